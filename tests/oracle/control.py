@@ -1,0 +1,307 @@
+"""Random control flow: branches, loops that always end, early ways out, and definitions."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tests.oracle.scope import Body, Scope, Slot, Target
+from tests.oracle.statements import MAX_DEPTH, Statements
+from tests.oracle.world import DRIFT_CELLS, Level, Number, World
+
+MAX_NESTING = 4
+MAX_THREAD_RUNS = 900  # of one statement, summed over the launch; it bounds the evaluator's time
+
+
+@dataclass(frozen=True)
+class Word:
+    name: str
+    inputs: list[Slot]
+    outputs: list[Slot]
+    synchronises: bool
+    runs: int  # how often its first call may run, and how far that may advance a pointer
+    drift: int
+
+
+class Writer(Statements):
+    def __init__(self, world: World, tokens: int) -> None:
+        scope = Scope(converged="barriers" in world.features, exit=Target([], 0, synchronises=False))
+        super().__init__(world, Body(scope))
+        self.tokens = tokens
+        self.bodies = [self.body]
+        self.words: list[Word] = []
+        self.definitions: list[str] = []
+
+    def has_room(self) -> bool:
+        return sum(len(line.split()) for body in self.bodies for line in body.lines) < self.tokens
+
+    def statement(self) -> None:
+        """Write one statement, trying until one fits."""
+        may_nest = self.body.scope.nesting < MAX_NESTING and self.has_room()
+        # Control flow is favoured at the outermost level, or straight-line code would use up the tokens.
+        table = SIMPLE + NESTING * (may_nest * (1 if self.body.scope.nesting else 3))
+        rows = [(write, weight) for write, feature, weight in table if feature in {"", *self.world.features}]
+        written = len(self.body.lines)
+        while len(self.body.lines) == written:
+            self.rng.choices(*zip(*rows, strict=True))[0](self)
+
+    def statements(self, least: int = 1) -> None:
+        for count in range(self.rng.randint(least, least + 2)):
+            if count < least or self.has_room():
+                self.statement()
+
+    @contextmanager
+    def _inside(self, **changes: Any) -> Iterator[None]:
+        outer = self.body.scope
+        self.body.scope = replace(outer, nesting=outer.nesting + 1, **changes)
+        yield
+        self.body.scope = outer
+
+    @contextmanager
+    def _indented(self) -> Iterator[None]:
+        self.body.indent += 1
+        yield
+        self.body.indent -= 1
+
+    def _balanced_block(self, least: int = 1) -> None:
+        start = list(self.body.stack)
+        with self._indented():
+            self.statements(least)
+            self.reshape(start, self.body.scope.floor)
+
+    def _control_level(self) -> Level:
+        """PROVEN, which keeps barriers legal inside, only where they are legal outside."""
+        return Level.PROVEN if self.body.scope.converged and self.rng.random() < 0.55 else self.random_level()
+
+    def _inner_floor(self) -> int:
+        return max(self.body.scope.floor, len(self.body.stack) - self.rng.randint(2, 4))
+
+    def _trips(self) -> int:
+        """How many trips a new loop can afford."""
+        affordable = MAX_THREAD_RUNS // (max(self.world.threads, 16) * self.body.scope.runs)
+        return min(affordable, self.rng.choice([2, 3, 4, 4, 5]))
+
+    def _push_carried(self) -> None:
+        """Give a loop something to carry: often two of a kind, which it may swap."""
+        slot = self.random_slot()
+        for _ in range(min(self.rng.randint(0, 2), MAX_DEPTH - len(self.body.stack))):
+            self.push(replace(slot))
+
+    def branch(self) -> None:
+        body, level = self.body, self._control_level()
+        body.write(self.expressions(level).condition(), "IF")
+        with self._inside(converged=level is Level.PROVEN, floor=self._inner_floor()):
+            if self.rng.random() < 0.4:
+                self._balanced_block()
+            else:
+                start = list(body.stack)
+                with self._indented():
+                    self.statements()
+                result, body.stack = body.stack, start
+                body.write("ELSE")
+                with self._indented():
+                    self.statements()
+                    self.reshape(result, body.scope.floor)
+        body.write("THEN")
+
+    def counted_loop(self, levels: int = 1) -> None:
+        trips = min(self._trips(), 5 if levels == 1 else 2)
+        if trips < 2:
+            return
+        self._push_carried()
+        body, level = self.body, self._control_level()
+        bounds, step = self._stepped_bounds(level, trips) if self.rng.random() < 0.5 else (None, None)
+        body.write(bounds or self._plain_bounds(level, trips), "DO")
+        converged, floor = level is Level.PROVEN, self._inner_floor()
+        start = list(body.stack)
+        with self._inside(
+            converged=converged,
+            floor=floor,
+            leave=Target(start, floor, converged),
+            indices=(level, *body.scope.indices),
+            runs=body.scope.runs * trips,
+        ):
+            with self._indented():
+                if levels > 1:
+                    self.counted_loop(levels - 1)
+                elif len(body.scope.indices) > 1:
+                    body.write("I J 5 * +", "K 25 * +" * (len(body.scope.indices) > 2), "fold")
+                self.statements(least=0 if levels > 1 else 1)
+                if "word-exits" in self.world.features and self.rng.random() < 0.4:
+                    self.exit_word()
+                self.reshape(start, floor)
+            if step is None:
+                body.write("LOOP")
+            else:
+                body.write(self.expressions(level, size=0).one_to(3), step, "+LOOP")
+
+    def loop_nest(self) -> None:
+        self.counted_loop(levels=self.rng.randint(2, 3))
+
+    def _plain_bounds(self, level: Level, trips: int) -> str:
+        count = self.expressions(level, size=1).one_to(trips)
+        # Starting from a param lets the index wrap around without the checker seeing a runaway loop.
+        return f"{count} {self.rng.choice(['0', '0', f'{trips + 1} SWAP', 'EDGE + EDGE'])}"
+
+    def _stepped_bounds(self, level: Level, trips: int) -> tuple[str, str]:
+        """The limit and start of a +LOOP, and Forth that scales a step of 1 or more to suit them."""
+        expressions = self.expressions(level, size=1)
+        # A direction is computed again on each trip, so it uses only what cannot change.
+        varying = "TID-X" if level > Level.UNIFORM else "BID-X"
+        scale = expressions.fill("", "", "-1 *", "-1 *", "[3|-7|$1000000000000000|-1152921504606846976] *")
+        if self.rng.random() < 0.25:
+            scale = f"{varying} SMALL + 1 AND 2 * 1 - *"
+        # A loop that counts down also runs for the limit itself.
+        span = expressions.one_to(trips if scale == "" else trips - 1)
+        start = expressions.fill("0", "EDGE", "{integer 1} N +")
+        return f"{span} {scale} {start} TUCK + SWAP", scale
+
+    def indefinite_loop(self) -> None:
+        """A BEGIN loop with any number of ways out, the last of which counts down."""
+        trips = self._trips()
+        if trips < 2:
+            return
+        self._push_carried()
+        body, level = self.body, self._control_level()
+        counter = Slot(Number.INTEGER, level, is_counter=True)
+        body.write(self.expressions(level, size=1).one_to(trips), "BEGIN")
+        body.stack.append(counter)
+        extra_whiles = self.rng.choice([0, 0, 1, 1, 2])
+        converged = level is Level.PROVEN
+        with self._inside(converged=converged, floor=self._inner_floor(), runs=body.scope.runs * trips):
+            for _ in range(extra_whiles):
+                self._balanced_block(least=0)
+                way_out = level if converged else self.random_level()
+                body.write(self.expressions(way_out, size=1).likely(), "WHILE")
+            if self.rng.random() < 0.4:
+                self._balanced_block()
+                body.write("1 - DUP", self.rng.choice(["0=", "0 <=", "1 <"]), "UNTIL")
+            else:
+                self._balanced_block(least=0)
+                body.write("1 - DUP", self.rng.choice(["", "0 >"]), "WHILE")
+                self._balanced_block()
+                body.write("REPEAT")
+            for _ in range(extra_whiles):
+                self._balanced_block()
+                if self.rng.random() < 0.5:
+                    body.write("ELSE")
+                    self._balanced_block()
+                body.write("THEN")
+        self.fold(counter)
+
+    def leave(self) -> None:
+        if self.body.scope.leave:
+            self._escape(self.body.scope.leave, "LEAVE")
+
+    def exit_word(self) -> None:
+        if self.body.scope.in_word:
+            self._exit()
+
+    def exit_thread(self) -> None:
+        if not self.body.scope.in_word:
+            self._exit()
+
+    def _exit(self) -> None:
+        unloops = 0 if "bare-exits" in self.world.features else len(self.body.scope.indices)
+        self._escape(self.body.scope.exit, "UNLOOP " * unloops + "EXIT")
+
+    def _escape(self, target: Target, words: str) -> None:
+        body = self.body
+        if target.synchronises and not body.scope.converged:
+            return
+        level = Level.PROVEN if target.synchronises else self.random_level()
+        body.write(self.expressions(level, size=1).unlikely(), "IF")
+        start = list(body.stack)
+        with self._indented():
+            self.reshape(target.stack, target.floor)
+            body.write(words)
+        body.stack = start
+        if self.has_room() and self.rng.random() < 0.2:
+            body.write("ELSE")
+            with self._inside(converged=body.scope.converged and level is Level.PROVEN):
+                self._balanced_block()
+        body.write("THEN")
+
+    def define_and_call(self) -> None:
+        caller, drift = self.body, self.drift
+        inputs = [self.random_slot() for _ in range(self.rng.randint(0, 3))]
+        if caller.changeable() and self.rng.random() < 0.7:
+            inputs[:1] = [replace(self.rng.choice(caller.changeable()))]
+        outputs = [self.random_slot() for _ in range(self.rng.randint(0, 1))]
+        outputs += [replace(slot) for slot in inputs[: self.rng.randint(0, 2)]]
+        synchronises = caller.scope.converged and self.rng.random() < 0.6
+        named = self.rng.randint(1, len(inputs)) if inputs and "locals" in self.world.features else 0
+        unnamed = len(inputs) - named
+        scope = Scope(
+            converged=synchronises,
+            exit=Target(outputs, 0, synchronises),
+            locals={f"v{number}": slot for number, slot in enumerate(inputs[unnamed:])},
+            runs=caller.scope.runs,
+            nesting=caller.scope.nesting,
+            in_word=True,
+        )
+        self.body = Body(scope, inputs[:unnamed], indent=1)
+        self.bodies.append(self.body)
+        name = f"word{len(self.bodies) - 1}"
+        if named:
+            self.body.write("{", *scope.locals, self.rng.choice(["}", "-- results }"]))
+        self.statements()
+        self.reshape(outputs, 0)
+        effect = " ".join(["(", *"abc"[: len(inputs)], "--", *"xyz"[: len(outputs)], ")"])
+        self.definitions += [f": {name} {effect}", *self.body.lines, ";"]
+        self.body = caller
+        self.words.append(Word(name, inputs, outputs, synchronises, scope.runs, self.drift - drift))
+        self._call(self.words[-1])
+
+    def call_again(self) -> None:
+        if not self.words:
+            return
+        word, scope = self.rng.choice(self.words), self.body.scope
+        affordable = scope.runs <= word.runs and self.drift + word.drift <= DRIFT_CELLS
+        if affordable and (scope.converged or not word.synchronises):
+            self.drift += word.drift
+            self._call(word)
+
+    def _call(self, word: Word) -> None:
+        body = self.body
+        arguments: list[Slot] = []
+        for wanted in word.inputs:
+            alike = [slot for slot in body.changeable() if slot.kind == wanted.kind and slot not in arguments]
+            if alike:
+                body.write(body.lift(self.rng.choice(alike)))
+            else:
+                self.push(Slot(wanted.kind, self.random_level()))
+            arguments.append(body.stack[-1])
+        body.write(word.name)
+        body.stack[len(body.stack) - len(arguments) :] = map(replace, word.outputs)
+
+
+# A statement, the feature that enables it, and its weight.
+Row = tuple[Callable[[Writer], None], str, float]
+SIMPLE: list[Row] = [
+    (Writer.compute, "", 2),
+    (Writer.update, "", 6),
+    (Writer.observe, "", 1),
+    (Writer.shuffle, "", 4),
+    (Writer.load, "narrow", 1),
+    (Writer.guarded_load, "guards", 1.5),
+    (Writer.advance, "pointers", 8),
+    (Writer.stash, "pointers", 1.5),
+    (Writer.measure, "pointers", 0.3),
+    (Writer.store, "scratch", 5),
+    (Writer.store, "shared", 5),
+    (Writer.round_trip, "floats", 0.8),
+    (Writer.tally, "scratch", 0.5),
+    (Writer.publish, "barriers", 6),
+    (Writer.leave, "leaves", 12),
+    (Writer.exit_word, "word-exits", 8),
+    (Writer.exit_thread, "thread-exits", 2.5),
+]
+NESTING: list[Row] = [
+    (Writer.branch, "branches", 4),
+    (Writer.counted_loop, "do-loops", 4),
+    (Writer.loop_nest, "do-loops", 1),
+    (Writer.indefinite_loop, "begin-loops", 3),
+    (Writer.define_and_call, "words", 3.5),
+    (Writer.call_again, "words", 3),
+]

@@ -1,0 +1,163 @@
+"""The oracle is only worth comparing with if it is right, so it is tested apart from the compiler."""
+
+import math
+import shutil
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from tests.oracle import gforth
+from tests.oracle.cells import BF16, F16, F32, MAX, MIN, from_float, to_float
+from tests.oracle.evaluator import evaluate
+from tests.oracle.faults import Fault
+from tests.oracle.generator import generate
+from tests.oracle.reader import CONTROL_WORDS, tokens
+from tests.oracle.words import PRIMITIVES, THREAD_WORDS
+
+HEADER = """
+\\! kernel test
+\\! param OUT i64[16]
+\\! shared S i64[4]
+"""
+
+
+def run(code, threads=1, blocks=1):
+    out = np.zeros(16, np.int64)
+    evaluate(HEADER + code, {"OUT": out}, (blocks, 1, 1), (threads, 1, 1), max_steps=10_000)
+    return out.tolist()
+
+
+@pytest.mark.parametrize(
+    ("code", "stack"),
+    [
+        ("$FF 0xff %101 +3 18446744073709551615", [255, 255, 5, 3, -1]),
+        ("-2. .5 1e 1.0e-5", [-2.0, 0.5, 1.0, 1e-5]),
+        ("1 ( 2 ) 3 \\ 4\n 5", [1, 3, 5]),
+        ("1 2 3 ROT TUCK", [2, 1, 3, 1]),
+        ("1 2 3 4 3 ROLL 2 PICK", [2, 3, 4, 1, 3]),
+        (f"{MAX} 1 +", [MIN]),
+        ("-7 2 /  -7 2 MOD  7 -2 DIV  7 -2 MOD", [-3, -1, -3, 1]),
+        ("-1 1 RSHIFT  -1 64 RSHIFT  1 64 LSHIFT  1 63 LSHIFT", [MAX, 0, 0, MIN]),
+        ("5 NOT  -1 0 <  3 0=", [-6, -1, 0]),
+        ("1.0 -0.0 F/  0.0 FLOG  1e3 FEXP  9.0 FSQRT", [-math.inf, -math.inf, math.inf, 3.0]),
+        ("-1.0 FSQRT DUP F<>  1.0 0.0 0.0 F/ FMAX DUP F=  1.0 2.0 FMIN", [-1, 0, 1.0]),
+        ("-2.9 F>S  1e19 F>S  -1e19 F>S  0.0 0.0 F/ F>S", [-2, MAX, MIN, 0]),
+        ("0.1 10.0 F* -1.0 F+", [0.0]),
+        ("$1FF80 OUT !  OUT I8@ OUT I16@ OUT I32@ OUT 2 + I8@", [-128, -128, 0x1FF80, 1]),
+        ("-1 S S!  0 S 2 + SI16!  S S@", [-0xFFFF0001]),
+        ("65519.9 S SHF! S SHF@  65520.0 S SHF! S SHF@", [65504.0, math.inf]),
+        (f"{1 + 2**-8 + 2**-40} OUT BF! OUT BF@  {1 + 2**-8} OUT BF! OUT BF@", [1 + 2**-7, 1.0]),
+        ("0  0 10 DO 1 + -1 +LOOP", [11]),
+        ("0  10 0 DO I + 5 +LOOP", [5]),
+        (f"0  {MIN + 1} {MAX} DO 1 + LOOP", [2]),
+        ("0  3 3 DO 1 + I 6 = IF LEAVE THEN LOOP", [4]),
+        ("0  2 1 DO 3 2 DO 4 3 DO K 100 * J 10 * I + + + LOOP LOOP LOOP", [123]),
+        (": f 9 0 DO 9 0 DO I J * 6 = IF J EXIT THEN LOOP LOOP -1 ;  0 2 0 DO f + I + LOOP", [3]),
+        (": f BEGIN DUP WHILE DUP 5 <> WHILE 1 - REPEAT 100 ELSE 200 THEN + ;  3 f 7 f", [200, 105]),
+        (": f BEGIN DUP 5 <> WHILE 1 - DUP 0= UNTIL 100 + THEN ;  3 f 7 f", [100, 5]),
+        (":less { a b -- a-b } a b - ;  7 2 LESS", [5]),
+        ("3 twice  : twice DUP + ;  : DUP 10 ;  DUP", [6, 10]),
+    ],
+)
+def test_words(code, stack):
+    stores = " ".join(f"{index} CELLS OUT + !" for index in reversed(range(len(stack))))
+    expected = [from_float(value) if isinstance(value, float) else value for value in stack]
+    assert run(f"{code}\n{stores}")[: len(stack)] == expected
+
+
+def test_params_hide_built_ins_and_threads_know_their_place():
+    source = """
+        \\! kernel place
+        \\! param OUT f64[12]
+        \\! param K f64 -- hides the loop index
+        TID-Y 10 * BID-Z 100 * + GLOBAL-ID + S>F K F+
+        BID-Z BDIM-Y * TID-Y + BDIM-X * TID-X + CELLS OUT + F!
+    """
+    out = np.zeros(12)
+    evaluate(source, {"OUT": out, "K": 0.5}, (1, 1, 2), (3, 2, 1))
+    assert (out - 0.5).tolist() == [0, 1, 2, 10, 11, 12, 100, 101, 102, 110, 111, 112]
+
+
+def test_a_barrier_orders_accesses_and_excuses_ended_threads():
+    code = """
+        TID-X 3 = IF EXIT THEN
+        GLOBAL-ID 1 + TID-X CELLS S + S!  BARRIER
+        2 TID-X - CELLS S + S@  GLOBAL-ID CELLS OUT + !
+    """
+    assert run(code, threads=4, blocks=2)[:8] == [3, 2, 1, 0, 7, 6, 5, 0]
+
+
+def test_neighbouring_bytes_do_not_race():
+    assert run("TID-X 1 + TID-X OUT + I8!", threads=3)[0] == 0x030201
+
+
+@pytest.mark.parametrize(
+    ("code", "fault"),
+    [
+        ("16 CELLS OUT + @", "out-of-bounds"),
+        ("OUT 1 - I8@", "out-of-bounds"),
+        ("0 @", "out-of-bounds"),
+        ("OUT 2 + I32@", "misaligned"),
+        ("1 TID-X MOD", "division-by-zero"),
+        (f"{MIN} -1 /", "division-by-zero"),
+        ("TID-X IF BARRIER THEN", "divergent-barrier"),
+        ("TID-X IF BARRIER ELSE BARRIER THEN", "divergent-barrier"),
+        (": f TID-X IF EXIT THEN BARRIER ; f", "divergent-barrier"),
+        ("2 0 DO I TID-X = IF BARRIER THEN LOOP", "divergent-barrier"),
+        ("1 TID-X CELLS S + SI32!  TID-X CELLS S + S@", "uninitialised-read"),
+        ("BID-X IF S S@ ELSE 1 TID-X CELLS S + S! THEN", "uninitialised-read"),
+        ("1 S S!", "data-race"),
+        ("GLOBAL-ID 0= IF 1 OUT ! THEN BID-X 0= IF OUT @ THEN", "data-race"),
+        ("BID-X 0= IF OUT @ THEN GLOBAL-ID 1 = IF 1 OUT ! THEN", "data-race"),
+        ("GLOBAL-ID 0= IF 1 OUT ! THEN BARRIER OUT @", "data-race"),
+        ("BEGIN 0 UNTIL", "step-budget"),
+        ("1 +", "stack-underflow"),
+        ("FROB", "unknown-word"),
+    ],
+)
+def test_faults(code, fault):
+    with pytest.raises(Fault, match=f"^{fault}"):
+        run(code, threads=2, blocks=2)
+
+
+@pytest.mark.parametrize(
+    ("narrow_float", "dtype"), [(F16, np.float16), (BF16, ml_dtypes.bfloat16), (F32, np.float32)]
+)
+def test_narrow_floats_agree_with_numpy(narrow_float, dtype):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=2000) * 2.0 ** rng.integers(-160, 135, 2000)
+    with np.errstate(over="ignore"):
+        if narrow_float is BF16:  # ml_dtypes rounds once only from f32
+            values = values.astype(np.float32).astype(np.float64)
+        expected = values.astype(dtype)
+    bits = [narrow_float.narrow(from_float(value)) for value in values]
+    assert bits == expected.view(f"u{expected.itemsize}").tolist()
+    assert [to_float(narrow_float.widen(each)) for each in bits] == expected.astype(np.float64).tolist()
+
+
+@pytest.mark.skipif(not shutil.which("gforth"), reason="needs gforth")
+def test_the_evaluator_agrees_with_gforth(tmp_path):
+    programs = [generate(seed, without=gforth.UNSUPPORTED) for seed in range(100)]
+    expected = gforth.results(programs, tmp_path)
+    for program, cell in zip(programs, expected, strict=True):
+        evaluate(program.source, program.args, program.grid, program.block)
+        assert program.args["OUT"][0] == cell, program.source
+
+
+def test_generated_programs_run_cleanly_and_use_every_exact_word():
+    used = set()
+    for seed in range(100):
+        program = generate(seed)
+        evaluate(program.source, program.args, program.grid, program.block)
+        assert program.args["OUT"].any(), program.source
+        used.update(tokens(program.source))
+    assert {*PRIMITIVES, *CONTROL_WORDS, *THREAD_WORDS} - used == {"FEXP", "FLOG"}
+
+
+def test_a_seed_gives_the_same_program_with_fresh_arrays():
+    first = generate(7)
+    evaluate(first.source, first.args, first.grid, first.block)
+    second = generate(7)
+    assert second.source == first.source
+    assert not second.args["OUT"].any()
