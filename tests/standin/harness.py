@@ -1,0 +1,113 @@
+"""A minimal CUDA host for the stand-in's own tests. It uses nothing from warpforth."""
+
+import contextlib
+import functools
+
+import numpy as np
+from cuda.bindings import driver as cu
+from cuda.bindings import nvrtc
+
+
+class DriverError(Exception):
+    """Its message is the error's name without `CUDA_ERROR_`, and then any log."""
+
+
+def name_of(result) -> str:
+    return result.name.removeprefix("CUDA_").removeprefix("ERROR_")
+
+
+def status(function, *arguments) -> str:
+    return name_of(function(*arguments)[0])
+
+
+def call(function, *arguments):
+    result, *values = function(*arguments)
+    if result:
+        raise DriverError(name_of(result))
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+@functools.cache
+def compile_cuda(source: str, *options: str) -> str:
+    program = call(nvrtc.nvrtcCreateProgram, source.encode(), b"test.cu", 0, [], [])
+    flags = [flag.encode() for flag in ("-arch=compute_90", "--minimal", *options)]
+    try:
+        if nvrtc.nvrtcCompileProgram(program, len(flags), flags)[0]:
+            log = bytearray(call(nvrtc.nvrtcGetProgramLogSize, program))
+            call(nvrtc.nvrtcGetProgramLog, program, log)
+            raise SyntaxError(log.decode())
+        ptx = bytearray(call(nvrtc.nvrtcGetPTXSize, program))
+        call(nvrtc.nvrtcGetPTX, program, ptx)
+        return ptx.rstrip(b"\0").decode()
+    finally:
+        call(nvrtc.nvrtcDestroyProgram, program)
+
+
+def ptx_kernel(body: str, *, version: str = "7.8", target: str = "sm_90", directives: str = "") -> str:
+    """A kernel `k` whose one parameter is in %rd0 and whose thread index is in %r0. `body` is on line 8."""
+    return f""".version {version}
+        .target {target}
+        .address_size 64
+        .visible .entry k(.param .u64 p) {directives} {{
+        .reg .pred %p<4>; .reg .b16 %h<4>; .reg .b32 %r<8>; .reg .b64 %rd<4>;
+        ld.param.u64 %rd0, [p];
+        mov.u32 %r0, %tid.x;
+        {body}
+        ret;
+        }}"""
+
+
+def load(ptx: str):
+    log = bytearray(1024)
+    options = [
+        cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER,
+        cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+    ]
+    result, module = cu.cuModuleLoadDataEx(ptx.encode() + b"\0", 2, options, [log, len(log)])
+    if result:
+        raise DriverError(f"{name_of(result)}: {log.partition(bytes(1))[0].decode()}")
+    return module
+
+
+@contextlib.contextmanager
+def loaded(ptx: str, name: str = "k"):
+    module = load(ptx)
+    try:
+        yield call(cu.cuModuleGetFunction, module, name.encode())
+    finally:
+        cu.cuModuleUnload(module)
+
+
+@contextlib.contextmanager
+def on_device(array: np.ndarray):
+    pointer = int(call(cu.cuMemAlloc, array.nbytes))
+    try:
+        call(cu.cuMemcpyHtoD, pointer, array.ctypes.data, array.nbytes)
+        yield pointer
+    finally:
+        cu.cuMemFree(pointer)
+
+
+def fetch(pointer: int, count: int, dtype) -> np.ndarray:
+    array = np.empty(count, dtype)
+    call(cu.cuMemcpyDtoH, array.ctypes.data, pointer, array.nbytes)
+    return array
+
+
+def launch(function, *arguments, grid=(1,), block=(1,), shared=0, stream=0) -> None:
+    """Each argument is a NumPy scalar, or a Python integer for a pointer."""
+    values = [np.array(np.uint64(value) if type(value) is int else value) for value in arguments]
+    pointers = np.array([value.ctypes.data for value in values], np.uint64)
+    shape = (*grid, 1, 1)[:3] + (*block, 1, 1)[:3]
+    call(cu.cuLaunchKernel, function, *shape, shared, stream, pointers.ctypes.data, 0)
+
+
+def run(ptx: str, *arguments, name: str = "k", **shape) -> None:
+    """Launches a kernel on copies of the arrays among `arguments`, and copies them back."""
+    with contextlib.ExitStack() as stack:
+        function = stack.enter_context(loaded(ptx, name))
+        values = [stack.enter_context(on_device(a)) if isinstance(a, np.ndarray) else a for a in arguments]
+        launch(function, *values, **shape)
+        for array, pointer in zip(arguments, values, strict=True):
+            if isinstance(array, np.ndarray):
+                call(cu.cuMemcpyDtoH, array.ctypes.data, pointer, array.nbytes)

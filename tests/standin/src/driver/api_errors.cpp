@@ -1,0 +1,48 @@
+// The names and descriptions of the errors that the stand-in returns.
+#include "driver/state.h"
+
+namespace {
+
+struct ErrorText {
+    CUresult code;
+    const char *name, *description;
+};
+
+#define ERROR(code, description) {code, #code, description}
+constexpr ErrorText error_texts[] = {
+    ERROR(CUDA_SUCCESS, "no error"),
+    ERROR(CUDA_ERROR_INVALID_VALUE, "invalid argument"),
+    ERROR(CUDA_ERROR_OUT_OF_MEMORY, "out of memory"),
+    ERROR(CUDA_ERROR_NOT_INITIALIZED, "initialization error"),
+    ERROR(CUDA_ERROR_NO_DEVICE, "no CUDA-capable device is detected"),
+    ERROR(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"),
+    ERROR(CUDA_ERROR_INVALID_CONTEXT, "invalid device context"),
+    ERROR(CUDA_ERROR_NO_BINARY_FOR_GPU, "no kernel image is available for execution on the device"),
+    ERROR(CUDA_ERROR_INVALID_PTX, "a PTX JIT compilation failed"),
+    ERROR(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "the provided PTX was compiled with an unsupported toolchain."),
+    ERROR(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
+    ERROR(CUDA_ERROR_NOT_FOUND, "named symbol not found"),
+    ERROR(CUDA_ERROR_NOT_READY, "device not ready"),
+    ERROR(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"),
+    ERROR(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "too many resources requested for launch"),
+    ERROR(CUDA_ERROR_CONTEXT_IS_DESTROYED, "context is destroyed"),
+    ERROR(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
+    ERROR(CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure"),
+};
+#undef ERROR
+
+CUresult error_text(CUresult code, const char* ErrorText::*field, const char** text) {
+    if (!text) return CUDA_ERROR_INVALID_VALUE;
+    *text = nullptr;
+    for (const ErrorText& entry : error_texts)
+        if (entry.code == code) *text = entry.*field;
+    return *text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+}  // namespace
+
+CUresult cuGetErrorName(CUresult code, const char** text) { return error_text(code, &ErrorText::name, text); }
+
+CUresult cuGetErrorString(CUresult code, const char** text) {
+    return error_text(code, &ErrorText::description, text);
+}

@@ -1,0 +1,108 @@
+// Functions' attributes, and launching them.
+#include <algorithm>
+
+#include "driver/queue.h"
+#include "machine/scheduler.h"
+
+using namespace standin;
+
+namespace {
+
+// The most threads that the kernel's own directives allow.
+u64 declared_max_threads(const Kernel& kernel) {
+    std::optional<Dimensions> bound = kernel.required_block ? kernel.required_block : kernel.max_block;
+    return std::min<u64>(bound ? volume(*bound) : max_block_threads, max_block_threads);
+}
+
+int function_attribute(const Function& function, CUfunction_attribute attribute) {
+    u32 fitting_threads = settings().max_function_threads;
+    switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+        return std::min<u64>(declared_max_threads(function.kernel), fitting_threads);
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:  // no registers are allocated: this only agrees with the thread limit
+        return std::min(block_registers / fitting_threads / 8 * 8, 255u);
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return function.kernel.shared_bytes;
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return function.kernel.local_bytes;
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return function.module->constants.size();
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return function.max_dynamic_shared_bytes;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return settings().architecture.number;
+    default: throw CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+void check_limits(const Function& function, const Launch& launch) {
+    for (int axis = 0; axis < 3; axis++) {
+        check(launch.grid[axis] >= 1 && launch.grid[axis] <= max_grid_size[axis]);
+        check(launch.block[axis] >= 1 && launch.block[axis] <= max_block_size[axis]);
+    }
+    check(volume(launch.block) <= declared_max_threads(function.kernel));
+    check(launch.block == function.kernel.required_block.value_or(launch.block));
+    check(launch.dynamic_shared_bytes <= u32(function.max_dynamic_shared_bytes));
+    check(volume(launch.block) <= settings().max_function_threads, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+}
+
+std::vector<u8> gather_parameters(const Kernel& kernel, void** pointers) {
+    std::vector<u8> bytes(kernel.parameter_bytes, garbage_byte);
+    for (size_t i = 0; i < kernel.parameters.size(); i++) {
+        check(pointers && pointers[i]);
+        std::memcpy(&bytes[kernel.parameters[i].offset], pointers[i], kernel.parameters[i].size);
+    }
+    return bytes;
+}
+
+// `extra` is a list of keys and values, which gives the parameters already laid out.
+std::vector<u8> packed_parameters(const Kernel& kernel, void** extra) {
+    const u8* buffer = nullptr;
+    const size_t* size = nullptr;
+    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<u8*>(extra[1]);
+        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = static_cast<size_t*>(extra[1]);
+        else throw CUDA_ERROR_INVALID_VALUE;
+    }
+    check(buffer && size && *size == kernel.parameter_bytes);
+    return {buffer, buffer + *size};
+}
+
+}  // namespace
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
+    return call_in_context([&](Context&) { put(value, function_attribute(*driver().functions[handle], attribute)); });
+}
+
+CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
+    return call_in_context([&](Context&) {
+        std::shared_ptr<Function> function = driver().functions[handle];
+        if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
+            return check(value >= -1 && value <= 100);  // only a hint
+        check(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0);
+        check(function->kernel.shared_bytes + value <= u64(settings().architecture.shared_kib) * 1024);
+        function->max_dynamic_shared_bytes = value;
+    });
+}
+
+CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* offset, size_t* size) {
+    return call_in_context([&](Context&) {
+        const auto& parameters = driver().functions[handle]->kernel.parameters;
+        check(index < parameters.size());
+        put(offset, parameters[index].offset);
+        if (size) *size = parameters[index].size;
+    });
+}
+
+CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,
+                        void** parameters, void** extra) {
+    return call_in_context([&](Context& context) {
+        std::shared_ptr<Function> function = driver().functions[handle];
+        check(function->context == &context, CUDA_ERROR_INVALID_HANDLE);
+        check(!parameters || !extra);
+        const Kernel& kernel = function->kernel;
+        Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
+                      extra ? packed_parameters(kernel, extra) : gather_parameters(kernel, parameters)};
+        check_limits(*function, launch);
+        submit(own_stream(context, stream), [function, launch, device = context.device]() mutable {
+            std::vector<u8>& constants = function->module->constants;
+            run_grid(function->kernel, launch, {driver().memory, device}, {constants.data(), 0, constants.size()});
+        });
+    });
+}

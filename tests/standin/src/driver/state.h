@@ -1,0 +1,138 @@
+// The driver's objects, and the frame around every entry point.
+#pragma once
+
+// The library exports what this header declares and the stand-in defines.
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+
+#include "driver/settings.h"
+#include "machine/memory.h"
+
+namespace standin {
+
+// Entry points throw a CUresult to fail.
+inline void check(bool condition, CUresult error = CUDA_ERROR_INVALID_VALUE) {
+    if (!condition) throw error;
+}
+
+// Stores through a caller's pointer.
+template <class T, class Value>
+void put(T* out, Value value) {
+    check(out);
+    *out = T(value);
+}
+
+struct Context;
+
+// Something queued on a stream.
+struct Work {
+    std::function<void()> task;
+    std::vector<std::shared_ptr<Work>> prerequisites;
+    std::optional<std::chrono::steady_clock::time_point> finished;
+};
+using WorkList = std::vector<std::shared_ptr<Work>>;
+
+struct Stream {
+    enum Kind { Default, Blocking, NonBlocking };
+
+    Context* context;
+    Kind kind;
+    std::deque<std::shared_ptr<Work>> queue;  // the front is running
+};
+
+struct Event {
+    Context* context;
+    bool timed;
+    std::shared_ptr<Work> record;
+};
+
+struct Module {
+    Context* context;
+    std::vector<u8> constants;
+    std::vector<u64> variables;  // the addresses of its .global variables
+    std::map<std::string, CUfunction> functions;
+};
+
+struct Function {
+    Context* context;
+    std::shared_ptr<Module> module;
+    Kernel kernel;
+    int max_dynamic_shared_bytes;
+};
+
+// A device's primary context.
+struct Context {
+    explicit Context(int device);
+
+    int device;
+    int retains = 0;
+    std::map<u64, u64> allocations;  // sizes by address, of what cuMemAlloc gave
+    std::shared_ptr<Stream> default_stream, per_thread_stream;
+    std::vector<std::shared_ptr<Stream>> busy_streams;
+    CUresult fault = CUDA_SUCCESS;
+    bool fault_reported = false;
+};
+
+// Handles are numbers that are never reused, so one that is stale or of another kind is always caught.
+template <class Handle, class Object>
+struct Handles {
+    std::map<Handle, std::shared_ptr<Object>> objects;
+
+    Handle add(Object object);
+
+    std::shared_ptr<Object> operator[](Handle handle) const {
+        auto found = objects.find(handle);
+        check(found != objects.end(), CUDA_ERROR_INVALID_HANDLE);
+        return found->second;
+    }
+
+    void remove(Handle handle) { check(objects.erase(handle), CUDA_ERROR_INVALID_HANDLE); }
+
+    std::vector<Handle> owned_by(const Context& context) const {
+        std::vector<Handle> handles;
+        for (const auto& [handle, object] : objects)
+            if (object->context == &context) handles.push_back(handle);
+        return handles;
+    }
+};
+
+struct Driver {
+    std::mutex mutex;  // guards all but `memory`; held for the length of a call, except while it waits
+    std::condition_variable_any work_finished;
+    std::deque<Context> contexts;  // one for each device, from cuInit on
+    GlobalMemory memory;
+    Handles<CUmodule, Module> modules;
+    Handles<CUfunction, Function> functions;
+    Handles<CUstream, Stream> streams;
+    Handles<CUevent, Event> events;
+    std::uintptr_t last_handle = 0x1000;
+};
+
+Driver& driver();
+
+template <class Handle, class Object>
+Handle Handles<Handle, Object>::add(Object object) {
+    Handle handle = reinterpret_cast<Handle>(driver().last_handle += 16);
+    objects[handle] = std::make_shared<Object>(std::move(object));
+    return handle;
+}
+
+// Runs an entry point's body under the lock, once cuInit has succeeded.
+CUresult call(const std::function<void()>& body);
+
+// The same, for a body that needs a current context with no fault reported.
+CUresult call_in_context(const std::function<void(Context&)>& body);
+
+// This thread's stack of contexts.
+std::vector<Context*>& context_stack();
+
+void check_usable(const Context& context);
+void unload_module(CUmodule handle);
+
+}  // namespace standin

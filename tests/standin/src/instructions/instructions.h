@@ -1,0 +1,19 @@
+// The instruction set: a table of definitions in each file of this folder.
+#pragma once
+
+#include "decode/decoder.h"
+
+namespace standin {
+
+struct Definition {
+    std::string_view opcode;
+    void (*decode)(Decoder&);
+};
+using Definitions = std::initializer_list<Definition>;
+
+extern const Definitions integer_instructions, bit_instructions, float_instructions, half_instructions,
+    comparison_instructions, conversion_instructions, movement_instructions, control_instructions;
+
+void decode_instruction(Builder& builder, const syntax::Operation& operation);
+
+}  // namespace standin

@@ -1,0 +1,172 @@
+// Moving values between registers and memory, and converting addresses.
+#include "instructions/instructions.h"
+
+namespace standin {
+namespace movement {
+
+using syntax::Operand;
+
+// The registers of `{a, b}`, or the one register of a scalar operand.
+struct Elements {
+    std::array<Slot, 8> slots;
+
+    Elements(Decoder& d, const Operand& operand, size_t count, Type type, Access access, Fit fit) {
+        bool braced = operand.kind == Operand::Vector;
+        if ((braced ? operand.items.size() : 1) != count) d.fail("Wrong number of vector elements");
+        for (size_t i = 0; i < count; i++) {
+            const Operand& item = braced ? operand.items[i] : operand;
+            slots[i] = access == Access::Write ? d.destination(item, type, fit) : d.source(item, type, fit);
+        }
+    }
+};
+
+size_t part_count(Decoder& d, const Operand& vector, Type whole) {
+    size_t count = vector.items.size();
+    if (!is_untyped(whole) || (count != 2 && count != 4) || width_of(whole) / count < 8)
+        d.fail("The vector does not suit the type");
+    return count;
+}
+
+void pack(Decoder& d, Type type, Slot to, const Operand& vector) {
+    u8 count = part_count(d, vector, type), part = width_of(type) / count;
+    Elements from(d, vector, count, untyped(part), Access::Read, Fit::Exact);
+    d.emit([=](Thread& t) {
+        u64 whole = 0;
+        for (int i = 0; i < count; i++) whole |= (t.read<u64>(from.slots[i]) & low_mask(part)) << i * part;
+        t.write(to, whole);
+    });
+}
+
+void unpack(Decoder& d, Type type, const Operand& vector, Slot from) {
+    u8 count = part_count(d, vector, type), part = width_of(type) / count;
+    Elements to(d, vector, count, untyped(part), Access::Write, Fit::Exact);
+    d.emit([=](Thread& t) {
+        u64 whole = t.read<u64>(from);
+        for (int i = 0; i < count; i++) t.write(to.slots[i], whole >> i * part);
+    });
+}
+
+void add_offset(Decoder& d, Slot to, Slot from, u64 offset) {
+    d.emit([=](Thread& t) { t.write(to, t.read<u64>(from) + offset); });
+}
+
+void mov(Decoder& d) {
+    Type type = d.take_type(Pred | Bits | Integers | Floats);
+    const Operand &target = d.next_operand(), &value = d.next_operand();
+    if (target.kind == Operand::Vector) return unpack(d, type, target, d.source(value, type));
+    Slot to = d.destination(target, type);
+    if (value.kind == Operand::Vector) return pack(d, type, to, value);
+    bool may_be_address = value.kind == Operand::Name && type & (Bits | Integers);
+    if (auto variable = may_be_address ? d.variable(value) : std::nullopt)
+        return add_offset(d, to, variable->slot, value.value);
+    add_offset(d, to, d.special_or_source(value, type), 0);
+}
+
+Space expect_space(Decoder& d) {
+    Space space = d.take_space();
+    if (space == Space::Generic) d.fail("A state space is required");
+    if (space == Space::Param) d.require(70, 77);
+    return space;
+}
+
+void cvta(Decoder& d) {
+    bool from_generic = d.take(".to");
+    Space space = expect_space(d);
+    Slot to = d.destination(d.take_type(U64));
+    const Operand& value = d.next_operand();
+    if (auto variable = value.kind == Operand::Name && !from_generic ? d.variable(value) : std::nullopt) {
+        if (variable->space != space) d.fail(quoted(value.name) + " is not in the " + name_of(space) + " space");
+        return add_offset(d, to, variable->slot, value.value + window_base(space));
+    }
+    add_offset(d, to, d.source(value, U64), from_generic ? -window_base(space) : window_base(space));
+}
+
+void isspacep(Decoder& d) {
+    d.compute([space = expect_space(d)](u64 address) { return space_of(address) == space; });
+}
+
+struct Shape {
+    Type type;
+    size_t count;
+};
+
+Shape take_shape(Decoder& d, Space space) {
+    size_t count = d.take(".v2") ? 2 : d.take(".v4") ? 4 : d.take(".v8") ? 8 : 1;
+    Type type = d.take_type(Bytes | Bits | Integers | Floats);
+    if (count == 8 && width_of(type) != 32) d.fail("A vector of eight needs a 32-bit type");
+    if (count * width_of(type) > 128) {
+        if (space != Space::Global && space != Space::Generic) d.fail("The vector is too wide");
+        d.require(100, 88);
+    }
+    return {type, count};
+}
+
+// Calls `define` with a zero of an integer type as wide as an element, and the count as a constant.
+template <class Define>
+void visit_shape(Shape shape, Define define) {
+    Type carrier = is_signed(shape.type) ? shape.type : untyped(width_of(shape.type));
+    visit_type<Bytes | Bits | Signed>(carrier, [&](auto zero) {
+        if (shape.count == 1) define(zero, std::integral_constant<u32, 1>());
+        if (shape.count == 2) define(zero, std::integral_constant<u32, 2>());
+        if (shape.count == 4) define(zero, std::integral_constant<u32, 4>());
+        if constexpr (sizeof zero == 4) if (shape.count == 8) define(zero, std::integral_constant<u32, 8>());
+    });
+}
+
+void load(Decoder& d, Space space) {
+    Shape shape = take_shape(d, space);
+    Elements to(d, d.next_operand(), shape.count, shape.type, Access::Write, Fit::OrWider);
+    Address from = d.address(space, Access::Read);
+    visit_shape(shape, [&](auto zero, auto count) {
+        using Values = std::array<decltype(zero), count>;
+        d.emit([from, to](Thread& t) {
+            Values values;
+            std::memcpy(&values, t.access(from.space, from.value(t), sizeof values, Access::Read), sizeof values);
+            for (size_t i = 0; i < values.size(); i++) t.write(to.slots[i], values[i]);
+        });
+    });
+}
+
+// There are no caches here, so the modifiers that steer them have nothing to change.
+void ld(Decoder& d) {
+    Space space = d.take_space();
+    if (!d.take(".volatile")) {
+        if (space != Space::Global || !d.take(".nc")) d.take(".weak");
+        d.take_one_of({".ca", ".cg", ".cs", ".lu", ".cv"});
+    }
+    load(d, space);
+}
+
+void ldu(Decoder& d) { load(d, d.take(".global") ? Space::Global : Space::Generic); }
+
+void st(Decoder& d) {
+    Space space = d.take_space();
+    if (!d.take(".volatile")) {
+        d.take(".weak");
+        d.take_one_of({".wb", ".cg", ".cs", ".wt"});
+    }
+    Shape shape = take_shape(d, space);
+    Address to = d.address(space, Access::Write);
+    Elements from(d, d.next_operand(), shape.count, shape.type, Access::Read, Fit::OrWider);
+    visit_shape(shape, [&](auto zero, auto count) {
+        using Values = std::array<decltype(zero), count>;
+        d.emit([to, from](Thread& t) {
+            Values values;
+            for (size_t i = 0; i < values.size(); i++) values[i] = t.read<u64>(from.slots[i]);
+            std::memcpy(t.access(to.space, to.value(t), sizeof values, Access::Write), &values, sizeof values);
+        });
+    });
+}
+
+}  // namespace movement
+
+const Definitions movement_instructions = {
+    {"mov", movement::mov},
+    {"cvta", movement::cvta},
+    {"isspacep", movement::isspacep},
+    {"ld", movement::ld},
+    {"ldu", movement::ldu},
+    {"st", movement::st},
+};
+
+}  // namespace standin

@@ -1,0 +1,44 @@
+#include "machine/memory.h"
+
+namespace standin {
+
+std::shared_ptr<Allocation> GlobalMemory::allocate(int device, u64 size) {
+    auto allocation = std::make_shared<Allocation>();
+    allocation->storage.reset(new u8[size]);
+    allocation->data = allocation->storage.get();
+    allocation->size = size;
+    allocation->device = device;
+    std::memset(allocation->data, garbage_byte, size);
+
+    // Addresses are never reused and lie far apart, so stale and stray pointers fault. They are aligned
+    // to the 256 bytes that CUDA promises, and to no more.
+    constexpr u64 gap = 1 << 30;
+    std::lock_guard lock(mutex);
+    allocation->address = next_address + 256;
+    next_address += align_up(size, gap) + gap;
+    return allocations[allocation->address] = allocation;
+}
+
+std::shared_ptr<Allocation> GlobalMemory::containing(u64 address) const {
+    std::lock_guard lock(mutex);
+    auto after = allocations.upper_bound(address);
+    if (after == allocations.begin()) return nullptr;
+    const auto& allocation = std::prev(after)->second;
+    return allocation->find(address, 1) ? allocation : nullptr;
+}
+
+void GlobalMemory::release(u64 address) {
+    std::lock_guard lock(mutex);
+    allocations.erase(address);
+}
+
+u8* GlobalView::look_up(u64 address, u64 length) {
+    constexpr size_t remembered = 16;
+    std::shared_ptr<Allocation> allocation = memory.containing(address);
+    if (!allocation || allocation->device != device) return nullptr;
+    if (recent.size() == remembered) recent.erase(recent.begin());
+    recent.push_back(allocation);
+    return allocation->find(address, length);
+}
+
+}  // namespace standin

@@ -1,0 +1,72 @@
+// Device memory, and a running kernel's view of it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "ptx/types.h"
+
+namespace standin {
+
+// Fills whatever has not been written. It reads as a huge number in every type, and as a NaN in f16.
+constexpr u8 garbage_byte = 0x7F;
+constexpr u64 garbage_word = 0x0101010101010101 * garbage_byte;
+
+// Where a space appears among generic addresses. No host can map these, and their low halves are large,
+// so that a generic address used as a shared or local one faults.
+constexpr u64 window_base(Space space) {
+    return space == Space::Global ? 0 : 0x00E0'0000'8000'0000 + (u64(space) << 40);
+}
+
+// A run of bytes with a device address.
+struct Region {
+    u8* data = nullptr;
+    u64 address = 0, size = 0;
+
+    // Null unless all `length` bytes are inside.
+    u8* find(u64 start, u64 length) const {
+        u64 offset = start - address;
+        return offset < size && length <= size - offset ? data + offset : nullptr;
+    }
+};
+
+struct Allocation : Region {
+    int device = 0;
+    std::unique_ptr<u8[]> storage;
+};
+
+// The global memory of every device, in one address space. Safe to use from several threads.
+class GlobalMemory {
+public:
+    std::shared_ptr<Allocation> allocate(int device, u64 size);
+    std::shared_ptr<Allocation> containing(u64 address) const;
+    void release(u64 address);
+
+private:
+    mutable std::mutex mutex;
+    std::map<u64, std::shared_ptr<Allocation>> allocations;
+    u64 next_address = 0x00D0'0000'0000'0000;
+};
+
+// One launch's way into global memory. It remembers what it has touched, to stay clear of the lock.
+class GlobalView {
+public:
+    GlobalView(const GlobalMemory& memory, int device) : memory(memory), device(device) {}
+
+    u8* find(u64 address, u64 length) {
+        for (const auto& allocation : recent)
+            if (u8* bytes = allocation->find(address, length)) return bytes;
+        return look_up(address, length);
+    }
+
+private:
+    u8* look_up(u64 address, u64 length);
+
+    const GlobalMemory& memory;
+    int device;
+    std::vector<std::shared_ptr<Allocation>> recent;
+};
+
+}  // namespace standin

@@ -1,0 +1,28 @@
+#include "machine/thread.h"
+
+#include <cstdio>
+
+namespace standin {
+
+Space space_of(u64 address) {
+    for (Space space : {Space::Shared, Space::Local, Space::Const, Space::Param})
+        if (address - window_base(space) <= UINT32_MAX) return space;
+    return Space::Global;
+}
+
+u8* Thread::find_generic(u64 address, u32 size, Access access) {
+    Space space = space_of(address);
+    if (access == Access::Write && (space == Space::Const || space == Space::Param)) return nullptr;
+    return find(space, address - window_base(space), size, access);
+}
+
+void Thread::bad_access(Space space, u64 address, u32 size, Access access) {
+    bool misaligned = address % size;
+    char message[128];
+    std::snprintf(message, sizeof message, "%s %s of %u bytes at %s address 0x%llx",
+                  misaligned ? "misaligned" : "invalid", access == Access::Read ? "read" : "write", size,
+                  name_of(space).c_str(), static_cast<unsigned long long>(address));
+    throw Fault{misaligned ? Fault::MisalignedAddress : Fault::IllegalAddress, message};
+}
+
+}  // namespace standin
