@@ -1,7 +1,6 @@
 """Builds and loads the stand-in CUDA driver. See docs/stand-in.md."""
 
 import ctypes
-import fcntl
 import functools
 import hashlib
 import importlib.util
@@ -36,6 +35,8 @@ _HOT = ("instructions", "machine")
 
 def build() -> Path:
     """Builds the library unless these sources are built already, and returns the folder that holds it."""
+    import fcntl  # Windows has none, and must still be able to import this package
+
     header = _cuda_header()
     folder = _BUILDS / _fingerprint(header)
     if not (folder / _LIBRARY).exists():

@@ -27,6 +27,12 @@ def call(function, *arguments):
     return values[0] if len(values) == 1 else tuple(values)
 
 
+def start(device: int = 0) -> None:
+    """Makes a device's context current for good, in a test that has a process to itself."""
+    call(cu.cuInit, 0)
+    call(cu.cuCtxSetCurrent, call(cu.cuDevicePrimaryCtxRetain, device))
+
+
 @functools.cache
 def compile_cuda(source: str, *options: str) -> str:
     program = call(nvrtc.nvrtcCreateProgram, source.encode(), b"test.cu", 0, [], [])

@@ -113,7 +113,7 @@ Type Decoder::take_type(TypeSet allowed) {
         take(modifier);
         return *(instruction_type = type);
     }
-    fail("A type is required");
+    fail("A type that the stand-in knows is required");
 }
 
 // C++ holds .b32 and .u32 alike, but only the first may name a floating-point register.

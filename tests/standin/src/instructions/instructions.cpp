@@ -6,6 +6,8 @@ namespace {
 // `add` and its kin have a definition for each family of types.
 Definitions arithmetic_for(const syntax::Operation& operation) {
     for (const std::string& modifier : operation.modifiers) {
+        if (modifier == ".s16x2" || modifier == ".u16x2") return integer_pair_instructions;
+        if (modifier == ".f32x2") return float_pair_instructions;
         std::optional<Type> type = type_named(modifier);
         if (type && *type & Floats) return float_instructions;
         if (type && *type & Halves) return half_instructions;

@@ -63,7 +63,7 @@ void Lexer::skip_blanks() {
 std::string_view Lexer::consume(size_t length) {
     std::string_view text = rest.substr(0, length);
     for (char c : text) {
-        if (c & 0x80) fail("Unexpected non-ASCII character");  // ptxas refuses one even in a comment
+        if (c & 0x80) fail("Unexpected non-ASCII character");  // ptxas 13.0 refuses one even in a comment
         token.line += c == '\n';
     }
     rest.remove_prefix(length);

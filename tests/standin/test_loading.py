@@ -1,0 +1,95 @@
+"""What PTX the stand-in refuses. NVIDIA's ptxas must refuse it too, and accept its corrected twin."""
+
+import subprocess
+
+import pytest
+from cuda.pathfinder import find_nvidia_binary_utility
+
+from tests.standin.harness import DriverError, call, cu, load, ptx_kernel
+
+pytestmark = [pytest.mark.standin, pytest.mark.usefixtures("context")]
+
+
+@pytest.fixture
+def verdicts(tmp_path):
+    """Whether the stand-in, and whether ptxas, accepts a module."""
+
+    def judge(ptx: str) -> tuple[bool, bool]:
+        (tmp_path / "k.ptx").write_text(ptx, encoding="utf-8")
+        command = [find_nvidia_binary_utility("ptxas"), "-arch=sm_90", "k.ptx"]
+        assembled = subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+        try:
+            call(cu.cuModuleUnload, load(ptx))
+        except DriverError:
+            return False, assembled
+        return True, assembled
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("plus.s32 %r1, %r0, 1;", "add.s32 %r1, %r0, 1;"),
+        ("add.s32.twice %r1, %r0, 1;", "add.sat.s32 %r1, %r0, 1;"),
+        ("add.b32 %r1, %r0, 1;", "add.u32 %r1, %r0, 1;"),
+        ("add.s32 %r1, %r0;", "neg.s32 %r1, %r0;"),
+        ("add.s64 %rd1, %rd0, %r0;", "shl.b64 %rd1, %rd0, %r0;"),
+        ("mov.u32 %r8, 1;", "mov.u32 %r7, 1;"),
+        ("mul.s32 %r1, %r0, 3;", "mul.lo.s32 %r1, %r0, 3;"),
+        ("div.f32 %r1, %r0, %r0;", "div.rn.f32 %r1, %r0, %r0;"),
+        ("cvt.f32.f64 %r1, %rd0;", "cvt.rn.f32.f64 %r1, %rd0;"),
+        ("cvt.rz.s32.f32 %r1, %r0;", "cvt.rzi.s32.f32 %r1, %r0;"),
+        ("sin.approx.f64 %rd1, %rd0;", "sin.approx.f32 %r1, %r0;"),
+        ("max.NaN.f64 %rd1, %rd0, %rd0;", "max.NaN.f32 %r1, %r0, %r0;"),
+        ("setp.ltu.s32 %p0, %r0, 1;", "setp.lt.s32 %p0, %r0, 1;"),
+        ("bra there;", "bra there; there:"),
+        ("bar.sync 16;", "bar.sync 15;"),
+        (".shared .b8 s[49153]; st.shared.u8 [s], 1;", ".shared .b8 s[49152]; st.shared.u8 [s], 1;"),
+        ("sub.s16x2 %r1, %r0, %r0;", "sub.s16 %h1, %h0, %h0;"),
+    ],
+)
+def test_instructions(verdicts, wrong, right):
+    assert verdicts(ptx_kernel(wrong)) == (False, False)
+    assert verdicts(ptx_kernel(right)) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "wrong", "right"),
+    [
+        ("", ("7.7", "sm_90"), ("7.8", "sm_90")),
+        ("", ("8.6", "sm_100"), ("8.6", "sm_80")),
+        ("max.NaN.f32 %r1, %r0, %r0;", ("7.0", "sm_75"), ("7.0", "sm_80")),
+        ("cvt.rn.bf16.f32 %h0, %r0;", ("7.0", "sm_75"), ("7.0", "sm_80")),
+        ("cvt.rn.bf16.f64 %h0, %rd0;", ("7.8", "sm_80"), ("7.8", "sm_90")),
+        ("cvt.f32.bf16 %r1, %h0;", ("7.0", "sm_80"), ("7.1", "sm_80")),
+        ("add.s16x2 %r1, %r0, %r0;", ("7.8", "sm_90"), ("8.0", "sm_90")),
+        ("tanh.approx.f32 %r1, %r0;", ("6.5", "sm_75"), ("7.0", "sm_75")),
+    ],
+)
+def test_versions_and_targets(verdicts, body, wrong, right):
+    assert verdicts(ptx_kernel(body, version=wrong[0], target=wrong[1])) == (False, False)
+    assert verdicts(ptx_kernel(body, version=right[0], target=right[1])) == (True, True)
+
+
+def test_a_quote_in_a_file_name_cannot_be_escaped(verdicts):
+    assert verdicts(ptx_kernel("") + r' .file 1 "a \"b\" c"') == (False, False)
+    assert verdicts(ptx_kernel("") + r' .file 1 "a \042b\042 c"') == (True, True)
+
+
+def test_only_ascii_is_accepted():
+    # ptxas 13.0 refuses this, though 13.5 does not.
+    with pytest.raises(DriverError, match="non-ASCII"):
+        load(ptx_kernel("// caf\u00e9"))
+
+
+def test_the_log_names_the_line_and_the_instruction():
+    with pytest.raises(DriverError, match=r"INVALID_PTX: .*line 8;.*'plus\.s32'"):
+        load(ptx_kernel("plus.s32 %r1, %r0, 1;"))
+
+
+def test_text_that_is_cut_short_is_refused():
+    ptx = ptx_kernel("add.f32 %r1, %r0, 0f3F800000; /* a comment */")
+    for length in range(ptx.index(".visible") + 1, len(ptx)):
+        with pytest.raises(DriverError, match="INVALID_PTX"):
+            load(ptx[:length])

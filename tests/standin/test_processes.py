@@ -1,0 +1,158 @@
+"""Faults, forks and settings. Each lasts as long as its process, so each scenario gets its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests import standin
+from tests.standin.harness import (
+    DriverError,
+    call,
+    cu,
+    launch,
+    load,
+    on_device,
+    ptx_kernel,
+    run,
+    start,
+    status,
+)
+
+pytestmark = pytest.mark.standin
+
+LOW = "setp.lt.u32 %p0, %r0, 32;"
+
+# The body of a kernel that is given 8 bytes, the error, and a part of the explanation.
+FAULTS = [
+    ("st.global.u32 [%rd0+8], 1;", "ILLEGAL_ADDRESS", "write of 4 bytes at .global"),
+    ("ld.u8 %r1, [%rd0+-1];", "ILLEGAL_ADDRESS", "read of 1 bytes at generic"),
+    ("mov.u64 %rd1, 0; ld.global.u32 %r1, [%rd1];", "ILLEGAL_ADDRESS", "address 0x0 in k, line 8"),
+    (".shared .u8 s[63]; st.shared.u8 [%r0], 1; mov.u32 %r1, s;", "ILLEGAL_ADDRESS", "thread (63,0,0)"),
+    (".local .u32 a; st.local.u32 [a+4], 1;", "ILLEGAL_ADDRESS", ".local"),
+    (".shared .u32 s; cvta.shared.u64 %rd1, s; st.shared.u32 [%rd1], 1;", "ILLEGAL_ADDRESS", ".shared"),
+    ("ld.global.u32 %r1, [%rd0+2];", "MISALIGNED_ADDRESS", "misaligned read"),
+    ("ld.global.v2.u16 {%h0, %h1}, [%rd0+2];", "MISALIGNED_ADDRESS", "misaligned read"),
+    ("trap;", "LAUNCH_FAILED", "trap"),
+    (f"{LOW} @%p0 ret; bar.sync 0;", "LAUNCH_FAILED", "aligned barrier"),
+    (f"{LOW} @%p0 bar.sync 0; @!%p0 bar.sync 0;", "LAUNCH_FAILED", "aligned barrier"),
+    (f"{LOW} @%p0 barrier.sync 0; @!%p0 barrier.sync 1;", "LAUNCH_FAILED", "deadlock"),
+    ("bar.warp.sync 1;", "LAUNCH_FAILED", "its own mask"),
+]
+
+
+def in_child(function, *arguments) -> None:
+    sys.stdout.flush()
+    if not (child := os.fork()):
+        try:
+            function(*arguments)
+        finally:
+            sys.stdout.flush()
+            os._exit(0)
+    os.waitpid(child, 0)
+
+
+def provoke(body: str):
+    start()
+    function = call(cu.cuModuleGetFunction, load(ptx_kernel(body)), b"k")
+    pointer = int(call(cu.cuMemAlloc, 8))
+    launch(function, pointer, block=(64,))
+    first = status(cu.cuCtxSynchronize)
+    later = [status(cu.cuCtxSynchronize), status(cu.cuMemAlloc, 8), status(cu.cuMemFree, pointer)]
+    call(cu.cuDevicePrimaryCtxRelease, 0)
+    print(first, *later, status(cu.cuDevicePrimaryCtxRetain, 0))
+
+
+def provoke_all():
+    for body, _, _ in FAULTS:
+        in_child(provoke, body)  # a fork before cuInit is sound, and far cheaper than a new Python
+        print("---")
+
+
+def test_faults_come_late_and_stay(isolated):
+    reports = isolated(provoke_all, VERBOSE=1).split("---\n")[:-1]
+    for (body, error, explanation), report in zip(FAULTS, reports, strict=True):
+        assert explanation in report, body
+        assert report.splitlines()[-1].split() == [error] * 5, body
+
+
+def live_and_fork():
+    print(status(cu.cuDeviceGetCount))
+    start()
+    in_child(lambda: print(status(cu.cuInit, 0), status(cu.cuMemAlloc, 8)))
+    print(status(cu.cuMemAlloc, 8))
+    call(cu.cuDevicePrimaryCtxRelease, 0)
+    print(status(cu.cuMemAlloc, 8), standin.live_resources()["allocations"])
+
+
+def test_nothing_works_before_init_after_a_fork_or_after_the_last_release(isolated):
+    assert isolated(live_and_fork).splitlines() == [
+        "NOT_INITIALIZED",
+        "NOT_INITIALIZED NOT_INITIALIZED",
+        "SUCCESS",
+        "CONTEXT_IS_DESTROYED 0",
+    ]
+
+
+def initialise():
+    print(status(cu.cuInit, 0))
+
+
+def test_no_devices(isolated):
+    assert isolated(initialise, DEVICES=0) == "NO_DEVICE\n"
+
+
+def test_a_mistyped_setting_stops_the_process(isolated):
+    with pytest.raises(AssertionError, match="bad value for STANDIN_ARCH: 'sm_80'"):
+        isolated(initialise, ARCH="sm_80")
+
+
+def check_small_old_machine():
+    start()
+    minor = cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+    print(call(cu.cuDriverGetVersion), call(cu.cuDeviceGetAttribute, minor, 0), call(cu.cuDeviceTotalMem, 0))
+    with on_device(np.zeros(600, np.uint8)):
+        print(status(cu.cuMemAlloc, 401))
+    for version, target, threads in [("8.2", 86, 256), ("8.3", 86, 1), ("8.2", 89, 1), ("8.2", 86, 257)]:
+        try:
+            run(ptx_kernel("", version=version, target=f"sm_{target}"), np.zeros(1), block=(threads,))
+            print("SUCCESS")
+        except DriverError as error:
+            print(str(error).partition(":")[0])
+
+
+def test_settings_describe_another_machine(isolated):
+    output = isolated(check_small_old_machine, ARCH=86, DRIVER_VERSION=12020, MEMORY=1000, MAX_THREADS=256)
+    assert output.splitlines() == [
+        "12020 6 1000",
+        "OUT_OF_MEMORY",
+        "SUCCESS",
+        "UNSUPPORTED_PTX_VERSION",
+        "INVALID_PTX",
+        "LAUNCH_OUT_OF_RESOURCES",
+    ]
+
+
+def mix_devices():
+    start(0)
+    ptx = ptx_kernel("st.global.u8 [%rd0], 1;")
+    foreign, pointer = call(cu.cuModuleGetFunction, load(ptx), b"k"), int(call(cu.cuMemAlloc, 1))
+    start(1)
+    with pytest.raises(DriverError, match="INVALID_HANDLE"):
+        launch(foreign, pointer)
+    launch(call(cu.cuModuleGetFunction, load(ptx), b"k"), pointer)
+    print(call(cu.cuDeviceGetCount), status(cu.cuCtxSynchronize))
+
+
+def test_devices_share_neither_functions_nor_memory(isolated):
+    assert isolated(mix_devices, DEVICES=2) == "2 ILLEGAL_ADDRESS\n"
+
+
+def test_the_command_prints_the_folder_of_the_library():
+    root = Path(__file__).parents[2]
+    folder = subprocess.check_output([sys.executable, "-m", "tests.standin"], cwd=root, text=True).strip()
+    assert Path(folder).parent == root / "build" / "standin"
+    assert Path(folder, "libcuda.so.1").is_file()
