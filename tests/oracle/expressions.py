@@ -146,11 +146,7 @@ class Expressions:
 
     def _below(self, count: int) -> str:
         is_power_of_two = count & (count - 1) == 0
-        return (
-            f"{self.integer()} {count - 1} AND"
-            if is_power_of_two
-            else f"{self.integer()} 1 RSHIFT {count} MOD"
-        )
+        return f"{self.integer()} {count - 1} AND" if is_power_of_two else f"{self.integer()} 1 RSHIFT {count} MOD"
 
     def _existing(self, kind: Kind, probability: float) -> str | None:
         """A copy of a slot, a local or a loop index."""

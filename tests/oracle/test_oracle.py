@@ -121,9 +121,7 @@ def test_faults(code, fault):
         run(code, threads=2, blocks=2)
 
 
-@pytest.mark.parametrize(
-    ("narrow_float", "dtype"), [(F16, np.float16), (BF16, ml_dtypes.bfloat16), (F32, np.float32)]
-)
+@pytest.mark.parametrize(("narrow_float", "dtype"), [(F16, np.float16), (BF16, ml_dtypes.bfloat16), (F32, np.float32)])
 def test_narrow_floats_agree_with_numpy(narrow_float, dtype):
     rng = np.random.default_rng(0)
     values = rng.normal(size=2000) * 2.0 ** rng.integers(-160, 135, 2000)

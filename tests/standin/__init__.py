@@ -55,9 +55,7 @@ def install() -> None:
     # The loader hands out the first library that it loaded under a name, and bindings ask by name.
     if _library()._handle != ctypes.CDLL(_LIBRARY)._handle:
         raise RuntimeError(f"another {_LIBRARY} was loaded before the stand-in")
-    others = [
-        path for path in os.environ.get("LD_LIBRARY_PATH", "").split(":") if path and path != str(folder)
-    ]
+    others = [path for path in os.environ.get("LD_LIBRARY_PATH", "").split(":") if path and path != str(folder)]
     os.environ["LD_LIBRARY_PATH"] = ":".join([str(folder), *others])
 
 
