@@ -1,0 +1,38 @@
+"""Element types: how a value is laid out in memory."""
+
+from typing import NamedTuple
+
+
+class DType(NamedTuple):
+    name: str
+    size: int
+    is_float: bool
+    numpy_name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+I8 = DType("i8", 1, False, "int8")
+I16 = DType("i16", 2, False, "int16")
+I32 = DType("i32", 4, False, "int32")
+I64 = DType("i64", 8, False, "int64")
+F16 = DType("f16", 2, True, "float16")
+BF16 = DType("bf16", 2, True, "bfloat16")
+F32 = DType("f32", 4, True, "float32")
+F64 = DType("f64", 8, True, "float64")
+
+DECLARABLE = {dtype.name: dtype for dtype in (I64, F64)}
+
+CELL_BYTES = 8
+CELL_MIN = -(2**63)
+CELL_MAX = 2**63 - 1
+
+
+def unsigned(value: int) -> int:
+    return value & (2**64 - 1)
+
+
+def wrap(value: int) -> int:
+    """The signed cell that has the low 64 bits of `value`."""
+    return unsigned(value - CELL_MIN) + CELL_MIN

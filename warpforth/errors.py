@@ -1,0 +1,65 @@
+"""Everything that WarpForth raises on purpose."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from warpforth.frontend.diagnostics import Diagnostic
+    from warpforth.limits import Dim3
+
+
+class WarpForthError(Exception):
+    pass
+
+
+class CompileError(WarpForthError):
+    """The source has errors. `diagnostics` holds its warnings too."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(list(diagnostics))
+        self.diagnostics = list(diagnostics)
+
+    def __str__(self) -> str:
+        return "\n\n".join(str(each) for each in self.diagnostics if each.severity == "error")
+
+
+class ArgumentError(WarpForthError):
+    """The call is at fault, and nothing has run."""
+
+
+class DeviceError(WarpForthError):
+    """The driver or the device is missing, or has failed."""
+
+
+class ToolError(WarpForthError):
+    """A tool or library that this request needs is missing, or has failed."""
+
+
+@dataclass(eq=False)
+class KernelFault(WarpForthError):
+    """The kernel did something wrong as it ran. A GPU does not say where, and leaves the place None."""
+
+    code: str
+    message: str
+    diagnostic: Diagnostic | None = None
+    block: Dim3 | None = None
+    thread: Dim3 | None = None
+    array: str | None = None
+    index: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__init__(self.code, self.message)
+
+    @property
+    def line(self) -> int | None:
+        return self.diagnostic.line if self.diagnostic else None
+
+    @property
+    def column(self) -> int | None:
+        return self.diagnostic.column if self.diagnostic else None
+
+    def __str__(self) -> str:
+        return str(self.diagnostic) if self.diagnostic else f"error[{self.code}]: {self.message}"

@@ -1,0 +1,89 @@
+"""Checks one `: name ( in -- out ) body ;` against the names above it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from warpforth.frontend.kinds import CELL
+from warpforth.frontend.lexer import Chunk, Token, TokenKind
+from warpforth.frontend.parser import parse, why_not_a_name
+from warpforth.frontend.pictures import picture, top_slots
+from warpforth.frontend.problems import Label, Problem, Replacement, count
+from warpforth.frontend.source import quoted
+from warpforth.frontend.steps import Binding
+from warpforth.frontend.summary import Output, Summary, UserWord
+from warpforth.frontend.unit import Unit, check_code
+from warpforth.frontend.walker import walk_definition
+
+
+class DeclaredEffect(NamedTuple):
+    comment: Token
+    inputs: list[str]
+    outputs: list[str]
+
+
+@dataclass(eq=False)
+class Definition:
+    chunk: Chunk
+    name: Token | None
+    unit: Unit
+    word: UserWord
+    problems: list[Problem]
+    is_closed: bool
+
+
+def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
+    colon, *tokens = chunk.tokens
+    is_closed = bool(tokens) and tokens[-1].text == ";"
+    tokens = tokens[:-1] if is_closed else tokens
+    name: Token | None = None
+    problems = []
+    if not tokens or tokens[0].kind is not TokenKind.WORD or tokens[0].text == "{":
+        problems.append(Problem("bad-definition", colon, "this `:` needs a name after it"))
+    else:
+        name, *tokens = tokens
+        if reason := why_not_a_name(name.text):
+            problems.append(Problem("bad-definition", name, f"{quoted(name.text)} cannot name a word: {reason}"))
+            name = None
+    declared = _declared_effect(tokens[0]) if tokens else None
+    parsed = parse(tokens, scope, name)
+    unit = check_code(parsed, walk_definition(parsed.steps, declared.inputs if declared else ()))
+    summary = unit.summary if is_closed else None
+    if is_closed:
+        problems += unit.problems
+    if declared and summary is None:
+        summary = Summary(tuple(declared.inputs), (Output(CELL),) * len(declared.outputs), is_inferred=False)
+    elif declared and summary:
+        if (len(summary.inputs), len(summary.outputs)) == (len(declared.inputs), len(declared.outputs)):
+            outputs = zip(summary.outputs, declared.outputs, strict=True)
+            summary = summary._replace(outputs=tuple(output._replace(name=name) for output, name in outputs))
+        else:
+            problems.append(_effect_mismatch(declared, unit))
+            summary = None  # either side may be the mistake, so callers trust neither
+    return Definition(chunk, name, unit, UserWord(name.text if name else "", summary), problems, is_closed)
+
+
+def _declared_effect(token: Token) -> DeclaredEffect | None:
+    if token.kind is not TokenKind.COMMENT or not token.text.endswith(")"):
+        return None
+    names = token.text[1:-1].split()
+    if "--" not in names:
+        return None
+    divide = names.index("--")
+    return DeclaredEffect(token, names[:divide], names[divide + 1 :])
+
+
+def _effect_mismatch(declared: DeclaredEffect, unit: Unit) -> Problem:
+    trace, comment = unit.trace, declared.comment
+    before, after = unit.pictures.slots(trace.inputs), unit.pictures.slots(trace.outputs)
+    related = []
+    if len(before) > len(declared.inputs):
+        fault = f"takes {count(len(before), 'value')}, not {len(declared.inputs)}"
+        related = [Label(trace.deepest, "this reaches below the declared inputs")] if trace.deepest else []
+    else:
+        fault = f"leaves {count(len(after), 'value')}, not {len(declared.outputs)}"
+    inferred = " ".join(["(", *before, "--", *after, ")"])
+    fixes = [Replacement(f"Declare {quoted(inferred)}", comment, inferred)] if inferred.count(")") == 1 else []
+    label = f"the body's effect is {picture(*top_slots(before), '--', *top_slots(after))}"
+    message = f"the body {fault} as its stack comment declares"
+    return Problem("effect-mismatch", comment, message, label, related, fixes=fixes)

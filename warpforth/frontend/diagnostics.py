@@ -1,0 +1,52 @@
+"""Diagnostics as the outside sees them: plain data, with lines and columns."""
+
+from dataclasses import dataclass, field
+
+from warpforth.frontend.problems import Severity
+from warpforth.frontend.source import Source
+
+
+@dataclass(frozen=True)
+class Place:
+    """Counted from 1, in characters. The end is just past the last character."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True)
+class Related(Place):
+    message: str
+
+
+@dataclass(frozen=True)
+class Fix(Place):
+    """Replacing the place by `text` mends the diagnostic."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Diagnostic(Place):
+    """`str()` gives the report that the command line prints."""
+
+    code: str
+    severity: Severity
+    message: str
+    source: Source = field(compare=False, repr=False)
+    label: str = ""
+    related: tuple[Related, ...] = ()
+    help: str = ""
+    fixes: tuple[Fix, ...] = ()
+
+    @property
+    def file(self) -> str:
+        return self.source.name
+
+    def __str__(self) -> str:
+        from warpforth.frontend.report import render  # it imports this module
+
+        return render(self)

@@ -1,0 +1,97 @@
+"""What the walk records for later: the uses that warnings examine, and the errors to be worded.
+
+Both wait for the kinds, which are known only once the whole graph stands.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from warpforth.frontend.lexer import Token
+from warpforth.frontend.summary import UserWord
+from warpforth.ir.nodes import Node, Value
+from warpforth.words.entry import Word
+
+# Stands for any value that an error hides.
+UNKNOWN = Value()
+
+
+class Use(NamedTuple):
+    token: Token
+    word: Word | UserWord
+    args: Sequence[Value]
+    results: Sequence[Value]
+
+
+class Merge(NamedTuple):
+    """Paths meet at `token`. For a loop, `incoming` is the first value and the repeated one."""
+
+    token: Token
+    value: Value
+    incoming: Sequence[Value]
+    is_loop: bool
+
+
+class Path(NamedTuple):
+    """A way to a meeting point. `origin` is the word that best names it."""
+
+    origin: Token
+    role: str
+    stack: Sequence[Value]
+
+
+class Underflow(NamedTuple):
+    token: Token
+    wanted: Sequence[str]
+    needed: int
+    stack: Sequence[Value]
+
+
+class UnequalPaths(NamedTuple):
+    token: Token
+    path: Path
+    other: Path
+
+
+class UnequalIteration(NamedTuple):
+    token: Token
+    opener: Token
+    before: Sequence[Value]
+    after: Sequence[Value]
+
+
+class DynamicIndex(NamedTuple):
+    token: Token
+
+
+class TooDeep(NamedTuple):
+    token: Token
+
+
+Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | TooDeep
+
+
+@dataclass(eq=False)
+class Trace:
+    """The result of a walk."""
+
+    body: list[Node] = field(default_factory=list)
+    inputs: list[Value] = field(default_factory=list)
+    outputs: list[Value] = field(default_factory=list)
+    # False if an error hides the depth at the end, and so `inputs` and `outputs` mean nothing.
+    effect_is_known: bool = True
+    # The word that reaches furthest into the caller's stack.
+    deepest: Token | None = None
+    # Values that stood below the inputs during the walk, and that the word never touched.
+    spare: set[Value] = field(default_factory=set)
+    events: list[Use | Merge] = field(default_factory=list)
+    errors: list[Error] = field(default_factory=list)
+    names: dict[Value, str] = field(default_factory=dict)
+    literals: dict[Value, Token] = field(default_factory=dict)
+    # Loop params that no iteration changes, each with the value that it therefore is.
+    unchanged: dict[Value, Value] = field(default_factory=dict)
+
+    def resolve(self, value: Value) -> Value:
+        while value in self.unchanged:
+            value = self.unchanged[value]
+        return value

@@ -1,0 +1,185 @@
+"""What a cell holds: an integer, a float, or an address and the array that it points into.
+
+A kind is a set of alternatives, one for each way that a value can have come about. Inside a
+definition an alternative may refer to the word's inputs, which is what makes words generic.
+"""
+
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Branch, Call, Const, Loop, Node, Op, Value, walk
+from warpforth.ir.types import Array, Basic, Space
+
+
+class Plain(StrEnum):
+    INT = "integer"
+    FLOAT = "float"
+    ZERO = "zero"  # a literal 0, which also serves as 0.0
+    CELL = "cell"
+    OPAQUE = "integer or address"  # arithmetic on a cell
+
+
+class Input(NamedTuple):
+    """Whatever the caller passes, this far from the top of its stack."""
+
+    depth: int
+
+
+class Sum(NamedTuple):
+    """Additions and subtractions that involve inputs, any of which may turn out to be an address."""
+
+    plus: frozenset[Input | Array]
+    minus: frozenset[Input | Array]
+    opaque: bool
+
+
+Alternative = Plain | Array | Input | Sum
+Kind = frozenset[Alternative]
+
+INT, FLOAT, ZERO, CELL, OPAQUE = (frozenset[Alternative]({plain}) for plain in Plain)
+_NOTHING: Kind = frozenset()
+_MOST_SUMS = 8
+_BITWISE = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
+
+
+def is_float(kind: Kind) -> bool:
+    return Plain.FLOAT in kind and kind <= FLOAT | ZERO
+
+
+def is_integer(kind: Kind) -> bool:
+    """Certainly an integer, and so neither a float nor an address."""
+    return kind <= INT | ZERO
+
+
+def is_integral(kind: Kind) -> bool:
+    """Certainly not a float."""
+    return not any(isinstance(each, Input) or each in (Plain.FLOAT, Plain.CELL) for each in kind)
+
+
+def is_mixed(kind: Kind) -> bool:
+    return Plain.FLOAT in kind and (Plain.INT in kind or Plain.OPAQUE in kind)
+
+
+def is_generic(kind: Kind) -> bool:
+    return any(isinstance(each, (Input, Sum)) for each in kind)
+
+
+def arrays_of(kind: Kind) -> frozenset[Array]:
+    """The arrays that an address may point into. Empty if it is no address, or its space is uncertain."""
+    arrays = frozenset(each for each in kind if isinstance(each, Array))
+    return arrays if arrays == kind and len({array.space for array in arrays}) == 1 else frozenset()
+
+
+def space_of(kind: Kind) -> Space | None:
+    return next((array.space for array in arrays_of(kind)), None)
+
+
+def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
+    """A callee's kind as its caller sees it. The last of `inputs` is the top of the stack."""
+
+    def resolve(each: Alternative) -> Kind:
+        if isinstance(each, Input):
+            return inputs[-1 - each.depth]
+        if not isinstance(each, Sum):
+            return frozenset({each})
+        total = OPAQUE if each.opaque else INT
+        for term in each.plus:
+            total = _combine(total, resolve(term), subtract=False)
+        for term in each.minus:
+            total = _combine(total, resolve(term), subtract=True)
+        return total
+
+    return _bounded(_NOTHING.union(*map(resolve, kind))) if is_generic(kind) else kind
+
+
+def _combine(left: Kind, right: Kind, *, subtract: bool) -> Kind:
+    if left is INT and right is INT:
+        return INT
+    return _bounded(frozenset(_combine_pair(a, b, subtract) for a in left for b in right))
+
+
+def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alternative:
+    a, b = _as_sum(left), _as_sum(right)
+    if isinstance(right, Array) and subtract:
+        return Plain.OPAQUE if a.opaque or len(a.plus) > 1 else Plain.INT
+    if isinstance(right, Array):
+        return Plain.OPAQUE if isinstance(left, Array) else right
+    if isinstance(left, Array) and not (subtract and b.plus):
+        return left
+    plus, minus = (a.plus | b.minus, a.minus | b.plus) if subtract else (a.plus | b.plus, a.minus | b.minus)
+    opaque = a.opaque or b.opaque
+    return Sum(plus, minus, opaque) if plus or minus else Plain.OPAQUE if opaque else Plain.INT
+
+
+def _as_sum(each: Alternative) -> Sum:
+    if isinstance(each, Sum):
+        return each
+    if isinstance(each, Plain):
+        return Sum(frozenset(), frozenset(), each in (Plain.CELL, Plain.OPAQUE))
+    return Sum(frozenset({each}), frozenset(), False)
+
+
+def _bounded(kind: Kind) -> Kind:
+    """Forgets sums where they multiply, so that a summary stays small whatever the word does."""
+    if len(kind) > 1:
+        sums = {each for each in kind if isinstance(each, Sum)}
+        if len(sums) > _MOST_SUMS or (sums and Plain.OPAQUE in kind):
+            return (kind - sums) | OPAQUE
+    return kind
+
+
+class Kinds:
+    """The kind of every value of a graph, whether a word's or a whole kernel's."""
+
+    def __init__(self, body: Sequence[Node], given: Mapping[Value, Kind]) -> None:
+        self._known = dict(given)
+        nodes = list(walk(body))
+        while self._propagate(nodes):
+            pass
+
+    def of(self, value: Value) -> Kind:
+        if isinstance(value, Const):
+            return FLOAT if value.type is Basic.FLOAT else INT if value.value else ZERO
+        return self._known.get(value, CELL)
+
+    def _propagate(self, nodes: list[Node]) -> bool:
+        """Returns whether a back edge brought anything new."""
+        again = False
+        for node in nodes:
+            if isinstance(node, Op):
+                self._known[node] = self._result_of(node)
+            elif isinstance(node, Call):
+                inputs = [self.of(arg) for arg in node.args]
+                for result, output in zip(node.results, node.callee.summary.outputs, strict=True):
+                    self._known[result] = substitute(output.kind, inputs)
+            elif isinstance(node, Loop):
+                self._join(node.params, node.inits)
+            elif isinstance(node, Branch):
+                again |= self._join(node.bound, node.args) and isinstance(node.target, Loop)
+        return again
+
+    def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
+        grew = False
+        for value, arg in zip(bound, args, strict=True):
+            before, incoming = self._known.get(value, _NOTHING), self.of(arg)
+            if not incoming <= before:
+                self._known[value] = _bounded(before | incoming) if before else incoming
+                grew |= self._known[value] != before
+        return grew
+
+    def _result_of(self, op: Op) -> Kind:
+        opcode = op.opcode
+        if opcode is opcodes.ADD or opcode is opcodes.SUB:
+            return _combine(self.of(op.args[0]), self.of(op.args[1]), subtract=opcode is opcodes.SUB)
+        if opcode is opcodes.ADDRESS:
+            return frozenset({op.attribute})
+        if opcode is opcodes.LOAD and op.attribute.dtype is dtypes.I64:
+            return CELL
+        if opcode is opcodes.LOAD or opcode is opcodes.PARAM:
+            return FLOAT if op.attribute.dtype.is_float else INT
+        if opcode in _BITWISE and not all(is_integer(self.of(arg)) for arg in op.args):
+            return OPAQUE  # rounding an address, perhaps
+        return FLOAT if opcode.result is Basic.FLOAT else INT

@@ -1,0 +1,148 @@
+"""Text to tokens, in chunks that an edit elsewhere leaves untouched.
+
+A chunk is one definition, or the text between two. A token knows its place only within its chunk,
+so whatever was worked out about a chunk stays true when the chunk moves.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class TokenKind(StrEnum):
+    WORD = "word"
+    DIRECTIVE = "directive"
+    LINE_COMMENT = "line_comment"
+    COMMENT = "comment"
+    UNSPACED_COMMENT = "unspaced_comment"  # `(n -- n)` or `\note`: a mistake, but plainly a comment
+
+
+_TOKEN = re.compile(
+    r"""
+      (?P<word>             [^\s\\(:]\S* | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
+    | (?P<directive>        \\![^\r\n]* )
+    | (?P<line_comment>     \\(?!\S)[^\r\n]* )
+    | (?P<comment>          \((?!\S)[^)]*\)? )
+    | (?P<unspaced_comment> \\[^\r\n]* | \([^)]*\) )
+    """,
+    re.VERBOSE,
+)
+_KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
+
+
+@dataclass(eq=False, slots=True)
+class Span:
+    chunk: Chunk
+    start: int
+    end: int
+
+    def to(self, last: Span) -> Span:
+        return Span(self.chunk, self.start, last.end)
+
+
+@dataclass(eq=False, slots=True)
+class Token(Span):
+    kind: TokenKind
+    text: str
+
+    @property
+    def key(self) -> str:
+        return self.text.casefold()
+
+
+@dataclass(eq=False, slots=True)
+class Chunk:
+    text: str = ""
+    is_definition: bool = False
+    tokens: list[Token] = field(default_factory=list)
+    directives: list[Token] = field(default_factory=list)
+    # Whether the checker has anything to read or to object to, directives aside.
+    needs_checking: bool = False
+
+
+def tokens_within(span: Span) -> list[Token]:
+    return [
+        Token(span.chunk, match.start(), match.end(), _KINDS[match.lastgroup], match[0])
+        for match in _TOKEN.finditer(span.chunk.text, span.start, span.end)
+    ]
+
+
+def is_unclosed_comment(token: Token) -> bool:
+    return token.kind is TokenKind.COMMENT and not token.text.endswith(")")
+
+
+def _read_chunk(text: str, start: int) -> Chunk:
+    chunk, end = Chunk(), len(text)
+    for match in _TOKEN.finditer(text, start):
+        spelling, kind, offset = match[0], _KINDS[match.lastgroup], match.start() - start
+        if spelling == ":":
+            if offset:
+                end = match.start()
+                break
+            chunk.is_definition = True
+        token = Token(chunk, offset, offset + len(spelling), kind, spelling)
+        chunk.tokens.append(token)
+        if kind is TokenKind.WORD or kind is TokenKind.UNSPACED_COMMENT or is_unclosed_comment(token):
+            chunk.needs_checking = True
+            if spelling == ";" and chunk.is_definition:
+                end = match.end()
+                break
+        elif kind is TokenKind.DIRECTIVE:
+            chunk.directives.append(token)
+    chunk.text = text[start:end]
+    return chunk
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """A text as chunks, each with its offset."""
+
+    text: str = ""
+    chunks: list[Chunk] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+
+    def edited(self, text: str) -> Layout:
+        """The layout of `text`, sharing every chunk that it can with this one."""
+        prefix = _matching_length(self.text, text, from_end=False)
+        suffix = _matching_length(self.text[prefix:], text[prefix:], from_end=True)
+        # What a token is can depend on the rest of its line, and where a chunk ends on what follows it.
+        line_start = max(text.rfind("\n", 0, prefix), text.rfind("\r", 0, prefix)) + 1
+        first = max(bisect_left(self.starts, line_start) - 1, 0)
+        chunks, starts = self.chunks[:first], self.starts[:first]
+        growth = len(text) - len(self.text)
+        fresh, resume = [], len(self.chunks)
+        for start, chunk in _read_chunks(text, self.starts[first] if self.starts else 0):
+            fresh.append(chunk)
+            starts.append(start)
+            end = start + len(chunk.text)
+            following = bisect_left(self.starts, end - growth)
+            if end >= len(text) - suffix and self.starts[following : following + 1] == [end - growth]:
+                resume = following
+                break
+        dropped = {chunk.text: chunk for chunk in self.chunks[first:resume]}
+        chunks += [dropped.pop(chunk.text, chunk) for chunk in fresh]
+        return Layout(text, chunks + self.chunks[resume:], starts + [s + growth for s in self.starts[resume:]])
+
+
+def _read_chunks(text: str, start: int) -> Iterator[tuple[int, Chunk]]:
+    while start < len(text):
+        chunk = _read_chunk(text, start)
+        yield start, chunk
+        start += len(chunk.text)
+
+
+def _matching_length(a: str, b: str, *, from_end: bool) -> int:
+    """A binary search, so that the comparing is done in C."""
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if from_end:
+            same = a[len(a) - middle : len(a) - low] == b[len(b) - middle : len(b) - low]
+        else:
+            same = a[low:middle] == b[low:middle]
+        low, high = (middle, high) if same else (low, middle - 1)
+    return low

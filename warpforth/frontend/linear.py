@@ -1,0 +1,86 @@
+"""Integers and addresses as sums of terms, which is how the checker proves things about them."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from warpforth.dtypes import wrap
+from warpforth.frontend.events import Trace
+from warpforth.ir import opcodes
+from warpforth.ir.loops import counter_of
+from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk
+from warpforth.ir.types import Register
+
+_MOST_TERMS = 16
+# What a value depends on, where that cannot be told.
+ANYTHING = "anything"
+
+
+class BlockStart(NamedTuple):
+    """`BID-X BDIM-X *`, the other half of `GLOBAL-ID`."""
+
+    axis: int
+
+
+class Linear(NamedTuple):
+    """A term is a register, a param, an array's start, a loop (its count of iterations so far) or a value."""
+
+    constant: int
+    terms: dict[Hashable, int]
+    # The terms that count up from 0 (see `counts_up`) and that have a say in this, linearly or not.
+    depends: frozenset[Hashable] = frozenset()
+
+    def plus(self, other: "Linear", factor: int = 1) -> "Linear":
+        terms = dict(self.terms)
+        for term, coefficient in other.terms.items():
+            terms[term] = wrap(terms.get(term, 0) + coefficient * factor)
+        kept = {term: coefficient for term, coefficient in terms.items() if coefficient}
+        return Linear(wrap(self.constant + other.constant * factor), kept, self.depends | other.depends)
+
+
+_ZERO = Linear(0, {})
+
+
+def counts_up(term: Hashable) -> bool:
+    """Whether the term is 0 for the first thread or iteration, and grows from there."""
+    return isinstance(term, (Loop, BlockStart)) or (isinstance(term, Register) and term.name in ("tid", "bid"))
+
+
+class LinearForms:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._forms: dict[Value, Linear] = {}
+        for node in walk(trace.body):
+            if isinstance(node, Op):
+                form = self._of_op(node)
+                self._forms[node] = form if len(form.terms) <= _MOST_TERMS else Linear(0, {node: 1}, form.depends)
+            elif isinstance(node, Loop) and (counter := counter_of(node)):
+                step = self.of(counter.step)
+                if not step.terms:
+                    iterations = Linear(0, {node: 1}, frozenset({node}))
+                    self._forms[counter.variable] = self.of(counter.start).plus(iterations, step.constant)
+
+    def of(self, value: Value) -> Linear:
+        value = self._trace.resolve(value)
+        if (number := integer_of(value)) is not None:
+            return Linear(number, {})
+        return self._forms.get(value) or Linear(0, {value: 1}, frozenset({ANYTHING}))
+
+    def _of_op(self, op: Op) -> Linear:
+        opcode = op.opcode
+        if opcode in (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS):
+            return Linear(0, {op.attribute: 1}, frozenset({op.attribute} if counts_up(op.attribute) else ()))
+        args = [self.of(arg) for arg in op.args]
+        if opcode is opcodes.ADD or opcode is opcodes.SUB:
+            return args[0].plus(args[1], 1 if opcode is opcodes.ADD else -1)
+        if opcode is opcodes.SHL and not args[1].terms and 0 <= args[1].constant < 64:
+            return _ZERO.plus(args[0], 1 << args[1].constant)
+        depends = frozenset[Hashable]().union(*(arg.depends for arg in args))
+        if opcode is opcodes.MUL:
+            for scaled, factor in (args, reversed(args)):
+                if not factor.terms:
+                    return _ZERO.plus(scaled, factor.constant)
+            registers = {arg.attribute for arg in op.args if isinstance(arg, Op) and is_op(arg, opcodes.REGISTER)}
+            for axis in range(3):
+                if registers == {Register("bid", axis), Register("bdim", axis)}:
+                    return Linear(0, {BlockStart(axis): 1}, depends | {BlockStart(axis)})
+        return Linear(0, {op: 1}, depends)

@@ -1,0 +1,49 @@
+"""Numbers as the source spells them."""
+
+import math
+import re
+
+from warpforth.dtypes import CELL_MIN, wrap
+
+_INTEGER = re.compile(
+    r"(?P<sign>[+-]?)(?P<prefix>\$|0x|%|\#|)(?P<late_sign>-?)(?P<digits>[0-9a-f]+)", re.IGNORECASE | re.ASCII
+)
+_FLOAT = re.compile(r"(?P<digits>[+-]?(?:\d+\.?\d*+|\.\d+))(?:(?:e(?P<exponent>[+-]?\d+)|e[+-]?))?", re.I | re.A)
+_BASES = {"": 10, "#": 10, "$": 16, "0x": 16, "%": 2}
+_LONGEST_INTEGER = 64
+
+
+class OutOfRangeError(Exception):
+    """It is spelt as a number, but no cell can hold it."""
+
+
+def parse_number(text: str) -> int | float | None:
+    """None if it is not spelt as a number."""
+    if len(text) == 3 and text[0] == text[2] == "'" and text.isprintable():
+        return ord(text[1])
+    if (match := _INTEGER.fullmatch(text)) and (integer := _integer(match)) is not None:
+        return integer
+    if match := _FLOAT.fullmatch(text):
+        value = float(f"{match['digits']}e{match['exponent'] or 0}")
+        if math.isinf(value):
+            raise OutOfRangeError("the largest float is about 1.8e308")
+        return value
+    return None
+
+
+def is_number(text: str) -> bool:
+    try:
+        return parse_number(text) is not None
+    except OutOfRangeError:
+        return True
+
+
+def _integer(match: re.Match[str]) -> int | None:
+    base, digits = _BASES[match["prefix"].lower()], match["digits"].lower().lstrip("0") or "0"
+    # Forth 2012 puts the sign after the prefix: `$-FF`.
+    if int(max(digits), 16) >= base or (match["late_sign"] and (match["sign"] or not match["prefix"])):
+        return None
+    value = int(digits[: _LONGEST_INTEGER + 1], base) * (-1 if "-" in match[0] else 1)
+    if not CELL_MIN <= value < 2**64:
+        raise OutOfRangeError("integers run from -2^63 to 2^64-1")
+    return wrap(value)

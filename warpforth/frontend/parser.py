@@ -1,0 +1,220 @@
+"""Tokens to steps: finds what each name means, and reads lists of locals.
+
+Control words are looked up like any other, so a file's own names always win over built-in ones.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from warpforth.frontend.lexer import Span, Token, TokenKind, is_unclosed_comment
+from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
+from warpforth.frontend.problems import Label, Problem, Replacement, nearest
+from warpforth.frontend.source import has_undecoded_bytes, quoted
+from warpforth.frontend.steps import Binding, Gap, Local, Locals, Meaning, Step
+from warpforth.frontend.structure import Structure
+from warpforth.frontend.summary import UserWord
+from warpforth.ir.types import Array, Scalar
+from warpforth.words import VOCABULARY, absent, control
+
+_RESERVED = {word.name for word in control.DEFINING_WORDS} | {"--", "|"}
+_STRUCTURAL = frozenset(control.WORDS)
+_PAIRED_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
+_INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
+
+
+@dataclass(eq=False)
+class Parse:
+    steps: list[Step] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    # Worded later, because the nearest names depend on the whole file. With each, the locals in sight.
+    unknown: list[tuple[Token, list[str]]] = field(default_factory=list)
+    # What the parse relied on: each name that the scope had, and each that it lacked.
+    found: dict[str, Binding] = field(default_factory=dict)
+    missing: set[str] = field(default_factory=set)
+    # Each use of one of the file's words, with the number of structures around it.
+    calls: list[tuple[Token, int]] = field(default_factory=list)
+    nesting: int = 0
+    has_exit: bool = False
+
+    def holds_in(self, scope: Mapping[str, Binding]) -> bool:
+        return self.found.items() <= scope.items() and scope.keys().isdisjoint(self.missing)
+
+
+def why_not_a_name(text: str) -> str | None:
+    if text in _RESERVED or text.startswith(":"):
+        return "it is part of the language's syntax"
+    if has_undecoded_bytes(text):
+        return "it is not valid UTF-8"
+    return "it is a number" if is_number(text) else None
+
+
+def parse(tokens: Sequence[Token], scope: Mapping[str, Binding], own_name: Token | None = None) -> Parse:
+    return _Parser(scope, own_name).parse(tokens)
+
+
+class _Parser:
+    def __init__(self, scope: Mapping[str, Binding], own_name: Token | None) -> None:
+        self._scope = scope
+        self._own_name = own_name
+        self._result = Parse()
+        self._structure = Structure(self._result.steps)
+        self._shadowing: set[Local] = set()
+
+    def parse(self, tokens: Sequence[Token]) -> Parse:
+        result, position = self._result, 0
+        while position < len(tokens):
+            token = tokens[position]
+            position += 1
+            if token.kind is not TokenKind.WORD:
+                self._check_comment(token)
+            elif token.text == "{":
+                position = self._read_locals(tokens, position)
+            else:
+                self._read_word(token)
+        unpaired = self._structure.finish()
+        # A misspelt control word, or a comment that swallowed one, explains a partner's loneliness.
+        if unpaired and (is_unclosed_comment(tokens[-1]) or self._has_misspelt_control_word()):
+            unpaired = [problem for problem in unpaired if problem.code != "bad-control-flow"]
+        result.problems += unpaired
+        result.nesting = self._structure.deepest
+        return result
+
+    def _has_misspelt_control_word(self) -> bool:
+        keys = {token.key for token, _ in self._result.unknown[:20]}
+        return any(key in ("endif", "again") or nearest(key, _PAIRED_NAMES) for key in keys)
+
+    def _report(self, problem: Problem, gap: Gap, token: Token) -> None:
+        self._result.problems.append(problem)
+        self._result.steps.append(Step(token, gap))
+
+    def _check_comment(self, token: Token) -> None:
+        opener = Span(token.chunk, token.start, token.start + 1)
+        if token.kind is TokenKind.UNSPACED_COMMENT:
+            word, mark = token.text.split()[0], token.text[0]
+            self._result.problems.append(
+                Problem(
+                    "unknown-word",
+                    Span(token.chunk, token.start, token.start + len(word)),
+                    f"unknown word {quoted(word)}",
+                    help=f"a comment starts with `{mark}` and a space",
+                    fixes=[Replacement(f"Put a space after `{mark}`", opener, f"{mark} ")],
+                )
+            )
+        elif is_unclosed_comment(token):
+            message = "this `(` has no `)`, so the comment runs to the end of the file"
+            self._report(Problem("bad-control-flow", opener, message), Gap.EFFECT, token)
+
+    def _look_up(self, key: str) -> Binding | None:
+        binding = self._scope.get(key)
+        if binding is None:
+            self._result.missing.add(key)
+        else:
+            self._result.found[key] = binding
+        return binding
+
+    def _read_word(self, token: Token) -> None:
+        key = token.text.casefold()
+        meaning: Meaning | None
+        if meaning := self._structure.locals.get(key):
+            self._check_shadowing(token, meaning)
+        elif meaning := self._look_up(key):
+            if isinstance(meaning, UserWord):
+                self._result.calls.append((token, self._structure.depth))
+        elif meaning := VOCABULARY.get(key):
+            if meaning in _STRUCTURAL:
+                self._result.has_exit |= meaning is control.EXIT
+                return self._structure.add(token, meaning)
+            if meaning in control.DEFINING_WORDS:
+                message = f"this `{token.text}` has no `{'{' if token.text == '}' else ':'}`"
+                return self._report(Problem("bad-definition", token, message), Gap.EFFECT, token)
+        else:
+            return self._read_number(token)
+        return self._result.steps.append(Step(token, meaning))
+
+    def _read_number(self, token: Token) -> None:
+        try:
+            number = parse_number(token.text)
+        except OutOfRangeError as reason:
+            message = f"{quoted(token.text)} does not fit in a cell"
+            return self._report(Problem("bad-literal", token, message, help=str(reason)), Gap.VALUE, token)
+        if number is not None:
+            return self._result.steps.append(Step(token, number))
+        if self._own_name and token.key in (self._own_name.key, "recurse"):
+            problem = Problem(
+                "bad-definition",
+                token,
+                f"{quoted(self._own_name.text)} calls itself",
+                related=[Label(self._own_name, "it is being defined here")],
+                help="every word is inlined, so there is no recursion: use a loop",
+            )
+            return self._report(problem, Gap.EFFECT, token)
+        self._result.unknown.append((token, [local.token.text for local in self._structure.locals.values()]))
+        replacement = absent.REPLACEMENTS.get(token.key)
+        stand_in = VOCABULARY[replacement[0].casefold()] if replacement else Gap.EFFECT
+        return self._result.steps.append(Step(token, Gap.EFFECT if stand_in in _STRUCTURAL else stand_in))
+
+    def _check_shadowing(self, token: Token, local: Local) -> None:
+        if local in self._shadowing:
+            return
+        hidden, index_depth = self._look_up(token.key), _INDEX_DEPTHS.get(token.key)
+        if isinstance(hidden, (Scalar, Array)):
+            if token.text != hidden.name or token.text == local.token.text:
+                return
+            what = f"the header's {quoted(hidden.name)}"
+        elif hidden is None and index_depth and len(self._structure.counted_loops) >= index_depth:
+            what = f"the loop index `{token.text.upper()}`"
+        else:
+            return
+        self._shadowing.add(local)
+        self._result.problems.append(
+            Problem(
+                "shadowed-name",
+                token,
+                f"this is the local {quoted(local.token.text)}, not {what}",
+                related=[Label(local.token, "declared here")],
+                help="names ignore case: give the local another name",
+            )
+        )
+
+    def _read_locals(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a `{`, and returns the position after its `}`."""
+        opener = tokens[position - 1]
+        ends = (n for n in range(position, len(tokens)) if tokens[n].text in ("}", "{"))
+        end = next(ends, len(tokens))
+        closed = end < len(tokens) and tokens[end].text == "}"
+        if not closed:
+            end = _end_of_line(tokens, position, end)
+        words = [token for token in tokens[position:end] if token.kind is TokenKind.WORD]
+        names = words[: next((n for n, token in enumerate(words) if token.text == "--"), len(words))]
+        problem = _check_local_names(names) if closed else Problem("bad-definition", opener, "this `{` has no `}`")
+        declared = Locals([Local(name) for name in names if not why_not_a_name(name.text)])
+        self._structure.locals = self._structure.locals | {
+            local.token.key if closed else local.token.key.rstrip("}"): local for local in declared.names
+        }
+        if problem:
+            self._report(problem, Gap.EFFECT, opener)
+        self._result.steps.append(Step(opener, declared))
+        if problem:
+            self._result.steps.append(Step(opener, Gap.EFFECT))
+        return end + closed
+
+
+def _end_of_line(tokens: Sequence[Token], position: int, most: int) -> int:
+    opener = tokens[position - 1]
+    rest = opener.chunk.text[opener.start : opener.start + 500].replace("\r", "\n").partition("\n")[0]
+    while position < most and tokens[position].chunk is opener.chunk:
+        if tokens[position].start >= opener.start + len(rest):
+            break
+        position += 1
+    return position
+
+
+def _check_local_names(names: Sequence[Token]) -> Problem | None:
+    seen: dict[str, Token] = {}
+    for name in names:
+        if reason := why_not_a_name(name.text):
+            return Problem("bad-definition", name, f"{quoted(name.text)} cannot name a local: {reason}")
+        if (first := seen.setdefault(name.key, name)) is not name:
+            message = f"the local {quoted(name.text)} is declared twice"
+            return Problem("bad-definition", name, message, related=[Label(first, "first here")])
+    return None

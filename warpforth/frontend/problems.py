@@ -1,0 +1,80 @@
+"""What the checker found, placed by chunk so that it can be kept across edits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import StrEnum
+from typing import NamedTuple
+
+from warpforth.frontend.lexer import Span
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    HINT = "hint"
+
+
+SEVERITIES = {
+    "stack-underflow": Severity.ERROR,
+    "unbalanced-branches": Severity.ERROR,
+    "unbalanced-loop": Severity.ERROR,
+    "dynamic-index": Severity.ERROR,
+    "effect-mismatch": Severity.ERROR,
+    "unknown-word": Severity.ERROR,
+    "bad-control-flow": Severity.ERROR,
+    "bad-definition": Severity.ERROR,
+    "bad-header": Severity.ERROR,
+    "bad-literal": Severity.ERROR,
+    "limit-exceeded": Severity.ERROR,
+    "type-mismatch": Severity.WARNING,
+    "address-space": Severity.WARNING,
+    "out-of-bounds": Severity.WARNING,
+    "misaligned": Severity.WARNING,
+    "divergent-barrier": Severity.WARNING,
+    "runaway-loop": Severity.WARNING,
+    "shadowed-name": Severity.WARNING,
+    "unused-values": Severity.HINT,
+}
+
+
+class Label(NamedTuple):
+    span: Span
+    text: str
+
+
+class Replacement(NamedTuple):
+    """An edit that would mend a problem."""
+
+    title: str
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    code: str
+    span: Span
+    message: str
+    label: str = ""
+    related: Sequence[Label] = ()
+    help: str = ""
+    fixes: Sequence[Replacement] = ()
+
+    @property
+    def is_error(self) -> bool:
+        return SEVERITIES[self.code] is Severity.ERROR
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_of(choices: Sequence[str]) -> str:
+    return f"{', '.join(choices[:-1])} or {choices[-1]}" if len(choices) > 1 else choices[0]
+
+
+def nearest(spelling: str, names: Iterable[str], most: int = 3) -> list[str]:
+    """The names that `spelling` is likely to be a slip for, best first."""
+    by_key = {name.casefold(): name for name in names}
+    return [by_key[key] for key in get_close_matches(spelling[:80].casefold(), by_key, most, cutoff=0.66)]

@@ -1,0 +1,183 @@
+"""The warnings that need a proof about values: `out-of-bounds`, `misaligned` and `runaway-loop`."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.frontend.events import Trace
+from warpforth.frontend.linear import ANYTHING, Linear, LinearForms, counts_up
+from warpforth.frontend.problems import Label, Problem, count
+from warpforth.frontend.source import quoted
+from warpforth.ir import opcodes
+from warpforth.ir.loops import counter_of, has_early_exit
+from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Node, Op, Value
+from warpforth.ir.types import Array
+
+_ORDERINGS = (opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE)
+
+
+class _Guard(NamedTuple):
+    """A condition that execution has passed. A mere upper or lower bound lets neighbouring values through."""
+
+    depends: frozenset[Hashable]
+    is_bound: bool
+
+
+class Proofs:
+    def __init__(self, trace: Trace) -> None:
+        self.problems: list[Problem] = []
+        self._trace = trace
+        self._forms = LinearForms(trace)
+        self._guards: list[_Guard] = []
+        self._reached: set[Block | Loop | None] = set()
+        self._iterations: dict[Hashable, int] = {}
+        self._blamed: set[Value] = set()
+        self._visit(trace.body)
+
+    def _visit(self, body: Sequence[Node]) -> None:
+        """Visits only what a constant condition does not rule out."""
+        for node in body:
+            if isinstance(node, Op):
+                if node.opcode is opcodes.LOAD or node.opcode is opcodes.STORE:
+                    self._check_access(node)
+            elif isinstance(node, Block):
+                if not self._visit_block(node):
+                    return
+            elif isinstance(node, Loop):
+                self._check_loop(node)
+                self._visit(node.body)
+            elif isinstance(node, Exit):
+                self._reached.add(None)
+            elif isinstance(node, Branch) and not self._visit_branch(node):
+                return
+
+    def _visit_block(self, block: Block) -> bool:
+        outer, self._reached, guards = self._reached, set(), len(self._guards)
+        self._visit(block.body)
+        is_reached = block in self._reached
+        self._reached.discard(block)
+        if not self._reached:  # all who entered are here again
+            del self._guards[guards:]
+        self._reached |= outer
+        return is_reached
+
+    def _visit_branch(self, branch: Branch) -> bool:
+        condition = branch.condition
+        is_constant = isinstance(condition, Const)
+        if isinstance(condition, Const) and not condition.value:
+            return True
+        if isinstance(branch.target, Block):
+            self._reached.add(branch.target)
+        if isinstance(condition, Op) and condition.opcode is not opcodes.CROSSED:
+            self._guards.append(_Guard(self._forms.of(condition).depends, self._is_bound(condition)))
+        return condition is not None and not is_constant
+
+    def _is_bound(self, test: Value) -> bool:
+        while isinstance(test, Op) and test.opcode not in _ORDERINGS:
+            if test.opcode not in (opcodes.EQ, opcodes.NE, opcodes.NOT, opcodes.FLAG):
+                return False
+            test = test.args[0]
+        if not isinstance(test, Op):
+            return False
+        sides = [self._forms.of(arg) for arg in test.args]
+        if any(not side.terms and abs(side.constant) <= 1 for side in sides):
+            return False
+        return not any(isinstance(term, Value) and self._depends(term) for side in sides for term in side.terms)
+
+    def _depends(self, term: Hashable) -> frozenset[Hashable]:
+        return self._forms.of(term).depends if isinstance(term, Value) else frozenset()
+
+    def _is_guarded(self, term: Hashable, *, bounds_count: bool = True) -> bool:
+        return any(
+            (term in guard.depends or ANYTHING in guard.depends) and (bounds_count or not guard.is_bound)
+            for guard in self._guards
+        )
+
+    def _check_loop(self, loop: Loop) -> None:
+        counter = counter_of(loop)
+        if counter is None:
+            return
+        step = self._forms.of(counter.step)
+        excess = self._forms.of(counter.start).plus(self._forms.of(counter.limit), -1)
+        if step.terms or not step.constant:
+            return
+        if not excess.terms and (excess.constant < 0) == (step.constant > 0):
+            span = -excess.constant - 1 if step.constant > 0 else excess.constant
+            iterations = span // abs(step.constant) + 1
+            if iterations == 1 or not has_early_exit(loop):
+                self._iterations[loop] = iterations
+            return
+        only_grows = all(counts_up(term) and factor > 0 for term, factor in excess.terms.items())
+        if step.constant == 1 and excess.constant >= 0 and only_grows and not has_early_exit(loop):
+            assert loop.back_edge
+            self.problems.append(
+                Problem(
+                    "runaway-loop",
+                    loop.site,
+                    "this loop's start is not below its limit, so the index must wrap round before it ends",
+                    related=[Label(loop.back_edge.site, "ends only when the index reaches the limit")],
+                    help="the limit comes first, `limit start DO`, and the body always runs at least once",
+                )
+            )
+
+    def _check_access(self, access: Op) -> None:
+        address = self._trace.resolve(access.args[-1])
+        form = self._forms.of(address)
+        arrays = [term for term in form.terms if isinstance(term, Array)]
+        if len(arrays) != 1 or form.terms[arrays[0]] != 1 or address in self._blamed:
+            return
+        offset = form.plus(Linear(0, {arrays[0]: 1}), -1)
+        if problem := self._misaligned(access, arrays[0], offset) or self._out_of_bounds(access, arrays[0], offset):
+            self._blamed.add(address)
+            self.problems.append(problem)
+
+    def _misaligned(self, access: Op, array: Array, offset: Linear) -> Problem | None:
+        size = access.attribute.dtype.size
+        uneven = [term for term, factor in offset.terms.items() if factor % size]
+        if uneven:
+            others = frozenset[Hashable]().union(*map(self._depends, uneven))
+            stepping = [
+                term
+                for term in uneven
+                if counts_up(term)
+                and others.isdisjoint((term, ANYTHING))
+                and self._iterations.get(term) != 1
+                and not self._is_guarded(term, bounds_count=False)
+            ]
+            if not stepping:
+                return None
+            how = f"moves by {count(abs(offset.terms[stepping[0]]), 'byte')} at a time through"
+        elif offset.constant % size:
+            how = f"is {count(offset.constant % size, 'byte')} past a multiple of {size} in"
+        else:
+            return None
+        scaling = "CELLS" if size == dtypes.CELL_BYTES else f"{size} *"
+        return Problem(
+            "misaligned",
+            access.site,
+            f"{quoted(access.site.text)} needs an address aligned to {size} bytes, but this one {how} "
+            f"{quoted(array.name)}",
+            help=f"addresses count bytes: scale the index with `{scaling}`",
+        )
+
+    def _out_of_bounds(self, access: Op, array: Array, offset: Linear) -> Problem | None:
+        if not all(map(counts_up, offset.terms)):
+            return None
+        for direction in (-1, 1):
+            # The furthest that the offset is sure to get this way.
+            reach = offset.constant
+            for term, factor in offset.terms.items():
+                if not self._is_guarded(term):
+                    reach += factor * (self._iterations.get(term, 1) - 1) if factor * direction > 0 else 0
+                elif factor * direction < 0:
+                    break
+            else:
+                if reach < 0 if direction < 0 else reach + access.attribute.dtype.size > array.size:
+                    return Problem(
+                        "out-of-bounds",
+                        access.site,
+                        f"{quoted(access.site.text)} reaches element {reach // array.dtype.size:,} of "
+                        f"{quoted(array.name)}, which has {count(array.length, 'element')}",
+                        help=f"the elements are numbered from 0 to {array.length - 1:,}",
+                    )
+        return None

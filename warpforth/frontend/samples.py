@@ -1,0 +1,66 @@
+"""The `input` and `expect` directives: a kernel's sample data."""
+
+import re
+from dataclasses import dataclass, field
+
+from warpforth.dtypes import DType
+from warpforth.frontend.directives import Directive, HeaderError
+from warpforth.frontend.lexer import Token
+from warpforth.frontend.literals import OutOfRangeError, parse_number
+from warpforth.frontend.problems import Label, Problem, count
+from warpforth.frontend.source import quoted
+from warpforth.ir.types import Array, Scalar
+
+PATTERNS = ("arange", "ones", "random")
+_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_DIGITS = re.compile(r"[+-]?[0-9]+")
+
+
+@dataclass(eq=False)
+class Sample:
+    """Leading values, or the name of a pattern. `tokens` spell the values."""
+
+    values: list[int | float] = field(default_factory=list)
+    tokens: list[Token] = field(default_factory=list)
+    pattern: str | None = None
+
+    def extend(self, directive: Directive, param: Scalar | Array) -> None:
+        given = directive.arguments[1:]
+        if not given:
+            raise directive.error(f"this gives no values for {quoted(param.name)}")
+        is_pattern = directive.key == "input" and given[0].key in PATTERNS
+        if self.pattern or (is_pattern and (self.values or len(given) > 1)):
+            raise directive.error(f"a pattern fills all of {quoted(param.name)}, so no other input can join it")
+        if is_pattern:
+            self.pattern = given[0].key
+            return
+        values = [_value(directive, token, param) for token in given]
+        length = param.length if isinstance(param, Array) else 1
+        if (total := len(self.values) + len(values)) > length:
+            surplus = given[length - len(self.values)].to(given[-1])
+            message = f"{quoted(param.name)} holds {count(length, 'value')}, but this makes {total:,}"
+            raise directive.error(message, Label(surplus, "too many"), help="")
+        self.values += values
+        self.tokens += given
+
+
+def parse_value(text: str, dtype: DType) -> int | float | None:
+    """A number as data spells it: like a literal, or a NaN or an infinity."""
+    if _NOT_FINITE.fullmatch(text):
+        return float(text)
+    # Digits that stand for a float neither wrap at 64 bits nor lose the sign of zero.
+    return parse_number(f"{text}." if dtype.is_float and _DIGITS.fullmatch(text) else text)
+
+
+def _value(directive: Directive, token: Token, param: Scalar | Array) -> int | float:
+    try:
+        value = parse_value(token.text, param.dtype)
+    except OutOfRangeError as reason:
+        message = f"{quoted(token.text)} does not fit in a cell"
+        raise HeaderError(Problem("bad-literal", token, message, help=str(reason))) from None
+    if value is None:
+        raise directive.error(f"{quoted(token.text)} is not a number", Label(token, ""))
+    if isinstance(value, float) and not param.dtype.is_float:
+        message = f"{quoted(token.text)} is a float, but {quoted(param.name)} holds {param.dtype}"
+        raise directive.error(message, Label(token, ""), help="")
+    return float(value) if param.dtype.is_float else value

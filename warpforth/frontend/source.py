@@ -1,0 +1,52 @@
+"""Source text: decoding it, finding lines in it, and showing it safely."""
+
+import codecs
+import re
+from bisect import bisect_right
+from functools import cached_property
+
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+def decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 become lone surrogates, which are an error only outside comments."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
+def has_undecoded_bytes(text: str) -> bool:
+    return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def printable(text: str) -> str:
+    """The same number of characters, with none that could upset a terminal or an encoder."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+
+
+def quoted(text: str, most: int = 60) -> str:
+    """The user's text, for use inside a message."""
+    return f"`{printable(text[:most])}{'...' if len(text) > most else ''}`"
+
+
+class Source:
+    """Only LF, CRLF and CR end a line. Lines and columns count from 1, in characters."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.text = text
+        self.name = name
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        line = bisect_right(self.line_starts, offset)
+        return line, offset - self.line_starts[line - 1] + 1
+
+    def line(self, number: int) -> str:
+        starts = self.line_starts
+        end = starts[number] if number < len(starts) else len(self.text)
+        return self.text[starts[number - 1] : end].rstrip("\r\n")

@@ -1,0 +1,53 @@
+"""One checked piece of code: a definition's body, the top-level code, or a header's expression."""
+
+from dataclasses import dataclass
+
+from warpforth.frontend.divergence import Divergence
+from warpforth.frontend.events import Trace
+from warpforth.frontend.kinds import CELL, Input, Kind, Kinds
+from warpforth.frontend.messages import word_error
+from warpforth.frontend.mismatches import Mismatches
+from warpforth.frontend.parser import Parse
+from warpforth.frontend.pictures import Pictures
+from warpforth.frontend.problems import Problem
+from warpforth.frontend.proofs import Proofs
+from warpforth.frontend.summary import Output, Summary
+from warpforth.ir.nodes import Value, allow_nesting, integer_of
+
+
+@dataclass(eq=False)
+class Unit:
+    parse: Parse
+    trace: Trace
+    kinds: Kinds
+    problems: list[Problem]
+    summary: Summary | None
+
+    @property
+    def pictures(self) -> Pictures:
+        return Pictures(self.trace, self.kinds)
+
+
+def check_code(parse: Parse, trace: Trace) -> Unit:
+    allow_nesting(parse.nesting)
+    depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
+    given: dict[Value, Kind] = {value: frozenset({Input(depth)}) for value, depth in depths.items()}
+    unit = Unit(parse, trace, Kinds(trace.body, given), list(parse.problems), None)
+    unit.problems += [word_error(error, unit.pictures) for error in trace.errors]
+    mismatches, divergence = Mismatches(trace, unit.kinds), Divergence(trace)
+    unit.problems += mismatches.problems + divergence.problems
+    marked = {problem.span for problem in mismatches.problems if problem.code == "type-mismatch"}
+    unit.problems += [problem for problem in Proofs(trace).problems if problem.span not in marked]
+
+    def output(value: Value) -> Output:
+        value = trace.resolve(value)
+        kind = CELL if value in mismatches.suspect else unit.kinds.of(value)
+        # Constants pass through one call only, so that editing a number never ripples through the file.
+        constant = None if parse.calls else integer_of(value)
+        return Output(kind, divergence.varies[value], trace.names.get(value), depths.get(value), constant)
+
+    if trace.effect_is_known:
+        inputs = tuple(trace.names.get(value) for value in trace.inputs)
+        demands = tuple(mismatches.demands.values())
+        unit.summary = Summary(inputs, tuple(map(output, trace.outputs)), demands, divergence.barrier)
+    return unit

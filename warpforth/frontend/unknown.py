@@ -1,0 +1,52 @@
+"""Words the `unknown-word` error, with the most useful guess at what was meant."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from warpforth.frontend.lexer import Token
+from warpforth.frontend.literals import is_number
+from warpforth.frontend.problems import Label, Problem, Replacement, nearest, one_of
+from warpforth.frontend.source import has_undecoded_bytes, quoted
+from warpforth.words import VOCABULARY, absent
+
+_GLUED = re.compile(r"(?P<left>[{(]|[^\s]+?(?=[;}@!+*]$))(?P<right>.+)")
+
+
+def unknown_word(token: Token, names: Iterable[str] | None, definitions: Mapping[str, Token]) -> Problem:
+    """`names` are those in sight, or None to spare the search. `definitions` are all of the file's."""
+
+    def problem(help: str, *fixes: Replacement, related: tuple[Label, ...] = ()) -> Problem:
+        return Problem("unknown-word", token, f"unknown word {quoted(token.text)}", "", related, help, fixes)
+
+    def fix(text: str) -> Replacement:
+        return Replacement(f"Change to {quoted(text)}", token, text)
+
+    if has_undecoded_bytes(token.text):
+        return problem("these bytes are not UTF-8: save the file as UTF-8")
+    if below := definitions.get(token.key):
+        return problem("a definition sees only the definitions above it", related=(Label(below, "defined here"),))
+    if token.key in absent.REPLACEMENTS:
+        replacement, reason = absent.REPLACEMENTS[token.key]
+        return problem(f"{reason}: write `{replacement}`", fix(replacement))
+    if token.key in absent.ADVICE:
+        return problem(absent.ADVICE[token.key])
+    if is_number(plain := re.sub("[_,]", "", token.text)):
+        return problem(f"a number has no separators: write {quoted(plain)}", fix(plain))
+    if invisible := next((character for character in token.text if not character.isprintable()), None):
+        return problem(f"it contains the invisible character U+{ord(invisible):04X}")
+    if token.text.startswith("(") and token.text.endswith(")"):
+        return problem("a comment starts with `(` and a space", fix(f"( {token.text[1:-1]} )"))
+    if names is None:
+        return problem("")
+    known = [*(word.name for word in VOCABULARY.values()), *names]
+    if spaced := _unglued(token.text, {name.casefold() for name in known}):
+        return problem(f"only white space separates words: write {quoted(spaced)}", fix(spaced))
+    meant = nearest(token.text, known)
+    return problem(f"did you mean {one_of(list(map(quoted, meant)))}?" if meant else "", *map(fix, meant))
+
+
+def _unglued(text: str, keys: set[str]) -> str | None:
+    match = _GLUED.fullmatch(text[:80])
+    if match and (match["left"] == "{" or match["left"].casefold() in keys or is_number(match["left"])):
+        return f"{match['left']} {match['right']}"
+    return None

@@ -1,0 +1,49 @@
+"""Recognises the loops that `DO` makes."""
+
+from typing import NamedTuple
+
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Block, Branch, Exit, Loop, Op, Value, integer_of, walk
+
+
+class Counter(NamedTuple):
+    variable: Value
+    start: Value
+    limit: Value
+    step: Value
+
+    def indices(self) -> range | None:
+        """Every index that the loop reaches, if that is known and it does not wrap."""
+        start, limit, step = map(integer_of, (self.start, self.limit, self.step))
+        if start is None or limit is None or not step or (start < limit) != (step > 0):
+            return None
+        return range(start, limit if step > 0 else limit - 1, step)
+
+
+def counter_of(loop: Loop) -> Counter | None:
+    test = _closing_test(loop)
+    if test is None or not isinstance(test.condition, Op) or test.condition.opcode is not opcodes.CROSSED:
+        return None
+    variable, limit, step = test.condition.args
+    if variable not in loop.params:
+        return None
+    return Counter(variable, loop.inits[loop.params.index(variable)], limit, step)
+
+
+def has_early_exit(loop: Loop) -> bool:
+    """Whether anything but the test at the end of its body leaves the loop."""
+    test = _closing_test(loop)
+    inside: set[Block | Loop] = {loop}
+    for node in walk(loop.body):
+        if isinstance(node, (Block, Loop)):
+            inside.add(node)
+        elif isinstance(node, Exit) or (isinstance(node, Branch) and node is not test and node.target not in inside):
+            return True
+    return False
+
+
+def _closing_test(loop: Loop) -> Branch | None:
+    if loop.back_edge is None:
+        return None
+    last = next((node for node in reversed(loop.body[:-1]) if not isinstance(node, Op)), None)
+    return last if isinstance(last, Branch) else None

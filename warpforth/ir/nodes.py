@@ -1,0 +1,190 @@
+"""The graph: values, and control flow in the manner of WebAssembly.
+
+A `Branch` leaves a `Block` or repeats a `Loop`; nothing else transfers control. The body of either
+never runs off its end, and a loop's one back edge is the last node of its body. A value made inside
+a block is seen outside only through the block's results, which is what lets threads leave a loop
+at different times.
+"""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from warpforth import limits
+from warpforth.ir import opcodes
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.types import Array, Basic, Pointer, Scalar, Type
+
+Number = int | float | bool
+
+next_serial = itertools.count().__next__
+
+
+class Site(NamedTuple):
+    """A token of the source, and the call through which it was inlined."""
+
+    line: int
+    column: int
+    text: str
+    caller: Site | None
+
+
+class Value:
+    """Used as it is for what a structure binds: a word's inputs, a loop's params, results."""
+
+    __slots__ = ("serial", "type")
+
+    def __init__(self, type: Type = Basic.CELL) -> None:
+        self.type = type
+        self.serial = next_serial()
+
+
+class Const(Value):
+    """Stands in no body, and so can be used anywhere."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Number) -> None:
+        self.type = _CONSTANT_TYPES[type(value)]
+        self.serial = -1
+        self.value = value
+
+
+_CONSTANT_TYPES = {int: Basic.INT, float: Basic.FLOAT, bool: Basic.BOOL}
+
+
+class Op(Value):
+    """`site` is a token in a word's graph and a `Site` in a kernel's, here and in every node."""
+
+    __slots__ = ("args", "attribute", "opcode", "site")
+
+    def __init__(self, opcode: Opcode, args: Sequence[Value], type: Type, attribute: Any, site: Any) -> None:
+        self.type = type
+        self.serial = next_serial()
+        self.opcode = opcode
+        self.args = args
+        self.attribute = attribute
+        self.site = site
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    """A use of one of the file's words. Only in a word's graph."""
+
+    callee: Any
+    args: Sequence[Value]
+    results: Sequence[Value]
+    site: Any
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    results: list[Value] = field(default_factory=list)
+    body: list[Node] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Loop:
+    params: list[Value]
+    inits: list[Value]
+    site: Any
+    body: list[Node] = field(default_factory=list)
+
+    @property
+    def back_edge(self) -> Branch | None:
+        last = self.body[-1]
+        return last if isinstance(last, Branch) and last.target is self else None
+
+
+@dataclass(eq=False, slots=True)
+class Branch:
+    target: Block | Loop
+    args: list[Value]
+    condition: Value | None
+    site: Any
+
+    @property
+    def bound(self) -> list[Value]:
+        """The values that receive `args`."""
+        return self.target.results if isinstance(self.target, Block) else self.target.params
+
+
+@dataclass(eq=False, slots=True)
+class Exit:
+    """Ends the thread, and excuses it from later barriers."""
+
+    site: Any
+
+
+Node = Op | Call | Block | Loop | Branch | Exit
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A whole kernel: typed, with every word inlined."""
+
+    name: str
+    params: tuple[Scalar | Array, ...]
+    shared: tuple[Array, ...]
+    body: list[Node]
+    site: Site
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return tuple(param for param in self.params if isinstance(param, Array)) + self.shared
+
+    def reached_by(self, address: Pointer) -> tuple[Array, ...]:
+        """The arrays that an address can point into."""
+        if len(address.arrays) == 1:
+            return tuple(address.arrays)
+        in_space = (array for array in self.arrays if array.space is address.space)
+        return tuple(array for array in in_space if not address.arrays or array in address.arrays)
+
+    @cached_property
+    def written(self) -> frozenset[Array]:
+        stores = (node for node in walk(self.body) if isinstance(node, Op) and node.opcode is opcodes.STORE)
+        addresses = {store.args[-1].type for store in stores}
+        return frozenset(a for address in addresses if isinstance(address, Pointer) for a in self.reached_by(address))
+
+
+def walk(body: Sequence[Node]) -> Iterator[Node]:
+    """Every node in the order of the source, a structure before its body."""
+    pending = [iter(body)]
+    while pending:
+        for node in pending[-1]:
+            yield node
+            if isinstance(node, (Block, Loop)):
+                pending.append(iter(node.body))
+                break
+        else:
+            pending.pop()
+
+
+def operands(node: Node) -> Sequence[Value]:
+    if isinstance(node, (Op, Call)):
+        return node.args
+    if isinstance(node, Loop):
+        return node.inits
+    if isinstance(node, Branch):
+        return node.args if node.condition is None else [node.condition, *node.args]
+    return ()
+
+
+def is_op(value: object, opcode: Opcode) -> bool:
+    return isinstance(value, Op) and value.opcode is opcode
+
+
+def integer_of(value: Value) -> int | None:
+    return int(value.value) if isinstance(value, Const) and value.type is Basic.INT else None
+
+
+def allow_nesting(depth: int) -> None:
+    """Makes room for the passes that recurse over a graph whose source nests `depth` structures deep."""
+    frames_for_each_level = 12
+    if depth > 24:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + frames_for_each_level * limits.NESTING))

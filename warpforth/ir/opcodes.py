@@ -1,0 +1,136 @@
+"""The operations: what each takes and gives, and its value on constants."""
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from warpforth.dtypes import CELL_MAX, CELL_MIN, unsigned, wrap
+from warpforth.ir.types import Basic
+
+INT, FLOAT, BOOL, VOID, CELL = Basic.INT, Basic.FLOAT, Basic.BOOL, Basic.VOID, Basic.CELL
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Opcode:
+    """CELL in a signature stands for a type that the operation's attribute or context decides."""
+
+    name: str
+    operands: tuple[Basic, ...]
+    result: Basic
+    fold: Callable[..., Any] | None = None  # gives None where there is no value
+    pure: bool = True
+
+
+def _binary(name: str, operand: Basic, result: Basic, fold: Callable[[Any, Any], Any]) -> Opcode:
+    return Opcode(name, (operand, operand), result, fold)
+
+
+def _divide(dividend: int, divisor: int) -> int | None:
+    if divisor == 0 or (dividend, divisor) == (CELL_MIN, -1):
+        return None
+    quotient = abs(dividend) // abs(divisor)
+    return quotient if (dividend < 0) == (divisor < 0) else -quotient
+
+
+def _remainder(dividend: int, divisor: int) -> int | None:
+    quotient = _divide(dividend, divisor)
+    return None if quotient is None else dividend - quotient * divisor
+
+
+def _crossed(index: int, limit: int, step: int) -> bool:
+    return unsigned(limit - 1 - index) < step if step >= 0 else unsigned(index - limit) < -step
+
+
+def _divide_floats(dividend: float, divisor: float) -> float:
+    return dividend / divisor if divisor else dividend * math.copysign(math.inf, divisor)
+
+
+def _extreme(choose: Callable[..., float]) -> Callable[[float, float], float]:
+    def fold(a: float, b: float) -> float:
+        if math.isnan(a) or math.isnan(b):
+            return math.nan
+        return choose(a, b, key=lambda x: (x, math.copysign(1, x)))
+
+    return fold
+
+
+def _truncate(value: float) -> int:
+    return 0 if math.isnan(value) else int(max(CELL_MIN, min(CELL_MAX, value)))
+
+
+def float_bits(value: float) -> int:
+    return int.from_bytes(struct.pack("<d", value), "little", signed=True)
+
+
+def bits_float(bits: int) -> float:
+    return float(struct.unpack("<d", struct.pack("<q", bits))[0])
+
+
+ADD = _binary("add", INT, INT, lambda a, b: wrap(a + b))
+SUB = _binary("sub", INT, INT, lambda a, b: wrap(a - b))
+MUL = _binary("mul", INT, INT, lambda a, b: wrap(a * b))
+DIV = _binary("div", INT, INT, _divide)
+REM = _binary("rem", INT, INT, _remainder)
+AND = _binary("and", INT, INT, operator.and_)
+OR = _binary("or", INT, INT, operator.or_)
+XOR = _binary("xor", INT, INT, operator.xor)
+SHL = _binary("shl", INT, INT, lambda a, by: wrap(a << by) if 0 <= by < 64 else 0)
+SHR = _binary("shr", INT, INT, lambda a, by: wrap(unsigned(a) >> by) if 0 <= by < 64 else 0)
+
+EQ = _binary("eq", INT, BOOL, operator.eq)
+NE = _binary("ne", INT, BOOL, operator.ne)
+LT = _binary("lt", INT, BOOL, operator.lt)
+LE = _binary("le", INT, BOOL, operator.le)
+GT = _binary("gt", INT, BOOL, operator.gt)
+GE = _binary("ge", INT, BOOL, operator.ge)
+ULT = _binary("ult", INT, BOOL, lambda a, b: unsigned(a) < unsigned(b))
+# Whether adding a step takes a loop's index across the line between limit-1 and limit.
+CROSSED = Opcode("crossed", (INT, INT, INT), BOOL, _crossed)
+
+BOTH = _binary("both", BOOL, BOOL, operator.and_)
+EITHER = _binary("either", BOOL, BOOL, operator.or_)
+NOT = Opcode("not", (BOOL,), BOOL, operator.not_)
+FLAG = Opcode("flag", (BOOL,), INT, lambda truth: -1 if truth else 0)
+SELECT = Opcode("select", (BOOL, INT, INT), INT, lambda truth, a, b: a if truth else b)
+
+FADD = _binary("fadd", FLOAT, FLOAT, operator.add)
+FSUB = _binary("fsub", FLOAT, FLOAT, operator.sub)
+FMUL = _binary("fmul", FLOAT, FLOAT, operator.mul)
+FDIV = _binary("fdiv", FLOAT, FLOAT, _divide_floats)
+FMAX = _binary("fmax", FLOAT, FLOAT, _extreme(max))
+FMIN = _binary("fmin", FLOAT, FLOAT, _extreme(min))
+FNEG = Opcode("fneg", (FLOAT,), FLOAT, operator.neg)
+FABS = Opcode("fabs", (FLOAT,), FLOAT, abs)
+FSQRT = Opcode("fsqrt", (FLOAT,), FLOAT, lambda x: math.nan if x < 0 else math.sqrt(x))
+# Not folded: each device rounds these in its own way.
+FEXP = Opcode("exp", (FLOAT,), FLOAT)
+FLOG = Opcode("log", (FLOAT,), FLOAT)
+MATHS = (FEXP, FLOG)
+
+FEQ = _binary("feq", FLOAT, BOOL, operator.eq)
+FNE = _binary("fne", FLOAT, BOOL, operator.ne)
+FLT = _binary("flt", FLOAT, BOOL, operator.lt)
+FLE = _binary("fle", FLOAT, BOOL, operator.le)
+FGT = _binary("fgt", FLOAT, BOOL, operator.gt)
+FGE = _binary("fge", FLOAT, BOOL, operator.ge)
+
+INT_TO_FLOAT = Opcode("int_to_float", (INT,), FLOAT, float)
+FLOAT_TO_INT = Opcode("float_to_int", (FLOAT,), INT, _truncate)
+FLOAT_BITS = Opcode("float_bits", (FLOAT,), INT, float_bits)
+BITS_FLOAT = Opcode("bits_float", (INT,), FLOAT, bits_float)
+
+REGISTER = Opcode("register", (), INT)  # attribute: a Register
+PARAM = Opcode("param", (), CELL)  # attribute: a Scalar
+ADDRESS = Opcode("address", (), CELL)  # attribute: an Array
+OFFSET = Opcode("offset", (CELL, INT), CELL)
+ADDRESS_BITS = Opcode("address_bits", (CELL,), INT)
+BITS_ADDRESS = Opcode("bits_address", (INT,), CELL)
+
+LOAD = Opcode("load", (CELL,), CELL, pure=False)  # attribute: an Access
+STORE = Opcode("store", (CELL, CELL), VOID, pure=False)  # the value, then the address
+BARRIER = Opcode("barrier", (), VOID, pure=False)
+# A fault that only the CPU reports. Attribute: its code. The other operands go into the report.
+FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False)

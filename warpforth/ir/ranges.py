@@ -1,0 +1,112 @@
+"""Bounds and alignment of integers: what lets a back end drop a check."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from warpforth import limits
+from warpforth.dtypes import CELL_MAX, CELL_MIN
+from warpforth.ir import opcodes
+from warpforth.ir.loops import counter_of
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.types import Register
+
+
+class Range(NamedTuple):
+    """The value lies in `low..high` and is a multiple of `2 ** zeros`."""
+
+    low: int
+    high: int
+    zeros: int = 0
+
+    def join(self, other: "Range") -> "Range":
+        return Range(min(self.low, other.low), max(self.high, other.high), min(self.zeros, other.zeros))
+
+
+ANY = Range(CELL_MIN, CELL_MAX)
+
+
+def exactly(number: int) -> Range:
+    return Range(number, number, (number & -number).bit_length() - 1 if number else 64)
+
+
+def register_range(register: Register, block: limits.Dim3 | None = None) -> Range:
+    """`block` is the block's shape, where the code is specialised on it."""
+    if register.name == "bdim" and block:
+        return exactly(block[register.axis])
+    extents = limits.SM_90.grid if register.name in ("bid", "gdim") else block or limits.SM_90.block
+    extent = extents[register.axis]
+    return Range(0, extent - 1) if register.name in ("tid", "bid") else Range(1, extent)
+
+
+def _spanning(corners: Sequence[int], zeros: int) -> Range:
+    """Wrapping loses the bounds and keeps the alignment."""
+    low, high = min(corners), max(corners)
+    fits = low >= CELL_MIN and high <= CELL_MAX
+    return Range(low, high, min(zeros, 64)) if fits else Range(CELL_MIN, CELL_MAX, min(zeros, 64))
+
+
+def _multiply(a: Range, b: Range) -> Range:
+    return _spanning([x * y for x in (a.low, a.high) for y in (b.low, b.high)], a.zeros + b.zeros)
+
+
+def _and(a: Range, b: Range) -> Range:
+    highs = [side.high for side in (a, b) if side.low >= 0]
+    return _spanning([0, min(highs)] if highs else [CELL_MIN, CELL_MAX], max(a.zeros, b.zeros))
+
+
+def _shift_left(a: Range, by: Range) -> Range:
+    return _multiply(a, exactly(1 << by.low)) if 0 <= by.low == by.high < 63 else ANY
+
+
+def _shift_right(a: Range, by: Range) -> Range:
+    return Range(0, a.high >> by.low) if a.low >= 0 and by.low >= 0 else ANY
+
+
+_RULES: dict[Opcode, Callable[..., Range]] = {
+    opcodes.ADD: lambda a, b: _spanning([a.low + b.low, a.high + b.high], min(a.zeros, b.zeros)),
+    opcodes.SUB: lambda a, b: _spanning([a.low - b.high, a.high - b.low], min(a.zeros, b.zeros)),
+    opcodes.MUL: _multiply,
+    opcodes.DIV: lambda a, b: Range(a.low // b.high, a.high // b.low) if a.low >= 0 < b.low else ANY,
+    opcodes.REM: lambda a, b: Range(0, min(a.high, b.high - 1)) if a.low >= 0 < b.low else ANY,
+    opcodes.AND: _and,
+    opcodes.SHL: _shift_left,
+    opcodes.SHR: _shift_right,
+    opcodes.FLAG: lambda _: Range(-1, 0),
+    opcodes.SELECT: lambda _, a, b: a.join(b),
+}
+
+
+class Ranges:
+    """One pass, which takes no account of conditions: a range holds wherever the value is used."""
+
+    def __init__(self, body: Sequence[Node], block: limits.Dim3 | None = None) -> None:
+        self._block = block
+        self._known: dict[Value, Range] = {}
+        for node in walk(body):
+            if isinstance(node, Op) and node.opcode in _RULES:
+                self._known[node] = _RULES[node.opcode](*map(self.of, node.args))
+            elif isinstance(node, Loop):
+                self._visit_loop(node)
+            elif isinstance(node, Branch) and not isinstance(node.target, Loop):
+                for result, arg in zip(node.bound, node.args, strict=True):
+                    self._known[result] = self.of(arg).join(self._known.get(result, self.of(arg)))
+
+    def of(self, value: Value) -> Range:
+        if isinstance(value, Op) and value.opcode is opcodes.REGISTER:
+            return register_range(value.attribute, self._block)
+        number = integer_of(value)
+        return self._known.get(value, ANY) if number is None else exactly(number)
+
+    def _visit_loop(self, loop: Loop) -> None:
+        counter = counter_of(loop)
+        if counter is None:
+            return
+        start, limit, step = map(self.of, (counter.start, counter.limit, counter.step))
+        zeros = min(start.zeros, step.zeros)
+        if step.low >= 0 and start.high < limit.low:
+            self._known[counter.variable] = Range(start.low, limit.high - 1, zeros)
+        elif step.high <= 0 and start.low >= limit.high:
+            self._known[counter.variable] = Range(limit.low, start.high, zeros)
+        else:
+            self._known[counter.variable] = Range(CELL_MIN, CELL_MAX, zeros)

@@ -1,0 +1,63 @@
+"""What the vocabulary records about a word."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from warpforth.ir.nodes import Value
+
+
+class Need(StrEnum):
+    """What a word wants of an input. Anything else is a warning."""
+
+    ANY = "any"
+    INTEGER = "integer"  # an address will do
+    NUMBER = "number"  # an integer that is not an address
+    FLOAT = "float"
+    GLOBAL_ADDRESS = "global address"
+    SHARED_ADDRESS = "shared address"
+
+
+_NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Need.FLOAT}
+
+
+@dataclass(eq=False, slots=True)
+class Word:
+    """A word with no more than this is syntax, which the parser and the checker know by name."""
+
+    name: str
+    effect: str
+    description: str
+    inputs: list[str] = field(init=False)
+    outputs: list[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        before, _, after = self.effect.partition("--")
+        self.inputs, self.outputs = before.split(), after.split()
+
+
+@dataclass(eq=False, slots=True)
+class Shuffle(Word):
+    """Its effect is its meaning."""
+
+    order: list[int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        Word.__post_init__(self)
+        self.order = [self.inputs.index(name) for name in self.outputs]
+
+
+@dataclass(eq=False, slots=True)
+class Primitive(Word):
+    """`meaning` takes a builder and the inputs. Unless given, `needs` follow from the inputs' names."""
+
+    meaning: Callable[..., Value]
+    needs: Sequence[Need] = ()
+    # The word that does the same for the other kind of number, or for the other memory space.
+    counterpart: str | None = None
+    # Whether it only computes, and so may stand in a `grid` or `block` expression.
+    pure: bool = True
+
+    def __post_init__(self) -> None:
+        Word.__post_init__(self)
+        self.needs = self.needs or [_NEED_BY_STEM[name.rstrip("0123456789")] for name in self.inputs]

@@ -1,0 +1,63 @@
+"""Loads and stores: each width, once for global memory and once for shared."""
+
+from collections.abc import Iterator
+
+from warpforth import dtypes
+from warpforth.dtypes import DType
+from warpforth.ir import opcodes
+from warpforth.ir.types import Access, Space
+from warpforth.words.entry import Need, Primitive
+
+_STEMS = {
+    "": dtypes.I64,
+    "F": dtypes.F64,
+    "I8": dtypes.I8,
+    "I16": dtypes.I16,
+    "I32": dtypes.I32,
+    "HF": dtypes.F16,
+    "BF": dtypes.BF16,
+    "F32": dtypes.F32,
+}
+
+
+def _load_and_store(stem: str, dtype: DType, space: Space) -> Iterator[Primitive]:
+    access = Access(dtype, space)
+    name, other = (stem, f"S{stem}") if space is Space.GLOBAL else (f"S{stem}", stem)
+    address = Need.GLOBAL_ADDRESS if space is Space.GLOBAL else Need.SHARED_ADDRESS
+    if dtype.is_float:
+        slot, need, widening, narrowing = "f", Need.FLOAT, "", ", rounding once to nearest even"
+    elif dtype.size < dtypes.CELL_BYTES:
+        slot, need, widening, narrowing = "n", Need.INTEGER, ", sign-extended", ": the low bits of `n`"
+    else:
+        slot, need, widening, narrowing = "x", Need.ANY, "", ""
+    what = "a cell's 64 bits" if slot == "x" else f"one {dtype}"
+    yield Primitive(
+        f"{name}@",
+        f"addr -- {slot}",
+        f"Loads {what} from {space} memory{widening}.",
+        lambda build, addr: build.op(opcodes.LOAD, addr, attribute=access),
+        [address],
+        f"{other}@",
+        pure=False,
+    )
+    yield Primitive(
+        f"{name}!",
+        f"{slot} addr --",
+        f"Stores {what} to {space} memory{narrowing if dtype.size < dtypes.CELL_BYTES else ''}.",
+        lambda build, value, addr: build.op(opcodes.STORE, value, addr, attribute=access),
+        [need, address],
+        f"{other}!",
+        pure=False,
+    )
+
+
+WORDS = [
+    Primitive(
+        "CELLS",
+        "n1 -- n2",
+        "The size of `n1` cells in bytes: multiplies by 8.",
+        lambda build, n: build.op(opcodes.MUL, n, dtypes.CELL_BYTES),
+        [Need.NUMBER],
+    ),
+    *(word for space in Space for stem, dtype in _STEMS.items() for word in _load_and_store(stem, dtype, space)),
+]

@@ -1,0 +1,49 @@
+"""Where a thread stands in the launch, and how the threads of a block wait for each other."""
+
+from warpforth.ir import opcodes
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Value
+from warpforth.ir.types import Register
+from warpforth.words.entry import Primitive
+
+_REGISTERS = {
+    "tid": "The thread's index within its block",
+    "bid": "The block's index within the grid",
+    "bdim": "The number of threads in a block",
+    "gdim": "The number of blocks in the grid",
+}
+
+
+def _register(name: str, axis: int) -> Primitive:
+    letter = "xyz"[axis]
+    return Primitive(
+        f"{name}-{letter}".upper(),
+        "-- n",
+        f"{_REGISTERS[name]}, along {letter}.",
+        lambda build: build.op(opcodes.REGISTER, attribute=Register(name, axis)),
+        pure=False,
+    )
+
+
+def _global_id(build: Builder) -> Value:
+    bid, bdim, tid = (build.op(opcodes.REGISTER, attribute=Register(name, 0)) for name in ("bid", "bdim", "tid"))
+    return build.op(opcodes.ADD, build.op(opcodes.MUL, bid, bdim), tid)
+
+
+WORDS = [
+    *(_register(name, axis) for name in _REGISTERS for axis in range(3)),
+    Primitive(
+        "GLOBAL-ID",
+        "-- n",
+        "The thread's index within the grid, along x: `BID-X BDIM-X * TID-X +`.",
+        _global_id,
+        pure=False,
+    ),
+    Primitive(
+        "BARRIER",
+        "--",
+        "Waits until every thread of the block that has not ended by `EXIT` is here, and makes their stores visible.",
+        lambda build: build.op(opcodes.BARRIER),
+        pure=False,
+    ),
+]
