@@ -1,0 +1,1 @@
+"""A kernel's graph to machine code, through LLVM. Nothing here touches a driver or runs a kernel."""

@@ -1,0 +1,100 @@
+"""The operations that mean the same on every device, for a scalar or a vector.
+
+None of them can give poison: integers wrap, and shifts and conversions are defined for every input.
+"""
+
+from collections.abc import Callable, Sequence
+
+from warpforth.backends.llvm_text import DOUBLE, I1, I64, Code, Operand, constant
+from warpforth.dtypes import CELL_MAX, CELL_MIN
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Op, integer_of
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.types import Basic
+
+TYPES = {Basic.INT: I64, Basic.FLOAT: DOUBLE, Basic.BOOL: I1}
+
+_BINARY = {
+    opcodes.ADD: "add",
+    opcodes.SUB: "sub",
+    opcodes.MUL: "mul",
+    opcodes.DIV: "sdiv",
+    opcodes.REM: "srem",
+    opcodes.AND: "and",
+    opcodes.OR: "or",
+    opcodes.XOR: "xor",
+    opcodes.BOTH: "and",
+    opcodes.EITHER: "or",
+    opcodes.FDIV: "fdiv",
+}
+_FUSIBLE = {opcodes.FADD: "fadd", opcodes.FSUB: "fsub", opcodes.FMUL: "fmul"}
+_TESTS = {
+    opcodes.EQ: "eq",
+    opcodes.NE: "ne",
+    opcodes.LT: "slt",
+    opcodes.LE: "sle",
+    opcodes.GT: "sgt",
+    opcodes.GE: "sge",
+    opcodes.ULT: "ult",
+    opcodes.FEQ: "oeq",
+    opcodes.FNE: "une",
+    opcodes.FLT: "olt",
+    opcodes.FLE: "ole",
+    opcodes.FGT: "ogt",
+    opcodes.FGE: "oge",
+}
+_INTRINSICS = {opcodes.FMAX: "maximum", opcodes.FMIN: "minimum", opcodes.FABS: "fabs", opcodes.FSQRT: "sqrt"}
+
+
+def compute(code: Code, op: Op, args: Sequence[Operand], *, fma: bool) -> Operand:
+    opcode = op.opcode
+    if opcode in _BINARY:
+        return code.binary(_BINARY[opcode], *args)
+    if opcode in _FUSIBLE:
+        return code.binary(_FUSIBLE[opcode] + " contract" * fma, *args)
+    if opcode in _TESTS:
+        return code.compare(_TESTS[opcode], *args)
+    if opcode in _INTRINSICS:
+        return code.intrinsic(_INTRINSICS[opcode], *args)
+    if opcode is opcodes.CROSSED:
+        index, limit, step = args
+        return _crossed(code, index, limit, step, integer_of(op.args[2]))
+    return _OTHERS[opcode](code, *args)
+
+
+def _crossed(code: Code, index: Operand, limit: Operand, step: Operand, known_step: int | None) -> Operand:
+    if known_step == 1:  # the form in which LLVM knows a counted loop
+        return code.compare("eq", code.binary("add", index, 1), limit)
+    past_limit = code.binary("sub", index, limit)
+    upward = code.compare("ult", code.binary("xor", past_limit, -1), step)
+    downward = code.compare("ult", past_limit, code.binary("sub", constant(step.type, 0), step))
+    return code.select(code.compare("sge", step, 0), upward, downward)
+
+
+def _shift(instruction: str) -> Callable[[Code, Operand, Operand], Operand]:
+    def shift(code: Code, bits: Operand, distance: Operand) -> Operand:
+        return code.select(code.compare("uge", distance, 64), 0, code.binary(instruction, bits, distance))
+
+    return shift
+
+
+def _truncate(code: Code, number: Operand) -> Operand:
+    """Written out because LLVM takes `fptosi.sat` of a vector apart."""
+    result = code.cast("fptosi", number, I64)
+    result = code.select(code.compare("oge", number, 2.0**63), CELL_MAX, result)
+    result = code.select(code.compare("olt", number, -(2.0**63)), CELL_MIN, result)
+    return code.select(code.compare("uno", number, number), 0, result)
+
+
+_OTHERS: dict[Opcode, Callable[..., Operand]] = {
+    opcodes.SHL: _shift("shl"),
+    opcodes.SHR: _shift("lshr"),
+    opcodes.NOT: lambda code, truth: code.binary("xor", truth, True),
+    opcodes.FLAG: lambda code, truth: code.cast("sext", truth, I64),
+    opcodes.SELECT: Code.select,
+    opcodes.FNEG: lambda code, number: code.value(number.type, f"fneg {number}"),
+    opcodes.INT_TO_FLOAT: lambda code, number: code.cast("sitofp", number, DOUBLE),
+    opcodes.FLOAT_TO_INT: _truncate,
+    opcodes.FLOAT_BITS: lambda code, number: code.cast("bitcast", number, I64),
+    opcodes.BITS_FLOAT: lambda code, bits: code.cast("bitcast", bits, DOUBLE),
+}

@@ -1,0 +1,61 @@
+"""A kernel's graph to machine code in this process."""
+
+import ctypes
+import functools
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite.binding as binding
+
+from warpforth.backends import llvm
+from warpforth.backends.cpu import maths
+from warpforth.backends.cpu.abi import ENTRY, Traps
+from warpforth.backends.cpu.control import WarpFunction
+from warpforth.backends.cpu.driver import Driver
+from warpforth.backends.cpu.options import Options, Processor
+from warpforth.backends.llvm_text import Module
+from warpforth.ir.nodes import Function
+
+# A call through this releases the GIL.
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
+_library_number = itertools.count().__next__
+
+
+@dataclass(frozen=True)
+class Program:
+    run: Callable[[int, int, int, int], None]
+    traps: Traps
+    scratch_size: int
+    # The operations that one thread executes at most, where that is known.
+    work: int | None
+    code_size: int
+    _owner: object  # the code is freed with this
+
+
+def compile_kernel(function: Function, options: Options) -> Program:
+    text, traps = Module(), Traps()
+    warp = WarpFunction(text, function, options, traps)
+    driver = Driver(text, function, warp, traps)
+    machine = _machine(options.processor)
+    module = llvm.parse(str(text), machine, binding.create_context())
+    llvm.optimise(module, machine, level=2, unroll=True)
+    image = machine.emit_object(module)
+    builder = binding.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol(ENTRY)
+    for imported in maths.vector_library(options.processor.features).values():
+        builder.import_symbol(imported.symbol, imported.address)
+    library = builder.link(_linker(), f"kernel{_library_number()}")
+    run = _SIGNATURE(library[ENTRY])
+    return Program(run, traps, driver.scratch_size, warp.regions.total_work, len(image), library)
+
+
+@functools.cache
+def _machine(processor: Processor) -> Any:
+    target = llvm.target(binding.get_process_triple())
+    return target.create_target_machine(cpu=processor.name, features=processor.features, opt=2, jit=True)
+
+
+@functools.cache
+def _linker() -> Any:
+    return binding.create_lljit_compiler()

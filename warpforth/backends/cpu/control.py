@@ -1,0 +1,215 @@
+"""A warp's control flow, as one function that runs from the start or a barrier to the next or the end.
+
+Where lanes cannot part, a branch is a jump. Where they can, the block is *split*: lanes that branch
+wait at its end while the rest go on, and control moves there once no lane is left.
+"""
+
+from collections.abc import Sequence
+
+from warpforth.backends.cpu.abi import SLOT, Cause, Control, Launch, Status, Trap, Traps
+from warpforth.backends.cpu.gang import Gang
+from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, SHARED, Input, Inputs
+from warpforth.backends.cpu.operations import Operations
+from warpforth.backends.cpu.options import Options
+from warpforth.backends.cpu.pointers import split_pointers
+from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD, Regions
+from warpforth.backends.cpu.shapes import Shapes
+from warpforth.backends.cpu.storage import FRAME, Storage
+from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Form, Warp
+from warpforth.backends.llvm_text import I64, PTR, Code, Module, Operand, Variable
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Block, Branch, Exit, Function, Loop, Node, Op, walk
+from warpforth.ir.ranges import Ranges
+
+NAME = "warp"
+CONTROL = Operand(PTR, "%control")
+RESUME = Operand(I64, "%resume")
+# A loop that does no more than this is over before anyone would notice that it did not stop.
+_LONGEST_UNINTERRUPTED = 100_000
+
+
+def must_stop(code: Code, block: Operand) -> Operand:
+    stop_from = code.value(I64, f"load volatile i64, {code.offset(CONTROL, Control.STOP_FROM * SLOT)}, align 8")
+    return code.compare("uge", block, stop_from)
+
+
+class WarpFunction:
+    def __init__(self, module: Module, function: Function, options: Options, traps: Traps) -> None:
+        body = split_pointers(function)
+        self.gang = Gang(options.block)
+        self.regions = Regions(body)
+        self._shapes = Shapes(body, self.gang)
+        self._code = Code(module, NAME, "")
+        self._warp = Warp(self._code, self.gang, traps)
+        self._storage = Storage(self._warp, self._shapes, self.regions.saved)
+        self._operations = Operations(self._warp, self._shapes, Ranges(body, options.block), options)
+        self._labels: dict[Block | Loop, str] = {}
+        self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
+        self._resumptions: dict[int, str] = {}
+        self._threads_may_end = any(isinstance(node, Exit) for node in walk(body))
+        self._read_inputs(function, body)
+        self._emit_function(body)
+        self.frame_size = self._storage.frame_size
+        self._code.heading = self._heading(len(function.params))
+
+    def _heading(self, params: int) -> str:
+        def own(table: Operand, size: int) -> str:
+            return f"ptr noalias align 8 dereferenceable({size}) {table.name}"
+
+        tables = [own(LAUNCH, (Launch.PARAMS + params) * SLOT), own(PLACE, 4 * SLOT), own(FRAME, self.frame_size)]
+        params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
+        # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
+        inlining = "noinline" if self.regions.has_barrier else "alwaysinline"
+        return f"internal i64 @{NAME}({params_text}) nounwind {inlining}"
+
+    def _read_inputs(self, function: Function, body: Sequence[Node]) -> None:
+        inputs = Inputs(self._warp, function)
+        forms: dict[Input, Form] = {}
+        for node in walk(body):
+            if isinstance(node, Op) and node.opcode in CONSTANT_FOR_A_THREAD:
+                if node.attribute not in forms:
+                    forms[node.attribute] = inputs.read(node.attribute)
+                self._storage.define(node, forms[node.attribute])
+
+    def _emit_function(self, body: Sequence[Node]) -> None:
+        code, warp = self._code, self._warp
+        start, dispatch = code.label("start"), code.label("dispatch")
+        code.jump(dispatch)
+        code.place(start)
+        if self.regions.has_barrier:
+            code.store(warp.bits(warp.launched), FRAME)
+        if self._emit_body(body):
+            warp.stop(Status.FINISHED)
+        code.place(dispatch)
+        cases = " ".join(f"i64 {number}, label %{label}" for number, label in self._resumptions.items())
+        code.do(f"switch {RESUME}, label %{start} [{cases}]")
+
+    def _emit_body(self, body: Sequence[Node]) -> bool:
+        """Returns whether control runs off the end."""
+        for node in body:
+            if isinstance(node, Op):
+                self._emit_op(node)
+            elif isinstance(node, Block):
+                self._emit_block(node)
+            elif isinstance(node, Loop):
+                return self._emit_loop(node)
+            elif isinstance(node, Branch):
+                self._emit_branch(node)
+                if node.condition is None:
+                    return False
+            else:
+                self._emit_exit()
+                return False
+        return True
+
+    def _emit_op(self, op: Op) -> None:
+        if op.opcode is opcodes.BARRIER:
+            self._emit_barrier(op)
+        elif op.opcode not in CONSTANT_FOR_A_THREAD:
+            args = [self._storage.read(arg) for arg in op.args]
+            if form := self._operations.emit(op, args):
+                self._storage.define(op, form)
+
+    def _keeps_its_lanes(self, scope: Block | Loop) -> bool:
+        return not self._shapes.escapes.get(scope)
+
+    def _emit_block(self, block: Block) -> None:
+        code, warp = self._code, self._warp
+        is_full = warp.is_full and self._keeps_its_lanes(block)
+        self._labels[block] = code.label("end")
+        self._storage.declare(block.results)
+        if self._shapes.splits[block]:
+            self._waiting[block] = code.variable(warp.mask_type, False)
+        entering = warp.mask
+        self._emit_body(block.body)
+        code.place(self._labels[block])
+        if waiting := self._waiting.pop(block, None):
+            arrived = code.get(waiting)
+            if block in self._shapes.escapes:
+                self._move_on_if_empty(arrived)
+            is_unchanged = self._keeps_its_lanes(block) and block not in self.regions.with_barrier
+            warp.set_mask(entering if is_unchanged else arrived, is_full=is_full)
+        warp.is_full = is_full
+        self._storage.receive(block.results)
+
+    def _emit_loop(self, loop: Loop) -> bool:
+        self._labels[loop] = self._code.label("loop")
+        self._storage.declare(loop.params)
+        self._storage.send(loop.params, loop.inits)
+        self._code.continue_at(self._labels[loop])
+        self._warp.is_full &= self._keeps_its_lanes(loop)
+        self._storage.receive(loop.params)
+        return self._emit_body(loop.body)
+
+    def _emit_branch(self, branch: Branch) -> None:
+        code, warp = self._code, self._warp
+        if isinstance(branch.target, Loop):
+            self._poll(branch.target)
+        if branch.condition is None:
+            self._take(branch)
+            return
+        condition = self._storage.read(branch.condition)
+        if isinstance(condition, Operand):
+            with code.leaving_if(condition):
+                self._take(branch)
+            return
+        leaving = code.binary("and", warp.vector(condition), warp.mask)
+        staying = code.binary("xor", leaving, warp.mask)
+        self._wait(branch, leaving)
+        warp.set_mask(staying)
+        self._move_on_if_empty(staying)
+
+    def _take(self, branch: Branch) -> None:
+        """For all of the active lanes."""
+        if branch.target in self._waiting:
+            self._wait(branch, self._warp.mask)
+            self._move_on()
+        else:
+            self._storage.send(branch.bound, branch.args)
+            self._code.jump(self._labels[branch.target])
+
+    def _wait(self, branch: Branch, lanes: Operand) -> None:
+        assert isinstance(branch.target, Block)
+        code, waiting = self._code, self._waiting[branch.target]
+        self._storage.send(branch.bound, branch.args, only=lanes if self._shapes.blends(branch.target) else None)
+        code.set(waiting, code.binary("or", code.get(waiting), lanes))
+
+    def _move_on(self) -> None:
+        """No lane is active: goes to the nearest place where some may be waiting."""
+        if self._waiting:
+            self._code.jump(self._labels[next(reversed(self._waiting))])
+        else:
+            self._warp.stop(Status.EXITED)
+
+    def _move_on_if_empty(self, mask: Operand) -> None:
+        with self._code.leaving_if(self._warp.none(mask)):
+            self._move_on()
+
+    def _emit_exit(self) -> None:
+        code, warp = self._code, self._warp
+        if self.regions.has_barrier:
+            code.store(code.binary("xor", code.load(I64, FRAME), warp.bits(warp.mask)), FRAME)
+        self._move_on()
+
+    def _emit_barrier(self, barrier: Op) -> None:
+        """All live lanes must be here, so none is waiting anywhere, and no mask has to be saved."""
+        code, warp = self._code, self._warp
+
+        def live() -> Operand:
+            return warp.mask_of(code.load(I64, FRAME)) if self._threads_may_end else warp.launched
+
+        number = warp.traps.add(Trap(Cause.BARRIER, barrier.site))
+        if not warp.is_full:
+            with warp.trap_if(code.binary("xor", live(), warp.mask), number):
+                pass
+        warp.stop(number)
+        self._resumptions[number] = code.label("resume")
+        code.place(self._resumptions[number])
+        warp.set_mask(live(), is_full=warp.is_full)
+
+    def _poll(self, loop: Loop) -> None:
+        code, work = self._code, self.regions.work[loop]
+        if work is None or work > _LONGEST_UNINTERRUPTED:
+            block = code.load(I64, code.offset(PLACE, BLOCK_NUMBER * SLOT))
+            with self._warp.trap_if(must_stop(code, block), Trap(Cause.STOPPED, loop.site)):
+                pass

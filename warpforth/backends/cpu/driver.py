@@ -1,0 +1,111 @@
+"""The function that a worker thread calls: it claims blocks, and takes each through its barriers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from warpforth.backends import shared_memory
+from warpforth.backends.cpu import control
+from warpforth.backends.cpu.abi import ALIGNMENT, ENTRY, SLOT, Cause, Control, Launch, Report, Status, Trap, Traps
+from warpforth.backends.cpu.control import CONTROL, WarpFunction, must_stop
+from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH
+from warpforth.backends.cpu.warp import REPORT, write_report
+from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
+from warpforth.backends.shared_memory import round_up
+from warpforth.ir.nodes import Function
+
+# The block's shared memory, then a frame for each warp.
+_SCRATCH = Operand(PTR, "%scratch")
+
+
+class Driver:
+    def __init__(self, module: Module, function: Function, warp: WarpFunction, traps: Traps) -> None:
+        self._gang = warp.gang
+        self._frames = round_up(shared_memory.lay_out(function.shared, ALIGNMENT).size, ALIGNMENT)
+        self._frame_size = round_up(warp.frame_size, ALIGNMENT)
+        self.scratch_size = self._frames + self._gang.warps * self._frame_size
+        heading = f"void @{ENTRY}(ptr noalias readonly {LAUNCH.name}, {CONTROL}, {_SCRATCH}, {REPORT}) nounwind"
+        code = self._code = Code(module, ENTRY, heading)
+        self._place = code.variable(I64.times(4)).address
+        self._failed = code.label("failed")
+        with self._each_block() as block:
+            with code.leaving_if(must_stop(code, block), expected=False):
+                write_report(code, {Report.TRAP: traps.add(Trap(Cause.STOPPED, function.site))})
+                code.jump(self._failed)
+            if warp.regions.has_barrier:
+                self._run_in_rounds()
+            else:
+                with code.counting(0, self._gang.warps) as index:
+                    self._run_warp(index, constant(I64, 0))
+        self._emit_failure()
+
+    @contextmanager
+    def _each_block(self) -> Iterator[Operand]:
+        code = self._code
+        x, y, z, at_a_time = (code.load(I64, code.offset(LAUNCH, (Launch.GRID + n) * SLOT)) for n in range(4))
+        total, claim = code.binary("mul", code.binary("mul", x, y), z), code.label("claim")
+        code.continue_at(claim)
+        counter = code.offset(CONTROL, Control.NEXT_BLOCK * SLOT)
+        first = code.value(I64, f"atomicrmw add {counter}, {at_a_time} monotonic")
+        with code.leaving_if(code.compare("uge", first, total)):
+            code.do("ret void")
+        with code.counting(first, code.intrinsic("umin", code.binary("add", first, at_a_time), total)) as block:
+            row = code.binary("udiv", block, x)
+            place = (code.binary("urem", block, x), code.binary("urem", row, y), code.binary("udiv", row, y), block)
+            for slot, coordinate in enumerate(place):
+                code.store(coordinate, code.offset(self._place, slot * SLOT))
+            yield block
+        code.jump(claim)
+
+    def _frame(self, warp: Operand) -> Operand:
+        code = self._code
+        return code.offset(_SCRATCH, code.binary("add", code.binary("mul", warp, self._frame_size), self._frames))
+
+    def _run_warp(self, warp: Operand, resume: Operand) -> Operand:
+        code = self._code
+        shared = code.cast("ptrtoint", _SCRATCH, I64)
+        status = code.call(
+            I64, control.NAME, LAUNCH, self._place, self._frame(warp), CONTROL, REPORT, shared, warp, resume
+        )
+        with code.leaving_if(code.compare("eq", status, Status.TRAPPED), expected=False):
+            code.jump(self._failed)
+        return status
+
+    def _run_in_rounds(self) -> None:
+        """In each round every live warp runs to the next barrier. They must agree on which that is."""
+        code = self._code
+        live, resume = code.variable(I64, 2**self._gang.warps - 1), code.variable(I64, 0)
+        start = code.label("round")
+        code.continue_at(start)
+        agreed, witness = code.variable(I64, Status.EXITED), code.variable(I64, 0)
+        with code.counting(0, self._gang.warps) as warp:
+            following, bit = code.label("next"), code.binary("shl", constant(I64, 1), warp)
+            code.jump_if(code.compare("eq", code.binary("and", code.get(live), bit), 0), following)
+            status = self._run_warp(warp, code.get(resume))
+            with code.leaving_if(code.compare("eq", status, Status.EXITED), expected=False):
+                code.set(live, code.binary("xor", code.get(live), bit))
+                code.jump(following)
+            code.jump_if(code.compare("eq", status, code.get(agreed)), following)
+            with code.leaving_if(code.compare("ne", code.get(agreed), Status.EXITED), expected=False):
+                others_wait = code.compare("sgt", code.get(agreed), 0)
+                barrier = code.select(others_wait, code.get(agreed), status)
+                self._report_absence(code.select(others_wait, warp, code.get(witness)), barrier)
+            code.set(agreed, status)
+            code.set(witness, warp)
+            code.continue_at(following)
+        code.set(resume, code.get(agreed))
+        code.jump_if(code.compare("sgt", code.get(agreed), 0), start)
+
+    def _report_absence(self, warp: Operand, barrier: Operand) -> None:
+        code = self._code
+        lane = code.intrinsic("cttz", code.load(I64, self._frame(warp)), constant(I1, False))
+        thread = code.binary("add", code.binary("mul", warp, self._gang.lanes), lane)
+        write_report(code, {Report.TRAP: barrier, Report.THREAD: thread})
+        code.jump(self._failed)
+
+    def _emit_failure(self) -> None:
+        code = self._code
+        code.place(self._failed)
+        block = code.load(I64, code.offset(self._place, BLOCK_NUMBER * SLOT))
+        write_report(code, {Report.BLOCK: block})
+        code.value(I64, f"atomicrmw umin {code.offset(CONTROL, Control.STOP_FROM * SLOT)}, {block} monotonic")
+        code.do("ret void")

@@ -1,0 +1,61 @@
+"""How the threads of a block are laid over the lanes of vectors."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from warpforth.limits import Dim3
+
+WARP = 32
+_MOST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Gang:
+    """A warp is 32 consecutive threads, x fastest. In a narrow block it spans several rows of the block."""
+
+    block: Dim3
+
+    @cached_property
+    def threads(self) -> int:
+        return math.prod(self.block)
+
+    @cached_property
+    def lanes(self) -> int:
+        return min(WARP, 1 << (self.threads - 1).bit_length())
+
+    @property
+    def warps(self) -> int:
+        return -(-self.threads // self.lanes)
+
+    @property
+    def is_padded(self) -> bool:
+        return self.threads % self.lanes != 0
+
+    @cached_property
+    def _width(self) -> int:
+        return next((extent for extent in self.block if extent > 1), 1)
+
+    @cached_property
+    def rows(self) -> int:
+        rows, rest = divmod(self.lanes, self._width)
+        return rows if not rest and rows <= _MOST_ROWS else 1
+
+    @property
+    def row_lanes(self) -> int:
+        return self.lanes // self.rows
+
+    def period(self, axis: int) -> int:
+        """How many consecutive threads share each index along `axis`."""
+        return math.prod(self.block[:axis])
+
+    def varies(self, axis: int) -> bool:
+        return self.block[axis] > 1 and self.period(axis) % self.lanes != 0
+
+    def stride(self, axis: int) -> int | None:
+        """The step in the thread's index from one lane of a row to the next, if there is just one."""
+        if not self.varies(axis):
+            return 0
+        if self._width != self.threads and self._width % self.row_lanes:
+            return None
+        return 1 if self.period(axis) == 1 else 0

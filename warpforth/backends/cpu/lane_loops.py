@@ -1,0 +1,79 @@
+"""Small functions that take a warp's lanes one at a time, for what vector instructions do badly or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from warpforth.backends.cpu.abi import SLOT, Report
+from warpforth.backends.cpu.warp import REPORT, write_report
+from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, Type, constant
+
+_MASK = Operand(I64, "%mask")
+
+
+def is_inside(code: Code, offset: Operand, span: int, size: Operand) -> Operand:
+    """Whether `span` bytes at `offset` lie within `size`: one comparison, once the rest is hoisted."""
+    return code.compare("ult", offset, code.intrinsic("usub.sat", size, span - 1))
+
+
+def is_aligned(code: Code, offset: Operand, width: int) -> Operand:
+    return code.compare("eq", code.binary("and", offset, width - 1), 0)
+
+
+def mover(module: Module, width: int, *, stores: bool, many_arrays: bool, checked: bool) -> str:
+    """Names `i1 f(mask, bases, sizes, offsets, values, report, trap, first thread)`, which is true on a fault.
+
+    With `many_arrays` there is a base and a size for each lane; otherwise one of each.
+    """
+    name = f"{'scatter' if stores else 'gather'}.{width}{'.many' * many_arrays}"
+    if name in module.functions:
+        return name
+    bases, sizes, offsets, values = (Operand(PTR, f"%{each}") for each in ("bases", "sizes", "offsets", "values"))
+    trap, first_thread = Operand(I64, "%trap"), Operand(I64, "%thread")
+    tables = ", ".join(f"ptr noalias {each.name}" for each in (bases, sizes, offsets, values))
+    code = Code(
+        module, name, f"internal i1 @{name}({_MASK}, {tables}, {REPORT}, {trap}, {first_thread}) noinline nounwind"
+    )
+    with _each_lane(code) as lane:
+        array = lane if many_arrays else constant(I64, 0)
+        base, size, offset = _slot(code, bases, array), _slot(code, sizes, array), _slot(code, offsets, lane)
+        if checked:
+            is_valid = code.binary("and", is_inside(code, offset, width, size), is_aligned(code, offset, width))
+            with code.leaving_if(code.binary("xor", is_valid, True), expected=False):
+                thread = code.binary("add", first_thread, lane)
+                write_report(code, {Report.TRAP: trap, Report.THREAD: thread, Report.BASE: base, Report.DETAIL: offset})
+                code.do("ret i1 true")
+        memory = code.offset(code.cast("inttoptr", base, PTR), offset)
+        register = code.offset(values, code.binary("mul", lane, width))
+        source, target = (register, memory) if stores else (memory, register)
+        code.store(code.load(Type(f"i{8 * width}"), source, 1), target, 1)
+    code.do("ret i1 false")
+    return name
+
+
+def divider(module: Module) -> str:
+    """Names `void f(mask, dividends, divisors)`, which leaves the quotients in place of the dividends."""
+    name = "divide"
+    if name in module.functions:
+        return name
+    dividends, divisors = Operand(PTR, "%dividends"), Operand(PTR, "%divisors")
+    code = Code(module, name, f"internal void @{name}({_MASK}, {dividends}, {divisors}) noinline nounwind")
+    with _each_lane(code) as lane:
+        quotient = code.binary("sdiv", _slot(code, dividends, lane), _slot(code, divisors, lane))
+        code.store(quotient, code.offset(dividends, code.binary("mul", lane, SLOT)))
+    code.do("ret void")
+    return name
+
+
+def _slot(code: Code, table: Operand, index: Operand) -> Operand:
+    return code.load(I64, code.offset(table, code.binary("mul", index, SLOT)))
+
+
+@contextmanager
+def _each_lane(code: Code) -> Iterator[Operand]:
+    remaining, head = code.variable(I64, _MASK), code.label("lane")
+    code.continue_at(head)
+    bits = code.get(remaining)
+    yield code.intrinsic("cttz", bits, constant(I1, True))
+    bits = code.binary("and", bits, code.binary("sub", bits, 1))
+    code.set(remaining, bits)
+    code.jump_if(code.compare("ne", bits, 0), head)

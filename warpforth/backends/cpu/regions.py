@@ -1,0 +1,59 @@
+"""What barriers cut through, and how long loops can run."""
+
+from collections.abc import Sequence
+
+from warpforth.ir import opcodes
+from warpforth.ir.loops import counter_of
+from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
+
+# Read again wherever a warp resumes, and so never saved.
+CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS)
+
+
+class Regions:
+    def __init__(self, body: Sequence[Node]) -> None:
+        self.with_barrier: set[Block | Loop] = set()
+        # Values that are made before a barrier and used after it.
+        self.saved: set[Value] = set()
+        # The operations that one thread executes at most, where that is known.
+        self.work: dict[Block | Loop, int | None] = {}
+        self.has_barrier, self.total_work = self._measure(body)
+        self._region = 0
+        self._made_in: dict[Value, int] = {}
+        if self.has_barrier:
+            self._find_saved(body)
+
+    def _measure(self, body: Sequence[Node]) -> tuple[bool, int | None]:
+        has_barrier = False
+        total: int | None = len(body)
+        for node in body:
+            if not isinstance(node, (Block, Loop)):
+                has_barrier |= is_op(node, opcodes.BARRIER)
+                continue
+            inside, work = self._measure(node.body)
+            if inside:
+                has_barrier = True
+                self.with_barrier.add(node)
+            if isinstance(node, Loop) and node.back_edge:
+                indices = (counter := counter_of(node)) and counter.indices()
+                work = work * ((indices[-1] - indices[0]) // indices.step + 1) if work and indices else None
+            self.work[node] = work
+            total = None if total is None or work is None else total + work
+        return has_barrier, total
+
+    def _find_saved(self, body: Sequence[Node]) -> None:
+        for node in body:
+            for value in operands(node):
+                if not isinstance(value, Const) and self._made_in.get(value, self._region) != self._region:
+                    self.saved.add(value)
+            if isinstance(node, Op):
+                self._region += node.opcode is opcodes.BARRIER
+                if node.opcode not in CONSTANT_FOR_A_THREAD:
+                    self._made_in[node] = self._region
+            elif isinstance(node, Loop):
+                self._region += node in self.with_barrier  # every iteration but the first follows one
+                self._made_in.update(dict.fromkeys(node.params, self._region))
+                self._find_saved(node.body)
+            elif isinstance(node, Block):
+                self._find_saved(node.body)
+                self._made_in.update(dict.fromkeys(node.results, self._region))

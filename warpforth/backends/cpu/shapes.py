@@ -1,0 +1,70 @@
+"""How each value differs across a warp: not at all, by a fixed stride along each row, or in any way."""
+
+from collections.abc import Sequence
+
+from warpforth.backends.cpu.gang import Gang
+from warpforth.dtypes import wrap
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.types import Register
+from warpforth.ir.uniformity import Uniformity
+
+# Cheap, and safe to compute for a row in which no lane is active.
+_ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
+
+
+class Shapes(Uniformity):
+    def __init__(self, body: Sequence[Node], gang: Gang) -> None:
+        super().__init__()
+        self._gang = gang
+        self._strides: dict[Value, int | None] = {}
+        self.analyse(body)
+        nodes = list(walk(body))
+        while self._propagate(nodes):
+            pass
+
+    def of_register(self, register: Register) -> int:
+        return int(register.name == "tid" and self._gang.varies(register.axis))
+
+    def is_uniform(self, value: Value) -> bool:
+        return not self.varies.get(value)
+
+    def stride(self, value: Value) -> int | None:
+        return 0 if self.is_uniform(value) else self._strides.get(value)
+
+    def _propagate(self, nodes: list[Node]) -> bool:
+        """Returns whether a back edge has spoilt a stride."""
+        again = False
+        for node in nodes:
+            if isinstance(node, Op) and not self.is_uniform(node):
+                self._strides[node] = self._stride_of(node)
+            elif isinstance(node, Block) and self.blends(node):
+                self._strides.update(dict.fromkeys(node.results))
+            elif isinstance(node, Loop):
+                self._join(node.params, node.inits)
+            elif isinstance(node, Branch):
+                again |= self._join(node.bound, node.args) and isinstance(node.target, Loop)
+        return again
+
+    def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
+        spoilt = False
+        for value, arg in zip(bound, args, strict=True):
+            if self._strides.setdefault(value, self.stride(arg)) not in (None, self.stride(arg)):
+                self._strides[value], spoilt = None, True
+        return spoilt
+
+    def _stride_of(self, op: Op) -> int | None:
+        if op.opcode is opcodes.REGISTER:
+            return self._gang.stride(op.attribute.axis)
+        if len(op.args) != 2:
+            return None
+        (left, right), (left_number, right_number) = map(self.stride, op.args), map(integer_of, op.args)
+        if left is None or right is None:
+            return None
+        if op.opcode is opcodes.ADD or op.opcode is opcodes.SUB:
+            return wrap(left + right if op.opcode is opcodes.ADD else left - right)
+        if op.opcode is opcodes.MUL and (left_number is not None or right_number is not None):
+            return wrap(left * (right_number or 0) + right * (left_number or 0))
+        if op.opcode is opcodes.SHL and right_number is not None and 0 <= right_number < 64:
+            return wrap(left << right_number)
+        return 0 if left == right == 0 and op.opcode in _ROW_WISE else None

@@ -1,0 +1,99 @@
+"""Where a warp keeps its values: in registers, in variables where paths meet, and in its frame."""
+
+from collections.abc import Sequence
+
+from warpforth.backends import arithmetic
+from warpforth.backends.cpu.abi import ALIGNMENT, SLOT
+from warpforth.backends.cpu.shapes import Shapes
+from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
+from warpforth.backends.llvm_text import I64, PTR, Operand, Type, Variable, constant
+from warpforth.backends.shared_memory import round_up
+from warpforth.ir.nodes import Const, Value
+from warpforth.ir.types import Basic
+
+# Holds what must outlast a barrier. Its first slot is the mask of the lanes that have not ended by `EXIT`.
+FRAME = Operand(PTR, "%frame")
+
+
+def _parts(form: Form) -> Sequence[Operand]:
+    if isinstance(form, Operand):
+        return [form]
+    return form.firsts if isinstance(form, Rows) else [part for part in form if part]
+
+
+def _rebuilt(form: Form, parts: Sequence[Operand]) -> Form:
+    if isinstance(form, Operand):
+        return parts[0]
+    return Rows(tuple(parts), form.stride) if isinstance(form, Rows) else Lanes(*parts)
+
+
+def _scalar_type(value: Value) -> Type:
+    assert isinstance(value.type, Basic)
+    return arithmetic.TYPES[value.type]
+
+
+class Storage:
+    def __init__(self, warp: Warp, shapes: Shapes, saved: set[Value]) -> None:
+        self.frame_size = SLOT
+        self._warp = warp
+        self._code = warp.code
+        self._shapes = shapes
+        self._saved = saved
+        self._forms: dict[Value, Form] = {}
+        self._slots: dict[Value, list[int]] = {}
+        self._variables: dict[Value, list[Variable]] = {}
+
+    def define(self, value: Value, form: Form) -> None:
+        self._forms[value] = form
+        if value in self._saved:
+            self._slots[value] = [self._save(part) for part in _parts(form)]
+
+    def _save(self, part: Operand) -> int:
+        size = SLOT * max(part.type.lanes, 1)
+        offset = round_up(self.frame_size, min(size, ALIGNMENT))
+        self.frame_size = offset + size
+        self._code.store(part, self._code.offset(FRAME, offset))
+        return offset
+
+    def read(self, value: Value) -> Form:
+        if isinstance(value, Const):
+            return constant(_scalar_type(value), value.value)
+        code, form = self._code, self._forms[value]
+        if value not in self._slots:
+            return form
+        # LLVM forwards the store where no barrier intervenes.
+        slots = zip(_parts(form), self._slots[value], strict=True)
+        return _rebuilt(form, [code.load(part.type, code.offset(FRAME, offset)) for part, offset in slots])
+
+    def declare(self, values: Sequence[Value]) -> None:
+        """Makes the variables through which edges pass these values."""
+        gang = self._warp.gang
+        for value in values:
+            if self._shapes.is_uniform(value):
+                types = [_scalar_type(value)]
+            elif self._shapes.stride(value) is None:
+                types = [_scalar_type(value).times(gang.lanes)]
+            else:
+                types = [I64] * gang.rows
+            self._variables[value] = [self._code.variable(type, 0) for type in types]
+
+    def send(self, values: Sequence[Value], args: Sequence[Value], only: Operand | None = None) -> None:
+        """Passes `args` along an edge. Lanes outside the mask `only` keep what an earlier edge brought."""
+        code, warp = self._code, self._warp
+        for value, arg in zip(values, args, strict=True):
+            form, variables = self.read(arg), self._variables[value]
+            if variables[0].type.lanes:
+                vector = warp.vector(form)
+                code.set(variables[0], code.select(only, vector, code.get(variables[0])) if only else vector)
+            else:
+                for variable, first in zip(variables, warp.firsts(form), strict=False):
+                    code.set(variable, first)
+
+    def receive(self, values: Sequence[Value]) -> None:
+        for value in values:
+            parts = [self._code.get(variable) for variable in self._variables[value]]
+            if self._shapes.is_uniform(value):
+                self.define(value, parts[0])
+            else:
+                stride = self._shapes.stride(value)
+                self.define(value, Lanes(parts[0]) if stride is None else Rows(tuple(parts), stride))

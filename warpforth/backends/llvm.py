@@ -1,0 +1,38 @@
+"""What both back ends ask of LLVM itself."""
+
+import functools
+from typing import Any
+
+import llvmlite.binding as binding
+
+VERSION: int = binding.llvm_version_info[0]
+
+
+def target(triple: str) -> Any:
+    _initialise()
+    return binding.Target.from_triple(triple)
+
+
+@functools.cache
+def _initialise() -> None:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    # 32-bit shared addresses. It must precede the first NVPTX machine, and no other target reads it.
+    binding.set_option("warpforth", "--nvptx-short-ptr")
+
+
+def parse(text: str, machine: Any, context: Any) -> Any:
+    """Give each module a context of its own, so that all of its memory goes when it does."""
+    heading = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    module = binding.parse_assembly(heading + text, context)
+    module.verify()
+    return module
+
+
+def optimise(module: Any, machine: Any, *, level: int, unroll: bool) -> None:
+    tuning = binding.create_pipeline_tuning_options(speed_level=level)
+    tuning.loop_unrolling = unroll
+    # Threads are the lanes of a vector already, on both devices.
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+    builder = binding.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)

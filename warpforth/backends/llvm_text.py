@@ -1,0 +1,227 @@
+"""Writes LLVM IR as text, for scalars and vectors alike.
+
+llvmlite's own builder also ends in text, takes several times as long, and lacks vector intrinsics.
+Nothing that the user wrote is ever passed here unless it has been reduced to plain ASCII first.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpforth.ir.opcodes import float_bits
+
+_FLOAT_SUFFIXES = {"double": "f64", "float": "f32"}
+
+
+class Type(NamedTuple):
+    element: str
+    lanes: int = 0  # 0 for a scalar
+
+    def __str__(self) -> str:
+        return f"<{self.lanes} x {self.element}>" if self.lanes else self.element
+
+    def of(self, element: Type) -> Type:
+        """The same shape with other elements."""
+        return Type(element.element, self.lanes)
+
+    def times(self, lanes: int) -> Type:
+        return Type(self.element, lanes)
+
+    @property
+    def suffix(self) -> str:
+        """As it is spelt in the name of an intrinsic."""
+        return f"{f'v{self.lanes}' if self.lanes else ''}{_FLOAT_SUFFIXES.get(self.element, self.element)}"
+
+
+VOID, PTR, DOUBLE, FLOAT = Type("void"), Type("ptr"), Type("double"), Type("float")
+I1, I8, I16, I32, I64 = (Type(f"i{bits}") for bits in (1, 8, 16, 32, 64))
+
+
+class Operand(NamedTuple):
+    type: Type
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+Immediate = Operand | int | float
+
+
+def constant(type: Type, number: float) -> Operand:
+    if type.element in _FLOAT_SUFFIXES:
+        text = f"0x{float_bits(float(number)) & (2**64 - 1):016X}"
+    else:
+        text = str(bool(number)).lower() if type.element == "i1" else str(number)
+    return Operand(type, f"splat ({type.element} {text})" if type.lanes else text)
+
+
+def vector(element: Type, numbers: Sequence[int]) -> Operand:
+    return Operand(element.times(len(numbers)), f"<{', '.join(str(constant(element, n)) for n in numbers)}>")
+
+
+def _like(type: Type, operand: Immediate) -> Operand:
+    return operand if isinstance(operand, Operand) else constant(type, operand)
+
+
+class Module:
+    def __init__(self) -> None:
+        self.declarations: dict[str, str] = {}
+        self.functions: dict[str, Code] = {}
+        self.globals: list[str] = []
+
+    def __str__(self) -> str:
+        declared = [text for name, text in self.declarations.items() if name not in self.functions]
+        return "\n".join([*self.globals, *declared, *map(str, self.functions.values()), ""])
+
+
+class Variable(NamedTuple):
+    """Mutable state, which LLVM turns back into SSA."""
+
+    type: Type
+    address: Operand
+
+
+class Code:
+    """One function. `heading` is all that stands between `define` and the opening brace."""
+
+    def __init__(self, module: Module, name: str, heading: str) -> None:
+        module.functions[name] = self
+        self.module = module
+        self.annotation = ""  # ends each instruction
+        self.heading = heading
+        self._allocations: list[str] = []
+        self._lines: list[str] = []
+        self._number = itertools.count().__next__
+
+    def __str__(self) -> str:
+        return "\n".join([f"define {self.heading} {{", "entry:", *self._allocations, *self._lines, "}"])
+
+    def do(self, text: str) -> None:
+        self._lines.append(f"  {text}{self.annotation}")
+
+    def value(self, type: Type, text: str) -> Operand:
+        name = f"%v{self._number()}"
+        self.do(f"{name} = {text}")
+        return Operand(type, name)
+
+    def binary(self, instruction: str, left: Operand, right: Immediate) -> Operand:
+        return self.value(left.type, f"{instruction} {left}, {_like(left.type, right).name}")
+
+    def compare(self, test: str, left: Operand, right: Immediate) -> Operand:
+        instruction = "fcmp" if left.type.element == "double" else "icmp"
+        return self.value(left.type.of(I1), f"{instruction} {test} {left}, {_like(left.type, right).name}")
+
+    def select(self, condition: Operand, chosen: Immediate, otherwise: Operand) -> Operand:
+        return self.value(otherwise.type, f"select {condition}, {_like(otherwise.type, chosen)}, {otherwise}")
+
+    def cast(self, instruction: str, operand: Operand, element: Type) -> Operand:
+        """Converts each element."""
+        type = operand.type.of(element)
+        return operand if type == operand.type else self.value(type, f"{instruction} {operand} to {type}")
+
+    def call(self, result: Type, name: str, *args: Operand, attributes: str = "") -> Operand:
+        if name not in self.module.declarations:
+            params = ", ".join(str(arg.type) for arg in args)
+            self.module.declarations[name] = f"declare {result} @{name}({params}) {attributes}"
+        text = f"call {result} @{name}({', '.join(map(str, args))})"
+        if result != VOID:
+            return self.value(result, text)
+        self.do(text)
+        return Operand(VOID, "")
+
+    def intrinsic(self, name: str, first: Operand, *rest: Immediate) -> Operand:
+        """Calls one whose result has the type of its first operand."""
+        others = (_like(first.type, each) for each in rest)
+        return self.call(first.type, f"llvm.{name}.{first.type.suffix}", first, *others)
+
+    def offset(self, address: Operand, distance: Operand | int) -> Operand:
+        return self.value(address.type, f"getelementptr i8, {address}, {_like(I64, distance)}")
+
+    def load(self, type: Type, address: Operand, alignment: int = 8) -> Operand:
+        return self.value(type, f"load {type}, {address}, align {alignment}")
+
+    def store(self, value: Operand, address: Operand, alignment: int = 8) -> None:
+        self.do(f"store {value}, {address}, align {alignment}")
+
+    def variable(self, type: Type, initial: Immediate | None = None) -> Variable:
+        """One with an initial value is also zero on any path that does not pass this point."""
+        variable = Variable(type, Operand(PTR, f"%v{self._number()}"))
+        self._allocations.append(f"  {variable.address.name} = alloca {type}, align 8")
+        if initial is not None:
+            self._allocations.append(f"  store {type} zeroinitializer, {variable.address}, align 8")
+            self.set(variable, initial)
+        return variable
+
+    def get(self, variable: Variable) -> Operand:
+        return self.load(variable.type, variable.address)
+
+    def set(self, variable: Variable, value: Immediate) -> None:
+        self.store(_like(variable.type, value), variable.address)
+
+    def splat(self, scalar: Operand, lanes: int) -> Operand:
+        type = scalar.type.times(lanes)
+        if not scalar.name.startswith("%"):
+            return Operand(type, f"splat ({scalar})")
+        first = self.value(type, f"insertelement {type} poison, {scalar}, i32 0")
+        return self.value(type, f"shufflevector {first}, {type} poison, {I32.times(lanes)} zeroinitializer")
+
+    def lane(self, operand: Operand, index: Operand | int) -> Operand:
+        return self.value(operand.type.times(0), f"extractelement {operand}, {_like(I64, index)}")
+
+    def slice(self, operand: Operand, start: int, lanes: int) -> Operand:
+        if lanes == operand.type.lanes:
+            return operand
+        indices = vector(I32, range(start, start + lanes))
+        return self.value(operand.type.times(lanes), f"shufflevector {operand}, {operand.type} poison, {indices}")
+
+    def concatenate(self, parts: Sequence[Operand]) -> Operand:
+        """The number of parts is a power of two."""
+        if len(parts) == 1:
+            return parts[0]
+        low, high = self.concatenate(parts[: len(parts) // 2]), self.concatenate(parts[len(parts) // 2 :])
+        lanes = 2 * low.type.lanes
+        return self.value(low.type.times(lanes), f"shufflevector {low}, {high}, {vector(I32, range(lanes))}")
+
+    def label(self, hint: str) -> str:
+        return f"{hint}.{self._number()}"
+
+    def place(self, label: str) -> None:
+        self._lines.append(f"{label}:")
+
+    def jump(self, label: str) -> None:
+        self.do(f"br label %{label}")
+
+    def continue_at(self, label: str) -> None:
+        self.jump(label)
+        self.place(label)
+
+    def jump_if(self, condition: Operand, label: str) -> None:
+        onward = self.label("on")
+        self.do(f"br {condition}, label %{label}, label %{onward}")
+        self.place(onward)
+
+    @contextmanager
+    def leaving_if(self, condition: Operand, *, expected: bool | None = None) -> Iterator[None]:
+        """The code inside runs if the condition holds, and must end by a jump or a return."""
+        inside, onward = self.label("then"), self.label("on")
+        weights = {True: "i32 2000, i32 1", False: "i32 1, i32 2000"}
+        hint = "" if expected is None else f', !prof !{{!"branch_weights", {weights[expected]}}}'
+        self.do(f"br {condition}, label %{inside}, label %{onward}{hint}")
+        self.place(inside)
+        yield
+        self.place(onward)
+
+    @contextmanager
+    def counting(self, start: Operand | int, end: Operand | int) -> Iterator[Operand]:
+        """The code inside runs for each index from `start` up to `end`, which must be greater."""
+        counter, head = self.variable(I64, start), self.label("count")
+        self.continue_at(head)
+        index = self.get(counter)
+        yield index
+        following = self.binary("add nuw nsw", index, 1)
+        self.set(counter, following)
+        self.jump_if(self.compare("ult", following, end), head)

@@ -1,0 +1,40 @@
+"""Links the functions that a kernel uses from NVIDIA's maths library."""
+
+import functools
+from typing import Any
+
+import llvmlite.binding as binding
+
+from warpforth.backends.nvptx import toolkit
+from warpforth.ir import opcodes
+
+PREFIX = "__nv_"
+
+
+def link(module: Any, context: Any) -> None:
+    if not any(function.name.startswith(PREFIX) for function in module.functions):
+        return
+    library = binding.parse_bitcode(_extract(), context)
+    library.triple, library.data_layout = module.triple, module.data_layout
+    module.link_in(library)
+    for function in module.functions:
+        if function.name.startswith(PREFIX) and not function.is_declaration:
+            function.linkage = "internal"
+
+
+@functools.cache
+def _extract() -> bytes:
+    """The few functions that the language uses. Reading the whole library takes longer than a compilation."""
+    path = toolkit.require("libdevice", "compiling `FEXP` or `FLOG` for a GPU")
+    library = binding.parse_bitcode(path.read_bytes(), binding.create_context())
+    wanted = {PREFIX + opcode.name for opcode in opcodes.MATHS}
+    for function in library.functions:
+        if not function.is_declaration:
+            function.linkage = "external" if function.name in wanted else "internal"
+    for variable in library.global_variables:
+        variable.linkage = "internal"
+    passes = binding.create_new_module_pass_manager()
+    passes.add_global_dead_code_eliminate_pass()
+    machine = binding.Target.from_triple("nvptx64-nvidia-cuda").create_target_machine()
+    passes.run(library, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+    return bytes(library.as_bitcode())

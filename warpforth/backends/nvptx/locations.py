@@ -1,0 +1,37 @@
+"""The debug metadata that becomes `.loc` lines."""
+
+import re
+from pathlib import PurePath
+
+from warpforth.ir.nodes import Site
+
+SUBPROGRAM = "!3"
+_FIRST_LOCATION = 4
+_LAST_COLUMN = 2**16 - 1
+
+
+class Locations:
+    def __init__(self, file: str, entry: str) -> None:
+        self._file = re.sub(r"[^A-Za-z0-9_.+-]", "_", PurePath(file).name.strip("<>")) or "source"
+        self._entry = entry
+        self._numbers: dict[tuple[int, int], int] = {}
+
+    def annotation(self, site: Site) -> str:
+        place = (site.line, min(site.column, _LAST_COLUMN))
+        return f", !dbg !{self._numbers.setdefault(place, _FIRST_LOCATION + len(self._numbers))}"
+
+    def metadata(self) -> list[str]:
+        return [
+            "!llvm.module.flags = !{!0}",
+            "!llvm.dbg.cu = !{!2}",
+            '!0 = !{i32 2, !"Debug Info Version", i32 3}',
+            f'!1 = !DIFile(filename: "{self._file}", directory: "")',
+            "!2 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, isOptimized: true, "
+            "emissionKind: DebugDirectivesOnly)",
+            f'{SUBPROGRAM} = distinct !DISubprogram(name: "{self._entry}", scope: !1, file: !1, '
+            "type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !2)",
+            *(
+                f"!{number} = !DILocation(line: {line}, column: {column}, scope: {SUBPROGRAM})"
+                for (line, column), number in self._numbers.items()
+            ),
+        ]

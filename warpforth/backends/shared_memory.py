@@ -1,0 +1,31 @@
+"""Where each shared array lies in a block's shared memory."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpforth.ir.types import Array
+
+ALIGNMENT = 16
+# Past this, CUDA wants the host to ask for the memory at the launch.
+MOST_STATIC_BYTES = 48 * 1024
+
+
+class SharedLayout(NamedTuple):
+    offsets: dict[Array, int]
+    size: int
+
+    @property
+    def dynamic_size(self) -> int:
+        return self.size if self.size > MOST_STATIC_BYTES else 0
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+def lay_out(arrays: Sequence[Array], alignment: int = ALIGNMENT) -> SharedLayout:
+    offsets, end = {}, 0
+    for array in arrays:
+        offsets[array] = round_up(end, alignment)
+        end = offsets[array] + array.size
+    return SharedLayout(offsets, end)

@@ -1,0 +1,40 @@
+"""Makes every division defined: one that has no result is a fault, and then divides by 1."""
+
+from collections.abc import Sequence
+
+from warpforth.dtypes import CELL_MIN
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Const, Node, Op, Value, walk
+from warpforth.ir.ranges import Ranges
+from warpforth.ir.rewrite import Rewriter
+
+_DIVISIONS = (opcodes.DIV, opcodes.REM)
+
+
+def guard_divisions(body: list[Node]) -> list[Node]:
+    if any(isinstance(node, Op) and node.opcode in _DIVISIONS for node in walk(body)):
+        return _Guarder(body).rewrite(body)
+    return body
+
+
+class _Guarder(Rewriter):
+    def __init__(self, body: Sequence[Node]) -> None:
+        super().__init__()
+        self._ranges = Ranges(body)
+
+    def rewrite_op(self, old: Op) -> Value:
+        if old.opcode not in _DIVISIONS:
+            return super().rewrite_op(old)
+        dividends, divisors = map(self._ranges.of, old.args)
+        dividend, divisor = map(self.value, old.args)
+        dangers = []
+        if divisors.low <= 0 <= divisors.high:
+            dangers.append(self.op(opcodes.EQ, divisor, 0))
+        if divisors.low <= -1 <= divisors.high and dividends.low == CELL_MIN:
+            is_least = self.op(opcodes.EQ, dividend, CELL_MIN)
+            dangers.append(self.op(opcodes.BOTH, is_least, self.op(opcodes.EQ, divisor, -1)))
+        if dangers:
+            danger = self.op(opcodes.EITHER, *dangers) if len(dangers) == 2 else dangers[0]
+            self.op(opcodes.FAULT_IF, danger, divisor, attribute="division-by-zero")
+            divisor = self.op(opcodes.SELECT, danger, Const(1), divisor)
+        return self.op(old.opcode, dividend, divisor)
