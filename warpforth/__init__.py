@@ -1,0 +1,33 @@
+"""WarpForth: GPU kernels in Forth.
+
+>>> import warpforth as wf
+>>> kernel = wf.load("examples/vector-add.forth")
+>>> kernel(a, b, total, n=1000)
+
+Importing this loads neither LLVM nor NumPy. Each comes with the first call that needs it.
+"""
+
+from warpforth.api import check, compile, load
+from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFault, ToolError, WarpForthError
+from warpforth.frontend.diagnostics import Diagnostic
+from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.records import LaunchResult, Param, Stats
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "DeviceError",
+    "Diagnostic",
+    "Kernel",
+    "KernelFault",
+    "LaunchResult",
+    "Param",
+    "Stats",
+    "ToolError",
+    "WarpForthError",
+    "check",
+    "compile",
+    "load",
+]

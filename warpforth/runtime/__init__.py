@@ -1,0 +1,1 @@
+"""Runs kernels: binds arguments, picks a device, and launches on the CPU or through the CUDA driver."""

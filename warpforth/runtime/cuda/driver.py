@@ -1,0 +1,94 @@
+"""The CUDA driver: finding it, starting it, and calling it with every result checked."""
+
+import ctypes
+import functools
+import os
+import sys
+from typing import Any, NamedTuple
+
+from warpforth.errors import DeviceError
+
+_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+_FORKED = (
+    "CUDA was initialised before this process was forked, and does not work in the child: start workers with "
+    "multiprocessing's 'spawn' or 'forkserver' method, fork before the first launch, or use the device 'cpu'"
+)
+
+
+class DriverError(DeviceError):
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name  # without `CUDA_ERROR_`
+
+
+class _Start(NamedTuple):
+    process: int
+    failure: str | None
+
+
+@functools.cache
+def bindings() -> Any:
+    from cuda.bindings import driver
+
+    return driver
+
+
+def call(function: str, *args: object) -> Any:
+    """Returns the function's output, or a tuple if it has several."""
+    try:
+        result, *outputs = getattr(bindings(), function)(*args)
+    except RuntimeError as error:  # how the bindings say that the driver lacks a function
+        raise DriverError(f"the CUDA driver cannot do {function}, and may need updating: {error}") from None
+    if result:
+        _, text = bindings().cuGetErrorString(result)
+        description = (text or b"unknown error").decode(errors="replace")
+        raise DriverError(
+            f"{function} failed with {result.name}: {description}", result.name.removeprefix("CUDA_ERROR_")
+        )
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+@functools.cache
+def _start() -> _Start:
+    return _Start(os.getpid(), _why_it_will_not_start())
+
+
+def _why_it_will_not_start() -> str | None:
+    try:
+        ctypes.CDLL(_LIBRARY)  # far quicker than importing the bindings to find that it is missing
+    except OSError:
+        return f"no NVIDIA driver was found ({_LIBRARY} cannot be loaded): install one from nvidia.com/drivers"
+    try:
+        call("cuInit", 0)
+    except ImportError:
+        return "the cuda-bindings package is missing: run `pip install 'cuda-bindings>=13,<14'`"
+    except DriverError as error:
+        if error.name == "NOT_INITIALIZED":  # another library started the driver in our parent
+            raise DeviceError(_FORKED) from None
+        if error.name == "NO_DEVICE":
+            return "the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
+        return f"the NVIDIA driver does not start ({error}): check `nvidia-smi`"
+    return None
+
+
+def why_unavailable() -> str | None:
+    """None if the driver works. A fork raises, because then a GPU exists and the CPU must not quietly stand in."""
+    start = _start()
+    if start.failure is None and start.process != os.getpid():
+        raise DeviceError(_FORKED)
+    return start.failure
+
+
+def require() -> None:
+    if failure := why_unavailable():
+        raise DeviceError(f"{failure}; or use the device 'cpu'")
+
+
+@functools.cache
+def device_count() -> int:
+    return int(call("cuDeviceGetCount"))
+
+
+def version() -> str:
+    number = int(call("cuDriverGetVersion"))
+    return f"{number // 1000}.{number % 1000 // 10}"

@@ -1,0 +1,86 @@
+"""Sends a launch to its device."""
+
+import dataclasses
+import math
+import numbers
+from typing import NamedTuple
+
+from warpforth import limits
+from warpforth.backends import shared_memory
+from warpforth.backends.nvptx.names import entry_name
+from warpforth.errors import ArgumentError, KernelFault
+from warpforth.limits import Dim3
+from warpforth.runtime import devices
+from warpforth.runtime.arguments import Argument, Arguments, HostArray
+from warpforth.runtime.cpu import faults, workers
+from warpforth.runtime.cpu import launcher as cpu_launcher
+from warpforth.runtime.cuda import launcher as cuda_launcher
+from warpforth.runtime.cuda.device import Device
+from warpforth.runtime.geometry import check_limits
+from warpforth.runtime.records import LaunchResult
+from warpforth.runtime.variants import Variants
+
+_SECONDS_TO_LOCATE_A_FAULT = 5.0
+
+
+class Request(NamedTuple):
+    arguments: Arguments
+    grid: Dim3
+    block: Dim3
+    stream: object
+    bounds_check: bool
+    timeout: float | None
+
+
+def launch(variants: Variants, request: Request, device: str | None) -> LaunchResult:
+    timeout = request.timeout
+    if timeout is not None and (isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not timeout > 0):
+        raise ArgumentError(f"the timeout is a number of seconds above 0, not {timeout!r}")
+    gpu = devices.choose(device)
+    if gpu is None and request.stream is not None:
+        raise ArgumentError("a stream was given, but the kernel is to run on the CPU")
+    shared = shared_memory.lay_out(variants.function.shared)
+    check_limits(request.grid, request.block, shared.size, gpu.limits if gpu else limits.SM_90)
+    seconds = 0.0
+    if math.prod(request.grid):
+        seconds = _on_gpu(variants, request, gpu, shared.dynamic_size) if gpu else _on_cpu(variants, request)
+    label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
+    return LaunchResult(label, name, request.grid, request.block, seconds)
+
+
+def _on_cpu(variants: Variants, request: Request) -> float:
+    program = variants.cpu(request.block, bounds_check=request.bounds_check)
+    launch = faults.Launch(variants.function, variants.source, request.arguments.values, request.grid, request.block)
+    return cpu_launcher.run(program, launch, request.timeout)
+
+
+def _on_gpu(variants: Variants, request: Request, gpu: Device, dynamic_shared: int) -> float:
+    entry = gpu.load(variants.ptx(gpu.architecture), entry_name(variants.function.name), dynamic_shared)
+    try:
+        return cuda_launcher.run(
+            gpu, entry, request.arguments.values, request.grid, request.block, request.stream, request.timeout
+        )
+    except KernelFault as fault:
+        raise _located(fault, variants, request) from None
+
+
+def _located(fault: KernelFault, variants: Variants, request: Request) -> KernelFault:
+    """A GPU does not say where it faulted. The host's arrays are untouched, so the CPU can find out."""
+    if fault.code == "timeout":
+        return fault
+
+    def copied(value: Argument) -> Argument:
+        if isinstance(value, HostArray) and value.is_written:
+            return HostArray.of(value.owner.copy(), value.size, is_written=True)
+        return value
+
+    arguments = request.arguments._replace(values=list(map(copied, request.arguments.values)))
+    try:
+        _on_cpu(variants, request._replace(arguments=arguments, bounds_check=True, timeout=_SECONDS_TO_LOCATE_A_FAULT))
+    except KernelFault as found:
+        if found.diagnostic and found.code != "timeout":
+            note = f"the place comes from repeating the launch on the CPU; {fault.message}"
+            return dataclasses.replace(found, diagnostic=dataclasses.replace(found.diagnostic, help=note))
+    except MemoryError:
+        pass
+    return KernelFault(fault.code, f"{fault.message}. To find the place, run it on the CPU")

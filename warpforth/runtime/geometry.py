@@ -1,0 +1,69 @@
+"""A launch's grid and block: from the caller or the header, and within the device's limits."""
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from warpforth.errors import ArgumentError
+from warpforth.frontend.extents import Extent
+from warpforth.frontend.source import quoted
+from warpforth.ir.evaluate import EvaluationError, evaluate
+from warpforth.limits import Dim3, LaunchLimits
+
+Extents = int | Sequence[int]
+
+
+def spelt(extents: Dim3) -> str:
+    return "x".join(map(str, extents))
+
+
+def resolve(
+    declared: Mapping[str, Extent], scalars: Mapping[str, int | float], grid: object, block: object
+) -> tuple[Dim3, Dim3]:
+    grid = _declared("grid", declared, scalars) if grid is None else to_dim3("grid", grid)
+    if block is None:
+        return grid, _declared("block", declared, scalars)
+    block = to_dim3("block", block)
+    if "block" in declared and declared["block"].is_fixed:
+        fixed = _declared("block", declared, scalars)
+        if block != fixed:
+            raise ArgumentError(f"the kernel's `block` is fixed at {spelt(fixed)}, and cannot be {spelt(block)}")
+    return grid, block
+
+
+def to_dim3(what: str, given: Any) -> Dim3:
+    try:
+        extents = list(given) if isinstance(given, Sequence) or getattr(given, "ndim", 0) else [given]
+        if not 1 <= len(extents) <= 3 or any(isinstance(each, bool) for each in extents):
+            raise TypeError
+        x, y, z, *_ = *map(operator.index, extents), 1, 1
+    except TypeError:
+        raise ArgumentError(f"the {what} is one to three integers, not {quoted(repr(given))}") from None
+    return x, y, z
+
+
+def _declared(what: str, declared: Mapping[str, Extent], scalars: Mapping[str, int | float]) -> Dim3:
+    if (extent := declared.get(what)) is None:
+        return 1, 1, 1
+    try:
+        x, y, z, *_ = *evaluate(extent.trace.body, extent.trace.outputs, scalars), 1, 1
+    except EvaluationError as error:
+        raise ArgumentError(f"with these arguments, the header's {quoted(f'{what} {extent.text}')} {error}") from None
+    return x, y, z
+
+
+def check_limits(grid: Dim3, block: Dim3, shared_bytes: int, limits: LaunchLimits) -> None:
+    for what, extents, least, most in (("grid", grid, 0, limits.grid), ("block", block, 1, limits.block)):
+        for axis, extent, limit in zip("xyz", extents, most, strict=True):
+            if not least <= extent <= limit:
+                raise ArgumentError(f"the {what} is {spelt(extents)}, but its {axis} must be from {least} to {limit:,}")
+    if (threads := math.prod(block)) > limits.threads:
+        raise ArgumentError(
+            f"the block is {spelt(block)}, which is {threads:,} threads: the most is {limits.threads:,}"
+        )
+    if shared_bytes > limits.shared_bytes:
+        raise ArgumentError(
+            f"the kernel needs {shared_bytes:,} bytes of shared memory, "
+            f"and the device has {limits.shared_bytes:,} for a block"
+        )

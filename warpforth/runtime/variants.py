@@ -1,0 +1,62 @@
+"""A kernel's machine code, made when it is first wanted, for each architecture and block shape."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from warpforth.backends.nvptx import architectures
+from warpforth.frontend.source import Source
+from warpforth.ir.nodes import Function
+from warpforth.limits import Dim3
+from warpforth.runtime.records import Stats
+
+if TYPE_CHECKING:
+    from warpforth.backends.cpu.compiler import Program
+
+_Code = TypeVar("_Code")
+
+
+class Variants:
+    def __init__(self, function: Function, source: Source, stats: Stats, *, fma: bool) -> None:
+        self.function = function
+        self.source = source
+        self._stats = stats
+        self._fma = fma
+        self._made: dict[Hashable, Any] = {}
+        self._lock = threading.Lock()
+
+    def ptx(self, arch: str) -> str:
+        from warpforth.backends.nvptx.compiler import to_ptx
+
+        architectures.parse(arch)
+        return self._cached(arch, lambda: to_ptx(self.function, self.source.name, arch, fma=self._fma), len)
+
+    def llvm(self, arch: str) -> str:
+        from warpforth.backends.nvptx.compiler import to_llvm
+
+        architectures.parse(arch)
+        return to_llvm(self.function, self.source.name, arch, fma=self._fma)
+
+    def cpu(self, block: Dim3, *, bounds_check: bool) -> Program:
+        def make() -> Program:
+            from warpforth.backends.cpu.compiler import compile_kernel
+            from warpforth.backends.cpu.options import Options, host
+
+            return compile_kernel(self.function, Options(block, self._fma, bounds_check, host()))
+
+        return self._cached((block, bounds_check), make, lambda program: program.code_size)
+
+    def _cached(self, key: Hashable, make: Callable[[], _Code], size: Callable[[_Code], int]) -> _Code:
+        with self._lock:
+            code: _Code | None = self._made.get(key)
+            if code is not None:
+                self._stats.cache_hits += 1
+                return code
+            start = time.perf_counter()
+            code = self._made[key] = make()
+            self._stats.compile_seconds += time.perf_counter() - start
+            self._stats.code_bytes += size(code)
+            return code
