@@ -73,7 +73,9 @@ def _crossed(code: Code, index: Operand, limit: Operand, step: Operand, known_st
 
 def _shift(instruction: str) -> Callable[[Code, Operand, Operand], Operand]:
     def shift(code: Code, bits: Operand, distance: Operand) -> Operand:
-        return code.select(code.compare("uge", distance, 64), 0, code.binary(instruction, bits, distance))
+        # Not a select of 0: LLVM 22 turns that into a PTX shift, which reads only 32 bits of the distance.
+        shifted = code.binary(instruction, bits, code.intrinsic("umin", distance, 63))
+        return code.binary(instruction, shifted, code.cast("zext", code.compare("ugt", distance, 63), I64))
 
     return shift
 

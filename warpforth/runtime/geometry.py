@@ -34,7 +34,7 @@ def resolve(
 
 def to_dim3(what: str, given: Any) -> Dim3:
     try:
-        extents = list(given) if isinstance(given, Sequence) or getattr(given, "ndim", 0) else [given]
+        extents = list(given) if isinstance(given, Sequence) or getattr(given, "ndim", None) else [given]
         if not 1 <= len(extents) <= 3 or any(isinstance(each, bool) for each in extents):
             raise TypeError
         x, y, z, *_ = *map(operator.index, extents), 1, 1
