@@ -46,6 +46,12 @@ def bind(function: Function, given: Sequence[object]) -> Arguments:
     return bound
 
 
+def check_timeout(timeout: Any) -> None:
+    is_number = isinstance(timeout, (int, float, np.integer, np.floating)) and not isinstance(timeout, bool)
+    if timeout is not None and not (is_number and timeout > 0):
+        raise ArgumentError(f"the timeout is a number of seconds above 0, not {quoted(repr(timeout))}")
+
+
 def _array(param: Array, value: object, *, is_written: bool) -> HostArray:
     def refuse(reason: str) -> ArgumentError:
         return ArgumentError(f"{quoted(param.name)} is {param.dtype}[{param.length}], but {reason}")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import numbers
 from typing import NamedTuple
 
 from warpforth import limits
@@ -11,7 +10,7 @@ from warpforth.backends.nvptx.names import entry_name
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.limits import Dim3
 from warpforth.runtime import devices
-from warpforth.runtime.arguments import Argument, Arguments, HostArray
+from warpforth.runtime.arguments import Argument, Arguments, HostArray, check_timeout
 from warpforth.runtime.cpu import faults, workers
 from warpforth.runtime.cpu import launcher as cpu_launcher
 from warpforth.runtime.cuda import launcher as cuda_launcher
@@ -33,9 +32,7 @@ class Request(NamedTuple):
 
 
 def launch(variants: Variants, request: Request, device: str | None) -> LaunchResult:
-    timeout = request.timeout
-    if timeout is not None and (isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not timeout > 0):
-        raise ArgumentError(f"the timeout is a number of seconds above 0, not {timeout!r}")
+    check_timeout(request.timeout)
     gpu = devices.choose(device)
     if gpu is None and request.stream is not None:
         raise ArgumentError("a stream was given, but the kernel is to run on the CPU")

@@ -1,0 +1,3 @@
+from warpforth.cli.main import main
+
+main()

@@ -1,0 +1,51 @@
+"""`warpforth compile`."""
+
+import sys
+
+import click
+
+from warpforth.backends.nvptx import architectures
+from warpforth.cli import console, files, options
+from warpforth.errors import ArgumentError
+from warpforth.runtime.kernel import Kernel
+
+
+@click.command()
+@click.argument("file")
+@options.output
+@options.arch
+@click.option("--emit", type=click.Choice(["ptx", "llvm", "ir", "cubin", "sass"]), default="ptx", show_default=True)
+@options.no_fma
+def compile(file: str, output: str, arch: str | None, emit: str, no_fma: bool) -> None:
+    """Compile a kernel for the GPU. FILE may be `-`."""
+    compile_file(file, output, arch, emit, fma=not no_fma)
+
+
+def compile_file(file: str, output: str, arch: str | None, emit: str, *, fma: bool) -> None:
+    if arch is not None:
+        architectures.parse(arch)
+    if output != files.STANDARD_STREAM:
+        files.check_writable(output, file)
+    elif emit == "cubin" and sys.stdout.isatty():
+        raise ArgumentError("a cubin is binary: name a file for it with -o")
+    kernel = Kernel(files.analyse_file(file), fma=fma)
+    console.show(console.without_hints(kernel.diagnostics))
+    result = _emit(kernel, arch, emit)
+    if output == files.STANDARD_STREAM:
+        sys.stdout.buffer.write(result)
+    else:
+        files.write_file(output, lambda stream: stream.write(result))
+
+
+def _emit(kernel: Kernel, arch: str | None, emit: str) -> bytes:
+    if emit == "ir":
+        return kernel.ir().encode()
+    from warpforth.runtime.devices import default_architecture
+
+    arch = arch or default_architecture()
+    if emit in ("ptx", "llvm"):
+        return (kernel.ptx(arch) if emit == "ptx" else kernel.llvm(arch)).encode()
+    from warpforth.backends.nvptx import toolkit
+
+    cubin = toolkit.assemble(kernel.ptx(arch), arch).cubin
+    return cubin if emit == "cubin" else toolkit.disassemble(cubin).encode()

@@ -1,0 +1,77 @@
+"""What every command shares: exit statuses, error messages, and colour."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NoReturn
+
+import click
+
+from warpforth.errors import CompileError, KernelFault, WarpForthError
+from warpforth.frontend.diagnostics import Diagnostic
+from warpforth.frontend.problems import Severity
+from warpforth.frontend.report import render
+
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+_COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan", "margin": "blue", "good": "green"}
+
+
+class Status(IntEnum):
+    FINE = 0
+    PROGRAM = 1
+    CALL = 2  # or the environment
+    INTERRUPTED = 130
+    PIPE_CLOSED = 141
+
+
+def paint(text: str, role: str) -> str:
+    """click drops the colour where the output is not a terminal."""
+    return text if os.environ.get("NO_COLOR") else click.style(text, fg=_COLOURS.get(role), bold=True)
+
+
+def show(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> None:
+    for diagnostic in diagnostics:
+        click.echo(render(diagnostic, paint) + "\n", err=err)
+
+
+def without_hints(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return [each for each in diagnostics if each.severity is not Severity.HINT]
+
+
+def report(error: WarpForthError, *, err: bool = True) -> Status:
+    if isinstance(error, CompileError):
+        show(without_hints(error.diagnostics), err=err)
+    elif isinstance(error, KernelFault) and error.diagnostic:
+        show([error.diagnostic], err=err)
+    elif isinstance(error, KernelFault):
+        click.echo(f"{paint(f'error[{error.code}]', 'error')}: {error.message}", err=err)
+    else:
+        click.echo(f"{paint('error', 'error')}: {error}", err=err)
+    return Status.PROGRAM if isinstance(error, (CompileError, KernelFault)) else Status.CALL
+
+
+def execute(command: click.Command, name: str) -> NoReturn:
+    """Runs a command, which may return its status, so that no mistake of the user's ends in a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = command.main(prog_name=name, standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        status = Status.CALL
+    except WarpForthError as error:
+        status = report(error)
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("interrupted", err=True)
+        status = Status.INTERRUPTED
+    except MemoryError:
+        status = report(WarpForthError("there is not enough memory"))
+    except OSError as error:
+        # Python would try to flush the output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = Status.PIPE_CLOSED if isinstance(error, BrokenPipeError) else report(WarpForthError(str(error)))
+    sys.exit(int(status or 0))

@@ -1,0 +1,85 @@
+"""`warpforth doctor`."""
+
+import platform
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import click
+
+import warpforth
+from warpforth.cli import console
+from warpforth.errors import WarpForthError
+
+_PURPOSES = {"libdevice": "FEXP and FLOG in PTX", "ptxas": "--emit cubin and sass", "nvdisasm": "--emit sass"}
+_NOTABLE_FEATURES = ("avx512f", "avx2", "fma", "f16c", "sse4.2", "neon", "sve")
+
+
+class _Finding(NamedTuple):
+    subject: str
+    text: str
+    is_fine: bool = True
+
+
+@click.command()
+def doctor() -> None:
+    """Say what this machine has, and how to get what it lacks."""
+    for subject, probe in (("packages", _packages), ("cpu", _cpu), ("driver", _gpus), ("tools", _tools)):
+        try:
+            for finding in probe():
+                _print(finding)
+        except (WarpForthError, ImportError) as error:
+            _print(_Finding(subject, str(error), is_fine=False))
+
+
+def _print(finding: _Finding) -> None:
+    mark = console.paint("ok     ", "good") if finding.is_fine else console.paint("missing", "warning")
+    click.echo(f"{mark} {finding.subject:<14} {finding.text}")
+
+
+def _packages() -> Iterator[_Finding]:
+    from importlib import metadata
+
+    yield _Finding("warpforth", f"{warpforth.__version__} on Python {platform.python_version()}")
+    for name in ("llvmlite", "numpy", "cuda-bindings"):
+        try:
+            yield _Finding(name, metadata.version(name))
+        except metadata.PackageNotFoundError:
+            yield _Finding(name, f"run `pip install {name}`", is_fine=False)
+
+
+def _cpu() -> Iterator[_Finding]:
+    from warpforth.backends import llvm
+    from warpforth.backends.cpu import maths, options
+    from warpforth.runtime.cpu import workers
+
+    host = options.host()
+    features = " ".join(name for name in _NOTABLE_FEATURES if f"+{name}" in host.features.split(","))
+    yield _Finding("cpu", f"{workers.processor_name()}, {workers.count()} threads")
+    yield _Finding("cpu features", f"{features} (LLVM {llvm.VERSION} calls it {host.name})")
+    if maths.vector_library(host.features):
+        yield _Finding("vector maths", "libmvec")
+    else:
+        yield _Finding("vector maths", "FEXP and FLOG go a lane at a time; glibc on x86-64 has libmvec", is_fine=False)
+
+
+def _gpus() -> Iterator[_Finding]:
+    from warpforth.runtime.cuda import driver
+    from warpforth.runtime.cuda.device import open_device
+
+    if reason := driver.why_unavailable():
+        yield _Finding("driver", f"{reason}. Kernels run on the CPU meanwhile", is_fine=False)
+        return
+    yield _Finding("driver", f"CUDA {driver.version()}")
+    for gpu in map(open_device, range(driver.device_count())):
+        text = f"{gpu.name}, sm_{gpu.capability}, {gpu.memory_bytes / 2**30:.1f} GiB"
+        yield _Finding(
+            gpu.label, text if gpu.is_supported else f"{text}: sm_75 is the oldest that works", gpu.is_supported
+        )
+
+
+def _tools() -> Iterator[_Finding]:
+    from warpforth.backends.nvptx import toolkit
+
+    for name, purpose in _PURPOSES.items():
+        path = toolkit.find(name)
+        yield _Finding(name, str(path or f"needed only for {purpose}: {toolkit.how_to_get(name)}"), path is not None)

@@ -1,0 +1,80 @@
+"""Finding sources, and writing results without ever leaving half a file."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from warpforth.api import read_file
+from warpforth.errors import ArgumentError
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.checker import analyse
+from warpforth.frontend.source import decode, printable
+
+SUFFIX = ".forth"
+STANDARD_STREAM = "-"
+
+
+def read_text(path: str) -> str:
+    return decode(sys.stdin.buffer.read() if path == STANDARD_STREAM else read_file(path))
+
+
+def analyse_file(path: str) -> Analysis:
+    return analyse(read_text(path), "<stdin>" if path == STANDARD_STREAM else path)
+
+
+def sources(paths: Sequence[str]) -> list[str]:
+    """Each path once, with a folder standing for the sources below it. Hidden files and folders are left out."""
+    found: list[str] = []
+    for path in paths:
+        inside = list(_sources_below(path)) if path and Path(path).is_dir() else [path]
+        if not inside:
+            raise ArgumentError(f"there is no {SUFFIX} file in {printable(path)}")
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def _sources_below(top: str) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise ArgumentError(f"cannot read {printable(error.filename)}: {error.strerror}")
+
+    for folder, folders, names in os.walk(top, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if name.lower().endswith(SUFFIX) and not name.startswith("."):
+                yield str(Path(folder, name))
+
+
+def check_writable(path: str, source: str) -> None:
+    """Called before the work, so that a slip costs nothing."""
+    target = Path(path)
+    if not path or target.is_dir():
+        raise ArgumentError(f"cannot write {printable(path) or 'a file with no name'}: it is a folder")
+    if not target.parent.is_dir():
+        raise ArgumentError(f"cannot write {printable(path)}: there is no folder {printable(str(target.parent))}")
+    if target.exists() and Path(source).exists() and target.samefile(source):
+        raise ArgumentError(f"cannot write {printable(path)}: it is the source file")
+
+
+def write_file(path: str, write: Callable[[BinaryIO], object]) -> None:
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # a device or a pipe, which must not be replaced
+            with Path(path).open("wb") as file:
+                write(file)
+        else:
+            _replace(Path(path).resolve(), write)
+    except OSError as error:
+        raise ArgumentError(f"cannot write {printable(path)}: {error.strerror or error}") from None
+
+
+def _replace(target: Path, write: Callable[[BinaryIO], object]) -> None:
+    draft = target.with_name(f".warpforth-{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            write(file)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

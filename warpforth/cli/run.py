@@ -1,0 +1,139 @@
+"""`warpforth run`."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from warpforth.cli import console, files, options
+from warpforth.cli.console import Status
+from warpforth.errors import ArgumentError
+from warpforth.frontend.problems import count
+from warpforth.frontend.source import printable, quoted
+from warpforth.ir.types import Array, Scalar
+from warpforth.limits import Dim3
+from warpforth.runtime.geometry import spelt
+from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.names import ParamNames
+from warpforth.runtime.records import LaunchResult
+
+if TYPE_CHECKING:
+    from warpforth.runtime.samples import Data
+
+_MOST_VALUES_SHOWN = 64
+_VALUES_AT_EACH_END = 8
+
+
+@click.command()
+@click.argument("file")
+@options.device
+@options.grid
+@options.block
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUES",
+    help="In place of a param's sample data: 1,2,3 or arange, ones, random, @file.npy or @file.csv.",
+)
+@click.option("--save", "saves", multiple=True, metavar="NAME=OUT.npy", help="Write an array after the run.")
+@options.no_fma
+@options.timeout
+@options.as_json
+def run(
+    file: str,
+    device: str | None,
+    grid: Dim3 | None,
+    block: Dim3 | None,
+    settings: Sequence[str],
+    saves: Sequence[str],
+    no_fma: bool,
+    timeout: float | None,
+    as_json: bool,
+) -> Status:
+    """Run a kernel on its sample data, print what it writes, and compare that with `expect`. FILE may be `-`."""
+    analysis = files.analyse_file(file)
+    kernel, header = Kernel(analysis, fma=not no_fma), analysis.header
+    console.show(console.without_hints(kernel.diagnostics))
+
+    import numpy as np
+
+    from warpforth.cli import data
+    from warpforth.runtime import samples
+
+    given = {param.name: data.from_setting(param, text) for param, text in _assignments(kernel, "--set", settings)}
+    targets = list(_assignments(kernel, "--save", saves))
+    _check_targets(targets, file)
+    args = samples.arguments(header, given)
+    result = kernel.launch(args, grid, block, device, timeout=timeout)
+    for param, path in targets:
+        files.write_file(path, lambda stream: np.save(stream, args[param.name]))  # noqa: B023  (called at once)
+    mismatches = [] if given else list(samples.mismatches(header, args))
+    verdict = None if not header.expects else "skipped" if given else "failed" if mismatches else "passed"
+    if as_json:
+        click.echo(_as_json(kernel, result, args, verdict))
+    else:
+        _print(kernel, result, args, verdict)
+    console.show(samples.diagnose(mismatch, analysis) for mismatch in mismatches)
+    return Status.PROGRAM if mismatches else Status.FINE
+
+
+def _assignments(kernel: Kernel, option: str, texts: Sequence[str]) -> Iterator[tuple[Scalar | Array, str]]:
+    names, seen = ParamNames(kernel.name, kernel.header.params), set()
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise ArgumentError(f"{option} takes NAME={'VALUES' if option == '--set' else 'FILE'}, not {quoted(text)}")
+        param = kernel.header.params[names.position(name.strip())]
+        if param in seen and option == "--set":
+            raise ArgumentError(f"{quoted(param.name)} is set twice")
+        seen.add(param)
+        yield param, value
+
+
+def _check_targets(targets: Sequence[tuple[Scalar | Array, str]], source: str) -> None:
+    owners: dict[str, str] = {}
+    for param, path in targets:
+        if isinstance(param, Scalar):
+            raise ArgumentError(f"{quoted(param.name)} is a scalar, and --save takes an array")
+        files.check_writable(path, source)
+        if owners.setdefault(path, param.name) != param.name:
+            raise ArgumentError(f"{quoted(owners[path])} and {quoted(param.name)} cannot both go to {printable(path)}")
+
+
+def _as_json(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdict: str | None) -> str:
+    def spelling(value: float) -> float | str:
+        return value if math.isfinite(value) else json.dumps(value)
+
+    outputs = {param.name: list(map(spelling, args[param.name].tolist())) for param in kernel.params if param.shape}
+    fields = {name: getattr(result, name) for name in ("device", "device_name", "grid", "block", "seconds")}
+    return json.dumps({**fields, "outputs": outputs, "expect": verdict})
+
+
+def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdict: str | None) -> None:
+    click.echo(
+        f"ran {kernel.name} on {result.device} ({result.device_name}): "
+        f"grid {spelt(result.grid)}, block {spelt(result.block)}, {result.seconds * 1000:,.3f} ms"
+    )
+    for param in kernel.params:
+        if param.is_written:
+            click.echo(f"{printable(param.name)} = {_abridged(args[param.name])}")
+    if verdict == "skipped":
+        click.echo("expect: skipped, because --set changed the sample data")
+    elif verdict:
+        total = count(sum(len(sample.values) for sample in kernel.header.expects.values()), "value")
+        click.echo(f"expect: {console.paint(verdict, 'good' if verdict == 'passed' else 'error')} ({total})")
+
+
+def _abridged(values: Data) -> str:
+    def listed(part: Data) -> str:
+        return " ".join(map(repr, part.tolist()))
+
+    if len(values) <= _MOST_VALUES_SHOWN:
+        return listed(values)
+    first, last = values[:_VALUES_AT_EACH_END], values[-_VALUES_AT_EACH_END:]
+    return f"{listed(first)} ... {listed(last)}  ({len(values):,} values: --json or --save gives all)"
