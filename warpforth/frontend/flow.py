@@ -104,6 +104,8 @@ class Flow(Builder):
             return UNKNOWN
         if first.serial < exits.first_serial and all(_same(value, first) for value in incoming):
             return first
+        if self.era is not exits.edges[0].era:  # the paths' stacks may not line up
+            return UNKNOWN
         result = Value()
         exits.block.results.append(result)
         for edge, value in zip(exits.edges, incoming, strict=True):

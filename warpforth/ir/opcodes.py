@@ -72,8 +72,9 @@ def bits_float(bits: int) -> float:
 ADD = _binary("add", INT, INT, lambda a, b: wrap(a + b))
 SUB = _binary("sub", INT, INT, lambda a, b: wrap(a - b))
 MUL = _binary("mul", INT, INT, lambda a, b: wrap(a * b))
-DIV = _binary("div", INT, INT, _divide)
-REM = _binary("rem", INT, INT, _remainder)
+# Not pure: dividing by zero is a fault even if nothing uses the result.
+DIV = Opcode("div", (INT, INT), INT, _divide, pure=False)
+REM = Opcode("rem", (INT, INT), INT, _remainder, pure=False)
 AND = _binary("and", INT, INT, operator.and_)
 OR = _binary("or", INT, INT, operator.or_)
 XOR = _binary("xor", INT, INT, operator.xor)

@@ -1,0 +1,56 @@
+import platform
+
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests.kernels.test_random_programs import contents, reference
+from tests.oracle.generator import generate
+from tests.support import header
+from warpforth.backends.cpu import compiler, maths, options
+from warpforth.frontend.checker import analyse
+from warpforth.lowering import lower
+
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
+
+
+@x86_only
+@pytest.mark.parametrize("seed", range(100, 106))
+def test_the_oldest_x86_processor_agrees_with_the_reference(monkeypatch, seed):
+    monkeypatch.setattr(options, "host", lambda: options.Processor("x86-64", "+sse2"))
+    program = generate(seed)
+    wf.compile(program.source, fma=False).launch(program.args, device="cpu")
+    assert contents(program.args) == reference(seed)
+
+
+@x86_only
+def test_avx512_code_is_generated_whatever_the_host():
+    program = generate(101)
+    wide = options.Options(program.block, True, True, options.Processor("x86-64-v4", "+avx512dq"))
+    assert compiler.compile_kernel(lower(analyse(program.source)), wide).code_size > 0
+
+
+def test_maths_without_a_vector_library(monkeypatch):
+    monkeypatch.setattr(maths, "vector_library", lambda features: {})
+    args = {"X": np.arange(1.0, 9.0)}
+    wf.compile(header(args) + "TID-X CELLS X + DUP F@ FLOG 2.0 F* FEXP SWAP F!").launch(args, block=8)
+    np.testing.assert_allclose(args["X"], np.arange(1, 9) ** 2, rtol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(110, 114))
+def test_without_bounds_checks_results_are_the_same(seed):
+    program = generate(seed)
+    wf.compile(program.source, fma=False).launch(program.args, device="cpu", bounds_check=False)
+    assert contents(program.args) == reference(seed)
+
+
+def test_without_bounds_checks_a_kernel_may_pass_the_declared_length():
+    data = np.zeros(40, np.int64)
+    wf.compile("\\! kernel k\n\\! param A i64[2]\nTID-X DUP CELLS A + !").launch([data], block=40, bounds_check=False)
+    assert data.tolist() == list(range(40))
+
+
+def test_shared_memory_does_not_start_as_zeros():
+    args = {"X": np.zeros(1)}
+    wf.compile(header(args, "shared T f64") + "T SF@ X F!").launch(args)
+    assert np.isnan(args["X"][0])

@@ -1,0 +1,85 @@
+import re
+
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests.support import ROOT, flaws
+from warpforth.backends.nvptx import architectures, compiler, toolkit
+
+EVERYTHING = """\\! kernel k
+\\! param X f64[64]
+\\! param SCALE f64
+\\! shared T f64[64]
+TID-X CELLS X + F@ SCALE F* FEXP FLOG 1.0 FMAX  DUP TID-X CELLS T + SF!
+TID-X 9 > IF DROP EXIT THEN BARRIER
+DUP X BF! DUP X 2 + HF! T SF@ F+ X 8 + BF@ F+ F>S X 16 + !"""
+
+
+@pytest.mark.parametrize("number", architectures.PTX_VERSIONS)
+def test_each_architecture_gets_the_oldest_ptx_that_ptxas_takes(number):
+    if not compiler.is_supported(number):
+        pytest.skip("this LLVM is older than the architecture")
+    arch = f"sm_{number}"
+    ptx = wf.compile(EVERYTHING).ptx(arch)
+    assert f".target {arch}" in ptx
+    assert flaws(ptx, arch) == set()
+    version = int(re.search(r"\.version (\d)\.(\d)", ptx).expand(r"\1\2"))
+    older = {70: 65, 90: 88}.get(version, version - 1)
+    with pytest.raises(wf.ToolError):
+        toolkit.assemble(re.sub(r"\.version .*", f".version {older / 10}", ptx), arch)
+
+
+@pytest.mark.parametrize("arch", ["sm_70", "80", "sm_80 ", "", 80])
+def test_unknown_architectures_are_refused(arch):
+    with pytest.raises(wf.ArgumentError, match="sm_75"):
+        wf.compile(EVERYTHING).ptx(arch)
+
+
+@pytest.mark.parametrize(
+    ("body", "flaw"),
+    [
+        (".local .b8 t[8]; st.local.u32 [t], 1;", "local memory"),
+        (".shared .b32 t; .reg .b64 %rd1; mov.u64 %rd1, t; st.shared.u32 [%rd1], 1;", "64-bit shared address"),
+        (".reg .b64 %rd1; mov.u64 %rd1, 8;\n st.u32 [%rd1], 1;", "generic address"),
+    ],
+)
+def test_the_vetting_of_ptx_can_fail(body, flaw):
+    assert flaws(f".version 7.0\n.target sm_80\n.address_size 64\n.entry k() {{ {body} ret; }}") == {flaw}
+
+
+def test_the_entry_takes_the_params_and_nothing_else():
+    (signature,) = re.findall(r"\.entry k\((.*?)\)", wf.compile(EVERYTHING).ptx(), re.DOTALL)
+    assert re.findall(r"\.param \.(\w+)", signature) == ["u64", "f64"]
+
+
+def test_only_kernels_whose_threads_may_end_pay_for_the_unaligned_barrier():
+    assert "barrier.sync" in wf.compile(EVERYTHING).ptx()
+    assert "barrier.sync" not in wf.load(ROOT / "examples/matmul.forth").ptx()
+
+
+def test_instructions_carry_their_source_lines():
+    ptx = wf.compile("\\! kernel k\n\\! param X f64[2]\n: root FSQRT ;\nX F@\nroot\nX 8 + F!").ptx()
+    places = re.findall(r"\.loc\s+1 (\d+) (\d+).*\n(?:\$.*\n)*\s*(ld\.global|sqrt|st\.global)", ptx)
+    assert places == [("4", "3", "ld.global"), ("3", "8", "sqrt"), ("6", "7", "st.global")]
+
+
+def test_multiplies_and_adds_fuse_unless_told_not_to():
+    source = "\\! kernel k\n\\! param X f64[1]\nX F@ DUP F* 1.0 F+ X F!"
+    assert "DFMA" in toolkit.disassemble(toolkit.assemble(wf.compile(source).ptx(), "sm_80").cubin)
+    assert "DFMA" not in toolkit.disassemble(toolkit.assemble(wf.compile(source, fma=False).ptx(), "sm_80").cubin)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a-b", "2d", "größe", 'q"}{;', "_", "$", "WARP_SZ", "function_name", "__nv_exp", "exp", "llvm.trap", "%tid"],
+)
+def test_any_name_can_be_a_kernel_an_array_or_a_file(launch, name):
+    source = f"\\! kernel {name}\n\\! param {name} f64[1]\n\\! shared {name}.s f64\n"
+    source += f"{name} F@ {name}.s SF! BARRIER {name}.s SF@ FEXP {name} F!"
+    value = np.zeros(1)
+    launch(source, [value])
+    assert value[0] == 1
+    kernel = wf.compile(source, filename=f'{name}\n"\\.forth')
+    assert f".entry {kernel.name}(" in kernel.ptx()
+    assert flaws(kernel.ptx()) == set()

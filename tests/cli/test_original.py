@@ -1,0 +1,45 @@
+"""The commands that the original compiler's users have in their scripts."""
+
+from pathlib import Path
+
+import pytest
+
+SCALE = "\\! kernel main\n\\! param X f64[64]\n\\! param BY f64\nGLOBAL-ID CELLS X + DUP F@ BY F* SWAP F!"
+FLAGS = "--kernel main --param f64[]:1,2,0.1 --param f64:2.5 --grid 1,1,1 --block 2,1,1"
+
+
+@pytest.fixture
+def compiled(shell):
+    Path("scale.forth").write_text(SCALE)
+    assert shell("warpforthc scale.forth -o scale.ptx") == (0, "", "")
+
+
+def test_ptx_on_a_gpu(shell, compiled, cuda):
+    assert shell(f"warpforth-runner scale.ptx {FLAGS} --device cuda") == (0, "2.5,5,0.10000000000000001\n", "")
+
+
+def test_forth_on_any_device(shell, device):
+    line = "warpforth-runner double.forth --param i64[]:1,-2,3 --param i64[]:0 --output-param 1 --output-count 4"
+    assert shell(f"{line} --device {device}") == (0, "2,-4,6,0\n", "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [
+        ("--param f64[]:1", "takes 2 params, but was given 1"),
+        ("--kernel other --param f64[]:1", "the PTX has `main`"),
+        ("--param f64:1 --param f64:1", "is a scalar"),
+        ("--param f32[]:1", "--param takes"),
+        (f"{FLAGS} --output-count 4", "has 3"),
+    ],
+)
+def test_wrong_calls(shell, compiled, cuda, flags, text):
+    status, _, err = shell(f"warpforth-runner scale.ptx {flags} --device cuda")
+    assert status == 2
+    assert text in err
+
+
+def test_ptx_never_runs_on_the_cpu(shell, compiled):
+    status, _, err = shell(f"warpforth-runner scale.ptx {FLAGS}")
+    assert status == 2
+    assert "only on a GPU" in err

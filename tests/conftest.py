@@ -1,0 +1,74 @@
+"""A process can load only one CUDA driver: `pytest -m gpu` takes the real one, and any other run the stand-in."""
+
+import os
+import re
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.support", "tests.frontend.carets")
+
+CUDA_DEVICES = [pytest.param("standin", marks=pytest.mark.standin), pytest.param("gpu", marks=pytest.mark.gpu)]
+
+
+def wants_real_gpu(config):
+    return re.search(r"(?<!not )\bgpu\b", config.option.markexpr) is not None
+
+
+def pytest_configure(config):
+    os.environ["WARPFORTH_DEVICE"] = "cpu"
+    if not wants_real_gpu(config) and sys.platform == "linux":
+        from tests import standin
+
+        standin.install()
+
+
+def pytest_collection_modifyitems(config, items):
+    other = "standin" if wants_real_gpu(config) else "gpu"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
+
+
+def pytest_runtest_setup(item):
+    from warpforth.runtime.cuda import driver
+
+    if item.get_closest_marker("gpu") and (reason := driver.why_unavailable()):
+        pytest.skip(reason)
+    if item.get_closest_marker("standin") and sys.platform != "linux":
+        pytest.skip("the stand-in driver needs Linux")
+
+
+@pytest.fixture(params=["cpu", *CUDA_DEVICES])
+def device(request):
+    """Each device at hand, by the name that `launch` takes."""
+    return "cpu" if request.param == "cpu" else "cuda"
+
+
+@pytest.fixture(params=CUDA_DEVICES)
+def cuda():
+    return "cuda"
+
+
+@pytest.fixture
+def launch(device):
+    """Launches a kernel that draws no warning, unless some are named. On CUDA its PTX is vetted first."""
+    from tests.support import launch_on
+
+    return lambda *args, **options: launch_on(device, *args, **options)
+
+
+@pytest.fixture
+def run(launch):
+    """The top `count` cells that `code` leaves, deepest first. ZERO is 0, but the compiler cannot know that."""
+    import numpy as np
+
+    def run(code, count, **options):
+        stores = " ".join(f"{n} CELLS OUT + !" for n in reversed(range(count)))
+        out = np.full(count, 0x5A5A, np.int64)
+        launch(f"\\! kernel run\n\\! param OUT i64[{count}]\n\\! param ZERO i64\n{code}\n{stores}", [out, 0], **options)
+        return out.tolist()
+
+    return run

@@ -1,0 +1,189 @@
+"""Every word, when the compiler folds it, when its inputs are uniform, and when they vary by thread."""
+
+import math
+import operator
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from tests.support import MAX, MIN, header
+
+INTEGERS = [0, 1, -1, 2, -2, 7, -7, 63, 64, 2**32 + 1, 2**52, -(2**53) - 1, 2**62 + 12345, MAX, MIN]
+FLOATS = [0.0, -0.0, 1.0, -2.5, 0.1, 1e300, -1e-310, 2.0**63, -(2.0**63), 9.3e18, math.inf, -math.inf, math.nan]
+
+
+def wrapped(number):
+    return (number - MIN) % 2**64 + MIN
+
+
+def quotient(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def flag(test):
+    return lambda a, b: -int(test(a, b))
+
+
+TESTS = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
+INTEGER_WORDS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": quotient,
+    "MOD": lambda a, b: a - b * quotient(a, b),
+    "AND": operator.and_,
+    "OR": operator.or_,
+    "XOR": operator.xor,
+    "LSHIFT": lambda a, b: a << b if 0 <= b < 64 else 0,
+    "RSHIFT": lambda a, b: a % 2**64 >> b if 0 <= b < 64 else 0,
+    "DROP NOT": lambda a, b: ~a,
+    "DROP 0=": lambda a, b: -(a == 0),
+    "DROP 8 /": lambda a, b: quotient(a, 8),
+    "DROP 7 MOD": lambda a, b: a - 7 * quotient(a, 7),
+    "DROP S>F": lambda a, b: float(a),
+    **{name: flag(test) for name, test in TESTS.items()},
+}
+
+
+def extreme(choose):
+    return lambda a, b: math.nan if a != a or b != b else choose(a, b, key=lambda x: (x, math.copysign(1, x)))
+
+
+FLOAT_WORDS = {
+    "F+": np.add,
+    "F-": np.subtract,
+    "F*": np.multiply,
+    "F/": np.divide,
+    "FMAX": extreme(max),
+    "FMIN": extreme(min),
+    "DROP FABS": lambda a, b: abs(a),
+    "DROP FNEG": lambda a, b: -a,
+    "DROP FSQRT": lambda a, b: np.sqrt(a),
+    "DROP F>S": lambda a, b: 0 if a != a else int(min(max(a, MIN), MAX)),
+    **{f"F{name}": flag(test) for name, test in TESTS.items()},
+}
+
+
+def literal(number):
+    if isinstance(number, int) or math.isfinite(number):
+        return repr(number)
+    return f"{math.copysign(1, number) if number == number else 0.0} 0.0 F/"
+
+
+@pytest.mark.parametrize("form", ["folded", "uniform", "varying"])
+@pytest.mark.parametrize("word", [*INTEGER_WORDS, *FLOAT_WORDS])
+def test_arithmetic(launch, word, form):
+    values, oracle = (INTEGERS, INTEGER_WORDS[word]) if word in INTEGER_WORDS else (FLOATS, FLOAT_WORDS[word])
+    pairs = [(a, b) for a in values for b in values if word not in ("/", "MOD") or (b and (a, b) != (MIN, -1))]
+    pairs = pairs[:: 4 if form == "folded" else 1]
+    with np.errstate(all="ignore"):
+        expected = [oracle(a, b) for a, b in pairs]
+    expected = np.array([each if isinstance(each, float) else wrapped(each) for each in expected])
+    args = {
+        "A": np.array([a for a, _ in pairs]),
+        "B": np.array([b for _, b in pairs]),
+        "OUT": np.full_like(expected, 5),
+    }
+    index = "BID-X" if form == "uniform" else "TID-X"
+    code = f"{index} CELLS A + @  {index} CELLS B + @  {word}  {index} CELLS OUT + !"
+    if form == "folded":
+        code = "\n".join(f"{literal(a)} {literal(b)} {word} {n} CELLS OUT + !" for n, (a, b) in enumerate(pairs))
+    shape = {"uniform": {"grid": len(pairs)}, "varying": {"block": len(pairs)}, "folded": {}}[form]
+    launch(header(args) + code, args, **shape)
+    assert list(map(repr, args["OUT"].tolist())) == list(map(repr, expected.tolist()))
+
+
+@pytest.mark.parametrize("block", [1, 3, 64])
+@pytest.mark.parametrize(("word", "oracle"), [("FEXP", np.exp), ("FLOG", np.log)])
+def test_transcendentals(launch, word, oracle, block):
+    values = np.concatenate([FLOATS, [709.7, 710, -745, -800], np.random.default_rng(1).normal(0, 30, 175)])
+    args = {"X": values.copy()}
+    launch(header(args) + f"GLOBAL-ID CELLS X + DUP F@ {word} SWAP F!", args, grid=192 // block, block=block)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(args["X"], oracle(values), rtol=1e-15, atol=5e-324)
+
+
+@pytest.mark.parametrize(
+    ("code", "stack"),
+    [
+        ("1 2 3 ROT", [2, 3, 1]),
+        ("1 2 OVER", [1, 2, 1]),
+        ("1 2 TUCK", [2, 1, 2]),
+        ("1 2 3 NIP SWAP DUP", [3, 1, 1]),
+        ("1 2 3 4 3 ROLL 0 ROLL 2 PICK", [2, 3, 4, 1, 3]),
+        ("7 2 ADD 3 SUB 4 MUL 5 DIV 3 CELLS", [4, 24]),
+        ("$fF 0XfF %101 +3 -$10 #12 18446744073709551615 'A'", [255, 255, 5, 3, -16, 12, -1, 65]),
+        ("1e F>S -2. F>S .5 1e1 F* F>S 1.0e-5 1E6 F* F>S", [1, -2, 5, 10]),
+        (": DUP 5 ; : under OVER ; 1 DUP under", [1, 5, 1]),
+        (": * * 1 + ; 3 2 *", [7]),
+        (": f { a b -- a-b } a b - ZERO + ; 9 4 f", [5]),
+        (": f { OUT } OUT 1 + ; 4 f", [5]),
+        ("3 later :later DUP * ;", [9]),
+        ("OUT 24 + OUT -  OUT 8 + OUT >", [24, -1]),
+    ],
+)
+def test_stack_literals_and_names(run, code, stack):
+    assert run(code, len(stack)) == stack
+
+
+def test_mixing_kinds_reinterprets_the_bits(run):
+    assert run("1.0 ZERO +  $4000000000000000 ZERO + 1.5 F* F>S", 2, warnings=["type-mismatch"] * 2) == [0x3FF << 52, 3]
+
+
+def test_no_fma_rounds_the_product(launch):
+    args = {"X": np.array([1 + 2.0**-30])}
+    launch(header(args) + "X F@ DUP F* 1.0 F- X F!", args, fma=False)
+    assert args["X"][0] == 2.0**-29  # fused, it would keep the 2^-60
+
+
+def nearest_even(values, dtype):
+    """By searching every value of the format, so that nothing can round twice."""
+    with np.errstate(all="ignore"):
+        table = np.arange(0x8000, dtype=np.uint16).view(dtype).astype(np.float64)
+    table = table[np.isfinite(table)]
+    table = np.append(table, 2 * table[-1] - table[-2])  # what infinity stands for
+    above = np.searchsorted(table, abs(values)).clip(1, len(table) - 1)
+    middle = (table[above - 1] + table[above]) / 2
+    bits = np.where((abs(values) > middle) | ((abs(values) == middle) & (above % 2 == 0)), above, above - 1)
+    return bits | np.signbit(values) << 15
+
+
+HALVES = [("HF", np.float16), ("BF", ml_dtypes.bfloat16)]
+
+
+@pytest.mark.parametrize(("stem", "dtype"), HALVES)
+def test_every_half_widens_exactly(launch, stem, dtype):
+    halves = np.arange(2**16, dtype=np.uint16)
+    args = {"H": halves.view(np.int64), "OUT": np.zeros(2**16)}
+    launch(header(args) + f"GLOBAL-ID 2 * H + {stem}@ GLOBAL-ID CELLS OUT + F!", args, grid=256, block=256)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(args["OUT"], halves.view(dtype).astype(np.float64))
+
+
+@pytest.mark.parametrize(("stem", "dtype"), HALVES)
+def test_halves_round_once(launch, stem, dtype):
+    with np.errstate(all="ignore"):
+        table = np.arange(0x8000, dtype=np.uint16).view(dtype).astype(np.float64)
+    table = table[np.isfinite(table)]
+    ties = np.append((table[:-1] + table[1:])[::7] / 2, table[-1] + (table[-1] - table[-2]) / 2)
+    values = np.concatenate([ties, np.nextafter(ties, 0), -np.nextafter(ties, np.inf), FLOATS[:-1]])
+    values = np.resize(values, 2**14)
+    args = {"X": values, "H": np.zeros(2**12, np.int64)}
+    launch(header(args) + f"GLOBAL-ID CELLS X + F@ GLOBAL-ID 2 * H + {stem}!", args, grid=64, block=256)
+    np.testing.assert_array_equal(args["H"].view(np.uint16), nearest_even(values, dtype))
+
+
+@pytest.mark.parametrize(
+    ("stem", "dtype"), [("I8", np.int8), ("I16", np.int16), ("I32", np.int32), ("F32", np.float32)]
+)
+@pytest.mark.parametrize("space", ["", "S"])
+def test_narrow_memory(launch, stem, dtype, space):
+    rng = np.random.default_rng(2)
+    values = rng.normal(size=40) if dtype is np.float32 else rng.integers(MIN, MAX, 40)
+    args = {"V": values.copy(), "G": np.zeros(40, np.int64)}
+    array, width = "T" if space else "G", np.dtype(dtype).itemsize
+    code = f"""TID-X CELLS V + @  TID-X {width} * {array} + {space}{stem}!  BARRIER
+               39 TID-X - {width} * {array} + {space}{stem}@  TID-X CELLS V + !"""
+    launch(header(args, "shared T i64[40]") + code, args, block=40)
+    assert args["V"].tolist() == values.astype(dtype)[::-1].tolist()

@@ -1,0 +1,125 @@
+"""The CUDA runtime. Whatever poisons a process runs in one of its own."""
+
+import gc
+
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests import standin
+from tests.support import python
+from warpforth.runtime.cuda import device as cuda_device
+from warpforth.runtime.cuda.driver import call
+
+FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n7 TID-X AT + CELLS A + !"
+PRELUDE = f"""
+import os, numpy as np, warpforth as wf
+kernel, a = wf.compile({FILL!r}), np.zeros(4, np.int64)
+def attempt(launch):
+    try:
+        result = launch()
+        print("ran on", result.device, a.tolist(), flush=True)
+    except wf.WarpForthError as error:
+        print(type(error).__name__, getattr(error, "line", None), repr(str(error)), flush=True)
+"""
+
+
+def attempts(code, **environment):
+    done = python(PRELUDE + code, **{"WARPFORTH_DEVICE": "cuda"} | environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_a_fault_is_located_and_then_explains_itself(cuda):
+    fault, after, on_cpu = attempts(
+        "attempt(lambda: kernel(a, 2**40)); attempt(lambda: kernel(a, 0)); attempt(lambda: kernel(a, 1, device='cpu'))"
+    )
+    assert fault.startswith("KernelFault 4") and "CUDA_ERROR_ILLEGAL_ADDRESS" in fault
+    assert after.startswith("DeviceError") and "`fill` faulted on cuda:0" in after and "restart the process" in after
+    assert on_cpu == "ran on cpu [0, 7, 0, 0]"
+
+
+def test_a_fork_after_initialisation_is_explained(cuda):
+    _, child, parent = attempts("""
+attempt(lambda: kernel(a, 0))
+if os.fork() == 0:
+    attempt(lambda: kernel(a, 0, device="auto"))
+    os._exit(0)
+os.wait()
+attempt(lambda: kernel(a, 1))
+""")
+    assert child.startswith("DeviceError") and "'spawn'" in child
+    assert parent == "ran on cuda:0 [7, 7, 0, 0]"
+
+
+def test_a_fork_after_compiling_is_fine(cuda):
+    code = "kernel.ptx()\nif os.fork() == 0:\n    attempt(lambda: kernel(a, 0))\n    os._exit(0)\nos.wait()"
+    assert attempts(code) == ["ran on cuda:0 [7, 0, 0, 0]"]
+
+
+def test_the_callers_context_and_stream_are_respected(cuda):
+    data, before = np.zeros(4, np.int64), int(cuda_device.open_device(0) and call("cuCtxGetCurrent"))
+    with cuda_device.open_device(0).current():
+        stream = call("cuStreamCreate", 1)
+    for at, given in enumerate([stream, int(stream)]):
+        wf.compile(FILL)(data, at, device=cuda, stream=given)
+    assert data.tolist() == [7, 7, 0, 0]
+    assert int(call("cuCtxGetCurrent")) == before
+    with cuda_device.open_device(0).current():
+        call("cuStreamDestroy", stream)
+
+
+def test_the_drivers_log_is_in_the_error(cuda):
+    ptx = wf.compile(FILL).ptx().replace("ret;", "frobnicate;")
+    with pytest.raises(wf.DeviceError, match=r"(?s)INVALID_PTX.*frobnicate"):
+        cuda_device.open_device(0).load(ptx, "fill", 0)
+
+
+def test_a_missing_device(cuda):
+    with pytest.raises(wf.DeviceError, match="no cuda:99"):
+        wf.compile(FILL)(np.zeros(4, np.int64), 0, device="cuda:99")
+
+
+@pytest.mark.standin
+def test_launches_leak_nothing_and_modules_are_cached_within_a_bound(monkeypatch):
+    data, gpu = np.zeros(4, np.int64), cuda_device.open_device(0)
+    monkeypatch.setattr(cuda_device, "_MOST_MODULES", 3)
+    gpu._modules.clear()
+    gc.collect()
+    wf.compile(FILL)(data, 0, device="cuda")
+    before = standin.live_resources()
+    wf.compile(FILL)(data, 1, device="cuda")
+    assert standin.live_resources() == before
+    for number in [*range(8), 7]:
+        wf.compile(FILL.replace("7 TID", f"{number + 10} TID"))(data, 0, device="cuda")
+    assert standin.live_resources() == before | {"modules": before["modules"] + 2}
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(
+    ("setting", "call", "start", "text"),
+    [
+        ({"STANDIN_DEVICES": "0"}, "kernel(a, 0)", "DeviceError", "sees no GPU"),
+        ({"STANDIN_DEVICES": "0"}, "kernel(a, 0, device='auto')", "ran on cpu", "[7, 0, 0, 0]"),
+        ({"STANDIN_DEVICES": "2"}, "kernel(a, 0, device='cuda:1')", "ran on cuda:1", "[7, 0, 0, 0]"),
+        ({"STANDIN_ARCH": "75"}, "kernel(a, 0, device='auto')", "ran on cuda:0", "[7, 0, 0, 0]"),
+        ({"STANDIN_ARCH": "120"}, "kernel(a, 0)", "ran on cuda:0", "[7, 0, 0, 0]"),
+        ({"STANDIN_ARCH": "120", "STANDIN_DRIVER_VERSION": "12020"}, "kernel(a, 0)", "DeviceError", "too old"),
+        ({"STANDIN_MEMORY": "16"}, "kernel(a, 0)", "DeviceError", "no room for an array of 32 bytes"),
+        ({"STANDIN_MAX_THREADS": "64"}, "kernel[1, 128](a, 0)", "ArgumentError", "only 64 threads"),
+    ],
+)
+def test_other_machines(setting, call, start, text):
+    (line,) = attempts(f"attempt(lambda: {call})", **setting)
+    assert line.startswith(start) and text in line
+
+
+@pytest.mark.standin
+def test_a_kernel_that_cannot_be_stopped_is_explained():
+    timeout, after = attempts(r"""
+forever = wf.compile("\\! kernel forever\n\\! param A i64[4]\nBEGIN A @ 1 + A ! BARRIER 0 UNTIL")
+attempt(lambda: forever(a, timeout=0.05))
+attempt(lambda: kernel(a, 0))
+""")
+    assert timeout.startswith("KernelFault") and "error[timeout]" in timeout
+    assert after.startswith("DeviceError") and "still running" in after

@@ -1,0 +1,65 @@
+"""What the tests of several folders share."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import warpforth as wf
+from warpforth.backends.nvptx import toolkit
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = sorted((ROOT / "examples").glob("*.forth"))
+MIN, MAX = -(2**63), 2**63 - 1
+_TYPES = {"i": "i64", "f": "f64"}
+
+
+def flaws(ptx, arch="sm_80"):
+    """What is wrong with PTX that ptxas accepts. It raises if ptxas does not."""
+    code = re.sub(r"//.*", "", ptx)
+    found = set()
+    if toolkit.assemble(ptx, arch).local_bytes or ".local" in code:
+        found.add("local memory")
+    if re.search(r"\.shared\b[^;\[]*\[%rd|cvta\S*\.shared", code):
+        found.add("64-bit shared address")
+    if re.search(r"^\s*(?:@\S+\s+)?(?:ld|st)\.(?!param|global|shared|local)", code, re.MULTILINE):
+        found.add("generic address")
+    return found
+
+
+def launch_on(device, source, args, *, fma=True, warnings=(), **options):
+    kernel = wf.compile(source, fma=fma)
+    assert [each.code for each in kernel.diagnostics if each.severity == "warning"] == list(warnings)
+    if device != "cpu":
+        assert flaws(kernel.ptx()) == set()
+    return kernel.launch(args, device=device, timeout=options.pop("timeout", 60), **options)
+
+
+def header(args, *extra):
+    """The header of a kernel that takes these arguments."""
+    lines = ["kernel test"]
+    for name, value in args.items():
+        length = f"[{value.size}]" if isinstance(value, np.ndarray) else ""
+        lines.append(f"param {name} {_TYPES[np.asarray(value).dtype.kind]}{length}")
+    return "".join(f"\\! {line}\n" for line in [*lines, *extra])
+
+
+def python(code, *arguments, stdin=None, cwd=ROOT, **environment):
+    """Runs code in a new process, which finds the package whether or not it is installed."""
+    return subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        input=stdin or "",
+        env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONIOENCODING": "utf-8"} | environment,
+        cwd=cwd,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=120,
+    )
+
+
+# Makes a process see no driver, even on a machine that has one.
+WITHOUT_DRIVER = "from warpforth.runtime.cuda import driver; driver._LIBRARY = 'libcuda.so.absent'\n"
