@@ -1,0 +1,1 @@
+"""Speed beside the peers. Each figure is a ratio from one run, with the two sides taking turns."""

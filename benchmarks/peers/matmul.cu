@@ -1,0 +1,25 @@
+// The algorithms of examples/matmul-naive.forth and examples/matmul.forth, with the 32-bit indices
+// that a CUDA programmer would use.
+
+extern "C" __global__ void naive(const double *a, const double *b, double *c, int n) {
+    int row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row < n && column < n) {
+        double sum = 0;
+        for (int i = 0; i < n; i++) sum += a[row * n + i] * b[i * n + column];
+        c[row * n + column] = sum;
+    }
+}
+
+extern "C" __global__ void tiled(const double *a, const double *b, double *c, int n) {
+    __shared__ double a_tile[16][16], b_tile[16][16];
+    int y = threadIdx.y, x = threadIdx.x, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x;
+    double sum = 0;
+    for (int start = 0; start < n; start += 16) {
+        a_tile[y][x] = a[row * n + start + x];
+        b_tile[y][x] = b[(start + y) * n + column];
+        __syncthreads();
+        for (int i = 0; i < 16; i++) sum += a_tile[y][i] * b_tile[i][x];
+        __syncthreads();
+    }
+    c[row * n + column] = sum;
+}
