@@ -81,7 +81,7 @@ def test_run_in_json(shell):
     [
         b"1,2,3",
         b"1\r\n2\r\n3\r\n\r\n",
-        b'\xef\xbb\xbf"1", "2",\n3,,\n',
+        b'\xef\xbb\xbf"1", "2"\n,,\n3,,\n',
         b"1;2\n3",
         b"1\t2\t3",
         b"1.000e+00 2.000e+00 3.000e+00",
@@ -100,6 +100,7 @@ def test_set_from_a_table_and_save(shell, content):
     [
         ("x,y\n1,2", "in.csv:1: `x` is not a number"),
         ("1\n2,,3", "in.csv:2: a value is missing"),
+        ("1,\n2,3", "in.csv:1: a value is missing"),
         ("1,5;2,5", "`1,5` has a comma"),
         ("1 000,2", "`1 000` is not a number"),
         ("2.5", "not an exact integer"),

@@ -88,11 +88,15 @@ def _from_table(text: str, path: str, dtype: DType) -> Iterator[int | float]:
     """Row by row. Where semicolons or tabs divide the columns a comma is refused: it may be either kind of mark."""
     delimiter = next((each for each in ";\t" if each in text), ",")
     rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    gap = None  # empty cells may end the table; anywhere else they would shift the values after them
     try:
         for row in rows:
             where, fields = f"{path}:{rows.line_num}", [field.strip() for field in row]
+            if gap and any(fields):
+                raise ArgumentError(f"{gap}: a value is missing at the end of the line")
             while fields and not fields[-1]:
                 fields.pop()
+                gap = where if any(fields) else gap
             # Spaces divide values only where nothing else does, or `1 000` would be two.
             for field in fields[0].split() if len(row) == 1 and fields and delimiter not in text else fields:
                 if "," in field:
