@@ -1,10 +1,11 @@
-"""The GPU back end beside NVRTC on the same algorithms: registers anywhere, and times where there is a GPU."""
+"""The GPU back end beside nvcc on the same algorithms: registers anywhere, and times where there is a GPU."""
 
 import struct
-from typing import Any
+import subprocess
+import tempfile
+from pathlib import Path
 
 import click
-from cuda.bindings import nvrtc
 
 from benchmarks.harness import MATMULS, PEERS, TILE, Matmul, interleaved, print_table
 from warpforth.backends.nvptx import architectures, toolkit
@@ -15,21 +16,13 @@ from warpforth.runtime.cuda.device import Device
 
 
 def compile_peer(name: str, arch: str) -> str:
-    def call(function: Any, *args: object) -> Any:
-        status, *outputs = function(*args)
-        if status:
-            raise SystemExit(f"NVRTC failed: {status.name}")
-        return outputs[0] if outputs else None
-
-    # A module of one kernel, so that the register count is that kernel's.
-    parts = (PEERS / "matmul.cu").read_text().split("\n\nextern")
-    source = "extern" + next(part for part in parts if f"void {name}(" in part)
-    program = call(nvrtc.nvrtcCreateProgram, source.encode(), b"matmul.cu", 0, [], [])
-    call(nvrtc.nvrtcCompileProgram, program, 1, [f"--gpu-architecture={arch.replace('sm', 'compute')}".encode()])
-    ptx = b" " * call(nvrtc.nvrtcGetPTXSize, program)
-    call(nvrtc.nvrtcGetPTX, program, ptx)
-    call(nvrtc.nvrtcDestroyProgram, program)
-    return str(ptx.rstrip(b"\0").decode())
+    nvcc = toolkit.find("nvcc")
+    if nvcc is None:
+        raise SystemExit("nvcc was not found: install the CUDA toolkit, or the package nvidia-cuda-nvcc")
+    with tempfile.TemporaryDirectory() as folder:
+        ptx = Path(folder, "peer.ptx")
+        subprocess.run([nvcc, "--ptx", f"-arch={arch}", "-o", ptx, PEERS / f"matmul-{name}.cu"], check=True)
+        return ptx.read_text()
 
 
 def measure(name: str, problem: Matmul, gpu: Device | None, rounds: int) -> list[object]:
@@ -58,7 +51,7 @@ def main(size: int, rounds: int) -> None:
     gpu, problem = devices.choose("auto"), Matmul.of_size(size)
     where = f"on {gpu.name} ({gpu.architecture})" if gpu else f"for {architectures.DEFAULT}; no GPU, so no times"
     print(f"f64 matmul, {size}^3, {where}\n")
-    heading = ["kernel", "registers", "NVRTC's registers", "WarpForth, ms", "NVRTC, ms", "speed-up"]
+    heading = ["kernel", "registers", "nvcc's registers", "WarpForth, ms", "nvcc, ms", "speed-up"]
     print_table(heading, [measure(name, problem, gpu, rounds) for name in MATMULS])
 
 

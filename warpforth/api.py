@@ -18,6 +18,8 @@ def check(source: str | bytes, *, filename: str = "<source>") -> list[Diagnostic
 
 def compile(source: str | bytes, *, fma: bool = True, filename: str = "<source>") -> Kernel:
     """Raises `CompileError` if the source has errors. With `fma=False`, no multiply and add are fused."""
+    if isinstance(source, str) and source.endswith(".forth") and "\n" not in source and "\\!" not in source:
+        raise ArgumentError(f"`compile` takes source text: for the file {printable(source)}, use `warpforth.load`")
     return Kernel(_analyse(source, filename), fma=fma)
 
 

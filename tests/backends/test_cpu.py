@@ -7,7 +7,8 @@ import warpforth as wf
 from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import header
-from warpforth.backends.cpu import compiler, maths, options
+from warpforth.backends.cpu import compiler, effort, maths, options
+from warpforth.backends.cpu.gang import Gang
 from warpforth.frontend.checker import analyse
 from warpforth.lowering import lower
 
@@ -54,3 +55,12 @@ def test_shared_memory_does_not_start_as_zeros():
     args = {"X": np.zeros(1)}
     wf.compile(header(args, "shared T f64") + "T SF@ X F!").launch(args)
     assert np.isnan(args["X"][0])
+
+
+@pytest.mark.parametrize(("lanes", "level"), [(4, 2), (1, 0)])
+@pytest.mark.parametrize("seed", range(120, 128))
+def test_the_cheaper_code_for_large_kernels_agrees_with_the_reference(monkeypatch, seed, lanes, level):
+    monkeypatch.setattr(effort, "choose", lambda body, block: effort.Effort(Gang(block, lanes), level))
+    program = generate(seed)
+    wf.compile(program.source, fma=False).launch(program.args, device="cpu")
+    assert contents(program.args) == reference(seed)

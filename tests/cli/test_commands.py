@@ -193,3 +193,11 @@ def test_doctor_says_how_to_get_what_is_missing():
     assert done.returncode == 0
     assert "missing driver" in done.stdout and "install one" in done.stdout
     assert "ok      libdevice" in done.stdout
+
+
+def test_a_gpu_fault_does_not_fail_the_later_files(tmp_path, cuda):
+    (tmp_path / "a.forth").write_text(DOUBLE + "1 IN @ 40 LSHIFT OUT + !")
+    (tmp_path / "b.forth").write_text(DOUBLE)
+    done = python(f"{MAIN}main()", "test", tmp_path, "--device", cuda)
+    assert done.returncode == 1
+    assert "1 failed, 1 not run" in done.stdout

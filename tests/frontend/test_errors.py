@@ -62,7 +62,11 @@ def test_a_definition_does_not_see_those_below():
 @pytest.mark.parametrize(
     ("code", "diagnostic", "text"),
     [
-        ("1 + + + DROP", "stack-underflow", None),
+        ("1 + - * DROP", "stack-underflow", "+"),
+        ("VARIABLE v 1 v ! : f v @ ;", "unknown-word", "VARIABLE"),
+        (": w {a b} a b + ;", "unknown-word", "{a"),
+        ('." hello world" 1 DROP', "unknown-word", '."'),
+        ("10 0 D0 I DROP LOOP", "unknown-word", "D0"),
         ("1 2 2 PICK", "stack-underflow", "PICK"),
         ("1 2 -1 ROLL", "stack-underflow", "ROLL"),
         ("1 99999999999 PICK", "stack-underflow", "PICK"),
@@ -115,9 +119,8 @@ def test_a_definition_does_not_see_those_below():
         ("1e999 FABS", "bad-literal", "1e999"),
     ],
 )
-def test_the_first_mistake_marks_its_token(code, diagnostic, text):
-    found = marked(code)
-    assert found == [(diagnostic, text)] if text else found[0] == (diagnostic, "+")
+def test_one_mistake_gives_one_error(code, diagnostic, text):
+    assert marked(code) == [(diagnostic, text)]
 
 
 @pytest.mark.parametrize(

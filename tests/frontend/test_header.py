@@ -57,6 +57,7 @@ def test_a_bad_directive_is_marked_whole(line):
         ("\\! param B i64[1]\n1 B !", "\\! param B i64[1]"),
         ("\\! kernal k\n1 DROP", "\\! kernal k"),
         ("\\! kernel\n1 DROP", "\\! kernel"),
+        ("\\! kernel k\n\\! param i64[1] B\n1 B !", "\\! param i64[1] B"),
         ("1 DROP", "1"),
     ],
 )

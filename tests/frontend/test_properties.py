@@ -24,6 +24,7 @@ def assert_sound(text):
         assert 1 <= diagnostic.line <= diagnostic.end_line <= len(lines)
         assert diagnostic.code in str(diagnostic).encode().decode()
     if not analysis.has_errors and analysis.header.kernel:
+        assert not analysis.main.parse.unknown
         assert Kernel(analysis).ir().startswith("kernel")
 
 

@@ -97,3 +97,12 @@ def test_examples_meet_their_expectations(launch, path):
     launch(path.read_text(), args)
     assert kernel.header.expects
     assert list(samples.mismatches(kernel.header, args)) == []
+
+
+@pytest.mark.parametrize("array", ["G", "T"])
+def test_addresses_compare_and_subtract_below_their_array(launch, array):
+    args = {"OUT": np.zeros(4, np.int64), "G": np.zeros(4, np.int64), "N": 16}
+    code = f"""0 {array} N + BEGIN DUP {array} >= WHILE 8 - SWAP 1 + SWAP REPEAT DROP OUT !
+        {array} N - {array} - OUT 8 + !  {array} N - {array} < OUT 16 + !  N IF {array} ELSE 0 THEN 0 <> OUT 24 + !"""
+    launch(header(args, "shared T i64[4]") + code, args, timeout=5)
+    assert args["OUT"].tolist() == [3, -16, -1, -1]

@@ -1,3 +1,4 @@
+import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -175,3 +176,8 @@ def test_bad_calls_to_the_entry_points(tmp_path):
         wf.compile(tmp_path)
     with pytest.raises(wf.ArgumentError, match="unknown device 'gpu'"):
         wf.compile(AXPY).launch(arguments(), device="gpu")
+
+
+def test_a_kernel_can_be_sent_to_another_process():
+    kernel = wf.compile(AXPY, fma=False)
+    assert pickle.loads(pickle.dumps(kernel)).ptx() == kernel.ptx()

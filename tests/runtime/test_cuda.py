@@ -104,7 +104,8 @@ def test_launches_leak_nothing_and_modules_are_cached_within_a_bound(monkeypatch
         ({"STANDIN_DEVICES": "2"}, "kernel(a, 0, device='cuda:1')", "ran on cuda:1", "[7, 0, 0, 0]"),
         ({"STANDIN_ARCH": "75"}, "kernel(a, 0, device='auto')", "ran on cuda:0", "[7, 0, 0, 0]"),
         ({"STANDIN_ARCH": "120"}, "kernel(a, 0)", "ran on cuda:0", "[7, 0, 0, 0]"),
-        ({"STANDIN_ARCH": "120", "STANDIN_DRIVER_VERSION": "12020"}, "kernel(a, 0)", "DeviceError", "too old"),
+        ({"STANDIN_ARCH": "121", "STANDIN_DRIVER_VERSION": "12080"}, "kernel(a, 0)", "DeviceError", "too old"),
+        ({"STANDIN_DRIVER_VERSION": "12020"}, "kernel(a, 0)", "DeviceError", "for CUDA 12.2"),
         ({"STANDIN_MEMORY": "16"}, "kernel(a, 0)", "DeviceError", "no room for an array of 32 bytes"),
         ({"STANDIN_MAX_THREADS": "64"}, "kernel[1, 128](a, 0)", "ArgumentError", "only 64 threads"),
     ],
@@ -123,3 +124,9 @@ attempt(lambda: kernel(a, 0))
 """)
     assert timeout.startswith("KernelFault") and "error[timeout]" in timeout
     assert after.startswith("DeviceError") and "still running" in after
+
+
+def test_a_fault_is_not_blamed_on_one_that_only_the_cpu_minds(cuda):
+    source = FILL.replace("7 TID-X AT +", "1 AT / DROP 7 AT 1099511627776 +")
+    (fault,) = attempts(f"attempt(lambda: wf.compile({source!r})(a, 0))")
+    assert fault.startswith("KernelFault None") and "error[out-of-bounds]" in fault and "divides by zero" in fault

@@ -29,10 +29,18 @@ def parse(text: str, machine: Any, context: Any) -> Any:
     return module
 
 
-def optimise(module: Any, machine: Any, *, level: int, unroll: bool) -> None:
+def optimise(module: Any, machine: Any, level: int) -> None:
+    """Level 0 only turns variables into registers."""
     tuning = binding.create_pipeline_tuning_options(speed_level=level)
-    tuning.loop_unrolling = unroll
+    tuning.loop_unrolling = level > 1
     # Threads are the lanes of a vector already, on both devices.
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
     builder = binding.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    if level == 0:
+        passes.add_sroa_pass()
+        passes.add_dead_code_elimination_pass()
+    passes.run(module, builder)
+    # llvmlite's own finaliser never reaches this method, and leaks the pipeline.
+    binding.newpassmanagers.NewPassManager._dispose(passes)
+    passes.detach()

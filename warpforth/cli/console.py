@@ -67,7 +67,7 @@ def execute(command: click.Command, name: str) -> NoReturn:
         status = report(error)
     except (click.Abort, KeyboardInterrupt):
         click.echo("interrupted", err=True)
-        status = Status.INTERRUPTED
+        os._exit(Status.INTERRUPTED)  # an orderly exit could pull LLVM from under a thread that is compiling
     except MemoryError:
         status = report(WarpForthError("there is not enough memory"))
     except OSError as error:

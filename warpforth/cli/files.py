@@ -12,7 +12,7 @@ from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
 from warpforth.frontend.source import decode, printable
 
-SUFFIX = ".forth"
+SUFFIXES = (".forth", ".wf")
 STANDARD_STREAM = "-"
 
 
@@ -30,7 +30,7 @@ def sources(paths: Sequence[str]) -> list[str]:
     for path in paths:
         inside = list(_sources_below(path)) if path and Path(path).is_dir() else [path]
         if not inside:
-            raise ArgumentError(f"there is no {SUFFIX} file in {printable(path)}")
+            raise ArgumentError(f"there is no .forth file in {printable(path)}")
         found += inside
     return list(dict.fromkeys(found))
 
@@ -42,7 +42,7 @@ def _sources_below(top: str) -> Iterator[str]:
     for folder, folders, names in os.walk(top, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            if name.lower().endswith(SUFFIX) and not name.startswith("."):
+            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
                 yield str(Path(folder, name))
 
 

@@ -70,6 +70,8 @@ def run(
     _check_targets(targets, file)
     args = samples.arguments(header, given)
     result = kernel.launch(args, grid, block, device, timeout=timeout)
+    if not all(result.grid):
+        click.echo("note: the grid is empty, so no thread ran. Does a scalar lack its `input`?", err=True)
     for param, path in targets:
         files.write_file(path, lambda stream: np.save(stream, args[param.name]))  # noqa: B023  (called at once)
     mismatches = [] if given else list(samples.mismatches(header, args))
@@ -100,6 +102,8 @@ def _check_targets(targets: Sequence[tuple[Scalar | Array, str]], source: str) -
     for param, path in targets:
         if isinstance(param, Scalar):
             raise ArgumentError(f"{quoted(param.name)} is a scalar, and --save takes an array")
+        if path == files.STANDARD_STREAM:
+            raise ArgumentError("--save takes a file's name: for standard output, use --json")
         files.check_writable(path, source)
         if owners.setdefault(path, param.name) != param.name:
             raise ArgumentError(f"{quoted(owners[path])} and {quoted(param.name)} cannot both go to {printable(path)}")

@@ -30,6 +30,9 @@ def test(paths: Sequence[str], device: str | None, no_fma: bool, timeout: float 
             if not analysis.header.expects and not analysis.has_errors:
                 tally["without `expect`"] += 1
                 continue
+            if gpu and (gpu.fatal_fault or gpu.abandoned) and not analysis.has_errors:
+                tally["not run, because an earlier kernel left the GPU unusable"] += 1
+                continue
             outcome = _run(analysis, gpu.label if gpu else "cpu", timeout, fma=not no_fma)
         except WarpForthError as error:
             outcome = console.report(error, err=False)

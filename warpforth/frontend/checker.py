@@ -152,9 +152,12 @@ def _unknown_words(
     definitions: Sequence[Definition], main: Unit, header: Header, names: Mapping[str, Token]
 ) -> Iterator[Problem]:
     units = [(each.unit, each.is_closed) for each in definitions if each.unit.parse.unknown] + [(main, True)]
-    searches = 0
+    excuses = {token: keys for unit, _ in units for token, keys in unit.parse.excuses.items()}
+    excused, searches = set[str]().union(*excuses.values()), 0
     for unit, is_closed in units:
         for token, local_names in unit.parse.unknown:
+            if token.key in excused and token not in excuses:
+                continue
             if not is_closed and (token.text.endswith(";") or token.key in names):
                 continue
             searches += 1

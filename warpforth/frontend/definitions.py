@@ -66,7 +66,7 @@ def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
 def _declared_effect(token: Token) -> DeclaredEffect | None:
     if token.kind is not TokenKind.COMMENT or not token.text.endswith(")"):
         return None
-    names = token.text[1:-1].split()
+    names = [name for name in token.text[1:-1].split() if name.upper() != "F:"]  # there is one stack
     if "--" not in names:
         return None
     divide = names.index("--")

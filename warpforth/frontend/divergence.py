@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from warpforth.frontend.events import Trace
+from warpforth.frontend.linear import LinearForms
 from warpforth.frontend.problems import Label, Problem
 from warpforth.frontend.source import quoted
 from warpforth.frontend.summary import THREAD, input_bit
-from warpforth.ir.nodes import Branch, Call, Value
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Branch, Call, Op, Value
 from warpforth.ir.types import Register
 from warpforth.ir.uniformity import Uniformity
 
@@ -14,8 +16,9 @@ _HELP = "every thread of the block must reach it: move it out, or end the other 
 
 
 class Divergence(Uniformity):
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, forms: LinearForms) -> None:
         super().__init__()
+        self._forms = forms
         self.problems: list[Problem] = []
         self.barrier: int | None = None  # as in a summary
         for depth, value in enumerate(reversed(trace.inputs)):
@@ -25,6 +28,17 @@ class Divergence(Uniformity):
 
     def of_register(self, register: Register) -> int:
         return THREAD if register.name == "tid" else 0
+
+    def refine(self, op: Op, sources: int) -> int:
+        """`GLOBAL-ID TID-X -` is the same for the whole block, and so is the trip count of `TID-X 4 + TID-X DO`."""
+        if op.opcode not in (opcodes.SUB, opcodes.CROSSED) or not sources & THREAD:
+            return sources
+        left, right, *step = op.args
+        remaining = self.varies[step[0]] if step else 0
+        for term in self._forms.of(left).plus(self._forms.of(right), -1).terms:
+            if isinstance(term, (Register, Value)):
+                remaining |= self.of_register(term) if isinstance(term, Register) else self.varies[term]
+        return remaining
 
     def visit_call(self, call: Call) -> None:
         for result, output in zip(call.results, call.callee.summary.outputs, strict=True):

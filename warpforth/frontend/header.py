@@ -100,6 +100,9 @@ class _Reader:
         if not directive.arguments:
             raise directive.error(f"`{directive.key}` needs a name and a type")
         name = directive.arguments[0]
+        if len(directive.arguments) == 2 and _is_a_type(name.text) and not _is_a_type(directive.arguments[1].text):
+            header.scope.setdefault(directive.arguments[1].key, Gap.VALUE)
+            raise directive.error("the name comes before the type")
         if reason := why_not_a_name(name.text):
             raise directive.error(f"{quoted(name.text)} cannot be a name: {reason}", help="")
         first = header.declarations.setdefault(name.key, directive)
@@ -148,6 +151,10 @@ class _Reader:
             raise directive.error(f"{quoted(param.name)} is a scalar, which a kernel cannot change", help="")
         samples = self.header.inputs if directive.key == "input" else self.header.expects
         samples.setdefault(param.name, Sample()).extend(directive, param)
+
+
+def _is_a_type(text: str) -> bool:
+    return text.partition("[")[0].lower() in dtypes.DECLARABLE
 
 
 def _read_type(directive: Directive) -> tuple[dtypes.DType, int | None]:

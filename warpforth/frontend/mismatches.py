@@ -23,7 +23,7 @@ from warpforth.frontend.source import quoted
 from warpforth.frontend.summary import Demand, UserWord
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Value, integer_of, is_op
-from warpforth.ir.types import Space
+from warpforth.ir.types import Array, Space
 from warpforth.words.entry import Need, Primitive, Word
 
 _MOST_DEMANDS = 256
@@ -38,7 +38,7 @@ def _objection(kind: Kind, need: Need | None) -> str | None:
     elif need is Need.FLOAT:
         wrong = is_integral(kind) and kind != ZERO
     elif need in _SPACES:
-        if space_of(kind) not in (None, _SPACES[need]):
+        if space_of(kind) not in (None, _SPACES[need]) or _is_in_either_space(kind):
             return "address-space"
         wrong = is_float(kind) or is_integer(kind)
     else:
@@ -46,7 +46,13 @@ def _objection(kind: Kind, need: Need | None) -> str | None:
     return "type-mismatch" if wrong else None
 
 
+def _is_in_either_space(kind: Kind) -> bool:
+    return len({each.space for each in kind if isinstance(each, Array)}) > 1
+
+
 def _described(kind: Kind) -> str:
+    if _is_in_either_space(kind):
+        return "one that is global on some paths and shared on others"
     if arrays := arrays_of(kind):
         names = one_of(sorted(quoted(array.name) for array in arrays))
         return f"an address in the {space_of(kind)} array {names}"
@@ -106,7 +112,9 @@ class Mismatches:
         counterpart = word.counterpart if isinstance(word, Primitive) else None
         other_word = [Replacement(f"Change to `{counterpart}`", use.token, counterpart)] if counterpart else []
         fixes: Sequence[Replacement] = ()
-        if code == "address-space":
+        if _is_in_either_space(kind):
+            note = "an access has one space: make it inside each path"
+        elif code == "address-space":
             note, fixes = f"write `{counterpart}`", other_word
         elif need in _SPACES:
             swapped = len(kinds) == 2 and arrays_of(kinds[0])

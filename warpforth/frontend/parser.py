@@ -28,6 +28,8 @@ class Parse:
     problems: list[Problem] = field(default_factory=list)
     # Worded later, because the nearest names depend on the whole file. With each, the locals in sight.
     unknown: list[tuple[Token, list[str]]] = field(default_factory=list)
+    # For an unknown word, the names that it was meant to declare, whose uses are no further mistake.
+    excuses: dict[Token, set[str]] = field(default_factory=dict)
     # What the parse relied on: each name that the scope had, and each that it lacked.
     found: dict[str, Binding] = field(default_factory=dict)
     missing: set[str] = field(default_factory=set)
@@ -70,7 +72,10 @@ class _Parser:
             elif token.text == "{":
                 position = self._read_locals(tokens, position)
             else:
+                unknown = len(result.unknown)
                 self._read_word(token)
+                if len(result.unknown) > unknown:
+                    position = self._skip_operands(tokens, position)
         unpaired = self._structure.finish()
         # A misspelt control word, or a comment that swallowed one, explains a partner's loneliness.
         if unpaired and (is_unclosed_comment(tokens[-1]) or self._has_misspelt_control_word()):
@@ -79,8 +84,22 @@ class _Parser:
         result.nesting = self._structure.deepest
         return result
 
+    def _skip_operands(self, tokens: Sequence[Token], position: int) -> int:
+        """Passes over the text that an unknown word would have read in another Forth, or but for a slip."""
+        word = tokens[position - 1]
+        line = tokens[position : _end_of_line(tokens, position, len(tokens))]
+        if word.key in absent.DEFINERS:
+            operands = list(line[:1])
+        elif mark := "}" if word.text[0] == "{" else '"' if word.key in absent.STRINGS else "":
+            ends = [n for n, token in enumerate(line) if token.text.endswith(mark)]
+            operands = list(line[: ends[0] + 1]) if ends and not word.text.endswith("}") else []
+        else:
+            return position
+        self._result.excuses[word] = {token.key.strip("{}") for token in (word, *operands)}
+        return position + len(operands)
+
     def _has_misspelt_control_word(self) -> bool:
-        keys = {token.key for token, _ in self._result.unknown[:20]}
+        keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
         return any(key in ("endif", "again") or nearest(key, _PAIRED_NAMES) for key in keys)
 
     def _report(self, problem: Problem, gap: Gap, token: Token) -> None:

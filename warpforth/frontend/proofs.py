@@ -24,10 +24,10 @@ class _Guard(NamedTuple):
 
 
 class Proofs:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, forms: LinearForms) -> None:
         self.problems: list[Problem] = []
         self._trace = trace
-        self._forms = LinearForms(trace)
+        self._forms = forms
         self._guards: list[_Guard] = []
         self._reached: set[Block | Loop | None] = set()
         self._iterations: dict[Hashable, int] = {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from warpforth.frontend.divergence import Divergence
 from warpforth.frontend.events import Trace
 from warpforth.frontend.kinds import CELL, Input, Kind, Kinds
+from warpforth.frontend.linear import LinearForms
 from warpforth.frontend.messages import word_error
 from warpforth.frontend.mismatches import Mismatches
 from warpforth.frontend.parser import Parse
@@ -34,10 +35,11 @@ def check_code(parse: Parse, trace: Trace) -> Unit:
     given: dict[Value, Kind] = {value: frozenset({Input(depth)}) for value, depth in depths.items()}
     unit = Unit(parse, trace, Kinds(trace.body, given), list(parse.problems), None)
     unit.problems += [word_error(error, unit.pictures) for error in trace.errors]
-    mismatches, divergence = Mismatches(trace, unit.kinds), Divergence(trace)
+    forms = LinearForms(trace)
+    mismatches, divergence = Mismatches(trace, unit.kinds), Divergence(trace, forms)
     unit.problems += mismatches.problems + divergence.problems
     marked = {problem.span for problem in mismatches.problems if problem.code == "type-mismatch"}
-    unit.problems += [problem for problem in Proofs(trace).problems if problem.span not in marked]
+    unit.problems += [problem for problem in Proofs(trace, forms).problems if problem.span not in marked]
 
     def output(value: Value) -> Output:
         value = trace.resolve(value)

@@ -9,7 +9,7 @@ from warpforth.frontend.problems import Label, Problem, Replacement, nearest, on
 from warpforth.frontend.source import has_undecoded_bytes, quoted
 from warpforth.words import VOCABULARY, absent
 
-_GLUED = re.compile(r"(?P<left>[{(]|[^\s]+?(?=[;}@!+*]$))(?P<right>.+)")
+_GLUED = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
 
 
 def unknown_word(token: Token, names: Iterable[str] | None, definitions: Mapping[str, Token]) -> Problem:
@@ -36,17 +36,21 @@ def unknown_word(token: Token, names: Iterable[str] | None, definitions: Mapping
         return problem(f"it contains the invisible character U+{ord(invisible):04X}")
     if token.text.startswith("(") and token.text.endswith(")"):
         return problem("a comment starts with `(` and a space", fix(f"( {token.text[1:-1]} )"))
+    if token.text.startswith("{"):
+        return problem("a list of locals has spaces inside its braces: `{ a b }`")
     if names is None:
         return problem("")
     known = [*(word.name for word in VOCABULARY.values()), *names]
     if spaced := _unglued(token.text, {name.casefold() for name in known}):
         return problem(f"only white space separates words: write {quoted(spaced)}", fix(spaced))
     meant = nearest(token.text, known)
+    if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
+        return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
     return problem(f"did you mean {one_of(list(map(quoted, meant)))}?" if meant else "", *map(fix, meant))
 
 
 def _unglued(text: str, keys: set[str]) -> str | None:
     match = _GLUED.fullmatch(text[:80])
-    if match and (match["left"] == "{" or match["left"].casefold() in keys or is_number(match["left"])):
+    if match and (match["left"].casefold() in keys or is_number(match["left"])):
         return f"{match['left']} {match['right']}"
     return None

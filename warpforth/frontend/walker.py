@@ -80,6 +80,9 @@ class _Walker(Flow):
         self._loops: list[OpenLoop] = []
         self._counted: dict[Token, tuple[Value, Value]] = {}
         self._locals: dict[Local, Value] = {}
+        # What the last underflow left. A word that runs short on these is part of the same mistake.
+        self._made_up: set[Value] = set()
+        self._fell_short = False
 
     def run(self, steps: Sequence[Step]) -> Trace:
         deepest_stack = len(self._inputs) + limits.STACK_DEPTH
@@ -91,6 +94,8 @@ class _Walker(Flow):
                 self._step(token, meaning)
                 if len(self.stack) > deepest_stack:
                     self._overflow(token)
+            if self._fell_short:
+                self._made_up, self._fell_short = set(self.stack), False
         if steps:
             self.arrive(self._returns, self.site, self.site, "the word's end", blame_jumps=True)
         trace = self.trace
@@ -160,7 +165,9 @@ class _Walker(Flow):
                 raise _NeedsMoreInputsError
             self._overflow(token)
         elif not self._in_definition and not self.era.bottomless:
-            self.trace.errors.append(Underflow(token, wanted, needed, self.stack.copy()))
+            if self._made_up.isdisjoint(self.stack):
+                self.trace.errors.append(Underflow(token, wanted, needed, self.stack.copy()))
+            self._fell_short = True
         self.era = Era(self.era.bottomless)
         if needed > limits.STACK_DEPTH and not wanted:
             self.lose_track()

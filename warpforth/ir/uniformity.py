@@ -34,6 +34,10 @@ class Uniformity:
     def of_register(self, register: Register) -> int:
         raise NotImplementedError
 
+    def refine(self, op: Op, sources: int) -> int:
+        """A client may know that some of the operands' sources cancel."""
+        return sources
+
     def visit_call(self, call: Call) -> None:
         raise NotImplementedError
 
@@ -54,7 +58,7 @@ class Uniformity:
                 sources = self.of_register(node.attribute) if node.opcode is opcodes.REGISTER else 0
                 for arg in node.args:
                     sources |= varies[arg]
-                varies[node] = sources
+                varies[node] = sources and self.refine(node, sources)
                 if node.opcode is opcodes.BARRIER:
                     self.bypasses[node] = dict(self._taken)
             elif isinstance(node, Call):

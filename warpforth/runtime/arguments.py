@@ -1,6 +1,7 @@
 """Checks each argument against its param. Nothing is converted, and nothing has run if this fails."""
 
 import struct
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -48,8 +49,8 @@ def bind(function: Function, given: Sequence[object]) -> Arguments:
 
 def check_timeout(timeout: Any) -> None:
     is_number = isinstance(timeout, (int, float, np.integer, np.floating)) and not isinstance(timeout, bool)
-    if timeout is not None and not (is_number and timeout > 0):
-        raise ArgumentError(f"the timeout is a number of seconds above 0, not {quoted(repr(timeout))}")
+    if timeout is not None and not (is_number and 0 < timeout <= sys.float_info.max):
+        raise ArgumentError(f"the timeout is a finite number of seconds above 0, not {quoted(repr(timeout))}")
 
 
 def _array(param: Array, value: object, *, is_written: bool) -> HostArray:

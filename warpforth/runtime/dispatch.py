@@ -1,8 +1,12 @@
 """Sends a launch to its device."""
 
+import ctypes
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from warpforth import limits
 from warpforth.backends import shared_memory
@@ -15,6 +19,7 @@ from warpforth.runtime.cpu import faults, workers
 from warpforth.runtime.cpu import launcher as cpu_launcher
 from warpforth.runtime.cuda import launcher as cuda_launcher
 from warpforth.runtime.cuda.device import Device
+from warpforth.runtime.cuda.transfers import segments_of
 from warpforth.runtime.geometry import check_limits
 from warpforth.runtime.records import LaunchResult
 from warpforth.runtime.variants import Variants
@@ -65,19 +70,31 @@ def _located(fault: KernelFault, variants: Variants, request: Request) -> Kernel
     """A GPU does not say where it faulted. The host's arrays are untouched, so the CPU can find out."""
     if fault.code == "timeout":
         return fault
-
-    def copied(value: Argument) -> Argument:
-        if isinstance(value, HostArray) and value.is_written:
-            return HostArray.of(value.owner.copy(), value.size, is_written=True)
-        return value
-
-    arguments = request.arguments._replace(values=list(map(copied, request.arguments.values)))
+    advice = "To find the place, run it on the CPU"
     try:
+        arguments = request.arguments._replace(values=_copies(request.arguments.values))
         _on_cpu(variants, request._replace(arguments=arguments, bounds_check=True, timeout=_SECONDS_TO_LOCATE_A_FAULT))
     except KernelFault as found:
-        if found.diagnostic and found.code != "timeout":
+        if found.diagnostic and found.code == fault.code:
             note = f"the place comes from repeating the launch on the CPU; {fault.message}"
             return dataclasses.replace(found, diagnostic=dataclasses.replace(found.diagnostic, help=note))
+        if found.code != "timeout":
+            advice = f"On the CPU the same launch stops at line {found.line}, where {found.message}"
     except MemoryError:
         pass
-    return KernelFault(fault.code, f"{fault.message}. To find the place, run it on the CPU")
+    return KernelFault(fault.code, f"{fault.message}. {advice}")
+
+
+def _copies(values: Sequence[Argument]) -> list[Argument]:
+    """They overlap as the originals do."""
+    segments = segments_of([value for value in values if isinstance(value, HostArray)])
+    memory = {
+        segment: np.array((ctypes.c_uint8 * (segment.end - segment.start)).from_address(segment.start))
+        for segment in set(segments.values())
+    }
+
+    def copy(array: HostArray) -> HostArray:
+        segment = segments[array.address]
+        return HostArray.of(memory[segment][array.address - segment.start :], array.size, is_written=True)
+
+    return [copy(value) if isinstance(value, HostArray) else value for value in values]

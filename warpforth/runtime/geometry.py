@@ -40,6 +40,8 @@ def to_dim3(what: str, given: Any) -> Dim3:
         x, y, z, *_ = *map(operator.index, extents), 1, 1
     except TypeError:
         raise ArgumentError(f"the {what} is one to three integers, not {quoted(repr(given))}") from None
+    if max(map(abs, (x, y, z))).bit_length() > 256:  # too long even to print
+        raise ArgumentError(f"the {what} is far too large")
     return x, y, z
 
 

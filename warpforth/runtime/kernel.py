@@ -10,6 +10,7 @@ from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.checker import analyse
 from warpforth.frontend.lexer import Chunk, Span
 from warpforth.frontend.problems import Problem
 from warpforth.ir.printer import format_function
@@ -49,6 +50,10 @@ class Kernel:
         self._names = ParamNames(self.name, function.params)
         self._variants = Variants(function, analysis.source, self.stats, fma=fma)
 
+    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[str, str, bool]]:
+        """A kernel travels to another process as its source."""
+        return _from_source, (self._variants.source.text, self._variants.source.name, self._variants.fma)
+
     def __repr__(self) -> str:
         params = (f"{p.name}: {p.dtype}{list(p.shape) if p.shape else ''}" for p in self.params)
         return f"<Kernel {self.name}({', '.join(params)})>"
@@ -77,6 +82,8 @@ class Kernel:
 
     def _call(self, shape: dict[str, Any], /, *args: object, **named: Any) -> LaunchResult:
         options = {key: named.pop(key) for key in _OPTIONS if key in named and key not in self._names}
+        for key in shape.keys() & options.keys():
+            raise ArgumentError(f"the {key} is given twice: in the brackets, and by name")
         return self.launch(self._names.match(args, named), **shape | options)
 
     def launch(
@@ -104,6 +111,10 @@ class Kernel:
         self.stats.launches += 1
         self.stats.total_seconds += result.seconds
         return result
+
+
+def _from_source(text: str, name: str, fma: bool) -> Kernel:
+    return Kernel(analyse(text, name), fma=fma)
 
 
 def _require_kernel(analysis: Analysis) -> None:

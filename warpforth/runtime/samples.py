@@ -81,12 +81,12 @@ def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:
-    sample, verb = analysis.header.expects[mismatch.name], "differs" if mismatch.wrong == 1 else "differ"
+    sample = analysis.header.expects[mismatch.name]
     return Diagnostic(
         *analysis.place(sample.tokens[mismatch.element]),
         "expect-failed",
         Severity.ERROR,
         f"element {mismatch.element} of {quoted(mismatch.name)} is {mismatch.actual}, not {mismatch.expected}",
         analysis.source,
-        f"{mismatch.wrong:,} of the {count(len(sample.values), 'expected value')} {verb}",
+        f"wrong: {mismatch.wrong:,} of {count(len(sample.values), 'expected value')}",
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from warpforth.backends.nvptx import architectures
@@ -24,7 +25,7 @@ class Variants:
         self.function = function
         self.source = source
         self._stats = stats
-        self._fma = fma
+        self.fma = fma
         self._made: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
 
@@ -32,20 +33,20 @@ class Variants:
         from warpforth.backends.nvptx.compiler import to_ptx
 
         architectures.parse(arch)
-        return self._cached(arch, lambda: to_ptx(self.function, self.source.name, arch, fma=self._fma), len)
+        return self._cached(arch, lambda: to_ptx(self.function, self.source.name, arch, fma=self.fma), len)
 
     def llvm(self, arch: str) -> str:
         from warpforth.backends.nvptx.compiler import to_llvm
 
         architectures.parse(arch)
-        return to_llvm(self.function, self.source.name, arch, fma=self._fma)
+        return to_llvm(self.function, self.source.name, arch, fma=self.fma)
 
     def cpu(self, block: Dim3, *, bounds_check: bool) -> Program:
         def make() -> Program:
             from warpforth.backends.cpu.compiler import compile_kernel
             from warpforth.backends.cpu.options import Options, host
 
-            return compile_kernel(self.function, Options(block, self._fma, bounds_check, host()))
+            return compile_kernel(self.function, Options(block, self.fma, bounds_check, host()))
 
         return self._cached((block, bounds_check), make, lambda program: program.code_size)
 
@@ -56,7 +57,25 @@ class Variants:
                 self._stats.cache_hits += 1
                 return code
             start = time.perf_counter()
-            code = self._made[key] = make()
+            code = self._made[key] = _interruptibly(make)
             self._stats.compile_seconds += time.perf_counter() - start
             self._stats.code_bytes += size(code)
             return code
+
+
+def _interruptibly(make: Callable[[], _Code]) -> _Code:
+    """Ctrl-C reaches the main thread only while it is in Python, and LLVM may take seconds."""
+    if threading.current_thread() is not threading.main_thread():
+        return make()
+    outcome: Future[_Code] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(make())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=work, name="warpforth-compiler", daemon=True)
+    thread.start()
+    thread.join()
+    return outcome.result()

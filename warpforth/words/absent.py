@@ -9,7 +9,13 @@ REPLACEMENTS = {
     "__syncthreads": ("BARRIER", "this is how a block's threads wait for each other"),
 }
 
+# Words that read the next name, and words that read up to a quotation mark.
+DEFINERS = ("variable", "fvariable", "value", "create", "constant", "fconstant")
+STRINGS = ('."', 's"', 'abort"')
+
 ADVICE = {
+    **dict.fromkeys(STRINGS, "a kernel has no strings"),
+    **dict.fromkeys(("constant", "fconstant"), "define a word: `: name 5 ;`"),
     **dict.fromkeys(
         (">r", "r>", "r@", "2>r", "2r>", "2r@"), "there is no return stack: name the value as a local, `{ x }`"
     ),

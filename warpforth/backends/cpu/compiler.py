@@ -38,9 +38,9 @@ def compile_kernel(function: Function, options: Options) -> Program:
     text, traps = Module(), Traps()
     warp = WarpFunction(text, function, options, traps)
     driver = Driver(text, function, warp, traps)
-    machine = _machine(options.processor)
+    machine = _machine(options.processor, warp.level)
     module = llvm.parse(str(text), machine, binding.create_context())
-    llvm.optimise(module, machine, level=2, unroll=True)
+    llvm.optimise(module, machine, warp.level)
     image = machine.emit_object(module)
     builder = binding.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol(ENTRY)
     for imported in maths.vector_library(options.processor.features).values():
@@ -51,9 +51,9 @@ def compile_kernel(function: Function, options: Options) -> Program:
 
 
 @functools.cache
-def _machine(processor: Processor) -> Any:
+def _machine(processor: Processor, level: int) -> Any:
     target = llvm.target(binding.get_process_triple())
-    return target.create_target_machine(cpu=processor.name, features=processor.features, opt=2, jit=True)
+    return target.create_target_machine(cpu=processor.name, features=processor.features, opt=level, jit=True)
 
 
 @functools.cache

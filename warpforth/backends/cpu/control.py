@@ -6,8 +6,8 @@ wait at its end while the rest go on, and control moves there once no lane is le
 
 from collections.abc import Sequence
 
+from warpforth.backends.cpu import effort
 from warpforth.backends.cpu.abi import SLOT, Cause, Control, Launch, Status, Trap, Traps
-from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, SHARED, Input, Inputs
 from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
@@ -36,7 +36,7 @@ def must_stop(code: Code, block: Operand) -> Operand:
 class WarpFunction:
     def __init__(self, module: Module, function: Function, options: Options, traps: Traps) -> None:
         body = split_pointers(function)
-        self.gang = Gang(options.block)
+        self.gang, self.level = effort.choose(body, options.block)
         self.regions = Regions(body)
         self._shapes = Shapes(body, self.gang)
         self._code = Code(module, NAME, "")

@@ -73,17 +73,16 @@ class Driver:
     def _run_in_rounds(self) -> None:
         """In each round every live warp runs to the next barrier. They must agree on which that is."""
         code = self._code
-        live, resume = code.variable(I64, 2**self._gang.warps - 1), code.variable(I64, 0)
+        resume = code.variable(I64, 0)
         start = code.label("round")
         code.continue_at(start)
         agreed, witness = code.variable(I64, Status.EXITED), code.variable(I64, 0)
         with code.counting(0, self._gang.warps) as warp:
-            following, bit = code.label("next"), code.binary("shl", constant(I64, 1), warp)
-            code.jump_if(code.compare("eq", code.binary("and", code.get(live), bit), 0), following)
+            following = code.label("next")
+            has_ended = code.compare("eq", code.load(I64, self._frame(warp)), 0)
+            code.jump_if(code.binary("and", has_ended, code.compare("ne", code.get(resume), 0)), following)
             status = self._run_warp(warp, code.get(resume))
-            with code.leaving_if(code.compare("eq", status, Status.EXITED), expected=False):
-                code.set(live, code.binary("xor", code.get(live), bit))
-                code.jump(following)
+            code.jump_if(code.compare("eq", status, Status.EXITED), following)
             code.jump_if(code.compare("eq", status, code.get(agreed)), following)
             with code.leaving_if(code.compare("ne", code.get(agreed), Status.EXITED), expected=False):
                 others_wait = code.compare("sgt", code.get(agreed), 0)

@@ -15,6 +15,7 @@ class Gang:
     """A warp is 32 consecutive threads, x fastest. In a narrow block it spans several rows of the block."""
 
     block: Dim3
+    most_lanes: int = WARP
 
     @cached_property
     def threads(self) -> int:
@@ -22,7 +23,7 @@ class Gang:
 
     @cached_property
     def lanes(self) -> int:
-        return min(WARP, 1 << (self.threads - 1).bit_length())
+        return min(self.most_lanes, 1 << (self.threads - 1).bit_length())
 
     @property
     def warps(self) -> int:

@@ -49,5 +49,5 @@ def _optimised(function: Function, file: str, machine: Any, fma: bool) -> Any:
     context = binding.create_context()
     module = llvm.parse(str(emit(function, file, fma=fma, llvm_version=llvm.VERSION)), machine, context)
     libdevice.link(module, context)
-    llvm.optimise(module, machine, level=3, unroll=True)
+    llvm.optimise(module, machine, 3)
     return module

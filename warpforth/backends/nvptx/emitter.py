@@ -13,6 +13,9 @@ from warpforth.ir.ranges import register_range
 from warpforth.ir.types import Array, Pointer, Register, Scalar, Space
 
 _POINTERS = {Space.GLOBAL: Type("ptr addrspace(1)"), Space.SHARED: Type("ptr addrspace(3)")}
+# Shared addresses are 32 bits and start at 0. As a cell, one must not look null, nor wrap just below its
+# array. Turning the cell back into an address drops this again.
+_SHARED_ORIGIN = 2**40
 _REGISTERS = {"tid": "tid", "bid": "ctaid", "bdim": "ntid", "gdim": "nctaid"}
 _FLOATS = {dtypes.F16: Type("half"), dtypes.BF16: Type("bfloat"), dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
 
@@ -130,7 +133,7 @@ class _Emitter:
             case opcodes.OFFSET:
                 return code.offset(*args)
             case opcodes.ADDRESS_BITS:
-                return code.cast("ptrtoint", args[0], I64)
+                return self._address_bits(args[0])
             case opcodes.BITS_ADDRESS:
                 return code.cast("inttoptr", args[0], _type(op.type))
             case opcodes.LOAD:
@@ -151,6 +154,12 @@ class _Emitter:
             case _:
                 return arithmetic.compute(code, op, args, fma=self._fma)
         return Operand(VOID, "")
+
+    def _address_bits(self, address: Operand) -> Operand:
+        code = self._code
+        if address.type == _POINTERS[Space.GLOBAL]:
+            return code.cast("ptrtoint", address, I64)
+        return code.binary("add", code.cast("sext", code.cast("ptrtoint", address, I32), I64), _SHARED_ORIGIN)
 
     def _read_register(self, register: Register) -> Operand:
         code, bounds = self._code, register_range(register)

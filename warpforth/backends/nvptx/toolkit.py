@@ -21,7 +21,7 @@ class Assembly(NamedTuple):
 
 @functools.cache
 def find(name: str) -> Path | None:
-    """`name` is one of `PACKAGES`."""
+    """`name` is "libdevice", or a program's."""
     try:
         from cuda import pathfinder
 

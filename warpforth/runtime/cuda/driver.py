@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from warpforth.errors import DeviceError
 
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+_OLDEST = 12080  # the bindings time events with a call that came in this version
 _FORKED = (
     "CUDA was initialised before this process was forked, and does not work in the child: start workers with "
     "multiprocessing's 'spawn' or 'forkserver' method, fork before the first launch, or use the device 'cpu'"
@@ -68,6 +69,8 @@ def _why_it_will_not_start() -> str | None:
         if error.name == "NO_DEVICE":
             return "the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
         return f"the NVIDIA driver does not start ({error}): check `nvidia-smi`"
+    if call("cuDriverGetVersion") < _OLDEST:
+        return f"the NVIDIA driver is for CUDA {version()}, and 12.8 is the oldest that works: update it"
     return None
 
 

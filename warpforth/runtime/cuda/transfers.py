@@ -10,25 +10,31 @@ from warpforth.runtime.arguments import HostArray
 from warpforth.runtime.cuda.driver import DriverError, call
 
 
-@dataclass
-class _Segment:
+@dataclass(eq=False)
+class Segment:
     start: int
     end: int
     on_device: int = 0
 
 
+def segments_of(arrays: Sequence[HostArray]) -> dict[int, Segment]:
+    """For each array's address, the run of overlapping arrays that it lies in."""
+    found: dict[int, Segment] = {}
+    segment = Segment(0, 0)
+    for array in sorted(arrays, key=lambda array: array.address):
+        if array.address >= segment.end:
+            segment = Segment(array.address, array.address)
+        segment.end = max(segment.end, array.address + array.size)
+        found[array.address] = segment
+    return found
+
+
 class Transfers:
     def __init__(self, arrays: Sequence[HostArray], stream: Any, resources: ExitStack) -> None:
         self._stream = stream
-        self._segment_of: dict[int, _Segment] = {}
+        self._segment_of = segments_of(arrays)
         self._written = {(array.address, array.size) for array in arrays if array.is_written}
-        segments: list[_Segment] = []
-        for array in sorted(arrays, key=lambda array: array.address):
-            if not segments or array.address >= segments[-1].end:
-                segments.append(_Segment(array.address, array.address))
-            segments[-1].end = max(segments[-1].end, array.address + array.size)
-            self._segment_of[array.address] = segments[-1]
-        for segment in segments:
+        for segment in dict.fromkeys(self._segment_of.values()):
             size = segment.end - segment.start
             pointer = _allocate(size)
             resources.callback(call, "cuMemFree", pointer)

@@ -1,14 +1,4 @@
-// The algorithms of examples/matmul-naive.forth and examples/matmul.forth, with the 32-bit indices
-// that a CUDA programmer would use.
-
-extern "C" __global__ void naive(const double *a, const double *b, double *c, int n) {
-    int row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
-    if (row < n && column < n) {
-        double sum = 0;
-        for (int i = 0; i < n; i++) sum += a[row * n + i] * b[i * n + column];
-        c[row * n + column] = sum;
-    }
-}
+// The algorithm of examples/matmul.forth, with the 32-bit indices that a CUDA programmer would use.
 
 extern "C" __global__ void tiled(const double *a, const double *b, double *c, int n) {
     __shared__ double a_tile[16][16], b_tile[16][16];

@@ -1,0 +1,34 @@
+"""Trades a large kernel's speed for the time that it takes to compile.
+
+LLVM spends milliseconds on each operation on a whole warp, and more as the code grows.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpforth.backends.cpu.gang import WARP, Gang
+from warpforth.backends.cpu.shapes import Shapes
+from warpforth.ir.nodes import Node, Op, walk
+from warpforth.limits import Dim3
+
+# The most operations on vectors for each width. Past the last, threads run one at a time, unoptimised.
+_WIDTHS = ((1000, WARP), (4000, 4))
+_MOST_OPERATIONS_TO_OPTIMISE = 12_000
+_WEIGHT_OF_AN_ACCESS = 4  # or a division: each has a fast path and a slow one
+
+
+class Effort(NamedTuple):
+    gang: Gang
+    level: int  # of LLVM's optimisation
+
+
+def choose(body: Sequence[Node], block: Dim3) -> Effort:
+    ops = [node for node in walk(body) if isinstance(node, Op)]
+    if len(ops) > _MOST_OPERATIONS_TO_OPTIMISE:
+        return Effort(Gang(block, 1), 0)
+    if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:
+        return Effort(Gang(block), 2)
+    shapes = Shapes(body, Gang(block))
+    weight = sum(1 if op.opcode.pure else _WEIGHT_OF_AN_ACCESS for op in ops if shapes.stride(op) is None)
+    width = next((width for most, width in _WIDTHS if weight <= most), None)
+    return Effort(Gang(block, width), 2) if width else Effort(Gang(block, 1), 0)
