@@ -37,5 +37,5 @@ def test_every_diagnostic_is_described():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!https:)([^)#\s]+)[)#]", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
