@@ -149,7 +149,8 @@ def test_unknown_words_come_with_advice(code, advice):
         ("1.0 2.0 + X F!", "1.0 2.0 F+ X F!"),
         ("TMP @ DATA !", "TMP S@ DATA !"),
         ("1 DORP", "1 DROP"),
-        (": f ( a -- b c ) 1 + ;", ": f ( a -- x ) 1 + ;"),
+        (": f ( a -- b c ) 1 + ;", ": f ( a -- n ) 1 + ;"),
+        (": f (n -- n) 1 + ;", ": f ( n -- n ) 1 + ;"),
         (": f DUP;", ": f DUP ;"),
     ],
 )

@@ -10,18 +10,21 @@ from warpforth.api import read_file
 from warpforth.errors import ArgumentError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
-from warpforth.frontend.source import decode, printable
+from warpforth.frontend.source import SUFFIXES, decode, printable
 
-SUFFIXES = (".forth", ".wf")
 STANDARD_STREAM = "-"
 
 
-def read_text(path: str) -> str:
-    return decode(sys.stdin.buffer.read() if path == STANDARD_STREAM else read_file(path))
+def read_bytes(path: str) -> bytes:
+    return sys.stdin.buffer.read() if path == STANDARD_STREAM else read_file(path)
+
+
+def display_name(path: str) -> str:
+    return "<stdin>" if path == STANDARD_STREAM else path
 
 
 def analyse_file(path: str) -> Analysis:
-    return analyse(read_text(path), "<stdin>" if path == STANDARD_STREAM else path)
+    return analyse(decode(read_bytes(path)), display_name(path))
 
 
 def sources(paths: Sequence[str]) -> list[str]:

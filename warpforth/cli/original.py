@@ -13,7 +13,7 @@ from warpforth.cli import console, files, options
 from warpforth.cli.compile import compile_file
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import count
-from warpforth.frontend.source import quoted
+from warpforth.frontend.source import decode, quoted
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
@@ -69,7 +69,9 @@ def runner(
     if wanted > len(args[output_param]):
         raise ArgumentError(f"--output-count is {wanted}, but param {output_param} has {len(args[output_param])}")
     if kernel is None:
-        foreign.launch(files.read_text(file), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout)
+        foreign.launch(
+            decode(files.read_bytes(file)), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout
+        )
     else:
         kernel.launch(args, grid, block, device, timeout=timeout)
     values = args[output_param][:wanted].tolist()

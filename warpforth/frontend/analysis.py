@@ -8,7 +8,7 @@ from warpforth.frontend.diagnostics import Diagnostic, Fix, Related
 from warpforth.frontend.header import Header
 from warpforth.frontend.lexer import Chunk, Layout, Span
 from warpforth.frontend.problems import SEVERITIES, Problem
-from warpforth.frontend.source import Source
+from warpforth.frontend.source import Region, Source
 from warpforth.frontend.unit import Unit
 
 
@@ -34,11 +34,15 @@ class Analysis:
     def _starts(self) -> dict[Chunk, int]:
         return dict(zip(self.layout.chunks, self.layout.starts, strict=True))
 
+    def region(self, span: Span) -> Region:
+        start = self._starts.get(span.chunk, 0)
+        return Region(start + span.start, start + span.end)
+
     def position(self, span: Span) -> tuple[int, int]:
-        return self.source.position(self._starts.get(span.chunk, 0) + span.start)
+        return self.source.position(self.region(span).start)
 
     def place(self, span: Span) -> tuple[int, int, int, int]:
-        return *self.position(span), *self.source.position(self._starts.get(span.chunk, 0) + span.end)
+        return *self.position(span), *self.source.position(self.region(span).end)
 
     def diagnostic(self, problem: Problem) -> Diagnostic:
         return Diagnostic(

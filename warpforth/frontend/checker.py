@@ -1,6 +1,8 @@
 """Checks a text, reusing whatever an edit has not touched."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 
 from warpforth import limits
 from warpforth.frontend import expansion
@@ -46,7 +48,7 @@ class Checker:
         problems += header.problems + _main_problems(main, definitions)
         problems += _unclosed(definitions) + list(_unknown_words(definitions, main, header, names))
         problems += _hidden_words(definitions, main, header, names)
-        problems += filter(None, [expansion.excess(size), _missing_kernel(header, main)])
+        problems += filter(None, [expansion.excess(size), _missing_kernel(header, main, layout, self.name)])
         if is_too_long:
             message = f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
             problems.append(Problem("limit-exceeded", Span(Chunk(), 0, 1), message))
@@ -182,13 +184,16 @@ def _hidden_words(
             yield Problem("shadowed-name", use, message, "", [Label(word, "defined here")], note)
 
 
-def _missing_kernel(header: Header, main: Unit) -> Problem | None:
+def _missing_kernel(header: Header, main: Unit, layout: Layout, file: str) -> Problem | None:
     if header.kernel or not (main.parse.steps or header.params):
         return None
     first = next(iter(header.declarations.values())).span if header.declarations else main.parse.steps[0].token
     if any(problem.span is first for problem in header.problems):
         return None
-    return Problem("bad-header", first, "the file has no `kernel` line", help="start it with `\\! kernel NAME`")
+    stem = PurePath(file).stem
+    line = "\\! kernel " + (stem if re.fullmatch(r"[A-Za-z][\w-]*", stem, re.ASCII) else "main")
+    fixes = [Replacement(f"Add `{line}`", Span(layout.chunks[0], 0, 0), f"{line}\n")]
+    return Problem("bad-header", first, "the file has no `kernel` line", help=f"start it with `{line}`", fixes=fixes)
 
 
 def _unused_values(main: Unit) -> Problem:

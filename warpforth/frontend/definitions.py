@@ -30,6 +30,7 @@ class Definition:
     word: UserWord
     problems: list[Problem]
     is_closed: bool
+    declared: DeclaredEffect | None
 
 
 def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
@@ -60,7 +61,7 @@ def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
         else:
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
-    return Definition(chunk, name, unit, UserWord(name.text if name else "", summary), problems, is_closed)
+    return Definition(chunk, name, unit, UserWord(name.text if name else "", summary), problems, is_closed, declared)
 
 
 def _declared_effect(token: Token) -> DeclaredEffect | None:

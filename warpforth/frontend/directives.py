@@ -8,15 +8,25 @@ from warpforth.frontend.problems import Label, Problem
 
 _DOCUMENTATION = re.compile(r"\s(?:--|\\)(?!\S)")
 
-USAGE = {
-    "kernel": "kernel NAME",
-    "param": "param NAME i64` or `\\! param NAME f64[N]",
-    "shared": "shared NAME f64[N]",
-    "grid": "grid X [Y [Z]]",
-    "block": "block X [Y [Z]] [fixed]",
-    "input": "input NAME 1 2 3` or `\\! input NAME arange|ones|random",
-    "expect": "expect NAME 1 2 3",
+
+class Syntax(NamedTuple):
+    arguments: tuple[str, ...]
+    description: str
+
+
+SYNTAX = {
+    "kernel": Syntax(("NAME",), "Names the kernel. It is the first directive."),
+    "param": Syntax(("NAME", "i64|f64|i64[N]|f64[N]"), "Declares a scalar, or an array in global memory."),
+    "shared": Syntax(("NAME", "i64[N]|f64[N]"), "Declares an array in the block's shared memory."),
+    "grid": Syntax(("X [Y [Z]]",), "The default number of blocks, as Forth over numbers and scalar params."),
+    "block": Syntax(("X [Y [Z]] [fixed]",), "The default threads in a block. With `fixed`, no caller may change them."),
+    "input": Syntax(("NAME", "VALUES|arange|ones|random"), "Sample data for a param. The rest is zero."),
+    "expect": Syntax(("NAME", "VALUES"), "The array's leading values after a run on the sample data."),
 }
+
+
+def usage(key: str) -> str:
+    return " ".join(["\\!", key, *SYNTAX[key].arguments])
 
 
 class HeaderError(Exception):
@@ -36,8 +46,12 @@ class Directive(NamedTuple):
     def key(self) -> str:
         return self.keyword.key if self.keyword else ""
 
+    @property
+    def words(self) -> list[Token]:
+        return [self.keyword, *self.arguments] if self.keyword else []
+
     def error(self, message: str, *related: Label, help: str | None = None, code: str = "bad-header") -> HeaderError:
-        help = f"write `\\! {USAGE[self.key]}`" if help is None else help
+        help = f"write `{usage(self.key)}`" if help is None else help
         return HeaderError(Problem(code, self.span, message, related=related, help=help))
 
 

@@ -71,6 +71,11 @@ class TooDeep(NamedTuple):
 Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | TooDeep
 
 
+class Snapshot(NamedTuple):
+    stack: Sequence[Value]
+    is_bottomless: bool  # an error hides whatever lies below
+
+
 @dataclass(eq=False)
 class Trace:
     """The result of a walk."""
@@ -87,9 +92,15 @@ class Trace:
     events: list[Use | Merge] = field(default_factory=list)
     errors: list[Error] = field(default_factory=list)
     names: dict[Value, str] = field(default_factory=dict)
+    locals: dict[Token, Value] = field(default_factory=dict)  # by the name that declares each
     literals: dict[Value, Token] = field(default_factory=dict)
     # Loop params that no iteration changes, each with the value that it therefore is.
     unchanged: dict[Value, Value] = field(default_factory=dict)
+
+    # For a definition, the inputs that its stack comment declares.
+    input_names: Sequence[str] | None = None
+    # Only from `walk_again`: the stack before the first step and after each, or None where nothing runs.
+    snapshots: list[Snapshot | None] = field(default_factory=list)
 
     def resolve(self, value: Value) -> Value:
         while value in self.unchanged:

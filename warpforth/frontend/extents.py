@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from warpforth.frontend.directives import Directive, HeaderError
-from warpforth.frontend.events import Trace
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.parser import parse
 from warpforth.frontend.problems import Label, count
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Binding
-from warpforth.frontend.unit import check_code
+from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_top_level
 from warpforth.ir.types import Array
 from warpforth.words import control
@@ -21,7 +20,7 @@ _ALLOWED = "the expression may use numbers, scalar params and built-in words tha
 
 class Extent(NamedTuple):
     text: str
-    trace: Trace
+    unit: Unit
     is_fixed: bool
 
 
@@ -50,4 +49,4 @@ def read_extent(directive: Directive, scope: Mapping[str, Binding]) -> Extent:
         raise directive.error(f"the {directive.key} has 1 to 3 extents, but this leaves {count(len(outputs), 'value')}")
     if any(is_float(unit.kinds.of(value)) for value in outputs):
         raise directive.error(f"the {directive.key}'s extents are integers, but this leaves a float")
-    return Extent(" ".join(token.text for token in tokens), unit.trace, is_fixed)
+    return Extent(" ".join(token.text for token in tokens), unit, is_fixed)

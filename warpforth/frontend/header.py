@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from warpforth import dtypes, limits
-from warpforth.frontend.directives import USAGE, Directive, HeaderError, split_directive
+from warpforth.frontend.directives import SYNTAX, Directive, HeaderError, split_directive
 from warpforth.frontend.extents import Extent, read_extent
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.literals import OutOfRangeError, parse_number
@@ -21,6 +21,7 @@ _TYPE = re.compile(r"(?P<dtype>[^\s\[\]]+) ?(?:\[ ?(?P<length>[^\s\[\]]*) ?\])?"
 
 @dataclass(eq=False)
 class Header:
+    directives: list[Directive] = field(default_factory=list)
     kernel: Directive | None = None
     name: str = ""
     params: list[Scalar | Array] = field(default_factory=list)
@@ -51,7 +52,7 @@ class _Reader:
             assert first_code
             message, note = "a directive cannot follow code", "move it to the top of the file"
             self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
-        directives = timely + late
+        directives = self.header.directives = timely + late
         # Names come first, because an expression or a sample may stand above the declaration that it uses.
         for directive in sorted(directives, key=lambda each: each.key in ("grid", "block", "input", "expect")):
             try:
@@ -73,10 +74,10 @@ class _Reader:
             raise directive.error(f"a file has only one `{directive.key}`", Label(first.span, "the first"), help="")
 
     def _unknown(self, directive: Directive) -> None:
-        listing = f"the directives are {one_of([f'`{key}`' for key in USAGE]).replace(' or ', ' and ')}"
+        listing = f"the directives are {one_of([f'`{key}`' for key in SYNTAX]).replace(' or ', ' and ')}"
         if directive.keyword is None:
             raise directive.error("this `\\!` has no directive", help=listing)
-        meant = nearest(directive.key, USAGE, 1)
+        meant = nearest(directive.key, SYNTAX, 1)
         if meant == ["kernel"]:
             self.header.kernel = self.header.kernel or directive
         elif directive.arguments and meant in ([], ["param"], ["shared"]):

@@ -35,6 +35,8 @@ class Parse:
     missing: set[str] = field(default_factory=set)
     # Each use of one of the file's words, with the number of structures around it.
     calls: list[tuple[Token, int]] = field(default_factory=list)
+    structures: list[list[Token]] = field(default_factory=list)
+    is_balanced: bool = True  # whether every control word has its partners
     nesting: int = 0
     has_exit: bool = False
 
@@ -77,6 +79,7 @@ class _Parser:
                 if len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
         unpaired = self._structure.finish()
+        result.structures, result.is_balanced = self._structure.groups, not unpaired
         # A misspelt control word, or a comment that swallowed one, explains a partner's loneliness.
         if unpaired and (is_unclosed_comment(tokens[-1]) or self._has_misspelt_control_word()):
             unpaired = [problem for problem in unpaired if problem.code != "bad-control-flow"]
@@ -107,19 +110,20 @@ class _Parser:
         self._result.steps.append(Step(token, gap))
 
     def _check_comment(self, token: Token) -> None:
-        opener = Span(token.chunk, token.start, token.start + 1)
         if token.kind is TokenKind.UNSPACED_COMMENT:
             word, mark = token.text.split()[0], token.text[0]
+            spaced = f"( {token.text[1:-1].rstrip()} )" if mark == "(" else f"\\ {token.text[1:]}"
             self._result.problems.append(
                 Problem(
                     "unknown-word",
                     Span(token.chunk, token.start, token.start + len(word)),
                     f"unknown word {quoted(word)}",
                     help=f"a comment starts with `{mark}` and a space",
-                    fixes=[Replacement(f"Put a space after `{mark}`", opener, f"{mark} ")],
+                    fixes=[Replacement(f"Put a space after `{mark}`", token, spaced)],
                 )
             )
         elif is_unclosed_comment(token):
+            opener = Span(token.chunk, token.start, token.start + 1)
             message = "this `(` has no `)`, so the comment runs to the end of the file"
             self._report(Problem("bad-control-flow", opener, message), Gap.EFFECT, token)
 

@@ -1,17 +1,24 @@
 """Stacks as Forth programmers draw them: `( addr n f )`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from warpforth.frontend.events import Trace
-from warpforth.frontend.kinds import Kind, Kinds, arrays_of, is_float, is_integer
+from warpforth.frontend.kinds import Alternative, Input, Kinds, Plain, Sum
 from warpforth.frontend.source import printable
+from warpforth.frontend.summary import Demand
 from warpforth.ir.nodes import Value
+from warpforth.ir.types import Array
+from warpforth.words.entry import Need
 
 _MOST_SLOTS = 8
 
 
-def slot_name(kind: Kind) -> str:
-    return "n" if is_integer(kind) else "f" if is_float(kind) else "addr" if arrays_of(kind) else "x"
+_LETTERS: dict[Need | None, str] = {
+    Need.FLOAT: "f",
+    Need.NUMBER: "n",
+    Need.GLOBAL_ADDRESS: "addr",
+    Need.SHARED_ADDRESS: "addr",
+}
 
 
 def picture(*slots: str) -> str:
@@ -22,15 +29,50 @@ def top_slots(slots: Sequence[str]) -> list[str]:
     return list(slots) if len(slots) <= _MOST_SLOTS else ["..", *slots[-_MOST_SLOTS:]]
 
 
+def _input_letters(demands: Iterable[Demand]) -> dict[int, str]:
+    """What a word's body shows each of its inputs to be, by depth."""
+    letters: dict[int, str] = {}
+    # `+` takes an integer or an address, so it has the last say.
+    for demand in sorted(demands, key=lambda demand: (demand.need is Need.INTEGER, demand.need is not Need.NUMBER)):
+        letter = _LETTERS.get(demand.need, "n")
+        for each in demand.kind if demand.need else ():
+            terms = each.plus if isinstance(each, Sum) else {each}
+            if any(isinstance(term, Array) for term in terms):
+                continue
+            candidates = [term.depth for term in terms if isinstance(term, Input) and term.depth not in letters]
+            if len(candidates) == 1 or letter == "n":
+                letters.update(dict.fromkeys(candidates, letter))
+            else:
+                letters.update(dict.fromkeys(candidates, "x"))  # one of them is the address
+    return letters
+
+
 class Pictures:
-    def __init__(self, trace: Trace, kinds: Kinds) -> None:
+    def __init__(self, trace: Trace, kinds: Kinds, demands: Iterable[Demand]) -> None:
         self._trace = trace
         self._kinds = kinds
+        self._inputs = _input_letters(demands)
+
+    def letter(self, value: Value) -> str:
+        """`n`, `f`, `addr`, or `x` if it is none of them for certain."""
+        kind = self._kinds.of(value)
+        letters = {self._letter(each) for each in kind if each is not Plain.ZERO} or {"n"}
+        return letters.pop() if len(letters) == 1 else "x"
+
+    def _letter(self, alternative: Alternative) -> str:
+        if isinstance(alternative, Input):
+            return self._inputs.get(alternative.depth, "x")
+        if isinstance(alternative, Sum):
+            added, taken = ({self._letter(term) for term in terms} for terms in (alternative.plus, alternative.minus))
+            return "addr" if "addr" in added - taken else "x" if "x" in added else "n"
+        return "addr" if isinstance(alternative, Array) else {Plain.FLOAT: "f", Plain.CELL: "x"}.get(alternative, "n")
+
+    def visible(self, stack: Sequence[Value]) -> list[Value]:
+        """Leaves out what stood below a word's inputs."""
+        return [value for value in stack if self._trace.resolve(value) not in self._trace.spare]
 
     def slots(self, stack: Sequence[Value]) -> list[str]:
-        """Leaves out what stood below a word's inputs."""
-        shown = [value for value in stack if self._trace.resolve(value) not in self._trace.spare]
-        return [self._trace.names.get(value) or slot_name(self._kinds.of(value)) for value in shown]
+        return [self._trace.names.get(value) or self.letter(value) for value in self.visible(stack)]
 
     def of(self, stack: Sequence[Value]) -> str:
         return picture(*top_slots(self.slots(stack)))

@@ -4,7 +4,9 @@ import codecs
 import re
 from bisect import bisect_right
 from functools import cached_property
+from typing import NamedTuple
 
+SUFFIXES = (".forth", ".wf")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -13,6 +15,14 @@ def decode(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace")
     return data.decode("utf-8-sig", "surrogateescape")
+
+
+def encode_like(original: bytes, text: str) -> bytes:
+    """The inverse of `decode`, with the encoding and the byte-order mark that `original` has."""
+    for mark, encoding in ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be")):
+        if original.startswith(mark):
+            return mark + text.encode(encoding)
+    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8", "surrogateescape")
 
 
 def has_undecoded_bytes(text: str) -> bool:
@@ -29,6 +39,16 @@ def printable(text: str) -> str:
 def quoted(text: str, most: int = 60) -> str:
     """The user's text, for use inside a message."""
     return f"`{printable(text[:most])}{'...' if len(text) > most else ''}`"
+
+
+class Region(NamedTuple):
+    """Offsets into a text, in characters."""
+
+    start: int
+    end: int
+
+    def touches(self, other: "Region") -> bool:
+        return self.start <= other.end and other.start <= self.end
 
 
 class Source:

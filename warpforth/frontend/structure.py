@@ -34,6 +34,7 @@ class _Open:
     opener: Token
     outer_locals: dict[str, Local]
     steps: list[int]  # those that make no sense unless it is closed
+    words: list[Token]  # of the whole structure, so far
     whiles: list["_Open"] = field(default_factory=list)
     reported: bool = False
 
@@ -42,6 +43,8 @@ class Structure:
     def __init__(self, steps: list[Step]) -> None:
         self.locals: dict[str, Local] = {}  # replaced, never changed, so that a structure can restore it
         self.deepest = 0
+        # The words of each structure, from its opener to its last closer.
+        self.groups: list[list[Token]] = []
         self._steps = steps
         self._open: list[_Open] = []
         self._problems: list[Problem] = []
@@ -79,7 +82,8 @@ class Structure:
         if self._too_deep:
             return Gap.EFFECT
         if word in (IF, BEGIN, DO):
-            self._open.append(_Open(word, token, self.locals, [len(self._steps)]))
+            self.groups.append([token])
+            self._open.append(_Open(word, token, self.locals, [len(self._steps)], self.groups[-1]))
         elif word in _FOLLOWS:
             return word if self._continue(token, word) else Gap.EFFECT
         elif word is not control.EXIT:
@@ -107,8 +111,9 @@ class Structure:
             return False
         self._abandon_above(position + 1, report=True, before=token)
         current = self._open[-1]
+        current.words.append(token)
         if word is WHILE:
-            exit_ = _Open(WHILE, token, current.outer_locals, [len(self._steps)])
+            exit_ = _Open(WHILE, token, current.outer_locals, [len(self._steps)], current.words)
             current.whiles.append(exit_)
             self._open.insert(-1, exit_)
             return True

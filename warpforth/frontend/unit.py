@@ -1,6 +1,7 @@
 """One checked piece of code: a definition's body, the top-level code, or a header's expression."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from warpforth.frontend.divergence import Divergence
 from warpforth.frontend.events import Trace
@@ -12,7 +13,7 @@ from warpforth.frontend.parser import Parse
 from warpforth.frontend.pictures import Pictures
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.proofs import Proofs
-from warpforth.frontend.summary import Output, Summary
+from warpforth.frontend.summary import Demand, Output, Summary
 from warpforth.ir.nodes import Value, allow_nesting, integer_of
 
 
@@ -23,20 +24,21 @@ class Unit:
     kinds: Kinds
     problems: list[Problem]
     summary: Summary | None
+    demands: tuple[Demand, ...]
 
-    @property
+    @cached_property
     def pictures(self) -> Pictures:
-        return Pictures(self.trace, self.kinds)
+        return Pictures(self.trace, self.kinds, self.demands)
 
 
 def check_code(parse: Parse, trace: Trace) -> Unit:
     allow_nesting(parse.nesting)
     depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
     given: dict[Value, Kind] = {value: frozenset({Input(depth)}) for value, depth in depths.items()}
-    unit = Unit(parse, trace, Kinds(trace.body, given), list(parse.problems), None)
+    kinds, forms = Kinds(trace.body, given), LinearForms(trace)
+    mismatches, divergence = Mismatches(trace, kinds), Divergence(trace, forms)
+    unit = Unit(parse, trace, kinds, list(parse.problems), None, tuple(mismatches.demands.values()))
     unit.problems += [word_error(error, unit.pictures) for error in trace.errors]
-    forms = LinearForms(trace)
-    mismatches, divergence = Mismatches(trace, unit.kinds), Divergence(trace, forms)
     unit.problems += mismatches.problems + divergence.problems
     marked = {problem.span for problem in mismatches.problems if problem.code == "type-mismatch"}
     unit.problems += [problem for problem in Proofs(trace, forms).problems if problem.span not in marked]
@@ -50,6 +52,5 @@ def check_code(parse: Parse, trace: Trace) -> Unit:
 
     if trace.effect_is_known:
         inputs = tuple(trace.names.get(value) for value in trace.inputs)
-        demands = tuple(mismatches.demands.values())
-        unit.summary = Summary(inputs, tuple(map(output, trace.outputs)), demands, divergence.barrier)
+        unit.summary = Summary(inputs, tuple(map(output, trace.outputs)), unit.demands, divergence.barrier)
     return unit

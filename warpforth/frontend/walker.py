@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from warpforth import limits
-from warpforth.frontend.events import UNKNOWN, DynamicIndex, TooDeep, Trace, Underflow, Use
+from warpforth.frontend.events import UNKNOWN, DynamicIndex, Snapshot, TooDeep, Trace, Underflow, Use
 from warpforth.frontend.flow import Era, Exits, Flow, OpenLoop
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.steps import Gap, Index, Local, Locals, Meaning, Step
@@ -32,11 +32,16 @@ def walk_definition(steps: Sequence[Step], input_names: Sequence[str]) -> Trace:
     return _walk(steps, input_names)
 
 
+def walk_again(steps: Sequence[Step], trace: Trace) -> Trace:
+    """Also takes the snapshots that an editor shows, which checking has no time for."""
+    return _walk(steps, trace.input_names, takes_snapshots=True)
+
+
 class _NeedsMoreInputsError(Exception):
     pass
 
 
-def _walk(steps: Sequence[Step], input_names: Sequence[str] | None) -> Trace:
+def _walk(steps: Sequence[Step], input_names: Sequence[str] | None, *, takes_snapshots: bool = False) -> Trace:
     """Starts from two guesses, and walks again in the rare case that one was wrong.
 
     A definition is given some inputs, and keeps those that it touches. The index of a `PICK` that
@@ -47,7 +52,7 @@ def _walk(steps: Sequence[Step], input_names: Sequence[str] | None) -> Trace:
     while True:
         walker = _Walker(spare, input_names, dynamic)
         try:
-            trace = walker.run(steps)
+            trace = walker.run(steps, takes_snapshots)
         except _NeedsMoreInputsError:
             spare = min(spare * 4, limits.STACK_DEPTH)
             continue
@@ -69,7 +74,7 @@ class _Branching:
 class _Walker(Flow):
     def __init__(self, spare: int, input_names: Sequence[str] | None, dynamic: set[Token]) -> None:
         self._inputs = [Value() for _ in range(spare)]
-        super().__init__(Trace(), self._inputs.copy())
+        super().__init__(Trace(input_names=input_names), self._inputs.copy())
         self.presumed: list[tuple[Token, Value]] = []
         self._in_definition = input_names is not None
         self._untouched = spare - len(input_names or ())
@@ -79,14 +84,15 @@ class _Walker(Flow):
         self._branchings: list[_Branching] = []
         self._loops: list[OpenLoop] = []
         self._counted: dict[Token, tuple[Value, Value]] = {}
-        self._locals: dict[Local, Value] = {}
         # What the last underflow left. A word that runs short on these is part of the same mistake.
         self._made_up: set[Value] = set()
         self._fell_short = False
 
-    def run(self, steps: Sequence[Step]) -> Trace:
+    def run(self, steps: Sequence[Step], takes_snapshots: bool) -> Trace:
         deepest_stack = len(self._inputs) + limits.STACK_DEPTH
         for token, meaning in steps:
+            if takes_snapshots:
+                self._take_snapshot()
             self.site = token
             if type(meaning) is Word and meaning in _STRUCTURES:
                 _STRUCTURES[meaning](self, token)
@@ -96,6 +102,8 @@ class _Walker(Flow):
                     self._overflow(token)
             if self._fell_short:
                 self._made_up, self._fell_short = set(self.stack), False
+        if takes_snapshots:
+            self._take_snapshot()
         if steps:
             self.arrive(self._returns, self.site, self.site, "the word's end", blame_jumps=True)
         trace = self.trace
@@ -104,6 +112,9 @@ class _Walker(Flow):
         trace.inputs = self._inputs[self._untouched :]
         trace.outputs = self.stack[self._untouched :] if self.reachable else []
         return trace
+
+    def _take_snapshot(self) -> None:
+        self.trace.snapshots.append(Snapshot(self.stack.copy(), self.era.bottomless) if self.reachable else None)
 
     def _overflow(self, token: Token) -> None:
         if not any(isinstance(error, TooDeep) for error in self.trace.errors):
@@ -125,7 +136,7 @@ class _Walker(Flow):
         elif isinstance(meaning, Locals):
             args = self._take(token, [local.token.text for local in meaning.names])
             for local, value in zip(meaning.names, args, strict=True):
-                self._locals[local] = value
+                self.trace.locals[local.token] = value
                 self._name(value, local.token.text)
         elif meaning is stack.PICK or meaning is stack.ROLL:
             self._reach(token, keep=meaning is stack.PICK)
@@ -140,7 +151,7 @@ class _Walker(Flow):
             self.trace.literals[literal] = token
             return literal
         if isinstance(meaning, Local):
-            return self._locals.get(meaning, UNKNOWN)
+            return self.trace.locals.get(meaning.token, UNKNOWN)
         if isinstance(meaning, Index):
             return self._counted[meaning.opener][0]
         if isinstance(meaning, (Scalar, Array)):

@@ -49,7 +49,7 @@ def _declared(what: str, declared: Mapping[str, Extent], scalars: Mapping[str, i
     if (extent := declared.get(what)) is None:
         return 1, 1, 1
     try:
-        x, y, z, *_ = *evaluate(extent.trace.body, extent.trace.outputs, scalars), 1, 1
+        x, y, z, *_ = *evaluate(extent.unit.trace.body, extent.unit.trace.outputs, scalars), 1, 1
     except EvaluationError as error:
         raise ArgumentError(f"with these arguments, the header's {quoted(f'{what} {extent.text}')} {error}") from None
     return x, y, z

@@ -27,10 +27,8 @@ Data = NDArray[Any]
 
 class Mismatch(NamedTuple):
     name: str
-    element: int  # the first that is wrong
-    expected: int | float
-    actual: int | float
-    wrong: int
+    elements: list[int]  # those that are wrong
+    first_actual: int | float
 
 
 def make(param: Scalar | Array, values: Sequence[int | float] | Data = (), pattern: str | None = None) -> Data:
@@ -75,18 +73,17 @@ def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch
                 right = np.isclose(actual, expected, RELATIVE_TOLERANCE, _FLOOR * scale, equal_nan=True)
         else:
             right = actual == expected
-        if len(wrong := np.flatnonzero(~right)):
-            first = int(wrong[0])
-            yield Mismatch(name, first, expected[first].item(), actual[first].item(), len(wrong))
+        if wrong := np.flatnonzero(~right).tolist():
+            yield Mismatch(name, wrong, actual[wrong[0]].item())
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:
-    sample = analysis.header.expects[mismatch.name]
+    sample, first = analysis.header.expects[mismatch.name], mismatch.elements[0]
     return Diagnostic(
-        *analysis.place(sample.tokens[mismatch.element]),
+        *analysis.place(sample.tokens[first]),
         "expect-failed",
         Severity.ERROR,
-        f"element {mismatch.element} of {quoted(mismatch.name)} is {mismatch.actual}, not {mismatch.expected}",
+        f"element {first} of {quoted(mismatch.name)} is {mismatch.first_actual}, not {sample.values[first]}",
         analysis.source,
-        f"wrong: {mismatch.wrong:,} of {count(len(sample.values), 'expected value')}",
+        f"wrong: {len(mismatch.elements):,} of {count(len(sample.values), 'expected value')}",
     )

@@ -1,0 +1,80 @@
+import random
+import re
+import textwrap
+
+import pytest
+
+from tests.frontend.test_properties import TOKENS
+from tests.oracle.generator import generate
+from tests.support import EXAMPLES
+from warpforth.frontend.checker import analyse
+from warpforth.ide.file import File
+from warpforth.ide.formatter import can_format, formatted
+
+TIDY = textwrap.dedent("""\
+    \\! kernel k
+
+    : search ( n -- n )
+      \\ Two loops that open on one line indent once.
+      4 0 DO  4 0 DO
+        DUP I = IF
+          1 +   ( phrasing   stays )
+        ELSE 2 +
+        THEN
+      LOOP LOOP
+    ;
+    : UNTIL  DROP ;
+
+    0 BEGIN
+      DUP 9 <
+    WHILE
+      DUP 4 <> WHILE
+      1 +
+    REPEAT
+      1 UNTIL
+    THEN DROP
+""")
+
+
+def format(text):
+    file = File(analyse(text))
+    return formatted(file) if can_format(file) else None
+
+
+@pytest.mark.parametrize("indent", ["", "\t", "     "])
+def test_indentation_follows_control_flow(indent):
+    assert format("\n".join(indent + line.strip() + indent for line in TIDY.splitlines())) == TIDY
+
+
+def test_the_inside_of_a_comment_is_left_alone():
+    assert format(": f\n( a  \n      b ) 1\nDROP ;\n") == ": f\n  ( a  \n      b ) 1\n  DROP ;\n"
+
+
+@pytest.mark.parametrize("text", [": f\n  1", "1 IF\n    2", "1 IF\n  2 THNE", "  ( open"])
+def test_open_structures_are_not_formatted(text):
+    assert format(text) is None
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_the_examples_are_formatted(path):
+    assert format(path.read_text()) == path.read_text()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_formatting_is_idempotent_and_moves_no_token(seed):
+    def tokens(text):
+        analysis = analyse(text)
+        return [
+            (t.kind, t.text.rstrip(" \t"), analysis.position(t)[0]) for c in analysis.layout.chunks for t in c.tokens
+        ]
+
+    rng = random.Random(seed)
+    spaces = [" ", " ", " ", "\n", "\r\n", "\r", " \t\n\t ", "\f", "\n\u00a0", " ( a\n b ) ", " \\ note \n"]
+    header, _, code = generate(seed).source.partition("\n\n")
+    texts = [f"{header}\n" + re.sub(" ", lambda _: rng.choice(spaces), re.sub(r"\(.*?\)|\{.*?\}", "", code))]
+    texts += ["".join(token + rng.choice(spaces) for token in rng.choices(TOKENS, k=8)) for _ in range(40)]
+    assert format(texts[0]) is not None
+    for text in texts:
+        if (once := format(text)) is not None:
+            assert tokens(once) == tokens(text)
+            assert format(once) == once

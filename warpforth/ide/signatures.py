@@ -1,0 +1,45 @@
+"""What the word or directive at the cursor takes."""
+
+from itertools import accumulate
+from typing import NamedTuple
+
+from warpforth.frontend.directives import SYNTAX, usage
+from warpforth.frontend.lexer import Token, TokenKind
+from warpforth.frontend.source import Region
+from warpforth.ide.file import File
+from warpforth.ide.hover import Description, describe
+
+
+class Signature(NamedTuple):
+    description: Description
+    inputs: list[Region]  # within the description's signature
+    active: int
+
+
+def signature_at(file: File, offset: int) -> Signature | None:
+    """Of the word that the cursor is in or has just passed. Its top input is the active one."""
+    token = next(file.tokens_before(offset - 1), None)
+    if token is None or file.line_of(file.region(token).start) != file.line_of(offset):
+        return None
+    if token.kind is TokenKind.DIRECTIVE:
+        return _of_directive(file, token, offset)
+    description = describe(file, token) if token.kind is TokenKind.WORD and token.text != "{" else None
+    parts = description.signature.split(" ") if description else []
+    if description is None or "(" not in parts or "--" not in parts:
+        return None
+    inputs = _regions(parts)[parts.index("(") + 1 : parts.index("--")]
+    return Signature(description, inputs, len(inputs) - 1) if inputs else None
+
+
+def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
+    directive = file.directives[line]
+    if (syntax := SYNTAX.get(directive.key)) is None:
+        return None
+    passed = sum(file.region(argument).end < offset for argument in directive.arguments)
+    arguments = _regions(["\\!", directive.key, *syntax.arguments])[2:]
+    return Signature(Description(usage(directive.key), syntax.description), arguments, min(passed, len(arguments) - 1))
+
+
+def _regions(parts: list[str]) -> list[Region]:
+    starts = accumulate((len(part) + 1 for part in parts), initial=0)
+    return [Region(start, start + len(part)) for start, part in zip(starts, parts, strict=False)]

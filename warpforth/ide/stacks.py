@@ -1,0 +1,117 @@
+"""The stack at each token, and each word's effect, with names and kinds: `( row col acc:f )`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from warpforth.frontend.definitions import Definition
+from warpforth.frontend.events import UNKNOWN, Snapshot, Use
+from warpforth.frontend.kinds import arrays_of
+from warpforth.frontend.lexer import Token
+from warpforth.frontend.pictures import picture
+from warpforth.frontend.source import printable
+from warpforth.frontend.unit import Unit, check_code
+from warpforth.frontend.walker import walk_again
+from warpforth.ir.nodes import Const, Value
+from warpforth.words.entry import Primitive
+
+_MOST_SLOTS = 12
+_LONGEST_NUMBER = 10
+
+
+class Effect(NamedTuple):
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+
+    def __str__(self) -> str:
+        return printable(" ".join(["(", *self.inputs, "--", *self.outputs, ")"]))
+
+
+def _with_kind(name: str, letter: str) -> str:
+    """An integer is the usual case, and goes unmarked."""
+    return f"{name}:{letter}" if letter in ("f", "addr") and name.rstrip("0123456789'") != letter else name
+
+
+class Stacks:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = check_code(unit.parse, walk_again(unit.parse.steps, unit.trace))
+        trace, tokens = self._unit.trace, [token for token, _ in unit.parse.steps]
+        self._before = dict(reversed(list(zip(tokens, trace.snapshots, strict=False))))
+        self._after = dict(zip(tokens, trace.snapshots[1:], strict=True))
+        uses = (event for event in trace.events if isinstance(event, Use) and len(event.results) == 1)
+        registers = {use.results[0]: use.word.name for use in uses if isinstance(use.word, Primitive) and not use.args}
+        self._names = registers | trace.names
+
+    def __contains__(self, token: Token) -> bool:
+        return token in self._after
+
+    def before(self, token: Token) -> str | None:
+        return self._draw(self._before.get(token))
+
+    def after(self, token: Token) -> str | None:
+        return self._draw(self._after.get(token))
+
+    def at_start(self) -> str | None:
+        return self._draw(self._unit.trace.snapshots[0])
+
+    def at_end(self) -> str | None:
+        trace = self._unit.trace
+        return self._draw(Snapshot(trace.outputs, False) if trace.effect_is_known else trace.snapshots[-1])
+
+    def _draw(self, snapshot: Snapshot | None) -> str | None:
+        if snapshot is None:
+            return None
+        values = self._unit.pictures.visible(snapshot.stack[-_MOST_SLOTS - 1 :])
+        is_cut = snapshot.is_bottomless or len(values) > _MOST_SLOTS
+        return picture(*[".."] * is_cut, *map(self._slot, values[-_MOST_SLOTS:]))
+
+    def _slot(self, value: Value) -> str:
+        if value is UNKNOWN:
+            return "?"
+        value = self._unit.trace.resolve(value)
+        name, letter = self._names.get(value), self._unit.pictures.letter(value)
+        arrays = sorted(array.name for array in arrays_of(self._unit.kinds.of(value)))
+        if name:
+            return name if [name] == arrays else _with_kind(name, letter)
+        if isinstance(value, Const) and len(number := repr(value.value)) <= _LONGEST_NUMBER:
+            return number
+        return f"addr:{'|'.join(arrays)}" if arrays else letter
+
+
+_stacks: WeakKeyDictionary[Unit, Stacks] = WeakKeyDictionary()
+_effects: WeakKeyDictionary[Definition, Effect | None] = WeakKeyDictionary()
+
+
+def stacks_of(unit: Unit) -> Stacks:
+    if unit not in _stacks:
+        _stacks[unit] = Stacks(unit)
+    return _stacks[unit]
+
+
+def effect_of(definition: Definition) -> Effect | None:
+    """What the body does; or, where an error hides that, what it declares."""
+    if definition not in _effects:
+        _effects[definition] = _infer(definition)
+    return _effects[definition]
+
+
+def _infer(definition: Definition) -> Effect | None:
+    unit, declared = definition.unit, definition.declared
+    trace, letter = unit.trace, unit.pictures.letter
+    if not (trace.effect_is_known and definition.is_closed):
+        return Effect(declared.inputs, declared.outputs) if declared else None
+
+    def slot(value: Value, name: str | None) -> str:
+        return _with_kind(name, letter(value)) if name and ":" not in name else name or letter(value)
+
+    outputs = [trace.resolve(value) for value in trace.outputs]
+    if declared and (len(declared.inputs), len(declared.outputs)) == (len(trace.inputs), len(outputs)):
+        return Effect(list(map(slot, trace.inputs, declared.inputs)), list(map(slot, outputs, declared.outputs)))
+    inputs = {value: slot(value, trace.names.get(value)) for value in trace.inputs}
+    if not inputs.keys().isdisjoint(outputs):  # numbers show which input comes out where
+        totals, seen = Counter(inputs.values()), Counter[str]()
+        for value, name in inputs.items():
+            seen[name] += 1
+            inputs[value] = f"{name}{seen[name]}" if totals[name] > 1 else name
+    return Effect(list(inputs.values()), [inputs.get(each) or slot(each, trace.names.get(each)) for each in outputs])

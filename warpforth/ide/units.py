@@ -1,0 +1,39 @@
+"""Tables over one checked unit. They last as long as it does, and so across the edits that leave it alone."""
+
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from warpforth.frontend.lexer import Token
+from warpforth.frontend.parser import Parse
+from warpforth.frontend.steps import Local, Locals, Meaning
+from warpforth.frontend.unit import Unit
+
+
+class UnitIndex:
+    def __init__(self, parse: Parse) -> None:
+        self._parse = parse
+
+    @cached_property
+    def locals(self) -> list[Local]:
+        return [local for _, meaning in self._parse.steps if isinstance(meaning, Locals) for local in meaning.names]
+
+    @cached_property
+    def unused_locals(self) -> set[Local]:
+        return set(self.locals) - {meaning for _, meaning in self._parse.steps if isinstance(meaning, Local)}
+
+    @cached_property
+    def meanings(self) -> dict[Token, Meaning]:
+        return dict(self._parse.steps) | {local.token: local for local in self.locals}
+
+    @cached_property
+    def structures(self) -> dict[Token, list[Token]]:
+        return {token: words for words in self._parse.structures for token in words}
+
+
+_indexes: WeakKeyDictionary[Unit, UnitIndex] = WeakKeyDictionary()
+
+
+def index_of(unit: Unit) -> UnitIndex:
+    if unit not in _indexes:
+        _indexes[unit] = UnitIndex(unit.parse)
+    return _indexes[unit]
