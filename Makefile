@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench editors
 
 demo: $(VENV)/.has-warpforth
 	$(BIN)/warpforth run examples/matmul.forth
@@ -21,6 +21,12 @@ lint: $(VENV)/.has-dev
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.cpu
 	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m benchmarks.server
+
+editors: build/editors/bin/nvim
+
+build/editors/bin/nvim:
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/editors --channel conda-forge nvim=0.12.2
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

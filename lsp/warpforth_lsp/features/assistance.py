@@ -1,0 +1,97 @@
+"""Hover, inlay hints, completion and signature help."""
+
+from lsprotocol import types
+from lsprotocol.types import CompletionItemKind as Kind
+
+from warpforth.frontend.source import printable
+from warpforth.ide import completion, hints, hover, signatures
+from warpforth.ide.completion import Choice, Sort
+from warpforth_lsp import markup
+from warpforth_lsp.document import Document
+from warpforth_lsp.session import Session
+from warpforth_lsp.text import units
+
+_KINDS = {
+    Sort.LOCAL: Kind.Variable,
+    Sort.PARAM: Kind.Field,
+    Sort.WORD: Kind.Function,
+    Sort.BUILT_IN: Kind.Operator,
+    Sort.KEYWORD: Kind.Keyword,
+    Sort.TYPE: Kind.TypeParameter,
+    Sort.SNIPPET: Kind.Snippet,
+}
+_RANKS = {sort: rank for rank, sort in enumerate(Sort)}
+
+
+def register(server: Session) -> None:
+    @server.request(types.TEXT_DOCUMENT_HOVER)
+    def on_hover(document: Document, params: types.HoverParams) -> types.Hover | None:
+        found = hover.hover(document.file, document.text.offset(params.position))
+        if found is None:
+            return None
+        sides = (("before", found.before), ("after ", found.after))
+        stack = "\n".join(f"{side} {picture}" for side, picture in sides if picture)
+        contents = markup.render(found.description, server.supports("text_document.hover.content_format"), stack=stack)
+        return types.Hover(contents, document.text.range(found.region))
+
+    @server.request(types.TEXT_DOCUMENT_INLAY_HINT)
+    def on_hints(document: Document, params: types.InlayHintParams) -> list[types.InlayHint]:
+        region, found = document.text.region(params.range), list[hints.Hint]()
+        if server.setting("inlayHints.effects", True):
+            found += hints.effect_hints(document.file, region)
+        if server.setting("inlayHints.stacks", True):
+            found += hints.stack_hints(document.file, region)
+        return [
+            types.InlayHint(
+                document.text.position(hint.offset),
+                hint.text,
+                types.InlayHintKind.Type,
+                text_edits=[document.text_edit(hint.edit)] if hint.edit else None,
+                padding_left=True,
+            )
+            for hint in sorted(found, key=lambda hint: hint.offset)
+        ]
+
+    @server.request(types.TEXT_DOCUMENT_COMPLETION)
+    def on_completion(document: Document, params: types.CompletionParams) -> types.CompletionList | None:
+        found = completion.complete(document.file, document.text.offset(params.position))
+        if found is None:
+            return None
+        replaced = document.text.range(found.replaced)
+        formats = server.supports("text_document.completion.completion_item.documentation_format")
+        takes_snippets = server.supports("text_document.completion.completion_item.snippet_support")
+
+        def item(choice: Choice) -> types.CompletionItem:
+            described = choice.description
+            has_prose = formats and described and (described.explanation or described.documentation)
+            return types.CompletionItem(
+                label=choice.label,
+                kind=_KINDS[choice.sort],
+                detail=printable(described.signature) if described else None,
+                documentation=markup.render(described, formats, signature=False) if described and has_prose else None,
+                sort_text=f"{_RANKS[choice.sort]}{choice.label.casefold()}",
+                insert_text_format=types.InsertTextFormat.Snippet if choice.snippet else None,
+                text_edit=types.TextEdit(replaced, found.prefix + (choice.snippet or choice.label)),
+            )
+
+        return types.CompletionList(False, [item(each) for each in found.choices if takes_snippets or not each.snippet])
+
+    @server.request(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=[" "]))
+    def on_signature(document: Document, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+        found = signatures.signature_at(document.file, document.text.offset(params.position))
+        if found is None:
+            return None
+        label, abilities = printable(found.description.signature), "text_document.signature_help.signature_information"
+        by_offset = server.supports(f"{abilities}.parameter_information.label_offset_support")
+        inputs = [
+            types.ParameterInformation(
+                (units(label[:start], server.encoding), units(label[:end], server.encoding))
+                if by_offset
+                else label[start:end]
+            )
+            for start, end in found.inputs
+        ]
+        prose = markup.render(
+            found.description, server.supports(f"{abilities}.documentation_format") or [], signature=False
+        )
+        return types.SignatureHelp([types.SignatureInformation(label, prose, inputs)], 0, found.active)

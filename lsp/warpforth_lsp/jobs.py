@@ -1,0 +1,134 @@
+"""What a worker does. This is the only part of the server that loads LLVM, NumPy or the CUDA driver."""
+
+import dataclasses
+import itertools
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import warpforth as wf
+from warpforth.backends.nvptx import architectures, compiler, toolkit
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.checker import analyse
+from warpforth.runtime import devices, samples
+from warpforth.runtime.cpu import workers
+from warpforth.runtime.cuda import driver
+
+Message = dict[str, Any]
+Progress = Callable[[str], None]
+
+_LOCATION = re.compile(r"\s*\.loc\s+\d+\s+(\d+)")
+_MOST_DIFFERENCES = 10
+_EXACT_IN_JAVASCRIPT = 2**53
+_FAILURES = {wf.CompileError: "compile-error", wf.ArgumentError: "bad-argument", wf.ToolError: "tool"}
+
+
+def warm_up() -> None:
+    wf.compile("\\! kernel warm")(device="cpu")
+
+
+def perform(job: Message, progress: Progress) -> Message:
+    result: Message = {}
+    try:
+        _JOBS[job["command"]](job, result, progress)
+    except wf.WarpForthError as error:
+        code, diagnostic = _FAILURES.get(type(error), "device"), None
+        if isinstance(error, wf.KernelFault):
+            code, diagnostic = error.code, error.diagnostic
+        elif isinstance(error, wf.DeviceError) and driver.why_unavailable():
+            code = "no-gpu"
+        result |= {"error": str(error), "failure": code, "findings": [_finding(diagnostic)] if diagnostic else []}
+        may_have_hurt_cuda = isinstance(error, wf.KernelFault) and result.get("device") != "cpu"
+        return {"result": result, "retire": may_have_hurt_cuda or code in ("device", "timeout")}
+    return {"result": result}
+
+
+def _finding(diagnostic: wf.Diagnostic) -> Message:
+    fields = {field.name: getattr(diagnostic, field.name) for field in dataclasses.fields(diagnostic)}
+    return fields | {"source": None, "related": [dataclasses.asdict(each) for each in diagnostic.related]}
+
+
+def _device(job: Message, result: Message, progress: Progress) -> None:
+    gpu = devices.choose("auto")
+    result["gpu"] = gpu and {"device": gpu.label, "name": gpu.name, "arch": gpu.architecture}
+    result["whyNoGpu"] = None if gpu else driver.why_unavailable() or "the GPU is older than sm_75"
+    result["cpu"] = workers.processor_name()
+    result["architectures"] = [f"sm_{each}" for each in architectures.PTX_VERSIONS if compiler.is_supported(each)]
+
+
+def _ptx(job: Message, result: Message, progress: Progress) -> None:
+    arch = result["arch"] = job["arch"] or devices.default_architecture()
+    kernel = wf.compile(job["text"], filename=job["name"])
+    ptx = kernel.ptx(arch).rstrip("\n")
+    result |= {"ptx": ptx, "lines": list(_source_lines(ptx)), "sharedBytes": kernel.shared_bytes}
+    if job["assemble"] and toolkit.find("ptxas"):
+        assembly = toolkit.assemble(ptx, arch)
+        result |= {"registers": assembly.registers, "localBytes": assembly.local_bytes}
+
+
+def _source_lines(ptx: str) -> Iterator[int | None]:
+    """An instruction comes from the line of the `.loc` above it. Line 0 is LLVM's way to say none."""
+    current = 0
+    for line in ptx.split("\n"):
+        if location := _LOCATION.match(line):
+            current = int(location[1])
+        is_instruction = line[:1].isspace() and line.strip()[:1] not in ("", ".", "/", "{", "}")
+        yield current - 1 if current and (is_instruction or location) else None
+
+
+def _run(job: Message, result: Message, progress: Progress) -> None:
+    progress("compiling")
+    analysis = analyse(job["text"], job["name"])
+    kernel = wf.Kernel(analysis)
+    gpu = devices.choose(job["device"])
+    result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
+    args = samples.arguments(kernel.header)
+    progress(f"running on {gpu.name if gpu else 'the CPU'}")
+    launch = kernel.launch(args, device=result["device"], timeout=job["timeout"])
+    arrays, limit = [param for param in kernel.params if param.shape], job["limit"]
+    result |= {
+        "deviceName": launch.device_name,
+        "grid": launch.grid,
+        "block": launch.block,
+        "seconds": launch.seconds,
+        "outputs": {each.name: list(map(_number, args[each.name][:limit].tolist())) for each in arrays},
+        "shapes": {each.name: each.shape for each in arrays},
+        "dtypes": {each.name: each.dtype for each in arrays},
+        "written": [each.name for each in arrays if each.is_written],
+        "truncated": [each.name for each in arrays if args[each.name].size > limit],
+    }
+    _judge(analysis, args, result)
+
+
+def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -> None:
+    mismatches, expects = list(samples.mismatches(analysis.header, args)), analysis.header.expects
+    differences = (
+        {
+            "name": each.name,
+            "index": index,
+            "expected": _number(expects[each.name].values[index]),
+            "actual": _number(args[each.name][index].item()),
+        }
+        for each in mismatches
+        for index in each.elements
+    )
+    result["ok"] = not mismatches
+    result["findings"] = [_finding(samples.diagnose(each, analysis)) for each in mismatches]
+    if expects:
+        result["expect"] = {
+            "passed": not mismatches,
+            "checked": sum(len(sample.values) for sample in expects.values()),
+            "wrong": sum(len(each.elements) for each in mismatches),
+            "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
+        }
+
+
+def _number(value: int | float) -> int | float | str:
+    """As a string wherever a JSON reader would get it wrong."""
+    is_safe = math.isfinite(value) if isinstance(value, float) else abs(value) <= _EXACT_IN_JAVASCRIPT
+    return value if is_safe else json.dumps(value)
+
+
+_JOBS = {"device": _device, "ptx": _ptx, "run": _run}

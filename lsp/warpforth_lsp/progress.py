@@ -1,0 +1,42 @@
+"""A progress indicator in the client, which the user may cancel."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from warpforth_lsp.session import Session
+
+_SECONDS_FOR_THE_CLIENT_TO_AGREE = 1.0
+
+
+@asynccontextmanager
+async def reporting(
+    server: Session, title: str, token: types.ProgressToken | None
+) -> AsyncIterator[Callable[[str], None]]:
+    """`token` is the client's, if it sent one. Cancelling the indicator cancels the current task."""
+    progress, task = server.work_done_progress, asyncio.current_task()
+    token = await _create(server) if token is None else token
+    if token is None or task is None:
+        yield lambda message: None
+        return
+    progress.begin(token, types.WorkDoneProgressBegin(title, cancellable=True))
+    progress.tokens[token].add_done_callback(lambda cancelled: task.cancel())
+    try:
+        yield lambda message: progress.report(token, types.WorkDoneProgressReport(message=message))
+    finally:
+        progress.end(token, types.WorkDoneProgressEnd())
+
+
+async def _create(server: Session) -> str | None:
+    if not server.supports("window.work_done_progress"):
+        return None
+    token = str(uuid.uuid4())
+    try:
+        await asyncio.wait_for(server.work_done_progress.create_async(token), _SECONDS_FOR_THE_CLIENT_TO_AGREE)
+    except (TimeoutError, JsonRpcException):
+        return None
+    return token

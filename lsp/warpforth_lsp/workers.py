@@ -1,0 +1,113 @@
+"""The processes that compile and run, as the server sees them. `worker` is the other side.
+
+A CUDA fault poisons a process and a running kernel cannot be cancelled, so a worker is kept warm while all
+goes well, and is otherwise killed and replaced.
+"""
+
+import asyncio
+import json
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+_MOST_AT_ONCE = 4
+_MOST_IDLE = 2  # one for runs, and one for a preview beside them
+_LONGEST_MESSAGE = 2**31
+
+Message = dict[str, Any]
+
+
+class WorkerError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._idle: list[asyncio.subprocess.Process] = []
+        self._all: set[asyncio.subprocess.Process] = set()
+        self._turns = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._chores: set[asyncio.Task[None]] = set()
+        self._is_closed = False
+
+    async def ask(self, job: Message, seconds: float, on_progress: Callable[[str], None]) -> Message:
+        async with self._turns:
+            process, is_fit = await self._take(), False
+            try:
+                async with asyncio.timeout(seconds):
+                    reply = await _converse(process, job, on_progress)
+                is_fit = not reply.get("retire")
+                return dict(reply["result"])
+            except TimeoutError:
+                raise WorkerError("timeout", f"there was no answer after {seconds:g} s") from None
+            finally:
+                self._give_back(process, is_fit)
+
+    async def close(self) -> None:
+        self._is_closed = True
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await asyncio.gather(*map(self._end, list(self._all)))
+
+    async def _take(self) -> asyncio.subprocess.Process:
+        await asyncio.shield(asyncio.gather(*self._chores, return_exceptions=True))  # a replacement may be on its way
+        while self._idle:
+            if (process := self._idle.pop()).returncode is None:
+                return process
+            self._all.discard(process)
+        return await self._start()
+
+    async def _start(self) -> asyncio.subprocess.Process:
+        try:
+            # -P: nothing in the folder that the editor opened may stand in for a module.
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "warpforth_lsp.worker"),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                limit=_LONGEST_MESSAGE,
+            )
+        except OSError as error:
+            raise WorkerError("crash", f"the worker process cannot be started: {error}") from None
+        self._all.add(process)
+        return process
+
+    def _give_back(self, process: asyncio.subprocess.Process, is_fit: bool) -> None:
+        if is_fit and len(self._idle) < _MOST_IDLE:
+            self._idle.append(process)
+            return
+        _kill(process)
+        chore = asyncio.create_task(self._replace(process))
+        self._chores.add(chore)
+        chore.add_done_callback(self._chores.discard)
+
+    async def _replace(self, process: asyncio.subprocess.Process) -> None:
+        await self._end(process)
+        if not self._idle and not self._is_closed:
+            with suppress(WorkerError):  # the next job will try again, and say so
+                self._idle.append(await self._start())
+
+    async def _end(self, process: asyncio.subprocess.Process) -> None:
+        _kill(process)
+        await process.wait()
+        self._all.discard(process)
+
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        process.kill()
+
+
+async def _converse(process: asyncio.subprocess.Process, job: Message, on_progress: Callable[[str], None]) -> Message:
+    assert process.stdin and process.stdout
+    with suppress(ConnectionError):
+        process.stdin.write(json.dumps(job).encode() + b"\n")
+        await process.stdin.drain()
+        while (line := await process.stdout.readline()).endswith(b"\n"):
+            message: Message = json.loads(line)
+            if "progress" not in message:
+                return message
+            on_progress(message["progress"])
+    status = await process.wait()
+    how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+    raise WorkerError("crash", f"the worker process {how}; the server's log may say why")

@@ -1,0 +1,116 @@
+"""A client that talks to a real `warpforth lsp`, and keeps its own copy of each buffer."""
+
+import asyncio
+import itertools
+import re
+import sys
+from contextlib import asynccontextmanager
+
+import psutil
+import pytest_lsp
+from lsprotocol import types
+
+HEADER = (
+    "\\! kernel k\n\\! param DATA i64[4] -- the *data*\n\\! param X f64[64]\n\\! param N i64\n\\! shared TMP i64[4]\n"
+)
+CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+_numbers = itertools.count()
+
+
+class Editor:
+    def __init__(self, client, capabilities):
+        self.client = client
+        self.capabilities = capabilities
+        self.encoding = types.PositionEncodingKind(capabilities.position_encoding).value
+        self.process = psutil.Process(client._server.pid)
+
+    @classmethod
+    @asynccontextmanager
+    async def start(cls, encoding="utf-16", capabilities=None, **initialize):
+        client = pytest_lsp.make_test_lsp_client()
+        await client.start_io(sys.executable, "-m", "warpforth", "lsp", limit=2**28)
+        capabilities = capabilities or pytest_lsp.client_capabilities("visual-studio-code")
+        capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
+        result = await client.initialize_session(types.InitializeParams(capabilities=capabilities, **initialize))
+        try:
+            yield cls(client, result.capabilities)
+        finally:
+            if client._server.returncode is None:
+                await asyncio.wait_for(client.shutdown_session(), 20)
+            await client.stop()
+
+    async def published(self):
+        return await asyncio.wait_for(self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS), 30)
+
+    async def open(self, text, uri=None):
+        buffer = Buffer(self, uri or f"file:///kernels/k{next(_numbers)}.forth", text)
+        item = types.TextDocumentItem(buffer.uri, "warpforth", 0, text)
+        self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+        await self.published()
+        return buffer
+
+    async def command(self, name, *arguments, **options):
+        params = types.ExecuteCommandParams(name, list(arguments), **options)
+        return await asyncio.wait_for(self.client.workspace_execute_command_async(params), 60)
+
+
+class Buffer:
+    def __init__(self, editor, uri, text):
+        self.editor, self.uri, self.text, self.version = editor, uri, text, 0
+        self.identifier = types.TextDocumentIdentifier(uri)
+
+    @property
+    def diagnostics(self):
+        return list(self.editor.client.diagnostics[self.uri])
+
+    def position(self, offset):
+        *above, line = re.split(r"\r\n|\r|\n", self.text[:offset])
+        codec, size = CODECS[self.editor.encoding]
+        return types.Position(len(above), len(line.encode(codec)) // size)
+
+    def offset(self, position):
+        codec, size = CODECS[self.editor.encoding]
+        start = [0, *(match.end() for match in re.finditer(r"\r\n|\r|\n", self.text))][position.line]
+        return start + len(self.text[start:].encode(codec)[: position.character * size].decode(codec))
+
+    def at(self, context):
+        """The place of the `|` in text that occurs once."""
+        plain = context.replace("|", "")
+        assert self.text.count(plain) == 1
+        return self.position(self.text.index(plain) + context.index("|"))
+
+    @property
+    def whole(self):
+        return types.Range(self.position(0), self.position(len(self.text)))
+
+    def marked(self, range):
+        return self.text[self.offset(range.start) : self.offset(range.end)]
+
+    def with_edits(self, edits):
+        text = self.text
+        for edit in sorted(edits, key=lambda edit: self.offset(edit.range.start), reverse=True):
+            text = text[: self.offset(edit.range.start)] + edit.new_text + text[self.offset(edit.range.end) :]
+        return text
+
+    async def replace(self, old, new):
+        start = self.text.index(old)
+        range = types.Range(self.position(start), self.position(start + len(old)))
+        await self.send(self.text.replace(old, new, 1), types.TextDocumentContentChangePartial(range, new))
+
+    async def send(self, text, *changes):
+        self.text, self.version = text, self.version + 1
+        changes = changes or [types.TextDocumentContentChangeWholeDocument(text)]
+        identifier = types.VersionedTextDocumentIdentifier(self.version, self.uri)
+        self.editor.client.text_document_did_change(types.DidChangeTextDocumentParams(identifier, changes))
+        assert (await self.editor.published()).version == self.version
+
+    async def ask(self, name, place=None, /, **fields):
+        """`name` follows `textDocument/`."""
+        method = f"textDocument/{name}"
+        if place:
+            fields["position"] = self.at(place)
+        params = types.METHOD_TO_TYPES[method][2](text_document=self.identifier, **fields)
+        return await asyncio.wait_for(self.editor.client.protocol.send_request_async(method, params), 30)
+
+    async def run(self, **options):
+        return await self.editor.command("warpforth.run", {"uri": self.uri, **options})

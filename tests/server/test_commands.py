@@ -1,0 +1,188 @@
+import asyncio
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+import psutil
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tests.cli.conftest import DOUBLE
+from tests.server.editor import Editor
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+ENDLESS = "\\! kernel endless\n\\! param A i64[1]\n1 A !\nBEGIN A @ 0= UNTIL"
+
+
+async def eventually(condition):
+    async with asyncio.timeout(30):
+        while not (result := condition()):
+            await asyncio.sleep(0.01)
+    return result
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+async def start_endless(editor):
+    """Returns once the kernel is running: the request, its progress token, and the worker."""
+    buffer, reports = await editor.open(ENDLESS), editor.client.progress_reports
+    reports.clear()
+    params = types.ExecuteCommandParams("warpforth.run", [{"uri": buffer.uri, "device": "cpu", "timeout": 100}])
+    request = asyncio.wrap_future(
+        editor.client.protocol.send_request(types.WORKSPACE_EXECUTE_COMMAND, params, msg_id=buffer.uri)
+    )
+    token = await eventually(lambda: next((key for key, values in reports.items() if "running" in str(values)), None))
+    (worker,) = editor.process.children()
+    return buffer, request, token, worker
+
+
+async def test_opening_runs_nothing_and_the_server_never_loads_llvm():
+    async with Editor.start() as editor:
+        buffer = await editor.open(DOUBLE)
+        await buffer.ask("codeLens")
+        assert editor.process.children() == []
+        assert (await buffer.run())["ok"]
+        libraries = " ".join(each.path for each in editor.process.memory_maps())
+        assert "python" in libraries
+        assert not re.search("llvmlite|numpy|libcuda", libraries)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.standin)])
+async def test_run_uses_the_unsaved_buffer_and_a_warm_worker(editor, device):
+    buffer = await editor.open(DOUBLE)
+    result = await buffer.run(device=device)
+    assert (result["ok"], result["device"][:4], result["truncated"]) == (True, device, [])
+    assert result["outputs"] == {"IN": [10, 20, 30, 40], "OUT": [20, 40, 60, 80]}
+    assert result["shapes"] == {"IN": [4], "OUT": [4]}
+    assert result["expect"] == {"passed": True, "checked": 4, "wrong": 0, "differences": []}
+    workers = editor.process.children()
+    await buffer.replace("DUP +", "DUP 20 > IF 50 LSHIFT ELSE 2 * THEN")
+    result = await buffer.run(device=device, limit=3)
+    assert (result["ok"], result["outputs"]["OUT"], result["truncated"]) == (
+        False,
+        [20, 40, str(30 << 50)],
+        ["IN", "OUT"],
+    )
+    assert result["expect"]["differences"][0] == {"name": "OUT", "index": 2, "expected": 60, "actual": str(30 << 50)}
+    assert [buffer.marked(each.range) for each in buffer.diagnostics] == ["60"]
+    assert editor.process.children() == workers
+
+
+async def test_what_json_cannot_hold_is_a_string(editor):
+    buffer = await editor.open("\\! kernel k\n\\! param X f64[3]\n\\! input X nan -inf 1e300")
+    assert (await buffer.run())["outputs"] == {"X": ["NaN", "-Infinity", 1e300]}
+
+
+async def test_ptx_lines_lead_back_to_the_source(editor):
+    buffer = await editor.open("\\! kernel k\n\\! param X f64[2]\n: root FSQRT ;\nX F@\nroot\nX 8 + F!")
+    result = await editor.command("warpforth.ptx", {"uri": buffer.uri, "arch": "sm_86", "assemble": True})
+    pairs = list(zip(result["ptx"].split("\n"), result["lines"], strict=True))
+    assert result["arch"] == "sm_86"
+    assert [line for text, line in pairs if re.search(r"ld\.global|sqrt|st\.global", text)] == [3, 2, 5]
+    assert [line for text, line in pairs if ".target sm_86" in text] == [None]
+    assert result["registers"] > 0
+
+
+async def test_a_broken_buffer_gives_an_error_in_the_result(editor):
+    buffer = await editor.open(DOUBLE + "oops")
+    ptx, run = await editor.command("warpforth.ptx", {"uri": buffer.uri}), await buffer.run()
+    assert (ptx["ptx"], run["ok"]) == (None, False)
+    assert "unknown word `oops`" in ptx["error"] and "unknown word `oops`" in run["error"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["text"], [{}], [{"uri": "file:///closed"}], [{"limit": -1}], [{"timeout": "1"}], [{"device": 0}]]
+)
+async def test_bad_arguments_are_refused(editor, arguments):
+    buffer = await editor.open(DOUBLE)
+    arguments = [{"uri": buffer.uri} | each if each and isinstance(each, dict) else each for each in arguments]
+    with pytest.raises(JsonRpcException) as caught:
+        await editor.command("warpforth.run", *arguments)
+    assert caught.value.code == types.ErrorCodes.InvalidParams
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.standin)])
+async def test_a_fault_is_a_diagnostic_until_the_next_edit(editor, device):
+    buffer = await editor.open(DOUBLE.replace("block 4", "block 5"))
+    result = await buffer.run(device=device)
+    assert (result["ok"], result["failure"]) == (False, "out-of-bounds")
+    assert [(each.code, buffer.marked(each.range)) for each in buffer.diagnostics] == [("out-of-bounds", "@")]
+    await buffer.replace("block 5", "block 4")
+    assert buffer.diagnostics == []
+    assert (await buffer.run(device=device))["ok"]
+
+
+@pytest.mark.standin
+async def test_without_a_gpu_the_reason_is_given(monkeypatch):
+    monkeypatch.setenv("STANDIN_DEVICES", "0")
+    async with Editor.start() as editor:
+        result = await (await editor.open(DOUBLE)).run(device="cuda")
+        machine = await editor.command("warpforth.device")
+    assert (result["ok"], result["failure"], machine["gpu"]) == (False, "no-gpu", None)
+    assert "sees no GPU" in result["error"] and "sees no GPU" in machine["whyNoGpu"]
+
+
+async def test_the_lenses_show_their_results_in_any_editor(editor):
+    _, run, ptx = (lens.command for lens in await (await editor.open(DOUBLE)).ask("codeLens"))
+    await editor.command(run.command, *run.arguments)
+    assert editor.client.messages[-1].message.endswith("expect passed; OUT = 20 40 60 80")
+    await editor.command(ptx.command, *ptx.arguments)
+    assert ".entry double" in Path(unquote(urlparse(editor.client.shown_documents[-1].uri).path)).read_text()
+
+
+@pytest.mark.parametrize("how", ["request", "progress", "crash"])
+async def test_an_endless_kernel_blocks_nothing_and_can_be_ended(how):
+    async with Editor.start() as editor:
+        buffer, request, token, worker = await start_endless(editor)
+        assert "BEGIN" in (await buffer.ask("hover", "|BEGIN")).contents.value
+        assert (await editor.command("warpforth.ptx", {"uri": buffer.uri}))["ptx"]
+        assert not request.done()
+        if how == "crash":
+            worker.kill()
+            assert "signal 9" in (await request)["error"]
+        else:
+            if how == "request":
+                editor.client.cancel_request(types.CancelParams(buffer.uri))
+            else:
+                editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
+            with pytest.raises(JsonRpcException) as caught:
+                await request
+            assert caught.value.code == types.LSPErrorCodes.RequestCancelled
+        await eventually(lambda: is_gone(worker))
+        assert editor.client.progress_reports[token][-1].kind == "end"
+        assert (await (await editor.open(DOUBLE)).run())["ok"]
+
+
+async def test_a_timeout_marks_the_loop_and_replaces_the_worker():
+    async with Editor.start() as editor:
+        buffer = await editor.open(DOUBLE)
+        await buffer.run()
+        (worker,) = editor.process.children()
+        endless = await editor.open(ENDLESS)
+        assert (await endless.run(timeout=0.1))["failure"] == "timeout"
+        assert [endless.marked(each.range) for each in endless.diagnostics] == ["BEGIN"]
+        await eventually(lambda: is_gone(worker))
+        assert (await buffer.run())["ok"]
+
+
+@pytest.mark.parametrize("how", ["shutdown", "hang up", "kill"])
+async def test_no_worker_outlives_the_server(how):
+    async with Editor.start() as editor:
+        _, request, _, worker = await start_endless(editor)
+        if how == "shutdown":
+            await editor.client.shutdown_session()
+        elif how == "hang up":
+            editor.client._server.stdin.close()
+        else:
+            editor.process.kill()
+        status = await asyncio.wait_for(editor.client._server.wait(), 30)
+        await asyncio.gather(request, return_exceptions=True)
+    assert status == {"shutdown": 0, "hang up": 1, "kill": -9}[how]
+    await eventually(lambda: is_gone(worker))
