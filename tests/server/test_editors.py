@@ -20,7 +20,8 @@ assert(vim.wait(30000, function() return #vim.diagnostic.get(0) > 0 end), "no di
 local diagnostic = vim.diagnostic.get(0)[1]
 local client = vim.lsp.get_clients()[1]
 vim.api.nvim_win_set_cursor(0, { 3, diagnostic.col })
-local hover = client:request_sync("textDocument/hover", vim.lsp.util.make_position_params(0, client.offset_encoding), 30000, 0)
+local place = vim.lsp.util.make_position_params(0, client.offset_encoding)
+local hover = client:request_sync("textDocument/hover", place, 30000, 0)
 local marked = vim.fn.getline(3):sub(diagnostic.col + 1, diagnostic.end_col)
 io.stdout:write(vim.json.encode({ diagnostic.code, marked, hover.result.contents.value }))
 """
