@@ -1,5 +1,6 @@
 """An open buffer, with what the checker knows of it."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ from warpforth.frontend.checker import Checker
 from warpforth.frontend.lexer import Span
 from warpforth.ide.file import Edit, File
 from warpforth_lsp.text import Text
+from warpforth_lsp.workers import Message
 
 
 class Document:
@@ -20,6 +22,7 @@ class Document:
         self.text = Text(content, encoding)
         # From the last run. They last until the next run or edit.
         self.faults: list[types.Diagnostic] = []
+        self.runs: set[asyncio.Task[Message]] = set()  # closing the document cancels them
         self._checker = Checker(self.name)
         self.file = File(self._checker.check(content))
 

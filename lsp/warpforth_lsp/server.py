@@ -37,7 +37,5 @@ def serve() -> int:
     """Returns the exit status that the protocol asks for."""
     logging.basicConfig(level=logging.ERROR, stream=sys.stderr)
     server = create()
-    # The protocol's own stream, which the server closes when it is told to exit.
-    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-        server.start_io(stdout=output)
+    server.start_io()
     return 0 if server.was_shut_down else 1

@@ -1,45 +1,25 @@
 """The server's state, and the way in which features are attached to it."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol, lsp_method
 
 import warpforth
 from warpforth_lsp.document import Document
+from warpforth_lsp.protocol import Protocol
 from warpforth_lsp.workers import Workers
 
+_CHARACTERS_OF_A_LARGE_FILE = 50_000
+_SECONDS_OF_DEFERENCE = 0.05
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
-
-
-class _Protocol(LanguageServerProtocol):
-    """Leaves the documents to `Session`, and lets a cancellation reach a running command."""
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
-    def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:
-        self.fm.features[types.TEXT_DOCUMENT_DID_OPEN](params)
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
-        self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_CLOSE)
-    def lsp_text_document__did_close(self, params: types.DidCloseTextDocumentParams) -> None:
-        self.fm.features[types.TEXT_DOCUMENT_DID_CLOSE](params)
-
-    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
-    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
-        if params.command not in self.fm.commands:
-            raise JsonRpcInvalidParams(f"there is no command {params.command!r}")
-        return await self.fm.commands[params.command](params)
 
 
 class Session(LanguageServer):
     def __init__(self) -> None:
-        super().__init__("warpforth", warpforth.__version__, protocol_cls=_Protocol)
+        super().__init__("warpforth", warpforth.__version__, protocol_cls=Protocol)
         self.documents: dict[str, Document] = {}
         self.workers = Workers()
         self.settings: object = None
@@ -57,29 +37,38 @@ class Session(LanguageServer):
         return found
 
     def setting(self, path: str, default: Any) -> Any:
-        """One of the wrong type counts as absent."""
+        """A switch or a positive number. Anything else counts as absent."""
         value = self.settings
         for key in path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
-        return (
-            value
-            if isinstance(value, bool) == isinstance(default, bool) and isinstance(value, (int, float))
-            else default
-        )
+        if isinstance(default, bool):
+            return value if isinstance(value, bool) else default
+        return value if isinstance(value, (int, float)) and not isinstance(value, bool) and value > 0 else default
 
     def tell(self, message: str, type: types.MessageType = types.MessageType.Warning) -> None:
         # VS Code makes links of `[text](target)` in a notification, and a name may be spelt so.
         self.window_show_message(types.ShowMessageParams(type, message.replace("](", "] (")))
 
-    def request(self, method: str, options: object = None) -> Callable[[_Handler], _Handler]:
-        """Registers `handler(document, params)`. A request about a document that is not open gets null."""
+    def request(self, method: str, options: object = None, *, defers: bool = False) -> Callable[[_Handler], _Handler]:
+        """Registers `handler(document, params)`. A request about a document that is not open gets null.
+
+        One that `defers` is about the whole file. In a large one it waits for a pause in the typing, so
+        that diagnostics come first and the client has time to cancel it.
+        """
 
         def register(handler: _Handler) -> _Handler:
             def handle(params: Any) -> Any:
                 document = self.documents.get(params.text_document.uri)
                 return handler(document, params) if document else None
 
-            self.feature(method, options)(handle)
+            async def handle_later(params: Any) -> Any:
+                document, seen = self.documents.get(params.text_document.uri), None
+                while document and len(document.file.text) > _CHARACTERS_OF_A_LARGE_FILE and seen is not document.file:
+                    seen = document.file
+                    await asyncio.sleep(_SECONDS_OF_DEFERENCE)
+                return handle(params)
+
+            self.feature(method, options)(handle_later if defers else handle)
             return handler
 
         return register

@@ -7,6 +7,7 @@ goes well, and is otherwise killed and replaced.
 import asyncio
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -28,12 +29,14 @@ class Workers:
     def __init__(self) -> None:
         self._idle: list[asyncio.subprocess.Process] = []
         self._all: set[asyncio.subprocess.Process] = set()
-        self._turns = asyncio.Semaphore(_MOST_AT_ONCE)
+        # For each command apart, so that endless kernels cannot hold up a preview.
+        self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_MOST_AT_ONCE))
         self._chores: set[asyncio.Task[None]] = set()
         self._is_closed = False
+        self._undertaker: asyncio.Task[None] | None = None
 
     async def ask(self, job: Message, seconds: float, on_progress: Callable[[str], None]) -> Message:
-        async with self._turns:
+        async with self._turns[job["command"]]:
             process, is_fit = await self._take(), False
             try:
                 async with asyncio.timeout(seconds):
@@ -42,6 +45,10 @@ class Workers:
                 return dict(reply["result"])
             except TimeoutError:
                 raise WorkerError("timeout", f"there was no answer after {seconds:g} s") from None
+            except WorkerError:
+                if self._is_closed:
+                    raise asyncio.CancelledError from None
+                raise
             finally:
                 self._give_back(process, is_fit)
 
@@ -49,6 +56,13 @@ class Workers:
         self._is_closed = True
         await asyncio.gather(*self._chores, return_exceptions=True)
         await asyncio.gather(*map(self._end, list(self._all)))
+
+    async def _close_with_the_loop(self) -> None:
+        """However the server ends, its event loop cancels this task and waits for it."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await self.close()
 
     async def _take(self) -> asyncio.subprocess.Process:
         await asyncio.shield(asyncio.gather(*self._chores, return_exceptions=True))  # a replacement may be on its way
@@ -59,6 +73,7 @@ class Workers:
         return await self._start()
 
     async def _start(self) -> asyncio.subprocess.Process:
+        self._undertaker = self._undertaker or asyncio.create_task(self._close_with_the_loop())
         try:
             # -P: nothing in the folder that the editor opened may stand in for a module.
             process = await asyncio.create_subprocess_exec(

@@ -24,6 +24,9 @@ TIDY = textwrap.dedent("""\
       LOOP LOOP
     ;
     : UNTIL  DROP ;
+    : clip DUP 9 > IF
+        DROP 9
+      THEN ;
 
     0 BEGIN
       DUP 9 <
@@ -44,6 +47,14 @@ def format(text):
 @pytest.mark.parametrize("indent", ["", "\t", "     "])
 def test_indentation_follows_control_flow(indent):
     assert format("\n".join(indent + line.strip() + indent for line in TIDY.splitlines())) == TIDY
+
+
+def test_a_comment_that_goes_on_moves_with_its_first_line():
+    assert format(": f\n1  \\ one\n   \\ two\n;\n") == ": f\n  1  \\ one\n     \\ two\n;\n"
+
+
+def test_a_structure_that_opens_after_another_closes():
+    assert format("1 IF\n2 DROP THEN 1 IF\n3 DROP\nTHEN\n") == "1 IF\n  2 DROP THEN 1 IF\n  3 DROP\nTHEN\n"
 
 
 def test_the_inside_of_a_comment_is_left_alone():

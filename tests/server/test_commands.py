@@ -137,7 +137,7 @@ async def test_the_lenses_show_their_results_in_any_editor(editor):
     assert ".entry double" in Path(unquote(urlparse(editor.client.shown_documents[-1].uri).path)).read_text()
 
 
-@pytest.mark.parametrize("how", ["request", "progress", "crash"])
+@pytest.mark.parametrize("how", ["request", "progress", "close", "crash"])
 async def test_an_endless_kernel_blocks_nothing_and_can_be_ended(how):
     async with Editor.start() as editor:
         buffer, request, token, worker = await start_endless(editor)
@@ -150,6 +150,8 @@ async def test_an_endless_kernel_blocks_nothing_and_can_be_ended(how):
         else:
             if how == "request":
                 editor.client.cancel_request(types.CancelParams(buffer.uri))
+            elif how == "close":
+                editor.client.text_document_did_close(types.DidCloseTextDocumentParams(buffer.identifier))
             else:
                 editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
             with pytest.raises(JsonRpcException) as caught:

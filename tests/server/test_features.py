@@ -59,7 +59,7 @@ async def test_closing_clears_diagnostics_and_later_requests_get_null(editor):
     ("context", "texts"),
     [
         ("2.0 F|*", ["F* ( f1 f2 -- f3 )", "Multiplies", "before ( row acc:f 2.0 )", "after  ( row f )"]),
-        ("I st|ep", [": step ( acc:f row -- f )", "Adds one product\nto a sum", "before ( row acc:f index )"]),
+        ("I st|ep", [": step ( acc:f row -- acc':f )", "Adds one product\nto a sum", "before ( row acc:f I )"]),
         (": sw|ap3", ["( x1 x2 x3 -- x3 x2 x1 )"]),
         ("CELLS X |+", ["before ( n X )", "after  ( addr:X )"]),
         ("F@ a|cc", ["acc ( -- f )", "A local, from line 11"]),
@@ -98,9 +98,9 @@ async def test_inlay_hints(program):
     hints = await program.ask("inlayHint", range=program.whole)
     lines = program.with_edits([types.TextEdit(types.Range(h.position, h.position), f" «{h.label}»") for h in hints])
     assert lines.splitlines()[10:] == [
-        ": step «( acc:f row -- f )» { acc row -- acc' }  row CELLS X + F@ acc F+ ; «( f )»",
-        ": swap3 «( x1 x2 x3 -- x3 x2 x1 )»  SWAP ROT ; «( x x x )»",
-        ": spare «( unread -- )» { unread } ; «( )»",
+        ": step «( acc:f row -- acc':f )» { acc row -- acc' }  row CELLS X + F@ acc F+ ;",
+        ": swap3 «( x1 x2 x3 -- x3 x2 x1 )»  SWAP ROT ;",
+        ": spare «( unread -- )» { unread } ;",
         "",
         "TID-Y { row }  0.0 { acc } «( )»",
         "row acc N 0 DO «( row acc:f )»",
@@ -117,13 +117,27 @@ async def test_inlay_hints(program):
     assert [hint.position.line for hint in one_line] == [17]
 
 
+@pytest.mark.parametrize(
+    ("code", "labels"),
+    [
+        ("1 2\nN IF\n3 +", ["( 1 2 )", "( 1 2 )", "( 1 5 )"]),
+        ("N 0 DO I\nN 0 DO I\nBEGIN 1.5 N WHILE J", ["( I )", "( J I )", "( J I 1.5 J )"]),
+        ("N IF 1 EXIT\nTHEN", ["( 1 )", "( )"]),
+        (": at { i base } i CELLS base + ;\n1 X at", ["( i base:addr -- addr )", "( addr:X )"]),
+    ],
+)
+async def test_hints_while_typing(editor, code, labels):
+    buffer = await editor.open(HEADER + code)
+    assert [hint.label for hint in await buffer.ask("inlayHint", range=buffer.whole)] == labels
+
+
 async def test_hints_can_be_turned_off():
     async with Editor.start(initialization_options={"inlayHints": {"stacks": False}}) as editor:
-        buffer = await editor.open(": f DUP ;\n: g ( -- ) ;")
+        buffer = await editor.open(": f DUP\n;\n: g ( -- ) ;")
         assert [hint.label for hint in await buffer.ask("inlayHint", range=buffer.whole)] == ["( x -- x x )"]
         settings = {"warpforth": {"inlayHints": {"effects": False}}}
         editor.client.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings))
-        assert [hint.label for hint in await buffer.ask("inlayHint", range=buffer.whole)] == ["( x x )", "( )"]
+        assert [hint.label for hint in await buffer.ask("inlayHint", range=buffer.whole)] == ["( x x )", "( x x )"]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +163,20 @@ async def test_completion(editor, code, offered, withheld):
     assert (offered - labels, withheld & labels) == (set(), set())
 
 
-@pytest.mark.parametrize("code", ["\\ a comment |", "( a | b )", ": |", ": f { a |", "\\! param Y i64 -- the |"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "\\ a comment |",
+        "( a | b )",
+        ": |",
+        ": f { a |",
+        "\\! param Y i64 -- the |",
+        ":f|",
+        "{ a\n b| }",
+        "12|",
+        "( c )|",
+    ],
+)
 async def test_no_completion_in_comments_or_for_new_names(editor, code):
     buffer = await editor.open(HEADER + code.replace("|", ""))
     assert await buffer.ask("completion", "\n" + code) is None
@@ -226,7 +253,7 @@ async def test_rename(program, place, name, changes):
 @pytest.mark.parametrize(
     ("place", "name"),
     [("I |step", each) for each in ("swap", "Swap3", "x", "row", "12", "a b", "", ";", "\\", "(a")]
-    + [("F@ |acc", "X")],
+    + [("F@ |acc", "X"), ("param |N", "fixed")],
 )
 async def test_a_rename_that_would_change_a_meaning_is_refused(program, place, name):
     program.editor.client.messages.clear()
@@ -238,7 +265,7 @@ async def test_document_symbols(program):
     found = await program.ask("documentSymbol")
     assert [each.name for each in found] == ["k", "DATA", "X", "N", "TMP", "step", "swap3", "spare", "row", "acc"]
     step = found[5]
-    assert (step.detail, [child.name for child in step.children]) == ("( acc:f row -- f )", ["acc", "row"])
+    assert (step.detail, [child.name for child in step.children]) == ("( acc:f row -- acc':f )", ["acc", "row"])
     assert program.marked(step.range) == PROGRAM.splitlines()[10]
 
 
@@ -312,6 +339,8 @@ async def test_formatting(editor):
         (HEADER + "1 DO|RP", HEADER + "1 DROP"),
         (HEADER + "1.0 2.0 |+ X F!", HEADER + "1.0 2.0 F+ X F!"),
         (HEADER + "1 2.0 F|+ X F!", HEADER + "1.0 2.0 F+ X F!"),
+        (HEADER + "1 2 |2DUP + + + DROP", HEADER + "1 2 OVER OVER + + + DROP"),
+        (HEADER + "\\! input D|TA 1", HEADER + "\\! input DATA 1"),
         (HEADER + "TMP |@ DROP", HEADER + "TMP S@ DROP"),
         (": f (|n -- n) 1 + ;", ": f ( n -- n ) 1 + ;"),
         (": f ( a |-- ) 1.0 F+ ;", ": f ( a -- f ) 1.0 F+ ;"),

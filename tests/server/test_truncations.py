@@ -4,6 +4,7 @@ The handlers are called directly, because there are millions of requests. The su
 them; with WARPFORTH_TEST_EXHAUSTIVE=1 it asks every one at every position of every truncation.
 """
 
+import inspect
 import os
 import random
 
@@ -50,6 +51,15 @@ def server():
     return server
 
 
+def finished(answer):
+    """A handler that may wait does not, for a small file."""
+    if not inspect.iscoroutine(answer):
+        return answer
+    with pytest.raises(StopIteration) as stop:
+        answer.send(None)
+    return stop.value.value
+
+
 def count_answers(server, text, offsets):
     """Raises if any request does."""
     document = server.documents[URI] = Document(URI, 0, text, "utf-16")
@@ -60,7 +70,7 @@ def count_answers(server, text, offsets):
             params = types.METHOD_TO_TYPES[method][2](
                 text_document=types.TextDocumentIdentifier(URI), **place, **fields
             )
-            yield server.protocol.fm.features[method](params) is not None
+            yield finished(server.protocol.fm.features[method](params)) is not None
 
     answers = sum(ask(ON_THE_WHOLE))
     answers += sum(ask(OVER_A_RANGE, range=types.Range(types.Position(0, 0), types.Position(9999, 0))))

@@ -1,10 +1,13 @@
 """The text of a `\\!` line: its keyword, its arguments and its documentation."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from warpforth.frontend.lexer import Span, Token, TokenKind, tokens_within
-from warpforth.frontend.problems import Label, Problem
+from warpforth.frontend.problems import Label, Problem, Replacement
+from warpforth.frontend.source import quoted
 
 _DOCUMENTATION = re.compile(r"\s(?:--|\\)(?!\S)")
 
@@ -49,6 +52,11 @@ class Directive(NamedTuple):
     @property
     def words(self) -> list[Token]:
         return [self.keyword, *self.arguments] if self.keyword else []
+
+    def misspelt(self, message: str, token: Token, meant: Sequence[str], otherwise: str | None = None) -> HeaderError:
+        problem = self.error(message, help=f"did you mean {quoted(meant[0])}?" if meant else otherwise).problem
+        fixes = [Replacement(f"Change to {quoted(name)}", token, name, is_a_guess=True) for name in meant]
+        return HeaderError(replace(problem, fixes=fixes))
 
     def error(self, message: str, *related: Label, help: str | None = None, code: str = "bad-header") -> HeaderError:
         help = f"write `{usage(self.key)}`" if help is None else help

@@ -74,6 +74,7 @@ Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | TooDeep
 class Snapshot(NamedTuple):
     stack: Sequence[Value]
     is_bottomless: bool  # an error hides whatever lies below
+    indices: Sequence[Value] = ()  # of the open `DO` loops, innermost last
 
 
 @dataclass(eq=False)

@@ -84,8 +84,9 @@ class _Reader:
             name = directive.arguments[0]
             if not why_not_a_name(name.text):
                 self.header.scope.setdefault(name.key, Gap.VALUE)
-        note = f"did you mean `{meant[0]}`?" if meant else listing
-        raise directive.error(f"unknown directive {quoted(directive.keyword.text)}", help=note)
+        raise directive.misspelt(
+            f"unknown directive {quoted(directive.keyword.text)}", directive.keyword, meant, listing
+        )
 
     def _kernel(self, directive: Directive) -> None:
         self._only_one(directive)
@@ -144,8 +145,7 @@ class _Reader:
             return
         if not isinstance(param, (Scalar, Array)):
             meant = nearest(name.text, (each.name for each in self.header.params), 1)
-            note = f"did you mean {quoted(meant[0])}?" if meant else None
-            raise directive.error(f"no param is named {quoted(name.text)}", help=note)
+            raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
         if isinstance(param, Array) and param.space is Space.SHARED:
             raise directive.error(f"{quoted(param.name)} is shared memory, which the host cannot reach", help="")
         if isinstance(param, Scalar) and directive.key == "expect":

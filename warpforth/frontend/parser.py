@@ -36,6 +36,8 @@ class Parse:
     # Each use of one of the file's words, with the number of structures around it.
     calls: list[tuple[Token, int]] = field(default_factory=list)
     structures: list[list[Token]] = field(default_factory=list)
+    # Where a structure is still open, steps that let an editor show the stack inside it.
+    as_if_closed: list[Step] | None = None
     is_balanced: bool = True  # whether every control word has its partners
     nesting: int = 0
     has_exit: bool = False
@@ -78,6 +80,7 @@ class _Parser:
                 self._read_word(token)
                 if len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
+        result.as_if_closed = self._structure.as_if_closed()
         unpaired = self._structure.finish()
         result.structures, result.is_balanced = self._structure.groups, not unpaired
         # A misspelt control word, or a comment that swallowed one, explains a partner's loneliness.
@@ -103,7 +106,7 @@ class _Parser:
 
     def _has_misspelt_control_word(self) -> bool:
         keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
-        return any(key in ("endif", "again") or nearest(key, _PAIRED_NAMES) for key in keys)
+        return any(key in ("endif", "again", "?do") or nearest(key, _PAIRED_NAMES) for key in keys)
 
     def _report(self, problem: Problem, gap: Gap, token: Token) -> None:
         self._result.problems.append(problem)
@@ -173,7 +176,7 @@ class _Parser:
             return self._report(problem, Gap.EFFECT, token)
         self._result.unknown.append((token, [local.token.text for local in self._structure.locals.values()]))
         replacement = absent.REPLACEMENTS.get(token.key)
-        stand_in = VOCABULARY[replacement[0].casefold()] if replacement else Gap.EFFECT
+        stand_in = VOCABULARY.get(replacement[0].casefold(), Gap.EFFECT) if replacement else Gap.EFFECT
         return self._result.steps.append(Step(token, Gap.EFFECT if stand_in in _STRUCTURAL else stand_in))
 
     def _check_shadowing(self, token: Token, local: Local) -> None:
@@ -210,7 +213,7 @@ class _Parser:
         words = [token for token in tokens[position:end] if token.kind is TokenKind.WORD]
         names = words[: next((n for n, token in enumerate(words) if token.text == "--"), len(words))]
         problem = _check_local_names(names) if closed else Problem("bad-definition", opener, "this `{` has no `}`")
-        declared = Locals([Local(name) for name in names if not why_not_a_name(name.text)])
+        declared = Locals([Local(name) for name in names if not why_not_a_name(name.text)], words[len(names) + 1 :])
         self._structure.locals = self._structure.locals | {
             local.token.key if closed else local.token.key.rstrip("}"): local for local in declared.names
         }

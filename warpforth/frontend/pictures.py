@@ -1,13 +1,15 @@
 """Stacks as Forth programmers draw them: `( addr n f )`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from warpforth.frontend.events import Trace
+from warpforth.frontend.events import Trace, Use
 from warpforth.frontend.kinds import Alternative, Input, Kinds, Plain, Sum
 from warpforth.frontend.source import printable
 from warpforth.frontend.summary import Demand
-from warpforth.ir.nodes import Value
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Value, is_op
 from warpforth.ir.types import Array
+from warpforth.words import VOCABULARY
 from warpforth.words.entry import Need
 
 _MOST_SLOTS = 8
@@ -47,11 +49,22 @@ def _input_letters(demands: Iterable[Demand]) -> dict[int, str]:
     return letters
 
 
+def _indexed_inputs(trace: Trace) -> Iterator[int]:
+    """The depths of the inputs to which a count of `CELLS` is added: they are addresses, though `+` cannot tell."""
+    depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
+    uses = [event for event in trace.events if isinstance(event, Use)] if depths else []
+    scaled = {use.results[0] for use in uses if use.word is VOCABULARY["cells"]}
+    for use in uses:
+        args = [trace.resolve(arg) for arg in use.args]
+        if any(is_op(result, opcodes.ADD) for result in use.results) and not scaled.isdisjoint(args):
+            yield from (depths[arg] for arg in args if arg in depths)
+
+
 class Pictures:
     def __init__(self, trace: Trace, kinds: Kinds, demands: Iterable[Demand]) -> None:
         self._trace = trace
         self._kinds = kinds
-        self._inputs = _input_letters(demands)
+        self._inputs = _input_letters(demands) | dict.fromkeys(_indexed_inputs(trace), "addr")
 
     def letter(self, value: Value) -> str:
         """`n`, `f`, `addr`, or `x` if it is none of them for certain."""

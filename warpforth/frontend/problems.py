@@ -49,6 +49,7 @@ class Replacement(NamedTuple):
     title: str
     span: Span
     text: str
+    is_a_guess: bool = False
 
 
 @dataclass(frozen=True, slots=True)

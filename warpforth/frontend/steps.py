@@ -27,6 +27,7 @@ class Locals:
     """A `{ ... }` list."""
 
     names: list[Local]
+    comment: list[Token]  # what follows `--`
 
 
 @dataclass(eq=False, slots=True)

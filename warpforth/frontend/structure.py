@@ -4,7 +4,7 @@ A structure that cannot be completed is reported once and replaced by gaps, so t
 well-formed ones.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from warpforth import limits
 from warpforth.frontend.lexer import Token
@@ -68,6 +68,15 @@ class Structure:
             self._problems.append(Problem("limit-exceeded", token, message))
             self._too_deep = True
             self._abandon_above(0, report=False)
+
+    def as_if_closed(self) -> list[Step] | None:
+        """The steps so far, with whatever is still open ended by a path that nothing follows."""
+        if not self._open:
+            return None
+        steps = self._steps.copy()
+        for each in reversed(self._open):
+            steps += [Step(replace(each.opener), word) for word in (control.EXIT, _CLOSERS[each.word][0])]
+        return steps
 
     def finish(self) -> list[Problem]:
         self._abandon_above(0, report=not self._too_deep)

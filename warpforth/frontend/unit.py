@@ -5,7 +5,7 @@ from functools import cached_property
 
 from warpforth.frontend.divergence import Divergence
 from warpforth.frontend.events import Trace
-from warpforth.frontend.kinds import CELL, Input, Kind, Kinds
+from warpforth.frontend.kinds import CELL, Input, Kinds
 from warpforth.frontend.linear import LinearForms
 from warpforth.frontend.messages import word_error
 from warpforth.frontend.mismatches import Mismatches
@@ -31,11 +31,14 @@ class Unit:
         return Pictures(self.trace, self.kinds, self.demands)
 
 
+def kinds_of(trace: Trace) -> Kinds:
+    return Kinds(trace.body, {value: frozenset({Input(depth)}) for depth, value in enumerate(reversed(trace.inputs))})
+
+
 def check_code(parse: Parse, trace: Trace) -> Unit:
     allow_nesting(parse.nesting)
     depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
-    given: dict[Value, Kind] = {value: frozenset({Input(depth)}) for value, depth in depths.items()}
-    kinds, forms = Kinds(trace.body, given), LinearForms(trace)
+    kinds, forms = kinds_of(trace), LinearForms(trace)
     mismatches, divergence = Mismatches(trace, kinds), Divergence(trace, forms)
     unit = Unit(parse, trace, kinds, list(parse.problems), None, tuple(mismatches.demands.values()))
     unit.problems += [word_error(error, unit.pictures) for error in trace.errors]

@@ -46,7 +46,8 @@ def unknown_word(token: Token, names: Iterable[str] | None, definitions: Mapping
     meant = nearest(token.text, known)
     if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
         return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
-    return problem(f"did you mean {one_of(list(map(quoted, meant)))}?" if meant else "", *map(fix, meant))
+    guesses = (fix(name)._replace(is_a_guess=True) for name in meant)
+    return problem(f"did you mean {one_of(list(map(quoted, meant)))}?" if meant else "", *guesses)
 
 
 def _unglued(text: str, keys: set[str]) -> str | None:

@@ -114,7 +114,9 @@ class _Walker(Flow):
         return trace
 
     def _take_snapshot(self) -> None:
-        self.trace.snapshots.append(Snapshot(self.stack.copy(), self.era.bottomless) if self.reachable else None)
+        indices = [index for index, _ in self._counted.values()]
+        snapshot = Snapshot(self.stack.copy(), self.era.bottomless, indices)
+        self.trace.snapshots.append(snapshot if self.reachable else None)
 
     def _overflow(self, token: Token) -> None:
         if not any(isinstance(error, TooDeep) for error in self.trace.errors):

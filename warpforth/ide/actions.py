@@ -23,7 +23,7 @@ def actions(file: File, region: Region) -> Iterator[Action]:
         if problem.fixes and file.region(problem.span).touches(region):
             for position, fix in enumerate(problem.fixes):
                 edit = Edit(file.region(fix.span), fix.text.replace("\n", line_end))
-                yield Action(fix.title, edit, problem, is_preferred=position == 0)
+                yield Action(fix.title, edit, problem, is_preferred=position == 0 and not fix.is_a_guess)
     for chunk in file.chunks_in(region):
         definition = file.definitions.get(chunk)
         is_inside = definition and file.region(chunk.tokens[0].to(chunk.tokens[-1])).touches(region)

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.frontend.directives import SYNTAX, Directive, usage
 from warpforth.frontend.lexer import Token, TokenKind
+from warpforth.frontend.literals import is_number
 from warpforth.frontend.samples import PATTERNS
 from warpforth.frontend.source import Region
 from warpforth.frontend.steps import Local
 from warpforth.frontend.unit import Unit
 from warpforth.ide.file import File
-from warpforth.ide.hover import Description, describe, describe_declared, describe_word
-from warpforth.ide.stacks import effect_of
+from warpforth.ide.hover import Description, describe, describe_declared, describe_definition, describe_word
 from warpforth.ide.units import index_of
 from warpforth.ir.types import Array, Scalar
 from warpforth.words import VOCABULARY, control
@@ -33,6 +34,7 @@ SNIPPETS = {
 }
 _SO_FAR = re.compile(r"\S*\Z")
 _LONGEST_NAME = 200
+_LONGEST_LIST_OF_LOCALS = 100
 
 
 class Sort(StrEnum):
@@ -68,7 +70,10 @@ def complete(file: File, offset: int) -> Completions | None:
     token = file.line_token_at(offset)
     if token and token.kind is TokenKind.DIRECTIVE and offset > file.region(token).start:
         return _in_directive(file, token, replaced)
-    if _is_declaring(file, replaced.start):
+    if token and token.kind is not TokenKind.WORD and file.region(token).start < offset:
+        return None  # no space has come yet
+    word = file.text[slice(*replaced)]
+    if word.startswith(":") or is_number(word) or _is_declaring(file, replaced.start):
         return None
     choices = {choice.label.casefold(): choice for choice in reversed(list(_in_code(file, offset)))}
     return Completions(replaced, list(reversed(choices.values())))
@@ -76,10 +81,13 @@ def complete(file: File, offset: int) -> Completions | None:
 
 def _is_declaring(file: File, start: int) -> bool:
     """Whether the word at `start` is a new name: after `:`, or in a list of locals."""
-    for distance, token in enumerate(file.tokens_before(start - 1)):
-        if token.text == "{" or (token.text == ":" and distance == 0):
-            return True
-        if token.text in ("}", ";") or file.line_of(file.region(token).start) != file.line_of(start):
+    for distance, token in enumerate(islice(file.tokens_before(start - 1), _LONGEST_LIST_OF_LOCALS)):
+        if token.text == ":":
+            return distance == 0
+        if token.text == "{":
+            is_closed = any(each.text == "}" and each.start > token.start for each in token.chunk.tokens)
+            return is_closed or file.line_of(file.region(token).start) == file.line_of(start)
+        if token.text in ("}", ";"):
             break
     return False
 
@@ -95,8 +103,7 @@ def _in_code(file: File, offset: int) -> Iterator[Choice]:
         if definition is current:
             break
         if definition.name:
-            name = definition.name.text
-            yield Choice(name, Sort.WORD, Description(f"{name} {effect_of(definition) or ''}".rstrip()))
+            yield Choice(definition.name.text, Sort.WORD, describe_definition(file, definition))
     for word in VOCABULARY.values():
         if word not in control.DEFINING_WORDS:
             yield Choice(word.name, Sort.KEYWORD if word in control.WORDS else Sort.BUILT_IN, describe_word(word))
@@ -132,7 +139,7 @@ def _arguments(file: File, directive: Directive, position: int) -> Iterator[Choi
         for name in dtypes.DECLARABLE:
             yield Choice(name, Sort.TYPE)
             yield Choice(f"{name}[N]", Sort.TYPE, snippet=f"{name}[${{1:N}}]")
-    elif key == "input" and position == 2:
+    elif key == "input" and position == 2 and isinstance(file.meaning_of(directive.arguments[0]), Array):
         yield from (Choice(pattern, Sort.KEYWORD) for pattern in PATTERNS)
     elif key in ("grid", "block") or (key in ("input", "expect") and position == 1):
         wanted = {"input": (Scalar, Array), "expect": (Array,)}.get(key, (Scalar,))

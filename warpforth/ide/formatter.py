@@ -5,6 +5,7 @@ line break moves, so it can neither change a meaning nor lose a comment.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from warpforth.frontend.lexer import Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.source import Region
@@ -12,6 +13,12 @@ from warpforth.ide.file import Edit, File
 
 INDENT = "  "
 _BLANKS = " \t"
+
+
+class _Opened(NamedTuple):
+    opener: Token
+    line: int
+    level: int
 
 
 def can_format(file: File) -> bool:
@@ -37,14 +44,23 @@ def formatted(file: File) -> str:
 def edits(file: File) -> Iterator[Edit]:
     source = file.analysis.source
     levels, open_at_start, open_at_end = _levels(file)
+    tokens = (token for chunk in file.analysis.layout.chunks for token in chunk.tokens)
+    comments = dict(file.analysis.position(token) for token in tokens if token.kind is TokenKind.LINE_COMMENT)
+    # Where the comment at the end of the line above starts, before and after formatting.
+    trailing_comment: tuple[int, int] | None = None
     for number, start in enumerate(source.line_starts, 1):
         line = source.line(number)
         end, code = start + len(line), line.strip(_BLANKS)
         indent = line[: len(line) - len(line.lstrip(_BLANKS))]
-        wanted = INDENT * levels.get(number, 0)
+        wanted = indent if number in open_at_start else INDENT * levels.get(number, 0)
+        column = comments.get(number, 0) - 1
+        if trailing_comment and column == len(indent) == trailing_comment[0]:
+            wanted = " " * trailing_comment[1]  # it goes on with that comment, and moves with it
+        else:
+            trailing_comment = (column, column + len(wanted) - len(indent)) if column > len(indent) else None
         if not code and source.text[start - 1 : start] + source.text[end : end + 1] == "\r\n":
             continue  # emptied, its two line ends would become one
-        if number not in open_at_start and indent != wanted:
+        if indent != wanted:
             yield Edit(Region(start, start + len(indent)), wanted)
         trailing = len(line) - len(indent) - len(code) if number not in open_at_end else 0
         ending = source.text[len(source.line(1)) : source.line_starts[1]] if number > 1 else "\n"
@@ -63,23 +79,25 @@ def _levels(file: File) -> tuple[dict[int, int], set[int], set[int]]:
     group_of = {token: words for words in groups for token in words}
     levels: dict[int, int] = {}
     open_at_start, open_at_end = set[int](), set[int]()
-    opened: list[tuple[Token, int]] = []  # each open structure, with the level of the line that opened it
+    opened: list[_Opened] = []
     is_leading = False
     for token in (token for chunk in analysis.layout.chunks for token in chunk.tokens):
         line, _, last_line, _ = analysis.place(token)
-        words = group_of.get(token)
+        words, inner = group_of.get(token), opened[-1].level + 1 if opened else 0
         if is_first := line not in levels:
-            levels[line] = opened[-1][1] + 1 if opened and token.kind is not TokenKind.DIRECTIVE else 0
+            levels[line] = 0 if token.kind is TokenKind.DIRECTIVE else inner
             is_leading = line not in open_at_start
         open_at_start.update(range(line + 1, last_line + 1))
         open_at_end.update(range(line, last_line))
         if words is None or token is words[0]:
             is_leading = False
-            opened += [(token, levels[line])] if words else []
+            # Structures that open on one line indent once between them.
+            shares_level = opened and opened[-1].line == line and opened[-1].opener.text != ":"
+            opened += [_Opened(token, line, inner - bool(shares_level))] if words else []
             continue
-        position = next(n for n in reversed(range(len(opened))) if opened[n][0] is words[0])
+        position = next(n for n in reversed(range(len(opened))) if opened[n].opener is words[0])
         if is_leading and (token.text != ";" or is_first):
-            levels[line] = opened[position][1]
+            levels[line] = opened[position].level
         if token is words[-1]:
             del opened[position]
     return levels, open_at_start, open_at_end

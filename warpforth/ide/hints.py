@@ -57,4 +57,9 @@ def _stack_after(file: File, token: Token) -> str | None:
     unit, definition = file.unit_of(token), file.definitions.get(token.chunk)
     if unit is None:
         return None
-    return stacks_of(unit).at_end() if definition and token.text == ";" else stacks_of(unit).after(token)
+    if definition and token.text == ";":
+        # On a definition's own line, its effect says it all.
+        is_one_line = file.analysis.position(token)[0] == file.analysis.position(token.chunk.tokens[0])[0]
+        return None if is_one_line and effect_of(definition) else stacks_of(unit).at_end()
+    # Nothing follows `EXIT` or `LEAVE`, so what matters is what they take away.
+    return stacks_of(unit).after(token) or stacks_of(unit).before(token)

@@ -70,7 +70,7 @@ def partners_at(file: File, offset: int) -> list[Token]:
     token = file.token_at(offset)
     unit = file.unit_of(token) if token else None
     if token is None or unit is None:
-        return []
+        return [token] if token and token.kind is TokenKind.WORD else []
     definition, meaning = file.definitions.get(token.chunk), file.meaning_of(token)
     if definition and definition.is_closed and token in (ends := [token.chunk.tokens[0], token.chunk.tokens[-1]]):
         return ends
@@ -78,4 +78,5 @@ def partners_at(file: File, offset: int) -> list[Token]:
     if isinstance(meaning, Index):
         uses = (each for each, other in unit.parse.steps if isinstance(other, Index) and other.opener is meaning.opener)
         return sorted([*structures[meaning.opener], *uses], key=file.region)
-    return structures.get(token, [])
+    # With no answer, an editor would match by text, and take every `\!` for a `!`.
+    return structures.get(token, [token] if token.kind is TokenKind.WORD else [])

@@ -18,10 +18,12 @@ def rename(file: File, symbol: Symbol, name: str) -> list[Edit]:
     if reason := why_not_a_name(name) if is_one_word else "a name is one word, and does not start a comment":
         raise RenameError(f"{quoted(name)} cannot be a name: {reason}")
     uses, key = occurrences(file, symbol), name.casefold()
+    if key == "fixed" and symbol.category is Category.HEADER:
+        raise RenameError("`fixed` has a meaning of its own in the header")
     units = {file.unit_of(token) for token in uses}
     for other in spelt_like(file, key) if key != symbol.declaration.key else ():
         meaning, directive = file.meaning_of(other), file.directives.get(other)
-        if directive and (meaning is None and other.key != "fixed"):
+        if directive and meaning is None:
             continue
         # A local matters only in its own unit, whichever of the two it is.
         if file.unit_of(other) in units or not (symbol.category is Category.LOCAL or isinstance(meaning, Local)):

@@ -23,7 +23,9 @@ def signature_at(file: File, offset: int) -> Signature | None:
         return None
     if token.kind is TokenKind.DIRECTIVE:
         return _of_directive(file, token, offset)
-    description = describe(file, token) if token.kind is TokenKind.WORD and token.text != "{" else None
+    definition = file.definitions.get(token.chunk)
+    is_a_use = token.kind is TokenKind.WORD and token.text != "{" and not (definition and token is definition.name)
+    description = describe(file, token) if is_a_use else None
     parts = description.signature.split(" ") if description else []
     if description is None or "(" not in parts or "--" not in parts:
         return None
@@ -33,7 +35,7 @@ def signature_at(file: File, offset: int) -> Signature | None:
 
 def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
     directive = file.directives[line]
-    if (syntax := SYNTAX.get(directive.key)) is None:
+    if (syntax := SYNTAX.get(directive.key)) is None or file.text[file.region(directive.span).end : offset].strip():
         return None
     passed = sum(file.region(argument).end < offset for argument in directive.arguments)
     arguments = _regions(["\\!", directive.key, *syntax.arguments])[2:]

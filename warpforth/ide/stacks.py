@@ -9,11 +9,14 @@ from warpforth.frontend.definitions import Definition
 from warpforth.frontend.events import UNKNOWN, Snapshot, Use
 from warpforth.frontend.kinds import arrays_of
 from warpforth.frontend.lexer import Token
-from warpforth.frontend.pictures import picture
+from warpforth.frontend.mismatches import Mismatches
+from warpforth.frontend.pictures import Pictures, picture
 from warpforth.frontend.source import printable
-from warpforth.frontend.unit import Unit, check_code
+from warpforth.frontend.steps import Locals
+from warpforth.frontend.unit import Unit, kinds_of
 from warpforth.frontend.walker import walk_again
 from warpforth.ir.nodes import Const, Value
+from warpforth.words import control
 from warpforth.words.entry import Primitive
 
 _MOST_SLOTS = 12
@@ -35,16 +38,18 @@ def _with_kind(name: str, letter: str) -> str:
 
 class Stacks:
     def __init__(self, unit: Unit) -> None:
-        self._unit = check_code(unit.parse, walk_again(unit.parse.steps, unit.trace))
-        trace, tokens = self._unit.trace, [token for token, _ in unit.parse.steps]
+        steps = unit.parse.as_if_closed or unit.parse.steps
+        trace = self._trace = walk_again(steps, unit.trace)
+        self._kinds = kinds_of(trace)
+        self._pictures = Pictures(trace, self._kinds, Mismatches(trace, self._kinds).demands.values())
+        self._is_finished = trace.effect_is_known and unit.parse.as_if_closed is None
+        self._last = trace.snapshots[len(unit.parse.steps)]
+        tokens = [token for token, _ in steps]
         self._before = dict(reversed(list(zip(tokens, trace.snapshots, strict=False))))
         self._after = dict(zip(tokens, trace.snapshots[1:], strict=True))
         uses = (event for event in trace.events if isinstance(event, Use) and len(event.results) == 1)
         registers = {use.results[0]: use.word.name for use in uses if isinstance(use.word, Primitive) and not use.args}
         self._names = registers | trace.names
-
-    def __contains__(self, token: Token) -> bool:
-        return token in self._after
 
     def before(self, token: Token) -> str | None:
         return self._draw(self._before.get(token))
@@ -52,27 +57,26 @@ class Stacks:
     def after(self, token: Token) -> str | None:
         return self._draw(self._after.get(token))
 
-    def at_start(self) -> str | None:
-        return self._draw(self._unit.trace.snapshots[0])
-
     def at_end(self) -> str | None:
-        trace = self._unit.trace
-        return self._draw(Snapshot(trace.outputs, False) if trace.effect_is_known else trace.snapshots[-1])
+        return self._draw(Snapshot(self._trace.outputs, False) if self._is_finished else self._last)
 
     def _draw(self, snapshot: Snapshot | None) -> str | None:
         if snapshot is None:
             return None
-        values = self._unit.pictures.visible(snapshot.stack[-_MOST_SLOTS - 1 :])
+        values = self._pictures.visible(snapshot.stack[-_MOST_SLOTS - 1 :])
         is_cut = snapshot.is_bottomless or len(values) > _MOST_SLOTS
-        return picture(*[".."] * is_cut, *map(self._slot, values[-_MOST_SLOTS:]))
+        names = (word.name for word in control.INDICES)
+        indices = dict(zip(reversed(snapshot.indices), names, strict=False))
+        return picture(*[".."] * is_cut, *(self._slot(value, indices) for value in values[-_MOST_SLOTS:]))
 
-    def _slot(self, value: Value) -> str:
+    def _slot(self, value: Value, indices: dict[Value, str]) -> str:
         if value is UNKNOWN:
             return "?"
-        value = self._unit.trace.resolve(value)
-        name, letter = self._names.get(value), self._unit.pictures.letter(value)
-        arrays = sorted(array.name for array in arrays_of(self._unit.kinds.of(value)))
-        if name:
+        while value not in indices and value in self._trace.unchanged:
+            value = self._trace.unchanged[value]
+        name, letter = indices.get(value) or self._names.get(value), self._pictures.letter(value)
+        arrays = sorted(array.name for array in arrays_of(self._kinds.of(value)))
+        if name and name != letter:
             return name if [name] == arrays else _with_kind(name, letter)
         if isinstance(value, Const) and len(number := repr(value.value)) <= _LONGEST_NUMBER:
             return number
@@ -109,9 +113,12 @@ def _infer(definition: Definition) -> Effect | None:
     if declared and (len(declared.inputs), len(declared.outputs)) == (len(trace.inputs), len(outputs)):
         return Effect(list(map(slot, trace.inputs, declared.inputs)), list(map(slot, outputs, declared.outputs)))
     inputs = {value: slot(value, trace.names.get(value)) for value in trace.inputs}
+    first = unit.parse.steps[0].meaning if unit.parse.steps else None
+    if isinstance(first, Locals) and first.comment and len(first.comment) == len(outputs):
+        return Effect(list(inputs.values()), list(map(slot, outputs, (token.text for token in first.comment))))
     if not inputs.keys().isdisjoint(outputs):  # numbers show which input comes out where
         totals, seen = Counter(inputs.values()), Counter[str]()
         for value, name in inputs.items():
             seen[name] += 1
             inputs[value] = f"{name}{seen[name]}" if totals[name] > 1 else name
-    return Effect(list(inputs.values()), [inputs.get(each) or slot(each, trace.names.get(each)) for each in outputs])
+    return Effect(list(inputs.values()), [inputs.get(value) or letter(value) for value in outputs])

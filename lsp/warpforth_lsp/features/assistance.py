@@ -70,6 +70,7 @@ def register(server: Session) -> None:
                 detail=printable(described.signature) if described else None,
                 documentation=markup.render(described, formats, signature=False) if described and has_prose else None,
                 sort_text=f"{_RANKS[choice.sort]}{choice.label.casefold()}",
+                filter_text=choice.label.split()[0] if choice.snippet else None,
                 insert_text_format=types.InsertTextFormat.Snippet if choice.snippet else None,
                 text_edit=types.TextEdit(replaced, found.prefix + (choice.snippet or choice.label)),
             )

@@ -1,5 +1,6 @@
 """The commands that compile and run a buffer, and the code lenses that offer them."""
 
+import asyncio
 import functools
 import tempfile
 from collections.abc import Callable
@@ -74,10 +75,11 @@ async def _ptx(server: Session, params: types.ExecuteCommandParams) -> Message:
     argument = _Argument(params)
     document, arch, show = argument.document(server), argument.text("arch"), argument.flag("show")
     job = _job("ptx", document, arch=arch, assemble=argument.flag("assemble"))
-    result: Message = {"ptx": None, "arch": arch, "lines": []} | await _ask(server, job)
+    # Compiling takes less time than replacing a worker, so it goes on even if nobody wants the result.
+    result: Message = {"ptx": None, "arch": arch, "lines": []} | await asyncio.shield(_ask(server, job))
     result.pop("findings", None)
     if show and result["ptx"] and server.supports("window.show_document.support"):
-        path = Path(_previews().name, f"{plain(Path(document.name).stem)[:64]}.{result['arch']}.ptx")
+        path = _preview_folder(document.uri) / f"{plain(Path(document.name).stem)[:64]}.{result['arch']}.ptx"
         path.write_text(result["ptx"] + "\n", encoding="utf-8")
         server.window_show_document(types.ShowDocumentParams(path.as_uri(), take_focus=True))
     elif show:
@@ -88,6 +90,11 @@ async def _ptx(server: Session, params: types.ExecuteCommandParams) -> Message:
 @functools.cache
 def _previews() -> "tempfile.TemporaryDirectory[str]":
     return tempfile.TemporaryDirectory(prefix="warpforth-")
+
+
+@functools.cache
+def _preview_folder(uri: str) -> Path:
+    return Path(tempfile.mkdtemp(dir=_previews().name))
 
 
 async def _run(server: Session, params: types.ExecuteCommandParams) -> Message:
@@ -104,7 +111,10 @@ async def _run(server: Session, params: types.ExecuteCommandParams) -> Message:
     job, file = _job("run", document, device=argument.text("device"), limit=limit, timeout=timeout), document.file
     empty: Message = {"device": None, "seconds": None, "outputs": {}, "shapes": {}, "truncated": [], "expect": None}
     async with progress.reporting(server, f"Running {document.name}", params.work_done_token) as report:
-        result: Message = {"ok": False, **empty} | await _ask(server, job, report)
+        run = asyncio.create_task(_ask(server, job, report))
+        document.runs.add(run)
+        run.add_done_callback(document.runs.discard)
+        result: Message = {"ok": False, **empty} | await run
     findings = result.pop("findings", [])
     # The places mean nothing once the text has changed.
     if server.documents.get(document.uri) is document and document.file is file and (findings or document.faults):

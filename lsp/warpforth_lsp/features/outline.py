@@ -90,7 +90,7 @@ def _sources_below(top: str) -> Iterator[Path]:
 def register(server: Session) -> None:
     on_disk = _FilesOnDisk()
 
-    @server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
+    @server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, defers=True)
     def on_symbols(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol] | Symbols:
         if server.supports("text_document.document_symbol.hierarchical_document_symbol_support"):
             return [_nested(document, entry) for entry in outline.entries(document.file)]
@@ -106,7 +106,7 @@ def register(server: Session) -> None:
         found = [symbol for symbol in symbols if _matches(params.query, symbol.name)]
         return sorted(found, key=lambda symbol: len(symbol.name))[:_MOST_RESULTS]
 
-    @server.request(types.TEXT_DOCUMENT_FOLDING_RANGE)
+    @server.request(types.TEXT_DOCUMENT_FOLDING_RANGE, defers=True)
     def on_folding(document: Document, params: types.FoldingRangeParams) -> list[types.FoldingRange]:
         return [
             types.FoldingRange(first - 1, last - 1, kind=types.FoldingRangeKind.Comment if is_comment else None)

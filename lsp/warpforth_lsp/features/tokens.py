@@ -28,7 +28,7 @@ def _encode(document: Document, region: Region) -> object:
 
 
 def register(server: Session) -> None:
-    @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND)
+    @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND, defers=True)
     def on_full(document: Document, params: types.SemanticTokensParams) -> object:
         return _encode(document, Region(0, len(document.file.text)))
 
