@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+EXTENSION := vscode-extension
 
-.PHONY: demo test lint bench editors
+.PHONY: demo test lint bench extension test-editor editors
 
 demo: $(VENV)/.has-warpforth
 	$(BIN)/warpforth run examples/matmul.forth
@@ -23,10 +24,20 @@ bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.server
 
-editors: build/editors/bin/nvim
+extension: $(EXTENSION)/node_modules/.package-lock.json
+	cd $(EXTENSION) && npm run package
 
-build/editors/bin/nvim:
-	micromamba create --yes --quiet --prefix $(CURDIR)/build/editors --channel conda-forge nvim=0.12.2
+# It drives a real VS Code in Chromium, which must be on PATH or named by CHROMIUM.
+test-editor: $(VENV)/.has-dev editors extension
+	cd $(EXTENSION) && npm run lint && VENV=$(abspath $(VENV)) npm test
+
+editors: build/editors/bin/code-server
+
+build/editors/bin/code-server:
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/editors --channel conda-forge nvim=0.12.2 code-server=4.114.0
+
+$(EXTENSION)/node_modules/.package-lock.json: $(EXTENSION)/package-lock.json
+	cd $(EXTENSION) && npm ci --no-audit --no-fund
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

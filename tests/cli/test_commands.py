@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.cli.conftest import DOUBLE
-from tests.support import ROOT, WITHOUT_DRIVER, python
+from tests.support import EXAMPLES, ROOT, WITHOUT_DRIVER, python
 
 MAIN = "from warpforth.cli.main import main\n"
 
@@ -179,7 +179,7 @@ def test_test_goes_on_past_failures(shell):
 
 def test_every_example_passes_with_no_flags(shell):
     status, out, _ = shell("warpforth test", str(ROOT / "examples"))
-    assert (status, out.splitlines()[-1]) == (0, "5 passed, on cpu")
+    assert (status, out.splitlines()[-1]) == (0, f"{len(EXAMPLES)} passed, on cpu")
 
 
 def test_words(shell):

@@ -90,7 +90,9 @@ def test_attention(launch):
     np.testing.assert_allclose(out, weights @ v / weights.sum(1, keepdims=True), atol=1e-12)
 
 
-@pytest.mark.parametrize("path", [each for each in EXAMPLES if "matmul" not in each.name], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [each for each in EXAMPLES if "[262144]" not in each.read_text()], ids=lambda path: path.stem
+)
 def test_examples_meet_their_expectations(launch, path):
     kernel = wf.load(path)
     args = samples.arguments(kernel.header)

@@ -94,6 +94,7 @@ async def test_a_broken_buffer_gives_an_error_in_the_result(editor):
     buffer = await editor.open(DOUBLE + "oops")
     ptx, run = await editor.command("warpforth.ptx", {"uri": buffer.uri}), await buffer.run()
     assert (ptx["ptx"], run["ok"]) == (None, False)
+    assert [each["start"] for each in run["ranges"]] == [{"line": 8, "character": 0}]
     assert "unknown word `oops`" in ptx["error"] and "unknown word `oops`" in run["error"]
 
 

@@ -13,6 +13,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from warpforth.backends.nvptx.names import plain
 from warpforth.frontend.diagnostics import Diagnostic, Related
+from warpforth.frontend.problems import Severity
 from warpforth_lsp import progress
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import diagnostics
@@ -121,6 +122,9 @@ async def _run(server: Session, params: types.ExecuteCommandParams) -> Message:
         document.faults = [diagnostics.convert(document, _revived(each)) for each in findings]
         diagnostics.publish(server, document)
         result["ranges"] = [fault.range for fault in document.faults]
+    elif document.file is file and result.get("failure") == "compile-error":
+        errors = (each for each in file.analysis.diagnostics if each.severity is Severity.ERROR)
+        result["ranges"] = [document.text.range_of(each) for each in errors]
     if show:
         server.tell(_summary(result), types.MessageType.Info if result["ok"] else types.MessageType.Error)
     return result

@@ -1,0 +1,25 @@
+\! kernel mandelbrot -- how soon each point escapes
+\! param STEPS i64[262144]
+\! grid 32 32
+\! block 16 16
+\ The first points start outside the circle of radius 2.
+\! expect STEPS 1 1 1 1
+
+\ Each thread follows one point of a 512x512 picture.
+: row     BID-Y BDIM-Y * TID-Y + ;
+: column  BID-X BDIM-X * TID-X + ;
+: square  DUP F* ;
+: scaled  S>F 200.0 F/ ;
+
+: steps-to-escape { cx cy }
+  0.0 0.0  40 0 DO  { x y }
+    x square  y square F+
+    4.0 F> IF  I EXIT  THEN
+    x square  y square F-  cx F+
+    2.0 x F* y F*  cy F+
+  LOOP
+  DROP DROP 40 ;
+
+column scaled 2.0 F-  row scaled 1.28 F-
+steps-to-escape
+row 512 * column + CELLS STEPS + !

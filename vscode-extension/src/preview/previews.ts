@@ -1,0 +1,159 @@
+/** The PTX previews: a read-only document beside each source that asks for one. */
+
+import * as path from "node:path";
+import * as vscode from "vscode";
+import type { Connection } from "../server/connection";
+import { counted } from "../text";
+import { Lighting } from "./lighting";
+import { Listing } from "./listing";
+
+const SCHEME = "warpforth-ptx";
+const LANGUAGE = "warpforth-ptx";
+
+/** The source is in the URI, so a preview comes back by itself when the window is reloaded. */
+function previewOf(source: vscode.Uri): vscode.Uri {
+  return vscode.Uri.from({
+    scheme: SCHEME,
+    path: `${path.posix.parse(source.path).name}.ptx`,
+    query: source.toString(),
+  });
+}
+
+export function sourceOf(uri: vscode.Uri): vscode.Uri {
+  return uri.scheme === SCHEME ? vscode.Uri.parse(uri.query) : uri;
+}
+
+export class Previews implements vscode.Disposable {
+  private readonly listings = new Map<string, Listing>();
+  private readonly lighting = new Lighting();
+  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
+  private readonly lensesChanged = new vscode.EventEmitter<void>();
+  private readonly watching: vscode.Disposable;
+
+  constructor(private readonly connection: Connection) {
+    const { languages, window, workspace } = vscode;
+    this.watching = vscode.Disposable.from(
+      this.lighting,
+      workspace.registerTextDocumentContentProvider(SCHEME, {
+        onDidChange: this.changed.event,
+        provideTextDocumentContent: async (uri) => (this.find(uri) ?? (await this.start(sourceOf(uri)))).text,
+      }),
+      languages.registerCodeLensProvider(
+        { scheme: SCHEME },
+        { onDidChangeCodeLenses: this.lensesChanged.event, provideCodeLenses: ({ uri }) => this.heading(uri) },
+      ),
+      window.registerFileDecorationProvider({
+        onDidChangeFileDecorations: this.changed.event,
+        provideFileDecoration: (uri) =>
+          uri.scheme === SCHEME && this.find(uri)?.trouble !== undefined
+            ? new vscode.FileDecoration("!", "Stale", new vscode.ThemeColor("list.warningForeground"))
+            : undefined,
+      }),
+      workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+        if (document.uri.scheme === SCHEME) {
+          this.paint(false);
+        } else if (contentChanges.length > 0) {
+          this.find(document.uri)?.refreshSoon();
+        }
+      }),
+      workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("warpforth.ptx") && this.refreshAll()),
+      connection.onDidChangeHealth((health) => health === "running" && this.refreshAll()),
+      window.onDidChangeTextEditorSelection(({ textEditor }) => this.paint(textEditor === window.activeTextEditor)),
+      window.onDidChangeActiveTextEditor(() => this.paint(false)),
+      window.onDidChangeVisibleTextEditors(() => this.paint(false)),
+      window.tabGroups.onDidChangeTabs(({ closed }) => closed.length > 0 && this.dropClosed()),
+    );
+  }
+
+  async show(source: vscode.Uri): Promise<void> {
+    const uri = previewOf(source);
+    await (this.find(source)?.refresh() ?? this.start(source));
+    const document = await vscode.languages.setTextDocumentLanguage(
+      await vscode.workspace.openTextDocument(uri),
+      LANGUAGE,
+    );
+    const shown = vscode.window.visibleTextEditors.find((editor) => editor.document.uri.toString() === uri.toString());
+    const viewColumn = shown?.viewColumn ?? vscode.ViewColumn.Beside;
+    await vscode.window.showTextDocument(document, { viewColumn, preserveFocus: true, preview: false });
+  }
+
+  async chooseArchitecture(source: vscode.Uri): Promise<void> {
+    const { architectures = [], gpu } = await this.connection.call("warpforth.device", {});
+    const current = this.find(source)?.result?.arch;
+    const items = architectures.map((label) => ({
+      label,
+      description: [label === current && "shown", label === gpu?.arch && gpu.name].filter(Boolean).join(", "),
+    }));
+    const choice = await vscode.window.showQuickPick(items, { placeHolder: "The architecture to compile for" });
+    if (choice) {
+      (this.find(source) ?? (await this.start(source))).arch = choice.label;
+      await this.show(source);
+    }
+  }
+
+  private find(uri: vscode.Uri): Listing | undefined {
+    return this.listings.get(sourceOf(uri).toString());
+  }
+
+  private async start(source: vscode.Uri): Promise<Listing> {
+    const listing = new Listing(source, this.connection, () => {
+      this.changed.fire(previewOf(source));
+      this.lensesChanged.fire();
+      this.paint(false);
+    });
+    this.listings.set(source.toString(), listing);
+    await listing.refresh();
+    return listing;
+  }
+
+  private refreshAll(): void {
+    this.listings.forEach((listing) => listing.refreshSoon());
+  }
+
+  private paint(follow: boolean): void {
+    this.listings.forEach((listing) => this.lighting.paint(previewOf(listing.source), listing, follow));
+  }
+
+  /** VS Code keeps a closed tab's document for minutes, and nobody wants that compiled on every edit. */
+  private dropClosed(): void {
+    const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+    const open = new Set(tabs.map(({ input }) => input instanceof vscode.TabInputText && input.uri.toString()));
+    for (const [key, listing] of this.listings) {
+      if (!open.has(previewOf(listing.source).toString())) {
+        listing.stop();
+        this.lighting.clear(listing);
+        this.listings.delete(key);
+      }
+    }
+  }
+
+  private heading(uri: vscode.Uri): vscode.CodeLens[] {
+    const { result, trouble } = this.find(uri) ?? {};
+    const notes = [
+      result?.registers !== undefined && counted(result.registers, "register"),
+      result?.sharedBytes !== undefined && `${counted(result.sharedBytes, "byte")} shared`,
+      Boolean(result?.localBytes) && `${counted(result?.localBytes ?? 0, "byte")} spilled`,
+    ];
+    const commands: vscode.Command[] = [
+      {
+        title: `${result?.arch ?? "architecture"}$(chevron-down)`,
+        command: "warpforth.chooseArchitecture",
+        arguments: [uri],
+      },
+      ...(trouble === undefined
+        ? notes.filter((note) => note !== false).map((title) => ({ title, command: "" }))
+        : [
+            {
+              title: `$(warning) Stale: ${trouble.replaceAll("$(", "\\$(")}`,
+              command: "workbench.actions.view.problems",
+            },
+          ]),
+    ];
+    return commands.map((command) => new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), command));
+  }
+
+  dispose(): void {
+    this.listings.forEach((listing) => listing.stop());
+    this.watching.dispose();
+  }
+}

@@ -1,0 +1,69 @@
+/** The results of the server's commands, as docs/language-server.md describes them. */
+
+export const LANGUAGE = "warpforth";
+
+export interface Position {
+  line: number;
+  character: number;
+}
+
+export interface Range {
+  start: Position;
+  end: Position;
+}
+
+interface Fallible {
+  error?: string;
+  failure?: string;
+}
+
+/** A string where a JSON number would be wrong: NaN, an infinity, or an integer past 2^53. */
+export type Value = number | string;
+
+export interface Expectation {
+  passed: boolean;
+  checked: number;
+  wrong: number;
+  differences: { name: string; index: number; expected: Value; actual: Value }[];
+}
+
+export interface RunSummary extends Fallible {
+  ok: boolean;
+  kernel?: string;
+  device: string | null;
+  deviceName?: string;
+  grid?: number[];
+  block?: number[];
+  seconds: number | null;
+  expect: Expectation | null;
+  ranges?: Range[];
+}
+
+export interface RunResult extends RunSummary {
+  outputs: Record<string, Value[]>;
+  shapes: Record<string, number[]>;
+  dtypes?: Record<string, string>;
+  written?: string[];
+}
+
+export interface PtxResult extends Fallible {
+  ptx: string | null;
+  arch: string | null;
+  lines: (number | null)[];
+  sharedBytes?: number;
+  registers?: number;
+  localBytes?: number;
+}
+
+export interface Machine extends Fallible {
+  gpu?: { device: string; name: string; arch: string } | null;
+  whyNoGpu?: string | null;
+  cpu?: string;
+  architectures?: string[];
+}
+
+export interface Results {
+  "warpforth.run": RunResult;
+  "warpforth.ptx": PtxResult;
+  "warpforth.device": Machine;
+}

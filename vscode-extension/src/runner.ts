@@ -1,0 +1,89 @@
+/** "Run kernel on GPU" and "Run kernel on CPU". */
+
+import * as vscode from "vscode";
+import type { RunResult } from "./protocol";
+import type { ResultsPanel } from "./results/panel";
+import type { Connection } from "./server/connection";
+import type { Status } from "./status";
+import { inert, messageOf } from "./text";
+
+export type Device = "cuda" | "cpu";
+
+export class Runner {
+  private current: vscode.CancellationTokenSource | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly status: Status,
+    private readonly panel: ResultsPanel,
+  ) {}
+
+  cancel(): void {
+    this.current?.cancel();
+  }
+
+  /** A new run replaces one that is still going. */
+  async run(document: vscode.TextDocument, device: Device): Promise<void> {
+    if (!vscode.workspace.isTrusted) {
+      void explainTrust();
+      return;
+    }
+    this.cancel();
+    const source = new vscode.CancellationTokenSource();
+    this.setCurrent(source, device);
+    try {
+      const result = await this.ask(document, device, source);
+      if (source.token.isCancellationRequested) {
+        return;
+      }
+      if (result.failure === "no-gpu") {
+        void this.offerTheCpu(document, result);
+      } else {
+        this.panel.show(document, result);
+      }
+    } catch (error) {
+      if (!source.token.isCancellationRequested) {
+        void vscode.window.showErrorMessage(inert(`The kernel did not run: ${messageOf(error)}`));
+      }
+    } finally {
+      if (this.current === source) {
+        this.setCurrent(undefined);
+      }
+      source.dispose();
+    }
+  }
+
+  private ask(
+    document: vscode.TextDocument,
+    device: Device,
+    source: vscode.CancellationTokenSource,
+  ): Thenable<RunResult> {
+    const limit = vscode.workspace.getConfiguration("warpforth").get<number>("results.maxValues");
+    const options = { location: vscode.ProgressLocation.Notification, title: "WarpForth", cancellable: true };
+    return vscode.window.withProgress(options, (progress, button) => {
+      button.onCancellationRequested(() => source.cancel());
+      const onProgress = (message: string) => progress.report({ message: inert(message) });
+      const argument = { uri: document.uri.toString(), device, limit };
+      return this.connection.call("warpforth.run", argument, { token: source.token, onProgress });
+    });
+  }
+
+  private setCurrent(source: vscode.CancellationTokenSource | undefined, device?: Device): void {
+    this.current = source;
+    this.status.setRunning(device && (device === "cpu" ? "CPU" : "GPU"));
+    void vscode.commands.executeCommand("setContext", "warpforth.isRunning", source !== undefined);
+  }
+
+  private async offerTheCpu(document: vscode.TextDocument, result: RunResult): Promise<void> {
+    const reason = this.status.machine.whyNoGpu ?? result.error ?? "";
+    if (await vscode.window.showWarningMessage(inert(`There is no GPU to run on: ${reason}.`), "Run on CPU")) {
+      await this.run(document, "cpu");
+    }
+  }
+}
+
+async function explainTrust(): Promise<void> {
+  if (await vscode.window.showWarningMessage("Kernels do not run in an untrusted workspace.", "Manage Trust")) {
+    await vscode.commands.executeCommand("workbench.trust.manage");
+  }
+}

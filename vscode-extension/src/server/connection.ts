@@ -1,0 +1,132 @@
+/** The language server's life, and the calls to its commands. */
+
+import { randomUUID } from "node:crypto";
+import { homedir } from "node:os";
+import * as vscode from "vscode";
+import {
+  DidChangeConfigurationNotification,
+  ExecuteCommandRequest,
+  LanguageClient,
+  type Middleware,
+  State,
+  WorkDoneProgress,
+} from "vscode-languageclient/node";
+import { LANGUAGE, type Results } from "../protocol";
+import { inert, messageOf } from "../text";
+import { findServer, NotFoundError } from "./discovery";
+
+export type Health = "starting" | "running" | "stopped";
+
+export interface CallOptions {
+  token?: vscode.CancellationToken;
+  onProgress?: (message: string) => void;
+}
+
+export class Connection {
+  readonly log = vscode.window.createOutputChannel("WarpForth", { log: true });
+  readonly middleware: Middleware = {};
+  health: Health = "starting";
+  private readonly healthChanged = new vscode.EventEmitter<Health>();
+  readonly onDidChangeHealth = this.healthChanged.event;
+  private client: LanguageClient | undefined;
+  /** Restarts go one after another, and calls wait for the last. */
+  private settled = Promise.resolve();
+
+  restart(): Promise<void> {
+    this.settled = this.settled.then(async () => {
+      await this.stop();
+      await this.start();
+    });
+    return this.settled;
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    await client?.dispose().catch((error: unknown) => this.log.warn("The server did not stop cleanly:", error));
+  }
+
+  async sendSettings(): Promise<void> {
+    await this.settled;
+    if (this.client?.state === State.Running) {
+      const settings = { warpforth: vscode.workspace.getConfiguration("warpforth") };
+      await this.client.sendNotification(DidChangeConfigurationNotification.type, { settings });
+    }
+  }
+
+  get semanticModifiers(): string[] {
+    return this.client?.initializeResult?.capabilities.semanticTokensProvider?.legend.tokenModifiers ?? [];
+  }
+
+  async call<Name extends keyof Results>(
+    command: Name,
+    argument: object,
+    options: CallOptions = {},
+  ): Promise<Results[Name]> {
+    await this.settled;
+    const client = this.client;
+    if (client?.state !== State.Running) {
+      throw new Error('the language server is not running: see "WarpForth: Show the log"');
+    }
+    const workDoneToken = randomUUID();
+    const listening = client.onProgress(WorkDoneProgress.type, workDoneToken, (value) => {
+      if (value.kind === "report" && value.message) {
+        options.onProgress?.(value.message);
+      }
+    });
+    try {
+      const params = { command, arguments: [argument], workDoneToken };
+      return (await client.sendRequest(ExecuteCommandRequest.type, params, options.token)) as Results[Name];
+    } finally {
+      listening.dispose();
+    }
+  }
+
+  private async start(): Promise<void> {
+    this.setHealth("starting");
+    try {
+      const launcher = await findServer(this.log);
+      const client = new LanguageClient(
+        "warpforth",
+        "WarpForth",
+        // The server needs no folder, and an untrusted one must not be its current folder.
+        { ...launcher, options: { cwd: homedir() } },
+        {
+          documentSelector: [{ language: LANGUAGE }],
+          outputChannel: this.log,
+          middleware: this.middleware,
+          initializationOptions: () => vscode.workspace.getConfiguration("warpforth"),
+        },
+      );
+      this.client = client;
+      client.onDidChangeState(({ newState }) => {
+        if (client === this.client) {
+          this.setHealth(newState === State.Running ? "running" : newState === State.Starting ? "starting" : "stopped");
+        }
+      });
+      await client.start();
+    } catch (error) {
+      this.setHealth("stopped");
+      this.log.error(messageOf(error));
+      void this.explain(error);
+    }
+  }
+
+  private setHealth(health: Health): void {
+    this.health = health;
+    this.healthChanged.fire(health);
+  }
+
+  private async explain(error: unknown): Promise<void> {
+    const message =
+      error instanceof NotFoundError ? error.message : `WarpForth's language server did not start: ${messageOf(error)}`;
+    const choice = await vscode.window.showErrorMessage(inert(message), "Try Again", "Open Settings", "Show Log");
+    if (choice === "Try Again") {
+      await this.restart();
+    } else if (choice === "Open Settings") {
+      await vscode.commands.executeCommand("workbench.action.openSettings", "warpforth.server.path");
+    } else if (choice === "Show Log") {
+      this.log.show();
+    }
+  }
+}

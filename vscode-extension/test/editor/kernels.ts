@@ -1,0 +1,35 @@
+export const DOUBLE = String.raw`\! kernel double
+\! param IN i64[4]
+\! param OUT i64[4]
+\! block 4
+\! input IN 10 20 30 40
+\! expect OUT 20 40 60 80
+
+\ Adds a number to itself.
+: twice  DUP + ;
+: spare  1 ;
+
+GLOBAL-ID CELLS IN + @
+twice
+GLOBAL-ID CELLS OUT + !
+`;
+
+export const ENDLESS = String.raw`\! kernel endless
+\! param A i64[1]
+BEGIN A @ UNTIL
+`;
+
+export const MILLION = String.raw`\! kernel ripples
+\! param OUT f64[1048576]
+\! grid 64 64
+\! block 16 16
+: x  BID-X 16 * TID-X + ;
+: y  BID-Y 16 * TID-Y + ;
+x 512 - DUP *  y 512 - DUP * +  S>F FSQRT F>S 96 MOD S>F
+y 1024 * x + CELLS OUT + F!
+`;
+
+export const MARKUP = String.raw`\! kernel k
+\! param <img/src=x><b>bold</b> i64[2]
+9007199254740993 <img/src=x><b>bold</b> !
+`;

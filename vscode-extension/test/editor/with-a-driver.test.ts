@@ -1,0 +1,193 @@
+/** A workspace with its own virtual environment, and the stand-in driver as its GPU. */
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import * as path from "node:path";
+import { after, before, describe, it } from "node:test";
+import { Editor, eventually, ROOT, standIn, VENV } from "./editor";
+import { DOUBLE, ENDLESS, MARKUP, MILLION } from "./kernels";
+
+describe("with a driver", () => {
+  const editor = new Editor();
+  const cells = async () => editor.results.locator(".output[open] .cells td").allTextContents();
+  const showsCells = (...values: string[]) =>
+    eventually(
+      `the table shows ${values.join(" ")}`,
+      async () => (await cells().catch(() => [])).join() === values.join(),
+    );
+  const lens = (group: number, text: string | RegExp) =>
+    editor.group(group).locator(".codelens-decoration").getByText(text);
+
+  before(() =>
+    editor.start({
+      files: {
+        ".venv/bin/warpforth": `#!/bin/sh\nexec "${VENV}/bin/warpforth" "$@"\n`,
+        "double.forth": DOUBLE,
+        "endless.wf": ENDLESS,
+        "million.forth": MILLION,
+        "markup.forth": MARKUP,
+        "attention.forth": readFileSync(path.join(ROOT, "examples/attention.forth"), "utf8"),
+      },
+      environment: standIn(1),
+    }),
+  );
+  after(() => editor.stop());
+
+  it("shows the device, the stack, and what is unused", async () => {
+    await editor.open("double.forth");
+    await editor.status("WarpForth stand-in").waitFor();
+    await editor.line(0, /twice\s+\(\sn\s--\sn\s\)/).waitFor();
+    const opacity = (name: string) =>
+      editor
+        .line(0, `: ${name}`)
+        .getByText(name)
+        .evaluate((span) => getComputedStyle(span).opacity);
+    await eventually("the unused word is dimmed", async () => (await opacity("spare")) === "0.55");
+    assert.equal(await opacity("twice"), "1");
+  });
+
+  it("underlines an underflow until it is mended", async () => {
+    const squiggle = editor.page.locator(".squiggly-error");
+    assert.equal(await squiggle.count(), 0);
+    await editor.typeAtTheEndOf("IN + @", " +");
+    await squiggle.waitFor();
+    await editor.screenshot("squiggle", async () => {
+      await editor.page.keyboard.press("Control+K");
+      await editor.page.keyboard.press("Control+I");
+    });
+    await editor.page.keyboard.press("Backspace");
+    await squiggle.waitFor({ state: "detached" });
+  });
+
+  it("shows an effect in a hover", async () => {
+    await editor
+      .line(0, /^twice/)
+      .getByText("twice")
+      .hover();
+    const hover = editor.page.locator(".monaco-hover", { hasText: "Adds a number to itself." });
+    assert.match(await hover.innerText(), /twice\s\(\sn\s--\sn\s\)[^]*before\s\(\sx\s\)/);
+  });
+
+  it("indents as the user types", async () => {
+    await editor.typeAtTheEndOf("OUT + !", "\n1 IF\n2 DROP\nTHE");
+    await editor.line(0, /^\s\s2\sDROP\s+\(\s\)/).waitFor();
+    await editor.page.keyboard.type("N");
+    await editor.line(0, /^THEN/).waitFor();
+  });
+
+  it("previews PTX that follows edits, and keeps it while the source is broken", async () => {
+    await editor.open("double.forth");
+    await lens(0, "Show PTX").click();
+    await editor.line(1, /\.target\ssm_90/).waitFor();
+    await lens(1, /\d+ registers/).waitFor();
+    await editor.typeAtTheEndOf("IN + @", " DROP 4321");
+    await editor.line(1, "8642").waitFor();
+    await editor.page.keyboard.type(" oops");
+    await lens(1, /Stale.*oops/).waitFor();
+    assert.equal(await editor.line(1, "8642").count(), 1);
+    await editor.page.keyboard.press("Escape");
+    await editor.screenshot("stale");
+    await editor.page.keyboard.press("Control+Backspace");
+    await lens(1, /\d+ registers/).waitFor();
+  });
+
+  it("lights the matching lines in the other pane", async () => {
+    async function isLit(group: number, text: string): Promise<boolean> {
+      const top = (await editor.line(group, text).boundingBox())?.y;
+      const marks = await editor.group(group).locator(".view-overlays [class*=TextEditorDecorationType]").all();
+      return (await Promise.all(marks.map((mark) => mark.boundingBox()))).some((box) => box?.y === top);
+    }
+    await editor.typeAtTheEndOf("4321", " IN @ +");
+    await editor.line(1, "ld.global").waitFor();
+    await editor.line(0, "OUT + !").click();
+    await eventually("the store is lit", () => isLit(1, "st.global"));
+    assert.equal(await isLit(1, "ld.global"), false);
+    await editor.screenshot("preview");
+    await editor.line(1, "ld.global").click();
+    await eventually("the load's source is lit", () => isLit(0, "IN + @"));
+    assert.equal(await isLit(0, "OUT + !"), false);
+  });
+
+  it("compiles for another architecture", async () => {
+    await lens(1, "sm_90").click();
+    await editor.pick("sm_75");
+    await editor.line(1, /\.target\ssm_75/).waitFor();
+  });
+
+  it("runs the unsaved buffer on the GPU, from the palette and from the title bar", async () => {
+    await editor.open("double.forth");
+    await editor.command("WarpForth: Run kernel on GPU");
+    await showsCells("20", "40", "60", "80");
+    assert.match(
+      await editor.results.locator("main").innerText(),
+      /cuda:0 · WarpForth stand-in[^]*block 4 × 1 × 1[^]*expect passed/,
+    );
+    await editor.typeAtTheEndOf("IN + @", " 30 MOD");
+    await editor.group(0).locator(".editor-actions").getByLabel("Run kernel on GPU").click();
+    await showsCells("20", "40", "0", "20");
+    const differences = await editor.results.locator(".differences td").allTextContents();
+    assert.deepEqual(differences, ["OUT[2]", "60", "0", "OUT[3]", "80", "20"]);
+    await editor.screenshot("expect-failed");
+  });
+
+  it("links a fault to its token", async () => {
+    await editor.typeAtTheEndOf("block 4", "0");
+    await lens(0, "Run on CPU").click();
+    await editor.results.getByText("error[out-of-bounds]").waitFor();
+    await editor.results.getByRole("button", { name: "double.forth:12:22" }).click();
+    await editor.status("Ln 12, Col 23 (1 selected)").waitFor();
+    await editor.screenshot("fault");
+  });
+
+  it("cancels an endless kernel, and then runs another", async () => {
+    await editor.open("endless.wf");
+    await editor.page.keyboard.press("Control+F5");
+    await editor.notification("running on the CPU").waitFor();
+    await editor.screenshot("running");
+    await editor.notification("running on the CPU").getByRole("button", { name: "Cancel" }).click();
+    await editor.status("WarpForth stand-in").waitFor();
+    assert.equal(await editor.page.locator("iframe.webview").count(), 0);
+    await editor.open("double.forth");
+    await editor.page.keyboard.press("F5");
+    await showsCells("20", "40", "60", "80");
+  });
+
+  it("shows a million values as a heat map, or as a plot, with few cells", async () => {
+    await editor.open("million.forth");
+    await editor.command("WarpForth: Run kernel on CPU");
+    await editor.results.locator(".heat canvas").waitFor();
+    await editor.results.locator(".scroller").evaluate((node) => node.scrollTo(node.scrollWidth, node.scrollHeight));
+    const last = String(Math.trunc(Math.hypot(511, 511)) % 96);
+    await editor.results.locator(`td[title="[1048575] = ${last}"]`).waitFor();
+    assert.ok((await cells()).length < 500);
+    await editor.screenshot("heat-map");
+    await editor.results.getByLabel("Columns").fill("0");
+    await editor.results.getByLabel("Columns").press("Enter");
+    await editor.results.locator(".plot canvas").waitFor();
+  });
+
+  it("shows the user's text as text, under a content security policy", async () => {
+    await editor.open("markup.forth");
+    await editor.command("WarpForth: Run kernel on CPU");
+    await showsCells("9007199254740993", "0");
+    assert.equal(await editor.results.locator(".name").textContent(), "<img/src=x><b>bold</b>");
+    assert.equal(await editor.results.locator("img, b").count(), 0);
+    const policy = await editor.results.locator("meta[http-equiv=Content-Security-Policy]").getAttribute("content");
+    assert.match(policy ?? "", /^default-src 'none'/);
+  });
+
+  it("works again after a restart", async () => {
+    await editor.open("attention.forth");
+    await editor.command("WarpForth: Restart the language server");
+    await editor.command("WarpForth: Run kernel on CPU");
+    await editor.results.getByText("expect passed").waitFor();
+    await editor.command("View: Toggle Primary Side Bar Visibility");
+    await editor.line(0, "similarity").click();
+    await editor.screenshot("results");
+    await editor.command("WarpForth: Show the log");
+    await editor.page
+      .locator(".panel .view-line", { hasText: /\.venv\/bin\/warpforth:\sfound/ })
+      .first()
+      .waitFor();
+  });
+});

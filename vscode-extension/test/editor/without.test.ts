@@ -1,0 +1,70 @@
+/** Machines that lack something: a GPU, the server, or the user's trust. */
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import * as path from "node:path";
+import { after, before, describe, it } from "node:test";
+import { Editor, standIn, VENV } from "./editor";
+import { DOUBLE } from "./kernels";
+
+describe("with no server and no GPU", () => {
+  const editor = new Editor();
+  const usePython = { "warpforth.server.path": path.join(VENV, "bin/python") };
+  before(() =>
+    editor.start({ files: { "double.forth": DOUBLE, ".vscode/settings.json": "{}" }, environment: standIn(0) }),
+  );
+  after(() => editor.stop());
+
+  it("says how to install the server, and starts it once a setting names a Python", async () => {
+    await editor.open("double.forth");
+    await editor.notification("pip install").waitFor();
+    await editor.screenshot("no-server");
+    editor.configure(usePython);
+    await editor.status("CPU (no GPU)").waitFor();
+  });
+
+  it("offers the CPU in place of a GPU", async () => {
+    await editor.command("WarpForth: Run kernel on GPU");
+    const offer = editor.notification("There is no GPU to run on");
+    await offer.waitFor();
+    await editor.screenshot("no-gpu");
+    await offer.getByRole("button", { name: "Run on CPU" }).click();
+    await editor.results.getByText("expect passed").waitFor();
+    assert.match(await editor.results.locator(".facts").innerText(), /Device\s+cpu/);
+  });
+
+  it("passes settings on to the server", async () => {
+    const hint = editor.line(0, /twice\s+\(\sn\s--/);
+    await hint.waitFor();
+    editor.configure({ ...usePython, "warpforth.inlayHints.effects": false });
+    await hint.waitFor({ state: "detached" });
+  });
+});
+
+describe("in an untrusted workspace", () => {
+  const editor = new Editor();
+  const evidence = path.join(editor.home, "started");
+  const planted = `#!/bin/sh\ntouch "${evidence}"\n`;
+  before(() =>
+    editor.start({
+      files: {
+        "double.forth": DOUBLE,
+        ".venv/bin/warpforth": planted,
+        "bin/warpforth": planted,
+        ".vscode/settings.json": JSON.stringify({ "warpforth.server.path": "bin/warpforth" }),
+      },
+      environment: { PATH: [path.join(editor.workspace, "bin"), path.join(VENV, "bin"), "/usr/bin", "/bin"].join(":") },
+      isUntrusted: true,
+    }),
+  );
+  after(() => editor.stop());
+
+  it("checks with a server from elsewhere, and runs nothing", async () => {
+    await editor.open("double.forth");
+    await editor.status("Restricted Mode").waitFor();
+    await editor.group(0).locator(".codelens-decoration").getByText("Run on CPU").click();
+    await editor.notification("Kernels do not run in an untrusted workspace").waitFor();
+    assert.equal(await editor.page.locator("iframe.webview").count(), 0);
+    assert.equal(existsSync(evidence), false);
+  });
+});

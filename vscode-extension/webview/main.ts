@@ -1,0 +1,95 @@
+/** The results panel's page. */
+
+import "./main.css";
+import type { Expectation } from "../src/protocol";
+import type { Report, Request } from "../src/results/report";
+import { counted } from "../src/text";
+import { element, type View } from "./dom";
+import { type Choices, outputSection } from "./output";
+
+const host = acquireVsCodeApi<[string, Choices][]>();
+const choices = new Map(host.getState());
+let sections: View[] = [];
+
+function send(request: Request): void {
+  host.postMessage(request);
+}
+
+function duration(seconds: number): string {
+  const [scaled, unit] =
+    seconds >= 1 ? [seconds, "s"] : seconds >= 1e-3 ? [seconds * 1e3, "ms"] : [seconds * 1e6, "µs"];
+  return `${Number(scaled.toPrecision(3))} ${unit}`;
+}
+
+function facts({ device, deviceName, grid, block, seconds }: Report): HTMLElement {
+  const rows = {
+    Device: device && (deviceName ? `${device} · ${deviceName}` : device),
+    Launch:
+      grid &&
+      block &&
+      `grid ${grid.join(" × ")} · block ${block.join(" × ")}${grid.includes(0) ? " (no thread ran)" : ""}`,
+    Time: seconds !== null && duration(seconds),
+  };
+  const known = Object.entries(rows).flatMap(([name, value]) =>
+    value ? [element("dt", "", name), element("dd", "", value)] : [],
+  );
+  return element("dl", "facts", ...known);
+}
+
+function links({ file, ranges = [] }: Report): HTMLElement[] {
+  return ranges.map(({ start }, index) => {
+    const link = element("button", "link", `${file}:${start.line + 1}:${start.character + 1}`);
+    link.addEventListener("click", () => send({ type: "reveal", index }));
+    return link;
+  });
+}
+
+function verdict(report: Report, { passed, checked, wrong, differences }: Expectation): HTMLElement {
+  if (passed) {
+    return element("div", "verdict passed", element("strong", "", "expect passed"), counted(checked, "value"));
+  }
+  const row = (tag: "th" | "td", ...cells: string[]) =>
+    element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const rows = differences.map(({ name, index, expected, actual }) =>
+    row("td", `${name}[${index}]`, String(expected), String(actual)),
+  );
+  return element(
+    "div",
+    "verdict failed",
+    element("strong", "", "expect failed"),
+    `${wrong.toLocaleString("en")} wrong of ${counted(checked, "value")}`,
+    ...links(report),
+    element("table", "differences", row("th", "element", "expected", "actual"), ...rows),
+  );
+}
+
+function failure(report: Report, error: string): HTMLElement {
+  const title = report.failure === "compile-error" ? "The kernel has errors" : "The run failed";
+  // The cause must wrap, and the excerpt below it must not.
+  const [cause, ...excerpt] = error.split("\n");
+  const details = [element("p", "", cause), excerpt.length > 0 && element("pre", "", excerpt.join("\n"))];
+  return element("div", "verdict failed", element("strong", "", title), ...links(report), ...details);
+}
+
+function show(report: Report): void {
+  sections.forEach((section) => section.stop());
+  sections = report.outputs.map((output) => {
+    const key = JSON.stringify([report.file, output.name, output.shape]);
+    const chosen = choices.get(key) ?? {};
+    return outputSection(output, report, chosen, () => host.setState([...choices.set(key, chosen)]));
+  });
+  const { error, expect } = report;
+  const outcome = error === undefined ? expect && verdict(report, expect) : failure(report, error);
+  const page = element(
+    "main",
+    "",
+    element("h1", "", report.kernel ?? report.file),
+    facts(report),
+    outcome,
+    ...sections.map(({ node }) => node),
+  );
+  document.body.replaceChildren(page);
+}
+
+window.addEventListener("message", ({ data }: MessageEvent<Report | undefined>) => data && show(data));
+send({ type: "ready" });
