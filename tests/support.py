@@ -30,11 +30,11 @@ def flaws(ptx, arch="sm_80"):
     return found
 
 
-def launch_on(device, source, args, *, fma=True, warnings=(), **options):
+def launch_on(device, source, args, *, fma=True, warnings=(), excused=frozenset(), **options):
     kernel = wf.compile(source, fma=fma)
     assert [each.code for each in kernel.diagnostics if each.severity == "warning"] == list(warnings)
     if device != "cpu":
-        assert flaws(kernel.ptx()) == set()
+        assert flaws(kernel.ptx()) <= excused
     return kernel.launch(args, device=device, timeout=options.pop("timeout", 60), **options)
 
 

@@ -9,6 +9,10 @@ class DType(NamedTuple):
     is_float: bool
     numpy_name: str
 
+    @property
+    def is_unsigned(self) -> bool:
+        return self.name.startswith("u")
+
     def __str__(self) -> str:
         return self.name
 
@@ -17,6 +21,9 @@ I8 = DType("i8", 1, False, "int8")
 I16 = DType("i16", 2, False, "int16")
 I32 = DType("i32", 4, False, "int32")
 I64 = DType("i64", 8, False, "int64")
+U8 = DType("u8", 1, False, "uint8")
+U16 = DType("u16", 2, False, "uint16")
+U32 = DType("u32", 4, False, "uint32")
 F16 = DType("f16", 2, True, "float16")
 BF16 = DType("bf16", 2, True, "bfloat16")
 F32 = DType("f32", 4, True, "float32")

@@ -34,7 +34,7 @@ def test_avx512_code_is_generated_whatever_the_host():
 def test_maths_without_a_vector_library(monkeypatch):
     monkeypatch.setattr(maths, "vector_library", lambda features: {})
     args = {"X": np.arange(1.0, 9.0)}
-    wf.compile(header(args) + "TID-X CELLS X + DUP F@ FLOG 2.0 F* FEXP SWAP F!").launch(args, block=8)
+    wf.compile(header(args) + "TID-X CELLS X + DUP F@ FLOG FEXP 2.0 F** SWAP F!").launch(args, block=8)
     np.testing.assert_allclose(args["X"], np.arange(1, 9) ** 2, rtol=1e-14)
 
 

@@ -40,7 +40,7 @@ def test_exit_and_leave_are_blamed_for_their_own_paths():
 def test_each_mistake_is_found_after_the_one_before():
     check(r"""
         : a  DUPP ;
-        \    ^^^^ unknown-word: did you mean `DUP`?
+        \    ^^^^ unknown-word: did you mean `DUP`
         : b ( n -- n )  a a a ;
         : c  1 IF 2 THEN ;
         \           ^^^^ unbalanced-branches

@@ -10,7 +10,23 @@ import pytest
 from tests.support import MAX, MIN, header
 
 INTEGERS = [0, 1, -1, 2, -2, 7, -7, 63, 64, 2**32 + 1, 2**52, -(2**53) - 1, 2**62 + 12345, MAX, MIN]
-FLOATS = [0.0, -0.0, 1.0, -2.5, 0.1, 1e300, -1e-310, 2.0**63, -(2.0**63), 9.3e18, math.inf, -math.inf, math.nan]
+FLOATS = [
+    0.0,
+    -0.0,
+    1.0,
+    -2.5,
+    3.5,
+    -0.4,
+    0.1,
+    1e300,
+    -1e-310,
+    2.0**63,
+    -(2.0**63),
+    9.3e18,
+    math.inf,
+    -math.inf,
+    math.nan,
+]
 
 
 def wrapped(number):
@@ -41,6 +57,26 @@ INTEGER_WORDS = {
     "DROP 0=": lambda a, b: -(a == 0),
     "DROP 8 /": lambda a, b: quotient(a, 8),
     "DROP 7 MOD": lambda a, b: a - 7 * quotient(a, 7),
+    "/MOD DROP": lambda a, b: a - b * quotient(a, b),
+    "/MOD NIP": quotient,
+    "CEIL/": lambda a, b: -(-a // b),
+    "MIN": min,
+    "MAX": max,
+    "UMULHI": lambda a, b: (a % 2**64) * (b % 2**64) >> 64,
+    "ARSHIFT": lambda a, b: a >> (b if 0 <= b < 64 else 64),
+    "U<": lambda a, b: -(a % 2**64 < b % 2**64),
+    "U>": lambda a, b: -(a % 2**64 > b % 2**64),
+    "64 WITHIN": lambda a, b: -(b <= a < 64 if b <= 64 else a >= b or a < 64),
+    "OVER DP4A": lambda a, b: a + int(np.array([a]).view(np.int8)[:4].astype(int) @ np.array([b]).view(np.int8)[:4]),
+    "DUP SELECT": lambda a, b: a if b else b,
+    "1+ SWAP 1- 2* XOR": lambda a, b: (b + 1) ^ ((a - 1) * 2),
+    "2/ SWAP NEGATE CELL+ XOR": lambda a, b: (b // 2) ^ (8 - a),
+    "ABS SWAP INVERT XOR": lambda a, b: abs(b) ^ ~a,
+    "0< SWAP 0> 2* +": lambda a, b: -(b < 0) - 2 * (a > 0),
+    "DROP 0<>": lambda a, b: -(a != 0),
+    "DROP POPCOUNT": lambda a, b: np.binary_repr(a, 64).count("1"),
+    "DROP CLZ": lambda a, b: (np.binary_repr(a, 64) + "1").index("1"),
+    "DROP BREV": lambda a, b: int(np.binary_repr(a, 64)[::-1], 2),
     "DROP S>F": lambda a, b: float(a),
     **{name: flag(test) for name, test in TESTS.items()},
 }
@@ -60,6 +96,14 @@ FLOAT_WORDS = {
     "DROP FABS": lambda a, b: abs(a),
     "DROP FNEG": lambda a, b: -a,
     "DROP FSQRT": lambda a, b: np.sqrt(a),
+    "DROP FNEGATE": lambda a, b: -a,
+    "DROP FRSQRT": lambda a, b: 1 / np.sqrt(a),
+    "DROP FLOOR": lambda a, b: np.floor(a),
+    "DROP FROUND": lambda a, b: np.rint(a),
+    "DROP FTRUNC": lambda a, b: np.trunc(a),
+    "F0= SWAP F0< 2* +": lambda a, b: -(b == 0) - 2 * (a < 0),
+    "2DUP F< SELECT": lambda a, b: a if a < b else b,
+    "DROP F>BITS 1 LSHIFT 1 RSHIFT BITS>F": lambda a, b: abs(a),
     "DROP F>S": lambda a, b: 0 if a != a else int(min(max(a, MIN), MAX)),
     **{f"F{name}": flag(test) for name, test in TESTS.items()},
 }
@@ -75,7 +119,12 @@ def literal(number):
 @pytest.mark.parametrize("word", [*INTEGER_WORDS, *FLOAT_WORDS])
 def test_arithmetic(launch, word, form):
     values, oracle = (INTEGERS, INTEGER_WORDS[word]) if word in INTEGER_WORDS else (FLOATS, FLOAT_WORDS[word])
-    pairs = [(a, b) for a in values for b in values if word not in ("/", "MOD") or (b and (a, b) != (MIN, -1))]
+    pairs = [
+        (a, b)
+        for a in values
+        for b in values
+        if word.split()[0] not in ("/", "MOD", "/MOD", "CEIL/") or (b and (a, b) != (MIN, -1))
+    ]
     pairs = pairs[:: 4 if form == "folded" else 1]
     with np.errstate(all="ignore"):
         expected = [oracle(a, b) for a, b in pairs]
@@ -94,14 +143,67 @@ def test_arithmetic(launch, word, form):
     assert list(map(repr, args["OUT"].tolist())) == list(map(repr, expected.tolist()))
 
 
+MATHS = {
+    "FEXP": np.exp,
+    "FEXP2": np.exp2,
+    "FLOG": np.log,
+    "FLN": np.log,
+    "FLOG2": np.log2,
+    "FSIN": np.sin,
+    "FCOS": np.cos,
+    "FTANH": np.tanh,
+    "FERF": lambda x: np.array([math.erf(each) for each in x]),
+    "F**": np.power,
+}
+MOST_ULPS = 4
+
+
 @pytest.mark.parametrize("block", [1, 3, 64])
-@pytest.mark.parametrize(("word", "oracle"), [("FEXP", np.exp), ("FLOG", np.log)])
-def test_transcendentals(launch, word, oracle, block):
-    values = np.concatenate([FLOATS, [709.7, 710, -745, -800], np.random.default_rng(1).normal(0, 30, 175)])
-    args = {"X": values.copy()}
-    launch(header(args) + f"GLOBAL-ID CELLS X + DUP F@ {word} SWAP F!", args, grid=192 // block, block=block)
+@pytest.mark.parametrize("word", MATHS)
+def test_maths_words_keep_to_their_error_bound(launch, word, block):
+    rng = np.random.default_rng(1)
+    ordinary = rng.normal(0, 1, 768) * 10 ** rng.uniform(-3, 2, 768)
+    x = np.concatenate([np.repeat(FLOATS, len(FLOATS)), [709.7, 710, -745, -800, -1074, 1024], ordinary])[:768]
+    inputs = [x, np.concatenate([FLOATS * len(FLOATS), rng.normal(0, 4, 768)])[:768]][: 1 + (word == "F**")]
+    args = {f"X{n}": each for n, each in enumerate(inputs)} | {"OUT": np.zeros(768)}
+    loads = " ".join(f"GLOBAL-ID CELLS X{n} + F@" for n in range(len(inputs)))
+    # libdevice's sine and cosine reduce a large angle through local memory.
+    excused = {"local memory"} if word in ("FSIN", "FCOS") else set()
+    launch(
+        header(args) + f"{loads} {word} GLOBAL-ID CELLS OUT + F!", args, grid=768 // block, block=block, excused=excused
+    )
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(args["X"], oracle(values), rtol=1e-15, atol=5e-324)
+        exact = MATHS[word](*(each.astype(np.longdouble) for each in inputs))
+        nearest = MATHS[word](*inputs)
+    is_ordinary = np.isfinite(nearest) & (nearest != 0)
+    assert list(map(repr, args["OUT"][~is_ordinary].tolist())) == list(map(repr, nearest[~is_ordinary].tolist()))
+    assert (
+        abs(args["OUT"][is_ordinary] - exact[is_ordinary]) / np.spacing(abs(nearest[is_ordinary]))
+    ).max() <= MOST_ULPS
+
+
+def test_fma_rounds_once_even_without_fusing(launch):
+    args = {"X": np.full(3, 1 + 2.0**-30)}
+    launch(header(args) + "TID-X CELLS X + DUP F@ DUP -1.0 FMA SWAP F!", args, fma=False, block=3)
+    assert args["X"].tolist() == [2.0**-29 + 2.0**-60] * 3
+
+
+def test_select_chooses_among_arrays(launch):
+    args = {"A": np.zeros(4, np.int64), "B": np.zeros(5, np.int64)}
+    code = "TID-X 1+  A B TID-X 1 AND SELECT  DUP CELL+ SWAP TID-X 3 = SELECT  TID-X 2/ CELLS + !"
+    launch(header(args) + code, args, block=4)
+    assert (args["A"].tolist(), args["B"].tolist()) == ([2, 0, 4, 0], [1, 3, 0, 0, 0])
+
+
+@pytest.mark.parametrize("array", ["G", "T"])
+def test_unsigned_memory_words_serve_every_space(launch, array):
+    args = {"OUT": np.zeros((4, 4), np.int64), "G": np.zeros(2, np.int64)}
+    code = f"""TID-X 4 * {array} + {{ at }}  4 0 DO  TID-X I + NEGATE 1-  at I + C!  LOOP
+        at C@ at U8@ at U16@ at U32@ """
+    code += " ".join(f"TID-X 4 * {n} + CELLS OUT + !" for n in (3, 2, 1, 0))
+    launch(header(args, "shared T i64[2]") + code, args, block=4)
+    stored = (255 - np.add.outer(range(4), range(4))).astype(np.uint8)
+    np.testing.assert_array_equal(args["OUT"].T, [stored.view(f"u{size}")[:, 0] for size in (1, 1, 2, 4)])
 
 
 @pytest.mark.parametrize(
@@ -109,6 +211,9 @@ def test_transcendentals(launch, word, oracle, block):
     [
         ("1 2 3 ROT", [2, 3, 1]),
         ("1 2 OVER", [1, 2, 1]),
+        ("1 2 3 -ROT 2DUP", [3, 1, 2, 1, 2]),
+        ("1 2 3 4 2SWAP 2OVER 5 6 2DROP", [3, 4, 1, 2, 3, 4]),
+        ("TRUE FALSE PI 1e9 F* F>S FINF F>S", [-1, 0, 3141592653, MAX]),
         ("1 2 TUCK", [2, 1, 2]),
         ("1 2 3 NIP SWAP DUP", [3, 1, 1]),
         ("1 2 3 4 3 ROLL 0 ROLL 2 PICK", [2, 3, 4, 1, 3]),

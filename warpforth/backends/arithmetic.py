@@ -5,8 +5,8 @@ None of them can give poison: integers wrap, and shifts and conversions are defi
 
 from collections.abc import Callable, Sequence
 
-from warpforth.backends.llvm_text import DOUBLE, I1, I64, Code, Operand, constant
-from warpforth.dtypes import CELL_MAX, CELL_MIN
+from warpforth.backends.llvm_text import DOUBLE, I1, I32, I64, Code, Operand, Type, constant
+from warpforth.dtypes import CELL_MAX, CELL_MIN, DType
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, integer_of
 from warpforth.ir.opcodes import Opcode
@@ -43,7 +43,26 @@ _TESTS = {
     opcodes.FGT: "ogt",
     opcodes.FGE: "oge",
 }
-_INTRINSICS = {opcodes.FMAX: "maximum", opcodes.FMIN: "minimum", opcodes.FABS: "fabs", opcodes.FSQRT: "sqrt"}
+_INTRINSICS = {
+    opcodes.MIN: "smin",
+    opcodes.MAX: "smax",
+    opcodes.POPCOUNT: "ctpop",
+    opcodes.BREV: "bitreverse",
+    opcodes.FMAX: "maximum",
+    opcodes.FMIN: "minimum",
+    opcodes.FABS: "fabs",
+    opcodes.FSQRT: "sqrt",
+    opcodes.FLOOR: "floor",
+    opcodes.FROUND: "rint",
+    opcodes.FTRUNC: "trunc",
+    opcodes.FMA: "fma",
+}
+_NEVER_POISON = constant(I1, False)
+
+
+def widening(dtype: DType) -> str:
+    """The cast that makes a cell of an element."""
+    return "fpext" if dtype.is_float else "zext" if dtype.is_unsigned else "sext"
 
 
 def compute(code: Code, op: Op, args: Sequence[Operand], *, fma: bool) -> Operand:
@@ -88,7 +107,27 @@ def _truncate(code: Code, number: Operand) -> Operand:
     return code.select(code.compare("uno", number, number), 0, result)
 
 
+def _high_product(code: Code, left: Operand, right: Operand) -> Operand:
+    product = code.binary("mul", *(code.cast("zext", each, Type("i128")) for each in (left, right)))
+    return code.cast("trunc", code.binary("lshr", product, 64), I64)
+
+
+def _dot_of_bytes(code: Code, left: Operand, right: Operand) -> Operand:
+    def byte(cell: Operand, number: int) -> Operand:
+        return code.binary("ashr", code.binary("shl", code.cast("trunc", cell, I32), 24 - 8 * number), 24)
+
+    total = constant(left.type.of(I32), 0)
+    for number in range(4):
+        total = code.binary("add", total, code.binary("mul", byte(left, number), byte(right, number)))
+    return code.cast("sext", total, I64)
+
+
 _OTHERS: dict[Opcode, Callable[..., Operand]] = {
+    opcodes.ASHR: lambda code, bits, distance: code.binary("ashr", bits, code.intrinsic("umin", distance, 63)),
+    opcodes.ABS: lambda code, number: code.intrinsic("abs", number, _NEVER_POISON),
+    opcodes.CLZ: lambda code, bits: code.intrinsic("ctlz", bits, _NEVER_POISON),
+    opcodes.UMULHI: _high_product,
+    opcodes.DOT4: _dot_of_bytes,
     opcodes.SHL: _shift("shl"),
     opcodes.SHR: _shift("lshr"),
     opcodes.NOT: lambda code, truth: code.binary("xor", truth, True),

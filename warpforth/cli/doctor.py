@@ -10,7 +10,7 @@ import warpforth
 from warpforth.cli import console
 from warpforth.errors import WarpForthError
 
-_PURPOSES = {"libdevice": "FEXP and FLOG in PTX", "ptxas": "--emit cubin and sass", "nvdisasm": "--emit sass"}
+_PURPOSES = {"libdevice": "maths words in PTX", "ptxas": "--emit cubin and sass", "nvdisasm": "--emit sass"}
 _NOTABLE_FEATURES = ("avx512f", "avx2", "fma", "f16c", "sse4.2", "neon", "sve")
 
 
@@ -59,7 +59,7 @@ def _cpu() -> Iterator[_Finding]:
     if maths.vector_library(host.features):
         yield _Finding("vector maths", "libmvec")
     else:
-        yield _Finding("vector maths", "FEXP and FLOG go a lane at a time; glibc on x86-64 has libmvec", is_fine=False)
+        yield _Finding("vector maths", "maths words go a lane at a time; glibc on x86-64 has libmvec", is_fine=False)
 
 
 def _gpus() -> Iterator[_Finding]:

@@ -42,7 +42,8 @@ Kind = frozenset[Alternative]
 INT, FLOAT, ZERO, CELL, OPAQUE = (frozenset[Alternative]({plain}) for plain in Plain)
 _NOTHING: Kind = frozenset()
 _MOST_SUMS = 8
-_BITWISE = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
+# These may round or clamp an address.
+_ADJUSTING = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR, opcodes.ASHR, opcodes.MIN, opcodes.MAX)
 
 
 def is_float(kind: Kind) -> bool:
@@ -174,12 +175,14 @@ class Kinds:
         opcode = op.opcode
         if opcode is opcodes.ADD or opcode is opcodes.SUB:
             return _combine(self.of(op.args[0]), self.of(op.args[1]), subtract=opcode is opcodes.SUB)
+        if opcode is opcodes.SELECT:
+            return _bounded(self.of(op.args[1]) | self.of(op.args[2]))
         if opcode is opcodes.ADDRESS:
             return frozenset({op.attribute})
         if opcode is opcodes.LOAD and op.attribute.dtype is dtypes.I64:
             return CELL
         if opcode is opcodes.LOAD or opcode is opcodes.PARAM:
             return FLOAT if op.attribute.dtype.is_float else INT
-        if opcode in _BITWISE and not all(is_integer(self.of(arg)) for arg in op.args):
-            return OPAQUE  # rounding an address, perhaps
+        if opcode in _ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):
+            return OPAQUE
         return FLOAT if opcode.result is Basic.FLOAT else INT

@@ -27,7 +27,7 @@ from warpforth.ir.types import Array, Space
 from warpforth.words.entry import Need, Primitive, Word
 
 _MOST_DEMANDS = 256
-_SPACES = {Need.GLOBAL_ADDRESS: Space.GLOBAL, Need.SHARED_ADDRESS: Space.SHARED}
+_SPACES = {Need.GLOBAL_ADDRESS: Space.GLOBAL, Need.SHARED_ADDRESS: Space.SHARED, Need.ADDRESS: None}
 _WANTED = {Need.INTEGER: "an integer", Need.NUMBER: "an integer", Need.FLOAT: "a float"}
 
 
@@ -38,7 +38,7 @@ def _objection(kind: Kind, need: Need | None) -> str | None:
     elif need is Need.FLOAT:
         wrong = is_integral(kind) and kind != ZERO
     elif need in _SPACES:
-        if space_of(kind) not in (None, _SPACES[need]) or _is_in_either_space(kind):
+        if (_SPACES[need] and space_of(kind) not in (None, _SPACES[need])) or _is_in_either_space(kind):
             return "address-space"
         wrong = is_float(kind) or is_integer(kind)
     else:
@@ -62,7 +62,7 @@ def _described(kind: Kind) -> str:
 def _complaint(word: str, kind: Kind, need: Need | None) -> str:
     if need is None:
         return f"an integer and a float meet at {word}"
-    wanted = f"a {need}" if need in _SPACES and arrays_of(kind) else _WANTED.get(need, "an address")
+    wanted = f"a {need}" if _SPACES.get(need) and arrays_of(kind) else _WANTED.get(need, "an address")
     return f"{word} needs {wanted}, but gets {_described(kind)}"
 
 
@@ -81,6 +81,8 @@ class Mismatches:
                 self._check_call(event, event.word)
             else:
                 self._check_use(event, event.word)
+                if event.results and is_op(event.results[0], opcodes.SELECT):
+                    self._check_merge(Merge(event.token, event.results[0], event.args[:2], is_loop=False))
 
     def _is_suspect(self, value: Value) -> bool:
         return bool(self.suspect) and self._trace.resolve(value) in self.suspect

@@ -20,6 +20,7 @@ _LETTERS: dict[Need | None, str] = {
     Need.NUMBER: "n",
     Need.GLOBAL_ADDRESS: "addr",
     Need.SHARED_ADDRESS: "addr",
+    Need.ADDRESS: "addr",
 }
 
 

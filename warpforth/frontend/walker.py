@@ -127,7 +127,7 @@ class _Walker(Flow):
         if isinstance(meaning, Primitive):
             args = self._take(token, meaning.inputs)
             result = meaning.meaning(self, *args)
-            results = [result] if meaning.outputs else []
+            results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
             self.stack += results
             self.trace.events.append(Use(token, meaning, args, results))
         elif isinstance(meaning, Shuffle):

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 
 from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Number, Op, Value
 from warpforth.ir.types import Basic
 
-_HOST_MATHS: dict[opcodes.Opcode, Callable[[float], float]] = {opcodes.FEXP: math.exp, opcodes.FLOG: math.log}
+_HOST_MATHS: dict[opcodes.Opcode, Callable[..., float]] = {
+    **{opcode: getattr(math, opcode.name) for opcode in opcodes.MATHS},
+    opcodes.FMA: lambda a, b, c: float(Fraction(a) * Fraction(b) + Fraction(c)),
+}
 
 
 class EvaluationError(Exception):

@@ -44,6 +44,15 @@ def _crossed(index: int, limit: int, step: int) -> bool:
     return unsigned(limit - 1 - index) < step if step >= 0 else unsigned(index - limit) < -step
 
 
+def _dot_of_bytes(a: int, b: int) -> int:
+    left, right = (struct.unpack("4b", struct.pack("<q", cell)[:4]) for cell in (a, b))
+    return int(sum(map(operator.mul, left, right)))
+
+
+def _to_whole(choose: Callable[[float], int]) -> Callable[[float], float]:
+    return lambda x: math.copysign(choose(x), x) if math.isfinite(x) else x
+
+
 def _divide_floats(dividend: float, divisor: float) -> float:
     return dividend / divisor if divisor else dividend * math.copysign(math.inf, divisor)
 
@@ -80,6 +89,15 @@ OR = _binary("or", INT, INT, operator.or_)
 XOR = _binary("xor", INT, INT, operator.xor)
 SHL = _binary("shl", INT, INT, lambda a, by: wrap(a << by) if 0 <= by < 64 else 0)
 SHR = _binary("shr", INT, INT, lambda a, by: wrap(unsigned(a) >> by) if 0 <= by < 64 else 0)
+ASHR = _binary("ashr", INT, INT, lambda a, by: a >> min(unsigned(by), 63))
+MIN = _binary("min", INT, INT, min)
+MAX = _binary("max", INT, INT, max)
+UMULHI = _binary("umulhi", INT, INT, lambda a, b: wrap(unsigned(a) * unsigned(b) >> 64))
+DOT4 = _binary("dot4", INT, INT, _dot_of_bytes)
+ABS = Opcode("abs", (INT,), INT, lambda a: wrap(abs(a)))
+POPCOUNT = Opcode("popcount", (INT,), INT, lambda a: unsigned(a).bit_count())
+CLZ = Opcode("clz", (INT,), INT, lambda a: 64 - unsigned(a).bit_length())
+BREV = Opcode("brev", (INT,), INT, lambda a: wrap(int(f"{unsigned(a):064b}"[::-1], 2)))
 
 EQ = _binary("eq", INT, BOOL, operator.eq)
 NE = _binary("ne", INT, BOOL, operator.ne)
@@ -95,6 +113,7 @@ BOTH = _binary("both", BOOL, BOOL, operator.and_)
 EITHER = _binary("either", BOOL, BOOL, operator.or_)
 NOT = Opcode("not", (BOOL,), BOOL, operator.not_)
 FLAG = Opcode("flag", (BOOL,), INT, lambda truth: -1 if truth else 0)
+# Its two choices have the type of its result, whatever that is. Only integers are folded.
 SELECT = Opcode("select", (BOOL, INT, INT), INT, lambda truth, a, b: a if truth else b)
 
 FADD = _binary("fadd", FLOAT, FLOAT, operator.add)
@@ -106,10 +125,16 @@ FMIN = _binary("fmin", FLOAT, FLOAT, _extreme(min))
 FNEG = Opcode("fneg", (FLOAT,), FLOAT, operator.neg)
 FABS = Opcode("fabs", (FLOAT,), FLOAT, abs)
 FSQRT = Opcode("fsqrt", (FLOAT,), FLOAT, lambda x: math.nan if x < 0 else math.sqrt(x))
-# Not folded: each device rounds these in its own way.
-FEXP = Opcode("exp", (FLOAT,), FLOAT)
-FLOG = Opcode("log", (FLOAT,), FLOAT)
-MATHS = (FEXP, FLOG)
+FLOOR = Opcode("floor", (FLOAT,), FLOAT, _to_whole(math.floor))
+FROUND = Opcode("round", (FLOAT,), FLOAT, _to_whole(round))
+FTRUNC = Opcode("trunc", (FLOAT,), FLOAT, _to_whole(math.trunc))
+FMA = Opcode("fma", (FLOAT, FLOAT, FLOAT), FLOAT)
+# Named as in C. Not folded: each device rounds these in its own way.
+FEXP, FEXP2, FLOG, FLOG2, FSIN, FCOS, FTANH, FERF = _UNARY_MATHS = [
+    Opcode(name, (FLOAT,), FLOAT) for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tanh", "erf")
+]
+FPOW = Opcode("pow", (FLOAT, FLOAT), FLOAT)
+MATHS = (*_UNARY_MATHS, FPOW)
 
 FEQ = _binary("feq", FLOAT, BOOL, operator.eq)
 FNE = _binary("fne", FLOAT, BOOL, operator.ne)

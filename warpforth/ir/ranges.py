@@ -72,6 +72,8 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.AND: _and,
     opcodes.SHL: _shift_left,
     opcodes.SHR: _shift_right,
+    opcodes.MIN: lambda a, b: Range(min(a.low, b.low), min(a.high, b.high), min(a.zeros, b.zeros)),
+    opcodes.MAX: lambda a, b: Range(max(a.low, b.low), max(a.high, b.high), min(a.zeros, b.zeros)),
     opcodes.FLAG: lambda _: Range(-1, 0),
     opcodes.SELECT: lambda _, a, b: a.join(b),
 }

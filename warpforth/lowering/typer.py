@@ -47,6 +47,9 @@ class _Typer(Rewriter):
             return self._access(old, old.attribute)
         if opcode is opcodes.PARAM or opcode is opcodes.ADDRESS:
             return self.op(opcode, attribute=old.attribute, type=self._type_of(old))
+        if opcode is opcodes.SELECT:
+            type = self._type_of(old)
+            return self.op(opcode, self.value(old.args[0]), *(self._as(type, arg) for arg in old.args[1:]), type=type)
         if opcode in (opcodes.ADD, opcodes.SUB) and isinstance(self._type_of(old), Pointer):
             return self._offset(old)
         return self.op(opcode, *map(self._as, opcode.operands, old.args), attribute=old.attribute)

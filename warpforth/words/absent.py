@@ -2,32 +2,9 @@
 
 _ONE_STACK = ("DUP", "DROP", "SWAP", "OVER", "ROT", "NIP", "TUCK", "PICK")
 
-_PHRASES = {
-    "2dup": "OVER OVER",
-    "2drop": "DROP DROP",
-    "2swap": "3 ROLL 3 ROLL",
-    "2over": "3 PICK 3 PICK",
-    "-rot": "ROT ROT",
-    "1+": "1 +",
-    "1-": "1 -",
-    "2*": "2 *",
-    "0<": "0 <",
-    "0>": "0 >",
-    "0<>": "0 <>",
-    "negate": "-1 *",
-    "invert": "NOT",
-    "fnegate": "FNEG",
-    "fln": "FLOG",
-    "cell+": "8 +",
-    "+!": "TUCK @ + SWAP !",
-    "abs": "DUP 0 < IF -1 * THEN",
-    "min": "OVER OVER > IF SWAP THEN DROP",
-    "max": "OVER OVER < IF SWAP THEN DROP",
-}
-
 # A word with a direct replacement, and the reason.
 REPLACEMENTS = {
-    **{name: (phrase, "it is not built in") for name, phrase in _PHRASES.items()},
+    "+!": ("TUCK @ + SWAP !", "it is not built in"),
     **{f"f{name.lower()}": (name, "floats share the one stack") for name in _ONE_STACK},
     "endif": ("THEN", "an `IF` ends with `THEN`"),
     "__syncthreads": ("BARRIER", "this is how a block's threads wait for each other"),
@@ -38,8 +15,6 @@ DEFINERS = ("variable", "fvariable", "value", "create", "constant", "fconstant")
 STRINGS = ('."', 's"', 'abort"')
 
 ADVICE = {
-    "?do": "`DO` always runs once: put the loop inside an `IF`",
-    **dict.fromkeys(("fsin", "fcos", "ftanh"), "the only transcendental words are `FEXP` and `FLOG`"),
     **dict.fromkeys(STRINGS, "a kernel has no strings"),
     **dict.fromkeys(("constant", "fconstant"), "define a word: `: name 5 ;`"),
     **dict.fromkeys(

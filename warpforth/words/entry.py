@@ -14,11 +14,12 @@ class Need(StrEnum):
     INTEGER = "integer"  # an address will do
     NUMBER = "number"  # an integer that is not an address
     FLOAT = "float"
+    ADDRESS = "address"
     GLOBAL_ADDRESS = "global address"
     SHARED_ADDRESS = "shared address"
 
 
-_NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Need.FLOAT}
+_NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Need.FLOAT, "addr": Need.ADDRESS}
 
 
 @dataclass(eq=False, slots=True)
@@ -51,7 +52,7 @@ class Shuffle(Word):
 class Primitive(Word):
     """`meaning` takes a builder and the inputs. Unless given, `needs` follow from the inputs' names."""
 
-    meaning: Callable[..., Value]
+    meaning: Callable[..., Value | Sequence[Value]]
     needs: Sequence[Need] = ()
     # The word that does the same for the other kind of number, or for the other memory space.
     counterpart: str | None = None

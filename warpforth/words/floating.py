@@ -1,9 +1,11 @@
 """IEEE 754 arithmetic. Floats share the one stack."""
 
+import math
+
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
 from warpforth.words.entry import Need, Primitive
-from warpforth.words.meanings import comparison, operation
+from warpforth.words.meanings import alias, comparison, constant, operation, with_operand
 
 
 def _unary(name: str, opcode: Opcode, description: str) -> Primitive:
@@ -19,16 +21,45 @@ def _compare(name: str, opcode: Opcode, relation: str, for_nan: str = "False") -
     return Primitive(name, "f1 f2 -- flag", description, comparison(opcode), counterpart=name[1:])
 
 
+_FLOG = _unary("FLOG", opcodes.FLOG, "The natural logarithm.")
+_FNEG = _unary("FNEG", opcodes.FNEG, "Changes the sign.")
+
 WORDS = [
     _binary("F+", opcodes.FADD, "Adds.", "+"),
     _binary("F-", opcodes.FSUB, "Subtracts `f2` from `f1`.", "-"),
     _binary("F*", opcodes.FMUL, "Multiplies. It may fuse with a following add, unless `--no-fma` is given.", "*"),
     _binary("F/", opcodes.FDIV, "Divides `f1` by `f2`.", "/"),
+    Primitive(
+        "FMA",
+        "f1 f2 f3 -- f4",
+        "`f1` times `f2` plus `f3`, rounded once, even with `--no-fma`.",
+        operation(opcodes.FMA),
+    ),
+    _binary("F**", opcodes.FPOW, "`f1` to the power `f2`."),
     _unary("FEXP", opcodes.FEXP, "e to the power `f1`."),
-    _unary("FLOG", opcodes.FLOG, "The natural logarithm."),
+    _unary("FEXP2", opcodes.FEXP2, "2 to the power `f1`."),
+    _FLOG,
+    alias("FLN", _FLOG),
+    _unary("FLOG2", opcodes.FLOG2, "The logarithm to base 2."),
+    _unary("FSIN", opcodes.FSIN, "The sine of an angle in radians."),
+    _unary("FCOS", opcodes.FCOS, "The cosine of an angle in radians."),
+    _unary("FTANH", opcodes.FTANH, "The hyperbolic tangent."),
+    _unary("FERF", opcodes.FERF, "The error function."),
     _unary("FSQRT", opcodes.FSQRT, "The square root."),
+    Primitive(
+        "FRSQRT",
+        "f1 -- f2",
+        "One over the square root.",
+        lambda build, f: build.op(opcodes.FDIV, 1.0, build.op(opcodes.FSQRT, f)),
+    ),
     _unary("FABS", opcodes.FABS, "The absolute value."),
-    _unary("FNEG", opcodes.FNEG, "Changes the sign."),
+    _FNEG,
+    alias("FNEGATE", _FNEG),
+    _unary("FLOOR", opcodes.FLOOR, "Rounds toward minus infinity."),
+    _unary("FROUND", opcodes.FROUND, "Rounds to the nearest whole number, and a tie to the even one."),
+    _unary("FTRUNC", opcodes.FTRUNC, "Rounds toward zero."),
+    Primitive("PI", "-- f", "3.14159...", constant(math.pi)),
+    Primitive("FINF", "-- f", "Plus infinity.", constant(math.inf)),
     _binary("FMAX", opcodes.FMAX, "The greater of the two. A NaN is passed on."),
     _binary("FMIN", opcodes.FMIN, "The lesser of the two. A NaN is passed on."),
     _compare("F=", opcodes.FEQ, "equals"),
@@ -37,6 +68,18 @@ WORDS = [
     _compare("F>", opcodes.FGT, "is greater than"),
     _compare("F<=", opcodes.FLE, "is at most"),
     _compare("F>=", opcodes.FGE, "is at least"),
+    Primitive(
+        "F0=", "f -- flag", "True (-1) if `f` is zero.", with_operand(comparison(opcodes.FEQ), 0.0), counterpart="0="
+    ),
+    Primitive(
+        "F0<",
+        "f -- flag",
+        "True (-1) if `f` is below zero.",
+        with_operand(comparison(opcodes.FLT), 0.0),
+        counterpart="0<",
+    ),
+    Primitive("F>BITS", "f -- n", "A float's bits.", operation(opcodes.FLOAT_BITS)),
+    Primitive("BITS>F", "n -- f", "The float that has these bits.", operation(opcodes.BITS_FLOAT)),
     Primitive("S>F", "n -- f", "The float nearest to an integer.", operation(opcodes.INT_TO_FLOAT), [Need.NUMBER]),
     Primitive(
         "F>S",

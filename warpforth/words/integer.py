@@ -1,11 +1,11 @@
 """Arithmetic, logic and comparisons on 64-bit integers."""
 
-from dataclasses import replace
-
 from warpforth.ir import opcodes
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.words.entry import Need, Primitive
-from warpforth.words.meanings import comparison, operation
+from warpforth.words.meanings import Meaning, alias, comparison, constant, operation, with_operand
 
 
 def _binary(name: str, opcode: Opcode, description: str, float_word: str | None = None) -> Primitive:
@@ -18,6 +18,29 @@ def _compare(name: str, opcode: Opcode, relation: str) -> Primitive:
     return Primitive(name, "n1 n2 -- flag", description, comparison(opcode), counterpart=f"F{name}")
 
 
+def _unary(name: str, meaning: Meaning, description: str, float_word: str | None = None) -> Primitive:
+    return Primitive(name, "n1 -- n2", description, meaning, counterpart=float_word)
+
+
+def _sign_test(name: str, opcode: Opcode, what: str, float_word: str | None = None) -> Primitive:
+    description = f"True (-1) if `n` is {what}, otherwise false (0)."
+    return Primitive(name, "n -- flag", description, with_operand(comparison(opcode), 0), counterpart=float_word)
+
+
+def _divide_up(build: Builder, dividend: Value, divisor: Value) -> Value:
+    quotient, remainder = build.op(opcodes.DIV, dividend, divisor), build.op(opcodes.REM, dividend, divisor)
+    same_sign = build.op(opcodes.GE, build.op(opcodes.XOR, remainder, divisor), 0)
+    was_rounded_down = build.op(opcodes.BOTH, build.op(opcodes.NE, remainder, 0), same_sign)
+    return build.op(opcodes.SUB, quotient, build.op(opcodes.FLAG, was_rounded_down))
+
+
+_is_below = comparison(opcodes.ULT)
+
+
+def _is_within(build: Builder, number: Value, low: Value, high: Value) -> Value:
+    return _is_below(build, build.op(opcodes.SUB, number, low), build.op(opcodes.SUB, high, low))
+
+
 _ARITHMETIC = {
     "ADD": _binary("+", opcodes.ADD, "Adds, wrapping at 64 bits. An address plus an integer is an address.", "F+"),
     "SUB": _binary("-", opcodes.SUB, "Subtracts `n2` from `n1`, wrapping at 64 bits.", "F-"),
@@ -25,31 +48,60 @@ _ARITHMETIC = {
     "DIV": _binary("/", opcodes.DIV, "Divides `n1` by `n2`, truncating toward zero.", "F/"),
 }
 
+_NOT = _unary("NOT", with_operand(operation(opcodes.XOR), -1), "Inverts every bit. For a logical not, use `0=`.")
+
 WORDS = [
     *_ARITHMETIC.values(),
-    *(replace(word, name=name, description=f"Another name for `{word.name}`.") for name, word in _ARITHMETIC.items()),
+    *(alias(name, word) for name, word in _ARITHMETIC.items()),
     _binary("MOD", opcodes.REM, "The remainder of `n1 n2 /`. It has the sign of `n1`."),
+    Primitive(
+        "/MOD",
+        "n1 n2 -- n3 n4",
+        "The remainder, and on top the quotient, truncated toward zero.",
+        lambda build, a, b: [build.op(opcodes.REM, a, b), build.op(opcodes.DIV, a, b)],
+    ),
+    Primitive("CEIL/", "n1 n2 -- n3", "Divides `n1` by `n2`, rounding toward plus infinity.", _divide_up),
+    _unary("1+", with_operand(operation(opcodes.ADD), 1), "Adds 1."),
+    _unary("1-", with_operand(operation(opcodes.SUB), 1), "Subtracts 1."),
+    _unary("2*", with_operand(operation(opcodes.MUL), 2), "Doubles."),
+    _unary("2/", with_operand(operation(opcodes.ASHR), 1), "Halves, rounding toward minus infinity."),
+    _unary("NEGATE", lambda build, n: build.op(opcodes.SUB, 0, n), "Changes the sign.", "FNEGATE"),
+    _unary("ABS", operation(opcodes.ABS), "The absolute value. That of -2^63 is itself.", "FABS"),
+    _binary("MIN", opcodes.MIN, "The lesser of the two.", "FMIN"),
+    _binary("MAX", opcodes.MAX, "The greater of the two.", "FMAX"),
+    _binary("UMULHI", opcodes.UMULHI, "The high 64 bits of the product, with both taken as unsigned."),
+    Primitive(
+        "DP4A",
+        "n1 n2 n3 -- n4",
+        "Adds to `n3` the dot product of the low four bytes of `n1` and of `n2`, taken as signed.",
+        lambda build, a, b, total: build.op(opcodes.ADD, total, build.op(opcodes.DOT4, a, b)),
+    ),
     _binary("AND", opcodes.AND, "Bitwise and."),
     _binary("OR", opcodes.OR, "Bitwise or."),
     _binary("XOR", opcodes.XOR, "Bitwise exclusive or."),
-    Primitive(
-        "NOT",
-        "n1 -- n2",
-        "Inverts every bit. For a logical not, use `0=`.",
-        lambda build, n: build.op(opcodes.XOR, n, -1),
-    ),
+    _NOT,
+    alias("INVERT", _NOT),
     _binary("LSHIFT", opcodes.SHL, "Shifts `n1` left by `n2` bits. A shift by 64 or more gives 0."),
     _binary("RSHIFT", opcodes.SHR, "Shifts `n1` right by `n2` bits, filling with zeros. 64 or more gives 0."),
+    _binary("ARSHIFT", opcodes.ASHR, "Shifts `n1` right by `n2` bits, filling with its sign, however far."),
+    _unary("POPCOUNT", operation(opcodes.POPCOUNT), "How many of the 64 bits are set."),
+    _unary("CLZ", operation(opcodes.CLZ), "How many zeros precede the highest bit that is set. For 0 it is 64."),
+    _unary("BREV", operation(opcodes.BREV), "Reverses the order of the 64 bits."),
+    Primitive("TRUE", "-- flag", "-1.", constant(-1)),
+    Primitive("FALSE", "-- flag", "0.", constant(0)),
     _compare("=", opcodes.EQ, "equals"),
     _compare("<>", opcodes.NE, "differs from"),
     _compare("<", opcodes.LT, "is less than"),
     _compare(">", opcodes.GT, "is greater than"),
     _compare("<=", opcodes.LE, "is at most"),
     _compare(">=", opcodes.GE, "is at least"),
+    Primitive("U<", "n1 n2 -- flag", "`<`, with both taken as unsigned.", _is_below),
+    Primitive("U>", "n1 n2 -- flag", "`>`, with both taken as unsigned.", lambda build, a, b: _is_below(build, b, a)),
     Primitive(
-        "0=",
-        "n -- flag",
-        "True (-1) if `n` is zero, otherwise false (0).",
-        lambda build, n: comparison(opcodes.EQ)(build, n, 0),
+        "WITHIN", "n1 n2 n3 -- flag", "True (-1) if `n1` is from `n2` up to, but not including, `n3`.", _is_within
     ),
+    _sign_test("0=", opcodes.EQ, "zero", "F0="),
+    _sign_test("0<>", opcodes.NE, "not zero"),
+    _sign_test("0<", opcodes.LT, "negative", "F0<"),
+    _sign_test("0>", opcodes.GT, "positive"),
 ]

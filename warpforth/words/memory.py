@@ -7,6 +7,7 @@ from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.types import Access, Space
 from warpforth.words.entry import Need, Primitive
+from warpforth.words.meanings import operation, with_operand
 
 _STEMS = {
     "": dtypes.I64,
@@ -51,6 +52,14 @@ def _load_and_store(stem: str, dtype: DType, space: Space) -> Iterator[Primitive
     )
 
 
+def _unsigned_load(name: str, dtype: DType) -> Primitive:
+    access = Access(dtype, Space.GLOBAL)
+    description = f"Loads one {dtype} from any memory, zero-extended."
+    return Primitive(
+        name, "addr -- n", description, lambda build, addr: build.op(opcodes.LOAD, addr, attribute=access), pure=False
+    )
+
+
 WORDS = [
     Primitive(
         "CELLS",
@@ -59,5 +68,17 @@ WORDS = [
         lambda build, n: build.op(opcodes.MUL, n, dtypes.CELL_BYTES),
         [Need.NUMBER],
     ),
+    Primitive(
+        "CELL+", "n1 -- n2", "Adds the size of a cell, 8.", with_operand(operation(opcodes.ADD), dtypes.CELL_BYTES)
+    ),
     *(word for space in Space for stem, dtype in _STEMS.items() for word in _load_and_store(stem, dtype, space)),
+    _unsigned_load("C@", dtypes.U8),
+    Primitive(
+        "C!",
+        "n addr --",
+        "Stores the low byte of `n` to any memory.",
+        lambda build, n, addr: build.op(opcodes.STORE, n, addr, attribute=Access(dtypes.U8, Space.GLOBAL)),
+        pure=False,
+    ),
+    *(_unsigned_load(f"{dtype.name.upper()}@", dtype) for dtype in (dtypes.U8, dtypes.U16, dtypes.U32)),
 ]

@@ -1,6 +1,7 @@
-"""Words that rearrange the stack. None of them leaves any code."""
+"""Words that rearrange the stack, whatever is on it. Only `SELECT` leaves any code."""
 
-from warpforth.words.entry import Shuffle, Word
+from warpforth.ir import opcodes
+from warpforth.words.entry import Primitive, Shuffle, Word
 
 PICK = Word("PICK", "xu .. x0 u -- xu .. x0 xu", "Copies the value `u` places down. `u` must be constant.")
 ROLL = Word("ROLL", "xu .. x0 u -- .. x0 xu", "Moves the value `u` places down to the top. `u` must be constant.")
@@ -13,6 +14,17 @@ WORDS = [
     Shuffle("ROT", "x1 x2 x3 -- x2 x3 x1", "Moves the third value to the top."),
     Shuffle("NIP", "x1 x2 -- x2", "Discards the second value."),
     Shuffle("TUCK", "x1 x2 -- x2 x1 x2", "Copies the top value below the second."),
+    Shuffle("-ROT", "x1 x2 x3 -- x3 x1 x2", "Moves the top value to third place."),
+    Shuffle("2DUP", "x1 x2 -- x1 x2 x1 x2", "Copies the top pair."),
+    Shuffle("2DROP", "x1 x2 --", "Discards the top pair."),
+    Shuffle("2SWAP", "x1 x2 x3 x4 -- x3 x4 x1 x2", "Exchanges the top two pairs."),
+    Shuffle("2OVER", "x1 x2 x3 x4 -- x1 x2 x3 x4 x1 x2", "Copies the second pair to the top."),
+    Primitive(
+        "SELECT",
+        "x1 x2 flag -- x3",
+        "`x1` if `flag` is not zero, and otherwise `x2`. It does not branch.",
+        lambda build, a, b, flag: build.op(opcodes.SELECT, build.op(opcodes.NE, flag, 0), a, b),
+    ),
     PICK,
     ROLL,
 ]

@@ -4,11 +4,12 @@ import ctypes
 import functools
 from typing import NamedTuple
 
-from warpforth.backends.llvm_text import Code, Operand
+from warpforth.backends.llvm_text import DOUBLE, Code, Operand
 from warpforth.ir import opcodes
 
 # By the x86-64 vector ABI: the feature that a variant needs, its letter, and its lanes of f64.
 _VARIANTS = (("+avx512dq", "e", 8), ("+avx2", "d", 4), ("+sse2", "b", 2))
+_PURE = "nounwind willreturn memory(none)"
 
 
 class VectorFunction(NamedTuple):
@@ -30,7 +31,7 @@ def vector_library(features: str) -> Library:
         library = ctypes.CDLL("libmvec.so.1")
     except OSError:
         return {}
-    symbols = {opcode.name: f"_ZGV{letter}N{lanes}v_{opcode.name}" for opcode in opcodes.MATHS}
+    symbols = {op.name: f"_ZGV{letter}N{lanes}{'v' * len(op.operands)}_{op.name}" for op in opcodes.MATHS}
     return {
         name: VectorFunction(symbol, ctypes.cast(getattr(library, symbol), ctypes.c_void_p).value or 0, lanes)
         for name, symbol in symbols.items()
@@ -38,17 +39,18 @@ def vector_library(features: str) -> Library:
     }
 
 
-def apply(code: Code, library: Library, name: str, argument: Operand) -> Operand:
+def apply(code: Code, library: Library, name: str, *args: Operand) -> Operand:
     """A scalar goes through the vector function too, so that a result never depends on the block's shape."""
-    function = library.get(name)
+    function, lanes = library.get(name), args[0].type.lanes
+    if function is None and lanes == 0:
+        return code.call(DOUBLE, name, *args, attributes=_PURE)
     if function is None:
-        return code.intrinsic(name, argument)
-    lanes = argument.type.lanes
+        results = (apply(code, library, name, *(code.lane(arg, n) for arg in args)) for n in range(lanes))
+        return code.concatenate([code.splat(result, 1) for result in results])
     if lanes == 0:
-        return code.lane(apply(code, library, name, code.splat(argument, function.lanes)), 0)
+        return code.lane(apply(code, library, name, *(code.splat(arg, function.lanes) for arg in args)), 0)
     if lanes < function.lanes:
-        repeated = code.concatenate([argument] * (function.lanes // lanes))
-        return code.slice(apply(code, library, name, repeated), 0, lanes)
-    parts = [code.slice(argument, start, function.lanes) for start in range(0, lanes, function.lanes)]
-    pure = "nounwind willreturn memory(none)"
-    return code.concatenate([code.call(part.type, function.symbol, part, attributes=pure) for part in parts])
+        repeated = (code.concatenate([arg] * (function.lanes // lanes)) for arg in args)
+        return code.slice(apply(code, library, name, *repeated), 0, lanes)
+    parts = ([code.slice(arg, start, function.lanes) for arg in args] for start in range(0, lanes, function.lanes))
+    return code.concatenate([code.call(part[0].type, function.symbol, *part, attributes=_PURE) for part in parts])

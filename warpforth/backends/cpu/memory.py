@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.backends import llvm
+from warpforth.backends import arithmetic, llvm
 from warpforth.backends.cpu import halves, lane_loops
 from warpforth.backends.cpu.abi import Cause, Report, Status, Trap
 from warpforth.backends.cpu.warp import REPORT, Form, Lanes, Rows, Warp
@@ -102,7 +102,7 @@ class Memory:
     def _widen(self, loaded: Operand, dtype: DType) -> Operand:
         if dtype in halves.FORMATS:
             return halves.widen(self._code, loaded, halves.FORMATS[dtype])
-        return self._code.cast("fpext", loaded, DOUBLE) if dtype.is_float else self._code.cast("sext", loaded, I64)
+        return self._code.cast(arithmetic.widening(dtype), loaded, DOUBLE if dtype.is_float else I64)
 
     def _narrow(self, value: Operand, access: _Access) -> Operand:
         if access.dtype in halves.FORMATS:

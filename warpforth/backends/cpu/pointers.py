@@ -66,6 +66,11 @@ class _Splitter(Rewriter):
                 if _has_many_arrays(old):
                     self._carried[old] = self._bounds(old.args[0])
                 return self.op(opcodes.ADD, *args)
+            case opcodes.SELECT if isinstance(old.type, Pointer):
+                if _has_many_arrays(old):
+                    pairs = zip(*map(self._bounds, old.args[1:]), strict=True)
+                    self._carried[old] = [self.op(opcodes.SELECT, args[0], *pair) for pair in pairs]
+                return self.op(opcodes.SELECT, *args)
             case opcodes.ADDRESS_BITS:
                 return self.op(opcodes.ADD, self._bounds(old.args[0])[0], args[0])
             case opcodes.BITS_ADDRESS:

@@ -139,12 +139,15 @@ class _Emitter:
             case opcodes.LOAD:
                 dtype = op.attribute.dtype
                 loaded = code.load(_stored(dtype), args[0], dtype.size)
-                return code.cast("fpext" if dtype.is_float else "sext", loaded, _type(op.type))
+                return code.cast(arithmetic.widening(dtype), loaded, _type(op.type))
             case opcodes.STORE:
                 dtype = op.attribute.dtype
                 code.store(
                     code.cast("fptrunc" if dtype.is_float else "trunc", args[0], _stored(dtype)), args[1], dtype.size
                 )
+            case opcodes.DOT4:
+                bytes_ = (code.cast("trunc", arg, I32) for arg in args)
+                return code.cast("sext", code.call(I32, "llvm.nvvm.idp4a.s.s", *bytes_, constant(I32, 0)), I64)
             case opcodes.BARRIER:
                 self._emit_barrier()
             case opcodes.FAULT_IF:

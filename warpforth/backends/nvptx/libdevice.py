@@ -25,7 +25,7 @@ def link(module: Any, context: Any) -> None:
 @functools.cache
 def _extract() -> bytes:
     """The few functions that the language uses. Reading the whole library takes longer than a compilation."""
-    path = toolkit.require("libdevice", "compiling `FEXP` or `FLOG` for a GPU")
+    path = toolkit.require("libdevice", "compiling a maths word such as `FEXP` for a GPU")
     library = binding.parse_bitcode(path.read_bytes(), binding.create_context())
     wanted = {PREFIX + opcode.name for opcode in opcodes.MATHS}
     for function in library.functions:
