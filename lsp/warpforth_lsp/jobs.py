@@ -121,6 +121,7 @@ def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -
             "passed": not mismatches,
             "checked": sum(len(sample.values) for sample in expects.values()),
             "wrong": sum(len(each.elements) for each in mismatches),
+            "wrongElements": {each.name: each.elements for each in mismatches},
             "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
         }
 

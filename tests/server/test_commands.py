@@ -61,7 +61,7 @@ async def test_run_uses_the_unsaved_buffer_and_a_warm_worker(editor, device):
     assert (result["ok"], result["device"][:4], result["truncated"]) == (True, device, [])
     assert result["outputs"] == {"IN": [10, 20, 30, 40], "OUT": [20, 40, 60, 80]}
     assert result["shapes"] == {"IN": [4], "OUT": [4]}
-    assert result["expect"] == {"passed": True, "checked": 4, "wrong": 0, "differences": []}
+    assert result["expect"] == {"passed": True, "checked": 4, "wrong": 0, "wrongElements": {}, "differences": []}
     workers = editor.process.children()
     await buffer.replace("DUP +", "DUP 20 > IF 50 LSHIFT ELSE 2 * THEN")
     result = await buffer.run(device=device, limit=3)

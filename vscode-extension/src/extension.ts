@@ -16,7 +16,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const status = new Status(server);
   const panel = new ResultsPanel(vscode.Uri.joinPath(context.extensionUri, "out", "webview"));
   const runner = new Runner(server, status, panel);
-  const previews = new Previews(server);
+  const previews = new Previews(server, context.workspaceState);
   const dimming = new Dimming();
 
   /** A title bar or a lens names the document. Otherwise it is the one that the user is looking at. */
@@ -27,7 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
         : panel.isActive
           ? panel.source
           : vscode.window.activeTextEditor?.document.uri;
-    const document = uri && (await vscode.workspace.openTextDocument(sourceOf(uri)));
+    const document = uri && (await vscode.workspace.openTextDocument(sourceOf(uri)).then(undefined, () => undefined));
     if (document?.languageId === LANGUAGE) {
       await action(document);
     } else {
@@ -68,6 +68,8 @@ export function activate(context: vscode.ExtensionContext): void {
     previews,
     dimming,
     ...Object.entries(commands).map(([name, action]) => vscode.commands.registerCommand(`warpforth.${name}`, action)),
+    server.onWillStop(() => runner.cancel()),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => server.retry()),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
     vscode.workspace.onDidChangeConfiguration(async (event) => {
       if (event.affectsConfiguration("warpforth")) {
@@ -75,7 +77,7 @@ export function activate(context: vscode.ExtensionContext): void {
       }
     }),
   );
-  void server.restart();
+  void server.restart().then(() => previews.restore());
 }
 
 export async function deactivate(): Promise<void> {

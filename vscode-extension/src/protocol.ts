@@ -24,6 +24,7 @@ export interface Expectation {
   passed: boolean;
   checked: number;
   wrong: number;
+  wrongElements: Record<string, number[] | undefined>;
   differences: { name: string; index: number; expected: Value; actual: Value }[];
 }
 

@@ -1,6 +1,7 @@
 /** "Run kernel on GPU" and "Run kernel on CPU". */
 
 import * as vscode from "vscode";
+import { ErrorCodes, LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
 import type { RunResult } from "./protocol";
 import type { ResultsPanel } from "./results/panel";
 import type { Connection } from "./server/connection";
@@ -31,23 +32,31 @@ export class Runner {
     this.cancel();
     const source = new vscode.CancellationTokenSource();
     this.setCurrent(source, device);
+    this.panel.mark("running");
+    const { version } = document;
+    let isShown = false;
     try {
       const result = await this.ask(document, device, source);
-      if (source.token.isCancellationRequested) {
-        return;
-      }
       if (result.failure === "no-gpu") {
         void this.offerTheCpu(document, result);
-      } else {
-        this.panel.show(document, result);
+      } else if (!source.token.isCancellationRequested) {
+        this.panel.show(document, result, document.version !== version);
+        isShown = true;
       }
     } catch (error) {
-      if (!source.token.isCancellationRequested) {
-        void vscode.window.showErrorMessage(inert(`The kernel did not run: ${messageOf(error)}`));
+      // Closing the document makes the server cancel the run.
+      const code = error instanceof ResponseError ? error.code : undefined;
+      if (!source.token.isCancellationRequested && code !== LSPErrorCodes.RequestCancelled) {
+        void this.explain(
+          code === ErrorCodes.PendingResponseRejected ? "the language server stopped" : messageOf(error),
+        );
       }
     } finally {
       if (this.current === source) {
         this.setCurrent(undefined);
+        if (!isShown) {
+          this.panel.mark("cancelled");
+        }
       }
       source.dispose();
     }
@@ -72,6 +81,12 @@ export class Runner {
     this.current = source;
     this.status.setRunning(device && (device === "cpu" ? "CPU" : "GPU"));
     void vscode.commands.executeCommand("setContext", "warpforth.isRunning", source !== undefined);
+  }
+
+  private async explain(reason: string): Promise<void> {
+    if (await vscode.window.showErrorMessage(inert(`The run did not finish: ${reason}.`), "Show Log")) {
+      this.connection.log.show();
+    }
   }
 
   private async offerTheCpu(document: vscode.TextDocument, result: RunResult): Promise<void> {

@@ -14,6 +14,12 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
+export function link(text: string, onClick: () => void): HTMLElement {
+  const button = element("button", "link", text);
+  button.addEventListener("click", onClick);
+  return button;
+}
+
 export function themeColour(name: string): string {
   return getComputedStyle(document.documentElement).getPropertyValue(`--vscode-${name}`).trim();
 }

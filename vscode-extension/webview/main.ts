@@ -2,13 +2,19 @@
 
 import "./main.css";
 import type { Expectation } from "../src/protocol";
-import type { Report, Request } from "../src/results/report";
+import type { Report, Request, Staleness, Update } from "../src/results/report";
 import { counted } from "../src/text";
-import { element, type View } from "./dom";
+import { element, link, type View } from "./dom";
 import { type Choices, outputSection } from "./output";
 
 const host = acquireVsCodeApi<[string, Choices][]>();
 const choices = new Map(host.getState());
+const NOTICES: Record<Staleness, string> = {
+  running: "Running. These are the results of an earlier run.",
+  cancelled: "The last run did not finish. These are the results of an earlier one.",
+  edited: "The source has changed since this run.",
+};
+const notice = element("div", "notice");
 let sections: View[] = [];
 
 function send(request: Request): void {
@@ -38,9 +44,9 @@ function facts({ device, deviceName, grid, block, seconds }: Report): HTMLElemen
 
 function links({ file, ranges = [] }: Report): HTMLElement[] {
   return ranges.map(({ start }, index) => {
-    const link = element("button", "link", `${file}:${start.line + 1}:${start.character + 1}`);
-    link.addEventListener("click", () => send({ type: "reveal", index }));
-    return link;
+    const made = link(`${file}:${start.line + 1}:${start.character + 1}`, () => send({ type: "reveal", index }));
+    made.classList.add("place");
+    return made;
   });
 }
 
@@ -74,7 +80,7 @@ function failure(report: Report, error: string): HTMLElement {
 function show(report: Report): void {
   sections.forEach((section) => section.stop());
   sections = report.outputs.map((output) => {
-    const key = JSON.stringify([report.file, output.name, output.shape]);
+    const key = JSON.stringify([report.uri, output.name, output.shape]);
     const chosen = choices.get(key) ?? {};
     return outputSection(output, report, chosen, () => host.setState([...choices.set(key, chosen)]));
   });
@@ -88,8 +94,14 @@ function show(report: Report): void {
     outcome,
     ...sections.map(({ node }) => node),
   );
-  document.body.replaceChildren(page);
+  document.body.replaceChildren(notice, page);
 }
 
-window.addEventListener("message", ({ data }: MessageEvent<Report | undefined>) => data && show(data));
+window.addEventListener("message", ({ data: { report, staleness } }: MessageEvent<Update>) => {
+  if (report) {
+    show(report);
+  }
+  notice.textContent = staleness ? NOTICES[staleness] : "";
+  document.documentElement.classList.toggle("stale", staleness !== undefined);
+});
 send({ type: "ready" });

@@ -2,9 +2,9 @@
 
 import type { Output, Report } from "../src/results/report";
 import { counted } from "../src/text";
-import { element, type View } from "./dom";
+import { element, link, type View } from "./dom";
 import { heatMap } from "./heatmap";
-import { asFloats, brief, extentOf } from "./numbers";
+import { Numbers } from "./numbers";
 import { linePlot } from "./plot";
 import { Table } from "./table";
 
@@ -42,28 +42,35 @@ export function outputSection(output: Output, report: Report, choices: Choices, 
     element("div", "tools", facts, element("label", "", "Columns ", input)),
     views,
   );
-  const wrong = new Set(
-    report.expect?.differences.filter(({ name }) => name === output.name).map(({ index }) => index),
-  );
+  const wrong = new Set(report.expect?.wrongElements[output.name]);
   let drawn: View[] = [];
   const stop = () => drawn.forEach((view) => view.stop());
 
   function draw(): void {
     stop();
-    const floats = asFloats(output);
-    const extent = extentOf(floats);
+    const numbers = new Numbers(output.values);
+    const { floats, least, most, notFinite } = numbers;
     const columns = Math.min(choices.columns ?? naturalColumns(output, report), floats.length) || undefined;
-    const table = new Table(output, columns, wrong);
+    const table = new Table(numbers, columns, wrong);
     const pick = (index: number) => table.reveal(index);
-    const picture =
-      floats.length > 1 && (columns ? heatMap(floats, columns, extent, pick) : linePlot(floats, extent, pick));
-    drawn = picture ? [picture, table] : [table];
+    const hasPicture = floats.length > 1 && least <= most;
+    drawn = hasPicture ? [columns ? heatMap(numbers, columns, pick) : linePlot(numbers, pick), table] : [table];
     views.replaceChildren(...drawn.map((view) => view.node));
     input.value = columns ? String(columns) : "";
-    const range = extent.least <= extent.most && `from ${brief(extent.least)} to ${brief(extent.most)}`;
-    facts.textContent = [range, extent.notFinite > 0 && `${extent.notFinite.toLocaleString("en")} not finite`]
-      .filter(Boolean)
-      .join(" · ");
+    const range =
+      least < most
+        ? `from ${numbers.brief(least)} to ${numbers.brief(most)}`
+        : hasPicture
+          ? `all ${numbers.brief(least)}`
+          : "";
+    const finders = [
+      notFinite > 0 &&
+        link(`${notFinite.toLocaleString("en")} not finite`, () =>
+          pick(floats.findIndex((value) => !Number.isFinite(value))),
+        ),
+      wrong.size > 0 && link(`${wrong.size.toLocaleString("en")} wrong`, () => pick([...wrong][0] ?? 0)),
+    ];
+    facts.replaceChildren(element("span", "row", range, ...finders));
   }
 
   input.addEventListener("change", () => {

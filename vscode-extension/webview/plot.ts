@@ -1,30 +1,35 @@
 /** A line plot. Dragging zooms in, and a double click zooms out. */
 
+import { ticks } from "d3-array";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { element, redrawing, themeColour, type View } from "./dom";
-import { brief, type Extent } from "./numbers";
+import type { Numbers } from "./numbers";
 
 const HEIGHT = 190;
 const PIXELS_FOR_A_CHARACTER = 7;
 
-export function linePlot(values: Float64Array, extent: Extent, onPick: (index: number) => void): View {
-  const node = element("div", "plot");
+/** uPlot gets heights from 0 to 1, because its own ticks fail on spans that are tiny or huge. */
+export function linePlot(numbers: Numbers, onPick: (index: number) => void): View {
+  const [node, values] = [element("div", "plot"), numbers.floats];
   const indices = new Float64Array(values.length).map((_, index) => index);
   // A null is a gap in the line.
-  const heights = extent.notFinite ? Array.from(values, (value) => (Number.isFinite(value) ? value : null)) : values;
+  const heights = Array.from(values, (value) => (Number.isFinite(value) ? numbers.fraction(value) : null));
+  const [least, most] = [Number(numbers.least), Number(numbers.most)];
+  const round =
+    least < most && most - least > Math.abs(most) * 1e-13 && Number.isFinite(most - least) ? ticks(least, most, 4) : [];
+  const marks = round.length > 1 ? round : [...new Set([least, most])];
   const axis = (): uPlot.Axis => ({
     stroke: () => themeColour("descriptionForeground"),
     grid: { stroke: () => themeColour("editorIndentGuide-background1") || "#8883", width: 1 },
     ticks: { show: false },
     font: `11px ${themeColour("font-family")}`,
-    values: (_, ticks) => ticks.map(brief),
   });
   const options: uPlot.Options = {
     width: 100,
     height: HEIGHT,
     padding: [8, 28, 0, 0],
-    scales: { x: { time: false } },
+    scales: { x: { time: false }, y: { range: [-0.04, 1.04] } },
     cursor: { y: false },
     series: [
       { label: "index", value: (_, index: number | null) => index ?? "" },
@@ -32,7 +37,7 @@ export function linePlot(values: Float64Array, extent: Extent, onPick: (index: n
         label: "value",
         stroke: () => themeColour("charts-blue"),
         width: 1.5,
-        value: (_, value: number | null) => value ?? "",
+        value: (_plot, _height, _series, index) => (index === null ? "" : String(numbers.values[index])),
       },
     ],
     axes: [
@@ -44,6 +49,8 @@ export function linePlot(values: Float64Array, extent: Extent, onPick: (index: n
       },
       {
         ...axis(),
+        splits: () => marks.map((mark) => numbers.fraction(mark)),
+        values: () => marks.map((mark) => numbers.brief(mark)),
         size: (_, labels: string[] | null) =>
           16 + PIXELS_FOR_A_CHARACTER * Math.max(2, ...(labels ?? []).map((label) => label.length)),
       },

@@ -1,8 +1,7 @@
 /** A table that makes only the cells in sight, so its size does not matter. */
 
-import type { Output } from "../src/results/report";
 import { element, redrawing, type View } from "./dom";
-import { brief, exact } from "./numbers";
+import { exact, isFinite, type Numbers } from "./numbers";
 
 const ROW_HEIGHT = 22;
 const ROWS_IN_SIGHT = 10;
@@ -24,14 +23,14 @@ export class Table implements View {
 
   /** Without `columns` the array is flat, and wraps to the width. */
   constructor(
-    private readonly output: Output,
+    private readonly numbers: Numbers,
     private readonly columns: number | undefined,
     private readonly wrong: Set<number>,
   ) {
-    const { values } = output;
+    const { values } = numbers;
     let longest = 4;
     for (let index = values.length - 1; index >= 0; index -= Math.ceil(values.length / SAMPLES_FOR_THE_WIDTH)) {
-      longest = Math.max(longest, brief(values[index] ?? 0).length);
+      longest = Math.max(longest, numbers.brief(values[index] ?? 0).length);
     }
     this.cellWidth = longest * PIXELS_FOR_A_CHARACTER + PADDING;
     this.headWidth = String(values.length).length * PIXELS_FOR_A_CHARACTER + PADDING;
@@ -56,8 +55,8 @@ export class Table implements View {
 
   private layout() {
     const fitting = Math.max(Math.floor((this.node.clientWidth - this.headWidth) / this.cellWidth), 1);
-    const across = this.columns ?? Math.min(2 ** Math.floor(Math.log2(fitting)), 16, this.output.values.length);
-    const down = Math.ceil(this.output.values.length / across);
+    const across = this.columns ?? Math.min(2 ** Math.floor(Math.log2(fitting)), 16, this.numbers.values.length);
+    const down = Math.ceil(this.numbers.values.length / across);
     return { across, down, shownAcross: Math.min(across, fitting), shownDown: Math.min(down, ROWS_IN_SIGHT) };
   }
 
@@ -91,12 +90,13 @@ export class Table implements View {
   }
 
   private cell(index: number): HTMLElement {
-    const value = this.output.values[index];
+    const value = this.numbers.values[index];
     if (value === undefined) {
       return element("td");
     }
-    const cell = element("td", "", brief(value));
+    const cell = element("td", "", this.numbers.brief(value));
     cell.classList.toggle("wrong", this.wrong.has(index));
+    cell.classList.toggle("odd", !isFinite(value));
     cell.classList.toggle("chosen", index === this.chosen);
     cell.title = `[${index}] = ${exact(value)}`;
     return cell;

@@ -26,7 +26,7 @@ export class Lighting implements vscode.Disposable {
     const leader = [...previews, ...sources].find((editor) => editor === vscode.window.activeTextEditor);
     const chosen = new Set<number>();
     // Stale PTX's line numbers are those of an older text.
-    if (leader && previews.length > 0 && listing.trouble === undefined) {
+    if (leader && previews.length > 0 && listing.trouble === undefined && !listing.isBehind) {
       const { start, end } = leader.selection;
       listing.sourceLines.forEach((from, line) => {
         const own = previews.includes(leader) ? line : from;

@@ -15,6 +15,8 @@ export class Listing {
   result: PtxResult | undefined;
   /** Why that is out of date, if it is. */
   trouble: string | undefined;
+  /** Whether the source has changed since the last answer was asked for. */
+  isBehind = false;
   text = "";
   /** For each line of `text`, its line in the source. */
   sourceLines: (number | null)[] = [];
@@ -29,6 +31,7 @@ export class Listing {
   ) {}
 
   refreshSoon(): void {
+    this.isBehind = true;
     clearTimeout(this.timer);
     this.timer = setTimeout(() => void this.refresh(), MILLISECONDS_OF_QUIET);
   }
@@ -42,7 +45,8 @@ export class Listing {
     this.isAsking = true;
     while (this.isWanted) {
       this.isWanted = false;
-      await this.ask();
+      const version = await this.ask();
+      this.isBehind = version !== this.document?.version;
       this.onChange();
     }
     this.isAsking = false;
@@ -53,9 +57,19 @@ export class Listing {
     this.isWanted = false;
   }
 
-  private async ask(): Promise<void> {
+  private get document(): vscode.TextDocument | undefined {
+    return vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === this.source.toString());
+  }
+
+  /** Returns the version of the source that it asked about. */
+  private async ask(): Promise<number | undefined> {
+    let version;
     try {
-      await vscode.workspace.openTextDocument(this.source);
+      // Opening an untitled document that has been closed would make a new, empty one.
+      if (this.source.scheme === "untitled" && !this.document) {
+        throw new Error("the source has been closed");
+      }
+      ({ version } = await vscode.workspace.openTextDocument(this.source));
       const result = await this.connection.call("warpforth.ptx", {
         uri: this.source.toString(),
         arch: this.arch,
@@ -73,5 +87,6 @@ export class Listing {
       .filter(({ text }) => showsLocations || !LOCATION.test(text));
     this.text = lines.map(({ text }) => text).join("\n");
     this.sourceLines = lines.map(({ from }) => from);
+    return version;
   }
 }

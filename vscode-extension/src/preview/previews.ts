@@ -2,15 +2,17 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { columnBeside, isPreview, isResults, PREVIEW_SCHEME as SCHEME, renamed, tabOf } from "../layout";
 import type { Connection } from "../server/connection";
 import { counted } from "../text";
 import { Lighting } from "./lighting";
 import { Listing } from "./listing";
 
-const SCHEME = "warpforth-ptx";
 const LANGUAGE = "warpforth-ptx";
 
-/** The source is in the URI, so a preview comes back by itself when the window is reloaded. */
+/** The architecture chosen for each source, and whether its preview is open. */
+type Memory = Record<string, { arch?: string; isOpen: boolean } | undefined>;
+
 function previewOf(source: vscode.Uri): vscode.Uri {
   return vscode.Uri.from({
     scheme: SCHEME,
@@ -30,7 +32,10 @@ export class Previews implements vscode.Disposable {
   private readonly lensesChanged = new vscode.EventEmitter<void>();
   private readonly watching: vscode.Disposable;
 
-  constructor(private readonly connection: Connection) {
+  constructor(
+    private readonly connection: Connection,
+    private readonly state: vscode.Memento,
+  ) {
     const { languages, window, workspace } = vscode;
     this.watching = vscode.Disposable.from(
       this.lighting,
@@ -59,22 +64,60 @@ export class Previews implements vscode.Disposable {
       workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("warpforth.ptx") && this.refreshAll()),
       connection.onDidChangeHealth((health) => health === "running" && this.refreshAll()),
       window.onDidChangeTextEditorSelection(({ textEditor }) => this.paint(textEditor === window.activeTextEditor)),
-      window.onDidChangeActiveTextEditor(() => this.paint(false)),
+      window.onDidChangeActiveTextEditor((editor) => this.follow(editor)),
+      workspace.onDidRenameFiles((event) => this.move(event)),
+      workspace.onDidDeleteFiles(() => this.refreshAll()),
+      workspace.onDidCloseTextDocument(({ uri }) => uri.scheme === "untitled" && this.find(uri)?.refreshSoon()),
       window.onDidChangeVisibleTextEditors(() => this.paint(false)),
-      window.tabGroups.onDidChangeTabs(({ closed }) => closed.length > 0 && this.dropClosed()),
+      window.tabGroups.onDidChangeTabs(({ closed }) => this.dropClosed(closed)),
     );
   }
 
-  async show(source: vscode.Uri): Promise<void> {
+  /** VS Code does not bring such documents back when the window is reloaded. */
+  async restore(): Promise<void> {
+    for (const [key, remembered] of Object.entries(this.state.get<Memory>("previews", {}))) {
+      if (remembered?.isOpen && tabOf(vscode.Uri.parse(key))) {
+        await this.show(vscode.Uri.parse(key));
+      }
+    }
+  }
+
+  async show(source: vscode.Uri, column?: vscode.ViewColumn): Promise<void> {
     const uri = previewOf(source);
     await (this.find(source)?.refresh() ?? this.start(source));
     const document = await vscode.languages.setTextDocumentLanguage(
       await vscode.workspace.openTextDocument(uri),
       LANGUAGE,
     );
-    const shown = vscode.window.visibleTextEditors.find((editor) => editor.document.uri.toString() === uri.toString());
-    const viewColumn = shown?.viewColumn ?? vscode.ViewColumn.Beside;
+    const viewColumn = column ?? tabOf(uri)?.group.viewColumn ?? columnBeside(isResults);
     await vscode.window.showTextDocument(document, { viewColumn, preserveFocus: true, preview: false });
+    this.remember(source, true);
+  }
+
+  private remember(source: vscode.Uri, isOpen: boolean): void {
+    const arch = this.find(source)?.arch;
+    const entry = isOpen || arch ? { arch, isOpen } : undefined;
+    void this.state.update("previews", { ...this.state.get<Memory>("previews"), [source.toString()]: entry });
+  }
+
+  /** Brings a kernel's preview out from behind another's. */
+  private async follow(editor: vscode.TextEditor | undefined): Promise<void> {
+    const tab = editor && tabOf(previewOf(editor.document.uri));
+    if (editor && tab && !tab.isActive && isPreview(tab.group.activeTab)) {
+      await this.show(editor.document.uri);
+    }
+    this.paint(false);
+  }
+
+  private async move(event: vscode.FileRenameEvent): Promise<void> {
+    for (const { source, arch } of [...this.listings.values()]) {
+      const [destination, tab] = [renamed(source, event), tabOf(previewOf(source))];
+      if (destination && tab) {
+        await this.start(destination, arch);
+        await this.show(destination, tab.group.viewColumn);
+        await vscode.window.tabGroups.close([tabOf(previewOf(source)) ?? []].flat(), true);
+      }
+    }
   }
 
   async chooseArchitecture(source: vscode.Uri): Promise<void> {
@@ -95,12 +138,13 @@ export class Previews implements vscode.Disposable {
     return this.listings.get(sourceOf(uri).toString());
   }
 
-  private async start(source: vscode.Uri): Promise<Listing> {
+  private async start(source: vscode.Uri, arch?: string): Promise<Listing> {
     const listing = new Listing(source, this.connection, () => {
       this.changed.fire(previewOf(source));
       this.lensesChanged.fire();
       this.paint(false);
     });
+    listing.arch = arch ?? this.state.get<Memory>("previews")?.[source.toString()]?.arch;
     this.listings.set(source.toString(), listing);
     await listing.refresh();
     return listing;
@@ -115,14 +159,15 @@ export class Previews implements vscode.Disposable {
   }
 
   /** VS Code keeps a closed tab's document for minutes, and nobody wants that compiled on every edit. */
-  private dropClosed(): void {
-    const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
-    const open = new Set(tabs.map(({ input }) => input instanceof vscode.TabInputText && input.uri.toString()));
-    for (const [key, listing] of this.listings) {
-      if (!open.has(previewOf(listing.source).toString())) {
+  private dropClosed(closed: readonly vscode.Tab[]): void {
+    for (const { input } of closed.filter(isPreview)) {
+      const { uri } = input as vscode.TabInputText;
+      const listing = this.find(uri);
+      if (listing && !tabOf(uri)) {
+        this.remember(listing.source, false);
         listing.stop();
         this.lighting.clear(listing);
-        this.listings.delete(key);
+        this.listings.delete(listing.source.toString());
       }
     }
   }
@@ -136,7 +181,7 @@ export class Previews implements vscode.Disposable {
     ];
     const commands: vscode.Command[] = [
       {
-        title: `${result?.arch ?? "architecture"}$(chevron-down)`,
+        title: `${result?.arch ?? "Choose the architecture"}$(chevron-down)`,
         command: "warpforth.chooseArchitecture",
         arguments: [uri],
       },
@@ -144,7 +189,7 @@ export class Previews implements vscode.Disposable {
         ? notes.filter((note) => note !== false).map((title) => ({ title, command: "" }))
         : [
             {
-              title: `$(warning) Stale: ${trouble.replaceAll("$(", "\\$(")}`,
+              title: `$(warning) ${result ? "Stale" : "No PTX yet"}: ${trouble.replaceAll("$(", "\\$(")}`,
               command: "workbench.actions.view.problems",
             },
           ]),

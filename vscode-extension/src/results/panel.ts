@@ -2,8 +2,9 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { columnBeside, isPreview, renamed } from "../layout";
 import type { RunResult } from "../protocol";
-import { type Report, type Request, toReport } from "./report";
+import { type Report, type Request, type Staleness, toReport, type Update } from "./report";
 
 export class ResultsPanel implements vscode.Disposable {
   /** The document whose run is shown. */
@@ -11,18 +12,48 @@ export class ResultsPanel implements vscode.Disposable {
   private panel: vscode.WebviewPanel | undefined;
   private report: Report | undefined;
 
-  constructor(private readonly assets: vscode.Uri) {}
+  private staleness: Staleness | undefined;
+  private readonly watching: vscode.Disposable;
+
+  constructor(private readonly assets: vscode.Uri) {
+    this.watching = vscode.Disposable.from(
+      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+        if (
+          contentChanges.length > 0 &&
+          document.uri.toString() === this.source?.toString() &&
+          this.staleness !== "running"
+        ) {
+          this.mark("edited");
+        }
+      }),
+      vscode.workspace.onDidRenameFiles((event) => {
+        this.source &&= renamed(this.source, event) ?? this.source;
+      }),
+    );
+  }
+
+  mark(staleness: Staleness): void {
+    if (staleness !== this.staleness) {
+      this.staleness = staleness;
+      this.post({ staleness });
+    }
+  }
+
+  private post(update: Update): void {
+    void this.panel?.webview.postMessage(update);
+  }
 
   get isActive(): boolean {
     return this.panel?.active ?? false;
   }
 
-  show(document: vscode.TextDocument, result: RunResult): void {
+  show(document: vscode.TextDocument, result: RunResult, wasEdited: boolean): void {
     this.source = document.uri;
-    this.report = toReport(path.basename(document.fileName), result);
+    this.report = toReport(path.basename(document.fileName), document.uri.toString(), result);
+    this.staleness = wasEdited ? "edited" : undefined;
     if (this.panel) {
       this.panel.reveal(undefined, true);
-      void this.panel.webview.postMessage(this.report);
+      this.post({ report: this.report, staleness: this.staleness });
     } else {
       this.panel = this.create();
     }
@@ -30,13 +61,15 @@ export class ResultsPanel implements vscode.Disposable {
   }
 
   private create(): vscode.WebviewPanel {
-    const place = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
+    const place = { viewColumn: columnBeside(isPreview), preserveFocus: true };
     const options = { enableScripts: true, localResourceRoots: [this.assets] };
     const panel = vscode.window.createWebviewPanel("warpforth.results", "Results", place, options);
     panel.webview.html = this.page(panel.webview);
     panel.webview.onDidReceiveMessage((request: Request) =>
       // A hidden page is thrown away, and asks again when it is shown.
-      request.type === "ready" ? panel.webview.postMessage(this.report) : this.reveal(request.index),
+      request.type === "ready"
+        ? this.post({ report: this.report, staleness: this.staleness })
+        : this.reveal(request.index),
     );
     panel.onDidDispose(() => {
       this.panel = this.report = undefined;
@@ -73,5 +106,6 @@ export class ResultsPanel implements vscode.Disposable {
 
   dispose(): void {
     this.panel?.dispose();
+    this.watching.dispose();
   }
 }

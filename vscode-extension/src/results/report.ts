@@ -13,12 +13,26 @@ export interface Output {
 
 export interface Report extends RunSummary {
   file: string;
+  uri: string;
   outputs: Output[];
+}
+
+/** Why the results on show are not those of the source as it stands. */
+export type Staleness = "running" | "cancelled" | "edited";
+
+/** With no report, only the staleness has changed. */
+export interface Update {
+  report?: Report;
+  staleness?: Staleness;
 }
 
 export type Request = { type: "ready" } | { type: "reveal"; index: number };
 
-export function toReport(file: string, { outputs, shapes, dtypes, written, ...summary }: RunResult): Report {
+export function toReport(
+  file: string,
+  uri: string,
+  { outputs, shapes, dtypes, written, ...summary }: RunResult,
+): Report {
   const arrays = Object.entries(outputs).map(([name, values]) => {
     const dtype = dtypes?.[name] ?? "f64";
     return {
@@ -29,7 +43,7 @@ export function toReport(file: string, { outputs, shapes, dtypes, written, ...su
       values: typed(dtype, values),
     };
   });
-  return { ...summary, file, outputs: arrays.sort((a, b) => Number(b.isWritten) - Number(a.isWritten)) };
+  return { ...summary, file, uri, outputs: arrays.sort((a, b) => Number(b.isWritten) - Number(a.isWritten)) };
 }
 
 function typed(dtype: string, values: Value[]): Float64Array | BigInt64Array {

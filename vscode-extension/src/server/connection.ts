@@ -1,5 +1,6 @@
 /** The language server's life, and the calls to its commands. */
 
+import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
@@ -8,6 +9,7 @@ import {
   ExecuteCommandRequest,
   LanguageClient,
   type Middleware,
+  RevealOutputChannelOn,
   State,
   WorkDoneProgress,
 } from "vscode-languageclient/node";
@@ -28,11 +30,17 @@ export class Connection {
   health: Health = "starting";
   private readonly healthChanged = new vscode.EventEmitter<Health>();
   readonly onDidChangeHealth = this.healthChanged.event;
+  private readonly willStop = new vscode.EventEmitter<void>();
+  readonly onWillStop = this.willStop.event;
+  private child: ChildProcess | undefined;
+  private abandonStart: (() => void) | undefined;
   private client: LanguageClient | undefined;
   /** Restarts go one after another, and calls wait for the last. */
   private settled = Promise.resolve();
 
   restart(): Promise<void> {
+    // A server that never answers would otherwise hold up its own replacement.
+    this.abandonStart?.();
     this.settled = this.settled.then(async () => {
       await this.stop();
       await this.start();
@@ -40,10 +48,19 @@ export class Connection {
     return this.settled;
   }
 
+  /** For a change that may have made a missing server findable. */
+  async retry(): Promise<void> {
+    if (this.health === "stopped") {
+      await this.restart();
+    }
+  }
+
   async stop(): Promise<void> {
-    const client = this.client;
-    this.client = undefined;
+    this.willStop.fire();
+    const { client, child } = this;
+    this.client = this.child = undefined;
     await client?.dispose().catch((error: unknown) => this.log.warn("The server did not stop cleanly:", error));
+    child?.kill();
   }
 
   async sendSettings(): Promise<void> {
@@ -85,15 +102,16 @@ export class Connection {
   private async start(): Promise<void> {
     this.setHealth("starting");
     try {
-      const launcher = await findServer(this.log);
+      const launcher = await findServer(this.log, () => void this.retry());
       const client = new LanguageClient(
         "warpforth",
         "WarpForth",
         // The server needs no folder, and an untrusted one must not be its current folder.
-        { ...launcher, options: { cwd: homedir() } },
+        () => Promise.resolve((this.child = spawn(launcher.command, launcher.args, { cwd: homedir() }))),
         {
           documentSelector: [{ language: LANGUAGE }],
           outputChannel: this.log,
+          revealOutputChannelOn: RevealOutputChannelOn.Never,
           middleware: this.middleware,
           initializationOptions: () => vscode.workspace.getConfiguration("warpforth"),
         },
@@ -104,7 +122,7 @@ export class Connection {
           this.setHealth(newState === State.Running ? "running" : newState === State.Starting ? "starting" : "stopped");
         }
       });
-      await client.start();
+      await Promise.race([client.start(), new Promise<void>((resolve) => (this.abandonStart = resolve))]);
     } catch (error) {
       this.setHealth("stopped");
       this.log.error(messageOf(error));

@@ -22,15 +22,18 @@ const MILLISECONDS_TO_PROBE = 20_000;
 
 interface PythonApi {
   environments: {
+    onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
     getActiveEnvironmentPath(): { path: string };
     resolveEnvironment(path: string): Promise<{ executable: { uri?: vscode.Uri } } | undefined>;
   };
 }
 
+let watchingPython: vscode.Disposable | undefined;
+
 /** A setting that names nothing usable is an error: falling back would hide the slip. */
-export async function findServer(log: vscode.LogOutputChannel): Promise<Launcher> {
+export async function findServer(log: vscode.LogOutputChannel, onNewPython: () => void): Promise<Launcher> {
   const setting = vscode.workspace.getConfiguration("warpforth").get("server.path", "").trim();
-  for await (const candidate of setting ? configured(setting) : usualPlaces(log)) {
+  for await (const candidate of setting ? configured(setting) : usualPlaces(log, onNewPython)) {
     const objection = await objectionTo(candidate);
     log.info(`${candidate}: ${objection ?? "found"}`);
     if (objection === undefined) {
@@ -68,13 +71,13 @@ function configured(setting: string): string[] {
   );
 }
 
-async function* usualPlaces(log: vscode.LogOutputChannel): AsyncGenerator<string> {
+async function* usualPlaces(log: vscode.LogOutputChannel, onNewPython: () => void): AsyncGenerator<string> {
   if (vscode.workspace.isTrusted) {
     for (const folder of folders()) {
       yield* ENVIRONMENTS.map((name) => path.join(folder, name, IS_WINDOWS ? "Scripts" : "bin", PROGRAM));
     }
     try {
-      yield* await pythonExtensionsInterpreter();
+      yield* await pythonExtensionsInterpreter(onNewPython);
     } catch (error) {
       log.warn("The Python extension gave no interpreter:", error);
     }
@@ -82,8 +85,9 @@ async function* usualPlaces(log: vscode.LogOutputChannel): AsyncGenerator<string
   yield* onPath(PROGRAM);
 }
 
-async function pythonExtensionsInterpreter(): Promise<string[]> {
+async function pythonExtensionsInterpreter(onChange: () => void): Promise<string[]> {
   const api = await vscode.extensions.getExtension<PythonApi>("ms-python.python")?.activate();
+  watchingPython ??= api?.environments.onDidChangeActiveEnvironmentPath(onChange);
   const environment = await api?.environments.resolveEnvironment(api.environments.getActiveEnvironmentPath().path);
   return environment?.executable.uri ? [environment.executable.uri.fsPath] : [];
 }

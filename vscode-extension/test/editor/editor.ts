@@ -138,6 +138,21 @@ export class Editor {
     return this.group(group).locator(".view-line", { hasText: text }).first();
   }
 
+  lens(group: number, text: string | RegExp): Locator {
+    return this.group(group).locator(".codelens-decoration").getByText(text);
+  }
+
+  /** VS Code shows remembered lenses, which do nothing, until it has fetched new ones. */
+  async clickLens(group: number, text: string, outcome: Locator): Promise<void> {
+    await eventually(`the lens "${text}" works`, async () => {
+      await this.lens(group, text).click();
+      return outcome.waitFor({ timeout: 5000 }).then(
+        () => true,
+        () => false,
+      );
+    });
+  }
+
   get results(): FrameLocator {
     return this.page.frameLocator("iframe.webview").frameLocator("#active-frame");
   }
@@ -159,6 +174,14 @@ export class Editor {
     }
     await item.dblclick();
     await this.group(0).locator(".view-line").first().waitFor();
+  }
+
+  async rename(name: string, to: string): Promise<void> {
+    const explorer = this.page.locator(".explorer-folders-view");
+    await explorer.getByRole("treeitem", { name }).click();
+    await this.page.keyboard.press("F2");
+    await explorer.locator("input").fill(to);
+    await this.page.keyboard.press("Enter");
   }
 
   async command(title: string): Promise<void> {

@@ -33,3 +33,9 @@ export const MARKUP = String.raw`\! kernel k
 \! param <img/src=x><b>bold</b> i64[2]
 9007199254740993 <img/src=x><b>bold</b> !
 `;
+
+export const NEARLY_EQUAL = String.raw`\! kernel near
+\! param OUT f64[4]
+\! block 4
+GLOBAL-ID S>F 1.0e-9 F* 1.0 F+  GLOBAL-ID CELLS OUT + F!
+`;

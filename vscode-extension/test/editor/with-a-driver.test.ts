@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import * as path from "node:path";
 import { after, before, describe, it } from "node:test";
 import { Editor, eventually, ROOT, standIn, VENV } from "./editor";
-import { DOUBLE, ENDLESS, MARKUP, MILLION } from "./kernels";
+import { DOUBLE, ENDLESS, MARKUP, MILLION, NEARLY_EQUAL } from "./kernels";
 
 describe("with a driver", () => {
   const editor = new Editor();
@@ -15,8 +15,6 @@ describe("with a driver", () => {
       `the table shows ${values.join(" ")}`,
       async () => (await cells().catch(() => [])).join() === values.join(),
     );
-  const lens = (group: number, text: string | RegExp) =>
-    editor.group(group).locator(".codelens-decoration").getByText(text);
 
   before(() =>
     editor.start({
@@ -25,6 +23,7 @@ describe("with a driver", () => {
         "double.forth": DOUBLE,
         "endless.wf": ENDLESS,
         "million.forth": MILLION,
+        "near.forth": NEARLY_EQUAL,
         "markup.forth": MARKUP,
         "attention.forth": readFileSync(path.join(ROOT, "examples/attention.forth"), "utf8"),
       },
@@ -75,20 +74,27 @@ describe("with a driver", () => {
     await editor.line(0, /^THEN/).waitFor();
   });
 
+  it("types brackets as they are typed, and comments a directive out", async () => {
+    await editor.typeAtTheEndOf("THEN", " ( a ) 1 { b }");
+    await editor.line(0, /\(\sa\s\)\s1\s\{\sb\s\}\s*\(\s\)\s*$/).waitFor();
+    await editor.line(0, "block 4").click();
+    await editor.page.keyboard.press("Control+/");
+    await editor.line(0, /^\\\s\\!\sblock\s4/).waitFor();
+  });
+
   it("previews PTX that follows edits, and keeps it while the source is broken", async () => {
     await editor.open("double.forth");
-    await lens(0, "Show PTX").click();
-    await editor.line(1, /\.target\ssm_90/).waitFor();
-    await lens(1, /\d+ registers/).waitFor();
+    await editor.clickLens(0, "Show PTX", editor.line(1, /\.target\ssm_90/));
+    await editor.lens(1, /\d+ registers/).waitFor();
     await editor.typeAtTheEndOf("IN + @", " DROP 4321");
     await editor.line(1, "8642").waitFor();
     await editor.page.keyboard.type(" oops");
-    await lens(1, /Stale.*oops/).waitFor();
+    await editor.lens(1, /Stale.*oops/).waitFor();
     assert.equal(await editor.line(1, "8642").count(), 1);
     await editor.page.keyboard.press("Escape");
     await editor.screenshot("stale");
     await editor.page.keyboard.press("Control+Backspace");
-    await lens(1, /\d+ registers/).waitFor();
+    await editor.lens(1, /\d+ registers/).waitFor();
   });
 
   it("lights the matching lines in the other pane", async () => {
@@ -109,9 +115,23 @@ describe("with a driver", () => {
   });
 
   it("compiles for another architecture", async () => {
-    await lens(1, "sm_90").click();
+    await editor.clickLens(1, "sm_90", editor.page.locator(".quick-input-list").getByText("sm_75"));
     await editor.pick("sm_75");
     await editor.line(1, /\.target\ssm_75/).waitFor();
+  });
+
+  it("keeps the preview beside the results, and through a reload and a rename", async () => {
+    await editor.line(0, "block 4").click();
+    await editor.page.keyboard.press("Control+F5");
+    await editor.results.locator("h1").waitFor();
+    assert.equal(await editor.line(1, /\.target\ssm_75/).isVisible(), true);
+    await editor.command("File: Revert File");
+    await editor.page.reload();
+    await editor.line(1, /\.target\ssm_75/).waitFor();
+    await editor.rename("double.forth", "doubled.forth");
+    await editor.page.locator(".tab", { hasText: "doubled.ptx" }).waitFor();
+    await editor.rename("doubled.forth", "double.forth");
+    await editor.page.locator(".tab", { hasText: "doubled.ptx" }).waitFor({ state: "detached" });
   });
 
   it("runs the unsaved buffer on the GPU, from the palette and from the title bar", async () => {
@@ -132,8 +152,8 @@ describe("with a driver", () => {
 
   it("links a fault to its token", async () => {
     await editor.typeAtTheEndOf("block 4", "0");
-    await lens(0, "Run on CPU").click();
-    await editor.results.getByText("error[out-of-bounds]").waitFor();
+    await editor.results.getByText("The source has changed since this run.").waitFor();
+    await editor.clickLens(0, "Run on CPU", editor.results.getByText("error[out-of-bounds]"));
     await editor.results.getByRole("button", { name: "double.forth:12:22" }).click();
     await editor.status("Ln 12, Col 23 (1 selected)").waitFor();
     await editor.screenshot("fault");
@@ -164,6 +184,19 @@ describe("with a driver", () => {
     await editor.results.getByLabel("Columns").fill("0");
     await editor.results.getByLabel("Columns").press("Enter");
     await editor.results.locator(".plot canvas").waitFor();
+  });
+
+  it("tells nearly equal values apart", async () => {
+    const errors: Error[] = [];
+    editor.page.on("pageerror", (error) => errors.push(error));
+    await editor.open("near.forth");
+    await editor.command("WarpForth: Run kernel on CPU");
+    await showsCells("1", "1.000000001", "1.000000002", "1.000000003");
+    await editor.screenshot("plot");
+    assert.deepEqual(
+      errors.filter(({ name }) => name === "RangeError"),
+      [],
+    );
   });
 
   it("shows the user's text as text, under a content security policy", async () => {

@@ -62,8 +62,7 @@ describe("in an untrusted workspace", () => {
   it("checks with a server from elsewhere, and runs nothing", async () => {
     await editor.open("double.forth");
     await editor.status("Restricted Mode").waitFor();
-    await editor.group(0).locator(".codelens-decoration").getByText("Run on CPU").click();
-    await editor.notification("Kernels do not run in an untrusted workspace").waitFor();
+    await editor.clickLens(0, "Run on CPU", editor.notification("Kernels do not run in an untrusted workspace"));
     assert.equal(await editor.page.locator("iframe.webview").count(), 0);
     assert.equal(existsSync(evidence), false);
   });
