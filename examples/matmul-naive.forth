@@ -3,7 +3,7 @@
 \! param B f64[262144]
 \! param C f64[262144]
 \! param N i64 -- rows and columns, at most 512
-\! grid N 15 + 16 / DUP
+\! grid N 16 CEIL/ DUP
 \! block 16 16
 \! input A ones
 \! input B arange

@@ -13,7 +13,7 @@
 : partial ( thread -- addr )  CELLS PARTIALS + ;
 
 : own-share ( -- sum )
-  0  1024 TID-X DO  BID-X 1024 * I + CELLS VALUES + @ +  256 +LOOP ;
+  0  1024 TID-X +DO  BID-X 1024 * I + CELLS VALUES + @ +  256 +LOOP ;
 
 : fold { half -- }
   TID-X half < IF

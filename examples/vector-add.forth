@@ -3,7 +3,7 @@
 \! param B f64[1000]
 \! param SUM f64[1000]
 \! param N i64 -- how many elements to add
-\! grid N 255 + 256 /
+\! grid N 256 CEIL/
 \! block 256
 \! input A arange
 \! input B ones

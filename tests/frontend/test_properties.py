@@ -13,7 +13,23 @@ from warpforth.frontend.checker import Checker, analyse
 from warpforth.words import VOCABULARY, control
 
 NAMES = ["DATA", "X", "N", "TMP", "f", "g", "a", "0", "1", "2", "-1", "8", "1.5"]
-SYNTAX = [": f", ": g", ";", "{ a }", "( a -- b )", "(", ")", "\\", "--", "\n", "\r", "\n\\! param g i64\n", "\\! grid"]
+SYNTAX = [
+    ": f",
+    ": g",
+    ";",
+    "{ a }",
+    "{: a | g :}",
+    "TO a",
+    "( a -- b )",
+    "(",
+    ")",
+    "\\",
+    "--",
+    "\n",
+    "\r",
+    "\n\\! param g i64\n",
+    "\\! grid",
+]
 TOKENS = [word.name for word in (*VOCABULARY.values(), *control.WORDS * 3)] + NAMES * 8 + SYNTAX * 3
 
 

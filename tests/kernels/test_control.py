@@ -39,6 +39,16 @@ def test_counted_loops(run, limit, start, step, indices, hidden):
         ("ZERO BEGIN DUP 9 < WHILE 2 + DUP 6 = UNTIL 100 + THEN", [106]),
         (": f 9 0 DO 9 0 DO DUP I J * = IF DROP J I UNLOOP UNLOOP EXIT THEN LOOP LOOP 0 ; 12 ZERO + f", [2, 6]),
         ("1 ZERO IF 2 ELSE 3 THEN  ZERO 0= IF SWAP THEN", [3, 1]),
+        (
+            "0 3 3 ?DO 1+ LOOP  0 3 ZERO + 5 +DO 1+ LOOP  0 8 ZERO + 1 +DO I + 3 +LOOP  0 0 2 ?DO 1+ -1 +LOOP",
+            [0, 0, 12, 3],
+        ),
+        (f"0 {MAX} {MAX - 5} ZERO + +DO 1+ 4 +LOOP  0 {MAX} {MIN} ZERO + +DO 1+ {2**62} +LOOP", [2, 4]),
+        (": f BEGIN 2* DUP 50 > IF EXIT THEN AGAIN ; ZERO 1+ f  ZERO BEGIN DUP 3 < WHILE 1+ AGAIN THEN", [64, 3]),
+        ("ZERO CASE ENDCASE  7 ZERO + CASE 1 OF 10 ENDOF DUP 2* SWAP ENDCASE", [14]),
+        (": f {: a b | c -- d :} a b - TO c  c a + ; 9 4 ZERO + f", [14]),
+        (": to 5 ; to  1 { a } a", [5, 1]),
+        ("1 2 { a b } 5 ZERO + 0 DO a b TO a TO b LOOP a b", [2, 1]),
         ("ZERO IF EXIT THEN 7", [7]),
         ("ZERO 0= IF EXIT THEN 7", [0x5A5A]),
     ],
@@ -94,3 +104,47 @@ def test_each_thread_leaves_a_loop_in_its_own_time(launch):
         GLOBAL-ID 1 + steps GLOBAL-ID CELLS OUT + !"""
     launch(header(args) + code, args, grid=3, block=100)
     assert args["OUT"].tolist() == [steps(n) for n in range(1, 301)]
+
+
+def test_a_grid_stride_loop_visits_each_element_once(launch):
+    args = {"OUT": np.zeros(1000, np.int64), "N": 0}
+    source = header(args) + "N GLOBAL-ID +DO  I CELLS OUT + DUP @ 1+ SWAP !  BDIM-X GDIM-X * +LOOP"
+    for count in (0, 37, 999):
+        launch(source, args | {"N": count}, grid=3, block=48)
+    assert args["OUT"].tolist() == [2] * 37 + [1] * 962 + [0]
+
+
+def test_locals_change_along_each_threads_own_path(launch):
+    def oracle(thread):
+        total, scale = 0, 1.0
+        for index in range(thread % 5, thread % 11):
+            match (thread + index) % 6:
+                case 0:
+                    total += index
+                case 1:
+                    scale *= 2
+                    if scale > 3:
+                        break
+                case 2:
+                    for _ in range(thread % 3):
+                        total = 3 * total + 1
+                case 3 if thread % 4 == 0:
+                    return -total
+                case 4 | 5:
+                    total -= (thread + index) % 6
+        return total + int(100 * scale)
+
+    args = {"OUT": np.zeros(200, np.int64)}
+    code = """: f {: thread | total :}  1.0 { scale }
+          thread 11 MOD thread 5 MOD +DO
+            thread I + 6 MOD CASE
+              0 OF  total I + TO total  ENDOF
+              1 OF  scale 2.0 F* TO scale  scale 3.0 F> IF LEAVE THEN  ENDOF
+              2 OF  total { t }  thread 3 MOD 0 ?DO  t 3 * 1+ TO t  LOOP  t TO total  ENDOF
+              3 OF  thread 4 MOD 0= IF total NEGATE EXIT THEN  ENDOF
+              total OVER - TO total
+            ENDCASE
+          LOOP  total scale 100.0 F* F>S + ;
+        GLOBAL-ID f GLOBAL-ID CELLS OUT + !"""
+    launch(header(args) + code, args, grid=2, block=100)
+    assert args["OUT"].tolist() == [oracle(thread) for thread in range(200)]

@@ -122,6 +122,7 @@ async def test_inlay_hints(program):
     [
         ("1 2\nN IF\n3 +", ["( 1 2 )", "( 1 2 )", "( 1 5 )"]),
         ("N 0 DO I\nN 0 DO I\nBEGIN 1.5 N WHILE J", ["( I )", "( J I )", "( J I 1.5 J )"]),
+        ("1 2 {: a :}\n3 TO a\nCASE 1 OF", ["( 1 )", "( 1 )", "( )"]),
         ("N IF 1 EXIT\nTHEN", ["( 1 )", "( )"]),
         (": at { i base } i CELLS base + ;\n1 X at", ["( i base:addr -- addr )", "( addr:X )"]),
     ],

@@ -14,6 +14,7 @@ from warpforth.frontend.steps import Binding
 from warpforth.frontend.summary import Output, Summary, UserWord
 from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_definition
+from warpforth.words import control
 
 
 class DeclaredEffect(NamedTuple):
@@ -39,7 +40,7 @@ def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
     tokens = tokens[:-1] if is_closed else tokens
     name: Token | None = None
     problems = []
-    if not tokens or tokens[0].kind is not TokenKind.WORD or tokens[0].text == "{":
+    if not tokens or tokens[0].kind is not TokenKind.WORD or tokens[0].text in control.LOCALS:
         problems.append(Problem("bad-definition", colon, "this `:` needs a name after it"))
     else:
         name, *tokens = tokens

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from warpforth.frontend.events import UNKNOWN, Merge, Path, Trace, UnequalIteration, UnequalPaths
 from warpforth.frontend.lexer import Token
+from warpforth.frontend.steps import Local
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Value, next_serial
 
@@ -24,6 +25,7 @@ class Edge:
     branch: Branch
     path: Path
     era: Era
+    variables: dict[Local, Value]
     serial: int = field(default_factory=next_serial)
 
 
@@ -33,12 +35,13 @@ class Exits:
 
     start: int
     first_serial: int
+    outer_variables: frozenset[Local]  # any others end with the structure
     block: Block = field(default_factory=Block)
     edges: list[Edge] = field(default_factory=list)
 
     def sibling(self) -> "Exits":
         """For another point further on, that the same code can jump to."""
-        return Exits(self.start, self.first_serial)
+        return Exits(self.start, self.first_serial, self.outer_variables)
 
 
 @dataclass(eq=False)
@@ -48,6 +51,7 @@ class OpenLoop:
     loop: Loop | None  # None in unreachable code
     entry: list[Value]
     era: Era
+    variables: list[Local] = field(default_factory=list)  # those that it carries
 
 
 class Flow(Builder):
@@ -58,19 +62,21 @@ class Flow(Builder):
         self.stack = stack
         self.era = self.first_era = Era()
         self.reachable = True
+        # The locals that `TO` changes. Like the stack, they go along every edge.
+        self.variables: dict[Local, Value] = {}
         self.inits: dict[Value, Value] = {}
 
     def lose_track(self) -> None:
         self.stack, self.era = [], Era(bottomless=True)
 
     def exits(self) -> Exits:
-        return Exits(len(self.body), next_serial())
+        return Exits(len(self.body), next_serial(), frozenset(self.variables))
 
     def jump(self, exits: Exits, origin: Token, role: str, condition: Value | None = None) -> None:
         if self.reachable:
             branch = Branch(exits.block, [], condition, self.site)
             self.body.append(branch)
-            exits.edges.append(Edge(branch, Path(origin, role, self.stack.copy()), self.era))
+            exits.edges.append(Edge(branch, Path(origin, role, self.stack.copy()), self.era, self.variables.copy()))
             self.reachable = condition is not None
 
     def arrive(self, exits: Exits, token: Token, origin: Token, role: str, *, blame_jumps: bool = False) -> None:
@@ -85,6 +91,11 @@ class Flow(Builder):
         depth = max(len(edge.path.stack) for edge in exits.edges)
         columns = zip(*(_padded(list(edge.path.stack), depth) for edge in exits.edges), strict=True)
         self.stack = [self._merge(exits, list(map(self.trace.resolve, column)), token) for column in columns]
+        self.variables = {
+            local: self._merge(exits, [self.trace.resolve(edge.variables[local]) for edge in exits.edges], token)
+            for local in exits.edges[0].variables
+            if local in exits.outer_variables
+        }
 
     def _compare_depths(self, edges: list[Edge], token: Token, blame_jumps: bool) -> Era:
         by_era: dict[Era, dict[int, Edge]] = {}
@@ -125,6 +136,8 @@ class Flow(Builder):
             opened.loop = Loop([], [], opener)
             self.stack = [value if value is UNKNOWN else self.carry(opened.loop, value) for value in self.stack]
             opened.entry = self.stack.copy()
+            opened.variables = [local for local, value in self.variables.items() if value is not UNKNOWN]
+            self.variables.update({local: self.carry(opened.loop, self.variables[local]) for local in opened.variables})
         return opened
 
     def carry(self, loop: Loop, init: Value) -> Value:
@@ -158,7 +171,10 @@ class Flow(Builder):
                 self.trace.errors.append(UnequalIteration(token, opened.opener, opened.entry, self.stack))
             self.lose_track()
         pairs = zip(opened.entry, _padded(self.stack, len(opened.entry)), strict=True)
-        return [self.trace.resolve(value) for param, value in pairs if param is not UNKNOWN]
+        values = [value for param, value in pairs if param is not UNKNOWN]
+        return [
+            self.trace.resolve(value) for value in (*values, *(self.variables[local] for local in opened.variables))
+        ]
 
 
 def _padded(stack: list[Value], depth: int) -> list[Value]:

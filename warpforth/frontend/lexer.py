@@ -23,7 +23,7 @@ class TokenKind(StrEnum):
 
 _TOKEN = re.compile(
     r"""
-      (?P<word>             [^\s\\(:]\S* | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
+      (?P<word>             [^\s\\(:]\S* | :\}(?!\S) | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
     | (?P<directive>        \\![^\r\n]* )
     | (?P<line_comment>     \\(?!\S)[^\r\n]* )
     | (?P<comment>          \((?!\S)[^)]*\)? )

@@ -5,6 +5,7 @@ from warpforth.frontend.events import DynamicIndex, Error, Path, Underflow, Uneq
 from warpforth.frontend.pictures import Pictures, picture, top_slots
 from warpforth.frontend.problems import Label, Problem, count
 from warpforth.frontend.source import quoted
+from warpforth.words import control
 
 
 def word_error(error: Error, pictures: Pictures) -> Problem:
@@ -28,7 +29,7 @@ def word_error(error: Error, pictures: Pictures) -> Problem:
 
 
 def _underflow(error: Underflow, pictures: Pictures) -> Problem:
-    name = "this list of locals" if error.token.text == "{" else quoted(error.token.text)
+    name = "this list of locals" if error.token.text in control.LOCALS else quoted(error.token.text)
     if error.needed <= 0:
         message = f"{name} cannot reach {error.needed - 1} places down"
         return Problem("stack-underflow", error.token, message, help="0 is the top of the stack, 1 the value below")

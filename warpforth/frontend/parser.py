@@ -10,13 +10,13 @@ from warpforth.frontend.lexer import Span, Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.problems import Label, Problem, Replacement, nearest
 from warpforth.frontend.source import has_undecoded_bytes, quoted
-from warpforth.frontend.steps import Binding, Gap, Local, Locals, Meaning, Step
+from warpforth.frontend.steps import Assignment, Binding, Gap, Local, Locals, Meaning, Step
 from warpforth.frontend.structure import Structure
 from warpforth.frontend.summary import UserWord
 from warpforth.ir.types import Array, Scalar
 from warpforth.words import VOCABULARY, absent, control
 
-_RESERVED = {word.name for word in control.DEFINING_WORDS} | {"--", "|"}
+_RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}
 _STRUCTURAL = frozenset(control.WORDS)
 _PAIRED_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
@@ -73,8 +73,10 @@ class _Parser:
             position += 1
             if token.kind is not TokenKind.WORD:
                 self._check_comment(token)
-            elif token.text == "{":
+            elif token.text in control.LOCALS:
                 position = self._read_locals(tokens, position)
+            elif token.key == "to" and "to" not in self._structure.locals and not self._look_up("to"):
+                position = self._read_assignment(tokens, position)
             else:
                 unknown = len(result.unknown)
                 self._read_word(token)
@@ -106,7 +108,7 @@ class _Parser:
 
     def _has_misspelt_control_word(self) -> bool:
         keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
-        return any(key in ("endif", "again", "?do") or nearest(key, _PAIRED_NAMES) for key in keys)
+        return any(key in ("endif", "-do", "u+do") or nearest(key, _PAIRED_NAMES) for key in keys)
 
     def _report(self, problem: Problem, gap: Gap, token: Token) -> None:
         self._result.problems.append(problem)
@@ -150,8 +152,9 @@ class _Parser:
             if meaning in _STRUCTURAL:
                 self._result.has_exit |= meaning is control.EXIT
                 return self._structure.add(token, meaning)
-            if meaning in control.DEFINING_WORDS:
-                message = f"this `{token.text}` has no `{'{' if token.text == '}' else ':'}`"
+            if meaning in control.SYNTAX:
+                opener = next((each for each, closer in control.LOCALS.items() if closer == token.text), ":")
+                message = f"this `{token.text}` has no `{opener}`"
                 return self._report(Problem("bad-definition", token, message), Gap.EFFECT, token)
         else:
             return self._read_number(token)
@@ -202,18 +205,41 @@ class _Parser:
             )
         )
 
+    def _read_assignment(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a `TO`, and returns the position after its name."""
+        word = tokens[position - 1]
+        name = next(iter(tokens[position : position + 1]), None)
+        if name is None or name.kind is not TokenKind.WORD or name.chunk is not word.chunk:
+            self._report(Problem("bad-definition", word, "`TO` needs the name of a local after it"), Gap.EFFECT, word)
+            return position
+        if local := self._structure.locals.get(name.key):
+            local.is_assigned = True
+            self._result.steps.append(Step(word, Assignment(local, name)))
+        elif self._look_up(name.key) or name.key in VOCABULARY or is_number(name.text):
+            message = f"{quoted(name.text)} is not a local, so `TO` cannot change it"
+            self._report(
+                Problem("bad-definition", name, message, help="declare one first: `0 { name }`"), Gap.EFFECT, word
+            )
+        else:
+            self._read_number(name)  # which reports it as unknown
+        return position + 1
+
     def _read_locals(self, tokens: Sequence[Token], position: int) -> int:
         """Reads from just after a `{`, and returns the position after its `}`."""
         opener = tokens[position - 1]
-        ends = (n for n in range(position, len(tokens)) if tokens[n].text in ("}", "{"))
-        end = next(ends, len(tokens))
-        closed = end < len(tokens) and tokens[end].text == "}"
+        closer = control.LOCALS[opener.text]
+        marks = (*control.LOCALS, *control.LOCALS.values())
+        end = next((n for n in range(position, len(tokens)) if tokens[n].text in marks), len(tokens))
+        closed = end < len(tokens) and tokens[end].text not in control.LOCALS
         if not closed:
             end = _end_of_line(tokens, position, end)
-        words = [token for token in tokens[position:end] if token.kind is TokenKind.WORD]
-        names = words[: next((n for n, token in enumerate(words) if token.text == "--"), len(words))]
-        problem = _check_local_names(names) if closed else Problem("bad-definition", opener, "this `{` has no `}`")
-        declared = Locals([Local(name) for name in names if not why_not_a_name(name.text)], words[len(names) + 1 :])
+        names, comment = _divided([token for token in tokens[position:end] if token.kind is TokenKind.WORD], "--")
+        given, zeroed = _divided(names, "|")
+        problem = _check_local_names(given + zeroed)
+        if not closed or tokens[end].text != closer:
+            problem = Problem("bad-definition", opener, f"this `{opener.text}` has no `{closer}`")
+        given, zeroed = ([name for name in part if not why_not_a_name(name.text)] for part in (given, zeroed))
+        declared = Locals([Local(name) for name in given + zeroed], len(zeroed), comment)
         self._structure.locals = self._structure.locals | {
             local.token.key if closed else local.token.key.rstrip("}"): local for local in declared.names
         }
@@ -223,6 +249,11 @@ class _Parser:
         if problem:
             self._result.steps.append(Step(opener, Gap.EFFECT))
         return end + closed
+
+
+def _divided(tokens: list[Token], mark: str) -> tuple[list[Token], list[Token]]:
+    position = next((n for n, token in enumerate(tokens) if token.text == mark), len(tokens))
+    return tokens[:position], tokens[position + 1 :]
 
 
 def _end_of_line(tokens: Sequence[Token], position: int, most: int) -> int:

@@ -1,5 +1,6 @@
 """The warnings that need a proof about values: `out-of-bounds`, `misaligned` and `runaway-loop`."""
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -108,7 +109,8 @@ class Proofs:
                 self._iterations[loop] = iterations
             return
         only_grows = all(counts_up(term) and factor > 0 for term, factor in excess.terms.items())
-        if step.constant == 1 and excess.constant >= 0 and only_grows and not has_early_exit(loop):
+        least_excess = {"do": 0, "?do": 1}.get(loop.site.key, math.inf)  # `+DO` never runs away
+        if step.constant == 1 and excess.constant >= least_excess and only_grows and not has_early_exit(loop):
             assert loop.back_edge
             self.problems.append(
                 Problem(

@@ -20,6 +20,15 @@ class Gap(Enum):
 @dataclass(eq=False, slots=True)
 class Local:
     token: Token
+    is_assigned: bool = False  # by a `TO` somewhere, so that its value depends on the path
+
+
+@dataclass(eq=False, slots=True)
+class Assignment:
+    """`TO name`."""
+
+    local: Local
+    name: Token
 
 
 @dataclass(eq=False, slots=True)
@@ -27,6 +36,7 @@ class Locals:
     """A `{ ... }` list."""
 
     names: list[Local]
+    zeroed: int  # how many of the last names take no value
     comment: list[Token]  # what follows `--`
 
 
@@ -39,7 +49,7 @@ class Index:
 
 
 Binding = Scalar | Array | UserWord | Gap
-Meaning = int | float | Word | Binding | Local | Locals | Index
+Meaning = int | float | Word | Binding | Local | Locals | Assignment | Index
 
 
 class Step(NamedTuple):

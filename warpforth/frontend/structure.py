@@ -12,7 +12,23 @@ from warpforth.frontend.problems import Label, Problem, one_of
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Gap, Index, Local, Meaning, Step
 from warpforth.words import control
-from warpforth.words.control import BEGIN, DO, ELSE, IF, LOOP, PLUS_LOOP, REPEAT, THEN, UNTIL, WHILE
+from warpforth.words.control import (
+    AGAIN,
+    BEGIN,
+    CASE,
+    DO,
+    ELSE,
+    ENDCASE,
+    ENDOF,
+    IF,
+    LOOP,
+    OF,
+    PLUS_LOOP,
+    REPEAT,
+    THEN,
+    UNTIL,
+    WHILE,
+)
 from warpforth.words.entry import Word
 
 # For each word that continues or ends a structure, the open words that it can follow.
@@ -22,10 +38,22 @@ _FOLLOWS = {
     WHILE: (BEGIN,),
     UNTIL: (BEGIN,),
     REPEAT: (BEGIN,),
+    AGAIN: (BEGIN,),
+    OF: (CASE,),
+    ENDOF: (OF,),
+    ENDCASE: (CASE,),
     LOOP: (DO,),
     PLUS_LOOP: (DO,),
 }
-_CLOSERS = {IF: [THEN], ELSE: [THEN], WHILE: [THEN], BEGIN: [UNTIL, REPEAT], DO: [LOOP, PLUS_LOOP]}
+_CLOSERS = {
+    IF: [THEN],
+    ELSE: [THEN],
+    WHILE: [THEN],
+    BEGIN: [UNTIL, REPEAT, AGAIN],
+    DO: [LOOP, PLUS_LOOP],
+    CASE: [ENDCASE],
+    OF: [ENDOF],
+}
 
 
 @dataclass(eq=False)
@@ -90,14 +118,17 @@ class Structure:
     def _meaning(self, token: Token, word: Word) -> Meaning:
         if self._too_deep:
             return Gap.EFFECT
-        if word in (IF, BEGIN, DO):
-            self.groups.append([token])
-            self._open.append(_Open(word, token, self.locals, [len(self._steps)], self.groups[-1]))
+        if word in (IF, BEGIN, CASE, *control.COUNTED):
+            self._begin(token, DO if word in control.COUNTED else word)
         elif word in _FOLLOWS:
             return word if self._continue(token, word) else Gap.EFFECT
         elif word is not control.EXIT:
             return self._use_loop(token, word)
         return word
+
+    def _begin(self, token: Token, word: Word) -> None:
+        self.groups.append([token])
+        self._open.append(_Open(word, token, self.locals, [len(self._steps)], self.groups[-1]))
 
     def _use_loop(self, token: Token, word: Word) -> Meaning:
         is_index = word in control.INDICES
@@ -120,7 +151,12 @@ class Structure:
             return False
         self._abandon_above(position + 1, report=True, before=token)
         current = self._open[-1]
+        if word is OF:
+            self._begin(token, OF)
+            return True
         current.words.append(token)
+        if word is ENDOF:
+            self._open[-2].steps += [*current.steps, len(self._steps)]
         if word is WHILE:
             exit_ = _Open(WHILE, token, current.outer_locals, [len(self._steps)], current.words)
             current.whiles.append(exit_)
@@ -160,6 +196,8 @@ class Structure:
             self._problems.append(Problem("bad-control-flow", token, message, "", related))
         if word is ELSE or word is WHILE:
             self._abandoned.append(_FOLLOWS[word][0])
+        elif word is OF:
+            self._abandoned += [CASE, OF]
 
     def _abandon_above(self, depth: int, *, report: bool, before: Token | None = None) -> None:
         while self.depth > depth:

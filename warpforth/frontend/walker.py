@@ -1,26 +1,24 @@
 """One walk over symbolic values, which checks a word's stack and yields its graph.
 
-The checker and the compiler cannot disagree, because this is the only code that knows the stack.
+The checker and the compiler cannot disagree, because only this, with `stepper` and `flow`, knows the stack.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from warpforth import limits
-from warpforth.frontend.events import UNKNOWN, DynamicIndex, Snapshot, TooDeep, Trace, Underflow, Use
-from warpforth.frontend.flow import Era, Exits, Flow, OpenLoop
+from warpforth.frontend.events import UNKNOWN, Snapshot, Trace, Use
+from warpforth.frontend.flow import Era, Exits, OpenLoop
 from warpforth.frontend.lexer import Token
-from warpforth.frontend.steps import Gap, Index, Local, Locals, Meaning, Step
-from warpforth.frontend.summary import UserWord
+from warpforth.frontend.stepper import NeedsMoreInputsError, Stepper
+from warpforth.frontend.steps import Step
 from warpforth.ir import opcodes
-from warpforth.ir.builder import fold
-from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Op, Value, integer_of
-from warpforth.ir.types import Array, Scalar
-from warpforth.words import control, stack
-from warpforth.words.entry import Primitive, Shuffle, Word
+from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
+from warpforth.words import control
+from warpforth.words.entry import Word
 
 _FIRST_GUESS_OF_INPUTS = 6
-_LARGEST_INDEX_EXPRESSION = 64
 
 
 def walk_top_level(steps: Sequence[Step]) -> Trace:
@@ -37,10 +35,6 @@ def walk_again(steps: Sequence[Step], trace: Trace) -> Trace:
     return _walk(steps, trace.input_names, takes_snapshots=True)
 
 
-class _NeedsMoreInputsError(Exception):
-    pass
-
-
 def _walk(steps: Sequence[Step], input_names: Sequence[str] | None, *, takes_snapshots: bool = False) -> Trace:
     """Starts from two guesses, and walks again in the rare case that one was wrong.
 
@@ -53,7 +47,7 @@ def _walk(steps: Sequence[Step], input_names: Sequence[str] | None, *, takes_sna
         walker = _Walker(spare, input_names, dynamic)
         try:
             trace = walker.run(steps, takes_snapshots)
-        except _NeedsMoreInputsError:
+        except NeedsMoreInputsError:
             spare = min(spare * 4, limits.STACK_DEPTH)
             continue
         wrong = {token for token, param in walker.presumed if param not in trace.unchanged} - dynamic
@@ -71,22 +65,13 @@ class _Branching:
     skip: Branch | None = None  # after `IF ... ELSE`, the jump over the first arm
 
 
-class _Walker(Flow):
+class _Walker(Stepper):
     def __init__(self, spare: int, input_names: Sequence[str] | None, dynamic: set[Token]) -> None:
-        self._inputs = [Value() for _ in range(spare)]
-        super().__init__(Trace(input_names=input_names), self._inputs.copy())
-        self.presumed: list[tuple[Token, Value]] = []
-        self._in_definition = input_names is not None
-        self._untouched = spare - len(input_names or ())
-        self.trace.names.update(zip(self._inputs[self._untouched :], input_names or (), strict=True))
-        self._dynamic = dynamic
+        super().__init__(spare, input_names, dynamic)
         self._returns = self.exits()
         self._branchings: list[_Branching] = []
         self._loops: list[OpenLoop] = []
-        self._counted: dict[Token, tuple[Value, Value]] = {}
-        # What the last underflow left. A word that runs short on these is part of the same mistake.
-        self._made_up: set[Value] = set()
-        self._fell_short = False
+        self._skips: dict[Token, Exits] = {}
 
     def run(self, steps: Sequence[Step], takes_snapshots: bool) -> Trace:
         deepest_stack = len(self._inputs) + limits.STACK_DEPTH
@@ -117,129 +102,6 @@ class _Walker(Flow):
         indices = [index for index, _ in self._counted.values()]
         snapshot = Snapshot(self.stack.copy(), self.era.bottomless, indices)
         self.trace.snapshots.append(snapshot if self.reachable else None)
-
-    def _overflow(self, token: Token) -> None:
-        if not any(isinstance(error, TooDeep) for error in self.trace.errors):
-            self.trace.errors.append(TooDeep(token))
-        self.lose_track()
-
-    def _step(self, token: Token, meaning: Meaning) -> None:
-        if isinstance(meaning, Primitive):
-            args = self._take(token, meaning.inputs)
-            result = meaning.meaning(self, *args)
-            results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
-            self.stack += results
-            self.trace.events.append(Use(token, meaning, args, results))
-        elif isinstance(meaning, Shuffle):
-            args = self._take(token, meaning.inputs)
-            self.stack += [args[position] for position in meaning.order]
-        elif isinstance(meaning, UserWord):
-            self._call(token, meaning)
-        elif isinstance(meaning, Locals):
-            args = self._take(token, [local.token.text for local in meaning.names])
-            for local, value in zip(meaning.names, args, strict=True):
-                self.trace.locals[local.token] = value
-                self._name(value, local.token.text)
-        elif meaning is stack.PICK or meaning is stack.ROLL:
-            self._reach(token, keep=meaning is stack.PICK)
-        elif meaning is Gap.EFFECT:
-            self.lose_track()
-        elif meaning is not control.UNLOOP:
-            self.stack.append(self._value(token, meaning))
-
-    def _value(self, token: Token, meaning: Meaning) -> Value:
-        if isinstance(meaning, (int, float)):
-            literal = Const(meaning)
-            self.trace.literals[literal] = token
-            return literal
-        if isinstance(meaning, Local):
-            return self.trace.locals.get(meaning.token, UNKNOWN)
-        if isinstance(meaning, Index):
-            return self._counted[meaning.opener][0]
-        if isinstance(meaning, (Scalar, Array)):
-            value = self.op(opcodes.PARAM if isinstance(meaning, Scalar) else opcodes.ADDRESS, attribute=meaning)
-            self._name(value, meaning.name)
-            return value
-        return UNKNOWN
-
-    def _name(self, value: Value, name: str | None) -> None:
-        if name and value is not UNKNOWN:
-            self.trace.names[value] = name
-
-    def _require(self, token: Token, needed: int, wanted: Sequence[str] = ()) -> bool:
-        """Makes sure of `needed` values. Returns False, having given up on the stack, if that is absurd."""
-        below = len(self.stack) - needed
-        if self.era is self.first_era and 0 <= below < self._untouched:
-            self._untouched, self.trace.deepest = below, token
-        if below >= 0:
-            return True
-        if self._in_definition and self.era is self.first_era:
-            if len(self._inputs) < limits.STACK_DEPTH:
-                raise _NeedsMoreInputsError
-            self._overflow(token)
-        elif not self._in_definition and not self.era.bottomless:
-            if self._made_up.isdisjoint(self.stack):
-                self.trace.errors.append(Underflow(token, wanted, needed, self.stack.copy()))
-            self._fell_short = True
-        self.era = Era(self.era.bottomless)
-        if needed > limits.STACK_DEPTH and not wanted:
-            self.lose_track()
-            return False
-        self.stack[:0] = [UNKNOWN] * (needed - len(self.stack))
-        return True
-
-    def _take(self, token: Token, wanted: Sequence[str]) -> list[Value]:
-        if len(self.stack) - len(wanted) < self._untouched:
-            self._require(token, len(wanted), wanted)
-        below = len(self.stack) - len(wanted)
-        args = self.stack[below:]
-        del self.stack[below:]
-        return args
-
-    def _call(self, token: Token, word: UserWord) -> None:
-        summary = word.summary
-        if summary is None:
-            return self.lose_track()
-        args = self._take(token, [name or "x" for name in summary.inputs])
-        if not summary.is_inferred:
-            return self.stack.extend([UNKNOWN] * len(summary.outputs))
-        results = [Value() for _ in summary.outputs]
-        self.body.append(Call(word, args, results, token))
-        for value, output in zip(results, summary.outputs, strict=True):
-            if output.same_as_input is not None:
-                self.stack.append(args[-1 - output.same_as_input])
-            else:
-                self.stack.append(value if output.constant is None else Const(output.constant))
-                self._name(self.stack[-1], output.name)
-        return self.trace.events.append(Use(token, word, args, results))
-
-    def _reach(self, token: Token, *, keep: bool) -> None:
-        (operand,) = self._take(token, ["u"])
-        index = None if token in self._dynamic else self._presume_constant(token, operand)
-        if index is None:
-            if operand is not UNKNOWN and not self.era.bottomless:
-                self.trace.errors.append(DynamicIndex(token))
-            self.lose_track()
-        elif index < 0:
-            self.trace.errors.append(Underflow(token, (), index + 1, self.stack.copy()))
-            self.lose_track()
-        elif self._require(token, index + 1):
-            self.stack.append(self.stack[-1 - index] if keep else self.stack.pop(-1 - index))
-
-    def _presume_constant(self, token: Token, operand: Value) -> int | None:
-        budget = _LARGEST_INDEX_EXPRESSION
-
-        def constant(value: Value) -> Value:
-            nonlocal budget
-            while value in self.inits:
-                self.presumed.append((token, value))
-                value = self.inits[value]
-            budget -= 1
-            if isinstance(value, Op) and budget > 0:
-                return fold(value.opcode, [constant(arg) for arg in value.args]) or value
-            return value
-
-        return integer_of(constant(operand))
 
     def _take_integers(self, token: Token, word: Word) -> list[Value]:
         if not self.reachable:
@@ -297,8 +159,38 @@ class _Walker(Flow):
     def _repeat(self, token: Token) -> None:
         self._end_loop(token, self._branchings.pop().exits)
 
-    def _do(self, token: Token) -> None:
+    def _again(self, token: Token) -> None:
+        self._end_loop(token, self._loops[-1].region)
+
+    def _case(self, token: Token) -> None:
+        self._branchings.append(_Branching(self.exits(), token))
+
+    def _of(self, token: Token) -> None:
+        selector, choice = self._take_integers(token, control.OF)
+        differs = self.op(opcodes.NE, selector, choice) if self.reachable else None
+        self._branchings.append(_Branching(self.exits(), token))
+        self.stack.append(selector)
+        self.jump(self._branchings[-1].exits, token, "", differs)
+        self.stack.pop()
+
+    def _endof(self, token: Token) -> None:
+        arm = self._branchings.pop()
+        self.jump(self._branchings[-1].exits, arm.origin, "this arm")
+        self.arrive(arm.exits, token, token, "")
+
+    def _endcase(self, token: Token) -> None:
+        if self.reachable:
+            self._take(token, control.ENDCASE.inputs)
+        case = self._branchings.pop()
+        self.arrive(case.exits, token, case.origin, "matching nothing")
+
+    def _do(self, token: Token, skips_if: opcodes.Opcode | None = None) -> None:
         limit, start = self._take_integers(token, control.DO)
+        if skips_if and self.reachable:
+            # Once the index is below the limit, `+DO` ends just where `DO` would.
+            is_empty = self.op(skips_if, start, limit)
+            self._skips[token] = self.exits()
+            self.jump(self._skips[token], token, "skipping the loop", is_empty)
         opened = self.open_loop(token)
         index = self.carry(opened.loop, start) if opened.loop else UNKNOWN
         self._name(index, "index")
@@ -315,6 +207,8 @@ class _Walker(Flow):
             self.jump(opened.region, token, "the loop's end", crossed)
             following = self.op(opcodes.ADD, index, step)
         self._end_loop(token, opened.region, following)
+        if skip := self._skips.pop(opened.opener, None):
+            self.arrive(skip, token, token, "the loop's end")
 
     def _plus_loop(self, token: Token) -> None:
         self._loop(token, *self._take_integers(token, control.PLUS_LOOP))
@@ -352,7 +246,14 @@ _STRUCTURES: dict[Word, Callable[[_Walker, Token], None]] = {
     control.WHILE: _Walker._while,
     control.UNTIL: _Walker._until,
     control.REPEAT: _Walker._repeat,
+    control.AGAIN: _Walker._again,
+    control.CASE: _Walker._case,
+    control.OF: _Walker._of,
+    control.ENDOF: _Walker._endof,
+    control.ENDCASE: _Walker._endcase,
     control.DO: _Walker._do,
+    control.QUERY_DO: partial(_Walker._do, skips_if=opcodes.EQ),
+    control.PLUS_DO: partial(_Walker._do, skips_if=opcodes.GE),
     control.LOOP: _Walker._loop,
     control.PLUS_LOOP: _Walker._plus_loop,
     control.LEAVE: _Walker._leave,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.literals import is_number
 from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Gap, Index, Local, Locals, Meaning
+from warpforth.frontend.steps import Assignment, Gap, Index, Local, Locals, Meaning
 from warpforth.frontend.summary import UserWord
 from warpforth.ide.file import File
 from warpforth.ide.units import index_of
@@ -16,7 +16,7 @@ from warpforth.words import control
 from warpforth.words.entry import Word
 
 _KEYWORDS = frozenset(control.WORDS)
-_SYNTAX = frozenset(word.name for word in control.DEFINING_WORDS)
+_SYNTAX = frozenset(word.name for word in control.SYNTAX)
 
 
 class Colour(IntEnum):
@@ -85,7 +85,7 @@ def _look(token: Token, meaning: Meaning | None) -> tuple[Colour, int] | None:
         return Colour.variable, Mark.defaultLibrary * isinstance(meaning, Index)
     if isinstance(meaning, (Scalar, Array)):
         return Colour.parameter, Mark.shared * (isinstance(meaning, Array) and meaning.space is Space.SHARED)
-    if isinstance(meaning, Locals) or token.text in _SYNTAX:
+    if isinstance(meaning, (Locals, Assignment)) or token.text in _SYNTAX:
         return Colour.keyword, 0
     return None if isinstance(meaning, Gap) else (Colour.comment, 0)  # what follows `--` among locals
 

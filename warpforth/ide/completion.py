@@ -27,6 +27,8 @@ SNIPPETS = {
     "IF .. ELSE .. THEN": "IF\n\t$1\nELSE\n\t$0\nTHEN",
     "DO .. LOOP": "DO\n\t$0\nLOOP",
     "DO .. +LOOP": "DO\n\t$0\n${1:step} +LOOP",
+    "+DO .. +LOOP": "+DO\n\t$0\n${1:step} +LOOP",
+    "CASE .. ENDCASE": "CASE\n\t${1:1} OF $0 ENDOF\nENDCASE",
     "BEGIN .. UNTIL": "BEGIN\n\t$0\n${1:flag} UNTIL",
     "BEGIN .. WHILE .. REPEAT": "BEGIN ${1:flag} WHILE\n\t$0\nREPEAT",
     ": .. ;": ": ${1:name} ( ${2:in} -- ${3:out} )\n\t$0 ;",
@@ -84,10 +86,12 @@ def _is_declaring(file: File, start: int) -> bool:
     for distance, token in enumerate(islice(file.tokens_before(start - 1), _LONGEST_LIST_OF_LOCALS)):
         if token.text == ":":
             return distance == 0
-        if token.text == "{":
-            is_closed = any(each.text == "}" and each.start > token.start for each in token.chunk.tokens)
+        if token.text in control.LOCALS:
+            is_closed = any(
+                each.text == control.LOCALS[token.text] and each.start > token.start for each in token.chunk.tokens
+            )
             return is_closed or file.line_of(file.region(token).start) == file.line_of(start)
-        if token.text in ("}", ";"):
+        if token.text in (*control.LOCALS.values(), ";"):
             break
     return False
 
@@ -105,7 +109,7 @@ def _in_code(file: File, offset: int) -> Iterator[Choice]:
         if definition.name:
             yield Choice(definition.name.text, Sort.WORD, describe_definition(file, definition))
     for word in VOCABULARY.values():
-        if word not in control.DEFINING_WORDS:
+        if word not in control.SYNTAX:
             yield Choice(word.name, Sort.KEYWORD if word in control.WORDS else Sort.BUILT_IN, describe_word(word))
     yield from (Choice(label, Sort.SNIPPET, snippet=snippet) for label, snippet in SNIPPETS.items())
 

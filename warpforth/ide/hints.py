@@ -6,8 +6,10 @@ from typing import NamedTuple
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.source import Region
+from warpforth.frontend.steps import Assignment
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
+from warpforth.words import control
 
 
 class Hint(NamedTuple):
@@ -42,12 +44,17 @@ def stack_hints(file: File, region: Region) -> Iterator[Hint]:
         source.line_starts[lines[0] - 1], source.line_starts[lines[-1] - 1] + len(source.line(lines[-1]))
     )
     for chunk in file.chunks_in(whole_lines):
-        opener = None
+        previous: Token | None = None
+        opener: Token | None = None
         for token in chunk.tokens:
-            opener = token if token.text == "{" else opener
-            end = file.region(token).end
+            # A list of locals, or `TO name`, is one step, which its first token stands for.
+            opener = token if token.text in control.LOCALS else opener
+            step = opener if token.text in control.LOCALS.values() else previous
+            is_assigned = previous and previous.key == "to" and isinstance(file.meaning_of(previous), Assignment)
+            end, previous = file.region(token).end, token
             if token.kind is TokenKind.WORD and (line := file.line_of(end)) in lines:
-                last_code[line], ends[line] = opener if token.text == "}" and opener else token, end
+                is_last_of_step = is_assigned or token.text in control.LOCALS.values()
+                last_code[line], ends[line] = step if step and is_last_of_step else token, end
     for line, token in last_code.items():
         if (stack := _stack_after(file, token)) and stack != "( .. )" and region.start <= ends[line] <= region.end:
             yield Hint(ends[line], stack)

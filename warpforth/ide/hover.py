@@ -14,7 +14,7 @@ from warpforth.ide.navigation import Category, symbol_of
 from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.ir.opcodes import float_bits
 from warpforth.ir.types import Array, Scalar
-from warpforth.words import VOCABULARY, control
+from warpforth.words import VOCABULARY
 from warpforth.words.entry import Word
 
 
@@ -73,11 +73,16 @@ def describe(file: File, token: Token) -> Description | None:
             f"{token.text} ( -- f )", f"The float {meaning!r}: bits `${unsigned(float_bits(meaning)):016X}`."
         )
     if isinstance(meaning, Locals):
-        names = " ".join(local.token.text for local in meaning.names)
-        return Description(f"{{ {names} }} ( {names} -- )", control.OPEN_LOCALS.description)
+        names = [local.token.text for local in meaning.names]
+        taken = " ".join(names[: len(names) - meaning.zeroed])
+        return Description(f"{token.text} ( {taken} -- )", VOCABULARY[token.text].description)
     if (directive := file.directives.get(token)) and meaning is None:
         return _describe_directive(directive)
-    word = VOCABULARY.get(token.key) if token.kind is TokenKind.WORD and (meaning or token.text in ":;}") else None
+    word = (
+        VOCABULARY.get(token.key)
+        if token.kind is TokenKind.WORD and (meaning or token.text in (":", ";", "}", ":}"))
+        else None
+    )
     return describe_word(word) if word else None
 
 

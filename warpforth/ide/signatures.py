@@ -8,6 +8,7 @@ from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.source import Region
 from warpforth.ide.file import File
 from warpforth.ide.hover import Description, describe
+from warpforth.words import control
 
 
 class Signature(NamedTuple):
@@ -24,7 +25,11 @@ def signature_at(file: File, offset: int) -> Signature | None:
     if token.kind is TokenKind.DIRECTIVE:
         return _of_directive(file, token, offset)
     definition = file.definitions.get(token.chunk)
-    is_a_use = token.kind is TokenKind.WORD and token.text != "{" and not (definition and token is definition.name)
+    is_a_use = (
+        token.kind is TokenKind.WORD
+        and token.text not in control.LOCALS
+        and not (definition and token is definition.name)
+    )
     description = describe(file, token) if is_a_use else None
     parts = description.signature.split(" ") if description else []
     if description is None or "(" not in parts or "--" not in parts:

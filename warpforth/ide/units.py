@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.parser import Parse
-from warpforth.frontend.steps import Local, Locals, Meaning
+from warpforth.frontend.steps import Assignment, Local, Locals, Meaning
 from warpforth.frontend.unit import Unit
 
 
@@ -23,7 +23,8 @@ class UnitIndex:
 
     @cached_property
     def meanings(self) -> dict[Token, Meaning]:
-        return dict(self._parse.steps) | {local.token: local for local in self.locals}
+        assigned = {meaning.name: meaning.local for _, meaning in self._parse.steps if isinstance(meaning, Assignment)}
+        return dict(self._parse.steps) | {local.token: local for local in self.locals} | assigned
 
     @cached_property
     def structures(self) -> dict[Token, list[Token]]:

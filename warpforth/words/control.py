@@ -5,11 +5,18 @@ from warpforth.words.entry import Word
 IF = Word("IF", "flag --", "Runs the code up to `ELSE` or `THEN` when `flag` is not zero.")
 ELSE = Word("ELSE", "--", "Starts the code that runs when the flag of `IF` was zero.")
 THEN = Word("THEN", "--", "Ends an `IF`, or an extra `WHILE`. Both paths must bring the same depth.")
-BEGIN = Word("BEGIN", "--", "Starts a loop that `UNTIL` or `REPEAT` ends.")
+BEGIN = Word("BEGIN", "--", "Starts a loop that `UNTIL`, `REPEAT` or `AGAIN` ends.")
 UNTIL = Word("UNTIL", "flag --", "Goes back to `BEGIN` when `flag` is zero.")
 WHILE = Word("WHILE", "flag --", "Leaves a `BEGIN` loop when `flag` is zero, to just after `REPEAT`.")
 REPEAT = Word("REPEAT", "--", "Goes back to `BEGIN`.")
+AGAIN = Word("AGAIN", "--", "Goes back to `BEGIN`, always. Only `EXIT`, `LEAVE` or a `WHILE` leaves such a loop.")
 DO = Word("DO", "limit start --", "Starts a counted loop, whose body runs at least once.")
+QUERY_DO = Word("?DO", "limit start --", "Starts a counted loop, unless `start` equals `limit`.")
+PLUS_DO = Word(
+    "+DO",
+    "limit start --",
+    "Starts a counted loop that repeats while the index is below `limit`, tested first. The step must be positive.",
+)
 LOOP = Word("LOOP", "--", "Adds 1 to the index, and repeats unless it has reached the limit.")
 PLUS_LOOP = Word(
     "+LOOP", "step --", "Adds `step` to the index, and repeats unless that crossed from limit-1 to limit or back."
@@ -23,11 +30,31 @@ LEAVE = Word("LEAVE", "--", "Leaves the innermost `DO` loop at once.")
 UNLOOP = Word("UNLOOP", "--", "Does nothing. Standard Forth wants it before an `EXIT` from a `DO` loop.")
 EXIT = Word("EXIT", "--", "Leaves the word. In top-level code it ends the thread.")
 
-WORDS = [IF, ELSE, THEN, BEGIN, UNTIL, WHILE, REPEAT, DO, LOOP, PLUS_LOOP, *INDICES, LEAVE, UNLOOP, EXIT]
+CASE = Word("CASE", "--", "Starts a choice by value: `n CASE 1 OF .. ENDOF 2 OF .. ENDOF .. ENDCASE`.")
+OF = Word(
+    "OF", "n1 n2 -- n1", "If the two are equal, drops both and runs the code up to `ENDOF`. Otherwise keeps `n1`."
+)
+ENDOF = Word("ENDOF", "--", "Ends an `OF`, and goes on after `ENDCASE`.")
+ENDCASE = Word("ENDCASE", "x --", "Ends a `CASE`, dropping the value that no `OF` matched.")
+
+COUNTED = (DO, QUERY_DO, PLUS_DO)
+WORDS = [
+    *(IF, ELSE, THEN, CASE, OF, ENDOF, ENDCASE, BEGIN, UNTIL, WHILE, REPEAT, AGAIN),
+    *(*COUNTED, LOOP, PLUS_LOOP, *INDICES, LEAVE, UNLOOP, EXIT),
+]
 
 COLON = Word(":", "--", "`: name ( in -- out ) body ;` defines a word. The stack comment is optional, and checked.")
 SEMICOLON = Word(";", "--", "Ends a definition.")
 OPEN_LOCALS = Word("{", "x1 .. xn --", "`{ a b -- comment }` names the top values as locals; `b` is the top.")
 CLOSE_LOCALS = Word("}", "--", "Ends a list of locals.")
+OPEN_STANDARD_LOCALS = Word(
+    "{:", "x1 .. xn --", "`{: a b | c -- comment :}` is the same as `{`. Names after `|` take no value, and start as 0."
+)
+CLOSE_STANDARD_LOCALS = Word(":}", "--", "Ends a list of locals that `{:` starts.")
+TO = Word("TO", "x --", "`TO name` gives a local a new value.")
 
-DEFINING_WORDS = [COLON, SEMICOLON, OPEN_LOCALS, CLOSE_LOCALS]
+# What ends a list of locals, by what starts it.
+LOCALS = {OPEN_LOCALS.name: CLOSE_LOCALS.name, OPEN_STANDARD_LOCALS.name: CLOSE_STANDARD_LOCALS.name}
+# No file can redefine these.
+SYNTAX = [COLON, SEMICOLON, OPEN_LOCALS, CLOSE_LOCALS, OPEN_STANDARD_LOCALS, CLOSE_STANDARD_LOCALS]
+DEFINING_WORDS = [*SYNTAX, TO]
