@@ -19,7 +19,7 @@ def wants_real_gpu(config):
 
 
 def pytest_configure(config):
-    os.environ["WARPFORTH_DEVICE"] = "cpu"
+    os.environ.update(WARPFORTH_DEVICE="cpu", WARPFORTH_CACHE="off")
     if not wants_real_gpu(config) and sys.platform == "linux":
         from tests import standin
 

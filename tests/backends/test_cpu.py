@@ -28,7 +28,7 @@ def test_the_oldest_x86_processor_agrees_with_the_reference(monkeypatch, seed):
 def test_avx512_code_is_generated_whatever_the_host():
     program = generate(101)
     wide = options.Options(program.block, True, True, options.Processor("x86-64-v4", "+avx512dq"))
-    assert compiler.compile_kernel(lower(analyse(program.source)), wide).code_size > 0
+    assert compiler.compile_kernel(lower(analyse(program.source)), wide, lambda recipe, make: make()).code_size > 0
 
 
 def test_maths_without_a_vector_library(monkeypatch):

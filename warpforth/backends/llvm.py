@@ -1,11 +1,21 @@
 """What both back ends ask of LLVM itself."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as binding
 
 VERSION: int = binding.llvm_version_info[0]
+
+# Gives the code for a recipe, which spells out all that decides it, calling the function only if it must.
+Cache = Callable[[str, Callable[[], bytes]], bytes]
+
+
+def recipe(text: str, *settings: object) -> str:
+    """The IR holds all that the source, the options and the specialisation decide."""
+    return f"{llvmlite.__version__} {binding.llvm_version_info} {settings}\n{text}"
 
 
 def target(triple: str) -> Any:

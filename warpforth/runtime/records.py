@@ -26,7 +26,7 @@ class LaunchResult:
 @dataclass
 class Stats:
     compile_seconds: float = 0.0
-    cache_hits: int = 0  # requests for code that was compiled already
+    cache_hits: int = 0  # requests for code that was compiled already, by this kernel, this process or another
     code_bytes: int = 0  # of all the PTX and CPU code made so far
     launches: int = 0
     total_seconds: float = 0.0  # the sum of the launches' `seconds`

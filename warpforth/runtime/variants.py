@@ -33,7 +33,9 @@ class Variants:
         from warpforth.backends.nvptx.compiler import to_ptx
 
         architectures.parse(arch)
-        return self._cached(arch, lambda: to_ptx(self.function, self.source.name, arch, fma=self.fma), len)
+        return self._cached(
+            arch, lambda: to_ptx(self.function, self.source.name, arch, self._through_cache, fma=self.fma), len
+        )
 
     def llvm(self, arch: str) -> str:
         from warpforth.backends.nvptx.compiler import to_llvm
@@ -46,9 +48,19 @@ class Variants:
             from warpforth.backends.cpu.compiler import compile_kernel
             from warpforth.backends.cpu.options import Options, host
 
-            return compile_kernel(self.function, Options(block, self.fma, bounds_check, host()))
+            return compile_kernel(self.function, Options(block, self.fma, bounds_check, host()), self._through_cache)
 
         return self._cached((block, bounds_check), make, lambda program: program.code_size)
+
+    def _through_cache(self, recipe: str, compile: Callable[[], bytes]) -> bytes:
+        from warpforth.runtime import cache
+
+        key = cache.key_of(recipe)
+        if (code := cache.fetch(key)) is not None:
+            self._stats.cache_hits += 1
+            return code
+        cache.store(key, code := compile())
+        return code
 
     def _cached(self, key: Hashable, make: Callable[[], _Code], size: Callable[[_Code], int]) -> _Code:
         with self._lock:

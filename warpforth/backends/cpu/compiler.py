@@ -34,14 +34,19 @@ class Program:
     _owner: object  # the code is freed with this
 
 
-def compile_kernel(function: Function, options: Options) -> Program:
+def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> Program:
     text, traps = Module(), Traps()
     warp = WarpFunction(text, function, options, traps)
     driver = Driver(text, function, warp, traps)
-    machine = _machine(options.processor, warp.level)
-    module = llvm.parse(str(text), machine, binding.create_context())
-    llvm.optimise(module, machine, warp.level)
-    image = machine.emit_object(module)
+    ir = str(text)
+
+    def compile_ir() -> bytes:
+        machine = _machine(options.processor, warp.level)
+        module = llvm.parse(ir, machine, binding.create_context())
+        llvm.optimise(module, machine, warp.level)
+        return bytes(machine.emit_object(module))
+
+    image = cache(llvm.recipe(ir, binding.get_process_triple(), options.processor, warp.level), compile_ir)
     builder = binding.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol(ENTRY)
     for imported in maths.vector_library(options.processor.features).values():
         builder.import_symbol(imported.symbol, imported.address)
@@ -58,4 +63,5 @@ def _machine(processor: Processor, level: int) -> Any:
 
 @functools.cache
 def _linker() -> Any:
+    llvm.target(binding.get_process_triple())  # which code from the cache has not needed
     return binding.create_lljit_compiler()

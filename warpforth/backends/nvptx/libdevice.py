@@ -1,6 +1,8 @@
 """Links the functions that a kernel uses from NVIDIA's maths library."""
 
 import functools
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as binding
@@ -9,6 +11,18 @@ from warpforth.backends.nvptx import toolkit
 from warpforth.ir import opcodes
 
 PREFIX = "__nv_"
+
+
+def identity(functions: Iterable[str]) -> tuple[object, ...]:
+    """Tells one release of the library from another, if any of these functions come from it."""
+    if not any(name.startswith(PREFIX) for name in functions):
+        return ()
+    status = _path().stat()
+    return str(_path()), status.st_size, status.st_mtime_ns
+
+
+def _path() -> Path:
+    return toolkit.require("libdevice", "compiling a maths word such as `FEXP` for a GPU")
 
 
 def link(module: Any, context: Any) -> None:
@@ -25,8 +39,7 @@ def link(module: Any, context: Any) -> None:
 @functools.cache
 def _extract() -> bytes:
     """The few functions that the language uses. Reading the whole library takes longer than a compilation."""
-    path = toolkit.require("libdevice", "compiling a maths word such as `FEXP` for a GPU")
-    library = binding.parse_bitcode(path.read_bytes(), binding.create_context())
+    library = binding.parse_bitcode(_path().read_bytes(), binding.create_context())
     wanted = {PREFIX + opcode.name for opcode in opcodes.MATHS}
     for function in library.functions:
         if not function.is_declaration:

@@ -1,0 +1,104 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests.support import python
+from warpforth.runtime import cache
+
+SOURCE = "\\! kernel k\n\\! param X f64[2]\nTID-X CELLS X + DUP F@ DUP F* 1.0 F- FEXP SWAP F!"
+IN_A_NEW_PROCESS = f"""
+import numpy as np, warpforth as wf
+kernel, x = wf.compile({SOURCE!r}), np.array([1.0, 3.0])
+kernel(x)
+print(x.tolist(), ".entry k" in kernel.ptx(), kernel.stats.cache_hits)
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("WARPFORTH_CACHE", str(tmp_path / "cache"))
+    cache._recent.clear()
+    return tmp_path / "cache"
+
+
+def hits_in_a_new_process(_=None):
+    done = python(IN_A_NEW_PROCESS)
+    assert done.stdout.startswith("[1.0, 3.0] True "), done.stderr
+    return int(done.stdout.split()[-1])
+
+
+def test_eight_processes_fill_it_at_once(folder):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(hits_in_a_new_process, range(8)))
+    assert len(list(folder.iterdir())) == 2
+    assert hits_in_a_new_process() == 2
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda entry: entry[:-9], lambda entry: b"", lambda entry: entry[:-1] + bytes([entry[-1] ^ 1])]
+)
+def test_a_damaged_entry_is_compiled_again(folder, damage):
+    def hits():
+        cache._recent.clear()
+        kernel, x = wf.compile(SOURCE), np.ones(2)
+        kernel(x)
+        assert x.tolist() == [1, 1]
+        return kernel.stats.cache_hits
+
+    assert hits() == 0
+    (path,) = folder.iterdir()
+    path.write_bytes(damage(path.read_bytes()))
+    assert (hits(), hits()) == (0, 1)
+
+
+def test_a_folder_that_cannot_be_written_costs_only_time(folder):
+    folder.write_text("a file is in the way")
+    assert (hits_in_a_new_process(), hits_in_a_new_process()) == (0, 0)
+
+
+def test_whatever_shapes_the_code_is_in_the_key(folder):
+    def is_new(source=SOURCE, arch=None, block=1, bounds_check=True, **options):
+        kernel = wf.compile(source, **options)
+        kernel.ptx(arch) if arch else kernel(np.ones(2), block=block, bounds_check=bounds_check)
+        return kernel.stats.cache_hits == 0
+
+    unknown_index = SOURCE.replace("TID-X", "BID-X")
+    variants = [
+        {},
+        {"block": 2},
+        {"fma": False},
+        {"source": unknown_index},
+        {"source": unknown_index, "bounds_check": False},
+    ]
+    variants += [
+        {"arch": "sm_80"},
+        {"arch": "sm_90"},
+        {"arch": "sm_80", "fma": False},
+        {"arch": "sm_80", "filename": "b"},
+    ]
+    assert [is_new(**variant) for variant in variants] == [True] * len(variants)
+    assert [is_new(**variant) for variant in variants] == [False] * len(variants)
+
+
+def test_shared_code_still_names_each_kernels_own_lines(folder):
+    for padding in (0, 5):
+        kernel = wf.compile("\\! kernel k\n\\! param N i64\n" + "\n" * padding + "1 N / DROP")
+        with pytest.raises(wf.KernelFault) as caught:
+            kernel(0)
+        assert (caught.value.line, kernel.stats.cache_hits) == (3 + padding, padding > 0)
+
+
+def test_the_least_recently_used_go_and_other_files_stay(folder, monkeypatch):
+    monkeypatch.setenv("WARPFORTH_CACHE_MB", "0.0035")
+    keys = [cache.key_of(str(number)) for number in range(4)]
+    for age, key in enumerate(keys[:3]):
+        cache.store(key, bytes(1000))
+        os.utime(folder / f"{key}.wfcode", (age, age))
+    (folder / "notes.txt").write_bytes(bytes(9000))
+    cache._recent.clear()
+    assert cache.fetch(keys[0]) == bytes(1000)
+    cache.store(keys[3], bytes(1000))
+    assert {path.stem for path in folder.iterdir()} == {keys[0], keys[2], keys[3], "notes"}
