@@ -41,7 +41,8 @@ class Driver:
     @contextmanager
     def _each_block(self) -> Iterator[Operand]:
         code = self._code
-        x, y, z, at_a_time = (code.load(I64, code.offset(LAUNCH, (Launch.GRID + n) * SLOT)) for n in range(4))
+        slots = (*range(Launch.GRID, Launch.GRID + 3), Launch.BLOCKS_AT_A_TIME)
+        x, y, z, at_a_time = (code.load(I64, code.offset(LAUNCH, slot * SLOT)) for slot in slots)
         total, claim = code.binary("mul", code.binary("mul", x, y), z), code.label("claim")
         code.continue_at(claim)
         counter = code.offset(CONTROL, Control.NEXT_BLOCK * SLOT)

@@ -39,6 +39,7 @@ class _Worker:
         ctypes.memset(self._scratch, _UNINITIALISED, program.scratch_size)
 
     def __call__(self, keep_alive: object = None) -> None:
+        """`keep_alive` holds the arrays for as long as this runs."""
         address = ctypes.addressof
         self._program.run(address(self._table), address(self._control), self._scratch, address(self._report))
 
