@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tests.oracle.scope import Body, Scope, Slot, Target
-from tests.oracle.statements import MAX_DEPTH, Statements
+from tests.oracle.statements import MAX_DEPTH
+from tests.oracle.variables import Variables
 from tests.oracle.world import DRIFT_CELLS, Level, Number, World
 
 MAX_NESTING = 4
 MAX_THREAD_RUNS = 900  # of one statement, summed over the launch; it bounds the evaluator's time
+BLOCK_STRIDE = "BDIM-X"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Word:
     drift: int
 
 
-class Writer(Statements):
+class Writer(Variables):
     def __init__(self, world: World, tokens: int) -> None:
         scope = Scope(converged="barriers" in world.features, exit=Target([], 0, synchronises=False))
         super().__init__(world, Body(scope))
@@ -59,8 +61,12 @@ class Writer(Statements):
 
     @contextmanager
     def _indented(self) -> Iterator[None]:
+        """A stretch between two control words. Locals declared in it end with it."""
+        outer = self.body.scope
         self.body.indent += 1
         yield
+        self.observe_locals(but=outer.locals)
+        self.body.scope = outer
         self.body.indent -= 1
 
     def _balanced_block(self, least: int = 1) -> None:
@@ -104,14 +110,45 @@ class Writer(Statements):
                     self.reshape(result, body.scope.floor)
         body.write("THEN")
 
+    def case(self) -> None:
+        body, level = self.body, self.random_level()
+        start, result = list(body.stack), None
+        body.write(self.expressions(level, size=1).zero_to(3), "CASE")
+        with self._inside(converged=False, floor=self._inner_floor()):
+            for number in self.rng.sample(range(4), self.rng.choice([0, 1, 2, 2, 2, 3, 3])):
+                computed = self.expressions(self.random_level(), size=0, above=1).zero_to(3)
+                body.write(computed if self.rng.random() < 0.3 else str(number), "OF")
+                with self._indented():
+                    self.maybe_assign()
+                    self.statements(least=0)
+                    if result is not None:
+                        self.reshape(result, body.scope.floor)
+                body.write("ENDOF")
+                result, body.stack = body.stack, list(start)
+            result = start if result is None else result
+            selector = Slot(Number.INTEGER, level)
+            body.stack.append(selector)
+            with self._indented():
+                self.statements(least=0)
+                self.reshape([*result, selector], body.scope.floor)
+        body.write("ENDCASE")
+        body.stack.pop()
+
     def counted_loop(self, levels: int = 1) -> None:
         trips = min(self._trips(), 5 if levels == 1 else 2)
         if trips < 2:
             return
         self._push_carried()
         body, level = self.body, self._control_level()
-        bounds, step = self._stepped_bounds(level, trips) if self.rng.random() < 0.5 else (None, None)
-        body.write(bounds or self._plain_bounds(level, trips), "DO")
+        opener = self.rng.choice(["DO", "DO", "?DO", "+DO"])
+        least = 1 if opener == "DO" else 0
+        if opener == "+DO":
+            bounds, step = self._rising_bounds(level, trips)
+        elif self.rng.random() < 0.5:
+            bounds, step = self._stepped_bounds(level, least, trips)
+        else:
+            bounds, step = self._plain_bounds(level, least, trips), None
+        body.write(bounds, opener)
         converged, floor = level is Level.PROVEN, self._inner_floor()
         start = list(body.stack)
         with self._inside(
@@ -127,23 +164,30 @@ class Writer(Statements):
                 elif len(body.scope.indices) > 1:
                     body.write("I J 5 * +", "K 25 * +" * (len(body.scope.indices) > 2), "fold")
                 self.statements(least=0 if levels > 1 else 1)
+                self.maybe_assign()
                 if "word-exits" in self.world.features and self.rng.random() < 0.4:
                     self.exit_word()
                 self.reshape(start, floor)
             if step is None:
                 body.write("LOOP")
+            elif step == BLOCK_STRIDE:
+                body.write(step, "+LOOP")
             else:
                 body.write(self.expressions(level, size=0).one_to(3), step, "+LOOP")
 
     def loop_nest(self) -> None:
         self.counted_loop(levels=self.rng.randint(2, 3))
 
-    def _plain_bounds(self, level: Level, trips: int) -> str:
-        count = self.expressions(level, size=1).one_to(trips)
+    def _span(self, level: Level, least: int, most: int) -> str:
+        expressions = self.expressions(level, size=1)
+        return expressions.one_to(most) if least else expressions.zero_to(most)
+
+    def _plain_bounds(self, level: Level, least: int, trips: int) -> str:
+        count = self._span(level, least, trips)
         # Starting from a param lets the index wrap around without the checker seeing a runaway loop.
         return f"{count} {self.rng.choice(['0', '0', f'{trips + 1} SWAP', 'EDGE + EDGE'])}"
 
-    def _stepped_bounds(self, level: Level, trips: int) -> tuple[str, str]:
+    def _stepped_bounds(self, level: Level, least: int, trips: int) -> tuple[str, str]:
         """The limit and start of a +LOOP, and Forth that scales a step of 1 or more to suit them."""
         expressions = self.expressions(level, size=1)
         # A direction is computed again on each trip, so it uses only what cannot change.
@@ -152,9 +196,45 @@ class Writer(Statements):
         if self.rng.random() < 0.25:
             scale = f"{varying} SMALL + 1 AND 2 * 1 - *"
         # A loop that counts down also runs for the limit itself.
-        span = expressions.one_to(trips if scale == "" else trips - 1)
+        span = self._span(level, least, trips if scale == "" else trips - 1)
         start = expressions.fill("0", "EDGE", "{integer 1} N +")
         return f"{span} {scale} {start} TUCK + SWAP", scale
+
+    def _rising_bounds(self, level: Level, trips: int) -> tuple[str, str | None]:
+        """The same for a +DO. The start may lie past the limit, but the index never wraps around."""
+        if level > Level.UNIFORM and self.rng.random() < 0.35:
+            limit = self.expressions(Level.UNIFORM, size=0).one_to(trips * self.world.block[0])
+            return f"{limit} TID-X", BLOCK_STRIDE
+        expressions = self.expressions(level, size=1)
+        scale = self.rng.choice([None, None, "", "3 *", "$100000000 *"])
+        start = expressions.fill("0", "[-2|$7FFFFFFE|$FFFFFFFE]", "EDGE 2/", "{integer 1} 2/")
+        return f"{expressions.zero_to(trips + 1)} 1- {scale or ''} {start} TUCK + SWAP", scale
+
+    def endless_loop(self) -> None:
+        """A BEGIN AGAIN that only LEAVE or EXIT ends. An IF around it keeps what follows reachable."""
+        body, scope, trips = self.body, self.body.scope, self._trips()
+        ways_out = {"word-exits" if scope.in_word else "thread-exits": (scope.exit, self._exit_words())}
+        if scope.leave:
+            ways_out["leaves"] = (scope.leave, "LEAVE")
+        allowed = [way for feature, way in ways_out.items() if feature in self.world.features]
+        if trips < 2 or not allowed:
+            return
+        target, words = self.rng.choice(allowed)
+        if target.synchronises and not scope.converged:
+            return
+        level = Level.PROVEN if target.synchronises else self._control_level()
+        start = list(body.stack)
+        body.write(self.expressions(level, size=1).condition(), "IF")
+        body.write(self.expressions(level, size=1).one_to(trips), "BEGIN")
+        body.stack.append(Slot(Number.INTEGER, level, is_counter=True))
+        with self._inside(converged=level is Level.PROVEN, floor=self._inner_floor(), runs=scope.runs * trips):
+            self._balanced_block()
+            body.write("1- DUP 0= IF")
+            self._jump(target, words)
+            body.write("THEN")
+            self._balanced_block(least=0)
+        body.write("AGAIN THEN")
+        body.stack = start
 
     def indefinite_loop(self) -> None:
         """A BEGIN loop with any number of ways out, the last of which counts down."""
@@ -180,7 +260,7 @@ class Writer(Statements):
                 self._balanced_block(least=0)
                 body.write("1 - DUP", self.rng.choice(["", "0 >"]), "WHILE")
                 self._balanced_block()
-                body.write("REPEAT")
+                body.write(self.rng.choice(["REPEAT", "REPEAT", "AGAIN THEN"]))
             for _ in range(extra_whiles):
                 self._balanced_block()
                 if self.rng.random() < 0.5:
@@ -202,8 +282,23 @@ class Writer(Statements):
             self._exit()
 
     def _exit(self) -> None:
+        self._escape(self.body.scope.exit, self._exit_words())
+
+    def _exit_words(self) -> str:
         unloops = 0 if "bare-exits" in self.world.features else len(self.body.scope.indices)
-        self._escape(self.body.scope.exit, "UNLOOP " * unloops + "EXIT")
+        return "UNLOOP " * unloops + "EXIT"
+
+    def _jump(self, target: Target, words: str) -> None:
+        """A stretch that ends in LEAVE or EXIT, and so leaves the stack of the other path as it was."""
+        body = self.body
+        start = list(body.stack)
+        with self._indented():
+            self.maybe_assign()
+            if words != "LEAVE" and self.rng.random() < 0.5:
+                self.observe_locals()
+            self.reshape(target.stack, target.floor)
+            body.write(words)
+        body.stack = start
 
     def _escape(self, target: Target, words: str) -> None:
         body = self.body
@@ -211,11 +306,7 @@ class Writer(Statements):
             return
         level = Level.PROVEN if target.synchronises else self.random_level()
         body.write(self.expressions(level, size=1).unlikely(), "IF")
-        start = list(body.stack)
-        with self._indented():
-            self.reshape(target.stack, target.floor)
-            body.write(words)
-        body.stack = start
+        self._jump(target, words)
         if self.has_room() and self.rng.random() < 0.2:
             body.write("ELSE")
             with self._inside(converged=body.scope.converged and level is Level.PROVEN):
@@ -235,7 +326,6 @@ class Writer(Statements):
         scope = Scope(
             converged=synchronises,
             exit=Target(outputs, 0, synchronises),
-            locals={f"v{number}": slot for number, slot in enumerate(inputs[unnamed:])},
             runs=caller.scope.runs,
             nesting=caller.scope.nesting,
             in_word=True,
@@ -244,8 +334,9 @@ class Writer(Statements):
         self.bodies.append(self.body)
         name = f"word{len(self.bodies) - 1}"
         if named:
-            self.body.write("{", *scope.locals, self.rng.choice(["}", "-- results }"]))
+            self.bind(inputs[unnamed:], zeroed=self.rng.randint(0, 1))
         self.statements()
+        self.observe_locals()
         self.reshape(outputs, 0)
         effect = " ".join(["(", *"abc"[: len(inputs)], "--", *"xyz"[: len(outputs)], ")"])
         self.definitions += [f": {name} {effect}", *self.body.lines, ";"]
@@ -283,6 +374,8 @@ SIMPLE: list[Row] = [
     (Writer.update, "", 6),
     (Writer.observe, "", 1),
     (Writer.shuffle, "", 4),
+    (Writer.declare, "locals", 1),
+    (Writer.assign, "locals", 9),
     (Writer.load, "narrow", 1),
     (Writer.guarded_load, "guards", 1.5),
     (Writer.advance, "pointers", 8),
@@ -299,9 +392,11 @@ SIMPLE: list[Row] = [
 ]
 NESTING: list[Row] = [
     (Writer.branch, "branches", 4),
+    (Writer.case, "cases", 4),
     (Writer.counted_loop, "do-loops", 4),
     (Writer.loop_nest, "do-loops", 1),
     (Writer.indefinite_loop, "begin-loops", 3),
+    (Writer.endless_loop, "begin-loops", 2),
     (Writer.define_and_call, "words", 3.5),
     (Writer.call_again, "words", 3),
 ]

@@ -21,6 +21,7 @@ AFFINE_STEPS = [
     "[2|3|-1|8|$40000001] *",
     "[1|2|31] LSHIFT",
     "CELLS",
+    "[1+|1-|2*|NEGATE]",
 ]
 INTEGER_STEPS = [
     "{integer 1} [+|-|XOR|ADD|SUB]",
@@ -31,6 +32,8 @@ INTEGER_STEPS = [
     "{shift 1} [LSHIFT|RSHIFT]",
     "[NOT|CELLS|DUP *|1 RSHIFT -1 /]",
     "{flag 1} [+|XOR]",
+    "[1+|1-|2*|2/|2/|NEGATE|ABS|ABS]",
+    "{integer 1} [MIN|MAX]",
 ]
 FLOAT_STEPS = [
     "{real 1} [F+|F-|F*|F/]",
@@ -46,7 +49,7 @@ INTEGER_FLAGS = [
     "{integer 0} 3 MOD 0=",
 ]
 FLOAT_FLAGS = ["{real 0} {real 1} F" + COMPARE, "{real 0} DUP [FABS|F>S S>F] F" + COMPARE]
-SELECTIONS = ["{condition 0} IF {same 0} ELSE {same 0} THEN", "{same 0} {same 1} {condition 2} choose"]
+SELECTIONS = ["{condition 0} IF {same 0} ELSE {same 0} THEN", "{same 0} {same 1} {condition 2} [choose|SELECT|SELECT]"]
 DIVISORS = [
     f"[1|2|3|7|8|-2|-5|10|$100000000|{MAX}|{MIN}]",
     "{integer 0} 255 AND 1 +",
@@ -143,6 +146,9 @@ class Expressions:
         if self.level <= Level.UNIFORM and self.chance(0.4):
             return str(self.world.rng.randint(min(2, most), most))
         return f"{self._below(most)} 1 +"
+
+    def zero_to(self, most: int) -> str:
+        return self._below(most + 1)
 
     def _below(self, count: int) -> str:
         is_power_of_two = count & (count - 1) == 0

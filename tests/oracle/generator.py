@@ -19,11 +19,12 @@ FEATURES = {
     "threads": 1.0,
     "floats": 0.5,
     "branches": 0.75,
+    "cases": 0.4,
     "do-loops": 0.65,
     "begin-loops": 0.5,
     "leaves": 0.6,
     "words": 0.55,
-    "locals": 0.5,
+    "locals": 0.6,
     "word-exits": 0.7,
     "thread-exits": 0.35,
     "bare-exits": 0.5,
@@ -52,8 +53,11 @@ def generate(seed: int, *, without: frozenset[str] = frozenset()) -> Program:
     writer = Writer(world, tokens=rng.randint(50, 240))
     for _ in range(rng.randint(1, 3)):
         writer.compute()
+    if "locals" in features:
+        writer.declare()
     while writer.has_room():
         writer.statement()
+    writer.observe_locals()
     writer.reshape([], 0)
     writer.body.write("1 fold")  # tells a thread that got here from one that took an EXIT
 

@@ -1,5 +1,6 @@
 """Runs a generated single-thread integer program under gforth, as a check on the evaluator itself."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -16,10 +17,12 @@ WARNINGS OFF
 : / >R S>D R> SM/REM NIP ;     : MOD >R S>D R> SM/REM DROP ;
 : LSHIFT DUP 64 U< IF LSHIFT ELSE 2DROP 0 THEN ;
 : RSHIFT DUP 64 U< IF RSHIFT ELSE 2DROP 0 THEN ;
+: SELECT IF DROP ELSE NIP THEN ;
 : NOT INVERT ;  : ADD + ;  : SUB - ;  : MUL * ;  : DIV / ;  : GLOBAL-ID 0 ;
 : TID-X 0 ;   : TID-Y 0 ;   : TID-Z 0 ;   : BID-X 0 ;   : BID-Y 0 ;   : BID-Z 0 ;
 : BDIM-X 1 ;  : BDIM-Y 1 ;  : BDIM-Z 1 ;  : GDIM-X 1 ;  : GDIM-Y 1 ;  : GDIM-Z 1 ;
 """
+LOCALS = re.compile(r"\{: (.*?)(?:\| (.*?))?(?:-- .*?)?:\}")
 
 
 def results(programs: list[Program], directory: Path) -> list[int]:
@@ -34,8 +37,14 @@ def results(programs: list[Program], directory: Path) -> list[int]:
     return [int(number) for number in done.stdout.split()]
 
 
+def older_locals(declaration: re.Match[str]) -> str:
+    """gforth 0.7 has no `{:`, and no `|`."""
+    named, zeroed = declaration.groups("")
+    return "0 " * len(zeroed.split()) + f"{{ {named}{zeroed}}}"
+
+
 def translate(program: Program) -> str:
-    _header, definitions, top_level = program.source.split("\n\n")
+    _header, definitions, top_level = LOCALS.sub(older_locals, program.source).split("\n\n")
     lines = []
     for name, value in program.args.items():
         if isinstance(value, np.ndarray):

@@ -11,7 +11,7 @@ from tests.oracle.faults import Fault
 from tests.oracle.words import PRIMITIVES, THREAD_WORDS
 
 DECLARATION = re.compile(r"^\s*\\!\s*(PARAM|SHARED)\s+(\S+)\s+([IF]64)(?:\[(\d+)\])?", re.MULTILINE)
-COMMENT_OR_TOKEN = re.compile(r"\\(?:!|(?!\S)).*|\((?!\S)[^)]*\)|(:|\S+)")
+COMMENT_OR_TOKEN = re.compile(r"\\(?:!|(?!\S)).*|\((?!\S)[^)]*\)|(:(?!})|\S+)")
 INTEGER = re.compile(r"([+-]?)(\$|0X|%|)([0-9A-F]+)")
 FLOAT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:E([+-]?\d+)?)?")
 BASES = {"": 10, "$": 16, "0X": 16, "%": 2}
@@ -82,6 +82,7 @@ class Assembler:
         self.code: Code = []
         self.control: list[int] = []
         self.leaves: list[list[int]] = []
+        self.endofs: list[list[int]] = []
 
     def assemble(self) -> Code:
         for token in self.remaining:
@@ -99,13 +100,17 @@ class Assembler:
                 self.emit("name", token)
             else:
                 self.emit("literal", literal(token))
-        if self.control:
+        if self.control or self.endofs:
             raise Fault("bad-control-flow")
         return self.code
 
     def emit(self, operation: str, operand: Any = None) -> int:
         self.code.append(Instruction(operation, operand))
         return len(self.code) - 1
+
+    def primitives(self, *names: str) -> None:
+        for name in names:
+            self.emit("primitive", PRIMITIVES[name])
 
     def land(self, jump: int) -> None:
         self.code[jump].operand = len(self.code)
@@ -119,9 +124,30 @@ class Assembler:
         self.emit("jump", self.control.pop())
         self.land(self.control.pop())
 
-    def do(self) -> None:
-        self.control.append(self.emit("do") + 1)
-        self.leaves.append([])
+    def of(self) -> None:
+        self.primitives("OVER", "=")
+        self.control.append(self.emit("jump-if-zero"))
+        self.primitives("DROP")
+
+    def endof(self) -> None:
+        self.else_()
+        self.endofs[-1].append(self.control.pop())
+
+    def endcase(self) -> None:
+        self.primitives("DROP")
+        for endof in self.endofs.pop():
+            self.land(endof)
+
+    def do(self, enter_if: str | None = None) -> None:
+        """`enter_if` compares the limit with the start.
+
+        +DO needs nothing more: from below the limit, a positive step crosses it just when it stops being below.
+        """
+        if enter_if:
+            self.primitives("2DUP", enter_if, "-ROT")
+        self.emit("do")
+        self.leaves.append([self.emit("jump-if-zero")] if enter_if else [])
+        self.control.append(len(self.code))
 
     def plus_loop(self) -> None:
         self.emit("+loop", self.control.pop())
@@ -133,8 +159,12 @@ class Assembler:
         self.emit("literal", 1)
         self.plus_loop()
 
-    def declare_locals(self) -> None:
-        names = up_to("--", iter(up_to("}", self.remaining)))
+    def declare_locals(self, closer: str) -> None:
+        declared = iter(up_to("--", iter(up_to(closer, self.remaining))))
+        names = up_to("|", declared)
+        for zeroed in declared:
+            self.emit("literal", 0)
+            names.append(zeroed)
         self.locals += names
         self.emit("bind", names)
 
@@ -147,7 +177,14 @@ CONTROL_WORDS: dict[str, Callable[[Assembler], object]] = {
     "UNTIL": lambda a: a.emit("jump-if-zero", a.control.pop()),
     "WHILE": lambda a: a.control.insert(-1, a.emit("jump-if-zero")),
     "REPEAT": Assembler.repeat,
+    "AGAIN": lambda a: a.emit("jump", a.control.pop()),
+    "CASE": lambda a: a.endofs.append([]),
+    "OF": Assembler.of,
+    "ENDOF": Assembler.endof,
+    "ENDCASE": Assembler.endcase,
     "DO": Assembler.do,
+    "?DO": lambda a: a.do(enter_if="<>"),
+    "+DO": lambda a: a.do(enter_if=">"),
     "LOOP": Assembler.loop,
     "+LOOP": Assembler.plus_loop,
     "I": lambda a: a.emit("index", -1),
@@ -157,5 +194,7 @@ CONTROL_WORDS: dict[str, Callable[[Assembler], object]] = {
     "UNLOOP": lambda a: None,
     "EXIT": lambda a: a.emit("exit"),
     "BARRIER": lambda a: a.emit("barrier"),
-    "{": Assembler.declare_locals,
+    "{": lambda a: a.declare_locals("}"),
+    "{:": lambda a: a.declare_locals(":}"),
+    "TO": lambda a: a.emit("bind", [next(a.remaining)]),
 }

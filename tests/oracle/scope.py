@@ -42,6 +42,7 @@ class Body:
     stack: list[Slot] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     indent: int = 0
+    declared: int = 0  # locals so far, in or out of scope
 
     def write(self, *parts: str) -> None:
         if words := " ".join(parts).split():

@@ -104,6 +104,8 @@ class Statements:
     def shuffle(self) -> None:
         body = self.body
         word, diagram = self.rng.choice(list(DIAGRAMS.items()))
+        if len(body.movable()) >= 4 and self.rng.random() < 0.5:  # so deep a stack is rare
+            word, diagram = self.rng.choice([row for row in DIAGRAMS.items() if row[1].startswith("a b c d")])
         before, after = (side.split() for side in diagram.split("--"))
         if len(before) > len(body.movable()) or len(body.stack) - len(before) + len(after) > MAX_DEPTH:
             return

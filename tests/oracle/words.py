@@ -70,6 +70,11 @@ SHUFFLES = {
     "ROT": "a b c -- b c a",
     "NIP": "a b -- b",
     "TUCK": "a b -- b a b",
+    "-ROT": "a b c -- c a b",
+    "2DUP": "a b -- a b a b",
+    "2DROP": "a b --",
+    "2SWAP": "a b c d -- c d a b",
+    "2OVER": "a b c d -- a b c d a b",
 }
 COMPARISONS = {
     "=": operator.eq,
@@ -82,6 +87,12 @@ COMPARISONS = {
 CELL_UNARY = {
     "NOT": operator.invert,
     "0=": lambda a: -(a == 0),
+    "1+": lambda a: a + 1,
+    "1-": lambda a: a - 1,
+    "2*": lambda a: a * 2,
+    "2/": lambda a: a >> 1,
+    "NEGATE": operator.neg,
+    "ABS": abs,
     "CELLS": lambda a: a * 8,
     "S>F": lambda a: from_float(float(a)),
     "F>S": lambda a: truncate(to_float(a)),
@@ -92,6 +103,8 @@ CELL_BINARY = {
     "*": operator.mul,
     "/": divide,
     "MOD": lambda a, b: a - b * divide(a, b),
+    "MIN": min,
+    "MAX": max,
     "AND": operator.and_,
     "OR": operator.or_,
     "XOR": operator.xor,
@@ -182,6 +195,7 @@ def store(width: int, narrow_float: NarrowFloat | None) -> Primitive:
 PRIMITIVES: dict[str, Primitive] = {
     "PICK": pick,
     "ROLL": roll,
+    "SELECT": on_cells(3, lambda a, b, flag: a if flag else b),
     **{name: shuffle(diagram) for name, diagram in SHUFFLES.items()},
     **{name: on_cells(1, function) for name, function in CELL_UNARY.items()},
     **{name: on_cells(2, function) for name, function in CELL_BINARY.items()},
