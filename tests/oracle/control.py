@@ -165,6 +165,9 @@ class Writer(Variables):
                     body.write("I J 5 * +", "K 25 * +" * (len(body.scope.indices) > 2), "fold")
                 self.statements(least=0 if levels > 1 else 1)
                 self.maybe_assign()
+                if "leaves" in self.world.features and self.rng.random() < 0.5:
+                    self.leave()
+                    self.maybe_assign()
                 if "word-exits" in self.world.features and self.rng.random() < 0.4:
                     self.exit_word()
                 self.reshape(start, floor)
@@ -392,11 +395,11 @@ SIMPLE: list[Row] = [
 ]
 NESTING: list[Row] = [
     (Writer.branch, "branches", 4),
-    (Writer.case, "cases", 4),
-    (Writer.counted_loop, "do-loops", 4),
+    (Writer.case, "cases", 3),
+    (Writer.counted_loop, "do-loops", 6),
     (Writer.loop_nest, "do-loops", 1),
     (Writer.indefinite_loop, "begin-loops", 3),
-    (Writer.endless_loop, "begin-loops", 2),
+    (Writer.endless_loop, "begin-loops", 4),
     (Writer.define_and_call, "words", 3.5),
     (Writer.call_again, "words", 3),
 ]

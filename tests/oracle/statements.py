@@ -104,11 +104,12 @@ class Statements:
     def shuffle(self) -> None:
         body = self.body
         word, diagram = self.rng.choice(list(DIAGRAMS.items()))
-        if len(body.movable()) >= 4 and self.rng.random() < 0.5:  # so deep a stack is rare
-            word, diagram = self.rng.choice([row for row in DIAGRAMS.items() if row[1].startswith("a b c d")])
         before, after = (side.split() for side in diagram.split("--"))
-        if len(before) > len(body.movable()) or len(body.stack) - len(before) + len(after) > MAX_DEPTH:
+        missing = max(len(before) - len(body.movable()), 0)
+        if len(body.stack) + missing + max(len(after) - len(before), 0) > MAX_DEPTH:
             return
+        for _ in range(missing):
+            self.push(self.random_slot(), size=0)
         slots = dict(zip(before, body.stack[-len(before) :], strict=True))
         if any(slot.is_counter for name, slot in slots.items() if name not in after):
             return

@@ -154,7 +154,7 @@ def test_the_evaluator_agrees_with_gforth(tmp_path):
 
 def test_generated_programs_run_cleanly_and_use_every_exact_word():
     used = set()
-    for seed in range(100):
+    for seed in range(200):
         program = generate(seed)
         evaluate(program.source, program.args, program.grid, program.block)
         assert program.args["OUT"].any(), program.source
