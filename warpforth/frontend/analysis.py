@@ -23,6 +23,10 @@ class Analysis:
     problems: list[Problem] = field(default_factory=list)
 
     @property
+    def units(self) -> list[Unit]:
+        return [*(definition.unit for definition in self.definitions), self.main]
+
+    @property
     def has_errors(self) -> bool:
         return any(problem.is_error for problem in self.problems)
 

@@ -95,14 +95,15 @@ class _Parser:
     def _skip_operands(self, tokens: Sequence[Token], position: int) -> int:
         """Passes over the text that an unknown word would have read in another Forth, or but for a slip."""
         word = tokens[position - 1]
-        line = tokens[position : _end_of_line(tokens, position, len(tokens))]
-        if word.key in absent.DEFINERS:
-            operands = list(line[:1])
-        elif mark := "}" if word.text[0] == "{" else '"' if word.key in absent.STRINGS else "":
-            ends = [n for n, token in enumerate(line) if token.text.endswith(mark)]
-            operands = list(line[: ends[0] + 1]) if ends and not word.text.endswith("}") else []
-        else:
+        mark = "}" if word.text[0] == "{" else '"' if word.key in absent.STRINGS else ""
+        if not mark and word.key not in absent.DEFINERS:
             return position
+        line = tokens[position : _end_of_line(tokens, position, len(tokens))]
+        if mark:
+            ends = [n for n, token in enumerate(line) if token.text.endswith(mark)]
+            operands = line[: ends[0] + 1] if ends and not word.text.endswith("}") else []
+        else:
+            operands = line[:1]
         self._result.excuses[word] = {token.key.strip("{}") for token in (word, *operands)}
         return position + len(operands)
 

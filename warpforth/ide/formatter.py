@@ -24,11 +24,10 @@ class _Opened(NamedTuple):
 def can_format(file: File) -> bool:
     """Not while a structure is open: the author's indentation is then the best clue to what was meant."""
     analysis = file.analysis
-    units = (analysis.main, *(each.unit for each in analysis.definitions))
     return (
         file.text == analysis.source.text
         and all(each.is_closed for each in analysis.definitions)
-        and all(unit.parse.is_balanced for unit in units)
+        and all(unit.parse.is_balanced for unit in analysis.units)
         and not any(is_unclosed_comment(token) for chunk in analysis.layout.chunks[-1:] for token in chunk.tokens[-1:])
     )
 
@@ -72,9 +71,7 @@ def edits(file: File) -> Iterator[Edit]:
 def _levels(file: File) -> tuple[dict[int, int], set[int], set[int]]:
     """The level of each line that starts with a token; the lines that start, and that end, inside a comment."""
     analysis = file.analysis
-    groups = [
-        words for unit in (analysis.main, *(d.unit for d in analysis.definitions)) for words in unit.parse.structures
-    ]
+    groups = [words for unit in analysis.units for words in unit.parse.structures]
     groups += [[each.chunk.tokens[0], each.chunk.tokens[-1]] for each in analysis.definitions]
     group_of = {token: words for words in groups for token in words}
     levels: dict[int, int] = {}

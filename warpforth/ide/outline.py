@@ -67,7 +67,7 @@ def _folds(file: File) -> Iterator[Fold]:
 
     for definition in file.analysis.definitions:
         yield Fold(line(definition.chunk.tokens[0]), line(definition.chunk.tokens[-1]))
-    for unit in (*(each.unit for each in file.analysis.definitions), file.analysis.main):
+    for unit in file.analysis.units:
         for words in unit.parse.structures:
             # The closing word stays in sight.
             yield from (Fold(line(opener), line(closer) - 1) for opener, closer in pairwise(words))

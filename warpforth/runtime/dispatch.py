@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from warpforth import limits
-from warpforth.backends import shared_memory
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.limits import Dim3
@@ -41,11 +40,10 @@ def launch(variants: Variants, request: Request, device: str | None) -> LaunchRe
     gpu = devices.choose(device)
     if gpu is None and request.stream is not None:
         raise ArgumentError("a stream was given, but the kernel is to run on the CPU")
-    shared = shared_memory.lay_out(variants.function.shared)
-    check_limits(request.grid, request.block, shared.size, gpu.limits if gpu else limits.SM_90)
+    check_limits(request.grid, request.block, variants.shared.size, gpu.limits if gpu else limits.SM_90)
     seconds = 0.0
     if math.prod(request.grid):
-        seconds = _on_gpu(variants, request, gpu, shared.dynamic_size) if gpu else _on_cpu(variants, request)
+        seconds = _on_gpu(variants, request, gpu) if gpu else _on_cpu(variants, request)
     label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
     return LaunchResult(label, name, request.grid, request.block, seconds)
 
@@ -56,8 +54,8 @@ def _on_cpu(variants: Variants, request: Request) -> float:
     return cpu_launcher.run(program, launch, request.timeout)
 
 
-def _on_gpu(variants: Variants, request: Request, gpu: Device, dynamic_shared: int) -> float:
-    entry = gpu.load(variants.ptx(gpu.architecture), entry_name(variants.function.name), dynamic_shared)
+def _on_gpu(variants: Variants, request: Request, gpu: Device) -> float:
+    entry = gpu.load(variants.ptx(gpu.architecture), entry_name(variants.function.name), variants.shared.dynamic_size)
     try:
         return cuda_launcher.run(
             gpu, entry, request.arguments.values, request.grid, request.block, request.stream, request.timeout

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from warpforth.backends import shared_memory
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.errors import ArgumentError, CompileError
@@ -44,11 +43,11 @@ class Kernel:
             )
             for param in function.params
         )
-        layout = shared_memory.lay_out(function.shared)
-        self.shared_bytes, self.dynamic_shared_bytes = layout.size, layout.dynamic_size
         self.stats = Stats(compile_seconds=time.perf_counter() - start)
         self._names = ParamNames(self.name, function.params)
         self._variants = Variants(function, analysis.source, self.stats, fma=fma)
+        self.shared_bytes = self._variants.shared.size
+        self.dynamic_shared_bytes = self._variants.shared.dynamic_size
 
     def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[str, str, bool]]:
         """A kernel travels to another process as its source."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from warpforth.backends import shared_memory
 from warpforth.backends.nvptx import architectures
 from warpforth.frontend.source import Source
 from warpforth.ir.nodes import Function
@@ -24,6 +25,7 @@ class Variants:
     def __init__(self, function: Function, source: Source, stats: Stats, *, fma: bool) -> None:
         self.function = function
         self.source = source
+        self.shared = shared_memory.lay_out(function.shared)
         self._stats = stats
         self.fma = fma
         self._made: dict[Hashable, Any] = {}
