@@ -25,6 +25,9 @@ from tests.standin.harness import (
 pytestmark = pytest.mark.standin
 
 LOW = "setp.lt.u32 %p0, %r0, 32;"
+FEW = "setp.lt.u32 %p0, %r0, 4;"
+TILE = ".shared .align 16 .b8 s[32];"
+LDMATRIX = "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r1},"
 
 # The body of a kernel that is given 8 bytes, the error, and a part of the explanation.
 FAULTS = [
@@ -41,6 +44,20 @@ FAULTS = [
     (f"{LOW} @%p0 bar.sync 0; @!%p0 bar.sync 0;", "LAUNCH_FAILED", "aligned barrier"),
     (f"{LOW} @%p0 barrier.sync 0; @!%p0 barrier.sync 1;", "LAUNCH_FAILED", "deadlock"),
     ("bar.warp.sync 1;", "LAUNCH_FAILED", "its own mask"),
+    ("shfl.sync.idx.b32 %r1, %r0, 0, 31, 0xFFFF;", "LAUNCH_FAILED", "shfl.sync by a lane missing from its own mask"),
+    (f"{FEW} @%p0 bar.warp.sync -1; bar.sync 0;", "LAUNCH_FAILED", "live lanes 0xfffffff0 that never arrive"),
+    (f"{FEW} @%p0 vote.sync.any.pred %p1, %p0, -1; @!%p0 bar.warp.sync -1;", "LAUNCH_FAILED", "deadlock"),
+    (f"{FEW} @%p0 bar.warp.sync 31; @!%p0 bar.warp.sync -1;", "LAUNCH_FAILED", "deadlock"),
+    (f"{TILE} {FEW} @%p0 ret; {LDMATRIX} [s];", "LAUNCH_FAILED", "ldmatrix without all 32 lanes"),
+    (f"{TILE} {FEW} @%p0 {LDMATRIX} [s]; @!%p0 {LDMATRIX} [s];", "LAUNCH_FAILED", "deadlock: ldmatrix"),
+    (f"{TILE} {LDMATRIX} [s+8];", "MISALIGNED_ADDRESS", "misaligned read of 16 bytes"),
+    (f"{TILE} ld.shared.v2.u64 {{%rd1, %rd2}}, [s+8];", "MISALIGNED_ADDRESS", "misaligned read of 16 bytes"),
+    (f"{TILE} cp.async.ca.shared.global [s], [%rd0+4], 8, 4;", "MISALIGNED_ADDRESS", "misaligned read"),
+    (f"{TILE} cp.async.ca.shared.global [s+4], [%rd0], 8;", "MISALIGNED_ADDRESS", "misaligned write"),
+    (f"{TILE} cp.async.cg.shared.global [s], [%rd0], 16, 9;", "ILLEGAL_ADDRESS", "read of 9 bytes"),
+    (f"{TILE} cp.async.ca.shared.global [s], [%rd0], 4, %r0;", "LAUNCH_FAILED", "source size"),
+    ("red.global.add.u32 [%rd0+2], 1;", "MISALIGNED_ADDRESS", "misaligned write"),
+    (".local .u32 a; cvta.local.u64 %rd1, a; red.add.u32 [%rd1], 1;", "INVALID_ADDRESS_SPACE", ".local memory"),
 ]
 
 

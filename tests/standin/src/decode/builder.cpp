@@ -91,10 +91,7 @@ void Builder::inline_call(const std::string& name, const std::vector<syntax::Ope
     auto pass = [&](const auto& formals, const auto& actuals, bool is_input) {
         if (formals.size() != actuals.size()) fail("Wrong number of parameters for " + quoted(name));
         for (size_t i = 0; i < formals.size(); i++) {
-            Symbol actual = symbol(actuals[i].name);
-            bool fits = actual.declaration->space == Space::Param && actual.space == Space::Local &&
-                        actual.declaration->size == formals[i].size;
-            if (!fits) fail(quoted(actuals[i].name) + " does not match " + quoted(formals[i].name));
+            Symbol actual = call_parameter(actuals[i].name, formals[i]);
             actual.is_input = is_input;
             bind(parameters, formals[i].name, actual);
         }
@@ -102,6 +99,20 @@ void Builder::inline_call(const std::string& name, const std::vector<syntax::Ope
     pass(callee->results, results, false);
     pass(callee->parameters, arguments, true);
     add_function(*callee, std::move(parameters));
+}
+
+Symbol Builder::call_parameter(const std::string& name, const syntax::Variable& formal) {
+    Symbol actual = symbol(name);
+    bool fits = actual.declaration->space == Space::Param && actual.space == Space::Local &&
+                actual.declaration->size == formal.size;
+    if (!fits) fail(quoted(name) + " does not match " + quoted(formal.name));
+    return actual;
+}
+
+const syntax::Function* Builder::external_function(const std::string& name) const {
+    for (const auto& function : module.functions)
+        if (function.name == name && function.is_extern) return &function;
+    return nullptr;
 }
 
 void Builder::declare(Scope& scope, const syntax::Variable& variable) {
@@ -145,6 +156,11 @@ JumpTable Builder::jump_table(const std::string& name) const {
 Slot Builder::temporary() {
     kernel.registers.push_back(garbage_word);
     return kernel.registers.size() - 1;
+}
+
+u32 Builder::operand_list(const std::vector<Slot>& slots) {
+    kernel.operand_lists.insert(kernel.operand_lists.end(), slots.begin(), slots.end());
+    return kernel.operand_lists.size() - slots.size();
 }
 
 Slot Builder::constant(u64 value) {

@@ -40,6 +40,12 @@ public:
     Slot return_label() const { return frames.back().end; }
     Slot constant(u64 value);
     Slot temporary();
+    // Stores the slots in Kernel::operand_lists, and returns where they start.
+    u32 operand_list(const std::vector<Slot>& slots);
+    // Null unless the module declares the function and leaves its definition to the driver.
+    const syntax::Function* external_function(const std::string& name) const;
+    // The .param variable that a call passes for `formal`.
+    Symbol call_parameter(const std::string& name, const syntax::Variable& formal);
 
     void emit(Guard guard, Action action) { kernel.code.push_back({guard, action, line}); }
     void inline_call(const std::string& name, const std::vector<syntax::Operand>& results,

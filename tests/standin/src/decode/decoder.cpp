@@ -19,6 +19,10 @@ std::optional<Slot> special_register(const std::string& name) {
     if (name == "%laneid") return slot::lane;
     if (name == "%warpid") return slot::warp;
     if (name == "%dynamic_smem_size") return slot::dynamic_shared_size;
+    constexpr std::string_view masks[] = {"%lanemask_eq", "%lanemask_lt", "%lanemask_le", "%lanemask_gt",
+                                          "%lanemask_ge"};
+    for (Slot i = 0; i < std::size(masks); i++)
+        if (name == masks[i]) return slot::lane_masks + i;
     constexpr std::pair<std::string_view, Slot> triples[] = {
         {"%tid.", slot::thread_index},  {"%ntid.", slot::block_size},
         {"%ctaid.", slot::block_index}, {"%nctaid.", slot::grid_size},
@@ -103,6 +107,16 @@ Space Decoder::take_space() {
                                             std::tuple{".param::func", Space::Param, 83}})
         if (take(spelling)) return require(0, version), space;
     return Space::Generic;
+}
+
+bool Decoder::take_scope() {
+    if (take(".cluster")) return require(90, 78), true;
+    return take_one_of({".cta", ".gpu", ".sys"}).has_value();
+}
+
+void Decoder::take_prefetch_size() {
+    if (take_one_of({".L2::64B", ".L2::128B"})) require(75, 74);
+    else if (take(".L2::256B")) require(80, 74);
 }
 
 Type Decoder::take_type(TypeSet allowed) {

@@ -20,6 +20,9 @@ struct Address {
     Space space;
 
     u64 value(const Thread& thread) const { return thread.read<u64>(base) + offset; }
+    Space resolved_space(const Thread& thread) const {
+        return space == Space::Generic ? space_of(value(thread)) : space;
+    }
 };
 
 class Decoder {
@@ -37,6 +40,9 @@ public:
     std::optional<Rounding> take_rounding();
     Rounding expect_rounding();
     Space take_space();
+    // Both are checked and then dropped: all memory here is coherent, and none is cached.
+    bool take_scope();
+    void take_prefetch_size();
     Type take_type(TypeSet allowed);
 
     // Refuses the instruction in a module older than sm_`target` or PTX ISA `version` (78 for 7.8).

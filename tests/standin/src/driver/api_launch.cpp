@@ -23,7 +23,7 @@ int function_attribute(const Function& function, CUfunction_attribute attribute)
         return std::min(block_registers / fitting_threads / 8 * 8, 255u);
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return function.kernel.shared_bytes;
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return function.kernel.local_bytes;
-    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return function.module->constants.size();
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return function.module->constants->size;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return function.max_dynamic_shared_bytes;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return settings().architecture.number;
     default: throw CUDA_ERROR_INVALID_VALUE;
@@ -63,6 +63,23 @@ std::vector<u8> packed_parameters(const Kernel& kernel, void** extra) {
     return {buffer, buffer + *size};
 }
 
+// Runs on the stream's thread, without the driver's lock.
+void run_launch(const Function& function, Launch& launch) {
+    Context& context = *function.context;
+    Region constants{function.module->constants->data, 0, function.module->constants->size};
+    Output output;
+    std::exception_ptr fault;
+    try {
+        run_grid(function.kernel, launch, {driver().memory, context.device}, constants, output);
+    } catch (const Fault&) {
+        fault = std::current_exception();
+    }
+    std::lock_guard lock(driver().mutex);
+    context.output.printed += output.printed;
+    context.output.assertions += output.assertions;
+    if (fault) std::rethrow_exception(fault);
+}
+
 }  // namespace
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
@@ -100,9 +117,6 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
         Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
                       extra ? packed_parameters(kernel, extra) : gather_parameters(kernel, parameters)};
         check_limits(*function, launch);
-        submit(own_stream(context, stream), [function, launch, device = context.device]() mutable {
-            std::vector<u8>& constants = function->module->constants;
-            run_grid(function->kernel, launch, {driver().memory, device}, {constants.data(), 0, constants.size()});
-        });
+        submit(own_stream(context, stream), [function, launch]() mutable { run_launch(*function, launch); });
     });
 }

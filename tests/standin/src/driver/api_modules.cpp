@@ -69,15 +69,21 @@ void check_header(const syntax::Header& header) {
 
 CUmodule load_module(Context& context, const char* text) {
     check_header(parse_header(text));
-    CUmodule handle = driver().modules.add({&context, {}, {}, {}});
+    CUmodule handle = driver().modules.add({&context, {}, {}, {}, {}});
     std::shared_ptr<Module> module = driver().modules[handle];
+    auto place = [&](const std::vector<u8>& bytes) {
+        std::shared_ptr<Allocation> allocation = driver().memory.allocate(context.device, bytes.size());
+        std::copy(bytes.begin(), bytes.end(), allocation->data);
+        module->allocations.push_back(allocation->address);
+        return allocation;
+    };
     try {
-        DecodedModule decoded = decode_module(parse_module(text), [&](const std::vector<u8>& bytes) {
-            std::shared_ptr<Allocation> variable = driver().memory.allocate(context.device, bytes.size());
-            std::copy(bytes.begin(), bytes.end(), variable->data);
-            return module->variables.emplace_back(variable->address);
-        });
-        module->constants = std::move(decoded.constants);
+        DecodedModule decoded = decode_module(parse_module(text), [&](auto& bytes) { return place(bytes)->address; });
+        module->constants = place(decoded.constants);
+        for (const auto& [name, variable] : decoded.variables) {
+            u64 base = variable.space == Space::Const ? module->constants->address : 0;
+            module->variables[name] = {nullptr, base + variable.address, variable.size};
+        }
         for (Kernel& kernel : decoded.kernels) {
             CUfunction& function = module->functions[kernel.name];
             int spare_shared_bytes = default_shared_bytes - kernel.shared_bytes;
@@ -115,7 +121,7 @@ std::string describe_module(const Module& module) {
 
 void standin::unload_module(CUmodule handle) {
     std::shared_ptr<Module> module = driver().modules[handle];
-    for (u64 address : module->variables) driver().memory.release(address);
+    for (u64 address : module->allocations) driver().memory.release(address);
     for (const auto& [name, function] : module->functions) driver().functions.objects.erase(function);
     driver().modules.remove(handle);
 }
@@ -157,5 +163,15 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
         check(name);
         check(module->functions.count(name), CUDA_ERROR_NOT_FOUND);
         put(function, module->functions[name]);
+    });
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule handle, const char* name) {
+    return call_in_context([&](Context&) {
+        std::shared_ptr<Module> module = driver().modules[handle];
+        check(name && (address || size));
+        check(module->variables.count(name), CUDA_ERROR_NOT_FOUND);
+        if (address) *address = module->variables[name].address;
+        if (size) *size = module->variables[name].size;
     });
 }

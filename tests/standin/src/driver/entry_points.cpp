@@ -24,6 +24,7 @@ const EntryPoint entry_points[] = {
     ENTRY(cuCtxSynchronize), ENTRY_V2(cuCtxSynchronize, 13000),
 
     ENTRY(cuModuleLoadData), ENTRY(cuModuleLoadDataEx), ENTRY(cuModuleUnload), ENTRY(cuModuleGetFunction),
+    ENTRY(cuModuleGetGlobal),
     ENTRY(cuFuncGetAttribute), ENTRY(cuFuncSetAttribute), ENTRY(cuFuncGetParamInfo), ENTRY(cuLaunchKernel),
 
     ENTRY(cuMemAlloc), ENTRY(cuMemFree), ENTRY(cuMemGetInfo), ENTRY(cuMemGetAddressRange),

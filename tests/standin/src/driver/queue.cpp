@@ -17,7 +17,17 @@ void wait_until_finished(const WorkList& list) {
     driver().work_finished.wait(driver().mutex, [&] { return all_finished(list); });
 }
 
+void flush_output(Context& context) {
+    for (auto [text, file] : {std::pair{&context.output.printed, stdout}, {&context.output.assertions, stderr}}) {
+        if (text->empty()) continue;
+        std::fwrite(text->data(), 1, text->size(), file);
+        std::fflush(file);
+        text->clear();
+    }
+}
+
 void report_fault(Context& context) {
+    if (context.fault) flush_output(context);  // no later wait would get that far
     context.fault_reported = context.fault != CUDA_SUCCESS;
     check(!context.fault_reported, context.fault);
 }
@@ -40,6 +50,8 @@ CUresult perform(const Work& work) try {
     switch (fault.kind) {
     case Fault::IllegalAddress: return CUDA_ERROR_ILLEGAL_ADDRESS;
     case Fault::MisalignedAddress: return CUDA_ERROR_MISALIGNED_ADDRESS;
+    case Fault::InvalidAddressSpace: return CUDA_ERROR_INVALID_ADDRESS_SPACE;
+    case Fault::Assertion: return CUDA_ERROR_ASSERT;
     default: return CUDA_ERROR_LAUNCH_FAILED;
     }
 } catch (const std::bad_alloc&) {
@@ -104,6 +116,7 @@ WorkList outstanding(const Context& context) {
 
 void wait_for(Context& context, const WorkList& work) {
     wait_until_finished(work);
+    flush_output(context);
     report_fault(context);
 }
 

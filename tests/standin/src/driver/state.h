@@ -12,7 +12,7 @@
 #include <functional>
 
 #include "driver/settings.h"
-#include "machine/memory.h"
+#include "machine/thread.h"
 
 namespace standin {
 
@@ -54,8 +54,9 @@ struct Event {
 
 struct Module {
     Context* context;
-    std::vector<u8> constants;
-    std::vector<u64> variables;  // the addresses of its .global variables
+    std::shared_ptr<Allocation> constants;
+    std::vector<u64> allocations;             // the addresses of its constants and its .global variables
+    std::map<std::string, Region> variables;  // where the host finds each, with no `data`
     std::map<std::string, CUfunction> functions;
 };
 
@@ -75,6 +76,7 @@ struct Context {
     std::map<u64, u64> allocations;  // sizes by address, of what cuMemAlloc gave
     std::shared_ptr<Stream> default_stream, per_thread_stream;
     std::vector<std::shared_ptr<Stream>> busy_streams;
+    Output output;  // of finished kernels, kept until the host next waits
     CUresult fault = CUDA_SUCCESS;
     bool fault_reported = false;
 };

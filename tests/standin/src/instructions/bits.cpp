@@ -109,6 +109,30 @@ void bfi(Decoder& d) {
     });
 }
 
+// The count of bits in szext and bmsk.
+auto take_count_mode(Decoder& d) {
+    d.require(70, 76);
+    bool clamp = d.expect_one_of({".wrap", ".clamp"});
+    return [=](u32 count) { return clamp ? std::min(count, 32u) : count % 32; };
+}
+
+void szext(Decoder& d) {
+    auto limited = take_count_mode(d);
+    d.with_type<U32 | S32>([&](auto zero) {
+        using T = decltype(zero);
+        d.compute([=](T a, u32 count) -> T {
+            u32 dropped = 32 - limited(count);
+            return dropped == 32 ? 0 : T(u32(a) << dropped) >> dropped;
+        });
+    });
+}
+
+void bmsk(Decoder& d) {
+    auto limited = take_count_mode(d);
+    d.take_type(B32);
+    d.compute([=](u32 position, u32 length) -> u32 { return low_mask(limited(length)) << limited(position); });
+}
+
 void prmt(Decoder& d) {
     // A named mode is a choice among four fixed selectors.
     static constexpr u16 selectors[][4] = {
@@ -147,6 +171,8 @@ const Definitions bit_instructions = {
     {"brev", bitwise::brev},
     {"bfe", bitwise::bfe},
     {"bfi", bitwise::bfi},
+    {"szext", bitwise::szext},
+    {"bmsk", bitwise::bmsk},
     {"prmt", bitwise::prmt},
 };
 

@@ -71,6 +71,24 @@ Combiner take_combiner(Decoder& d) {
     return kind ? Combiner{Combiner::Kind(*kind), d.source(Pred)} : Combiner{Combiner::And, slot::always};
 }
 
+// Each half of a pair has a predicate of its own.
+void compare_pairs(Decoder& d, Type element, Slot low, Slot high) {
+    Type type = element == F16 ? F16x2 : BF16x2;
+    if (element == BF16) d.require(90, 78);
+    u8 wanted = take_comparison(d, element);
+    bool flush = element == F16 && d.take(".ftz");
+    Slot a = d.source(type), b = d.source(type);
+    d.emit([=, format = format_of(type), combine = take_combiner(d)](Thread& t) {
+        auto value = [&](u64 bits) { return decode_float(format, flush ? flush_subnormal(format, bits) : bits); };
+        auto holds = [&](int shift) {
+            return combine(t, wanted & relation(value(t.read<u32>(a) >> shift), value(t.read<u32>(b) >> shift)));
+        };
+        bool first = holds(0), second = holds(16);
+        t.write(low, first);
+        t.write(high, second);
+    });
+}
+
 void setp(Decoder& d) {
     const syntax::Operand& target = d.next_operand();
     bool paired = target.kind == syntax::Operand::Pair;
@@ -78,6 +96,8 @@ void setp(Decoder& d) {
     if (!paired && d.operation.operands.size() == 3) return compare(d, to);
 
     Slot opposite = paired ? d.destination(target.items[1], Pred) : slot::sink;
+    if (auto pair = paired ? d.take_one_of({".f16x2", ".bf16x2"}) : std::nullopt)
+        return compare_pairs(d, *pair ? BF16 : F16, to, opposite);
     Slot outcome = d.builder.temporary();
     compare(d, outcome);
     d.emit([=, combine = take_combiner(d)](Thread& t) {

@@ -1,5 +1,7 @@
 // Branches, calls and barriers.
+#include "instructions/collective.h"
 #include "instructions/instructions.h"
+#include "instructions/system_calls.h"
 
 namespace standin {
 namespace control {
@@ -40,7 +42,7 @@ void call(Decoder& d) {
     if (d.has_operand() && d.operation.operands[0].kind == Operand::List) results = next_list();
     std::string callee = next_name(d);
     if (d.has_operand()) arguments = next_list();
-    d.builder.inline_call(callee, results, arguments);
+    if (!decode_system_call(d, callee, results, arguments)) d.builder.inline_call(callee, results, arguments);
 }
 
 void block_barrier(Decoder& d, Thread::State waiting) {
@@ -56,18 +58,8 @@ void block_barrier(Decoder& d, Thread::State waiting) {
     });
 }
 
-void warp_barrier(Decoder& d) {
-    d.expect(".sync");
-    Slot members = d.source(B32);
-    d.emit([=](Thread& t) {
-        u32 mask = t.read<u32>(members);
-        if (!(mask >> t.read<u32>(slot::lane) & 1)) throw Fault{Fault::Other, "lane missing from its own mask"};
-        t.wait(Thread::AtWarpBarrier, mask);
-    });
-}
-
 void bar(Decoder& d) {
-    if (d.take(".warp")) warp_barrier(d);
+    if (d.take(".warp")) decode_warp_barrier(d);
     else block_barrier(d, Thread::AtAlignedBarrier);
 }
 

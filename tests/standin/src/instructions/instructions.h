@@ -13,7 +13,8 @@ using Definitions = std::initializer_list<Definition>;
 
 extern const Definitions integer_instructions, bit_instructions, float_instructions, half_instructions,
     integer_pair_instructions, float_pair_instructions, comparison_instructions, conversion_instructions,
-    movement_instructions, control_instructions;
+    movement_instructions, control_instructions, warp_instructions, atomic_instructions, async_copy_instructions,
+    matrix_instructions;
 
 void decode_instruction(Builder& builder, const syntax::Operation& operation);
 

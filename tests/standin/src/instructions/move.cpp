@@ -127,23 +127,40 @@ void load(Decoder& d, Space space) {
     });
 }
 
+// True for a volatile or atomic access, which is how one thread watches what another writes.
+bool take_ordering(Decoder& d, Space space, std::string_view one_way) {
+    bool is_volatile = d.take(".volatile"), is_atomic = !is_volatile && d.take_one_of({".relaxed", one_way});
+    if (is_atomic && !d.take_scope()) d.fail("A scope is required");
+    bool is_seen_by_others = space == Space::Generic || space == Space::Global || space == Space::Shared;
+    if ((is_volatile || is_atomic) && !is_seen_by_others) d.fail("Only global and shared memory are allowed");
+    return is_volatile || is_atomic;
+}
+
 // There are no caches here, so the modifiers that steer them have nothing to change.
+void take_cache_hint(Decoder& d, Space space, std::initializer_list<std::string_view> operators) {
+    if (d.take_one_of(operators) || (space != Space::Global && space != Space::Generic)) return;
+    if (d.take_one_of({".L1::evict_normal", ".L1::evict_unchanged", ".L1::evict_first", ".L1::evict_last",
+                       ".L1::no_allocate"}))
+        d.require(70, 74);
+}
+
 void ld(Decoder& d) {
     Space space = d.take_space();
-    if (!d.take(".volatile")) {
-        if (space != Space::Global || !d.take(".nc")) d.take(".weak");
-        d.take_one_of({".ca", ".cg", ".cs", ".lu", ".cv"});
-    }
+    bool polls = take_ordering(d, space, ".acquire");
+    if (!polls && space == Space::Global && d.take(".nc")) take_cache_hint(d, space, {".ca", ".cg", ".cs"});
+    else if (!polls) d.take(".weak"), take_cache_hint(d, space, {".ca", ".cg", ".cs", ".lu", ".cv"});
+    if (space == Space::Global || space == Space::Generic) d.take_prefetch_size();
     load(d, space);
+    if (polls) d.emit([](Thread& t) { t.count_poll(); });
 }
 
 void ldu(Decoder& d) { load(d, d.take(".global") ? Space::Global : Space::Generic); }
 
 void st(Decoder& d) {
     Space space = d.take_space();
-    if (!d.take(".volatile")) {
+    if (!take_ordering(d, space, ".release")) {
         d.take(".weak");
-        d.take_one_of({".wb", ".cg", ".cs", ".wt"});
+        take_cache_hint(d, space, {".wb", ".cg", ".cs", ".wt"});
     }
     Shape shape = take_shape(d, space);
     Address to = d.address(space, Access::Write);

@@ -24,7 +24,8 @@ enum : Slot {
     lane,
     warp,
     dynamic_shared_size,
-    thread_index,  // this one and the next three are x, y, z
+    lane_masks,                     // five: eq, lt, le, gt, ge
+    thread_index = lane_masks + 5,  // this one and the next three are x, y, z
     block_size = thread_index + 3,
     block_index = block_size + 3,
     grid_size = block_index + 3,
@@ -71,8 +72,9 @@ struct Kernel {
 
     std::string name;
     std::vector<Instruction> code;
-    std::vector<u64> registers;    // as each thread starts
-    std::vector<Slot> jump_table;  // the labels of all .branchtargets lists, end to end
+    std::vector<u64> registers;       // as each thread starts
+    std::vector<Slot> jump_table;     // the labels of all .branchtargets lists, end to end
+    std::vector<Slot> operand_lists;  // the operands of all warp-wide instructions, end to end
     std::vector<Parameter> parameters;
     u64 parameter_bytes = 0, local_bytes = 0, shared_bytes = 0;
     u64 dynamic_shared_start = 0;

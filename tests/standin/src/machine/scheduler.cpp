@@ -1,15 +1,20 @@
-// Threads are as far from lockstep as they can be: each runs alone until it waits or exits, in a shuffled
-// order, so that code which lacks a barrier computes the wrong answer.
+// Threads are as far from lockstep as they can be. Each warp runs alone for as long as it can, and within it
+// each thread, both in a shuffled order, so that code which lacks a barrier computes the wrong answer.
 #include "machine/scheduler.h"
 
 #include <algorithm>
 #include <numeric>
+
+#include "machine/warp.h"
 
 namespace standin {
 namespace {
 
 // A thread gives way after this many instructions, so one that spins cannot starve the rest of its block.
 constexpr int time_slice = 1 << 20;
+
+// A warp gives way after its lanes have this often yielded to each other, or met in a collective.
+constexpr int yields_per_turn = 64, rounds_per_turn = 1 << 12;
 
 // The same on every run, so that a failure repeats.
 std::vector<u32> shuffled_order(u32 count) {
@@ -27,16 +32,11 @@ void set_triple(u64* registers, Slot first, Dimensions values) {
     std::copy(values.begin(), values.end(), registers + first);
 }
 
-std::string describe_triple(const Thread& thread, Slot first) {
-    auto axis = [&](int i) { return std::to_string(thread.registers[first + i]); };
-    return "(" + axis(0) + "," + axis(1) + "," + axis(2) + ")";
-}
-
-Fault located(Fault fault, const Thread& thread) {
-    fault.message += " in " + thread.kernel->name + ", line " + std::to_string(thread.next[-1].line) +
-                     ", block " + describe_triple(thread, slot::block_index) + ", thread " +
-                     describe_triple(thread, slot::thread_index);
-    return fault;
+void set_lane(u64* registers, u32 lane) {
+    u32 own = 1u << lane, below = own - 1;
+    const u32 masks[] = {own, below, below | own, ~(below | own), ~below};
+    std::copy(std::begin(masks), std::end(masks), registers + slot::lane_masks);
+    registers[slot::lane] = lane;
 }
 
 void run_thread(Thread& thread) try {
@@ -47,28 +47,31 @@ void run_thread(Thread& thread) try {
             instruction.action(thread);
     }
 } catch (const Fault& fault) {
-    throw located(fault, thread);
+    throw thread.located(fault);
 }
 
 // The storage of one block, which serves each block of the grid in turn.
 class BlockRunner {
 public:
-    BlockRunner(const Kernel& kernel, Launch& launch, GlobalView global, Region constants)
+    BlockRunner(const Kernel& kernel, Launch& launch, GlobalView global, Region constants, Output& output)
         : kernel(kernel),
           launch(launch),
           threads(volume(launch.block)),
-          order(shuffled_order(threads.size())),
+          warp_order(shuffled_order(align_up(threads.size(), warp_size) / warp_size)),
+          lane_order(shuffled_order(std::min<u32>(threads.size(), warp_size))),
           registers(threads.size() * kernel.registers.size()),
           local(threads.size() * kernel.local_bytes),
           shared(launch.dynamic_shared_bytes ? kernel.dynamic_shared_start + launch.dynamic_shared_bytes
                                              : kernel.shared_bytes),
-          memory{std::move(global), region_of(shared), constants, region_of(launch.parameters)} {}
+          memory{std::move(global), region_of(shared), constants, region_of(launch.parameters), output} {}
 
     void run(Dimensions block_index) {
         start(block_index);
+        bool running;
         do {
-            for (u32 index : order) run_thread(threads[index]);
-        } while (wake_threads());
+            running = false;
+            for (u32 index : warp_order) running |= run_warp(warp_at(index));
+        } while (running || open_barrier());
     }
 
 private:
@@ -81,7 +84,7 @@ private:
         for (u32 i = 0; i < threads.size(); i++) {
             u64* own = &registers[i * kernel.registers.size()];
             std::copy(kernel.registers.begin(), kernel.registers.end(), own);
-            own[slot::lane] = i % warp_size;
+            set_lane(own, i % warp_size);
             own[slot::warp] = i / warp_size;
             own[slot::dynamic_shared_size] = launch.dynamic_shared_bytes;
             set_triple(own, slot::thread_index, {i % nx, i / nx % ny, i / nx / ny});
@@ -93,40 +96,51 @@ private:
         }
     }
 
-    // Ends the waits that are over. False once every thread has exited.
-    bool wake_threads() {
-        const Thread* waiting = nullptr;
-        bool running = false;
-        for (u32 i = 0; i < threads.size(); i++) {
-            if (threads[i].state == Thread::AtWarpBarrier) try_release_warp(i - i % warp_size, threads[i].awaited);
-            if (threads[i].state == Thread::Running) running = true;
-            else if (threads[i].state != Thread::Exited) waiting = &threads[i];
-        }
-        if (!running && waiting) release_block(*waiting);
-        return running || waiting;
+    Warp warp_at(u32 index) {
+        u32 first = index * warp_size;
+        return {&threads[first], std::min<u32>(warp_size, threads.size() - first)};
     }
 
-    void try_release_warp(u32 first, u32 mask) {
-        std::vector<Thread*> members;
-        for (u32 lane = 0; lane < warp_size && first + lane < threads.size(); lane++) {
-            Thread& thread = threads[first + lane];
-            if (!(mask >> lane & 1) || thread.state == Thread::Exited) continue;
-            if (thread.state != Thread::AtWarpBarrier || thread.awaited != mask) return;
-            members.push_back(&thread);
+    // False if no lane can go on until the block's barrier opens.
+    bool run_warp(Warp warp) {
+        for (int round = 0, patience = yields_per_turn; round < rounds_per_turn && patience; round++) {
+            bool yielded = false;
+            for (u32 lane : lane_order) {
+                if (lane >= warp.size) continue;
+                Thread& thread = warp.threads[lane];
+                run_thread(thread);
+                if (thread.state == Thread::Running) patience = 1;  // it used up a whole time slice
+                if (thread.state == Thread::Yielded) thread.state = Thread::Running;
+                yielded |= thread.state == Thread::Running;
+            }
+            if (!warp.complete_collectives() && !yielded) return false;
+            patience -= yielded;
         }
-        for (Thread* thread : members) thread->state = Thread::Running;
+        return true;
     }
 
     // Nothing can run, so either all that are left wait at one barrier or the block is stuck for good.
+    // False once every thread has exited.
+    bool open_barrier() {
+        const Thread* waiting = nullptr;
+        for (u32 i = 0; i < threads.size(); i++) {
+            const Thread& thread = threads[i];
+            if (thread.state == Thread::AtCollective)
+                throw thread.located({Fault::Other, "deadlock: " + warp_at(i / warp_size).describe_wait(thread)});
+            if (thread.state != Thread::Exited) waiting = &thread;
+        }
+        if (waiting) release_block(*waiting);
+        return waiting;
+    }
+
     void release_block(const Thread& sample) {
-        auto stuck = [&](const char* why) { throw located({Fault::Other, why}, sample); };
+        auto stuck = [&](const char* why) { throw sample.located({Fault::Other, why}); };
         bool aligned = false, same_instruction = true;
         for (const Thread& thread : threads) {
             aligned |= thread.state == Thread::AtAlignedBarrier;
             same_instruction &= thread.next == sample.next && thread.state != Thread::Exited;
             if (thread.state == Thread::Exited) continue;
-            if (thread.state == Thread::AtWarpBarrier || thread.awaited != sample.awaited)
-                stuck("deadlock between different barriers");
+            if (thread.awaited != sample.awaited) stuck("deadlock between different barriers");
         }
         // The ISA leaves this undefined. A GPU may well carry on, which is why a test must not.
         if (aligned && !same_instruction) stuck("aligned barrier that not every thread of the block executes");
@@ -137,7 +151,7 @@ private:
     const Kernel& kernel;
     const Launch& launch;
     std::vector<Thread> threads;
-    std::vector<u32> order;
+    std::vector<u32> warp_order, lane_order;
     std::vector<u64> registers;
     std::vector<u8> local, shared;
     BlockMemory memory;
@@ -145,8 +159,8 @@ private:
 
 }  // namespace
 
-void run_grid(const Kernel& kernel, Launch& launch, GlobalView global, Region constants) {
-    BlockRunner runner(kernel, launch, std::move(global), constants);
+void run_grid(const Kernel& kernel, Launch& launch, GlobalView global, Region constants, Output& output) {
+    BlockRunner runner(kernel, launch, std::move(global), constants, output);
     for (u32 z = 0; z < launch.grid[2]; z++)
         for (u32 y = 0; y < launch.grid[1]; y++)
             for (u32 x = 0; x < launch.grid[0]; x++) runner.run({x, y, z});

@@ -11,6 +11,6 @@ struct Launch {
 };
 
 // Runs every block, one after another, on the calling thread. Throws the first Fault.
-void run_grid(const Kernel& kernel, Launch& launch, GlobalView global, Region constants);
+void run_grid(const Kernel& kernel, Launch& launch, GlobalView global, Region constants, Output& output);
 
 }  // namespace standin

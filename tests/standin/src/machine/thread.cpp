@@ -10,14 +10,25 @@ Space space_of(u64 address) {
     return Space::Global;
 }
 
+std::string Thread::describe_triple(Slot first) const {
+    auto axis = [&](int i) { return std::to_string(registers[first + i]); };
+    return axis(0) + "," + axis(1) + "," + axis(2);
+}
+
+Fault Thread::located(Fault fault) const {
+    fault.message += " in " + kernel->name + ", line " + std::to_string(next[-1].line) + ", block (" +
+                     describe_triple(slot::block_index) + "), thread (" + describe_triple(slot::thread_index) + ")";
+    return fault;
+}
+
 u8* Thread::find_generic(u64 address, u32 size, Access access) {
     Space space = space_of(address);
     if (access == Access::Write && (space == Space::Const || space == Space::Param)) return nullptr;
     return find(space, address - window_base(space), size, access);
 }
 
-void Thread::bad_access(Space space, u64 address, u32 size, Access access) {
-    bool misaligned = address % size;
+void Thread::bad_access(Space space, u64 address, u32 size, u32 alignment, Access access) {
+    bool misaligned = address % alignment;
     char message[128];
     std::snprintf(message, sizeof message, "%s %s of %u bytes at %s address 0x%llx",
                   misaligned ? "misaligned" : "invalid", access == Access::Read ? "read" : "write", size,

@@ -1,30 +1,43 @@
 // One GPU thread: all that an instruction can see and change.
 #pragma once
 
+#include "machine/async_copies.h"
 #include "machine/kernel.h"
 #include "machine/memory.h"
 
 namespace standin {
 
 constexpr u32 warp_size = 32;
+constexpr u32 all_lanes = 0xFFFFFFFF;
 
 // Ends the launch.
 struct Fault {
-    enum Kind { IllegalAddress, MisalignedAddress, Other };
+    enum Kind { IllegalAddress, MisalignedAddress, InvalidAddressSpace, Assertion, Other };
     Kind kind;
     std::string message;
+};
+
+// What kernels have written for the host's stdout and stderr.
+struct Output {
+    std::string printed, assertions;
 };
 
 // The memory that the threads of a block have in common.
 struct BlockMemory {
     GlobalView global;
     Region shared, constants, parameters;
+    Output& output;
 };
 
 enum class Access { Read, Write };
 
+// The space that a generic address points into.
+Space space_of(u64 address);
+
+struct Collective;
+
 struct Thread {
-    enum State { Running, AtBarrier, AtAlignedBarrier, AtWarpBarrier, Exited };
+    enum State { Running, Yielded, AtBarrier, AtAlignedBarrier, AtCollective, Exited };
 
     u64* registers;
     const Instruction* next;
@@ -33,6 +46,9 @@ struct Thread {
     const Kernel* kernel;
     BlockMemory* memory;
     Region local;
+    const Collective* collective = nullptr;  // while AtCollective
+    u32 polls = 0;
+    AsyncCopies copies{};
 
     template <class T>
     T read(Slot slot) const { return from_bits<T>(registers[slot]); }
@@ -43,10 +59,22 @@ struct Thread {
     void jump(Slot label) { next = &kernel->code[registers[label]]; }
     void wait(State reason, u32 what) { state = reason, awaited = what; }
 
+    // Follows a read by which the thread may be waiting for another. After a few it gives way.
+    void count_poll() {
+        if (++polls % 8 == 0) state = Yielded;
+    }
+
+    // "x,y,z"
+    std::string describe_triple(Slot first) const;
+    // Adds the kernel, line, block and thread to the message.
+    Fault located(Fault fault) const;
+
     // The host bytes behind a device address, or a Fault. `size` is a power of two.
-    u8* access(Space space, u64 address, u32 size, Access access) {
-        u8* bytes = find(space, address, size, access);
-        if (!bytes || address & (size - 1)) bad_access(space, address, size, access);
+    u8* access(Space space, u64 address, u32 size, Access kind) { return access(space, address, size, size, kind); }
+
+    u8* access(Space space, u64 address, u32 size, u32 alignment, Access kind) {
+        u8* bytes = find(space, address, size, kind);
+        if (!bytes || address & (alignment - 1)) bad_access(space, address, size, alignment, kind);
         return bytes;
     }
 
@@ -54,7 +82,10 @@ private:
     // Addresses outside global memory are 32 bits wide, and sums of them wrap.
     u8* find(Space space, u64 address, u32 size, Access access) {
         switch (space) {
-        case Space::Global: return memory->global.find(address, size);
+        case Space::Global:
+            if (u8* bytes = memory->global.find(address, size)) return bytes;
+            // NVRTC reads a pointer to a constant with ld.global: on a GPU the constants are global memory too.
+            return space_of(address) == Space::Const ? find_generic(address, size, access) : nullptr;
         case Space::Shared: return memory->shared.find(u32(address), size);
         case Space::Local: return local.find(u32(address), size);
         case Space::Const: return memory->constants.find(u32(address), size);
@@ -64,10 +95,7 @@ private:
     }
 
     u8* find_generic(u64 address, u32 size, Access access);
-    [[noreturn]] static void bad_access(Space space, u64 address, u32 size, Access access);
+    [[noreturn]] static void bad_access(Space space, u64 address, u32 size, u32 alignment, Access access);
 };
-
-// The space that a generic address points into.
-Space space_of(u64 address);
 
 }  // namespace standin

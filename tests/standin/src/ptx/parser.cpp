@@ -54,13 +54,14 @@ private:
     void definition(Module& module) {
         bool is_extern = accept(".extern");
         if (!is_extern && !accept(".visible")) accept(".weak");
-        if (at(".entry") || at(".func")) return module.functions.push_back(function());
+        if (at(".entry") || at(".func")) return module.functions.push_back(function(is_extern));
         if (!at(".global") && !at(".const") && !at(".shared")) unexpected();
         for (Variable& variable : declaration(is_extern)) module.variables.push_back(std::move(variable));
     }
 
-    Function function() {
+    Function function(bool is_extern) {
         Function function;
+        function.is_extern = is_extern;
         function.line = peek().line;
         function.is_entry = expect(Token::Directive) == ".entry";
         if (!function.is_entry) function.results = parameters();
@@ -210,7 +211,15 @@ private:
             return address;
         }
         Operand first = name();
+        if (first.name == "generic" && accept("(")) return generic_address();
         return accept("|") ? group(Operand::Pair, {first, name()}) : first;
+    }
+
+    Operand generic_address() {
+        Operand address{Operand::Generic, expect(Token::Name), 0, false, {}};
+        expect(")");
+        if (accept("+")) address.value = integer();
+        return address;
     }
 
     static Operand group(Operand::Kind kind, std::vector<Operand> items) {

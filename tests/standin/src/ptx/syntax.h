@@ -26,6 +26,7 @@ struct Operand {
         Vector,   // {%r1, %r2}
         List,     // (param0, param1)
         Pair,     // %p1|%p2
+        Generic,  // generic(table)+8, in an initial value
     };
     Kind kind = Name;
     std::string name;
@@ -71,7 +72,7 @@ using Dimensions = std::array<u32, 3>;
 struct Function {
     int line = 0;
     std::string name;
-    bool is_entry = false;
+    bool is_entry = false, is_extern = false;
     std::vector<Variable> results, parameters;
     std::optional<Dimensions> max_block, required_block;
     std::optional<Block> body;  // a prototype has none
