@@ -1,5 +1,6 @@
 """Builds and loads the stand-in CUDA driver. See docs/stand-in.md."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -7,8 +8,11 @@ import importlib.util
 import os
 import subprocess
 import tempfile
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import SupportsInt
 
 DEVICE_NAME = "WarpForth stand-in (not a GPU)"
 
@@ -16,6 +20,20 @@ _LIBRARY = "libcuda.so.1"
 _SOURCES = Path(__file__).resolve().parent / "src"
 _BUILDS = _SOURCES.parents[2] / "build" / "standin"
 _RESOURCES = ("allocations", "bytes", "modules", "streams", "events")
+_ACTIVITIES = (
+    "launches",
+    "module_loads",
+    "allocations",
+    "frees",
+    "host_allocations",
+    "host_frees",
+    "copies_to_device",
+    "copies_to_host",
+    "copies_on_device",
+    "fills",
+    "stream_waits",
+    "synchronisations",
+)
 _FLAGS = (
     "-std=c++17",
     "-fPIC",
@@ -64,6 +82,49 @@ def live_resources() -> dict[str, int]:
     counts = (ctypes.c_uint64 * len(_RESOURCES))()
     _library().standin_live_resources(counts)
     return dict(zip(_RESOURCES, counts, strict=True))
+
+
+@contextlib.contextmanager
+def activity() -> Iterator[Counter[str]]:
+    """Counts what the process asks of the driver during the block. The counter is filled when the block ends."""
+    counts: Counter[str] = Counter()
+    before = _activity_so_far()
+    yield counts
+    counts.update(_activity_so_far() - before)
+
+
+def launches_on(stream: SupportsInt, device: int = 0) -> int:
+    """Counts the kernels launched on a stream so far. `device` matters only for the handles 0, 1 and 2."""
+    count = ctypes.c_uint64()
+    _control("standin_launches_on", ctypes.c_void_p(int(stream)), device, ctypes.byref(count))
+    return count.value
+
+
+@contextlib.contextmanager
+def held(stream: SupportsInt, device: int = 0) -> Iterator[None]:
+    """Holds back the stream's new work, and all that is ordered after it, until the block ends or the host waits.
+
+    All other work finishes first, so work that is not ordered after the stream is sure to see stale data.
+    """
+    _control("standin_hold", ctypes.c_void_p(int(stream)), device)
+    try:
+        yield
+    finally:
+        _control("standin_release_holds")
+
+
+def _activity_so_far() -> Counter[str]:
+    counts: Counter[str] = Counter()
+    count = ctypes.c_uint64()
+    for name in _ACTIVITIES:
+        _library().standin_activity(name.encode(), ctypes.byref(count))
+        counts[name] = count.value
+    return counts
+
+
+def _control(name: str, *arguments: object) -> None:
+    if error := getattr(_library(), name)(*arguments):
+        raise RuntimeError(f"{name} failed with CUDA error {error}")
 
 
 @functools.cache

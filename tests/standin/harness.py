@@ -7,6 +7,8 @@ import numpy as np
 from cuda.bindings import driver as cu
 from cuda.bindings import nvrtc
 
+NON_BLOCKING = cu.CUstream_flags.CU_STREAM_NON_BLOCKING
+
 
 class DriverError(Exception):
     """Its message is the error's name without `CUDA_ERROR_`, and then any log."""
@@ -92,6 +94,24 @@ def on_device(array: np.ndarray):
         yield pointer
     finally:
         cu.cuMemFree(pointer)
+
+
+@contextlib.contextmanager
+def new_stream(flags=0):
+    stream = call(cu.cuStreamCreate, flags)
+    try:
+        yield stream
+    finally:
+        call(cu.cuStreamDestroy, stream)
+
+
+@contextlib.contextmanager
+def new_event(flags=0):
+    event = call(cu.cuEventCreate, flags)
+    try:
+        yield event
+    finally:
+        call(cu.cuEventDestroy, event)
 
 
 def fetch(pointer: int, count: int, dtype) -> np.ndarray:

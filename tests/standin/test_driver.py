@@ -12,6 +12,7 @@ import pytest
 
 from tests import standin
 from tests.standin.harness import (
+    NON_BLOCKING,
     DriverError,
     call,
     cu,
@@ -19,6 +20,8 @@ from tests.standin.harness import (
     launch,
     load,
     loaded,
+    new_event,
+    new_stream,
     on_device,
     ptx_kernel,
     status,
@@ -28,7 +31,6 @@ pytestmark = [pytest.mark.standin, pytest.mark.usefixtures("context")]
 
 Function = cu.CUfunction_attribute
 Pointer = cu.CUpointer_attribute
-NON_BLOCKING = cu.CUstream_flags.CU_STREAM_NON_BLOCKING
 DYNAMIC_SHARED = Function.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 
 # Waits until the first word is not zero, and then copies it to the second.
@@ -36,24 +38,6 @@ GATE = ptx_kernel("""wait: ld.volatile.global.u32 %r1, [%rd0];
     setp.eq.u32 %p0, %r1, 0;
     @%p0 bra wait;
     st.global.u32 [%rd0+4], %r1;""")
-
-
-@contextlib.contextmanager
-def new_stream(flags=0):
-    stream = call(cu.cuStreamCreate, flags)
-    try:
-        yield stream
-    finally:
-        call(cu.cuStreamDestroy, stream)
-
-
-@contextlib.contextmanager
-def new_event(flags=0):
-    event = call(cu.cuEventCreate, flags)
-    try:
-        yield event
-    finally:
-        call(cu.cuEventDestroy, event)
 
 
 @contextlib.contextmanager

@@ -92,6 +92,7 @@ def test_instructions(verdicts, wrong, right):
         ("cp.async.wait_all;", ("7.0", "sm_75"), ("7.0", "sm_80")),
         ("atom.add.noftz.bf16 %h1, [%rd0], %h0;", ("7.8", "sm_80"), ("7.8", "sm_90")),
         ("fence.acq_rel.cluster;", ("7.8", "sm_80"), ("7.8", "sm_90")),
+        ("ld.volatile.local.u32 %r1, [%rd0];", ("9.0", "sm_90"), ("9.1", "sm_90")),
         ("fence.acquire.gpu;", ("8.5", "sm_90"), ("8.6", "sm_90")),
     ],
 )

@@ -10,6 +10,7 @@ import pytest
 
 from tests import standin
 from tests.standin.harness import (
+    NON_BLOCKING,
     DriverError,
     call,
     cu,
@@ -151,6 +152,45 @@ def test_settings_describe_another_machine(isolated):
         "INVALID_PTX",
         "LAUNCH_OUT_OF_RESOURCES",
     ]
+
+
+def use_pooled_memory(mistake: str, copying: bool):
+    start()
+    function = call(cu.cuModuleGetFunction, load(ptx_kernel("st.global.u8 [%rd0], 1;")), b"k")
+    owner, user = (call(cu.cuStreamCreate, NON_BLOCKING) for _ in range(2))
+    with standin.held(owner if mistake == "early" else user):
+        pointer = int(call(cu.cuMemAllocAsync, 1, owner))
+        if mistake != "early":
+            call(cu.cuStreamSynchronize, owner)
+        if copying:
+            call(cu.cuMemsetD8Async, pointer, 1, 1, user)
+        else:
+            launch(function, pointer, stream=user)
+        if mistake == "late":
+            call(cu.cuMemFreeAsync, pointer, owner)
+        elif mistake == "freed at once":
+            call(cu.cuMemFree, pointer)
+    print(status(cu.cuCtxSynchronize))
+
+
+def misuse_pooled_memory():
+    for mistake in ("none", "early", "late", "freed at once"):
+        for copying in (False, True):
+            in_child(use_pooled_memory, mistake, copying)
+
+
+def test_pooled_memory_exists_only_in_its_streams_order(isolated):
+    assert isolated(misuse_pooled_memory).split() == ["SUCCESS"] * 2 + ["ILLEGAL_ADDRESS"] * 6
+
+
+def look_for_pools():
+    start()
+    supported = call(cu.cuDeviceGetAttribute, cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 0)
+    print(supported, status(cu.cuMemAllocAsync, 8, 0), status(cu.cuDeviceGetDefaultMemPool, 0))
+
+
+def test_a_device_without_pools(isolated):
+    assert isolated(look_for_pools, POOLS=0) == "0 NOT_SUPPORTED NOT_SUPPORTED\n"
 
 
 def mix_devices():

@@ -8,11 +8,6 @@ using namespace standin;
 
 namespace {
 
-Context& primary_context(CUdevice device) {
-    check(device >= 0 && device < settings().device_count, CUDA_ERROR_INVALID_DEVICE);
-    return driver().contexts[device];
-}
-
 CUcontext handle_of(Context* context) { return reinterpret_cast<CUcontext>(context); }
 
 Context& find_context(CUcontext handle) {
@@ -27,8 +22,9 @@ Context& given_or_current(CUcontext handle) {
 }
 
 void destroy_contents(Context& context) {
-    for (auto [address, size] : context.allocations) driver().memory.release(address);
+    for (const auto& [address, allocation] : context.allocations) driver().memory.release(address);
     context.allocations.clear();
+    context.pool.used = 0;
     for (CUmodule module : driver().modules.owned_by(context)) unload_module(module);
     for (CUstream stream : driver().streams.owned_by(context)) driver().streams.remove(stream);
     for (CUevent event : driver().events.owned_by(context)) driver().events.remove(event);
@@ -63,13 +59,14 @@ int device_attribute(CUdevice_attribute attribute, CUdevice device) {
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
     case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 1'000'000;
     case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return 64;
+    case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
     case CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS: return 1;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED:
     case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
     case CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT:
-    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
-    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 0;
+    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: return 0;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return settings().has_pools;
     default: throw CUDA_ERROR_INVALID_VALUE;
     }
 }

@@ -29,6 +29,7 @@ constexpr ErrorText error_texts[] = {
     ERROR(CUDA_ERROR_ASSERT, "device-side assert triggered"),
     ERROR(CUDA_ERROR_INVALID_ADDRESS_SPACE, "operation not supported on global/shared address space"),
     ERROR(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
+    ERROR(CUDA_ERROR_NOT_SUPPORTED, "operation not supported"),
     ERROR(CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure"),
 };
 #undef ERROR

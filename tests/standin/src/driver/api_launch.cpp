@@ -117,6 +117,9 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
         Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
                       extra ? packed_parameters(kernel, extra) : gather_parameters(kernel, parameters)};
         check_limits(*function, launch);
-        submit(own_stream(context, stream), [function, launch]() mutable { run_launch(*function, launch); });
+        std::shared_ptr<Stream> queue = own_stream(context, stream);
+        submit(queue, [function, launch]() mutable { run_launch(*function, launch); });
+        queue->launches++;
+        driver().activity["launches"]++;
     });
 }

@@ -1,6 +1,4 @@
-// Allocation and copies. All host memory counts as pageable, which decides when a copy returns.
-#include <algorithm>
-
+// Allocating and freeing: device memory at once or in a stream's order, and pinned host memory.
 #include "driver/queue.h"
 
 using namespace standin;
@@ -9,49 +7,44 @@ namespace {
 
 u64 free_bytes(const Context& context) {
     u64 free = settings().memory_bytes;
-    for (auto [address, size] : context.allocations) free -= size;
+    for (const auto& [address, allocation] : context.allocations)
+        if (allocation->kind != Allocation::Pinned) free -= allocation->size;
     return free;
 }
 
-// The bytes of a device range, which must lie within one allocation. The pointer keeps them alive.
-std::shared_ptr<u8> device_bytes(CUdeviceptr address, size_t size) {
+std::shared_ptr<Allocation> allocate(Context& context, size_t size, Allocation::Kind kind) {
+    check(kind == Allocation::Pinned || size <= free_bytes(context), CUDA_ERROR_OUT_OF_MEMORY);
+    std::shared_ptr<Allocation> allocation = driver().memory.allocate(context.device, size, kind);
+    if (kind == Allocation::Pooled) context.pool.take(size);
+    driver().activity[kind == Allocation::Pinned ? "host_allocations" : "allocations"]++;
+    return context.allocations[allocation->address] = allocation;
+}
+
+// The allocation that starts at `address`, and that the caller may free.
+std::shared_ptr<Allocation> freeable(u64 address, bool pinned) {
     std::shared_ptr<Allocation> allocation = driver().memory.containing(address);
-    check(allocation && allocation->find(address, size));
-    return {allocation, allocation->find(address, size)};
+    check(allocation && (allocation->kind == Allocation::Pinned) == pinned);
+    check(driver().contexts[allocation->device].allocations.count(address));
+    return allocation;
 }
 
-void check_host_pointer(const void* pointer) {
-    check(pointer && !driver().memory.containing(reinterpret_cast<u64>(pointer)));
+// Takes it off the books. The memory itself lasts until it is released.
+void disown(const Allocation& allocation) {
+    Context& owner = driver().contexts[allocation.device];
+    check(owner.allocations.erase(allocation.address));
+    if (allocation.kind == Allocation::Pooled) owner.pool.used -= allocation.size;
+    driver().activity[allocation.kind == Allocation::Pinned ? "host_frees" : "frees"]++;
 }
 
-// Queues the task that `prepare` returns. An empty transfer succeeds whatever its pointers are.
-template <class Prepare>
-CUresult transfer(CUstream handle, size_t size, bool waits, Prepare prepare) {
-    return call_in_context([&](Context& context) {
-        std::shared_ptr<Stream> stream = own_stream(context, handle);
-        if (size == 0) return;
-        std::shared_ptr<Work> work = submit(stream, prepare());
-        if (waits) wait_for(context, {work});
-    });
-}
-
-CUresult copy_to_device(CUdeviceptr to, const void* from, size_t size, CUstream stream, bool waits) {
-    return transfer(stream, size, waits, [&] {
-        check_host_pointer(from);
-        std::shared_ptr<u8> target = device_bytes(to, size);
-        // Staged, because the caller may reuse its buffer as soon as the call returns.
-        std::vector<u8> staged(static_cast<const u8*>(from), static_cast<const u8*>(from) + size);
-        return [target, staged = std::move(staged)] { std::memcpy(target.get(), staged.data(), staged.size()); };
-    });
-}
-
-template <class T>
-CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {
-    return transfer(stream, count, false, [&] {
-        check(to % sizeof value == 0 && count <= SIZE_MAX / sizeof value);
-        return [=, target = device_bytes(to, count * sizeof value)] {
-            std::fill_n(reinterpret_cast<T*>(target.get()), count, value);
-        };
+CUresult free_now(u64 address, bool pinned) {
+    return call_in_context([&](Context&) {
+        if (address == 0) return;
+        std::shared_ptr<Allocation> allocation = freeable(address, pinned);
+        Context& owner = driver().contexts[allocation->device];
+        // The driver does not wait for the users of a pool's memory.
+        if (allocation->kind != Allocation::Pooled) wait_for(owner, outstanding(owner));
+        disown(*allocation);
+        driver().memory.release(address);
     });
 }
 
@@ -60,102 +53,49 @@ CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {
 CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
     return call_in_context([&](Context& context) {
         check(address && size > 0);
-        check(size <= free_bytes(context), CUDA_ERROR_OUT_OF_MEMORY);
-        *address = driver().memory.allocate(context.device, size)->address;
-        context.allocations[*address] = size;
+        *address = allocate(context, size, Allocation::Plain)->address;
     });
 }
 
-CUresult cuMemFree(CUdeviceptr address) {
-    return call_in_context([&](Context&) {
-        if (address == 0) return;
-        std::shared_ptr<Allocation> allocation = driver().memory.containing(address);
-        check(allocation != nullptr);
-        Context& owner = driver().contexts[allocation->device];
-        wait_for(owner, outstanding(owner));
-        check(owner.allocations.erase(address));
-        driver().memory.release(address);
+CUresult cuMemFree(CUdeviceptr address) { return free_now(address, false); }
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream handle) {
+    return call_in_context([&](Context& context) {
+        check(settings().has_pools, CUDA_ERROR_NOT_SUPPORTED);
+        std::shared_ptr<Stream> stream = find_stream(context, handle);
+        put(address, 0);
+        if (size == 0) return;
+        std::shared_ptr<Allocation> allocation = allocate(*stream->context, size, Allocation::Pooled);
+        submit(stream, [allocation] { allocation->reached = true; });
+        *address = allocation->address;
     });
 }
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
+    return call_in_context([&](Context& context) {
+        check(settings().has_pools, CUDA_ERROR_NOT_SUPPORTED);
+        std::shared_ptr<Stream> stream = find_stream(context, handle);
+        if (address == 0) return;
+        disown(*freeable(address, false));
+        submit(stream, [address] { driver().memory.release(address); });
+    });
+}
+
+// With unified addressing all pinned memory is portable and mapped, whatever the flags say.
+CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned flags) {
+    constexpr unsigned known = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
+    return call_in_context([&](Context& context) {
+        check(pointer && !(flags & ~known));
+        *pointer = size ? allocate(context, size, Allocation::Pinned)->data : nullptr;
+    });
+}
+
+CUresult cuMemAllocHost(void** pointer, size_t size) { return cuMemHostAlloc(pointer, size, 0); }
+CUresult cuMemFreeHost(void* pointer) { return free_now(reinterpret_cast<u64>(pointer), true); }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
     return call_in_context([&](Context& context) {
         put(free, free_bytes(context));
         put(total, settings().memory_bytes);
     });
-}
-
-CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
-    return call_in_context([&](Context&) {
-        std::shared_ptr<Allocation> allocation = driver().memory.containing(address);
-        check(allocation != nullptr, CUDA_ERROR_NOT_FOUND);
-        if (base) *base = allocation->address;
-        if (size) *size = allocation->size;
-    });
-}
-
-CUresult cuPointerGetAttribute(void* out, CUpointer_attribute attribute, CUdeviceptr address) {
-    return call([&] {
-        std::shared_ptr<Allocation> allocation = driver().memory.containing(address);
-        check(out && allocation);
-        auto give = [&](auto value) { std::memcpy(out, &value, sizeof value); };
-        switch (attribute) {
-        case CU_POINTER_ATTRIBUTE_CONTEXT: return give(&driver().contexts[allocation->device]);
-        case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return give(CU_MEMORYTYPE_DEVICE);
-        case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(address);
-        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(allocation->device);
-        case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give(false);
-        case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(allocation->address);
-        case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(allocation->size);
-        default: throw CUDA_ERROR_INVALID_VALUE;
-        }
-    });
-}
-
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
-    return copy_to_device(to, from, size, nullptr, true);
-}
-
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
-    return copy_to_device(to, from, size, stream, false);
-}
-
-// A copy into pageable memory returns only when it is done, whatever its name says.
-CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
-    return transfer(stream, size, true, [&] {
-        check_host_pointer(to);
-        return [=, source = device_bytes(from, size)] { std::memcpy(to, source.get(), size); };
-    });
-}
-
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
-    return transfer(stream, size, false, [&] {
-        return [=, target = device_bytes(to, size), source = device_bytes(from, size)] {
-            std::memmove(target.get(), source.get(), size);
-        };
-    });
-}
-
-CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
-    return cuMemcpyDtoHAsync(to, from, size, nullptr);
-}
-
-CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size) {
-    return cuMemcpyDtoDAsync(to, from, size, nullptr);
-}
-
-CUresult cuMemsetD8(CUdeviceptr to, u8 value, size_t count) { return fill(to, value, count, nullptr); }
-CUresult cuMemsetD16(CUdeviceptr to, u16 value, size_t count) { return fill(to, value, count, nullptr); }
-CUresult cuMemsetD32(CUdeviceptr to, u32 value, size_t count) { return fill(to, value, count, nullptr); }
-
-CUresult cuMemsetD8Async(CUdeviceptr to, u8 value, size_t count, CUstream stream) {
-    return fill(to, value, count, stream);
-}
-
-CUresult cuMemsetD16Async(CUdeviceptr to, u16 value, size_t count, CUstream stream) {
-    return fill(to, value, count, stream);
-}
-
-CUresult cuMemsetD32Async(CUdeviceptr to, u32 value, size_t count, CUstream stream) {
-    return fill(to, value, count, stream);
 }

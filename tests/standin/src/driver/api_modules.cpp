@@ -140,6 +140,7 @@ CUresult cuModuleLoadDataEx(CUmodule* handle, const void* image, unsigned option
         } catch (const InvalidPtx& error) {
             refuse_module(jit, error, CUDA_ERROR_INVALID_PTX);
         }
+        driver().activity["module_loads"]++;
         jit.info.write(jit.verbose ? describe_module(*driver().modules[*handle]) : "");
         jit.errors.write("");
     });

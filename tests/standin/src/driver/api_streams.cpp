@@ -8,6 +8,13 @@ namespace {
 // An event that was never recorded counts as complete.
 WorkList recorded_work(const Event& event) { return event.record ? WorkList{event.record} : WorkList{}; }
 
+// Only a built-in handle needs a current context.
+CUresult ask_stream(CUstream handle, const std::function<void(const Stream&)>& body) {
+    if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD)
+        return call([&] { body(*driver().streams[handle]); });
+    return call_in_context([&](Context& context) { body(*find_stream(context, handle)); });
+}
+
 }  // namespace
 
 CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
@@ -19,6 +26,25 @@ CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
 
 CUresult cuStreamDestroy(CUstream handle) {
     return call_in_context([&](Context&) { driver().streams.remove(handle); });
+}
+
+CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* context, CUgreenCtx* green_context) {
+    return ask_stream(handle, [&](const Stream& stream) {
+        put(context, reinterpret_cast<CUcontext>(stream.context));
+        if (green_context) *green_context = nullptr;
+    });
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) { return cuStreamGetCtx_v2(handle, context, nullptr); }
+
+CUresult cuStreamGetDevice(CUstream handle, CUdevice* device) {
+    return ask_stream(handle, [&](const Stream& stream) { put(device, stream.context->device); });
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
+    return ask_stream(handle, [&](const Stream& stream) {
+        put(flags, stream.kind == Stream::NonBlocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
+    });
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
@@ -39,6 +65,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     return call_in_context([&](Context& context) {
         check(flags == CU_EVENT_WAIT_DEFAULT);
         submit(find_stream(context, stream), nullptr, recorded_work(*driver().events[event]));
+        driver().activity["stream_waits"]++;
     });
 }
 

@@ -27,15 +27,23 @@ const EntryPoint entry_points[] = {
     ENTRY(cuModuleGetGlobal),
     ENTRY(cuFuncGetAttribute), ENTRY(cuFuncSetAttribute), ENTRY(cuFuncGetParamInfo), ENTRY(cuLaunchKernel),
 
-    ENTRY(cuMemAlloc), ENTRY(cuMemFree), ENTRY(cuMemGetInfo), ENTRY(cuMemGetAddressRange),
-    ENTRY(cuPointerGetAttribute),
+    ENTRY(cuMemAlloc), ENTRY(cuMemFree), ENTRY(cuMemAllocAsync), ENTRY(cuMemFreeAsync), ENTRY(cuMemGetInfo),
+    ENTRY(cuMemHostAlloc), ENTRY(cuMemAllocHost), ENTRY(cuMemFreeHost),
+
+    ENTRY(cuDeviceGetDefaultMemPool), ENTRY(cuDeviceGetMemPool),
+    ENTRY(cuMemPoolGetAttribute), ENTRY(cuMemPoolSetAttribute), ENTRY(cuMemPoolTrimTo),
+
+    ENTRY(cuPointerGetAttribute), ENTRY(cuPointerGetAttributes),
+    ENTRY(cuMemGetAddressRange), ENTRY(cuMemHostGetDevicePointer),
+
     ENTRY(cuMemsetD8), ENTRY(cuMemsetD16), ENTRY(cuMemsetD32),
     ENTRY(cuMemsetD8Async), ENTRY(cuMemsetD16Async), ENTRY(cuMemsetD32Async),
-    ENTRY(cuMemcpyHtoD), ENTRY(cuMemcpyDtoH), ENTRY(cuMemcpyDtoD),
-    ENTRY(cuMemcpyHtoDAsync), ENTRY(cuMemcpyDtoHAsync), ENTRY(cuMemcpyDtoDAsync),
+    ENTRY(cuMemcpy), ENTRY(cuMemcpyHtoD), ENTRY(cuMemcpyDtoH), ENTRY(cuMemcpyDtoD),
+    ENTRY(cuMemcpyAsync), ENTRY(cuMemcpyHtoDAsync), ENTRY(cuMemcpyDtoHAsync), ENTRY(cuMemcpyDtoDAsync),
 
     ENTRY(cuStreamCreate), ENTRY(cuStreamDestroy), ENTRY(cuStreamSynchronize), ENTRY(cuStreamQuery),
-    ENTRY(cuStreamWaitEvent),
+    ENTRY(cuStreamWaitEvent), ENTRY(cuStreamGetFlags), ENTRY(cuStreamGetDevice),
+    ENTRY(cuStreamGetCtx), ENTRY_V2(cuStreamGetCtx, 12050),
 
     ENTRY(cuEventCreate), ENTRY(cuEventDestroy), ENTRY(cuEventRecord), ENTRY(cuEventSynchronize),
     ENTRY(cuEventQuery), ENTRY(cuEventElapsedTime),

@@ -13,6 +13,25 @@ bool all_finished(const WorkList& list) {
     return std::all_of(list.begin(), list.end(), [](const auto& work) { return work->finished.has_value(); });
 }
 
+bool any_held(const WorkList& list) {
+    return std::any_of(list.begin(), list.end(), [](const auto& work) { return work->held; });
+}
+
+WorkList all_queued_work() {
+    WorkList list;
+    for (const Context& context : driver().contexts)
+        for (const auto& stream : context.busy_streams)
+            list.insert(list.end(), stream->queue.begin(), stream->queue.end());
+    return list;
+}
+
+std::shared_ptr<Stream> per_thread_stream(Context& context) {
+    thread_local std::map<Context*, std::shared_ptr<Stream>> streams;
+    std::shared_ptr<Stream>& stream = streams[&context];
+    if (!stream) stream.reset(new Stream{&context, Stream::Blocking, {}});
+    return stream;
+}
+
 void wait_until_finished(const WorkList& list) {
     driver().work_finished.wait(driver().mutex, [&] { return all_finished(list); });
 }
@@ -64,7 +83,7 @@ void drain(std::shared_ptr<Stream> stream) {
     std::unique_lock lock(driver().mutex);
     while (!stream->queue.empty()) {
         std::shared_ptr<Work> work = stream->queue.front();
-        wait_until_finished(work->prerequisites);
+        driver().work_finished.wait(lock, [&] { return !work->held && all_finished(work->prerequisites); });
         if (work->task && !context.fault) {
             lock.unlock();
             CUresult result = perform(*work);
@@ -83,7 +102,7 @@ void drain(std::shared_ptr<Stream> stream) {
 
 std::shared_ptr<Stream> find_stream(Context& current, CUstream handle) {
     if (handle == nullptr || handle == CU_STREAM_LEGACY) return current.default_stream;
-    return handle == CU_STREAM_PER_THREAD ? current.per_thread_stream : driver().streams[handle];
+    return handle == CU_STREAM_PER_THREAD ? per_thread_stream(current) : driver().streams[handle];
 }
 
 std::shared_ptr<Stream> own_stream(Context& current, CUstream handle) {
@@ -95,11 +114,12 @@ std::shared_ptr<Stream> own_stream(Context& current, CUstream handle) {
 std::shared_ptr<Work> submit(const std::shared_ptr<Stream>& stream, std::function<void()> task,
                              WorkList prerequisites) {
     for (auto& work : implied_prerequisites(*stream)) prerequisites.push_back(work);
+    bool held = any_held(prerequisites) || (!stream->queue.empty() && stream->queue.back()->held);
     if (stream->queue.empty()) {
         std::thread(drain, stream).detach();
         stream->context->busy_streams.push_back(stream);
     }
-    return stream->queue.emplace_back(new Work{std::move(task), std::move(prerequisites), {}});
+    return stream->queue.emplace_back(new Work{std::move(task), std::move(prerequisites), {}, held});
 }
 
 WorkList outstanding(const Stream& stream) {
@@ -114,8 +134,20 @@ WorkList outstanding(const Context& context) {
     return list;
 }
 
+void release_holds() {
+    WorkList unheld;
+    for (const auto& work : all_queued_work())
+        if (!work->held) unheld.push_back(work);
+    wait_until_finished(unheld);
+    for (const auto& work : all_queued_work()) work->held = false;
+    driver().work_finished.notify_all();
+}
+
 void wait_for(Context& context, const WorkList& work) {
+    driver().activity["synchronisations"]++;
+    if (any_held(work)) release_holds();
     wait_until_finished(work);
+    context.pool.trim_to(context.pool.release_threshold);
     flush_output(context);
     report_fault(context);
 }

@@ -19,6 +19,10 @@ std::shared_ptr<Work> submit(const std::shared_ptr<Stream>& stream, std::functio
 WorkList outstanding(const Stream& stream);
 WorkList outstanding(const Context& context);
 
+// Lets held work run, but only after all other work has finished, so that whatever should have waited
+// for it and did not is sure to come first. A wait for held work does this too.
+void release_holds();
+
 // The two ways to learn of a fault: each throws it, and from then on so does every call in the context.
 void wait_for(Context& context, const WorkList& work);
 void query(Context& context, const WorkList& work);

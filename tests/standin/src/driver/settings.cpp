@@ -36,8 +36,9 @@ Settings read_settings() {
         int(setting("STANDIN_DEVICES", 1, 0, 64)),
         *architecture,
         int(setting("STANDIN_DRIVER_VERSION", CUDA_VERSION, 11000, 99990)),
-        setting("STANDIN_MEMORY", u64(4) << 30, 0, UINT64_MAX),
+        setting("STANDIN_MEMORY", u64(32) << 30, 0, UINT64_MAX),
         u32(setting("STANDIN_MAX_THREADS", max_block_threads, 1, max_block_threads)),
+        bool(setting("STANDIN_POOLS", 1, 0, 1)),
         bool(setting("STANDIN_VERBOSE", 0, 0, 1)),
     };
 }

@@ -27,6 +27,7 @@ struct Settings {
     int driver_version;
     u64 memory_bytes;
     u32 max_function_threads;
+    bool has_pools;
     bool verbose;
 
     int newest_ptx_version() const;

@@ -10,10 +10,7 @@ bool forked = false;
 
 }  // namespace
 
-Context::Context(int device)
-    : device(device),
-      default_stream(new Stream{this, Stream::Default, {}}),
-      per_thread_stream(new Stream{this, Stream::Blocking, {}}) {}
+Context::Context(int device) : device(device), default_stream(new Stream{this, Stream::Default, {}}) {}
 
 // Never destroyed: a kernel may still be running when the process exits.
 Driver& driver() {
@@ -24,6 +21,11 @@ Driver& driver() {
 std::vector<Context*>& context_stack() {
     thread_local std::vector<Context*> stack;
     return stack;
+}
+
+Context& primary_context(CUdevice device) {
+    check(device >= 0 && device < settings().device_count, CUDA_ERROR_INVALID_DEVICE);
+    return driver().contexts[device];
 }
 
 void check_usable(const Context& context) {
@@ -65,16 +67,4 @@ CUresult cuInit(unsigned flags) {
         pthread_atfork(nullptr, nullptr, [] { forked = true; });
     }
     return CUDA_SUCCESS;
-}
-
-// For leak tests: allocations, their bytes, modules, streams and events.
-extern "C" __attribute__((visibility("default"))) void standin_live_resources(u64 counts[5]) {
-    std::fill_n(counts, 5, 0);
-    call([&] {
-        for (const Context& context : driver().contexts)
-            for (auto [address, size] : context.allocations) counts[0] += 1, counts[1] += size;
-        counts[2] = driver().modules.objects.size();
-        counts[3] = driver().streams.objects.size();
-        counts[4] = driver().events.objects.size();
-    });
 }

@@ -11,6 +11,7 @@
 #include <deque>
 #include <functional>
 
+#include "driver/pool.h"
 #include "driver/settings.h"
 #include "machine/thread.h"
 
@@ -35,6 +36,7 @@ struct Work {
     std::function<void()> task;
     std::vector<std::shared_ptr<Work>> prerequisites;
     std::optional<std::chrono::steady_clock::time_point> finished;
+    bool held = false;  // by a test, or because it follows work that is
 };
 using WorkList = std::vector<std::shared_ptr<Work>>;
 
@@ -44,6 +46,7 @@ struct Stream {
     Context* context;
     Kind kind;
     std::deque<std::shared_ptr<Work>> queue;  // the front is running
+    u64 launches = 0;
 };
 
 struct Event {
@@ -73,8 +76,9 @@ struct Context {
 
     int device;
     int retains = 0;
-    std::map<u64, u64> allocations;  // sizes by address, of what cuMemAlloc gave
-    std::shared_ptr<Stream> default_stream, per_thread_stream;
+    std::map<u64, std::shared_ptr<Allocation>> allocations;  // by address: what the caller has yet to free
+    Pool pool;
+    std::shared_ptr<Stream> default_stream;
     std::vector<std::shared_ptr<Stream>> busy_streams;
     Output output;  // of finished kernels, kept until the host next waits
     CUresult fault = CUDA_SUCCESS;
@@ -113,6 +117,7 @@ struct Driver {
     Handles<CUfunction, Function> functions;
     Handles<CUstream, Stream> streams;
     Handles<CUevent, Event> events;
+    std::map<std::string, u64> activity;  // how often each thing has been asked for
     std::uintptr_t last_handle = 0x1000;
 };
 
@@ -134,6 +139,7 @@ CUresult call_in_context(const std::function<void(Context&)>& body);
 // This thread's stack of contexts.
 std::vector<Context*>& context_stack();
 
+Context& primary_context(CUdevice device);
 void check_usable(const Context& context);
 void unload_module(CUmodule handle);
 

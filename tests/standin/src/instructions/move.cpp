@@ -132,7 +132,8 @@ bool take_ordering(Decoder& d, Space space, std::string_view one_way) {
     bool is_volatile = d.take(".volatile"), is_atomic = !is_volatile && d.take_one_of({".relaxed", one_way});
     if (is_atomic && !d.take_scope()) d.fail("A scope is required");
     bool is_seen_by_others = space == Space::Generic || space == Space::Global || space == Space::Shared;
-    if ((is_volatile || is_atomic) && !is_seen_by_others) d.fail("Only global and shared memory are allowed");
+    if (is_volatile && space == Space::Local) d.require(0, 91);
+    else if ((is_volatile || is_atomic) && !is_seen_by_others) d.fail("Only global and shared memory are allowed");
     return is_volatile || is_atomic;
 }
 

@@ -2,19 +2,14 @@
 
 namespace standin {
 
-std::shared_ptr<Allocation> GlobalMemory::allocate(int device, u64 size) {
-    auto allocation = std::make_shared<Allocation>();
-    allocation->storage.reset(new u8[size]);
-    allocation->data = allocation->storage.get();
-    allocation->size = size;
-    allocation->device = device;
-    std::memset(allocation->data, garbage_byte, size);
+std::shared_ptr<Allocation> GlobalMemory::allocate(int device, u64 size, Allocation::Kind kind) {
+    auto allocation = std::make_shared<Allocation>(device, size, kind);
 
-    // Addresses are never reused and lie far apart, so stale and stray pointers fault. They are aligned
-    // to the 256 bytes that CUDA promises, and to no more.
+    // Device addresses are never reused and lie far apart, so stale and stray pointers fault. They are
+    // aligned to the 256 bytes that CUDA promises, and to no more.
     constexpr u64 gap = 1 << 30;
     std::lock_guard lock(mutex);
-    allocation->address = next_address + 256;
+    allocation->address = kind == Allocation::Pinned ? reinterpret_cast<u64>(allocation->data) : next_address + 256;
     next_address += align_up(size, gap) + gap;
     return allocations[allocation->address] = allocation;
 }
@@ -29,13 +24,14 @@ std::shared_ptr<Allocation> GlobalMemory::containing(u64 address) const {
 
 void GlobalMemory::release(u64 address) {
     std::lock_guard lock(mutex);
-    allocations.erase(address);
+    if (auto entry = allocations.extract(address)) entry.mapped()->released = true;
 }
 
 u8* GlobalView::look_up(u64 address, u64 length) {
     constexpr size_t remembered = 16;
     std::shared_ptr<Allocation> allocation = memory.containing(address);
-    if (!allocation || allocation->device != device) return nullptr;
+    if (!allocation || !allocation->is_usable()) return nullptr;
+    if (allocation->device != device && allocation->kind != Allocation::Pinned) return nullptr;
     if (recent.size() == remembered) recent.erase(recent.begin());
     recent.push_back(allocation);
     return allocation->find(address, length);

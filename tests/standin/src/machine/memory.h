@@ -1,18 +1,19 @@
 // Device memory, and a running kernel's view of it.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "ptx/types.h"
+#include "machine/storage.h"
 
 namespace standin {
 
-// Fills whatever has not been written. It reads as a huge number in every type, and as a NaN in f16.
-constexpr u8 garbage_byte = 0x7F;
-constexpr u64 garbage_word = 0x0101010101010101 * garbage_byte;
+// Device memory starts here, above anything that a host can map.
+constexpr u64 first_device_address = 0x00D0'0000'0000'0000;
+constexpr bool is_device_address(u64 address) { return address >= first_device_address; }
 
 // Where a space appears among generic addresses. No host can map these, and their low halves are large,
 // so that a generic address used as a shared or local one faults.
@@ -33,21 +34,35 @@ struct Region {
 };
 
 struct Allocation : Region {
-    int device = 0;
-    std::unique_ptr<u8[]> storage;
+    enum Kind {
+        Plain,
+        Pooled,  // exists from when one stream gets to the allocation until one gets to the free
+        Pinned,  // host memory, which every device sees at the host's address
+    };
+
+    Allocation(int device, u64 size, Kind kind) : Region{nullptr, 0, size}, device(device), kind(kind), storage(size) {
+        data = storage.data();
+    }
+
+    bool is_usable() const { return kind != Pooled || (reached && !released); }
+
+    int device;
+    Kind kind;
+    Storage storage;
+    std::atomic<bool> reached = false, released = false;
 };
 
 // The global memory of every device, in one address space. Safe to use from several threads.
 class GlobalMemory {
 public:
-    std::shared_ptr<Allocation> allocate(int device, u64 size);
+    std::shared_ptr<Allocation> allocate(int device, u64 size, Allocation::Kind kind = Allocation::Plain);
     std::shared_ptr<Allocation> containing(u64 address) const;
     void release(u64 address);
 
 private:
     mutable std::mutex mutex;
     std::map<u64, std::shared_ptr<Allocation>> allocations;
-    u64 next_address = 0x00D0'0000'0000'0000;
+    u64 next_address = first_device_address;
 };
 
 // One launch's way into global memory. It remembers what it has touched, to stay clear of the lock.
