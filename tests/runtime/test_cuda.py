@@ -8,10 +8,31 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.support import python
+from warpforth.runtime import foreign
 from warpforth.runtime.cuda import device as cuda_device
+from warpforth.runtime.cuda import driver, memory
 from warpforth.runtime.cuda.driver import call
 
 FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n7 TID-X AT + CELLS A + !"
+# Stores its first param's value in its second, after loading the whole word that holds byte AT of the first.
+ADDRESS_OF = """.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry address_of(.param .u64 array, .param .u64 out, .param .s64 at) {
+    .reg .b64 %array, %out, %at;
+    .reg .b32 %word;
+    .reg .pred %is_empty;
+    ld.param.u64 %array, [array];
+    ld.param.u64 %out, [out];
+    ld.param.s64 %at, [at];
+    st.global.u64 [%out], %array;
+    setp.lt.s64 %is_empty, %at, 0;
+    @%is_empty ret;
+    add.s64 %at, %array, %at;
+    and.b64 %at, %at, -4;
+    ld.volatile.global.u32 %word, [%at];
+    ret;
+}"""
 PRELUDE = f"""
 import os, numpy as np, warpforth as wf
 kernel, a = wf.compile({FILL!r}), np.zeros(4, np.int64)
@@ -130,3 +151,52 @@ def test_a_fault_is_not_blamed_on_one_that_only_the_cpu_minds(cuda):
     source = FILL.replace("7 TID-X AT +", "1 AT / DROP 7 AT 1099511627776 +")
     (fault,) = attempts(f"attempt(lambda: wf.compile({source!r})(a, 0))")
     assert fault.startswith("KernelFault None") and "error[out-of-bounds]" in fault and "divides by zero" in fault
+
+
+def address_on_gpu(array):
+    out = np.zeros(1, np.uint64)
+    foreign.launch(ADDRESS_OF, None, [array, out, np.array(array.nbytes - 1)], (1, 1, 1), (1, 1, 1), "cuda", None)
+    return int(out[0])
+
+
+@pytest.mark.parametrize(("start", "size"), [(0, 1), (1, 1), (3, 2), (8, 8), (15, 18)])
+def test_a_copy_is_aligned_as_its_original_and_covers_whole_words(cuda, start, size):
+    whole = np.arange(64, dtype=np.uint8)
+    part = whole[start : start + size]
+    assert address_on_gpu(part) % 16 == part.ctypes.data % 16
+    assert whole.tolist() == list(range(64))
+
+
+def test_an_empty_array_needs_no_memory(cuda):
+    assert address_on_gpu(np.zeros((3, 0))) == 0
+
+
+def test_a_repeated_launch_creates_nothing(cuda, monkeypatch):
+    def forbidden(*_):
+        raise AssertionError
+
+    kernel, data = wf.compile(FILL), np.zeros(4, np.int64)
+    kernel(data, 0, device=cuda)
+    for name in ("cuMemAlloc", "cuMemFree", "cuEventCreate", "cuEventDestroy"):
+        monkeypatch.setattr(driver.bindings(), name, forbidden)
+    data[0] = 5
+    kernel(data, 1, device=cuda)
+    assert data.tolist() == [5, 7, 0, 0]
+
+
+@pytest.mark.standin
+def test_idle_memory_is_bounded(monkeypatch):
+    gpu = cuda_device.open_device(0)
+    monkeypatch.setattr(gpu, "memory", memory.MemoryPool(device_bytes=16 * 4096))
+    before = standin.live_resources()
+    for sizes in (range(1, 100), range(500, 5000, 500)):
+        for size in sizes:
+            address_on_gpu(np.zeros(size, np.uint8))
+        after = standin.live_resources()
+        assert after["allocations"] - before["allocations"] <= 64 and after["bytes"] - before["bytes"] <= 4096
+
+
+@pytest.mark.standin
+def test_idle_memory_gives_way_to_a_large_array():
+    code = f"kernel(a, 0); attempt(lambda: wf.compile({FILL.replace('[4]', '[128]')!r})(np.zeros(128, np.int64), 0))"
+    assert attempts(code, STANDIN_MEMORY="1024") == ["ran on cuda:0 [7, 0, 0, 0]"]

@@ -8,16 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.dtypes import CELL_MAX, CELL_MIN
+from warpforth.dtypes import CELL_MAX, CELL_MIN, DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import count
 from warpforth.frontend.source import quoted
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
+from warpforth.runtime import arrays
+from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.cuda import streams
 
 
 class HostArray(NamedTuple):
-    owner: NDArray[Any]
+    owner: object
     address: int
     size: int  # the bytes that the kernel may reach
     is_written: bool
@@ -27,20 +30,31 @@ class HostArray(NamedTuple):
         return cls(array, array.ctypes.data, size, is_written)
 
 
-# A scalar is its bytes.
+# A scalar is its bytes, and a device array is those of its address.
 Argument = HostArray | bytes
 
 
 class Arguments(NamedTuple):
     values: list[Argument]
     scalars: dict[str, int | float]
+    device_arrays: dict[str, ArrayRecord]
+    stream: int | None  # the caller's, or else that of the device arrays
 
 
-def bind(function: Function, given: Sequence[object]) -> Arguments:
-    bound = Arguments([], {})
-    for param, value in zip(function.params, given, strict=True):
+def bind(function: Function, given: Sequence[object], stream: object = None) -> Arguments:
+    pairs = list(zip(function.params, given, strict=True))
+    records, handle = _describe([(param, value) for param, value in pairs if isinstance(param, Array)], stream)
+    bound = Arguments([], {}, {}, handle)
+    for param, value in pairs:
         if isinstance(param, Array):
-            bound.values.append(_array(param, value, is_written=param in function.written))
+            record, is_written = records[param.name], param in function.written
+            _check_layout(param, record, is_written=is_written)
+            _check_length(param, record)
+            if record.device == arrays.HOST:
+                bound.values.append(HostArray(record.owner, record.address, param.size, is_written))
+            else:
+                bound.device_arrays[param.name] = record
+                bound.values.append(struct.pack("=Q", record.address))
         else:
             number = bound.scalars[param.name] = _scalar(param, value)
             bound.values.append(struct.pack("=d" if param.dtype.is_float else "=q", number))
@@ -53,25 +67,41 @@ def check_timeout(timeout: Any) -> None:
         raise ArgumentError(f"the timeout is a finite number of seconds above 0, not {quoted(repr(timeout))}")
 
 
-def _array(param: Array, value: object, *, is_written: bool) -> HostArray:
-    def refuse(reason: str) -> ArgumentError:
-        return ArgumentError(f"{quoted(param.name)} is {param.dtype}[{param.length}], but {reason}")
+def _describe(given: Sequence[tuple[Array, object]], stream: object) -> tuple[dict[str, ArrayRecord], int | None]:
+    """Each array's record by its param's name, and the launch's stream."""
+    records, handle = {}, None if stream is None else streams.handle_of(stream)
+    for param, value in sorted(given, key=lambda pair: arrays.stream_precedence(pair[1])):
+        try:
+            record = arrays.describe(value, handle)
+        except arrays.UnusableArrayError as error:
+            raise _refusal(param, str(error)) from error.__cause__
+        if record is None:
+            advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
+            raise _refusal(param, f"was given {_described(value)}: {advice}")
+        records[param.name], handle = record, handle or record.stream
+    return records, handle
 
-    wanted = param.dtype.numpy_name
-    if not isinstance(value, np.ndarray):
-        raise refuse(f"was given {_described(value)}: pass a NumPy array of {wanted}")
-    if value.dtype != wanted:
-        raise refuse(f"the array holds {value.dtype}: pass an array of {wanted}, as `astype('{wanted}')` makes")
-    if value.size < param.length:
-        raise refuse(f"the array has only {count(value.size, 'element')}")
-    flags = value.flags
-    if not flags.c_contiguous:
-        raise refuse("the array is not contiguous in row-major order: see `numpy.ascontiguousarray`")
-    if not flags.aligned:
-        raise refuse(f"the array's address is not a multiple of {param.dtype.size}: pass a copy")
-    if is_written and not flags.writeable:
-        raise refuse("the array is read-only, and the kernel writes to it")
-    return HostArray.of(value, param.size, is_written=is_written)
+
+def _check_layout(param: Array, array: ArrayRecord, *, is_written: bool) -> None:
+    if array.dtype != param.dtype:
+        held = array.dtype.numpy_name if isinstance(array.dtype, DType) else array.dtype
+        raise _refusal(param, f"the array holds {held}: convert it to {param.dtype.numpy_name}")
+    if not array.is_contiguous:
+        advice = "see `ascontiguousarray`, or a tensor's `contiguous`"
+        raise _refusal(param, f"the array is not contiguous in row-major order: {advice}")
+    if array.address % param.dtype.size and array.length:
+        raise _refusal(param, f"the array's address is not a multiple of {param.dtype.size}: pass a copy")
+    if is_written and array.why_unwritable:
+        raise _refusal(param, f"{array.why_unwritable}, and the kernel writes to it")
+
+
+def _check_length(param: Array, array: ArrayRecord) -> None:
+    if array.length < param.length:
+        raise _refusal(param, f"the array has only {count(array.length, 'element')}")
+
+
+def _refusal(param: Array, reason: str) -> ArgumentError:
+    return ArgumentError(f"{quoted(param.name)} is {param.dtype}[{param.length}], but {reason}")
 
 
 def _scalar(param: Scalar, value: object) -> int | float:

@@ -1,10 +1,12 @@
-"""Which device a name stands for."""
+"""Which device a launch runs on."""
 
 import os
 import re
+from collections.abc import Mapping
 
 from warpforth.backends.nvptx import architectures
 from warpforth.errors import ArgumentError
+from warpforth.frontend.source import quoted
 from warpforth.runtime.cuda import driver
 from warpforth.runtime.cuda.device import Device, open_device
 
@@ -12,17 +14,35 @@ VARIABLE = "WARPFORTH_DEVICE"
 _NAME = re.compile(r"auto|cpu|cuda(?::([0-9]{1,6}))?")
 
 
-def choose(name: str | None) -> Device | None:
-    """None is the CPU."""
-    origin = ""
-    if name is None:
-        name, origin = os.environ.get(VARIABLE) or "auto", f" in {VARIABLE}"
+def choose(name: str | None, homes: Mapping[str, str] | None = None) -> Device | None:
+    """None is the CPU. `homes` gives the device of each param whose array is on a GPU, and those decide."""
+    if homes:
+        name = _shared_home(homes, "auto" if name is None else _canonical(name))
+    elif name is None:
+        name = _canonical(os.environ.get(VARIABLE) or "auto", f" in {VARIABLE}")
+    else:
+        name = _canonical(name)
+    if name == "auto":
+        return _first_usable_gpu()
+    return None if name == "cpu" else open_device(int(name.partition(":")[2] or 0))
+
+
+def _canonical(name: object, origin: str = "") -> str:
     match = _NAME.fullmatch(name.strip().lower()) if isinstance(name, str) else None
     if match is None:
         raise ArgumentError(f"unknown device {name!r}{origin}: the choices are auto, cpu, cuda and cuda:N")
-    if match[0] == "auto":
-        return _first_usable_gpu()
-    return None if match[0] == "cpu" else open_device(int(match[1] or 0))
+    return f"cuda:{int(match[1])}" if match[1] else match[0]
+
+
+def _shared_home(homes: Mapping[str, str], asked: str) -> str:
+    """A plain "cuda", from the caller or an array, agrees with any GPU."""
+    chosen, reason = "cuda" if asked == "auto" else asked, f"the device {asked!r} was asked for"
+    for param, home in homes.items():
+        if chosen == "cuda":
+            chosen, reason = home, f"{quoted(param)} is on {home}"
+        elif chosen == "cpu" or home not in (chosen, "cuda"):
+            raise ArgumentError(f"{quoted(param)} is on {home}, but {reason}: a device array is never moved")
+    return chosen
 
 
 def default_architecture() -> str:

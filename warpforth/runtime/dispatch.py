@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warpforth import limits
 from warpforth.backends.nvptx.names import entry_name
@@ -18,9 +19,10 @@ from warpforth.runtime.cpu import faults, workers
 from warpforth.runtime.cpu import launcher as cpu_launcher
 from warpforth.runtime.cuda import launcher as cuda_launcher
 from warpforth.runtime.cuda.device import Device
-from warpforth.runtime.cuda.transfers import segments_of
+from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
+from warpforth.runtime.cuda.transfers import ALIGNMENT, Segment, segments_of
 from warpforth.runtime.geometry import check_limits
-from warpforth.runtime.records import LaunchResult
+from warpforth.runtime.records import LaunchResult, Running
 from warpforth.runtime.variants import Variants
 
 _SECONDS_TO_LOCATE_A_FAULT = 5.0
@@ -30,22 +32,21 @@ class Request(NamedTuple):
     arguments: Arguments
     grid: Dim3
     block: Dim3
-    stream: object
     bounds_check: bool
     timeout: float | None
 
 
 def launch(variants: Variants, request: Request, device: str | None) -> LaunchResult:
     check_timeout(request.timeout)
-    gpu = devices.choose(device)
-    if gpu is None and request.stream is not None:
+    gpu = devices.choose(device, {name: array.device for name, array in request.arguments.device_arrays.items()})
+    if gpu is None and request.arguments.stream is not None:
         raise ArgumentError("a stream was given, but the kernel is to run on the CPU")
     check_limits(request.grid, request.block, variants.shared.size, gpu.limits if gpu else limits.SM_90)
-    seconds = 0.0
+    timing: float | Running = 0.0
     if math.prod(request.grid):
-        seconds = _on_gpu(variants, request, gpu) if gpu else _on_cpu(variants, request)
+        timing = _on_gpu(variants, request, gpu) if gpu else _on_cpu(variants, request)
     label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
-    return LaunchResult(label, name, request.grid, request.block, seconds)
+    return LaunchResult(label, name, request.grid, request.block, timing)
 
 
 def _on_cpu(variants: Variants, request: Request) -> float:
@@ -54,13 +55,18 @@ def _on_cpu(variants: Variants, request: Request) -> float:
     return cpu_launcher.run(program, launch, request.timeout)
 
 
-def _on_gpu(variants: Variants, request: Request, gpu: Device) -> float:
+def _on_gpu(variants: Variants, request: Request, gpu: Device) -> float | Running:
     entry = gpu.load(variants.ptx(gpu.architecture), entry_name(variants.function.name), variants.shared.dynamic_size)
+    values, stream = request.arguments.values, request.arguments.stream or LEGACY_DEFAULT
+    device_arrays = list(request.arguments.device_arrays.values())
+    launch = cuda_launcher.Launch(gpu, entry, values, request.grid, request.block, stream, device_arrays)
+    if device_arrays and request.timeout is None and not any(isinstance(value, HostArray) for value in values):
+        return cuda_launcher.start(launch)
     try:
-        return cuda_launcher.run(
-            gpu, entry, request.arguments.values, request.grid, request.block, request.stream, request.timeout
-        )
+        return cuda_launcher.complete(launch, request.timeout)
     except KernelFault as fault:
+        if device_arrays:  # they went with the context, so the launch cannot be repeated
+            raise
         raise _located(fault, variants, request) from None
 
 
@@ -84,15 +90,19 @@ def _located(fault: KernelFault, variants: Variants, request: Request) -> Kernel
 
 
 def _copies(values: Sequence[Argument]) -> list[Argument]:
-    """They overlap as the originals do."""
+    """They overlap, and are aligned, as the originals are."""
     segments = segments_of([value for value in values if isinstance(value, HostArray)])
-    memory = {
-        segment: np.array((ctypes.c_uint8 * (segment.end - segment.start)).from_address(segment.start))
-        for segment in set(segments.values())
-    }
+    memory = {segment: _copy_of(segment) for segment in set(segments.values())}
 
     def copy(array: HostArray) -> HostArray:
         segment = segments[array.address]
         return HostArray.of(memory[segment][array.address - segment.start :], array.size, is_written=True)
 
     return [copy(value) if isinstance(value, HostArray) else value for value in values]
+
+
+def _copy_of(segment: Segment) -> NDArray[np.uint8]:
+    room = np.empty(segment.size + 2 * ALIGNMENT, np.uint8)
+    copy = room[(segment.start - room.ctypes.data) % ALIGNMENT :]
+    ctypes.memmove(copy.ctypes.data, segment.start, segment.size)
+    return copy

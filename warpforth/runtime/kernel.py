@@ -96,19 +96,19 @@ class Kernel:
         bounds_check: bool = True,
         timeout: float | None = None,
     ) -> LaunchResult:
-        """Runs the kernel to its end. Arrays are written in place.
+        """Runs the kernel. Arrays are written in place.
 
         `grid` and `block` default to the header's. `device` is "auto", "cpu", "cuda" or "cuda:N", and
-        defaults to WARPFORTH_DEVICE, or else "auto". `timeout` is in seconds.
+        defaults to that of any device arrays, or WARPFORTH_DEVICE, or else "auto". `timeout` is in seconds.
+        With device arrays alone and no timeout, this returns as soon as the kernel is on its stream.
         """
         from warpforth.runtime import arguments, dispatch  # these load NumPy
 
-        bound = arguments.bind(self._variants.function, self._names.in_order(args))
+        bound = arguments.bind(self._variants.function, self._names.in_order(args), stream)
         grid, block = resolve(self.header.extents, bound.scalars, grid, block)
-        request = dispatch.Request(bound, grid, block, stream, bool(bounds_check), timeout)
+        request = dispatch.Request(bound, grid, block, bool(bounds_check), timeout)
         result = dispatch.launch(self._variants, request, device)
-        self.stats.launches += 1
-        self.stats.total_seconds += result.seconds
+        self.stats.add_launch(result)
         return result
 
 

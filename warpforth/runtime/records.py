@@ -1,7 +1,12 @@
-"""The plain data that a kernel gives its caller."""
+"""The data that a kernel gives its caller."""
 
-from dataclasses import dataclass
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol
 
+from warpforth.errors import WarpForthError
 from warpforth.limits import Dim3
 
 
@@ -14,19 +19,70 @@ class Param:
     documentation: str = ""
 
 
+class Running(Protocol):
+    """A kernel that its launch did not wait for."""
+
+    known_seconds: float | None  # None until it is seen to end
+
+    def wait(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class LaunchResult:
     device: str  # "cpu" or "cuda:N"
     device_name: str
     grid: Dim3
     block: Dim3
-    seconds: float  # of the kernel alone, without compiling or copying
+    _timing: float | Running = field(repr=False)
+
+    @property
+    def seconds(self) -> float:
+        """Of the kernel alone, without compiling or copying. Waits for it to end, and raises its fault."""
+        return self._timing if isinstance(self._timing, float) else self._timing.wait()
+
+    def __reduce__(self) -> tuple[type["LaunchResult"], tuple[object, ...]]:
+        return LaunchResult, (self.device, self.device_name, self.grid, self.block, self.seconds)
 
 
-@dataclass
 class Stats:
-    compile_seconds: float = 0.0
-    cache_hits: int = 0  # requests for code that was compiled already, by this kernel, this process or another
-    code_bytes: int = 0  # of all the PTX and CPU code made so far
-    launches: int = 0
-    total_seconds: float = 0.0  # the sum of the launches' `seconds`
+    def __init__(self, compile_seconds: float = 0.0) -> None:
+        self.compile_seconds = compile_seconds
+        self.cache_hits = 0  # requests for code that was compiled already, by this kernel, this process or another
+        self.code_bytes = 0  # of all the PTX and CPU code made so far
+        self.launches = 0
+        self._counted_seconds = 0.0
+        self._uncounted: deque[Running] = deque()
+        self._lock = threading.Lock()
+
+    def __repr__(self) -> str:
+        names = ("compile_seconds", "cache_hits", "code_bytes", "launches", "total_seconds")
+        return f"Stats({', '.join(f'{name}={getattr(self, name)}' for name in names)})"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy is a snapshot."""
+        counters = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return counters | {"_counted_seconds": self.total_seconds}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(vars(Stats()) | state)
+
+    @property
+    def total_seconds(self) -> float:
+        """The sum of the launches' `seconds`. Waits for those still running; one that faults adds nothing."""
+        with self._lock:
+            total, uncounted = self._counted_seconds, list(self._uncounted)
+        for running in uncounted:
+            with suppress(WarpForthError):
+                total += running.wait()
+        return total
+
+    def add_launch(self, result: LaunchResult) -> None:
+        with self._lock:
+            self.launches += 1
+            if isinstance(result._timing, float):
+                self._counted_seconds += result._timing
+            else:
+                self._uncounted.append(result._timing)
+            while self._uncounted and (seconds := self._uncounted[0].known_seconds) is not None:
+                self._counted_seconds += seconds
+                self._uncounted.popleft()

@@ -1,32 +1,25 @@
-"""One GPU: its limits, its primary context, and the modules loaded into it."""
+"""One GPU: its limits, its primary context, and what is kept in it between launches."""
 
 import functools
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from warpforth.backends.nvptx import architectures
 from warpforth.errors import DeviceError
 from warpforth.frontend.problems import count
 from warpforth.limits import Dim3, LaunchLimits
-from warpforth.runtime.cuda import driver
+from warpforth.runtime.cuda import driver, faults
 from warpforth.runtime.cuda.driver import DriverError, call
+from warpforth.runtime.cuda.events import Timer, TimerPool
+from warpforth.runtime.cuda.flights import Flights
+from warpforth.runtime.cuda.memory import MemoryPool
 from warpforth.runtime.cuda.modules import Entry
 
 _MOST_MODULES = 256
-# The errors after which a context refuses every call, with the fault that each stands for.
-STICKY = {
-    "ILLEGAL_ADDRESS": "out-of-bounds",
-    "INVALID_ADDRESS_SPACE": "out-of-bounds",
-    "MISALIGNED_ADDRESS": "misaligned",
-    "LAUNCH_TIMEOUT": "timeout",
-    "ASSERT": "assertion",
-    **dict.fromkeys(("LAUNCH_FAILED", "ILLEGAL_INSTRUCTION", "INVALID_PC", "HARDWARE_STACK_ERROR"), "gpu-fault"),
-}
-RESTART = "CUDA cannot recover from that, so restart the process to use the GPU again"
 
 _opening = threading.Lock()
 
@@ -45,9 +38,12 @@ class Device:
             self._read("MAX_THREADS_PER_BLOCK"),
             self._read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         )
-        self.fatal_fault: str | None = None
-        # For each kernel that a timeout or Ctrl-C left running: its last event, and what frees its memory.
-        self.abandoned: list[tuple[Any, Callable[[], None]]] = []
+        self.fatal_fault: faults.Fault | None = None
+        self.memory = MemoryPool(self.memory_bytes)
+        self.timers = TimerPool()
+        self.flights = Flights()
+        # For each kernel left running: its timer, what releases its memory, and what must outlive it.
+        self.abandoned: list[tuple[Timer, ExitStack, object]] = []
         self._lock = threading.Lock()
         self._modules: OrderedDict[tuple[str, str], Entry] = OrderedDict()
         self._unused_modules: list[Any] = []
@@ -78,16 +74,14 @@ class Device:
     def current(self) -> Iterator[None]:
         """Makes the context current in this thread, and afterwards restores the caller's."""
         if self.fatal_fault:
-            raise DeviceError(f"{self.fatal_fault}. {RESTART}")
+            raise DeviceError(self.fatal_fault.message)
         call("cuCtxPushCurrent", self._context)
         try:
-            self._tidy()
             yield
         except DriverError as error:
-            if error.name not in STICKY:
+            if error.name not in faults.STICKY:
                 raise
-            self.fatal_fault = f"earlier work in this process faulted on {self.label} (CUDA_ERROR_{error.name})"
-            raise DeviceError(f"{self.fatal_fault}. {RESTART}") from None
+            raise DeviceError(self.record_fault(error.name).message) from None
         finally:
             try:
                 call("cuCtxPopCurrent")
@@ -95,17 +89,30 @@ class Device:
                 if not self.fatal_fault:
                     raise
 
-    def _tidy(self) -> None:
+    def record_fault(self, error: str, awaited: str | None = None, *, can_replay: bool = False) -> faults.Fault:
+        """Several threads may meet one fault, and the first to do so words it."""
+        fault = faults.describe(error, self.label, awaited, self.flights.forget_all(), can_replay=can_replay)
+        self.fatal_fault = self.fatal_fault or fault
+        return self.fatal_fault
+
+    def abandon(self, timer: Timer, resources: ExitStack, keep_alive: object) -> None:
+        """For a kernel that a timeout or Ctrl-C left running. Until it ends, `tidy` refuses."""
+        with self._lock:
+            self.abandoned.append((timer, resources, keep_alive))
+
+    def tidy(self) -> None:
+        """Releases what kernels that have ended were using. Needs the context to be current."""
+        self.flights.forget_ended()
         with self._lock:
             while self.abandoned:
-                event, release = self.abandoned[-1]
-                if not has_happened(event):
+                timer, resources, _ = self.abandoned[-1]
+                if not timer.has_ended():
                     raise DeviceError(
                         f"an interrupted kernel is still running on {self.label}, and CUDA cannot stop it: "
                         "wait for it, or restart the process"
                     )
                 self.abandoned.pop()
-                release()
+                resources.close()
             while self._unused_modules:
                 call("cuModuleUnload", self._unused_modules.pop())
 
@@ -115,7 +122,14 @@ class Device:
                 self._modules.move_to_end((ptx, name))
                 return entry
         with self.current():
-            entry = Entry(ptx, name, dynamic_shared)
+            self.tidy()
+            try:
+                entry = Entry(ptx, name, dynamic_shared)
+            except DriverError as error:
+                if error.name != "OUT_OF_MEMORY":
+                    raise
+                self.memory.trim(0)
+                entry = Entry(ptx, name, dynamic_shared)
         # Another thread may be launching a module that the cache drops, so the last user retires it.
         weakref.finalize(entry, self._unused_modules.append, entry.module)
         with self._lock:
@@ -123,16 +137,6 @@ class Device:
             if len(self._modules) > _MOST_MODULES:
                 self._modules.popitem(last=False)
         return entry
-
-
-def has_happened(event: Any) -> bool:
-    try:
-        call("cuEventQuery", event)
-    except DriverError as error:
-        if error.name != "NOT_READY":
-            raise
-        return False
-    return True
 
 
 def open_device(ordinal: int) -> Device:

@@ -1,106 +1,125 @@
-"""One launch on a GPU: copy in, run between two events, wait, copy out."""
+"""One launch on a GPU: either copy in, run, wait and copy out, or only put the kernel on its stream."""
 
 import ctypes
 import math
 import struct
-import time
-from collections.abc import Sequence
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.frontend.source import quoted
 from warpforth.limits import Dim3
 from warpforth.runtime.arguments import Argument, HostArray
-from warpforth.runtime.cuda import driver
-from warpforth.runtime.cuda.device import RESTART, STICKY, Device, has_happened
+from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.driver import DriverError, call
+from warpforth.runtime.cuda.events import Timer, wait_until
+from warpforth.runtime.cuda.faults import STICKY
+from warpforth.runtime.cuda.flights import Flight
 from warpforth.runtime.cuda.modules import Entry
+from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.cuda.transfers import Transfers
 from warpforth.runtime.geometry import spelt
 
-_SECONDS_OF_SPINNING = 0.002
-_LONGEST_SLEEP = 0.01
+
+class Launch(NamedTuple):
+    device: Device
+    entry: Entry
+    values: Sequence[Argument]
+    grid: Dim3
+    block: Dim3
+    stream: int
+    device_arrays: Sequence[ArrayRecord]  # whose addresses are among the values
 
 
 def run(
-    device: Device,
-    entry: Entry,
-    values: Sequence[Argument],
-    grid: Dim3,
-    block: Dim3,
-    stream: object = None,
-    timeout: float | None = None,
+    device: Device, entry: Entry, values: Sequence[Argument], grid: Dim3, block: Dim3, timeout: float | None = None
 ) -> float:
-    """Returns the seconds that the kernel took, by the device's clock."""
-    if math.prod(block) > entry.most_threads:
-        raise ArgumentError(
-            f"the block is {spelt(block)}, but {device.label} has registers for only {entry.most_threads} threads "
-            f"of {quoted(entry.name)}"
-        )
-    queue = _stream(stream)
-    with device.current(), ExitStack() as resources:
-        transfers = Transfers([value for value in values if isinstance(value, HostArray)], queue, resources)
-        start, end = _event(resources), _event(resources)
-        packed = [
-            ctypes.create_string_buffer(
-                struct.pack("=Q", transfers.on_device(value.address)) if isinstance(value, HostArray) else value
-            )
-            for value in values
+    """For scalars and host arrays, on the default stream."""
+    return complete(Launch(device, entry, values, grid, block, LEGACY_DEFAULT, ()), timeout)
+
+
+def complete(launch: Launch, timeout: float | None) -> float:
+    """Waits, and returns the seconds that the kernel took by the device's clock."""
+    device = launch.device
+    with _prepared(launch) as (timer, resources):
+        host_arrays = [value for value in launch.values if isinstance(value, HostArray)]
+        transfers = Transfers(host_arrays, launch.stream, device.memory, resources)
+        params = [
+            struct.pack("=Q", transfers.on_device(value.address)) if isinstance(value, HostArray) else value
+            for value in launch.values
         ]
-        pointers = (ctypes.c_void_p * len(packed))(*map(ctypes.addressof, packed))
-        call("cuEventRecord", start, queue)
-        params = ctypes.addressof(pointers) if packed else 0
-        call("cuLaunchKernel", entry.function, *grid, *block, entry.dynamic_shared, queue, params, 0)
+        _enqueue(launch, params, timer)
         try:
-            call("cuEventRecord", end, queue)
-            _wait(device, end, timeout)
+            _mark_end(launch, timer)
+            if not wait_until(timer.has_ended, timeout):
+                raise KernelFault(
+                    "timeout",
+                    f"the kernel was still running on {device.label} after {timeout:g} s. CUDA cannot stop it: "
+                    "it runs until it ends, or the process does. To find the loop, run it on the CPU",
+                )
         except DriverError as error:
             if error.name not in STICKY:
                 raise
             resources.pop_all()  # the context can free nothing now
-            device.fatal_fault = f"the kernel {quoted(entry.name)} faulted on {device.label} (CUDA_ERROR_{error.name})"
-            raise KernelFault(STICKY[error.name], f"{device.fatal_fault}. {RESTART}") from None
+            fault = device.record_fault(error.name, launch.entry.name, can_replay=not launch.device_arrays)
+            raise KernelFault(fault.code, fault.message) from None
         except BaseException:
-            # Freeing memory waits for the kernel, which may never end.
-            device.abandoned.append((end, resources.pop_all().close))
+            # Its memory is in use until the kernel ends, which may be never.
+            device.abandon(timer, resources.pop_all(), keep_alive=launch)
             raise
         transfers.copy_back()
-        return float(call("cuEventElapsedTime", start, end)) / 1000
+        return timer.seconds()
 
 
-def _event(resources: ExitStack) -> Any:
-    event = call("cuEventCreate", 0)
-    resources.callback(call, "cuEventDestroy", event)
-    return event
+def start(launch: Launch) -> Flight:
+    """Returns at once, so there can be no host arrays."""
+    params = [value for value in launch.values if isinstance(value, bytes)]
+    assert len(params) == len(launch.values)
+    owners = [array.owner for array in launch.device_arrays if not array.is_freed_in_stream_order]
+    with _prepared(launch) as (timer, resources):
+        _enqueue(launch, params, timer)
+        _mark_end(launch, timer)
+        resources.pop_all()  # the flight gives the timer back
+        flight = Flight(launch.device, launch.entry.name, timer, keep_alive=(launch.entry, owners))
+        launch.device.flights.add(launch.stream, flight)
+        return flight
 
 
-def _wait(device: Device, event: Any, timeout: float | None) -> None:
-    """Polls, because a wait inside the driver hears neither the clock nor Ctrl-C."""
-    start = time.perf_counter()
-    while not has_happened(event):
-        waited = time.perf_counter() - start
-        if timeout is not None and waited > timeout:
-            raise KernelFault(
-                "timeout",
-                f"the kernel was still running on {device.label} after {timeout:g} s. CUDA cannot stop it: "
-                "it runs until it ends, or the process does. To find the loop, run it on the CPU",
-            )
-        if waited > _SECONDS_OF_SPINNING:
-            time.sleep(min(waited / 20, _LONGEST_SLEEP))
+@contextmanager
+def _prepared(launch: Launch) -> Iterator[tuple[Timer, ExitStack]]:
+    device, entry = launch.device, launch.entry
+    if math.prod(launch.block) > entry.most_threads:
+        raise ArgumentError(
+            f"the block is {spelt(launch.block)}, but {device.label} has registers for only "
+            f"{entry.most_threads} threads of {quoted(entry.name)}"
+        )
+    with device.current(), ExitStack() as resources:
+        device.tidy()
+        timer = device.timers.take()
+        resources.callback(device.timers.give_back, timer)
+        yield timer, resources
 
 
-def _stream(given: Any) -> Any:
-    """From a handle, or from the stream of cuda.bindings, cuda.core, PyTorch or CuPy."""
-    stream_type = driver.bindings().CUstream
-    if isinstance(given, stream_type):
-        return given
-    if given is None:
-        handle = 0
-    elif hasattr(given, "__cuda_stream__"):
-        handle = given.__cuda_stream__()[1]
-    else:
-        handle = getattr(given, "cuda_stream", getattr(given, "ptr", given))
-    if not isinstance(handle, int) or isinstance(handle, bool) or not 0 <= handle < 2**64:
-        raise ArgumentError(f"the stream is a CUDA stream or its handle, not {quoted(repr(given))}")
-    return stream_type(handle)
+def _enqueue(launch: Launch, params: Sequence[bytes], timer: Timer) -> None:
+    # A wait is for an event as it stands at the call, so one event serves every stream and then starts the clock.
+    for other in _other_streams(launch):
+        call("cuEventRecord", timer.start, other)
+        call("cuStreamWaitEvent", launch.stream, timer.start, 0)
+    buffers = [ctypes.create_string_buffer(param) for param in params]
+    pointers = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
+    table, entry = ctypes.addressof(pointers) if buffers else 0, launch.entry
+    call("cuEventRecord", timer.start, launch.stream)
+    call("cuLaunchKernel", entry.function, *launch.grid, *launch.block, entry.dynamic_shared, launch.stream, table, 0)
+
+
+def _mark_end(launch: Launch, timer: Timer) -> None:
+    """Whatever an array's library does with it next must follow the kernel."""
+    call("cuEventRecord", timer.end, launch.stream)
+    for other in _other_streams(launch):
+        call("cuStreamWaitEvent", other, timer.end, 0)
+
+
+def _other_streams(launch: Launch) -> set[int]:
+    return {array.stream for array in launch.device_arrays if array.stream} - {launch.stream}

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
 
-from warpforth.errors import DeviceError
 from warpforth.runtime.arguments import HostArray
-from warpforth.runtime.cuda.driver import DriverError, call
+from warpforth.runtime.cuda import memory
+from warpforth.runtime.cuda.driver import call
+
+# A copy has its original's address modulo this, so that the widest access is aligned in both or in neither.
+ALIGNMENT = 16
+# An atomic on a narrow element works on the whole word around it.
+_WORD = 4
 
 
 @dataclass(eq=False)
@@ -15,6 +19,10 @@ class Segment:
     start: int
     end: int
     on_device: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
 
 
 def segments_of(arrays: Sequence[HostArray]) -> dict[int, Segment]:
@@ -30,16 +38,15 @@ def segments_of(arrays: Sequence[HostArray]) -> dict[int, Segment]:
 
 
 class Transfers:
-    def __init__(self, arrays: Sequence[HostArray], stream: Any, resources: ExitStack) -> None:
+    def __init__(self, arrays: Sequence[HostArray], stream: int, pool: memory.MemoryPool, resources: ExitStack) -> None:
         self._stream = stream
         self._segment_of = segments_of(arrays)
-        self._written = {(array.address, array.size) for array in arrays if array.is_written}
+        self._written = {(array.address, array.size) for array in arrays if array.is_written and array.size}
         for segment in dict.fromkeys(self._segment_of.values()):
-            size = segment.end - segment.start
-            pointer = _allocate(size)
-            resources.callback(call, "cuMemFree", pointer)
-            segment.on_device = int(pointer)
-            call("cuMemcpyHtoDAsync", pointer, segment.start, size, stream)
+            if segment.size:  # an empty one keeps the null address
+                lead = segment.start % ALIGNMENT
+                segment.on_device = _borrow(pool, lead + segment.size + -segment.end % _WORD, resources) + lead
+                call("cuMemcpyHtoDAsync", segment.on_device, segment.start, segment.size, stream)
 
     def on_device(self, address: int) -> int:
         segment = self._segment_of[address]
@@ -48,16 +55,18 @@ class Transfers:
     def copy_back(self) -> None:
         for address, size in self._written:
             call("cuMemcpyDtoHAsync", address, self.on_device(address), size, self._stream)
-        call("cuStreamSynchronize", self._stream)
+        if self._written:
+            call("cuStreamSynchronize", self._stream)
 
 
-def _allocate(size: int) -> Any:
-    try:
-        return call("cuMemAlloc", size)
-    except DriverError as error:
-        if error.name != "OUT_OF_MEMORY":
-            raise
-        free, total = call("cuMemGetInfo")
-        raise DeviceError(
-            f"the GPU has no room for an array of {size:,} bytes: {free:,} of {total:,} are free"
-        ) from None
+def _borrow(pool: memory.MemoryPool, size: int, resources: ExitStack) -> int:
+    block = pool.take(size)
+
+    def release(error: type[BaseException] | None, *_: object) -> None:
+        if error:  # a copy may still be queued, and only freeing waits for it
+            memory.free(block)
+        else:
+            pool.give_back(block)
+
+    resources.push(release)
+    return block.address

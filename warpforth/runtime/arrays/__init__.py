@@ -1,0 +1,56 @@
+"""Turns any library's array into one plain record, without copying it."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from warpforth.errors import WarpForthError
+from warpforth.runtime.arrays import cuda_interface, dlpack, libraries, ndarray
+from warpforth.runtime.arrays.record import ANY_GPU, HOST, ArrayRecord, UnusableArrayError
+from warpforth.runtime.cuda import streams
+
+__all__ = ["ANY_GPU", "HOST", "ArrayRecord", "UnusableArrayError", "describe", "stream_precedence"]
+
+
+def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
+    """None if it is no array. `stream` is the launch's, if that is settled: a DLPack producer must be told it."""
+    if isinstance(value, np.ndarray):
+        return ndarray.describe(value)
+    try:
+        return _describe_foreign(value, stream)
+    except (UnusableArrayError, WarpForthError):
+        raise
+    except Exception as error:  # each library refuses in a way of its own
+        reason = f"{type(error).__name__}: {error}"
+        raise UnusableArrayError(f"the {type(value).__name__} cannot be shared ({reason})") from error
+
+
+def stream_precedence(value: object) -> int:
+    """Described in this order, the first array that has a stream gives the launch its own."""
+    if isinstance(value, np.ndarray) or libraries.is_torch(value):
+        return 0
+    if libraries.is_cupy(value):
+        return 1
+    return 2 if _declared_stream(value) else 3
+
+
+def _describe_foreign(value: Any, stream: int | None) -> ArrayRecord | None:
+    if libraries.is_torch(value):
+        return libraries.describe_torch(value)
+    if libraries.is_cupy(value):
+        return libraries.describe_cupy(value)
+    if hasattr(value, "__dlpack__"):  # preferred, since the other cannot spell bf16
+        if dlpack.gpu_number(value) is None:
+            return dlpack.describe(value, None)
+        own = _declared_stream(value)
+        stream = stream or own or streams.LEGACY_DEFAULT
+        return dlpack.describe(value, stream)._replace(stream=own or stream)
+    interface = getattr(value, "__cuda_array_interface__", None)
+    return None if interface is None else cuda_interface.describe(interface, value)
+
+
+def _declared_stream(value: Any) -> int | None:
+    with suppress(Exception):  # if the interface is missing or broken, either DLPack serves or `describe` says so
+        return cuda_interface.stream_of(value.__cuda_array_interface__)
+    return None

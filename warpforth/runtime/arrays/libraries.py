@@ -1,0 +1,41 @@
+"""PyTorch and CuPy, whose current streams only they can name. Whoever has one's array has imported it."""
+
+import sys
+from typing import Any
+
+from warpforth.runtime.arrays import dlpack
+from warpforth.runtime.arrays.record import ArrayRecord, UnusableArrayError
+from warpforth.runtime.cuda import streams
+
+_NEEDS_GRADIENT = "the tensor requires grad (pass `tensor.detach()` to change it behind autograd's back)"
+
+
+def is_torch(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_cupy(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def describe_torch(tensor: Any) -> ArrayRecord:
+    if tensor.requires_grad:
+        return describe_torch(tensor.detach())._replace(why_unwritable=_NEEDS_GRADIENT)
+    if tensor.is_neg():  # DLPack would drop the sign
+        raise UnusableArrayError("the tensor is a negated view: pass `tensor.resolve_neg()`")
+    if (gpu := dlpack.gpu_number(tensor)) is None:
+        return dlpack.describe(tensor, None)
+    cuda = sys.modules["torch"].cuda
+    with cuda.device(gpu):  # PyTorch exports only from its current device
+        return _on_stream(tensor, cuda.current_stream())
+
+
+def describe_cupy(array: Any) -> ArrayRecord:
+    with array.device:  # each device has a current stream of its own
+        return _on_stream(array, sys.modules["cupy"].cuda.get_current_stream())
+
+
+def _on_stream(array: object, current: object) -> ArrayRecord:
+    """Holding such an array would stop its library reusing the memory, as it does behind its own kernels."""
+    record = dlpack.describe(array, dlpack.UNORDERED)
+    return record._replace(stream=streams.handle_of(current), is_freed_in_stream_order=True)

@@ -1,0 +1,24 @@
+"""NumPy's arrays, read directly: DLPack is slower, and NumPy will not export bf16 through it."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpforth.dtypes import DType
+from warpforth.runtime.arrays.record import HOST, READ_ONLY, ArrayRecord, element_type
+
+
+def describe(array: NDArray[Any]) -> ArrayRecord:
+    flags = array.flags
+    why_unwritable = None if flags.writeable else READ_ONLY
+    return ArrayRecord(
+        array.ctypes.data, array.shape, element_of(array.dtype), flags.c_contiguous, why_unwritable, HOST, array
+    )
+
+
+@functools.lru_cache(maxsize=64)  # NumPy takes microseconds to spell a type
+def element_of(dtype: np.dtype[Any]) -> DType | str:
+    """Goes by name, which finds ml_dtypes' bfloat16 without importing it. A foreign byte order is spelt `>f8`."""
+    return element_type(str(dtype))

@@ -1,0 +1,48 @@
+"""What a launch needs to know about an array, whichever library made it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.dtypes import DType
+
+HOST = "cpu"
+ANY_GPU = "cuda"
+READ_ONLY = "the array is read-only"
+
+_ELEMENTS = {each.numpy_name: each for each in vars(dtypes).values() if isinstance(each, DType)}
+
+
+class UnusableArrayError(Exception):
+    """Its text ends a sentence that starts "`X` is f64[8], but"."""
+
+
+class ArrayRecord(NamedTuple):
+    address: int  # of the first element; it means nothing if there is none
+    shape: tuple[int, ...]
+    dtype: DType | str  # the name of a type that no kernel can take, such as "complex64"
+    is_contiguous: bool  # in row-major order
+    why_unwritable: str | None
+    device: str  # HOST, "cuda:N", or ANY_GPU for an empty array that does not say which
+    owner: object  # the memory lives for as long as this does
+    stream: int | None = None  # where its library queues work on it
+    is_freed_in_stream_order: bool = False  # so work that `stream` waits for need not hold the owner
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.shape)
+
+
+def element_type(numpy_name: str) -> DType | str:
+    return _ELEMENTS.get(numpy_name, numpy_name)
+
+
+def is_row_major(shape: Sequence[int], strides: Sequence[int], element_stride: int) -> bool:
+    """A stride that is never taken may be anything."""
+    expected = element_stride
+    for extent, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if extent > 1 and stride != expected:
+            return 0 in shape
+        expected *= extent
+    return True

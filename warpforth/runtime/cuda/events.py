@@ -1,0 +1,64 @@
+"""Events: reusing them, and waiting for them. All of this needs their context to be current."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from warpforth.runtime.cuda.driver import DriverError, call
+
+_MOST_IDLE_TIMERS = 64
+_SECONDS_OF_SPINNING = 0.002
+_LONGEST_SLEEP = 0.01
+
+
+class Timer(NamedTuple):
+    """The events on either side of a kernel."""
+
+    start: Any
+    end: Any
+
+    def has_ended(self) -> bool:
+        try:
+            call("cuEventQuery", self.end)
+        except DriverError as error:
+            if error.name != "NOT_READY":
+                raise
+            return False
+        return True
+
+    def seconds(self) -> float:
+        return float(call("cuEventElapsedTime", self.start, self.end)) / 1000
+
+
+class TimerPool:
+    def __init__(self) -> None:
+        self._idle: list[Timer] = []
+        self._lock = threading.Lock()
+
+    def take(self) -> Timer:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+        return Timer(call("cuEventCreate", 0), call("cuEventCreate", 0))
+
+    def give_back(self, timer: Timer) -> None:
+        with self._lock:
+            if len(self._idle) < _MOST_IDLE_TIMERS:
+                self._idle.append(timer)
+                return
+        for event in timer:
+            call("cuEventDestroy", event)
+
+
+def wait_until(is_done: Callable[[], bool], timeout: float | None = None) -> bool:
+    """False if the time ran out. It polls, because a wait inside the driver hears neither the clock nor Ctrl-C."""
+    start = time.perf_counter()
+    while not is_done():
+        waited = time.perf_counter() - start
+        if waited > (timeout or math.inf):
+            return False
+        if waited > _SECONDS_OF_SPINNING:
+            time.sleep(min(waited / 20, _LONGEST_SLEEP))
+    return True

@@ -1,0 +1,82 @@
+"""Launches that returned before their kernels ended. No thread watches them: later calls notice that they have."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from typing import TYPE_CHECKING
+
+from warpforth.errors import DeviceError, KernelFault
+from warpforth.runtime.cuda.events import Timer, wait_until
+
+if TYPE_CHECKING:
+    from warpforth.runtime.cuda.device import Device
+
+
+class Flight:
+    def __init__(self, device: Device, name: str, timer: Timer, keep_alive: object) -> None:
+        self.name = name
+        self.known_seconds: float | None = None
+        self.keep_alive = keep_alive
+        self._device = device
+        self._timer = timer
+        self._lock = threading.Lock()
+
+    def has_ended(self) -> bool:
+        """Needs the context to be current."""
+        with self._lock:
+            if self.known_seconds is None and self._timer.has_ended():
+                self.known_seconds = self._timer.seconds()
+                self._device.timers.give_back(self._timer)
+            return self.known_seconds is not None
+
+    def wait(self) -> float:
+        """Returns the seconds that the kernel took."""
+        if self.known_seconds is None:
+            try:
+                with self._device.current():
+                    wait_until(self.has_ended)
+                    self._device.flights.forget_ended()
+            except DeviceError:
+                if (fault := self._device.fatal_fault) is None:
+                    raise
+                raise KernelFault(fault.code, fault.message) from None
+        assert self.known_seconds is not None
+        return self.known_seconds
+
+
+class Flights:
+    """Those of one device. A stream's end in order, so only its oldest need be asked."""
+
+    def __init__(self) -> None:
+        self._by_stream: dict[int, deque[Flight]] = {}
+        self._lock = threading.Lock()
+
+    def add(self, stream: int, flight: Flight) -> None:
+        with self._lock:
+            self._by_stream.setdefault(stream, deque()).append(flight)
+
+    def forget_ended(self) -> None:
+        """Needs the context to be current."""
+        ended = []
+        with self._lock:
+            for stream, queue in list(self._by_stream.items()):
+                while queue and queue[0].has_ended():
+                    ended.append(queue.popleft())
+                if not queue:
+                    del self._by_stream[stream]
+        _let_go(ended)
+
+    def forget_all(self) -> list[str]:
+        """For after a fault, when none will end. Returns the names of the kernels that had not."""
+        with self._lock:
+            flights = [flight for queue in self._by_stream.values() for flight in queue]
+            self._by_stream.clear()
+        _let_go(flights)
+        return [flight.name for flight in flights if flight.known_seconds is None]
+
+
+def _let_go(flights: list[Flight]) -> None:
+    """This runs other libraries' destructors, so no lock may be held."""
+    for flight in flights:
+        flight.keep_alive = None
