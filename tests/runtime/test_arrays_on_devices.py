@@ -1,6 +1,7 @@
 """Launches with arrays that are on a GPU already."""
 
 import copy
+import ctypes
 import pickle
 import sys
 import weakref
@@ -117,6 +118,32 @@ def test_the_launch_returns_at_once_and_holds_the_arrays(add):
             assert alive() is not None
         assert result.seconds > 0
         assert (exporter.loans, alive(), y.read()) == (0, None, [11, 22])
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("handle", [0, 1, 2, None], ids=["null", "legacy", "per-thread", "created"])
+def test_the_driver_is_asked_only_to_launch_and_to_order(handle):
+    kernel, memory = wf.compile(ADD), DeviceMemory([1, 2])
+    kernel(Interface(memory), Interface(memory), timeout=60)
+    with new_stream() as created, new_stream() as other:
+        stream = created if handle is None else handle
+        before = standin.launches_on(stream)
+        with standin.activity() as alone:
+            kernel(Interface(memory), Exporter.of(memory), stream=stream)
+        with standin.activity() as with_another_stream:
+            result = kernel(Interface(memory, stream=other), Interface(memory, stream=other), stream=stream)
+        assert (alone, with_another_stream) == ({"launches": 1}, {"launches": 1, "stream_waits": 2})
+        assert standin.launches_on(stream) == before + 2
+        assert result.seconds > 0 and memory.read() == [8, 16]
+
+
+def test_pinned_memory_is_copied_back_before_the_launch_returns(add):
+    address = int(on_gpu("cuMemAllocHost", 16))
+    pinned = (ctypes.c_int64 * 2).from_address(address)
+    pinned[:] = 10, 20
+    add(np.array([1, 2]), Exporter(address, (2,), (producers.CUDA_HOST, 0)), device="cuda")
+    assert list(pinned) == [11, 22]
+    on_gpu("cuMemFreeHost", address)
 
 
 def test_a_timeout_makes_it_wait(add):

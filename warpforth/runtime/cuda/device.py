@@ -113,6 +113,10 @@ class Device:
                     )
                 self.abandoned.pop()
                 resources.close()
+
+    def unload_unused_modules(self) -> None:
+        """This waits for the whole GPU, so it is for callers that wait anyway."""
+        with self._lock:
             while self._unused_modules:
                 call("cuModuleUnload", self._unused_modules.pop())
 
@@ -123,6 +127,7 @@ class Device:
                 return entry
         with self.current():
             self.tidy()
+            self.unload_unused_modules()
             try:
                 entry = Entry(ptx, name, dynamic_shared)
             except DriverError as error:

@@ -44,6 +44,7 @@ def complete(launch: Launch, timeout: float | None) -> float:
     """Waits, and returns the seconds that the kernel took by the device's clock."""
     device = launch.device
     with _prepared(launch) as (timer, resources):
+        device.unload_unused_modules()
         host_arrays = [value for value in launch.values if isinstance(value, HostArray)]
         transfers = Transfers(host_arrays, launch.stream, device.memory, resources)
         params = [
