@@ -11,9 +11,12 @@ export function isResults(tab: vscode.Tab | undefined): boolean {
 }
 
 /** The nearest column to the right whose tab is not worth keeping in sight. */
-export function columnBeside(isWorthKeeping: (tab: vscode.Tab | undefined) => boolean): vscode.ViewColumn {
-  const { all, activeTabGroup } = vscode.window.tabGroups;
-  const free = all.find((group) => group.viewColumn > activeTabGroup.viewColumn && !isWorthKeeping(group.activeTab));
+export function columnBeside(
+  isWorthKeeping: (tab: vscode.Tab | undefined) => boolean,
+  from = vscode.window.tabGroups.activeTabGroup,
+): vscode.ViewColumn {
+  const { all } = vscode.window.tabGroups;
+  const free = all.find((group) => group.viewColumn > from.viewColumn && !isWorthKeeping(group.activeTab));
   const { Two, Three, Four, Beside } = vscode.ViewColumn;
   return free?.viewColumn ?? [Two, Three, Four][all.length - 1] ?? Beside;
 }

@@ -76,8 +76,11 @@ export class Previews implements vscode.Disposable {
   /** VS Code does not bring such documents back when the window is reloaded. */
   async restore(): Promise<void> {
     for (const [key, remembered] of Object.entries(this.state.get<Memory>("previews", {}))) {
-      if (remembered?.isOpen && tabOf(vscode.Uri.parse(key))) {
-        await this.show(vscode.Uri.parse(key));
+      const source = vscode.Uri.parse(key);
+      const tab = tabOf(source);
+      if (remembered?.isOpen && tab) {
+        // The active group may be the preview's own, now empty, so count from the source's.
+        await this.show(source, tabOf(previewOf(source))?.group.viewColumn ?? columnBeside(isResults, tab.group));
       }
     }
   }
