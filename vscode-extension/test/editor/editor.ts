@@ -6,6 +6,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import * as path from "node:path";
+import { after, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Browser, chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
 
@@ -16,7 +17,11 @@ const CODE_SERVER = [
   path.join(EDITORS, "bin/node"),
   path.join(EDITORS, "share/code-server/out/node/entry.js"),
 ] as const;
+/** The longest that any one wait may take, in milliseconds. */
 const PATIENCE = Number(process.env.PATIENCE ?? 60_000);
+const BOUNDED = { timeout: 2 * PATIENCE, killSignal: "SIGKILL" } as const;
+/** Kills its process group when the command ends or its input closes, as it does however the tests die. */
+const GUARD = '("$@"; kill -9 0) & read _; kill -9 0';
 const SETTINGS = {
   "chat.disableAIFeatures": true,
   "editor.minimap.enabled": false,
@@ -38,25 +43,75 @@ export interface Setup {
 
 /** The stand-in CUDA driver, with this many devices, so that a real GPU never decides a test. */
 export function standIn(devices: number): Record<string, string> {
-  const folder = execFileSync(path.join(VENV, "bin/python"), ["-m", "tests.standin"], { cwd: ROOT, encoding: "utf8" });
+  const folder = execFileSync(path.join(VENV, "bin/python"), ["-m", "tests.standin"], {
+    ...BOUNDED,
+    cwd: ROOT,
+    encoding: "utf8",
+  });
   return { LD_LIBRARY_PATH: folder.trim(), STANDIN_DEVICES: String(devices) };
 }
 
-export async function eventually<Result>(what: string, probe: () => Promise<Result> | Result): Promise<Result> {
+async function within<Result>(milliseconds: number, what: string, work: Promise<Result>): Promise<Result> {
+  // Made here, so that its stack names the caller.
+  const error = new Error(`gave up waiting until ${what}`);
+  let timer: NodeJS.Timeout | undefined;
+  const expiry = new Promise<never>((_, reject) => (timer = setTimeout(() => reject(error), milliseconds)));
+  try {
+    return await Promise.race([work, expiry]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export async function eventually(what: string, probe: () => Promise<boolean>): Promise<void> {
   const deadline = Date.now() + PATIENCE;
-  while (Date.now() < deadline) {
-    const result = await probe();
-    if (result) {
-      return result;
+  while (!(await within(Math.max(deadline - Date.now(), 1), what, probe()))) {
+    if (Date.now() > deadline) {
+      throw new Error(`gave up waiting until ${what}`);
     }
     await sleep(100);
   }
-  throw new Error(`gave up waiting until ${what}`);
+}
+
+function succeeds(work: Promise<unknown>): Promise<boolean> {
+  return work.then(
+    () => true,
+    () => false,
+  );
+}
+
+/**
+ * Returns an `it` whose tests share an editor until one fails, when the next gets a new one.
+ * So each test must open what it needs.
+ */
+export function inEditor(setup: (editor: Editor) => Setup) {
+  let shared: Editor | undefined;
+  async function discard(): Promise<void> {
+    const editor = shared;
+    shared = undefined;
+    await editor?.stop();
+  }
+  after(discard, { timeout: 2 * PATIENCE });
+  return (name: string, body: (editor: Editor) => Promise<void>): void => {
+    // This timeout is a last resort: it would leave the body running, where `within` leads to `discard`.
+    it(name, { timeout: 10 * PATIENCE }, async () => {
+      try {
+        if (!shared) {
+          shared = new Editor();
+          await shared.start(setup(shared));
+        }
+        await within(4 * PATIENCE, "the test ends", body(shared));
+      } catch (error) {
+        await discard();
+        throw error;
+      }
+    });
+  };
 }
 
 async function freePort(): Promise<number> {
   const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
+  await once(server, "listening", { signal: AbortSignal.timeout(PATIENCE) });
   const { port } = server.address() as AddressInfo;
   server.close();
   return port;
@@ -91,38 +146,61 @@ export class Editor {
       "--extensions-dir",
       path.join(this.home, "extensions"),
     ];
-    execFileSync(node, [...common, "--install-extension", path.join(ROOT, "vscode-extension/warpforth.vsix")], { env });
+    execFileSync(node, [...common, "--install-extension", path.join(ROOT, "vscode-extension/warpforth.vsix")], {
+      ...BOUNDED,
+      env,
+    });
     const address = `127.0.0.1:${await freePort()}`;
     const flags = ["telemetry", "update-check", "proxy", ...(isUntrusted ? [] : ["workspace-trust"])].map(
       (name) => `--disable-${name}`,
     );
-    this.server = spawn(node, [...common, "--bind-addr", address, "--auth", "none", ...flags], {
+    const command = [node, ...common, "--bind-addr", address, "--auth", "none", ...flags];
+    this.server = spawn("/bin/sh", ["-c", GUARD, "sh", ...command], {
       env,
       detached: true,
-      stdio: "ignore",
+      stdio: ["pipe", "ignore", "ignore"],
     });
-    await eventually("the editor answers", () =>
-      fetch(`http://${address}/healthz`).then(
+    await eventually("the editor answers", () => {
+      if (!this.isServing) {
+        throw new Error("code-server ended before it answered");
+      }
+      return fetch(`http://${address}/healthz`, { signal: AbortSignal.timeout(PATIENCE) }).then(
         ({ ok }) => ok,
         () => false,
-      ),
-    );
+      );
+    });
     const executablePath =
       process.env.CHROMIUM ?? entries.map((entry) => path.join(entry, "chromium")).find(existsSync);
-    this.browser = await chromium.launch({ executablePath });
-    this.page = await this.browser.newPage({ viewport: { width: 1440, height: 820 } });
+    // Playwright's own handlers would keep this process alive after those signals.
+    this.browser = await chromium.launch({
+      executablePath,
+      timeout: PATIENCE,
+      handleSIGTERM: false,
+      handleSIGHUP: false,
+    });
+    this.page = await within(
+      PATIENCE,
+      "a page opens",
+      this.browser.newPage({ viewport: { width: 1440, height: 820 } }),
+    );
     this.page.setDefaultTimeout(PATIENCE);
     await this.page.goto(`http://${address}/?folder=${encodeURIComponent(this.workspace)}`);
   }
 
+  private get isServing(): boolean {
+    return this.server?.exitCode === null && this.server.signalCode === null;
+  }
+
   async stop(): Promise<void> {
-    await this.browser?.close();
-    if (this.server?.pid) {
-      const ended = once(this.server, "exit");
-      process.kill(-this.server.pid, "SIGKILL");
-      await ended;
+    const ended = this.server && this.isServing ? once(this.server, "exit") : undefined;
+    this.server?.stdin?.destroy();
+    try {
+      await within(PATIENCE, "the editor stops", Promise.all([ended, this.browser?.close()]));
+      rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
+    } catch (error) {
+      // Throwing would hide a test's own failure, and whatever is left dies with this process.
+      console.warn(error);
     }
-    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
   }
 
   /** Replaces the workspace's settings. */
@@ -144,13 +222,28 @@ export class Editor {
 
   /** VS Code shows remembered lenses, which do nothing, until it has fetched new ones. */
   async clickLens(group: number, text: string, outcome: Locator): Promise<void> {
+    let timeout = 2500;
     await eventually(`the lens "${text}" works`, async () => {
-      await this.lens(group, text).click();
-      return outcome.waitFor({ timeout: 5000 }).then(
-        () => true,
-        () => false,
-      );
+      // Another click starts the work again, so each gets longer than the last.
+      timeout *= 2;
+      // A late outcome may cover the lens.
+      await succeeds(this.lens(group, text).click({ timeout }));
+      return succeeds(outcome.waitFor({ timeout }));
     });
+  }
+
+  /** Reads the line and its marks in one step, since VS Code replaces both as it draws. */
+  isLit(group: number, text: string): Promise<boolean> {
+    return this.group(group).evaluate((node, wanted) => {
+      const lines = Array.from(node.querySelectorAll(".view-line"));
+      const line = lines.find(({ textContent }) => textContent.replace(/\s/g, " ").includes(wanted));
+      const marks = Array.from(node.querySelectorAll(".view-overlays [class*=TextEditorDecorationType]"));
+      return marks.some((mark) => mark.getBoundingClientRect().y === line?.getBoundingClientRect().y);
+    }, text);
+  }
+
+  tab(name: string): Locator {
+    return this.page.locator(".tabs-container .tab", { hasText: name });
   }
 
   get results(): FrameLocator {
@@ -169,19 +262,47 @@ export class Editor {
   async open(name: string): Promise<void> {
     const item = this.page.locator(".explorer-folders-view").getByRole("treeitem", { name, exact: false });
     await item.waitFor();
-    while ((await this.page.locator(".tabs-container .tab").count()) > 0) {
-      await this.command("View: Revert and Close Editor");
+    await this.revert();
+    const groups = this.page.locator(".editor-group-container");
+    const isBare = async () => (await groups.count()) === 1 && (await groups.locator(".tab").count()) === 0;
+    if (!(await isBare())) {
+      await this.command("View: Close All Editor Groups");
+      await eventually("all editors are closed", isBare);
     }
     await item.dblclick();
-    await this.group(0).locator(".view-line").first().waitFor();
+    await this.group(0).locator(".monaco-editor.focused .view-line").first().waitFor();
+  }
+
+  /** Drops the unsaved changes, which only one file may have. */
+  async revert(): Promise<void> {
+    const dirty = this.page.locator(".tabs-container .tab.dirty");
+    if ((await dirty.count()) > 0) {
+      await dirty.click();
+      await this.command("File: Revert File");
+      await dirty.waitFor({ state: "detached" });
+    }
+  }
+
+  /** The command saves the layout first. The browser's own reload would bring back one up to 5 seconds old. */
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
   }
 
   async rename(name: string, to: string): Promise<void> {
     const explorer = this.page.locator(".explorer-folders-view");
-    await explorer.getByRole("treeitem", { name }).click();
-    await this.page.keyboard.press("F2");
-    await explorer.locator("input").fill(to);
-    await this.page.keyboard.press("Enter");
+    const [item, box] = [explorer.getByRole("treeitem", { name }), explorer.locator("input")];
+    const brief = { timeout: 5000 };
+    async function attempt(): Promise<void> {
+      await item.click(brief);
+      await item.page().keyboard.press("F2");
+      await box.fill(to, brief);
+      await box.press("Enter", brief);
+    }
+    // The box closes if anything takes the focus, and nothing shows when VS Code has finished moving that.
+    await eventually(`${name} is renamed`, async () => {
+      await succeeds(attempt());
+      return succeeds(explorer.getByRole("treeitem", { name: to }).waitFor(brief));
+    });
   }
 
   async command(title: string): Promise<void> {

@@ -3,38 +3,56 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import * as path from "node:path";
-import { after, before, describe, it } from "node:test";
-import { Editor, eventually, ROOT, standIn, VENV } from "./editor";
+import { describe } from "node:test";
+import { type Editor, eventually, inEditor, ROOT, standIn, VENV } from "./editor";
 import { DOUBLE, ENDLESS, MARKUP, MILLION, NEARLY_EQUAL } from "./kernels";
 
-describe("with a driver", () => {
-  const editor = new Editor();
-  const cells = async () => editor.results.locator(".output[open] .cells td").allTextContents();
-  const showsCells = (...values: string[]) =>
-    eventually(
-      `the table shows ${values.join(" ")}`,
-      async () => (await cells().catch(() => [])).join() === values.join(),
-    );
+function cells(editor: Editor): Promise<string[]> {
+  return editor.results.locator(".output[open] .cells td").allTextContents();
+}
 
-  before(() =>
-    editor.start({
-      files: {
-        ".venv/bin/warpforth": `#!/bin/sh\nexec "${VENV}/bin/warpforth" "$@"\n`,
-        "double.forth": DOUBLE,
-        "endless.wf": ENDLESS,
-        "million.forth": MILLION,
-        "near.forth": NEARLY_EQUAL,
-        "markup.forth": MARKUP,
-        "attention.forth": readFileSync(path.join(ROOT, "examples/attention.forth"), "utf8"),
-      },
-      environment: standIn(1),
-    }),
+function showsCells(editor: Editor, ...values: string[]): Promise<void> {
+  return eventually(
+    `the table shows ${values.join(" ")}`,
+    async () => (await cells(editor).catch(() => [])).join() === values.join(),
   );
-  after(() => editor.stop());
+}
 
-  it("shows the device, the stack, and what is unused", async () => {
-    await editor.open("double.forth");
-    await editor.status("WarpForth stand-in").waitFor();
+/** Waits for the server, and for the lenses, which move the lines below them. */
+async function open(editor: Editor, name: string): Promise<void> {
+  await editor.open(name);
+  await editor.status("WarpForth stand-in").waitFor();
+  await editor.lens(0, "Show PTX").waitFor();
+}
+
+async function openWithPreview(editor: Editor): Promise<void> {
+  await open(editor, "double.forth");
+  await editor.clickLens(0, "Show PTX", editor.line(1, ".target"));
+  await editor.lens(1, /\d+ registers/).waitFor();
+}
+
+async function chooseArchitecture(editor: Editor, arch: string): Promise<void> {
+  await editor.clickLens(1, "sm_", editor.page.locator(".quick-input-list").getByText(arch, { exact: true }));
+  await editor.pick(arch);
+  await editor.line(1, new RegExp(`\\.target\\s${arch}`)).waitFor();
+}
+
+describe("with a driver", () => {
+  const it = inEditor(() => ({
+    files: {
+      ".venv/bin/warpforth": `#!/bin/sh\nexec "${VENV}/bin/warpforth" "$@"\n`,
+      "double.forth": DOUBLE,
+      "endless.wf": ENDLESS,
+      "million.forth": MILLION,
+      "near.forth": NEARLY_EQUAL,
+      "markup.forth": MARKUP,
+      "attention.forth": readFileSync(path.join(ROOT, "examples/attention.forth"), "utf8"),
+    },
+    environment: standIn(1),
+  }));
+
+  it("shows the device, the stack, and what is unused", async (editor) => {
+    await open(editor, "double.forth");
     await editor.line(0, /twice\s+\(\sn\s--\sn\s\)/).waitFor();
     const opacity = (name: string) =>
       editor
@@ -42,10 +60,11 @@ describe("with a driver", () => {
         .getByText(name)
         .evaluate((span) => getComputedStyle(span).opacity);
     await eventually("the unused word is dimmed", async () => (await opacity("spare")) === "0.55");
-    assert.equal(await opacity("twice"), "1");
+    await eventually("the used word is not", async () => (await opacity("twice")) === "1");
   });
 
-  it("underlines an underflow until it is mended", async () => {
+  it("underlines an underflow until it is mended", async (editor) => {
+    await open(editor, "double.forth");
     const squiggle = editor.page.locator(".squiggly-error");
     assert.equal(await squiggle.count(), 0);
     await editor.typeAtTheEndOf("IN + @", " +");
@@ -58,7 +77,9 @@ describe("with a driver", () => {
     await squiggle.waitFor({ state: "detached" });
   });
 
-  it("shows an effect in a hover", async () => {
+  it("shows an effect in a hover", async (editor) => {
+    await open(editor, "double.forth");
+    await editor.line(0, /^twice\s+\(/).waitFor();
     await editor
       .line(0, /^twice/)
       .getByText("twice")
@@ -67,25 +88,26 @@ describe("with a driver", () => {
     assert.match(await hover.innerText(), /twice\s\(\sn\s--\sn\s\)[^]*before\s\(\sx\s\)/);
   });
 
-  it("indents as the user types", async () => {
+  it("indents as the user types", async (editor) => {
+    await open(editor, "double.forth");
     await editor.typeAtTheEndOf("OUT + !", "\n1 IF\n2 DROP\nTHE");
     await editor.line(0, /^\s\s2\sDROP\s+\(\s\)/).waitFor();
     await editor.page.keyboard.type("N");
     await editor.line(0, /^THEN/).waitFor();
   });
 
-  it("types brackets as they are typed, and comments a directive out", async () => {
-    await editor.typeAtTheEndOf("THEN", " ( a ) 1 { b }");
+  it("types brackets as they are typed, and comments a directive out", async (editor) => {
+    await open(editor, "double.forth");
+    await editor.typeAtTheEndOf("OUT + !", " ( a ) 1 { b }");
     await editor.line(0, /\(\sa\s\)\s1\s\{\sb\s\}\s*\(\s\)\s*$/).waitFor();
     await editor.line(0, "block 4").click();
     await editor.page.keyboard.press("Control+/");
     await editor.line(0, /^\\\s\\!\sblock\s4/).waitFor();
   });
 
-  it("previews PTX that follows edits, and keeps it while the source is broken", async () => {
-    await editor.open("double.forth");
-    await editor.clickLens(0, "Show PTX", editor.line(1, /\.target\ssm_90/));
-    await editor.lens(1, /\d+ registers/).waitFor();
+  it("previews PTX that follows edits, and keeps it while the source is broken", async (editor) => {
+    await openWithPreview(editor);
+    await editor.line(1, /\.target\ssm_90/).waitFor();
     await editor.typeAtTheEndOf("IN + @", " DROP 4321");
     await editor.line(1, "8642").waitFor();
     await editor.page.keyboard.type(" oops");
@@ -97,60 +119,66 @@ describe("with a driver", () => {
     await editor.lens(1, /\d+ registers/).waitFor();
   });
 
-  it("lights the matching lines in the other pane", async () => {
-    async function isLit(group: number, text: string): Promise<boolean> {
-      const top = (await editor.line(group, text).boundingBox())?.y;
-      const marks = await editor.group(group).locator(".view-overlays [class*=TextEditorDecorationType]").all();
-      return (await Promise.all(marks.map((mark) => mark.boundingBox()))).some((box) => box?.y === top);
-    }
-    await editor.typeAtTheEndOf("4321", " IN @ +");
-    await editor.line(1, "ld.global").waitFor();
+  it("lights the matching lines in the other pane", async (editor) => {
+    await openWithPreview(editor);
     await editor.line(0, "OUT + !").click();
-    await eventually("the store is lit", () => isLit(1, "st.global"));
-    assert.equal(await isLit(1, "ld.global"), false);
+    await eventually("the store is lit", () => editor.isLit(1, "st.global"));
+    assert.equal(await editor.isLit(1, "ld.global"), false);
     await editor.screenshot("preview");
     await editor.line(1, "ld.global").click();
-    await eventually("the load's source is lit", () => isLit(0, "IN + @"));
-    assert.equal(await isLit(0, "OUT + !"), false);
+    await eventually("the load's source is lit", () => editor.isLit(0, "IN + @"));
+    assert.equal(await editor.isLit(0, "OUT + !"), false);
   });
 
-  it("compiles for another architecture", async () => {
-    await editor.clickLens(1, "sm_90", editor.page.locator(".quick-input-list").getByText("sm_75"));
-    await editor.pick("sm_75");
-    await editor.line(1, /\.target\ssm_75/).waitFor();
+  it("compiles for another architecture", async (editor) => {
+    await openWithPreview(editor);
+    await chooseArchitecture(editor, "sm_86");
   });
 
-  it("keeps the preview beside the results, and through a reload and a rename", async () => {
+  it("keeps the preview beside the results, and through a reload and a rename", async (editor) => {
+    const target = editor.line(1, /\.target\ssm_75/);
+    await openWithPreview(editor);
+    await chooseArchitecture(editor, "sm_75");
     await editor.line(0, "block 4").click();
     await editor.page.keyboard.press("Control+F5");
     await editor.results.locator("h1").waitFor();
-    assert.equal(await editor.line(1, /\.target\ssm_75/).isVisible(), true);
-    await editor.command("File: Revert File");
-    await editor.page.reload();
-    await editor.line(1, /\.target\ssm_75/).waitFor();
-    await editor.rename("double.forth", "doubled.forth");
-    await editor.page.locator(".tab", { hasText: "doubled.ptx" }).waitFor();
-    await editor.rename("doubled.forth", "double.forth");
-    await editor.page.locator(".tab", { hasText: "doubled.ptx" }).waitFor({ state: "detached" });
+    await target.waitFor();
+    // The hard case: the window comes back with the preview's group empty and active.
+    await editor.tab("double.ptx").click();
+    await editor.group(1).locator(".monaco-editor.focused").waitFor();
+    await editor.reload();
+    await target.waitFor();
+    for (const [from, to] of [
+      ["double", "doubled"],
+      ["doubled", "double"],
+    ] as const) {
+      await editor.rename(`${from}.forth`, `${to}.forth`);
+      await editor.tab(`${to}.ptx`).waitFor();
+      await editor.tab(`${from}.ptx`).waitFor({ state: "detached" });
+      await target.waitFor();
+    }
   });
 
-  it("runs the unsaved buffer on the GPU, from the palette and from the title bar", async () => {
-    await editor.open("double.forth");
+  it("runs the unsaved buffer on the GPU, from the palette and from the title bar", async (editor) => {
+    await open(editor, "double.forth");
     await editor.command("WarpForth: Run kernel on GPU");
-    await showsCells("20", "40", "60", "80");
+    await showsCells(editor, "20", "40", "60", "80");
     assert.match(
       await editor.results.locator("main").innerText(),
       /cuda:0 · WarpForth stand-in[^]*block 4 × 1 × 1[^]*expect passed/,
     );
     await editor.typeAtTheEndOf("IN + @", " 30 MOD");
     await editor.group(0).locator(".editor-actions").getByLabel("Run kernel on GPU").click();
-    await showsCells("20", "40", "0", "20");
+    await showsCells(editor, "20", "40", "0", "20");
     const differences = await editor.results.locator(".differences td").allTextContents();
     assert.deepEqual(differences, ["OUT[2]", "60", "0", "OUT[3]", "80", "20"]);
     await editor.screenshot("expect-failed");
   });
 
-  it("links a fault to its token", async () => {
+  it("links a fault to its token", async (editor) => {
+    await open(editor, "double.forth");
+    await editor.command("WarpForth: Run kernel on CPU");
+    await showsCells(editor, "20", "40", "60", "80");
     await editor.typeAtTheEndOf("block 4", "0");
     await editor.results.getByText("The source has changed since this run.").waitFor();
     await editor.clickLens(0, "Run on CPU", editor.results.getByText("error[out-of-bounds]"));
@@ -159,39 +187,39 @@ describe("with a driver", () => {
     await editor.screenshot("fault");
   });
 
-  it("cancels an endless kernel, and then runs another", async () => {
-    await editor.open("endless.wf");
+  it("cancels an endless kernel, and then runs another", async (editor) => {
+    await open(editor, "endless.wf");
     await editor.page.keyboard.press("Control+F5");
     await editor.notification("running on the CPU").waitFor();
     await editor.screenshot("running");
     await editor.notification("running on the CPU").getByRole("button", { name: "Cancel" }).click();
     await editor.status("WarpForth stand-in").waitFor();
     assert.equal(await editor.page.locator("iframe.webview").count(), 0);
-    await editor.open("double.forth");
+    await open(editor, "double.forth");
     await editor.page.keyboard.press("F5");
-    await showsCells("20", "40", "60", "80");
+    await showsCells(editor, "20", "40", "60", "80");
   });
 
-  it("shows a million values as a heat map, or as a plot, with few cells", async () => {
-    await editor.open("million.forth");
+  it("shows a million values as a heat map, or as a plot, with few cells", async (editor) => {
+    await open(editor, "million.forth");
     await editor.command("WarpForth: Run kernel on CPU");
     await editor.results.locator(".heat canvas").waitFor();
     await editor.results.locator(".scroller").evaluate((node) => node.scrollTo(node.scrollWidth, node.scrollHeight));
     const last = String(Math.trunc(Math.hypot(511, 511)) % 96);
     await editor.results.locator(`td[title="[1048575] = ${last}"]`).waitFor();
-    assert.ok((await cells()).length < 500);
+    assert.ok((await cells(editor)).length < 500);
     await editor.screenshot("heat-map");
     await editor.results.getByLabel("Columns").fill("0");
     await editor.results.getByLabel("Columns").press("Enter");
     await editor.results.locator(".plot canvas").waitFor();
   });
 
-  it("tells nearly equal values apart", async () => {
+  it("tells nearly equal values apart", async (editor) => {
     const errors: Error[] = [];
     editor.page.on("pageerror", (error) => errors.push(error));
-    await editor.open("near.forth");
+    await open(editor, "near.forth");
     await editor.command("WarpForth: Run kernel on CPU");
-    await showsCells("1", "1.000000001", "1.000000002", "1.000000003");
+    await showsCells(editor, "1", "1.000000001", "1.000000002", "1.000000003");
     await editor.screenshot("plot");
     assert.deepEqual(
       errors.filter(({ name }) => name === "RangeError"),
@@ -199,18 +227,18 @@ describe("with a driver", () => {
     );
   });
 
-  it("shows the user's text as text, under a content security policy", async () => {
-    await editor.open("markup.forth");
+  it("shows the user's text as text, under a content security policy", async (editor) => {
+    await open(editor, "markup.forth");
     await editor.command("WarpForth: Run kernel on CPU");
-    await showsCells("9007199254740993", "0");
+    await showsCells(editor, "9007199254740993", "0");
     assert.equal(await editor.results.locator(".name").textContent(), "<img/src=x><b>bold</b>");
     assert.equal(await editor.results.locator("img, b").count(), 0);
     const policy = await editor.results.locator("meta[http-equiv=Content-Security-Policy]").getAttribute("content");
     assert.match(policy ?? "", /^default-src 'none'/);
   });
 
-  it("works again after a restart", async () => {
-    await editor.open("attention.forth");
+  it("works again after a restart", async (editor) => {
+    await open(editor, "attention.forth");
     await editor.command("WarpForth: Restart the language server");
     await editor.command("WarpForth: Run kernel on CPU");
     await editor.results.getByText("expect passed").waitFor();

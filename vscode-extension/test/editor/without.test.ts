@@ -3,19 +3,24 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import * as path from "node:path";
-import { after, before, describe, it } from "node:test";
-import { Editor, standIn, VENV } from "./editor";
+import { describe } from "node:test";
+import { type Editor, inEditor, standIn, VENV } from "./editor";
 import { DOUBLE } from "./kernels";
 
 describe("with no server and no GPU", () => {
-  const editor = new Editor();
   const usePython = { "warpforth.server.path": path.join(VENV, "bin/python") };
-  before(() =>
-    editor.start({ files: { "double.forth": DOUBLE, ".vscode/settings.json": "{}" }, environment: standIn(0) }),
-  );
-  after(() => editor.stop());
+  const it = inEditor(() => ({
+    files: { "double.forth": DOUBLE, ".vscode/settings.json": "{}" },
+    environment: standIn(0),
+  }));
 
-  it("says how to install the server, and starts it once a setting names a Python", async () => {
+  async function openWithAServer(editor: Editor): Promise<void> {
+    await editor.open("double.forth");
+    editor.configure(usePython);
+    await editor.status("CPU (no GPU)").waitFor();
+  }
+
+  it("says how to install the server, and starts it once a setting names a Python", async (editor) => {
     await editor.open("double.forth");
     await editor.notification("pip install").waitFor();
     await editor.screenshot("no-server");
@@ -23,7 +28,8 @@ describe("with no server and no GPU", () => {
     await editor.status("CPU (no GPU)").waitFor();
   });
 
-  it("offers the CPU in place of a GPU", async () => {
+  it("offers the CPU in place of a GPU", async (editor) => {
+    await openWithAServer(editor);
     await editor.command("WarpForth: Run kernel on GPU");
     const offer = editor.notification("There is no GPU to run on");
     await offer.waitFor();
@@ -33,7 +39,8 @@ describe("with no server and no GPU", () => {
     assert.match(await editor.results.locator(".facts").innerText(), /Device\s+cpu/);
   });
 
-  it("passes settings on to the server", async () => {
+  it("passes settings on to the server", async (editor) => {
+    await openWithAServer(editor);
     const hint = editor.line(0, /twice\s+\(\sn\s--/);
     await hint.waitFor();
     editor.configure({ ...usePython, "warpforth.inlayHints.effects": false });
@@ -42,28 +49,24 @@ describe("with no server and no GPU", () => {
 });
 
 describe("in an untrusted workspace", () => {
-  const editor = new Editor();
-  const evidence = path.join(editor.home, "started");
-  const planted = `#!/bin/sh\ntouch "${evidence}"\n`;
-  before(() =>
-    editor.start({
-      files: {
-        "double.forth": DOUBLE,
-        ".venv/bin/warpforth": planted,
-        "bin/warpforth": planted,
-        ".vscode/settings.json": JSON.stringify({ "warpforth.server.path": "bin/warpforth" }),
-      },
-      environment: { PATH: [path.join(editor.workspace, "bin"), path.join(VENV, "bin"), "/usr/bin", "/bin"].join(":") },
-      isUntrusted: true,
-    }),
-  );
-  after(() => editor.stop());
+  const evidence = (editor: Editor) => path.join(editor.home, "started");
+  const planted = (editor: Editor) => `#!/bin/sh\ntouch "${evidence(editor)}"\n`;
+  const it = inEditor((editor) => ({
+    files: {
+      "double.forth": DOUBLE,
+      ".venv/bin/warpforth": planted(editor),
+      "bin/warpforth": planted(editor),
+      ".vscode/settings.json": JSON.stringify({ "warpforth.server.path": "bin/warpforth" }),
+    },
+    environment: { PATH: [path.join(editor.workspace, "bin"), path.join(VENV, "bin"), "/usr/bin", "/bin"].join(":") },
+    isUntrusted: true,
+  }));
 
-  it("checks with a server from elsewhere, and runs nothing", async () => {
+  it("checks with a server from elsewhere, and runs nothing", async (editor) => {
     await editor.open("double.forth");
     await editor.status("Restricted Mode").waitFor();
     await editor.clickLens(0, "Run on CPU", editor.notification("Kernels do not run in an untrusted workspace"));
     assert.equal(await editor.page.locator("iframe.webview").count(), 0);
-    assert.equal(existsSync(evidence), false);
+    assert.equal(existsSync(evidence(editor)), false);
   });
 });
