@@ -60,7 +60,7 @@ def grammar() -> str:
         directive(
             named,
             "variable.other.constant",
-            _named("support.type", match=rf"(?<!\S)(?i:{_one_of(dtypes.DECLARABLE)})\b"),
+            _named("support.type", match=rf"(?<!\S)(?i:{_one_of(dtypes.ELEMENTS)})\b"),
             _named("constant.numeric", match=r"(?<=\[)\d+(?=\])"),
             _named("keyword.control", match=_word(_one_of(PATTERNS))),
             words[0],

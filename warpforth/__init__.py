@@ -2,7 +2,7 @@
 
 >>> import warpforth as wf
 >>> kernel = wf.load("examples/vector-add.forth")
->>> kernel(a, b, total, n=1000)
+>>> kernel(a, b, total)
 
 Importing this loads neither LLVM nor NumPy. Each comes with the first call that needs it.
 """

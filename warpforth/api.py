@@ -1,6 +1,7 @@
 """The ways from source text to diagnostics or a kernel."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from warpforth.errors import ArgumentError
@@ -8,24 +9,34 @@ from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
 from warpforth.frontend.diagnostics import Diagnostic
 from warpforth.frontend.source import decode, printable
+from warpforth.runtime.defines import as_text
 from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.recipe import require_good_defines
+
+Defines = Mapping[str, object] | None
 
 
-def check(source: str | bytes, *, filename: str = "<source>") -> list[Diagnostic]:
+def check(source: str | bytes, *, defines: Defines = None, filename: str = "<source>") -> list[Diagnostic]:
     """Every error, warning and hint, in the order of the source. Any text is accepted."""
-    return _analyse(source, filename).diagnostics
+    analysis = _analyse(source, filename, defines)
+    require_good_defines(analysis)
+    return analysis.diagnostics
 
 
-def compile(source: str | bytes, *, fma: bool = True, filename: str = "<source>") -> Kernel:
-    """Raises `CompileError` if the source has errors. With `fma=False`, no multiply and add are fused."""
+def compile(source: str | bytes, defines: Defines = None, *, fma: bool = True, filename: str = "<source>") -> Kernel:
+    """Raises `CompileError` if the source has errors.
+
+    `defines` override constants, types and hooks. With `fma=False`, no multiply and add are fused.
+    Included paths are relative to `filename`.
+    """
     if isinstance(source, str) and source.endswith(".forth") and "\n" not in source and "\\!" not in source:
         raise ArgumentError(f"`compile` takes source text: for the file {printable(source)}, use `warpforth.load`")
-    return Kernel(_analyse(source, filename), fma=fma)
+    return Kernel(_analyse(source, filename, defines), fma=fma)
 
 
-def load(path: str | os.PathLike[str], *, fma: bool = True) -> Kernel:
+def load(path: str | os.PathLike[str], defines: Defines = None, *, fma: bool = True) -> Kernel:
     """Compiles a file."""
-    return compile(read_file(path), fma=fma, filename=os.fspath(path))
+    return compile(read_file(path), defines, fma=fma, filename=os.fspath(path))
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -38,8 +49,8 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         raise ArgumentError(f"cannot read {printable(os.fspath(path)[:300])}: {reason}") from None
 
 
-def _analyse(source: str | bytes, filename: str) -> Analysis:
+def _analyse(source: str | bytes, filename: str, defines: Defines) -> Analysis:
     if not isinstance(source, (str, bytes)):
         advice = ": for a file, use `warpforth.load`" if isinstance(source, os.PathLike) else ""
         raise ArgumentError(f"the source is a str or bytes, not {type(source).__name__}{advice}")
-    return analyse(source if isinstance(source, str) else decode(source), filename)
+    return analyse(source if isinstance(source, str) else decode(source), filename, as_text(defines))

@@ -1,5 +1,7 @@
 """Element types: how a value is laid out in memory."""
 
+import math
+import struct
 from typing import NamedTuple
 
 
@@ -12,6 +14,12 @@ class DType(NamedTuple):
     @property
     def is_unsigned(self) -> bool:
         return self.name.startswith("u")
+
+    @property
+    def integers(self) -> range:
+        """The values of an integer type."""
+        count = 1 << 8 * self.size
+        return range(count) if self.is_unsigned else range(-count // 2, count // 2)
 
     def __str__(self) -> str:
         return self.name
@@ -29,7 +37,8 @@ BF16 = DType("bf16", 2, True, "bfloat16")
 F32 = DType("f32", 4, True, "float32")
 F64 = DType("f64", 8, True, "float64")
 
-DECLARABLE = {dtype.name: dtype for dtype in (I64, F64)}
+ELEMENTS = {dtype.name: dtype for dtype in (I8, U8, I16, U16, I32, U32, I64, F16, BF16, F32, F64)}
+SCALARS = {dtype.name: dtype for dtype in (I32, I64, F32, F64)}
 
 CELL_BYTES = 8
 CELL_MIN = -(2**63)
@@ -43,3 +52,21 @@ def unsigned(value: int) -> int:
 def wrap(value: int) -> int:
     """The signed cell that has the low 64 bits of `value`."""
     return unsigned(value - CELL_MIN) + CELL_MIN
+
+
+def scalar_for(element: DType) -> DType:
+    """The narrowest scalar type that holds every value of an element type."""
+    if element.is_float:
+        return F64 if element == F64 else F32
+    return I64 if element in (U32, I64) else I32
+
+
+def to_f32(number: int | float) -> float:
+    """Rounds once, to nearest even."""
+    if isinstance(number, int) and (excess := abs(number).bit_length() - 53) > 0:
+        # A double would round too. Keeping a trace of the bits that it drops makes that harmless.
+        number = (number >> excess | bool(number & (1 << excess) - 1)) << excess
+    try:
+        return float(struct.unpack("<f", struct.pack("<f", number))[0])
+    except OverflowError:
+        return math.copysign(math.inf, number)

@@ -10,7 +10,12 @@ NESTING = 256  # control structures, after inlining
 EXPANSION = 500_000  # words, after inlining
 PARAMS = 512  # 4 KiB of kernel parameters, which every driver takes
 DIMENSION = 2**31 - 1
-LAUNCH_EXPRESSION_STEPS = 100_000
+RANK = 8
+PRIVATE_BYTES = 64 * 1024  # for each thread
+WIDEST_ACCESS = 16
+WARP = 32
+EXPRESSION_STEPS = 100_000  # of what the host evaluates
+INCLUDE_DEPTH = 32
 
 
 class LaunchLimits(NamedTuple):

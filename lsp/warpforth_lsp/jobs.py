@@ -93,8 +93,8 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
         "grid": launch.grid,
         "block": launch.block,
         "seconds": launch.seconds,
-        "outputs": {each.name: list(map(_number, args[each.name][:limit].tolist())) for each in arrays},
-        "shapes": {each.name: each.shape for each in arrays},
+        "outputs": {each.name: list(map(_number, args[each.name].ravel()[:limit].tolist())) for each in arrays},
+        "shapes": {each.name: args[each.name].shape for each in arrays},
         "dtypes": {each.name: each.dtype for each in arrays},
         "written": [each.name for each in arrays if each.is_written],
         "truncated": [each.name for each in arrays if args[each.name].size > limit],
@@ -109,7 +109,7 @@ def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -
             "name": each.name,
             "index": index,
             "expected": _number(expects[each.name].values[index]),
-            "actual": _number(args[each.name][index].item()),
+            "actual": _number(args[each.name].flat[index].item()),
         }
         for each in mismatches
         for index in each.elements

@@ -190,7 +190,7 @@ async def test_completion_replaces_the_whole_word_so_far(editor):
 
 
 @pytest.mark.parametrize(
-    ("context", "active"), [("I step|", "row"), ("X F! |", "addr"), ("param X |f64", "i64|f64|i64[N]|f64[N]")]
+    ("context", "active"), [("I step|", "row"), ("X F! |", "addr"), ("param X |f64", "DTYPE|DTYPE[DIMS]")]
 )
 async def test_signature_help(program, context, active):
     found = await program.ask("signatureHelp", context)

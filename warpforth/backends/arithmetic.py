@@ -5,14 +5,14 @@ None of them can give poison: integers wrap, and shifts and conversions are defi
 
 from collections.abc import Callable, Sequence
 
-from warpforth.backends.llvm_text import DOUBLE, I1, I32, I64, Code, Operand, Type, constant
+from warpforth import dtypes
+from warpforth.backends.llvm_text import DOUBLE, FLOAT, I1, I32, I64, Code, Operand, Type, constant, integer
 from warpforth.dtypes import CELL_MAX, CELL_MIN, DType
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, integer_of
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic
-
-TYPES = {Basic.INT: I64, Basic.FLOAT: DOUBLE, Basic.BOOL: I1}
+from warpforth.ir.ranges import Ranges
+from warpforth.ir.types import Basic, Precision
 
 _BINARY = {
     opcodes.ADD: "add",
@@ -60,25 +60,44 @@ _INTRINSICS = {
 _NEVER_POISON = constant(I1, False)
 
 
-def widening(dtype: DType) -> str:
-    """The cast that makes a cell of an element."""
-    return "fpext" if dtype.is_float else "zext" if dtype.is_unsigned else "sext"
+def extend(code: Code, element: Operand, dtype: DType) -> Operand:
+    """Makes a cell of an integer element."""
+    return code.cast("zext" if dtype.is_unsigned else "sext", element, I64)
 
 
-def compute(code: Code, op: Op, args: Sequence[Operand], *, fma: bool) -> Operand:
-    opcode = op.opcode
-    if opcode in _BINARY:
-        return code.binary(_BINARY[opcode], *args)
-    if opcode in _FUSIBLE:
-        return code.binary(_FUSIBLE[opcode] + " contract" * fma, *args)
-    if opcode in _TESTS:
-        return code.compare(_TESTS[opcode], *args)
-    if opcode in _INTRINSICS:
-        return code.intrinsic(_INTRINSICS[opcode], *args)
-    if opcode is opcodes.CROSSED:
-        index, limit, step = args
-        return _crossed(code, index, limit, step, integer_of(op.args[2]))
-    return _OTHERS[opcode](code, *args)
+class Arithmetic:
+    def __init__(self, code: Code, precision: Precision, ranges: Ranges, *, fma: bool) -> None:
+        self.float = FLOAT if precision.is_single else DOUBLE
+        self._float_bits = integer(precision.dtype.size)
+        self._code = code
+        self._ranges = ranges
+        self._fma = fma
+
+    def type_of(self, basic: object) -> Type:
+        return self.float if basic is Basic.FLOAT else I1 if basic is Basic.BOOL else I64
+
+    def compute(self, op: Op, args: Sequence[Operand]) -> Operand:
+        code, opcode = self._code, op.opcode
+        if opcode in _BINARY:
+            return code.binary(_BINARY[opcode], *args)
+        if opcode in _FUSIBLE:
+            return code.binary(_FUSIBLE[opcode] + " contract" * self._fma, *args)
+        if opcode in _TESTS:
+            return code.compare(_TESTS[opcode], *args)
+        if opcode in _INTRINSICS:
+            return code.intrinsic(_INTRINSICS[opcode], *args)
+        match opcode:
+            case opcodes.CROSSED:
+                index, limit, step = args
+                return _crossed(code, index, limit, step, integer_of(op.args[2]))
+            case opcodes.INT_TO_FLOAT:
+                is_narrow = self._ranges.of(op.args[0]).within(dtypes.I32.integers)  # which converts faster
+                return code.cast("sitofp", code.cast("trunc", args[0], I32 if is_narrow else I64), self.float)
+            case opcodes.FLOAT_BITS:
+                return code.cast("zext", code.cast("bitcast", args[0], self._float_bits), I64)
+            case opcodes.BITS_FLOAT:
+                return code.cast("bitcast", code.cast("trunc", args[0], self._float_bits), self.float)
+        return _OTHERS[opcode](code, *args)
 
 
 def _crossed(code: Code, index: Operand, limit: Operand, step: Operand, known_step: int | None) -> Operand:
@@ -134,8 +153,6 @@ _OTHERS: dict[Opcode, Callable[..., Operand]] = {
     opcodes.FLAG: lambda code, truth: code.cast("sext", truth, I64),
     opcodes.SELECT: Code.select,
     opcodes.FNEG: lambda code, number: code.value(number.type, f"fneg {number}"),
-    opcodes.INT_TO_FLOAT: lambda code, number: code.cast("sitofp", number, DOUBLE),
+    opcodes.FRSQRT: lambda code, number: code.binary("fdiv", constant(number.type, 1), code.intrinsic("sqrt", number)),
     opcodes.FLOAT_TO_INT: _truncate,
-    opcodes.FLOAT_BITS: lambda code, number: code.cast("bitcast", number, I64),
-    opcodes.BITS_FLOAT: lambda code, bits: code.cast("bitcast", bits, DOUBLE),
 }

@@ -11,9 +11,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from warpforth.dtypes import to_f32
 from warpforth.ir.opcodes import float_bits
 
 _FLOAT_SUFFIXES = {"double": "f64", "float": "f32"}
+_FLOAT_BITS = {"double": 64, "float": 32, "half": 16, "bfloat": 16}
 
 
 class Type(NamedTuple):
@@ -36,7 +38,7 @@ class Type(NamedTuple):
         return f"{f'v{self.lanes}' if self.lanes else ''}{_FLOAT_SUFFIXES.get(self.element, self.element)}"
 
 
-VOID, PTR, DOUBLE, FLOAT = Type("void"), Type("ptr"), Type("double"), Type("float")
+VOID, PTR, DOUBLE, FLOAT, HALF, BFLOAT = map(Type, ("void", "ptr", "double", "float", "half", "bfloat"))
 I1, I8, I16, I32, I64 = (Type(f"i{bits}") for bits in (1, 8, 16, 32, 64))
 
 
@@ -53,10 +55,16 @@ Immediate = Operand | int | float
 
 def constant(type: Type, number: float) -> Operand:
     if type.element in _FLOAT_SUFFIXES:
+        number = to_f32(number) if type.element == "float" else number
         text = f"0x{float_bits(float(number)) & (2**64 - 1):016X}"
     else:
         text = str(bool(number)).lower() if type.element == "i1" else str(number)
     return Operand(type, f"splat ({type.element} {text})" if type.lanes else text)
+
+
+def integer(size: int) -> Type:
+    """Of this many bytes."""
+    return Type(f"i{8 * size}")
 
 
 def vector(element: Type, numbers: Sequence[int]) -> Operand:
@@ -112,7 +120,7 @@ class Code:
         return self.value(left.type, f"{instruction} {left}, {_like(left.type, right).name}")
 
     def compare(self, test: str, left: Operand, right: Immediate) -> Operand:
-        instruction = "fcmp" if left.type.element == "double" else "icmp"
+        instruction = "fcmp" if left.type.element in _FLOAT_SUFFIXES else "icmp"
         return self.value(left.type.of(I1), f"{instruction} {test} {left}, {_like(left.type, right).name}")
 
     def select(self, condition: Operand, chosen: Immediate, otherwise: Operand) -> Operand:
@@ -122,6 +130,10 @@ class Code:
         """Converts each element."""
         type = operand.type.of(element)
         return operand if type == operand.type else self.value(type, f"{instruction} {operand} to {type}")
+
+    def resize_float(self, operand: Operand, element: Type) -> Operand:
+        is_wider = _FLOAT_BITS[element.element] > _FLOAT_BITS[operand.type.element]
+        return self.cast("fpext" if is_wider else "fptrunc", operand, element)
 
     def call(self, result: Type, name: str, *args: Operand, attributes: str = "") -> Operand:
         if name not in self.module.declarations:
@@ -173,10 +185,20 @@ class Code:
         return self.value(operand.type.times(0), f"extractelement {operand}, {_like(I64, index)}")
 
     def slice(self, operand: Operand, start: int, lanes: int) -> Operand:
-        if lanes == operand.type.lanes:
+        return self.pick(operand, range(start, start + lanes))
+
+    def pick(self, operand: Operand, indices: Sequence[int]) -> Operand:
+        if list(indices) == list(range(operand.type.lanes)):
             return operand
-        indices = vector(I32, range(start, start + lanes))
-        return self.value(operand.type.times(lanes), f"shufflevector {operand}, {operand.type} poison, {indices}")
+        picking = f"shufflevector {operand}, {operand.type} poison, {vector(I32, indices)}"
+        return self.value(operand.type.times(len(indices)), picking)
+
+    def pack(self, scalars: Sequence[Operand]) -> Operand:
+        type = scalars[0].type.times(len(scalars))
+        packed = Operand(type, "poison")
+        for position, scalar in enumerate(scalars):
+            packed = self.value(type, f"insertelement {packed}, {scalar}, i32 {position}")
+        return packed
 
     def concatenate(self, parts: Sequence[Operand]) -> Operand:
         """The number of parts is a power of two."""
@@ -192,8 +214,8 @@ class Code:
     def place(self, label: str) -> None:
         self._lines.append(f"{label}:")
 
-    def jump(self, label: str) -> None:
-        self.do(f"br label %{label}")
+    def jump(self, label: str, metadata: str = "") -> None:
+        self.do(f"br label %{label}{metadata}")
 
     def continue_at(self, label: str) -> None:
         self.jump(label)

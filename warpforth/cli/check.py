@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -17,14 +17,15 @@ _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@options.defines
 @options.as_json
-def check(paths: Sequence[str], as_json: bool) -> Status:
+def check(paths: Sequence[str], defines: Mapping[str, str], as_json: bool) -> Status:
     """Find mistakes in files, or in the .forth files below folders."""
     status, checked = Status.FINE, 0
     diagnostics: list[Diagnostic] = []
     for path in files.sources(paths):
         try:
-            diagnostics += files.analyse_file(path).diagnostics
+            diagnostics += files.analyse_file(path, defines).diagnostics
             checked += 1
         except ArgumentError as error:
             status = console.report(error)

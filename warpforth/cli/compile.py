@@ -1,6 +1,7 @@
 """`warpforth compile`."""
 
 import sys
+from collections.abc import Mapping
 
 import click
 
@@ -15,20 +16,23 @@ from warpforth.runtime.kernel import Kernel
 @options.output
 @options.arch
 @click.option("--emit", type=click.Choice(["ptx", "llvm", "ir", "cubin", "sass"]), default="ptx", show_default=True)
+@options.defines
 @options.no_fma
-def compile(file: str, output: str, arch: str | None, emit: str, no_fma: bool) -> None:
+def compile(file: str, output: str, arch: str | None, emit: str, defines: Mapping[str, str], no_fma: bool) -> None:
     """Compile a kernel for the GPU. FILE may be `-`."""
-    compile_file(file, output, arch, emit, fma=not no_fma)
+    compile_file(file, output, arch, emit, defines, fma=not no_fma)
 
 
-def compile_file(file: str, output: str, arch: str | None, emit: str, *, fma: bool) -> None:
+def compile_file(
+    file: str, output: str, arch: str | None, emit: str, defines: Mapping[str, str] | None = None, *, fma: bool
+) -> None:
     if arch is not None:
         architectures.parse(arch)
     if output != files.STANDARD_STREAM:
         files.check_writable(output, file)
     elif emit == "cubin" and sys.stdout.isatty():
         raise ArgumentError("a cubin is binary: name a file for it with -o")
-    kernel = Kernel(files.analyse_file(file), fma=fma)
+    kernel = Kernel(files.analyse_file(file, defines), fma=fma)
     console.show(console.without_hints(kernel.diagnostics))
     result = _emit(kernel, arch, emit)
     if output == files.STANDARD_STREAM:

@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from enum import IntEnum
 from typing import NoReturn
 
@@ -75,3 +76,20 @@ def execute(command: click.Command, name: str) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = Status.PIPE_CLOSED if isinstance(error, BrokenPipeError) else report(WarpForthError(str(error)))
     sys.exit(int(status or 0))
+
+
+@contextmanager
+def output_as_errors() -> Iterator[None]:
+    """Keeps what a kernel prints out of JSON. A GPU's driver writes to the descriptor itself, through C's buffer."""
+    import ctypes
+
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)

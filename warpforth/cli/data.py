@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from warpforth import dtypes
 from warpforth.api import read_file
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
@@ -16,25 +17,25 @@ from warpforth.frontend.samples import PATTERNS, parse_value
 from warpforth.frontend.source import decode, printable, quoted
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import samples
-from warpforth.runtime.samples import Data
+from warpforth.runtime.samples import Data, Filling
 
 _EXACT_IN_A_DOUBLE = 2**53
 
 
-def from_setting(param: Scalar | Array, text: str) -> Data:
-    """`text` is what follows `--set NAME=`."""
+def from_setting(param: Scalar | Array, text: str) -> Filling:
+    """`text` is what follows `--set NAME=`. A .npy file gives an array, in its own type and shape."""
     if text.strip().lower() in PATTERNS:
-        return samples.make(param, pattern=text.strip().lower())
+        return text.strip().lower()
     if not text.startswith("@"):
-        return samples.make(param, numbers(text, param.dtype, quoted(param.name)))
+        return numbers(text, param.dtype, quoted(param.name))
     path = str(Path(text[1:]).expanduser()) if text.startswith("@~/") else text[1:]  # no shell expands it here
     content = read_file(path)
     if content.startswith(np.lib.format.MAGIC_PREFIX) or path.lower().endswith(".npy"):
-        return samples.make(param, _from_npy(content, printable(path), param))
+        return _from_npy(content, printable(path))
     values = list(_from_table(decode(content), printable(path), param.dtype))
     if not values:
         raise ArgumentError(f"{printable(path)} holds no values")
-    return samples.make(param, values)
+    return values
 
 
 def numbers(text: str, dtype: DType, where: str) -> list[int | float]:
@@ -60,6 +61,8 @@ def number(text: str, dtype: DType, where: str) -> int | float:
         return float(value)
     if isinstance(value, float) and not _is_exactly_whole(text, value):
         raise ArgumentError(f"{where}: {quoted(text)} is not an exact integer, and the type is {dtype}")
+    if int(value) not in dtype.integers:
+        raise ArgumentError(f"{where}: {quoted(text)} does not fit in {dtype}")
     return int(value)
 
 
@@ -71,17 +74,14 @@ def _is_exactly_whole(text: str, value: float) -> bool:
         return False
 
 
-def _from_npy(content: bytes, path: str, param: Scalar | Array) -> Data:
+def _from_npy(content: bytes, path: str) -> Data:
     try:
         array: Data = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     except Exception as error:  # a damaged header raises almost anything
         raise ArgumentError(f"cannot read {path} as a .npy file: {printable(str(error))}") from None
-    if array.dtype.newbyteorder("=") != param.dtype.numpy_name:
-        raise ArgumentError(
-            f"{quoted(param.name)} is {param.dtype}, but {path} holds {printable(str(array.dtype))}: "
-            f"save it as {param.dtype.numpy_name}"
-        )
-    return array.ravel()
+    if array.dtype.str[1:] == "V2" and not array.dtype.names:  # the format has no name for bf16
+        return array.view(samples.numpy_type(dtypes.BF16))
+    return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
 def _from_table(text: str, path: str, dtype: DType) -> Iterator[int | float]:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +11,7 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
 from warpforth.frontend.source import SUFFIXES, decode, printable
+from warpforth.runtime.recipe import require_good_defines
 
 STANDARD_STREAM = "-"
 
@@ -23,8 +24,10 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == STANDARD_STREAM else path
 
 
-def analyse_file(path: str) -> Analysis:
-    return analyse(decode(read_bytes(path)), display_name(path))
+def analyse_file(path: str, defines: Mapping[str, str] | None = None) -> Analysis:
+    analysis = analyse(decode(read_bytes(path)), display_name(path), defines)
+    require_good_defines(analysis)
+    return analysis
 
 
 def sources(paths: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ import click
 
 import warpforth
 from warpforth.cli import console
+from warpforth.cli.bench import bench
 from warpforth.cli.check import check
 from warpforth.cli.compile import compile
 from warpforth.cli.doctor import doctor
@@ -13,7 +14,7 @@ from warpforth.cli.test import test
 from warpforth.cli.words import words
 
 
-@click.group(commands=[check, compile, run, test, fmt, words, doctor], context_settings=console.SETTINGS)
+@click.group(commands=[check, compile, run, test, bench, fmt, words, doctor], context_settings=console.SETTINGS)
 @click.version_option(warpforth.__version__, message="warpforth %(version)s")
 def commands() -> None:
     """GPU kernels in Forth.

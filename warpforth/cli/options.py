@@ -1,11 +1,15 @@
 """The options that several commands take."""
 
 import re
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from warpforth.limits import Dim3
 from warpforth.runtime.geometry import to_dim3
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def _extents(context: click.Context, option: click.Parameter, text: str | None) -> Dim3 | None:
@@ -17,6 +21,31 @@ def _extents(context: click.Context, option: click.Parameter, text: str | None) 
     return to_dim3("extent", list(map(int, parts)))
 
 
+def _defines(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    defines: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip():
+            raise click.BadParameter(f"{text!r} is not NAME=VALUE")
+        if name.strip().casefold() in map(str.casefold, defines):
+            raise click.BadParameter(f"{name.strip()!r} is given twice")
+        defines[name.strip()] = value
+    return defines
+
+
+def _define_option(metavar: str, help: str) -> Callable[[_Command], _Command]:
+    return click.option("-D", "--define", "defines", multiple=True, callback=_defines, metavar=metavar, help=help)
+
+
+defines = _define_option("NAME=VALUE", "Override a `const`, a `type` or a `hook`.")
+sweeps = _define_option("NAME=A,B,..", "Override a `const`, a `type` or a `hook` with each value in turn.")
+settings = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUES",
+    help="In place of a param's sample data: 1,2,3 or arange, ones, random, @file.npy or @file.csv.",
+)
 grid = click.option(
     "--grid", callback=_extents, metavar="X[,Y[,Z]]", help="Blocks in the grid. [default: the header's]"
 )

@@ -14,7 +14,7 @@ from warpforth.cli.compile import compile_file
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import count
 from warpforth.frontend.source import decode, quoted
-from warpforth.ir.types import Array, Scalar, Space
+from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
 
@@ -85,11 +85,9 @@ def _parse_param(spec: str, position: int) -> Data:
     match, name = _PARAM.fullmatch(spec), f"param {position}"
     if match is None:
         raise ArgumentError(f"--param takes i64[]:1,2,3, f64[]:1.5,2, i64:1 or f64:2.5, not {quoted(spec)}")
-    dtype = dtypes.DECLARABLE[match["dtype"]]
+    dtype = dtypes.ELEMENTS[match["dtype"]]
     values = data.numbers(match["values"], dtype, name)
-    return samples.make(
-        Array(name, dtype, len(values), Space.GLOBAL) if match["is_array"] else Scalar(name, dtype), values
-    )
+    return samples.make(name, dtype, (len(values),) if match["is_array"] else (), values)
 
 
 def _compile(file: str, name: str | None) -> Kernel:
@@ -105,9 +103,9 @@ def _padded(kernel: Kernel, given: Sequence[Data]) -> list[Data]:
     import numpy as np
 
     args = list(given)
-    for position, (param, array) in enumerate(zip(kernel.params, given, strict=False)):
-        if param.shape and array.ndim and len(array) < param.shape[0]:
-            args[position] = np.pad(array, (0, param.shape[0] - len(array)))
+    for position, (param, array) in enumerate(zip(kernel.header.params, given, strict=False)):
+        if isinstance(param, Array) and param.length and array.ndim and len(array) < param.length:
+            args[position] = np.pad(array, (0, param.length - len(array)))
     return args
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
 
-from warpforth.cli import console, files, options
+from warpforth.cli import console, files, options, trial
 from warpforth.cli.console import Status
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import count
@@ -18,7 +19,6 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.runtime.geometry import spelt
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.names import ParamNames
 from warpforth.runtime.records import LaunchResult
 
 if TYPE_CHECKING:
@@ -33,14 +33,9 @@ _VALUES_AT_EACH_END = 8
 @options.device
 @options.grid
 @options.block
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="NAME=VALUES",
-    help="In place of a param's sample data: 1,2,3 or arange, ones, random, @file.npy or @file.csv.",
-)
+@options.settings
 @click.option("--save", "saves", multiple=True, metavar="NAME=OUT.npy", help="Write an array after the run.")
+@options.defines
 @options.no_fma
 @options.timeout
 @options.as_json
@@ -51,50 +46,36 @@ def run(
     block: Dim3 | None,
     settings: Sequence[str],
     saves: Sequence[str],
+    defines: Mapping[str, str],
     no_fma: bool,
     timeout: float | None,
     as_json: bool,
 ) -> Status:
     """Run a kernel on its sample data, print what it writes, and compare that with `expect`. FILE may be `-`."""
-    analysis = files.analyse_file(file)
-    kernel, header = Kernel(analysis, fma=not no_fma), analysis.header
+    analysis, kernel, args = trial.prepare(files.analyse_file(file, defines), settings, fma=not no_fma)
     console.show(console.without_hints(kernel.diagnostics))
 
     import numpy as np
 
-    from warpforth.cli import data
     from warpforth.runtime import samples
 
-    given = {param.name: data.from_setting(param, text) for param, text in _assignments(kernel, "--set", settings)}
-    targets = list(_assignments(kernel, "--save", saves))
+    header = analysis.header
+    targets = list(trial.assignments(header, "--save", saves))
     _check_targets(targets, file)
-    args = samples.arguments(header, given)
-    result = kernel.launch(args, grid, block, device, timeout=timeout)
+    with console.output_as_errors() if as_json else nullcontext():
+        result = kernel.launch(args, grid, block, device, timeout=timeout)
     if not all(result.grid):
         click.echo("note: the grid is empty, so no thread ran. Does a scalar lack its `input`?", err=True)
     for param, path in targets:
         files.write_file(path, lambda stream: np.save(stream, args[param.name]))  # noqa: B023  (called at once)
-    mismatches = [] if given else list(samples.mismatches(header, args))
-    verdict = None if not header.expects else "skipped" if given else "failed" if mismatches else "passed"
+    mismatches = [] if settings else list(samples.mismatches(header, args))
+    verdict = None if not header.expects else "skipped" if settings else "failed" if mismatches else "passed"
     if as_json:
         click.echo(_as_json(kernel, result, args, verdict))
     else:
         _print(kernel, result, args, verdict)
     console.show(samples.diagnose(mismatch, analysis) for mismatch in mismatches)
     return Status.PROGRAM if mismatches else Status.FINE
-
-
-def _assignments(kernel: Kernel, option: str, texts: Sequence[str]) -> Iterator[tuple[Scalar | Array, str]]:
-    names, seen = ParamNames(kernel.name, kernel.header.params), set()
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise ArgumentError(f"{option} takes NAME={'VALUES' if option == '--set' else 'FILE'}, not {quoted(text)}")
-        param = kernel.header.params[names.position(name.strip())]
-        if param in seen and option == "--set":
-            raise ArgumentError(f"{quoted(param.name)} is set twice")
-        seen.add(param)
-        yield param, value
 
 
 def _check_targets(targets: Sequence[tuple[Scalar | Array, str]], source: str) -> None:
@@ -113,7 +94,9 @@ def _as_json(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], ver
     def spelling(value: float) -> float | str:
         return value if math.isfinite(value) else json.dumps(value)
 
-    outputs = {param.name: list(map(spelling, args[param.name].tolist())) for param in kernel.params if param.shape}
+    outputs = {
+        param.name: list(map(spelling, args[param.name].ravel().tolist())) for param in kernel.params if param.shape
+    }
     fields = {name: getattr(result, name) for name in ("device", "device_name", "grid", "block", "seconds")}
     return json.dumps({**fields, "outputs": outputs, "expect": verdict})
 
@@ -125,7 +108,7 @@ def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdi
     )
     for param in kernel.params:
         if param.is_written:
-            click.echo(f"{printable(param.name)} = {_abridged(args[param.name])}")
+            click.echo(f"{printable(param.name)} = {_abridged(args[param.name].ravel())}")
     if verdict == "skipped":
         click.echo("expect: skipped, because --set changed the sample data")
     elif verdict:
@@ -134,8 +117,10 @@ def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdi
 
 
 def _abridged(values: Data) -> str:
+    from warpforth.runtime.samples import shortest
+
     def listed(part: Data) -> str:
-        return " ".join(map(repr, part.tolist()))
+        return " ".join(map(repr, shortest(part)))
 
     if len(values) <= _MOST_VALUES_SHOWN:
         return listed(values)

@@ -1,7 +1,7 @@
 """`warpforth test`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -16,9 +16,12 @@ from warpforth.runtime.kernel import Kernel
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @options.device
+@options.defines
 @options.no_fma
 @options.timeout
-def test(paths: Sequence[str], device: str | None, no_fma: bool, timeout: float | None) -> Status:
+def test(
+    paths: Sequence[str], device: str | None, defines: Mapping[str, str], no_fma: bool, timeout: float | None
+) -> Status:
     """Run every kernel that has an `expect`. A file with errors fails, whether it has one or not."""
     from warpforth.runtime import devices
 
@@ -26,7 +29,7 @@ def test(paths: Sequence[str], device: str | None, no_fma: bool, timeout: float 
     status, tally = Status.FINE, Counter[str]()
     for path in files.sources(paths):
         try:
-            analysis = files.analyse_file(path)
+            analysis = files.analyse_file(path, defines)
             if not analysis.header.expects and not analysis.has_errors:
                 tally["without `expect`"] += 1
                 continue

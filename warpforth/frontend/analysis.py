@@ -1,14 +1,18 @@
 """Everything that is known about one text."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.diagnostics import Diagnostic, Fix, Related
+from warpforth.frontend.dictionary import Bodies, Entries
+from warpforth.frontend.expansion import Sizes
 from warpforth.frontend.header import Header
 from warpforth.frontend.lexer import Chunk, Layout, Span
 from warpforth.frontend.problems import SEVERITIES, Problem
 from warpforth.frontend.source import Region, Source
+from warpforth.frontend.steps import Binding
 from warpforth.frontend.unit import Unit
 
 
@@ -17,14 +21,36 @@ class Analysis:
     source: Source
     layout: Layout
     header: Header
-    definitions: list[Definition]
+    entries: Entries
     main: Unit
+    # All that it includes, directly or not. Where two define one name, the later has it.
+    libraries: list["Analysis"]
+    has_all_includes: bool
+    sizes: Sizes
     nesting: int  # after inlining
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem]
+    defines: Mapping[str, str] = field(default_factory=dict)
+    # Each of the user's files that was read for it, by the including file's name and the path that it spells.
+    included_files: Mapping[tuple[str, str], Source] = field(default_factory=dict)
+
+    @property
+    def definitions(self) -> list[Definition]:
+        return self.entries.definitions
 
     @property
     def units(self) -> list[Unit]:
         return [*(definition.unit for definition in self.definitions), self.main]
+
+    @cached_property
+    def exports(self) -> dict[str, Binding]:
+        """What a file that includes this one gets from it."""
+        return {key: self.entries.scope[key] for key in self.entries.names if key not in self.header.scope}
+
+    @cached_property
+    def bodies(self) -> Bodies:
+        """Of its own words."""
+        active = (hook.active for hook in self.entries.hooks)
+        return {each.word.identity: each for each in (*self.definitions, *active)}
 
     @property
     def has_errors(self) -> bool:
@@ -45,18 +71,40 @@ class Analysis:
     def position(self, span: Span) -> tuple[int, int]:
         return self.source.position(self.region(span).start)
 
+    @cached_property
+    def replacements(self) -> dict[Chunk, Source]:
+        """The caller's text for each hook, as a source of its own."""
+        given = [(hook.replacement, hook.name.text) for hook in self.header.hooks.values() if hook.replacement]
+        return {span.chunk: Source(span.chunk.text, f"<-D {name}>") for span, name in given}
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        """Every other text that its code comes from, by name."""
+        return {each.name: each for each in (*self.replacements.values(), *(lib.source for lib in self.libraries))}
+
+    def locate(self, span: Span) -> tuple[Source, int]:
+        """The text that a span is in, which may be a library's or a hook's replacement, and its offset there."""
+        if source := self.replacements.get(span.chunk):
+            return source, span.start
+        owner = next((each for each in (self, *self.libraries) if span.chunk in each._starts), self)
+        return owner.source, owner.region(span).start
+
     def place(self, span: Span) -> tuple[int, int, int, int]:
-        return *self.position(span), *self.source.position(self.region(span).end)
+        source, start = self.locate(span)
+        return *source.position(start), *source.position(start + span.end - span.start)
 
     def diagnostic(self, problem: Problem) -> Diagnostic:
+        source = self.locate(problem.span)[0]
+        labels = [label for label in problem.related if self.locate(label.span)[0] is source]
+        fixes = [fix for fix in problem.fixes if self.locate(fix.span)[0] is source]
         return Diagnostic(
             *self.place(problem.span),
             problem.code,
             SEVERITIES[problem.code],
             problem.message,
-            self.source,
+            source,
             problem.label,
-            tuple(Related(*self.place(label.span), label.text) for label in problem.related),
+            tuple(Related(*self.place(label.span), label.text) for label in labels),
             problem.help,
-            tuple(Fix(*self.place(fix.span), fix.title, fix.text) for fix in problem.fixes),
+            tuple(Fix(*self.place(fix.span), fix.title, fix.text) for fix in fixes),
         )

@@ -1,6 +1,6 @@
 """Checks one `: name ( in -- out ) body ;` against the names above it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from warpforth.frontend.steps import Binding
 from warpforth.frontend.summary import Output, Summary, UserWord
 from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_definition
+from warpforth.ir.types import Precision
 from warpforth.words import control
 
 
@@ -34,7 +35,7 @@ class Definition:
     declared: DeclaredEffect | None
 
 
-def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
+def check_definition(chunk: Chunk, scope: Mapping[str, Binding], precision: Precision, origin: str) -> Definition:
     colon, *tokens = chunk.tokens
     is_closed = bool(tokens) and tokens[-1].text == ";"
     tokens = tokens[:-1] if is_closed else tokens
@@ -47,9 +48,26 @@ def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
         if reason := why_not_a_name(name.text):
             problems.append(Problem("bad-definition", name, f"{quoted(name.text)} cannot name a word: {reason}"))
             name = None
+    definition = check_body(chunk, name, tokens, scope, precision, origin, is_closed=is_closed)
+    definition.problems[:0] = problems
+    return definition
+
+
+def check_body(
+    chunk: Chunk,
+    name: Token | None,
+    tokens: Sequence[Token],
+    scope: Mapping[str, Binding],
+    precision: Precision,
+    origin: str,
+    *,
+    is_closed: bool = True,
+    least_inputs: Sequence[str] = (),
+) -> Definition:
     declared = _declared_effect(tokens[0]) if tokens else None
     parsed = parse(tokens, scope, name)
-    unit = check_code(parsed, walk_definition(parsed.steps, declared.inputs if declared else ()))
+    unit = check_code(parsed, walk_definition(parsed.steps, declared.inputs if declared else least_inputs, precision))
+    problems = []
     summary = unit.summary if is_closed else None
     if is_closed:
         problems += unit.problems
@@ -62,7 +80,9 @@ def check_definition(chunk: Chunk, scope: Mapping[str, Binding]) -> Definition:
         else:
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
-    return Definition(chunk, name, unit, UserWord(name.text if name else "", summary), problems, is_closed, declared)
+    return Definition(
+        chunk, name, unit, UserWord(name.text if name else "", summary, origin), problems, is_closed, declared
+    )
 
 
 def _declared_effect(token: Token) -> DeclaredEffect | None:

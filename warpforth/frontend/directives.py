@@ -10,6 +10,11 @@ from warpforth.frontend.problems import Label, Problem, Replacement
 from warpforth.frontend.source import quoted
 
 _DOCUMENTATION = re.compile(r"\s(?:--|\\)(?!\S)")
+# A `--` in a hook's stack comment or locals, or in a quoted path, does not start the documentation.
+_ENCLOSED = {
+    "hook": re.compile(r"(?<!\S)(?:\(\s[^()]*\)|\{:?\s[^{}]*\})"),
+    "include": re.compile(r'"[^"]*"'),
+}
 
 
 class Syntax(NamedTuple):
@@ -19,13 +24,24 @@ class Syntax(NamedTuple):
 
 SYNTAX = {
     "kernel": Syntax(("NAME",), "Names the kernel. It is the first directive."),
-    "param": Syntax(("NAME", "i64|f64|i64[N]|f64[N]"), "Declares a scalar, or an array in global memory."),
-    "shared": Syntax(("NAME", "i64[N]|f64[N]"), "Declares an array in the block's shared memory."),
-    "grid": Syntax(("X [Y [Z]]",), "The default number of blocks, as Forth over numbers and scalar params."),
+    "precision": Syntax(
+        ("f32|f64", "[fast]"), "The width of every float on the stack. `f32 fast` allows a GPU's approximations."
+    ),
+    "include": Syntax(('NAME|"PATH"',), "Brings in the words of a standard library, or of a file beside this one."),
+    "const": Syntax(("NAME", "EXPR"), "A number that is known when compiling. A caller may override it."),
+    "type": Syntax(("NAME", "DTYPE"), "An element type that a caller may override, or that the arrays passed decide."),
+    "hook": Syntax(("NAME", "CODE"), "A word that a caller may replace by Forth of the same effect."),
+    "param": Syntax(("NAME", "DTYPE|DTYPE[DIMS]"), "Declares a scalar, or an array in global memory."),
+    "shared": Syntax(("NAME", "DTYPE[DIMS]"), "Declares an array in the block's shared memory."),
+    "private": Syntax(("NAME", "DTYPE[DIMS]"), "Declares an array for each thread, which starts as zeros."),
+    "assert": Syntax(("EXPR", "-- MESSAGE"), "A condition on constants and scalar params, checked before a launch."),
+    "grid": Syntax(("X [Y [Z]]",), "The default number of blocks, as Forth over constants and scalar params."),
     "block": Syntax(("X [Y [Z]] [fixed]",), "The default threads in a block. With `fixed`, no caller may change them."),
     "input": Syntax(("NAME", "VALUES|arange|ones|random"), "Sample data for a param. The rest is zero."),
     "expect": Syntax(("NAME", "VALUES"), "The array's leading values after a run on the sample data."),
 }
+# The first argument of each is a new name.
+DECLARING = ("const", "type", "hook", "param", "shared", "private")
 
 
 def usage(key: str) -> str:
@@ -53,6 +69,11 @@ class Directive(NamedTuple):
     def words(self) -> list[Token]:
         return [self.keyword, *self.arguments] if self.keyword else []
 
+    @property
+    def rest(self) -> Span:
+        """All that follows the keyword, comments too."""
+        return Span(self.span.chunk, self.keyword.end if self.keyword else self.span.end, self.span.end)
+
     def misspelt(self, message: str, token: Token, meant: Sequence[str], otherwise: str | None = None) -> HeaderError:
         problem = self.error(message, help=f"did you mean {quoted(meant[0])}?" if meant else otherwise).problem
         fixes = [Replacement(f"Change to {quoted(name)}", token, name, is_a_guess=True) for name in meant]
@@ -64,7 +85,9 @@ class Directive(NamedTuple):
 
 
 def split_directive(line: Token) -> Directive:
-    mark = _DOCUMENTATION.search(line.text, 2)
+    enclosed = _ENCLOSED.get("".join(line.text[2:].split(maxsplit=1)[:1]).casefold())
+    masked = enclosed.sub(lambda match: "_" * len(match[0]), line.text) if enclosed else line.text
+    mark = _DOCUMENTATION.search(masked, 2)
     code = line.text[: mark.start() if mark else None].rstrip()
     span = Span(line.chunk, line.start, line.start + len(code))
     tokens = tokens_within(Span(line.chunk, line.start + 2, span.end))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.summary import UserWord
 from warpforth.ir.nodes import Node, Value
+from warpforth.ir.types import Precision
 from warpforth.words.entry import Word
 
 # Stands for any value that an error hides.
@@ -81,11 +82,13 @@ class Snapshot(NamedTuple):
 class Trace:
     """The result of a walk."""
 
+    precision: Precision
     body: list[Node] = field(default_factory=list)
     inputs: list[Value] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
     # False if an error hides the depth at the end, and so `inputs` and `outputs` mean nothing.
     effect_is_known: bool = True
+    shows_stack: bool = False  # by a `.S`, here or in a callee
     # The word that reaches furthest into the caller's stack.
     deepest: Token | None = None
     # Values that stood below the inputs during the walk, and that the word never touched.

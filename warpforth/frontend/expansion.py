@@ -1,6 +1,6 @@
 """Holds a program to the limits on its size after inlining, without inlining it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth import limits
@@ -18,23 +18,26 @@ class Expansion(NamedTuple):
     culprit: Token | None = None
 
 
-def measure(definitions: Iterable[Definition], main: Parse) -> Expansion:
-    known: dict[str, Expansion] = {}
-    for definition in definitions:
-        if definition.name:
-            parse = definition.unit.parse
-            words, nesting, _ = _measure(parse, known)
-            # The code that an `EXIT` can skip is one more structure.
-            known[definition.name.key] = Expansion(min(words, limits.EXPANSION + 1), nesting + parse.has_exit)
-    return _measure(main, known)
+Sizes = dict[tuple[str, str], Expansion]  # by each word's identity
 
 
-def _measure(parse: Parse, known: dict[str, Expansion]) -> Expansion:
+def measure_words(definitions: Sequence[Definition], hooks: Sequence[Definition], included: Sizes) -> Sizes:
+    known = dict(included)
+    # A hook may stand between any two definitions, so each can add a round.
+    for definition in [*hooks, *definitions] * (len(hooks) + 1):
+        parse = definition.unit.parse
+        words, nesting, _ = measure(parse, known)
+        # The code that an `EXIT` can skip is one more structure.
+        known[definition.word.identity] = Expansion(min(words, limits.EXPANSION + 1), nesting + parse.has_exit)
+    return known
+
+
+def measure(parse: Parse, known: Sizes) -> Expansion:
     words, nesting, culprit = len(parse.steps), parse.nesting, None
     if words > limits.EXPANSION:
         culprit = parse.steps[limits.EXPANSION].token
-    for token, depth in parse.calls:
-        if callee := known.get(token.key):
+    for token, word, depth in parse.calls:
+        if callee := known.get(word.identity):
             words, nesting = words + callee.words, max(nesting, depth + callee.nesting)
             if culprit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
                 culprit = token

@@ -56,7 +56,7 @@ class OpenLoop:
 
 class Flow(Builder):
     def __init__(self, trace: Trace, stack: list[Value]) -> None:
-        super().__init__()
+        super().__init__(trace.precision)
         self.body = trace.body
         self.trace = trace
         self.stack = stack

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from warpforth import dtypes
+from warpforth.dtypes import I64, DType
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Branch, Call, Const, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Array, Basic, Space
@@ -18,7 +18,8 @@ class Plain(StrEnum):
     INT = "integer"
     FLOAT = "float"
     ZERO = "zero"  # a literal 0, which also serves as 0.0
-    CELL = "cell"
+    BITS = "bits"  # what `@` gives
+    CELL = "cell"  # anything: a mistake hides what
     OPAQUE = "integer or address"  # arithmetic on a cell
 
 
@@ -36,14 +37,21 @@ class Sum(NamedTuple):
     opaque: bool
 
 
-Alternative = Plain | Array | Input | Sum
+class Element(NamedTuple):
+    """Whatever the array holds that the caller makes this address point into."""
+
+    address: Input | Sum
+
+
+Alternative = Plain | Array | Input | Sum | Element
 Kind = frozenset[Alternative]
 
-INT, FLOAT, ZERO, CELL, OPAQUE = (frozenset[Alternative]({plain}) for plain in Plain)
+INT, FLOAT, ZERO, BITS, CELL, OPAQUE = (frozenset[Alternative]({plain}) for plain in Plain)
 _NOTHING: Kind = frozenset()
 _MOST_SUMS = 8
 # These may round or clamp an address.
 _ADJUSTING = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR, opcodes.ASHR, opcodes.MIN, opcodes.MAX)
+_LIKE_AN_OPERAND = {opcodes.LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
 
 
 def is_float(kind: Kind) -> bool:
@@ -57,7 +65,7 @@ def is_integer(kind: Kind) -> bool:
 
 def is_integral(kind: Kind) -> bool:
     """Certainly not a float."""
-    return not any(isinstance(each, Input) or each in (Plain.FLOAT, Plain.CELL) for each in kind)
+    return not any(isinstance(each, (Input, Element)) or each in (Plain.FLOAT, Plain.BITS, Plain.CELL) for each in kind)
 
 
 def is_mixed(kind: Kind) -> bool:
@@ -65,7 +73,7 @@ def is_mixed(kind: Kind) -> bool:
 
 
 def is_generic(kind: Kind) -> bool:
-    return any(isinstance(each, (Input, Sum)) for each in kind)
+    return any(isinstance(each, (Input, Sum, Element)) for each in kind)
 
 
 def arrays_of(kind: Kind) -> frozenset[Array]:
@@ -78,12 +86,29 @@ def space_of(kind: Kind) -> Space | None:
     return next((array.space for array in arrays_of(kind)), None)
 
 
+def dtype_of(kind: Kind) -> DType | None:
+    """The element type of the arrays that an address may point into, if they are known and agree."""
+    found = {array.dtype for array in arrays_of(kind)}
+    return found.pop() if len(found) == 1 else None
+
+
+def element_of(address: Kind) -> Kind:
+    def element(each: Alternative) -> Alternative:
+        if isinstance(each, Array):
+            return Plain.FLOAT if each.dtype.is_float else Plain.INT
+        return Element(each) if isinstance(each, (Input, Sum)) else Plain.CELL
+
+    return frozenset(map(element, address))
+
+
 def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
     """A callee's kind as its caller sees it. The last of `inputs` is the top of the stack."""
 
     def resolve(each: Alternative) -> Kind:
         if isinstance(each, Input):
             return inputs[-1 - each.depth]
+        if isinstance(each, Element):
+            return element_of(resolve(each.address))
         if not isinstance(each, Sum):
             return frozenset({each})
         total = OPAQUE if each.opaque else INT
@@ -118,8 +143,8 @@ def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alte
 def _as_sum(each: Alternative) -> Sum:
     if isinstance(each, Sum):
         return each
-    if isinstance(each, Plain):
-        return Sum(frozenset(), frozenset(), each in (Plain.CELL, Plain.OPAQUE))
+    if isinstance(each, (Plain, Element)):
+        return Sum(frozenset(), frozenset(), each in (Plain.BITS, Plain.CELL, Plain.OPAQUE))
     return Sum(frozenset({each}), frozenset(), False)
 
 
@@ -177,10 +202,16 @@ class Kinds:
             return _combine(self.of(op.args[0]), self.of(op.args[1]), subtract=opcode is opcodes.SUB)
         if opcode is opcodes.SELECT:
             return _bounded(self.of(op.args[1]) | self.of(op.args[2]))
-        if opcode is opcodes.ADDRESS:
+        if opcode in opcodes.ON_EITHER_KIND:
+            return _bounded(self.of(op.args[0]) | self.of(op.args[1]))
+        if opcode in _LIKE_AN_OPERAND:
+            return self.of(op.args[_LIKE_AN_OPERAND[opcode]])
+        if opcode is opcodes.ADDRESS or opcode is opcodes.INDEX:
             return frozenset({op.attribute})
-        if opcode is opcodes.LOAD and op.attribute.dtype is dtypes.I64:
-            return CELL
+        if opcode in opcodes.ACCESSES and op.attribute.dtype is None:
+            return element_of(self.of(op.args[-1]))
+        if opcode is opcodes.LOAD and op.attribute.dtype == I64:
+            return BITS
         if opcode is opcodes.LOAD or opcode is opcodes.PARAM:
             return FLOAT if op.attribute.dtype.is_float else INT
         if opcode in _ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):

@@ -40,6 +40,10 @@ class Span:
     start: int
     end: int
 
+    @property
+    def spelling(self) -> str:
+        return self.chunk.text[self.start : self.end]
+
     def to(self, last: Span) -> Span:
         return Span(self.chunk, self.start, last.end)
 
@@ -69,6 +73,11 @@ def tokens_within(span: Span) -> list[Token]:
         Token(span.chunk, match.start(), match.end(), _KINDS[match.lastgroup], match[0])
         for match in _TOKEN.finditer(span.chunk.text, span.start, span.end)
     ]
+
+
+def loose_text(text: str) -> Span:
+    """Forth that stands in no file."""
+    return Span(Chunk(text), 0, len(text))
 
 
 def is_unclosed_comment(token: Token) -> bool:

@@ -8,7 +8,7 @@ from warpforth.frontend.events import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of
 from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk
-from warpforth.ir.types import Register
+from warpforth.ir.types import LANE, WARP_ID, Array, Register
 
 _MOST_TERMS = 16
 # What a value depends on, where that cannot be told.
@@ -29,6 +29,12 @@ class Linear(NamedTuple):
     # The terms that count up from 0 (see `counts_up`) and that have a say in this, linearly or not.
     depends: frozenset[Hashable] = frozenset()
 
+    @property
+    def array(self) -> Array | None:
+        """The one that this is an address into."""
+        arrays = [term for term in self.terms if isinstance(term, Array)]
+        return arrays[0] if len(arrays) == 1 and self.terms[arrays[0]] == 1 else None
+
     def plus(self, other: "Linear", factor: int = 1) -> "Linear":
         terms = dict(self.terms)
         for term, coefficient in other.terms.items():
@@ -43,6 +49,15 @@ _ZERO = Linear(0, {})
 def counts_up(term: Hashable) -> bool:
     """Whether the term is 0 for the first thread or iteration, and grows from there."""
     return isinstance(term, (Loop, BlockStart)) or (isinstance(term, Register) and term.name in ("tid", "bid"))
+
+
+def _element_address(array: Array, indices: list[Linear]) -> Linear | None:
+    position = indices[0]
+    for extent, index in zip(array.shape[1:], indices[1:], strict=True):
+        if not isinstance(extent, int):
+            return None
+        position = index.plus(position, extent)
+    return Linear(0, {array: 1}).plus(position, array.dtype.size)
 
 
 class LinearForms:
@@ -67,6 +82,8 @@ class LinearForms:
 
     def _of_op(self, op: Op) -> Linear:
         opcode = op.opcode
+        if opcode is opcodes.REGISTER and op.attribute in (LANE, WARP_ID):
+            return Linear(0, {op.attribute: 1}, frozenset({ANYTHING}))  # a test of one may single out any threads
         if opcode in (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS):
             return Linear(0, {op.attribute: 1}, frozenset({op.attribute} if counts_up(op.attribute) else ()))
         args = [self.of(arg) for arg in op.args]
@@ -75,6 +92,10 @@ class LinearForms:
         if opcode is opcodes.SHL and not args[1].terms and 0 <= args[1].constant < 64:
             return _ZERO.plus(args[0], 1 << args[1].constant)
         depends = frozenset[Hashable]().union(*(arg.depends for arg in args))
+        if opcode is opcodes.ADVANCE and (array := args[0].array):
+            return args[0].plus(args[1], array.dtype.size)
+        if opcode is opcodes.INDEX and (address := _element_address(op.attribute, args)):
+            return address
         if opcode is opcodes.MUL:
             for scaled, factor in (args, reversed(args)):
                 if not factor.terms:

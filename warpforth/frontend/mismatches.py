@@ -1,14 +1,18 @@
-"""The `type-mismatch` and `address-space` warnings, and the demands that carry them across calls."""
+"""`type-mismatch`, `address-space` and `unknown-array`, and the demands that carry them across calls."""
 
 from collections.abc import Iterator, Sequence
 
+from warpforth import limits
 from warpforth.frontend.events import Merge, Trace, Use
 from warpforth.frontend.kinds import (
     ZERO,
+    Element,
     Input,
     Kind,
     Kinds,
+    Plain,
     arrays_of,
+    dtype_of,
     is_float,
     is_generic,
     is_integer,
@@ -22,28 +26,51 @@ from warpforth.frontend.problems import Label, Problem, Replacement, one_of
 from warpforth.frontend.source import quoted
 from warpforth.frontend.summary import Demand, UserWord
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Value, integer_of, is_op
-from warpforth.ir.types import Array, Space
-from warpforth.words.entry import Need, Primitive, Word
+from warpforth.ir.nodes import Op, Value, integer_of, is_op
+from warpforth.ir.types import Array, Precision, Space
+from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, Word
 
 _MOST_DEMANDS = 256
-_SPACES = {Need.GLOBAL_ADDRESS: Space.GLOBAL, Need.SHARED_ADDRESS: Space.SHARED, Need.ADDRESS: None}
+# A private array has no spelling of its own, and takes the plain one.
+_SPACES: dict[Need | None, tuple[Space, ...]] = {
+    Need.GLOBAL_ADDRESS: (Space.GLOBAL, Space.PRIVATE),
+    Need.SHARED_ADDRESS: (Space.SHARED,),
+    Need.ADDRESS: tuple(Space),
+}
 _WANTED = {Need.INTEGER: "an integer", Need.NUMBER: "an integer", Need.FLOAT: "a float"}
+_MERGING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
+_KEEP_THE_ARRAY = "start from an array's name or `X[]`, and only add to that; or use a word with a type, such as `F32@`"
 
 
-def _objection(kind: Kind, need: Need | None) -> str | None:
-    """The code of the warning, if a value of this kind will not do."""
+def _objection(kind: Kind, need: Need | None, precision: Precision) -> str | None:
+    """The code of the diagnostic, if a value of this kind will not do."""
     if need is None:
         wrong = is_mixed(kind)
     elif need is Need.FLOAT:
-        wrong = is_integral(kind) and kind != ZERO
+        wrong = (is_integral(kind) and kind != ZERO) or (precision.is_single and Plain.BITS in kind)
+    elif need in ELEMENTS_AT_ONCE:
+        if dtype := dtype_of(kind):
+            return "limit-exceeded" if dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS else None
+        return None if is_generic(kind) or Plain.CELL in kind else "unknown-array"
     elif need in _SPACES:
-        if (_SPACES[need] and space_of(kind) not in (None, _SPACES[need])) or _is_in_either_space(kind):
+        if space_of(kind) not in (None, *_SPACES[need]) or _is_in_either_space(kind):
             return "address-space"
         wrong = is_float(kind) or is_integer(kind)
+    elif need in (Need.ANY, Need.ELEMENT):
+        wrong = False
     else:
-        wrong = need is not Need.ANY and (is_float(kind) or (need is Need.NUMBER and bool(arrays_of(kind))))
+        wrong = is_float(kind) or (need is Need.NUMBER and bool(arrays_of(kind)))
     return "type-mismatch" if wrong else None
+
+
+def _settled(demand: Demand) -> Demand:
+    """Once an address's array is known, so is what must be stored through it."""
+    if demand.need is not Need.ELEMENT or is_generic(demand.address):
+        return demand
+    dtype = dtype_of(demand.address)
+    return Demand(
+        demand.kind, Need.ANY if dtype is None else Need.FLOAT if dtype.is_float else Need.INTEGER, demand.word
+    )
 
 
 def _is_in_either_space(kind: Kind) -> bool:
@@ -52,24 +79,41 @@ def _is_in_either_space(kind: Kind) -> bool:
 
 def _described(kind: Kind) -> str:
     if _is_in_either_space(kind):
-        return "one that is global on some paths and shared on others"
+        first, second, *_ = sorted({each.space for each in kind if isinstance(each, Array)})
+        return f"one that is {first} on some paths and {second} on others"
     if arrays := arrays_of(kind):
         names = one_of(sorted(quoted(array.name) for array in arrays))
         return f"an address in the {space_of(kind)} array {names}"
-    return "a float" if is_float(kind) else "an integer"
+    return "a float" if is_float(kind) else "a 64-bit cell" if Plain.BITS in kind else "an integer"
 
 
 def _complaint(word: str, kind: Kind, need: Need | None) -> str:
     if need is None:
         return f"an integer and a float meet at {word}"
-    wanted = f"a {need}" if _SPACES.get(need) and arrays_of(kind) else _WANTED.get(need, "an address")
-    return f"{word} needs {wanted}, but gets {_described(kind)}"
+    if need in ELEMENTS_AT_ONCE:
+        return _complaint_of_array(word, kind, ELEMENTS_AT_ONCE[need])
+    wanted = f"a {need}" if need in _SPACES and need is not Need.ADDRESS and arrays_of(kind) else _WANTED.get(need)
+    return f"{word} needs {wanted or 'an address'}, but gets {_described(kind)}"
+
+
+def _complaint_of_array(word: str, kind: Kind, elements: int) -> str:
+    if dtype := dtype_of(kind):
+        return (
+            f"{word} would move {elements} of {dtype}, which is {elements * dtype.size} bytes, "
+            f"and an access has at most {limits.WIDEST_ACCESS}"
+        )
+    if arrays := arrays_of(kind):
+        choices = one_of(sorted(f"{quoted(array.name)} ({array.dtype})" for array in arrays))
+        return f"{word} needs one element type, but its address may be in {choices}"
+    is_described = is_float(kind) or is_integer(kind) or _is_in_either_space(kind)
+    found = _described(kind) if is_described else "one whose array cannot be told"
+    return f"{word} needs an address into a known array, but gets {found}"
 
 
 class Mismatches:
     def __init__(self, trace: Trace, kinds: Kinds) -> None:
         self.problems: list[Problem] = []
-        self.demands: dict[tuple[Kind, Need | None], Demand] = {}
+        self.demands: dict[Demand, Demand] = {}
         # Values whose kind comes of a mistake that has been reported.
         self.suspect: set[Value] = set()
         self._trace = trace
@@ -81,32 +125,37 @@ class Mismatches:
                 self._check_call(event, event.word)
             else:
                 self._check_use(event, event.word)
-                if event.results and is_op(event.results[0], opcodes.SELECT):
+                if event.results and isinstance(event.results[0], Op) and event.results[0].opcode in _MERGING:
                     self._check_merge(Merge(event.token, event.results[0], event.args[:2], is_loop=False))
 
     def _is_suspect(self, value: Value) -> bool:
         return bool(self.suspect) and self._trace.resolve(value) in self.suspect
 
-    def _defer(self, kind: Kind, need: Need | None, word: str) -> None:
-        if not is_generic(kind) or need is Need.ANY or len(self.demands) >= _MOST_DEMANDS:
+    def _defer(self, demand: Demand) -> None:
+        kind, need = demand.kind, demand.need
+        if need is Need.ANY or len(self.demands) >= _MOST_DEMANDS or not is_generic(kind | demand.address):
             return
-        if need is Need.INTEGER and not any(isinstance(each, Input) for each in kind):
+        if need is Need.INTEGER and not any(isinstance(each, (Input, Element)) for each in kind):
             return
         if need is not None or len(kind) > 1:
-            self.demands.setdefault((kind, need), Demand(kind, need, word))
+            self.demands.setdefault(demand._replace(word=""), demand)
 
     def _check_use(self, use: Use, word: Word) -> None:
         needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(use.args)
-        for arg, need in zip(reversed(use.args), reversed(needs), strict=True):
-            kind = self._kinds.of(arg)
-            if self._is_suspect(arg):
+        pairs = list(zip(reversed(use.args), reversed(needs), strict=True))
+        # An error comes first, and is given even if a warning has led to it: otherwise compiling would fail later.
+        for arg, need in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
+            demand = Demand(self._kinds.of(arg), need, word.name)
+            if need is Need.ELEMENT:
+                demand = _settled(demand._replace(address=self._kinds.of(use.args[-1])))
+            if self._is_suspect(arg) and need not in ELEMENTS_AT_ONCE:
                 self.suspect.update(r for r in use.results if is_op(r, opcodes.ADD) or is_op(r, opcodes.SUB))
-            elif code := _objection(kind, need):
-                self._report_use(code, use, word, arg, need)
+            elif demand.need and (code := _objection(demand.kind, demand.need, self._trace.precision)):
+                self._report_use(code, use, word, arg, demand.need)
                 self.suspect.update(use.results)
                 return
             else:
-                self._defer(kind, need, word.name)
+                self._defer(demand)
 
     def _report_use(self, code: str, use: Use, word: Word, arg: Value, need: Need) -> None:
         kinds = [self._kinds.of(each) for each in use.args]
@@ -117,7 +166,14 @@ class Mismatches:
         if _is_in_either_space(kind):
             note = "an access has one space: make it inside each path"
         elif code == "address-space":
-            note, fixes = f"write `{counterpart}`", other_word
+            note, fixes = f"write `{counterpart}`" if counterpart else word.description, other_word
+        elif code == "limit-exceeded":
+            note = "move fewer elements at a time"
+        elif code == "unknown-array":
+            swapped = len(kinds) > 1 and arrays_of(kinds[0] if arg is use.args[-1] else kinds[-1])
+            note = f"its effect is `( {word.effect} )`" if swapped else _KEEP_THE_ARRAY
+        elif need is Need.FLOAT and Plain.BITS in kind:
+            note = "`@` moves 64 bits, and a float now has 32: load it with `[]@` or `F@`, or use `BITS>F`"
         elif need in _SPACES:
             swapped = len(kinds) == 2 and arrays_of(kinds[0])
             note = "the address goes on top: `value address !`" if swapped else "add it to an array's address"
@@ -125,6 +181,8 @@ class Mismatches:
             note, fixes = f"for floats, write `{counterpart}`", other_word
         elif is_float(kind):
             note = "its bits would be read as an integer: convert it with `F>S`"
+        elif need is Need.NUMBER and not (isinstance(word, Primitive) and word.pure):
+            note = "it takes an index, which counts elements"
         elif need is Need.NUMBER:
             note = "scale the index, then add the address: `index CELLS ARRAY +`"
         elif counterpart and len(use.results) == 1 and all(map(is_integral, kinds)):
@@ -139,20 +197,22 @@ class Mismatches:
 
     def _check_call(self, use: Use, word: UserWord) -> None:
         assert word.summary
+        demands = sorted(word.summary.demands, key=lambda demand: demand.need not in ELEMENTS_AT_ONCE)
         if any(map(self._is_suspect, use.args)):
             self.suspect.update(use.results)
-            return
+            demands = [demand for demand in demands if demand.need in ELEMENTS_AT_ONCE]
         inputs = [self._kinds.of(arg) for arg in use.args]
-        for demand in word.summary.demands:
-            kind = substitute(demand.kind, inputs)
+        for inner in demands:
+            kind = substitute(inner.kind, inputs)
+            demand = _settled(Demand(kind, inner.need, inner.word, substitute(inner.address, inputs)))
             if demand.need is None and any(map(is_mixed, inputs)):
                 continue
-            if code := _objection(kind, demand.need):
+            if code := _objection(kind, demand.need, self._trace.precision):
                 message = f"inside {quoted(word.name)}, {_complaint(quoted(demand.word), kind, demand.need)}"
                 self.problems.append(Problem(code, use.token, message))
                 self.suspect.update(use.results)
                 return
-            self._defer(kind, demand.need, demand.word)
+            self._defer(demand)
 
     def _check_merge(self, merge: Merge) -> None:
         kind = self._kinds.of(merge.value)
@@ -161,7 +221,7 @@ class Mismatches:
         if any(map(self._is_suspect, merge.incoming)):
             self.suspect.add(merge.value)
         elif not is_mixed(kind):
-            self._defer(kind, None, merge.token.text.upper())
+            self._defer(Demand(kind, None, merge.token.text.upper()))
         elif not any(is_mixed(self._kinds.of(value)) for value in causes):
             literals = [(self._literal(value), self._kinds.of(value)) for value in merge.incoming]
             related = [Label(token, f"this is {_described(kind)}") for token, kind in literals if token]

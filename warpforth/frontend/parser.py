@@ -10,7 +10,7 @@ from warpforth.frontend.lexer import Span, Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.problems import Label, Problem, Replacement, nearest
 from warpforth.frontend.source import has_undecoded_bytes, quoted
-from warpforth.frontend.steps import Assignment, Binding, Gap, Local, Locals, Meaning, Step
+from warpforth.frontend.steps import Assignment, Binding, Constant, Gap, Local, Locals, Meaning, Naming, Step
 from warpforth.frontend.structure import Structure
 from warpforth.frontend.summary import UserWord
 from warpforth.ir.types import Array, Scalar
@@ -33,14 +33,18 @@ class Parse:
     # What the parse relied on: each name that the scope had, and each that it lacked.
     found: dict[str, Binding] = field(default_factory=dict)
     missing: set[str] = field(default_factory=set)
-    # Each use of one of the file's words, with the number of structures around it.
-    calls: list[tuple[Token, int]] = field(default_factory=list)
+    # Each use of a word that is not built in, with the number of structures around it.
+    calls: list[tuple[Token, UserWord, int]] = field(default_factory=list)
     structures: list[list[Token]] = field(default_factory=list)
     # Where a structure is still open, steps that let an editor show the stack inside it.
     as_if_closed: list[Step] | None = None
     is_balanced: bool = True  # whether every control word has its partners
     nesting: int = 0
     has_exit: bool = False
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(isinstance(meaning, Gap) for _, meaning in self.steps)
 
     def holds_in(self, scope: Mapping[str, Binding]) -> bool:
         return self.found.items() <= scope.items() and scope.keys().isdisjoint(self.missing)
@@ -54,7 +58,13 @@ def why_not_a_name(text: str) -> str | None:
     return "it is a number" if is_number(text) else None
 
 
+def name_after(tokens: Sequence[Token], position: int) -> Token | None:
+    name = tokens[position + 1] if position + 1 < len(tokens) else None
+    return name if name and name.kind is TokenKind.WORD and name.chunk is tokens[position].chunk else None
+
+
 def parse(tokens: Sequence[Token], scope: Mapping[str, Binding], own_name: Token | None = None) -> Parse:
+    """`own_name` is that of the definition or hook whose body this is."""
     return _Parser(scope, own_name).parse(tokens)
 
 
@@ -75,13 +85,14 @@ class _Parser:
                 self._check_comment(token)
             elif token.text in control.LOCALS:
                 position = self._read_locals(tokens, position)
-            elif token.key == "to" and "to" not in self._structure.locals and not self._look_up("to"):
-                position = self._read_assignment(tokens, position)
+            elif (key := token.key) in ("to", "constant") and not (key in self._structure.locals or self._look_up(key)):
+                position = (self._read_assignment if key == "to" else self._read_naming)(tokens, position)
             else:
                 unknown = len(result.unknown)
                 self._read_word(token)
                 if len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
+        self._check_unrolling()
         result.as_if_closed = self._structure.as_if_closed()
         unpaired = self._structure.finish()
         result.structures, result.is_balanced = self._structure.groups, not unpaired
@@ -106,6 +117,15 @@ class _Parser:
             operands = line[:1]
         self._result.excuses[word] = {token.key.strip("{}") for token in (word, *operands)}
         return position + len(operands)
+
+    def _check_unrolling(self) -> None:
+        steps = self._result.steps
+        for position in [n for n, step in enumerate(steps) if step.meaning is control.UNROLL]:
+            following = [step.meaning for step in steps[position + 1 : position + 2]]
+            if not any(each is Gap.EFFECT or each in control.COUNTED for each in following):
+                message = "`UNROLL` must stand straight before a `DO`, `?DO` or `+DO`"
+                note = "it comes after the bounds: `limit start UNROLL DO`"
+                self._result.problems.append(Problem("bad-control-flow", steps[position].token, message, help=note))
 
     def _has_misspelt_control_word(self) -> bool:
         keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
@@ -148,7 +168,7 @@ class _Parser:
             self._check_shadowing(token, meaning)
         elif meaning := self._look_up(key):
             if isinstance(meaning, UserWord):
-                self._result.calls.append((token, self._structure.depth))
+                self._result.calls.append((token, meaning, self._structure.depth))
         elif meaning := VOCABULARY.get(key):
             if meaning in _STRUCTURAL:
                 self._result.has_exit |= meaning is control.EXIT
@@ -156,6 +176,7 @@ class _Parser:
             if meaning in control.SYNTAX:
                 opener = next((each for each, closer in control.LOCALS.items() if closer == token.text), ":")
                 message = f"this `{token.text}` has no `{opener}`"
+                message = "a definition cannot start here" if token.text == ":" else message
                 return self._report(Problem("bad-definition", token, message), Gap.EFFECT, token)
         else:
             return self._read_number(token)
@@ -187,10 +208,10 @@ class _Parser:
         if local in self._shadowing:
             return
         hidden, index_depth = self._look_up(token.key), _INDEX_DEPTHS.get(token.key)
-        if isinstance(hidden, (Scalar, Array)):
+        if isinstance(hidden, (Scalar, Array, Constant)):
             if token.text != hidden.name or token.text == local.token.text:
                 return
-            what = f"the header's {quoted(hidden.name)}"
+            what = ("the constant " if isinstance(hidden, Constant) else "the header's ") + quoted(hidden.name)
         elif hidden is None and index_depth and len(self._structure.counted_loops) >= index_depth:
             what = f"the loop index `{token.text.upper()}`"
         else:
@@ -208,9 +229,8 @@ class _Parser:
 
     def _read_assignment(self, tokens: Sequence[Token], position: int) -> int:
         """Reads from just after a `TO`, and returns the position after its name."""
-        word = tokens[position - 1]
-        name = next(iter(tokens[position : position + 1]), None)
-        if name is None or name.kind is not TokenKind.WORD or name.chunk is not word.chunk:
+        word, name = tokens[position - 1], name_after(tokens, position - 1)
+        if name is None:
             self._report(Problem("bad-definition", word, "`TO` needs the name of a local after it"), Gap.EFFECT, word)
             return position
         if local := self._structure.locals.get(name.key):
@@ -223,6 +243,26 @@ class _Parser:
             )
         else:
             self._read_number(name)  # which reports it as unknown
+        return position + 1
+
+    def _read_naming(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a `CONSTANT`, and returns the position after its name."""
+        word, name = tokens[position - 1], name_after(tokens, position - 1)
+        if name is None:
+            self._report(Problem("bad-definition", word, "`CONSTANT` needs a name after it"), Gap.EFFECT, word)
+            return position
+        if reason := why_not_a_name(name.text):
+            problem = Problem("bad-definition", name, f"{quoted(name.text)} cannot name a constant: {reason}")
+            self._report(problem, Gap.EFFECT, word)
+        elif self._own_name or self._structure.depth:
+            note = "move it to the top level, or use a local: `{ name }`"
+            message = f"a `CONSTANT` cannot stand inside a {'definition' if self._own_name else 'control structure'}"
+            self._result.problems.append(Problem("bad-definition", word, message, help=note))
+            local = Local(name)
+            self._structure.locals = self._structure.locals | {name.key: local}
+            self._result.steps.append(Step(word, Locals([local], 0, [])))
+        else:
+            self._result.steps.append(Step(word, Naming(name)))
         return position + 1
 
     def _read_locals(self, tokens: Sequence[Token], position: int) -> int:

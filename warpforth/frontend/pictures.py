@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.frontend.events import Trace, Use
-from warpforth.frontend.kinds import Alternative, Input, Kinds, Plain, Sum
+from warpforth.frontend.kinds import Alternative, Element, Input, Kinds, Plain, Sum
 from warpforth.frontend.source import printable
 from warpforth.frontend.summary import Demand
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Value, is_op
 from warpforth.ir.types import Array
 from warpforth.words import VOCABULARY
-from warpforth.words.entry import Need
+from warpforth.words.entry import ELEMENTS_AT_ONCE, Need
 
 _MOST_SLOTS = 8
 
@@ -21,6 +21,7 @@ _LETTERS: dict[Need | None, str] = {
     Need.GLOBAL_ADDRESS: "addr",
     Need.SHARED_ADDRESS: "addr",
     Need.ADDRESS: "addr",
+    **dict.fromkeys(ELEMENTS_AT_ONCE, "addr"),
 }
 
 
@@ -38,7 +39,7 @@ def _input_letters(demands: Iterable[Demand]) -> dict[int, str]:
     # `+` takes an integer or an address, so it has the last say.
     for demand in sorted(demands, key=lambda demand: (demand.need is Need.INTEGER, demand.need is not Need.NUMBER)):
         letter = _LETTERS.get(demand.need, "n")
-        for each in demand.kind if demand.need else ():
+        for each in demand.kind if demand.need not in (None, Need.ELEMENT) else ():
             terms = each.plus if isinstance(each, Sum) else {each}
             if any(isinstance(term, Array) for term in terms):
                 continue
@@ -79,7 +80,9 @@ class Pictures:
         if isinstance(alternative, Sum):
             added, taken = ({self._letter(term) for term in terms} for terms in (alternative.plus, alternative.minus))
             return "addr" if "addr" in added - taken else "x" if "x" in added else "n"
-        return "addr" if isinstance(alternative, Array) else {Plain.FLOAT: "f", Plain.CELL: "x"}.get(alternative, "n")
+        if isinstance(alternative, Element) or alternative in (Plain.BITS, Plain.CELL):
+            return "x"
+        return "addr" if isinstance(alternative, Array) else "f" if alternative is Plain.FLOAT else "n"
 
     def visible(self, stack: Sequence[Value]) -> list[Value]:
         """Leaves out what stood below a word's inputs."""

@@ -24,6 +24,7 @@ SEVERITIES = {
     "unknown-word": Severity.ERROR,
     "bad-control-flow": Severity.ERROR,
     "bad-definition": Severity.ERROR,
+    "unknown-array": Severity.ERROR,
     "bad-header": Severity.ERROR,
     "bad-literal": Severity.ERROR,
     "limit-exceeded": Severity.ERROR,

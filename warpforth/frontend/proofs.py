@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from warpforth import dtypes
+from warpforth import dtypes, limits
 from warpforth.frontend.events import Trace
 from warpforth.frontend.linear import ANYTHING, Linear, LinearForms, counts_up
 from warpforth.frontend.problems import Label, Problem, count
@@ -12,7 +12,7 @@ from warpforth.frontend.source import quoted
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of, has_early_exit
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Node, Op, Value
-from warpforth.ir.types import Array
+from warpforth.ir.types import Array, Scalar
 
 _ORDERINGS = (opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE)
 
@@ -39,8 +39,11 @@ class Proofs:
         """Visits only what a constant condition does not rule out."""
         for node in body:
             if isinstance(node, Op):
-                if node.opcode is opcodes.LOAD or node.opcode is opcodes.STORE:
-                    self._check_access(node)
+                if node.opcode is opcodes.INDEX:
+                    self._check_indices(node, node.attribute)
+                elif node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC:
+                    for address in node.args if node.opcode is opcodes.COPY_ASYNC else node.args[-1:]:
+                        self._check_access(node, self._trace.resolve(address))
             elif isinstance(node, Block):
                 if not self._visit_block(node):
                     return
@@ -122,19 +125,36 @@ class Proofs:
                 )
             )
 
-    def _check_access(self, access: Op) -> None:
-        address = self._trace.resolve(access.args[-1])
+    def _check_indices(self, address: Op, array: Array) -> None:
+        for axis, (index, extent) in enumerate(zip(map(self._forms.of, address.args), array.shape, strict=True)):
+            reach: int | str | None = self._stray(index, extent - 1 if isinstance(extent, int) else math.inf)
+            if isinstance(extent, Scalar) and index.terms == {extent: 1} and index.constant >= 0:
+                reach = quoted(f"{extent.name} {index.constant} +" if index.constant else extent.name)
+            if reach is not None:
+                self._blamed.add(address)
+                along = f" in dimension {axis + 1}" if len(array.shape) > 1 else ""
+                message = f"{quoted(address.site.text)} reaches index {reach}{along} of {quoted(array.name)}"
+                note = "an index runs from 0 up to, but not including, its dimension"
+                self.problems.append(
+                    Problem("out-of-bounds", address.site, f"{message}, which is {array.spelt_type}", help=note)
+                )
+                return
+
+    def _check_access(self, access: Op, address: Value) -> None:
         form = self._forms.of(address)
-        arrays = [term for term in form.terms if isinstance(term, Array)]
-        if len(arrays) != 1 or form.terms[arrays[0]] != 1 or address in self._blamed:
+        if (array := form.array) is None or address in self._blamed:
             return
-        offset = form.plus(Linear(0, {arrays[0]: 1}), -1)
-        if problem := self._misaligned(access, arrays[0], offset) or self._out_of_bounds(access, arrays[0], offset):
+        offset = form.plus(Linear(0, {array: 1}), -1)
+        width = (access.attribute.dtype or array.dtype).size * access.attribute.elements
+        if width > limits.WIDEST_ACCESS:
+            return
+        if problem := self._misaligned(access, array, offset, width) or self._out_of_bounds(
+            access, array, offset, width
+        ):
             self._blamed.add(address)
             self.problems.append(problem)
 
-    def _misaligned(self, access: Op, array: Array, offset: Linear) -> Problem | None:
-        size = access.attribute.dtype.size
+    def _misaligned(self, access: Op, array: Array, offset: Linear, size: int) -> Problem | None:
         uneven = [term for term, factor in offset.terms.items() if factor % size]
         if uneven:
             others = frozenset[Hashable]().union(*map(self._depends, uneven))
@@ -153,33 +173,42 @@ class Proofs:
             how = f"is {count(offset.constant % size, 'byte')} past a multiple of {size} in"
         else:
             return None
-        scaling = "CELLS" if size == dtypes.CELL_BYTES else f"{size} *"
+        note = f"addresses count bytes: scale the index with `{'CELLS' if size == dtypes.CELL_BYTES else f'{size} *'}`"
+        if access.attribute.elements > 1:
+            note = f"a wide access starts at an index that is a multiple of {max(size // array.dtype.size, 1)}"
         return Problem(
             "misaligned",
             access.site,
             f"{quoted(access.site.text)} needs an address aligned to {size} bytes, but this one {how} "
             f"{quoted(array.name)}",
-            help=f"addresses count bytes: scale the index with `{scaling}`",
+            help=note,
         )
 
-    def _out_of_bounds(self, access: Op, array: Array, offset: Linear) -> Problem | None:
-        if not all(map(counts_up, offset.terms)):
+    def _out_of_bounds(self, access: Op, array: Array, offset: Linear, width: int) -> Problem | None:
+        length = array.length
+        reach = self._stray(offset, math.inf if length is None else array.size - width)
+        if reach is None:
+            return None
+        element = reach // array.dtype.size if reach < 0 else max(reach // array.dtype.size, length or 0)
+        message = f"{quoted(access.site.text)} reaches element {element:,} of {quoted(array.name)}"
+        if not length:
+            return Problem("out-of-bounds", access.site, message, help="the elements are numbered from 0")
+        note = f"the elements are numbered from 0 to {length - 1:,}"
+        return Problem("out-of-bounds", access.site, f"{message}, which has {count(length, 'element')}", help=note)
+
+    def _stray(self, form: Linear, highest: float) -> int | None:
+        """A value outside 0 to `highest` that the form is sure to take."""
+        if not all(map(counts_up, form.terms)):
             return None
         for direction in (-1, 1):
-            # The furthest that the offset is sure to get this way.
-            reach = offset.constant
-            for term, factor in offset.terms.items():
+            # The furthest that it is sure to get this way.
+            reach = form.constant
+            for term, factor in form.terms.items():
                 if not self._is_guarded(term):
                     reach += factor * (self._iterations.get(term, 1) - 1) if factor * direction > 0 else 0
                 elif factor * direction < 0:
                     break
             else:
-                if reach < 0 if direction < 0 else reach + access.attribute.dtype.size > array.size:
-                    return Problem(
-                        "out-of-bounds",
-                        access.site,
-                        f"{quoted(access.site.text)} reaches element {reach // array.dtype.size:,} of "
-                        f"{quoted(array.name)}, which has {count(array.length, 'element')}",
-                        help=f"the elements are numbered from 0 to {array.length - 1:,}",
-                    )
+                if reach < 0 if direction < 0 else reach > highest:
+                    return reach
         return None

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.frontend.directives import Directive, HeaderError
 from warpforth.frontend.lexer import Token
@@ -24,7 +25,7 @@ class Sample:
     tokens: list[Token] = field(default_factory=list)
     pattern: str | None = None
 
-    def extend(self, directive: Directive, param: Scalar | Array) -> None:
+    def extend(self, directive: Directive, param: Scalar | Array, *, may_cut: bool) -> None:
         given = directive.arguments[1:]
         if not given:
             raise directive.error(f"this gives no values for {quoted(param.name)}")
@@ -36,7 +37,9 @@ class Sample:
             return
         values = [_value(directive, token, param) for token in given]
         length = param.length if isinstance(param, Array) else 1
-        if (total := len(self.values) + len(values)) > length:
+        if may_cut and length is not None:
+            values, given = values[: length - len(self.values)], given[: length - len(self.values)]
+        if length is not None and (total := len(self.values) + len(values)) > length:
             surplus = given[length - len(self.values)].to(given[-1])
             message = f"{quoted(param.name)} holds {count(length, 'value')}, but this makes {total:,}"
             raise directive.error(message, Label(surplus, "too many"), help="")
@@ -62,5 +65,11 @@ def _value(directive: Directive, token: Token, param: Scalar | Array) -> int | f
         raise directive.error(f"{quoted(token.text)} is not a number", Label(token, ""))
     if isinstance(value, float) and not param.dtype.is_float:
         message = f"{quoted(token.text)} is a float, but {quoted(param.name)} holds {param.dtype}"
+        raise directive.error(message, Label(token, ""), help="")
+    integers = range(limits.DIMENSION + 1) if isinstance(param, Scalar) and param.is_dimension else param.dtype.integers
+    if not param.dtype.is_float and value not in integers:
+        message = (
+            f"{quoted(param.name)} takes values from {integers[0]:,} to {integers[-1]:,}, not {quoted(token.text)}"
+        )
         raise directive.error(message, Label(token, ""), help="")
     return float(value) if param.dtype.is_float else value

@@ -6,13 +6,13 @@ from warpforth import limits
 from warpforth.frontend.events import UNKNOWN, DynamicIndex, TooDeep, Trace, Underflow, Use
 from warpforth.frontend.flow import Era, Flow
 from warpforth.frontend.lexer import Token
-from warpforth.frontend.steps import Assignment, Gap, Index, Local, Locals, Meaning
+from warpforth.frontend.steps import Assignment, Constant, Gap, Index, Local, Locals, Meaning, Naming
 from warpforth.frontend.summary import UserWord
 from warpforth.ir import opcodes
 from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of
-from warpforth.ir.types import Array, Scalar
-from warpforth.words import control, stack
+from warpforth.ir.types import Array, Printout, Scalar
+from warpforth.words import control, debugging, stack
 from warpforth.words.entry import Primitive, Shuffle
 
 _LARGEST_INDEX_EXPRESSION = 64
@@ -23,9 +23,10 @@ class NeedsMoreInputsError(Exception):
 
 
 class Stepper(Flow):
-    def __init__(self, spare: int, input_names: Sequence[str] | None, dynamic: set[Token]) -> None:
-        self._inputs = [Value() for _ in range(spare)]
-        super().__init__(Trace(input_names=input_names), self._inputs.copy())
+    def __init__(self, trace: Trace, spare: int, dynamic: set[Token]) -> None:
+        self._inputs, input_names = [Value() for _ in range(spare)], trace.input_names
+        super().__init__(trace, self._inputs.copy())
+        self._unrolls_next_loop = False
         self.presumed: list[tuple[Token, Value]] = []
         self._in_definition = input_names is not None
         self._untouched = spare - len(input_names or ())
@@ -61,6 +62,13 @@ class Stepper(Flow):
                 self._set(local, value)
         elif isinstance(meaning, Assignment):
             self._set(meaning.local, *self._take(token, control.TO.inputs))
+        elif isinstance(meaning, Naming):
+            self._take(token, control.CONSTANT.inputs)
+        elif meaning is control.UNROLL:
+            self._unrolls_next_loop = True
+        elif meaning is debugging.SHOW_STACK:
+            self.trace.shows_stack = True
+            self.op(opcodes.PRINT, *self.stack, attribute=Printout(len(self.stack)))
         elif meaning is stack.PICK or meaning is stack.ROLL:
             self._reach(token, keep=meaning is stack.PICK)
         elif meaning is Gap.EFFECT:
@@ -73,6 +81,10 @@ class Stepper(Flow):
             literal = Const(meaning)
             self.trace.literals[literal] = token
             return literal
+        if isinstance(meaning, Constant):
+            constant = Const(meaning.value)
+            self._name(constant, meaning.name)
+            return constant
         if isinstance(meaning, Local):
             return (
                 self.variables.get(meaning) if meaning.is_assigned else self.trace.locals.get(meaning.token)
@@ -132,7 +144,8 @@ class Stepper(Flow):
         if not summary.is_inferred:
             return self.stack.extend([UNKNOWN] * len(summary.outputs))
         results = [Value() for _ in summary.outputs]
-        self.body.append(Call(word, args, results, token))
+        self.trace.shows_stack |= summary.shows_stack
+        self.body.append(Call(word, args, results, token, self.stack.copy() if summary.shows_stack else ()))
         for value, output in zip(results, summary.outputs, strict=True):
             if output.same_as_input is not None:
                 self.stack.append(args[-1 - output.same_as_input])
@@ -164,7 +177,7 @@ class Stepper(Flow):
                 value = self.inits[value]
             budget -= 1
             if isinstance(value, Op) and budget > 0:
-                return fold(value.opcode, [constant(arg) for arg in value.args]) or value
+                return fold(value.opcode, [constant(arg) for arg in value.args], self.precision) or value
             return value
 
         return integer_of(constant(operand))

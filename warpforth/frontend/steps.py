@@ -7,6 +7,7 @@ from typing import NamedTuple
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.summary import UserWord
 from warpforth.ir.types import Array, Scalar
+from warpforth.words.arrays import ArrayWord
 from warpforth.words.entry import Word
 
 
@@ -48,8 +49,26 @@ class Index:
     opener: Token
 
 
-Binding = Scalar | Array | UserWord | Gap
-Meaning = int | float | Word | Binding | Local | Locals | Assignment | Index
+@dataclass(eq=False, slots=True)
+class Naming:
+    """`CONSTANT name`, which in the code only drops the value."""
+
+    name: Token
+
+
+class Constant(NamedTuple):
+    """From `const` or `CONSTANT`."""
+
+    name: str
+    spelling: str  # as `repr` gives it, so that 1 differs from 1.0, and a NaN equals itself
+
+    @property
+    def value(self) -> int | float:
+        return int(self.spelling) if self.spelling.lstrip("-").isdigit() else float(self.spelling)
+
+
+Binding = Scalar | Array | ArrayWord | Constant | UserWord | Gap
+Meaning = int | float | Word | Binding | Local | Locals | Assignment | Naming | Index
 
 
 class Step(NamedTuple):

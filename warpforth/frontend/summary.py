@@ -2,15 +2,21 @@
 
 from typing import NamedTuple
 
+from warpforth import limits
 from warpforth.frontend.kinds import Kind
 from warpforth.words.entry import Need
 
-# Sources of variation, as bits: the thread's index in its block, then the word's inputs from the top down.
-THREAD = 1
+# Sources of variation, as pairs of bits: the thread's own place, then the word's inputs from the top down.
+# The lower bit of a pair is for varying within a block, and the upper for varying within a warp.
+THREAD, LANE = 1, 2
+WITHIN_BLOCK = int("01" * (limits.STACK_DEPTH + 1), 2)
+WITHIN_WARP = WITHIN_BLOCK << 1
+# The `origin` of a hook.
+HOOK = "hook"
 
 
-def input_bit(depth: int) -> int:
-    return 2 << depth
+def input_bits(depth: int) -> int:
+    return (THREAD | LANE) << 2 * (depth + 1)
 
 
 class Output(NamedTuple):
@@ -27,6 +33,7 @@ class Demand(NamedTuple):
     kind: Kind
     need: Need | None  # None: paths meet here, and must not bring an integer and a float
     word: str
+    address: Kind = frozenset()  # for `Need.ELEMENT`
 
 
 class Summary(NamedTuple):
@@ -35,6 +42,8 @@ class Summary(NamedTuple):
     demands: tuple[Demand, ...] = ()
     # If it synchronises: the inputs that decide whether a thread reaches a barrier.
     barrier: int | None = None
+    warp_word: int | None = None  # the same, for the words that a warp's lanes must reach together
+    shows_stack: bool = False
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
 
@@ -42,3 +51,9 @@ class Summary(NamedTuple):
 class UserWord(NamedTuple):
     name: str
     summary: Summary | None  # None where an error hides the effect
+    origin: str = ""  # the included file that defines it, or HOOK
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Tells it from every other word that a kernel can reach."""
+        return self.origin, self.name

@@ -55,5 +55,12 @@ def check_code(parse: Parse, trace: Trace) -> Unit:
 
     if trace.effect_is_known:
         inputs = tuple(trace.names.get(value) for value in trace.inputs)
-        unit.summary = Summary(inputs, tuple(map(output, trace.outputs)), unit.demands, divergence.barrier)
+        unit.summary = Summary(
+            inputs,
+            tuple(map(output, trace.outputs)),
+            unit.demands,
+            divergence.barrier,
+            divergence.warp_word,
+            trace.shows_stack,
+        )
     return unit

@@ -3,16 +3,21 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from warpforth.frontend.header import Header
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.literals import is_number
 from warpforth.frontend.problems import Label, Problem, Replacement, nearest, one_of
 from warpforth.frontend.source import has_undecoded_bytes, quoted
+from warpforth.ir.types import Array
 from warpforth.words import VOCABULARY, absent
 
+_INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
 _GLUED = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
 
 
-def unknown_word(token: Token, names: Iterable[str] | None, definitions: Mapping[str, Token]) -> Problem:
+def unknown_word(
+    token: Token, names: Iterable[str] | None, definitions: Mapping[str, Token], header: Header
+) -> Problem:
     """`names` are those in sight, or None to spare the search. `definitions` are all of the file's."""
 
     def problem(help: str, *fixes: Replacement, related: tuple[Label, ...] = ()) -> Problem:
@@ -25,6 +30,13 @@ def unknown_word(token: Token, names: Iterable[str] | None, definitions: Mapping
         return problem("these bytes are not UTF-8: save the file as UTF-8")
     if below := definitions.get(token.key):
         return problem("a definition sees only the definitions above it", related=(Label(below, "defined here"),))
+    if token.key in header.types:
+        return problem("that is a `type`, which only the header's declarations can use")
+    if (match := _INDEXED.fullmatch(token.text[:80])) and isinstance(
+        array := header.scope.get(match[1].casefold()), Array
+    ):
+        written = f"{match[2].replace(',', ' ')} {array.name}[]{match[3] or '@'}"
+        return problem(f"indices come first, on the stack: write {quoted(written)}", fix(written))
     if token.key in absent.REPLACEMENTS:
         replacement, reason = absent.REPLACEMENTS[token.key]
         return problem(f"{reason}: write `{replacement}`", fix(replacement))

@@ -15,27 +15,30 @@ from warpforth.frontend.stepper import NeedsMoreInputsError, Stepper
 from warpforth.frontend.steps import Step
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
+from warpforth.ir.types import Precision
 from warpforth.words import control
 from warpforth.words.entry import Word
 
 _FIRST_GUESS_OF_INPUTS = 6
 
 
-def walk_top_level(steps: Sequence[Step]) -> Trace:
-    return _walk(steps, None)
+def walk_top_level(steps: Sequence[Step], precision: Precision) -> Trace:
+    return _walk(steps, None, precision)
 
 
-def walk_definition(steps: Sequence[Step], input_names: Sequence[str]) -> Trace:
+def walk_definition(steps: Sequence[Step], input_names: Sequence[str], precision: Precision) -> Trace:
     """The word takes at least as many inputs as it has names for."""
-    return _walk(steps, input_names)
+    return _walk(steps, input_names, precision)
 
 
 def walk_again(steps: Sequence[Step], trace: Trace) -> Trace:
     """Also takes the snapshots that an editor shows, which checking has no time for."""
-    return _walk(steps, trace.input_names, takes_snapshots=True)
+    return _walk(steps, trace.input_names, trace.precision, takes_snapshots=True)
 
 
-def _walk(steps: Sequence[Step], input_names: Sequence[str] | None, *, takes_snapshots: bool = False) -> Trace:
+def _walk(
+    steps: Sequence[Step], input_names: Sequence[str] | None, precision: Precision, *, takes_snapshots: bool = False
+) -> Trace:
     """Starts from two guesses, and walks again in the rare case that one was wrong.
 
     A definition is given some inputs, and keeps those that it touches. The index of a `PICK` that
@@ -44,7 +47,7 @@ def _walk(steps: Sequence[Step], input_names: Sequence[str] | None, *, takes_sna
     spare = 0 if input_names is None else max(_FIRST_GUESS_OF_INPUTS, len(input_names))
     dynamic: set[Token] = set()
     while True:
-        walker = _Walker(spare, input_names, dynamic)
+        walker = _Walker(Trace(precision, input_names=input_names), spare, dynamic)
         try:
             trace = walker.run(steps, takes_snapshots)
         except NeedsMoreInputsError:
@@ -66,8 +69,8 @@ class _Branching:
 
 
 class _Walker(Stepper):
-    def __init__(self, spare: int, input_names: Sequence[str] | None, dynamic: set[Token]) -> None:
-        super().__init__(spare, input_names, dynamic)
+    def __init__(self, trace: Trace, spare: int, dynamic: set[Token]) -> None:
+        super().__init__(trace, spare, dynamic)
         self._returns = self.exits()
         self._branchings: list[_Branching] = []
         self._loops: list[OpenLoop] = []
@@ -193,6 +196,9 @@ class _Walker(Stepper):
             self.jump(self._skips[token], token, "skipping the loop", is_empty)
         opened = self.open_loop(token)
         index = self.carry(opened.loop, start) if opened.loop else UNKNOWN
+        if opened.loop:
+            opened.loop.unrolls, opened.loop.starts_below_limit = self._unrolls_next_loop, skips_if is opcodes.GE
+        self._unrolls_next_loop = False
         self._name(index, "index")
         self._loops.append(opened)
         self._counted[token] = (index, limit)

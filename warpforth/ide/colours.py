@@ -49,7 +49,7 @@ class Coloured(NamedTuple):
 def colours(file: File, region: Region) -> Iterator[Coloured]:
     """In the order of the text. A comment may span lines."""
     analysis = file.analysis
-    called = {token.key for unit in analysis.units for token, _ in unit.parse.calls}
+    called = {token.key for unit in analysis.units for token, _, _ in unit.parse.calls}
     for chunk in file.chunks_in(region):
         definition = file.definitions.get(chunk)
         index = index_of(definition.unit if definition else analysis.main)

@@ -140,7 +140,7 @@ def _in_directive(file: File, line: Token, replaced: Region) -> Completions | No
 def _arguments(file: File, directive: Directive, position: int) -> Iterator[Choice]:
     key = directive.key
     if key in ("param", "shared") and position == 2:
-        for name in dtypes.DECLARABLE:
+        for name in dtypes.ELEMENTS:
             yield Choice(name, Sort.TYPE)
             yield Choice(f"{name}[N]", Sort.TYPE, snippet=f"{name}[${{1:N}}]")
     elif key == "input" and position == 2 and isinstance(file.meaning_of(directive.arguments[0]), Array):

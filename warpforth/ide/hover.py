@@ -75,7 +75,7 @@ def describe(file: File, token: Token) -> Description | None:
     if isinstance(meaning, Locals):
         names = [local.token.text for local in meaning.names]
         taken = " ".join(names[: len(names) - meaning.zeroed])
-        return Description(f"{token.text} ( {taken} -- )", VOCABULARY[token.text].description)
+        return Description(f"{token.text} ( {taken} -- )", VOCABULARY[token.key].description)
     if (directive := file.directives.get(token)) and meaning is None:
         return _describe_directive(directive)
     word = (
@@ -103,9 +103,8 @@ def describe_declared(file: File, declared: Scalar | Array) -> Description:
     if isinstance(declared, Scalar):
         signature = f"{declared.name} ( -- {'f' if declared.dtype.is_float else 'n'} )"
         return Description(signature, f"A scalar param: `{declared.dtype}`.", directive.documentation)
-    explanation = (
-        f"An array in {declared.space} memory: `{declared.dtype}[{declared.length}]`, {count(declared.size, 'byte')}."
-    )
+    size = "" if declared.length is None else f", {count(declared.size, 'byte')}"
+    explanation = f"An array in {declared.space} memory: `{declared.dtype}[{declared.length or ''}]`{size}."
     return Description(f"{declared.name} ( -- addr )", explanation, directive.documentation)
 
 

@@ -1,27 +1,40 @@
 """Appends operations to a body, folding those whose operands are constants."""
 
+import struct
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from warpforth.dtypes import to_f32
+from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Node, Number, Op, Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Type
+from warpforth.ir.types import Basic, Precision, Type
+
+_IN_F32: dict[Opcode, Callable[..., Number]] = {
+    opcodes.INT_TO_FLOAT: to_f32,
+    opcodes.FLOAT_BITS: lambda number: int.from_bytes(struct.pack("<f", number), "little"),
+    opcodes.BITS_FLOAT: lambda bits: float(struct.unpack("<f", struct.pack("<q", bits)[:4])[0]),
+}
 
 
 class Builder:
-    def __init__(self) -> None:
+    """Without a precision it leaves floats unfolded. A float constant stands for its value in the precision."""
+
+    def __init__(self, precision: Precision | None = None) -> None:
         self.body: list[Node] = []
         self.site: Any = None
+        self.precision = precision
 
     def op(self, opcode: Opcode, *operands: Value | Number, attribute: Any = None, type: Type | None = None) -> Value:
         args = [operand if isinstance(operand, Value) else Const(operand) for operand in operands]
-        if (folded := fold(opcode, args)) is not None:
+        if (folded := fold(opcode, args, self.precision)) is not None:
             return folded
         node = Op(opcode, args, type or opcode.result, attribute, self.site)
         self.body.append(node)
         return node
 
 
-def fold(opcode: Opcode, args: list[Value]) -> Const | None:
+def fold(opcode: Opcode, args: list[Value], precision: Precision | None) -> Const | None:
     if opcode.fold is None:
         return None
     numbers = []
@@ -29,5 +42,19 @@ def fold(opcode: Opcode, args: list[Value]) -> Const | None:
         if not isinstance(arg, Const) or arg.type is not wanted:
             return None
         numbers.append(arg.value)
-    value = opcode.fold(*numbers)
-    return None if value is None else Const(value)
+    if precision is None and Basic.FLOAT in (opcode.result, *opcode.operands):
+        return None
+    value = apply(opcode, opcode.fold, numbers, precision or Precision())
+    # A Python float does not keep all of an f32 NaN's bits.
+    is_lossy = value != value and opcode is opcodes.BITS_FLOAT
+    return None if value is None or is_lossy else Const(value)
+
+
+def apply(
+    opcode: Opcode, in_f64: Callable[..., Number | None], numbers: Sequence[Number], precision: Precision
+) -> Number | None:
+    """A double has over twice an f32's digits, so rounding its sum, product, quotient or root again is harmless."""
+    if not precision.is_single:
+        return in_f64(*numbers)
+    result = _IN_F32.get(opcode, in_f64)(*(to_f32(each) if isinstance(each, float) else each for each in numbers))
+    return to_f32(result) if isinstance(result, float) else result

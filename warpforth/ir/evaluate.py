@@ -1,76 +1,120 @@
-"""Runs a graph that only computes: the header's `grid` and `block` expressions."""
+"""Runs a graph that only computes: the header's expressions, and the value of a `CONSTANT`."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from typing import Any, Protocol
 
 from warpforth import limits
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Number, Op, Value
-from warpforth.ir.types import Basic
+from warpforth.ir.builder import apply
+from warpforth.ir.nodes import Block, Branch, Call, Const, Loop, Node, Number, Op, Value
+from warpforth.ir.types import Basic, Precision
 
 _HOST_MATHS: dict[opcodes.Opcode, Callable[..., float]] = {
     **{opcode: getattr(math, opcode.name) for opcode in opcodes.MATHS},
     opcodes.FMA: lambda a, b, c: float(Fraction(a) * Fraction(b) + Fraction(c)),
+    opcodes.FRSQRT: lambda x: 1 / math.sqrt(x),
 }
+_DEEPEST = 200  # structures and calls
 
 
 class EvaluationError(Exception):
     """The message completes "the expression ..."."""
 
 
-def evaluate(body: Sequence[Node], results: Sequence[Value], scalars: Mapping[str, Number]) -> list[int]:
-    evaluator = _Evaluator(scalars)
-    evaluator.run(body)
-    return [int(evaluator.get(result, Basic.INT)) for result in results]
+class Graph(Protocol):
+    body: list[Node]
+    inputs: list[Value]
+    outputs: list[Value]
+    spare: set[Value]
+
+
+def evaluate(
+    graph: Graph,
+    precision: Precision,
+    scalars: Mapping[str, Number] | None = None,
+    graph_of: Callable[[Any], Graph] | None = None,
+) -> list[Number]:
+    """`graph_of` finds a callee's graph."""
+    return _Evaluator(precision, scalars or {}, graph_of).call(graph, [], 0)
 
 
 class _Evaluator:
-    def __init__(self, scalars: Mapping[str, Number]) -> None:
+    def __init__(
+        self, precision: Precision, scalars: Mapping[str, Number], graph_of: Callable[[Any], Graph] | None
+    ) -> None:
+        self._precision = precision
         self._scalars = scalars
+        self._graph_of = graph_of
         self._values: dict[Value, Number] = {}
         self._steps = 0
 
-    def get(self, value: Value, wanted: Basic = Basic.CELL) -> Number:
-        number = value.value if isinstance(value, Const) else self._values[value]
+    def call(self, graph: Graph, args: Sequence[Number], depth: int) -> list[Number]:
+        self._values.update(dict.fromkeys(graph.spare, 0))
+        self._values.update(zip(graph.inputs, args, strict=True))
+        self._run(graph.body, depth)
+        return [self._get(output) for output in graph.outputs]
+
+    def _get(self, value: Value, wanted: Basic = Basic.CELL) -> Number:
+        number = value.value if isinstance(value, Const) else self._values.get(value)
+        if number is None:
+            raise EvaluationError("uses a value that is not known when compiling")
         if wanted is Basic.INT and isinstance(number, float):
-            return opcodes.float_bits(number)
+            return self._compute(opcodes.FLOAT_BITS, [number])
         if wanted is Basic.FLOAT and isinstance(number, int):
-            return opcodes.bits_float(number)
+            return self._compute(opcodes.BITS_FLOAT, [number])
         return number
 
-    def run(self, body: Sequence[Node]) -> Block | Loop | None:
+    def _run(self, body: Sequence[Node], depth: int) -> Block | Loop | None:
         """Returns the target of the branch that ended the body."""
         self._steps += len(body)
-        if self._steps > limits.LAUNCH_EXPRESSION_STEPS:
-            raise EvaluationError(f"takes more than {limits.LAUNCH_EXPRESSION_STEPS:,} steps")
+        if self._steps > limits.EXPRESSION_STEPS:
+            raise EvaluationError(f"takes more than {limits.EXPRESSION_STEPS:,} steps")
+        if depth > _DEEPEST:
+            raise EvaluationError(f"nests more than {_DEEPEST} structures and calls")
         for node in body:
             if isinstance(node, Op):
                 self._values[node] = self._apply(node)
+            elif isinstance(node, Call):
+                assert self._graph_of
+                results = self.call(self._graph_of(node.callee), [self._get(arg) for arg in node.args], depth + 1)
+                self._values.update(zip(node.results, results, strict=True))
             elif isinstance(node, Block):
-                if (target := self.run(node.body)) is not node:
+                if (target := self._run(node.body, depth + 1)) is not node:
                     return target
             elif isinstance(node, Loop):
                 self._bind(node.params, node.inits)
-                while (target := self.run(node.body)) is node:
+                while (target := self._run(node.body, depth + 1)) is node:
                     pass
                 return target
-            elif isinstance(node, Branch) and (node.condition is None or self.get(node.condition)):
+            elif isinstance(node, Branch) and (node.condition is None or self._get(node.condition)):
                 self._bind(node.bound, node.args)
                 return node.target
         return None
 
     def _bind(self, bound: Sequence[Value], args: Sequence[Value]) -> None:
-        self._values.update(zip(bound, [self.get(arg) for arg in args], strict=True))
+        self._values.update(zip(bound, [self._get(arg) for arg in args], strict=True))
 
     def _apply(self, op: Op) -> Number:
-        if op.opcode is opcodes.PARAM:
+        opcode = op.opcode
+        if opcode is opcodes.PARAM and op.attribute.name in self._scalars:
             return self._scalars[op.attribute.name]
-        compute = op.opcode.fold or _HOST_MATHS[op.opcode]
+        if opcode is opcodes.SELECT:
+            return self._get(op.args[1 if self._get(op.args[0]) else 2])
+        if opcode is opcodes.LIKE:
+            return self._get(op.args[0], Basic.FLOAT if isinstance(self._get(op.args[1]), float) else Basic.INT)
+        if opcode in opcodes.ON_EITHER_KIND:
+            opcode = opcodes.ON_EITHER_KIND[opcode][any(isinstance(self._get(arg), float) for arg in op.args)]
+        if opcode.fold is None and opcode not in _HOST_MATHS:
+            raise EvaluationError(f"uses `{op.site.text}`, which has no value when compiling")
+        return self._compute(opcode, list(map(self._get, op.args, opcode.operands)))
+
+    def _compute(self, opcode: opcodes.Opcode, numbers: Sequence[Number]) -> Number:
         try:
-            result: Number | None = compute(*map(self.get, op.args, op.opcode.operands))
-        except (OverflowError, ValueError):
-            raise EvaluationError(f"takes the {op.opcode.name} of a number out of range") from None
+            result = apply(opcode, opcode.fold or _HOST_MATHS[opcode], numbers, self._precision)
+        except (ArithmeticError, ValueError):
+            raise EvaluationError(f"takes the {opcode.name} of a number out of range") from None
         if result is None:
             raise EvaluationError("divides by zero")
         return result

@@ -19,6 +19,10 @@ class Counter(NamedTuple):
             return None
         return range(start, limit if step > 0 else limit - 1, step)
 
+    def trips(self) -> int | None:
+        indices = self.indices()
+        return (indices[-1] - indices[0]) // indices.step + 1 if indices else None
+
 
 def counter_of(loop: Loop) -> Counter | None:
     test = _closing_test(loop)

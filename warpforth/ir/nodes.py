@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Array, Basic, Pointer, Scalar, Type
+from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
 
 Number = int | float | bool
 
@@ -26,12 +26,21 @@ next_serial = itertools.count().__next__
 
 
 class Site(NamedTuple):
-    """A token of the source, and the call through which it was inlined."""
+    """A token, and the call through which it was inlined. `file` is empty in the kernel's own source."""
 
     line: int
     column: int
     text: str
     caller: Site | None
+    file: str = ""
+
+    @property
+    def own(self) -> Site:
+        """This, or the nearest call in the kernel's own source."""
+        site = self
+        while site.file and site.caller:
+            site = site.caller
+        return site
 
 
 class Value:
@@ -80,6 +89,7 @@ class Call:
     args: Sequence[Value]
     results: Sequence[Value]
     site: Any
+    below: Sequence[Value] = ()  # the rest of the stack, if the callee shows it
 
 
 @dataclass(eq=False, slots=True)
@@ -94,6 +104,8 @@ class Loop:
     inits: list[Value]
     site: Any
     body: list[Node] = field(default_factory=list)
+    unrolls: bool = False
+    starts_below_limit: bool = False  # as `+DO` makes sure
 
     @property
     def back_edge(self) -> Branch | None:
@@ -131,12 +143,15 @@ class Function:
     name: str
     params: tuple[Scalar | Array, ...]
     shared: tuple[Array, ...]
+    private: tuple[Array, ...]
     body: list[Node]
     site: Site
+    precision: Precision
+    block: limits.Dim3 | None  # the only one that it can be launched with, if there is just one
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        return tuple(param for param in self.params if isinstance(param, Array)) + self.shared
+        return tuple(param for param in self.params if isinstance(param, Array)) + self.shared + self.private
 
     def reached_by(self, address: Pointer) -> tuple[Array, ...]:
         """The arrays that an address can point into."""
@@ -146,10 +161,31 @@ class Function:
         return tuple(array for array in in_space if not address.arrays or array in address.arrays)
 
     @cached_property
+    def threads_may_end(self) -> bool:
+        return any(isinstance(node, Exit) for node in walk(self.body))
+
+    @cached_property
     def written(self) -> frozenset[Array]:
-        stores = (node for node in walk(self.body) if isinstance(node, Op) and node.opcode is opcodes.STORE)
-        addresses = {store.args[-1].type for store in stores}
-        return frozenset(a for address in addresses if isinstance(address, Pointer) for a in self.reached_by(address))
+        return frozenset(array for _, address, writes in self._accesses if writes for array in self.reached_by(address))
+
+    @cached_property
+    def alignments(self) -> dict[Array, int]:
+        """What each array's start must be a multiple of: the widest access that is known to be into it."""
+        widest = {array: array.dtype.size for array in self.arrays}
+        for width, address, _ in self._accesses:
+            widest.update({array: width for array in address.arrays if width > widest[array]})
+        return widest
+
+    @cached_property
+    def _accesses(self) -> set[tuple[int, Pointer, bool]]:
+        """The width, the address and whether it writes."""
+        found = set()
+        for node in walk(self.body):
+            if isinstance(node, Op) and (node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC):
+                ends = [(node.args[-1], node.opcode is not opcodes.LOAD)]
+                ends += [(node.args[0], False)] * (node.opcode is opcodes.COPY_ASYNC)
+                found |= {(node.attribute.width, a.type, writes) for a, writes in ends if isinstance(a.type, Pointer)}
+        return found
 
 
 def walk(body: Sequence[Node]) -> Iterator[Node]:

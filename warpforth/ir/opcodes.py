@@ -125,6 +125,7 @@ FMIN = _binary("fmin", FLOAT, FLOAT, _extreme(min))
 FNEG = Opcode("fneg", (FLOAT,), FLOAT, operator.neg)
 FABS = Opcode("fabs", (FLOAT,), FLOAT, abs)
 FSQRT = Opcode("fsqrt", (FLOAT,), FLOAT, lambda x: math.nan if x < 0 else math.sqrt(x))
+FRSQRT = Opcode("frsqrt", (FLOAT,), FLOAT)
 FLOOR = Opcode("floor", (FLOAT,), FLOAT, _to_whole(math.floor))
 FROUND = Opcode("round", (FLOAT,), FLOAT, _to_whole(round))
 FTRUNC = Opcode("trunc", (FLOAT,), FLOAT, _to_whole(math.trunc))
@@ -148,15 +149,52 @@ FLOAT_TO_INT = Opcode("float_to_int", (FLOAT,), INT, _truncate)
 FLOAT_BITS = Opcode("float_bits", (FLOAT,), INT, float_bits)
 BITS_FLOAT = Opcode("bits_float", (INT,), FLOAT, bits_float)
 
+# Only in a word's graph, like INDEX, ADVANCE and ACCUMULATE below: what they do depends on their operands' kinds.
+ANY_ADD, ANY_MAX, ANY_MIN = (Opcode(name, (CELL, CELL), CELL) for name in ("any_add", "any_max", "any_min"))
+ON_EITHER_KIND = {ANY_ADD: (ADD, FADD), ANY_MAX: (MAX, FMAX), ANY_MIN: (MIN, FMIN)}
+LIKE = Opcode("like", (CELL, CELL), CELL)  # the first's bits, as the second's kind
+
 REGISTER = Opcode("register", (), INT)  # attribute: a Register
 PARAM = Opcode("param", (), CELL)  # attribute: a Scalar
 ADDRESS = Opcode("address", (), CELL)  # attribute: an Array
-OFFSET = Opcode("offset", (CELL, INT), CELL)
+LENGTH = Opcode("length", (), INT)  # attribute: an Array. Only the CPU knows that of a `[]` param.
+OFFSET = Opcode("offset", (CELL, INT), CELL)  # attribute: TO_AN_ELEMENT, if it is sure to be within its array
+TO_AN_ELEMENT = "to_an_element"
 ADDRESS_BITS = Opcode("address_bits", (CELL,), INT)
 BITS_ADDRESS = Opcode("bits_address", (INT,), CELL)
+INDEX = Opcode("index", (), CELL, pure=False)  # an index for each dimension of its attribute, an Array
+ADVANCE = Opcode("advance", (CELL, INT), CELL)  # by a number of elements
+# An index, given that it is below the extent: the CPU checks that, and a GPU relies on it. Attribute: an Axis.
+BOUNDED = Opcode("bounded", (INT, INT), INT, pure=False)
 
-LOAD = Opcode("load", (CELL,), CELL, pure=False)  # attribute: an Access
-STORE = Opcode("store", (CELL, CELL), VOID, pure=False)  # the value, then the address
-BARRIER = Opcode("barrier", (), VOID, pure=False)
+# The attribute of each is an Access, and its last operand the address. The values to store come first.
+LOAD = Opcode("load", (CELL,), CELL, pure=False)
+STORE = Opcode("store", (CELL, CELL), VOID, pure=False)
+ACCUMULATE = Opcode("accumulate", (CELL, CELL), VOID, pure=False)
+ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP, ATOMIC_CAS = ATOMICS = tuple(
+    Opcode(f"atomic_{name}", (CELL, CELL), CELL, pure=False) for name in ("add", "min", "max", "swap", "cas")
+)
+WRITES = frozenset({STORE, ACCUMULATE, *ATOMICS})
+ACCESSES = WRITES | {LOAD}
+PART = Opcode("part", (CELL,), CELL)  # attribute: which element of a wide load. Nothing comes between the two.
+
+COPY_ASYNC = Opcode("copy_async", (CELL, CELL), VOID, pure=False)  # from, to; attribute: an Access
+COPY_COMMIT = Opcode("copy_commit", (), VOID, pure=False)
+COPY_WAIT = Opcode("copy_wait", (INT,), VOID, pure=False)
+
+FENCE = Opcode("fence", (), VOID, pure=False)
+BARRIER = Opcode("barrier", (), VOID, pure=False)  # attribute: EVERYONE, if no thread may have ended
+EVERYONE = "everyone"
+SHFL, SHFL_UP, SHFL_DOWN, SHFL_XOR = SHUFFLES = tuple(
+    Opcode(name, (CELL, INT), CELL, pure=False) for name in ("shfl", "shfl_up", "shfl_down", "shfl_xor")
+)
+BALLOT = Opcode("ballot", (BOOL,), INT, pure=False)
+WARP_SYNC = Opcode("warp_sync", (), VOID, pure=False)
+FULL_WARP = Opcode("full_warp", (), VOID, pure=False)
+# Every live lane of the warp must reach these together.
+WARP_WIDE = frozenset({*SHUFFLES, BALLOT, WARP_SYNC, FULL_WARP})
+
 # A fault that only the CPU reports. Attribute: its code. The other operands go into the report.
 FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False)
+ASSERT = Opcode("assert", (BOOL,), VOID, pure=False)
+PRINT = Opcode("print", (), VOID, pure=False)  # any operands; attribute: a Printout

@@ -10,14 +10,14 @@ _COMMENT_COLUMN = 60
 
 def format_function(function: Function) -> str:
     lines = [f"kernel {function.name}({', '.join(map(_declaration, function.params))})"]
-    lines += [f"  shared {_declaration(array)}" for array in function.shared]
+    lines += [f"  precision {function.precision}"]
+    lines += [f"  {array.space} {_declaration(array)}" for array in (*function.shared, *function.private)]
     lines += _Printer().lines(function.body, "  ")
     return "\n".join(lines) + "\n"
 
 
 def _declaration(declared: Scalar | Array) -> str:
-    length = f"[{declared.length}]" if isinstance(declared, Array) else ""
-    return f"{declared.name}: {declared.dtype}{length}"
+    return f"{declared.name}: {declared.spelt_type if isinstance(declared, Array) else declared.dtype}"
 
 
 class _Printer:
@@ -31,14 +31,14 @@ class _Printer:
             if isinstance(node, Block):
                 yield text
             else:
-                yield f"{text:<{_COMMENT_COLUMN}} \\ {node.site.line}:{node.site.column} {node.site.text}"
+                site = node.site.own
+                yield f"{text:<{_COMMENT_COLUMN}} \\ {site.line}:{site.column} {site.text}"
             if isinstance(node, (Block, Loop)):
                 yield from self.lines(node.body, indent + "  ")
 
     def _heading(self, node: Node) -> str:
         if isinstance(node, Op):
-            attribute = node.attribute.name if isinstance(node.attribute, (Scalar, Array)) else node.attribute
-            parts = [node.opcode.name, str(attribute or ""), self._names(node.args)]
+            parts = [node.opcode.name, "" if node.attribute is None else str(node.attribute), self._names(node.args)]
             text = " ".join(filter(None, parts))
             return text if node.type is Basic.VOID else f"{self._typed(node)} = {text}"
         if isinstance(node, Block):
@@ -46,7 +46,7 @@ class _Printer:
         if isinstance(node, Loop):
             pairs = zip(node.params, node.inits, strict=True)
             params = ", ".join(f"{self._typed(param)} = {self._name(init)}" for param, init in pairs)
-            return f"loop {self._label(node)} ({params})"
+            return f"loop {self._label(node)} ({params}){' unroll' * node.unrolls}"
         if isinstance(node, Branch):
             verb = "repeat" if isinstance(node.target, Loop) else "leave"
             condition = f" if {self._name(node.condition)}" if node.condition else ""

@@ -1,15 +1,16 @@
 """Bounds and alignment of integers: what lets a back end drop a check."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.dtypes import CELL_MAX, CELL_MIN
+from warpforth.dtypes import CELL_MAX, CELL_MIN, DType
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Register
+from warpforth.ir.types import LANE, WARP_ID, Register
 
 
 class Range(NamedTuple):
@@ -22,6 +23,9 @@ class Range(NamedTuple):
     def join(self, other: "Range") -> "Range":
         return Range(min(self.low, other.low), max(self.high, other.high), min(self.zeros, other.zeros))
 
+    def within(self, integers: range) -> bool:
+        return self.low in integers and self.high in integers
+
 
 ANY = Range(CELL_MIN, CELL_MAX)
 
@@ -32,11 +36,18 @@ def exactly(number: int) -> Range:
 
 def register_range(register: Register, block: limits.Dim3 | None = None) -> Range:
     """`block` is the block's shape, where the code is specialised on it."""
+    if register in (LANE, WARP_ID):
+        last = (math.prod(block) if block else limits.SM_90.threads) - 1
+        return Range(0, min(last, limits.WARP - 1) if register == LANE else last // limits.WARP)
     if register.name == "bdim" and block:
         return exactly(block[register.axis])
     extents = limits.SM_90.grid if register.name in ("bid", "gdim") else block or limits.SM_90.block
     extent = extents[register.axis]
     return Range(0, extent - 1) if register.name in ("tid", "bid") else Range(1, extent)
+
+
+def _of_type(dtype: DType) -> Range:
+    return ANY if dtype.is_float else Range(dtype.integers[0], dtype.integers[-1])
 
 
 def _spanning(corners: Sequence[int], zeros: int) -> Range:
@@ -76,6 +87,10 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.MAX: lambda a, b: Range(max(a.low, b.low), max(a.high, b.high), min(a.zeros, b.zeros)),
     opcodes.FLAG: lambda _: Range(-1, 0),
     opcodes.SELECT: lambda _, a, b: a.join(b),
+    opcodes.BOUNDED: lambda a, extent: Range(0, max(min(a.high, extent.high - 1), 0), a.zeros),
+    **dict.fromkeys(opcodes.SHUFFLES, lambda a, _: a),
+    opcodes.BALLOT: lambda _: Range(0, 2**limits.WARP - 1),
+    opcodes.LENGTH: lambda: Range(0, CELL_MAX // 16),
 }
 
 
@@ -85,9 +100,12 @@ class Ranges:
     def __init__(self, body: Sequence[Node], block: limits.Dim3 | None = None) -> None:
         self._block = block
         self._known: dict[Value, Range] = {}
+        self._counting_up: set[Value] = set()
         for node in walk(body):
             if isinstance(node, Op) and node.opcode in _RULES:
                 self._known[node] = _RULES[node.opcode](*map(self.of, node.args))
+            elif isinstance(node, Op):
+                self._visit_input(node)
             elif isinstance(node, Loop):
                 self._visit_loop(node)
             elif isinstance(node, Branch) and not isinstance(node.target, Loop):
@@ -100,14 +118,27 @@ class Ranges:
         number = integer_of(value)
         return self._known.get(value, ANY) if number is None else exactly(number)
 
+    def counts_up(self, value: Value) -> bool:
+        """Whether it is a loop's index that starts below its limit, and never steps down."""
+        return value in self._counting_up
+
+    def _visit_input(self, op: Op) -> None:
+        if op.opcode is opcodes.PARAM and op.attribute.is_dimension:
+            self._known[op] = Range(0, limits.DIMENSION)
+        elif op.opcode is opcodes.PARAM or op.opcode is opcodes.LOAD:
+            self._known[op] = _of_type(op.attribute.dtype)
+        elif op.opcode is opcodes.PART:
+            self._known[op] = self.of(op.args[0])
+
     def _visit_loop(self, loop: Loop) -> None:
         counter = counter_of(loop)
         if counter is None:
             return
         start, limit, step = map(self.of, (counter.start, counter.limit, counter.step))
         zeros = min(start.zeros, step.zeros)
-        if step.low >= 0 and start.high < limit.low:
-            self._known[counter.variable] = Range(start.low, limit.high - 1, zeros)
+        if step.low >= 0 and (start.high < limit.low or loop.starts_below_limit):
+            self._known[counter.variable] = Range(start.low, max(limit.high - 1, start.low), zeros)
+            self._counting_up.add(counter.variable)
         elif step.high <= 0 and start.low >= limit.high:
             self._known[counter.variable] = Range(limit.low, start.high, zeros)
         else:

@@ -5,18 +5,19 @@ from typing import Any
 
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands, walk
+from warpforth.ir.types import Precision
 
 
 class Rewriter(Builder):
     """Copies a graph, dropping constant branches, dead code and the structures that they leave idle."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, precision: Precision | None = None) -> None:
+        super().__init__(precision)
         self.values: dict[Value, Value] = {}
         self._targets: dict[Block | Loop, tuple[Block | Loop, list[int], list[Branch]]] = {}
 
     def rewrite(self, body: Sequence[Node]) -> list[Node]:
-        self._copy(body)
+        self.copy(body)
         _drop_unused(self.body)
         return self.body
 
@@ -45,7 +46,7 @@ class Rewriter(Builder):
         """Makes `old` stand for what its only edge supplied, in place of `declare(old)`."""
         self.values[old] = next(supplied)
 
-    def _copy(self, body: Sequence[Node]) -> bool:
+    def copy(self, body: Sequence[Node]) -> bool:
         """Returns whether control can run off the end."""
         for node in self.nodes(body):
             assert not isinstance(node, Call)
@@ -57,7 +58,7 @@ class Rewriter(Builder):
             if isinstance(node, Op):
                 self.values[node] = self.rewrite_op(node)
             elif isinstance(node, Loop):
-                self._copy_loop(node)
+                self.copy_loop(node)
                 return False
             elif isinstance(node, Exit):
                 self.body.append(Exit(self.site))
@@ -70,7 +71,7 @@ class Rewriter(Builder):
         edges: list[Branch] = []
         self._targets[old] = (new, list(kept), edges)
         outer, self.body = self.body, new.body
-        self._copy(old.body)
+        self.copy(old.body)
         self.body = outer
         return edges
 
@@ -88,9 +89,9 @@ class Rewriter(Builder):
             self.body.append(new)
         return bool(edges)
 
-    def _copy_loop(self, old: Loop) -> None:
+    def copy_loop(self, old: Loop) -> None:
         repeated = old.back_edge.args if old.back_edge else old.params
-        new, kept = Loop([], [], self.site), []
+        new, kept = Loop([], [], self.site, [], old.unrolls, old.starts_below_limit), []
         for position, (param, init) in enumerate(zip(old.params, old.inits, strict=True)):
             supplied = self.supply(param, init)
             if repeated[position] is param:

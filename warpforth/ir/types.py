@@ -1,32 +1,73 @@
 """The types of values, and the things that a kernel's header declares."""
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
+from warpforth import dtypes
 from warpforth.dtypes import DType
+
+
+class Precision(NamedTuple):
+    """Of every float on the stack. `is_fast` allows a GPU's approximate functions."""
+
+    dtype: DType = dtypes.F64
+    is_fast: bool = False
+
+    @property
+    def is_single(self) -> bool:
+        return self.dtype == dtypes.F32
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{' fast' * self.is_fast}"
 
 
 class Space(StrEnum):
     GLOBAL = "global"
     SHARED = "shared"
+    PRIVATE = "private"
 
 
 class Scalar(NamedTuple):
-    """A param that is passed by value."""
+    """A param that is passed by value. One that is some array's dimension lies in 0..2^31-1."""
 
     name: str
     dtype: DType
+    is_dimension: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+
+# None is `[]`: any length, which only the host knows.
+Dimension = int | Scalar | None
 
 
 class Array(NamedTuple):
     name: str
     dtype: DType
-    length: int
+    shape: tuple[Dimension, ...]
     space: Space
+    library: str = ""  # the included file that declares it
+
+    @property
+    def length(self) -> int | None:
+        """None unless it is known when compiling."""
+        numbers = [each for each in self.shape if isinstance(each, int)]
+        return math.prod(numbers) if len(numbers) == len(self.shape) else None
 
     @property
     def size(self) -> int:
+        """In bytes, of an array whose length is known, as that of any but a param is."""
+        assert self.length is not None
         return self.length * self.dtype.size
+
+    @property
+    def spelt_type(self) -> str:
+        return f"{self.dtype}[{','.join('' if each is None else str(each) for each in self.shape)}]"
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Basic(StrEnum):
@@ -51,20 +92,56 @@ Type = Basic | Pointer
 
 
 class Access(NamedTuple):
-    """How a load or store moves its value. `space` is the word's spelling, which an address overrules."""
+    """How a load or store moves its values: `elements` of them, side by side.
 
-    dtype: DType
-    space: Space
+    `space` is the word's spelling, which an address overrules. In a word's graph `dtype` may be None,
+    for the element type of whichever array the address points into.
+    """
+
+    dtype: DType | None
+    space: Space = Space.GLOBAL
+    elements: int = 1
+
+    @property
+    def width(self) -> int:
+        assert self.dtype
+        return self.dtype.size * self.elements
 
     def __str__(self) -> str:
-        return str(self.dtype)
+        return f"{self.dtype}x{self.elements}" if self.elements > 1 else str(self.dtype)
+
+
+class Axis(NamedTuple):
+    array: Array
+    number: int
+
+    @property
+    def extent(self) -> Dimension:
+        return self.array.shape[self.number]
+
+    def __str__(self) -> str:
+        return f"{self.array.name}.{self.number}"
 
 
 class Register(NamedTuple):
-    """A coordinate of the thread or the launch: `tid`, `bid`, `bdim` or `gdim`, along one axis."""
+    """A coordinate of the thread or the launch: `tid`, `bid`, `bdim` or `gdim` along one axis, `lane` or `warp`."""
 
     name: str
-    axis: int
+    axis: int = 0
 
     def __str__(self) -> str:
-        return f"{self.name}.{'xyz'[self.axis]}"
+        return self.name if self in (LANE, WARP_ID) else f"{self.name}.{'xyz'[self.axis]}"
+
+
+LANE, WARP_ID = Register("lane"), Register("warp")
+
+
+class Printout(NamedTuple):
+    """How a debugging word shows its operands. `.S` gives the stack's depth, which may exceed their number."""
+
+    depth: int | None = None
+    # For each operand that is an offset into an array, the array's name.
+    arrays: tuple[str | None, ...] = ()
+
+    def __str__(self) -> str:
+        return "value" if self.depth is None else "stack"

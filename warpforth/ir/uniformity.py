@@ -22,7 +22,7 @@ class Uniformity:
         self.splits: defaultdict[Block, int] = defaultdict(int)
         # What decides which threads jump clean out of a scope; present if any can.
         self.escapes: dict[Scope, int] = {}
-        # For a barrier or a call: the branches by which threads may be skipping it.
+        # For a barrier, a warp word or a call: the branches by which threads may be skipping it.
         self.bypasses: dict[Op | Call, dict[Branch, int]] = {}
         self._open: list[Scope] = []
         self._waiting: dict[Scope, int] = {}
@@ -32,6 +32,10 @@ class Uniformity:
         self._changed = False
 
     def of_register(self, register: Register) -> int:
+        raise NotImplementedError
+
+    def of_atomic(self) -> int:
+        """Each thread gets its own answer, whatever it asks."""
         raise NotImplementedError
 
     def refine(self, op: Op, sources: int) -> int:
@@ -59,7 +63,11 @@ class Uniformity:
                 for arg in node.args:
                     sources |= varies[arg]
                 varies[node] = sources and self.refine(node, sources)
-                if node.opcode is opcodes.BARRIER:
+                if node.opcode.pure:
+                    continue
+                if node.opcode in opcodes.ATOMICS:
+                    varies[node] |= self.of_atomic()
+                elif node.opcode is opcodes.BARRIER or node.opcode in opcodes.WARP_WIDE:
                     self.bypasses[node] = dict(self._taken)
             elif isinstance(node, Call):
                 self.visit_call(node)

@@ -1,4 +1,4 @@
-"""Replaces every call by the callee's graph, and every token by its place in the file."""
+"""Replaces every call by the callee's graph, and every token by its place in its file."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,49 +6,74 @@ from typing import NamedTuple
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.events import Trace
 from warpforth.frontend.lexer import Token
-from warpforth.ir.nodes import Call, Const, Node, Site
+from warpforth.frontend.sites import site_of
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Call, Const, Node, Op, Site, Value
 from warpforth.ir.rewrite import Rewriter
+from warpforth.ir.types import Printout
+from warpforth.limits import Dim3
+
+# Stands for the values below a word's inputs, which it never touches.
+_SPARE = Const(0)
+# A GPU's `printf` takes 32 values, six of which say which thread this is.
+_MOST_VALUES_SHOWN = 24
 
 
-def inline(analysis: Analysis) -> list[Node]:
-    return _Inliner(analysis).rewrite(analysis.main.trace.body)
+def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
+    """`block` is the block's shape, if the header fixes it."""
+    return _Inliner(analysis, block).rewrite(analysis.main.trace.body)
 
 
 class _Frame(NamedTuple):
     rest: Iterator[Node]
     caller: Site | None
+    below: Sequence[Value]  # the callers' stacks, for `.S`
     call: Call | None
 
 
 class _Inliner(Rewriter):
-    def __init__(self, analysis: Analysis) -> None:
-        super().__init__()
-        self._position = analysis.position
-        self._traces = {each.word.name: each.unit.trace for each in analysis.definitions}
+    def __init__(self, analysis: Analysis, block: Dim3 | None) -> None:
+        super().__init__(analysis.header.precision)
+        self._analysis = analysis
+        self._block = block
+        files = (*analysis.libraries, analysis)
+        self._traces = {word: body.unit.trace for file in files for word, body in file.bodies.items()}
         self._caller: Site | None = None
+        self._below: Sequence[Value] = ()
 
     def new_site(self, old: Token) -> Site:
-        return Site(*self._position(old), old.text, self._caller)
+        return site_of(old, self._analysis, self._caller)
 
     def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
         """Keeps its own stack, because calls may nest far deeper than Python's."""
-        frames = [_Frame(iter(body), self._caller, None)]
+        frames = [_Frame(iter(body), self._caller, self._below, None)]
         while frames:
-            rest, self._caller, call = frames[-1]
+            rest, self._caller, self._below, call = frames[-1]
             node = next(rest, None)
             if isinstance(node, Call):
-                frames.append(_Frame(iter(self._enter(node).body), self.new_site(node.site), node))
+                below = [*self._below, *map(self.value, node.below)]
+                frames.append(_Frame(iter(self._enter(node).body), self.new_site(node.site), below, node))
             elif node is not None:
                 yield node
             else:
                 frames.pop()
                 if call:
-                    outputs = self._traces[call.callee.name].outputs
+                    outputs = self._traces[call.callee.identity].outputs
                     self.values.update(zip(call.results, map(self.value, outputs), strict=True))
 
     def _enter(self, call: Call) -> Trace:
         # There is no recursion, so the values of an earlier call to this word can be overwritten.
-        trace = self._traces[call.callee.name]
+        trace = self._traces[call.callee.identity]
         self.values.update(zip(trace.inputs, map(self.value, call.args), strict=True))
-        self.values.update(dict.fromkeys(trace.spare, Const(0)))
+        self.values.update(dict.fromkeys(trace.spare, _SPARE))
         return trace
+
+    def rewrite_op(self, old: Op) -> Value:
+        if old.opcode is opcodes.PRINT and old.attribute.depth is not None:
+            stack = [value for value in (*self._below, *map(self.value, old.args)) if value is not _SPARE]
+            return self.op(opcodes.PRINT, *stack[-_MOST_VALUES_SHOWN:], attribute=Printout(len(stack)))
+        if old.opcode is opcodes.REGISTER and self._block:
+            name, axis = old.attribute
+            if name == "bdim" or (name == "tid" and self._block[axis] == 1):
+                return Const(self._block[axis] if name == "bdim" else 0)
+        return super().rewrite_op(old)

@@ -1,21 +1,36 @@
 """Gives every cell a type, and makes each reinterpretation of its bits an operation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from warpforth import limits
+from warpforth.dtypes import DType
 from warpforth.frontend.kinds import Kinds, arrays_of, is_float, space_of
+from warpforth.frontend.sites import named
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Node, Op, Value
+from warpforth.ir.nodes import Const, Node, Op, Site, Value
+from warpforth.ir.opcodes import Opcode
 from warpforth.ir.rewrite import Rewriter
-from warpforth.ir.types import Access, Basic, Pointer, Type
+from warpforth.ir.types import Access, Array, Axis, Basic, Pointer, Precision, Scalar, Space, Type
 
 
-def assign_types(body: Sequence[Node]) -> list[Node]:
-    return _Typer(Kinds(body, {})).rewrite(body)
+class UntypableError(Exception):
+    """What the checker would have reported, had a warning or a summary's limits not hidden it."""
+
+    def __init__(self, code: str, site: Site, complaint: str) -> None:
+        self.code, self.site, self.message = code, site, f"{named(site)} {complaint}"
+
+
+def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:
+    return _Typer(Kinds(body, {}), precision).rewrite(body)
+
+
+def _moved(dtype: DType) -> Basic:
+    return Basic.FLOAT if dtype.is_float else Basic.INT
 
 
 class _Typer(Rewriter):
-    def __init__(self, kinds: Kinds) -> None:
-        super().__init__()
+    def __init__(self, kinds: Kinds, precision: Precision) -> None:
+        super().__init__(precision)
         self._kinds = kinds
 
     def _type_of(self, old: Value) -> Type:
@@ -42,17 +57,44 @@ class _Typer(Rewriter):
         return [self._as(self._type_of(bound), arg)]
 
     def rewrite_op(self, old: Op) -> Value:
-        opcode = old.opcode
-        if opcode is opcodes.LOAD or opcode is opcodes.STORE:
-            return self._access(old, old.attribute)
-        if opcode is opcodes.PARAM or opcode is opcodes.ADDRESS:
-            return self.op(opcode, attribute=old.attribute, type=self._type_of(old))
-        if opcode is opcodes.SELECT:
-            type = self._type_of(old)
-            return self.op(opcode, self.value(old.args[0]), *(self._as(type, arg) for arg in old.args[1:]), type=type)
-        if opcode in (opcodes.ADD, opcodes.SUB) and isinstance(self._type_of(old), Pointer):
+        if rule := _RULES.get(old.opcode):
+            return rule(self, old)
+        if old.opcode in (opcodes.ADD, opcodes.SUB) and isinstance(self._type_of(old), Pointer):
             return self._offset(old)
-        return self.op(opcode, *map(self._as, opcode.operands, old.args), attribute=old.attribute)
+        return self.op(old.opcode, *map(self._as, old.opcode.operands, old.args), attribute=old.attribute)
+
+    def _input(self, old: Op) -> Value:
+        return self.op(old.opcode, attribute=old.attribute, type=self._type_of(old))
+
+    def _select(self, old: Op) -> Value:
+        type = self._type_of(old)
+        return self.op(old.opcode, self.value(old.args[0]), *(self._as(type, arg) for arg in old.args[1:]), type=type)
+
+    def _generic(self, old: Op) -> Value:
+        """Works on a float or on an integer. An address goes through as its bits, and keeps its array."""
+        opcode, type = old.opcode, Basic.FLOAT if self._type_of(old) is Basic.FLOAT else Basic.INT
+        first, model = self._as(type, old.args[0]), old.args[1 if opcode is opcodes.LIKE else 0]
+        if opcode in opcodes.SHUFFLES:
+            first = self.op(opcode, first, self._as(Basic.INT, old.args[1]), type=type)
+        elif opcode in opcodes.ON_EITHER_KIND:
+            first = self.op(opcodes.ON_EITHER_KIND[opcode][type is Basic.FLOAT], first, self._as(type, old.args[1]))
+        if not isinstance(self._type_of(old), Pointer):
+            return first
+        distance = self.op(opcodes.SUB, first, self._as(Basic.INT, model))
+        return self.op(opcodes.OFFSET, self.value(model), distance, type=self.value(model).type)
+
+    def _print(self, old: Op) -> Value:
+        values, arrays = [], []
+        for arg in old.args:
+            value, array = self.value(arg), None
+            if isinstance(value.type, Pointer):
+                type, value = value.type, self._as(Basic.INT, arg)
+                if len(type.arrays) == 1:
+                    (array,) = type.arrays
+                    value = self.op(opcodes.SUB, value, self.op(opcodes.ADDRESS_BITS, self._start_of(array)))
+            values.append(value)
+            arrays.append(array and array.name)
+        return self.op(opcodes.PRINT, *values, attribute=old.attribute._replace(arrays=tuple(arrays)))
 
     def _offset(self, old: Op) -> Value:
         start, distance = old.args if isinstance(self.value(old.args[0]).type, Pointer) else reversed(old.args)
@@ -61,9 +103,71 @@ class _Typer(Rewriter):
             offset = self.op(opcodes.SUB, 0, offset)
         return self.op(opcodes.OFFSET, address, offset, type=address.type)
 
-    def _access(self, old: Op, access: Access) -> Value:
+    def _start_of(self, array: Array) -> Value:
+        return self.op(opcodes.ADDRESS, attribute=array, type=Pointer(array.space, frozenset({array})))
+
+    def _extent(self, axis: Axis) -> Value:
+        if axis.extent is None:
+            return self.op(opcodes.LENGTH, attribute=axis.array)
+        if isinstance(axis.extent, Scalar):
+            return self.op(opcodes.PARAM, attribute=axis.extent, type=Basic.INT)
+        return Const(axis.extent)
+
+    def _index(self, old: Op) -> Value:
+        array: Array = old.attribute
+        position: Value = Const(0)
+        for number, arg in enumerate(old.args):
+            axis, index = Axis(array, number), self._as(Basic.INT, arg)
+            extent = self._extent(axis)
+            if not (isinstance(index, Const) and isinstance(extent, Const) and 0 <= index.value < extent.value):
+                index = self.op(opcodes.BOUNDED, index, extent, attribute=axis)
+            position = self.op(opcodes.ADD, self.op(opcodes.MUL, position, extent), index) if number else index
+        start, offset = self._start_of(array), self.op(opcodes.MUL, position, array.dtype.size)
+        return self.op(opcodes.OFFSET, start, offset, attribute=opcodes.TO_AN_ELEMENT, type=start.type)
+
+    def _element_type(self, address: Value) -> DType:
+        found = {array.dtype for array in address.type.arrays} if isinstance(address.type, Pointer) else set()
+        if len(found) != 1:
+            raise UntypableError("unknown-array", self.site, "needs an address into a known array")
+        return found.pop()
+
+    def _advance(self, old: Op) -> Value:
+        address = self.value(old.args[0])
+        offset = self.op(opcodes.MUL, self._as(Basic.INT, old.args[1]), self._element_type(address).size)
+        return self.op(opcodes.OFFSET, address, offset, type=address.type)
+
+    def _access(self, old: Op) -> Value:
+        access: Access = old.attribute
         address = self._as(Pointer(access.space, frozenset()), old.args[-1])
-        moved = Basic.FLOAT if access.dtype.is_float else Basic.INT
-        if old.opcode is opcodes.LOAD:
-            return self.op(opcodes.LOAD, address, attribute=access, type=moved)
-        return self.op(opcodes.STORE, self._as(moved, old.args[0]), address, attribute=access)
+        dtype = access.dtype or self._element_type(address)
+        access, moved = access._replace(dtype=dtype), _moved(dtype)
+        if access.width > limits.WIDEST_ACCESS:
+            raise UntypableError("limit-exceeded", self.site, f"would move more than {limits.WIDEST_ACCESS} bytes")
+        values = [self._as(moved, arg) for arg in old.args[:-1]]
+        if old.opcode is opcodes.ACCUMULATE:
+            before = self.op(opcodes.LOAD, address, attribute=access, type=moved)
+            after = self.op(opcodes.FADD if dtype.is_float else opcodes.ADD, before, *values)
+            return self.op(opcodes.STORE, after, address, attribute=access)
+        type = Basic.VOID if old.opcode is opcodes.STORE else moved
+        return self.op(old.opcode, *values, address, attribute=access, type=type)
+
+    def _part(self, old: Op) -> Value:
+        whole = self.value(old.args[0])
+        return self.op(opcodes.PART, whole, attribute=old.attribute, type=whole.type)
+
+    def _copy_async(self, old: Op) -> Value:
+        unknown = (Pointer(space, frozenset()) for space in (Space.GLOBAL, Space.SHARED))
+        return self.op(old.opcode, *map(self._as, unknown, old.args), attribute=old.attribute)
+
+
+_RULES: dict[Opcode, Callable[[_Typer, Op], Value]] = {
+    **dict.fromkeys(opcodes.ACCESSES, _Typer._access),
+    **dict.fromkeys((*opcodes.SHUFFLES, *opcodes.ON_EITHER_KIND, opcodes.LIKE), _Typer._generic),
+    **dict.fromkeys((opcodes.PARAM, opcodes.ADDRESS), _Typer._input),
+    opcodes.SELECT: _Typer._select,
+    opcodes.PRINT: _Typer._print,
+    opcodes.INDEX: _Typer._index,
+    opcodes.ADVANCE: _Typer._advance,
+    opcodes.PART: _Typer._part,
+    opcodes.COPY_ASYNC: _Typer._copy_async,
+}

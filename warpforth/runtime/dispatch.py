@@ -51,7 +51,7 @@ def launch(variants: Variants, request: Request, device: str | None) -> LaunchRe
 
 def _on_cpu(variants: Variants, request: Request) -> float:
     program = variants.cpu(request.block, bounds_check=request.bounds_check)
-    launch = faults.Launch(variants.function, variants.source, request.arguments.values, request.grid, request.block)
+    launch = faults.Launch(variants.function, variants.analysis, request.arguments.values, request.grid, request.block)
     return cpu_launcher.run(program, launch, request.timeout)
 
 

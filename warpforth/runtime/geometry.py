@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from warpforth.errors import ArgumentError
-from warpforth.frontend.extents import Extent
+from warpforth.frontend.expressions import Expression
 from warpforth.frontend.source import quoted
-from warpforth.ir.evaluate import EvaluationError, evaluate
+from warpforth.ir.evaluate import EvaluationError
 from warpforth.limits import Dim3, LaunchLimits
 
 Extents = int | Sequence[int]
@@ -19,7 +19,7 @@ def spelt(extents: Dim3) -> str:
 
 
 def resolve(
-    declared: Mapping[str, Extent], scalars: Mapping[str, int | float], grid: object, block: object
+    declared: Mapping[str, Expression], scalars: Mapping[str, int | float], grid: object, block: object
 ) -> tuple[Dim3, Dim3]:
     grid = _declared("grid", declared, scalars) if grid is None else to_dim3("grid", grid)
     if block is None:
@@ -45,11 +45,11 @@ def to_dim3(what: str, given: Any) -> Dim3:
     return x, y, z
 
 
-def _declared(what: str, declared: Mapping[str, Extent], scalars: Mapping[str, int | float]) -> Dim3:
+def _declared(what: str, declared: Mapping[str, Expression], scalars: Mapping[str, int | float]) -> Dim3:
     if (extent := declared.get(what)) is None:
         return 1, 1, 1
     try:
-        x, y, z, *_ = *evaluate(extent.unit.trace.body, extent.unit.trace.outputs, scalars), 1, 1
+        x, y, z, *_ = *map(int, extent.values(scalars)), 1, 1
     except EvaluationError as error:
         raise ArgumentError(f"with these arguments, the header's {quoted(f'{what} {extent.text}')} {error}") from None
     return x, y, z

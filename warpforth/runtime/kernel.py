@@ -9,56 +9,63 @@ from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.lexer import Chunk, Span
-from warpforth.frontend.problems import Problem
+from warpforth.frontend.source import quoted
 from warpforth.ir.printer import format_function
-from warpforth.ir.types import Array
-from warpforth.lowering import lower
+from warpforth.ir.types import Array, Scalar
+from warpforth.runtime import conditions
 from warpforth.runtime.geometry import Extents, resolve
 from warpforth.runtime.names import ParamNames
+from warpforth.runtime.recipe import Recipe, require_kernel
 from warpforth.runtime.records import LaunchResult, Param, Stats
+from warpforth.runtime.signature import Reading, Signature
 from warpforth.runtime.variants import Variants
 
 _OPTIONS = ("grid", "block", "device", "stream", "bounds_check", "timeout")
+_MOST_SPECIALISATIONS = 256
 
 
 class Kernel:
-    """Made by `warpforth.compile` or `warpforth.load`. Machine code is generated when it is first needed."""
+    """Made by `warpforth.compile` or `warpforth.load`. Machine code is generated when it is first needed.
+
+    Its attributes and its PTX are for its `defines` and the header's defaults. A launch whose arrays
+    decide a `const` or a `type` otherwise compiles the source again, and keeps the result.
+    """
 
     def __init__(self, analysis: Analysis, *, fma: bool = True) -> None:
-        _require_kernel(analysis)
-        start = time.perf_counter()
-        function = lower(analysis)
+        require_kernel(analysis)
         self.header = header = analysis.header
         self.diagnostics = analysis.diagnostics
         self.name = entry_name(header.name)
-        self.params = tuple(
-            Param(
-                param.name,
-                param.dtype.name,
-                (param.length,) if isinstance(param, Array) else None,
-                param in function.written,
-                header.declarations[param.name.casefold()].documentation,
-            )
-            for param in function.params
-        )
-        self.stats = Stats(compile_seconds=time.perf_counter() - start)
-        self._names = ParamNames(self.name, function.params)
-        self._variants = Variants(function, analysis.source, self.stats, fma=fma)
+        self.stats = Stats()
+        self._variants = Variants(analysis, self.stats, fma=fma)
+        self.params = tuple(map(self._describe, header.params))
         self.shared_bytes = self._variants.shared.size
         self.dynamic_shared_bytes = self._variants.shared.dynamic_size
+        self._names = ParamNames(self.name, header.params)
+        self._recipe = Recipe.of(analysis)
+        self._signature = Signature(header, analysis.defines)
+        self._specialised = functools.lru_cache(_MOST_SPECIALISATIONS)(
+            functools.partial(_specialise, self._recipe, self._variants, self.stats)
+        )
 
-    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[str, str, bool]]:
-        """A kernel travels to another process as its source."""
-        return _from_source, (self._variants.source.text, self._variants.source.name, self._variants.fma)
+    def _describe(self, param: Scalar | Array) -> Param:
+        shape = None
+        if isinstance(param, Array):
+            shape = tuple(each.name if isinstance(each, Scalar) else each for each in param.shape)
+        documentation = self.header.declarations[param.name.casefold()].documentation
+        return Param(param.name, param.dtype.name, shape, param in self._variants.function.written, documentation)
+
+    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[Recipe, bool]]:
+        """A kernel travels to another process as its source, with that of the files that it includes."""
+        return _from_recipe, (self._recipe, self._variants.fma)
 
     def __repr__(self) -> str:
-        params = (f"{p.name}: {p.dtype}{list(p.shape) if p.shape else ''}" for p in self.params)
+        params = (f"{p.name}: {p.spelt_type if isinstance(p, Array) else p.dtype}" for p in self.header.params)
         return f"<Kernel {self.name}({', '.join(params)})>"
 
     def ptx(self, arch: str | None = None) -> str:
         """Never touches the driver, so the default is `sm_80` whatever GPU is present."""
+        conditions.check([each for each in self.header.assertions if not each.scalars], {})
         return self._variants.ptx(architectures.DEFAULT if arch is None else arch)
 
     def llvm(self, arch: str | None = None) -> str:
@@ -104,22 +111,47 @@ class Kernel:
         """
         from warpforth.runtime import arguments, dispatch  # these load NumPy
 
-        bound = arguments.bind(self._variants.function, self._names.in_order(args), stream)
-        grid, block = resolve(self.header.extents, bound.scalars, grid, block)
-        request = dispatch.Request(bound, grid, block, bool(bounds_check), timeout)
-        result = dispatch.launch(self._variants, request, device)
+        given = self._names.by_name(args)
+        call = arguments.Call(self.header.params, given, stream)
+        reading = self._signature.read(call.arrays, given)
+        variants = self._variants_for(reading)
+        bound, header = call.bind(variants.function, self._signature, reading), variants.analysis.header
+        conditions.check(header.assertions, bound.scalars)
+        grid, block = resolve(header.extents, bound.scalars, grid, block)
+        result = dispatch.launch(variants, dispatch.Request(bound, grid, block, bool(bounds_check), timeout), device)
         self.stats.add_launch(result)
         return result
 
+    def _variants_for(self, reading: Reading) -> Variants:
+        if not reading.defines:
+            return self._variants
+        try:
+            return self._specialised(tuple(reading.defines.items()))
+        except CompileError as error:
+            causes = (
+                f"{quoted(reading.origins[name])} makes {quoted(name)} {value}"
+                for name, value in reading.defines.items()
+            )
+            details = "\n\n".join(
+                str(each) for each in error.diagnostics if each.severity == "error" or each.code == "type-mismatch"
+            )
+            raise ArgumentError(f"{', '.join(causes)}, which the kernel is not written for\n\n{details}") from None
 
-def _from_source(text: str, name: str, fma: bool) -> Kernel:
-    return Kernel(analyse(text, name), fma=fma)
 
-
-def _require_kernel(analysis: Analysis) -> None:
-    if analysis.has_errors:
+def _specialise(recipe: Recipe, base: Variants, stats: Stats, defines: tuple[tuple[str, str], ...]) -> Variants:
+    start = time.perf_counter()
+    analysis = recipe.analyse(dict(defines))
+    stats.add_compilation(time.perf_counter() - start)
+    require_kernel(analysis)
+    # Nobody would see this warning, and integers taken for floats would be a silent conversion of the worst kind.
+    if _mismatches(analysis) - _mismatches(base.analysis):
         raise CompileError(analysis.diagnostics)
-    if analysis.header.kernel is None:
-        message = "there is no kernel to compile: the file has no `kernel` line and no top-level code"
-        problem = Problem("bad-header", Span(Chunk(), 0, 0), message, help="start it with `\\! kernel NAME`")
-        raise CompileError([analysis.diagnostic(problem), *analysis.diagnostics])
+    return Variants(analysis, stats, fma=base.fma)
+
+
+def _mismatches(analysis: Analysis) -> set[tuple[int, int]]:
+    return {(each.line, each.column) for each in analysis.diagnostics if each.code == "type-mismatch"}
+
+
+def _from_recipe(recipe: Recipe, fma: bool) -> Kernel:
+    return Kernel(recipe.analyse({}), fma=fma)

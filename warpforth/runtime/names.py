@@ -13,6 +13,7 @@ class ParamNames:
     def __init__(self, kernel: str, params: Sequence[Scalar | Array]) -> None:
         self._kernel = kernel
         self._names = [param.name for param in params]
+        self._dimensions = {param.name for param in params if isinstance(param, Scalar) and param.is_dimension}
         exact = {name.casefold(): position for position, name in enumerate(self._names)}
         # A Python keyword cannot hold a hyphen.
         self._positions = {key.replace("-", "_"): position for key, position in exact.items()} | exact
@@ -28,26 +29,35 @@ class ParamNames:
             raise ArgumentError(f"{quoted(self._kernel)} has no param named {quoted(str(name))}: {advice}")
         return position
 
-    def in_order(self, args: object) -> list[object]:
+    def by_name(self, args: object) -> dict[str, object]:
         if isinstance(args, Mapping):
             return self.match((), args)
         if isinstance(args, (list, tuple)):
             return self.match(args, {})
         raise ArgumentError(f"the arguments are a dict by name or a list in order, not {type(args).__name__}")
 
-    def match(self, positional: Sequence[object], named: Mapping[Any, object]) -> list[object]:
-        if len(positional) > len(self._names):
-            given = count(len(positional), "argument")
-            raise ArgumentError(f"{quoted(self._kernel)} was given {given}, but {self._listing()}")
-        values = dict(enumerate(positional))
-        for name, value in named.items():
-            if (position := self.position(name)) in values:
-                raise ArgumentError(f"{quoted(self._names[position])} is given twice")
-            values[position] = value
-        if len(values) < len(self._names):
-            missing = ", ".join(quoted(name) for n, name in enumerate(self._names) if n not in values)
-            raise ArgumentError(f"{quoted(self._kernel)} is missing {missing}")
-        return [values[position] for position in range(len(values))]
+    def match(self, positional: Sequence[object], named: Mapping[Any, object]) -> dict[str, object]:
+        """A dimension may be left out. By position, it is passed over unless the next value is an integer."""
+        values: dict[str, object] = {}
+        names = iter(self._names)
+        may_skip = len(positional) < len(self._names)
+        for value in positional:
+            name = next((n for n in names if not (may_skip and n in self._dimensions) or _is_integer(value)), None)
+            if name is None:
+                given = count(len(positional), "argument")
+                raise ArgumentError(f"{quoted(self._kernel)} was given {given}, but {self._listing()}")
+            values[name] = value
+        for key, value in named.items():
+            if (name := self._names[self.position(key)]) in values:
+                raise ArgumentError(f"{quoted(name)} is given twice")
+            values[name] = value
+        if missing := [quoted(name) for name in self._names if name not in values and name not in self._dimensions]:
+            raise ArgumentError(f"{quoted(self._kernel)} is missing {', '.join(missing)}")
+        return values
 
     def _listing(self) -> str:
         return f"it takes {', '.join(map(quoted, self._names)) or 'none'}"
+
+
+def _is_integer(value: object) -> bool:
+    return hasattr(value, "__index__") and not getattr(value, "ndim", 0)

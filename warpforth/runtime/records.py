@@ -14,7 +14,8 @@ from warpforth.limits import Dim3
 class Param:
     name: str
     dtype: str
-    shape: tuple[int, ...] | None  # None for a scalar
+    # None for a scalar. A dimension is a number, a scalar param's name, or None for `[]`.
+    shape: tuple[int | str | None, ...] | None
     is_written: bool
     documentation: str = ""
 
@@ -45,8 +46,8 @@ class LaunchResult:
 
 
 class Stats:
-    def __init__(self, compile_seconds: float = 0.0) -> None:
-        self.compile_seconds = compile_seconds
+    def __init__(self) -> None:
+        self.compile_seconds = 0.0
         self.cache_hits = 0  # requests for code that was compiled already, by this kernel, this process or another
         self.code_bytes = 0  # of all the PTX and CPU code made so far
         self.launches = 0
@@ -75,6 +76,15 @@ class Stats:
             with suppress(WarpForthError):
                 total += running.wait()
         return total
+
+    def add_compilation(self, seconds: float, code_bytes: int = 0) -> None:
+        with self._lock:
+            self.compile_seconds += seconds
+            self.code_bytes += code_bytes
+
+    def add_cache_hit(self) -> None:
+        with self._lock:
+            self.cache_hits += 1
 
     def add_launch(self, result: LaunchResult) -> None:
         with self._lock:

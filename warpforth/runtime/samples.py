@@ -1,5 +1,6 @@
 """A kernel's sample data as arguments, and its `expect` lines as a verdict."""
 
+import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warpforth import dtypes
+from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
+from warpforth.frontend import sample_shapes
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.diagnostics import Diagnostic
 from warpforth.frontend.header import Header
@@ -16,65 +20,95 @@ from warpforth.frontend.samples import Sample
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Scalar
 
-# Loose enough for fused and reordered sums, and for each device's exponential.
-RELATIVE_TOLERANCE = 1e-9
-# Of the largest expected value: what an expected 0 is measured against.
-_FLOOR = 1e-12
+# Loose enough for fused and reordered sums, and for each device's exponential. The first is relative to the
+# expected value; the second to the largest one in the array, and is what an expected 0 is measured against.
+_TOLERANCES = {dtypes.F64: (1e-9, 1e-12), dtypes.F32: (1e-4, 1e-6), dtypes.F16: (2e-3, 1e-4), dtypes.BF16: (2e-2, 1e-3)}
 _RANDOM_INTEGERS_BELOW = 100
 
 Data = NDArray[Any]
+# Leading values, or the name of a pattern.
+Filling = Sequence[int | float] | Data | str
 
 
 class Mismatch(NamedTuple):
     name: str
-    elements: list[int]  # those that are wrong
+    elements: list[int]  # those that are wrong, in row-major order
     first_actual: int | float
 
 
-def make(param: Scalar | Array, values: Sequence[int | float] | Data = (), pattern: str | None = None) -> Data:
-    """An array that starts with `values`, or follows a pattern. A scalar's has no dimensions."""
-    length, dtype = param.length if isinstance(param, Array) else 1, param.dtype.numpy_name
-    if len(values) > length:
-        raise ArgumentError(f"{quoted(param.name)} holds {count(length, 'value')}, but was given {len(values):,}")
-    data: Data
+def numpy_type(dtype: DType) -> np.dtype[Any]:
+    if dtype == dtypes.BF16:
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
+    return np.dtype(dtype.numpy_name)
+
+
+def make(name: str, dtype: DType, shape: tuple[int, ...], filling: Filling = ()) -> Data:
+    length = math.prod(shape)
     try:
-        if pattern == "random":
-            generator = np.random.default_rng(zlib.crc32(param.name.casefold().encode()))
-            data = (
-                generator.random(length)
-                if param.dtype.is_float
-                else generator.integers(_RANDOM_INTEGERS_BELOW, size=length)
-            )
-        elif pattern:
-            data = np.arange(length, dtype=dtype) if pattern == "arange" else np.ones(length, dtype)
-        else:
-            data = np.zeros(length, dtype)
-            data[: len(values)] = values
-    except MemoryError:
-        raise ArgumentError(f"there is not enough memory for the {length:,} elements of {quoted(param.name)}") from None
-    return data if isinstance(param, Array) else data.reshape(())
+        data = np.zeros(length, numpy_type(dtype))
+        with np.errstate(over="ignore"):
+            if not isinstance(filling, str):
+                if len(filling) > length:
+                    raise ArgumentError(
+                        f"{quoted(name)} holds {count(length, 'value')}, but was given {len(filling):,}"
+                    )
+                data[: len(filling)] = filling
+            elif filling == "random":
+                generator = np.random.default_rng(zlib.crc32(name.casefold().encode()))
+                data[:] = (
+                    generator.random(length)
+                    if dtype.is_float
+                    else generator.integers(_RANDOM_INTEGERS_BELOW, size=length)
+                )
+            else:
+                data[:] = np.arange(length) if filling == "arange" else 1
+    except (MemoryError, ValueError):
+        raise ArgumentError(f"there is not enough memory for the {length:,} elements of {quoted(name)}") from None
+    return data.reshape(shape)
 
 
-def arguments(header: Header, given: Mapping[str, Data] | None = None) -> dict[str, Data]:
+def arguments(
+    header: Header, given: Mapping[str, Filling] | None = None, dimensions: Mapping[str, int] | None = None
+) -> dict[str, Data]:
+    """`given` stands in for the header's samples, and `dimensions` for those of the scalars that are dimensions."""
+    given, known = given or {}, sample_shapes.dimensions(header, dimensions or {})
+
     def sample(param: Scalar | Array) -> Data:
+        if param.name in known:
+            return make(param.name, dtypes.I64, (), [known[param.name]])
+        shape = sample_shapes.shape(header, param, known) if isinstance(param, Array) else ()
         declared = header.inputs.get(param.name, Sample())
-        return make(param, declared.values, declared.pattern)
+        filling = given.get(param.name, declared.pattern or declared.values[: math.prod(shape)])
+        is_open = isinstance(param, Array) and param.shape == (None,) and param.name in given
+        return make(
+            param.name, param.dtype, (len(filling),) if is_open and not isinstance(filling, str) else shape, filling
+        )
 
-    return {p.name: given[p.name] if given and p.name in given else sample(p) for p in header.params}
+    return {param.name: sample(param) for param in header.params}
 
 
 def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch]:
-    for name, sample in header.expects.items():
-        actual = results[name][: len(sample.values)]
-        expected = np.array(sample.values, actual.dtype)
-        if actual.dtype.kind == "f":
-            scale = np.abs(expected[np.isfinite(expected)]).max(initial=0.0) or 1.0
+    for param in header.params:
+        if (sample := header.expects.get(param.name)) is None:
+            continue
+        actual = results[param.name].ravel()[: len(sample.values)]
+        if param.dtype.is_float:
             with np.errstate(all="ignore"):
-                right = np.isclose(actual, expected, RELATIVE_TOLERANCE, _FLOOR * scale, equal_nan=True)
+                expected = np.array(sample.values[: len(actual)]).astype(actual.dtype).astype(np.float64)
+                relative, floor = max(_TOLERANCES[param.dtype], _TOLERANCES[header.precision.dtype])
+                scale = np.abs(expected[np.isfinite(expected)]).max(initial=0.0) or 1.0
+                right = np.isclose(actual.astype(np.float64), expected, relative, floor * scale, equal_nan=True)
         else:
-            right = actual == expected
+            right = actual == np.array(sample.values[: len(actual)], actual.dtype)
         if wrong := np.flatnonzero(~right).tolist():
-            yield Mismatch(name, wrong, actual[wrong[0]].item())
+            yield Mismatch(param.name, wrong, shortest(actual[wrong[:1]])[0])
+
+
+def shortest(values: Data) -> list[int | float]:
+    """Flat, and each narrow float as the double with the fewest digits that rounds to it."""
+    if values.dtype.kind in "iu" or values.dtype.itemsize == 8:
+        return list(values.ravel().tolist())
+    return [float(str(value)) for value in values.ravel()]
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from warpforth.backends import shared_memory
 from warpforth.backends.nvptx import architectures
-from warpforth.frontend.source import Source
-from warpforth.ir.nodes import Function
+from warpforth.frontend.analysis import Analysis
 from warpforth.limits import Dim3
+from warpforth.lowering import lower
 from warpforth.runtime.records import Stats
 
 if TYPE_CHECKING:
@@ -22,10 +22,13 @@ _Code = TypeVar("_Code")
 
 
 class Variants:
-    def __init__(self, function: Function, source: Source, stats: Stats, *, fma: bool) -> None:
-        self.function = function
-        self.source = source
-        self.shared = shared_memory.lay_out(function.shared)
+    def __init__(self, analysis: Analysis, stats: Stats, *, fma: bool) -> None:
+        start = time.perf_counter()
+        self.analysis = analysis
+        self.function = lower(analysis)
+        self.source = analysis.source
+        self.shared = shared_memory.lay_out(self.function.shared)
+        stats.add_compilation(time.perf_counter() - start)
         self._stats = stats
         self.fma = fma
         self._made: dict[Hashable, Any] = {}
@@ -59,7 +62,7 @@ class Variants:
 
         key = cache.key_of(recipe)
         if (code := cache.fetch(key)) is not None:
-            self._stats.cache_hits += 1
+            self._stats.add_cache_hit()
             return code
         cache.store(key, code := compile())
         return code
@@ -68,12 +71,11 @@ class Variants:
         with self._lock:
             code: _Code | None = self._made.get(key)
             if code is not None:
-                self._stats.cache_hits += 1
+                self._stats.add_cache_hit()
                 return code
             start = time.perf_counter()
             code = self._made[key] = _interruptibly(make)
-            self._stats.compile_seconds += time.perf_counter() - start
-            self._stats.code_bytes += size(code)
+            self._stats.add_compilation(time.perf_counter() - start, size(code))
             return code
 
 

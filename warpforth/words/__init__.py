@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 
-from warpforth.words import control, floating, integer, memory, stack, threads
+from warpforth.words import arrays, control, debugging, floating, generic, integer, memory, stack, threads, warps
 from warpforth.words.entry import Word
 
 GROUPS: dict[str, Sequence[Word]] = {
     "stack": stack.WORDS,
     "integer": integer.WORDS,
     "float": floating.WORDS,
+    "integer or float": generic.WORDS,
     "memory": memory.WORDS,
+    "typed arrays": arrays.WORDS,
     "control": control.WORDS,
     "definitions": control.DEFINING_WORDS,
     "threads": threads.WORDS,
+    "warps": warps.WORDS,
+    "atomics": arrays.ATOMIC_WORDS,
+    "tuning": [control.UNROLL, *arrays.COPY_WORDS],
+    "debugging": debugging.WORDS,
 }
 
 # Names ignore case: every table of names is keyed by `name.casefold()`.

@@ -37,6 +37,10 @@ OF = Word(
 ENDOF = Word("ENDOF", "--", "Ends an `OF`, and goes on after `ENDCASE`.")
 ENDCASE = Word("ENDCASE", "x --", "Ends a `CASE`, dropping the value that no `OF` matched.")
 
+UNROLL = Word(
+    "UNROLL", "--", "Straight before a `DO`, `?DO` or `+DO`: unrolls it, fully if its bounds and step are constant."
+)
+
 COUNTED = (DO, QUERY_DO, PLUS_DO)
 WORDS = [
     *(IF, ELSE, THEN, CASE, OF, ENDOF, ENDCASE, BEGIN, UNTIL, WHILE, REPEAT, AGAIN),
@@ -52,9 +56,10 @@ OPEN_STANDARD_LOCALS = Word(
 )
 CLOSE_STANDARD_LOCALS = Word(":}", "--", "Ends a list of locals that `{:` starts.")
 TO = Word("TO", "x --", "`TO name` gives a local a new value.")
+CONSTANT = Word("CONSTANT", "x --", "`x CONSTANT name`, in top-level code, names a value that is known when compiling.")
 
 # What ends a list of locals, by what starts it.
 LOCALS = {OPEN_LOCALS.name: CLOSE_LOCALS.name, OPEN_STANDARD_LOCALS.name: CLOSE_STANDARD_LOCALS.name}
 # No file can redefine these.
 SYNTAX = [COLON, SEMICOLON, OPEN_LOCALS, CLOSE_LOCALS, OPEN_STANDARD_LOCALS, CLOSE_STANDARD_LOCALS]
-DEFINING_WORDS = [*SYNTAX, TO]
+DEFINING_WORDS = [*SYNTAX, TO, CONSTANT]

@@ -8,7 +8,7 @@ from warpforth.ir.nodes import Value
 
 
 class Need(StrEnum):
-    """What a word wants of an input. Anything else is a warning."""
+    """What a word wants of an input. Anything else is a warning, unless it is said to be an error."""
 
     ANY = "any"
     INTEGER = "integer"  # an address will do
@@ -17,7 +17,15 @@ class Need(StrEnum):
     ADDRESS = "address"
     GLOBAL_ADDRESS = "global address"
     SHARED_ADDRESS = "shared address"
+    ELEMENT = "element"  # whatever the array holds that the last input points into
+    # An address into a known array, of which so many elements move at once. Anything else is an error.
+    ARRAY = "array"
+    ARRAY_2 = "array, 2 at a time"
+    ARRAY_4 = "array, 4 at a time"
+    ARRAY_8 = "array, 8 at a time"
 
+
+ELEMENTS_AT_ONCE = {Need.ARRAY: 1, Need.ARRAY_2: 2, Need.ARRAY_4: 4, Need.ARRAY_8: 8}
 
 _NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Need.FLOAT, "addr": Need.ADDRESS}
 
@@ -56,7 +64,7 @@ class Primitive(Word):
     needs: Sequence[Need] = ()
     # The word that does the same for the other kind of number, or for the other memory space.
     counterpart: str | None = None
-    # Whether it only computes, and so may stand in a `grid` or `block` expression.
+    # Whether it only computes, and so may stand in the header's expressions.
     pure: bool = True
 
     def __post_init__(self) -> None:

@@ -46,12 +46,7 @@ WORDS = [
     _unary("FTANH", opcodes.FTANH, "The hyperbolic tangent."),
     _unary("FERF", opcodes.FERF, "The error function."),
     _unary("FSQRT", opcodes.FSQRT, "The square root."),
-    Primitive(
-        "FRSQRT",
-        "f1 -- f2",
-        "One over the square root.",
-        lambda build, f: build.op(opcodes.FDIV, 1.0, build.op(opcodes.FSQRT, f)),
-    ),
+    _unary("FRSQRT", opcodes.FRSQRT, "One over the square root."),
     _unary("FABS", opcodes.FABS, "The absolute value."),
     _FNEG,
     alias("FNEGATE", _FNEG),
@@ -78,7 +73,7 @@ WORDS = [
         with_operand(comparison(opcodes.FLT), 0.0),
         counterpart="0<",
     ),
-    Primitive("F>BITS", "f -- n", "A float's bits.", operation(opcodes.FLOAT_BITS)),
+    Primitive("F>BITS", "f -- n", "A float's bits: 32 of them under `precision f32`.", operation(opcodes.FLOAT_BITS)),
     Primitive("BITS>F", "n -- f", "The float that has these bits.", operation(opcodes.BITS_FLOAT)),
     Primitive("S>F", "n -- f", "The float nearest to an integer.", operation(opcodes.INT_TO_FLOAT), [Need.NUMBER]),
     Primitive(

@@ -71,7 +71,12 @@ WORDS = [
     Primitive(
         "CELL+", "n1 -- n2", "Adds the size of a cell, 8.", with_operand(operation(opcodes.ADD), dtypes.CELL_BYTES)
     ),
-    *(word for space in Space for stem, dtype in _STEMS.items() for word in _load_and_store(stem, dtype, space)),
+    *(
+        word
+        for space in (Space.GLOBAL, Space.SHARED)
+        for stem, dtype in _STEMS.items()
+        for word in _load_and_store(stem, dtype, space)
+    ),
     _unsigned_load("C@", dtypes.U8),
     Primitive(
         "C!",

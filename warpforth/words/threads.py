@@ -46,4 +46,11 @@ WORDS = [
         lambda build: build.op(opcodes.BARRIER),
         pure=False,
     ),
+    Primitive(
+        "FULL-BARRIER",
+        "--",
+        "A `BARRIER` that every launched thread of the block must reach: none may have ended.",
+        lambda build: build.op(opcodes.BARRIER, attribute=opcodes.EVERYONE),
+        pure=False,
+    ),
 ]

@@ -8,9 +8,7 @@ Each worker thread calls `run` with the same `launch` and `control`, and its own
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
-from warpforth.dtypes import DType
-from warpforth.ir.nodes import Site
-from warpforth.ir.types import Array
+from warpforth.ir.nodes import Op, Site
 
 ENTRY = "run"
 SLOT = 8
@@ -21,7 +19,8 @@ ALIGNMENT = 64
 class Launch(IntEnum):
     GRID = 0  # x, y and z
     BLOCKS_AT_A_TIME = 3
-    PARAMS = 4  # an array's address, or a scalar's bits
+    PRINTER = 4  # void (trap number, block, first thread, mask of lanes, values: a row of lanes for each operand)
+    PARAMS = 5  # two slots each: a scalar's bits, or an array's address and its length
 
 
 class Control(IntEnum):
@@ -38,7 +37,7 @@ class Report(IntEnum):
     BLOCK = 1
     THREAD = 2
     BASE = 3
-    DETAIL = 4  # an access's offset from BASE, or a divisor
+    DETAIL = 4  # an access's offset from BASE, an index whose extent is BASE, or a divisor
     SLOTS = 8
 
 
@@ -52,9 +51,14 @@ class Status(IntEnum):
 
 class Cause(StrEnum):
     ACCESS = "access"
+    INDEX = "index"
     DIVISION = "division-by-zero"
-    BARRIER = "divergent-barrier"
+    ASSERTION = "assertion"
+    BARRIER = "barrier"  # a live thread is not at it
+    WARP_WORD = "warp word"  # likewise
+    ENDED = "ended"  # a thread has, and every launched one was needed
     STOPPED = "timeout"
+    PRINT = "print"  # no fault: the number tells the printer which word this is
 
 
 class Trap(NamedTuple):
@@ -62,8 +66,7 @@ class Trap(NamedTuple):
 
     cause: Cause
     site: Site
-    dtype: DType | None = None
-    arrays: tuple[Array, ...] = ()
+    op: Op | None = None
 
 
 class Traps(list[Trap]):

@@ -11,9 +11,10 @@ import llvmlite.binding as binding
 
 from warpforth.backends import llvm
 from warpforth.backends.cpu import maths
-from warpforth.backends.cpu.abi import ENTRY, Traps
+from warpforth.backends.cpu.abi import ENTRY, Cause, Traps
 from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.driver import Driver
+from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.options import Options, Processor
 from warpforth.backends.llvm_text import Module
 from warpforth.ir.nodes import Function
@@ -27,11 +28,17 @@ _library_number = itertools.count().__next__
 class Program:
     run: Callable[[int, int, int, int], None]
     traps: Traps
+    layout: Layout
+    lanes: int
     scratch_size: int
     # The operations that one thread executes at most, where that is known.
     work: int | None
     code_size: int
     _owner: object  # the code is freed with this
+
+    @functools.cached_property
+    def prints(self) -> bool:
+        return any(trap.cause is Cause.PRINT for trap in self.traps)
 
 
 def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> Program:
@@ -52,7 +59,9 @@ def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> P
         builder.import_symbol(imported.symbol, imported.address)
     library = builder.link(_linker(), f"kernel{_library_number()}")
     run = _SIGNATURE(library[ENTRY])
-    return Program(run, traps, driver.scratch_size, warp.regions.total_work, len(image), library)
+    return Program(
+        run, traps, warp.layout, warp.gang.lanes, driver.scratch_size, warp.regions.total_work, len(image), library
+    )
 
 
 @functools.cache

@@ -6,9 +6,11 @@ wait at its end while the rest go on, and control moves there once no lane is le
 
 from collections.abc import Sequence
 
+from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import effort
 from warpforth.backends.cpu.abi import SLOT, Cause, Control, Launch, Status, Trap, Traps
-from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, SHARED, Input, Inputs
+from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, SHARED, Inputs
+from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.pointers import split_pointers
@@ -18,14 +20,17 @@ from warpforth.backends.cpu.storage import FRAME, Storage
 from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Form, Warp
 from warpforth.backends.llvm_text import I64, PTR, Code, Module, Operand, Variable
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Block, Branch, Exit, Function, Loop, Node, Op, walk
+from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, walk
 from warpforth.ir.ranges import Ranges
+from warpforth.ir.unroll import unroll
 
 NAME = "warp"
 CONTROL = Operand(PTR, "%control")
 RESUME = Operand(I64, "%resume")
 # A loop that does no more than this is over before anyone would notice that it did not stop.
 _LONGEST_UNINTERRUPTED = 100_000
+# Each operation is several instructions here, and an array's elements stay in memory: unrolling gains less.
+_MOST_NODES_UNROLLED = 200
 
 
 def must_stop(code: Code, block: Operand) -> Operand:
@@ -35,19 +40,24 @@ def must_stop(code: Code, block: Operand) -> Operand:
 
 class WarpFunction:
     def __init__(self, module: Module, function: Function, options: Options, traps: Traps) -> None:
-        body = split_pointers(function)
+        self.layout = Layout(function, options.block)
+        body = split_pointers(function, unroll(function.body, _MOST_NODES_UNROLLED), self.layout)
         self.gang, self.level = effort.choose(body, options.block)
         self.regions = Regions(body)
         self._shapes = Shapes(body, self.gang)
         self._code = Code(module, NAME, "")
         self._warp = Warp(self._code, self.gang, traps)
-        self._storage = Storage(self._warp, self._shapes, self.regions.saved)
-        self._operations = Operations(self._warp, self._shapes, Ranges(body, options.block), options)
+        ranges = Ranges(body, options.block)
+        arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
+        self._storage = Storage(self._warp, self._shapes, arithmetic, self.regions.saved)
+        self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options)
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
         self._resumptions: dict[int, str] = {}
-        self._threads_may_end = any(isinstance(node, Exit) for node in walk(body))
-        self._read_inputs(function, body)
+        self._threads_may_end = function.threads_may_end
+        # For each barrier that no thread may have ended before, the trap for when one has.
+        self.full_barriers: dict[int, int] = {}
+        self._read_inputs(Inputs(self._warp, function, self.layout, arithmetic.float), body)
         self._emit_function(body)
         self.frame_size = self._storage.frame_size
         self._code.heading = self._heading(len(function.params))
@@ -56,28 +66,26 @@ class WarpFunction:
         def own(table: Operand, size: int) -> str:
             return f"ptr noalias align 8 dereferenceable({size}) {table.name}"
 
-        tables = [own(LAUNCH, (Launch.PARAMS + params) * SLOT), own(PLACE, 4 * SLOT), own(FRAME, self.frame_size)]
+        tables = [own(LAUNCH, (Launch.PARAMS + 2 * params) * SLOT), own(PLACE, 4 * SLOT), own(FRAME, self.frame_size)]
         params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
         # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
         inlining = "noinline" if self.regions.has_barrier else "alwaysinline"
         return f"internal i64 @{NAME}({params_text}) nounwind {inlining}"
 
-    def _read_inputs(self, function: Function, body: Sequence[Node]) -> None:
-        inputs = Inputs(self._warp, function)
-        forms: dict[Input, Form] = {}
+    def _read_inputs(self, inputs: Inputs, body: Sequence[Node]) -> None:
+        forms: dict[object, Form] = {}
         for node in walk(body):
             if isinstance(node, Op) and node.opcode in CONSTANT_FOR_A_THREAD:
-                if node.attribute not in forms:
-                    forms[node.attribute] = inputs.read(node.attribute)
-                self._storage.define(node, forms[node.attribute])
+                if (key := (node.opcode, node.attribute)) not in forms:
+                    forms[key] = inputs.read(node)
+                self._storage.define(node, forms[key])
 
     def _emit_function(self, body: Sequence[Node]) -> None:
         code, warp = self._code, self._warp
         start, dispatch = code.label("start"), code.label("dispatch")
         code.jump(dispatch)
         code.place(start)
-        if self.regions.has_barrier:
-            code.store(warp.bits(warp.launched), FRAME)
+        code.store(warp.bits(warp.launched), FRAME)
         if self._emit_body(body):
             warp.stop(Status.FINISHED)
         code.place(dispatch)
@@ -106,6 +114,10 @@ class WarpFunction:
         if op.opcode is opcodes.BARRIER:
             self._emit_barrier(op)
         elif op.opcode not in CONSTANT_FOR_A_THREAD:
+            if op.opcode is opcodes.FULL_WARP:
+                self._require(self._warp.launched, self._live(), Trap(Cause.ENDED, op.site))
+            if op.opcode in opcodes.WARP_WIDE:
+                self._require(self._live(), self._warp.mask, Trap(Cause.WARP_WORD, op.site))
             args = [self._storage.read(arg) for arg in op.args]
             if form := self._operations.emit(op, args):
                 self._storage.define(op, form)
@@ -187,25 +199,28 @@ class WarpFunction:
 
     def _emit_exit(self) -> None:
         code, warp = self._code, self._warp
-        if self.regions.has_barrier:
-            code.store(code.binary("xor", code.load(I64, FRAME), warp.bits(warp.mask)), FRAME)
+        code.store(code.binary("xor", code.load(I64, FRAME), warp.bits(warp.mask)), FRAME)
         self._move_on()
+
+    def _live(self) -> Operand:
+        return self._warp.mask_of(self._code.load(I64, FRAME)) if self._threads_may_end else self._warp.launched
+
+    def _require(self, needed: Operand, present: Operand, trap: Trap | int) -> None:
+        if not self._warp.is_full and needed != present:
+            with self._warp.trap_if(self._code.binary("xor", needed, present), trap):
+                pass
 
     def _emit_barrier(self, barrier: Op) -> None:
         """All live lanes must be here, so none is waiting anywhere, and no mask has to be saved."""
         code, warp = self._code, self._warp
-
-        def live() -> Operand:
-            return warp.mask_of(code.load(I64, FRAME)) if self._threads_may_end else warp.launched
-
         number = warp.traps.add(Trap(Cause.BARRIER, barrier.site))
-        if not warp.is_full:
-            with warp.trap_if(code.binary("xor", live(), warp.mask), number):
-                pass
+        if barrier.attribute == opcodes.EVERYONE and self._threads_may_end:
+            self.full_barriers[number] = warp.traps.add(Trap(Cause.ENDED, barrier.site))
+        self._require(self._live(), warp.mask, number)
         warp.stop(number)
         self._resumptions[number] = code.label("resume")
         code.place(self._resumptions[number])
-        warp.set_mask(live(), is_full=warp.is_full)
+        warp.set_mask(self._live(), is_full=warp.is_full)
 
     def _poll(self, loop: Loop) -> None:
         code, work = self._code, self.regions.work[loop]

@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from warpforth.backends import shared_memory
 from warpforth.backends.cpu import control
 from warpforth.backends.cpu.abi import ALIGNMENT, ENTRY, SLOT, Cause, Control, Launch, Report, Status, Trap, Traps
 from warpforth.backends.cpu.control import CONTROL, WarpFunction, must_stop
 from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH
 from warpforth.backends.cpu.warp import REPORT, write_report
-from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
+from warpforth.backends.llvm_text import I1, I8, I64, PTR, VOID, Code, Module, Operand, constant
 from warpforth.backends.shared_memory import round_up
 from warpforth.ir.nodes import Function
 
-# The block's shared memory, then a frame for each warp.
+# The block's shared and private arrays, then a frame for each warp.
 _SCRATCH = Operand(PTR, "%scratch")
 
 
 class Driver:
     def __init__(self, module: Module, function: Function, warp: WarpFunction, traps: Traps) -> None:
         self._gang = warp.gang
-        self._frames = round_up(shared_memory.lay_out(function.shared, ALIGNMENT).size, ALIGNMENT)
+        self._frames = warp.layout.size
+        self._full_barriers = warp.full_barriers
         self._frame_size = round_up(warp.frame_size, ALIGNMENT)
         self.scratch_size = self._frames + self._gang.warps * self._frame_size
         heading = f"void @{ENTRY}(ptr noalias readonly {LAUNCH.name}, {CONTROL}, {_SCRATCH}, {REPORT}) nounwind"
@@ -31,6 +31,11 @@ class Driver:
             with code.leaving_if(must_stop(code, block), expected=False):
                 write_report(code, {Report.TRAP: traps.add(Trap(Cause.STOPPED, function.site))})
                 code.jump(self._failed)
+            if private := warp.layout.size - warp.layout.private_start:
+                start = code.offset(_SCRATCH, warp.layout.private_start)
+                code.call(
+                    VOID, "llvm.memset.p0.i64", start, constant(I8, 0), constant(I64, private), constant(I1, False)
+                )
             if warp.regions.has_barrier:
                 self._run_in_rounds()
             else:
@@ -88,16 +93,34 @@ class Driver:
             with code.leaving_if(code.compare("ne", code.get(agreed), Status.EXITED), expected=False):
                 others_wait = code.compare("sgt", code.get(agreed), 0)
                 barrier = code.select(others_wait, code.get(agreed), status)
-                self._report_absence(code.select(others_wait, warp, code.get(witness)), barrier)
+                absent = code.select(others_wait, warp, code.get(witness))
+                self._report_absence(absent, barrier, code.load(I64, self._frame(absent)))
             code.set(agreed, status)
             code.set(witness, warp)
             code.continue_at(following)
+        if self._full_barriers:
+            self._check_that_none_has_ended(code.get(agreed))
         code.set(resume, code.get(agreed))
         code.jump_if(code.compare("sgt", code.get(agreed), 0), start)
 
-    def _report_absence(self, warp: Operand, barrier: Operand) -> None:
+    def _check_that_none_has_ended(self, barrier: Operand) -> None:
+        code, gang, trap, done = self._code, self._gang, constant(I64, 0), self._code.label("whole")
+        for number, ended in self._full_barriers.items():
+            trap = code.select(code.compare("eq", barrier, number), ended, trap)
+        code.jump_if(code.compare("eq", trap, 0), done)
+        with code.counting(0, gang.warps) as warp:
+            rest = code.binary("sub", constant(I64, gang.threads), code.binary("mul", warp, gang.lanes))
+            launched = code.binary(
+                "sub", code.binary("shl", constant(I64, 1), code.intrinsic("umin", rest, gang.lanes)), 1
+            )
+            missing = code.binary("xor", launched, code.load(I64, self._frame(warp)))
+            with code.leaving_if(code.compare("ne", missing, 0), expected=False):
+                self._report_absence(warp, trap, missing)
+        code.continue_at(done)
+
+    def _report_absence(self, warp: Operand, barrier: Operand, lanes: Operand) -> None:
         code = self._code
-        lane = code.intrinsic("cttz", code.load(I64, self._frame(warp)), constant(I1, False))
+        lane = code.intrinsic("cttz", lanes, constant(I1, False))
         thread = code.binary("add", code.binary("mul", warp, self._gang.lanes), lane)
         write_report(code, {Report.TRAP: barrier, Report.THREAD: thread})
         code.jump(self._failed)

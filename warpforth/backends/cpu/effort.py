@@ -6,10 +6,11 @@ LLVM spends milliseconds on each operation on a whole warp, and more as the code
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpforth.backends.cpu.gang import WARP, Gang
+from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.shapes import Shapes
+from warpforth.ir import opcodes
 from warpforth.ir.nodes import Node, Op, walk
-from warpforth.limits import Dim3
+from warpforth.limits import WARP, Dim3
 
 # The most operations on vectors for each width. Past the last, threads run one at a time, unoptimised.
 _WIDTHS = ((1000, WARP), (4000, 4))
@@ -24,6 +25,8 @@ class Effort(NamedTuple):
 
 def choose(body: Sequence[Node], block: Dim3) -> Effort:
     ops = [node for node in walk(body) if isinstance(node, Op)]
+    if any(op.opcode in opcodes.WARP_WIDE for op in ops):  # these need the whole warp in one vector
+        return Effort(Gang(block), 2 if len(ops) <= _MOST_OPERATIONS_TO_OPTIMISE else 0)
     if len(ops) > _MOST_OPERATIONS_TO_OPTIMISE:
         return Effort(Gang(block, 1), 0)
     if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:

@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from warpforth.limits import Dim3
+from warpforth.limits import WARP, Dim3
 
-WARP = 32
 _MOST_ROWS = 4
 
 

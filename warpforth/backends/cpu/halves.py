@@ -6,7 +6,7 @@ Few processors convert between these and f64. LLVM would round twice, or call a 
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.backends.llvm_text import DOUBLE, I16, I64, Code, Operand, constant
+from warpforth.backends.llvm_text import DOUBLE, I16, I32, I64, Code, Operand, constant
 
 _SIGN = 0x8000
 _DOUBLE_FRACTION_BITS = 52
@@ -60,3 +60,12 @@ def narrow(code: Code, number: Operand, format: Format) -> Operand:
     bits = code.select(code.compare("uno", number, number), quiet_nan, code.binary("add", scale, significand))
     sign = code.binary("and", code.binary("lshr", code.cast("bitcast", number, I64), 48), _SIGN)
     return code.cast("trunc", code.binary("or", bits, sign), I16)
+
+
+def bf16_of_f32(code: Code, number: Operand) -> Operand:
+    """The top half of the bits, after adding what carries into it exactly when they round up."""
+    bits = code.cast("bitcast", number, I32)
+    is_odd = code.binary("and", code.binary("lshr", bits, 16), 1)
+    rounded = code.binary("add", code.binary("add", bits, 0x7FFF), is_odd)
+    rounded = code.select(code.compare("uno", number, number), code.binary("or", bits, 0x40_0000), rounded)
+    return code.cast("trunc", code.binary("lshr", rounded, 16), I16)

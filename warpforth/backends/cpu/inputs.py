@@ -1,11 +1,15 @@
 """What a thread knows from the start: its place in the launch, the scalars, and where the arrays are."""
 
-from warpforth.backends import shared_memory
-from warpforth.backends.cpu.abi import ALIGNMENT, SLOT, Launch
+from warpforth.backends import arithmetic
+from warpforth.backends.cpu.abi import SLOT, Launch
+from warpforth.backends.cpu.elements import stored
+from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import DOUBLE, I32, I64, PTR, Operand, constant
-from warpforth.ir.nodes import Function
-from warpforth.ir.types import Array, Register, Scalar
+from warpforth.backends.llvm_text import I32, I64, PTR, Operand, Type, constant
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Function, Op
+from warpforth.ir.types import LANE, WARP_ID, Register
+from warpforth.limits import WARP
 
 LAUNCH = Operand(PTR, "%launch")
 SHARED = Operand(I64, "%shared")
@@ -13,27 +17,38 @@ SHARED = Operand(I64, "%shared")
 PLACE = Operand(PTR, "%place")
 BLOCK_NUMBER = 3
 
-Input = Register | Scalar | Array
-
 
 class Inputs:
-    def __init__(self, warp: Warp, function: Function) -> None:
+    def __init__(self, warp: Warp, function: Function, layout: Layout, float_type: Type) -> None:
         self._warp = warp
-        self._positions = {param: position for position, param in enumerate(function.params)}
-        self._shared = shared_memory.lay_out(function.shared, ALIGNMENT).offsets
+        self._slots = {param: Launch.PARAMS + 2 * position for position, param in enumerate(function.params)}
+        self._offsets = layout.offsets
+        self._float = float_type
 
-    def read(self, what: Input) -> Form:
-        code = self._warp.code
-        if isinstance(what, Register):
-            return self._register(*what)
-        if what in self._positions:
-            type = DOUBLE if isinstance(what, Scalar) and what.dtype.is_float else I64
-            return code.load(type, code.offset(LAUNCH, (Launch.PARAMS + self._positions[what]) * SLOT))
-        assert isinstance(what, Array)
-        return code.binary("add", SHARED, self._shared[what])
+    def read(self, op: Op) -> Form:
+        code, what = self._warp.code, op.attribute
+        if op.opcode is opcodes.REGISTER:
+            return self._register(what)
+        if what not in self._slots:
+            return code.binary("add", SHARED, self._offsets[what])
+        slot = code.offset(LAUNCH, (self._slots[what] + (op.opcode is opcodes.LENGTH)) * SLOT)
+        if op.opcode is not opcodes.PARAM:
+            return code.load(I64, slot)
+        scalar = code.load(stored(what.dtype), slot)
+        return (
+            code.resize_float(scalar, self._float)
+            if what.dtype.is_float
+            else arithmetic.extend(code, scalar, what.dtype)
+        )
 
-    def _register(self, name: str, axis: int) -> Form:
+    def _register(self, register: Register) -> Form:
         warp, code, gang = self._warp, self._warp.code, self._warp.gang
+        name, axis = register
+        if register == WARP_ID:
+            return code.binary("udiv", warp.first_thread, WARP)
+        if register == LANE:
+            firsts = tuple(code.binary("urem", start, WARP) for start in warp.row_starts())
+            return Rows(firsts, 1) if gang.lanes > 1 else firsts[0]
         if name == "bdim":
             return constant(I64, gang.block[axis])
         if name == "gdim":

@@ -1,13 +1,16 @@
 """Small functions that take a warp's lanes one at a time, for what vector instructions do badly or not at all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi import SLOT, Report
 from warpforth.backends.cpu.warp import REPORT, write_report
-from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, Type, constant
+from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
 
 _MASK = Operand(I64, "%mask")
+
+# Writes what one lane does, given the address in memory and that of its own value.
+Step = Callable[[Code, Operand, Operand], None]
 
 
 def is_inside(code: Code, offset: Operand, span: int, size: Operand) -> Operand:
@@ -19,12 +22,12 @@ def is_aligned(code: Code, offset: Operand, width: int) -> Operand:
     return code.compare("eq", code.binary("and", offset, width - 1), 0)
 
 
-def mover(module: Module, width: int, *, stores: bool, many_arrays: bool, checked: bool) -> str:
+def accessor(module: Module, name: str, width: int, step: Step, *, many_arrays: bool, checked: bool) -> str:
     """Names `i1 f(mask, bases, sizes, offsets, values, report, trap, first thread)`, which is true on a fault.
 
     With `many_arrays` there is a base and a size for each lane; otherwise one of each.
     """
-    name = f"{'scatter' if stores else 'gather'}.{width}{'.many' * many_arrays}"
+    name = f"{name}.{width}{'.many' * many_arrays}{'.checked' * checked}"
     if name in module.functions:
         return name
     bases, sizes, offsets, values = (Operand(PTR, f"%{each}") for each in ("bases", "sizes", "offsets", "values"))
@@ -43,10 +46,23 @@ def mover(module: Module, width: int, *, stores: bool, many_arrays: bool, checke
                 write_report(code, {Report.TRAP: trap, Report.THREAD: thread, Report.BASE: base, Report.DETAIL: offset})
                 code.do("ret i1 true")
         memory = code.offset(code.cast("inttoptr", base, PTR), offset)
-        register = code.offset(values, code.binary("mul", lane, width))
-        source, target = (register, memory) if stores else (memory, register)
-        code.store(code.load(Type(f"i{8 * width}"), source, 1), target, 1)
+        step(code, memory, code.offset(values, code.binary("mul", lane, width)))
     code.do("ret i1 false")
+    return name
+
+
+def permuter(module: Module) -> str:
+    """Names `void f(mask, values, sources)`, which leaves in place of each source lane's number its value."""
+    name = "permute"
+    if name in module.functions:
+        return name
+    values, sources = Operand(PTR, "%values"), Operand(PTR, "%sources")
+    code = Code(module, name, f"internal void @{name}({_MASK}, {values}, {sources}) noinline nounwind")
+    with _each_lane(code) as lane:
+        code.store(
+            _slot(code, values, _slot(code, sources, lane)), code.offset(sources, code.binary("mul", lane, SLOT))
+        )
+    code.do("ret void")
     return name
 
 

@@ -4,7 +4,7 @@ import ctypes
 import functools
 from typing import NamedTuple
 
-from warpforth.backends.llvm_text import DOUBLE, Code, Operand
+from warpforth.backends.llvm_text import Code, Operand
 from warpforth.ir import opcodes
 
 # By the x86-64 vector ABI: the feature that a variant needs, its letter, and its lanes of f64.
@@ -31,19 +31,20 @@ def vector_library(features: str) -> Library:
         library = ctypes.CDLL("libmvec.so.1")
     except OSError:
         return {}
-    symbols = {op.name: f"_ZGV{letter}N{lanes}{'v' * len(op.operands)}_{op.name}" for op in opcodes.MATHS}
-    return {
-        name: VectorFunction(symbol, ctypes.cast(getattr(library, symbol), ctypes.c_void_p).value or 0, lanes)
-        for name, symbol in symbols.items()
-        if hasattr(library, symbol)
-    }
+    found = {}
+    for opcode in opcodes.MATHS:
+        for name, width in ((opcode.name, lanes), (f"{opcode.name}f", 2 * lanes)):
+            symbol = f"_ZGV{letter}N{width}{'v' * len(opcode.operands)}_{name}"
+            if function := getattr(library, symbol, None):
+                found[name] = VectorFunction(symbol, ctypes.cast(function, ctypes.c_void_p).value or 0, width)
+    return found
 
 
 def apply(code: Code, library: Library, name: str, *args: Operand) -> Operand:
     """A scalar goes through the vector function too, so that a result never depends on the block's shape."""
     function, lanes = library.get(name), args[0].type.lanes
     if function is None and lanes == 0:
-        return code.call(DOUBLE, name, *args, attributes=_PURE)
+        return code.call(args[0].type, name, *args, attributes=_PURE)
     if function is None:
         results = (apply(code, library, name, *(code.lane(arg, n) for arg in args)) for n in range(lanes))
         return code.concatenate([code.splat(result, 1) for result in results])

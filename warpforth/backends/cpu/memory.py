@@ -9,17 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from warpforth import dtypes
-from warpforth.backends import arithmetic, llvm
-from warpforth.backends.cpu import halves, lane_loops
+from warpforth.backends import atomics, llvm
+from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.abi import Cause, Report, Status, Trap
+from warpforth.backends.cpu.elements import Elements, stored
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.warp import REPORT, Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import DOUBLE, FLOAT, I1, I32, I64, PTR, VOID, Operand, Type, Variable, constant
-from warpforth.dtypes import DType
+from warpforth.backends.llvm_text import I1, I32, I64, PTR, VOID, Code, Operand, Variable, constant, integer
 from warpforth.ir.nodes import Op
 from warpforth.ir.ranges import Ranges
-
-_STORED = {dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
+from warpforth.ir.types import Space
 
 
 class _Access(NamedTuple):
@@ -29,17 +28,13 @@ class _Access(NamedTuple):
     offset: Form
 
     @property
-    def dtype(self) -> DType:
-        dtype: DType = self.op.attribute.dtype
-        return dtype
-
-    @property
-    def element(self) -> Type:
-        return _STORED.get(self.dtype) or Type(f"i{8 * self.dtype.size}")
+    def reach(self) -> Reach:
+        reach: Reach = self.op.attribute
+        return reach
 
     @property
     def trap(self) -> Trap:
-        return Trap(Cause.ACCESS, self.op.site, *self.op.attribute)
+        return Trap(Cause.ACCESS, self.op.site, self.op)
 
     @property
     def is_scalar(self) -> bool:
@@ -47,67 +42,97 @@ class _Access(NamedTuple):
 
 
 class Memory:
-    def __init__(self, warp: Warp, ranges: Ranges, *, checked: bool) -> None:
+    """Each method takes the operation's operands, the last three of which are the base, the size and the offset."""
+
+    def __init__(self, warp: Warp, ranges: Ranges, elements: Elements, *, checked: bool) -> None:
         self._warp = warp
         self._code = warp.code
         self._ranges = ranges
+        self._elements = elements
         self._checked = checked
 
-    def load(self, op: Op, base: Form, size: Form, offset: Form) -> Form:
-        code, gang, access = self._code, self._warp.gang, _Access(op, base, size, offset)
+    def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
+        """Gives each element. A vector of them is in memory's order: lane by lane, each lane's side by side."""
+        code, gang, access = self._code, self._warp.gang, _Access(op, *args)
+        dtype, count, element = access.reach.dtype, access.reach.elements, stored(access.reach.dtype)
         if access.is_scalar:
-            return self._widen(code.load(access.element, self._scalar_address(access), 1), access.dtype)
-        loaded = code.variable(access.element.times(gang.lanes))
+            whole = code.load(element.times(count), self._scalar_address(access), 1)
+            return [self._elements.widen(code, code.lane(whole, n), dtype) for n in range(count)]
+        loaded = code.variable(element.times(gang.lanes * count))
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if stride:
-                rows = [code.load(access.element.times(gang.row_lanes), each, 1) for each in addresses]
+                rows = [code.load(element.times(gang.row_lanes * count), each, 1) for each in addresses]
             else:
-                rows = [code.splat(code.load(access.element, each, 1), gang.row_lanes) for each in addresses]
+                repeated = list(range(count)) * gang.row_lanes
+                rows = [code.pick(code.load(element.times(count), each, 1), repeated) for each in addresses]
             code.set(loaded, code.concatenate(rows))
 
         def by_lanes() -> None:
-            self._move_by_lanes(access, stores=False)
-            code.set(loaded, self._warp.or_else(code.load(loaded.type, self._tables[3].address), 0))
+            self._by_lanes(access, "gather", lambda code, memory, own: _move(code, memory, own, access.reach.width))
+            values = code.load(loaded.type, self._values.address)
+            code.set(loaded, code.select(self._mask(count), values, constant(values.type, 0)))
 
-        self._choose(access, (access.dtype.size, 0), by_rows, by_lanes)
-        return Lanes(self._widen(code.get(loaded), access.dtype))
+        self._choose(access, (access.reach.width, 0), by_rows, by_lanes)
+        parts = (code.pick(code.get(loaded), range(n, gang.lanes * count, count)) for n in range(count))
+        return [Lanes(self._elements.widen(code, part, dtype)) for part in parts]
 
-    def store(self, op: Op, value: Form, base: Form, size: Form, offset: Form) -> None:
-        code, warp, access = self._code, self._warp, _Access(op, base, size, offset)
+    def store(self, op: Op, args: Sequence[Form]) -> None:
+        code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
+        dtype, count, lanes = access.reach.dtype, len(values), warp.gang.lanes
         if access.is_scalar:
             # Threads that store to one place race, so any one of them may win.
-            scalar = value if isinstance(value, Operand) else code.lane(warp.vector(value), warp.first_lane(warp.mask))
-            code.store(self._narrow(scalar, access), self._scalar_address(access), 1)
+            scalars = (
+                v if isinstance(v, Operand) else code.lane(warp.vector(v), warp.first_lane(warp.mask)) for v in values
+            )
+            whole = code.pack([self._elements.narrow(code, scalar, dtype) for scalar in scalars])
+            code.store(whole, self._scalar_address(access), 1)
             return
-        stored = self._narrow(warp.vector(value), access)
+        whole = code.concatenate([self._elements.narrow(code, warp.vector(value), dtype) for value in values])
+        whole = code.pick(whole, [n * lanes + lane for lane in range(lanes) for n in range(count)])
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
-            lanes = warp.gang.row_lanes
+            length = warp.gang.row_lanes * count
             for row, address in enumerate(addresses):
-                part = code.slice(stored, row * lanes, lanes)
+                part = code.slice(whole, row * length, length)
                 if warp.is_full:
                     code.store(part, address, 1)
                 else:
                     alignment = [constant(I32, 1)] if llvm.VERSION < 22 else []
-                    mask = code.slice(warp.mask, row * lanes, lanes)
+                    mask = code.slice(self._mask(count), row * length, length)
                     code.call(VOID, f"llvm.masked.store.{part.type.suffix}.p0", part, address, *alignment, mask)
 
         def by_lanes() -> None:
-            code.store(stored, self._tables[3].address)
-            self._move_by_lanes(access, stores=True)
+            code.store(whole, self._values.address)
+            self._by_lanes(access, "scatter", lambda code, memory, own: _move(code, own, memory, access.reach.width))
 
-        self._choose(access, (access.dtype.size,), by_rows, by_lanes)
+        self._choose(access, (access.reach.width,), by_rows, by_lanes)
 
-    def _widen(self, loaded: Operand, dtype: DType) -> Operand:
-        if dtype in halves.FORMATS:
-            return halves.widen(self._code, loaded, halves.FORMATS[dtype])
-        return self._code.cast(arithmetic.widening(dtype), loaded, DOUBLE if dtype.is_float else I64)
+    def update(self, op: Op, args: Sequence[Form]) -> Lanes:
+        """Only global memory needs the processor's atomics: one worker runs all of a block's threads, in turn."""
+        code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
+        dtype, ordering = access.reach.dtype, "monotonic" if access.reach.space is Space.GLOBAL else None
+        rows = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
+        code.store(code.concatenate(rows), self._values.address)
 
-    def _narrow(self, value: Operand, access: _Access) -> Operand:
-        if access.dtype in halves.FORMATS:
-            return halves.narrow(self._code, value, halves.FORMATS[access.dtype])
-        return self._code.cast("fptrunc" if access.dtype.is_float else "trunc", value, access.element)
+        def step(code: Code, memory: Operand, own: Operand) -> None:
+            places = (code.offset(own, n * warp.gang.lanes * dtype.size) for n in range(len(values)))
+            given = [code.load(integer(dtype.size), place, 1) for place in places]
+            code.store(atomics.update(code, op.opcode, dtype, memory, given, self._elements, ordering), own, 1)
+
+        self._by_lanes(access, f"{op.opcode.name}.{dtype}.{ordering}", step)
+        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._values.address), dtype))
+
+    def check(self, op: Op, args: Sequence[Form]) -> None:
+        access = _Access(op, *args)
+        if access.is_scalar:
+            self._scalar_address(access)
+        elif self._checked and not access.reach.is_valid:
+            self._by_lanes(access, "check", lambda code, memory, own: None)
+
+    def _mask(self, count: int) -> Operand:
+        """With each lane's bit repeated."""
+        return self._code.pick(self._warp.mask, [lane for lane in range(self._warp.gang.lanes) for _ in range(count)])
 
     def _address(self, access: _Access, offset: Operand) -> Operand:
         assert isinstance(access.base, Operand)
@@ -116,12 +141,12 @@ class Memory:
     def _checks(self, access: _Access, first: Operand, span: int, *, is_all_active: bool) -> Iterator[Operand]:
         """What must hold of `span` bytes at `first`, other than what is proved. A range is for active lanes."""
         assert isinstance(access.size, Operand)
-        width = access.dtype.size
+        width, checked = access.reach.width, self._checked and not access.reach.is_valid
         sizes, offsets = map(self._ranges.of, access.op.args[-2:])
-        is_inside = not self._checked or (offsets.low >= 0 and offsets.high + width <= sizes.low)
+        is_inside = not checked or (offsets.low >= 0 and offsets.high + width <= sizes.low)
         if not (is_inside and is_all_active):
             yield lane_loops.is_inside(self._code, first, span, access.size)
-        if self._checked and 1 << offsets.zeros < width:
+        if checked and 1 << offsets.zeros < width:
             yield lane_loops.is_aligned(self._code, first, width)
 
     def _all_of(self, conditions: Sequence[Operand]) -> Operand:
@@ -129,7 +154,7 @@ class Memory:
 
     def _scalar_address(self, access: _Access) -> Operand:
         assert isinstance(access.base, Operand) and isinstance(access.offset, Operand)
-        if checks := list(self._checks(access, access.offset, access.dtype.size, is_all_active=True)):
+        if checks := list(self._checks(access, access.offset, access.reach.width, is_all_active=True)):
             with self._warp.trap_if(self._code.binary("xor", self._all_of(checks), True), access.trap) as report:
                 report.update({Report.BASE: access.base, Report.DETAIL: access.offset})
         return self._address(access, access.offset)
@@ -144,7 +169,7 @@ class Memory:
         code, warp = self._code, self._warp
         done = code.label("moved")
         for rows, conditions in self._as_rows(access, strides):
-            span = rows.stride * warp.gang.row_lanes or access.dtype.size
+            span = rows.stride * warp.gang.row_lanes or access.reach.width
             for first in rows.firsts:
                 conditions += self._checks(access, first, span, is_all_active=warp.is_full)
             addresses = [self._address(access, first) for first in rows.firsts]
@@ -172,20 +197,30 @@ class Memory:
 
     @cached_property
     def _tables(self) -> list[Variable]:
-        """Room for the bases, sizes, offsets and values that go to a lane loop."""
-        return [self._code.variable(I64.times(self._warp.gang.lanes)) for _ in range(4)]
+        """Room for the bases, sizes and offsets that go to a lane loop."""
+        return [self._code.variable(I64.times(self._warp.gang.lanes)) for _ in range(3)]
 
-    def _move_by_lanes(self, access: _Access, *, stores: bool) -> None:
+    @cached_property
+    def _values(self) -> Variable:
+        """Room for its values: 16 bytes for each lane."""
+        return self._code.variable(I64.times(2 * self._warp.gang.lanes))
+
+    def _by_lanes(self, access: _Access, name: str, step: lane_loops.Step) -> None:
         code, warp = self._code, self._warp
         many_arrays = not (isinstance(access.base, Operand) and isinstance(access.size, Operand))
         for table, form in zip(self._tables, (access.base, access.size), strict=False):
             code.store(form if isinstance(form, Operand) and not many_arrays else warp.vector(form), table.address)
         code.set(self._tables[2], warp.vector(access.offset))
-        name = lane_loops.mover(
-            code.module, access.dtype.size, stores=stores, many_arrays=many_arrays, checked=self._checked
+        checked = self._checked and not access.reach.is_valid
+        name = lane_loops.accessor(
+            code.module, name, access.reach.width, step, many_arrays=many_arrays, checked=checked
         )
         trap = constant(I64, warp.traps.add(access.trap))
-        tables = (table.address for table in self._tables)
+        tables = (table.address for table in (*self._tables, self._values))
         failed = code.call(I1, name, warp.bits(warp.mask), *tables, REPORT, trap, warp.first_thread)
         with code.leaving_if(failed, expected=False):
             warp.stop(Status.TRAPPED)
+
+
+def _move(code: Code, source: Operand, target: Operand, width: int) -> None:
+    code.store(code.load(integer(width), source, 1), target, 1)

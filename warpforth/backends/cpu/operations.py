@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from warpforth.backends import arithmetic
-from warpforth.backends.cpu import lane_loops, maths
+from warpforth.backends.arithmetic import Arithmetic
+from warpforth.backends.cpu import lane_loops, maths, pointers
 from warpforth.backends.cpu.abi import Cause, Report, Trap
+from warpforth.backends.cpu.checks import Checks
+from warpforth.backends.cpu.elements import Elements
+from warpforth.backends.cpu.exchanges import Exchanges
 from warpforth.backends.cpu.memory import Memory
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm_text import DOUBLE, I64, VOID, Operand, Variable, constant
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Op, integer_of
+from warpforth.ir.nodes import Op, Value, integer_of
 from warpforth.ir.ranges import Ranges
 
 # Below this, a quotient of doubles truncates to the exact quotient of the integers.
@@ -20,25 +23,59 @@ _EXACT_IN_A_DOUBLE = 2**52
 
 
 class Operations:
-    def __init__(self, warp: Warp, shapes: Shapes, ranges: Ranges, options: Options) -> None:
+    def __init__(self, warp: Warp, shapes: Shapes, ranges: Ranges, arithmetic: Arithmetic, options: Options) -> None:
         self._warp = warp
         self._code = warp.code
         self._shapes = shapes
         self._ranges = ranges
-        self._fma = options.fma
+        self._arithmetic = arithmetic
+        self._checks_bounds = options.bounds_check
         self._library = maths.vector_library(options.processor.features)
-        self._memory = Memory(warp, ranges, checked=options.bounds_check)
+        self._memory = Memory(warp, ranges, Elements(arithmetic.float, options.processor), checked=options.bounds_check)
+        self._checks = Checks(warp, ranges)
+        self._exchanges = Exchanges(warp)
+        self._loaded: dict[Value, list[Form]] = {}
 
     def emit(self, op: Op, args: Sequence[Form]) -> Form | None:
+        code, opcode = self._code, op.opcode
+        match opcode:
+            case opcodes.LOAD:
+                self._loaded[op] = self._memory.load(op, args)
+                return self._loaded[op][0]
+            case opcodes.PART:
+                return self._loaded[op.args[0]][int(op.attribute)]
+            case opcodes.STORE:
+                self._memory.store(op, args)
+            case _ if opcode in opcodes.ATOMICS:
+                old = self._memory.update(op, args)
+                return code.lane(old.vector, 0) if self._shapes.is_uniform(op) else old
+            case pointers.CHECK:
+                self._memory.check(op, args)
+            case opcodes.FENCE:
+                code.do("fence seq_cst")
+            case opcodes.BOUNDED:
+                if self._checks_bounds:
+                    self._checks.index(op, *args)
+                return args[0]
+            case opcodes.FAULT_IF:
+                self._checks.fault_if(Trap(Cause(op.attribute), op.site), args[0], {Report.DETAIL: args[1]})
+            case opcodes.ASSERT:
+                fails = self._warp.each(lambda holds: code.binary("xor", holds, True), args[0])
+                self._checks.fault_if(Trap(Cause.ASSERTION, op.site), fails, {})
+            case opcodes.PRINT:
+                self._checks.print(op, args)
+            case opcodes.BALLOT:
+                return self._exchanges.ballot(*args)
+            case _ if opcode in opcodes.SHUFFLES:
+                return self._exchanges.shuffle(op, *args)
+            case opcodes.WARP_SYNC | opcodes.FULL_WARP:
+                pass  # the lanes are in step already
+            case _:
+                return self._calculate(op, args)
+        return None
+
+    def _calculate(self, op: Op, args: Sequence[Form]) -> Form:
         warp = self._warp
-        if op.opcode is opcodes.LOAD:
-            return self._memory.load(op, *args)
-        if op.opcode is opcodes.STORE:
-            self._memory.store(op, *args)
-            return None
-        if op.opcode is opcodes.FAULT_IF:
-            self._fault_if(op, *args)
-            return None
         if self._shapes.is_uniform(op):
             return self._compute(op, [warp.firsts(arg)[0] for arg in args])
         if (stride := self._shapes.stride(op)) is not None:
@@ -55,8 +92,10 @@ class Operations:
 
     def _compute(self, op: Op, args: Sequence[Operand]) -> Operand:
         if op.opcode in opcodes.MATHS:
-            return maths.apply(self._code, self._library, op.opcode.name, *args)
-        return arithmetic.compute(self._code, op, args, fma=self._fma)
+            return maths.apply(
+                self._code, self._library, op.opcode.name + "f" * (args[0].type.element == "float"), *args
+            )
+        return self._arithmetic.compute(op, args)
 
     def _keep_addend_apart(self, op: Op, args: Sequence[Form]) -> Lanes | None:
         warp, zero = self._warp, constant(I64, 0)
@@ -76,14 +115,6 @@ class Operations:
                 vector = self._compute(op, [scaled.vector, warp.vector(factor)])
                 return Lanes(vector, self._compute(op, [scaled.addend, factor]))
         return None
-
-    def _fault_if(self, op: Op, condition: Form, detail: Form) -> None:
-        code, warp = self._code, self._warp
-        if not isinstance(condition, Operand):
-            condition = code.binary("and", warp.vector(condition), warp.mask)
-        with warp.trap_if(condition, Trap(Cause(op.attribute), op.site)) as report:
-            lane = warp.first_lane(condition if condition.type.lanes else warp.mask)
-            report[Report.DETAIL] = code.lane(warp.vector(detail), lane)
 
     def _divide(self, op: Op, dividends: Operand, divisors: Operand) -> Operand:
         """No processor divides vectors of integers, but all divide vectors of doubles."""

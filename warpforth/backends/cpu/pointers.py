@@ -1,28 +1,59 @@
 """Turns every address into an offset, and gives every access the start and size of its array.
 
-Afterwards a load takes (base, size, offset), a store takes a value and those three, and no value is
-a pointer. An address is checked against the array that it came from, whatever lies next to that.
+Afterwards an access ends with (base, size, offset) in place of its address, and no value is a pointer.
+An address is checked against the array that it came from, whatever lies next to that.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from warpforth.backends import shared_memory
+from warpforth.backends.cpu.layout import Layout
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Const, Function, Node, Op, Value
+from warpforth.ir.nodes import Const, Function, Node, Op, Value, walk
+from warpforth.ir.opcodes import Opcode
 from warpforth.ir.rewrite import Rewriter
-from warpforth.ir.types import Array, Basic, Pointer
+from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Space
+
+# The checks of an access, without the access. Attribute: a Reach.
+CHECK = Opcode("check", (Basic.INT,) * 3, Basic.VOID, pure=False)
 
 
 class Reach(NamedTuple):
-    """The attribute of a load or store."""
+    """The attribute of an access."""
 
     dtype: DType
+    elements: int
+    space: Space
     arrays: tuple[Array, ...]
+    is_valid: bool  # whether an earlier check has shown it to be aligned and within its array
+
+    @property
+    def width(self) -> int:
+        return self.dtype.size * self.elements
 
 
-def split_pointers(function: Function) -> list[Node]:
-    return _Splitter(function).rewrite(function.body)
+def split_pointers(function: Function, body: list[Node], layout: Layout) -> list[Node]:
+    return _Splitter(function, layout, _granules(body)).rewrite(body)
+
+
+def _granules(body: Sequence[Node]) -> dict[Array, int]:
+    """For each private array, the bytes of one thread's that lie together: as many as any access to it needs."""
+    needs = {
+        (address.type.arrays, node.attribute.dtype.size)
+        for node in walk(body)
+        if isinstance(node, Op) and isinstance(node.attribute, Access) and node.attribute.dtype
+        for address in node.args
+        if isinstance(address.type, Pointer) and address.type.space is Space.PRIVATE
+    }
+    granules: dict[Array, int] = {}
+    while True:
+        before = dict(granules)
+        for arrays, size in needs:  # arrays that one address can reach must agree
+            granules |= dict.fromkeys(arrays, max(size, *(granules.get(array, 1) for array in arrays)))
+        if granules == before:
+            return granules
 
 
 def _has_many_arrays(value: Value) -> bool:
@@ -30,11 +61,14 @@ def _has_many_arrays(value: Value) -> bool:
 
 
 class _Splitter(Rewriter):
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, layout: Layout, granules: dict[Array, int]) -> None:
         super().__init__()
         self._function = function
+        self._layout = layout
+        self._granules = granules
         # The base and size that travel with an address whose array is chosen at run time.
         self._carried: dict[Value, list[Value]] = {}
+        self._elements: dict[Value, list[Value]] = {}  # of each load
 
     def declare(self, old: Value) -> list[Value]:
         count = 3 if _has_many_arrays(old) else 1
@@ -55,12 +89,16 @@ class _Splitter(Rewriter):
         return self._carried.get(address) or self._bounds_of(*address.type.arrays)
 
     def _bounds_of(self, array: Array) -> list[Value]:
-        return [self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT), Const(array.size)]
+        length = self.op(opcodes.LENGTH, attribute=array) if array.length is None else Const(array.length)
+        return [
+            self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT),
+            self.op(opcodes.MUL, length, array.dtype.size),
+        ]
 
     def rewrite_op(self, old: Op) -> Value:
         args = [self.value(arg) for arg in old.args]
         match old.opcode:
-            case opcodes.ADDRESS:
+            case opcodes.ADDRESS | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
                 return Const(0)
             case opcodes.OFFSET:
                 if _has_many_arrays(old):
@@ -75,13 +113,49 @@ class _Splitter(Rewriter):
                 return self.op(opcodes.ADD, self._bounds(old.args[0])[0], args[0])
             case opcodes.BITS_ADDRESS:
                 return args[0]
-            case opcodes.LOAD | opcodes.STORE:
-                address = old.args[-1]
-                assert isinstance(address.type, Pointer)
-                reach = Reach(old.attribute.dtype, self._function.reached_by(address.type))
-                place = [*self._bounds(address), args[-1]] if address.type.arrays else self._find(args[-1], reach)
-                return self.op(old.opcode, *args[:-1], *place, attribute=reach, type=old.type)
+            case opcodes.PART:
+                return self._elements[old.args[0]][int(old.attribute)]
+            case opcodes.COPY_ASYNC:
+                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0])
+                return self._access(opcodes.STORE, old.attribute, words, old.args[1])[0]
+            case _ if old.opcode in opcodes.ACCESSES:
+                self._elements[old] = self._access(old.opcode, old.attribute, args[:-1], old.args[-1])
+                return self._elements[old][0]
         return super().rewrite_op(old)
+
+    def _access(self, opcode: Opcode, access: Access, values: Sequence[Value], address: Value) -> list[Value]:
+        """Gives each element that it loads."""
+        assert isinstance(address.type, Pointer) and access.dtype
+        arrays, offset = self._function.reached_by(address.type), self.value(address)
+        is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
+        is_valid = is_element and access.width <= arrays[0].dtype.size
+        reach = Reach(access.dtype, access.elements, address.type.space, arrays, is_valid)
+        place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, reach)
+        type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
+        if reach.space is Space.PRIVATE:
+            self.op(CHECK, *place, attribute=reach)
+            single, elements = reach._replace(elements=1, is_valid=True), []
+            for n in range(access.elements):
+                own = self._interleaved(place[0], place[1], self.op(opcodes.ADD, offset, n * access.dtype.size), single)
+                moved = values[n : n + 1] if opcode is opcodes.STORE else values
+                elements.append(self.op(opcode, *moved, *own, attribute=single, type=type))
+            return elements
+        whole = self.op(opcode, *values, *place, attribute=reach, type=type)
+        if opcode is not opcodes.LOAD or access.elements == 1:
+            return [whole]
+        return [self.op(opcodes.PART, whole, attribute=n, type=type) for n in range(access.elements)]
+
+    def _interleaved(self, base: Value, size: Value, offset: Value, reach: Reach) -> list[Value]:
+        """From a place in the thread's own copy of a private array to the place among all the copies."""
+        granule, layout = self._granules[reach.arrays[0]], self._layout
+        size = self.op(opcodes.AND, self.op(opcodes.ADD, size, shared_memory.ALIGNMENT - 1), -shared_memory.ALIGNMENT)
+        warp, lane = (self.op(opcodes.REGISTER, attribute=register) for register in (WARP_ID, LANE))
+        within = self.op(opcodes.MUL, lane, granule)
+        if reach.width < granule:
+            within = self.op(opcodes.ADD, within, self.op(opcodes.AND, offset, granule - 1))
+            offset = self.op(opcodes.AND, offset, -granule)
+        row = self.op(opcodes.MUL, self.op(opcodes.ADD, self.op(opcodes.MUL, warp, size), offset), layout.interleaved)
+        return [base, self.op(opcodes.MUL, size, layout.copies), self.op(opcodes.ADD, row, within)]
 
     def _find(self, address: Value, reach: Reach) -> list[Value]:
         """Looks for an array that holds the access. With none, the size is 0."""
@@ -89,6 +163,8 @@ class _Splitter(Rewriter):
         for array in reach.arrays:
             bounds = self._bounds_of(array)
             offset = self.op(opcodes.SUB, address, bounds[0])
-            fits = self.op(opcodes.ULT, offset, max(array.size - reach.dtype.size + 1, 0))
+            fits = self.op(
+                opcodes.ULT, offset, self.op(opcodes.MAX, self.op(opcodes.SUB, bounds[1], reach.width - 1), 0)
+            )
             found = [self.op(opcodes.SELECT, fits, new, old) for new, old in zip(bounds, found, strict=True)]
         return [*found, self.op(opcodes.SUB, address, found[0])]

@@ -7,7 +7,7 @@ from warpforth.ir.loops import counter_of
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
 
 # Read again wherever a warp resumes, and so never saved.
-CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS)
+CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
 
 
 class Regions:
@@ -35,8 +35,8 @@ class Regions:
                 has_barrier = True
                 self.with_barrier.add(node)
             if isinstance(node, Loop) and node.back_edge:
-                indices = (counter := counter_of(node)) and counter.indices()
-                work = work * ((indices[-1] - indices[0]) // indices.step + 1) if work and indices else None
+                trips = counter.trips() if (counter := counter_of(node)) else None
+                work = work * trips if work and trips else None
             self.work[node] = work
             total = None if total is None or work is None else total + work
         return has_barrier, total

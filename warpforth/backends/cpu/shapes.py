@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from warpforth.backends.cpu.exchanges import is_broadcast
 from warpforth.backends.cpu.gang import Gang
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, walk
-from warpforth.ir.types import Register
+from warpforth.ir.types import LANE, Register
 from warpforth.ir.uniformity import Uniformity
 
 # Cheap, and safe to compute for a row in which no lane is active.
@@ -24,7 +25,15 @@ class Shapes(Uniformity):
             pass
 
     def of_register(self, register: Register) -> int:
+        if register == LANE:
+            return int(self._gang.lanes > 1)
         return int(register.name == "tid" and self._gang.varies(register.axis))
+
+    def of_atomic(self) -> int:
+        return int(self._gang.lanes > 1)
+
+    def refine(self, op: Op, sources: int) -> int:
+        return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources
 
     def is_uniform(self, value: Value) -> bool:
         return not self.varies.get(value)
@@ -55,7 +64,9 @@ class Shapes(Uniformity):
 
     def _stride_of(self, op: Op) -> int | None:
         if op.opcode is opcodes.REGISTER:
-            return self._gang.stride(op.attribute.axis)
+            return 1 if op.attribute == LANE else self._gang.stride(op.attribute.axis)
+        if op.opcode is opcodes.BOUNDED:
+            return self.stride(op.args[0])
         if len(op.args) != 2:
             return None
         (left, right), (left_number, right_number) = map(self.stride, op.args), map(integer_of, op.args)

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from warpforth.backends import arithmetic
+from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu.abi import ALIGNMENT, SLOT
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I64, PTR, Operand, Type, Variable, constant
+from warpforth.backends.llvm_text import I64, PTR, Operand, Variable, constant
 from warpforth.backends.shared_memory import round_up
 from warpforth.ir.nodes import Const, Value
-from warpforth.ir.types import Basic
 
 # Holds what must outlast a barrier. Its first slot is the mask of the lanes that have not ended by `EXIT`.
 FRAME = Operand(PTR, "%frame")
@@ -27,14 +26,10 @@ def _rebuilt(form: Form, parts: Sequence[Operand]) -> Form:
     return Rows(tuple(parts), form.stride) if isinstance(form, Rows) else Lanes(*parts)
 
 
-def _scalar_type(value: Value) -> Type:
-    assert isinstance(value.type, Basic)
-    return arithmetic.TYPES[value.type]
-
-
 class Storage:
-    def __init__(self, warp: Warp, shapes: Shapes, saved: set[Value]) -> None:
+    def __init__(self, warp: Warp, shapes: Shapes, arithmetic: Arithmetic, saved: set[Value]) -> None:
         self.frame_size = SLOT
+        self._type_of = arithmetic.type_of
         self._warp = warp
         self._code = warp.code
         self._shapes = shapes
@@ -57,7 +52,7 @@ class Storage:
 
     def read(self, value: Value) -> Form:
         if isinstance(value, Const):
-            return constant(_scalar_type(value), value.value)
+            return constant(self._type_of(value.type), value.value)
         code, form = self._code, self._forms[value]
         if value not in self._slots:
             return form
@@ -70,9 +65,9 @@ class Storage:
         gang = self._warp.gang
         for value in values:
             if self._shapes.is_uniform(value):
-                types = [_scalar_type(value)]
+                types = [self._type_of(value.type)]
             elif self._shapes.stride(value) is None:
-                types = [_scalar_type(value).times(gang.lanes)]
+                types = [self._type_of(value.type).times(gang.lanes)]
             else:
                 types = [I64] * gang.rows
             self._variables[value] = [self._code.variable(type, 0) for type in types]

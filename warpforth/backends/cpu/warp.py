@@ -1,6 +1,6 @@
 """The state of the warp whose code is being written: its mask, its values' forms, and its way to give up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -80,6 +80,12 @@ class Warp:
         firsts = code.concatenate([code.splat(first, gang.row_lanes) for first in form.firsts])
         steps = [wrap(lane * form.stride) for lane in range(gang.row_lanes)] * gang.rows
         return code.binary("add", firsts, vector(I64, steps)) if form.stride else firsts
+
+    def each(self, operation: Callable[..., Operand], *forms: Form) -> Form:
+        """On scalars if it can, and otherwise on vectors."""
+        if all(isinstance(form, Operand) for form in forms):
+            return operation(*forms)
+        return Lanes(operation(*map(self.vector, forms)))
 
     def bits(self, mask: Operand) -> Operand:
         packed = Type(f"i{self.gang.lanes}")

@@ -40,7 +40,7 @@ def link(module: Any, context: Any) -> None:
 def _extract() -> bytes:
     """The few functions that the language uses. Reading the whole library takes longer than a compilation."""
     library = binding.parse_bitcode(_path().read_bytes(), binding.create_context())
-    wanted = {PREFIX + opcode.name for opcode in opcodes.MATHS}
+    wanted = {PREFIX + opcode.name + suffix for opcode in opcodes.MATHS for suffix in ("", "f")}
     for function in library.functions:
         if not function.is_declaration:
             function.linkage = "external" if function.name in wanted else "internal"

@@ -2,8 +2,10 @@
 
 import re
 
-# ptxas refuses the first three as a kernel's name. The prefix belongs to libdevice and to this compiler.
-_TAKEN = re.compile(r"(?:WARP_SZ|function_name|inlined_at|[_$]?)\Z|[0-9]|__(?:nv|cuda|shared|internal)")
+# ptxas refuses the first three as a kernel's name. The rest belong to the driver, libdevice and this compiler.
+_TAKEN = re.compile(
+    r"(?:WARP_SZ|function_name|inlined_at|vprintf|__assertfail|[_$]?)\Z|[0-9]|__(?:nv|cuda|shared|internal)"
+)
 
 
 def plain(name: str) -> str:

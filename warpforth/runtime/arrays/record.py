@@ -11,7 +11,7 @@ HOST = "cpu"
 ANY_GPU = "cuda"
 READ_ONLY = "the array is read-only"
 
-_ELEMENTS = {each.numpy_name: each for each in vars(dtypes).values() if isinstance(each, DType)}
+_ELEMENTS = {each.numpy_name: each for each in dtypes.ELEMENTS.values()}
 
 
 class UnusableArrayError(Exception):

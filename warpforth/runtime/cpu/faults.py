@@ -1,25 +1,24 @@
 """Turns a worker's report into a fault that names the cause, the place and the thread."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpforth.backends import shared_memory
-from warpforth.backends.cpu.abi import ALIGNMENT, Cause, Report, Trap, Traps
+from warpforth.backends.cpu.abi import Cause, Report, Trap, Traps
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
-from warpforth.frontend.diagnostics import Diagnostic, Related
-from warpforth.frontend.problems import Severity, count
-from warpforth.frontend.source import Source, quoted
-from warpforth.ir.nodes import Function, Site
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.problems import count
+from warpforth.frontend.sites import diagnostic_at, named
+from warpforth.frontend.source import quoted
+from warpforth.ir.nodes import Function, Op
+from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime.arguments import Argument, HostArray
-
-_MOST_CALLERS = 8
 
 
 class Launch(NamedTuple):
     function: Function
-    source: Source
+    analysis: Analysis
     values: Sequence[Argument]
     grid: Dim3
     block: Dim3
@@ -27,7 +26,7 @@ class Launch(NamedTuple):
 
 class Outcome(NamedTuple):
     report: list[int]
-    shared: int  # the address of this worker's shared memory
+    own_arrays: dict[Array, int]  # where this worker has each shared and private array
 
 
 class _Finding(NamedTuple):
@@ -47,69 +46,76 @@ def first_fault(outcomes: Sequence[Outcome], traps: Traps, launch: Launch, timeo
 
     outcome = min(outcomes, key=rank)
     trap = traps.numbered(outcome.report[Report.TRAP])
-    block = _coordinates(outcome.report[Report.BLOCK], launch.grid)
-    thread = _coordinates(outcome.report[Report.THREAD], launch.block)
-    finding = _explain(trap, outcome, launch, timeout)
-    diagnostic = Diagnostic(
-        *_place(trap.site),
-        finding.code,
-        Severity.ERROR,
-        finding.message,
-        launch.source,
-        f"in block {block}, thread {thread}",
-        tuple(_callers(trap.site))[-_MOST_CALLERS:],
-        finding.help,
-    )
-    return KernelFault(finding.code, finding.message, diagnostic, block, thread, finding.array, finding.element)
+    block = coordinates(outcome.report[Report.BLOCK], launch.grid)
+    thread = coordinates(outcome.report[Report.THREAD], launch.block)
+    code, message, note, array, element = _explain(trap, outcome, launch, timeout)
+    diagnostic = diagnostic_at(trap.site, code, message, launch.analysis, f"in block {block}, thread {thread}", note)
+    return KernelFault(code, message, diagnostic, block, thread, array, element)
 
 
 def _explain(trap: Trap, outcome: Outcome, launch: Launch, timeout: float | None) -> _Finding:
-    word = quoted(trap.site.text)
-    if trap.cause is Cause.ACCESS:
-        return _explain_access(trap, outcome, launch)
-    if trap.cause is Cause.DIVISION:
-        what = "-2^63 by -1, and the quotient does not fit" if outcome.report[Report.DETAIL] else "by zero"
-        return _Finding(trap.cause.value, f"{word} divides {what}")
-    if trap.cause is Cause.BARRIER:
-        note = "only a top-level `EXIT` excuses a thread from a barrier"
-        return _Finding(trap.cause.value, f"a thread skips this {word} while others of its block wait there", note)
+    word = named(trap.site)
+    match trap.cause:
+        case Cause.ACCESS if trap.op:
+            return _explain_access(trap.op, outcome, launch)
+        case Cause.INDEX if trap.op:
+            return _explain_index(trap.op, outcome.report[Report.DETAIL], outcome.report[Report.BASE])
+        case Cause.DIVISION:
+            what = "-2^63 by -1, and the quotient does not fit" if outcome.report[Report.DETAIL] else "by zero"
+            return _Finding("division-by-zero", f"{word} divides {what}")
+        case Cause.ASSERTION:
+            return _Finding("assertion", f"{word} was given a false flag")
+        case Cause.BARRIER | Cause.WARP_WORD:
+            others = "block wait there" if trap.cause is Cause.BARRIER else "warp are there"
+            note = "" if trap.site.file else "only a top-level `EXIT` excuses a thread from it"
+            return _Finding("divergent-barrier", f"a thread skips this {word} while others of its {others}", note)
+        case Cause.ENDED:
+            note = "keep it running, with a value that changes nothing, and guard only its loads and stores"
+            return _Finding(
+                "divergent-barrier", f"a thread has ended, but {word} needs every one that was launched", note
+            )
     where = "" if trap.site is launch.function.site else " in this loop"
-    return _Finding(trap.cause.value, f"the kernel was still running{where} after {timeout:g} s")
+    return _Finding("timeout", f"the kernel was still running{where} after {timeout:g} s")
 
 
-def _explain_access(trap: Trap, outcome: Outcome, launch: Launch) -> _Finding:
-    assert trap.dtype
-    word, width, offset = quoted(trap.site.text), trap.dtype.size, outcome.report[Report.DETAIL]
-    bases = _bases(launch, outcome.shared)
-    array = next((each for each in trap.arrays if bases[each] == outcome.report[Report.BASE]), None)
+def _explain_index(op: Op, index: int, extent: int) -> _Finding:
+    array: Array = op.attribute.array
+    if len(array.shape) == 1:
+        place = f"element {index:,} of {quoted(array.name)}, which has {count(extent, 'element')}"
+    else:
+        place = f"index {index:,} in dimension {op.attribute.number + 1} of {quoted(array.name)}"
+        place += f", which is {array.spelt_type}: that dimension is {extent:,}"
+    return _Finding("out-of-bounds", f"{named(op.site)} reaches {place}", "", array.name, index)
+
+
+def _explain_access(op: Op, outcome: Outcome, launch: Launch) -> _Finding:
+    word, reach, offset = named(op.site), op.attribute, outcome.report[Report.DETAIL]
+    places = _places(launch, outcome)
+    array = next((each for each in reach.arrays if places[each][0] == outcome.report[Report.BASE]), None)
     if array is None:
-        space = f" {trap.arrays[0].space}" if trap.arrays else ""
-        return _Finding("out-of-bounds", f"{word} uses the address {unsigned(offset):#x}, which is in no{space} array")
-    name, element = quoted(array.name), offset // array.dtype.size
-    if 0 <= offset < array.size and offset % width:
-        message = f"{word} needs an address aligned to {width} bytes, but this one is at byte {offset:,} of {name}"
-        return _Finding("misaligned", message, "addresses count bytes: is a `CELLS` missing?", array.name, element)
-    message = f"{word} reaches element {element:,} of {name}, which has {count(array.length, 'element')}"
+        message = f"{word} uses the address {unsigned(offset):#x}, which is in no {reach.space} array"
+        return _Finding("out-of-bounds", message)
+    name, element, length = quoted(array.name), offset // array.dtype.size, places[array][1] // array.dtype.size
+    if 0 <= element < length and offset % reach.width:
+        message = (
+            f"{word} needs an address aligned to {reach.width} bytes, but this one is at byte {offset:,} of {name}"
+        )
+        note = "addresses count bytes: is a `CELLS` missing?"
+        if reach.elements > 1:
+            note = f"a wide access starts at an index that is a multiple of {max(reach.width // array.dtype.size, 1)}"
+        return _Finding("misaligned", message, note, array.name, element)
+    element = max(element, length) if element >= 0 else element  # a wide access may start inside
+    message = f"{word} reaches element {element:,} of {name}, which has {count(length, 'element')}"
     return _Finding("out-of-bounds", message, "", array.name, element)
 
 
-def _bases(launch: Launch, shared: int) -> dict[object, int]:
+def _places(launch: Launch, outcome: Outcome) -> dict[object, tuple[int, int]]:
+    """Each array's address and size."""
     pairs = zip(launch.function.params, launch.values, strict=True)
-    bases: dict[object, int] = {param: value.address for param, value in pairs if isinstance(value, HostArray)}
-    offsets = shared_memory.lay_out(launch.function.shared, ALIGNMENT).offsets
-    return bases | {array: shared + offset for array, offset in offsets.items()}
+    params = {param: (value.address, value.size) for param, value in pairs if isinstance(value, HostArray)}
+    return dict([*params.items(), *((array, (base, array.size)) for array, base in outcome.own_arrays.items())])
 
 
-def _coordinates(number: int, extents: Dim3) -> Dim3:
+def coordinates(number: int, extents: Dim3) -> Dim3:
     x, y, _ = extents
     return number % x, number // x % y, number // (x * y)
-
-
-def _place(site: Site) -> tuple[int, int, int, int]:
-    return site.line, site.column, site.line, site.column + len(site.text)
-
-
-def _callers(site: Site) -> Iterator[Related]:
-    while site.caller:
-        site = site.caller
-        yield Related(*_place(site), "called here")

@@ -14,6 +14,7 @@ from warpforth.backends.cpu.abi import ALIGNMENT, Control, Report
 from warpforth.runtime.arguments import HostArray
 from warpforth.runtime.cpu import workers
 from warpforth.runtime.cpu.faults import Launch, Outcome, first_fault
+from warpforth.runtime.cpu.printer import Printer
 
 if TYPE_CHECKING:
     from warpforth.backends.cpu.compiler import Program
@@ -45,7 +46,9 @@ class _Worker:
 
     def outcome(self) -> Outcome | None:
         report = self._report
-        return Outcome(list(report), self._scratch) if report[Report.TRAP] else None
+        if not report[Report.TRAP]:
+            return None
+        return Outcome(list(report), {array: self._scratch + at for array, at in self._program.layout.offsets.items()})
 
 
 def run(program: Program, launch: Launch, timeout: float | None) -> float:
@@ -53,11 +56,14 @@ def run(program: Program, launch: Launch, timeout: float | None) -> float:
     blocks = math.prod(launch.grid)
     is_brief = program.work is not None and program.work * blocks * math.prod(launch.block) <= _WORK_FOR_ONE_THREAD
     count = 1 if is_brief else min(workers.count(), blocks)
+    printer = Printer(program, launch) if program.prints else None
     slots = [*launch.grid, max(blocks // (count * _CLAIMS_FOR_EACH_WORKER), 1)]
-    slots += [
-        value.address if isinstance(value, HostArray) else int.from_bytes(value, sys.byteorder)
-        for value in launch.values
-    ]
+    slots.append(ctypes.cast(printer.callback, ctypes.c_void_p).value or 0 if printer else 0)
+    for param, value in zip(launch.function.params, launch.values, strict=True):
+        if isinstance(value, HostArray):
+            slots += value.address, value.size // param.dtype.size
+        else:
+            slots += int.from_bytes(value, sys.byteorder), 0
     table, control = (ctypes.c_uint64 * len(slots))(*slots), (ctypes.c_uint64 * Control.SLOTS)()
     control[Control.STOP_FROM] = blocks
     team = [_Worker(program, table, control) for _ in range(count)]
@@ -66,21 +72,25 @@ def run(program: Program, launch: Launch, timeout: float | None) -> float:
         control[Control.STOP_FROM] = 0
 
     start = time.perf_counter()
-    if is_brief:
-        team[0]()
-    else:
-        _supervise(team, launch, stop, math.inf if timeout is None else start + timeout)
-    seconds = time.perf_counter() - start
+    try:
+        if is_brief and not printer:  # Ctrl-C would be raised inside the printer, and be lost
+            team[0]()
+        else:
+            _supervise(team, (launch, printer), stop, math.inf if timeout is None else start + timeout)
+        seconds = time.perf_counter() - start
+    finally:
+        if printer:
+            printer.flush()
     if outcomes := [outcome for worker in team if (outcome := worker.outcome())]:
         raise first_fault(outcomes, program.traps, launch, timeout)
     return seconds
 
 
-def _supervise(team: Sequence[_Worker], launch: Launch, stop: Callable[[], None], deadline: float) -> None:
+def _supervise(team: Sequence[_Worker], keep_alive: object, stop: Callable[[], None], deadline: float) -> None:
     """This thread stays in Python, where it can see the clock and Ctrl-C."""
     running: list[Future[None]] = []
     try:
-        running += (workers.pool().submit(worker, launch) for worker in team)
+        running += (workers.pool().submit(worker, keep_alive) for worker in team)
         while (left := deadline - time.perf_counter()) > 0 and wait(running, min(left, _LONGEST_WAIT)).not_done:
             pass
     finally:

@@ -1,0 +1,59 @@
+"""The operations that may stop a warp, other than accesses, and the one that prints."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from warpforth.backends.cpu import lane_loops
+from warpforth.backends.cpu.abi import SLOT, Cause, Launch, Report, Trap
+from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE
+from warpforth.backends.cpu.warp import Form, Rows, Warp
+from warpforth.backends.llvm_text import DOUBLE, I64, PTR, Operand, constant
+from warpforth.ir.nodes import Op
+from warpforth.ir.ranges import Ranges
+
+# A larger stride could wrap round within a row.
+_LARGEST_STRIDE = 2**32
+
+
+class Checks:
+    def __init__(self, warp: Warp, ranges: Ranges) -> None:
+        self._warp = warp
+        self._code = warp.code
+        self._ranges = ranges
+
+    def fault_if(self, trap: Trap, condition: Form, details: dict[Report, Form]) -> None:
+        code, warp = self._code, self._warp
+        if not isinstance(condition, Operand):
+            condition = code.binary("and", warp.vector(condition), warp.mask)
+        with warp.trap_if(condition, trap) as report:
+            lane = warp.first_lane(condition if condition.type.lanes else warp.mask)
+            report.update({slot: code.lane(warp.vector(form), lane) for slot, form in details.items()})
+
+    def index(self, op: Op, index: Form, extent: Form) -> None:
+        assert isinstance(extent, Operand)
+        code, warp = self._code, self._warp
+        indices, extents = map(self._ranges.of, op.args)
+        if indices.low >= 0 and indices.high < extents.low:
+            return
+        done = code.label("indexed")
+        if isinstance(index, Rows) and abs(index.stride) < _LARGEST_STRIDE:
+            # If whole rows are in range, idle lanes and all, no lane need be looked at.
+            spread = index.stride * (warp.gang.row_lanes - 1)
+            lowest = (code.binary("add", first, min(spread, 0)) for first in index.firsts)
+            tests = [lane_loops.is_inside(code, each, abs(spread) + 1, extent) for each in lowest]
+            with code.leaving_if(reduce(lambda a, b: code.binary("and", a, b), tests), expected=True):
+                code.jump(done)
+        is_outside = warp.each(lambda left, right: code.compare("uge", left, right), index, extent)
+        self.fault_if(Trap(Cause.INDEX, op.site, op), is_outside, {Report.DETAIL: index, Report.BASE: extent})
+        code.continue_at(done)
+
+    def print(self, op: Op, values: Sequence[Form]) -> None:
+        code, warp = self._code, self._warp
+        table = code.variable(I64.times(warp.gang.lanes * max(len(values), 1))).address
+        for position, row in enumerate(map(warp.vector, values)):
+            row = row if row.type.element == "i64" else code.resize_float(row, DOUBLE)
+            code.store(row, code.offset(table, position * warp.gang.lanes * SLOT))
+        printer = code.load(PTR, code.offset(LAUNCH, Launch.PRINTER * SLOT))
+        number = constant(I64, warp.traps.add(Trap(Cause.PRINT, op.site, op)))
+        block = code.load(I64, code.offset(PLACE, BLOCK_NUMBER * SLOT))
+        code.do(f"call void {printer.name}({number}, {block}, {warp.first_thread}, {warp.bits(warp.mask)}, {table})")

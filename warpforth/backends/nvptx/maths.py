@@ -1,0 +1,45 @@
+"""The maths words on a GPU: libdevice's, or under `precision f32 fast` the hardware's approximations."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from warpforth.backends.llvm_text import FLOAT, Code, Operand
+from warpforth.backends.nvptx import libdevice
+from warpforth.ir import opcodes
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.types import Precision
+
+
+def _instruction(name: str) -> Callable[..., Operand]:
+    """As assembly, because LLVM's names for these change from one release to the next."""
+
+    def emit(code: Code, *args: Operand) -> Operand:
+        slots, constraints = ", ".join(f"${n}" for n in range(len(args) + 1)), "=f" + ",f" * len(args)
+        call = f'call float asm "{name}.f32 {slots};", "{constraints}"({", ".join(map(str, args))})'
+        return code.value(FLOAT, f"{call} nounwind willreturn memory(none)")
+
+    return emit
+
+
+_exp2, _log2 = _instruction("ex2.approx.ftz"), _instruction("lg2.approx.ftz")
+_APPROXIMATIONS: dict[Opcode, Callable[..., Operand]] = {
+    opcodes.FEXP2: _exp2,
+    opcodes.FLOG2: _log2,
+    opcodes.FEXP: lambda code, x: _exp2(code, code.binary("fmul", x, 1 / math.log(2))),
+    opcodes.FLOG: lambda code, x: code.binary("fmul", _log2(code, x), math.log(2)),
+    opcodes.FSIN: _instruction("sin.approx.ftz"),
+    opcodes.FCOS: _instruction("cos.approx.ftz"),
+    opcodes.FTANH: _instruction("tanh.approx"),
+    opcodes.FDIV: _instruction("div.approx.ftz"),
+    opcodes.FSQRT: _instruction("sqrt.approx.ftz"),
+    opcodes.FRSQRT: _instruction("rsqrt.approx.ftz"),
+}
+
+
+def apply(code: Code, opcode: Opcode, args: Sequence[Operand], precision: Precision) -> Operand | None:
+    """None if it is plain arithmetic."""
+    if precision.is_fast and opcode in _APPROXIMATIONS:
+        return _APPROXIMATIONS[opcode](code, *args)
+    if opcode in opcodes.MATHS:
+        return code.call(args[0].type, libdevice.PREFIX + opcode.name + "f" * precision.is_single, *args)
+    return None

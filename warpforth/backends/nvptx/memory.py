@@ -1,0 +1,150 @@
+"""A GPU thread's arrays, and its accesses to them."""
+
+from collections.abc import Mapping, Sequence
+
+from warpforth import dtypes
+from warpforth.backends import arithmetic, atomics, shared_memory
+from warpforth.backends.llvm_text import (
+    BFLOAT,
+    DOUBLE,
+    FLOAT,
+    HALF,
+    I1,
+    I8,
+    I32,
+    I64,
+    PTR,
+    VOID,
+    Code,
+    Operand,
+    Type,
+    constant,
+    integer,
+)
+from warpforth.backends.nvptx.names import plain
+from warpforth.dtypes import DType
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Function, Op, integer_of
+from warpforth.ir.types import Access, Array, Space
+
+POINTERS = {Space.GLOBAL: Type("ptr addrspace(1)"), Space.SHARED: Type("ptr addrspace(3)"), Space.PRIVATE: PTR}
+_FLOATS = {dtypes.F16: HALF, dtypes.BF16: BFLOAT, dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
+_ORDERINGS = {
+    POINTERS[Space.GLOBAL]: 'syncscope("device") monotonic',
+    POINTERS[Space.SHARED]: 'syncscope("block") monotonic',
+}
+# Shared addresses are 32 bits and start at 0. As a cell, one must not look null, nor wrap just below its
+# array. Turning the cell back into an address drops this again.
+_SHARED_ORIGIN = 2**40
+_FIRST_WITH_ASYNC_COPIES = 80
+_MOST_PENDING_GROUPS = 32
+
+
+def stored(dtype: DType) -> Type:
+    return _FLOATS.get(dtype) or integer(dtype.size)
+
+
+class _Floats:
+    addable: Mapping[DType, Type] = {dtype: type for dtype, type in _FLOATS.items() if dtype != dtypes.BF16}
+
+    def decode(self, code: Code, bits: Operand, dtype: DType) -> Operand:
+        return code.resize_float(code.cast("bitcast", bits, stored(dtype)), DOUBLE if dtype == dtypes.F64 else FLOAT)
+
+    def encode(self, code: Code, number: Operand, dtype: DType) -> Operand:
+        return code.cast("bitcast", code.resize_float(number, stored(dtype)), integer(dtype.size))
+
+
+class Memory:
+    def __init__(self, code: Code, float_type: Type, architecture: int) -> None:
+        self._code = code
+        self._float = float_type
+        self._copies_asynchronously = architecture >= _FIRST_WITH_ASYNC_COPIES
+
+    def declare(self, function: Function) -> dict[Array, Operand]:
+        """Gives the address of each shared and private array."""
+        code, pointer, addresses = self._code, POINTERS[Space.SHARED], {}
+        layout, alignment = shared_memory.lay_out(function.shared), f"align {shared_memory.ALIGNMENT}"
+        if layout.dynamic_size:
+            code.module.globals.append(f"@__shared = external addrspace(3) global [0 x i8], {alignment}")
+        for position, (array, offset) in enumerate(layout.offsets.items()):
+            if layout.dynamic_size:
+                addresses[array] = code.offset(Operand(pointer, "@__shared"), offset)
+            else:
+                name, size = f"@__shared{position}_{plain(array.name)[:64]}", max(array.size, 1)
+                code.module.globals.append(f"{name} = internal addrspace(3) global [{size} x i8] undef, {alignment}")
+                addresses[array] = Operand(pointer, name)
+        for array in function.private:
+            addresses[array] = code.value(PTR, f"alloca [{array.length} x {stored(array.dtype)}], {alignment}")
+            zeroing = (constant(I8, 0), constant(I64, array.size), constant(I1, False))
+            code.call(VOID, "llvm.memset.p0.i64", addresses[array], *zeroing)
+        return addresses
+
+    def address_bits(self, address: Operand) -> Operand:
+        code = self._code
+        if address.type != POINTERS[Space.SHARED]:
+            return code.cast("ptrtoint", address, I64)
+        return code.binary("add", code.cast("sext", code.cast("ptrtoint", address, I32), I64), _SHARED_ORIGIN)
+
+    def widen(self, element: Operand, dtype: DType) -> Operand:
+        code = self._code
+        return code.resize_float(element, self._float) if dtype.is_float else arithmetic.extend(code, element, dtype)
+
+    def _narrow(self, value: Operand, dtype: DType) -> Operand:
+        code = self._code
+        return code.resize_float(value, stored(dtype)) if dtype.is_float else code.cast("trunc", value, stored(dtype))
+
+    def load(self, access: Access, address: Operand) -> list[Operand]:
+        assert access.dtype
+        code, dtype, element = self._code, access.dtype, stored(access.dtype)
+        if access.elements == 1 or address.type == PTR:  # a private array's elements are registers of their own
+            places = [code.offset(address, n * dtype.size) if n else address for n in range(access.elements)]
+            elements = [code.load(element, place, dtype.size) for place in places]
+        else:
+            whole = code.load(_whole(access), address, access.width)
+            whole = code.value(element.times(access.elements), f"bitcast {whole} to {element.times(access.elements)}")
+            elements = [code.lane(whole, n) for n in range(access.elements)]
+        return [self.widen(each, dtype) for each in elements]
+
+    def store(self, access: Access, values: Sequence[Operand], address: Operand) -> None:
+        assert access.dtype
+        code, dtype = self._code, access.dtype
+        elements = [self._narrow(value, dtype) for value in values]
+        if access.elements == 1 or address.type == PTR:
+            for n, element in enumerate(elements):
+                code.store(element, code.offset(address, n * dtype.size) if n else address, dtype.size)
+        else:
+            whole = _whole(access)
+            code.store(code.value(whole, f"bitcast {code.pack(elements)} to {whole}"), address, access.width)
+
+    def update(self, op: Op, values: Sequence[Operand], address: Operand) -> Operand:
+        code, dtype = self._code, op.attribute.dtype
+        bits = [code.cast("bitcast", self._narrow(value, dtype), integer(dtype.size)) for value in values]
+        old = atomics.update(code, op.opcode, dtype, address, bits, _Floats(), _ORDERINGS.get(address.type))
+        return self.widen(code.cast("bitcast", old, stored(dtype)), dtype)
+
+    def copy(self, op: Op, args: Sequence[Operand]) -> None:
+        """A copy that the hardware cannot make in the background is made at once, and needs no waiting for."""
+        code = self._code
+        if op.opcode is opcodes.COPY_ASYNC:
+            source, target = args
+            if self._copies_asynchronously and (source.type, target.type) == (
+                POINTERS[Space.GLOBAL],
+                POINTERS[Space.SHARED],
+            ):
+                code.call(VOID, "llvm.nvvm.cp.async.cg.shared.global.16", target, source)
+            else:
+                self.store(op.attribute, self.load(op.attribute, source), target)
+        elif self._copies_asynchronously and op.opcode is opcodes.COPY_COMMIT:
+            code.call(VOID, "llvm.nvvm.cp.async.commit.group")
+        elif self._copies_asynchronously:
+            # The instruction takes only a constant. Waiting for more groups than were asked for is always right.
+            pending = min(max(integer_of(op.args[0]) or 0, 0), _MOST_PENDING_GROUPS)
+            code.call(VOID, "llvm.nvvm.cp.async.wait.group", constant(I32, pending))
+
+
+def _whole(access: Access) -> Type:
+    """A type for a wide access that PTX moves in one instruction: its registers have at least 32 bits."""
+    assert access.dtype
+    if access.dtype.size >= 4:
+        return stored(access.dtype).times(access.elements)
+    return I32.times(access.width // 4) if access.width > 4 else integer(access.width)

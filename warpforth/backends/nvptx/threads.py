@@ -1,0 +1,76 @@
+"""Where a GPU thread stands, and what it does together with its warp or its block."""
+
+from warpforth import dtypes
+from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, constant
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Function, Op
+from warpforth.ir.ranges import Ranges, register_range
+from warpforth.ir.types import LANE, WARP_ID, Register
+from warpforth.limits import WARP
+
+_REGISTERS = {"tid": "tid", "bid": "ctaid", "bdim": "ntid", "gdim": "nctaid"}
+_MODES = {opcodes.SHFL: "idx", opcodes.SHFL_UP: "up", opcodes.SHFL_DOWN: "down", opcodes.SHFL_XOR: "bfly"}
+_SOURCES = {opcodes.SHFL_UP: "sub", opcodes.SHFL_DOWN: "add", opcodes.SHFL_XOR: "xor"}
+# The hardware does not wait for lanes that have ended, or that were never launched.
+_EVERY_LANE = constant(I32, -1)
+
+
+class Threads:
+    def __init__(self, code: Code, function: Function, ranges: Ranges, llvm_version: int) -> None:
+        self._code = code
+        self._block = function.block
+        self._may_end = function.threads_may_end
+        self._ranges = ranges
+        self._llvm_version = llvm_version
+
+    def read(self, register: Register) -> Operand:
+        return self._code.cast("zext", self._read(register), I64)
+
+    def _read(self, register: Register) -> Operand:
+        code, bounds = self._code, register_range(register, self._block)
+        if bounds.low == bounds.high:
+            return constant(I32, bounds.low)
+        if register == WARP_ID:
+            rank = self._read(Register("tid", 2))
+            for axis in (1, 0):
+                rank = code.binary("mul nuw nsw", rank, self._read(Register("bdim", axis)))
+                rank = code.binary("add nuw nsw", rank, self._read(Register("tid", axis)))
+            return code.binary("udiv", rank, WARP)
+        name = "laneid" if register == LANE else f"{_REGISTERS[register.name]}.{'xyz'[register.axis]}"
+        name = f"llvm.nvvm.read.ptx.sreg.{name}"
+        code.module.declarations[name] = f"declare i32 @{name}()"
+        return code.value(I32, f"call range(i32 {bounds.low}, {bounds.high + 1}) i32 @{name}()")
+
+    def barrier(self, op: Op) -> None:
+        # `bar.sync` promises that all of a warp's threads are there; `barrier.sync` does not.
+        is_aligned = op.attribute == opcodes.EVERYONE or not self._may_end
+        if self._llvm_version >= 21:
+            name = "barrier.cta.sync.aligned.all" if is_aligned else "barrier.cta.sync.all"
+        else:
+            name = "bar.sync" if is_aligned else "barrier.sync"
+        self._code.call(VOID, f"llvm.nvvm.{name}", constant(I32, 0))
+
+    def sync_warp(self) -> None:
+        self._code.call(VOID, "llvm.nvvm.bar.warp.sync", _EVERY_LANE)
+
+    def ballot(self, vote: Operand) -> Operand:
+        return self._code.cast("zext", self._code.call(I32, "llvm.nvvm.vote.ballot.sync", _EVERY_LANE, vote), I64)
+
+    def shuffle(self, op: Op, value: Operand, selector: Operand) -> Operand:
+        code, mode = self._code, _MODES[op.opcode]
+        if not self._ranges.of(op.args[1]).within(range(WARP)):  # the instruction would read only its low five bits
+            own = self.read(LANE)
+            source = code.binary(_SOURCES[op.opcode], own, selector) if op.opcode in _SOURCES else selector
+            mode, selector = "idx", code.select(code.compare("ult", source, WARP), source, own)
+        rest = (code.cast("trunc", selector, I32), constant(I32, 0 if mode == "up" else WARP - 1))
+
+        def move(word: Operand) -> Operand:
+            return code.call(word.type, f"llvm.nvvm.shfl.sync.{mode}.{word.type.suffix}", _EVERY_LANE, word, *rest)
+
+        if value.type.element == "float":
+            return move(value)
+        if value.type == I64 and self._ranges.of(op.args[0]).within(dtypes.I32.integers):
+            return code.cast("sext", move(code.cast("trunc", value, I32)), I64)
+        words = code.value(I32.times(2), f"bitcast {value} to {I32.times(2)}")
+        moved = code.pack([move(code.lane(words, n)) for n in range(2)])
+        return code.value(value.type, f"bitcast {moved} to {value.type}")

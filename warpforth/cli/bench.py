@@ -1,0 +1,156 @@
+"""`warpforth bench`."""
+
+import itertools
+import json
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+
+import click
+
+from warpforth.cli import console, files, options, trial
+from warpforth.cli.console import Status
+from warpforth.errors import ArgumentError, CompileError, KernelFault
+from warpforth.frontend.checker import analyse
+from warpforth.frontend.source import decode, printable
+from warpforth.limits import Dim3
+from warpforth.runtime.geometry import spelt
+from warpforth.runtime.records import LaunchResult
+
+_WARM_UP_SECONDS = 0.1
+_TIMING_SECONDS = 1.0
+_FEWEST_RUNS, _MOST_RUNS = 5, 1000
+
+
+@dataclass
+class _Row:
+    defines: dict[str, str]
+    grid: Dim3 | None = None
+    block: Dim3 | None = None
+    seconds: list[float] | None = None
+    expect: str | None = None
+    error: str | None = None
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(self.seconds) if self.seconds else None
+
+    @property
+    def spread(self) -> float | None:
+        """The width of the middle half of the times."""
+        if not self.seconds or len(self.seconds) < 2:
+            return None
+        low, _, high = statistics.quantiles(self.seconds, method="inclusive")
+        return high - low
+
+
+@click.command()
+@click.argument("file")
+@options.device
+@options.grid
+@options.block
+@options.settings
+@options.sweeps
+@click.option("--runs", type=click.IntRange(1), help="Timed launches. [default: about a second's worth, 5 to 1,000]")
+@click.option(
+    "--no-bounds-check", is_flag=True, help="On the CPU, time it without the checks, once it has passed them."
+)
+@options.no_fma
+@options.timeout
+@options.as_json
+def bench(
+    file: str,
+    device: str | None,
+    grid: Dim3 | None,
+    block: Dim3 | None,
+    settings: Sequence[str],
+    defines: Mapping[str, str],
+    runs: int | None,
+    no_bounds_check: bool,
+    no_fma: bool,
+    timeout: float | None,
+    as_json: bool,
+) -> Status:
+    """Time a kernel on its sample data, without compiling or copying. With -D, time every combination."""
+    from warpforth.runtime import devices, samples
+    from warpforth.runtime.cpu import workers
+
+    text, gpu = decode(files.read_bytes(file)), devices.choose(device)
+    label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
+    choices = [[(key, value.strip()) for value in values.split(",")] for key, values in defines.items()]
+    rows = [_Row(dict(combination)) for combination in itertools.product(*choices)]
+    statuses = []
+
+    def measure(row: _Row) -> None:
+        analysis = analyse(text, files.display_name(file), row.defines)
+        analysis, kernel, args = trial.prepare(analysis, settings, fma=not no_fma)
+        console.show(console.without_hints(kernel.diagnostics) if row is rows[0] else [])
+        before = {param.name: args[param.name].copy() for param in kernel.params if param.is_written}
+
+        def launch(bounds_check: bool = not no_bounds_check) -> LaunchResult:
+            for key, values in before.items():  # a kernel that works in place must see the same data each time
+                args[key][...] = values
+            return kernel.launch(args, grid, block, label, bounds_check=bounds_check, timeout=timeout)
+
+        first = launch(bounds_check=True)
+        if not all(first.grid):
+            raise ArgumentError("the grid is empty, so there is nothing to time. Does a scalar lack its `input`?")
+        if analysis.header.expects and not settings:
+            row.expect = "failed" if any(samples.mismatches(analysis.header, args)) else "passed"
+        row.grid, row.block, row.seconds = first.grid, first.block, _times(launch, runs)
+
+    with console.output_as_errors() if as_json else nullcontext():
+        for row in rows:
+            try:
+                measure(row)
+                statuses.append(Status.PROGRAM if row.expect == "failed" else Status.FINE)
+            except (ArgumentError, CompileError, KernelFault) as error:
+                row.error = str(error).partition("\n")[0]
+                # In a sweep, a combination that cannot be compiled or launched is a result like any other.
+                is_final = len(rows) == 1 or (gpu and isinstance(error, KernelFault))
+                if is_final or (row is rows[-1] and not any(each.seconds for each in rows)):
+                    raise
+                statuses.append(Status.PROGRAM if isinstance(error, KernelFault) else Status.FINE)
+    if as_json:
+        results = [asdict(row) | {"median": row.median, "spread": row.spread} for row in rows]
+        click.echo(json.dumps({"device": label, "device_name": name, "results": results}))
+    else:
+        click.echo(f"{printable(files.display_name(file))} on {label} ({name})")
+        _print(rows)
+    return max(statuses)
+
+
+def _times(launch: Callable[[], LaunchResult], runs: int | None) -> list[float]:
+    launch()  # which may compile
+    warm_at = time.perf_counter() + _WARM_UP_SECONDS
+    while time.perf_counter() < warm_at:
+        launch()
+    seconds, end = list[float](), time.perf_counter() + _TIMING_SECONDS
+    while len(seconds) < (runs or (_MOST_RUNS if time.perf_counter() < end else _FEWEST_RUNS)):
+        seconds.append(launch().seconds)
+    return seconds
+
+
+def _print(rows: Sequence[_Row]) -> None:
+    best = min((row.median for row in rows if row.median and row.expect != "failed"), default=None)
+    table = [[*map(printable, rows[0].defines), "grid", "block", "median", "spread", "runs", ""]]
+    for row in rows:
+        cells = list(map(printable, row.defines.values()))
+        if row.seconds and row.median is not None and row.grid and row.block:
+            spread = "-" if row.spread is None or not row.median else f"±{row.spread / row.median / 2:.1%}"
+            note = "fastest" if row.median == best else f"{row.median / best:.2f}x the time" if best else ""
+            note = "expect failed" if row.expect == "failed" else note * (len(rows) > 1)
+            cells += [spelt(row.grid), spelt(row.block), _duration(row.median), spread, f"{len(row.seconds):,}", note]
+        else:
+            cells += ["-"] * 5 + [row.error or ""]
+        table.append(cells)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for *cells, note in table:
+        click.echo("  ".join([*(cell.rjust(width) for cell, width in zip(cells, widths, strict=False)), note]).rstrip())
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    return f"{seconds * scale:.2f} {unit}"

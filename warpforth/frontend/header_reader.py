@@ -1,0 +1,318 @@
+"""Reads the directives into a `Header`, each after those that it can depend on."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from warpforth import dtypes, limits
+from warpforth.frontend import declarations, sample_shapes
+from warpforth.frontend.declarations import HiddenError
+from warpforth.frontend.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
+from warpforth.frontend.expressions import Expression, read_expression, read_extent
+from warpforth.frontend.header import Header, HookText, Include
+from warpforth.frontend.lexer import Span, Token, loose_text, tokens_within
+from warpforth.frontend.parser import why_not_a_name
+from warpforth.frontend.problems import Label, count, nearest, one_of
+from warpforth.frontend.samples import Sample
+from warpforth.frontend.source import has_undecoded_bytes, quoted
+from warpforth.frontend.steps import Constant, Gap
+from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.ir.evaluate import EvaluationError
+from warpforth.ir.types import Array, Precision, Scalar, Space
+
+_PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
+_SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}
+_MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
+_LARGEST_ARRAY = 2**56
+
+
+class Context(NamedTuple):
+    """What shapes a file besides its text."""
+
+    defines: Mapping[str, str]
+    # For a file that is included: its name, and the kernel's precision.
+    library: str = ""
+    precision: Precision | None = None
+
+
+def read_header(lines: Sequence[Token], late: Sequence[Token], first_code: Token | None, context: Context) -> Header:
+    """`late` are the lines after `first_code`. They still declare their names, so that no use is unknown."""
+    reader = _Reader(context)
+    reader.read([split_directive(line) for line in lines], [split_directive(line) for line in late], first_code)
+    return reader.header
+
+
+class _Reader:
+    def __init__(self, context: Context) -> None:
+        self.header = Header(context.precision or Precision())
+        self._context = context
+        self._defines = {name.casefold(): text for name, text in context.defines.items()}
+        self._once: dict[str, Directive] = {}
+        self._blamed: set[int] = set()
+        self._abandoned: set[int] = set()
+        self._dimensions: set[str] = set()
+
+    def read(self, timely: list[Directive], late: list[Directive], first_code: Token | None) -> None:
+        header = self.header
+        for directive in late:
+            assert first_code
+            message, note = "a directive cannot follow code", "move it to the top of the file"
+            self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
+        directives = header.directives = timely + late
+        self._run(_Reader._unknown, [each for each in directives if each.key not in SYNTAX])
+        for read, keys in _STAGES:
+            self._run(read, [each for each in directives if each.key in keys])
+        declared = (header.scope.get(key) for key, each in header.declarations.items() if each.key == "param")
+        header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
+        for read in (_Reader._sample, _Reader._check_sample_length):
+            self._run(read, [each for each in directives if each.key in ("input", "expect")])
+        self._check_whole()
+
+    def _run(self, read: Callable[["_Reader", Directive], None], directives: Sequence[Directive]) -> None:
+        for directive in directives:
+            try:
+                if id(directive) not in self._abandoned:
+                    read(self, directive)
+            except (HeaderError, HiddenError) as error:
+                self._abandoned.add(id(directive))
+                if isinstance(error, HeaderError):
+                    self._report(directive, error)
+
+    def _report(self, directive: Directive, error: HeaderError) -> None:
+        if id(directive) not in self._blamed:
+            self._blamed.add(id(directive))
+            self.header.problems.append(error.problem)
+
+    def _check_whole(self) -> None:
+        header, kernel = self.header, self.header.kernel
+        if kernel and kernel is not (first := header.directives[0]) and id(kernel) not in self._blamed:
+            self._report(first, first.error("`kernel` must be the first directive", Label(kernel.span, ""), help=""))
+        for param in header.params[limits.PARAMS : limits.PARAMS + 1]:
+            surplus = header.declarations[param.name.casefold()]
+            message = f"a kernel takes at most {limits.PARAMS} params"
+            self._report(surplus, surplus.error(message, help="", code="limit-exceeded"))
+        names = [each.arguments[0].text for each in header.declarations.values() if each.key in _OVERRIDABLE]
+        for name in self._context.defines:
+            directive = header.declarations.get(name.casefold())
+            if directive is None or directive.key not in _OVERRIDABLE:
+                meant = nearest(name, names, 1) or names
+                advice = f"it has {', '.join(map(quoted, meant)) or 'none'}"
+                advice = f"that is a `{directive.key}`" if directive else advice
+                header.bad_defines.append(f"the file has no `const`, `type` or `hook` named {quoted(name)}: {advice}")
+
+    def _only_one(self, directive: Directive) -> None:
+        if (first := self._once.setdefault(directive.key, directive)) is not directive:
+            raise directive.error(f"a file has only one `{directive.key}`", Label(first.span, "the first"), help="")
+
+    def _unknown(self, directive: Directive) -> None:
+        listing = f"the directives are {one_of([f'`{key}`' for key in SYNTAX]).replace(' or ', ' and ')}"
+        if directive.keyword is None:
+            raise directive.error("this `\\!` has no directive", help=listing)
+        meant = nearest(directive.key, SYNTAX, 1)
+        if meant == ["kernel"]:
+            self.header.kernel = self.header.kernel or directive
+        elif directive.arguments and (not meant or meant[0] in DECLARING):
+            name = directive.arguments[0]
+            if not why_not_a_name(name.text):
+                self.header.scope.setdefault(name.key, Gap.VALUE)
+        raise directive.misspelt(
+            f"unknown directive {quoted(directive.keyword.text)}", directive.keyword, meant, listing
+        )
+
+    def _kernel(self, directive: Directive) -> None:
+        self._only_one(directive)
+        self.header.kernel = directive
+        if len(directive.arguments) != 1:
+            raise directive.error("`kernel` takes one name")
+        if has_undecoded_bytes(directive.arguments[0].text):
+            raise directive.error("the kernel's name is not valid UTF-8", help="")
+        self.header.name = directive.arguments[0].text
+
+    def _precision(self, directive: Directive) -> None:
+        self._only_one(directive)
+        precision = _PRECISIONS.get(" ".join(token.key for token in directive.arguments))
+        if precision is None:
+            raise directive.error(f"the precision is {one_of([f'`{name}`' for name in _PRECISIONS])}", help="")
+        self.header.precision = self._context.precision or precision
+
+    def _include(self, directive: Directive) -> None:
+        if match := re.fullmatch(r'"([^"]+)"', directive.rest.spelling.strip()):
+            self.header.includes.append(Include(directive, match[1], is_standard=False))
+        elif len(directive.arguments) == 1 and '"' not in directive.arguments[0].text:
+            self.header.includes.append(Include(directive, directive.arguments[0].text, is_standard=True))
+        else:
+            raise directive.error("`include` takes a library's name, or one path in quotation marks")
+
+    def _claim_name(self, directive: Directive) -> None:
+        """Until the rest of the directive has been read, the name stands for a gap."""
+        header, arguments = self.header, directive.arguments
+        if not arguments:
+            raise directive.error(f"`{directive.key}` needs a name")
+        name = arguments[0]
+        if directive.key in _SPACES and len(arguments) == 2 and _is_a_type(name) and not _is_a_type(arguments[1]):
+            header.scope.setdefault(arguments[1].key, Gap.VALUE)
+            raise directive.error("the name comes before the type")
+        is_taken = directive.key == "type" and name.key in dtypes.ELEMENTS
+        if reason := "it is a type already" if is_taken else why_not_a_name(name.text):
+            raise directive.error(f"{quoted(name.text)} cannot be a name: {reason}", help="")
+        if directive.key == "type":
+            header.types[name.key] = None
+        else:
+            header.scope[name.key] = Gap.VALUE
+        if (first := header.declarations.setdefault(name.key, directive)) is not directive:
+            self._abandoned.add(id(first))  # either may be the one that is meant
+            note = "" if first.arguments[0].text == name.text else "names ignore case"
+            raise directive.error(f"{quoted(name.text)} is declared twice", Label(first.span, "first here"), help=note)
+
+    def _split_type(self, directive: Directive) -> None:
+        spelt = self.header.spelt_types[directive.arguments[0].key] = declarations.split_type(directive)
+        self._dimensions.update(token.key for token in spelt.dimensions or ())
+
+    def _type(self, directive: Directive) -> None:
+        if len(directive.arguments) != 2:
+            raise directive.error("`type` takes a name and an element type")
+        header, (name, default) = self.header, directive.arguments
+        header.types[name.key] = declarations.element_type(directive, default, header.types)
+        if (given := self._defines.get(name.key)) is None:
+            return
+        if dtype := dtypes.ELEMENTS.get(given.strip().lower()):
+            header.types[name.key] = dtype
+        else:
+            choices = " ".join(dtypes.ELEMENTS)
+            header.bad_defines.append(
+                f"the type {quoted(name.text)} cannot be {quoted(given)}: the types are {choices}"
+            )
+
+    def _scalar(self, directive: Directive) -> None:
+        header, name = self.header, directive.arguments[0]
+        element, dimensions = header.spelt_types[name.key]
+        if dimensions is None:
+            dtype = declarations.scalar_type(directive, element, header.types)
+            header.scope[name.key] = Scalar(name.text, dtype, name.key in self._dimensions)
+
+    def _constant(self, directive: Directive) -> None:
+        header, (name, *tokens) = self.header, directive.arguments
+        for token in tokens:
+            other = header.declarations.get(token.key)
+            if other and header.scope.get(token.key) is Gap.VALUE and id(other) not in self._abandoned:
+                message = f"{quoted(token.text)} has no value here: a `const` sees only the constants above it"
+                raise directive.error(message, Label(token, ""), help="")
+        formula = read_expression(directive, tokens, header.scope, header.precision)
+        header.formulas[name.key] = formula
+        value = _value(formula)
+        if (given := self._defines.get(name.key)) is not None:
+            value = self._override(directive, given, value)
+        header.scope[name.key] = header.constants[name.key] = Constant(name.text, repr(value))
+
+    def _override(self, directive: Directive, given: str, default: int | float) -> int | float:
+        header, tokens = self.header, tokens_within(loose_text(given))
+        try:
+            value = _value(read_expression(directive, tokens, header.scope, header.precision))
+            if isinstance(value, int) or isinstance(default, float):
+                return type(default)(value)
+            reason = "it is an integer"
+        except HeaderError as error:
+            reason = error.problem.message
+        header.bad_defines.append(
+            f"the const {quoted(directive.arguments[0].text)} cannot be {quoted(given)}: {reason}"
+        )
+        return default
+
+    def _hook(self, directive: Directive) -> None:
+        name = directive.arguments[0]
+        code, given = Span(name.chunk, name.end, directive.span.end), self._defines.get(name.key)
+        self.header.hooks[name.key] = HookText(name, code, None if given is None else loose_text(given))
+        self.header.scope[name.key] = UserWord(name.text, None, HOOK)
+
+    def _array(self, directive: Directive) -> None:
+        header, name, space = self.header, directive.arguments[0], _SPACES[directive.key]
+        element, dimensions = header.spelt_types[name.key]
+        if dimensions is None and space is Space.GLOBAL:
+            return
+        dtype = declarations.element_type(directive, element, header.types)
+        shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
+        array = Array(name.text, dtype, shape, space, self._context.library)
+        if math.prod(each for each in shape if isinstance(each, int)) > _LARGEST_ARRAY:
+            raise directive.error("an array has at most 2^56 elements", help="", code="limit-exceeded")
+        header.scope[name.key] = array
+        if space is Space.GLOBAL:
+            return
+        arrays = header.shared if space is Space.SHARED else header.private
+        arrays.append(array)
+        total, most = sum(each.size for each in arrays), _MOST_BYTES[space]
+        if total - array.size <= most < total:
+            owner = "block" if space is Space.SHARED else "thread"
+            message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
+            raise directive.error(message, help="", code="limit-exceeded")
+
+    def _assertion(self, directive: Directive) -> None:
+        header = self.header
+        header.assertions.append(read_expression(directive, directive.arguments, header.scope, header.precision))
+
+    def _extent(self, directive: Directive) -> None:
+        self._only_one(directive)
+        self.header.extents[directive.key] = read_extent(directive, self.header.scope, self.header.precision)
+
+    def _sample(self, directive: Directive) -> None:
+        if not directive.arguments:
+            raise directive.error(f"`{directive.key}` needs a param's name and values")
+        name = directive.arguments[0]
+        param = self.header.scope.get(name.key)
+        if param is Gap.VALUE:
+            return
+        if not isinstance(param, (Scalar, Array)):
+            meant = nearest(name.text, (each.name for each in self.header.params), 1)
+            raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
+        if isinstance(param, Array) and param.space is not Space.GLOBAL:
+            raise directive.error(f"{quoted(param.name)} is {param.space} memory, which the host cannot reach", help="")
+        if isinstance(param, Scalar) and directive.key == "expect":
+            raise directive.error(f"{quoted(param.name)} is a scalar, which a kernel cannot change", help="")
+        samples = self.header.inputs if directive.key == "input" else self.header.expects
+        try:
+            samples.setdefault(param.name, Sample()).extend(directive, param, may_cut=bool(self._defines))
+        except HeaderError:
+            # The samples are written for the defaults. A type that they do not suit must still compile.
+            if self.header.spelt_types[name.key].element.key not in self.header.types or not self._defines:
+                raise
+
+    def _check_sample_length(self, directive: Directive) -> None:
+        header = self.header
+        array = header.scope.get(directive.arguments[0].key)
+        if isinstance(array, Array) and array.length is None and not self._defines:
+            length = math.prod(sample_shapes.shape(header, array, sample_shapes.dimensions(header, {})))
+            listed = (header.inputs if directive.key == "input" else header.expects)[array.name].tokens
+            if listed[length:] and listed[length] in directive.arguments:
+                room = f"with the sample data {quoted(array.name)} holds {count(length, 'value')}"
+                message = f"{room}, but this makes {len(listed):,}"
+                raise directive.error(message, help="give each of its dimensions an `input`")
+
+
+def _is_a_type(token: Token) -> bool:
+    return token.key.partition("[")[0] in dtypes.ELEMENTS
+
+
+def _value(formula: Expression) -> int | float:
+    if not formula.is_sound:
+        raise HiddenError
+    try:
+        return formula.values()[0]
+    except EvaluationError as error:
+        raise formula.directive.error(f"the expression {error}", help="") from None
+
+
+_OVERRIDABLE = ("const", "type", "hook")
+_STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
+    (_Reader._kernel, ["kernel"]),
+    (_Reader._precision, ["precision"]),
+    (_Reader._include, ["include"]),
+    (_Reader._claim_name, DECLARING),
+    (_Reader._split_type, list(_SPACES)),
+    (_Reader._type, ["type"]),
+    (_Reader._scalar, ["param"]),
+    (_Reader._hook, ["hook"]),
+    (_Reader._constant, ["const"]),
+    (_Reader._array, list(_SPACES)),
+    (_Reader._assertion, ["assert"]),
+    (_Reader._extent, ["grid", "block"]),
+]

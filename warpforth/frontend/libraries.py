@@ -1,0 +1,86 @@
+"""Checks the files that a kernel includes, each once, and words what is wrong with them."""
+
+import functools
+from collections.abc import Callable
+from pathlib import PurePath
+
+from warpforth import limits
+from warpforth.frontend import includes
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.header import Header, Include
+from warpforth.frontend.includes import IncludeError, Reader
+from warpforth.frontend.problems import Problem, Severity
+from warpforth.frontend.source import Source, printable, quoted
+from warpforth.ir.types import Precision
+
+# Makes what checks each version of a library in turn, from its name, its precision, and its way to other libraries.
+NewChecker = Callable[[str, Precision, "Libraries"], Callable[[str], Analysis]]
+
+
+class Libraries:
+    """Shared by a file's checker and those of everything that it includes."""
+
+    def __init__(self, read: Reader, new_checker: NewChecker) -> None:
+        self._read = read
+        self._new_checker = new_checker
+        self._checkers: dict[tuple[str, Precision], Callable[[str], Analysis]] = {}
+        self._checked: dict[tuple[str, Precision], Analysis] = {}
+        self._open: list[str] = []
+        # Each of the user's files that the last check read, by the reader's arguments.
+        self.sources: dict[tuple[str, str], Source] = {}
+
+    def start_again(self) -> None:
+        """Any file may have changed."""
+        self._checkers = {key: self._checkers[key] for key in self._checked}
+        self._checked, self._open, self.sources = {}, [], {}
+
+    def include_all(self, includer: str, header: Header) -> tuple[list[Analysis], list[Problem], bool]:
+        """Gives those that are named directly, the problems, and whether all could be read."""
+        found: list[Analysis] = []
+        problems, is_complete = [], sum(each.key == "include" for each in header.directives) == len(header.includes)
+        for include in header.includes:
+            try:
+                library = self._include(includer, include, header.precision)
+            except IncludeError as error:
+                problems.append(include.directive.error(str(error), help=error.help).problem)
+                is_complete = False
+                continue
+            if library not in found:
+                found.append(library)
+                problems += _first_problem(include, library)
+                is_complete &= library.has_all_includes
+        return found, problems, is_complete
+
+    def _include(self, includer: str, include: Include, precision: Precision) -> Analysis:
+        if include.is_standard:
+            return _standard(includes.read_standard(include.target), precision, self._new_checker)
+        source = self.sources[includer, include.target] = self._read(includer, include.target)
+        key, name = (source.name, precision), quoted(include.target, 200)
+        if source.name in self._open:
+            raise IncludeError(f"{name} includes itself", "move what both files need into a third")
+        if len(self._open) >= limits.INCLUDE_DEPTH:
+            raise IncludeError(f"includes nest more than {limits.INCLUDE_DEPTH} deep")
+        if key not in self._checked:
+            if key not in self._checkers:
+                self._checkers[key] = self._new_checker(source.name, precision, self)
+            self._open.append(source.name)
+            self._checked[key] = self._checkers[key](source.text)
+            self._open.pop()
+        if self._checked[key].header.kernel:
+            raise IncludeError(f"{name} is a kernel", "only a library can be included: no `kernel` line, and no code")
+        return self._checked[key]
+
+
+@functools.cache
+def _standard(source: Source, precision: Precision, new_checker: NewChecker) -> Analysis:
+    return new_checker(source.name, precision, Libraries(includes.read_from_disk, new_checker))(source.text)
+
+
+def _first_problem(include: Include, library: Analysis) -> list[Problem]:
+    serious = [each for each in library.diagnostics if each.severity is not Severity.HINT]
+    if not serious:
+        return []
+    first = min(serious, key=lambda each: each.severity is not Severity.ERROR)
+    place = f"{printable(PurePath(first.file).name)}:{first.line}:{first.column}"
+    note = f"check that file to see all {len(serious):,} of its problems" if len(serious) > 1 else first.help
+    return [Problem(first.code, include.directive.span, f"{place}: {first.message}", help=note)]

@@ -1,0 +1,27 @@
+"""The header's `assert` lines, checked before a launch."""
+
+from collections.abc import Mapping, Sequence
+
+from warpforth.errors import ArgumentError
+from warpforth.frontend.expressions import Expression
+from warpforth.frontend.source import printable, quoted
+from warpforth.frontend.steps import Constant
+from warpforth.ir.evaluate import EvaluationError
+
+
+def check(assertions: Sequence[Expression], scalars: Mapping[str, int | float]) -> None:
+    for assertion in assertions:
+        spelt = quoted(f"assert {assertion.text}", 200)
+        try:
+            if assertion.values(scalars)[0]:
+                continue
+            verdict = "does not hold"
+        except EvaluationError as error:
+            verdict = str(error)
+        constants = (each for each in assertion.unit.parse.found.values() if isinstance(each, Constant))
+        values = {each.name: each.value for each in constants} | {
+            each.name: scalars[each.name] for each in assertion.scalars
+        }
+        where = " with " + ", ".join(f"{quoted(name)} = {value}" for name, value in values.items()) if values else ""
+        message = printable(assertion.directive.documentation)
+        raise ArgumentError(f"{message}{': ' * bool(message)}{spelt} {verdict}{where}")

@@ -1,0 +1,51 @@
+"""A caller's overrides of constants, types and hooks, as the Forth text that the front end takes."""
+
+import math
+import numbers
+import sys
+from collections.abc import Mapping
+
+from warpforth import dtypes
+from warpforth.errors import ArgumentError
+from warpforth.frontend.source import quoted
+
+_BY_NUMPY_NAME = {dtype.numpy_name: dtype.name for dtype in dtypes.ELEMENTS.values()}
+
+
+def as_text(defines: object) -> dict[str, str]:
+    if defines is None:
+        return {}
+    if not isinstance(defines, Mapping) or not all(isinstance(name, str) for name in defines):
+        raise ArgumentError('`defines` is a dict by name, such as {"TILE": 32}')
+    spellings: dict[str, str] = {}
+    for name in defines:
+        if spellings.setdefault(name.casefold(), name) != name:
+            raise ArgumentError(f"{quoted(name)} is defined twice: names ignore case")
+    return {name: _spelt(name, value) for name, value in defines.items()}
+
+
+def _spelt(name: str, value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, numbers.Integral):
+        if int(value).bit_length() > 64:
+            raise ArgumentError(f"the value for {quoted(name)} does not fit in a cell")
+        return str(int(value))
+    if isinstance(value, numbers.Real):
+        real = float(value)
+        return (
+            repr(real) if math.isfinite(real) else {math.inf: "FINF", -math.inf: "FINF FNEG"}.get(real, "FINF FINF F-")
+        )
+    if dtype := _BY_NUMPY_NAME.get(_type_name(value)):
+        return dtype
+    kinds = "a number, Forth text or an element type"
+    raise ArgumentError(f"the value for {quoted(name)} is {kinds}, not {quoted(repr(value))}")
+
+
+def _type_name(value: object) -> str:
+    """Of NumPy's or PyTorch's element type."""
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.dtype):
+        return str(value).removeprefix("torch.")
+    return str(getattr(value, "__name__", value))

@@ -1,0 +1,41 @@
+"""All that a kernel is made from, so that a variant, or a copy in another process, reads no file again."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from warpforth.errors import ArgumentError, CompileError
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.checker import analyse
+from warpforth.frontend.lexer import Chunk, Span
+from warpforth.frontend.problems import Problem
+from warpforth.frontend.source import Source
+
+
+class Recipe(NamedTuple):
+    text: str
+    name: str
+    defines: Mapping[str, str]
+    included: Mapping[tuple[str, str], Source]
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "Recipe":
+        return cls(analysis.source.text, analysis.source.name, analysis.defines, analysis.included_files)
+
+    def analyse(self, more: Mapping[str, str]) -> Analysis:
+        return analyse(self.text, self.name, {**self.defines, **more}, lambda *place: self.included[place])
+
+
+def require_good_defines(analysis: Analysis) -> None:
+    # A wrong directive can make its name look unknown, and is the more useful thing to hear about.
+    if analysis.header.bad_defines and not analysis.header.problems:
+        raise ArgumentError(analysis.header.bad_defines[0])
+
+
+def require_kernel(analysis: Analysis) -> None:
+    require_good_defines(analysis)
+    if analysis.has_errors:
+        raise CompileError(analysis.diagnostics)
+    if analysis.header.kernel is None:
+        message = "there is no kernel to compile: with no `kernel` line and no top-level code, the file is a library"
+        problem = Problem("bad-header", Span(Chunk(), 0, 0), message, help="start it with `\\! kernel NAME`")
+        raise CompileError([analysis.diagnostic(problem), *analysis.diagnostics])

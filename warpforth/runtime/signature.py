@@ -1,0 +1,124 @@
+"""What the arrays of a call decide: the dimensions, constants and element types that the caller left out."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple, Protocol
+
+from warpforth import limits
+from warpforth.dtypes import DType
+from warpforth.errors import ArgumentError
+from warpforth.frontend.header import Header
+from warpforth.frontend.source import quoted
+from warpforth.ir.types import Array, Scalar
+
+
+class Shaped(Protocol):
+    @property
+    def dtype(self) -> DType | str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def length(self) -> int: ...
+
+
+class Reading(NamedTuple):
+    """Each table is by the name as it is declared."""
+
+    defines: dict[str, str]  # the constants and types that differ from the header's
+    dimensions: dict[str, int]  # scalar params
+    origins: dict[str, str]  # the array that decided each
+
+
+class _Pattern(NamedTuple):
+    array: Array
+    element: str | None  # the name of a `type`
+    dimensions: tuple[str | None, ...]  # None for a number
+
+
+class Signature:
+    def __init__(self, header: Header, overridden: Collection[str]) -> None:
+        def declared(key: str) -> str | None:
+            return header.declarations[key].arguments[0].text if key in header.declarations else None
+
+        self._patterns: dict[str, _Pattern] = {}
+        used: set[str] = set()
+        for array in (param for param in header.params if isinstance(param, Array)):
+            element, dimensions = header.spelt_types[array.name.casefold()]
+            keys = [token.key for token in dimensions or ()]
+            self._patterns[array.name] = _Pattern(array, declared(element.key), tuple(map(declared, keys)))
+            used.update(keys)
+        settled = {name.casefold() for name in overridden} | _derived(header, used)
+        values = {key: str(dtype) for key, dtype in header.types.items()}
+        values |= {key: constant.spelling for key, constant in header.constants.items()}
+        self._open = {declared(key): value for key, value in values.items() if key not in settled}
+        self._scalars = {param.name for param in header.params if isinstance(param, Scalar)}
+
+    def read(self, arrays: Mapping[str, Shaped], given: Collection[str]) -> Reading:
+        """The first array to show a thing decides it. `given` names the scalars that the caller has passed."""
+        reading = Reading({}, {}, {})
+        for name, array in arrays.items():
+            pattern = self._patterns[name]
+            shape = (array.length,) if len(pattern.dimensions) == 1 else array.shape
+            shown: list[tuple[str | None, object]] = [(pattern.element, array.dtype)] * isinstance(array.dtype, DType)
+            shown += zip(pattern.dimensions, shape, strict=True) if len(shape) == len(pattern.dimensions) else ()
+            for what, value in shown:
+                if what is None or what in reading.origins or what in given:
+                    continue
+                if isinstance(value, int) and value > limits.DIMENSION:
+                    advice = "give it more dimensions, or declare it as `[]`"
+                    raise refusal(pattern.array, f"{quoted(what)} would be {value:,}, past 2^31-1: {advice}")
+                if what in self._scalars and isinstance(value, int):
+                    reading.dimensions[what] = value
+                elif what not in self._open:
+                    continue
+                elif self._open[what] != str(value):
+                    reading.defines[what] = str(value)
+                reading.origins[what] = name
+        return reading
+
+    def check_type(self, param: Array, array: Shaped, reading: Reading) -> None:
+        if array.dtype != param.dtype:
+            held = array.dtype.numpy_name if isinstance(array.dtype, DType) else array.dtype
+            element = self._patterns[param.name].element
+            why = f", as {quoted(reading.origins[element])} is" if element in reading.origins and element else ""
+            raise refusal(param, f"the array holds {held}: convert it to {param.dtype.numpy_name}{why}")
+
+    def length(self, param: Array, array: Shaped, scalars: Mapping[str, int | float], reading: Reading) -> int:
+        """The elements that the kernel may reach."""
+        if param.shape == (None,):
+            return array.length
+        names, wanted, length = self._patterns[param.name].dimensions, [], 1
+        for extent in param.shape:
+            if isinstance(extent, Scalar) and extent.name not in scalars:
+                advice = f"pass {quoted(extent.name)}, or an array with {len(param.shape)} dimensions"
+                raise refusal(param, f"the array's shape is {array.shape}: {advice}")
+            wanted.append(int(scalars[extent.name]) if isinstance(extent, Scalar) else extent or 0)
+            length *= wanted[-1]
+        if len(array.shape) <= 1 or len(wanted) == 1:
+            # An array may be longer than a number in the header, but a name must mean one thing.
+            if array.length == length or (array.length > length and not any(names)):
+                return length
+            found = f"has {'only ' * (array.length < length)}{array.length:,} element{'s' * (array.length != 1)}"
+        elif array.shape == tuple(wanted):
+            return length
+        else:
+            found = f"has the shape {array.shape}"
+        facts = [
+            f"{quoted(name)} is {extent:,}"
+            + (f" (from {quoted(reading.origins[name])})" if name in reading.origins else "")
+            for name, extent in dict(zip(names, wanted, strict=True)).items()
+            if name and reading.origins.get(name) != param.name
+        ]
+        raise refusal(param, f"the array {found}{', and ' * bool(facts)}{', '.join(facts)}")
+
+
+def refusal(param: Array, reason: str) -> ArgumentError:
+    return ArgumentError(f"{quoted(param.name)} is {param.spelt_type}, but {reason}")
+
+
+def _derived(header: Header, dimensions: set[str]) -> set[str]:
+    """The constants that are worked out from a dimension. An array must agree with those, and cannot change them."""
+    derived: set[str] = set()
+    for key, formula in header.formulas.items():
+        if any(name in dimensions or name in derived for name in formula.unit.parse.found):
+            derived.add(key)
+    return derived

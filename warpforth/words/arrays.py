@@ -1,0 +1,143 @@
+"""Memory words that take the element type and the space from the array: typed, wide, atomic and asynchronous."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from warpforth import dtypes
+from warpforth.ir import opcodes
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Value
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.types import Access, Array
+from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive
+from warpforth.words.meanings import Meaning, operation
+
+_TYPED = Access(None)
+_RAW_WORDS = Access(dtypes.U32, elements=4)
+# What follows an array's name in the names of its words.
+SUFFIXES = ("[]", "[]@", "[]!")
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class ArrayWord(Primitive):
+    """`X[]`, `X[]@` or `X[]!`."""
+
+    array: Array
+
+
+@lru_cache(maxsize=4096)  # a header that is read again then gives the same words, and their users stand
+def words_of(array: Array) -> list[ArrayWord]:
+    rank = len(array.shape)
+    indices, needs = " ".join(f"i{n}" for n in range(1, rank + 1)) if rank > 1 else "i", [Need.NUMBER] * rank
+    slot, need = ("f", Need.FLOAT) if array.dtype.is_float else ("n", Need.INTEGER)
+    which = "the element at this index" if rank == 1 else "the element at these indices"
+
+    def address(build: Builder, *args: Value) -> Value:
+        return build.op(opcodes.INDEX, *args, attribute=array)
+
+    def load(build: Builder, *args: Value) -> Value:
+        return build.op(opcodes.LOAD, address(build, *args), attribute=_TYPED)
+
+    def store(build: Builder, value: Value, *args: Value) -> Value:
+        return build.op(opcodes.STORE, value, address(build, *args), attribute=_TYPED)
+
+    rows: list[tuple[str, str, Meaning, list[Need]]] = [
+        (f"{indices} -- addr", f"The address of {which}.", address, needs),
+        (f"{indices} -- {slot}", f"Loads {which}.", load, needs),
+        (f"{slot} {indices} --", f"Stores {which}.", store, [need, *needs]),
+    ]
+    return [ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=True)]
+
+
+def _accessing(opcode: Opcode, access: Access = _TYPED) -> Meaning:
+    return lambda build, *inputs: build.op(opcode, *inputs, attribute=access)
+
+
+def _wide(stem: str, access: Access, slot: str, needs: tuple[Need, Need], what: str) -> Iterator[Primitive]:
+    slots = " ".join(f"{slot}{n}" for n in range(1, access.elements + 1))
+    rule = "as one access of at most 16 bytes, which must be aligned to its whole width"
+
+    def load(build: Builder, address: Value) -> Sequence[Value]:
+        whole = build.op(opcodes.LOAD, address, attribute=access)
+        return [build.op(opcodes.PART, whole, attribute=n) for n in range(access.elements)]
+
+    yield Primitive(f"{stem}@", f"addr -- {slots}", f"Loads {what} {rule}.", load, needs[1:], pure=False)
+    store, all_needs = _accessing(opcodes.STORE, access), [needs[0]] * access.elements + [needs[1]]
+    yield Primitive(f"{stem}!", f"{slots} addr --", f"Stores {what} {rule}.", store, all_needs, pure=False)
+
+
+def _typed(name: str, effect: str, description: str, opcode: Opcode) -> Primitive:
+    values = len(effect.partition("--")[0].split()) - 1
+    return Primitive(name, effect, description, _accessing(opcode), [Need.ELEMENT] * values + [Need.ARRAY], pure=False)
+
+
+def _atomic(name: str, opcode: Opcode, what: str) -> Primitive:
+    return _typed(name, "x1 addr -- x2", f"{what} in one indivisible step, and gives the element's old value.", opcode)
+
+
+WORDS = [
+    _typed("[]@", "addr -- x", "Loads an element of the array that `addr` points into.", opcodes.LOAD),
+    _typed("[]!", "x addr --", "Stores an element of the array that `addr` points into.", opcodes.STORE),
+    Primitive(
+        "[]+",
+        "addr1 n -- addr2",
+        "The address `n` elements further on.",
+        operation(opcodes.ADVANCE),
+        [Need.ARRAY, Need.NUMBER],
+        pure=False,
+    ),
+    _typed("+!", "x addr --", "Adds `x` to an element, of the array's type. It is not atomic.", opcodes.ACCUMULATE),
+    *(
+        word
+        for need, n in ELEMENTS_AT_ONCE.items()
+        if n > 1
+        for word in _wide(f"[]{n}", Access(None, elements=n), "x", (Need.ELEMENT, need), f"{n} consecutive elements")
+    ),
+    *_wide("U32X4", _RAW_WORDS, "n", (Need.INTEGER, Need.ADDRESS), "four u32s, whatever the array's type,"),
+]
+
+ATOMIC_WORDS = [
+    _atomic("ATOMIC+", opcodes.ATOMIC_ADD, "Adds `x1` to an element"),
+    _atomic("ATOMIC-MIN", opcodes.ATOMIC_MIN, "Keeps the lesser of `x1` and an element"),
+    _atomic("ATOMIC-MAX", opcodes.ATOMIC_MAX, "Keeps the greater of `x1` and an element"),
+    _atomic("ATOMIC-SWAP", opcodes.ATOMIC_SWAP, "Replaces an element by `x1`"),
+    _typed(
+        "ATOMIC-CAS",
+        "x1 x2 addr -- x3",
+        "Replaces an element by `x2` if it has the bits of `x1`, in one indivisible step, and gives its old value.",
+        opcodes.ATOMIC_CAS,
+    ),
+    Primitive(
+        "FENCE",
+        "--",
+        "Every thread of the launch sees this thread's accesses before the fence ahead of those after it.",
+        operation(opcodes.FENCE),
+        pure=False,
+    ),
+]
+
+COPY_WORDS = [
+    Primitive(
+        "COPY-ASYNC",
+        "addr1 addr2 --",
+        "Starts to copy 16 bytes from `addr1` in global memory to `addr2` in shared memory. Both are 16-aligned.",
+        _accessing(opcodes.COPY_ASYNC, _RAW_WORDS),
+        [Need.GLOBAL_ADDRESS, Need.SHARED_ADDRESS],
+        pure=False,
+    ),
+    Primitive(
+        "COPY-COMMIT",
+        "--",
+        "Makes a group of the copies that this thread has started since the last `COPY-COMMIT`.",
+        operation(opcodes.COPY_COMMIT),
+        pure=False,
+    ),
+    Primitive(
+        "COPY-WAIT",
+        "n --",
+        "Waits for all but the latest `n` of this thread's groups. Other threads see the data after a `BARRIER`.",
+        operation(opcodes.COPY_WAIT),
+        pure=False,
+    ),
+]

@@ -1,0 +1,24 @@
+"""For words that serve both integers and floats. The choice is made when compiling."""
+
+from warpforth.ir import opcodes
+from warpforth.ir.opcodes import Opcode
+from warpforth.words.entry import Primitive
+from warpforth.words.meanings import operation
+
+
+def _either(name: str, opcode: Opcode, on_integers: str) -> Primitive:
+    description = f"`F{on_integers}` for two floats, and otherwise `{on_integers}`."
+    return Primitive(name, "x1 x2 -- x3", description, operation(opcode))
+
+
+WORDS = [
+    _either("ANY+", opcodes.ANY_ADD, "+"),
+    _either("ANYMAX", opcodes.ANY_MAX, "MAX"),
+    _either("ANYMIN", opcodes.ANY_MIN, "MIN"),
+    Primitive(
+        "LIKE",
+        "x1 x2 -- x3",
+        "The bits of `x1`, as a float if `x2` is one. It gives back the kind of a value that went through `!` and `@`.",
+        operation(opcodes.LIKE),
+    ),
+]
