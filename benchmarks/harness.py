@@ -15,7 +15,6 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 TILE = 16
 # Each peer's kernel, with the example that has the same algorithm.
 MATMULS = {"naive": "matmul-naive.forth", "tiled": "matmul.forth"}
-_EXAMPLE_LENGTH = "[262144]"
 
 
 class Matmul(NamedTuple):
@@ -29,7 +28,7 @@ class Matmul(NamedTuple):
         return cls(*np.random.default_rng(0).normal(size=(2, n, n)))
 
     def kernel(self, name: str) -> wf.Kernel:
-        return wf.compile((EXAMPLES / MATMULS[name]).read_text().replace(_EXAMPLE_LENGTH, f"[{self.a.size}]"))
+        return wf.load(EXAMPLES / MATMULS[name])
 
     def poisoned_output(self) -> NDArray[Any]:
         return np.full_like(self.a, np.nan)

@@ -1,5 +1,5 @@
 \! kernel mandelbrot -- how soon each point escapes
-\! param STEPS i64[262144]
+\! param STEPS i32[512,512]
 \! grid 32 32
 \! block 16 16
 \ The first points start outside the circle of radius 2.
@@ -18,8 +18,8 @@
     x square  y square F-  cx F+
     2.0 x F* y F*  cy F+
   LOOP
-  DROP DROP 40 ;
+  2DROP 40 ;
 
 column scaled 2.0 F-  row scaled 1.28 F-
 steps-to-escape
-row 512 * column + CELLS STEPS + !
+row column STEPS[]!

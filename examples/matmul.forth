@@ -1,36 +1,36 @@
-\! kernel matmul -- C = A B for square matrices, through 16x16 tiles in shared memory
-\! param A f64[262144]
-\! param B f64[262144]
-\! param C f64[262144]
-\! param N i64 -- rows and columns: a multiple of 16, at most 512
-\! shared A-TILE f64[256]
-\! shared B-TILE f64[256]
-\! grid N 16 / DUP
-\! block 16 16 fixed
+\! kernel matmul -- C = A B for square matrices, through tiles in shared memory
+\! const TILE 16
+\! param A f64[N,N]
+\! param B f64[N,N]
+\! param C f64[N,N]
+\! param N i64
+\! shared A-TILE f64[TILE,TILE]
+\! shared B-TILE f64[TILE,TILE]
+\! assert N TILE MOD 0= -- the matrices must be a whole number of tiles wide
+\! grid N TILE / DUP
+\! block TILE TILE fixed
+\! input N 512
 \! input A ones
 \! input B arange
-\! input N 512
 \ With these inputs, column c of C holds 512 (0 + 1 + .. + 511) + 512 c.
 \! expect C 66977792 66978304 66978816 66979328
 
 \ A block computes one tile of C, and each of its threads one element. The block walks along A and
-\ down B a tile at a time, so that a value is fetched from global memory once for 16 threads.
+\ down B a tile at a time, so that a value is fetched from global memory once for TILE threads.
 
-: row ( -- n )     BID-Y 16 * TID-Y + ;
-: column ( -- n )  BID-X 16 * TID-X + ;
-: at { r c matrix -- addr }     r N * c + CELLS matrix + ;
-: in-tile { r c tile -- addr }  r 16 * c + CELLS tile + ;
+: row ( -- n )     BID-Y TILE * TID-Y + ;
+: column ( -- n )  BID-X TILE * TID-X + ;
 
 : fetch-tiles { start -- }
-  row  start TID-X +  A at F@     TID-Y TID-X A-TILE in-tile SF!
-  start TID-Y +  column  B at F@  TID-Y TID-X B-TILE in-tile SF! ;
+  row  start TID-X +  A[]@     TID-Y TID-X A-TILE[]!
+  start TID-Y +  column  B[]@  TID-Y TID-X B-TILE[]! ;
 
 : accumulate ( sum -- sum' )
-  16 0 DO  TID-Y I A-TILE in-tile SF@  I TID-X B-TILE in-tile SF@  F* F+  LOOP ;
+  TILE 0 UNROLL DO  TID-Y I A-TILE[]@  I TID-X B-TILE[]@  F* F+  LOOP ;
 
 0.0
-N 16 / 0 DO
-  I 16 * fetch-tiles  BARRIER
-  accumulate          BARRIER
-LOOP
-row column C at F!
+N 0 +DO
+  I fetch-tiles  BARRIER
+  accumulate     BARRIER
+  TILE +LOOP
+row column C[]!

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import EXAMPLES, ROOT, header
-from warpforth.runtime import samples
+from tests.support import header
 
 
 @pytest.mark.parametrize(
@@ -73,32 +72,6 @@ def test_shared_memory_past_48_kib(launch):
     kernel = wf.compile(source)
     assert kernel.shared_bytes == kernel.dynamic_shared_bytes == 528 + 56000
     assert "56528 bytes of dynamic shared memory" in kernel.ptx()
-
-
-@pytest.mark.parametrize(("name", "n"), [("matmul", 48), ("matmul-naive", 37)])
-def test_matmul(launch, name, n):
-    a, b, c = np.random.default_rng(3).normal(size=(3, 512 * 512))
-    launch((ROOT / f"examples/{name}.forth").read_text(), [a, b, c, n])
-    a, b, c = (each[: n * n].reshape(n, n) for each in (a, b, c))
-    np.testing.assert_allclose(c, a @ b, atol=1e-12)
-
-
-def test_attention(launch):
-    q, k, v, out = np.random.default_rng(4).normal(size=(4, 32, 16))
-    launch((ROOT / "examples/attention.forth").read_text(), [q, k, v, out])
-    weights = np.tril(np.exp(q @ k.T / 4))
-    np.testing.assert_allclose(out, weights @ v / weights.sum(1, keepdims=True), atol=1e-12)
-
-
-@pytest.mark.parametrize(
-    "path", [each for each in EXAMPLES if "[262144]" not in each.read_text()], ids=lambda path: path.stem
-)
-def test_examples_meet_their_expectations(launch, path):
-    kernel = wf.load(path)
-    args = samples.arguments(kernel.header)
-    launch(path.read_text(), args)
-    assert kernel.header.expects
-    assert list(samples.mismatches(kernel.header, args)) == []
 
 
 @pytest.mark.parametrize("array", ["G", "T"])

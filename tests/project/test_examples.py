@@ -1,0 +1,80 @@
+"""Each example, on every device, against NumPy and at sizes other than its own."""
+
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests.support import EXAMPLES, ROOT
+from warpforth.runtime import samples
+
+
+@pytest.fixture
+def example(launch):
+    return lambda name, *args, **options: launch((ROOT / f"examples/{name}.forth").read_text(), args, **options)
+
+
+@pytest.mark.parametrize(("name", "n"), [("matmul", 48), ("matmul-naive", 37)])
+def test_matmul(example, name, n):
+    a, b, c = np.random.default_rng(3).normal(size=(3, n, n))
+    example(name, a, b, c)
+    np.testing.assert_allclose(c, a @ b, atol=1e-12)
+
+
+@pytest.mark.parametrize(("positions", "features"), [(32, 16), (5, 40)])
+def test_attention(example, positions, features):
+    q, k, v, out = np.random.default_rng(4).normal(size=(4, positions, features))
+    example("attention", q, k, v, out)
+    weights = np.tril(np.exp(q @ k.T / np.sqrt(features)))
+    np.testing.assert_allclose(out, weights @ v / weights.sum(1, keepdims=True), atol=1e-12)
+
+
+def test_reduction(example):
+    values, sums = np.random.default_rng(5).integers(-(2**50), 2**50, (3, 777)), np.full(3, -1)
+    example("reduction", values, sums, block=100)
+    assert sums.tolist() == values.sum(1).tolist()
+
+
+def test_histogram(example):
+    data, bins = np.random.default_rng(6).integers(0, 256, 20_001, np.uint8), np.zeros(256, np.int32)
+    example("histogram", data, bins)
+    assert bins.tolist() == np.bincount(data, minlength=256).tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float64])
+@pytest.mark.parametrize("block", [None, 45])
+def test_prefix_sum(example, dtype, block):
+    x = np.random.default_rng(7).integers(-99, 99, (2, 601)).astype(dtype)
+    totals = np.full_like(x, 12345)
+    example("prefix-sum", x, totals, block=block)
+    assert totals.tolist() == x.cumsum(1).tolist()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (33, 95), (0, 4)])
+def test_transpose(example, shape):
+    x, y = np.random.default_rng(8).random(shape, np.float32), np.full(shape[::-1], np.nan, np.float32)
+    example("transpose", x, y)
+    assert y.tolist() == x.T.tolist()
+
+
+def test_mandelbrot(example):
+    steps = np.full((512, 512), -1, np.int32)
+    example("mandelbrot", steps, grid=(32, 8), fma=False)
+    cy, cx = np.meshgrid(np.arange(128) / 200 - 1.28, np.arange(512) / 200 - 2, indexing="ij")
+    x, y, expected = np.zeros_like(cx), np.zeros_like(cx), np.full(cx.shape, 40)
+    with np.errstate(all="ignore"):
+        for step in range(40):
+            expected[(x * x + y * y > 4) & (expected == 40)] = step
+            x, y = x * x - y * y + cx, 2 * x * y + cy
+    assert steps[:128].tolist() == expected.tolist()
+
+
+# The others would take minutes on the stand-in. `warpforth test examples` runs them all on the CPU.
+@pytest.mark.parametrize(
+    "path", [each for each in EXAMPLES if "512" not in each.read_text()], ids=lambda path: path.stem
+)
+def test_examples_meet_their_expectations(launch, path):
+    kernel = wf.load(path)
+    args = samples.arguments(kernel.header)
+    launch(path.read_text(), args)
+    assert kernel.header.expects
+    assert list(samples.mismatches(kernel.header, args)) == []
