@@ -3,21 +3,29 @@
 For a longer search, set WARPFORTH_TEST_SEEDS to a range such as 1000-5000.
 """
 
+import functools
 import os
+import re
 
 import numpy as np
 import pytest
 
+from tests.oracle.constructs import PATTERNS
 from tests.oracle.evaluator import evaluate
 from tests.oracle.generator import generate
 
-SEEDS = range(*map(int, os.environ.get("WARPFORTH_TEST_SEEDS", "0-40").split("-")))
+# The later seeds bring the constructs that the first ones lack.
+USUAL_SEEDS = [*range(30), 79, 105, 111, 122, 136]
+SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
+SEEDS = range(*map(int, SEARCH.split("-"))) if SEARCH else USUAL_SEEDS
 
 
 def contents(args):
-    return {name: value.view(np.int64).tolist() for name, value in args.items() if isinstance(value, np.ndarray)}
+    arrays = {name: value for name, value in args.items() if isinstance(value, np.ndarray)}
+    return {name: array.ravel().view(f"u{array.itemsize}").tolist() for name, array in arrays.items()}
 
 
+@functools.lru_cache(len(USUAL_SEEDS))
 def reference(seed):
     program = generate(seed)
     evaluate(program.source, program.args, program.grid, program.block)
@@ -27,5 +35,13 @@ def reference(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_agrees_with_the_reference(launch, seed):
     program = generate(seed)
-    launch(program.source, program.args, fma=False)
+    # A private array may stay in local memory, which LLVM sometimes reaches through the generic frame pointer.
+    excused = {"local memory", "generic address"} if "\\! private" in program.source else set()
+    launch(program.source, program.args, fma=False, excused=excused)
     assert contents(program.args) == reference(seed)
+
+
+def test_the_usual_seeds_contain_every_construct():
+    sources = [generate(seed).source for seed in USUAL_SEEDS]
+    found = {name for name, pattern in PATTERNS.items() if any(re.search(pattern, each, re.M) for each in sources)}
+    assert PATTERNS.keys() - found == set()

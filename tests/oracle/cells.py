@@ -3,6 +3,7 @@
 import math
 import struct
 from dataclasses import dataclass
+from fractions import Fraction
 
 MIN = -(2**63)
 MAX = 2**63 - 1
@@ -22,6 +23,17 @@ def to_float(cell: int) -> float:
 
 def from_float(number: float) -> int:
     return struct.unpack("<q", struct.pack("<d", number))[0]
+
+
+def nearest(exact: Fraction, *, to_odd: bool) -> float:
+    """The nearest f64; or with `to_odd` a neighbour from which a second rounding, to f32, is still right."""
+    try:
+        number = float(exact)
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+    if to_odd and number != exact and from_float(number) % 2 == 0:
+        return math.nextafter(number, math.inf if exact > number else -math.inf)
+    return number
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,9 @@ class NarrowFloat:
         significand = round(math.ldexp(size, self.fraction_bits - exponent))
         bits = ((exponent - self.least_exponent) << self.fraction_bits) + significand
         return sign | min(bits, self.infinity)
+
+    def round(self, cell: int) -> int:
+        return self.widen(self.narrow(cell))
 
     def widen(self, bits: int) -> int:
         magnitude = bits & (self.sign_bit - 1)

@@ -5,9 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tests.oracle.arrays import ArrayStatements
+from tests.oracle.edges import Edges
 from tests.oracle.scope import Body, Scope, Slot, Target
 from tests.oracle.statements import MAX_DEPTH
 from tests.oracle.variables import Variables
+from tests.oracle.warps import WarpStatements
 from tests.oracle.world import DRIFT_CELLS, Level, Number, World
 
 MAX_NESTING = 4
@@ -25,14 +28,16 @@ class Word:
     drift: int
 
 
-class Writer(Variables):
+class Writer(Variables, ArrayStatements, WarpStatements):
     def __init__(self, world: World, tokens: int) -> None:
-        scope = Scope(converged="barriers" in world.features, exit=Target([], 0, synchronises=False))
+        meets = bool(world.features & {"barriers", "warps", "reductions", "atomics"})
+        scope = Scope(converged=meets, exit=Target([], 0, synchronises=False))
         super().__init__(world, Body(scope))
         self.tokens = tokens
         self.bodies = [self.body]
         self.words: list[Word] = []
         self.definitions: list[str] = []
+        self.hooks: dict[str, str] = {}
 
     def has_room(self) -> bool:
         return sum(len(line.split()) for body in self.bodies for line in body.lines) < self.tokens
@@ -55,7 +60,7 @@ class Writer(Variables):
     @contextmanager
     def _inside(self, **changes: Any) -> Iterator[None]:
         outer = self.body.scope
-        self.body.scope = replace(outer, nesting=outer.nesting + 1, **changes)
+        self.body.scope = replace(outer, nesting=outer.nesting + 1, **{"warp_converged": False} | changes)
         yield
         self.body.scope = outer
 
@@ -142,13 +147,17 @@ class Writer(Variables):
         body, level = self.body, self._control_level()
         opener = self.rng.choice(["DO", "DO", "?DO", "+DO"])
         least = 1 if opener == "DO" else 0
-        if opener == "+DO":
+        unrolls = "unroll" in self.world.features and self.rng.random() < 0.75
+        is_constant = unrolls and self.rng.random() < 0.7
+        if is_constant:
+            bounds, step = self._constant_bounds(opener, trips)
+        elif opener == "+DO":
             bounds, step = self._rising_bounds(level, trips)
         elif self.rng.random() < 0.5:
             bounds, step = self._stepped_bounds(level, least, trips)
         else:
             bounds, step = self._plain_bounds(level, least, trips), None
-        body.write(bounds, opener)
+        body.write(bounds, "UNROLL" * unrolls, opener)
         converged, floor = level is Level.PROVEN, self._inner_floor()
         start = list(body.stack)
         with self._inside(
@@ -173,7 +182,7 @@ class Writer(Variables):
                 self.reshape(start, floor)
             if step is None:
                 body.write("LOOP")
-            elif step == BLOCK_STRIDE:
+            elif is_constant or step == BLOCK_STRIDE:
                 body.write(step, "+LOOP")
             else:
                 body.write(self.expressions(level, size=0).one_to(3), step, "+LOOP")
@@ -184,6 +193,17 @@ class Writer(Variables):
     def _span(self, level: Level, least: int, most: int) -> str:
         expressions = self.expressions(level, size=1)
         return expressions.one_to(most) if least else expressions.zero_to(most)
+
+    def _constant_bounds(self, opener: str, trips: int) -> tuple[str, str | None]:
+        """The limit and start of a loop that can be unrolled fully, and its step."""
+        rng = self.rng
+        step = rng.choice([1, 1, 1, 2, 3, 2**31 - 1, 2**32]) * (1 if opener == "+DO" else rng.choice([1, 1, -1]))
+        start = rng.choice([0, 0, 0, 1, -2, 2**31 - 2, 1 - 2**31, 2**32 - 1, 2**62])
+        last = start + step * (rng.randint(1, trips) - 1)
+        limit = last + rng.choice([1, step]) if step > 0 else last + rng.choice([0, step + 1])
+        if opener != "DO" and rng.random() < 0.15:
+            limit = start - rng.randint(0, 1) * (opener == "+DO")
+        return f"{limit} {start}", None if step == 1 else str(step)
 
     def _plain_bounds(self, level: Level, least: int, trips: int) -> str:
         count = self._span(level, least, trips)
@@ -271,6 +291,42 @@ class Writer(Variables):
                     self._balanced_block()
                 body.write("THEN")
         self.fold(counter)
+
+    def warp_region(self) -> None:
+        """A branch or a loop that whole warps take, so that warp words may stand in it but barriers may not."""
+        body, scope = self.body, self.body.scope
+        if not self._warp_is_together():
+            return
+        changes: dict[str, Any] = {"converged": False, "warp_converged": True, "floor": self._inner_floor()}
+        opener, closer = "1 AND IF", "THEN"
+        if self._trips() >= 3 and self.rng.random() < 0.5:
+            opener, closer = "3 AND 0 ?DO", "LOOP"
+            changes |= {"leave": None, "indices": (Level.VARYING, *scope.indices), "runs": scope.runs * 3}
+        body.write(self._same_in_warp(), opener)
+        start = list(body.stack)
+        with self._inside(**changes), self._indented():
+            self.statements(least=0)
+            self.rng.choice([self.exchange, self.vote])()
+            self.reshape(start, body.scope.floor)
+        body.write(closer)
+
+    def edge_value(self) -> None:
+        edges = Edges(self.world)
+        self.body.write(edges.probe().code, "fold", edges.value(self.rng.randint(2, 3)).code, "fold")
+
+    def edge_loop(self) -> None:
+        if self._trips() >= 2:
+            self.body.write(Edges(self.world).loop(), "fold")
+
+    def call_hook(self) -> None:
+        number = self.rng.choice(self.world.numbers)
+        name = f"AFTER-{number.name}"
+        if name not in self.hooks:
+            empty = Body(Scope(converged=False, exit=Target([], 0, synchronises=False)))
+            step = replace(self.expressions(Level.PROVEN, size=1), body=empty).step(number, Level.VARYING)
+            self.hooks[name] = self.rng.choice([step, step, f"( x -- x ) {step}", "( x -- x )"])
+        self.body.write(self.expressions(self.random_level(), size=1).value(number), name)
+        self._keep(number)
 
     def leave(self) -> None:
         if self.body.scope.leave:
@@ -389,6 +445,24 @@ SIMPLE: list[Row] = [
     (Writer.round_trip, "floats", 0.8),
     (Writer.tally, "scratch", 0.5),
     (Writer.publish, "barriers", 6),
+    (Writer.typed_load, "typed", 3),
+    (Writer.typed_store, "typed", 4),
+    (Writer.generic_copy, "typed", 3),
+    (Writer.add_in_place, "typed", 2),
+    (Writer.typed_load, "private", 2),
+    (Writer.typed_store, "private", 6),
+    (Writer.store, "private", 3),
+    (Writer.add_in_place, "private", 2),
+    (Writer.wide_load, "wide", 4),
+    (Writer.wide_store, "wide", 4),
+    (Writer.lone_atomic, "atomics", 5),
+    (Writer.contended_atomic, "atomics", 6),
+    (Writer.exchange, "warps", 14),
+    (Writer.vote, "warps", 5),
+    (Writer.reduce, "reductions", 16),
+    (Writer.edge_value, "edges", 7),
+    (Writer.edge_loop, "edges", 5),
+    (Writer.call_hook, "hooks", 4),
     (Writer.leave, "leaves", 12),
     (Writer.exit_word, "word-exits", 8),
     (Writer.exit_thread, "thread-exits", 2.5),
@@ -397,6 +471,9 @@ NESTING: list[Row] = [
     (Writer.branch, "branches", 4),
     (Writer.case, "cases", 3),
     (Writer.counted_loop, "do-loops", 6),
+    (Writer.counted_loop, "unroll", 4),
+    (Writer.loop_nest, "unroll", 1.5),
+    (Writer.warp_region, "warps", 4),
     (Writer.loop_nest, "do-loops", 1),
     (Writer.indefinite_loop, "begin-loops", 3),
     (Writer.endless_loop, "begin-loops", 4),

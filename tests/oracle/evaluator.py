@@ -1,6 +1,6 @@
-"""The reference evaluator: a classic Forth interpreter, run by each thread from barrier to barrier."""
+"""The reference evaluator: a classic Forth interpreter, run by each thread from one meeting to the next."""
 
-from collections.abc import Generator
+import math
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,16 +8,14 @@ import numpy as np
 
 from tests.oracle.cells import from_float, unsigned, wrap
 from tests.oracle.faults import Fault
+from tests.oracle.header import Declaration, Header
+from tests.oracle.meetings import BARRIER, WARP, Place, Run, Stop, run_block
 from tests.oracle.memory import Accessor, Array, Memory
 from tests.oracle.reader import Code, read
-from tests.oracle.words import Thread
+from tests.oracle.thread import Thread
 
 Shape = tuple[int, int, int]
 Arguments = dict[str, np.ndarray | int | float]
-# A place in a run: for each call in progress, its position and the trips that its DO loops have made.
-Place = tuple[tuple[int, ...], ...]
-# Yields at each barrier; returns whether it ended through EXIT.
-Run = Generator[Place, None, bool]
 
 
 @dataclass
@@ -41,58 +39,61 @@ class Loop:
 
 def evaluate(source: str, args: Arguments, grid: Shape, block: Shape, *, max_steps: int = 5_000_000) -> None:
     """Run a launch, writing the arrays in `args` in place. Raises `Fault` if the result is undefined."""
-    declarations, code = read(source)
+    header, constants, code = read(source)
     given = {name.upper(): value for name, value in args.items()}
-    scalars, global_arrays, shared_bytes = {}, [], {}
-    for declared in declarations:
-        name = declared.name
-        if declared.is_shared:
-            shared_bytes[name] = 8 * (declared.length or 1)
-        elif declared.length is not None:
-            global_arrays.append(Array(name, memoryview(given[name]).cast("B"), initialised=True))
-        else:
-            scalars[name] = from_float(float(given[name])) if declared.is_float else wrap(int(given[name]))
-
     budget = Budget(max_steps)
+    names = header_values(header, constants, given, budget)
+
+    def arrays(storage: str) -> list[Array]:
+        wanted = [each for each in header.declarations if each.storage == storage and each.dimensions]
+        return [allocate(declared, names, given) for declared in wanted]
+
+    global_arrays = arrays("PARAM")
     for block_number, bid in enumerate(indices(grid)):
-        shared_arrays = [
-            Array(name, memoryview(bytearray(size)), initialised=False) for name, size in shared_bytes.items()
-        ]
-        memory = Memory(global_arrays + shared_arrays)
-        header = scalars | memory.addresses()
-        threads = [
-            Thread(thread_words(tid, bid, block, grid) | header, memory, Accessor(block_number, number, 0))
-            for number, tid in enumerate(indices(block))
-        ]
-        run_block([execute(code, thread, budget, ()) for thread in threads])
+        shared_arrays, runs = arrays("SHARED"), []
+        for number, tid in enumerate(indices(block)):
+            memory = Memory(global_arrays + shared_arrays + arrays("PRIVATE"))
+            visible = thread_words(number, tid, bid, block, grid) | names | memory.addresses()
+            thread = Thread(visible, memory, Accessor(block_number, number, 0), header.is_single)
+            runs.append(execute(code, thread, budget, ()))
+        run_block(runs)
+
+
+def header_values(header: Header, constants: Code, given: Arguments, budget: Budget) -> dict[str, int]:
+    """What each `const` and each scalar param pushes."""
+    thread = Thread({}, Memory([]), Accessor(0, 0, 0), header.is_single)
+    run_block([execute(constants, thread, budget, ())])
+    extents = {}
+    for declared in header.declarations:
+        if declared.storage == "PARAM" and declared.dimensions:
+            extents.update(zip(declared.dimensions, given[declared.name].shape, strict=True))
+    for declared in header.declarations:
+        if declared.dimensions is None:
+            element, value = declared.element, (extents | given)[declared.name]
+            if element.is_float:
+                thread.push_float(element.to_cell(element.to_bits(from_float(float(value)))))
+            thread.names[declared.name] = thread.stack.pop() if element.is_float else wrap(int(value))
+    return thread.names
+
+
+def allocate(declared: Declaration, names: dict[str, int], given: Arguments) -> Array:
+    if declared.storage == "PARAM":
+        shape, data = list(given[declared.name].shape), given[declared.name].reshape(-1).view(np.uint8)
+    else:
+        shape = [names[each] if each in names else int(each) for each in declared.dimensions]
+        data = bytearray(math.prod(shape) * declared.element.width)
+    return Array(declared.name, declared.element, shape, memoryview(data), initialised=declared.storage != "SHARED")
 
 
 def indices(shape: Shape) -> list[Shape]:
     return [(x, y, z) for z, y, x in product(*map(range, reversed(shape)))]
 
 
-def thread_words(tid: Shape, bid: Shape, block: Shape, grid: Shape) -> dict[str, int]:
-    words = {"GLOBAL-ID": bid[0] * block[0] + tid[0]}
+def thread_words(number: int, tid: Shape, bid: Shape, block: Shape, grid: Shape) -> dict[str, int]:
+    words = {"GLOBAL-ID": bid[0] * block[0] + tid[0], "LANE": number % WARP, "WARP-ID": number // WARP}
     for name, shape in (("TID", tid), ("BID", bid), ("BDIM", block), ("GDIM", grid)):
         words |= {f"{name}-{axis}": value for axis, value in zip("XYZ", shape, strict=True)}
     return words
-
-
-def run_block(running: list[Run]) -> None:
-    while running:
-        waiting = []
-        stops: set[Place | str] = set()
-        for run in running:
-            try:
-                stops.add(next(run))
-                waiting.append(run)
-            except StopIteration as end:
-                excused = end.value
-                if not excused:
-                    stops.add("the end")
-        if len(stops) > 1:
-            raise Fault("divergent-barrier", f"threads stopped at {stops}")
-        running = waiting
 
 
 def execute(code: Code, thread: Thread, budget: Budget, callers: Place) -> Run:
@@ -116,6 +117,10 @@ def execute(code: Code, thread: Thread, budget: Budget, callers: Place) -> Run:
                 operand(thread)
             case "literal":
                 stack.append(operand)
+            case "float":
+                thread.push_float(operand)
+            case "constant":
+                thread.names[operand] = thread.take(1)[0]
             case "name":
                 stack.append(thread.names[operand])
             case "call":
@@ -123,7 +128,7 @@ def execute(code: Code, thread: Thread, budget: Budget, callers: Place) -> Run:
             case "local":
                 stack.append(local_values[operand])
             case "bind":
-                local_values.update(zip(operand, thread.take(len(operand)), strict=True))
+                local_values.update(zip(operand, thread.lift(len(operand)), strict=True))
             case "jump":
                 position = operand
             case "jump-if-zero":
@@ -138,9 +143,10 @@ def execute(code: Code, thread: Thread, budget: Budget, callers: Place) -> Run:
                     position = operand
             case "end-loop":
                 loops.pop()
-            case "barrier":
-                yield here()
-                thread.who = thread.who._replace(barriers_passed=thread.who.barriers_passed + 1)
+            case "meet":
+                stack += yield Stop(here(), operand, thread.take(operand.inputs))
+                if operand is BARRIER:
+                    thread.who = thread.who._replace(barriers_passed=thread.who.barriers_passed + 1)
             case "exit":
                 return True
     return False

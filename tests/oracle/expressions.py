@@ -43,6 +43,16 @@ FLOAT_STEPS = [
     # Adding zero makes a negative zero positive; which of two zeros is the greater is unspecified.
     "0.0 F+ {real 1} 0.0 F+ [FMAX|FMIN]",
 ]
+NUMERIC_STEPS = {
+    Number.INTEGER: [
+        "[POPCOUNT|CLZ|BREV|0<|0>]",
+        "{integer 1} [UMULHI|U<|U>]",
+        "{divisor 1} CEIL/",
+        "{shift 1} ARSHIFT",
+        "{integer 1} {integer 2} [DP4A|WITHIN]",
+    ],
+    Number.FLOAT: ["[FLOOR|FROUND|FTRUNC]", "{real 1} {real 2} FMA", "tame F>BITS [1|$400000|$7F000001] XOR BITS>F"],
+}
 INTEGER_FLAGS = [
     "{integer 0} {integer 1} " + COMPARE,
     "{integer 0} 3 AND [1|2] " + COMPARE,
@@ -103,6 +113,8 @@ class Expressions:
 
     def step(self, number: Number, level: Level) -> str:
         """Forth that replaces the number on top, which has the given level."""
+        if "numeric" in self.world.features and self.chance(0.3):
+            return self.fill(*NUMERIC_STEPS[number])
         if number is Number.FLOAT:
             return self.fill(*FLOAT_STEPS)
         return self.fill(*(AFFINE_STEPS if level is Level.AFFINE else INTEGER_STEPS))
@@ -169,9 +181,13 @@ class Expressions:
         if number is Number.FLOAT:
             if self.level > Level.UNIFORM or self.chance(0.2):
                 return f"{replace(self, size=0).integer()} S>F"
-            return "X" if self.chance(0.3) else samples.float_literal(rng)
+            return "X" if self.chance(0.3) else samples.float_literal(rng, is_single=self.world.is_single)
         if self.size >= 0 and Number.FLOAT in self.world.numbers and self.chance(0.15):
             return self.fill("{real 0} F>S")
+        if self.level <= Level.UNIFORM and self.world.uniform_names and self.chance(0.35):
+            return rng.choice(self.world.uniform_names)
+        if self.level is Level.VARYING and "warps" in self.world.features and self.chance(0.25):
+            return self.fill("[LANE|LANE|WARP-ID]")
         if self.level <= Level.UNIFORM:
             return samples.integer_literal(rng) if self.chance(0.5) else self.fill(*SOURCES[Level.PROVEN])
         if self.level is Level.VARYING:
@@ -181,8 +197,8 @@ class Expressions:
     def _new_pointer(self, region: Region) -> str:
         name = self.world.rng.choice(region.names)
         if region.sharing is Sharing.OWNED:
-            return f"{region.own_offset} {name} +"
-        if region.sharing is Sharing.INPUT and self.size > 0 and self.chance(0.5):
+            return region.own_start(name)
+        if region.sharing is Sharing.INPUT and not region.layout and self.size > 0 and self.chance(0.5):
             return f"{replace(self, size=0).index(START_CELLS)} CELLS {name} +"
         return name
 
@@ -198,13 +214,42 @@ class Expressions:
         return self.load(self.world.rng.choice(regions))
 
     def load(self, region: Region) -> str:
+        if region.layout and self.chance(0.6):
+            return f"{self.element_place(region)}@"
         prefix, width = self.access(region)
-        return f"{self.address(region, width)} {region.space}{prefix}@"
+        if region.layout and region.element is Number.INTEGER and width < 8 and self.chance(0.3):
+            prefix = f"U{8 * width}"
+        return f"{self.address(region, width)} {prefix}@"
 
     def access(self, region: Region) -> tuple[str, int]:
         """The prefix of a memory word that suits the region, and its width."""
+        if region.layout and ("narrow" not in self.world.features or self.chance(0.5)):
+            return "[]", region.layout.element.width
         accesses = [access for access in WIDTHS[region.element].items() if access[1] <= region.reach]
-        return self.world.rng.choice(accesses) if "narrow" in self.world.features else accesses[0]
+        prefix, width = self.world.rng.choice(accesses) if "narrow" in self.world.features else accesses[0]
+        return ("C" if region.layout and width == 1 and self.chance(0.5) else region.space + prefix), width
+
+    def element_address(self, region: Region) -> str:
+        return self.element_place(region).removesuffix(" []")
+
+    def element_place(self, region: Region) -> str:
+        """Forth for an element of a typed array, which `@` or `!` completes."""
+        if self.chance(0.4):
+            return f"{self.address(region, region.layout.element.width)} []"
+        indices = [region.own_offset] if region.own_offset else []
+        for spelling, extent in region.layout.dimensions[len(indices) :]:
+            inner = replace(self, size=self.size - 1, above=self.above + len(indices))
+            if spelling in self.world.dimensions and self.chance(0.4):
+                indices.append(inner.fill(f"{{integer 0}} 1 RSHIFT {spelling} MOD", f"{spelling} 1-"))
+            else:
+                indices.append(inner._index_into(region, extent))
+        return f"{' '.join(indices)} {self.world.rng.choice(region.names)}[]"
+
+    def _index_into(self, region: Region, count: int) -> str:
+        """One run-time index keeps a whole private array out of registers, so some programs have none."""
+        if region.layout and region.layout.storage == "private" and "registers" in self.world.features:
+            return str(self.world.rng.randrange(count))
+        return self.index(count)
 
     def address(self, region: Region, width: int) -> str:
         inner = replace(self, size=self.size - 1)
@@ -213,7 +258,9 @@ class Expressions:
     def offset(self, region: Region, width: int) -> str:
         """Forth that moves the pointer on top to an element within its reach. `above` counts the pointer."""
         count = region.reach // width
-        return f"{self.index(count)} {scaled(width)} +" if count > 1 else ""
+        if region.layout and width == region.layout.element.width:
+            return f"{self._index_into(region, count)} []+"
+        return f"{self._index_into(region, count)} {scaled(width)} +" if count > 1 else ""
 
     def index(self, count: int) -> str:
         world, rng = self.world, self.world.rng

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.oracle.generator import Program
+from tests.oracle.generator import BEYOND_THE_BASE, Program
 
 # The generator's features that gforth has no words for, or that break its return stack.
-UNSUPPORTED = frozenset({"threads", "floats", "narrow", "shared", "barriers", "bare-exits"})
+UNSUPPORTED = frozenset({"threads", "floats", "narrow", "shared", "barriers", "bare-exits", *BEYOND_THE_BASE})
 
 # Where gforth differs: it floors a quotient, and leaves a long shift to the processor.
 PRELUDE = """

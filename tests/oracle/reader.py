@@ -1,16 +1,20 @@
 """Turns source text into threaded code. It trusts its input to be well formed: it is not a checker."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from tests.oracle.accesses import COMMUTING, contribute, locate
 from tests.oracle.cells import from_float, wrap
 from tests.oracle.faults import Fault
+from tests.oracle.header import Header, read_header
+from tests.oracle.meetings import MEETINGS
 from tests.oracle.words import PRIMITIVES, THREAD_WORDS
 
-DECLARATION = re.compile(r"^\s*\\!\s*(PARAM|SHARED)\s+(\S+)\s+([IF]64)(?:\[(\d+)\])?", re.MULTILINE)
+ARRAY_WORD = re.compile(r"(.+)\[\]([@!]?)")
 COMMENT_OR_TOKEN = re.compile(r"\\(?:!|(?!\S)).*|\((?!\S)[^)]*\)|(:(?!})|\S+)")
 INTEGER = re.compile(r"([+-]?)(\$|0X|%|)([0-9A-F]+)")
 FLOAT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:E([+-]?\d+)?)?")
@@ -26,32 +30,27 @@ class Instruction:
 Code = list[Instruction]
 
 
-@dataclass
-class Declaration:
-    name: str
-    is_shared: bool
-    is_float: bool
-    length: int | None
-
-
-def read(source: str) -> tuple[list[Declaration], Code]:
-    """The header's params and shared arrays, and the top-level code. Every name is in capitals."""
+def read(source: str) -> tuple[Header, Code, Code]:
+    """The header, code that names the value of each `const`, and the top-level code. Every name is in capitals."""
     text = source.removeprefix("\ufeff").replace("\r", "\n").upper()
-    declarations = [
-        Declaration(name, directive == "SHARED", element == "F64", int(length) if length else None)
-        for directive, name, element, length in DECLARATION.findall(text)
-    ]
-    header_names = {declaration.name for declaration in declarations}
-    words: dict[str, Code] = {}
+    header = read_header(text)
+    names = {*header.constants, *(declaration.name for declaration in header.declarations)}
+    # A hook may use every word of the file, and every word may use it, so its code is filled in last.
+    words: dict[str, Code] = {name: [] for name in header.hooks}
     top_level = []
     remaining = iter(tokens(text))
     for token in remaining:
         if token == ":":
             name, *body = up_to(";", remaining)
-            words[name] = Assembler(body, header_names, words).assemble()
+            words[name] = Assembler(body, names, words).assemble()
         else:
+            if top_level[-1:] == ["CONSTANT"]:
+                names.add(token)
             top_level.append(token)
-    return declarations, Assembler(top_level, header_names, words).assemble()
+    for name, code in header.hooks.items():
+        words[name] += Assembler(tokens(code), names, words).assemble()
+    constants = tokens(" ".join(f"{code} CONSTANT {name}" for name, code in header.constants.items()))
+    return header, Assembler(constants, names, {}).assemble(), Assembler(top_level, names, words).assemble()
 
 
 def tokens(text: str) -> list[str]:
@@ -62,12 +61,12 @@ def up_to(end: str, remaining: Iterator[str]) -> list[str]:
     return list(takewhile(lambda token: token != end, remaining))
 
 
-def literal(token: str) -> int:
+def literal(token: str) -> Instruction:
     integer = INTEGER.fullmatch(token)
     if integer and (integer[2] or integer[3].isdigit()):
-        return wrap(int(integer[1] + integer[3], BASES[integer[2]]))
+        return Instruction("literal", wrap(int(integer[1] + integer[3], BASES[integer[2]])))
     if number := FLOAT.fullmatch(token):
-        return from_float(float(f"{number[1]}E{number[2] or 0}"))
+        return Instruction("float", from_float(float(f"{number[1]}E{number[2] or 0}")))
     raise Fault("unknown-word", token)
 
 
@@ -75,7 +74,8 @@ class Assembler:
     """Compiles one body as Forth 2012 does, with a control-flow stack of places in the code."""
 
     def __init__(self, body: list[str], header_names: set[str], words: dict[str, Code]) -> None:
-        self.remaining = iter(body)
+        self.body = deque(body)
+        self.remaining = iter(lambda: self.body.popleft() if self.body else None, None)
         self.header_names = header_names
         self.words = words
         self.locals: list[str] = []
@@ -94,12 +94,21 @@ class Assembler:
                 self.emit("call", self.words[token])
             elif token in CONTROL_WORDS:
                 CONTROL_WORDS[token](self)
+            elif token in MEETINGS:
+                self.emit("meet", MEETINGS[token])
+            elif token in COMMUTING and self.body and self.body[0] == "DROP":
+                self.body.popleft()
+                self.emit("primitive", contribute(token))
+            elif array_word := ARRAY_WORD.fullmatch(token):
+                self.emit("primitive", locate(array_word[1]))
+                if array_word[2]:
+                    self.primitives(f"[]{array_word[2]}")
             elif token in PRIMITIVES:
                 self.emit("primitive", PRIMITIVES[token])
             elif token in THREAD_WORDS:
                 self.emit("name", token)
             else:
-                self.emit("literal", literal(token))
+                self.code.append(literal(token))
         if self.control or self.endofs:
             raise Fault("bad-control-flow")
         return self.code
@@ -193,7 +202,8 @@ CONTROL_WORDS: dict[str, Callable[[Assembler], object]] = {
     "LEAVE": lambda a: a.leaves[-1].append(a.emit("jump")),
     "UNLOOP": lambda a: None,
     "EXIT": lambda a: a.emit("exit"),
-    "BARRIER": lambda a: a.emit("barrier"),
+    "UNROLL": lambda a: None,
+    "CONSTANT": lambda a: a.emit("constant", next(a.remaining)),
     "{": lambda a: a.declare_locals("}"),
     "{:": lambda a: a.declare_locals(":}"),
     "TO": lambda a: a.emit("bind", [next(a.remaining)]),

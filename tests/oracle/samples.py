@@ -3,7 +3,7 @@
 import math
 import random
 
-from tests.oracle.cells import MAX, MIN, unsigned, wrap
+from tests.oracle.cells import F32, MAX, MIN, from_float, to_float, unsigned, wrap
 
 # fmt: off
 EDGE_INTEGERS = [
@@ -21,6 +21,16 @@ EDGE_FLOATS = [
 def integer(rng: random.Random) -> int:
     pools = [rng.randint(-9, 40), rng.choice(EDGE_INTEGERS), wrap(rng.getrandbits(rng.choice([16, 33, 64])))]
     return rng.choices(pools, [2, 1, 1])[0]
+
+
+def edge_i32(rng: random.Random) -> int:
+    return rng.choice([2**31 - 1, 2**31 - 1, 2**31 - 2, -(2**31), -(2**31), 1 - 2**31, 2**30, 46341, -1, 0, 3])
+
+
+def edge_halves(rng: random.Random) -> int:
+    """A cell whose halves, and often their own low bytes, are extremes of their types."""
+    halves = [0, 1, 0xFFFFFFFF, 0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFFFFE, 0x80000000, 0x7FFF, 0x8000, 0x7F, 0x80]
+    return wrap(rng.choice(halves) << 32 | rng.choice(halves))
 
 
 def finite_float(rng: random.Random) -> float:
@@ -45,5 +55,9 @@ def integer_literal(rng: random.Random) -> str:
     return rng.choices(spellings, [12, 2, 1, 1])[0]
 
 
-def float_literal(rng: random.Random) -> str:
-    return repr(finite_float(rng))
+def float_literal(rng: random.Random, *, is_single: bool) -> str:
+    """Under `precision f32` one that an f32 holds, since nothing says whether a literal is rounded once or twice."""
+    number = finite_float(rng)
+    if is_single:
+        number = to_float(F32.round(from_float(max(-3e38, min(number, 3e38)))))
+    return repr(number)

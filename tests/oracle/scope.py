@@ -32,6 +32,7 @@ class Scope:
     runs: int = 1  # the most times that one thread comes here
     nesting: int = 0
     in_word: bool = False
+    warp_converged: bool = False  # every live lane of a warp comes here together, though its block may not
 
 
 @dataclass

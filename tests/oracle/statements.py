@@ -46,6 +46,9 @@ class Statements:
     def regions(self, *sharings: Sharing) -> list[Region]:
         return [region for region in self.world.regions if region.sharing in sharings]
 
+    def untyped(self, *sharings: Sharing) -> list[Region]:
+        return [region for region in self.regions(*sharings) if not region.layout]
+
     def push(self, slot: Slot, size: int = 1) -> None:
         self.body.write(self.expressions(slot.level, size).value(slot.kind))
         self.body.stack.append(slot)
@@ -56,7 +59,7 @@ class Statements:
         if isinstance(kind, Region):
             reader = self.expressions(Level.VARYING, size=0, above=1)
             prefix, width = reader.access(kind)
-            code, kind = f"{code} {reader.offset(kind, width)} {kind.space}{prefix}@", kind.element
+            code, kind = f"{code} {reader.offset(kind, width)} {prefix}@", kind.element
         self.body.write(code, "ffold" if kind is Number.FLOAT else "fold")
 
     def reshape(self, target: list[Slot], floor: int) -> None:
@@ -120,7 +123,7 @@ class Statements:
             body.stack.append(Slot(slot.kind, max(slot.level, Level.UNIFORM)) if slot in body.stack else slot)
 
     def advance(self) -> None:
-        slots = [slot for slot in self.body.changeable() if slot.kind in self.regions(Sharing.INPUT)]
+        slots = [slot for slot in self.body.changeable() if slot.kind in self.untyped(Sharing.INPUT)]
         drift = self.drift + 2 * self.body.scope.runs
         if slots and drift <= DRIFT_CELLS:
             self.drift = drift
@@ -135,13 +138,13 @@ class Statements:
 
     def stash(self) -> None:
         """Send a pointer through memory, and wipe the cell, since addresses differ between devices."""
-        if slots := [slot for slot in self.body.changeable() if isinstance(slot.kind, Region)]:
+        if slots := [slot for slot in self.body.changeable() if slot.kind in self.untyped(*Sharing)]:
             code = self.body.lift(self.rng.choice(slots))
             self.body.write(code, f"{self.world.me} CELLS STASH + TUCK ! DUP @ 0 ROT !")
 
     def measure(self) -> None:
         """Subtract or compare two addresses in one array."""
-        name = self.rng.choice(self.rng.choice(self.regions(Sharing.INPUT)).names)
+        name = self.rng.choice(self.rng.choice(self.untyped(Sharing.INPUT)).names)
         first, second = (self.expressions(self.random_level(), 0, above).index(64) for above in (0, 1))
         word = self.rng.choice(["-", "-", "=", "<"])
         self.body.write(f"{first} CELLS {name} + {second} CELLS {name} + {word} fold")
@@ -175,7 +178,7 @@ class Statements:
         name, count = self.rng.choice(region.names), region.reach // width
         otherwise = "S>F" if region.element is Number.FLOAT else "NOT"
         self.body.write(index, f"DUP 0 >= OVER {count} < AND")
-        self.body.write(f"IF {scaled(width)} {name} + {region.space}{prefix}@ ELSE {otherwise} THEN")
+        self.body.write(f"IF {scaled(width)} {name} + {prefix}@ ELSE {otherwise} THEN")
         self._keep(region.element)
 
     def store(self) -> None:
@@ -184,7 +187,7 @@ class Statements:
             expressions = self.expressions(self.random_level(), size=1, above=1)
             prefix, width = expressions.access(region)
             address = expressions.address(region, width)
-            self.body.write(self._storable(region.element), address, f"{region.space}{prefix}!")
+            self.body.write(self._storable(region.element), address, f"{prefix}!")
             if region.space or self.rng.random() < 0.5:
                 self._push_load(region)
 
@@ -211,11 +214,11 @@ class Statements:
         if self.rng.random() < 0.25:
             address = expressions.address(region, width)
             writer = self.rng.randrange(world.block_size)
-            store = f"{world.tid} {writer} = IF S{prefix}! ELSE DROP DROP THEN"
+            store = f"{world.tid} {writer} = IF {prefix}! ELSE DROP DROP THEN"
         else:
             address = expressions.value(region)
             stride = self.rng.choice([width, width, 8])
-            store = f"{world.permutation(world.tid, world.block_size)} {scaled(stride)} + S{prefix}!"
+            store = f"{world.permutation(world.tid, world.block_size)} {scaled(stride)} + {prefix}!"
         self.body.write(self._storable(region.element), address)
         self.body.write("BARRIER", store, "BARRIER")
         self._push_load(region)

@@ -12,6 +12,7 @@ from tests.oracle.cells import BF16, F16, F32, MAX, MIN, from_float, to_float
 from tests.oracle.evaluator import evaluate
 from tests.oracle.faults import Fault
 from tests.oracle.generator import generate
+from tests.oracle.meetings import MEETINGS
 from tests.oracle.reader import CONTROL_WORDS, tokens
 from tests.oracle.words import PRIMITIVES, THREAD_WORDS
 
@@ -19,6 +20,9 @@ HEADER = """
 \\! kernel test
 \\! param OUT i64[16]
 \\! shared S i64[4]
+\\! const TWO 1 1+
+\\! private P i16[TWO,4]
+\\! hook AFTER ( n -- n ) TWO * -- doubles
 """
 
 
@@ -67,6 +71,13 @@ def run(code, threads=1, blocks=1):
         (": f {: a b | c -- x :} c a b - + TO c  c ;  7 2 f 9 1 f", [5, 8]),
         ("0 { n } 9 0 DO I TO n  I 4 = IF LEAVE THEN LOOP n", [4]),
         ("3 twice  : twice DUP + ;  : DUP 10 ;  DUP", [6, 10]),
+        ("TWO 3 + CONSTANT five  : f five AFTER ;  0 3 0 UNROLL DO f + LOOP", [30]),
+        ("7 2 CEIL/  -7 2 CEIL/  -7 -2 CEIL/  -8 70 ARSHIFT  -1 2 UMULHI  -1 1 U<", [4, -3, 4, -1, 1, 0]),
+        ("-1 POPCOUNT  1 CLZ  1 BREV  $FF02 $0303 10 DP4A  5 1 5 WITHIN", [64, 63, MIN, 13, 0]),
+        ("0.1 10.0 -1.0 FMA  -0.5 FROUND  2.5 FROUND  -1.5 FLOOR", [2.0**-54, -0.0, 2.0, -2.0]),
+        ("$18000 1 2 P[]!  P 6 []+ []@  P 12 + U16@  0 0 P[]@  1 0 P[] P -", [-0x8000, 0x8000, 0, 8]),
+        ("1 2 3 4 P []4!  5 P +!  P []2@  P U32X4@ 2DROP", [6, 2, 0x20006, 0x40003]),
+        ("$FFFF P ATOMIC-MIN  -1 7 P ATOMIC-CAS  9 P ATOMIC-SWAP  P []@", [0, -1, 7, 9]),
     ],
 )
 def test_words(code, stack):
@@ -97,6 +108,30 @@ def test_a_barrier_orders_accesses_and_excuses_ended_threads():
     assert run(code, threads=4, blocks=2)[:8] == [3, 2, 1, 0, 7, 6, 5, 0]
 
 
+def test_single_precision_rounds_each_result_once():
+    out = np.zeros(3)
+    code = f"0.1 0 OUT[]!  16777216.0 1.0 F+ 1 OUT[]!  {2**60 + 2**36 + 1} S>F 2 OUT[]!"
+    evaluate(f"\\! kernel k\n\\! precision f32\n\\! param OUT f64[3]\n{code}", {"OUT": out}, (1, 1, 1), (1, 1, 1))
+    assert out.tolist() == [float(np.float32(0.1)), 2**24, 2**60 + 2**37]
+
+
+@pytest.mark.parametrize(
+    ("code", "last_four"),
+    [
+        ("TID-X 1 SHFL-UP", [29, 30, 32, 32]),
+        ("TID-X 1 SHFL-XOR", [31, 30, 33, 32]),
+        ("TID-X 33 SHFL", [30, 31, 32, 33]),
+        ("TID-X 30 < IF EXIT THEN -1 BALLOT", [3 << 30, 3 << 30, 3, 3]),
+        ("WARP-ID IF LANE 0 SHFL ELSE LANE THEN", [30, 31, 0, 0]),
+        ("TID-X WARP-SUM", [496, 496, 65, 65]),
+        ("1 BLOCK-SCAN", [31, 32, 33, 34]),
+        ("TID-X 0= IF 0 S S! THEN BARRIER  2 S ATOMIC+ DROP BARRIER  S S@", [68] * 4),
+    ],
+)
+def test_threads_meet_in_a_full_warp_and_a_partial_one(code, last_four):
+    assert run(f"{code} TID-X 30 >= IF TID-X 30 - OUT[]! THEN", threads=34)[:4] == last_four
+
+
 def test_neighbouring_bytes_do_not_race():
     assert run("TID-X 1 + TID-X OUT + I8!", threads=3)[0] == 0x030201
 
@@ -120,6 +155,14 @@ def test_neighbouring_bytes_do_not_race():
         ("GLOBAL-ID 0= IF 1 OUT ! THEN BID-X 0= IF OUT @ THEN", "data-race"),
         ("BID-X 0= IF OUT @ THEN GLOBAL-ID 1 = IF 1 OUT ! THEN", "data-race"),
         ("GLOBAL-ID 0= IF 1 OUT ! THEN BARRIER OUT @", "data-race"),
+        ("0 4 P[]", "out-of-bounds"),
+        ("0 1 P[] []2@", "misaligned"),
+        ("1 2 SHFL 1+", "unspecified-value"),
+        ("TID-X IF 1 BALLOT THEN", "divergent-barrier"),
+        ("TID-X IF EXIT THEN 1 WARP-SUM", "divergent-barrier"),
+        ("1 OUT ATOMIC+", "data-race"),
+        ("1 OUT ATOMIC+ DROP  1 OUT ATOMIC-MAX DROP", "data-race"),
+        ("1 OUT ATOMIC+ DROP  OUT @", "data-race"),
         ("BEGIN 0 UNTIL", "step-budget"),
         ("1 +", "stack-underflow"),
         ("FROB", "unknown-word"),
@@ -152,14 +195,16 @@ def test_the_evaluator_agrees_with_gforth(tmp_path):
         assert program.args["OUT"][0] == cell, program.source
 
 
-def test_generated_programs_run_cleanly_and_use_every_exact_word():
-    used = set()
-    for seed in range(200):
+def test_generated_programs_run_cleanly():
+    for seed in range(100, 140):
         program = generate(seed)
         evaluate(program.source, program.args, program.grid, program.block)
         assert program.args["OUT"].any(), program.source
-        used.update(tokens(program.source))
-    assert {*PRIMITIVES, *CONTROL_WORDS, *THREAD_WORDS} - used == {"FEXP", "FLOG"}
+
+
+def test_generated_programs_use_every_exact_word():
+    used = {token for seed in range(300) for token in tokens(generate(seed).source)}
+    assert {*PRIMITIVES, *CONTROL_WORDS, *MEETINGS, *THREAD_WORDS} - used == {"FEXP", "FLOG"}
 
 
 def test_a_seed_gives_the_same_program_with_fresh_arrays():

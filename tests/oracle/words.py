@@ -3,31 +3,12 @@
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from fractions import Fraction
 
-from tests.oracle.cells import BF16, F16, F32, MAX, MIN, NarrowFloat, from_float, to_float, unsigned, wrap
+from tests.oracle.accesses import ACCESSES
+from tests.oracle.cells import F32, MAX, MIN, from_float, nearest, to_float, unsigned, wrap
 from tests.oracle.faults import Fault
-from tests.oracle.memory import Accessor, Memory
-
-
-@dataclass
-class Thread:
-    names: dict[str, int]  # what the header's names and the thread words push
-    memory: Memory
-    who: Accessor
-    stack: list[int] = field(default_factory=list)
-
-    def take(self, count: int) -> list[int]:
-        """Pop `count` cells, and return them deepest first."""
-        start = len(self.stack) - count
-        if start < 0:
-            raise Fault("stack-underflow")
-        cells = self.stack[start:]
-        del self.stack[start:]
-        return cells
-
-
-Primitive = Callable[[Thread], None]
+from tests.oracle.thread import Primitive, Thread
 
 
 def divide(a: int, b: int) -> int:
@@ -35,6 +16,19 @@ def divide(a: int, b: int) -> int:
         raise Fault("division-by-zero", f"{a} by {b}")
     quotient = abs(a) // abs(b)
     return quotient if (a < 0) == (b < 0) else -quotient
+
+
+def divide_upward(a: int, b: int) -> int:
+    quotient = divide(a, b)
+    return quotient + (quotient < Fraction(a, b))
+
+
+def signed_bytes(cell: int) -> list[int]:
+    return [(cell >> shift & 0xFF ^ 0x80) - 0x80 for shift in (0, 8, 16, 24)]
+
+
+def to_whole(choose: Callable[[float], int]) -> Callable[[float], float]:
+    return lambda x: math.copysign(choose(x), x) if math.isfinite(x) else x
 
 
 def float_divide(a: float, b: float) -> float:
@@ -94,7 +88,11 @@ CELL_UNARY = {
     "NEGATE": operator.neg,
     "ABS": abs,
     "CELLS": lambda a: a * 8,
-    "S>F": lambda a: from_float(float(a)),
+    "0<": lambda a: -(a < 0),
+    "0>": lambda a: -(a > 0),
+    "POPCOUNT": lambda a: unsigned(a).bit_count(),
+    "CLZ": lambda a: 64 - unsigned(a).bit_length(),
+    "BREV": lambda a: int(f"{unsigned(a):064b}"[::-1], 2),
     "F>S": lambda a: truncate(to_float(a)),
 }
 CELL_BINARY = {
@@ -103,6 +101,11 @@ CELL_BINARY = {
     "*": operator.mul,
     "/": divide,
     "MOD": lambda a, b: a - b * divide(a, b),
+    "CEIL/": divide_upward,
+    "UMULHI": lambda a, b: unsigned(a) * unsigned(b) >> 64,
+    "U<": lambda a, b: -(unsigned(a) < unsigned(b)),
+    "U>": lambda a, b: -(unsigned(a) > unsigned(b)),
+    "ARSHIFT": lambda a, b: a >> min(unsigned(b), 64),
     "MIN": min,
     "MAX": max,
     "AND": operator.and_,
@@ -117,6 +120,9 @@ FLOAT_UNARY = {
     "FSQRT": lambda x: math.sqrt(x) if x >= 0 else math.nan,
     "FABS": abs,
     "FNEG": operator.neg,
+    "FLOOR": to_whole(math.floor),
+    "FROUND": to_whole(round),
+    "FTRUNC": to_whole(math.trunc),
 }
 FLOAT_BINARY = {
     "F+": operator.add,
@@ -127,18 +133,8 @@ FLOAT_BINARY = {
     "FMIN": passing_nan(min),
 }
 ALIASES = {"ADD": "+", "SUB": "-", "MUL": "*", "DIV": "/"}
-# The prefix of `@` and `!`: the width in bytes, and the format to convert through.
-ACCESSES: dict[str, tuple[int, NarrowFloat | None]] = {
-    "": (8, None),
-    "F": (8, None),
-    "I8": (1, None),
-    "I16": (2, None),
-    "I32": (4, None),
-    "HF": (2, F16),
-    "BF": (2, BF16),
-    "F32": (4, F32),
-}
-THREAD_WORDS = ["GLOBAL-ID"] + [f"{name}-{axis}" for name in ("TID", "BID", "BDIM", "GDIM") for axis in "XYZ"]
+THREAD_WORDS = ["GLOBAL-ID", "LANE", "WARP-ID"]
+THREAD_WORDS += [f"{name}-{axis}" for name in ("TID", "BID", "BDIM", "GDIM") for axis in "XYZ"]
 
 
 def shuffle(diagram: str) -> Primitive:
@@ -146,19 +142,19 @@ def shuffle(diagram: str) -> Primitive:
     order = [before.index(name) for name in after]
 
     def run(thread: Thread) -> None:
-        cells = thread.take(len(before))
+        cells = thread.lift(len(before))
         thread.stack += [cells[index] for index in order]
 
     return run
 
 
 def pick(thread: Thread) -> None:
-    cells = thread.take(unsigned(*thread.take(1)) + 1)
+    cells = thread.lift(unsigned(*thread.take(1)) + 1)
     thread.stack += [*cells, cells[0]]
 
 
 def roll(thread: Thread) -> None:
-    cells = thread.take(unsigned(*thread.take(1)) + 1)
+    cells = thread.lift(unsigned(*thread.take(1)) + 1)
     thread.stack += [*cells[1:], cells[0]]
 
 
@@ -167,35 +163,55 @@ def on_cells(inputs: int, function: Callable[..., int]) -> Primitive:
 
 
 def on_floats(inputs: int, function: Callable[..., float]) -> Primitive:
-    return on_cells(inputs, lambda *cells: from_float(function(*map(to_float, cells))))
+    return lambda thread: thread.push_float(from_float(function(*map(to_float, thread.take(inputs)))))
 
 
 def compare(holds: Callable[..., bool], read: Callable[[int], float]) -> Primitive:
     return on_cells(2, lambda a, b: -holds(read(a), read(b)))
 
 
-def load(width: int, narrow_float: NarrowFloat | None) -> Primitive:
-    def run(thread: Thread) -> None:
-        array, offset = thread.memory.find(*thread.take(1))
-        bits = array.load(offset, width, thread.who)
-        thread.stack.append(narrow_float.widen(bits) if narrow_float else bits)
-
-    return run
+def select(thread: Thread) -> None:
+    (flag,) = thread.take(1)
+    a, b = thread.lift(2)
+    thread.stack.append(a if flag else b)
 
 
-def store(width: int, narrow_float: NarrowFloat | None) -> Primitive:
-    def run(thread: Thread) -> None:
-        cell, address = thread.take(2)
-        array, offset = thread.memory.find(address)
-        array.store(offset, width, thread.who, narrow_float.narrow(cell) if narrow_float else cell)
+def integer_to_float(thread: Thread) -> None:
+    thread.push_float(from_float(nearest(Fraction(*thread.take(1)), to_odd=thread.is_single)))
 
-    return run
+
+def fused_multiply_add(thread: Thread) -> None:
+    a, b, c = map(to_float, thread.take(3))
+    if not (math.isfinite(a) and math.isfinite(b)):
+        result = a * b + c
+    elif not math.isfinite(c):
+        result = c
+    else:
+        exact = Fraction(a) * Fraction(b) + Fraction(c)
+        result = nearest(exact, to_odd=thread.is_single) if exact else a * b + c  # which gives a zero its sign
+    thread.push_float(from_float(result))
+
+
+def float_to_bits(thread: Thread) -> None:
+    (cell,) = thread.take(1)
+    thread.stack.append(F32.narrow(cell) if thread.is_single else cell)
+
+
+def bits_to_float(thread: Thread) -> None:
+    (cell,) = thread.take(1)
+    thread.stack.append(F32.widen(cell) if thread.is_single else cell)
 
 
 PRIMITIVES: dict[str, Primitive] = {
     "PICK": pick,
     "ROLL": roll,
-    "SELECT": on_cells(3, lambda a, b, flag: a if flag else b),
+    "SELECT": select,
+    "S>F": integer_to_float,
+    "FMA": fused_multiply_add,
+    "F>BITS": float_to_bits,
+    "BITS>F": bits_to_float,
+    "WITHIN": on_cells(3, lambda n, low, end: -(unsigned(n - low) < unsigned(end - low))),
+    "DP4A": on_cells(3, lambda a, b, total: total + sum(map(operator.mul, signed_bytes(a), signed_bytes(b)))),
     **{name: shuffle(diagram) for name, diagram in SHUFFLES.items()},
     **{name: on_cells(1, function) for name, function in CELL_UNARY.items()},
     **{name: on_cells(2, function) for name, function in CELL_BINARY.items()},
@@ -204,7 +220,5 @@ PRIMITIVES: dict[str, Primitive] = {
     **{name: on_floats(2, function) for name, function in FLOAT_BINARY.items()},
     **{name: compare(holds, int) for name, holds in COMPARISONS.items()},
     **{f"F{name}": compare(holds, to_float) for name, holds in COMPARISONS.items()},
-    # An address decides its own space, so the shared spellings mean the same as the global ones.
-    **{f"{space}{name}@": load(*access) for name, access in ACCESSES.items() for space in ("", "S")},
-    **{f"{space}{name}!": store(*access) for name, access in ACCESSES.items() for space in ("", "S")},
+    **ACCESSES,
 }

@@ -7,9 +7,11 @@ from enum import Enum, IntEnum, auto
 
 import numpy as np
 
-from tests.oracle import samples
-from tests.oracle.cells import MAX, MIN
+from tests.oracle import constants, samples
+from tests.oracle.cells import F32, MAX, MIN, from_float, to_float
+from tests.oracle.elements import ELEMENTS, Element
 from tests.oracle.evaluator import Arguments, Shape
+from tests.oracle.layouts import Dimension, Layout, factors
 
 # fmt: off
 BLOCKS = [
@@ -63,7 +65,16 @@ class Region:
     space: str  # the prefix of its memory words: "S" or none
     reach: int  # the bytes that may be accessed from a pointer
     cells: int
-    own_offset: str = ""
+    own_offset: str = ""  # in bytes; or with a layout, the first index
+    layout: Layout | None = None  # only for arrays that the typed words reach
+
+    def own_start(self, name: str) -> str:
+        """Forth for the address of what a thread owns in one of the arrays."""
+        if not self.layout:
+            return f"{self.own_offset} {name} +"
+        if self.layout.storage == "private":
+            return name
+        return f"{self.own_offset}{' 0' * (len(self.layout.dimensions) - 1)} {name}[]"
 
 
 Kind = Number | Region
@@ -82,7 +93,16 @@ class World:
         self.tid = "TID-X" if self.block[1:] == (1, 1) else "tid"
         self.me = "GLOBAL-ID" if self.block[1:] == self.grid[1:] == (1, 1) else "me"
         self.numbers = list(Number) if "floats" in features else [Number.INTEGER]
-        self.regions = self._choose_regions()
+        self.is_single = "single" in features
+        self.consts = constants.chain(rng, "FIXED", []) if "constants" in features else {}
+        self.constants = constants.chain(rng, "KNOWN", list(self.consts)) if "constants" in features else {}
+        self.dimensions: dict[str, int] = {}  # the params that are dimensions
+        self.regions = self._choose_regions() + self._choose_typed_regions()
+        # Arrays that all threads update at once, each by one atomic word.
+        self.totals = {"TOTALS": self._total("param"), "POOL": self._total("shared")} if "atomics" in features else {}
+        # Further names that push an integer, the same in every thread.
+        self.uniform_names = [*self.consts, *self.constants, *self.dimensions]
+        self.uniform_names += ["NARROW0", "NARROW1", "VAST0"] * ("edges" in features)
 
     def _choose_regions(self) -> list[Region]:
         cells = START_CELLS + DRIFT_CELLS + INDEX_CELLS
@@ -99,6 +119,53 @@ class World:
             cells = self.block_size
             regions.append(Region(names, element, Sharing.PUBLISHED, "S", 8 * cells, cells))
         return regions
+
+    def _choose_typed_regions(self) -> list[Region]:
+        rng, regions = self.rng, []
+        if "typed" in self.features:
+            extents = rng.choice([[37], [5, 7], [16, 3], [1, 19], [3, 4, 5], [2, 3, 1, 3]])
+            regions.append(self._typed("TABLE", "param", Sharing.INPUT, self._element_type(), extents))
+            owners = [("MINE", "param", self.me, self.threads), ("TILE", "shared", self.tid, self.block_size)]
+            for stem, storage, thread, threads in rng.sample(owners, rng.choice([1, 1, 2])):
+                element = self._element_type()
+                extents = [threads, *factors(rng, 16 // element.width)]
+                row = self.permutation(thread, threads)
+                regions.append(self._typed(stem, storage, Sharing.OWNED, element, extents, row))
+        if "private" in self.features:
+            element = self._element_type()
+            count = max(16 // element.width, rng.choice([3, 4, 6, 8]))
+            regions.append(self._typed("HELD", "private", Sharing.OWNED, element, factors(rng, count)))
+        return regions
+
+    def _element_type(self) -> Element:
+        is_float = self._element() is Number.FLOAT and self.rng.random() < 0.8
+        return self.rng.choice([element for element in ELEMENTS.values() if element.is_float == is_float])
+
+    def _typed(
+        self, stem: str, storage: str, sharing: Sharing, element: Element, extents: list[int], row: str = ""
+    ) -> Region:
+        dimensions = [
+            self._dimension(f"{stem}-{axis}", extent, storage) for axis, extent in zip("ABCD", extents, strict=False)
+        ]
+        layout = Layout(storage, element, tuple(dimensions))
+        number = Number.FLOAT if element.is_float else Number.INTEGER
+        reach = element.width * math.prod(extents[1:] if row else extents)
+        return Region(self._names(stem), number, sharing, "S" * (storage == "shared"), reach, 0, row, layout)
+
+    def _dimension(self, name: str, extent: int, storage: str) -> Dimension:
+        if storage == "param" and self.rng.random() < 0.6:
+            self.dimensions[name] = extent
+        elif "constants" in self.features and self.rng.random() < 0.5:
+            self.consts[name] = str(extent)
+        else:
+            name = str(extent)
+        return Dimension(name, extent)
+
+    def _total(self, storage: str) -> tuple[str, Layout]:
+        element, words = self._element_type(), ["ATOMIC-MIN", "ATOMIC-MAX"]
+        if not element.is_float or element.width >= 4:  # the sums of 16-bit floats would soon depend on their order
+            words += ["ATOMIC+", "ATOMIC+"]
+        return self.rng.choice(words), Layout(storage, element, (Dimension("4", 4),))
 
     def _element(self) -> Number:
         """Mostly floats where there are floats, since the other programs test integers."""
@@ -136,11 +203,25 @@ class World:
             "EDGE": rng.choice([MAX - 1, MAX, MIN, MIN + 1, -2, 2**31 - 2, 2**32 - 2]),
             "X": samples.any_float(rng),
         }
+        if "edges" in self.features:
+            args["RIMS"] = np.array([samples.edge_halves(rng) for _ in range(self.threads)], np.int64)
+            args |= {f"NARROW{number}": np.int32(samples.edge_i32(rng)) for number in range(2)}
+        if "typed" in self.features and rng.random() < 0.6:
+            args["X"] = np.float32(to_float(F32.round(from_float(args["X"]))))
         for region in self.regions:
             for name in region.names:
-                if name in used and not region.space:
+                if name in used and not region.space and not region.layout:
                     args[name] = self._contents(region)
+                elif name in used and region.layout and region.layout.storage == "param":
+                    args[name] = region.layout.random_contents(rng)
+        if "TOTALS" in used:
+            layout = self.totals["TOTALS"][1]
+            args["TOTALS"] = layout.filled([from_float(2.0) if layout.element.is_float else 2] * 4)
         return {name: value for name, value in args.items() if name in used}
+
+    def layouts(self) -> dict[str, Layout]:
+        typed = {name: region.layout for region in self.regions if region.layout for name in region.names}
+        return typed | {name: layout for name, (_, layout) in self.totals.items()}
 
     def _contents(self, region: Region) -> np.ndarray:
         if region.element is Number.FLOAT:
@@ -159,6 +240,11 @@ class World:
             # The sign and payload of a NaN differ between processors.
             "tame": "( f -- f ) DUP DUP F<> IF DROP 77.25 THEN",
             "ffold": f"( f -- ) tame {bits} TUCK F! @ fold",
+            "move-one": "( from to -- ) SWAP []@ SWAP []!",
+            "move-real": "{ source target } source []@ tame target []!",
+            "bump": "( x addr -- ) TUCK +! 0 []+ 1 SWAP +!",
+            # Whether a shuffle from this lane has a specified result.
+            "answers": "{ source -- flag } -1 BALLOT source RSHIFT 1 AND  source 31 U> OR",
             "choose": "( a b flag -- a|b ) IF SWAP THEN NIP",
             "under": "( a b c -- c a b ) ROT ROT",
             "both": "( a b -- a b a b ) 1 PICK 1 PICK",
