@@ -1,30 +1,60 @@
 """An open buffer, with what the checker knows of it."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from lsprotocol import types
 
+from warpforth.frontend import includes
 from warpforth.frontend.checker import Checker
 from warpforth.frontend.lexer import Span
+from warpforth.frontend.source import Source
 from warpforth.ide.file import Edit, File
+from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text
 from warpforth_lsp.workers import Message
 
 
 class Document:
-    def __init__(self, uri: str, version: int, content: str, encoding: str) -> None:
+    def __init__(
+        self, uri: str, version: int, content: str, encoding: str, read: includes.Reader = includes.read_from_disk
+    ) -> None:
         self.uri = uri  # exactly as the client spelt it
         self.name = PurePosixPath(unquote(uri).replace("\\", "/").replace(":", "/")).name
+        path = path_of(uri)
+        self.real_path = path and os.path.realpath(path)
         self.version = version
         self.text = Text(content, encoding)
         # From the last run. They last until the next run or edit.
         self.faults: list[types.Diagnostic] = []
         self.runs: set[asyncio.Task[Message]] = set()  # closing the document cancels them
-        self._checker = Checker(self.name)
+        # What the last check got for each include, by the including file's name and the path that it spells.
+        self.included: dict[tuple[str, str], Source | includes.IncludeError] = {}
+        self.included_paths: set[str] = set()  # those that could not be read too
+        self._read = read
+        self._checker = Checker(path or self.name, read=self._read_and_note)
         self.file = File(self._checker.check(content))
+
+    def _read_and_note(self, includer: str, path: str) -> Source:
+        try:
+            self.included_paths.add(includes.resolve(includer, path))
+            source = self.included[includer, path] = self._read(includer, path)
+        except includes.IncludeError as error:
+            self.included[includer, path] = error
+            raise
+        return source
+
+    def check_again(self) -> bool:
+        """Reads the included files anew, and says whether anything has changed."""
+        self.included, self.included_paths = {}, set()
+        analysis = self._checker.check(self.text.content)
+        if analysis is self.file.analysis:
+            return False
+        self.file, self.faults = File(analysis), []
+        return True
 
     def change(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
         for change in changes:
@@ -33,7 +63,7 @@ class Document:
             else:
                 self.text = Text(change.text, self.text.encoding)
         self.version, self.faults = version, []
-        self.file = File(self._checker.check(self.text.content))
+        self.check_again()
 
     def range(self, span: Span) -> types.Range:
         return self.text.range(self.file.region(span))

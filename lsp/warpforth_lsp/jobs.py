@@ -12,9 +12,12 @@ import warpforth as wf
 from warpforth.backends.nvptx import architectures, compiler, toolkit
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
+from warpforth.frontend.includes import IncludeError
+from warpforth.frontend.source import Source
 from warpforth.runtime import devices, samples
 from warpforth.runtime.cpu import workers
 from warpforth.runtime.cuda import driver
+from warpforth_lsp import printed
 
 Message = dict[str, Any]
 Progress = Callable[[str], None]
@@ -58,9 +61,22 @@ def _device(job: Message, result: Message, progress: Progress) -> None:
     result["architectures"] = [f"sm_{each}" for each in architectures.PTX_VERSIONS if compiler.is_supported(each)]
 
 
+def _analyse(job: Message) -> Analysis:
+    """It reads no file: the server has sent what it read, unsaved buffers among it."""
+    included = {(each["includer"], each["path"]): each for each in job["included"]}
+
+    def read(includer: str, path: str) -> Source:
+        found = included[includer, path]
+        if "error" in found:
+            raise IncludeError(found["error"], found["help"])
+        return Source(found["text"], found["name"])
+
+    return analyse(job["text"], job["name"], read=read)
+
+
 def _ptx(job: Message, result: Message, progress: Progress) -> None:
     arch = result["arch"] = job["arch"] or devices.default_architecture()
-    kernel = wf.compile(job["text"], filename=job["name"])
+    kernel = wf.Kernel(_analyse(job))
     ptx = kernel.ptx(arch).rstrip("\n")
     result |= {"ptx": ptx, "lines": list(_source_lines(ptx)), "sharedBytes": kernel.shared_bytes}
     if job["assemble"] and toolkit.find("ptxas"):
@@ -80,20 +96,21 @@ def _source_lines(ptx: str) -> Iterator[int | None]:
 
 def _run(job: Message, result: Message, progress: Progress) -> None:
     progress("compiling")
-    analysis = analyse(job["text"], job["name"])
+    analysis = _analyse(job)
     kernel = wf.Kernel(analysis)
     gpu = devices.choose(job["device"])
     result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
     args = samples.arguments(kernel.header)
     progress(f"running on {gpu.name if gpu else 'the CPU'}")
-    launch = kernel.launch(args, device=result["device"], timeout=job["timeout"])
+    with printed.catching(result):
+        launch = kernel.launch(args, device=result["device"], timeout=job["timeout"])
     arrays, limit = [param for param in kernel.params if param.shape], job["limit"]
     result |= {
         "deviceName": launch.device_name,
         "grid": launch.grid,
         "block": launch.block,
         "seconds": launch.seconds,
-        "outputs": {each.name: list(map(_number, args[each.name].ravel()[:limit].tolist())) for each in arrays},
+        "outputs": {each.name: _numbers(args[each.name].ravel()[:limit]) for each in arrays},
         "shapes": {each.name: args[each.name].shape for each in arrays},
         "dtypes": {each.name: each.dtype for each in arrays},
         "written": [each.name for each in arrays if each.is_written],
@@ -109,7 +126,7 @@ def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -
             "name": each.name,
             "index": index,
             "expected": _number(expects[each.name].values[index]),
-            "actual": _number(args[each.name].flat[index].item()),
+            "actual": _numbers(args[each.name].ravel()[index : index + 1])[0],
         }
         for each in mismatches
         for index in each.elements
@@ -124,6 +141,10 @@ def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -
             "wrongElements": {each.name: each.elements for each in mismatches},
             "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
         }
+
+
+def _numbers(values: samples.Data) -> list[int | float | str]:
+    return list(map(_number, samples.shortest(values)))
 
 
 def _number(value: int | float) -> int | float | str:

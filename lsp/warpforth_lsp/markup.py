@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lsprotocol import types
 
 from warpforth.frontend.source import printable
-from warpforth.ide.hover import Description
+from warpforth.ide.descriptions import Description
 
 _ESCAPES = {ord(character): f"\\{character}" for character in string.punctuation}
 

@@ -8,7 +8,8 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 import warpforth
-from warpforth_lsp.document import Document
+from warpforth_lsp.paths import path_of
+from warpforth_lsp.project import Project
 from warpforth_lsp.protocol import Protocol
 from warpforth_lsp.workers import Workers
 
@@ -20,7 +21,8 @@ _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 class Session(LanguageServer):
     def __init__(self) -> None:
         super().__init__("warpforth", warpforth.__version__, protocol_cls=Protocol)
-        self.documents: dict[str, Document] = {}
+        self.project = Project()
+        self.documents = self.project.documents
         self.workers = Workers()
         self.settings: object = None
         self.was_shut_down = False
@@ -29,6 +31,11 @@ class Session(LanguageServer):
     def encoding(self) -> str:
         chosen = self.workspace.position_encoding
         return str(getattr(chosen, "value", chosen))
+
+    @property
+    def folders(self) -> list[str]:
+        roots = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri]
+        return [path for uri in roots if uri and (path := path_of(uri))]
 
     def supports(self, capability: str) -> Any:
         found: Any = self.client_capabilities

@@ -8,6 +8,7 @@ from tests.frontend.test_properties import TOKENS
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES
 from warpforth.frontend.checker import analyse
+from warpforth.frontend.includes import STANDARD_FOLDER
 from warpforth.ide.file import File
 from warpforth.ide.formatter import can_format, formatted
 
@@ -49,6 +50,25 @@ def test_indentation_follows_control_flow(indent):
     assert format("\n".join(indent + line.strip() + indent for line in TIDY.splitlines())) == TIDY
 
 
+def test_hooks_types_constants_and_paths_stay_as_they_are():
+    tidy = textwrap.dedent("""\
+        \\! kernel k
+        \\! include "two  spaces -- .forth"
+        \\! hook ACT ( f -- f )  DUP F0< IF  FNEGATE  THEN
+        \\! hook OPEN IF
+        \\! param X f32[ 4,  4 ]
+        2  2 * CONSTANT FOUR
+        FOUR 0 UNROLL +DO
+          I CASE
+            0 OF
+              I I X[]@ ACT .
+            ENDOF
+          ENDCASE
+        LOOP
+    """)
+    assert format("\n".join(f"   {line.strip()} " for line in tidy.splitlines())) == tidy
+
+
 def test_a_comment_that_goes_on_moves_with_its_first_line():
     assert format(": f\n1  \\ one\n   \\ two\n;\n") == ": f\n  1  \\ one\n     \\ two\n;\n"
 
@@ -66,8 +86,8 @@ def test_open_structures_are_not_formatted(text):
     assert format(text) is None
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_the_examples_are_formatted(path):
+@pytest.mark.parametrize("path", [*EXAMPLES, *sorted(STANDARD_FOLDER.glob("*.forth"))], ids=lambda path: path.stem)
+def test_the_examples_and_the_standard_library_are_formatted(path):
     assert format(path.read_text()) == path.read_text()
 
 

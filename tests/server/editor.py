@@ -13,6 +13,39 @@ from lsprotocol import types
 HEADER = (
     "\\! kernel k\n\\! param DATA i64[4] -- the *data*\n\\! param X f64[64]\n\\! param N i64\n\\! shared TMP i64[4]\n"
 )
+EVERY_DIRECTIVE = """\\! kernel rows
+\\! precision f32 fast
+\\! include block
+\\! const TILE 4 -- a *tile*
+\\! const AREA TILE TILE *
+\\! type T f16
+\\! hook ACT { v } v 0.0 F> IF v halve ELSE v THEN -- applied last
+\\! param X T[ROWS,N] -- the input
+\\! param ROWS i64
+\\! param N i64
+\\! shared TMP f32[TILE, TILE]
+\\! private MINE T[AREA]
+\\! assert N TILE MOD 0= -- whole tiles
+\\! grid ROWS
+\\! block AREA fixed
+\\! input N 4
+\\! expect X 0
+"""
+TYPED = (
+    EVERY_DIRECTIVE
+    + """
+: halve ( f -- f )  0.5 F* ;
+: square ( n -- n )  DUP * ;
+: spare ( -- ) ;
+\\ Twice as many.
+3 square 2* CONSTANT MANY
+5 CONSTANT IDLE
+
+BID-X 0 X[]@ ACT BLOCK-SUM
+MANY SHFL  0 MINE[]!
+0 MINE[]@ BID-X 1 X[] []!
+"""
+)
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 _numbers = itertools.count()
 
@@ -28,6 +61,18 @@ class Editor:
     @asynccontextmanager
     async def start(cls, encoding="utf-16", capabilities=None, **initialize):
         client = pytest_lsp.make_test_lsp_client()
+        client.registrations, client.includes_changed = [], []
+
+        @client.feature(types.CLIENT_REGISTER_CAPABILITY)
+        def register(params):
+            client.registrations += params.registrations
+
+        @client.feature("$/warpforth/includesChanged")
+        def includes_changed(params):
+            client.includes_changed.append(params.uri)
+
+        for method in (types.WORKSPACE_SEMANTIC_TOKENS_REFRESH, types.WORKSPACE_INLAY_HINT_REFRESH):
+            client.feature(method)(lambda params: None)
         await client.start_io(sys.executable, "-m", "warpforth", "lsp", limit=2**28)
         capabilities = capabilities or pytest_lsp.client_capabilities("visual-studio-code")
         capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
@@ -47,7 +92,13 @@ class Editor:
         item = types.TextDocumentItem(buffer.uri, "warpforth", 0, text)
         self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
         await self.published()
+        await self.settle()
         return buffer
+
+    async def settle(self):
+        """The server answers in order, so by then it has published all that came of earlier messages."""
+        params = types.CodeLensParams(types.TextDocumentIdentifier("untitled:none"))
+        await asyncio.wait_for(self.client.text_document_code_lens_async(params), 30)
 
     async def command(self, name, *arguments, **options):
         params = types.ExecuteCommandParams(name, list(arguments), **options)
@@ -103,6 +154,10 @@ class Buffer:
         identifier = types.VersionedTextDocumentIdentifier(self.version, self.uri)
         self.editor.client.text_document_did_change(types.DidChangeTextDocumentParams(identifier, changes))
         assert (await self.editor.published()).version == self.version
+
+    async def close(self):
+        self.editor.client.text_document_did_close(types.DidCloseTextDocumentParams(self.identifier))
+        await self.editor.settle()
 
     async def ask(self, name, place=None, /, **fields):
         """`name` follows `textDocument/`."""

@@ -80,6 +80,30 @@ async def test_what_json_cannot_hold_is_a_string(editor):
     assert (await buffer.run())["outputs"] == {"X": ["NaN", "-Infinity", 1e300]}
 
 
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+async def test_narrow_floats_have_their_shortest_digits_and_arrays_their_shapes(editor, dtype):
+    header = f"\\! kernel k\n\\! param X {dtype}[N,2]\n\\! param N i64\n\\! input N 3\n\\! input X 0.1 nan 1.5"
+    result = await (await editor.open(f"{header}\n\\! expect X 7\n")).run(limit=4)
+    assert (result["outputs"], result["shapes"]) == ({"X": [0.1, "NaN", 1.5, 0.0]}, {"X": [3, 2]})
+    assert result["expect"]["differences"] == [{"name": "X", "index": 0, "expected": 7.0, "actual": 0.1}]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.standin)])
+async def test_what_a_kernel_prints_comes_back_bounded(editor, device):
+    header = "\\! kernel k\n\\! param A i64[1]\n\\! block 1\n"
+    buffer = await editor.open(header + "42 . 1.5 .S A !", "file:///kernels/pr%C3%ADnts.forth")
+    result = await buffer.run(device=device)
+    assert (result["ok"], result["printedIsCut"]) == (True, False)
+    assert re.fullmatch(r"prínts.forth:4:4: .*: 42\n.*: <1> 1.5\n", result["printed"])
+    await buffer.replace("block 1", "block 1024")
+    result = await buffer.run(device=device)
+    assert result["printedIsCut"] and result["printed"].endswith("\n") and 90_000 < len(result["printed"]) <= 100_000
+    await buffer.send(header + "7 . A @ ASSERT")
+    result = await buffer.run(device=device)
+    assert not result["ok"] and result["printed"].endswith(": 7\n")
+    assert (await (await editor.open(DOUBLE)).run(device=device))["printed"] == ""
+
+
 async def test_ptx_lines_lead_back_to_the_source(editor):
     buffer = await editor.open("\\! kernel k\n\\! param X f64[2]\n: root FSQRT ;\nX F@\nroot\nX 8 + F!")
     result = await editor.command("warpforth.ptx", {"uri": buffer.uri, "arch": "sm_86", "assemble": True})

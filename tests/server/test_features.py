@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import pytest_asyncio
 from lsprotocol import types
@@ -302,7 +304,7 @@ async def test_semantic_tokens_dim_what_is_unused(program):
     tokens = await semantic_tokens(program)
     assert [text for text, _, modifiers in tokens if "unused" in modifiers] == ["swap3", "spare", "unread"]
     assert program.diagnostics == []
-    assert " ".join(text for text, *_ in tokens).split() == PROGRAM.split()
+    assert " ".join(text for text, *_ in tokens).split() == re.sub(r"[][]", " ", PROGRAM).split()
     last_line = await semantic_tokens(
         program, "semanticTokens/range", range=types.Range(program.at("|X F!"), program.whole.end)
     )

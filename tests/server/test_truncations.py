@@ -14,13 +14,22 @@ from lsprotocol import types
 from pygls.workspace import Workspace
 
 from tests.frontend.test_properties import TOKENS
-from tests.server.editor import HEADER
+from tests.server.editor import EVERY_DIRECTIVE, HEADER, TYPED
 from tests.support import EXAMPLES
+from warpforth.frontend.directives import SYNTAX
+from warpforth.frontend.includes import STANDARD_FOLDER
 from warpforth_lsp.document import Document
 from warpforth_lsp.server import create
 
 IS_EXHAUSTIVE = bool(os.environ.get("WARPFORTH_TEST_EXHAUSTIVE"))
 URI = "file:///k.forth"
+SOURCES = {path.stem: path.read_text() for path in (*EXAMPLES, STANDARD_FOLDER / "block.forth")} | {"typed": TYPED}
+TYPED_TOKENS = [
+    *("TILE", "AREA", "T", "ACT", "ROWS", "N", "X[]", "X[]@", "MINE[]!", "TMP[]", "BLOCK-SUM", "RELU", "CONSTANT"),
+    *("MANY", "T[", "T[N,", "[", "]", ",", "f32[TILE]", "block"),
+    *('"', '"a.forth"', "8 CONSTANT MANY"),
+    *(f"\n\\! {key}" for key in SYNTAX),
+]
 AT_A_POSITION = {
     "hover": {},
     "completion": {},
@@ -46,6 +55,7 @@ def server():
     server = create()
     server.protocol.client_capabilities = pytest_lsp.client_capabilities("visual-studio-code")
     server.protocol._workspace = Workspace(None)
+    server.tell = lambda message: None
     registered = {name.removeprefix("textDocument/") for name in server.protocol.fm.features if "textDocument/" in name}
     assert registered - {"didOpen", "didChange", "didClose"} == {*AT_A_POSITION, *OVER_A_RANGE, *ON_THE_WHOLE}
     return server
@@ -81,9 +91,9 @@ def count_answers(server, text, offsets):
     return answers
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_truncated_examples(server, path):
-    text, rng = path.read_text(), random.Random(path.name)
+@pytest.mark.parametrize("name", SOURCES)
+def test_truncated_examples(server, name):
+    text, rng = SOURCES[name], random.Random(name)
     for length in range(len(text) + 1) if IS_EXHAUSTIVE else sorted(rng.sample(range(len(text)), 150)):
         offsets = range(length + 1) if IS_EXHAUSTIVE else [length, max(length - 1, 0), rng.randint(0, length)]
         assert count_answers(server, text[:length], offsets) >= len(ON_THE_WHOLE)
@@ -95,3 +105,19 @@ def test_random_words(server, seed):
     for _ in range(100):
         text = HEADER * rng.randint(0, 1) + " ".join(rng.choices(TOKENS, k=rng.randint(1, 20)))
         assert count_answers(server, text, [len(text) - rng.randint(0, min(len(text), 80)) for _ in range(6)]) >= 5
+
+
+def test_a_header_with_every_directive_at_every_position(server):
+    assert {line.split()[1] for line in EVERY_DIRECTIVE.splitlines()} == SYNTAX.keys()
+    assert count_answers(server, TYPED, range(len(TYPED) + 1)) > len(TYPED)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_words_inside_a_header_with_every_directive(server, seed):
+    rng = random.Random(seed)
+    for _ in range(2000 if IS_EXHAUSTIVE else 60):
+        words = " ".join(rng.choice(rng.choice([TOKENS, TYPED_TOKENS])) for _ in range(rng.randint(0, 8)))
+        start = rng.randrange(len(TYPED))
+        text = TYPED[:start] + words + TYPED[start + rng.choice([0, 1, 5]) :]
+        offsets = [min(max(start + rng.randint(-10, len(words) + 10), 0), len(text)) for _ in range(6)]
+        assert count_answers(server, text, offsets) >= len(ON_THE_WHOLE)

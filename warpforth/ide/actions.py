@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from warpforth.frontend.parser import why_not_a_name
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import Region, quoted
 from warpforth.ide.file import Edit, File
-from warpforth.ide.hints import missing_stack_comment
+from warpforth.ide.hints import definitions_near, missing_stack_comment
 
 
 class Action(NamedTuple):
@@ -24,8 +25,29 @@ def actions(file: File, region: Region) -> Iterator[Action]:
             for position, fix in enumerate(problem.fixes):
                 edit = Edit(file.region(fix.span), fix.text.replace("\n", line_end))
                 yield Action(fix.title, edit, problem, is_preferred=position == 0 and not fix.is_a_guess)
-    for chunk in file.chunks_in(region):
-        definition = file.definitions.get(chunk)
-        is_inside = definition and file.region(chunk.tokens[0].to(chunk.tokens[-1])).touches(region)
-        if definition and is_inside and (comment := missing_stack_comment(file, definition)):
+    yield from _missing_declarations(file, region, line_end)
+    for definition in definitions_near(file, region):
+        line, tokens = definition.name and file.header_line_of(definition.name), definition.chunk.tokens
+        whole = line.directive.span if line else tokens[0].to(tokens[-1])
+        if file.region(whole).touches(region) and (comment := missing_stack_comment(file, definition)):
             yield Action(f"Insert the stack comment {quoted(comment.text.strip())}", comment)
+
+
+def _missing_declarations(file: File, region: Region, line_end: str) -> Iterator[Action]:
+    """For a dimension that nothing declares. A param goes below, so that the arrays keep their places."""
+    header = file.header
+    for key, spelt in header.spelt_types.items():
+        directive = header.declarations[key]
+        problem = next((each for each in header.problems if each.span is directive.span), None)
+        if problem is None or not file.region(directive.span).touches(region):
+            continue
+        last = next(whole for whole, line in reversed(file.header_lines.items()) if line.directive.key == directive.key)
+        start, end = file.line_start(file.region(directive.span).start), file.region(last).end
+        for name in spelt.dimensions or ():
+            if name.key in header.declarations or why_not_a_name(name.text) or re.search(r"[\s*+/]", name.text):
+                continue
+            if directive.key == "param":
+                text = f"\\! param {name.text} i64"
+                yield Action(f"Add {quoted(text)}", Edit(Region(end, end), line_end + text), problem)
+            text = f"\\! const {name.text} 1"
+            yield Action(f"Add {quoted(text)}", Edit(Region(start, start), text + line_end), problem)

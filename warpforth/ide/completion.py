@@ -1,25 +1,24 @@
 """What could be written at the cursor."""
 
 import re
-from collections.abc import Iterator
-from enum import StrEnum
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
 
-from warpforth import dtypes
-from warpforth.frontend.directives import SYNTAX, Directive, usage
-from warpforth.frontend.lexer import Token, TokenKind
+from warpforth.frontend.definitions import Definition
+from warpforth.frontend.lexer import Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.literals import is_number
-from warpforth.frontend.samples import PATTERNS
 from warpforth.frontend.source import Region
 from warpforth.frontend.steps import Local
 from warpforth.frontend.unit import Unit
-from warpforth.ide.file import File
-from warpforth.ide.hover import Description, describe, describe_declared, describe_definition, describe_word
+from warpforth.ide.choices import Choice, Completions, Sort, declared_choice
+from warpforth.ide.descriptions import describe_array_word, describe_entry, describe_word
+from warpforth.ide.file import Edit, File
+from warpforth.ide.header_completion import complete_directive
+from warpforth.ide.header_words import WITH_A_TYPE, HeaderLine
+from warpforth.ide.hover import describe
+from warpforth.ide.libraries import exported_names, standard_library
 from warpforth.ide.units import index_of
-from warpforth.ir.types import Array, Scalar
-from warpforth.words import VOCABULARY, control
-from warpforth.words.entry import Primitive, Shuffle
+from warpforth.words import VOCABULARY, arrays, control
 
 # In the snippet syntax that editors share.
 SNIPPETS = {
@@ -39,31 +38,6 @@ _LONGEST_NAME = 200
 _LONGEST_LIST_OF_LOCALS = 100
 
 
-class Sort(StrEnum):
-    """In the order of relevance."""
-
-    LOCAL = "local"
-    PARAM = "param"
-    WORD = "word"
-    BUILT_IN = "built-in"
-    KEYWORD = "keyword"
-    TYPE = "type"
-    SNIPPET = "snippet"
-
-
-class Choice(NamedTuple):
-    label: str
-    sort: Sort
-    description: Description | None = None
-    snippet: str | None = None
-
-
-class Completions(NamedTuple):
-    replaced: Region
-    choices: list[Choice]
-    prefix: str = ""  # goes before whichever is chosen
-
-
 def complete(file: File, offset: int) -> Completions | None:
     if file.is_in_comment(offset):
         return None
@@ -71,19 +45,55 @@ def complete(file: File, offset: int) -> Completions | None:
     replaced = Region(offset - len(typed[0] if typed else ""), offset)
     token = file.line_token_at(offset)
     if token and token.kind is TokenKind.DIRECTIVE and offset > file.region(token).start:
-        return _in_directive(file, token, replaced)
+        return _in_directive(file, file.header_lines[token], replaced)
     if token and token.kind is not TokenKind.WORD and file.region(token).start < offset:
         return None  # no space has come yet
-    word = file.text[slice(*replaced)]
-    if word.startswith(":") or is_number(word) or _is_declaring(file, replaced.start):
+    if _is_declaring(file, file.tokens_before(replaced.start - 1), replaced.start):
         return None
-    choices = {choice.label.casefold(): choice for choice in reversed(list(_in_code(file, offset)))}
-    return Completions(replaced, list(reversed(choices.values())))
+    current = file.definition_at(offset)
+    snippets = [Choice(label, Sort.SNIPPET, snippet=snippet) for label, snippet in SNIPPETS.items()]
+    return _of_code(file, replaced, current.unit if current else file.analysis.main, current, snippets)
 
 
-def _is_declaring(file: File, start: int) -> bool:
-    """Whether the word at `start` is a new name: after `:`, or in a list of locals."""
-    for distance, token in enumerate(islice(file.tokens_before(start - 1), _LONGEST_LIST_OF_LOCALS)):
+def is_in_a_type_or_path(file: File, offset: int) -> bool:
+    token = file.line_token_at(offset)
+    line = file.header_lines.get(token) if token else None
+    return line is not None and line.directive.key in (*WITH_A_TYPE, "include")
+
+
+def _in_directive(file: File, line: HeaderLine, replaced: Region) -> Completions | None:
+    start, end = file.region(line.directive.span)
+    if replaced.end < start + len("\\!") or file.text[end : replaced.start].strip():
+        return None
+    if not (line.hook and line.hook.name and file.region(line.hook.name).end < replaced.start):
+        return complete_directive(file, line.directive, replaced)
+    before = [token for token in reversed(line.parts) if file.region(token).start < replaced.start]
+    last = before[0]
+    is_in_comment = is_unclosed_comment(last) or file.region(last).end > replaced.start
+    if is_in_comment or _is_declaring(file, before, replaced.start):
+        return None
+    return _of_code(file, replaced, line.hook.unit, None, [])
+
+
+def _of_code(
+    file: File, replaced: Region, unit: Unit, current: Definition | None, snippets: list[Choice]
+) -> Completions | None:
+    word = file.text[slice(*replaced)]
+    if word.startswith(":") or is_number(word):
+        return None
+    choices: dict[str, Choice] = {}
+    for choice in (*_in_sight(file, unit, current, replaced.end), *_not_included(file), *snippets):
+        choices.setdefault(choice.label.casefold(), choice)
+    # An editor closes the bracket of `X[` by itself.
+    is_closed = word.endswith("[") and file.text.startswith("]", replaced.end)
+    return Completions(Region(replaced.start, replaced.end + is_closed), list(choices.values()))
+
+
+def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
+    """Whether the word at `start` is a new name: after `:` or `CONSTANT`, or in a list of locals."""
+    for distance, token in enumerate(islice(before, _LONGEST_LIST_OF_LOCALS)):
+        if distance == 0 and token.key == "constant" and token.key not in file.analysis.entries.scope:
+            return True
         if token.text == ":":
             return distance == 0
         if token.text in control.LOCALS:
@@ -96,22 +106,42 @@ def _is_declaring(file: File, start: int) -> bool:
     return False
 
 
-def _in_code(file: File, offset: int) -> Iterator[Choice]:
+def _in_sight(file: File, unit: Unit, current: Definition | None, offset: int) -> Iterator[Choice]:
     """In the order of look-up, so that a name that hides another comes first."""
-    current = file.definition_at(offset)
-    for local in reversed(_locals_in_sight(file, current.unit if current else file.analysis.main, offset)):
+    header = file.header
+    for local in reversed(_locals_in_sight(file, unit, offset)):
         yield Choice(local.token.text, Sort.LOCAL, describe(file, local.token))
-    for declared in (*file.header.params, *file.header.shared):
-        yield Choice(declared.name, Sort.PARAM, describe_declared(file, declared))
-    for definition in file.analysis.definitions:
-        if definition is current:
+    yield from (declared_choice(file, key) for key in header.declarations if key in header.scope)
+    for name in file.analysis.entries.names.values():
+        if current and name.chunk is current.chunk:
             break
-        if definition.name:
-            yield Choice(definition.name.text, Sort.WORD, describe_definition(file, definition))
+        yield _entry(file, name, is_included=False)
+    for array_word in (word for array in header.arrays for word in arrays.words_of(array)):
+        yield Choice(array_word.name, Sort.PARAM, describe_array_word(file, array_word))
+    for library in reversed(file.libraries):
+        yield from (_entry(library, name, is_included=True) for name in exported_names(library))
     for word in VOCABULARY.values():
         if word not in control.SYNTAX:
             yield Choice(word.name, Sort.KEYWORD if word in control.WORDS else Sort.BUILT_IN, describe_word(word))
-    yield from (Choice(label, Sort.SNIPPET, snippet=snippet) for label, snippet in SNIPPETS.items())
+
+
+def _entry(home: File, name: Token, *, is_included: bool) -> Choice:
+    sort = Sort.CONSTANT if name in home.constants else Sort.WORD
+    return Choice(name.text, sort, describe_entry(home, name, is_included=is_included))
+
+
+def _not_included(file: File) -> Iterator[Choice]:
+    """The standard library's words, each with the edit that includes it."""
+    line_end = match[0] if (match := re.search(r"\r\n?|\n", file.text)) else "\n"
+    opening = ("kernel", "precision", "include")
+    above = [whole for whole, line in file.header_lines.items() if line.directive.key in opening]
+    end = file.region(above[-1]).end if above else 0
+    for name, library in standard_library().items():
+        line = f"\\! include {name}"
+        edit = Edit(Region(end, end), line_end + line if above else line + line_end)
+        for word in exported_names(library) if library.path != file.path else ():
+            if word.key not in file.analysis.entries.scope:
+                yield _entry(library, word, is_included=True)._replace(sort=Sort.NOT_INCLUDED, also=edit)
 
 
 def _locals_in_sight(file: File, unit: Unit, offset: int) -> list[Local]:
@@ -122,35 +152,3 @@ def _locals_in_sight(file: File, unit: Unit, offset: int) -> list[Local]:
                 hidden.append(Region(file.region(words[0]).start, file.region(word).start))
     declared = (local for local in index_of(unit).locals if file.region(local.token).end < offset)
     return [local for local in declared if not any(part.touches(file.region(local.token)) for part in hidden)]
-
-
-def _in_directive(file: File, line: Token, replaced: Region) -> Completions | None:
-    directive, after_mark = file.directives[line], file.region(line).start + len("\\!")
-    if replaced.end < after_mark or file.text[file.region(directive.span).end : replaced.start].strip():
-        return None
-    position = sum(file.region(word).end < replaced.end for word in directive.words)
-    if position == 0:
-        choices = [Choice(key, Sort.KEYWORD, Description(usage(key), each.description)) for key, each in SYNTAX.items()]
-        return Completions(
-            Region(max(replaced.start, after_mark), replaced.end), choices, " " * (replaced.start < after_mark)
-        )
-    return Completions(replaced, list(_arguments(file, directive, position)))
-
-
-def _arguments(file: File, directive: Directive, position: int) -> Iterator[Choice]:
-    key = directive.key
-    if key in ("param", "shared") and position == 2:
-        for name in dtypes.ELEMENTS:
-            yield Choice(name, Sort.TYPE)
-            yield Choice(f"{name}[N]", Sort.TYPE, snippet=f"{name}[${{1:N}}]")
-    elif key == "input" and position == 2 and isinstance(file.meaning_of(directive.arguments[0]), Array):
-        yield from (Choice(pattern, Sort.KEYWORD) for pattern in PATTERNS)
-    elif key in ("grid", "block") or (key in ("input", "expect") and position == 1):
-        wanted = {"input": (Scalar, Array), "expect": (Array,)}.get(key, (Scalar,))
-        params = (param for param in file.header.params if isinstance(param, wanted))
-        yield from (Choice(param.name, Sort.PARAM, describe_declared(file, param)) for param in params)
-    if key in ("grid", "block"):
-        for word in VOCABULARY.values():
-            if isinstance(word, Shuffle) or (isinstance(word, Primitive) and word.pure):
-                yield Choice(word.name, Sort.BUILT_IN, describe_word(word))
-        yield from [Choice("fixed", Sort.KEYWORD)] * (key == "block")

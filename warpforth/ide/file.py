@@ -1,20 +1,24 @@
 """Finds what stands at an offset, and what it means."""
 
+import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import PurePath
 from typing import NamedTuple
 
 from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.constants import ConstantDefinition
 from warpforth.frontend.definitions import Definition
-from warpforth.frontend.directives import Directive
+from warpforth.frontend.includes import STANDARD_FOLDER
 from warpforth.frontend.lexer import Chunk, Span, Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Meaning
+from warpforth.frontend.steps import Constant, Meaning
+from warpforth.frontend.summary import UserWord
 from warpforth.frontend.unit import Unit
+from warpforth.ide.header_words import HeaderLine, Part, read_line
 from warpforth.ide.units import index_of
-
-NAMING_DIRECTIVES = ("param", "shared", "input", "expect")
+from warpforth.words import VOCABULARY
 
 
 class Edit(NamedTuple):
@@ -30,20 +34,51 @@ class File:
         self.region = analysis.region
 
     @cached_property
+    def path(self) -> str:
+        """One name for the file, whether it is open by itself or included."""
+        name = self.analysis.source.name
+        return os.path.realpath(name) if PurePath(name).is_absolute() else name
+
+    @property
+    def is_standard(self) -> bool:
+        return PurePath(self.path).parent == STANDARD_FOLDER
+
+    @cached_property
+    def libraries(self) -> list["File"]:
+        """All that it includes, directly or not. Where two define one name, the later has it."""
+        return [File(library) for library in self.analysis.libraries]
+
+    @cached_property
     def definitions(self) -> dict[Chunk, Definition]:
         return {definition.chunk: definition for definition in self.analysis.definitions}
 
     @cached_property
-    def words(self) -> dict[str, Definition]:
-        """The first definition of each name."""
-        return {each.name.key: each for each in reversed(self.analysis.definitions) if each.name}
+    def constants(self) -> dict[Token, ConstantDefinition]:
+        """By the token that names each."""
+        return {constant.name: constant for constant in self.analysis.entries.constants}
 
     @cached_property
-    def directives(self) -> dict[Token, Directive]:
-        """By the whole line, and by each word within it."""
+    def constant_steps(self) -> dict[Token, Meaning]:
+        """What gives each `CONSTANT` its value. Unlike other top-level code, it sees only the names above it."""
+        sound = (each for each in self.constants.values() if each.problem is None)
+        return {token: meaning for each in sound for token, meaning in each.parse.steps}
+
+    @cached_property
+    def header_lines(self) -> dict[Token, HeaderLine]:
+        """By the token of the whole line."""
         lines = (line for chunk in self.analysis.layout.chunks for line in chunk.directives)
-        pairs = zip(lines, self.header.directives, strict=True)
-        return {token: each for line, each in pairs for token in (line, *each.words)}
+        return {line: read_line(each, self.analysis) for line, each in zip(lines, self.header.directives, strict=True)}
+
+    @cached_property
+    def _header_words(self) -> dict[Token, HeaderLine]:
+        return {token: line for whole, line in self.header_lines.items() for token in (whole, *line.parts)}
+
+    def header_line_of(self, token: Token) -> HeaderLine | None:
+        return self._header_words.get(token)
+
+    def part_of(self, token: Token) -> Part | None:
+        line = self.header_line_of(token)
+        return line.parts.get(token) if line else None
 
     def line_of(self, offset: int) -> int:
         return self.analysis.source.position(offset)[0]
@@ -73,7 +108,7 @@ class File:
         """The same, but it looks for a word inside a directive."""
         token = self.line_token_at(offset)
         if token and token.kind is TokenKind.DIRECTIVE:
-            return next((word for word in self.directives[token].words if self.holds(word, offset)), token)
+            return next((word for word in self.header_lines[token].parts if self.holds(word, offset)), token)
         return token
 
     def holds(self, span: Span, offset: int) -> bool:
@@ -94,18 +129,22 @@ class File:
         return definition
 
     def unit_of(self, token: Token) -> Unit | None:
-        if directive := self.directives.get(token):
-            extent = self.header.extents.get(directive.key)
-            return extent.unit if extent else None
+        if line := self.header_line_of(token):
+            return line.unit if line.parts.get(token) is Part.CODE else None
         definition = self.definitions.get(token.chunk)
         return definition.unit if definition else self.analysis.main
 
     def meaning_of(self, token: Token) -> Meaning | None:
-        """For a name that is being declared, what it will mean."""
-        directive, definition = self.directives.get(token), self.definitions.get(token.chunk)
-        if directive and directive.key in NAMING_DIRECTIVES:
-            return self.header.scope.get(token.key) if token in directive.arguments[:1] else None
+        """For a name that is being declared, what it will mean. A type means nothing."""
+        part, unit, definition = self.part_of(token), self.unit_of(token), self.definitions.get(token.chunk)
+        if part in (Part.NEW_NAME, Part.REFERENCE):
+            return self.header.scope.get(token.key)
+        if unit is None:
+            # The checker keeps nothing of a wrong expression, but its names can mean only one thing.
+            return (self.header.scope.get(token.key) or VOCABULARY.get(token.key)) if part is Part.CODE else None
         if definition and token is definition.name:
             return definition.word
-        unit = self.unit_of(token)
-        return index_of(unit).meanings.get(token) if unit else None
+        if constant := self.constants.get(token):
+            return constant.binding
+        meaning = index_of(unit).meanings.get(token)
+        return self.constant_steps.get(token, meaning) if isinstance(meaning, (UserWord, Constant)) else meaning

@@ -1,15 +1,19 @@
-"""The stack at the end of each line, and the effect of each definition that declares none."""
+"""The stack at the end of each line, each constant's value, and the effect of each word that declares none."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Assignment
+from warpforth.frontend.steps import Assignment, Constant, Naming, Step
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.words import control
+from warpforth.words.entry import Word
+
+_UNSPACED_COMMENT = re.compile(r"\s+[(\\]\S")
 
 
 class Hint(NamedTuple):
@@ -19,20 +23,45 @@ class Hint(NamedTuple):
 
 
 def effect_hints(file: File, region: Region) -> Iterator[Hint]:
-    for chunk in file.chunks_in(region):
-        definition = file.definitions.get(chunk)
-        if definition and (edit := missing_stack_comment(file, definition)) and edit.region.touches(region):
+    for definition in definitions_near(file, region):
+        if (edit := missing_stack_comment(file, definition)) and edit.region.touches(region):
             yield Hint(edit.region.start, edit.text.strip(), edit)
+
+
+def definitions_near(file: File, region: Region) -> Iterator[Definition]:
+    """Hooks too, but not an empty one: a stack comment would limit what may replace it."""
+    yield from (hook.default for hook in file.analysis.entries.hooks if hook.default.unit.parse.steps)
+    yield from filter(None, map(file.definitions.get, file.chunks_in(region)))
 
 
 def missing_stack_comment(file: File, definition: Definition) -> Edit | None:
     if definition.declared or definition.name is None or (effect := effect_of(definition)) is None:
         return None
-    following = definition.chunk.tokens[2]
-    if following.kind is TokenKind.UNSPACED_COMMENT or str(effect).count(")") > 1:
-        return None
     end = file.region(definition.name).end
+    if _UNSPACED_COMMENT.match(file.text, end) or re.search("[()]", str(effect)[1:-1]):
+        return None
     return Edit(Region(end, end), f" {effect}")
+
+
+def value_hints(file: File, region: Region) -> Iterator[Hint]:
+    """What the header's expressions and the `CONSTANT`s come to, where that is not plain to see."""
+    hints = []
+    for expression in file.header.expressions:
+        directive, steps = expression.directive, expression.unit.parse.steps
+        end = file.region(directive.span).end
+        if directive.key != "const":
+            if any(isinstance(meaning, (Word, Constant)) for _, meaning in steps):
+                hints.append(Hint(end, stacks_of(expression.unit).at_end() or ""))
+        elif (constant := file.header.constants.get(directive.arguments[0].key)) and not _is_a_literal(steps):
+            hints.append(Hint(end, f"= {constant.spelling}"))
+    for name, defined in file.constants.items():
+        if isinstance(defined.binding, Constant) and not _is_a_literal(defined.parse.steps):
+            hints.append(Hint(file.region(name).end, f"= {defined.binding.spelling}"))
+    return (hint for hint in hints if hint.text and region.start <= hint.offset <= region.end)
+
+
+def _is_a_literal(steps: Sequence[Step]) -> bool:
+    return len(steps) == 1 and isinstance(steps[0].meaning, (int, float))
 
 
 def stack_hints(file: File, region: Region) -> Iterator[Hint]:
@@ -47,17 +76,21 @@ def stack_hints(file: File, region: Region) -> Iterator[Hint]:
         previous: Token | None = None
         opener: Token | None = None
         for token in chunk.tokens:
-            # A list of locals, or `TO name`, is one step, which its first token stands for.
+            # A list of locals, `TO name` or `CONSTANT name` is one step, which its first token stands for.
             opener = token if token.text in control.LOCALS else opener
             step = opener if token.text in control.LOCALS.values() else previous
-            is_assigned = previous and previous.key == "to" and isinstance(file.meaning_of(previous), Assignment)
+            is_named = previous and previous.key in ("to", "constant") and _takes_a_name(file, previous)
             end, previous = file.region(token).end, token
             if token.kind is TokenKind.WORD and (line := file.line_of(end)) in lines:
-                is_last_of_step = is_assigned or token.text in control.LOCALS.values()
+                is_last_of_step = is_named or token.text in control.LOCALS.values()
                 last_code[line], ends[line] = step if step and is_last_of_step else token, end
     for line, token in last_code.items():
         if (stack := _stack_after(file, token)) and stack != "( .. )" and region.start <= ends[line] <= region.end:
             yield Hint(ends[line], stack)
+
+
+def _takes_a_name(file: File, token: Token) -> bool:
+    return isinstance(file.meaning_of(token), (Assignment, Naming))
 
 
 def _stack_after(file: File, token: Token) -> str | None:

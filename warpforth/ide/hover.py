@@ -2,28 +2,21 @@
 
 from typing import NamedTuple
 
+from warpforth import dtypes
 from warpforth.dtypes import unsigned
-from warpforth.frontend.definitions import Definition
-from warpforth.frontend.directives import SYNTAX, Directive, usage
 from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.problems import count
 from warpforth.frontend.source import Region
 from warpforth.frontend.steps import Index, Local, Locals
+from warpforth.ide import descriptions
+from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
+from warpforth.ide.header_words import Part
+from warpforth.ide.libraries import included_file
 from warpforth.ide.navigation import Category, symbol_of
-from warpforth.ide.stacks import effect_of, stacks_of
+from warpforth.ide.stacks import stacks_of
 from warpforth.ir.opcodes import float_bits
-from warpforth.ir.types import Array, Scalar
 from warpforth.words import VOCABULARY
-from warpforth.words.entry import Word
-
-
-class Description(NamedTuple):
-    """`explanation` is our own Markdown. The other two hold the user's text, which is never markup."""
-
-    signature: str
-    explanation: str = ""
-    documentation: str = ""
+from warpforth.words.arrays import ArrayWord
 
 
 class Hover(NamedTuple):
@@ -54,10 +47,12 @@ def _stacks_around(file: File, token: Token) -> tuple[str | None, str | None]:
 
 def describe(file: File, token: Token) -> Description | None:
     meaning, symbol = file.meaning_of(token), symbol_of(file, token)
+    if isinstance(meaning, ArrayWord):
+        return descriptions.describe_array_word(file, meaning)
     if symbol and symbol.category is Category.WORD:
-        return describe_definition(file, file.definitions[symbol.declaration.chunk])
-    if isinstance(meaning, (Scalar, Array)):
-        return describe_declared(file, meaning)
+        return descriptions.describe_entry(symbol.home, symbol.declaration, is_included=symbol.home is not file)
+    if symbol and symbol.category is not Category.LOCAL:
+        return descriptions.describe_declared(file, symbol.declaration.key)
     if isinstance(meaning, Local):
         line = file.analysis.position(meaning.token)[0]
         return Description(
@@ -68,6 +63,8 @@ def describe(file: File, token: Token) -> Description | None:
         return described._replace(explanation=f"{described.explanation} It starts on line {line}.")
     if isinstance(meaning, int):
         return Description(f"{token.text} ( -- n )", f"The integer {meaning}, or `${unsigned(meaning):X}`.")
+    if isinstance(meaning, float) and file.header.precision.is_single:
+        return Description(f"{token.text} ( -- f )", f"The float {meaning!r}, rounded to `f32`.")
     if isinstance(meaning, float):
         return Description(
             f"{token.text} ( -- f )", f"The float {meaning!r}: bits `${unsigned(float_bits(meaning)):016X}`."
@@ -76,8 +73,14 @@ def describe(file: File, token: Token) -> Description | None:
         names = [local.token.text for local in meaning.names]
         taken = " ".join(names[: len(names) - meaning.zeroed])
         return Description(f"{token.text} ( {taken} -- )", VOCABULARY[token.key].description)
-    if (directive := file.directives.get(token)) and meaning is None:
-        return _describe_directive(directive)
+    if (header_line := file.header_line_of(token)) and meaning is None:
+        part = file.part_of(token)
+        if part is Part.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
+            return descriptions.describe_element_type(dtypes.ELEMENTS[token.key])
+        if part is Part.LIBRARY and (library := included_file(file, header_line.directive)):
+            return descriptions.describe_library(library)
+        if part is not Part.CODE or token.text not in ("}", ":}"):
+            return descriptions.describe_directive(header_line.directive)
     word = (
         VOCABULARY.get(token.key)
         if token.kind is TokenKind.WORD and (meaning or token.text in (":", ";", "}", ":}"))
@@ -86,48 +89,7 @@ def describe(file: File, token: Token) -> Description | None:
     return describe_word(word) if word else None
 
 
-def describe_word(word: Word) -> Description:
-    return Description(f"{word.name} ( {word.effect} )", word.description)
-
-
-def describe_definition(file: File, definition: Definition) -> Description:
-    effect, summary = effect_of(definition), definition.word.summary
-    notes = "" if effect else "Its effect is unknown until its errors are mended."
-    if summary and summary.barrier is not None:
-        notes = "It waits at a barrier, so every thread of the block must reach it."
-    return Description(f": {definition.word.name} {effect or ''}".rstrip(), notes, _comment_above(file, definition))
-
-
-def describe_declared(file: File, declared: Scalar | Array) -> Description:
-    directive = file.header.declarations[declared.name.casefold()]
-    if isinstance(declared, Scalar):
-        signature = f"{declared.name} ( -- {'f' if declared.dtype.is_float else 'n'} )"
-        return Description(signature, f"A scalar param: `{declared.dtype}`.", directive.documentation)
-    size = "" if declared.length is None else f", {count(declared.size, 'byte')}"
-    explanation = f"An array in {declared.space} memory: `{declared.dtype}[{declared.length or ''}]`{size}."
-    return Description(f"{declared.name} ( -- addr )", explanation, directive.documentation)
-
-
-def _describe_directive(directive: Directive) -> Description | None:
-    if directive.key not in SYNTAX:
-        return None
-    return Description(usage(directive.key), SYNTAX[directive.key].description, directive.documentation)
-
-
 def _kind_of_local(file: File, local: Local) -> str:
     unit = file.unit_of(local.token)
     value = unit.trace.locals.get(local.token) if unit else None
     return unit.pictures.letter(value) if unit and value else "x"
-
-
-def _comment_above(file: File, definition: Definition) -> str:
-    """The `\\` lines that stand directly above a definition, each on a line of its own."""
-    start = file.region(definition.chunk.tokens[0]).start
-    line, lines = file.line_of(start), list[str]()
-    for token in file.tokens_before(start - 1):
-        offset = file.region(token).start
-        is_alone = not file.text[file.line_start(offset) : offset].strip()
-        if token.kind is not TokenKind.LINE_COMMENT or file.line_of(offset) != line - len(lines) - 1 or not is_alone:
-            break
-        lines.append(token.text[1:].strip())
-    return "\n".join(reversed(lines))

@@ -1,63 +1,147 @@
-"""Where a name is declared, and where it is used."""
+"""Where a name is declared, and where it is used, in a file and in those that it shares a library with."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.steps import Gap, Index, Local
-from warpforth.frontend.summary import UserWord
+from warpforth.frontend.source import Region, Source
+from warpforth.frontend.steps import Constant, Gap, Index, Local
+from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.ide.file import File
+from warpforth.ide.header_words import Part
+from warpforth.ide.libraries import included_source
 from warpforth.ide.units import index_of
 from warpforth.ir.types import Array, Scalar
+from warpforth.words.arrays import SUFFIXES, ArrayWord
 
 
 class Category(StrEnum):
     LOCAL = "local"
-    WORD = "word"
+    WORD = "word"  # a definition or a `CONSTANT`
     HEADER = "header name"
+    TYPE = "type"
 
 
 class Symbol(NamedTuple):
     category: Category
+    home: File
     declaration: Token
+
+    @property
+    def identity(self) -> tuple[str, int]:
+        """Each file has its own copy of a library's tokens, so they are told by their place."""
+        return self.home.path, self.home.region(self.declaration).start
+
+    @property
+    def is_exported(self) -> bool:
+        return self.category is Category.WORD and self.home.header.kernel is None
+
+    def spellings(self, name: str) -> list[str]:
+        """The keys that would stand for it under this name: an array has its words too."""
+        binding = self.home.header.scope.get(self.declaration.key) if self.category is Category.HEADER else None
+        suffixes = SUFFIXES if isinstance(binding, (Array, Gap)) else ()
+        return [name.casefold() + suffix for suffix in ("", *suffixes)]
+
+
+class Target(NamedTuple):
+    source: Source
+    region: Region
+
+
+class Occurrence(NamedTuple):
+    file: File
+    token: Token
+    region: Region  # of the name alone: the `X` of `X[]@`
+    is_declaration: bool
 
 
 def symbol_of(file: File, token: Token) -> Symbol | None:
-    meaning, definition = file.meaning_of(token), file.definitions.get(token.chunk)
+    meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header
+    if file.part_of(token) in (Part.NEW_NAME, Part.ELEMENT_TYPE) and token.key in header.types:
+        return Symbol(Category.TYPE, file, header.declarations[token.key].arguments[0])
     if isinstance(meaning, Local):
-        return Symbol(Category.LOCAL, meaning.token)
-    if definition and token is definition.name:
-        return Symbol(Category.WORD, token)
-    # A gap is a name whose declaration is wrong, or a word that is used above its definition.
-    if isinstance(meaning, (Scalar, Array, Gap)) and (directive := file.header.declarations.get(token.key)):
-        return Symbol(Category.HEADER, directive.arguments[0])
-    if isinstance(meaning, (UserWord, Gap)) and (word := file.words.get(token.key)) and word.name:
-        return Symbol(Category.WORD, word.name)
+        return Symbol(Category.LOCAL, file, meaning.token)
+    if (definition and token is definition.name) or token in file.constants:
+        return Symbol(Category.WORD, file, token)
+    if isinstance(meaning, UserWord) and meaning.origin != HOOK:
+        return _word(
+            next((each for each in file.libraries if each.analysis.source.name == meaning.origin), file), token
+        )
+    if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, UserWord, Gap)):
+        return _header_name(file, token) or _constant_or_gap(file, token)
     return None
 
 
-def spelt_like(file: File, key: str) -> Iterator[Token]:
+def _word(home: File, token: Token) -> Symbol | None:
+    name = home.analysis.entries.names.get(token.key)
+    return Symbol(Category.WORD, home, name) if name else None
+
+
+def _header_name(file: File, token: Token) -> Symbol | None:
+    keys = [token.key]
+    if isinstance(file.meaning_of(token), (ArrayWord, Gap)):
+        keys += [token.key.removesuffix(suffix) for suffix in SUFFIXES]
+    for key in keys:
+        if key in file.header.scope and (directive := file.header.declarations.get(key)):
+            return Symbol(Category.HEADER, file, directive.arguments[0])
+    return None
+
+
+def _constant_or_gap(file: File, token: Token) -> Symbol | None:
+    """Neither says which file it is from. A gap is a wrong declaration, or a name that is used above its own."""
+    own = _word(file, token)
+    sees_only_above = token.chunk.is_definition or token in file.constant_steps
+    if own and not (sees_only_above and file.region(token) < file.region(own.declaration)):
+        return own
+    library = next((each for each in reversed(file.libraries) if token.key in each.analysis.exports), None)
+    return _word(library, token) if library else own
+
+
+def spelt_like(file: File, keys: Collection[str]) -> Iterator[Token]:
     for chunk in file.analysis.layout.chunks:
-        if key in chunk.text.casefold():
+        text = chunk.text.casefold()
+        if any(key in text for key in keys):
             for token in chunk.tokens:
-                words = file.directives[token].arguments if token.kind is TokenKind.DIRECTIVE else [token]
-                yield from (word for word in words if word.key == key and word.kind is TokenKind.WORD)
+                words = file.header_lines[token].parts if token.kind is TokenKind.DIRECTIVE else [token]
+                yield from (word for word in words if word.key in keys and word.kind is TokenKind.WORD)
 
 
-def occurrences(file: File, symbol: Symbol) -> list[Token]:
+def name_within(file: File, token: Token, symbol: Symbol) -> Region:
+    start, end = file.region(token)
+    return Region(start, end - (len(token.key) - len(symbol.declaration.key)))
+
+
+def occurrences(file: File, symbol: Symbol) -> list[Occurrence]:
     """The declaration too, in the order of the text."""
-    return [token for token in spelt_like(file, symbol.declaration.key) if symbol_of(file, token) == symbol]
+    found, identity = [], symbol.identity
+    for token in spelt_like(file, symbol.spellings(symbol.declaration.text)):
+        if (other := symbol_of(file, token)) and other.identity == identity:
+            found.append(Occurrence(file, token, name_within(file, token, other), token is other.declaration))
+    return found
 
 
-def declaration_at(file: File, offset: int) -> Token | None:
-    """For a loop index, its `DO`."""
+def files_in_reach(symbol: Symbol, files: Iterable[File]) -> list[File]:
+    """Those of `files`, and of their libraries, that can see the symbol. Each comes once, and its home first."""
+    home = symbol.home
+    found = {home.path: home}
+    for file in files if symbol.is_exported else ():
+        for each in (file, *file.libraries):
+            if each.path not in found and any(library.path == home.path for library in each.libraries):
+                found[each.path] = each
+    return list(found.values())
+
+
+def declaration_at(file: File, offset: int) -> Target | None:
+    """For a loop index, its `DO`. For an `include`, the file."""
     if (token := file.token_at(offset)) is None:
         return None
+    if (line := file.header_line_of(token)) and (source := included_source(file, line.directive)):
+        return Target(source, Region(0, 0))
     if isinstance(meaning := file.meaning_of(token), Index):
-        return meaning.opener
+        return Target(file.analysis.source, file.region(meaning.opener))
     symbol = symbol_of(file, token)
-    return symbol.declaration if symbol else None
+    return Target(symbol.home.analysis.source, symbol.home.region(symbol.declaration)) if symbol else None
 
 
 def symbol_at(file: File, offset: int) -> Symbol | None:

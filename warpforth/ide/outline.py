@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.source import Region
+from warpforth.frontend.steps import Constant
 from warpforth.frontend.unit import Unit
 from warpforth.ide.file import File
+from warpforth.ide.header_words import HeaderLine, Part
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.units import index_of
 
@@ -17,6 +19,9 @@ class Role(StrEnum):
     KERNEL = "kernel"
     SCALAR = "scalar"
     ARRAY = "array"
+    LIBRARY = "library"
+    CONSTANT = "constant"
+    TYPE = "type"
     WORD = "word"
     LOCAL = "local"
 
@@ -39,17 +44,35 @@ def entries(file: File) -> list[Entry]:
     header, found = file.header, _locals(file, file.analysis.main)
     if header.kernel and header.name:
         found.append(Entry(header.kernel.arguments[0], Role.KERNEL, file.region(header.kernel.span), "kernel"))
-    for directive in header.declarations.values():
-        name, *type = directive.arguments
-        detail = f"{directive.key} {''.join(token.text for token in type)}"
-        role = Role.ARRAY if "[" in detail or directive.key == "shared" else Role.SCALAR
-        found.append(Entry(name, role, file.region(directive.span), detail))
+    found += filter(None, (_declared(file, line) for line in file.header_lines.values()))
+    for name, constant in file.constants.items():
+        value = constant.binding.spelling if isinstance(constant.binding, Constant) else ""
+        found.append(Entry(name, Role.CONSTANT, file.region(constant.tokens[0].to(name)), value))
     for definition in file.analysis.definitions:
         if definition.name:
             tokens, effect = definition.chunk.tokens, str(effect_of(definition) or "")
             whole = file.region(tokens[0].to(tokens[-1]))
             found.append(Entry(definition.name, Role.WORD, whole, effect, _locals(file, definition.unit)))
     return sorted(found, key=lambda entry: entry.whole)
+
+
+def _declared(file: File, line: HeaderLine) -> Entry | None:
+    directive, whole = line.directive, file.region(line.directive.span)
+    name = next((token for token, part in line.parts.items() if part in (Part.NEW_NAME, Part.LIBRARY)), None)
+    if name and directive.key == "include":
+        return Entry(name, Role.LIBRARY, whole, "include")
+    if name is None or file.header.declarations.get(name.key) is not directive:
+        return None
+    if line.hook:
+        return Entry(
+            name, Role.WORD, whole, f"hook {effect_of(line.hook) or ''}".strip(), _locals(file, line.hook.unit)
+        )
+    if directive.key == "const":
+        constant = file.header.constants.get(name.key)
+        return Entry(name, Role.CONSTANT, whole, f"const {constant.spelling}" if constant else "const")
+    detail = f"{directive.key} {''.join(token.text for token in directive.arguments[1:])}"
+    role = Role.SCALAR if directive.key == "param" and "[" not in detail else Role.ARRAY
+    return Entry(name, Role.TYPE if directive.key == "type" else role, whole, detail)
 
 
 def _locals(file: File, unit: Unit) -> list[Entry]:

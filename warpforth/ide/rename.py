@@ -1,31 +1,79 @@
 """Renames a word, a local or a header name, unless that would change what anything means."""
 
-from warpforth.frontend.lexer import Chunk, Span, TokenKind, tokens_within
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from warpforth import dtypes
+from warpforth.frontend.lexer import TokenKind, loose_text, tokens_within
 from warpforth.frontend.parser import why_not_a_name
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Local
 from warpforth.ide.file import Edit, File
-from warpforth.ide.navigation import Category, Symbol, occurrences, spelt_like
+from warpforth.ide.header_words import WITH_A_TYPE, Part
+from warpforth.ide.navigation import Category, Occurrence, Symbol, occurrences, spelt_like, symbol_of
 
 
 class RenameError(Exception):
     """Says why not."""
 
 
-def rename(file: File, symbol: Symbol, name: str) -> list[Edit]:
-    tokens = tokens_within(Span(Chunk(name), 0, len(name)))
-    is_one_word = [(token.kind, token.text) for token in tokens] == [(TokenKind.WORD, name)] and name[0] != "("
-    if reason := why_not_a_name(name) if is_one_word else "a name is one word, and does not start a comment":
+def require_renameable(symbol: Symbol) -> None:
+    if symbol.home.is_standard:
+        raise RenameError(f"{quoted(symbol.declaration.text)} belongs to the standard library")
+
+
+def rename(symbol: Symbol, name: str, files: Sequence[File]) -> dict[File, list[Edit]]:
+    """`files` are all that can see the symbol."""
+    require_renameable(symbol)
+    uses = {file: occurrences(file, symbol) for file in files}
+    if reason := _why_not(symbol, name, uses[symbol.home]):
         raise RenameError(f"{quoted(name)} cannot be a name: {reason}")
-    uses, key = occurrences(file, symbol), name.casefold()
-    if key == "fixed" and symbol.category is Category.HEADER:
-        raise RenameError("`fixed` has a meaning of its own in the header")
-    units = {file.unit_of(token) for token in uses}
-    for other in spelt_like(file, key) if key != symbol.declaration.key else ():
-        meaning, directive = file.meaning_of(other), file.directives.get(other)
-        if directive and meaning is None:
+    for file in files if name.casefold() != symbol.declaration.key else ():
+        if place := _clash(file, symbol, name, uses[file]):
+            raise RenameError(f"{quoted(name)} already means something else {place}")
+    return {file: [Edit(use.region, name) for use in found] for file, found in uses.items() if found}
+
+
+def _why_not(symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | None:
+    tokens = tokens_within(loose_text(name))
+    if [(token.kind, token.text) for token in tokens] != [(TokenKind.WORD, name)] or name[0] == "(":
+        return "a name is one word, and does not start a comment"
+    if symbol.category in (Category.HEADER, Category.TYPE):
+        if name.casefold() == "fixed" or name.casefold().partition("[")[0] in dtypes.ELEMENTS:
+            return "it has a meaning of its own in the header"
+        if set(name) & set("[],") and any(map(_is_inside_a_type, uses)):
+            return "it stands in a type, where brackets and commas divide names"
+    return why_not_a_name(name)
+
+
+def _is_inside_a_type(use: Occurrence) -> bool:
+    line = use.file.header_line_of(use.token)
+    return line is not None and line.directive.key in WITH_A_TYPE and line.parts[use.token] is not Part.NEW_NAME
+
+
+def _clash(file: File, symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | None:
+    """Where the new name would hide another, or be hidden."""
+    key, is_home = name.casefold(), file is symbol.home
+    if symbol.category in (Category.HEADER, Category.TYPE) and (other_line := file.header.declarations.get(key)):
+        return f"on line {file.analysis.position(other_line.span)[0]}"
+    if symbol.category is Category.TYPE:
+        return None  # code sees no types
+    units = {file.unit_of(use.token) for use in uses} - {None}
+    for other in spelt_like(file, symbol.spellings(name)):
+        meaning, owner = file.meaning_of(other), symbol_of(file, other)
+        if meaning is None and file.header_line_of(other):
             continue
+        if not uses and owner and owner.home is file:
+            continue  # a file's own names hide a library's
         # A local matters only in its own unit, whichever of the two it is.
         if file.unit_of(other) in units or not (symbol.category is Category.LOCAL or isinstance(meaning, Local)):
-            raise RenameError(f"{quoted(name)} already means something else on line {file.analysis.position(other)[0]}")
-    return [Edit(file.region(token), name) for token in uses]
+            line = f"on line {file.analysis.position(other)[0]}"
+            return f"{line} of {_named(file)}" if symbol.is_exported else line
+    # Any library of the user's may win over the symbol's own, though this file never spells the name.
+    rivals = (each for each in file.libraries if uses and not is_home and not each.is_standard)
+    rival = next((each for each in rivals if key in each.analysis.exports), None)
+    return f"in {_named(rival)}, which {_named(file)} includes" if rival else None
+
+
+def _named(file: File) -> str:
+    return quoted(PurePath(file.path).name)

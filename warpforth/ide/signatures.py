@@ -6,8 +6,10 @@ from typing import NamedTuple
 from warpforth.frontend.directives import SYNTAX, usage
 from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.source import Region
+from warpforth.ide.descriptions import Description
 from warpforth.ide.file import File
-from warpforth.ide.hover import Description, describe
+from warpforth.ide.header_words import Part
+from warpforth.ide.hover import describe
 from warpforth.words import control
 
 
@@ -24,6 +26,10 @@ def signature_at(file: File, offset: int) -> Signature | None:
         return None
     if token.kind is TokenKind.DIRECTIVE:
         return _of_directive(file, token, offset)
+    return _of_word(file, token)
+
+
+def _of_word(file: File, token: Token) -> Signature | None:
     definition = file.definitions.get(token.chunk)
     is_a_use = (
         token.kind is TokenKind.WORD
@@ -39,9 +45,13 @@ def signature_at(file: File, offset: int) -> Signature | None:
 
 
 def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
-    directive = file.directives[line]
+    directive, parts, *_ = file.header_lines[line]
     if (syntax := SYNTAX.get(directive.key)) is None or file.text[file.region(directive.span).end : offset].strip():
         return None
+    last = next((word for word in reversed(parts) if file.region(word).start < offset), None)
+    is_a_word = last and parts[last] is Part.CODE and file.meaning_of(last) is not None
+    if last and is_a_word and (signature := _of_word(file, last)):
+        return signature
     passed = sum(file.region(argument).end < offset for argument in directive.arguments)
     arguments = _regions(["\\!", directive.key, *syntax.arguments])[2:]
     return Signature(Description(usage(directive.key), syntax.description), arguments, min(passed, len(arguments) - 1))

@@ -5,7 +5,7 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from warpforth.frontend.source import printable
 from warpforth.ide import completion, hints, hover, signatures
-from warpforth.ide.completion import Choice, Sort
+from warpforth.ide.choices import Choice, Sort
 from warpforth_lsp import markup
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
@@ -14,13 +14,20 @@ from warpforth_lsp.text import units
 _KINDS = {
     Sort.LOCAL: Kind.Variable,
     Sort.PARAM: Kind.Field,
+    Sort.CONSTANT: Kind.Constant,
     Sort.WORD: Kind.Function,
     Sort.BUILT_IN: Kind.Operator,
     Sort.KEYWORD: Kind.Keyword,
     Sort.TYPE: Kind.TypeParameter,
+    Sort.LIBRARY: Kind.Module,
+    Sort.FILE: Kind.File,
+    Sort.FOLDER: Kind.Folder,
+    Sort.NOT_INCLUDED: Kind.Function,
     Sort.SNIPPET: Kind.Snippet,
 }
 _RANKS = {sort: rank for rank, sort in enumerate(Sort)}
+# They start a dimension or a part of a path. In code they are only parts of words.
+_TRIGGERS = ["[", ",", '"', "/"]
 
 
 def register(server: Session) -> None:
@@ -40,6 +47,7 @@ def register(server: Session) -> None:
         if server.setting("inlayHints.effects", True):
             found += hints.effect_hints(document.file, region)
         if server.setting("inlayHints.stacks", True):
+            found += hints.value_hints(document.file, region)
             found += hints.stack_hints(document.file, region)
         return [
             types.InlayHint(
@@ -52,9 +60,16 @@ def register(server: Session) -> None:
             for hint in sorted(found, key=lambda hint: hint.offset)
         ]
 
-    @server.request(types.TEXT_DOCUMENT_COMPLETION)
+    @server.request(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=_TRIGGERS))
     def on_completion(document: Document, params: types.CompletionParams) -> types.CompletionList | None:
-        found = completion.complete(document.file, document.text.offset(params.position))
+        offset = document.text.offset(params.position)
+        if (
+            params.context
+            and params.context.trigger_character
+            and not completion.is_in_a_type_or_path(document.file, offset)
+        ):
+            return None
+        found = completion.complete(document.file, offset)
         if found is None:
             return None
         replaced = document.text.range(found.replaced)
@@ -69,10 +84,11 @@ def register(server: Session) -> None:
                 kind=_KINDS[choice.sort],
                 detail=printable(described.signature) if described else None,
                 documentation=markup.render(described, formats, signature=False) if described and has_prose else None,
-                sort_text=f"{_RANKS[choice.sort]}{choice.label.casefold()}",
+                sort_text=f"{_RANKS[choice.sort]:02}{choice.label.casefold()}",
                 filter_text=choice.label.split()[0] if choice.snippet else None,
                 insert_text_format=types.InsertTextFormat.Snippet if choice.snippet else None,
                 text_edit=types.TextEdit(replaced, found.prefix + (choice.snippet or choice.label)),
+                additional_text_edits=[document.text_edit(choice.also)] if choice.also else None,
             )
 
         return types.CompletionList(False, [item(each) for each in found.choices if takes_snippets or not each.snippet])

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 from warpforth.backends.nvptx.names import plain
 from warpforth.frontend.diagnostics import Diagnostic, Related
 from warpforth.frontend.problems import Severity
+from warpforth.frontend.source import Source
 from warpforth_lsp import progress
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import diagnostics
@@ -58,6 +60,8 @@ class _Argument:
     def document(self, server: Session) -> Document:
         if (document := server.documents.get(self.text("uri") or "")) is None:
             raise JsonRpcInvalidParams(f"the `uri` of {self._command} must be that of an open document")
+        if document.included:  # a client need not say when they change on disk
+            diagnostics.check_again(server, [document])
         return document
 
 
@@ -69,7 +73,15 @@ async def _ask(server: Session, job: Message, report: Callable[[str], None] = la
 
 
 def _job(command: str, document: Document, **fields: object) -> Message:
-    return {"command": command, "text": document.text.content, "name": document.name, **fields}
+    # Under its short name, which is how messages should call it.
+    own = {document.file.analysis.source.name: document.name}
+    included = [
+        {"includer": name, "path": path}
+        | ({"name": got.name, "text": got.text} if isinstance(got, Source) else {"error": str(got), "help": got.help})
+        for (includer, path), got in document.included.items()
+        for name in {includer, own.get(includer, includer)}
+    ]
+    return {"command": command, "text": document.text.content, "name": document.name, "included": included, **fields}
 
 
 async def _ptx(server: Session, params: types.ExecuteCommandParams) -> Message:
@@ -115,11 +127,11 @@ async def _run(server: Session, params: types.ExecuteCommandParams) -> Message:
         run = asyncio.create_task(_ask(server, job, report))
         document.runs.add(run)
         run.add_done_callback(document.runs.discard)
-        result: Message = {"ok": False, **empty} | await run
+        result: Message = {"ok": False, "printed": "", "printedIsCut": False, **empty} | await run
     findings = result.pop("findings", [])
     # The places mean nothing once the text has changed.
     if server.documents.get(document.uri) is document and document.file is file and (findings or document.faults):
-        document.faults = [diagnostics.convert(document, _revived(each)) for each in findings]
+        document.faults = [diagnostics.convert(server, document, _revived(each)) for each in findings]
         diagnostics.publish(server, document)
         result["ranges"] = [fault.range for fault in document.faults]
     elif document.file is file and result.get("failure") == "compile-error":
@@ -147,7 +159,11 @@ def _summary(result: Message) -> str:
         parts.append(f"expect {'passed' if result['expect']['passed'] else 'failed'}")
     for name in result["written"]:
         values = result["outputs"][name][:_VALUES_IN_A_MESSAGE]
-        parts.append(f"{name} = {' '.join(map(str, values))}{' ..' * (len(values) < result['shapes'][name][0])}")
+        parts.append(
+            f"{name} = {' '.join(map(str, values))}{' ..' * (len(values) < math.prod(result['shapes'][name]))}"
+        )
+    if result["printed"]:
+        parts.append(f"it printed: {_first_line(result['printed'])}{' ..' * (len(result['printed'].splitlines()) > 1)}")
     return "; ".join(parts)
 
 

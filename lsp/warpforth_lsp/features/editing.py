@@ -20,7 +20,7 @@ def register(server: Session) -> None:
             types.CodeAction(
                 action.title,
                 _QUICK_FIX,
-                diagnostics=[diagnostics.convert(document, diagnostic(action.mends))] if action.mends else None,
+                diagnostics=[diagnostics.convert(server, document, diagnostic(action.mends))] if action.mends else None,
                 is_preferred=action.is_preferred,
                 edit=document.workspace_edit([action.edit]),
             )
@@ -30,16 +30,34 @@ def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_PREPARE_RENAME)
     def on_prepare_rename(document: Document, params: types.PrepareRenameParams) -> types.Range | None:
         token = document.file.token_at(document.text.offset(params.position))
-        return document.range(token) if token and navigation.symbol_of(document.file, token) else None
+        symbol = navigation.symbol_of(document.file, token) if token else None
+        if token is None or symbol is None:
+            return None
+        try:
+            rename.require_renameable(symbol)
+        except rename.RenameError as refusal:
+            server.tell(f"It cannot be renamed: {refusal}")
+            return None
+        return document.text.range(navigation.name_within(document.file, token, symbol))
 
     @server.request(types.TEXT_DOCUMENT_RENAME)
     def on_rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdit | None:
+        # The places in a closed library must be those on disk now.
+        diagnostics.check_again(server, [each for each in server.documents.values() if each.included])
         symbol = navigation.symbol_at(document.file, document.text.offset(params.position))
+        if symbol is None:
+            return None
+        files = server.project.files_that_see(symbol, document, server.folders, params.new_name)
         try:
-            return document.workspace_edit(rename.rename(document.file, symbol, params.new_name)) if symbol else None
+            edits = rename.rename(symbol, params.new_name, files)
         except rename.RenameError as refusal:
             server.tell(f"Nothing was renamed: {refusal}")
             return None
+        changes = {}
+        for file, found in edits.items():
+            uri, text = server.project.view(file.analysis.source, document)
+            changes[uri] = [types.TextEdit(text.range(edit.region), edit.text) for edit in found]
+        return types.WorkspaceEdit(changes=changes)
 
     @server.request(types.TEXT_DOCUMENT_FORMATTING)
     def on_formatting(document: Document, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:

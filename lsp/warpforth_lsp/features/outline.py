@@ -1,28 +1,28 @@
 """Symbols of a document and of the workspace, and folding."""
 
 import asyncio
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from lsprotocol import types
-from pygls import uris
 
-from warpforth.frontend.source import SUFFIXES, decode, printable
+from warpforth.frontend.source import decode, printable
 from warpforth.ide import outline
 from warpforth.ide.outline import Entry, Role
 from warpforth_lsp.document import Document
+from warpforth_lsp.paths import LARGEST_FILE_TO_SEARCH, path_of, sources_below
 from warpforth_lsp.session import Session
 
 _KINDS = {
     Role.KERNEL: types.SymbolKind.Module,
     Role.SCALAR: types.SymbolKind.Constant,
     Role.ARRAY: types.SymbolKind.Array,
+    Role.LIBRARY: types.SymbolKind.Package,
+    Role.CONSTANT: types.SymbolKind.Constant,
+    Role.TYPE: types.SymbolKind.TypeParameter,
     Role.WORD: types.SymbolKind.Function,
     Role.LOCAL: types.SymbolKind.Variable,
 }
 _MOST_RESULTS = 500
-_LARGEST_FILE_TO_SEARCH = 2_000_000
 
 Symbols = list[types.SymbolInformation]
 
@@ -44,7 +44,7 @@ def _flat(document: Document) -> Symbols:
             location=document.location(entry.name), name=printable(entry.name.text), kind=_KINDS[entry.role]
         )
         for entry in outline.entries(document.file)
-        if entry.role is not Role.LOCAL
+        if entry.role not in (Role.LOCAL, Role.LIBRARY)
     ]
 
 
@@ -60,31 +60,18 @@ class _FilesOnDisk:
 
     def symbols(self, folders: list[str], skipped: set[Path], encoding: str) -> Symbols:
         known = {}
-        for path in (path for folder in folders for path in _sources_below(folder) if path not in skipped):
+        for path in (path for folder in folders for path in sources_below(folder) if path not in skipped):
             try:
                 status = path.stat()
                 stamp = (status.st_mtime_ns, status.st_size)
                 if (cached := self._known.get(path)) and cached[0] == stamp:
                     known[path] = cached
-                elif path.is_file() and status.st_size <= _LARGEST_FILE_TO_SEARCH:
+                elif path.is_file() and status.st_size <= LARGEST_FILE_TO_SEARCH:
                     known[path] = stamp, _flat(Document(path.as_uri(), 0, decode(path.read_bytes()), encoding))
             except OSError:  # gone, or not ours to read
                 continue
         self._known = known
         return [symbol for _, symbols in known.values() for symbol in symbols]
-
-
-def _path_of(uri: str) -> str | None:
-    try:
-        return uris.to_fs_path(uri)
-    except ValueError:  # a URI need not be one that Python can parse
-        return None
-
-
-def _sources_below(top: str) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        yield from (Path(folder, name).absolute() for name in sorted(names) if name.lower().endswith(SUFFIXES))
 
 
 def register(server: Session) -> None:
@@ -98,11 +85,9 @@ def register(server: Session) -> None:
 
     @server.feature(types.WORKSPACE_SYMBOL)
     async def on_workspace_symbols(params: types.WorkspaceSymbolParams) -> Symbols:
-        roots = [folder.uri for folder in server.workspace.folders.values()] or [server.workspace.root_uri]
-        folders = [path for uri in roots if uri and (path := _path_of(uri))]
-        opened = {Path(path) for uri in server.documents if (path := _path_of(uri))}
+        opened = {Path(path) for uri in server.documents if (path := path_of(uri))}
         symbols = [symbol for document in server.documents.values() for symbol in _flat(document)]
-        symbols += await asyncio.to_thread(on_disk.symbols, folders, opened, server.encoding)
+        symbols += await asyncio.to_thread(on_disk.symbols, server.folders, opened, server.encoding)
         found = [symbol for symbol in symbols if _matches(params.query, symbol.name)]
         return sorted(found, key=lambda symbol: len(symbol.name))[:_MOST_RESULTS]
 

@@ -1,0 +1,69 @@
+"""The open documents among the files around them. A buffer stands in for its file wherever that is read."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lsprotocol import types
+
+from warpforth.frontend import includes
+from warpforth.frontend.checker import analyse
+from warpforth.frontend.source import Region, Source, decode, quoted
+from warpforth.ide.file import File
+from warpforth.ide.navigation import Symbol, files_in_reach
+from warpforth_lsp import paths
+from warpforth_lsp.document import Document
+from warpforth_lsp.text import Text
+
+
+class Project:
+    def __init__(self) -> None:
+        self.documents: dict[str, Document] = {}
+
+    def _document_at(self, real_path: str) -> Document | None:
+        return next((each for each in self.documents.values() if each.real_path == real_path), None)
+
+    def read(self, includer: str, path: str) -> Source:
+        if not Path(includer, path).is_absolute():
+            note = "save it first: the path is relative to its folder"
+            raise includes.IncludeError(f"cannot read {quoted(path, 200)}: this buffer has no file", note)
+        real_path = includes.resolve(includer, path)
+        document = self._document_at(real_path)
+        return Source(document.text.content, real_path) if document else includes.read_from_disk(includer, path)
+
+    def includers_of(self, library: Document) -> list[Document]:
+        """Directly or not, and whether or not they could read it."""
+        return [each for each in self.documents.values() if library.real_path in each.included_paths]
+
+    def view(self, source: Source, asker: Document) -> tuple[str, Text]:
+        """The URI and the positions of a text that the asker's own led to."""
+        owners = (each for each in (asker, *self.documents.values()) if each.file.analysis.source is source)
+        document = next(owners, None) or self._document_at(os.path.realpath(source.name))
+        if document:
+            # No buffer stands in for the standard library, so the two texts can differ.
+            is_same = document.file.text == source.text.removeprefix("\ufeff")
+            return document.uri, document.text if is_same else Text(source.text, asker.text.encoding)
+        return Path(source.name).as_uri(), Text(source.text, asker.text.encoding)
+
+    def locations(self, source: Source, regions: Sequence[Region], asker: Document) -> list[types.Location]:
+        uri, text = self.view(source, asker)
+        return [types.Location(uri, text.range(region)) for region in regions]
+
+    def files_that_see(self, symbol: Symbol, asker: Document, folders: Sequence[str], *names: str) -> list[File]:
+        """Closed files too, where they spell the symbol's name or one of `names`."""
+        if not symbol.is_exported:
+            return [symbol.home]
+        opened = [asker.file, *(each.file for each in self.documents.values())]
+        keys = [name.casefold() for name in (symbol.declaration.text, *names)]
+        return files_in_reach(symbol, [*opened, *self._closed_files(folders, keys)])
+
+    def _closed_files(self, folders: Sequence[str], keys: Sequence[str]) -> Iterator[File]:
+        for path in (path for folder in folders for path in paths.sources_below(folder)):
+            with suppress(OSError):  # gone, or not ours to read
+                is_searched = path.is_file() and path.stat().st_size <= paths.LARGEST_FILE_TO_SEARCH
+                if is_searched and not self._document_at(os.path.realpath(path)):
+                    text = decode(path.read_bytes())
+                    folded = text.casefold()
+                    if "include" in folded and any(key in folded for key in keys):
+                        yield File(analyse(text, str(path), read=self.read))

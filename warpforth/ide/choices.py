@@ -1,0 +1,47 @@
+"""What completion offers."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from warpforth.frontend.source import Region
+from warpforth.ide.descriptions import Description, describe_declared
+from warpforth.ide.file import Edit, File
+
+
+class Sort(StrEnum):
+    """In the order of relevance."""
+
+    LOCAL = "local"
+    PARAM = "param"
+    CONSTANT = "constant"
+    WORD = "word"
+    BUILT_IN = "built-in"
+    KEYWORD = "keyword"
+    TYPE = "type"
+    LIBRARY = "library"
+    FILE = "file"
+    FOLDER = "folder"
+    NOT_INCLUDED = "not included"
+    SNIPPET = "snippet"
+
+
+_SORTS = {"const": Sort.CONSTANT, "hook": Sort.WORD, "type": Sort.TYPE}
+
+
+class Choice(NamedTuple):
+    label: str
+    sort: Sort
+    description: Description | None = None
+    snippet: str | None = None
+    also: Edit | None = None  # elsewhere in the file
+
+
+class Completions(NamedTuple):
+    replaced: Region
+    choices: list[Choice]
+    prefix: str = ""  # goes before whichever is chosen
+
+
+def declared_choice(file: File, key: str) -> Choice:
+    directive = file.header.declarations[key]
+    return Choice(directive.arguments[0].text, _SORTS.get(directive.key, Sort.PARAM), describe_declared(file, key))

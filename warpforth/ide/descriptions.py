@@ -1,0 +1,164 @@
+"""What each kind of name is, in words: for hover, completion, signature help and `warpforth words`."""
+
+import re
+from pathlib import PurePath
+from typing import NamedTuple
+
+from warpforth.dtypes import DType
+from warpforth.frontend.definitions import Definition
+from warpforth.frontend.directives import SYNTAX, Directive, usage
+from warpforth.frontend.lexer import Token, TokenKind
+from warpforth.frontend.problems import count
+from warpforth.frontend.source import printable
+from warpforth.frontend.steps import Constant
+from warpforth.ide.file import File
+from warpforth.ide.libraries import exported_names
+from warpforth.ide.stacks import effect_of
+from warpforth.ir.types import Array, Scalar
+from warpforth.words import warps
+from warpforth.words.arrays import ArrayWord
+from warpforth.words.entry import Word
+
+# The others only read a register.
+_WARP_WORDS = frozenset(word for word in warps.WORDS if word.inputs or not word.outputs)
+_OVERRIDABLE = "A caller may override it."
+_MOST_NAMES_LISTED = 30
+
+
+class Description(NamedTuple):
+    """`explanation` is our own Markdown. The other two hold the user's text, which is never markup."""
+
+    signature: str
+    explanation: str = ""
+    documentation: str = ""
+
+
+def _code(text: str) -> str:
+    """The user's text as a Markdown code span, which nothing inside can close."""
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " * (len(ticks) > 1)
+    return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
+
+
+def _sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def describe_word(word: Word) -> Description:
+    note = "Every lane of the warp must reach it." * (word in _WARP_WORDS)
+    return Description(f"{word.name} ( {word.effect} )", _sentences(word.description, note))
+
+
+def describe_entry(file: File, name: Token, *, is_included: bool = False) -> Description:
+    """One of the file's own definitions or `CONSTANT`s."""
+    if constant := file.constants.get(name):
+        signature, notes = name.text, "A constant whose value is unknown until its errors are mended."
+        if isinstance(constant.binding, Constant):
+            signature, notes = _constant_signature(constant.binding), f"The constant `{constant.binding.spelling}`."
+    else:
+        definition = file.definitions[name.chunk]
+        signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _cautions(definition)
+    return _documented(file, signature, _sentences(notes, _origin(file) * is_included), comment_above(file, name))
+
+
+def _documented(file: File, signature: str, notes: str, comment: str) -> Description:
+    if file.is_standard:  # its comments are our own Markdown
+        return Description(signature, _sentences(comment.replace("\n", " "), notes))
+    return Description(signature, notes, comment)
+
+
+def _origin(file: File) -> str:
+    path = PurePath(file.analysis.source.name)
+    return f"From `\\! include {path.stem}`." if file.is_standard else f"From {_code(path.name)}."
+
+
+def _cautions(definition: Definition) -> str:
+    summary = definition.word.summary
+    if summary and summary.barrier is not None:
+        return "It waits at a barrier, so every thread of the block must reach it."
+    if summary and summary.warp_word is not None:
+        return "It uses a warp word, so every lane of the warp must reach it."
+    return "" if effect_of(definition) else "Its effect is unknown until its errors are mended."
+
+
+def _constant_signature(constant: Constant) -> str:
+    return f"{constant.name} ( -- {'f' if isinstance(constant.value, float) else 'n'} )"
+
+
+def describe_declared(file: File, key: str) -> Description:
+    """A name that the header declares."""
+    header, directive = file.header, file.header.declarations[key]
+    name, binding = directive.arguments[0], header.scope.get(key)
+    line = file.header_line_of(name)
+    if dtype := header.types.get(key):
+        signature, explanation = f"\\! type {name.text} {dtype}", f"An element type: `{dtype}`. {_OVERRIDABLE}"
+    elif line and line.hook:
+        signature = f": {name.text} {effect_of(line.hook) or ''}".rstrip()
+        explanation = _sentences("A hook: a caller may replace it by Forth of the same effect.", _cautions(line.hook))
+    elif isinstance(binding, Constant):
+        signature, explanation = _constant_signature(binding), f"The constant `{binding.spelling}`. {_OVERRIDABLE}"
+    elif isinstance(binding, Scalar):
+        signature = f"{name.text} ( -- {'f' if binding.dtype.is_float else 'n'} )"
+        note = "It is a dimension, which a caller may leave to the arrays passed." * binding.is_dimension
+        explanation = _sentences(f"A scalar param: `{binding.dtype}`.", note)
+    elif isinstance(binding, Array):
+        signature, explanation = f"{name.text} ( -- addr )", f"An array in {_layout(file, binding)}."
+    else:
+        signature, explanation = name.text, "Its declaration has an error."
+    return Description(signature, explanation, directive.documentation)
+
+
+def _layout(file: File, array: Array) -> str:
+    element, dimensions = file.header.spelt_types[array.name.casefold()]
+    spelt = f"{element.text}[{','.join(token.text for token in dimensions)}]" if dimensions is not None else ""
+    as_spelt = f"{_code(spelt)}, which is " if spelt and spelt.casefold() != array.spelt_type.casefold() else ""
+    size = "" if array.length is None else f", {count(array.size, 'byte')}"
+    return f"{array.space} memory: {as_spelt}{_code(array.spelt_type)}{size}"
+
+
+def describe_array_word(file: File, word: ArrayWord) -> Description:
+    explanation = f"{word.description} {_code(word.array.name)} is in {_layout(file, word.array)}."
+    directive = file.header.declarations[word.array.name.casefold()]
+    return Description(f"{word.name} ( {word.effect} )", explanation, directive.documentation)
+
+
+def describe_element_type(dtype: DType) -> Description:
+    kind = "A float" if dtype.is_float else f"An integer from {dtype.integers[0]:,} to {dtype.integers[-1]:,}"
+    return Description(dtype.name, f"{kind}, in {count(dtype.size, 'byte')}.")
+
+
+def describe_directive(directive: Directive) -> Description | None:
+    if directive.key not in SYNTAX:
+        return None
+    return Description(usage(directive.key), SYNTAX[directive.key].description, directive.documentation)
+
+
+def describe_library(library: File) -> Description:
+    path, names = PurePath(library.analysis.source.name), [name.text for name in exported_names(library)]
+    listed = " ".join(names[:_MOST_NAMES_LISTED]) + " .." * (len(names) > _MOST_NAMES_LISTED)
+    signature = f"\\! include {path.stem}" if library.is_standard else path.name
+    return _documented(library, signature, f"It defines {_code(listed)}." if names else "", opening_comment(library))
+
+
+def opening_comment(file: File) -> str:
+    """The `\\` lines that start the file."""
+    lines: list[str] = []
+    for token in (token for chunk in file.analysis.layout.chunks[:1] for token in chunk.tokens):
+        if token.kind is not TokenKind.LINE_COMMENT or file.line_of(token.start) != len(lines) + 1:
+            break
+        lines.append(token.text[1:].strip())
+    return "\n".join(lines)
+
+
+def comment_above(file: File, name: Token) -> str:
+    """The `\\` lines that stand directly above a definition or a `CONSTANT`, each on a line of its own."""
+    constant = file.constants.get(name)
+    start = file.region(constant.tokens[0] if constant else name.chunk.tokens[0]).start
+    line, lines = file.line_of(start), list[str]()
+    for token in file.tokens_before(start - 1):
+        offset = file.region(token).start
+        is_alone = not file.text[file.line_start(offset) : offset].strip()
+        if token.kind is not TokenKind.LINE_COMMENT or file.line_of(offset) != line - len(lines) - 1 or not is_alone:
+            break
+        lines.append(token.text[1:].strip())
+    return "\n".join(reversed(lines))

@@ -1,0 +1,120 @@
+"""What could be written at the cursor in a `\\!` line, but for a hook's code."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import PurePath
+
+from warpforth import dtypes
+from warpforth.frontend.directives import SYNTAX, Directive, usage
+from warpforth.frontend.samples import PATTERNS
+from warpforth.frontend.source import SUFFIXES, Region
+from warpforth.frontend.steps import Constant
+from warpforth.ide.choices import Choice, Completions, Sort, declared_choice
+from warpforth.ide.descriptions import Description, describe_element_type, describe_library, describe_word
+from warpforth.ide.file import File
+from warpforth.ide.header_words import WITH_A_TYPE, WITH_AN_EXPRESSION
+from warpforth.ide.libraries import standard_library
+from warpforth.ir.types import Array, Scalar
+from warpforth.words import VOCABULARY
+from warpforth.words.entry import Primitive, Shuffle
+
+_DIMENSION_SO_FAR = re.compile(r"\[(?:[^\[\]]*,)?\s*([^\s\[\],]*)\Z")
+_PATH_SO_FAR = re.compile(r'\s*("[^"]*)?\Z')
+_REST_OF_A_PATH = re.compile(r'[^"\r\n]*"')
+_MOST_ENTRIES_OF_A_FOLDER = 5000
+
+
+def complete_directive(file: File, directive: Directive, replaced: Region) -> Completions | None:
+    cursor, after_mark = replaced.end, file.region(directive.span).start + len("\\!")
+    position = sum(file.region(word).end < cursor for word in directive.words)
+    if position == 0:
+        choices = [Choice(key, Sort.KEYWORD, Description(usage(key), each.description)) for key, each in SYNTAX.items()]
+        return Completions(
+            Region(max(replaced.start, after_mark), cursor), choices, " " * (replaced.start < after_mark)
+        )
+    if directive.key == "include":
+        return _includes(file, directive, replaced, position)
+    if directive.key in WITH_A_TYPE and position > 1:
+        name_end = file.region(directive.arguments[0]).end
+        if match := _DIMENSION_SO_FAR.search(file.text, name_end, cursor):
+            return Completions(Region(*match.span(1)), list(_dimensions(file, directive)))
+        if "]" in file.text[name_end:cursor]:
+            return None
+    return Completions(replaced, list(_arguments(file, directive, position)))
+
+
+def _arguments(file: File, directive: Directive, position: int) -> Iterator[Choice]:
+    key = directive.key
+    if key in (*WITH_A_TYPE, "type") and position == 2:
+        yield from _types(file, directive)
+    elif key == "precision":
+        is_single = position == 2 and directive.arguments[0].key == "f32"
+        yield from (Choice(word, Sort.KEYWORD) for word in (["f32", "f64"] if position == 1 else ["fast"] * is_single))
+    elif key == "input" and position == 2 and isinstance(file.meaning_of(directive.arguments[0]), Array):
+        yield from (Choice(pattern, Sort.KEYWORD) for pattern in PATTERNS)
+    elif key in ("input", "expect") and position == 1:
+        params = (each for each in file.header.params if key == "input" or isinstance(each, Array))
+        yield from (declared_choice(file, param.name.casefold()) for param in params)
+    elif key in WITH_AN_EXPRESSION and (key != "const" or position > 1):
+        yield from _in_expression(file, directive)
+
+
+def _types(file: File, directive: Directive) -> Iterator[Choice]:
+    named = (key for key in file.header.types if file.header.declarations[key] is not directive)
+    built_in = (Choice(name, Sort.TYPE, describe_element_type(dtype)) for name, dtype in dtypes.ELEMENTS.items())
+    for choice in (*(declared_choice(file, key) for key in named), *built_in):
+        yield choice
+        if directive.key != "type":
+            escaped = re.sub(r"[$}\\]", r"\\\g<0>", choice.label)
+            yield choice._replace(label=f"{choice.label}[N]", snippet=f"{escaped}[${{1:N}}]")
+
+
+def _dimensions(file: File, directive: Directive) -> Iterator[Choice]:
+    for key, binding in file.header.scope.items():
+        if (isinstance(binding, Constant) and isinstance(binding.value, int)) or (
+            isinstance(binding, Scalar) and not binding.dtype.is_float and directive.key == "param"
+        ):
+            yield declared_choice(file, key)
+
+
+def _in_expression(file: File, directive: Directive) -> Iterator[Choice]:
+    is_constant = directive.key == "const"
+    for key, declaration in file.header.declarations.items():
+        if is_constant and declaration is directive:
+            break
+        if isinstance(file.header.scope.get(key), Constant if is_constant else (Constant, Scalar)):
+            yield declared_choice(file, key)
+    for word in VOCABULARY.values():
+        if isinstance(word, Shuffle) or (isinstance(word, Primitive) and word.pure):
+            yield Choice(word.name, Sort.BUILT_IN, describe_word(word))
+    yield from [Choice("fixed", Sort.KEYWORD)] * (directive.key == "block")
+
+
+def _includes(file: File, directive: Directive, replaced: Region, position: int) -> Completions | None:
+    cursor = replaced.end
+    match = _PATH_SO_FAR.match(file.text, file.region(directive.rest).start, cursor)
+    if match and match[1]:
+        rest = _REST_OF_A_PATH.match(file.text, cursor)
+        folder = match[1][1 : match[1].rfind("/") + 1]
+        return Completions(Region(match.start(1), rest.end() if rest else cursor), list(_paths(file, folder)))
+    if position > 1 or '"' in file.text[slice(*replaced)]:
+        return None
+    standard = [Choice(name, Sort.LIBRARY, describe_library(each)) for name, each in standard_library().items()]
+    return Completions(replaced, [*standard, *_paths(file, "")])
+
+
+def _paths(file: File, folder: str) -> Iterator[Choice]:
+    own = PurePath(file.analysis.source.name)
+    if not own.is_absolute():  # the buffer has no file, and so nothing is beside it
+        return
+    with suppress(OSError, ValueError), os.scandir(own.parent / folder) as entries:
+        for entry in islice(entries, _MOST_ENTRIES_OF_A_FOLDER):
+            if entry.name.startswith(".") or '"' in entry.name or not entry.name.isprintable():
+                continue
+            if entry.is_dir():
+                yield Choice(f'"{folder}{entry.name}/', Sort.FOLDER)
+            elif entry.name.lower().endswith(SUFFIXES) and os.path.realpath(entry.path) != file.path:
+                yield Choice(f'"{folder}{entry.name}"', Sort.FILE)

@@ -1,0 +1,72 @@
+"""The words of a `\\!` line, each with the part that it plays there."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.definitions import Definition
+from warpforth.frontend.directives import DECLARING, Directive
+from warpforth.frontend.lexer import Token, TokenKind, tokens_within
+from warpforth.frontend.unit import Unit
+from warpforth.ide.units import index_of
+
+WITH_A_TYPE = ("param", "shared", "private")
+WITH_AN_EXPRESSION = ("const", "assert", "grid", "block")
+
+
+class Part(Enum):
+    KEYWORD = auto()  # the directive's own, or a fixed word such as `arange`
+    KERNEL_NAME = auto()
+    NEW_NAME = auto()
+    ELEMENT_TYPE = auto()
+    REFERENCE = auto()  # a dimension, or the param that a sample is for
+    CODE = auto()
+    LIBRARY = auto()
+    DATA = auto()
+
+
+class HeaderLine(NamedTuple):
+    directive: Directive
+    # In order. These are the tokens that the checker saw, which for a type or a hook are not the directive's.
+    parts: dict[Token, Part]
+    unit: Unit | None  # None where it has no code, or the code is wrong
+    hook: Definition | None
+
+
+def read_line(directive: Directive, analysis: Analysis) -> HeaderLine:
+    header, name = analysis.header, next(iter(directive.arguments), None)
+    unit = next((each.unit for each in header.expressions if each.directive is directive), None)
+    parts = dict.fromkeys(directive.words[:1], Part.KEYWORD)
+    if name and (hook := next((each for each in analysis.entries.hooks if each.text.name is name), None)):
+        unit = hook.default.unit
+        structural = (token for words in unit.parse.structures for token in words)
+        checked = {token.start: token for token in (*index_of(unit).meanings, *structural)}
+        code = (checked.get(token.start, token) for token in tokens_within(hook.text.code))
+        return HeaderLine(directive, parts | {name: Part.NEW_NAME} | dict.fromkeys(code, Part.CODE), unit, hook.default)
+    return HeaderLine(directive, parts | dict(_arguments(directive, analysis)), unit, None)
+
+
+def _arguments(directive: Directive, analysis: Analysis) -> Iterator[tuple[Token, Part]]:
+    key, rest = directive.key, directive.arguments
+    if not rest:
+        return
+    name = rest[0]
+    if key == "include":
+        whole = name.to(rest[-1])  # a path may have spaces
+        yield Token(whole.chunk, whole.start, whole.end, TokenKind.WORD, whole.spelling), Part.LIBRARY
+        return
+    if key in (*DECLARING, "kernel", "input", "expect"):
+        yield name, Part.NEW_NAME if key in DECLARING else Part.KERNEL_NAME if key == "kernel" else Part.REFERENCE
+        rest = rest[1:]
+    if analysis.header.declarations.get(name.key) is directive and (spelt := analysis.header.spelt_types.get(name.key)):
+        yield spelt.element, Part.ELEMENT_TYPE
+        yield from ((token, Part.REFERENCE) for token in spelt.dimensions or ())
+    elif key in (*WITH_A_TYPE, "type"):
+        yield from ((token, Part.ELEMENT_TYPE) for token in rest)
+    elif key in (*WITH_AN_EXPRESSION, "hook"):
+        for token in rest:
+            is_fixed = key == "block" and token.key == "fixed" and token is rest[-1] and token is not name
+            yield token, Part.KEYWORD if is_fixed else Part.CODE
+    else:
+        yield from ((token, Part.KEYWORD if key == "precision" else Part.DATA) for token in rest)

@@ -1,0 +1,48 @@
+"""The files behind `include` lines, and the standard library by itself."""
+
+import functools
+from collections.abc import Iterator
+
+from warpforth.frontend import includes
+from warpforth.frontend.checker import analyse
+from warpforth.frontend.diagnostics import Diagnostic
+from warpforth.frontend.directives import Directive
+from warpforth.frontend.lexer import Token
+from warpforth.frontend.problems import Severity
+from warpforth.frontend.source import Source
+from warpforth.ide.file import File
+
+
+@functools.cache
+def standard_library() -> dict[str, File]:
+    sources = {name: includes.read_standard(name) for name in includes.standard_names()}
+    return {name: File(analyse(source.text, source.name)) for name, source in sources.items()}
+
+
+def exported_names(library: File) -> Iterator[Token]:
+    return (name for key, name in library.analysis.entries.names.items() if key in library.analysis.exports)
+
+
+def included_source(file: File, directive: Directive) -> Source | None:
+    """None unless the directive is an `include` whose file could be read."""
+    include = next((each for each in file.header.includes if each.directive is directive), None)
+    if include is None:
+        return None
+    if include.is_standard:
+        is_known = include.target.casefold() in includes.standard_names()
+        return includes.read_standard(include.target) if is_known else None
+    return file.analysis.included_files.get((file.analysis.source.name, include.target))
+
+
+def included_file(file: File, directive: Directive) -> File | None:
+    source = included_source(file, directive)
+    return next((each for each in file.libraries if source and each.analysis.source.name == source.name), None)
+
+
+def problems_behind(file: File, diagnostic: Diagnostic) -> list[Diagnostic]:
+    """For one that marks an `include`: what is wrong inside that file."""
+    for include in file.header.includes:
+        is_marked = file.analysis.position(include.directive.span) == (diagnostic.line, diagnostic.column)
+        if is_marked and (library := included_file(file, include.directive)):
+            return [each for each in library.analysis.diagnostics if each.severity is not Severity.HINT]
+    return []
