@@ -1,14 +1,33 @@
 """`warpforth words`."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import click
 
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import nearest, one_of
 from warpforth.frontend.source import quoted
-from warpforth.words import GROUPS, VOCABULARY, absent
+from warpforth.ide.descriptions import comment_above, opening_comment
+from warpforth.ide.file import File
+from warpforth.ide.libraries import standard_library
+from warpforth.ide.stacks import effect_of
+from warpforth.words import GROUPS, absent, arrays
 from warpforth.words.entry import Word
+
+_ARRAY_WORDS = [
+    Word("X[]", "i.. -- addr", "The address of an element of `X`."),
+    Word("X[]@", "i.. -- x", "Loads an element of `X`."),
+    Word("X[]!", "x i.. --", "Stores an element of `X`."),
+]
+_ABOUT_ARRAY_WORDS = "Each array `X` that the header declares has these. They take one index for each dimension."
+
+
+class _Group(NamedTuple):
+    title: str
+    members: list[Word]
+    introduction: str = ""
+    library: str = ""
 
 
 # So that `warpforth words -` and the like are names, not options.
@@ -18,20 +37,48 @@ from warpforth.words.entry import Word
 def words(name: str | None, markdown: bool) -> None:
     """List the vocabulary, or describe one word."""
     if name is not None:
-        word = _find(name)
+        word, group = _find(name)
         click.echo(f"{word.name}  ( {word.effect} )\n  {word.description}")
+        if note := _needs(group) if group.library else group.introduction:
+            click.echo(f"  {note}")
     else:
         click.echo("\n".join(reference() if markdown else _listing()))
 
 
-def _find(name: str) -> Word:
+def _groups() -> Iterator[_Group]:
+    for title, members in GROUPS.items():
+        yield _Group(title, list(members))
+        if members is arrays.WORDS:
+            yield _Group("an array's own words", _ARRAY_WORDS, _ABOUT_ARRAY_WORDS)
+    for name, file in standard_library().items():
+        yield _Group(f"the library `{name}`", list(_words_of(file)), _one_line(opening_comment(file)), name)
+
+
+def _words_of(library: File) -> Iterator[Word]:
+    for name in library.analysis.entries.names.values():
+        definition = library.definitions.get(name.chunk)
+        effect = str(effect_of(definition)).strip("( )") if definition else "-- x"
+        yield Word(name.text, effect, _one_line(comment_above(library, name)))
+
+
+def _one_line(comment: str) -> str:
+    return comment.replace("\n", " ")
+
+
+def _needs(group: _Group) -> str:
+    return f"In the standard library: add `\\! include {group.library}` to the header."
+
+
+def _find(name: str) -> tuple[Word, _Group]:
+    known = {word.name.casefold(): (word, group) for group in _groups() for word in group.members}
     key = name.casefold()
-    if key in VOCABULARY:
-        return VOCABULARY[key]
+    for spelling in (key, *(f"x{suffix}" for suffix in arrays.SUFFIXES if key.endswith(suffix))):
+        if spelling in known:
+            return known[spelling]
     if key in absent.REPLACEMENTS:
         replacement, reason = absent.REPLACEMENTS[key]
         advice = f"{reason}: write `{replacement}`"
-    elif meant := key not in absent.ADVICE and nearest(name, (word.name for word in VOCABULARY.values())):
+    elif meant := key not in absent.ADVICE and nearest(name, (word.name for word, _ in known.values())):
         advice = f"did you mean {one_of(list(map(quoted, meant)))}?"
     else:
         advice = absent.ADVICE.get(key, "`warpforth words` lists them all")
@@ -39,16 +86,24 @@ def _find(name: str) -> Word:
 
 
 def _listing() -> Iterator[str]:
-    for group, members in GROUPS.items():
-        yield group
-        width = max(len(word.effect) for word in members) + len("(  )")
-        yield from (f"  {word.name:<10} {f'( {word.effect} )':<{width}}  {word.description}" for word in members)
+    for group in _groups():
+        yield f"\\! include {group.library}" if group.library else group.title
+        names = max(10, *(len(word.name) for word in group.members))
+        effects = max(len(word.effect) for word in group.members) + len("(  )")
+        for word in group.members:
+            yield f"  {word.name:<{names}} {f'( {word.effect} )':<{effects}}  {word.description}"
 
 
 def reference() -> Iterator[str]:
     yield "# Words\n"
     yield "Made by `warpforth words --markdown`. In an effect, `x` is any value, `n` an integer, `f` a float,"
     yield "`addr` an address and `flag` a truth value; the rightmost is the top of the stack."
-    for group, members in GROUPS.items():
-        yield f"\n## {group.capitalize()}\n\n| Word | Effect | Meaning |\n|---|---|---|"
-        yield from (f"| `{word.name}` | `( {word.effect} )` | {word.description} |" for word in members)
+    yield "In a library's effects, `:f` marks a name that stands for a float."
+    for group in _groups():
+        yield f"\n## {group.title.capitalize()}\n"
+        if introduction := f"{group.introduction} {_needs(group)}" if group.library else group.introduction:
+            yield f"{introduction}\n"
+        yield "| Word | Effect | Meaning |\n|---|---|---|"
+        for word in group.members:
+            description = word.description.replace("|", "\\|")
+            yield f"| `{word.name}` | `( {word.effect} )` | {description} |"
