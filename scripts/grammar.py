@@ -8,7 +8,7 @@ from pathlib import Path
 from warpforth import dtypes
 from warpforth.frontend.directives import SYNTAX
 from warpforth.frontend.samples import PATTERNS
-from warpforth.words import GROUPS
+from warpforth.words import GROUPS, arrays, control
 
 PATH = Path(__file__).resolve().parents[1] / "vscode-extension/syntaxes/warpforth.tmLanguage.json"
 _SCOPES = {"control": "keyword.control", "definitions": "storage.type"}
@@ -36,13 +36,48 @@ def _captures(*scopes: str) -> Rule:
 def grammar() -> str:
     line_comment = _named("comment.line.backslash", match=r"(?<!\S)\\(?!\S).*")
     comment = _named("comment.block", begin=_word(r"\("), end=r"\)")
+    number = _named("constant.numeric", match=_word(_NUMBER))
+    local_names: Rule = {
+        "begin": _word(r"\{:?"),
+        "end": _word(r":?\}") + "|$",
+        "captures": {"0": _named("storage.type")},
+        "patterns": [
+            line_comment,
+            comment,
+            _named("comment.block", match=_word("--") + r".*?(?=\s:?\}|$)"),
+            _named("variable.other.local", match=r"\S+"),
+        ],
+    }
     words = [
-        _named("constant.numeric", match=_word(_NUMBER)),
+        number,
+        {
+            "match": rf"({_word(control.CONSTANT.name)})\s+(?![(\\])(\S+)",
+            "captures": _captures("storage.type", "variable.other.constant"),
+        },
         *(
-            _named(_SCOPES.get(group, f"keyword.other.{group}"), match=_word(_one_of(word.name for word in members)))
+            _named(
+                _SCOPES.get(group, f"keyword.other.{group.replace(' ', '-')}"),
+                match=_word(_one_of(word.name for word in members)),
+            )
             for group, members in GROUPS.items()
         ),
+        {
+            "match": _word(rf"(\S+?)({_one_of(arrays.SUFFIXES)})"),
+            "captures": _captures("variable.other.constant", "keyword.other.typed-arrays"),
+        },
     ]
+    # Unlike one in code, it ends with its line.
+    inline_comment = _named("comment.block", match=_word(r"\(") + r"[^)]*\)?")
+    code: list[Rule] = [inline_comment, {"include": "#words"}]
+    element_type = _named("support.type", match=r"(?<!\S)[^\s\[\]]+")
+    dimensions: Rule = {
+        "begin": r"\[",
+        "end": r"\]|$|(?=\s(?:--|\\)(?!\S))",
+        "patterns": [
+            _named("constant.numeric", match=rf"(?i:{_NUMBER})(?![^\s,\]])"),
+            _named("variable.other.constant", match=r"[^\s,\]]+"),
+        ],
+    }
 
     def directive(keywords: Iterable[str], name_scope: str | None, *arguments: Rule) -> Rule:
         name = r"(?:\s+(?!(?:--|\\)(?!\S))(\S+))?" if name_scope else ""
@@ -54,41 +89,33 @@ def grammar() -> str:
             patterns=[_named("comment.line.documentation", match=r"(?<=\s)(?:--|\\)(?!\S).*"), *arguments],
         )
 
-    named = [key for key, syntax in SYNTAX.items() if syntax.arguments[0] == "NAME" and key != "kernel"]
+    def keywords(names: Iterable[str]) -> Rule:
+        return _named("keyword.control", match=_word(_one_of(names)))
+
+    name, path = "variable.other.constant", _named("string.quoted.double", match=r'"[^"]*"?')
+    forms: dict[tuple[str, ...], tuple[str | None, list[Rule]]] = {
+        ("kernel",): ("entity.name.namespace", []),
+        ("precision",): (None, [_named("support.type", match=_word(_one_of(dtypes.ELEMENTS))), keywords(["fast"])]),
+        ("include",): (None, [path, _named("entity.name.namespace", match=r"\S+")]),
+        ("const",): (name, code),
+        ("type",): ("entity.name.type", [element_type]),
+        ("hook",): ("entity.name.function", [{"include": "#locals"}, *code]),
+        ("param", "shared", "private"): (name, [inline_comment, dimensions, element_type]),
+        ("assert", "grid", "block"): (None, [keywords(["fixed"]), *code]),
+        ("input", "expect"): (name, [keywords(PATTERNS), number]),
+    }
+    assert {key for keys in forms for key in keys} == SYNTAX.keys(), "every directive needs a form"
     rules = [
-        directive(["kernel"], "entity.name.namespace"),
-        directive(
-            named,
-            "variable.other.constant",
-            _named("support.type", match=rf"(?<!\S)(?i:{_one_of(dtypes.ELEMENTS)})\b"),
-            _named("constant.numeric", match=r"(?<=\[)\d+(?=\])"),
-            _named("keyword.control", match=_word(_one_of(PATTERNS))),
-            words[0],
-        ),
-        directive(
-            [key for key in SYNTAX if key not in ("kernel", *named)],
-            None,
-            _named("keyword.control", match=_word("fixed")),
-            *words,
-        ),
+        *(directive(keys, name_scope, *arguments) for keys, (name_scope, arguments) in forms.items()),
         line_comment,
         comment,
         {"match": r"(?<!\S)(:)\s*(?![(}])(\S+)", "captures": _captures("storage.type", "entity.name.function")},
-        {
-            "begin": _word(r"\{:?"),
-            "end": _word(r":?\}") + "|$",
-            "captures": {"0": _named("storage.type")},
-            "patterns": [
-                line_comment,
-                comment,
-                _named("comment.block", match=_word("--") + r".*?(?=\s:?\}|$)"),
-                _named("variable.other.local", match=r"\S+"),
-            ],
-        },
-        *words,
+        {"include": "#locals"},
+        {"include": "#words"},
     ]
     heading = {"comment": "Made by scripts/grammar.py", "name": "WarpForth", "scopeName": "source.warpforth"}
-    return json.dumps({**heading, "patterns": rules}, indent=2) + "\n"
+    repository = {"locals": local_names, "words": {"patterns": words}}
+    return json.dumps({**heading, "patterns": rules, "repository": repository}, indent=2) + "\n"
 
 
 if __name__ == "__main__":

@@ -68,6 +68,7 @@ export function activate(context: vscode.ExtensionContext): void {
     previews,
     dimming,
     ...Object.entries(commands).map(([name, action]) => vscode.commands.registerCommand(`warpforth.${name}`, action)),
+    server.onDidChangeIncludes((uri) => panel.noteEdit(uri)),
     server.onWillStop(() => runner.cancel()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.retry()),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),

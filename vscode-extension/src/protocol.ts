@@ -2,6 +2,9 @@
 
 export const LANGUAGE = "warpforth";
 
+/** The server's notice that a file which a document includes has changed. */
+export const INCLUDES_CHANGED = "$/warpforth/includesChanged";
+
 export interface Position {
   line: number;
   character: number;
@@ -38,6 +41,8 @@ export interface RunSummary extends Fallible {
   seconds: number | null;
   expect: Expectation | null;
   ranges?: Range[];
+  printed?: string;
+  printedIsCut?: boolean;
 }
 
 export interface RunResult extends RunSummary {

@@ -35,12 +35,16 @@ export class Runner {
     this.panel.mark("running");
     const { version } = document;
     let isShown = false;
+    let includesChanged = false;
+    const watching = this.connection.onDidChangeIncludes((uri) => {
+      includesChanged ||= uri.toString() === document.uri.toString();
+    });
     try {
       const result = await this.ask(document, device, source);
       if (result.failure === "no-gpu") {
         void this.offerTheCpu(document, result);
       } else if (!source.token.isCancellationRequested) {
-        this.panel.show(document, result, document.version !== version);
+        this.panel.show(document, result, document.version !== version || includesChanged);
         isShown = true;
       }
     } catch (error) {
@@ -58,6 +62,7 @@ export class Runner {
           this.panel.mark("cancelled");
         }
       }
+      watching.dispose();
       source.dispose();
     }
   }

@@ -50,6 +50,13 @@ function links({ file, ranges = [] }: Report): HTMLElement[] {
   });
 }
 
+/** One for each dimension, from a place in row-major order. */
+function indices({ outputs }: Report, name: string, flat: number): number[] {
+  const shape = outputs.find((output) => output.name === name)?.shape ?? [Infinity];
+  const stride = (axis: number) => shape.slice(axis + 1).reduce((product, extent) => product * extent, 1);
+  return shape.map((extent, axis) => Math.floor(flat / stride(axis)) % extent);
+}
+
 function verdict(report: Report, { passed, checked, wrong, differences }: Expectation): HTMLElement {
   if (passed) {
     return element("div", "verdict passed", element("strong", "", "expect passed"), counted(checked, "value"));
@@ -57,7 +64,7 @@ function verdict(report: Report, { passed, checked, wrong, differences }: Expect
   const row = (tag: "th" | "td", ...cells: string[]) =>
     element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
   const rows = differences.map(({ name, index, expected, actual }) =>
-    row("td", `${name}[${index}]`, String(expected), String(actual)),
+    row("td", `${name}[${indices(report, name, index).join(",")}]`, String(expected), String(actual)),
   );
   return element(
     "div",
@@ -77,6 +84,16 @@ function failure(report: Report, error: string): HTMLElement {
   return element("div", "verdict failed", element("strong", "", title), ...links(report), ...details);
 }
 
+function printout({ printed, printedIsCut }: Report): HTMLElement | undefined {
+  if (!printed) {
+    return undefined;
+  }
+  const lines = counted(printed.trimEnd().split("\n").length, "line");
+  const note = element("span", "quiet", printedIsCut ? `first ${lines}` : lines);
+  const summary = element("summary", "", element("span", "name", "Printed"), note);
+  return Object.assign(element("details", "output printed", summary, element("pre", "", printed)), { open: true });
+}
+
 function show(report: Report): void {
   sections.forEach((section) => section.stop());
   sections = report.outputs.map((output) => {
@@ -92,6 +109,7 @@ function show(report: Report): void {
     element("h1", "", report.kernel ?? report.file),
     facts(report),
     outcome,
+    printout(report),
     ...sections.map(({ node }) => node),
   );
   document.body.replaceChildren(notice, page);

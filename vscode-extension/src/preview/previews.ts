@@ -62,6 +62,7 @@ export class Previews implements vscode.Disposable {
         }
       }),
       workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("warpforth.ptx") && this.refreshAll()),
+      connection.onDidChangeIncludes((uri) => this.find(uri)?.refreshSoon()),
       connection.onDidChangeHealth((health) => health === "running" && this.refreshAll()),
       window.onDidChangeTextEditorSelection(({ textEditor }) => this.paint(textEditor === window.activeTextEditor)),
       window.onDidChangeActiveTextEditor((editor) => this.follow(editor)),

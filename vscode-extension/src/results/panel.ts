@@ -18,18 +18,21 @@ export class ResultsPanel implements vscode.Disposable {
   constructor(private readonly assets: vscode.Uri) {
     this.watching = vscode.Disposable.from(
       vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-        if (
-          contentChanges.length > 0 &&
-          document.uri.toString() === this.source?.toString() &&
-          this.staleness !== "running"
-        ) {
-          this.mark("edited");
+        if (contentChanges.length > 0) {
+          this.noteEdit(document.uri);
         }
       }),
       vscode.workspace.onDidRenameFiles((event) => {
         this.source &&= renamed(this.source, event) ?? this.source;
       }),
     );
+  }
+
+  /** Of a source, or of a file that it includes. */
+  noteEdit(source: vscode.Uri): void {
+    if (source.toString() === this.source?.toString() && this.staleness !== "running") {
+      this.mark("edited");
+    }
   }
 
   mark(staleness: Staleness): void {

@@ -13,7 +13,7 @@ import {
   State,
   WorkDoneProgress,
 } from "vscode-languageclient/node";
-import { LANGUAGE, type Results } from "../protocol";
+import { INCLUDES_CHANGED, LANGUAGE, type Results } from "../protocol";
 import { inert, messageOf } from "../text";
 import { findServer, NotFoundError } from "./discovery";
 
@@ -32,6 +32,9 @@ export class Connection {
   readonly onDidChangeHealth = this.healthChanged.event;
   private readonly willStop = new vscode.EventEmitter<void>();
   readonly onWillStop = this.willStop.event;
+  private readonly includesChanged = new vscode.EventEmitter<vscode.Uri>();
+  /** Gives the document that includes the changed file. */
+  readonly onDidChangeIncludes = this.includesChanged.event;
   private child: ChildProcess | undefined;
   private abandonStart: (() => void) | undefined;
   private client: LanguageClient | undefined;
@@ -117,6 +120,9 @@ export class Connection {
         },
       );
       this.client = client;
+      client.onNotification(INCLUDES_CHANGED, ({ uri }: { uri: string }) =>
+        this.includesChanged.fire(vscode.Uri.parse(uri)),
+      );
       client.onDidChangeState(({ newState }) => {
         if (client === this.client) {
           this.setHealth(newState === State.Running ? "running" : newState === State.Starting ? "starting" : "stopped");

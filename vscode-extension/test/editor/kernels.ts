@@ -39,3 +39,16 @@ export const NEARLY_EQUAL = String.raw`\! kernel near
 \! block 4
 GLOBAL-ID S>F 1.0e-9 F* 1.0 F+  GLOBAL-ID CELLS OUT + F!
 `;
+
+export const LIBRARY = String.raw`\ Scales by a constant.
+: scale  1111 * ;
+`;
+
+export const INCLUDER = String.raw`\! kernel includer
+\! include "library.forth"
+\! param <b>OUT</b> f32[2,2]
+\! param N i64
+\! input N 2
+N scale .  <b>OUT</b> .
+0.1 1 0 <b>OUT</b>[]!
+`;

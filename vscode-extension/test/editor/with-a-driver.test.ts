@@ -1,11 +1,11 @@
 /** A workspace with its own virtual environment, and the stand-in driver as its GPU. */
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { describe } from "node:test";
 import { type Editor, eventually, inEditor, ROOT, standIn, VENV } from "./editor";
-import { DOUBLE, ENDLESS, MARKUP, MILLION, NEARLY_EQUAL } from "./kernels";
+import { DOUBLE, ENDLESS, INCLUDER, LIBRARY, MARKUP, MILLION, NEARLY_EQUAL } from "./kernels";
 
 function cells(editor: Editor): Promise<string[]> {
   return editor.results.locator(".output[open] .cells td").allTextContents();
@@ -45,6 +45,8 @@ describe("with a driver", () => {
       "endless.wf": ENDLESS,
       "million.forth": MILLION,
       "near.forth": NEARLY_EQUAL,
+      "library.forth": LIBRARY,
+      "includer.forth": INCLUDER,
       "markup.forth": MARKUP,
       "attention.forth": readFileSync(path.join(ROOT, "examples/attention.forth"), "utf8"),
     },
@@ -128,6 +130,28 @@ describe("with a driver", () => {
     await editor.line(1, "ld.global").click();
     await eventually("the load's source is lit", () => editor.isLit(0, "IN + @"));
     assert.equal(await editor.isLit(0, "OUT + !"), false);
+  });
+
+  it("shows what a kernel prints as text, and a matrix of floats by their shortest digits", async (editor) => {
+    await open(editor, "includer.forth");
+    await editor.page.keyboard.press("Control+F5");
+    await showsCells(editor, "0", "0", "0.1", "0");
+    assert.match(await editor.results.locator(".printed pre").innerText(), /: 2222\n.*: <b>OUT<\/b>\+0/);
+  });
+
+  it("previews PTX that follows an included file, on disk and unsaved", async (editor) => {
+    await open(editor, "includer.forth");
+    await editor.clickLens(0, "Show PTX", editor.line(1, ".target"));
+    await editor.lens(1, /\d+ registers/).waitFor();
+    const library = path.join(editor.workspace, "library.forth");
+    writeFileSync(library, LIBRARY.replace("1111", "mistake"));
+    await editor.lens(1, /Stale.*mistake/).waitFor();
+    writeFileSync(library, LIBRARY);
+    await editor.lens(1, /\d+ registers/).waitFor();
+    await editor.line(0, "library.forth").getByText("library.forth").click();
+    await editor.page.keyboard.press("F12");
+    await editor.typeAtTheEndOf("1111", " : other oops ;");
+    await editor.lens(1, /Stale.*oops/).waitFor();
   });
 
   it("compiles for another architecture", async (editor) => {
