@@ -21,6 +21,7 @@ lint: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.cpu
+	$(BIN)/python -m benchmarks.sanitizer
 	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.server
 

@@ -6,9 +6,9 @@
 \! grid N 4096 CEIL/ 1024 MIN
 \! block 256 fixed
 \! input N 100000
-\! input BYTES arange
-\ The bytes go round from 0 to 255: 390 whole times, and then once more up to 159.
-\! expect BINS 391 391 391 391
+\! input BYTES 7 1 7 2 7 3 7 1
+\ The rest of the bytes are zero.
+\! expect BINS 99992 2 1 1 0 0 0 4
 
 \ Atomics on shared memory are far cheaper than those on global memory. So each block counts its share of
 \ the bytes by itself, and then each of its threads adds one of those counts to the result.

@@ -12,14 +12,17 @@ from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFau
 from warpforth.frontend.diagnostics import Diagnostic
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.records import LaunchResult, Param, Stats
+from warpforth.runtime.sanitizer.results import Counts, Finding
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ArgumentError",
     "CompileError",
+    "Counts",
     "DeviceError",
     "Diagnostic",
+    "Finding",
     "Kernel",
     "KernelFault",
     "LaunchResult",

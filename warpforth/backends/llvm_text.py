@@ -150,6 +150,9 @@ class Code:
         others = (_like(first.type, each) for each in rest)
         return self.call(first.type, f"llvm.{name}.{first.type.suffix}", first, *others)
 
+    def any(self, mask: Operand) -> Operand:
+        return self.call(I1, f"llvm.vector.reduce.or.{mask.type.suffix}", mask)
+
     def offset(self, address: Operand, distance: Operand | int) -> Operand:
         return self.value(address.type, f"getelementptr i8, {address}, {_like(I64, distance)}")
 
@@ -214,8 +217,8 @@ class Code:
     def place(self, label: str) -> None:
         self._lines.append(f"{label}:")
 
-    def jump(self, label: str, metadata: str = "") -> None:
-        self.do(f"br label %{label}{metadata}")
+    def jump(self, label: str) -> None:
+        self.do(f"br label %{label}")
 
     def continue_at(self, label: str) -> None:
         self.jump(label)
@@ -236,6 +239,14 @@ class Code:
         self.place(inside)
         yield
         self.place(onward)
+
+    @contextmanager
+    def when(self, condition: Operand, *, expected: bool | None = None) -> Iterator[None]:
+        after = self.label("after")
+        with self.leaving_if(condition, expected=expected):
+            yield
+            self.jump(after)
+        self.continue_at(after)
 
     @contextmanager
     def counting(self, start: Operand | int, end: Operand | int) -> Iterator[Operand]:

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from enum import IntEnum
 from typing import NoReturn
@@ -93,3 +93,11 @@ def output_as_errors() -> Iterator[None]:
         ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
         os.dup2(saved, 1)
         os.close(saved)
+
+
+def print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    """`alignments` has a `<` or a `>` for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, alignments, widths, strict=True)
+        click.echo("  ".join(f"{cell:{alignment}{width}}" for cell, alignment, width in cells).rstrip())

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warpforth.cli import console, files, options, trial
+from warpforth.cli import console, files, options, sanitizing, trial
 from warpforth.cli.console import Status
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import count
@@ -38,6 +38,7 @@ _VALUES_AT_EACH_END = 8
 @options.defines
 @options.no_fma
 @options.timeout
+@sanitizing.option
 @options.as_json
 def run(
     file: str,
@@ -49,6 +50,7 @@ def run(
     defines: Mapping[str, str],
     no_fma: bool,
     timeout: float | None,
+    sanitize: bool,
     as_json: bool,
 ) -> Status:
     """Run a kernel on its sample data, print what it writes, and compare that with `expect`. FILE may be `-`."""
@@ -63,19 +65,28 @@ def run(
     targets = list(trial.assignments(header, "--save", saves))
     _check_targets(targets, file)
     with console.output_as_errors() if as_json else nullcontext():
-        result = kernel.launch(args, grid, block, device, timeout=timeout)
+        result = kernel.launch(args, grid, block, device, sanitize=sanitize, timeout=timeout)
     if not all(result.grid):
         click.echo("note: the grid is empty, so no thread ran. Does a scalar lack its `input`?", err=True)
     for param, path in targets:
         files.write_file(path, lambda stream: np.save(stream, args[param.name]))  # noqa: B023  (called at once)
-    mismatches = [] if settings else list(samples.mismatches(header, args))
-    verdict = None if not header.expects else "skipped" if settings else "failed" if mismatches else "passed"
+    mismatches = [] if settings or result.findings else list(samples.mismatches(header, args))
+    verdict = (
+        None
+        if not header.expects
+        else "skipped"
+        if settings or result.findings
+        else "failed"
+        if mismatches
+        else "passed"
+    )
     if as_json:
         click.echo(_as_json(kernel, result, args, verdict))
     else:
         _print(kernel, result, args, verdict)
     console.show(samples.diagnose(mismatch, analysis) for mismatch in mismatches)
-    return Status.PROGRAM if mismatches else Status.FINE
+    console.show(finding.diagnostic for finding in result.findings)
+    return Status.PROGRAM if mismatches or result.findings else Status.FINE
 
 
 def _check_targets(targets: Sequence[tuple[Scalar | Array, str]], source: str) -> None:
@@ -98,7 +109,7 @@ def _as_json(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], ver
         param.name: list(map(spelling, args[param.name].ravel().tolist())) for param in kernel.params if param.shape
     }
     fields = {name: getattr(result, name) for name in ("device", "device_name", "grid", "block", "seconds")}
-    return json.dumps({**fields, "outputs": outputs, "expect": verdict})
+    return json.dumps({**fields, "outputs": outputs, "expect": verdict, **sanitizing.as_json(result)})
 
 
 def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdict: str | None) -> None:
@@ -110,10 +121,12 @@ def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdi
         if param.is_written:
             click.echo(f"{printable(param.name)} = {_abridged(args[param.name].ravel())}")
     if verdict == "skipped":
-        click.echo("expect: skipped, because --set changed the sample data")
+        reason = "of what the sanitizer found" if result.findings else "--set changed the sample data"
+        click.echo(f"expect: skipped, because {reason}")
     elif verdict:
         total = count(sum(len(sample.values) for sample in kernel.header.expects.values()), "value")
         click.echo(f"expect: {console.paint(verdict, 'good' if verdict == 'passed' else 'error')} ({total})")
+    sanitizing.print_summary(result)
 
 
 def _abridged(values: Data) -> str:

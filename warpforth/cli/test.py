@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from warpforth.cli import console, files, options
+from warpforth.cli import console, files, options, sanitizing
 from warpforth.cli.console import Status
 from warpforth.errors import WarpForthError
 from warpforth.frontend.analysis import Analysis
@@ -19,13 +19,20 @@ from warpforth.runtime.kernel import Kernel
 @options.defines
 @options.no_fma
 @options.timeout
+@sanitizing.option
 def test(
-    paths: Sequence[str], device: str | None, defines: Mapping[str, str], no_fma: bool, timeout: float | None
+    paths: Sequence[str],
+    device: str | None,
+    defines: Mapping[str, str],
+    no_fma: bool,
+    timeout: float | None,
+    sanitize: bool,
 ) -> Status:
     """Run every kernel that has an `expect`. A file with errors fails, whether it has one or not."""
     from warpforth.runtime import devices
 
-    gpu = devices.choose(device)
+    devices.check_name(device)
+    gpu = None if sanitize else devices.choose(device)
     status, tally = Status.FINE, Counter[str]()
     for path in files.sources(paths):
         try:
@@ -36,7 +43,7 @@ def test(
             if gpu and (gpu.fatal_fault or gpu.abandoned) and not analysis.has_errors:
                 tally["not run, because an earlier kernel left the GPU unusable"] += 1
                 continue
-            outcome = _run(analysis, gpu.label if gpu else "cpu", timeout, fma=not no_fma)
+            outcome = _run(analysis, gpu.label if gpu else "cpu", timeout, fma=not no_fma, sanitize=sanitize)
         except WarpForthError as error:
             outcome = console.report(error, err=False)
         status = max(status, outcome)
@@ -50,12 +57,14 @@ def test(
     return status
 
 
-def _run(analysis: Analysis, device: str, timeout: float | None, *, fma: bool) -> Status:
+def _run(analysis: Analysis, device: str, timeout: float | None, *, fma: bool, sanitize: bool) -> Status:
     from warpforth.runtime import samples
 
     kernel, args = Kernel(analysis, fma=fma), samples.arguments(analysis.header)
     console.show(console.without_hints(kernel.diagnostics), err=False)
-    kernel.launch(args, device=device, timeout=timeout)
+    if findings := kernel.launch(args, device=device, sanitize=sanitize, timeout=timeout).findings:
+        console.show((finding.diagnostic for finding in findings), err=False)
+        return Status.PROGRAM
     mismatches = list(samples.mismatches(analysis.header, args))
     console.show((samples.diagnose(mismatch, analysis) for mismatch in mismatches), err=False)
     return Status.PROGRAM if mismatches else Status.FINE

@@ -25,7 +25,7 @@ class Counter(NamedTuple):
 
 
 def counter_of(loop: Loop) -> Counter | None:
-    test = _closing_test(loop)
+    test = closing_test(loop)
     if test is None or not isinstance(test.condition, Op) or test.condition.opcode is not opcodes.CROSSED:
         return None
     variable, limit, step = test.condition.args
@@ -36,7 +36,7 @@ def counter_of(loop: Loop) -> Counter | None:
 
 def has_early_exit(loop: Loop) -> bool:
     """Whether anything but the test at the end of its body leaves the loop."""
-    test = _closing_test(loop)
+    test = closing_test(loop)
     inside: set[Block | Loop] = {loop}
     for node in walk(loop.body):
         if isinstance(node, (Block, Loop)):
@@ -46,7 +46,7 @@ def has_early_exit(loop: Loop) -> bool:
     return False
 
 
-def _closing_test(loop: Loop) -> Branch | None:
+def closing_test(loop: Loop) -> Branch | None:
     if loop.back_edge is None:
         return None
     last = next((node for node in reversed(loop.body[:-1]) if not isinstance(node, Op)), None)

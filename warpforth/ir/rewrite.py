@@ -90,10 +90,12 @@ class Rewriter(Builder):
         return bool(edges)
 
     def copy_loop(self, old: Loop) -> None:
+        self.copy_loop_from(old, [self.supply(param, init) for param, init in zip(old.params, old.inits, strict=True)])
+
+    def copy_loop_from(self, old: Loop, inits: Sequence[list[Value]]) -> None:
         repeated = old.back_edge.args if old.back_edge else old.params
         new, kept = Loop([], [], self.site, [], old.unrolls, old.starts_below_limit), []
-        for position, (param, init) in enumerate(zip(old.params, old.inits, strict=True)):
-            supplied = self.supply(param, init)
+        for position, (param, supplied) in enumerate(zip(old.params, inits, strict=True)):
             if repeated[position] is param:
                 self.forward(param, iter(supplied))
             else:

@@ -1,8 +1,15 @@
-"""Writes out each iteration of the loops that ask for it with `UNROLL`, where the trip count is constant."""
+"""Unrolls the loops that ask for it with `UNROLL`: fully where the trip count is constant, and otherwise by four.
 
-from warpforth.ir.loops import counter_of
-from warpforth.ir.nodes import Const, Loop, Node, Value, walk
+LLVM has a hint for this, but writes to standard error when it cannot follow it.
+"""
+
+from warpforth import limits
+from warpforth.ir import opcodes
+from warpforth.ir.loops import Counter, closing_test, counter_of
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Value, integer_of, walk
 from warpforth.ir.rewrite import Rewriter
+
+_PARTIAL_COPIES = 4
 
 
 def unroll(body: list[Node], most_nodes: int) -> list[Node]:
@@ -18,30 +25,62 @@ class _Unroller(Rewriter):
         self._room = most_nodes  # for the body that is being copied
 
     def copy_loop(self, old: Loop) -> None:
-        trips = self._trips(old)
-        if trips is None or trips * sum(1 for _ in walk(old.body)) > self._room:
+        counter, room = self._counter(old), self._room
+        most_copies = room // sum(1 for _ in walk(old.body)) if counter else 0
+        if counter and (trips := counter.trips()) and trips <= most_copies:
+            self._room //= trips
+            self._unroll_fully(old, trips)
+        elif (
+            counter
+            and 0 < (step := integer_of(counter.step) or 0) <= limits.DIMENSION
+            and most_copies > _PARTIAL_COPIES
+        ):
+            self._room //= _PARTIAL_COPIES + 1
+            self._unroll_partly(old, counter, step * _PARTIAL_COPIES)
+        else:
             super().copy_loop(old)
-            return
-        assert old.back_edge
-        outer, self._room = self._room, self._room // trips
-        args = old.inits
-        # The test at the end of the body folds away, until the last time, when it leaves.
-        for _ in range(trips):
-            self.values.update(zip(old.params, [self.value(arg) for arg in args], strict=True))
-            if not self.copy(old.body[:-1]):
-                break
-            args = old.back_edge.args
-        self._room = outer
+        self._room = room
 
-    def _trips(self, loop: Loop) -> int | None:
-        counter = counter_of(loop) if loop.unrolls else None
-        if counter is None:
+    def _counter(self, loop: Loop) -> Counter | None:
+        """Its bounds and its step are in the new graph, if they are made outside the loop."""
+        if not loop.unrolls or (counter := counter_of(loop)) is None:
             return None
         inside = {*loop.params, *walk(loop.body)}
-        inside.update(result for node in walk(loop.body) for result in getattr(node, "results", ()))
+        inside.update(result for node in walk(loop.body) if isinstance(node, Block) for result in node.results)
+        step = counter.step if isinstance(counter.step, Const) or counter.step in inside else self.value(counter.step)
+        return counter._replace(start=self.value(counter.start), limit=self.value(counter.limit), step=step)
 
-        def known(old: Value) -> Value:
-            return old if isinstance(old, Const) or old in inside else self.value(old)
+    def _iterate(self, old: Loop, body: list[Node], args: list[Value], times: int) -> list[Value] | None:
+        """Gives the params of the next iteration, if control can reach it."""
+        assert old.back_edge
+        for _ in range(times):
+            self.values.update(zip(old.params, args, strict=True))
+            if not self.copy(body):
+                return None
+            args = [self.value(arg) for arg in old.back_edge.args]
+        return args
 
-        start, limit, step = map(known, (counter.start, counter.limit, counter.step))
-        return counter._replace(start=start, limit=limit, step=step).trips()
+    def _unroll_fully(self, old: Loop, trips: int) -> None:
+        """The test at the end of the body folds away, until the last time, when it leaves."""
+        self._iterate(old, old.body[:-1], [self.value(init) for init in old.inits], trips)
+
+    def _unroll_partly(self, old: Loop, counter: Counter, stride: int) -> None:
+        """A new loop takes four iterations at a time, with no test between, and leaves at least one for the old."""
+        site, test, inits = self.site, closing_test(old), [self.value(init) for init in old.inits]
+        is_long = self.op(opcodes.ULT, stride, self.op(opcodes.SUB, counter.limit, counter.start))
+        is_short = self.op(
+            opcodes.NOT, self.op(opcodes.BOTH, self.op(opcodes.LT, counter.start, counter.limit), is_long)
+        )
+        limit = self.op(opcodes.SUB, counter.limit, stride)
+        block = Block([Value(param.type) for param in old.params])
+        loop = Loop([Value(param.type) for param in old.params], inits, site, starts_below_limit=True)
+        block.body = [Branch(block, inits, is_short, site), loop]
+        outer, self.body = self.body, loop.body
+        args = self._iterate(old, [node for node in old.body[:-1] if node is not test], loop.params, _PARTIAL_COPIES)
+        self.site = site
+        if args is not None:
+            is_last = self.op(opcodes.CROSSED, loop.params[old.params.index(counter.variable)], limit, stride)
+            self.body += [Branch(block, args, is_last, site), Branch(loop, args, None, site)]
+        self.body = outer
+        self.body.append(block)
+        self.copy_loop_from(old, [[result] for result in block.results])

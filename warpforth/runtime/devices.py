@@ -27,6 +27,11 @@ def choose(name: str | None, homes: Mapping[str, str] | None = None) -> Device |
     return None if name == "cpu" else open_device(int(name.partition(":")[2] or 0))
 
 
+def check_name(name: str | None) -> None:
+    if name is not None:
+        _canonical(name)
+
+
 def _canonical(name: object, origin: str = "") -> str:
     match = _NAME.fullmatch(name.strip().lower()) if isinstance(name, str) else None
     if match is None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from warpforth import limits
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.errors import ArgumentError, KernelFault
+from warpforth.frontend.source import quoted
 from warpforth.limits import Dim3
 from warpforth.runtime import devices
 from warpforth.runtime.arguments import Argument, Arguments, HostArray, check_timeout
@@ -34,10 +35,13 @@ class Request(NamedTuple):
     block: Dim3
     bounds_check: bool
     timeout: float | None
+    sanitize: bool = False
 
 
 def launch(variants: Variants, request: Request, device: str | None) -> LaunchResult:
     check_timeout(request.timeout)
+    if request.sanitize:
+        return _sanitized(variants, request, device)
     gpu = devices.choose(device, {name: array.device for name, array in request.arguments.device_arrays.items()})
     if gpu is None and request.arguments.stream is not None:
         raise ArgumentError("a stream was given, but the kernel is to run on the CPU")
@@ -47,6 +51,20 @@ def launch(variants: Variants, request: Request, device: str | None) -> LaunchRe
         timing = _on_gpu(variants, request, gpu) if gpu else _on_cpu(variants, request)
     label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
     return LaunchResult(label, name, request.grid, request.block, timing)
+
+
+def _sanitized(variants: Variants, request: Request, device: str | None) -> LaunchResult:
+    """On the CPU, whichever device is named."""
+    from warpforth.runtime.sanitizer import session
+
+    devices.check_name(device)
+    for name in request.arguments.device_arrays:
+        raise ArgumentError(f"the sanitizer runs on the CPU, but {quoted(name)} is on a GPU: pass a copy on the host")
+    check_limits(request.grid, request.block, variants.shared.size, limits.SM_90)
+    program = variants.cpu(request.block, bounds_check=True, sanitize=True)
+    launch = faults.Launch(variants.function, variants.analysis, request.arguments.values, request.grid, request.block)
+    seconds, findings, counts = session.run(program, launch, request.timeout)
+    return LaunchResult("cpu", workers.processor_name(), request.grid, request.block, seconds, findings, counts)
 
 
 def _on_cpu(variants: Variants, request: Request) -> float:

@@ -20,7 +20,7 @@ from warpforth.runtime.records import LaunchResult, Param, Stats
 from warpforth.runtime.signature import Reading, Signature
 from warpforth.runtime.variants import Variants
 
-_OPTIONS = ("grid", "block", "device", "stream", "bounds_check", "timeout")
+_OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "timeout")
 _MOST_SPECIALISATIONS = 256
 
 
@@ -100,6 +100,7 @@ class Kernel:
         device: str | None = None,
         stream: object = None,
         *,
+        sanitize: bool = False,
         bounds_check: bool = True,
         timeout: float | None = None,
     ) -> LaunchResult:
@@ -108,6 +109,7 @@ class Kernel:
         `grid` and `block` default to the header's. `device` is "auto", "cpu", "cuda" or "cuda:N", and
         defaults to that of any device arrays, or WARPFORTH_DEVICE, or else "auto". `timeout` is in seconds.
         With device arrays alone and no timeout, this returns as soon as the kernel is on its stream.
+        With `sanitize` it runs on the CPU, and the result has `findings`, faults among them, and `counts`.
         """
         from warpforth.runtime import arguments, dispatch  # these load NumPy
 
@@ -118,7 +120,8 @@ class Kernel:
         bound, header = call.bind(variants.function, self._signature, reading), variants.analysis.header
         conditions.check(header.assertions, bound.scalars)
         grid, block = resolve(header.extents, bound.scalars, grid, block)
-        result = dispatch.launch(variants, dispatch.Request(bound, grid, block, bool(bounds_check), timeout), device)
+        request = dispatch.Request(bound, grid, block, bool(bounds_check), timeout, bool(sanitize))
+        result = dispatch.launch(variants, request, device)
         self.stats.add_launch(result)
         return result
 

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from warpforth.errors import WarpForthError
 from warpforth.limits import Dim3
+from warpforth.runtime.sanitizer.results import Counts, Finding
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class LaunchResult:
     grid: Dim3
     block: Dim3
     _timing: float | Running = field(repr=False)
+    # From the sanitizer.
+    findings: list[Finding] = field(default_factory=list, hash=False)
+    counts: Counts | None = field(default=None, repr=False, hash=False)
 
     @property
     def seconds(self) -> float:
@@ -42,7 +46,15 @@ class LaunchResult:
         return self._timing if isinstance(self._timing, float) else self._timing.wait()
 
     def __reduce__(self) -> tuple[type["LaunchResult"], tuple[object, ...]]:
-        return LaunchResult, (self.device, self.device_name, self.grid, self.block, self.seconds)
+        return LaunchResult, (
+            self.device,
+            self.device_name,
+            self.grid,
+            self.block,
+            self.seconds,
+            self.findings,
+            self.counts,
+        )
 
 
 class Stats:

@@ -48,14 +48,15 @@ class Variants:
         architectures.parse(arch)
         return to_llvm(self.function, self.source.name, arch, fma=self.fma)
 
-    def cpu(self, block: Dim3, *, bounds_check: bool) -> Program:
+    def cpu(self, block: Dim3, *, bounds_check: bool, sanitize: bool = False) -> Program:
         def make() -> Program:
             from warpforth.backends.cpu.compiler import compile_kernel
             from warpforth.backends.cpu.options import Options, host
 
-            return compile_kernel(self.function, Options(block, self.fma, bounds_check, host()), self._through_cache)
+            options = Options(block, self.fma, bounds_check, host(), sanitize)
+            return compile_kernel(self.function, options, self._through_cache)
 
-        return self._cached((block, bounds_check), make, lambda program: program.code_size)
+        return self._cached((block, bounds_check, sanitize), make, lambda program: program.code_size)
 
     def _through_cache(self, recipe: str, compile: Callable[[], bytes]) -> bytes:
         from warpforth.runtime import cache

@@ -19,8 +19,11 @@ ALIGNMENT = 64
 class Launch(IntEnum):
     GRID = 0  # x, y and z
     BLOCKS_AT_A_TIME = 3
-    PRINTER = 4  # void (trap number, block, first thread, mask of lanes, values: a row of lanes for each operand)
-    PARAMS = 5  # two slots each: a scalar's bits, or an array's address and its length
+    # void (trap number, block, first thread, mask of lanes, values: a row of lanes for each operand).
+    # Under the sanitizer, the number 0 says that a block has faulted, and that `report` tells how.
+    HOST = 4
+    WATCH = 5  # the sanitizer's state
+    PARAMS = 6  # two slots each: a scalar's bits, or an array's address and its length
 
 
 class Control(IntEnum):
@@ -58,7 +61,9 @@ class Cause(StrEnum):
     WARP_WORD = "warp word"  # likewise
     ENDED = "ended"  # a thread has, and every launched one was needed
     STOPPED = "timeout"
-    PRINT = "print"  # no fault: the number tells the printer which word this is
+    # No faults: the number tells the host which word this is.
+    PRINT = "print"
+    EVENT = "event"  # for the sanitizer
 
 
 class Trap(NamedTuple):

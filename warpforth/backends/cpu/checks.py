@@ -1,13 +1,11 @@
-"""The operations that may stop a warp, other than accesses, and the one that prints."""
+"""The operations that may stop a warp, other than accesses."""
 
-from collections.abc import Sequence
 from functools import reduce
 
 from warpforth.backends.cpu import lane_loops
-from warpforth.backends.cpu.abi import SLOT, Cause, Launch, Report, Trap
-from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE
+from warpforth.backends.cpu.abi import Cause, Report, Trap
 from warpforth.backends.cpu.warp import Form, Rows, Warp
-from warpforth.backends.llvm_text import DOUBLE, I64, PTR, Operand, constant
+from warpforth.backends.llvm_text import Operand
 from warpforth.ir.nodes import Op
 from warpforth.ir.ranges import Ranges
 
@@ -46,14 +44,3 @@ class Checks:
         is_outside = warp.each(lambda left, right: code.compare("uge", left, right), index, extent)
         self.fault_if(Trap(Cause.INDEX, op.site, op), is_outside, {Report.DETAIL: index, Report.BASE: extent})
         code.continue_at(done)
-
-    def print(self, op: Op, values: Sequence[Form]) -> None:
-        code, warp = self._code, self._warp
-        table = code.variable(I64.times(warp.gang.lanes * max(len(values), 1))).address
-        for position, row in enumerate(map(warp.vector, values)):
-            row = row if row.type.element == "i64" else code.resize_float(row, DOUBLE)
-            code.store(row, code.offset(table, position * warp.gang.lanes * SLOT))
-        printer = code.load(PTR, code.offset(LAUNCH, Launch.PRINTER * SLOT))
-        number = constant(I64, warp.traps.add(Trap(Cause.PRINT, op.site, op)))
-        block = code.load(I64, code.offset(PLACE, BLOCK_NUMBER * SLOT))
-        code.do(f"call void {printer.name}({number}, {block}, {warp.first_thread}, {warp.bits(warp.mask)}, {table})")

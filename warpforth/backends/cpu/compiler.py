@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,18 +16,22 @@ from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.driver import Driver
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.options import Options, Processor
+from warpforth.backends.cpu.watch import library
+from warpforth.backends.cpu.watch.abi import WatchedSite
 from warpforth.backends.llvm_text import Module
 from warpforth.ir.nodes import Function
 
 # A call through this releases the GIL.
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 _library_number = itertools.count().__next__
+_watch_libraries: dict[Processor, Any] = {}
 
 
 @dataclass(frozen=True)
 class Program:
     run: Callable[[int, int, int, int], None]
     traps: Traps
+    watched_sites: list[WatchedSite]
     layout: Layout
     lanes: int
     scratch_size: int
@@ -45,23 +49,40 @@ def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> P
     text, traps = Module(), Traps()
     warp = WarpFunction(text, function, options, traps)
     driver = Driver(text, function, warp, traps)
-    ir = str(text)
+    imports = {each.symbol: each.address for each in maths.vector_library(options.processor.features).values()}
+    if options.sanitize:
+        imports |= {entry: _watch_library(options.processor, cache)[entry] for entry in library.ENTRIES}
+    image = _compile(str(text), options.processor, warp.level, cache)
+    linked = _link(image, imports, [ENTRY])
+    sites = warp.probes.sites if warp.probes else []
+    run, work = _SIGNATURE(linked[ENTRY]), warp.regions.total_work
+    return Program(run, traps, sites, warp.layout, warp.gang.lanes, driver.scratch_size, work, len(image), linked)
 
+
+def _compile(ir: str, processor: Processor, level: int, cache: llvm.Cache) -> bytes:
     def compile_ir() -> bytes:
-        machine = _machine(options.processor, warp.level)
+        machine = _machine(processor, level)
         module = llvm.parse(ir, machine, binding.create_context())
-        llvm.optimise(module, machine, warp.level)
+        llvm.optimise(module, machine, level)
         return bytes(machine.emit_object(module))
 
-    image = cache(llvm.recipe(ir, binding.get_process_triple(), options.processor, warp.level), compile_ir)
-    builder = binding.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol(ENTRY)
-    for imported in maths.vector_library(options.processor.features).values():
-        builder.import_symbol(imported.symbol, imported.address)
-    library = builder.link(_linker(), f"kernel{_library_number()}")
-    run = _SIGNATURE(library[ENTRY])
-    return Program(
-        run, traps, warp.layout, warp.gang.lanes, driver.scratch_size, warp.regions.total_work, len(image), library
-    )
+    return cache(llvm.recipe(ir, binding.get_process_triple(), processor, level), compile_ir)
+
+
+def _link(image: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> Any:
+    builder = binding.JITLibraryBuilder().add_object_img(image).add_current_process()
+    for symbol, address in imports.items():
+        builder.import_symbol(symbol, address)
+    for symbol in exports:
+        builder.export_symbol(symbol)
+    return builder.link(_linker(), f"kernel{_library_number()}")
+
+
+def _watch_library(processor: Processor, cache: llvm.Cache) -> Any:
+    if processor not in _watch_libraries:
+        linked = _link(_compile(str(library.build()), processor, 2, cache), {}, library.ENTRIES)
+        _watch_libraries.setdefault(processor, linked)  # another thread's may be in use by now
+    return _watch_libraries[processor]
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import effort
 from warpforth.backends.cpu.abi import SLOT, Cause, Control, Launch, Status, Trap, Traps
-from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, SHARED, Inputs
+from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, PLACE_SLOTS, SHARED, SKIPPED, SKIPPER, Inputs
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
@@ -18,7 +18,8 @@ from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.storage import FRAME, Storage
 from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Form, Warp
-from warpforth.backends.llvm_text import I64, PTR, Code, Module, Operand, Variable
+from warpforth.backends.cpu.watch.probes import Probes
+from warpforth.backends.llvm_text import I64, PTR, Code, Module, Operand, Variable, constant
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, walk
 from warpforth.ir.ranges import Ranges
@@ -42,7 +43,7 @@ class WarpFunction:
     def __init__(self, module: Module, function: Function, options: Options, traps: Traps) -> None:
         self.layout = Layout(function, options.block)
         body = split_pointers(function, unroll(function.body, _MOST_NODES_UNROLLED), self.layout)
-        self.gang, self.level = effort.choose(body, options.block)
+        self.gang, self.level = effort.choose(body, options.block, sanitize=options.sanitize)
         self.regions = Regions(body)
         self._shapes = Shapes(body, self.gang)
         self._code = Code(module, NAME, "")
@@ -51,9 +52,12 @@ class WarpFunction:
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
         self._storage = Storage(self._warp, self._shapes, arithmetic, self.regions.saved)
         self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options)
+        self.probes = Probes(self._warp, body) if options.sanitize else None
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
         self._resumptions: dict[int, str] = {}
+        self._loop_depth = 0
+        self._last_barrier_behind = 0  # the latest that no open loop can come round to again
         self._threads_may_end = function.threads_may_end
         # For each barrier that no thread may have ended before, the trap for when one has.
         self.full_barriers: dict[int, int] = {}
@@ -66,7 +70,11 @@ class WarpFunction:
         def own(table: Operand, size: int) -> str:
             return f"ptr noalias align 8 dereferenceable({size}) {table.name}"
 
-        tables = [own(LAUNCH, (Launch.PARAMS + 2 * params) * SLOT), own(PLACE, 4 * SLOT), own(FRAME, self.frame_size)]
+        tables = [
+            own(LAUNCH, (Launch.PARAMS + 2 * params) * SLOT),
+            own(PLACE, PLACE_SLOTS * SLOT),
+            own(FRAME, self.frame_size),
+        ]
         params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
         # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
         inlining = "noinline" if self.regions.has_barrier else "alwaysinline"
@@ -121,6 +129,8 @@ class WarpFunction:
             args = [self._storage.read(arg) for arg in op.args]
             if form := self._operations.emit(op, args):
                 self._storage.define(op, form)
+            if self.probes:
+                self.probes.after(op, args)
 
     def _keeps_its_lanes(self, scope: Block | Loop) -> bool:
         return not self._shapes.escapes.get(scope)
@@ -151,7 +161,15 @@ class WarpFunction:
         self._code.continue_at(self._labels[loop])
         self._warp.is_full &= self._keeps_its_lanes(loop)
         self._storage.receive(loop.params)
-        return self._emit_body(loop.body)
+        self._loop_depth += 1
+        runs_off = self._emit_body(loop.body)
+        self._loop_depth -= 1
+        self._leave_barriers_behind()
+        return runs_off
+
+    def _leave_barriers_behind(self) -> None:
+        if not self._loop_depth:
+            self._last_barrier_behind = max(self._resumptions, default=0)
 
     def _emit_branch(self, branch: Branch) -> None:
         code, warp = self._code, self._warp
@@ -200,6 +218,12 @@ class WarpFunction:
     def _emit_exit(self) -> None:
         code, warp = self._code, self._warp
         code.store(code.binary("xor", code.load(I64, FRAME), warp.bits(warp.mask)), FRAME)
+        if self._last_barrier_behind:  # an `EXIT` excuses a thread only from the barriers still ahead
+            skipped = code.offset(PLACE, SKIPPED * SLOT)
+            with code.when(code.compare("ult", code.load(I64, skipped), self._last_barrier_behind)):
+                code.store(constant(I64, self._last_barrier_behind), skipped)
+                thread = code.binary("add", warp.first_thread, warp.first_lane(warp.mask))
+                code.store(thread, code.offset(PLACE, SKIPPER * SLOT))
         self._move_on()
 
     def _live(self) -> Operand:
@@ -220,6 +244,7 @@ class WarpFunction:
         warp.stop(number)
         self._resumptions[number] = code.label("resume")
         code.place(self._resumptions[number])
+        self._leave_barriers_behind()
         warp.set_mask(self._live(), is_full=warp.is_full)
 
     def _poll(self, loop: Loop) -> None:

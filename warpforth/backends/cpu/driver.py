@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from warpforth.backends.cpu import control
+from warpforth.backends.cpu import control, host
 from warpforth.backends.cpu.abi import ALIGNMENT, ENTRY, SLOT, Cause, Control, Launch, Report, Status, Trap, Traps
 from warpforth.backends.cpu.control import CONTROL, WarpFunction, must_stop
-from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH
+from warpforth.backends.cpu.inputs import LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
 from warpforth.backends.cpu.warp import REPORT, write_report
+from warpforth.backends.cpu.watch import library, probes
 from warpforth.backends.llvm_text import I1, I8, I64, PTR, VOID, Code, Module, Operand, constant
 from warpforth.backends.shared_memory import round_up
 from warpforth.ir.nodes import Function
@@ -21,16 +22,19 @@ class Driver:
         self._gang = warp.gang
         self._frames = warp.layout.size
         self._full_barriers = warp.full_barriers
+        self._threads_may_end = function.threads_may_end
+        self._is_watched = warp.probes is not None
         self._frame_size = round_up(warp.frame_size, ALIGNMENT)
         self.scratch_size = self._frames + self._gang.warps * self._frame_size
         heading = f"void @{ENTRY}(ptr noalias readonly {LAUNCH.name}, {CONTROL}, {_SCRATCH}, {REPORT}) nounwind"
         code = self._code = Code(module, ENTRY, heading)
-        self._place = code.variable(I64.times(4)).address
+        self._place = code.variable(I64.times(PLACE_SLOTS)).address
         self._failed = code.label("failed")
         with self._each_block() as block:
             with code.leaving_if(must_stop(code, block), expected=False):
                 write_report(code, {Report.TRAP: traps.add(Trap(Cause.STOPPED, function.site))})
                 code.jump(self._failed)
+            self._watch(library.BEGIN_BLOCK, block)
             if private := warp.layout.size - warp.layout.private_start:
                 start = code.offset(_SCRATCH, warp.layout.private_start)
                 code.call(
@@ -41,7 +45,14 @@ class Driver:
             else:
                 with code.counting(0, self._gang.warps) as index:
                     self._run_warp(index, constant(I64, 0))
-        self._emit_failure()
+            done = code.label("done")
+            code.jump(done)
+            self._emit_failure(block, done)
+            code.place(done)
+
+    def _watch(self, entry: str, *args: Operand) -> None:
+        if self._is_watched:
+            probes.call(self._code, entry, *args)
 
     @contextmanager
     def _each_block(self) -> Iterator[Operand]:
@@ -68,6 +79,7 @@ class Driver:
 
     def _run_warp(self, warp: Operand, resume: Operand) -> Operand:
         code = self._code
+        self._watch(library.BEGIN_WARP)
         shared = code.cast("ptrtoint", _SCRATCH, I64)
         status = code.call(
             I64, control.NAME, LAUNCH, self._place, self._frame(warp), CONTROL, REPORT, shared, warp, resume
@@ -82,6 +94,7 @@ class Driver:
         resume = code.variable(I64, 0)
         start = code.label("round")
         code.continue_at(start)
+        code.store(constant(I64, 0), code.offset(self._place, SKIPPED * SLOT))
         agreed, witness = code.variable(I64, Status.EXITED), code.variable(I64, 0)
         with code.counting(0, self._gang.warps) as warp:
             following = code.label("next")
@@ -98,10 +111,21 @@ class Driver:
             code.set(agreed, status)
             code.set(witness, warp)
             code.continue_at(following)
+        if self._threads_may_end:
+            self._check_that_none_has_skipped(code.get(agreed))
         if self._full_barriers:
             self._check_that_none_has_ended(code.get(agreed))
         code.set(resume, code.get(agreed))
-        code.jump_if(code.compare("sgt", code.get(agreed), 0), start)
+        with code.leaving_if(code.compare("sgt", code.get(agreed), 0)):
+            self._watch(library.PASS_BARRIER)
+            code.jump(start)
+
+    def _check_that_none_has_skipped(self, barrier: Operand) -> None:
+        code = self._code
+        skipped, thread = (code.load(I64, code.offset(self._place, slot * SLOT)) for slot in (SKIPPED, SKIPPER))
+        with code.leaving_if(code.compare("ult", code.binary("sub", barrier, 1), skipped), expected=False):
+            write_report(code, {Report.TRAP: barrier, Report.THREAD: thread})
+            code.jump(self._failed)
 
     def _check_that_none_has_ended(self, barrier: Operand) -> None:
         code, gang, trap, done = self._code, self._gang, constant(I64, 0), self._code.label("whole")
@@ -125,10 +149,14 @@ class Driver:
         write_report(code, {Report.TRAP: barrier, Report.THREAD: thread})
         code.jump(self._failed)
 
-    def _emit_failure(self) -> None:
+    def _emit_failure(self, block: Operand, next_block: str) -> None:
         code = self._code
         code.place(self._failed)
-        block = code.load(I64, code.offset(self._place, BLOCK_NUMBER * SLOT))
         write_report(code, {Report.BLOCK: block})
+        if self._is_watched:  # which hears of every block's fault, and not only of the first
+            with code.leaving_if(code.binary("xor", must_stop(code, block), True)):
+                host.call(code, constant(I64, 0), block, constant(I64, 0), constant(I64, 0), REPORT)
+                write_report(code, {Report.TRAP: 0})
+                code.jump(next_block)
         code.value(I64, f"atomicrmw umin {code.offset(CONTROL, Control.STOP_FROM * SLOT)}, {block} monotonic")
         code.do("ret void")

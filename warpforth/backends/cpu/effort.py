@@ -23,9 +23,9 @@ class Effort(NamedTuple):
     level: int  # of LLVM's optimisation
 
 
-def choose(body: Sequence[Node], block: Dim3) -> Effort:
+def choose(body: Sequence[Node], block: Dim3, *, sanitize: bool) -> Effort:
     ops = [node for node in walk(body) if isinstance(node, Op)]
-    if any(op.opcode in opcodes.WARP_WIDE for op in ops):  # these need the whole warp in one vector
+    if sanitize or any(op.opcode in opcodes.WARP_WIDE for op in ops):  # these need the whole warp in one vector
         return Effort(Gang(block), 2 if len(ops) <= _MOST_OPERATIONS_TO_OPTIMISE else 0)
     if len(ops) > _MOST_OPERATIONS_TO_OPTIMISE:
         return Effort(Gang(block, 1), 0)

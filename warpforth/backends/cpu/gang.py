@@ -6,7 +6,7 @@ from functools import cached_property
 
 from warpforth.limits import WARP, Dim3
 
-_MOST_ROWS = 4
+MOST_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Gang:
     @cached_property
     def rows(self) -> int:
         rows, rest = divmod(self.lanes, self._width)
-        return rows if not rest and rows <= _MOST_ROWS else 1
+        return rows if not rest and rows <= MOST_ROWS else 1
 
     @property
     def row_lanes(self) -> int:

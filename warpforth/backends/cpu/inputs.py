@@ -13,9 +13,10 @@ from warpforth.limits import WARP
 
 LAUNCH = Operand(PTR, "%launch")
 SHARED = Operand(I64, "%shared")
-# The block's index along x, y and z, then in the whole grid.
+# The block's index along x, y and z, then in the whole grid. Then the latest barrier that lies before an `EXIT`
+# taken in this round, and a thread that took it.
 PLACE = Operand(PTR, "%place")
-BLOCK_NUMBER = 3
+BLOCK_NUMBER, SKIPPED, SKIPPER, PLACE_SLOTS = range(3, 7)
 
 
 class Inputs:

@@ -36,7 +36,7 @@ def accessor(module: Module, name: str, width: int, step: Step, *, many_arrays: 
     code = Code(
         module, name, f"internal i1 @{name}({_MASK}, {tables}, {REPORT}, {trap}, {first_thread}) noinline nounwind"
     )
-    with _each_lane(code) as lane:
+    with each_lane(code, _MASK) as lane:
         array = lane if many_arrays else constant(I64, 0)
         base, size, offset = _slot(code, bases, array), _slot(code, sizes, array), _slot(code, offsets, lane)
         if checked:
@@ -58,7 +58,7 @@ def permuter(module: Module) -> str:
         return name
     values, sources = Operand(PTR, "%values"), Operand(PTR, "%sources")
     code = Code(module, name, f"internal void @{name}({_MASK}, {values}, {sources}) noinline nounwind")
-    with _each_lane(code) as lane:
+    with each_lane(code, _MASK) as lane:
         code.store(
             _slot(code, values, _slot(code, sources, lane)), code.offset(sources, code.binary("mul", lane, SLOT))
         )
@@ -73,7 +73,7 @@ def divider(module: Module) -> str:
         return name
     dividends, divisors = Operand(PTR, "%dividends"), Operand(PTR, "%divisors")
     code = Code(module, name, f"internal void @{name}({_MASK}, {dividends}, {divisors}) noinline nounwind")
-    with _each_lane(code) as lane:
+    with each_lane(code, _MASK) as lane:
         quotient = code.binary("sdiv", _slot(code, dividends, lane), _slot(code, divisors, lane))
         code.store(quotient, code.offset(dividends, code.binary("mul", lane, SLOT)))
     code.do("ret void")
@@ -85,8 +85,9 @@ def _slot(code: Code, table: Operand, index: Operand) -> Operand:
 
 
 @contextmanager
-def _each_lane(code: Code) -> Iterator[Operand]:
-    remaining, head = code.variable(I64, _MASK), code.label("lane")
+def each_lane(code: Code, mask: Operand) -> Iterator[Operand]:
+    """The mask is not empty."""
+    remaining, head = code.variable(I64, mask), code.label("lane")
     code.continue_at(head)
     bits = code.get(remaining)
     yield code.intrinsic("cttz", bits, constant(I1, True))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.cpu import lane_loops, maths, pointers
+from warpforth.backends.cpu import host, lane_loops, maths, pointers
 from warpforth.backends.cpu.abi import Cause, Report, Trap
 from warpforth.backends.cpu.checks import Checks
 from warpforth.backends.cpu.elements import Elements
@@ -63,13 +63,13 @@ class Operations:
                 fails = self._warp.each(lambda holds: code.binary("xor", holds, True), args[0])
                 self._checks.fault_if(Trap(Cause.ASSERTION, op.site), fails, {})
             case opcodes.PRINT:
-                self._checks.print(op, args)
+                host.notify(self._warp, Trap(Cause.PRINT, op.site, op), args)
             case opcodes.BALLOT:
                 return self._exchanges.ballot(*args)
             case _ if opcode in opcodes.SHUFFLES:
                 return self._exchanges.shuffle(op, *args)
-            case opcodes.WARP_SYNC | opcodes.FULL_WARP:
-                pass  # the lanes are in step already
+            case opcodes.WARP_SYNC | opcodes.FULL_WARP | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
+                pass  # the lanes are in step already, and copies are made at once
             case _:
                 return self._calculate(op, args)
         return None
@@ -130,7 +130,7 @@ class Operations:
         quotients, done = code.variable(dividends.type), code.label("divided")
         if max(-known.low, known.high) >= _EXACT_IN_A_DOUBLE:
             is_large = code.compare("uge", code.binary("add", dividends, _EXACT_IN_A_DOUBLE), 2 * _EXACT_IN_A_DOUBLE)
-            with code.leaving_if(warp.any(is_large), expected=False):
+            with code.leaving_if(code.any(is_large), expected=False):
                 for table, vector in zip(self._tables, (dividends, divisors), strict=True):
                     code.set(table, vector)
                 tables = (table.address for table in self._tables)

@@ -27,3 +27,4 @@ class Options(NamedTuple):
     fma: bool
     bounds_check: bool
     processor: Processor
+    sanitize: bool = False

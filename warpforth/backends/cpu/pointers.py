@@ -28,6 +28,7 @@ class Reach(NamedTuple):
     space: Space
     arrays: tuple[Array, ...]
     is_valid: bool  # whether an earlier check has shown it to be aligned and within its array
+    is_async: bool  # the store of an asynchronous copy
 
     @property
     def width(self) -> int:
@@ -98,7 +99,7 @@ class _Splitter(Rewriter):
     def rewrite_op(self, old: Op) -> Value:
         args = [self.value(arg) for arg in old.args]
         match old.opcode:
-            case opcodes.ADDRESS | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
+            case opcodes.ADDRESS:
                 return Const(0)
             case opcodes.OFFSET:
                 if _has_many_arrays(old):
@@ -117,19 +118,22 @@ class _Splitter(Rewriter):
                 return self._elements[old.args[0]][int(old.attribute)]
             case opcodes.COPY_ASYNC:
                 words = self._access(opcodes.LOAD, old.attribute, [], old.args[0])
-                return self._access(opcodes.STORE, old.attribute, words, old.args[1])[0]
+                return self._access(opcodes.STORE, old.attribute, words, old.args[1], is_async=True)[0]
             case _ if old.opcode in opcodes.ACCESSES:
                 self._elements[old] = self._access(old.opcode, old.attribute, args[:-1], old.args[-1])
                 return self._elements[old][0]
         return super().rewrite_op(old)
 
-    def _access(self, opcode: Opcode, access: Access, values: Sequence[Value], address: Value) -> list[Value]:
+    def _access(
+        self, opcode: Opcode, access: Access, values: Sequence[Value], address: Value, *, is_async: bool = False
+    ) -> list[Value]:
         """Gives each element that it loads."""
         assert isinstance(address.type, Pointer) and access.dtype
         arrays, offset = self._function.reached_by(address.type), self.value(address)
         is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
         is_valid = is_element and access.width <= arrays[0].dtype.size
-        reach = Reach(access.dtype, access.elements, address.type.space, arrays, is_valid)
+        space = address.type.space
+        reach = Reach(access.dtype, access.elements, space, arrays, is_valid, is_async and space is Space.SHARED)
         place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, reach)
         type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
         if reach.space is Space.PRIVATE:

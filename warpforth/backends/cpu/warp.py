@@ -95,14 +95,11 @@ class Warp:
         packed = self.code.cast("trunc", bits, Type(f"i{self.gang.lanes}"))
         return self.code.value(self.mask_type, f"bitcast {packed} to {self.mask_type}")
 
-    def any(self, mask: Operand) -> Operand:
-        return self.code.call(I1, f"llvm.vector.reduce.or.{mask.type.suffix}", mask)
-
     def all(self, mask: Operand) -> Operand:
         return self.code.call(I1, f"llvm.vector.reduce.and.{mask.type.suffix}", mask)
 
     def none(self, mask: Operand) -> Operand:
-        return self.code.binary("xor", self.any(mask), True)
+        return self.code.binary("xor", self.code.any(mask), True)
 
     def first_lane(self, mask: Operand) -> Operand:
         return self.code.intrinsic("cttz", self.bits(mask), constant(I1, False))
@@ -115,7 +112,7 @@ class Warp:
     def trap_if(self, condition: Operand, trap: Trap | int) -> Iterator[dict[Report, Immediate]]:
         """`condition` is a scalar, or the mask of the lanes at fault. The code inside adds to the report."""
         code, is_mask = self.code, bool(condition.type.lanes)
-        with code.leaving_if(self.any(condition) if is_mask else condition, expected=False):
+        with code.leaving_if(self.code.any(condition) if is_mask else condition, expected=False):
             thread = code.binary("add", self.first_thread, self.first_lane(condition if is_mask else self.mask))
             number = trap if isinstance(trap, int) else self.traps.add(trap)
             slots: dict[Report, Immediate] = {Report.TRAP: number, Report.THREAD: thread}

@@ -95,8 +95,7 @@ class _Emitter:
                 with code.leaving_if(self._operand(node.condition)):
                     self._go(node.target, node.bound, node.args)
             elif isinstance(node, Branch):
-                unrolls = isinstance(node.target, Loop) and node.target.unrolls
-                self._go(node.target, node.bound, node.args, self._locations.unrolling() if unrolls else "")
+                self._go(node.target, node.bound, node.args)
                 return False
             else:
                 code.do("ret void")
@@ -108,11 +107,11 @@ class _Emitter:
         for value in bound:
             self._variables[value] = self._code.variable(I32 if self._narrowing.fits(value) else self._type(value))
 
-    def _go(self, scope: Block | Loop, bound: Sequence[Value], args: Sequence[Value], metadata: str = "") -> None:
+    def _go(self, scope: Block | Loop, bound: Sequence[Value], args: Sequence[Value]) -> None:
         for value, arg in zip(bound, args, strict=True):
             variable, operand = self._variables[value], self._operand(arg)
             self._code.set(variable, self._narrowing.narrow(operand) if variable.type == I32 else operand)
-        self._code.jump(self._labels[scope], metadata)
+        self._code.jump(self._labels[scope])
 
     def _arrive(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._code.place(self._labels[scope])

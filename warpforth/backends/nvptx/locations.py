@@ -1,4 +1,4 @@
-"""The metadata: what becomes `.loc` lines, and the hint to unroll a loop."""
+"""The debug metadata that becomes `.loc` lines."""
 
 import re
 from pathlib import PurePath
@@ -15,18 +15,10 @@ class Locations:
         self._file = re.sub(r"[^A-Za-z0-9_.+-]", "_", PurePath(file).name.strip("<>")) or "source"
         self._entry = entry
         self._numbers: dict[tuple[int, int], int] = {}
-        self._loops: list[int] = []
 
     def annotation(self, site: Site) -> str:
         place = (site.line, min(site.column, _LAST_COLUMN))
-        return f", !dbg !{self._numbers.setdefault(place, self._next_number())}"
-
-    def unrolling(self) -> str:
-        self._loops.append(self._next_number())
-        return f", !llvm.loop !{self._loops[-1]}"
-
-    def _next_number(self) -> int:
-        return _FIRST_LOCATION + len(self._numbers) + len(self._loops)
+        return f", !dbg !{self._numbers.setdefault(place, _FIRST_LOCATION + len(self._numbers))}"
 
     def metadata(self) -> list[str]:
         return [
@@ -42,5 +34,4 @@ class Locations:
                 f"!{number} = !DILocation(line: {line}, column: {column}, scope: {SUBPROGRAM})"
                 for (line, column), number in self._numbers.items()
             ),
-            *(f'!{number} = distinct !{{!{number}, !{{!"llvm.loop.unroll.enable"}}}}' for number in self._loops),
         ]

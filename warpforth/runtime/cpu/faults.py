@@ -1,5 +1,6 @@
 """Turns a worker's report into a fault that names the cause, the place and the thread."""
 
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from warpforth.frontend.problems import count
 from warpforth.frontend.sites import diagnostic_at, named
 from warpforth.frontend.source import quoted
 from warpforth.ir.nodes import Function, Op
-from warpforth.ir.types import Array
+from warpforth.ir.types import Array, Dimension
 from warpforth.limits import Dim3
 from warpforth.runtime.arguments import Argument, HostArray
 
@@ -22,6 +23,19 @@ class Launch(NamedTuple):
     values: Sequence[Argument]
     grid: Dim3
     block: Dim3
+
+    def shape_of(self, array: Array) -> tuple[int, ...]:
+        values = dict(zip(self.function.params, self.values, strict=True))
+
+        def extent(dimension: Dimension) -> int:
+            if isinstance(dimension, int):
+                return dimension
+            value = values[dimension or array]
+            return (
+                value.size // array.dtype.size if isinstance(value, HostArray) else int.from_bytes(value, sys.byteorder)
+            )
+
+        return tuple(map(extent, array.shape))
 
 
 class Outcome(NamedTuple):

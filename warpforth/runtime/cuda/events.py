@@ -28,6 +28,10 @@ class Timer(NamedTuple):
             return False
         return True
 
+    def flush_output(self) -> None:
+        """For a kernel that has ended: the driver writes what it printed at a wait, and not at a poll."""
+        call("cuEventSynchronize", self.end)
+
     def seconds(self) -> float:
         return float(call("cuEventElapsedTime", self.start, self.end)) / 1000
 

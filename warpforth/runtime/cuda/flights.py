@@ -22,10 +22,12 @@ class Flight:
         self._timer = timer
         self._lock = threading.Lock()
 
-    def has_ended(self) -> bool:
+    def has_ended(self, *, flushes: bool = False) -> bool:
         """Needs the context to be current."""
         with self._lock:
             if self.known_seconds is None and self._timer.has_ended():
+                if flushes:
+                    self._timer.flush_output()
                 self.known_seconds = self._timer.seconds()
                 self._device.timers.give_back(self._timer)
             return self.known_seconds is not None
@@ -35,7 +37,7 @@ class Flight:
         if self.known_seconds is None:
             try:
                 with self._device.current():
-                    wait_until(self.has_ended)
+                    wait_until(lambda: self.has_ended(flushes=True))
                     self._device.flights.forget_ended()
             except DeviceError:
                 if (fault := self._device.fatal_fault) is None:

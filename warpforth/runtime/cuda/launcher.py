@@ -70,6 +70,7 @@ def complete(launch: Launch, timeout: float | None) -> float:
             # Its memory is in use until the kernel ends, which may be never.
             device.abandon(timer, resources.pop_all(), keep_alive=launch)
             raise
+        timer.flush_output()
         transfers.copy_back()
         return timer.seconds()
 
