@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 
 import warpforth as wf
@@ -14,7 +15,18 @@ from warpforth.backends.nvptx import toolkit
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.forth"))
 MIN, MAX = -(2**63), 2**63 - 1
-_TYPES = {"i": "i64", "f": "f64"}
+INTEGER_TYPES = {
+    "i8": np.int8,
+    "u8": np.uint8,
+    "i16": np.int16,
+    "u16": np.uint16,
+    "i32": np.int32,
+    "u32": np.uint32,
+    "i64": np.int64,
+}
+FLOAT_TYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
+TYPES = INTEGER_TYPES | FLOAT_TYPES
+_NAMES = {np.dtype(dtype): name for name, dtype in TYPES.items()}
 
 
 def flaws(ptx, arch="sm_80"):
@@ -43,8 +55,36 @@ def header(args, *extra):
     lines = ["kernel test"]
     for name, value in args.items():
         length = f"[{value.size}]" if isinstance(value, np.ndarray) else ""
-        lines.append(f"param {name} {_TYPES[np.asarray(value).dtype.kind]}{length}")
-    return "".join(f"\\! {line}\n" for line in [*lines, *extra])
+        lines.append(f"param {name} {_NAMES[np.asarray(value).dtype]}{length}")
+    return directives(*lines, *extra)
+
+
+def directives(*lines):
+    return "".join(f"\\! {line}\n" for line in lines)
+
+
+def shaped_header(args, *extra):
+    """As `header`, but each array keeps its dimensions."""
+    lines = ["kernel test"]
+    for name, value in args.items():
+        shape = str(list(value.shape)) if isinstance(value, np.ndarray) else ""
+        lines.append(f"param {name} {_NAMES[np.asarray(value).dtype]}{shape}")
+    return directives(*lines, *extra)
+
+
+def assert_same(actual, expected, what=""):
+    """Equal, with the signs of zeros, and with any NaN standing for any other."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    if actual.dtype.kind not in "iu":
+        with np.errstate(all="ignore"):
+            actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+        np.testing.assert_array_equal(np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0]), what)
+    np.testing.assert_array_equal(actual, expected, what)
+
+
+def instructions(ptx):
+    """The name of each, such as `ld.global.v4.b32`."""
+    return re.findall(r"^\s+(?:@\S+\s+)?([a-z][\w.:]*)[\s;]", re.sub(r"//.*", "", ptx), re.MULTILINE)
 
 
 def python(code, *arguments, stdin=None, cwd=ROOT, **environment):

@@ -8,6 +8,8 @@ from warpforth.ir.types import Array
 ALIGNMENT = 16
 # Past this, CUDA wants the host to ask for the memory at the launch.
 MOST_STATIC_BYTES = 48 * 1024
+# An atomic on a narrow element works on the whole word around it.
+_WORD = 4
 
 
 class SharedLayout(NamedTuple):
@@ -23,9 +25,13 @@ def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
+def room_for(array: Array) -> int:
+    return round_up(array.size, _WORD)
+
+
 def lay_out(arrays: Sequence[Array], alignment: int = ALIGNMENT) -> SharedLayout:
     offsets, end = {}, 0
     for array in arrays:
         offsets[array] = round_up(end, alignment)
-        end = offsets[array] + array.size
+        end = offsets[array] + room_for(array)
     return SharedLayout(offsets, end)

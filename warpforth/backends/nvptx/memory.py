@@ -70,7 +70,7 @@ class Memory:
             if layout.dynamic_size:
                 addresses[array] = code.offset(Operand(pointer, "@__shared"), offset)
             else:
-                name, size = f"@__shared{position}_{plain(array.name)[:64]}", max(array.size, 1)
+                name, size = f"@__shared{position}_{plain(array.name)[:64]}", max(shared_memory.room_for(array), 1)
                 code.module.globals.append(f"{name} = internal addrspace(3) global [{size} x i8] undef, {alignment}")
                 addresses[array] = Operand(pointer, name)
         for array in function.private:
