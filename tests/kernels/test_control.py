@@ -61,7 +61,7 @@ def test_structures(run, code, stack):
 def test_every_thread_knows_where_it_is(launch, block):
     x, y, z = (*np.atleast_1d(block), 1, 1)[:3]
     args = {"OUT": np.full((2, 1, 3, z, y, x, 6), -1)}
-    code = """BID-Z GDIM-Y * BID-Y + GDIM-X * BID-X + threads * thread + 6 * CELLS OUT + { o }
+    code = """BID-Z GDIM-Z MOD GDIM-Y * BID-Y + GDIM-X * BID-X + threads * thread + 6 * CELLS OUT + { o }
         BID-Z o !  BID-Y o 8 + !  BID-X o 16 + !  TID-Z o 24 + !  TID-Y o 32 + !  TID-X o 40 + !"""
     launch(header(args) + THREAD + code, args, grid=(3, 1, 2), block=block)
     np.testing.assert_array_equal(args["OUT"], np.moveaxis(np.indices((2, 1, 3, z, y, x)), 0, -1))
