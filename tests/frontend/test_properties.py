@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 
 from tests.frontend.carets import HEADER
 from tests.oracle.generator import generate
+from tests.support import directives
 from warpforth import Kernel
 from warpforth.frontend.checker import Checker, analyse
+from warpforth.frontend.includes import IncludeError
+from warpforth.frontend.source import Source
 from warpforth.words import VOCABULARY, control
 
 NAMES = ["DATA", "X", "N", "TMP", "f", "g", "a", "0", "1", "2", "-1", "8", "1.5"]
@@ -33,8 +36,60 @@ SYNTAX = [
 TOKENS = [word.name for word in (*VOCABULARY.values(), *control.WORDS * 3)] + NAMES * 8 + SYNTAX * 3
 
 
-def assert_sound(text):
-    analysis = analyse(text)
+RICH_HEADER = directives(
+    "kernel k",
+    "precision f32",
+    "include block",
+    'include "a"',
+    "const C 2 2 *",
+    "type T f16",
+    "hook H ( f -- f ) twice",
+    "param DATA i64[C]",
+    "param X T[N,C]",
+    "param N i32",
+    "shared TMP f32[C,8]",
+    "private P u8[16]",
+    "assert N C MOD 0= -- why",
+    "grid N",
+    "block C 8 * fixed",
+    "input X 1 2 3 4",
+)
+RICH_CODE = """3 CONSTANT three
+: twice 2.0 F* ;
+: each { at -- }  at []@ H lib-scale at []! ;
+C 0 UNROLL DO  BID-X I X[] each  LOOP
+0 0 X[] []4@ TMP []4!  three P[]@ lib-count BLOCK-SUM DATA ATOMIC+ .
+"""
+LIBRARIES = {
+    "a": directives('include "b"', "const SIZE 4", "shared S f32[SIZE]") + ": lib-scale ( f -- f ) 3 S[]@ F* half F* ;",
+    "b": directives("include warp") + "0.5 CONSTANT half\n: lib-count 0<> WARP-SUM ;\n",
+}
+RICH_NAMES = ["X[]", "X[]@", "X[]!", "TMP[]", "P[]@", "P[]!", "DATA[]", "P", "C", "T", "H", "BLOCK-SUM", "WARP-SCAN"]
+RICH_NAMES += ["lib-scale", "half", "three", "CONSTANT c", "UNROLL DO", '"a"', '"b"', "f32[C]", "u8", "fixed", "f64"]
+RICH_TOKENS = TOKENS + RICH_NAMES * 8
+
+
+def reader(texts):
+    def read(includer, path):
+        if path not in texts:
+            raise IncludeError("no such file")
+        return Source(texts[path], path)
+
+    return read
+
+
+def edited(text, rng):
+    """A slip of the keys, or a whole word or line changed, which more often leaves a program that compiles."""
+    separator = rng.choice([None, " ", " ", "\n"])
+    parts = text.split(separator) if separator else list(text)
+    start = rng.randrange(len(parts) + 1)
+    choices = (RICH_HEADER + LIBRARIES["a"]).split("\n") if separator == "\n" else RICH_TOKENS
+    parts[start : start + rng.choice([0, 1, 1])] = rng.choices(choices, k=rng.choice([0, 1, 1]))
+    return (separator or "").join(parts)
+
+
+def assert_sound(text, libraries=LIBRARIES):
+    analysis = analyse(text, read=reader(libraries))
     lines = analysis.source.line_starts
     for diagnostic in analysis.diagnostics:
         assert 1 <= diagnostic.line <= diagnostic.end_line <= len(lines)
@@ -55,6 +110,31 @@ def test_any_words(seed):
     rng = random.Random(seed)
     for _ in range(300):
         assert_sound(HEADER + "1 2 N 4 " * rng.randint(0, 2) + " ".join(rng.choices(TOKENS, k=rng.randint(1, 24))))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_words_after_a_rich_header(seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        stack = " ".join(rng.choices(["0", "N", "1.5", "X", "TMP", "P", "DATA", "DATA @", "TID-X"], k=10))
+        words = " ".join(rng.choices(RICH_TOKENS, k=rng.randint(1, 4)))
+        assert_sound(RICH_HEADER + ": twice ;\n" + rng.choice([f"{stack} {words}", f": w {words} ; {stack} w"]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_edits_of_a_kernel_and_its_libraries_equal_checking_from_scratch(seed):
+    original = LIBRARIES | {"main": RICH_HEADER + RICH_CODE}
+    rng, texts, defines = random.Random(seed), dict(original), [{}, {"C": "8", "H": "half F* twice"}][seed % 2]
+    checker = Checker("main", defines, reader(texts))
+    assert checker.check(texts["main"]).diagnostics == []
+    for _ in range(40):
+        name = rng.choice(["main", *texts])
+        texts.update(original if rng.random() < 0.6 else {})
+        texts[name] = edited(texts[name], rng)
+        found, fresh = checker.check(texts["main"]), analyse(texts["main"], "main", defines, reader(texts))
+        assert found.diagnostics == fresh.diagnostics
+        if fresh.header.kernel and not fresh.has_errors and not fresh.header.bad_defines:
+            assert Kernel(found).ir() == Kernel(fresh).ir()
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -63,6 +63,8 @@ class Divergence(Uniformity):
         )
 
     def refine(self, op: Op, sources: int) -> int:
+        if op.opcode is opcodes.LIKE:  # it takes only the kind of its second input
+            return self.varies[op.args[0]]
         if op.opcode in (opcodes.SUB, opcodes.CROSSED) and sources & THREAD:
             # `GLOBAL-ID TID-X -` is the same for the whole block, and so is the trip count of `TID-X 4 + TID-X DO`.
             sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSED else 0

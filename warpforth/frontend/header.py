@@ -59,5 +59,9 @@ class Header:
         return [each for each in (*self.params, *self.shared, *self.private) if isinstance(each, Array)]
 
     @property
+    def overridable(self) -> set[str]:
+        return {*self.constants, *self.types, *self.hooks}
+
+    @property
     def expressions(self) -> list[Expression]:
         return [*self.formulas.values(), *self.assertions, *self.extents.values()]

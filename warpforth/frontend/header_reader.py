@@ -173,6 +173,7 @@ class _Reader:
         if len(directive.arguments) != 2:
             raise directive.error("`type` takes a name and an element type")
         header, (name, default) = self.header, directive.arguments
+        self._refuse_unread(directive, [default], "is not a type here: a `type` sees only the types above it")
         header.types[name.key] = declarations.element_type(directive, default, header.types)
         if (given := self._defines.get(name.key)) is None:
             return
@@ -193,22 +194,30 @@ class _Reader:
 
     def _constant(self, directive: Directive) -> None:
         header, (name, *tokens) = self.header, directive.arguments
-        for token in tokens:
-            other = header.declarations.get(token.key)
-            if other and header.scope.get(token.key) is Gap.VALUE and id(other) not in self._abandoned:
-                message = f"{quoted(token.text)} has no value here: a `const` sees only the constants above it"
-                raise directive.error(message, Label(token, ""), help="")
-        formula = read_expression(directive, tokens, header.scope, header.precision)
+        formula = self._formula(directive, tokens)
         header.formulas[name.key] = formula
         value = _value(formula)
         if (given := self._defines.get(name.key)) is not None:
             value = self._override(directive, given, value)
         header.scope[name.key] = header.constants[name.key] = Constant(name.text, repr(value))
 
+    def _formula(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
+        self._refuse_unread(directive, tokens, "has no value here: a `const` sees only the constants above it")
+        return read_expression(directive, tokens, self.header.scope, self.header.precision)
+
+    def _refuse_unread(self, directive: Directive, tokens: Sequence[Token], complaint: str) -> None:
+        """A name whose turn has yet to come is a gap too, but one for which nothing has been blamed."""
+        header = self.header
+        for token in tokens:
+            other = header.declarations.get(token.key)
+            is_gap = header.scope.get(token.key) is Gap.VALUE or not header.types.get(token.key, True)
+            if other and is_gap and id(other) not in self._abandoned:
+                raise directive.error(f"{quoted(token.text)} {complaint}", Label(token, ""), help="")
+
     def _override(self, directive: Directive, given: str, default: int | float) -> int | float:
         header, tokens = self.header, tokens_within(loose_text(given))
         try:
-            value = _value(read_expression(directive, tokens, header.scope, header.precision))
+            value = _value(self._formula(directive, tokens))
             if isinstance(value, int) or isinstance(default, float):
                 return type(default)(value)
             reason = "it is an integer"
@@ -231,6 +240,7 @@ class _Reader:
         if dimensions is None and space is Space.GLOBAL:
             return
         dtype = declarations.element_type(directive, element, header.types)
+        self._refuse_unread(directive, dimensions or (), "is an array, and cannot be a dimension")
         shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
         array = Array(name.text, dtype, shape, space, self._context.library)
         if math.prod(each for each in shape if isinstance(each, int)) > _LARGEST_ARRAY:

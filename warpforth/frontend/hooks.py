@@ -34,7 +34,10 @@ def mentions(text: HookText) -> set[str]:
 
 def check_hook(text: HookText, scope: Mapping[str, Binding], precision: Precision) -> Hook:
     def check(code: Span, least_inputs: Sequence[str] = ()) -> Definition:
-        return check_body(code.chunk, text.name, tokens_within(code), scope, precision, HOOK, least_inputs=least_inputs)
+        tokens = tokens_within(code)
+        # The parser refuses a `:`, and the rest of that definition is no further mistake.
+        end = next((n + 1 for n, token in enumerate(tokens) if token.text == ":"), None)
+        return check_body(code.chunk, text.name, tokens[:end], scope, precision, HOOK, least_inputs=least_inputs)
 
     default = check(text.code)
     if text.replacement is None:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from warpforth import limits
 from warpforth.frontend import includes
 from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.diagnostics import Diagnostic
 from warpforth.frontend.header import Header, Include
 from warpforth.frontend.includes import IncludeError, Reader
 from warpforth.frontend.problems import Problem, Severity
@@ -37,6 +38,7 @@ class Libraries:
     def include_all(self, includer: str, header: Header) -> tuple[list[Analysis], list[Problem], bool]:
         """Gives those that are named directly, the problems, and whether all could be read."""
         found: list[Analysis] = []
+        blamed: set[Analysis] = set()
         problems, is_complete = [], sum(each.key == "include" for each in header.directives) == len(header.includes)
         for include in header.includes:
             try:
@@ -47,7 +49,9 @@ class Libraries:
                 continue
             if library not in found:
                 found.append(library)
-                problems += _first_problem(include, library)
+                if (culprit := _culprit(library)) and culprit not in blamed:
+                    blamed.add(culprit)
+                    problems.append(_first_problem(include, culprit))
                 is_complete &= library.has_all_includes
         return found, problems, is_complete
 
@@ -76,11 +80,19 @@ def _standard(source: Source, precision: Precision, new_checker: NewChecker) -> 
     return new_checker(source.name, precision, Libraries(includes.read_from_disk, new_checker))(source.text)
 
 
-def _first_problem(include: Include, library: Analysis) -> list[Problem]:
-    serious = [each for each in library.diagnostics if each.severity is not Severity.HINT]
-    if not serious:
-        return []
+def _serious(library: Analysis) -> list[Diagnostic]:
+    return [each for each in library.diagnostics if each.severity is not Severity.HINT]
+
+
+def _culprit(library: Analysis) -> Analysis | None:
+    """The file in which its worst problem starts. A file includes more than any file that it includes."""
+    troubled = filter(_serious, (*library.libraries, library))
+    return min(troubled, key=lambda each: (not each.has_errors, len(each.libraries)), default=None)
+
+
+def _first_problem(include: Include, library: Analysis) -> Problem:
+    serious = _serious(library)
     first = min(serious, key=lambda each: each.severity is not Severity.ERROR)
     place = f"{printable(PurePath(first.file).name)}:{first.line}:{first.column}"
     note = f"check that file to see all {len(serious):,} of its problems" if len(serious) > 1 else first.help
-    return [Problem(first.code, include.directive.span, f"{place}: {first.message}", help=note)]
+    return Problem(first.code, include.directive.span, f"{place}: {first.message}", help=note)

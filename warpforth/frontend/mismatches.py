@@ -131,6 +131,9 @@ class Mismatches:
     def _is_suspect(self, value: Value) -> bool:
         return bool(self.suspect) and self._trace.resolve(value) in self.suspect
 
+    def _has_failed(self) -> bool:
+        return any(problem.is_error for problem in self.problems)
+
     def _defer(self, demand: Demand) -> None:
         kind, need = demand.kind, demand.need
         if need is Need.ANY or len(self.demands) >= _MOST_DEMANDS or not is_generic(kind | demand.address):
@@ -148,6 +151,9 @@ class Mismatches:
             demand = Demand(self._kinds.of(arg), need, word.name)
             if need is Need.ELEMENT:
                 demand = _settled(demand._replace(address=self._kinds.of(use.args[-1])))
+            if self._is_suspect(arg) and need in ELEMENTS_AT_ONCE and self._has_failed():
+                self.suspect.update(use.results)
+                return
             if self._is_suspect(arg) and need not in ELEMENTS_AT_ONCE:
                 self.suspect.update(r for r in use.results if is_op(r, opcodes.ADD) or is_op(r, opcodes.SUB))
             elif demand.need and (code := _objection(demand.kind, demand.need, self._trace.precision)):
@@ -200,7 +206,7 @@ class Mismatches:
         demands = sorted(word.summary.demands, key=lambda demand: demand.need not in ELEMENTS_AT_ONCE)
         if any(map(self._is_suspect, use.args)):
             self.suspect.update(use.results)
-            demands = [demand for demand in demands if demand.need in ELEMENTS_AT_ONCE]
+            demands = [demand for demand in demands if demand.need in ELEMENTS_AT_ONCE and not self._has_failed()]
         inputs = [self._kinds.of(arg) for arg in use.args]
         for inner in demands:
             kind = substitute(inner.kind, inputs)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from warpforth.frontend import includes
+from warpforth.frontend import footprint, includes
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.lexer import Span, Token, TokenKind
@@ -24,6 +24,7 @@ def problems_of(analysis: Analysis) -> Iterator[Problem]:
         yield from _unknown_words(analysis)
     yield from _hidden_words(analysis)
     yield from _missing_kernel(analysis)
+    yield from footprint.excesses(analysis)
 
 
 def unused_values(main: Unit) -> Problem:

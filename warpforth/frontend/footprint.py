@@ -1,0 +1,41 @@
+"""Holds a kernel's arrays to the limits on memory, with those of the libraries' words that it calls."""
+
+from collections.abc import Iterator
+
+from warpforth import limits
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.header import Header
+from warpforth.frontend.problems import Problem
+from warpforth.frontend.source import quoted
+from warpforth.ir.types import Array, Space
+from warpforth.words.arrays import ArrayWord
+
+_MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
+
+
+def excesses(analysis: Analysis) -> Iterator[Problem]:
+    for space, most in _MOST_BYTES.items():
+        own = _size(analysis.header, space)  # the header has been held to the limit already
+        if own <= most < own + sum(_size(library.header, space) for library in analysis.libraries):
+            yield from _first_call_past(analysis, space, own, most)
+
+
+def _size(header: Header, space: Space) -> int:
+    return sum(array.size for array in header.arrays if array.space is space)
+
+
+def _first_call_past(analysis: Analysis, space: Space, own: int, most: int) -> Iterator[Problem]:
+    bodies = {word: body for each in (*analysis.libraries, analysis) for word, body in each.bodies.items()}
+    theirs = {array for library in analysis.libraries for array in library.header.arrays if array.space is space}
+    used: set[Array] = set()
+    for token, callee, _ in analysis.main.parse.calls:
+        pending = [callee]
+        while pending:
+            if body := bodies.pop(pending.pop().identity, None):
+                pending += [word for _, word, _ in body.unit.parse.calls]
+                named = (each.array if isinstance(each, ArrayWord) else each for _, each in body.unit.parse.steps)
+                used.update(each for each in named if isinstance(each, Array) and each in theirs)
+        if (total := own + sum(array.size for array in used)) > most:
+            message = f"the arrays of {quoted(token.text)} bring {space} memory to {total:,} bytes"
+            yield Problem("limit-exceeded", token, f"{message}, and the most is {most:,}")
+            return
