@@ -80,7 +80,7 @@ def _from_npy(content: bytes, path: str) -> Data:
     except Exception as error:  # a damaged header raises almost anything
         raise ArgumentError(f"cannot read {path} as a .npy file: {printable(str(error))}") from None
     if array.dtype.str[1:] == "V2" and not array.dtype.names:  # the format has no name for bf16
-        return array.view(samples.numpy_type(dtypes.BF16))
+        return array.copy(order="C").view(samples.numpy_type(dtypes.BF16))
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 

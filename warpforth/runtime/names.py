@@ -1,6 +1,6 @@
 """Matches a caller's arguments to a kernel's params, by position or by name in any case."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from warpforth.errors import ArgumentError
@@ -10,8 +10,10 @@ from warpforth.ir.types import Array, Scalar
 
 
 class ParamNames:
-    def __init__(self, kernel: str, params: Sequence[Scalar | Array]) -> None:
+    def __init__(self, kernel: str, params: Sequence[Scalar | Array], overridable: Collection[str] = ()) -> None:
+        """`overridable` are the casefolded names of the constants, types and hooks."""
         self._kernel = kernel
+        self._overridable = overridable
         self._names = [param.name for param in params]
         self._dimensions = {param.name for param in params if isinstance(param, Scalar) and param.is_dimension}
         exact = {name.casefold(): position for position, name in enumerate(self._names)}
@@ -26,6 +28,8 @@ class ParamNames:
         if position is None:
             meant = nearest(str(name), self._names, 1)
             advice = f"did you mean {quoted(meant[0])}?" if meant else self._listing()
+            if str(name).casefold() in self._overridable:
+                advice = "that is settled when compiling, by `defines` or `-D`"
             raise ArgumentError(f"{quoted(self._kernel)} has no param named {quoted(str(name))}: {advice}")
         return position
 
