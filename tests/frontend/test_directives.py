@@ -128,6 +128,9 @@ def test_every_form_of_declaration():
     [
         ("TID-X CONSTANT a  a DROP", [("bad-definition", "CONSTANT")]),
         ("DATA @ CONSTANT a  : f a ; f DROP", [("bad-definition", "CONSTANT")]),
+        ("1 CONSTANT c  TID-X { c }  c CONSTANT a", [("bad-definition", "CONSTANT")]),
+        ("TID-X { pi }  : f ;  pi CONSTANT a", [("bad-definition", "CONSTANT")]),
+        ("1 IF 5 CONSTANT a THEN a DROP", [("bad-definition", "CONSTANT")]),
         ("1 0 / CONSTANT a  a DROP", [("bad-definition", "CONSTANT")]),
         ("CONSTANT a  a DROP", [("stack-underflow", "CONSTANT")]),
         ("1 CONSTANT", [("bad-definition", "CONSTANT")]),

@@ -68,6 +68,13 @@ def test_threads_leave_at_their_own_turns(launch):
     assert args["OUT"].tolist() == [digest([*range(min(n, 6)), *[0] * n]) for n in range(9)]
 
 
+@pytest.mark.parametrize("loop", ["DO I + 3 * N +LOOP", "?DO I + 3 * 2 +LOOP", "+DO I + BALLOT LOOP"])
+def test_a_hint_that_cannot_be_taken_is_silent(capfd, loop):
+    source = shaped_header({"X": np.zeros(1, np.int64), "N": 0}) + f"0 N 0 UNROLL {loop} X !"
+    assert ".entry" in wf.compile(source).ptx()
+    assert capfd.readouterr() == ("", "")
+
+
 def test_a_constant_count_leaves_no_branch():
     head = shaped_header({"X": np.zeros(1, np.int32)}, "const ROWS 20")
     code = ": row ( n -- )  0 UNROLL DO  I X ATOMIC+ DROP  LOOP ;  0 ROWS 1- UNROLL DO  15 row  -1 +LOOP"
@@ -87,6 +94,7 @@ def test_a_constant_count_leaves_no_branch():
         ("0 5 0 DO I + LOOP CONSTANT total  : f total ;  f", [10]),
         ("1 2 CONSTANT b CONSTANT a  a b", [1, 2]),
         ("1 IF 2 ELSE 3 THEN CONSTANT a  a", [2]),
+        ("3 { x }  x x * CONSTANT a  a", [9]),
         ("4 DUP CONSTANT a  a", [4, 4]),
     ],
 )

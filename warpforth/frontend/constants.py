@@ -3,7 +3,7 @@
 So it comes from the shortest run of words before the `CONSTANT` that needs nothing from the stack.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from warpforth.frontend.events import Trace
@@ -11,7 +11,7 @@ from warpforth.frontend.lexer import Chunk, Token
 from warpforth.frontend.parser import Parse, name_after, parse, why_not_a_name
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import quoted
-from warpforth.frontend.steps import Binding, Constant, Gap
+from warpforth.frontend.steps import Binding, Constant, Gap, Local
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.walker import walk_top_level
 from warpforth.ir.evaluate import EvaluationError, evaluate
@@ -73,3 +73,16 @@ def define(
             return ConstantDefinition(name, Constant(name.text, repr(value)), tokens[start : position + 1], parsed)
     problem = Problem("bad-definition", word, f"the value of {quoted(name.text)} {reason}", help=_HELP)
     return ConstantDefinition(name, Gap.VALUE, [word], parsed, problem)
+
+
+def problems(constants: Sequence[ConstantDefinition], main: Parse) -> Iterator[Problem]:
+    """A value was worked out without the locals declared before its words, so it is wrong if one of them hid a name."""
+    locals_read = {token for token, meaning in main.steps if isinstance(meaning, Local)} if constants else set()
+    for constant in constants:
+        if constant.problem:
+            yield constant.problem
+            continue
+        for token, meaning in constant.parse.steps:
+            if token in locals_read and not isinstance(meaning, Local):
+                message = f"the value of {quoted(constant.name.text)} uses the local {quoted(token.text)}"
+                yield Problem("bad-definition", constant.tokens[-1], message, help=_HELP)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from warpforth.frontend import footprint, includes
+from warpforth.frontend import constants, footprint, includes
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.lexer import Span, Token, TokenKind
@@ -40,7 +40,7 @@ def _main_problems(analysis: Analysis) -> list[Problem]:
         return [problem for problem in main.problems if problem.code not in ("stack-underflow", "bad-control-flow")]
     if not main.trace.effect_is_known or any(problem.is_error for problem in (*main.problems, *analysis.problems)):
         return main.problems  # which may be why a constant has no value
-    return main.problems + [each.problem for each in analysis.entries.constants if each.problem][:1]
+    return main.problems + list(constants.problems(analysis.entries.constants, main.parse))[:1]
 
 
 def _unclosed(definitions: Sequence[Definition]) -> list[Problem]:
@@ -116,9 +116,9 @@ def _missing_kernel(analysis: Analysis) -> Iterator[Problem]:
     header = analysis.header
     if header.kernel:
         return
-    constants = analysis.entries.constants
-    declaring = {token for constant in constants for token in constant.tokens}
-    code = [] if any(each.problem for each in constants) else analysis.main.parse.steps
+    defined = analysis.entries.constants
+    declaring = {token for constant in defined for token in constant.tokens}
+    code = [] if any(each.problem for each in defined) else analysis.main.parse.steps
     directives = (each.span for each in header.directives if each.key in _ONLY_IN_A_KERNEL)
     first = next(directives, None) or next((token for token, _ in code if token not in declaring), None)
     if first is None or any(problem.span is first for problem in header.problems):
