@@ -1,5 +1,6 @@
 """What the tests of several folders share."""
 
+import functools
 import os
 import re
 import subprocess
@@ -29,6 +30,7 @@ TYPES = INTEGER_TYPES | FLOAT_TYPES
 _NAMES = {np.dtype(dtype): name for name, dtype in TYPES.items()}
 
 
+@functools.lru_cache(64)
 def flaws(ptx, arch="sm_80"):
     """What is wrong with PTX that ptxas accepts. It raises if ptxas does not."""
     code = re.sub(r"//.*", "", ptx)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import TYPES, assert_same, shaped_header
+from tests.support import TYPES, assert_same, directives, shaped_header
 
 REDUCTIONS = {"SUM": np.sum, "MAX": np.max, "MIN": np.min, "SCAN": np.cumsum}
 WORDS = [f"{group}-{name}" for group in ("WARP", "BLOCK") for name in REDUCTIONS]
@@ -29,9 +29,10 @@ def test_reductions(launch, name, block, fixed):
     n = math.prod(block)
     x = np.random.default_rng(n).integers(1, 2**50 if name == "i64" else 4000, (2, n)) * [[1], [-1]]
     args = {"X": x.astype(TYPES[name]), "OUT": np.zeros((len(WORDS), 2, n), TYPES[name])}
-    lines = ["include block", f"block {' '.join(map(str, block))}{' fixed' * fixed}", "grid 2"]
+    lines = ["kernel k", "include block", f"precision {'f32' if name == 'f32' else 'f64'}", f"param X {name}[2,N]"]
+    lines += [f"param OUT {name}[8,2,N]", "param N i32", *[f"block {n} fixed"] * fixed]
     code = "\n".join(f"BID-X BLOCK-RANK X[]@ {word} {row} BID-X BLOCK-RANK OUT[]!" for row, word in enumerate(WORDS))
-    launch(shaped_header(args, *lines, f"precision {'f32' if name == 'f32' else 'f64'}") + code, args)
+    launch(directives(*lines) + code, args, grid=2, block=block)
     for word, found in zip(WORDS, args["OUT"], strict=True):
         assert_same(found, [reduced(word, row) for row in x], word)
 

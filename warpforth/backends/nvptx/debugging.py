@@ -1,9 +1,10 @@
 """The debugging words on a GPU, through the driver's `vprintf` and `__assertfail`."""
 
+import math
 from collections.abc import Sequence
 
 from warpforth.backends import printing
-from warpforth.backends.llvm_text import DOUBLE, I32, I64, PTR, VOID, Code, Operand, Type, constant
+from warpforth.backends.llvm_text import DOUBLE, I1, I32, I64, PTR, VOID, Code, Operand, Type, constant
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir.nodes import Function, Op
 from warpforth.ir.types import Register
@@ -21,7 +22,7 @@ class Debugging:
         code = self._code
         registers = (Register(name, axis) for name in ("bid", "tid") for axis in range(3))
         fields = [code.cast("trunc", self._threads.read(register), I32) for register in registers]
-        fields += [value if value.type == I64 else code.resize_float(value, DOUBLE) for value in values]
+        fields += [value if value.type == I64 else self._printable(value) for value in values]
         record = Type(f"{{{', '.join(str(field.type) for field in fields)}}}")
         buffer = code.variable(record).address
         for position, field in enumerate(fields):
@@ -32,6 +33,12 @@ class Debugging:
             )
         text = printing.line_format(op, self._file, self._function.precision, integer="lld")
         code.call(I32, "vprintf", self._string(text), buffer)
+
+    def _printable(self, number: Operand) -> Operand:
+        """`printf` would show the sign of a NaN, which means nothing and differs between devices."""
+        code = self._code
+        wide = code.resize_float(number, DOUBLE)
+        return code.select(code.value(I1, f"fcmp uno {wide}, 0.0"), constant(DOUBLE, math.nan), wide)
 
     def check(self, op: Op, holds: Operand) -> None:
         code, site = self._code, op.site.own
