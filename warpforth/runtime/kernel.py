@@ -9,13 +9,12 @@ from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.source import quoted
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import conditions
 from warpforth.runtime.geometry import Extents, resolve
 from warpforth.runtime.names import ParamNames
-from warpforth.runtime.recipe import Recipe, require_kernel
+from warpforth.runtime.recipe import Recipe, require_kernel, require_variant, unsuited
 from warpforth.runtime.records import LaunchResult, Param, Stats
 from warpforth.runtime.signature import Reading, Signature
 from warpforth.runtime.variants import Variants
@@ -41,7 +40,7 @@ class Kernel:
         self.params = tuple(map(self._describe, header.params))
         self.shared_bytes = self._variants.shared.size
         self.dynamic_shared_bytes = self._variants.shared.dynamic_size
-        self._names = ParamNames(self.name, header.params)
+        self._names = ParamNames(self.name, header.params, header.overridable)
         self._recipe = Recipe.of(analysis)
         self._signature = Signature(header, analysis.defines)
         self._specialised = functools.lru_cache(_MOST_SPECIALISATIONS)(
@@ -131,29 +130,15 @@ class Kernel:
         try:
             return self._specialised(tuple(reading.defines.items()))
         except CompileError as error:
-            causes = (
-                f"{quoted(reading.origins[name])} makes {quoted(name)} {value}"
-                for name, value in reading.defines.items()
-            )
-            details = "\n\n".join(
-                str(each) for each in error.diagnostics if each.severity == "error" or each.code == "type-mismatch"
-            )
-            raise ArgumentError(f"{', '.join(causes)}, which the kernel is not written for\n\n{details}") from None
+            raise unsuited(reading, error) from None
 
 
 def _specialise(recipe: Recipe, base: Variants, stats: Stats, defines: tuple[tuple[str, str], ...]) -> Variants:
     start = time.perf_counter()
     analysis = recipe.analyse(dict(defines))
     stats.add_compilation(time.perf_counter() - start)
-    require_kernel(analysis)
-    # Nobody would see this warning, and integers taken for floats would be a silent conversion of the worst kind.
-    if _mismatches(analysis) - _mismatches(base.analysis):
-        raise CompileError(analysis.diagnostics)
+    require_variant(analysis, base.analysis)
     return Variants(analysis, stats, fma=base.fma)
-
-
-def _mismatches(analysis: Analysis) -> set[tuple[int, int]]:
-    return {(each.line, each.column) for each in analysis.diagnostics if each.code == "type-mismatch"}
 
 
 def _from_recipe(recipe: Recipe, fma: bool) -> Kernel:
