@@ -1,13 +1,14 @@
 """The debugging words on a GPU, through the driver's `vprintf` and `__assertfail`."""
 
-import math
 from collections.abc import Sequence
 
 from warpforth.backends import printing
-from warpforth.backends.llvm_text import DOUBLE, I1, I32, I64, PTR, VOID, Code, Operand, Type, constant
+from warpforth.backends.llvm_text import DOUBLE, I32, I64, PTR, VOID, Code, Operand, Type, constant
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir.nodes import Function, Op
 from warpforth.ir.types import Register
+
+_INFINITY_BITS = 0x7FF << 52
 
 
 class Debugging:
@@ -38,7 +39,10 @@ class Debugging:
         """`printf` would show the sign of a NaN, which means nothing and differs between devices."""
         code = self._code
         wide = code.resize_float(number, DOUBLE)
-        return code.select(code.value(I1, f"fcmp uno {wide}, 0.0"), constant(DOUBLE, math.nan), wide)
+        # As an integer, because LLVM takes any NaN for any other, and would drop a choice between two.
+        bits = code.cast("bitcast", wide, I64)
+        magnitude = code.binary("and", bits, 2**63 - 1)
+        return code.select(code.compare("ugt", magnitude, _INFINITY_BITS), magnitude, bits)
 
     def check(self, op: Op, holds: Operand) -> None:
         code, site = self._code, op.site.own
