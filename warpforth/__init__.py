@@ -7,6 +7,8 @@
 Importing this loads neither LLVM nor NumPy. Each comes with the first call that needs it.
 """
 
+import importlib
+
 from warpforth.api import check, compile, load
 from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFault, ToolError, WarpForthError
 from warpforth.frontend.diagnostics import Diagnostic
@@ -34,3 +36,9 @@ __all__ = [
     "compile",
     "load",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name == "ops":  # which loads NumPy
+        return importlib.import_module("warpforth.ops")
+    raise AttributeError(f"module 'warpforth' has no attribute {name!r}")

@@ -40,6 +40,23 @@ F64 = DType("f64", 8, True, "float64")
 ELEMENTS = {dtype.name: dtype for dtype in (I8, U8, I16, U16, I32, U32, I64, F16, BF16, F32, F64)}
 SCALARS = {dtype.name: dtype for dtype in (I32, I64, F32, F64)}
 
+
+class Tile(NamedTuple):
+    """A 16x16 matrix that a warp holds. Each lane has eight of its elements."""
+
+    role: str  # "a" or "b" for an operand of a product, or "acc"
+    element: DType
+
+    @property
+    def dtype(self) -> DType:
+        """As an element of a private array: one lane's share."""
+        return DType(f"{self.element}.{self.role}", 8 * self.element.size, False, "")
+
+
+ACCUMULATOR = Tile("acc", F32)
+HALVES = (F16, BF16)
+TILES = {tile.dtype: tile for tile in (ACCUMULATOR, *(Tile(role, half) for role in "ab" for half in HALVES))}
+
 CELL_BYTES = 8
 CELL_MIN = -(2**63)
 CELL_MAX = 2**63 - 1

@@ -13,6 +13,7 @@ DIMENSION = 2**31 - 1
 RANK = 8
 PRIVATE_BYTES = 64 * 1024  # for each thread
 WIDEST_ACCESS = 16
+LONGEST_MOVE = 64  # elements
 WARP = 32
 EXPRESSION_STEPS = 100_000  # of what the host evaluates
 INCLUDE_DEPTH = 32

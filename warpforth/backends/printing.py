@@ -19,6 +19,8 @@ def line_format(op: Op, own_file: str, precision: Precision, *, integer: str) ->
             slots.append("%.7g" if precision.is_single else "%.15g")
         else:
             slots.append(f"%{integer}" if array is None else f"{_escaped(_text(array))}%+{integer}")
+    for position, role in enumerate(printout.tiles):
+        slots[position:position] = [role] if role else []
     if printout.depth is not None:
         slots[:0] = [f"<{printout.depth}>", *[".."] * (printout.depth > len(slots))]
     place = f"{_escaped(file_of(op.site, own_file))}:{op.site.line}:{op.site.column}"

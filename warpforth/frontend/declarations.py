@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.dtypes import DType
+from warpforth.dtypes import DType, Tile
 from warpforth.frontend.directives import Directive, HeaderError
 from warpforth.frontend.lexer import Span, Token, TokenKind
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
@@ -15,6 +15,7 @@ from warpforth.frontend.steps import Binding, Constant, Gap
 from warpforth.ir.types import Dimension, Scalar
 
 _TYPE = re.compile(r"(?P<element>[^\s\[\]]+)\s*(?:\[(?P<dimensions>[^\[\]]*)\])?")
+_TILE = re.compile(r"([^.]+)\.(a|b|acc)", re.IGNORECASE | re.ASCII)
 _DIMENSION = re.compile(r"[^\s,](?:[^,]*[^\s,])?")
 
 
@@ -54,6 +55,15 @@ def _token(within: Span, start: int, end: int) -> Token:
 
 
 def element_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    if (parts := _TILE.fullmatch(name.text)) and name.key not in types:
+        element = element_type(directive, _token(name, name.start, name.start + parts.end(1)), types)
+        if directive.key != "private":
+            raise directive.error("only a private array can hold tiles", help="")
+        if (tile := Tile(parts[2].lower(), element).dtype) not in dtypes.TILES:
+            raise directive.error(
+                f"there is no tile {quoted(tile.name)}", help=f"the tiles are {' '.join(map(str, dtypes.TILES))}"
+            )
+        return tile
     if name.key in types:
         if (dtype := types[name.key]) is None:
             raise HiddenError

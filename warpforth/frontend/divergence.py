@@ -50,8 +50,8 @@ class Divergence(Uniformity):
             return THREAD | LANE
         return THREAD if register.name in ("tid", "warp") else 0
 
-    def of_atomic(self) -> int:
-        return THREAD | LANE
+    def of_effect(self, op: Op) -> int:
+        return THREAD | LANE if op.opcode in (*opcodes.ATOMICS, opcodes.TILE_LOAD) else 0
 
     def _of_term(self, term: Hashable) -> int:
         return (

@@ -65,11 +65,16 @@ class DynamicIndex(NamedTuple):
     token: Token
 
 
+class BadCount(NamedTuple):
+    token: Token
+    number: int | None  # None if it is not constant
+
+
 class TooDeep(NamedTuple):
     token: Token
 
 
-Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | TooDeep
+Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | TooDeep
 
 
 class Snapshot(NamedTuple):

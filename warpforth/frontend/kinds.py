@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from warpforth.dtypes import I64, DType
+from warpforth.dtypes import ACCUMULATOR, HALVES, I64, TILES, DType, Tile
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Branch, Call, Const, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Array, Basic, Space
@@ -38,12 +38,13 @@ class Sum(NamedTuple):
 
 
 class Element(NamedTuple):
-    """Whatever the array holds that the caller makes this address point into."""
+    """Whatever the array holds that the caller makes this address point into; or an operand tile of that."""
 
     address: Input | Sum
+    role: str = ""
 
 
-Alternative = Plain | Array | Input | Sum | Element
+Alternative = Plain | Array | Tile | Input | Sum | Element
 Kind = frozenset[Alternative]
 
 INT, FLOAT, ZERO, BITS, CELL, OPAQUE = (frozenset[Alternative]({plain}) for plain in Plain)
@@ -65,7 +66,9 @@ def is_integer(kind: Kind) -> bool:
 
 def is_integral(kind: Kind) -> bool:
     """Certainly not a float."""
-    return not any(isinstance(each, (Input, Element)) or each in (Plain.FLOAT, Plain.BITS, Plain.CELL) for each in kind)
+    return not any(
+        isinstance(each, (Input, Element, Tile)) or each in (Plain.FLOAT, Plain.BITS, Plain.CELL) for each in kind
+    )
 
 
 def is_mixed(kind: Kind) -> bool:
@@ -92,13 +95,19 @@ def dtype_of(kind: Kind) -> DType | None:
     return found.pop() if len(found) == 1 else None
 
 
-def element_of(address: Kind) -> Kind:
+def element_of(address: Kind, role: str = "") -> Kind:
     def element(each: Alternative) -> Alternative:
+        if isinstance(each, Array) and role:
+            return Tile(role, each.dtype) if each.dtype in HALVES else Plain.CELL
         if isinstance(each, Array):
-            return Plain.FLOAT if each.dtype.is_float else Plain.INT
-        return Element(each) if isinstance(each, (Input, Sum)) else Plain.CELL
+            return TILES.get(each.dtype) or (Plain.FLOAT if each.dtype.is_float else Plain.INT)
+        return Element(each, role) if isinstance(each, (Input, Sum)) else Plain.CELL
 
     return frozenset(map(element, address))
+
+
+def tiles_of(kind: Kind) -> list[Tile]:
+    return sorted(each for each in kind if isinstance(each, Tile))
 
 
 def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
@@ -108,7 +117,7 @@ def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
         if isinstance(each, Input):
             return inputs[-1 - each.depth]
         if isinstance(each, Element):
-            return element_of(resolve(each.address))
+            return element_of(resolve(each.address), each.role)
         if not isinstance(each, Sum):
             return frozenset({each})
         total = OPAQUE if each.opaque else INT
@@ -143,7 +152,7 @@ def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alte
 def _as_sum(each: Alternative) -> Sum:
     if isinstance(each, Sum):
         return each
-    if isinstance(each, (Plain, Element)):
+    if isinstance(each, (Plain, Element, Tile)):
         return Sum(frozenset(), frozenset(), each in (Plain.BITS, Plain.CELL, Plain.OPAQUE))
     return Sum(frozenset({each}), frozenset(), False)
 
@@ -206,6 +215,12 @@ class Kinds:
             return _bounded(self.of(op.args[0]) | self.of(op.args[1]))
         if opcode in _LIKE_AN_OPERAND:
             return self.of(op.args[_LIKE_AN_OPERAND[opcode]])
+        if opcode is opcodes.TILE_MMA or opcode is opcodes.TILE_OF:
+            return frozenset({ACCUMULATOR})
+        if opcode is opcodes.TILE_LOAD:
+            return element_of(self.of(op.args[0]), op.attribute[0])
+        if opcode is opcodes.TILE_NARROW:
+            return element_of(self.of(op.args[1]), "a")
         if opcode is opcodes.ADDRESS or opcode is opcodes.INDEX:
             return frozenset({op.attribute})
         if opcode in opcodes.ACCESSES and op.attribute.dtype is None:

@@ -1,7 +1,7 @@
 """Words the errors that the walk recorded."""
 
 from warpforth import limits
-from warpforth.frontend.events import DynamicIndex, Error, Path, Underflow, UnequalIteration, UnequalPaths
+from warpforth.frontend.events import BadCount, DynamicIndex, Error, Path, Underflow, UnequalIteration, UnequalPaths
 from warpforth.frontend.pictures import Pictures, picture, top_slots
 from warpforth.frontend.problems import Label, Problem, count
 from warpforth.frontend.source import quoted
@@ -24,6 +24,15 @@ def word_error(error: Error, pictures: Pictures) -> Problem:
             f"{name} needs an index that is constant{where}",
             "the index is known only at run time",
             help="the stack lives in registers, which cannot be indexed: choose with `IF`, or use an array",
+        )
+    if isinstance(error, BadCount) and error.number is None:
+        where = " within this definition" if error.token.chunk.is_definition else ""
+        return Problem(
+            "dynamic-index", error.token, f"{name} needs a count that is constant{where}", help="use a `const`"
+        )
+    if isinstance(error, BadCount):
+        return Problem(
+            "limit-exceeded", error.token, f"{name} moves 0 to {limits.LONGEST_MOVE} elements, not {error.number:,}"
         )
     return Problem("limit-exceeded", error.token, f"the stack grows past {limits.STACK_DEPTH:,} values")
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from warpforth import limits
+from warpforth.dtypes import TILES
+from warpforth.frontend import tile_rules
 from warpforth.frontend.events import Merge, Trace, Use
 from warpforth.frontend.kinds import (
     ZERO,
@@ -28,9 +30,12 @@ from warpforth.frontend.summary import Demand, UserWord
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, integer_of, is_op
 from warpforth.ir.types import Array, Precision, Space
+from warpforth.words import tiles
+from warpforth.words.arrays import ArrayWord
 from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, Word
 
 _MOST_DEMANDS = 256
+_TILE_WORDS = frozenset(tiles.WORDS)
 # A private array has no spelling of its own, and takes the plain one.
 _SPACES: dict[Need | None, tuple[Space, ...]] = {
     Need.GLOBAL_ADDRESS: (Space.GLOBAL, Space.PRIVATE),
@@ -50,13 +55,17 @@ def _objection(kind: Kind, need: Need | None, precision: Precision) -> str | Non
         wrong = (is_integral(kind) and kind != ZERO) or (precision.is_single and Plain.BITS in kind)
     elif need in ELEMENTS_AT_ONCE:
         if dtype := dtype_of(kind):
-            return "limit-exceeded" if dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS else None
+            return (
+                "limit-exceeded"
+                if dtype not in TILES and dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS
+                else None
+            )
         return None if is_generic(kind) or Plain.CELL in kind else "unknown-array"
     elif need in _SPACES:
         if space_of(kind) not in (None, *_SPACES[need]) or _is_in_either_space(kind):
             return "address-space"
         wrong = is_float(kind) or is_integer(kind)
-    elif need in (Need.ANY, Need.ELEMENT):
+    elif need in (Need.ANY, Need.ELEMENT) or need in tile_rules.NEEDS:
         wrong = False
     else:
         wrong = is_float(kind) or (need is Need.NUMBER and bool(arrays_of(kind)))
@@ -65,7 +74,7 @@ def _objection(kind: Kind, need: Need | None, precision: Precision) -> str | Non
 
 def _settled(demand: Demand) -> Demand:
     """Once an address's array is known, so is what must be stored through it."""
-    if demand.need is not Need.ELEMENT or is_generic(demand.address):
+    if demand.need is not Need.ELEMENT or is_generic(demand.address) or dtype_of(demand.address) in TILES:
         return demand
     dtype = dtype_of(demand.address)
     return Demand(
@@ -136,21 +145,25 @@ class Mismatches:
 
     def _defer(self, demand: Demand) -> None:
         kind, need = demand.kind, demand.need
-        if need is Need.ANY or len(self.demands) >= _MOST_DEMANDS or not is_generic(kind | demand.address):
+        if need is Need.TILE_OR_ANY or len(self.demands) >= _MOST_DEMANDS or not is_generic(kind | demand.address):
             return
-        if need is Need.INTEGER and not any(isinstance(each, (Input, Element)) for each in kind):
+        if need in (Need.INTEGER, Need.ANY) and not any(isinstance(each, (Input, Element)) for each in kind):
             return
         if need is not None or len(kind) > 1:
             self.demands.setdefault(demand._replace(word=""), demand)
 
     def _check_use(self, use: Use, word: Word) -> None:
         needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(use.args)
+        if word in _TILE_WORDS and not self._trace.precision.is_single:
+            self._report_tile(use, f"{quoted(use.token.text)} needs `\\! precision f32`, as a tile's sums have")
+            return
         pairs = list(zip(reversed(use.args), reversed(needs), strict=True))
         # An error comes first, and is given even if a warning has led to it: otherwise compiling would fail later.
         for arg, need in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
-            demand = Demand(self._kinds.of(arg), need, word.name)
-            if need is Need.ELEMENT:
-                demand = _settled(demand._replace(address=self._kinds.of(use.args[-1])))
+            demand = _settled(Demand(self._kinds.of(arg), need, word.name, self._partner(use, need)))
+            if complaint := tile_rules.complaint(demand, quoted(use.token.text)):
+                self._report_tile(use, complaint)
+                return
             if self._is_suspect(arg) and need in ELEMENTS_AT_ONCE and self._has_failed():
                 self.suspect.update(use.results)
                 return
@@ -162,6 +175,18 @@ class Mismatches:
                 return
             else:
                 self._defer(demand)
+
+    def _partner(self, use: Use, need: Need) -> Kind:
+        """The kind that decides what will do for an input."""
+        if need is Need.ELEMENT:
+            return frozenset({use.word.array}) if isinstance(use.word, ArrayWord) else self._kinds.of(use.args[-1])
+        return self._kinds.of(use.args[-2]) if need is Need.TILE_B else frozenset()
+
+    def _report_tile(self, event: Use | Merge, message: str) -> None:
+        values = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
+        if not (self._has_failed() and (not self._trace.precision.is_single or any(map(self._is_suspect, values[0])))):
+            self.problems.append(Problem("tile-mismatch", event.token, message))
+        self.suspect.update(values[1])
 
     def _report_use(self, code: str, use: Use, word: Word, arg: Value, need: Need) -> None:
         kinds = [self._kinds.of(each) for each in use.args]
@@ -211,6 +236,9 @@ class Mismatches:
         for inner in demands:
             kind = substitute(inner.kind, inputs)
             demand = _settled(Demand(kind, inner.need, inner.word, substitute(inner.address, inputs)))
+            if complaint := tile_rules.complaint(demand, quoted(demand.word)):
+                self._report_tile(use, f"inside {quoted(word.name)}, {complaint}")
+                return
             if demand.need is None and any(map(is_mixed, inputs)):
                 continue
             if code := _objection(kind, demand.need, self._trace.precision):
@@ -224,7 +252,9 @@ class Mismatches:
         kind = self._kinds.of(merge.value)
         # What comes round a loop is mixed because the loop's own param is.
         causes = merge.incoming[:1] if merge.is_loop else merge.incoming
-        if any(map(self._is_suspect, merge.incoming)):
+        if complaint := tile_rules.complaint(Demand(kind, None, ""), f"this {quoted(merge.token.text)}"):
+            self._report_tile(merge, complaint)
+        elif any(map(self._is_suspect, merge.incoming)):
             self.suspect.add(merge.value)
         elif not is_mixed(kind):
             self._defer(Demand(kind, None, merge.token.text.upper()))

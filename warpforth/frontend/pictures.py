@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from warpforth.dtypes import Tile
 from warpforth.frontend.events import Trace, Use
 from warpforth.frontend.kinds import Alternative, Element, Input, Kinds, Plain, Sum
 from warpforth.frontend.source import printable
@@ -21,7 +22,10 @@ _LETTERS: dict[Need | None, str] = {
     Need.GLOBAL_ADDRESS: "addr",
     Need.SHARED_ADDRESS: "addr",
     Need.ADDRESS: "addr",
-    **dict.fromkeys(ELEMENTS_AT_ONCE, "addr"),
+    **dict.fromkeys((*ELEMENTS_AT_ONCE, Need.HALVES, Need.SHARED_HALVES), "addr"),
+    Need.TILE_A: "a",
+    Need.TILE_B: "b",
+    Need.ACCUMULATOR: "acc",
 }
 
 
@@ -39,7 +43,7 @@ def _input_letters(demands: Iterable[Demand]) -> dict[int, str]:
     # `+` takes an integer or an address, so it has the last say.
     for demand in sorted(demands, key=lambda demand: (demand.need is Need.INTEGER, demand.need is not Need.NUMBER)):
         letter = _LETTERS.get(demand.need, "n")
-        for each in demand.kind if demand.need not in (None, Need.ELEMENT) else ():
+        for each in demand.kind if demand.need not in (None, Need.ELEMENT, Need.ANY) else ():
             terms = each.plus if isinstance(each, Sum) else {each}
             if any(isinstance(term, Array) for term in terms):
                 continue
@@ -80,6 +84,8 @@ class Pictures:
         if isinstance(alternative, Sum):
             added, taken = ({self._letter(term) for term in terms} for terms in (alternative.plus, alternative.minus))
             return "addr" if "addr" in added - taken else "x" if "x" in added else "n"
+        if isinstance(alternative, (Tile, Element)) and alternative.role:
+            return alternative.role
         if isinstance(alternative, Element) or alternative in (Plain.BITS, Plain.CELL):
             return "x"
         return "addr" if isinstance(alternative, Array) else "f" if alternative is Plain.FLOAT else "n"

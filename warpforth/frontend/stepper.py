@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from warpforth import limits
-from warpforth.frontend.events import UNKNOWN, DynamicIndex, TooDeep, Trace, Underflow, Use
+from warpforth.frontend.events import UNKNOWN, BadCount, DynamicIndex, TooDeep, Trace, Underflow, Use
 from warpforth.frontend.flow import Era, Flow
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.steps import Assignment, Constant, Gap, Index, Local, Locals, Meaning, Naming
@@ -45,6 +45,8 @@ class Stepper(Flow):
     def _step(self, token: Token, meaning: Meaning) -> None:
         if isinstance(meaning, Primitive):
             args = self._take(token, meaning.inputs)
+            if meaning.takes_a_count:
+                args[-1] = self._count(token, args[-1])
             result = meaning.meaning(self, *args)
             results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
             self.stack += results
@@ -166,6 +168,14 @@ class Stepper(Flow):
             self.lose_track()
         elif self._require(token, index + 1):
             self.stack.append(self.stack[-1 - index] if keep else self.stack.pop(-1 - index))
+
+    def _count(self, token: Token, operand: Value) -> Const:
+        number = None if token in self._dynamic else self._presume_constant(token, operand)
+        if number is not None and 0 <= number <= limits.LONGEST_MOVE:
+            return Const(number)
+        if operand is not UNKNOWN and not self.era.bottomless:
+            self.trace.errors.append(BadCount(token, number))
+        return Const(0)
 
     def _presume_constant(self, token: Token, operand: Value) -> int | None:
         budget = _LARGEST_INDEX_EXPRESSION

@@ -33,7 +33,7 @@ class Demand(NamedTuple):
     kind: Kind
     need: Need | None  # None: paths meet here, and must not bring an integer and a float
     word: str
-    address: Kind = frozenset()  # for `Need.ELEMENT`
+    address: Kind = frozenset()  # for `Need.ELEMENT`; or for `Need.TILE_B`, the other operand
 
 
 class Summary(NamedTuple):

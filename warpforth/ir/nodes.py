@@ -182,7 +182,7 @@ class Function:
         found = set()
         for node in walk(self.body):
             if isinstance(node, Op) and (node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC):
-                ends = [(node.args[-1], node.opcode is not opcodes.LOAD)]
+                ends = [(node.args[-1], node.opcode in opcodes.WRITES or node.opcode is opcodes.COPY_ASYNC)]
                 ends += [(node.args[0], False)] * (node.opcode is opcodes.COPY_ASYNC)
                 found |= {(node.attribute.width, a.type, writes) for a, writes in ends if isinstance(a.type, Pointer)}
         return found

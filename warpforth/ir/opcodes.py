@@ -175,8 +175,25 @@ ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP, ATOMIC_CAS = ATOMICS = tuple(
     Opcode(f"atomic_{name}", (CELL, CELL), CELL, pure=False) for name in ("add", "min", "max", "swap", "cas")
 )
 WRITES = frozenset({STORE, ACCUMULATE, *ATOMICS})
-ACCESSES = WRITES | {LOAD}
-PART = Opcode("part", (CELL,), CELL)  # attribute: which element of a wide load. Nothing comes between the two.
+PART = Opcode(
+    "part", (CELL,), CELL
+)  # attribute: which of the values that its operand makes. Nothing comes between the two.
+
+MOVE = Opcode("move", (CELL, CELL), VOID, pure=False)  # only in a word's graph. Attribute: how many elements.
+
+# Only in a word's graph, where a tile is one value.
+TILE_LOAD = Opcode("tile_load", (CELL, INT), CELL, pure=False)  # attribute: "a", "b", or "bt" for a transposed b
+TILE_MMA = Opcode("tile_mma", (CELL, CELL, CELL), CELL, pure=False)  # the accumulator, a, b
+TILE_NARROW = Opcode("tile_narrow", (CELL, CELL), CELL)  # to an a, of the element type at an address
+TILE_OF = Opcode("tile_of", (FLOAT,) * 8, CELL)
+TILE_ELEMENT = Opcode("tile_element", (CELL,), FLOAT)  # attribute: which of the lane's eight
+# In a kernel's graph a tile is a lane's eight floats, or four words of two halves each, as `mma.sync` has them.
+# `ldmatrix.x4`, plain and transposed. Attribute: an Access, of the row whose address this lane supplies.
+LOAD_MATRICES, LOAD_TRANSPOSED = MATRIX_LOADS = tuple(
+    Opcode(name, (CELL,), INT, pure=False) for name in ("load_matrices", "load_transposed")
+)
+MMA = Opcode("mma", (FLOAT,) * 8 + (INT,) * 8, FLOAT, pure=False)  # attribute: the operands' element type
+PACK = Opcode("pack", (FLOAT, FLOAT), INT)  # the low half, then the high; attribute: their element type
 
 COPY_ASYNC = Opcode("copy_async", (CELL, CELL), VOID, pure=False)  # from, to; attribute: an Access
 COPY_COMMIT = Opcode("copy_commit", (), VOID, pure=False)
@@ -192,7 +209,8 @@ BALLOT = Opcode("ballot", (BOOL,), INT, pure=False)
 WARP_SYNC = Opcode("warp_sync", (), VOID, pure=False)
 FULL_WARP = Opcode("full_warp", (), VOID, pure=False)
 # Every live lane of the warp must reach these together.
-WARP_WIDE = frozenset({*SHUFFLES, BALLOT, WARP_SYNC, FULL_WARP})
+WARP_WIDE = frozenset({*SHUFFLES, BALLOT, WARP_SYNC, FULL_WARP, TILE_LOAD, TILE_MMA, *MATRIX_LOADS, MMA})
+ACCESSES = WRITES | {LOAD, *MATRIX_LOADS}
 
 # A fault that only the CPU reports. Attribute: its code. The other operands go into the report.
 FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.dtypes import CELL_MAX, CELL_MIN, DType
+from warpforth.dtypes import CELL_MAX, CELL_MIN, I32, DType
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
@@ -89,6 +89,7 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.SELECT: lambda _, a, b: a.join(b),
     opcodes.BOUNDED: lambda a, extent: Range(0, max(min(a.high, extent.high - 1), 0), a.zeros),
     **dict.fromkeys(opcodes.SHUFFLES, lambda a, _: a),
+    opcodes.PACK: lambda *_: _of_type(I32),
     opcodes.BALLOT: lambda _: Range(0, 2**limits.WARP - 1),
     opcodes.LENGTH: lambda: Range(0, CELL_MAX // 16),
 }
@@ -125,7 +126,7 @@ class Ranges:
     def _visit_input(self, op: Op) -> None:
         if op.opcode is opcodes.PARAM and op.attribute.is_dimension:
             self._known[op] = Range(0, limits.DIMENSION)
-        elif op.opcode is opcodes.PARAM or op.opcode is opcodes.LOAD:
+        elif op.opcode in (opcodes.PARAM, opcodes.LOAD, *opcodes.MATRIX_LOADS):
             self._known[op] = _of_type(op.attribute.dtype)
         elif op.opcode is opcodes.PART:
             self._known[op] = self.of(op.args[0])

@@ -142,6 +142,8 @@ class Printout(NamedTuple):
     depth: int | None = None
     # For each operand that is an offset into an array, the array's name.
     arrays: tuple[str | None, ...] = ()
+    # If any of the stack is tiles, which are no operands: for each place, the tile's role or None.
+    tiles: tuple[str | None, ...] = ()
 
     def __str__(self) -> str:
         return "value" if self.depth is None else "stack"

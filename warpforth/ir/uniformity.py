@@ -34,8 +34,8 @@ class Uniformity:
     def of_register(self, register: Register) -> int:
         raise NotImplementedError
 
-    def of_atomic(self) -> int:
-        """Each thread gets its own answer, whatever it asks."""
+    def of_effect(self, op: Op) -> int:
+        """For an operation that gives each thread its own answer, whatever it asks, as an atomic does."""
         raise NotImplementedError
 
     def refine(self, op: Op, sources: int) -> int:
@@ -65,9 +65,8 @@ class Uniformity:
                 varies[node] = sources and self.refine(node, sources)
                 if node.opcode.pure:
                     continue
-                if node.opcode in opcodes.ATOMICS:
-                    varies[node] |= self.of_atomic()
-                elif node.opcode is opcodes.BARRIER or node.opcode in opcodes.WARP_WIDE:
+                varies[node] |= self.of_effect(node)
+                if node.opcode is opcodes.BARRIER or node.opcode in opcodes.WARP_WIDE:
                     self.bypasses[node] = dict(self._taken)
             elif isinstance(node, Call):
                 self.visit_call(node)

@@ -9,8 +9,10 @@ from warpforth.ir import opcodes
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.lowering.division import guard_divisions
+from warpforth.lowering.failure import UntypableError
 from warpforth.lowering.inliner import inline
-from warpforth.lowering.typer import UntypableError, assign_types
+from warpforth.lowering.tiles import expand_tiles
+from warpforth.lowering.typer import assign_types
 
 
 def lower(analysis: Analysis) -> Function:
@@ -20,7 +22,7 @@ def lower(analysis: Analysis) -> Function:
     allow_nesting(analysis.nesting)
     block = _only_block(header)
     try:
-        body = guard_divisions(assign_types(inline(analysis, block), header.precision))
+        body = guard_divisions(assign_types(expand_tiles(inline(analysis, block)), header.precision))
     except UntypableError as error:
         raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis)]) from None
     used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}

@@ -5,19 +5,12 @@ from collections.abc import Callable, Sequence
 from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.frontend.kinds import Kinds, arrays_of, is_float, space_of
-from warpforth.frontend.sites import named
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Const, Node, Op, Site, Value
+from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.rewrite import Rewriter
 from warpforth.ir.types import Access, Array, Axis, Basic, Pointer, Precision, Scalar, Space, Type
-
-
-class UntypableError(Exception):
-    """What the checker would have reported, had a warning or a summary's limits not hidden it."""
-
-    def __init__(self, code: str, site: Site, complaint: str) -> None:
-        self.code, self.site, self.message = code, site, f"{named(site)} {complaint}"
+from warpforth.lowering.failure import UntypableError
 
 
 def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:

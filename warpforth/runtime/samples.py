@@ -108,7 +108,15 @@ def shortest(values: Data) -> list[int | float]:
     """Flat, and each narrow float as the double with the fewest digits that rounds to it."""
     if values.dtype.kind in "iu" or values.dtype.itemsize == 8:
         return list(values.ravel().tolist())
-    return [float(str(value)) for value in values.ravel()]
+    if values.dtype.kind == "f":
+        return [float(str(value)) for value in values.ravel()]
+    # ml_dtypes always prints six digits. Four tell any two bf16s apart.
+    spellings = ([float(f"{float(value):.{digits}g}") for digits in range(1, 5)] for value in values.ravel())
+    with np.errstate(over="ignore"):
+        return [
+            next((each for each in tries if values.dtype.type(each) == value), tries[-1])
+            for value, tries in zip(values.ravel(), spellings, strict=True)
+        ]
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from warpforth.words import arrays, control, debugging, floating, generic, integer, memory, stack, threads, warps
+from warpforth.words import arrays, control, debugging, floating, generic, integer, memory, stack, threads, tiles, warps
 from warpforth.words.entry import Word
 
 GROUPS: dict[str, Sequence[Word]] = {
@@ -17,6 +17,7 @@ GROUPS: dict[str, Sequence[Word]] = {
     "threads": threads.WORDS,
     "warps": warps.WORDS,
     "atomics": arrays.ATOMIC_WORDS,
+    "tiles": tiles.WORDS,
     "tuning": [control.UNROLL, *arrays.COPY_WORDS],
     "debugging": debugging.WORDS,
 }

@@ -31,6 +31,8 @@ def words_of(array: Array) -> list[ArrayWord]:
     rank = len(array.shape)
     indices, needs = " ".join(f"i{n}" for n in range(1, rank + 1)) if rank > 1 else "i", [Need.NUMBER] * rank
     slot, need = ("f", Need.FLOAT) if array.dtype.is_float else ("n", Need.INTEGER)
+    if tile := dtypes.TILES.get(array.dtype):
+        slot, need = tile.role, Need.ELEMENT
     which = "the element at this index" if rank == 1 else "the element at these indices"
 
     def address(build: Builder, *args: Value) -> Value:
@@ -93,6 +95,15 @@ WORDS = [
         for need, n in ELEMENTS_AT_ONCE.items()
         if n > 1
         for word in _wide(f"[]{n}", Access(None, elements=n), "x", (Need.ELEMENT, need), f"{n} consecutive elements")
+    ),
+    Primitive(
+        "[]MOVE",
+        "addr1 addr2 n --",
+        "Copies `n` elements from `addr1` to `addr2`, converting them. `n` is constant, and makes the accesses wide.",
+        lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=n.value),
+        [Need.ARRAY, Need.ARRAY, Need.NUMBER],
+        pure=False,
+        takes_a_count=True,
     ),
     *_wide("U32X4", _RAW_WORDS, "n", (Need.INTEGER, Need.ADDRESS), "four u32s, whatever the array's type,"),
 ]

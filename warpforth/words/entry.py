@@ -23,6 +23,13 @@ class Need(StrEnum):
     ARRAY_2 = "array, 2 at a time"
     ARRAY_4 = "array, 4 at a time"
     ARRAY_8 = "array, 8 at a time"
+    # Anything else is an error for these too, as a tile is for any other need.
+    TILE_OR_ANY = "tile or any"
+    TILE_A = "a"
+    TILE_B = "b"  # of the element type that the input below it has
+    ACCUMULATOR = "acc"
+    HALVES = "array of halves"
+    SHARED_HALVES = "shared array of halves"
 
 
 ELEMENTS_AT_ONCE = {Need.ARRAY: 1, Need.ARRAY_2: 2, Need.ARRAY_4: 4, Need.ARRAY_8: 8}
@@ -66,6 +73,8 @@ class Primitive(Word):
     counterpart: str | None = None
     # Whether it only computes, and so may stand in the header's expressions.
     pure: bool = True
+    # Whether its last input is a count that must be constant within the definition.
+    takes_a_count: bool = False
 
     def __post_init__(self) -> None:
         Word.__post_init__(self)

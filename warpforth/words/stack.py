@@ -1,7 +1,7 @@
 """Words that rearrange the stack, whatever is on it. Only `SELECT` leaves any code."""
 
 from warpforth.ir import opcodes
-from warpforth.words.entry import Primitive, Shuffle, Word
+from warpforth.words.entry import Need, Primitive, Shuffle, Word
 
 PICK = Word("PICK", "xu .. x0 u -- xu .. x0 xu", "Copies the value `u` places down. `u` must be constant.")
 ROLL = Word("ROLL", "xu .. x0 u -- .. x0 xu", "Moves the value `u` places down to the top. `u` must be constant.")
@@ -24,6 +24,7 @@ WORDS = [
         "x1 x2 flag -- x3",
         "`x1` if `flag` is not zero, and otherwise `x2`. It does not branch.",
         lambda build, a, b, flag: build.op(opcodes.SELECT, build.op(opcodes.NE, flag, 0), a, b),
+        [Need.TILE_OR_ANY, Need.TILE_OR_ANY, Need.INTEGER],
     ),
     PICK,
     ROLL,

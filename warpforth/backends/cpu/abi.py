@@ -59,6 +59,7 @@ class Cause(StrEnum):
     ASSERTION = "assertion"
     BARRIER = "barrier"  # a live thread is not at it
     WARP_WORD = "warp word"  # likewise
+    TILE = "tile"  # a warp has fewer than 32 lanes there
     ENDED = "ended"  # a thread has, and every launched one was needed
     STOPPED = "timeout"
     # No faults: the number tells the host which word this is.

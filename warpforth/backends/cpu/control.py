@@ -13,7 +13,7 @@ from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, PLACE_SLO
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
-from warpforth.backends.cpu.pointers import split_pointers
+from warpforth.backends.cpu.pointers import ON_TILES, split_pointers
 from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.storage import FRAME, Storage
@@ -124,7 +124,9 @@ class WarpFunction:
         elif op.opcode not in CONSTANT_FOR_A_THREAD:
             if op.opcode is opcodes.FULL_WARP:
                 self._require(self._warp.launched, self._live(), Trap(Cause.ENDED, op.site))
-            if op.opcode in opcodes.WARP_WIDE:
+            if op.opcode in ON_TILES:
+                self._require(self._warp.all_lanes, self._warp.mask, Trap(Cause.TILE, op.site))
+            elif op.opcode in opcodes.WARP_WIDE:
                 self._require(self._live(), self._warp.mask, Trap(Cause.WARP_WORD, op.site))
             args = [self._storage.read(arg) for arg in op.args]
             if form := self._operations.emit(op, args):

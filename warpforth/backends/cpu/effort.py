@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.gang import Gang
+from warpforth.backends.cpu.pointers import ON_TILES
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Node, Op, walk
@@ -25,8 +26,11 @@ class Effort(NamedTuple):
 
 def choose(body: Sequence[Node], block: Dim3, *, sanitize: bool) -> Effort:
     ops = [node for node in walk(body) if isinstance(node, Op)]
-    if sanitize or any(op.opcode in opcodes.WARP_WIDE for op in ops):  # these need the whole warp in one vector
-        return Effort(Gang(block), 2 if len(ops) <= _MOST_OPERATIONS_TO_OPTIMISE else 0)
+    least_lanes = WARP if any(op.opcode in ON_TILES for op in ops) else 1
+    if (
+        sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
+    ):  # these need the whole warp in one vector
+        return Effort(Gang(block, WARP, least_lanes), 2 if len(ops) <= _MOST_OPERATIONS_TO_OPTIMISE else 0)
     if len(ops) > _MOST_OPERATIONS_TO_OPTIMISE:
         return Effort(Gang(block, 1), 0)
     if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:

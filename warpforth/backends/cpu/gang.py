@@ -15,6 +15,7 @@ class Gang:
 
     block: Dim3
     most_lanes: int = WARP
+    least_lanes: int = 1
 
     @cached_property
     def threads(self) -> int:
@@ -22,7 +23,7 @@ class Gang:
 
     @cached_property
     def lanes(self) -> int:
-        return min(self.most_lanes, 1 << (self.threads - 1).bit_length())
+        return min(self.most_lanes, max(self.least_lanes, 1 << (self.threads - 1).bit_length()))
 
     @property
     def warps(self) -> int:

@@ -12,6 +12,7 @@ from warpforth.backends.cpu.exchanges import Exchanges
 from warpforth.backends.cpu.memory import Memory
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.shapes import Shapes
+from warpforth.backends.cpu.tiles import Tiles
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm_text import DOUBLE, I64, VOID, Operand, Variable, constant
 from warpforth.ir import opcodes
@@ -31,19 +32,24 @@ class Operations:
         self._arithmetic = arithmetic
         self._checks_bounds = options.bounds_check
         self._library = maths.vector_library(options.processor.features)
-        self._memory = Memory(warp, ranges, Elements(arithmetic.float, options.processor), checked=options.bounds_check)
+        elements = Elements(arithmetic.float, options.processor)
+        self._memory = Memory(warp, ranges, elements, checked=options.bounds_check)
+        self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
         self._exchanges = Exchanges(warp)
-        self._loaded: dict[Value, list[Form]] = {}
+        self._parts: dict[Value, list[Form]] = {}
 
     def emit(self, op: Op, args: Sequence[Form]) -> Form | None:
         code, opcode = self._code, op.opcode
         match opcode:
             case opcodes.LOAD:
-                self._loaded[op] = self._memory.load(op, args)
-                return self._loaded[op][0]
+                self._parts[op] = self._memory.load(op, args)
+                return self._parts[op][0]
+            case opcodes.MMA | pointers.DEAL:
+                self._parts[op] = self._tiles.apply(op, args)
+                return self._parts[op][0]
             case opcodes.PART:
-                return self._loaded[op.args[0]][int(op.attribute)]
+                return self._parts[op.args[0]][int(op.attribute)]
             case opcodes.STORE:
                 self._memory.store(op, args)
             case _ if opcode in opcodes.ATOMICS:
@@ -95,6 +101,8 @@ class Operations:
             return maths.apply(
                 self._code, self._library, op.opcode.name + "f" * (args[0].type.element == "float"), *args
             )
+        if op.opcode is opcodes.PACK:
+            return self._tiles.pack(op.attribute, *args)
         return self._arithmetic.compute(op, args)
 
     def _keep_addend_apart(self, op: Op, args: Sequence[Form]) -> Lanes | None:

@@ -18,6 +18,9 @@ from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Spa
 
 # The checks of an access, without the access. Attribute: a Reach.
 CHECK = Opcode("check", (Basic.INT,) * 3, Basic.VOID, pure=False)
+# What `ldmatrix` does with the rows that the lanes have loaded. Attribute: whether it transposes.
+DEAL = Opcode("deal", (Basic.INT,) * 4, Basic.INT, pure=False)
+ON_TILES = (DEAL, opcodes.MMA)
 
 
 class Reach(NamedTuple):
@@ -114,7 +117,10 @@ class _Splitter(Rewriter):
                 return self.op(opcodes.ADD, self._bounds(old.args[0])[0], args[0])
             case opcodes.BITS_ADDRESS:
                 return args[0]
-            case opcodes.PART:
+            case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
+                row = self._access(opcodes.LOAD, old.attribute, [], old.args[0])
+                return self.op(DEAL, *row, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
+            case opcodes.PART if old.args[0] in self._elements:
                 return self._elements[old.args[0]][int(old.attribute)]
             case opcodes.COPY_ASYNC:
                 words = self._access(opcodes.LOAD, old.attribute, [], old.args[0])

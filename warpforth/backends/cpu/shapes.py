@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from warpforth.backends.cpu.exchanges import is_broadcast
 from warpforth.backends.cpu.gang import Gang
+from warpforth.backends.cpu.pointers import ON_TILES
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, walk
@@ -29,8 +30,8 @@ class Shapes(Uniformity):
             return int(self._gang.lanes > 1)
         return int(register.name == "tid" and self._gang.varies(register.axis))
 
-    def of_atomic(self) -> int:
-        return int(self._gang.lanes > 1)
+    def of_effect(self, op: Op) -> int:
+        return int(self._gang.lanes > 1 and (op.opcode in opcodes.ATOMICS or op.opcode in ON_TILES))
 
     def refine(self, op: Op, sources: int) -> int:
         return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources

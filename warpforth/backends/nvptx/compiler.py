@@ -14,7 +14,7 @@ from warpforth.ir.nodes import Function
 
 # The architectures that came after the oldest LLVM that works, with the LLVM that first knows each.
 _FIRST_LLVM = {103: 21, 121: 21, 110: 22}
-_PTX_WITH_FAST_TANH = 70
+_PTX_FOR_SINGLES = 70  # which has `tanh.approx` and `ldmatrix`
 
 
 def is_supported(number: int) -> bool:
@@ -23,12 +23,12 @@ def is_supported(number: int) -> bool:
 
 def to_llvm(function: Function, file: str, arch: str, *, fma: bool) -> str:
     return str(
-        _optimised(str(emit(function, file, _target(arch), fma=fma)), _machine(arch, function.precision.is_fast))
+        _optimised(str(emit(function, file, _target(arch), fma=fma)), _machine(arch, function.precision.is_single))
     )
 
 
 def to_ptx(function: Function, file: str, arch: str, cache: llvm.Cache, *, fma: bool) -> str:
-    machine, module = _machine(arch, function.precision.is_fast), emit(function, file, _target(arch), fma=fma)
+    machine, module = _machine(arch, function.precision.is_single), emit(function, file, _target(arch), fma=fma)
     ir, library = str(module), libdevice.identity(module.declarations)
     ptx = cache(
         llvm.recipe(ir, arch, library, function.precision),
@@ -48,11 +48,11 @@ def _target(arch: str) -> Target:
 
 
 @functools.cache
-def _machine(arch: str, approximates: bool) -> Any:
+def _machine(arch: str, is_single: bool) -> Any:
     number = architectures.parse(arch)
     if not is_supported(number):
         raise ToolError(f"{arch} needs LLVM {_FIRST_LLVM[number]}, not {llvm.VERSION}: run `pip install -U llvmlite`")
-    features = f"+ptx{max(architectures.PTX_VERSIONS[number], _PTX_WITH_FAST_TANH * approximates)}"
+    features = f"+ptx{max(architectures.PTX_VERSIONS[number], _PTX_FOR_SINGLES * is_single)}"
     return llvm.target("nvptx64-nvidia-cuda").create_target_machine(cpu=arch, features=features, opt=3)
 
 

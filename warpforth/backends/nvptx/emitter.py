@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.llvm_text import I32, I64, VOID, Code, Module, Operand, Type, Variable, constant
-from warpforth.backends.nvptx import maths
+from warpforth.backends.nvptx import maths, tensor_cores
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.locations import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
@@ -33,6 +33,7 @@ def emit(function: Function, file: str, target: Target, *, fma: bool) -> Module:
 class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, fma: bool) -> None:
         self._function = function
+        self._architecture = target.architecture
         self._body = unroll(function.body, limits.EXPANSION)
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
@@ -55,7 +56,7 @@ class _Emitter:
         self._debugging = Debugging(code, function, file, self._threads)
         self._locations = Locations(file, name)
         self._values: dict[Value, Operand] = {}
-        self._elements: dict[Value, Sequence[Operand]] = {}  # of each load
+        self._elements: dict[Value, Sequence[Operand]] = {}  # of each operation that makes several
         self._variables: dict[Value, Variable] = {}
         self._labels: dict[Block | Loop, str] = {}
 
@@ -141,6 +142,13 @@ class _Emitter:
             case opcodes.LOAD:
                 self._elements[op] = memory.load(op.attribute, args[0])
                 return self._elements[op][0]
+            case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
+                self._elements[op] = tensor_cores.load(code, op, *args)
+            case opcodes.MMA:
+                tensor_cores.require(self._architecture)
+                self._elements[op] = tensor_cores.multiply(code, op, args)
+            case opcodes.PACK:
+                return tensor_cores.pack(code, op, args)
             case opcodes.PART:
                 return self._elements[op.args[0]][int(op.attribute)]
             case opcodes.STORE:

@@ -74,7 +74,7 @@ class Memory:
                 code.module.globals.append(f"{name} = internal addrspace(3) global [{size} x i8] undef, {alignment}")
                 addresses[array] = Operand(pointer, name)
         for array in function.private:
-            addresses[array] = code.value(PTR, f"alloca [{array.length} x {stored(array.dtype)}], {alignment}")
+            addresses[array] = code.value(PTR, f"alloca [{array.size} x i8], {alignment}")
             zeroing = (constant(I8, 0), constant(I64, array.size), constant(I1, False))
             code.call(VOID, "llvm.memset.p0.i64", addresses[array], *zeroing)
         return addresses

@@ -17,6 +17,8 @@ def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
     """None if it is no array. `stream` is the launch's, if that is settled: a DLPack producer must be told it."""
     if isinstance(value, np.ndarray):
         return ndarray.describe(value)
+    if isinstance(value, ArrayRecord):
+        return value
     try:
         return _describe_foreign(value, stream)
     except (UnusableArrayError, WarpForthError):

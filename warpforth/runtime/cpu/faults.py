@@ -83,6 +83,9 @@ def _explain(trap: Trap, outcome: Outcome, launch: Launch, timeout: float | None
             others = "block wait there" if trap.cause is Cause.BARRIER else "warp are there"
             note = "" if trap.site.file else "only a top-level `EXIT` excuses a thread from it"
             return _Finding("divergent-barrier", f"a thread skips this {word} while others of its {others}", note)
+        case Cause.TILE:
+            note = "a block that uses tiles has a multiple of 32 threads, and none of a warp may end or branch alone"
+            return _Finding("divergent-barrier", f"{word} needs all 32 lanes of the warp, but one is not there", note)
         case Cause.ENDED:
             note = "keep it running, with a value that changes nothing, and guard only its loads and stores"
             return _Finding(

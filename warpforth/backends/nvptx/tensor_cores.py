@@ -1,0 +1,44 @@
+"""`ldmatrix` and `mma.sync`."""
+
+from collections.abc import Sequence
+
+from warpforth import dtypes
+from warpforth.backends.llvm_text import FLOAT, HALF, I32, I64, Code, Operand, Type
+from warpforth.backends.nvptx.memory import stored
+from warpforth.errors import ArgumentError
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Op
+
+FIRST_ARCHITECTURE = 80
+
+
+def require(architecture: int) -> None:
+    if architecture < FIRST_ARCHITECTURE:
+        raise ArgumentError(
+            f"the kernel multiplies tiles, which needs sm_{FIRST_ARCHITECTURE} or later, not sm_{architecture}"
+        )
+
+
+def load(code: Code, op: Op, row: Operand) -> list[Operand]:
+    name = f"ldmatrix.sync.aligned.m8n8.x4{'.trans' * (op.opcode is opcodes.LOAD_TRANSPOSED)}.b16.p3"
+    return [code.cast("sext", word, I64) for word in _call(code, I32, name, row)]
+
+
+def multiply(code: Code, op: Op, args: Sequence[Operand]) -> list[Operand]:
+    """The instruction is 8 columns wide, so it takes two."""
+    sums, words = args[:8], [code.cast("trunc", each, I32) for each in args[8:]]
+    if op.attribute == dtypes.F16:
+        words = [code.value(HALF.times(2), f"bitcast {each} to {HALF.times(2)}") for each in words]
+    name = f"mma.m16n8k16.row.col.{'f32.f32' if op.attribute == dtypes.F16 else 'bf16'}"
+    halves = ((words[4:6], sums[:4]), (words[6:], sums[4:]))
+    return [each for right, before in halves for each in _call(code, FLOAT, name, *words[:4], *right, *before)]
+
+
+def pack(code: Code, op: Op, floats: Sequence[Operand]) -> Operand:
+    pair = code.resize_float(code.pack(floats), stored(op.attribute))
+    return code.cast("sext", code.value(I32, f"bitcast {pair} to i32"), I64)
+
+
+def _call(code: Code, result: Type, name: str, *args: Operand) -> list[Operand]:
+    four = code.call(Type(f"{{{', '.join([str(result)] * 4)}}}"), f"llvm.nvvm.{name}", *args)
+    return [code.value(result, f"extractvalue {four}, {n}") for n in range(4)]

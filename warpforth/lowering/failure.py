@@ -1,0 +1,9 @@
+"""What the checker would have reported, had a warning or a summary's limits not hidden it."""
+
+from warpforth.frontend.sites import named
+from warpforth.ir.nodes import Site
+
+
+class UntypableError(Exception):
+    def __init__(self, code: str, site: Site, complaint: str) -> None:
+        self.code, self.site, self.message = code, site, f"{named(site)} {complaint}"

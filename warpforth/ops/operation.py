@@ -1,0 +1,173 @@
+"""What every operation does around its kernels: checking its arrays, making its result, and launching."""
+
+import functools
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from warpforth import dtypes, limits
+from warpforth.api import load
+from warpforth.dtypes import DType
+from warpforth.errors import ArgumentError
+from warpforth.frontend.problems import one_of
+from warpforth.ops import allocation
+from warpforth.runtime import arrays, devices
+from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.cuda.device import Device
+from warpforth.runtime.geometry import Extents
+from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.records import LaunchResult
+
+KERNELS = Path(__file__).parent
+FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
+# Enough blocks to fill an H100's 132 multiprocessors twice.
+PLENTY_OF_BLOCKS = 264
+_MOST_KERNELS = 512
+
+_sanitized: ContextVar[list[LaunchResult] | None] = ContextVar("sanitized", default=None)
+
+
+@contextmanager
+def sanitized() -> Iterator[list[LaunchResult]]:
+    """Inside this, operations run on the CPU under the sanitizer, and the list gains the result of each launch."""
+    results: list[LaunchResult] = []
+    token = _sanitized.set(results)
+    try:
+        yield results
+    finally:
+        _sanitized.reset(token)
+
+
+@functools.lru_cache(_MOST_KERNELS, typed=True)
+def kernel(file: str, /, **defines: int | float | str) -> Kernel:
+    """One of the library's, by its file's stem."""
+    return load(KERNELS / f"{file}.forth", defines)
+
+
+def reshaped(array: ArrayRecord, *shape: int, dtype: DType | None = None) -> ArrayRecord:
+    """The same memory, or its start, in another shape or as another type."""
+    return array._replace(shape=shape, dtype=dtype or array.dtype)
+
+
+def size_of(dtype: DType | str) -> int:
+    return dtype.size if isinstance(dtype, DType) else {"complex64": 8, "complex128": 16}[dtype]
+
+
+def vector_width(run: int, *operands: ArrayRecord) -> int:
+    """The most elements that `[]MOVE` can take at once from each operand, at any multiple of `run` elements."""
+    width = limits.WIDEST_ACCESS // min(size_of(each.dtype) for each in operands)
+    while run % width or any(
+        each.address % min(width * size_of(each.dtype), limits.WIDEST_ACCESS) for each in operands
+    ):
+        width //= 2
+    return width
+
+
+class Operation:
+    """One call. Take its inputs first, then its output and any scratch, and then launch."""
+
+    def __init__(self, name: str, device: str | None, out: object) -> None:
+        self._name = name
+        self._device = device
+        self._out = out
+        self._inputs: dict[str, tuple[Any, ArrayRecord]] = {}
+        self._homes: dict[str, str] = {}
+        self.result: Any = None  # as the caller gets it
+
+    def error(self, argument: str, complaint: str) -> ArgumentError:
+        return ArgumentError(f"{self._name}: `{argument}` {complaint}")
+
+    def input(
+        self, name: str, value: object, types: Collection[DType | str] = FLOATS, ranks: Collection[int] | None = None
+    ) -> ArrayRecord:
+        """One that is not contiguous, or not aligned, is copied."""
+        record = self._describe(name, value, types)
+        if ranks is not None and len(record.shape) not in ranks:
+            wanted = one_of(list(map(str, ranks))) if len(ranks) < 4 else f"at least {min(ranks)}"
+            raise self.error(
+                name, f"has the shape {record.shape}, but needs {wanted} dimension{'s' * (max(ranks) > 1)}"
+            )
+        if not record.is_contiguous or record.address % min(size_of(record.dtype), dtypes.CELL_BYTES):
+            if (value := allocation.contiguous(value)) is None:
+                raise self.error(name, "is not contiguous in row-major order")
+            record = self._describe(name, value, types)
+        self._inputs[name] = value, record
+        return record
+
+    def require_shape(self, name: str, array: ArrayRecord, shape: Sequence[int], reason: str = "") -> None:
+        if array.shape != tuple(shape):
+            raise self.error(
+                name, f"has the shape {array.shape}, but needs {tuple(shape)}{', ' * bool(reason)}{reason}"
+            )
+
+    def integer(self, name: str, value: Any, least: int, most: int = limits.DIMENSION) -> int:
+        if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
+            raise self.error(name, f"is an integer from {least:,} to {most:,}, not {repr(value)[:60]}")
+        return int(value)
+
+    def number(self, name: str, value: Any) -> float:
+        try:
+            if not isinstance(value, (str, bytes, bool)) and math.isfinite(dtypes.to_f32(float(value))):
+                return float(value)
+        except (TypeError, ValueError, OverflowError, RuntimeError):
+            pass
+        raise self.error(name, f"is a finite number, not {repr(value)[:60]}")
+
+    def output(self, shape: Sequence[int], dtype: DType | str, may_be: Collection[str] = ()) -> ArrayRecord:
+        """`may_be` names the inputs that `out` may be the very same memory as. It may overlap no other."""
+        if self._out is None:
+            self.result, record = self._allocate(tuple(shape), dtype)
+            return record
+        self.result, record = self._out, self._describe("out", self._out, [dtype])
+        self.require_shape("out", record, shape)
+        if reason := record.why_unwritable or "it is not contiguous in row-major order" * (not record.is_contiguous):
+            raise self.error("out", f"cannot be written: {reason}")
+        for name, (_, given) in self._inputs.items():
+            is_the_same = (given.address, given.length, given.dtype) == (record.address, record.length, record.dtype)
+            if _overlap(given, record) and not (is_the_same and name in may_be):
+                raise self.error("out", f"overlaps `{name}`, which is still needed as the result is written")
+        return record
+
+    def scratch(self, shape: Sequence[int], dtype: DType) -> ArrayRecord:
+        """It starts undefined."""
+        return self._allocate(tuple(shape), dtype)[1]
+
+    @functools.cached_property
+    def gpu(self) -> Device | None:
+        """None on the CPU. Ask only once all the arrays are known."""
+        return devices.choose("cpu" if _sanitized.get() is not None else self._device, self._homes)
+
+    def launch(
+        self, kernel: Kernel, args: Mapping[str, object], grid: Extents | None = None, block: Extents | None = None
+    ) -> None:
+        results = _sanitized.get()
+        result = kernel.launch(args, grid, block, self.gpu.label if self.gpu else "cpu", sanitize=results is not None)
+        if results is not None:
+            results.append(result)
+
+    def _describe(self, name: str, value: object, types: Collection[DType | str]) -> ArrayRecord:
+        try:
+            record = arrays.describe(value)
+        except arrays.UnusableArrayError as error:
+            raise self.error(name, f"cannot be used: {error}") from error.__cause__
+        if record is None:
+            raise self.error(name, f"is an array, not {type(value).__name__}")
+        if record.dtype not in types:
+            held, *wanted = (each.numpy_name if isinstance(each, DType) else each for each in (record.dtype, *types))
+            raise self.error(name, f"holds {held}, but needs {one_of(wanted)}")
+        if record.device != arrays.HOST:
+            self._homes[name] = record.device
+        return record
+
+    def _allocate(self, shape: tuple[int, ...], dtype: DType | str) -> tuple[Any, ArrayRecord]:
+        like, record = min(self._inputs.values(), key=lambda pair: pair[1].device == arrays.HOST)
+        value = allocation.empty(like, record, shape, dtype)
+        return value, self._describe("out", value, [dtype])
+
+
+def _overlap(one: ArrayRecord, other: ArrayRecord) -> bool:
+    start = max(one.address, other.address)
+    return all(start < each.address + each.length * size_of(each.dtype) for each in (one, other))

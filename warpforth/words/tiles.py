@@ -1,0 +1,60 @@
+"""Tiles: 16x16 matrices that a warp holds, and multiplies on the tensor cores. The library `tiles` builds on these."""
+
+from collections.abc import Sequence
+
+from warpforth.ir import opcodes
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Value
+from warpforth.words.entry import Need, Primitive
+from warpforth.words.meanings import operation
+
+_EIGHT = " ".join(f"f{n}" for n in range(8))
+
+
+def _load(name: str, layout: str, what: str) -> Primitive:
+    return Primitive(
+        name,
+        f"addr n -- {layout[0]}",
+        f"Loads {what} from shared f16 or bf16. Its rows are `n` elements apart, and each is 16-aligned.",
+        lambda build, address, stride: build.op(opcodes.TILE_LOAD, address, stride, attribute=layout),
+        [Need.SHARED_HALVES, Need.NUMBER],
+        pure=False,
+    )
+
+
+def _elements(build: Builder, tile: Value) -> Sequence[Value]:
+    return [build.op(opcodes.TILE_ELEMENT, tile, attribute=n) for n in range(8)]
+
+
+WORDS = [
+    _load("TILE-A@", "a", "a product's left operand"),
+    _load("TILE-B@", "b", "a product's right operand"),
+    _load("TILE-BT@", "bt", "a product's right operand, which is stored transposed,"),
+    Primitive(
+        "TILE-MMA",
+        "acc1 a b -- acc2",
+        "Adds the matrix product of `a` and `b` to an accumulator, in f32.",
+        operation(opcodes.TILE_MMA),
+        [Need.ACCUMULATOR, Need.TILE_A, Need.TILE_B],
+        pure=False,
+    ),
+    Primitive(
+        "TILE>A",
+        "acc addr -- a",
+        "Rounds an accumulator to a left operand, of the element type of the array that `addr` points into.",
+        operation(opcodes.TILE_NARROW),
+        [Need.ACCUMULATOR, Need.HALVES],
+        pure=False,
+    ),
+    Primitive(
+        "TILE>FLOATS",
+        f"acc -- {_EIGHT}",
+        "The lane's eight elements. Element `i` is in row `LANE/4 + 8*(i/2%2)` and column `LANE%4*2 + i%2 + 8*(i/4)`.",
+        _elements,
+        [Need.ACCUMULATOR],
+        pure=False,
+    ),
+    Primitive(
+        "FLOATS>TILE", f"{_EIGHT} -- acc", "The inverse of `TILE>FLOATS`.", operation(opcodes.TILE_OF), pure=False
+    ),
+]
