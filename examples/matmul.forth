@@ -32,5 +32,5 @@
 N 0 +DO
   I fetch-tiles  BARRIER
   accumulate     BARRIER
-  TILE +LOOP
+TILE +LOOP
 row column C[]!

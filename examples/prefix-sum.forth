@@ -22,4 +22,4 @@ N 0 +DO
   own BLOCK-SCAN before ANY+ { total }
   column N < IF  total BID-X column TOTALS[]!  THEN
   own BLOCK-SUM before ANY+ TO before
-  BDIM-X +LOOP
+BDIM-X +LOOP

@@ -24,10 +24,10 @@ TILE 0 UNROLL DO
   I TID-Y + { line }
   top line +  left TID-X +  { row column }
   row ROWS <  column COLUMNS <  AND IF  row column X[]@  line TID-X STAGE[]!  THEN
-  PASS +LOOP
+PASS +LOOP
 BARRIER
 TILE 0 UNROLL DO
   I TID-Y + { line }
   top TID-X +  left line +  { row column }
   row ROWS <  column COLUMNS <  AND IF  TID-X line STAGE[]@  column row Y[]!  THEN
-  PASS +LOOP
+PASS +LOOP

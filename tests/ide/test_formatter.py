@@ -77,6 +77,30 @@ def test_a_structure_that_opens_after_another_closes():
     assert format("1 IF\n2 DROP THEN 1 IF\n3 DROP\nTHEN\n") == "1 IF\n  2 DROP THEN 1 IF\n  3 DROP\nTHEN\n"
 
 
+@pytest.mark.parametrize(
+    ("line", "ends_the_loop"),
+    [
+        ("BDIM-X +LOOP", True),
+        ("BDIM-X GDIM-X * +loop  \\ a comment", True),
+        ("I 1+ ( doubling ) +LOOP", True),
+        ("by twice +LOOP", True),
+        ("DUP +LOOP", False),
+        ("1+ 2 +LOOP", False),
+        ("1 2 +LOOP", False),
+        ("I . 2 +LOOP", False),
+        ("BARRIER 2 +LOOP", False),
+        ("1 2 TO by +LOOP", False),
+        ("by IF 1 ELSE 2 THEN +LOOP", False),
+        ("2 +LOOP 1+", False),
+        ("unknown +LOOP", False),
+    ],
+)
+def test_a_line_that_only_steps_a_loop_stands_at_its_level(line, ends_the_loop):
+    indent = "  " if ends_the_loop else "    "
+    tidy = f": twice 2 * ;\n: f {{ by }}\n  0  9 1 DO\n    I +\n{indent}{line}\n;\n"
+    assert format(re.sub("(?m)^ +", "", tidy)) == tidy
+
+
 def test_the_inside_of_a_comment_is_left_alone():
     assert format(": f\n( a  \n      b ) 1\nDROP ;\n") == ": f\n  ( a  \n      b ) 1\n  DROP ;\n"
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from warpforth.frontend.lexer import Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.source import Region
 from warpforth.ide.file import Edit, File
+from warpforth.ide.loop_steps import loop_enders
 
 INDENT = "  "
 _BLANKS = " \t"
@@ -74,6 +75,7 @@ def _levels(file: File) -> tuple[dict[int, int], set[int], set[int]]:
     groups = [words for unit in analysis.units for words in unit.parse.structures]
     groups += [[each.chunk.tokens[0], each.chunk.tokens[-1]] for each in analysis.definitions]
     group_of = {token: words for words in groups for token in words}
+    enders = set(loop_enders(analysis))
     levels: dict[int, int] = {}
     open_at_start, open_at_end = set[int](), set[int]()
     opened: list[_Opened] = []
@@ -93,7 +95,7 @@ def _levels(file: File) -> tuple[dict[int, int], set[int], set[int]]:
             opened += [_Opened(token, line, inner - bool(shares_level))] if words else []
             continue
         position = next(n for n in reversed(range(len(opened))) if opened[n].opener is words[0])
-        if is_leading and (token.text != ";" or is_first):
+        if token in enders or (is_leading and (token.text != ";" or is_first)):
             levels[line] = opened[position].level
         if token is words[-1]:
             del opened[position]
