@@ -131,9 +131,15 @@ class _Reader:
 
     def _precision(self, directive: Directive) -> None:
         self._only_one(directive)
-        precision = _PRECISIONS.get(" ".join(token.key for token in directive.arguments))
+        words = [token.key for token in directive.arguments]
+        if words[:1] and words[0] in self.header.types:
+            is_double = declarations.element_type(directive, directive.arguments[0], self.header.types) == dtypes.F64
+            words = ["f64"] if is_double and words[1:] in ([], ["fast"]) else ["f32", *words[1:]]
+        precision = _PRECISIONS.get(" ".join(words))
         if precision is None:
-            raise directive.error(f"the precision is {one_of([f'`{name}`' for name in _PRECISIONS])}", help="")
+            raise directive.error(
+                f"the precision is {one_of([f'`{name}`' for name in _PRECISIONS])}", help="or name a `type`"
+            )
         self.header.precision = self._context.precision or precision
 
     def _include(self, directive: Directive) -> None:
@@ -314,11 +320,11 @@ def _value(formula: Expression) -> int | float:
 _OVERRIDABLE = ("const", "type", "hook")
 _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._kernel, ["kernel"]),
-    (_Reader._precision, ["precision"]),
     (_Reader._include, ["include"]),
     (_Reader._claim_name, DECLARING),
     (_Reader._split_type, list(_SPACES)),
     (_Reader._type, ["type"]),
+    (_Reader._precision, ["precision"]),
     (_Reader._scalar, ["param"]),
     (_Reader._hook, ["hook"]),
     (_Reader._constant, ["const"]),

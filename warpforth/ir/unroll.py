@@ -19,6 +19,17 @@ def unroll(body: list[Node], most_nodes: int) -> list[Node]:
     return body
 
 
+def _size(body: list[Node], outer_trips: int) -> int:
+    """Once the loops inside are unrolled, which comes first. Unknown bounds count as the outer loop's."""
+    size = len(body)
+    for node in body:
+        if isinstance(node, Loop) and node.unrolls and (counter := counter_of(node)):
+            size += _size(node.body, outer_trips) * (counter.trips() or max(outer_trips, _PARTIAL_COPIES + 1))
+        elif isinstance(node, (Block, Loop)):
+            size += _size(node.body, outer_trips)
+    return size
+
+
 class _Unroller(Rewriter):
     def __init__(self, most_nodes: int) -> None:
         super().__init__()
@@ -26,7 +37,7 @@ class _Unroller(Rewriter):
 
     def copy_loop(self, old: Loop) -> None:
         counter, room = self._counter(old), self._room
-        most_copies = room // sum(1 for _ in walk(old.body)) if counter else 0
+        most_copies = room // _size(old.body, counter.trips() or 1) if counter else 0
         if counter and (trips := counter.trips()) and trips <= most_copies:
             self._room //= trips
             self._unroll_fully(old, trips)

@@ -10,6 +10,7 @@ from typing import Any
 
 from warpforth import dtypes, limits
 from warpforth.api import load
+from warpforth.backends.nvptx import architectures
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import one_of
@@ -23,8 +24,8 @@ from warpforth.runtime.records import LaunchResult
 
 KERNELS = Path(__file__).parent
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
-# Enough blocks to fill an H100's 132 multiprocessors twice.
-PLENTY_OF_BLOCKS = 264
+MULTIPROCESSORS = 132  # of an H100
+PLENTY_OF_BLOCKS = 2 * MULTIPROCESSORS
 _MOST_KERNELS = 512
 
 _sanitized: ContextVar[list[LaunchResult] | None] = ContextVar("sanitized", default=None)
@@ -139,6 +140,11 @@ class Operation:
     def gpu(self) -> Device | None:
         """None on the CPU. Ask only once all the arrays are known."""
         return devices.choose("cpu" if _sanitized.get() is not None else self._device, self._homes)
+
+    @property
+    def has_tensor_cores(self) -> bool:
+        """The CPU runs the tile words too."""
+        return self.gpu is None or self.gpu.capability >= architectures.FIRST_WITH_TILES
 
     def launch(
         self, kernel: Kernel, args: Mapping[str, object], grid: Extents | None = None, block: Extents | None = None

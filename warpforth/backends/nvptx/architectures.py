@@ -5,6 +5,7 @@ import re
 from warpforth.errors import ArgumentError
 
 DEFAULT = "sm_80"
+FIRST_WITH_TILES = 80
 
 # The first PTX version to know each. A driver refuses PTX that is newer than itself.
 PTX_VERSIONS = {75: 63, 80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 103: 88, 110: 90, 120: 87, 121: 88}

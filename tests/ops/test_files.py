@@ -1,0 +1,20 @@
+"""Each of the library's files stands by itself."""
+
+import pytest
+
+import warpforth as wf
+from warpforth.frontend.checker import analyse
+from warpforth.ide.file import File
+from warpforth.ide.formatter import formatted
+from warpforth.ops.operation import KERNELS
+from warpforth.runtime import samples
+
+
+@pytest.mark.parametrize("path", sorted(KERNELS.glob("*.forth")), ids=lambda path: path.stem)
+def test_it_is_tidy_and_meets_its_own_expectations(path):
+    analysis = analyse(path.read_text(), str(path))
+    assert (analysis.diagnostics, formatted(File(analysis))) == ([], path.read_text())
+    if analysis.header.kernel:
+        args = samples.arguments(analysis.header)
+        wf.Kernel(analysis).launch(args)
+        assert analysis.header.expects and list(samples.mismatches(analysis.header, args)) == []
