@@ -46,6 +46,25 @@ MANY SHFL  0 MINE[]!
 0 MINE[]@ BID-X 1 X[] []!
 """
 )
+TILED = """\\! kernel tiled
+\\! precision f32
+\\! include tiles
+\\! type T f16
+\\! param Y f32[16,16]
+\\! shared STAGE T[16,24]
+\\! private SUMS f32.acc[4]
+\\! private LEFT T.a[2]
+\\! block 32 fixed
+
+: product  TILE-MMA ;
+
+Y  LANE 2/ 0 STAGE[]  8 []MOVE  WARP-SYNC
+TILE-ZERO 0 SUMS[]!
+STAGE 24 TILE-A@ 0 LEFT[]!
+0 SUMS[]@  0 LEFT[]@  STAGE 24 TILE-BT@
+product { sum }
+sum Y 16 TILE!
+"""
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 _numbers = itertools.count()
 

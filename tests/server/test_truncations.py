@@ -14,7 +14,7 @@ from lsprotocol import types
 from pygls.workspace import Workspace
 
 from tests.frontend.test_properties import TOKENS
-from tests.server.editor import EVERY_DIRECTIVE, HEADER, TYPED
+from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
 from tests.support import EXAMPLES
 from warpforth.frontend.directives import SYNTAX
 from warpforth.frontend.includes import STANDARD_FOLDER
@@ -23,10 +23,11 @@ from warpforth_lsp.server import create
 
 IS_EXHAUSTIVE = bool(os.environ.get("WARPFORTH_TEST_EXHAUSTIVE"))
 URI = "file:///k.forth"
-SOURCES = {path.stem: path.read_text() for path in (*EXAMPLES, STANDARD_FOLDER / "block.forth")} | {"typed": TYPED}
+SOURCES = {path.stem: path.read_text() for path in (*EXAMPLES, STANDARD_FOLDER / "block.forth")}
+SOURCES |= {"typed": TYPED, "tiled": TILED}
 TYPED_TOKENS = [
     *("TILE", "AREA", "T", "ACT", "ROWS", "N", "X[]", "X[]@", "MINE[]!", "TMP[]", "BLOCK-SUM", "RELU", "CONSTANT"),
-    *("MANY", "T[", "T[N,", "[", "]", ",", "f32[TILE]", "block"),
+    *("MANY", "T[", "T[N,", "[", "]", ",", "f32[TILE]", "block", "T.a", "T.", "f32.acc[2]"),
     *('"', '"a.forth"', "8 CONSTANT MANY"),
     *(f"\n\\! {key}" for key in SYNTAX),
 ]
@@ -110,6 +111,10 @@ def test_random_words(server, seed):
 def test_a_header_with_every_directive_at_every_position(server):
     assert {line.split()[1] for line in EVERY_DIRECTIVE.splitlines()} == SYNTAX.keys()
     assert count_answers(server, TYPED, range(len(TYPED) + 1)) > len(TYPED)
+
+
+def test_a_kernel_with_tiles_at_every_position(server):
+    assert count_answers(server, TILED, range(len(TILED) + 1)) > len(TILED)
 
 
 @pytest.mark.parametrize("seed", range(4))

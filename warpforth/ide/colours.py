@@ -135,7 +135,7 @@ def _in_header(file: File, word: Token, part: Part) -> Look | None:
         return Colour.namespace, Mark.declaration
     if part is Part.LIBRARY:
         return Colour.string if word.text[0] == '"' else Colour.namespace, 0
-    if part is Part.ELEMENT_TYPE or (part is Part.NEW_NAME and word.key in file.header.types):
+    if part in (Part.ELEMENT_TYPE, Part.TILE_ROLE) or (part is Part.NEW_NAME and word.key in file.header.types):
         return Colour.type, 0
     if is_number(word.text):
         return Colour.number, 0

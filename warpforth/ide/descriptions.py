@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 from typing import NamedTuple
 
-from warpforth.dtypes import DType
+from warpforth.dtypes import DType, Tile
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.directives import SYNTAX, Directive, usage
 from warpforth.frontend.lexer import Token, TokenKind
@@ -14,6 +14,7 @@ from warpforth.frontend.steps import Constant
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
 from warpforth.ide.stacks import effect_of
+from warpforth.ide.tile_types import ROLES
 from warpforth.ir.types import Array, Scalar
 from warpforth.words import warps
 from warpforth.words.arrays import ArrayWord
@@ -125,6 +126,11 @@ def describe_array_word(file: File, word: ArrayWord) -> Description:
 def describe_element_type(dtype: DType) -> Description:
     kind = "A float" if dtype.is_float else f"An integer from {dtype.integers[0]:,} to {dtype.integers[-1]:,}"
     return Description(dtype.name, f"{kind}, in {count(dtype.size, 'byte')}.")
+
+
+def describe_tile(tile: Tile) -> Description:
+    explanation = f"A tile: a 16x16 {ROLES[tile.role]} of `{tile.element}`, which a warp holds."
+    return Description(tile.dtype.name, f"{explanation} Each lane has {count(tile.dtype.size, 'byte')} of it.")
 
 
 def describe_directive(directive: Directive) -> Description | None:

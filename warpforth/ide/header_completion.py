@@ -12,8 +12,15 @@ from warpforth.frontend.directives import SYNTAX, Directive, usage
 from warpforth.frontend.samples import PATTERNS
 from warpforth.frontend.source import SUFFIXES, Region
 from warpforth.frontend.steps import Constant
+from warpforth.ide import tile_types
 from warpforth.ide.choices import Choice, Completions, Sort, declared_choice
-from warpforth.ide.descriptions import Description, describe_element_type, describe_library, describe_word
+from warpforth.ide.descriptions import (
+    Description,
+    describe_element_type,
+    describe_library,
+    describe_tile,
+    describe_word,
+)
 from warpforth.ide.file import File
 from warpforth.ide.header_words import WITH_A_TYPE, WITH_AN_EXPRESSION
 from warpforth.ide.libraries import standard_library
@@ -65,7 +72,9 @@ def _arguments(file: File, directive: Directive, position: int) -> Iterator[Choi
 def _types(file: File, directive: Directive) -> Iterator[Choice]:
     named = (key for key in file.header.types if file.header.declarations[key] is not directive)
     built_in = (Choice(name, Sort.TYPE, describe_element_type(dtype)) for name, dtype in dtypes.ELEMENTS.items())
-    for choice in (*(declared_choice(file, key) for key in named), *built_in):
+    spellings = tile_types.spellings(file.header) if directive.key == "private" else ()
+    tiles = (Choice(name, Sort.TYPE, describe_tile(tile)) for name, tile in spellings)
+    for choice in (*(declared_choice(file, key) for key in named), *built_in, *tiles):
         yield choice
         if directive.key != "type":
             escaped = re.sub(r"[$}\\]", r"\\\g<0>", choice.label)

@@ -9,6 +9,7 @@ from warpforth.frontend.definitions import Definition
 from warpforth.frontend.directives import DECLARING, Directive
 from warpforth.frontend.lexer import Token, TokenKind, tokens_within
 from warpforth.frontend.unit import Unit
+from warpforth.ide import tile_types
 from warpforth.ide.units import index_of
 
 WITH_A_TYPE = ("param", "shared", "private")
@@ -20,6 +21,7 @@ class Part(Enum):
     KERNEL_NAME = auto()
     NEW_NAME = auto()
     ELEMENT_TYPE = auto()
+    TILE_ROLE = auto()  # the `.a` of `T.a`
     REFERENCE = auto()  # a dimension, or the param that a sample is for
     CODE = auto()
     LIBRARY = auto()
@@ -60,7 +62,8 @@ def _arguments(directive: Directive, analysis: Analysis) -> Iterator[tuple[Token
         yield name, Part.NEW_NAME if key in DECLARING else Part.KERNEL_NAME if key == "kernel" else Part.REFERENCE
         rest = rest[1:]
     if analysis.header.declarations.get(name.key) is directive and (spelt := analysis.header.spelt_types.get(name.key)):
-        yield spelt.element, Part.ELEMENT_TYPE
+        words = tile_types.split(spelt.element, analysis.header) or [spelt.element]
+        yield from zip(words, (Part.ELEMENT_TYPE, Part.TILE_ROLE), strict=False)
         yield from ((token, Part.REFERENCE) for token in spelt.dimensions or ())
     elif key in (*WITH_A_TYPE, "type"):
         yield from ((token, Part.ELEMENT_TYPE) for token in rest)

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.dtypes import unsigned
+from warpforth.dtypes import Tile, unsigned
+from warpforth.frontend.directives import Directive
 from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.source import Region
 from warpforth.frontend.steps import Index, Local, Locals
@@ -15,6 +16,7 @@ from warpforth.ide.libraries import included_file
 from warpforth.ide.navigation import Category, symbol_of
 from warpforth.ide.stacks import stacks_of
 from warpforth.ir.opcodes import float_bits
+from warpforth.ir.types import Array
 from warpforth.words import VOCABULARY
 from warpforth.words.arrays import ArrayWord
 
@@ -77,6 +79,8 @@ def describe(file: File, token: Token) -> Description | None:
         part = file.part_of(token)
         if part is Part.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
             return descriptions.describe_element_type(dtypes.ELEMENTS[token.key])
+        if part in (Part.ELEMENT_TYPE, Part.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):
+            return descriptions.describe_tile(tile)
         if part is Part.LIBRARY and (library := included_file(file, header_line.directive)):
             return descriptions.describe_library(library)
         if part is not Part.CODE or token.text not in ("}", ":}"):
@@ -87,6 +91,11 @@ def describe(file: File, token: Token) -> Description | None:
         else None
     )
     return describe_word(word) if word else None
+
+
+def _tile_in(file: File, directive: Directive) -> Tile | None:
+    array = file.header.scope.get(directive.arguments[0].key)
+    return dtypes.TILES.get(array.dtype) if isinstance(array, Array) else None
 
 
 def _kind_of_local(file: File, local: Local) -> str:

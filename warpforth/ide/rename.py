@@ -8,6 +8,7 @@ from warpforth.frontend.lexer import TokenKind, loose_text, tokens_within
 from warpforth.frontend.parser import why_not_a_name
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Local
+from warpforth.ide import tile_types
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_words import WITH_A_TYPE, Part
 from warpforth.ide.navigation import Category, Occurrence, Symbol, occurrences, spelt_like, symbol_of
@@ -43,7 +44,17 @@ def _why_not(symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | Non
             return "it has a meaning of its own in the header"
         if set(name) & set("[],") and any(map(_is_inside_a_type, uses)):
             return "it stands in a type, where brackets and commas divide names"
+    if symbol.category is Category.TYPE:
+        if tile_types.element_name(name):
+            return "it is spelt as a tile's type"
+        if "." in name and any(map(_is_inside_a_tile, uses)):
+            return "it stands in a tile's type, where a dot ends the name"
     return why_not_a_name(name)
+
+
+def _is_inside_a_tile(use: Occurrence) -> bool:
+    line = use.file.header_line_of(use.token)
+    return line is not None and Part.TILE_ROLE in line.parts.values()
 
 
 def _is_inside_a_type(use: Occurrence) -> bool:

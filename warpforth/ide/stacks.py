@@ -15,6 +15,7 @@ from warpforth.frontend.source import printable
 from warpforth.frontend.steps import Locals
 from warpforth.frontend.unit import Unit, kinds_of
 from warpforth.frontend.walker import walk_again
+from warpforth.ide.tile_types import ROLES
 from warpforth.ir.nodes import Const, Value
 from warpforth.words import control
 from warpforth.words.entry import Primitive
@@ -33,7 +34,7 @@ class Effect(NamedTuple):
 
 def _with_kind(name: str, letter: str) -> str:
     """An integer is the usual case, and goes unmarked."""
-    return f"{name}:{letter}" if letter in ("f", "addr") and name.rstrip("0123456789'") != letter else name
+    return f"{name}:{letter}" if letter in ("f", "addr", *ROLES) and name.rstrip("0123456789'") != letter else name
 
 
 class Stacks:

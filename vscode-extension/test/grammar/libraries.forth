@@ -27,6 +27,11 @@
 \                ^^^^ variable.other.constant.warpforth
 \                      ^^ constant.numeric.warpforth
 \                          ^^^^^^^ comment.line.documentation.warpforth
+\! private SUMS f32.acc[4]
+\               ^^^^^^^ support.type.warpforth
+\                       ^ constant.numeric.warpforth
+\! private LEFT T.a[2]
+\               ^^^ support.type.warpforth
 \! assert TILE 0> -- it is positive
 \              ^^ keyword.other.integer.warpforth
 \                 ^^^^^^^^^^^^^^^^^ comment.line.documentation.warpforth

@@ -1,0 +1,35 @@
+"""The types of private arrays of tiles: `f32.acc`, or `T.a` where `T` is a `type`."""
+
+from collections.abc import Iterator
+
+from warpforth import dtypes
+from warpforth.dtypes import Tile
+from warpforth.frontend.header import Header
+from warpforth.frontend.lexer import Token, TokenKind
+
+ROLES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
+
+
+def element_name(spelling: str) -> str | None:
+    """What stands before the role, if this is spelt as a tile."""
+    element, _, role = spelling.partition(".")
+    return element if element and role.casefold() in ROLES else None
+
+
+def split(token: Token, header: Header) -> tuple[Token, Token] | None:
+    """`T` and `.a`, so that the name is a word like any other."""
+    name = element_name(token.text)
+    if name is None or name.casefold() not in header.types or token.key in header.types:
+        return None
+    middle = token.start + len(name)
+    return (
+        Token(token.chunk, token.start, middle, TokenKind.WORD, name),
+        Token(token.chunk, middle, token.end, TokenKind.WORD, token.text[len(name) :]),
+    )
+
+
+def spellings(header: Header) -> Iterator[tuple[str, Tile]]:
+    """Every way to name a tile under this header."""
+    named = {header.declarations[key].arguments[0].text: dtype for key, dtype in header.types.items() if "." not in key}
+    for name, dtype in (named | dtypes.ELEMENTS).items():
+        yield from ((f"{name}.{tile.role}", tile) for tile in dtypes.TILES.values() if tile.element == dtype)
