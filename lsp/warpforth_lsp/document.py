@@ -30,6 +30,8 @@ class Document:
         self.text = Text(content, encoding)
         # From the last run. They last until the next run or edit.
         self.faults: list[types.Diagnostic] = []
+        # From the sanitizer. A plain run cannot see a race, so they last until the next check or edit.
+        self.findings: list[types.Diagnostic] = []
         self.runs: set[asyncio.Task[Message]] = set()  # closing the document cancels them
         # What the last check got for each include, by the including file's name and the path that it spells.
         self.included: dict[tuple[str, str], Source | includes.IncludeError] = {}
@@ -53,7 +55,7 @@ class Document:
         analysis = self._checker.check(self.text.content)
         if analysis is self.file.analysis:
             return False
-        self.file, self.faults = File(analysis), []
+        self.file, self.faults, self.findings = File(analysis), [], []
         return True
 
     def change(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
@@ -62,7 +64,7 @@ class Document:
                 self.text = self.text.edited(change.range, change.text)
             else:
                 self.text = Text(change.text, self.text.encoding)
-        self.version, self.faults = version, []
+        self.version, self.faults, self.findings = version, [], []
         self.check_again()
 
     def range(self, span: Span) -> types.Range:

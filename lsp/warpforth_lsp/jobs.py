@@ -17,7 +17,7 @@ from warpforth.frontend.source import Source
 from warpforth.runtime import devices, samples
 from warpforth.runtime.cpu import workers
 from warpforth.runtime.cuda import driver
-from warpforth_lsp import printed
+from warpforth_lsp import printed, sanitized
 
 Message = dict[str, Any]
 Progress = Callable[[str], None]
@@ -42,13 +42,13 @@ def perform(job: Message, progress: Progress) -> Message:
             code, diagnostic = error.code, error.diagnostic
         elif isinstance(error, wf.DeviceError) and driver.why_unavailable():
             code = "no-gpu"
-        result |= {"error": str(error), "failure": code, "findings": [_finding(diagnostic)] if diagnostic else []}
+        result |= {"error": str(error), "failure": code, "diagnostics": [_plain(diagnostic)] if diagnostic else []}
         may_have_hurt_cuda = isinstance(error, wf.KernelFault) and result.get("device") != "cpu"
         return {"result": result, "retire": may_have_hurt_cuda or code in ("device", "timeout")}
-    return {"result": result}
+    return {"result": result, "retire": any(each["code"] == "timeout" for each in result.get("findings", ()))}
 
 
-def _finding(diagnostic: wf.Diagnostic) -> Message:
+def _plain(diagnostic: wf.Diagnostic) -> Message:
     fields = {field.name: getattr(diagnostic, field.name) for field in dataclasses.fields(diagnostic)}
     return fields | {"source": None, "related": [dataclasses.asdict(each) for each in diagnostic.related]}
 
@@ -98,12 +98,13 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     progress("compiling")
     analysis = _analyse(job)
     kernel = wf.Kernel(analysis)
-    gpu = devices.choose(job["device"])
+    devices.check_name(job["device"])
+    gpu = None if job["sanitize"] else devices.choose(job["device"])
     result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
     args = samples.arguments(kernel.header)
-    progress(f"running on {gpu.name if gpu else 'the CPU'}")
+    progress("checking for races" if job["sanitize"] else f"running on {gpu.name if gpu else 'the CPU'}")
     with printed.catching(result):
-        launch = kernel.launch(args, device=result["device"], timeout=job["timeout"])
+        launch = kernel.launch(args, device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"])
     arrays, limit = [param for param in kernel.params if param.shape], job["limit"]
     result |= {
         "deviceName": launch.device_name,
@@ -116,7 +117,12 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
         "written": [each.name for each in arrays if each.is_written],
         "truncated": [each.name for each in arrays if args[each.name].size > limit],
     }
-    _judge(analysis, args, result)
+    if job["sanitize"]:
+        result |= sanitized.report(launch)
+    if launch.findings:  # the outputs may then be luck, so `expect` says nothing
+        result["diagnostics"] = [_plain(each.diagnostic) for each in launch.findings]
+    else:
+        _judge(analysis, args, result)
 
 
 def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -> None:
@@ -132,7 +138,7 @@ def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -
         for index in each.elements
     )
     result["ok"] = not mismatches
-    result["findings"] = [_finding(samples.diagnose(each, analysis)) for each in mismatches]
+    result["diagnostics"] = [_plain(samples.diagnose(each, analysis)) for each in mismatches]
     if expects:
         result["expect"] = {
             "passed": not mismatches,

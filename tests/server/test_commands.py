@@ -80,7 +80,7 @@ async def test_what_json_cannot_hold_is_a_string(editor):
     assert (await buffer.run())["outputs"] == {"X": ["NaN", "-Infinity", 1e300]}
 
 
-@pytest.mark.parametrize("dtype", ["f16", "f32"])
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f32"])
 async def test_narrow_floats_have_their_shortest_digits_and_arrays_their_shapes(editor, dtype):
     header = f"\\! kernel k\n\\! param X {dtype}[N,2]\n\\! param N i64\n\\! input N 3\n\\! input X 0.1 nan 1.5"
     result = await (await editor.open(f"{header}\n\\! expect X 7\n")).run(limit=4)
@@ -123,7 +123,17 @@ async def test_a_broken_buffer_gives_an_error_in_the_result(editor):
 
 
 @pytest.mark.parametrize(
-    "arguments", [[], ["text"], [{}], [{"uri": "file:///closed"}], [{"limit": -1}], [{"timeout": "1"}], [{"device": 0}]]
+    "arguments",
+    [
+        [],
+        ["text"],
+        [{}],
+        [{"uri": "file:///closed"}],
+        [{"limit": -1}],
+        [{"timeout": "1"}],
+        [{"device": 0}],
+        [{"sanitize": 1}],
+    ],
 )
 async def test_bad_arguments_are_refused(editor, arguments):
     buffer = await editor.open(DOUBLE)
@@ -155,7 +165,7 @@ async def test_without_a_gpu_the_reason_is_given(monkeypatch):
 
 
 async def test_the_lenses_show_their_results_in_any_editor(editor):
-    _, run, ptx = (lens.command for lens in await (await editor.open(DOUBLE)).ask("codeLens"))
+    _, run, _, ptx = (lens.command for lens in await (await editor.open(DOUBLE)).ask("codeLens"))
     await editor.command(run.command, *run.arguments)
     assert editor.client.messages[-1].message.endswith("expect passed; OUT = 20 40 60 80")
     await editor.command(ptx.command, *ptx.arguments)

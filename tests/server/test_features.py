@@ -363,7 +363,7 @@ async def test_quick_fixes(editor, before, after):
 async def test_code_lenses_stand_on_the_kernel_line(editor):
     buffer = await editor.open("\\ first\n\\! kernel k\n")
     found = [(lens.range.start.line, lens.command.title) for lens in await buffer.ask("codeLens")]
-    assert found == [(1, "Run on GPU"), (1, "Run on CPU"), (1, "Show PTX")]
+    assert found == [(1, "Run on GPU"), (1, "Run on CPU"), (1, "Check for races"), (1, "Show PTX")]
     assert not await (await editor.open(": library ;")).ask("codeLens")
 
 

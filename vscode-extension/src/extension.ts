@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import { Dimming } from "./dimming";
 import { Previews, sourceOf } from "./preview/previews";
-import { LANGUAGE } from "./protocol";
+import { LANGUAGE, type LensArgument } from "./protocol";
 import { ResultsPanel } from "./results/panel";
 import { Runner } from "./runner";
 import { Connection } from "./server/connection";
@@ -37,6 +37,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const commands = {
     runOnGpu: onKernel((document) => runner.run(document, "cuda")),
     runOnCpu: onKernel((document) => runner.run(document, "cpu")),
+    checkForRaces: onKernel((document) => runner.run(document, "sanitizer")),
     cancelRun: () => runner.cancel(),
     showPtx: onKernel((document) => previews.show(document.uri)),
     chooseArchitecture: onKernel((document) => previews.chooseArchitecture(document.uri)),
@@ -46,10 +47,10 @@ export function activate(context: vscode.ExtensionContext): void {
 
   // The server's own commands, as its lenses call them. Every run goes through the runner, which checks trust.
   server.middleware.executeCommand = (command, args, next): unknown => {
-    const { uri, device, show } = (args[0] ?? {}) as { uri?: string; device?: string; show?: boolean };
+    const { uri, device, sanitize, show } = (args[0] ?? {}) as Partial<LensArgument>;
     const target = uri === undefined ? undefined : vscode.Uri.parse(uri);
     if (command === "warpforth.run") {
-      return (device === "cuda" ? commands.runOnGpu : commands.runOnCpu)(target);
+      return (sanitize ? commands.checkForRaces : device === "cuda" ? commands.runOnGpu : commands.runOnCpu)(target);
     }
     return command === "warpforth.ptx" && show ? commands.showPtx(target) : next(command, args);
   };

@@ -15,6 +15,13 @@ export interface Range {
   end: Position;
 }
 
+export interface LensArgument {
+  uri: string;
+  device: string;
+  sanitize: boolean;
+  show: boolean;
+}
+
 interface Fallible {
   error?: string;
   failure?: string;
@@ -31,6 +38,43 @@ export interface Expectation {
   differences: { name: string; index: number; expected: Value; actual: Value }[];
 }
 
+export interface Finding {
+  code: string;
+  message: string;
+  range: Range;
+  label: string;
+  help: string;
+  related: { range: Range; message: string }[];
+}
+
+export interface ArrayCounts {
+  space: string;
+  loads: number;
+  stores: number;
+  atomics: number;
+  writes: { never: number; once: number; moreThanOnce: number } | null;
+}
+
+export interface SiteCounts {
+  range: Range;
+  line: number;
+  column: number;
+  word: string;
+  space: string;
+  arrays: string[];
+  requests: number;
+  transactions: number;
+  fewestTransactions: number;
+  efficiency: number;
+  bankConflicts: number;
+}
+
+export interface Counts {
+  barriers: number;
+  arrays: Record<string, ArrayCounts>;
+  sites: SiteCounts[];
+}
+
 export interface RunSummary extends Fallible {
   ok: boolean;
   kernel?: string;
@@ -43,6 +87,8 @@ export interface RunSummary extends Fallible {
   ranges?: Range[];
   printed?: string;
   printedIsCut?: boolean;
+  findings?: Finding[];
+  counts?: Counts | null;
 }
 
 export interface RunResult extends RunSummary {

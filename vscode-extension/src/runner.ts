@@ -1,4 +1,4 @@
-/** "Run kernel on GPU" and "Run kernel on CPU". */
+/** "Run kernel on GPU", "Run kernel on CPU" and "Check kernel for races". */
 
 import * as vscode from "vscode";
 import { ErrorCodes, LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
@@ -8,7 +8,13 @@ import type { Connection } from "./server/connection";
 import type { Status } from "./status";
 import { inert, messageOf } from "./text";
 
-export type Device = "cuda" | "cpu";
+const MODES = {
+  cuda: { activity: "Running on the GPU", argument: { device: "cuda" } },
+  cpu: { activity: "Running on the CPU", argument: { device: "cpu" } },
+  sanitizer: { activity: "Checking for races", argument: { sanitize: true } },
+};
+
+export type Mode = keyof typeof MODES;
 
 export class Runner {
   private current: vscode.CancellationTokenSource | undefined;
@@ -24,14 +30,14 @@ export class Runner {
   }
 
   /** A new run replaces one that is still going. */
-  async run(document: vscode.TextDocument, device: Device): Promise<void> {
+  async run(document: vscode.TextDocument, mode: Mode): Promise<void> {
     if (!vscode.workspace.isTrusted) {
       void explainTrust();
       return;
     }
     this.cancel();
     const source = new vscode.CancellationTokenSource();
-    this.setCurrent(source, device);
+    this.setCurrent(source, mode);
     this.panel.mark("running");
     const { version } = document;
     let isShown = false;
@@ -40,7 +46,7 @@ export class Runner {
       includesChanged ||= uri.toString() === document.uri.toString();
     });
     try {
-      const result = await this.ask(document, device, source);
+      const result = await this.ask(document, mode, source);
       if (result.failure === "no-gpu") {
         void this.offerTheCpu(document, result);
       } else if (!source.token.isCancellationRequested) {
@@ -67,24 +73,20 @@ export class Runner {
     }
   }
 
-  private ask(
-    document: vscode.TextDocument,
-    device: Device,
-    source: vscode.CancellationTokenSource,
-  ): Thenable<RunResult> {
+  private ask(document: vscode.TextDocument, mode: Mode, source: vscode.CancellationTokenSource): Thenable<RunResult> {
     const limit = vscode.workspace.getConfiguration("warpforth").get<number>("results.maxValues");
     const options = { location: vscode.ProgressLocation.Notification, title: "WarpForth", cancellable: true };
     return vscode.window.withProgress(options, (progress, button) => {
       button.onCancellationRequested(() => source.cancel());
       const onProgress = (message: string) => progress.report({ message: inert(message) });
-      const argument = { uri: document.uri.toString(), device, limit };
+      const argument = { uri: document.uri.toString(), ...MODES[mode].argument, limit };
       return this.connection.call("warpforth.run", argument, { token: source.token, onProgress });
     });
   }
 
-  private setCurrent(source: vscode.CancellationTokenSource | undefined, device?: Device): void {
+  private setCurrent(source: vscode.CancellationTokenSource | undefined, mode?: Mode): void {
     this.current = source;
-    this.status.setRunning(device && (device === "cpu" ? "CPU" : "GPU"));
+    this.status.setRunning(mode && MODES[mode].activity);
     void vscode.commands.executeCommand("setContext", "warpforth.isRunning", source !== undefined);
   }
 

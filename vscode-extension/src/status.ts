@@ -21,8 +21,8 @@ export class Status implements vscode.Disposable {
     this.draw();
   }
 
-  setRunning(device: string | undefined): void {
-    this.running = device;
+  setRunning(activity: string | undefined): void {
+    this.running = activity;
     this.draw();
   }
 
@@ -58,7 +58,7 @@ export class Status implements vscode.Disposable {
       ];
     }
     if (this.running) {
-      return [`$(loading~spin) Running on the ${this.running}`, "Click to cancel.", "warpforth.cancelRun"];
+      return [`$(loading~spin) ${this.running}`, "Click to cancel.", "warpforth.cancelRun"];
     }
     if (gpu) {
       return [

@@ -1,4 +1,4 @@
-type Child = Node | string | false | null | undefined;
+export type Child = Node | string | false | null | undefined;
 
 /** The only way that text enters the page, and so it is never markup. */
 export function element<Tag extends keyof HTMLElementTagNameMap>(

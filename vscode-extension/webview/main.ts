@@ -1,11 +1,12 @@
 /** The results panel's page. */
 
 import "./main.css";
-import type { Expectation } from "../src/protocol";
+import type { Expectation, Range } from "../src/protocol";
 import type { Report, Request, Staleness, Update } from "../src/results/report";
 import { counted } from "../src/text";
 import { element, link, type View } from "./dom";
 import { type Choices, outputSection } from "./output";
+import { countsSections, findingsSection } from "./sanitizer";
 
 const host = acquireVsCodeApi<[string, Choices][]>();
 const choices = new Map(host.getState());
@@ -27,14 +28,16 @@ function duration(seconds: number): string {
   return `${Number(scaled.toPrecision(3))} ${unit}`;
 }
 
-function facts({ device, deviceName, grid, block, seconds }: Report): HTMLElement {
+function facts({ device, deviceName, grid, block, seconds, counts }: Report): HTMLElement {
   const rows = {
     Device: device && (deviceName ? `${device} · ${deviceName}` : device),
     Launch:
       grid &&
       block &&
       `grid ${grid.join(" × ")} · block ${block.join(" × ")}${grid.includes(0) ? " (no thread ran)" : ""}`,
-    Time: seconds !== null && duration(seconds),
+    // Under the sanitizer, the time says nothing about the kernel.
+    Time: seconds !== null && !counts && duration(seconds),
+    Barriers: counts && `${counts.barriers.toLocaleString("en")} passed`,
   };
   const known = Object.entries(rows).flatMap(([name, value]) =>
     value ? [element("dt", "", name), element("dd", "", value)] : [],
@@ -42,12 +45,15 @@ function facts({ device, deviceName, grid, block, seconds }: Report): HTMLElemen
   return element("dl", "facts", ...known);
 }
 
+function place(range: Range, prefix = ""): HTMLElement {
+  const { line, character } = range.start;
+  const made = link(`${prefix}${line + 1}:${character + 1}`, () => send({ type: "reveal", range }));
+  made.classList.add("place");
+  return made;
+}
+
 function links({ file, ranges = [] }: Report): HTMLElement[] {
-  return ranges.map(({ start }, index) => {
-    const made = link(`${file}:${start.line + 1}:${start.character + 1}`, () => send({ type: "reveal", index }));
-    made.classList.add("place");
-    return made;
-  });
+  return ranges.map((range) => place(range, `${file}:`));
 }
 
 /** One for each dimension, from a place in row-major order. */
@@ -101,14 +107,16 @@ function show(report: Report): void {
     const chosen = choices.get(key) ?? {};
     return outputSection(output, report, chosen, () => host.setState([...choices.set(key, chosen)]));
   });
-  const { error, expect } = report;
+  const { error, expect, findings = [], counts } = report;
   const outcome = error === undefined ? expect && verdict(report, expect) : failure(report, error);
   const page = element(
     "main",
     "",
     element("h1", "", report.kernel ?? report.file),
     facts(report),
+    counts && findingsSection(findings, place),
     outcome,
+    ...(counts ? countsSections(counts, place) : []),
     printout(report),
     ...sections.map(({ node }) => node),
   );

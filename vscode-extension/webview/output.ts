@@ -83,6 +83,6 @@ export function outputSection(output: Output, report: Report, choices: Choices, 
     onChoice();
   });
   node.addEventListener("toggle", () => node.open && drawn.length === 0 && draw());
-  node.open = choices.isOpen ?? output.isWritten;
+  node.open = choices.isOpen ?? (output.isWritten && !report.counts);
   return { node, stop };
 }

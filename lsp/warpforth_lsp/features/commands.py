@@ -13,10 +13,10 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from warpforth.backends.nvptx.names import plain
-from warpforth.frontend.diagnostics import Diagnostic, Related
-from warpforth.frontend.problems import Severity
+from warpforth.frontend.diagnostics import Diagnostic
+from warpforth.frontend.problems import Severity, count
 from warpforth.frontend.source import Source
-from warpforth_lsp import progress
+from warpforth_lsp import findings, progress
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import diagnostics
 from warpforth_lsp.session import Session
@@ -26,6 +26,7 @@ DEVICE, PTX, RUN = "warpforth.device", "warpforth.ptx", "warpforth.run"
 _LENSES: tuple[tuple[str, str, Message], ...] = (
     ("Run on GPU", RUN, {"device": "cuda"}),
     ("Run on CPU", RUN, {"device": "cpu"}),
+    ("Check for races", RUN, {"sanitize": True}),
     ("Show PTX", PTX, {}),
 )
 _DEFAULT_LIMIT = 10_000
@@ -90,7 +91,7 @@ async def _ptx(server: Session, params: types.ExecuteCommandParams) -> Message:
     job = _job("ptx", document, arch=arch, assemble=argument.flag("assemble"))
     # Compiling takes less time than replacing a worker, so it goes on even if nobody wants the result.
     result: Message = {"ptx": None, "arch": arch, "lines": []} | await asyncio.shield(_ask(server, job))
-    result.pop("findings", None)
+    result.pop("diagnostics", None)
     if show and result["ptx"] and server.supports("window.show_document.support"):
         path = _preview_folder(document.uri) / f"{plain(Path(document.name).stem)[:64]}.{result['arch']}.ptx"
         path.write_text(result["ptx"] + "\n", encoding="utf-8")
@@ -112,8 +113,7 @@ def _preview_folder(uri: str) -> Path:
 
 async def _run(server: Session, params: types.ExecuteCommandParams) -> Message:
     argument = _Argument(params)
-    document, show = argument.document(server), argument.flag("show")
-    argument.get("sanitize", False, "false, because there is no sanitizer", lambda value: value is False)
+    document, show, sanitize = argument.document(server), argument.flag("show"), argument.flag("sanitize")
     limit = argument.get("limit", _DEFAULT_LIMIT, "a whole number", lambda value: type(value) is int and value >= 0)
     timeout = argument.get(
         "timeout",
@@ -121,30 +121,39 @@ async def _run(server: Session, params: types.ExecuteCommandParams) -> Message:
         "a number of seconds",
         lambda value: type(value) in (int, float) and 0 < value < 2**31,
     )
-    job, file = _job("run", document, device=argument.text("device"), limit=limit, timeout=timeout), document.file
+    job = _job("run", document, device=argument.text("device"), sanitize=sanitize, limit=limit, timeout=timeout)
+    file, text = document.file, document.text
     empty: Message = {"device": None, "seconds": None, "outputs": {}, "shapes": {}, "truncated": [], "expect": None}
-    async with progress.reporting(server, f"Running {document.name}", params.work_done_token) as report:
+    empty |= {"findings": [], "counts": None} if sanitize else {}
+    title = f"{'Checking' if sanitize else 'Running'} {document.name}"
+    async with progress.reporting(server, title, params.work_done_token) as report:
         run = asyncio.create_task(_ask(server, job, report))
         document.runs.add(run)
         run.add_done_callback(document.runs.discard)
         result: Message = {"ok": False, "printed": "", "printedIsCut": False, **empty} | await run
-    findings = result.pop("findings", [])
+    found = findings.take_diagnostics(result)
+    if result.get("counts"):
+        findings.add_ranges(result, found, text)
     # The places mean nothing once the text has changed.
-    if server.documents.get(document.uri) is document and document.file is file and (findings or document.faults):
-        document.faults = [diagnostics.convert(server, document, _revived(each)) for each in findings]
-        diagnostics.publish(server, document)
-        result["ranges"] = [fault.range for fault in document.faults]
-    elif document.file is file and result.get("failure") == "compile-error":
-        errors = (each for each in file.analysis.diagnostics if each.severity is Severity.ERROR)
-        result["ranges"] = [document.text.range_of(each) for each in errors]
+    if server.documents.get(document.uri) is document and document.file is file:
+        _mark(server, document, found, result)
+        errors = [each for each in file.analysis.diagnostics if each.severity is Severity.ERROR]
+        if places := errors if result.get("failure") == "compile-error" else found:
+            result["ranges"] = [text.range_of(each) for each in places]
     if show:
         server.tell(_summary(result), types.MessageType.Info if result["ok"] else types.MessageType.Error)
     return result
 
 
-def _revived(finding: Message) -> Diagnostic:
-    finding["related"] = tuple(Related(**each) for each in finding["related"])
-    return Diagnostic(**finding)
+def _mark(server: Session, document: Document, found: list[Diagnostic], result: Message) -> None:
+    before = document.faults, document.findings
+    marks = [diagnostics.convert(server, document, each) for each in found]
+    if result.get("findings"):
+        document.faults, document.findings = [], marks
+    else:
+        document.faults, document.findings = marks, [] if result.get("counts") else document.findings
+    if (document.faults, document.findings) != before:
+        diagnostics.publish(server, document)
 
 
 def _first_line(text: str) -> str:
@@ -154,7 +163,11 @@ def _first_line(text: str) -> str:
 def _summary(result: Message) -> str:
     if "error" in result:
         return _first_line(result["error"])
-    parts = [f"Ran on {result['device']} in {result['seconds'] * 1000:,.3f} ms"]
+    if found := result.get("findings"):
+        return f"{count(len(found), 'finding')}; on line {found[0]['line']}, {found[0]['message']}"
+    parts = [
+        "No races found" if "counts" in result else f"Ran on {result['device']} in {result['seconds'] * 1000:,.3f} ms"
+    ]
     if result["expect"]:
         parts.append(f"expect {'passed' if result['expect']['passed'] else 'failed'}")
     for name in result["written"]:

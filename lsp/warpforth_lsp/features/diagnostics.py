@@ -43,7 +43,10 @@ def convert(server: Session, document: Document, diagnostic: Diagnostic) -> type
 
 
 def publish(server: Session, document: Document) -> None:
-    found = [convert(server, document, each) for each in document.file.analysis.diagnostics] + document.faults
+    found = [convert(server, document, each) for each in document.file.analysis.diagnostics]
+    # A run and a check may both have met one fault.
+    marked = [(each.code, each.range) for each in document.findings]
+    found += document.findings + [each for each in document.faults if (each.code, each.range) not in marked]
     server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, found, document.version))
 
 

@@ -3,7 +3,7 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { columnBeside, isPreview, renamed } from "../layout";
-import type { RunResult } from "../protocol";
+import type { Range, RunResult } from "../protocol";
 import { type Report, type Request, type Staleness, toReport, type Update } from "./report";
 
 export class ResultsPanel implements vscode.Disposable {
@@ -72,7 +72,7 @@ export class ResultsPanel implements vscode.Disposable {
       // A hidden page is thrown away, and asks again when it is shown.
       request.type === "ready"
         ? this.post({ report: this.report, staleness: this.staleness })
-        : this.reveal(request.index),
+        : this.reveal(request.range),
     );
     panel.onDidDispose(() => {
       this.panel = this.report = undefined;
@@ -94,9 +94,8 @@ export class ResultsPanel implements vscode.Disposable {
 </html>`;
   }
 
-  private async reveal(index: number): Promise<void> {
-    const range = this.report?.ranges?.[index];
-    if (range && this.source) {
+  private async reveal(range: Range): Promise<void> {
+    if (this.source) {
       const uri = this.source.toString();
       const editor = vscode.window.visibleTextEditors.find((each) => each.document.uri.toString() === uri);
       const selection = new vscode.Range(range.start.line, range.start.character, range.end.line, range.end.character);

@@ -1,6 +1,6 @@
 /** What passes between the results panel and its page. */
 
-import type { RunResult, RunSummary, Value } from "../protocol";
+import type { Range, RunResult, RunSummary, Value } from "../protocol";
 
 export interface Output {
   name: string;
@@ -26,7 +26,7 @@ export interface Update {
   staleness?: Staleness;
 }
 
-export type Request = { type: "ready" } | { type: "reveal"; index: number };
+export type Request = { type: "ready" } | { type: "reveal"; range: Range };
 
 export function toReport(
   file: string,

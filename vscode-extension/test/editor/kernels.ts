@@ -52,3 +52,20 @@ export const INCLUDER = String.raw`\! kernel includer
 N scale .  <b>OUT</b> .
 0.1 1 0 <b>OUT</b>[]!
 `;
+
+export const RACY = String.raw`\! kernel mirror
+\! param OUT i32[64,2]
+\! shared <b>S</b> i32[128]
+\! block 64
+\! expect OUT 63 0 62
+
+: slot  2* <b>S</b>[] ;
+: put  slot []! ;
+TID-X TID-X put
+63 TID-X - slot []@  TID-X 0 OUT[]!
+`;
+
+export const BUSY = String.raw`\! kernel busy
+\! param COUNTERS i32[32]
+\! block 32
+${"1 TID-X COUNTERS[] ATOMIC+ DROP\n".repeat(14)}`;

@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { describe } from "node:test";
 import { type Editor, eventually, inEditor, ROOT, standIn, VENV } from "./editor";
-import { DOUBLE, ENDLESS, INCLUDER, LIBRARY, MARKUP, MILLION, NEARLY_EQUAL } from "./kernels";
+import { BUSY, DOUBLE, ENDLESS, INCLUDER, LIBRARY, MARKUP, MILLION, NEARLY_EQUAL, RACY } from "./kernels";
 
 function cells(editor: Editor): Promise<string[]> {
   return editor.results.locator(".output[open] .cells td").allTextContents();
@@ -47,6 +47,8 @@ describe("with a driver", () => {
       "near.forth": NEARLY_EQUAL,
       "library.forth": LIBRARY,
       "includer.forth": INCLUDER,
+      "busy.forth": BUSY,
+      "racy.forth": RACY,
       "markup.forth": MARKUP,
       "attention.forth": readFileSync(path.join(ROOT, "examples/attention.forth"), "utf8"),
     },
@@ -222,6 +224,62 @@ describe("with a driver", () => {
     await open(editor, "double.forth");
     await editor.page.keyboard.press("F5");
     await showsCells(editor, "20", "40", "60", "80");
+  });
+
+  it("links a race to its tokens, as text, until it is mended", async (editor) => {
+    await open(editor, "racy.forth");
+    const finding = editor.results.locator(".finding");
+    const squiggle = editor.page.locator(".squiggly-error");
+    await editor.clickLens(0, "Check for races", finding);
+    await squiggle.waitFor();
+    assert.match(await finding.innerText(), /data-race[^]*reads <b>S<\/b>\[\d+\][^]*writes it here[^]*called here/);
+    assert.equal(await editor.results.locator("b").count(), 0);
+    await editor.screenshot("race");
+    for (const [place, selection] of [
+      ["10:17", "Ln 10, Col 20 (3 selected)"],
+      ["8:13", "Ln 8, Col 16 (3 selected)"],
+    ] as const) {
+      await finding.getByRole("button", { name: place }).click();
+      await editor.status(selection).waitFor();
+    }
+    await editor.typeAtTheEndOf("TID-X put", " BARRIER");
+    await squiggle.waitFor({ state: "detached" });
+    await editor.group(0).locator(".editor-actions").getByLabel("Check kernel for races").click();
+    await editor.results.getByText("no races found").waitFor();
+    await editor.results.getByText("expect passed").waitFor();
+  });
+
+  it("counts a kernel's accesses, and links each to its token", async (editor) => {
+    await open(editor, "racy.forth");
+    await editor.typeAtTheEndOf("TID-X put", " BARRIER");
+    await editor.command("WarpForth: Check kernel for races");
+    await editor.results.getByText("no races found").waitFor();
+    const array = await editor.results.locator(".arrays tr", { hasText: "OUT" }).locator("td").allTextContents();
+    assert.deepEqual(array, ["OUT", "global", "0", "64", "0", "64 never, 64 once"]);
+    const accesses = editor.results.locator(".accesses");
+    assert.match(await accesses.innerText(), /2-way bank conflicts[^]*50% coalesced/);
+    await editor.screenshot("no-races");
+    await accesses.getByRole("button", { name: "10:30" }).click();
+    await editor.status("Ln 10, Col 36 (6 selected)").waitFor();
+  });
+
+  it("starts a long table of accesses short", async (editor) => {
+    await open(editor, "busy.forth");
+    await editor.command("WarpForth: Check kernel for races");
+    const more = editor.results.getByRole("button", { name: "Show 2 more" });
+    const places = editor.results.locator(".accesses .place");
+    await more.waitFor();
+    assert.equal(await places.count(), 12);
+    await more.click();
+    await places.nth(13).waitFor();
+  });
+
+  it("cancels a check for races", async (editor) => {
+    await open(editor, "endless.wf");
+    await editor.command("WarpForth: Check kernel for races");
+    await editor.notification("checking for races").getByRole("button", { name: "Cancel" }).click();
+    await editor.status("WarpForth stand-in").waitFor();
+    assert.equal(await editor.page.locator("iframe.webview").count(), 0);
   });
 
   it("shows a million values as a heat map, or as a plot, with few cells", async (editor) => {

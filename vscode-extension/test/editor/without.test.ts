@@ -69,4 +69,13 @@ describe("in an untrusted workspace", () => {
     assert.equal(await editor.page.locator("iframe.webview").count(), 0);
     assert.equal(existsSync(evidence(editor)), false);
   });
+
+  it("does not check for races either", async (editor) => {
+    const refusal = editor.notification("Kernels do not run in an untrusted workspace");
+    await editor.open("double.forth");
+    await editor.command("Notifications: Clear All Notifications");
+    await refusal.waitFor({ state: "detached" });
+    await editor.clickLens(0, "Check for races", refusal);
+    assert.equal(await editor.page.locator("iframe.webview").count(), 0);
+  });
 });

@@ -1,0 +1,23 @@
+"""Gives what a worker found its places, as the client counts them."""
+
+from collections.abc import Sequence
+
+from warpforth.frontend.diagnostics import Diagnostic, Place, Related
+from warpforth_lsp.text import Text
+from warpforth_lsp.workers import Message
+
+
+def take_diagnostics(result: Message) -> list[Diagnostic]:
+    return [
+        Diagnostic(**fields | {"related": tuple(Related(**each) for each in fields["related"])})
+        for fields in result.pop("diagnostics", [])
+    ]
+
+
+def add_ranges(result: Message, diagnostics: Sequence[Diagnostic], text: Text) -> None:
+    """To the sanitizer's findings and sites. `text` is the one that ran."""
+    for finding, diagnostic in zip(result["findings"], diagnostics, strict=False):
+        related = [{"range": text.range_of(each), "message": each.message} for each in diagnostic.related]
+        finding.update(range=text.range_of(diagnostic), label=diagnostic.label, help=diagnostic.help, related=related)
+    for site in result["counts"]["sites"]:
+        site["range"] = text.range_of(Place(**site.pop("place")))

@@ -1,0 +1,33 @@
+"""What the sanitizer found and counted, as a worker reports it."""
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+from warpforth.cli import sanitizing
+from warpforth.frontend.diagnostics import Place
+from warpforth.runtime.records import LaunchResult
+
+Message = dict[str, Any]
+
+
+def report(launch: LaunchResult) -> Message:
+    """That of `run --json`, in the protocol's spelling. Each finding and site lacks only its range."""
+    assert launch.counts
+    plain = sanitizing.as_json(launch)
+    counts = plain["counts"]
+    arrays = {
+        name: _camel_case(each) | {"writes": each["writes"] and _camel_case(each["writes"])}
+        for name, each in counts["arrays"].items()
+    }
+    sites = [
+        _camel_case(fields)
+        | {"efficiency": site.efficiency, "bankConflicts": site.bank_conflicts}
+        | {"place": asdict(Place(site.line, site.column, site.line, site.column + len(site.word)))}
+        for fields, site in zip(counts["sites"], launch.counts.sites, strict=True)
+    ]
+    return {"findings": plain["findings"], "counts": _camel_case(counts) | {"arrays": arrays, "sites": sites}}
+
+
+def _camel_case(fields: Message) -> Message:
+    return {re.sub("[_ ](.)", lambda match: match[1].upper(), name): value for name, value in fields.items()}

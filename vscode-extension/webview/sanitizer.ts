@@ -1,0 +1,105 @@
+/** What a check for races found, and what it counted. */
+
+import type { ArrayCounts, Counts, Finding, Range, SiteCounts } from "../src/protocol";
+import { counted } from "../src/text";
+import { type Child, element, link } from "./dom";
+
+/** Makes the link to a token. */
+export type Linker = (range: Range) => HTMLElement;
+
+const MOST_SITES = 12;
+
+export function findingsSection(findings: Finding[], place: Linker): HTMLElement {
+  if (findings.length === 0) {
+    return element("div", "verdict passed", element("strong", "", "no races found"), "on the sample data");
+  }
+  const boxes = findings.map(({ code, message, range, label, related, help }) => {
+    const marks = [{ range, message: label }, ...related].flatMap((mark) => [
+      element("dt", "", place(mark.range)),
+      element("dd", "", ...prose(mark.message)),
+    ]);
+    return element(
+      "div",
+      "verdict failed finding",
+      element("strong", "", code),
+      element("p", "", ...prose(message)),
+      element("dl", "marks", ...marks),
+      help !== "" && element("p", "", element("span", "quiet", "help: "), ...prose(help)),
+    );
+  });
+  return element("div", "", ...boxes);
+}
+
+/** A message quotes source between backticks. If a name has one of its own, they cannot be paired, and all stay. */
+function prose(message: string): Child[] {
+  const parts = message.split("`");
+  const isPaired = parts.length % 2 === 1 && !message.includes("``");
+  return isPaired ? parts.map((part, index) => (index % 2 ? element("code", "", part) : part)) : [message];
+}
+
+export function countsSections({ arrays, sites }: Counts, place: Linker): Child[] {
+  const rows = Object.entries(arrays).map(([name, array]) => {
+    const { space, loads, stores, atomics } = array;
+    return [name, space, ...[loads, stores, atomics].map(figure), written(array)];
+  });
+  const headings = ["array", "space", "loads", "stores", "atomics", "elements written"];
+  return [
+    rows.length > 0 && section("Arrays", "over all threads", table("<<>>><", headings, rows)),
+    sites.length > 0 && section("Accesses", "as modelled for a GPU", accesses(sites, place)),
+  ];
+}
+
+function written({ writes }: ArrayCounts): string {
+  const { never = 0, once = 0, moreThanOnce = 0 } = writes ?? {};
+  return Object.entries({ never, once, "more than once": moreThanOnce })
+    .flatMap(([how, number]) => (number ? [`${figure(number)} ${how}`] : []))
+    .join(", ");
+}
+
+/** At first only those that waste the most, in the order of the source. */
+function accesses(sites: SiteCounts[], place: Linker): HTMLElement {
+  const waste = (site: SiteCounts) => site.transactions - site.fewestTransactions;
+  const worst = [...sites].sort((a, b) => waste(b) - waste(a) || b.transactions - a.transactions);
+  const draw = (shown: SiteCounts[]) =>
+    table(
+      "<<<><",
+      ["place", "word", "array", "requests", "each takes"],
+      shown
+        .sort((a, b) => a.line - b.line || a.column - b.column)
+        .map((site) => [place(site.range), site.word, site.arrays.join("|"), figure(site.requests), cost(site)]),
+    );
+  const node = element("div", "", draw(worst.slice(0, MOST_SITES)));
+  if (sites.length > MOST_SITES) {
+    const more = `Show ${figure(sites.length - MOST_SITES)} more`;
+    node.append(link(more, () => node.replaceChildren(draw(worst))));
+  }
+  return node;
+}
+
+function cost({ space, transactions, requests, efficiency, bankConflicts }: SiteCounts): HTMLElement {
+  const brief = (number: number) => Number(number.toPrecision(3));
+  const each = brief(transactions / requests);
+  const conflicts = bankConflicts ? `${brief(1 / efficiency)}-way bank conflicts` : "no bank conflicts";
+  const text =
+    space === "global"
+      ? `${counted(each, "sector")}: ${Math.round(100 * efficiency)}% coalesced`
+      : `${each} ${each === 1 ? "pass" : "passes"}: ${conflicts}`;
+  return element("span", efficiency < 1 ? "wasteful" : "", text);
+}
+
+function figure(number: number): string {
+  return number.toLocaleString("en");
+}
+
+/** `alignments` has `<` or `>` for each column. */
+function table(alignments: string, headings: string[], rows: Child[][]): HTMLElement {
+  const row = (tag: "th" | "td", cells: Child[]) =>
+    element("tr", "", ...cells.map((cell, column) => element(tag, alignments[column] === ">" ? "figure" : "", cell)));
+  const body = [row("th", headings), ...rows.map((cells) => row("td", cells))];
+  return element("div", "scroller", element("table", "counts", ...body));
+}
+
+function section(title: string, note: string, body: HTMLElement): HTMLElement {
+  const summary = element("summary", "", element("span", "name", title), element("span", "quiet", note));
+  return Object.assign(element("details", `output ${title.toLowerCase()}`, summary, body), { open: true });
+}
