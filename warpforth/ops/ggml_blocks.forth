@@ -1,0 +1,73 @@
+\ Decodes ggml's quantised blocks. Every format is read as groups of 32 weights, each in two halves of 16.
+\ Within a half the codes lie in consecutive bytes and share a scale, so a run of them is decoded at once,
+\ a byte of a cell for each. A format's word takes the address of a row, a group, a half, the run's place in
+\ the half, and its length: 1, 4 or 8. A weight is then `scale * (code - zero) + offset`.
+\! precision f32
+
+\ Repeats a byte's mask for each code of a run.
+: each { mask run -- masks }  $0101010101010101  64 run 8 * - RSHIFT  mask * ;
+
+\ A run's bytes, two at a time, because most blocks are only 2-aligned.
+: bytes@ { addr run -- bytes }
+  run 1 = IF  addr U8@ EXIT  THEN
+  0  run 0 UNROLL DO  addr I + U16@  I 8 * LSHIFT OR  2 +LOOP
+;
+
+\ A run's bytes, four at a time.
+: aligned-bytes@ { addr run -- bytes }
+  run 1 = IF  addr U8@ EXIT  THEN
+  0  run 0 UNROLL DO  addr I + U32@  I 8 * LSHIFT OR  4 +LOOP
+;
+
+\ The low or the high nibble of each byte.
+: nibbles { bytes high run -- codes }  bytes high 4 * RSHIFT  15 run each AND ;
+
+\ Moves bit `first + i` to bit 4 of byte `i`. The multiplication does four at once.
+: fifth-bits { bits first run -- bytes }
+  run 1 = IF  bits 4 LSHIFT first RSHIFT 16 AND EXIT  THEN
+  0  run 0 UNROLL DO  bits first I + RSHIFT 15 AND  $2040810 *  $10101010 AND  I 8 * LSHIFT OR  4 +LOOP
+;
+
+\ Weight `n` of a run. The code becomes the last bits of 2^23, which is cheaper than converting it.
+: WEIGHT { codes zero scale offset n -- f }
+  codes n 8 * RSHIFT 255 AND  $4B000000 OR BITS>F  zero $4B000000 OR BITS>F  F-  scale offset FMA
+;
+
+\ 32 weights in 34 bytes: a scale, and signed bytes.
+: Q8_0 { row group half place run -- codes zero scale offset }
+  row group 34 * + { block }
+  block 2 + half 16 * + place +  run bytes@  128 run each XOR
+  128  block HF@  -0.0
+;
+
+\ 32 weights in 22 bytes: a scale, the fifth bits, and nibbles.
+: Q5_0 { row group half place run -- codes zero scale offset }
+  row group 22 * + { block }
+  block 6 + place +  run bytes@  half run nibbles
+  block 2 + half 2* + U16@  place run fifth-bits  OR
+  16  block HF@  -0.0
+;
+
+\ A group's 6-bit scale or offset. The first four are whole; the others take their top bits from those.
+: six-bits { byte nibble group -- f }
+  byte 63 AND  nibble 15 AND  byte 6 RSHIFT 3 AND 4 LSHIFT OR  group 4 AND 0= SELECT S>F
+;
+
+\ 256 weights in 144 bytes: two factors, a scale and an offset for each group, and nibbles. It is 16-aligned.
+: Q4_K { row group half place run -- codes zero scale offset }
+  row group 3 RSHIFT 144 * + { block }
+  block U32X4@  group 3 AND 8 *  { factors scales offsets both shift }
+  block 16 + group 6 AND 16 * + half 16 * + place +  run aligned-bytes@  group 1 AND run nibbles
+  0
+  scales shift RSHIFT   both shift RSHIFT      group six-bits  block HF@ F*
+  offsets shift RSHIFT  both shift 4 + RSHIFT  group six-bits  block 2 + HF@ F* FNEGATE
+;
+
+\ 256 weights in 210 bytes: nibbles, the top two bits, a signed scale for each half of a group, and a factor.
+: Q6_K { row group half place run -- codes zero scale offset }
+  row group 3 RSHIFT 210 * + { block }
+  block half 16 * + place +  group 4 AND  { first side }
+  first side 16 * + group 1 AND 32 * +  run bytes@  group 1 RSHIFT 1 AND run nibbles
+  first 128 + side 8 * +  run bytes@  group 3 AND 2* RSHIFT  3 run each AND  4 LSHIFT OR
+  32  block 192 + group 7 AND 2* + half + I8@ S>F  block 208 + HF@ F*  -0.0
+;
