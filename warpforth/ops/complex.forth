@@ -1,0 +1,32 @@
+\ Complex numbers as two floats on the stack, the imaginary part on top, in the kernel's precision.
+
+\ True under `precision f64`.
+1.0 1e-10 F+ 1.0 F<> CONSTANT DOUBLE?
+
+: Z+ { a b c d -- re im }  a c F+  b d F+ ;
+: Z- { a b c d -- re im }  a c F-  b d F- ;
+: Z* { a b c d -- re im }  a c  b d F* FNEGATE  FMA  a d  b c F*  FMA ;
+: ZSCALE { a b factor -- re im }  a factor F*  b factor F* ;
+: CONJUGATE ( re im -- re -im )  FNEGATE ;
+
+\ Multiplies by -i: a quarter of a turn, clockwise.
+: QUARTER-TURN ( re im -- im -re )  SWAP FNEGATE ;
+
+\ Taylor's series for cos(x) if `odd` is 0, and for sin(x) / x if it is 1, to the last bit for x up to pi / 4.
+: series { square odd -- f }
+  8 5 DOUBLE? SELECT { terms }
+  1.0
+  terms 0 UNROLL DO
+    terms I - 2* odd + { n }
+    square  -1.0 n n 1- * S>F F/  F*  1.0 FMA
+  LOOP
+;
+
+\ exp(-2 pi i k / 2^bits). The nearest quarter turn is taken off in integers, so no digits are lost to the angle.
+: ROOT-OF-UNITY { k bits -- re im }
+  k 8 * bits RSHIFT 1+ 2/ { quarters }
+  quarters bits LSHIFT k 4 * - S>F  PI 0.5 F* 1 bits LSHIFT S>F F/  F* { angle }
+  angle angle F*  DUP 0 series  SWAP 1 series angle F*
+  quarters 1 AND IF  QUARTER-TURN  THEN
+  quarters 2 AND IF  QUARTER-TURN QUARTER-TURN  THEN
+;
