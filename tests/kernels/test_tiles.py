@@ -32,6 +32,7 @@ ROWS, COLUMNS = np.indices((16, 16))
         ("TILE-ZERO " + PRODUCT + "S TILE>A p TILE-B@ TILE-MMA", lambda p, q: p @ q @ p),
         ("p TILE@ DUP TILE-ROW-MAX TILE-ROW+", lambda p, q: p + p.max(1, keepdims=True)),
         ("p TILE@ q TILE@ TILE-ROW-SUM TILE-ROW*", lambda p, q: p * q.sum(1, keepdims=True)),
+        ("p TILE@ TILE>FLOATS 2SWAP FLOATS>TILE", lambda p, q: np.hstack([p[:, :8], np.roll(p[:, 8:], 8, 0)])),
         ("p TILE@ 2.0 TILE-SCALE TILE-EXP2", lambda p, q: 4**p),
         (
             "p TILE@ TILE-ROW 3 - DUP 12 + 9.0 TILE-MASK",

@@ -165,7 +165,7 @@ BITS_ADDRESS = Opcode("bits_address", (INT,), CELL)
 INDEX = Opcode("index", (), CELL, pure=False)  # an index for each dimension of its attribute, an Array
 ADVANCE = Opcode("advance", (CELL, INT), CELL)  # by a number of elements
 # An index, given that it is below the extent: the CPU checks that, and a GPU relies on it. Attribute: an Axis.
-BOUNDED = Opcode("bounded", (INT, INT), INT, pure=False)
+BOUNDED = Opcode("bounded", (INT, INT), INT, lambda index, extent: index if 0 <= index < extent else None, pure=False)
 
 # The attribute of each is an Access, and its last operand the address. The values to store come first.
 LOAD = Opcode("load", (CELL,), CELL, pure=False)

@@ -38,7 +38,7 @@ class _Unroller(Rewriter):
     def copy_loop(self, old: Loop) -> None:
         counter, room = self._counter(old), self._room
         most_copies = room // _size(old.body, counter.trips() or 1) if counter else 0
-        if counter and (trips := counter.trips()) and trips <= most_copies:
+        if counter and (trips := counter.trips()) and trips <= max(most_copies, 1):
             self._room //= trips
             self._unroll_fully(old, trips)
         elif (

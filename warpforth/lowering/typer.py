@@ -112,8 +112,7 @@ class _Typer(Rewriter):
         for number, arg in enumerate(old.args):
             axis, index = Axis(array, number), self._as(Basic.INT, arg)
             extent = self._extent(axis)
-            if not (isinstance(index, Const) and isinstance(extent, Const) and 0 <= index.value < extent.value):
-                index = self.op(opcodes.BOUNDED, index, extent, attribute=axis)
+            index = self.op(opcodes.BOUNDED, index, extent, attribute=axis)
             position = self.op(opcodes.ADD, self.op(opcodes.MUL, position, extent), index) if number else index
         start, offset = self._start_of(array), self.op(opcodes.MUL, position, array.dtype.size)
         return self.op(opcodes.OFFSET, start, offset, attribute=opcodes.TO_AN_ELEMENT, type=start.type)

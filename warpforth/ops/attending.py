@@ -130,7 +130,7 @@ def _in_scalars(rows: int, features: int, width: int, asked: tuple[int | None, i
     def size(tile_q: int, tile_kv: int) -> int:
         return ((tile_q + 2 * tile_kv) * (_round_up(features) + 4) + tile_q * (tile_kv + 4)) * 4
 
-    tile_q = asked[0] or min(_round_up(rows), 64 if features <= 128 else 32)
+    tile_q = asked[0] or min(_round_up(rows), 64 if features <= 64 else 32)
     tile_q, tile_kv = _fitted(tile_q, asked[1] or (64 if features <= 64 else 32), room, size)
     return _Plan("attention-scalar", tile_q, {"TILE-Q": tile_q, "TILE-KV": tile_kv, "WIDTH": min(width, 4)})
 

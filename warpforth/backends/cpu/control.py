@@ -11,9 +11,10 @@ from warpforth.backends.cpu import effort
 from warpforth.backends.cpu.abi import SLOT, Cause, Control, Launch, Status, Trap, Traps
 from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, PLACE_SLOTS, SHARED, SKIPPED, SKIPPER, Inputs
 from warpforth.backends.cpu.layout import Layout
+from warpforth.backends.cpu.opcodes import ON_TILES
 from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
-from warpforth.backends.cpu.pointers import ON_TILES, split_pointers
+from warpforth.backends.cpu.pointers import split_pointers
 from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.storage import FRAME, Storage
@@ -30,7 +31,7 @@ CONTROL = Operand(PTR, "%control")
 RESUME = Operand(I64, "%resume")
 # A loop that does no more than this is over before anyone would notice that it did not stop.
 _LONGEST_UNINTERRUPTED = 100_000
-# Each operation is several instructions here, and an array's elements stay in memory: unrolling gains less.
+# Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MOST_NODES_UNROLLED = 200
 
 
@@ -41,8 +42,9 @@ def must_stop(code: Code, block: Operand) -> Operand:
 
 class WarpFunction:
     def __init__(self, module: Module, function: Function, options: Options, traps: Traps) -> None:
-        self.layout = Layout(function, options.block)
-        body = split_pointers(function, unroll(function.body, _MOST_NODES_UNROLLED), self.layout)
+        body = unroll(function.body, _MOST_NODES_UNROLLED)
+        self.layout = Layout(function, body, options.block)
+        body = split_pointers(function, body, self.layout)
         self.gang, self.level = effort.choose(body, options.block, sanitize=options.sanitize)
         self.regions = Regions(body)
         self._shapes = Shapes(body, self.gang)
@@ -51,7 +53,9 @@ class WarpFunction:
         ranges = Ranges(body, options.block)
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
         self._storage = Storage(self._warp, self._shapes, arithmetic, self.regions.saved)
-        self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options)
+        self._vector_bytes = self.layout.vector_bytes * self.gang.lanes
+        self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)
+        self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options, self._vectors)
         self.probes = Probes(self._warp, body) if options.sanitize else None
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
@@ -68,7 +72,7 @@ class WarpFunction:
 
     def _heading(self, params: int) -> str:
         def own(table: Operand, size: int) -> str:
-            return f"ptr noalias align 8 dereferenceable({size}) {table.name}"
+            return f"ptr noalias {'writable ' * (table is FRAME)}align 8 dereferenceable({size}) {table.name}"
 
         tables = [
             own(LAUNCH, (Launch.PARAMS + 2 * params) * SLOT),
@@ -94,6 +98,8 @@ class WarpFunction:
         code.jump(dispatch)
         code.place(start)
         code.store(warp.bits(warp.launched), FRAME)
+        if self._vector_bytes:
+            code.clear(self._vectors, self._vector_bytes)
         if self._emit_body(body):
             warp.stop(Status.FINISHED)
         code.place(dispatch)

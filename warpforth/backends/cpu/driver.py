@@ -9,7 +9,7 @@ from warpforth.backends.cpu.control import CONTROL, WarpFunction, must_stop
 from warpforth.backends.cpu.inputs import LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
 from warpforth.backends.cpu.warp import REPORT, write_report
 from warpforth.backends.cpu.watch import library, probes
-from warpforth.backends.llvm_text import I1, I8, I64, PTR, VOID, Code, Module, Operand, constant
+from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
 from warpforth.backends.shared_memory import round_up
 from warpforth.ir.nodes import Function
 
@@ -36,10 +36,7 @@ class Driver:
                 code.jump(self._failed)
             self._watch(library.BEGIN_BLOCK, block)
             if private := warp.layout.size - warp.layout.private_start:
-                start = code.offset(_SCRATCH, warp.layout.private_start)
-                code.call(
-                    VOID, "llvm.memset.p0.i64", start, constant(I8, 0), constant(I64, private), constant(I1, False)
-                )
+                code.clear(code.offset(_SCRATCH, warp.layout.private_start), private)
             if warp.regions.has_barrier:
                 self._run_in_rounds()
             else:

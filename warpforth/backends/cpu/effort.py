@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.gang import Gang
-from warpforth.backends.cpu.pointers import ON_TILES
+from warpforth.backends.cpu.opcodes import ON_TILES, OWN_LOAD, OWN_STORE
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Node, Op, walk
@@ -36,6 +36,10 @@ def choose(body: Sequence[Node], block: Dim3, *, sanitize: bool) -> Effort:
     if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:
         return Effort(Gang(block), 2)
     shapes = Shapes(body, Gang(block))
-    weight = sum(1 if op.opcode.pure else _WEIGHT_OF_AN_ACCESS for op in ops if shapes.stride(op) is None)
+    weight = sum(
+        1 if op.opcode.pure or op.opcode in (OWN_LOAD, OWN_STORE) else _WEIGHT_OF_AN_ACCESS
+        for op in ops
+        if shapes.stride(op) is None
+    )
     width = next((width for most, width in _WIDTHS if weight <= most), None)
     return Effort(Gang(block, width), 2) if width else Effort(Gang(block, 1), 0)

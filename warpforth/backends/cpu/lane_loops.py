@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi import SLOT, Report
 from warpforth.backends.cpu.warp import REPORT, write_report
-from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
+from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant, integer
 
 _MASK = Operand(I64, "%mask")
 
@@ -62,6 +62,19 @@ def permuter(module: Module) -> str:
         code.store(
             _slot(code, values, _slot(code, sources, lane)), code.offset(sources, code.binary("mul", lane, SLOT))
         )
+    code.do("ret void")
+    return name
+
+
+def transposer(module: Module, size: int, rows: int, columns: int) -> str:
+    """Names `void f(table)`, which transposes elements of `size` bytes in place. It is too slow to compile often."""
+    name = f"transpose.{size}.{rows}.{columns}"
+    if name in module.functions:
+        return name
+    table = Operand(PTR, "%table")
+    code = Code(module, name, f"internal void @{name}({table}) noinline nounwind")
+    before = code.load(integer(size).times(rows * columns), table)
+    code.store(code.pick(before, [row * columns + column for column in range(columns) for row in range(rows)]), table)
     code.do("ret void")
     return name
 

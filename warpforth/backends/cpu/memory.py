@@ -52,68 +52,117 @@ class Memory:
         self._checked = checked
 
     def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
-        """Gives each element. A vector of them is in memory's order: lane by lane, each lane's side by side."""
+        """Gives each element."""
         code, gang, access = self._code, self._warp.gang, _Access(op, *args)
         dtype, count, element = access.reach.dtype, access.reach.elements, stored(access.reach.dtype)
+        width = access.reach.width
+
+        def gather() -> None:
+            self._by_lanes(access, "gather", lambda code, memory, own: code.copy(memory, own, width))
+
+        if access.reach.is_staged:
+            gather()
+            return []
         if access.is_scalar:
             whole = code.load(element.times(count), self._scalar_address(access), 1)
             return [self._elements.widen(code, code.lane(whole, n), dtype) for n in range(count)]
-        loaded = code.variable(element.times(gang.lanes * count))
+        loaded = [code.variable(element.times(gang.lanes)) for _ in range(count)]
+
+        def from_table() -> None:
+            self._transpose(access, to_lanes=False)
+            for n, each in enumerate(loaded):
+                row = code.load(each.type, code.offset(self.staged, n * gang.lanes * dtype.size))
+                code.set(each, self._warp.or_else(row, 0))
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
-            if stride:
-                rows = [code.load(element.times(gang.row_lanes * count), each, 1) for each in addresses]
-            else:
-                repeated = list(range(count)) * gang.row_lanes
-                rows = [code.pick(code.load(element.times(count), each, 1), repeated) for each in addresses]
-            code.set(loaded, code.concatenate(rows))
+            if stride and count > 1:
+                for row, address in enumerate(addresses):
+                    code.copy(address, code.offset(self.staged, row * gang.row_lanes * width), gang.row_lanes * width)
+                return from_table()
+            for n, each in enumerate(loaded):
+                if stride:
+                    rows = [code.load(element.times(gang.row_lanes), address, 1) for address in addresses]
+                else:
+                    places = (code.offset(address, n * dtype.size) for address in addresses)
+                    rows = [code.splat(code.load(element, place, 1), gang.row_lanes) for place in places]
+                code.set(each, code.concatenate(rows))
+            return None
 
         def by_lanes() -> None:
-            self._by_lanes(access, "gather", lambda code, memory, own: _move(code, memory, own, access.reach.width))
-            values = code.load(loaded.type, self._values.address)
-            code.set(loaded, code.select(self._mask(count), values, constant(values.type, 0)))
+            gather()
+            from_table()
 
-        self._choose(access, (access.reach.width, 0), by_rows, by_lanes)
-        parts = (code.pick(code.get(loaded), range(n, gang.lanes * count, count)) for n in range(count))
-        return [Lanes(self._elements.widen(code, part, dtype)) for part in parts]
+        self._choose(access, (width, 0), by_rows, by_lanes)
+        return [Lanes(self._elements.widen(code, code.get(each), dtype)) for each in loaded]
 
     def store(self, op: Op, args: Sequence[Form]) -> None:
         code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
-        dtype, count, lanes = access.reach.dtype, len(values), warp.gang.lanes
+        dtype, width, row_lanes = access.reach.dtype, access.reach.width, warp.gang.row_lanes
+
+        def scatter() -> None:
+            self._by_lanes(access, "scatter", lambda code, memory, own: code.copy(own, memory, width))
+
+        if access.reach.is_staged:
+            return scatter()
         if access.is_scalar:
             # Threads that store to one place race, so any one of them may win.
             scalars = (
                 v if isinstance(v, Operand) else code.lane(warp.vector(v), warp.first_lane(warp.mask)) for v in values
             )
             whole = code.pack([self._elements.narrow(code, scalar, dtype) for scalar in scalars])
-            code.store(whole, self._scalar_address(access), 1)
-            return
-        whole = code.concatenate([self._elements.narrow(code, warp.vector(value), dtype) for value in values])
-        whole = code.pick(whole, [n * lanes + lane for lane in range(lanes) for n in range(count)])
+            return code.store(whole, self._scalar_address(access), 1)
+        vectors = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
+
+        def to_table() -> None:
+            for n, vector in enumerate(vectors):
+                code.store(vector, code.offset(self.staged, n * warp.gang.lanes * dtype.size))
+            self._transpose(access, to_lanes=True)
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
-            length = warp.gang.row_lanes * count
+            if len(vectors) == 1:
+                return self._store_rows(vectors[0], addresses)
             for row, address in enumerate(addresses):
-                part = code.slice(whole, row * length, length)
-                if warp.is_full:
-                    code.store(part, address, 1)
-                else:
-                    alignment = [constant(I32, 1)] if llvm.VERSION < 22 else []
-                    mask = code.slice(self._mask(count), row * length, length)
-                    code.call(VOID, f"llvm.masked.store.{part.type.suffix}.p0", part, address, *alignment, mask)
+                code.copy(code.offset(self.staged, row * row_lanes * width), address, row_lanes * width)
+            return None
 
         def by_lanes() -> None:
-            code.store(whole, self._values.address)
-            self._by_lanes(access, "scatter", lambda code, memory, own: _move(code, own, memory, access.reach.width))
+            to_table()
+            scatter()
 
-        self._choose(access, (access.reach.width,), by_rows, by_lanes)
+        if len(vectors) == 1:
+            return self._choose(access, (width,), by_rows, by_lanes)
+        to_table()
+        return self._choose(access, (width,), by_rows, scatter, only_if=[] if warp.is_full else [warp.all(warp.mask)])
+
+    def _store_rows(self, vector: Operand, addresses: Sequence[Operand]) -> None:
+        code, warp, lanes = self._code, self._warp, self._warp.gang.row_lanes
+        done = code.label("stored")
+        if not warp.is_full:  # masked stores are slow on some processors, so they are only for when they are needed
+            with code.leaving_if(code.binary("xor", warp.all(warp.mask), True), expected=False):
+                alignment = [constant(I32, 1)] if llvm.VERSION < 22 else []
+                for row, address in enumerate(addresses):
+                    part, mask = (code.slice(each, row * lanes, lanes) for each in (vector, warp.mask))
+                    code.call(VOID, f"llvm.masked.store.{part.type.suffix}.p0", part, address, *alignment, mask)
+                code.jump(done)
+        for row, address in enumerate(addresses):
+            code.store(code.slice(vector, row * lanes, lanes), address, 1)
+        code.continue_at(done)
+
+    def _transpose(self, access: _Access, *, to_lanes: bool) -> None:
+        """Between a row of the table for each element, and each lane's elements side by side."""
+        if (count := access.reach.elements) > 1:
+            shape = (count, self._warp.gang.lanes)
+            name = lane_loops.transposer(
+                self._code.module, access.reach.dtype.size, *(shape if to_lanes else shape[::-1])
+            )
+            self._code.call(VOID, name, self.staged)
 
     def update(self, op: Op, args: Sequence[Form]) -> Lanes:
         """Only global memory needs the processor's atomics: one worker runs all of a block's threads, in turn."""
         code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
         dtype, ordering = access.reach.dtype, "monotonic" if access.reach.space is Space.GLOBAL else None
         rows = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
-        code.store(code.concatenate(rows), self._values.address)
+        code.store(code.concatenate(rows), self.staged)
 
         def step(code: Code, memory: Operand, own: Operand) -> None:
             places = (code.offset(own, n * warp.gang.lanes * dtype.size) for n in range(len(values)))
@@ -121,7 +170,7 @@ class Memory:
             code.store(atomics.update(code, op.opcode, dtype, memory, given, self._elements, ordering), own, 1)
 
         self._by_lanes(access, f"{op.opcode.name}.{dtype}.{ordering}", step)
-        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._values.address), dtype))
+        return Lanes(self._elements.widen(code, code.load(rows[0].type, self.staged), dtype))
 
     def check(self, op: Op, args: Sequence[Form]) -> None:
         access = _Access(op, *args)
@@ -129,10 +178,6 @@ class Memory:
             self._scalar_address(access)
         elif self._checked and not access.reach.is_valid:
             self._by_lanes(access, "check", lambda code, memory, own: None)
-
-    def _mask(self, count: int) -> Operand:
-        """With each lane's bit repeated."""
-        return self._code.pick(self._warp.mask, [lane for lane in range(self._warp.gang.lanes) for _ in range(count)])
 
     def _address(self, access: _Access, offset: Operand) -> Operand:
         assert isinstance(access.base, Operand)
@@ -165,11 +210,13 @@ class Memory:
         strides: Sequence[int],
         by_rows: Callable[[Sequence[Operand], int], None],
         by_lanes: Callable[[], None],
+        only_if: Sequence[Operand] = (),
     ) -> None:
         code, warp = self._code, self._warp
         done = code.label("moved")
         for rows, conditions in self._as_rows(access, strides):
             span = rows.stride * warp.gang.row_lanes or access.reach.width
+            conditions += only_if
             for first in rows.firsts:
                 conditions += self._checks(access, first, span, is_all_active=warp.is_full)
             addresses = [self._address(access, first) for first in rows.firsts]
@@ -188,7 +235,7 @@ class Memory:
             return
         if isinstance(offset, Rows) and offset.stride in strides:
             yield offset, []
-        elif isinstance(offset, Lanes):
+        elif isinstance(offset, Lanes) and access.reach.elements == 1:
             heads = tuple(code.lane(offset.vector, n) for n in range(0, warp.gang.lanes, warp.gang.row_lanes))
             firsts = tuple(code.binary("add", head, offset.addend or 0) for head in heads)
             for stride in strides:
@@ -201,9 +248,9 @@ class Memory:
         return [self._code.variable(I64.times(self._warp.gang.lanes)) for _ in range(3)]
 
     @cached_property
-    def _values(self) -> Variable:
+    def staged(self) -> Operand:
         """Room for its values: 16 bytes for each lane."""
-        return self._code.variable(I64.times(2 * self._warp.gang.lanes))
+        return self._code.variable(I64.times(2 * self._warp.gang.lanes)).address
 
     def _by_lanes(self, access: _Access, name: str, step: lane_loops.Step) -> None:
         code, warp = self._code, self._warp
@@ -216,11 +263,7 @@ class Memory:
             code.module, name, access.reach.width, step, many_arrays=many_arrays, checked=checked
         )
         trap = constant(I64, warp.traps.add(access.trap))
-        tables = (table.address for table in (*self._tables, self._values))
+        tables = [*(table.address for table in self._tables), self.staged]
         failed = code.call(I1, name, warp.bits(warp.mask), *tables, REPORT, trap, warp.first_thread)
         with code.leaving_if(failed, expected=False):
             warp.stop(Status.TRAPPED)
-
-
-def _move(code: Code, source: Operand, target: Operand, width: int) -> None:
-    code.store(code.load(integer(width), source, 1), target, 1)

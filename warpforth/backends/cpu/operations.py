@@ -3,28 +3,37 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from warpforth import dtypes
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.cpu import host, lane_loops, maths, pointers
+from warpforth.backends.cpu import host, lane_loops, maths
+from warpforth.backends.cpu import opcodes as own_opcodes
 from warpforth.backends.cpu.abi import Cause, Report, Trap
 from warpforth.backends.cpu.checks import Checks
 from warpforth.backends.cpu.elements import Elements
 from warpforth.backends.cpu.exchanges import Exchanges
 from warpforth.backends.cpu.memory import Memory
 from warpforth.backends.cpu.options import Options
+from warpforth.backends.cpu.private import PrivateVectors
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.tiles import Tiles
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import DOUBLE, I64, VOID, Operand, Variable, constant
+from warpforth.backends.llvm_text import DOUBLE, I32, I64, VOID, Operand, Variable, constant
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, integer_of
 from warpforth.ir.ranges import Ranges
+from warpforth.ir.types import Basic
 
 # Below this, a quotient of doubles truncates to the exact quotient of the integers.
 _EXACT_IN_A_DOUBLE = 2**52
+_NARROW = dtypes.I32.integers
+_NARROWED = {opcodes.MUL, opcodes.DIV, opcodes.REM, opcodes.AND, opcodes.MIN, opcodes.MAX}
+_NARROWED |= {opcodes.EQ, opcodes.NE, opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE}
 
 
 class Operations:
-    def __init__(self, warp: Warp, shapes: Shapes, ranges: Ranges, arithmetic: Arithmetic, options: Options) -> None:
+    def __init__(
+        self, warp: Warp, shapes: Shapes, ranges: Ranges, arithmetic: Arithmetic, options: Options, vectors: Operand
+    ) -> None:
         self._warp = warp
         self._code = warp.code
         self._shapes = shapes
@@ -34,6 +43,7 @@ class Operations:
         self._library = maths.vector_library(options.processor.features)
         elements = Elements(arithmetic.float, options.processor)
         self._memory = Memory(warp, ranges, elements, checked=options.bounds_check)
+        self._private = PrivateVectors(warp, elements, vectors)
         self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
         self._exchanges = Exchanges(warp)
@@ -44,9 +54,12 @@ class Operations:
         match opcode:
             case opcodes.LOAD:
                 self._parts[op] = self._memory.load(op, args)
+                return next(iter(self._parts[op]), None)
+            case opcodes.MMA:
+                self._parts[op] = self._tiles.multiply(op.attribute, args)
                 return self._parts[op][0]
-            case opcodes.MMA | pointers.DEAL:
-                self._parts[op] = self._tiles.apply(op, args)
+            case own_opcodes.DEAL:
+                self._parts[op] = self._tiles.deal(self._memory.staged, transposes=op.attribute)
                 return self._parts[op][0]
             case opcodes.PART:
                 return self._parts[op.args[0]][int(op.attribute)]
@@ -55,7 +68,12 @@ class Operations:
             case _ if opcode in opcodes.ATOMICS:
                 old = self._memory.update(op, args)
                 return code.lane(old.vector, 0) if self._shapes.is_uniform(op) else old
-            case pointers.CHECK:
+            case own_opcodes.OWN_LOAD:
+                element = self._private.load(op, *args)
+                return code.lane(element.vector, 0) if self._shapes.is_uniform(op) else element
+            case own_opcodes.OWN_STORE:
+                self._private.store(op, args)
+            case own_opcodes.CHECK:
                 self._memory.check(op, args)
             case opcodes.FENCE:
                 code.do("fence seq_cst")
@@ -90,6 +108,8 @@ class Operations:
         if kept_apart := self._keep_addend_apart(op, args):
             return kept_apart
         vectors = [warp.vector(arg) for arg in args]
+        if narrowed := self._in_32_bits(op, vectors):
+            return Lanes(narrowed)
         if op.opcode is opcodes.DIV or op.opcode is opcodes.REM:
             return Lanes(self._divide(op, *vectors))
         if op.opcode in opcodes.MATHS:
@@ -104,6 +124,16 @@ class Operations:
         if op.opcode is opcodes.PACK:
             return self._tiles.pack(op.attribute, *args)
         return self._arithmetic.compute(op, args)
+
+    def _in_32_bits(self, op: Op, vectors: Sequence[Operand]) -> Operand | None:
+        """That is half as many registers, and few processors multiply wider vectors. Idle lanes may hold anything."""
+        is_division = op.opcode is opcodes.DIV or op.opcode is opcodes.REM
+        if op.opcode not in _NARROWED or (is_division and not integer_of(op.args[1])):
+            return None
+        if not all(self._ranges.of(each).within(_NARROW) for each in (*op.args, op) if each.type is Basic.INT):
+            return None
+        result = self._compute(op, [self._code.cast("trunc", vector, I32) for vector in vectors])
+        return self._code.cast("sext", result, I64) if op.type is Basic.INT else result
 
     def _keep_addend_apart(self, op: Op, args: Sequence[Form]) -> Lanes | None:
         warp, zero = self._warp, constant(I64, 0)

@@ -9,18 +9,14 @@ from typing import NamedTuple
 
 from warpforth.backends import shared_memory
 from warpforth.backends.cpu.layout import Layout
+from warpforth.backends.cpu.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE
+from warpforth.backends.cpu.private import Slot
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Const, Function, Node, Op, Value, walk
+from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.rewrite import Rewriter
 from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Space
-
-# The checks of an access, without the access. Attribute: a Reach.
-CHECK = Opcode("check", (Basic.INT,) * 3, Basic.VOID, pure=False)
-# What `ldmatrix` does with the rows that the lanes have loaded. Attribute: whether it transposes.
-DEAL = Opcode("deal", (Basic.INT,) * 4, Basic.INT, pure=False)
-ON_TILES = (DEAL, opcodes.MMA)
 
 
 class Reach(NamedTuple):
@@ -31,6 +27,8 @@ class Reach(NamedTuple):
     space: Space
     arrays: tuple[Array, ...]
     is_valid: bool  # whether an earlier check has shown it to be aligned and within its array
+    # Whether the values stay in the table that lane loops use: a load leaves them for the next operation.
+    is_staged: bool
     is_async: bool  # the store of an asynchronous copy
 
     @property
@@ -39,25 +37,7 @@ class Reach(NamedTuple):
 
 
 def split_pointers(function: Function, body: list[Node], layout: Layout) -> list[Node]:
-    return _Splitter(function, layout, _granules(body)).rewrite(body)
-
-
-def _granules(body: Sequence[Node]) -> dict[Array, int]:
-    """For each private array, the bytes of one thread's that lie together: as many as any access to it needs."""
-    needs = {
-        (address.type.arrays, node.attribute.dtype.size)
-        for node in walk(body)
-        if isinstance(node, Op) and isinstance(node.attribute, Access) and node.attribute.dtype
-        for address in node.args
-        if isinstance(address.type, Pointer) and address.type.space is Space.PRIVATE
-    }
-    granules: dict[Array, int] = {}
-    while True:
-        before = dict(granules)
-        for arrays, size in needs:  # arrays that one address can reach must agree
-            granules |= dict.fromkeys(arrays, max(size, *(granules.get(array, 1) for array in arrays)))
-        if granules == before:
-            return granules
+    return _Splitter(function, layout).rewrite(body)
 
 
 def _has_many_arrays(value: Value) -> bool:
@@ -65,11 +45,10 @@ def _has_many_arrays(value: Value) -> bool:
 
 
 class _Splitter(Rewriter):
-    def __init__(self, function: Function, layout: Layout, granules: dict[Array, int]) -> None:
+    def __init__(self, function: Function, layout: Layout) -> None:
         super().__init__()
         self._function = function
         self._layout = layout
-        self._granules = granules
         # The base and size that travel with an address whose array is chosen at run time.
         self._carried: dict[Value, list[Value]] = {}
         self._elements: dict[Value, list[Value]] = {}  # of each load
@@ -118,20 +97,23 @@ class _Splitter(Rewriter):
             case opcodes.BITS_ADDRESS:
                 return args[0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
-                row = self._access(opcodes.LOAD, old.attribute, [], old.args[0])
-                return self.op(DEAL, *row, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
+                self._access(opcodes.LOAD, old.attribute, [], old.args[0], is_staged=True)
+                return self.op(DEAL, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
             case opcodes.PART if old.args[0] in self._elements:
                 return self._elements[old.args[0]][int(old.attribute)]
             case opcodes.COPY_ASYNC:
-                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0])
-                return self._access(opcodes.STORE, old.attribute, words, old.args[1], is_async=True)[0]
+                is_staged = all(isinstance(a.type, Pointer) and a.type.space is not Space.PRIVATE for a in old.args)
+                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0], is_staged=is_staged)
+                return self._access(
+                    opcodes.STORE, old.attribute, words * (not is_staged), old.args[1], is_staged=is_staged
+                )[0]
             case _ if old.opcode in opcodes.ACCESSES:
                 self._elements[old] = self._access(old.opcode, old.attribute, args[:-1], old.args[-1])
                 return self._elements[old][0]
         return super().rewrite_op(old)
 
     def _access(
-        self, opcode: Opcode, access: Access, values: Sequence[Value], address: Value, *, is_async: bool = False
+        self, opcode: Opcode, access: Access, values: Sequence[Value], address: Value, *, is_staged: bool = False
     ) -> list[Value]:
         """Gives each element that it loads."""
         assert isinstance(address.type, Pointer) and access.dtype
@@ -139,25 +121,37 @@ class _Splitter(Rewriter):
         is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
         is_valid = is_element and access.width <= arrays[0].dtype.size
         space = address.type.space
-        reach = Reach(access.dtype, access.elements, space, arrays, is_valid, is_async and space is Space.SHARED)
+        is_async = is_staged and opcode is opcodes.STORE and space is Space.SHARED
+        reach = Reach(access.dtype, access.elements, space, arrays, is_valid, is_staged, is_async)
         place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, reach)
         type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
         if reach.space is Space.PRIVATE:
-            self.op(CHECK, *place, attribute=reach)
+            known = integer_of(offset)
+            if not is_valid and (
+                known is None
+                or known % reach.width
+                or known not in range(min(a.size for a in arrays) - reach.width + 1)
+            ):
+                self.op(CHECK, *place, attribute=reach)
             single, elements = reach._replace(elements=1, is_valid=True), []
             for n in range(access.elements):
-                own = self._interleaved(place[0], place[1], self.op(opcodes.ADD, offset, n * access.dtype.size), single)
+                own = self.op(opcodes.ADD, offset, n * access.dtype.size)
                 moved = values[n : n + 1] if opcode is opcodes.STORE else values
-                elements.append(self.op(opcode, *moved, *own, attribute=single, type=type))
+                if (start := self._layout.vector_starts.get(arrays[0])) is None:
+                    among_all = self._interleaved(place[0], place[1], own, single)
+                    elements.append(self.op(opcode, *moved, *among_all, attribute=single, type=type))
+                else:
+                    slot = Slot(start, access.dtype)
+                    elements.append(self.op(OWN_STORE if moved else OWN_LOAD, *moved, own, attribute=slot, type=type))
             return elements
         whole = self.op(opcode, *values, *place, attribute=reach, type=type)
-        if opcode is not opcodes.LOAD or access.elements == 1:
+        if opcode is not opcodes.LOAD or access.elements == 1 or is_staged:
             return [whole]
         return [self.op(opcodes.PART, whole, attribute=n, type=type) for n in range(access.elements)]
 
     def _interleaved(self, base: Value, size: Value, offset: Value, reach: Reach) -> list[Value]:
         """From a place in the thread's own copy of a private array to the place among all the copies."""
-        granule, layout = self._granules[reach.arrays[0]], self._layout
+        granule, layout = self._layout.granules[reach.arrays[0]], self._layout
         size = self.op(opcodes.AND, self.op(opcodes.ADD, size, shared_memory.ALIGNMENT - 1), -shared_memory.ALIGNMENT)
         warp, lane = (self.op(opcodes.REGISTER, attribute=register) for register in (WARP_ID, LANE))
         within = self.op(opcodes.MUL, lane, granule)

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from warpforth.backends.cpu.exchanges import is_broadcast
 from warpforth.backends.cpu.gang import Gang
-from warpforth.backends.cpu.pointers import ON_TILES
+from warpforth.backends.cpu.opcodes import ON_TILES, OWN_LOAD
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, walk
-from warpforth.ir.types import LANE, Register
+from warpforth.ir.types import LANE, Pointer, Register, Space
 from warpforth.ir.uniformity import Uniformity
 
 # Cheap, and safe to compute for a row in which no lane is active.
 _ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
+_OWN_ANSWERS = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, OWN_LOAD}
 
 
 class Shapes(Uniformity):
@@ -31,7 +32,9 @@ class Shapes(Uniformity):
         return int(register.name == "tid" and self._gang.varies(register.axis))
 
     def of_effect(self, op: Op) -> int:
-        return int(self._gang.lanes > 1 and (op.opcode in opcodes.ATOMICS or op.opcode in ON_TILES))
+        address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
+        is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE
+        return int(self._gang.lanes > 1 and (is_private or op.opcode in _OWN_ANSWERS))
 
     def refine(self, op: Op, sources: int) -> int:
         return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources

@@ -6,12 +6,13 @@ from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu.abi import ALIGNMENT, SLOT
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I64, PTR, Operand, Variable, constant
+from warpforth.backends.llvm_text import I64, PTR, Operand, Type, Variable, constant
 from warpforth.backends.shared_memory import round_up
 from warpforth.ir.nodes import Const, Value
 
 # Holds what must outlast a barrier. Its first slot is the mask of the lanes that have not ended by `EXIT`.
 FRAME = Operand(PTR, "%frame")
+_MOST_STACK_BYTES = 32 * 1024
 
 
 def _parts(form: Form) -> Sequence[Operand]:
@@ -37,6 +38,14 @@ class Storage:
         self._forms: dict[Value, Form] = {}
         self._slots: dict[Value, list[int]] = {}
         self._variables: dict[Value, list[Variable]] = {}
+
+    def reserve(self, size: int, *, outlasts_barriers: bool) -> Operand:
+        """On the stack if it can be, where LLVM is freer with it."""
+        if not outlasts_barriers and size <= _MOST_STACK_BYTES:
+            return self._code.variable(Type(f"[{size} x i8]")).address
+        start = round_up(self.frame_size, ALIGNMENT)
+        self.frame_size = start + size if size else self.frame_size
+        return self._code.offset(FRAME, start)
 
     def define(self, value: Value, form: Form) -> None:
         self._forms[value] = form

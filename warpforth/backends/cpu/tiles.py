@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from warpforth.backends.cpu import pointers
+from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.elements import Elements
 from warpforth.backends.cpu.warp import Form, Lanes, Warp
 from warpforth.backends.llvm_text import FLOAT, I16, I32, I64, PTR, VOID, Code, Operand, Variable
 from warpforth.dtypes import DType
-from warpforth.ir.nodes import Op
 from warpforth.limits import WARP
 
 _SIDE = 16
@@ -44,16 +43,20 @@ class Tiles:
         low, high = (code.cast("zext", self._elements.encode(code, each, dtype), I32) for each in (low, high))
         return code.cast("sext", code.binary("or", low, code.binary("shl", high, 16)), I64)
 
-    def apply(self, op: Op, args: Sequence[Form]) -> list[Form]:
+    def multiply(self, dtype: DType, args: Sequence[Form]) -> list[Form]:
         code, table = self._code, self._table.address
         for row, register in enumerate(map(self._warp.vector, args)):
             register = code.cast("trunc", register, I32) if register.type.element == "i64" else register
             code.store(register, code.offset(table, row * _REGISTER_BYTES))
-        is_product = op.opcode is not pointers.DEAL
-        code.call(VOID, self._multiplier(op.attribute) if is_product else self._dealer(transposes=op.attribute), table)
-        places = [code.offset(table, row * _REGISTER_BYTES) for row in range(8 if is_product else 4)]
-        if is_product:
-            return [Lanes(code.load(FLOAT.times(WARP), place)) for place in places]
+        code.call(VOID, self._multiplier(dtype), table)
+        return [Lanes(code.load(FLOAT.times(WARP), code.offset(table, row * _REGISTER_BYTES))) for row in range(8)]
+
+    def deal(self, rows: Operand, *, transposes: bool) -> list[Form]:
+        """Each lane's 16 bytes are a row, so eight lanes' are a matrix, and in the very order of a register's lanes."""
+        code = self._code
+        places = [code.offset(rows, n * _REGISTER_BYTES) for n in range(4)]
+        for place in places if transposes else ():
+            code.call(VOID, lane_loops.transposer(code.module, 2, 8, 8), place)
         return [Lanes(code.cast("sext", code.load(I32.times(WARP), place), I64)) for place in places]
 
     @contextmanager
@@ -61,28 +64,6 @@ class Tiles:
         code = Code(self._code.module, name, f"internal void @{name}(ptr noalias {_TABLE.name}) noinline nounwind")
         yield code
         code.do("ret void")
-
-    def _dealer(self, *, transposes: bool) -> str:
-        """Before, each lane has the four words of one row. Afterwards it has its share of each of four matrices."""
-        name = f"deal{'.transposed' * transposes}"
-        if name not in self._code.module.functions:
-            with self._function(name) as code:
-                # Each matrix comes from eight lanes, so it is a few narrow shuffles and not one of the whole table.
-                matrices = [
-                    code.concatenate(
-                        [
-                            code.load(I16.times(16), code.offset(_TABLE, word * _REGISTER_BYTES + 32 * n))
-                            for word in range(4)
-                        ]
-                    )
-                    for n in range(4)
-                ]
-                places = [(lane // 4, 2 * (lane % 4) + half) for lane in range(WARP) for half in range(2)]
-                places = [place[::-1] if transposes else place for place in places]
-                for n, matrix in enumerate(matrices):
-                    dealt = code.pick(matrix, [column // 2 * 16 + 2 * row + column % 2 for row, column in places])
-                    code.store(dealt, code.offset(_TABLE, n * _REGISTER_BYTES))
-        return name
 
     def _multiplier(self, dtype: DType) -> str:
         """The table has the accumulator, the left operand and the right. It works a row of the product at a time."""

@@ -9,8 +9,6 @@ from warpforth.backends.llvm_text import (
     DOUBLE,
     FLOAT,
     HALF,
-    I1,
-    I8,
     I32,
     I64,
     PTR,
@@ -75,8 +73,7 @@ class Memory:
                 addresses[array] = Operand(pointer, name)
         for array in function.private:
             addresses[array] = code.value(PTR, f"alloca [{array.size} x i8], {alignment}")
-            zeroing = (constant(I8, 0), constant(I64, array.size), constant(I1, False))
-            code.call(VOID, "llvm.memset.p0.i64", addresses[array], *zeroing)
+            code.clear(addresses[array], array.size)
         return addresses
 
     def address_bits(self, address: Operand) -> Operand:
