@@ -1,0 +1,55 @@
+"""Any chain of elementwise operations, written in Forth, as one launch."""
+
+from typing import Any
+
+from warpforth import dtypes
+from warpforth.errors import CompileError
+from warpforth.ops.operation import Operation, kernel, vector_width
+from warpforth.runtime.kernel import Kernel
+
+_MOST_ARRAYS = 8
+
+
+def elementwise(code: str, *arrays: Any, out: Any = None, device: str | None = None) -> Any:
+    """Runs `code` on the matching elements of one to eight arrays of one shape: `elementwise("F+ GELU", a, b)`.
+
+    The code finds an f32 from each array on the stack, the last on top, and leaves one. It may use locals, control
+    flow and the `activations` library, and any error or warning in it is an `ArgumentError`. The result has the
+    arrays' type, or f32 if they differ. `out` may be any of them.
+    """
+    operation = Operation("elementwise", device, out)
+    if not isinstance(code, str):
+        raise operation.error("code", f"is Forth text, not {type(code).__name__}")
+    if not 1 <= len(arrays) <= _MOST_ARRAYS:
+        raise operation.error("arrays", f"must be from 1 to {_MOST_ARRAYS} arrays, not {len(arrays)}")
+    inputs = {f"arrays[{n}]": operation.input(f"arrays[{n}]", array) for n, array in enumerate(arrays)}
+    first, *others = records = list(inputs.values())
+    for name, record in inputs.items():
+        operation.require_shape(name, record, first.shape, "that of the first")
+    dtype = first.dtype if all(each.dtype == first.dtype for each in others) else dtypes.F32
+    y = operation.output(first.shape, dtype, may_be=inputs)
+
+    width = share = 1
+    if operation.gpu:
+        # With few arrays, a thread needs more of each to keep enough loads in flight.
+        width = vector_width(first.length, y, *records)
+        share = max(width, 8 if len(records) <= 2 else 4)
+    # The kernel reads only the first ARITY of its params.
+    operands = dict(enumerate(records + [first] * (_MOST_ARRAYS - len(records)), 1))
+    types = {f"T{n}": str(record.dtype) for n, record in operands.items()}
+    compiled = _compile(operation, code, len(records), T=str(dtype), **types, SHARE=share, WIDTH=width)
+    operation.launch(compiled, {"Y": y, "LENGTH": y.length} | {f"X{n}": record for n, record in operands.items()})
+    return operation.result
+
+
+def _compile(operation: Operation, code: str, arity: int, **defines: int | str) -> Kernel:
+    try:
+        compiled = kernel("elementwise", ARITY=arity, **{f"OF-{arity}": code}, **defines)
+        diagnostics = compiled.diagnostics
+    except CompileError as error:
+        diagnostics = error.diagnostics
+    # A warning here means that a float's bits are taken for an integer or the like, which no caller wants.
+    if problems := [str(each) for each in diagnostics if each.severity != "hint"]:
+        wanted = f"must take {arity} float{'s' * (arity > 1)}, one from each array, and leave one"
+        raise operation.error("code", "\n\n".join([f"{wanted}:", *problems]))
+    return compiled

@@ -1,0 +1,84 @@
+\! kernel rope -- turns pair p of each head by the token's position times RATIO to the power p, in radians
+\! precision f32 fast
+\! type T f32
+\! type TP i64
+\! const HALVES FALSE -- whether a pair is p and p + D/2, and not 2p and 2p + 1
+\! const PAIRS 1 -- those that a thread holds
+\! const WIDTH 1 -- the elements that move at once
+\! const SHARE PAIRS 2*
+\! const MOST-PAIRS PAIRS 32 * -- for a block
+\! param X T[TOKENS,HEADS,D]
+\! param POSITIONS TP[TOKENS]
+\! param Y T[TOKENS,HEADS,D]
+\! param TOKENS i32
+\! param HEADS i32
+\! param D i32
+\! param RATIO i64 -- theta^(-2/D), as a fraction of 2^64
+\! shared COSINES f32[MOST-PAIRS]
+\! shared SINES f32[MOST-PAIRS]
+\! private HELD f32[SHARE]
+\! private COSINE f32[PAIRS]
+\! private SINE f32[PAIRS]
+\! assert D SHARE MOD 0= -- a head must be a whole number of threads' shares
+\! grid D 2/ MOST-PAIRS CEIL/  TOKENS 65535 MIN
+\! block 32 4
+\! input TOKENS 2
+\! input HEADS 1
+\! input D 4
+\! input RATIO $4000000000000000
+\! input POSITIONS 0 2
+\! input X 1 2 3 4  1 0 0 1
+\! expect Y 1 2 3 4  -0.4161468 0.9092974 -0.4794255 0.8775826
+
+\ The tokens lie along the grid's y. A block has a run of one token's pairs: its threads work out one angle
+\ each, and then the block's x goes along the run, and its y across the heads, which all use those angles.
+\ An angle is a 64-bit fraction of a turn. Whole turns overflow and vanish, so a far position loses no digits.
+
+$28BE60DB9391054A CONSTANT RADIAN
+
+: frequency { pair -- angle }
+  RADIAN RATIO  BEGIN  pair WHILE  { angle power }
+    angle power UMULHI  angle  pair 1 AND SELECT  power power UMULHI
+    pair 2/ TO pair
+  REPEAT DROP
+;
+
+: >radians ( angle -- f )  32 ARSHIFT S>F  PI 2147483648.0 F/ F* ;
+
+: run-start ( -- pair )  BID-X BDIM-X * PAIRS * ;
+: own-start ( -- pair )  TID-X PAIRS * run-start + ;
+
+: share-angles { position -- }
+  BARRIER  \ the last token's may still be being read
+  BDIM-X PAIRS *  TID-Y BDIM-X * TID-X +  +DO
+    run-start I + frequency position * >radians
+    DUP FCOS I COSINES[]!  FSIN I SINES[]!
+  BDIM-X BDIM-Y * +LOOP
+  BARRIER
+  TID-X PAIRS * COSINES[]  COSINE PAIRS []MOVE
+  TID-X PAIRS * SINES[]  SINE PAIRS []MOVE
+;
+
+: column { slot -- n }
+  HALVES IF  slot PAIRS / D 2/ *  slot PAIRS MOD +  own-start +  ELSE  own-start 2* slot +  THEN
+;
+
+: slots { n -- first second }  HALVES IF  n  n PAIRS +  ELSE  n 2*  n 2* 1+  THEN ;
+
+: turn-pair { n -- }
+  n slots { first second }
+  first HELD[]@  second HELD[]@  n COSINE[]@  n SINE[]@  { a b cos sin }
+  a cos  b sin F* FNEGATE  FMA  first HELD[]!
+  b cos  a sin F*          FMA  second HELD[]!
+;
+
+: turn-head { token head -- }
+  SHARE 0 UNROLL DO  token head I column X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
+  PAIRS 0 UNROLL DO  I turn-pair  LOOP
+  SHARE 0 UNROLL DO  I HELD[]  token head I column Y[]  WIDTH []MOVE  WIDTH +LOOP
+;
+
+TOKENS BID-Y +DO
+  I POSITIONS[]@ share-angles
+  own-start D 2/ < IF  HEADS TID-Y +DO  J I turn-head  BDIM-Y +LOOP  THEN
+GDIM-Y +LOOP
