@@ -8,7 +8,6 @@ from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import header
 from warpforth.backends.cpu import compiler, effort, maths, options
-from warpforth.backends.cpu.gang import Gang
 from warpforth.frontend.checker import analyse
 from warpforth.lowering import lower
 
@@ -57,10 +56,10 @@ def test_shared_memory_does_not_start_as_zeros():
     assert np.isnan(args["X"][0])
 
 
-@pytest.mark.parametrize(("lanes", "level"), [(4, 2), (1, 0)])
+@pytest.mark.parametrize("lanes", [4, 1])
 @pytest.mark.parametrize("seed", range(120, 128))
-def test_the_cheaper_code_for_large_kernels_agrees_with_the_reference(monkeypatch, seed, lanes, level):
-    monkeypatch.setattr(effort, "choose", lambda body, block: effort.Effort(Gang(block, lanes), level))
+def test_the_cheaper_code_for_large_kernels_agrees_with_the_reference(monkeypatch, seed, lanes):
+    monkeypatch.setattr(effort, "_WIDTHS", ((0, 32), (10**6 * (lanes > 1), lanes)))
     program = generate(seed)
     wf.compile(program.source, fma=False).launch(program.args, device="cpu")
     assert contents(program.args) == reference(seed)

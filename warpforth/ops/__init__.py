@@ -1,7 +1,34 @@
 """Kernels that are written in WarpForth, each behind a function that checks its arguments and launches it."""
 
 from warpforth.ops.attending import attention
+from warpforth.ops.channelwise import batch_norm
+from warpforth.ops.convolution import conv2d
+from warpforth.ops.fourier import fft
+from warpforth.ops.fusion import elementwise
 from warpforth.ops.operation import sanitized
+from warpforth.ops.pairwise import residual_add, swiglu
 from warpforth.ops.products import matmul
+from warpforth.ops.quantized import quantized_matvec
+from warpforth.ops.reduction import reduce
+from warpforth.ops.rotary import rope
+from warpforth.ops.rowwise import layer_norm, rmsnorm, softmax
+from warpforth.ops.sparse import spmv
 
-__all__ = ["attention", "matmul", "sanitized"]
+__all__ = [
+    "attention",
+    "batch_norm",
+    "conv2d",
+    "elementwise",
+    "fft",
+    "layer_norm",
+    "matmul",
+    "quantized_matvec",
+    "reduce",
+    "residual_add",
+    "rmsnorm",
+    "rope",
+    "sanitized",
+    "softmax",
+    "spmv",
+    "swiglu",
+]
