@@ -1,4 +1,3 @@
-import gguf
 import numpy as np
 import pytest
 
@@ -6,6 +5,8 @@ import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
 from warpforth.ops import quantized
 from warpforth.ops.quantized import quantized_matvec
+
+gguf = pytest.importorskip("gguf")
 
 # Where each block has its halves, which must be finite.
 FORMATS = {"q4_k": slice(0, 4), "q6_k": slice(208, 210), "q5_0": slice(0, 2), "q8_0": slice(0, 2)}
@@ -77,7 +78,7 @@ def test_the_variant_for_a_gpu_is_clean(format):
     """It is the one whose lanes do most, and it reads the weights once for all eight vectors."""
     (weights, values), x, y = matrix(format, 7, 768), random(7, 768), np.empty((7, 7), np.float32)
     defines = {"DECODE": format, "BATCH": 8, "ROWS": 2, "RUN": quantized._FORMATS[format].run}
-    kernel = quantized.kernel("quantized_matvec", **defines)
+    kernel = quantized.kernel("quantized-matvec", **defines)
     batch, single = kernel(weights, x, y, sanitize=True), kernel(weights, x[:1], y[:1], sanitize=True)
     assert not batch.findings and not kernel.shared_bytes
     assert batch.counts.bytes_read["W"] == single.counts.bytes_read["W"]

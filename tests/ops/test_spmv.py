@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from scipy import sparse
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
 from warpforth import ops
 from warpforth.ops.sparse import spmv
+
+sparse = pytest.importorskip("scipy.sparse")
 
 
 def matrix(lengths, columns=97, dtype=np.float32, offset=np.int32, column=np.int32):

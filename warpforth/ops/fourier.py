@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from warpforth import dtypes
-from warpforth.ops.alignment import aligned_input
 from warpforth.ops.operation import Operation, kernel, reshaped, size_of
 
 _PARTS: dict[dtypes.DType | str, dtypes.DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
@@ -25,7 +24,7 @@ def fft(x: Any, inverse: bool = False, *, out: Any = None, device: str | None = 
     operation = Operation("fft", device, out)
     if not isinstance(inverse, (bool, np.bool_)):
         raise operation.error("inverse", f"is True or False, not {repr(inverse)[:60]}")
-    signals = aligned_input(operation, "x", x, _PARTS, range(1, 65))
+    signals = operation.input("x", x, _PARTS, range(1, 65))
     length, part, point_size = signals.shape[-1], _PARTS[signals.dtype], size_of(signals.dtype)
     if length.bit_count() != 1 or length > _LONGEST:
         raise operation.error("x", f"has a last axis of {length:,}, but needs a power of two from 1 to {_LONGEST:,}")

@@ -82,18 +82,26 @@ class Operation:
         return ArgumentError(f"{self._name}: `{argument}` {complaint}")
 
     def input(
-        self, name: str, value: object, types: Collection[DType | str] = FLOATS, ranks: Collection[int] | None = None
+        self,
+        name: str,
+        value: object,
+        types: Collection[DType | str] = FLOATS,
+        ranks: Collection[int] | None = None,
+        alignment: int = 1,
     ) -> ArrayRecord:
-        """One that is not contiguous, or not aligned, is copied."""
+        """One that is not contiguous, or not aligned to its element and to `alignment` bytes, is copied."""
         record = self._describe(name, value, types)
         if ranks is not None and len(record.shape) not in ranks:
             wanted = one_of(list(map(str, ranks))) if len(ranks) < 4 else f"at least {min(ranks)}"
             raise self.error(
                 name, f"has the shape {record.shape}, but needs {wanted} dimension{'s' * (max(ranks) > 1)}"
             )
-        if not record.is_contiguous or record.address % min(size_of(record.dtype), dtypes.CELL_BYTES):
+        alignment = max(alignment, size_of(record.dtype))
+        if not record.is_contiguous or (record.length and record.address % alignment):
             if (value := allocation.contiguous(value)) is None:
-                raise self.error(name, "is not contiguous in row-major order")
+                raise self.error(
+                    name, f"must be contiguous in row-major order, and start at a multiple of {alignment} bytes"
+                )
             record = self._describe(name, value, types)
         self._inputs[name] = value, record
         return record

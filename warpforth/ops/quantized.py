@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.frontend.problems import one_of
-from warpforth.ops.alignment import aligned_input
 from warpforth.ops.operation import FLOATS, PLENTY_OF_BLOCKS, Operation, kernel, reshaped
 
 
@@ -38,8 +37,8 @@ def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, devi
     if not isinstance(format, str) or format not in _FORMATS:
         raise operation.error("format", f"is {one_of(list(_FORMATS))}, not {repr(format)[:60]}")
     block = _FORMATS[format]
-    vectors = aligned_input(operation, "x", x, FLOATS, (1, 2), limits.WIDEST_ACCESS)
-    matrix = aligned_input(operation, "weights", weights, [dtypes.U8], (2,), block.alignment)
+    vectors = operation.input("x", x, FLOATS, (1, 2), limits.WIDEST_ACCESS)
+    matrix = operation.input("weights", weights, [dtypes.U8], (2,), block.alignment)
     *batch, width = vectors.shape
     rows, count = matrix.shape[0], batch[0] if batch else 1
     if width % block.weights:
@@ -49,7 +48,7 @@ def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, devi
     result = operation.output((*batch, rows), vectors.dtype)
     if result.length:
         product = kernel(
-            "quantized_matvec",
+            "quantized-matvec",
             T=str(vectors.dtype),
             DECODE=format,
             BATCH=min(1 << (count - 1).bit_length(), _MOST_VECTORS),

@@ -1,7 +1,7 @@
-\! kernel quantized_matvec -- Y = X W^T, where each row of W is a run of ggml's blocks
+\! kernel quantized-matvec -- Y = X W^T, where each row of W is a run of ggml's blocks
 \! precision f32
 \! include warp
-\! include "ggml_blocks.forth"
+\! include "ggml-blocks.forth"
 \! type T f32
 \! hook DECODE Q8_0 -- the format: Q4_K, Q6_K, Q5_0 or Q8_0
 \! const BATCH 1 -- the vectors that share each decoded weight
