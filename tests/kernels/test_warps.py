@@ -110,3 +110,32 @@ def test_the_cpu_gives_no_tidy_value_from_an_absent_lane():
     wf.compile(shaped_header(args) + code).launch(args, block=4)
     assert np.isnan(args["F"]).all()
     assert (abs(args["N"]) > 2**20).all()
+
+
+@pytest.mark.parametrize("code", ["1 LANE 16 SHFL-DOWN O[]!", "LANE 20 SHFL CELLS O + @ DROP"])
+def test_an_index_from_an_absent_lane_is_still_checked(code):
+    with pytest.raises(wf.KernelFault, match="out-of-bounds"):
+        wf.compile(f"\\! kernel k\n\\! param O i64[32]\n\\! block 16\n{code}")(np.zeros(32, np.int64))
+
+
+def test_a_shuffled_address_may_be_in_another_array(launch):
+    first, second = np.zeros((2, 32), np.int32)
+    header = "\\! kernel k\n\\! param A i32[32]\n\\! param B i32[32]\n\\! block 32\n"
+    launch(header + "LANE  LANE 0= IF A ELSE B THEN  0 SHFL  LANE []+ []!", [first, second])
+    assert (first.tolist(), second.any()) == (list(range(32)), False)
+
+
+def test_a_cell_from_an_array_of_floats_is_summed_as_one(launch):
+    x = np.array([1.5, 2.5, 3.0])
+    launch("\\! kernel k\n\\! include block\n\\! param X f64[3]\n\\! block 3\nTID-X X[] DUP @ BLOCK-SUM SWAP !", [x])
+    assert x.tolist() == [7.0] * 3
+
+
+@pytest.mark.parametrize(
+    ("code", "acquires"), [("FENCE 1 C ATOMIC+ C 1 []+ []!", True), ("FENCE 1 C ATOMIC+ DROP", False)]
+)
+def test_an_atomic_whose_answer_is_used_acquires(launch, code, acquires):
+    source, counter = f"\\! kernel k\n\\! param C i32[2]\n{code}", np.array([5, 5], np.int32)
+    launch(source, [counter])
+    assert counter.tolist() == [6, 5]
+    assert ("membar" in wf.compile(source).ptx().partition("atom.")[2]) == acquires

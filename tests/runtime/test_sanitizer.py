@@ -72,6 +72,11 @@ RACE, CLEAN = ["data-race"], []
         ("TID-X 32 < IF BARRIER THEN", ["divergent-barrier"]),
         ("TID-X 32 < IF BARRIER THEN EXIT", ["divergent-barrier"]),
         ("TID-X 32 >= IF BARRIER THEN EXIT", ["divergent-barrier"]),
+        ("2 0 DO I WARP-ID = IF BARRIER THEN LOOP", ["divergent-barrier"]),
+        ("2 0 DO WARP-ID I XOR 1+ 0 DO BARRIER LOOP LOOP", ["divergent-barrier"]),
+        ("3 0 DO WARP-ID 0 +DO LOOP  I 0 +DO BARRIER LOOP LOOP", CLEAN),
+        ("TID-X 0= IF 1 1 TMP[]! THEN TID-X TMP[]@ DROP", ["data-race", "uninitialized-read"]),
+        ("WARP-ID 0= IF " + FILL + "THEN FENCE 1 FLAG ATOMIC+ DROP WARP-ID IF LANE TMP[]@ DROP THEN", RACE),
         ("TID-X 32 < IF BARRIER ELSE EXIT THEN", CLEAN),
         ("3 0 DO BARRIER WARP-ID I = IF EXIT THEN LOOP", CLEAN),
         ("BARRIER WARP-ID IF EXIT THEN BARRIER", CLEAN),
@@ -117,7 +122,7 @@ THEN BARRIER
 LOCK = """BEGIN
   0 1 FLAG ATOMIC-CAS 0= DUP IF {acquire} 1 OUT +! {release} 0 FLAG ATOMIC-SWAP DROP THEN
 UNTIL"""
-RELAY = "TID-X 0= IF BID-X IF 0 BID-X 1- FLAG[] ATOMIC+ DROP ELSE 5 OUT ! THEN {fence} 1 BID-X FLAG[] ATOMIC+ DROP "
+RELAY = "TID-X 0= IF BID-X IF 0 BID-X 1- FLAG[] ATOMIC+ ASSERT ELSE 5 OUT ! THEN {fence} 1 BID-X FLAG[] ATOMIC+ DROP "
 
 
 @pytest.mark.parametrize(
@@ -129,6 +134,7 @@ RELAY = "TID-X 0= IF BID-X IF 0 BID-X 1- FLAG[] ATOMIC+ DROP ELSE 5 OUT ! THEN {
         (LAST_BLOCK.format(fence="FENCE", condition="DROP TRUE"), True),
         (LOCK.format(acquire="FENCE", release="FENCE"), False),
         (LOCK.format(acquire="FENCE", release=""), True),
+        ("TID-X 0= IF 0 1 FLAG ATOMIC-CAS DROP FENCE 1 OUT +! FENCE 0 FLAG ATOMIC-SWAP DROP THEN", True),
         (RELAY.format(fence="FENCE") + "BID-X 3 = IF OUT @ DROP THEN THEN", False),
         (RELAY.format(fence="BID-X 1 <> IF FENCE THEN") + "BID-X 3 = IF OUT @ DROP THEN THEN", True),
         (
@@ -161,6 +167,12 @@ def test_an_asynchronous_copy_must_be_waited_for(between, element, expected):
     assert codes(code, grid=2, block=32) == expected
 
 
+@pytest.mark.parametrize(("before", "after", "expected"), [("", "0 COPY-WAIT", RACE), ("0 COPY-WAIT", "", CLEAN)])
+def test_the_source_of_a_copy_must_stay_as_it_is_until_then(before, after, expected):
+    copy = "GLOBAL-ID 2* OUT[] TID-X 2* TMP[] COPY-ASYNC COPY-COMMIT"
+    assert codes(f"{copy} {before} BARRIER -1 GLOBAL-ID 1 XOR 2* OUT[]! {after}", grid=2, block=32) == expected
+
+
 @pytest.mark.parametrize(("shift", "expected"), [(0, CLEAN), (1, RACE), (64, CLEAN)])
 def test_params_that_overlap_are_one_memory(shift, expected):
     kernel = wf.compile("\\! kernel k\n\\! param X i32[64]\n\\! param Y i32[64]\n\\! block 64\nTID-X X[]@ TID-X Y[]!")
@@ -172,7 +184,11 @@ def test_a_report_names_both_accesses_and_their_callers():
     code = ": put ( n -- ) TID-X TMP[]! ;\n: get 63 TID-X - TMP[]@ ;\n: fetch get ;\n1 put\nfetch DROP"
     (race,) = sanitize(code, grid=5).findings
     assert (race.line, race.other.line, race.count) == (FIRST_LINE + 1, FIRST_LINE, 5 * 64)
-    assert [each.line - FIRST_LINE for each in race.diagnostic.related if each.message == "called here"] == [2, 4, 3]
+    assert [each.line - FIRST_LINE for each in race.diagnostic.related if each.message.endswith("called here")] == [
+        2,
+        4,
+        3,
+    ]
     assert re.search(r"`TMP\[\]@` reads `TMP\[\d+\]`, and `TMP\[\]!` writes it.*320 times", str(race), re.DOTALL)
 
 

@@ -1,7 +1,8 @@
 """What both back ends ask of LLVM itself."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import llvmlite
@@ -31,12 +32,16 @@ def _initialise() -> None:
     binding.set_option("warpforth", "--nvptx-short-ptr")
 
 
-def parse(text: str, machine: Any, context: Any) -> Any:
-    """Give each module a context of its own, so that all of its memory goes when it does."""
+@contextmanager
+def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
+    """A module and a context of its own, so that all of its memory goes when it does.
+
+    The module must go first. Left to the garbage collector, as after an exception, it might not, and would crash.
+    """
     heading = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    module = binding.parse_assembly(heading + text, context)
-    module.verify()
-    return module
+    with binding.create_context() as context, binding.parse_assembly(heading + text, context) as module:
+        module.verify()
+        yield module, context
 
 
 def optimise(module: Any, machine: Any, level: int) -> None:

@@ -185,7 +185,7 @@ class Kinds:
         again = False
         for node in nodes:
             if isinstance(node, Op):
-                self._known[node] = self._result_of(node)
+                self._known[node] = self.result_of(node)
             elif isinstance(node, Call):
                 inputs = [self.of(arg) for arg in node.args]
                 for result, output in zip(node.results, node.callee.summary.outputs, strict=True):
@@ -205,7 +205,7 @@ class Kinds:
                 grew |= self._known[value] != before
         return grew
 
-    def _result_of(self, op: Op) -> Kind:
+    def result_of(self, op: Op) -> Kind:
         opcode = op.opcode
         if opcode is opcodes.ADD or opcode is opcodes.SUB:
             return _combine(self.of(op.args[0]), self.of(op.args[1]), subtract=opcode is opcodes.SUB)

@@ -224,3 +224,12 @@ def allow_nesting(depth: int) -> None:
     frames_for_each_level = 12
     if depth > 24:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + frames_for_each_level * limits.NESTING))
+
+
+def acquiring_atomics(body: Sequence[Node]) -> set[Op]:
+    """Those after which a thread sees what others have published. With no fence, or no use of the answer, none does."""
+    nodes = list(walk(body))
+    if not any(is_op(node, opcodes.FENCE) for node in nodes):
+        return set()
+    used = (value for node in nodes for value in operands(node))
+    return {value for value in used if isinstance(value, Op) and value.opcode in opcodes.ATOMICS}

@@ -88,7 +88,6 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.FLAG: lambda _: Range(-1, 0),
     opcodes.SELECT: lambda _, a, b: a.join(b),
     opcodes.BOUNDED: lambda a, extent: Range(0, max(min(a.high, extent.high - 1), 0), a.zeros),
-    **dict.fromkeys(opcodes.SHUFFLES, lambda a, _: a),
     opcodes.PACK: lambda *_: _of_type(I32),
     opcodes.BALLOT: lambda _: Range(0, 2**limits.WARP - 1),
     opcodes.LENGTH: lambda: Range(0, CELL_MAX // 16),
@@ -98,8 +97,12 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
 class Ranges:
     """One pass, which takes no account of conditions: a range holds wherever the value is used."""
 
-    def __init__(self, body: Sequence[Node], block: limits.Dim3 | None = None) -> None:
+    def __init__(
+        self, body: Sequence[Node], block: limits.Dim3 | None = None, *, trusts_shuffles: bool = False
+    ) -> None:
+        """A shuffle from an absent lane may give anything, so no check that keeps memory safe can trust one."""
         self._block = block
+        self._trusts_shuffles = trusts_shuffles
         self._known: dict[Value, Range] = {}
         self._counting_up: set[Value] = set()
         for node in walk(body):
@@ -128,7 +131,7 @@ class Ranges:
             self._known[op] = Range(0, limits.DIMENSION)
         elif op.opcode in (opcodes.PARAM, opcodes.LOAD, *opcodes.MATRIX_LOADS):
             self._known[op] = _of_type(op.attribute.dtype)
-        elif op.opcode is opcodes.PART:
+        elif op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):
             self._known[op] = self.of(op.args[0])
 
     def _visit_loop(self, loop: Loop) -> None:

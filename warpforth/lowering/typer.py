@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from warpforth import limits
-from warpforth.dtypes import DType
-from warpforth.frontend.kinds import Kinds, arrays_of, is_float, space_of
+from warpforth.dtypes import F64, DType
+from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
@@ -14,7 +14,19 @@ from warpforth.lowering.failure import UntypableError
 
 
 def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:
-    return _Typer(Kinds(body, {}), precision).rewrite(body)
+    return _Typer(Kinds(body, {}) if precision.is_single else _KindsInF64(body, {}), precision).rewrite(body)
+
+
+class _KindsInF64(Kinds):
+    """What `@` takes from an array of f64 is still a cell, but `ANY+` and its kind take it for a float."""
+
+    def result_of(self, op: Op) -> Kind:
+        kind = super().result_of(op)
+        return (
+            kind | FLOAT
+            if op.opcode is opcodes.LOAD and kind == BITS and dtype_of(self.of(op.args[0])) == F64
+            else kind
+        )
 
 
 def _moved(dtype: DType) -> Basic:
@@ -65,7 +77,7 @@ class _Typer(Rewriter):
 
     def _generic(self, old: Op) -> Value:
         """Works on a float or on an integer. An address goes through as its bits, and keeps its array."""
-        opcode, type = old.opcode, Basic.FLOAT if self._type_of(old) is Basic.FLOAT else Basic.INT
+        opcode, type = old.opcode, Basic.FLOAT if is_float(self._kinds.of(old) - BITS) else Basic.INT
         first, model = self._as(type, old.args[0]), old.args[1 if opcode is opcodes.LIKE else 0]
         if opcode in opcodes.SHUFFLES:
             first = self.op(opcode, first, self._as(Basic.INT, old.args[1]), type=type)
@@ -73,6 +85,8 @@ class _Typer(Rewriter):
             first = self.op(opcodes.ON_EITHER_KIND[opcode][type is Basic.FLOAT], first, self._as(type, old.args[1]))
         if not isinstance(self._type_of(old), Pointer):
             return first
+        if len(arrays_of(self._kinds.of(old))) > 1:  # it may now be in another of them
+            return self.op(opcodes.BITS_ADDRESS, first, type=self._type_of(old))
         distance = self.op(opcodes.SUB, first, self._as(Basic.INT, model))
         return self.op(opcodes.OFFSET, self.value(model), distance, type=self.value(model).type)
 

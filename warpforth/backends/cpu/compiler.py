@@ -62,9 +62,9 @@ def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> P
 def _compile(ir: str, processor: Processor, level: int, cache: llvm.Cache) -> bytes:
     def compile_ir() -> bytes:
         machine = _machine(processor, level)
-        module = llvm.parse(ir, machine, binding.create_context())
-        llvm.optimise(module, machine, level)
-        return bytes(machine.emit_object(module))
+        with llvm.parsed(ir, machine) as (module, _):
+            llvm.optimise(module, machine, level)
+            return bytes(machine.emit_object(module))
 
     return cache(llvm.recipe(ir, binding.get_process_triple(), processor, level), compile_ir)
 

@@ -9,7 +9,17 @@ from collections.abc import Sequence
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import effort
 from warpforth.backends.cpu.abi import SLOT, Cause, Control, Launch, Status, Trap, Traps
-from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE, PLACE_SLOTS, SHARED, SKIPPED, SKIPPER, Inputs
+from warpforth.backends.cpu.inputs import (
+    BLOCK_NUMBER,
+    ITERATIONS,
+    LAUNCH,
+    PLACE,
+    PLACE_SLOTS,
+    SHARED,
+    SKIPPED,
+    SKIPPER,
+    Inputs,
+)
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.opcodes import ON_TILES
 from warpforth.backends.cpu.operations import Operations
@@ -33,6 +43,7 @@ RESUME = Operand(I64, "%resume")
 _LONGEST_UNINTERRUPTED = 100_000
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MOST_NODES_UNROLLED = 200
+_HASH_FACTOR = 0x5851_F42D_4C95_7F2D
 
 
 def must_stop(code: Code, block: Operand) -> Operand:
@@ -60,7 +71,12 @@ class WarpFunction:
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
         self._resumptions: dict[int, str] = {}
-        self._loop_depth = 0
+        self._open_loops: list[Loop] = []
+        self._iteration_counts = {
+            node: self._storage.reserve(SLOT, outlasts_barriers=True)
+            for node in walk(body)
+            if isinstance(node, Loop) and node in self.regions.with_barrier
+        }
         self._last_barrier_behind = 0  # the latest that no open loop can come round to again
         self._threads_may_end = function.threads_may_end
         # For each barrier that no thread may have ended before, the trap for when one has.
@@ -166,23 +182,27 @@ class WarpFunction:
         self._labels[loop] = self._code.label("loop")
         self._storage.declare(loop.params)
         self._storage.send(loop.params, loop.inits)
+        self._open_loops.append(loop)
+        if count := self._iteration_counts.get(loop):
+            self._code.store(constant(I64, 0), count)
         self._code.continue_at(self._labels[loop])
         self._warp.is_full &= self._keeps_its_lanes(loop)
         self._storage.receive(loop.params)
-        self._loop_depth += 1
         runs_off = self._emit_body(loop.body)
-        self._loop_depth -= 1
+        self._open_loops.pop()
         self._leave_barriers_behind()
         return runs_off
 
     def _leave_barriers_behind(self) -> None:
-        if not self._loop_depth:
+        if not self._open_loops:
             self._last_barrier_behind = max(self._resumptions, default=0)
 
     def _emit_branch(self, branch: Branch) -> None:
         code, warp = self._code, self._warp
         if isinstance(branch.target, Loop):
             self._poll(branch.target)
+            if count := self._iteration_counts.get(branch.target):
+                code.store(code.binary("add", code.load(I64, count), 1), count)
         if branch.condition is None:
             self._take(branch)
             return
@@ -249,6 +269,10 @@ class WarpFunction:
         if barrier.attribute == opcodes.EVERYONE and self._threads_may_end:
             self.full_barriers[number] = warp.traps.add(Trap(Cause.ENDED, barrier.site))
         self._require(self._live(), warp.mask, number)
+        iterations = constant(I64, 0)
+        for count in map(self._iteration_counts.__getitem__, self._open_loops):
+            iterations = code.binary("add", code.binary("mul", iterations, _HASH_FACTOR), code.load(I64, count))
+        code.store(iterations, code.offset(PLACE, ITERATIONS * SLOT))
         warp.stop(number)
         self._resumptions[number] = code.label("resume")
         code.place(self._resumptions[number])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from warpforth.backends.cpu import control, host
 from warpforth.backends.cpu.abi import ALIGNMENT, ENTRY, SLOT, Cause, Control, Launch, Report, Status, Trap, Traps
 from warpforth.backends.cpu.control import CONTROL, WarpFunction, must_stop
-from warpforth.backends.cpu.inputs import LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
+from warpforth.backends.cpu.inputs import ITERATIONS, LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
 from warpforth.backends.cpu.warp import REPORT, write_report
 from warpforth.backends.cpu.watch import library, probes
 from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
@@ -86,26 +86,32 @@ class Driver:
         return status
 
     def _run_in_rounds(self) -> None:
-        """In each round every live warp runs to the next barrier. They must agree on which that is."""
+        """In each round every live warp runs to the next barrier. They must agree on which, and in which iteration."""
         code = self._code
         resume = code.variable(I64, 0)
         start = code.label("round")
         code.continue_at(start)
         code.store(constant(I64, 0), code.offset(self._place, SKIPPED * SLOT))
         agreed, witness = code.variable(I64, Status.EXITED), code.variable(I64, 0)
+        agreed_iterations = code.variable(I64, 0)
         with code.counting(0, self._gang.warps) as warp:
             following = code.label("next")
             has_ended = code.compare("eq", code.load(I64, self._frame(warp)), 0)
             code.jump_if(code.binary("and", has_ended, code.compare("ne", code.get(resume), 0)), following)
             status = self._run_warp(warp, code.get(resume))
             code.jump_if(code.compare("eq", status, Status.EXITED), following)
-            code.jump_if(code.compare("eq", status, code.get(agreed)), following)
+            iterations = code.load(I64, code.offset(self._place, ITERATIONS * SLOT))
+            is_in_step = code.binary(
+                "or", code.compare("eq", iterations, code.get(agreed_iterations)), code.compare("sle", status, 0)
+            )
+            code.jump_if(code.binary("and", code.compare("eq", status, code.get(agreed)), is_in_step), following)
             with code.leaving_if(code.compare("ne", code.get(agreed), Status.EXITED), expected=False):
                 others_wait = code.compare("sgt", code.get(agreed), 0)
                 barrier = code.select(others_wait, code.get(agreed), status)
                 absent = code.select(others_wait, warp, code.get(witness))
                 self._report_absence(absent, barrier, code.load(I64, self._frame(absent)))
             code.set(agreed, status)
+            code.set(agreed_iterations, iterations)
             code.set(witness, warp)
             code.continue_at(following)
         if self._threads_may_end:

@@ -160,7 +160,7 @@ class Memory:
     def update(self, op: Op, args: Sequence[Form]) -> Lanes:
         """Only global memory needs the processor's atomics: one worker runs all of a block's threads, in turn."""
         code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
-        dtype, ordering = access.reach.dtype, "monotonic" if access.reach.space is Space.GLOBAL else None
+        dtype, ordering = access.reach.dtype, "acquire" if access.reach.space is Space.GLOBAL else None
         rows = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
         code.store(code.concatenate(rows), self.staged)
 

@@ -29,7 +29,7 @@ class Reach(NamedTuple):
     is_valid: bool  # whether an earlier check has shown it to be aligned and within its array
     # Whether the values stay in the table that lane loops use: a load leaves them for the next operation.
     is_staged: bool
-    is_async: bool  # the store of an asynchronous copy
+    is_async: bool  # either half of an asynchronous copy
 
     @property
     def width(self) -> int:
@@ -94,6 +94,9 @@ class _Splitter(Rewriter):
                 return self.op(opcodes.SELECT, *args)
             case opcodes.ADDRESS_BITS:
                 return self.op(opcodes.ADD, self._bounds(old.args[0])[0], args[0])
+            case opcodes.BITS_ADDRESS if isinstance(old.type, Pointer) and old.type.arrays:
+                *self._carried[old], offset = self._find(args[0], self._function.reached_by(old.type), 1)
+                return offset
             case opcodes.BITS_ADDRESS:
                 return args[0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
@@ -102,18 +105,24 @@ class _Splitter(Rewriter):
             case opcodes.PART if old.args[0] in self._elements:
                 return self._elements[old.args[0]][int(old.attribute)]
             case opcodes.COPY_ASYNC:
-                is_staged = all(isinstance(a.type, Pointer) and a.type.space is not Space.PRIVATE for a in old.args)
-                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0], is_staged=is_staged)
-                return self._access(
-                    opcodes.STORE, old.attribute, words * (not is_staged), old.args[1], is_staged=is_staged
-                )[0]
+                spaces = [address.type.space for address in old.args if isinstance(address.type, Pointer)]
+                how = {"is_staged": Space.PRIVATE not in spaces, "is_async": spaces == [Space.GLOBAL, Space.SHARED]}
+                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0], **how)
+                return self._access(opcodes.STORE, old.attribute, words * (not how["is_staged"]), old.args[1], **how)[0]
             case _ if old.opcode in opcodes.ACCESSES:
                 self._elements[old] = self._access(old.opcode, old.attribute, args[:-1], old.args[-1])
                 return self._elements[old][0]
         return super().rewrite_op(old)
 
     def _access(
-        self, opcode: Opcode, access: Access, values: Sequence[Value], address: Value, *, is_staged: bool = False
+        self,
+        opcode: Opcode,
+        access: Access,
+        values: Sequence[Value],
+        address: Value,
+        *,
+        is_staged: bool = False,
+        is_async: bool = False,
     ) -> list[Value]:
         """Gives each element that it loads."""
         assert isinstance(address.type, Pointer) and access.dtype
@@ -121,9 +130,8 @@ class _Splitter(Rewriter):
         is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
         is_valid = is_element and access.width <= arrays[0].dtype.size
         space = address.type.space
-        is_async = is_staged and opcode is opcodes.STORE and space is Space.SHARED
         reach = Reach(access.dtype, access.elements, space, arrays, is_valid, is_staged, is_async)
-        place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, reach)
+        place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, arrays, reach.width)
         type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
         if reach.space is Space.PRIVATE:
             known = integer_of(offset)
@@ -161,14 +169,12 @@ class _Splitter(Rewriter):
         row = self.op(opcodes.MUL, self.op(opcodes.ADD, self.op(opcodes.MUL, warp, size), offset), layout.interleaved)
         return [base, self.op(opcodes.MUL, size, layout.copies), self.op(opcodes.ADD, row, within)]
 
-    def _find(self, address: Value, reach: Reach) -> list[Value]:
+    def _find(self, address: Value, arrays: Sequence[Array], width: int) -> list[Value]:
         """Looks for an array that holds the access. With none, the size is 0."""
         found: list[Value] = [Const(0), Const(0)]
-        for array in reach.arrays:
+        for array in arrays:
             bounds = self._bounds_of(array)
             offset = self.op(opcodes.SUB, address, bounds[0])
-            fits = self.op(
-                opcodes.ULT, offset, self.op(opcodes.MAX, self.op(opcodes.SUB, bounds[1], reach.width - 1), 0)
-            )
+            fits = self.op(opcodes.ULT, offset, self.op(opcodes.MAX, self.op(opcodes.SUB, bounds[1], width - 1), 0))
             found = [self.op(opcodes.SELECT, fits, new, old) for new, old in zip(bounds, found, strict=True)]
         return [*found, self.op(opcodes.SUB, address, found[0])]

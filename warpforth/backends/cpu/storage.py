@@ -43,7 +43,7 @@ class Storage:
         """On the stack if it can be, where LLVM is freer with it."""
         if not outlasts_barriers and size <= _MOST_STACK_BYTES:
             return self._code.variable(Type(f"[{size} x i8]")).address
-        start = round_up(self.frame_size, ALIGNMENT)
+        start = round_up(self.frame_size, min(size or SLOT, ALIGNMENT))
         self.frame_size = start + size if size else self.frame_size
         return self._code.offset(FRAME, start)
 

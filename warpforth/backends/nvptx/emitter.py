@@ -15,7 +15,7 @@ from warpforth.backends.nvptx.names import entry_name, plain
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value
+from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
 from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import Array, Pointer, Scalar, Space
 from warpforth.ir.unroll import unroll
@@ -48,12 +48,13 @@ class _Emitter:
         code = self._code = Code(
             Module(), name, f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         )
-        ranges = Ranges(self._body, function.block)
+        ranges = Ranges(self._body, function.block, trusts_shuffles=True)
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
         self._narrowing = Narrowing(code, ranges)
         self._memory = Memory(code, self._arithmetic.float, target.architecture)
         self._threads = Threads(code, function, ranges, target.llvm_version)
         self._debugging = Debugging(code, function, file, self._threads)
+        self._acquiring = acquiring_atomics(self._body)
         self._locations = Locations(file, name)
         self._values: dict[Value, Operand] = {}
         self._elements: dict[Value, Sequence[Operand]] = {}  # of each operation that makes several
@@ -154,7 +155,7 @@ class _Emitter:
             case opcodes.STORE:
                 memory.store(op.attribute, args[:-1], args[-1])
             case _ if opcode in opcodes.ATOMICS:
-                return memory.update(op, args[:-1], args[-1])
+                return memory.update(op, args[:-1], args[-1], acquires=op in self._acquiring)
             case opcodes.COPY_ASYNC | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
                 memory.copy(op, args)
             case opcodes.FENCE:

@@ -27,10 +27,7 @@ from warpforth.ir.types import Access, Array, Space
 
 POINTERS = {Space.GLOBAL: Type("ptr addrspace(1)"), Space.SHARED: Type("ptr addrspace(3)"), Space.PRIVATE: PTR}
 _FLOATS = {dtypes.F16: HALF, dtypes.BF16: BFLOAT, dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
-_ORDERINGS = {
-    POINTERS[Space.GLOBAL]: 'syncscope("device") monotonic',
-    POINTERS[Space.SHARED]: 'syncscope("block") monotonic',
-}
+_SCOPES = {POINTERS[Space.GLOBAL]: ("device", "gl"), POINTERS[Space.SHARED]: ("block", "cta")}
 # Shared addresses are 32 bits and start at 0. As a cell, one must not look null, nor wrap just below its
 # array. Turning the cell back into an address drops this again.
 _SHARED_ORIGIN = 2**40
@@ -113,10 +110,14 @@ class Memory:
             whole = _whole(access)
             code.store(code.value(whole, f"bitcast {code.pack(elements)} to {whole}"), address, access.width)
 
-    def update(self, op: Op, values: Sequence[Operand], address: Operand) -> Operand:
+    def update(self, op: Op, values: Sequence[Operand], address: Operand, *, acquires: bool) -> Operand:
         code, dtype = self._code, op.attribute.dtype
         bits = [code.cast("bitcast", self._narrow(value, dtype), integer(dtype.size)) for value in values]
-        old = atomics.update(code, op.opcode, dtype, address, bits, _Floats(), _ORDERINGS.get(address.type))
+        scope, fence = _SCOPES.get(address.type, (None, None))
+        ordering = scope and f'syncscope("{scope}") monotonic'
+        old = atomics.update(code, op.opcode, dtype, address, bits, _Floats(), ordering)
+        if acquires and fence:  # LLVM would drop an atomic's own ordering
+            code.call(VOID, f"llvm.nvvm.membar.{fence}")
         return self.widen(code.cast("bitcast", old, stored(dtype)), dtype)
 
     def copy(self, op: Op, args: Sequence[Operand]) -> None:

@@ -11,7 +11,8 @@ from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.problems import count
 from warpforth.frontend.sites import diagnostic_at, named
 from warpforth.frontend.source import quoted
-from warpforth.ir.nodes import Function, Op
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Function, Op, walk
 from warpforth.ir.types import Array, Dimension
 from warpforth.limits import Dim3
 from warpforth.runtime.arguments import Argument, HostArray
@@ -92,7 +93,10 @@ def _explain(trap: Trap, outcome: Outcome, launch: Launch, timeout: float | None
                 "divergent-barrier", f"a thread has ended, but {word} needs every one that was launched", note
             )
     where = "" if trap.site is launch.function.site else " in this loop"
-    return _Finding("timeout", f"the kernel was still running{where} after {timeout:g} s")
+    note = ""
+    if any(isinstance(node, Op) and node.opcode in opcodes.ATOMICS for node in walk(launch.function.body)):
+        note = "on the CPU a thread that spins holds up its block: take, use and release a lock in one turn of the loop"
+    return _Finding("timeout", f"the kernel was still running{where} after {timeout:g} s", note)
 
 
 def _explain_index(op: Op, index: int, extent: int) -> _Finding:

@@ -16,7 +16,7 @@ from warpforth.runtime.sanitizer.tables import Tables
 def of(tables: Tables, launch: Launch) -> Counts:
     totals = tables.records[1:, Record.TOTALS : Record.TOTALS + COUNTERS]
     accesses, moved = Counter[tuple[Array, Kind]](), Counter[tuple[Array, Kind]]()
-    for (op, kind, _), (_, number, _, _) in zip(tables.sites, totals.tolist(), strict=True):
+    for (op, kind, *_), (_, number, _, _) in zip(tables.sites, totals.tolist(), strict=True):
         if len(op.attribute.arrays) == 1:
             accesses[op.attribute.arrays[0], kind] += number
             moved[op.attribute.arrays[0], kind] += number * op.attribute.width
@@ -46,12 +46,12 @@ def _name(array: Array) -> str:
 def _by_site(tables: Tables) -> tuple[SiteCounts, ...]:
     """Unrolling makes many sites of one word."""
     copies: dict[Hashable, list[int]] = {}
-    for number, (op, kind, _) in enumerate(tables.sites, 1):
+    for number, (op, kind, *_) in enumerate(tables.sites, 1):
         if tables.records[number, Record.TOTALS]:
             copies.setdefault((op.site, kind), []).append(number)
     found = []
     for numbers in copies.values():
-        op, kind, _ = tables.sites[numbers[0] - 1]
+        op, kind, *_ = tables.sites[numbers[0] - 1]
         site, reach = op.site.own, op.attribute
         totals = tables.records[numbers, Record.TOTALS : Record.TOTALS + COUNTERS].sum(axis=0, dtype=np.uint64).tolist()
         names = tuple(map(_name, reach.arrays))

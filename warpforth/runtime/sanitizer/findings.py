@@ -1,6 +1,7 @@
 """Words what the sanitizer found, once for each place."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -48,7 +49,10 @@ def of(
     conflicts: Sequence[tuple[Conflict, int]], faults: Sequence[tuple[KernelFault, int]], launch: Launch
 ) -> list[Finding]:
     """Each comes with how often it happened."""
-    racing = {party.site for each, _ in conflicts if each.earlier for party in (each.access, each.earlier)}
+    racing, unwritten = Counter[Site](), Counter[Site]()
+    for conflict, times in conflicts:
+        for party in filter(None, (conflict.access, conflict.earlier)):
+            (racing if conflict.earlier else unwritten)[party.site] += times
     folded: dict[Hashable, tuple[Conflict | KernelFault, int]] = {}
 
     def fold(key: Hashable, what: Conflict | KernelFault, times: int) -> None:
@@ -57,7 +61,7 @@ def of(
 
     for conflict, times in conflicts:
         # A read that races with its write has found nothing only because it happened to run first.
-        if conflict.earlier or conflict.access.site not in racing:
+        if conflict.earlier or unwritten[conflict.access.site] > racing[conflict.access.site]:
             fold(frozenset({conflict.access.site, conflict.earlier and conflict.earlier.site}), conflict, times)
     for fault, blocks in faults:
         assert fault.diagnostic
@@ -121,7 +125,7 @@ def _position(site: Site) -> list[tuple[int, int]]:
 def _marks(site: Site, message: str, launch: Launch) -> Iterator[Related]:
     marked = diagnostic_at(site, "", "", launch.analysis)
     yield Related(marked.line, marked.column, marked.end_line, marked.end_column, message)
-    yield from marked.related
+    yield from (dataclasses.replace(each, message="the other access is called here") for each in marked.related)
 
 
 def _element(conflict: Conflict, launch: Launch) -> str:

@@ -1,10 +1,10 @@
 """The ordering that the clock alone cannot show: through fences and atomics, and of asynchronous copies."""
 
+import itertools
+from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
-
-from warpforth.limits import WARP
 
 
 class Moment(NamedTuple):
@@ -25,68 +25,62 @@ class Moment(NamedTuple):
         return is_synced or earlier.thread == self.thread
 
 
-class _Event(NamedTuple):
+class _Atomic(NamedTuple):
+    position: int  # among all the launch's
     moment: Moment
-    location: Hashable  # None for a fence
-    position: int  # among the atomics on that location
 
 
 class Fences:
-    """An access is published by a later fence and then an atomic. Any later atomic on that location takes it up.
-
-    CUDA's own example of this has no second fence after the atomic that takes it up, so none is asked for.
-    """
+    """An access is published by a later fence and then an atomic. A later atomic on that location takes it up."""
 
     def __init__(self) -> None:
-        self._in_block = defaultdict[int, list[_Event]](list)
-        self._on_location = defaultdict[Hashable, list[Moment]](list)
+        self._fences = defaultdict[tuple[int, int | None], list[Moment]](list)  # by block, and by block and thread
+        self._atomics = defaultdict[int, dict[Hashable, list[_Atomic]]](dict)  # by block, then by location
+        self._acquirers: dict[Hashable, list[_Atomic]] = {}
+        self._positions = itertools.count()
 
     def fence(self, moment: Moment) -> None:
-        self._in_block[moment.block].append(_Event(moment, None, 0))
+        for thread in (None, moment.thread):
+            self._fences[moment.block, thread].append(moment)
 
-    def atomic(self, moment: Moment, location: Hashable) -> None:
-        self._in_block[moment.block].append(_Event(moment, location, len(self._on_location[location])))
-        self._on_location[location].append(moment)
+    def atomic(self, moment: Moment, location: Hashable, *, acquires: bool) -> None:
+        atomic = _Atomic(next(self._positions), moment)
+        self._atomics[moment.block].setdefault(location, []).append(atomic)
+        if acquires:
+            self._acquirers.setdefault(location, []).append(atomic)
 
     def orders(self, access: Moment, now: Moment) -> bool:
-        pending = deque([iter([access])])
+        pending: deque[Iterable[Moment]] = deque([[access]])
         searched_from: dict[Hashable, int] = {}
         while pending:
             for known in pending.popleft():
-                for _, location, position in self._publications(known):
-                    atomics = self._on_location[location]
-                    if position + 1 < (end := searched_from.get(location, len(atomics))):
-                        if self._is_taken_up(atomics, position, now):
+                for location, position in self._publications(known):
+                    acquirers = self._acquirers[location]
+                    start = bisect_right(acquirers, position, key=lambda each: each.position)
+                    if start < (end := searched_from.get(location, len(acquirers))):
+                        latest = (acquirers[n].moment for n in reversed(range(start, len(acquirers))))
+                        if any(map(now.follows, itertools.takewhile(lambda each: each.block == now.block, latest))):
                             return True
-                        searched_from[location] = position + 1
-                        pending.append(iter(atomics[position + 1 : end]))  # their threads may pass it on
+                        searched_from[location] = start
+                        pending.append(each.moment for each in acquirers[start:end])  # they may pass it on
         return False
 
-    @staticmethod
-    def _is_taken_up(atomics: list[Moment], position: int, now: Moment) -> bool:
-        for later in range(len(atomics) - 1, position, -1):
-            if atomics[later].block != now.block:
-                break
-            if now.follows(atomics[later]):
-                return True
-        return False
+    def _publications(self, access: Moment) -> Iterator[tuple[Hashable, int]]:
+        """For each location that anyone looks at, the first atomic there that publishes the access."""
+        own = self._atomics[access.block]
+        for location in sorted(own.keys() & self._acquirers.keys(), key=lambda each: own[each][0].position):
+            later = (each for each in own[location] if each.moment.follows(access))
+            if first := next((each for each in later if self._is_fenced(access, each.moment)), None):
+                yield location, first.position
 
-    def _publications(self, access: Moment) -> Iterator[_Event]:
-        # Of the fences that follow the access, the first of the block, of each warp's run, and of each thread.
-        fences: dict[Hashable, Moment] = {}
-        for event in self._in_block.get(access.block, ()):
-            moment = event.moment
-            groups = ("block", (moment.thread // WARP, moment.warp_start), moment.thread)
-            if event.location is None and moment.follows(access):
-                fences.update({group: moment for group in groups if group not in fences})
-            elif event.location is not None and any(
-                group in fences and moment.follows(fences[group]) for group in groups
-            ):
-                yield event
+    def _is_fenced(self, access: Moment, atomic: Moment) -> bool:
+        # One of the two threads has nearly always made the fence itself.
+        fences = (self._fences[access.block, thread] for thread in (access.thread, atomic.thread, None))
+        return any(fence.follows(access) and atomic.follows(fence) for fence in itertools.chain.from_iterable(fences))
 
 
 class Copies:
-    """An asynchronous copy may write at any time until its thread has waited for it."""
+    """An asynchronous copy may read and write at any time until its thread has waited for it."""
 
     def __init__(self) -> None:
         self._block = -1
@@ -125,4 +119,5 @@ class Copies:
                     del self._pending[time]
 
     def finished(self, copy: Moment) -> Moment | None:
-        return self._finished.get((copy.thread, copy.time))
+        """One from an earlier block is taken to have been made at once."""
+        return self._finished.get((copy.thread, copy.time)) if copy.block == self._block else copy

@@ -39,6 +39,7 @@ class _Session:
         self._tables = Tables(program, launch, self._run.own_arrays)
         self._callback = _CALLBACK(self._run.guarded(self._conflict))
         self._tables.state[State.CONFLICT] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        self._acquiring = {site.op for site in program.watched_sites if site.acquires}
         self._fences, self._copies = Fences(), Copies()
         self._conflicts: dict[tuple[int, int], Conflict] = {}  # by their place in the table of pairs
         self._faults: dict[int, tuple[Outcome, int]] = {}  # by trap: the first, and how many
@@ -68,7 +69,8 @@ class _Session:
             if op.opcode is opcodes.FENCE:
                 self._fences.fence(moment)
             elif op.opcode in opcodes.ATOMICS:
-                self._fences.atomic(moment, (values[0], notice.block if op.attribute.space is Space.SHARED else None))
+                location = (values[0], notice.block if op.attribute.space is Space.SHARED else None)
+                self._fences.atomic(moment, location, acquires=op in self._acquiring)
             elif op.opcode is opcodes.STORE:
                 self._copies.start(moment)
             elif op.opcode is opcodes.COPY_COMMIT:

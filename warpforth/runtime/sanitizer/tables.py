@@ -118,7 +118,7 @@ class Tables:
             descriptor[Descriptor.CELLS] = cells
 
     def _describe_sites(self) -> None:
-        for record, (op, kind, flags) in zip(self.records[1:], self.sites, strict=True):
+        for record, (op, kind, flags, _) in zip(self.records[1:], self.sites, strict=True):
             reach = op.attribute
             record[[Record.KIND, Record.WIDTH, Record.IS_SHARED, Record.FLAGS]] = (
                 kind,

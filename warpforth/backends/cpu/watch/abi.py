@@ -105,3 +105,4 @@ class WatchedSite(NamedTuple):
     op: Op
     kind: Kind
     flags: int
+    acquires: bool

@@ -12,7 +12,7 @@ from warpforth.backends.cpu.watch import library, rounds
 from warpforth.backends.cpu.watch.abi import Flag, Kind, WatchedSite
 from warpforth.backends.llvm_text import I64, VOID, Code, Operand, Variable, constant
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Node, Op, is_op, walk
+from warpforth.ir.nodes import Node, Op, acquiring_atomics
 from warpforth.ir.types import Space
 from warpforth.limits import WARP
 
@@ -28,8 +28,8 @@ class Probes:
         self.sites: list[WatchedSite] = []
         self._warp = warp
         self._quiet = rounds.quiet_loads(body)
-        # Without a fence an atomic orders nothing, and the host need not hear of it.
-        self._has_fence = any(is_op(node, opcodes.FENCE) for node in walk(body))
+        # With none of these no atomic orders anything, and the host need not hear of any.
+        self._acquiring = acquiring_atomics(body)
 
     def after(self, op: Op, args: Sequence[Form]) -> None:
         if op.opcode in _KINDS and op.attribute.space is not Space.PRIVATE:
@@ -43,7 +43,7 @@ class Probes:
         warp, code, gang, kind = self._warp, self._warp.code, self._warp.gang, _KINDS[op.opcode]
         flags = Flag.READS * (op.opcode not in (opcodes.STORE, opcodes.ATOMIC_SWAP))
         flags |= Flag.IS_QUIET * (op in self._quiet) | Flag.IS_ASYNC * op.attribute.is_async
-        self.sites.append(WatchedSite(op, kind, flags))
+        self.sites.append(WatchedSite(op, kind, flags, op in self._acquiring))
         request = (constant(I64, len(self.sites)), warp.first_thread, warp.bits(warp.mask))
         has_one_array = len(op.attribute.arrays) == 1
         if has_one_array and not isinstance(offset, Lanes):
@@ -55,7 +55,7 @@ class Probes:
             bases = constant(I64, 0) if has_one_array else self._spilt(base, self._tables[1])
             origin = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
             call(code, library.LANES, *request, self._spilt(offset, self._tables[0]), bases, origin)
-        if op.attribute.is_async or (kind is Kind.ATOMIC and self._has_fence):
+        if (kind is Kind.STORE and op.attribute.is_async) or (kind is Kind.ATOMIC and self._acquiring):
             address = warp.each(lambda left, right: code.binary("add", left, right), base, offset)
             host.notify(warp, Trap(Cause.EVENT, op.site, op), [address])
 

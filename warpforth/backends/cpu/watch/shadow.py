@@ -74,7 +74,7 @@ class Shadow:
         stamps = code.binary("add", code.splat(code.binary("or", self._stem, first_thread), WARP), lanes)
         writes = planes[Plane.WRITE].load(0, stamps.type)
         unwritten = self._both(code.splat(self._is_shared, WARP), self._compare("ult", writes, self._floor))
-        troubles = [self._is_unordered(writes, stamps), self._is_in_flight(writes)]
+        troubles = [self._is_unordered(writes, stamps)]
         reads = planes[Plane.READS : Plane.READS + (2 if self._kind is Kind.STORE else 1)]
         troubles += (self._is_unordered(plane.load(0, stamps.type), stamps) for plane in reads)
         code.jump_if(code.any(self._either(*troubles, *[unwritten] * (self._kind is Kind.LOAD))), otherwise)
@@ -123,7 +123,7 @@ class Shadow:
                 check(earlier := plane[0], self._is_unordered(earlier, stamp))
 
         write = planes[Plane.WRITE][0]
-        check(write, self._either(self._is_unordered(write, stamp), self._is_in_flight(write)))
+        check(write, self._is_unordered(write, stamp))
         with code.when(self._both(self._is_shared, code.compare("ult", write, self._floor))):
             if kind is Kind.STORE:
                 array.descriptor.add(Descriptor.UNWRITTEN, -1)
@@ -170,12 +170,11 @@ class Shadow:
 
         threads_differ = code.compare("ne", code.binary("and", code.binary("xor", earlier, stamp), abi.THREAD_MASK), 0)
         another_lane = self._both(self._compare("uge", earlier, self._sync), threads_differ)
-        return self._either(between(self._floor, self._block), between(self._round, self._warp), another_lane)
-
-    def _is_in_flight(self, write: Operand) -> Operand:
-        code = self._code
-        is_async = code.compare("ne", code.binary("and", write, 1 << abi.ASYNC_SHIFT), 0)
-        return self._both(is_async, self._compare("uge", write, self._settled))
+        is_async = code.compare("ne", code.binary("and", earlier, 1 << abi.ASYNC_SHIFT), 0)
+        in_flight = self._both(is_async, self._compare("uge", earlier, self._settled))
+        return self._either(
+            between(self._floor, self._block), between(self._round, self._warp), another_lane, in_flight
+        )
 
     def _report(self, stamp: Operand, earlier: Operand, descriptor: Table, offset: Operand) -> None:
         """The host hears of a pair of sites until it has found a fault in one. After that they are only counted."""
