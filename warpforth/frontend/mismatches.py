@@ -157,13 +157,15 @@ class Mismatches:
         if word in _TILE_WORDS and not self._trace.precision.is_single:
             self._report_tile(use, f"{quoted(use.token.text)} needs `\\! precision f32`, as a tile's sums have")
             return
-        pairs = list(zip(reversed(use.args), reversed(needs), strict=True))
+        pairs = [
+            (arg, _settled(Demand(self._kinds.of(arg), need, word.name, self._partner(use, need))))
+            for arg, need in zip(reversed(use.args), reversed(needs), strict=True)
+        ]
         # An error comes first, and is given even if a warning has led to it: otherwise compiling would fail later.
-        for arg, need in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
-            demand = _settled(Demand(self._kinds.of(arg), need, word.name, self._partner(use, need)))
-            if complaint := tile_rules.complaint(demand, quoted(use.token.text)):
-                self._report_tile(use, complaint)
-                return
+        if self._refuses_tiles(use, [demand for _, demand in pairs]):
+            return
+        for arg, demand in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
+            need = demand.need
             if self._is_suspect(arg) and need in ELEMENTS_AT_ONCE and self._has_failed():
                 self.suspect.update(use.results)
                 return
@@ -175,6 +177,17 @@ class Mismatches:
                 return
             else:
                 self._defer(demand)
+
+    def _refuses_tiles(self, use: Use, demands: Sequence[Demand]) -> bool:
+        for demand in demands:
+            if complaint := tile_rules.complaint(demand):
+                is_call = isinstance(use.word, UserWord)
+                message = complaint.format(word=quoted(demand.word if is_call else use.token.text))
+                self._report_tile(use, f"inside {quoted(use.word.name)}, {message}" if is_call else message)
+                return True
+            if demand.need in tile_rules.NEEDS or demand.need in ELEMENTS_AT_ONCE:
+                self._defer(demand)  # whatever warning may follow
+        return False
 
     def _partner(self, use: Use, need: Need) -> Kind:
         """The kind that decides what will do for an input."""
@@ -228,17 +241,18 @@ class Mismatches:
 
     def _check_call(self, use: Use, word: UserWord) -> None:
         assert word.summary
-        demands = sorted(word.summary.demands, key=lambda demand: demand.need not in ELEMENTS_AT_ONCE)
+        inputs = [self._kinds.of(arg) for arg in use.args]
+        demands = [
+            _settled(Demand(substitute(inner.kind, inputs), inner.need, inner.word, substitute(inner.address, inputs)))
+            for inner in sorted(word.summary.demands, key=lambda demand: demand.need not in ELEMENTS_AT_ONCE)
+        ]
+        if self._refuses_tiles(use, demands):
+            return
         if any(map(self._is_suspect, use.args)):
             self.suspect.update(use.results)
             demands = [demand for demand in demands if demand.need in ELEMENTS_AT_ONCE and not self._has_failed()]
-        inputs = [self._kinds.of(arg) for arg in use.args]
-        for inner in demands:
-            kind = substitute(inner.kind, inputs)
-            demand = _settled(Demand(kind, inner.need, inner.word, substitute(inner.address, inputs)))
-            if complaint := tile_rules.complaint(demand, quoted(demand.word)):
-                self._report_tile(use, f"inside {quoted(word.name)}, {complaint}")
-                return
+        for demand in demands:
+            kind = demand.kind
             if demand.need is None and any(map(is_mixed, inputs)):
                 continue
             if code := _objection(kind, demand.need, self._trace.precision):
@@ -252,8 +266,8 @@ class Mismatches:
         kind = self._kinds.of(merge.value)
         # What comes round a loop is mixed because the loop's own param is.
         causes = merge.incoming[:1] if merge.is_loop else merge.incoming
-        if complaint := tile_rules.complaint(Demand(kind, None, ""), f"this {quoted(merge.token.text)}"):
-            self._report_tile(merge, complaint)
+        if complaint := tile_rules.complaint(Demand(kind, None, "")):
+            self._report_tile(merge, complaint.format(word=f"this {quoted(merge.token.text)}"))
         elif any(map(self._is_suspect, merge.incoming)):
             self.suspect.add(merge.value)
         elif not is_mixed(kind):

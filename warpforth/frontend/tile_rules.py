@@ -14,9 +14,9 @@ _NAMES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
 _FOR_ARRAYS_OF_TILES = ("[]@", "[]!", "[]+")
 
 
-def complaint(demand: Demand, word: str) -> str | None:
-    """`word` is how the message names it."""
-    kind, need = demand.kind, demand.need
+def complaint(demand: Demand) -> str | None:
+    """It has the placeholder `{word}`, and nothing that the user wrote."""
+    kind, need, word = demand.kind, demand.need, "{word}"
     if need not in NEEDS and need is not Need.ELEMENT and need not in ELEMENTS_AT_ONCE and Tile not in map(type, kind):
         return None  # as for nearly every word
     if Plain.CELL in kind or need is Need.TILE_OR_ANY:

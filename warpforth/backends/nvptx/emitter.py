@@ -20,6 +20,8 @@ from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import Array, Pointer, Scalar, Space
 from warpforth.ir.unroll import unroll
 
+_REGISTER_TILE_BYTES = 256
+
 
 class Target(NamedTuple):
     architecture: int
@@ -45,6 +47,8 @@ class _Emitter:
         name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
         # This lets ptxas give each thread as many registers as such a block can have, and no more.
         bound = f' "nvvm.maxntid"="{math.prod(function.block)}"' if function.block else ""
+        # Otherwise it may spill a few of them to fit in another block, which is not what a large private array is for.
+        bound += ' "nvvm.minctasm"="1"' * (sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES)
         code = self._code = Code(
             Module(), name, f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         )
