@@ -148,3 +148,18 @@ wf.compile({DOUBLE!r})(Foreign(), np.arange(4))
 print(sys.modules.keys() & {{"torch", "cupy", "ml_dtypes", "cuda.bindings"}})
 """)
     assert (done.stdout, done.stderr) == ("set()\n", "")
+
+
+def test_autograd_learns_that_a_saved_tensor_was_written(torch):
+    copy = wf.compile("\\! kernel copy\n\\! param X f32[1]\n\\! param Y f32[1]\n0 X[]@ 0 Y[]!")
+    weight, read, written = torch.ones(1, requires_grad=True), torch.full([1], 2.0), torch.ones(1)
+    sound, spoilt = weight @ read, weight @ written
+    copy(read, written, grid=1, block=1)
+    sound.backward()
+    assert weight.grad == 2
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        spoilt.backward()
+    with torch.inference_mode():
+        untracked = torch.ones(1)
+    copy(read, untracked, grid=1, block=1)
+    assert untracked == 2

@@ -73,6 +73,8 @@ def libraries(monkeypatch):
         def is_neg(self):
             return False
 
+        is_conj = is_neg
+
     class CupyArray(Exporter):
         device = property(lambda self: nullcontext(), lambda self, device: None)
 
@@ -81,7 +83,8 @@ def libraries(monkeypatch):
         device=nullcontext, current_stream=lambda: SimpleNamespace(cuda_stream=current["torch"])
     )
     cupy_cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=current["cupy"]))
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=torch_cuda))
+    autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensor: None))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=torch_cuda, autograd=autograd))
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=CupyArray, cuda=cupy_cuda))
     return SimpleNamespace(current=current, torch=Tensor.of, cupy=CupyArray.of)
 

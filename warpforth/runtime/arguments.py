@@ -74,6 +74,9 @@ class Call:
             else:
                 bound.device_arrays[param.name] = record
                 bound.values.append(struct.pack("=Q", record.address))
+        for param in function.params:
+            if param in function.written and (announce := self.arrays[param.name].announce_write):
+                announce()
         return bound
 
 

@@ -1,5 +1,6 @@
 """PyTorch and CuPy, whose current streams only they can name. Whoever has one's array has imported it."""
 
+import functools
 import sys
 from typing import Any
 
@@ -23,11 +24,16 @@ def describe_torch(tensor: Any) -> ArrayRecord:
         return describe_torch(tensor.detach())._replace(why_unwritable=_NEEDS_GRADIENT)
     if tensor.is_neg():  # DLPack would drop the sign
         raise UnusableArrayError("the tensor is a negated view: pass `tensor.resolve_neg()`")
+    if tensor.is_conj():
+        raise UnusableArrayError("the tensor is a conjugated view: pass `tensor.resolve_conj()`")
+    torch = sys.modules["torch"]
     if (gpu := dlpack.gpu_number(tensor)) is None:
-        return dlpack.describe(tensor, None)
-    cuda = sys.modules["torch"].cuda
-    with cuda.device(gpu):  # PyTorch exports only from its current device
-        return _on_stream(tensor, cuda.current_stream())
+        record = dlpack.describe(tensor, None)
+    else:
+        with torch.cuda.device(gpu):  # PyTorch exports only from its current device
+            record = _on_stream(tensor, torch.cuda.current_stream())
+    # Otherwise a backward pass that had saved the tensor would quietly use its new values.
+    return record._replace(announce_write=functools.partial(torch.autograd.graph.increment_version, tensor))
 
 
 def describe_cupy(array: Any) -> ArrayRecord:

@@ -1,7 +1,7 @@
 """What a launch needs to know about an array, whichever library made it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes
@@ -28,6 +28,7 @@ class ArrayRecord(NamedTuple):
     owner: object  # the memory lives for as long as this does
     stream: int | None = None  # where its library queues work on it
     is_freed_in_stream_order: bool = False  # so work that `stream` waits for need not hold the owner
+    announce_write: Callable[[], None] | None = None  # to a library that keeps track of changes
 
     @property
     def length(self) -> int:
