@@ -161,3 +161,18 @@ def test_machine_code(gpu_kernels, dtype, features, arch):
 def test_a_wrong_argument_is_named(arguments, name):
     with pytest.raises(wf.ArgumentError, match=f"^attention: `{name}`"):
         ops.attention(**dict(zip("qkv", inputs(4, 2, 3, 5, 8, np.float32), strict=True)) | arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("kv_len", np.array([3, 4])),
+        ("kv_len", np.array(2.5)),
+        ("causal", "False"),
+        ("causal", np.ones((3, 5), bool)),
+        ("tensor_cores", "no"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_named(name, value):
+    with pytest.raises(wf.ArgumentError, match=f"^attention: `{name}` must be "):
+        ops.attention(*inputs(4, 2, 3, 5, 8, np.float16), **{name: value})

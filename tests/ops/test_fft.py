@@ -114,3 +114,8 @@ def test_tensors():
     torch = pytest.importorskip("torch")
     x = signals(3, 8192)
     assert_transform(fft(torch.from_numpy(x), device="cpu").numpy(), x)
+
+
+def test_the_device_is_checked_even_with_nothing_to_launch():
+    with pytest.raises(wf.ArgumentError, match="unknown device"):
+        ops.fft(np.zeros((0, 4), np.complex64), device="bogus")

@@ -32,8 +32,13 @@ def test_an_epilogue(call, dtype):
         return x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2
 
     check(call, 20, 16, 24, dtype, "0.5 F* GELU", lambda x: gelu(x / 2))
-    with pytest.raises(wf.CompileError, match="effect"):
-        ops.matmul(random(2, 2, dtype=dtype), random(2, 2, dtype=dtype), "DROP")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16])
+@pytest.mark.parametrize("epilogue", ["DROP", "bogus", "2 F*", "1 +", "0.0 F>"])
+def test_an_epilogue_must_map_a_float_to_a_float(dtype, epilogue):
+    with pytest.raises(wf.ArgumentError, match=r"^matmul: `epilogue` must take one float and leave one"):
+        ops.matmul(random(2, 2, dtype=dtype), random(2, 2, dtype=dtype), epilogue)
 
 
 def test_views_and_tensors():
@@ -63,6 +68,7 @@ def test_machine_code(gpu_kernels, dtype, arch):
         ({"b": random(4, 4, dtype=np.float16)}, "b"),
         ({"epilogue": abs}, "epilogue"),
         ({"out": random(4, 5)}, "out"),
+        ({"out": np.frombuffer(bytearray(65), np.float32, offset=1).reshape(4, 4)}, "out"),
         ({"out": random(4, 4).T}, "out"),
         ({"out": np.broadcast_to(random(4, 4), (4, 4))}, "out"),
         (dict.fromkeys(("a", "out"), random(4, 4)), "out"),

@@ -127,3 +127,8 @@ def test_tensors():
     x = torch.from_numpy(random(19, 101))
     torch.testing.assert_close(reduce(x, "sum"), x.sum())
     torch.testing.assert_close(reduce(x, "argmax", 1), x.argmax(1))
+
+
+def test_a_long_sum_keeps_its_digits():
+    x = np.full(2**18, 0.1, np.float32)
+    assert float(reduce(x, "sum", device="cpu")) == pytest.approx(x.sum(dtype=np.float64), rel=2e-5)

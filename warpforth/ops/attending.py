@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.ops.operation import PLENTY_OF_BLOCKS, Operation, kernel, reshaped, vector_width
+from warpforth.ops.teams import ceil_div
 from warpforth.runtime.arrays import ArrayRecord
 
 _MOST_FEATURES = 256
@@ -44,6 +45,8 @@ def attention(
     operation = Operation("attention", device, out)
     queries, keys, values = _inputs(operation, q, k, v)
     (batch, heads, length, features), (_, kv_heads, capacity, _) = queries.shape, keys.shape
+    causal = operation.flag("causal", causal)
+    tensor_cores = None if tensor_cores is None else operation.flag("tensor_cores", tensor_cores)
     filled = capacity if kv_len is None else operation.integer("kv_len", kv_len, 0, capacity)
     scale = 1 / math.sqrt(features or 1) if scale is None else operation.number("scale", scale)
     tile_q, tile_kv = (
@@ -68,14 +71,14 @@ def attention(
     else:
         plan = _in_scalars(rows, features, width, (tile_q, tile_kv), room)
     if splits is None:
-        wanted = PLENTY_OF_BLOCKS // (served * -(-rows // plan.height)) if operation.gpu else 1
+        wanted = PLENTY_OF_BLOCKS // (served * ceil_div(rows, plan.height)) if operation.gpu else 1
         splits = max(min(wanted, filled // _FEWEST_KEYS_IN_A_SPLIT), 1)
 
     parts = result if splits == 1 else operation.scratch((splits, served, rows, features), dtypes.F32)
     log_weights = operation.scratch((splits, served * rows if splits > 1 else 0), dtypes.F32)
     types = {"T": str(queries.dtype), "RESULT": str(parts.dtype)}
     operation.launch(
-        kernel(plan.file, **types, **plan.defines, D=features, CAUSAL=-bool(causal)),
+        kernel(plan.file, **types, **plan.defines, D=features, CAUSAL=-causal),
         {
             "QUERIES": reshaped(queries, served, rows, features),
             "KEYS": reshaped(keys, served, capacity, features),
@@ -109,7 +112,7 @@ def _inputs(operation: Operation, q: object, k: object, v: object) -> tuple[Arra
 
 def _decoding(rows: int, features: int, width: int) -> _Plan:
     team = min(max(1 << (features // width - 1).bit_length(), 4), limits.WARP)
-    height = -(-rows // -(-rows // 4))
+    height = ceil_div(rows, ceil_div(rows, 4))  # even shares of at most four
     return _Plan("attention-decode", height, {"HEIGHT": height, "TEAM": team, "WIDTH": width})
 
 
@@ -136,7 +139,7 @@ def _in_scalars(rows: int, features: int, width: int, asked: tuple[int | None, i
 
 
 def _round_up(number: int) -> int:
-    return -(-number // _TILE_STEP) * _TILE_STEP
+    return ceil_div(number, _TILE_STEP) * _TILE_STEP
 
 
 def _fitted(tile_q: int, tile_kv: int, room: int, size: Callable[[int, int], int]) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from warpforth import limits
 from warpforth.ops.operation import MULTIPROCESSORS, Operation, kernel, reshaped
+from warpforth.ops.teams import ceil_div
 
 # The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.
 _TILES = ((8, 4), (2, 4), (2, 1))
@@ -66,14 +67,14 @@ def conv2d(
 def _pair(operation: Operation, name: str, value: object, least: int) -> list[int]:
     pair = value if isinstance(value, (tuple, list)) else (value, value)
     if len(pair) != 2:
-        raise operation.error(name, f"is an integer or a pair of them, not {repr(value)[:60]}")
+        raise operation.refusal(name, "an integer or a pair of them", value)
     return [operation.integer(name, each, least) for each in pair]
 
 
 def _tile(filters: int, pixels: int) -> tuple[int, int]:
     """The largest that is more than half full of filters, and still gives each multiprocessor a block."""
     for down, across in _TILES:
-        blocks = -(-filters // (down * _WARPS)) * -(-pixels // (across * limits.WARP))
+        blocks = ceil_div(filters, down * _WARPS) * ceil_div(pixels, across * limits.WARP)
         if (2 * filters > down * _WARPS or down == _TILES[-1][0]) and blocks >= MULTIPROCESSORS:
             return down, across
     return _TILES[-1]

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from warpforth import dtypes
-from warpforth.ops.operation import Operation, kernel, reshaped, size_of
+from warpforth.ops.operation import Operation, kernel, reshaped
 
 _PARTS: dict[dtypes.DType | str, dtypes.DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 _LONGEST = 2**20
@@ -22,17 +20,14 @@ def fft(x: Any, inverse: bool = False, *, out: Any = None, device: str | None = 
     Up to 4,096 it takes one launch, and beyond that two, with scratch memory as large as `x`. `out` may be `x`.
     """
     operation = Operation("fft", device, out)
-    if not isinstance(inverse, (bool, np.bool_)):
-        raise operation.error("inverse", f"is True or False, not {repr(inverse)[:60]}")
+    inverse = operation.flag("inverse", inverse)
     signals = operation.input("x", x, _PARTS, range(1, 65))
-    length, part, point_size = signals.shape[-1], _PARTS[signals.dtype], size_of(signals.dtype)
+    length, part = signals.shape[-1], _PARTS[signals.dtype]
     if length.bit_count() != 1 or length > _LONGEST:
         raise operation.error("x", f"has a last axis of {length:,}, but needs a power of two from 1 to {_LONGEST:,}")
     result = operation.output(signals.shape, signals.dtype, may_be=["x"])
     if not result.length:
         return operation.result
-    if result.address % point_size:
-        raise operation.error("out", f"cannot be written: it does not start at a multiple of {point_size} bytes")
     bits, floats = length.bit_length() - 1, 2 * signals.length
     radices = [bits] if bits <= _LARGE_TILE else [bits - bits // 2, bits // 2]
     between = [operation.scratch((floats,), part) for _ in radices[1:]]

@@ -3,9 +3,7 @@
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.errors import CompileError
-from warpforth.ops.operation import Operation, kernel, vector_width
-from warpforth.runtime.kernel import Kernel
+from warpforth.ops.operation import Operation, vector_width
 
 _MOST_ARRAYS = 8
 
@@ -19,7 +17,7 @@ def elementwise(code: str, *arrays: Any, out: Any = None, device: str | None = N
     """
     operation = Operation("elementwise", device, out)
     if not isinstance(code, str):
-        raise operation.error("code", f"is Forth text, not {type(code).__name__}")
+        raise operation.error("code", f"must be Forth text, not {type(code).__name__}")
     if not 1 <= len(arrays) <= _MOST_ARRAYS:
         raise operation.error("arrays", f"must be from 1 to {_MOST_ARRAYS} arrays, not {len(arrays)}")
     inputs = {f"arrays[{n}]": operation.input(f"arrays[{n}]", array) for n, array in enumerate(arrays)}
@@ -37,19 +35,9 @@ def elementwise(code: str, *arrays: Any, out: Any = None, device: str | None = N
     # The kernel reads only the first ARITY of its params.
     operands = dict(enumerate(records + [first] * (_MOST_ARRAYS - len(records)), 1))
     types = {f"T{n}": str(record.dtype) for n, record in operands.items()}
-    compiled = _compile(operation, code, len(records), T=str(dtype), **types, SHARE=share, WIDTH=width)
+    arity = len(records)
+    duty = f"take {arity} float{'s' * (arity > 1)}, one from each array, and leave one"
+    defines = {"T": str(dtype), **types, f"OF-{arity}": code}
+    compiled = operation.hooked_kernel("code", duty, "elementwise", ARITY=arity, **defines, SHARE=share, WIDTH=width)
     operation.launch(compiled, {"Y": y, "LENGTH": y.length} | {f"X{n}": record for n, record in operands.items()})
     return operation.result
-
-
-def _compile(operation: Operation, code: str, arity: int, **defines: int | str) -> Kernel:
-    try:
-        compiled = kernel("elementwise", ARITY=arity, **{f"OF-{arity}": code}, **defines)
-        diagnostics = compiled.diagnostics
-    except CompileError as error:
-        diagnostics = error.diagnostics
-    # A warning here means that a float's bits are taken for an integer or the like, which no caller wants.
-    if problems := [str(each) for each in diagnostics if each.severity != "hint"]:
-        wanted = f"must take {arity} float{'s' * (arity > 1)}, one from each array, and leave one"
-        raise operation.error("code", "\n\n".join([f"{wanted}:", *problems]))
-    return compiled

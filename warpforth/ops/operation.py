@@ -2,17 +2,20 @@
 
 import functools
 import math
+import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from warpforth import dtypes, limits
 from warpforth.api import load
 from warpforth.backends.nvptx import architectures
 from warpforth.dtypes import DType
-from warpforth.errors import ArgumentError
+from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.problems import one_of
 from warpforth.ops import allocation
 from warpforth.runtime import arrays, devices
@@ -71,6 +74,7 @@ class Operation:
     """One call. Take its inputs first, then its output and any scratch, and then launch."""
 
     def __init__(self, name: str, device: str | None, out: object) -> None:
+        devices.check_name(device)
         self._name = name
         self._device = device
         self._out = out
@@ -80,6 +84,9 @@ class Operation:
 
     def error(self, argument: str, complaint: str) -> ArgumentError:
         return ArgumentError(f"{self._name}: `{argument}` {complaint}")
+
+    def refusal(self, argument: str, wanted: str, value: object) -> ArgumentError:
+        return self.error(argument, f"must be {wanted}, not {repr(value)[:60]}")
 
     def input(
         self,
@@ -113,9 +120,15 @@ class Operation:
             )
 
     def integer(self, name: str, value: Any, least: int, most: int = limits.DIMENSION) -> int:
-        if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
-            raise self.error(name, f"is an integer from {least:,} to {most:,}, not {repr(value)[:60]}")
-        return int(value)
+        with suppress(TypeError, RuntimeError):
+            if not isinstance(value, bool) and least <= (number := operator.index(value)) <= most:
+                return number
+        raise self.refusal(name, f"an integer from {least:,} to {most:,}", value)
+
+    def flag(self, name: str, value: object) -> bool:
+        if not isinstance(value, (int, np.bool_)) or value not in (0, 1):
+            raise self.refusal(name, "True or False", value)
+        return bool(value)
 
     def number(self, name: str, value: Any) -> float:
         try:
@@ -123,7 +136,7 @@ class Operation:
                 return float(value)
         except (TypeError, ValueError, OverflowError, RuntimeError):
             pass
-        raise self.error(name, f"is a finite number, not {repr(value)[:60]}")
+        raise self.refusal(name, "a finite number", value)
 
     def output(self, shape: Sequence[int], dtype: DType | str, may_be: Collection[str] = ()) -> ArrayRecord:
         """`may_be` names the inputs that `out` may be the very same memory as. It may overlap no other."""
@@ -132,7 +145,7 @@ class Operation:
             return record
         self.result, record = self._out, self._describe("out", self._out, [dtype])
         self.require_shape("out", record, shape)
-        if reason := record.why_unwritable or "it is not contiguous in row-major order" * (not record.is_contiguous):
+        if reason := record.why_unwritable or _flaw_in_layout(record):
             raise self.error("out", f"cannot be written: {reason}")
         for name, (_, given) in self._inputs.items():
             is_the_same = (given.address, given.length, given.dtype) == (record.address, record.length, record.dtype)
@@ -154,6 +167,18 @@ class Operation:
         """The CPU runs the tile words too."""
         return self.gpu is None or self.gpu.capability >= architectures.FIRST_WITH_TILES
 
+    def hooked_kernel(self, argument: str, duty: str, file: str, /, **defines: int | str) -> Kernel:
+        """One with the caller's Forth in a hook. `duty` is what that must do."""
+        try:
+            compiled = kernel(file, **defines)
+            diagnostics = compiled.diagnostics
+        except CompileError as error:
+            diagnostics = error.diagnostics
+        # A warning here means that a float's bits are taken for an integer or the like, which no caller wants.
+        if problems := [str(each) for each in diagnostics if each.severity != "hint"]:
+            raise self.error(argument, "\n\n".join([f"must {duty}:", *problems]))
+        return compiled
+
     def launch(
         self, kernel: Kernel, args: Mapping[str, object], grid: Extents | None = None, block: Extents | None = None
     ) -> None:
@@ -168,7 +193,7 @@ class Operation:
         except arrays.UnusableArrayError as error:
             raise self.error(name, f"cannot be used: {error}") from error.__cause__
         if record is None:
-            raise self.error(name, f"is an array, not {type(value).__name__}")
+            raise self.error(name, f"must be an array, not {type(value).__name__}")
         if record.dtype not in types:
             held, *wanted = (each.numpy_name if isinstance(each, DType) else each for each in (record.dtype, *types))
             raise self.error(name, f"holds {held}, but needs {one_of(wanted)}")
@@ -180,6 +205,14 @@ class Operation:
         like, record = min(self._inputs.values(), key=lambda pair: pair[1].device == arrays.HOST)
         value = allocation.empty(like, record, shape, dtype)
         return value, self._describe("out", value, [dtype])
+
+
+def _flaw_in_layout(record: ArrayRecord) -> str | None:
+    if not record.is_contiguous:
+        return "it is not contiguous in row-major order"
+    if record.length and record.address % size_of(record.dtype):
+        return f"it does not start at a multiple of {size_of(record.dtype)} bytes"
+    return None
 
 
 def _overlap(one: ArrayRecord, other: ArrayRecord) -> bool:

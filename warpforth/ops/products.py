@@ -3,7 +3,8 @@
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.ops.operation import FLOATS, MULTIPROCESSORS, Operation, kernel, vector_width
+from warpforth.ops.operation import FLOATS, MULTIPROCESSORS, Operation, vector_width
+from warpforth.ops.teams import ceil_div
 
 _LARGE_SPAN = 128
 
@@ -16,17 +17,19 @@ def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, devi
     (rows, inner), columns = left.shape, right.shape[1]
     operation.require_shape("b", right, (inner, columns), "to match the columns of `a`")
     if epilogue is not None and not isinstance(epilogue, str):
-        raise operation.error("epilogue", f"is Forth text, not {type(epilogue).__name__}")
+        raise operation.error("epilogue", f"must be Forth text, not {type(epilogue).__name__}")
     product = operation.output((rows, columns), left.dtype)
     width = min(vector_width(inner, left), vector_width(columns, right, product))
-    is_large = -(-rows // _LARGE_SPAN) * -(-columns // _LARGE_SPAN) >= MULTIPROCESSORS
+    is_large = ceil_div(rows, _LARGE_SPAN) * ceil_div(columns, _LARGE_SPAN) >= MULTIPROCESSORS
     defines: dict[str, int | str] = {"T": str(left.dtype), "EPILOGUE": epilogue or ""}
     if left.dtype in dtypes.HALVES and operation.has_tensor_cores:
-        chosen = kernel("matmul-tensor", **defines, SIDE=4 if is_large else 2, WIDTH=8 if width == 8 else 1)
+        file = "matmul-tensor"
+        defines |= {"SIDE": 4 if is_large else 2, "WIDTH": 8 if width == 8 else 1}
     else:
-        is_double = left.dtype == dtypes.F64
+        file, is_double = "matmul-scalar", left.dtype == dtypes.F64
         side = 8 if is_large and not is_double else 4
         defines |= {"SUM": "f64" if is_double else "f32", "SIDE": side, "RUN": 2 if is_double else 4}
-        chosen = kernel("matmul-scalar", **defines, WIDTH=min(width, side // 2))
+        defines["WIDTH"] = min(width, side // 2)
+    chosen = operation.hooked_kernel("epilogue", "take one float and leave one", file, **defines)
     operation.launch(chosen, {"A": left, "B": right, "C": product})
     return operation.result

@@ -35,7 +35,7 @@ def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, devi
     """
     operation = Operation("quantized_matvec", device, out)
     if not isinstance(format, str) or format not in _FORMATS:
-        raise operation.error("format", f"is {one_of(list(_FORMATS))}, not {repr(format)[:60]}")
+        raise operation.refusal("format", one_of(list(_FORMATS)), format)
     block = _FORMATS[format]
     vectors = operation.input("x", x, FLOATS, (1, 2), limits.WIDEST_ACCESS)
     matrix = operation.input("weights", weights, [dtypes.U8], (2,), block.alignment)

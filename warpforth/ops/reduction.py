@@ -20,6 +20,7 @@ _FOLDS = {
 _THREADS = 256
 _MOST_SEGMENTS = 1024
 _LONGEST_RUN = 1024  # of rows for one thread: a longer sum would lose digits
+_CPU_SEGMENT = limits.WARP * _LONGEST_RUN
 
 
 class _Stage(NamedTuple):
@@ -45,7 +46,7 @@ def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device:
     operation = Operation("reduce", device, out)
     source = operation.input("x", x, _TYPES)
     if not isinstance(op, str) or op not in _FOLDS:
-        raise operation.error("op", f'is "sum", "max", "min" or "argmax", not {repr(op)[:60]}')
+        raise operation.refusal("op", '"sum", "max", "min" or "argmax"', op)
     before, length, after = _split(operation, source.shape, axis)
     if length == 0 and op != "sum":
         raise operation.error("x", f"has the shape {source.shape}, so there is nothing to take the {op} of")
@@ -83,9 +84,9 @@ def _split(
 def _segment(operation: Operation, outer: int, length: int, inner: int, *, is_first: bool) -> int:
     """Along the last axis this follows from the length alone, so that a batch sums each row as it would singly."""
     if inner == 1:
-        if length <= (16_384 if operation.gpu else 262_144):
+        if length <= (16_384 if operation.gpu else _CPU_SEGMENT):
             return max(length, 1)
-        return max(power_of_two(ceil_div(length, _MOST_SEGMENTS)), 4096 if operation.gpu else 65_536)
+        return max(power_of_two(ceil_div(length, _MOST_SEGMENTS)), 4096 if operation.gpu else _CPU_SEGMENT)
     across, down = _column_block(outer * inner, length)
     wanted = ceil_div(16 * PLENTY_OF_BLOCKS if operation.gpu else 16, ceil_div(outer * inner, across))
     # The segments' results are too few to be worth a third launch.

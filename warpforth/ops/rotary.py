@@ -27,9 +27,9 @@ def rope(
     places = operation.input("positions", positions, _INTEGERS)
     operation.require_shape("positions", places, [tokens], "one for each row of `x`")
     if not isinstance(layout, str) or layout not in ("adjacent", "half"):
-        raise operation.error("layout", f'is "adjacent" or "half", not {repr(layout)[:60]}')
+        raise operation.refusal("layout", '"adjacent" or "half"', layout)
     if (theta := operation.number("theta", theta)) < 1:
-        raise operation.error("theta", f"is at least 1, not {theta}")
+        raise operation.refusal("theta", "at least 1", theta)
     y = operation.output(source.shape, source.dtype, may_be=["x"])
 
     halves = layout == "half"

@@ -45,7 +45,7 @@ def softmax(x: Any, *, out: Any = None, device: str | None = None) -> Any:
 
 def epsilon(operation: Operation, eps: object) -> float:
     if (value := operation.number("eps", eps)) < 0:
-        raise operation.error("eps", f"is at least 0, not {value}")
+        raise operation.refusal("eps", "at least 0", value)
     return value
 
 
