@@ -163,3 +163,8 @@ def test_autograd_learns_that_a_saved_tensor_was_written(torch):
         untracked = torch.ones(1)
     copy(read, untracked, grid=1, block=1)
     assert untracked == 2
+
+
+def test_masked_elements_are_refused():
+    with pytest.raises(wf.ArgumentError, match=r"`X` .* masked elements"):
+        wf.compile(DOUBLE)(np.ma.masked_equal(np.arange(4), 2), np.arange(4))

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth.dtypes import DType
-from warpforth.runtime.arrays.record import HOST, READ_ONLY, ArrayRecord, element_type
+from warpforth.runtime.arrays.record import HOST, READ_ONLY, ArrayRecord, UnusableArrayError, element_type
 
 
 def describe(array: NDArray[Any]) -> ArrayRecord:
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        raise UnusableArrayError("the array has masked elements, which a kernel would use: pass `array.filled(value)`")
     flags = array.flags
     why_unwritable = None if flags.writeable else READ_ONLY
     return ArrayRecord(
