@@ -41,7 +41,7 @@ async def test_a_race_names_both_accesses_and_their_calls(editor):
     assert [marked(buffer, each) for each in (finding, *finding["related"])] == ["[]@", "get", "[]!", "put"]
     assert (diagnostic.message, buffer.marked(diagnostic.range)) == (finding["message"], "[]@")
     related = [(buffer.marked(each.location.range), each.message) for each in diagnostic.related_information]
-    assert (related[0], related[2]) == (("get", "called here"), ("put", "called here"))
+    assert (related[0], related[2]) == (("get", "called here"), ("put", "the other access is called here"))
     assert related[1][0] == "[]!" and related[1][1].endswith("writes it here")
 
 
