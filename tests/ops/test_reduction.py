@@ -129,6 +129,6 @@ def test_tensors():
     torch.testing.assert_close(reduce(x, "argmax", 1), x.argmax(1))
 
 
-def test_a_long_sum_keeps_its_digits():
+def test_no_lane_on_the_cpu_sums_a_long_run():
     x = np.full(2**18, 0.1, np.float32)
     assert float(reduce(x, "sum", device="cpu")) == pytest.approx(x.sum(dtype=np.float64), rel=2e-5)
