@@ -5,10 +5,11 @@ from warpforth.ops.channelwise import batch_norm
 from warpforth.ops.convolution import conv2d
 from warpforth.ops.fourier import fft
 from warpforth.ops.fusion import elementwise
+from warpforth.ops.lookup import embedding
 from warpforth.ops.operation import sanitized
 from warpforth.ops.pairwise import residual_add, swiglu
 from warpforth.ops.products import matmul
-from warpforth.ops.quantized import quantized_matvec
+from warpforth.ops.projections import linear, quantized_matvec
 from warpforth.ops.reduction import reduce
 from warpforth.ops.rotary import rope
 from warpforth.ops.rowwise import layer_norm, rmsnorm, softmax
@@ -19,8 +20,10 @@ __all__ = [
     "batch_norm",
     "conv2d",
     "elementwise",
+    "embedding",
     "fft",
     "layer_norm",
+    "linear",
     "matmul",
     "quantized_matvec",
     "reduce",

@@ -27,6 +27,7 @@ from warpforth.runtime.records import LaunchResult
 
 KERNELS = Path(__file__).parent
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
+INTEGERS = tuple(dtype for dtype in dtypes.ELEMENTS.values() if not dtype.is_float)
 MULTIPROCESSORS = 132  # of an H100
 PLENTY_OF_BLOCKS = 2 * MULTIPROCESSORS
 _MOST_KERNELS = 512

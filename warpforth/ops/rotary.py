@@ -3,10 +3,9 @@
 from typing import Any
 
 from warpforth import dtypes, limits
-from warpforth.ops.operation import Operation, kernel, vector_width
+from warpforth.ops.operation import INTEGERS, Operation, kernel, vector_width
 from warpforth.ops.teams import BLOCK, MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two
 
-_INTEGERS = [dtype for dtype in dtypes.ELEMENTS.values() if not dtype.is_float]
 _ONE = 2**64  # in the kernel's fixed point
 
 
@@ -24,7 +23,7 @@ def rope(
     tokens, heads, size = source.shape
     if size % 2 or max(source.shape) > limits.DIMENSION:
         raise operation.error("x", f"has the shape {source.shape}, but needs an even D, and no dimension past 2^31-1")
-    places = operation.input("positions", positions, _INTEGERS)
+    places = operation.input("positions", positions, INTEGERS)
     operation.require_shape("positions", places, [tokens], "one for each row of `x`")
     if not isinstance(layout, str) or layout not in ("adjacent", "half"):
         raise operation.refusal("layout", '"adjacent" or "half"', layout)
