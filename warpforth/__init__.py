@@ -8,6 +8,7 @@ Importing this loads neither LLVM nor NumPy. Each comes with the first call that
 """
 
 import importlib
+from typing import TYPE_CHECKING
 
 from warpforth.api import check, compile, load
 from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFault, ToolError, WarpForthError
@@ -16,12 +17,16 @@ from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.records import LaunchResult, Param, Stats
 from warpforth.runtime.sanitizer.results import Counts, Finding
 
+if TYPE_CHECKING:
+    from warpforth.runtime.device_array import DeviceArray, empty, to_device
+
 __version__ = "0.1.0"
 
 __all__ = [
     "ArgumentError",
     "CompileError",
     "Counts",
+    "DeviceArray",
     "DeviceError",
     "Diagnostic",
     "Finding",
@@ -34,11 +39,16 @@ __all__ = [
     "WarpForthError",
     "check",
     "compile",
+    "empty",
     "load",
+    "to_device",
 ]
 
 
 def __getattr__(name: str) -> object:
-    if name == "ops":  # which loads NumPy
+    """For the names that load NumPy."""
+    if name == "ops":
         return importlib.import_module("warpforth.ops")
+    if name in ("DeviceArray", "empty", "to_device"):
+        return globals().setdefault(name, getattr(importlib.import_module("warpforth.runtime.device_array"), name))
     raise AttributeError(f"module 'warpforth' has no attribute {name!r}")

@@ -1,5 +1,6 @@
 """New arrays, and contiguous copies, in the library and on the device of an array that the caller has passed."""
 
+import math
 import sys
 from typing import Any
 
@@ -7,14 +8,17 @@ import numpy as np
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
-from warpforth.errors import ArgumentError
+from warpforth.runtime import device_array, devices, host_memory
 from warpforth.runtime.arrays import HOST, ArrayRecord, libraries
+from warpforth.runtime.device_array import DeviceArray
 from warpforth.runtime.samples import numpy_type
 
 
 def empty(like: Any, record: ArrayRecord, shape: tuple[int, ...], dtype: DType | str) -> Any:
     """`record` describes `like`. A `dtype` that no kernel has, such as "complex64", goes by NumPy's name."""
     name = dtype.numpy_name if isinstance(dtype, DType) else dtype
+    if isinstance(like, DeviceArray):
+        return device_array.allocate(shape, dtype, None if record.device == HOST else devices.choose(record.device))
     if libraries.is_torch(like):
         return like.new_empty(shape, dtype=getattr(sys.modules["torch"], name), requires_grad=False)
     element = numpy_type(dtypes.BF16) if dtype == dtypes.BF16 else np.dtype(name)
@@ -22,18 +26,20 @@ def empty(like: Any, record: ArrayRecord, shape: tuple[int, ...], dtype: DType |
         try:
             return np.empty(shape, element)
         except (MemoryError, ValueError):
-            raise ArgumentError(f"there is not enough memory for a result of shape {shape}") from None
+            raise host_memory.no_room(math.prod(shape) * element.itemsize) from None
     if libraries.is_cupy(like):
         with like.device:
             return sys.modules["cupy"].empty(shape, element)
     if hasattr(like, "__array_namespace__"):
         namespace = like.__array_namespace__()
         return namespace.empty(shape, dtype=getattr(namespace, name), device=like.device)
-    raise ArgumentError(f"there is no way to make a new {type(like).__name__}: pass `out`, or a tensor")
+    return device_array.allocate(shape, dtype, devices.choose(record.device))
 
 
 def contiguous(value: Any) -> Any | None:
     """A new, aligned copy, if its library is known."""
+    if isinstance(value, DeviceArray):
+        return device_array.to_device(value, value.device)
     if libraries.is_torch(value):
         return value.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
     return value.copy(order="C") if isinstance(value, np.ndarray) or libraries.is_cupy(value) else None

@@ -38,13 +38,13 @@ def _spelt(name: str, value: object) -> str:
         return (
             repr(real) if math.isfinite(real) else {math.inf: "FINF", -math.inf: "FINF FNEG"}.get(real, "FINF FINF F-")
         )
-    if dtype := _BY_NUMPY_NAME.get(_type_name(value)):
+    if dtype := _BY_NUMPY_NAME.get(type_name(value)):
         return dtype
     kinds = "a number, Forth text or an element type"
     raise ArgumentError(f"the value for {quoted(name)} is {kinds}, not {quoted(repr(value))}")
 
 
-def _type_name(value: object) -> str:
+def type_name(value: object) -> str:
     """Of NumPy's or PyTorch's element type."""
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.dtype):
         return str(value).removeprefix("torch.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from warpforth.errors import WarpForthError
 from warpforth.runtime.arrays import cuda_interface, dlpack, libraries, ndarray
-from warpforth.runtime.arrays.record import ANY_GPU, HOST, ArrayRecord, UnusableArrayError
+from warpforth.runtime.arrays.record import ANY_GPU, HOST, ArrayRecord, Described, UnusableArrayError
 from warpforth.runtime.cuda import streams
 
 __all__ = ["ANY_GPU", "HOST", "ArrayRecord", "UnusableArrayError", "describe", "stream_precedence"]
@@ -15,6 +15,8 @@ __all__ = ["ANY_GPU", "HOST", "ArrayRecord", "UnusableArrayError", "describe", "
 
 def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
     """None if it is no array. `stream` is the launch's, if that is settled: a DLPack producer must be told it."""
+    if isinstance(value, Described):
+        return value._record
     if isinstance(value, np.ndarray):
         return ndarray.describe(value)
     if isinstance(value, ArrayRecord):
@@ -30,6 +32,8 @@ def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
 
 def stream_precedence(value: object) -> int:
     """Described in this order, the first array that has a stream gives the launch its own."""
+    if isinstance(value, (Described, ArrayRecord)):
+        return 3
     if isinstance(value, np.ndarray) or libraries.is_torch(value):
         return 0
     if libraries.is_cupy(value):

@@ -20,15 +20,15 @@ from warpforth.runtime.cuda.pointers import gpu_holding
 # As the stream: the producer is to order nothing, because we do.
 UNORDERED = -1
 
-_VERSION = (1, 1)
-_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
+VERSION = (1, 1)
+CPU, CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
 _OTHER_DEVICES = {4: "OpenCL", 7: "Vulkan", 8: "Metal", 10: "ROCm", 11: "ROCm", 14: "oneAPI", 15: "WebGPU"}
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", **dict.fromkeys(range(7, 18), "float")}
 _BOOL = 6
-_IS_READ_ONLY, _IS_COPIED = 1, 2
+IS_READ_ONLY, IS_COPIED = 1, 2
 
 
-class _Tensor(ctypes.Structure):
+class Tensor(ctypes.Structure):
     _fields_ = (
         ("data", c_void_p),
         ("device_type", c_int32),
@@ -53,20 +53,20 @@ class _Versioned(ctypes.Structure):
         ("manager_ctx", c_void_p),
         ("deleter", _Deleter),
         ("flags", c_uint64),
-        ("tensor", _Tensor),
+        ("tensor", Tensor),
     )
 
 
 class _Legacy(ctypes.Structure):
-    _fields_ = (("tensor", _Tensor), ("manager_ctx", c_void_p), ("deleter", _Deleter))
-    major, flags = _VERSION[0], 0
+    _fields_ = (("tensor", Tensor), ("manager_ctx", c_void_p), ("deleter", _Deleter))
+    major, flags = VERSION[0], 0
 
 
 # A capsule does not copy its name, so the new names must be constants.
-_CAPSULES: tuple[tuple[bytes, bytes, type[_Versioned | _Legacy]], ...] = (
-    (b"dltensor_versioned", b"used_dltensor_versioned", _Versioned),
-    (b"dltensor", b"used_dltensor", _Legacy),
-)
+_CAPSULES: dict[type[_Versioned | _Legacy], tuple[bytes, bytes]] = {
+    _Versioned: (b"dltensor_versioned", b"used_dltensor_versioned"),
+    _Legacy: (b"dltensor", b"used_dltensor"),
+}
 
 
 def _capsule_function(name: str, result: Any) -> Any:
@@ -100,11 +100,11 @@ def gpu_number(value: Any) -> int | None:
 def describe(value: Any, stream: int | None) -> ArrayRecord:
     """The producer makes `stream` wait for its own work on the array. It must be None for the host's memory."""
     try:
-        capsule = value.__dlpack__(stream=stream, max_version=_VERSION)
+        capsule = value.__dlpack__(stream=stream, max_version=VERSION)
     except TypeError:  # a producer from before version 1
         capsule = value.__dlpack__(stream=stream)
     loan = _borrow(capsule, value)
-    if loan.managed.major != _VERSION[0]:
+    if loan.managed.major != VERSION[0]:
         raise UnusableArrayError(f"the array came as DLPack {loan.managed.major}, and only version 1 can be read")
     tensor = loan.managed.tensor
     address, shape = (tensor.data or 0) + tensor.byte_offset, tuple(tensor.shape[: tensor.ndim])
@@ -115,29 +115,33 @@ def describe(value: Any, stream: int | None) -> ArrayRecord:
     return ArrayRecord(address, shape, _element(tensor), is_contiguous, _why_unwritable(loan), device, loan)
 
 
-def _borrow(capsule: object, lender: object) -> _Loan:
-    for name, used_name, layout in _CAPSULES:
+def contents(capsule: object) -> _Versioned | _Legacy:
+    for layout, (name, _) in _CAPSULES.items():
         if _is_named(capsule, name):
-            managed = layout.from_address(_pointer_in(capsule, name))
-            _rename(capsule, used_name)
-            return _Loan(managed, lender)
+            return layout.from_address(_pointer_in(capsule, name))
     raise UnusableArrayError("its `__dlpack__` did not give a fresh DLPack capsule")
 
 
+def _borrow(capsule: object, lender: object) -> _Loan:
+    managed = contents(capsule)
+    _rename(capsule, _CAPSULES[type(managed)][1])
+    return _Loan(managed, lender)
+
+
 def _is_gpu_memory(kind: int) -> bool:
-    if kind not in (_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED):
+    if kind not in (CPU, CUDA, _CUDA_HOST, _CUDA_MANAGED):
         name = _OTHER_DEVICES.get(kind, f"DLPack type {int(kind)}")
         raise UnusableArrayError(f"the array is on another kind of device ({name}): move it to the CPU or to CUDA")
-    return kind in (_CUDA, _CUDA_MANAGED)
+    return kind in (CUDA, _CUDA_MANAGED)
 
 
-def _device(tensor: _Tensor, address: int, *, is_empty: bool) -> str:
+def _device(tensor: Tensor, address: int, *, is_empty: bool) -> str:
     if tensor.device_type == _CUDA_MANAGED:  # DLPack numbers all of it 0
         return ANY_GPU if is_empty else gpu_holding(address) or ANY_GPU
     return f"cuda:{tensor.device_id}" if _is_gpu_memory(tensor.device_type) else HOST
 
 
-def _element(tensor: _Tensor) -> DType | str:
+def _element(tensor: Tensor) -> DType | str:
     if tensor.code == _BOOL:
         name = "bool"
     elif tensor.code in _KINDS:
@@ -148,6 +152,6 @@ def _element(tensor: _Tensor) -> DType | str:
 
 
 def _why_unwritable(loan: _Loan) -> str | None:
-    if loan.managed.flags & _IS_COPIED:
+    if loan.managed.flags & IS_COPIED:
         return "the array's library lends only a copy of it"
-    return READ_ONLY if loan.managed.flags & _IS_READ_ONLY else None
+    return READ_ONLY if loan.managed.flags & IS_READ_ONLY else None

@@ -35,6 +35,13 @@ class ArrayRecord(NamedTuple):
         return math.prod(self.shape)
 
 
+class Described:
+    """An array that keeps its record ready."""
+
+    __slots__ = ("_record",)
+    _record: ArrayRecord
+
+
 def element_type(numpy_name: str) -> DType | str:
     return _ELEMENTS.get(numpy_name, numpy_name)
 

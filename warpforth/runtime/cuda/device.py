@@ -38,6 +38,7 @@ class Device:
             self._read("MAX_THREADS_PER_BLOCK"),
             self._read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         )
+        self.has_pools = bool(self._read("MEMORY_POOLS_SUPPORTED"))
         self.fatal_fault: faults.Fault | None = None
         self.memory = MemoryPool(self.memory_bytes)
         self.timers = TimerPool()
@@ -66,7 +67,7 @@ class Device:
         return f"sm_{max(fitting)}"
 
     @functools.cached_property
-    def _context(self) -> Any:
+    def context(self) -> Any:
         """The primary one, which PyTorch and CuPy use too. It is kept until the process ends."""
         return call("cuDevicePrimaryCtxRetain", self._handle)
 
@@ -75,7 +76,7 @@ class Device:
         """Makes the context current in this thread, and afterwards restores the caller's."""
         if self.fatal_fault:
             raise DeviceError(self.fatal_fault.message)
-        call("cuCtxPushCurrent", self._context)
+        call("cuCtxPushCurrent", self.context)
         try:
             yield
         except DriverError as error:

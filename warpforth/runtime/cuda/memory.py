@@ -1,10 +1,12 @@
 """Device memory that is kept between launches, because allocating is slow and freeing waits for the whole GPU."""
 
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 from warpforth.errors import DeviceError
 from warpforth.runtime.cuda.driver import DriverError, call
+from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 
 _MOST_IDLE_BLOCKS = 64
 _MOST_IDLE_BYTES = 256 << 20
@@ -21,6 +23,7 @@ class MemoryPool:
     """Needs its context to be current. A block serves only its exact size, so a memory checker sees overruns."""
 
     def __init__(self, device_bytes: int) -> None:
+        self._device_bytes = device_bytes
         self._most_idle_bytes = min(_MOST_IDLE_BYTES, int(device_bytes * _LARGEST_SHARE))
         self._idle: list[Block] = []  # the least recently used first
         self._lock = threading.Lock()
@@ -30,11 +33,17 @@ class MemoryPool:
             for position in reversed(range(len(self._idle))):
                 if self._idle[position].size == size:
                     return self._idle.pop(position)
-        if block := _allocate(size):
-            return block
-        self.trim(0)
-        if block := _allocate(size):
-            return block
+        return Block(self.insist(size, lambda: allocate(size)), size)
+
+    def insist(self, size: int, allocator: Callable[[], int]) -> int:
+        """The address from `allocator`, which gets a second try once all that is idle has been freed."""
+        if size <= self._device_bytes:
+            if address := _attempt(allocator):
+                return address
+            self.trim(0)
+            call("cuStreamSynchronize", LEGACY_DEFAULT)  # dropped device arrays are freed in its order
+            if address := _attempt(allocator):
+                return address
         spare, total = call("cuMemGetInfo")
         raise DeviceError(f"the GPU has no room for an array of {size:,} bytes: {spare:,} of {total:,} are free")
 
@@ -60,9 +69,13 @@ def free(block: Block) -> None:
     call("cuMemFree", block.address)
 
 
-def _allocate(size: int) -> Block | None:
+def allocate(size: int) -> int:
+    return int(call("cuMemAlloc", size))
+
+
+def _attempt(allocator: Callable[[], int]) -> int | None:
     try:
-        return Block(int(call("cuMemAlloc", size)), size)
+        return allocator()
     except DriverError as error:
         if error.name != "OUT_OF_MEMORY":
             raise

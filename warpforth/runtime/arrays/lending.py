@@ -1,0 +1,46 @@
+"""Lends an array through DLPack.
+
+A consumer may call the deleter from any thread, while an exception is pending, or after the interpreter has gone,
+and a ctypes callback survives only the first. So NumPy makes the capsule, with its own destructor and deleter, for an
+empty array that holds our memory, and we fill in the tensor.
+"""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+
+from warpforth.runtime.arrays import dlpack
+from warpforth.runtime.arrays.record import HOST, ArrayRecord
+
+_CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "c": 5}  # by NumPy's kind, which is V for bfloat16
+
+
+class _Carrier(np.ndarray[Any, Any]):
+    cargo: object
+
+
+def device_of(record: ArrayRecord) -> tuple[int, int]:
+    return (dlpack.CPU, 0) if record.device == HOST else (dlpack.CUDA, int(record.device.partition(":")[2]))
+
+
+def can_be_versioned(max_version: tuple[int, int] | None) -> bool:
+    return max_version is not None and max_version[0] >= 1 and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+
+
+def capsule_of(record: ArrayRecord, dtype: np.dtype[Any], *, is_versioned: bool, is_copy: bool) -> object:
+    rank = len(record.shape)
+    shape = (ctypes.c_int64 * rank)(*record.shape)
+    strides = (ctypes.c_int64 * rank)(*(math.prod(record.shape[axis + 1 :]) for axis in range(rank)))
+    carrier = _Carrier(0, np.uint8)
+    carrier.cargo = record.owner, shape, strides
+    capsule = carrier.__dlpack__(max_version=dlpack.VERSION) if is_versioned else carrier.__dlpack__()
+    managed = dlpack.contents(capsule)
+    address = record.address if record.length else None
+    managed.tensor = dlpack.Tensor(
+        address, *device_of(record), rank, _CODES[dtype.kind], 8 * dtype.itemsize, 1, shape, strides, 0
+    )
+    if is_versioned:
+        managed.flags = dlpack.IS_READ_ONLY * bool(record.why_unwritable) | dlpack.IS_COPIED * is_copy
+    return capsule

@@ -1,0 +1,333 @@
+"""WarpForth's own array: contiguous memory on the CPU or a GPU, with a shape and a type, and no arithmetic."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from warpforth import dtypes
+from warpforth.dtypes import DType
+from warpforth.errors import ArgumentError
+from warpforth.frontend.problems import one_of
+from warpforth.frontend.source import quoted
+from warpforth.runtime import arrays, defines, devices, host_memory
+from warpforth.runtime.arrays import ANY_GPU, HOST, ArrayRecord, dlpack, lending
+from warpforth.runtime.arrays.record import Described, element_type
+from warpforth.runtime.cuda import resident
+from warpforth.runtime.cuda.device import Device
+from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
+from warpforth.runtime.samples import numpy_type
+
+_COMPLEX = ("complex64", "complex128")  # which `ops.fft` takes
+_MOST_DIMENSIONS = 64  # NumPy's limit
+
+
+class DeviceArray(Described):
+    """Made by `to_device`, `empty` and `ops`. Kernels use it in place, and other libraries borrow it by DLPack."""
+
+    __slots__ = ("__weakref__", "_gpu")
+    __module__ = "warpforth"
+
+    def __init__(self, record: ArrayRecord, gpu: Device | None = None) -> None:
+        if not isinstance(record, ArrayRecord):
+            raise ArgumentError("a DeviceArray is made by `to_device` or `empty`")
+        self._record = record
+        self._gpu = gpu
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._record.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _numpy_type(self._record.dtype)
+
+    @property
+    def device(self) -> str:
+        """Either "cpu" or "cuda:N"."""
+        return self._record.device
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self._record.length
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array with no dimensions has no length")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        """Without the values, since reading them would wait."""
+        note = ", read-only" if self._record.why_unwritable else ""
+        return f"<DeviceArray {_spelt(self._record)} on {self.device}{note}>"
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host, after all the kernels that were launched on it."""
+        try:
+            result = np.empty(self.shape, self.dtype)
+        except MemoryError:
+            raise host_memory.no_room(self.nbytes) from None
+        _move(result.ctypes.data, None, self._record, self._gpu)
+        return result
+
+    def copy_from(self, array: object) -> None:
+        """Overwrites it with an array of its shape and type, after earlier kernels and before later ones."""
+        target, source = self._record, _describe("copy_from", array)
+        if (source.shape, source.dtype) != (target.shape, target.dtype):
+            raise ArgumentError(f"copy_from: the array is {_spelt(target)}, but was given {_spelt(source)}")
+        if target.why_unwritable:
+            raise ArgumentError(f"copy_from: {target.why_unwritable}")
+        if target.announce_write:
+            target.announce_write()
+        self._fill(source)
+
+    def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> DeviceArray:
+        """A view. One extent may be -1, for whatever is left."""
+        asked = _extents("reshape", shape[0] if len(shape) == 1 else shape, least=-1)
+        extents = asked
+        if asked.count(-1) == 1 and (known := -math.prod(asked)):
+            extents = tuple(self.size // known if extent == -1 else extent for extent in asked)
+        if -1 in extents or math.prod(extents) != self.size:
+            raise ArgumentError(f"reshape: the array is {_spelt(self._record)}, which cannot take the shape {asked}")
+        return self._view(0, extents)
+
+    def __getitem__(self, index: SupportsIndex | slice) -> DeviceArray:
+        """A view of one row, or of a run of them."""
+        if not self.shape:
+            raise IndexError("an array with no dimensions has no rows")
+        try:
+            rows = None if isinstance(index, bool) else range(self.shape[0])[index]
+        except IndexError:
+            raise IndexError(f"the array is {_spelt(self._record)}, and has no row {index}") from None
+        except (TypeError, ValueError):
+            rows = None
+        rest = self.shape[1:]
+        if isinstance(rows, int):
+            return self._view(rows * math.prod(rest), rest)
+        if rows is None or rows.step != 1:
+            raise ArgumentError(
+                "a DeviceArray is contiguous, so its index is an integer or a slice with a step of 1, "
+                f"on the first axis, and not {quoted(repr(index))}"
+            )
+        return self._view(rows.start * math.prod(rest), (len(rows), *rest))
+
+    def __iter__(self) -> Iterator[DeviceArray]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """By value, for `pickle` and `copy`: an address means nothing without its owner."""
+        return to_device, (self.numpy(), self.device)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a DeviceArray becomes NumPy's only by a copy; on the CPU, `from_dlpack` shares it")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return lending.device_of(self._record)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        moves = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
+        if moves and tuple(dl_device or ()) != (dlpack.CPU, 0):
+            raise BufferError(f"the array is on {self.device}, and cannot be lent on the DLPack device {dl_device}")
+        gpu = None if moves else self._gpu
+        _check_stream(stream, gpu)
+        is_versioned = lending.can_be_versioned(max_version)
+        needs_copy = moves or (bool(self._record.why_unwritable) and not is_versioned)
+        if needs_copy and copy is False:
+            reason = f"is on {self.device}" if moves else "is read-only, which DLPack before version 1 cannot say"
+            raise BufferError(f"the array {reason}, so only a copy can be lent")
+        lent = _copy_of(self._record, gpu) if needs_copy or copy else self
+        if gpu:
+            lent._note_loan()
+            # The consumer cannot know of a copy that we have queued, even if it does its own ordering.
+            if stream != dlpack.UNORDERED:
+                resident.order(gpu, later=stream or LEGACY_DEFAULT)
+            elif lent is not self:
+                resident.wait(gpu)
+        return lending.capsule_of(lent._record, self.dtype, is_versioned=is_versioned, is_copy=lent is not self)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if self._gpu is None:
+            raise AttributeError("an array on the CPU has no `__cuda_array_interface__`")
+        if self._record.dtype == dtypes.BF16:
+            raise AttributeError("`__cuda_array_interface__` cannot spell bfloat16: use DLPack")
+        self._note_loan()
+        data = self._record.address if self.size else 0, bool(self._record.why_unwritable)
+        layout = {"shape": self.shape, "typestr": self.dtype.str, "strides": None}
+        return {"version": 3, "data": data, "stream": LEGACY_DEFAULT, **layout}
+
+    def _note_loan(self) -> None:
+        if isinstance(self._record.owner, resident.Allocation):
+            self._record.owner.is_lent = True
+
+    def _view(self, start: int, shape: tuple[int, ...]) -> DeviceArray:
+        address = self._record.address + start * self.dtype.itemsize
+        return DeviceArray(self._record._replace(address=address, shape=shape), self._gpu)
+
+    def _fill(self, source: ArrayRecord) -> None:
+        target, gpu = self._record.address, self._gpu
+        if not self.size:
+            return
+        if not source.is_contiguous:  # and so NumPy's
+            if gpu is None:
+                np.copyto(host_memory.bytes_at(target, self.nbytes).view(self.dtype).reshape(self.shape), source.owner)  # type: ignore[arg-type]
+                return
+            source = _copy_of(source, None)._record
+        home = None if source.device == HOST else devices.choose(source.device)
+        if home and gpu and (home is not gpu or abs(source.address - target) < self.nbytes):
+            source, home = _copy_of(source, None)._record, None  # the driver's copies must not overlap
+        _move(target, gpu, source, home)
+
+
+def empty(
+    shape: SupportsIndex | Sequence[SupportsIndex], dtype: object = "f32", device: str | None = None
+) -> DeviceArray:
+    """A new array, whose values are undefined. `device` is as for `launch`."""
+    return allocate(_extents("empty", shape, least=0), _element(dtype), devices.choose(device), is_sparse=True)
+
+
+def to_device(array: object, device: str | None = None, *, copy: bool | None = True) -> DeviceArray:
+    """A copy of any array. With `copy=None` its memory is shared if it can be, and with `False` it must be."""
+    if copy not in (True, False, None):
+        raise ArgumentError(f"to_device: `copy` is True, False or None, not {quoted(repr(copy))}")
+    source = _describe("to_device", array)
+    devices.check_name(device)
+    stays = source.device != HOST and (device or "auto").strip().lower() in ("auto", ANY_GPU)
+    gpu = devices.choose(source.device if stays else device)
+    if copy:
+        return _copy_of(source, gpu)
+    if obstacle := _why_unshareable(source, gpu):
+        if copy is None:
+            return _copy_of(source, gpu)
+        raise ArgumentError(f"to_device: `copy` is False, but the array {obstacle}")
+    if gpu and not isinstance(array, DeviceArray):
+        resident.order(gpu, earlier=source.stream or LEGACY_DEFAULT)
+        source = source._replace(device=gpu.label, stream=LEGACY_DEFAULT, is_freed_in_stream_order=False)
+    return DeviceArray(source, gpu)
+
+
+def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, is_sparse: bool = False) -> DeviceArray:
+    """`empty`, for arguments that are known to be sound."""
+    size = math.prod(shape) * _numpy_type(dtype).itemsize
+    if gpu is None:
+        owner, address = host_memory.allocate(size, is_sparse=is_sparse)
+        return DeviceArray(ArrayRecord(address, shape, dtype, True, None, HOST, owner))
+    memory = resident.Allocation(gpu, size)
+    record = ArrayRecord(
+        memory.address, shape, dtype, True, None, gpu.label, memory, LEGACY_DEFAULT, is_freed_in_stream_order=True
+    )
+    return DeviceArray(record, gpu)
+
+
+def _copy_of(source: ArrayRecord, gpu: Device | None) -> DeviceArray:
+    result = allocate(source.shape, source.dtype, gpu)
+    result._fill(source)
+    return result
+
+
+def _move(target: int, gpu: Device | None, source: ArrayRecord, home: Device | None) -> None:
+    """From a contiguous array. If both are on GPUs, it is the same one."""
+    if not (size := source.length * _numpy_type(source.dtype).itemsize):
+        return
+    if home:
+        resident.order(home, earlier=source.stream or LEGACY_DEFAULT)
+    if gpu and home:
+        resident.copy(gpu, target, source.address, size)
+        if not isinstance(source.owner, resident.Allocation):  # its library may change it or free it at once
+            resident.wait(gpu)
+    elif gpu:
+        resident.upload(gpu, target, source.address, size)
+    elif home:
+        resident.download(home, target, source.address, size)
+    else:
+        ctypes.memmove(target, source.address, size)
+
+
+def _describe(caller: str, array: object) -> ArrayRecord:
+    try:
+        record = arrays.describe(array)
+    except arrays.UnusableArrayError as error:
+        raise ArgumentError(f"{caller}: {error}") from error.__cause__
+    if record is None:
+        raise ArgumentError(f"{caller}: it takes an array, such as NumPy's, and not a {type(array).__name__}")
+    if not isinstance(record.dtype, DType) and record.dtype not in _COMPLEX:
+        raise ArgumentError(f"{caller}: the array holds {record.dtype}, but the types are {_type_names()}")
+    if not record.is_contiguous and not isinstance(array, np.ndarray):
+        raise ArgumentError(f"{caller}: the array is not contiguous in row-major order: see a tensor's `contiguous`")
+    return record
+
+
+def _why_unshareable(source: ArrayRecord, gpu: Device | None) -> str | None:
+    if source.device not in ((gpu.label, ANY_GPU) if gpu else (HOST,)):
+        return f"is on {source.device}, and not on {gpu.label if gpu else HOST}"
+    if not source.is_contiguous:
+        return "is not contiguous in row-major order"
+    if source.length and source.address % (size := _numpy_type(source.dtype).itemsize):
+        return f"does not start at a multiple of {size} bytes"
+    return None
+
+
+def _check_stream(stream: object, gpu: Device | None) -> None:
+    if stream is None:
+        return
+    if gpu is None:
+        raise ValueError(f"the CPU has no streams, so `stream` must be None, not {stream!r}")
+    if not isinstance(stream, int) or not (stream == dlpack.UNORDERED or 0 < stream < 2**64):
+        raise ValueError(f"`stream` must be None, -1, or a stream's handle other than 0, not {stream!r}")
+
+
+def _extents(caller: str, shape: Any, least: int) -> tuple[int, ...]:
+    try:
+        given = tuple(shape) if np.iterable(shape) else (shape,)
+        extents = tuple(map(operator.index, given))
+        is_sound = len(extents) <= _MOST_DIMENSIONS and all(least <= extent <= dtypes.CELL_MAX for extent in extents)
+        if is_sound and bool not in map(type, given):
+            return extents
+    except TypeError:
+        pass
+    raise ArgumentError(f"{caller}: a shape is integers that are not negative, and not {quoted(repr(shape))}")
+
+
+def _element(dtype: object) -> DType | str:
+    name = defines.type_name(dtype).lower()
+    element = dtypes.ELEMENTS.get(name) or element_type(name)
+    if not isinstance(element, DType) and element not in _COMPLEX:
+        raise ArgumentError(f"empty: unknown type {quoted(name)}: the types are {_type_names()}")
+    return element
+
+
+@functools.cache
+def _numpy_type(dtype: DType | str) -> np.dtype[Any]:
+    return numpy_type(dtype) if isinstance(dtype, DType) else np.dtype(dtype)
+
+
+def _type_names() -> str:
+    return one_of([*dtypes.ELEMENTS, *_COMPLEX])
+
+
+def _spelt(record: ArrayRecord) -> str:
+    return f"{record.dtype}[{','.join(map(str, record.shape))}]"
