@@ -1,5 +1,6 @@
 """A process can load only one CUDA driver: `pytest -m gpu` takes the real one, and any other run the stand-in."""
 
+import importlib
 import os
 import re
 import sys
@@ -14,12 +15,22 @@ pytest.register_assert_rewrite("tests.support", "tests.frontend.carets")
 CUDA_DEVICES = [pytest.param("standin", marks=pytest.mark.standin), pytest.param("gpu", marks=pytest.mark.gpu)]
 
 
+def asks_for(config, marker):
+    return re.search(rf"(?<!not )\b{marker}\b", config.option.markexpr) is not None
+
+
 def wants_real_gpu(config):
-    return re.search(r"(?<!not )\bgpu\b", config.option.markexpr) is not None
+    return asks_for(config, "gpu")
 
 
 def pytest_configure(config):
     os.environ.update(WARPFORTH_DEVICE="cpu", WARPFORTH_CACHE="off")
+    if asks_for(config, "torch"):  # or the run would pass by skipping all that it was asked for
+        for package in ("torch", "transformers"):
+            try:
+                importlib.import_module(package)
+            except ImportError as error:
+                raise pytest.UsageError(f"the tests marked `torch` need {package}: {error}") from None
     if not wants_real_gpu(config) and sys.platform == "linux":
         from tests import standin
 

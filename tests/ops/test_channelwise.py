@@ -84,6 +84,7 @@ def test_lean_and_wide(gpu_kernels, arch):
     assert "LDG.E.128" in assert_lean(gpu_kernels(batch_norm, *arguments(2, 3, 56, 64, dtype=np.float16)), arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     x, weight, bias = map(torch.from_numpy, arguments(19, 5, 7, 7))

@@ -119,6 +119,7 @@ def test_it_is_lean(gpu_kernels, tile, arch):
     assert_lean(gpu_kernels(conv2d, random(1, 2, 5, 5), random(4, 2, 3, 3)), arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     args = [torch.from_numpy(each) for each in (random(2, 3, 9, 8), random(4, 3, 3, 3), random(4))]

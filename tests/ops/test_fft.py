@@ -110,6 +110,7 @@ def test_it_is_lean(gpu_kernels, arch):
     assert_lean([gpu_kernels(fft, signals(n, dtype=dtype))[0] for n, dtype in zip((8, 4096), TYPES, strict=True)], arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     x = signals(3, 8192)

@@ -85,6 +85,7 @@ def test_lean_and_wide(gpu_kernels, arch):
     assert_lean(gpu_kernels(elementwise, "F+ " * 7, *[x] * 8), arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     a, b = torch.from_numpy(random(5, 7)), torch.from_numpy(random(7, 5)).T

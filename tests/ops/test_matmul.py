@@ -41,11 +41,15 @@ def test_an_epilogue_must_map_a_float_to_a_float(dtype, epilogue):
         ops.matmul(random(2, 2, dtype=dtype), random(2, 2, dtype=dtype), epilogue)
 
 
-def test_views_and_tensors():
+def test_views():
     a, b = random(9, 17)[:, 1:], random(12, 16, seed=1).T
     assert_close(ops.matmul(a, b), exact(a) @ exact(b))
+
+
+@pytest.mark.torch
+def test_tensors():
     torch = pytest.importorskip("torch")
-    left, right = torch.from_numpy(a).bfloat16(), torch.from_numpy(b).bfloat16()
+    left, right = torch.from_numpy(random(9, 17)[:, 1:]).bfloat16(), torch.from_numpy(random(12, 16).T).bfloat16()
     torch.testing.assert_close(ops.matmul(left, right), (left.double() @ right.double()).bfloat16())
 
 

@@ -77,6 +77,7 @@ def test_lean_and_wide(gpu_kernels, operation, arch):
     assert "LDG.E.128" in sass and "STG.E.128" in sass
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     a, b = (torch.from_numpy(each).bfloat16() for each in operands(2, 4864))

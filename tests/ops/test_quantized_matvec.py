@@ -119,6 +119,7 @@ def test_the_largest_variant_is_lean(gpu_kernels, format, arch):
     assert_lean(gpu_kernels(quantized_matvec, matrix(format, 2113, 256)[0], random(8, 256), format), arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     (weights, values), x = matrix("q5_0", 5, 576), random(576)

@@ -122,6 +122,7 @@ def test_lean_and_wide(gpu_kernels, op, arch):
         assert "LDG.E.128" in assert_lean(gpu_kernels(reduce, random(3001, 28), op, axis), arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     x = torch.from_numpy(random(19, 101))

@@ -94,6 +94,7 @@ def test_lean_and_wide(gpu_kernels, layout, arch):
     assert "LDG.E.128" in sass and "STG.E.128" in sass
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     x = random(3, 12, 128)

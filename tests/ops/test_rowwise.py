@@ -124,6 +124,7 @@ def test_lean_and_wide(gpu_kernels, operation, arch):
     assert_lean(kernels(20_011, np.float32), arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     x, weight, bias = map(torch.from_numpy, (random(3, 101), *columns(layer_norm, 101)))

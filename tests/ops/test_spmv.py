@@ -112,6 +112,7 @@ def test_it_is_lean(gpu_kernels, arch):
     assert_lean(gpu_kernels(spmv, *matrix([8])), arch)
 
 
+@pytest.mark.torch
 def test_tensors():
     torch = pytest.importorskip("torch")
     args = matrix(LENGTHS["middling"])

@@ -43,6 +43,7 @@ def test_numpys_types(name, expected):
 
 
 @pytest.mark.parametrize(("name", "expected"), TYPES.items())
+@pytest.mark.torch
 def test_pytorchs_types(torch, name, expected):
     tensor = torch.zeros((3, 3), dtype=getattr(torch, name))[1:]
     assert spelt(describe(tensor)) == (tensor.data_ptr(), (2, 3), expected, "cpu")
@@ -116,12 +117,14 @@ def test_a_producers_refusal_names_the_param():
         wf.compile(DOUBLE)(Foreign(np.zeros(4, ">i8")), np.arange(4))
 
 
+@pytest.mark.torch
 def test_tensors_are_written_in_place(torch, device):
     x, y = torch.arange(4), torch.zeros((2, 4), dtype=torch.int64)
     wf.compile(DOUBLE)(x, y[1], device=device)
     assert y.tolist() == [[0] * 4, (2 * x).tolist()]
 
 
+@pytest.mark.torch
 def test_a_tensor_that_requires_grad_is_only_read(torch):
     kernel = wf.compile("\\! kernel k\n\\! param X f64[1]\n\\! param Y f64[1]\nX F@ Y F!")
     weight, plain = torch.nn.Parameter(torch.ones(1, dtype=torch.float64)), torch.zeros(1, dtype=torch.float64)
@@ -131,6 +134,7 @@ def test_a_tensor_that_requires_grad_is_only_read(torch):
         kernel(plain, weight)
 
 
+@pytest.mark.torch
 def test_tensors_that_are_not_plain_memory(torch):
     plain = torch.arange(4)
     for odd in (plain.to_sparse(), plain.to("meta"), plain._neg_view(), plain[:1].expand(4)):
@@ -150,6 +154,7 @@ print(sys.modules.keys() & {{"torch", "cupy", "ml_dtypes", "cuda.bindings"}})
     assert (done.stdout, done.stderr) == ("set()\n", "")
 
 
+@pytest.mark.torch
 def test_autograd_learns_that_a_saved_tensor_was_written(torch):
     copy = wf.compile("\\! kernel copy\n\\! param X f32[1]\n\\! param Y f32[1]\n0 X[]@ 0 Y[]!")
     weight, read, written = torch.ones(1, requires_grad=True), torch.full([1], 2.0), torch.ones(1)

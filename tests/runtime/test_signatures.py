@@ -170,6 +170,7 @@ def test_every_kind_of_store_counts_as_writing(code):
 
 
 @pytest.mark.parametrize("name", ["float32", "bfloat16", "float16"])
+@pytest.mark.torch
 def test_tensors_decide_types(device, name):
     torch = pytest.importorskip("torch")
     dtype = getattr(torch, name)
