@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
+from tests import standin
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
 from warpforth import ops
 from warpforth.backends.nvptx import toolkit
@@ -64,6 +65,34 @@ def test_splits_of_a_partly_filled_cache(call, path):
             kv_splits=splits,
             **PATHS[path][1] | {"tensor_cores": path == "tensor"},
         )
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_length_for_each_entry_of_the_batch(call, path):
+    dtype, options = PATHS[path]
+    q, k, v = inputs(4, 2, 3, 90, 24, dtype, batch=6)
+    filled = [70, 0, 2, 90, 90, 0]
+    for entry, length in enumerate(filled):
+        k[entry, :, length:] = v[entry, :, length:] = np.nan
+    for lengths, causal, splits in [
+        (np.array([70, 0, 2, 90, 91, -1], np.int32), False, 1),
+        (np.array([70, 0, 2, 90, 2**32 + 1, 5 - 2**32], np.int64), True, 3),
+    ]:
+        expected = [reference(q[[n]], k[[n]], v[[n]], causal, kv_len=length) for n, length in enumerate(filled)]
+        out = call(ops.attention, q, k, v, like=q, causal=causal, kv_len=lengths, kv_splits=splits, **options)
+        assert_close(out, np.concatenate(expected), 2)
+
+
+@pytest.mark.standin
+def test_the_lengths_are_read_when_the_kernel_runs():
+    arrays = inputs(4, 2, 1, 600, 24, np.float32)
+    q, k, v, lengths = (wf.to_device(each, "cuda") for each in (*arrays, np.array([1], np.int32)))
+    ops.attention(q, k, v, kv_len=lengths).numpy()
+    with standin.held(1), standin.activity() as counts:
+        lengths.copy_from(np.array([555], np.int32))
+        out = ops.attention(q, k, v, kv_len=lengths)
+    assert (counts["launches"], counts["synchronisations"]) == (2, 0)
+    assert_close(out.numpy(), reference(*arrays, kv_len=555), 2)
 
 
 def test_a_long_cache_is_split_by_itself(call):
@@ -138,7 +167,7 @@ def test_machine_code(gpu_kernels, dtype, features, arch):
     q, k = np.zeros((2, 1, 8, 4096, features), dtype)
     sass = assert_lean(gpu_kernels(ops.attention, q, k, k, causal=True), arch)
     assert all((name in sass) == (dtype != np.float32) for name in ("HMMA", "LDSM"))
-    assert_lean(gpu_kernels(ops.attention, q[:, :, :1], k[:, :2], k[:, :2]), arch)
+    assert_lean(gpu_kernels(ops.attention, q[:, :, :1], k[:, :2], k[:, :2], kv_len=np.array([9])), arch)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +180,9 @@ def test_machine_code(gpu_kernels, dtype, features, arch):
         ({"v": random(1, 2, 6, 8)}, "v"),
         ({"v": random(1, 2, 5, 8, dtype=np.float16)}, "v"),
         ({"kv_len": 6}, "kv_len"),
+        ({"kv_len": np.array([3, 4])}, "kv_len"),
+        ({"kv_len": np.array([[3]])}, "kv_len"),
+        ({"kv_len": np.array([3.0])}, "kv_len"),
         ({"kv_splits": 0}, "kv_splits"),
         ({"tile_q": 8}, "tile_q"),
         ({"tile_kv": 32.0}, "tile_kv"),
@@ -166,7 +198,7 @@ def test_a_wrong_argument_is_named(arguments, name):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("kv_len", np.array([3, 4])),
+        ("kv_len", [3]),
         ("kv_len", np.array(2.5)),
         ("causal", "False"),
         ("causal", np.ones((3, 5), bool)),

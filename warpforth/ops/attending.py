@@ -32,7 +32,7 @@ def attention(
     tile_q: int | None = None,
     tile_kv: int | None = None,
     tensor_cores: bool | None = None,
-    kv_len: int | None = None,
+    kv_len: Any = None,
     kv_splits: int | None = None,
     out: Any = None,
     device: str | None = None,
@@ -40,14 +40,16 @@ def attention(
     """`softmax(scale * q @ k.T) @ v`, for `q` of `[B, Hq, Tq, D]`, and `k` and `v` of `[B, Hkv, Tk, D]`.
 
     Head `h` reads KV head `h // (Hq / Hkv)`. With `causal`, query `i` sees keys `j <= i + Tk - Tq`, and a
-    row with none gives zeros. `kv_len` is the filled length of a longer cache, and then stands for `Tk`.
+    row with none gives zeros. `kv_len` is the filled length of a longer cache, and then stands for `Tk`:
+    an integer, or an array of `[B]` that the kernel reads when it runs.
     """
     operation = Operation("attention", device, out)
     queries, keys, values = _inputs(operation, q, k, v)
     (batch, heads, length, features), (_, kv_heads, capacity, _) = queries.shape, keys.shape
     causal = operation.flag("causal", causal)
     tensor_cores = None if tensor_cores is None else operation.flag("tensor_cores", tensor_cores)
-    filled = capacity if kv_len is None else operation.integer("kv_len", kv_len, 0, capacity)
+    lengths = _lengths(operation, kv_len, batch)
+    filled = capacity if kv_len is None or lengths else operation.integer("kv_len", kv_len, 0, capacity)
     scale = 1 / math.sqrt(features or 1) if scale is None else operation.number("scale", scale)
     tile_q, tile_kv = (
         None if tile is None else operation.integer(name, tile, _TILE_STEP, _LARGEST_TILE) // _TILE_STEP * _TILE_STEP
@@ -76,15 +78,18 @@ def attention(
 
     parts = result if splits == 1 else operation.scratch((splits, served, rows, features), dtypes.F32)
     log_weights = operation.scratch((splits, served * rows if splits > 1 else 0), dtypes.F32)
-    types = {"T": str(queries.dtype), "RESULT": str(parts.dtype)}
+    ragged = -(lengths is not None)
+    lengths = lengths or reshaped(log_weights, 0, dtype=dtypes.I32)
+    types = {"T": str(queries.dtype), "RESULT": str(parts.dtype), "LENGTH": str(lengths.dtype)}
     operation.launch(
-        kernel(plan.file, **types, **plan.defines, D=features, CAUSAL=-causal),
+        kernel(plan.file, **types, **plan.defines, D=features, CAUSAL=-causal, RAGGED=ragged),
         {
             "QUERIES": reshaped(queries, served, rows, features),
             "KEYS": reshaped(keys, served, capacity, features),
             "VALUES": reshaped(values, served, capacity, features),
             "OUT": reshaped(parts, splits, served, rows, features),
             "LOG-WEIGHTS": log_weights,
+            "LENGTHS": lengths,
             "TQ": length,
             "TK": filled,
             "SCALE": scale,
@@ -108,6 +113,16 @@ def _inputs(operation: Operation, q: object, k: object, v: object) -> tuple[Arra
     if features > _MOST_FEATURES:
         raise operation.error("q", f"has heads of {features:,} features, and the most is {_MOST_FEATURES}")
     return queries, keys, values
+
+
+def _lengths(operation: Operation, kv_len: object, batch: int) -> ArrayRecord | None:
+    """None unless it is an array. One with no dimensions counts as an integer."""
+    is_array = hasattr(kv_len, "__dlpack__") or hasattr(kv_len, "__cuda_array_interface__")
+    if not is_array or getattr(kv_len, "shape", None) == ():
+        return None
+    lengths = operation.input("kv_len", kv_len, [dtypes.I32, dtypes.I64])
+    operation.require_shape("kv_len", lengths, (batch,), "one length for each entry of the batch")
+    return lengths
 
 
 def _decoding(rows: int, features: int, width: int) -> _Plan:

@@ -3,8 +3,10 @@
 \! include "attention-parts.forth"
 \! type T f32
 \! type RESULT T -- f32 if there are several splits
+\! type LENGTH i32
 \! const D 4
 \! const CAUSAL TRUE
+\! const RAGGED FALSE
 \! const WIDTH 1 -- elements that move at once
 \! const HEIGHT 4 -- rows for a block
 \! const TEAM 4 -- neighbouring lanes that share a key: a power of two
@@ -17,6 +19,8 @@
 \! param VALUES T[HEADS,CAPACITY,D]
 \! param OUT RESULT[SPLITS,HEADS,ROWS,D]
 \! param LOG-WEIGHTS f32[] -- for each row of OUT, if there are several splits
+\! param LENGTHS LENGTH[BATCH] -- if RAGGED, the keys of each entry, up to TK
+\! param BATCH i32
 \! param HEADS i32
 \! param ROWS i32
 \! param CAPACITY i32
@@ -37,6 +41,7 @@
 \! private VISIBLE i32[HEIGHT]
 \! grid HEADS ROWS HEIGHT CEIL/ *  SPLITS
 \! block TEAM TEAMS fixed
+\! input BATCH 1
 \! input HEADS 1
 \! input ROWS 3
 \! input CAPACITY 3
@@ -100,13 +105,15 @@
   LOOP
   sum total NORMALISER F*  top total LOG-WEIGHT ;
 
-ROWS HEIGHT BLOCK-ROWS  TK TEAMS SPLIT-KEYS  { head first start-key end }
+ROWS HEIGHT BLOCK-ROWS { head first }
+head HEADS LENGTHS BATCH TK RAGGED FILLED-KEYS { filled }
+filled TEAMS SPLIT-KEYS { start-key end }
 
 HEIGHT 0 UNROLL DO
   first I + ROWS 1- MIN { row }
   head row 0 QUERIES[]  I 0 QUERY[] fetch
   NO-SCORE I TOPS[]!
-  row TQ TK CAUSAL VISIBLE-KEYS end MIN  I VISIBLE[]!
+  row TQ filled CAUSAL VISIBLE-KEYS end MIN  I VISIBLE[]!
 LOOP
 
 end start-key +DO

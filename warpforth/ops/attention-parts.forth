@@ -13,6 +13,11 @@ $7FFFFFFF CONSTANT NO-KEY
   BID-X blocks /MOD  blocks ROT - 1- height *
 ;
 
+\ How many keys of a head's cache are filled: `most`, or in a ragged batch the length of the head's entry.
+: FILLED-KEYS { head heads lengths batch most is-ragged -- n }
+  is-ragged IF  lengths  head heads batch / /  []+ []@  0 MAX most MIN  ELSE  most  THEN
+;
+
 \ The keys of this block's split, which starts at a multiple of `step`.
 : SPLIT-KEYS { keys step -- first end }
   keys GDIM-Y step * CEIL/ step * { span }

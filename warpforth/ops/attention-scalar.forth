@@ -3,8 +3,10 @@
 \! include "attention-parts.forth"
 \! type T f32
 \! type RESULT T -- f32 if there are several splits
+\! type LENGTH i32
 \! const D 4
 \! const CAUSAL TRUE
+\! const RAGGED FALSE
 \! const WIDTH 1 -- elements that move at once in global memory, up to 4
 \! const RUN 4 -- elements that a thread takes at once from a row in shared memory
 \! const TILE-Q 64
@@ -19,6 +21,8 @@
 \! param VALUES T[HEADS,CAPACITY,D]
 \! param OUT RESULT[SPLITS,HEADS,ROWS,D]
 \! param LOG-WEIGHTS f32[] -- for each row of OUT, if there are several splits
+\! param LENGTHS LENGTH[BATCH] -- if RAGGED, the keys of each entry, up to TK
+\! param BATCH i32
 \! param HEADS i32
 \! param ROWS i32
 \! param CAPACITY i32
@@ -40,6 +44,7 @@
 \! private VISIBLE i32[4]
 \! grid HEADS ROWS TILE-Q CEIL/ *  SPLITS
 \! block 16 TILE-Q 4 / fixed
+\! input BATCH 1
 \! input HEADS 1
 \! input ROWS 3
 \! input CAPACITY 3
@@ -134,12 +139,14 @@
     SPLITS 1 >  TID-X 0=  AND IF  n TOPS[]@ total LOG-WEIGHT  BID-Y HEADS * head + ROWS * row + LOG-WEIGHTS[]!  THEN
   THEN ;
 
-ROWS TILE-Q BLOCK-ROWS  TK TILE-KV SPLIT-KEYS  { head first start-key end }
-first  first TILE-Q + ROWS MIN 1-  TQ TK CAUSAL VISIBLE-RANGE  end MIN SWAP end MIN  { most fewest }
+ROWS TILE-Q BLOCK-ROWS { head first }
+head HEADS LENGTHS BATCH TK RAGGED FILLED-KEYS { filled }
+filled TILE-KV SPLIT-KEYS { start-key end }
+first  first TILE-Q + ROWS MIN 1-  TQ filled CAUSAL VISIBLE-RANGE  end MIN SWAP end MIN  { most fewest }
 
 4 0 UNROLL DO
   NO-SCORE I TOPS[]!
-  first I own-row +  TQ TK CAUSAL VISIBLE-KEYS most MIN  I VISIBLE[]!
+  first I own-row +  TQ filled CAUSAL VISIBLE-KEYS most MIN  I VISIBLE[]!
 LOOP
 CAUSAL IF  FEATURES rank +DO  NO-KEY I FIRST-BAD[]!  threads +LOOP  THEN
 head first 0 QUERIES[]  ROWS first -  Q-TILE TILE-Q fetch

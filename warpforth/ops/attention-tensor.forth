@@ -5,8 +5,10 @@
 \! include "staging.forth"
 \! type T f16
 \! type RESULT T -- f32 if there are several splits
+\! type LENGTH i32
 \! const D 4
 \! const CAUSAL TRUE
+\! const RAGGED FALSE
 \! const WIDTH 1 -- 8 if every row is 16-aligned
 \! const TILE-Q 64
 \! const TILE-KV 64
@@ -20,6 +22,8 @@
 \! param VALUES T[HEADS,CAPACITY,D]
 \! param OUT RESULT[SPLITS,HEADS,ROWS,D]
 \! param LOG-WEIGHTS f32[] -- for each row of OUT, if there are several splits
+\! param LENGTHS LENGTH[BATCH] -- if RAGGED, the keys of each entry, up to TK
+\! param BATCH i32
 \! param HEADS i32
 \! param ROWS i32
 \! param CAPACITY i32
@@ -39,6 +43,7 @@
 \! private VISIBLE i32[STRIPS,2]
 \! grid HEADS ROWS TILE-Q CEIL/ *  SPLITS
 \! block TILE-Q STRIPS / 2* fixed
+\! input BATCH 1
 \! input HEADS 1
 \! input ROWS 3
 \! input CAPACITY 3
@@ -140,13 +145,15 @@
     row 8 + ROWS < IF  strip 1 TOPS[]@ lower LOG-WEIGHT  place 8 + LOG-WEIGHTS[]!  THEN
   THEN ;
 
-ROWS TILE-Q BLOCK-ROWS  TK TILE-KV SPLIT-KEYS  { head first start-key end }
-first  first TILE-Q + ROWS MIN 1-  TQ TK CAUSAL VISIBLE-RANGE  end MIN SWAP end MIN  { most fewest }
+ROWS TILE-Q BLOCK-ROWS { head first }
+head HEADS LENGTHS BATCH TK RAGGED FILLED-KEYS { filled }
+filled TILE-KV SPLIT-KEYS { start-key end }
+first  first TILE-Q + ROWS MIN 1-  TQ filled CAUSAL VISIBLE-RANGE  end MIN SWAP end MIN  { most fewest }
 
 STRIPS 0 UNROLL DO
   2 0 UNROLL DO
     NO-SCORE J I TOPS[]!
-    first J strip-row + TILE-ROW + I 8 * +  TQ TK CAUSAL VISIBLE-KEYS most MIN  J I VISIBLE[]!
+    first J strip-row + TILE-ROW + I 8 * +  TQ filled CAUSAL VISIBLE-KEYS most MIN  J I VISIBLE[]!
   LOOP
 LOOP
 CAUSAL IF  FEATURES TID-X +DO  NO-KEY I FIRST-BAD[]!  BDIM-X +LOOP  THEN
