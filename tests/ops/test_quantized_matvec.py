@@ -3,7 +3,7 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
-from warpforth.ops import projections
+from warpforth.ops import ggml, projections
 from warpforth.ops.projections import quantized_matvec
 
 gguf = pytest.importorskip("gguf")
@@ -77,8 +77,8 @@ def test_a_batch_past_the_limit_of_the_grid():
 def test_the_variant_for_a_gpu_is_clean(format):
     """It is the one whose lanes do most, and it reads the weights once for all eight vectors."""
     (weights, values), x, y = matrix(format, 7, 768), random(7, 768), np.empty((7, 7), np.float32)
-    defines = {"DECODE": format, "BATCH": 8, "ROWS": 2, "RUN": projections._FORMATS[format].run}
-    kernel = quantized.kernel("quantized-matvec", **defines)
+    defines = {"DECODE": format, "BATCH": 8, "ROWS": 2, "RUN": ggml._FORMATS[format].run}
+    kernel = projections.kernel("quantized-matvec", **defines)
     batch, single = kernel(weights, x, y, sanitize=True), kernel(weights, x[:1], y[:1], sanitize=True)
     assert not batch.findings and not kernel.shared_bytes
     assert batch.counts.bytes_read["W"] == single.counts.bytes_read["W"]
