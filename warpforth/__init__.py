@@ -14,6 +14,7 @@ from warpforth.api import check, compile, load
 from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFault, ToolError, WarpForthError
 from warpforth.frontend.diagnostics import Diagnostic
 from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.recording import Recording, record
 from warpforth.runtime.records import LaunchResult, Param, Stats
 from warpforth.runtime.sanitizer.results import Counts, Finding
 
@@ -34,6 +35,7 @@ __all__ = [
     "KernelFault",
     "LaunchResult",
     "Param",
+    "Recording",
     "Stats",
     "ToolError",
     "WarpForthError",
@@ -41,6 +43,7 @@ __all__ = [
     "compile",
     "empty",
     "load",
+    "record",
     "to_device",
 ]
 

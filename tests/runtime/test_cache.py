@@ -33,7 +33,7 @@ def hits_in_a_new_process(_=None):
 def test_eight_processes_fill_it_at_once(folder):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(hits_in_a_new_process, range(8)))
-    assert len(list(folder.iterdir())) == 2
+    assert len(list(folder.iterdir())) == 3  # the PTX, the CPU's code, and the code of its threads
     assert hits_in_a_new_process() == 2
 
 

@@ -162,8 +162,8 @@ class Code:
     def store(self, value: Operand, address: Operand, alignment: int = 8) -> None:
         self.do(f"store {value}, {address}, align {alignment}")
 
-    def clear(self, address: Operand, size: int) -> None:
-        self.call(VOID, "llvm.memset.p0.i64", address, constant(I8, 0), constant(I64, size), constant(I1, False))
+    def fill(self, address: Operand, size: int, byte: int = 0) -> None:
+        self.call(VOID, "llvm.memset.p0.i64", address, constant(I8, byte), constant(I64, size), constant(I1, False))
 
     def copy(self, source: Operand, target: Operand, size: int) -> None:
         self.call(VOID, "llvm.memcpy.p0.p0.i64", target, source, constant(I64, size), constant(I1, False))

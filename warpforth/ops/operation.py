@@ -18,7 +18,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.problems import one_of
 from warpforth.ops import allocation
-from warpforth.runtime import arrays, devices
+from warpforth.runtime import arrays, devices, recording
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.geometry import Extents
@@ -106,10 +106,11 @@ class Operation:
             )
         alignment = max(alignment, size_of(record.dtype))
         if not record.is_contiguous or (record.length and record.address % alignment):
+            rule = f"must be contiguous in row-major order, and start at a multiple of {alignment} bytes"
+            if recording.is_recording():
+                raise self.error(name, f"{rule}, inside `record`: a replay would not copy it again")
             if (value := allocation.contiguous(value)) is None:
-                raise self.error(
-                    name, f"must be contiguous in row-major order, and start at a multiple of {alignment} bytes"
-                )
+                raise self.error(name, rule)
             record = self._describe(name, value, types)
         self._inputs[name] = value, record
         return record

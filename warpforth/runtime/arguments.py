@@ -3,8 +3,8 @@
 import math
 import struct
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from warpforth import dtypes, limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.source import quoted
-from warpforth.ir.nodes import Function
+from warpforth.ir.nodes import Function, Number
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import arrays
 from warpforth.runtime.arrays import ArrayRecord
@@ -20,6 +20,9 @@ from warpforth.runtime.cuda import streams
 from warpforth.runtime.signature import Reading, Signature, refusal
 
 _PACKINGS = {dtypes.I32: "=i", dtypes.I64: "=q", dtypes.F32: "=f", dtypes.F64: "=d"}
+_PACKERS = {dtype: struct.Struct(packing).pack for dtype, packing in _PACKINGS.items()}
+_pack_address = struct.Struct("=Q").pack
+_IMMUTABLE = (int, float, np.number)
 
 
 class HostArray(NamedTuple):
@@ -39,66 +42,116 @@ Argument = HostArray | bytes
 
 class Arguments(NamedTuple):
     values: list[Argument]
-    scalars: dict[str, int | float]
-    device_arrays: dict[str, ArrayRecord]
+    device_arrays: list[ArrayRecord]
     stream: int | None  # the caller's, or else that of the device arrays
+    announcements: list[Callable[[], None]]  # to the libraries that keep track of writes
+
+
+class _Slot(NamedTuple):
+    param: Scalar | Array
+    settled: bytes | None = None  # a scalar that the caller has left out
+    size: int = 0  # the bytes of an array that the kernel may reach
+    is_written: bool = False
+
+
+Binding = Sequence[_Slot]
 
 
 class Call:
     """The arguments by the names of their params, with each array described."""
 
-    def __init__(self, params: Sequence[Scalar | Array], given: Mapping[str, object], stream: object) -> None:
-        self._given = given
-        pairs = [(param, given[param.name]) for param in params if isinstance(param, Array)]
-        records, self._stream = _describe(pairs, stream)
-        self.arrays = {param.name: records[param.name] for param, _ in pairs}
+    __slots__ = ("arrays", "given", "homes", "stream")
 
-    def bind(self, function: Function, signature: Signature, reading: Reading) -> Arguments:
-        """`function` is the variant that `reading` asks for."""
-        scalars: dict[str, int | float] = dict(reading.dimensions)
+    def __init__(self, array_params: Sequence[Array], given: Mapping[str, object], stream: object) -> None:
+        self.given = given
+        self.arrays, self.stream = _describe(array_params, given, stream)
+        self.homes = {name: array.device for name, array in self.arrays.items() if array.device != arrays.HOST}
+
+    def key(self, scalars: Sequence[str]) -> Hashable:
+        """All that `check` reads of the arrays, and the values of these scalars. None if one of those is mutable."""
+        facts: list[object] = [
+            (array.shape, array.dtype, array.is_contiguous, array.why_unwritable, array.address % limits.WIDEST_ACCESS)
+            for array in self.arrays.values()
+        ]
+        for name in scalars:
+            if name not in self.given:
+                facts.append(None)
+            elif isinstance(value := self.given[name], _IMMUTABLE):
+                facts.append((type(value), value))
+            else:
+                return None
+        return tuple(facts)
+
+    def check(self, function: Function, signature: Signature, reading: Reading) -> tuple[Binding, dict[str, Number]]:
+        """`function` is the variant that `reading` asks for. Also gives the value of each scalar."""
+        scalars: dict[str, Number] = dict(reading.dimensions)
         for param in function.params:
-            if isinstance(param, Scalar) and param.name in self._given:
-                scalars[param.name] = _scalar(param, self._given[param.name])
-        bound = Arguments([], scalars, {}, self._stream)
+            if isinstance(param, Scalar) and param.name in self.given:
+                scalars[param.name] = _scalar(param, self.given[param.name])
+        slots = []
         for param in function.params:
             if isinstance(param, Scalar):
                 # A dimension that is still missing is reported with the first array that has it.
-                bound.values.append(struct.pack(_PACKINGS[param.dtype], scalars.get(param.name, 0)))
+                settled = _PACKERS[param.dtype](scalars.get(param.name, 0))
+                slots.append(_Slot(param, None if param.name in self.given else settled))
                 continue
             record, is_written = self.arrays[param.name], param in function.written
             signature.check_type(param, record, reading)
             _check_layout(param, record, function.alignments[param], is_written=is_written)
             size = signature.length(param, record, scalars, reading) * param.dtype.size
+            slots.append(_Slot(param, None, size, is_written))
+        return slots, scalars
+
+    def bind(self, binding: Binding) -> Arguments:
+        """`binding` is from the check of a call with the same key."""
+        values: list[Argument] = []
+        device_arrays, announcements = [], []
+        for param, settled, size, is_written in binding:
+            if isinstance(param, Scalar):
+                values.append(settled or _PACKERS[param.dtype](_scalar(param, self.given[param.name])))
+                continue
+            record = self.arrays[param.name]
             if record.device == arrays.HOST:
-                bound.values.append(HostArray(record.owner, record.address, size, is_written))
+                values.append(HostArray(record.owner, record.address, size, is_written))
             else:
-                bound.device_arrays[param.name] = record
-                bound.values.append(struct.pack("=Q", record.address))
-        for param in function.params:
-            if param in function.written and (announce := self.arrays[param.name].announce_write):
-                announce()
-        return bound
+                device_arrays.append(record)
+                values.append(_pack_address(record.address))
+            if is_written and record.announce_write:
+                announcements.append(record.announce_write)
+        return Arguments(values, device_arrays, self.stream, announcements)
 
 
 def check_timeout(timeout: Any) -> None:
+    if timeout is None:
+        return
     is_number = isinstance(timeout, (int, float, np.integer, np.floating)) and not isinstance(timeout, bool)
-    if timeout is not None and not (is_number and 0 < timeout <= sys.float_info.max):
+    if not (is_number and 0 < timeout <= sys.float_info.max):
         raise ArgumentError(f"the timeout is a finite number of seconds above 0, not {quoted(repr(timeout))}")
 
 
-def _describe(given: Sequence[tuple[Array, object]], stream: object) -> tuple[dict[str, ArrayRecord], int | None]:
-    """Each array's record by its param's name, and the launch's stream."""
-    records, handle = {}, None if stream is None else streams.handle_of(stream)
-    for param, value in sorted(given, key=lambda pair: arrays.stream_precedence(pair[1])):
-        try:
-            record = arrays.describe(value, handle)
-        except arrays.UnusableArrayError as error:
-            raise refusal(param, str(error)) from error.__cause__
-        if record is None:
-            advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
-            raise refusal(param, f"was given {_described(value)}: {advice}")
-        records[param.name], handle = record, handle or record.stream
-    return records, handle
+def _describe(
+    params: Sequence[Array], given: Mapping[str, object], stream: object
+) -> tuple[dict[str, ArrayRecord], int | None]:
+    """Each array's record by its param's name, in their order, and the launch's stream."""
+    handle = None if stream is None else streams.handle_of(stream)
+    records = {param.name: arrays.describe_own(given[param.name]) for param in params}
+    if None in records.values():  # only other libraries' arrays care in which order they are asked
+        params = sorted(params, key=lambda param: arrays.stream_precedence(given[param.name]))
+    for param in params:
+        record = records[param.name] = records[param.name] or _describe_any(param, given[param.name], handle)
+        handle = handle or record.stream
+    return cast(dict[str, ArrayRecord], records), handle
+
+
+def _describe_any(param: Array, value: object, stream: int | None) -> ArrayRecord:
+    try:
+        record = arrays.describe(value, stream)
+    except arrays.UnusableArrayError as error:
+        raise refusal(param, str(error)) from error.__cause__
+    if record is None:
+        advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
+        raise refusal(param, f"was given {_described(value)}: {advice}")
+    return record
 
 
 def _check_layout(param: Array, array: ArrayRecord, alignment: int, *, is_written: bool) -> None:
@@ -113,6 +166,9 @@ def _check_layout(param: Array, array: ArrayRecord, alignment: int, *, is_writte
 
 
 def _scalar(param: Scalar, value: object) -> int | float:
+    if type(value) is int and 0 <= value <= limits.DIMENSION and not param.dtype.is_float:
+        return value
+
     def refuse(reason: str) -> ArgumentError:
         return ArgumentError(f"{quoted(param.name)} is a scalar {param.dtype}, but {reason}")
 

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,16 @@ _OUR_FILES = re.compile(rf"[0-9a-f]{{64}}(?:-\w+)?\{_SUFFIX}")
 
 _recent: OrderedDict[str, bytes] = OrderedDict()
 _lock = threading.Lock()
+
+
+def through(recipe: str, compile: Callable[[], bytes], on_hit: Callable[[], None] = lambda: None) -> bytes:
+    """The code for a recipe, which spells out all that decides it."""
+    key = key_of(recipe)
+    if (code := fetch(key)) is not None:
+        on_hit()
+        return code
+    store(key, code := compile())
+    return code
 
 
 def key_of(recipe: str) -> str:

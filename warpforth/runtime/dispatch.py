@@ -1,101 +1,99 @@
-"""Sends a launch to its device."""
+"""Sends a checked launch to its device."""
 
 import ctypes
 import dataclasses
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth import limits
-from warpforth.backends.nvptx.names import entry_name
-from warpforth.errors import ArgumentError, KernelFault
-from warpforth.frontend.source import quoted
+from warpforth.errors import KernelFault
 from warpforth.limits import Dim3
-from warpforth.runtime import devices
-from warpforth.runtime.arguments import Argument, Arguments, HostArray, check_timeout
+from warpforth.runtime.arguments import Argument, Arguments, Binding, HostArray
 from warpforth.runtime.cpu import faults, workers
 from warpforth.runtime.cpu import launcher as cpu_launcher
 from warpforth.runtime.cuda import launcher as cuda_launcher
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.cuda.transfers import ALIGNMENT, Segment, segments_of
-from warpforth.runtime.geometry import check_limits
 from warpforth.runtime.records import LaunchResult, Running
 from warpforth.runtime.variants import Variants
+
+if TYPE_CHECKING:
+    from warpforth.backends.cpu.compiler import Program
 
 _SECONDS_TO_LOCATE_A_FAULT = 5.0
 
 
-class Request(NamedTuple):
-    arguments: Arguments
+class Plan(NamedTuple):
+    """What the checks of a call have settled."""
+
+    variants: Variants
+    binding: Binding
     grid: Dim3
     block: Dim3
+    gpu: Device | None
+
+
+class Request(NamedTuple):
+    plan: Plan
+    arguments: Arguments
     bounds_check: bool
     timeout: float | None
-    sanitize: bool = False
 
 
-def launch(variants: Variants, request: Request, device: str | None) -> LaunchResult:
-    check_timeout(request.timeout)
-    if request.sanitize:
-        return _sanitized(variants, request, device)
-    gpu = devices.choose(device, {name: array.device for name, array in request.arguments.device_arrays.items()})
-    if gpu is None and request.arguments.stream is not None:
-        raise ArgumentError("a stream was given, but the kernel is to run on the CPU")
-    check_limits(request.grid, request.block, variants.shared.size, gpu.limits if gpu else limits.SM_90)
+def launch(request: Request) -> LaunchResult:
+    _, _, grid, block, gpu = request.plan
     timing: float | Running = 0.0
-    if math.prod(request.grid):
-        timing = _on_gpu(variants, request, gpu) if gpu else _on_cpu(variants, request)
+    if 0 not in grid:
+        timing = _on_gpu(request) if gpu else cpu_launcher.run(*for_cpu(request), request.timeout)
     label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
-    return LaunchResult(label, name, request.grid, request.block, timing)
+    return LaunchResult(label, name, grid, block, timing)
 
 
-def _sanitized(variants: Variants, request: Request, device: str | None) -> LaunchResult:
-    """On the CPU, whichever device is named."""
+def sanitize(request: Request) -> LaunchResult:
     from warpforth.runtime.sanitizer import session
 
-    devices.check_name(device)
-    for name in request.arguments.device_arrays:
-        raise ArgumentError(f"the sanitizer runs on the CPU, but {quoted(name)} is on a GPU: pass a copy on the host")
-    check_limits(request.grid, request.block, variants.shared.size, limits.SM_90)
-    program = variants.cpu(request.block, bounds_check=True, sanitize=True)
-    launch = faults.Launch(variants.function, variants.analysis, request.arguments.values, request.grid, request.block)
-    seconds, findings, counts = session.run(program, launch, request.timeout)
-    return LaunchResult("cpu", workers.processor_name(), request.grid, request.block, seconds, findings, counts)
+    plan = request.plan
+    seconds, findings, counts = session.run(*for_cpu(request, sanitize=True), request.timeout)
+    return LaunchResult("cpu", workers.processor_name(), plan.grid, plan.block, seconds, findings, counts)
 
 
-def _on_cpu(variants: Variants, request: Request) -> float:
-    program = variants.cpu(request.block, bounds_check=request.bounds_check)
-    launch = faults.Launch(variants.function, variants.analysis, request.arguments.values, request.grid, request.block)
-    return cpu_launcher.run(program, launch, request.timeout)
+def for_cpu(request: Request, *, sanitize: bool = False) -> tuple["Program", faults.Launch]:
+    variants, _, grid, block, _ = request.plan
+    program = variants.cpu(block, bounds_check=request.bounds_check or sanitize, sanitize=sanitize)
+    return program, faults.Launch(variants.function, variants.analysis, request.arguments.values, grid, block)
 
 
-def _on_gpu(variants: Variants, request: Request, gpu: Device) -> float | Running:
-    entry = gpu.load(variants.ptx(gpu.architecture), entry_name(variants.function.name), variants.shared.dynamic_size)
-    values, stream = request.arguments.values, request.arguments.stream or LEGACY_DEFAULT
-    device_arrays = list(request.arguments.device_arrays.values())
-    launch = cuda_launcher.Launch(gpu, entry, values, request.grid, request.block, stream, device_arrays)
-    if device_arrays and request.timeout is None and not any(isinstance(value, HostArray) for value in values):
+def for_gpu(request: Request) -> cuda_launcher.Launch:
+    (variants, _, grid, block, gpu), arguments = request.plan, request.arguments
+    assert gpu
+    entry = gpu.load(variants.ptx(gpu.architecture), variants.entry_name, variants.shared.dynamic_size)
+    stream = arguments.stream or LEGACY_DEFAULT
+    return cuda_launcher.Launch(gpu, entry, arguments.values, grid, block, stream, arguments.device_arrays)
+
+
+def _on_gpu(request: Request) -> float | Running:
+    launch = for_gpu(request)
+    if launch.is_resident and request.timeout is None:
         return cuda_launcher.start(launch)
     try:
         return cuda_launcher.complete(launch, request.timeout)
     except KernelFault as fault:
-        if device_arrays:  # they went with the context, so the launch cannot be repeated
+        if launch.device_arrays:  # they went with the context, so the launch cannot be repeated
             raise
-        raise _located(fault, variants, request) from None
+        raise _located(fault, request) from None
 
 
-def _located(fault: KernelFault, variants: Variants, request: Request) -> KernelFault:
+def _located(fault: KernelFault, request: Request) -> KernelFault:
     """A GPU does not say where it faulted. The host's arrays are untouched, so the CPU can find out."""
     if fault.code == "timeout":
         return fault
     advice = "To find the place, run it on the CPU"
     try:
         arguments = request.arguments._replace(values=_copies(request.arguments.values))
-        _on_cpu(variants, request._replace(arguments=arguments, bounds_check=True, timeout=_SECONDS_TO_LOCATE_A_FAULT))
+        cpu_launcher.run(*for_cpu(request._replace(arguments=arguments, bounds_check=True)), _SECONDS_TO_LOCATE_A_FAULT)
     except KernelFault as found:
         if found.diagnostic and found.code == fault.code:
             note = f"the place comes from repeating the launch on the CPU; {fault.message}"

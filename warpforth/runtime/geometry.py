@@ -12,6 +12,7 @@ from warpforth.ir.evaluate import EvaluationError
 from warpforth.limits import Dim3, LaunchLimits
 
 Extents = int | Sequence[int]
+_PLAINLY_SMALL = 2**32
 
 
 def spelt(extents: Dim3) -> str:
@@ -19,12 +20,11 @@ def spelt(extents: Dim3) -> str:
 
 
 def resolve(
-    declared: Mapping[str, Expression], scalars: Mapping[str, int | float], grid: object, block: object
+    declared: Mapping[str, Expression], scalars: Mapping[str, int | float], grid: Dim3 | None, block: Dim3 | None
 ) -> tuple[Dim3, Dim3]:
-    grid = _declared("grid", declared, scalars) if grid is None else to_dim3("grid", grid)
+    grid = _declared("grid", declared, scalars) if grid is None else grid
     if block is None:
         return grid, _declared("block", declared, scalars)
-    block = to_dim3("block", block)
     if "block" in declared and declared["block"].is_fixed:
         fixed = _declared("block", declared, scalars)
         if block != fixed:
@@ -33,6 +33,8 @@ def resolve(
 
 
 def to_dim3(what: str, given: Any) -> Dim3:
+    if type(given) is int and 0 <= given <= _PLAINLY_SMALL:
+        return given, 1, 1
     try:
         extents = list(given) if isinstance(given, Sequence) or getattr(given, "ndim", None) else [given]
         if not 1 <= len(extents) <= 3 or any(isinstance(each, bool) for each in extents):

@@ -32,7 +32,7 @@ def no_room(size: int) -> DeviceError:
 
 def bytes_at(address: int, size: int) -> NDArray[np.uint8]:
     """It does not keep the memory alive."""
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
 
 def _small_pages(size: int) -> mmap.mmap:

@@ -1,26 +1,25 @@
 """A compiled kernel, as its caller sees it."""
 
 import functools
-import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warpforth.backends.nvptx import architectures
-from warpforth.backends.nvptx.names import entry_name
-from warpforth.errors import ArgumentError, CompileError
+from warpforth.errors import ArgumentError
 from warpforth.frontend.analysis import Analysis
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import conditions
-from warpforth.runtime.geometry import Extents, resolve
+from warpforth.runtime.geometry import Extents
 from warpforth.runtime.names import ParamNames
-from warpforth.runtime.recipe import Recipe, require_kernel, require_variant, unsuited
+from warpforth.runtime.recipe import Recipe, require_kernel
 from warpforth.runtime.records import LaunchResult, Param, Stats
-from warpforth.runtime.signature import Reading, Signature
 from warpforth.runtime.variants import Variants
 
+if TYPE_CHECKING:
+    from warpforth.runtime.launching import Launcher
+
 _OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "timeout")
-_MOST_SPECIALISATIONS = 256
 
 
 class Kernel:
@@ -34,18 +33,15 @@ class Kernel:
         require_kernel(analysis)
         self.header = header = analysis.header
         self.diagnostics = analysis.diagnostics
-        self.name = entry_name(header.name)
         self.stats = Stats()
         self._variants = Variants(analysis, self.stats, fma=fma)
+        self.name = self._variants.entry_name
         self.params = tuple(map(self._describe, header.params))
         self.shared_bytes = self._variants.shared.size
         self.dynamic_shared_bytes = self._variants.shared.dynamic_size
         self._names = ParamNames(self.name, header.params, header.overridable)
+        self._options = {key for key in _OPTIONS if key not in self._names}
         self._recipe = Recipe.of(analysis)
-        self._signature = Signature(header, analysis.defines)
-        self._specialised = functools.lru_cache(_MOST_SPECIALISATIONS)(
-            functools.partial(_specialise, self._recipe, self._variants, self.stats)
-        )
 
     def _describe(self, param: Scalar | Array) -> Param:
         shape = None
@@ -77,19 +73,20 @@ class Kernel:
 
     def __call__(self, /, *args: object, **named: Any) -> LaunchResult:
         """Takes params by position or name, and any option of `launch` that no param's name hides."""
-        return self._call({}, *args, **named)
+        return self._call({}, args, named)
 
     def __getitem__(self, shape: tuple[Extents | None, Extents | None]) -> Callable[..., LaunchResult]:
         """`kernel[grid, block](...)`."""
         if not isinstance(shape, tuple) or len(shape) != 2:
             raise ArgumentError("write `kernel[grid, block]`, where each is a number or up to three")
-        return functools.partial(self._call, {"grid": shape[0], "block": shape[1]})
+        return lambda *args, **named: self._call({"grid": shape[0], "block": shape[1]}, args, named)
 
-    def _call(self, shape: dict[str, Any], /, *args: object, **named: Any) -> LaunchResult:
-        options = {key: named.pop(key) for key in _OPTIONS if key in named and key not in self._names}
-        for key in shape.keys() & options.keys():
-            raise ArgumentError(f"the {key} is given twice: in the brackets, and by name")
-        return self.launch(self._names.match(args, named), **shape | options)
+    def _call(self, options: dict[str, Any], args: Sequence[object], named: dict[str, Any]) -> LaunchResult:
+        for key in [key for key in named if key in self._options]:
+            if key in options:
+                raise ArgumentError(f"the {key} is given twice: in the brackets, and by name")
+            options[key] = named.pop(key)
+        return self._launcher.launch(self._names.match(args, named), **options)
 
     def launch(
         self,
@@ -110,35 +107,15 @@ class Kernel:
         With device arrays alone and no timeout, this returns as soon as the kernel is on its stream.
         With `sanitize` it runs on the CPU, and the result has `findings`, faults among them, and `counts`.
         """
-        from warpforth.runtime import arguments, dispatch  # these load NumPy
+        return self._launcher.launch(
+            self._names.by_name(args), grid, block, device, stream, sanitize, bounds_check, timeout
+        )
 
-        given = self._names.by_name(args)
-        call = arguments.Call(self.header.params, given, stream)
-        reading = self._signature.read(call.arrays, given)
-        variants = self._variants_for(reading)
-        bound, header = call.bind(variants.function, self._signature, reading), variants.analysis.header
-        conditions.check(header.assertions, bound.scalars)
-        grid, block = resolve(header.extents, bound.scalars, grid, block)
-        request = dispatch.Request(bound, grid, block, bool(bounds_check), timeout, bool(sanitize))
-        result = dispatch.launch(variants, request, device)
-        self.stats.add_launch(result)
-        return result
+    @functools.cached_property
+    def _launcher(self) -> "Launcher":
+        from warpforth.runtime.launching import Launcher  # which loads NumPy
 
-    def _variants_for(self, reading: Reading) -> Variants:
-        if not reading.defines:
-            return self._variants
-        try:
-            return self._specialised(tuple(reading.defines.items()))
-        except CompileError as error:
-            raise unsuited(reading, error) from None
-
-
-def _specialise(recipe: Recipe, base: Variants, stats: Stats, defines: tuple[tuple[str, str], ...]) -> Variants:
-    start = time.perf_counter()
-    analysis = recipe.analyse(dict(defines))
-    stats.add_compilation(time.perf_counter() - start)
-    require_variant(analysis, base.analysis)
-    return Variants(analysis, stats, fma=base.fma)
+        return Launcher(self._recipe, self._variants, self.stats)
 
 
 def _from_recipe(recipe: Recipe, fma: bool) -> Kernel:

@@ -16,6 +16,8 @@ class ParamNames:
         self._overridable = overridable
         self._names = [param.name for param in params]
         self._dimensions = {param.name for param in params if isinstance(param, Scalar) and param.is_dimension}
+        self._all = set(self._names)
+        self._required = self._all - self._dimensions
         exact = {name.casefold(): position for position, name in enumerate(self._names)}
         # A Python keyword cannot hold a hyphen.
         self._positions = {key.replace("-", "_"): position for key, position in exact.items()} | exact
@@ -34,7 +36,7 @@ class ParamNames:
         return position
 
     def by_name(self, args: object) -> dict[str, object]:
-        if isinstance(args, Mapping):
+        if isinstance(args, (dict, Mapping)):
             return self.match((), args)
         if isinstance(args, (list, tuple)):
             return self.match(args, {})
@@ -42,20 +44,25 @@ class ParamNames:
 
     def match(self, positional: Sequence[object], named: Mapping[Any, object]) -> dict[str, object]:
         """A dimension may be left out. By position, it is passed over unless the next value is an integer."""
+        if not positional and self._required <= named.keys() <= self._all:
+            return dict(named)
         values: dict[str, object] = {}
         names = iter(self._names)
         may_skip = len(positional) < len(self._names)
         for value in positional:
-            name = next((n for n in names if not (may_skip and n in self._dimensions) or _is_integer(value)), None)
-            if name is None:
+            for name in names:
+                if not (may_skip and name in self._dimensions) or _is_integer(value):
+                    values[name] = value
+                    break
+            else:
                 given = count(len(positional), "argument")
                 raise ArgumentError(f"{quoted(self._kernel)} was given {given}, but {self._listing()}")
-            values[name] = value
         for key, value in named.items():
             if (name := self._names[self.position(key)]) in values:
                 raise ArgumentError(f"{quoted(name)} is given twice")
             values[name] = value
-        if missing := [quoted(name) for name in self._names if name not in values and name not in self._dimensions]:
+        if not self._required <= values.keys():
+            missing = [quoted(name) for name in self._names if name in self._required and name not in values]
             raise ArgumentError(f"{quoted(self._kernel)} is missing {', '.join(missing)}")
         return values
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from warpforth.backends import shared_memory
 from warpforth.backends.nvptx import architectures
+from warpforth.backends.nvptx.names import entry_name
 from warpforth.frontend.analysis import Analysis
 from warpforth.limits import Dim3
 from warpforth.lowering import lower
@@ -27,6 +28,7 @@ class Variants:
         self.analysis = analysis
         self.function = lower(analysis)
         self.source = analysis.source
+        self.entry_name = entry_name(self.function.name)
         self.shared = shared_memory.lay_out(self.function.shared)
         stats.add_compilation(time.perf_counter() - start)
         self._stats = stats
@@ -35,12 +37,14 @@ class Variants:
         self._lock = threading.Lock()
 
     def ptx(self, arch: str) -> str:
-        from warpforth.backends.nvptx.compiler import to_ptx
+        def make() -> str:
+            from warpforth.backends.nvptx.compiler import to_ptx
 
-        architectures.parse(arch)
-        return self._cached(
-            arch, lambda: to_ptx(self.function, self.source.name, arch, self._through_cache, fma=self.fma), len
-        )
+            return to_ptx(self.function, self.source.name, arch, self._through_cache, fma=self.fma)
+
+        if not isinstance(arch, str) or arch not in self._made:
+            architectures.parse(arch)
+        return self._cached(arch, make, len)
 
     def llvm(self, arch: str) -> str:
         from warpforth.backends.nvptx.compiler import to_llvm
@@ -61,23 +65,19 @@ class Variants:
     def _through_cache(self, recipe: str, compile: Callable[[], bytes]) -> bytes:
         from warpforth.runtime import cache
 
-        key = cache.key_of(recipe)
-        if (code := cache.fetch(key)) is not None:
-            self._stats.add_cache_hit()
-            return code
-        cache.store(key, code := compile())
-        return code
+        return cache.through(recipe, compile, self._stats.add_cache_hit)
 
     def _cached(self, key: Hashable, make: Callable[[], _Code], size: Callable[[_Code], int]) -> _Code:
-        with self._lock:
-            code: _Code | None = self._made.get(key)
-            if code is not None:
-                self._stats.add_cache_hit()
-                return code
-            start = time.perf_counter()
-            code = self._made[key] = _interruptibly(make)
-            self._stats.add_compilation(time.perf_counter() - start, size(code))
-            return code
+        code: _Code | None = self._made.get(key)
+        if code is None:
+            with self._lock:
+                if (code := self._made.get(key)) is None:
+                    start = time.perf_counter()
+                    made = self._made[key] = _interruptibly(make)
+                    self._stats.add_compilation(time.perf_counter() - start, size(made))
+                    return made
+        self._stats.add_cache_hit()
+        return code
 
 
 def _interruptibly(make: Callable[[], _Code]) -> _Code:

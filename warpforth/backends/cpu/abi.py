@@ -17,17 +17,19 @@ ALIGNMENT = 64
 
 
 class Launch(IntEnum):
-    GRID = 0  # x, y and z
-    BLOCKS_AT_A_TIME = 3
+    SIZE = 0  # of this table, in bytes: the next launch's may follow it
+    RUN = 1
+    WORKERS = 2
+    GRID = 3  # x, y and z
     # void (trap number, block, first thread, mask of lanes, values: a row of lanes for each operand).
     # Under the sanitizer, the number 0 says that a block has faulted, and that `report` tells how.
-    HOST = 4
-    WATCH = 5  # the sanitizer's state
-    PARAMS = 6  # two slots each: a scalar's bits, or an array's address and its length
+    HOST = 6
+    WATCH = 7  # the sanitizer's state
+    PARAMS = 8  # two slots each: a scalar's bits, or an array's address and its length
 
 
 class Control(IntEnum):
-    """The two are a cache line apart, because loops read one while workers fight over the other."""
+    """The two are a cache line apart, because every block reads one while workers fight over the other."""
 
     NEXT_BLOCK = 0
     # Blocks from this one on must stop. Those below a faulting block go on, so the lowest fault is found.
@@ -41,6 +43,7 @@ class Report(IntEnum):
     THREAD = 2
     BASE = 3
     DETAIL = 4  # an access's offset from BASE, an index whose extent is BASE, or a divisor
+    ATTEND = 7  # null, or a void (control) that this worker must call now and then
     SLOTS = 8
 
 

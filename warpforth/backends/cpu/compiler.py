@@ -5,31 +5,29 @@ import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding as binding
 
 from warpforth.backends import llvm
-from warpforth.backends.cpu import maths
+from warpforth.backends.cpu import crew, maths
 from warpforth.backends.cpu.abi import ENTRY, Cause, Traps
 from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.driver import Driver
 from warpforth.backends.cpu.layout import Layout
-from warpforth.backends.cpu.options import Options, Processor
+from warpforth.backends.cpu.options import Options, Processor, host
 from warpforth.backends.cpu.watch import library
 from warpforth.backends.cpu.watch.abi import WatchedSite
 from warpforth.backends.llvm_text import Module
 from warpforth.ir.nodes import Function
 
-# A call through this releases the GIL.
-_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 _library_number = itertools.count().__next__
 _watch_libraries: dict[Processor, Any] = {}
 
 
 @dataclass(frozen=True)
 class Program:
-    run: Callable[[int, int, int, int], None]
+    entry: int  # its address
     traps: Traps
     watched_sites: list[WatchedSite]
     layout: Layout
@@ -55,8 +53,24 @@ def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> P
     image = _compile(str(text), options.processor, warp.level, cache)
     linked = _link(image, imports, [ENTRY])
     sites = warp.probes.sites if warp.probes else []
-    run, work = _SIGNATURE(linked[ENTRY]), warp.regions.total_work
+    run, work = linked[ENTRY], warp.regions.total_work
     return Program(run, traps, sites, warp.layout, warp.gang.lanes, driver.scratch_size, work, len(image), linked)
+
+
+class CrewLibrary(NamedTuple):
+    lead: Callable[[int, bytes, int, int], int]
+    serve: Callable[[int, int], None]
+    owner: object
+
+
+@functools.cache
+def crew_library(cache: llvm.Cache) -> CrewLibrary:
+    image = _compile(str(crew.build(binding.get_process_triple())), host(), 1, cache)
+    linked = _link(image, crew.imports(), [crew.LEAD, crew.SERVE])
+    # The first keeps the GIL, and raises what the code has left set. The second releases it.
+    lead = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
+    serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+    return CrewLibrary(lead(linked[crew.LEAD]), serve(linked[crew.SERVE]), linked)
 
 
 def _compile(ir: str, processor: Processor, level: int, cache: llvm.Cache) -> bytes:

@@ -7,10 +7,11 @@ wait at its end while the rest go on, and control moves there once no lane is le
 from collections.abc import Sequence
 
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.cpu import effort
-from warpforth.backends.cpu.abi import SLOT, Cause, Control, Launch, Status, Trap, Traps
+from warpforth.backends.cpu import effort, polling
+from warpforth.backends.cpu.abi import SLOT, Cause, Launch, Status, Trap, Traps
 from warpforth.backends.cpu.inputs import (
     BLOCK_NUMBER,
+    FUEL,
     ITERATIONS,
     LAUNCH,
     PLACE,
@@ -25,30 +26,23 @@ from warpforth.backends.cpu.opcodes import ON_TILES
 from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.pointers import split_pointers
+from warpforth.backends.cpu.polling import CONTROL
 from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.storage import FRAME, Storage
 from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Form, Warp
 from warpforth.backends.cpu.watch.probes import Probes
-from warpforth.backends.llvm_text import I64, PTR, Code, Module, Operand, Variable, constant
+from warpforth.backends.llvm_text import I64, Code, Module, Operand, Variable, constant
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, walk
+from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
 from warpforth.ir.ranges import Ranges
 from warpforth.ir.unroll import unroll
 
 NAME = "warp"
-CONTROL = Operand(PTR, "%control")
 RESUME = Operand(I64, "%resume")
-# A loop that does no more than this is over before anyone would notice that it did not stop.
-_LONGEST_UNINTERRUPTED = 100_000
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MOST_NODES_UNROLLED = 200
 _HASH_FACTOR = 0x5851_F42D_4C95_7F2D
-
-
-def must_stop(code: Code, block: Operand) -> Operand:
-    stop_from = code.value(I64, f"load volatile i64, {code.offset(CONTROL, Control.STOP_FROM * SLOT)}, align 8")
-    return code.compare("uge", block, stop_from)
 
 
 class WarpFunction:
@@ -68,6 +62,9 @@ class WarpFunction:
         self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)
         self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options, self._vectors)
         self.probes = Probes(self._warp, body) if options.sanitize else None
+        # A call back into Python takes far longer than any operation.
+        self._calls_back = options.sanitize or any(is_op(node, opcodes.PRINT) for node in walk(body))
+        self.block_cost = self._cost(body) * self.gang.warps
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
         self._resumptions: dict[int, str] = {}
@@ -88,7 +85,7 @@ class WarpFunction:
 
     def _heading(self, params: int) -> str:
         def own(table: Operand, size: int) -> str:
-            return f"ptr noalias {'writable ' * (table is FRAME)}align 8 dereferenceable({size}) {table.name}"
+            return f"ptr noalias {'writable ' * (table is not LAUNCH)}align 8 dereferenceable({size}) {table.name}"
 
         tables = [
             own(LAUNCH, (Launch.PARAMS + 2 * params) * SLOT),
@@ -115,7 +112,7 @@ class WarpFunction:
         code.place(start)
         code.store(warp.bits(warp.launched), FRAME)
         if self._vector_bytes:
-            code.clear(self._vectors, self._vector_bytes)
+            code.fill(self._vectors, self._vector_bytes)
         if self._emit_body(body):
             warp.stop(Status.FINISHED)
         code.place(dispatch)
@@ -279,9 +276,13 @@ class WarpFunction:
         self._leave_barriers_behind()
         warp.set_mask(self._live(), is_full=warp.is_full)
 
+    def _cost(self, body: Sequence[Node]) -> int:
+        return polling.TANK + 1 if self._calls_back else self.regions.unpolled_work(body)
+
     def _poll(self, loop: Loop) -> None:
-        code, work = self._code, self.regions.work[loop]
-        if work is None or work > _LONGEST_UNINTERRUPTED:
-            block = code.load(I64, code.offset(PLACE, BLOCK_NUMBER * SLOT))
-            with self._warp.trap_if(must_stop(code, block), Trap(Cause.STOPPED, loop.site)):
-                pass
+        code = self._code
+        if self.regions.is_polled(loop):
+            with polling.burning(code, code.offset(PLACE, FUEL * SLOT), self._cost(loop.body)):
+                block = code.load(I64, code.offset(PLACE, BLOCK_NUMBER * SLOT))
+                with self._warp.trap_if(polling.must_stop(code, block), Trap(Cause.STOPPED, loop.site)):
+                    pass

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from warpforth.backends.cpu import control, host
+from warpforth.backends.cpu import control, host, polling
 from warpforth.backends.cpu.abi import ALIGNMENT, ENTRY, SLOT, Cause, Control, Launch, Report, Status, Trap, Traps
-from warpforth.backends.cpu.control import CONTROL, WarpFunction, must_stop
-from warpforth.backends.cpu.inputs import ITERATIONS, LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
+from warpforth.backends.cpu.control import WarpFunction
+from warpforth.backends.cpu.inputs import FUEL, ITERATIONS, LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
+from warpforth.backends.cpu.polling import CONTROL, must_stop
 from warpforth.backends.cpu.warp import REPORT, write_report
 from warpforth.backends.cpu.watch import library, probes
 from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
@@ -15,6 +16,10 @@ from warpforth.ir.nodes import Function
 
 # The block's shared and private arrays, then a frame for each warp.
 _SCRATCH = Operand(PTR, "%scratch")
+# Shared memory starts as NaNs, or -1s, so that reading it too early does not look right by luck.
+_UNINITIALISED = -1
+# Long claims keep a worker's memory accesses in one stream, and the short ones at the end let all finish together.
+_CLAIMS_IN_A_SHARE = 3
 
 
 class Driver:
@@ -30,13 +35,18 @@ class Driver:
         code = self._code = Code(module, ENTRY, heading)
         self._place = code.variable(I64.times(PLACE_SLOTS)).address
         self._failed = code.label("failed")
+        fuel = code.offset(self._place, FUEL * SLOT)
+        code.store(constant(I64, polling.TANK), fuel)
+        code.fill(_SCRATCH, warp.layout.private_start, _UNINITIALISED)
         with self._each_block() as block:
+            with polling.burning(code, fuel, warp.block_cost):
+                pass
             with code.leaving_if(must_stop(code, block), expected=False):
                 write_report(code, {Report.TRAP: traps.add(Trap(Cause.STOPPED, function.site))})
                 code.jump(self._failed)
             self._watch(library.BEGIN_BLOCK, block)
             if private := warp.layout.size - warp.layout.private_start:
-                code.clear(code.offset(_SCRATCH, warp.layout.private_start), private)
+                code.fill(code.offset(_SCRATCH, warp.layout.private_start), private)
             if warp.regions.has_barrier:
                 self._run_in_rounds()
             else:
@@ -54,11 +64,13 @@ class Driver:
     @contextmanager
     def _each_block(self) -> Iterator[Operand]:
         code = self._code
-        slots = (*range(Launch.GRID, Launch.GRID + 3), Launch.BLOCKS_AT_A_TIME)
-        x, y, z, at_a_time = (code.load(I64, code.offset(LAUNCH, slot * SLOT)) for slot in slots)
+        slots = (*range(Launch.GRID, Launch.GRID + 3), Launch.WORKERS)
+        x, y, z, workers = (code.load(I64, code.offset(LAUNCH, slot * SLOT)) for slot in slots)
         total, claim = code.binary("mul", code.binary("mul", x, y), z), code.label("claim")
         code.continue_at(claim)
         counter = code.offset(CONTROL, Control.NEXT_BLOCK * SLOT)
+        left = code.intrinsic("usub.sat", total, code.value(I64, f"load atomic i64, {counter} monotonic, align 8"))
+        at_a_time = code.binary("add", code.binary("udiv", left, code.binary("mul", workers, _CLAIMS_IN_A_SHARE)), 1)
         first = code.value(I64, f"atomicrmw add {counter}, {at_a_time} monotonic")
         with code.leaving_if(code.compare("uge", first, total)):
             code.do("ret void")

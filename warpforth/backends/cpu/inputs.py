@@ -14,9 +14,10 @@ from warpforth.limits import WARP
 LAUNCH = Operand(PTR, "%launch")
 SHARED = Operand(I64, "%shared")
 # The block's index along x, y and z, then in the whole grid. Then the latest barrier that lies before an `EXIT`
-# taken in this round, and a thread that took it. Then a hash of the iterations in which a warp has reached its barrier.
+# taken in this round, and a thread that took it. Then a hash of the iterations in which a warp has reached its barrier,
+# and the worker's fuel.
 PLACE = Operand(PTR, "%place")
-BLOCK_NUMBER, SKIPPED, SKIPPER, ITERATIONS, PLACE_SLOTS = range(3, 8)
+BLOCK_NUMBER, SKIPPED, SKIPPER, ITERATIONS, FUEL, PLACE_SLOTS = range(3, 9)
 
 
 class Inputs:

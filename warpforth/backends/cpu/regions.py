@@ -8,6 +8,8 @@ from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, opera
 
 # Read again wherever a warp resumes, and so never saved.
 CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
+# A loop that does no more than this is over before anyone would notice that it did not stop.
+_LONGEST_UNINTERRUPTED = 100_000
 
 
 class Regions:
@@ -22,6 +24,20 @@ class Regions:
         self._made_in: dict[Value, int] = {}
         if self.has_barrier:
             self._find_saved(body)
+
+    def is_polled(self, loop: Loop) -> bool:
+        work = self.work[loop]
+        return work is None or work > _LONGEST_UNINTERRUPTED
+
+    def unpolled_work(self, body: Sequence[Node]) -> int:
+        """The operations of one pass, in which a polled loop accounts for all but one of its own iterations."""
+        total = len(body)
+        for node in body:
+            if isinstance(node, Block) or (isinstance(node, Loop) and self.is_polled(node)):
+                total += self.unpolled_work(node.body)
+            elif isinstance(node, Loop):
+                total += self.work[node] or 0
+        return total
 
     def _measure(self, body: Sequence[Node]) -> tuple[bool, int | None]:
         has_barrier = False

@@ -70,7 +70,7 @@ class Memory:
                 addresses[array] = Operand(pointer, name)
         for array in function.private:
             addresses[array] = code.value(PTR, f"alloca [{array.size} x i8], {alignment}")
-            code.clear(addresses[array], array.size)
+            code.fill(addresses[array], array.size)
         return addresses
 
     def address_bits(self, address: Operand) -> Operand:

@@ -10,17 +10,24 @@ from warpforth.runtime.arrays import cuda_interface, dlpack, libraries, ndarray
 from warpforth.runtime.arrays.record import ANY_GPU, HOST, ArrayRecord, Described, UnusableArrayError
 from warpforth.runtime.cuda import streams
 
-__all__ = ["ANY_GPU", "HOST", "ArrayRecord", "UnusableArrayError", "describe", "stream_precedence"]
+__all__ = ["ANY_GPU", "HOST", "ArrayRecord", "UnusableArrayError", "describe", "describe_own", "stream_precedence"]
+
+
+def describe_own(value: object) -> ArrayRecord | None:
+    """For the kinds that need no stream and cannot be refused: plain NumPy arrays, and ours."""
+    if type(value) is np.ndarray:
+        return ndarray.describe(value)
+    if isinstance(value, Described):
+        return value._record
+    return value if isinstance(value, ArrayRecord) else None
 
 
 def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
     """None if it is no array. `stream` is the launch's, if that is settled: a DLPack producer must be told it."""
-    if isinstance(value, Described):
-        return value._record
+    if record := describe_own(value):
+        return record
     if isinstance(value, np.ndarray):
         return ndarray.describe(value)
-    if isinstance(value, ArrayRecord):
-        return value
     try:
         return _describe_foreign(value, stream)
     except (UnusableArrayError, WarpForthError):

@@ -1,20 +1,22 @@
-"""One launch on the CPU."""
+"""Launches on the CPU."""
 
 from __future__ import annotations
 
 import ctypes
+import itertools
 import math
-import sys
+import struct
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from warpforth.backends.cpu.abi import ALIGNMENT, Cause, Control, Report
+from warpforth.backends.cpu.abi import SLOT, Cause
 from warpforth.backends.cpu.abi import Launch as Slot
+from warpforth.errors import KernelFault
 from warpforth.ir.types import Array
 from warpforth.runtime.arguments import HostArray
-from warpforth.runtime.cpu import workers
+from warpforth.runtime.cpu import crews, workers
+from warpforth.runtime.cpu.crews import Crew
 from warpforth.runtime.cpu.faults import Launch, Outcome, first_fault
 from warpforth.runtime.cpu.notices import Notice
 from warpforth.runtime.cpu.printer import Printer
@@ -23,13 +25,10 @@ if TYPE_CHECKING:
     from warpforth.backends.cpu.compiler import Program
 
 _CALLBACK = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 5)
-# In operations. Less than this takes about as long as waking a thread, and far too little to want stopping.
-_WORK_FOR_ONE_THREAD = 1_000_000
-_CLAIMS_FOR_EACH_WORKER = 32
-# Some systems deliver Ctrl-C only between waits.
-_LONGEST_WAIT = 0.1
-# Shared memory starts as NaNs, or -1s, so that reading it too early does not look right by luck.
-_UNINITIALISED = 0xFF
+# In threads' operations. Less than this is over before a helper has heard of it.
+_WORK_FOR_ONE_THREAD = 200_000
+_HEADING = struct.Struct(f"={Slot.PARAMS:d}Q").pack
+_ARRAY = struct.Struct("=2Q").pack
 
 
 class Observer(Protocol):
@@ -41,58 +40,77 @@ class Observer(Protocol):
 
 def run(program: Program, launch: Launch, timeout: float | None) -> float:
     """Returns the seconds that it took."""
-    attempt = Run(program, launch)
-    seconds = attempt.execute(timeout)
-    if outcomes := attempt.outcomes():
-        raise first_fault(outcomes, program.traps, launch, timeout)
-    return seconds
+    with crews.borrowed() as crew:
+        if program.prints:
+            seconds, outcomes = HostedRun(crew, program, launch).execute(timeout)
+            if outcomes:
+                raise first_fault(outcomes, program.traps, launch, timeout)
+            return seconds
+        team = _team(program, launch)
+        crew.equip(team, program.scratch_size)
+        table = _table(program, launch, team)
+        start = time.perf_counter()
+        if crew.lead(table, timeout) >= 0:
+            raise _fault(crew, program, launch, timeout)
+        return time.perf_counter() - start
 
 
-class _Worker:
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._memory = ctypes.create_string_buffer(program.scratch_size + ALIGNMENT)
-        self.scratch = ctypes.addressof(self._memory) + -ctypes.addressof(self._memory) % ALIGNMENT
-        self.report = (ctypes.c_int64 * Report.SLOTS)()
-        ctypes.memset(self.scratch, _UNINITIALISED, program.scratch_size)
+class Series:
+    """Launches that run one after another with no Python between them. None may print."""
 
-    @property
-    def own_arrays(self) -> dict[Array, int]:
-        return {array: self.scratch + offset for array, offset in self._program.layout.offsets.items()}
+    def __init__(self, launches: Sequence[tuple[Program, Launch]]) -> None:
+        teams = list(itertools.starmap(_team, launches))
+        tables = [_table(*each, team) for each, team in zip(launches, teams, strict=True)]
+        self._tables = b"".join(tables)
+        self._by_offset = dict(zip(itertools.accumulate(map(len, tables), initial=0), launches, strict=False))
+        self._needs = max(teams), max(program.scratch_size for program, _ in launches)
 
-    def outcome(self) -> Outcome:
-        return Outcome(list(self.report), self.own_arrays)
+    def run(self, timeout: float | None) -> None:
+        with crews.borrowed() as crew:
+            crew.equip(*self._needs)
+            if (offset := crew.lead(self._tables, timeout)) >= 0:
+                raise _fault(crew, *self._by_offset[offset], timeout)
 
 
-class Run:
-    """Holds all that the code touches. Each worker holds this, so that it outlives a caller who has stopped waiting."""
+def _team(program: Program, launch: Launch) -> int:
+    blocks = math.prod(launch.grid)
+    if program.work is not None and program.work * blocks * math.prod(launch.block) <= _WORK_FOR_ONE_THREAD:
+        return 1
+    return min(workers.count(), blocks)
 
-    def __init__(self, program: Program, launch: Launch, observer: Observer | None = None) -> None:
-        self._program, self._launch, self._observer = program, launch, observer
-        blocks, calls_back = math.prod(launch.grid), program.prints or observer is not None
-        work = math.inf if program.work is None else program.work * blocks * math.prod(launch.block)
-        # In this thread, Ctrl-C would be raised inside a call back, and be lost.
-        self._is_brief = work <= _WORK_FOR_ONE_THREAD and not calls_back
-        count = 1 if work <= _WORK_FOR_ONE_THREAD or observer else min(workers.count(), blocks)
-        self._team = [_Worker(program) for _ in range(count)]
+
+def _table(program: Program, launch: Launch, team: int, host: int = 0, watch: int = 0) -> bytes:
+    parts = [_HEADING((Slot.PARAMS + 2 * len(launch.values)) * SLOT, program.entry, team, *launch.grid, host, watch)]
+    for param, value in zip(launch.function.params, launch.values, strict=True):
+        if isinstance(value, HostArray):
+            parts.append(_ARRAY(value.address, value.size // param.dtype.size))
+        else:
+            parts.append(value.ljust(2 * SLOT, b"\0"))
+    return b"".join(parts)
+
+
+def _own_arrays(crew: Crew, hand: int, program: Program) -> dict[Array, int]:
+    return {array: crew.scratch(hand) + offset for array, offset in program.layout.offsets.items()}
+
+
+def _outcome(crew: Crew, hand: int, program: Program) -> Outcome:
+    return Outcome(crew.report(hand), _own_arrays(crew, hand, program))
+
+
+def _fault(crew: Crew, program: Program, launch: Launch, timeout: float | None) -> KernelFault:
+    return first_fault([_outcome(crew, hand, program) for hand in crew.trapped()], program.traps, launch, timeout)
+
+
+class HostedRun:
+    """A launch whose code calls back into Python. Only helpers run it, and with an observer only the first."""
+
+    def __init__(self, crew: Crew, program: Program, launch: Launch, observer: Observer | None = None) -> None:
+        self._crew, self._program, self._launch, self._observer = crew, program, launch, observer
+        self._team = 1 if observer else _team(program, launch)
+        crew.equip(self._team + 1, program.scratch_size)
+        self.own_arrays = _own_arrays(crew, 1, program)
         self._printer = Printer(launch) if program.prints else None
-        self._callback = _CALLBACK(self.guarded(self._hear)) if calls_back else None
         self._failure: BaseException | None = None
-        slots = [*launch.grid, max(blocks // (count * _CLAIMS_FOR_EACH_WORKER), 1), 0, 0]
-        for param, value in zip(launch.function.params, launch.values, strict=True):
-            if isinstance(value, HostArray):
-                slots += value.address, value.size // param.dtype.size
-            else:
-                slots += int.from_bytes(value, sys.byteorder), 0
-        if self._callback:
-            slots[Slot.HOST] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
-        self._table, self._control = (ctypes.c_uint64 * len(slots))(*slots), (ctypes.c_uint64 * Control.SLOTS)()
-        self._control[Control.STOP_FROM] = blocks
-
-    @property
-    def own_arrays(self) -> dict[Array, int]:
-        """With an observer, there is one worker."""
-        return self._team[0].own_arrays
 
     def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
         """No exception can pass through generated code, so it stops the launch and is raised afterwards."""
@@ -102,51 +120,32 @@ class Run:
                 callback(*args)
             except BaseException as error:
                 self._failure = self._failure or error
-                self._stop()
+                self._crew.stop()
 
         return call
 
-    def execute(self, timeout: float | None, watch: int = 0) -> float:
-        self._table[Slot.WATCH] = watch
-        start = time.perf_counter()
+    def execute(self, timeout: float | None, watch: int = 0) -> tuple[float, list[Outcome]]:
+        """Gives the seconds, and the reports of the workers that trapped."""
+        crew, callback = self._crew, _CALLBACK(self.guarded(self._hear))
+        host = ctypes.cast(callback, ctypes.c_void_p).value or 0
+        table, start = _table(self._program, self._launch, self._team, host, watch), time.perf_counter()
         try:
-            if self._is_brief:
-                self._work(self._team[0])
-            else:
-                self._supervise(math.inf if timeout is None else start + timeout)
+            if math.prod(self._launch.grid):
+                crew.lead(table, timeout)
             seconds = time.perf_counter() - start
         finally:
+            self._observer = None  # it makes a cycle, which would keep the arrays alive
             if self._printer:
                 self._printer.flush()
-        self._callback = self._observer = None  # these make cycles, which would keep the arrays alive
         if self._failure:
             raise self._failure
-        return seconds
-
-    def outcomes(self) -> list[Outcome]:
-        return [worker.outcome() for worker in self._team if worker.report[Report.TRAP]]
-
-    def _work(self, worker: _Worker) -> None:
-        address = ctypes.addressof
-        self._program.run(address(self._table), address(self._control), worker.scratch, address(worker.report))
-
-    def _stop(self) -> None:
-        self._control[Control.STOP_FROM] = 0
-
-    def _supervise(self, deadline: float) -> None:
-        """This thread stays in Python, where it can see the clock and Ctrl-C."""
-        running: list[Future[None]] = []
-        try:
-            running += (workers.pool().submit(self._work, worker) for worker in self._team)
-            while (left := deadline - time.perf_counter()) > 0 and wait(running, min(left, _LONGEST_WAIT)).not_done:
-                pass
-        finally:
-            self._stop()
-            wait(running)
+        outcomes = [_outcome(crew, hand, self._program) for hand in crew.trapped()]
+        crew.clear_reports()
+        return seconds, outcomes
 
     def _hear(self, number: int, block: int, first_thread: int, mask: int, table: int) -> None:
         if self._observer and not number:
-            return self._observer.on_fault(self._team[0].outcome())
+            return self._observer.on_fault(_outcome(self._crew, 1, self._program))
         trap = self._program.traps.numbered(number)
         listener = (
             self._printer.record

@@ -1,30 +1,23 @@
-"""The threads that run blocks."""
+"""The processor, and how many of its threads a launch may use."""
 
 import functools
 import os
 import platform
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from warpforth.errors import ArgumentError
 
 VARIABLE = "WARPFORTH_THREADS"
-_MOST = 1024
+MOST = 1024
 
 
 def count() -> int:
     setting = os.environ.get(VARIABLE, "").strip()
     if not setting:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not (setting.isascii() and setting.isdigit() and len(setting) < 5 and 1 <= int(setting) <= _MOST):
-        raise ArgumentError(f"{VARIABLE} is a number from 1 to {_MOST}, not {setting!r}")
+    if not (setting.isascii() and setting.isdigit() and len(setting) < 5 and 1 <= int(setting) <= MOST):
+        raise ArgumentError(f"{VARIABLE} is a number from 1 to {MOST}, not {setting!r}")
     return int(setting)
-
-
-@functools.cache
-def pool() -> ThreadPoolExecutor:
-    """It starts a thread only when none is idle, so no launch ever queues behind another's."""
-    return ThreadPoolExecutor(64 * _MOST, thread_name_prefix="warpforth")
 
 
 @functools.cache
@@ -34,7 +27,3 @@ def processor_name() -> str:
             return next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     except (OSError, StopIteration):
         return platform.machine()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)  # a child has none of the threads

@@ -4,7 +4,7 @@ import functools
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -90,7 +90,7 @@ class Device:
                 if not self.fatal_fault:
                     raise
 
-    def record_fault(self, error: str, awaited: str | None = None, *, can_replay: bool = False) -> faults.Fault:
+    def record_fault(self, error: str, awaited: Sequence[str] = (), *, can_replay: bool = False) -> faults.Fault:
         """Several threads may meet one fault, and the first to do so words it."""
         fault = faults.describe(error, self.label, awaited, self.flights.forget_all(), can_replay=can_replay)
         self.fatal_fault = self.fatal_fault or fault

@@ -23,14 +23,14 @@ class Fault(NamedTuple):
     message: str
 
 
-def describe(error: str, device: str, awaited: str | None, unawaited: Sequence[str], *, can_replay: bool) -> Fault:
+def describe(error: str, device: str, awaited: Sequence[str], unawaited: Sequence[str], *, can_replay: bool) -> Fault:
     """CUDA does not say whose fault it was, so every kernel that was not seen to end is a suspect."""
     where = f"faulted on {device} (CUDA_ERROR_{error})"
-    if unawaited:
-        suspects = ", ".join(map(quoted, dict.fromkeys([*unawaited, awaited] if awaited else unawaited)))
+    suspects = ", ".join(map(quoted, dict.fromkeys([*unawaited, *awaited])))
+    if unawaited or len(awaited) > 1:
         message = f"work {where} before these kernels were seen to end: {suspects}. {_RESTART}. {_HOW_TO_LOCATE}"
     elif awaited:
-        message = f"the kernel {quoted(awaited)} {where}. {_RESTART}" + ("" if can_replay else f". {_HOW_TO_LOCATE}")
+        message = f"the kernel {suspects} {where}. {_RESTART}" + ("" if can_replay else f". {_HOW_TO_LOCATE}")
     else:
         message = f"earlier work in this process {where}. {_RESTART}"
     return Fault(STICKY[error], message)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from warpforth.errors import DeviceError, KernelFault
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 
 
 class Flight:
-    def __init__(self, device: Device, name: str, timer: Timer, keep_alive: object) -> None:
-        self.name = name
+    def __init__(self, device: Device, names: Sequence[str], timer: Timer, keep_alive: object) -> None:
+        self.names = names
         self.known_seconds: float | None = None
         self.keep_alive = keep_alive
         self._device = device
@@ -75,7 +76,7 @@ class Flights:
             flights = [flight for queue in self._by_stream.values() for flight in queue]
             self._by_stream.clear()
         _let_go(flights)
-        return [flight.name for flight in flights if flight.known_seconds is None]
+        return [name for flight in flights if flight.known_seconds is None for name in flight.names]
 
 
 def _let_go(flights: list[Flight]) -> None:

@@ -5,7 +5,7 @@ import math
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.frontend.source import quoted
@@ -32,6 +32,15 @@ class Launch(NamedTuple):
     stream: int
     device_arrays: Sequence[ArrayRecord]  # whose addresses are among the values
 
+    @property
+    def is_resident(self) -> bool:
+        """Whether it has arrays, and all of them are on the device."""
+        return bool(self.device_arrays) and HostArray not in map(type, self.values)
+
+    @property
+    def other_streams(self) -> set[int]:
+        return {array.stream for array in self.device_arrays if array.stream} - {self.stream}
+
 
 def run(
     device: Device, entry: Entry, values: Sequence[Argument], grid: Dim3, block: Dim3, timeout: float | None = None
@@ -51,40 +60,82 @@ def complete(launch: Launch, timeout: float | None) -> float:
             struct.pack("=Q", transfers.on_device(value.address)) if isinstance(value, HostArray) else value
             for value in launch.values
         ]
-        _enqueue(launch, params, timer)
-        try:
-            _mark_end(launch, timer)
-            if not wait_until(timer.has_ended, timeout):
-                raise KernelFault(
-                    "timeout",
-                    f"the kernel was still running on {device.label} after {timeout:g} s. CUDA cannot stop it: "
-                    "it runs until it ends, or the process does. To find the loop, run it on the CPU",
-                )
-        except DriverError as error:
-            if error.name not in STICKY:
-                raise
-            resources.pop_all()  # the context can free nothing now
-            fault = device.record_fault(error.name, launch.entry.name, can_replay=not launch.device_arrays)
-            raise KernelFault(fault.code, fault.message) from None
-        except BaseException:
-            # Its memory is in use until the kernel ends, which may be never.
-            device.abandon(timer, resources.pop_all(), keep_alive=launch)
-            raise
-        timer.flush_output()
+        _enqueue([_Packed(launch, params)], timer)
+        _finish(launch, timer, resources, timeout, keep_alive=launch, names=[launch.entry.name])
         transfers.copy_back()
         return timer.seconds()
 
 
+def _finish(
+    launch: Launch, timer: Timer, resources: ExitStack, timeout: float | None, keep_alive: object, names: Sequence[str]
+) -> None:
+    device = launch.device
+    try:
+        _mark_end(launch, timer)
+        if not wait_until(timer.has_ended, timeout):
+            raise KernelFault(
+                "timeout",
+                f"the kernel was still running on {device.label} after {timeout:g} s. CUDA cannot stop it: "
+                "it runs until it ends, or the process does. To find the loop, run it on the CPU",
+            )
+    except DriverError as error:
+        if error.name not in STICKY:
+            raise
+        resources.pop_all()  # the context can free nothing now
+        fault = device.record_fault(error.name, names, can_replay=not launch.device_arrays)
+        raise KernelFault(fault.code, fault.message) from None
+    except BaseException:
+        # Its memory is in use until the kernel ends, which may be never.
+        device.abandon(timer, resources.pop_all(), keep_alive)
+        raise
+    timer.flush_output()
+
+
 def start(launch: Launch) -> Flight:
     """Returns at once, so there can be no host arrays."""
-    params = [value for value in launch.values if isinstance(value, bytes)]
-    assert len(params) == len(launch.values)
     owners = [array.owner for array in launch.device_arrays if not array.is_freed_in_stream_order]
+    return _start([_Packed.of(launch)], [launch.entry.name], keep_alive=(launch.entry, owners))
+
+
+class Series:
+    """Launches with no host arrays, and the same device and streams. One pair of events serves them all."""
+
+    def __init__(self, launches: Sequence[Launch]) -> None:
+        self._packed = list(map(_Packed.of, launches))
+        self._names = list(dict.fromkeys(launch.entry.name for launch in launches))
+
+    def run(self, timeout: float | None) -> None:
+        if timeout is None:
+            _start(self._packed, self._names, keep_alive=self)
+            return
+        launch = self._packed[0].launch
+        with _prepared(launch) as (timer, resources):
+            _enqueue(self._packed, timer)
+            _finish(launch, timer, resources, timeout, keep_alive=self, names=self._names)
+
+
+class _Packed:
+    """A launch with its params as the driver takes them: a table of their addresses."""
+
+    def __init__(self, launch: Launch, params: Sequence[bytes]) -> None:
+        self.launch = launch
+        self._table = (ctypes.c_char_p * len(params))(*params)
+        table, entry = ctypes.addressof(self._table) if params else 0, launch.entry
+        self.args = entry.function, *launch.grid, *launch.block, entry.dynamic_shared, launch.stream, table, 0
+
+    @classmethod
+    def of(cls, launch: Launch) -> "_Packed":
+        assert launch.is_resident
+        return cls(launch, cast(Sequence[bytes], launch.values))
+
+
+def _start(packed: Sequence[_Packed], names: Sequence[str], keep_alive: object) -> Flight:
+    launch = packed[0].launch
     with _prepared(launch) as (timer, resources):
-        _enqueue(launch, params, timer)
+        _enqueue(packed, timer)
         _mark_end(launch, timer)
         resources.pop_all()  # the flight gives the timer back
-        flight = Flight(launch.device, launch.entry.name, timer, keep_alive=(launch.entry, owners))
+        flight = Flight(launch.device, names, timer, keep_alive)
         launch.device.flights.add(launch.stream, flight)
         return flight
 
@@ -104,24 +155,19 @@ def _prepared(launch: Launch) -> Iterator[tuple[Timer, ExitStack]]:
         yield timer, resources
 
 
-def _enqueue(launch: Launch, params: Sequence[bytes], timer: Timer) -> None:
+def _enqueue(packed: Sequence[_Packed], timer: Timer) -> None:
+    launch = packed[0].launch
     # A wait is for an event as it stands at the call, so one event serves every stream and then starts the clock.
-    for other in _other_streams(launch):
+    for other in launch.other_streams:
         call("cuEventRecord", timer.start, other)
         call("cuStreamWaitEvent", launch.stream, timer.start, 0)
-    buffers = [ctypes.create_string_buffer(param) for param in params]
-    pointers = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
-    table, entry = ctypes.addressof(pointers) if buffers else 0, launch.entry
     call("cuEventRecord", timer.start, launch.stream)
-    call("cuLaunchKernel", entry.function, *launch.grid, *launch.block, entry.dynamic_shared, launch.stream, table, 0)
+    for each in packed:
+        call("cuLaunchKernel", *each.args)
 
 
 def _mark_end(launch: Launch, timer: Timer) -> None:
     """Whatever an array's library does with it next must follow the kernel."""
     call("cuEventRecord", timer.end, launch.stream)
-    for other in _other_streams(launch):
+    for other in launch.other_streams:
         call("cuStreamWaitEvent", other, timer.end, 0)
-
-
-def _other_streams(launch: Launch) -> set[int]:
-    return {array.stream for array in launch.device_arrays if array.stream} - {launch.stream}

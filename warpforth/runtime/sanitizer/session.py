@@ -12,9 +12,9 @@ from warpforth.backends.cpu.watch.abi import State
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import integer_of
 from warpforth.ir.types import Space
-from warpforth.runtime.cpu import faults
+from warpforth.runtime.cpu import crews, faults
 from warpforth.runtime.cpu.faults import Launch, Outcome
-from warpforth.runtime.cpu.launcher import Run
+from warpforth.runtime.cpu.launcher import HostedRun
 from warpforth.runtime.cpu.notices import Notice
 from warpforth.runtime.sanitizer import counts, findings
 from warpforth.runtime.sanitizer.findings import Conflict, Party
@@ -29,13 +29,14 @@ _CALLBACK = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 4)
 
 
 def run(program: Program, launch: Launch, timeout: float | None) -> tuple[float, list[Finding], Counts]:
-    return _Session(program, launch, timeout).run()
+    with crews.borrowed() as crew:
+        return _Session(crew, program, launch, timeout).run()
 
 
 class _Session:
-    def __init__(self, program: Program, launch: Launch, timeout: float | None) -> None:
+    def __init__(self, crew: crews.Crew, program: Program, launch: Launch, timeout: float | None) -> None:
         self._program, self._launch, self._timeout = program, launch, timeout
-        self._run = Run(program, launch, observer=self)
+        self._run = HostedRun(crew, program, launch, observer=self)
         self._tables = Tables(program, launch, self._run.own_arrays)
         self._callback = _CALLBACK(self._run.guarded(self._conflict))
         self._tables.state[State.CONFLICT] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
@@ -46,9 +47,9 @@ class _Session:
 
     def run(self) -> tuple[float, list[Finding], Counts]:
         tables, launch = self._tables, self._launch
-        seconds = self._run.execute(self._timeout, tables.state.ctypes.data)
+        seconds, outcomes = self._run.execute(self._timeout, tables.state.ctypes.data)
         del self._callback  # it makes a cycle, which would keep the shadow memory alive
-        for outcome in self._run.outcomes():
+        for outcome in outcomes:
             self.on_fault(outcome)
         stopped = [
             (faults.first_fault([outcome], self._program.traps, launch, self._timeout), blocks)

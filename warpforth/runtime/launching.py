@@ -1,0 +1,113 @@
+"""Checks a call and launches it. The outcome is kept for calls that differ only in what no check reads."""
+
+import functools
+import time
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from warpforth import limits
+from warpforth.errors import ArgumentError, CompileError
+from warpforth.frontend.source import quoted
+from warpforth.ir.types import Array, Scalar
+from warpforth.limits import Dim3
+from warpforth.runtime import conditions, devices, dispatch, recording
+from warpforth.runtime.arguments import Call, check_timeout
+from warpforth.runtime.cuda.device import Device
+from warpforth.runtime.dispatch import Plan, Request
+from warpforth.runtime.geometry import check_limits, resolve, to_dim3
+from warpforth.runtime.recipe import Recipe, require_variant, unsuited
+from warpforth.runtime.records import LaunchResult, Stats
+from warpforth.runtime.signature import Reading, Signature
+from warpforth.runtime.variants import Variants
+
+_MOST_SPECIALISATIONS = 256
+_MOST_PLANS = 256
+
+
+class Launcher:
+    def __init__(self, recipe: Recipe, base: Variants, stats: Stats) -> None:
+        header = base.analysis.header
+        self._base, self._stats = base, stats
+        self._signature = Signature(header, base.analysis.defines)
+        self._specialised = functools.lru_cache(_MOST_SPECIALISATIONS)(
+            functools.partial(_specialise, recipe, base, stats)
+        )
+        self._arrays = [param for param in header.params if isinstance(param, Array)]
+        read = {
+            each.name for expression in (*header.extents.values(), *header.assertions) for each in expression.scalars
+        }
+        self._deciding = [p.name for p in header.params if isinstance(p, Scalar) and (p.is_dimension or p.name in read)]
+        self._plans: dict[Hashable, Plan] = {}
+
+    def launch(
+        self,
+        given: Mapping[str, object],
+        grid: object = None,
+        block: object = None,
+        device: Any = None,
+        stream: object = None,
+        sanitize: bool = False,
+        bounds_check: bool = True,
+        timeout: float | None = None,
+    ) -> LaunchResult:
+        call = Call(self._arrays, given, stream)
+        gpu = _choose(call, device, sanitize)
+        grid = None if grid is None else to_dim3("grid", grid)
+        block = None if block is None else to_dim3("block", block)
+        key = call.key(self._deciding)
+        if (plan := self._plans.get((key, grid, block, gpu))) is None:
+            plan = self._plan(call, grid, block, gpu)
+            if key is not None:
+                if len(self._plans) >= _MOST_PLANS:
+                    self._plans.clear()
+                self._plans[key, grid, block, gpu] = plan
+        check_timeout(timeout)
+        request = Request(plan, call.bind(plan.binding), bool(bounds_check), timeout)
+        for announce in request.arguments.announcements:
+            announce()
+        result = dispatch.sanitize(request) if sanitize else dispatch.launch(request)
+        self._stats.add_launch(result)
+        recording.keep(request)
+        return result
+
+    def _plan(self, call: Call, grid: Dim3 | None, block: Dim3 | None, gpu: Device | None) -> Plan:
+        reading = self._signature.read(call.arrays, call.given)
+        variants = self._variants_for(reading)
+        binding, scalars = call.check(variants.function, self._signature, reading)
+        header = variants.analysis.header
+        conditions.check(header.assertions, scalars)
+        grid, block = resolve(header.extents, scalars, grid, block)
+        check_limits(grid, block, variants.shared.size, gpu.limits if gpu else limits.SM_90)
+        return Plan(variants, binding, grid, block, gpu)
+
+    def _variants_for(self, reading: Reading) -> Variants:
+        if not reading.defines:
+            return self._base
+        try:
+            return self._specialised(tuple(reading.defines.items()))
+        except CompileError as error:
+            raise unsuited(reading, error) from None
+
+
+def _choose(call: Call, device: Any, sanitize: bool) -> Device | None:
+    if sanitize:  # on the CPU, whichever device is named
+        devices.check_name(device)
+        if recording.is_recording():
+            raise ArgumentError("a sanitized launch cannot be recorded, since a replay has no findings to return")
+        for name in call.homes:
+            raise ArgumentError(
+                f"the sanitizer runs on the CPU, but {quoted(name)} is on a GPU: pass a copy on the host"
+            )
+        return None
+    gpu = devices.choose(device, call.homes)
+    if gpu is None and call.stream is not None:
+        raise ArgumentError("a stream was given, but the kernel is to run on the CPU")
+    return gpu
+
+
+def _specialise(recipe: Recipe, base: Variants, stats: Stats, defines: tuple[tuple[str, str], ...]) -> Variants:
+    start = time.perf_counter()
+    analysis = recipe.analyse(dict(defines))
+    stats.add_compilation(time.perf_counter() - start)
+    require_variant(analysis, base.analysis)
+    return Variants(analysis, stats, fma=base.fma)
