@@ -1,0 +1,118 @@
+"""The header of a GGUF file: its metadata, and where its tensors lie.
+
+`gguf.GGUFReader` makes several NumPy arrays for every string. For a vocabulary of 49,152 tokens that takes seconds,
+and more memory than the weights of a small quantised model, so only the package's constants are used.
+"""
+
+import math
+import struct
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+from checkpoint import MappedFile, Tensor
+from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGMLQuantizationType, GGUFValueType
+from refusal import Refusal
+from settings import Settings
+
+MAGIC = b"GGUF"
+_FLOATS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+_BLOCK_ALIGNMENTS = {"Q4_K": 16, "Q6_K": 2, "Q5_0": 2, "Q8_0": 2}
+_TYPE_NAMES = {each.value: each.name for each in GGMLQuantizationType}
+_MOST_DIMENSIONS = 4
+_STRUCT_CODES: dict[int, str] = {
+    GGUFValueType.UINT8: "B",
+    GGUFValueType.INT8: "b",
+    GGUFValueType.UINT16: "H",
+    GGUFValueType.INT16: "h",
+    GGUFValueType.UINT32: "I",
+    GGUFValueType.INT32: "i",
+    GGUFValueType.UINT64: "Q",
+    GGUFValueType.INT64: "q",
+    GGUFValueType.FLOAT32: "f",
+    GGUFValueType.FLOAT64: "d",
+    GGUFValueType.BOOL: "?",
+}
+
+
+class _Entry(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    type: str
+    offset: int  # from the end of the header
+
+
+class GgufFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = MappedFile(path)
+        self._at = len(MAGIC)
+        if self._file.bytes[: self._at] != MAGIC:
+            raise Refusal(f"{path} is not a GGUF file")
+        if (version := self._number("I")) not in (2, 3):
+            kind = "big-endian" if version in (2 << 24, 3 << 24) else f"version {version}"
+            raise Refusal(f"{path} is {kind} GGUF, but only little-endian versions 2 and 3 are supported")
+        tensors, pairs = self._numbers("Q", 2)
+        self.metadata = Settings(path, {self._string(): self._value() for _ in range(pairs)})
+        self._entries = [self._entry() for _ in range(tensors)]
+        self._start = self._at + -self._at % self.metadata.count("general.alignment", GGUF_DEFAULT_ALIGNMENT)
+
+    def tensors(self) -> dict[str, Tensor]:
+        tensors = {entry.name: self._tensor(entry) for entry in self._entries}
+        if len(tensors) < len(self._entries):
+            raise Refusal(f"{self.path} is damaged: two tensors have the same name")
+        return tensors
+
+    def _tensor(self, entry: _Entry) -> Tensor:
+        name, shape, kind, offset = entry
+        if kind not in _FLOATS and kind not in _BLOCK_ALIGNMENTS:
+            supported = ", ".join([*_FLOATS, *_BLOCK_ALIGNMENTS])
+            raise Refusal(f"{self.path}: {name!r} is {kind}, but only {supported} are supported")
+        weights, size = GGML_QUANT_SIZES[GGMLQuantizationType[kind]]
+        if shape[-1] % weights:
+            raise Refusal(f"{self.path}: {name!r} has rows of {shape[-1]}, but {kind} needs a multiple of {weights}")
+        in_bytes, start = (*shape[:-1], shape[-1] // weights * size), self._start + offset
+        self._require(start + math.prod(in_bytes), f"the tensor {name!r}")
+        if kind in _FLOATS:
+            return Tensor(shape, self._file.array(start, shape, _FLOATS[kind]))
+        return Tensor(shape, self._file.array(start, in_bytes, np.uint8, _BLOCK_ALIGNMENTS[kind]), kind.lower())
+
+    def _entry(self) -> _Entry:
+        name, rank = self._string(), self._number("I")
+        if not 1 <= rank <= _MOST_DIMENSIONS or 0 in (shape := self._numbers("Q", rank)[::-1]):
+            raise Refusal(f"{self.path} is damaged: the tensor {name[:80]!r} has an impossible shape")
+        kind = self._number("I")
+        return _Entry(name, shape, _TYPE_NAMES.get(kind, f"of type {kind}"), self._number("Q"))
+
+    def _value(self) -> Any:
+        if (kind := self._number("I")) != GGUFValueType.ARRAY:
+            return self._values(kind, 1)[0]
+        return self._values(self._number("I"), self._number("Q"))
+
+    def _values(self, kind: int, count: int) -> list[Any]:
+        if kind == GGUFValueType.STRING:
+            self._require(self._at + 8 * count, "its header")
+            return [self._string() for _ in range(count)]
+        if kind not in _STRUCT_CODES:
+            raise Refusal(f"{self.path} is damaged: its header has a value of type {kind} before byte {self._at:,}")
+        return list(self._numbers(_STRUCT_CODES[kind], count))
+
+    def _string(self) -> str:
+        return self._take(int.from_bytes(self._take(8), "little")).decode(errors="replace")
+
+    def _number(self, code: str) -> int:
+        return int(self._numbers(code, 1)[0])
+
+    def _numbers(self, code: str, count: int) -> tuple[Any, ...]:
+        data = self._take(count * struct.calcsize(f"<{code}"))
+        return struct.unpack(f"<{count}{code}", data)
+
+    def _take(self, size: int) -> bytes:
+        start, self._at = self._at, self._at + size
+        self._require(self._at, "its header")
+        return self._file.bytes[start : self._at]
+
+    def _require(self, end: int, what: str) -> None:
+        if end > (size := len(self._file.bytes)):
+            raise Refusal(f"{self.path} is truncated or damaged: it has {size:,} bytes, but {what} needs {end:,}")

@@ -1,0 +1,113 @@
+"""The tokenizer that a GGUF file's metadata describes, rebuilt from the parts in `tokenizers`."""
+
+from gguf import TokenType
+from refusal import Refusal
+from settings import Settings
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from vocabulary import Vocabulary
+
+_ADVICE = "name the original model's tokenizer with --tokenizer"
+_SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
+_ENDS_OF_TURNS = {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>"}
+
+_GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+_LLAMA3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
+    r"|\s+(?!\S)|\s+"
+)
+_LLAMA3 = ("llama-bpe", "llama3", "llama-v3")
+# The patterns that cut a text, one after another, before any merging. A file only names them.
+_CUTS = {
+    **dict.fromkeys(("gpt-2", "gpt2"), (_GPT2_WORDS,)),
+    **dict.fromkeys(("smollm", "starcoder", "refact"), (r"\p{N}", _GPT2_WORDS)),
+    **dict.fromkeys(_LLAMA3, (_LLAMA3_WORDS,)),
+    "default": (r"[\p{P}$+<=>^~|]+", _GPT2_WORDS, r"\p{N}+", "[0-9]{3}"),
+}
+
+
+def load(metadata: Settings) -> Vocabulary:
+    kind = metadata.get("tokenizer.ggml.model", str, "")
+    if kind not in ("gpt2", "llama"):
+        raise metadata.refusal("tokenizer.ggml.model", f"only 'gpt2' or 'llama' is supported: {_ADVICE}")
+    tokens, types = _tokens(metadata)
+    named = {name: _token(metadata, name, tokens) for name in ("bos", "eos", "unknown")}
+    texts = {f"{name[:3]}_token": tokens[token] for name, token in named.items() if token is not None}
+    tokenizer = _byte_level(metadata, tokens) if kind == "gpt2" else _sentence_piece(metadata, tokens, types)
+    tokenizer.add_tokens(
+        [
+            AddedToken(text, normalized=False, special=type_ != TokenType.USER_DEFINED)
+            for text, type_ in zip(tokens, types, strict=True)
+            if type_ in (TokenType.CONTROL, TokenType.UNKNOWN, TokenType.USER_DEFINED)
+        ]
+    )
+    usually_opens = kind == "llama" or metadata.values.get("tokenizer.ggml.pre") in _LLAMA3
+    opens = metadata.get("tokenizer.ggml.add_bos_token", bool, usually_opens)
+    opening = [named["bos"]] if opens and named["bos"] is not None else []
+    return Vocabulary(tokenizer, opening, stops(metadata), metadata.get("tokenizer.chat_template", str, ""), texts)
+
+
+def stops(metadata: Settings) -> frozenset[int]:
+    """A file has room for one token of each kind, so a model's other ways to end are known by their spelling."""
+    keys = (f"tokenizer.ggml.{name}_token_id" for name in ("eos", "eot", "eom"))
+    found = {metadata.get(key, int) for key in keys if key in metadata}
+    if "tokenizer.ggml.tokens" in metadata:
+        tokens, types = _tokens(metadata)
+        found |= {n for n, text in enumerate(tokens) if text in _ENDS_OF_TURNS and types[n] == TokenType.CONTROL}
+    return frozenset(found)
+
+
+def _tokens(metadata: Settings) -> tuple[list[str], list[int]]:
+    tokens = metadata.items("tokenizer.ggml.tokens", str)
+    if "tokenizer.ggml.token_type" not in metadata:
+        return tokens, [TokenType.NORMAL] * len(tokens)
+    return tokens, metadata.items("tokenizer.ggml.token_type", int, len(tokens))
+
+
+def _token(metadata: Settings, name: str, tokens: list[str]) -> int | None:
+    if (key := f"tokenizer.ggml.{name}_token_id") not in metadata:
+        return None
+    if not 0 <= (token := metadata.get(key, int)) < len(tokens):
+        raise metadata.refusal(key, f"there are {len(tokens):,} tokens")
+    return token
+
+
+def _byte_level(metadata: Settings, tokens: list[str]) -> Tokenizer:
+    if (cuts := metadata.get("tokenizer.ggml.pre", str, "")) not in _CUTS:
+        raise metadata.refusal("tokenizer.ggml.pre", f"only {', '.join(_CUTS)} are supported: {_ADVICE}")
+    listed = metadata.items("tokenizer.ggml.merges", str) if "tokenizer.ggml.merges" in metadata else []
+    if not listed and len(tokens) > 512:  # more than bytes and special tokens, which need none
+        raise metadata.refusal("tokenizer.ggml.merges", f"the tokenizer needs them: {_ADVICE}")
+    ids = {text: token for token, text in enumerate(tokens)}
+    merges = [merge.partition(" ")[::2] for merge in listed]
+    if bad := next(((a, b) for a, b in merges if a not in ids or b not in ids or a + b not in ids), None):
+        raise Refusal(f"{metadata.path}: the merge {' '.join(bad)!r} needs a token that the vocabulary lacks")
+    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=cuts in _LLAMA3))
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            *(pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in _CUTS[cuts]),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+def _sentence_piece(metadata: Settings, tokens: list[str], types: list[int]) -> Tokenizer:
+    """SentencePiece joins whichever neighbours make the token with the best score, so the scores order the merges."""
+    scores = metadata.items("tokenizer.ggml.scores", float, len(tokens))
+    pieces = {
+        text: score for text, score, type_ in zip(tokens, scores, types, strict=True) if type_ == TokenType.NORMAL
+    }
+    merges = [
+        (text[:cut], text[cut:])
+        for text in sorted(pieces, key=lambda text: -pieces[text])
+        for cut in range(1, len(text))
+        if text[:cut] in pieces and text[cut:] in pieces
+    ]
+    unknown = tokens[types.index(TokenType.UNKNOWN)] if TokenType.UNKNOWN in types else None
+    ids = {text: token for token, text in enumerate(tokens)}
+    tokenizer = Tokenizer(models.BPE(ids, merges, unk_token=unknown, fuse_unk=True, byte_fallback=True))
+    prefix = [normalizers.Prepend(_SPACE)] if metadata.get("tokenizer.ggml.add_space_prefix", bool, True) else []
+    tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", _SPACE)])
+    tokenizer.decoder = decoders.Sequence([decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()])
+    return tokenizer

@@ -1,0 +1,58 @@
+"""A tokenizer as Transformers saves it: tokenizer.json, and the files beside it."""
+
+import itertools
+from pathlib import Path
+
+from refusal import Refusal
+from settings import Settings
+from tokenizers import Tokenizer
+from vocabulary import Vocabulary
+
+
+def load(path: Path) -> Vocabulary:
+    if not path.exists():
+        raise Refusal(f"{path} is missing: name a tokenizer with --tokenizer")
+    try:
+        tokenizer = Tokenizer.from_buffer(path.read_bytes())
+    except ValueError as error:
+        raise Refusal(f"{path} is truncated, or is not a tokenizer: {error}") from None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    settings = Settings.read(path.with_name("tokenizer_config.json"), required=False)
+    named = _named_tokens(Settings.read(path.with_name("special_tokens_map.json"), required=False))
+    named |= _named_tokens(settings)
+    end = tokenizer.token_to_id(named["eos_token"]) if "eos_token" in named else None
+    stops = frozenset([] if end is None else [end])
+    return Vocabulary(tokenizer, _opening(tokenizer), stops, _chat_template(settings), named)
+
+
+def stops(folder: Path) -> frozenset[int]:
+    """The tokens that end a text, according to the model in this folder."""
+    for name in ("generation_config.json", "config.json"):
+        settings = Settings.read(folder / name, required=False)
+        if isinstance(settings.values.get("eos_token_id"), list):
+            return frozenset(settings.items("eos_token_id", int))
+        if "eos_token_id" in settings:
+            return frozenset([settings.get("eos_token_id", int)])
+    return frozenset()
+
+
+def _opening(tokenizer: Tokenizer) -> list[int]:
+    """What the tokenizer puts before a text. What it puts after one would end the text before it is continued."""
+    sample = tokenizer.encode(tokenizer.id_to_token(0) or "")
+    return list(sample.ids[: len(list(itertools.takewhile(bool, sample.special_tokens_mask)))])
+
+
+def _named_tokens(settings: Settings) -> dict[str, str]:
+    tokens = {key: value for key, value in settings.values.items() if key.endswith("_token")}
+    texts = {key: value.get("content") if isinstance(value, dict) else value for key, value in tokens.items()}
+    return {key: text for key, text in texts.items() if isinstance(text, str)}
+
+
+def _chat_template(settings: Settings) -> str | None:
+    if (file := settings.path.with_name("chat_template.jinja")).exists():
+        return file.read_text("utf-8", "replace")
+    if isinstance(settings.values.get("chat_template"), list):
+        default = next((each for each in settings.items("chat_template", dict) if each.get("name") == "default"), {})
+        return Settings(settings.path, default, "chat_template.").get("template", str, "")
+    return settings.get("chat_template", str, "")

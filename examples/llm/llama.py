@@ -1,0 +1,193 @@
+"""The forward pass. Each step of it is a kernel, and the weights, the activations and the cache stay on the device."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from checkpoint import Checkpoint, Config, Tensor
+from numpy.typing import NDArray
+from refusal import Refusal
+
+import warpforth as wf
+from warpforth import ops
+
+CHUNK = 128  # the most tokens in one pass, which bounds the activations' memory
+
+
+@functools.cache
+def _kernel(name: str) -> wf.Kernel:
+    return wf.load(Path(__file__).with_name(f"{name}.forth"))
+
+
+class _Weight(NamedTuple):
+    array: wf.DeviceArray
+    format: str | None
+
+
+class _Layer(NamedTuple):
+    weights: dict[str, _Weight]
+    keys: wf.DeviceArray  # [1, KV heads, capacity, head size], as are the values
+    values: wf.DeviceArray
+
+
+class _Activations:
+    """All that a pass over so many tokens writes, but for the cache. The layers take turns with it."""
+
+    def __init__(self, config: Config, tokens: int, device: str | None) -> None:
+        def rows(width: int, count: int) -> list[wf.DeviceArray]:
+            return [wf.empty((tokens, width), np.float32, device) for _ in range(count)]
+
+        self.tokens = wf.empty((tokens,), np.int64, device)
+        self.positions = wf.empty((tokens,), np.int32, device)
+        self.residual, self.normed, self.update = rows(config.hidden, 3)
+        self.queries, self.attended, self.spare = rows(config.heads * config.head_size, 3)
+        self.keys, self.values = rows(config.kv_heads * config.head_size, 2)
+        self.gate, self.up = rows(config.feed_forward, 2)
+
+
+class Llama:
+    """One text of up to `capacity` tokens."""
+
+    def __init__(self, checkpoint: Checkpoint, capacity: int, device: str | None = None) -> None:
+        def place(tensor: Tensor) -> _Weight:
+            return _Weight(wf.to_device(tensor.data, device, copy=None), tensor.format)
+
+        def cache() -> wf.DeviceArray:
+            return wf.empty((1, config.kv_heads, capacity, config.head_size), np.float32, device)
+
+        self._config = config = checkpoint.config
+        self.device = wf.empty(0, device=device).device
+        self._room = capacity
+        self._embedding, self._norm = place(checkpoint.embedding), place(checkpoint.norm)
+        self._head = self._embedding if checkpoint.head is checkpoint.embedding else place(checkpoint.head)
+        self._layers = [
+            _Layer({role: place(tensor) for role, tensor in layer.items()}, cache(), cache())
+            for layer in checkpoint.layers
+        ]
+        self._turns = None
+        if checkpoint.rope_divisors is not None:
+            turns = config.frequencies / checkpoint.rope_divisors / math.tau % 1
+            self._turns = wf.to_device((turns * 2.0**64).astype(np.uint64).view(np.int64), device)
+        # A replay repeats its launches exactly, so whatever changes from token to token is in an array.
+        self._length = wf.to_device(np.zeros(1, np.int32), device)
+        self._latest = _Activations(config, 1, device)
+        self._logits = wf.empty((1, config.vocabulary), np.float32, device)
+        self._replay: Callable[[], object] | None = None
+
+    def prefill(self, tokens: Sequence[int], progress: Callable[[int], object] = lambda count: None) -> None:
+        """Appends tokens to the text, and predicts the next. `progress` is told of each chunk's length."""
+        *earlier, last = tokens
+        for start in range(0, len(earlier), CHUNK):
+            chunk = earlier[start : start + CHUNK]
+            self._reserve(len(chunk))
+            activations = _Activations(self._config, len(chunk), self.device)
+            activations.tokens.copy_from(np.array(chunk, np.int64))
+            self._transform(activations)
+            progress(len(chunk))
+        self.decode(last)
+        progress(1)
+
+    def decode(self, token: int | None = None) -> None:
+        """Appends a token, by default the likeliest, and predicts the next."""
+        self._reserve(1)
+        if token is not None:
+            self._latest.tokens.copy_from(np.array([token], np.int64))
+        if self._replay:
+            self._replay()
+            return
+        with wf.record() as step:
+            self._transform(self._latest)
+            self._predict(self._latest)
+        self._replay = step.replay
+
+    def likeliest(self) -> int:
+        return int(self._latest.tokens.numpy()[0])
+
+    def logits(self) -> NDArray[np.float32]:
+        logits: NDArray[np.float32] = self._logits.numpy()[0]
+        if not np.isfinite(logits).all():
+            raise Refusal("the model's logits are not finite: its weights are damaged")
+        return logits
+
+    def continuation(self, sample: Callable[[NDArray[np.float32]], int] | None = None) -> Iterator[int]:
+        """The tokens that follow, until there is no more room. With no `sample`, the logits never leave the device."""
+        while True:
+            drawn = sample(self.logits()) if sample else None
+            yield self.likeliest() if drawn is None else drawn
+            if not self._room:
+                return
+            self.decode(drawn)
+
+    def _reserve(self, tokens: int) -> None:
+        """A GPU would not notice a write past the cache's end."""
+        if tokens > self._room:
+            raise Refusal(f"the cache has room for {self._room} more tokens, not {tokens}")
+        self._room -= tokens
+
+    def _transform(self, a: _Activations) -> None:
+        self._run(_kernel("advance"), self._length, a.positions)
+        self._run(ops.embedding, self._embedding.array, a.tokens, self._embedding.format, out=a.residual)
+        for layer in self._layers:
+            self._attend(layer, a)
+            self._feed_forward(layer.weights, a)
+
+    def _attend(self, layer: _Layer, a: _Activations) -> None:
+        weights, tokens, heads, size = layer.weights, a.tokens.shape[0], self._config.heads, self._config.head_size
+        self._normalise(a.residual, weights["attention_norm"], out=a.normed)
+        self._project(a.normed, weights["query"], out=a.queries)
+        self._project(a.normed, weights["key"], out=a.keys)
+        self._project(a.normed, weights["value"], out=a.values)
+        queries, keys, values = (each.reshape((tokens, -1, size)) for each in (a.queries, a.keys, a.values))
+        self._rotate(queries, a.positions)
+        self._rotate(keys, a.positions)
+        self._run(_kernel("remember"), keys, values, a.positions, layer.keys[0], layer.values[0])
+
+        # Attention wants the heads outermost, and the projections the tokens. For one token those are the same.
+        attend = functools.partial(
+            self._run, ops.attention, k=layer.keys, v=layer.values, causal=True, kv_len=self._length
+        )
+        by_head = (1, heads, tokens, size)
+        if tokens == 1:
+            attend(queries.reshape(by_head), out=a.attended.reshape(by_head))
+        else:
+            self._run(_kernel("swap-axes"), queries, a.attended.reshape(by_head)[0])
+            attend(a.attended.reshape(by_head), out=a.spare.reshape(by_head))
+            self._run(_kernel("swap-axes"), a.spare.reshape(by_head)[0], a.attended.reshape(queries.shape))
+        self._project(a.attended, weights["output"], out=a.update)
+        self._run(ops.residual_add, a.residual, a.update, out=a.residual)
+
+    def _rotate(self, heads: wf.DeviceArray, positions: wf.DeviceArray) -> None:
+        if self._turns is None:
+            self._run(ops.rope, heads, positions, layout=self._config.layout, theta=self._config.theta, out=heads)
+        else:
+            self._run(_kernel("scaled-rope"), heads, positions, self._turns, halves=int(self._config.layout == "half"))
+
+    def _feed_forward(self, weights: dict[str, _Weight], a: _Activations) -> None:
+        self._normalise(a.residual, weights["feed_forward_norm"], out=a.normed)
+        self._project(a.normed, weights["gate"], out=a.gate)
+        self._project(a.normed, weights["up"], out=a.up)
+        self._run(ops.swiglu, a.gate, a.up, out=a.gate)
+        self._project(a.gate, weights["down"], out=a.update)
+        self._run(ops.residual_add, a.residual, a.update, out=a.residual)
+
+    def _predict(self, a: _Activations) -> None:
+        """The likeliest token takes the place of the pass's own, ready for the next."""
+        self._normalise(a.residual, self._norm, out=a.normed)
+        self._project(a.normed, self._head, out=self._logits)
+        self._run(ops.reduce, self._logits, "argmax", axis=1, out=a.tokens)
+
+    def _normalise(self, x: wf.DeviceArray, weight: _Weight, out: wf.DeviceArray) -> None:
+        self._run(ops.rmsnorm, x, weight.array, self._config.eps, out=out)
+
+    def _project(self, x: wf.DeviceArray, weight: _Weight, out: wf.DeviceArray) -> None:
+        if weight.format:
+            self._run(ops.quantized_matvec, weight.array, x, weight.format, out=out)
+        else:
+            self._run(ops.linear, x, weight.array, out=out)
+
+    def _run(self, operation: Callable[..., object], *args: object, **options: object) -> None:
+        """Arrays in the host's memory would not keep a launch off a GPU."""
+        operation(*args, device=self.device, **options)

@@ -1,0 +1,88 @@
+"""From what the user typed to a file on this machine, by way of the hub if need be."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from refusal import Refusal
+from safetensors_model import INDEX, shards
+
+_WEIGHTS = "model.safetensors"
+_TOKENIZER = "tokenizer.json"
+_MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", INDEX)
+_TOKENIZER_FILES = (_TOKENIZER, "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
+_HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>.+\.gguf))?", re.ASCII)
+
+
+def weights(name: str) -> Path:
+    """A GGUF file, a safetensors file, or an index of those."""
+    if (path := _local(name)) is None:
+        repository, file = _on_hub(name)
+        if file:
+            return _fetch(name, repository, [file], lambda folder: True) / file
+        path = _fetch(name, repository, [*_MODEL_FILES, *_TOKENIZER_FILES], _has_model)
+    if path.is_dir():
+        return _weights_in(path)
+    index = path.with_name(INDEX)
+    return index if path.suffix == ".safetensors" and index.exists() and path in shards(index) else path
+
+
+def tokenizer(name: str) -> Path:
+    """A tokenizer.json."""
+    path = _local(name) or _fetch(name, _on_hub(name)[0], _TOKENIZER_FILES, _has_tokenizer)
+    return path / _TOKENIZER if path.is_dir() else path
+
+
+def _local(name: str) -> Path | None:
+    if not name:
+        raise Refusal("the name of a model or a tokenizer cannot be empty")
+    path = Path(name).expanduser() if name.startswith("~/") else Path(name)
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise Refusal(f"{path} is not a regular file or a folder")
+    return path if path.exists() else None
+
+
+def _on_hub(name: str) -> tuple[str, str | None]:
+    match = _HUB_NAME.fullmatch(name)
+    if match is None or match["repository"].endswith((".gguf", ".safetensors", ".json")):
+        raise Refusal(f"{name}: no such file or folder (a name on the hub is OWNER/REPO, or OWNER/REPO/FILE.gguf)")
+    return match["repository"], match["file"]
+
+
+def _weights_in(folder: Path) -> Path:
+    for pattern in (_WEIGHTS, INDEX, "*.safetensors", "*.gguf"):
+        found = sorted(folder.glob(pattern))
+        if len(found) > 1:
+            raise Refusal(f"{folder} has {len(found)} {pattern[2:]} files and no index: name one, as {found[0]}")
+        if found:
+            return found[0]
+    raise Refusal(f"{folder} has no .safetensors or .gguf file (other formats are not supported)")
+
+
+def _has_tokenizer(folder: Path) -> bool:
+    return (folder / _TOKENIZER).exists() and (folder / "tokenizer_config.json").exists()
+
+
+def _has_model(folder: Path) -> bool:
+    files = shards(folder / INDEX) if (folder / INDEX).exists() else [folder / _WEIGHTS]
+    return _has_tokenizer(folder) and all(file.exists() for file in files)
+
+
+def _fetch(name: str, repository: str, patterns: Sequence[str], is_complete: Callable[[Path], bool]) -> Path:
+    """The folder of the hub's cache with these files. The first must exist. A complete one needs no network."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    first, folder = patterns[0], None
+    try:
+        if isinstance(cached := try_to_load_from_cache(repository, first), str):
+            folder = Path(cached).parents[first.count("/")]
+        if folder is None or not is_complete(folder):
+            folder = Path(snapshot_download(repository, allow_patterns=list(patterns)))
+    except Exception as error:  # the client's errors, and those of its transports, have no common class
+        if folder is None:
+            cause = " ".join(str(error).split())
+            raise Refusal(f"{name} is not a file or folder, and cannot be fetched from the hub: {cause}") from None
+    if not (folder / first).exists():
+        advice = "" if first.endswith(".gguf") else " (name a GGUF model as OWNER/REPO/FILE.gguf)"
+        raise Refusal(f"{repository} has no {first}, on the hub or in its cache{advice}")
+    return folder

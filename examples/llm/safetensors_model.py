@@ -1,0 +1,122 @@
+"""A model as Transformers saves it: config.json, and the weights in one safetensors file or several."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+from checkpoint import Checkpoint, Config, MappedFile, Naming, Tensor, assemble, check_heads
+from numpy.typing import NDArray
+from refusal import Refusal
+from safetensors import SafetensorError, safe_open
+from settings import Settings
+
+INDEX = "model.safetensors.index.json"
+_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+_NAMING = Naming(
+    embedding="model.embed_tokens.weight",
+    layer={
+        "attention_norm": "model.layers.{}.input_layernorm.weight",
+        "query": "model.layers.{}.self_attn.q_proj.weight",
+        "key": "model.layers.{}.self_attn.k_proj.weight",
+        "value": "model.layers.{}.self_attn.v_proj.weight",
+        "output": "model.layers.{}.self_attn.o_proj.weight",
+        "feed_forward_norm": "model.layers.{}.post_attention_layernorm.weight",
+        "gate": "model.layers.{}.mlp.gate_proj.weight",
+        "up": "model.layers.{}.mlp.up_proj.weight",
+        "down": "model.layers.{}.mlp.down_proj.weight",
+    },
+    norm="model.norm.weight",
+    head="lm_head.weight",
+)
+
+
+def load(path: Path) -> Checkpoint:
+    """`path` is a safetensors file, or an index of them."""
+    settings = Settings.read(path.with_name("config.json"))
+    config, divisors = _configuration(settings)
+    files = shards(path) if path.suffix == ".json" else [path]
+    tensors: dict[str, Tensor] = {}
+    for file in files:
+        for name, tensor in _tensors(file):
+            if tensors.setdefault(name, tensor) is not tensor:
+                raise Refusal(f"{file} has the tensor {name!r}, which is in another shard too")
+    may_tie = settings.get("tie_word_embeddings", bool, False)
+    return assemble(path, config, tensors, _NAMING, may_tie=may_tie, rope_divisors=divisors, files=files)
+
+
+def shards(index: Path) -> list[Path]:
+    settings = Settings.read(index)
+    names = settings.get("weight_map", dict).values()
+    if not all(isinstance(name, str) and name.isprintable() and Path(name).name == name for name in names):
+        raise settings.refusal("weight_map", "must name files beside the index")
+    return [index.parent / name for name in sorted(set(names))]
+
+
+def _tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
+    if not path.exists():
+        raise Refusal(f"{path} is missing")
+    file = MappedFile(path)
+    # The library vets the header, but would hand out copies of the tensors, and does not say where they lie.
+    try:
+        safe_open(path, "numpy")
+    except SafetensorError as error:
+        raise Refusal(f"{path} is truncated, or is not a safetensors or GGUF file: {error}") from None
+    start = 8 + int.from_bytes(file.bytes[:8], "little")
+    for name, entry in json.loads(file.bytes[8:start]).items():
+        # Old files hold RoPE's frequencies, which follow from the configuration.
+        if name == "__metadata__" or name.endswith(".rotary_emb.inv_freq"):
+            continue
+        if entry["dtype"] not in _TYPES:
+            raise Refusal(f"{path}: {name!r} is {entry['dtype']}, but only {', '.join(_TYPES)} are supported")
+        shape = tuple(entry["shape"])
+        yield name, Tensor(shape, file.array(start + entry["data_offsets"][0], shape, _TYPES[entry["dtype"]]))
+
+
+def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | None]:
+    """The defaults are those of Transformers."""
+    settings.allow_only("model_type", "llama")
+    settings.allow_only("architectures", ["LlamaForCausalLM"], ["LLaMAForCausalLM"])
+    settings.allow_only("hidden_act", "silu", "swish")
+    for key in ("attention_bias", "mlp_bias", "rope_interleaved"):
+        settings.allow_only(key, False)
+    for key in ("quantization_config", "sliding_window"):
+        settings.allow_only(key)
+    rope = settings.section("rope_scaling" if settings.values.get("rope_scaling") else "rope_parameters")
+    for each in (settings, rope):
+        each.allow_only("partial_rotary_factor", 1)
+    hidden, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
+    config = Config(
+        layers=settings.count("num_hidden_layers"),
+        hidden=hidden,
+        feed_forward=settings.count("intermediate_size"),
+        heads=heads,
+        kv_heads=settings.count("num_key_value_heads", heads),
+        head_size=settings.count("head_dim", hidden // heads),
+        vocabulary=settings.count("vocab_size"),
+        context=settings.count("max_position_embeddings", 2048),
+        eps=settings.number("rms_norm_eps", 1e-6),
+        theta=(rope if "rope_theta" in rope else settings).number("rope_theta", 10_000, least=1),
+        layout="half",
+    )
+    check_heads(settings.path, config)
+    return config, _rope_divisors(rope, config)
+
+
+def _rope_divisors(rope: Settings, config: Config) -> NDArray[np.float64] | None:
+    key = "type" if "type" in rope and "rope_type" not in rope else "rope_type"
+    rope.allow_only(key, "default", "linear", "llama3")
+    kind = rope.get(key, str, None if "factor" in rope else "default")
+    if kind == "default":
+        return None
+    factor = rope.number("factor", least=1)
+    if kind == "linear":
+        return np.full(config.head_size // 2, factor)
+    # Pairs that turned often within the original context keep their pace, and the slowest take the whole factor.
+    few, many = rope.number("low_freq_factor"), rope.number("high_freq_factor")
+    if many < few:
+        raise rope.refusal("high_freq_factor", "must be at least low_freq_factor")
+    turns = config.frequencies * rope.count("original_max_position_embeddings", config.context) / math.tau
+    return 1 / np.interp(turns, [few, many], [1 / factor, 1])
