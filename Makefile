@@ -29,6 +29,7 @@ bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.sanitizer
 	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.server
+	$(BIN)/python -m benchmarks.llm
 
 extension: $(EXTENSION)/node_modules/.package-lock.json
 	cd $(EXTENSION) && npm run package

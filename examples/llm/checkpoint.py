@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
 from refusal import Refusal
 
 _MOST_HEAD_SIZE = 256  # that `ops.attention` takes

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
+from tqdm import tqdm
+
 import loading
+import warpforth as wf
 from checkpoint import Config
 from llama import Llama
 from refusal import Refusal
 from sampling import Sampler
-from tqdm import tqdm
-
-import warpforth as wf
 
 
 def complete(

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 import click
-from refusal import Refusal
 
 import warpforth as wf
+from refusal import Refusal
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _REFUSED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -55,6 +55,7 @@ def main(
 
         # Only now, so that --help is quick, and a missing package gets a message.
         import numpy as np
+
         from completion import complete
         from sampling import Sampler
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
-from checkpoint import MappedFile, Tensor
 from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGMLQuantizationType, GGUFValueType
+
+from checkpoint import MappedFile, Tensor
 from refusal import Refusal
 from settings import Settings
 

@@ -1,9 +1,10 @@
 """A model as llama.cpp saves it: one GGUF file."""
 
 import numpy as np
+from numpy.typing import NDArray
+
 from checkpoint import Checkpoint, Config, Naming, Tensor, assemble, check_heads
 from gguf_file import GgufFile
-from numpy.typing import NDArray
 from refusal import Refusal
 from settings import Settings
 

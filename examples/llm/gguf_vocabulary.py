@@ -1,9 +1,10 @@
 """The tokenizer that a GGUF file's metadata describes, rebuilt from the parts in `tokenizers`."""
 
 from gguf import TokenType
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+
 from refusal import Refusal
 from settings import Settings
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from vocabulary import Vocabulary
 
 _ADVICE = "name the original model's tokenizer with --tokenizer"

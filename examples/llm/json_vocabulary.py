@@ -3,9 +3,10 @@
 import itertools
 from pathlib import Path
 
+from tokenizers import Tokenizer
+
 from refusal import Refusal
 from settings import Settings
-from tokenizers import Tokenizer
 from vocabulary import Vocabulary
 
 

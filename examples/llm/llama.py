@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from checkpoint import Checkpoint, Config, Tensor
 from numpy.typing import NDArray
-from refusal import Refusal
 
 import warpforth as wf
+from checkpoint import Checkpoint, Config, Tensor
+from refusal import Refusal
 from warpforth import ops
 
 CHUNK = 128  # the most tokens in one pass, which bounds the activations' memory

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from checkpoint import Checkpoint, Config, MappedFile, Naming, Tensor, assemble, check_heads
 from numpy.typing import NDArray
-from refusal import Refusal
 from safetensors import SafetensorError, safe_open
+
+from checkpoint import Checkpoint, Config, MappedFile, Naming, Tensor, assemble, check_heads
+from refusal import Refusal
 from settings import Settings
 
 INDEX = "model.safetensors.index.json"

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from refusal import Refusal
 from tokenizers import Tokenizer
+
+from refusal import Refusal
 
 
 @dataclass(frozen=True)
