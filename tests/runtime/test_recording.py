@@ -160,7 +160,7 @@ def read_only(array):
         ({"N": 8.0}, "float 8.0"),
         ({"A": 2**63}, "outside"),
         ({"A": True}, "bool"),
-        ({"block": 2048}, "1024"),
+        ({"block": 2048}, "1,024"),
         ({"timeout": 0}, "timeout"),
     ],
 )
