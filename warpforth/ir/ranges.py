@@ -66,12 +66,25 @@ def _and(a: Range, b: Range) -> Range:
     return _spanning([0, min(highs)] if highs else [CELL_MIN, CELL_MAX], max(a.zeros, b.zeros))
 
 
+def _merge_bits(a: Range, b: Range) -> Range:
+    """For OR and XOR, whose result has no more bits than the longer operand."""
+    bits = max((~end if end < 0 else end).bit_length() for end in (a.low, a.high, b.low, b.high))
+    return Range(0 if min(a.low, b.low) >= 0 else -(1 << bits), (1 << bits) - 1, min(a.zeros, b.zeros))
+
+
 def _shift_left(a: Range, by: Range) -> Range:
-    return _multiply(a, exactly(1 << by.low)) if 0 <= by.low == by.high < 63 else ANY
+    return _multiply(a, Range(1 << by.low, 1 << by.high, by.low)) if by.low >= 0 and by.high < 63 else ANY
 
 
 def _shift_right(a: Range, by: Range) -> Range:
-    return Range(0, a.high >> by.low) if a.low >= 0 and by.low >= 0 else ANY
+    if a.low >= 0:
+        return Range(0, a.high >> max(by.low, 0))
+    return Range(0, (2**64 - 1) >> by.low) if by.low > 0 else ANY
+
+
+def _shift_right_signed(a: Range, by: Range) -> Range:
+    least = min(max(by.low, 0), 63)
+    return Range(min(a.low >> least, 0), max(a.high >> least, -1))
 
 
 _RULES: dict[Opcode, Callable[..., Range]] = {
@@ -81,6 +94,12 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.DIV: lambda a, b: Range(a.low // b.high, a.high // b.low) if a.low >= 0 < b.low else ANY,
     opcodes.REM: lambda a, b: Range(0, min(a.high, b.high - 1)) if a.low >= 0 < b.low else ANY,
     opcodes.AND: _and,
+    opcodes.OR: _merge_bits,
+    opcodes.XOR: _merge_bits,
+    opcodes.ASHR: _shift_right_signed,
+    opcodes.POPCOUNT: lambda _: Range(0, 64),
+    opcodes.CLZ: lambda _: Range(0, 64),
+    opcodes.DOT4: lambda *_: Range(-(2**16), 2**16),
     opcodes.SHL: _shift_left,
     opcodes.SHR: _shift_right,
     opcodes.MIN: lambda a, b: Range(min(a.low, b.low), min(a.high, b.high), min(a.zeros, b.zeros)),
