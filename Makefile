@@ -25,10 +25,7 @@ lint: $(VENV)/.has-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks.cpu
-	$(BIN)/python -m benchmarks.sanitizer
-	$(BIN)/python -m benchmarks.gpu
-	$(BIN)/python -m benchmarks.server
+	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.llm
 
 extension: $(EXTENSION)/node_modules/.package-lock.json

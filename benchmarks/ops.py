@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import click
 import torch
 from torch.nn import functional
 
-from benchmarks.harness import interleaved, print_table
+from benchmarks.harness import Settings, interleaved
+from benchmarks.results import Cell, Figure, Table, milliseconds
 from warpforth import ops
 
 _BLOCKS = {"q4_k": (256, 144), "q6_k": (256, 210), "q5_0": (32, 22), "q8_0": (32, 34)}
@@ -104,7 +104,7 @@ def seconds(run: Callable[[], Any], device: str) -> float:
     return float(before.elapsed_time(after)) / 1000
 
 
-def measure(case: Case, device: str, rounds: int, copied: torch.Tensor) -> list[object]:
+def measure(case: Case, device: str, rounds: int, copied: torch.Tensor) -> dict[str, Cell]:
     result, target = case.ours(), torch.empty_like(copied)
     if case.is_comparable:
         expected = case.peer()
@@ -113,31 +113,23 @@ def measure(case: Case, device: str, rounds: int, copied: torch.Tensor) -> list[
     sides = {"ours": case.ours, "peer": case.peer, "copy": lambda: target.copy_(copied)}
     times = interleaved({name: functools.partial(seconds, run, device) for name, run in sides.items()}, rounds)
     bandwidth = sum(each.nbytes for each in (*case.inputs, result)) / times["ours"]
-    share = f"{bandwidth / (2 * copied.nbytes / times['copy']):.0%}" if case.inputs else "-"
-    return [
-        case.name,
-        f"{times['ours'] * 1e3:.3f}",
-        f"{times['peer'] * 1e3:.3f}",
-        f"{times['peer'] / times['ours']:.0%}",
-        share,
-    ]
+    row: dict[str, Cell] = {
+        "operation": case.name,
+        "WarpForth, ms": milliseconds(times["ours"]),
+        "PyTorch, ms": milliseconds(times["peer"]),
+        "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}"),
+    }
+    if case.inputs:
+        row["of copy bandwidth"] = Figure(bandwidth / (2 * copied.nbytes / times["copy"]), "{:.0%}")
+    return row
 
 
-@click.command(help=__doc__)
-@click.option("--device", type=click.Choice(["cuda", "cpu"]), default="cuda", show_default=True)
-@click.option("--scale", type=click.Choice([1, 2, 4, 8, 16]), help="Of the arrays. [default: 16, or 2 on the CPU]")
-@click.option("--rounds", default=15, show_default=True)
-def main(device: str, scale: int | None, rounds: int) -> None:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise SystemExit("PyTorch sees no GPU: for the CPU's figures, pass --device cpu")
+def run(settings: Settings) -> Iterator[Table]:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False  # so that both sides compute f32 in f32
-    scale = scale or (2 if device == "cpu" else 16)
+    scale = 1 if settings.is_small else 2 if device == "cpu" else 16
     copied = torch.ones(2**22 * scale, device=device)
-    rows = [measure(case, device, rounds, copied) for case in cases(device, scale)]
-    print(f"on {torch.cuda.get_device_name() if device == 'cuda' else 'the CPU'}, with PyTorch {torch.__version__}\n")
-    print_table(["operation", "WarpForth, ms", "PyTorch, ms", "of PyTorch's speed", "of copy bandwidth"], rows)
-
-
-if __name__ == "__main__":
-    main()
+    rows = [measure(case, device, settings.rounds, copied) for case in cases(device, scale)]
+    where = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
+    yield Table(f"The kernel library on {where}, beside PyTorch {torch.__version__}", rows)

@@ -1,18 +1,20 @@
-"""The sanitizer beside a plain CPU run, in time and in memory. Exits with 1 if it misses a target."""
+"""The sanitizer beside a plain CPU run, in time and in memory."""
 
 import functools
 import multiprocessing
 import resource
 import sys
-import time
+from collections.abc import Iterator
 
-import click
 import numpy as np
 
 import warpforth as wf
-from benchmarks.harness import MATMULS, Matmul, interleaved, print_table
+from benchmarks.harness import Settings, interleaved, seconds_of
+from benchmarks.results import Cell, Figure, Table, milliseconds
+from benchmarks.workloads import WORKLOADS, Workload, WrongResult
 from warpforth.runtime.cpu import workers
 
+_TIMED = ("matmul-naive", "matmul-tiled")
 _MOST_SLOWDOWN = 50
 # Of the memory for each element touched, between the smallest run and the largest.
 _MOST_GROWTH = 1.5
@@ -25,21 +27,20 @@ _INCREMENT = """\\! kernel increment
 GLOBAL-ID X[]@ 1.0 F+ GLOBAL-ID X[]!"""
 
 
-def slowdown(name: str, problem: Matmul, rounds: int) -> tuple[float, list[object]]:
-    kernel, product = problem.kernel(name), problem.poisoned_output()
-
-    def launch(sanitize: bool) -> float:
-        start = time.perf_counter()
-        if kernel(*problem, product, device="cpu", sanitize=sanitize).findings:
-            raise SystemExit(f"the {name} matmul is not clean")
-        return time.perf_counter() - start
-
-    times = interleaved(
-        {"plain": functools.partial(launch, False), "sanitized": functools.partial(launch, True)}, rounds
-    )
-    problem.verify(product)
-    ratio = times["sanitized"] / times["plain"]
-    return ratio, [name, *(f"{seconds * 1e3:.1f}" for seconds in times.values()), f"{ratio:.0f}x"]
+def slowdown(workload: Workload, settings: Settings) -> dict[str, Cell]:
+    kernel, problem = workload.kernel(), workload.problem("small" if settings.is_small else "cpu")
+    arguments = problem.fresh_arguments()
+    launch = functools.partial(kernel.launch, arguments, device="cpu")
+    if launch(sanitize=True).findings:
+        raise WrongResult(f"the sanitizer finds a fault in {workload.name}")
+    problem.verify(f"the sanitized {workload.name}", arguments[problem.output])
+    sides = {"plain": lambda: seconds_of(launch), "sanitized": lambda: seconds_of(lambda: launch(sanitize=True))}
+    times = interleaved(sides, settings.rounds)
+    return {
+        "kernel": workload.name,
+        **{f"{side}, ms": milliseconds(seconds) for side, seconds in times.items()},
+        "slow-down": Figure(times["sanitized"] / times["plain"], "{:.0f}x", at_most=_MOST_SLOWDOWN),
+    }
 
 
 def extra_bytes(touched: int) -> int:
@@ -52,26 +53,20 @@ def extra_bytes(touched: int) -> int:
     return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * (1 if sys.platform == "darwin" else 1024)
 
 
-@click.command(help=__doc__)
-@click.option("--size", default=512, show_default=True)
-@click.option("--rounds", default=15, show_default=True)
-def main(size: int, rounds: int) -> None:
+def run(settings: Settings) -> Iterator[Table]:
     # First, because a child starts with its parent's peak.
-    counts = [2**21, 2**23, 2**25]
+    counts = [2**19, 2**20] if settings.is_small else [2**21, 2**23, 2**25]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         extras = pool.map(extra_bytes, counts, chunksize=1)
-    results = [slowdown(name, Matmul.of_size(size), rounds) for name in MATMULS]
-    print(f"f64 matmul, {size}^3, on {workers.processor_name()}; the plain run has {workers.count()} threads\n")
-    print_table(["kernel", "plain, ms", "sanitized, ms", "slow-down"], [row for _, row in results])
-    each = [extra / count for extra, count in zip(extras, counts, strict=True)]
-    print(f"\nreading and writing the start of {_LENGTH:,} f64s\n")
-    rows = [
-        [f"{count:,}", f"{extra / 2**20:.0f}", f"{extra / count:.1f}"]
+    least = max(1, min(extra / count for extra, count in zip(extras, counts, strict=True)))
+    rows: list[dict[str, Cell]] = [
+        {
+            "elements touched": f"{count:,}",
+            "more memory, MiB": Figure(extra / 2**20, "{:.0f}"),
+            "bytes for each": Figure(extra / count, "{:.1f}", at_most=_MOST_GROWTH * least),
+        }
         for extra, count in zip(extras, counts, strict=True)
     ]
-    print_table(["elements touched", "more memory, MiB", "bytes for each"], rows)
-    sys.exit(any(ratio > _MOST_SLOWDOWN for ratio, _ in results) or max(each) > _MOST_GROWTH * min(each))
-
-
-if __name__ == "__main__":
-    main()
+    yield Table(f"Reading and writing the start of {_LENGTH:,} f64s", rows)
+    rows = [slowdown(WORKLOADS[name], settings) for name in _TIMED if name in settings.workloads]
+    yield Table(f"On {workers.processor_name()}, where the plain run has {workers.count()} threads", rows)

@@ -1,6 +1,6 @@
 """How soon the language server publishes diagnostics after an edit, and whether its memory grows.
 
-It talks to a real `warpforth lsp`. Exits with 1 if a target is missed.
+It talks to a real `warpforth lsp`.
 """
 
 import json
@@ -11,10 +11,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import click
 import psutil
 
-from benchmarks.harness import print_table
+from benchmarks.harness import Settings
+from benchmarks.results import Cell, Figure, Table, milliseconds
 
 _HEADER = "\\! kernel big\n\\! param X f64[4096]\n\\! param N i64\n\\! block 64\n"
 _DEFINITION = """\\ Step {n}.
@@ -29,6 +29,7 @@ _DEFINITION = """\\ Step {n}.
 # What is typed at the start of a body's line, key by key, and then deleted. Most stages are errors.
 _TYPED = "TID-X S>F DROP "
 _MOST_GROWTH = 1.05
+_SHORT, _MOST_MILLISECONDS_IF_SHORT, _MOST_SHARE_IF_LONG = 200, 10, 0.1
 
 
 def kernel(lines: int) -> str:
@@ -84,31 +85,37 @@ class Server:
         return float(psutil.Process(self.process.pid).memory_info().rss / 2**20)
 
 
-@click.command(help=__doc__)
-@click.option("--edits", default=10_000, show_default=True, help="For the test of memory.")
-def main(edits: int) -> None:
-    server, rows, medians = Server(), [], {}
+def latency(server: Server, lines: int) -> dict[str, Cell]:
+    text, uri = kernel(lines), f"untitled:{lines}"
+    opening = server.open(uri, text)
+    times = [seconds for seconds, _ in zip(server.edits(uri, text), range(320), strict=False)]
+    median, is_short = statistics.median(times), lines == _SHORT
+    return {
+        "lines": text.count("\n"),
+        "opening, ms": milliseconds(opening),
+        "median edit, ms": milliseconds(median)._replace(at_most=_MOST_MILLISECONDS_IF_SHORT if is_short else None),
+        "95th percentile, ms": milliseconds(statistics.quantiles(times, n=20)[-1]),
+        "median edit over opening": Figure(
+            median / opening, "{:.3f}", at_most=None if is_short else _MOST_SHARE_IF_LONG
+        ),
+    }
+
+
+def run(settings: Settings) -> Iterator[Table]:
+    server = Server()
     with server.process:
         server.open("untitled:warm-up", kernel(20))
-        for size in (200, 10_000):
-            text, uri = kernel(size), f"untitled:{size}"
-            opening = server.open(uri, text)
-            times = [seconds for seconds, _ in zip(server.edits(uri, text), range(320), strict=False)]
-            medians[size] = statistics.median(times), opening
-            figures = (opening, medians[size][0], statistics.quantiles(times, n=20)[-1])
-            rows.append([text.count("\n"), *(f"{each * 1000:.1f}" for each in figures), f"{figures[1] / opening:.3f}"])
-    server, text = Server(), kernel(200)
+        rows = [latency(server, lines) for lines in (_SHORT, 1000 if settings.is_small else 10_000)]
+    yield Table("From a keystroke to its diagnostics", rows)
+    server, text, edits = Server(), kernel(_SHORT), 100 if settings.is_small else 10_000
     with server.process:
         server.open("untitled:memory", text)
         typing = zip(range(edits + 1), server.edits("untitled:memory", text), strict=False)
-        sizes = [server.megabytes() for number, _ in typing if number and number % (edits // 10) == 0]
-    print_table(["lines", "open, ms", "median edit, ms", "95th percentile, ms", "median edit / open"], rows)
-    print(f"\nmemory after each tenth of {edits:,} edits, MiB: {' '.join(f'{size:.1f}' for size in sizes)}")
-    is_met = (
-        medians[200][0] < 0.010 and medians[10_000][0] < medians[10_000][1] / 10 and sizes[-1] < sizes[0] * _MOST_GROWTH
-    )
-    sys.exit(not is_met)
-
-
-if __name__ == "__main__":
-    main()
+        early, late = (server.megabytes() for number, _ in typing if number in (edits // 10, edits))
+    row: dict[str, Cell] = {
+        "edits": f"{edits:,}",
+        "after a tenth, MiB": Figure(early, "{:.1f}"),
+        "after all, MiB": Figure(late, "{:.1f}"),
+        "growth": Figure(late / early, at_most=_MOST_GROWTH),
+    }
+    yield Table("The server's memory", [row])

@@ -32,7 +32,7 @@ def python(*arguments: str) -> subprocess.CompletedProcess[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "gpu-report", help="the folder for the report and logs")
-    parser.add_argument("--size", type=int, default=2048, help="of the matrices that are timed beside nvcc")
+    parser.add_argument("--small", action="store_true", help="use tiny problems, to check that the benchmarks work")
     options = parser.parse_args()
     probe = python("-c", _PROBE)
     device = probe.stdout.strip().rpartition("\n")[2]
@@ -42,8 +42,8 @@ def main() -> int:
     steps = {
         "machine": ["-m", "warpforth", "doctor"],
         "tests": ["-m", "pytest", "-m", "gpu", "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider"],
-        "benchmarks": ["-m", "benchmarks.gpu", "--size", str(options.size)],
-        "operations": ["-m", "benchmarks.ops"],
+        "benchmarks": ["-m", "benchmarks", "gpu", *["--small"] * options.small],
+        "operations": ["-m", "benchmarks", "ops", *["--small"] * options.small],
     }
     options.out.mkdir(parents=True, exist_ok=True)
     report, lines = options.out / "report.md", [f"# WarpForth on {device}", "", str(datetime.date.today())]

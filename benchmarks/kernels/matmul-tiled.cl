@@ -1,15 +1,4 @@
-// The algorithms of examples/matmul-naive.forth and examples/matmul.forth.
-
-kernel void naive(global const double *a, global const double *b, global double *c, int n) {
-    int row = get_global_id(1), column = get_global_id(0);
-    if (row < n && column < n) {
-        double sum = 0;
-        for (int i = 0; i < n; i++) sum += a[row * n + i] * b[i * n + column];
-        c[row * n + column] = sum;
-    }
-}
-
-kernel void tiled(global const double *a, global const double *b, global double *c, int n) {
+kernel void matmul_tiled(global const double *a, global const double *b, global double *c, int n) {
     local double a_tile[16][16], b_tile[16][16];
     int y = get_local_id(1), x = get_local_id(0), row = get_global_id(1), column = get_global_id(0);
     double sum = 0;
@@ -17,6 +6,7 @@ kernel void tiled(global const double *a, global const double *b, global double 
         a_tile[y][x] = a[row * n + start + x];
         b_tile[y][x] = b[(start + y) * n + column];
         barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
         for (int i = 0; i < 16; i++) sum += a_tile[y][i] * b_tile[i][x];
         barrier(CLK_LOCAL_MEM_FENCE);
     }

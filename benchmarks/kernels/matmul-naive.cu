@@ -1,6 +1,4 @@
-// The algorithm of examples/matmul-naive.forth, with the 32-bit indices that a CUDA programmer would use.
-
-extern "C" __global__ void naive(const double *a, const double *b, double *c, int n) {
+extern "C" __global__ void matmul_naive(const double *a, const double *b, double *c, int n) {
     int row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
     if (row < n && column < n) {
         double sum = 0;

@@ -1,6 +1,4 @@
-// The algorithm of examples/matmul.forth, with the 32-bit indices that a CUDA programmer would use.
-
-extern "C" __global__ void tiled(const double *a, const double *b, double *c, int n) {
+extern "C" __global__ void __launch_bounds__(256) matmul_tiled(const double *a, const double *b, double *c, int n) {
     __shared__ double a_tile[16][16], b_tile[16][16];
     int y = threadIdx.y, x = threadIdx.x, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x;
     double sum = 0;

@@ -1,0 +1,28 @@
+"""The sections, in the order in which they run. Each is a module of this package, as `harness` describes."""
+
+import importlib
+
+from benchmarks.harness import Settings, Unavailable
+from benchmarks.results import Table
+
+# With whether naming a workload implies it.
+SECTIONS = {
+    "cpu": True,
+    "gpu": True,
+    "sanitizer": True,
+    "server": False,
+    "ops": False,
+}
+
+
+def run_section(name: str, settings: Settings) -> list[Table]:
+    try:
+        section = importlib.import_module(f"benchmarks.{name}")
+    except ModuleNotFoundError as error:
+        raise Unavailable(f"it needs the package {error.name}: `make bench` installs all that is needed") from None
+    tables = []
+    for table in section.run(settings):
+        if table.rows:
+            table.print()
+            tables.append(table)
+    return tables

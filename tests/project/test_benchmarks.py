@@ -1,0 +1,34 @@
+import json
+
+import numpy as np
+import pytest
+
+from benchmarks.results import Figure, Table
+from benchmarks.workloads import WORKLOADS, WrongResult
+
+each_workload = pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
+
+
+@each_workload
+def test_a_workloads_forth_agrees_with_its_oracle(workload, device):
+    kernel, problem = workload.kernel(), workload.problem("small")
+    assert not kernel.diagnostics
+    arguments = problem.fresh_arguments()
+    assert list(arguments) == [param.name for param in kernel.params]
+    with pytest.raises(WrongResult):
+        problem.verify("doing nothing", arguments[problem.output])
+    result = kernel.launch(arguments, device=device)
+    problem.verify("the kernel", arguments[problem.output])
+    assert (result.grid, result.block) == (problem.grid, problem.block)
+
+
+def test_a_table_shows_and_counts_its_misses(capsys):
+    ratios = {"met": Figure(2, at_least=2), "slow": Figure(1.2, at_most=1.15), "broken": Figure(np.nan, at_least=1)}
+    table = Table("Title", [{"kernel": name, "ratio": ratio} for name, ratio in ratios.items()])
+    assert list(table.misses()) == [
+        "slow, ratio: 1.20x, where the target is at most 1.15x",
+        "broken, ratio: nanx, where the target is at least 1.00x",
+    ]
+    table.print()
+    assert "| met | 2.00x (at least 2.00x) |\n| slow | 1.20x (MISSED: at most 1.15x) |" in capsys.readouterr().out
+    assert [row["ratio"]["is_met"] for row in json.loads(json.dumps(table.to_json()))["rows"]] == [True, False, False]
