@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from tqdm import tqdm
@@ -45,10 +46,9 @@ def complete(
     pace = _Pace()
     with _bar("text", most, is_shown=not sys.stdout.isatty()) as bar:
         for piece in vocabulary.stream(pace.follow(llama.continuation(sampler), vocabulary.stops, bar.update)):
-            sys.stdout.buffer.write(piece.encode())  # as UTF-8, whatever the locale
-            sys.stdout.buffer.flush()
+            _write(piece)
     if sys.stdout.isatty():
-        print(flush=True)
+        _write("\n")
     limit = "--max-tokens" if pace.tokens == most else "the end of the context"
     _note(f"generated: {pace}, up to {'the end of the text' if pace.has_stopped else limit}")
 
@@ -88,6 +88,18 @@ def _check(tokens: list[int], config: Config) -> None:
 def _bar(name: str, total: int, *, is_shown: bool) -> Any:
     """It appears only on a terminal."""
     return tqdm(desc=name, total=total, unit=" tokens", leave=False, disable=None if is_shown else True)
+
+
+def _write(text: str) -> None:
+    try:
+        sys.stdout.buffer.write(text.encode())  # as UTF-8, whatever the locale
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
+        raise Refusal(f"cannot write the text: {error.strerror}") from None
 
 
 def _note(text: str) -> None:

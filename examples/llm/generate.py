@@ -47,6 +47,8 @@ def main(
     seed: int | None,
 ) -> None:
     with _without_tracebacks():
+        if sys.stdout is None:
+            raise Refusal("standard output is closed")
         prompt = _as_text(prompt)
         if temperature is None:
             temperature = 1 if top_k or top_p else 0

@@ -48,8 +48,8 @@ class GgufFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = MappedFile(path)
-        self._at = len(MAGIC)
-        if self._file.bytes[: self._at] != MAGIC:
+        self._at = 0
+        if self._take(len(MAGIC)) != MAGIC:
             raise Refusal(f"{path} is not a GGUF file")
         if (version := self._number("I")) not in (2, 3):
             kind = "big-endian" if version in (2 << 24, 3 << 24) else f"version {version}"

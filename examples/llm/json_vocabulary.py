@@ -1,5 +1,6 @@
 """A tokenizer as Transformers saves it: tokenizer.json, and the files beside it."""
 
+import codecs
 import itertools
 from pathlib import Path
 
@@ -14,7 +15,7 @@ def load(path: Path) -> Vocabulary:
     if not path.exists():
         raise Refusal(f"{path} is missing: name a tokenizer with --tokenizer")
     try:
-        tokenizer = Tokenizer.from_buffer(path.read_bytes())
+        tokenizer = Tokenizer.from_buffer(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         raise Refusal(f"{path} is truncated, or is not a tokenizer: {error}") from None
     tokenizer.no_truncation()
@@ -52,7 +53,7 @@ def _named_tokens(settings: Settings) -> dict[str, str]:
 
 def _chat_template(settings: Settings) -> str | None:
     if (file := settings.path.with_name("chat_template.jinja")).exists():
-        return file.read_text("utf-8", "replace")
+        return file.read_text("utf-8-sig", "replace")
     if isinstance(settings.values.get("chat_template"), list):
         default = next((each for each in settings.items("chat_template", dict) if each.get("name") == "default"), {})
         return Settings(settings.path, default, "chat_template.").get("template", str, "")

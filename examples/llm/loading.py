@@ -1,6 +1,7 @@
 """A model and its vocabulary, by name."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import gguf_model
 import gguf_vocabulary
@@ -9,14 +10,13 @@ import locations
 import safetensors_model
 from checkpoint import Checkpoint
 from gguf_file import MAGIC, GgufFile
+from refusal import Refusal
 from vocabulary import Vocabulary
 
 
 def load(model: str, tokenizer: str | None = None) -> tuple[Checkpoint, Vocabulary]:
     path = locations.weights(model)
-    with path.open("rb") as start:
-        is_gguf = path.suffix.lower() == ".gguf" or start.read(len(MAGIC)) == MAGIC
-    if is_gguf:
+    if _is_gguf(path):
         file = GgufFile(path)
         checkpoint = gguf_model.load(file)
         if tokenizer is None:
@@ -26,3 +26,14 @@ def load(model: str, tokenizer: str | None = None) -> tuple[Checkpoint, Vocabula
         checkpoint, stops = safetensors_model.load(path), json_vocabulary.stops(path.parent)
     vocabulary = json_vocabulary.load(locations.tokenizer(str(path.parent) if tokenizer is None else tokenizer))
     return checkpoint, replace(vocabulary, stops=stops or vocabulary.stops)
+
+
+def _is_gguf(path: Path) -> bool:
+    """If not, it is safetensors or their index. A suffix is believed, so that its reader can name the damage."""
+    with path.open("rb") as file:
+        start = file.read(9)
+    if start.startswith(MAGIC) or path.suffix.lower() == ".gguf":
+        return True
+    if start[8:] != b"{" and path.suffix.lower() not in (".safetensors", ".json"):
+        raise Refusal(f"{path} is not a safetensors or GGUF file (other formats are not supported)")
+    return False

@@ -1,8 +1,8 @@
 """A model's settings, from JSON or GGUF metadata, checked as they are taken."""
 
 import json
-import math
 import reprlib
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,7 +56,7 @@ class Settings:
 
     def number(self, key: str, default: float | None = None, *, least: float = 0) -> float:
         value: Any = self.values[key] if key in self else default
-        if type(value) not in (int, float) or not least <= value < math.inf:
+        if type(value) not in (int, float) or not least <= value <= sys.float_info.max:
             raise self.refusal(key, f"must be a finite number of at least {least}")
         return float(value)
 
