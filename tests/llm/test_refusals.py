@@ -1,0 +1,193 @@
+"""Whatever is wrong with a model or a prompt, one line names the cause and the place."""
+
+import json
+
+import gguf
+import numpy as np
+import pytest
+
+from tests.llm.models import CONTEXT, EMBEDDING, HEAD, HIDDEN, NORM, Tiny, name_of, tokenizer
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+@pytest.mark.parametrize("name", ["absent", "absent.gguf", "models/absent.gguf", "./some/where", "/no/such/model"])
+def test_a_missing_model(refusal, name):
+    assert f"{name}: no such file or folder" in refusal(name)
+
+
+def test_a_name_that_the_hub_cannot_give(refusal, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    assert "some/model is not a file or folder, and cannot be fetched from the hub" in refusal("some/model")
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json"])
+def test_a_missing_file(refusal, folder, name):
+    (folder / name).unlink()
+    assert f"{folder / name} is missing" in refusal(folder)
+
+
+def test_a_missing_shard(refusal, tiny, tmp_path):
+    shard = tiny.save_safetensors(tmp_path, shards=2) / "model-2-of-2.safetensors"
+    shard.unlink()
+    assert f"{shard} is missing" in refusal(tmp_path)
+
+
+def test_a_folder_with_no_weights_or_too_many(refusal, tmp_path):
+    assert f"{tmp_path} has no .safetensors or .gguf file" in refusal(tmp_path)
+    for name in "ab":
+        (tmp_path / f"{name}.gguf").touch()
+    assert f"name one, as {tmp_path / 'a.gguf'}" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tiny.gguf", "config.json", "tokenizer.json"])
+def test_truncation_anywhere(refusal, tiny, folder, name):
+    path = tiny.save_gguf(folder / name) if name == "tiny.gguf" else folder / name
+    data = path.read_bytes()
+    for size in {*np.geomspace(1, len(data) - 1, 30).astype(int), len(data) - 1}:
+        path.write_bytes(data[:size])
+        assert f"{path} is truncated" in refusal(folder if name.endswith(".json") else path)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "model.gguf"])
+@pytest.mark.parametrize(
+    ("data", "complaint"),
+    [
+        (b"", "is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
+        (b"<!DOCTYPE html><title>Sign in</title>", "is not a"),
+        (b"GGUF\1\0\0\0", "is version 1 GGUF"),
+        (b"GGUF\0\0\0\3", "is big-endian GGUF"),
+    ],
+)
+def test_what_is_not_a_model(refusal, folder, name, data, complaint):
+    (folder / name).write_bytes(data)
+    assert str(folder / name) in (message := refusal(folder / name))
+    assert complaint in message
+
+
+def test_another_format_with_nothing_beside_it(refusal, tmp_path):
+    (path := tmp_path / "pytorch_model.bin").write_bytes(b"PK\3\4" + bytes(100))
+    assert f"{path} is not a safetensors or GGUF file" in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        ({"model_type": "qwen2"}, "model_type is 'qwen2', but only 'llama' is supported"),
+        ({"hidden_act": "gelu"}, "hidden_act is 'gelu'"),
+        ({"attention_bias": True}, "attention_bias is True"),
+        ({"quantization_config": {"bits": 4}}, "quantization_config is {'bits': 4}, but is not supported"),
+        ({"rope_scaling": {"rope_type": "yarn", "factor": 2}}, "rope_scaling.rope_type is 'yarn'"),
+        ({"hidden_size": None}, "hidden_size is missing"),
+        ({"hidden_size": "256"}, "hidden_size is '256', but must be an integer"),
+        ({"num_hidden_layers": 0}, "num_hidden_layers is 0, but must be positive"),
+        ({"rms_norm_eps": float("nan")}, "rms_norm_eps is nan"),
+        ({"rope_theta": 10**400}, "must be a finite number"),
+        ({"num_key_value_heads": 3}, "3 key-value heads do not divide 4"),
+        ({"head_dim": 15}, "a head's size is 15"),
+        ({"num_hidden_layers": 3}, "lacks the tensor model.layers.2.input_layernorm.weight"),
+        ({"num_hidden_layers": 1}, "has the tensor 'model.layers.1.input_layernorm.weight'"),
+        ({"vocab_size": 7}, f"{EMBEDDING} has the shape (300, 256), but the configuration needs (7, 256)"),
+    ],
+)
+def test_configurations(refusal, folder, changes, complaint):
+    edit(folder / "config.json", **changes)
+    assert complaint in (message := refusal(folder))
+    assert str(folder) in message
+
+
+@pytest.mark.parametrize(
+    ("name", "tensor", "complaint"),
+    [
+        (NORM, np.ones(HIDDEN, np.int8), f"'{NORM}' is I8, but only F32, F16, BF16 are supported"),
+        ("model.layers.0.self_attn.q_proj.bias", np.ones(64, np.float32), "biases are not supported"),
+        (NORM, np.full(HIDDEN, np.nan, "bfloat16"), "its weights are damaged"),
+    ],
+)
+def test_tensors(refusal, tiny, tmp_path, name, tensor, complaint):
+    assert complaint in refusal(Tiny(tiny.tensors | {name: tensor}, {}).save_safetensors(tmp_path))
+
+
+def test_a_missing_head_is_not_taken_for_a_tied_one(refusal, tmp_path):
+    Tiny.random(is_tied=True).save_safetensors(tmp_path, tie_word_embeddings=False)
+    assert f"lacks the tensor {HEAD}" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "complaint"),
+    [
+        ("general.architecture", "gemma", "only 'llama' is supported"),
+        ("llama.expert_count", 8, "only 0 is supported"),
+        ("llama.rope.scaling.type", "yarn", "only 'none' or 'linear' is supported"),
+        ("llama.rope.dimension_count", 8, "only 16 is supported"),
+        ("split.count", 2, "llama-gguf-split --merge"),
+        ("tokenizer.ggml.model", "bert", "--tokenizer"),
+        ("tokenizer.ggml.pre", "tekken", "--tokenizer"),
+        ("tokenizer.ggml.bos_token_id", 300, "there are 300 tokens"),
+    ],
+)
+def test_gguf_settings(refusal, tiny, tmp_path, key, value, complaint):
+    kind = gguf.GGUFValueType.get_type(value)
+    path = tiny.save_gguf(tmp_path / "tiny.gguf", lambda writer: writer.add_key_value(key, value, kind))
+    assert f"{path}: {key} is {value!r}, but" in (message := refusal(path))
+    assert complaint in message
+
+
+def test_another_quantisation(refusal, tiny, tmp_path):
+    name, kind = name_of(1, "up"), gguf.GGMLQuantizationType.Q4_0
+    blocks = gguf.quants.quantize(tiny.tensors[name].astype(np.float32), kind)
+    path = Tiny(tiny.tensors | {name: blocks}, {name: kind}).save_gguf(tmp_path / "tiny.gguf")
+    assert "'blk.1.ffn_up.weight' is Q4_0, but only F32, F16, BF16, Q4_K, Q6_K, Q5_0, Q8_0 are" in refusal(path)
+
+
+def test_a_damaged_gguf_header_never_gives_a_traceback(command, tiny, tmp_path):
+    path = tiny.save_gguf(tmp_path / "tiny.gguf")
+    data, size, random = path.read_bytes(), gguf.GGUFReader(path).data_offset, np.random.default_rng(0)
+    statuses = set()
+    for place, byte in random.integers(0, [size, 256], (200, 2)).tolist():
+        path.write_bytes(data[:place] + bytes([byte]) + data[place + 1 :])
+        statuses.add(command(path, "--max-tokens", 0).exit_code)
+    assert statuses == {0, 2}
+
+
+def test_a_prompt_longer_than_the_context(refusal, saved):
+    message = refusal(saved, prompt="<|start|>" * (CONTEXT + 1))
+    assert message == f"error: the prompt has {CONTEXT + 1} tokens, but the model's context holds {CONTEXT}"
+
+
+@pytest.mark.parametrize(("prompt", "complaint"), [("", "is empty"), ("caf\udce9", "is not valid UTF-8")])
+def test_other_prompts(refusal, saved, prompt, complaint):
+    assert f"the prompt {complaint}" in refusal(saved, prompt=prompt)
+
+
+def test_a_tokenizer_with_more_tokens_than_the_model(refusal, folder):
+    larger = tokenizer().from_str(tokenizer().to_str())
+    larger.add_tokens(["<|extra|>"])
+    larger.save(str(folder / "tokenizer.json"))
+    assert "the tokenizer gave token 300, but the model has only 300" in refusal(folder, prompt="<|extra|>")
+
+
+@pytest.mark.parametrize(
+    ("template", "complaint"),
+    [
+        (None, "this model has none"),
+        ("{% if", "chat template failed"),
+        ("{{ raise_exception('needs a system message') }}", "needs a system message"),
+        ("{{ messages.__class__.__mro__ }}", "unsafe"),
+    ],
+)
+def test_chat_templates(refusal, folder, template, complaint):
+    edit(folder / "tokenizer_config.json", chat_template=template)
+    assert complaint in refusal(folder, "--chat")
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "complaint"),
+    [("--device", "tpu", "tpu"), ("--temperature", "inf", "finite"), ("--top-p", "nan", "finite")],
+)
+def test_options(refusal, saved, option, value, complaint):
+    assert complaint in refusal(saved, option, value)
