@@ -1,0 +1,358 @@
+"""`wf.DeviceArray`, which behaves alike on every device."""
+
+import copy
+import ctypes
+import gc
+import os
+import pickle
+import struct
+import sys
+import threading
+import weakref
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests import standin
+from tests.runtime import producers
+from tests.runtime.producers import DeviceMemory, Exporter, Foreign, Interface, new_stream, on_gpu
+from tests.runtime.test_arrays_on_devices import ADD
+from tests.support import python
+from warpforth import ops
+from warpforth.runtime.arrays import describe
+from warpforth.runtime.cuda.device import open_device
+
+LEGACY = 1
+TYPES = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "float16", "float32", "float64", "complex64"]
+TABLE = np.arange(24).reshape(4, 3, 2)
+
+_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+@pytest.fixture(scope="module")
+def add():
+    return wf.compile(ADD)
+
+
+def pair(first, second, device):
+    return wf.to_device(np.array([first, second]), device)
+
+
+def assert_same(array, expected):
+    np.testing.assert_array_equal(array.numpy(), expected, strict=True)
+
+
+@contextmanager
+def held_briefly(stream):
+    """A copy waits by polling, which does not end a hold as a wait inside the driver does."""
+    with ExitStack() as hold:
+        hold.enter_context(standin.held(stream))
+        release = threading.Timer(0.3, hold.close)
+        release.start()
+        try:
+            yield
+        finally:
+            release.join()
+
+
+def unpacked(capsule):
+    """The major version, the flags, the address, the device and the type, read by dlpack.h."""
+    layout = struct.Struct("IIPPQPiiiBBH")
+    fields = layout.unpack(ctypes.string_at(_pointer_in(capsule, b"dltensor_versioned"), layout.size))
+    return fields[0], fields[4], fields[5], fields[6:8], fields[9:]
+
+
+@pytest.mark.parametrize("dtype", [*TYPES, ml_dtypes.bfloat16])
+def test_a_round_trip(device, dtype):
+    table = TABLE.astype(dtype)
+    for host in (table, table.T, table[::-2, 1], table[:0], table[1, 1, 1, ...], np.broadcast_to(table[0], (2, 3, 2))):
+        array = wf.to_device(host, device)
+        assert_same(array, host)
+        facts = "shape", "dtype", "ndim", "size", "nbytes"
+        assert [getattr(array, fact) for fact in facts] == [getattr(host, fact) for fact in facts]
+        assert describe(array).address % 64 == 0
+
+
+def test_what_it_says_of_itself(device, monkeypatch):
+    monkeypatch.setenv("WARPFORTH_DEVICE", device)
+    array, label = wf.empty((5, 3)), "cpu" if device == "cpu" else "cuda:0"
+    assert (array.device, len(array), repr(array)) == (label, 5, f"<DeviceArray f32[5,3] on {label}>")
+    assert isinstance(array, wf.DeviceArray) and hasattr(array, "__cuda_array_interface__") == (device != "cpu")
+
+
+@pytest.mark.parametrize("name", ["bf16", "BF16", "bfloat16", ml_dtypes.bfloat16, np.dtype(ml_dtypes.bfloat16)])
+def test_a_type_has_several_names(name):
+    assert wf.empty(3, name).dtype == ml_dtypes.bfloat16
+
+
+def test_copies_are_apart_from_their_originals(device):
+    host = TABLE.copy()
+    array = wf.to_device(host, device)
+    others = [wf.to_device(array, device), copy.deepcopy(array), pickle.loads(pickle.dumps(array))]
+    host[:] = array.numpy()[:] = np.asarray(array)[:] = 0
+    assert_same(array, TABLE)
+    array.copy_from(host)
+    for other in others:
+        assert other.device == array.device
+        assert_same(other, TABLE)
+
+
+def test_views_share_the_memory(device):
+    array, expected = wf.to_device(TABLE, device), TABLE.copy()
+    for each in (array, expected):
+        write = wf.DeviceArray.copy_from if each is array else np.copyto
+        write(each[-1], TABLE[0] * 7)
+        write(each.reshape(-1, 2)[np.int64(1) : 3][1], np.array([-1, -2]))
+        write(each.reshape((6, 4))[:2], TABLE.reshape(4, 6).T[:2])
+        write(each[1:], each[:3])
+    assert_same(array, expected)
+    for index in (slice(2, 99), slice(3, 1), slice(-3, None), -4):
+        assert_same(array[index], expected[index])
+    assert [row.numpy().tolist() for row in array] == expected.tolist()
+    with pytest.raises(IndexError, match="has no row 4"):
+        array[4]
+
+
+def test_a_read_only_map_is_shared_and_stays_read_only(add, tmp_path):
+    np.array([1, 2]).tofile(tmp_path / "weights")
+    mapped = np.memmap(tmp_path / "weights", np.int64, "r")
+    array, total = wf.to_device(mapped, copy=None), pair(10, 20, "cpu")
+    add(array, total)
+    assert_same(total, np.array([11, 22]))
+    lent = np.from_dlpack(array)
+    assert np.shares_memory(lent, mapped) and not lent.flags.writeable
+    for write in (lambda: add(total, array[:]), lambda: array.copy_from(total)):
+        with pytest.raises(wf.ArgumentError, match="read-only"):
+            write()
+    with pytest.raises(BufferError, match="read-only"):
+        array.__dlpack__(copy=False)
+    add(total, wf.to_device(mapped))
+
+
+def test_memory_that_cannot_be_shared_is_copied():
+    for host in (TABLE.T, np.arange(17, dtype=np.uint8)[1:].view(np.int64)):
+        array = wf.to_device(host, copy=None)
+        assert_same(array, host)
+        assert not np.shares_memory(np.from_dlpack(array), host)
+        with pytest.raises(wf.ArgumentError, match="`copy` is False, but the array"):
+            wf.to_device(host, copy=False)
+
+
+@pytest.mark.parametrize("share", [Interface, Exporter.of])
+def test_another_librarys_array_on_a_gpu(cuda, share):
+    memory = DeviceMemory([1, 2])
+    copied, shared, moved = (
+        wf.to_device(share(memory), **options) for options in ({}, {"copy": None}, {"device": "cpu"})
+    )
+    shared.copy_from(np.array([3, 4]))
+    assert (copied.device, moved.device, memory.read()) == ("cuda:0", "cpu", [3, 4])
+    assert copied.numpy().tolist() == moved.numpy().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda x: wf.empty((2, -1)), "empty: a shape is"),
+        (lambda x: wf.empty(2.0), "empty: a shape is"),
+        (lambda x: wf.empty(2, "bool"), "unknown type `bool`"),
+        (lambda x: wf.empty(2, device="tpu"), "unknown device 'tpu'"),
+        (lambda x: wf.to_device([1, 2]), "not a list"),
+        (lambda x: wf.to_device(TABLE > 1), "holds bool"),
+        (lambda x: wf.to_device(TABLE.astype(">i8")), "holds >i8"),
+        (lambda x: wf.to_device(Foreign(TABLE.T)), "not contiguous"),
+        (lambda x: wf.to_device(TABLE, copy="no"), "`copy` is True, False or None"),
+        (lambda x: wf.DeviceArray(TABLE), "made by `to_device`"),
+        (lambda x: x.copy_from(TABLE.T), r"is i64\[4,3,2\], but was given i64\[2,3,4\]"),
+        (lambda x: x.copy_from(TABLE * 1.0), "was given f64"),
+        (lambda x: x.reshape(5, -1), "cannot take the shape"),
+        (lambda x: x.reshape(-1, -1, 24), "cannot take the shape"),
+        (lambda x: x[:0].reshape(-1, 0), "cannot take the shape"),
+        (lambda x: x[::2], "a step of 1"),
+        (lambda x: x[0, 1], "on the first axis"),
+    ],
+)
+def test_a_wrong_call_is_explained(attempt, message):
+    with pytest.raises(wf.ArgumentError, match=message):
+        attempt(wf.to_device(TABLE))
+
+
+@pytest.mark.parametrize("shape", [2**55, (2**40, 2**40)])
+def test_a_lack_of_memory(device, shape):
+    with pytest.raises(wf.DeviceError, match="has no room for an array of"):
+        wf.empty(shape, device=device)
+
+
+@pytest.mark.standin
+def test_a_full_gpu_has_room_again_once_an_array_is_dropped():
+    size = open_device(0).memory_bytes * 2 // 3
+    first = wf.empty(size, "u8", "cuda")
+    with pytest.raises(wf.DeviceError, match="has no room"):
+        wf.empty(size, "u8", "cuda")
+    del first
+    assert wf.empty(size, "u8", "cuda").nbytes == size
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_cpu_commits_only_what_is_written():
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before, cache = resident_bytes(), wf.empty((128, 2 << 20), "u8")
+    for row in cache:
+        row[:1].copy_from(np.ones(1, np.uint8))
+    assert resident_bytes() - before < cache.nbytes // 8
+
+
+def test_ops_give_what_they_are_given(device):
+    host = np.arange(8, dtype=np.float32)
+    result = ops.residual_add(wf.to_device(host, device), wf.to_device(host, device))
+    assert result.device.startswith(device)
+    assert_same(result, 2 * host)
+
+
+def test_ops_make_results_for_an_unknown_library(cuda):
+    result = ops.reduce(Interface(DeviceMemory([[1, 2], [30, 40]])), "sum", axis=1)
+    assert result.device == "cuda:0"
+    assert_same(result, np.array([3, 70]))
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("has_pools", [True, False])
+def test_a_dropped_array_outlasts_its_kernel(add, has_pools, monkeypatch):
+    monkeypatch.setattr(open_device(0), "has_pools", has_pools)
+    total = pair(0, 0, "cuda")
+    add(total, total, timeout=60)
+    with new_stream() as stream, standin.held(stream), standin.activity() as counts:
+        for step in range(3):
+            add(pair(step, 10, "cuda"), total, stream=stream)
+    assert counts["synchronisations"] == (0 if has_pools else 3)
+    assert_same(total, np.array([3, 30]))
+
+
+@pytest.mark.standin
+def test_copies_follow_a_kernel_on_another_stream(add):
+    x, total = pair(1, 2, "cuda"), pair(10, 20, "cuda")
+    add(x, total, timeout=60)
+    with new_stream() as stream, held_briefly(stream):
+        add(x, total, stream=stream)
+        x.copy_from(np.array([0, 0]))
+        assert_same(total, np.array([12, 24]))
+
+
+@pytest.mark.standin
+def test_pinned_memory_may_be_changed_as_soon_as_it_is_copied():
+    address = int(on_gpu("cuMemAllocHost", 16))
+    pinned, array = np.ctypeslib.as_array((ctypes.c_int64 * 2).from_address(address)), pair(0, 0, "cuda")
+    with held_briefly(LEGACY):
+        pinned[:] = 5
+        array.copy_from(pinned)
+        pinned[:] = 6
+    assert_same(array, np.array([5, 5]))
+    on_gpu("cuMemFreeHost", address)
+
+
+@pytest.mark.standin
+def test_ten_thousand_do_not_leak():
+    gc.collect()
+    before = standin.live_resources()["allocations"]
+    for size in range(10_000):
+        wf.empty(size, "u8", "cuda")[1:]
+    wf.empty(1, device="cuda").__dlpack__()
+    assert standin.live_resources()["allocations"] == before
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_numpy_borrows_it(dtype):
+    array = wf.to_device(TABLE.astype(dtype))
+    np.from_dlpack(array[1])[2] = 99
+    np.from_dlpack(array, copy=True)[:] = 0
+    expected = TABLE.astype(dtype)
+    expected[1, 2] = 99
+    for view, wanted in ((array, expected), (array[:0], expected[:0]), (array[3][0][1], expected[3, 0, 1, ...])):
+        np.testing.assert_array_equal(np.from_dlpack(view), wanted, strict=True)
+
+
+def test_what_a_capsule_says(device):
+    array = wf.empty((2, 4), "bf16", device)
+    address, place = describe(array).address, (producers.CPU if device == "cpu" else producers.CUDA, 0)
+    assert array.__dlpack_device__() == place
+    assert unpacked(array[1].__dlpack__(max_version=(2, 0))) == (1, 0, address + 8, place, (producers.BFLOAT, 16, 1))
+    _, flags, copied, where, _ = unpacked(array.__dlpack__(max_version=(1, 0), copy=True))
+    assert (flags, where) == (producers.IS_COPIED, place) and copied != address
+    assert all('"dltensor"' in repr(array.__dlpack__(max_version=old)) for old in (None, (0, 8)))
+    with pytest.raises(BufferError):
+        array.__dlpack__(dl_device=(producers.METAL, 0))
+    with pytest.raises(ValueError, match="`stream` must be None"):
+        array.__dlpack__(stream=0)
+
+
+def test_a_gpu_lends_the_host_a_copy(cuda):
+    array = wf.to_device(TABLE, cuda)
+    np.testing.assert_array_equal(np.from_dlpack(array, device="cpu"), TABLE)
+    with pytest.raises(BufferError, match="only a copy"):
+        np.from_dlpack(array, device="cpu", copy=False)
+
+
+@pytest.mark.standin
+def test_a_borrowers_stream_follows_ours_and_its_work_outlasts_the_loan():
+    array, target = pair(1, 2, "cuda"), DeviceMemory([0, 0])
+    with new_stream() as stream:
+        with standin.held(LEGACY):
+            array.copy_from(np.array([3, 4]))
+            capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+            on_gpu("cuMemcpyDtoDAsync", target.address, unpacked(capsule)[2], 16, stream)
+        assert target.read(stream) == [3, 4]
+        with standin.held(stream):
+            on_gpu("cuMemcpyDtoDAsync", target.address, unpacked(capsule)[2] + 8, 8, stream)
+            del array, capsule
+        assert target.read(stream) == [4, 4]
+
+
+def test_the_cuda_array_interface(add, cuda):
+    array, borrower = wf.to_device(TABLE, cuda), Interface(DeviceMemory([0]))
+    borrower.__cuda_array_interface__ = array[1][2].__cuda_array_interface__
+    add(np.array([100, 200]), borrower)
+    assert array.numpy()[1, 2].tolist() == [110, 211]
+
+
+@pytest.mark.parametrize(
+    "borrow", [np.from_dlpack, lambda x: x.__dlpack__(), lambda x: x.__dlpack__(max_version=(1, 0))]
+)
+def test_the_memory_lasts_as_long_as_the_loan(borrow):
+    host = np.arange(3)
+    alive, loans = weakref.ref(host), [borrow(wf.to_device(host, copy=False))]
+    del host
+    assert alive() is not None
+    with pytest.raises(ZeroDivisionError):
+        print(loans.pop(), 1 / 0)  # the loan ends while the exception is pending
+    assert alive() is None
+
+
+def test_loans_may_be_left_at_exit(device):
+    code = f"""import sys, warpforth as wf
+assert not {{"numpy", "llvmlite"}} & set(sys.modules)
+import numpy as np
+array = wf.empty(3, device={device!r})
+sys.loans = [array.__dlpack__(), array.__dlpack__(max_version=(1, 0)), np.from_dlpack(array, device="cpu")]
+sys.loans.append(sys.loans)"""
+    result = python(code)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("name", ["bfloat16", "float16", "int64"])
+def test_pytorch_borrows_it_and_lends_to_it(name):
+    torch = pytest.importorskip("torch")
+    tensor = torch.arange(6).reshape(2, 3).to(getattr(torch, name))
+    array = wf.empty((2, 3), tensor.dtype)
+    array.copy_from(tensor)
+    assert torch.equal(torch.from_dlpack(array.__dlpack__()), tensor)
+    torch.from_dlpack(array[1]).mul_(2)
+    wf.to_device(tensor, copy=False).copy_from(array)
+    assert tensor.tolist() == [[0, 1, 2], [6, 8, 10]]
