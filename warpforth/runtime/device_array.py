@@ -215,8 +215,7 @@ def to_device(array: object, device: str | None = None, *, copy: bool | None = T
     if copy not in (True, False, None):
         raise ArgumentError(f"to_device: `copy` is True, False or None, not {quoted(repr(copy))}")
     source = _describe("to_device", array)
-    devices.check_name(device)
-    stays = source.device != HOST and (device or "auto").strip().lower() in ("auto", ANY_GPU)
+    stays = devices.check_name(device) in ("auto", ANY_GPU) and source.device != HOST
     gpu = devices.choose(source.device if stays else device)
     if copy:
         return _copy_of(source, gpu)

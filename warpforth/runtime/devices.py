@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
+from typing import Any
 
 from warpforth.backends.nvptx import architectures
 from warpforth.errors import ArgumentError
@@ -14,10 +16,10 @@ VARIABLE = "WARPFORTH_DEVICE"
 _NAME = re.compile(r"auto|cpu|cuda(?::([0-9]{1,6}))?")
 
 
-def choose(name: str | None, homes: Mapping[str, str] | None = None) -> Device | None:
+def choose(name: object, homes: Mapping[str, str] | None = None) -> Device | None:
     """None is the CPU. `homes` gives the device of each param whose array is on a GPU, and those decide."""
     if homes:
-        name = _shared_home(homes, "auto" if name is None else _canonical(name))
+        name = _shared_home(homes, check_name(name))
     elif name is None:
         name = _canonical(os.environ.get(VARIABLE) or "auto", f" in {VARIABLE}")
     else:
@@ -27,16 +29,27 @@ def choose(name: str | None, homes: Mapping[str, str] | None = None) -> Device |
     return None if name == "cpu" else open_device(int(name.partition(":")[2] or 0))
 
 
-def check_name(name: str | None) -> None:
-    if name is not None:
-        _canonical(name)
+def check_name(name: object) -> str:
+    """Gives it as "auto", "cpu", "cuda" or "cuda:N"."""
+    return "auto" if name is None else _canonical(name)
 
 
 def _canonical(name: object, origin: str = "") -> str:
-    match = _NAME.fullmatch(name.strip().lower()) if isinstance(name, str) else None
+    text = name if isinstance(name, str) else _name_from_torch(name)
+    match = _NAME.fullmatch(text.strip().lower())
     if match is None:
         raise ArgumentError(f"unknown device {name!r}{origin}: the choices are auto, cpu, cuda and cuda:N")
     return f"cuda:{int(match[1])}" if match[1] else match[0]
+
+
+def _name_from_torch(device: Any) -> str:
+    """Empty unless it is a `torch.device`. One with no number is PyTorch's current GPU, as it is for PyTorch."""
+    torch: Any = sys.modules.get("torch")
+    if type(device) is not getattr(torch, "device", None):
+        return ""
+    if device.type == "cuda" and device.index is None and torch.cuda.is_initialized():
+        return f"cuda:{torch.cuda.current_device()}"
+    return "cpu" if device.type == "cpu" else str(device)
 
 
 def _shared_home(homes: Mapping[str, str], asked: str) -> str:
