@@ -1,0 +1,211 @@
+"""Kernels as PyTorch's custom operators. This is the only module that imports PyTorch."""
+
+import keyword
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from warpforth.dtypes import DType
+from warpforth.errors import ArgumentError
+from warpforth.frontend.source import quoted
+from warpforth.ir.types import Array, Scalar
+from warpforth.runtime.arrays.record import element_type
+from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.names import ParamNames
+from warpforth.runtime.signature import refusal
+from warpforth.runtime.variants import Variants
+
+__all__ = ["custom_op"]
+
+_QUALIFIED_NAME = re.compile(r"[A-Za-z_]\w*::[A-Za-z_]\w*", re.ASCII)
+# Besides Python's keywords: what PyTorch's parser of schemas reserves, and its calls' own first argument.
+_RESERVED = frozenset({"inf", "self"})
+
+_Given = Mapping[str, Any]  # an operator's arguments, by the names of their params
+
+
+def custom_op(
+    name: str, kernel: Kernel, *, outputs: str | Sequence[str] | Mapping[str, str | None] = (), zeroed: bool = True
+) -> Any:
+    """Registers `kernel` as the operator `name`, such as "mine::add", and gives what `torch.library.custom_op` does.
+
+    `outputs` names the arrays that the operator makes and returns, in the header's shapes and types. As a dict, it
+    may give each the shape of an input instead: `{"SUM": "A"}`. They start as zeros, unless `zeroed` is False.
+
+    The operator takes the other params in order, but for the dimensions that its tensors show. Those that the
+    kernel writes are declared as mutated. Attach a backward with the result's `register_autograd`.
+    """
+    if not isinstance(name, str) or not _QUALIFIED_NAME.fullmatch(name):
+        raise ArgumentError(f'an operator\'s name is two identifiers, as in "mine::add", not {quoted(repr(name))}')
+    if not isinstance(kernel, Kernel):
+        raise ArgumentError(f"{name} needs a Kernel, from `warpforth.load` or `compile`, not {type(kernel).__name__}")
+    operator = _Operator(name, kernel, outputs, zeroed)
+    mutated = [operator.spellings[each] for each in operator.mutated]
+    tags = [torch.Tag.cudagraph_unsafe]  # a launch cannot be captured
+    definition = torch.library.custom_op(name, operator.run, mutates_args=mutated, schema=operator.schema(), tags=tags)
+    definition.register_fake(operator.fake)
+    return definition
+
+
+class _Shaped(NamedTuple):
+    dtype: DType | str
+    shape: tuple[int, ...]
+    length: int
+
+
+class _Operator:
+    def __init__(self, name: str, kernel: Kernel, outputs: object, zeroed: bool) -> None:
+        self._name = name
+        self._kernel = kernel
+        self._allocate = torch.zeros if zeroed else torch.empty
+        self._outputs = _outputs_of(kernel, outputs)
+        params = [each for each in kernel.header.params if each.name not in self._outputs]
+        self._tensors = [each for each in params if isinstance(each, Array)]
+        shown = {extent.name for each in self._tensors for extent in each.shape if isinstance(extent, Scalar)}
+        self._inputs = [each for each in params if each.name not in shown]
+        self.spellings = _identifiers(each.name for each in self._inputs)
+        self.mutated = [each.name for each in kernel.params if each.is_written and each.name not in self._outputs]
+        if not self._outputs and not self.mutated:
+            raise ArgumentError(f"{quoted(kernel.name)} writes no array, so PyTorch would drop its calls as dead code")
+        self._takes_device = not self._tensors
+
+    def schema(self) -> str:
+        def type_of(param: Scalar | Array) -> str:
+            if isinstance(param, Scalar):
+                return "float" if param.dtype.is_float else "SymInt"
+            return f"Tensor(a{self.mutated.index(param.name)}!)" if param.name in self.mutated else "Tensor"
+
+        arguments = [f"{type_of(each)} {self.spellings[each.name]}" for each in self._inputs]
+        arguments += ["*", "Device? device=None"] * self._takes_device
+        results = ", ".join(["Tensor"] * len(self._outputs))
+        return f"({', '.join(arguments)}) -> {results if len(self._outputs) == 1 else f'({results})'}"
+
+    def fake(self, *args: Any, device: Any = None) -> Any:
+        given = dict(zip(self.spellings, args, strict=True))
+        device, variant = self._device(given, device), self._variant(given)
+        self._check_writes(given, variant)  # a compiled graph passes `run` only detached tensors
+        return _returned(self._make_outputs(given, variant, device))
+
+    def run(self, *args: Any, device: Any = None) -> Any:
+        given = dict(zip(self.spellings, args, strict=True))
+        device, variant = self._device(given, device), self._variant(given)
+        self._check_writes(given, variant)
+        outputs = self._make_outputs(given, variant, device)
+        if device.type == "meta":  # with no tensor to go by, PyTorch sends even this here
+            return _returned(outputs)
+        alignments = {param.name: size for param, size in variant.function.alignments.items()}
+        plain = {each.name: _plain(given[each.name], alignments[each.name]) for each in self._tensors}
+        self._kernel.launch(given | plain | outputs, device=str(device))
+        for name in self.mutated:
+            if plain[name] is not given[name]:
+                given[name].copy_(plain[name])
+        return _returned(outputs)
+
+    def _device(self, given: _Given, asked: Any) -> Any:
+        if self._takes_device:
+            return torch.empty(0, device=asked).device  # with PyTorch's defaults filled in
+        first, *others = (each.name for each in self._tensors)
+        for name in others:
+            if given[name].device != given[first].device:
+                places = f"{quoted(first)} is on {given[first].device}, but {quoted(name)} is on {given[name].device}"
+                raise ArgumentError(f"{self._name}: {places}")
+        return given[first].device
+
+    def _variant(self, given: _Given) -> Variants:
+        """The kernel as the tensors' types and `const` dimensions have it. The other sizes may stay symbolic."""
+        described = {}
+        for param in self._tensors:
+            tensor = given[param.name]
+            pairs = zip(param.shape, _sizes(param, tensor), strict=True)
+            shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
+            dtype = element_type(str(tensor.dtype).removeprefix("torch."))
+            described[param.name] = _Shaped(dtype, shape, shape[0])
+        launcher = self._kernel._launcher
+        return launcher._variants_for(launcher._signature.read(described, ()))
+
+    def _check_writes(self, given: _Given, variant: Variants) -> None:
+        for name in (each.name for each in variant.function.written if each.name in self.spellings):
+            if name not in self.mutated:
+                reason = "only for these types or sizes, so the schema does not say so: settle them in `defines`"
+                raise ArgumentError(f"{self._name}: the kernel writes {quoted(name)} {reason}")
+            if given[name].requires_grad:  # autograd would go on as if it had not changed
+                advice = "make it one of the `outputs`, or pass `tensor.detach()`"
+                raise ArgumentError(f"{self._name}: {quoted(name)} is written in place, but requires grad: {advice}")
+
+    def _make_outputs(self, given: _Given, variant: Variants, device: Any) -> dict[str, Any]:
+        sizes = dict(given)
+        for param in self._tensors:
+            for extent, size in zip(param.shape, _sizes(param, given[param.name]), strict=True):
+                if isinstance(extent, Scalar):
+                    sizes.setdefault(extent.name, size)
+        params = {each.name: each for each in variant.function.params if isinstance(each, Array)}
+        outputs = {}
+        for name, like in self._outputs.items():
+            declared = (sizes[each.name] if isinstance(each, Scalar) else each for each in params[name].shape)
+            shape = given[like].shape if like else tuple(declared)
+            if any(isinstance(size, int) and size < 0 for size in shape):
+                raise refusal(params[name], f"its shape would be {shape}")
+            outputs[name] = self._allocate(shape, dtype=getattr(torch, params[name].dtype.numpy_name), device=device)
+        return outputs
+
+
+def _outputs_of(kernel: Kernel, outputs: object) -> dict[str, str | None]:
+    """Each output, with the input whose shape it takes, by the names that the header has for them."""
+    names = ParamNames(kernel.name, kernel.header.params)
+    if isinstance(outputs, (str, list, tuple)):
+        pairs = [(each, None) for each in ([outputs] if isinstance(outputs, str) else outputs)]
+    elif isinstance(outputs, Mapping):
+        pairs = list(outputs.items())
+    else:
+        raise ArgumentError(f"`outputs` is a name, a list of names or a dict, not {type(outputs).__name__}")
+    params = [kernel.params[names.position(name)] for name, _ in pairs]
+    found: dict[str, str | None] = {}
+    for param, (_, like) in zip(params, pairs, strict=True):
+        subject = f"the output {quoted(param.name)}"
+        model = None if like is None else kernel.params[names.position(like)]
+        if param.name in found:
+            raise ArgumentError(f"{subject} is named twice")
+        if not param.is_written:
+            raise ArgumentError(f"{subject} is {'never written by the kernel' if param.shape else 'a scalar'}")
+        if model is None and param.shape == (None,):
+            advice = "name the input that has its shape, as in `outputs={OUTPUT: INPUT}`"
+            raise ArgumentError(f"{subject} has no length in the header: {advice}")
+        if model is not None and (model.shape is None or model in params):
+            raise ArgumentError(f"{subject} cannot take the shape of {quoted(model.name)}, which is no input tensor")
+        found[param.name] = model.name if model else None
+    return found
+
+
+def _identifiers(names: Iterable[str]) -> dict[str, str]:
+    """A Forth name may hold any character, and a schema's may not."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spelling = re.sub(r"[^a-z0-9]", "_", name.lower())
+        spelling = spelling if spelling[0].isalpha() else f"arg_{spelling}"
+        while keyword.iskeyword(spelling) or spelling in (*_RESERVED, "device", *spellings.values()):
+            spelling += "_"
+        spellings[name] = spelling
+    return spellings
+
+
+def _sizes(param: Array, tensor: Any) -> Sequence[Any]:
+    """What the tensor shows for each of the param's dimensions."""
+    if len(param.shape) == 1:
+        return [tensor.numel()]
+    if tensor.ndim != len(param.shape):
+        raise refusal(param, f"the tensor has the shape {tuple(tensor.shape)}")
+    return tuple(tensor.shape)
+
+
+def _plain(tensor: Any, alignment: int) -> Any:
+    """An operator must take any strides and offset: the compiler is free to choose them."""
+    if tensor.is_contiguous() and not tensor.data_ptr() % alignment:
+        return tensor
+    return tensor.detach().clone(memory_format=torch.contiguous_format)
+
+
+def _returned(outputs: Mapping[str, Any]) -> Any:
+    tensors = tuple(outputs.values())
+    return tensors[0] if len(tensors) == 1 else tensors or None
