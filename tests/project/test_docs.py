@@ -14,7 +14,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def snippets(language):
     pattern = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
-    return [pytest.param(code, id=page.name) for page in PAGES for code in pattern.findall(page.read_text())]
+    found = [(code, page.name) for page in PAGES for code in pattern.findall(page.read_text())]
+    return [pytest.param(code, id=name, marks=[pytest.mark.torch] * ("import torch" in code)) for code, name in found]
 
 
 @pytest.mark.parametrize("code", snippets("forth"))
@@ -27,6 +28,8 @@ def test_forth_snippets_meet_their_expectations(code):
 
 @pytest.mark.parametrize("code", snippets("python"))
 def test_python_snippets_run(code):
+    if "import torch" in code:
+        pytest.importorskip("torch")
     assert python(code).stderr == ""
 
 
