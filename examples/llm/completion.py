@@ -41,7 +41,7 @@ def complete(
     with _bar("prompt", len(tokens), is_shown=True) as bar:
         llama.prefill(tokens, bar.update)
     llama.logits()  # which refuses damaged weights
-    _note(f"prompt: {len(tokens):,} tokens in {time.perf_counter() - start:.2f} s, with any compiling")
+    _note(f"prompt: {_count(len(tokens))} in {time.perf_counter() - start:.2f} s, with any compiling")
 
     pace = _Pace()
     with _bar("text", most, is_shown=not sys.stdout.isatty()) as bar:
@@ -73,7 +73,7 @@ class _Pace:
 
     def __str__(self) -> str:
         steps, seconds = len(self._times) - 1, self._times[-1] - self._times[0]
-        return f"{self.tokens:,} tokens" + (f", {steps / seconds:.1f} tokens/s" if seconds else "")
+        return _count(self.tokens) + (f", {steps / seconds:.1f} tokens/s" if seconds else "")
 
 
 def _check(tokens: list[int], config: Config) -> None:
@@ -83,6 +83,10 @@ def _check(tokens: list[int], config: Config) -> None:
         raise Refusal(f"the prompt has {len(tokens):,} tokens, but the model's context holds {config.context:,}")
     if max(tokens) >= config.vocabulary:
         raise Refusal(f"the tokenizer gave token {max(tokens):,}, but the model has only {config.vocabulary:,}")
+
+
+def _count(tokens: int) -> str:
+    return f"{tokens:,} token{'s' * (tokens != 1)}"
 
 
 def _bar(name: str, total: int, *, is_shown: bool) -> Any:

@@ -3,6 +3,7 @@
 The text goes to standard output, and the progress to standard error.
 """
 
+import io
 import math
 import os
 import sys
@@ -46,6 +47,7 @@ def main(
     top_p: float | None,
     seed: int | None,
 ) -> None:
+    sys.stderr = sys.stderr or io.StringIO()  # if it is closed, `print` would put the progress in the text
     with _without_tracebacks():
         if sys.stdout is None:
             raise Refusal("standard output is closed")

@@ -123,3 +123,9 @@ def test_a_full_disk(start):
 def test_no_standard_output(start):
     process = start(preexec_fn=lambda: os.close(1))
     assert (process.communicate()[1], process.returncode) == (b"error: standard output is closed\n", 2)
+
+
+@posix
+def test_no_standard_error(start, tiny):
+    process = start("--max-tokens", "5", preexec_fn=lambda: os.close(2))
+    assert (process.communicate()[0].decode(), process.returncode) == (tokenizer().decode(greedy(tiny, "日", 5)), 0)
