@@ -1,7 +1,7 @@
 """examples/llm decoding on the CPU, beside a NumPy f32 forward pass of the same model.
 
 Exits with 1 if it is behind, if the tokens differ, or if its peak memory is over twice the file's size plus the
-interpreter's.
+interpreter's. A run in which other processes held NumPy back fails too.
 """
 
 import functools
@@ -112,12 +112,13 @@ def measure(model: str, steps: int, rounds: int) -> tuple[bool, list[object]]:
     options = ["--model", model, "--prompt", _PROMPT, "--max-tokens", str(steps + 1), "--device", "cpu"]
     peak = peak_memory(str(EXAMPLES / "llm/generate.py"), *options)
     pace = measure_pace(checkpoint, vocabulary.encode(_PROMPT), steps, rounds)
-    return pace.ours <= pace.numpy and pace.first_difference is None and peak < limit, [
+    is_fair = pace.numpy_cores > 0.9 * min(workers.count(), 2)
+    return is_fair and pace.ours <= pace.numpy and pace.first_difference is None and peak < limit, [
         checkpoint.files[0].name,
         f"{1 / pace.ours:.1f}",
         f"{1 / pace.numpy:.1f}",
         f"{pace.numpy_cores:.2f}",
-        f"{pace.numpy / pace.ours:.2f}x",
+        f"{pace.numpy / pace.ours:.2f}x" if is_fair else "unknown: the machine is busy",
         "the same" if pace.first_difference is None else f"differ from token {pace.first_difference}",
         *(f"{each / _MIB:.0f}" for each in (size, idle, peak, limit)),
     ]
