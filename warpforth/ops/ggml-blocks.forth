@@ -22,10 +22,11 @@
 \ The low or the high nibble of each byte.
 : nibbles { bytes high run -- codes }  bytes high 4 * RSHIFT  15 run each AND ;
 
-\ Moves bit `first + i` to bit 4 of byte `i`. The multiplication does four at once.
-: fifth-bits { bits first run -- bytes }
-  run 1 = IF  bits 4 LSHIFT first RSHIFT 16 AND EXIT  THEN
-  0  run 0 UNROLL DO  bits first I + RSHIFT 15 AND  $2040810 *  $10101010 AND  I 8 * LSHIFT OR  4 +LOOP
+\ Moves the bit of a run's code `i`, among the 32 at `addr`, to bit 4 of byte `i`. The multiplication does four at once.
+: fifth-bits { addr half place run -- bytes }
+  run 1 = IF  16 0  addr U16@ addr 2 + U16@ 16 LSHIFT OR  1 half 16 * place + LSHIFT AND 0<>  SELECT EXIT  THEN
+  addr half 2* + U16@ { bits }
+  0  run 0 UNROLL DO  bits place I + RSHIFT 15 AND  $2040810 *  $10101010 AND  I 8 * LSHIFT OR  4 +LOOP
 ;
 
 \ Weight `n` of a run. The code becomes the last bits of 2^23, which is cheaper than converting it.
@@ -44,7 +45,7 @@
 : Q5_0 { row group half place run -- codes zero scale offset }
   row group 22 * + { block }
   block 6 + place +  run bytes@  half run nibbles
-  block 2 + half 2* + U16@  place run fifth-bits  OR
+  block 2 + half place run fifth-bits  OR
   16  block HF@  -0.0
 ;
 

@@ -2,15 +2,13 @@
 
 from functools import reduce
 
+from warpforth import dtypes
 from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.abi import Cause, Report, Trap
-from warpforth.backends.cpu.warp import Form, Rows, Warp
-from warpforth.backends.llvm_text import Operand
+from warpforth.backends.cpu.warp import LARGEST_STRIDE, Form, Lanes, Rows, Warp
+from warpforth.backends.llvm_text import I32, Operand
 from warpforth.ir.nodes import Op
 from warpforth.ir.ranges import Ranges
-
-# A larger stride could wrap round within a row.
-_LARGEST_STRIDE = 2**32
 
 
 class Checks:
@@ -33,14 +31,24 @@ class Checks:
         indices, extents = map(self._ranges.of, op.args)
         if indices.low >= 0 and indices.high < extents.low:
             return
-        done = code.label("indexed")
-        if isinstance(index, Rows) and abs(index.stride) < _LARGEST_STRIDE:
+        done, has_rows = code.label("indexed"), isinstance(index, Rows) and abs(index.stride) < LARGEST_STRIDE
+        if isinstance(index, Rows) and has_rows:
             # If whole rows are in range, idle lanes and all, no lane need be looked at.
             spread = index.stride * (warp.gang.row_lanes - 1)
             lowest = (code.binary("add", first, min(spread, 0)) for first in index.firsts)
             tests = [lane_loops.is_inside(code, each, abs(spread) + 1, extent) for each in lowest]
             with code.leaving_if(reduce(lambda a, b: code.binary("and", a, b), tests), expected=True):
                 code.jump(done)
-        is_outside = warp.each(lambda left, right: code.compare("uge", left, right), index, extent)
+            if not warp.is_full:
+                code.jump_if(warp.are_below(index, extent), done)
+        if isinstance(index, Lanes) and indices.within(dtypes.I32.integers) and extents.within(range(2**31)):
+            narrow = (code.cast("trunc", warp.vector(each), I32) for each in (index, extent))
+            is_outside: Form = Lanes(code.compare("uge", *narrow))
+        else:
+            is_outside = warp.each(lambda left, right: code.compare("uge", left, right), index, extent)
         self.fault_if(Trap(Cause.INDEX, op.site, op), is_outside, {Report.DETAIL: index, Report.BASE: extent})
-        code.continue_at(done)
+        if has_rows:  # a fault is certain, and a loop with no way back from it is easier to optimise
+            code.do("unreachable")
+        else:
+            code.jump(done)
+        code.place(done)

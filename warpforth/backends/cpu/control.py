@@ -7,7 +7,7 @@ wait at its end while the rest go on, and control moves there once no lane is le
 from collections.abc import Sequence
 
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.cpu import effort, polling
+from warpforth.backends.cpu import effort, polling, prefetch
 from warpforth.backends.cpu.abi import SLOT, Cause, Launch, Status, Trap, Traps
 from warpforth.backends.cpu.inputs import (
     BLOCK_NUMBER,
@@ -22,6 +22,7 @@ from warpforth.backends.cpu.inputs import (
     Inputs,
 )
 from warpforth.backends.cpu.layout import Layout
+from warpforth.backends.cpu.narrowing import Narrowing
 from warpforth.backends.cpu.opcodes import ON_TILES
 from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
@@ -41,7 +42,7 @@ from warpforth.ir.unroll import unroll
 NAME = "warp"
 RESUME = Operand(I64, "%resume")
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
-_MOST_NODES_UNROLLED = 200
+_MOST_NODES_UNROLLED = 400
 _HASH_FACTOR = 0x5851_F42D_4C95_7F2D
 
 
@@ -57,7 +58,8 @@ class WarpFunction:
         self._warp = Warp(self._code, self.gang, traps)
         ranges = Ranges(body, options.block)
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
-        self._storage = Storage(self._warp, self._shapes, arithmetic, self.regions.saved)
+        narrowing = Narrowing(self._warp, ranges, arithmetic)
+        self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, self.regions.saved)
         self._vector_bytes = self.layout.vector_bytes * self.gang.lanes
         self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)
         self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options, self._vectors)
@@ -74,6 +76,8 @@ class WarpFunction:
             for node in walk(body)
             if isinstance(node, Loop) and node in self.regions.with_barrier
         }
+        loops = (node for node in walk(body) if isinstance(node, Loop))
+        self._hopping = {loop for loop in loops if prefetch.hops(loop, self._shapes, self._warp)}
         self._last_barrier_behind = 0  # the latest that no open loop can come round to again
         self._threads_may_end = function.threads_may_end
         # For each barrier that no thread may have ended before, the trap for when one has.
@@ -150,6 +154,8 @@ class WarpFunction:
             args = [self._storage.read(arg) for arg in op.args]
             if form := self._operations.emit(op, args):
                 self._storage.define(op, form)
+            if op.opcode is opcodes.LOAD and self._open_loops and self._open_loops[-1] in self._hopping:
+                prefetch.after(self._warp, op, args[-3], args[-1])
             if self.probes:
                 self.probes.after(op, args)
 

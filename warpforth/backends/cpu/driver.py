@@ -74,12 +74,19 @@ class Driver:
         first = code.value(I64, f"atomicrmw add {counter}, {at_a_time} monotonic")
         with code.leaving_if(code.compare("uge", first, total)):
             code.do("ret void")
+        row = code.binary("udiv", first, x)
+        starts = (code.binary("urem", first, x), code.binary("urem", row, y), code.binary("udiv", row, y))
+        coordinates = [code.variable(I64, start) for start in starts]
         with code.counting(first, code.intrinsic("umin", code.binary("add", first, at_a_time), total)) as block:
-            row = code.binary("udiv", block, x)
-            place = (code.binary("urem", block, x), code.binary("urem", row, y), code.binary("udiv", row, y), block)
-            for slot, coordinate in enumerate(place):
-                code.store(coordinate, code.offset(self._place, slot * SLOT))
+            for slot, number in enumerate([*map(code.get, coordinates), block]):
+                code.store(number, code.offset(self._place, slot * SLOT))
             yield block
+            stepped = code.label("stepped")
+            for coordinate, extent in zip(coordinates, (x, y, z), strict=True):
+                code.set(coordinate, code.binary("add", code.get(coordinate), 1))
+                code.jump_if(code.compare("ne", code.get(coordinate), extent), stepped)
+                code.set(coordinate, 0)
+            code.continue_at(stepped)
         code.jump(claim)
 
     def _frame(self, warp: Operand) -> Operand:

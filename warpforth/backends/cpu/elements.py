@@ -22,7 +22,7 @@ class Elements:
     def __init__(self, float_type: Type, processor: Processor) -> None:
         self._float = float_type
         # Without such an instruction LLVM would call a library that may be absent.
-        self._converts_f16 = not {"+f16c", "+fp-armv8"}.isdisjoint(processor.features.split(","))
+        self._converts_f16 = processor.has("f16c", "fp-armv8")
 
     def widen(self, code: Code, element: Operand, dtype: DType) -> Operand:
         if not dtype.is_float:

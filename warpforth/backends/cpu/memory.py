@@ -1,21 +1,24 @@
 """A warp's loads and stores, with their checks.
 
 Where each row of lanes is contiguous, or reads one element, a scalar comparison for each row shows that
-all of its lanes are within the array, active or not. Anything else goes lane by lane, and only that
-path can fault, so a fault is always an active thread's own.
+all of its lanes are within the array, active or not. Otherwise the active lanes are checked, so a fault is
+always an active thread's own, and are moved by a masked access or lane by lane. The last is a call, which
+costs a loop its registers even if it is never made, so it is avoided wherever the processor allows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from warpforth.backends import atomics, llvm
-from warpforth.backends.cpu import lane_loops
+from warpforth import dtypes
+from warpforth.backends import atomics
+from warpforth.backends.cpu import lane_loops, masking
 from warpforth.backends.cpu.abi import Cause, Report, Status, Trap
 from warpforth.backends.cpu.elements import Elements, stored
+from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.warp import REPORT, Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I1, I32, I64, PTR, VOID, Code, Operand, Variable, constant, integer
+from warpforth.backends.llvm_text import I1, I8, I32, I64, PTR, VOID, Code, Operand, Variable, constant, integer, vector
 from warpforth.ir.nodes import Op
 from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import Space
@@ -37,19 +40,24 @@ class _Access(NamedTuple):
         return Trap(Cause.ACCESS, self.op.site, self.op)
 
     @property
+    def has_one_array(self) -> bool:
+        return isinstance(self.base, Operand) and isinstance(self.size, Operand)
+
+    @property
     def is_scalar(self) -> bool:
-        return all(isinstance(form, Operand) for form in (self.base, self.size, self.offset))
+        return self.has_one_array and isinstance(self.offset, Operand)
 
 
 class Memory:
     """Each method takes the operation's operands, the last three of which are the base, the size and the offset."""
 
-    def __init__(self, warp: Warp, ranges: Ranges, elements: Elements, *, checked: bool) -> None:
+    def __init__(self, warp: Warp, ranges: Ranges, elements: Elements, options: Options) -> None:
         self._warp = warp
         self._code = warp.code
         self._ranges = ranges
         self._elements = elements
-        self._checked = checked
+        self._checked = options.bounds_check
+        self._processor = options.processor
 
     def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
         """Gives each element."""
@@ -89,11 +97,44 @@ class Memory:
             return None
 
         def by_lanes() -> None:
+            if count == 1 and (active := self._load_active(access)):
+                return code.set(loaded[0], active)
             gather()
-            from_table()
+            return from_table()
 
-        self._choose(access, (width, 0), by_rows, by_lanes)
+        if self._can_mask(access) and self._is_proved(access) and masking.is_free(self._processor):
+            by_lanes()
+        else:
+            self._choose(access, (width, 0), by_rows, by_lanes)
         return [Lanes(self._elements.widen(code, code.get(each), dtype)) for each in loaded]
+
+    def _load_active(self, access: _Access) -> Operand | None:
+        """One element for each lane, without a call. None if that cannot be done."""
+        code, warp, offset, size = self._code, self._warp, access.offset, access.reach.width
+        element, lanes = stored(access.reach.dtype), warp.gang.row_lanes
+        if not access.has_one_array:
+            return None
+        if isinstance(offset, Rows) and not offset.stride:
+            self._check_active(access)
+            # An idle row reads what an active one does.
+            spare = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
+            pairs = zip(warp.row_bits(), offset.firsts, strict=True)
+            places = (self._address(access, code.select(code.compare("eq", n, 0), spare, own)) for n, own in pairs)
+            return code.concatenate([code.splat(code.load(element, place, 1), lanes) for place in places])
+        if self._can_mask(access):
+            self._check_active(access)
+            masks = (code.slice(warp.mask, row * lanes, lanes) for row in range(warp.gang.rows))
+            rows = zip((self._address(access, first) for first in warp.firsts(offset)), masks, strict=True)
+            return code.concatenate([masking.load(code, element, *row) for row in rows])
+        if not masking.can_gather(self._processor, size):
+            return None
+        self._check_active(access)
+        start, offsets = constant(I64, 0), warp.vector(offset)
+        if isinstance(offset, Rows) and warp.gang.rows == 1 and abs(offset.stride) * lanes in dtypes.I32.integers:
+            start, offsets = offset.firsts[0], vector(I32, [lane * offset.stride for lane in range(lanes)])
+        elif self._ranges.of(access.op.args[-1]).within(dtypes.I32.integers):
+            offsets = code.cast("trunc", offsets, I32)
+        return masking.gather(code, element, self._address(access, start), offsets, warp.mask)
 
     def store(self, op: Op, args: Sequence[Form]) -> None:
         code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
@@ -114,8 +155,8 @@ class Memory:
         vectors = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
 
         def to_table() -> None:
-            for n, vector in enumerate(vectors):
-                code.store(vector, code.offset(self.staged, n * warp.gang.lanes * dtype.size))
+            for n, each in enumerate(vectors):
+                code.store(each, code.offset(self.staged, n * warp.gang.lanes * dtype.size))
             self._transpose(access, to_lanes=True)
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
@@ -126,27 +167,33 @@ class Memory:
             return None
 
         def by_lanes() -> None:
+            if self._can_mask(access):
+                self._check_active(access)
+                return self._store_active(vectors[0], [self._address(access, n) for n in warp.firsts(access.offset)])
             to_table()
-            scatter()
+            return scatter()
 
         if len(vectors) == 1:
             return self._choose(access, (width,), by_rows, by_lanes)
         to_table()
         return self._choose(access, (width,), by_rows, scatter, only_if=[] if warp.is_full else [warp.all(warp.mask)])
 
-    def _store_rows(self, vector: Operand, addresses: Sequence[Operand]) -> None:
+    def _store_rows(self, values: Operand, addresses: Sequence[Operand]) -> None:
         code, warp, lanes = self._code, self._warp, self._warp.gang.row_lanes
         done = code.label("stored")
         if not warp.is_full:  # masked stores are slow on some processors, so they are only for when they are needed
             with code.leaving_if(code.binary("xor", warp.all(warp.mask), True), expected=False):
-                alignment = [constant(I32, 1)] if llvm.VERSION < 22 else []
-                for row, address in enumerate(addresses):
-                    part, mask = (code.slice(each, row * lanes, lanes) for each in (vector, warp.mask))
-                    code.call(VOID, f"llvm.masked.store.{part.type.suffix}.p0", part, address, *alignment, mask)
+                self._store_active(values, addresses)
                 code.jump(done)
         for row, address in enumerate(addresses):
-            code.store(code.slice(vector, row * lanes, lanes), address, 1)
+            code.store(code.slice(values, row * lanes, lanes), address, 1)
         code.continue_at(done)
+
+    def _store_active(self, values: Operand, addresses: Sequence[Operand]) -> None:
+        code, lanes = self._code, self._warp.gang.row_lanes
+        for row, address in enumerate(addresses):
+            part, mask = (code.slice(each, row * lanes, lanes) for each in (values, self._warp.mask))
+            masking.store(code, part, address, mask)
 
     def _transpose(self, access: _Access, *, to_lanes: bool) -> None:
         """Between a row of the table for each element, and each lane's elements side by side."""
@@ -176,7 +223,7 @@ class Memory:
         access = _Access(op, *args)
         if access.is_scalar:
             self._scalar_address(access)
-        elif self._checked and not access.reach.is_valid:
+        elif not self._is_proved(access):
             self._by_lanes(access, "check", lambda code, memory, own: None)
 
     def _address(self, access: _Access, offset: Operand) -> Operand:
@@ -186,13 +233,30 @@ class Memory:
     def _checks(self, access: _Access, first: Operand, span: int, *, is_all_active: bool) -> Iterator[Operand]:
         """What must hold of `span` bytes at `first`, other than what is proved. A range is for active lanes."""
         assert isinstance(access.size, Operand)
-        width, checked = access.reach.width, self._checked and not access.reach.is_valid
+        width, checked = access.reach.width, not self._is_proved(access)
         sizes, offsets = map(self._ranges.of, access.op.args[-2:])
         is_inside = not checked or (offsets.low >= 0 and offsets.high + width <= sizes.low)
         if not (is_inside and is_all_active):
             yield lane_loops.is_inside(self._code, first, span, access.size)
         if checked and 1 << offsets.zeros < width:
             yield lane_loops.is_aligned(self._code, first, width)
+
+    def _check_active(self, access: _Access) -> None:
+        code, warp, width = self._code, self._warp, access.reach.width
+        if self._is_proved(access):
+            return
+        assert isinstance(access.size, Operand)
+        holds = warp.are_below(access.offset, code.intrinsic("usub.sat", access.size, width - 1))
+        if 1 << self._ranges.of(access.op.args[-1]).zeros < width:
+            is_aligned = lane_loops.is_aligned(code, code.cast("trunc", warp.vector(access.offset), I8), width)
+            holds = code.binary("and", holds, warp.all(warp.or_else(is_aligned, True)))
+        with code.leaving_if(code.binary("xor", holds, True), expected=False):
+            self._fault(access)
+
+    def _fault(self, access: _Access) -> None:
+        """Where some active lane is known to be wrong: finds which, and stops."""
+        self._by_lanes(access, "check", lambda code, memory, own: None)
+        self._warp.stop(Status.TRAPPED)
 
     def _all_of(self, conditions: Sequence[Operand]) -> Operand:
         return reduce(lambda a, b: self._code.binary("and", a, b), conditions)
@@ -215,23 +279,40 @@ class Memory:
         code, warp = self._code, self._warp
         done = code.label("moved")
         for rows, conditions in self._as_rows(access, strides):
-            span = rows.stride * warp.gang.row_lanes or access.reach.width
-            conditions += only_if
-            for first in rows.firsts:
-                conditions += self._checks(access, first, span, is_all_active=warp.is_full)
+            conditions += [*only_if, *self._allow_whole_rows(access, rows)]
             addresses = [self._address(access, first) for first in rows.firsts]
             if not conditions:
                 return by_rows(addresses, rows.stride)
             with code.leaving_if(self._all_of(conditions), expected=isinstance(access.offset, Rows) or None):
                 by_rows(addresses, rows.stride)
                 code.jump(done)
+            if warp.is_full and isinstance(access.offset, Rows):  # no idle lane can be to blame
+                self._fault(access)
+                return code.place(done)
         by_lanes()
         return code.continue_at(done)
+
+    def _allow_whole_rows(self, access: _Access, rows: Rows) -> list[Operand]:
+        """The tests that idle lanes may be moved too."""
+        warp, reach = self._warp, access.reach
+        span = rows.stride * warp.gang.row_lanes or reach.width
+        if not warp.is_full and self._is_proved(access) and self._can_mask(access):
+            return [warp.all(warp.mask)]  # which neighbouring accesses share
+        return [test for first in rows.firsts for test in self._checks(access, first, span, is_all_active=warp.is_full)]
+
+    def _is_proved(self, access: _Access) -> bool:
+        return not self._checked or access.reach.is_valid
+
+    def _can_mask(self, access: _Access) -> bool:
+        """Whether its rows are contiguous, and the processor can move only their active lanes."""
+        offset, reach = access.offset, access.reach
+        is_contiguous = isinstance(offset, Rows) and offset.stride == reach.width and reach.elements == 1
+        return is_contiguous and access.has_one_array and masking.can_move(self._processor, reach.width)
 
     def _as_rows(self, access: _Access, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
         """Each way in which the offsets might be rows of one of these strides, with the tests that they are."""
         code, warp, offset = self._code, self._warp, access.offset
-        if not (isinstance(access.base, Operand) and isinstance(access.size, Operand)):
+        if not access.has_one_array:
             return
         if isinstance(offset, Rows) and offset.stride in strides:
             yield offset, []
@@ -254,11 +335,11 @@ class Memory:
 
     def _by_lanes(self, access: _Access, name: str, step: lane_loops.Step) -> None:
         code, warp = self._code, self._warp
-        many_arrays = not (isinstance(access.base, Operand) and isinstance(access.size, Operand))
+        many_arrays = not access.has_one_array
         for table, form in zip(self._tables, (access.base, access.size), strict=False):
             code.store(form if isinstance(form, Operand) and not many_arrays else warp.vector(form), table.address)
         code.set(self._tables[2], warp.vector(access.offset))
-        checked = self._checked and not access.reach.is_valid
+        checked = not self._is_proved(access)
         name = lane_loops.accessor(
             code.module, name, access.reach.width, step, many_arrays=many_arrays, checked=checked
         )

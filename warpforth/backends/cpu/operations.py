@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from warpforth import dtypes
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import host, lane_loops, maths
 from warpforth.backends.cpu import opcodes as own_opcodes
@@ -12,22 +11,19 @@ from warpforth.backends.cpu.checks import Checks
 from warpforth.backends.cpu.elements import Elements
 from warpforth.backends.cpu.exchanges import Exchanges
 from warpforth.backends.cpu.memory import Memory
+from warpforth.backends.cpu.narrowing import Narrowing
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.private import PrivateVectors
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.tiles import Tiles
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import DOUBLE, I32, I64, VOID, Operand, Variable, constant
+from warpforth.backends.llvm_text import DOUBLE, I64, VOID, Operand, Variable, constant
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, integer_of
 from warpforth.ir.ranges import Ranges
-from warpforth.ir.types import Basic
 
 # Below this, a quotient of doubles truncates to the exact quotient of the integers.
 _EXACT_IN_A_DOUBLE = 2**52
-_NARROW = dtypes.I32.integers
-_NARROWED = {opcodes.MUL, opcodes.DIV, opcodes.REM, opcodes.AND, opcodes.MIN, opcodes.MAX}
-_NARROWED |= {opcodes.EQ, opcodes.NE, opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE}
 
 
 class Operations:
@@ -42,10 +38,11 @@ class Operations:
         self._checks_bounds = options.bounds_check
         self._library = maths.vector_library(options.processor.features)
         elements = Elements(arithmetic.float, options.processor)
-        self._memory = Memory(warp, ranges, elements, checked=options.bounds_check)
+        self._memory = Memory(warp, ranges, elements, options)
         self._private = PrivateVectors(warp, elements, vectors)
         self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
+        self._narrowing = Narrowing(warp, ranges, arithmetic)
         self._exchanges = Exchanges(warp)
         self._parts: dict[Value, list[Form]] = {}
 
@@ -107,9 +104,9 @@ class Operations:
             return Rows(tuple(self._compute(op, row) for row in rows), stride)
         if kept_apart := self._keep_addend_apart(op, args):
             return kept_apart
-        vectors = [warp.vector(arg) for arg in args]
-        if narrowed := self._in_32_bits(op, vectors):
+        if narrowed := self._narrowing.compute(op, args):
             return Lanes(narrowed)
+        vectors = [warp.vector(arg) for arg in args]
         if op.opcode is opcodes.DIV or op.opcode is opcodes.REM:
             return Lanes(self._divide(op, *vectors))
         if op.opcode in opcodes.MATHS:
@@ -125,19 +122,11 @@ class Operations:
             return self._tiles.pack(op.attribute, *args)
         return self._arithmetic.compute(op, args)
 
-    def _in_32_bits(self, op: Op, vectors: Sequence[Operand]) -> Operand | None:
-        """That is half as many registers, and few processors multiply wider vectors. Idle lanes may hold anything."""
-        is_division = op.opcode is opcodes.DIV or op.opcode is opcodes.REM
-        if op.opcode not in _NARROWED or (is_division and not integer_of(op.args[1])):
-            return None
-        if not all(self._ranges.of(each).within(_NARROW) for each in (*op.args, op) if each.type is Basic.INT):
-            return None
-        result = self._compute(op, [self._code.cast("trunc", vector, I32) for vector in vectors])
-        return self._code.cast("sext", result, I64) if op.type is Basic.INT else result
-
     def _keep_addend_apart(self, op: Op, args: Sequence[Form]) -> Lanes | None:
         warp, zero = self._warp, constant(I64, 0)
         if op.opcode is opcodes.ADD or op.opcode is opcodes.SUB:
+            if not any(isinstance(arg, Operand) or (isinstance(arg, Lanes) and arg.addend) for arg in args):
+                return None
             vectors, addends = [], []
             for arg in args:
                 if isinstance(arg, Lanes):

@@ -12,6 +12,10 @@ class Processor(NamedTuple):
     name: str
     features: str  # as LLVM spells them: "+avx2,-avx512f"
 
+    def has(self, *features: str) -> bool:
+        """Any of them."""
+        return not {f"+{each}" for each in features}.isdisjoint(self.features.split(","))
+
 
 @functools.cache
 def host() -> Processor:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu.abi import ALIGNMENT, SLOT
+from warpforth.backends.cpu.narrowing import Narrowing
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I64, PTR, Operand, Type, Variable, constant
+from warpforth.backends.llvm_text import I32, I64, PTR, Operand, Type, Variable, constant
 from warpforth.backends.shared_memory import round_up
 from warpforth.ir.nodes import Const, Value
 
@@ -28,12 +29,15 @@ def _rebuilt(form: Form, parts: Sequence[Operand]) -> Form:
 
 
 class Storage:
-    def __init__(self, warp: Warp, shapes: Shapes, arithmetic: Arithmetic, saved: set[Value]) -> None:
+    def __init__(
+        self, warp: Warp, shapes: Shapes, arithmetic: Arithmetic, narrowing: Narrowing, saved: set[Value]
+    ) -> None:
         self.frame_size = SLOT
         self._type_of = arithmetic.type_of
         self._warp = warp
         self._code = warp.code
         self._shapes = shapes
+        self._narrowing = narrowing
         self._saved = saved
         self._forms: dict[Value, Form] = {}
         self._slots: dict[Value, list[int]] = {}
@@ -76,7 +80,7 @@ class Storage:
             if self._shapes.is_uniform(value):
                 types = [self._type_of(value.type)]
             elif self._shapes.stride(value) is None:
-                types = [self._type_of(value.type).times(gang.lanes)]
+                types = [(I32 if self._narrowing.fits(value) else self._type_of(value.type)).times(gang.lanes)]
             else:
                 types = [I64] * gang.rows
             self._variables[value] = [self._code.variable(type, 0) for type in types]
@@ -88,6 +92,7 @@ class Storage:
             form, variables = self.read(arg), self._variables[value]
             if variables[0].type.lanes:
                 vector = warp.vector(form)
+                vector = self._narrowing.narrow(vector) if self._narrowing.fits(value) else vector
                 code.set(variables[0], code.select(only, vector, code.get(variables[0])) if only else vector)
             else:
                 for variable, first in zip(variables, warp.firsts(form), strict=False):
@@ -98,6 +103,8 @@ class Storage:
             parts = [self._code.get(variable) for variable in self._variables[value]]
             if self._shapes.is_uniform(value):
                 self.define(value, parts[0])
+            elif (stride := self._shapes.stride(value)) is not None:
+                self.define(value, Rows(tuple(parts), stride))
             else:
-                stride = self._shapes.stride(value)
-                self.define(value, Lanes(parts[0]) if stride is None else Rows(tuple(parts), stride))
+                is_narrow = self._narrowing.fits(value)
+                self.define(value, Lanes(self._narrowing.widen(value, parts[0]) if is_narrow else parts[0]))

@@ -11,6 +11,7 @@ from warpforth.dtypes import wrap
 
 REPORT = Operand(PTR, "%report")
 WARP_INDEX = Operand(I64, "%warp")
+LARGEST_STRIDE = 2**32  # a larger one could wrap round within a row
 
 
 class Rows(NamedTuple):
@@ -103,6 +104,26 @@ class Warp:
 
     def first_lane(self, mask: Operand) -> Operand:
         return self.code.intrinsic("cttz", self.bits(mask), constant(I1, False))
+
+    def row_bits(self) -> list[Operand]:
+        """The active lanes of each row."""
+        code, bits, lanes = self.code, self.bits(self.mask), self.gang.row_lanes
+        shifted = (code.binary("lshr", bits, start) for start in range(0, self.gang.lanes, lanes))
+        return [code.binary("and", each, (1 << lanes) - 1) for each in shifted]
+
+    def are_below(self, form: Form, limit: Operand) -> Operand:
+        """Whether every active lane's value is, unsigned. `limit` is not negative."""
+        code = self.code
+        if not isinstance(form, Rows) or abs(form.stride) >= LARGEST_STRIDE:
+            return self.all(self.or_else(code.compare("ult", self.vector(form), self.vector(limit)), True))
+        holds = constant(I1, True)
+        for first, bits in zip(form.firsts, self.row_bits(), strict=True):  # the outermost active lanes decide
+            lowest, zeros = (code.intrinsic(name, bits, constant(I1, False)) for name in ("cttz", "ctlz"))
+            lanes = (lowest, code.binary("sub", constant(I64, 63), zeros))
+            ends = (code.binary("add", first, code.binary("mul", lane, form.stride)) for lane in lanes)
+            is_below = code.compare("ult", code.intrinsic("umax", *ends), limit)
+            holds = code.binary("and", holds, code.binary("or", is_below, code.compare("eq", bits, 0)))
+        return holds
 
     def or_else(self, active: Operand, idle: float) -> Operand:
         """Replaces whatever the inactive lanes hold."""

@@ -1,0 +1,37 @@
+"""Vector accesses that leave idle lanes alone. Where the processor has none, LLVM writes a branch for each lane."""
+
+from warpforth.backends import llvm
+from warpforth.backends.cpu.options import Processor
+from warpforth.backends.llvm_text import I32, PTR, VOID, Code, Operand, Type, constant
+
+_ALIGNMENT = [constant(I32, 1)] if llvm.VERSION < 22 else []
+
+
+def is_free(processor: Processor) -> bool:
+    """Whether a masked load costs no more than a plain one."""
+    return processor.has("avx512bw")
+
+
+def can_move(processor: Processor, size: int) -> bool:
+    return is_free(processor) or (size >= 4 and processor.has("avx2"))
+
+
+def can_gather(processor: Processor, size: int) -> bool:
+    """AVX2's gathers are no faster than a loop on many processors."""
+    return size >= 4 and processor.has("avx512f")
+
+
+def load(code: Code, element: Type, address: Operand, mask: Operand) -> Operand:
+    type = mask.type.of(element)
+    return code.call(type, f"llvm.masked.load.{type.suffix}.p0", address, *_ALIGNMENT, mask, constant(type, 0))
+
+
+def store(code: Code, vector: Operand, address: Operand, mask: Operand) -> None:
+    code.call(VOID, f"llvm.masked.store.{vector.type.suffix}.p0", vector, address, *_ALIGNMENT, mask)
+
+
+def gather(code: Code, element: Type, base: Operand, offsets: Operand, mask: Operand) -> Operand:
+    type = mask.type.of(element)
+    addresses = code.value(type.of(PTR), f"getelementptr i8, {base}, {offsets}")
+    name = f"llvm.masked.gather.{type.suffix}.v{type.lanes}p0"
+    return code.call(type, name, addresses, *_ALIGNMENT, mask, constant(type, 0))
