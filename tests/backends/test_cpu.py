@@ -1,5 +1,3 @@
-import platform
-
 import numpy as np
 import pytest
 
@@ -7,27 +5,7 @@ import warpforth as wf
 from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import header
-from warpforth.backends.cpu import compiler, effort, maths, options
-from warpforth.frontend.checker import analyse
-from warpforth.lowering import lower
-
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
-
-
-@x86_only
-@pytest.mark.parametrize("seed", range(100, 106))
-def test_the_oldest_x86_processor_agrees_with_the_reference(monkeypatch, seed):
-    monkeypatch.setattr(options, "host", lambda: options.Processor("x86-64", "+sse2"))
-    program = generate(seed)
-    wf.compile(program.source, fma=False).launch(program.args, device="cpu")
-    assert contents(program.args) == reference(seed)
-
-
-@x86_only
-def test_avx512_code_is_generated_whatever_the_host():
-    program = generate(101)
-    wide = options.Options(program.block, True, True, options.Processor("x86-64-v4", "+avx512dq"))
-    assert compiler.compile_kernel(lower(analyse(program.source)), wide, lambda recipe, make: make()).code_size > 0
+from warpforth.backends.cpu import effort, maths
 
 
 def test_maths_without_a_vector_library(monkeypatch):

@@ -65,7 +65,7 @@ class CrewLibrary(NamedTuple):
 
 @functools.cache
 def crew_library(cache: llvm.Cache) -> CrewLibrary:
-    image = _compile(str(crew.build(binding.get_process_triple())), host(), 1, cache)
+    image = _compile(str(crew.build(host().triple)), host(), 1, cache)
     linked = _link(image, crew.imports(), [crew.LEAD, crew.SERVE])
     # The first keeps the GIL, and raises what the code has left set. The second releases it.
     lead = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
@@ -80,7 +80,7 @@ def _compile(ir: str, processor: Processor, level: int, cache: llvm.Cache) -> by
             llvm.optimise(module, machine, level)
             return bytes(machine.emit_object(module))
 
-    return cache(llvm.recipe(ir, binding.get_process_triple(), processor, level), compile_ir)
+    return cache(llvm.recipe(ir, processor, level), compile_ir)
 
 
 def _link(image: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> Any:
@@ -101,7 +101,7 @@ def _watch_library(processor: Processor, cache: llvm.Cache) -> Any:
 
 @functools.cache
 def _machine(processor: Processor, level: int) -> Any:
-    target = llvm.target(binding.get_process_triple())
+    target = llvm.target(processor.triple)
     return target.create_target_machine(cpu=processor.name, features=processor.features, opt=level, jit=True)
 
 

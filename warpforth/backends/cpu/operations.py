@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.cpu import host, lane_loops, maths
+from warpforth.backends.cpu import exponentials, host, lane_loops, maths
 from warpforth.backends.cpu import opcodes as own_opcodes
 from warpforth.backends.cpu.abi import Cause, Report, Trap
 from warpforth.backends.cpu.checks import Checks
@@ -24,6 +24,7 @@ from warpforth.ir.ranges import Ranges
 
 # Below this, a quotient of doubles truncates to the exact quotient of the integers.
 _EXACT_IN_A_DOUBLE = 2**52
+_EXPONENTIALS = (opcodes.FEXP, opcodes.FEXP2)
 
 
 class Operations:
@@ -109,11 +110,13 @@ class Operations:
         vectors = [warp.vector(arg) for arg in args]
         if op.opcode is opcodes.DIV or op.opcode is opcodes.REM:
             return Lanes(self._divide(op, *vectors))
-        if op.opcode in opcodes.MATHS:
+        if op.opcode in opcodes.MATHS and op.opcode not in _EXPONENTIALS:
             vectors = [warp.or_else(each, 1.0) for each in vectors]  # idle lanes stay off the slow path
         return Lanes(self._compute(op, vectors))
 
     def _compute(self, op: Op, args: Sequence[Operand]) -> Operand:
+        if op.opcode in _EXPONENTIALS:
+            return exponentials.power(self._code, *args, is_natural=op.opcode is opcodes.FEXP)
         if op.opcode in opcodes.MATHS:
             return maths.apply(
                 self._code, self._library, op.opcode.name + "f" * (args[0].type.element == "float"), *args

@@ -11,6 +11,7 @@ from warpforth.limits import Dim3
 class Processor(NamedTuple):
     name: str
     features: str  # as LLVM spells them: "+avx2,-avx512f"
+    triple: str = binding.get_process_triple()
 
     def has(self, *features: str) -> bool:
         """Any of them."""
