@@ -26,7 +26,6 @@ lint: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks
-	$(BIN)/python -m benchmarks.llm
 
 extension: $(EXTENSION)/node_modules/.package-lock.json
 	cd $(EXTENSION) && npm run package

@@ -31,16 +31,24 @@ def _in_a_folder(_context: click.Context, _param: click.Parameter, path: Path | 
 @click.argument("names", nargs=-1, type=click.Choice([*SECTIONS, *WORKLOADS]), metavar="[NAMES]...")
 @click.option("--rounds", type=click.IntRange(1), default=15, show_default=True, help="Of which the median counts.")
 @click.option("--small", is_flag=True, help="Use tiny problems, to check that the benchmarks work.")
+@click.option("--model", "models", multiple=True, help="For the section llm, as for generate.py. It can repeat.")
 @click.option("--json", "json_path", type=_FILE, callback=_in_a_folder, help="Write the results here.")
 @click.option("--chart", "chart_path", type=_FILE, callback=_in_a_folder, help="Draw the ratios here, as SVG.")
-def main(names: tuple[str, ...], rounds: int, small: bool, json_path: Path | None, chart_path: Path | None) -> None:
+def main(
+    names: tuple[str, ...],
+    rounds: int,
+    small: bool,
+    models: tuple[str, ...],
+    json_path: Path | None,
+    chart_path: Path | None,
+) -> None:
     try:
         chart = importlib.import_module("benchmarks.chart") if chart_path else None
     except ImportError as error:
         raise click.ClickException(f"the chart needs {error.name}: run `pip install '.[bench]'`") from None
     workloads = [name for name in WORKLOADS if name in names]
     implied = [name for name, has_workloads in SECTIONS.items() if has_workloads or not workloads]
-    settings = Settings(workloads or list(WORKLOADS), rounds, small)
+    settings = Settings(workloads or list(WORKLOADS), rounds, small, models)
     results: dict[str, list[Table]] = {}
     failures: list[str] = []
     for section in [name for name in SECTIONS if name in names] or implied:

@@ -15,6 +15,7 @@ class Settings(NamedTuple):
     workloads: Sequence[str]
     rounds: int
     is_small: bool  # for a check that the benchmarks work, whose times mean nothing
+    models: Sequence[str] = ()
 
 
 class Unavailable(Exception):

@@ -1,8 +1,4 @@
-"""examples/llm decoding on the CPU, beside a NumPy f32 forward pass of the same model.
-
-Exits with 1 if it is behind, if the tokens differ, or if its peak memory is over twice the file's size plus the
-interpreter's. A run in which other processes held NumPy back fails too.
-"""
+"""examples/llm decoding on the CPU, beside a NumPy f32 forward pass of the same model."""
 
 import functools
 import itertools
@@ -14,12 +10,13 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import click
 import gguf
 import numpy as np
 
-from benchmarks.harness import EXAMPLES, interleaved, print_table
+from benchmarks.harness import EXAMPLES, Settings, Unavailable, interleaved
 from benchmarks.numpy_llama import Floats, Layer, NumpyLlama
+from benchmarks.results import Cell, Figure, Table
+from benchmarks.workloads import WrongResult
 from warpforth.runtime.cpu import workers
 
 sys.path.insert(0, str(EXAMPLES / "llm"))
@@ -32,6 +29,7 @@ from refusal import Refusal
 
 _PROMPT = "The history of the Forth programming language began in"
 _MIB = 2**20
+_TOKENS, _MOST_ROUNDS = 64, 7
 _REST = 0.3  # seconds, for the other side's threads to stop spinning
 # A process's peak starts from its parent's, so a small one stands between.
 _PEAK_OF_CHILD = """
@@ -100,45 +98,36 @@ def peak_memory(*arguments: str) -> int:
     command = [sys.executable, "-c", _PEAK_OF_CHILD, *arguments]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
-        raise SystemExit(done.stderr)
+        raise Unavailable(done.stderr)
     return int(done.stdout)
 
 
-def measure(model: str, steps: int, rounds: int) -> tuple[bool, list[object]]:
+def measure(model: str, steps: int, rounds: int) -> dict[str, Cell]:
     checkpoint, vocabulary = loading.load(model)
     size = sum(file.stat().st_size for file in checkpoint.files)
     idle = peak_memory("-c", _IDLE_INTERPRETER)
-    limit = 2 * size + idle
     options = ["--model", model, "--prompt", _PROMPT, "--max-tokens", str(steps + 1), "--device", "cpu"]
     peak = peak_memory(str(EXAMPLES / "llm/generate.py"), *options)
     pace = measure_pace(checkpoint, vocabulary.encode(_PROMPT), steps, rounds)
-    is_fair = pace.numpy_cores > 0.9 * min(workers.count(), 2)
-    return is_fair and pace.ours <= pace.numpy and pace.first_difference is None and peak < limit, [
-        checkpoint.files[0].name,
-        f"{1 / pace.ours:.1f}",
-        f"{1 / pace.numpy:.1f}",
-        f"{pace.numpy_cores:.2f}",
-        f"{pace.numpy / pace.ours:.2f}x" if is_fair else "unknown: the machine is busy",
-        "the same" if pace.first_difference is None else f"differ from token {pace.first_difference}",
-        *(f"{each / _MIB:.0f}" for each in (size, idle, peak, limit)),
-    ]
+    if pace.first_difference is not None:
+        raise WrongResult(f"the tokens of {model} differ from NumPy's, from number {pace.first_difference} on")
+    return {
+        "file": checkpoint.files[0].name,
+        "WarpForth, tokens/s": Figure(1 / pace.ours, "{:.0f}"),
+        "NumPy, tokens/s": Figure(1 / pace.numpy, "{:.0f}"),
+        "its cores busy": Figure(pace.numpy_cores, "{:.2f}", at_least=0.9 * min(workers.count(), 2)),
+        "speed-up": Figure(pace.numpy / pace.ours, at_least=1),
+        "file, MiB": Figure(size / _MIB, "{:.0f}"),
+        "interpreter, MiB": Figure(idle / _MIB, "{:.0f}"),
+        "peak, MiB": Figure(peak / _MIB, "{:.0f}", at_most=(2 * size + idle) / _MIB),
+    }
 
 
-@click.command(help=__doc__, context_settings={"show_default": True})
-@click.option("--model", "models", multiple=True, default=[DEFAULT_MODEL], help="As for generate.py. It can repeat.")
-@click.option("--tokens", type=click.IntRange(1), default=64, help="How many to decode in a round.")
-@click.option("--rounds", type=click.IntRange(1), default=5)
-def main(models: tuple[str, ...], tokens: int, rounds: int) -> None:
+def run(settings: Settings) -> Iterator[Table]:
+    steps, rounds = 2 if settings.is_small else _TOKENS, min(settings.rounds, _MOST_ROUNDS)
     try:
-        results = [measure(model, tokens, rounds) for model in models]
+        rows = [measure(model, steps, rounds) for model in settings.models or [DEFAULT_MODEL]]
     except Refusal as refusal:
-        raise click.ClickException(str(refusal)) from None
-    print(f"{tokens} tokens on {workers.processor_name()} with {workers.count()} threads; NumPy {np.__version__}\n")
-    speed = ["WarpForth, tokens/s", "NumPy, tokens/s", "its cores busy", "speed-up", "tokens"]
-    memory = [f"{each}, MiB" for each in ("file", "interpreter", "peak", "limit")]
-    print_table(["file", *speed, *memory], [row for _, row in results])
-    sys.exit(not all(is_met for is_met, _ in results))
-
-
-if __name__ == "__main__":
-    main()
+        raise Unavailable(str(refusal)) from None
+    where = f"on {workers.processor_name()} with {workers.count()} threads"
+    yield Table(f"Decoding {steps} tokens beside NumPy {np.__version__}, {where}", rows)

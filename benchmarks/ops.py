@@ -63,6 +63,7 @@ def cases(device: str, scale: int) -> Iterator[Case]:
     parts = (matrix.crow_indices(), matrix.col_indices(), matrix.values(), random(length))
     yield case("spmv", ops.spmv, lambda *parts: matrix @ parts[-1], *parts)
     dense, vector = random(2 * rows, length, dtype=torch.bfloat16), random(length, dtype=torch.bfloat16)
+    yield case("linear bfloat16", ops.linear, functional.linear, vector, dense)
     for format, (weights, size) in _BLOCKS.items():
         blocks = torch.randint(60, (2 * rows, length // weights * size), dtype=torch.uint8, device=device)
         quantized = case(

@@ -12,6 +12,7 @@ SECTIONS = {
     "sanitizer": True,
     "server": False,
     "ops": False,
+    "llm": False,
 }
 
 

@@ -130,7 +130,7 @@ def assembly(module, processor):
         llvm.optimise(parsed, machine, 2)
         text = machine.emit_assembly(parsed)
     # A helper of the compiler's runtime, such as `__truncsfbf2`, may be absent from the process.
-    assert re.findall(r"\b___?[a-z]+[0-9]\b", text) == []
+    assert re.findall(r"\b___?(?!literal)[a-z]+[0-9]\b", text) == []
     return text
 
 
