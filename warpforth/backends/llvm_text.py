@@ -6,6 +6,7 @@ Nothing that the user wrote is ever passed here unless it has been reduced to pl
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -149,6 +150,9 @@ class Code:
         """Calls one whose result has the type of its first operand."""
         others = (_like(first.type, each) for each in rest)
         return self.call(first.type, f"llvm.{name}.{first.type.suffix}", first, *others)
+
+    def all_of(self, conditions: Sequence[Operand]) -> Operand:
+        return functools.reduce(functools.partial(self.binary, "and"), conditions)
 
     def any(self, mask: Operand) -> Operand:
         return self.call(I1, f"llvm.vector.reduce.or.{mask.type.suffix}", mask)

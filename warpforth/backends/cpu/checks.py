@@ -1,7 +1,5 @@
 """The operations that may stop a warp, other than accesses."""
 
-from functools import reduce
-
 from warpforth import dtypes
 from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.abi import Cause, Report, Trap
@@ -37,7 +35,7 @@ class Checks:
             spread = index.stride * (warp.gang.row_lanes - 1)
             lowest = (code.binary("add", first, min(spread, 0)) for first in index.firsts)
             tests = [lane_loops.is_inside(code, each, abs(spread) + 1, extent) for each in lowest]
-            with code.leaving_if(reduce(lambda a, b: code.binary("and", a, b), tests), expected=True):
+            with code.leaving_if(code.all_of(tests), expected=True):
                 code.jump(done)
             if not warp.is_full:
                 code.jump_if(warp.are_below(index, extent), done)

@@ -1,6 +1,6 @@
 """Small functions that take a warp's lanes one at a time, for what vector instructions do badly or not at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi import SLOT, Report
@@ -53,48 +53,52 @@ def accessor(module: Module, name: str, width: int, step: Step, *, many_arrays: 
 
 def permuter(module: Module) -> str:
     """Names `void f(mask, values, sources)`, which leaves in place of each source lane's number its value."""
-    name = "permute"
-    if name in module.functions:
-        return name
     values, sources = Operand(PTR, "%values"), Operand(PTR, "%sources")
-    code = Code(module, name, f"internal void @{name}({_MASK}, {values}, {sources}) noinline nounwind")
-    with each_lane(code, _MASK) as lane:
-        code.store(
-            _slot(code, values, _slot(code, sources, lane)), code.offset(sources, code.binary("mul", lane, SLOT))
-        )
-    code.do("ret void")
-    return name
+
+    def body(code: Code) -> None:
+        with each_lane(code, _MASK) as lane:
+            code.store(_slot(code, values, _slot(code, sources, lane)), _place(code, sources, lane))
+
+    return _procedure(module, "permute", (_MASK, values, sources), body)
 
 
 def transposer(module: Module, size: int, rows: int, columns: int) -> str:
     """Names `void f(table)`, which transposes elements of `size` bytes in place. It is too slow to compile often."""
-    name = f"transpose.{size}.{rows}.{columns}"
-    if name in module.functions:
-        return name
     table = Operand(PTR, "%table")
-    code = Code(module, name, f"internal void @{name}({table}) noinline nounwind")
-    before = code.load(integer(size).times(rows * columns), table)
-    code.store(code.pick(before, [row * columns + column for column in range(columns) for row in range(rows)]), table)
-    code.do("ret void")
-    return name
+
+    def body(code: Code) -> None:
+        order = [row * columns + column for column in range(columns) for row in range(rows)]
+        code.store(code.pick(code.load(integer(size).times(rows * columns), table), order), table)
+
+    return _procedure(module, f"transpose.{size}.{rows}.{columns}", (table,), body)
 
 
 def divider(module: Module) -> str:
     """Names `void f(mask, dividends, divisors)`, which leaves the quotients in place of the dividends."""
-    name = "divide"
-    if name in module.functions:
-        return name
     dividends, divisors = Operand(PTR, "%dividends"), Operand(PTR, "%divisors")
-    code = Code(module, name, f"internal void @{name}({_MASK}, {dividends}, {divisors}) noinline nounwind")
-    with each_lane(code, _MASK) as lane:
-        quotient = code.binary("sdiv", _slot(code, dividends, lane), _slot(code, divisors, lane))
-        code.store(quotient, code.offset(dividends, code.binary("mul", lane, SLOT)))
-    code.do("ret void")
+
+    def body(code: Code) -> None:
+        with each_lane(code, _MASK) as lane:
+            quotient = code.binary("sdiv", _slot(code, dividends, lane), _slot(code, divisors, lane))
+            code.store(quotient, _place(code, dividends, lane))
+
+    return _procedure(module, "divide", (_MASK, dividends, divisors), body)
+
+
+def _procedure(module: Module, name: str, params: Sequence[Operand], body: Callable[[Code], None]) -> str:
+    if name not in module.functions:
+        code = Code(module, name, f"internal void @{name}({', '.join(map(str, params))}) noinline nounwind")
+        body(code)
+        code.do("ret void")
     return name
 
 
+def _place(code: Code, table: Operand, index: Operand) -> Operand:
+    return code.offset(table, code.binary("mul", index, SLOT))
+
+
 def _slot(code: Code, table: Operand, index: Operand) -> Operand:
-    return code.load(I64, code.offset(table, code.binary("mul", index, SLOT)))
+    return code.load(I64, _place(code, table, index))
 
 
 @contextmanager

@@ -7,85 +7,60 @@ costs a loop its registers even if it is never made, so it is avoided wherever t
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, reduce
-from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.backends import atomics
 from warpforth.backends.cpu import lane_loops, masking
-from warpforth.backends.cpu.abi import Cause, Report, Status, Trap
 from warpforth.backends.cpu.elements import Elements, stored
-from warpforth.backends.cpu.options import Options
-from warpforth.backends.cpu.pointers import Reach
-from warpforth.backends.cpu.warp import REPORT, Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I1, I8, I32, I64, PTR, VOID, Code, Operand, Variable, constant, integer, vector
+from warpforth.backends.cpu.guard import Access, Guard
+from warpforth.backends.cpu.options import Processor
+from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
+from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, constant, integer, vector
 from warpforth.ir.nodes import Op
 from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import Space
 
 
-class _Access(NamedTuple):
-    op: Op
-    base: Form
-    size: Form
-    offset: Form
-
-    @property
-    def reach(self) -> Reach:
-        reach: Reach = self.op.attribute
-        return reach
-
-    @property
-    def trap(self) -> Trap:
-        return Trap(Cause.ACCESS, self.op.site, self.op)
-
-    @property
-    def has_one_array(self) -> bool:
-        return isinstance(self.base, Operand) and isinstance(self.size, Operand)
-
-    @property
-    def is_scalar(self) -> bool:
-        return self.has_one_array and isinstance(self.offset, Operand)
-
-
 class Memory:
     """Each method takes the operation's operands, the last three of which are the base, the size and the offset."""
 
-    def __init__(self, warp: Warp, ranges: Ranges, elements: Elements, options: Options) -> None:
+    def __init__(self, warp: Warp, ranges: Ranges, elements: Elements, guard: Guard, processor: Processor) -> None:
         self._warp = warp
         self._code = warp.code
         self._ranges = ranges
         self._elements = elements
-        self._checked = options.bounds_check
-        self._processor = options.processor
+        self._guard = guard
+        self._processor = processor
 
     def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
         """Gives each element."""
-        code, gang, access = self._code, self._warp.gang, _Access(op, *args)
+        code, gang, access = self._code, self._warp.gang, Access(op, *args)
         dtype, count, element = access.reach.dtype, access.reach.elements, stored(access.reach.dtype)
         width = access.reach.width
 
         def gather() -> None:
-            self._by_lanes(access, "gather", lambda code, memory, own: code.copy(memory, own, width))
+            self._guard.by_lanes(access, "gather", lambda code, memory, own: code.copy(memory, own, width))
 
         if access.reach.is_staged:
             gather()
             return []
         if access.is_scalar:
-            whole = code.load(element.times(count), self._scalar_address(access), 1)
+            whole = code.load(element.times(count), self._guard.scalar_address(access), 1)
             return [self._elements.widen(code, code.lane(whole, n), dtype) for n in range(count)]
         loaded = [code.variable(element.times(gang.lanes)) for _ in range(count)]
 
         def from_table() -> None:
             self._transpose(access, to_lanes=False)
             for n, each in enumerate(loaded):
-                row = code.load(each.type, code.offset(self.staged, n * gang.lanes * dtype.size))
+                row = code.load(each.type, code.offset(self._guard.staged, n * gang.lanes * dtype.size))
                 code.set(each, self._warp.or_else(row, 0))
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if stride and count > 1:
                 for row, address in enumerate(addresses):
-                    code.copy(address, code.offset(self.staged, row * gang.row_lanes * width), gang.row_lanes * width)
+                    code.copy(
+                        address, code.offset(self._guard.staged, row * gang.row_lanes * width), gang.row_lanes * width
+                    )
                 return from_table()
             for n, each in enumerate(loaded):
                 if stride:
@@ -102,46 +77,46 @@ class Memory:
             gather()
             return from_table()
 
-        if self._can_mask(access) and self._is_proved(access) and masking.is_free(self._processor):
+        if self._can_mask(access) and self._guard.is_proved(access) and masking.is_free(self._processor):
             by_lanes()
         else:
             self._choose(access, (width, 0), by_rows, by_lanes)
         return [Lanes(self._elements.widen(code, code.get(each), dtype)) for each in loaded]
 
-    def _load_active(self, access: _Access) -> Operand | None:
+    def _load_active(self, access: Access) -> Operand | None:
         """One element for each lane, without a call. None if that cannot be done."""
         code, warp, offset, size = self._code, self._warp, access.offset, access.reach.width
         element, lanes = stored(access.reach.dtype), warp.gang.row_lanes
         if not access.has_one_array:
             return None
         if isinstance(offset, Rows) and not offset.stride:
-            self._check_active(access)
+            self._guard.check_active(access)
             # An idle row reads what an active one does.
             spare = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
             pairs = zip(warp.row_bits(), offset.firsts, strict=True)
-            places = (self._address(access, code.select(code.compare("eq", n, 0), spare, own)) for n, own in pairs)
+            places = (access.address(code, code.select(code.compare("eq", n, 0), spare, own)) for n, own in pairs)
             return code.concatenate([code.splat(code.load(element, place, 1), lanes) for place in places])
         if self._can_mask(access):
-            self._check_active(access)
+            self._guard.check_active(access)
             masks = (code.slice(warp.mask, row * lanes, lanes) for row in range(warp.gang.rows))
-            rows = zip((self._address(access, first) for first in warp.firsts(offset)), masks, strict=True)
+            rows = zip((access.address(code, first) for first in warp.firsts(offset)), masks, strict=True)
             return code.concatenate([masking.load(code, element, *row) for row in rows])
         if not masking.can_gather(self._processor, size):
             return None
-        self._check_active(access)
+        self._guard.check_active(access)
         start, offsets = constant(I64, 0), warp.vector(offset)
         if isinstance(offset, Rows) and warp.gang.rows == 1 and abs(offset.stride) * lanes in dtypes.I32.integers:
             start, offsets = offset.firsts[0], vector(I32, [lane * offset.stride for lane in range(lanes)])
         elif self._ranges.of(access.op.args[-1]).within(dtypes.I32.integers):
             offsets = code.cast("trunc", offsets, I32)
-        return masking.gather(code, element, self._address(access, start), offsets, warp.mask)
+        return masking.gather(code, element, access.address(code, start), offsets, warp.mask)
 
     def store(self, op: Op, args: Sequence[Form]) -> None:
-        code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
+        code, warp, values, access = self._code, self._warp, args[:-3], Access(op, *args[-3:])
         dtype, width, row_lanes = access.reach.dtype, access.reach.width, warp.gang.row_lanes
 
         def scatter() -> None:
-            self._by_lanes(access, "scatter", lambda code, memory, own: code.copy(own, memory, width))
+            self._guard.by_lanes(access, "scatter", lambda code, memory, own: code.copy(own, memory, width))
 
         if access.reach.is_staged:
             return scatter()
@@ -151,25 +126,25 @@ class Memory:
                 v if isinstance(v, Operand) else code.lane(warp.vector(v), warp.first_lane(warp.mask)) for v in values
             )
             whole = code.pack([self._elements.narrow(code, scalar, dtype) for scalar in scalars])
-            return code.store(whole, self._scalar_address(access), 1)
+            return code.store(whole, self._guard.scalar_address(access), 1)
         vectors = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
 
         def to_table() -> None:
             for n, each in enumerate(vectors):
-                code.store(each, code.offset(self.staged, n * warp.gang.lanes * dtype.size))
+                code.store(each, code.offset(self._guard.staged, n * warp.gang.lanes * dtype.size))
             self._transpose(access, to_lanes=True)
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if len(vectors) == 1:
                 return self._store_rows(vectors[0], addresses)
             for row, address in enumerate(addresses):
-                code.copy(code.offset(self.staged, row * row_lanes * width), address, row_lanes * width)
+                code.copy(code.offset(self._guard.staged, row * row_lanes * width), address, row_lanes * width)
             return None
 
         def by_lanes() -> None:
             if self._can_mask(access):
-                self._check_active(access)
-                return self._store_active(vectors[0], [self._address(access, n) for n in warp.firsts(access.offset)])
+                self._guard.check_active(access)
+                return self._store_active(vectors[0], [access.address(code, n) for n in warp.firsts(access.offset)])
             to_table()
             return scatter()
 
@@ -195,82 +170,33 @@ class Memory:
             part, mask = (code.slice(each, row * lanes, lanes) for each in (values, self._warp.mask))
             masking.store(code, part, address, mask)
 
-    def _transpose(self, access: _Access, *, to_lanes: bool) -> None:
+    def _transpose(self, access: Access, *, to_lanes: bool) -> None:
         """Between a row of the table for each element, and each lane's elements side by side."""
         if (count := access.reach.elements) > 1:
             shape = (count, self._warp.gang.lanes)
             name = lane_loops.transposer(
                 self._code.module, access.reach.dtype.size, *(shape if to_lanes else shape[::-1])
             )
-            self._code.call(VOID, name, self.staged)
+            self._code.call(VOID, name, self._guard.staged)
 
     def update(self, op: Op, args: Sequence[Form]) -> Lanes:
         """Only global memory needs the processor's atomics: one worker runs all of a block's threads, in turn."""
-        code, warp, values, access = self._code, self._warp, args[:-3], _Access(op, *args[-3:])
+        code, warp, values, access = self._code, self._warp, args[:-3], Access(op, *args[-3:])
         dtype, ordering = access.reach.dtype, "acquire" if access.reach.space is Space.GLOBAL else None
         rows = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
-        code.store(code.concatenate(rows), self.staged)
+        code.store(code.concatenate(rows), self._guard.staged)
 
         def step(code: Code, memory: Operand, own: Operand) -> None:
             places = (code.offset(own, n * warp.gang.lanes * dtype.size) for n in range(len(values)))
             given = [code.load(integer(dtype.size), place, 1) for place in places]
             code.store(atomics.update(code, op.opcode, dtype, memory, given, self._elements, ordering), own, 1)
 
-        self._by_lanes(access, f"{op.opcode.name}.{dtype}.{ordering}", step)
-        return Lanes(self._elements.widen(code, code.load(rows[0].type, self.staged), dtype))
-
-    def check(self, op: Op, args: Sequence[Form]) -> None:
-        access = _Access(op, *args)
-        if access.is_scalar:
-            self._scalar_address(access)
-        elif not self._is_proved(access):
-            self._by_lanes(access, "check", lambda code, memory, own: None)
-
-    def _address(self, access: _Access, offset: Operand) -> Operand:
-        assert isinstance(access.base, Operand)
-        return self._code.offset(self._code.cast("inttoptr", access.base, PTR), offset)
-
-    def _checks(self, access: _Access, first: Operand, span: int, *, is_all_active: bool) -> Iterator[Operand]:
-        """What must hold of `span` bytes at `first`, other than what is proved. A range is for active lanes."""
-        assert isinstance(access.size, Operand)
-        width, checked = access.reach.width, not self._is_proved(access)
-        sizes, offsets = map(self._ranges.of, access.op.args[-2:])
-        is_inside = not checked or (offsets.low >= 0 and offsets.high + width <= sizes.low)
-        if not (is_inside and is_all_active):
-            yield lane_loops.is_inside(self._code, first, span, access.size)
-        if checked and 1 << offsets.zeros < width:
-            yield lane_loops.is_aligned(self._code, first, width)
-
-    def _check_active(self, access: _Access) -> None:
-        code, warp, width = self._code, self._warp, access.reach.width
-        if self._is_proved(access):
-            return
-        assert isinstance(access.size, Operand)
-        holds = warp.are_below(access.offset, code.intrinsic("usub.sat", access.size, width - 1))
-        if 1 << self._ranges.of(access.op.args[-1]).zeros < width:
-            is_aligned = lane_loops.is_aligned(code, code.cast("trunc", warp.vector(access.offset), I8), width)
-            holds = code.binary("and", holds, warp.all(warp.or_else(is_aligned, True)))
-        with code.leaving_if(code.binary("xor", holds, True), expected=False):
-            self._fault(access)
-
-    def _fault(self, access: _Access) -> None:
-        """Where some active lane is known to be wrong: finds which, and stops."""
-        self._by_lanes(access, "check", lambda code, memory, own: None)
-        self._warp.stop(Status.TRAPPED)
-
-    def _all_of(self, conditions: Sequence[Operand]) -> Operand:
-        return reduce(lambda a, b: self._code.binary("and", a, b), conditions)
-
-    def _scalar_address(self, access: _Access) -> Operand:
-        assert isinstance(access.base, Operand) and isinstance(access.offset, Operand)
-        if checks := list(self._checks(access, access.offset, access.reach.width, is_all_active=True)):
-            with self._warp.trap_if(self._code.binary("xor", self._all_of(checks), True), access.trap) as report:
-                report.update({Report.BASE: access.base, Report.DETAIL: access.offset})
-        return self._address(access, access.offset)
+        self._guard.by_lanes(access, f"{op.opcode.name}.{dtype}.{ordering}", step)
+        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._guard.staged), dtype))
 
     def _choose(
         self,
-        access: _Access,
+        access: Access,
         strides: Sequence[int],
         by_rows: Callable[[Sequence[Operand], int], None],
         by_lanes: Callable[[], None],
@@ -280,36 +206,34 @@ class Memory:
         done = code.label("moved")
         for rows, conditions in self._as_rows(access, strides):
             conditions += [*only_if, *self._allow_whole_rows(access, rows)]
-            addresses = [self._address(access, first) for first in rows.firsts]
+            addresses = [access.address(code, first) for first in rows.firsts]
             if not conditions:
                 return by_rows(addresses, rows.stride)
-            with code.leaving_if(self._all_of(conditions), expected=isinstance(access.offset, Rows) or None):
+            with code.leaving_if(self._code.all_of(conditions), expected=isinstance(access.offset, Rows) or None):
                 by_rows(addresses, rows.stride)
                 code.jump(done)
             if warp.is_full and isinstance(access.offset, Rows):  # no idle lane can be to blame
-                self._fault(access)
+                self._guard.fault(access)
                 return code.place(done)
         by_lanes()
         return code.continue_at(done)
 
-    def _allow_whole_rows(self, access: _Access, rows: Rows) -> list[Operand]:
+    def _allow_whole_rows(self, access: Access, rows: Rows) -> list[Operand]:
         """The tests that idle lanes may be moved too."""
         warp, reach = self._warp, access.reach
         span = rows.stride * warp.gang.row_lanes or reach.width
-        if not warp.is_full and self._is_proved(access) and self._can_mask(access):
+        if not warp.is_full and self._guard.is_proved(access) and self._can_mask(access):
             return [warp.all(warp.mask)]  # which neighbouring accesses share
-        return [test for first in rows.firsts for test in self._checks(access, first, span, is_all_active=warp.is_full)]
+        each_row = (self._guard.conditions(access, first, span, is_all_active=warp.is_full) for first in rows.firsts)
+        return [test for tests in each_row for test in tests]
 
-    def _is_proved(self, access: _Access) -> bool:
-        return not self._checked or access.reach.is_valid
-
-    def _can_mask(self, access: _Access) -> bool:
+    def _can_mask(self, access: Access) -> bool:
         """Whether its rows are contiguous, and the processor can move only their active lanes."""
         offset, reach = access.offset, access.reach
         is_contiguous = isinstance(offset, Rows) and offset.stride == reach.width and reach.elements == 1
         return is_contiguous and access.has_one_array and masking.can_move(self._processor, reach.width)
 
-    def _as_rows(self, access: _Access, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
+    def _as_rows(self, access: Access, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
         """Each way in which the offsets might be rows of one of these strides, with the tests that they are."""
         code, warp, offset = self._code, self._warp, access.offset
         if not access.has_one_array:
@@ -322,29 +246,3 @@ class Memory:
             for stride in strides:
                 matches = code.compare("eq", offset.vector, warp.vector(Rows(heads, stride)))
                 yield Rows(firsts, stride), [warp.all(code.select(warp.mask, matches, warp.all_lanes))]
-
-    @cached_property
-    def _tables(self) -> list[Variable]:
-        """Room for the bases, sizes and offsets that go to a lane loop."""
-        return [self._code.variable(I64.times(self._warp.gang.lanes)) for _ in range(3)]
-
-    @cached_property
-    def staged(self) -> Operand:
-        """Room for its values: 16 bytes for each lane."""
-        return self._code.variable(I64.times(2 * self._warp.gang.lanes)).address
-
-    def _by_lanes(self, access: _Access, name: str, step: lane_loops.Step) -> None:
-        code, warp = self._code, self._warp
-        many_arrays = not access.has_one_array
-        for table, form in zip(self._tables, (access.base, access.size), strict=False):
-            code.store(form if isinstance(form, Operand) and not many_arrays else warp.vector(form), table.address)
-        code.set(self._tables[2], warp.vector(access.offset))
-        checked = not self._is_proved(access)
-        name = lane_loops.accessor(
-            code.module, name, access.reach.width, step, many_arrays=many_arrays, checked=checked
-        )
-        trap = constant(I64, warp.traps.add(access.trap))
-        tables = [*(table.address for table in self._tables), self.staged]
-        failed = code.call(I1, name, warp.bits(warp.mask), *tables, REPORT, trap, warp.first_thread)
-        with code.leaving_if(failed, expected=False):
-            warp.stop(Status.TRAPPED)

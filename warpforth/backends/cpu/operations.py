@@ -10,6 +10,7 @@ from warpforth.backends.cpu.abi import Cause, Report, Trap
 from warpforth.backends.cpu.checks import Checks
 from warpforth.backends.cpu.elements import Elements
 from warpforth.backends.cpu.exchanges import Exchanges
+from warpforth.backends.cpu.guard import Access, Guard
 from warpforth.backends.cpu.memory import Memory
 from warpforth.backends.cpu.narrowing import Narrowing
 from warpforth.backends.cpu.options import Options
@@ -39,7 +40,8 @@ class Operations:
         self._checks_bounds = options.bounds_check
         self._library = maths.vector_library(options.processor.features)
         elements = Elements(arithmetic.float, options.processor)
-        self._memory = Memory(warp, ranges, elements, options)
+        self._guard = Guard(warp, ranges, checked=options.bounds_check)
+        self._memory = Memory(warp, ranges, elements, self._guard, options.processor)
         self._private = PrivateVectors(warp, elements, vectors)
         self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
@@ -57,7 +59,7 @@ class Operations:
                 self._parts[op] = self._tiles.multiply(op.attribute, args)
                 return self._parts[op][0]
             case own_opcodes.DEAL:
-                self._parts[op] = self._tiles.deal(self._memory.staged, transposes=op.attribute)
+                self._parts[op] = self._tiles.deal(self._guard.staged, transposes=op.attribute)
                 return self._parts[op][0]
             case opcodes.PART:
                 return self._parts[op.args[0]][int(op.attribute)]
@@ -72,7 +74,7 @@ class Operations:
             case own_opcodes.OWN_STORE:
                 self._private.store(op, args)
             case own_opcodes.CHECK:
-                self._memory.check(op, args)
+                self._guard.check(Access(op, *args))
             case opcodes.FENCE:
                 code.do("fence seq_cst")
             case opcodes.BOUNDED:
