@@ -16,8 +16,7 @@ def elementwise(code: str, *arrays: Any, out: Any = None, device: str | None = N
     arrays' type, or f32 if they differ. `out` may be any of them.
     """
     operation = Operation("elementwise", device, out)
-    if not isinstance(code, str):
-        raise operation.error("code", f"must be Forth text, not {type(code).__name__}")
+    code = operation.forth("code", code)
     if not 1 <= len(arrays) <= _MOST_ARRAYS:
         raise operation.error("arrays", f"must be from 1 to {_MOST_ARRAYS} arrays, not {len(arrays)}")
     inputs = {f"arrays[{n}]": operation.input(f"arrays[{n}]", array) for n, array in enumerate(arrays)}

@@ -132,6 +132,11 @@ class Operation:
             raise self.refusal(name, "True or False", value)
         return bool(value)
 
+    def forth(self, name: str, value: object) -> str:
+        if not isinstance(value, str):
+            raise self.error(name, f"must be Forth text, not {type(value).__name__}")
+        return value
+
     def number(self, name: str, value: Any) -> float:
         try:
             if not isinstance(value, (str, bytes, bool)) and math.isfinite(dtypes.to_f32(float(value))):

@@ -16,12 +16,11 @@ def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, devi
     right = operation.input("b", b, [left.dtype], [2])
     (rows, inner), columns = left.shape, right.shape[1]
     operation.require_shape("b", right, (inner, columns), "to match the columns of `a`")
-    if epilogue is not None and not isinstance(epilogue, str):
-        raise operation.error("epilogue", f"must be Forth text, not {type(epilogue).__name__}")
+    epilogue = "" if epilogue is None else operation.forth("epilogue", epilogue)
     product = operation.output((rows, columns), left.dtype)
     width = min(vector_width(inner, left), vector_width(columns, right, product))
     is_large = ceil_div(rows, _LARGE_SPAN) * ceil_div(columns, _LARGE_SPAN) >= MULTIPROCESSORS
-    defines: dict[str, int | str] = {"T": str(left.dtype), "EPILOGUE": epilogue or ""}
+    defines: dict[str, int | str] = {"T": str(left.dtype), "EPILOGUE": epilogue}
     if left.dtype in dtypes.HALVES and operation.has_tensor_cores:
         file = "matmul-tensor"
         defines |= {"SIDE": 4 if is_large else 2, "WIDTH": 8 if width == 8 else 1}
@@ -30,6 +29,8 @@ def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, devi
         side = 8 if is_large and not is_double else 4
         defines |= {"SUM": "f64" if is_double else "f32", "SIDE": side, "RUN": 2 if is_double else 4}
         defines["WIDTH"] = min(width, side // 2)
+        if operation.gpu is None:  # whose vectors are of neighbouring lanes' elements
+            defines |= {"SIDE": 4, "RUN": 1, "WIDTH": 1}
     chosen = operation.hooked_kernel("epilogue", "take one float and leave one", file, **defines)
     operation.launch(chosen, {"A": left, "B": right, "C": product})
     return operation.result
