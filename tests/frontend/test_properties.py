@@ -1,5 +1,6 @@
 """Any text can be checked, and an edit gives what a fresh check would."""
 
+import gc
 import random
 
 import pytest
@@ -13,6 +14,7 @@ from warpforth import Kernel
 from warpforth.frontend.checker import Checker, analyse
 from warpforth.frontend.includes import IncludeError
 from warpforth.frontend.source import Source
+from warpforth.ir.nodes import Loop, walk
 from warpforth.words import VOCABULARY, control
 
 NAMES = ["DATA", "X", "N", "TMP", "f", "g", "a", "0", "1", "2", "-1", "8", "1.5"]
@@ -160,3 +162,18 @@ def test_an_edit_checks_callers_again_only_if_the_effect_changed():
     assert checked_again("1 +", "2 +") == ["a"]
     assert checked_again("1 +", "+") == ["a", "b", "main"]
     assert checked_again(": a", "\\ moved down\n: a") == []
+
+
+def test_a_loop_carries_only_the_locals_that_it_changes():
+    text = HEADER + "0 0 { a b } 1 TO a  N 0 DO N IF I TO b THEN LOOP  a b + DATA !"
+    (loop,) = (node for node in walk(analyse(text).main.trace.body) if isinstance(node, Loop))
+    assert len(loop.params) == len(["b", "I"])
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_checking_leaves_the_collector_as_it_was(switch):
+    switch()
+    analyse(HEADER)
+    is_enabled = gc.isenabled()
+    gc.enable()
+    assert is_enabled == (switch is gc.enable)

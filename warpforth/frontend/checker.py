@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from warpforth import limits
 from warpforth.frontend import expansion, includes, whole_file
 from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.collector import paused_collector
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.dictionary import Dictionary
 from warpforth.frontend.header import Header
@@ -42,7 +43,8 @@ class Checker:
 
     def check(self, text: str) -> Analysis:
         self._libraries.start_again()
-        analysis = self._file.check(text)
+        with paused_collector():
+            analysis = self._file.check(text)
         analysis.defines, analysis.included_files = self._defines, self._libraries.sources
         return analysis
 

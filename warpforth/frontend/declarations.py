@@ -9,7 +9,7 @@ from warpforth.dtypes import DType, Tile
 from warpforth.frontend.directives import Directive, HeaderError
 from warpforth.frontend.lexer import Span, Token, TokenKind
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
-from warpforth.frontend.problems import Label, nearest, one_of
+from warpforth.frontend.problems import Label, nearest_in_header, one_of
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Binding, Constant, Gap
 from warpforth.ir.types import Dimension, Scalar
@@ -116,7 +116,8 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         raise refuse(f"{name} cannot be a dimension", "a dimension is a number, a `const` or an integer scalar param")
     if re.search(r"[\s*+/]", token.text):
         raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
-    meant = nearest(token.text, (each.name for each in scope.values() if isinstance(each, (Scalar, Constant))), 1)
+    numbers = (each.name for each in scope.values() if isinstance(each, (Scalar, Constant)))
+    meant = nearest_in_header(token.text, numbers)
     note = f"declare it: `\\! const {token.text[:40]} VALUE`" + f" or `\\! param {token.text[:40]} i64`" * (
         directive.key == "param"
     )

@@ -24,11 +24,15 @@ Sizes = dict[tuple[str, str], Expansion]  # by each word's identity
 def measure_words(definitions: Sequence[Definition], hooks: Sequence[Definition], included: Sizes) -> Sizes:
     known = dict(included)
     # A hook may stand between any two definitions, so each can add a round.
-    for definition in [*hooks, *definitions] * (len(hooks) + 1):
-        parse = definition.unit.parse
-        words, nesting, _ = measure(parse, known)
-        # The code that an `EXIT` can skip is one more structure.
-        known[definition.word.identity] = Expansion(min(words, limits.EXPANSION + 1), nesting + parse.has_exit)
+    for _ in range(len(hooks) + 1):
+        before = known.copy()
+        for definition in (*hooks, *definitions):
+            parse = definition.unit.parse
+            words, nesting, _culprit = measure(parse, known)
+            # The code that an `EXIT` can skip is one more structure.
+            known[definition.word.identity] = Expansion(min(words, limits.EXPANSION + 1), nesting + parse.has_exit)
+        if known == before:
+            break
     return known
 
 

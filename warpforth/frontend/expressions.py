@@ -7,7 +7,7 @@ from warpforth.frontend.directives import Directive, HeaderError
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.parser import parse
-from warpforth.frontend.problems import Label, count, nearest
+from warpforth.frontend.problems import Label, count, nearest_in_header
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Binding, Naming
 from warpforth.frontend.summary import UserWord
@@ -54,7 +54,7 @@ def read_expression(
     is_constant, parsed = directive.key == "const", parse(tokens, scope)
     allowed = _WHEN_COMPILING if is_constant else _BEFORE_A_LAUNCH
     for token, _ in parsed.unknown:
-        meant = nearest(token.text, (getattr(binding, "name", "") for binding in scope.values()), 1)
+        meant = nearest_in_header(token.text, (getattr(binding, "name", "") for binding in scope.values()))
         note = f"did you mean {quoted(meant[0])}?" if meant else allowed
         raise directive.error(f"unknown word {quoted(token.text)}", Label(token, ""), help=note)
     for token, meaning in parsed.steps:

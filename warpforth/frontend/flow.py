@@ -4,6 +4,7 @@ As in any Forth compiler, a forward jump is made before its target is known. Nod
 flat list, and a structure wraps its part of the list when it closes.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from warpforth.frontend.events import UNKNOWN, Merge, Path, Trace, UnequalIteration, UnequalPaths
@@ -35,13 +36,13 @@ class Exits:
 
     start: int
     first_serial: int
-    outer_variables: frozenset[Local]  # any others end with the structure
+    variables: Sequence[Local]  # those from outside that the structure changes
     block: Block = field(default_factory=Block)
     edges: list[Edge] = field(default_factory=list)
 
     def sibling(self) -> "Exits":
         """For another point further on, that the same code can jump to."""
-        return Exits(self.start, self.first_serial, self.outer_variables)
+        return Exits(self.start, self.first_serial, self.variables)
 
 
 @dataclass(eq=False)
@@ -62,21 +63,22 @@ class Flow(Builder):
         self.stack = stack
         self.era = self.first_era = Era()
         self.reachable = True
-        # The locals that `TO` changes. Like the stack, they go along every edge.
+        # The locals that `TO` changes. Like the stack, they go along the edges.
         self.variables: dict[Local, Value] = {}
         self.inits: dict[Value, Value] = {}
 
     def lose_track(self) -> None:
         self.stack, self.era = [], Era(bottomless=True)
 
-    def exits(self) -> Exits:
-        return Exits(len(self.body), next_serial(), frozenset(self.variables))
+    def exits(self, assigned: Iterable[Local]) -> Exits:
+        return Exits(len(self.body), next_serial(), [local for local in assigned if local in self.variables])
 
     def jump(self, exits: Exits, origin: Token, role: str, condition: Value | None = None) -> None:
         if self.reachable:
             branch = Branch(exits.block, [], condition, self.site)
             self.body.append(branch)
-            exits.edges.append(Edge(branch, Path(origin, role, self.stack.copy()), self.era, self.variables.copy()))
+            variables = {local: self.variables[local] for local in exits.variables}
+            exits.edges.append(Edge(branch, Path(origin, role, self.stack.copy()), self.era, variables))
             self.reachable = condition is not None
 
     def arrive(self, exits: Exits, token: Token, origin: Token, role: str, *, blame_jumps: bool = False) -> None:
@@ -91,11 +93,9 @@ class Flow(Builder):
         depth = max(len(edge.path.stack) for edge in exits.edges)
         columns = zip(*(_padded(list(edge.path.stack), depth) for edge in exits.edges), strict=True)
         self.stack = [self._merge(exits, list(map(self.trace.resolve, column)), token) for column in columns]
-        self.variables = {
-            local: self._merge(exits, [self.trace.resolve(edge.variables[local]) for edge in exits.edges], token)
-            for local in exits.edges[0].variables
-            if local in exits.outer_variables
-        }
+        for local in exits.variables:
+            incoming = [self.trace.resolve(edge.variables[local]) for edge in exits.edges]
+            self.variables[local] = self._merge(exits, incoming, token)
 
     def _compare_depths(self, edges: list[Edge], token: Token, blame_jumps: bool) -> Era:
         by_era: dict[Era, dict[int, Edge]] = {}
@@ -130,13 +130,13 @@ class Flow(Builder):
         if len(names) == 1 and (name := names.pop()):
             self.trace.names[value] = name
 
-    def open_loop(self, opener: Token) -> OpenLoop:
-        opened = OpenLoop(opener, self.exits(), None, [], self.era)
+    def open_loop(self, opener: Token, assigned: Iterable[Local]) -> OpenLoop:
+        opened = OpenLoop(opener, self.exits(assigned), None, [], self.era)
         if self.reachable:
             opened.loop = Loop([], [], opener)
             self.stack = [value if value is UNKNOWN else self.carry(opened.loop, value) for value in self.stack]
             opened.entry = self.stack.copy()
-            opened.variables = [local for local, value in self.variables.items() if value is not UNKNOWN]
+            opened.variables = [local for local in opened.region.variables if self.variables[local] is not UNKNOWN]
             self.variables.update({local: self.carry(opened.loop, self.variables[local]) for local in opened.variables})
         return opened
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
@@ -13,7 +14,7 @@ from warpforth.frontend.expressions import Expression, read_expression, read_ext
 from warpforth.frontend.header import Header, HookText, Include
 from warpforth.frontend.lexer import Span, Token, loose_text, tokens_within
 from warpforth.frontend.parser import why_not_a_name
-from warpforth.frontend.problems import Label, count, nearest, one_of
+from warpforth.frontend.problems import Label, count, nearest, nearest_in_header, one_of
 from warpforth.frontend.samples import Sample
 from warpforth.frontend.source import has_undecoded_bytes, quoted
 from warpforth.frontend.steps import Constant, Gap
@@ -52,6 +53,7 @@ class _Reader:
         self._blamed: set[int] = set()
         self._abandoned: set[int] = set()
         self._dimensions: set[str] = set()
+        self._bytes = dict.fromkeys(_MOST_BYTES, 0)
 
     def read(self, timely: list[Directive], late: list[Directive], first_code: Token | None) -> None:
         header = self.header
@@ -256,7 +258,8 @@ class _Reader:
             return
         arrays = header.shared if space is Space.SHARED else header.private
         arrays.append(array)
-        total, most = sum(each.size for each in arrays), _MOST_BYTES[space]
+        self._bytes[space] += array.size
+        total, most = self._bytes[space], _MOST_BYTES[space]
         if total - array.size <= most < total:
             owner = "block" if space is Space.SHARED else "thread"
             message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
@@ -278,7 +281,7 @@ class _Reader:
         if param is Gap.VALUE:
             return
         if not isinstance(param, (Scalar, Array)):
-            meant = nearest(name.text, (each.name for each in self.header.params), 1)
+            meant = nearest_in_header(name.text, (each.name for each in self.header.params))
             raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
         if isinstance(param, Array) and param.space is not Space.GLOBAL:
             raise directive.error(f"{quoted(param.name)} is {param.space} memory, which the host cannot reach", help="")
@@ -292,13 +295,17 @@ class _Reader:
             if self.header.spelt_types[name.key].element.key not in self.header.types or not self._defines:
                 raise
 
+    @cached_property
+    def _sample_dimensions(self) -> dict[str, int]:
+        return sample_shapes.dimensions(self.header, {})
+
     def _check_sample_length(self, directive: Directive) -> None:
         header = self.header
         array = header.scope.get(directive.arguments[0].key)
         if isinstance(array, Array) and array.length is None and not self._defines:
-            length = math.prod(sample_shapes.shape(header, array, sample_shapes.dimensions(header, {})))
+            length = math.prod(sample_shapes.shape(header, array, self._sample_dimensions))
             listed = (header.inputs if directive.key == "input" else header.expects)[array.name].tokens
-            if listed[length:] and listed[length] in directive.arguments:
+            if len(listed) > length and listed[length] in directive.arguments:
                 room = f"with the sample data {quoted(array.name)} holds {count(length, 'value')}"
                 message = f"{room}, but this makes {len(listed):,}"
                 raise directive.error(message, help="give each of its dimensions an `input`")

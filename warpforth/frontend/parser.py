@@ -5,10 +5,11 @@ Control words are looked up like any other, so a file's own names always win ove
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from warpforth.frontend.lexer import Span, Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
-from warpforth.frontend.problems import Label, Problem, Replacement, nearest
+from warpforth.frontend.problems import MOST_GUESSES, Label, Problem, Replacement, nearest
 from warpforth.frontend.source import has_undecoded_bytes, quoted
 from warpforth.frontend.steps import Assignment, Binding, Constant, Gap, Local, Locals, Meaning, Naming, Step
 from warpforth.frontend.structure import Structure
@@ -26,7 +27,7 @@ _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(contro
 class Parse:
     steps: list[Step] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    # Worded later, because the nearest names depend on the whole file. With each, the locals in sight.
+    # Worded later, because the nearest names depend on the whole file. With each, the latest locals.
     unknown: list[tuple[Token, list[str]]] = field(default_factory=list)
     # For an unknown word, the names that it was meant to declare, whose uses are no further mistake.
     excuses: dict[Token, set[str]] = field(default_factory=dict)
@@ -199,7 +200,8 @@ class _Parser:
                 help="every word is inlined, so there is no recursion: use a loop",
             )
             return self._report(problem, Gap.EFFECT, token)
-        self._result.unknown.append((token, [local.token.text for local in self._structure.locals.values()]))
+        latest = islice(reversed(self._structure.locals.values()), MOST_GUESSES)
+        self._result.unknown.append((token, [local.token.text for local in latest]))
         replacement = absent.REPLACEMENTS.get(token.key)
         stand_in = VOCABULARY.get(replacement[0].casefold(), Gap.EFFECT) if replacement else Gap.EFFECT
         return self._result.steps.append(Step(token, Gap.EFFECT if stand_in in _STRUCTURAL else stand_in))
@@ -259,7 +261,7 @@ class _Parser:
             message = f"a `CONSTANT` cannot stand inside a {'definition' if self._own_name else 'control structure'}"
             self._result.problems.append(Problem("bad-definition", word, message, help=note))
             local = Local(name)
-            self._structure.locals = self._structure.locals | {name.key: local}
+            self._structure.declare(name.key, local)
             self._result.steps.append(Step(word, Locals([local], 0, [])))
         else:
             self._result.steps.append(Step(word, Naming(name)))
@@ -281,9 +283,8 @@ class _Parser:
             problem = Problem("bad-definition", opener, f"this `{opener.text}` has no `{closer}`")
         given, zeroed = ([name for name in part if not why_not_a_name(name.text)] for part in (given, zeroed))
         declared = Locals([Local(name) for name in given + zeroed], len(zeroed), comment)
-        self._structure.locals = self._structure.locals | {
-            local.token.key if closed else local.token.key.rstrip("}"): local for local in declared.names
-        }
+        for local in declared.names:
+            self._structure.declare(local.token.key if closed else local.token.key.rstrip("}"), local)
         if problem:
             self._report(problem, Gap.EFFECT, opener)
         self._result.steps.append(Step(opener, declared))

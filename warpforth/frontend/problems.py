@@ -4,9 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 from warpforth.frontend.lexer import Span
+
+# The names that each of many mistakes is compared with, so that the work does not grow as their product.
+MOST_GUESSES = 100
 
 
 class Severity(StrEnum):
@@ -81,3 +85,8 @@ def nearest(spelling: str, names: Iterable[str], most: int = 3) -> list[str]:
     """The names that `spelling` is likely to be a slip for, best first."""
     by_key = {name.casefold(): name for name in names}
     return [by_key[key] for key in get_close_matches(spelling[:80].casefold(), by_key, most, cutoff=0.66)]
+
+
+def nearest_in_header(spelling: str, names: Iterable[str]) -> list[str]:
+    """The best, if there is one, of the first that a header declares."""
+    return nearest(spelling, islice(names, MOST_GUESSES), 1)

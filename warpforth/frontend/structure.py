@@ -4,6 +4,7 @@ A structure that cannot be completed is reported once and replaced by gaps, so t
 well-formed ones.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from warpforth import limits
@@ -60,7 +61,7 @@ _CLOSERS = {
 class _Open:
     word: Word
     opener: Token
-    outer_locals: dict[str, Local]
+    outer_locals: int  # how many declarations came before it
     steps: list[int]  # those that make no sense unless it is closed
     words: list[Token]  # of the whole structure, so far
     whiles: list["_Open"] = field(default_factory=list)
@@ -69,7 +70,8 @@ class _Open:
 
 class Structure:
     def __init__(self, steps: list[Step]) -> None:
-        self.locals: dict[str, Local] = {}  # replaced, never changed, so that a structure can restore it
+        self.locals: dict[str, Local] = {}  # those in sight
+        self._declared: list[tuple[str, Local | None]] = []  # each name, and the local that it hid
         self.deepest = 0
         # The words of each structure, from its opener to its last closer.
         self.groups: list[list[Token]] = []
@@ -77,7 +79,7 @@ class Structure:
         self._open: list[_Open] = []
         self._problems: list[Problem] = []
         self._outside_loops: list[Problem] = []
-        self._abandoned: list[Word] = []
+        self._abandoned: Counter[Word] = Counter()
         self._too_deep = False
 
     @property
@@ -96,6 +98,18 @@ class Structure:
             self._problems.append(Problem("limit-exceeded", token, message))
             self._too_deep = True
             self._abandon_above(0, report=False)
+
+    def declare(self, key: str, local: Local) -> None:
+        self._declared.append((key, self.locals.get(key)))
+        self.locals[key] = local
+
+    def _forget_locals_after(self, kept: int) -> None:
+        while len(self._declared) > kept:
+            key, hidden = self._declared.pop()
+            if hidden:
+                self.locals[key] = hidden
+            else:
+                del self.locals[key]
 
     def as_if_closed(self) -> list[Step] | None:
         """The steps so far, with whatever is still open ended by a path that nothing follows."""
@@ -128,7 +142,7 @@ class Structure:
 
     def _begin(self, token: Token, word: Word) -> None:
         self.groups.append([token])
-        self._open.append(_Open(word, token, self.locals, [len(self._steps)], self.groups[-1]))
+        self._open.append(_Open(word, token, len(self._declared), [len(self._steps)], self.groups[-1]))
 
     def _use_loop(self, token: Token, word: Word) -> Meaning:
         is_index = word in control.INDICES
@@ -169,7 +183,7 @@ class Structure:
             self._problems.append(Problem("bad-control-flow", token, message, "", related, note))
             self._abandon_above(position, report=False)
             return False
-        self.locals = current.outer_locals
+        self._forget_locals_after(current.outer_locals)
         if word is ELSE:
             current.word = ELSE
             current.steps.append(len(self._steps))
@@ -183,9 +197,9 @@ class Structure:
         return candidate.word in _FOLLOWS[word] and not still_looping
 
     def _report_stray(self, token: Token, word: Word) -> None:
-        partner = next((each for each in self._abandoned if each in _FOLLOWS[word]), None)
+        partner = next((each for each in _FOLLOWS[word] if self._abandoned[each]), None)
         if partner is not None:  # crossed structures, or a missing opener: said already
-            self._abandoned.remove(partner)
+            self._abandoned[partner] -= 1
         else:
             related = []
             if self._open:
@@ -195,9 +209,9 @@ class Structure:
             message = f"this `{word.name}` has no `{_FOLLOWS[word][0].name}`"
             self._problems.append(Problem("bad-control-flow", token, message, "", related))
         if word is ELSE or word is WHILE:
-            self._abandoned.append(_FOLLOWS[word][0])
+            self._abandoned[_FOLLOWS[word][0]] += 1
         elif word is OF:
-            self._abandoned += [CASE, OF]
+            self._abandoned.update([CASE, OF])
 
     def _abandon_above(self, depth: int, *, report: bool, before: Token | None = None) -> None:
         while self.depth > depth:
@@ -207,7 +221,7 @@ class Structure:
             for position in unclosed.steps:
                 self._steps[position] = Step(self._steps[position].token, Gap.EFFECT)
             if report and not unclosed.reported:
-                self._abandoned.append(unclosed.word)
+                self._abandoned[unclosed.word] += 1
                 related = [Label(before, "it must be closed before this")] if before else []
                 message = f"this {quoted(unclosed.opener.text)} has no {_closers(unclosed.word)}"
                 self._problems.append(Problem("bad-control-flow", unclosed.opener, message, "", related))

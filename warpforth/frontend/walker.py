@@ -3,11 +3,12 @@
 The checker and the compiler cannot disagree, because only this, with `stepper` and `flow`, knows the stack.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from warpforth import limits
+from warpforth.frontend.assignments import Assigned, assigned_within
 from warpforth.frontend.events import UNKNOWN, Snapshot, Trace, Use
 from warpforth.frontend.flow import Era, Exits, OpenLoop
 from warpforth.frontend.lexer import Token
@@ -46,8 +47,9 @@ def _walk(
     """
     spare = 0 if input_names is None else max(_FIRST_GUESS_OF_INPUTS, len(input_names))
     dynamic: set[Token] = set()
+    assigned = assigned_within(steps)
     while True:
-        walker = _Walker(Trace(precision, input_names=input_names), spare, dynamic)
+        walker = _Walker(Trace(precision, input_names=input_names), spare, dynamic, assigned)
         try:
             trace = walker.run(steps, takes_snapshots)
         except NeedsMoreInputsError:
@@ -69,9 +71,10 @@ class _Branching:
 
 
 class _Walker(Stepper):
-    def __init__(self, trace: Trace, spare: int, dynamic: set[Token]) -> None:
+    def __init__(self, trace: Trace, spare: int, dynamic: set[Token], assigned: Mapping[Token, Assigned]) -> None:
         super().__init__(trace, spare, dynamic)
-        self._returns = self.exits()
+        self._assigned = assigned
+        self._returns = self.exits(())
         self._branchings: list[_Branching] = []
         self._loops: list[OpenLoop] = []
         self._skips: dict[Token, Exits] = {}
@@ -121,7 +124,7 @@ class _Walker(Stepper):
     def _if(self, token: Token) -> None:
         (flag,) = self._take_integers(token, control.IF)
         condition = self.op(opcodes.EQ, flag, 0) if self.reachable else None
-        self._branchings.append(_Branching(self.exits(), token))
+        self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
         self.jump(self._branchings[-1].exits, token, "skipping the `IF`", condition)
 
     def _else(self, token: Token) -> None:
@@ -149,7 +152,7 @@ class _Walker(Stepper):
         self.body += [skip.target, *staying]
 
     def _begin(self, token: Token) -> None:
-        self._loops.append(self.open_loop(token))
+        self._loops.append(self.open_loop(token, self._assigned[token]))
 
     def _while(self, token: Token) -> None:
         self._branchings.append(_Branching(self._loops[-1].region.sibling(), token))
@@ -166,12 +169,12 @@ class _Walker(Stepper):
         self._end_loop(token, self._loops[-1].region)
 
     def _case(self, token: Token) -> None:
-        self._branchings.append(_Branching(self.exits(), token))
+        self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
 
     def _of(self, token: Token) -> None:
         selector, choice = self._take_integers(token, control.OF)
         differs = self.op(opcodes.NE, selector, choice) if self.reachable else None
-        self._branchings.append(_Branching(self.exits(), token))
+        self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
         self.stack.append(selector)
         self.jump(self._branchings[-1].exits, token, "", differs)
         self.stack.pop()
@@ -192,9 +195,9 @@ class _Walker(Stepper):
         if skips_if and self.reachable:
             # Once the index is below the limit, `+DO` ends just where `DO` would.
             is_empty = self.op(skips_if, start, limit)
-            self._skips[token] = self.exits()
+            self._skips[token] = self.exits(self._assigned[token])
             self.jump(self._skips[token], token, "skipping the loop", is_empty)
-        opened = self.open_loop(token)
+        opened = self.open_loop(token, self._assigned[token])
         index = self.carry(opened.loop, start) if opened.loop else UNKNOWN
         if opened.loop:
             opened.loop.unrolls, opened.loop.starts_below_limit = self._unrolls_next_loop, skips_if is opcodes.GE

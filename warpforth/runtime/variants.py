@@ -5,13 +5,13 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from warpforth.backends import shared_memory
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.collector import paused_collector
 from warpforth.limits import Dim3
 from warpforth.lowering import lower
 from warpforth.runtime.records import Stats
@@ -26,7 +26,8 @@ class Variants:
     def __init__(self, analysis: Analysis, stats: Stats, *, fma: bool) -> None:
         start = time.perf_counter()
         self.analysis = analysis
-        self.function = lower(analysis)
+        with paused_collector():
+            self.function = lower(analysis)
         self.source = analysis.source
         self.entry_name = entry_name(self.function.name)
         self.shared = shared_memory.lay_out(self.function.shared)
@@ -84,15 +85,18 @@ def _interruptibly(make: Callable[[], _Code]) -> _Code:
     """Ctrl-C reaches the main thread only while it is in Python, and LLVM may take seconds."""
     if threading.current_thread() is not threading.main_thread():
         return make()
-    outcome: Future[_Code] = Future()
+    made: list[_Code] = []
+    raised: list[BaseException] = []
 
     def work() -> None:
         try:
-            outcome.set_result(make())
+            made.append(make())
         except BaseException as error:
-            outcome.set_exception(error)
+            raised.append(error)
 
     thread = threading.Thread(target=work, name="warpforth-compiler", daemon=True)
     thread.start()
     thread.join()
-    return outcome.result()
+    if raised:
+        raise raised.pop()
+    return made[0]
