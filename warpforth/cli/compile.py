@@ -8,6 +8,7 @@ import click
 from warpforth.backends.nvptx import architectures
 from warpforth.cli import console, files, options
 from warpforth.errors import ArgumentError
+from warpforth.frontend.collector import paused_collector
 from warpforth.runtime.kernel import Kernel
 
 
@@ -20,7 +21,8 @@ from warpforth.runtime.kernel import Kernel
 @options.no_fma
 def compile(file: str, output: str, arch: str | None, emit: str, defines: Mapping[str, str], no_fma: bool) -> None:
     """Compile a kernel for the GPU. FILE may be `-`."""
-    compile_file(file, output, arch, emit, defines, fma=not no_fma)
+    with paused_collector():
+        compile_file(file, output, arch, emit, defines, fma=not no_fma)
 
 
 def compile_file(
@@ -44,9 +46,10 @@ def compile_file(
 def _emit(kernel: Kernel, arch: str | None, emit: str) -> bytes:
     if emit == "ir":
         return kernel.ir().encode()
-    from warpforth.runtime.devices import default_architecture
+    if arch is None:
+        from warpforth.runtime.devices import default_architecture
 
-    arch = arch or default_architecture()
+        arch = default_architecture()
     if emit in ("ptx", "llvm"):
         return (kernel.ptx(arch) if emit == "ptx" else kernel.llvm(arch)).encode()
     from warpforth.backends.nvptx import toolkit

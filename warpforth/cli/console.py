@@ -1,5 +1,7 @@
 """What every command shares: exit statuses, error messages, and colour."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -55,6 +57,7 @@ def report(error: WarpForthError, *, err: bool = True) -> Status:
 
 def execute(command: click.Command, name: str) -> NoReturn:
     """Runs a command, which may return its status, so that no mistake of the user's ends in a traceback."""
+    atexit.register(gc.freeze)  # which spares Python a search of every object as it exits
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,20 +1,30 @@
 """The `warpforth` command."""
 
+import importlib
+
 import click
 
 import warpforth
 from warpforth.cli import console
-from warpforth.cli.bench import bench
-from warpforth.cli.check import check
-from warpforth.cli.compile import compile
-from warpforth.cli.doctor import doctor
-from warpforth.cli.fmt import fmt
-from warpforth.cli.run import run
-from warpforth.cli.test import test
-from warpforth.cli.words import words
+
+# Each is in the module of its name.
+_COMMANDS = ("bench", "check", "compile", "doctor", "fmt", "run", "test", "words")
 
 
-@click.group(commands=[check, compile, run, test, bench, fmt, words, doctor], context_settings=console.SETTINGS)
+class _LazyGroup(click.Group):
+    """Imports only the command that is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*_COMMANDS, *self.commands})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # click suggests a near name from those that are loaded.
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            self.add_command(getattr(importlib.import_module(f"warpforth.cli.{name}"), name))
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_LazyGroup, context_settings=console.SETTINGS)
 @click.version_option(warpforth.__version__, message="warpforth %(version)s")
 def commands() -> None:
     """GPU kernels in Forth.

@@ -26,28 +26,41 @@ def _path() -> Path:
 
 
 def link(module: Any, context: Any) -> None:
-    if not any(function.name.startswith(PREFIX) for function in module.functions):
+    names = frozenset(name for function in module.functions if (name := function.name).startswith(PREFIX))
+    if not names:
         return
-    library = binding.parse_bitcode(_extract(), context)
+    library = binding.parse_bitcode(_functions(names), context)
     library.triple, library.data_layout = module.triple, module.data_layout
     module.link_in(library)
-    for function in module.functions:
-        if function.name.startswith(PREFIX) and not function.is_declaration:
-            function.linkage = "internal"
+    for name in names:
+        module.get_function(name).linkage = "internal"
+
+
+@functools.lru_cache(64)
+def _functions(names: frozenset[str]) -> bytes:
+    """LLVM would spend time on any others before it dropped them."""
+    return _only(names, _maths())
 
 
 @functools.cache
-def _extract() -> bytes:
+def _maths() -> bytes:
     """The few functions that the language uses. Reading the whole library takes longer than a compilation."""
-    library = binding.parse_bitcode(_path().read_bytes(), binding.create_context())
-    wanted = {PREFIX + opcode.name + suffix for opcode in opcodes.MATHS for suffix in ("", "f")}
-    for function in library.functions:
-        if not function.is_declaration:
-            function.linkage = "external" if function.name in wanted else "internal"
-    for variable in library.global_variables:
-        variable.linkage = "internal"
-    passes = binding.create_new_module_pass_manager()
-    passes.add_global_dead_code_eliminate_pass()
-    machine = binding.Target.from_triple("nvptx64-nvidia-cuda").create_target_machine()
-    passes.run(library, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
-    return bytes(library.as_bitcode())
+    names = {PREFIX + opcode.name + suffix for opcode in opcodes.MATHS for suffix in ("", "f")}
+    return _only(names, _path().read_bytes())
+
+
+def _only(names: Iterable[str], bitcode: bytes) -> bytes:
+    """These functions, and what they need."""
+    with binding.create_context() as context, binding.parse_bitcode(bitcode, context) as library:
+        for function in library.functions:
+            if not function.is_declaration:
+                function.linkage = "internal"
+        for variable in library.global_variables:
+            variable.linkage = "internal"
+        for name in names:
+            library.get_function(name).linkage = "external"
+        passes = binding.create_new_module_pass_manager()
+        passes.add_global_dead_code_eliminate_pass()
+        machine = binding.Target.from_triple("nvptx64-nvidia-cuda").create_target_machine()
+        passes.run(library, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+        return bytes(library.as_bitcode())
