@@ -9,7 +9,9 @@ from benchmarks.results import Table
 SECTIONS = {
     "cpu": True,
     "gpu": True,
+    "compiling": True,
     "sanitizer": True,
+    "scaling": False,
     "server": False,
     "ops": False,
     "llm": False,

@@ -20,7 +20,7 @@ print(x.tolist(), ".entry k" in kernel.ptx(), kernel.stats.cache_hits)
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("WARPFORTH_CACHE", str(tmp_path / "cache"))
-    cache._recent.clear()
+    cache.forget_recent()
     return tmp_path / "cache"
 
 
@@ -42,7 +42,7 @@ def test_eight_processes_fill_it_at_once(folder):
 )
 def test_a_damaged_entry_is_compiled_again(folder, damage):
     def hits():
-        cache._recent.clear()
+        cache.forget_recent()
         kernel, x = wf.compile(SOURCE), np.ones(2)
         kernel(x)
         assert x.tolist() == [1, 1]
@@ -98,7 +98,7 @@ def test_the_least_recently_used_go_and_other_files_stay(folder, monkeypatch):
         cache.store(key, bytes(1000))
         os.utime(folder / f"{key}.wfcode", (age, age))
     (folder / "notes.txt").write_bytes(bytes(9000))
-    cache._recent.clear()
+    cache.forget_recent()
     assert cache.fetch(keys[0]) == bytes(1000)
     cache.store(keys[3], bytes(1000))
     assert {path.stem for path in folder.iterdir()} == {keys[0], keys[2], keys[3], "notes"}

@@ -142,7 +142,7 @@ def test_variants_under_threads(device, path):
 
 
 def test_stats_count_every_variant_once(path):
-    cache._recent.clear()
+    cache.forget_recent()
     kernel, sizes = wf.load(path), []
     for length in (1, 2, 1, 2):
         filled(kernel, length)
@@ -156,7 +156,7 @@ def test_the_cache_is_keyed_by_includes_and_defines(device, path, monkeypatch):
     monkeypatch.setenv("WARPFORTH_CACHE", str(path.parent / "cache"))
 
     def fresh(**defines):
-        cache._recent.clear()
+        cache.forget_recent()
         kernel = wf.load(path, defines)
         return filled(kernel, 1, device=device)[0], kernel.stats.cache_hits
 

@@ -85,6 +85,12 @@ def store(key: str, code: bytes) -> None:
             _trim(place, most)
 
 
+def forget_recent() -> None:
+    """Empties the half that is in memory."""
+    with _lock:
+        _recent.clear()
+
+
 def _keep_in_memory(key: str, code: bytes) -> None:
     with _lock:
         _recent[key] = code

@@ -1,0 +1,77 @@
+"""Sources of any size, each of a shape that is hard on a different part of a compiler."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+BLOCK = 32, 1, 1
+_HEADER = "\\! kernel grown\n\\! param X i64[]\n\\! param N i64\n\\! block 32\n"
+_LOAD, _STORE = "GLOBAL-ID X[]@", "GLOBAL-ID X[]!"
+
+
+class Shape(NamedTuple):
+    source_of_size: Callable[[int], str]
+    size: int  # the smaller of the two that are compared
+    compiles: bool = True
+
+
+def _lines(template: str, n: int) -> str:
+    return "".join(template.format(i=i, next=i + 1) + "\n" for i in range(n))
+
+
+def _repeated(template: str, *, before: str = "", after: str = "") -> Callable[[int], str]:
+    """Each line takes a value and leaves one."""
+    return lambda n: f"{_HEADER}{before}{_LOAD}\n{_lines(template, n)}{after}{_STORE}\n"
+
+
+def _definitions(n: int) -> str:
+    words = _lines(": STEP{i} ( x -- x ) DUP {i} + * DUP 7 RSHIFT XOR ;", n)
+    return _repeated("STEP{i}", before=words)(n)
+
+
+def _call_chain(n: int) -> str:
+    return f"{_HEADER}: W0 ;\n{_lines(': W{next} ( x -- x ) W{i} DUP {i} + * ;', n)}{_LOAD} W{n} {_STORE}\n"
+
+
+def _case(n: int) -> str:
+    return f"{_HEADER}{_LOAD} CASE\n{_lines('{i} OF N {i} + N * ENDOF', n)}0 SWAP ENDCASE {_STORE}\n"
+
+
+def _early_exits(n: int) -> str:
+    body = _lines("DUP {i} + * DUP N = IF {i} + EXIT THEN", n)
+    return f"{_HEADER}: SEARCH ( x -- x )\n{body};\n{_LOAD} SEARCH {_STORE}\n"
+
+
+def _locals(n: int) -> str:
+    return f"{_HEADER}{_LOAD} {{ v0 }}\n{_lines('v{i} DUP {i} + * {{ v{next} }}', n)}v{n} {_STORE}\n"
+
+
+def _assigned_locals(n: int) -> str:
+    step = "v{i} {{ v{next} }} v{i} N < IF v{i} DUP {i} + * TO v{next} THEN"
+    return f"{_HEADER}{_LOAD} {{ v0 }}\n{_lines(step, n)}v{n} {_STORE}\n"
+
+
+def _declared(directives: str, use: str) -> Callable[[int], str]:
+    return lambda n: _repeated(use, before=_lines(directives, n))(n)
+
+
+SHAPES = {
+    "definitions": Shape(_definitions, 100),
+    "call chain": Shape(_call_chain, 200),
+    "straight line": Shape(_repeated("DUP {i} + * DUP 7 RSHIFT XOR"), 150),
+    "loads and stores": Shape(_repeated("GLOBAL-ID {i} + N * X[]@ + DUP GLOBAL-ID {i} + X[]!"), 50),
+    "branches": Shape(_repeated("DUP N < IF DUP {i} + * ELSE DUP {i} X[]! THEN"), 50),
+    "case": Shape(_case, 50),
+    "early exits": Shape(_early_exits, 50),
+    "loops": Shape(_repeated("N 0 +DO DUP I + * {i} XOR LOOP"), 20),
+    "barriers": Shape(
+        _repeated("TID-X S[]! BARRIER TID-X 1 XOR S[]@ {i} + BARRIER", before="\\! shared S i64[32]\n"), 20
+    ),
+    "locals": Shape(_locals, 200),
+    "assigned locals": Shape(_assigned_locals, 100),
+    "params": Shape(_declared("\\! param A{i} i64[L{i}]\n\\! param L{i} i64", "GLOBAL-ID A{i}[]@ +"), 25),
+    "shared arrays": Shape(_declared("\\! shared S{i} i64[32]", "TID-X S{i}[]! N 31 AND S{i}[]@"), 25),
+    "constants": Shape(_declared("\\! const C{i} {i} 3 *", "DUP C{i} + *"), 200),
+    "hooks": Shape(_declared("\\! hook H{i} DUP {i} + *", "H{i}"), 50),
+    "unknown words": Shape(lambda n: _HEADER + _lines(": WORD{i} DUP WROD{i} + ;", n), 100, compiles=False),
+    "stack errors": Shape(_repeated("N IF DUP THEN DROP DROP 1.5 {i} +"), 100, compiles=False),
+}
