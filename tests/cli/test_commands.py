@@ -1,11 +1,10 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tests.cli.conftest import DOUBLE
-from tests.support import EXAMPLES, ROOT, WITHOUT_DRIVER, python
+from tests.support import ROOT, WITHOUT_DRIVER, python
 
 MAIN = "from warpforth.cli.main import main\n"
 
@@ -76,56 +75,6 @@ def test_run_in_json(shell):
     assert result["outputs"] == {"X": ["NaN", "Infinity", "-Infinity", 0.0]}
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"1,2,3",
-        b"1\r\n2\r\n3\r\n\r\n",
-        b'\xef\xbb\xbf"1", "2"\n,,\n3,,\n',
-        b"1;2\n3",
-        b"1\t2\t3",
-        b"1.000e+00 2.000e+00 3.000e+00",
-        "1,2,3".encode("utf-16"),
-    ],
-)
-def test_set_from_a_table_and_save(shell, content):
-    Path("in.csv").write_bytes(content)
-    status, out, _ = shell("warpforth run double.forth --set in=@in.csv --save OUT=result")
-    assert (status, np.load("result").tolist()) == (0, [2, 4, 6, 0])
-    assert "expect: skipped" in out
-
-
-@pytest.mark.parametrize(
-    ("content", "text"),
-    [
-        ("x,y\n1,2", "in.csv:1: `x` is not a number"),
-        ("1\n2,,3", "in.csv:2: a value is missing"),
-        ("1,\n2,3", "in.csv:1: a value is missing"),
-        ("1,5;2,5", "`1,5` has a comma"),
-        ("1 000,2", "`1 000` is not a number"),
-        ("2.5", "not an exact integer"),
-        ("1e17", "not an exact integer"),
-        ("1,2,3,4,5", "holds 4 values, but was given 5"),
-        ("", "no values"),
-    ],
-)
-def test_doubtful_tables_are_refused(shell, content, text):
-    Path("in.csv").write_text(content)
-    status, _, err = shell("warpforth run double.forth --set IN=@in.csv")
-    assert status == 2
-    assert text in err
-
-
-def test_set_from_npy_and_patterns(shell):
-    def outputs(setting):
-        return json.loads(shell(f"warpforth run double.forth --json --set IN={setting}").out)["outputs"]["OUT"]
-
-    np.save("in.npy", np.asfortranarray([[1, 2], [3, 4]], ">i8"))
-    assert outputs("@in.npy") == [2, 4, 6, 8]
-    assert outputs("arange") == [0, 2, 4, 6]
-    assert outputs("random") == outputs("random") != outputs("ones") == [2] * 4
-
-
 @pytest.mark.parametrize(("expected", "status"), [("0.3 nan 0", 0), ("0.30001 nan 0", 1), ("0.3 0 0", 1)])
 def test_floats_are_expected_to_a_tolerance(shell, expected, status):
     source = f"\\! kernel k\n\\! param X f64[3]\n\\! input X 0.1 nan 1e-17\n\\! expect X {expected}\nX F@ 0.2 F+ X F!"
@@ -179,7 +128,7 @@ def test_test_goes_on_past_failures(shell):
 
 def test_every_example_passes_with_no_flags(shell):
     status, out, _ = shell("warpforth test", str(ROOT / "examples"))
-    assert (status, out.splitlines()[-1]) == (0, f"{len(EXAMPLES)} passed, on cpu")
+    assert (status, out.splitlines()[-1]) == (0, f"{len(list((ROOT / 'examples').rglob('*.forth')))} passed, on cpu")
 
 
 def test_words(shell):

@@ -1,18 +1,20 @@
 """Values for a param, from the command line or from a file."""
 
-import csv
 import io
-from collections.abc import Iterator
+import math
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
+import click
 import numpy as np
 
 from warpforth import dtypes
 from warpforth.api import read_file
+from warpforth.cli import tables
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.literals import OutOfRangeError
+from warpforth.frontend.problems import count
 from warpforth.frontend.samples import PATTERNS, parse_value
 from warpforth.frontend.source import decode, printable, quoted
 from warpforth.ir.types import Array, Scalar
@@ -20,10 +22,11 @@ from warpforth.runtime import samples
 from warpforth.runtime.samples import Data, Filling
 
 _EXACT_IN_A_DOUBLE = 2**53
+_LARGEST_F16 = 65504
 
 
 def from_setting(param: Scalar | Array, text: str) -> Filling:
-    """`text` is what follows `--set NAME=`. A .npy file gives an array, in its own type and shape."""
+    """`text` is what follows `--set NAME=`. A .npy file, or a table for a matrix, gives an array."""
     if text.strip().lower() in PATTERNS:
         return text.strip().lower()
     if not text.startswith("@"):
@@ -32,10 +35,7 @@ def from_setting(param: Scalar | Array, text: str) -> Filling:
     content = read_file(path)
     if content.startswith(np.lib.format.MAGIC_PREFIX) or path.lower().endswith(".npy"):
         return _from_npy(content, printable(path))
-    values = list(_from_table(decode(content), printable(path), param.dtype))
-    if not values:
-        raise ArgumentError(f"{printable(path)} holds no values")
-    return values
+    return _from_table(tables.read(decode(content), printable(path)), printable(path), param)
 
 
 def numbers(text: str, dtype: DType, where: str) -> list[int | float]:
@@ -58,12 +58,19 @@ def number(text: str, dtype: DType, where: str) -> int | float:
     if value is None:
         raise ArgumentError(f"{where}: {quoted(text)} is not a number")
     if dtype.is_float:
+        if _LARGEST_F16 < abs(value) < math.inf and _overflows(value, dtype):
+            raise ArgumentError(f"{where}: {quoted(text)} does not fit in {dtype}")
         return float(value)
     if isinstance(value, float) and not _is_exactly_whole(text, value):
         raise ArgumentError(f"{where}: {quoted(text)} is not an exact integer, and the type is {dtype}")
     if int(value) not in dtype.integers:
         raise ArgumentError(f"{where}: {quoted(text)} does not fit in {dtype}")
     return int(value)
+
+
+def _overflows(value: float, dtype: DType) -> bool:
+    with np.errstate(over="ignore"):
+        return math.isinf(samples.numpy_type(dtype).type(value))
 
 
 def _is_exactly_whole(text: str, value: float) -> bool:
@@ -84,25 +91,19 @@ def _from_npy(content: bytes, path: str) -> Data:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
-def _from_table(text: str, path: str, dtype: DType) -> Iterator[int | float]:
-    """Row by row. Where semicolons or tabs divide the columns a comma is refused: it may be either kind of mark."""
-    delimiter = next((each for each in ";\t" if each in text), ",")
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
-    gap = None  # empty cells may end the table; anywhere else they would shift the values after them
-    try:
-        for row in rows:
-            where, fields = f"{path}:{rows.line_num}", [field.strip() for field in row]
-            if gap and any(fields):
-                raise ArgumentError(f"{gap}: a value is missing at the end of the line")
-            while fields and not fields[-1]:
-                fields.pop()
-                gap = where if any(fields) else gap
-            # Spaces divide values only where nothing else does, or `1 000` would be two.
-            for field in fields[0].split() if len(row) == 1 and fields and delimiter not in text else fields:
-                if "," in field:
-                    raise ArgumentError(
-                        f"{where}: {quoted(field)} has a comma: write a decimal point, and no separators"
-                    )
-                yield number(field, dtype, where)
-    except csv.Error as error:
-        raise ArgumentError(f"{path}:{rows.line_num}: this is not a table of numbers: {error}") from None
+def _from_table(table: tables.Table, path: str, param: Scalar | Array) -> Filling:
+    rows = [[number(cell, param.dtype, f"{path}:{row.line}") for cell in row.cells] for row in table.rows]
+    shape, length = (param.shape, param.length) if isinstance(param, Array) else ((), 1)
+    values = [value for row in rows for value in row]
+    is_matrix = len(shape) == 2 and len(rows) > 1 and max(map(len, rows)) > 1
+    if table.doubt and param.dtype.is_float and len(values) != length:
+        raise ArgumentError(table.doubt)
+    for line in table.headings:
+        click.echo(f"note: {path}:{line} is taken as a heading", err=True)
+    if not is_matrix:
+        return values
+    for row in table.rows:
+        if len(row.cells) != len(rows[0]):
+            lengths = f"{count(len(row.cells), 'value')}, but line {table.rows[0].line} has {len(rows[0]):,}"
+            raise ArgumentError(f"{path}:{row.line}: this row of {quoted(param.name)} has {lengths}")
+    return samples.make(param.name, param.dtype, (len(rows), len(rows[0])), values)

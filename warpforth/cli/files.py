@@ -1,5 +1,6 @@
 """Finding sources, and writing results without ever leaving half a file."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -75,12 +76,16 @@ def write_file(path: str, write: Callable[[BinaryIO], object]) -> None:
 
 
 def _replace(target: Path, write: Callable[[BinaryIO], object]) -> None:
-    draft = target.with_name(f".warpforth-{os.getpid()}")
+    if target.exists() and not os.access(target, os.W_OK):  # renaming would not ask
+        raise PermissionError(errno.EACCES, "it is read-only")
+    draft = target.with_name(f".warpforth-{os.urandom(8).hex()}")
     try:
-        with draft.open("wb") as file:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
             write(file)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the new name with no content
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
