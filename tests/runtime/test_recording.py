@@ -1,6 +1,10 @@
+import asyncio
+import copy
 import gc
+import pickle
 import threading
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -88,6 +92,18 @@ def test_a_timeout_stops_a_replay():
     assert caught.value.code == "timeout"
 
 
+def test_a_timeout_counts_launches_that_run_one_by_one(monkeypatch):
+    x, show = np.zeros(1, np.int64), wf.compile("\\! kernel show\n\\! param X i64[1]\nX @ 1+ DUP . X !")
+    with wf.record() as recording:
+        for _ in range(5):
+            show(x, device="cpu")
+    x[0] = 0
+    monkeypatch.setattr("warpforth.runtime.replay.time", SimpleNamespace(perf_counter=lambda: 100 * int(x[0])))
+    with pytest.raises(wf.KernelFault, match="launches to run after 250 s") as caught:
+        recording.replay(timeout=250)
+    assert (caught.value.code, x[0]) == ("timeout", 3)
+
+
 @pytest.mark.standin
 def test_a_fault_on_a_gpu_names_the_recordings_kernels():
     done = python(f"""
@@ -102,7 +118,8 @@ try:
 except wf.WarpForthError as error:
     print(error)
 """)
-    assert "`poke`, `affine`" in done.stdout, done.stderr
+    # In either order, since the first launch may or may not have been seen to end.
+    assert "`poke`" in done.stdout and "`affine`" in done.stdout, done.stderr
 
 
 def test_recordings_nest_and_belong_to_their_thread(affine):
@@ -116,6 +133,32 @@ def test_recordings_nest_and_belong_to_their_thread(affine):
         thread.join()
     outer.replay()
     assert (len(inner), len(outer), x[0], other[0]) == (1, 2, 4, 1)
+
+
+def test_a_copy_of_the_context_records_neither_in_another_thread_nor_afterwards(affine):
+    x = np.zeros(1, np.int64)
+
+    async def afterwards():
+        await asyncio.sleep(0)
+        affine(X=x, A=1, B=10)
+        affine(X=x, A=1, B=100, sanitize=True)
+
+    async def main():
+        with wf.record() as recording:
+            await asyncio.to_thread(affine, X=x, A=1, B=1)
+            task = asyncio.create_task(afterwards())
+        await task
+        return recording
+
+    assert (len(asyncio.run(main())), x[0]) == (0, 111)
+
+
+@pytest.mark.parametrize("duplicate", [pickle.dumps, copy.deepcopy])
+def test_a_recording_cannot_be_duplicated(affine, duplicate):
+    with wf.record() as recording:
+        affine(X=np.zeros(1, np.int64), A=1, B=1)
+    with pytest.raises(TypeError, match="record the launches again"):
+        duplicate(recording)
 
 
 def test_a_recording_holds_its_arrays_and_no_longer(affine):

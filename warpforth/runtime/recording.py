@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from warpforth.errors import ArgumentError
 
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
     from warpforth.runtime.dispatch import Request
     from warpforth.runtime.replay import Replay
 
-# The requests of each open recording, the innermost last.
-_open: ContextVar[tuple[list[Request], ...]] = ContextVar("recordings", default=())
+# A copy of the context, such as a task's, may go to another thread or outlive the `with`.
+_entered: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
 
 
 class Recording:
@@ -22,6 +23,7 @@ class Recording:
 
     def __init__(self) -> None:
         self._requests: list[Request] = []
+        self._thread: int | None = None  # whose launches it keeps, while it is open
         self._replay: Replay | None = None
 
     def __len__(self) -> int:
@@ -29,6 +31,9 @@ class Recording:
 
     def __repr__(self) -> str:
         return f"<Recording of {len(self)} launch{'es' * (len(self) != 1)}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a recording holds addresses, so it cannot be pickled or copied: record the launches again")
 
     def replay(self, *, timeout: float | None = None) -> None:
         """Runs the launches again, in order, on the same memory and with the same scalars, devices and streams.
@@ -38,8 +43,8 @@ class Recording:
         if self._replay is None:
             raise ArgumentError("a recording can be replayed only once its `with` block has ended without an error")
         self._replay.run(timeout)
-        if is_recording():
-            keep(*self._requests)
+        for outer in _open():
+            outer._requests += self._requests
 
 
 @contextmanager
@@ -48,18 +53,25 @@ def record() -> Iterator[Recording]:
     from warpforth.runtime.replay import Replay  # which loads NumPy
 
     recording = Recording()
-    token = _open.set((*_open.get(), recording._requests))
+    recording._thread = threading.get_ident()
+    token = _entered.set((*_open(), recording))
     try:
         yield recording
     finally:
-        _open.reset(token)
+        recording._thread = None
+        _entered.reset(token)
     recording._replay = Replay(recording._requests)
 
 
-def keep(*requests: Request) -> None:
-    for kept in _open.get():
-        kept.extend(requests)
+def keep(request: Request) -> None:
+    for recording in _open():
+        recording._requests.append(request)
 
 
 def is_recording() -> bool:
-    return bool(_open.get())
+    return bool(_open())
+
+
+def _open() -> Sequence[Recording]:
+    entered = _entered.get()
+    return entered and [each for each in entered if each._thread == threading.get_ident()]

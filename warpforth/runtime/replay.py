@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 
+from warpforth.errors import KernelFault
 from warpforth.runtime import dispatch
 from warpforth.runtime.arguments import check_timeout
 from warpforth.runtime.cpu import launcher as cpu_launcher
@@ -33,11 +34,14 @@ class Replay:
         check_timeout(timeout)
         for announce in self._announcements:
             announce()
-        deadline = None if timeout is None else time.perf_counter() + timeout
-        for stretch in self._stretches:
-            stretch(timeout)
-            if deadline is not None:
-                timeout = max(round(deadline - time.perf_counter(), 3), _SHORTEST_TIMEOUT)
+        start, left = time.perf_counter(), timeout
+        for index, stretch in enumerate(self._stretches):
+            if index and timeout is not None:
+                # Each of many short stretches would beat even the shortest timeout.
+                if (spent := time.perf_counter() - start) >= timeout:
+                    raise KernelFault("timeout", f"the replay still had launches to run after {timeout:g} s")
+                left = max(round(timeout - spent, 3), _SHORTEST_TIMEOUT)
+            stretch(left)
 
 
 def _kind(request: Request) -> Hashable:
