@@ -162,7 +162,7 @@ def test_another_librarys_array_on_a_gpu(cuda, share):
         (lambda x: wf.empty(2.0), "empty: a shape is"),
         (lambda x: wf.empty(2, "bool"), "unknown type `bool`"),
         (lambda x: wf.empty(2, device="tpu"), "unknown device 'tpu'"),
-        (lambda x: wf.to_device([1, 2]), "not a list"),
+        (lambda x: wf.to_device([1, 2]), "not `list`"),
         (lambda x: wf.to_device(TABLE > 1), "holds bool"),
         (lambda x: wf.to_device(TABLE.astype(">i8")), "holds >i8"),
         (lambda x: wf.to_device(Foreign(TABLE.T)), "not contiguous"),
@@ -356,3 +356,24 @@ def test_pytorch_borrows_it_and_lends_to_it(name):
     torch.from_dlpack(array[1]).mul_(2)
     wf.to_device(tensor, copy=False).copy_from(array)
     assert tensor.tolist() == [[0, 1, 2], [6, 8, 10]]
+
+
+@pytest.mark.parametrize(
+    "use", [bool, lambda x: x[0] == 0, lambda x: x[0] != np.int64(0), lambda x: 0 in x, lambda x: x == x[:]]
+)
+def test_its_values_are_never_judged_unread(use):
+    x = wf.to_device(np.zeros(1, np.int64), "cpu")
+    with pytest.raises(TypeError, match=r"with `numpy\(\)`"):
+        use(x)
+    assert x in [None, "x", x] and {x: 1}[x] == 1
+
+
+@pytest.mark.parametrize("shape", ["", b"ab", {3, 2}, {3: 2}])
+def test_not_every_iterable_is_a_shape(shape):
+    with pytest.raises(wf.ArgumentError, match="a shape is integers"):
+        wf.empty(shape)
+
+
+def test_an_array_is_no_answer_to_copy():
+    with pytest.raises(wf.ArgumentError, match="`copy` is True, False or None"):
+        wf.to_device(np.ones(2), copy=np.ones(2))

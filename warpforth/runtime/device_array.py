@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import numbers
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -70,6 +71,17 @@ class DeviceArray(Described):
         if not self.shape:
             raise TypeError("an array with no dimensions has no length")
         return self.shape[0]
+
+    def __bool__(self) -> bool:
+        raise TypeError("a DeviceArray has no truth value: read it with `numpy()`, or use its `size`")
+
+    def __eq__(self, other: object) -> bool:
+        """By identity, `token[0] == 2` would be false whatever the array held."""
+        if other is not self and isinstance(other, (numbers.Number, DeviceArray)):
+            raise TypeError("a DeviceArray does not compare its values: read them with `numpy()`")
+        return other is self or NotImplemented
+
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         """Without the values, since reading them would wait."""
@@ -212,7 +224,7 @@ def empty(
 
 def to_device(array: object, device: str | None = None, *, copy: bool | None = True) -> DeviceArray:
     """A copy of any array. With `copy=None` its memory is shared if it can be, and with `False` it must be."""
-    if copy not in (True, False, None):
+    if not isinstance(copy, (bool, np.bool_, type(None))):
         raise ArgumentError(f"to_device: `copy` is True, False or None, not {quoted(repr(copy))}")
     source = _describe("to_device", array)
     stays = devices.check_name(device) in ("auto", ANY_GPU) and source.device != HOST
@@ -272,7 +284,7 @@ def _describe(caller: str, array: object) -> ArrayRecord:
     except arrays.UnusableArrayError as error:
         raise ArgumentError(f"{caller}: {error}") from error.__cause__
     if record is None:
-        raise ArgumentError(f"{caller}: it takes an array, such as NumPy's, and not a {type(array).__name__}")
+        raise ArgumentError(f"{caller}: it takes an array, such as NumPy's, and not {quoted(type(array).__name__)}")
     if not isinstance(record.dtype, DType) and record.dtype not in _COMPLEX:
         raise ArgumentError(f"{caller}: the array holds {record.dtype}, but the types are {_type_names()}")
     if not record.is_contiguous and not isinstance(array, np.ndarray):
@@ -304,7 +316,7 @@ def _extents(caller: str, shape: Any, least: int) -> tuple[int, ...]:
         given = tuple(shape) if np.iterable(shape) else (shape,)
         extents = tuple(map(operator.index, given))
         is_sound = len(extents) <= _MOST_DIMENSIONS and all(least <= extent <= dtypes.CELL_MAX for extent in extents)
-        if is_sound and bool not in map(type, given):
+        if is_sound and bool not in map(type, given) and not isinstance(shape, (str, bytes, Set, Mapping)):
             return extents
     except TypeError:
         pass
