@@ -113,6 +113,10 @@ def _runs(visible: torch.Tensor) -> Iterator[tuple[slice, bool]]:
 @click.option("--max-tokens", type=click.IntRange(1), default=20, show_default=True)
 @click.option("--cpu", is_flag=True, help="Stay on the CPU even if PyTorch sees a GPU.")
 def main(name: str, prompts: tuple[str, ...], max_tokens: int, cpu: bool) -> None:
+    try:
+        "".join(prompts).encode()
+    except UnicodeError:
+        raise click.BadParameter("it is not valid UTF-8", param_hint="--prompt") from None
     register()
     device = "cuda" if not cpu and torch.cuda.is_available() else "cpu"
     try:

@@ -100,6 +100,11 @@ def test_a_folder_with_no_model_is_explained(tmp_path):
     assert result.exit_code == 1 and f"Error: cannot load {tmp_path}" in result.stderr
 
 
+def test_a_prompt_that_is_not_text_is_explained(tmp_path):
+    result = CliRunner().invoke(example.main, ["--model", str(tmp_path), "--prompt", "caf\udce9"])
+    assert result.exit_code == 2 and "--prompt: it is not valid UTF-8" in result.stderr
+
+
 @pytest.mark.hub
 def test_the_real_model_gives_the_same_tokens(home):
     prompts = ["--prompt", "The capital of France is", "--prompt", "1, 2, 3, 4, 5, 6,"]
