@@ -18,7 +18,7 @@ _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%\})")
 def wrap(prompt: str, template: str | None, named_tokens: Mapping[str, str]) -> str:
     """The text of a conversation in which the user has said `prompt`, and the answer is about to start."""
     if not template:
-        raise Refusal("--chat needs a chat template, and this model has none")
+        raise Refusal("--chat needs a chat template, and this tokenizer has none: name another with --tokenizer")
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )

@@ -49,6 +49,7 @@ def complete(
             _write(piece)
     if sys.stdout.isatty():
         _write("\n")
+    llama.logits()  # a greedy text has not looked at them since, and a NaN stays in the cache
     limit = "--max-tokens" if pace.tokens == most else "the end of the context"
     _note(f"generated: {pace}, up to {'the end of the text' if pace.has_stopped else limit}")
 

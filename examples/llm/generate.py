@@ -24,7 +24,7 @@ _REFUSED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 @click.option("--prompt", required=True, help="Taken as typed, special tokens included.")
 @click.option("--max-tokens", type=click.IntRange(0), default=128, help="The most to generate.")
 @click.option("--model", default=DEFAULT_MODEL, help="A name on the hub, a folder, or a safetensors or GGUF file.")
-@click.option("--tokenizer", help="A name on the hub, a folder or a tokenizer.json, in place of the model's own.")
+@click.option("--tokenizer", help="In place of the model's own: on the hub, a folder, tokenizer.json or GGUF.")
 @click.option("--chat", is_flag=True, help="Wrap the prompt in the model's chat template.")
 @click.option("--device", help="auto, cpu, cuda or cuda:N.")
 @click.option(

@@ -89,12 +89,19 @@ class GgufFile:
     def _value(self) -> Any:
         if (kind := self._number("I")) != GGUFValueType.ARRAY:
             return self._values(kind, 1)[0]
+        try:
+            return self._array()
+        except RecursionError:
+            raise Refusal(f"{self.path} is damaged: its header's arrays nest too deeply") from None
+
+    def _array(self) -> list[Any]:
         return self._values(self._number("I"), self._number("Q"))
 
     def _values(self, kind: int, count: int) -> list[Any]:
-        if kind == GGUFValueType.STRING:
+        if kind in (GGUFValueType.STRING, GGUFValueType.ARRAY):
             self._require(self._at + 8 * count, "its header")
-            return [self._string() for _ in range(count)]
+            read = self._string if kind == GGUFValueType.STRING else self._array
+            return [read() for _ in range(count)]
         if kind not in _STRUCT_CODES:
             raise Refusal(f"{self.path} is damaged: its header has a value of type {kind} before byte {self._at:,}")
         return list(self._numbers(_STRUCT_CODES[kind], count))

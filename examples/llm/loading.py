@@ -24,8 +24,14 @@ def load(model: str, tokenizer: str | None = None) -> tuple[Checkpoint, Vocabula
         stops = gguf_vocabulary.stops(file.metadata)
     else:
         checkpoint, stops = safetensors_model.load(path), json_vocabulary.stops(path.parent)
-    vocabulary = json_vocabulary.load(locations.tokenizer(str(path.parent) if tokenizer is None else tokenizer))
+    vocabulary = _vocabulary(locations.tokenizer(str(path.parent) if tokenizer is None else tokenizer))
     return checkpoint, replace(vocabulary, stops=stops or vocabulary.stops)
+
+
+def _vocabulary(path: Path) -> Vocabulary:
+    if path.suffix.lower() == ".gguf":
+        return gguf_vocabulary.load(GgufFile(path).metadata)
+    return json_vocabulary.load(path)
 
 
 def _is_gguf(path: Path) -> bool:

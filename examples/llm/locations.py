@@ -28,8 +28,10 @@ def weights(name: str) -> Path:
 
 
 def tokenizer(name: str) -> Path:
-    """A tokenizer.json."""
-    path = _local(name) or _fetch(name, _on_hub(name)[0], _TOKENIZER_FILES, _has_tokenizer)
+    """A tokenizer.json, or a GGUF file."""
+    if (path := _local(name)) is None:
+        repository, file = _on_hub(name)
+        path = weights(name) if file else _fetch(name, repository, _TOKENIZER_FILES, _has_tokenizer)
     return path / _TOKENIZER if path.is_dir() else path
 
 

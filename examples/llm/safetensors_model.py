@@ -45,11 +45,15 @@ def load(path: Path) -> Checkpoint:
             if tensors.setdefault(name, tensor) is not tensor:
                 raise Refusal(f"{file} has the tensor {name!r}, which is in another shard too")
     may_tie = settings.get("tie_word_embeddings", bool, False)
+    if may_tie and _NAMING.embedding not in tensors and _NAMING.head in tensors:
+        tensors[_NAMING.embedding] = tensors.pop(_NAMING.head)  # the name that safetensors' `save_model` keeps
     return assemble(path, config, tensors, _NAMING, may_tie=may_tie, rope_divisors=divisors, files=files)
 
 
 def shards(index: Path) -> list[Path]:
     settings = Settings.read(index)
+    if "weight_map" not in settings:
+        raise Refusal(f"{index} is not an index of safetensors files: name the weights, or their folder")
     names = settings.get("weight_map", dict).values()
     if not all(isinstance(name, str) and name.isprintable() and Path(name).name == name for name in names):
         raise settings.refusal("weight_map", "must name files beside the index")
@@ -78,8 +82,10 @@ def _tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
 
 def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | None]:
     """The defaults are those of Transformers."""
-    settings.allow_only("model_type", "llama")
-    settings.allow_only("architectures", ["LlamaForCausalLM"], ["LLaMAForCausalLM"])
+    settings.allow_only("model_type", "llama", "mistral")
+    settings.allow_only("architectures", ["LlamaForCausalLM"], ["LLaMAForCausalLM"], ["MistralForCausalLM"])
+    if settings.values.get("model_type") == "mistral" and "sliding_window" not in settings.values:
+        raise settings.refusal("sliding_window", "must be null, as Mistral's default is a window")
     settings.allow_only("hidden_act", "silu", "swish")
     for key in ("attention_bias", "mlp_bias", "rope_interleaved"):
         settings.allow_only(key, False)
@@ -108,9 +114,9 @@ def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | No
 
 def _rope_divisors(rope: Settings, config: Config) -> NDArray[np.float64] | None:
     key = "type" if "type" in rope and "rope_type" not in rope else "rope_type"
-    rope.allow_only(key, "default", "linear", "llama3")
+    rope.allow_only(key, "default", "dynamic", "linear", "llama3")
     kind = rope.get(key, str, None if "factor" in rope else "default")
-    if kind == "default":
+    if kind in ("default", "dynamic"):  # the second changes nothing until a text outgrows the context
         return None
     factor = rope.number("factor", least=1)
     if kind == "linear":

@@ -8,10 +8,11 @@ import pytest
 import llama
 import loading
 import warpforth as wf
+from gguf_file import GgufFile
 from llama import Llama
 from refusal import Refusal
 from tests import standin
-from tests.llm.models import FREQUENCIES, VOCABULARY, Tiny
+from tests.llm.models import EMBEDDING, FREQUENCIES, HEAD, VOCABULARY, Tiny
 from tests.support import ROOT
 from warpforth.runtime import samples
 
@@ -47,6 +48,18 @@ def test_float_types_with_tied_embeddings(tmp_path, dtype):
     tiny = Tiny.random(np.dtype(dtype), is_tied=True)
     check(tiny.save_gguf(tmp_path / "tiny.gguf"), tiny.reference(), prompt=1)
     check(tiny.save_safetensors(tmp_path), tiny.reference(), prompt=1)
+
+
+def test_tied_embeddings_under_the_heads_name(tmp_path):
+    tiny = Tiny.random(is_tied=True)
+    renamed = Tiny({HEAD if name == EMBEDDING else name: tensor for name, tensor in tiny.tensors.items()}, {})
+    check(renamed.save_safetensors(tmp_path, tie_word_embeddings=True), tiny.reference(), prompt=1)
+
+
+def test_gguf_metadata_with_arrays_in_an_array(tiny, tmp_path):
+    path = tiny.save_gguf(tmp_path / "tiny.gguf", lambda writer: writer.add_array("notes", [[1, 2], ["three"]]))
+    assert GgufFile(path).metadata.values["notes"] == [[1, 2], ["three"]]
+    check(path, tiny.reference(), prompt=1)
 
 
 @pytest.mark.parametrize("name", ["", "model.safetensors.index.json", "model-2-of-3.safetensors"])

@@ -1,6 +1,7 @@
 """Whatever is wrong with a model or a prompt, one line names the cause and the place."""
 
 import json
+import struct
 
 import gguf
 import numpy as np
@@ -77,7 +78,9 @@ def test_another_format_with_nothing_beside_it(refusal, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"model_type": "qwen2"}, "model_type is 'qwen2', but only 'llama' is supported"),
+        ({"model_type": "qwen2"}, "model_type is 'qwen2', but only 'llama' or 'mistral' is supported"),
+        ({"model_type": "mistral"}, "sliding_window is missing, but must be null"),
+        ({"model_type": "mistral", "sliding_window": 4}, "sliding_window is 4, but is not supported"),
         ({"hidden_act": "gelu"}, "hidden_act is 'gelu'"),
         ({"attention_bias": True}, "attention_bias is True"),
         ({"quantization_config": {"bits": 4}}, "quantization_config is {'bits': 4}, but is not supported"),
@@ -110,6 +113,19 @@ def test_configurations(refusal, folder, changes, complaint):
 )
 def test_tensors(refusal, tiny, tmp_path, name, tensor, complaint):
     assert complaint in refusal(Tiny(tiny.tensors | {name: tensor}, {}).save_safetensors(tmp_path))
+
+
+def test_damage_that_only_a_generated_token_meets(command, tiny, tmp_path):
+    prompt = tokenizer().encode("the cat").ids
+    embedding = np.full_like(tiny.tensors[EMBEDDING], np.nan)
+    embedding[prompt] = tiny.tensors[EMBEDDING][prompt]
+    result = command(Tiny(tiny.tensors | {EMBEDDING: embedding}, {}).save_safetensors(tmp_path), "--max-tokens", 5)
+    assert result.exit_code == 2
+    assert "prompt: " in result.stderr and result.stderr.endswith("its weights are damaged\n")
+
+
+def test_the_configuration_in_place_of_the_model(refusal, saved):
+    assert "config.json is not an index of safetensors files: name the weights" in refusal(saved / "config.json")
 
 
 def test_a_missing_head_is_not_taken_for_a_tied_one(refusal, tmp_path):
@@ -154,6 +170,13 @@ def test_a_damaged_gguf_header_never_gives_a_traceback(command, tiny, tmp_path):
     assert statuses == {0, 2}
 
 
+def test_a_gguf_header_that_nests_without_end(refusal, tmp_path):
+    array = gguf.GGUFValueType.ARRAY
+    start = struct.pack("<4sIQQQ1sI", b"GGUF", 3, 0, 1, 1, b"k", array)
+    (path := tmp_path / "deep.gguf").write_bytes(start + struct.pack("<IQ", array, 1) * 10_000)
+    assert f"{path} is damaged: its header's arrays nest too deeply" in refusal(path)
+
+
 def test_a_prompt_longer_than_the_context(refusal, saved):
     message = refusal(saved, prompt="<|start|>" * (CONTEXT + 1))
     assert message == f"error: the prompt has {CONTEXT + 1} tokens, but the model's context holds {CONTEXT}"
@@ -174,7 +197,7 @@ def test_a_tokenizer_with_more_tokens_than_the_model(refusal, folder):
 @pytest.mark.parametrize(
     ("template", "complaint"),
     [
-        (None, "this model has none"),
+        (None, "this tokenizer has none"),
         ("{% if", "chat template failed"),
         ("{{ raise_exception('needs a system message') }}", "needs a system message"),
         ("{{ messages.__class__.__mro__ }}", "unsafe"),

@@ -95,6 +95,12 @@ def test_another_tokenizer_for_a_gguf_file(tiny, saved, tmp_path):
     assert loading.load(str(path), str(saved))[1].encode("the cat") == plain("the cat")
 
 
+def test_a_gguf_files_tokenizer_for_another_model(tiny, folder):
+    (folder / "tokenizer.json").unlink()
+    vocabulary = loading.load(str(folder), str(tiny.save_gguf(folder / "tiny.gguf")))[1]
+    assert vocabulary.encode("cat", chat=True) == [START, *plain("user: cat"), END, START, *plain("assistant:")]
+
+
 def test_sentence_piece_merges_by_score_and_falls_back_on_bytes(sentence_piece):
     pieces = [sentence_piece.tokenizer.id_to_token(token) for token in sentence_piece.encode("abc ab é")]
     assert pieces == ["<s>", "▁a", "bc", "▁", "ab", "▁", "<0xC3>", "<0xA9>"]

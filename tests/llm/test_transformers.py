@@ -18,6 +18,12 @@ PROMPTS = {
     "chat": ("Translate 日本語 and naïve 🦙, please.", True),
     "long": ("".join(f"Item {n} costs {n * 7} euros.\n" for n in range(CHUNK // 8)), False),
 }
+LLAMA_3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+VARIANTS = {
+    "llama3": {"rope_scaling": LLAMA_3 | {"original_max_position_embeddings": 32}},
+    "dynamic": {"rope_scaling": {"rope_type": "dynamic", "factor": 4.0}, "max_position_embeddings": 30},
+    "mistral": {"model_type": "mistral", "architectures": ["MistralForCausalLM"], "sliding_window": None},
+}
 
 
 @pytest.fixture(scope="module")
@@ -89,11 +95,11 @@ def test_the_numpy_pass(transformers, tiny, saved):
     np.testing.assert_allclose(reference.logits(tokens[-1:], len(tokens) - 1), expected[-1], atol=1e-4)
 
 
-def test_llama_3s_scaling_as_transformers_saves_it(transformers, tiny, tmp_path):
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_variants_as_transformers_saves_them(transformers, tiny, tmp_path, variant):
     import torch
 
-    rope = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-    tiny.save_safetensors(tmp_path, rope_scaling=rope | {"original_max_position_embeddings": 32})
+    tiny.save_safetensors(tmp_path, **VARIANTS[variant])
     model, tokens = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype="float32"), list(range(50, 80))
     model.save_pretrained(tmp_path / "again", max_shard_size="1MB")
     llama = Llama(loading.load(str(tmp_path / "again"), str(tmp_path))[0], len(tokens), "cpu")
