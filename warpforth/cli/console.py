@@ -58,6 +58,8 @@ def report(error: WarpForthError, *, err: bool = True) -> Status:
 def execute(command: click.Command, name: str) -> NoReturn:
     """Runs a command, which may return its status, so that no mistake of the user's ends in a traceback."""
     atexit.register(gc.freeze)  # which spares Python a search of every object as it exits
+    if sys.getfilesystemencoding() == "ascii":  # so that arguments and file names agree with the sources' UTF-8
+        os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

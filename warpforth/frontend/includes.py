@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +26,8 @@ class IncludeError(Exception):
 def resolve(includer: str, path: str) -> str:
     """One name for a file, however it is reached. A source with no file of its own is in the current folder."""
     try:
+        if sys.getfilesystemencoding() == "ascii":
+            path = os.fsdecode(path.encode("utf-8", "surrogateescape"))
         return os.path.realpath(Path(includer).parent / path)
     except (OSError, ValueError) as error:
         raise IncludeError(f"cannot read {quoted(path, 200)}: {error}") from None
