@@ -28,7 +28,7 @@ io.stdout:write(vim.json.encode({ diagnostic.code, marked, hover.result.contents
 
 
 def setup(language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs/language-server.md").read_text(), re.DOTALL)[1]
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs/editors.md").read_text(), re.DOTALL)[1]
 
 
 @pytest.mark.skipif(NEOVIM is None, reason="Neovim is not installed: see docs/testing.md")

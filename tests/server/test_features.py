@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 import warpforth as wf
 from tests.server.editor import HEADER, Editor
+from tests.support import ROOT
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -43,6 +44,8 @@ async def test_diagnostics_are_those_of_check_and_follow_edits(editor):
     buffer = await editor.open(HEADER + "N IF 1 ELSE 1 2 THEN\n1 2.0 F+ DUPP")
     assert [(d.code, d.message) for d in buffer.diagnostics] == [(d.code, d.message) for d in wf.check(buffer.text)]
     assert [(buffer.marked(d.range), d.severity) for d in buffer.diagnostics] == [("THEN", 1), ("F+", 2), ("DUPP", 1)]
+    links = [d.code_description.href for d in buffer.diagnostics]
+    assert links == [f"{(ROOT / 'docs/diagnostics.md').resolve().as_uri()}#{d.code}" for d in buffer.diagnostics]
     related = [(buffer.marked(each.location.range), each.message) for each in buffer.diagnostics[0].related_information]
     assert related[:2] == [("IF", "this arm leaves ( n )"), ("ELSE", "this arm leaves ( n n )")]
     await buffer.replace("1 2 THEN", "2 THEN DROP")

@@ -8,7 +8,7 @@ import warpforth
 from warpforth.cli import console
 
 # Each is in the module of its name.
-_COMMANDS = ("bench", "check", "compile", "doctor", "fmt", "run", "test", "words")
+_COMMANDS = ("bench", "check", "compile", "doctor", "explain", "fmt", "run", "test", "words")
 
 
 class _LazyGroup(click.Group):

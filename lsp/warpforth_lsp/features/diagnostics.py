@@ -7,6 +7,7 @@ from lsprotocol import types
 from warpforth.frontend.diagnostics import Diagnostic, Place
 from warpforth.frontend.problems import Severity
 from warpforth.ide.libraries import problems_behind
+from warpforth.manual import link
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
 from warpforth_lsp.watching import Watcher
@@ -37,6 +38,7 @@ def convert(server: Session, document: Document, diagnostic: Diagnostic) -> type
         message=diagnostic.message,
         severity=_SEVERITIES[diagnostic.severity],
         code=diagnostic.code,
+        code_description=types.CodeDescription(link(diagnostic.code)),
         source="warpforth",
         related_information=related,
     )
