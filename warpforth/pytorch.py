@@ -10,12 +10,12 @@ import torch
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.source import quoted
+from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.arrays.record import element_type
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.signature import refusal
-from warpforth.runtime.variants import Variants
 
 __all__ = ["custom_op"]
 
@@ -95,9 +95,9 @@ class _Operator:
         outputs = self._make_outputs(given, variant, device)
         if device.type == "meta":  # with no tensor to go by, PyTorch sends even this here
             return _returned(outputs)
-        alignments = {param.name: size for param, size in variant.function.alignments.items()}
+        alignments = {param.name: size for param, size in variant.alignments.items()}
         plain = {each.name: _plain(given[each.name], alignments[each.name]) for each in self._tensors}
-        self._kernel.launch(given | plain | outputs, device=str(device))
+        self._kernel.launch(given | plain | outputs, device=device)
         for name in self.mutated:
             if plain[name] is not given[name]:
                 given[name].copy_(plain[name])
@@ -113,7 +113,7 @@ class _Operator:
                 raise ArgumentError(f"{self._name}: {places}")
         return given[first].device
 
-    def _variant(self, given: _Given) -> Variants:
+    def _variant(self, given: _Given) -> Function:
         """The kernel as the tensors' types and `const` dimensions have it. The other sizes may stay symbolic."""
         described = {}
         for param in self._tensors:
@@ -122,11 +122,10 @@ class _Operator:
             shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
             dtype = element_type(str(tensor.dtype).removeprefix("torch."))
             described[param.name] = _Shaped(dtype, shape, shape[0])
-        launcher = self._kernel._launcher
-        return launcher._variants_for(launcher._signature.read(described, ()))
+        return self._kernel.variant_for(described)
 
-    def _check_writes(self, given: _Given, variant: Variants) -> None:
-        for name in (each.name for each in variant.function.written if each.name in self.spellings):
+    def _check_writes(self, given: _Given, variant: Function) -> None:
+        for name in (each.name for each in variant.written if each.name in self.spellings):
             if name not in self.mutated:
                 reason = "only for these types or sizes, so the schema does not say so: settle them in `defines`"
                 raise ArgumentError(f"{self._name}: the kernel writes {quoted(name)} {reason}")
@@ -134,13 +133,13 @@ class _Operator:
                 advice = "make it one of the `outputs`, or pass `tensor.detach()`"
                 raise ArgumentError(f"{self._name}: {quoted(name)} is written in place, but requires grad: {advice}")
 
-    def _make_outputs(self, given: _Given, variant: Variants, device: Any) -> dict[str, Any]:
+    def _make_outputs(self, given: _Given, variant: Function, device: Any) -> dict[str, Any]:
         sizes = dict(given)
         for param in self._tensors:
             for extent, size in zip(param.shape, _sizes(param, given[param.name]), strict=True):
                 if isinstance(extent, Scalar):
                     sizes.setdefault(extent.name, size)
-        params = {each.name: each for each in variant.function.params if isinstance(each, Array)}
+        params = {each.name: each for each in variant.params if isinstance(each, Array)}
         outputs = {}
         for name, like in self._outputs.items():
             declared = (sizes[each.name] if isinstance(each, Scalar) else each for each in params[name].shape)

@@ -173,3 +173,20 @@ def test_autograd_learns_that_a_saved_tensor_was_written(torch):
 def test_masked_elements_are_refused():
     with pytest.raises(wf.ArgumentError, match=r"`X` .* masked elements"):
         wf.compile(DOUBLE)(np.ma.masked_equal(np.arange(4), 2), np.arange(4))
+
+
+def test_numpys_address_is_the_one_that_numpy_gives():
+    whole = np.arange(12).reshape(3, 4)
+    views = [whole, whole[1:], whole[::-1, 2], np.frombuffer(b"12345678", np.uint8), np.array(1.0), np.ma.array(whole)]
+    assert [describe(view).address for view in views] == [view.ctypes.data for view in views]
+
+
+@pytest.mark.torch
+def test_a_tensor_is_described_as_dlpack_has_it_and_its_memory_is_held(torch):
+    whole = torch.arange(12.0).reshape(3, 4)
+    for tensor in (whole, whole[1:], whole.T, whole[:, :1], whole[1, 1], whole[:1].T):
+        assert describe(tensor)[:6] == describe(Foreign(tensor))[:6]
+    tensor = torch.arange(4)
+    storage, record = weakref.ref(tensor.untyped_storage()), describe(tensor)
+    tensor.set_()
+    assert storage().data_ptr() == record.address

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import gc
 import pickle
 import sys
 import weakref
@@ -18,7 +19,7 @@ from tests.runtime import producers
 from tests.runtime.producers import DeviceMemory, Exporter, Interface, LegacyExporter, new_stream, on_gpu
 from tests.runtime.test_cuda import attempts
 from warpforth.runtime.arrays import describe
-from warpforth.runtime.cuda import events
+from warpforth.runtime.cuda import driver, events
 from warpforth.runtime.cuda.device import open_device
 
 ADD = """\\! kernel add
@@ -75,6 +76,16 @@ def libraries(monkeypatch):
 
         is_conj = is_neg
 
+    class SubclassTensor(Tensor):
+        """Only DLPack is trusted to describe one."""
+
+    def plain_tensor(memory):
+        tensor = Tensor.of(memory)
+        vars(tensor).update(layout="strided", is_cpu=False, is_cuda=True, dtype="torch.int64", shape=memory.shape)
+        tensor.get_device, tensor.data_ptr = lambda: memory.gpu, lambda: memory.address
+        tensor.is_contiguous, tensor.untyped_storage = lambda: True, lambda: memory
+        return tensor
+
     class CupyArray(Exporter):
         device = property(lambda self: nullcontext(), lambda self, device: None)
 
@@ -84,9 +95,12 @@ def libraries(monkeypatch):
     )
     cupy_cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=current["cupy"]))
     autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensor: None))
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=torch_cuda, autograd=autograd))
+    torch = SimpleNamespace(Tensor=Tensor, cuda=torch_cuda, autograd=autograd, strided="strided")
+    torch.version = SimpleNamespace(hip=None)
+    torch._C = SimpleNamespace(_cuda_getCurrentRawStream=lambda gpu: current["torch"])
+    monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=CupyArray, cuda=cupy_cuda))
-    return SimpleNamespace(current=current, torch=Tensor.of, cupy=CupyArray.of)
+    return SimpleNamespace(current=current, torch=SubclassTensor.of, plain=plain_tensor, cupy=CupyArray.of)
 
 
 def managed(memory):
@@ -185,6 +199,7 @@ def test_another_producers_work_follows_the_kernel(add):
     [
         ("interface cupy torch explicit", "explicit"),
         ("interface cupy torch", "torch"),
+        ("interface cupy plain", "torch"),
         ("interface cupy", "cupy"),
         ("interface", "interface"),
         ("both", "interface"),
@@ -199,6 +214,7 @@ def test_which_stream_is_taken(cuda, libraries, passed, expected):
         witness, both, interface = Exporter.of(memory), Exporter.of(memory), Interface(memory, stream=fourth)
         both.__cuda_array_interface__ = interface.__cuda_array_interface__
         makes = {"torch": libraries.torch(memory), "cupy": libraries.cupy(memory), "interface": interface, "both": both}
+        makes["plain"] = libraries.plain(memory)
         arrays = [witness, *(makes[name] for name in passed.split() if name in makes)]
         kernel = wf.compile("\\! kernel k\n" + "".join(f"\\! param A{n} i64[1]\n" for n in range(len(arrays))))
         kernel.launch(arrays, stream=first if "explicit" in passed else None)
@@ -215,6 +231,35 @@ def test_memory_that_is_freed_in_stream_order_is_not_held(add, libraries, librar
             add(array, array)
             assert (array.streams, array.loans, memory.read()) == ([-1, -1], 0, [1, 2])
         assert memory.read(stream) == [2, 4]
+
+
+@pytest.mark.parametrize("is_default", [False, True])
+def test_a_plain_tensor_is_read_without_dlpack(add, libraries, is_default):
+    memory = DeviceMemory([1, 2])
+    tensor = libraries.plain(memory)
+    with new_stream() as created:
+        stream = libraries.current["torch"] = 0 if is_default else created
+        assert describe(tensor).stream == (1 if is_default else created)
+        assert add(tensor, tensor).device == "cuda:0"
+        assert (tensor.streams, memory.read(stream)) == ([], [2, 4])
+
+
+def test_every_call_that_a_repeated_launch_makes_to_the_driver(add, cuda, monkeypatch):
+    class Spy:
+        def __getattr__(self, name):
+            calls.append(name)
+            return getattr(bindings, name)
+
+    array, bindings, calls = wf.to_device(np.arange(2), cuda), driver.bindings(), []
+    assert add(array, array).seconds > 0
+    gc.collect()  # or an earlier test's array might be freed in the middle
+    add(array, array)
+    on_gpu("cuCtxSynchronize")
+    monkeypatch.setattr(driver, "bindings", Spy)
+    add(array, array)
+    for_the_last_launch = ["cuEventQuery", "cuEventElapsedTime"]
+    for_this_one = ["cuEventRecord", "cuLaunchKernel", "cuEventRecord"]
+    assert calls == ["cuCtxPushCurrent", *for_the_last_launch, *for_this_one, "cuCtxPopCurrent"]
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ x, at = wf.to_device(np.zeros(4, np.int64), "cuda"), wf.to_device(np.zeros(1, np
 affine, poke = wf.compile({AFFINE!r}), wf.compile({POKE!r})
 with wf.record() as recording:
     poke(x, at)
-    affine(X=at, A=1, B=2**40)
+    affine(X=at, A=1, B=2**40).seconds  # or it might be named first, as still running
 try:
     recording.replay(timeout=60)
 except wf.WarpForthError as error:

@@ -8,6 +8,7 @@ from warpforth import dtypes, limits
 from warpforth.ops.operation import PLENTY_OF_BLOCKS, Operation, kernel, reshaped, vector_width
 from warpforth.ops.teams import ceil_div
 from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.records import DeviceName
 
 _MOST_FEATURES = 256
 _TILE_STEP, _LARGEST_TILE = 16, 128
@@ -35,7 +36,7 @@ def attention(
     kv_len: Any = None,
     kv_splits: int | None = None,
     out: Any = None,
-    device: str | None = None,
+    device: DeviceName = None,
 ) -> Any:
     """`softmax(scale * q @ k.T) @ v`, for `q` of `[B, Hq, Tq, D]`, and `k` and `v` of `[B, Hkv, Tk, D]`.
 

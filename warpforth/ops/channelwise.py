@@ -8,6 +8,7 @@ from warpforth.ops.operation import PLENTY_OF_BLOCKS, Operation, kernel, reshape
 from warpforth.ops.rowwise import epsilon
 from warpforth.ops.teams import MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two, stream, teams_in_block
 from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.records import DeviceName
 
 _GPU_THREADS = 1024 * PLENTY_OF_BLOCKS
 _CPU_THREADS = 512
@@ -24,7 +25,7 @@ def batch_norm(
     eps: float = 1e-5,
     *,
     out: Any = None,
-    device: str | None = None,
+    device: DeviceName = None,
 ) -> Any:
     """`(x - mean) / sqrt(var + eps) * weight + bias` for each channel, which is axis 1 of `x`.
 

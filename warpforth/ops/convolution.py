@@ -5,6 +5,7 @@ from typing import Any
 from warpforth import limits
 from warpforth.ops.operation import MULTIPROCESSORS, Operation, kernel, reshaped
 from warpforth.ops.teams import ceil_div
+from warpforth.runtime.records import DeviceName
 
 # The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.
 _TILES = ((8, 4), (2, 4), (2, 1))
@@ -19,7 +20,7 @@ def conv2d(
     padding: int | tuple[int, int] = 0,
     *,
     out: Any = None,
-    device: str | None = None,
+    device: DeviceName = None,
 ) -> Any:
     """Cross-correlation, as PyTorch's `conv2d` without dilation or groups.
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from warpforth import dtypes
 from warpforth.ops.operation import Operation, kernel, reshaped
+from warpforth.runtime.records import DeviceName
 
 _PARTS: dict[dtypes.DType | str, dtypes.DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 _LONGEST = 2**20
@@ -13,7 +14,7 @@ _SMALL_TILE, _LARGE_TILE = 10, 12
 _LEAST_WIDTH = 2
 
 
-def fft(x: Any, inverse: bool = False, *, out: Any = None, device: str | None = None) -> Any:
+def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = None) -> Any:
     """The Fourier transform along the last axis, with the sign and the scale of NumPy's `fft` and `ifft`.
 
     `x` is complex64, or complex128, which is computed in f64. The axis's length is a power of two from 1 to 2^20.

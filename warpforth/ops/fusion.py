@@ -4,11 +4,12 @@ from typing import Any
 
 from warpforth import dtypes
 from warpforth.ops.operation import Operation, vector_width
+from warpforth.runtime.records import DeviceName
 
 _MOST_ARRAYS = 8
 
 
-def elementwise(code: str, *arrays: Any, out: Any = None, device: str | None = None) -> Any:
+def elementwise(code: str, *arrays: Any, out: Any = None, device: DeviceName = None) -> Any:
     """Runs `code` on the matching elements of one to eight arrays of one shape: `elementwise("F+ GELU", a, b)`.
 
     The code finds an f32 from each array on the stack, the last on top, and leaves one. It may use locals, control

@@ -9,10 +9,11 @@ from warpforth import dtypes
 from warpforth.ops import ggml
 from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel, size_of
 from warpforth.runtime.arrays import HOST, ArrayRecord
+from warpforth.runtime.records import DeviceName
 
 
 def embedding(
-    table: Any, indices: Any, format: str | None = None, *, out: Any = None, device: str | None = None
+    table: Any, indices: Any, format: str | None = None, *, out: Any = None, device: DeviceName = None
 ) -> Any:
     """`table[indices]` in f32, for `[M]` integers. `table` is `[V, K]`, or with a `format` as for `quantized_matvec`.
 

@@ -23,7 +23,7 @@ from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.geometry import Extents
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.records import LaunchResult
+from warpforth.runtime.records import DeviceName, LaunchResult
 
 KERNELS = Path(__file__).parent
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
@@ -74,7 +74,7 @@ def vector_width(run: int, *operands: ArrayRecord) -> int:
 class Operation:
     """One call. Take its inputs first, then its output and any scratch, and then launch."""
 
-    def __init__(self, name: str, device: str | None, out: object) -> None:
+    def __init__(self, name: str, device: DeviceName, out: object) -> None:
         devices.check_name(device)
         self._name = name
         self._device = device

@@ -4,19 +4,20 @@ from typing import Any
 
 from warpforth.ops.operation import Operation, kernel
 from warpforth.ops.teams import as_rows, stream
+from warpforth.runtime.records import DeviceName
 
 
-def residual_add(a: Any, b: Any, *, out: Any = None, device: str | None = None) -> Any:
+def residual_add(a: Any, b: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`a + b`, for arrays of one shape and type. `out` may be either of them."""
     return _combine("residual_add", {"a": a, "b": b}, out, device)
 
 
-def swiglu(gate: Any, up: Any, *, out: Any = None, device: str | None = None) -> Any:
+def swiglu(gate: Any, up: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`up * gate / (1 + exp(-gate))`, for arrays of one shape and type. `out` may be either of them."""
     return _combine("swiglu", {"gate": gate, "up": up}, out, device)
 
 
-def _combine(name: str, inputs: dict[str, Any], out: Any, device: str | None) -> Any:
+def _combine(name: str, inputs: dict[str, Any], out: Any, device: DeviceName) -> Any:
     operation = Operation(name, device, out)
     left, right = inputs
     first = operation.input(left, inputs[left])

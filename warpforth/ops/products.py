@@ -5,11 +5,12 @@ from typing import Any
 from warpforth import dtypes
 from warpforth.ops.operation import FLOATS, MULTIPROCESSORS, Operation, vector_width
 from warpforth.ops.teams import ceil_div
+from warpforth.runtime.records import DeviceName
 
 _LARGE_SPAN = 128
 
 
-def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, device: str | None = None) -> Any:
+def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
     """`a @ b`, for `[M, K]` and `[K, N]`. `epilogue` is Forth that maps each sum, such as "0.5 F* GELU"."""
     operation = Operation("matmul", device, out)
     left = operation.input("a", a, (*FLOATS, dtypes.F64), [2])

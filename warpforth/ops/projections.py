@@ -6,12 +6,13 @@ from warpforth import dtypes, limits
 from warpforth.ops import ggml
 from warpforth.ops.operation import FLOATS, PLENTY_OF_BLOCKS, Operation, kernel, reshaped, size_of
 from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.records import DeviceName
 
 _MOST_VECTORS = 8
 _WARPS = 4
 
 
-def linear(x: Any, weight: Any, *, out: Any = None, device: str | None = None) -> Any:
+def linear(x: Any, weight: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x @ weight.T`, where `weight` is `[N, K]`, of any float type.
 
     `x` is `[K]` or `[M, K]`, and the result is `[N]` or `[M, N]`, of its type. On one device, each row of a batch
@@ -28,7 +29,7 @@ def linear(x: Any, weight: Any, *, out: Any = None, device: str | None = None) -
     return _project(operation, "linear", matrix, vectors, run, TW=str(matrix.dtype))
 
 
-def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, device: str | None = None) -> Any:
+def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x @ W.T`, where `weights` holds W as raw ggml blocks: u8 `[N, row_bytes]`.
 
     `x` is `[K]` or `[M, K]`, and the result is `[N]` or `[M, N]`, of its type. `format` is "q4_k" or "q6_k", for

@@ -8,6 +8,7 @@ from warpforth.dtypes import DType
 from warpforth.ops.operation import FLOATS, PLENTY_OF_BLOCKS, Operation, kernel, vector_width
 from warpforth.ops.teams import MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two, team_defines, team_extents
 from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.records import DeviceName
 
 _TYPES = [*FLOATS, *(dtype for dtype in dtypes.ELEMENTS.values() if not dtype.is_float)]
 # Each one's word, and its identity among floats and among integers.
@@ -36,7 +37,7 @@ class _Stage(NamedTuple):
         return max(ceil_div(self.length, self.segment), 1)
 
 
-def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device: str | None = None) -> Any:
+def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
     """The `"sum"`, `"max"`, `"min"` or `"argmax"` along `axis`, or of all of `x` as an array with no dimensions.
 
     `x` holds floats or integers. The result has its type, except that `argmax` and a sum of integers, which wraps,

@@ -5,12 +5,13 @@ from typing import Any
 from warpforth import dtypes, limits
 from warpforth.ops.operation import INTEGERS, Operation, kernel, vector_width
 from warpforth.ops.teams import BLOCK, MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two
+from warpforth.runtime.records import DeviceName
 
 _ONE = 2**64  # in the kernel's fixed point
 
 
 def rope(
-    x: Any, positions: Any, *, layout: str, theta: float = 10000.0, out: Any = None, device: str | None = None
+    x: Any, positions: Any, *, layout: str, theta: float = 10000.0, out: Any = None, device: DeviceName = None
 ) -> Any:
     """Turns pair `p` of each head of `x`, which is `[M, heads, D]`, by `positions[m] * theta ** (-2 * p / D)`.
 

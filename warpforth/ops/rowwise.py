@@ -6,13 +6,14 @@ from warpforth import limits
 from warpforth.ops.operation import Operation, kernel
 from warpforth.ops.teams import as_rows, team_defines, team_extents
 from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.records import DeviceName
 
 _RANKS = range(1, 65)
 # The most in a team. A full block leaves each thread 64 registers, and layer_norm would spill.
 _THREADS = {"rmsnorm": 1024, "layer-norm": 768, "softmax": 1024}
 
 
-def rmsnorm(x: Any, weight: Any, eps: float = 1e-5, *, out: Any = None, device: str | None = None) -> Any:
+def rmsnorm(x: Any, weight: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x * weight / sqrt(mean(x**2) + eps)` over the last axis. `weight` may be another float type, and `out` `x`."""
     operation = Operation("rmsnorm", device, out)
     source = operation.input("x", x, ranks=_RANKS)
@@ -20,7 +21,7 @@ def rmsnorm(x: Any, weight: Any, eps: float = 1e-5, *, out: Any = None, device: 
     return _normalize(operation, "rmsnorm", source, columns, EPS=epsilon(operation, eps))
 
 
-def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = None, device: str | None = None) -> Any:
+def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
     """`(x - mean) / sqrt(var + eps) * weight + bias` over the last axis, with the biased variance.
 
     `weight` and `bias` may be other float types, and `out` may be `x`. A large mean costs no accuracy.
@@ -34,7 +35,7 @@ def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = 
     return _normalize(operation, "layer-norm", source, columns, EPS=epsilon(operation, eps))
 
 
-def softmax(x: Any, *, out: Any = None, device: str | None = None) -> Any:
+def softmax(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`exp(x) / sum(exp(x))` over the last axis, without overflow. `out` may be `x`.
 
     An entry of -inf gives 0. As in PyTorch, a row with a NaN or +inf, or with only -inf, gives NaNs.

@@ -6,13 +6,14 @@ import numpy as np
 
 from warpforth import dtypes, limits
 from warpforth.ops.operation import Operation, kernel
+from warpforth.runtime.records import DeviceName
 
 _INDICES = (dtypes.I32, dtypes.I64)
 _TEAMS = (2, 8, 32)
 _NO_FAULT = limits.DIMENSION
 
 
-def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, device: str | None = None) -> Any:
+def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """A matrix in compressed sparse rows, times the vector `x`.
 
     Row `r` has the values `data[indptr[r]:indptr[r + 1]]`, in the columns at the same places in `indices`. Those may

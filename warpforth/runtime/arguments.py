@@ -4,7 +4,7 @@ import math
 import struct
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from warpforth.runtime.signature import Reading, Signature, refusal
 _PACKINGS = {dtypes.I32: "=i", dtypes.I64: "=q", dtypes.F32: "=f", dtypes.F64: "=d"}
 _PACKERS = {dtype: struct.Struct(packing).pack for dtype, packing in _PACKINGS.items()}
 _pack_address = struct.Struct("=Q").pack
+_PLAINLY_FITS_F32 = 1e38
 _IMMUTABLE = (int, float, np.number)
 
 
@@ -108,7 +109,7 @@ class Call:
         device_arrays, announcements = [], []
         for param, settled, size, is_written in binding:
             if isinstance(param, Scalar):
-                values.append(settled or _PACKERS[param.dtype](_scalar(param, self.given[param.name])))
+                values.append(settled or _packed(param, self.given[param.name]))
                 continue
             record = self.arrays[param.name]
             if record.device == arrays.HOST:
@@ -134,18 +135,19 @@ def _describe(
 ) -> tuple[dict[str, ArrayRecord], int | None]:
     """Each array's record by its param's name, in their order, and the launch's stream."""
     handle = None if stream is None else streams.handle_of(stream)
-    records = {param.name: arrays.describe_own(given[param.name]) for param in params}
+    records: dict[str, Any] = {param.name: arrays.describe_own(given[param.name]) for param in params}
     if None in records.values():  # only other libraries' arrays care in which order they are asked
         params = sorted(params, key=lambda param: arrays.stream_precedence(given[param.name]))
     for param in params:
-        record = records[param.name] = records[param.name] or _describe_any(param, given[param.name], handle)
+        if (record := records[param.name]) is None:
+            record = records[param.name] = _describe_other(param, given[param.name], handle)
         handle = handle or record.stream
-    return cast(dict[str, ArrayRecord], records), handle
+    return records, handle
 
 
-def _describe_any(param: Array, value: object, stream: int | None) -> ArrayRecord:
+def _describe_other(param: Array, value: object, stream: int | None) -> ArrayRecord:
     try:
-        record = arrays.describe(value, stream)
+        record = arrays.describe_other(value, stream)
     except arrays.UnusableArrayError as error:
         raise refusal(param, str(error)) from error.__cause__
     if record is None:
@@ -165,10 +167,15 @@ def _check_layout(param: Array, array: ArrayRecord, alignment: int, *, is_writte
         raise refusal(param, f"{array.why_unwritable}, and the kernel writes to it")
 
 
-def _scalar(param: Scalar, value: object) -> int | float:
-    if type(value) is int and 0 <= value <= limits.DIMENSION and not param.dtype.is_float:
-        return value
+def _packed(param: Scalar, value: Any) -> bytes:
+    if param.dtype.is_float:
+        is_plain = type(value) is float and abs(value) < _PLAINLY_FITS_F32
+    else:
+        is_plain = type(value) is int and 0 <= value <= limits.DIMENSION
+    return _PACKERS[param.dtype](value if is_plain else _scalar(param, value))
 
+
+def _scalar(param: Scalar, value: object) -> int | float:
     def refuse(reason: str) -> ArgumentError:
         return ArgumentError(f"{quoted(param.name)} is a scalar {param.dtype}, but {reason}")
 

@@ -24,6 +24,7 @@ from warpforth.runtime.arrays.record import Described, element_type
 from warpforth.runtime.cuda import resident
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
+from warpforth.runtime.records import DeviceName
 from warpforth.runtime.samples import numpy_type
 
 _COMPLEX = ("complex64", "complex128")  # which `ops.fft` takes
@@ -216,13 +217,13 @@ class DeviceArray(Described):
 
 
 def empty(
-    shape: SupportsIndex | Sequence[SupportsIndex], dtype: object = "f32", device: str | None = None
+    shape: SupportsIndex | Sequence[SupportsIndex], dtype: object = "f32", device: DeviceName = None
 ) -> DeviceArray:
     """A new array, whose values are undefined. `device` is as for `launch`."""
     return allocate(_extents("empty", shape, least=0), _element(dtype), devices.choose(device), is_sparse=True)
 
 
-def to_device(array: object, device: str | None = None, *, copy: bool | None = True) -> DeviceArray:
+def to_device(array: object, device: DeviceName = None, *, copy: bool | None = True) -> DeviceArray:
     """A copy of any array. With `copy=None` its memory is shared if it can be, and with `False` it must be."""
     if not isinstance(copy, (bool, np.bool_, type(None))):
         raise ArgumentError(f"to_device: `copy` is True, False or None, not {quoted(repr(copy))}")

@@ -1,5 +1,6 @@
 """Which device a launch runs on."""
 
+import functools
 import os
 import re
 import sys
@@ -26,7 +27,12 @@ def choose(name: object, homes: Mapping[str, str] | None = None) -> Device | Non
         name = _canonical(name)
     if name == "auto":
         return _first_usable_gpu()
-    return None if name == "cpu" else open_device(int(name.partition(":")[2] or 0))
+    return None if name == "cpu" else open_device(_ordinal(name))
+
+
+@functools.lru_cache(64)
+def _ordinal(name: str) -> int:
+    return int(name.partition(":")[2] or 0)
 
 
 def check_name(name: object) -> str:
@@ -35,11 +41,15 @@ def check_name(name: object) -> str:
 
 
 def _canonical(name: object, origin: str = "") -> str:
-    text = name if isinstance(name, str) else _name_from_torch(name)
+    if canonical := _parse(name if isinstance(name, str) else _name_from_torch(name)):
+        return canonical
+    raise ArgumentError(f"unknown device {name!r}{origin}: the choices are auto, cpu, cuda and cuda:N")
+
+
+@functools.lru_cache(64)
+def _parse(text: str) -> str | None:
     match = _NAME.fullmatch(text.strip().lower())
-    if match is None:
-        raise ArgumentError(f"unknown device {name!r}{origin}: the choices are auto, cpu, cuda and cuda:N")
-    return f"cuda:{int(match[1])}" if match[1] else match[0]
+    return match and (f"cuda:{int(match[1])}" if match[1] else match[0])
 
 
 def _name_from_torch(device: Any) -> str:
@@ -54,11 +64,12 @@ def _name_from_torch(device: Any) -> str:
 
 def _shared_home(homes: Mapping[str, str], asked: str) -> str:
     """A plain "cuda", from the caller or an array, agrees with any GPU."""
-    chosen, reason = "cuda" if asked == "auto" else asked, f"the device {asked!r} was asked for"
+    chosen, decider = "cuda" if asked == "auto" else asked, None
     for param, home in homes.items():
         if chosen == "cuda":
-            chosen, reason = home, f"{quoted(param)} is on {home}"
+            chosen, decider = home, param
         elif chosen == "cpu" or home not in (chosen, "cuda"):
+            reason = f"{quoted(decider)} is on {chosen}" if decider else f"the device {asked!r} was asked for"
             raise ArgumentError(f"{quoted(param)} is on {home}, but {reason}: a device array is never moved")
     return chosen
 

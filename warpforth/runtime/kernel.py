@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 from warpforth.backends.nvptx import architectures
 from warpforth.errors import ArgumentError
 from warpforth.frontend.analysis import Analysis
+from warpforth.ir.nodes import Function
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import conditions
 from warpforth.runtime.geometry import Extents
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.recipe import Recipe, require_kernel
-from warpforth.runtime.records import LaunchResult, Param, Stats
+from warpforth.runtime.records import DeviceName, LaunchResult, Param, Stats
+from warpforth.runtime.signature import Shaped
 from warpforth.runtime.variants import Variants
 
 if TYPE_CHECKING:
@@ -82,7 +84,7 @@ class Kernel:
         return lambda *args, **named: self._call({"grid": shape[0], "block": shape[1]}, args, named)
 
     def _call(self, options: dict[str, Any], args: Sequence[object], named: dict[str, Any]) -> LaunchResult:
-        for key in [key for key in named if key in self._options]:
+        for key in self._options.intersection(named):
             if key in options:
                 raise ArgumentError(f"the {key} is given twice: in the brackets, and by name")
             options[key] = named.pop(key)
@@ -93,7 +95,7 @@ class Kernel:
         args: Mapping[str, object] | Sequence[object],
         grid: Extents | None = None,
         block: Extents | None = None,
-        device: str | None = None,
+        device: DeviceName = None,
         stream: object = None,
         *,
         sanitize: bool = False,
@@ -110,6 +112,13 @@ class Kernel:
         return self._launcher.launch(
             self._names.by_name(args), grid, block, device, stream, sanitize, bounds_check, timeout
         )
+
+    def variant_for(self, arrays: Mapping[str, Shaped]) -> Function:
+        """The typed graph that a launch would run, given arrays of these types and shapes, by their params' names.
+
+        Its `params`, `written` and `alignments` follow each `const` and `type` that the arrays decide.
+        """
+        return self._launcher.variant_for(arrays).function
 
     @functools.cached_property
     def _launcher(self) -> "Launcher":

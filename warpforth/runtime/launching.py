@@ -17,7 +17,7 @@ from warpforth.runtime.dispatch import Plan, Request
 from warpforth.runtime.geometry import check_limits, resolve, to_dim3
 from warpforth.runtime.recipe import Recipe, require_variant, unsuited
 from warpforth.runtime.records import LaunchResult, Stats
-from warpforth.runtime.signature import Reading, Signature
+from warpforth.runtime.signature import Reading, Shaped, Signature
 from warpforth.runtime.variants import Variants
 
 _MOST_SPECIALISATIONS = 256
@@ -79,6 +79,9 @@ class Launcher:
         grid, block = resolve(header.extents, scalars, grid, block)
         check_limits(grid, block, variants.shared.size, gpu.limits if gpu else limits.SM_90)
         return Plan(variants, binding, grid, block, gpu)
+
+    def variant_for(self, arrays: Mapping[str, Shaped]) -> Variants:
+        return self._variants_for(self._signature.read(arrays, ()))
 
     def _variants_for(self, reading: Reading) -> Variants:
         if not reading.defines:

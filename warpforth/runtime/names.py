@@ -46,6 +46,8 @@ class ParamNames:
         """A dimension may be left out. By position, it is passed over unless the next value is an integer."""
         if not positional and self._required <= named.keys() <= self._all:
             return dict(named)
+        if not named and len(positional) == len(self._names):
+            return dict(zip(self._names, positional, strict=True))
         values: dict[str, object] = {}
         names = iter(self._names)
         may_skip = len(positional) < len(self._names)

@@ -1,4 +1,4 @@
-"""The data that a kernel gives its caller."""
+"""The data that passes between a kernel and its caller."""
 
 import threading
 from collections import deque
@@ -9,6 +9,18 @@ from typing import Protocol
 from warpforth.errors import WarpForthError
 from warpforth.limits import Dim3
 from warpforth.runtime.sanitizer.results import Counts, Finding
+
+
+class TorchDevice(Protocol):
+    """A `torch.device`, for those who have no PyTorch."""
+
+    @property
+    def type(self) -> str: ...
+    @property
+    def index(self) -> int | None: ...
+
+
+DeviceName = str | TorchDevice | None
 
 
 @dataclass(frozen=True)

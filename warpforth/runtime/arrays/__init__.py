@@ -10,7 +10,16 @@ from warpforth.runtime.arrays import cuda_interface, dlpack, libraries, ndarray
 from warpforth.runtime.arrays.record import ANY_GPU, HOST, ArrayRecord, Described, UnusableArrayError
 from warpforth.runtime.cuda import streams
 
-__all__ = ["ANY_GPU", "HOST", "ArrayRecord", "UnusableArrayError", "describe", "describe_own", "stream_precedence"]
+__all__ = [
+    "ANY_GPU",
+    "HOST",
+    "ArrayRecord",
+    "UnusableArrayError",
+    "describe",
+    "describe_other",
+    "describe_own",
+    "stream_precedence",
+]
 
 
 def describe_own(value: object) -> ArrayRecord | None:
@@ -24,8 +33,11 @@ def describe_own(value: object) -> ArrayRecord | None:
 
 def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
     """None if it is no array. `stream` is the launch's, if that is settled: a DLPack producer must be told it."""
-    if record := describe_own(value):
-        return record
+    return describe_own(value) or describe_other(value, stream)
+
+
+def describe_other(value: object, stream: int | None) -> ArrayRecord | None:
+    """For the kinds that `describe_own` does not know."""
     if isinstance(value, np.ndarray):
         return ndarray.describe(value)
     try:
@@ -39,10 +51,10 @@ def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
 
 def stream_precedence(value: object) -> int:
     """Described in this order, the first array that has a stream gives the launch its own."""
+    if libraries.is_torch(value) or isinstance(value, np.ndarray):
+        return 0
     if isinstance(value, (Described, ArrayRecord)):
         return 3
-    if isinstance(value, np.ndarray) or libraries.is_torch(value):
-        return 0
     if libraries.is_cupy(value):
         return 1
     return 2 if _declared_stream(value) else 3

@@ -1,10 +1,9 @@
 """PyTorch and CuPy, whose current streams only they can name. Whoever has one's array has imported it."""
 
-import functools
 import sys
 from typing import Any
 
-from warpforth.runtime.arrays import dlpack
+from warpforth.runtime.arrays import dlpack, tensors
 from warpforth.runtime.arrays.record import ArrayRecord, UnusableArrayError
 from warpforth.runtime.cuda import streams
 
@@ -27,13 +26,14 @@ def describe_torch(tensor: Any) -> ArrayRecord:
     if tensor.is_conj():
         raise UnusableArrayError("the tensor is a conjugated view: pass `tensor.resolve_conj()`")
     torch = sys.modules["torch"]
+    if record := tensors.describe(tensor, torch):
+        return record
     if (gpu := dlpack.gpu_number(tensor)) is None:
         record = dlpack.describe(tensor, None)
     else:
         with torch.cuda.device(gpu):  # PyTorch exports only from its current device
             record = _on_stream(tensor, torch.cuda.current_stream())
-    # Otherwise a backward pass that had saved the tensor would quietly use its new values.
-    return record._replace(announce_write=functools.partial(torch.autograd.graph.increment_version, tensor))
+    return record._replace(announce_write=tensors.announcement(tensor, torch))
 
 
 def describe_cupy(array: Any) -> ArrayRecord:

@@ -1,5 +1,6 @@
 """NumPy's arrays, read directly: DLPack is slower, and NumPy will not export bf16 through it."""
 
+import ctypes
 import functools
 from typing import Any
 
@@ -9,15 +10,18 @@ from numpy.typing import NDArray
 from warpforth.dtypes import DType
 from warpforth.runtime.arrays.record import HOST, READ_ONLY, ArrayRecord, UnusableArrayError, element_type
 
+# NumPy's C interface fixes the data's address as an array's first field. `array.ctypes` takes five times as long.
+_DATA_FIELD = object.__basicsize__
+_word_at = ctypes.c_size_t.from_address
+
 
 def describe(array: NDArray[Any]) -> ArrayRecord:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
         raise UnusableArrayError("the array has masked elements, which a kernel would use: pass `array.filled(value)`")
     flags = array.flags
     why_unwritable = None if flags.writeable else READ_ONLY
-    return ArrayRecord(
-        array.ctypes.data, array.shape, element_of(array.dtype), flags.c_contiguous, why_unwritable, HOST, array
-    )
+    address = _word_at(id(array) + _DATA_FIELD).value
+    return ArrayRecord(address, array.shape, element_of(array.dtype), flags.c_contiguous, why_unwritable, HOST, array)
 
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to spell a type

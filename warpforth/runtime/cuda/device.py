@@ -4,8 +4,8 @@ import functools
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from warpforth.backends.nvptx import architectures
@@ -21,6 +21,7 @@ from warpforth.runtime.cuda.modules import Entry
 
 _MOST_MODULES = 256
 
+_opened: dict[int, "Device"] = {}
 _opening = threading.Lock()
 
 
@@ -45,6 +46,7 @@ class Device:
         self.flights = Flights()
         # For each kernel left running: its timer, what releases its memory, and what must outlive it.
         self.abandoned: list[tuple[Timer, ExitStack, object]] = []
+        self._current = _Current(self)
         self._lock = threading.Lock()
         self._modules: OrderedDict[tuple[str, str], Entry] = OrderedDict()
         self._unused_modules: list[Any] = []
@@ -71,24 +73,9 @@ class Device:
         """The primary one, which PyTorch and CuPy use too. It is kept until the process ends."""
         return call("cuDevicePrimaryCtxRetain", self._handle)
 
-    @contextmanager
-    def current(self) -> Iterator[None]:
-        """Makes the context current in this thread, and afterwards restores the caller's."""
-        if self.fatal_fault:
-            raise DeviceError(self.fatal_fault.message)
-        call("cuCtxPushCurrent", self.context)
-        try:
-            yield
-        except DriverError as error:
-            if error.name not in faults.STICKY:
-                raise
-            raise DeviceError(self.record_fault(error.name).message) from None
-        finally:
-            try:
-                call("cuCtxPopCurrent")
-            except DriverError:
-                if not self.fatal_fault:
-                    raise
+    def current(self) -> "_Current":
+        """For a `with`: makes the context current in this thread, and afterwards restores the caller's."""
+        return self._current
 
     def record_fault(self, error: str, awaited: Sequence[str] = (), *, can_replay: bool = False) -> faults.Fault:
         """Several threads may meet one fault, and the first to do so words it."""
@@ -104,6 +91,8 @@ class Device:
     def tidy(self) -> None:
         """Releases what kernels that have ended were using. Needs the context to be current."""
         self.flights.forget_ended()
+        if not self.abandoned:
+            return
         with self._lock:
             while self.abandoned:
                 timer, resources, _ = self.abandoned[-1]
@@ -145,12 +134,36 @@ class Device:
         return entry
 
 
+class _Current:
+    """A class, because every launch enters one, and a generator takes several times as long."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+
+    def __enter__(self) -> None:
+        if fault := self._device.fatal_fault:
+            raise DeviceError(fault.message)
+        call("cuCtxPushCurrent", self._device.context)
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        try:
+            if isinstance(error, DriverError) and error.name in faults.STICKY:
+                raise DeviceError(self._device.record_fault(error.name).message) from None
+        finally:
+            try:
+                call("cuCtxPopCurrent")
+            except DriverError:
+                if not self._device.fatal_fault:
+                    raise
+
+
 def open_device(ordinal: int) -> Device:
     driver.require()
+    if device := _opened.get(ordinal):
+        return device
     if ordinal >= (total := driver.device_count()):
         raise DeviceError(f"there is no cuda:{ordinal}: the driver sees {count(total, 'GPU')}, numbered from 0")
     with _opening:
-        return _device(ordinal)
-
-
-_device = functools.cache(Device)
+        if ordinal not in _opened:
+            _opened[ordinal] = Device(ordinal)
+        return _opened[ordinal]

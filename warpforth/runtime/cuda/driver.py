@@ -10,6 +10,7 @@ from warpforth.errors import DeviceError
 
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _OLDEST = 12080  # the bindings time events with a call that came in this version
+_NOT_READY = 600
 _FORKED = (
     "CUDA was initialised before this process was forked, and does not work in the child: start workers with "
     "multiprocessing's 'spawn' or 'forkserver' method, fork before the first launch, or use the device 'cpu'"
@@ -37,16 +38,26 @@ def bindings() -> Any:
 def call(function: str, *args: object) -> Any:
     """Returns the function's output, or a tuple if it has several."""
     try:
-        result, *outputs = getattr(bindings(), function)(*args)
+        answer = getattr(bindings(), function)(*args)
     except RuntimeError as error:  # how the bindings say that the driver lacks a function
         raise DriverError(f"the CUDA driver cannot do {function}, and may need updating: {error}") from None
-    if result:
-        _, text = bindings().cuGetErrorString(result)
-        description = (text or b"unknown error").decode(errors="replace")
-        raise DriverError(
-            f"{function} failed with {result.name}: {description}", result.name.removeprefix("CUDA_ERROR_")
-        )
-    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+    if answer[0]:
+        raise _failure(function, answer[0])
+    return answer[1] if len(answer) == 2 else answer[1:]
+
+
+def has_happened(event: object) -> bool:
+    """Apart from `call`, since "not yet" is the usual answer, and an exception is slow."""
+    (result,) = bindings().cuEventQuery(event)
+    if result and result != _NOT_READY:
+        raise _failure("cuEventQuery", result)
+    return not result
+
+
+def _failure(function: str, result: Any) -> DriverError:
+    _, text = bindings().cuGetErrorString(result)
+    description = (text or b"unknown error").decode(errors="replace")
+    return DriverError(f"{function} failed with {result.name}: {description}", result.name.removeprefix("CUDA_ERROR_"))
 
 
 @functools.cache

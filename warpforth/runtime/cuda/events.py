@@ -1,12 +1,11 @@
 """Events: reusing them, and waiting for them. All of this needs their context to be current."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from warpforth.runtime.cuda.driver import DriverError, call
+from warpforth.runtime.cuda.driver import call, has_happened
 
 _MOST_IDLE_TIMERS = 64
 _SECONDS_OF_SPINNING = 0.002
@@ -20,13 +19,7 @@ class Timer(NamedTuple):
     end: Any
 
     def has_ended(self) -> bool:
-        try:
-            call("cuEventQuery", self.end)
-        except DriverError as error:
-            if error.name != "NOT_READY":
-                raise
-            return False
-        return True
+        return has_happened(self.end)
 
     def flush_output(self) -> None:
         """For a kernel that has ended: the driver writes what it printed at a wait, and not at a poll."""
@@ -37,21 +30,21 @@ class Timer(NamedTuple):
 
 
 class TimerPool:
+    """It needs no lock, since a list's own steps are atomic and the bound need not be exact."""
+
     def __init__(self) -> None:
         self._idle: list[Timer] = []
-        self._lock = threading.Lock()
 
     def take(self) -> Timer:
-        with self._lock:
-            if self._idle:
-                return self._idle.pop()
-        return Timer(call("cuEventCreate", 0), call("cuEventCreate", 0))
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Timer(call("cuEventCreate", 0), call("cuEventCreate", 0))
 
     def give_back(self, timer: Timer) -> None:
-        with self._lock:
-            if len(self._idle) < _MOST_IDLE_TIMERS:
-                self._idle.append(timer)
-                return
+        if len(self._idle) < _MOST_IDLE_TIMERS:
+            self._idle.append(timer)
+            return
         for event in timer:
             call("cuEventDestroy", event)
 

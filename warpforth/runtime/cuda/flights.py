@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -52,12 +52,12 @@ class Flights:
     """Those of one device. A stream's end in order, so only its oldest need be asked."""
 
     def __init__(self) -> None:
-        self._by_stream: dict[int, deque[Flight]] = {}
+        self._by_stream: defaultdict[int, deque[Flight]] = defaultdict(deque)
         self._lock = threading.Lock()
 
     def add(self, stream: int, flight: Flight) -> None:
         with self._lock:
-            self._by_stream.setdefault(stream, deque()).append(flight)
+            self._by_stream[stream].append(flight)
 
     def forget_ended(self) -> None:
         """Needs the context to be current."""

@@ -3,9 +3,9 @@
 import ctypes
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.frontend.source import quoted
@@ -39,7 +39,7 @@ class Launch(NamedTuple):
 
     @property
     def other_streams(self) -> set[int]:
-        return {array.stream for array in self.device_arrays if array.stream} - {self.stream}
+        return {array.stream for array in self.device_arrays if array.stream and array.stream != self.stream}
 
 
 def run(
@@ -52,7 +52,7 @@ def run(
 def complete(launch: Launch, timeout: float | None) -> float:
     """Waits, and returns the seconds that the kernel took by the device's clock."""
     device = launch.device
-    with _prepared(launch) as (timer, resources):
+    with _prepared(device) as (timer, resources):
         device.unload_unused_modules()
         host_arrays = [value for value in launch.values if isinstance(value, HostArray)]
         transfers = Transfers(host_arrays, launch.stream, device.memory, resources)
@@ -60,7 +60,7 @@ def complete(launch: Launch, timeout: float | None) -> float:
             struct.pack("=Q", transfers.on_device(value.address)) if isinstance(value, HostArray) else value
             for value in launch.values
         ]
-        _enqueue([_Packed(launch, params)], timer)
+        _enqueue(launch.stream, launch.other_streams, [_Packed(launch, params)], timer)
         _finish(launch, timer, resources, timeout, keep_alive=launch, names=[launch.entry.name])
         transfers.copy_back()
         return timer.seconds()
@@ -71,7 +71,7 @@ def _finish(
 ) -> None:
     device = launch.device
     try:
-        _mark_end(launch, timer)
+        _mark_end(launch.stream, launch.other_streams, timer)
         if not wait_until(timer.has_ended, timeout):
             raise KernelFault(
                 "timeout",
@@ -94,60 +94,63 @@ def _finish(
 def start(launch: Launch) -> Flight:
     """Returns at once, so there can be no host arrays."""
     owners = [array.owner for array in launch.device_arrays if not array.is_freed_in_stream_order]
-    return _start([_Packed.of(launch)], [launch.entry.name], keep_alive=(launch.entry, owners))
+    return _start(launch, [_Packed(launch, launch.values)], [launch.entry.name], (launch.entry, owners))
 
 
 class Series:
     """Launches with no host arrays, and the same device and streams. One pair of events serves them all."""
 
     def __init__(self, launches: Sequence[Launch]) -> None:
-        self._packed = list(map(_Packed.of, launches))
+        self._launches = launches
+        self._packed = [_Packed(launch, launch.values) for launch in launches]
         self._names = list(dict.fromkeys(launch.entry.name for launch in launches))
 
     def run(self, timeout: float | None) -> None:
+        launch = self._launches[0]
         if timeout is None:
-            _start(self._packed, self._names, keep_alive=self)
+            _start(launch, self._packed, self._names, keep_alive=self)
             return
-        launch = self._packed[0].launch
-        with _prepared(launch) as (timer, resources):
-            _enqueue(self._packed, timer)
+        with _prepared(launch.device) as (timer, resources):
+            _enqueue(launch.stream, launch.other_streams, self._packed, timer)
             _finish(launch, timer, resources, timeout, keep_alive=self, names=self._names)
 
 
 class _Packed:
-    """A launch with its params as the driver takes them: a table of their addresses."""
+    """A launch with its params, which are all bytes, as the driver takes them: a table of their addresses."""
 
-    def __init__(self, launch: Launch, params: Sequence[bytes]) -> None:
-        self.launch = launch
+    __slots__ = ("_table", "args")
+
+    def __init__(self, launch: Launch, params: Sequence[Any]) -> None:
+        device, entry, _, grid, block, stream, _ = launch
+        if math.prod(block) > entry.most_threads:
+            raise ArgumentError(
+                f"the block is {spelt(block)}, but {device.label} has registers for only "
+                f"{entry.most_threads} threads of {quoted(entry.name)}"
+            )
         self._table = (ctypes.c_char_p * len(params))(*params)
-        table, entry = ctypes.addressof(self._table) if params else 0, launch.entry
-        self.args = entry.function, *launch.grid, *launch.block, entry.dynamic_shared, launch.stream, table, 0
-
-    @classmethod
-    def of(cls, launch: Launch) -> "_Packed":
-        assert launch.is_resident
-        return cls(launch, cast(Sequence[bytes], launch.values))
+        table = ctypes.addressof(self._table) if params else 0
+        self.args = entry.function, *grid, *block, entry.dynamic_shared, stream, table, 0
 
 
-def _start(packed: Sequence[_Packed], names: Sequence[str], keep_alive: object) -> Flight:
-    launch = packed[0].launch
-    with _prepared(launch) as (timer, resources):
-        _enqueue(packed, timer)
-        _mark_end(launch, timer)
-        resources.pop_all()  # the flight gives the timer back
-        flight = Flight(launch.device, names, timer, keep_alive)
-        launch.device.flights.add(launch.stream, flight)
+def _start(launch: Launch, packed: Sequence[_Packed], names: Sequence[str], keep_alive: object) -> Flight:
+    device, stream, others = launch.device, launch.stream, launch.other_streams
+    with device.current():
+        device.tidy()
+        timer = device.timers.take()
+        try:
+            _enqueue(stream, others, packed, timer)
+            _mark_end(stream, others, timer)
+        except BaseException:
+            device.timers.give_back(timer)  # otherwise the flight does
+            raise
+        flight = Flight(device, names, timer, keep_alive)
+        device.flights.add(stream, flight)
         return flight
 
 
 @contextmanager
-def _prepared(launch: Launch) -> Iterator[tuple[Timer, ExitStack]]:
-    device, entry = launch.device, launch.entry
-    if math.prod(launch.block) > entry.most_threads:
-        raise ArgumentError(
-            f"the block is {spelt(launch.block)}, but {device.label} has registers for only "
-            f"{entry.most_threads} threads of {quoted(entry.name)}"
-        )
+def _prepared(device: Device) -> Iterator[tuple[Timer, ExitStack]]:
+    """For a launch that waits."""
     with device.current(), ExitStack() as resources:
         device.tidy()
         timer = device.timers.take()
@@ -155,19 +158,18 @@ def _prepared(launch: Launch) -> Iterator[tuple[Timer, ExitStack]]:
         yield timer, resources
 
 
-def _enqueue(packed: Sequence[_Packed], timer: Timer) -> None:
-    launch = packed[0].launch
+def _enqueue(stream: int, others: Iterable[int], packed: Sequence[_Packed], timer: Timer) -> None:
     # A wait is for an event as it stands at the call, so one event serves every stream and then starts the clock.
-    for other in launch.other_streams:
+    for other in others:
         call("cuEventRecord", timer.start, other)
-        call("cuStreamWaitEvent", launch.stream, timer.start, 0)
-    call("cuEventRecord", timer.start, launch.stream)
+        call("cuStreamWaitEvent", stream, timer.start, 0)
+    call("cuEventRecord", timer.start, stream)
     for each in packed:
         call("cuLaunchKernel", *each.args)
 
 
-def _mark_end(launch: Launch, timer: Timer) -> None:
+def _mark_end(stream: int, others: Iterable[int], timer: Timer) -> None:
     """Whatever an array's library does with it next must follow the kernel."""
-    call("cuEventRecord", timer.end, launch.stream)
-    for other in launch.other_streams:
+    call("cuEventRecord", timer.end, stream)
+    for other in others:
         call("cuStreamWaitEvent", other, timer.end, 0)
