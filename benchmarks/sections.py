@@ -12,6 +12,7 @@ SECTIONS = {
     "compiling": True,
     "sanitizer": True,
     "scaling": False,
+    "launch": False,
     "server": False,
     "ops": False,
     "llm": False,
