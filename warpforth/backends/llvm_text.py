@@ -28,7 +28,7 @@ class Type(NamedTuple):
 
     def of(self, element: Type) -> Type:
         """The same shape with other elements."""
-        return Type(element.element, self.lanes)
+        return element if element.lanes == self.lanes else Type(element.element, self.lanes)
 
     def times(self, lanes: int) -> Type:
         return Type(self.element, lanes)

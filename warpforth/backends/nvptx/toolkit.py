@@ -1,6 +1,7 @@
 """Finds NVIDIA's files, in its wheels or in a CUDA toolkit, and runs its tools."""
 
 import functools
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -22,6 +23,8 @@ class Assembly(NamedTuple):
 @functools.cache
 def find(name: str) -> Path | None:
     """`name` is "libdevice", or a program's."""
+    if name == "libdevice" and (installed := _in_our_wheel("nvvm/libdevice/libdevice.10.bc")):
+        return installed
     try:
         from cuda import pathfinder
 
@@ -38,6 +41,13 @@ def find(name: str) -> Path | None:
     roots = [*([Path(nvcc).resolve().parents[1]] if nvcc else []), Path("/usr/local/cuda")]
     relative = "nvvm/libdevice/libdevice.10.bc" if name == "libdevice" else f"bin/{name}"
     return next((root / relative for root in roots if (root / relative).is_file()), None)
+
+
+def _in_our_wheel(relative: str) -> Path | None:
+    """Where the pathfinder would look first. Importing that takes as long as a compilation."""
+    spec = importlib.util.find_spec("nvidia")
+    paths = (Path(folder, "cu13", relative) for folder in (spec and spec.submodule_search_locations) or ())
+    return next((path for path in paths if path.is_file()), None)
 
 
 def how_to_get(name: str) -> str:
