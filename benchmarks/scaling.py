@@ -22,6 +22,7 @@ from warpforth.runtime.variants import Variants
 
 _FACTOR, _MOST_GROWTH = 10, 12
 _MOST_ROUNDS = 3
+_MORE_TO_CHECK = 4  # checking is cheap, and at the sizes for compiling would be lost in the noise
 _PROCESS = Path("/proc/self")
 _LEAST_BYTES = 2**19  # the allocators' own slack, below which a rise means nothing
 
@@ -51,7 +52,8 @@ def run(settings: Settings) -> Iterator[Table]:
 
 
 def _measure(stage: str, name: str, settings: Settings) -> dict[str, Cell]:
-    size = 2 if settings.is_small else SHAPES[name].size
+    shape = SHAPES[name]
+    size = 2 if settings.is_small else shape.size * (_MORE_TO_CHECK if stage == "Checking" and shape.can_grow else 1)
     jobs = [(stage, name, size), (stage, name, size * _FACTOR)] * min(settings.rounds, _MOST_ROUNDS)
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         costs = pool.starmap(_cost, jobs, chunksize=1)

@@ -12,6 +12,7 @@ class Shape(NamedTuple):
     source_of_size: Callable[[int], str]
     size: int  # the smaller of the two that are compared
     compiles: bool = True
+    can_grow: bool = True  # False if ten times its size is near a limit of the language
 
 
 def _lines(template: str, n: int) -> str:
@@ -68,8 +69,10 @@ SHAPES = {
     ),
     "locals": Shape(_locals, 200),
     "assigned locals": Shape(_assigned_locals, 100),
-    "params": Shape(_declared("\\! param A{i} i64[L{i}]\n\\! param L{i} i64", "GLOBAL-ID A{i}[]@ +"), 25),
-    "shared arrays": Shape(_declared("\\! shared S{i} i64[32]", "TID-X S{i}[]! N 31 AND S{i}[]@"), 25),
+    "params": Shape(
+        _declared("\\! param A{i} i64[L{i}]\n\\! param L{i} i64", "GLOBAL-ID A{i}[]@ +"), 25, can_grow=False
+    ),
+    "shared arrays": Shape(_declared("\\! shared S{i} i64[32]", "TID-X S{i}[]! N 31 AND S{i}[]@"), 80, can_grow=False),
     "constants": Shape(_declared("\\! const C{i} {i} 3 *", "DUP C{i} + *"), 200),
     "hooks": Shape(_declared("\\! hook H{i} DUP {i} + *", "H{i}"), 50),
     "unknown words": Shape(lambda n: _HEADER + _lines(": WORD{i} DUP WROD{i} + ;", n), 100, compiles=False),
