@@ -37,8 +37,9 @@ def blocks(markdown):
 
 
 def patched(text, diff):
-    lines = diff.splitlines(keepends=True)
-    old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+    """A space follows each line's sign, which would otherwise read as part of a number."""
+    lines = diff.splitlines()
+    old, new = ("".join(f"{line[2:]}\n" for line in lines if line[0] != other) for other in "+-")
     assert text.count(old) == 1, f"this diff does not fit its listing:\n{diff}"
     return text.replace(old, new)
 

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import { Dimming } from "./dimming";
+import { Explanations } from "./explanations";
 import { Previews, sourceOf } from "./preview/previews";
 import { LANGUAGE, type LensArgument } from "./protocol";
 import { ResultsPanel } from "./results/panel";
@@ -18,6 +19,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const runner = new Runner(server, status, panel);
   const previews = new Previews(server, context.workspaceState);
   const dimming = new Dimming();
+  const explanations = new Explanations();
 
   /** A title bar or a lens names the document. Otherwise it is the one that the user is looking at. */
   const onKernel = (action: (document: vscode.TextDocument) => Promise<void>) => async (given?: unknown) => {
@@ -54,6 +56,10 @@ export function activate(context: vscode.ExtensionContext): void {
     }
     return command === "warpforth.ptx" && show ? commands.showPtx(target) : next(command, args);
   };
+  server.middleware.handleDiagnostics = (uri, diagnostics, next) => {
+    diagnostics.forEach((diagnostic) => explanations.redirect(diagnostic));
+    next(uri, diagnostics);
+  };
   server.middleware.provideDocumentSemanticTokens = async (document, token, next) => {
     const tokens = await next(document, token);
     if (tokens && !token.isCancellationRequested) {
@@ -68,6 +74,7 @@ export function activate(context: vscode.ExtensionContext): void {
     panel,
     previews,
     dimming,
+    explanations,
     ...Object.entries(commands).map(([name, action]) => vscode.commands.registerCommand(`warpforth.${name}`, action)),
     server.onDidChangeIncludes((uri) => panel.noteEdit(uri)),
     server.onWillStop(() => runner.cancel()),

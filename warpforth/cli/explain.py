@@ -45,5 +45,5 @@ def _paragraphs(markdown: str) -> Iterator[str]:
 
 
 def _line_of_a_diff(line: str) -> str:
-    text = f"  {line[0]} {line[1:]}"
+    text = f"  {line}"
     return console.paint(text, _ROLES_IN_A_DIFF[line[0]]) if line[0] in _ROLES_IN_A_DIFF else text

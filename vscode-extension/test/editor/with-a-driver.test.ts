@@ -67,6 +67,22 @@ describe("with a driver", () => {
     await eventually("the used word is not", async () => (await opacity("twice")) === "1");
   });
 
+  it("opens a code's section of the manual", async (editor) => {
+    await open(editor, "double.forth");
+    await editor.typeAtTheEndOf("IN + @", " 2.0 + nonsense");
+    await editor.command("View: Focus Problems (Errors, Warnings, Infos)");
+    for (const code of ["type-mismatch", "unknown-word"]) {
+      await editor.page.locator(".markers-panel a.monaco-link", { hasText: code }).click();
+      const heading = editor.results.getByRole("heading", { name: code });
+      await eventually(`the heading ${code} is in view`, () =>
+        heading.evaluate((node) => Math.abs(node.getBoundingClientRect().top) < innerHeight / 2).catch(() => false),
+      );
+    }
+    assert.equal(await editor.tab("diagnostics.md").count(), 1);
+    await editor.screenshot("explanation");
+    await editor.command("View: Toggle Panel Visibility");
+  });
+
   it("underlines an underflow until it is mended", async (editor) => {
     await open(editor, "double.forth");
     const squiggle = editor.page.locator(".squiggly-error");
