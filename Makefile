@@ -3,20 +3,24 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 EXTENSION := vscode-extension
 
-.PHONY: demo test test-torch lint bench extension test-editor editors
+.PHONY: demo test test-torch test-install lint bench extension test-editor editors
 
 demo: $(VENV)/.has-warpforth
 	$(BIN)/warpforth run examples/matmul.forth
 
 # The second run needs a process of its own, for the real driver. Without a GPU it skips every test.
 test: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 -m "not torch and not hub"
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 -m "not torch and not hub and not install"
 	$(BIN)/python -m pytest -q -m "gpu and not torch and not hub"
 
 # It downloads PyTorch, Transformers and a model of 270 MB.
 test-torch: $(VENV)/.has-dev $(VENV)/.has-test-torch
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m "torch or hub"
 	$(BIN)/python -m pytest -q -m "gpu and (torch or hub)"
+
+# It builds the package, and installs it from the package index into three new environments.
+test-install: $(VENV)/.has-dev
+	$(BIN)/python -m pytest -q -m install tests/project/test_installation.py
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
