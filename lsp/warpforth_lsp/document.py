@@ -59,11 +59,7 @@ class Document:
         return True
 
     def change(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
-        for change in changes:
-            if isinstance(change, types.TextDocumentContentChangePartial):
-                self.text = self.text.edited(change.range, change.text)
-            else:
-                self.text = Text(change.text, self.text.encoding)
+        self.text = self.text.edited(changes)
         self.version, self.faults, self.findings = version, [], []
         self.check_again()
 
@@ -75,6 +71,3 @@ class Document:
 
     def text_edit(self, edit: Edit) -> types.TextEdit:
         return types.TextEdit(self.text.range(edit.region), edit.text)
-
-    def workspace_edit(self, edits: Sequence[Edit]) -> types.WorkspaceEdit:
-        return types.WorkspaceEdit(changes={self.uri: [self.text_edit(edit) for edit in edits]})

@@ -6,7 +6,6 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import warpforth as wf
 from warpforth.backends.nvptx import architectures, compiler, toolkit
@@ -18,8 +17,8 @@ from warpforth.runtime import devices, samples
 from warpforth.runtime.cpu import workers
 from warpforth.runtime.cuda import driver
 from warpforth_lsp import printed, sanitized
+from warpforth_lsp.workers import Message
 
-Message = dict[str, Any]
 Progress = Callable[[str], None]
 
 _LOCATION = re.compile(r"\s*\.loc\s+\d+\s+(\d+)")

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from warpforth_lsp.markup import inert
 from warpforth_lsp.session import Session
 
 _SECONDS_FOR_THE_CLIENT_TO_AGREE = 1.0
@@ -23,7 +24,7 @@ async def reporting(
     if token is None or task is None:
         yield lambda message: None
         return
-    progress.begin(token, types.WorkDoneProgressBegin(title, cancellable=True))
+    progress.begin(token, types.WorkDoneProgressBegin(inert(title), cancellable=True))
     progress.tokens[token].add_done_callback(lambda cancelled: task.cancel())
     try:
         yield lambda message: progress.report(token, types.WorkDoneProgressReport(message=message))

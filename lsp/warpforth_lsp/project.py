@@ -58,12 +58,14 @@ class Project:
         keys = [name.casefold() for name in (symbol.declaration.text, *names)]
         return files_in_reach(symbol, [*opened, *self._closed_files(folders, keys)])
 
+    def closed_paths(self, folders: Sequence[str]) -> Iterator[Path]:
+        """It notes the open ones at once, so another thread may do the search."""
+        return paths.sources_below(folders, {each.real_path for each in self.documents.values()})
+
     def _closed_files(self, folders: Sequence[str], keys: Sequence[str]) -> Iterator[File]:
-        for path in (path for folder in folders for path in paths.sources_below(folder)):
+        for path in self.closed_paths(folders):
             with suppress(OSError):  # gone, or not ours to read
-                is_searched = path.is_file() and path.stat().st_size <= paths.LARGEST_FILE_TO_SEARCH
-                if is_searched and not self._document_at(os.path.realpath(path)):
-                    text = decode(path.read_bytes())
-                    folded = text.casefold()
-                    if "include" in folded and any(key in folded for key in keys):
-                        yield File(analyse(text, str(path), read=self.read))
+                text = decode(path.read_bytes())
+                folded = text.casefold()
+                if "include" in folded and any(key in folded for key in keys):
+                    yield File(analyse(text, str(path), read=self.read))

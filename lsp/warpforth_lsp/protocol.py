@@ -1,5 +1,9 @@
-"""pygls's protocol, mended where a request would go unanswered or a cancellation unheard."""
+"""pygls's protocol, mended where it departs from the specification."""
 
+import enum
+import json
+import reprlib
+from collections.abc import Generator
 from typing import Any
 
 from lsprotocol import types
@@ -7,47 +11,97 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
 _LARGEST_INTEGER = 2**31 - 1
+_Codes = types.ErrorCodes
 
 
 class Protocol(LanguageServerProtocol):
+    is_shut_down = False  # from the moment of the request, whereas pygls waits for its answer
     _has_exited = False
 
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        # A newer client may name values that we do not know, and that must not fail its message.
+        for kind in types.ALL_TYPES_MAP.values():
+            if isinstance(kind, enum.EnumMeta):
+                self._converter.register_structure_hook(kind, _member_or_value)
+
     def structure_message(self, data: dict[str, Any]) -> Any:
-        """Sees every JSON object of a message, innermost first."""
+        """Sees every JSON object of a message, innermost first, so it cannot tell which is the message."""
         for key in ("line", "character"):
             if type(data.get(key)) is int:  # some clients say "the end" by a number that is too large
                 data[key] = min(max(data[key], 0), _LARGEST_INTEGER)
-        if not data.keys() >= {"jsonrpc", "method"}:
-            return super().structure_message(data)
-        method = data["method"]
-        if self.get_message_type(method) is None:
-            data.setdefault("params", None)
-        if "id" not in data:
-            return super().structure_message(data)
-        if self._shutdown:
-            return self._refuse(data, types.ErrorCodes.InvalidRequest, "the server has been shut down")
-        if self._workspace is None and method != types.INITIALIZE:
-            return self._refuse(data, types.ErrorCodes.ServerNotInitialized, "`initialize` must come first")
-        try:
-            return super().structure_message(data)
-        except JsonRpcException:
-            return self._refuse(data, types.ErrorCodes.InvalidParams, f"the params of {method} are malformed")
-
-    def _refuse(self, request: dict[str, Any], code: int, message: str) -> None:
-        self._send_response(request["id"], error=types.ResponseError(code, message))
+        return data
 
     def handle_message(self, message: Any) -> None:
-        if message is not None:
-            super().handle_message(message)
+        fields = message if isinstance(message, dict) else {}
+        method, id = fields.get("method"), fields.get("id")
+        has_id = type(id) in (int, str)
+        if method is None and fields.keys() & {"result", "error"}:
+            if has_id:
+                self._dispatch(fields)
+        elif fields.get("jsonrpc") != self.VERSION or not isinstance(method, str) or has_id != ("id" in fields):
+            self._refuse(id if has_id else None, _Codes.InvalidRequest, "this is not a JSON-RPC 2.0 message")
+        elif has_id:
+            self._receive_request(fields)
+        elif method == types.EXIT:
+            self._has_exited = True
+            raise SystemExit
+        elif self._workspace and not self.is_shut_down and self._serves(method) and not _is_a_request(method):
+            self._dispatch(fields)
+
+    def _receive_request(self, request: dict[str, Any]) -> None:
+        method, id = request["method"], request["id"]
+        if self.is_shut_down:
+            self._refuse(id, _Codes.InvalidRequest, "the server has been shut down")
+        elif self._workspace is None and method != types.INITIALIZE:
+            self._refuse(id, _Codes.ServerNotInitialized, "`initialize` must come first")
+        elif self._workspace and method == types.INITIALIZE:
+            self._refuse(id, _Codes.InvalidRequest, "`initialize` comes only once")
+        elif not (self._serves(method) and _is_a_request(method)):
+            self._refuse(id, _Codes.MethodNotFound, f"there is no request {reprlib.repr(method)}")
+        else:
+            if method == types.SHUTDOWN:
+                self.is_shut_down, request["params"] = True, None  # some clients send `{}`
+            try:
+                self._dispatch(request)
+            except JsonRpcException:
+                self._refuse(id, _Codes.InvalidParams, f"the params of {method} are malformed")
+
+    def _serves(self, method: str) -> bool:
+        return method in self.fm.features or method in self.fm.builtin_features or method == types.CANCEL_REQUEST
+
+    def _dispatch(self, message: dict[str, Any]) -> None:
+        super().handle_message(super().structure_message({"jsonrpc": self.VERSION} | message))
+
+    def _refuse(self, id: Any, code: int, message: str) -> None:
+        self._send_data({"jsonrpc": self.VERSION, "id": id, "error": {"code": code, "message": message}})
+
+    def refuse_if_not_json(self, error: Exception) -> bool:
+        """For an error that pygls met while it read a message."""
+        if is_not_json := isinstance(error, (json.JSONDecodeError, UnicodeDecodeError, RecursionError)):
+            self._refuse(None, _Codes.ParseError, f"the message cannot be read as JSON: {error}")
+        return is_not_json
 
     def _send_data(self, data: Any) -> None:
         if not self._has_exited:  # pygls would report the closed stream through that stream, without end
             super()._send_data(data)
 
-    @lsp_method(types.EXIT)
-    def lsp_exit(self, *args: object) -> None:  # type: ignore[override]
-        self._has_exited = True
-        raise SystemExit
+    @lsp_method(types.INITIALIZE)
+    def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
+        result = yield from super().lsp_initialize(params)
+        offered = result.capabilities
+        if offered.execute_command_provider and self.supports("window.work_done_progress"):
+            offered.execute_command_provider.work_done_progress = True
+        if not self.supports("text_document.code_action.code_action_literal_support"):
+            offered.code_action_provider = None  # such a client takes only commands
+        return result
+
+    def supports(self, capability: str) -> Any:
+        """What the client declared at a dotted path, or None."""
+        found: Any = self.client_capabilities
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return found
 
     # The documents are `Session`'s, so these three skip pygls's own.
 
@@ -67,5 +121,13 @@ class Protocol(LanguageServerProtocol):
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
         """The command runs in this task, so that cancelling the request cancels the command."""
         if params.command not in self.fm.commands:
-            raise JsonRpcInvalidParams(f"there is no command {params.command!r}")
+            raise JsonRpcInvalidParams(f"there is no command {reprlib.repr(params.command)}")
         return await self.fm.commands[params.command](params)
+
+
+def _is_a_request(method: str) -> bool:
+    return types.METHOD_TO_TYPES[method][1] is not None
+
+
+def _member_or_value(value: object, kind: type[enum.Enum]) -> object:
+    return next((each for each in kind if each.value == value), value)

@@ -2,13 +2,11 @@
 
 import re
 from dataclasses import asdict
-from typing import Any
 
 from warpforth.cli import sanitizing
 from warpforth.frontend.diagnostics import Place
 from warpforth.runtime.records import LaunchResult
-
-Message = dict[str, Any]
+from warpforth_lsp.workers import Message
 
 
 def report(launch: LaunchResult) -> Message:

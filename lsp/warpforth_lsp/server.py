@@ -4,38 +4,33 @@ import logging
 import sys
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
-from warpforth_lsp.features import assistance, commands, diagnostics, editing, navigation, outline, tokens
+from warpforth_lsp.features import assistance, commands, configuration, documents, editing, navigation, outline, tokens
 from warpforth_lsp.session import Session
 
 
 def create() -> Session:
     server = Session()
-    for feature in (diagnostics, assistance, navigation, outline, tokens, editing, commands):
+    for feature in (configuration, documents, assistance, navigation, outline, tokens, editing, commands):
         feature.register(server)
-
-    @server.feature(types.INITIALIZE)
-    def initialize(params: types.InitializeParams) -> None:
-        server.settings = params.initialization_options
-
-    @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
-    def configure(params: types.DidChangeConfigurationParams) -> None:
-        if isinstance(params.settings, dict) and "warpforth" in params.settings:
-            server.settings = params.settings["warpforth"]
-            if server.supports("workspace.inlay_hint.refresh_support"):
-                server.workspace_inlay_hint_refresh(None)
 
     @server.feature(types.SHUTDOWN)
     async def shut_down(params: None) -> None:
-        server.was_shut_down = True
         await server.workers.close()
 
     return server
 
 
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """A refusal is an answer, and needs no traceback in the log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
+
+
 def serve() -> int:
     """Returns the exit status that the protocol asks for."""
     logging.basicConfig(level=logging.ERROR, stream=sys.stderr)
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     server = create()
     server.start_io()
-    return 0 if server.was_shut_down else 1
+    return 0 if server.protocol.is_shut_down else 1

@@ -1,16 +1,20 @@
 """The server's state, and the way in which features are attached to it."""
 
 import asyncio
+import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 import warpforth
+from warpforth_lsp.markup import inert
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.project import Project
 from warpforth_lsp.protocol import Protocol
+from warpforth_lsp.settings import Settings
 from warpforth_lsp.workers import Workers
 
 _CHARACTERS_OF_A_LARGE_FILE = 50_000
@@ -19,13 +23,14 @@ _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 
 
 class Session(LanguageServer):
+    protocol: Protocol
+
     def __init__(self) -> None:
         super().__init__("warpforth", warpforth.__version__, protocol_cls=Protocol)
         self.project = Project()
         self.documents = self.project.documents
         self.workers = Workers()
-        self.settings: object = None
-        self.was_shut_down = False
+        self.settings = Settings()
 
     @property
     def encoding(self) -> str:
@@ -38,23 +43,14 @@ class Session(LanguageServer):
         return [path for uri in roots if uri and (path := path_of(uri))]
 
     def supports(self, capability: str) -> Any:
-        found: Any = self.client_capabilities
-        for name in capability.split("."):
-            found = getattr(found, name, None)
-        return found
+        return self.protocol.supports(capability)
 
-    def setting(self, path: str, default: Any) -> Any:
-        """A switch or a positive number. Anything else counts as absent."""
-        value = self.settings
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
-        if isinstance(default, bool):
-            return value if isinstance(value, bool) else default
-        return value if isinstance(value, (int, float)) and not isinstance(value, bool) and value > 0 else default
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        if not (source is JsonRpcException and self.protocol.refuse_if_not_json(error)):
+            super().report_server_error(error, source)
 
     def tell(self, message: str, type: types.MessageType = types.MessageType.Warning) -> None:
-        # VS Code makes links of `[text](target)` in a notification, and a name may be spelt so.
-        self.window_show_message(types.ShowMessageParams(type, message.replace("](", "] (")))
+        self.window_show_message(types.ShowMessageParams(type, inert(message)))
 
     def request(self, method: str, options: object = None, *, defers: bool = False) -> Callable[[_Handler], _Handler]:
         """Registers `handler(document, params)`. A request about a document that is not open gets null.
@@ -69,11 +65,13 @@ class Session(LanguageServer):
                 return handler(document, params) if document else None
 
             async def handle_later(params: Any) -> Any:
-                document, seen = self.documents.get(params.text_document.uri), None
-                while document and len(document.file.text) > _CHARACTERS_OF_A_LARGE_FILE and seen is not document.file:
+                if (document := self.documents.get(params.text_document.uri)) is None:
+                    return None
+                asked_about, seen = copy.copy(document), None  # the client reads the answer against that text
+                while len(document.file.text) > _CHARACTERS_OF_A_LARGE_FILE and seen is not document.file:
                     seen = document.file
                     await asyncio.sleep(_SECONDS_OF_DEFERENCE)
-                return handle(params)
+                return handler(asked_about, params)
 
             self.feature(method, options)(handle_later if defers else handle)
             return handler

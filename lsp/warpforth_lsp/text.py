@@ -4,6 +4,9 @@ pygls has such a class, but it also ends lines at form feeds and U+2028, which e
 """
 
 from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
 
 from lsprotocol import types
 
@@ -11,6 +14,7 @@ from warpforth.frontend.diagnostics import Place
 from warpforth.frontend.source import Region, Source
 
 _BOM = "\ufeff"
+_STRIDE = 512
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -30,18 +34,49 @@ class Text:
         self._source = Source(content, "")
         self._hidden = int(content.startswith(_BOM))
 
-    def edited(self, range: types.Range, replacement: str) -> "Text":
-        start, end = sorted(map(self._index, (range.start, range.end)))
-        return Text(self.content[:start] + replacement + self.content[end:], self.encoding)
+    def edited(self, changes: Iterable[types.TextDocumentContentChangeEvent]) -> "Text":
+        """Each change is to the text that the one before leaves.
+
+        After a format or a rename, editors send thousands, last place first. Those need only one table of lines.
+        """
+        text, untouched, tail = self, len(self.content), list[str]()
+
+        def so_far() -> Text:
+            return Text(text.content[:untouched] + "".join(reversed(tail)), self.encoding)
+
+        for change in changes:
+            if not isinstance(change, types.TextDocumentContentChangePartial):
+                text, untouched, tail = Text(change.text, self.encoding), len(change.text), []
+                continue
+            ends = change.range.start, change.range.end
+            if tail and max(map(text._index, ends)) >= untouched:
+                text = so_far()
+                untouched, tail = len(text.content), []
+            start, end = sorted(map(text._index, ends))
+            tail += [text.content[end:untouched], change.text]
+            untouched = start
+        return so_far()
+
+    @cached_property
+    def _milestones(self) -> list[int]:
+        """The units before each multiple of the stride."""
+        pieces = (self.content[start : start + _STRIDE] for start in range(0, len(self.content), _STRIDE))
+        return list(accumulate((units(piece, self.encoding) for piece in pieces), initial=0))
+
+    def _units(self, start: int, end: int) -> int:
+        """It takes no longer in a very long line."""
+        if end - start <= _STRIDE:
+            return units(self.content[start:end], self.encoding)
+        before, through = (self._milestones[n // _STRIDE] + self._units(n - n % _STRIDE, n) for n in (start, end))
+        return through - before
 
     def _index(self, position: types.Position) -> int:
         """A position past the end of its line, or of the text, stands for that end."""
         starts = self._source.line_starts
         if position.line >= len(starts):
             return len(self.content)
-        line = self._source.line(position.line + 1)
-        column = bisect_left(range(len(line)), position.character, key=lambda n: units(line[:n], self.encoding))
-        return starts[position.line] + column
+        start, length = starts[position.line], len(self._source.line(position.line + 1))
+        return start + bisect_left(range(length), position.character, key=lambda n: self._units(start, start + n))
 
     def offset(self, position: types.Position) -> int:
         return max(self._index(position) - self._hidden, 0)
@@ -52,7 +87,7 @@ class Text:
     def line_and_character(self, offset: int) -> tuple[int, int]:
         index = offset + self._hidden
         line, column = self._source.position(index)
-        return line - 1, units(self.content[index - column + 1 : index], self.encoding)
+        return line - 1, self._units(index - column + 1, index)
 
     def position(self, offset: int) -> types.Position:
         return types.Position(*self.line_and_character(offset))

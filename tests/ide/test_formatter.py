@@ -101,6 +101,10 @@ def test_a_line_that_only_steps_a_loop_stands_at_its_level(line, ends_the_loop):
     assert format(re.sub("(?m)^ +", "", tidy)) == tidy
 
 
+def test_a_stray_zero_width_space_does_not_become_a_byte_order_mark():
+    assert format(" \ufeffword\n") == " \ufeffword\n"
+
+
 def test_the_inside_of_a_comment_is_left_alone():
     assert format(": f\n( a  \n      b ) 1\nDROP ;\n") == ": f\n  ( a  \n      b ) 1\n  DROP ;\n"
 

@@ -7,8 +7,10 @@ import sys
 from contextlib import asynccontextmanager
 
 import psutil
+import pytest
 import pytest_lsp
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 HEADER = (
     "\\! kernel k\n\\! param DATA i64[4] -- the *data*\n\\! param X f64[64]\n\\! param N i64\n\\! shared TMP i64[4]\n"
@@ -162,6 +164,12 @@ class Buffer:
             text = text[: self.offset(edit.range.start)] + edit.new_text + text[self.offset(edit.range.end) :]
         return text
 
+    def after(self, edit):
+        """The text that a `WorkspaceEdit` of this buffer alone would leave."""
+        (change,) = edit.document_changes
+        assert (change.text_document.uri, change.text_document.version) == (self.uri, self.version)
+        return self.with_edits(change.edits)
+
     async def replace(self, old, new):
         start = self.text.index(old)
         range = types.Range(self.position(start), self.position(start + len(old)))
@@ -185,6 +193,13 @@ class Buffer:
             fields["position"] = self.at(place)
         params = types.METHOD_TO_TYPES[method][2](text_document=self.identifier, **fields)
         return await asyncio.wait_for(self.editor.client.protocol.send_request_async(method, params), 30)
+
+    async def refused(self, name, place, /, **fields):
+        """The reason."""
+        with pytest.raises(JsonRpcException) as caught:
+            await self.ask(name, place, **fields)
+        assert caught.value.code == types.LSPErrorCodes.RequestFailed
+        return caught.value.message
 
     async def run(self, **options):
         return await self.editor.command("warpforth.run", {"uri": self.uri, **options})

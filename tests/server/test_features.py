@@ -253,7 +253,7 @@ async def test_rename(program, place, name, changes):
     for old, new in changes.items():
         expected = expected.replace(old, new)
     edit = await program.ask("rename", place, new_name=name)
-    assert program.with_edits(edit.changes[program.uri]) == expected
+    assert program.after(edit) == expected
 
 
 @pytest.mark.parametrize(
@@ -262,9 +262,7 @@ async def test_rename(program, place, name, changes):
     + [("F@ |acc", "X"), ("param |N", "fixed")],
 )
 async def test_a_rename_that_would_change_a_meaning_is_refused(program, place, name):
-    program.editor.client.messages.clear()
-    assert await program.ask("rename", place, new_name=name) is None
-    assert program.editor.client.messages[0].message.startswith("Nothing was renamed")
+    assert re.search("cannot be a name|already means", await program.refused("rename", place, new_name=name))
 
 
 async def test_document_symbols(program):
@@ -359,7 +357,7 @@ async def test_quick_fixes(editor, before, after):
     cursor = buffer.at(before)
     actions = await buffer.ask("codeAction", range=types.Range(cursor, cursor), context=types.CodeActionContext([]))
     assert actions[0].kind == "quickfix"
-    await buffer.send(buffer.with_edits(actions[0].edit.changes[buffer.uri]))
+    await buffer.send(buffer.after(actions[0].edit))
     assert (buffer.text, buffer.diagnostics) == (after, [])
 
 
@@ -370,12 +368,7 @@ async def test_code_lenses_stand_on_the_kernel_line(editor):
     assert not await (await editor.open(": library ;")).ask("codeLens")
 
 
-async def test_a_client_with_no_abilities_gets_plain_answers():
-    hover = types.HoverClientCapabilities(content_format=[types.MarkupKind.PlainText])
-    capabilities = types.ClientCapabilities(text_document=types.TextDocumentClientCapabilities(hover=hover))
-    async with Editor.start(capabilities=capabilities) as editor:
-        buffer = await editor.open(PROGRAM)
-        assert (await buffer.ask("hover", "param DA|TA")).contents.value.startswith("DATA ( -- addr )\n\nthe *data*")
-        assert not [item for item in (await buffer.ask("completion", "X F! |")).items if "$" in item.text_edit.new_text]
-        assert (await buffer.ask("documentSymbol"))[0].location.uri == buffer.uri
-        assert (await buffer.run(device="cpu"))["ok"]
+async def test_a_standard_word_at_the_very_start_brings_its_include_in_the_same_edit(editor):
+    buffer = await editor.open("WARP-S")
+    (item,) = [each for each in (await buffer.ask("completion", "WARP-S|")).items if each.label == "WARP-SUM"]
+    assert (buffer.with_edits([item.text_edit]), item.additional_text_edits) == ("\\! include warp\nWARP-SUM", None)

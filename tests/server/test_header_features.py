@@ -175,7 +175,7 @@ async def test_highlights(typed, place, words):
 )
 async def test_rename(typed, place, old):
     assert typed.marked(await typed.ask("prepareRename", place)) == old
-    renamed = typed.with_edits((await typed.ask("rename", place, new_name="new")).changes[typed.uri])
+    renamed = typed.after(await typed.ask("rename", place, new_name="new"))
     assert renamed == re.sub(rf"(?<![\w-]){old}(?![\w-])", "new", TYPED)
     assert wf.check(renamed) == []
 
@@ -195,19 +195,19 @@ async def test_rename(typed, place, old):
     ],
 )
 async def test_a_rename_that_would_change_a_meaning_is_refused(typed, place, name):
-    typed.editor.client.messages.clear()
-    assert await typed.ask("rename", place, new_name=name) is None
-    assert typed.editor.client.messages[0].message.startswith("Nothing was renamed")
+    assert re.search(
+        "cannot be a name|already means|standard library", await typed.refused("rename", place, new_name=name)
+    )
 
 
 async def test_an_array_cannot_take_a_name_whose_words_are_in_use(editor):
     buffer = await editor.open("\\! shared A f32[2]\n: B[]@ ;\n: f 0 A[]@ ;")
-    assert await buffer.ask("rename", "shared |A", new_name="B") is None
+    assert re.search("cannot be a name|already means", await buffer.refused("rename", "shared |A", new_name="B"))
 
 
 async def test_rename_reaches_into_a_wrong_expression(editor):
     buffer = await editor.open("\\! const A 2\n\\! const B A oops")
-    edits = (await buffer.ask("rename", "const |A", new_name="C")).changes[buffer.uri]
+    edits = (await buffer.ask("rename", "const |A", new_name="C")).document_changes[0].edits
     assert buffer.with_edits(edits) == "\\! const C 2\n\\! const B C oops"
 
 
@@ -248,5 +248,5 @@ async def test_quick_fixes(editor, before, title, after):
     cursor = buffer.at(before)
     actions = await buffer.ask("codeAction", range=types.Range(cursor, cursor), context=types.CodeActionContext([]))
     (action,) = (each for each in actions if title in each.title)
-    await buffer.send(buffer.with_edits(action.edit.changes[buffer.uri]))
+    await buffer.send(buffer.after(action.edit))
     assert (buffer.text, buffer.diagnostics) == ("\\! kernel k\n" + after, [])

@@ -62,7 +62,7 @@ async def test_a_buffer_stands_in_for_its_file_under_any_name(editor, library):
 async def test_a_change_on_disk_is_watched_for(library):
     async with Editor.start() as editor:
         kernel = await editor.open(KERNEL, beside(library))
-        assert {each.method for each in editor.client.registrations} == {types.WORKSPACE_DID_CHANGE_WATCHED_FILES}
+        assert types.WORKSPACE_DID_CHANGE_WATCHED_FILES in {each.method for each in editor.client.registrations}
         library.unlink()
         event = types.FileEvent(library.as_uri(), types.FileChangeType.Deleted)
         editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
@@ -149,7 +149,8 @@ async def test_references_and_rename_cover_open_and_closed_includers(library, tm
         found = await kernel.ask("references", "|bump", context=types.ReferenceContext(True))
         assert sorted(each.uri for each in found) == sorted(texts)
         for asker in (kernel, await editor.open(LIBRARY, library.as_uri())):
-            changes = (await asker.ask("rename", "|bump", new_name="raise")).changes
+            edit = await asker.ask("rename", "|bump", new_name="raise")
+            changes = {each.text_document.uri: each.edits for each in edit.document_changes}
             renamed = {uri: Buffer(editor, uri, texts[uri]).with_edits(edits) for uri, edits in changes.items()}
             assert renamed == {uri: text.replace("bump", "raise") for uri, text in texts.items()}
 
@@ -166,14 +167,12 @@ async def test_a_rename_that_would_change_an_includer_is_refused(editor, library
     (tmp_path / "rival.forth").write_text(": rival ;")
     await editor.open(KERNEL.replace("OUT @", f"{more}OUT @"), beside(library))
     words = await editor.open(LIBRARY, library.as_uri())
-    assert await words.ask("rename", "|bump", new_name=name) is None
-    assert editor.client.messages[-1].message.endswith(reason)
+    assert (await words.refused("rename", "|bump", new_name=name)).endswith(reason)
 
 
 async def test_the_standard_library_is_never_edited(editor, tmp_path):
     (tmp_path / "link").symlink_to(STANDARD_FOLDER)
     path = tmp_path / "link" / "block.forth"
     buffer = await editor.open(path.read_text(), path.as_uri())
-    assert await buffer.ask("prepareRename", ": |BLOCK-SUM") is None
-    assert await buffer.ask("rename", ": |BLOCK-SUM", new_name="total") is None
-    assert "belongs to the standard library" in editor.client.messages[-1].message
+    assert "belongs to the standard library" in await buffer.refused("prepareRename", ": |BLOCK-SUM")
+    assert "belongs to the standard library" in await buffer.refused("rename", ": |BLOCK-SUM", new_name="total")

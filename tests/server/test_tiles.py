@@ -70,11 +70,11 @@ async def test_a_type_is_found_and_renamed_inside_a_tile(tiled, place):
     assert (await tiled.ask("definition", place)).range.start == tiled.at("type |T")
     uses = await tiled.ask("references", place, context=types.ReferenceContext(True))
     assert [tiled.marked(each.range) for each in uses] == ["T"] * 3
-    renamed = tiled.with_edits((await tiled.ask("rename", place, new_name="HALF")).changes[tiled.uri])
+    renamed = tiled.after(await tiled.ask("rename", place, new_name="HALF"))
     assert renamed == re.sub(r"\bT\b", "HALF", TILED)
     assert wf.check(renamed) == []
 
 
 @pytest.mark.parametrize("name", ["my.half", "f32.acc"])
 async def test_a_name_that_would_change_a_tile_is_refused(tiled, name):
-    assert await tiled.ask("rename", "type |T", new_name=name) is None
+    assert re.search("cannot be a name|already means", await tiled.refused("rename", "type |T", new_name=name))

@@ -7,10 +7,12 @@ them; with WARPFORTH_TEST_EXHAUSTIVE=1 it asks every one at every position of ev
 import inspect
 import os
 import random
+from itertools import islice
 
 import pytest
 import pytest_lsp
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.workspace import Workspace
 
 from tests.frontend.test_properties import TOKENS
@@ -18,6 +20,8 @@ from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
 from tests.support import EXAMPLES
 from warpforth.frontend.directives import SYNTAX
 from warpforth.frontend.includes import STANDARD_FOLDER
+from warpforth.ide import completion
+from warpforth.ide.libraries import exported_names
 from warpforth_lsp.document import Document
 from warpforth_lsp.server import create
 
@@ -56,10 +60,14 @@ def server():
     server = create()
     server.protocol.client_capabilities = pytest_lsp.client_capabilities("visual-studio-code")
     server.protocol._workspace = Workspace(None)
-    server.tell = lambda message: None
     registered = {name.removeprefix("textDocument/") for name in server.protocol.fm.features if "textDocument/" in name}
     assert registered - {"didOpen", "didChange", "didClose"} == {*AT_A_POSITION, *OVER_A_RANGE, *ON_THE_WHOLE}
-    return server
+    with pytest.MonkeyPatch.context() as patch:
+        # Spelling out the same built-in and standard words at every position would take half the time.
+        patch.setattr(completion, "VOCABULARY", dict(list(completion.VOCABULARY.items())[:2]))
+        patch.setattr(completion, "exported_names", lambda library: islice(exported_names(library), 2))
+        yield server
+    completion._standard_choices.cache_clear()
 
 
 def finished(answer):
@@ -81,7 +89,10 @@ def count_answers(server, text, offsets):
             params = types.METHOD_TO_TYPES[method][2](
                 text_document=types.TextDocumentIdentifier(URI), **place, **fields
             )
-            yield finished(server.protocol.fm.features[method](params)) is not None
+            try:
+                yield finished(server.protocol.fm.features[method](params)) is not None
+            except JsonRpcException:
+                assert name in ("rename", "prepareRename")
 
     answers = sum(ask(ON_THE_WHOLE))
     answers += sum(ask(OVER_A_RANGE, range=types.Range(types.Position(0, 0), types.Position(9999, 0))))

@@ -19,13 +19,12 @@ class Action(NamedTuple):
 
 
 def actions(file: File, region: Region) -> Iterator[Action]:
-    line_end = match[0] if (match := re.search(r"\r\n?|\n", file.text)) else "\n"
     for problem in file.analysis.problems:
         if problem.fixes and file.region(problem.span).touches(region):
             for position, fix in enumerate(problem.fixes):
-                edit = Edit(file.region(fix.span), fix.text.replace("\n", line_end))
+                edit = Edit(file.region(fix.span), fix.text.replace("\n", file.line_end))
                 yield Action(fix.title, edit, problem, is_preferred=position == 0 and not fix.is_a_guess)
-    yield from _missing_declarations(file, region, line_end)
+    yield from _missing_declarations(file, region)
     for definition in definitions_near(file, region):
         line, tokens = definition.name and file.header_line_of(definition.name), definition.chunk.tokens
         whole = line.directive.span if line else tokens[0].to(tokens[-1])
@@ -33,7 +32,7 @@ def actions(file: File, region: Region) -> Iterator[Action]:
             yield Action(f"Insert the stack comment {quoted(comment.text.strip())}", comment)
 
 
-def _missing_declarations(file: File, region: Region, line_end: str) -> Iterator[Action]:
+def _missing_declarations(file: File, region: Region) -> Iterator[Action]:
     """For a dimension that nothing declares. A param goes below, so that the arrays keep their places."""
     header = file.header
     for key, spelt in header.spelt_types.items():
@@ -48,6 +47,6 @@ def _missing_declarations(file: File, region: Region, line_end: str) -> Iterator
                 continue
             if directive.key == "param":
                 text = f"\\! param {name.text} i64"
-                yield Action(f"Add {quoted(text)}", Edit(Region(end, end), line_end + text), problem)
+                yield Action(f"Add {quoted(text)}", Edit(Region(end, end), file.line_end + text), problem)
             text = f"\\! const {name.text} 1"
-            yield Action(f"Add {quoted(text)}", Edit(Region(start, start), text + line_end), problem)
+            yield Action(f"Add {quoted(text)}", Edit(Region(start, start), text + file.line_end), problem)

@@ -34,12 +34,13 @@ class Choice(NamedTuple):
     description: Description | None = None
     snippet: str | None = None
     also: Edit | None = None  # elsewhere in the file
+    prefix: str = ""  # goes in before it
 
 
 class Completions(NamedTuple):
     replaced: Region
     choices: list[Choice]
-    prefix: str = ""  # goes before whichever is chosen
+    is_partial: bool = False  # there are more, so ask again as the word grows
 
 
 def declared_choice(file: File, key: str) -> Choice:

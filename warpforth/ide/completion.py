@@ -1,7 +1,8 @@
 """What could be written at the cursor."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import islice
 
 from warpforth.frontend.definitions import Definition
@@ -19,6 +20,7 @@ from warpforth.ide.hover import describe
 from warpforth.ide.libraries import exported_names, standard_library
 from warpforth.ide.units import index_of
 from warpforth.words import VOCABULARY, arrays, control
+from warpforth.words.entry import Word
 
 # In the snippet syntax that editors share.
 SNIPPETS = {
@@ -34,8 +36,11 @@ SNIPPETS = {
     "{ .. }": "{ ${1:name} }",
 }
 _SO_FAR = re.compile(r"\S*\Z")
+_MOST_CHOICES = 2000
 _LONGEST_NAME = 200
 _LONGEST_LIST_OF_LOCALS = 100
+
+_Offer = Callable[[], Choice]  # describing a name takes time, and not all are offered
 
 
 def complete(file: File, offset: int) -> Completions | None:
@@ -81,12 +86,20 @@ def _of_code(
     word = file.text[slice(*replaced)]
     if word.startswith(":") or is_number(word):
         return None
-    choices: dict[str, Choice] = {}
-    for choice in (*_in_sight(file, unit, current, replaced.end), *_not_included(file), *snippets):
-        choices.setdefault(choice.label.casefold(), choice)
+    offers: dict[str, _Offer] = {}
+    for name, offer in _in_sight(file, unit, current, replaced.end):
+        if len(name) <= _LONGEST_NAME:
+            offers.setdefault(name.casefold(), offer)
+    keys = list(offers)
+    if is_partial := len(keys) > _MOST_CHOICES:
+        keys = [key for key in keys if key.startswith(word.casefold())][:_MOST_CHOICES]
+    choices = {key: offers[key]() for key in keys}
+    for choice in (*_not_included(file, replaced), *snippets):
+        if choice.label.casefold() not in offers:
+            choices.setdefault(choice.label.casefold(), choice)
     # An editor closes the bracket of `X[` by itself.
     is_closed = word.endswith("[") and file.text.startswith("]", replaced.end)
-    return Completions(Region(replaced.start, replaced.end + is_closed), list(choices.values()))
+    return Completions(Region(replaced.start, replaced.end + is_closed), list(choices.values()), is_partial)
 
 
 def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
@@ -106,23 +119,34 @@ def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
     return False
 
 
-def _in_sight(file: File, unit: Unit, current: Definition | None, offset: int) -> Iterator[Choice]:
+def _in_sight(file: File, unit: Unit, current: Definition | None, offset: int) -> Iterator[tuple[str, _Offer]]:
     """In the order of look-up, so that a name that hides another comes first."""
     header = file.header
     for local in reversed(_locals_in_sight(file, unit, offset)):
-        yield Choice(local.token.text, Sort.LOCAL, describe(file, local.token))
-    yield from (declared_choice(file, key) for key in header.declarations if key in header.scope)
+        yield local.token.text, partial(_local, file, local.token)
+    yield from ((key, partial(declared_choice, file, key)) for key in header.declarations if key in header.scope)
     for name in file.analysis.entries.names.values():
         if current and name.chunk is current.chunk:
             break
-        yield _entry(file, name, is_included=False)
+        yield name.text, partial(_entry, file, name, is_included=False)
     for array_word in (word for array in header.arrays for word in arrays.words_of(array)):
-        yield Choice(array_word.name, Sort.PARAM, describe_array_word(file, array_word))
+        yield array_word.name, partial(_array_word, file, array_word)
     for library in reversed(file.libraries):
-        yield from (_entry(library, name, is_included=True) for name in exported_names(library))
-    for word in VOCABULARY.values():
-        if word not in control.SYNTAX:
-            yield Choice(word.name, Sort.KEYWORD if word in control.WORDS else Sort.BUILT_IN, describe_word(word))
+        yield from ((name.text, partial(_entry, library, name, is_included=True)) for name in exported_names(library))
+    yield from ((word.name, partial(_built_in, word)) for word in VOCABULARY.values() if word not in control.SYNTAX)
+
+
+def _local(file: File, name: Token) -> Choice:
+    return Choice(name.text, Sort.LOCAL, describe(file, name))
+
+
+def _array_word(file: File, word: arrays.ArrayWord) -> Choice:
+    return Choice(word.name, Sort.PARAM, describe_array_word(file, word))
+
+
+@cache
+def _built_in(word: Word) -> Choice:
+    return Choice(word.name, Sort.KEYWORD if word in control.WORDS else Sort.BUILT_IN, describe_word(word))
 
 
 def _entry(home: File, name: Token, *, is_included: bool) -> Choice:
@@ -130,18 +154,26 @@ def _entry(home: File, name: Token, *, is_included: bool) -> Choice:
     return Choice(name.text, sort, describe_entry(home, name, is_included=is_included))
 
 
-def _not_included(file: File) -> Iterator[Choice]:
+def _not_included(file: File, replaced: Region) -> Iterator[Choice]:
     """The standard library's words, each with the edit that includes it."""
-    line_end = match[0] if (match := re.search(r"\r\n?|\n", file.text)) else "\n"
     opening = ("kernel", "precision", "include")
     above = [whole for whole, line in file.header_lines.items() if line.directive.key in opening]
     end = file.region(above[-1]).end if above else 0
     for name, library in standard_library().items():
         line = f"\\! include {name}"
-        edit = Edit(Region(end, end), line_end + line if above else line + line_end)
-        for word in exported_names(library) if library.path != file.path else ():
-            if word.key not in file.analysis.entries.scope:
-                yield _entry(library, word, is_included=True)._replace(sort=Sort.NOT_INCLUDED, also=edit)
+        edit = Edit(Region(end, end), file.line_end + line if above else line + file.line_end)
+        # At the very start of the text the two edits would meet, and an editor need not keep their order.
+        also, prefix = (None, edit.text) if edit.region.touches(replaced) else (edit, "")
+        for choice in _standard_choices(name) if library.path != file.path else ():
+            if choice.label.casefold() not in file.analysis.entries.scope:
+                yield choice._replace(also=also, prefix=prefix)
+
+
+@cache
+def _standard_choices(name: str) -> list[Choice]:
+    library = standard_library()[name]
+    choices = (_entry(library, word, is_included=True) for word in exported_names(library))
+    return [choice._replace(sort=Sort.NOT_INCLUDED) for choice in choices]
 
 
 def _locals_in_sight(file: File, unit: Unit, offset: int) -> list[Local]:

@@ -24,6 +24,7 @@ from warpforth.words.entry import Word
 _WARP_WORDS = frozenset(word for word in warps.WORDS if word.inputs or not word.outputs)
 _OVERRIDABLE = "A caller may override it."
 _MOST_NAMES_LISTED = 30
+_LONGEST_CODE = 1000
 
 
 class Description(NamedTuple):
@@ -36,6 +37,7 @@ class Description(NamedTuple):
 
 def _code(text: str) -> str:
     """The user's text as a Markdown code span, which nothing inside can close."""
+    text = text[:_LONGEST_CODE] + "..." * (len(text) > _LONGEST_CODE)
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " * (len(ticks) > 1)
     return f"{ticks}{padding}{printable(text)}{padding}{ticks}"

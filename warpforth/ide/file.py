@@ -1,6 +1,7 @@
 """Finds what stands at an offset, and what it means."""
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.constants import ConstantDefinition
 from warpforth.frontend.definitions import Definition
+from warpforth.frontend.directives import Directive
 from warpforth.frontend.includes import STANDARD_FOLDER
 from warpforth.frontend.lexer import Chunk, Span, Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.source import Region
@@ -39,6 +41,11 @@ class File:
         name = self.analysis.source.name
         return os.path.realpath(name) if PurePath(name).is_absolute() else name
 
+    @cached_property
+    def line_end(self) -> str:
+        """That of its first line."""
+        return match[0] if (match := re.search(r"\r\n?|\n", self.text)) else "\n"
+
     @property
     def is_standard(self) -> bool:
         return PurePath(self.path).parent == STANDARD_FOLDER
@@ -47,6 +54,11 @@ class File:
     def libraries(self) -> list["File"]:
         """All that it includes, directly or not. Where two define one name, the later has it."""
         return [File(library) for library in self.analysis.libraries]
+
+    @cached_property
+    def includes(self) -> dict[tuple[int, int], Directive]:
+        """By line and column."""
+        return {self.analysis.position(each.directive.span): each.directive for each in self.header.includes}
 
     @cached_property
     def definitions(self) -> dict[Chunk, Definition]:

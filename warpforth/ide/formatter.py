@@ -52,7 +52,8 @@ def edits(file: File) -> Iterator[Edit]:
         line = source.line(number)
         end, code = start + len(line), line.strip(_BLANKS)
         indent = line[: len(line) - len(line.lstrip(_BLANKS))]
-        wanted = indent if number in open_at_start else INDENT * levels.get(number, 0)
+        would_be_a_mark = number == 1 and code.startswith("\ufeff")  # of byte order, which reading drops
+        wanted = indent if number in open_at_start or would_be_a_mark else INDENT * levels.get(number, 0)
         column = comments.get(number, 0) - 1
         if trailing_comment and column == len(indent) == trailing_comment[0]:
             wanted = " " * trailing_comment[1]  # it goes on with that comment, and moves with it
@@ -63,8 +64,7 @@ def edits(file: File) -> Iterator[Edit]:
         if indent != wanted:
             yield Edit(Region(start, start + len(indent)), wanted)
         trailing = len(line) - len(indent) - len(code) if number not in open_at_end else 0
-        ending = source.text[len(source.line(1)) : source.line_starts[1]] if number > 1 else "\n"
-        ending = ending if code and end == len(source.text) else ""
+        ending = file.line_end if code and end == len(source.text) else ""
         if trailing or ending:
             yield Edit(Region(end - trailing, end), ending)
 

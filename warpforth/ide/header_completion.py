@@ -38,10 +38,10 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     cursor, after_mark = replaced.end, file.region(directive.span).start + len("\\!")
     position = sum(file.region(word).end < cursor for word in directive.words)
     if position == 0:
-        choices = [Choice(key, Sort.KEYWORD, Description(usage(key), each.description)) for key, each in SYNTAX.items()]
-        return Completions(
-            Region(max(replaced.start, after_mark), cursor), choices, " " * (replaced.start < after_mark)
-        )
+        space = " " * (replaced.start < after_mark)
+        described = {key: Description(usage(key), each.description) for key, each in SYNTAX.items()}
+        choices = [Choice(key, Sort.KEYWORD, description, prefix=space) for key, description in described.items()]
+        return Completions(Region(max(replaced.start, after_mark), cursor), choices)
     if directive.key == "include":
         return _includes(file, directive, replaced, position)
     if directive.key in WITH_A_TYPE and position > 1:

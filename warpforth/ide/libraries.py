@@ -41,8 +41,6 @@ def included_file(file: File, directive: Directive) -> File | None:
 
 def problems_behind(file: File, diagnostic: Diagnostic) -> list[Diagnostic]:
     """For one that marks an `include`: what is wrong inside that file."""
-    for include in file.header.includes:
-        is_marked = file.analysis.position(include.directive.span) == (diagnostic.line, diagnostic.column)
-        if is_marked and (library := included_file(file, include.directive)):
-            return [each for each in library.analysis.diagnostics if each.severity is not Severity.HINT]
-    return []
+    directive = file.includes.get((diagnostic.line, diagnostic.column))
+    library = included_file(file, directive) if directive else None
+    return [each for each in library.analysis.diagnostics if each.severity is not Severity.HINT] if library else []

@@ -17,7 +17,7 @@ def loop_enders(analysis: Analysis) -> Iterator[Token]:
     for unit in analysis.units:
         steps = unit.parse.steps
         for end, (token, meaning) in enumerate(steps):
-            if meaning is control.PLUS_LOOP:
+            if meaning is control.PLUS_LOOP and _is_last_of_its_line(analysis, steps, end):
                 start, line = end, analysis.position(token)[0]
                 while start and analysis.position(steps[start - 1].token)[0] == line:
                     start -= 1
@@ -30,6 +30,11 @@ def loop_enders(analysis: Analysis) -> Iterator[Token]:
     for on_line in lines.values():
         if first_words.get(on_line[-1]) is on_line[0]:
             yield on_line[-1]
+
+
+def _is_last_of_its_line(analysis: Analysis, steps: Sequence[Step], index: int) -> bool:
+    line, *following = (analysis.position(token)[0] for token, _ in steps[index : index + 2])
+    return line not in following
 
 
 def _only_computes(steps: Sequence[Step], precision: Precision) -> bool:

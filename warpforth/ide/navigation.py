@@ -57,6 +57,8 @@ class Occurrence(NamedTuple):
 
 
 def symbol_of(file: File, token: Token) -> Symbol | None:
+    if token.kind is not TokenKind.WORD:  # a comment may stand where a header's name should
+        return None
     meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header
     if file.part_of(token) in (Part.NEW_NAME, Part.ELEMENT_TYPE) and token.key in header.types:
         return Symbol(Category.TYPE, file, header.declarations[token.key].arguments[0])

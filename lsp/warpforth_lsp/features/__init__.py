@@ -1,1 +1,1 @@
-"""A module for each family of requests. Each has `register(server)`, and only translates."""
+"""A module for each family of requests. They only translate, and `register(server)` attaches them."""

@@ -25,6 +25,13 @@ _KINDS = {
     Sort.NOT_INCLUDED: Kind.Function,
     Sort.SNIPPET: Kind.Snippet,
 }
+# For a client that knows only those of the protocol's first version.
+_OLDER_KINDS = {
+    Kind.Constant: Kind.Value,
+    Kind.Operator: Kind.Function,
+    Kind.TypeParameter: Kind.Class,
+    Kind.Folder: Kind.File,
+}
 _RANKS = {sort: rank for rank, sort in enumerate(Sort)}
 # They start a dimension or a part of a path. In code they are only parts of words.
 _TRIGGERS = ["[", ",", '"', "/"]
@@ -37,24 +44,29 @@ def register(server: Session) -> None:
         if found is None:
             return None
         sides = (("before", found.before), ("after ", found.after))
-        stack = "\n".join(f"{side} {picture}" for side, picture in sides if picture)
-        contents = markup.render(found.description, server.supports("text_document.hover.content_format"), stack=stack)
+        stacks = [f"{side} {picture}" for side, picture in sides if picture]
+        formats = server.supports("text_document.hover.content_format")
+        contents = markup.render(found.description, formats or [types.MarkupKind.Markdown], stacks=stacks)
+        if not formats and isinstance(contents, types.MarkupContent):
+            contents = contents.value  # in a hover, a bare string is Markdown
         return types.Hover(contents, document.text.range(found.region))
 
     @server.request(types.TEXT_DOCUMENT_INLAY_HINT)
     def on_hints(document: Document, params: types.InlayHintParams) -> list[types.InlayHint]:
         region, found = document.text.region(params.range), list[hints.Hint]()
-        if server.setting("inlayHints.effects", True):
+        if server.settings.shows_effects:
             found += hints.effect_hints(document.file, region)
-        if server.setting("inlayHints.stacks", True):
+        if server.settings.shows_stacks:
             found += hints.value_hints(document.file, region)
             found += hints.stack_hints(document.file, region)
         return [
             types.InlayHint(
                 document.text.position(hint.offset),
-                hint.text,
+                markup.clipped(hint.text),
                 types.InlayHintKind.Type,
-                text_edits=[document.text_edit(hint.edit)] if hint.edit else None,
+                text_edits=[document.text_edit(hint.edit)]
+                if hint.edit and len(hint.text) <= markup.LONGEST_LINE
+                else None,
                 padding_left=True,
             )
             for hint in sorted(found, key=lambda hint: hint.offset)
@@ -75,28 +87,30 @@ def register(server: Session) -> None:
         replaced = document.text.range(found.replaced)
         formats = server.supports("text_document.completion.completion_item.documentation_format")
         takes_snippets = server.supports("text_document.completion.completion_item.snippet_support")
+        takes_new_kinds = server.supports("text_document.completion.completion_item_kind.value_set")
 
         def item(choice: Choice) -> types.CompletionItem:
-            described = choice.description
-            has_prose = formats and described and (described.explanation or described.documentation)
+            described, kind = choice.description, _KINDS[choice.sort]
+            has_prose = described and (described.explanation or described.documentation)
             return types.CompletionItem(
                 label=choice.label,
-                kind=_KINDS[choice.sort],
-                detail=printable(described.signature) if described else None,
+                kind=kind if takes_new_kinds else _OLDER_KINDS.get(kind, kind),
+                detail=markup.clipped(described.signature) if described else None,
                 documentation=markup.render(described, formats, signature=False) if described and has_prose else None,
                 sort_text=f"{_RANKS[choice.sort]:02}{choice.label.casefold()}",
                 filter_text=choice.label.split()[0] if choice.snippet else None,
                 insert_text_format=types.InsertTextFormat.Snippet if choice.snippet else None,
-                text_edit=types.TextEdit(replaced, found.prefix + (choice.snippet or choice.label)),
+                text_edit=types.TextEdit(replaced, choice.prefix + (choice.snippet or choice.label)),
                 additional_text_edits=[document.text_edit(choice.also)] if choice.also else None,
             )
 
-        return types.CompletionList(False, [item(each) for each in found.choices if takes_snippets or not each.snippet])
+        items = [item(each) for each in found.choices if takes_snippets or not each.snippet]
+        return types.CompletionList(found.is_partial, items)
 
     @server.request(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=[" "]))
     def on_signature(document: Document, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
         found = signatures.signature_at(document.file, document.text.offset(params.position))
-        if found is None:
+        if found is None or len(found.description.signature) > markup.LONGEST_LINE:
             return None
         label, abilities = printable(found.description.signature), "text_document.signature_help.signature_information"
         by_offset = server.supports(f"{abilities}.parameter_information.label_offset_support")
@@ -108,7 +122,5 @@ def register(server: Session) -> None:
             )
             for start, end in found.inputs
         ]
-        prose = markup.render(
-            found.description, server.supports(f"{abilities}.documentation_format") or [], signature=False
-        )
+        prose = markup.render(found.description, server.supports(f"{abilities}.documentation_format"), signature=False)
         return types.SignatureHelp([types.SignatureInformation(label, prose, inputs)], 0, found.active)

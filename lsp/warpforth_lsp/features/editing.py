@@ -1,30 +1,54 @@
 """Quick fixes, rename and formatting."""
 
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from warpforth.ide import actions, formatter, navigation, rename
 from warpforth_lsp.document import Document
-from warpforth_lsp.features import diagnostics
+from warpforth_lsp.features import diagnostics, documents
+from warpforth_lsp.markup import inert
 from warpforth_lsp.session import Session
 
 _QUICK_FIX = types.CodeActionKind.QuickFix
+_MOST_ACTIONS = 100
+
+
+def _workspace_edit(server: Session, changes: Mapping[str, Sequence[types.TextEdit]]) -> types.WorkspaceEdit:
+    """With versions where the client takes them, so that it will not apply an edit to a later text."""
+    if not server.supports("workspace.workspace_edit.document_changes"):
+        return types.WorkspaceEdit(changes=changes)
+    versions = {uri: document.version for uri, document in server.documents.items()}
+    return types.WorkspaceEdit(
+        document_changes=[
+            types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, versions.get(uri)), edits)
+            for uri, edits in changes.items()
+        ]
+    )
+
+
+def _refusal(reason: object) -> JsonRpcException:
+    return JsonRpcException(inert(str(reason)), types.LSPErrorCodes.RequestFailed)
 
 
 def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(code_action_kinds=[_QUICK_FIX]))
     def on_actions(document: Document, params: types.CodeActionParams) -> list[types.CodeAction]:
-        if params.context.only and _QUICK_FIX not in params.context.only:
+        if params.context.only and not any(kind in (_QUICK_FIX, "") for kind in params.context.only):
             return []
         diagnostic = document.file.analysis.diagnostic
+        takes_preference = server.supports("text_document.code_action.is_preferred_support")
         return [
             types.CodeAction(
                 action.title,
                 _QUICK_FIX,
                 diagnostics=[diagnostics.convert(server, document, diagnostic(action.mends))] if action.mends else None,
-                is_preferred=action.is_preferred,
-                edit=document.workspace_edit([action.edit]),
+                is_preferred=action.is_preferred if takes_preference else None,
+                edit=_workspace_edit(server, {document.uri: [document.text_edit(action.edit)]}),
             )
-            for action in actions.actions(document.file, document.text.region(params.range))
+            for action in islice(actions.actions(document.file, document.text.region(params.range)), _MOST_ACTIONS)
         ]
 
     @server.request(types.TEXT_DOCUMENT_PREPARE_RENAME)
@@ -35,29 +59,27 @@ def register(server: Session) -> None:
             return None
         try:
             rename.require_renameable(symbol)
-        except rename.RenameError as refusal:
-            server.tell(f"It cannot be renamed: {refusal}")
-            return None
+        except rename.RenameError as reason:
+            raise _refusal(reason) from None
         return document.text.range(navigation.name_within(document.file, token, symbol))
 
     @server.request(types.TEXT_DOCUMENT_RENAME)
-    def on_rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdit | None:
+    def on_rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdit:
         # The places in a closed library must be those on disk now.
-        diagnostics.check_again(server, [each for each in server.documents.values() if each.included])
+        documents.check_again(server, [each for each in server.documents.values() if each.included])
         symbol = navigation.symbol_at(document.file, document.text.offset(params.position))
         if symbol is None:
-            return None
+            raise _refusal("there is no name of yours here")
         files = server.project.files_that_see(symbol, document, server.folders, params.new_name)
         try:
             edits = rename.rename(symbol, params.new_name, files)
-        except rename.RenameError as refusal:
-            server.tell(f"Nothing was renamed: {refusal}")
-            return None
+        except rename.RenameError as reason:
+            raise _refusal(reason) from None
         changes = {}
         for file, found in edits.items():
             uri, text = server.project.view(file.analysis.source, document)
             changes[uri] = [types.TextEdit(text.range(edit.region), edit.text) for edit in found]
-        return types.WorkspaceEdit(changes=changes)
+        return _workspace_edit(server, changes)
 
     @server.request(types.TEXT_DOCUMENT_FORMATTING)
     def on_formatting(document: Document, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:

@@ -1,15 +1,16 @@
 """Symbols of a document and of the workspace, and folding."""
 
 import asyncio
+from collections.abc import Iterable
 from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.frontend.source import decode, printable
+from warpforth.frontend.source import decode
 from warpforth.ide import outline
 from warpforth.ide.outline import Entry, Role
 from warpforth_lsp.document import Document
-from warpforth_lsp.paths import LARGEST_FILE_TO_SEARCH, path_of, sources_below
+from warpforth_lsp.markup import clipped
 from warpforth_lsp.session import Session
 
 _KINDS = {
@@ -23,25 +24,34 @@ _KINDS = {
     Role.LOCAL: types.SymbolKind.Variable,
 }
 _MOST_RESULTS = 500
+_MOST_ENTRIES = 10_000
+_MOST_LOCALS = 1000
 
 Symbols = list[types.SymbolInformation]
 
 
-def _nested(document: Document, entry: Entry) -> types.DocumentSymbol:
+def _kind(role: Role, takes_new_kinds: bool) -> types.SymbolKind:
+    """The protocol's first version ends at `Array`."""
+    return _KINDS[role] if takes_new_kinds or _KINDS[role] <= types.SymbolKind.Array else types.SymbolKind.Class
+
+
+def _nested(document: Document, entry: Entry, takes_new_kinds: bool) -> types.DocumentSymbol:
     return types.DocumentSymbol(
-        printable(entry.name.text),
-        _KINDS[entry.role],
+        clipped(entry.name.text),
+        _kind(entry.role, takes_new_kinds),
         document.text.range(entry.whole),
         document.range(entry.name),
-        printable(entry.detail),
-        children=[_nested(document, child) for child in entry.children],
+        clipped(entry.detail),
+        children=[_nested(document, child, takes_new_kinds) for child in entry.children[:_MOST_LOCALS]],
     )
 
 
-def _flat(document: Document) -> Symbols:
+def _flat(document: Document, takes_new_kinds: bool) -> Symbols:
     return [
         types.SymbolInformation(
-            location=document.location(entry.name), name=printable(entry.name.text), kind=_KINDS[entry.role]
+            location=document.location(entry.name),
+            name=clipped(entry.name.text),
+            kind=_kind(entry.role, takes_new_kinds),
         )
         for entry in outline.entries(document.file)
         if entry.role not in (Role.LOCAL, Role.LIBRARY)
@@ -58,16 +68,17 @@ class _FilesOnDisk:
     def __init__(self) -> None:
         self._known: dict[Path, tuple[tuple[int, int], Symbols]] = {}
 
-    def symbols(self, folders: list[str], skipped: set[Path], encoding: str) -> Symbols:
+    def symbols(self, paths: Iterable[Path], encoding: str, takes_new_kinds: bool) -> Symbols:
         known = {}
-        for path in (path for folder in folders for path in sources_below(folder) if path not in skipped):
+        for path in paths:
             try:
                 status = path.stat()
                 stamp = (status.st_mtime_ns, status.st_size)
                 if (cached := self._known.get(path)) and cached[0] == stamp:
                     known[path] = cached
-                elif path.is_file() and status.st_size <= LARGEST_FILE_TO_SEARCH:
-                    known[path] = stamp, _flat(Document(path.as_uri(), 0, decode(path.read_bytes()), encoding))
+                else:
+                    document = Document(path.as_uri(), 0, decode(path.read_bytes()), encoding)
+                    known[path] = stamp, _flat(document, takes_new_kinds)
             except OSError:  # gone, or not ours to read
                 continue
         self._known = known
@@ -79,21 +90,26 @@ def register(server: Session) -> None:
 
     @server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, defers=True)
     def on_symbols(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol] | Symbols:
+        takes_new_kinds = bool(server.supports("text_document.document_symbol.symbol_kind.value_set"))
         if server.supports("text_document.document_symbol.hierarchical_document_symbol_support"):
-            return [_nested(document, entry) for entry in outline.entries(document.file)]
-        return _flat(document)
+            return [
+                _nested(document, entry, takes_new_kinds) for entry in outline.entries(document.file)[:_MOST_ENTRIES]
+            ]
+        return _flat(document, takes_new_kinds)[:_MOST_ENTRIES]
 
     @server.feature(types.WORKSPACE_SYMBOL)
     async def on_workspace_symbols(params: types.WorkspaceSymbolParams) -> Symbols:
-        opened = {Path(path) for uri in server.documents if (path := path_of(uri))}
-        symbols = [symbol for document in server.documents.values() for symbol in _flat(document)]
-        symbols += await asyncio.to_thread(on_disk.symbols, server.folders, opened, server.encoding)
+        takes_new_kinds = bool(server.supports("workspace.symbol.symbol_kind.value_set"))
+        symbols = [symbol for document in server.documents.values() for symbol in _flat(document, takes_new_kinds)]
+        closed = server.project.closed_paths(server.folders)
+        symbols += await asyncio.to_thread(on_disk.symbols, closed, server.encoding, takes_new_kinds)
         found = [symbol for symbol in symbols if _matches(params.query, symbol.name)]
         return sorted(found, key=lambda symbol: len(symbol.name))[:_MOST_RESULTS]
 
     @server.request(types.TEXT_DOCUMENT_FOLDING_RANGE, defers=True)
     def on_folding(document: Document, params: types.FoldingRangeParams) -> list[types.FoldingRange]:
+        most = server.supports("text_document.folding_range.range_limit") or _MOST_ENTRIES
         return [
             types.FoldingRange(first - 1, last - 1, kind=types.FoldingRangeKind.Comment if is_comment else None)
-            for first, last, is_comment in outline.folds(document.file)
+            for first, last, is_comment in outline.folds(document.file)[:most]
         ]

@@ -1,0 +1,46 @@
+"""Follows the user's settings, whether the client sends them or waits to be asked."""
+
+from contextlib import suppress
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from warpforth_lsp import settings
+from warpforth_lsp.session import Session
+
+_SECTION = "warpforth"
+_CHANGED = types.WORKSPACE_DID_CHANGE_CONFIGURATION
+
+
+def _apply(server: Session, section: object) -> None:
+    before, server.settings = server.settings, settings.read(section)
+    if server.settings != before and server.supports("workspace.inlay_hint.refresh_support"):
+        server.workspace_inlay_hint_refresh(None)
+
+
+async def _pull(server: Session) -> None:
+    if server.supports("workspace.configuration"):
+        with suppress(JsonRpcException):
+            wanted = types.ConfigurationParams([types.ConfigurationItem(section=_SECTION)])
+            answers = await server.workspace_configuration_async(wanted)
+            if answers and answers[0]:  # otherwise `initializationOptions` stand
+                _apply(server, answers[0])
+
+
+def register(server: Session) -> None:
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        server.settings = settings.read(params.initialization_options)
+
+    @server.feature(types.INITIALIZED)
+    async def initialized(params: types.InitializedParams) -> None:
+        if server.supports("workspace.did_change_configuration.dynamic_registration"):
+            server.client_register_capability(types.RegistrationParams([types.Registration(_CHANGED, _CHANGED)]))
+        await _pull(server)
+
+    @server.feature(_CHANGED)
+    async def changed(params: types.DidChangeConfigurationParams) -> None:
+        if isinstance(params.settings, dict) and _SECTION in params.settings:
+            _apply(server, params.settings[_SECTION])
+        else:
+            await _pull(server)

@@ -1,0 +1,28 @@
+"""The user's settings."""
+
+from typing import Any, NamedTuple
+
+
+class Settings(NamedTuple):
+    shows_stacks: bool = True
+    shows_effects: bool = True
+    timeout: float = 30.0
+
+
+def is_seconds(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < 2**31
+
+
+def read(section: object) -> Settings:
+    """A value of the wrong kind counts as absent."""
+
+    def get(group: str, name: str) -> Any:
+        fields = section.get(group) if isinstance(section, dict) else None
+        return fields.get(name) if isinstance(fields, dict) else None
+
+    timeout = get("run", "timeout")
+    return Settings(
+        shows_stacks=get("inlayHints", "stacks") is not False,
+        shows_effects=get("inlayHints", "effects") is not False,
+        timeout=timeout if is_seconds(timeout) else Settings().timeout,
+    )

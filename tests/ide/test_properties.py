@@ -1,0 +1,55 @@
+"""What editors rely on, in texts that are damaged at random."""
+
+import random
+import re
+from itertools import pairwise
+
+import pytest
+
+from tests.frontend.test_properties import TOKENS
+from tests.support import EXAMPLES
+from warpforth.frontend.checker import analyse
+from warpforth.frontend.source import Region
+from warpforth.ide import colours, completion, formatter, navigation, outline, rename
+from warpforth.ide.file import File
+
+ODD = [*"\r\n\f\t\0\u00a0\u2028\x85\ufeff\udc80😀ßİ`()\\{}:;", "\r\n", "\\!", "--"]
+
+
+def damaged(rng):
+    """A few lines of an example, and a place near the damage."""
+    lines = rng.choice(EXAMPLES).read_text(encoding="utf-8").split("\n")
+    first = rng.randrange(len(lines))
+    text = rng.choice(["\n", "\r\n", "\r"]).join(lines[first : first + 8])
+    for _ in range(3):
+        place = rng.randint(0, len(text))
+        text = text[:place] + rng.choice([rng.choice(ODD), f" {rng.choice(TOKENS)} "]) + text[place + 1 :]
+    file = File(analyse(text))
+    return file, min(rng.choice([0, place, place + 1]), len(file.text))
+
+
+def are_apart(regions):
+    return all(one.end <= other.start for one, other in pairwise(regions))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
+    rng = random.Random(seed)
+    for _ in range(60):
+        file, offset = damaged(rng)
+        assert are_apart(colours.colours(file, Region(0, len(file.text))))
+        for entry in outline.entries(file):
+            assert entry.whole.start <= file.region(entry.name).start < file.region(entry.name).end <= entry.whole.end
+        if found := completion.complete(file, offset):
+            assert found.replaced.start <= offset <= found.replaced.end
+            assert not any(each.also and each.also.region.touches(found.replaced) for each in found.choices)
+        if (symbol := navigation.symbol_at(file, offset)) and symbol.home is file:
+            assert are_apart(edit.region for edit in rename.rename(symbol, "unheard-of", [file])[file])
+        if formatter.can_format(file):
+            assert are_apart(edit.region for edit in formatter.edits(file))
+            before, after = (re.findall(r"\r\n?|\n", text) for text in (file.text, formatter.formatted(file)))
+            assert after in (before, [*before, (*before, "\n")[0]])
+
+
+def test_a_comment_in_place_of_a_name_is_no_symbol():
+    assert navigation.symbol_at(File(analyse("\\! param \\A i64")), len("\\! param \\")) is None
