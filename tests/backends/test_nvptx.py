@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import ROOT, flaws
+from benchmarks.workloads import WORKLOADS
+from tests.support import ROOT, flaws, instructions
 from warpforth.backends.nvptx import architectures, compiler, toolkit
 
 EVERYTHING = """\\! kernel k
@@ -83,3 +84,18 @@ def test_any_name_can_be_a_kernel_an_array_or_a_file(launch, name):
     kernel = wf.compile(source, filename=f'{name}\n"\\.forth')
     assert f".entry {kernel.name}(" in kernel.ptx()
     assert flaws(kernel.ptx()) == set()
+
+
+@pytest.mark.parametrize("name", ["saxpy", "matmul-naive", "softmax", "stencil", "histogram", "attention"])
+def test_an_ordinary_launch_compares_in_32_bits(name):
+    ptx = WORKLOADS[name].kernel().ptx("sm_90", WORKLOADS[name].problem("small").arguments)
+    assert [each for each in instructions(ptx) if re.fullmatch(r"setp\.\w+\.[bsu]64", each)] == []
+    assert flaws(ptx, "sm_90") == set()
+
+
+def test_a_strided_walk_multiplies_before_its_loop_and_has_four_loads_in_flight():
+    source = "\\! kernel k\n\\! param X f64[N,N]\n\\! param N i64\n0.0 N 0 +DO I TID-X X[]@ F+ LOOP X F!"
+    bodies = re.findall(r"^(\$L__\w+):\n((?:(?!\$L__BB).*\n)*?).*bra\s+\1;", wf.compile(source).ptx(), re.MULTILINE)
+    names = [[name.partition(".")[0] for name in instructions(body)] for _, body in bodies]
+    assert sorted(each.count("ld") for each in names) == [1, 4]
+    assert not {"mul", "mad", "shl"} & {name for each in names for name in each}

@@ -1,5 +1,7 @@
 """Every operation is tried on every device, under the sanitizer, and through ptxas."""
 
+import weakref
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from warpforth.backends.nvptx import toolkit
 
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 BF16 = ml_dtypes.bfloat16
+
+_ARGUMENTS = weakref.WeakKeyDictionary()  # of each kernel's last launch under `gpu_kernels`
 
 
 def random(*shape, dtype=np.float32, seed=0):
@@ -55,8 +59,13 @@ def gpu_kernels(monkeypatch):
 
     def gpu_kernels(operation, *args, **options):
         kernels = []
+
+        def note(kernel, args, *_, **__):
+            kernels.append(kernel)
+            _ARGUMENTS[kernel] = args
+
         with monkeypatch.context() as patch:
-            patch.setattr(wf.Kernel, "launch", lambda kernel, *args, **options: kernels.append(kernel))
+            patch.setattr(wf.Kernel, "launch", note)
             operation(*args, **options, device="cuda")
         assert kernels
         return kernels
@@ -65,7 +74,8 @@ def gpu_kernels(monkeypatch):
 
 
 def assert_lean(kernels, arch, excused=frozenset()):
-    """No spills and no local memory. Gives the SASS."""
-    for kernel in kernels:
-        assert flaws(kernel.ptx(arch), arch) <= excused, kernel
-    return "".join(toolkit.disassemble(toolkit.assemble(kernel.ptx(arch), arch).cubin) for kernel in kernels)
+    """No spills and no local memory in the code that `gpu_kernels` would have launched. Gives the SASS."""
+    texts = [kernel.ptx(arch, _ARGUMENTS[kernel]) for kernel in kernels]
+    for kernel, ptx in zip(kernels, texts, strict=True):
+        assert flaws(ptx, arch) <= excused, kernel
+    return "".join(toolkit.disassemble(toolkit.assemble(ptx, arch).cubin) for ptx in texts)

@@ -107,7 +107,7 @@ def test_launches_leak_nothing_and_modules_are_cached_within_a_bound(monkeypatch
     monkeypatch.setattr(cuda_device, "_MOST_MODULES", 3)
     gpu._modules.clear()
     gc.collect()
-    wf.compile(FILL)(data, 0, device="cuda")
+    wf.compile(FILL)(data, 2, device="cuda")
     before = standin.live_resources()
     wf.compile(FILL)(data, 1, device="cuda")
     assert standin.live_resources() == before

@@ -160,6 +160,8 @@ ADDRESS = Opcode("address", (), CELL)  # attribute: an Array
 LENGTH = Opcode("length", (), INT)  # attribute: an Array. Only the CPU knows that of a `[]` param.
 OFFSET = Opcode("offset", (CELL, INT), CELL)  # attribute: TO_AN_ELEMENT, if it is sure to be within its array
 TO_AN_ELEMENT = "to_an_element"
+BY_A_STRIDE = "by_a_stride"  # the attribute of an OFFSET that takes a pointer to a loop's next iteration
+IN_A_POSITION = "in_a_position"  # the attribute of an ADD or a MUL that gives at most an element's place in its array
 ADDRESS_BITS = Opcode("address_bits", (CELL,), INT)
 BITS_ADDRESS = Opcode("bits_address", (INT,), CELL)
 INDEX = Opcode("index", (), CELL, pure=False)  # an index for each dimension of its attribute, an Array

@@ -12,6 +12,8 @@ from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import LANE, WARP_ID, Register
 
+_DEEPEST_STEP = 6
+
 
 class Range(NamedTuple):
     """The value lies in `low..high` and is a multiple of `2 ** zeros`."""
@@ -124,40 +126,66 @@ class Ranges:
         self._trusts_shuffles = trusts_shuffles
         self._known: dict[Value, Range] = {}
         self._counting_up: set[Value] = set()
-        for node in walk(body):
-            if isinstance(node, Op) and node.opcode in _RULES:
-                self._known[node] = _RULES[node.opcode](*map(self.of, node.args))
-            elif isinstance(node, Op):
-                self._visit_input(node)
-            elif isinstance(node, Loop):
-                self._visit_loop(node)
-            elif isinstance(node, Branch) and not isinstance(node.target, Loop):
-                for result, arg in zip(node.bound, node.args, strict=True):
-                    self._known[result] = self.of(arg).join(self._known.get(result, self.of(arg)))
+        self._analyse(body)
 
     def of(self, value: Value) -> Range:
         if isinstance(value, Op) and value.opcode is opcodes.REGISTER:
-            return register_range(value.attribute, self._block)
+            return self.of_register(value.attribute)
         number = integer_of(value)
         return self._known.get(value, ANY) if number is None else exactly(number)
+
+    def of_register(self, register: Register) -> Range:
+        return register_range(register, self._block)
 
     def counts_up(self, value: Value) -> bool:
         """Whether it is a loop's index that starts below its limit, and never steps down."""
         return value in self._counting_up
 
-    def _visit_input(self, op: Op) -> None:
+    def _analyse(self, body: Sequence[Node]) -> None:
+        for node in walk(body):
+            self._visit(node)
+
+    def _forget(self) -> None:
+        self._known.clear()
+        self._counting_up.clear()
+
+    def _here(self, value: Value) -> Range:
+        """At the node being visited."""
+        return self.of(value)
+
+    def _visit(self, node: Node) -> None:
+        if isinstance(node, Op):
+            self._known[node] = self._result(node, list(map(self._here, node.args)))
+        elif isinstance(node, Loop):
+            self._visit_loop(node)
+        elif isinstance(node, Branch) and not isinstance(node.target, Loop):
+            for result, arg in zip(node.bound, map(self._here, node.args), strict=True):
+                self._known[result] = arg.join(self._known.get(result, arg))
+
+    def _result(self, op: Op, operands: Sequence[Range]) -> Range:
+        if op.opcode in _RULES:
+            return _RULES[op.opcode](*operands)
+        if op.opcode is opcodes.REGISTER:
+            return self.of_register(op.attribute)
         if op.opcode is opcodes.PARAM and op.attribute.is_dimension:
-            self._known[op] = Range(0, limits.DIMENSION)
-        elif op.opcode in (opcodes.PARAM, opcodes.LOAD, *opcodes.MATRIX_LOADS):
-            self._known[op] = _of_type(op.attribute.dtype)
-        elif op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):
-            self._known[op] = self.of(op.args[0])
+            return Range(0, limits.DIMENSION)
+        if op.opcode in (opcodes.PARAM, opcodes.LOAD, *opcodes.MATRIX_LOADS):
+            return _of_type(op.attribute.dtype)
+        if op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):
+            return operands[0]
+        return ANY
+
+    def _ahead(self, value: Value, depth: int = _DEEPEST_STEP) -> Range:
+        """Of a value that may be yet to come, as a loop's step is."""
+        if isinstance(value, Op) and value not in self._known and depth:
+            return self._result(value, [self._ahead(arg, depth - 1) for arg in value.args])
+        return self._here(value)
 
     def _visit_loop(self, loop: Loop) -> None:
         counter = counter_of(loop)
         if counter is None:
             return
-        start, limit, step = map(self.of, (counter.start, counter.limit, counter.step))
+        start, limit, step = map(self._ahead, (counter.start, counter.limit, counter.step))
         zeros = min(start.zeros, step.zeros)
         if step.low >= 0 and (start.high < limit.low or loop.starts_below_limit):
             self._known[counter.variable] = Range(start.low, max(limit.high - 1, start.low), zeros)

@@ -127,7 +127,10 @@ class _Typer(Rewriter):
             axis, index = Axis(array, number), self._as(Basic.INT, arg)
             extent = self._extent(axis)
             index = self.op(opcodes.BOUNDED, index, extent, attribute=axis)
-            position = self.op(opcodes.ADD, self.op(opcodes.MUL, position, extent), index) if number else index
+            if number:
+                row = self.op(opcodes.MUL, position, extent, attribute=opcodes.IN_A_POSITION)
+                index = self.op(opcodes.ADD, row, index, attribute=opcodes.IN_A_POSITION)
+            position = index
         start, offset = self._start_of(array), self.op(opcodes.MUL, position, array.dtype.size)
         return self.op(opcodes.OFFSET, start, offset, attribute=opcodes.TO_AN_ELEMENT, type=start.type)
 

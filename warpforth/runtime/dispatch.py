@@ -17,6 +17,7 @@ from warpforth.runtime.cuda import launcher as cuda_launcher
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.cuda.transfers import ALIGNMENT, Segment, segments_of
+from warpforth.runtime.promising import Promiser
 from warpforth.runtime.records import LaunchResult, Running
 from warpforth.runtime.variants import Variants
 
@@ -34,6 +35,7 @@ class Plan(NamedTuple):
     grid: Dim3
     block: Dim3
     gpu: Device | None
+    promiser: Promiser
 
 
 class Request(NamedTuple):
@@ -44,7 +46,7 @@ class Request(NamedTuple):
 
 
 def launch(request: Request) -> LaunchResult:
-    _, _, grid, block, gpu = request.plan
+    _, _, grid, block, gpu, _ = request.plan
     timing: float | Running = 0.0
     if 0 not in grid:
         timing = _on_gpu(request) if gpu else cpu_launcher.run(*for_cpu(request), request.timeout)
@@ -61,15 +63,16 @@ def sanitize(request: Request) -> LaunchResult:
 
 
 def for_cpu(request: Request, *, sanitize: bool = False) -> tuple["Program", faults.Launch]:
-    variants, _, grid, block, _ = request.plan
+    variants, _, grid, block, *_ = request.plan
     program = variants.cpu(block, bounds_check=request.bounds_check or sanitize, sanitize=sanitize)
     return program, faults.Launch(variants.function, variants.analysis, request.arguments.values, grid, block)
 
 
 def for_gpu(request: Request) -> cuda_launcher.Launch:
-    (variants, _, grid, block, gpu), arguments = request.plan, request.arguments
+    (variants, _, grid, block, gpu, promiser), arguments = request.plan, request.arguments
     assert gpu
-    entry = gpu.load(variants.ptx(gpu.architecture), variants.entry_name, variants.shared.dynamic_size)
+    ptx = variants.ptx(gpu.architecture, promiser.promises(arguments.values))
+    entry = gpu.load(ptx, variants.entry_name, variants.shared.dynamic_size)
     stream = arguments.stream or LEGACY_DEFAULT
     return cuda_launcher.Launch(gpu, entry, arguments.values, grid, block, stream, arguments.device_arrays)
 

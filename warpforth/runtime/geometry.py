@@ -32,6 +32,14 @@ def resolve(
     return grid, block
 
 
+def is_constant_block(declared: Mapping[str, Expression], block: Dim3) -> bool:
+    """Whether it is the one that the header gives, whatever the arguments."""
+    try:
+        return "block" in declared and not declared["block"].scalars and block == _declared("block", declared, {})
+    except ArgumentError:
+        return False
+
+
 def to_dim3(what: str, given: Any) -> Dim3:
     if type(given) is int and 0 <= given <= _PLAINLY_SMALL:
         return given, 1, 1

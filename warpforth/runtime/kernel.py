@@ -60,10 +60,16 @@ class Kernel:
         params = (f"{p.name}: {p.spelt_type if isinstance(p, Array) else p.dtype}" for p in self.header.params)
         return f"<Kernel {self.name}({', '.join(params)})>"
 
-    def ptx(self, arch: str | None = None) -> str:
-        """Never touches the driver, so the default is `sm_80` whatever GPU is present."""
+    def ptx(self, arch: str | None = None, args: Mapping[str, object] | Sequence[object] | None = None) -> str:
+        """Code that is right for any launch or, given `args`, the faster variant that launching with them would run.
+
+        It never touches the driver, so the default is `sm_80` whatever GPU is present.
+        """
+        arch = architectures.DEFAULT if arch is None else arch
+        if args is not None:
+            return self._launcher.ptx(self._names.by_name(args), arch)
         conditions.check([each for each in self.header.assertions if not each.scalars], {})
-        return self._variants.ptx(architectures.DEFAULT if arch is None else arch)
+        return self._variants.ptx(arch)
 
     def llvm(self, arch: str | None = None) -> str:
         """The optimised LLVM IR from which the PTX is made."""

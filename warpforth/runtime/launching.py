@@ -14,7 +14,8 @@ from warpforth.runtime import conditions, devices, dispatch, recording
 from warpforth.runtime.arguments import Call, check_timeout
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.dispatch import Plan, Request
-from warpforth.runtime.geometry import check_limits, resolve, to_dim3
+from warpforth.runtime.geometry import check_limits, is_constant_block, resolve, to_dim3
+from warpforth.runtime.promising import Promiser
 from warpforth.runtime.recipe import Recipe, require_variant, unsuited
 from warpforth.runtime.records import LaunchResult, Stats
 from warpforth.runtime.signature import Reading, Shaped, Signature
@@ -70,6 +71,11 @@ class Launcher:
         recording.keep(request)
         return result
 
+    def ptx(self, given: Mapping[str, object], arch: str) -> str:
+        call = Call(self._arrays, given, None)
+        plan = self._plan(call, None, None, None)
+        return plan.variants.ptx(arch, plan.promiser.promises(call.bind(plan.binding).values))
+
     def _plan(self, call: Call, grid: Dim3 | None, block: Dim3 | None, gpu: Device | None) -> Plan:
         reading = self._signature.read(call.arrays, call.given)
         variants = self._variants_for(reading)
@@ -78,7 +84,9 @@ class Launcher:
         conditions.check(header.assertions, scalars)
         grid, block = resolve(header.extents, scalars, grid, block)
         check_limits(grid, block, variants.shared.size, gpu.limits if gpu else limits.SM_90)
-        return Plan(variants, binding, grid, block, gpu)
+        usual_block = block if is_constant_block(header.extents, block) else None
+        promiser = Promiser.of(variants.indexing_params, binding, scalars, grid, usual_block)
+        return Plan(variants, binding, grid, block, gpu, promiser)
 
     def variant_for(self, arrays: Mapping[str, Shaped]) -> Variants:
         return self._variants_for(self._signature.read(arrays, ()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -12,6 +13,8 @@ from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.collector import paused_collector
+from warpforth.ir.promises import NO_PROMISES, Promises, indexing_params
+from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
 from warpforth.lowering import lower
 from warpforth.runtime.records import Stats
@@ -37,21 +40,25 @@ class Variants:
         self._made: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
 
-    def ptx(self, arch: str) -> str:
+    @functools.cached_property
+    def indexing_params(self) -> frozenset[Scalar]:
+        return indexing_params(self.function.body)
+
+    def ptx(self, arch: str, promises: Promises = NO_PROMISES) -> str:
         def make() -> str:
             from warpforth.backends.nvptx.compiler import to_ptx
 
-            return to_ptx(self.function, self.source.name, arch, self._through_cache, fma=self.fma)
+            return to_ptx(self.function, self.source.name, arch, promises, self._through_cache, fma=self.fma)
 
-        if not isinstance(arch, str) or arch not in self._made:
+        if not isinstance(arch, str) or (arch, promises) not in self._made:
             architectures.parse(arch)
-        return self._cached(arch, make, len)
+        return self._cached((arch, promises), make, len)
 
-    def llvm(self, arch: str) -> str:
+    def llvm(self, arch: str, promises: Promises = NO_PROMISES) -> str:
         from warpforth.backends.nvptx.compiler import to_llvm
 
         architectures.parse(arch)
-        return to_llvm(self.function, self.source.name, arch, fma=self.fma)
+        return to_llvm(self.function, self.source.name, arch, promises, fma=self.fma)
 
     def cpu(self, block: Dim3, *, bounds_check: bool, sanitize: bool = False) -> Program:
         def make() -> Program:

@@ -7,36 +7,51 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.llvm_text import I32, I64, VOID, Code, Module, Operand, Type, Variable, constant
-from warpforth.backends.nvptx import maths, tensor_cores
+from warpforth.backends.nvptx import addressing, loop_hints, maths, tensor_cores
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.locations import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
 from warpforth.backends.nvptx.names import entry_name, plain
 from warpforth.backends.nvptx.narrowing import Narrowing
+from warpforth.backends.nvptx.strides import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir import opcodes
+from warpforth.ir.conditions import ConditionalRanges
+from warpforth.ir.loops import closing_test
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
-from warpforth.ir.ranges import Ranges
+from warpforth.ir.promises import Promises
 from warpforth.ir.types import Array, Pointer, Scalar, Space
 from warpforth.ir.unroll import unroll
 
 _REGISTER_TILE_BYTES = 256
+_THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
 
 class Target(NamedTuple):
     architecture: int
     llvm_version: int
+    promises: Promises
 
 
 def emit(function: Function, file: str, target: Target, *, fma: bool) -> Module:
     return _Emitter(function, file, target, fma).emit()
 
 
+def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
+    """Told a block's size, ptxas keeps to the registers that it can have, but may spill to fit in another block."""
+    if block is None:
+        return ""
+    bound = f' "nvvm.maxntid"="{math.prod(block)}"'
+    if sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES:  # which are meant to fill the registers
+        return f'{bound} "nvvm.minctasm"="1"'
+    return bound if math.prod(block) > _THREADS_THAT_ALWAYS_FIT else ""
+
+
 class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, fma: bool) -> None:
         self._function = function
         self._architecture = target.architecture
-        self._body = unroll(function.body, limits.EXPANSION)
+        self._body = unroll(carry_pointers(function.body), limits.EXPANSION)
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
                 POINTERS[Space.GLOBAL] if isinstance(param, Array) else stored(param.dtype),
@@ -44,15 +59,13 @@ class _Emitter:
             )
             for position, param in enumerate(function.params)
         }
+        block = function.block or target.promises.block
         name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
-        # This lets ptxas give each thread as many registers as such a block can have, and no more.
-        bound = f' "nvvm.maxntid"="{math.prod(function.block)}"' if function.block else ""
-        # Otherwise it may spill a few of them to fit in another block, which is not what a large private array is for.
-        bound += ' "nvvm.minctasm"="1"' * (sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES)
+        bound = _launch_bounds(function, block)
         code = self._code = Code(
             Module(), name, f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         )
-        ranges = Ranges(self._body, function.block, trusts_shuffles=True)
+        ranges = self._ranges = ConditionalRanges(self._body, target.promises._replace(block=block))
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
         self._narrowing = Narrowing(code, ranges)
         self._memory = Memory(code, self._arithmetic.float, target.architecture)
@@ -92,11 +105,12 @@ class _Emitter:
             code.annotation = self._locations.annotation(node.site.own)
             if isinstance(node, Op):
                 self._values[node] = self._emit_op(node) or Operand(VOID, "")
+                self._narrowing.note(node, self._values[node])
             elif isinstance(node, Loop):
                 self._open(node, node.params)
                 self._go(node, node.params, node.inits)
                 self._arrive(node, node.params)
-                return self._emit_body(node.body)
+                return self._emit_loop_body(node)
             elif isinstance(node, Branch) and node.condition:
                 with code.leaving_if(self._operand(node.condition)):
                     self._go(node.target, node.bound, node.args)
@@ -108,16 +122,40 @@ class _Emitter:
                 return False
         return True
 
+    def _emit_loop_body(self, loop: Loop) -> bool:
+        """A test at the end becomes the back edge itself. Otherwise LLVM would rotate the loop round another."""
+        code, test, back_edge = self._code, closing_test(loop), loop.back_edge
+        if not (test and test.condition and back_edge):
+            return self._emit_body(loop.body)
+        after = loop.body[loop.body.index(test) + 1 : -1]
+        if not all(isinstance(node, Op) and node.opcode.pure for node in after):
+            return self._emit_body(loop.body)
+        self._emit_body([node for node in loop.body[:-1] if node is not test])
+        code.annotation = self._locations.annotation(test.site.own)
+        self._pass(loop.params, back_edge.args)
+        goes_on, annotation = code.binary("xor", self._operand(test.condition), True), code.annotation
+        if loop_hints.wants_copies(loop, self._ranges):
+            name = self._locations.reserve()
+            code.module.globals.append(loop_hints.metadata(name))
+            code.annotation += f", !llvm.loop {name}"
+        code.jump_if(goes_on, self._labels[loop])
+        code.annotation = annotation
+        self._go(test.target, test.bound, test.args)
+        return False
+
     def _open(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._labels[scope] = self._code.label("loop" if isinstance(scope, Loop) else "end")
         for value in bound:
             self._variables[value] = self._code.variable(I32 if self._narrowing.fits(value) else self._type(value))
 
     def _go(self, scope: Block | Loop, bound: Sequence[Value], args: Sequence[Value]) -> None:
+        self._pass(bound, args)
+        self._code.jump(self._labels[scope])
+
+    def _pass(self, bound: Sequence[Value], args: Sequence[Value]) -> None:
         for value, arg in zip(bound, args, strict=True):
             variable, operand = self._variables[value], self._operand(arg)
             self._code.set(variable, self._narrowing.narrow(operand) if variable.type == I32 else operand)
-        self._code.jump(self._labels[scope])
 
     def _arrive(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._code.place(self._labels[scope])
@@ -139,7 +177,7 @@ class _Emitter:
             case opcodes.REGISTER:
                 return threads.read(op.attribute)
             case opcodes.OFFSET:
-                return code.offset(*args)
+                return addressing.offset(code, self._narrowing, op, self._operand)
             case opcodes.ADDRESS_BITS:
                 return memory.address_bits(args[0])
             case opcodes.BITS_ADDRESS:

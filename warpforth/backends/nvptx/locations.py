@@ -1,5 +1,6 @@
 """The debug metadata that becomes `.loc` lines."""
 
+import itertools
 import re
 from pathlib import PurePath
 
@@ -15,10 +16,17 @@ class Locations:
         self._file = re.sub(r"[^A-Za-z0-9_.+-]", "_", PurePath(file).name.strip("<>")) or "source"
         self._entry = entry
         self._numbers: dict[tuple[int, int], int] = {}
+        self._next_number = itertools.count(_FIRST_LOCATION).__next__
 
     def annotation(self, site: Site) -> str:
         place = (site.line, min(site.column, _LAST_COLUMN))
-        return f", !dbg !{self._numbers.setdefault(place, _FIRST_LOCATION + len(self._numbers))}"
+        if place not in self._numbers:
+            self._numbers[place] = self._next_number()
+        return f", !dbg !{self._numbers[place]}"
+
+    def reserve(self) -> str:
+        """A name for other metadata, since it all shares one series of numbers."""
+        return f"!{self._next_number()}"
 
     def metadata(self) -> list[str]:
         return [

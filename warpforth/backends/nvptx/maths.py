@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from warpforth.backends.llvm_text import FLOAT, Code, Operand
-from warpforth.backends.nvptx import libdevice
+from warpforth.backends.llvm_text import DOUBLE, FLOAT, I64, Code, Operand
+from warpforth.backends.nvptx import assembly, libdevice
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Precision
@@ -12,13 +12,7 @@ from warpforth.ir.types import Precision
 
 def _instruction(name: str) -> Callable[..., Operand]:
     """As assembly, because LLVM's names for these change from one release to the next."""
-
-    def emit(code: Code, *args: Operand) -> Operand:
-        slots, constraints = ", ".join(f"${n}" for n in range(len(args) + 1)), "=f" + ",f" * len(args)
-        call = f'call float asm "{name}.f32 {slots};", "{constraints}"({", ".join(map(str, args))})'
-        return code.value(FLOAT, f"{call} nounwind willreturn memory(none)")
-
-    return emit
+    return lambda code, *args: assembly.instruction(code, FLOAT, f"{name}.f32", *args)
 
 
 _exp2, _log2 = _instruction("ex2.approx.ftz"), _instruction("lg2.approx.ftz")
@@ -42,4 +36,16 @@ def apply(code: Code, opcode: Opcode, args: Sequence[Operand], precision: Precis
         return _APPROXIMATIONS[opcode](code, *args)
     if opcode in opcodes.MATHS:
         return code.call(args[0].type, libdevice.PREFIX + opcode.name + "f" * precision.is_single, *args)
+    if opcode in (opcodes.FMAX, opcodes.FMIN) and args[0].type == DOUBLE:
+        return _extreme(code, *args, is_greatest=opcode is opcodes.FMAX)
     return None
+
+
+def _extreme(code: Code, a: Operand, b: Operand, *, is_greatest: bool) -> Operand:
+    """No instruction does this for doubles, and LLVM's sequence is twice as long.
+
+    The greater is negative only if both are, and the lesser if either is, which also orders the two zeros.
+    """
+    keeps_a = code.binary("or", code.compare("ogt" if is_greatest else "olt", a, b), code.compare("uno", a, a))
+    signs = code.binary("and" if is_greatest else "or", *(code.cast("bitcast", each, I64) for each in (a, b)))
+    return code.intrinsic("copysign", code.select(keeps_a, a, b), code.cast("bitcast", signs, DOUBLE))

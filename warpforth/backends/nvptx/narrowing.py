@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from warpforth import dtypes, limits
 from warpforth.backends.llvm_text import I32, I64, Code, Operand
+from warpforth.backends.nvptx import assembly
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Op, Value
-from warpforth.ir.ranges import Ranges
+from warpforth.ir.conditions import ConditionalRanges
+from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Basic
 
 _NARROW = dtypes.I32.integers
@@ -15,9 +16,14 @@ _INSTRUCTIONS = {
     opcodes.SUB: "sub nsw",
     opcodes.MUL: "mul nsw",
     opcodes.AND: "and",
+    opcodes.OR: "or",
+    opcodes.XOR: "xor",
     opcodes.DIV: "udiv",  # only then is a quotient's range known
     opcodes.REM: "urem",
 }
+_SHIFTS = {opcodes.SHL: "shl nsw", opcodes.SHR: "lshr", opcodes.ASHR: "ashr"}
+_INTRINSICS = {opcodes.MIN: "smin", opcodes.MAX: "smax"}
+_COORDINATING = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
 _TESTS = {
     opcodes.EQ: "eq",
     opcodes.NE: "ne",
@@ -25,18 +31,29 @@ _TESTS = {
     opcodes.LE: "sle",
     opcodes.GT: "sgt",
     opcodes.GE: "sge",
+    opcodes.ULT: "ult",
 }
 
 
 class Narrowing:
-    def __init__(self, code: Code, ranges: Ranges) -> None:
+    def __init__(self, code: Code, ranges: ConditionalRanges) -> None:
         self._code = code
         self._ranges = ranges
+        self._coordinates: set[Value] = set()  # what is computed from the thread's place and the params alone
+        self._wide_coordinates: set[Operand] = set()
 
     def fits(self, value: Value) -> bool:
         return value.type is Basic.INT and self._ranges.of(value).within(_NARROW)
 
+    def note(self, op: Op, result: Operand) -> None:
+        if op.opcode in _COORDINATING and all(isinstance(arg, Const) or arg in self._coordinates for arg in op.args):
+            self._coordinates.add(op)
+            if op.args and not self.fits(op):
+                self._wide_coordinates.add(result)
+
     def narrow(self, operand: Operand) -> Operand:
+        if operand in self._wide_coordinates:  # LLVM would mask it in 64 bits, and all that follows would stay wide
+            return assembly.instruction(self._code, I32, "cvt.u32.u64", operand)
         return self._code.cast("trunc", operand, I32)
 
     def widen(self, value: Value, narrow: Operand) -> Operand:
@@ -44,26 +61,36 @@ class Narrowing:
 
     def compute(self, op: Op, args: Sequence[Operand]) -> Operand | None:
         """None if there is nothing to gain."""
-        code, opcode = self._code, op.opcode
+        code, opcode, operands = self._code, op.opcode, self._ranges.of_operands(op)
         if opcode is opcodes.BOUNDED:
             return self.widen(op, self.narrow(args[0])) if self.fits(op) else args[0]
         if opcode is opcodes.CROSSED:
             return self._crossed(op, *args)
-        if not all(map(self.fits, op.args)):
+        if not all(each.within(_NARROW) for each in operands):
             return None
         if opcode in _TESTS:
             return code.compare(_TESTS[opcode], *map(self.narrow, args))
-        if opcode in _INSTRUCTIONS and self.fits(op):
+        if not self.fits(op):
+            is_row = opcode is opcodes.MUL and op.attribute == opcodes.IN_A_POSITION and Const not in map(type, op.args)
+            # LLVM's is unsigned, for which ptxas adds two instructions.
+            return assembly.instruction(code, I64, "mul.wide.s32", *map(self.narrow, args)) if is_row else None
+        if opcode in _INSTRUCTIONS:
             return self.widen(op, code.binary(_INSTRUCTIONS[opcode], *map(self.narrow, args)))
+        if opcode in _INTRINSICS:
+            return self.widen(op, code.intrinsic(_INTRINSICS[opcode], *map(self.narrow, args)))
+        if opcode in _SHIFTS and operands[1].within(range(32)) and (opcode is not opcodes.SHR or operands[0].low >= 0):
+            return self.widen(op, code.binary(_SHIFTS[opcode], *map(self.narrow, args)))
         return None
 
     def _crossed(self, op: Op, index: Operand, limit: Operand, step: Operand) -> Operand | None:
         """An index that counts up to its limit, and cannot wrap, needs only the test that C would make."""
-        code, (indices, bounds, steps) = self._code, map(self._ranges.of, op.args)
+        code, (indices, bounds, steps) = self._code, self._ranges.of_operands(op)
         if not self._ranges.counts_up(op.args[0]) or indices.high + steps.high > dtypes.CELL_MAX:
             return None
-        if indices.low < 0 or max(bounds.high, steps.high) > limits.DIMENSION:
+        if indices.low < 0 or bounds.high > limits.DIMENSION:
             return code.compare("sge", code.binary("add nsw", index, step), limit)
+        if steps.high > limits.DIMENSION:  # any longer step ends the loop just as surely
+            step = code.intrinsic("umin", step, limits.DIMENSION)
         is_signed = indices.high + steps.high <= limits.DIMENSION
         following = code.binary("add nuw" + " nsw" * is_signed, self.narrow(index), self.narrow(step))
-        return code.compare("uge", following, self.narrow(limit))
+        return code.compare("sge" if is_signed else "uge", following, self.narrow(limit))

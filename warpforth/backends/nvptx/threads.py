@@ -4,7 +4,7 @@ from warpforth import dtypes
 from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, constant
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Function, Op
-from warpforth.ir.ranges import Ranges, register_range
+from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import LANE, WARP_ID, Register
 from warpforth.limits import WARP
 
@@ -18,7 +18,6 @@ _EVERY_LANE = constant(I32, -1)
 class Threads:
     def __init__(self, code: Code, function: Function, ranges: Ranges, llvm_version: int) -> None:
         self._code = code
-        self._block = function.block
         self._may_end = function.threads_may_end
         self._ranges = ranges
         self._llvm_version = llvm_version
@@ -27,7 +26,7 @@ class Threads:
         return self._code.cast("zext", self._read(register), I64)
 
     def _read(self, register: Register) -> Operand:
-        code, bounds = self._code, register_range(register, self._block)
+        code, bounds = self._code, self._ranges.of_register(register)
         if bounds.low == bounds.high:
             return constant(I32, bounds.low)
         if register == WARP_ID:

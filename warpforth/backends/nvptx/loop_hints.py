@@ -1,0 +1,42 @@
+"""Asks LLVM for four copies of a short loop's body, so that several loads are in flight at once.
+
+LLVM would make none where the step is not 1, and up to eight elsewhere. ptxas makes more if it sees fit. A hint
+that LLVM cannot follow is reported on standard error, so only the plainest loops get one.
+"""
+
+from warpforth.ir import opcodes
+from warpforth.ir.loops import counter_of
+from warpforth.ir.nodes import Loop, Op, integer_of
+from warpforth.ir.ranges import Ranges
+
+COPIES = 4
+_MOST_WORK = 8  # accesses and operations on floats
+_MOST_NODES = 64
+# One with fewer may turn out to have a constant count, and is then better unrolled in full.
+_LEAST_TRIPS = 256
+_PLAIN = {opcodes.LOAD, opcodes.STORE, opcodes.BOUNDED}
+
+
+def wants_copies(loop: Loop, ranges: Ranges) -> bool:
+    counter, body = counter_of(loop), [node for node in loop.body if isinstance(node, Op)]
+    if not counter or loop.unrolls or counter.trips() or not len(loop.body) - 2 == len(body) <= _MOST_NODES:
+        return False
+    step, span = integer_of(counter.step) or 0, ranges.of(counter.limit).high - ranges.of(counter.start).low
+    work = sum(op.opcode in opcodes.ACCESSES or op.type is opcodes.FLOAT for op in body)
+    return (
+        0 < step * _LEAST_TRIPS <= span
+        and (step == 1 or ranges.counts_up(counter.variable))
+        and work <= _MOST_WORK
+        and any(op.opcode is opcodes.LOAD for op in body)
+        and all(op.opcode in _PLAIN or (op.opcode.pure and op.opcode not in opcodes.MATHS) for op in body)
+    )
+
+
+def metadata(name: str) -> str:
+    """What follows the copying says nothing of the main loop, which leaves ptxas free to unroll it further."""
+    hints = (
+        f'!{{!"llvm.loop.unroll.count", i32 {COPIES}}}',
+        '!{!"llvm.loop.unroll.followup_unrolled", !{!"llvm.loop.unroll.runtime.disable"}}',
+        '!{!"llvm.loop.unroll.followup_remainder", !{!"llvm.loop.unroll.disable"}}',
+    )
+    return f"{name} = distinct !{{{name}, {', '.join(hints)}}}"

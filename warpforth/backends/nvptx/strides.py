@@ -1,0 +1,131 @@
+"""Gives a loop a pointer of its own for each walk through global memory whose stride is not a constant.
+
+A step is then one instruction. Left to itself, LLVM spends two on each: it keeps a multiple of the stride for
+every copy of an unrolled body.
+"""
+
+from typing import NamedTuple
+
+from warpforth.dtypes import wrap
+from warpforth.ir import opcodes
+from warpforth.ir.loops import Counter, counter_of
+from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.rewrite import Rewriter
+from warpforth.ir.types import Pointer, Space
+
+# Each holds two registers for the whole loop.
+_MOST_POINTERS = 4
+_MOST_OPERATIONS_IN_AN_ADDRESS = 64
+
+
+def carry_pointers(body: list[Node]) -> list[Node]:
+    walks = {node: found for node in walk(body) if isinstance(node, Loop) and (found := _walks_of(node))}
+    return _Carrier(walks).rewrite(body) if walks else body
+
+
+class _Slope(NamedTuple):
+    """What a value gains when the index gains one: a number, times values that the loop does not change."""
+
+    number: int
+    factors: tuple[Value, ...] = ()
+
+    def times(self, value: Value) -> "_Slope":
+        number = integer_of(value)
+        if number is None:
+            return _Slope(self.number, (*self.factors, value))
+        return _Slope(wrap(self.number * number), self.factors)
+
+
+_LEVEL = _Slope(0)
+
+
+class _Walks(NamedTuple):
+    counter: Counter
+    strides: dict[Op, _Slope]  # by address
+    linear: set[Op]  # the loop's operations that have a slope
+
+
+def _walks_of(loop: Loop) -> _Walks | None:
+    """Only what the body computes unconditionally counts, so its first address can be computed before the loop."""
+    counter = counter_of(loop)
+    if counter is None or (loop.unrolls and counter.trips()):
+        return None
+    slopes: dict[Value, _Slope | None] = {**dict.fromkeys(loop.params), counter.variable: _Slope(1)}
+    sizes: dict[Value, int] = {}
+    addresses: list[Value] = []
+    for node in loop.body:
+        if isinstance(node, Block):
+            slopes.update(dict.fromkeys(node.results))
+        elif isinstance(node, Op):
+            sizes[node] = min(1 + sum(sizes.get(arg, 0) for arg in node.args), _MOST_OPERATIONS_IN_AN_ADDRESS)
+            is_small = sizes[node] < _MOST_OPERATIONS_IN_AN_ADDRESS
+            slopes[node] = _slope(node, [slopes.get(arg, _LEVEL) for arg in node.args]) if is_small else None
+            if node.opcode in opcodes.ACCESSES:
+                addresses.append(node.args[-1])
+    strides = {
+        address: slope.times(counter.step)
+        for address in addresses
+        if isinstance(address, Op) and _is_global(address) and (slope := slopes.get(address)) and slope.factors
+    }
+    if not 0 < len(strides) <= _MOST_POINTERS or slopes.get(counter.step, _LEVEL) is not _LEVEL:
+        return None
+    return _Walks(counter, strides, {value for value, slope in slopes.items() if slope and isinstance(value, Op)})
+
+
+def _is_global(address: Value) -> bool:
+    return isinstance(address.type, Pointer) and address.type.space is Space.GLOBAL
+
+
+def _slope(op: Op, slopes: list[_Slope | None]) -> _Slope | None:
+    """None if it is not linear in the index, with a single term."""
+    opcode, sloping = op.opcode, [n for n, slope in enumerate(slopes) if slope is not _LEVEL]
+    if not sloping:
+        return _LEVEL if opcode.pure or opcode is opcodes.BOUNDED else None
+    if len(sloping) > 1 or (slope := slopes[side := sloping[0]]) is None:
+        return None
+    if opcode in (opcodes.ADD, opcodes.OFFSET) or (opcode in (opcodes.SUB, opcodes.BOUNDED) and side == 0):
+        return slope
+    if opcode is opcodes.SUB:
+        return slope.times(Const(-1))
+    return slope.times(op.args[1 - side]) if opcode is opcodes.MUL else None
+
+
+class _Carrier(Rewriter):
+    def __init__(self, walks: dict[Loop, _Walks]) -> None:
+        super().__init__()
+        self._walks = walks
+        self._pointers: dict[Op, Value] = {}
+
+    def rewrite_op(self, old: Op) -> Value:
+        return self._pointers.get(old) or super().rewrite_op(old)
+
+    def copy_loop(self, old: Loop) -> None:
+        if (walks := self._walks.get(old)) is None:
+            return super().copy_loop(old)
+        site, firsts = self.site, [self._at_first(address, walks) for address in walks.strides]
+        distances = [self._distance(stride, walks) for stride in walks.strides.values()]
+        pointers = [self._pointers.setdefault(address, Value(address.type)) for address in walks.strides]
+        super().copy_loop(old)
+        new = self.body[-1]
+        assert isinstance(new, Loop)
+        new.params += pointers
+        new.inits += firsts
+        if back_edge := new.back_edge:
+            for pointer, distance in zip(pointers, distances, strict=True):
+                following = Op(opcodes.OFFSET, [pointer, distance], pointer.type, opcodes.BY_A_STRIDE, site)
+                new.body.insert(-1, following)
+                back_edge.args.append(following)
+        return None
+
+    def _at_first(self, old: Value, walks: _Walks) -> Value:
+        """Computes, before the loop, what a value is in its first iteration."""
+        if isinstance(old, Op) and old in walks.linear:
+            args = [self._at_first(arg, walks) for arg in old.args]
+            return self.op(old.opcode, *args, attribute=old.attribute, type=old.type)
+        return self.value(walks.counter.start if old is walks.counter.variable else old)
+
+    def _distance(self, stride: _Slope, walks: _Walks) -> Value:
+        product, *others = (self._at_first(factor, walks) for factor in stride.factors)
+        for other in others:
+            product = self.op(opcodes.MUL, product, other)
+        return self.op(opcodes.MUL, product, stride.number)
