@@ -1,29 +1,103 @@
-"""The GPU back end's code beside that of the same algorithms in CUDA C, through NVRTC and the same ptxas."""
+"""The GPU back end beside the same algorithms in CUDA C, through NVRTC: their code anywhere, and times on a GPU."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from benchmarks import nvrtc, sass
-from benchmarks.harness import Settings
-from benchmarks.results import Cell, Figure, Table
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.harness import Settings, interleaved
+from benchmarks.results import Cell, Figure, Table, milliseconds
+from benchmarks.workloads import WORKLOADS, Problem, Workload, WrongResult
 from warpforth.backends.nvptx import toolkit
+from warpforth.runtime import devices
+from warpforth.runtime.arguments import Argument, HostArray
+from warpforth.runtime.cuda import launcher
+from warpforth.runtime.cuda.device import Device
 
 ARCH = "sm_90"
-_MOST_CODE = 1.15
+_MOST_CODE, _MOST_TIME = 1.15, 1.05
+_INSTRUCTIONS, _HOT_LOOP, _REGISTERS = "instructions", "hot loop", "registers"
+
+
+class Code(NamedTuple):
+    instructions: int
+    hot_loops: list[float]  # instructions for an iteration of each
+    registers: int
+    local_bytes: int
+
+    @classmethod
+    def of(cls, ptx: str, workload: Workload) -> "Code":
+        assembly = toolkit.assemble(ptx, ARCH)
+        listing = sass.Listing.parse(toolkit.disassemble(assembly.cubin))
+        costs = []
+        for work in workload.hot_loops:
+            if (cost := listing.cost_of_an_iteration(work)) is None:
+                raise WrongResult(f"no loop in the SASS of {workload.name} does the work {work}")
+            costs.append(cost)
+        return cls(len(listing.opcodes), costs, assembly.registers, assembly.local_bytes)
 
 
 def run(settings: Settings) -> Iterator[Table]:
-    rows = [_measure_code(WORKLOADS[name]) for name in settings.workloads]
-    yield Table(f"Code for {ARCH} beside {nvrtc.version()}'s", rows, charted=["instructions", "registers"])
+    launched, portable = [], []
+    for workload in map(WORKLOADS.__getitem__, settings.workloads):
+        kernel, problem = workload.kernel(), workload.problem("small")  # the variant is that of the other sizes
+        peer = Code.of(_peer_ptx(workload, ARCH), workload)
+        launched.append(_compare(workload, Code.of(kernel.ptx(ARCH, problem.arguments), workload), peer, _MOST_CODE))
+        portable.append(_compare(workload, Code.of(kernel.ptx(ARCH), workload), peer, None))
+    title = f"Size of the code for {ARCH} that a launch runs, over {nvrtc.version()}'s"
+    yield Table(title, launched, charted=[_INSTRUCTIONS, _HOT_LOOP, _REGISTERS])
+    yield Table("The same for the code that suits any launch, where the peer's indices would overflow", portable)
+    if (gpu := devices.choose("auto")) is None:
+        print("There is no GPU, so nothing was timed.\n")
+        return
+    rows = [measure_time(WORKLOADS[name], gpu, settings) for name in settings.workloads]
+    if "stand-in" in gpu.name:
+        print(f"Every result was right on the {gpu.name}, whose times mean nothing.\n")
+    else:
+        yield Table(f"Time on {gpu.name}, over {nvrtc.version()}'s", rows, charted=["time"])
 
 
-def _measure_code(workload: Workload) -> dict[str, Cell]:
-    texts = workload.kernel().ptx(ARCH), nvrtc.to_ptx(workload.cuda.read_text(encoding="utf-8"), ARCH)
-    ours, theirs = (toolkit.assemble(ptx, ARCH) for ptx in texts)
-    lengths = [len(sass.Listing.parse(toolkit.disassemble(each.cubin)).opcodes) for each in (ours, theirs)]
+def _peer_ptx(workload: Workload, arch: str) -> str:
+    return nvrtc.to_ptx(workload.cuda.read_text(encoding="utf-8"), arch)
+
+
+def _compare(workload: Workload, ours: Code, peer: Code, most: float | None) -> dict[str, Cell]:
+    def ratio(pair: tuple[float, float] | None) -> Cell:
+        return Figure(pair[0] / pair[1], at_most=most, note="{:.4g}/{:.4g}".format(*pair)) if pair else ""
+
+    worst_loop = max(zip(ours.hot_loops, peer.hot_loops, strict=True), key=lambda pair: pair[0] / pair[1], default=None)
     return {
         "kernel": workload.name,
-        "instructions": Figure(lengths[0] / lengths[1], at_most=_MOST_CODE),
-        "registers": Figure(ours.registers / theirs.registers, at_most=_MOST_CODE),
+        _INSTRUCTIONS: ratio((ours.instructions, peer.instructions)),
+        _HOT_LOOP: ratio(worst_loop),
+        _REGISTERS: ratio((ours.registers, peer.registers)),
         "local bytes": Figure(ours.local_bytes, "{:g}", at_most=0),
     }
+
+
+def measure_time(workload: Workload, gpu: Device, settings: Settings) -> dict[str, Cell]:
+    """Each side's time is that of its kernel alone, by the device's clock."""
+    kernel, problem = workload.kernel(), workload.problem("small" if settings.is_small else "gpu")
+    entry = gpu.load(_peer_ptx(workload, gpu.architecture), workload.name.replace("-", "_"), 0)
+    ours, theirs = problem.fresh_arguments(), problem.fresh_arguments()
+    sides: dict[str, Callable[[], float]] = {
+        "WarpForth": lambda: kernel.launch(ours, device=gpu.label).seconds,
+        "CUDA C": functools.partial(launcher.run, gpu, entry, _packed(problem, theirs), problem.grid, problem.block),
+    }
+    for (side, launch), arguments in zip(sides.items(), (ours, theirs), strict=True):
+        launch()
+        problem.verify(f"{side}'s {workload.name}", arguments[problem.output])
+    times = interleaved(sides, settings.rounds)
+    return {
+        "kernel": workload.name,
+        "size": problem.description,
+        **{f"{side}, ms": milliseconds(seconds) for side, seconds in times.items()},
+        "time": Figure(times["WarpForth"] / times["CUDA C"], at_most=_MOST_TIME),
+    }
+
+
+def _packed(problem: Problem, arguments: Mapping[str, Any]) -> list[Argument]:
+    return [
+        HostArray.of(value, value.nbytes, is_written=name == problem.output) if value.ndim else value.tobytes()
+        for name, value in arguments.items()
+    ]

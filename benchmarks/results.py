@@ -11,6 +11,7 @@ class Figure(NamedTuple):
     form: str = "{:.2f}x"
     at_least: float | None = None
     at_most: float | None = None
+    note: str = ""  # such as what it is the ratio of
 
     @property
     def is_missed(self) -> bool:
@@ -59,14 +60,16 @@ class Table(NamedTuple):
 
 
 def _shown(cell: Cell) -> str:
-    if isinstance(cell, Figure) and cell.target:
-        return f"{cell} ({'MISSED: ' * cell.is_missed}{cell.target})"
-    return str(cell)
+    if not isinstance(cell, Figure):
+        return str(cell)
+    remarks = "; ".join(filter(None, [cell.note, "MISSED: " * cell.is_missed + cell.target]))
+    return f"{cell} ({remarks})" if remarks else str(cell)
 
 
 def _to_json(cell: Cell) -> object:
     if not isinstance(cell, Figure):
         return cell
-    if not cell.target:
-        return cell.value
-    return {"value": cell.value, "at_least": cell.at_least, "at_most": cell.at_most, "is_met": not cell.is_missed}
+    details = {
+        key: detail for key in ("at_least", "at_most", "note") if (detail := getattr(cell, key)) not in (None, "")
+    }
+    return {"value": cell.value, **details, "is_met": not cell.is_missed} if details else cell.value

@@ -1,12 +1,16 @@
 """Counts a kernel's SASS instructions, in all and in its hot loop."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 _LINE = re.compile(r"^(?P<label>[.$\w]+):|^\s+/\*[0-9a-f]+\*/\s+(?P<instruction>[^;]+?)\s*;", re.MULTILINE)
 _BRANCH = re.compile(r"\bBRA\b.*`\((.+)\)")
 _OPCODE = re.compile(r"(?:@\S+\s+)?(\w+)")
+
+# How often one iteration of a loop in the source has each of these opcodes. The first is there at least once.
+Work = Mapping[str, int]
 
 
 class Listing(NamedTuple):
@@ -30,3 +34,17 @@ class Listing(NamedTuple):
             if start is not None:
                 ends[start] = len(opcodes)
         return cls(opcodes, [range(start, end) for start, end in ends.items()])
+
+    def cost_of_an_iteration(self, work: Work) -> float | None:
+        """The instructions in the loop that does this work, over the number of copies of it that the loop holds.
+
+        Unrolling leaves several such loops. The innermost one with the most copies is where a long run spends its time.
+        """
+        candidates = []
+        for loop in self.loops:
+            counts, (marker, each) = Counter(self.opcodes[loop.start : loop.stop]), next(iter(work.items()))
+            copies = counts[marker] // each
+            is_innermost = not any(other != loop and other.start in loop for other in self.loops)
+            if is_innermost and copies and all(counts[opcode] == copies * times for opcode, times in work.items()):
+                candidates.append((copies, len(loop) / copies))
+        return max(candidates)[1] if candidates else None

@@ -4,6 +4,7 @@ import importlib
 
 from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Table
+from warpforth.errors import DeviceError, ToolError
 
 # With whether naming a workload implies it.
 SECTIONS = {
@@ -25,8 +26,11 @@ def run_section(name: str, settings: Settings) -> list[Table]:
     except ModuleNotFoundError as error:
         raise Unavailable(f"it needs the package {error.name}: `make bench` installs all that is needed") from None
     tables = []
-    for table in section.run(settings):
-        if table.rows:
-            table.print()
-            tables.append(table)
+    try:
+        for table in section.run(settings):
+            if table.rows:
+                table.print()
+                tables.append(table)
+    except (DeviceError, ToolError) as error:
+        raise Unavailable(str(error)) from None
     return tables

@@ -4,7 +4,7 @@ The three take the same params in the same order, and the peers' integers are 32
 """
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import warpforth as wf
 from benchmarks.harness import EXAMPLES
+from benchmarks.sass import Work
 from warpforth.limits import Dim3
 
 KERNELS = Path(__file__).parent / "kernels"
@@ -48,6 +49,7 @@ class Workload(NamedTuple):
     forth: Path
     problem_of_size: Callable[[int], Problem]
     sizes: tuple[int, int, int]  # for a quick check, for the CPU and for a GPU
+    hot_loops: Sequence[Work] = ()  # by which each is found in SASS
     is_compute_bound: bool = False
 
     def kernel(self) -> wf.Kernel:
@@ -148,13 +150,47 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("saxpy", KERNELS / "saxpy.forth", _saxpy, (1000, 2**24, 2**26)),
-        Workload("matmul-naive", EXAMPLES / "matmul-naive.forth", _matmul, (32, 512, 2048), is_compute_bound=True),
-        Workload("matmul-tiled", EXAMPLES / "matmul.forth", _matmul, (32, 512, 2048), is_compute_bound=True),
-        Workload("softmax", KERNELS / "softmax.forth", _softmax, (700, 1024, 4096)),
-        Workload("mandelbrot", KERNELS / "mandelbrot.forth", _mandelbrot, (75, 1024, 2048), is_compute_bound=True),
+        Workload(
+            "matmul-naive",
+            EXAMPLES / "matmul-naive.forth",
+            _matmul,
+            (32, 512, 2048),
+            [{"DFMA": 1, "LDG": 2}],
+            is_compute_bound=True,
+        ),
+        Workload(
+            "matmul-tiled",
+            EXAMPLES / "matmul.forth",
+            _matmul,
+            (32, 512, 2048),
+            [{"DFMA": 16, "LDG": 2}],
+            is_compute_bound=True,
+        ),
+        Workload(
+            "softmax",
+            KERNELS / "softmax.forth",
+            _softmax,
+            (700, 1024, 4096),
+            [{"LDG": 1, "FMNMX": 1}, {"LDG": 1, "MUFU": 1, "STG": 1}, {"LDG": 1, "MUFU": 0, "STG": 1}],
+        ),
+        Workload(
+            "mandelbrot",
+            KERNELS / "mandelbrot.forth",
+            _mandelbrot,
+            (75, 1024, 2048),
+            [{"FSETP": 1}],
+            is_compute_bound=True,
+        ),
         Workload("stencil", KERNELS / "stencil.forth", _stencil, (45, 4096, 8192)),
-        Workload("histogram", EXAMPLES / "histogram.forth", _histogram, (10_000, 2**24, 2**27)),
-        Workload("warp-sum", KERNELS / "warp-sum.forth", _warp_sum, (16, 2**15, 2**18)),
-        Workload("attention", KERNELS / "attention.forth", _attention, (11, 512, 512)),  # it has no OpenCL peer
+        Workload("histogram", EXAMPLES / "histogram.forth", _histogram, (10_000, 2**24, 2**27), [{"ATOMS": 1}]),
+        Workload("warp-sum", KERNELS / "warp-sum.forth", _warp_sum, (16, 2**15, 2**18), [{"LDG": 1, "FADD": 1}]),
+        # It has no OpenCL peer.
+        Workload(
+            "attention",
+            KERNELS / "attention.forth",
+            _attention,
+            (11, 512, 512),
+            [{"DFMA": 1, "LDG": 2}, {"DFMA": 1, "LDG": 1}],
+        ),
     )
 }

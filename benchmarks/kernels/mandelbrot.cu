@@ -1,5 +1,5 @@
-extern "C" __global__ void mandelbrot(int *steps, int n, float spacing, int limit) {
-    int row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+extern "C" __global__ void __launch_bounds__(256) mandelbrot(int *steps, int n, float spacing, int limit) {
+    int row = blockIdx.y * 16 + threadIdx.y, column = blockIdx.x * 16 + threadIdx.x;
     if (row < n && column < n) {
         float cx = column * spacing - 2.0f, cy = row * spacing - 1.5f, x = 0, y = 0;
         int i = 0;

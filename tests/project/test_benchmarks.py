@@ -3,8 +3,11 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks import gpu, sass
+from benchmarks.harness import Settings
 from benchmarks.results import Figure, Table
 from benchmarks.workloads import WORKLOADS, WrongResult
+from warpforth.runtime import devices
 
 each_workload = pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
 
@@ -20,6 +23,24 @@ def test_a_workloads_forth_agrees_with_its_oracle(workload, device):
     result = kernel.launch(arguments, device=device)
     problem.verify("the kernel", arguments[problem.output])
     assert (result.grid, result.block) == (problem.grid, problem.block)
+
+
+@each_workload
+def test_a_workloads_cuda_c_agrees_with_its_oracle(workload, cuda):
+    row = gpu.measure_time(workload, devices.choose(cuda), Settings([], rounds=1, is_small=True))
+    assert row["time"].value > 0
+
+
+def test_a_hot_loop_is_the_innermost_with_the_most_copies_of_its_work():
+    lines = [
+        *("outer:", "MOV R0, RZ", "twice:", "LDG.E R1, [R2]", "@P1 LDG.E R3, [R2+4]", "FADD R0, R0, R1"),
+        *("FADD R0, R0, R3", "@P0 BRA `(twice)", "once:", "LDG.E R1, [R2]", "FADD R0, R0, R1", "@!P0 BRA `(once)"),
+        *("@P2 BRA `(outer)", "EXIT", "end:", "BRA `(end)", "NOP"),
+    ]
+    listing = sass.Listing.parse("\n".join(line if line.endswith(":") else f"  /*00a0*/  {line} ;" for line in lines))
+    assert len(listing.opcodes) == 11
+    assert listing.cost_of_an_iteration({"LDG": 1, "FADD": 1}) == 2.5
+    assert listing.cost_of_an_iteration({"LDG": 2, "FADD": 1}) is None
 
 
 def test_a_table_shows_and_counts_its_misses(capsys):
