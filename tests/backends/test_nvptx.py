@@ -99,3 +99,25 @@ def test_a_strided_walk_multiplies_before_its_loop_and_has_four_loads_in_flight(
     names = [[name.partition(".")[0] for name in instructions(body)] for _, body in bodies]
     assert sorted(each.count("ld") for each in names) == [1, 4]
     assert not {"mul", "mad", "shl"} & {name for each in names for name in each}
+
+
+@pytest.mark.parametrize(("step", "mask"), [("DUP 3 + *", 2**64 - 1), ("DUP 3 + * 255 AND", 255)])
+def test_a_long_chain_is_cut_and_keeps_its_value(cuda, step, mask):
+    def source(steps):
+        return f"\\! kernel k\n\\! param X i64[1]\n0 X[]@ {mask} AND {f'{step} 1+ ' * steps} 0 X[]!"
+
+    kernel, data, expected = wf.compile(source(150)), np.array([5]), 5
+    for _ in range(150):
+        expected = (expected * (expected + 3) & mask) + 1
+    kernel(data, device=cuda)
+    assert int(data[0]) % 2**64 == expected % 2**64
+    assert (kernel.llvm().count('asm "mov'), wf.compile(source(50)).llvm().count('asm "mov')) == (2, 0)
+
+
+def test_only_so_many_loops_are_copied():
+    def loads(loops):
+        body = "N 0 +DO I X[]@ F+ LOOP DUP 0 X[]! " * loops
+        return wf.compile(f"\\! kernel k\n\\! param X f64[]\n\\! param N i64\n0.0 {body} DROP").ptx().count("ld.global")
+
+    assert loads(32) > 4 * 32
+    assert loads(36) - loads(32) == 4

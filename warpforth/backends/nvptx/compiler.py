@@ -43,7 +43,7 @@ def to_ptx(function: Function, file: str, arch: str, promises: Promises, cache: 
         heading.append(f"// Launch with {size} bytes of dynamic shared memory")
     ptx = ptx[ptx.index(".version") :]
     # LLVM leaves empty DWARF sections, which make ptxas keep debug information that nothing reads.
-    ptx = re.sub(r"^\s*(?://)?\s*\.section\s+\.debug_\w+\s*\{\s*\}\s*$", "", ptx, flags=re.MULTILINE)
+    ptx = re.sub(r"\n\s*(?://)?\s*\.section\s+\.debug_\w+\s*\{\s*\}\s*$", "\n", ptx, flags=re.MULTILINE)
     return "\n".join([*heading, "", ptx.rstrip(), ""])
 
 

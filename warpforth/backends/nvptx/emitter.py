@@ -7,9 +7,11 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.llvm_text import I32, I64, VOID, Code, Module, Operand, Type, Variable, constant
-from warpforth.backends.nvptx import addressing, loop_hints, maths, tensor_cores
+from warpforth.backends.nvptx import addressing, maths, tensor_cores
+from warpforth.backends.nvptx.chains import Chains
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.locations import SUBPROGRAM, Locations
+from warpforth.backends.nvptx.loop_hints import LoopHints
 from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
 from warpforth.backends.nvptx.names import entry_name, plain
 from warpforth.backends.nvptx.narrowing import Narrowing
@@ -68,6 +70,8 @@ class _Emitter:
         ranges = self._ranges = ConditionalRanges(self._body, target.promises._replace(block=block))
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
         self._narrowing = Narrowing(code, ranges)
+        self._chains = Chains(code, self._narrowing)
+        self._loop_hints = LoopHints(ranges)
         self._memory = Memory(code, self._arithmetic.float, target.architecture)
         self._threads = Threads(code, function, ranges, target.llvm_version)
         self._debugging = Debugging(code, function, file, self._threads)
@@ -104,7 +108,7 @@ class _Emitter:
                 continue
             code.annotation = self._locations.annotation(node.site.own)
             if isinstance(node, Op):
-                self._values[node] = self._emit_op(node) or Operand(VOID, "")
+                self._values[node] = self._chains.kept_short(node, self._emit_op(node) or Operand(VOID, ""))
                 self._narrowing.note(node, self._values[node])
             elif isinstance(node, Loop):
                 self._open(node, node.params)
@@ -134,9 +138,9 @@ class _Emitter:
         code.annotation = self._locations.annotation(test.site.own)
         self._pass(loop.params, back_edge.args)
         goes_on, annotation = code.binary("xor", self._operand(test.condition), True), code.annotation
-        if loop_hints.wants_copies(loop, self._ranges):
+        if hints := self._loop_hints.of(loop):
             name = self._locations.reserve()
-            code.module.globals.append(loop_hints.metadata(name))
+            code.module.globals.append(f"{name} = distinct !{{{name}, {', '.join(hints)}}}")
             code.annotation += f", !llvm.loop {name}"
         code.jump_if(goes_on, self._labels[loop])
         code.annotation = annotation
@@ -155,6 +159,7 @@ class _Emitter:
     def _pass(self, bound: Sequence[Value], args: Sequence[Value]) -> None:
         for value, arg in zip(bound, args, strict=True):
             variable, operand = self._variables[value], self._operand(arg)
+            self._chains.extend(value, [arg])
             self._code.set(variable, self._narrowing.narrow(operand) if variable.type == I32 else operand)
 
     def _arrive(self, scope: Block | Loop, bound: Sequence[Value]) -> None:

@@ -4,6 +4,8 @@ LLVM would make none where the step is not 1, and up to eight elsewhere. ptxas m
 that LLVM cannot follow is reported on standard error, so only the plainest loops get one.
 """
 
+from collections.abc import Sequence
+
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of
 from warpforth.ir.nodes import Loop, Op, integer_of
@@ -15,9 +17,33 @@ _MOST_NODES = 64
 # One with fewer may turn out to have a constant count, and is then better unrolled in full.
 _LEAST_TRIPS = 256
 _PLAIN = {opcodes.LOAD, opcodes.STORE, opcodes.BOUNDED}
+# LLVM's time for each loop that it copies grows with the whole kernel.
+_MOST_LOOPS_TO_COPY = 32
+
+_NO_COPIES = '!{!"llvm.loop.unroll.runtime.disable"}'
+# What follows the copying says nothing of the main loop, which leaves ptxas free to unroll it further.
+_COPY = (
+    f'!{{!"llvm.loop.unroll.count", i32 {COPIES}}}',
+    f'!{{!"llvm.loop.unroll.followup_unrolled", {_NO_COPIES}}}',
+    '!{!"llvm.loop.unroll.followup_remainder", !{!"llvm.loop.unroll.disable"}}',
+)
 
 
-def wants_copies(loop: Loop, ranges: Ranges) -> bool:
+class LoopHints:
+    def __init__(self, ranges: Ranges) -> None:
+        self._ranges = ranges
+        self._loops = 0
+
+    def of(self, loop: Loop) -> Sequence[str]:
+        """Ask once for each loop. One with a constant count may still be unrolled in full."""
+        counter = counter_of(loop)
+        self._loops += not (counter and counter.trips())
+        if self._loops > _MOST_LOOPS_TO_COPY:
+            return [_NO_COPIES]
+        return _COPY if _wants_copies(loop, self._ranges) else ()
+
+
+def _wants_copies(loop: Loop, ranges: Ranges) -> bool:
     counter, body = counter_of(loop), [node for node in loop.body if isinstance(node, Op)]
     if not counter or loop.unrolls or counter.trips() or not len(loop.body) - 2 == len(body) <= _MOST_NODES:
         return False
@@ -30,13 +56,3 @@ def wants_copies(loop: Loop, ranges: Ranges) -> bool:
         and any(op.opcode is opcodes.LOAD for op in body)
         and all(op.opcode in _PLAIN or (op.opcode.pure and op.opcode not in opcodes.MATHS) for op in body)
     )
-
-
-def metadata(name: str) -> str:
-    """What follows the copying says nothing of the main loop, which leaves ptxas free to unroll it further."""
-    hints = (
-        f'!{{!"llvm.loop.unroll.count", i32 {COPIES}}}',
-        '!{!"llvm.loop.unroll.followup_unrolled", !{!"llvm.loop.unroll.runtime.disable"}}',
-        '!{!"llvm.loop.unroll.followup_remainder", !{!"llvm.loop.unroll.disable"}}',
-    )
-    return f"{name} = distinct !{{{name}, {', '.join(hints)}}}"

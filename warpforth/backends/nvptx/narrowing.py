@@ -41,6 +41,7 @@ class Narrowing:
         self._ranges = ranges
         self._coordinates: set[Value] = set()  # what is computed from the thread's place and the params alone
         self._wide_coordinates: set[Operand] = set()
+        self._before_widening: dict[Operand, Operand] = {}
 
     def fits(self, value: Value) -> bool:
         return value.type is Basic.INT and self._ranges.of(value).within(_NARROW)
@@ -54,10 +55,12 @@ class Narrowing:
     def narrow(self, operand: Operand) -> Operand:
         if operand in self._wide_coordinates:  # LLVM would mask it in 64 bits, and all that follows would stay wide
             return assembly.instruction(self._code, I32, "cvt.u32.u64", operand)
-        return self._code.cast("trunc", operand, I32)
+        return self._before_widening.get(operand) or self._code.cast("trunc", operand, I32)
 
     def widen(self, value: Value, narrow: Operand) -> Operand:
-        return self._code.cast("zext nneg" if self._ranges.of(value).low >= 0 else "sext", narrow, I64)
+        wide = self._code.cast("zext nneg" if self._ranges.of(value).low >= 0 else "sext", narrow, I64)
+        self._before_widening[wide] = narrow
+        return wide
 
     def compute(self, op: Op, args: Sequence[Operand]) -> Operand | None:
         """None if there is nothing to gain."""

@@ -1,0 +1,41 @@
+"""Cuts long chains of integer arithmetic.
+
+LLVM keeps a formula for each integer in terms of all that it came from, and reads it whole at every use. Its time
+would grow with the square of a chain's length. A `mov` that it cannot see through starts a new formula, and costs
+nothing after ptxas.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from warpforth.backends.llvm_text import I32, I64, Code, Operand
+from warpforth.backends.nvptx import assembly
+from warpforth.backends.nvptx.narrowing import Narrowing
+from warpforth.ir.nodes import Const, Op, Value
+from warpforth.ir.types import Basic
+
+_LONGEST = 64
+
+
+class Chains:
+    def __init__(self, code: Code, narrowing: Narrowing) -> None:
+        self._code = code
+        self._narrowing = narrowing
+        self._lengths: defaultdict[Value, int] = defaultdict(int)
+
+    def extend(self, value: Value, sources: Sequence[Value]) -> None:
+        """A step with a constant does not count: LLVM folds those, and must see them to fold an address."""
+        lengths = [self._lengths[source] for source in sources if not isinstance(source, Const)]
+        if lengths and value.type is Basic.INT:
+            self._lengths[value] = max(self._lengths[value], max(lengths) + (len(lengths) > 1))
+
+    def kept_short(self, op: Op, result: Operand) -> Operand:
+        if op.opcode.pure:
+            self.extend(op, op.args)
+        if self._lengths[op] < _LONGEST:
+            return result
+        self._lengths[op] = 0
+        if not self._narrowing.fits(op):
+            return assembly.instruction(self._code, I64, "mov.b64", result)
+        narrow = assembly.instruction(self._code, I32, "mov.b32", self._narrowing.narrow(result))
+        return self._narrowing.widen(op, narrow)
