@@ -105,6 +105,10 @@ def test_a_stray_zero_width_space_does_not_become_a_byte_order_mark():
     assert format(" \ufeffword\n") == " \ufeffword\n"
 
 
+def test_utf_16_that_was_read_as_bytes_is_not_formatted():
+    assert format(" 1 DROP\n".encode("utf-16-le").decode()) is None
+
+
 def test_the_inside_of_a_comment_is_left_alone():
     assert format(": f\n( a  \n      b ) 1\nDROP ;\n") == ": f\n  ( a  \n      b ) 1\n  DROP ;\n"
 

@@ -27,6 +27,7 @@ def can_format(file: File) -> bool:
     analysis = file.analysis
     return (
         file.text == analysis.source.text
+        and "\0" not in file.text  # it was decoded wrongly, so an edit could split a character
         and all(each.is_closed for each in analysis.definitions)
         and all(unit.parse.is_balanced for unit in analysis.units)
         and not any(is_unclosed_comment(token) for chunk in analysis.layout.chunks[-1:] for token in chunk.tokens[-1:])
