@@ -35,8 +35,8 @@ def commands(block):
 
 
 def plain(output):
-    """Without the numbers of PTX's registers, which vary with the version of LLVM."""
-    return re.sub(r"(%rd?)\d+", r"\1", output.expandtabs().strip())
+    """Without the names of PTX's registers and the types of its accesses, which vary with the version of LLVM."""
+    return re.sub(r"%[rf]d?\d+|(?<=global\.)[bf]", "", output.expandtabs().strip())
 
 
 @pytest.fixture

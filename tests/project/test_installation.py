@@ -67,7 +67,7 @@ def from_the_wheel(wheel, tmp_path_factory):
 def from_git_with_the_oldest_dependencies(repository, tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp("git"))
     # Those have no wheels for later Pythons.
-    pins = map(oldest, dependencies()) if sys.version_info < (3, 13) else []
+    pins = map(oldest, dependencies()) if sys.version_info < (3, 14) else []
     environment.install(f"git+{repository.as_uri()}", *pins)
     yield environment
     shutil.rmtree(environment.folder)
