@@ -6,7 +6,7 @@ LLVM has a hint for this, but writes to standard error when it cannot follow it.
 from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.loops import Counter, closing_test, counter_of
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Value, integer_of, walk
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.rewrite import Rewriter
 
 _PARTIAL_COPIES = 4
@@ -28,6 +28,21 @@ def _size(body: list[Node], outer_trips: int) -> int:
         elif isinstance(node, (Block, Loop)):
             size += _size(node.body, outer_trips)
     return size
+
+
+def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
+    """What the copies after the first must repeat."""
+    changing: set[Value] = set(loop.params)
+    kept = []
+    for node in body:
+        if isinstance(node, Op):
+            if (node.opcode.pure or node.opcode is opcodes.BOUNDED) and changing.isdisjoint(node.args):
+                continue
+            changing.add(node)
+        elif isinstance(node, Block):
+            changing.update(node.results)
+        kept.append(node)
+    return kept
 
 
 class _Unroller(Rewriter):
@@ -64,9 +79,10 @@ class _Unroller(Rewriter):
     def _iterate(self, old: Loop, body: list[Node], args: list[Value], times: int) -> list[Value] | None:
         """Gives the params of the next iteration, if control can reach it."""
         assert old.back_edge
-        for _ in range(times):
+        varying = _without_invariants(old, body)
+        for copy in range(times):
             self.values.update(zip(old.params, args, strict=True))
-            if not self.copy(body):
+            if not self.copy(varying if copy else body):
                 return None
             args = [self.value(arg) for arg in old.back_edge.args]
         return args

@@ -31,7 +31,7 @@ from warpforth.backends.cpu.polling import CONTROL
 from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.storage import FRAME, Storage
-from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Form, Warp
+from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Warp
 from warpforth.backends.cpu.watch.probes import Probes
 from warpforth.backends.llvm_text import I64, Code, Module, Operand, Variable, constant
 from warpforth.ir import opcodes
@@ -59,7 +59,8 @@ class WarpFunction:
         ranges = Ranges(body, options.block)
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
         narrowing = Narrowing(self._warp, ranges, arithmetic)
-        self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, self.regions.saved)
+        inputs = Inputs(self._warp, function, self.layout, arithmetic.float)
+        self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, inputs, self.regions.saved)
         self._vector_bytes = self.layout.vector_bytes * self.gang.lanes
         self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)
         self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options, self._vectors)
@@ -82,7 +83,6 @@ class WarpFunction:
         self._threads_may_end = function.threads_may_end
         # For each barrier that no thread may have ended before, the trap for when one has.
         self.full_barriers: dict[int, int] = {}
-        self._read_inputs(Inputs(self._warp, function, self.layout, arithmetic.float), body)
         self._emit_function(body)
         self.frame_size = self._storage.frame_size
         self._code.heading = self._heading(len(function.params))
@@ -100,14 +100,6 @@ class WarpFunction:
         # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
         inlining = "noinline" if self.regions.has_barrier else "alwaysinline"
         return f"internal i64 @{NAME}({params_text}) nounwind {inlining}"
-
-    def _read_inputs(self, inputs: Inputs, body: Sequence[Node]) -> None:
-        forms: dict[object, Form] = {}
-        for node in walk(body):
-            if isinstance(node, Op) and node.opcode in CONSTANT_FOR_A_THREAD:
-                if (key := (node.opcode, node.attribute)) not in forms:
-                    forms[key] = inputs.read(node)
-                self._storage.define(node, forms[key])
 
     def _emit_function(self, body: Sequence[Node]) -> None:
         code, warp = self._code, self._warp

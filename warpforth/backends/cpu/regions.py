@@ -6,7 +6,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
 
-# Read again wherever a warp resumes, and so never saved.
+# Read again at each use, and so never saved.
 CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
 # A loop that does no more than this is over before anyone would notice that it did not stop.
 _LONGEST_UNINTERRUPTED = 100_000

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu.abi import ALIGNMENT, SLOT
+from warpforth.backends.cpu.inputs import Inputs
 from warpforth.backends.cpu.narrowing import Narrowing
+from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm_text import I32, I64, PTR, Operand, Type, Variable, constant
 from warpforth.backends.shared_memory import round_up
-from warpforth.ir.nodes import Const, Value
+from warpforth.ir.nodes import Const, Op, Value
 
 # Holds what must outlast a barrier. Its first slot is the mask of the lanes that have not ended by `EXIT`.
 FRAME = Operand(PTR, "%frame")
@@ -30,7 +32,13 @@ def _rebuilt(form: Form, parts: Sequence[Operand]) -> Form:
 
 class Storage:
     def __init__(
-        self, warp: Warp, shapes: Shapes, arithmetic: Arithmetic, narrowing: Narrowing, saved: set[Value]
+        self,
+        warp: Warp,
+        shapes: Shapes,
+        arithmetic: Arithmetic,
+        narrowing: Narrowing,
+        inputs: Inputs,
+        saved: set[Value],
     ) -> None:
         self.frame_size = SLOT
         self._type_of = arithmetic.type_of
@@ -38,6 +46,7 @@ class Storage:
         self._code = warp.code
         self._shapes = shapes
         self._narrowing = narrowing
+        self._inputs = inputs
         self._saved = saved
         self._forms: dict[Value, Form] = {}
         self._slots: dict[Value, list[int]] = {}
@@ -66,6 +75,8 @@ class Storage:
     def read(self, value: Value) -> Form:
         if isinstance(value, Const):
             return constant(self._type_of(value.type), value.value)
+        if isinstance(value, Op) and value.opcode in CONSTANT_FOR_A_THREAD:
+            return self._inputs.read(value)
         code, form = self._code, self._forms[value]
         if value not in self._slots:
             return form
