@@ -44,7 +44,9 @@ def _packages() -> Iterator[_Finding]:
         try:
             yield _Finding(name, metadata.version(name))
         except metadata.PackageNotFoundError:
-            yield _Finding(name, f"run `pip install {name}`", is_fine=False)
+            is_unpublished = name == "cuda-bindings" and platform.system() == "Darwin"
+            advice = "NVIDIA has none for macOS" if is_unpublished else f"run `pip install {name}`"
+            yield _Finding(name, advice, is_fine=False)
 
 
 def _cpu() -> Iterator[_Finding]:

@@ -28,6 +28,10 @@ class Launch(IntEnum):
     PARAMS = 8  # two slots each: a scalar's bits, or an array's address and its length
 
 
+def launch_size(params: int) -> int:
+    return (Launch.PARAMS + 2 * params) * SLOT
+
+
 class Control(IntEnum):
     """The two are a cache line apart, because every block reads one while workers fight over the other."""
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import effort, polling, prefetch
-from warpforth.backends.cpu.abi import SLOT, Cause, Launch, Status, Trap, Traps
+from warpforth.backends.cpu.abi import SLOT, Cause, Status, Trap, Traps, launch_size
 from warpforth.backends.cpu.inputs import (
     BLOCK_NUMBER,
     FUEL,
@@ -92,7 +92,7 @@ class WarpFunction:
             return f"ptr noalias {'writable ' * (table is not LAUNCH)}align 8 dereferenceable({size}) {table.name}"
 
         tables = [
-            own(LAUNCH, (Launch.PARAMS + 2 * params) * SLOT),
+            own(LAUNCH, launch_size(params)),
             own(PLACE, PLACE_SLOTS * SLOT),
             own(FRAME, self.frame_size),
         ]

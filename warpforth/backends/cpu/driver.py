@@ -4,7 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from warpforth.backends.cpu import control, host, polling
-from warpforth.backends.cpu.abi import ALIGNMENT, ENTRY, SLOT, Cause, Control, Launch, Report, Status, Trap, Traps
+from warpforth.backends.cpu.abi import (
+    ALIGNMENT,
+    ENTRY,
+    SLOT,
+    Cause,
+    Control,
+    Launch,
+    Report,
+    Status,
+    Trap,
+    Traps,
+    launch_size,
+)
 from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.inputs import FUEL, ITERATIONS, LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
 from warpforth.backends.cpu.polling import CONTROL, must_stop
@@ -31,7 +43,8 @@ class Driver:
         self._is_watched = warp.probes is not None
         self._frame_size = round_up(warp.frame_size, ALIGNMENT)
         self.scratch_size = self._frames + self._gang.warps * self._frame_size
-        heading = f"void @{ENTRY}(ptr noalias readonly {LAUNCH.name}, {CONTROL}, {_SCRATCH}, {REPORT}) nounwind"
+        table = f"ptr noalias readonly align 8 dereferenceable({launch_size(len(function.params))}) {LAUNCH.name}"
+        heading = f"void @{ENTRY}({table}, {CONTROL}, {_SCRATCH}, {REPORT}) nounwind"
         code = self._code = Code(module, ENTRY, heading)
         self._place = code.variable(I64.times(PLACE_SLOTS)).address
         self._failed = code.label("failed")

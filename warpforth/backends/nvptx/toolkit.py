@@ -33,7 +33,7 @@ def find(name: str) -> Path | None:
             if name == "libdevice"
             else pathfinder.find_nvidia_binary_utility(name)
         )
-    except (ImportError, AttributeError, RuntimeError):  # absent, too old to know the call, or nothing found
+    except Exception:  # absent, too old to know the call or the program, or nothing found: each has its own type
         found = None
     if found:
         return Path(found)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from warpforth.backends.cpu.abi import SLOT, Cause
+from warpforth.backends.cpu.abi import SLOT, Cause, launch_size
 from warpforth.backends.cpu.abi import Launch as Slot
 from warpforth.errors import KernelFault
 from warpforth.ir.types import Array
@@ -80,7 +80,7 @@ def _team(program: Program, launch: Launch) -> int:
 
 
 def _table(program: Program, launch: Launch, team: int, host: int = 0, watch: int = 0) -> bytes:
-    parts = [_HEADING((Slot.PARAMS + 2 * len(launch.values)) * SLOT, program.entry, team, *launch.grid, host, watch)]
+    parts = [_HEADING(launch_size(len(launch.values)), program.entry, team, *launch.grid, host, watch)]
     for param, value in zip(launch.function.params, launch.values, strict=True):
         if isinstance(value, HostArray):
             parts.append(_ARRAY(value.address, value.size // param.dtype.size))
