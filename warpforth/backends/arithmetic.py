@@ -28,7 +28,7 @@ _BINARY = {
     opcodes.FDIV: "fdiv",
 }
 _FUSIBLE = {opcodes.FADD: "fadd", opcodes.FSUB: "fsub", opcodes.FMUL: "fmul"}
-TESTS = {
+INTEGER_TESTS = {
     opcodes.EQ: "eq",
     opcodes.NE: "ne",
     opcodes.LT: "slt",
@@ -36,6 +36,8 @@ TESTS = {
     opcodes.GT: "sgt",
     opcodes.GE: "sge",
     opcodes.ULT: "ult",
+}
+_TESTS = INTEGER_TESTS | {
     opcodes.FEQ: "oeq",
     opcodes.FNE: "une",
     opcodes.FLT: "olt",
@@ -82,8 +84,8 @@ class Arithmetic:
             return code.binary(_BINARY[opcode], *args)
         if opcode in _FUSIBLE:
             return code.binary(_FUSIBLE[opcode] + " contract" * self._fma, *args)
-        if opcode in TESTS:
-            return code.compare(TESTS[opcode], *args)
+        if opcode in _TESTS:
+            return code.compare(_TESTS[opcode], *args)
         if opcode in _INTRINSICS:
             return code.intrinsic(_INTRINSICS[opcode], *args)
         match opcode:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from warpforth.dtypes import ACCUMULATOR, HALVES, I64, TILES, DType, Tile
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Branch, Call, Const, Loop, Node, Op, Value, walk
+from warpforth.ir.dataflow import settle
+from warpforth.ir.nodes import Call, Const, Node, Op, Value
 from warpforth.ir.types import Array, Basic, Space
 
 
@@ -171,30 +172,20 @@ class Kinds:
 
     def __init__(self, body: Sequence[Node], given: Mapping[Value, Kind]) -> None:
         self._known = dict(given)
-        nodes = list(walk(body))
-        while self._propagate(nodes):
-            pass
+        settle(body, self._visit, self._join)
 
     def of(self, value: Value) -> Kind:
         if isinstance(value, Const):
             return FLOAT if value.type is Basic.FLOAT else INT if value.value else ZERO
         return self._known.get(value, CELL)
 
-    def _propagate(self, nodes: list[Node]) -> bool:
-        """Returns whether a back edge brought anything new."""
-        again = False
-        for node in nodes:
-            if isinstance(node, Op):
-                self._known[node] = self.result_of(node)
-            elif isinstance(node, Call):
-                inputs = [self.of(arg) for arg in node.args]
-                for result, output in zip(node.results, node.callee.summary.outputs, strict=True):
-                    self._known[result] = substitute(output.kind, inputs)
-            elif isinstance(node, Loop):
-                self._join(node.params, node.inits)
-            elif isinstance(node, Branch):
-                again |= self._join(node.bound, node.args) and isinstance(node.target, Loop)
-        return again
+    def _visit(self, node: Node) -> None:
+        if isinstance(node, Op):
+            self._known[node] = self.result_of(node)
+        elif isinstance(node, Call):
+            inputs = [self.of(arg) for arg in node.args]
+            for result, output in zip(node.results, node.callee.summary.outputs, strict=True):
+                self._known[result] = substitute(output.kind, inputs)
 
     def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
         grew = False

@@ -6,7 +6,7 @@ A range is for the active lanes. The others may hold anything, so nothing here c
 from collections.abc import Sequence
 
 from warpforth import dtypes
-from warpforth.backends.arithmetic import TESTS, Arithmetic
+from warpforth.backends.arithmetic import INTEGER_TESTS, Arithmetic
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm_text import I8, I32, I64, Operand, vector
 from warpforth.ir import opcodes
@@ -20,7 +20,7 @@ _DISTANCES = range(32)
 _MODEST = range(-(2**60), 2**60)
 _LARGEST_STRIDE = 2**20
 _FROM_LOW_BITS = {opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SELECT}
-_ORDERS = {opcodes.EQ, opcodes.NE, opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE}
+_SIGNED_TESTS = INTEGER_TESTS.keys() - {opcodes.ULT}
 _SHIFTS = {opcodes.SHL: ("shl", None), opcodes.SHR: ("lshr", _UNSIGNED), opcodes.ASHR: ("ashr", _SIGNED)}
 
 
@@ -43,8 +43,8 @@ class Narrowing:
     def compute(self, op: Op, args: Sequence[Form]) -> Operand | None:
         """None if it needs 64 bits."""
         code, opcode = self._code, op.opcode
-        if opcode in _ORDERS:
-            return self._compare(TESTS[opcode], op.args, args)
+        if opcode in _SIGNED_TESTS:
+            return self._compare(INTEGER_TESTS[opcode], op.args, args)
         if opcode is opcodes.CROSSED:
             return self._crossed(op, *args)
         if not self._suits(op):

@@ -7,7 +7,8 @@ from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.opcodes import ON_TILES, OWN_LOAD
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.dataflow import settle
+from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
 from warpforth.ir.types import LANE, Pointer, Register, Space
 from warpforth.ir.uniformity import Uniformity
 
@@ -22,9 +23,7 @@ class Shapes(Uniformity):
         self._gang = gang
         self._strides: dict[Value, int | None] = {}
         self.analyse(body)
-        nodes = list(walk(body))
-        while self._propagate(nodes):
-            pass
+        settle(body, self._find_stride, self._join)
 
     def of_register(self, register: Register) -> int:
         if register == LANE:
@@ -45,19 +44,11 @@ class Shapes(Uniformity):
     def stride(self, value: Value) -> int | None:
         return 0 if self.is_uniform(value) else self._strides.get(value)
 
-    def _propagate(self, nodes: list[Node]) -> bool:
-        """Returns whether a back edge has spoilt a stride."""
-        again = False
-        for node in nodes:
-            if isinstance(node, Op) and not self.is_uniform(node):
-                self._strides[node] = self._stride_of(node)
-            elif isinstance(node, Block) and self.blends(node):
-                self._strides.update(dict.fromkeys(node.results))
-            elif isinstance(node, Loop):
-                self._join(node.params, node.inits)
-            elif isinstance(node, Branch):
-                again |= self._join(node.bound, node.args) and isinstance(node.target, Loop)
-        return again
+    def _find_stride(self, node: Node) -> None:
+        if isinstance(node, Op) and not self.is_uniform(node):
+            self._strides[node] = self._stride_of(node)
+        elif isinstance(node, Block) and self.blends(node):
+            self._strides.update(dict.fromkeys(node.results))
 
     def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
         spoilt = False

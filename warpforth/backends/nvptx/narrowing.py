@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from warpforth import dtypes, limits
+from warpforth.backends.arithmetic import INTEGER_TESTS
 from warpforth.backends.llvm_text import I32, I64, Code, Operand
 from warpforth.backends.nvptx import assembly
 from warpforth.ir import opcodes
@@ -24,15 +25,6 @@ _INSTRUCTIONS = {
 _SHIFTS = {opcodes.SHL: "shl nsw", opcodes.SHR: "lshr", opcodes.ASHR: "ashr"}
 _INTRINSICS = {opcodes.MIN: "smin", opcodes.MAX: "smax"}
 _COORDINATING = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
-_TESTS = {
-    opcodes.EQ: "eq",
-    opcodes.NE: "ne",
-    opcodes.LT: "slt",
-    opcodes.LE: "sle",
-    opcodes.GT: "sgt",
-    opcodes.GE: "sge",
-    opcodes.ULT: "ult",
-}
 
 
 class Narrowing:
@@ -71,8 +63,8 @@ class Narrowing:
             return self._crossed(op, *args)
         if not all(each.within(_NARROW) for each in operands):
             return None
-        if opcode in _TESTS:
-            return code.compare(_TESTS[opcode], *map(self.narrow, args))
+        if opcode in INTEGER_TESTS:
+            return code.compare(INTEGER_TESTS[opcode], *map(self.narrow, args))
         if not self.fits(op):
             is_row = opcode is opcodes.MUL and op.attribute == opcodes.IN_A_POSITION and Const not in map(type, op.args)
             # LLVM's is unsigned, for which ptxas adds two instructions.
