@@ -8,7 +8,8 @@ import pytest
 import warpforth as wf
 from tests.kernels.elements import stored
 from tests.kernels.test_words import MATHS, MOST_ULPS, extreme, literal
-from tests.support import MAX, MIN, assert_same, instructions, shaped_header
+from tests.support import MAX, MIN, assert_same, directives, instructions, shaped_header
+from warpforth.runtime import samples
 from warpforth.words import GROUPS
 
 F32 = np.float32
@@ -79,6 +80,31 @@ def test_one_rounding_whether_folded_or_not(launch, code, expected):
     args = {"OUT": np.zeros(2), "ZERO": 0}
     launch(shaped_header(args, "precision f32") + f"{code.format(0)} 0 OUT[]! {code.format('ZERO')} 1 OUT[]!", args)
     assert args["OUT"].tolist() == [expected] * 2
+
+
+# 1 + 2^-24 and 1 + 3 * 2^-24 lie half way between f32s, and the nearest double to each of these is one of them.
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1.000000059604644775390625", 1),
+        ("1.000000059604644775390626", 1 + 2**-23),
+        ("-100.0000178813934326171874e-2", -1 - 2**-23),
+        ("1.000000178813934326171875", 1 + 2**-22),
+    ],
+)
+def test_a_literal_rounds_once(text, expected):
+    lines = ("precision f32", f"const C {text}", "const D 0.0", "param OUT f64[4]", "param X f32", f"input X {text}")
+    source = directives("kernel k", *lines) + f"{text} 0 OUT[]!  C 1 OUT[]!  D 2 OUT[]!  X 3 OUT[]!"
+    kernel = wf.compile(source, {"D": text})
+    args = samples.arguments(kernel.header)
+    kernel.launch(args)
+    assert args["OUT"].tolist() == [expected] * 4
+
+
+def test_a_python_float_that_is_a_tie_rounds_to_even():
+    source, out = directives("kernel k", "precision f32", "const C 0.0", "param OUT f64[1]") + "C OUT F!", np.zeros(1)
+    wf.compile(source, {"C": 1 + 2**-24})(out)
+    assert out[0] == 1
 
 
 def maths_inputs():

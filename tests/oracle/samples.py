@@ -56,7 +56,7 @@ def integer_literal(rng: random.Random) -> str:
 
 
 def float_literal(rng: random.Random, *, is_single: bool) -> str:
-    """Under `precision f32` one that an f32 holds, since nothing says whether a literal is rounded once or twice."""
+    """Under `precision f32` one that an f32 holds, because the oracle reads literals as doubles."""
     number = finite_float(rng)
     if is_single:
         number = to_float(F32.round(from_float(max(-3e38, min(number, 3e38)))))

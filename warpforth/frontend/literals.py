@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import Decimal
 
 from warpforth.dtypes import CELL_MIN, wrap
 
@@ -11,6 +12,7 @@ _INTEGER = re.compile(
 _FLOAT = re.compile(r"(?P<digits>[+-]?(?:\d+\.?\d*+|\.\d+))(?:(?:e(?P<exponent>[+-]?\d+)|e[+-]?))?", re.I | re.A)
 _BASES = {"": 10, "#": 10, "$": 16, "0x": 16, "%": 2}
 _LONGEST_INTEGER = 64
+_BITS_OF_A_TIE = 25  # one more than an f32 has
 
 
 class OutOfRangeError(Exception):
@@ -24,11 +26,30 @@ def parse_number(text: str) -> int | float | None:
     if (match := _INTEGER.fullmatch(text)) and (integer := _integer(match)) is not None:
         return integer
     if match := _FLOAT.fullmatch(text):
-        value = float(f"{match['digits']}e{match['exponent'] or 0}")
+        value = float(_standard(match))
         if math.isinf(value):
             raise OutOfRangeError("the largest float is about 1.8e308")
         return value
     return None
+
+
+def for_narrowing(text: str, value: float) -> float:
+    """The double to take for a literal that will be rounded again, so that the result is that of rounding once.
+
+    `value` is the nearest. It moves aside if it may be a tie between two narrower floats, and the literal is not.
+    """
+    if not could_be_a_tie(value) or (match := _FLOAT.fullmatch(text)) is None:
+        return value
+    exact, nearest = Decimal(_standard(match)), Decimal.from_float(value)
+    return value if exact == nearest else math.nextafter(value, math.inf if exact > nearest else -math.inf)
+
+
+def could_be_a_tie(value: float) -> bool:
+    return value != 0 and math.ldexp(math.frexp(value)[0], _BITS_OF_A_TIE).is_integer()
+
+
+def _standard(float_match: re.Match[str]) -> str:
+    return f"{float_match['digits']}e{float_match['exponent'] or 0}"
 
 
 def is_number(text: str) -> bool:

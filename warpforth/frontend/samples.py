@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from warpforth import limits
-from warpforth.dtypes import DType
+from warpforth.dtypes import F64, DType
 from warpforth.frontend.directives import Directive, HeaderError
 from warpforth.frontend.lexer import Token
-from warpforth.frontend.literals import OutOfRangeError, parse_number
+from warpforth.frontend.literals import OutOfRangeError, for_narrowing, parse_number
 from warpforth.frontend.problems import Label, Problem, count
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Scalar
@@ -52,7 +52,8 @@ def parse_value(text: str, dtype: DType) -> int | float | None:
     if _NOT_FINITE.fullmatch(text):
         return float(text)
     # Digits that stand for a float neither wrap at 64 bits nor lose the sign of zero.
-    return parse_number(f"{text}." if dtype.is_float and _DIGITS.fullmatch(text) else text)
+    value = parse_number(f"{text}." if dtype.is_float and _DIGITS.fullmatch(text) else text)
+    return for_narrowing(text, value) if isinstance(value, float) and dtype.is_float and dtype != F64 else value
 
 
 def _value(directive: Directive, token: Token, param: Scalar | Array) -> int | float:

@@ -6,6 +6,7 @@ from warpforth import limits
 from warpforth.frontend.events import UNKNOWN, BadCount, DynamicIndex, TooDeep, Trace, Underflow, Use
 from warpforth.frontend.flow import Era, Flow
 from warpforth.frontend.lexer import Token
+from warpforth.frontend.literals import for_narrowing
 from warpforth.frontend.steps import Assignment, Constant, Gap, Index, Local, Locals, Meaning, Naming
 from warpforth.frontend.summary import UserWord
 from warpforth.ir import opcodes
@@ -80,7 +81,8 @@ class Stepper(Flow):
 
     def _value(self, token: Token, meaning: Meaning) -> Value:
         if isinstance(meaning, (int, float)):
-            literal = Const(meaning)
+            is_narrowed = isinstance(meaning, float) and self.trace.precision.is_single
+            literal = Const(for_narrowing(token.text, meaning) if is_narrowed else meaning)
             self.trace.literals[literal] = token
             return literal
         if isinstance(meaning, Constant):

@@ -4,9 +4,11 @@ import math
 import numbers
 import sys
 from collections.abc import Mapping
+from decimal import Decimal
 
 from warpforth import dtypes
 from warpforth.errors import ArgumentError
+from warpforth.frontend.literals import could_be_a_tie
 from warpforth.frontend.source import quoted
 
 _BY_NUMPY_NAME = {dtype.numpy_name: dtype.name for dtype in dtypes.ELEMENTS.values()}
@@ -34,14 +36,22 @@ def _spelt(name: str, value: object) -> str:
             raise ArgumentError(f"the value for {quoted(name)} does not fit in a cell")
         return str(int(value))
     if isinstance(value, numbers.Real):
-        real = float(value)
-        return (
-            repr(real) if math.isfinite(real) else {math.inf: "FINF", -math.inf: "FINF FNEG"}.get(real, "FINF FINF F-")
-        )
+        try:
+            return _spelt_float(float(value))
+        except OverflowError:
+            raise ArgumentError(f"the value for {quoted(name)} does not fit in a cell") from None
     if dtype := _BY_NUMPY_NAME.get(type_name(value)):
         return dtype
     kinds = "a number, Forth text or an element type"
     raise ArgumentError(f"the value for {quoted(name)} is {kinds}, not {quoted(repr(value))}")
+
+
+def _spelt_float(real: float) -> str:
+    if not math.isfinite(real):
+        return {math.inf: "FINF", -math.inf: "FINF FNEG"}.get(real, "FINF FINF F-")
+    # The shortest spelling of a tie between two f32s lies to one side of it.
+    is_tie = could_be_a_tie(real) and dtypes.to_f32(real) != real
+    return f"{Decimal.from_float(real):e}" if is_tie else repr(real)
 
 
 def type_name(value: object) -> str:
