@@ -1,9 +1,12 @@
 """`divergent-barrier`, for warp words and the standard reductions."""
 
+import numpy as np
 import pytest
 
+import warpforth as wf
 from tests.frontend.carets import check, marked
 from tests.support import directives
+from warpforth.frontend.checker import Checker
 
 HEADER = directives("kernel k", "include block", "param X i64[1024]", "param N i64", "const WARP 32")
 
@@ -83,3 +86,47 @@ def test_a_correct_program_gives_no_warning(code):
 )
 def test_one_warning(code, word):
     assert marked(code, HEADER) == [("divergent-barrier", word)]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        *(f"GLOBAL-ID {test}" for test in ("256 /", "512 /", "128 /", "384 /", "1+ 256 /", "256 - 256 /", "BDIM-X /")),
+        *(f"GLOBAL-ID {test}" for test in ("8 RSHIFT", "7 RSHIFT", "-256 AND", "256 AND", "384 AND", "256 MOD")),
+        *(f"GLOBAL-ID {test}" for test in ("1024 <", "1000 <", "1024 <=", "1023 <=", "N <", "N 256 * <", "512 U<")),
+        *(f"TID-X {test}" for test in ("256 <", "255 <", "255 >", "1- 256 U<", "2* 512 /", "2* 256 /", "N 256 * + 0<")),
+        "TID-Y 1 <",
+        "255 TID-X - 256 /",
+    ],
+)
+def test_a_condition_under_a_fixed_block_warns_only_if_threads_disagree(condition):
+    header, outcomes = HEADER + directives("block 256 fixed"), np.zeros((8, 256), np.int64)
+    arguments = directives("kernel k", "param OUT i64[]", "param N i64")
+    wf.compile(f"{arguments}{condition} 0<> GLOBAL-ID OUT[]!")[8, 256](outcomes, 3)
+    is_wrong = any(len(set(block)) > 1 for block in outcomes.tolist())
+    for code in (f"{condition} IF BARRIER THEN", f": f {condition} ; f IF BARRIER THEN"):
+        assert marked(code, header) == [("divergent-barrier", "BARRIER")] * is_wrong
+
+
+@pytest.mark.parametrize(
+    ("block", "loop", "is_wrong"),
+    [
+        ("256 fixed", "1024 TID-X +DO BARRIER 256 +LOOP", False),
+        ("256 fixed", "1024 TID-X DO BARRIER BDIM-X +LOOP", False),
+        ("256 fixed", "N 256 * GLOBAL-ID +DO BARRIER BDIM-X GDIM-X * +LOOP", False),
+        ("256 fixed", "N TID-X +DO I 256 / DROP 256 +LOOP  1024 TID-X +DO I 256 / IF BARRIER THEN 256 +LOOP", False),
+        ("256 fixed", "1000 TID-X +DO BARRIER 256 +LOOP", True),
+        ("256 fixed", "1024 TID-X +DO BARRIER 128 +LOOP", True),
+        ("256 fixed", "1024 TID-X +DO BARRIER N +LOOP", True),
+        ("256 fixed", "N TID-X +DO BARRIER 256 +LOOP", True),
+        ("512 fixed", "1024 TID-X +DO BARRIER 256 +LOOP", True),
+        ("256", "1024 TID-X +DO BARRIER 256 +LOOP", True),
+    ],
+)
+def test_a_loop_under_a_fixed_block(block, loop, is_wrong):
+    assert marked(loop, HEADER + directives(f"block {block}")) == [("divergent-barrier", "BARRIER")] * is_wrong
+
+
+def test_editing_the_block_checks_the_definitions_again():
+    checker, source = Checker(), HEADER + "\\! block {} fixed\n: f GLOBAL-ID 256 / IF BARRIER THEN ; f"
+    assert [len(checker.check(source.format(block)).diagnostics) for block in (256, 512, 128)] == [0, 1, 0]

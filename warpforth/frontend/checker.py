@@ -6,7 +6,7 @@ from warpforth import limits
 from warpforth.frontend import expansion, includes, whole_file
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.collector import paused_collector
-from warpforth.frontend.definitions import Definition
+from warpforth.frontend.definitions import Definition, Setting
 from warpforth.frontend.dictionary import Dictionary
 from warpforth.frontend.header import Header
 from warpforth.frontend.header_reader import Context, read_header
@@ -60,7 +60,7 @@ class _FileChecker:
         self._libraries = libraries
         self._layout = Layout()
         self._header: tuple[object, Header] | None = None
-        self._dictionary = Dictionary(Precision(), context.library)
+        self._dictionary = Dictionary(Setting(Precision()))
         self._main: tuple[object, Unit] | None = None
         self._last: tuple[object, Analysis] | None = None
 
@@ -81,8 +81,9 @@ class _FileChecker:
         self, source: Source, header: Header, libraries: list[Analysis], is_complete: bool, problems: list[Problem]
     ) -> Analysis:
         layout = self._layout
-        if self._dictionary.precision != header.precision:
-            self._dictionary, self._main = Dictionary(header.precision, self._context.library), None
+        setting = Setting(header.precision, header.only_block, self._context.library)
+        if self._dictionary.setting != setting:
+            self._dictionary, self._main = Dictionary(setting), None
         included = {key: binding for library in libraries for key, binding in library.exports.items()}
         bodies = {word: body for library in libraries for word, body in library.bodies.items()}
         entries = self._dictionary.read(layout.chunks, header, included, bodies)
@@ -132,8 +133,8 @@ class _FileChecker:
                 unclosed -= len(ends)
                 # What precedes such a `;` is the rest of a definition that another one interrupted.
                 tokens += part.tokens[ends[-1] + 1 :] if ends else part.tokens
-            parsed = parse(tokens, scope)
-            self._main = key, check_code(parsed, walk_top_level(parsed.steps, self._dictionary.precision))
+            parsed, setting = parse(tokens, scope), self._dictionary.setting
+            self._main = key, check_code(parsed, walk_top_level(parsed.steps, setting.precision), setting.block)
         return self._main[1]
 
 

@@ -15,7 +15,16 @@ from warpforth.frontend.summary import Output, Summary, UserWord
 from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_definition
 from warpforth.ir.types import Precision
+from warpforth.limits import Dim3
 from warpforth.words import control
+
+
+class Setting(NamedTuple):
+    """What a definition depends on besides its text and the names in sight."""
+
+    precision: Precision
+    block: Dim3 | None = None  # if the header fixes it
+    origin: str = ""  # as in a `UserWord`
 
 
 class DeclaredEffect(NamedTuple):
@@ -35,7 +44,7 @@ class Definition:
     declared: DeclaredEffect | None
 
 
-def check_definition(chunk: Chunk, scope: Mapping[str, Binding], precision: Precision, origin: str) -> Definition:
+def check_definition(chunk: Chunk, scope: Mapping[str, Binding], setting: Setting) -> Definition:
     colon, *tokens = chunk.tokens
     is_closed = bool(tokens) and tokens[-1].text == ";"
     tokens = tokens[:-1] if is_closed else tokens
@@ -48,7 +57,7 @@ def check_definition(chunk: Chunk, scope: Mapping[str, Binding], precision: Prec
         if reason := why_not_a_name(name.text):
             problems.append(Problem("bad-definition", name, f"{quoted(name.text)} cannot name a word: {reason}"))
             name = None
-    definition = check_body(chunk, name, tokens, scope, precision, origin, is_closed=is_closed)
+    definition = check_body(chunk, name, tokens, scope, setting, is_closed=is_closed)
     definition.problems[:0] = problems
     return definition
 
@@ -58,15 +67,15 @@ def check_body(
     name: Token | None,
     tokens: Sequence[Token],
     scope: Mapping[str, Binding],
-    precision: Precision,
-    origin: str,
+    setting: Setting,
     *,
     is_closed: bool = True,
     least_inputs: Sequence[str] = (),
 ) -> Definition:
     declared = _declared_effect(tokens[0]) if tokens else None
     parsed = parse(tokens, scope, name)
-    unit = check_code(parsed, walk_definition(parsed.steps, declared.inputs if declared else least_inputs, precision))
+    trace = walk_definition(parsed.steps, declared.inputs if declared else least_inputs, setting.precision)
+    unit = check_code(parsed, trace, setting.block)
     problems = []
     summary = unit.summary if is_closed else None
     if is_closed:
@@ -80,9 +89,8 @@ def check_body(
         else:
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
-    return Definition(
-        chunk, name, unit, UserWord(name.text if name else "", summary, origin), problems, is_closed, declared
-    )
+    word = UserWord(name.text if name else "", summary, setting.origin)
+    return Definition(chunk, name, unit, word, problems, is_closed, declared)
 
 
 def _declared_effect(token: Token) -> DeclaredEffect | None:

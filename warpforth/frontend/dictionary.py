@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from warpforth.frontend import constants, hooks
 from warpforth.frontend.constants import ConstantDefinition
-from warpforth.frontend.definitions import Definition, check_definition
+from warpforth.frontend.definitions import Definition, Setting, check_definition
 from warpforth.frontend.events import Trace
 from warpforth.frontend.header import Header, HookText
 from warpforth.frontend.hooks import Hook
@@ -15,7 +15,6 @@ from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Binding, Gap
 from warpforth.frontend.summary import UserWord
 from warpforth.ir.evaluate import EvaluationError
-from warpforth.ir.types import Precision
 from warpforth.words import arrays
 
 Bodies = Mapping[tuple[str, str], Definition]  # by each word's identity
@@ -32,9 +31,8 @@ class Entries:
 
 
 class Dictionary:
-    def __init__(self, precision: Precision, origin: str) -> None:
-        self.precision = precision
-        self._origin = origin
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
         self._definitions: dict[Chunk, Definition] = {}
         self._constants: dict[tuple[Chunk, int], ConstantDefinition] = {}
         self._hooks: dict[HookText, Hook] = {}
@@ -59,7 +57,7 @@ class Dictionary:
         for text in header.hooks.values():
             if only_without.isdisjoint(hooks.mentions(text)):
                 if text not in self._hooks or not self._hooks[text].holds_in(scope):
-                    self._hooks[text] = hooks.check_hook(text, scope, self.precision)
+                    self._hooks[text] = hooks.check_hook(text, scope, self.setting)
                 checked.append(self._hooks[text])
         return checked
 
@@ -80,7 +78,7 @@ class Dictionary:
             if chunk.is_definition:
                 definition = definitions.get(chunk)
                 if definition is None or not definition.unit.parse.holds_in(scope):
-                    definition = check_definition(chunk, scope, self.precision, self._origin)
+                    definition = check_definition(chunk, scope, self.setting)
                 self._definitions[chunk] = definition
                 entries.definitions.append(definition)
                 entries.problems += definition.problems
@@ -90,7 +88,7 @@ class Dictionary:
                 for position in constants.positions(chunk):
                     constant = known_constants.get((chunk, position))
                     if constant is None or not constant.holds_in(scope):
-                        constant = constants.define(chunk, position, scope, self.precision, trace_of)
+                        constant = constants.define(chunk, position, scope, self.setting.precision, trace_of)
                     self._constants[chunk, position] = constant
                     entries.constants.append(constant)
                     _enter(entries, header, constant.name, constant.binding)

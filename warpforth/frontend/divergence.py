@@ -7,15 +7,13 @@ from warpforth.frontend.events import Trace
 from warpforth.frontend.linear import BlockStart, Linear, LinearForms
 from warpforth.frontend.problems import Label, Problem
 from warpforth.frontend.source import quoted
+from warpforth.frontend.spreads import THRESHOLDS, Spreads
 from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
 from warpforth.ir import opcodes, types
 from warpforth.ir.nodes import Branch, Call, Op, Value, integer_of
 from warpforth.ir.types import Register
 from warpforth.ir.uniformity import Uniformity
-from warpforth.limits import WARP
-
-# For `left - right`, where that grows with the lane: the value at which the answer changes.
-_THRESHOLDS = {opcodes.LT: 0, opcodes.GE: 0, opcodes.ULT: 0, opcodes.CROSSED: 0, opcodes.LE: 1, opcodes.GT: 1}
+from warpforth.limits import WARP, Dim3
 
 
 class _Group(NamedTuple):
@@ -35,14 +33,16 @@ _WARP = _Group("warp", "lane", "warp word", LANE, WITHIN_WARP)
 class Divergence(Uniformity):
     """Where it cannot tell whether a warp's lanes agree, it takes them to: the CPU still checks."""
 
-    def __init__(self, trace: Trace, forms: LinearForms) -> None:
+    def __init__(self, trace: Trace, forms: LinearForms, block: Dim3 | None) -> None:
         super().__init__()
         self._forms = forms
         self._blamed: set[Branch | Op | Call] = set()
         self.problems: list[Problem] = []
         for depth, value in enumerate(reversed(trace.inputs)):
             self.varies[value] = input_bits(depth)
+        self._spreads = block and Spreads(forms, block, self._of_term)
         self.analyse(trace.body)
+        self._spreads = None  # it refers to this, and a cycle would wait for the collector
         self.barrier, self.warp_word = self._check(_BLOCK), self._check(_WARP)  # as in a summary
 
     def of_register(self, register: Register) -> int:
@@ -65,6 +65,8 @@ class Divergence(Uniformity):
     def refine(self, op: Op, sources: int) -> int:
         if op.opcode is opcodes.LIKE:  # it takes only the kind of its second input
             return self.varies[op.args[0]]
+        if self._spreads and sources & THREAD and self._spreads.evens_out(op):
+            return 0
         if op.opcode in (opcodes.SUB, opcodes.CROSSED) and sources & THREAD:
             # `GLOBAL-ID TID-X -` is the same for the whole block, and so is the trip count of `TID-X 4 + TID-X DO`.
             sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSED else 0
@@ -85,7 +87,7 @@ class Divergence(Uniformity):
             terms = self._forms.of(op).terms
             varying = {term: factor for term, factor in terms.items() if self._of_term(term) & WITHIN_WARP}
             return len(varying) == 2 and types.LANE in varying and not sum(varying.values())
-        if opcode in _THRESHOLDS:
+        if opcode in THRESHOLDS:
             return self._changes_between_warps(op)
         number = integer_of(op.args[1]) if len(op.args) == 2 else None
         if opcode in (opcodes.SHR, opcodes.ASHR):
@@ -100,7 +102,7 @@ class Divergence(Uniformity):
             return False
         if any(self._of_term(term) & WITHIN_WARP for term in difference.terms if term != uneven[0][0]):
             return False
-        threshold = _THRESHOLDS[test.opcode]
+        threshold = THRESHOLDS[test.opcode]
         return (difference.constant - threshold + (uneven[0][1] < 0)) % WARP == 0
 
     def visit_call(self, call: Call) -> None:

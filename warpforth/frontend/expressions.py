@@ -16,6 +16,7 @@ from warpforth.frontend.walker import walk_top_level
 from warpforth.ir.evaluate import evaluate
 from warpforth.ir.nodes import Number
 from warpforth.ir.types import Array, Precision, Scalar
+from warpforth.limits import Dim3
 from warpforth.words import control, debugging
 from warpforth.words.entry import Primitive
 
@@ -44,6 +45,11 @@ class Expression(NamedTuple):
     def values(self, scalars: Mapping[str, Number] | None = None) -> list[Number]:
         """Raises `EvaluationError`."""
         return evaluate(self.unit.trace, self.unit.trace.precision, scalars)
+
+    def as_dim3(self, scalars: Mapping[str, Number] | None = None) -> Dim3:
+        """Of a `grid` or a `block`. Raises `EvaluationError`."""
+        x, y, z, *_ = *map(int, self.values(scalars)), 1, 1
+        return x, y, z
 
 
 def read_expression(

@@ -1,8 +1,10 @@
 """What the `\\!` lines declare, once a caller's overrides are applied. `header_reader` fills it in."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
+from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.frontend.declarations import SpeltType
 from warpforth.frontend.directives import Directive
@@ -11,6 +13,7 @@ from warpforth.frontend.lexer import Span, Token
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.samples import Sample
 from warpforth.frontend.steps import Binding, Constant
+from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar
 
 
@@ -65,3 +68,16 @@ class Header:
     @property
     def expressions(self) -> list[Expression]:
         return [*self.formulas.values(), *self.assertions, *self.extents.values()]
+
+    @cached_property
+    def only_block(self) -> limits.Dim3 | None:
+        """The one that every launch has, if the header fixes it. The launch reports one that is impossible."""
+        extent = self.extents.get("block")
+        if extent is None or not extent.is_fixed or extent.scalars or not extent.is_sound:
+            return None
+        try:
+            x, y, z = extent.as_dim3()
+        except EvaluationError:
+            return None
+        is_possible = min(x, y, z) >= 1 and x * y * z <= limits.SM_90.threads and z <= limits.SM_90.block[2]
+        return (x, y, z) if is_possible else None

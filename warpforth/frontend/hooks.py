@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from warpforth.frontend.definitions import Definition, check_body
+from warpforth.frontend.definitions import Definition, Setting, check_body
 from warpforth.frontend.header import HookText
 from warpforth.frontend.lexer import Span, tokens_within
 from warpforth.frontend.pictures import picture
@@ -11,7 +11,6 @@ from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Binding
 from warpforth.frontend.summary import HOOK, Summary, UserWord
-from warpforth.ir.types import Precision
 
 
 @dataclass(eq=False)
@@ -32,12 +31,14 @@ def mentions(text: HookText) -> set[str]:
     return {token.key for span in (text.code, text.replacement) if span for token in tokens_within(span)}
 
 
-def check_hook(text: HookText, scope: Mapping[str, Binding], precision: Precision) -> Hook:
+def check_hook(text: HookText, scope: Mapping[str, Binding], setting: Setting) -> Hook:
+    own = setting._replace(origin=HOOK)
+
     def check(code: Span, least_inputs: Sequence[str] = ()) -> Definition:
         tokens = tokens_within(code)
         # The parser refuses a `:`, and the rest of that definition is no further mistake.
         end = next((n + 1 for n, token in enumerate(tokens) if token.text == ":"), None)
-        return check_body(code.chunk, text.name, tokens[:end], scope, precision, HOOK, least_inputs=least_inputs)
+        return check_body(code.chunk, text.name, tokens[:end], scope, own, least_inputs=least_inputs)
 
     default = check(text.code)
     if text.replacement is None:

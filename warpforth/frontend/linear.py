@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpforth.dtypes import wrap
 from warpforth.frontend.events import Trace
 from warpforth.ir import opcodes
-from warpforth.ir.loops import counter_of
+from warpforth.ir.loops import Counter, counter_of
 from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk
 from warpforth.ir.types import LANE, WARP_ID, Array, Register
 
@@ -64,11 +64,13 @@ class LinearForms:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._forms: dict[Value, Linear] = {}
+        self.counters: dict[Hashable, Counter] = {}  # by each one's variable
         for node in walk(trace.body):
             if isinstance(node, Op):
                 form = self._of_op(node)
                 self._forms[node] = form if len(form.terms) <= _MOST_TERMS else Linear(0, {node: 1}, form.depends)
             elif isinstance(node, Loop) and (counter := counter_of(node)):
+                self.counters[counter.variable] = counter
                 step = self.of(counter.step)
                 if not step.terms:
                     iterations = Linear(0, {node: 1}, frozenset({node}))

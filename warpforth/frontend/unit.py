@@ -15,6 +15,7 @@ from warpforth.frontend.problems import Problem
 from warpforth.frontend.proofs import Proofs
 from warpforth.frontend.summary import Demand, Output, Summary
 from warpforth.ir.nodes import Value, allow_nesting, integer_of
+from warpforth.limits import Dim3
 
 
 @dataclass(eq=False)
@@ -35,11 +36,12 @@ def kinds_of(trace: Trace) -> Kinds:
     return Kinds(trace.body, {value: frozenset({Input(depth)}) for depth, value in enumerate(reversed(trace.inputs))})
 
 
-def check_code(parse: Parse, trace: Trace) -> Unit:
+def check_code(parse: Parse, trace: Trace, block: Dim3 | None = None) -> Unit:
+    """`block` is the one that the header fixes."""
     allow_nesting(parse.nesting)
     depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
     kinds, forms = kinds_of(trace), LinearForms(trace)
-    mismatches, divergence = Mismatches(trace, kinds), Divergence(trace, forms)
+    mismatches, divergence = Mismatches(trace, kinds), Divergence(trace, forms, block)
     unit = Unit(parse, trace, kinds, list(parse.problems), None, tuple(mismatches.demands.values()))
     unit.problems += [word_error(error, unit.pictures) for error in trace.errors]
     unit.problems += mismatches.problems + divergence.problems

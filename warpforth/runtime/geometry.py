@@ -59,10 +59,9 @@ def _declared(what: str, declared: Mapping[str, Expression], scalars: Mapping[st
     if (extent := declared.get(what)) is None:
         return 1, 1, 1
     try:
-        x, y, z, *_ = *map(int, extent.values(scalars)), 1, 1
+        return extent.as_dim3(scalars)
     except EvaluationError as error:
         raise ArgumentError(f"with these arguments, the header's {quoted(f'{what} {extent.text}')} {error}") from None
-    return x, y, z
 
 
 def check_limits(grid: Dim3, block: Dim3, shared_bytes: int, limits: LaunchLimits) -> None:
