@@ -12,7 +12,8 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.source import quoted
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.arrays.record import element_type
+from warpforth.runtime import recording
+from warpforth.runtime.arrays.tensors import element_of
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.signature import refusal
@@ -59,6 +60,7 @@ class _Operator:
     def __init__(self, name: str, kernel: Kernel, outputs: object, zeroed: bool) -> None:
         self._name = name
         self._kernel = kernel
+        self._is_zeroed = zeroed
         self._allocate = torch.zeros if zeroed else torch.empty
         self._outputs = _outputs_of(kernel, outputs)
         params = [each for each in kernel.header.params if each.name not in self._outputs]
@@ -97,11 +99,21 @@ class _Operator:
             return _returned(outputs)
         alignments = {param.name: size for param, size in variant.alignments.items()}
         plain = {each.name: _plain(given[each.name], alignments[each.name]) for each in self._tensors}
+        if recording.is_recording():
+            self._check_replayable([name for name, tensor in plain.items() if tensor is not given[name]])
         self._kernel.launch(given | plain | outputs, device=device)
         for name in self.mutated:
             if plain[name] is not given[name]:
                 given[name].copy_(plain[name])
         return _returned(outputs)
+
+    def _check_replayable(self, copied: Sequence[str]) -> None:
+        for name in copied:
+            rule = f"{quoted(name)} must be contiguous and aligned inside `record`"
+            raise ArgumentError(f"{self._name}: {rule}: a replay would not copy it again")
+        if self._outputs and self._is_zeroed:
+            advice = "register it with `zeroed=False`, if the kernel writes every element"
+            raise ArgumentError(f"{self._name}: inside `record`, a replay would not zero its outputs: {advice}")
 
     def _device(self, given: _Given, asked: Any) -> Any:
         if self._takes_device:
@@ -120,8 +132,7 @@ class _Operator:
             tensor = given[param.name]
             pairs = zip(param.shape, _sizes(param, tensor), strict=True)
             shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
-            dtype = element_type(str(tensor.dtype).removeprefix("torch."))
-            described[param.name] = _Shaped(dtype, shape, shape[0])
+            described[param.name] = _Shaped(element_of(tensor.dtype), shape, shape[0])
         return self._kernel.variant_for(described)
 
     def _check_writes(self, given: _Given, variant: Function) -> None:

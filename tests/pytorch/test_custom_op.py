@@ -199,3 +199,16 @@ def test_a_write_that_the_schema_lacks_is_refused():
 def test_a_mistake_is_explained(attempt, message):
     with pytest.raises(wf.ArgumentError, match=message):
         attempt()
+
+
+def test_what_a_replay_would_not_repeat_is_refused(home):
+    (x, w), zeroed, unzeroed = operands(home), register(SCALE, outputs="y"), register(SCALE, outputs="y", zeroed=False)
+    with wf.record() as recording:
+        with pytest.raises(wf.ArgumentError, match="would not zero its outputs"):
+            zeroed(x, w, 0.5)
+        with pytest.raises(wf.ArgumentError, match=r"`X` must be contiguous.*would not copy it again"):
+            unzeroed(x.T.contiguous().T, w, 0.5)
+        y = unzeroed(x, w, 0.5)
+    x += 1
+    recording.replay()
+    assert len(recording) == 1 and torch.equal(y, x * w + 0.5)

@@ -44,6 +44,23 @@ def test_pytorchs_name_for_a_gpu_is_understood_without_its_cuda(cuda):
     assert (array.device, moved.device, moved.numpy().tolist()) == ("cuda:0", "cpu", [0, 1, 2])
 
 
+@pytest.mark.parametrize("hold", ["array", "recording"])
+@pytest.mark.parametrize("is_parameter", [False, True])
+def test_memory_is_held_when_its_tensor_is_given_other(home, is_parameter, hold):
+    tensor = torch.ones(4, device=home)
+    tensor = torch.nn.Parameter(tensor, requires_grad=False) if is_parameter else tensor
+    storage = torch.multiprocessing.reductions.StorageWeakRef(tensor.untyped_storage())
+    if hold == "array":
+        holder = wf.to_device(tensor, home, copy=False)
+    else:
+        with wf.record() as holder:
+            ops.softmax(tensor, device=home)
+    tensor.data = torch.ones(1, device=home)
+    assert not storage.expired()
+    del holder
+    assert storage.expired()
+
+
 def test_other_devices_are_refused():
     with pytest.raises(wf.ArgumentError, match=r"unknown device device\(type='meta'\)"):
         wf.empty(1, device=torch.device("meta"))

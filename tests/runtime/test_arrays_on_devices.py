@@ -61,7 +61,7 @@ def held_up(stream):
         try:
             yield
         finally:
-            on_gpu("cuMemcpyHtoDAsync", flag.address, np.ones(1, np.int64), 8, opener)
+            on_gpu("cuMemsetD32Async", flag.address, 1, 1, opener)
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def libraries(monkeypatch):
         def is_neg(self):
             return False
 
-        is_conj = is_neg
+        is_conj = untyped_storage = is_neg
 
     class SubclassTensor(Tensor):
         """Only DLPack is trusted to describe one."""
@@ -91,7 +91,7 @@ def libraries(monkeypatch):
 
     current = {}
     torch_cuda = SimpleNamespace(
-        device=nullcontext, current_stream=lambda: SimpleNamespace(cuda_stream=current["torch"])
+        device=nullcontext, current_stream=lambda gpu=None: SimpleNamespace(cuda_stream=current["torch"])
     )
     cupy_cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=current["cupy"]))
     autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensor: None))
@@ -233,8 +233,11 @@ def test_memory_that_is_freed_in_stream_order_is_not_held(add, libraries, librar
         assert memory.read(stream) == [2, 4]
 
 
+@pytest.mark.parametrize("has_private_call", [False, True])
 @pytest.mark.parametrize("is_default", [False, True])
-def test_a_plain_tensor_is_read_without_dlpack(add, libraries, is_default):
+def test_a_plain_tensor_is_read_without_dlpack(add, libraries, is_default, has_private_call):
+    if not has_private_call:
+        del sys.modules["torch"]._C._cuda_getCurrentRawStream
     memory = DeviceMemory([1, 2])
     tensor = libraries.plain(memory)
     with new_stream() as created:
@@ -315,8 +318,12 @@ def test_devices_that_disagree(second, device, text):
 
 @pytest.mark.standin
 def test_an_array_on_the_second_gpu():
+    """Even with those releases of the bindings that say 0 for every GPU."""
     code = """
+from cuda.bindings import driver
 from tests.runtime.producers import DeviceMemory, Interface
+driver.cuPointerGetAttribute = lambda attribute, address: (driver.CUresult(0), 0)
+driver.cuPointerGetAttributes = lambda count, attributes, address: (driver.CUresult(0), [0] * count)
 memory = DeviceMemory(a, gpu=1)
 print(kernel(Interface(memory), 2, device="cuda").device, memory.read())
 """
@@ -370,3 +377,16 @@ print(kernel.stats.total_seconds)
     assert fault.startswith("KernelFault None") and "error[out-of-bounds]" in fault
     assert after.startswith("DeviceError")
     assert all("`fill`" in line and "copy the arrays to the host" in line for line in (fault, after))
+
+
+@pytest.mark.standin
+def test_a_launch_that_cannot_be_asked_about_fails_only_the_next(monkeypatch):
+    kernel, array, bindings = wf.compile(ADD), wf.to_device(np.array([1, 2]), "cuda"), driver.bindings()
+    captured, query = kernel(array, array)._timing._timer.end, bindings.cuEventQuery
+    refusal = (bindings.CUresult.CUDA_ERROR_CAPTURED_EVENT,)
+    with monkeypatch.context() as patch:
+        patch.setattr(bindings, "cuEventQuery", lambda event: refusal if event is captured else query(event))
+        with pytest.raises(wf.DeviceError, match="CAPTURED_EVENT"):
+            kernel(array, array)
+        kernel(array, array)
+    assert array.numpy().tolist() == [4, 8]

@@ -1,6 +1,7 @@
 """The CUDA runtime. Whatever poisons a process runs in one of its own."""
 
 import gc
+import re
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from tests.support import python
 from warpforth.backends import llvm
 from warpforth.runtime import foreign
 from warpforth.runtime.cuda import device as cuda_device
-from warpforth.runtime.cuda import driver, memory
+from warpforth.runtime.cuda import driver, faults, memory
 from warpforth.runtime.cuda.driver import call
 
 FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n7 TID-X AT + CELLS A + !"
@@ -74,6 +75,42 @@ attempt(lambda: kernel(a, 1))
     assert parent == "ran on cuda:0 [7, 7, 0, 0]"
 
 
+def test_a_fork_is_explained_to_what_the_child_inherits(cuda):
+    lines = attempts("""
+array = wf.to_device(a)
+with wf.record() as recording:
+    kernel(array, 0)
+result = kernel(array, 1)
+if os.fork() == 0:
+    for use in (recording.replay, array.numpy, lambda: array.copy_from(a), lambda: result.seconds):
+        attempt(use)
+    os._exit(0)
+os.wait()
+""")
+    assert [line.startswith("DeviceError") and "'spawn'" in line for line in lines] == [True] * 4
+
+
+@pytest.mark.standin
+def test_every_error_that_ends_a_context_is_known():
+    entries = re.findall(r"/\*\*((?:(?!\*/).)*)\*/\s*CUDA_ERROR_(\w+)", standin.cuda_header().read_text("utf-8"), re.S)
+    assert {name for text, name in entries if "relaunched" in text} | {"ASSERT"} == set(faults.STICKY)
+
+
+@pytest.mark.standin
+def test_another_gpus_stream_is_refused():
+    refused, ran = attempts(
+        """
+from tests.runtime.producers import on_gpu
+stream, array = on_gpu("cuStreamCreate", 1, gpu=1), wf.to_device(a, "cuda:0")
+attempt(lambda: kernel(array, 0, stream=stream))
+attempt(lambda: kernel(a, 0, stream=stream, device="cuda:1"))
+""",
+        STANDIN_DEVICES="2",
+    )
+    assert refused.startswith("ArgumentError") and "stream's GPU" in refused
+    assert ran == "ran on cuda:1 [7, 0, 0, 0]"
+
+
 def test_a_fork_after_compiling_is_fine(cuda):
     code = "kernel.ptx()\nif os.fork() == 0:\n    attempt(lambda: kernel(a, 0))\n    os._exit(0)\nos.wait()"
     assert attempts(code) == ["ran on cuda:0 [7, 0, 0, 0]"]
@@ -105,7 +142,7 @@ def test_a_missing_device(cuda):
 @pytest.mark.standin
 def test_launches_leak_nothing_and_modules_are_cached_within_a_bound(monkeypatch):
     data, gpu = np.zeros(4, np.int64), cuda_device.open_device(0)
-    monkeypatch.setattr(cuda_device, "_MOST_MODULES", 3)
+    monkeypatch.setattr(cuda_device, "MOST_MODULES", 3)
     gpu._modules.clear()
     gc.collect()
     wf.compile(FILL)(data, 2, device="cuda")

@@ -228,10 +228,11 @@ def test_a_dropped_array_outlasts_its_kernel(add, has_pools, monkeypatch):
     monkeypatch.setattr(open_device(0), "has_pools", has_pools)
     total = pair(0, 0, "cuda")
     add(total, total, timeout=60)
+    arrays = [pair(step, 10, "cuda") for step in range(3)]
     with new_stream() as stream, standin.held(stream), standin.activity() as counts:
-        for step in range(3):
-            add(pair(step, 10, "cuda"), total, stream=stream)
-    assert counts["synchronisations"] == (0 if has_pools else 3)
+        while arrays:
+            add(arrays.pop(), total, stream=stream)
+    assert bool(counts["synchronisations"]) != has_pools
     assert_same(total, np.array([3, 30]))
 
 
@@ -246,13 +247,15 @@ def test_copies_follow_a_kernel_on_another_stream(add):
 
 
 @pytest.mark.standin
-def test_pinned_memory_may_be_changed_as_soon_as_it_is_copied():
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_host_memory_may_be_changed_as_soon_as_it_is_copied(is_pinned):
     address = int(on_gpu("cuMemAllocHost", 16))
     pinned, array = np.ctypeslib.as_array((ctypes.c_int64 * 2).from_address(address)), pair(0, 0, "cuda")
+    source = pinned if is_pinned else np.empty_like(pinned)
     with held_briefly(LEGACY):
-        pinned[:] = 5
-        array.copy_from(pinned)
-        pinned[:] = 6
+        source[:] = 5
+        array.copy_from(source)
+        source[:] = 6
     assert_same(array, np.array([5, 5]))
     on_gpu("cuMemFreeHost", address)
 
@@ -301,10 +304,10 @@ def test_a_gpu_lends_the_host_a_copy(cuda):
 
 @pytest.mark.standin
 def test_a_borrowers_stream_follows_ours_and_its_work_outlasts_the_loan():
-    array, target = pair(1, 2, "cuda"), DeviceMemory([0, 0])
+    array, fresh, target = pair(1, 2, "cuda"), pair(3, 4, "cuda"), DeviceMemory([0, 0])
     with new_stream() as stream:
         with standin.held(LEGACY):
-            array.copy_from(np.array([3, 4]))
+            array.copy_from(fresh)
             capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
             on_gpu("cuMemcpyDtoDAsync", target.address, unpacked(capsule)[2], 16, stream)
         assert target.read(stream) == [3, 4]

@@ -92,6 +92,30 @@ def test_a_timeout_stops_a_replay():
     assert caught.value.code == "timeout"
 
 
+def test_a_timeout_in_a_later_stretch_quotes_the_callers_figure(monkeypatch):
+    go = np.zeros(1, np.int64)
+    with wf.record() as recording:
+        wf.compile("\\! kernel show\n1 .")()
+        wf.compile(SPIN)(go)
+    go[0] = 1
+    monkeypatch.setattr("warpforth.runtime.replay.time", SimpleNamespace(perf_counter=iter([0, 59.99]).__next__))
+    with pytest.raises(wf.KernelFault, match="after 60 s") as caught:
+        recording.replay(timeout=60)
+    assert caught.value.message.endswith("after 60 s") and caught.value.line == 3
+
+
+def test_a_recording_holds_its_streams_object(affine, cuda):
+    class Stream:
+        ptr = 0
+
+    stream = Stream()
+    alive = weakref.ref(stream)
+    with wf.record() as recording:
+        affine(X=np.zeros(1, np.int64), A=1, B=1, device=cuda, stream=stream)
+    del stream
+    assert alive() is not None and len(recording) == 1
+
+
 def test_a_timeout_counts_launches_that_run_one_by_one(monkeypatch):
     x, show = np.zeros(1, np.int64), wf.compile("\\! kernel show\n\\! param X i64[1]\nX @ 1+ DUP . X !")
     with wf.record() as recording:

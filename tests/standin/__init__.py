@@ -55,7 +55,7 @@ def build() -> Path:
     """Builds the library unless these sources are built already, and returns the folder that holds it."""
     import fcntl  # Windows has none, and must still be able to import this package
 
-    header = _cuda_header()
+    header = cuda_header()
     folder = _BUILDS / _fingerprint(header)
     if not (folder / _LIBRARY).exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -137,7 +137,7 @@ def _library() -> ctypes.CDLL:
     return ctypes.CDLL(str(_library_path()))
 
 
-def _cuda_header() -> Path:
+def cuda_header() -> Path:
     """Finds NVIDIA's own cuda.h, so that the compiler checks every signature and constant against it."""
     wheels = importlib.util.find_spec("nvidia")
     for root in (wheels and wheels.submodule_search_locations) or ():

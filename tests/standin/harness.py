@@ -93,6 +93,7 @@ def on_device(array: np.ndarray):
         call(cu.cuMemcpyHtoD, pointer, array.ctypes.data, array.nbytes)
         yield pointer
     finally:
+        cu.cuCtxSynchronize()
         cu.cuMemFree(pointer)
 
 

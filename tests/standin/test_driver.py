@@ -245,13 +245,13 @@ def test_streams_are_ordered_only_as_cuda_promises(flags, waits_for_event, seen)
         assert fetch(words, 3, np.uint32).tolist() == [7, 7, seen]
 
 
-def test_an_asynchronous_copy_has_read_its_source_when_it_returns():
+def test_an_asynchronous_copy_reads_even_pageable_memory_late():
     host = np.uint32([5])
     with on_device(np.zeros(3, np.uint32)) as words, new_stream() as stream:
         with held(words, stream):
             call(cu.cuMemcpyHtoDAsync, words + 8, host.ctypes.data, 4, stream)
             host[0] = 6
-        assert fetch(words, 3, np.uint32)[2] == 5
+        assert fetch(words, 3, np.uint32)[2] == 6
 
 
 def test_elapsed_time_needs_two_recorded_events_with_timing():

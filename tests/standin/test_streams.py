@@ -104,7 +104,8 @@ def test_activity_is_counted():
         assert counts == {"allocations": 1, "copies_to_device": 1, "fills": 1, "launches": 1, "copies_on_device": 1}
         assert (standin.launches_on(stream), standin.launches_on(0)) == (1, on_legacy)
         with standin.activity() as counts:
-            call(cu.cuMemcpyDtoHAsync, host.ctypes.data, words, 8, stream)  # it waits, since `host` is pageable
+            call(cu.cuMemcpyDtoHAsync, host.ctypes.data, words, 8, stream)
             call(cu.cuMemFreeAsync, words, stream)
+            call(cu.cuStreamSynchronize, stream)
         assert counts == {"copies_to_host": 1, "synchronisations": 1, "frees": 1}
     assert host.tolist() == [7, 7]

@@ -43,6 +43,7 @@ class Request(NamedTuple):
     arguments: Arguments
     bounds_check: bool
     timeout: float | None
+    given_stream: object  # a recording must hold it, since some libraries destroy a stream with its object
 
 
 def launch(request: Request) -> LaunchResult:

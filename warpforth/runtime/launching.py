@@ -63,7 +63,7 @@ class Launcher:
                     self._plans.clear()
                 self._plans[key, grid, block, gpu] = plan
         check_timeout(timeout)
-        request = Request(plan, call.bind(plan.binding), bool(bounds_check), timeout)
+        request = Request(plan, call.bind(plan.binding), bool(bounds_check), timeout, stream)
         for announce in request.arguments.announcements:
             announce()
         result = dispatch.sanitize(request) if sanitize else dispatch.launch(request)

@@ -1,5 +1,6 @@
 """Runs checked launches again, in the longest stretches that a device can take at once."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -41,7 +42,19 @@ class Replay:
                 if (spent := time.perf_counter() - start) >= timeout:
                     raise KernelFault("timeout", f"the replay still had launches to run after {timeout:g} s")
                 left = max(round(timeout - spent, 3), _SHORTEST_TIMEOUT)
-            stretch(left)
+            try:
+                stretch(left)
+            except KernelFault as fault:
+                if fault.code != "timeout" or left == timeout:
+                    raise
+                raise _reworded(fault, f"after {left:g} s", f"after {timeout:g} s") from None
+
+
+def _reworded(fault: KernelFault, old: str, new: str) -> KernelFault:
+    """A stretch knows only the time that was left for it."""
+    message = fault.message.replace(old, new)
+    diagnostic = fault.diagnostic and dataclasses.replace(fault.diagnostic, message=message)
+    return dataclasses.replace(fault, message=message, diagnostic=diagnostic)
 
 
 def _kind(request: Request) -> Hashable:

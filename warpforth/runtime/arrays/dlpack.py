@@ -9,6 +9,7 @@ from warpforth.dtypes import DType
 from warpforth.runtime.arrays.record import (
     ANY_GPU,
     HOST,
+    ONLY_A_COPY,
     READ_ONLY,
     ArrayRecord,
     UnusableArrayError,
@@ -153,5 +154,5 @@ def _element(tensor: Tensor) -> DType | str:
 
 def _why_unwritable(loan: _Loan) -> str | None:
     if loan.managed.flags & IS_COPIED:
-        return "the array's library lends only a copy of it"
+        return ONLY_A_COPY
     return READ_ONLY if loan.managed.flags & IS_READ_ONLY else None

@@ -33,7 +33,8 @@ def describe_torch(tensor: Any) -> ArrayRecord:
     else:
         with torch.cuda.device(gpu):  # PyTorch exports only from its current device
             record = _on_stream(tensor, torch.cuda.current_stream())
-    return record._replace(announce_write=tensors.announcement(tensor, torch))
+    owner = record.owner, tensor.untyped_storage()  # a capsule holds the tensor, which can be given other memory
+    return record._replace(owner=owner, announce_write=tensors.announcement(tensor, torch))
 
 
 def describe_cupy(array: Any) -> ArrayRecord:
@@ -44,4 +45,5 @@ def describe_cupy(array: Any) -> ArrayRecord:
 def _on_stream(array: object, current: object) -> ArrayRecord:
     """Holding such an array would stop its library reusing the memory, as it does behind its own kernels."""
     record = dlpack.describe(array, dlpack.UNORDERED)
-    return record._replace(stream=streams.handle_of(current), is_freed_in_stream_order=True)
+    owner = record.owner, current  # for a recording, since CuPy destroys a stream with its object
+    return record._replace(owner=owner, stream=streams.handle_of(current), is_freed_in_stream_order=True)

@@ -10,6 +10,7 @@ from warpforth.dtypes import DType
 HOST = "cpu"
 ANY_GPU = "cuda"
 READ_ONLY = "the array is read-only"
+ONLY_A_COPY = "the array's library lends only a copy of it"
 
 _ELEMENTS = {each.numpy_name: each for each in dtypes.ELEMENTS.values()}
 

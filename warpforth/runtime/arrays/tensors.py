@@ -18,9 +18,12 @@ def describe(tensor: Any, torch: Any) -> ArrayRecord | None:
         if not tensor.is_cuda or torch.version.hip:
             return None
         gpu = tensor.get_device()
-        # As PyTorch's own compiler does: `current_stream` takes microseconds to make an object.
-        device, stream = f"cuda:{gpu}", torch._C._cuda_getCurrentRawStream(gpu) or LEGACY_DEFAULT
-    dtype = _element_of(tensor.dtype)
+        try:  # as PyTorch's own compiler does: `current_stream` takes microseconds to make an object
+            handle = torch._C._cuda_getCurrentRawStream(gpu)
+        except (AttributeError, TypeError):  # it is private, so any release may drop it or change it
+            handle = torch.cuda.current_stream(gpu).cuda_stream
+        device, stream = f"cuda:{gpu}", handle or LEGACY_DEFAULT
+    dtype = element_of(tensor.dtype)
     if isinstance(dtype, str) or not (address := tensor.data_ptr()):
         return None
     shape, is_contiguous, announce = tuple(tensor.shape), tensor.is_contiguous(), announcement(tensor, torch)
@@ -34,5 +37,5 @@ def announcement(tensor: Any, torch: Any) -> Callable[[], None]:
 
 
 @functools.cache
-def _element_of(dtype: object) -> DType | str:
+def element_of(dtype: object) -> DType | str:
     return element_type(str(dtype).removeprefix("torch."))

@@ -1,6 +1,7 @@
 """One GPU: its limits, its primary context, and what is kept in it between launches."""
 
 import functools
+import os
 import threading
 import weakref
 from collections import OrderedDict
@@ -19,7 +20,7 @@ from warpforth.runtime.cuda.flights import Flights
 from warpforth.runtime.cuda.memory import MemoryPool
 from warpforth.runtime.cuda.modules import Entry
 
-_MOST_MODULES = 256
+MOST_MODULES = 256
 
 _opened: dict[int, "Device"] = {}
 _opening = threading.Lock()
@@ -41,6 +42,7 @@ class Device:
         )
         self.has_pools = bool(self._read("MEMORY_POOLS_SUPPORTED"))
         self.fatal_fault: faults.Fault | None = None
+        self.refusal: str | None = None  # why this process can no longer use it
         self.memory = MemoryPool(self.memory_bytes)
         self.timers = TimerPool()
         self.flights = Flights()
@@ -81,6 +83,7 @@ class Device:
         """Several threads may meet one fault, and the first to do so words it."""
         fault = faults.describe(error, self.label, awaited, self.flights.forget_all(), can_replay=can_replay)
         self.fatal_fault = self.fatal_fault or fault
+        self.refusal = self.fatal_fault.message
         return self.fatal_fault
 
     def abandon(self, timer: Timer, resources: ExitStack, keep_alive: object) -> None:
@@ -105,7 +108,7 @@ class Device:
                 resources.close()
 
     def unload_unused_modules(self) -> None:
-        """This waits for the whole GPU, so it is for callers that wait anyway."""
+        """This may wait for the whole GPU, so it is for callers that wait anyway."""
         with self._lock:
             while self._unused_modules:
                 call("cuModuleUnload", self._unused_modules.pop())
@@ -129,7 +132,7 @@ class Device:
         weakref.finalize(entry, self._unused_modules.append, entry.module)
         with self._lock:
             self._modules[ptx, name] = entry
-            if len(self._modules) > _MOST_MODULES:
+            if len(self._modules) > MOST_MODULES:
                 self._modules.popitem(last=False)
         return entry
 
@@ -141,8 +144,8 @@ class _Current:
         self._device = device
 
     def __enter__(self) -> None:
-        if fault := self._device.fatal_fault:
-            raise DeviceError(fault.message)
+        if refusal := self._device.refusal:
+            raise DeviceError(refusal)
         call("cuCtxPushCurrent", self._device.context)
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
@@ -167,3 +170,12 @@ def open_device(ordinal: int) -> Device:
         if ordinal not in _opened:
             _opened[ordinal] = Device(ordinal)
         return _opened[ordinal]
+
+
+def _refuse_in_child() -> None:
+    for device in _opened.values():
+        device.refusal = driver.FORKED
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_refuse_in_child)

@@ -11,7 +11,7 @@ from warpforth.errors import DeviceError
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _OLDEST = 12080  # the bindings time events with a call that came in this version
 _NOT_READY = 600
-_FORKED = (
+FORKED = (
     "CUDA was initialised before this process was forked, and does not work in the child: start workers with "
     "multiprocessing's 'spawn' or 'forkserver' method, fork before the first launch, or use the device 'cpu'"
 )
@@ -35,6 +35,11 @@ def bindings() -> Any:
     return driver
 
 
+@functools.cache
+def library() -> ctypes.CDLL:
+    return ctypes.CDLL(_LIBRARY)
+
+
 def call(function: str, *args: object) -> Any:
     """Returns the function's output, or a tuple if it has several."""
     try:
@@ -42,7 +47,7 @@ def call(function: str, *args: object) -> Any:
     except RuntimeError as error:  # how the bindings say that the driver lacks a function
         raise DriverError(f"the CUDA driver cannot do {function}, and may need updating: {error}") from None
     if answer[0]:
-        raise _failure(function, answer[0])
+        raise failure(function, answer[0])
     return answer[1] if len(answer) == 2 else answer[1:]
 
 
@@ -50,11 +55,11 @@ def has_happened(event: object) -> bool:
     """Apart from `call`, since "not yet" is the usual answer, and an exception is slow."""
     (result,) = bindings().cuEventQuery(event)
     if result and result != _NOT_READY:
-        raise _failure("cuEventQuery", result)
+        raise failure("cuEventQuery", result)
     return not result
 
 
-def _failure(function: str, result: Any) -> DriverError:
+def failure(function: str, result: Any) -> DriverError:
     _, text = bindings().cuGetErrorString(result)
     description = (text or b"unknown error").decode(errors="replace")
     return DriverError(f"{function} failed with {result.name}: {description}", result.name.removeprefix("CUDA_ERROR_"))
@@ -67,7 +72,7 @@ def _start() -> _Start:
 
 def _why_it_will_not_start() -> str | None:
     try:
-        ctypes.CDLL(_LIBRARY)  # far quicker than importing the bindings to find that it is missing
+        library()  # far quicker than importing the bindings to find that it is missing
     except OSError:
         return f"no NVIDIA driver was found ({_LIBRARY} cannot be loaded): install one from nvidia.com/drivers"
     try:
@@ -76,7 +81,7 @@ def _why_it_will_not_start() -> str | None:
         return "the cuda-bindings package is missing: run `pip install 'cuda-bindings>=13,<14'`"
     except DriverError as error:
         if error.name == "NOT_INITIALIZED":  # another library started the driver in our parent
-            raise DeviceError(_FORKED) from None
+            raise DeviceError(FORKED) from None
         if error.name == "NO_DEVICE":
             return "the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
         return f"the NVIDIA driver does not start ({error}): check `nvidia-smi`"
@@ -89,13 +94,13 @@ def why_unavailable() -> str | None:
     """None if the driver works. A fork raises, because then a GPU exists and the CPU must not quietly stand in."""
     start = _start()
     if start.failure is None and start.process != os.getpid():
-        raise DeviceError(_FORKED)
+        raise DeviceError(FORKED)
     return start.failure
 
 
 def require() -> None:
-    if failure := why_unavailable():
-        raise DeviceError(f"{failure}; or use the device 'cpu'")
+    if reason := why_unavailable():
+        raise DeviceError(f"{reason}; or use the device 'cpu'")
 
 
 @functools.cache

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from warpforth.runtime.cuda.driver import call, has_happened
@@ -47,6 +48,14 @@ class TimerPool:
             return
         for event in timer:
             call("cuEventDestroy", event)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[Timer]:
+        timer = self.take()
+        try:
+            yield timer
+        finally:
+            self.give_back(timer)
 
 
 def wait_until(is_done: Callable[[], bool], timeout: float | None = None) -> bool:

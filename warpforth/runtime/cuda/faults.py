@@ -13,6 +13,7 @@ STICKY = {
     "LAUNCH_TIMEOUT": "timeout",
     "ASSERT": "assertion",
     **dict.fromkeys(("LAUNCH_FAILED", "ILLEGAL_INSTRUCTION", "INVALID_PC", "HARDWARE_STACK_ERROR"), "gpu-fault"),
+    **dict.fromkeys(("CONTAINED", "TENSOR_MEMORY_LEAK", "MPS_CLIENT_TERMINATED", "EXTERNAL_DEVICE"), "gpu-fault"),
 }
 _RESTART = "CUDA cannot recover from that, so restart the process to use the GPU again"
 _HOW_TO_LOCATE = "To find the place, copy the arrays to the host before the launch, and run it with `device='cpu'`"

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from warpforth.errors import DeviceError, KernelFault
+from warpforth.runtime.cuda.driver import DriverError
 from warpforth.runtime.cuda.events import Timer, wait_until
+from warpforth.runtime.cuda.faults import STICKY
 
 if TYPE_CHECKING:
     from warpforth.runtime.cuda.device import Device
@@ -26,12 +28,23 @@ class Flight:
     def has_ended(self, *, flushes: bool = False) -> bool:
         """Needs the context to be current."""
         with self._lock:
-            if self.known_seconds is None and self._timer.has_ended():
+            if self.known_seconds is not None:
+                return True
+            try:
+                if not self._timer.has_ended():
+                    return False
                 if flushes:
                     self._timer.flush_output()
-                self.known_seconds = self._timer.seconds()
-                self._device.timers.give_back(self._timer)
-            return self.known_seconds is not None
+                self._settle(self._timer.seconds())
+            except DriverError as error:
+                if error.name not in STICKY:  # such as for a launch that was captured: it must not fail all later ones
+                    self._settle(0.0)
+                raise
+            return True
+
+    def _settle(self, seconds: float) -> None:
+        self.known_seconds = seconds
+        self._device.timers.give_back(self._timer)
 
     def wait(self) -> float:
         """Returns the seconds that the kernel took."""

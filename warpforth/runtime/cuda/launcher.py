@@ -22,6 +22,11 @@ from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.cuda.transfers import Transfers
 from warpforth.runtime.geometry import spelt
 
+_FOREIGN_STREAM = (
+    "the launch's stream, or an array's, is not of the primary context of the GPU that the kernel is to run on: "
+    "name the stream's GPU as the `device`"
+)
+
 
 class Launch(NamedTuple):
     device: Device
@@ -160,10 +165,15 @@ def _prepared(device: Device) -> Iterator[tuple[Timer, ExitStack]]:
 
 def _enqueue(stream: int, others: Iterable[int], packed: Sequence[_Packed], timer: Timer) -> None:
     # A wait is for an event as it stands at the call, so one event serves every stream and then starts the clock.
-    for other in others:
-        call("cuEventRecord", timer.start, other)
-        call("cuStreamWaitEvent", stream, timer.start, 0)
-    call("cuEventRecord", timer.start, stream)
+    try:
+        for other in others:
+            call("cuEventRecord", timer.start, other)
+            call("cuStreamWaitEvent", stream, timer.start, 0)
+        call("cuEventRecord", timer.start, stream)
+    except DriverError as error:
+        if error.name != "INVALID_HANDLE":
+            raise
+        raise ArgumentError(_FOREIGN_STREAM) from None
     for each in packed:
         call("cuLaunchKernel", *each.args)
 

@@ -1,4 +1,4 @@
-"""Device memory that is kept between launches, because allocating is slow and freeing waits for the whole GPU."""
+"""Device memory that is kept between launches, because allocating is slow and freeing may wait for the whole GPU."""
 
 import threading
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from warpforth.errors import DeviceError
 from warpforth.runtime.cuda.driver import DriverError, call
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 
+_WORD = 4
 _MOST_IDLE_BLOCKS = 64
 _MOST_IDLE_BYTES = 256 << 20
 # Other libraries cannot ask for the memory back, so never keep much of a small GPU's.
@@ -50,7 +51,7 @@ class MemoryPool:
     def give_back(self, block: Block) -> None:
         """No queued work may still use it: the next launch may be on another stream."""
         if block.size > self._most_idle_bytes:
-            free(block)
+            _free(block)
             return
         with self._lock:
             self._idle.append(block)
@@ -62,10 +63,15 @@ class MemoryPool:
             while len(self._idle) > _MOST_IDLE_BLOCKS or sum(block.size for block in self._idle) > most_bytes:
                 surplus.append(self._idle.pop(0))
         for block in surplus:
-            free(block)
+            _free(block)
 
 
-def free(block: Block) -> None:
+def whole_words(size: int) -> int:
+    """An atomic on a narrow element works on the whole word around it."""
+    return size + -size % _WORD
+
+
+def _free(block: Block) -> None:
     call("cuMemFree", block.address)
 
 

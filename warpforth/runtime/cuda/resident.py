@@ -12,11 +12,7 @@ from warpforth.runtime.cuda import memory
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.driver import DriverError, call
 from warpforth.runtime.cuda.events import wait_until
-from warpforth.runtime.cuda.pointers import gpu_holding
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT as STREAM
-
-# An atomic on a narrow element works on the whole word around it.
-_WORD = 4
 
 
 class Allocation:
@@ -28,7 +24,7 @@ class Allocation:
         self._process = os.getpid()
         if size:
             with device.current():
-                self.address = device.memory.insist(size, lambda: self._allocate(size + -size % _WORD))
+                self.address = device.memory.insist(size, lambda: self._allocate(memory.whole_words(size)))
 
     def _allocate(self, size: int) -> int:
         if self._device.has_pools:
@@ -42,7 +38,7 @@ class Allocation:
         with suppress(DriverError):
             call("cuCtxPushCurrent", self._device.context)
             try:
-                if self.is_lent:
+                if self.is_lent or not self._device.has_pools:  # `cuMemFree` does not promise to wait
                     call("cuCtxSynchronize")
                 if self._device.has_pools:
                     call("cuMemFreeAsync", self.address, STREAM)
@@ -53,18 +49,21 @@ class Allocation:
 
 
 def upload(device: Device, target: int, source: int, size: int) -> None:
-    """The host's memory has been read when this returns."""
-    with device.current():
-        call("cuMemcpyHtoDAsync", target, source, size, STREAM)
-        if gpu_holding(source):  # the driver stages pageable memory, but reads pinned memory only when its turn comes
-            wait(device)
+    _transfer(device, "cuMemcpyHtoDAsync", target, source, size)
 
 
 def download(device: Device, target: int, source: int, size: int) -> None:
-    """Into pageable memory, so it has ended when this returns."""
+    _transfer(device, "cuMemcpyDtoHAsync", target, source, size)
+
+
+def _transfer(device: Device, function: str, target: int, source: int, size: int) -> None:
+    """It has ended when this returns. The driver may use the host's memory later, even if that is pageable."""
     with device.current():
-        wait(device)
-        call("cuMemcpyDtoHAsync", target, source, size, STREAM)
+        wait(device)  # the long wait comes first, while Ctrl-C leaves no copy queued
+        try:
+            call(function, target, source, size, STREAM)
+        finally:
+            call("cuStreamSynchronize", STREAM)
 
 
 def copy(device: Device, target: int, source: int, size: int) -> None:
@@ -75,23 +74,15 @@ def copy(device: Device, target: int, source: int, size: int) -> None:
 def order(device: Device, *, earlier: int = STREAM, later: int = STREAM) -> None:
     """Makes one stream wait for all that is on another so far."""
     if earlier != later:
-        with device.current():
-            timer = device.timers.take()
-            try:
-                call("cuEventRecord", timer.end, earlier)
-                call("cuStreamWaitEvent", later, timer.end, 0)
-            finally:
-                device.timers.give_back(timer)
+        with device.current(), device.timers.borrowed() as timer:
+            call("cuEventRecord", timer.end, earlier)
+            call("cuStreamWaitEvent", later, timer.end, 0)
 
 
 def wait(device: Device) -> None:
     """Hears Ctrl-C, as a wait inside the driver would not."""
-    with device.current():
+    with device.current(), device.timers.borrowed() as timer:
         device.tidy()
-        timer = device.timers.take()
-        try:
-            call("cuEventRecord", timer.end, STREAM)
-            wait_until(timer.has_ended)
-        finally:
-            device.timers.give_back(timer)
+        call("cuEventRecord", timer.end, STREAM)
+        wait_until(timer.has_ended)
         device.tidy()

@@ -10,8 +10,6 @@ from warpforth.runtime.cuda.driver import call
 
 # A copy has its original's address modulo this, so that the widest access is aligned in both or in neither.
 ALIGNMENT = 16
-# An atomic on a narrow element works on the whole word around it.
-_WORD = 4
 
 
 @dataclass(eq=False)
@@ -45,7 +43,7 @@ class Transfers:
         for segment in dict.fromkeys(self._segment_of.values()):
             if segment.size:  # an empty one keeps the null address
                 lead = segment.start % ALIGNMENT
-                segment.on_device = _borrow(pool, lead + segment.size + -segment.end % _WORD, resources) + lead
+                segment.on_device = _borrow(pool, memory.whole_words(lead + segment.size), stream, resources) + lead
                 call("cuMemcpyHtoDAsync", segment.on_device, segment.start, segment.size, stream)
 
     def on_device(self, address: int) -> int:
@@ -59,13 +57,14 @@ class Transfers:
             call("cuStreamSynchronize", self._stream)
 
 
-def _borrow(pool: memory.MemoryPool, size: int, resources: ExitStack) -> int:
+def _borrow(pool: memory.MemoryPool, size: int, stream: int, resources: ExitStack) -> int:
     block = pool.take(size)
 
     def release(error: type[BaseException] | None, *_: object) -> None:
-        if error:  # a copy may still be queued, and only freeing waits for it
-            memory.free(block)
-        else:
+        try:
+            if error:  # a copy may still be queued
+                call("cuStreamSynchronize", stream)
+        finally:
             pool.give_back(block)
 
     resources.push(release)

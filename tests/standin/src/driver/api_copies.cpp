@@ -1,4 +1,4 @@
-// Copies and fills. Whether host memory is pinned decides when a copy reads it, and when the call returns.
+// Copies and fills. The driver only might wait for one with pageable memory, so an asynchronous one never does here.
 #include <algorithm>
 
 #include "driver/queue.h"
@@ -57,10 +57,7 @@ CUresult copy_to_device(CUdeviceptr to, const void* from, size_t size, CUstream 
     return transfer("copies_to_device", stream, size, [&]() -> Transfer {
         Span target(to, size);
         if (std::optional<Span> source = pinned_span(from, size)) return between_spans(target, *source, size, waits);
-        if (waits) return {[=] { std::memcpy(target.bytes(), from, size); }, true};
-        // Staged, because the caller may reuse a pageable buffer as soon as the call returns.
-        std::vector<u8> staged(static_cast<const u8*>(from), static_cast<const u8*>(from) + size);
-        return {[=, staged = std::move(staged)] { std::memcpy(target.bytes(), staged.data(), size); }, false};
+        return {[=] { std::memcpy(target.bytes(), from, size); }, waits};
     });
 }
 
@@ -68,8 +65,7 @@ CUresult copy_to_host(void* to, CUdeviceptr from, size_t size, CUstream stream, 
     return transfer("copies_to_host", stream, size, [&]() -> Transfer {
         Span source(from, size);
         if (std::optional<Span> target = pinned_span(to, size)) return between_spans(*target, source, size, waits);
-        // A copy into pageable memory returns only when it is done, whatever its name says.
-        return {[=] { std::memcpy(to, source.bytes(), size); }, true};
+        return {[=] { std::memcpy(to, source.bytes(), size); }, waits};
     });
 }
 
@@ -82,7 +78,7 @@ CUresult copy_on_device(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream 
 CUresult copy_any(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream, bool waits) {
     if (is_device_address(to) && is_device_address(from)) return copy_on_device(to, from, size, stream);
     if (is_device_address(from) || !driver().memory.containing(to))
-        return copy_to_host(reinterpret_cast<void*>(to), from, size, stream, waits);
+        return copy_to_host(reinterpret_cast<void*>(to), from, size, stream, waits || !is_device_address(from));
     return copy_to_device(to, reinterpret_cast<void*>(from), size, stream, waits || !is_device_address(to));
 }
 

@@ -41,8 +41,9 @@ CUresult free_now(u64 address, bool pinned) {
         if (address == 0) return;
         std::shared_ptr<Allocation> allocation = freeable(address, pinned);
         Context& owner = driver().contexts[allocation->device];
-        // The driver does not wait for the users of a pool's memory.
-        if (allocation->kind != Allocation::Pooled) wait_for(owner, outstanding(owner));
+        // The driver does not wait for the users of a pool's memory, and only might for those of other device memory.
+        if (pinned) wait_for(owner, outstanding(owner));
+        else if (allocation->kind == Allocation::Plain) driver().activity["synchronisations"]++;
         disown(*allocation);
         driver().memory.release(address);
     });
