@@ -14,6 +14,7 @@ SECTIONS = {
     "sanitizer": True,
     "scaling": False,
     "launch": False,
+    "leaks": False,
     "server": False,
     "ops": False,
     "llm": False,

@@ -30,9 +30,6 @@ def _initialise() -> None:
     binding.initialize_all_asmprinters()
     # 32-bit shared addresses. It must precede the first NVPTX machine, and no other target reads it.
     binding.set_option("warpforth", "--nvptx-short-ptr")
-    if VERSION >= 22:
-        # Only NVPTX runs this pass. It finds nothing in our code, in time that grows with the square of its length.
-        binding.set_option("warpforth", "--opt-disable=nary-reassociate")
 
 
 @contextmanager

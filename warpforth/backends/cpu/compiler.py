@@ -21,6 +21,7 @@ from warpforth.backends.cpu.watch.abi import WatchedSite
 from warpforth.backends.llvm_text import Module
 from warpforth.ir.nodes import Function
 
+_LIBRARIES_IN_A_LINKER = 20
 _library_number = itertools.count().__next__
 _watch_libraries: dict[Processor, Any] = {}
 
@@ -89,7 +90,8 @@ def _link(image: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> A
         builder.import_symbol(symbol, address)
     for symbol in exports:
         builder.export_symbol(symbol)
-    return builder.link(_linker(), f"kernel{_library_number()}")
+    number = _library_number()
+    return builder.link(_linker(number // _LIBRARIES_IN_A_LINKER), f"kernel{number}")
 
 
 def _watch_library(processor: Processor, cache: llvm.Cache) -> Any:
@@ -105,7 +107,8 @@ def _machine(processor: Processor, level: int) -> Any:
     return target.create_target_machine(cpu=processor.name, features=processor.features, opt=level, jit=True)
 
 
-@functools.cache
-def _linker() -> Any:
+@functools.lru_cache(1)
+def _linker(_generation: int) -> Any:
+    """One keeps 10 KB for each library that it has ever had. It is freed once it is replaced and those have gone."""
     llvm.target(binding.get_process_triple())  # which code from the cache has not needed
     return binding.create_lljit_compiler()
