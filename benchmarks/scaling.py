@@ -17,7 +17,7 @@ from benchmarks.sources import BLOCK, SHAPES
 from benchmarks.workloads import WrongResult
 from warpforth.frontend.checker import analyse
 from warpforth.runtime import cache
-from warpforth.runtime.records import Stats
+from warpforth.runtime.stats import Stats
 from warpforth.runtime.variants import Variants
 
 _FACTOR, _MOST_GROWTH = 10, 12

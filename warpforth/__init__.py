@@ -15,8 +15,9 @@ from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFau
 from warpforth.frontend.diagnostics import Diagnostic
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.recording import Recording, record
-from warpforth.runtime.records import LaunchResult, Param, Stats
+from warpforth.runtime.records import LaunchResult, Param
 from warpforth.runtime.sanitizer.results import Counts, Finding
+from warpforth.runtime.stats import Stats
 
 if TYPE_CHECKING:
     from warpforth.runtime.device_array import DeviceArray, empty, to_device
@@ -55,3 +56,7 @@ def __getattr__(name: str) -> object:
     if name in ("DeviceArray", "empty", "to_device"):
         return globals().setdefault(name, getattr(importlib.import_module("warpforth.runtime.device_array"), name))
     raise AttributeError(f"module 'warpforth' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "ops"})

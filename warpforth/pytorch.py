@@ -63,7 +63,7 @@ class _Operator:
         self._is_zeroed = zeroed
         self._allocate = torch.zeros if zeroed else torch.empty
         self._outputs = _outputs_of(kernel, outputs)
-        params = [each for each in kernel.header.params if each.name not in self._outputs]
+        params = [each for each in kernel._header.params if each.name not in self._outputs]
         self._tensors = [each for each in params if isinstance(each, Array)]
         shown = {extent.name for each in self._tensors for extent in each.shape if isinstance(extent, Scalar)}
         self._inputs = [each for each in params if each.name not in shown]
@@ -133,7 +133,7 @@ class _Operator:
             pairs = zip(param.shape, _sizes(param, tensor), strict=True)
             shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
             described[param.name] = _Shaped(element_of(tensor.dtype), shape, shape[0])
-        return self._kernel.variant_for(described)
+        return self._kernel._variant_for(described)
 
     def _check_writes(self, given: _Given, variant: Function) -> None:
         for name in (each.name for each in variant.written if each.name in self.spellings):
@@ -163,7 +163,7 @@ class _Operator:
 
 def _outputs_of(kernel: Kernel, outputs: object) -> dict[str, str | None]:
     """Each output, with the input whose shape it takes, by the names that the header has for them."""
-    names = ParamNames(kernel.name, kernel.header.params)
+    names = ParamNames(kernel.name, kernel._header.params)
     if isinstance(outputs, (str, list, tuple)):
         pairs = [(each, None) for each in ([outputs] if isinstance(outputs, str) else outputs)]
     elif isinstance(outputs, Mapping):

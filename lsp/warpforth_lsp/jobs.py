@@ -100,7 +100,7 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     devices.check_name(job["device"])
     gpu = None if job["sanitize"] else devices.choose(job["device"])
     result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
-    args = samples.arguments(kernel.header)
+    args = samples.arguments(kernel._header)
     progress("checking for races" if job["sanitize"] else f"running on {gpu.name if gpu else 'the CPU'}")
     with printed.catching(result):
         launch = kernel.launch(args, device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"])

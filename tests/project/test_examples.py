@@ -74,7 +74,7 @@ def test_mandelbrot(example):
 )
 def test_examples_meet_their_expectations(launch, path):
     kernel = wf.load(path)
-    args = samples.arguments(kernel.header)
+    args = samples.arguments(kernel._header)
     launch(path.read_text(), args)
-    assert kernel.header.expects
-    assert list(samples.mismatches(kernel.header, args)) == []
+    assert kernel._header.expects
+    assert list(samples.mismatches(kernel._header, args)) == []

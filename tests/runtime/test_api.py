@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import WITHOUT_DRIVER, python
+from tests.support import ROOT, WITHOUT_DRIVER, python
 
 AXPY = """\\! kernel axpy
 \\! param X f64[8]
@@ -181,3 +181,14 @@ def test_bad_calls_to_the_entry_points(tmp_path):
 def test_a_kernel_can_be_sent_to_another_process():
     kernel = wf.compile(AXPY, fma=False)
     assert pickle.loads(pickle.dumps(kernel)).ptx() == kernel.ptx()
+
+
+def test_every_public_attribute_is_in_the_manual():
+    manual = "".join((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("python", "arrays"))
+    spans = " ".join(re.findall(r"`([^`\n]+)`", manual)) + " ".join(re.findall(r"```.*?```", manual, re.S))
+    kernel = wf.compile("\\! kernel k\n\\! param N i64")
+    with wf.record() as recording:
+        result = kernel(1)
+    values = [kernel, kernel.params[0], kernel.stats, result, recording, wf.empty(1), wf.KernelFault("", "")]
+    names = {name for value in values for name in dir(value) if not name.startswith("_")} - set(dir(Exception))
+    assert names - set(re.findall(r"\w+", spans)) == set()

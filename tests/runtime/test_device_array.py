@@ -380,3 +380,17 @@ def test_not_every_iterable_is_a_shape(shape):
 def test_an_array_is_no_answer_to_copy():
     with pytest.raises(wf.ArgumentError, match="`copy` is True, False or None"):
         wf.to_device(np.ones(2), copy=np.ones(2))
+
+
+def test_a_copy_that_is_lent_does_not_pass_for_the_original():
+    data = np.arange(2)
+    with pytest.raises(wf.ArgumentError, match="only as a copy"):
+        wf.to_device(Exporter(data.ctypes.data, (2,), flags=producers.IS_COPIED), copy=False)
+
+
+@pytest.mark.standin
+def test_a_copy_into_another_librarys_memory_has_ended_when_it_returns():
+    memory, source = DeviceMemory([0, 0]), pair(3, 4, "cuda")
+    with new_stream() as theirs, held_briefly(LEGACY):
+        wf.to_device(Interface(memory), copy=False).copy_from(source)
+        assert memory.read(theirs) == [3, 4]

@@ -23,7 +23,7 @@ FIRST_LINE = HEADER.count("\n") + 1
 
 def sanitize(code, grid=1, block=64, header=HEADER, **options):
     kernel = wf.compile(header + code)
-    return kernel.launch(samples.arguments(kernel.header), grid, block, sanitize=True, **{"timeout": 60, **options})
+    return kernel.launch(samples.arguments(kernel._header), grid, block, sanitize=True, **{"timeout": 60, **options})
 
 
 def codes(*args, **options):

@@ -19,6 +19,7 @@ from warpforth.frontend.samples import PATTERNS, parse_value
 from warpforth.frontend.source import decode, printable, quoted
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import samples
+from warpforth.runtime.arrays.ndarray import numpy_type
 from warpforth.runtime.samples import Data, Filling
 
 _EXACT_IN_A_DOUBLE = 2**53
@@ -70,7 +71,7 @@ def number(text: str, dtype: DType, where: str) -> int | float:
 
 def _overflows(value: float, dtype: DType) -> bool:
     with np.errstate(over="ignore"):
-        return math.isinf(samples.numpy_type(dtype).type(value))
+        return math.isinf(numpy_type(dtype).type(value))
 
 
 def _is_exactly_whole(text: str, value: float) -> bool:
@@ -87,7 +88,7 @@ def _from_npy(content: bytes, path: str) -> Data:
     except Exception as error:  # a damaged header raises almost anything
         raise ArgumentError(f"cannot read {path} as a .npy file: {printable(str(error))}") from None
     if array.dtype.str[1:] == "V2" and not array.dtype.names:  # the format has no name for bf16
-        return array.copy(order="C").view(samples.numpy_type(dtypes.BF16))
+        return array.copy(order="C").view(numpy_type(dtypes.BF16))
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 

@@ -93,7 +93,7 @@ def _parse_param(spec: str, position: int) -> Data:
 def _compile(file: str, name: str | None) -> Kernel:
     kernel = Kernel(files.analyse_file(file))
     console.show(console.without_hints(kernel.diagnostics))
-    if name not in (None, kernel.name, kernel.header.name):
+    if name not in (None, kernel.name, kernel._header.name):
         raise ArgumentError(f"the file's kernel is {quoted(kernel.name)}, not {quoted(name or '')}")
     return kernel
 
@@ -103,7 +103,7 @@ def _padded(kernel: Kernel, given: Sequence[Data]) -> list[Data]:
     import numpy as np
 
     args = list(given)
-    for position, (param, array) in enumerate(zip(kernel.header.params, given, strict=False)):
+    for position, (param, array) in enumerate(zip(kernel._header.params, given, strict=False)):
         if isinstance(param, Array) and param.length and array.ndim and len(array) < param.length:
             args[position] = np.pad(array, (0, param.length - len(array)))
     return args

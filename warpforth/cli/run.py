@@ -124,7 +124,7 @@ def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdi
         reason = "of what the sanitizer found" if result.findings else "--set changed the sample data"
         click.echo(f"expect: skipped, because {reason}")
     elif verdict:
-        total = count(sum(len(sample.values) for sample in kernel.header.expects.values()), "value")
+        total = count(sum(len(sample.values) for sample in kernel._header.expects.values()), "value")
         click.echo(f"expect: {console.paint(verdict, 'good' if verdict == 'passed' else 'error')} ({total})")
     sanitizing.print_summary(result)
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.runtime import device_array, devices, host_memory
 from warpforth.runtime.arrays import HOST, ArrayRecord, libraries
+from warpforth.runtime.arrays.ndarray import numpy_type
 from warpforth.runtime.device_array import DeviceArray
-from warpforth.runtime.samples import numpy_type
 
 
 def empty(like: Any, record: ArrayRecord, shape: tuple[int, ...], dtype: DType | str) -> Any:
@@ -21,7 +20,7 @@ def empty(like: Any, record: ArrayRecord, shape: tuple[int, ...], dtype: DType |
         return device_array.allocate(shape, dtype, None if record.device == HOST else devices.choose(record.device))
     if libraries.is_torch(like):
         return like.new_empty(shape, dtype=getattr(sys.modules["torch"], name), requires_grad=False)
-    element = numpy_type(dtypes.BF16) if dtype == dtypes.BF16 else np.dtype(name)
+    element = numpy_type(dtype)
     if record.device == HOST:
         try:
             return np.empty(shape, element)

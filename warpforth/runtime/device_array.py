@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import functools
 import math
 import numbers
 import operator
@@ -18,14 +16,14 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import one_of
 from warpforth.frontend.source import quoted
-from warpforth.runtime import arrays, defines, devices, host_memory
-from warpforth.runtime.arrays import ANY_GPU, HOST, ArrayRecord, dlpack, lending
-from warpforth.runtime.arrays.record import Described, element_type
+from warpforth.runtime import arrays, copying, defines, devices, host_memory
+from warpforth.runtime.arrays import ANY_GPU, HOST, ArrayRecord, dlpack, lending, ndarray
+from warpforth.runtime.arrays.ndarray import numpy_type
+from warpforth.runtime.arrays.record import ONLY_A_COPY, Described, element_type
 from warpforth.runtime.cuda import resident
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.records import DeviceName
-from warpforth.runtime.samples import numpy_type
 
 _COMPLEX = ("complex64", "complex128")  # which `ops.fft` takes
 _MOST_DIMENSIONS = 64  # NumPy's limit
@@ -49,7 +47,7 @@ class DeviceArray(Described):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return _numpy_type(self._record.dtype)
+        return numpy_type(self._record.dtype)
 
     @property
     def device(self) -> str:
@@ -95,7 +93,7 @@ class DeviceArray(Described):
             result = np.empty(self.shape, self.dtype)
         except MemoryError:
             raise host_memory.no_room(self.nbytes) from None
-        _move(result.ctypes.data, None, self._record, self._gpu)
+        copying.fill(ndarray.describe(result), None, self._record)
         return result
 
     def copy_from(self, array: object) -> None:
@@ -107,7 +105,7 @@ class DeviceArray(Described):
             raise ArgumentError(f"copy_from: {target.why_unwritable}")
         if target.announce_write:
             target.announce_write()
-        self._fill(source)
+        copying.fill(target, self._gpu, source)
 
     def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> DeviceArray:
         """A view. One extent may be -1, for whatever is left."""
@@ -201,20 +199,6 @@ class DeviceArray(Described):
         address = self._record.address + start * self.dtype.itemsize
         return DeviceArray(self._record._replace(address=address, shape=shape), self._gpu)
 
-    def _fill(self, source: ArrayRecord) -> None:
-        target, gpu = self._record.address, self._gpu
-        if not self.size:
-            return
-        if not source.is_contiguous:  # and so NumPy's
-            if gpu is None:
-                np.copyto(host_memory.bytes_at(target, self.nbytes).view(self.dtype).reshape(self.shape), source.owner)  # type: ignore[arg-type]
-                return
-            source = _copy_of(source, None)._record
-        home = None if source.device == HOST else devices.choose(source.device)
-        if home and gpu and (home is not gpu or abs(source.address - target) < self.nbytes):
-            source, home = _copy_of(source, None)._record, None  # the driver's copies must not overlap
-        _move(target, gpu, source, home)
-
 
 def empty(
     shape: SupportsIndex | Sequence[SupportsIndex], dtype: object = "f32", device: DeviceName = None
@@ -244,39 +228,11 @@ def to_device(array: object, device: DeviceName = None, *, copy: bool | None = T
 
 def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, is_sparse: bool = False) -> DeviceArray:
     """`empty`, for arguments that are known to be sound."""
-    size = math.prod(shape) * _numpy_type(dtype).itemsize
-    if gpu is None:
-        owner, address = host_memory.allocate(size, is_sparse=is_sparse)
-        return DeviceArray(ArrayRecord(address, shape, dtype, True, None, HOST, owner))
-    memory = resident.Allocation(gpu, size)
-    record = ArrayRecord(
-        memory.address, shape, dtype, True, None, gpu.label, memory, LEGACY_DEFAULT, is_freed_in_stream_order=True
-    )
-    return DeviceArray(record, gpu)
+    return DeviceArray(copying.allocate(shape, dtype, gpu, is_sparse=is_sparse), gpu)
 
 
 def _copy_of(source: ArrayRecord, gpu: Device | None) -> DeviceArray:
-    result = allocate(source.shape, source.dtype, gpu)
-    result._fill(source)
-    return result
-
-
-def _move(target: int, gpu: Device | None, source: ArrayRecord, home: Device | None) -> None:
-    """From a contiguous array. If both are on GPUs, it is the same one."""
-    if not (size := source.length * _numpy_type(source.dtype).itemsize):
-        return
-    if home:
-        resident.order(home, earlier=source.stream or LEGACY_DEFAULT)
-    if gpu and home:
-        resident.copy(gpu, target, source.address, size)
-        if not isinstance(source.owner, resident.Allocation):  # its library may change it or free it at once
-            resident.wait(gpu)
-    elif gpu:
-        resident.upload(gpu, target, source.address, size)
-    elif home:
-        resident.download(home, target, source.address, size)
-    else:
-        ctypes.memmove(target, source.address, size)
+    return DeviceArray(copying.copy_of(source, gpu), gpu)
 
 
 def _describe(caller: str, array: object) -> ArrayRecord:
@@ -296,9 +252,11 @@ def _describe(caller: str, array: object) -> ArrayRecord:
 def _why_unshareable(source: ArrayRecord, gpu: Device | None) -> str | None:
     if source.device not in ((gpu.label, ANY_GPU) if gpu else (HOST,)):
         return f"is on {source.device}, and not on {gpu.label if gpu else HOST}"
+    if source.why_unwritable == ONLY_A_COPY:
+        return "is lent by its library only as a copy"
     if not source.is_contiguous:
         return "is not contiguous in row-major order"
-    if source.length and source.address % (size := _numpy_type(source.dtype).itemsize):
+    if source.length and source.address % (size := numpy_type(source.dtype).itemsize):
         return f"does not start at a multiple of {size} bytes"
     return None
 
@@ -330,11 +288,6 @@ def _element(dtype: object) -> DType | str:
     if not isinstance(element, DType) and element not in _COMPLEX:
         raise ArgumentError(f"empty: unknown type {quoted(name)}: the types are {_type_names()}")
     return element
-
-
-@functools.cache
-def _numpy_type(dtype: DType | str) -> np.dtype[Any]:
-    return numpy_type(dtype) if isinstance(dtype, DType) else np.dtype(dtype)
 
 
 def _type_names() -> str:

@@ -14,8 +14,9 @@ from warpforth.runtime import conditions
 from warpforth.runtime.geometry import Extents
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.recipe import Recipe, require_kernel
-from warpforth.runtime.records import DeviceName, LaunchResult, Param, Stats
+from warpforth.runtime.records import DeviceName, LaunchResult, Param
 from warpforth.runtime.signature import Shaped
+from warpforth.runtime.stats import Stats
 from warpforth.runtime.variants import Variants
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Kernel:
 
     def __init__(self, analysis: Analysis, *, fma: bool = True) -> None:
         require_kernel(analysis)
-        self.header = header = analysis.header
+        self._header = header = analysis.header
         self.diagnostics = analysis.diagnostics
         self.stats = Stats()
         self._variants = Variants(analysis, self.stats, fma=fma)
@@ -49,7 +50,7 @@ class Kernel:
         shape = None
         if isinstance(param, Array):
             shape = tuple(each.name if isinstance(each, Scalar) else each for each in param.shape)
-        documentation = self.header.declarations[param.name.casefold()].documentation
+        documentation = self._header.declarations[param.name.casefold()].documentation
         return Param(param.name, param.dtype.name, shape, param in self._variants.function.written, documentation)
 
     def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[Recipe, bool]]:
@@ -57,7 +58,7 @@ class Kernel:
         return _from_recipe, (self._recipe, self._variants.fma)
 
     def __repr__(self) -> str:
-        params = (f"{p.name}: {p.spelt_type if isinstance(p, Array) else p.dtype}" for p in self.header.params)
+        params = (f"{p.name}: {p.spelt_type if isinstance(p, Array) else p.dtype}" for p in self._header.params)
         return f"<Kernel {self.name}({', '.join(params)})>"
 
     def ptx(self, arch: str | None = None, args: Mapping[str, object] | Sequence[object] | None = None) -> str:
@@ -68,7 +69,7 @@ class Kernel:
         arch = architectures.DEFAULT if arch is None else arch
         if args is not None:
             return self._launcher.ptx(self._names.by_name(args), arch)
-        conditions.check([each for each in self.header.assertions if not each.scalars], {})
+        conditions.check([each for each in self._header.assertions if not each.scalars], {})
         return self._variants.ptx(arch)
 
     def llvm(self, arch: str | None = None) -> str:
@@ -119,7 +120,7 @@ class Kernel:
             self._names.by_name(args), grid, block, device, stream, sanitize, bounds_check, timeout
         )
 
-    def variant_for(self, arrays: Mapping[str, Shaped]) -> Function:
+    def _variant_for(self, arrays: Mapping[str, Shaped]) -> Function:
         """The typed graph that a launch would run, given arrays of these types and shapes, by their params' names.
 
         Its `params`, `written` and `alignments` follow each `const` and `type` that the arrays decide.

@@ -17,8 +17,9 @@ from warpforth.runtime.dispatch import Plan, Request
 from warpforth.runtime.geometry import check_limits, is_constant_block, resolve, to_dim3
 from warpforth.runtime.promising import Promiser
 from warpforth.runtime.recipe import Recipe, require_variant, unsuited
-from warpforth.runtime.records import LaunchResult, Stats
+from warpforth.runtime.records import LaunchResult
 from warpforth.runtime.signature import Reading, Shaped, Signature
+from warpforth.runtime.stats import Stats
 from warpforth.runtime.variants import Variants
 
 _MOST_SPECIALISATIONS = 256
@@ -67,7 +68,7 @@ class Launcher:
         for announce in request.arguments.announcements:
             announce()
         result = dispatch.sanitize(request) if sanitize else dispatch.launch(request)
-        self._stats.add_launch(result)
+        self._stats._add_launch(result)
         recording.keep(request)
         return result
 
@@ -119,6 +120,6 @@ def _choose(call: Call, device: Any, sanitize: bool) -> Device | None:
 def _specialise(recipe: Recipe, base: Variants, stats: Stats, defines: tuple[tuple[str, str], ...]) -> Variants:
     start = time.perf_counter()
     analysis = recipe.analyse(dict(defines))
-    stats.add_compilation(time.perf_counter() - start)
+    stats._add_compilation(time.perf_counter() - start)
     require_variant(analysis, base.analysis)
     return Variants(analysis, stats, fma=base.fma)

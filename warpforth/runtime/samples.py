@@ -19,6 +19,7 @@ from warpforth.frontend.problems import Severity, count
 from warpforth.frontend.samples import Sample
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Scalar
+from warpforth.runtime.arrays.ndarray import numpy_type
 
 # Loose enough for fused and reordered sums, and for each device's exponential. The first is relative to the
 # expected value; the second to the largest one in the array, and is what an expected 0 is measured against.
@@ -34,12 +35,6 @@ class Mismatch(NamedTuple):
     name: str
     elements: list[int]  # those that are wrong, in row-major order
     first_actual: int | float
-
-
-def numpy_type(dtype: DType) -> np.dtype[Any]:
-    if dtype == dtypes.BF16:
-        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
-    return np.dtype(dtype.numpy_name)
 
 
 def make(name: str, dtype: DType, shape: tuple[int, ...], filling: Filling = ()) -> Data:

@@ -17,7 +17,7 @@ from warpforth.ir.promises import NO_PROMISES, Promises, indexing_params
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
 from warpforth.lowering import lower
-from warpforth.runtime.records import Stats
+from warpforth.runtime.stats import Stats
 
 if TYPE_CHECKING:
     from warpforth.backends.cpu.compiler import Program
@@ -31,10 +31,9 @@ class Variants:
         self.analysis = analysis
         with paused_collector():
             self.function = lower(analysis)
-        self.source = analysis.source
         self.entry_name = entry_name(self.function.name)
         self.shared = shared_memory.lay_out(self.function.shared)
-        stats.add_compilation(time.perf_counter() - start)
+        stats._add_compilation(time.perf_counter() - start)
         self._stats = stats
         self.fma = fma
         self._made: dict[Hashable, Any] = {}
@@ -48,17 +47,17 @@ class Variants:
         def make() -> str:
             from warpforth.backends.nvptx.compiler import to_ptx
 
-            return to_ptx(self.function, self.source.name, arch, promises, self._through_cache, fma=self.fma)
+            return to_ptx(self.function, self.analysis.source.name, arch, promises, self._through_cache, fma=self.fma)
 
         if not isinstance(arch, str) or (arch, promises) not in self._made:
             architectures.parse(arch)
         return self._cached((arch, promises), make, len)
 
-    def llvm(self, arch: str, promises: Promises = NO_PROMISES) -> str:
+    def llvm(self, arch: str) -> str:
         from warpforth.backends.nvptx.compiler import to_llvm
 
         architectures.parse(arch)
-        return to_llvm(self.function, self.source.name, arch, promises, fma=self.fma)
+        return to_llvm(self.function, self.analysis.source.name, arch, NO_PROMISES, fma=self.fma)
 
     def cpu(self, block: Dim3, *, bounds_check: bool, sanitize: bool = False) -> Program:
         def make() -> Program:
@@ -73,7 +72,7 @@ class Variants:
     def _through_cache(self, recipe: str, compile: Callable[[], bytes]) -> bytes:
         from warpforth.runtime import cache
 
-        return cache.through(recipe, compile, self._stats.add_cache_hit)
+        return cache.through(recipe, compile, self._stats._add_cache_hit)
 
     def _cached(self, key: Hashable, make: Callable[[], _Code], size: Callable[[_Code], int]) -> _Code:
         code: _Code | None = self._made.get(key)
@@ -82,9 +81,9 @@ class Variants:
                 if (code := self._made.get(key)) is None:
                     start = time.perf_counter()
                     made = self._made[key] = _interruptibly(make)
-                    self._stats.add_compilation(time.perf_counter() - start, size(made))
+                    self._stats._add_compilation(time.perf_counter() - start, size(made))
                     return made
-        self._stats.add_cache_hit()
+        self._stats._add_cache_hit()
         return code
 
 

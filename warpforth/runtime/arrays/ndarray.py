@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.dtypes import DType
+from warpforth.dtypes import BF16, DType
 from warpforth.runtime.arrays.record import HOST, READ_ONLY, ArrayRecord, UnusableArrayError, element_type
 
 # NumPy's C interface fixes the data's address as an array's first field. `array.ctypes` takes five times as long.
@@ -28,3 +28,10 @@ def describe(array: NDArray[Any]) -> ArrayRecord:
 def element_of(dtype: np.dtype[Any]) -> DType | str:
     """Goes by name, which finds ml_dtypes' bfloat16 without importing it. A foreign byte order is spelt `>f8`."""
     return element_type(str(dtype))
+
+
+@functools.cache
+def numpy_type(dtype: DType | str) -> np.dtype[Any]:
+    if dtype == BF16:
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
+    return np.dtype(dtype.numpy_name if isinstance(dtype, DType) else dtype)
