@@ -69,7 +69,7 @@ def main(
             chart.draw(charted, chart_path)
         else:
             failures.append("chart: none of these results has a ratio to draw")
-    print("\n".join(f"FAILED {failure}" for failure in failures) or "Every target was met.")
+    print("\n".join(f"FAILED {failure}" for failure in failures) or "Every target that could be measured was met.")
     sys.exit(bool(failures))
 
 
