@@ -18,7 +18,9 @@ from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Cell, Figure, Table
 from tests import standin
 from warpforth.runtime import cache
-from warpforth.runtime.cuda.device import MOST_MODULES
+from warpforth.runtime.cuda.device import MOST_MODULES, open_device
+from warpforth.runtime.cuda.driver import call
+from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 
 Step = Callable[[], object]
 
@@ -91,13 +93,20 @@ def _launches_on(device: str) -> dict[str, Step]:
             kernel(x, at + 4, device=device)
             raise AssertionError("the launch did not fault")
 
+    def timed_out() -> None:
+        with standin.held(LEGACY_DEFAULT), suppress(wf.KernelFault):
+            kernel(x, at, device=device, timeout=1e-9)
+            raise AssertionError("the launch did not time out")
+        with open_device(0).current():
+            call("cuCtxSynchronize")
+
     steps: dict[str, Step] = {
         "host arrays": lambda: kernel(x, at, device=device),
         "new device arrays": on_new_arrays,
         "replays": recording.replay,
         "refused": refused,
     }
-    return steps | ({"faulting": faulting} if device == "cpu" else {})  # a fault ends a GPU's context
+    return steps | ({"faulting": faulting} if device == "cpu" else {"timed out": timed_out})  # CUDA survives no fault
 
 
 def compilation() -> Step:
