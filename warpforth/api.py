@@ -8,7 +8,7 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
 from warpforth.frontend.diagnostics import Diagnostic
-from warpforth.frontend.source import decode, printable
+from warpforth.frontend.source import decode, printable, read_to_end
 from warpforth.runtime.defines import as_text
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.recipe import require_good_defines
@@ -30,7 +30,9 @@ def compile(source: str | bytes, defines: Defines = None, *, fma: bool = True, f
     Included paths are relative to `filename`.
     """
     if isinstance(source, str) and source.endswith(".forth") and "\n" not in source and "\\!" not in source:
-        raise ArgumentError(f"`compile` takes source text: for the file {printable(source)}, use `warpforth.load`")
+        raise ArgumentError(
+            f"`compile` takes source text: for the file {printable(source[:300])}, use `warpforth.load`"
+        )
     return Kernel(_analyse(source, filename, defines), fma=fma)
 
 
@@ -43,14 +45,17 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
     if not isinstance(path, (str, os.PathLike)):
         raise ArgumentError(f"a path is a str or a Path, not {type(path).__name__}")
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as stream:
+            return read_to_end(stream)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise ArgumentError(f"cannot read {printable(os.fspath(path)[:300])}: {reason}") from None
+        raise ArgumentError(f"cannot read {printable(os.fsdecode(path)[:300])}: {reason}") from None
 
 
 def _analyse(source: str | bytes, filename: str, defines: Defines) -> Analysis:
     if not isinstance(source, (str, bytes)):
         advice = ": for a file, use `warpforth.load`" if isinstance(source, os.PathLike) else ""
         raise ArgumentError(f"the source is a str or bytes, not {type(source).__name__}{advice}")
-    return analyse(source if isinstance(source, str) else decode(source), filename, as_text(defines))
+    if not isinstance(filename, (str, os.PathLike)):
+        raise ArgumentError(f"`filename` is a str or a Path, not {type(filename).__name__}")
+    return analyse(source if isinstance(source, str) else decode(source), os.fsdecode(filename), as_text(defines))

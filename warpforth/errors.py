@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from warpforth import limits
+
 if TYPE_CHECKING:
     from warpforth.frontend.diagnostics import Diagnostic
-    from warpforth.limits import Dim3
 
 
 class WarpForthError(Exception):
@@ -23,7 +24,9 @@ class CompileError(WarpForthError):
         self.diagnostics = list(diagnostics)
 
     def __str__(self) -> str:
-        return "\n\n".join(str(each) for each in self.diagnostics if each.severity == "error")
+        errors = [each for each in self.diagnostics if each.severity == "error"]
+        shown = list(map(str, errors[: limits.DIAGNOSTICS_SHOWN]))
+        return "\n\n".join(shown + [f"... and {len(errors) - len(shown):,} more"] * (len(errors) > len(shown)))
 
 
 class ArgumentError(WarpForthError):
@@ -45,8 +48,8 @@ class KernelFault(WarpForthError):
     code: str
     message: str
     diagnostic: Diagnostic | None = None
-    block: Dim3 | None = None
-    thread: Dim3 | None = None
+    block: limits.Dim3 | None = None
+    thread: limits.Dim3 | None = None
     array: str | None = None
     index: int | None = None
 

@@ -4,19 +4,31 @@ from typing import NamedTuple
 
 Dim3 = tuple[int, int, int]
 
+FILE_BYTES = 64 * 2**20  # of whatever is read whole: a source, a table, a pipe
 SOURCE_CHARACTERS = 16_000_000
+SOURCE_WORDS = 1_000_000  # a comment counts as one
+NAME_CHARACTERS = 255
+DEFINE_CHARACTERS = 1_000_000
 STACK_DEPTH = 1024
 NESTING = 256  # control structures, after inlining
 EXPANSION = 500_000  # words, after inlining
+UNROLLING = 100_000  # operations that `UNROLL` adds to a kernel
 PARAMS = 512  # 4 KiB of kernel parameters, which every driver takes
 DIMENSION = 2**31 - 1
 RANK = 8
+ARRAY_ELEMENTS = 2**56
 PRIVATE_BYTES = 64 * 1024  # for each thread
 WIDEST_ACCESS = 16
 LONGEST_MOVE = 64  # elements
 WARP = 32
 EXPRESSION_STEPS = 100_000  # of what the host evaluates
+EXPRESSION_DEPTH = 200  # structures and calls
+CONSTANT_WORDS = 64
 INCLUDE_DEPTH = 32
+INCLUDES = 1000  # lines that name a path, in a kernel and all that it includes
+SWEEP = 1000  # combinations
+DIAGNOSTICS_SHOWN = 100  # for one file
+MESSAGE_LINE = 1000  # characters
 
 
 class LaunchLimits(NamedTuple):

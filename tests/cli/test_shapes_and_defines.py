@@ -144,3 +144,18 @@ def test_a_sweep_in_which_nothing_runs_fails(shell, options, status):
 
 def test_every_timed_launch_starts_from_the_same_data(shell):
     assert shell("warpforth bench - --runs 3", stdin=SUM + "BID-X B[]@ BID-X 1+ = ASSERT").status == 0
+
+
+@pytest.mark.parametrize("command", ["check", "test"])
+def test_each_file_of_a_folder_takes_the_defines_that_it_has(shell, tmp_path, command):
+    (tmp_path / "all").mkdir()
+    (tmp_path / "double.forth").rename(tmp_path / "all/double.forth")
+    for name in "AB":
+        lines = ("kernel k", f"const {name} -1", "param X i64[1]", "expect X 7")
+        (tmp_path / f"all/{name}.forth").write_text(directives(*lines) + f"7 {name} X[]!")  # out of bounds by default
+    status, out, err = shell(f"warpforth {command} all -D a=0 -D B=0")
+    assert (status, err) == (0, "")
+    assert out.splitlines()[-1] in ("checked 3 files: no problems", "3 passed, on cpu")
+    refusal = "error: none of the 3 files has a `const`, `type` or `hook` named `C`\n"
+    assert shell(f"warpforth {command} all -D A=0 -D C=0") == (2, "", refusal)
+    assert "cannot be `1.5`" in "".join(shell(f"warpforth {command} all -D A=1.5")[1:])

@@ -126,7 +126,7 @@ def test_encodings(files, encoding, end):
         ({"a": ": f"}, "bad-definition", "no `;`"),
         ({"a": ": f 1.0 1+ DROP ;"}, "type-mismatch", "a.forth:1:9"),
         ({"a": includes("b"), "b": ": f THEN ;"}, "bad-control-flow", "b.forth:1:5"),
-        ({"a": includes("0")} | {str(n): includes(n + 1) for n in range(40)}, "bad-header", "32 deep"),
+        ({"a": includes("0")} | {str(n): includes(n + 1) for n in range(40)}, "limit-exceeded", "32 deep"),
     ],
 )
 def test_one_problem_marked_at_the_include(files, texts, code, reason):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ from dataclasses import asdict, dataclass
 
 import click
 
+from warpforth import limits
 from warpforth.cli import console, files, options, trial
 from warpforth.cli.console import Status
 from warpforth.errors import ArgumentError, CompileError, KernelFault
@@ -80,6 +82,9 @@ def bench(
     text, gpu = decode(files.read_bytes(file)), devices.choose(device)
     label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
     choices = [[(key, value.strip()) for value in values.split(",")] for key, values in defines.items()]
+    if math.prod(map(len, choices)) > limits.SWEEP:
+        product = " x ".join(f"{len(values):,}" for values in choices)
+        raise ArgumentError(f"the sweep has {product} combinations, and the most is {limits.SWEEP:,}")
     rows = [_Row(dict(combination)) for combination in itertools.product(*choices)]
     statuses = []
 
@@ -146,9 +151,7 @@ def _print(rows: Sequence[_Row]) -> None:
         else:
             cells += ["-"] * 5 + [row.error or ""]
         table.append(cells)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for *cells, note in table:
-        click.echo("  ".join([*(cell.rjust(width) for cell, width in zip(cells, widths, strict=False)), note]).rstrip())
+    console.print_table(table, ">" * (len(table[0]) - 1) + "<")
 
 
 def _duration(seconds: float) -> str:

@@ -23,17 +23,20 @@ def check(paths: Sequence[str], defines: Mapping[str, str], as_json: bool) -> St
     """Find mistakes in files, or in the .forth files below folders."""
     status, checked = Status.FINE, 0
     diagnostics: list[Diagnostic] = []
-    for path in files.sources(paths):
+    for path, share in files.share_out(defines, files.sources(paths)).items():
         try:
-            diagnostics += files.analyse_file(path, defines).diagnostics
-            checked += 1
+            found = files.analyse_file(path, share).diagnostics
         except ArgumentError as error:
             status = console.report(error)
+            continue
+        checked += 1
+        diagnostics += found
+        if not as_json:
+            console.show(found, err=False)
     tally = Counter(diagnostic.severity for diagnostic in diagnostics)
     if as_json:
         click.echo(json.dumps([{name: getattr(each, name) for name in _JSON_FIELDS} for each in diagnostics], indent=2))
     elif checked:
-        console.show(diagnostics, err=False)
-        found = ", ".join(count(tally[severity], severity) for severity in Severity if tally[severity])
-        click.echo(f"checked {count(checked, 'file')}: {found or 'no problems'}")
+        totals = ", ".join(count(tally[severity], severity) for severity in Severity if tally[severity])
+        click.echo(f"checked {count(checked, 'file')}: {totals or 'no problems'}")
     return max(status, Status.PROGRAM if tally[Severity.ERROR] else Status.FINE)

@@ -13,9 +13,10 @@ from typing import NoReturn
 import click
 
 from warpforth.errors import CompileError, KernelFault, WarpForthError
-from warpforth.frontend.diagnostics import Diagnostic
+from warpforth.frontend.diagnostics import Diagnostic, worth_showing
 from warpforth.frontend.problems import Severity
 from warpforth.frontend.report import render
+from warpforth.frontend.source import clipped, printable
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan", "margin": "blue", "good": "green"}
@@ -35,8 +36,12 @@ def paint(text: str, role: str) -> str:
 
 
 def show(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> None:
-    for diagnostic in diagnostics:
+    every = list(diagnostics)
+    shown = worth_showing(every)
+    for diagnostic in shown:
         click.echo(render(diagnostic, paint) + "\n", err=err)
+    if len(every) > len(shown):
+        click.echo(f"... and {len(every) - len(shown):,} more\n", err=err)
 
 
 def without_hints(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -51,7 +56,7 @@ def report(error: WarpForthError, *, err: bool = True) -> Status:
     elif isinstance(error, KernelFault):
         click.echo(f"{paint(f'error[{error.code}]', 'error')}: {error.message}", err=err)
     else:
-        click.echo(f"{paint('error', 'error')}: {error}", err=err)
+        click.echo(f"{paint('error', 'error')}: {clipped(str(error))}", err=err)
     return Status.PROGRAM if isinstance(error, (CompileError, KernelFault)) else Status.CALL
 
 
@@ -67,7 +72,9 @@ def execute(command: click.Command, name: str) -> NoReturn:
         status = command.main(prog_name=name, standalone_mode=False)
         sys.stdout.flush()
     except click.ClickException as error:
-        error.show()
+        message = io.StringIO()
+        error.show(message)  # which repeats the user's text in full
+        click.echo("\n".join(map(printable, clipped(message.getvalue()).split("\n"))), err=True, nl=False)
         status = Status.CALL
     except WarpForthError as error:
         status = report(error)

@@ -33,8 +33,11 @@ def from_setting(param: Scalar | Array, text: str) -> Filling:
     if not text.startswith("@"):
         return numbers(text, param.dtype, quoted(param.name))
     path = str(Path(text[1:]).expanduser()) if text.startswith("@~/") else text[1:]  # no shell expands it here
+    is_npy = path.lower().endswith(".npy")
+    if is_npy and Path(path).is_file():  # which has an end, so it may have any size
+        return _from_npy(Path(path), printable(path))
     content = read_file(path)
-    if content.startswith(np.lib.format.MAGIC_PREFIX) or path.lower().endswith(".npy"):
+    if is_npy or content.startswith(np.lib.format.MAGIC_PREFIX):
         return _from_npy(content, printable(path))
     return _from_table(tables.read(decode(content), printable(path)), printable(path), param)
 
@@ -82,14 +85,15 @@ def _is_exactly_whole(text: str, value: float) -> bool:
         return False
 
 
-def _from_npy(content: bytes, path: str) -> Data:
+def _from_npy(content: Path | bytes, path: str) -> Data:
     try:
-        array: Data = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
+            array: Data = np.lib.format.read_array(stream, allow_pickle=False)
     except Exception as error:  # a damaged header raises almost anything
         raise ArgumentError(f"cannot read {path} as a .npy file: {printable(str(error))}") from None
     if array.dtype.str[1:] == "V2" and not array.dtype.names:  # the format has no name for bf16
         return array.copy(order="C").view(numpy_type(dtypes.BF16))
-    return array.astype(array.dtype.newbyteorder("="), order="C")
+    return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
 
 
 def _from_table(table: tables.Table, path: str, param: Scalar | Array) -> Filling:

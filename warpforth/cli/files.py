@@ -4,21 +4,29 @@ import errno
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from warpforth.api import read_file
 from warpforth.errors import ArgumentError
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.source import SUFFIXES, decode, printable
+from warpforth.frontend.checker import analyse, overridable_in
+from warpforth.frontend.source import SUFFIXES, decode, printable, quoted, read_to_end
 from warpforth.runtime.recipe import require_good_defines
 
 STANDARD_STREAM = "-"
 
 
 def read_bytes(path: str) -> bytes:
-    return sys.stdin.buffer.read() if path == STANDARD_STREAM else read_file(path)
+    if path != STANDARD_STREAM:
+        return read_file(path)
+    if sys.stdin is None:
+        raise ArgumentError("cannot read standard input: it is closed")
+    try:
+        return read_to_end(sys.stdin.buffer)
+    except OSError as error:
+        raise ArgumentError(f"cannot read standard input: {error.strerror}") from None
 
 
 def display_name(path: str) -> str:
@@ -29,6 +37,23 @@ def analyse_file(path: str, defines: Mapping[str, str] | None = None) -> Analysi
     analysis = analyse(decode(read_bytes(path)), display_name(path), defines)
     require_good_defines(analysis)
     return analysis
+
+
+def share_out(defines: Mapping[str, str], paths: Sequence[str]) -> dict[str, Mapping[str, str]]:
+    """Gives each of several files the overrides whose names it has. One that no file has is a mistake."""
+    shares = dict.fromkeys(paths, defines)
+    if defines and len(paths) > 1:
+        for path in paths:
+            with suppress(ArgumentError):  # which is reported in the file's turn
+                if path != STANDARD_STREAM and Path(path).is_file():  # anything else can be read only once
+                    keys = overridable_in(decode(read_file(path)))
+                    shares[path] = {name: value for name, value in defines.items() if name.casefold() in keys}
+    for name in defines:
+        if not any(name in share for share in shares.values()):
+            raise ArgumentError(
+                f"none of the {len(paths):,} files has a `const`, `type` or `hook` named {quoted(name)}"
+            )
+    return shares
 
 
 def sources(paths: Sequence[str]) -> list[str]:
@@ -49,8 +74,10 @@ def _sources_below(top: str) -> Iterator[str]:
     for folder, folders, names in os.walk(top, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                yield str(Path(folder, name))
+            path = Path(folder, name)
+            # Opening a pipe would wait for a writer.
+            if name.lower().endswith(SUFFIXES) and not name.startswith(".") and not path.is_fifo():
+                yield str(path)
 
 
 def check_writable(path: str, source: str) -> None:

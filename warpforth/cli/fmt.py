@@ -30,8 +30,9 @@ def fmt(paths: Sequence[str], only_checks: bool) -> Status:
 
 def _format(path: str, only_checks: bool) -> Status:
     before, name = files.read_bytes(path), files.display_name(path)
-    file = File(analyse(decode(before), name))
-    if encode_like(before, file.analysis.source.text) != before:
+    text = decode(before)
+    file = File(analyse(text, name))
+    if encode_like(before, text) != before:
         raise ArgumentError(f"cannot format {printable(name)}: its encoding is damaged, and writing it would lose text")
     can_format = formatter.can_format(file)
     after = encode_like(before, formatter.formatted(file)) if can_format else before
@@ -43,5 +44,6 @@ def _format(path: str, only_checks: bool) -> Status:
         click.echo(f"{'would format' if only_checks else 'formatted'} {printable(name)}")
     if not can_format:
         console.show(each for each in file.analysis.diagnostics if each.severity == "error")
-        click.echo(f"{printable(name)} is left as it is, until its structures are closed", err=True)
+        reason = "until its structures are closed" if file.text else "being too large"
+        click.echo(f"{printable(name)} is left as it is, {reason}", err=True)
     return Status.PROGRAM if not can_format or (only_checks and after != before) else Status.FINE

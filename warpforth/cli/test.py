@@ -34,9 +34,9 @@ def test(
     devices.check_name(device)
     gpu = None if sanitize else devices.choose(device)
     status, tally = Status.FINE, Counter[str]()
-    for path in files.sources(paths):
+    for path, share in files.share_out(defines, files.sources(paths)).items():
         try:
-            analysis = files.analyse_file(path, defines)
+            analysis = files.analyse_file(path, share)
             if not analysis.header.expects and not analysis.has_errors:
                 tally["without `expect`"] += 1
                 continue

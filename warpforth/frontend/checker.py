@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from warpforth import limits
-from warpforth.frontend import expansion, includes, whole_file
+from warpforth.frontend import expansion, includes, overrides, whole_file
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.collector import paused_collector
 from warpforth.frontend.definitions import Definition, Setting
 from warpforth.frontend.dictionary import Dictionary
 from warpforth.frontend.header import Header
-from warpforth.frontend.header_reader import Context, read_header
+from warpforth.frontend.header_reader import Context, HeaderLines, header_lines, read_header
 from warpforth.frontend.includes import Reader
-from warpforth.frontend.lexer import Chunk, Layout, Span, Token, TokenKind
+from warpforth.frontend.lexer import Chunk, Layout, Span, Token, TooManyWordsError
 from warpforth.frontend.libraries import Libraries
 from warpforth.frontend.parser import parse
 from warpforth.frontend.problems import Problem
@@ -21,11 +21,19 @@ from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_top_level
 from warpforth.ir.types import Precision
 
+_SHOWN_OF_A_HUGE_FILE = 1000  # characters
+
 
 def analyse(
     text: str, name: str = "<source>", defines: Mapping[str, str] | None = None, read: Reader = includes.read_from_disk
 ) -> Analysis:
     return Checker(name, defines, read).check(text)
+
+
+def overridable_in(text: str) -> set[str]:
+    """The casefolded names that a caller may override, for which only the header is read."""
+    layout, _ = _laid_out(Layout(), text)
+    return overrides.keys_in(read_header(header_lines(layout.chunks), Context({})))
 
 
 class Checker:
@@ -59,16 +67,19 @@ class _FileChecker:
         self._context = context
         self._libraries = libraries
         self._layout = Layout()
-        self._header: tuple[object, Header] | None = None
+        self._header: tuple[HeaderLines, Header] | None = None
         self._dictionary = Dictionary(Setting(Precision()))
         self._main: tuple[object, Unit] | None = None
         self._last: tuple[object, Analysis] | None = None
 
     def check(self, text: str) -> Analysis:
         text = text.removeprefix("\ufeff")
-        self._layout = self._layout.edited("" if len(text) > limits.SOURCE_CHARACTERS else text)
+        self._layout, excess = _laid_out(self._layout, text)
         header = self._read_header(self._layout.chunks)
         direct, problems, is_complete = self._libraries.include_all(self._name, header)
+        if excess:
+            text = text[:_SHOWN_OF_A_HUGE_FILE]
+            problems.append(Problem("limit-exceeded", Span(Chunk(), 0, 1), excess))
         key = (text, direct, problems)
         if self._last is None or self._last[0] != key:
             self._last = (
@@ -96,28 +107,14 @@ class _FileChecker:
             source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems
         )
         problems += list(whole_file.problems_of(analysis))
-        if layout.text != source.text:
-            message = f"the file has {len(source.text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
-            problems.append(Problem("limit-exceeded", Span(Chunk(), 0, 1), message))
         if main.trace.outputs and not analysis.has_errors:
             problems.append(whole_file.unused_values(main))
         return analysis
 
     def _read_header(self, chunks: Sequence[Chunk]) -> Header:
-        tokens = (token for chunk in chunks if chunk.needs_checking for token in chunk.tokens)
-        first_code = next((token for token in tokens if token.kind is TokenKind.WORD), None)
-        lines = [line for chunk in chunks for line in chunk.directives]
-        # A definition is code, so whatever precedes the code is in the first chunk.
-        timely = [
-            line
-            for line in lines
-            if line.chunk is chunks[0]
-            and not (first_code and first_code.chunk is line.chunk and first_code.start < line.start)
-        ]
-        late = lines[len(timely) :]
-        key = (lines, first_code if late else None)
-        if self._header is None or self._header[0] != key:
-            self._header = key, read_header(timely, late, first_code, self._context)
+        lines = header_lines(chunks)
+        if self._header is None or self._header[0] != lines:
+            self._header = lines, read_header(lines, self._context)
         return self._header[1]
 
     def _check_main(
@@ -136,6 +133,16 @@ class _FileChecker:
             parsed, setting = parse(tokens, scope), self._dictionary.setting
             self._main = key, check_code(parsed, walk_top_level(parsed.steps, setting.precision), setting.block)
         return self._main[1]
+
+
+def _laid_out(previous: Layout, text: str) -> tuple[Layout, str | None]:
+    """A text that is too large is taken to be empty, and comes with the reason."""
+    if len(text) > limits.SOURCE_CHARACTERS:
+        return Layout(), f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
+    try:
+        return previous.edited(text), None
+    except TooManyWordsError:
+        return Layout(), f"the file has more than {limits.SOURCE_WORDS:,} words"
 
 
 def _by_priority(direct: Sequence[Analysis]) -> list[Analysis]:

@@ -6,6 +6,7 @@ So it comes from the shortest run of words before the `CONSTANT` that needs noth
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from warpforth import limits
 from warpforth.frontend.events import Trace
 from warpforth.frontend.lexer import Chunk, Token
 from warpforth.frontend.parser import Parse, name_after, parse, why_not_a_name
@@ -18,7 +19,6 @@ from warpforth.ir.evaluate import EvaluationError, evaluate
 from warpforth.ir.types import Precision
 from warpforth.words import control
 
-_LONGEST_EXPRESSION = 64
 _HELP = "it may use numbers, constants, and the words above it that only compute: for any other value, use a local"
 
 
@@ -57,7 +57,9 @@ def define(
     tokens, parsed = chunk.tokens, Parse()
     word, name = tokens[position : position + 2]
     reason = "is not known when compiling"
-    for start in reversed(range(max(position - _LONGEST_EXPRESSION, 0), position)):
+    if position > limits.CONSTANT_WORDS:
+        reason += f", from the {limits.CONSTANT_WORDS} words before it"
+    for start in reversed(range(max(position - limits.CONSTANT_WORDS, 0), position)):
         if start and tokens[start - 1].key in ("constant", "to"):
             continue
         parsed = parse(tokens[start:position], scope)

@@ -1,7 +1,9 @@
 """Diagnostics as the outside sees them: plain data, with lines and columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from warpforth import limits
 from warpforth.frontend.problems import Severity
 from warpforth.frontend.source import Source
 
@@ -50,3 +52,9 @@ class Diagnostic(Place):
         from warpforth.frontend.report import render  # it imports this module
 
         return render(self)
+
+
+def worth_showing(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """As many as a report shows, in their order. Errors have the first claim."""
+    ranked = sorted(range(len(diagnostics)), key=lambda position: diagnostics[position].severity is not Severity.ERROR)
+    return [diagnostics[position] for position in sorted(ranked[: limits.DIAGNOSTICS_SHOWN])]

@@ -55,7 +55,7 @@ class Dictionary:
     def _check_hooks(self, header: Header, scope: Mapping[str, Binding], *, only_without: set[str]) -> list[Hook]:
         checked = []
         for text in header.hooks.values():
-            if only_without.isdisjoint(hooks.mentions(text)):
+            if not only_without or only_without.isdisjoint(hooks.mentions(text)):
                 if text not in self._hooks or not self._hooks[text].holds_in(scope):
                     self._hooks[text] = hooks.check_hook(text, scope, self.setting)
                 checked.append(self._hooks[text])

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 
-from warpforth import limits
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.header import Header
+from warpforth.frontend.header import MOST_BYTES, Header
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Space
 from warpforth.words.arrays import ArrayWord
 
-_MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
-
 
 def excesses(analysis: Analysis) -> Iterator[Problem]:
-    for space, most in _MOST_BYTES.items():
+    for space, most in MOST_BYTES.items():
         own = _size(analysis.header, space)  # the header has been held to the limit already
         if own <= most < own + sum(_size(library.header, space) for library in analysis.libraries):
             yield from _first_call_past(analysis, space, own, most)

@@ -14,7 +14,9 @@ from warpforth.frontend.problems import Problem
 from warpforth.frontend.samples import Sample
 from warpforth.frontend.steps import Binding, Constant
 from warpforth.ir.evaluate import EvaluationError
-from warpforth.ir.types import Array, Precision, Scalar
+from warpforth.ir.types import Array, Precision, Scalar, Space
+
+MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
 
 
 class Include(NamedTuple):

@@ -3,19 +3,19 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import partial
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.frontend import declarations, sample_shapes
+from warpforth.frontend import declarations, overrides
 from warpforth.frontend.declarations import HiddenError
 from warpforth.frontend.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
 from warpforth.frontend.expressions import Expression, read_expression, read_extent
-from warpforth.frontend.header import Header, HookText, Include
-from warpforth.frontend.lexer import Span, Token, loose_text, tokens_within
+from warpforth.frontend.header import MOST_BYTES, Header, HookText, Include
+from warpforth.frontend.lexer import Chunk, Span, Token, TokenKind, loose_text, tokens_within
 from warpforth.frontend.parser import why_not_a_name
-from warpforth.frontend.problems import Label, count, nearest, nearest_in_header, one_of
-from warpforth.frontend.samples import Sample
+from warpforth.frontend.problems import Label, nearest, one_of
+from warpforth.frontend.sample_reader import SampleReader
 from warpforth.frontend.source import has_undecoded_bytes, quoted
 from warpforth.frontend.steps import Constant, Gap
 from warpforth.frontend.summary import HOOK, UserWord
@@ -24,8 +24,6 @@ from warpforth.ir.types import Array, Precision, Scalar, Space
 
 _PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
 _SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}
-_MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
-_LARGEST_ARRAY = 2**56
 
 
 class Context(NamedTuple):
@@ -37,10 +35,31 @@ class Context(NamedTuple):
     precision: Precision | None = None
 
 
-def read_header(lines: Sequence[Token], late: Sequence[Token], first_code: Token | None, context: Context) -> Header:
-    """`late` are the lines after `first_code`. They still declare their names, so that no use is unknown."""
+class HeaderLines(NamedTuple):
+    timely: list[Token]
+    # Those after the code has begun still declare their names, so that no use is unknown.
+    late: list[Token]
+    first_code: Token | None  # if any is late
+
+
+def header_lines(chunks: Sequence[Chunk]) -> HeaderLines:
+    tokens = (token for chunk in chunks if chunk.needs_checking for token in chunk.tokens)
+    first_code = next((token for token in tokens if token.kind is TokenKind.WORD), None)
+    lines = [line for chunk in chunks for line in chunk.directives]
+    # A definition is code, so whatever precedes the code is in the first chunk.
+    timely = [
+        line
+        for line in lines
+        if line.chunk is chunks[0]
+        and not (first_code and first_code.chunk is line.chunk and first_code.start < line.start)
+    ]
+    late = lines[len(timely) :]
+    return HeaderLines(timely, late, first_code if late else None)
+
+
+def read_header(lines: HeaderLines, context: Context) -> Header:
     reader = _Reader(context)
-    reader.read([split_directive(line) for line in lines], [split_directive(line) for line in late], first_code)
+    reader.read(list(map(split_directive, lines.timely)), list(map(split_directive, lines.late)), lines.first_code)
     return reader.header
 
 
@@ -53,7 +72,7 @@ class _Reader:
         self._blamed: set[int] = set()
         self._abandoned: set[int] = set()
         self._dimensions: set[str] = set()
-        self._bytes = dict.fromkeys(_MOST_BYTES, 0)
+        self._bytes = dict.fromkeys(MOST_BYTES, 0)
 
     def read(self, timely: list[Directive], late: list[Directive], first_code: Token | None) -> None:
         header = self.header
@@ -62,20 +81,22 @@ class _Reader:
             message, note = "a directive cannot follow code", "move it to the top of the file"
             self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
         directives = header.directives = timely + late
-        self._run(_Reader._unknown, [each for each in directives if each.key not in SYNTAX])
+        self._run(self._unknown, [each for each in directives if each.key not in SYNTAX])
         for read, keys in _STAGES:
-            self._run(read, [each for each in directives if each.key in keys])
+            self._run(partial(read, self), [each for each in directives if each.key in keys])
         declared = (header.scope.get(key) for key, each in header.declarations.items() if each.key == "param")
         header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
-        for read in (_Reader._sample, _Reader._check_sample_length):
-            self._run(read, [each for each in directives if each.key in ("input", "expect")])
+        samples = SampleReader(header, is_overridden=bool(self._defines))
+        for step in (samples.read, samples.check_length):
+            self._run(step, [each for each in directives if each.key in ("input", "expect")])
         self._check_whole()
+        header.bad_defines += overrides.complaints(header, self._context.defines)
 
-    def _run(self, read: Callable[["_Reader", Directive], None], directives: Sequence[Directive]) -> None:
+    def _run(self, read: Callable[[Directive], None], directives: Sequence[Directive]) -> None:
         for directive in directives:
             try:
                 if id(directive) not in self._abandoned:
-                    read(self, directive)
+                    read(directive)
             except (HeaderError, HiddenError) as error:
                 self._abandoned.add(id(directive))
                 if isinstance(error, HeaderError):
@@ -94,14 +115,6 @@ class _Reader:
             surplus = header.declarations[param.name.casefold()]
             message = f"a kernel takes at most {limits.PARAMS} params"
             self._report(surplus, surplus.error(message, help="", code="limit-exceeded"))
-        names = [each.arguments[0].text for each in header.declarations.values() if each.key in _OVERRIDABLE]
-        for name in self._context.defines:
-            directive = header.declarations.get(name.casefold())
-            if directive is None or directive.key not in _OVERRIDABLE:
-                meant = nearest(name, names, 1) or names
-                advice = f"it has {', '.join(map(quoted, meant)) or 'none'}"
-                advice = f"that is a `{directive.key}`" if directive else advice
-                header.bad_defines.append(f"the file has no `const`, `type` or `hook` named {quoted(name)}: {advice}")
 
     def _only_one(self, directive: Directive) -> None:
         if (first := self._once.setdefault(directive.key, directive)) is not directive:
@@ -129,6 +142,8 @@ class _Reader:
             raise directive.error("`kernel` takes one name")
         if has_undecoded_bytes(directive.arguments[0].text):
             raise directive.error("the kernel's name is not valid UTF-8", help="")
+        if len(directive.arguments[0].text) > limits.NAME_CHARACTERS:
+            raise directive.error(f"the kernel's name is longer than {limits.NAME_CHARACTERS} characters", help="")
         self.header.name = directive.arguments[0].text
 
     def _precision(self, directive: Directive) -> None:
@@ -227,7 +242,8 @@ class _Reader:
         try:
             value = _value(self._formula(directive, tokens))
             if isinstance(value, int) or isinstance(default, float):
-                return type(default)(value)
+                is_narrowed = isinstance(value, int) and isinstance(default, float) and header.precision.is_single
+                return dtypes.to_f32(value) if is_narrowed else type(default)(value)
             reason = "it is an integer"
         except HeaderError as error:
             reason = error.problem.message
@@ -251,7 +267,7 @@ class _Reader:
         self._refuse_unread(directive, dimensions or (), "is an array, and cannot be a dimension")
         shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
         array = Array(name.text, dtype, shape, space, self._context.library)
-        if math.prod(each for each in shape if isinstance(each, int)) > _LARGEST_ARRAY:
+        if math.prod(each for each in shape if isinstance(each, int)) > limits.ARRAY_ELEMENTS:
             raise directive.error("an array has at most 2^56 elements", help="", code="limit-exceeded")
         header.scope[name.key] = array
         if space is Space.GLOBAL:
@@ -259,7 +275,7 @@ class _Reader:
         arrays = header.shared if space is Space.SHARED else header.private
         arrays.append(array)
         self._bytes[space] += array.size
-        total, most = self._bytes[space], _MOST_BYTES[space]
+        total, most = self._bytes[space], MOST_BYTES[space]
         if total - array.size <= most < total:
             owner = "block" if space is Space.SHARED else "thread"
             message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
@@ -272,43 +288,6 @@ class _Reader:
     def _extent(self, directive: Directive) -> None:
         self._only_one(directive)
         self.header.extents[directive.key] = read_extent(directive, self.header.scope, self.header.precision)
-
-    def _sample(self, directive: Directive) -> None:
-        if not directive.arguments:
-            raise directive.error(f"`{directive.key}` needs a param's name and values")
-        name = directive.arguments[0]
-        param = self.header.scope.get(name.key)
-        if param is Gap.VALUE:
-            return
-        if not isinstance(param, (Scalar, Array)):
-            meant = nearest_in_header(name.text, (each.name for each in self.header.params))
-            raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
-        if isinstance(param, Array) and param.space is not Space.GLOBAL:
-            raise directive.error(f"{quoted(param.name)} is {param.space} memory, which the host cannot reach", help="")
-        if isinstance(param, Scalar) and directive.key == "expect":
-            raise directive.error(f"{quoted(param.name)} is a scalar, which a kernel cannot change", help="")
-        samples = self.header.inputs if directive.key == "input" else self.header.expects
-        try:
-            samples.setdefault(param.name, Sample()).extend(directive, param, may_cut=bool(self._defines))
-        except HeaderError:
-            # The samples are written for the defaults. A type that they do not suit must still compile.
-            if self.header.spelt_types[name.key].element.key not in self.header.types or not self._defines:
-                raise
-
-    @cached_property
-    def _sample_dimensions(self) -> dict[str, int]:
-        return sample_shapes.dimensions(self.header, {})
-
-    def _check_sample_length(self, directive: Directive) -> None:
-        header = self.header
-        array = header.scope.get(directive.arguments[0].key)
-        if isinstance(array, Array) and array.length is None and not self._defines:
-            length = math.prod(sample_shapes.shape(header, array, self._sample_dimensions))
-            listed = (header.inputs if directive.key == "input" else header.expects)[array.name].tokens
-            if len(listed) > length and listed[length] in directive.arguments:
-                room = f"with the sample data {quoted(array.name)} holds {count(length, 'value')}"
-                message = f"{room}, but this makes {len(listed):,}"
-                raise directive.error(message, help="give each of its dimensions an `input`")
 
 
 def _is_a_type(token: Token) -> bool:
@@ -324,7 +303,6 @@ def _value(formula: Expression) -> int | float:
         raise formula.directive.error(f"the expression {error}", help="") from None
 
 
-_OVERRIDABLE = ("const", "type", "hook")
 _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._kernel, ["kernel"]),
     (_Reader._include, ["include"]),

@@ -7,9 +7,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from warpforth import limits
 from warpforth.frontend.problems import nearest, one_of
-from warpforth.frontend.source import SUFFIXES, Source, decode, printable, quoted
+from warpforth.frontend.source import SUFFIXES, Source, decode, printable, quoted, read_to_end
 
 STANDARD_FOLDER = Path(__file__).resolve().parents[1] / "stdlib"
 
@@ -18,9 +17,10 @@ Reader = Callable[[str, str], Source]
 
 
 class IncludeError(Exception):
-    def __init__(self, message: str, help: str = "") -> None:
+    def __init__(self, message: str, help: str = "", code: str = "bad-header") -> None:
         super().__init__(message)
         self.help = help
+        self.code = code
 
 
 def resolve(includer: str, path: str) -> str:
@@ -39,7 +39,7 @@ def read_from_disk(includer: str, path: str) -> Source:
         if file.exists() and not file.is_file():  # a pipe or a device might never end
             raise IncludeError(f"cannot read {quoted(path, 200)}: it is not a regular file")
         with file.open("rb") as stream:
-            return Source(decode(stream.read(4 * limits.SOURCE_CHARACTERS + 4)), str(file))
+            return Source(decode(read_to_end(stream)), str(file))
     except (OSError, ValueError) as error:
         note = f"it would be {printable(str(file)[:300])}"
         if Path(path).stem.casefold() in standard_names():

@@ -11,6 +11,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import islice
+
+from warpforth import limits
 
 
 class TokenKind(StrEnum):
@@ -32,6 +35,10 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
+
+
+class TooManyWordsError(Exception):
+    pass
 
 
 @dataclass(eq=False, slots=True)
@@ -66,6 +73,7 @@ class Chunk:
     directives: list[Token] = field(default_factory=list)
     # Whether the checker has anything to read or to object to, directives aside.
     needs_checking: bool = False
+    words: int = 0  # its tokens, and those inside its directives
 
 
 def tokens_within(span: Span) -> list[Token]:
@@ -86,7 +94,7 @@ def is_unclosed_comment(token: Token) -> bool:
 
 def _read_chunk(text: str, start: int) -> Chunk:
     chunk, end = Chunk(), len(text)
-    for match in _TOKEN.finditer(text, start):
+    for match in islice(_TOKEN.finditer(text, start), limits.SOURCE_WORDS + 1):
         spelling, kind, offset = match[0], _KINDS[match.lastgroup], match.start() - start
         if spelling == ":":
             if offset:
@@ -102,7 +110,9 @@ def _read_chunk(text: str, start: int) -> Chunk:
                 break
         elif kind is TokenKind.DIRECTIVE:
             chunk.directives.append(token)
+            chunk.words += len(spelling.split(maxsplit=limits.SOURCE_WORDS)) - 1
     chunk.text = text[start:end]
+    chunk.words += len(chunk.tokens)
     return chunk
 
 
@@ -115,7 +125,7 @@ class Layout:
     starts: list[int] = field(default_factory=list)
 
     def edited(self, text: str) -> Layout:
-        """The layout of `text`, sharing every chunk that it can with this one."""
+        """The layout of `text`, sharing every chunk that it can with this one. Raises `TooManyWordsError`."""
         prefix = _matching_length(self.text, text, from_end=False)
         suffix = _matching_length(self.text[prefix:], text[prefix:], from_end=True)
         # What a token is can depend on the rest of its line, and where a chunk ends on what follows it.
@@ -134,12 +144,18 @@ class Layout:
                 break
         dropped = {chunk.text: chunk for chunk in self.chunks[first:resume]}
         chunks += [dropped.pop(chunk.text, chunk) for chunk in fresh]
-        return Layout(text, chunks + self.chunks[resume:], starts + [s + growth for s in self.starts[resume:]])
+        chunks += self.chunks[resume:]
+        if len(text) > limits.SOURCE_WORDS and sum(chunk.words for chunk in chunks) > limits.SOURCE_WORDS:
+            raise TooManyWordsError
+        return Layout(text, chunks, starts + [s + growth for s in self.starts[resume:]])
 
 
 def _read_chunks(text: str, start: int) -> Iterator[tuple[int, Chunk]]:
+    words = 0
     while start < len(text):
         chunk = _read_chunk(text, start)
+        if (words := words + chunk.words) > limits.SOURCE_WORDS:
+            raise TooManyWordsError
         yield start, chunk
         start += len(chunk.text)
 

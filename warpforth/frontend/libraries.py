@@ -27,13 +27,14 @@ class Libraries:
         self._checkers: dict[tuple[str, Precision], Callable[[str], Analysis]] = {}
         self._checked: dict[tuple[str, Precision], Analysis] = {}
         self._open: list[str] = []
+        self._reads = 0
         # Each of the user's files that the last check read, by the reader's arguments.
         self.sources: dict[tuple[str, str], Source] = {}
 
     def start_again(self) -> None:
         """Any file may have changed."""
         self._checkers = {key: self._checkers[key] for key in self._checked}
-        self._checked, self._open, self.sources = {}, [], {}
+        self._checked, self._open, self._reads, self.sources = {}, [], 0, {}
 
     def include_all(self, includer: str, header: Header) -> tuple[list[Analysis], list[Problem], bool]:
         """Gives those that are named directly, the problems, and whether all could be read."""
@@ -44,8 +45,10 @@ class Libraries:
             try:
                 library = self._include(includer, include, header.precision)
             except IncludeError as error:
-                problems.append(include.directive.error(str(error), help=error.help).problem)
+                problems.append(include.directive.error(str(error), help=error.help, code=error.code).problem)
                 is_complete = False
+                if self._reads > limits.INCLUDES:
+                    break
                 continue
             if library not in found:
                 found.append(library)
@@ -58,12 +61,15 @@ class Libraries:
     def _include(self, includer: str, include: Include, precision: Precision) -> Analysis:
         if include.is_standard:
             return _standard(includes.read_standard(include.target), precision, self._new_checker)
+        self._reads += 1
+        if self._reads > limits.INCLUDES:
+            raise IncludeError(f"the files have more than {limits.INCLUDES:,} includes in all", code="limit-exceeded")
         source = self.sources[includer, include.target] = self._read(includer, include.target)
         key, name = (source.name, precision), quoted(include.target, 200)
         if source.name in self._open:
             raise IncludeError(f"{name} includes itself", "move what both files need into a third")
         if len(self._open) >= limits.INCLUDE_DEPTH:
-            raise IncludeError(f"includes nest more than {limits.INCLUDE_DEPTH} deep")
+            raise IncludeError(f"includes nest more than {limits.INCLUDE_DEPTH} deep", code="limit-exceeded")
         if key not in self._checked:
             if key not in self._checkers:
                 self._checkers[key] = self._new_checker(source.name, precision, self)

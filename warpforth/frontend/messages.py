@@ -16,8 +16,8 @@ def word_error(error: Error, pictures: Pictures) -> Problem:
         return _unequal_paths(error, pictures)
     if isinstance(error, UnequalIteration):
         return _unequal_iteration(error, pictures)
+    where = " within this definition" if error.token.chunk.is_definition else ""
     if isinstance(error, DynamicIndex):
-        where = " within this definition" if error.token.chunk.is_definition else ""
         return Problem(
             "dynamic-index",
             error.token,
@@ -26,7 +26,6 @@ def word_error(error: Error, pictures: Pictures) -> Problem:
             help="the stack lives in registers, which cannot be indexed: choose with `IF`, or use an array",
         )
     if isinstance(error, BadCount) and error.number is None:
-        where = " within this definition" if error.token.chunk.is_definition else ""
         return Problem(
             "dynamic-index", error.token, f"{name} needs a count that is constant{where}", help="use a `const`"
         )

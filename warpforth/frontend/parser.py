@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from warpforth import limits
 from warpforth.frontend.lexer import Span, Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.problems import MOST_GUESSES, Label, Problem, Replacement, nearest
@@ -54,6 +55,8 @@ class Parse:
 def why_not_a_name(text: str) -> str | None:
     if text in _RESERVED or text.startswith(":"):
         return "it is part of the language's syntax"
+    if len(text) > limits.NAME_CHARACTERS:
+        return f"it is longer than {limits.NAME_CHARACTERS} characters"
     if has_undecoded_bytes(text):
         return "it is not valid UTF-8"
     return "it is a number" if is_number(text) else None

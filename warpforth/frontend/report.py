@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from warpforth.frontend.diagnostics import Diagnostic, Place
-from warpforth.frontend.source import printable
+from warpforth.frontend.source import clipped, printable
 
 # Gives text the look of a role: a severity, "margin" or "message".
 Paint = Callable[[str, str], str]
@@ -31,10 +31,11 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, role: text) -> st
     def row(margin: str, text: str = "") -> str:
         return f"{paint(f'{margin:>{width}} |', 'margin')} {text}".rstrip()
 
+    file = clipped(printable(diagnostic.file))
     title = paint(f"{diagnostic.severity}[{diagnostic.code}]", diagnostic.severity)
     lines = [
         title + paint(f": {diagnostic.message}", "message"),
-        f"{' ' * width}{paint('-->', 'margin')} {printable(diagnostic.file)}:{diagnostic.line}:{diagnostic.column}",
+        f"{' ' * width}{paint('-->', 'margin')} {file}:{diagnostic.line}:{diagnostic.column}",
         row(""),
     ]
     for number in sorted(places):

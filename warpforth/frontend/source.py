@@ -1,13 +1,24 @@
 """Source text: decoding it, finding lines in it, and showing it safely."""
 
 import codecs
+import errno
 import re
 from bisect import bisect_right
 from functools import cached_property
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
+
+from warpforth import limits
 
 SUFFIXES = (".forth", ".wf")
 _LINE_END = re.compile(r"\r\n?|\n")
+
+
+def read_to_end(stream: BinaryIO) -> bytes:
+    """Raises `OSError` past the limit, since a device or a pipe may have no end."""
+    data = stream.read(limits.FILE_BYTES + 1)
+    if len(data) > limits.FILE_BYTES:
+        raise OSError(errno.EFBIG, f"it is larger than {limits.FILE_BYTES >> 20} MiB")
+    return data
 
 
 def decode(data: bytes) -> str:
@@ -39,6 +50,13 @@ def printable(text: str) -> str:
 def quoted(text: str, most: int = 60) -> str:
     """The user's text, for use inside a message."""
     return f"`{printable(text[:most])}{'...' if len(text) > most else ''}`"
+
+
+def clipped(message: str) -> str:
+    """With the middle of any overlong line left out, because the end often holds the reason."""
+    half = limits.MESSAGE_LINE // 2 - 2
+    lines = message.split("\n")
+    return "\n".join(line if len(line) <= limits.MESSAGE_LINE else f"{line[:half]}...{line[-half:]}" for line in lines)
 
 
 class Region(NamedTuple):

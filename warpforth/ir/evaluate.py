@@ -16,7 +16,6 @@ _HOST_MATHS: dict[opcodes.Opcode, Callable[..., float]] = {
     opcodes.FMA: lambda a, b, c: float(Fraction(a) * Fraction(b) + Fraction(c)),
     opcodes.FRSQRT: lambda x: 1 / math.sqrt(x),
 }
-_DEEPEST = 200  # structures and calls
 
 
 class EvaluationError(Exception):
@@ -71,8 +70,8 @@ class _Evaluator:
         self._steps += len(body)
         if self._steps > limits.EXPRESSION_STEPS:
             raise EvaluationError(f"takes more than {limits.EXPRESSION_STEPS:,} steps")
-        if depth > _DEEPEST:
-            raise EvaluationError(f"nests more than {_DEEPEST} structures and calls")
+        if depth > limits.EXPRESSION_DEPTH:
+            raise EvaluationError(f"nests more than {limits.EXPRESSION_DEPTH} structures and calls")
         for node in body:
             if isinstance(node, Op):
                 self._values[node] = self._apply(node)

@@ -49,10 +49,11 @@ class _Unroller(Rewriter):
     def __init__(self, most_nodes: int) -> None:
         super().__init__()
         self._room = most_nodes  # for the body that is being copied
+        self._left = limits.UNROLLING  # for the whole kernel
 
     def copy_loop(self, old: Loop) -> None:
         counter, room = self._counter(old), self._room
-        most_copies = room // _size(old.body, counter.trips() or 1) if counter else 0
+        most_copies = min(room, self._left) // _size(old.body, counter.trips() or 1) if counter else 0
         if counter and (trips := counter.trips()) and trips <= max(most_copies, 1):
             self._room //= trips
             self._unroll_fully(old, trips)
@@ -80,6 +81,7 @@ class _Unroller(Rewriter):
         """Gives the params of the next iteration, if control can reach it."""
         assert old.back_edge
         varying = _without_invariants(old, body)
+        self._left -= (times - 1) * sum(1 for _ in walk(varying))
         for copy in range(times):
             self.values.update(zip(old.params, args, strict=True))
             if not self.copy(varying if copy else body):

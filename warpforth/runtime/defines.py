@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from decimal import Decimal
 
-from warpforth import dtypes
+from warpforth import dtypes, limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.literals import could_be_a_tie
 from warpforth.frontend.source import quoted
@@ -28,6 +28,8 @@ def as_text(defines: object) -> dict[str, str]:
 
 def _spelt(name: str, value: object) -> str:
     if isinstance(value, str):
+        if len(value) > limits.DEFINE_CHARACTERS:
+            raise ArgumentError(f"the value for {quoted(name)} is longer than {limits.DEFINE_CHARACTERS:,} characters")
         return value
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"

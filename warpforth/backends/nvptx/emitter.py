@@ -53,7 +53,7 @@ class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, fma: bool) -> None:
         self._function = function
         self._architecture = target.architecture
-        self._body = unroll(carry_pointers(function.body), limits.EXPANSION)
+        self._body = unroll(carry_pointers(function.body), limits.UNROLLING)
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
                 POINTERS[Space.GLOBAL] if isinstance(param, Array) else stored(param.dtype),

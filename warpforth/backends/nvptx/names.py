@@ -2,9 +2,9 @@
 
 import re
 
-# ptxas refuses the first three as a kernel's name. The rest belong to the driver, libdevice and this compiler.
+# ptxas refuses the first four as a kernel's name. The rest belong to the driver, libdevice and this compiler.
 _TAKEN = re.compile(
-    r"(?:WARP_SZ|function_name|inlined_at|vprintf|__assertfail|[_$]?)\Z|[0-9]|__(?:nv|cuda|shared|internal)"
+    r"(?:WARP_SZ|A7|function_name|inlined_at|vprintf|__assertfail|[_$]?)\Z|[0-9]|__(?:nv|cuda|shared|internal)"
 )
 
 
