@@ -10,7 +10,7 @@ import numpy as np
 
 from warpforth import dtypes
 from warpforth.api import read_file
-from warpforth.cli import tables
+from warpforth.cli import files, tables
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.literals import OutOfRangeError
@@ -34,7 +34,7 @@ def from_setting(param: Scalar | Array, text: str) -> Filling:
         return numbers(text, param.dtype, quoted(param.name))
     path = str(Path(text[1:]).expanduser()) if text.startswith("@~/") else text[1:]  # no shell expands it here
     is_npy = path.lower().endswith(".npy")
-    if is_npy and Path(path).is_file():  # which has an end, so it may have any size
+    if is_npy and files.is_regular(path):  # which has an end, so it may have any size
         return _from_npy(Path(path), printable(path))
     content = read_file(path)
     if is_npy or content.startswith(np.lib.format.MAGIC_PREFIX):

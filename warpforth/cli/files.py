@@ -45,7 +45,7 @@ def share_out(defines: Mapping[str, str], paths: Sequence[str]) -> dict[str, Map
     if defines and len(paths) > 1:
         for path in paths:
             with suppress(ArgumentError):  # which is reported in the file's turn
-                if path != STANDARD_STREAM and Path(path).is_file():  # anything else can be read only once
+                if path != STANDARD_STREAM and is_regular(path):  # anything else can be read only once
                     keys = overridable_in(decode(read_file(path)))
                     shares[path] = {name: value for name, value in defines.items() if name.casefold() in keys}
     for name in defines:
@@ -60,11 +60,23 @@ def sources(paths: Sequence[str]) -> list[str]:
     """Each path once, with a folder standing for the sources below it. Hidden files and folders are left out."""
     found: list[str] = []
     for path in paths:
-        inside = list(_sources_below(path)) if path and Path(path).is_dir() else [path]
+        inside = list(_sources_below(path)) if _is(Path.is_dir, path) else [path]
         if not inside:
             raise ArgumentError(f"there is no .forth file in {printable(path)}")
         found += inside
     return list(dict.fromkeys(found))
+
+
+def is_regular(path: str) -> bool:
+    return _is(Path.is_file, path)
+
+
+def _is(test: Callable[[Path], bool], path: str) -> bool:
+    """False for a path that cannot be examined, so that reading it says why."""
+    try:
+        return bool(path) and test(Path(path))
+    except OSError:
+        return False
 
 
 def _sources_below(top: str) -> Iterator[str]:
@@ -82,13 +94,21 @@ def _sources_below(top: str) -> Iterator[str]:
 
 def check_writable(path: str, source: str) -> None:
     """Called before the work, so that a slip costs nothing."""
-    target = Path(path)
-    if not path or target.is_dir():
-        raise ArgumentError(f"cannot write {printable(path) or 'a file with no name'}: it is a folder")
+    try:
+        reason = _why_unwritable(Path(path), source)
+    except OSError as error:
+        reason = error.strerror
+    if reason:
+        raise ArgumentError(f"cannot write {printable(path) or 'a file with no name'}: {reason}")
+
+
+def _why_unwritable(target: Path, source: str) -> str | None:
+    if target.is_dir():
+        return "it is a folder"
     if not target.parent.is_dir():
-        raise ArgumentError(f"cannot write {printable(path)}: there is no folder {printable(str(target.parent))}")
-    if target.exists() and Path(source).exists() and target.samefile(source):
-        raise ArgumentError(f"cannot write {printable(path)}: it is the source file")
+        return f"there is no folder {printable(str(target.parent))}"
+    is_source = target.exists() and _is(Path.exists, source) and target.samefile(source)
+    return "it is the source file" if is_source else None
 
 
 def write_file(path: str, write: Callable[[BinaryIO], object]) -> None:

@@ -70,16 +70,11 @@ def run(
         click.echo("note: the grid is empty, so no thread ran. Does a scalar lack its `input`?", err=True)
     for param, path in targets:
         files.write_file(path, lambda stream: np.save(stream, args[param.name]))  # noqa: B023  (called at once)
-    mismatches = [] if settings or result.findings else list(samples.mismatches(header, args))
-    verdict = (
-        None
-        if not header.expects
-        else "skipped"
-        if settings or result.findings
-        else "failed"
-        if mismatches
-        else "passed"
-    )
+    is_skipped = bool(settings or result.findings)
+    mismatches = [] if is_skipped else list(samples.mismatches(header, args))
+    verdict = None
+    if header.expects:
+        verdict = "skipped" if is_skipped else "failed" if mismatches else "passed"
     if as_json:
         click.echo(_as_json(kernel, result, args, verdict))
     else:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpforth.errors import ArgumentError
-from warpforth.frontend.source import quoted
+from warpforth.frontend.source import printable, quoted
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", _FLAGS)
@@ -69,7 +69,8 @@ def _rows(lines: Sequence[str], delimiter: str | None, path: str) -> Iterator[Ro
             gap = row if len(cells) < len(fields) and not _is_heading(row) else None
             yield row
     except csv.Error as error:
-        raise ArgumentError(f"{path}:{reader.line_num}: this is not a table of numbers: {error}") from None
+        reason = printable(str(error))
+        raise ArgumentError(f"{path}:{reader.line_num}: this is not a table of numbers: {reason}") from None
 
 
 def _without_margin(rows: list[Row]) -> list[Row]:

@@ -67,7 +67,12 @@ def prepare(analysis: Analysis, settings: Sequence[str], *, fma: bool) -> Trial:
 
     texts = dict(assignments(analysis.header, "--set", settings))
     given = {param.name: data.from_setting(param, text) for param, text in texts.items()}
-    dimensions = {p.name: _dimension(p, given[p.name]) for p in texts if isinstance(p, Scalar) and p.is_dimension}
+    paths = {param.name: printable(text[1:]) for param, text in texts.items()}
+    dimensions = {
+        p.name: _dimension(p, _flat(p, given[p.name], paths[p.name]))
+        for p in texts
+        if isinstance(p, Scalar) and p.is_dimension
+    }
     arrays = {p.name: each for p in texts if isinstance(p, Array) and isinstance(each := given[p.name], np.ndarray)}
     records = {name: ndarray.describe(array) for name, array in arrays.items()}
     # A list is followed by zeros if it is short, so it has a say in a constant only if it would not fit.
@@ -77,19 +82,21 @@ def prepare(analysis: Analysis, settings: Sequence[str], *, fma: bool) -> Trial:
     analysis = _variant(analysis, reading)
     kernel, dimensions = Kernel(analysis, fma=fma), _listed_lengths(texts, given) | reading.dimensions | dimensions
     dimensions = _enough_rows(analysis.header, given, dimensions) | dimensions
-    paths = {param.name: printable(text[1:]) for param, text in texts.items()}
-    for param in analysis.header.params:
-        if isinstance(loaded := given.get(param.name), np.ndarray):
-            if loaded.dtype.name != param.dtype.numpy_name:
-                held = f"{paths[param.name]} holds {printable(str(loaded.dtype))}"
-                raise ArgumentError(
-                    f"{quoted(param.name)} is {param.dtype}, but {held}: save it as {param.dtype.numpy_name}"
-                )
-            given[param.name] = loaded.ravel()
+    given = {p.name: _flat(p, given[p.name], paths[p.name]) for p in analysis.header.params if p.name in given}
     args = samples.arguments(analysis.header, given, dimensions)
     # The launch then checks each file's shape against the others'.
     args |= {name: array for name, array in arrays.items() if array.ndim > 1 and args[name].ndim > 1}
     return Trial(analysis, kernel, args)
+
+
+def _flat(param: Scalar | Array, filling: Filling, path: str) -> Filling:
+    """An array from a file is never converted."""
+    if isinstance(filling, Sequence):
+        return filling
+    if filling.dtype.name != param.dtype.numpy_name:
+        held = f"{path} holds {printable(str(filling.dtype))}"
+        raise ArgumentError(f"{quoted(param.name)} is {param.dtype}, but {held}: save it as {param.dtype.numpy_name}")
+    return filling.ravel()
 
 
 def _variant(base: Analysis, reading: Reading) -> Analysis:

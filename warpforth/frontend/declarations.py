@@ -10,7 +10,7 @@ from warpforth.frontend.directives import Directive, HeaderError
 from warpforth.frontend.lexer import Span, Token, TokenKind
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.problems import Label, nearest_in_header, one_of
-from warpforth.frontend.source import quoted
+from warpforth.frontend.source import printable, quoted
 from warpforth.frontend.steps import Binding, Constant, Gap
 from warpforth.ir.types import Dimension, Scalar
 
@@ -118,7 +118,6 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
     numbers = (each.name for each in scope.values() if isinstance(each, (Scalar, Constant)))
     meant = nearest_in_header(token.text, numbers)
-    note = f"declare it: `\\! const {token.text[:40]} VALUE`" + f" or `\\! param {token.text[:40]} i64`" * (
-        directive.key == "param"
-    )
+    spelt = printable(token.text[:40])
+    note = f"declare it: `\\! const {spelt} VALUE`" + f" or `\\! param {spelt} i64`" * (directive.key == "param")
     raise directive.misspelt(f"unknown dimension {name}", token, meant, note)

@@ -3,7 +3,7 @@
 import math
 import numbers
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 from warpforth import dtypes, limits
@@ -42,10 +42,12 @@ def _spelt(name: str, value: object) -> str:
             return _spelt_float(float(value))
         except OverflowError:
             raise ArgumentError(f"the value for {quoted(name)} does not fit in a cell") from None
-    if dtype := _BY_NUMPY_NAME.get(type_name(value)):
+    if not isinstance(value, Collection) and (dtype := _BY_NUMPY_NAME.get(type_name(value))):
         return dtype
     kinds = "a number, Forth text or an element type"
-    raise ArgumentError(f"the value for {quoted(name)} is {kinds}, not {quoted(repr(value))}")
+    # What a collection holds may be too large to print.
+    given = type(value).__name__ if isinstance(value, Collection) else quoted(repr(value))
+    raise ArgumentError(f"the value for {quoted(name)} is {kinds}, not {given}")
 
 
 def _spelt_float(real: float) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
+from warpforth.frontend.diagnostics import worth_showing
 from warpforth.frontend.lexer import Chunk, Span
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import Source, quoted
@@ -59,5 +60,6 @@ def unsuited(reading: Reading, error: CompileError) -> ArgumentError:
     causes = (
         f"{quoted(reading.origins[name])} makes {quoted(name)} {value}" for name, value in reading.defines.items()
     )
-    details = (str(each) for each in error.diagnostics if each.severity == "error" or each.code == "type-mismatch")
+    blamed = [each for each in error.diagnostics if each.severity == "error" or each.code == "type-mismatch"]
+    details = map(str, worth_showing(blamed))
     return ArgumentError("\n\n".join([f"{', '.join(causes)}, which the kernel is not written for", *details]))
