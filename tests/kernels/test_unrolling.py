@@ -75,6 +75,11 @@ def test_a_hint_that_cannot_be_taken_is_silent(capfd, loop):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("loop", ["DO", "?DO", "+DO"])
+def test_a_limit_that_is_not_an_integer(run, loop):
+    assert run(f"0  ZERO 9 + BITS>F 0 UNROLL {loop} I + LOOP", 1, warnings=["type-mismatch"]) == [36]
+
+
 def test_a_constant_count_leaves_no_branch():
     head = shaped_header({"X": np.zeros(1, np.int32)}, "const ROWS 20")
     code = ": row ( n -- )  0 UNROLL DO  I X ATOMIC+ DROP  LOOP ;  0 ROWS 1- UNROLL DO  15 row  -1 +LOOP"

@@ -74,6 +74,8 @@ class _Unroller(Rewriter):
             return None
         inside = {*loop.params, *walk(loop.body)}
         inside.update(result for node in walk(loop.body) if isinstance(node, Block) for result in node.results)
+        if counter.limit in inside:  # as when it is an address or a float, which the test reinterprets
+            return None
         step = counter.step if isinstance(counter.step, Const) or counter.step in inside else self.value(counter.step)
         return counter._replace(start=self.value(counter.start), limit=self.value(counter.limit), step=step)
 
