@@ -88,8 +88,9 @@ def test_the_lengths_are_read_when_the_kernel_runs():
     arrays = inputs(4, 2, 1, 600, 24, np.float32)
     q, k, v, lengths = (wf.to_device(each, "cuda") for each in (*arrays, np.array([1], np.int32)))
     ops.attention(q, k, v, kv_len=lengths).numpy()
+    longer = wf.to_device(np.array([555], np.int32), "cuda")
     with standin.held(1), standin.activity() as counts:
-        lengths.copy_from(np.array([555], np.int32))
+        lengths.copy_from(longer)
         out = ops.attention(q, k, v, kv_len=lengths)
     assert (counts["launches"], counts["synchronisations"]) == (2, 0)
     assert_close(out.numpy(), reference(*arrays, kv_len=555), 2)
