@@ -68,9 +68,14 @@ class Dictionary:
         definitions, self._definitions = self._definitions, {}
         known_constants, self._constants = self._constants, {}
 
+        own: dict[tuple[str, str], Definition] = {}
+        indexed = 0  # only as a constant needs them, since most files have none that calls a word
+
         def trace_of(word: UserWord) -> Trace:
-            own = (each for each in reversed(entries.definitions) if each.word.identity == word.identity)
-            if (found := bodies.get(word.identity) or next(own, None)) is None:
+            nonlocal indexed
+            own.update((each.word.identity, each) for each in entries.definitions[indexed:])
+            indexed = len(entries.definitions)
+            if (found := bodies.get(word.identity) or own.get(word.identity)) is None:
                 raise EvaluationError(f"uses the hook {quoted(word.name)}")
             return found.unit.trace
 
