@@ -7,7 +7,7 @@ wait at its end while the rest go on, and control moves there once no lane is le
 from collections.abc import Sequence
 
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.cpu import effort, polling, prefetch
+from warpforth.backends.cpu import effort, polling
 from warpforth.backends.cpu.abi import SLOT, Cause, Status, Trap, Traps, launch_size
 from warpforth.backends.cpu.inputs import (
     BLOCK_NUMBER,
@@ -28,6 +28,7 @@ from warpforth.backends.cpu.operations import Operations
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.pointers import split_pointers
 from warpforth.backends.cpu.polling import CONTROL
+from warpforth.backends.cpu.prefetch import Prefetcher
 from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.storage import FRAME, Storage
@@ -77,8 +78,7 @@ class WarpFunction:
             for node in walk(body)
             if isinstance(node, Loop) and node in self.regions.with_barrier
         }
-        loops = (node for node in walk(body) if isinstance(node, Loop))
-        self._hopping = {loop for loop in loops if prefetch.hops(loop, self._shapes, self._warp)}
+        self._prefetcher = Prefetcher(self._warp, self._shapes, body)
         self._last_barrier_behind = 0  # the latest that no open loop can come round to again
         self._threads_may_end = function.threads_may_end
         # For each barrier that no thread may have ended before, the trap for when one has.
@@ -146,8 +146,8 @@ class WarpFunction:
             args = [self._storage.read(arg) for arg in op.args]
             if form := self._operations.emit(op, args):
                 self._storage.define(op, form)
-            if op.opcode is opcodes.LOAD and self._open_loops and self._open_loops[-1] in self._hopping:
-                prefetch.after(self._warp, op, args[-3], args[-1])
+            if op.opcode is opcodes.LOAD:
+                self._prefetcher.after(op, args[-3], args[-1], self._open_loops)
             if self.probes:
                 self.probes.after(op, args)
 

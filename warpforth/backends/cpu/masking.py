@@ -1,4 +1,7 @@
-"""Vector accesses that leave idle lanes alone. Where the processor has none, LLVM writes a branch for each lane."""
+"""Vector accesses that leave idle lanes alone. Where the processor has none, LLVM writes a branch for each lane.
+
+They are only for warps that do have idle lanes: a stream of masked loads is slower than one of plain loads.
+"""
 
 from warpforth.backends import llvm
 from warpforth.backends.cpu.options import Processor
@@ -7,13 +10,8 @@ from warpforth.backends.llvm_text import I32, PTR, VOID, Code, Operand, Type, co
 _ALIGNMENT = [constant(I32, 1)] if llvm.VERSION < 22 else []
 
 
-def is_free(processor: Processor) -> bool:
-    """Whether a masked load costs no more than a plain one."""
-    return processor.has("avx512bw")
-
-
 def can_move(processor: Processor, size: int) -> bool:
-    return is_free(processor) or (size >= 4 and processor.has("avx2"))
+    return processor.has("avx512bw") or (size >= 4 and processor.has("avx2"))
 
 
 def can_gather(processor: Processor, size: int) -> bool:

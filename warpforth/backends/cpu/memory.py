@@ -77,10 +77,7 @@ class Memory:
             gather()
             return from_table()
 
-        if self._can_mask(access) and self._guard.is_proved(access) and masking.is_free(self._processor):
-            by_lanes()
-        else:
-            self._choose(access, (width, 0), by_rows, by_lanes)
+        self._choose(access, (width, 0), by_rows, by_lanes)
         return [Lanes(self._elements.widen(code, code.get(each), dtype)) for each in loaded]
 
     def _load_active(self, access: Access) -> Operand | None:

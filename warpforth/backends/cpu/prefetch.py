@@ -1,31 +1,42 @@
-"""Fetches ahead in loops that stride by a block or a grid.
+"""Fetches ahead what later warps will load.
 
-On a GPU a block's warps take each stretch of such a loop together. Here one warp runs to its end before the next
-starts, so memory is read in hops that the processor cannot foresee, though all of it is wanted soon.
+On a GPU neighbouring warps and blocks run together. Here each runs to its end before the next starts, so memory is
+read in hops, or in more streams than the processor can follow, though all of it is wanted soon.
 """
+
+from collections.abc import Sequence
 
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Rows, Warp
 from warpforth.backends.llvm_text import I32, PTR, VOID, Operand, constant
 from warpforth.ir.loops import counter_of
-from warpforth.ir.nodes import Loop, Op, integer_of
+from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
 from warpforth.ir.types import Space
 
 _LINE = 64
-_STRETCHES_AHEAD, _MOST_BYTES_AHEAD = 4, 8192
+_BLOCKS_AHEAD, _MOST_BYTES_AHEAD = 4, 8192
 _FOR_READING_INTO_EVERY_CACHE = [constant(I32, each) for each in (0, 3, 1)]
 
 
-def hops(loop: Loop, shapes: Shapes, warp: Warp) -> bool:
-    counter = counter_of(loop)
-    return bool(counter and shapes.stride(counter.variable) and integer_of(counter.step) != warp.gang.lanes)
+class Prefetcher:
+    def __init__(self, warp: Warp, shapes: Shapes, body: Sequence[Node]) -> None:
+        self._warp = warp
+        counters = ((node, counter_of(node)) for node in walk(body) if isinstance(node, Loop))
+        # Those that stride by a block or a grid. The processor foresees any other loop's loads.
+        self._hopping = {
+            loop
+            for loop, counter in counters
+            if counter and shapes.stride(counter.variable) and integer_of(counter.step) != warp.gang.lanes
+        }
 
-
-def after(warp: Warp, load: Op, base: Form, offset: Form) -> None:
-    code, gang, width = warp.code, warp.gang, load.attribute.width
-    is_contiguous = isinstance(offset, Rows) and offset.stride == width and gang.rows == 1
-    if load.attribute.space is Space.GLOBAL and is_contiguous and isinstance(base, Operand):
-        start = code.offset(code.cast("inttoptr", base, PTR), warp.firsts(offset)[0])
-        ahead = min(_STRETCHES_AHEAD * gang.threads * width, _MOST_BYTES_AHEAD)
-        for distance in range(ahead, ahead + gang.lanes * width, _LINE):
-            code.call(VOID, "llvm.prefetch.p0", code.offset(start, distance), *_FOR_READING_INTO_EVERY_CACHE)
+    def after(self, load: Op, base: Form, offset: Form, loops: Sequence[Loop]) -> None:
+        """`loops` are those around it, the innermost last."""
+        code, gang, width = self._warp.code, self._warp.gang, load.attribute.width
+        if load.attribute.space is not Space.GLOBAL or (loops and loops[-1] not in self._hopping):
+            return
+        if isinstance(base, Operand) and isinstance(offset, Rows) and offset.stride == width:
+            ahead = min(_BLOCKS_AHEAD * gang.block[0] * width, _MOST_BYTES_AHEAD)
+            for first in offset.firsts:
+                start = code.offset(code.cast("inttoptr", base, PTR), first)
+                for distance in range(ahead, ahead + gang.row_lanes * width, _LINE):
+                    code.call(VOID, "llvm.prefetch.p0", code.offset(start, distance), *_FOR_READING_INTO_EVERY_CACHE)
