@@ -21,7 +21,9 @@ from warpforth.runtime.stats import Stats
 from warpforth.runtime.variants import Variants
 
 _FACTOR, _MOST_GROWTH = 10, 12
-_MOST_ROUNDS = 3
+_MOST_ROUNDS = 2
+# The least of a few short runs would be luckier than the least of a few long ones.
+_SMALL_REPEATS = 6
 _MORE_TO_CHECK = 4  # checking is cheap, and at the sizes for compiling would be lost in the noise
 _PROCESS = Path("/proc/self")
 _LEAST_BYTES = 2**19  # the allocators' own slack, below which a rise means nothing
@@ -54,7 +56,7 @@ def run(settings: Settings) -> Iterator[Table]:
 def _measure(stage: str, name: str, settings: Settings) -> dict[str, Cell]:
     shape = SHAPES[name]
     size = 2 if settings.is_small else shape.size * (_MORE_TO_CHECK if stage == "Checking" and shape.can_grow else 1)
-    jobs = [(stage, name, size), (stage, name, size * _FACTOR)] * min(settings.rounds, _MOST_ROUNDS)
+    jobs = [(stage, name, size, _SMALL_REPEATS), (stage, name, size * _FACTOR, 1)] * min(settings.rounds, _MOST_ROUNDS)
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         costs = pool.starmap(_cost, jobs, chunksize=1)
     small, large = (_Cost(*map(min, zip(*costs[start::2], strict=True))) for start in (0, 1))
@@ -68,7 +70,7 @@ def _measure(stage: str, name: str, settings: Settings) -> dict[str, Cell]:
     }
 
 
-def _cost(stage: str, name: str, size: int) -> _Cost:
+def _cost(stage: str, name: str, size: int, repeats: int) -> _Cost:
     """Processor time, and the rise of the peak of resident memory. It needs a process of its own."""
     work, source_of_size = _STAGES[stage], SHAPES[name].source_of_size
     work(source_of_size(3))
@@ -78,7 +80,11 @@ def _cost(stage: str, name: str, size: int) -> _Cost:
     (_PROCESS / "clear_refs").write_text("5")  # the peak starts again
     before, start = _peak_bytes(), time.process_time()
     work(source)
-    return _Cost(time.process_time() - start, _peak_bytes() - before)
+    rise = _peak_bytes() - before
+    for _ in range(repeats - 1):
+        cache.forget_recent()
+        work(source)
+    return _Cost((time.process_time() - start) / repeats, rise)
 
 
 def _peak_bytes() -> int:
