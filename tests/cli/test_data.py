@@ -73,6 +73,11 @@ def test_tables_as_people_save_them(load, content):
         (",a,b\n0,1.5,2.5", "index=False"),
         (",0,1\n0,1.5,2.5", "index=False"),
         ("0,1,2\n1.0,2.0,3.0", "header=False"),
+        ("0,1\n0.5,1e-05\ninf,2.0", "header=False"),
+        ("0,1\n3,0.5\n4,1.0", "header=False"),
+        ("0;1\n0,5;1,5", "header=False"),
+        ('x\n1.5\n""\n2.5', "in.csv:3: a value is missing"),
+        ("a,b\n1.5,2.5\n3.5,\n4.5,", "in.csv:3: a value is missing"),
         ("a,b\n1,2.5,3.5", "the heading has 2 names, but line 2 has 3 values"),
         ('1,"2', "not a table of numbers"),
         ("PK\3\4\24\0", "save it as CSV"),
@@ -90,6 +95,8 @@ def test_doubtful_tables_are_refused(load, content, text):
         ("1,2\n3,4", "f64[4]", [1, 2, 3, 4]),
         ("x,y\n1,2\n3,4", "f64[N]", [1, 2, 3, 4]),
         ("1,2\n3", "i32[4]", [1, 2, 3, 0]),
+        ("0\n0.5\n1", "f64[N]", [0, 0.5, 1]),
+        ("0,1\n7.0,8.0", "i32[M,N]", "header=False"),
         ("1,2,3\n4,5,6", "f32[M,N]", [[1, 2, 3], [4, 5, 6]]),
         ("1,2,3,4", "f32[2,2]", [[1, 2], [3, 4]]),
         ("1,2,3\n4,5,6", "f32[3,2]", "(2, 3)"),
@@ -112,6 +119,13 @@ def test_a_skipped_heading_is_mentioned(shell):
     status, out, err = shell("warpforth run double.forth --set in=@in.csv")
     assert (status, err) == (0, "note: in.csv:1 is taken as a heading\n")
     assert "expect: skipped" in out
+
+
+@pytest.mark.parametrize(("content", "is_mentioned"), [("0,1\n7,8", True), ("0,1\n2,3", False), ("1,2\n7,8", False)])
+def test_integers_that_may_be_a_frames_heading_are_mentioned(shell, content, is_mentioned):
+    Path("in.csv").write_text(content)
+    status, _, err = shell("warpforth run double.forth --set in=@in.csv")
+    assert (status, "in.csv:1 is taken as values" in err) == (0, is_mentioned)
 
 
 def test_patterns(shell):

@@ -39,7 +39,8 @@ def from_setting(param: Scalar | Array, text: str) -> Filling:
     content = read_file(path)
     if is_npy or content.startswith(np.lib.format.MAGIC_PREFIX):
         return _from_npy(content, printable(path))
-    return _from_table(tables.read(decode(content), printable(path)), printable(path), param)
+    table = tables.read(decode(content), printable(path), is_for_floats=param.dtype.is_float)
+    return _from_table(table, printable(path), param)
 
 
 def numbers(text: str, dtype: DType, where: str) -> list[int | float]:
@@ -101,10 +102,10 @@ def _from_table(table: tables.Table, path: str, param: Scalar | Array) -> Fillin
     shape, length = (param.shape, param.length) if isinstance(param, Array) else ((), 1)
     values = [value for row in rows for value in row]
     is_matrix = len(shape) == 2 and len(rows) > 1 and max(map(len, rows)) > 1
-    if table.doubt and param.dtype.is_float and len(values) != length:
+    if table.doubt and len(values) != length:
         raise ArgumentError(table.doubt)
-    for line in table.headings:
-        click.echo(f"note: {path}:{line} is taken as a heading", err=True)
+    for note in table.notes:
+        click.echo(f"note: {note}", err=True)
     if not is_matrix:
         return values
     for row in table.rows:

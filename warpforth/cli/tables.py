@@ -13,6 +13,7 @@ from warpforth.frontend.source import printable, quoted
 _FLAGS = re.IGNORECASE | re.ASCII
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", _FLAGS)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", _FLAGS)
+_WHOLE = re.compile(r"[+-]?\d++", _FLAGS)
 _HALVES_OF_A_DECIMAL = re.compile(r"[+-]?\d++(?:,\d++(?:e[+-]?\d++)?)?", _FLAGS)
 _NAME = re.compile(r"(?!(?:n/?a|null|none|true|false|nan|inf|infinity)\b)[(\[_]?[^\W\d_]", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?:\s|$)")  # a spreadsheet's errors start with this sign too
@@ -26,11 +27,11 @@ class Row(NamedTuple):
 
 class Table(NamedTuple):
     rows: list[Row]  # whose cells are numbers, with a point for the decimal mark
-    headings: list[int]  # the lines that were passed over
+    notes: list[str]  # on what was taken for a heading, and what was not
     doubt: str | None  # another way to read it, which only the size of its array can rule out
 
 
-def read(text: str, path: str) -> Table:
+def read(text: str, path: str, *, is_for_floats: bool) -> Table:
     if "\0" in text:
         raise ArgumentError(f"{path} is not a table in text: save it as CSV, or with `numpy.save`")
     stream = io.StringIO(text.replace("\N{MINUS SIGN}", "-"), newline=None)
@@ -47,24 +48,38 @@ def read(text: str, path: str) -> Table:
     _check_names(names, rows[0], path)
     _check_cells(rows, path)
     _check_marks(rows, delimiter, path)
-    doubt = _other_reading(rows, names, delimiter, path)
+    notes, doubt = [f"{path}:{row.line} is taken as a heading" for row in headings], None
+    if not names or len(names.cells) == 1:  # which may be a title, and so settles nothing
+        if _may_start_with_column_numbers(rows):
+            place, advice = f"{path}:{rows[0].line}", "save it with `header=False`"
+            if _has_column_of_floats(rows[1:]):
+                doubt = f"{place}: this line may be a data frame's heading. If it is, {advice}. If not, write 0.0 for 0"
+            else:
+                notes.append(f"{place} is taken as values. If it is a data frame's heading, {advice}")
+        if is_for_floats and delimiter == "," and (names or len(rows) > 1):
+            doubt = doubt or _doubt_about_commas(rows, path)
     rows = [Row(row.line, [cell.replace(",", ".") for cell in row.cells]) for row in rows]
-    return Table(rows, [row.line for row in headings], doubt)
+    return Table(rows, notes, doubt)
 
 
 def _rows(lines: Sequence[str], delimiter: str | None, path: str) -> Iterator[Row]:
     """Those that hold anything, each without the empty cells that end it."""
     reader = csv.reader(lines, delimiter=delimiter or "\t", skipinitialspace=True, strict=True)
     gap = None  # empty cells may end the table; anywhere else they would shift the values after them
+    widest = 0
     try:
         for fields in reader:
+            if lines[reader.line_num - 1].strip() == '""':  # how pandas writes a NaN in a single column
+                raise ArgumentError(f"{path}:{reader.line_num}: a value is missing")
             cells = [field.strip() for field in fields]
             while cells and not cells[-1]:
                 cells.pop()
             if not cells:
                 continue
             row = Row(reader.line_num, cells)
-            if gap and len(gap.cells) != len(cells):
+            if not _is_heading(row):
+                widest = max(widest, len(cells))
+            if gap and len(gap.cells) < widest:
                 raise ArgumentError(f"{path}:{gap.line}: a value is missing at the end of the line")
             gap = row if len(cells) < len(fields) and not _is_heading(row) else None
             yield row
@@ -121,16 +136,22 @@ def _check_marks(rows: Sequence[Row], delimiter: str | None, path: str) -> None:
         raise ArgumentError(f"{path}:{line}: {readings}: {advice}")
 
 
-def _other_reading(rows: Sequence[Row], names: Row | None, delimiter: str | None, path: str) -> str | None:
-    if names and len(names.cells) > 1:
-        return None
+def _may_start_with_column_numbers(rows: Sequence[Row]) -> bool:
+    """As pandas heads columns that have no names. A table that just goes on counting has no such heading."""
     first, *others = rows
-    is_numbering = first.cells == [str(column) for column in range(len(first.cells))]
-    if is_numbering and others and all("." in cell for row in others for cell in row.cells):
-        advice = "If it is, save it with `header=False`. If not, write 0.0 for 0"
-        return f"{path}:{first.line}: this line may be a data frame's heading. {advice}"
-    lines = [",".join(row.cells) for row in rows]
-    if delimiter == "," and (others or names) and all(map(_HALVES_OF_A_DECIMAL.fullmatch, lines)):
+    if not others or first.cells != [str(column) for column in range(len(first.cells))]:
+        return False
+    return any(cell != str(place) for place, cell in enumerate(cell for row in rows for cell in row.cells))
+
+
+def _has_column_of_floats(rows: Sequence[Row]) -> bool:
+    """In which pandas writes even 1 as 1.0."""
+    columns = zip(*(row.cells for row in rows), strict=False)
+    return any(not any(map(_WHOLE.fullmatch, column)) for column in columns)
+
+
+def _doubt_about_commas(rows: Sequence[Row], path: str) -> str | None:
+    if all(_HALVES_OF_A_DECIMAL.fullmatch(",".join(row.cells)) for row in rows):
         for row in (row for row in rows if len(row.cells) == 2):
             advice = "For one, write a decimal point. For two, put a heading such as `x,y` above them"
             return f"{path}:{row.line}: {quoted(','.join(row.cells))} may be one number or two. {advice}"
