@@ -104,12 +104,15 @@ def test_other_mistakes():
         wf.compile(HEADER + STAGE + PRODUCT + "OUT 16 TILE!").ptx("sm_75")
 
 
-@pytest.mark.parametrize(("before", "block"), [("", 8), ("", 48), ("TID-X 5 = IF EXIT THEN", 32)])
-def test_a_tile_needs_the_whole_warp(before, block):
+@pytest.mark.parametrize(
+    ("before", "block", "thread"),
+    [("", 8, 0), ("", 48, 32), ("TID-X 5 = IF EXIT THEN", 32, 5), ("\\! private P f32[32]\n1.0 LANE P[]!", 1, 0)],
+)
+def test_a_tile_needs_the_whole_warp(before, block, thread):
     kernel = wf.compile(f"{HEADER}{before} S 24 TILE-A@ DROP")
     with pytest.raises(wf.KernelFault, match="all 32 lanes") as caught:
         kernel[1, block](np.zeros((2, 16, 24), np.float16), np.zeros((2, 16, 16), np.float32))
-    assert caught.value.code == "divergent-barrier"
+    assert (caught.value.code, caught.value.thread) == ("divergent-barrier", (thread, 0, 0))
 
 
 def test_the_stack_shows_tiles(capsys):

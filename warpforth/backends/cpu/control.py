@@ -140,7 +140,7 @@ class WarpFunction:
             if op.opcode is opcodes.FULL_WARP:
                 self._require(self._warp.launched, self._live(), Trap(Cause.ENDED, op.site))
             if op.opcode in ON_TILES:
-                self._require(self._warp.all_lanes, self._warp.mask, Trap(Cause.TILE, op.site))
+                self._require_every_lane(Trap(Cause.TILE, op.site))
             elif op.opcode in opcodes.WARP_WIDE:
                 self._require(self._live(), self._warp.mask, Trap(Cause.WARP_WORD, op.site))
             args = [self._storage.read(arg) for arg in op.args]
@@ -256,6 +256,13 @@ class WarpFunction:
         if not self._warp.is_full and needed != present:
             with self._warp.trap_if(self._code.binary("xor", needed, present), trap):
                 pass
+
+    def _require_every_lane(self, trap: Trap) -> None:
+        warp = self._warp
+        if self.gang.is_padded:  # a lane that was never launched is no thread to report, so one that is here stands in
+            with warp.trap_if(self._code.binary("xor", warp.all(warp.launched), True), trap):
+                pass
+        self._require(warp.all_lanes, warp.mask, trap)
 
     def _emit_barrier(self, barrier: Op) -> None:
         """All live lanes must be here, so none is waiting anywhere, and no mask has to be saved."""

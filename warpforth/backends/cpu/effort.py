@@ -24,12 +24,17 @@ class Effort(NamedTuple):
     level: int  # of LLVM's optimisation
 
 
+def fewest_lanes(body: Sequence[Node]) -> int:
+    """A tile is spread over a whole warp, however small the block."""
+    on_tiles = (*ON_TILES, *opcodes.MATRIX_LOADS)
+    return WARP if any(isinstance(node, Op) and node.opcode in on_tiles for node in walk(body)) else 1
+
+
 def choose(body: Sequence[Node], block: Dim3, *, sanitize: bool) -> Effort:
     ops = [node for node in walk(body) if isinstance(node, Op)]
-    least_lanes = WARP if any(op.opcode in ON_TILES for op in ops) else 1
-    if (
-        sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
-    ):  # these need the whole warp in one vector
+    least_lanes = fewest_lanes(body)
+    needs_whole_warp = sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
+    if needs_whole_warp:
         return Effort(Gang(block, WARP, least_lanes), 2 if len(ops) <= _MOST_OPERATIONS_TO_OPTIMISE else 0)
     if len(ops) > _MOST_OPERATIONS_TO_OPTIMISE:
         return Effort(Gang(block, 1), 0)

@@ -55,7 +55,10 @@ class Guard:
         if access.is_scalar:
             self.scalar_address(access)
         elif not self.is_proved(access):
-            self.by_lanes(access, "check", lambda code, memory, own: None)
+            self._check_each_lane(access)
+
+    def _check_each_lane(self, access: Access) -> None:
+        self.by_lanes(access, "check", lambda code, memory, own: None)
 
     def conditions(self, access: Access, first: Operand, span: int, *, is_all_active: bool) -> Iterator[Operand]:
         """What must hold of `span` bytes at `first`, other than what is proved. A range is for active lanes."""
@@ -82,7 +85,7 @@ class Guard:
 
     def fault(self, access: Access) -> None:
         """Where some active lane is known to be wrong: finds which, and stops."""
-        self.by_lanes(access, "check", lambda code, memory, own: None)
+        self._check_each_lane(access)
         self._warp.stop(Status.TRAPPED)
 
     def scalar_address(self, access: Access) -> Operand:

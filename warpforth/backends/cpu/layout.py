@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from warpforth.backends import shared_memory
 from warpforth.backends.cpu.abi import ALIGNMENT
+from warpforth.backends.cpu.effort import fewest_lanes
 from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.shared_memory import round_up
@@ -41,7 +42,7 @@ class Layout:
 
     def _survey(self, body: Sequence[Node], block: Dim3) -> set[Array]:
         """Settles the granules, and gives the arrays that cannot be vectors."""
-        shapes = Shapes(body, Gang(block))
+        shapes = Shapes(body, Gang(block, least_lanes=fewest_lanes(body)))
         uses = {
             (address.type.arrays, op.attribute.dtype.size, op.opcode in _PLAIN and shapes.is_uniform(address))
             for op in walk(body)

@@ -18,7 +18,7 @@ _SIGNED, _UNSIGNED = dtypes.I32.integers, dtypes.U32.integers
 _DISTANCES = range(32)
 # The sum or difference of three of these cannot wrap.
 _MODEST = range(-(2**60), 2**60)
-_LARGEST_STRIDE = 2**20
+_LARGEST_COMPARED_STRIDE = 2**20  # so that a row's steps fit in 32 bits
 _FROM_LOW_BITS = {opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SELECT}
 _SIGNED_TESTS = INTEGER_TESTS.keys() - {opcodes.ULT}
 _SHIFTS = {opcodes.SHL: ("shl", None), opcodes.SHR: ("lshr", _UNSIGNED), opcodes.ASHR: ("ashr", _SIGNED)}
@@ -97,7 +97,7 @@ class Narrowing:
     def _compare_rows(self, test: str, left: Form, right: Form) -> Operand | None:
         """Compares the lanes' constant steps with the gap between the rows' starts, clamped: mostly one byte each."""
         code, warp, gang = self._code, self._warp, self._warp.gang
-        if max(abs(_stride(left)), abs(_stride(right))) > _LARGEST_STRIDE:
+        if max(abs(_stride(left)), abs(_stride(right))) > _LARGEST_COMPARED_STRIDE:
             return None
         stride = _stride(left) - _stride(right)
         bound = abs(stride) * gang.row_lanes + 1
