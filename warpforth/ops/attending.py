@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.ops.operation import PLENTY_OF_BLOCKS, Operation, kernel, reshaped, vector_width
-from warpforth.ops.teams import ceil_div
+from warpforth.ops.operation import Operation, kernel, reshaped
+from warpforth.ops.sizing import PLENTY_OF_BLOCKS, ceil_div, power_of_two, vector_width
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
 
@@ -127,7 +127,7 @@ def _lengths(operation: Operation, kv_len: object, batch: int) -> ArrayRecord | 
 
 
 def _decoding(rows: int, features: int, width: int) -> _Plan:
-    team = min(max(1 << (features // width - 1).bit_length(), 4), limits.WARP)
+    team = min(max(power_of_two(features // width), 4), limits.WARP)
     height = ceil_div(rows, ceil_div(rows, 4))  # even shares of at most four
     return _Plan("attention-decode", height, {"HEIGHT": height, "TEAM": team, "WIDTH": width})
 

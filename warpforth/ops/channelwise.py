@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from warpforth import dtypes, limits
-from warpforth.ops.operation import PLENTY_OF_BLOCKS, Operation, kernel, reshaped, vector_width
+from warpforth.ops.operation import Operation, kernel, reshaped
 from warpforth.ops.rowwise import epsilon
-from warpforth.ops.teams import MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two, stream, teams_in_block
+from warpforth.ops.sizing import MOST_BLOCKS_ALONG_Y, PLENTY_OF_BLOCKS, ceil_div, power_of_two, vector_width
+from warpforth.ops.teams import stream, teams_in_block
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
 

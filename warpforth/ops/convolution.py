@@ -3,8 +3,8 @@
 from typing import Any
 
 from warpforth import limits
-from warpforth.ops.operation import MULTIPROCESSORS, Operation, kernel, reshaped
-from warpforth.ops.teams import ceil_div
+from warpforth.ops.operation import Operation, kernel, reshaped
+from warpforth.ops.sizing import MULTIPROCESSORS, ceil_div
 from warpforth.runtime.records import DeviceName
 
 # The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.

@@ -3,7 +3,8 @@
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.ops.operation import Operation, vector_width
+from warpforth.ops.operation import Operation
+from warpforth.ops.sizing import vector_width
 from warpforth.runtime.records import DeviceName
 
 _MOST_ARRAYS = 8

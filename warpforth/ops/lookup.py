@@ -7,7 +7,8 @@ import numpy as np
 
 from warpforth import dtypes
 from warpforth.ops import ggml
-from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel, size_of
+from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel
+from warpforth.ops.sizing import size_of
 from warpforth.runtime.arrays import HOST, ArrayRecord
 from warpforth.runtime.records import DeviceName
 

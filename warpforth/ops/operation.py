@@ -18,6 +18,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.problems import one_of
 from warpforth.ops import allocation
+from warpforth.ops.sizing import size_of
 from warpforth.runtime import arrays, devices, recording
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.cuda.device import Device
@@ -28,8 +29,6 @@ from warpforth.runtime.records import DeviceName, LaunchResult
 KERNELS = Path(__file__).parent
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
 INTEGERS = tuple(dtype for dtype in dtypes.ELEMENTS.values() if not dtype.is_float)
-MULTIPROCESSORS = 132  # of an H100
-PLENTY_OF_BLOCKS = 2 * MULTIPROCESSORS
 _MOST_KERNELS = 512
 
 _sanitized: ContextVar[list[LaunchResult] | None] = ContextVar("sanitized", default=None)
@@ -55,20 +54,6 @@ def kernel(file: str, /, **defines: int | float | str) -> Kernel:
 def reshaped(array: ArrayRecord, *shape: int, dtype: DType | None = None) -> ArrayRecord:
     """The same memory, or its start, in another shape or as another type."""
     return array._replace(shape=shape, dtype=dtype or array.dtype)
-
-
-def size_of(dtype: DType | str) -> int:
-    return dtype.size if isinstance(dtype, DType) else {"complex64": 8, "complex128": 16}[dtype]
-
-
-def vector_width(run: int, *operands: ArrayRecord) -> int:
-    """The most elements that `[]MOVE` can take at once from each operand, at any multiple of `run` elements."""
-    width = limits.WIDEST_ACCESS // min(size_of(each.dtype) for each in operands)
-    while run % width or any(
-        each.address % min(width * size_of(each.dtype), limits.WIDEST_ACCESS) for each in operands
-    ):
-        width //= 2
-    return width
 
 
 class Operation:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.ops.operation import FLOATS, MULTIPROCESSORS, Operation, vector_width
-from warpforth.ops.teams import ceil_div
+from warpforth.ops.operation import FLOATS, Operation
+from warpforth.ops.sizing import MULTIPROCESSORS, ceil_div, vector_width
 from warpforth.runtime.records import DeviceName
 
 _LARGE_SPAN = 128

@@ -4,7 +4,8 @@ from typing import Any
 
 from warpforth import dtypes, limits
 from warpforth.ops import ggml
-from warpforth.ops.operation import FLOATS, PLENTY_OF_BLOCKS, Operation, kernel, reshaped, size_of
+from warpforth.ops.operation import FLOATS, Operation, kernel, reshaped
+from warpforth.ops.sizing import PLENTY_OF_BLOCKS, power_of_two, size_of
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
 
@@ -60,9 +61,9 @@ def _project(
         product = kernel(
             file,
             T=str(vectors.dtype),
-            BATCH=min(1 << (count - 1).bit_length(), _MOST_VECTORS),
+            BATCH=min(power_of_two(count), _MOST_VECTORS),
             **defines,
-            **_division(operation, run, rows),
+            **_shares(operation, run, rows),
         )
         operation.launch(
             product, {"W": matrix, "X": reshaped(vectors, count, width), "Y": reshaped(result, count, rows)}
@@ -70,7 +71,7 @@ def _project(
     return operation.result
 
 
-def _division(operation: Operation, run: int, rows: int) -> dict[str, int]:
+def _shares(operation: Operation, run: int, rows: int) -> dict[str, int]:
     if operation.gpu is None:
         # With a weight for each lane, every access is one vector's.
         return {"RUN": 1, "ROWS": 1, "WARPS": _WARPS}

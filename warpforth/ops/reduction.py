@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
-from warpforth.ops.operation import FLOATS, PLENTY_OF_BLOCKS, Operation, kernel, vector_width
-from warpforth.ops.teams import MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two, team_defines, team_extents
+from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel
+from warpforth.ops.sizing import MOST_BLOCKS_ALONG_Y, PLENTY_OF_BLOCKS, ceil_div, power_of_two, vector_width
+from warpforth.ops.teams import team_defines, team_extents
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
 
-_TYPES = [*FLOATS, *(dtype for dtype in dtypes.ELEMENTS.values() if not dtype.is_float)]
 # Each one's word, and its identity among floats and among integers.
 _FOLDS = {
     "sum": ("ANY+", "0.0", "0"),
@@ -45,7 +45,7 @@ def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device:
     No atomics are used, so a call always gives the same bits.
     """
     operation = Operation("reduce", device, out)
-    source = operation.input("x", x, _TYPES)
+    source = operation.input("x", x, FLOATS + INTEGERS)
     if not isinstance(op, str) or op not in _FOLDS:
         raise operation.refusal("op", '"sum", "max", "min" or "argmax"', op)
     before, length, after = _split(operation, source.shape, axis)

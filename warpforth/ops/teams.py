@@ -5,10 +5,10 @@ import math
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.ops.operation import Operation, size_of, vector_width
+from warpforth.ops.operation import Operation
+from warpforth.ops.sizing import MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two, size_of, vector_width
 from warpforth.runtime.arrays import ArrayRecord
 
-MOST_BLOCKS_ALONG_Y = 65_535
 BLOCK = 128
 # Past a warp these rise by halves, which leaves few threads idle and makes few variants.
 _TEAMS = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
@@ -22,14 +22,6 @@ class Stream(NamedTuple):
     defines: dict[str, int]
     grid: tuple[int, int]
     block: tuple[int, int]
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
 
 
 def as_rows(array: ArrayRecord) -> tuple[int, int]:
