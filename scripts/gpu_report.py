@@ -42,7 +42,7 @@ def main() -> int:
     steps = {
         "machine": ["-m", "warpforth", "doctor"],
         "tests": ["-m", "pytest", "-m", "gpu", "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider"],
-        "benchmarks": ["-m", "benchmarks", "gpu", *["--small"] * options.small],
+        "benchmarks": ["-m", "benchmarks", "gpu", "launch", *["--small"] * options.small],
         "operations": ["-m", "benchmarks", "ops", *["--small"] * options.small],
     }
     options.out.mkdir(parents=True, exist_ok=True)
