@@ -140,7 +140,8 @@ def counts() -> dict[str, int]:
 
 def _sizes_and_counts() -> dict[str, int]:
     mallinfo: Any = ctypes.CFUNCTYPE(_Heap)(("mallinfo2", ctypes.CDLL(None)))
-    heap, resident = mallinfo(), psutil.Process().memory_info().rss
+    heap, memory = mallinfo(), psutil.Process().memory_info()
+    resident = memory.rss - memory.shared  # the system drops and reloads the libraries' pages as it likes
     return {"heap, KiB": (heap.used + heap.mapped) // 1024, "resident, KiB": resident // 1024, **counts()}
 
 
