@@ -1,5 +1,6 @@
 """Sources as people really bring them give the same result as clean ones."""
 
+import itertools
 import json
 import os
 from pathlib import Path
@@ -42,6 +43,20 @@ def test_each_form_runs_and_compiles_alike(shell, form):
     assert shell("warpforth compile --arch sm_80", path) == shell("warpforth compile --arch sm_80", clean)
     assert "2 files" in "".join(shell("warpforth check", ODD_FOLDER)[1:])
     assert shell("warpforth fmt --check", ODD_FOLDER).status == 0
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [("", "16-le"), ("", "16-be"), *itertools.product(["", "\ufeff"], ["32-le", "32-be"])]
+)
+def test_an_encoding_that_is_not_read_is_one_error_that_names_it(shell, mark, encoding):
+    path = save("wide", lambda text: (mark + text).encode(f"utf-{encoding}"))
+    before = Path(path).read_bytes()
+    for command in ("check", "run", "fmt"):
+        status, *printed = shell(f"warpforth {command}", path)
+        report = "".join(printed)
+        assert (status, report.count("error["), "save it as UTF-8" in report) == (1, 1, True)
+    assert "left as it is, because it has null bytes" in report
+    assert Path(path).read_bytes() == before
 
 
 @pytest.mark.skipif(os.name != "posix", reason="names a POSIX locale")

@@ -10,7 +10,7 @@ from tests.support import EXAMPLES
 from warpforth.frontend.checker import analyse
 from warpforth.frontend.includes import STANDARD_FOLDER
 from warpforth.ide.file import File
-from warpforth.ide.formatter import can_format, formatted
+from warpforth.ide.formatter import formatted, obstacle
 
 TIDY = textwrap.dedent("""\
     \\! kernel k
@@ -42,7 +42,7 @@ TIDY = textwrap.dedent("""\
 
 def format(text):
     file = File(analyse(text))
-    return formatted(file) if can_format(file) else None
+    return None if obstacle(file) else formatted(file)
 
 
 @pytest.mark.parametrize("indent", ["", "\t", "     "])

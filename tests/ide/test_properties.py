@@ -45,7 +45,7 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
             assert not any(each.also and each.also.region.touches(found.replaced) for each in found.choices)
         if (symbol := navigation.symbol_at(file, offset)) and symbol.home is file:
             assert are_apart(edit.region for edit in rename.rename(symbol, "unheard-of", [file])[file])
-        if formatter.can_format(file):
+        if not formatter.obstacle(file):
             assert are_apart(edit.region for edit in formatter.edits(file))
             before, after = (re.findall(r"\r\n?|\n", text) for text in (file.text, formatter.formatted(file)))
             assert after in (before, [*before, (*before, "\n")[0]])

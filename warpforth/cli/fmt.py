@@ -34,16 +34,15 @@ def _format(path: str, only_checks: bool) -> Status:
     file = File(analyse(text, name))
     if encode_like(before, text) != before:
         raise ArgumentError(f"cannot format {printable(name)}: its encoding is damaged, and writing it would lose text")
-    can_format = formatter.can_format(file)
-    after = encode_like(before, formatter.formatted(file)) if can_format else before
+    obstacle = formatter.obstacle(file)
+    after = before if obstacle else encode_like(before, formatter.formatted(file))
     if path == files.STANDARD_STREAM and not only_checks:
         sys.stdout.buffer.write(after)
     elif after != before:
         if not only_checks:
             files.write_file(path, lambda stream: stream.write(after))
         click.echo(f"{'would format' if only_checks else 'formatted'} {printable(name)}")
-    if not can_format:
+    if obstacle:
         console.show(each for each in file.analysis.diagnostics if each.severity == "error")
-        reason = "until its structures are closed" if file.text else "being too large"
-        click.echo(f"{printable(name)} is left as it is, {reason}", err=True)
-    return Status.PROGRAM if not can_format or (only_checks and after != before) else Status.FINE
+        click.echo(f"{printable(name)} is left as it is, because {obstacle}", err=True)
+    return Status.PROGRAM if obstacle or (only_checks and after != before) else Status.FINE

@@ -21,7 +21,7 @@ from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_top_level
 from warpforth.ir.types import Precision
 
-_SHOWN_OF_A_HUGE_FILE = 1000  # characters
+_SHOWN_OF_AN_UNREAD_FILE = 1000  # characters
 
 
 def analyse(
@@ -74,12 +74,12 @@ class _FileChecker:
 
     def check(self, text: str) -> Analysis:
         text = text.removeprefix("\ufeff")
-        self._layout, excess = _laid_out(self._layout, text)
+        self._layout, refusal = _laid_out(self._layout, text)
         header = self._read_header(self._layout.chunks)
         direct, problems, is_complete = self._libraries.include_all(self._name, header)
-        if excess:
-            text = text[:_SHOWN_OF_A_HUGE_FILE]
-            problems.append(Problem("limit-exceeded", Span(Chunk(), 0, 1), excess))
+        if refusal:
+            text = text[:_SHOWN_OF_AN_UNREAD_FILE]
+            problems.append(refusal)
         key = (text, direct, problems)
         if self._last is None or self._last[0] != key:
             self._last = (
@@ -135,14 +135,22 @@ class _FileChecker:
         return self._main[1]
 
 
-def _laid_out(previous: Layout, text: str) -> tuple[Layout, str | None]:
-    """A text that is too large is taken to be empty, and comes with the reason."""
+def _laid_out(previous: Layout, text: str) -> tuple[Layout, Problem | None]:
+    """A text that cannot be read is taken to be empty, and comes with the reason."""
+
+    def refused(code: str, message: str, help: str = "") -> tuple[Layout, Problem]:
+        return Layout(), Problem(code, Span(Chunk(), 0, 1), message, help=help)
+
+    if "\0" in text[:2]:  # the high bytes of a first character in ASCII, or of UTF-32's byte-order mark
+        guess = "it may be UTF-32, or UTF-16 with no byte-order mark: save it as UTF-8"
+        return refused("unknown-word", "the file is not in an encoding that WarpForth reads", guess)
     if len(text) > limits.SOURCE_CHARACTERS:
-        return Layout(), f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
+        excess = f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
+        return refused("limit-exceeded", excess)
     try:
         return previous.edited(text), None
     except TooManyWordsError:
-        return Layout(), f"the file has more than {limits.SOURCE_WORDS:,} words"
+        return refused("limit-exceeded", f"the file has more than {limits.SOURCE_WORDS:,} words")
 
 
 def _by_priority(direct: Sequence[Analysis]) -> list[Analysis]:

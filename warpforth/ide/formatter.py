@@ -22,16 +22,20 @@ class _Opened(NamedTuple):
     level: int
 
 
-def can_format(file: File) -> bool:
-    """Not while a structure is open: the author's indentation is then the best clue to what was meant."""
+def obstacle(file: File) -> str | None:
+    """Why the file must be left as it is, if it must."""
     analysis = file.analysis
-    return (
-        file.text == analysis.source.text
-        and "\0" not in file.text  # it was decoded wrongly, so an edit could split a character
-        and all(each.is_closed for each in analysis.definitions)
+    if "\0" in analysis.source.text:  # if it was decoded wrongly, an edit could split a character
+        return "it has null bytes, so it may not be UTF-8"
+    if file.text != analysis.source.text:
+        return "it is too large"
+    # Until a structure is closed, the author's indentation is the best clue to what was meant.
+    is_closed = (
+        all(each.is_closed for each in analysis.definitions)
         and all(unit.parse.is_balanced for unit in analysis.units)
         and not any(is_unclosed_comment(token) for chunk in analysis.layout.chunks[-1:] for token in chunk.tokens[-1:])
     )
+    return None if is_closed else "its structures are not all closed"
 
 
 def formatted(file: File) -> str:

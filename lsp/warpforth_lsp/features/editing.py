@@ -85,6 +85,6 @@ def register(server: Session) -> None:
     def on_formatting(document: Document, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
         return (
             list(map(document.text_edit, formatter.edits(document.file)))
-            if formatter.can_format(document.file)
+            if not formatter.obstacle(document.file)
             else None
         )
