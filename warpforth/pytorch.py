@@ -61,7 +61,6 @@ class _Operator:
         self._name = name
         self._kernel = kernel
         self._is_zeroed = zeroed
-        self._allocate = torch.zeros if zeroed else torch.empty
         self._outputs = _outputs_of(kernel, outputs)
         params = [each for each in kernel._header.params if each.name not in self._outputs]
         self._tensors = [each for each in params if isinstance(each, Array)]
@@ -151,13 +150,14 @@ class _Operator:
                 if isinstance(extent, Scalar):
                     sizes.setdefault(extent.name, size)
         params = {each.name: each for each in variant.params if isinstance(each, Array)}
+        allocate = torch.zeros if self._is_zeroed else torch.empty
         outputs = {}
         for name, like in self._outputs.items():
             declared = (sizes[each.name] if isinstance(each, Scalar) else each for each in params[name].shape)
             shape = given[like].shape if like else tuple(declared)
             if any(isinstance(size, int) and size < 0 for size in shape):
                 raise refusal(params[name], f"its shape would be {shape}")
-            outputs[name] = self._allocate(shape, dtype=getattr(torch, params[name].dtype.numpy_name), device=device)
+            outputs[name] = allocate(shape, dtype=getattr(torch, params[name].dtype.numpy_name), device=device)
         return outputs
 
 

@@ -9,16 +9,14 @@ import struct
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGMLQuantizationType, GGUFValueType
 
-from checkpoint import MappedFile, Tensor
+from checkpoint import FLOATS, MappedFile, Tensor
 from refusal import Refusal
 from settings import Settings
 
 MAGIC = b"GGUF"
-_FLOATS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
 _BLOCK_ALIGNMENTS = {"Q4_K": 16, "Q6_K": 2, "Q5_0": 2, "Q8_0": 2}
 _TYPE_NAMES = {each.value: each.name for each in GGMLQuantizationType}
 _MOST_DIMENSIONS = 4
@@ -67,16 +65,16 @@ class GgufFile:
 
     def _tensor(self, entry: _Entry) -> Tensor:
         name, shape, kind, offset = entry
-        if kind not in _FLOATS and kind not in _BLOCK_ALIGNMENTS:
-            supported = ", ".join([*_FLOATS, *_BLOCK_ALIGNMENTS])
+        if kind not in FLOATS and kind not in _BLOCK_ALIGNMENTS:
+            supported = ", ".join([*FLOATS, *_BLOCK_ALIGNMENTS])
             raise Refusal(f"{self.path}: {name!r} is {kind}, but only {supported} are supported")
         weights, size = GGML_QUANT_SIZES[GGMLQuantizationType[kind]]
         if shape[-1] % weights:
             raise Refusal(f"{self.path}: {name!r} has rows of {shape[-1]}, but {kind} needs a multiple of {weights}")
         in_bytes, start = (*shape[:-1], shape[-1] // weights * size), self._start + offset
         self._require(start + math.prod(in_bytes), f"the tensor {name!r}")
-        if kind in _FLOATS:
-            return Tensor(shape, self._file.array(start, shape, _FLOATS[kind]))
+        if kind in FLOATS:
+            return Tensor(shape, self._file.array(start, shape, FLOATS[kind]))
         return Tensor(shape, self._file.array(start, in_bytes, np.uint8, _BLOCK_ALIGNMENTS[kind]), kind.lower())
 
     def _entry(self) -> _Entry:

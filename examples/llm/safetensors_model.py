@@ -5,17 +5,15 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from checkpoint import Checkpoint, Config, MappedFile, Naming, Tensor, assemble, check_heads
+from checkpoint import FLOATS, Checkpoint, Config, MappedFile, Naming, Tensor, assemble, check_heads
 from refusal import Refusal
 from settings import Settings
 
 INDEX = "model.safetensors.index.json"
-_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
 _NAMING = Naming(
     embedding="model.embed_tokens.weight",
     layer={
@@ -74,10 +72,10 @@ def _tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
         # Old files hold RoPE's frequencies, which follow from the configuration.
         if name == "__metadata__" or name.endswith(".rotary_emb.inv_freq"):
             continue
-        if entry["dtype"] not in _TYPES:
-            raise Refusal(f"{path}: {name!r} is {entry['dtype']}, but only {', '.join(_TYPES)} are supported")
+        if entry["dtype"] not in FLOATS:
+            raise Refusal(f"{path}: {name!r} is {entry['dtype']}, but only {', '.join(FLOATS)} are supported")
         shape = tuple(entry["shape"])
-        yield name, Tensor(shape, file.array(start + entry["data_offsets"][0], shape, _TYPES[entry["dtype"]]))
+        yield name, Tensor(shape, file.array(start + entry["data_offsets"][0], shape, FLOATS[entry["dtype"]]))
 
 
 def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | None]:

@@ -1,6 +1,5 @@
 """Rows of a table, by their numbers."""
 
-import ctypes
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from warpforth import dtypes
 from warpforth.ops import ggml
 from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel
-from warpforth.ops.sizing import size_of
 from warpforth.runtime.arrays import HOST, ArrayRecord
+from warpforth.runtime.arrays.ndarray import numpy_type
+from warpforth.runtime.host_memory import bytes_at
 from warpforth.runtime.records import DeviceName
 
 
@@ -44,9 +44,8 @@ def embedding(
 
 def _check_range(operation: Operation, indices: ArrayRecord, entries: int) -> None:
     """The kernel checks too, but a GPU does not survive a failed assertion."""
-    assert isinstance(indices.dtype, dtypes.DType)
-    raw = ctypes.string_at(indices.address, indices.length * size_of(indices.dtype))
-    numbers = np.frombuffer(raw, indices.dtype.numpy_name)
+    dtype = numpy_type(indices.dtype)
+    numbers = bytes_at(indices.address, indices.length * dtype.itemsize).view(dtype)
     for position in np.flatnonzero((numbers < 0) | (numbers >= entries))[:1]:
         raise operation.error(
             "indices", f"has {numbers[position]:,} at position {position:,}, but `table` has {entries:,} rows"

@@ -29,23 +29,24 @@ class Checks:
         indices, extents = map(self._ranges.of, op.args)
         if indices.low >= 0 and indices.high < extents.low:
             return
-        done, has_rows = code.label("indexed"), isinstance(index, Rows) and abs(index.stride) < LARGEST_STRIDE
-        if isinstance(index, Rows) and has_rows:
+        done = code.label("indexed")
+        rows = index if isinstance(index, Rows) and abs(index.stride) < LARGEST_STRIDE else None
+        if rows:
             # If whole rows are in range, idle lanes and all, no lane need be looked at.
-            spread = index.stride * (warp.gang.row_lanes - 1)
-            lowest = (code.binary("add", first, min(spread, 0)) for first in index.firsts)
+            spread = rows.stride * (warp.gang.row_lanes - 1)
+            lowest = (code.binary("add", first, min(spread, 0)) for first in rows.firsts)
             tests = [lane_loops.is_inside(code, each, abs(spread) + 1, extent) for each in lowest]
             with code.leaving_if(code.all_of(tests), expected=True):
                 code.jump(done)
             if not warp.is_full:
-                code.jump_if(warp.are_below(index, extent), done)
+                code.jump_if(warp.are_below(rows, extent), done)
         if isinstance(index, Lanes) and indices.within(dtypes.I32.integers) and extents.within(range(2**31)):
             narrow = (code.cast("trunc", warp.vector(each), I32) for each in (index, extent))
             is_outside: Form = Lanes(code.compare("uge", *narrow))
         else:
             is_outside = warp.each(lambda left, right: code.compare("uge", left, right), index, extent)
         self.fault_if(Trap(Cause.INDEX, op.site, op), is_outside, {Report.DETAIL: index, Report.BASE: extent})
-        if has_rows:  # a fault is certain, and a loop with no way back from it is easier to optimise
+        if rows:  # a fault is certain, and a loop with no way back from it is easier to optimise
             code.do("unreachable")
         else:
             code.jump(done)

@@ -54,8 +54,8 @@ def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> P
     image = _compile(str(text), options.processor, warp.level, cache)
     linked = _link(image, imports, [ENTRY])
     sites = warp.probes.sites if warp.probes else []
-    run, work = linked[ENTRY], warp.regions.total_work
-    return Program(run, traps, sites, warp.layout, warp.gang.lanes, driver.scratch_size, work, len(image), linked)
+    entry, work = linked[ENTRY], warp.regions.total_work
+    return Program(entry, traps, sites, warp.layout, warp.gang.lanes, driver.scratch_size, work, len(image), linked)
 
 
 class CrewLibrary(NamedTuple):

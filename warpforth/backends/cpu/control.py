@@ -64,7 +64,7 @@ class WarpFunction:
         self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, inputs, self.regions.saved)
         self._vector_bytes = self.layout.vector_bytes * self.gang.lanes
         self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)
-        self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, options, self._vectors)
+        self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, narrowing, options, self._vectors)
         self.probes = Probes(self._warp, body) if options.sanitize else None
         # A call back into Python takes far longer than any operation.
         self._calls_back = options.sanitize or any(is_op(node, opcodes.PRINT) for node in walk(body))

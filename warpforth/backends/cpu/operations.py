@@ -30,7 +30,14 @@ _EXPONENTIALS = (opcodes.FEXP, opcodes.FEXP2)
 
 class Operations:
     def __init__(
-        self, warp: Warp, shapes: Shapes, ranges: Ranges, arithmetic: Arithmetic, options: Options, vectors: Operand
+        self,
+        warp: Warp,
+        shapes: Shapes,
+        ranges: Ranges,
+        arithmetic: Arithmetic,
+        narrowing: Narrowing,
+        options: Options,
+        vectors: Operand,
     ) -> None:
         self._warp = warp
         self._code = warp.code
@@ -45,7 +52,7 @@ class Operations:
         self._private = PrivateVectors(warp, elements, vectors)
         self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
-        self._narrowing = Narrowing(warp, ranges, arithmetic)
+        self._narrowing = narrowing
         self._exchanges = Exchanges(warp)
         self._parts: dict[Value, list[Form]] = {}
 

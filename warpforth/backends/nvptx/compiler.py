@@ -27,10 +27,8 @@ def to_llvm(function: Function, file: str, arch: str, promises: Promises, *, fma
 
 
 def to_ptx(function: Function, file: str, arch: str, promises: Promises, cache: llvm.Cache, *, fma: bool) -> str:
-    machine, module = (
-        _machine(arch, function.precision.is_single),
-        emit(function, file, _target(arch, promises), fma=fma),
-    )
+    machine = _machine(arch, function.precision.is_single)
+    module = emit(function, file, _target(arch, promises), fma=fma)
     ir, library = str(module), libdevice.identity(module.declarations)
     ptx = cache(
         llvm.recipe(ir, arch, library, function.precision),

@@ -26,7 +26,7 @@ def device_of(record: ArrayRecord) -> tuple[int, int]:
 
 
 def can_be_versioned(max_version: tuple[int, int] | None) -> bool:
-    return max_version is not None and max_version[0] >= 1 and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+    return max_version is not None and max_version[0] >= 1
 
 
 def capsule_of(record: ArrayRecord, dtype: np.dtype[Any], *, is_versioned: bool, is_copy: bool) -> object:
