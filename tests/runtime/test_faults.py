@@ -97,6 +97,7 @@ import os, signal, threading, time, numpy as np, warpforth as wf
 kernel = wf.compile("\\! kernel k\n\\! param A i64[1]\n\\! param N i64\nBEGIN A @ 1 + A ! BARRIER N UNTIL")
 a = np.zeros(1, np.int64)
 kernel(a, 1)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
     kernel(a, 0)
