@@ -29,13 +29,14 @@ FLOAT_TYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32,
 TYPES = INTEGER_TYPES | FLOAT_TYPES
 _NAMES = {np.dtype(dtype): name for name, dtype in TYPES.items()}
 
+assembled = functools.lru_cache(64)(toolkit.assemble)
 
-@functools.lru_cache(64)
+
 def flaws(ptx, arch="sm_80"):
     """What is wrong with PTX that ptxas accepts. It raises if ptxas does not."""
     code = re.sub(r"//.*", "", ptx)
     found = set()
-    if toolkit.assemble(ptx, arch).local_bytes or ".local" in code:
+    if assembled(ptx, arch).local_bytes or ".local" in code:
         found.add("local memory")
     if re.search(r"\.shared\b[^;\[]*\[%rd|cvta\S*\.shared", code):
         found.add("64-bit shared address")

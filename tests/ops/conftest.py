@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import flaws
+from tests.support import assembled, flaws
 from warpforth import ops
 from warpforth.backends.nvptx import toolkit
 
@@ -73,9 +73,17 @@ def gpu_kernels(monkeypatch):
     return gpu_kernels
 
 
-def assert_lean(kernels, arch, excused=frozenset()):
-    """No spills and no local memory in the code that `gpu_kernels` would have launched. Gives the SASS."""
-    texts = [kernel.ptx(arch, _ARGUMENTS[kernel]) for kernel in kernels]
-    for kernel, ptx in zip(kernels, texts, strict=True):
-        assert flaws(ptx, arch) <= excused, kernel
-    return "".join(toolkit.disassemble(toolkit.assemble(ptx, arch).cubin) for ptx in texts)
+def assert_lean(kernels, arch):
+    """No spills and no local memory in the code that `gpu_kernels` would have launched."""
+    for kernel in kernels:
+        assert flaws(_launched_ptx(kernel, arch), arch) == set(), kernel
+
+
+def lean_sass(kernels, arch):
+    """The SASS of kernels that pass `assert_lean`."""
+    assert_lean(kernels, arch)
+    return "".join(toolkit.disassemble(assembled(_launched_ptx(kernel, arch), arch).cubin) for kernel in kernels)
+
+
+def _launched_ptx(kernel, arch):
+    return kernel.ptx(arch, _ARGUMENTS[kernel])

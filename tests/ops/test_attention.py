@@ -5,7 +5,7 @@ import pytest
 
 import warpforth as wf
 from tests import standin
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, lean_sass, random
 from warpforth import ops
 from warpforth.backends.nvptx import toolkit
 
@@ -166,7 +166,7 @@ def test_shared_memory_does_not_depend_on_the_length(gpu_kernels, dtype):
 @pytest.mark.parametrize(("dtype", "features"), [(np.float16, 64), (BF16, 128), (np.float16, 256), (np.float32, 128)])
 def test_machine_code(gpu_kernels, dtype, features, arch):
     q, k = np.zeros((2, 1, 8, 4096, features), dtype)
-    sass = assert_lean(gpu_kernels(ops.attention, q, k, k, causal=True), arch)
+    sass = lean_sass(gpu_kernels(ops.attention, q, k, k, causal=True), arch)
     assert all((name in sass) == (dtype != np.float32) for name in ("HMMA", "LDSM"))
     assert_lean(gpu_kernels(ops.attention, q[:, :, :1], k[:, :2], k[:, :2], kv_len=np.array([9])), arch)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
 from tests.ops.teams import misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.channelwise import batch_norm
 
@@ -81,7 +81,7 @@ def test_mistakes(name, changes):
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_lean_and_wide(gpu_kernels, arch):
-    assert "LDG.E.128" in assert_lean(gpu_kernels(batch_norm, *arguments(2, 3, 56, 64, dtype=np.float16)), arch)
+    assert "LDG.E.128" in lean_sass(gpu_kernels(batch_norm, *arguments(2, 3, 56, 64, dtype=np.float16)), arch)
 
 
 @pytest.mark.torch

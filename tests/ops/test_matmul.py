@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
 from warpforth import ops
 from warpforth.ops import products
 
@@ -58,7 +58,7 @@ def test_tensors():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])
 def test_machine_code(gpu_kernels, dtype, arch):
     kernels = [each for n in (64, 2048) for each in gpu_kernels(ops.matmul, *np.zeros((2, n, n), dtype))]
-    sass = assert_lean(kernels, arch)
+    sass = lean_sass(kernels, arch)
     assert all((name in sass) == (np.dtype(dtype).itemsize == 2) for name in ("HMMA", "LDSM", "LDGSTS"))
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
 from tests.ops.teams import assert_same_bits, misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.reduction import reduce
 
@@ -119,7 +119,7 @@ def test_mistakes(name, args):
 @pytest.mark.parametrize(("op", "arch"), [("sum", "sm_80"), ("argmax", "sm_90")])
 def test_lean_and_wide(gpu_kernels, op, arch):
     for axis in (None, 0):
-        assert "LDG.E.128" in assert_lean(gpu_kernels(reduce, random(3001, 28), op, axis), arch)
+        assert "LDG.E.128" in lean_sass(gpu_kernels(reduce, random(3001, 28), op, axis), arch)
 
 
 @pytest.mark.torch

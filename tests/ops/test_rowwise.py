@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, lean_sass, random
 from tests.ops.teams import assert_same_bits, misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.rowwise import layer_norm, rmsnorm, softmax
 
@@ -119,7 +119,7 @@ def test_lean_and_wide(gpu_kernels, operation, arch):
     def kernels(length, dtype):
         return gpu_kernels(operation, random(2, length, dtype=dtype), *columns(operation, length, dtype))
 
-    sass = assert_lean(kernels(4864, BF16), arch)
+    sass = lean_sass(kernels(4864, BF16), arch)
     assert "LDG.E.128" in sass and "STG.E.128" in sass
     assert_lean(kernels(20_011, np.float32), arch)
 
