@@ -1,5 +1,6 @@
 """A process can load only one CUDA driver: `pytest -m gpu` takes the real one, and any other run the stand-in."""
 
+import gc
 import importlib
 import os
 import re
@@ -41,6 +42,10 @@ def pytest_collection_modifyitems(config, items):
     other = "standin" if wants_real_gpu(config) else "gpu"
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
     items[:] = [item for item in items if not item.get_closest_marker(other)]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests live to the end, so full collections need not search them
 
 
 def pytest_runtest_setup(item):
