@@ -6,7 +6,7 @@ import pytest
 import warpforth as wf
 from benchmarks.workloads import WORKLOADS
 from tests.support import ROOT, flaws, instructions
-from warpforth.backends.nvptx import architectures, compiler, toolkit
+from warpforth.backends.nvptx import architectures, toolkit
 
 EVERYTHING = """\\! kernel k
 \\! param X f64[64]
@@ -19,8 +19,6 @@ DUP X BF! DUP X 2 + HF! T SF@ F+ X 8 + BF@ F+ F>S X 16 + !"""
 
 @pytest.mark.parametrize("number", architectures.PTX_VERSIONS)
 def test_each_architecture_gets_the_oldest_ptx_that_ptxas_takes(number):
-    if not compiler.is_supported(number):
-        pytest.skip("this LLVM is older than the architecture")
     arch = f"sm_{number}"
     ptx = wf.compile(EVERYTHING).ptx(arch)
     assert f".target {arch}" in ptx

@@ -8,7 +8,12 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as binding
 
+from warpforth.backends import host_threads
+
 VERSION: int = binding.llvm_version_info[0]
+
+# Any thread may be inside LLVM: one that frees a kernel's code, or another library's.
+host_threads.awaited_by_forks.append(binding.ffi.lib._lock)
 
 # Gives the code for a recipe, which spells out all that decides it, calling the function only if it must.
 Cache = Callable[[str, Callable[[], bytes]], bytes]

@@ -137,10 +137,11 @@ class Code:
         return self.cast("fpext" if is_wider else "fptrunc", operand, element)
 
     def call(self, result: Type, name: str, *args: Operand, attributes: str = "") -> Operand:
+        """The attributes go on the call, because LLVM overrules those of an intrinsic's declaration."""
         if name not in self.module.declarations:
             params = ", ".join(str(arg.type) for arg in args)
-            self.module.declarations[name] = f"declare {result} @{name}({params}) {attributes}"
-        text = f"call {result} @{name}({', '.join(map(str, args))})"
+            self.module.declarations[name] = f"declare {result} @{name}({params})"
+        text = f"call {result} @{name}({', '.join(map(str, args))}) {attributes}"
         if result != VOID:
             return self.value(result, text)
         self.do(text)

@@ -4,6 +4,7 @@ from warpforth.errors import CompileError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.sites import diagnostic_at, site_of
 from warpforth.ir import opcodes
+from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.lowering.division import guard_divisions
 from warpforth.lowering.failure import UntypableError
@@ -12,6 +13,7 @@ from warpforth.lowering.tiles import expand_tiles
 from warpforth.lowering.typer import assign_types
 
 
+@default_float_mode()
 def lower(analysis: Analysis) -> Function:
     """`analysis` is of a kernel with no errors."""
     header = analysis.header

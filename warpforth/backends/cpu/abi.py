@@ -25,7 +25,8 @@ class Launch(IntEnum):
     # Under the sanitizer, the number 0 says that a block has faulted, and that `report` tells how.
     HOST = 6
     WATCH = 7  # the sanitizer's state
-    PARAMS = 8  # two slots each: a scalar's bits, or an array's address and its length
+    CALLER_WORKS = 8  # 0 if the blocks are left to the helpers
+    PARAMS = 9  # two slots each: a scalar's bits, or an array's address and its length
 
 
 def launch_size(params: int) -> int:

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import llvmlite.binding as binding
 
 from warpforth.backends import llvm
-from warpforth.backends.cpu import crew, maths
-from warpforth.backends.cpu.abi import ENTRY, Cause, Traps
+from warpforth.backends.cpu import crew, maths, stack
+from warpforth.backends.cpu.abi import ENTRY, Cause, Traps, launch_size
 from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.driver import Driver
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.options import Options, Processor, host
 from warpforth.backends.cpu.watch import library
 from warpforth.backends.cpu.watch.abi import WatchedSite
+from warpforth.backends.host_threads import on_compiler_thread
 from warpforth.backends.llvm_text import Module
 from warpforth.ir.nodes import Function
 
@@ -34,16 +35,15 @@ class Program:
     layout: Layout
     lanes: int
     scratch_size: int
+    needs_deep_stack: bool  # and so runs only on helpers
     # The operations that one thread executes at most, where that is known.
     work: int | None
     code_size: int
+    prints: bool
     _owner: object  # the code is freed with this
 
-    @functools.cached_property
-    def prints(self) -> bool:
-        return any(trap.cause is Cause.PRINT for trap in self.traps)
 
-
+@on_compiler_thread
 def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> Program:
     text, traps = Module(), Traps()
     warp = WarpFunction(text, function, options, traps)
@@ -52,10 +52,21 @@ def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> P
     if options.sanitize:
         imports |= {entry: _watch_library(options.processor, cache)[entry] for entry in library.ENTRIES}
     image = _compile(str(text), options.processor, warp.level, cache)
-    linked = _link(image, imports, [ENTRY])
-    sites = warp.probes.sites if warp.probes else []
-    entry, work = linked[ENTRY], warp.regions.total_work
-    return Program(entry, traps, sites, warp.layout, warp.gang.lanes, driver.scratch_size, work, len(image), linked)
+    linked = _link(image, imports, [ENTRY, stack.MEASURE])
+    stack_size = stack.measure(linked[stack.MEASURE], max(warp.frame_size, launch_size(len(function.params))))
+    return Program(
+        entry=linked[ENTRY],
+        traps=traps,
+        watched_sites=warp.probes.sites if warp.probes else [],
+        layout=warp.layout,
+        lanes=warp.gang.lanes,
+        scratch_size=driver.scratch_size,
+        needs_deep_stack=stack_size > stack.MOST_BYTES_OF_A_CALLER,
+        work=warp.regions.total_work,
+        code_size=len(image),
+        prints=any(trap.cause is Cause.PRINT for trap in traps),
+        _owner=linked,
+    )
 
 
 class CrewLibrary(NamedTuple):
@@ -65,6 +76,7 @@ class CrewLibrary(NamedTuple):
 
 
 @functools.cache
+@on_compiler_thread
 def crew_library(cache: llvm.Cache) -> CrewLibrary:
     image = _compile(str(crew.build(host().triple)), host(), 1, cache)
     linked = _link(image, crew.imports(), [crew.LEAD, crew.SERVE])

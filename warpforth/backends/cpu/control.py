@@ -7,7 +7,7 @@ wait at its end while the rest go on, and control moves there once no lane is le
 from collections.abc import Sequence
 
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.cpu import effort, polling
+from warpforth.backends.cpu import effort, polling, stack
 from warpforth.backends.cpu.abi import SLOT, Cause, Status, Trap, Traps, launch_size
 from warpforth.backends.cpu.inputs import (
     BLOCK_NUMBER,
@@ -111,6 +111,10 @@ class WarpFunction:
             code.fill(self._vectors, self._vector_bytes)
         if self._emit_body(body):
             warp.stop(Status.FINISHED)
+        if self.regions.has_barrier:  # otherwise it is inlined, and has no frame of its own
+            self._resumptions[stack.PROBING] = code.label("probe")
+            code.place(self._resumptions[stack.PROBING])
+            code.do(f"ret {stack.pointer(code)}")
         code.place(dispatch)
         cases = " ".join(f"i64 {number}, label %{label}" for number, label in self._resumptions.items())
         code.do(f"switch {RESUME}, label %{start} [{cases}]")

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 
 from warpforth.backends.cpu.abi import SLOT, Control, Launch, Report
+from warpforth.backends.cpu.float_mode import FloatMode
 from warpforth.backends.llvm_text import I32, I64, PTR, VOID, Code, Module, Operand, Type, constant
 
 # i64 lead(crew, launches, their size in bytes, timeout in nanoseconds). It is called with the GIL, and gives the
@@ -45,6 +46,7 @@ class Crew(IntEnum):
     NEXT_SIGNALS = DEADLINE + 1
     IS_HALTED = DEADLINE + 2
     THREAD_STATE = DEADLINE + 3
+    CALLERS_MODE = DEADLINE + 4
     HANDS = DEADLINE + 8  # the leader's first
 
 
@@ -82,9 +84,9 @@ def imports() -> dict[str, int]:
 def build(triple: str) -> Module:
     module = Module()
     _clock(module)
-    _attend(module)
+    _attend(module, FloatMode(triple))
     _await(module, triple)
-    _lead(module)
+    _lead(module, FloatMode(triple))
     _serve(module, triple)
     return module
 
@@ -127,16 +129,27 @@ def _clock(module: Module) -> None:
     code.do(f"ret {code.binary('add', code.binary('mul', code.load(I64, moment), 10**9), fraction)}")
 
 
-def _attend(module: Module) -> None:
+def _leave_python(code: Code, mode: FloatMode) -> None:
+    _set(code, _CREW, Crew.THREAD_STATE, code.call(PTR, "PyEval_SaveThread"))
+    _set(code, _CREW, Crew.CALLERS_MODE, mode.read(code))
+    mode.reset(code)
+
+
+def _return_to_python(code: Code, mode: FloatMode) -> None:
+    mode.write(code, _get(code, _CREW, Crew.CALLERS_MODE))
+    code.call(VOID, "PyEval_RestoreThread", _get(code, _CREW, Crew.THREAD_STATE, PTR))
+
+
+def _attend(module: Module, mode: FloatMode) -> None:
     """What the leader does now and then, even from inside a kernel: it looks at the clock, and for Ctrl-C."""
     code = Code(module, _ATTEND, f"internal void @{_ATTEND}({_CREW}) nounwind")
     halt, now = code.label("halt"), code.call(I64, _CLOCK)
     code.jump_if(code.compare("ne", _get(code, _CREW, Crew.IS_HALTED), 0), halt)
     code.jump_if(code.compare("sge", now, _get(code, _CREW, Crew.DEADLINE)), halt)
     with code.when(code.compare("sge", now, _get(code, _CREW, Crew.NEXT_SIGNALS))):
-        code.call(VOID, "PyEval_RestoreThread", _get(code, _CREW, Crew.THREAD_STATE, PTR))
+        _return_to_python(code, mode)
         status = code.call(I32, "PyErr_CheckSignals")
-        code.call(PTR, "PyEval_SaveThread")
+        _leave_python(code, mode)
         _set(code, _CREW, Crew.NEXT_SIGNALS, code.binary("add", code.call(I64, _CLOCK), _NANOSECONDS_BETWEEN_SIGNALS))
         code.jump_if(code.compare("ne", status, 0), halt)
     code.do("ret void")
@@ -179,11 +192,11 @@ def _await(module: Module, triple: str) -> None:
     code.do("ret void")
 
 
-def _lead(module: Module) -> None:
+def _lead(module: Module, mode: FloatMode) -> None:
     launches, size, timeout = Operand(PTR, "%launches"), Operand(I64, "%size"), Operand(I64, "%timeout")
     code = Code(module, LEAD, f"i64 @{LEAD}({_CREW}, {launches}, {size}, {timeout}) nounwind")
-    thread, now, leader = code.call(PTR, "PyEval_SaveThread"), code.call(I64, _CLOCK), _hand(code, constant(I64, 0))
-    _set(code, _CREW, Crew.THREAD_STATE, thread)
+    _leave_python(code, mode)
+    now, leader = code.call(I64, _CLOCK), _hand(code, constant(I64, 0))
     _set(code, _CREW, Crew.DEADLINE, code.binary("add", now, timeout))
     _set(code, _CREW, Crew.NEXT_SIGNALS, code.binary("add", now, _NANOSECONDS_BETWEEN_SIGNALS))
     _set(code, _CREW, Crew.IS_HALTED, 0)
@@ -201,7 +214,7 @@ def _lead(module: Module) -> None:
     code.jump_if(code.compare("ult", code.get(position), size), following)
     code.set(position, -1)
     code.continue_at(end)
-    code.call(VOID, "PyEval_RestoreThread", thread)
+    _return_to_python(code, mode)
     code.do(f"ret {code.get(position)}")
 
 
@@ -211,8 +224,7 @@ def _hand(code: Code, number: Operand) -> Operand:
 
 def _share(code: Code, launch: Operand, leader: Operand) -> Operand:
     """Runs one launch, and gives zero unless a worker has reported a trap."""
-    # Ctrl-C would be raised inside the leader's calls back into Python, and be lost.
-    leader_works = code.compare("eq", _get(code, launch, Launch.HOST), 0)
+    leader_works = code.compare("ne", _get(code, launch, Launch.CALLER_WORKS), 0)
     helpers = code.binary("sub", _get(code, launch, Launch.WORKERS), code.cast("zext", leader_works, I64))
 
     @contextmanager
@@ -240,6 +252,7 @@ def _share(code: Code, launch: Operand, leader: Operand) -> Operand:
 def _serve(module: Module, triple: str) -> None:
     code = Code(module, SERVE, f"void @{SERVE}({_CREW}, {_HAND}) nounwind")
     idle, offered = code.label("idle"), code.label("offered")
+    FloatMode(triple).reset(code)  # a thread starts in the mode of the one that made it
     code.continue_at(idle)
     with _spinning(code, triple):
         code.jump_if(code.compare("eq", _state(code, _HAND), int(_State.OFFERED)), offered)

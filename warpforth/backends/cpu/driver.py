@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from warpforth.backends.cpu import control, host, polling
+from warpforth.backends.cpu import control, host, polling, stack
 from warpforth.backends.cpu.abi import (
     ALIGNMENT,
     ENTRY,
@@ -44,10 +44,11 @@ class Driver:
         self._frame_size = round_up(warp.frame_size, ALIGNMENT)
         self.scratch_size = self._frames + self._gang.warps * self._frame_size
         table = f"ptr noalias readonly align 8 dereferenceable({launch_size(len(function.params))}) {LAUNCH.name}"
-        heading = f"void @{ENTRY}({table}, {CONTROL}, {_SCRATCH}, {REPORT}) nounwind"
+        heading = f"void @{ENTRY}({table}, {CONTROL}, {_SCRATCH}, {REPORT}) noinline nounwind"
         code = self._code = Code(module, ENTRY, heading)
         self._place = code.variable(I64.times(PLACE_SLOTS)).address
         self._failed = code.label("failed")
+        self._emit_probe(warp)
         fuel = code.offset(self._place, FUEL * SLOT)
         code.store(constant(I64, polling.TANK), fuel)
         code.fill(_SCRATCH, warp.layout.private_start, _UNINITIALISED)
@@ -69,6 +70,14 @@ class Driver:
             code.jump(done)
             self._emit_failure(block, done)
             code.place(done)
+
+    def _emit_probe(self, warp: WarpFunction) -> None:
+        code, zero = self._code, constant(I64, 0)
+        with code.leaving_if(code.compare("eq", CONTROL, Operand(PTR, "null")), expected=False):
+            args = (LAUNCH, self._place, _SCRATCH, CONTROL, REPORT, zero, zero, constant(I64, stack.PROBING))
+            code.store(code.call(I64, control.NAME, *args) if warp.regions.has_barrier else stack.pointer(code), REPORT)
+            code.do("ret void")
+        stack.add_measure(code.module)
 
     def _watch(self, entry: str, *args: Operand) -> None:
         if self._is_watched:

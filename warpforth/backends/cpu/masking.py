@@ -3,11 +3,8 @@
 They are only for warps that do have idle lanes: a stream of masked loads is slower than one of plain loads.
 """
 
-from warpforth.backends import llvm
 from warpforth.backends.cpu.options import Processor
-from warpforth.backends.llvm_text import I32, PTR, VOID, Code, Operand, Type, constant
-
-_ALIGNMENT = [constant(I32, 1)] if llvm.VERSION < 22 else []
+from warpforth.backends.llvm_text import PTR, VOID, Code, Operand, Type, constant
 
 
 def can_move(processor: Processor, size: int) -> bool:
@@ -21,15 +18,15 @@ def can_gather(processor: Processor, size: int) -> bool:
 
 def load(code: Code, element: Type, address: Operand, mask: Operand) -> Operand:
     type = mask.type.of(element)
-    return code.call(type, f"llvm.masked.load.{type.suffix}.p0", address, *_ALIGNMENT, mask, constant(type, 0))
+    return code.call(type, f"llvm.masked.load.{type.suffix}.p0", address, mask, constant(type, 0))
 
 
 def store(code: Code, vector: Operand, address: Operand, mask: Operand) -> None:
-    code.call(VOID, f"llvm.masked.store.{vector.type.suffix}.p0", vector, address, *_ALIGNMENT, mask)
+    code.call(VOID, f"llvm.masked.store.{vector.type.suffix}.p0", vector, address, mask)
 
 
 def gather(code: Code, element: Type, base: Operand, offsets: Operand, mask: Operand) -> Operand:
     type = mask.type.of(element)
     addresses = code.value(type.of(PTR), f"getelementptr i8, {base}, {offsets}")
     name = f"llvm.masked.gather.{type.suffix}.v{type.lanes}p0"
-    return code.call(type, name, addresses, *_ALIGNMENT, mask, constant(type, 0))
+    return code.call(type, name, addresses, mask, constant(type, 0))

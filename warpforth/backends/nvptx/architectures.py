@@ -9,6 +9,17 @@ FIRST_WITH_TILES = 80
 
 # The first PTX version to know each. A driver refuses PTX that is newer than itself.
 PTX_VERSIONS = {75: 63, 80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 103: 88, 110: 90, 120: 87, 121: 88}
+# The most that one block can have, in KiB.
+_SHARED_MEMORY = {75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 103: 227, 110: 227, 120: 99, 121: 99}
+
+
+def require_shared_memory(number: int, size: int) -> None:
+    if size > (most := _SHARED_MEMORY[number] * 1024):
+        roomy = ", ".join(f"sm_{each}" for each, kib in _SHARED_MEMORY.items() if size <= kib * 1024)
+        raise ArgumentError(
+            f"the kernel needs {size:,} bytes of shared memory, and sm_{number} has {most:,} for a block: "
+            f"it fits {roomy or 'no GPU'}"
+        )
 
 
 def parse(name: str) -> int:

@@ -6,29 +6,29 @@ from collections.abc import Callable
 from typing import Any
 
 from warpforth.backends import llvm, shared_memory
+from warpforth.backends.host_threads import on_compiler_thread
 from warpforth.backends.nvptx import architectures, libdevice
 from warpforth.backends.nvptx.emitter import Target, emit
-from warpforth.errors import ToolError
 from warpforth.ir.nodes import Function
 from warpforth.ir.promises import NO_PROMISES, Promises
 
-# The architectures that came after the oldest LLVM that works, with the LLVM that first knows each.
-_FIRST_LLVM = {103: 21, 121: 21, 110: 22}
 _PTX_FOR_SINGLES = 70  # which has `tanh.approx` and `ldmatrix`
 
 
 def is_supported(number: int) -> bool:
-    return _FIRST_LLVM.get(number, 0) <= llvm.VERSION
+    return number in architectures.PTX_VERSIONS
 
 
+@on_compiler_thread
 def to_llvm(function: Function, file: str, arch: str, promises: Promises, *, fma: bool) -> str:
-    ir = str(emit(function, file, _target(arch, promises), fma=fma))
+    ir = str(emit(function, file, _target(function, arch, promises), fma=fma))
     return _compiled(ir, _machine(arch, function.precision.is_single), str)
 
 
+@on_compiler_thread
 def to_ptx(function: Function, file: str, arch: str, promises: Promises, cache: llvm.Cache, *, fma: bool) -> str:
     machine = _machine(arch, function.precision.is_single)
-    module = emit(function, file, _target(arch, promises), fma=fma)
+    module = emit(function, file, _target(function, arch, promises), fma=fma)
     ir, library = str(module), libdevice.identity(module.declarations)
     ptx = cache(
         llvm.recipe(ir, arch, library, function.precision),
@@ -45,15 +45,15 @@ def to_ptx(function: Function, file: str, arch: str, promises: Promises, cache: 
     return "\n".join([*heading, "", ptx.rstrip(), ""])
 
 
-def _target(arch: str, promises: Promises) -> Target:
-    return Target(architectures.parse(arch), llvm.VERSION, promises)
+def _target(function: Function, arch: str, promises: Promises) -> Target:
+    number = architectures.parse(arch)
+    architectures.require_shared_memory(number, shared_memory.lay_out(function.shared).size)
+    return Target(number, promises)
 
 
 @functools.cache
 def _machine(arch: str, is_single: bool) -> Any:
     number = architectures.parse(arch)
-    if not is_supported(number):
-        raise ToolError(f"{arch} needs LLVM {_FIRST_LLVM[number]}, not {llvm.VERSION}: run `pip install -U llvmlite`")
     features = f"+ptx{max(architectures.PTX_VERSIONS[number], _PTX_FOR_SINGLES * is_single)}"
     return llvm.target("nvptx64-nvidia-cuda").create_target_machine(cpu=arch, features=features, opt=3)
 

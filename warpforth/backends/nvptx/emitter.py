@@ -31,7 +31,6 @@ _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
 class Target(NamedTuple):
     architecture: int
-    llvm_version: int
     promises: Promises
 
 
@@ -73,7 +72,7 @@ class _Emitter:
         self._chains = Chains(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
         self._memory = Memory(code, self._arithmetic.float, target.architecture)
-        self._threads = Threads(code, function, ranges, target.llvm_version)
+        self._threads = Threads(code, function, ranges)
         self._debugging = Debugging(code, function, file, self._threads)
         self._acquiring = acquiring_atomics(self._body)
         self._locations = Locations(file, name)

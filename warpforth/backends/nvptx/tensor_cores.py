@@ -6,6 +6,7 @@ from warpforth import dtypes
 from warpforth.backends.llvm_text import FLOAT, HALF, I32, I64, Code, Operand, Type
 from warpforth.backends.nvptx.architectures import FIRST_WITH_TILES
 from warpforth.backends.nvptx.memory import stored
+from warpforth.backends.nvptx.threads import collective
 from warpforth.errors import ArgumentError
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op
@@ -39,5 +40,5 @@ def pack(code: Code, op: Op, floats: Sequence[Operand]) -> Operand:
 
 
 def _call(code: Code, result: Type, name: str, *args: Operand) -> list[Operand]:
-    four = code.call(Type(f"{{{', '.join([str(result)] * 4)}}}"), f"llvm.nvvm.{name}", *args)
+    four = collective(code, Type(f"{{{', '.join([str(result)] * 4)}}}"), name, *args)
     return [code.value(result, f"extractvalue {four}, {n}") for n in range(4)]

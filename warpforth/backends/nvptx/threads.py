@@ -1,7 +1,7 @@
 """Where a GPU thread stands, and what it does together with its warp or its block."""
 
 from warpforth import dtypes
-from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, constant
+from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, Type, constant
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Function, Op
 from warpforth.ir.ranges import Ranges
@@ -15,12 +15,16 @@ _SOURCES = {opcodes.SHFL_UP: "sub", opcodes.SHFL_DOWN: "add", opcodes.SHFL_XOR: 
 _EVERY_LANE = constant(I32, -1)
 
 
+def collective(code: Code, result: Type, name: str, *args: Operand) -> Operand:
+    """Calls an intrinsic that a warp or a block executes together, which LLVM must not move under a condition."""
+    return code.call(result, f"llvm.nvvm.{name}", *args, attributes="convergent")
+
+
 class Threads:
-    def __init__(self, code: Code, function: Function, ranges: Ranges, llvm_version: int) -> None:
+    def __init__(self, code: Code, function: Function, ranges: Ranges) -> None:
         self._code = code
         self._may_end = function.threads_may_end
         self._ranges = ranges
-        self._llvm_version = llvm_version
 
     def read(self, register: Register) -> Operand:
         return self._code.cast("zext", self._read(register), I64)
@@ -43,17 +47,13 @@ class Threads:
     def barrier(self, op: Op) -> None:
         # `bar.sync` promises that all of a warp's threads are there; `barrier.sync` does not.
         is_aligned = op.attribute == opcodes.EVERYONE or not self._may_end
-        if self._llvm_version >= 21:
-            name = "barrier.cta.sync.aligned.all" if is_aligned else "barrier.cta.sync.all"
-        else:
-            name = "bar.sync" if is_aligned else "barrier.sync"
-        self._code.call(VOID, f"llvm.nvvm.{name}", constant(I32, 0))
+        collective(self._code, VOID, f"barrier.cta.sync{'.aligned' * is_aligned}.all", constant(I32, 0))
 
     def sync_warp(self) -> None:
-        self._code.call(VOID, "llvm.nvvm.bar.warp.sync", _EVERY_LANE)
+        collective(self._code, VOID, "bar.warp.sync", _EVERY_LANE)
 
     def ballot(self, vote: Operand) -> Operand:
-        return self._code.cast("zext", self._code.call(I32, "llvm.nvvm.vote.ballot.sync", _EVERY_LANE, vote), I64)
+        return self._code.cast("zext", collective(self._code, I32, "vote.ballot.sync", _EVERY_LANE, vote), I64)
 
     def shuffle(self, op: Op, value: Operand, selector: Operand) -> Operand:
         code, mode = self._code, _MODES[op.opcode]
@@ -64,7 +64,7 @@ class Threads:
         rest = (code.cast("trunc", selector, I32), constant(I32, 0 if mode == "up" else WARP - 1))
 
         def move(word: Operand) -> Operand:
-            return code.call(word.type, f"llvm.nvvm.shfl.sync.{mode}.{word.type.suffix}", _EVERY_LANE, word, *rest)
+            return collective(code, word.type, f"shfl.sync.{mode}.{word.type.suffix}", _EVERY_LANE, word, *rest)
 
         if value.type.element == "float":
             return move(value)

@@ -6,7 +6,9 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from warpforth.backends import host_threads
 from warpforth.backends.cpu import crew as native
+from warpforth.backends.cpu import stack
 from warpforth.backends.cpu.abi import ALIGNMENT, SLOT, Control, Report
 from warpforth.backends.cpu.compiler import crew_library
 from warpforth.backends.cpu.crew import Hand
@@ -63,7 +65,8 @@ class Crew:
         start = _start(self._hands)
         self._table[start + Hand.WAKE], self._table[start + Hand.DONE] = _held_lock(), _held_lock()
         args = self._address, self._address + start * SLOT
-        threading.Thread(target=self._library.serve, args=args, name="warpforth-worker", daemon=True).start()
+        helper = threading.Thread(target=self._library.serve, args=args, name="warpforth-worker", daemon=True)
+        host_threads.start(helper, stack.HELPER_BYTES)
         self._hands += 1
 
     def lead(self, launches: bytes, timeout: float | None) -> int:

@@ -47,7 +47,7 @@ def run(program: Program, launch: Launch, timeout: float | None) -> float:
                 raise first_fault(outcomes, program.traps, launch, timeout)
             return seconds
         team = _team(program, launch)
-        crew.equip(team, program.scratch_size)
+        crew.equip(team + program.needs_deep_stack, program.scratch_size)
         table = _table(program, launch, team)
         start = time.perf_counter()
         if crew.lead(table, timeout) >= 0:
@@ -63,7 +63,8 @@ class Series:
         tables = [_table(*each, team) for each, team in zip(launches, teams, strict=True)]
         self._tables = b"".join(tables)
         self._by_offset = dict(zip(itertools.accumulate(map(len, tables), initial=0), launches, strict=False))
-        self._needs = max(teams), max(program.scratch_size for program, _ in launches)
+        hands = (team + program.needs_deep_stack for (program, _), team in zip(launches, teams, strict=True))
+        self._needs = max(hands), max(program.scratch_size for program, _ in launches)
 
     def run(self, timeout: float | None) -> None:
         with crews.borrowed() as crew:
@@ -80,7 +81,9 @@ def _team(program: Program, launch: Launch) -> int:
 
 
 def _table(program: Program, launch: Launch, team: int, host: int = 0, watch: int = 0) -> bytes:
-    parts = [_HEADING(launch_size(len(launch.values)), program.entry, team, *launch.grid, host, watch)]
+    # Ctrl-C would be raised inside the caller's calls back into Python, and be lost.
+    caller_works = not (host or program.needs_deep_stack)
+    parts = [_HEADING(launch_size(len(launch.values)), program.entry, team, *launch.grid, host, watch, caller_works)]
     for param, value in zip(launch.function.params, launch.values, strict=True):
         if isinstance(value, HostArray):
             parts.append(_ARRAY(value.address, value.size // param.dtype.size))
