@@ -55,14 +55,11 @@ def update(
     if opcode is opcodes.ATOMIC_ADD and dtype in floats.addable:
         return code.cast("bitcast", modify("fadd", code.cast("bitcast", values[0], floats.addable[dtype])), bits)
     # The first guess need not be right, and so need not be atomic; `freeze` keeps a race from making it poison.
-    guess, retry = (
-        code.variable(bits, code.value(bits, f"freeze {code.load(bits, address, dtype.size)}")),
-        code.label("retry"),
-    )
-    code.continue_at(retry)
-    old, succeeded = exchange(code.get(guess), _combined(code, opcode, dtype, code.get(guess), values, floats))
-    code.set(guess, old)
-    code.jump_if(code.binary("xor", succeeded, True), retry)
+    guess, retry = code.phi(bits), code.label("retry")
+    code.jump(retry, [(guess, code.value(bits, f"freeze {code.load(bits, address, dtype.size)}"))])
+    code.place(retry, [guess])
+    old, succeeded = exchange(guess.result, _combined(code, opcode, dtype, guess.result, values, floats))
+    code.jump_if(code.binary("xor", succeeded, True), retry, [(guess, old)])
     return old
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as binding
 
-from warpforth.backends import host_threads
+from warpforth.backends import forks
 
 VERSION: int = binding.llvm_version_info[0]
 
 # Any thread may be inside LLVM: one that frees a kernel's code, or another library's.
-host_threads.awaited_by_forks.append(binding.ffi.lib._lock)
+forks.other_locks.append(binding.ffi.lib._lock)
 
 # Gives the code for a recipe, which spells out all that decides it, calling the function only if it must.
 Cache = Callable[[str, Callable[[], bytes]], bytes]
@@ -33,6 +33,7 @@ def target(triple: str) -> Any:
 def _initialise() -> None:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
+    binding.initialize_native_asmparser()
     # 32-bit shared addresses. It must precede the first NVPTX machine, and no other target reads it.
     binding.set_option("warpforth", "--nvptx-short-ptr")
 
@@ -50,16 +51,13 @@ def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def optimise(module: Any, machine: Any, level: int) -> None:
-    """Level 0 only turns variables into registers."""
+    """Level 0 only inlines what must be, and takes linear time."""
     tuning = binding.create_pipeline_tuning_options(speed_level=level)
     tuning.loop_unrolling = level > 1
     # Threads are the lanes of a vector already, on both devices.
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
     builder = binding.create_pass_builder(machine, tuning)
     passes = builder.getModulePassManager()
-    if level == 0:
-        passes.add_sroa_pass()
-        passes.add_dead_code_elimination_pass()
     passes.run(module, builder)
     # llvmlite's own finaliser never reaches this method, and leaks the pipeline.
     binding.newpassmanagers.NewPassManager._dispose(passes)

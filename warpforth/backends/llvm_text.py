@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -17,6 +18,12 @@ from warpforth.ir.opcodes import float_bits
 
 _FLOAT_SUFFIXES = {"double": "f64", "float": "f32"}
 _FLOAT_BITS = {"double": 64, "float": 32, "half": 16, "bfloat": 16}
+# An instruction's size is 4, and for a vector 1 more for each 256 bits. One of 128-bit integers is taken apart.
+_SIZE_OF_AN_INSTRUCTION = 4
+_SIZES_OF_EIGHT_LANES = {"i64": 2, "double": 2, "ptr": 2, "i128": 32}  # 1 for any other
+# Without AVX-512, each of these is a long sequence on a vector.
+_SIZES_OF_A_LANE = {"ctlz": 4, "ctpop": 2, "bitreverse": 2}
+_SHORT_BLOCK = 100
 
 
 class Type(NamedTuple):
@@ -94,27 +101,56 @@ class Variable(NamedTuple):
     address: Operand
 
 
-class Code:
-    """One function. `heading` is all that stands between `define` and the opening brace."""
+class Phi:
+    """A value at the start of a block, to which each jump there brings its own."""
 
-    def __init__(self, module: Module, name: str, heading: str) -> None:
+    def __init__(self, result: Operand) -> None:
+        self.result = result
+        self.incoming: list[str] = []
+
+    def __str__(self) -> str:
+        return f"  {self.result.name} = phi {self.result.type} {', '.join(self.incoming)}"
+
+
+Passing = Sequence[tuple[Phi, Operand]]
+
+
+class Code:
+    """One function. `heading` is all that stands between `define` and the opening brace.
+
+    Choosing a block's instructions takes LLVM more than linear time. Only its optimiser joins blocks, so code that
+    will not be optimised asks for `short_blocks`.
+    """
+
+    def __init__(self, module: Module, name: str, heading: str, *, short_blocks: bool = False) -> None:
         module.functions[name] = self
         self.module = module
         self.annotation = ""  # ends each instruction
         self.heading = heading
+        self.size = 0  # stands for the time that it takes to compile without optimising
+        self.size_before_block = 0
         self._allocations: list[str] = []
-        self._lines: list[str] = []
+        self._lines: list[str | Phi] = []
+        self._block = "entry"
+        self._longest_block = _SHORT_BLOCK if short_blocks else sys.maxsize
+        self._block_length = 0
         self._number = itertools.count().__next__
 
     def __str__(self) -> str:
-        return "\n".join([f"define {self.heading} {{", "entry:", *self._allocations, *self._lines, "}"])
+        return "\n".join([f"define {self.heading} {{", "entry:", *self._allocations, *map(str, self._lines), "}"])
 
-    def do(self, text: str) -> None:
+    def do(self, text: str, type: Type = VOID) -> None:
+        """`type` is what the instruction works on."""
+        if self._block_length >= self._longest_block:
+            self._block_length = 0
+            self.continue_at(self.label("more"))
         self._lines.append(f"  {text}{self.annotation}")
+        self._block_length += 1
+        self.size += _SIZE_OF_AN_INSTRUCTION + type.lanes * _SIZES_OF_EIGHT_LANES.get(type.element, 1) // 8
 
     def value(self, type: Type, text: str) -> Operand:
         name = f"%v{self._number()}"
-        self.do(f"{name} = {text}")
+        self.do(f"{name} = {text}", type)
         return Operand(type, name)
 
     def binary(self, instruction: str, left: Operand, right: Immediate) -> Operand:
@@ -149,6 +185,7 @@ class Code:
 
     def intrinsic(self, name: str, first: Operand, *rest: Immediate) -> Operand:
         """Calls one whose result has the type of its first operand."""
+        self.size += first.type.lanes * _SIZES_OF_A_LANE.get(name, 0)
         others = (_like(first.type, each) for each in rest)
         return self.call(first.type, f"llvm.{name}.{first.type.suffix}", first, *others)
 
@@ -165,7 +202,7 @@ class Code:
         return self.value(type, f"load {type}, {address}, align {alignment}")
 
     def store(self, value: Operand, address: Operand, alignment: int = 8) -> None:
-        self.do(f"store {value}, {address}, align {alignment}")
+        self.do(f"store {value}, {address}, align {alignment}", value.type)
 
     def fill(self, address: Operand, size: int, byte: int = 0) -> None:
         self.call(VOID, "llvm.memset.p0.i64", address, constant(I8, byte), constant(I64, size), constant(I1, False))
@@ -173,10 +210,10 @@ class Code:
     def copy(self, source: Operand, target: Operand, size: int) -> None:
         self.call(VOID, "llvm.memcpy.p0.p0.i64", target, source, constant(I64, size), constant(I1, False))
 
-    def variable(self, type: Type, initial: Immediate | None = None) -> Variable:
+    def variable(self, type: Type, initial: Immediate | None = None, alignment: int = 8) -> Variable:
         """One with an initial value is also zero on any path that does not pass this point."""
         variable = Variable(type, Operand(PTR, f"%v{self._number()}"))
-        self._allocations.append(f"  {variable.address.name} = alloca {type}, align 8")
+        self._allocations.append(f"  {variable.address.name} = alloca {type}, align {alignment}")
         if initial is not None:
             self._allocations.append(f"  store {type} zeroinitializer, {variable.address}, align 8")
             self.set(variable, initial)
@@ -225,19 +262,31 @@ class Code:
     def label(self, hint: str) -> str:
         return f"{hint}.{self._number()}"
 
-    def place(self, label: str) -> None:
-        self._lines.append(f"{label}:")
+    def phi(self, type: Type) -> Phi:
+        return Phi(Operand(type, f"%v{self._number()}"))
 
-    def jump(self, label: str) -> None:
+    def place(self, label: str, phis: Sequence[Phi] = ()) -> None:
+        self._lines.append(f"{label}:")
+        self._lines += phis
+        self._block, self._block_length, self.size_before_block = label, 0, self.size
+
+    def jump(self, label: str, passing: Passing = ()) -> None:
         self.do(f"br label %{label}")
+        self._pass(passing)
+
+    def _pass(self, passing: Passing) -> None:
+        for phi, operand in passing:
+            phi.incoming.append(f"[{operand.name}, %{self._block}]")
+        self.size += _SIZE_OF_AN_INSTRUCTION * len(passing)
 
     def continue_at(self, label: str) -> None:
         self.jump(label)
         self.place(label)
 
-    def jump_if(self, condition: Operand, label: str) -> None:
+    def jump_if(self, condition: Operand, label: str, passing: Passing = ()) -> None:
         onward = self.label("on")
         self.do(f"br {condition}, label %{label}, label %{onward}")
+        self._pass(passing)
         self.place(onward)
 
     @contextmanager

@@ -24,6 +24,7 @@ class Builder:
         self.body: list[Node] = []
         self.site: Any = None
         self.precision = precision
+        self.size = 0  # the operations made so far
 
     def op(self, opcode: Opcode, *operands: Value | Number, attribute: Any = None, type: Type | None = None) -> Value:
         args = [operand if isinstance(operand, Value) else Const(operand) for operand in operands]
@@ -31,6 +32,7 @@ class Builder:
             return folded
         node = Op(opcode, args, type or opcode.result, attribute, self.site)
         self.body.append(node)
+        self.size += 1
         return node
 
 

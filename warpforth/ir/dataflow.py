@@ -1,24 +1,70 @@
-"""The loop that an analysis repeats until it learns nothing more."""
+"""Repeats an analysis until it learns nothing more, revisiting only what a change can reach."""
 
-from collections.abc import Callable, Sequence
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
-from warpforth.ir.nodes import Branch, Loop, Node, Value, walk
+from warpforth.ir.nodes import Branch, Call, Loop, Node, Op, Value, walk
+
+# Takes an edge's bound values and its arguments, and gives something true if that changed anything.
+Join = Callable[[Sequence[Value], Sequence[Value]], object]
+# What is known of a value so far.
+State = Callable[[Value], object]
 
 
-def settle(
-    body: Sequence[Node], visit: Callable[[Node], None], join: Callable[[Sequence[Value], Sequence[Value]], bool]
-) -> None:
-    """`join` takes an edge's bound values and its arguments, and says whether that changed anything.
+def settle(body: Sequence[Node], visit: Callable[[Node], None], join: Join, state: State = lambda _: object()) -> None:
+    """`visit` gets every node but the edges. Without `state`, each visit is taken to change its results."""
+    changed: list[Value] = []
+    for node in walk(body):
+        if isinstance(node, Loop):
+            join(node.params, node.inits)
+        elif not isinstance(node, Branch):
+            visit(node)
+        elif join(node.bound, node.args) and isinstance(node.target, Loop):
+            changed += node.bound
+    if changed:
+        Flow(body, visit, join, state).spread(changed)
 
-    `visit` gets every node but the edges.
-    """
-    nodes, again = list(walk(body)), True
-    while again:
-        again = False
-        for node in nodes:
-            if isinstance(node, Loop):
-                join(node.params, node.inits)
-            elif isinstance(node, Branch):
-                again |= join(node.bound, node.args) and isinstance(node.target, Loop)
-            else:
-                visit(node)
+
+class Flow:
+    """Follows changes from values to their uses."""
+
+    def __init__(self, body: Sequence[Node], visit: Callable[[Node], None], join: Join, state: State) -> None:
+        self._visit, self._join, self._state = visit, join, state
+        # In the order of the source: each operation, each call, and each value that an edge passes, after its bound.
+        self._steps: list[Op | Call | tuple[Value, Value]] = []
+        self._uses: dict[Value, list[int]] = defaultdict(list)
+        steps, uses = self._steps, self._uses
+        for node in walk(body):
+            if isinstance(node, (Op, Call)):
+                for arg in node.args:
+                    uses[arg].append(len(steps))
+                steps.append(node)
+            elif isinstance(node, (Branch, Loop)):
+                pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
+                for bound, arg in zip(*pairs, strict=True):
+                    uses[arg].append(len(steps))
+                    steps.append((bound, arg))
+
+    def spread(self, changed: Iterable[Value]) -> None:
+        """It sweeps forward again and again, so that changes which meet at a step cost one visit."""
+        uses = self._uses
+        queued = {use for value in changed for use in uses.get(value, ())}
+        pending = [(0, position) for position in sorted(queued)]
+        while pending:
+            sweep, position = heapq.heappop(pending)
+            queued.remove(position)
+            for value in self._take(self._steps[position]):
+                for use in uses.get(value, ()):
+                    if use not in queued:
+                        queued.add(use)
+                        heapq.heappush(pending, (sweep + (use <= position), use))
+
+    def _take(self, step: Op | Call | tuple[Value, Value]) -> Sequence[Value]:
+        """Gives the values that it changes."""
+        if isinstance(step, tuple):
+            return step[:1] if self._join(step[:1], step[1:]) else ()
+        results = [step] if isinstance(step, Op) else step.results
+        before = list(map(self._state, results))
+        self._visit(step)
+        return [result for result, old in zip(results, before, strict=True) if self._state(result) != old]

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from warpforth import limits
 from warpforth.ir import opcodes
@@ -25,22 +25,35 @@ Number = int | float | bool
 next_serial = itertools.count().__next__
 
 
-class Site(NamedTuple):
-    """A token, and the call through which it was inlined. `file` is empty in the kernel's own source."""
+class Site:
+    """A token, and the call through which it was inlined. `file` is empty in the kernel's own source.
 
-    line: int
-    column: int
-    text: str
-    caller: Site | None
-    file: str = ""
+    Each call has one site, so callers compare by identity, however long their chain is.
+    """
+
+    __slots__ = ("_own_caller", "caller", "column", "file", "line", "text")
+
+    def __init__(self, line: int, column: int, text: str, caller: Site | None, file: str = "") -> None:
+        self.line = line
+        self.column = column
+        self.text = text
+        self.caller = caller
+        self.file = file
+        self._own_caller = caller.own if caller and file else None
 
     @property
     def own(self) -> Site:
         """This, or the nearest call in the kernel's own source."""
-        site = self
-        while site.file and site.caller:
-            site = site.caller
-        return site
+        return self._own_caller or self
+
+    def _key(self) -> tuple[int, int, str, int]:
+        return self.line, self.column, self.file, id(self.caller)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Site) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
 
 
 class Value:

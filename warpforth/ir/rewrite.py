@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from warpforth import limits
 from warpforth.ir.builder import Builder
+from warpforth.ir.cost import TooLargeError
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands, walk
 from warpforth.ir.types import Precision
 
@@ -55,6 +57,8 @@ class Rewriter(Builder):
                     return False
                 continue
             self.site = self.new_site(node.site)
+            if self.size > limits.NODES:
+                raise TooLargeError(self.site, f"the kernel expands to more than {limits.NODES:,} steps")
             if isinstance(node, Op):
                 self.values[node] = self.rewrite_op(node)
             elif isinstance(node, Loop):
@@ -115,6 +119,7 @@ class Rewriter(Builder):
         args = [value for n in kept for value in self.supply(old.bound[n], old.args[n])]
         edges.append(Branch(target, args, condition, self.site))
         self.body.append(edges[-1])
+        self.size += 1 + len(args)
         return condition is not None
 
 

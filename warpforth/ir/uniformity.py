@@ -5,14 +5,19 @@ checker asks about the whole block and about a word's inputs, the CPU back end a
 Zero means that all threads which reach a point together hold the same value there.
 """
 
+import functools
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Block, Branch, Call, Exit, Loop, Node, Op, Value
+from warpforth.ir.dataflow import Flow
+from warpforth.ir.nodes import Block, Branch, Call, Exit, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Register
 
 Scope = Block | Loop
+
+_MOST_EXACT_PASSES = 8
 
 
 class Uniformity:
@@ -30,6 +35,7 @@ class Uniformity:
         self._carried: dict[Loop, dict[Branch, int]] = {}
         self._sole_edge: dict[Block, Branch | None] = {}
         self._changed = False
+        self._grown: list[Value] = []  # the params that this pass's back edges have added to
 
     def of_register(self, register: Register) -> int:
         raise NotImplementedError
@@ -46,26 +52,56 @@ class Uniformity:
         raise NotImplementedError
 
     def analyse(self, body: Sequence[Node]) -> None:
-        self._changed = True
+        """A pass follows control flow, and between passes each change follows the data as far as that leads."""
+        passes, flow, self._changed = 0, None, True
         while self._changed:
-            self._changed = False
+            if passes >= _MOST_EXACT_PASSES:
+                self._widen(body)
+            elif passes > 1:  # most code needs no more than two
+                flow = flow or Flow(body, self._revisit, self._join, self.varies.__getitem__)
+                flow.spread(self._grown)
+            passes, self._changed, self._grown = passes + 1, False, []
             self._visit(body)
+
+    def _widen(self, body: Sequence[Node]) -> None:
+        """Takes every loop's params to depend on all that anything does, which ends a long chain of branches."""
+        sources = functools.reduce(operator.or_, self.varies.values(), 0)
+        for node in walk(body):
+            if isinstance(node, Loop):
+                self.varies.update(dict.fromkeys(node.params, sources))
+
+    def _revisit(self, node: Node) -> None:
+        if isinstance(node, Op):
+            self._visit_op(node)
+        elif isinstance(node, Call):
+            self.visit_call(node)
+
+    def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> list[Value]:
+        """Gives those that grow."""
+        varies, grown = self.varies, []
+        for value, arg in zip(bound, args, strict=True):
+            if varies[arg] & ~varies[value]:
+                varies[value] |= varies[arg]
+                grown.append(value)
+        return grown
 
     def blends(self, block: Block) -> bool:
         """Whether threads may reach the block's end together that came by different edges or iterations."""
         return bool(self.splits[block]) and self._sole_edge.get(block) is None
 
-    def _visit(self, body: Sequence[Node]) -> None:
+    def _visit_op(self, op: Op) -> None:
         varies = self.varies
+        sources = self.of_register(op.attribute) if op.opcode is opcodes.REGISTER else 0
+        for arg in op.args:
+            sources |= varies[arg]
+        varies[op] = sources and self.refine(op, sources)
+        if not op.opcode.pure:
+            varies[op] |= self.of_effect(op)
+
+    def _visit(self, body: Sequence[Node]) -> None:
         for node in body:
             if isinstance(node, Op):
-                sources = self.of_register(node.attribute) if node.opcode is opcodes.REGISTER else 0
-                for arg in node.args:
-                    sources |= varies[arg]
-                varies[node] = sources and self.refine(node, sources)
-                if node.opcode.pure:
-                    continue
-                varies[node] |= self.of_effect(node)
+                self._visit_op(node)
                 if node.opcode is opcodes.BARRIER or node.opcode in opcodes.WARP_WIDE:
                     self.bypasses[node] = dict(self._taken)
             elif isinstance(node, Call):
@@ -93,8 +129,7 @@ class Uniformity:
                 self.varies[result] |= self.splits[block]
 
     def _visit_loop(self, loop: Loop) -> None:
-        for param, init in zip(loop.params, loop.inits, strict=True):
-            self.varies[param] |= self.varies[init]
+        self._join(loop.params, loop.inits)
         # Threads that left in one iteration are missing from the start of the next.
         carried = self._carried.get(loop, {})
         for branch, sources in carried.items():
@@ -119,10 +154,9 @@ class Uniformity:
             from_loop |= isinstance(scope, Loop)
         if isinstance(jump, Exit):
             return
-        for bound, arg in zip(jump.bound, jump.args, strict=True):
-            if self.varies[arg] & ~self.varies[bound]:
-                self.varies[bound] |= self.varies[arg]
-                self._changed |= isinstance(target, Loop)
+        if (grown := self._join(jump.bound, jump.args)) and isinstance(target, Loop):
+            self._grown += grown
+            self._changed = True
         if isinstance(target, Block):
             # Threads that all come by one edge, at one time, bring the values that they had.
             if self._sole_edge.setdefault(target, jump) is not jump or from_loop:

@@ -3,8 +3,11 @@
 LLVM has a hint for this, but writes to standard error when it cannot follow it.
 """
 
+from contextlib import suppress
+
 from warpforth import limits
 from warpforth.ir import opcodes
+from warpforth.ir.cost import TooLargeError, optimising_cost
 from warpforth.ir.loops import Counter, closing_test, counter_of
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.rewrite import Rewriter
@@ -12,10 +15,20 @@ from warpforth.ir.rewrite import Rewriter
 _PARTIAL_COPIES = 4
 
 
-def unroll(body: list[Node], most_nodes: int) -> list[Node]:
-    """A loop stays as it is if unrolling it, and those inside it, could make more than `most_nodes`."""
-    if any(isinstance(node, Loop) and node.unrolls for node in walk(body)):
-        return _Unroller(most_nodes).rewrite(body)
+def unroll(body: list[Node], most_nodes: int, most_cost: int) -> list[Node]:
+    """A loop stays as it is if unrolling it, and those inside it, could make more than `most_nodes`.
+
+    Unrolling never takes the kernel's `optimising_cost` past `most_cost`: it is tried again with less and less room.
+    """
+    if not any(isinstance(node, Loop) and node.unrolls for node in walk(body)) or optimising_cost(body) > most_cost:
+        return body
+    added = limits.UNROLLING
+    while added:
+        unroller = _Unroller(most_nodes, added)
+        with suppress(TooLargeError):
+            if optimising_cost(unrolled := unroller.rewrite(body)) <= most_cost:
+                return unrolled
+        added = min(added, unroller.size) // 3
     return body
 
 
@@ -46,10 +59,10 @@ def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
 
 
 class _Unroller(Rewriter):
-    def __init__(self, most_nodes: int) -> None:
+    def __init__(self, most_nodes: int, most_added: int) -> None:
         super().__init__()
         self._room = most_nodes  # for the body that is being copied
-        self._left = limits.UNROLLING  # for the whole kernel
+        self._left = most_added  # for the whole kernel
 
     def copy_loop(self, old: Loop) -> None:
         counter, room = self._counter(old), self._room

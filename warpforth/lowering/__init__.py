@@ -2,8 +2,9 @@
 
 from warpforth.errors import CompileError
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.sites import diagnostic_at, site_of
+from warpforth.frontend.sites import diagnostic_at, named, site_of
 from warpforth.ir import opcodes
+from warpforth.ir.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.lowering.division import guard_divisions
@@ -24,9 +25,16 @@ def lower(analysis: Analysis) -> Function:
         body = guard_divisions(assign_types(expand_tiles(inline(analysis, block)), header.precision))
     except UntypableError as error:
         raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis)]) from None
+    except TooLargeError as error:
+        raise refusal(error, analysis) from None
     used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}
     libraries = [library.header for library in analysis.libraries]
     shared = (*header.shared, *(array for each in libraries for array in each.shared if array in used))
     private = tuple(array for each in (header, *libraries) for array in each.private if array in used)
     site = site_of(header.kernel.span, analysis)
     return Function(header.name, tuple(header.params), shared, private, body, site, header.precision, block)
+
+
+def refusal(error: TooLargeError, analysis: Analysis) -> CompileError:
+    message = f"with {named(error.site)}, {error}"
+    return CompileError([diagnostic_at(error.site, "limit-exceeded", message, analysis, help=ADVICE)])

@@ -1,6 +1,6 @@
 """Replaces every call by the callee's graph, and every token by its place in its file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from warpforth.frontend.analysis import Analysis
@@ -24,10 +24,21 @@ def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
     return _Inliner(analysis, block).rewrite(analysis.main.trace.body)
 
 
+class _Stack(NamedTuple):
+    """As much as `.S` shows."""
+
+    depth: int = 0
+    top: Sequence[Value] = ()
+
+    def under(self, values: Iterable[Value]) -> "_Stack":
+        added = [value for value in values if value is not _SPARE]
+        return _Stack(self.depth + len(added), [*self.top, *added][-_MOST_VALUES_SHOWN:])
+
+
 class _Frame(NamedTuple):
     rest: Iterator[Node]
     caller: Site | None
-    below: Sequence[Value]  # the callers' stacks, for `.S`
+    below: _Stack  # the callers'
     call: Call | None
 
 
@@ -39,7 +50,7 @@ class _Inliner(Rewriter):
         files = (*analysis.libraries, analysis)
         self._traces = {word: body.unit.trace for file in files for word, body in file.bodies.items()}
         self._caller: Site | None = None
-        self._below: Sequence[Value] = ()
+        self._below = _Stack()
 
     def new_site(self, old: Token) -> Site:
         return site_of(old, self._analysis, self._caller)
@@ -51,7 +62,7 @@ class _Inliner(Rewriter):
             rest, self._caller, self._below, call = frames[-1]
             node = next(rest, None)
             if isinstance(node, Call):
-                below = [*self._below, *map(self.value, node.below)]
+                below = self._below.under(map(self.value, node.below)) if node.below else self._below
                 frames.append(_Frame(iter(self._enter(node).body), self.new_site(node.site), below, node))
             elif node is not None:
                 yield node
@@ -70,8 +81,8 @@ class _Inliner(Rewriter):
 
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.PRINT and old.attribute.depth is not None:
-            stack = [value for value in (*self._below, *map(self.value, old.args)) if value is not _SPARE]
-            return self.op(opcodes.PRINT, *stack[-_MOST_VALUES_SHOWN:], attribute=Printout(len(stack)))
+            stack = self._below.under(map(self.value, old.args))
+            return self.op(opcodes.PRINT, *stack.top, attribute=Printout(stack.depth))
         if old.opcode is opcodes.REGISTER and self._block:
             name, axis = old.attribute
             if name == "bdim" or (name == "tid" and self._block[axis] == 1):

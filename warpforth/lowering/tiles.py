@@ -13,6 +13,7 @@ from warpforth.ir.nodes import Const, Node, Op, Value, walk
 from warpforth.ir.rewrite import Rewriter
 from warpforth.ir.types import LANE, Access, Space
 from warpforth.lowering.failure import UntypableError
+from warpforth.lowering.kinds import KernelKinds
 
 _EXPANDED = {opcodes.MOVE, opcodes.TILE_LOAD, opcodes.TILE_OF}
 _WORDS = Access(dtypes.I32, Space.SHARED, 4)
@@ -26,7 +27,7 @@ def expand_tiles(body: list[Node]) -> list[Node]:
         )
 
     if any(isinstance(node, Op) and needs_it(node) for node in walk(body)):
-        return _Expander(Kinds(body, {})).rewrite(body)
+        return _Expander(KernelKinds(body)).rewrite(body)
     return body
 
 

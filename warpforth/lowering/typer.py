@@ -11,13 +11,14 @@ from warpforth.ir.opcodes import Opcode
 from warpforth.ir.rewrite import Rewriter
 from warpforth.ir.types import Access, Array, Axis, Basic, Pointer, Precision, Scalar, Space, Type
 from warpforth.lowering.failure import UntypableError
+from warpforth.lowering.kinds import KernelKinds
 
 
 def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:
-    return _Typer(Kinds(body, {}) if precision.is_single else _KindsInF64(body, {}), precision).rewrite(body)
+    return _Typer(KernelKinds(body) if precision.is_single else _KindsInF64(body), precision).rewrite(body)
 
 
-class _KindsInF64(Kinds):
+class _KindsInF64(KernelKinds):
     """What `@` takes from an array of f64 is still a cell, but `ANY+` and its kind take it for a float."""
 
     def result_of(self, op: Op) -> Kind:

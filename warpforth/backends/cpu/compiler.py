@@ -14,12 +14,14 @@ from warpforth.backends.cpu import crew, maths, stack
 from warpforth.backends.cpu.abi import ENTRY, Cause, Traps, launch_size
 from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.driver import Driver
+from warpforth.backends.cpu.effort import TooLargeToOptimiseError
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.options import Options, Processor, host
 from warpforth.backends.cpu.watch import library
 from warpforth.backends.cpu.watch.abi import WatchedSite
 from warpforth.backends.host_threads import on_compiler_thread
 from warpforth.backends.llvm_text import Module
+from warpforth.ir.cost import TooLargeError
 from warpforth.ir.nodes import Function
 
 _LIBRARIES_IN_A_LINKER = 20
@@ -45,8 +47,10 @@ class Program:
 
 @on_compiler_thread
 def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> Program:
-    text, traps = Module(), Traps()
-    warp = WarpFunction(text, function, options, traps)
+    try:
+        warp = WarpFunction(text := Module(), function, options, traps := Traps())
+    except TooLargeToOptimiseError:
+        warp = WarpFunction(text := Module(), function, options, traps := Traps(), may_optimise=False)
     driver = Driver(text, function, warp, traps)
     imports = {each.symbol: each.address for each in maths.vector_library(options.processor.features).values()}
     if options.sanitize:
@@ -54,6 +58,8 @@ def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> P
     image = _compile(str(text), options.processor, warp.level, cache)
     linked = _link(image, imports, [ENTRY, stack.MEASURE])
     stack_size = stack.measure(linked[stack.MEASURE], max(warp.frame_size, launch_size(len(function.params))))
+    if stack_size > stack.MOST_BYTES:
+        raise TooLargeError(function.site, f"a warp needs more than {stack.MOST_BYTES:,} bytes of stack")
     return Program(
         entry=linked[ENTRY],
         traps=traps,

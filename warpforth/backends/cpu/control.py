@@ -36,7 +36,8 @@ from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Warp
 from warpforth.backends.cpu.watch.probes import Probes
 from warpforth.backends.llvm_text import I64, Code, Module, Operand, Variable, constant
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
+from warpforth.ir.cost import require_room
+from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, Site, is_op, walk
 from warpforth.ir.ranges import Ranges
 from warpforth.ir.unroll import unroll
 
@@ -44,19 +45,27 @@ NAME = "warp"
 RESUME = Operand(I64, "%resume")
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MOST_NODES_UNROLLED = 400
+# LLVM's time grows with the cube of a chain of masks that it can see through.
+_MOST_TRANSPARENT_PARTINGS = 48
+# LLVM's scheduler orders every two accesses, spills among them, unless an instruction with effects lies between.
+_LARGEST_SCHEDULED_RUN = 2500
 _HASH_FACTOR = 0x5851_F42D_4C95_7F2D
 
 
 class WarpFunction:
-    def __init__(self, module: Module, function: Function, options: Options, traps: Traps) -> None:
-        body = unroll(function.body, _MOST_NODES_UNROLLED)
+    def __init__(
+        self, module: Module, function: Function, options: Options, traps: Traps, *, may_optimise: bool = True
+    ) -> None:
+        body = unroll(function.body, _MOST_NODES_UNROLLED, effort.MOST_COST_TO_OPTIMISE * may_optimise)
         self.layout = Layout(function, body, options.block)
         body = split_pointers(function, body, self.layout)
-        self.gang, self.level = effort.choose(body, options.block, sanitize=options.sanitize)
+        self.gang, self.level = effort.choose(body, options.block, sanitize=options.sanitize, may_optimise=may_optimise)
         self.regions = Regions(body)
+        # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
+        self.is_inlined = self.level > 0 and not self.regions.has_barrier
         self._shapes = Shapes(body, self.gang)
-        self._code = Code(module, NAME, "")
-        self._warp = Warp(self._code, self.gang, traps)
+        self._code = Code(module, NAME, "", short_blocks=not self.level)
+        self._warp = Warp(self._code, self.gang, traps, is_compact=not self.level)
         ranges = Ranges(body, options.block)
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
         narrowing = Narrowing(self._warp, ranges, arithmetic)
@@ -71,6 +80,8 @@ class WarpFunction:
         self.block_cost = self._cost(body) * self.gang.warps
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
+        self._size_before_fence = 0
+        self._partings = 0  # the blocks so far that some lanes may jump out of
         self._resumptions: dict[int, str] = {}
         self._open_loops: list[Loop] = []
         self._iteration_counts = {
@@ -85,6 +96,7 @@ class WarpFunction:
         self.full_barriers: dict[int, int] = {}
         self._emit_function(body)
         self.frame_size = self._storage.frame_size
+        self.tuning = effort.tuning(self._code.size)
         self._code.heading = self._heading(len(function.params))
 
     def _heading(self, params: int) -> str:
@@ -97,9 +109,8 @@ class WarpFunction:
             own(FRAME, self.frame_size),
         ]
         params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
-        # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
-        inlining = "noinline" if self.regions.has_barrier else "alwaysinline"
-        return f"internal i64 @{NAME}({params_text}) nounwind {inlining}"
+        inlining = "alwaysinline" if self.is_inlined else "noinline"
+        return f"internal i64 @{NAME}({params_text}) nounwind {inlining}{self.tuning}"
 
     def _emit_function(self, body: Sequence[Node]) -> None:
         code, warp = self._code, self._warp
@@ -111,7 +122,7 @@ class WarpFunction:
             code.fill(self._vectors, self._vector_bytes)
         if self._emit_body(body):
             warp.stop(Status.FINISHED)
-        if self.regions.has_barrier:  # otherwise it is inlined, and has no frame of its own
+        if not self.is_inlined:
             self._resumptions[stack.PROBING] = code.label("probe")
             code.place(self._resumptions[stack.PROBING])
             code.do(f"ret {stack.pointer(code)}")
@@ -122,10 +133,12 @@ class WarpFunction:
     def _emit_body(self, body: Sequence[Node]) -> bool:
         """Returns whether control runs off the end."""
         for node in body:
+            if isinstance(node, Block):
+                self._emit_block(node)
+                continue
+            self._bound_effort(node.site)
             if isinstance(node, Op):
                 self._emit_op(node)
-            elif isinstance(node, Block):
-                self._emit_block(node)
             elif isinstance(node, Loop):
                 return self._emit_loop(node)
             elif isinstance(node, Branch):
@@ -136,6 +149,17 @@ class WarpFunction:
                 self._emit_exit()
                 return False
         return True
+
+    def _bound_effort(self, site: Site) -> None:
+        code = self._code
+        require_room(code.size, site)
+        if not self.level:
+            return
+        if code.size > effort.MOST_SIZE_TO_OPTIMISE:
+            raise effort.TooLargeToOptimiseError
+        if code.size - max(code.size_before_block, self._size_before_fence) > _LARGEST_SCHEDULED_RUN:
+            code.do('call void asm sideeffect "", ""() nounwind willreturn memory(inaccessiblemem: readwrite)')
+            self._size_before_fence = code.size
 
     def _emit_op(self, op: Op) -> None:
         if op.opcode is opcodes.BARRIER:
@@ -150,7 +174,7 @@ class WarpFunction:
             args = [self._storage.read(arg) for arg in op.args]
             if form := self._operations.emit(op, args):
                 self._storage.define(op, form)
-            if op.opcode is opcodes.LOAD:
+            if op.opcode is opcodes.LOAD and self.level:
                 self._prefetcher.after(op, args[-3], args[-1], self._open_loops)
             if self.probes:
                 self.probes.after(op, args)
@@ -171,6 +195,8 @@ class WarpFunction:
         if waiting := self._waiting.pop(block, None):
             arrived = code.get(waiting)
             if block in self._shapes.escapes:
+                self._partings += 1
+                arrived = self._cut(arrived)
                 self._move_on_if_empty(arrived)
             is_unchanged = self._keeps_its_lanes(block) and block not in self.regions.with_barrier
             warp.set_mask(entering if is_unchanged else arrived, is_full=is_full)
@@ -194,7 +220,7 @@ class WarpFunction:
 
     def _leave_barriers_behind(self) -> None:
         if not self._open_loops:
-            self._last_barrier_behind = max(self._resumptions, default=0)
+            self._last_barrier_behind = next(reversed(self._resumptions), 0)
 
     def _emit_branch(self, branch: Branch) -> None:
         code, warp = self._code, self._warp
@@ -229,7 +255,10 @@ class WarpFunction:
         assert isinstance(branch.target, Block)
         code, waiting = self._code, self._waiting[branch.target]
         self._storage.send(branch.bound, branch.args, only=lanes if self._shapes.blends(branch.target) else None)
-        code.set(waiting, code.binary("or", code.get(waiting), lanes))
+        code.set(waiting, self._cut(code.binary("or", code.get(waiting), lanes)))
+
+    def _cut(self, mask: Operand) -> Operand:
+        return self._warp.opaque(mask) if self._partings > _MOST_TRANSPARENT_PARTINGS else mask
 
     def _move_on(self) -> None:
         """No lane is active: goes to the nearest place where some may be waiting."""

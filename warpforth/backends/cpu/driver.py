@@ -44,8 +44,8 @@ class Driver:
         self._frame_size = round_up(warp.frame_size, ALIGNMENT)
         self.scratch_size = self._frames + self._gang.warps * self._frame_size
         table = f"ptr noalias readonly align 8 dereferenceable({launch_size(len(function.params))}) {LAUNCH.name}"
-        heading = f"void @{ENTRY}({table}, {CONTROL}, {_SCRATCH}, {REPORT}) noinline nounwind"
-        code = self._code = Code(module, ENTRY, heading)
+        heading = f"void @{ENTRY}({table}, {CONTROL}, {_SCRATCH}, {REPORT}) noinline nounwind{warp.tuning}"
+        code = self._code = Code(module, ENTRY, heading, short_blocks=not warp.level)
         self._place = code.variable(I64.times(PLACE_SLOTS)).address
         self._failed = code.label("failed")
         self._emit_probe(warp)
@@ -75,7 +75,7 @@ class Driver:
         code, zero = self._code, constant(I64, 0)
         with code.leaving_if(code.compare("eq", CONTROL, Operand(PTR, "null")), expected=False):
             args = (LAUNCH, self._place, _SCRATCH, CONTROL, REPORT, zero, zero, constant(I64, stack.PROBING))
-            code.store(code.call(I64, control.NAME, *args) if warp.regions.has_barrier else stack.pointer(code), REPORT)
+            code.store(stack.pointer(code) if warp.is_inlined else code.call(I64, control.NAME, *args), REPORT)
             code.do("ret void")
         stack.add_measure(code.module)
 

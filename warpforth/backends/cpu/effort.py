@@ -10,18 +10,30 @@ from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.opcodes import ON_TILES, OWN_LOAD, OWN_STORE
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.ir import opcodes
+from warpforth.ir.cost import optimising_cost
 from warpforth.ir.nodes import Node, Op, walk
 from warpforth.limits import WARP, Dim3
 
 # The most operations on vectors for each width. Past the last, threads run one at a time, unoptimised.
 _WIDTHS = ((1000, WARP), (4000, 4))
-_MOST_OPERATIONS_TO_OPTIMISE = 12_000
+MOST_COST_TO_OPTIMISE = 30_000  # of the graph
+MOST_SIZE_TO_OPTIMISE = 125_000  # of the code
+_MOST_SIZE_TO_TUNE = 50_000
 _WEIGHT_OF_AN_ACCESS = 4  # or a division: each has a fast path and a slow one
+
+
+class TooLargeToOptimiseError(Exception):
+    """The code has turned out larger than the graph suggested."""
 
 
 class Effort(NamedTuple):
     gang: Gang
     level: int  # of LLVM's optimisation
+
+
+def tuning(size: int) -> str:
+    """A function's attribute. Tuned for some processors, LLVM schedules a second time, and orders every two spills."""
+    return ' "tune-cpu"="generic"' if size > _MOST_SIZE_TO_TUNE else ""
 
 
 def fewest_lanes(body: Sequence[Node]) -> int:
@@ -30,13 +42,14 @@ def fewest_lanes(body: Sequence[Node]) -> int:
     return WARP if any(isinstance(node, Op) and node.opcode in on_tiles for node in walk(body)) else 1
 
 
-def choose(body: Sequence[Node], block: Dim3, *, sanitize: bool) -> Effort:
+def choose(body: Sequence[Node], block: Dim3, *, sanitize: bool, may_optimise: bool) -> Effort:
     ops = [node for node in walk(body) if isinstance(node, Op)]
     least_lanes = fewest_lanes(body)
     needs_whole_warp = sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
+    can_optimise = may_optimise and optimising_cost(body) <= MOST_COST_TO_OPTIMISE
     if needs_whole_warp:
-        return Effort(Gang(block, WARP, least_lanes), 2 if len(ops) <= _MOST_OPERATIONS_TO_OPTIMISE else 0)
-    if len(ops) > _MOST_OPERATIONS_TO_OPTIMISE:
+        return Effort(Gang(block, WARP, least_lanes), 2 if can_optimise else 0)
+    if not can_optimise:
         return Effort(Gang(block, 1), 0)
     if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:
         return Effort(Gang(block), 2)

@@ -53,6 +53,15 @@ def power(code: Code, x: Operand, *, is_natural: bool) -> Operand:
     return code.select(vanishes, 0.0, result)
 
 
+def call_power(code: Code, x: Operand, *, is_natural: bool) -> Operand:
+    """The same, by a function that all uses share."""
+    name, param = f"{'exp' if is_natural else 'exp2'}.{x.type.suffix}", Operand(x.type, "%x")
+    if name not in code.module.functions:
+        shared = Code(code.module, name, f"internal {x.type} @{name}({param}) noinline nounwind")
+        shared.do(f"ret {power(shared, param, is_natural=is_natural)}")
+    return code.call(x.type, name, x)
+
+
 def _polynomial(code: Code, terms: Sequence[Operand], x: Operand) -> Operand:
     """By Estrin's scheme, whose steps overlap. `terms` starts with the constant."""
     if len(terms) == 1:

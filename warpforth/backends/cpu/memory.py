@@ -84,7 +84,7 @@ class Memory:
         """One element for each lane, without a call. None if that cannot be done."""
         code, warp, offset, size = self._code, self._warp, access.offset, access.reach.width
         element, lanes = stored(access.reach.dtype), warp.gang.row_lanes
-        if not access.has_one_array:
+        if not access.has_one_array or warp.is_compact:
             return None
         if isinstance(offset, Rows) and not offset.stride:
             self._guard.check_active(access)
@@ -228,12 +228,13 @@ class Memory:
         """Whether its rows are contiguous, and the processor can move only their active lanes."""
         offset, reach = access.offset, access.reach
         is_contiguous = isinstance(offset, Rows) and offset.stride == reach.width and reach.elements == 1
-        return is_contiguous and access.has_one_array and masking.can_move(self._processor, reach.width)
+        has_fast_path = access.has_one_array and not self._warp.is_compact
+        return is_contiguous and has_fast_path and masking.can_move(self._processor, reach.width)
 
     def _as_rows(self, access: Access, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
         """Each way in which the offsets might be rows of one of these strides, with the tests that they are."""
         code, warp, offset = self._code, self._warp, access.offset
-        if not access.has_one_array:
+        if not access.has_one_array or warp.is_compact:
             return
         if isinstance(offset, Rows) and offset.stride in strides:
             yield offset, []

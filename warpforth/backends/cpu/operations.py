@@ -125,7 +125,8 @@ class Operations:
 
     def _compute(self, op: Op, args: Sequence[Operand]) -> Operand:
         if op.opcode in _EXPONENTIALS:
-            return exponentials.power(self._code, *args, is_natural=op.opcode is opcodes.FEXP)
+            power = exponentials.call_power if self._warp.is_compact else exponentials.power
+            return power(self._code, *args, is_natural=op.opcode is opcodes.FEXP)
         if op.opcode in opcodes.MATHS:
             return maths.apply(
                 self._code, self._library, op.opcode.name + "f" * (args[0].type.element == "float"), *args

@@ -23,7 +23,7 @@ class Shapes(Uniformity):
         self._gang = gang
         self._strides: dict[Value, int | None] = {}
         self.analyse(body)
-        settle(body, self._find_stride, self._join)
+        settle(body, self._find_stride, self._join_strides, self.stride)
 
     def of_register(self, register: Register) -> int:
         if register == LANE:
@@ -50,7 +50,7 @@ class Shapes(Uniformity):
         elif isinstance(node, Block) and self.blends(node):
             self._strides.update(dict.fromkeys(node.results))
 
-    def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
+    def _join_strides(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
         spoilt = False
         for value, arg in zip(bound, args, strict=True):
             if self._strides.setdefault(value, self.stride(arg)) not in (None, self.stride(arg)):

@@ -94,7 +94,9 @@ class Storage:
                 types = [(I32 if self._narrowing.fits(value) else self._type_of(value.type)).times(gang.lanes)]
             else:
                 types = [I64] * gang.rows
-            self._variables[value] = [self._code.variable(type, 0) for type in types]
+            # The zeros tell the optimiser that no value is live before this point.
+            initial = None if self._warp.is_compact else 0
+            self._variables[value] = [self._code.variable(type, initial) for type in types]
 
     def send(self, values: Sequence[Value], args: Sequence[Value], only: Operand | None = None) -> None:
         """Passes `args` along an edge. Lanes outside the mask `only` keep what an earlier edge brought."""

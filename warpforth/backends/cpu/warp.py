@@ -40,10 +40,11 @@ def write_report(code: Code, slots: dict[Report, Immediate]) -> None:
 class Warp:
     """Code never runs with an empty mask, so a scalar operation is always some thread's."""
 
-    def __init__(self, code: Code, gang: Gang, traps: Traps) -> None:
+    def __init__(self, code: Code, gang: Gang, traps: Traps, *, is_compact: bool) -> None:
         self.code = code
         self.gang = gang
         self.traps = traps
+        self.is_compact = is_compact  # whether to leave out every fast path, for the sake of the time to compile
         self.mask_type = I1.times(gang.lanes)
         self.first_thread = code.binary("mul nuw nsw", WARP_INDEX, gang.lanes)
         self.threads = self.vector(Rows(self.row_starts(), 1))
@@ -95,6 +96,13 @@ class Warp:
     def mask_of(self, bits: Operand) -> Operand:
         packed = self.code.cast("trunc", bits, Type(f"i{self.gang.lanes}"))
         return self.code.value(self.mask_type, f"bitcast {packed} to {self.mask_type}")
+
+    def opaque(self, mask: Operand) -> Operand:
+        """The same mask, of which the optimiser knows nothing."""
+        if self.is_compact:
+            return mask
+        hiding = f'call i64 asm "", "=r,0"({self.bits(mask)}) nounwind willreturn memory(none)'
+        return self.mask_of(self.code.value(I64, hiding))
 
     def all(self, mask: Operand) -> Operand:
         return self.code.call(I1, f"llvm.vector.reduce.and.{mask.type.suffix}", mask)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from warpforth import limits
 from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.llvm_text import I32, I64, VOID, Code, Module, Operand, Type, Variable, constant
-from warpforth.backends.nvptx import addressing, maths, tensor_cores
+from warpforth.backends.llvm_text import I32, I64, VOID, Code, Module, Operand, Passing, Phi, Type, constant
+from warpforth.backends.nvptx import addressing, effort, maths, tensor_cores
 from warpforth.backends.nvptx.chains import Chains
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.locations import SUBPROGRAM, Locations
@@ -19,6 +19,7 @@ from warpforth.backends.nvptx.strides import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir import opcodes
 from warpforth.ir.conditions import ConditionalRanges
+from warpforth.ir.cost import require_room
 from warpforth.ir.loops import closing_test
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
 from warpforth.ir.promises import Promises
@@ -34,7 +35,12 @@ class Target(NamedTuple):
     promises: Promises
 
 
-def emit(function: Function, file: str, target: Target, *, fma: bool) -> Module:
+class Emitted(NamedTuple):
+    module: Module
+    effort: effort.Effort
+
+
+def emit(function: Function, file: str, target: Target, *, fma: bool) -> Emitted:
     return _Emitter(function, file, target, fma).emit()
 
 
@@ -52,7 +58,8 @@ class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, fma: bool) -> None:
         self._function = function
         self._architecture = target.architecture
-        self._body = unroll(carry_pointers(function.body), limits.UNROLLING)
+        self._body = unroll(carry_pointers(function.body), limits.UNROLLING, effort.MOST_COST)
+        self._effort = effort.choose(self._body)
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
                 POINTERS[Space.GLOBAL] if isinstance(param, Array) else stored(param.dtype),
@@ -63,9 +70,8 @@ class _Emitter:
         block = function.block or target.promises.block
         name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
         bound = _launch_bounds(function, block)
-        code = self._code = Code(
-            Module(), name, f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
-        )
+        heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
+        code = self._code = Code(Module(), name, heading, short_blocks=not self._effort.optimising)
         ranges = self._ranges = ConditionalRanges(self._body, target.promises._replace(block=block))
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
         self._narrowing = Narrowing(code, ranges)
@@ -78,17 +84,17 @@ class _Emitter:
         self._locations = Locations(file, name)
         self._values: dict[Value, Operand] = {}
         self._elements: dict[Value, Sequence[Operand]] = {}  # of each operation that makes several
-        self._variables: dict[Value, Variable] = {}
+        self._phis: dict[Value, Phi] = {}
         self._labels: dict[Block | Loop, str] = {}
 
-    def emit(self) -> Module:
+    def emit(self) -> Emitted:
         code = self._code
         code.annotation = self._locations.annotation(self._function.site)
         self._declared.update(self._memory.declare(self._function).items())
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        return code.module
+        return Emitted(code.module, self._effort)
 
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
@@ -106,6 +112,7 @@ class _Emitter:
                 self._arrive(node, node.results)
                 continue
             code.annotation = self._locations.annotation(node.site.own)
+            require_room(code.size, node.site)
             if isinstance(node, Op):
                 self._values[node] = self._chains.kept_short(node, self._emit_op(node) or Operand(VOID, ""))
                 self._narrowing.note(node, self._values[node])
@@ -135,13 +142,13 @@ class _Emitter:
             return self._emit_body(loop.body)
         self._emit_body([node for node in loop.body[:-1] if node is not test])
         code.annotation = self._locations.annotation(test.site.own)
-        self._pass(loop.params, back_edge.args)
+        passing = self._pass(loop.params, back_edge.args)
         goes_on, annotation = code.binary("xor", self._operand(test.condition), True), code.annotation
         if hints := self._loop_hints.of(loop):
             name = self._locations.reserve()
             code.module.globals.append(f"{name} = distinct !{{{name}, {', '.join(hints)}}}")
             code.annotation += f", !llvm.loop {name}"
-        code.jump_if(goes_on, self._labels[loop])
+        code.jump_if(goes_on, self._labels[loop], passing)
         code.annotation = annotation
         self._go(test.target, test.bound, test.args)
         return False
@@ -149,22 +156,23 @@ class _Emitter:
     def _open(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._labels[scope] = self._code.label("loop" if isinstance(scope, Loop) else "end")
         for value in bound:
-            self._variables[value] = self._code.variable(I32 if self._narrowing.fits(value) else self._type(value))
+            self._phis[value] = self._code.phi(I32 if self._narrowing.fits(value) else self._type(value))
 
     def _go(self, scope: Block | Loop, bound: Sequence[Value], args: Sequence[Value]) -> None:
-        self._pass(bound, args)
-        self._code.jump(self._labels[scope])
+        self._code.jump(self._labels[scope], self._pass(bound, args))
 
-    def _pass(self, bound: Sequence[Value], args: Sequence[Value]) -> None:
+    def _pass(self, bound: Sequence[Value], args: Sequence[Value]) -> Passing:
+        passing = []
         for value, arg in zip(bound, args, strict=True):
-            variable, operand = self._variables[value], self._operand(arg)
+            phi, operand = self._phis[value], self._operand(arg)
             self._chains.extend(value, [arg])
-            self._code.set(variable, self._narrowing.narrow(operand) if variable.type == I32 else operand)
+            passing.append((phi, self._narrowing.narrow(operand) if phi.result.type == I32 else operand))
+        return passing
 
     def _arrive(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
-        self._code.place(self._labels[scope])
+        self._code.place(self._labels[scope], [self._phis[value] for value in reversed(bound)])
         for value in bound:
-            operand = self._code.get(self._variables[value])
+            operand = self._phis[value].result
             self._values[value] = self._narrowing.widen(value, operand) if operand.type == I32 else operand
 
     def _emit_op(self, op: Op) -> Operand | None:
@@ -224,6 +232,6 @@ class _Emitter:
                 bytes_ = (code.cast("trunc", arg, I32) for arg in args)
                 return code.cast("sext", code.call(I32, "llvm.nvvm.idp4a.s.s", *bytes_, constant(I32, 0)), I64)
             case _:
-                special = maths.apply(code, opcode, args, self._function.precision) or self._narrowing.compute(op, args)
-                return special or self._arithmetic.compute(op, args)
+                special = maths.apply(code, opcode, args, self._function.precision, inlines=self._effort.optimising > 0)
+                return special or self._narrowing.compute(op, args) or self._arithmetic.compute(op, args)
         return None

@@ -30,12 +30,15 @@ _APPROXIMATIONS: dict[Opcode, Callable[..., Operand]] = {
 }
 
 
-def apply(code: Code, opcode: Opcode, args: Sequence[Operand], precision: Precision) -> Operand | None:
+def apply(
+    code: Code, opcode: Opcode, args: Sequence[Operand], precision: Precision, *, inlines: bool
+) -> Operand | None:
     """None if it is plain arithmetic."""
     if precision.is_fast and opcode in _APPROXIMATIONS:
         return _APPROXIMATIONS[opcode](code, *args)
     if opcode in opcodes.MATHS:
-        return code.call(args[0].type, libdevice.PREFIX + opcode.name + "f" * precision.is_single, *args)
+        name = libdevice.PREFIX + opcode.name + "f" * precision.is_single
+        return code.call(args[0].type, name, *args, attributes="" if inlines else "noinline")
     if opcode in (opcodes.FMAX, opcodes.FMIN) and args[0].type == DOUBLE:
         return _extreme(code, *args, is_greatest=opcode is opcodes.FMAX)
     return None

@@ -69,7 +69,7 @@ class Memory:
                 code.module.globals.append(f"{name} = internal addrspace(3) global [{size} x i8] undef, {alignment}")
                 addresses[array] = Operand(pointer, name)
         for array in function.private:
-            addresses[array] = code.value(PTR, f"alloca [{array.size} x i8], {alignment}")
+            addresses[array] = code.variable(Type(f"[{array.size} x i8]"), alignment=shared_memory.ALIGNMENT).address
             code.fill(addresses[array], array.size)
         return addresses
 

@@ -1,0 +1,52 @@
+"""Lets a forked child compile, although the threads that held locks at the fork are gone."""
+
+import functools
+import importlib
+import os
+import sys
+import threading
+from contextlib import AbstractContextManager
+
+# Held for the whole of each compilation, so a fork that has it finds none half done.
+compiling = threading.RLock()
+# Each is held only briefly once no thread is compiling or importing.
+other_locks: list[AbstractContextManager[object]] = []
+
+
+def _our_modules() -> list[str]:
+    return [name for name in list(sys.modules) if name.partition(".")[0] == "warpforth" and sys.modules.get(name)]
+
+
+class _Fork(threading.local):
+    def __init__(self) -> None:
+        self._held: list[AbstractContextManager[object]] = []  # fewer than all, if Ctrl-C has cut the wait short
+
+    def begin(self) -> None:
+        self._take(compiling)
+        for name in _our_modules():
+            importlib.import_module(name)  # which waits for any other thread that is importing it
+        for lock in other_locks:
+            self._take(lock)
+
+    def _take(self, lock: AbstractContextManager[object]) -> None:
+        lock.__enter__()
+        self._held.append(lock)
+
+    def end(self) -> None:
+        while self._held:
+            self._held.pop().__exit__(None, None, None)
+
+
+def _unlock_cached_properties() -> None:
+    """Before Python 3.12, each has one lock for all of its class's objects."""
+    members = (member for name in _our_modules() for member in vars(sys.modules[name]).values())
+    for attribute in (each for member in members if type(member) is type for each in vars(member).values()):
+        if type(attribute) is functools.cached_property:
+            vars(attribute)["lock"] = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    _fork = _Fork()
+    os.register_at_fork(before=_fork.begin, after_in_parent=_fork.end, after_in_child=_fork.end)
+    if sys.version_info < (3, 12):
+        os.register_at_fork(after_in_child=_unlock_cached_properties)

@@ -1,0 +1,58 @@
+"""Decides how much optimising LLVM can do in a few seconds. ptxas optimises the result in any case."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from warpforth.ir import opcodes
+from warpforth.ir.cost import optimising_cost
+from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, walk
+from warpforth.ir.types import Basic
+
+MOST_COST = 45_000
+_MOST_REDUCING_COST = 4_000_000
+_FOR_A_PAIR, _FOR_A_STEP = 20, 25
+_REDUCED = (opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.OFFSET)
+
+
+class Effort(NamedTuple):
+    """LLVM's levels."""
+
+    optimising: int
+    generating: int
+
+
+def choose(body: Sequence[Node]) -> Effort:
+    if optimising_cost(body) > MOST_COST:
+        return Effort(0, 0)
+    return Effort(3, 3 if _reducing_cost(body) <= _MOST_REDUCING_COST else 0)
+
+
+def _reducing_cost(body: Sequence[Node]) -> int:
+    """That of strength reduction, in the code generator.
+
+    It compares every two sums, products or addresses that share an operand, by the chains that they come from.
+    """
+    depths: defaultdict[Hashable, int] = defaultdict(int)
+    roots: dict[Value, Hashable] = {}  # the same for values that differ only by constants
+    partners: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
+    for node in walk(body):
+        if isinstance(node, (Loop, Branch)):
+            pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
+            for bound, arg in zip(*pairs, strict=True):
+                if bound.type is Basic.INT:
+                    depths[bound] = max(depths[bound], depths[arg] + 1)
+        elif isinstance(node, Op) and not node.args:
+            roots[node] = node.opcode, node.attribute
+        elif isinstance(node, Op) and (node.type is Basic.INT or node.opcode is opcodes.OFFSET):
+            depths[node] = 1 + max(depths[arg] for arg in node.args)
+            varying = [roots.get(arg, arg) for arg in node.args if not isinstance(arg, Const)]
+            if node.opcode is opcodes.BOUNDED:
+                roots[node] = roots.get(node.args[0], node.args[0])
+            elif node.opcode in _REDUCED and len(varying) == 1:
+                roots[node] = varying[0]
+            elif node.opcode in _REDUCED and varying:
+                partners[varying[0]].add(varying[1])
+                partners[varying[1]].add(varying[0])
+    comparing = sum(len(group) * sum(_FOR_A_PAIR + depths[each] for each in group) for group in partners.values())
+    return comparing + _FOR_A_STEP * sum(depths.values())

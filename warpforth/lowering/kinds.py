@@ -1,0 +1,38 @@
+"""The kinds of a whole kernel's values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from warpforth.frontend.kinds import Kind, Kinds
+from warpforth.ir import opcodes
+from warpforth.ir.cost import TooLargeError
+from warpforth.ir.nodes import Branch, Node, Op, Value, walk
+
+_FREE_ALTERNATIVES = 8
+_MOST_ALTERNATIVES = 1_000_000
+
+
+class KernelKinds(Kinds):
+    """Each pass spends time on every array that an address may be in, so those beyond a few have a budget."""
+
+    def __init__(self, body: Sequence[Node]) -> None:
+        self._spent = 0
+        self._site: Any = next((node.site for node in walk(body) if isinstance(node, (Op, Branch))), None)
+        super().__init__(body, {})
+
+    def of(self, value: Value) -> Kind:
+        kind = super().of(value)
+        self._spend(len(kind))
+        return kind
+
+    def result_of(self, op: Op) -> Kind:
+        self._site = op.site
+        if op.opcode is opcodes.ADD or op.opcode is opcodes.SUB:
+            self._spend(len(self.of(op.args[0])) * len(self.of(op.args[1])))
+        return super().result_of(op)
+
+    def _spend(self, alternatives: int) -> None:
+        if alternatives > _FREE_ALTERNATIVES:
+            self._spent += alternatives
+            if self._spent > _MOST_ALTERNATIVES:
+                raise TooLargeError(self._site, "the kernel makes too much use of addresses that may be in many arrays")
