@@ -51,7 +51,7 @@ def grammar() -> str:
     words = [
         number,
         {
-            "match": rf"({_word(control.CONSTANT.name)})\s+(?![(\\])(\S+)",
+            "match": rf"({_word(control.CONSTANT.name)})\s+(?!\(|\\[!\s]|\\$)(\S+)",
             "captures": _captures("storage.type", "variable.other.constant"),
         },
         *(

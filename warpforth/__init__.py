@@ -11,7 +11,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 from warpforth.api import check, compile, load
-from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFault, ToolError, WarpForthError
+from warpforth.errors import (
+    ArgumentError,
+    CompileError,
+    DeviceError,
+    KernelFault,
+    KernelWarning,
+    ToolError,
+    WarpForthError,
+)
 from warpforth.frontend.diagnostics import Diagnostic
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.recording import Recording, record
@@ -34,6 +42,7 @@ __all__ = [
     "Finding",
     "Kernel",
     "KernelFault",
+    "KernelWarning",
     "LaunchResult",
     "Param",
     "Recording",

@@ -12,6 +12,7 @@ from warpforth.frontend.source import decode, printable, read_to_end
 from warpforth.runtime.defines import as_text
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.recipe import require_good_defines
+from warpforth.runtime.warning import warn
 
 Defines = Mapping[str, object] | None
 
@@ -24,7 +25,7 @@ def check(source: str | bytes, *, defines: Defines = None, filename: str = "<sou
 
 
 def compile(source: str | bytes, defines: Defines = None, *, fma: bool = True, filename: str = "<source>") -> Kernel:
-    """Raises `CompileError` if the source has errors.
+    """Raises `CompileError` if the source has errors, and gives each warning as a `KernelWarning`.
 
     `defines` override constants, types and hooks. With `fma=False`, no multiply and add are fused.
     Included paths are relative to `filename`.
@@ -33,7 +34,9 @@ def compile(source: str | bytes, defines: Defines = None, *, fma: bool = True, f
         raise ArgumentError(
             f"`compile` takes source text: for the file {printable(source[:300])}, use `warpforth.load`"
         )
-    return Kernel(_analyse(source, filename, defines), fma=fma)
+    kernel = Kernel(_analyse(source, filename, defines), fma=fma)
+    warn(kernel.diagnostics)
+    return kernel
 
 
 def load(path: str | os.PathLike[str], defines: Defines = None, *, fma: bool = True) -> Kernel:

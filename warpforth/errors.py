@@ -29,6 +29,14 @@ class CompileError(WarpForthError):
         return "\n\n".join(shown + [f"... and {len(errors) - len(shown):,} more"] * (len(errors) > len(shown)))
 
 
+class KernelWarning(UserWarning):
+    """One of the checker's warnings, as Python's `warnings` gets it."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
+
+
 class ArgumentError(WarpForthError):
     """The call is at fault, and nothing has run."""
 

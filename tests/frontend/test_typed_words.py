@@ -117,7 +117,7 @@ def test_one_mistake_gives_one_diagnostic(code, expected, word):
         ": unused []8@ ;",
         "0  N 0 +DO  I G[]@ F+  LOOP  G []!",
         "0  N 0 +DO  I G[]@ ANY+  LOOP  G []!",
-        "P F32@ G F32!  S C@ P C!  S U32X4@ P U32X4!",
+        "P F32@ G F32!  S REINTERPRET C@ P REINTERPRET C!  S U32X4@ P U32X4!",
         "N 4 < IF 3 N - P[]@ G []! THEN",
         "5 0 DO  I 4 < IF I P[]@ G []! THEN  LOOP",
         ": G[]@ 7 ;  G[]@ L !",

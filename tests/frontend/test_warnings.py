@@ -92,11 +92,11 @@ def test_one_mistake_gives_one_warning(code, diagnostic, text):
     [
         "0 4 0 DO I CELLS X + F@ F+ LOOP X F!",
         "X @ 2.0 F* X !",
-        "X @ DATA @ + DATA !",
+        "X REINTERPRET @ DATA @ + DATA !",
         "DATA @ @",
         "X 64 CELLS + X - 8 /",
         "DATA 7 + -8 AND @",
-        "DATA X N 0 DO SWAP LOOP @ SWAP !",
+        "DATA X N 0 DO SWAP LOOP I32@ SWAP I32!",
         ": swap3 SWAP ROT ; 1.0 2 X swap3 SWAP DROP SWAP F!",
         ": keep ( a b -- a b ) ; 1 2 keep",
         ": f ( takes two ) + ; 1 2 f",

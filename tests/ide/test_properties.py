@@ -52,4 +52,4 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
 
 
 def test_a_comment_in_place_of_a_name_is_no_symbol():
-    assert navigation.symbol_at(File(analyse("\\! param \\A i64")), len("\\! param \\")) is None
+    assert navigation.symbol_at(File(analyse("\\! param (A b) i64")), len("\\! param (")) is None

@@ -18,8 +18,9 @@ _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @options.defines
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @options.as_json
-def check(paths: Sequence[str], defines: Mapping[str, str], as_json: bool) -> Status:
+def check(paths: Sequence[str], defines: Mapping[str, str], strict: bool, as_json: bool) -> Status:
     """Find mistakes in files, or in the .forth files below folders."""
     status, checked = Status.FINE, 0
     diagnostics: list[Diagnostic] = []
@@ -39,4 +40,5 @@ def check(paths: Sequence[str], defines: Mapping[str, str], as_json: bool) -> St
     elif checked:
         totals = ", ".join(count(tally[severity], severity) for severity in Severity if tally[severity])
         click.echo(f"checked {count(checked, 'file')}: {totals or 'no problems'}")
-    return max(status, Status.PROGRAM if tally[Severity.ERROR] else Status.FINE)
+    has_failed = tally[Severity.ERROR] or (strict and tally[Severity.WARNING])
+    return max(status, Status.PROGRAM if has_failed else Status.FINE)

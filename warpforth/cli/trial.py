@@ -15,7 +15,7 @@ from warpforth.frontend.source import printable, quoted
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.names import ParamNames
-from warpforth.runtime.recipe import Recipe, require_kernel, require_variant, unsuited
+from warpforth.runtime.recipe import Recipe, require_kernel, unsuited
 from warpforth.runtime.signature import Reading, Signature
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _variant(base: Analysis, reading: Reading) -> Analysis:
         return base
     analysis = Recipe.of(base).analyse(reading.defines)
     try:
-        require_variant(analysis, base)
+        require_kernel(analysis)
     except CompileError as error:
         raise unsuited(reading, error) from None
     return analysis

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.diagnostics import Diagnostic, Fix, Related
-from warpforth.frontend.dictionary import Bodies, Entries
+from warpforth.frontend.dictionary import Entries
 from warpforth.frontend.expansion import Sizes
 from warpforth.frontend.header import Header
 from warpforth.frontend.lexer import Chunk, Layout, Span
-from warpforth.frontend.problems import SEVERITIES, Problem
+from warpforth.frontend.problems import SEVERITIES, Problem, Severity
 from warpforth.frontend.source import Region, Source
 from warpforth.frontend.steps import Binding
 from warpforth.frontend.unit import Unit
@@ -29,9 +29,12 @@ class Analysis:
     sizes: Sizes
     nesting: int  # after inlining
     problems: list[Problem]
+    include_depth: int  # 0 if it includes none of the user's files
     defines: Mapping[str, str] = field(default_factory=dict)
     # Each of the user's files that was read for it, by the including file's name and the path that it spells.
     included_files: Mapping[tuple[str, str], Source] = field(default_factory=dict)
+    # Whether only the fatal problems count as errors, and the other errors as warnings.
+    is_lenient: bool = False
 
     @property
     def definitions(self) -> list[Definition]:
@@ -47,14 +50,24 @@ class Analysis:
         return {key: self.entries.scope[key] for key in self.entries.names if key not in self.header.scope}
 
     @cached_property
-    def bodies(self) -> Bodies:
+    def bodies(self) -> dict[tuple[str, str], Definition]:
         """Of its own words."""
         active = (hook.active for hook in self.entries.hooks)
         return {each.word.identity: each for each in (*self.definitions, *active)}
 
     @property
     def has_errors(self) -> bool:
-        return any(problem.is_error for problem in self.problems)
+        return any(self._severity(problem) is Severity.ERROR for problem in self.problems)
+
+    def _severity(self, problem: Problem) -> Severity:
+        is_excused = self.is_lenient and problem.is_error and not problem.is_fatal
+        return Severity.WARNING if is_excused else SEVERITIES[problem.code]
+
+    @cached_property
+    def worst_problem(self) -> Problem | None:
+        """The first of the gravest kind, hints aside."""
+        serious = (each for each in self.problems if SEVERITIES[each.code] is not Severity.HINT)
+        return min(serious, key=lambda each: (*each.mildness, self.place(each.span), each.code), default=None)
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
@@ -100,7 +113,7 @@ class Analysis:
         return Diagnostic(
             *self.place(problem.span),
             problem.code,
-            SEVERITIES[problem.code],
+            self._severity(problem),
             problem.message,
             source,
             problem.label,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from warpforth.frontend.lexer import Token
 from warpforth.frontend.steps import Assignment, Local, Step
+from warpforth.meter import Meter
 from warpforth.words import control
 from warpforth.words.entry import Word
 
@@ -15,7 +16,7 @@ _CLOSERS = {**dict.fromkeys((control.THEN, control.ENDOF, control.ENDCASE, *_END
 Assigned = dict[Local, None]  # a set that keeps its order, so that the graph is the same every time
 
 
-def assigned_within(steps: Sequence[Step]) -> dict[Token, Assigned]:
+def assigned_within(steps: Sequence[Step], cells: Meter) -> dict[Token, Assigned]:
     """By the word that opens each structure."""
     by_opener: dict[Token, Assigned] = {}
     around: list[Assigned] = [{}]
@@ -31,5 +32,6 @@ def assigned_within(steps: Sequence[Step]) -> dict[Token, Assigned]:
         else:
             for _ in range(_CLOSERS.get(meaning, 0)):
                 inner = around.pop()
+                cells.spend(len(inner))
                 around[-1].update(inner)
     return by_opener

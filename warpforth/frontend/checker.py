@@ -1,13 +1,14 @@
 """Checks a text, reusing whatever an edit has not touched."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 
 from warpforth import limits
 from warpforth.frontend import expansion, includes, overrides, whole_file
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.collector import paused_collector
-from warpforth.frontend.definitions import Definition, Setting
-from warpforth.frontend.dictionary import Dictionary
+from warpforth.frontend.definitions import Setting
+from warpforth.frontend.dictionary import Dictionary, Entries
 from warpforth.frontend.header import Header
 from warpforth.frontend.header_reader import Context, HeaderLines, header_lines, read_header
 from warpforth.frontend.includes import Reader
@@ -19,6 +20,7 @@ from warpforth.frontend.source import Source
 from warpforth.frontend.steps import Binding
 from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_top_level
+from warpforth.ir.evaluate import OutOfStepsError
 from warpforth.ir.types import Precision
 
 _SHOWN_OF_AN_UNREAD_FILE = 1000  # characters
@@ -76,40 +78,52 @@ class _FileChecker:
         text = text.removeprefix("\ufeff")
         self._layout, refusal = _laid_out(self._layout, text)
         header = self._read_header(self._layout.chunks)
+        steps = self._libraries.costs.steps
+        steps.add(header.steps.spent)
+        if steps.is_exhausted and header.steps.spent and not header.steps.is_exhausted:
+            refusal = (
+                header.directives[0].error(f"this header {OutOfStepsError()}", help="", code="limit-exceeded").problem
+            )
         direct, problems, is_complete = self._libraries.include_all(self._name, header)
         if refusal:
-            text = text[:_SHOWN_OF_AN_UNREAD_FILE]
+            text = text if self._layout.chunks else text[:_SHOWN_OF_AN_UNREAD_FILE]
             problems.append(refusal)
-        key = (text, direct, problems)
+        key = (text, direct, problems, [meter.spent for meter in self._libraries.costs])
         if self._last is None or self._last[0] != key:
-            self._last = (
-                key,
-                self._analyse(Source(text, self._name), header, _by_priority(direct), is_complete, problems),
-            )
+            self._last = key, self._analyse(Source(text, self._name), header, direct, is_complete, problems)
+        self._libraries.costs = self._last[1].entries.costs.copy()
         return self._last[1]
 
     def _analyse(
-        self, source: Source, header: Header, libraries: list[Analysis], is_complete: bool, problems: list[Problem]
+        self, source: Source, header: Header, direct: list[Analysis], is_complete: bool, problems: list[Problem]
     ) -> Analysis:
-        layout = self._layout
+        layout, libraries = self._layout, _by_priority(direct)
         setting = Setting(header.precision, header.only_block, self._context.library)
         if self._dictionary.setting != setting:
             self._dictionary, self._main = Dictionary(setting), None
-        included = {key: binding for library in libraries for key, binding in library.exports.items()}
-        bodies = {word: body for library in libraries for word, body in library.bodies.items()}
-        entries = self._dictionary.read(layout.chunks, header, included, bodies)
-        main = self._check_main(layout.chunks, entries.scope, entries.definitions)
+        bodies = ChainMap(*(library.bodies for library in libraries))
+        entries = self._dictionary.read(layout.chunks, header, self._included(libraries), bodies, self._libraries.costs)
+        main = self._check_main(layout.chunks, entries)
+        main_problems = entries.costs.problems_of(main, main.problems)
         sizes = {word: size for library in libraries for word, size in library.sizes.items()}
         sizes = expansion.measure_words(entries.definitions, [hook.active for hook in entries.hooks], sizes)
         size = expansion.measure(main.parse, sizes)
         problems = [*problems, *entries.problems, *header.problems, *filter(None, [expansion.excess(size)])]
+        depth = max((each.include_depth + 1 for each in direct if not includes.is_standard(each.source)), default=0)
         analysis = Analysis(
-            source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems
+            source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems, depth
         )
-        problems += list(whole_file.problems_of(analysis))
+        problems += list(whole_file.problems_of(analysis, main_problems))
         if main.trace.outputs and not analysis.has_errors:
             problems.append(whole_file.unused_values(main))
         return analysis
+
+    def _included(self, libraries: list[Analysis]) -> dict[str, Binding]:
+        """The names that it gets. A library keeps only those that it spells, since many may share a large one."""
+        if not self._context.library or not libraries:
+            return {key: binding for library in libraries for key, binding in library.exports.items()}
+        spelt = dict.fromkeys(token.key for chunk in self._layout.chunks for token in chunk.tokens).keys()
+        return {key: library.exports[key] for library in libraries for key in sorted(spelt & library.exports.keys())}
 
     def _read_header(self, chunks: Sequence[Chunk]) -> Header:
         lines = header_lines(chunks)
@@ -117,12 +131,11 @@ class _FileChecker:
             self._header = lines, read_header(lines, self._context)
         return self._header[1]
 
-    def _check_main(
-        self, chunks: Sequence[Chunk], scope: Mapping[str, Binding], definitions: Sequence[Definition]
-    ) -> Unit:
+    def _check_main(self, chunks: Sequence[Chunk], entries: Entries) -> Unit:
+        scope, most_cells = entries.scope, 0 if entries.costs.cells.is_exhausted else limits.STACK_CELLS
         parts = [chunk for chunk in chunks if chunk.needs_checking and not chunk.is_definition]
-        unclosed = sum(not definition.is_closed for definition in definitions)
-        key = (parts, unclosed)
+        unclosed = sum(not definition.is_closed for definition in entries.definitions)
+        key = (parts, unclosed, most_cells)
         if self._main is None or self._main[0] != key or not self._main[1].parse.holds_in(scope):
             tokens: list[Token] = []
             for part in parts:
@@ -131,7 +144,8 @@ class _FileChecker:
                 # What precedes such a `;` is the rest of a definition that another one interrupted.
                 tokens += part.tokens[ends[-1] + 1 :] if ends else part.tokens
             parsed, setting = parse(tokens, scope), self._dictionary.setting
-            self._main = key, check_code(parsed, walk_top_level(parsed.steps, setting.precision), setting.block)
+            trace = walk_top_level(parsed.steps, setting.precision, most_cells)
+            self._main = key, check_code(parsed, trace, setting.block)
         return self._main[1]
 
 

@@ -15,8 +15,9 @@ from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Binding, Constant, Gap, Local
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.walker import walk_top_level
-from warpforth.ir.evaluate import EvaluationError, evaluate
+from warpforth.ir.evaluate import EvaluationError, OutOfStepsError, evaluate
 from warpforth.ir.types import Precision
+from warpforth.meter import Meter
 from warpforth.words import control
 
 _HELP = "it may use numbers, constants, and the words above it that only compute: for any other value, use a local"
@@ -29,10 +30,14 @@ class ConstantDefinition:
     tokens: list[Token]  # from the start of the expression to the `CONSTANT`
     parse: Parse
     problem: Problem | None = None
+    steps: int = 0  # that finding the value took
+    # The graphs that it ran, since a word's summary does not say what it computes.
+    callees: Sequence[tuple[UserWord, Trace]] = ()
 
-    def holds_in(self, scope: Mapping[str, Binding]) -> bool:
-        """A word's summary does not say what it computes."""
-        return not self.parse.calls and self.parse.holds_in(scope)
+    def holds_in(self, scope: Mapping[str, Binding], trace_of: Callable[[UserWord], Trace | None]) -> bool:
+        if self.problem and self.parse.calls:
+            return False
+        return self.parse.holds_in(scope) and all(trace_of(word) is trace for word, trace in self.callees)
 
 
 def positions(chunk: Chunk) -> Iterator[int]:
@@ -52,10 +57,18 @@ def define(
     position: int,
     scope: Mapping[str, Binding],
     precision: Precision,
-    trace_of: Callable[[UserWord], Trace],
+    trace_of: Callable[[UserWord], Trace | None],
 ) -> ConstantDefinition:
-    tokens, parsed = chunk.tokens, Parse()
-    word, name = tokens[position : position + 2]
+    tokens, parsed, steps = chunk.tokens, Parse(), Meter(limits.FILE_STEPS)
+    name = tokens[position + 1]
+    callees: dict[tuple[str, str], tuple[UserWord, Trace]] = {}
+
+    def graph_of(word: UserWord) -> Trace:
+        if (trace := trace_of(word)) is None:
+            raise EvaluationError(f"uses the hook {quoted(word.name)}")
+        callees[word.identity] = word, trace
+        return trace
+
     reason = "is not known when compiling"
     if position > limits.CONSTANT_WORDS:
         reason += f", from the {limits.CONSTANT_WORDS} words before it"
@@ -63,18 +76,34 @@ def define(
         if start and tokens[start - 1].key in ("constant", "to"):
             continue
         parsed = parse(tokens[start:position], scope)
+        steps.add(position - start)
         if parsed.has_gaps:
             continue
         trace = walk_top_level(parsed.steps, precision)
+        steps.add(trace.cells.spent)
+        if steps.is_exhausted:
+            break
         if trace.outputs and trace.effect_is_known:
             try:
-                value = evaluate(trace, precision, graph_of=trace_of)[-1]
+                value = evaluate(trace, precision, graph_of=graph_of, steps=steps)[-1]
             except EvaluationError as error:
                 reason = str(error)
                 break
-            return ConstantDefinition(name, Constant(name.text, repr(value)), tokens[start : position + 1], parsed)
-    problem = Problem("bad-definition", word, f"the value of {quoted(name.text)} {reason}", help=_HELP)
-    return ConstantDefinition(name, Gap.VALUE, [word], parsed, problem)
+            constant, used = Constant(name.text, repr(value)), tokens[start : position + 1]
+            return ConstantDefinition(name, constant, used, parsed, None, steps.spent, list(callees.values()))
+    return _without_value(chunk, position, "bad-definition", reason, parsed, steps.spent)
+
+
+def out_of_steps(chunk: Chunk, position: int) -> ConstantDefinition:
+    return _without_value(chunk, position, "limit-exceeded", str(OutOfStepsError()), Parse(), 0)
+
+
+def _without_value(
+    chunk: Chunk, position: int, code: str, reason: str, parsed: Parse, steps: int
+) -> ConstantDefinition:
+    word, name = chunk.tokens[position : position + 2]
+    problem = Problem(code, word, f"the value of {quoted(name.text)} {reason}", help=_HELP * (code == "bad-definition"))
+    return ConstantDefinition(name, Gap.VALUE, [word], parsed, problem, steps)
 
 
 def problems(constants: Sequence[ConstantDefinition], main: Parse) -> Iterator[Problem]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
@@ -116,7 +117,7 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         raise refuse(f"{name} cannot be a dimension", "a dimension is a number, a `const` or an integer scalar param")
     if re.search(r"[\s*+/]", token.text):
         raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
-    numbers = (each.name for each in scope.values() if isinstance(each, (Scalar, Constant)))
+    numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))
     meant = nearest_in_header(token.text, numbers)
     spelt = printable(token.text[:40])
     note = f"declare it: `\\! const {spelt} VALUE`" + f" or `\\! param {spelt} i64`" * (directive.key == "param")

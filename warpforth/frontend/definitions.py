@@ -1,15 +1,17 @@
 """Checks one `: name ( in -- out ) body ;` against the names above it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from warpforth import limits
 from warpforth.frontend.kinds import CELL
 from warpforth.frontend.lexer import Chunk, Token, TokenKind
 from warpforth.frontend.parser import parse, why_not_a_name
 from warpforth.frontend.pictures import picture, top_slots
 from warpforth.frontend.problems import Label, Problem, Replacement, count
 from warpforth.frontend.source import quoted
+from warpforth.frontend.stack_comments import DeclaredEffect, declared_effect
 from warpforth.frontend.steps import Binding
 from warpforth.frontend.summary import Output, Summary, UserWord
 from warpforth.frontend.unit import Unit, check_code
@@ -25,12 +27,7 @@ class Setting(NamedTuple):
     precision: Precision
     block: Dim3 | None = None  # if the header fixes it
     origin: str = ""  # as in a `UserWord`
-
-
-class DeclaredEffect(NamedTuple):
-    comment: Token
-    inputs: list[str]
-    outputs: list[str]
+    most_cells: int = limits.STACK_CELLS  # 0 once the file is past that limit, so that no more is checked
 
 
 @dataclass(eq=False)
@@ -72,35 +69,31 @@ def check_body(
     is_closed: bool = True,
     least_inputs: Sequence[str] = (),
 ) -> Definition:
-    declared = _declared_effect(tokens[0]) if tokens else None
+    declared = declared_effect(tokens)
     parsed = parse(tokens, scope, name)
-    trace = walk_definition(parsed.steps, declared.inputs if declared else least_inputs, setting.precision)
-    unit = check_code(parsed, trace, setting.block)
     problems = []
-    summary = unit.summary if is_closed else None
-    if is_closed:
-        problems += unit.problems
+    if declared and max(len(declared.inputs), len(declared.outputs)) > limits.STACK_DEPTH:
+        message = f"this declares more than {limits.STACK_DEPTH:,} values, which is the most that the stack holds"
+        problems.append(Problem("limit-exceeded", declared.comment, message))
+        declared = None
+    inputs = declared.inputs if declared else least_inputs
+    unit = check_code(
+        parsed, walk_definition(parsed.steps, inputs, setting.precision, setting.most_cells), setting.block
+    )
+    summary = None
+    if is_closed and not problems:
+        problems, summary = unit.problems.copy(), unit.summary
     if declared and summary is None:
         summary = Summary(tuple(declared.inputs), (Output(CELL),) * len(declared.outputs), is_inferred=False)
     elif declared and summary:
         if (len(summary.inputs), len(summary.outputs)) == (len(declared.inputs), len(declared.outputs)):
             outputs = zip(summary.outputs, declared.outputs, strict=True)
-            summary = summary._replace(outputs=tuple(output._replace(name=name) for output, name in outputs))
+            summary = replace(summary, outputs=tuple(output._replace(name=name) for output, name in outputs))
         else:
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
     word = UserWord(name.text if name else "", summary, setting.origin)
     return Definition(chunk, name, unit, word, problems, is_closed, declared)
-
-
-def _declared_effect(token: Token) -> DeclaredEffect | None:
-    if token.kind is not TokenKind.COMMENT or not token.text.endswith(")"):
-        return None
-    names = [name for name in token.text[1:-1].split() if name.upper() != "F:"]  # there is one stack
-    if "--" not in names:
-        return None
-    divide = names.index("--")
-    return DeclaredEffect(token, names[:divide], names[divide + 1 :])
 
 
 def _effect_mismatch(declared: DeclaredEffect, unit: Unit) -> Problem:

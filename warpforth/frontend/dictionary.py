@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from warpforth import limits
 from warpforth.frontend import constants, hooks
 from warpforth.frontend.constants import ConstantDefinition
+from warpforth.frontend.costs import Costs
 from warpforth.frontend.definitions import Definition, Setting, check_definition
 from warpforth.frontend.events import Trace
 from warpforth.frontend.header import Header, HookText
@@ -14,8 +16,7 @@ from warpforth.frontend.problems import Label, Problem
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Binding, Gap
 from warpforth.frontend.summary import UserWord
-from warpforth.ir.evaluate import EvaluationError
-from warpforth.words import arrays
+from warpforth.words import VOCABULARY, arrays
 
 Bodies = Mapping[tuple[str, str], Definition]  # by each word's identity
 
@@ -23,11 +24,16 @@ Bodies = Mapping[tuple[str, str], Definition]  # by each word's identity
 @dataclass(eq=False)
 class Entries:
     scope: dict[str, Binding]  # as top-level code sees it
+    costs: Costs
     definitions: list[Definition] = field(default_factory=list)
     constants: list[ConstantDefinition] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
     names: dict[str, Token] = field(default_factory=dict)  # of the definitions and constants
+    hiding: set[str] = field(default_factory=set)  # those of `names` that had a meaning already
     problems: list[Problem] = field(default_factory=list)
+
+    def account_for(self, definition: Definition) -> None:
+        self.problems += self.costs.problems_of(definition.unit, definition.problems)
 
 
 class Dictionary:
@@ -37,67 +43,80 @@ class Dictionary:
         self._constants: dict[tuple[Chunk, int], ConstantDefinition] = {}
         self._hooks: dict[HookText, Hook] = {}
 
-    def read(self, chunks: Sequence[Chunk], header: Header, included: Mapping[str, Binding], bodies: Bodies) -> Entries:
+    def read(
+        self, chunks: Sequence[Chunk], header: Header, included: Mapping[str, Binding], bodies: Bodies, spent: Costs
+    ) -> Entries:
+        """`bodies` are those of the included words, and `spent` is what the header and the included files cost."""
         base = {**included, **_array_words(header), **header.scope}
         # Hooks and definitions see each other. A round in which no hook's summary changes has got them all right.
-        known = self._check_hooks(header, base, only_without=_names_defined(chunks) if header.hooks else set())
-        for _ in range(len(header.hooks) + 1):
-            given = {hook.text.name.key: hook.active.word for hook in known}
-            entries = self._read_chunks(chunks, header, base | given, bodies)
-            known = entries.hooks = self._check_hooks(header, entries.scope, only_without=set())
-            if given == {hook.text.name.key: hook.active.word for hook in known}:
+        entries = Entries(base, spent.copy())
+        self._check_hooks(header, entries, only_without=_names_defined(chunks) if header.hooks else set())
+        for _ in range(min(len(header.hooks), limits.HOOK_DEPTH) + 1):
+            given = {hook.text.name.key: hook.active.word for hook in entries.hooks}
+            entries = Entries(base | given, spent.copy())
+            self._read_chunks(chunks, header, entries, bodies)
+            self._check_hooks(header, entries, only_without=set())
+            is_settled = given == {hook.text.name.key: hook.active.word for hook in entries.hooks}
+            if is_settled or entries.costs.cells.is_exhausted:
                 break
-        self._hooks = {hook.text: hook for hook in known}
-        entries.problems += [problem for hook in known for each in hook.definitions for problem in each.problems]
-        entries.problems += hooks.recursions(known, entries.definitions) if known else ()
+        self._hooks = {text: self._hooks[text] for text in header.hooks.values() if text in self._hooks}
+        entries.problems += filter(None, [hooks.endless(entries.hooks, entries.definitions) if header.hooks else None])
         return entries
 
-    def _check_hooks(self, header: Header, scope: Mapping[str, Binding], *, only_without: set[str]) -> list[Hook]:
-        checked = []
+    def _check_hooks(self, header: Header, entries: Entries, *, only_without: set[str]) -> None:
         for text in header.hooks.values():
             if not only_without or only_without.isdisjoint(hooks.mentions(text)):
-                if text not in self._hooks or not self._hooks[text].holds_in(scope):
-                    self._hooks[text] = hooks.check_hook(text, scope, self.setting)
-                checked.append(self._hooks[text])
-        return checked
+                if entries.costs.cells.is_exhausted:
+                    hook = hooks.check_hook(text, entries.scope, self.setting._replace(most_cells=0))
+                elif text in self._hooks and self._hooks[text].holds_in(entries.scope):
+                    hook = self._hooks[text]
+                else:
+                    hook = self._hooks[text] = hooks.check_hook(text, entries.scope, self.setting)
+                entries.hooks.append(hook)
+                for definition in hook.definitions:
+                    entries.account_for(definition)
 
-    def _read_chunks(
-        self, chunks: Sequence[Chunk], header: Header, scope: dict[str, Binding], bodies: Bodies
-    ) -> Entries:
-        entries = Entries(scope)
+    def _read_chunks(self, chunks: Sequence[Chunk], header: Header, entries: Entries, bodies: Bodies) -> None:
+        scope, (cells, steps) = entries.scope, entries.costs
         definitions, self._definitions = self._definitions, {}
         known_constants, self._constants = self._constants, {}
 
         own: dict[tuple[str, str], Definition] = {}
         indexed = 0  # only as a constant needs them, since most files have none that calls a word
 
-        def trace_of(word: UserWord) -> Trace:
+        def trace_of(word: UserWord) -> Trace | None:
             nonlocal indexed
             own.update((each.word.identity, each) for each in entries.definitions[indexed:])
             indexed = len(entries.definitions)
-            if (found := bodies.get(word.identity) or own.get(word.identity)) is None:
-                raise EvaluationError(f"uses the hook {quoted(word.name)}")
-            return found.unit.trace
+            if word.identity not in own and word.identity in bodies:
+                own[word.identity] = bodies[word.identity]
+            return own[word.identity].unit.trace if word.identity in own else None
 
         for chunk in chunks:
             if chunk.is_definition:
                 definition = definitions.get(chunk)
-                if definition is None or not definition.unit.parse.holds_in(scope):
-                    definition = check_definition(chunk, scope, self.setting)
-                self._definitions[chunk] = definition
+                if cells.is_exhausted:
+                    definition = check_definition(chunk, scope, self.setting._replace(most_cells=0))
+                else:
+                    if definition is None or not definition.unit.parse.holds_in(scope):
+                        definition = check_definition(chunk, scope, self.setting)
+                    self._definitions[chunk] = definition
                 entries.definitions.append(definition)
-                entries.problems += definition.problems
+                entries.account_for(definition)
                 if definition.name:
                     _enter(entries, header, definition.name, definition.word)
             elif chunk.needs_checking and "constant" not in scope:
                 for position in constants.positions(chunk):
                     constant = known_constants.get((chunk, position))
-                    if constant is None or not constant.holds_in(scope):
-                        constant = constants.define(chunk, position, scope, self.setting.precision, trace_of)
-                    self._constants[chunk, position] = constant
+                    if not steps.is_exhausted:
+                        if constant is None or not constant.holds_in(scope, trace_of):
+                            constant = constants.define(chunk, position, scope, self.setting.precision, trace_of)
+                        self._constants[chunk, position] = constant
+                        steps.add(constant.steps)
+                    if constant is None or steps.is_exhausted:
+                        constant = constants.out_of_steps(chunk, position)
                     entries.constants.append(constant)
                     _enter(entries, header, constant.name, constant.binding)
-        return entries
 
 
 def _enter(entries: Entries, header: Header, name: Token, binding: Binding) -> None:
@@ -108,6 +127,8 @@ def _enter(entries: Entries, header: Header, name: Token, binding: Binding) -> N
         entries.problems.append(Problem("bad-definition", name, message, "", [Label(first, "first here")], note))
         binding = binding._replace(summary=None) if isinstance(binding, UserWord) else Gap.VALUE
     if name.key not in header.scope:
+        if first is name and (name.key in entries.scope or name.key in VOCABULARY):
+            entries.hiding.add(name.key)
         entries.scope[name.key] = binding
 
 

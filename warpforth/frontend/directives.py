@@ -35,7 +35,7 @@ SYNTAX = {
     "shared": Syntax(("NAME", "DTYPE[DIMS]"), "Declares an array in the block's shared memory."),
     "private": Syntax(("NAME", "DTYPE[DIMS]"), "Declares an array for each thread, which starts as zeros."),
     "assert": Syntax(("EXPR", "-- MESSAGE"), "A condition on constants and scalar params, checked before a launch."),
-    "grid": Syntax(("X [Y [Z]]",), "The default number of blocks, as Forth over constants and scalar params."),
+    "grid": Syntax(("X [Y [Z]]",), "The default number of blocks, from constants, scalar params and `BDIM-X`."),
     "block": Syntax(("X [Y [Z]] [fixed]",), "The default threads in a block. With `fixed`, no caller may change them."),
     "input": Syntax(("NAME", "VALUES|arange|ones|random"), "Sample data for a param. The rest is zero."),
     "expect": Syntax(("NAME", "VALUES"), "The array's leading values after a run on the sample data."),

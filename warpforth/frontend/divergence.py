@@ -10,7 +10,7 @@ from warpforth.frontend.source import quoted
 from warpforth.frontend.spreads import THRESHOLDS, Spreads
 from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
 from warpforth.ir import opcodes, types
-from warpforth.ir.nodes import Branch, Call, Op, Value, integer_of
+from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, integer_of, operands
 from warpforth.ir.types import Register
 from warpforth.ir.uniformity import Uniformity
 from warpforth.limits import WARP, Dim3
@@ -36,6 +36,7 @@ class Divergence(Uniformity):
     def __init__(self, trace: Trace, forms: LinearForms, block: Dim3 | None) -> None:
         super().__init__()
         self._forms = forms
+        self._cells = trace.cells
         self._blamed: set[Branch | Op | Call] = set()
         self.problems: list[Problem] = []
         for depth, value in enumerate(reversed(trace.inputs)):
@@ -45,12 +46,22 @@ class Divergence(Uniformity):
         self._spreads = None  # it refers to this, and a cycle would wait for the collector
         self.barrier, self.warp_word = self._check(_BLOCK), self._check(_WARP)  # as in a summary
 
+    def _visit(self, body: Sequence[Node]) -> None:
+        if body:  # code that was abandoned has none
+            self._cells.spend(len(body))
+        super()._visit(body)
+
+    def _visit_jump(self, jump: Branch | Exit) -> None:
+        self._cells.spend(len(operands(jump)) + len(self._taken))
+        super()._visit_jump(jump)
+
     def of_register(self, register: Register) -> int:
         if register in (types.LANE, Register("tid", 0)):
             return THREAD | LANE
         return THREAD if register.name in ("tid", "warp") else 0
 
     def of_effect(self, op: Op) -> int:
+        self._cells.spend(len(self._taken))
         return THREAD | LANE if op.opcode in (*opcodes.ATOMICS, opcodes.TILE_LOAD) else 0
 
     def _of_term(self, term: Hashable) -> int:
@@ -106,15 +117,17 @@ class Divergence(Uniformity):
         return (difference.constant - threshold + (uneven[0][1] < 0)) % WARP == 0
 
     def visit_call(self, call: Call) -> None:
+        self._cells.spend(call.callee.summary.size + len(self._taken))
         for result, output in zip(call.results, call.callee.summary.outputs, strict=True):
             self.varies[result] = self._seen_by_caller(output.varies, call.args)
 
     def _seen_by_caller(self, sources: int, args: Sequence[Value]) -> int:
         seen = sources & (THREAD | LANE)
-        for depth, arg in enumerate(reversed(args)):
-            for bits in (WITHIN_BLOCK, WITHIN_WARP):
-                if sources & input_bits(depth) & bits:
-                    seen |= self.varies[arg] & bits
+        while sources > THREAD | LANE:
+            position = sources.bit_length() - 1
+            sources ^= 1 << position
+            if (depth := position // 2 - 1) < len(args):
+                seen |= self.varies[args[-1 - depth]] & (WITHIN_WARP if position % 2 else WITHIN_BLOCK)
         return seen
 
     def _check(self, group: _Group) -> int | None:

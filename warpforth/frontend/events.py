@@ -11,6 +11,7 @@ from warpforth.frontend.lexer import Token
 from warpforth.frontend.summary import UserWord
 from warpforth.ir.nodes import Node, Value
 from warpforth.ir.types import Precision
+from warpforth.meter import Meter
 from warpforth.words.entry import Word
 
 # Stands for any value that an error hides.
@@ -74,7 +75,13 @@ class TooDeep(NamedTuple):
     token: Token
 
 
-Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | TooDeep
+class TooCostly(NamedTuple):
+    """The code was abandoned here, past `limits.STACK_CELLS`."""
+
+    token: Token
+
+
+Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | TooDeep | TooCostly
 
 
 class Snapshot(NamedTuple):
@@ -88,6 +95,7 @@ class Trace:
     """The result of a walk."""
 
     precision: Precision
+    cells: Meter  # the values that its branches, loops and calls pass on, which is what checking them costs
     body: list[Node] = field(default_factory=list)
     inputs: list[Value] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
@@ -103,6 +111,7 @@ class Trace:
     names: dict[Value, str] = field(default_factory=dict)
     locals: dict[Token, Value] = field(default_factory=dict)  # by the name that declares each
     literals: dict[Value, Token] = field(default_factory=dict)
+    named_constants: set[Value] = field(default_factory=set)  # from a `const`, a `CONSTANT` or a call
     # Loop params that no iteration changes, each with the value that it therefore is.
     unchanged: dict[Value, Value] = field(default_factory=dict)
 
@@ -110,6 +119,10 @@ class Trace:
     input_names: Sequence[str] | None = None
     # Only from `walk_again`: the stack before the first step and after each, or None where nothing runs.
     snapshots: list[Snapshot | None] = field(default_factory=list)
+
+    def abandoned(self, token: Token) -> "Trace":
+        """What stands for it once `cells` is exhausted."""
+        return Trace(self.precision, self.cells, effect_is_known=False, errors=[TooCostly(token)])
 
     def resolve(self, value: Value) -> Value:
         while value in self.unchanged:

@@ -13,11 +13,12 @@ from warpforth.frontend.steps import Binding, Naming
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_top_level
-from warpforth.ir.evaluate import evaluate
+from warpforth.ir.evaluate import OutOfStepsError, evaluate
 from warpforth.ir.nodes import Number
 from warpforth.ir.types import Array, Precision, Scalar
 from warpforth.limits import Dim3
-from warpforth.words import control, debugging
+from warpforth.meter import Meter
+from warpforth.words import control, debugging, threads
 from warpforth.words.entry import Primitive
 
 _BEFORE_A_LAUNCH = "the expression may use numbers, constants, scalar params and built-in words that only compute"
@@ -42,19 +43,20 @@ class Expression(NamedTuple):
     def is_fixed(self) -> bool:
         return _is_fixed(self.directive)
 
-    def values(self, scalars: Mapping[str, Number] | None = None) -> list[Number]:
-        """Raises `EvaluationError`."""
-        return evaluate(self.unit.trace, self.unit.trace.precision, scalars)
+    def values(self, scalars: Mapping[str, Number] | None = None, steps: Meter | None = None) -> list[Number]:
+        """`steps` counts the work of all the file's expressions. Raises `EvaluationError`."""
+        return evaluate(self.unit.trace, self.unit.trace.precision, scalars, steps=steps)
 
-    def as_dim3(self, scalars: Mapping[str, Number] | None = None) -> Dim3:
-        """Of a `grid` or a `block`. Raises `EvaluationError`."""
-        x, y, z, *_ = *map(int, self.values(scalars)), 1, 1
+    def as_dim3(self, scalars: Mapping[str, Number] | None = None, block: Dim3 | None = None) -> Dim3:
+        """Of a `block`, or of a `grid` for a block. Raises `EvaluationError`."""
+        x, y, z, *_ = *map(int, evaluate(self.unit.trace, self.unit.trace.precision, scalars, block=block)), 1, 1
         return x, y, z
 
 
 def read_expression(
-    directive: Directive, tokens: Sequence[Token], scope: Mapping[str, Binding], precision: Precision
+    directive: Directive, tokens: Sequence[Token], scope: Mapping[str, Binding], precision: Precision, steps: Meter
 ) -> Expression:
+    """The values that checking it passes on are added to `steps`."""
     if not tokens:
         raise directive.error(f"`{directive.key}` needs an expression")
     is_constant, parsed = directive.key == "const", parse(tokens, scope)
@@ -66,17 +68,20 @@ def read_expression(
     for token, meaning in parsed.steps:
         if (
             isinstance(meaning, (Array, UserWord, Naming))
-            or (isinstance(meaning, Primitive) and not meaning.pure)
+            or (isinstance(meaning, Primitive) and not may_stand_in(directive, meaning))
             or (isinstance(meaning, Scalar) and is_constant)
             or meaning in (control.EXIT, debugging.SHOW_STACK)
         ):
             message = f"{quoted(token.text)} has no value {'when compiling' if is_constant else 'before the launch'}"
             raise directive.error(message, Label(token, ""), help=allowed)
     unit = check_code(parsed, walk_top_level(parsed.steps, precision))
+    steps.add(unit.trace.cells.spent)
+    if steps.is_exhausted:
+        raise directive.error(f"the expression {OutOfStepsError()}", help="", code="limit-exceeded")
     for problem in unit.problems:
         if problem.code == "bad-literal":
             raise HeaderError(problem)
-        if problem.is_error or problem.code == "type-mismatch":
+        if problem.is_error:
             raise directive.error(problem.message, Label(problem.span, problem.label), help=problem.help)
     expression = Expression(directive, " ".join(token.text for token in tokens), unit)
     if unit.trace.effect_is_known:
@@ -84,8 +89,12 @@ def read_expression(
     return expression
 
 
-def read_extent(directive: Directive, scope: Mapping[str, Binding], precision: Precision) -> Expression:
-    return read_expression(directive, directive.arguments[: -1 if _is_fixed(directive) else None], scope, precision)
+def may_stand_in(directive: Directive, word: Primitive) -> bool:
+    return word.pure or (directive.key == "grid" and word in threads.BLOCK_EXTENTS)
+
+
+def code_of(extent: Directive) -> Sequence[Token]:
+    return extent.arguments[: -1 if _is_fixed(extent) else None]
 
 
 def _is_fixed(directive: Directive) -> bool:

@@ -4,7 +4,7 @@ As in any Forth compiler, a forward jump is made before its target is known. Nod
 flat list, and a structure wraps its part of the list when it closes.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from warpforth.frontend.events import UNKNOWN, Merge, Path, Trace, UnequalIteration, UnequalPaths
@@ -70,11 +70,13 @@ class Flow(Builder):
     def lose_track(self) -> None:
         self.stack, self.era = [], Era(bottomless=True)
 
-    def exits(self, assigned: Iterable[Local]) -> Exits:
+    def exits(self, assigned: Collection[Local]) -> Exits:
+        self.trace.cells.spend(len(assigned))
         return Exits(len(self.body), next_serial(), [local for local in assigned if local in self.variables])
 
     def jump(self, exits: Exits, origin: Token, role: str, condition: Value | None = None) -> None:
         if self.reachable:
+            self.trace.cells.spend(len(self.stack) + len(exits.variables))
             branch = Branch(exits.block, [], condition, self.site)
             self.body.append(branch)
             variables = {local: self.variables[local] for local in exits.variables}
@@ -91,6 +93,8 @@ class Flow(Builder):
         self.reachable = True
         self.era = self._compare_depths(exits.edges, token, blame_jumps)
         depth = max(len(edge.path.stack) for edge in exits.edges)
+        if self.era is not exits.edges[0].era:  # the shorter stacks are padded
+            self.trace.cells.spend(depth * len(exits.edges))
         columns = zip(*(_padded(list(edge.path.stack), depth) for edge in exits.edges), strict=True)
         self.stack = [self._merge(exits, list(map(self.trace.resolve, column)), token) for column in columns]
         for local in exits.variables:
@@ -130,7 +134,7 @@ class Flow(Builder):
         if len(names) == 1 and (name := names.pop()):
             self.trace.names[value] = name
 
-    def open_loop(self, opener: Token, assigned: Iterable[Local]) -> OpenLoop:
+    def open_loop(self, opener: Token, assigned: Collection[Local]) -> OpenLoop:
         opened = OpenLoop(opener, self.exits(assigned), None, [], self.era)
         if self.reachable:
             opened.loop = Loop([], [], opener)
@@ -141,6 +145,7 @@ class Flow(Builder):
         return opened
 
     def carry(self, loop: Loop, init: Value) -> Value:
+        self.trace.cells.spend(2)  # into the loop, and round it
         param = Value()
         loop.params.append(param)
         loop.inits.append(init)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.header import MOST_BYTES, Header
+from warpforth.frontend.header import MOST_BYTES, room_for
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Space
@@ -11,28 +11,26 @@ from warpforth.words.arrays import ArrayWord
 
 
 def excesses(analysis: Analysis) -> Iterator[Problem]:
-    for space, most in MOST_BYTES.items():
-        own = _size(analysis.header, space)  # the header has been held to the limit already
-        if own <= most < own + sum(_size(library.header, space) for library in analysis.libraries):
+    for space, most in MOST_BYTES.items() if analysis.main.parse.calls else ():
+        own = analysis.header.bytes[space]  # the header has been held to the limit already
+        if own <= most < own + sum(library.header.bytes[space] for library in analysis.libraries):
             yield from _first_call_past(analysis, space, own, most)
-
-
-def _size(header: Header, space: Space) -> int:
-    return sum(array.size for array in header.arrays if array.space is space)
 
 
 def _first_call_past(analysis: Analysis, space: Space, own: int, most: int) -> Iterator[Problem]:
     bodies = {word: body for each in (*analysis.libraries, analysis) for word, body in each.bodies.items()}
     theirs = {array for library in analysis.libraries for array in library.header.arrays if array.space is space}
-    used: set[Array] = set()
+    total = own
     for token, callee, _ in analysis.main.parse.calls:
         pending = [callee]
         while pending:
             if body := bodies.pop(pending.pop().identity, None):
                 pending += [word for _, word, _ in body.unit.parse.calls]
                 named = (each.array if isinstance(each, ArrayWord) else each for _, each in body.unit.parse.steps)
-                used.update(each for each in named if isinstance(each, Array) and each in theirs)
-        if (total := own + sum(array.size for array in used)) > most:
+                used = {each for each in named if isinstance(each, Array) and each in theirs}
+                theirs -= used
+                total += sum(map(room_for, used))
+        if total > most:
             message = f"the arrays of {quoted(token.text)} bring {space} memory to {total:,} bytes"
             yield Problem("limit-exceeded", token, f"{message}, and the most is {most:,}")
             return

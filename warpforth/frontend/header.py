@@ -15,8 +15,14 @@ from warpforth.frontend.samples import Sample
 from warpforth.frontend.steps import Binding, Constant
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
+from warpforth.meter import Meter
 
 MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
+
+
+def room_for(array: Array) -> int:
+    """The bytes that it takes of `MOST_BYTES`. Each shared array is aligned for the widest access."""
+    return array.size + (-array.size % limits.WIDEST_ACCESS if array.space is Space.SHARED else 0)
 
 
 class Include(NamedTuple):
@@ -55,7 +61,9 @@ class Header:
     extents: dict[str, Expression] = field(default_factory=dict)  # "grid" and "block"
     inputs: dict[str, Sample] = field(default_factory=dict)
     expects: dict[str, Sample] = field(default_factory=dict)
+    bytes: dict[Space, int] = field(default_factory=lambda: dict.fromkeys(MOST_BYTES, 0))  # that its arrays take
     problems: list[Problem] = field(default_factory=list)
+    steps: Meter = field(default_factory=lambda: Meter(limits.FILE_STEPS))  # of checking and evaluating expressions
     # What is wrong with the overrides, which is the caller's fault and has no place in the file.
     bad_defines: list[str] = field(default_factory=list)
 

@@ -10,9 +10,9 @@ from warpforth import dtypes, limits
 from warpforth.frontend import declarations, overrides
 from warpforth.frontend.declarations import HiddenError
 from warpforth.frontend.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
-from warpforth.frontend.expressions import Expression, read_expression, read_extent
-from warpforth.frontend.header import MOST_BYTES, Header, HookText, Include
-from warpforth.frontend.lexer import Chunk, Span, Token, TokenKind, loose_text, tokens_within
+from warpforth.frontend.expressions import Expression, code_of, read_expression
+from warpforth.frontend.header import MOST_BYTES, Header, HookText, Include, room_for
+from warpforth.frontend.lexer import Chunk, Span, Token, TokenKind, end_of_line, loose_text, tokens_within
 from warpforth.frontend.parser import why_not_a_name
 from warpforth.frontend.problems import Label, nearest, one_of
 from warpforth.frontend.sample_reader import SampleReader
@@ -21,6 +21,7 @@ from warpforth.frontend.steps import Constant, Gap
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
+from warpforth.meter import Meter
 
 _PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
 _SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}
@@ -43,8 +44,7 @@ class HeaderLines(NamedTuple):
 
 
 def header_lines(chunks: Sequence[Chunk]) -> HeaderLines:
-    tokens = (token for chunk in chunks if chunk.needs_checking for token in chunk.tokens)
-    first_code = next((token for token in tokens if token.kind is TokenKind.WORD), None)
+    first_code = _first_code(chunks)
     lines = [line for chunk in chunks for line in chunk.directives]
     # A definition is code, so whatever precedes the code is in the first chunk.
     timely = [
@@ -55,6 +55,18 @@ def header_lines(chunks: Sequence[Chunk]) -> HeaderLines:
     ]
     late = lines[len(timely) :]
     return HeaderLines(timely, late, first_code if late else None)
+
+
+def _first_code(chunks: Sequence[Chunk]) -> Token | None:
+    """It passes over a line that starts as `\\note` does, which is more likely a comment that lacks its space."""
+    for chunk in chunks:
+        start = 0
+        for token in chunk.tokens if chunk.needs_checking else ():
+            if token.kind is TokenKind.WORD and token.start >= start:
+                if token.text[0] != "\\":
+                    return token
+                start = end_of_line(token)
+    return None
 
 
 def read_header(lines: HeaderLines, context: Context) -> Header:
@@ -72,7 +84,6 @@ class _Reader:
         self._blamed: set[int] = set()
         self._abandoned: set[int] = set()
         self._dimensions: set[str] = set()
-        self._bytes = dict.fromkeys(MOST_BYTES, 0)
 
     def read(self, timely: list[Directive], late: list[Directive], first_code: Token | None) -> None:
         header = self.header
@@ -219,14 +230,14 @@ class _Reader:
         header, (name, *tokens) = self.header, directive.arguments
         formula = self._formula(directive, tokens)
         header.formulas[name.key] = formula
-        value = _value(formula)
+        value = _value(formula, header.steps)
         if (given := self._defines.get(name.key)) is not None:
             value = self._override(directive, given, value)
         header.scope[name.key] = header.constants[name.key] = Constant(name.text, repr(value))
 
     def _formula(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
         self._refuse_unread(directive, tokens, "has no value here: a `const` sees only the constants above it")
-        return read_expression(directive, tokens, self.header.scope, self.header.precision)
+        return self._expression(directive, tokens)
 
     def _refuse_unread(self, directive: Directive, tokens: Sequence[Token], complaint: str) -> None:
         """A name whose turn has yet to come is a gap too, but one for which nothing has been blamed."""
@@ -240,7 +251,7 @@ class _Reader:
     def _override(self, directive: Directive, given: str, default: int | float) -> int | float:
         header, tokens = self.header, tokens_within(loose_text(given))
         try:
-            value = _value(self._formula(directive, tokens))
+            value = _value(self._formula(directive, tokens), header.steps)
             if isinstance(value, int) or isinstance(default, float):
                 is_narrowed = isinstance(value, int) and isinstance(default, float) and header.precision.is_single
                 return dtypes.to_f32(value) if is_narrowed else type(default)(value)
@@ -274,33 +285,40 @@ class _Reader:
             return
         arrays = header.shared if space is Space.SHARED else header.private
         arrays.append(array)
-        self._bytes[space] += array.size
-        total, most = self._bytes[space], MOST_BYTES[space]
-        if total - array.size <= most < total:
+        header.bytes[space] += room_for(array)
+        total, most = header.bytes[space], MOST_BYTES[space]
+        if total - room_for(array) <= most < total:
             owner = "block" if space is Space.SHARED else "thread"
             message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
-            raise directive.error(message, help="", code="limit-exceeded")
+            note = f"each array is padded to a multiple of {limits.WIDEST_ACCESS} bytes"
+            is_padded = total > sum(each.size for each in arrays)
+            raise directive.error(message, help=note * is_padded, code="limit-exceeded")
 
     def _assertion(self, directive: Directive) -> None:
-        header = self.header
-        header.assertions.append(read_expression(directive, directive.arguments, header.scope, header.precision))
+        self.header.assertions.append(self._expression(directive, directive.arguments))
+
+    def _expression(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
+        if self.header.steps.is_exhausted:
+            raise HiddenError
+        return read_expression(directive, tokens, self.header.scope, self.header.precision, self.header.steps)
 
     def _extent(self, directive: Directive) -> None:
         self._only_one(directive)
-        self.header.extents[directive.key] = read_extent(directive, self.header.scope, self.header.precision)
+        self.header.extents[directive.key] = self._expression(directive, code_of(directive))
 
 
 def _is_a_type(token: Token) -> bool:
     return token.key.partition("[")[0] in dtypes.ELEMENTS
 
 
-def _value(formula: Expression) -> int | float:
+def _value(formula: Expression, steps: Meter) -> int | float:
     if not formula.is_sound:
         raise HiddenError
     try:
-        return formula.values()[0]
+        return formula.values(steps=steps)[0]
     except EvaluationError as error:
-        raise formula.directive.error(f"the expression {error}", help="") from None
+        code = "limit-exceeded" if steps.is_exhausted else "bad-header"
+        raise formula.directive.error(f"the expression {error}", help="", code=code) from None
 
 
 _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [

@@ -1,8 +1,10 @@
 """Hooks: words that the header defines, and that a caller may replace."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 
+from warpforth import limits
 from warpforth.frontend.definitions import Definition, Setting, check_body
 from warpforth.frontend.header import HookText
 from warpforth.frontend.lexer import Span, tokens_within
@@ -66,19 +68,28 @@ def _effect(definition: Definition) -> str:
     return picture(*unit.pictures.slots(unit.trace.inputs), "--", *unit.pictures.slots(unit.trace.outputs))
 
 
-def recursions(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Iterator[Problem]:
-    """A hook sees every word of the file, and each of those sees the hook."""
+def endless(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem | None:
+    """A hook that calls itself, or that reaches too many others. It sees every word of the file, and each sees it."""
     bodies = {each.word.identity: each for each in (*definitions, *(hook.active for hook in hooks))}
-    for hook in hooks:
-        seen: set[tuple[str, str]] = set()
-        for token, callee, _ in hook.active.unit.parse.calls:
-            pending = [callee.identity]
-            while pending:
-                if (identity := pending.pop()) in bodies and identity not in seen:
-                    seen.add(identity)
-                    pending += [word.identity for _, word, _ in bodies[identity].unit.parse.calls]
-            if hook.active.word.identity in seen:
-                through = "" if callee.identity == hook.active.word.identity else f", through {quoted(token.text)}"
-                message = f"the hook {quoted(hook.text.name.text)} calls itself{through}"
-                yield Problem("bad-definition", token, message, help="every word is inlined, so there is no recursion")
-                return
+    calls = {
+        word: {callee.identity: token for token, callee, _ in body.unit.parse.calls if callee.identity in bodies}
+        for word, body in bodies.items()
+    }
+    names = {hook.active.word.identity: hook.text.name for hook in hooks}
+    depths: dict[tuple[str, str], int] = {}
+    try:
+        for word in TopologicalSorter(calls).static_order():
+            depths[word] = max((depths[callee] for callee in calls[word]), default=0) + (word in names)
+            if depths[word] > limits.HOOK_DEPTH:
+                return Problem(
+                    "limit-exceeded", names[word], f"hooks call each other more than {limits.HOOK_DEPTH} deep"
+                )
+    except CycleError as error:
+        cycle = error.args[1]  # in which each word is called by the next
+        callers = dict(zip(cycle[1:], cycle, strict=False))
+        for word in (each for each in names if each in callers):
+            token = calls[word][callers[word]]
+            through = "" if callers[word] == word else f", through {quoted(token.text)}"
+            message = f"the hook {quoted(names[word].text)} calls itself{through}"
+            return Problem("bad-definition", token, message, help="every word is inlined, so there is no recursion")
+    return None

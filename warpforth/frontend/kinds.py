@@ -6,9 +6,10 @@ definition an alternative may refer to the word's inputs, which is what makes wo
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
-from warpforth.dtypes import ACCUMULATOR, HALVES, I64, TILES, DType, Tile
+from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, DType, Tile
 from warpforth.ir import opcodes
 from warpforth.ir.dataflow import settle
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
@@ -19,7 +20,7 @@ class Plain(StrEnum):
     INT = "integer"
     FLOAT = "float"
     ZERO = "zero"  # a literal 0, which also serves as 0.0
-    BITS = "bits"  # what `@` gives
+    BITS = "bits"  # what `@` gives, where its array does not say more
     CELL = "cell"  # anything: a mistake hides what
     OPAQUE = "integer or address"  # arithmetic on a cell
 
@@ -39,11 +40,14 @@ class Sum(NamedTuple):
 
 
 class Element(NamedTuple):
-    """Whatever the array holds that the caller makes this address point into; or an operand tile of that."""
+    """Whatever the array holds that the caller makes this address point into, loaded as `role` says."""
 
     address: Input | Sum
-    role: str = ""
+    role: str = ""  # empty for an element; or an operand tile's role, `AS_CELL` or `AS_WIDE_CELL`
 
+
+# What `@` loads. A wide cell has more bits than a float on the stack, as under `precision f32`.
+AS_CELL, AS_WIDE_CELL = "cell", "wide cell"
 
 Alternative = Plain | Array | Tile | Input | Sum | Element
 Kind = frozenset[Alternative]
@@ -51,6 +55,7 @@ Kind = frozenset[Alternative]
 INT, FLOAT, ZERO, BITS, CELL, OPAQUE = (frozenset[Alternative]({plain}) for plain in Plain)
 _NOTHING: Kind = frozenset()
 _MOST_SUMS = 8
+_MOST_TERMS = 16  # in a sum
 # These may round or clamp an address.
 _ADJUSTING = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR, opcodes.ASHR, opcodes.MIN, opcodes.MAX)
 _LIKE_AN_OPERAND = {opcodes.LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
@@ -98,13 +103,27 @@ def dtype_of(kind: Kind) -> DType | None:
 
 def element_of(address: Kind, role: str = "") -> Kind:
     def element(each: Alternative) -> Alternative:
+        if role in (AS_CELL, AS_WIDE_CELL) and not isinstance(each, (Input, Sum)):
+            return _cell_of(each, role) if isinstance(each, Array) else Plain.BITS
         if isinstance(each, Array) and role:
             return Tile(role, each.dtype) if each.dtype in HALVES else Plain.CELL
         if isinstance(each, Array):
             return TILES.get(each.dtype) or (Plain.FLOAT if each.dtype.is_float else Plain.INT)
         return Element(each, role) if isinstance(each, (Input, Sum)) else Plain.CELL
 
-    return frozenset(map(element, address))
+    return _shared(frozenset(map(element, address)))
+
+
+@lru_cache(maxsize=1024)
+def _shared(kind: Kind) -> Kind:
+    """One object for equal kinds, since a set is larger than the operation that has it."""
+    return kind
+
+
+def _cell_of(array: Array, role: str) -> Plain:
+    if array.dtype == I64 and array.space is Space.GLOBAL:
+        return Plain.OPAQUE
+    return Plain.FLOAT if array.dtype == F64 and role == AS_CELL else Plain.BITS
 
 
 def tiles_of(kind: Kind) -> list[Tile]:
@@ -134,7 +153,7 @@ def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
 def _combine(left: Kind, right: Kind, *, subtract: bool) -> Kind:
     if left is INT and right is INT:
         return INT
-    return _bounded(frozenset(_combine_pair(a, b, subtract) for a in left for b in right))
+    return _shared(_bounded(frozenset(_combine_pair(a, b, subtract) for a in left for b in right)))
 
 
 def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alternative:
@@ -147,6 +166,8 @@ def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alte
         return left
     plus, minus = (a.plus | b.minus, a.minus | b.plus) if subtract else (a.plus | b.plus, a.minus | b.minus)
     opaque = a.opaque or b.opaque
+    if len(plus) + len(minus) > _MOST_TERMS:
+        return Plain.OPAQUE
     return Sum(plus, minus, opaque) if plus or minus else Plain.OPAQUE if opaque else Plain.INT
 
 
@@ -154,7 +175,8 @@ def _as_sum(each: Alternative) -> Sum:
     if isinstance(each, Sum):
         return each
     if isinstance(each, (Plain, Element, Tile)):
-        return Sum(frozenset(), frozenset(), each in (Plain.BITS, Plain.CELL, Plain.OPAQUE))
+        is_a_cell = isinstance(each, Element) and each.role in (AS_CELL, AS_WIDE_CELL)
+        return Sum(frozenset(), frozenset(), is_a_cell or each in (Plain.BITS, Plain.CELL, Plain.OPAQUE))
     return Sum(frozenset({each}), frozenset(), False)
 
 
@@ -178,6 +200,10 @@ class Kinds:
         if isinstance(value, Const):
             return FLOAT if value.type is Basic.FLOAT else INT if value.value else ZERO
         return self._known.get(value, CELL)
+
+    def of_cell(self, address: Value) -> Kind:
+        """What `@` loads. To the compiler that is 64 bits, whatever their array."""
+        return BITS
 
     def _visit(self, node: Node) -> None:
         if isinstance(node, Op):
@@ -213,11 +239,13 @@ class Kinds:
         if opcode is opcodes.TILE_NARROW:
             return element_of(self.of(op.args[1]), "a")
         if opcode is opcodes.ADDRESS or opcode is opcodes.INDEX:
-            return frozenset({op.attribute})
+            return _shared(frozenset({op.attribute}))
         if opcode in opcodes.ACCESSES and op.attribute.dtype is None:
             return element_of(self.of(op.args[-1]))
         if opcode is opcodes.LOAD and op.attribute.dtype == I64:
-            return BITS
+            return self.of_cell(op.args[0])
+        if opcode is opcodes.REINTERPRET:
+            return OPAQUE
         if opcode is opcodes.LOAD or opcode is opcodes.PARAM:
             return FLOAT if op.attribute.dtype.is_float else INT
         if opcode in _ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):

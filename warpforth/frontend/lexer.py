@@ -21,19 +21,20 @@ class TokenKind(StrEnum):
     DIRECTIVE = "directive"
     LINE_COMMENT = "line_comment"
     COMMENT = "comment"
-    UNSPACED_COMMENT = "unspaced_comment"  # `(n -- n)` or `\note`: a mistake, but plainly a comment
+    UNSPACED_COMMENT = "unspaced_comment"  # `(n -- n)`: a mistake, but plainly a comment
 
 
 _TOKEN = re.compile(
     r"""
-      (?P<word>             [^\s\\(:]\S* | :\}(?!\S) | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
+      (?P<word>             [^\s\\(:]\S* | \\[^\s!]\S* | :\}(?!\S) | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
     | (?P<directive>        \\![^\r\n]* )
     | (?P<line_comment>     \\(?!\S)[^\r\n]* )
     | (?P<comment>          \((?!\S)[^)]*\)? )
-    | (?P<unspaced_comment> \\[^\r\n]* | \([^)]*\) )
+    | (?P<unspaced_comment> \([^)]*\) )
     """,
     re.VERBOSE,
 )
+_LINE_END = re.compile(r"[\r\n]")
 _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
 
 
@@ -86,6 +87,12 @@ def tokens_within(span: Span) -> list[Token]:
 def loose_text(text: str) -> Span:
     """Forth that stands in no file."""
     return Span(Chunk(text), 0, len(text))
+
+
+def end_of_line(token: Token) -> int:
+    """Where the token's line ends in its chunk."""
+    found = _LINE_END.search(token.chunk.text, token.end)
+    return found.start() if found else len(token.chunk.text)
 
 
 def is_unclosed_comment(token: Token) -> bool:

@@ -7,10 +7,10 @@ from pathlib import PurePath
 from warpforth import limits
 from warpforth.frontend import includes
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.diagnostics import Diagnostic
+from warpforth.frontend.costs import Costs
 from warpforth.frontend.header import Header, Include
 from warpforth.frontend.includes import IncludeError, Reader
-from warpforth.frontend.problems import Problem, Severity
+from warpforth.frontend.problems import SEVERITIES, Problem, Severity
 from warpforth.frontend.source import Source, printable, quoted
 from warpforth.ir.types import Precision
 
@@ -28,6 +28,7 @@ class Libraries:
         self._checked: dict[tuple[str, Precision], Analysis] = {}
         self._open: list[str] = []
         self._reads = 0
+        self.costs = Costs.none()  # of all that the check under way has read
         # Each of the user's files that the last check read, by the reader's arguments.
         self.sources: dict[tuple[str, str], Source] = {}
 
@@ -35,13 +36,17 @@ class Libraries:
         """Any file may have changed."""
         self._checkers = {key: self._checkers[key] for key in self._checked}
         self._checked, self._open, self._reads, self.sources = {}, [], 0, {}
+        self.costs = Costs.none()
 
     def include_all(self, includer: str, header: Header) -> tuple[list[Analysis], list[Problem], bool]:
         """Gives those that are named directly, the problems, and whether all could be read."""
         found: list[Analysis] = []
         blamed: set[Analysis] = set()
-        problems, is_complete = [], sum(each.key == "include" for each in header.directives) == len(header.includes)
+        problems: list[Problem] = []
+        is_complete = sum(each.key == "include" for each in header.directives) == len(header.includes)
         for include in header.includes:
+            if any(meter.is_exhausted for meter in self.costs):  # which has been reported
+                return found, problems, False
             try:
                 library = self._include(includer, include, header.precision)
             except IncludeError as error:
@@ -68,7 +73,8 @@ class Libraries:
         key, name = (source.name, precision), quoted(include.target, 200)
         if source.name in self._open:
             raise IncludeError(f"{name} includes itself", "move what both files need into a third")
-        if len(self._open) >= limits.INCLUDE_DEPTH:
+        # One that was checked before, by a shorter way, brings its own includes with it.
+        if len(self._open) + (self._checked[key].include_depth if key in self._checked else 0) >= limits.INCLUDE_DEPTH:
             raise IncludeError(f"includes nest more than {limits.INCLUDE_DEPTH} deep", code="limit-exceeded")
         if key not in self._checked:
             if key not in self._checkers:
@@ -86,19 +92,17 @@ def _standard(source: Source, precision: Precision, new_checker: NewChecker) -> 
     return new_checker(source.name, precision, Libraries(includes.read_from_disk, new_checker))(source.text)
 
 
-def _serious(library: Analysis) -> list[Diagnostic]:
-    return [each for each in library.diagnostics if each.severity is not Severity.HINT]
-
-
 def _culprit(library: Analysis) -> Analysis | None:
     """The file in which its worst problem starts. A file includes more than any file that it includes."""
-    troubled = filter(_serious, (*library.libraries, library))
-    return min(troubled, key=lambda each: (not each.has_errors, len(each.libraries)), default=None)
+    files = (*library.libraries, library)
+    ranks = {each: (problem.mildness, len(each.libraries)) for each in files if (problem := each.worst_problem)}
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def _first_problem(include: Include, library: Analysis) -> Problem:
-    serious = _serious(library)
-    first = min(serious, key=lambda each: each.severity is not Severity.ERROR)
+    assert library.worst_problem
+    first = library.diagnostic(library.worst_problem)
     place = f"{printable(PurePath(first.file).name)}:{first.line}:{first.column}"
-    note = f"check that file to see all {len(serious):,} of its problems" if len(serious) > 1 else first.help
+    total = sum(SEVERITIES[each.code] is not Severity.HINT for each in library.problems)
+    note = f"check that file to see all {total:,} of its problems" if total > 1 else first.help
     return Problem(first.code, include.directive.span, f"{place}: {first.message}", help=note)

@@ -1,6 +1,7 @@
 """Integers and addresses as sums of terms, which is how the checker proves things about them."""
 
 from collections.abc import Hashable
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from warpforth.dtypes import wrap
@@ -40,10 +41,24 @@ class Linear(NamedTuple):
         for term, coefficient in other.terms.items():
             terms[term] = wrap(terms.get(term, 0) + coefficient * factor)
         kept = {term: coefficient for term, coefficient in terms.items() if coefficient}
-        return Linear(wrap(self.constant + other.constant * factor), kept, self.depends | other.depends)
+        return Linear(wrap(self.constant + other.constant * factor), kept, _union(self.depends, other.depends))
 
 
 _ZERO = Linear(0, {})
+_ON_ANYTHING = frozenset[Hashable]({ANYTHING})
+
+
+def _union(a: frozenset[Hashable], b: frozenset[Hashable]) -> frozenset[Hashable]:
+    """Makes no new set if one of the two will do, as it nearly always will."""
+    return a if b <= a else b if a <= b else a | b
+
+
+@lru_cache(maxsize=1024)
+def _of_source(source: Hashable) -> Linear:
+    """Of a register, a param or an array's start."""
+    if source in (LANE, WARP_ID):
+        return Linear(0, {source: 1}, _ON_ANYTHING)  # a test of one may single out any threads
+    return Linear(0, {source: 1}, frozenset({source} if counts_up(source) else ()))
 
 
 def counts_up(term: Hashable) -> bool:
@@ -80,20 +95,20 @@ class LinearForms:
         value = self._trace.resolve(value)
         if (number := integer_of(value)) is not None:
             return Linear(number, {})
-        return self._forms.get(value) or Linear(0, {value: 1}, frozenset({ANYTHING}))
+        return self._forms.get(value) or Linear(0, {value: 1}, _ON_ANYTHING)
 
     def _of_op(self, op: Op) -> Linear:
         opcode = op.opcode
-        if opcode is opcodes.REGISTER and op.attribute in (LANE, WARP_ID):
-            return Linear(0, {op.attribute: 1}, frozenset({ANYTHING}))  # a test of one may single out any threads
         if opcode in (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS):
-            return Linear(0, {op.attribute: 1}, frozenset({op.attribute} if counts_up(op.attribute) else ()))
+            return _of_source(op.attribute)
         args = [self.of(arg) for arg in op.args]
+        if opcode is opcodes.REINTERPRET:
+            return args[0]
         if opcode is opcodes.ADD or opcode is opcodes.SUB:
             return args[0].plus(args[1], 1 if opcode is opcodes.ADD else -1)
         if opcode is opcodes.SHL and not args[1].terms and 0 <= args[1].constant < 64:
             return _ZERO.plus(args[0], 1 << args[1].constant)
-        depends = frozenset[Hashable]().union(*(arg.depends for arg in args))
+        depends = reduce(_union, [arg.depends for arg in args], _ZERO.depends)
         if opcode is opcodes.ADVANCE and (array := args[0].array):
             return args[0].plus(args[1], array.dtype.size)
         if opcode is opcodes.INDEX and (address := _element_address(op.attribute, args)):

@@ -1,7 +1,17 @@
 """Words the errors that the walk recorded."""
 
 from warpforth import limits
-from warpforth.frontend.events import BadCount, DynamicIndex, Error, Path, Underflow, UnequalIteration, UnequalPaths
+from warpforth.frontend.events import (
+    BadCount,
+    DynamicIndex,
+    Error,
+    Path,
+    TooCostly,
+    Underflow,
+    UnequalIteration,
+    UnequalPaths,
+)
+from warpforth.frontend.lexer import Span
 from warpforth.frontend.pictures import Pictures, picture, top_slots
 from warpforth.frontend.problems import Label, Problem, count
 from warpforth.frontend.source import quoted
@@ -16,6 +26,8 @@ def word_error(error: Error, pictures: Pictures) -> Problem:
         return _unequal_paths(error, pictures)
     if isinstance(error, UnequalIteration):
         return _unequal_iteration(error, pictures)
+    if isinstance(error, TooCostly):
+        return too_many_cells(error.token)
     where = " within this definition" if error.token.chunk.is_definition else ""
     if isinstance(error, DynamicIndex):
         return Problem(
@@ -34,6 +46,12 @@ def word_error(error: Error, pictures: Pictures) -> Problem:
             "limit-exceeded", error.token, f"{name} moves 0 to {limits.LONGEST_MOVE} elements, not {error.number:,}"
         )
     return Problem("limit-exceeded", error.token, f"the stack grows past {limits.STACK_DEPTH:,} values")
+
+
+def too_many_cells(where: Span) -> Problem:
+    message = f"the branches, loops and calls up to here pass on more than {limits.STACK_CELLS:,} values in all"
+    note = "each passes on the stack and the locals that it changes: keep many values in a `private` array"
+    return Problem("limit-exceeded", where, message, help=note)
 
 
 def _underflow(error: Underflow, pictures: Pictures) -> Problem:

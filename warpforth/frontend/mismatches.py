@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from warpforth import limits
-from warpforth.dtypes import TILES
-from warpforth.frontend import tile_rules
+from warpforth.dtypes import I64, TILES, to_f32
+from warpforth.frontend import accesses, tile_rules
 from warpforth.frontend.events import Merge, Trace, Use
 from warpforth.frontend.kinds import (
+    CELL,
     ZERO,
     Element,
     Input,
@@ -32,7 +33,7 @@ from warpforth.ir.nodes import Op, Value, integer_of, is_op
 from warpforth.ir.types import Array, Precision, Space
 from warpforth.words import tiles
 from warpforth.words.arrays import ArrayWord
-from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, Word
+from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
 
 _MOST_DEMANDS = 256
 _TILE_WORDS = frozenset(tiles.WORDS)
@@ -125,6 +126,7 @@ class Mismatches:
         self.demands: dict[Demand, Demand] = {}
         # Values whose kind comes of a mistake that has been reported.
         self.suspect: set[Value] = set()
+        self._fatal = False
         self._trace = trace
         self._kinds = kinds
         for event in trace.events:
@@ -140,8 +142,9 @@ class Mismatches:
     def _is_suspect(self, value: Value) -> bool:
         return bool(self.suspect) and self._trace.resolve(value) in self.suspect
 
-    def _has_failed(self) -> bool:
-        return any(problem.is_error for problem in self.problems)
+    def _report(self, problem: Problem) -> None:
+        self.problems.append(problem)
+        self._fatal |= problem.is_fatal
 
     def _defer(self, demand: Demand) -> None:
         kind, need = demand.kind, demand.need
@@ -161,12 +164,12 @@ class Mismatches:
             (arg, _settled(Demand(self._kinds.of(arg), need, word.name, self._partner(use, need))))
             for arg, need in zip(reversed(use.args), reversed(needs), strict=True)
         ]
-        # An error comes first, and is given even if a warning has led to it: otherwise compiling would fail later.
+        # A fatal error comes first, and is given even if a milder one has led to it: or compiling would fail later.
         if self._refuses_tiles(use, [demand for _, demand in pairs]):
             return
         for arg, demand in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
             need = demand.need
-            if self._is_suspect(arg) and need in ELEMENTS_AT_ONCE and self._has_failed():
+            if self._is_suspect(arg) and need in ELEMENTS_AT_ONCE and self._fatal:
                 self.suspect.update(use.results)
                 return
             if self._is_suspect(arg) and need not in ELEMENTS_AT_ONCE:
@@ -177,6 +180,24 @@ class Mismatches:
                 return
             else:
                 self._defer(demand)
+        if isinstance(word, RawAccess) and not any(map(self._is_suspect, use.args)):
+            *given, address = map(self._kinds.of, use.args)
+            # Only for `!` and a copy does the kind of what is stored matter here.
+            kind = frozenset() if not given else given[0] if word.moved in (None, I64) else CELL
+            self._check_declared_type(use, Demand(kind, Need.DECLARED_TYPE, word.name, address, word.moved))
+
+    def _check_declared_type(self, use: Use, demand: Demand) -> bool:
+        """Returns whether it is met, as far as can be told here."""
+        found = accesses.contradiction(demand, self._trace.precision)
+        if found is None:
+            self._defer(demand)
+            return True
+        message = f"{quoted(use.token.text)} {found.complaint}"
+        if isinstance(use.word, UserWord):
+            message = f"inside {quoted(use.word.name)}, {quoted(demand.word)} {found.complaint}"
+        self._report(Problem("type-mismatch", use.token, message, help=found.help))
+        self.suspect.update(use.results)
+        return False
 
     def _refuses_tiles(self, use: Use, demands: Sequence[Demand]) -> bool:
         for demand in demands:
@@ -197,8 +218,8 @@ class Mismatches:
 
     def _report_tile(self, event: Use | Merge, message: str) -> None:
         values = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
-        if not (self._has_failed() and (not self._trace.precision.is_single or any(map(self._is_suspect, values[0])))):
-            self.problems.append(Problem("tile-mismatch", event.token, message))
+        if not (self._fatal and (not self._trace.precision.is_single or any(map(self._is_suspect, values[0])))):
+            self._report(Problem("tile-mismatch", event.token, message))
         self.suspect.update(values[1])
 
     def _report_use(self, code: str, use: Use, word: Word, arg: Value, need: Need) -> None:
@@ -223,12 +244,16 @@ class Mismatches:
             note = "the address goes on top: `value address !`" if swapped else "add it to an array's address"
         elif is_float(kind) and counterpart and all(is_float(each) or each == ZERO for each in kinds):
             note, fixes = f"for floats, write `{counterpart}`", other_word
+        elif is_float(kind) and counterpart and len(kinds) == 2:
+            note = f"convert the integer with `S>F`, and write `{counterpart}`"
         elif is_float(kind):
-            note = "its bits would be read as an integer: convert it with `F>S`"
+            note = "its bits would be read as an integer: `F>S` truncates it, and `F>BITS` gives the bits"
         elif need is Need.NUMBER and not (isinstance(word, Primitive) and word.pure):
             note = "it takes an index, which counts elements"
         elif need is Need.NUMBER:
             note = "scale the index, then add the address: `index CELLS ARRAY +`"
+        elif counterpart == "/" and all(map(is_integral, kinds)):  # which would give another quotient
+            note = "make both floats, with a point or with `S>F`; or write `/`, which truncates"
         elif counterpart and len(use.results) == 1 and all(map(is_integral, kinds)):
             note, fixes = f"for integers, write `{counterpart}`", other_word
         elif fixes := list(self._float_literals([arg])):
@@ -237,27 +262,31 @@ class Mismatches:
             note = "its bits would be read as a float: convert it with `S>F`"
         related = [Label(literal, f"this is {_described(kind)}")] if literal else []
         message = _complaint(quoted(use.token.text), kind, need)
-        self.problems.append(Problem(code, use.token, message, "", related, note, fixes))
+        self._report(Problem(code, use.token, message, "", related, note, fixes))
 
     def _check_call(self, use: Use, word: UserWord) -> None:
         assert word.summary
         inputs = [self._kinds.of(arg) for arg in use.args]
         demands = [
-            _settled(Demand(substitute(inner.kind, inputs), inner.need, inner.word, substitute(inner.address, inputs)))
+            _settled(inner._replace(kind=substitute(inner.kind, inputs), address=substitute(inner.address, inputs)))
             for inner in sorted(word.summary.demands, key=lambda demand: demand.need not in ELEMENTS_AT_ONCE)
         ]
         if self._refuses_tiles(use, demands):
             return
         if any(map(self._is_suspect, use.args)):
             self.suspect.update(use.results)
-            demands = [demand for demand in demands if demand.need in ELEMENTS_AT_ONCE and not self._has_failed()]
+            demands = [demand for demand in demands if demand.need in ELEMENTS_AT_ONCE and not self._fatal]
         for demand in demands:
             kind = demand.kind
             if demand.need is None and any(map(is_mixed, inputs)):
                 continue
+            if demand.need is Need.DECLARED_TYPE:
+                if self._check_declared_type(use, demand):
+                    continue
+                return
             if code := _objection(kind, demand.need, self._trace.precision):
                 message = f"inside {quoted(word.name)}, {_complaint(quoted(demand.word), kind, demand.need)}"
-                self.problems.append(Problem(code, use.token, message))
+                self._report(Problem(code, use.token, message))
                 self.suspect.update(use.results)
                 return
             self._defer(demand)
@@ -278,14 +307,18 @@ class Mismatches:
             message = _complaint(f"this {quoted(merge.token.text)}", kind, None)
             note = "nothing is converted where paths meet: make both floats, or both integers"
             fixes = list(self._float_literals(merge.incoming))
-            self.problems.append(Problem("type-mismatch", merge.token, message, "", related, note, fixes))
+            self._report(Problem("type-mismatch", merge.token, message, "", related, note, fixes))
             self.suspect.add(merge.value)
 
     def _literal(self, value: Value) -> Token | None:
         return self._trace.literals.get(self._trace.resolve(value))
 
+    def _is_exact(self, number: int) -> bool:
+        return number == (to_f32(number) if self._trace.precision.is_single else float(number))
+
     def _float_literals(self, values: Sequence[Value]) -> Iterator[Replacement]:
         for value in values:
             number, token = integer_of(self._trace.resolve(value)), self._literal(value)
-            if number and token:
+            # Digits in another base may be a float's bits, and a long number would be rounded.
+            if number and token and token.text.lstrip("+-").isdecimal() and self._is_exact(number):
                 yield Replacement(f"Change to `{number}.0`", token, f"{number}.0")

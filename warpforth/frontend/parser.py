@@ -3,13 +3,15 @@
 Control words are looked up like any other, so a file's own names always win over built-in ones.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from warpforth import limits
-from warpforth.frontend.lexer import Span, Token, TokenKind, is_unclosed_comment
+from warpforth.frontend.lexer import Span, Token, TokenKind, end_of_line, is_unclosed_comment
 from warpforth.frontend.literals import OutOfRangeError, is_number, parse_number
+from warpforth.frontend.local_lists import read_locals
 from warpforth.frontend.problems import MOST_GUESSES, Label, Problem, Replacement, nearest
 from warpforth.frontend.source import has_undecoded_bytes, quoted
 from warpforth.frontend.steps import Assignment, Binding, Constant, Gap, Local, Locals, Meaning, Naming, Step
@@ -19,6 +21,8 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.words import VOCABULARY, absent, control
 
 _RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}
+_END_OF_LOCALS = "}$"
+_LONGEST_OPERANDS = 500  # characters
 _STRUCTURAL = frozenset(control.WORDS)
 _PAIRED_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
@@ -79,6 +83,7 @@ class _Parser:
         self._result = Parse()
         self._structure = Structure(self._result.steps)
         self._shadowing: set[Local] = set()
+        self._rebindings: list[tuple[Local, Local]] = []  # a local, and a later one that hides it
 
     def parse(self, tokens: Sequence[Token]) -> Parse:
         result, position = self._result, 0
@@ -104,18 +109,23 @@ class _Parser:
         if unpaired and (is_unclosed_comment(tokens[-1]) or self._has_misspelt_control_word()):
             unpaired = [problem for problem in unpaired if problem.code != "bad-control-flow"]
         result.problems += unpaired
+        if self._rebindings and not result.problems and not result.unknown:
+            result.problems += _unread_locals(self._rebindings, result.steps)
         result.nesting = self._structure.deepest
         return result
 
     def _skip_operands(self, tokens: Sequence[Token], position: int) -> int:
         """Passes over the text that an unknown word would have read in another Forth, or but for a slip."""
         word = tokens[position - 1]
-        mark = "}" if word.text[0] == "{" else '"' if word.key in absent.STRINGS else ""
-        if not mark and word.key not in absent.DEFINERS:
+        if word.text[0] == "\\":  # most likely a comment that lacks its space, and so does nothing
+            self._result.steps.pop()
+            return _position_at(tokens, position, end_of_line(word))
+        ending = _END_OF_LOCALS if word.text[0] == "{" else absent.STRINGS.get(word.key)
+        if not ending and word.key not in absent.DEFINERS:
             return position
         line = tokens[position : _end_of_line(tokens, position, len(tokens))]
-        if mark:
-            ends = [n for n, token in enumerate(line) if token.text.endswith(mark)]
+        if ending:
+            ends = [n for n, token in enumerate(line) if re.search(ending, token.text[-_LONGEST_OPERANDS:])]
             operands = line[: ends[0] + 1] if ends and not word.text.endswith("}") else []
         else:
             operands = line[:1]
@@ -141,15 +151,14 @@ class _Parser:
 
     def _check_comment(self, token: Token) -> None:
         if token.kind is TokenKind.UNSPACED_COMMENT:
-            word, mark = token.text.split()[0], token.text[0]
-            spaced = f"( {token.text[1:-1].rstrip()} )" if mark == "(" else f"\\ {token.text[1:]}"
+            word, spaced = token.text.split()[0], f"( {token.text[1:-1].rstrip()} )"
             self._result.problems.append(
                 Problem(
                     "unknown-word",
                     Span(token.chunk, token.start, token.start + len(word)),
                     f"unknown word {quoted(word)}",
-                    help=f"a comment starts with `{mark}` and a space",
-                    fixes=[Replacement(f"Put a space after `{mark}`", token, spaced)],
+                    help="a comment starts with `(` and a space",
+                    fixes=[Replacement("Put a space after `(`", token, spaced)],
                 )
             )
         elif is_unclosed_comment(token):
@@ -279,15 +288,15 @@ class _Parser:
         closed = end < len(tokens) and tokens[end].text not in control.LOCALS
         if not closed:
             end = _end_of_line(tokens, position, end)
-        names, comment = _divided([token for token in tokens[position:end] if token.kind is TokenKind.WORD], "--")
-        given, zeroed = _divided(names, "|")
-        problem = _check_local_names(given + zeroed)
+        words = [token for token in tokens[position:end] if token.kind is TokenKind.WORD]
+        declared, problem = read_locals(words, why_not_a_name)
         if not closed or tokens[end].text != closer:
             problem = Problem("bad-definition", opener, f"this `{opener.text}` has no `{closer}`")
-        given, zeroed = ([name for name in part if not why_not_a_name(name.text)] for part in (given, zeroed))
-        declared = Locals([Local(name) for name in given + zeroed], len(zeroed), comment)
         for local in declared.names:
-            self._structure.declare(local.token.key if closed else local.token.key.rstrip("}"), local)
+            key = local.token.key if closed else local.token.key.rstrip("}")
+            if (earlier := self._structure.locals.get(key)) and not key.startswith("_"):
+                self._rebindings.append((earlier, local))
+            self._structure.declare(key, local)
         if problem:
             self._report(problem, Gap.EFFECT, opener)
         self._result.steps.append(Step(opener, declared))
@@ -296,27 +305,30 @@ class _Parser:
         return end + closed
 
 
-def _divided(tokens: list[Token], mark: str) -> tuple[list[Token], list[Token]]:
-    position = next((n for n, token in enumerate(tokens) if token.text == mark), len(tokens))
-    return tokens[:position], tokens[position + 1 :]
+def _unread_locals(rebindings: Sequence[tuple[Local, Local]], steps: Sequence[Step]) -> Iterator[Problem]:
+    excused = {meaning for _, meaning in steps if isinstance(meaning, Local)}
+    for earlier, later in rebindings:
+        name = quoted(later.token.text)
+        if later not in excused:
+            excused.add(later)
+            note = f"braces make a new local: to change the first, write {quoted(f'TO {later.token.text}')}"
+            related = [Label(earlier.token, "this one keeps its value")]
+            yield Problem("unread-local", later.token, f"this new {name} is never read", "", related, note)
+        elif earlier not in excused:
+            excused.add(earlier)
+            message, note = f"this {name} is bound again, and never read", "start its name with `_` if that is meant"
+            yield Problem("unread-local", earlier.token, message, "", [Label(later.token, "bound again here")], note)
 
 
 def _end_of_line(tokens: Sequence[Token], position: int, most: int) -> int:
     opener = tokens[position - 1]
-    rest = opener.chunk.text[opener.start : opener.start + 500].replace("\r", "\n").partition("\n")[0]
-    while position < most and tokens[position].chunk is opener.chunk:
-        if tokens[position].start >= opener.start + len(rest):
-            break
+    rest = opener.chunk.text[opener.start : opener.start + _LONGEST_OPERANDS].replace("\r", "\n").partition("\n")[0]
+    return min(_position_at(tokens, position, opener.start + len(rest)), most)
+
+
+def _position_at(tokens: Sequence[Token], position: int, offset: int) -> int:
+    """Goes on from `position` to the first token at `offset` in the chunk of the token before it, or past that."""
+    chunk = tokens[position - 1].chunk
+    while position < len(tokens) and tokens[position].chunk is chunk and tokens[position].start < offset:
         position += 1
     return position
-
-
-def _check_local_names(names: Sequence[Token]) -> Problem | None:
-    seen: dict[str, Token] = {}
-    for name in names:
-        if reason := why_not_a_name(name.text):
-            return Problem("bad-definition", name, f"{quoted(name.text)} cannot name a local: {reason}")
-        if (first := seen.setdefault(name.key, name)) is not name:
-            message = f"the local {quoted(name.text)} is declared twice"
-            return Problem("bad-definition", name, message, related=[Label(first, "first here")])
-    return None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.dtypes import Tile
 from warpforth.frontend.events import Trace, Use
-from warpforth.frontend.kinds import Alternative, Element, Input, Kinds, Plain, Sum
+from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, Element, Input, Kinds, Plain, Sum
 from warpforth.frontend.source import printable
 from warpforth.frontend.summary import Demand
 from warpforth.ir import opcodes
@@ -43,7 +43,7 @@ def _input_letters(demands: Iterable[Demand]) -> dict[int, str]:
     # `+` takes an integer or an address, so it has the last say.
     for demand in sorted(demands, key=lambda demand: (demand.need is Need.INTEGER, demand.need is not Need.NUMBER)):
         letter = _LETTERS.get(demand.need, "n")
-        for each in demand.kind if demand.need not in (None, Need.ELEMENT, Need.ANY) else ():
+        for each in demand.kind if demand.need not in (None, Need.ELEMENT, Need.ANY, Need.DECLARED_TYPE) else ():
             terms = each.plus if isinstance(each, Sum) else {each}
             if any(isinstance(term, Array) for term in terms):
                 continue
@@ -84,7 +84,7 @@ class Pictures:
         if isinstance(alternative, Sum):
             added, taken = ({self._letter(term) for term in terms} for terms in (alternative.plus, alternative.minus))
             return "addr" if "addr" in added - taken else "x" if "x" in added else "n"
-        if isinstance(alternative, (Tile, Element)) and alternative.role:
+        if isinstance(alternative, (Tile, Element)) and alternative.role not in ("", AS_CELL, AS_WIDE_CELL):
             return alternative.role
         if isinstance(alternative, Element) or alternative in (Plain.BITS, Plain.CELL):
             return "x"

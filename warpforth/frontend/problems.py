@@ -19,6 +19,8 @@ class Severity(StrEnum):
     HINT = "hint"
 
 
+# Mistakes that leave a program from which code can still be made, as the original WarpForth's commands do.
+COMPILABLE_ERRORS = ("type-mismatch", "out-of-bounds", "misaligned", "runaway-loop", "late-redefinition")
 SEVERITIES = {
     "stack-underflow": Severity.ERROR,
     "unbalanced-branches": Severity.ERROR,
@@ -33,13 +35,12 @@ SEVERITIES = {
     "bad-header": Severity.ERROR,
     "bad-literal": Severity.ERROR,
     "limit-exceeded": Severity.ERROR,
-    "type-mismatch": Severity.WARNING,
+    **dict.fromkeys(COMPILABLE_ERRORS, Severity.ERROR),
     "address-space": Severity.WARNING,
-    "out-of-bounds": Severity.WARNING,
-    "misaligned": Severity.WARNING,
     "divergent-barrier": Severity.WARNING,
-    "runaway-loop": Severity.WARNING,
     "shadowed-name": Severity.WARNING,
+    "constant-test": Severity.WARNING,
+    "unread-local": Severity.WARNING,
     "unused-values": Severity.HINT,
 }
 
@@ -71,6 +72,16 @@ class Problem:
     @property
     def is_error(self) -> bool:
         return SEVERITIES[self.code] is Severity.ERROR
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether no code can be made."""
+        return self.is_error and self.code not in COMPILABLE_ERRORS
+
+    @property
+    def mildness(self) -> tuple[bool, bool]:
+        """Sorts fatal errors first, and warnings last."""
+        return not self.is_fatal, not self.is_error
 
 
 def count(number: int, noun: str) -> str:

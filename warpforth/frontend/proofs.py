@@ -1,18 +1,20 @@
-"""The warnings that need a proof about values: `out-of-bounds`, `misaligned` and `runaway-loop`."""
+"""The errors that need a proof about values: `out-of-bounds`, `misaligned` and `runaway-loop`."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.frontend.events import Trace
 from warpforth.frontend.linear import ANYTHING, Linear, LinearForms, counts_up
-from warpforth.frontend.problems import Label, Problem, count
+from warpforth.frontend.problems import Problem, count
+from warpforth.frontend.runaways import runaway
 from warpforth.frontend.source import quoted
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of, has_early_exit
-from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Node, Op, Value
-from warpforth.ir.types import Array, Scalar
+from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Node, Op, Value, integer_of
+from warpforth.ir.types import Array, Register, Scalar
 
 _ORDERINGS = (opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE)
 
@@ -23,6 +25,9 @@ class _Guard(NamedTuple):
     depends: frozenset[Hashable]
     is_bound: bool
 
+    def keys(self) -> list[tuple[Hashable, bool]]:
+        return [(term, self.is_bound) for term in self.depends]
+
 
 class Proofs:
     def __init__(self, trace: Trace, forms: LinearForms) -> None:
@@ -30,6 +35,8 @@ class Proofs:
         self._trace = trace
         self._forms = forms
         self._guards: list[_Guard] = []
+        # For each term, how many of the guards depend on it: the bounds, and the others.
+        self._guarded: Counter[tuple[Hashable, bool]] = Counter()
         self._reached: set[Block | Loop | None] = set()
         self._iterations: dict[Hashable, int] = {}
         self._blamed: set[Value] = set()
@@ -37,7 +44,7 @@ class Proofs:
 
     def _visit(self, body: Sequence[Node]) -> None:
         """Visits only what a constant condition does not rule out."""
-        for node in body:
+        for position, node in enumerate(body):
             if isinstance(node, Op):
                 if node.opcode is opcodes.INDEX:
                     self._check_indices(node, node.attribute)
@@ -53,7 +60,17 @@ class Proofs:
             elif isinstance(node, Exit):
                 self._reached.add(None)
             elif isinstance(node, Branch) and not self._visit_branch(node):
+                self._check_skipped(node, body[position + 1 : position + 2])
                 return
+
+    def _check_skipped(self, skip: Branch, following: Sequence[Node]) -> None:
+        """A `+DO` that is meant to count down is skipped, in silence."""
+        for block in following:
+            loop = block.body[0] if isinstance(block, Block) else None
+            if isinstance(loop, Loop) and loop.site is skip.site and (counter := counter_of(loop)):
+                step = integer_of(counter.step) or 0
+                if loop.starts_below_limit and step < 0:
+                    self.problems += filter(None, [runaway(loop, step, Linear(0, {}))])
 
     def _visit_block(self, block: Block) -> bool:
         outer, self._reached, guards = self._reached, set(), len(self._guards)
@@ -61,7 +78,8 @@ class Proofs:
         is_reached = block in self._reached
         self._reached.discard(block)
         if not self._reached:  # all who entered are here again
-            del self._guards[guards:]
+            while len(self._guards) > guards:
+                self._guarded.subtract(self._guards.pop().keys())
         self._reached |= outer
         return is_reached
 
@@ -74,6 +92,7 @@ class Proofs:
             self._reached.add(branch.target)
         if isinstance(condition, Op) and condition.opcode is not opcodes.CROSSED:
             self._guards.append(_Guard(self._forms.of(condition).depends, self._is_bound(condition)))
+            self._guarded.update(self._guards[-1].keys())
         return condition is not None and not is_constant
 
     def _is_bound(self, test: Value) -> bool:
@@ -92,10 +111,7 @@ class Proofs:
         return self._forms.of(term).depends if isinstance(term, Value) else frozenset()
 
     def _is_guarded(self, term: Hashable, *, bounds_count: bool = True) -> bool:
-        return any(
-            (term in guard.depends or ANYTHING in guard.depends) and (bounds_count or not guard.is_bound)
-            for guard in self._guards
-        )
+        return any(self._guarded[each, is_bound] for each in (term, ANYTHING) for is_bound in (False, bounds_count))
 
     def _check_loop(self, loop: Loop) -> None:
         counter = counter_of(loop)
@@ -103,27 +119,25 @@ class Proofs:
             return
         step = self._forms.of(counter.step)
         excess = self._forms.of(counter.start).plus(self._forms.of(counter.limit), -1)
-        if step.terms or not step.constant:
-            return
-        if not excess.terms and (excess.constant < 0) == (step.constant > 0):
+        if not step.terms and step.constant and not excess.terms and (excess.constant < 0) == (step.constant > 0):
             span = -excess.constant - 1 if step.constant > 0 else excess.constant
             iterations = span // abs(step.constant) + 1
             if iterations == 1 or not has_early_exit(loop):
                 self._iterations[loop] = iterations
-            return
-        only_grows = all(counts_up(term) and factor > 0 for term, factor in excess.terms.items())
-        least_excess = {"do": 0, "?do": 1}.get(loop.site.key, math.inf)  # `+DO` never runs away
-        if step.constant == 1 and excess.constant >= least_excess and only_grows and not has_early_exit(loop):
-            assert loop.back_edge
-            self.problems.append(
-                Problem(
-                    "runaway-loop",
-                    loop.site,
-                    "this loop's start is not below its limit, so the index must wrap round before it ends",
-                    related=[Label(loop.back_edge.site, "ends only when the index reaches the limit")],
-                    help="the limit comes first, `limit start DO`, and the body always runs at least once",
-                )
-            )
+        first = self._first_step(step)
+        if first is not None and (problem := runaway(loop, first, excess)) and not has_early_exit(loop):
+            self.problems.append(problem)
+
+    def _first_step(self, step: Linear) -> int | None:
+        """A number with the sign that the first thread's step is sure to have."""
+        extents = []
+        for term, factor in step.terms.items():
+            if isinstance(term, Register) and term.name in ("bdim", "gdim"):
+                extents.append(factor)
+            elif not counts_up(term) or isinstance(term, Loop) or self._is_guarded(term):
+                return None
+        parts = [step.constant, *extents]
+        return sum(parts) if min(parts) >= 0 or max(parts) <= 0 else None
 
     def _check_indices(self, address: Op, array: Array) -> None:
         for axis, (index, extent) in enumerate(zip(map(self._forms.of, address.args), array.shape, strict=True)):

@@ -17,6 +17,7 @@ from warpforth.words import control, debugging, stack
 from warpforth.words.entry import Primitive, Shuffle
 
 _LARGEST_INDEX_EXPRESSION = 64
+_FLOAT_LOCAL = Primitive("F:", "f --", "Gives a value to a local that is declared a float.", lambda build, value: ())
 
 
 class NeedsMoreInputsError(Exception):
@@ -36,11 +37,14 @@ class Stepper(Flow):
         self._counted: dict[Token, tuple[Value, Value]] = {}
         # What the last underflow left. A word that runs short on these is part of the same mistake.
         self._made_up: set[Value] = set()
-        self._fell_short = False
+        self._fell_short = self._has_overflowed = False
+        self._deepest = 0  # the stack has been, with the spare values below the inputs
 
     def _overflow(self, token: Token) -> None:
-        if not any(isinstance(error, TooDeep) for error in self.trace.errors):
+        if not self._has_overflowed:
+            self._has_overflowed = True
             self.trace.errors.append(TooDeep(token))
+        self._deepest = 0
         self.lose_track()
 
     def _step(self, token: Token, meaning: Meaning) -> None:
@@ -59,18 +63,20 @@ class Stepper(Flow):
             self._call(token, meaning)
         elif isinstance(meaning, Locals):
             taken = meaning.names[: len(meaning.names) - meaning.zeroed]
-            args = self._take(token, [local.token.text for local in taken]) + [Const(0) for _ in range(meaning.zeroed)]
+            args = self._take(token, [local.token.text for local in taken])
+            args += [Const(0.0 if local.is_float else 0) for local in meaning.names[len(taken) :]]
             for local, value in zip(meaning.names, args, strict=True):
                 self.trace.locals[local.token] = value
-                self._set(local, value)
+                self._set(local.token, local, value)
         elif isinstance(meaning, Assignment):
-            self._set(meaning.local, *self._take(token, control.TO.inputs))
+            self._set(meaning.name, meaning.local, *self._take(token, control.TO.inputs))
         elif isinstance(meaning, Naming):
             self._take(token, control.CONSTANT.inputs)
         elif meaning is control.UNROLL:
             self._unrolls_next_loop = True
         elif meaning is debugging.SHOW_STACK:
             self.trace.shows_stack = True
+            self.trace.cells.spend(len(self.stack))
             self.op(opcodes.PRINT, *self.stack, attribute=Printout(len(self.stack)))
         elif meaning is stack.PICK or meaning is stack.ROLL:
             self._reach(token, keep=meaning is stack.PICK)
@@ -88,6 +94,7 @@ class Stepper(Flow):
         if isinstance(meaning, Constant):
             constant = Const(meaning.value)
             self._name(constant, meaning.name)
+            self.trace.named_constants.add(constant)
             return constant
         if isinstance(meaning, Local):
             return (
@@ -101,7 +108,9 @@ class Stepper(Flow):
             return value
         return UNKNOWN
 
-    def _set(self, local: Local, value: Value) -> None:
+    def _set(self, name: Token, local: Local, value: Value) -> None:
+        if local.is_float:
+            self.trace.events.append(Use(name, _FLOAT_LOCAL, [value], ()))
         self._name(value, local.token.text)
         if local.is_assigned:
             self.variables[local] = value
@@ -117,6 +126,7 @@ class Stepper(Flow):
             self._untouched, self.trace.deepest = below, token
         if below >= 0:
             return True
+        self.trace.cells.spend(min(needed, limits.STACK_DEPTH))
         if self._in_definition and self.era is self.first_era:
             if len(self._inputs) < limits.STACK_DEPTH:
                 raise NeedsMoreInputsError
@@ -144,6 +154,7 @@ class Stepper(Flow):
         summary = word.summary
         if summary is None:
             return self.lose_track()
+        self.trace.cells.spend(summary.size + len(self.stack) * summary.shows_stack)
         args = self._take(token, [name or "x" for name in summary.inputs])
         if not summary.is_inferred:
             return self.stack.extend([UNKNOWN] * len(summary.outputs))
@@ -155,6 +166,8 @@ class Stepper(Flow):
                 self.stack.append(args[-1 - output.same_as_input])
             else:
                 self.stack.append(value if output.constant is None else Const(output.constant))
+                if output.constant is not None:
+                    self.trace.named_constants.add(self.stack[-1])
                 self._name(self.stack[-1], output.name)
         return self.trace.events.append(Use(token, word, args, results))
 
@@ -166,6 +179,7 @@ class Stepper(Flow):
                 self.trace.errors.append(DynamicIndex(token))
             self.lose_track()
         elif index < 0:
+            self.trace.cells.spend(len(self.stack))
             self.trace.errors.append(Underflow(token, (), index + 1, self.stack.copy()))
             self.lose_track()
         elif self._require(token, index + 1):

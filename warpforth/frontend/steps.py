@@ -22,6 +22,7 @@ class Gap(Enum):
 class Local:
     token: Token
     is_assigned: bool = False  # by a `TO` somewhere, so that its value depends on the path
+    is_float: bool = False  # as `F:` declares
 
 
 @dataclass(eq=False, slots=True)

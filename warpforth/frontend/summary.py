@@ -1,9 +1,13 @@
 """All that a caller may know about a word. Callers are checked again only when this changes."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from warpforth import limits
+from warpforth.dtypes import DType
 from warpforth.frontend.kinds import Kind
+from warpforth.ir.ranges import Range
 from warpforth.words.entry import Need
 
 # Sources of variation, as pairs of bits: the thread's own place, then the word's inputs from the top down.
@@ -25,6 +29,7 @@ class Output(NamedTuple):
     name: str | None = None
     same_as_input: int | None = None  # its depth
     constant: int | None = None
+    range: Range | None = None
 
 
 class Demand(NamedTuple):
@@ -33,10 +38,14 @@ class Demand(NamedTuple):
     kind: Kind
     need: Need | None  # None: paths meet here, and must not bring an integer and a float
     word: str
-    address: Kind = frozenset()  # for `Need.ELEMENT`; or for `Need.TILE_B`, the other operand
+    address: Kind = frozenset()  # for `Need.ELEMENT` and `Need.DECLARED_TYPE`; for `Need.TILE_B`, the other operand
+    # For `Need.DECLARED_TYPE`: what the word moves, of which `kind` is any that it stores.
+    # With None it copies bytes, and `kind` is their source.
+    moved: DType | None = None
 
 
-class Summary(NamedTuple):
+@dataclass(frozen=True)
+class Summary:
     inputs: tuple[str | None, ...]  # their names, where known
     outputs: tuple[Output, ...]
     demands: tuple[Demand, ...] = ()
@@ -46,6 +55,12 @@ class Summary(NamedTuple):
     shows_stack: bool = False
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
+
+    @cached_property
+    def size(self) -> int:
+        """What checking a call costs, in values."""
+        sources = sum(output.varies.bit_count() // 4 + len(output.kind) for output in self.outputs)
+        return len(self.inputs) + sources + sum(len(demand.kind) + len(demand.address) for demand in self.demands) // 2
 
 
 class UserWord(NamedTuple):

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from warpforth.frontend.checked_kinds import CheckedKinds
+from warpforth.frontend.constant_tests import ConstantTests
 from warpforth.frontend.divergence import Divergence
 from warpforth.frontend.events import Trace
-from warpforth.frontend.kinds import CELL, Input, Kinds
+from warpforth.frontend.kinds import CELL, Kinds
 from warpforth.frontend.linear import LinearForms
 from warpforth.frontend.messages import word_error
 from warpforth.frontend.mismatches import Mismatches
@@ -16,6 +18,10 @@ from warpforth.frontend.proofs import Proofs
 from warpforth.frontend.summary import Demand, Output, Summary
 from warpforth.ir.nodes import Value, allow_nesting, integer_of
 from warpforth.limits import Dim3
+from warpforth.meter import ExhaustedError
+
+# The analyses go over the code until they settle. Only what takes more passes than this counts towards the limit.
+_FREE_PASSES = 12
 
 
 @dataclass(eq=False)
@@ -32,28 +38,34 @@ class Unit:
         return Pictures(self.trace, self.kinds, self.demands)
 
 
-def kinds_of(trace: Trace) -> Kinds:
-    return Kinds(trace.body, {value: frozenset({Input(depth)}) for depth, value in enumerate(reversed(trace.inputs))})
-
-
 def check_code(parse: Parse, trace: Trace, block: Dim3 | None = None) -> Unit:
     """`block` is the one that the header fixes."""
     allow_nesting(parse.nesting)
+    trace.cells.credit = _FREE_PASSES * (len(parse.steps) + trace.cells.spent)
+    try:
+        return _check(parse, trace, block)
+    except ExhaustedError:
+        return _check(parse, trace.abandoned(parse.steps[-1].token), block)
+
+
+def _check(parse: Parse, trace: Trace, block: Dim3 | None) -> Unit:
     depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
-    kinds, forms = kinds_of(trace), LinearForms(trace)
+    kinds, forms = CheckedKinds(trace), LinearForms(trace)
     mismatches, divergence = Mismatches(trace, kinds), Divergence(trace, forms, block)
     unit = Unit(parse, trace, kinds, list(parse.problems), None, tuple(mismatches.demands.values()))
     unit.problems += [word_error(error, unit.pictures) for error in trace.errors]
     unit.problems += mismatches.problems + divergence.problems
     marked = {problem.span for problem in mismatches.problems if problem.code == "type-mismatch"}
     unit.problems += [problem for problem in Proofs(trace, forms).problems if problem.span not in marked]
+    tests = ConstantTests(trace, kinds)
+    unit.problems += () if any(problem.is_error for problem in unit.problems) else tests.problems()
 
     def output(value: Value) -> Output:
         value = trace.resolve(value)
         kind = CELL if value in mismatches.suspect else unit.kinds.of(value)
         # Constants pass through one call only, so that editing a number never ripples through the file.
-        constant = None if parse.calls else integer_of(value)
-        return Output(kind, divergence.varies[value], trace.names.get(value), depths.get(value), constant)
+        constant, bounds = (None, None) if parse.calls else (integer_of(value), tests.range_for_callers(value))
+        return Output(kind, divergence.varies[value], trace.names.get(value), depths.get(value), constant, bounds)
 
     if trace.effect_is_known:
         inputs = tuple(trace.names.get(value) for value in trace.inputs)

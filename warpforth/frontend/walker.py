@@ -3,6 +3,7 @@
 The checker and the compiler cannot disagree, because only this, with `stepper` and `flow`, knows the stack.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,28 +18,38 @@ from warpforth.frontend.steps import Step
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
 from warpforth.ir.types import Precision
+from warpforth.meter import ExhaustedError, Meter
 from warpforth.words import control
 from warpforth.words.entry import Word
 
 _FIRST_GUESS_OF_INPUTS = 6
 
 
-def walk_top_level(steps: Sequence[Step], precision: Precision) -> Trace:
-    return _walk(steps, None, precision)
+def walk_top_level(steps: Sequence[Step], precision: Precision, most_cells: int = limits.STACK_CELLS) -> Trace:
+    return _walk(steps, None, precision, Meter(most_cells))
 
 
-def walk_definition(steps: Sequence[Step], input_names: Sequence[str], precision: Precision) -> Trace:
+def walk_definition(steps: Sequence[Step], input_names: Sequence[str], precision: Precision, most_cells: int) -> Trace:
     """The word takes at least as many inputs as it has names for."""
-    return _walk(steps, input_names, precision)
+    return _walk(steps, input_names, precision, Meter(most_cells))
 
 
 def walk_again(steps: Sequence[Step], trace: Trace) -> Trace:
     """Also takes the snapshots that an editor shows, which checking has no time for."""
-    return _walk(steps, trace.input_names, trace.precision, takes_snapshots=True)
+    cells = Meter(0 if trace.cells.is_exhausted else limits.STACK_CELLS)
+    again = _walk(steps, trace.input_names, trace.precision, cells, takes_snapshots=True)
+    again.snapshots += [None] * (len(steps) + 1 - len(again.snapshots))
+    cells.most = math.inf  # checking has shown what the analyses cost
+    return again
 
 
 def _walk(
-    steps: Sequence[Step], input_names: Sequence[str] | None, precision: Precision, *, takes_snapshots: bool = False
+    steps: Sequence[Step],
+    input_names: Sequence[str] | None,
+    precision: Precision,
+    cells: Meter,
+    *,
+    takes_snapshots: bool = False,
 ) -> Trace:
     """Starts from two guesses, and walks again in the rare case that one was wrong.
 
@@ -47,18 +58,19 @@ def _walk(
     """
     spare = 0 if input_names is None else max(_FIRST_GUESS_OF_INPUTS, len(input_names))
     dynamic: set[Token] = set()
-    assigned = assigned_within(steps)
     while True:
-        walker = _Walker(Trace(precision, input_names=input_names), spare, dynamic, assigned)
+        walker = _Walker(Trace(precision, cells, input_names=input_names), spare, dynamic)
         try:
             trace = walker.run(steps, takes_snapshots)
+            wrong = {token for token, param in walker.presumed if param not in trace.unchanged} - dynamic
+            if not wrong:
+                return trace
+            cells.spend(len(steps))
+            dynamic |= wrong
         except NeedsMoreInputsError:
             spare = min(spare * 4, limits.STACK_DEPTH)
-            continue
-        wrong = {token for token, param in walker.presumed if param not in trace.unchanged} - dynamic
-        if not wrong:
-            return trace
-        dynamic |= wrong
+        except ExhaustedError:
+            return walker.trace.abandoned(walker.site or steps[0].token)
 
 
 @dataclass(eq=False)
@@ -71,16 +83,17 @@ class _Branching:
 
 
 class _Walker(Stepper):
-    def __init__(self, trace: Trace, spare: int, dynamic: set[Token], assigned: Mapping[Token, Assigned]) -> None:
+    def __init__(self, trace: Trace, spare: int, dynamic: set[Token]) -> None:
         super().__init__(trace, spare, dynamic)
-        self._assigned = assigned
+        self._assigned: Mapping[Token, Assigned] = {}
         self._returns = self.exits(())
         self._branchings: list[_Branching] = []
         self._loops: list[OpenLoop] = []
         self._skips: dict[Token, Exits] = {}
 
     def run(self, steps: Sequence[Step], takes_snapshots: bool) -> Trace:
-        deepest_stack = len(self._inputs) + limits.STACK_DEPTH
+        self._assigned = assigned_within(steps, self.trace.cells)
+        self.trace.cells.spend(max(len(self._inputs) - _FIRST_GUESS_OF_INPUTS, 0))
         for token, meaning in steps:
             if takes_snapshots:
                 self._take_snapshot()
@@ -89,7 +102,8 @@ class _Walker(Stepper):
                 _STRUCTURES[meaning](self, token)
             elif self.reachable:
                 self._step(token, meaning)
-                if len(self.stack) > deepest_stack:
+                self._deepest = max(self._deepest, len(self.stack))
+                if self._deepest - self._untouched > limits.STACK_DEPTH:
                     self._overflow(token)
             if self._fell_short:
                 self._made_up, self._fell_short = set(self.stack), False
@@ -228,6 +242,7 @@ class _Walker(Stepper):
         if self.era is not opened.era and opened.loop and opened.loop.back_edge:
             # The depth at every way out depends on an iteration whose effect is wrong or unknown.
             for pending in (exits, self._returns, *(each.exits for each in self._branchings)):
+                self.trace.cells.spend(len(pending.edges) // 8)
                 for edge in pending.edges:
                     if edge.serial > opened.region.first_serial:
                         edge.era = Era(bottomless=True)

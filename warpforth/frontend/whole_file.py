@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import PurePath
 
 from warpforth.frontend import constants, footprint, includes
@@ -14,15 +15,18 @@ from warpforth.frontend.unit import Unit
 from warpforth.frontend.unknown import unknown_word
 
 _MOST_SEARCHES_FOR_NAMES = 50
+_MOST_NAMES_SEARCHED = 2000
 _ONLY_IN_A_KERNEL = ("param", "hook", "assert", "grid", "block")
 
 
-def problems_of(analysis: Analysis) -> Iterator[Problem]:
-    yield from _main_problems(analysis)
+def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]:
+    """`in_main` are what checking the top-level code found."""
+    yield from _main_problems(analysis, in_main)
     yield from _unclosed(analysis.definitions)
     if analysis.has_all_includes:  # otherwise any of them may be the missing file's
         yield from _unknown_words(analysis)
     yield from _hidden_words(analysis)
+    yield from _late_redefinitions(analysis)
     yield from _missing_kernel(analysis)
     yield from footprint.excesses(analysis)
 
@@ -33,14 +37,14 @@ def unused_values(main: Unit) -> Problem:
     return Problem("unused-values", main.parse.steps[-1].token, message, f"leaves {main.pictures.of(left)}")
 
 
-def _main_problems(analysis: Analysis) -> list[Problem]:
+def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
     main = analysis.main
     if not all(definition.is_closed for definition in analysis.definitions):
         # An unclosed definition may have swallowed the top-level code that came first.
-        return [problem for problem in main.problems if problem.code not in ("stack-underflow", "bad-control-flow")]
-    if not main.trace.effect_is_known or any(problem.is_error for problem in (*main.problems, *analysis.problems)):
-        return main.problems  # which may be why a constant has no value
-    return main.problems + list(constants.problems(analysis.entries.constants, main.parse))[:1]
+        return [problem for problem in found if problem.code not in ("stack-underflow", "bad-control-flow")]
+    if not main.trace.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
+        return found  # which may be why a constant has no value
+    return found + list(islice(constants.problems(analysis.entries.constants, main.parse), 1))
 
 
 def _unclosed(definitions: Sequence[Definition]) -> list[Problem]:
@@ -86,7 +90,8 @@ def _unknown_words(analysis: Analysis) -> Iterator[Problem]:
             searches += 1
             in_sight = None
             if searches <= _MOST_SEARCHES_FOR_NAMES:
-                in_sight = [*(getattr(each, "name", key) for key, each in entries.scope.items()), *local_names]
+                latest = islice(reversed(entries.scope.items()), _MOST_NAMES_SEARCHED)
+                in_sight = [*(getattr(each, "name", key) for key, each in latest), *local_names]
             yield unknown_word(token, in_sight, entries.names, analysis.header)
 
 
@@ -102,14 +107,27 @@ def _lacks_include(analysis: Analysis, token: Token, library: str) -> Problem:
 def _hidden_words(analysis: Analysis) -> Iterator[Problem]:
     """Uses that are spelt exactly like one of the file's words, but mean a header name in another case."""
     header, entries = analysis.header, analysis.entries
-    for key in header.declarations.keys() & header.scope.keys() & entries.names.keys():
-        word, declared = entries.names[key], header.declarations[key].arguments[0]
-        steps = (step for unit in analysis.units for step in unit.parse.steps)
-        uses = (token for token, meaning in steps if token.text == word.text and meaning == entries.scope[key])
-        if word.text != declared.text and (use := next(uses, None)):
-            message = f"this is the header's {quoted(declared.text)}, not the word {quoted(word.text)}"
-            note = "names ignore case, and the header's come first: give one of them another name"
-            yield Problem("shadowed-name", use, message, "", [Label(word, "defined here")], note)
+    words = {key: entries.names[key] for key in header.declarations.keys() & header.scope.keys() & entries.names.keys()}
+    for token, meaning in (step for unit in analysis.units for step in unit.parse.steps) if words else ():
+        if (word := words.get(token.key)) and token.text == word.text and meaning == entries.scope[token.key]:
+            del words[token.key]
+            if word.text != (declared := header.declarations[token.key].arguments[0]).text:
+                message = f"this is the header's {quoted(declared.text)}, not the word {quoted(word.text)}"
+                note = "names ignore case, and the header's come first: give one of them another name"
+                yield Problem("shadowed-name", token, message, "", [Label(word, "defined here")], note)
+
+
+def _late_redefinitions(analysis: Analysis) -> Iterator[Problem]:
+    """Top-level code sees all of the file's words, but above one that hides another word, Forth would mean that."""
+    entries, main = analysis.entries, analysis.main.parse
+    words = {key: entries.names[key] for key in entries.hiding & main.found.keys()}
+    for token, meaning in main.steps if words else ():
+        if (word := words.get(token.key)) and meaning == entries.scope[token.key]:
+            del words[token.key]
+            if analysis.region(token).start < analysis.region(word).start:
+                message = f"{quoted(token.text)} is used above the definition that gives it a new meaning"
+                note = "move the definition above this code, or give it another name"
+                yield Problem("late-redefinition", token, message, "", [Label(word, "defined again here")], note)
 
 
 def _missing_kernel(analysis: Analysis) -> Iterator[Problem]:

@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 from warpforth import dtypes
 from warpforth.frontend.directives import SYNTAX, Directive, usage
+from warpforth.frontend.expressions import may_stand_in
 from warpforth.frontend.samples import PATTERNS
 from warpforth.frontend.source import SUFFIXES, Region
 from warpforth.frontend.steps import Constant
@@ -97,7 +98,7 @@ def _in_expression(file: File, directive: Directive) -> Iterator[Choice]:
         if isinstance(file.header.scope.get(key), Constant if is_constant else (Constant, Scalar)):
             yield declared_choice(file, key)
     for word in VOCABULARY.values():
-        if isinstance(word, Shuffle) or (isinstance(word, Primitive) and word.pure):
+        if isinstance(word, Shuffle) or (isinstance(word, Primitive) and may_stand_in(directive, word)):
             yield Choice(word.name, Sort.BUILT_IN, describe_word(word))
     yield from [Choice("fixed", Sort.KEYWORD)] * (directive.key == "block")
 

@@ -13,7 +13,7 @@ from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.words import control
 from warpforth.words.entry import Word
 
-_UNSPACED_COMMENT = re.compile(r"\s+[(\\]\S")
+_UNSPACED_COMMENT = re.compile(r"\s+\(\S")
 
 
 class Hint(NamedTuple):

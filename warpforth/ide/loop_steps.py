@@ -8,6 +8,7 @@ from warpforth.frontend.lexer import Token, TokenKind
 from warpforth.frontend.steps import Assignment, Gap, Index, Locals, Naming, Step
 from warpforth.frontend.walker import walk_again
 from warpforth.ir.types import Precision
+from warpforth.meter import Meter
 from warpforth.words import control
 
 
@@ -42,7 +43,7 @@ def _only_computes(steps: Sequence[Step], precision: Precision) -> bool:
     steps = [Step(token, Gap.VALUE if isinstance(meaning, Index) else meaning) for token, meaning in steps]
     if any(isinstance(meaning, (Locals, Assignment, Naming)) or meaning in control.WORDS for _, meaning in steps):
         return False
-    trace = walk_again(steps, Trace(precision))
+    trace = walk_again(steps, Trace(precision, Meter(0)))
     # Where the stack is empty, as after `BARRIER` or `I .`, the words so far were part of the body.
     is_one_phrase = all(snapshot and snapshot.stack for snapshot in trace.snapshots[1:])
     return trace.effect_is_known and not trace.errors and len(trace.outputs) == 1 and is_one_phrase

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from warpforth import dtypes
 from warpforth.frontend.lexer import TokenKind, loose_text, tokens_within
+from warpforth.frontend.local_lists import SPECIFIERS
 from warpforth.frontend.parser import why_not_a_name
 from warpforth.frontend.source import quoted
 from warpforth.frontend.steps import Local
@@ -39,6 +40,8 @@ def _why_not(symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | Non
     tokens = tokens_within(loose_text(name))
     if [(token.kind, token.text) for token in tokens] != [(TokenKind.WORD, name)] or name[0] == "(":
         return "a name is one word, and does not start a comment"
+    if symbol.category is Category.LOCAL and name.casefold() in SPECIFIERS:
+        return "it gives the type of a local"
     if symbol.category in (Category.HEADER, Category.TYPE):
         if name.casefold() == "fixed" or name.casefold().partition("[")[0] in dtypes.ELEMENTS:
             return "it has a meaning of its own in the header"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from warpforth.frontend.checked_kinds import CheckedKinds
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.events import UNKNOWN, Snapshot, Use
 from warpforth.frontend.kinds import arrays_of
@@ -13,7 +14,7 @@ from warpforth.frontend.mismatches import Mismatches
 from warpforth.frontend.pictures import Pictures, picture
 from warpforth.frontend.source import printable
 from warpforth.frontend.steps import Locals
-from warpforth.frontend.unit import Unit, kinds_of
+from warpforth.frontend.unit import Unit
 from warpforth.frontend.walker import walk_again
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.nodes import Const, Value
@@ -41,7 +42,7 @@ class Stacks:
     def __init__(self, unit: Unit) -> None:
         steps = unit.parse.as_if_closed or unit.parse.steps
         trace = self._trace = walk_again(steps, unit.trace)
-        self._kinds = kinds_of(trace)
+        self._kinds = CheckedKinds(trace)
         self._pictures = Pictures(trace, self._kinds, Mismatches(trace, self._kinds).demands.values())
         self._is_finished = trace.effect_is_known and unit.parse.as_if_closed is None
         self._last = trace.snapshots[len(unit.parse.steps)]

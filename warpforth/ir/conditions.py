@@ -91,7 +91,7 @@ class ConditionalRanges(Ranges):
     def _visit_op(self, op: Op) -> None:
         self._operands[op] = operands = list(map(self._here, op.args))
         if op.type is Basic.INT:
-            self._known[op] = self._result(op, operands)
+            self._known[op] = self.result(op, operands)
         if op.opcode in _REPEATABLE:
             expression = op.opcode, op.attribute, *map(self._name, op.args)
             self._names[op] = self._expressions.setdefault(expression, op.serial)
@@ -117,12 +117,12 @@ class ConditionalRanges(Ranges):
                 if guess := next((each for each in (_NATURAL, _NARROW) if _covers(each, start)), None):
                     self._known[param] = self._guesses[param] = guess
 
-    def _result(self, op: Op, operands: Sequence[Range]) -> Range:
+    def result(self, op: Op, operands: Sequence[Range]) -> Range:
         if op.opcode is opcodes.PARAM and op.attribute in self._promises.counts:
             return Range(1, SMALL)
         if op.opcode is opcodes.LENGTH and self._promises.is_small:
             return Range(0, SMALL)
-        result = super()._result(op, operands)
+        result = super().result(op, operands)
         if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute == opcodes.IN_A_POSITION:
             return _clipped(result, 0, SMALL - 1 if self._promises.is_small else CELL_MAX)
         return result

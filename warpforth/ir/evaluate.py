@@ -10,7 +10,9 @@ from warpforth.ir import opcodes
 from warpforth.ir.builder import apply
 from warpforth.ir.nodes import Block, Branch, Call, Const, Loop, Node, Number, Op, Value
 from warpforth.ir.types import Basic, Precision
+from warpforth.meter import ExhaustedError, Meter
 
+_VALUES_IN_A_STEP = 16  # that a call or a branch passes on
 _HOST_MATHS: dict[opcodes.Opcode, Callable[..., float]] = {
     **{opcode: getattr(math, opcode.name) for opcode in opcodes.MATHS},
     opcodes.FMA: lambda a, b, c: float(Fraction(a) * Fraction(b) + Fraction(c)),
@@ -20,6 +22,11 @@ _HOST_MATHS: dict[opcodes.Opcode, Callable[..., float]] = {
 
 class EvaluationError(Exception):
     """The message completes "the expression ..."."""
+
+
+class OutOfStepsError(EvaluationError):
+    def __init__(self) -> None:
+        super().__init__(f"takes the file's expressions past {limits.FILE_STEPS:,} steps in all")
 
 
 class Graph(Protocol):
@@ -34,22 +41,40 @@ def evaluate(
     precision: Precision,
     scalars: Mapping[str, Number] | None = None,
     graph_of: Callable[[Any], Graph] | None = None,
+    *,
+    block: limits.Dim3 | None = None,
+    steps: Meter | None = None,
 ) -> list[Number]:
-    """`graph_of` finds a callee's graph."""
-    return _Evaluator(precision, scalars or {}, graph_of).call(graph, [], 0)
+    """`graph_of` finds a callee's graph. `steps` counts the work of several evaluations, which have one limit."""
+    evaluator = _Evaluator(precision, scalars or {}, graph_of, block)
+    steps = steps or Meter(limits.FILE_STEPS)
+    try:
+        steps.spend(0)
+        try:
+            return evaluator.call(graph, [], 0)
+        finally:
+            steps.spend(evaluator.steps)
+    except ExhaustedError:
+        raise OutOfStepsError from None
 
 
 class _Evaluator:
     def __init__(
-        self, precision: Precision, scalars: Mapping[str, Number], graph_of: Callable[[Any], Graph] | None
+        self,
+        precision: Precision,
+        scalars: Mapping[str, Number],
+        graph_of: Callable[[Any], Graph] | None,
+        block: limits.Dim3 | None,
     ) -> None:
         self._precision = precision
         self._scalars = scalars
         self._graph_of = graph_of
+        self._block = block
         self._values: dict[Value, Number] = {}
-        self._steps = 0
+        self.steps = 0
 
     def call(self, graph: Graph, args: Sequence[Number], depth: int) -> list[Number]:
+        self.steps += (len(graph.spare) + len(args) + len(graph.outputs)) // _VALUES_IN_A_STEP
         self._values.update(dict.fromkeys(graph.spare, 0))
         self._values.update(zip(graph.inputs, args, strict=True))
         self._run(graph.body, depth)
@@ -67,8 +92,8 @@ class _Evaluator:
 
     def _run(self, body: Sequence[Node], depth: int) -> Block | Loop | None:
         """Returns the target of the branch that ended the body."""
-        self._steps += len(body)
-        if self._steps > limits.EXPRESSION_STEPS:
+        self.steps += len(body)
+        if self.steps > limits.EXPRESSION_STEPS:
             raise EvaluationError(f"takes more than {limits.EXPRESSION_STEPS:,} steps")
         if depth > limits.EXPRESSION_DEPTH:
             raise EvaluationError(f"nests more than {limits.EXPRESSION_DEPTH} structures and calls")
@@ -93,12 +118,15 @@ class _Evaluator:
         return None
 
     def _bind(self, bound: Sequence[Value], args: Sequence[Value]) -> None:
+        self.steps += len(args) // _VALUES_IN_A_STEP
         self._values.update(zip(bound, [self._get(arg) for arg in args], strict=True))
 
     def _apply(self, op: Op) -> Number:
         opcode = op.opcode
         if opcode is opcodes.PARAM and op.attribute.name in self._scalars:
             return self._scalars[op.attribute.name]
+        if opcode is opcodes.REGISTER and op.attribute.name == "bdim" and self._block:
+            return int(self._block[op.attribute.axis])
         if opcode is opcodes.SELECT:
             return self._get(op.args[1 if self._get(op.args[0]) else 2])
         if opcode is opcodes.LIKE:

@@ -153,6 +153,7 @@ BITS_FLOAT = Opcode("bits_float", (INT,), FLOAT, bits_float)
 ANY_ADD, ANY_MAX, ANY_MIN = (Opcode(name, (CELL, CELL), CELL) for name in ("any_add", "any_max", "any_min"))
 ON_EITHER_KIND = {ANY_ADD: (ADD, FADD), ANY_MAX: (MAX, FMAX), ANY_MIN: (MIN, FMIN)}
 LIKE = Opcode("like", (CELL, CELL), CELL)  # the first's bits, as the second's kind
+REINTERPRET = Opcode("reinterpret", (CELL,), CELL)  # an address, with its array hidden from the checker
 
 REGISTER = Opcode("register", (), INT)  # attribute: a Register
 PARAM = Opcode("param", (), CELL)  # attribute: a Scalar

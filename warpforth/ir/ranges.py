@@ -48,7 +48,7 @@ def register_range(register: Register, block: limits.Dim3 | None = None) -> Rang
     return Range(0, extent - 1) if register.name in ("tid", "bid") else Range(1, extent)
 
 
-def _of_type(dtype: DType) -> Range:
+def range_of_type(dtype: DType) -> Range:
     return ANY if dtype.is_float else Range(dtype.integers[0], dtype.integers[-1])
 
 
@@ -109,7 +109,7 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.FLAG: lambda _: Range(-1, 0),
     opcodes.SELECT: lambda _, a, b: a.join(b),
     opcodes.BOUNDED: lambda a, extent: Range(0, max(min(a.high, extent.high - 1), 0), a.zeros),
-    opcodes.PACK: lambda *_: _of_type(I32),
+    opcodes.PACK: lambda *_: range_of_type(I32),
     opcodes.BALLOT: lambda _: Range(0, 2**limits.WARP - 1),
     opcodes.LENGTH: lambda: Range(0, CELL_MAX // 16),
 }
@@ -155,14 +155,14 @@ class Ranges:
 
     def _visit(self, node: Node) -> None:
         if isinstance(node, Op):
-            self._known[node] = self._result(node, list(map(self._here, node.args)))
+            self._known[node] = self.result(node, list(map(self._here, node.args)))
         elif isinstance(node, Loop):
             self._visit_loop(node)
         elif isinstance(node, Branch) and not isinstance(node.target, Loop):
             for result, arg in zip(node.bound, map(self._here, node.args), strict=True):
                 self._known[result] = arg.join(self._known.get(result, arg))
 
-    def _result(self, op: Op, operands: Sequence[Range]) -> Range:
+    def result(self, op: Op, operands: Sequence[Range]) -> Range:
         if op.opcode in _RULES:
             return _RULES[op.opcode](*operands)
         if op.opcode is opcodes.REGISTER:
@@ -170,7 +170,7 @@ class Ranges:
         if op.opcode is opcodes.PARAM and op.attribute.is_dimension:
             return Range(0, limits.DIMENSION)
         if op.opcode in (opcodes.PARAM, opcodes.LOAD, *opcodes.MATRIX_LOADS):
-            return _of_type(op.attribute.dtype)
+            return range_of_type(op.attribute.dtype)
         if op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):
             return operands[0]
         return ANY
@@ -178,7 +178,7 @@ class Ranges:
     def _ahead(self, value: Value, depth: int = _DEEPEST_STEP) -> Range:
         """Of a value that may be yet to come, as a loop's step is."""
         if isinstance(value, Op) and value not in self._known and depth:
-            return self._result(value, [self._ahead(arg, depth - 1) for arg in value.args])
+            return self.result(value, [self._ahead(arg, depth - 1) for arg in value.args])
         return self._here(value)
 
     def _visit_loop(self, loop: Loop) -> None:

@@ -69,6 +69,8 @@ class _Inliner(Rewriter):
         return trace
 
     def rewrite_op(self, old: Op) -> Value:
+        if old.opcode is opcodes.REINTERPRET:
+            return self.value(old.args[0])
         if old.opcode is opcodes.PRINT and old.attribute.depth is not None:
             stack = [value for value in (*self._below, *map(self.value, old.args)) if value is not _SPARE]
             return self.op(opcodes.PRINT, *stack[-_MOST_VALUES_SHOWN:], attribute=Printout(len(stack)))

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
+from warpforth import limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.expressions import Expression
 from warpforth.frontend.source import printable, quoted
 from warpforth.frontend.steps import Constant
 from warpforth.ir.evaluate import EvaluationError
+from warpforth.meter import Meter
 
 
 def check(assertions: Sequence[Expression], scalars: Mapping[str, int | float]) -> None:
+    steps = Meter(limits.FILE_STEPS)
     for assertion in assertions:
         spelt = quoted(f"assert {assertion.text}", 200)
         try:
-            if assertion.values(scalars)[0]:
+            if assertion.values(scalars, steps)[0]:
                 continue
             verdict = "does not hold"
         except EvaluationError as error:

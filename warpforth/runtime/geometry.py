@@ -7,8 +7,11 @@ from typing import Any
 
 from warpforth.errors import ArgumentError
 from warpforth.frontend.expressions import Expression
+from warpforth.frontend.sites import named
 from warpforth.frontend.source import quoted
+from warpforth.ir import opcodes
 from warpforth.ir.evaluate import EvaluationError
+from warpforth.ir.nodes import Function, Op, walk
 from warpforth.limits import Dim3, LaunchLimits
 
 Extents = int | Sequence[int]
@@ -22,14 +25,27 @@ def spelt(extents: Dim3) -> str:
 def resolve(
     declared: Mapping[str, Expression], scalars: Mapping[str, int | float], grid: Dim3 | None, block: Dim3 | None
 ) -> tuple[Dim3, Dim3]:
-    grid = _declared("grid", declared, scalars) if grid is None else grid
     if block is None:
-        return grid, _declared("block", declared, scalars)
-    if "block" in declared and declared["block"].is_fixed:
+        block = _declared("block", declared, scalars)
+    elif "block" in declared and declared["block"].is_fixed:
         fixed = _declared("block", declared, scalars)
         if block != fixed:
             raise ArgumentError(f"the kernel's `block` is fixed at {spelt(fixed)}, and cannot be {spelt(block)}")
+    if grid is None:
+        # `check_limits` explains an empty block better than a division by zero would.
+        grid = _declared("grid", declared, scalars, block) if min(block) > 0 else (1, 1, 1)
     return grid, block
+
+
+def require_one_thread(function: Function) -> None:
+    """For a launch that nothing gives a size. A kernel that is written for many threads would do one's share."""
+    for node in walk(function.body):
+        if isinstance(node, Op) and node.opcode is opcodes.REGISTER and node.attribute.name not in ("bdim", "gdim"):
+            raise ArgumentError(
+                f"the kernel reads its place in the launch, by {named(node.site)} on line {node.site.own.line}, but "
+                "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "
+                "the launch. For one thread, give a grid of 1"
+            )
 
 
 def is_constant_block(declared: Mapping[str, Expression], block: Dim3) -> bool:
@@ -55,11 +71,13 @@ def to_dim3(what: str, given: Any) -> Dim3:
     return x, y, z
 
 
-def _declared(what: str, declared: Mapping[str, Expression], scalars: Mapping[str, int | float]) -> Dim3:
+def _declared(
+    what: str, declared: Mapping[str, Expression], scalars: Mapping[str, int | float], block: Dim3 | None = None
+) -> Dim3:
     if (extent := declared.get(what)) is None:
         return 1, 1, 1
     try:
-        return extent.as_dim3(scalars)
+        return extent.as_dim3(scalars, block)
     except EvaluationError as error:
         raise ArgumentError(f"with these arguments, the header's {quoted(f'{what} {extent.text}')} {error}") from None
 

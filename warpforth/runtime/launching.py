@@ -14,13 +14,14 @@ from warpforth.runtime import conditions, devices, dispatch, recording
 from warpforth.runtime.arguments import Call, check_timeout
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.dispatch import Plan, Request
-from warpforth.runtime.geometry import check_limits, is_constant_block, resolve, to_dim3
+from warpforth.runtime.geometry import check_limits, is_constant_block, require_one_thread, resolve, to_dim3
 from warpforth.runtime.promising import Promiser
-from warpforth.runtime.recipe import Recipe, require_variant, unsuited
+from warpforth.runtime.recipe import Recipe, require_kernel, unsuited
 from warpforth.runtime.records import LaunchResult
 from warpforth.runtime.signature import Reading, Shaped, Signature
 from warpforth.runtime.stats import Stats
 from warpforth.runtime.variants import Variants
+from warpforth.runtime.warning import warn
 
 _MOST_SPECIALISATIONS = 256
 _MOST_PLANS = 256
@@ -59,6 +60,8 @@ class Launcher:
         key = call.key(self._deciding)
         if (plan := self._plans.get((key, grid, block, gpu))) is None:
             plan = self._plan(call, grid, block, gpu)
+            if grid is None and block is None and not plan.variants.analysis.header.extents:
+                require_one_thread(plan.variants.function)
             if key is not None:
                 if len(self._plans) >= _MOST_PLANS:
                     self._plans.clear()
@@ -121,5 +124,7 @@ def _specialise(recipe: Recipe, base: Variants, stats: Stats, defines: tuple[tup
     start = time.perf_counter()
     analysis = recipe.analyse(dict(defines))
     stats._add_compilation(time.perf_counter() - start)
-    require_variant(analysis, base.analysis)
+    require_kernel(analysis)
+    known = {(each.code, each.line, each.column) for each in base.analysis.diagnostics}
+    warn(each for each in analysis.diagnostics if (each.code, each.line, each.column) not in known)
     return Variants(analysis, stats, fma=base.fma)

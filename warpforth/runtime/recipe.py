@@ -43,23 +43,11 @@ def require_kernel(analysis: Analysis) -> None:
         raise CompileError([analysis.diagnostic(problem), *analysis.diagnostics])
 
 
-def require_variant(analysis: Analysis, base: Analysis) -> None:
-    """`analysis` is of the same source as `base`, with the constants and types that a call's arrays have decided."""
-    require_kernel(analysis)
-    # The caller did not ask for this, and integers taken for floats would be a silent conversion of the worst kind.
-    if _mismatches(analysis) - _mismatches(base):
-        raise CompileError(analysis.diagnostics)
-
-
-def _mismatches(analysis: Analysis) -> set[tuple[int, int]]:
-    return {(each.line, each.column) for each in analysis.diagnostics if each.code == "type-mismatch"}
-
-
 def unsuited(reading: Reading, error: CompileError) -> ArgumentError:
     """The source is sound as it stands, so a variant's errors are the arrays' fault."""
     causes = (
         f"{quoted(reading.origins[name])} makes {quoted(name)} {value}" for name, value in reading.defines.items()
     )
-    blamed = [each for each in error.diagnostics if each.severity == "error" or each.code == "type-mismatch"]
+    blamed = [each for each in error.diagnostics if each.severity == "error"]
     details = map(str, worth_showing(blamed))
     return ArgumentError("\n\n".join([f"{', '.join(causes)}, which the kernel is not written for", *details]))

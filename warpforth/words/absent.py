@@ -11,12 +11,26 @@ REPLACEMENTS = {
     "__syncthreads": ("BARRIER", "this is how a block's threads wait for each other"),
 }
 
-# Words that read the next name, and words that read up to a quotation mark.
-DEFINERS = ("variable", "fvariable", "value", "create", "fconstant")
-STRINGS = ('."', 's"', 'abort"')
+# Words that read the next name.
+DEFINERS = ("variable", "fvariable", "value", "create", "fconstant", "char", "[char]")
+# Words that read a string, each with a pattern for the word that ends it.
+STRINGS = {
+    **dict.fromkeys(('."', 's"', 'c"', 'abort"'), '"$'),
+    **dict.fromkeys(('s\\"', '.\\"'), r'(?<!\\)(\\\\)*"$'),
+    ".(": r"\)$",
+}
 
 ADVICE = {
     **dict.fromkeys(STRINGS, "a kernel has no strings"),
+    **dict.fromkeys(("char", "[char]"), "write a character between quotes: `'A'`"),
+    **dict.fromkeys(
+        ("2@", "2!", "m*", "m+", "m*/", "um*", "um/mod", "fm/mod", "sm/rem", "*/", "*/mod", "d+", "d-", "s>d", "d>s"),
+        "there are no double cells",
+    ),
+    **dict.fromkeys(
+        ("ftan", "fasin", "facos", "fatan", "fatan2", "fsinh", "fcosh", "fasinh", "facosh", "fatanh", "fsincos"),
+        "no word computes this function: define it from those that `warpforth words` lists",
+    ),
     "fconstant": "`CONSTANT` takes floats too",
     **dict.fromkeys(
         (">r", "r>", "r@", "2>r", "2r>", "2r@"), "there is no return stack: name the value as a local, `{ x }`"

@@ -10,7 +10,7 @@ from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Access, Array
-from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive
+from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
 from warpforth.words.meanings import Meaning, operation
 
 _TYPED = Access(None)
@@ -129,13 +129,14 @@ ATOMIC_WORDS = [
 ]
 
 COPY_WORDS = [
-    Primitive(
+    RawAccess(
         "COPY-ASYNC",
         "addr1 addr2 --",
         "Starts to copy 16 bytes from `addr1` in global memory to `addr2` in shared memory. Both are 16-aligned.",
         _accessing(opcodes.COPY_ASYNC, _RAW_WORDS),
         [Need.GLOBAL_ADDRESS, Need.SHARED_ADDRESS],
         pure=False,
+        moved=None,
     ),
     Primitive(
         "COPY-COMMIT",

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from warpforth.dtypes import DType
 from warpforth.ir.nodes import Value
 
 
 class Need(StrEnum):
-    """What a word wants of an input. Anything else is a warning, unless it is said to be an error."""
+    """What a word wants of an input. Anything else is a `type-mismatch`, unless it is said to be fatal."""
 
     ANY = "any"
     INTEGER = "integer"  # an address will do
@@ -18,12 +19,13 @@ class Need(StrEnum):
     GLOBAL_ADDRESS = "global address"
     SHARED_ADDRESS = "shared address"
     ELEMENT = "element"  # whatever the array holds that the last input points into
-    # An address into a known array, of which so many elements move at once. Anything else is an error.
+    DECLARED_TYPE = "declared type"  # of a whole access: that it agrees with its array's element type
+    # An address into a known array, of which so many elements move at once. Anything else is fatal.
     ARRAY = "array"
     ARRAY_2 = "array, 2 at a time"
     ARRAY_4 = "array, 4 at a time"
     ARRAY_8 = "array, 8 at a time"
-    # Anything else is an error for these too, as a tile is for any other need.
+    # Anything else is fatal for these too, as a tile is for any other need.
     TILE_OR_ANY = "tile or any"
     TILE_A = "a"
     TILE_B = "b"  # of the element type that the input below it has
@@ -79,3 +81,10 @@ class Primitive(Word):
     def __post_init__(self) -> None:
         Word.__post_init__(self)
         self.needs = self.needs or [_NEED_BY_STEM[name.rstrip("0123456789")] for name in self.inputs]
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class RawAccess(Primitive):
+    """An access that does not take its type from its array, and so must be checked against it."""
+
+    moved: DType | None  # None for a copy of bytes between two arrays

@@ -6,7 +6,7 @@ from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.types import Access, Space
-from warpforth.words.entry import Need, Primitive
+from warpforth.words.entry import Need, Primitive, RawAccess
 from warpforth.words.meanings import operation, with_operand
 
 _STEMS = {
@@ -32,7 +32,7 @@ def _load_and_store(stem: str, dtype: DType, space: Space) -> Iterator[Primitive
     else:
         slot, need, widening, narrowing = "x", Need.ANY, "", ""
     what = "a cell's 64 bits" if slot == "x" else f"one {dtype}"
-    yield Primitive(
+    yield RawAccess(
         f"{name}@",
         f"addr -- {slot}",
         f"Loads {what} from {space} memory{widening}.",
@@ -40,8 +40,9 @@ def _load_and_store(stem: str, dtype: DType, space: Space) -> Iterator[Primitive
         [address],
         f"{other}@",
         pure=False,
+        moved=dtype,
     )
-    yield Primitive(
+    yield RawAccess(
         f"{name}!",
         f"{slot} addr --",
         f"Stores {what} to {space} memory{narrowing if dtype.size < dtypes.CELL_BYTES else ''}.",
@@ -49,14 +50,19 @@ def _load_and_store(stem: str, dtype: DType, space: Space) -> Iterator[Primitive
         [need, address],
         f"{other}!",
         pure=False,
+        moved=dtype,
     )
 
 
 def _unsigned_load(name: str, dtype: DType) -> Primitive:
     access = Access(dtype, Space.GLOBAL)
-    description = f"Loads one {dtype} from any memory, zero-extended."
-    return Primitive(
-        name, "addr -- n", description, lambda build, addr: build.op(opcodes.LOAD, addr, attribute=access), pure=False
+    return RawAccess(
+        name,
+        "addr -- n",
+        f"Loads one {dtype} from any memory, zero-extended.",
+        lambda build, addr: build.op(opcodes.LOAD, addr, attribute=access),
+        pure=False,
+        moved=dtype,
     )
 
 
@@ -71,6 +77,13 @@ WORDS = [
     Primitive(
         "CELL+", "n1 -- n2", "Adds the size of a cell, 8.", with_operand(operation(opcodes.ADD), dtypes.CELL_BYTES)
     ),
+    Primitive(
+        "REINTERPRET",
+        "addr1 -- addr2",
+        "The same address, for words such as `I32@` that are meant to ignore its array's element type.",
+        operation(opcodes.REINTERPRET),
+        pure=False,
+    ),
     *(
         word
         for space in (Space.GLOBAL, Space.SHARED)
@@ -78,12 +91,13 @@ WORDS = [
         for word in _load_and_store(stem, dtype, space)
     ),
     _unsigned_load("C@", dtypes.U8),
-    Primitive(
+    RawAccess(
         "C!",
         "n addr --",
         "Stores the low byte of `n` to any memory.",
         lambda build, n, addr: build.op(opcodes.STORE, n, addr, attribute=Access(dtypes.U8, Space.GLOBAL)),
         pure=False,
+        moved=dtypes.U8,
     ),
     *(_unsigned_load(f"{dtype.name.upper()}@", dtype) for dtype in (dtypes.U8, dtypes.U16, dtypes.U32)),
 ]

@@ -30,8 +30,12 @@ def _global_id(build: Builder) -> Value:
     return build.op(opcodes.ADD, build.op(opcodes.MUL, bid, bdim), tid)
 
 
+_COORDINATES = {name: [_register(name, axis) for axis in range(3)] for name in _REGISTERS}
+# The block is settled before the grid, whose expression may therefore use these.
+BLOCK_EXTENTS = _COORDINATES["bdim"]
+
 WORDS = [
-    *(_register(name, axis) for name in _REGISTERS for axis in range(3)),
+    *(word for words in _COORDINATES.values() for word in words),
     Primitive(
         "GLOBAL-ID",
         "-- n",
