@@ -144,12 +144,14 @@ def test_doctor_says_how_to_get_what_is_missing():
     assert "ok      libdevice" in done.stdout
 
 
-def test_a_gpu_fault_does_not_fail_the_later_files(tmp_path, cuda):
+@pytest.mark.parametrize(("is_foreseen", "summary"), [(True, "1 failed, 1 passed"), (False, "1 failed, 1 not run")])
+def test_a_gpu_fault_does_not_fail_the_later_files(tmp_path, cuda, is_foreseen, summary):
     (tmp_path / "a.forth").write_text(DOUBLE + "1 IN @ 40 LSHIFT OUT + !")
     (tmp_path / "b.forth").write_text(DOUBLE)
-    done = python(f"{MAIN}main()", "test", tmp_path, "--device", cuda)
+    blind = "from warpforth.cli import test\nf = test._problems\ntest._problems = lambda *a: a[2] and f(*a)\n"
+    done = python(f"{'' if is_foreseen else blind}{MAIN}main()", "test", tmp_path, "--device", cuda)
     assert done.returncode == 1
-    assert "1 failed, 1 not run" in done.stdout
+    assert summary in done.stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])

@@ -43,3 +43,26 @@ def test_ptx_never_runs_on_the_cpu(shell, compiled):
     status, _, err = shell(f"warpforth-runner scale.ptx {FLAGS}")
     assert status == 2
     assert "only on a GPU" in err
+
+
+@pytest.mark.parametrize("program", ["warpforthc", "warpforth compile"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-o=k.ptx -arch=sm_86",
+        "--o=k.ptx --arch=sm_86",
+        "--o k.ptx -arch sm_86 -no-fma",
+        "-output k.ptx --arch sm_86 --",
+        "-ok.ptx --arch sm_86",
+    ],
+)
+def test_options_as_llvm_reads_them(shell, program, flags):
+    assert shell(f"{program} {flags} double.forth") == (0, "", "")
+    assert sorted(path.name for path in Path().iterdir()) == ["double.forth", "k.ptx"]
+    assert ".target sm_86" in Path("k.ptx").read_text()
+
+
+def test_a_value_is_never_taken_for_an_option(shell):
+    assert shell("warpforthc double.forth -o -arch=x").status == shell("warpforthc double.forth -o =k").status == 0
+    assert Path("-arch=x").exists() and Path("=k").exists()
+    assert shell("warpforthc -help").out.startswith("Usage") and shell("warpforthc -version").status == 0

@@ -1,7 +1,12 @@
-"""`--sanitize` on the command line."""
+"""The sanitizer on the command line: `run --sanitize`, and `test`."""
 
 import json
 from pathlib import Path
+
+import pytest
+
+from tests.cli.conftest import DOUBLE
+from warpforth.runtime.kernel import Kernel
 
 RACY = """\\! kernel racy
 \\! param OUT f32[64]
@@ -37,8 +42,30 @@ def test_json(shell):
     assert result["counts"]["arrays"]["OUT"]["writes"] == {"never": 0, "once": 64, "more than once": 0}
 
 
-def test_a_right_answer_does_not_excuse_a_race(shell):
+def test_a_right_answer_does_not_excuse_a_race(shell, device):
     Path("lucky.forth").write_text("\\! kernel k\n\\! param OUT i64[1]\n\\! block 2\n\\! expect OUT 1\n1 OUT !")
-    assert shell("warpforth test lucky.forth double.forth").status == 0
-    status, out, _ = shell("warpforth test lucky.forth double.forth --sanitize")
-    assert status == 1 and "FAIL lucky.forth" in out and "ok   double.forth" in out
+    status, out, _ = shell(f"warpforth test lucky.forth double.forth --device {device}")
+    assert status == 1 and "data-race" in out and "FAIL lucky.forth" in out and "ok   double.forth" in out
+
+
+@pytest.mark.parametrize(("option", "launches"), [("", [True, False]), ("--sanitize", [True])])
+def test_a_test_runs_the_sanitizer_and_then_the_device_and_prints_once(shell, device, monkeypatch, option, launches):
+    results, launch = [], Kernel.launch
+    monkeypatch.setattr(Kernel, "launch", lambda *a, **k: results.append(launch(*a, **k)) or results[-1])
+    status, out, _ = shell(f"warpforth test - --device {device} {option}", stdin=DOUBLE + "TID-X 0= IF 77 . THEN")
+    assert (status, out.count(": 77\n")) == (0, 1)
+    assert [each.counts is not None for each in results] == launches
+    assert results[-1].device.startswith("cpu" if option else device)
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "says"),
+    [
+        (": twice 2* ;", 1, "nothing ran"),
+        (DOUBLE.replace("expect OUT", "input OUT"), 1, "nothing ran"),
+        (DOUBLE.replace("20 40 60 80", "0").replace("block 4", "param N i64\n\\! grid N"), 2, "no thread ran"),
+    ],
+)
+def test_a_test_in_which_nothing_runs_fails(shell, source, status, says):
+    outcome = shell("warpforth test -", stdin=source)
+    assert (outcome.status, says in outcome.out + outcome.err) == (status, True)

@@ -33,7 +33,7 @@ def hits_in_a_new_process(_=None):
 def test_eight_processes_fill_it_at_once(folder):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(hits_in_a_new_process, range(8)))
-    assert len(list(folder.iterdir())) == 3  # the PTX, the CPU's code, and the code of its threads
+    assert len(list(folder.glob("*.wfcode"))) == 3  # the PTX, the CPU's code, and the code of its threads
     assert hits_in_a_new_process() == 2
 
 
@@ -49,7 +49,7 @@ def test_a_damaged_entry_is_compiled_again(folder, damage):
         return kernel.stats.cache_hits
 
     assert hits() == 0
-    (path,) = folder.iterdir()
+    (path,) = folder.glob("*.wfcode")
     path.write_bytes(damage(path.read_bytes()))
     assert (hits(), hits()) == (0, 1)
 
@@ -101,4 +101,39 @@ def test_the_least_recently_used_go_and_other_files_stay(folder, monkeypatch):
     cache.forget_recent()
     assert cache.fetch(keys[0]) == bytes(1000)
     cache.store(keys[3], bytes(1000))
-    assert {path.stem for path in folder.iterdir()} == {keys[0], keys[2], keys[3], "notes"}
+    assert {path.stem for path in folder.iterdir()} == {keys[0], keys[2], keys[3], "notes", "size"}
+
+
+def test_few_stores_list_the_folder_and_it_never_passes_its_limit(folder, monkeypatch):
+    listings, scandir, sizes = [], os.scandir, []
+    monkeypatch.setenv("WARPFORTH_CACHE_MB", "1")
+    for number in range(300):
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "scandir", lambda path: listings.append(path) or scandir(path))
+            cache.store(cache.key_of(str(number)), bytes(9000))
+        sizes.append(sum(path.stat().st_size for path in folder.glob("*.wfcode")))
+    assert 880_000 < min(sizes[120:]) <= max(sizes) <= 1_000_000
+    assert len(listings) < 30
+
+
+def test_a_folder_with_no_tally_is_trimmed_at_once(folder, monkeypatch):
+    monkeypatch.setenv("WARPFORTH_CACHE_MB", "0.1")
+    folder.mkdir()
+    (old := folder / f"{'0' * 64}.wfcode").write_bytes(bytes(200_000))
+    os.utime(old, (0, 0))
+    cache.store(key := cache.key_of("new"), b"code")
+    assert [path.stem for path in folder.glob("*.wfcode")] == [key]
+
+
+def test_the_half_in_memory_keeps_the_most_recent(monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_BYTES_IN_MEMORY", 30)
+    cache.forget_recent()
+    for key in "abcaad":
+        cache.store(key, bytes(10))
+    assert [key for key in "abcd" if cache.fetch(key)] == ["a", "c", "d"]
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name, value in {"HOME": tmp_path, "USERPROFILE": tmp_path, "WARPFORTH_CACHE": "~/kernels"}.items():
+        monkeypatch.setenv(name, str(value))
+    assert cache.folder() == tmp_path / "kernels"

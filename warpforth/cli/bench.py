@@ -33,7 +33,13 @@ class _Row:
     block: Dim3 | None = None
     seconds: list[float] | None = None
     expect: str | None = None
+    outputs: str | None = None  # beside the default configuration's
+    outputs_reason: str | None = None
     error: str | None = None
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.expect == "failed" or self.outputs == "different"
 
     @property
     def median(self) -> float | None:
@@ -75,7 +81,11 @@ def bench(
     timeout: float | None,
     as_json: bool,
 ) -> Status:
-    """Time a kernel on its sample data, without compiling or copying. With -D, time every combination."""
+    """Time a kernel on its sample data, without compiling or copying. With -D, time every combination.
+
+    Each must give the outputs of the default configuration.
+    """
+    from warpforth.cli.baseline import Baseline, Geometry
     from warpforth.runtime import devices, samples
     from warpforth.runtime.cpu import workers
 
@@ -86,31 +96,43 @@ def bench(
         product = " x ".join(f"{len(values):,}" for values in choices)
         raise ArgumentError(f"the sweep has {product} combinations, and the most is {limits.SWEEP:,}")
     rows = [_Row(dict(combination)) for combination in itertools.product(*choices)]
-    statuses = []
+    statuses, given = [], list(map(trial.Setting, settings))
+
+    def prepare(overrides: Mapping[str, str]) -> trial.Trial:
+        made = trial.prepare(analyse(text, files.display_name(file), overrides), given, fma=not no_fma)
+        # A file's array serves every variant.
+        made.args.update({param.name: made.args[param.name].copy() for param in made.kernel.params if param.is_written})
+        return made
+
+    def launch(made: trial.Trial, geometry: Geometry, bounds_check: bool = True) -> LaunchResult:
+        result = made.kernel.launch(made.args, *geometry, label, bounds_check=bounds_check, timeout=timeout)
+        if not all(result.grid):
+            raise ArgumentError("the grid is empty, so there is nothing to time. Does a scalar lack its `input`?")
+        return result
+
+    baseline = Baseline(prepare, launch, (grid, block), survives_faults=gpu is None)
 
     def measure(row: _Row) -> None:
-        analysis = analyse(text, files.display_name(file), row.defines)
-        analysis, kernel, args = trial.prepare(analysis, settings, fma=not no_fma)
+        analysis, kernel, args = made = prepare(row.defines)
         console.show(console.without_hints(kernel.diagnostics) if row is rows[0] else [])
         before = {param.name: args[param.name].copy() for param in kernel.params if param.is_written}
 
-        def launch(bounds_check: bool = not no_bounds_check) -> LaunchResult:
+        def launch_again() -> LaunchResult:
             for key, values in before.items():  # a kernel that works in place must see the same data each time
                 args[key][...] = values
-            return kernel.launch(args, grid, block, label, bounds_check=bounds_check, timeout=timeout)
+            return launch(made, (grid, block), bounds_check=not no_bounds_check)
 
-        first = launch(bounds_check=True)
-        if not all(first.grid):
-            raise ArgumentError("the grid is empty, so there is nothing to time. Does a scalar lack its `input`?")
+        first = launch(made, (grid, block))
         if analysis.header.expects and not settings:
             row.expect = "failed" if any(samples.mismatches(analysis.header, args)) else "passed"
-        row.grid, row.block, row.seconds = first.grid, first.block, _times(launch, runs)
+        row.outputs, row.outputs_reason = baseline.compare(row.defines, made)
+        row.grid, row.block, row.seconds = first.grid, first.block, _times(launch_again, runs)
 
     with console.output_as_errors() if as_json else nullcontext():
         for row in rows:
             try:
                 measure(row)
-                statuses.append(Status.PROGRAM if row.expect == "failed" else Status.FINE)
+                statuses.append(Status.PROGRAM if row.is_wrong else Status.FINE)
             except (ArgumentError, CompileError, KernelFault) as error:
                 row.error = str(error).partition("\n")[0]
                 # In a sweep, a combination that cannot be compiled or launched is a result like any other.
@@ -139,19 +161,27 @@ def _times(launch: Callable[[], LaunchResult], runs: int | None) -> list[float]:
 
 
 def _print(rows: Sequence[_Row]) -> None:
-    best = min((row.median for row in rows if row.median and row.expect != "failed"), default=None)
+    best = min((row.median for row in rows if row.median and not row.is_wrong), default=None)
     table = [[*map(printable, rows[0].defines), "grid", "block", "median", "spread", "runs", ""]]
     for row in rows:
         cells = list(map(printable, row.defines.values()))
         if row.seconds and row.median is not None and row.grid and row.block:
             spread = "-" if row.spread is None or not row.median else f"±{row.spread / row.median / 2:.1%}"
             note = "fastest" if row.median == best else f"{row.median / best:.2f}x the time" if best else ""
-            note = "expect failed" if row.expect == "failed" else note * (len(rows) > 1)
+            note = _remark(row, note * (len(rows) > 1))
             cells += [spelt(row.grid), spelt(row.block), _duration(row.median), spread, f"{len(row.seconds):,}", note]
         else:
             cells += ["-"] * 5 + [row.error or ""]
         table.append(cells)
     console.print_table(table, ">" * (len(table[0]) - 1) + "<")
+
+
+def _remark(row: _Row, speed: str) -> str:
+    if row.expect == "failed":
+        return "expect failed"
+    if row.outputs == "different":
+        return f"unlike the default configuration: {row.outputs_reason}"
+    return "; ".join(filter(None, [speed, row.outputs_reason and f"outputs not compared: {row.outputs_reason}"]))
 
 
 def _duration(seconds: float) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import click
 
 from warpforth.backends.nvptx import architectures
-from warpforth.cli import console, files, options
+from warpforth.cli import console, files, options, outputs
 from warpforth.errors import ArgumentError
 from warpforth.frontend.collector import paused_collector
 from warpforth.runtime.kernel import Kernel
 
 
-@click.command()
+@click.command(cls=options.CompilerCommand)
 @click.argument("file")
 @options.output
 @options.arch
@@ -30,17 +30,18 @@ def compile_file(
 ) -> None:
     if arch is not None:
         architectures.parse(arch)
+    analysis = files.analyse_file(file, defines)
     if output != files.STANDARD_STREAM:
-        files.check_writable(output, file)
+        outputs.check_writable(output, outputs.sources_of(file, analysis))
     elif emit == "cubin" and sys.stdout.isatty():
         raise ArgumentError("a cubin is binary: name a file for it with -o")
-    kernel = Kernel(files.analyse_file(file, defines), fma=fma)
+    kernel = Kernel(analysis, fma=fma)
     console.show(console.without_hints(kernel.diagnostics))
     result = _emit(kernel, arch, emit)
     if output == files.STANDARD_STREAM:
         sys.stdout.buffer.write(result)
     else:
-        files.write_file(output, lambda stream: stream.write(result))
+        outputs.write_file(output, lambda stream: stream.write(result))
 
 
 def _emit(kernel: Kernel, arch: str | None, emit: str) -> bytes:

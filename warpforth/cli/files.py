@@ -1,12 +1,10 @@
-"""Finding sources, and writing results without ever leaving half a file."""
+"""Finding sources, and reading them."""
 
-import errno
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from warpforth.api import read_file
 from warpforth.errors import ArgumentError
@@ -27,6 +25,11 @@ def read_bytes(path: str) -> bytes:
         return read_to_end(sys.stdin.buffer)
     except OSError as error:
         raise ArgumentError(f"cannot read standard input: {error.strerror}") from None
+
+
+def expand_home(path: str) -> str:
+    """For a path after `=`, where no shell expands it."""
+    return str(Path(path).expanduser()) if path.startswith("~/") else path
 
 
 def display_name(path: str) -> str:
@@ -90,49 +93,3 @@ def _sources_below(top: str) -> Iterator[str]:
             # Opening a pipe would wait for a writer.
             if name.lower().endswith(SUFFIXES) and not name.startswith(".") and not path.is_fifo():
                 yield str(path)
-
-
-def check_writable(path: str, source: str) -> None:
-    """Called before the work, so that a slip costs nothing."""
-    try:
-        reason = _why_unwritable(Path(path), source)
-    except OSError as error:
-        reason = error.strerror
-    if reason:
-        raise ArgumentError(f"cannot write {printable(path) or 'a file with no name'}: {reason}")
-
-
-def _why_unwritable(target: Path, source: str) -> str | None:
-    if target.is_dir():
-        return "it is a folder"
-    if not target.parent.is_dir():
-        return f"there is no folder {printable(str(target.parent))}"
-    is_source = target.exists() and _is(Path.exists, source) and target.samefile(source)
-    return "it is the source file" if is_source else None
-
-
-def write_file(path: str, write: Callable[[BinaryIO], object]) -> None:
-    try:
-        if Path(path).exists() and not Path(path).is_file():  # a device or a pipe, which must not be replaced
-            with Path(path).open("wb") as file:
-                write(file)
-        else:
-            _replace(Path(path).resolve(), write)
-    except OSError as error:
-        raise ArgumentError(f"cannot write {printable(path)}: {error.strerror or error}") from None
-
-
-def _replace(target: Path, write: Callable[[BinaryIO], object]) -> None:
-    if target.exists() and not os.access(target, os.W_OK):  # renaming would not ask
-        raise PermissionError(errno.EACCES, "it is read-only")
-    draft = target.with_name(f".warpforth-{os.urandom(8).hex()}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave the new name with no content
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from warpforth.cli import console, files
+from warpforth.cli import console, files, outputs
 from warpforth.cli.console import Status
 from warpforth.errors import ArgumentError
 from warpforth.frontend.checker import analyse
@@ -40,7 +40,7 @@ def _format(path: str, only_checks: bool) -> Status:
         sys.stdout.buffer.write(after)
     elif after != before:
         if not only_checks:
-            files.write_file(path, lambda stream: stream.write(after))
+            outputs.write_file(path, lambda stream: stream.write(after))
         click.echo(f"{'would format' if only_checks else 'formatted'} {printable(name)}")
     if obstacle:
         console.show(each for each in file.analysis.diagnostics if each.severity == "error")

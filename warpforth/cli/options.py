@@ -1,15 +1,42 @@
 """The options that several commands take."""
 
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
+from warpforth.cli import files
 from warpforth.limits import Dim3
 from warpforth.runtime.geometry import to_dim3
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+class CompilerCommand(click.Command):
+    """Reads options as LLVM's tools do: each may have one dash or two, and its value after `=`.
+
+    Otherwise `-o=k.ptx` would write a file named `=k.ptx`, and `-output k.ptx` one named `utput`.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = (each for each in self.get_params(ctx) if isinstance(each, click.Option))
+        known = {spelling.lstrip("-"): (spelling, each) for each in options for spelling in each.opts}
+        spelt, rest = list[str](), iter(args)
+        for arg in rest:
+            match = re.fullmatch(r"--?([^=]+)(=.*)?", arg, re.DOTALL)
+            if arg == "--":
+                spelt += [arg, *rest]
+            elif match and match[1] in known:
+                (spelling, option), value = known[match[1]], match[2]
+                if option.is_flag:
+                    spelt.append(spelling + (value or ""))
+                else:
+                    spelt += [spelling, *([files.expand_home(value[1:])] if value else itertools.islice(rest, 1))]
+            else:
+                spelt.append(arg)
+        return super().parse_args(ctx, spelt)
 
 
 def _extents(context: click.Context, option: click.Parameter, text: str | None) -> Dim3 | None:

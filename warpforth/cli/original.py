@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import warpforth
 from warpforth import dtypes
 from warpforth.cli import console, files, options
 from warpforth.cli.compile import compile_file
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 _PARAM = re.compile(r"(?P<dtype>i64|f64)(?P<is_array>\[\])?:(?P<values>.*)", re.DOTALL)
 
 
-@click.command(context_settings=console.SETTINGS)
+@click.command(cls=options.CompilerCommand, context_settings=console.SETTINGS)
+@click.version_option(warpforth.__version__, message="warpforthc %(version)s")
 @click.argument("file", default=files.STANDARD_STREAM)
 @options.output
 @options.arch
@@ -56,7 +58,7 @@ def runner(
     timeout: float | None,
 ) -> None:
     """Run a .ptx file on a GPU, or a .forth file on any device, and print one array."""
-    from warpforth.runtime import foreign
+    from warpforth.runtime import foreign, samples
 
     given = [_parse_param(spec, position) for position, spec in enumerate(specs)]
     if output_param >= len(given) or not given[output_param].ndim:
@@ -74,19 +76,21 @@ def runner(
         )
     else:
         kernel.launch(args, grid, block, device, timeout=timeout)
-    values = args[output_param][:wanted].tolist()
-    click.echo(",".join(f"{value:.17g}" if isinstance(value, float) else str(value) for value in values))
+    for index, piece in enumerate(samples.pieces(args[output_param][:wanted])):
+        spelt = (f"{value:.17g}" if isinstance(value, float) else str(value) for value in piece.tolist())
+        click.echo("," * bool(index) + ",".join(spelt), nl=False)
+    click.echo()
 
 
 def _parse_param(spec: str, position: int) -> Data:
-    from warpforth.cli import data
+    from warpforth.cli.values import numbers
     from warpforth.runtime import samples
 
     match, name = _PARAM.fullmatch(spec), f"param {position}"
     if match is None:
         raise ArgumentError(f"--param takes i64[]:1,2,3, f64[]:1.5,2, i64:1 or f64:2.5, not {quoted(spec)}")
     dtype = dtypes.ELEMENTS[match["dtype"]]
-    values = data.numbers(match["values"], dtype, name)
+    values = numbers(match["values"], dtype, name)
     return samples.make(name, dtype, (len(values),) if match["is_array"] else (), values)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import math
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
@@ -12,10 +12,8 @@ import click
 
 from warpforth.cli import console, files, options, sanitizing, trial
 from warpforth.cli.console import Status
-from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import count
-from warpforth.frontend.source import printable, quoted
-from warpforth.ir.types import Array, Scalar
+from warpforth.frontend.source import printable
 from warpforth.limits import Dim3
 from warpforth.runtime.geometry import spelt
 from warpforth.runtime.kernel import Kernel
@@ -34,7 +32,9 @@ _VALUES_AT_EACH_END = 8
 @options.grid
 @options.block
 @options.settings
-@click.option("--save", "saves", multiple=True, metavar="NAME=OUT.npy", help="Write an array after the run.")
+@click.option(
+    "--save", "saves", multiple=True, metavar="NAME=FILE", help="Write an array after the run, as .npy or .csv."
+)
 @options.defines
 @options.no_fma
 @options.timeout
@@ -54,29 +54,30 @@ def run(
     as_json: bool,
 ) -> Status:
     """Run a kernel on its sample data, print what it writes, and compare that with `expect`. FILE may be `-`."""
-    analysis, kernel, args = trial.prepare(files.analyse_file(file, defines), settings, fma=not no_fma)
+    given = list(map(trial.Setting, settings))
+    analysis, kernel, args = trial.prepare(files.analyse_file(file, defines), given, fma=not no_fma)
     console.show(console.without_hints(kernel.diagnostics))
 
-    import numpy as np
-
+    from warpforth.cli import saving
     from warpforth.runtime import samples
 
-    header = analysis.header
-    targets = list(trial.assignments(header, "--save", saves))
-    _check_targets(targets, file)
+    header, targets = analysis.header, saving.targets(saves, file, analysis, given)
     with console.output_as_errors() if as_json else nullcontext():
         result = kernel.launch(args, grid, block, device, sanitize=sanitize, timeout=timeout)
     if not all(result.grid):
         click.echo("note: the grid is empty, so no thread ran. Does a scalar lack its `input`?", err=True)
-    for param, path in targets:
-        files.write_file(path, lambda stream: np.save(stream, args[param.name]))  # noqa: B023  (called at once)
+    if targets and result.findings:  # as after any fault, since a target may be the only copy of an input
+        click.echo("note: nothing is saved, because of what the sanitizer found", err=True)
+    else:
+        for target in targets:
+            saving.save(target, args)
     is_skipped = bool(settings or result.findings)
     mismatches = [] if is_skipped else list(samples.mismatches(header, args))
     verdict = None
     if header.expects:
         verdict = "skipped" if is_skipped else "failed" if mismatches else "passed"
     if as_json:
-        click.echo(_as_json(kernel, result, args, verdict))
+        _print_json(kernel, result, args, verdict)
     else:
         _print(kernel, result, args, verdict)
     console.show(samples.diagnose(mismatch, analysis) for mismatch in mismatches)
@@ -84,27 +85,21 @@ def run(
     return Status.PROGRAM if mismatches or result.findings else Status.FINE
 
 
-def _check_targets(targets: Sequence[tuple[Scalar | Array, str]], source: str) -> None:
-    owners: dict[str, str] = {}
-    for param, path in targets:
-        if isinstance(param, Scalar):
-            raise ArgumentError(f"{quoted(param.name)} is a scalar, and --save takes an array")
-        if path == files.STANDARD_STREAM:
-            raise ArgumentError("--save takes a file's name: for standard output, use --json")
-        files.check_writable(path, source)
-        if owners.setdefault(path, param.name) != param.name:
-            raise ArgumentError(f"{quoted(owners[path])} and {quoted(param.name)} cannot both go to {printable(path)}")
+def _print_json(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdict: str | None) -> None:
+    """The arrays go out a piece at a time, since as Python's numbers and text they would take many times their size."""
+    from warpforth.runtime import samples
 
-
-def _as_json(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdict: str | None) -> str:
-    def spelling(value: float) -> float | str:
-        return value if math.isfinite(value) else json.dumps(value)
-
-    outputs = {
-        param.name: list(map(spelling, args[param.name].ravel().tolist())) for param in kernel.params if param.shape
-    }
     fields = {name: getattr(result, name) for name in ("device", "device_name", "grid", "block", "seconds")}
-    return json.dumps({**fields, "outputs": outputs, "expect": verdict, **sanitizing.as_json(result)})
+    write = sys.stdout.write
+    write(json.dumps(fields).removesuffix("}") + ', "outputs": {')
+    for position, name in enumerate(param.name for param in kernel.params if param.shape):
+        write(f"{', ' * bool(position)}{json.dumps(name)}: [")
+        for index, piece in enumerate(samples.pieces(args[name])):
+            text = json.dumps(piece.tolist())[1:-1].replace("NaN", '"NaN"').replace("Infinity", '"Infinity"')
+            write(", " * bool(index) + text.replace('-"', '"-'))
+        write("]")
+    write("}, " + json.dumps({"expect": verdict, **sanitizing.as_json(result)}).removeprefix("{") + "\n")
+    sys.stdout.flush()
 
 
 def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdict: str | None) -> None:

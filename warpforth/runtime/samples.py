@@ -24,7 +24,9 @@ from warpforth.runtime.arrays.ndarray import numpy_type
 # Loose enough for fused and reordered sums, and for each device's exponential. The first is relative to the
 # expected value; the second to the largest one in the array, and is what an expected 0 is measured against.
 _TOLERANCES = {dtypes.F64: (1e-9, 1e-12), dtypes.F32: (1e-4, 1e-6), dtypes.F16: (2e-3, 1e-4), dtypes.BF16: (2e-2, 1e-3)}
+_FLOOR_OF_COMPUTED = 10  # times the precision's
 _RANDOM_INTEGERS_BELOW = 100
+_PIECE = 2**16  # elements
 
 Data = NDArray[Any]
 # Leading values, or the name of a pattern.
@@ -87,31 +89,48 @@ def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch
         if (sample := header.expects.get(param.name)) is None:
             continue
         actual = results[param.name].ravel()[: len(sample.values)]
-        if param.dtype.is_float:
-            with np.errstate(all="ignore"):
-                expected = np.array(sample.values[: len(actual)]).astype(actual.dtype).astype(np.float64)
-                relative, floor = max(_TOLERANCES[param.dtype], _TOLERANCES[header.precision.dtype])
-                scale = np.abs(expected[np.isfinite(expected)]).max(initial=0.0) or 1.0
-                right = np.isclose(actual.astype(np.float64), expected, relative, floor * scale, equal_nan=True)
-        else:
-            right = actual == np.array(sample.values[: len(actual)], actual.dtype)
-        if wrong := np.flatnonzero(~right).tolist():
+        with np.errstate(all="ignore"):
+            expected = np.array(sample.values[: len(actual)]).astype(actual.dtype)
+        if wrong := np.flatnonzero(~agreement(header, param.dtype, actual, expected)).tolist():
             yield Mismatch(param.name, wrong, shortest(actual[wrong[:1]])[0])
+
+
+def agreement(header: Header, dtype: DType, actual: Data, expected: Data, *, is_computed: bool = False) -> Data:
+    """Which elements are as expected, flat. Values that a kernel computed have rounding errors of their own."""
+    if not dtype.is_float or not actual.size:
+        return np.equal(actual, expected).ravel()
+    relative, floor = max(_TOLERANCES[dtype], _TOLERANCES[header.precision.dtype])
+    if is_computed:
+        floor = max(floor, _FLOOR_OF_COMPUTED * _TOLERANCES[header.precision.dtype][1])
+
+    def doubles(values: Data) -> Iterator[Data]:
+        return (piece.astype(np.float64) for piece in pieces(values))
+
+    with np.errstate(all="ignore"):
+        scale = max(np.abs(piece[np.isfinite(piece)]).max(initial=0.0) for piece in doubles(expected)) or 1.0
+        pairs = zip(doubles(actual), doubles(expected), strict=True)
+        return np.concatenate([np.isclose(*pair, relative, floor * scale, equal_nan=True) for pair in pairs])
+
+
+def pieces(values: Data) -> Iterator[Data]:
+    """Flat, and few enough at a time that converting them costs no memory."""
+    flat = values.ravel()
+    return (flat[start : start + _PIECE] for start in range(0, len(flat), _PIECE))
 
 
 def shortest(values: Data) -> list[int | float]:
     """Flat, and each narrow float as the double with the fewest digits that rounds to it."""
-    if values.dtype.kind in "iu" or values.dtype.itemsize == 8:
-        return list(values.ravel().tolist())
-    if values.dtype.kind == "f":
-        return [float(str(value)) for value in values.ravel()]
-    # ml_dtypes always prints six digits. Four tell any two bf16s apart.
-    spellings = ([float(f"{float(value):.{digits}g}") for digits in range(1, 5)] for value in values.ravel())
-    with np.errstate(over="ignore"):
-        return [
-            next((each for each in tries if values.dtype.type(each) == value), tries[-1])
-            for value, tries in zip(values.ravel(), spellings, strict=True)
-        ]
+    flat = values.ravel()
+    if flat.dtype.kind in "iu" or flat.dtype.itemsize == 8:
+        return list(flat.tolist())
+    with np.errstate(all="ignore"):
+        found = flat.astype(np.float64)
+        # ml_dtypes always prints six digits. Four tell any two bf16s apart.
+        tries = [flat.astype(str)] if flat.dtype.kind == "f" else [np.char.mod(f"%.{n}g", found) for n in (4, 3, 2, 1)]
+        for spelt in tries:
+            doubles = spelt.astype(np.float64)
+            found = np.where(doubles.astype(flat.dtype) == flat, doubles, found)
+    return list(found.tolist())
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:

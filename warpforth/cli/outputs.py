@@ -1,0 +1,123 @@
+"""Writing results: never half a file, and never over a file that the command has read."""
+
+import errno
+import os
+import re
+import signal
+import stat
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from warpforth.cli import files
+from warpforth.errors import ArgumentError
+from warpforth.frontend import includes
+from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.source import printable
+
+# A file's device and inode, or the real path of one that does not exist yet.
+Identity = tuple[int, int] | str
+
+_DESCRIPTOR = re.compile(r"/dev/std(?:out|err)|/(?:dev|proc/self)/fd/\d+")
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+
+
+def identity(file: str | int) -> Identity:
+    """The same for every spelling of a file, and every link to it. A number is a descriptor."""
+    try:
+        status = os.stat(file)  # noqa: PTH116  (a Path cannot be a descriptor)
+    except OSError:
+        return os.path.normcase(os.path.realpath(file)) if isinstance(file, str) else ""
+    return status.st_dev, status.st_ino
+
+
+def sources_of(path: str, analysis: Analysis) -> dict[Identity, str]:
+    """Each file that a kernel may be made from, with what a message calls it."""
+    standard = {identity(str(each)): "part of the standard library" for each in includes.STANDARD_FOLDER.iterdir()}
+    included = {identity(each.name): "an included source" for each in analysis.included_files.values()}
+    return standard | included | {identity(0 if path == files.STANDARD_STREAM else path): "the source file"}
+
+
+def check_writable(path: str, taken: Mapping[Identity, str]) -> None:
+    """Called before the work, so that a slip costs nothing. `taken` says what each file that must be kept is."""
+    with _refusing(path):
+        target = Path(os.path.realpath(path))
+        if target.is_dir() or path.endswith(("/", os.sep)):
+            raise IsADirectoryError(errno.EISDIR, "it is a folder")
+        if not _is_replaced(path) and not files.is_regular(path):  # a terminal may be the input as well
+            return
+        if what := taken.get(identity(path)):
+            raise FileExistsError(errno.EEXIST, f"it is {what}")
+        if not target.parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, f"there is no folder {printable(str(Path(path).parent))}")
+        if _is_replaced(path):
+            _require_permission(target)
+
+
+def write_file(path: str, write: Callable[[BinaryIO], object]) -> None:
+    with _refusing(path):
+        if _is_replaced(path):
+            _replace(Path(os.path.realpath(path)), write)
+        else:
+            with Path(path).open("ab") as file:  # since a descriptor's file may be a log
+                write(file)
+
+
+@contextmanager
+def _refusing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        name = printable(path) or "a file with no name"
+        raise ArgumentError(f"cannot write {name}: {error.strerror or error}") from None
+
+
+def _is_replaced(path: str) -> bool:
+    """A device, a pipe or an open descriptor is written to instead."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return stat.S_ISREG(Path(path).stat().st_mode) and not _DESCRIPTOR.fullmatch(path)
+    return True
+
+
+def _require_permission(target: Path) -> None:
+    if target.exists() and not os.access(target, os.W_OK):  # renaming would not ask
+        raise PermissionError(errno.EACCES, "it is read-only")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(errno.EACCES, "its folder is read-only")
+
+
+def _replace(target: Path, write: Callable[[BinaryIO], object]) -> None:
+    _require_permission(target)
+    with _draft_beside(target) as draft:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            write(file)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the new name with no content
+        draft.replace(target)
+
+
+@contextmanager
+def _draft_beside(target: Path) -> Iterator[Path]:
+    """A name whose file is removed afterwards, even if a signal ends the process."""
+    draft = target.with_name(f".warpforth-{os.urandom(8).hex()}")
+
+    def end(number: int, frame: object) -> None:
+        with suppress(OSError):
+            draft.unlink()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    fatal = [each for each in _ENDING_SIGNALS if may_handle and signal.getsignal(each) is signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, end)
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
