@@ -5,11 +5,12 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalize
 
 from refusal import Refusal
 from settings import Settings
-from vocabulary import Vocabulary
+from vocabulary import ENDS, ENDS_IF_SPECIAL, Vocabulary
 
 _ADVICE = "name the original model's tokenizer with --tokenizer"
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
-_ENDS_OF_TURNS = {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>"}
+# SentencePiece's own tokens, with their usual numbers, for a file that names none.
+_USUAL = {"unknown": ("<unk>", 0), "bos": ("<s>", 1), "eos": ("</s>", 2)}
 
 _GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 _LLAMA3_WORDS = (
@@ -48,25 +49,34 @@ def load(metadata: Settings) -> Vocabulary:
 
 
 def stops(metadata: Settings) -> frozenset[int]:
-    """A file has room for one token of each kind, so a model's other ways to end are known by their spelling."""
     keys = (f"tokenizer.ggml.{name}_token_id" for name in ("eos", "eot", "eom"))
     found = {metadata.get(key, int) for key in keys if key in metadata}
     if "tokenizer.ggml.tokens" in metadata:
         tokens, types = _tokens(metadata)
-        found |= {n for n, text in enumerate(tokens) if text in _ENDS_OF_TURNS and types[n] == TokenType.CONTROL}
+        ends = ENDS | ENDS_IF_SPECIAL
+        found |= {n for n, text in enumerate(tokens) if text in ends and types[n] == TokenType.CONTROL}
+        if (end := _token(metadata, "eos", tokens)) is not None:
+            found.add(end)
     return frozenset(found)
 
 
 def _tokens(metadata: Settings) -> tuple[list[str], list[int]]:
+    """Their texts and types. Converters often fail to mark the tokens that start and end a text as special."""
     tokens = metadata.items("tokenizer.ggml.tokens", str)
-    if "tokenizer.ggml.token_type" not in metadata:
-        return tokens, [TokenType.NORMAL] * len(tokens)
-    return tokens, metadata.items("tokenizer.ggml.token_type", int, len(tokens))
+    types: list[int] = [TokenType.NORMAL] * len(tokens)
+    if "tokenizer.ggml.token_type" in metadata:
+        types = metadata.items("tokenizer.ggml.token_type", int, len(tokens))
+    is_sentence_piece = metadata.values.get("tokenizer.ggml.model") == "llama"
+    marks = {_token(metadata, name, tokens) for name in ("bos", "eos") if is_sentence_piece}
+    return tokens, [TokenType.CONTROL if n in marks or tokens[n] in ENDS else each for n, each in enumerate(types)]
 
 
 def _token(metadata: Settings, name: str, tokens: list[str]) -> int | None:
     if (key := f"tokenizer.ggml.{name}_token_id") not in metadata:
-        return None
+        text, usual = _USUAL[name]
+        if metadata.values.get("tokenizer.ggml.model") != "llama" or usual >= len(tokens):
+            return None
+        return tokens.index(text) if text in tokens else usual
     if not 0 <= (token := metadata.get(key, int)) < len(tokens):
         raise metadata.refusal(key, f"there are {len(tokens):,} tokens")
     return token

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 from refusal import Refusal
 from settings import Settings
-from vocabulary import Vocabulary
+from vocabulary import ENDS, ENDS_IF_SPECIAL, Vocabulary
 
 
 def load(path: Path) -> Vocabulary:
@@ -23,8 +23,9 @@ def load(path: Path) -> Vocabulary:
     settings = Settings.read(path.with_name("tokenizer_config.json"), required=False)
     named = _named_tokens(Settings.read(path.with_name("special_tokens_map.json"), required=False))
     named |= _named_tokens(settings)
-    end = tokenizer.token_to_id(named["eos_token"]) if "eos_token" in named else None
-    stops = frozenset([] if end is None else [end])
+    special = {each.content for each in tokenizer.get_added_tokens_decoder().values() if each.special}
+    ends = {*ENDS, *(ENDS_IF_SPECIAL & special), named.get("eos_token", "")}
+    stops = frozenset(token for token in map(tokenizer.token_to_id, ends) if token is not None)
     return Vocabulary(tokenizer, _opening(tokenizer), stops, _chat_template(settings), named)
 
 

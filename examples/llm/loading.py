@@ -25,7 +25,7 @@ def load(model: str, tokenizer: str | None = None) -> tuple[Checkpoint, Vocabula
     else:
         checkpoint, stops = safetensors_model.load(path), json_vocabulary.stops(path.parent)
     vocabulary = _vocabulary(locations.tokenizer(str(path.parent) if tokenizer is None else tokenizer))
-    return checkpoint, replace(vocabulary, stops=stops or vocabulary.stops)
+    return checkpoint, replace(vocabulary, stops=stops | vocabulary.stops)
 
 
 def _vocabulary(path: Path) -> Vocabulary:

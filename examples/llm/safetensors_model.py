@@ -79,10 +79,12 @@ def _tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
 
 
 def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | None]:
-    """The defaults are those of Transformers."""
+    """The defaults are those of Transformers, for each architecture."""
     settings.allow_only("model_type", "llama", "mistral")
     settings.allow_only("architectures", ["LlamaForCausalLM"], ["LLaMAForCausalLM"], ["MistralForCausalLM"])
-    if settings.values.get("model_type") == "mistral" and "sliding_window" not in settings.values:
+    is_named_mistral = settings.values.get("architectures") == ["MistralForCausalLM"]
+    is_mistral = settings.get("model_type", str, "mistral" if is_named_mistral else "llama") == "mistral"
+    if is_mistral and "sliding_window" not in settings.values:
         raise settings.refusal("sliding_window", "must be null, as Mistral's default is a window")
     settings.allow_only("hidden_act", "silu", "swish")
     for key in ("attention_bias", "mlp_bias", "rope_interleaved"):
@@ -93,15 +95,16 @@ def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | No
     for each in (settings, rope):
         each.allow_only("partial_rotary_factor", 1)
     hidden, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
+    has_usual_groups = is_mistral and "num_key_value_heads" not in settings.values  # a null means no groups
     config = Config(
         layers=settings.count("num_hidden_layers"),
         hidden=hidden,
         feed_forward=settings.count("intermediate_size"),
         heads=heads,
-        kv_heads=settings.count("num_key_value_heads", heads),
+        kv_heads=settings.count("num_key_value_heads", 8 if has_usual_groups else heads),
         head_size=settings.count("head_dim", hidden // heads),
         vocabulary=settings.count("vocab_size"),
-        context=settings.count("max_position_embeddings", 2048),
+        context=settings.count("max_position_embeddings", 131_072 if is_mistral else 2048),
         eps=settings.number("rms_norm_eps", 1e-6),
         theta=(rope if "rope_theta" in rope else settings).number("rope_theta", 10_000, least=1),
         layout="half",

@@ -1,11 +1,21 @@
 """Between text and tokens."""
 
+import codecs
+import itertools
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tokenizers import Tokenizer
 
 from refusal import Refusal
+
+# A model's settings often name only one of its ways to end, so the others are known by their spelling.
+ENDS = {"<|endoftext|>", "<|end_of_text|>", "<|end|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<end_of_turn>"}
+ENDS |= {"<|end_of_turn|>", "<|EOT|>", "<\uff5cend\u2581of\u2581sentence\uff5c>"}
+# These are ordinary text in some vocabularies, and end it only as special tokens.
+ENDS_IF_SPECIAL = {"</s>", "<eos>", "<EOT>", "\u2581<EOT>"}
+_BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
 @dataclass(frozen=True)
@@ -34,14 +44,27 @@ class Vocabulary:
         word = next((each for each in candidates if self.tokenizer.decode(each).isalnum()), [])
         start = len(self.tokenizer.decode(word))
         pending: list[int] = []
-        for token in tokens:
-            if token not in special:
+        # SentencePiece's bytes are decoded here, since the tokenizer replaces a whole run of them if one is wrong.
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        for token in itertools.filterfalse(special.__contains__, tokens):
+            if (byte := self._byte(token)) is not None:
+                piece = self.tokenizer.decode(word + pending)[start:] + decoder.decode(byte)
+                pending.clear()
+            else:
+                piece = decoder.decode(b"", final=True)
                 pending.append(token)
                 if not (text := self.tokenizer.decode(word + pending)[start:]).endswith("\N{REPLACEMENT CHARACTER}"):
+                    piece += text
                     pending.clear()
-                    yield text
-        if pending:
-            yield text
+            if piece:
+                yield piece
+        if piece := self.tokenizer.decode(word + pending)[start:] + decoder.decode(b"", final=True):
+            yield piece
+
+    def _byte(self, token: int) -> bytes | None:
+        """What a token such as `<0xC3>` stands for, unless this tokenizer takes it as text."""
+        match = _BYTE.fullmatch(self.tokenizer.id_to_token(token) or "")
+        return bytes.fromhex(match[1]) if match and match[0] not in self.tokenizer.decode([token]) else None
 
     def _tokens(self, text: str) -> list[int]:
         try:

@@ -2,11 +2,14 @@
 
 import json
 import struct
+from pathlib import Path
 
 import gguf
 import numpy as np
 import pytest
 
+import safetensors_model
+from settings import Settings
 from tests.llm.models import CONTEXT, EMBEDDING, HEAD, HIDDEN, NORM, Tiny, name_of, tokenizer
 
 
@@ -80,6 +83,7 @@ def test_another_format_with_nothing_beside_it(refusal, tmp_path):
     [
         ({"model_type": "qwen2"}, "model_type is 'qwen2', but only 'llama' or 'mistral' is supported"),
         ({"model_type": "mistral"}, "sliding_window is missing, but must be null"),
+        ({"model_type": None, "architectures": ["MistralForCausalLM"]}, "sliding_window is missing"),
         ({"model_type": "mistral", "sliding_window": 4}, "sliding_window is 4, but is not supported"),
         ({"hidden_act": "gelu"}, "hidden_act is 'gelu'"),
         ({"attention_bias": True}, "attention_bias is True"),
@@ -214,3 +218,19 @@ def test_chat_templates(refusal, folder, template, complaint):
 )
 def test_options(refusal, saved, option, value, complaint):
     assert complaint in refusal(saved, option, value)
+
+
+@pytest.mark.parametrize(
+    ("naming", "context", "keys"),
+    [
+        ({"model_type": "llama"}, 2048, 16 * 16),
+        ({"model_type": "mistral"}, 131_072, 8 * 16),
+        ({"architectures": ["MistralForCausalLM"]}, 131_072, 8 * 16),
+        ({"model_type": "mistral", "num_key_value_heads": None}, 131_072, 16 * 16),
+    ],
+)
+def test_each_architecture_has_its_own_defaults(naming, context, keys):
+    sizes = {"hidden_size": 256, "num_attention_heads": 16, "intermediate_size": 8, "num_hidden_layers": 1}
+    settings = Settings(Path("config.json"), naming | sizes | {"vocab_size": 9, "sliding_window": None})
+    config, _ = safetensors_model._configuration(settings)
+    assert (config.context, config.kv_heads * config.head_size) == (context, keys)

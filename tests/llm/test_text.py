@@ -26,19 +26,22 @@ def vocabulary(request, tiny, saved, tmp_path_factory):
     return loading.load(str(path))[1]
 
 
-@pytest.fixture(scope="module")
-def sentence_piece(tmp_path_factory):
-    """Tokens 3 to 258 are the bytes. "bc" outscores "ab", though it comes later."""
-    pieces = {"▁": -9, "a": -9, "b": -9, "c": -9, "ab": -3, "bc": -1, "▁a": -4}
-    writer = gguf.GGUFWriter(path := tmp_path_factory.mktemp("gguf") / "vocabulary.gguf", "llama")
+def save_sentence_piece(path, marks=("<unk>", "<s>", "</s>"), *more):
+    """Tokens 3 to 258 are the bytes. "bc" outscores "ab", though it comes later. It names no token's number."""
+    pieces = {"▁": -9, "a": -9, "b": -9, "c": -9, "ab": -3, "bc": -1, "▁a": -4} | dict.fromkeys(more, -9)
+    writer = gguf.GGUFWriter(path, "llama")
     writer.add_tokenizer_model("llama")
-    writer.add_token_list(["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *pieces])
+    writer.add_token_list([*marks, *(f"<0x{byte:02X}>" for byte in range(256)), *pieces])
     writer.add_token_scores([0.0] * 259 + list(map(float, pieces.values())))
     kind = gguf.TokenType
     writer.add_token_types([kind.UNKNOWN, *[kind.CONTROL] * 2, *[kind.BYTE] * 256, *[kind.NORMAL] * len(pieces)])
-    writer.add_bos_token_id(1)
     write(writer)
     return gguf_vocabulary.load(GgufFile(path).metadata)
+
+
+@pytest.fixture(scope="module")
+def sentence_piece(tmp_path_factory):
+    return save_sentence_piece(tmp_path_factory.mktemp("gguf") / "vocabulary.gguf")
 
 
 @given(TEXTS)
@@ -109,3 +112,34 @@ def test_sentence_piece_merges_by_score_and_falls_back_on_bytes(sentence_piece):
 @given(TEXTS.filter(lambda text: text and "▁" not in text))
 def test_sentence_piece_streams_its_spaces(sentence_piece, text):
     assert "".join(sentence_piece.stream(sentence_piece.encode(text))) == f" {text}"
+
+
+@given(st.lists(st.sampled_from([b"a", b"\n", b"\xff", b"\x80", b"\xe6\x97", "é".encode(), "🦙".encode(), None])))
+def test_a_stray_byte_spoils_nothing_else(sentence_piece, parts):
+    """None is the token of a whole piece."""
+    whole = sentence_piece.tokenizer.token_to_id("ab")
+    tokens = [token for part in parts for token in ([whole] if part is None else (3 + byte for byte in part))]
+    expected = b"".join(part or b"ab" for part in parts).decode(errors="replace")
+    assert "".join(sentence_piece.stream(tokens)) == expected
+
+
+@pytest.mark.parametrize(
+    ("marks", "start", "end"),
+    [(("<unk>", "<s>", "</s>"), 1, 2), (("<unk>", "</s>", "<s>"), 2, 1), (("<unk>", "[A]", "[Z]"), 1, 2)],
+)
+def test_sentence_piece_starts_and_ends_with_its_usual_tokens(tmp_path, marks, start, end):
+    vocabulary = save_sentence_piece(tmp_path / "v.gguf", marks)
+    assert (vocabulary.encode("a")[0], vocabulary.stops) == (start, {end})
+    assert (vocabulary.named_tokens["bos_token"], vocabulary.named_tokens["eos_token"]) == (marks[start], marks[end])
+
+
+@pytest.mark.parametrize("text", ["<|end|>", "<|endoftext|>", "<end_of_turn>", "<|im_end|>", "<|eot_id|>"])
+def test_the_end_of_a_turn_stops_the_text_in_either_format(tmp_path, folder, text):
+    vocabulary = save_sentence_piece(tmp_path / "v.gguf", ("<unk>", "<s>", "</s>"), "<eos>", text)
+    assert (vocabulary.stops, vocabulary.encode(text)) == ({2, 267}, [1, 267])
+    extended = tokenizer().from_str(tokenizer().to_str())
+    extended.add_special_tokens([text])
+    extended.add_tokens(["</s>"])  # as in HTML
+    extended.save(str(folder / "tokenizer.json"))
+    (folder / "generation_config.json").write_text('{"eos_token_id": 7}')
+    assert loading.load(str(folder))[1].stops == {7, END, extended.token_to_id(text)}
