@@ -16,6 +16,7 @@ SECTIONS = {
     "launch": False,
     "leaks": False,
     "server": False,
+    "tables": False,
     "ops": False,
     "llm": False,
 }

@@ -30,13 +30,15 @@ class DataFile:
         is_streamed = files.is_regular(path) and (is_npy or self._path.stat().st_size <= limits.FILE_BYTES)
         self._content = None if is_streamed else read_file(path)
         with self._open() as stream:
-            self._start = stream.read(np.lib.format.MAGIC_LEN)
+            self._start = stream.read(1024)
         self.npy = self._read_npy() if is_npy or self._start.startswith(np.lib.format.MAGIC_PREFIX) else None
         self._tables: dict[DType, Data] = {}
 
     def table(self, dtype: DType, size: int | None) -> Data:
         if dtype not in self._tables:
             is_utf16 = self._start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            if b"\0" in self._start and not is_utf16:
+                raise ArgumentError(f"{self.name} is not a table in text: save it as CSV, or with `numpy.save`")
             try:
                 with io.TextIOWrapper(self._open(), "utf-16" if is_utf16 else "utf-8-sig", "replace") as stream:
                     self._tables[dtype], heading = tables.read(stream, self.name, dtype, size)

@@ -67,7 +67,7 @@ def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
         return
     width, delimiter, place = values.shape[-1] if values.ndim > 1 else 1, ",", 0
     if not array.dtype.is_float:
-        rows = values.reshape(-1, width)[: 2 + 1000 // width].tolist()
+        rows = values.reshape(-1, width)[:100, :1000].tolist()
         if tables.other_reading([",".join(map(str, row)) for row in rows], array.dtype):
             delimiter = ", "  # which is in no number and no heading
     for piece in samples.pieces(values):

@@ -15,11 +15,10 @@ from warpforth.frontend.problems import count
 from warpforth.frontend.source import quoted
 from warpforth.runtime.samples import Data
 
+_ENOUGH = 1000  # characters of a line, to tell what kind it is
 _COMMENT = re.compile(r'#(?<!\S#)(?![^\s,;]{1,20}[!?]|[A-Z#][A-Z#/]*+(?![^,;\t"\n])).*')  # but not #DIV/0! or #N/A
-_NAME = re.compile(  # of a column, perhaps in an unknown encoding
-    r"(?<![\w.#/])[^\w.#]?(?!(?:n/?a|null|none|true|false|nan|inf|infinity)\b)(?:[^\W\d]|\ufffd{2})", re.IGNORECASE
-)
-_NUMBER = re.compile(r"[+-]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", re.I | re.A)
+_NAME = re.compile(r"(?i)(?<![\w.#/])[^\w.#]?(?!(?:n/?a|null|none|true|false|nan|inf|infinity)\b)([^\W\d]|\ufffd{2})")
+_NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", re.I | re.ASCII)
 _DELIMITERS = {";": ";", "\t": r"[^\s,] *+\t", ",": ",", " ": r"\S ++\S"}  # the first that shows is the file's
 _DECIMAL_POINT = re.compile(r"\.(?:(?!\d{3}\b)|(?<!\d\.)|(?<=\d{4}\.)|(?<=\b0\.))")  # which cannot divide thousands
 _THOUSANDS, _DECIMAL_COMMA = r"[+-]?[1-9]\d{0,2}(?:[, ]\d{3})++(?:\.\d*)?", r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?"
@@ -28,6 +27,7 @@ _THOUSANDS, _DECIMAL_COMMA = r"[+-]?[1-9]\d{0,2}(?:[, ]\d{3})++(?:\.\d*)?", r"[+
 class _Dialect(NamedTuple):
     delimiter: str
     margin: str  # the empty cells that start every row
+    mark: str  # the decimal one
 
     def rows(self, text: str) -> list[str]:
         """One for each line, without the margin or the empty cells at its end. A line with no margin gains a gap."""
@@ -41,100 +41,107 @@ class _Dialect(NamedTuple):
         return [cell.strip() for cell in [*csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)][-1]]
 
     def with_points(self, text: str) -> str:
-        """In place of decimal commas, which need quotation marks in a file that is divided by commas."""
-        if self.delimiter != ",":
-            return text.replace(",", ".")
-        return re.sub(r',(?=\d[\w+-]*+")', ".", text) if '"' in text else text
+        """In place of decimal commas, which need quotation marks between commas. A point then spoils its number."""
+        if self.mark == ".":
+            return text
+        codes = np.frombuffer(bytearray(text.replace(".", "?").encode()), np.uint8)
+        is_quoted = np.logical_xor.accumulate(codes == ord('"')) if self.delimiter == "," else True
+        codes[(codes == ord(",")) & is_quoted] = ord(".")
+        return codes.tobytes().decode()
 
 
 def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Data, list[int]]:
     """Gives the rows, and the lines that are taken as a heading. The array's `size`, if fixed, can settle a doubt."""
-    blocks = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream, path))
+    blocks = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream))
     (start, head), (_, more) = next(blocks, (1, "")), next(blocks, (1, ""))
     dialect, heading, body = _settle(head + more)
     if not (rows := {line: row for line, row in enumerate(dialect.rows(body), start + len(heading)) if row}):
         raise ArgumentError(f"{path} holds no values")
-    top, width = min(rows), len(dialect.cells(rows[min(rows)]))
-    is_named = _check_names(dialect, heading, rows[top], f"{path}:{start + len(heading) - 1 if heading else top}")
-    data, marks, has_decimals = bytearray(), dict[str, tuple[int, str]](), False
+    top, row = next(iter(rows.items()))
+    width = len(row.split()) if dialect.delimiter == " " else dialect.with_points(row).count(dialect.delimiter) + 1
+    is_named = _check_names(dialect, heading, row[:_ENOUGH], width, f"{path}:{start + len(heading) - bool(heading)}")
+    _check_mark(dialect, body, dtype, path, start + len(heading))
+    data = bytearray()
     for first, text in itertools.chain([(start + len(heading), body)], blocks):
-        pointed = dialect.with_points(text)
-        has_decimals = has_decimals or bool(_DECIMAL_POINT.search(pointed))
-        block, unsure = values.load_rows(list(filter(None, dialect.rows(pointed))), dialect.delimiter, dtype, width)
-        new_marks = {mark for mark, shows in ((".", "." in text), (",", pointed != text)) if shows} - marks.keys()
-        lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if unsure or new_marks else []
+        filled = list(filter(None, dialect.rows(dialect.with_points(text))))
+        block, unsure = values.load_rows(filled, dialect.delimiter, dtype, width)
+        lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if unsure else []
         for index in unsure:
             block[index] = _exact_row(dialect, lines[index][1], f"{path}:{lines[index][0]}", dtype, width, top)
-        for mark in new_marks:
-            marks[mark] = next((line, cell) for line, row in lines for cell in dialect.cells(row) if mark in cell)
         data += block.tobytes()
-    # A column that is written to three decimals has no bare integers.
-    is_mixed = width == 1 and all(re.search(each, body, re.MULTILINE) for each in (r"\.\d\d0$", r"^-?\d+$"))
-    is_unusual = "," in marks or dialect.delimiter == ";" or not dtype.is_float or is_mixed
-    if len(marks) > 1 or (marks and is_unusual and not has_decimals):
-        cells = " or ".join(f"{quoted(cell)} in line {line}" for line, cell in sorted(marks.values()))
-        advice = "Write nothing between thousands, and " + ("one decimal mark" if len(marks) > 1 else "four decimals")
-        raise ArgumentError(f"{path}:{max(marks.values())[0]}: the mark of {cells} may divide thousands. {advice}")
     table = np.frombuffer(data, block.dtype).reshape(-1, width)
     if table.size != size and not is_named and (doubt := other_reading(list(rows.values()), dtype, bool(heading))):
         raise ArgumentError(f"{path}:{top}: {doubt}")
     return table, [line for line, text in enumerate(heading, start) if text]
 
 
-def _blocks(stream: TextIO, path: str) -> Iterator[tuple[int, str]]:
+def _blocks(stream: TextIO) -> Iterator[tuple[int, str]]:
     """Whole lines without their comments, few enough at a time to cost no memory, and the number of the first."""
     line = 1
-    while text := stream.read(2**16) + stream.readline():
-        if "\0" in text:
-            raise ArgumentError(f"{path} is not a table in text: save it as CSV, or with `numpy.save`")
-        yield line, _COMMENT.sub("", text.replace("\N{MINUS SIGN}", "-").replace(', "', ',"'))
+    while text := stream.read(2**17) + stream.readline():
+        text = _COMMENT.sub("", text) if "#" in text else text
+        yield line, (text.replace(', "', ',"') if '"' in text else text).replace("\N{MINUS SIGN}", "-")
         line += text.count("\n")
 
 
 def _settle(text: str) -> tuple[_Dialect, list[str], str]:
     """The dialect, the heading's lines and the rest. A title may hold any punctuation, so the numbers decide."""
     lines = text.split("\n")
-    worded = list(itertools.takewhile(lambda line: _NAME.search(line) or not line.strip(" \t;,"), lines))
-    numeric = [line for line in lines[len(worded) :] or lines if line.strip(" \t;,")]
+    worded = list(itertools.takewhile(lambda line: _NAME.search(line[:_ENOUGH]) or not line.strip(' \t;,"'), lines))
+    numeric = [line[:_ENOUGH] for line in lines[len(worded) :] or lines if line.strip(" \t;,")]
     sample = "\n".join(map(str.strip, numeric))
     delimiter = next((each for each, sign in _DELIMITERS.items() if re.search(sign, sample)), "\t")
     margin = min((len(line) - len(line.lstrip(delimiter)) for line in numeric if delimiter != " "), default=0)
-    dialect = _Dialect(delimiter, delimiter * margin)
+    has_commas = delimiter == ";" or re.search(r'"[+-]?\d*+,\d' if delimiter == "," else ",", sample)
+    dialect = _Dialect(delimiter, delimiter * margin, "," if has_commas and "." not in sample else ".")
     for end, cells in reversed(list(enumerate(map(dialect.cells, worded), 1))):
-        if any(map(_NAME.match, cells)) and not any(map(_NUMBER.fullmatch, cells)):
+        # Below a name, `about 12` is a damaged value. At the top, `Sensor 12` is a name.
+        words = cells[0].split() if len(cells) == 1 and end > 1 and worded[end - 2].strip(' "') else cells
+        if any(map(_NAME.match, cells)) and not any(_NUMBER.fullmatch(word.replace(",", ".")) for word in words):
             return dialect, lines[:end], "\n".join(lines[end:])
     return dialect, [], text
 
 
-def _check_names(dialect: _Dialect, heading: list[str], row: str, place: str) -> bool:
+def _check_names(dialect: _Dialect, heading: list[str], row: str, width: int, place: str) -> bool:
     """Whether each column has a name, in a way that shows that the delimiter is no part of a number."""
     last, cells, is_spaced = "".join(heading[-1:]), dialect.cells(row), dialect.delimiter == " "
     names = dialect.cells(*heading[:-1], dialect.rows(last)[0]) if heading else []
-    is_indented = is_spaced and last[: row.find(cells[0]) + len(cells[0])].isspace() and len(names) != len(cells)
+    is_indented = is_spaced and last[: row.find(cells[0]) + len(cells[0])].isspace() and len(names) != width
     if is_indented or (names or cells)[0] in ("", "Unnamed: 0"):
-        raise ArgumentError(f"{place}: the first cell is empty. If that column is an index, save it with `index=False`")
+        raise ArgumentError(f"{place}: the first cell is empty: fill it in, or save a frame with `index=False`")
     # A line of one cell may be a title, and between spaces a name may have several words.
-    if 1 < len(names) < len(cells) or (len(names) > len(cells) and not is_spaced):
-        raise ArgumentError(f"{place}: the heading has {len(names):,} names, above {count(len(cells), 'value')}")
-    return len(names) == len(cells) and not is_spaced and not (names[1:] and last.count(", ") > row.count(", "))
+    if 1 < len(names) < width or (len(names) > width and not is_spaced):
+        raise ArgumentError(f"{place}: the heading has {len(names):,} names, above {count(width, 'value')}")
+    return len(names) == width and not is_spaced and not (names[1:] and ", " in last and ", " not in row)
+
+
+def _check_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first_line: int) -> None:
+    is_mixed = re.search(r"\.\d\d0$", text, re.M) and re.search(r"^-?\d+$", text, re.M)  # three decimals, and none
+    is_unusual = dialect.mark == "," or dialect.delimiter == ";" or not dtype.is_float or is_mixed
+    pointed = dialect.with_points(text) if is_unusual else ""
+    if not _DECIMAL_POINT.search(pointed) and (cell := re.search(r"\b\d+\.\d+", pointed)):
+        line, spelt = first_line + pointed.count("\n", 0, cell.start()), quoted(text[slice(*cell.span())])
+        advice = "If so, write nothing between thousands. If not, write four decimals, with one decimal mark"
+        raise ArgumentError(f"{path}:{line}: the mark in {spelt} may divide thousands. {advice}")
 
 
 def _exact_row(dialect: _Dialect, row: str, place: str, dtype: DType, width: int, top: int) -> list[int | float]:
     cells = dialect.cells(row)
-    for cell in (cell for cell in cells if cell and not _NUMBER.fullmatch(cell)):
-        advice = ": write it like -1234.5, with no unit and nothing between thousands" * any(map(str.isdigit, cell))
-        raise ArgumentError(f"{place}: {quoted(cell)} is not a number{advice}")
+    pointed = [cell.replace(".", "?").replace(",", ".") for cell in cells] if dialect.mark == "," else cells
+    for cell in (cell for cell, text in zip(cells, pointed, strict=True) if cell and not _NUMBER.fullmatch(text)):
+        advice = f": write it like -1234{dialect.mark}5, with the file's one decimal mark and nothing between thousands"
+        raise ArgumentError(f"{place}: {quoted(cell)} is not a number{advice * any(map(str.isdigit, cell))}")
     if row.count('"') % 2:
         raise ArgumentError(f"{place}: a quotation mark is not closed")
     if len(cells) != width and all(cells):
         lengths = f"this row has {count(len(cells), 'value')}, but line {top} has {width:,}"
         raise ArgumentError(f"{place}: {lengths}: a value is missing, or a number has the delimiter inside it")
-    return [values.number(cell.replace(",", "."), dtype, place) for cell in cells]
+    return [values.number(text, dtype, place) for text in pointed]
 
 
 def other_reading(rows: list[str], dtype: DType, has_heading: bool = False) -> str | None:
     """What else the first rows of a table with no names could mean. A single row is a list."""
-    cells = [re.split("[,;\t]| +", row.strip().replace('"', "")) for row in rows[:1000]]
+    cells = [re.split("[,;\t]| +", row.strip().replace('"', ""), maxsplit=1000)[:1000] for row in rows[:100]]
     counts = [cell == str(place) for place, cell in enumerate(itertools.chain(*cells))]
     is_heading_like = cells[0][1:] or not any(row.lstrip("-").isdigit() for row in rows[1:])
     if is_heading_like and all(counts[: len(cells[0])]) and not all(counts):

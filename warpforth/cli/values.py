@@ -19,6 +19,7 @@ from warpforth.runtime.samples import Data
 
 _EXACT_IN_A_DOUBLE = 2**53
 _SURELY_EXACT = 10**15  # below it, a double keeps a digit of a fraction
+_FRACTION_BITS = {"f64": 52, "f32": 23, "f16": 10, "bf16": 7}
 _LARGEST_F16 = 65504
 
 
@@ -69,23 +70,22 @@ def _is_exactly_whole(text: str, value: float) -> bool:
 def load_rows(rows: list[str], delimiter: str, dtype: DType, width: int) -> tuple[Data, Sequence[int]]:
     """Reads at NumPy's speed, and lists the rows that are left to `number`, which may refuse them or round better."""
     element, text = numpy_type(dtype), "".join(rows)
-    is_plain = text.isascii() and not text.count('"') % 2  # NumPy divides at no-break spaces, and closes quotations
+    # NumPy would divide a number at a no-break space, and close a quotation that is left open.
+    is_plain = text.isascii() and not ('"' in text and text.count('"') % 2)
     for kind in (np.int64, np.float64)[dtype.is_float :] if is_plain else ():
         with suppress(ValueError, Warning), warnings.catch_warnings(action="error"), np.errstate(all="ignore"):
             wide = np.loadtxt(rows, kind, None, delimiter.strip(" ") or None, quotechar='"', ndmin=2)
             if wide.shape == (len(rows), width):
-                unsure = np.flatnonzero(_is_unsure(wide, narrow := wide.astype(element), text))
-                return narrow, np.unique(unsure // width).tolist()
+                unsure = np.flatnonzero(_is_unsure(wide, narrow := wide.astype(element), dtype, text)) // width
+                return narrow, sorted(set(unsure.tolist()))
     return np.empty((len(rows), width), element), range(len(rows))
 
 
-def _is_unsure(wide: Data, narrow: Data, text: str) -> Any:
-    if narrow.dtype.kind in "iu":
-        return (narrow != wide) | ((wide.dtype.kind == "f") & (abs(wide) >= _SURELY_EXACT))
-    overflows = np.isinf(narrow)
-    overflows &= overflows.any() and overflows.sum() != text.lower().count("inf")
-    if narrow.dtype == wide.dtype:
-        return overflows
-    # A double that lies midway between two narrower floats would be rounded twice.
-    below, above = ((abs(wide) * (1 + step)).astype(narrow.dtype) for step in (-(2**-52), 2**-52))
-    return overflows | ((below < above) & ((np.rint(wide) != wide) | (abs(wide) >= _SURELY_EXACT)))
+def _is_unsure(wide: Data, narrow: Data, dtype: DType, text: str) -> Any:
+    is_large = (abs(wide) >= _SURELY_EXACT) & (wide.dtype.kind == "f")
+    if not dtype.is_float:
+        return (narrow != wide) | is_large
+    has_overflow = np.isinf(narrow).any() and np.isinf(narrow).sum() != text.lower().count("inf")
+    # A double midway between two narrower floats may be rounded twice, unless it has few decimals, as 512.25 has.
+    is_tie = (wide.view(np.uint64) << (12 + _FRACTION_BITS[dtype.name])) == 2**63
+    return has_overflow | (is_tie & (is_large | (np.rint(wide * 1024) != wide * 1024)))
