@@ -1,11 +1,12 @@
 \! kernel mandelbrot -- how soon each point escapes
-\! param STEPS i32[512,512]
-\! grid 32 32
+\! const SIDE 512
+\! param STEPS i32[SIDE,SIDE]
+\! grid SIDE BDIM-X CEIL/  SIDE BDIM-Y CEIL/
 \! block 16 16
-\ The first points start outside the circle of radius 2.
-\! expect STEPS 1 1 1 1
+\ The first points start outside the circle of radius 2, and the last are outside it after two steps.
+\! expect STEPS 1 1 1 1 ... 2 2 2 2
 
-\ Each thread follows one point of a 512x512 picture.
+\ Each thread follows one point of the picture.
 : row     BID-Y BDIM-Y * TID-Y + ;
 : column  BID-X BDIM-X * TID-X + ;
 : square  DUP F* ;
@@ -20,6 +21,8 @@
   LOOP
   2DROP 40 ;
 
-column scaled 2.0 F-  row scaled 1.28 F-
-steps-to-escape
-row column STEPS[]!
+row SIDE <  column SIDE <  AND IF
+  column scaled 2.0 F-  row scaled 1.28 F-
+  steps-to-escape
+  row column STEPS[]!
+THEN

@@ -3,13 +3,13 @@
 \! param B f64[N,N]
 \! param C f64[N,N]
 \! param N i64
-\! grid N 16 CEIL/ DUP
+\! grid N BDIM-X CEIL/  N BDIM-Y CEIL/
 \! block 16 16
 \! input N 512
 \! input A ones
 \! input B arange
 \ With these inputs, column c of C holds 512 (0 + 1 + .. + 511) + 512 c.
-\! expect C 66977792 66978304 66978816 66979328
+\! expect C 66977792 66978304 ... 67238912 67239424
 
 \ Each thread computes one element of C.
 BID-Y BDIM-Y * TID-Y +  BID-X BDIM-X * TID-X +  { row column }

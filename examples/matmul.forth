@@ -13,7 +13,7 @@
 \! input A ones
 \! input B arange
 \ With these inputs, column c of C holds 512 (0 + 1 + .. + 511) + 512 c.
-\! expect C 66977792 66978304 66978816 66979328
+\! expect C 66977792 66978304 ... 67238912 67239424
 
 \ A block computes one tile of C, and each of its threads one element. The block walks along A and
 \ down B a tile at a time, so that a value is fetched from global memory once for TILE threads.

@@ -10,7 +10,8 @@
 \! input ROWS 8
 \! input N 1000
 \! input X arange
-\! expect TOTALS 0 1 3 6 10 15 21 28
+\ The last total is 7000 + 7001 + .. + 7999.
+\! expect TOTALS 0 1 3 6 10 ... 7491501 7499500
 
 \ A block serves one row, a stretch at a time with one element for each thread. Threads past the row's end
 \ bring a zero, because all of them must reach the scan.

@@ -14,7 +14,7 @@
 \! input ROWS 100
 \! input COLUMNS 70
 \! input X arange
-\! expect Y 0 70 140 210
+\! expect Y 0 70 140 210 ... 6859 6929 6999
 
 \ A block turns one tile over in shared memory, so that a warp both reads and writes along a row.
 

@@ -12,6 +12,7 @@ import numpy as np
 
 import warpforth as wf
 from warpforth.backends.nvptx import toolkit
+from warpforth.frontend.checker import analyse
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.forth"))
@@ -45,9 +46,16 @@ def flaws(ptx, arch="sm_80"):
     return found
 
 
-def launch_on(device, source, args, *, fma=True, warnings=(), excused=frozenset(), **options):
-    kernel = wf.compile(source, fma=fma)
-    assert [each.code for each in kernel.diagnostics if each.severity == "warning"] == list(warnings)
+def compile_leniently(source, *, fma=True):
+    """As `warpforthc` does, for programs that take values and arrays for other types."""
+    return wf.Kernel(analyse(source).leniently(), fma=fma)
+
+
+def launch_on(device, source, args, *, fma=True, warnings=(), ignored=(), excused=frozenset(), **options):
+    """The kernel must draw just `warnings`, besides any with a code in `ignored`."""
+    kernel = compile_leniently(source, fma=fma)
+    found = [each for each in kernel.diagnostics if each.severity != "hint" and each.code not in ignored]
+    assert [each.code for each in found] == list(warnings), "\n".join(map(str, found))
     if device != "cpu":
         assert flaws(kernel.ptx()) <= excused
     return kernel.launch(args, device=device, timeout=options.pop("timeout", 60), **options)

@@ -130,11 +130,11 @@ def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -
         {
             "name": each.name,
             "index": index,
-            "expected": _number(expects[each.name].values[index]),
+            "expected": _number(expects[each.name].values[position]),
             "actual": _numbers(args[each.name].ravel()[index : index + 1])[0],
         }
         for each in mismatches
-        for index in each.elements
+        for index, position in zip(each.elements, each.positions, strict=True)
     )
     result["ok"] = not mismatches
     result["diagnostics"] = [_plain(samples.diagnose(each, analysis)) for each in mismatches]

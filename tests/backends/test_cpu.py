@@ -4,7 +4,7 @@ import pytest
 import warpforth as wf
 from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
-from tests.support import header
+from tests.support import compile_leniently, header
 from warpforth.backends.cpu import effort, maths
 
 
@@ -18,7 +18,7 @@ def test_maths_without_a_vector_library(monkeypatch):
 @pytest.mark.parametrize("seed", range(110, 114))
 def test_without_bounds_checks_results_are_the_same(seed):
     program = generate(seed)
-    wf.compile(program.source, fma=False).launch(program.args, device="cpu", bounds_check=False)
+    compile_leniently(program.source, fma=False).launch(program.args, device="cpu", bounds_check=False)
     assert contents(program.args) == reference(seed)
 
 
@@ -39,5 +39,5 @@ def test_shared_memory_does_not_start_as_zeros():
 def test_the_cheaper_code_for_large_kernels_agrees_with_the_reference(monkeypatch, seed, lanes):
     monkeypatch.setattr(effort, "_WIDTHS", ((0, 32), (10**6 * (lanes > 1), lanes)))
     program = generate(seed)
-    wf.compile(program.source, fma=False).launch(program.args, device="cpu")
+    compile_leniently(program.source, fma=False).launch(program.args, device="cpu")
     assert contents(program.args) == reference(seed)

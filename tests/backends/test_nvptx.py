@@ -14,7 +14,7 @@ EVERYTHING = """\\! kernel k
 \\! shared T f64[64]
 TID-X CELLS X + F@ SCALE F* FEXP FLOG 1.0 FMAX  DUP TID-X CELLS T + SF!
 TID-X 9 > IF DROP EXIT THEN BARRIER
-DUP X BF! DUP X 2 + HF! T SF@ F+ X 8 + BF@ F+ F>S X 16 + !"""
+DUP X BF! DUP X 2 + HF! T SF@ F+ X 8 + BF@ F+ F>S X 16 + REINTERPRET !"""
 
 
 @pytest.mark.parametrize("number", architectures.PTX_VERSIONS)

@@ -12,7 +12,7 @@ import pytest
 import warpforth as wf
 from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
-from tests.support import EXAMPLES, ROOT, header
+from tests.support import EXAMPLES, ROOT, compile_leniently, header
 from warpforth.backends import llvm
 from warpforth.backends.cpu import compiler, crew, options
 from warpforth.backends.cpu.abi import Traps
@@ -42,7 +42,7 @@ def processor(request, monkeypatch):
 @pytest.mark.parametrize("seed", range(100, 104))
 def test_random_programs_agree_with_the_reference(processor, seed):
     program = generate(seed)
-    wf.compile(program.source, fma=False).launch(program.args, device="cpu")
+    compile_leniently(program.source, fma=False).launch(program.args, device="cpu")
     assert contents(program.args) == reference(seed)
 
 
@@ -135,7 +135,7 @@ def assembly(module, processor):
 
 
 def assembly_of(source, block, processor):
-    function, module, traps = lower(analyse(source)), Module(), Traps()
+    function, module, traps = lower(analyse(source).leniently()), Module(), Traps()
     Driver(module, function, WarpFunction(module, function, Options(block, True, True, processor), traps), traps)
     return assembly(module, processor)
 

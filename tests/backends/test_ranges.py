@@ -11,6 +11,7 @@ import pytest
 import warpforth as wf
 from tests.backends.integer_programs import generate
 from tests.oracle.evaluator import evaluate
+from tests.support import compile_leniently
 from warpforth import limits
 from warpforth.backends.nvptx.strides import carry_pointers
 from warpforth.ir import opcodes
@@ -98,7 +99,7 @@ class Thread:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_values_stay_in_their_ranges(seed):
     program = generate(seed)
-    function = wf.compile(program.source)._variants.function
+    function = compile_leniently(program.source)._variants.function
     body = carry_pointers(function.body)
     counts = {each for each in function.params if isinstance(each, Scalar) and 1 <= program.args()[each.name] <= SMALL}
     for promises in (NO_PROMISES, Promises(BLOCK, is_small=True, counts=frozenset(counts))):
@@ -114,7 +115,7 @@ def test_code_that_relies_on_them_is_right(device, seed, monkeypatch, capfd):
     program = generate(seed)
     for _ in range(1 if device == "cpu" else 2):
         args = program.args()
-        wf.compile(program.source).launch(args, device=device)
+        compile_leniently(program.source).launch(args, device=device)
         assert args["OUT"].tolist() == reference(seed)
         monkeypatch.setattr(Promiser, "promises", lambda *_: NO_PROMISES)
     assert capfd.readouterr().err == ""

@@ -168,3 +168,28 @@ def test_fmt_as_a_filter_never_loses_its_input(shell):
     status, out, err = shell("warpforth fmt -", stdin=": f\n1 IF ;")
     assert (status, out) == (1, ": f\n1 IF ;")
     assert "has no `THEN`" in err
+
+
+@pytest.mark.parametrize(("code", "status"), [("TID-X IF BARRIER THEN", 1), ("1", 0)], ids=["warning", "hint"])
+def test_a_strict_check_fails_on_a_warning(shell, code, status):
+    source = f"\\! kernel k\n{code}"
+    assert shell("warpforth check -", stdin=source).status == 0
+    assert shell("warpforth check --strict -", stdin=source).status == status
+    assert shell("warpforth check --strict --json -", stdin=source).status == status
+
+
+@pytest.mark.parametrize(
+    ("lines", "verdict"),
+    [
+        (["0 1 ... 8 9"], "passed"),
+        (["0", "... 8", "9"], "passed"),
+        (["... 7 9"], "element 8 of `X` is 8, not 7"),
+        (["0 ... 8 ... 9"], "only one `...`"),
+        (["0 1 2 3 4 5 ... 5 6 7 8 9"], "holds 10 values, but this makes 11"),
+    ],
+)
+def test_expected_values_after_a_gap_are_the_last(shell, lines, verdict):
+    header = "\\! kernel k\n\\! param X i64[N]\n\\! param N i64\n\\! grid N\n\\! input N 10\n"
+    source = header + "".join(f"\\! expect X {line}\n" for line in lines) + "BID-X BID-X X[]!"
+    status, out, err = shell("warpforth test -", stdin=source)
+    assert (status, verdict in out + err) == (verdict != "passed", True)

@@ -66,3 +66,26 @@ def test_a_value_is_never_taken_for_an_option(shell):
     assert shell("warpforthc double.forth -o -arch=x").status == shell("warpforthc double.forth -o =k").status == 0
     assert Path("-arch=x").exists() and Path("=k").exists()
     assert shell("warpforthc -help").out.startswith("Usage") and shell("warpforthc -version").status == 0
+
+
+@pytest.mark.parametrize(
+    ("code", "diagnostic", "result"),
+    [
+        ("X F@ 2 F* X F!", "type-mismatch", "2.9643938750474793e-323"),
+        ("X F@ 1e FMAX X F!  : FMAX FMIN ;", "late-redefinition", "1"),
+        ("X I32@ IF X 8 + F@ DROP THEN", "out-of-bounds", "3"),
+    ],
+)
+def test_what_the_original_took_is_only_warned_of(shell, code, diagnostic, result):
+    Path("k.forth").write_text(f"\\! kernel k\n\\! param X f64[1]\nTID-X DROP {code}")
+    status, out, err = shell("warpforthc k.forth")
+    assert (status, ".entry k" in out, err.startswith(f"warning[{diagnostic}]")) == (0, True, True)
+    assert shell("warpforth-runner k.forth --param f64[]:3")[:2] == (0, f"{result}\n")
+    assert shell("warpforth compile k.forth").err.startswith(f"error[{diagnostic}]")
+
+
+def test_a_librarys_fatal_error_is_not_hidden_by_a_milder_one(shell):
+    Path("lib.forth").write_text(": a 1.0 2 F* ;\n: b nonsense ;")
+    Path("k.forth").write_text('\\! kernel k\n\\! include "lib.forth"\nb')
+    status, _, err = shell("warpforthc k.forth")
+    assert (status, err.startswith("error[unknown-word]")) == (1, True)

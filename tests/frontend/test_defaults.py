@@ -114,12 +114,8 @@ def test_an_access_that_agrees_with_its_array(code):
     assert marked(code, HEADER) == []
 
 
-def test_a_reinterpreted_address_keeps_its_space_and_its_bounds(launch):
-    header = directives("kernel k", "param X f32[2]", "param O i64[1]", "shared S f32[1]")
-    x, out = np.array([0, 1.5], np.float32), np.zeros(1, np.int64)
-    launch(header + ": bits REINTERPRET U32@ ;  1 X[]@ S []!  S bits O !", [x, out])
-    assert out[0] == x.view(np.uint32)[1]
-    assert marked("X REINTERPRET 8 + I32@", header) == [("out-of-bounds", "I32@")]
+def test_a_reinterpreted_address_keeps_its_bounds():
+    assert marked("F32 REINTERPRET 32 + I32@", HEADER) == [("out-of-bounds", "I32@")]
 
 
 @pytest.mark.parametrize(

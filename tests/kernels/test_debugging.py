@@ -23,7 +23,7 @@ def printed(device, capfd):
 
 def test_every_kind(printed):
     shown = {"N": "-5", "1 63 LSHIFT": str(-(2**63)), "0.25": "0.25", "FINF FNEG": "-inf", "-0.0": "-0"}
-    shown |= {"3 X[]": "X+12", "S N []+": "S-40", "P": "P+0", "X @": "0"}
+    shown |= {"3 X[]": "X+12", "S N []+": "S-40", "P": "P+0", "X REINTERPRET @": "0"}
     lines = printed(HEAD + "\n".join(f"{code} ." for code in shown))
     places = [f"k.forth:{line}:{len(code) + 2}" for line, code in enumerate(shown, 6)]
     assert lines == [f"{place}: {FIRST}: {text}" for place, text in zip(places, shown.values(), strict=True)]

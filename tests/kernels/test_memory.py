@@ -81,3 +81,9 @@ def test_addresses_compare_and_subtract_below_their_array(launch, array):
         {array} N - {array} - OUT 8 + !  {array} N - {array} < OUT 16 + !  N IF {array} ELSE 0 THEN 0 <> OUT 24 + !"""
     launch(header(args, "shared T i64[4]") + code, args, timeout=5)
     assert args["OUT"].tolist() == [3, -16, -1, -1]
+
+
+def test_a_reinterpreted_address_keeps_its_space(launch):
+    args = {"X": np.array([0, 1.5], np.float32), "OUT": np.zeros(1, np.int64)}
+    launch(header(args, "shared S f32[1]") + ": bits REINTERPRET U32@ ;  1 X[]@ S []!  S bits OUT !", args)
+    assert args["OUT"][0] == args["X"].view(np.uint32)[1]

@@ -41,7 +41,13 @@ def test_agrees_with_the_reference(launch, seed, monkeypatch):
     program = generate(seed)
     # A private array may stay in local memory, which LLVM sometimes reaches through the generic frame pointer.
     excused = {"local memory", "generic address"} if "\\! private" in program.source else set()
-    launch(program.source, program.args, fma=False, excused=excused)
+    launch(
+        program.source,
+        program.args,
+        fma=False,
+        excused=excused,
+        ignored=("type-mismatch", "constant-test", "unread-local"),
+    )
     assert contents(program.args) == reference(seed)
 
 

@@ -84,7 +84,7 @@ def test_a_corner_is_stored_and_nothing_else(launch):
         ("TILE-ZERO SUMS +!", "+!"),
         ("BID-X IF TILE-ZERO ELSE 0 THEN", "THEN"),
         ("0.0 3 0 DO DROP TILE-ZERO LOOP", "LOOP"),
-        (": keep OUT ! ; TILE-ZERO keep", "keep"),
+        (": keep OUT REINTERPRET ! ; TILE-ZERO keep", "keep"),
         (": step TILE-MMA ; TILE-ZERO DUP DUP step", "step"),
         ("S 24 TILE-A@ 2.0 TILE-SCALE", "TILE-SCALE"),
     ],

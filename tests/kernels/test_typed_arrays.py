@@ -174,7 +174,7 @@ def test_indices_past_two_to_the_31_on_a_gpu(cuda):
 @pytest.mark.parametrize("indices", ["0 N", "N 2 - -1", "N 1- 0", "0 N 1 32 LSHIFT + 1-", "N 63 LSHIFT 0"])
 def test_the_cpu_checks_each_index_even_if_nothing_is_loaded(indices):
     kernel = wf.compile(
-        directives("kernel k", "param X f32[M,N]", "param M i64", "param N i64") + f"{indices} X[] DROP"
+        directives("kernel k", "param X f32[M,N]", "param M i64", "param N i64") + f": at X[] ;  {indices} at DROP"
     )
     with pytest.raises(wf.KernelFault) as caught:
         kernel(np.zeros((2, 3), np.float32))
@@ -240,7 +240,7 @@ def test_private_arrays_start_as_zeros_and_take_any_index(launch):
 @pytest.mark.parametrize("zero", ["0", "TID-X 1 AND 16 *"])
 def test_private_bytes_are_the_same_at_every_width(launch, zero):
     args = {"X": np.random.default_rng(0).integers(-(2**62), 2**62, (33, 2)), "OUT": np.zeros((33, 5), np.int64)}
-    code = f"""P {zero} + {{ at }}  TID-X 0 X[] []2@  at 8 + !  at !  255 at 5 + C!
+    code = f"""P REINTERPRET {zero} + {{ at }}  TID-X 0 X[] []2@  at 8 + !  at !  255 at 5 + C!
         at 3 + I8@  at 6 + U16@  at 4 + I32@  at U32X4@ NIP NIP NIP  at @ """
     code += " ".join(f"TID-X {n} OUT[]!" for n in (4, 3, 2, 1, 0))
     excused = set() if zero == "0" else {"local memory"}

@@ -78,3 +78,26 @@ def test_examples_meet_their_expectations(launch, path):
     launch(path.read_text(), args)
     assert kernel._header.expects
     assert list(samples.mismatches(kernel._header, args)) == []
+
+
+def passes(kernel, **launch):
+    args = samples.arguments(kernel._header)
+    result = kernel.launch(args, **launch)
+    return not list(samples.mismatches(kernel._header, args)), result, args
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_the_expectations_need_the_whole_grid(path):
+    kernel = wf.load(path)
+    has_passed, whole, expected = passes(kernel)
+    assert has_passed
+    x, y, _ = whole.grid
+    for grid in {(1, 1), (x - 1, y), (x, y - 1)} - {(x, 0)}:
+        has_passed, _, args = passes(kernel, grid=grid)
+        # A grid-stride loop is right with any grid.
+        assert has_passed == all(np.array_equal(args[name], expected[name]) for name in args)
+
+
+@pytest.mark.parametrize(("name", "block"), [("vector-add", 7), ("matmul-naive", (24, 3)), ("mandelbrot", (24, 3))])
+def test_the_grid_follows_the_block(name, block):
+    assert passes(wf.load(ROOT / f"examples/{name}.forth"), block=block)[0]

@@ -110,12 +110,12 @@ def test_missing_and_surplus_arguments():
 
 
 def test_the_header_decides_what_may_be_overridden():
-    kernel = wf.compile("\\! kernel k\n\\! param N i64\n\\! grid 12 N /\n\\! block N 2 fixed\n")
+    kernel = wf.compile("\\! kernel k\n\\! param N i64\n\\! grid 12 N 2 - / 3 /\n\\! block N 2 fixed\n")
     assert kernel[None, (3, 2, 1)](3).grid == (4, 1, 1)
     with pytest.raises(wf.ArgumentError, match="fixed at 3x2x1"):
         kernel[1, 6](3)
-    with pytest.raises(wf.ArgumentError, match="`grid 12 N /` divides by zero"):
-        kernel(0)
+    with pytest.raises(wf.ArgumentError, match="`grid 12 N 2 - / 3 /` divides by zero"):
+        kernel(2)
 
 
 def test_a_param_may_have_an_options_name():

@@ -8,7 +8,7 @@ import warpforth as wf
 from tests.support import python
 from warpforth.runtime import cache
 
-SOURCE = "\\! kernel k\n\\! param X f64[2]\nTID-X CELLS X + DUP F@ DUP F* 1.0 F- FEXP SWAP F!"
+SOURCE = "\\! kernel k\n\\! param X f64[2]\n\\! block 1\nTID-X CELLS X + DUP F@ DUP F* 1.0 F- FEXP SWAP F!"
 IN_A_NEW_PROCESS = f"""
 import numpy as np, warpforth as wf
 kernel, x = wf.compile({SOURCE!r}), np.array([1.0, 3.0])

@@ -83,7 +83,7 @@ RACE, CLEAN = ["data-race"], []
         ("LANE 3 < IF WARP-SYNC THEN", ["divergent-barrier"]),
         ("WARP-ID IF EXIT THEN 1 BLOCK-SUM DROP", ["divergent-barrier"]),
         ("TID-X 193 + OUT[]@ DROP", ["out-of-bounds"]),
-        ("OUT TID-X + @ DROP", ["misaligned"]),
+        ("OUT TID-X 7 AND + @ DROP", ["misaligned"]),
         ("1 TID-X 5 - / DROP", ["division-by-zero"]),
         ("TID-X 9 <> ASSERT", ["assertion"]),
     ],
@@ -193,7 +193,7 @@ def test_a_report_names_both_accesses_and_their_callers():
 
 
 def test_a_fault_stops_its_block_and_not_the_others():
-    result = sanitize("BID-X 1 AND IF 300 TID-X + OUT[]@ DROP THEN 1 GLOBAL-ID 2 / OUT[]!", grid=6)
+    result = sanitize("BID-X 1 AND IF 300 TID-X OR OUT[]@ DROP THEN 1 GLOBAL-ID 2 / OUT[]!", grid=6)
     assert [(each.code, each.count) for each in result.findings] == [("out-of-bounds", 3), ("data-race", 96)]
     assert result.counts.global_stores == 3 * 64
 

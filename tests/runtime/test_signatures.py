@@ -148,10 +148,10 @@ def test_an_i32_is_never_cut_short(value, fits):
     ("code", "alignment"),
     [
         ("X []2@ 2DROP", 4),
-        (": f []4@ 2DROP 2DROP ; X Y TID-X SELECT f", 8),
+        (": f []4@ 2DROP 2DROP ; X Y GDIM-X SELECT f", 8),
         ("0 0 0 0 X U32X4!", 16),
         ("X S COPY-ASYNC", 16),
-        ("X @ Y !", 8),
+        ("X REINTERPRET @ Y REINTERPRET !", 8),
     ],
 )
 def test_a_param_is_aligned_for_its_widest_access(device, code, alignment):

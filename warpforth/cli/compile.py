@@ -8,6 +8,7 @@ import click
 from warpforth.backends.nvptx import architectures
 from warpforth.cli import console, files, options, outputs
 from warpforth.errors import ArgumentError
+from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.collector import paused_collector
 from warpforth.runtime.kernel import Kernel
 
@@ -22,15 +23,12 @@ from warpforth.runtime.kernel import Kernel
 def compile(file: str, output: str, arch: str | None, emit: str, defines: Mapping[str, str], no_fma: bool) -> None:
     """Compile a kernel for the GPU. FILE may be `-`."""
     with paused_collector():
-        compile_file(file, output, arch, emit, defines, fma=not no_fma)
+        compile_file(file, files.analyse_file(file, defines), output, arch, emit, fma=not no_fma)
 
 
-def compile_file(
-    file: str, output: str, arch: str | None, emit: str, defines: Mapping[str, str] | None = None, *, fma: bool
-) -> None:
+def compile_file(file: str, analysis: Analysis, output: str, arch: str | None, emit: str, *, fma: bool) -> None:
     if arch is not None:
         architectures.parse(arch)
-    analysis = files.analyse_file(file, defines)
     if output != files.STANDARD_STREAM:
         outputs.check_writable(output, outputs.sources_of(file, analysis))
     elif emit == "cubin" and sys.stdout.isatty():

@@ -33,7 +33,7 @@ _PARAM = re.compile(r"(?P<dtype>i64|f64)(?P<is_array>\[\])?:(?P<values>.*)", re.
 @options.no_fma
 def compiler(file: str, output: str, arch: str | None, no_fma: bool) -> None:
     """Compile a Forth kernel to PTX."""
-    compile_file(file, output, arch, "ptx", fma=not no_fma)
+    compile_file(file, files.analyse_file(file).leniently(), output, arch, "ptx", fma=not no_fma)
 
 
 @click.command(context_settings=console.SETTINGS)
@@ -75,7 +75,8 @@ def runner(
             decode(files.read_bytes(file)), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout
         )
     else:
-        kernel.launch(args, grid, block, device, timeout=timeout)
+        # The original runs one thread unless it is told otherwise.
+        kernel.launch(args, grid or (None if kernel._header.extents else 1), block, device, timeout=timeout)
     for index, piece in enumerate(samples.pieces(args[output_param][:wanted])):
         spelt = (f"{value:.17g}" if isinstance(value, float) else str(value) for value in piece.tolist())
         click.echo("," * bool(index) + ",".join(spelt), nl=False)
@@ -95,7 +96,7 @@ def _parse_param(spec: str, position: int) -> Data:
 
 
 def _compile(file: str, name: str | None) -> Kernel:
-    kernel = Kernel(files.analyse_file(file))
+    kernel = Kernel(files.analyse_file(file).leniently())
     console.show(console.without_hints(kernel.diagnostics))
     if name not in (None, kernel.name, kernel._header.name):
         raise ArgumentError(f"the file's kernel is {quoted(kernel.name)}, not {quoted(name or '')}")

@@ -1,7 +1,7 @@
 """Everything that is known about one text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from warpforth.frontend.definitions import Definition
@@ -33,7 +33,6 @@ class Analysis:
     defines: Mapping[str, str] = field(default_factory=dict)
     # Each of the user's files that was read for it, by the including file's name and the path that it spells.
     included_files: Mapping[tuple[str, str], Source] = field(default_factory=dict)
-    # Whether only the fatal problems count as errors, and the other errors as warnings.
     is_lenient: bool = False
 
     @property
@@ -54,6 +53,10 @@ class Analysis:
         """Of its own words."""
         active = (hook.active for hook in self.entries.hooks)
         return {each.word.identity: each for each in (*self.definitions, *active)}
+
+    def leniently(self) -> "Analysis":
+        """As the original WarpForth's commands take it: a mistake is only a warning, if code can still be made."""
+        return replace(self, is_lenient=True)
 
     @property
     def has_errors(self) -> bool:

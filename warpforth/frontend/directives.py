@@ -38,7 +38,7 @@ SYNTAX = {
     "grid": Syntax(("X [Y [Z]]",), "The default number of blocks, from constants, scalar params and `BDIM-X`."),
     "block": Syntax(("X [Y [Z]] [fixed]",), "The default threads in a block. With `fixed`, no caller may change them."),
     "input": Syntax(("NAME", "VALUES|arange|ones|random"), "Sample data for a param. The rest is zero."),
-    "expect": Syntax(("NAME", "VALUES"), "The array's leading values after a run on the sample data."),
+    "expect": Syntax(("NAME", "VALUES"), "The array's first values after a sample run and, after `...`, its last."),
 }
 # The first argument of each is a new name.
 DECLARING = ("const", "type", "hook", "param", "shared", "private")

@@ -21,7 +21,8 @@ def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
     known |= given
     # An `input` lists all of an array more often than an `expect` does.
     for samples in (header.inputs, header.expects):
-        listed = [(param, len(samples[param.name].values)) for param in header.params if param.name in samples]
+        whole = {name: len(sample.values) for name, sample in samples.items() if sample.gap is None}
+        listed = [(param, whole[param.name]) for param in header.params if param.name in whole]
         for param, count in sorted(listed, key=lambda pair: (len(getattr(pair[0], "shape", ())), -pair[1])):
             if isinstance(param, Array) and count:
                 extents = [known.get(each.name, each) if isinstance(each, Scalar) else each for each in param.shape]
@@ -36,7 +37,10 @@ def shape(header: Header, array: Array, known: Mapping[str, int]) -> tuple[int, 
     if array.shape != (None,):
         return tuple(known[each.name] if isinstance(each, Scalar) else each or 0 for each in array.shape)
     counts = [
-        (name, len(sample.values)) for samples in (header.inputs, header.expects) for name, sample in samples.items()
+        (name, len(sample.values))
+        for samples in (header.inputs, header.expects)
+        for name, sample in samples.items()
+        if sample.gap is None
     ]
     arrays = {each.name for each in header.arrays}
     own, any_other = (max((n for name, n in counts if name in names), default=0) for names in ({array.name}, arrays))

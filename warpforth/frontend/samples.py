@@ -13,17 +13,25 @@ from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Scalar
 
 PATTERNS = ("arange", "ones", "random")
+GAP = "..."  # in an `expect`: the values after it are the array's last
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _DIGITS = re.compile(r"[+-]?[0-9]+")
 
 
 @dataclass(eq=False)
 class Sample:
-    """Leading values, or the name of a pattern. `tokens` spell the values."""
+    """Leading values and perhaps the last ones, or the name of a pattern. `tokens` spell the values."""
 
     values: list[int | float] = field(default_factory=list)
     tokens: list[Token] = field(default_factory=list)
     pattern: str | None = None
+    gap: int | None = None  # how many of the values come before a `...`
+
+    def elements(self, length: int) -> list[int]:
+        """The element that each value stands for, in an array of this length. It may lie outside a short one."""
+        total = len(self.values)
+        leading = total if self.gap is None else self.gap
+        return [*range(leading), *range(length - total + leading, length)]
 
     def extend(self, directive: Directive, param: Scalar | Array, *, may_cut: bool) -> None:
         given = directive.arguments[1:]
@@ -35,6 +43,13 @@ class Sample:
         if is_pattern:
             self.pattern = given[0].key
             return
+        gaps = [position for position, token in enumerate(given) if token.text == GAP]
+        if gaps and directive.key == "expect":
+            if len(gaps) > 1 or self.gap is not None:
+                message = f"the values of {quoted(param.name)} have only one `{GAP}`"
+                raise directive.error(message, Label(given[gaps[-1]], ""), help="")
+            self.gap = len(self.values) + gaps[0]
+            del given[gaps[0]]
         values = [_value(directive, token, param) for token in given]
         length = param.length if isinstance(param, Array) else 1
         if may_cut and length is not None:
@@ -45,6 +60,7 @@ class Sample:
             raise directive.error(message, Label(surplus, "too many"), help="")
         self.values += values
         self.tokens += given
+        self.gap = self.gap and min(self.gap, len(self.values))
 
 
 def parse_value(text: str, dtype: DType) -> int | float | None:

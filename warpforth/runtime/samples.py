@@ -36,6 +36,7 @@ Filling = Sequence[int | float] | Data | str
 class Mismatch(NamedTuple):
     name: str
     elements: list[int]  # those that are wrong, in row-major order
+    positions: list[int]  # of each one's expected value, among those that are listed
     first_actual: int | float
 
 
@@ -88,11 +89,14 @@ def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch
     for param in header.params:
         if (sample := header.expects.get(param.name)) is None:
             continue
-        actual = results[param.name].ravel()[: len(sample.values)]
+        whole = results[param.name].ravel()
+        places = [(n, element) for n, element in enumerate(sample.elements(len(whole))) if 0 <= element < len(whole)]
+        actual = whole[[element for _, element in places]]
         with np.errstate(all="ignore"):
-            expected = np.array(sample.values[: len(actual)]).astype(actual.dtype)
+            expected = np.array([sample.values[n] for n, _ in places]).astype(actual.dtype)
         if wrong := np.flatnonzero(~agreement(header, param.dtype, actual, expected)).tolist():
-            yield Mismatch(param.name, wrong, shortest(actual[wrong[:1]])[0])
+            positions, elements = map(list, zip(*(places[each] for each in wrong), strict=True))
+            yield Mismatch(param.name, elements, positions, shortest(actual[wrong[:1]])[0])
 
 
 def agreement(header: Header, dtype: DType, actual: Data, expected: Data, *, is_computed: bool = False) -> Data:
@@ -134,12 +138,12 @@ def shortest(values: Data) -> list[int | float]:
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:
-    sample, first = analysis.header.expects[mismatch.name], mismatch.elements[0]
+    sample, first = analysis.header.expects[mismatch.name], mismatch.positions[0]
     return Diagnostic(
         *analysis.place(sample.tokens[first]),
         "expect-failed",
         Severity.ERROR,
-        f"element {first} of {quoted(mismatch.name)} is {mismatch.first_actual}, not {sample.values[first]}",
+        f"element {mismatch.elements[0]} of {quoted(mismatch.name)} is {mismatch.first_actual}, not {sample.values[first]}",
         analysis.source,
         f"wrong: {len(mismatch.elements):,} of {count(len(sample.values), 'expected value')}",
     )
