@@ -18,7 +18,7 @@ test-torch: $(VENV)/.has-dev $(VENV)/.has-test-torch
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m "torch or hub"
 	$(BIN)/python -m pytest -q -m "gpu and (torch or hub)"
 
-# It builds the package, and installs it from the package index into three new environments.
+# It builds the package, and installs it from the package index into new environments.
 test-install: $(VENV)/.has-dev
 	$(BIN)/python -m pytest -q -m install tests/project/test_installation.py
 

@@ -53,7 +53,7 @@ def dependencies(platform=None):
 
 def oldest(requirement):
     (bound,) = (each.version for each in requirement.specifier if each.operator == ">=")
-    return f"{requirement.name}=={bound if '.' in bound else bound + '.0'}.*"
+    return f"{requirement.name}=={bound}"
 
 
 class Environment:

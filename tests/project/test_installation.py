@@ -30,7 +30,15 @@ assert wf.__file__.startswith(sys.prefix), wf.__file__
 x = np.random.default_rng(0).random((8, 8), np.float32)
 np.testing.assert_allclose(wf.ops.softmax(x), np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-5)
 np.testing.assert_allclose(wf.ops.matmul(x, x), x @ x, rtol=1e-5)
+
+# These shapes of f16 go to the tensor cores.
+a, b = np.random.default_rng(1).standard_normal((2, 128, 128)).astype(np.float16)
+np.testing.assert_allclose(wf.ops.matmul(a, b), a.astype(float) @ b.astype(float), rtol=2e-3, atol=1e-3)
+q, k, v = np.random.default_rng(2).standard_normal((3, 1, 1, 64, 64)).astype(np.float16)
+weights = np.exp(q.astype(float) @ k.astype(float).mT / 8)
+np.testing.assert_allclose(wf.ops.attention(q, k, v), weights / weights.sum(-1, keepdims=True) @ v, atol=5e-3)
 """
+BOUNDED = "\\! kernel bounded\n\\! param X i64[1024]\n\\! block 1024 fixed\n1 TID-X X[]!\n"
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +82,15 @@ def from_git_with_the_oldest_dependencies(repository, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def beside_cuda_12(wheel, tmp_path_factory):
+    """With the bindings that PyTorch 2.10 pins."""
+    environment = Environment(tmp_path_factory.mktemp("cuda12"))
+    environment.install(wheel, "cuda-bindings==12.9.4")
+    yield environment
+    shutil.rmtree(environment.folder)
+
+
+@pytest.fixture(scope="module")
 def without_nvidia(wheel, tmp_path_factory):
     """With what macOS would get, in a folder whose name a link must escape."""
     environment = Environment(tmp_path_factory.mktemp("mac") / "my kernels é")
@@ -83,7 +100,7 @@ def without_nvidia(wheel, tmp_path_factory):
     shutil.rmtree(environment.folder)
 
 
-COMPLETE = ["from_the_wheel", "from_git_with_the_oldest_dependencies"]
+COMPLETE = ["from_the_wheel", "from_git_with_the_oldest_dependencies", "beside_cuda_12"]
 
 
 @pytest.fixture(params=[*COMPLETE, "without_nvidia"])
@@ -150,7 +167,31 @@ def test_the_gpu_path_has_all_that_it_needs(request, name):
     assert re.search(rf"libdevice +{re.escape(str(environment.folder))}", environment.run("warpforth doctor"))
     result = json.loads(environment.run("warpforth run attention.forth --device cuda --json"))
     assert (result["device"], result["expect"]) == ("cuda:0", "passed")
+    assert environment.run("python -c", OPERATIONS, WARPFORTH_DEVICE="cuda") == ""
+    (environment.folder / "bounded.forth").write_text(BOUNDED)
+    assert ".maxntid 1024" in environment.run("warpforth compile bounded.forth")
     assert environment.pip("check") == "No broken requirements found.\n"
+
+
+def test_a_plain_install_has_the_bindings_of_cuda_13(from_the_wheel):
+    assert re.search(r"ok +cuda-bindings +13\.", from_the_wheel.run("warpforth doctor"))
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("name", COMPLETE)
+def test_the_oldest_driver_works_with_all_the_bindings(request, name):
+    run = request.getfixturevalue(name).run
+    assert "expect: passed" in run("warpforth run reduction.forth --device cuda", STANDIN_DRIVER_VERSION="12080")
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="llvmlite 0.47 has no wheel for it")
+def test_an_llvmlite_that_was_downgraded_is_named(from_the_wheel):
+    older = from_the_wheel.folder / "older"
+    from_the_wheel.install("--target", older, "llvmlite==0.47.0")
+    advice = f"pip install '{next(each for each in dependencies() if each.name == 'llvmlite')}'"
+    assert re.search(f"missing llvmlite .*{advice}", from_the_wheel.run("warpforth doctor", PYTHONPATH=str(older)))
+    for command in ("run", "compile", "compile --emit llvm"):
+        assert advice in from_the_wheel.run(f"warpforth {command} reduction.forth", status=2, PYTHONPATH=str(older))
 
 
 def test_without_nvidia_the_cpu_is_chosen_and_a_gpu_is_refused(without_nvidia):

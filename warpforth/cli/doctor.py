@@ -8,7 +8,8 @@ import click
 
 import warpforth
 from warpforth.cli import console
-from warpforth.errors import WarpForthError
+from warpforth.errors import ToolError, WarpForthError
+from warpforth.runtime import versions
 
 _PURPOSES = {"libdevice": "maths words in PTX", "ptxas": "--emit cubin and sass", "nvdisasm": "--emit sass"}
 _NOTABLE_FEATURES = ("avx512f", "avx2", "fma", "f16c", "sse4.2", "neon", "sve")
@@ -42,7 +43,12 @@ def _packages() -> Iterator[_Finding]:
     yield _Finding("warpforth", f"{warpforth.__version__} on Python {platform.python_version()}")
     for name in ("llvmlite", "numpy", "cuda-bindings"):
         try:
-            yield _Finding(name, metadata.version(name))
+            version = metadata.version(name)
+            if name == "llvmlite":
+                versions.require_llvm()
+            yield _Finding(name, version)
+        except ToolError as error:
+            yield _Finding(name, str(error), is_fine=False)
         except metadata.PackageNotFoundError:
             is_unpublished = name == "cuda-bindings" and platform.system() == "Darwin"
             advice = "NVIDIA has none for macOS" if is_unpublished else f"run `pip install {name}`"

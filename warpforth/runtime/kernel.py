@@ -1,6 +1,5 @@
 """A compiled kernel, as its caller sees it."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from warpforth.frontend.analysis import Analysis
 from warpforth.ir.nodes import Function
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime import conditions
+from warpforth.runtime import conditions, locks
 from warpforth.runtime.geometry import Extents
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.recipe import Recipe, require_kernel
@@ -127,7 +126,7 @@ class Kernel:
         """
         return self._launcher.variant_for(arrays).function
 
-    @functools.cached_property
+    @locks.cached_property
     def _launcher(self) -> "Launcher":
         from warpforth.runtime.launching import Launcher  # which loads NumPy
 

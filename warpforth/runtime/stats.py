@@ -1,10 +1,10 @@
 """What a kernel has cost so far. The rest of the runtime adds to it."""
 
-import threading
 from collections import deque
 from contextlib import suppress
 
 from warpforth.errors import WarpForthError
+from warpforth.runtime import locks
 from warpforth.runtime.records import LaunchResult, Running
 
 
@@ -16,7 +16,7 @@ class Stats:
         self.launches = 0
         self._counted_seconds = 0.0
         self._uncounted: deque[Running] = deque()
-        self._lock = threading.Lock()
+        self._lock = locks.new_lock()
 
     def __repr__(self) -> str:
         names = ("compile_seconds", "cache_hits", "code_bytes", "launches", "total_seconds")

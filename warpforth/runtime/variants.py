@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -17,6 +16,7 @@ from warpforth.ir.promises import NO_PROMISES, Promises, indexing_params
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
 from warpforth.lowering import lower
+from warpforth.runtime import locks, versions
 from warpforth.runtime.stats import Stats
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ class Variants:
         self._stats = stats
         self.fma = fma
         self._made: dict[Hashable, Any] = {}
-        self._lock = threading.Lock()
+        self._lock = locks.new_lock()
 
-    @functools.cached_property
+    @locks.cached_property
     def indexing_params(self) -> frozenset[Scalar]:
         return indexing_params(self.function.body)
 
@@ -54,6 +54,7 @@ class Variants:
         return self._cached((arch, promises), make, len)
 
     def llvm(self, arch: str) -> str:
+        versions.require_llvm()
         from warpforth.backends.nvptx.compiler import to_llvm
 
         architectures.parse(arch)
@@ -77,6 +78,7 @@ class Variants:
     def _cached(self, key: Hashable, make: Callable[[], _Code], size: Callable[[_Code], int]) -> _Code:
         code: _Code | None = self._made.get(key)
         if code is None:
+            versions.require_llvm()
             with self._lock:
                 if (code := self._made.get(key)) is None:
                     start = time.perf_counter()

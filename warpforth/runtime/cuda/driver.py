@@ -78,7 +78,7 @@ def _why_it_will_not_start() -> str | None:
     try:
         call("cuInit", 0)
     except ImportError:
-        return "the cuda-bindings package is missing: run `pip install 'cuda-bindings>=13,<14'`"
+        return "the cuda-bindings package is missing: run `pip install 'cuda-bindings>=12.9,<14'`"
     except DriverError as error:
         if error.name == "NOT_INITIALIZED":  # another library started the driver in our parent
             raise DeviceError(FORKED) from None
