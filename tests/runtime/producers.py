@@ -2,10 +2,12 @@
 
 import ctypes
 import struct
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
+from tests import standin
 from warpforth.runtime.cuda.device import open_device
 from warpforth.runtime.cuda.driver import call
 
@@ -30,6 +32,19 @@ def new_stream():
     yield stream
     on_gpu("cuStreamSynchronize", stream)
     on_gpu("cuStreamDestroy", stream)
+
+
+@contextmanager
+def held_briefly(stream, seconds=0.3):
+    """A copy waits by polling, which does not end a hold as a wait inside the driver does."""
+    with ExitStack() as hold:
+        hold.enter_context(standin.held(stream))
+        release = threading.Timer(seconds, hold.close)
+        release.start()
+        try:
+            yield
+        finally:
+            release.join()
 
 
 class DeviceMemory:

@@ -1,3 +1,4 @@
+import os
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -192,3 +193,25 @@ def test_every_public_attribute_is_in_the_manual():
     values = [kernel, kernel.params[0], kernel.stats, result, recording, wf.empty(1), wf.KernelFault("", "")]
     names = {name for value in values for name in dir(value) if not name.startswith("_")} - set(dir(Exception))
     assert names - set(re.findall(r"\w+", spans)) == set()
+
+
+def test_an_llvm_that_is_too_old_is_refused_before_it_is_used(monkeypatch):
+    monkeypatch.setattr("llvmlite.binding.llvm_version_info", (20, 1, 8))
+    kernel = wf.compile("\\! kernel k")
+    for use in (kernel, kernel.ptx, kernel.llvm):
+        with pytest.raises(wf.ToolError, match=r"has LLVM 20, .* `pip install 'llvmlite>=0\.48'`"):
+            use()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
+def test_a_forked_child_finds_a_kernels_locks_free():
+    done = python("""
+import os, signal, warpforth as wf
+kernel = wf.compile("\\\\! kernel k")
+kernel._variants._lock.acquire(), kernel.stats._lock.acquire()  # as a thread that is compiling would
+if os.fork() == 0:
+    signal.alarm(30)
+    os._exit(kernel(device="cpu").device != "cpu")
+print(os.wait()[1])
+""")
+    assert done.stdout == "0\n", done.stderr

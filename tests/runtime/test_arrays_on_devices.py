@@ -16,11 +16,12 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.runtime import producers
-from tests.runtime.producers import DeviceMemory, Exporter, Interface, LegacyExporter, new_stream, on_gpu
+from tests.runtime.producers import DeviceMemory, Exporter, Interface, LegacyExporter, held_briefly, new_stream, on_gpu
 from tests.runtime.test_cuda import attempts
 from warpforth.runtime.arrays import describe
 from warpforth.runtime.cuda import driver, events
 from warpforth.runtime.cuda.device import open_device
+from warpforth.runtime.cuda.streams import handle_of
 
 ADD = """\\! kernel add
 \\! param X i64[2]
@@ -154,6 +155,72 @@ def test_the_driver_is_asked_only_to_launch_and_to_order(handle):
         assert result.seconds > 0 and memory.read() == [8, 16]
 
 
+@pytest.mark.standin
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_pinned_memory_in_an_interface_is_the_hosts_once_its_stream_is_done(device, is_shared):
+    address, fresh, total = int(on_gpu("cuMemAllocHost", 16)), DeviceMemory([1, 2]), np.array([10, 20])
+    with new_stream() as stream:
+        pinned = Interface(SimpleNamespace(address=address, shape=(2,)), stream=stream)
+        assert describe(pinned).device == "cpu"
+        pinned = wf.to_device(pinned, "cpu", copy=False) if is_shared else pinned
+        kernel = wf.compile(ADD)
+        kernel(np.zeros(2, np.int64), total, device=device)
+        with held_briefly(stream):
+            on_gpu("cuMemcpyDtoHAsync", address, fresh.address, 16, stream)
+            assert kernel(pinned, total, device=device).device.startswith(device)
+    assert total.tolist() == [11, 22]
+    on_gpu("cuMemFreeHost", address)
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("is_replayed", [False, True])
+def test_a_producer_that_names_no_stream_finds_what_was_written(is_replayed):
+    """As JAX does, which reads on a stream that follows no other."""
+    kernel, x, y = wf.compile(ADD), DeviceMemory([1, 2]), DeviceMemory([0, 0])
+    with wf.record() as recording:
+        kernel(Exporter.of(x), Exporter.of(y))
+    with new_stream() as theirs, held_briefly(1):
+        recording.replay() if is_replayed else kernel(Exporter.of(x), Exporter.of(y))
+        assert y.read(theirs) == [2, 4]
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("share", [Interface, Exporter.of])
+def test_memory_of_another_context_is_refused_unless_ours_maps_it(share, monkeypatch):
+    kernel, total = wf.compile(ADD), np.array([10, 20])
+    driver.call("cuCtxCreate", None, 0, 0)
+    memory = SimpleNamespace(address=int(driver.call("cuMemAlloc", 16)), shape=(2,), gpu=0)
+    driver.call("cuCtxPopCurrent")
+    with pytest.raises(wf.ArgumentError, match=r"`X` .* another CUDA context"):
+        kernel(share(memory), total)
+    monkeypatch.setattr(driver.bindings(), "cuPointerGetAttribute", lambda attribute, address: (0, address))
+    assert describe(share(memory)).device == "cuda:0"
+    on_gpu("cuMemFree", memory.address)
+
+
+@pytest.mark.standin
+def test_a_timeout_does_not_blame_a_kernel_that_has_not_started():
+    kernel, array, host = wf.compile(ADD), wf.to_device(np.array([1, 2]), "cuda"), np.array([10, 20])
+    kernel(array, array, timeout=60)
+    with standin.held(1):
+        with standin.activity() as counts, pytest.raises(wf.KernelFault, match=r"earlier work .* was not launched"):
+            kernel(array, host, timeout=0.01)
+        with pytest.raises(wf.KernelFault, match=r"earlier work .* will run when"):
+            kernel(array, array, timeout=0.01)
+    on_gpu("cuCtxSynchronize")
+    assert (counts, host.tolist(), array.numpy().tolist()) == ({}, [10, 20], [4, 8])
+
+
+def test_what_a_kernel_prints_is_not_left_in_the_driver(cuda, capfd):
+    kernel, array = wf.compile("\\! kernel show\n\\! param X i64[1]\nX @ ."), wf.to_device(np.array([42]), cuda)
+    with wf.record() as recording:
+        kernel(array)
+    assert capfd.readouterr().out.split()[-1] == "42"
+    recording.replay()
+    assert capfd.readouterr().out.split()[-1] == "42"
+
+
 def test_pinned_memory_is_copied_back_before_the_launch_returns(add):
     address = int(on_gpu("cuMemAllocHost", 16))
     pinned = (ctypes.c_int64 * 2).from_address(address)
@@ -262,7 +329,8 @@ def test_every_call_that_a_repeated_launch_makes_to_the_driver(add, cuda, monkey
     add(array, array)
     for_the_last_launch = ["cuEventQuery", "cuEventElapsedTime"]
     for_this_one = ["cuEventRecord", "cuLaunchKernel", "cuEventRecord"]
-    assert calls == ["cuCtxPushCurrent", *for_the_last_launch, *for_this_one, "cuCtxPopCurrent"]
+    for_a_reset = ["cuCtxGetId"] * 2  # when the GPU is chosen, and when it is used
+    assert calls == [*for_a_reset, "cuCtxPushCurrent", *for_the_last_launch, *for_this_one, "cuCtxPopCurrent"]
 
 
 @pytest.mark.parametrize(
@@ -276,7 +344,7 @@ def test_every_call_that_a_repeated_launch_makes_to_the_driver(add, cuda, monkey
         ({"strides": (16,)}, "not contiguous"),
         ({"data": (4096, False)}, "not memory that CUDA knows"),
         ({"mask": object()}, "mask"),
-        ({"stream": 0}, "stream 0"),
+        ({"stream": -1}, "stream -1"),
         ({"version": 4}, "newer"),
     ],
 )
@@ -285,6 +353,15 @@ def test_wrong_interfaces(add, changes, text):
     with pytest.raises(wf.ArgumentError, match=f"`Y` .*{text}"):
         add(Interface(memory), Interface(memory, **changes))
     assert memory.read() == [1, 2]
+
+
+def test_numbas_default_stream_and_pytorchs_generic_one(cuda):
+    class Generic:
+        native_handle, device = 4096, SimpleNamespace(type="cuda")
+
+    numbas = SimpleNamespace(__cuda_stream__=lambda: (0, driver.bindings().CUstream_flags.CU_STREAM_DEFAULT))
+    assert (handle_of(numbas), describe(Interface(DeviceMemory([0]), stream=0)).stream) == (1, 1)
+    assert handle_of(Generic()) == 4096
 
 
 def test_read_only_and_misaligned_interfaces(add):

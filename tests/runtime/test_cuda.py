@@ -9,7 +9,6 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.support import python
-from warpforth.backends import llvm
 from warpforth.runtime import foreign
 from warpforth.runtime.cuda import device as cuda_device
 from warpforth.runtime.cuda import driver, faults, memory
@@ -163,10 +162,7 @@ def test_launches_leak_nothing_and_modules_are_cached_within_a_bound(monkeypatch
         ({"STANDIN_DEVICES": "2"}, "kernel(a, 0, device='cuda:1')", "ran on cuda:1", "[7, 0, 0, 0]"),
         ({"STANDIN_ARCH": "75"}, "kernel(a, 0, device='auto')", "ran on cuda:0", "[7, 0, 0, 0]"),
         ({"STANDIN_ARCH": "120"}, "kernel(a, 0)", "ran on cuda:0", "[7, 0, 0, 0]"),
-        pytest.param(
-            *({"STANDIN_ARCH": "121", "STANDIN_DRIVER_VERSION": "12080"}, "kernel(a, 0)", "DeviceError", "too old"),
-            marks=pytest.mark.skipif(llvm.VERSION < 21, reason="an older architecture's PTX is made, and it runs"),
-        ),
+        ({"STANDIN_ARCH": "121", "STANDIN_DRIVER_VERSION": "12080"}, "kernel(a, 0)", "DeviceError", "too old"),
         ({"STANDIN_DRIVER_VERSION": "12020"}, "kernel(a, 0)", "DeviceError", "for CUDA 12.2"),
         ({"STANDIN_MEMORY": "16"}, "kernel(a, 0)", "DeviceError", "no room for an array of 32 bytes"),
         ({"STANDIN_MAX_THREADS": "64"}, "kernel[1, 128](a, 0)", "ArgumentError", "only 64 threads"),

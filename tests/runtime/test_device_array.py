@@ -7,9 +7,7 @@ import os
 import pickle
 import struct
 import sys
-import threading
 import weakref
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import ml_dtypes
@@ -19,11 +17,12 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.runtime import producers
-from tests.runtime.producers import DeviceMemory, Exporter, Foreign, Interface, new_stream, on_gpu
+from tests.runtime.producers import DeviceMemory, Exporter, Foreign, Interface, held_briefly, new_stream, on_gpu
 from tests.runtime.test_arrays_on_devices import ADD
 from tests.support import python
 from warpforth import ops
 from warpforth.runtime.arrays import describe
+from warpforth.runtime.cuda import driver
 from warpforth.runtime.cuda.device import open_device
 
 LEGACY = 1
@@ -46,19 +45,6 @@ def pair(first, second, device):
 
 def assert_same(array, expected):
     np.testing.assert_array_equal(array.numpy(), expected, strict=True)
-
-
-@contextmanager
-def held_briefly(stream):
-    """A copy waits by polling, which does not end a hold as a wait inside the driver does."""
-    with ExitStack() as hold:
-        hold.enter_context(standin.held(stream))
-        release = threading.Timer(0.3, hold.close)
-        release.start()
-        try:
-            yield
-        finally:
-            release.join()
 
 
 def unpacked(capsule):
@@ -125,14 +111,72 @@ def test_a_read_only_map_is_shared_and_stays_read_only(add, tmp_path):
     array, total = wf.to_device(mapped, copy=None), pair(10, 20, "cpu")
     add(array, total)
     assert_same(total, np.array([11, 22]))
-    lent = np.from_dlpack(array)
-    assert np.shares_memory(lent, mapped) and not lent.flags.writeable
+    assert describe(array).address == mapped.ctypes.data
     for write in (lambda: add(total, array[:]), lambda: array.copy_from(total)):
         with pytest.raises(wf.ArgumentError, match="read-only"):
             write()
-    with pytest.raises(BufferError, match="read-only"):
-        array.__dlpack__(copy=False)
     add(total, wf.to_device(mapped))
+
+
+def test_read_only_memory_is_lent_only_as_a_copy(device):
+    host, memory = np.frombuffer(np.array([1, 2]).tobytes(), np.int64), device != "cpu" and DeviceMemory([1, 2])
+    array = wf.to_device(Interface(memory, data=(memory.address, True)) if memory else host, copy=False)
+    for view in (array, array[:1], array.reshape(2, 1), wf.to_device(array, copy=False)):
+        _, flags, address, *_ = unpacked(view.__dlpack__(max_version=(1, 0)))
+        assert address != describe(array).address and flags == producers.READ_ONLY | producers.IS_COPIED
+        assert not hasattr(view, "__cuda_array_interface__")
+        for version in (None, (1, 0)):
+            with pytest.raises(BufferError, match="read-only"):
+                view.__dlpack__(max_version=version, copy=False)
+    own = np.from_dlpack(array, device="cpu", copy=True)
+    assert own.flags.writeable and own.tolist() == [1, 2]
+
+
+@pytest.mark.torch
+def test_pytorch_cannot_write_read_only_memory():
+    torch, data = pytest.importorskip("torch"), bytes(bytearray(8))
+    weight = torch.zeros(2, requires_grad=True)
+    for original in (np.frombuffer(data, np.uint8), weight):
+        array = wf.to_device(original, copy=False)
+        for source in (array, array.__dlpack__(), array.__dlpack__(max_version=(1, 0)), np.from_dlpack(array)):
+            assert torch.from_dlpack(source).add_(1).min() == 1
+    assert not any(data) and not weight.any()
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("use", ["launch", "read", "copy", "overwrite", "lend", "interface"])
+@pytest.mark.parametrize("changes_stream", [False, True])
+def test_a_shared_array_follows_its_producers_later_work(add, use, changes_stream):
+    memory, fresh, total = DeviceMemory([0, 0]), DeviceMemory([1, 2]), pair(0, 0, "cuda")
+    add(total, total, timeout=60)
+    with new_stream() as first, new_stream() as second, new_stream() as borrowers:
+        producer, stream = Interface(memory, stream=first), second if changes_stream else first
+        shared = wf.to_device(producer, copy=False)[:]
+        producer.__cuda_array_interface__["stream"] = stream
+        with held_briefly(stream, 0.05):
+            on_gpu("cuMemcpyDtoDAsync", memory.address, fresh.address, 16, stream)
+            if use == "launch":
+                add(shared, total)
+            elif use == "copy":
+                total.copy_from(shared)
+            elif use == "overwrite":
+                shared.copy_from(np.array([3, 4]))
+            elif use == "lend":
+                shared.__dlpack__(stream=borrowers)
+                assert memory.read(borrowers) == [1, 2]
+            elif use == "interface":
+                assert shared.__cuda_array_interface__["stream"] == stream
+            assert shared.numpy().tolist() == ([3, 4] if use == "overwrite" else [1, 2])
+        assert total.numpy().tolist() == ([1, 2] if use in ("launch", "copy") else [0, 0])
+
+
+def test_a_shared_arrays_producer_is_asked_to_order_its_work_at_each_use(add, cuda):
+    exporter = Exporter.of(DeviceMemory([1, 2]))
+    shared = wf.to_device(exporter, copy=False)
+    exporter.streams.clear()
+    add(shared, np.array([0, 0]))
+    shared.numpy()
+    assert exporter.streams == [LEGACY] * 2
 
 
 def test_memory_that_cannot_be_shared_is_copied():
@@ -226,14 +270,63 @@ def test_ops_make_results_for_an_unknown_library(cuda):
 @pytest.mark.parametrize("has_pools", [True, False])
 def test_a_dropped_array_outlasts_its_kernel(add, has_pools, monkeypatch):
     monkeypatch.setattr(open_device(0), "has_pools", has_pools)
+    gc.collect()
     total = pair(0, 0, "cuda")
     add(total, total, timeout=60)
+    before = standin.live_resources()["allocations"]
     arrays = [pair(step, 10, "cuda") for step in range(3)]
     with new_stream() as stream, standin.held(stream), standin.activity() as counts:
         while arrays:
             add(arrays.pop(), total, stream=stream)
-    assert bool(counts["synchronisations"]) != has_pools
+    assert not counts["synchronisations"]
     assert_same(total, np.array([3, 30]))
+    add(total, total, timeout=60)
+    assert standin.live_resources()["allocations"] == before
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("has_pools", [True, False])
+def test_nothing_waits_for_a_kernel_that_has_timed_out(add, has_pools, monkeypatch):
+    monkeypatch.setattr(open_device(0), "has_pools", has_pools)
+    gc.collect()
+    array = pair(1, 2, "cuda")
+    add(array, array, timeout=60)
+    before, lent = standin.live_resources()["allocations"], pair(3, 4, "cuda")
+    lent.__dlpack__()
+    with standin.held(LEGACY), standin.activity() as counts:
+        with pytest.raises(wf.KernelFault, match="timeout"):
+            add(array, array, timeout=0.001)
+        del lent
+        with pytest.raises(wf.DeviceError, match="still running"):
+            wf.empty(2**55, device="cuda")
+    assert not counts["synchronisations"]
+    on_gpu("cuCtxSynchronize")
+    add(array, array, timeout=60)
+    assert standin.live_resources()["allocations"] == before
+
+
+@pytest.mark.standin
+def test_a_wait_leaves_the_pool_some_memory_for_the_next_array():
+    def pool(name, *value):
+        attribute = getattr(driver.bindings().CUmemPool_attribute, f"CU_MEMPOOL_ATTR_{name}")
+        handle = on_gpu("cuDeviceGetMemPool", 0)
+        if value:
+            return on_gpu("cuMemPoolSetAttribute", handle, attribute, driver.bindings().cuuint64_t(*value))
+        return int(on_gpu("cuMemPoolGetAttribute", handle, attribute))
+
+    def idle_after_dropping(size):
+        wf.empty(size, "u8", "cuda")
+        on_gpu("cuCtxSynchronize")
+        return pool("RESERVED_MEM_CURRENT") - pool("USED_MEM_CURRENT")
+
+    weights = wf.empty(2 << 30, "u8", "cuda")
+    assert idle_after_dropping(64 << 20) >= 64 << 20
+    del weights
+    assert idle_after_dropping(1 << 30) <= 256 << 20
+    ours = pool("RELEASE_THRESHOLD")
+    pool("RELEASE_THRESHOLD", 2**63)  # as another library would
+    assert idle_after_dropping(1 << 30) >= 1 << 30
+    pool("RELEASE_THRESHOLD", ours)
 
 
 @pytest.mark.standin

@@ -211,6 +211,55 @@ def test_what_a_replay_would_get_wrong_is_refused(affine):
     assert len(recording) == 0
 
 
+@pytest.mark.parametrize("source", ["array", "host", "strided"])
+def test_a_replay_repeats_copies_in_their_place(affine, device, source):
+    host = np.zeros(4, np.int64)[::2] if source == "strided" else np.zeros(2, np.int64)
+    start, x = wf.to_device(host, device) if source == "array" else host, wf.empty(2, "i64", device)
+    with wf.record() as outer:
+        with wf.record() as inner:
+            x.copy_from(start)
+            affine(X=x, A=2, B=1, device=device)
+        snapshot = wf.to_device(x, "cpu")
+        inner.replay()
+        affine(X=x, A=10, B=0, device=device)
+    start.copy_from(np.array([3, 4])) if source == "array" else np.copyto(host, [3, 4])
+    outer.replay(timeout=60)
+    assert (snapshot.numpy().tolist(), x.numpy().tolist(), len(outer)) == ([7, 9], [70, 90], 3)
+
+
+@pytest.mark.parametrize("read", [wf.DeviceArray.numpy, np.asarray, pickle.dumps])
+def test_a_recording_refuses_to_read_an_array_once(read):
+    x = wf.to_device(np.zeros(1))
+    with wf.record(), pytest.raises(wf.ArgumentError, match="a replay would not read it again"):
+        read(x)
+
+
+@pytest.mark.parametrize(
+    ("changes", "name"),
+    [
+        ({"A": np.array(2)}, "`A`"),
+        ({"N": np.array(1)}, "`N`"),
+        ({"grid": np.array([1])}, "the grid"),
+        ({"block": (np.array(64), 1)}, "the block"),
+    ],
+)
+def test_a_recording_refuses_an_array_for_a_number(affine, changes, name):
+    good = {"X": np.zeros(1, np.int64), "A": np.int64(1), "B": 1, "grid": np.int32(1)}
+    affine(**good | changes)
+    with wf.record():
+        affine(**good)
+        with pytest.raises(wf.ArgumentError, match=f"{name} is given as an array inside `record`"):
+            affine(**good | changes)
+    assert good["X"][0] == 2
+
+
+@pytest.mark.parametrize("kind", [float, np.float64, np.float32, np.float16, np.array])
+def test_a_plan_tells_the_zeros_apart(kind):
+    source = "\\! kernel k\n\\! param F f64\n\\! grid F F>BITS 0< IF 2 ELSE 1 THEN\n"
+    kernel, values = wf.compile(source), [0.0, -0.0, np.nan, -np.nan] * 2
+    assert [kernel(kind(value)).grid[0] for value in values] == [1, 2] * 4
+
+
 def read_only(array):
     array.flags.writeable = False
     return array

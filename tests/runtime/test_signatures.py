@@ -1,10 +1,11 @@
 """What the arrays of a call decide, and each way in which a call can disagree with the header."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import FLOAT_TYPES, TYPES, assert_same, directives
+from tests.support import FLOAT_TYPES, INTEGER_TYPES, TYPES, assert_same, directives
 
 SCALE = directives("kernel scale", "type T f32", "const C 4", "param X T[R,C]", "param R i32", "param W T[C]")
 SCALE += directives("param Y T[R,C]", "param BIAS T", "shared COPY T[C]", "grid R", "block C fixed")
@@ -178,3 +179,66 @@ def test_tensors_decide_types(device, name):
     KERNEL(x.requires_grad_(), w, y, 0.5, device=device)
     assert torch.equal(y, x.detach() * w + 0.5)
     assert wf.compile(SCALE, {"T": dtype}).params[0].dtype == name.replace("loat", "")
+
+
+DIFFERENCE = r"""\! kernel k
+\! type T {}
+\! type U f64
+\! precision {}
+\! param X T[2]
+\! param Y U[1]
+0 X[]@ 1 X[]@ F- 0 Y[]!"""
+
+
+@pytest.mark.parametrize(
+    ("default", "precision", "dtype", "blamed"), [("f32", "f32", np.float64, "X"), ("f64", "T", np.float32, "Y")]
+)
+def test_an_inferred_type_is_not_wider_than_the_precision(default, precision, dtype, blamed):
+    with pytest.raises(wf.ArgumentError, match=f"`{blamed}` holds float64, but the kernel's precision is f32"):
+        wf.compile(DIFFERENCE.format(default, precision))(np.ones(2, dtype), np.zeros(1))
+
+
+@pytest.mark.parametrize(("precision", "defines", "difference"), [("T", None, 1), ("f32", {"T": "f64"}, 0)])
+def test_a_precision_may_follow_the_type_or_be_chosen_narrower(precision, defines, difference):
+    wf.compile(DIFFERENCE.format("f32", precision), defines)(np.array([1e8 + 1, 1e8]), y := np.full(1, 9.0))
+    assert y[0] == difference
+
+
+def advice(dtype, array, code=""):
+    with pytest.raises(wf.ArgumentError) as caught:
+        wf.compile(f"\\! kernel k\n\\! param X {dtype}[]\n{code}")(array)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("wanted", TYPES)
+def test_a_conversion_is_advised_only_if_it_keeps_every_value(wanted):
+    for held in TYPES.keys() - {wanted}:
+        if held in INTEGER_TYPES:
+            limits = np.iinfo(TYPES[held])
+            edges = np.array([limits.min, limits.max], TYPES[held])
+        else:
+            limits = ml_dtypes.finfo(TYPES[held])
+            edges = np.array([limits.max, limits.smallest_subnormal, 1 + float(limits.eps)], TYPES[held])
+        with np.errstate(all="ignore"):
+            is_exact = edges.astype(TYPES[wanted]).tolist() == edges.tolist()
+        assert ("convert" in advice(wanted, edges)) == is_exact, held
+
+
+@pytest.mark.parametrize(
+    ("dtype", "held", "text"),
+    [
+        ("f32", "complex64", "`array.view('float32')`"),
+        ("f32", "complex128", "`array.view('float64')` or `torch.view_as_real`, to a param of f64"),
+        ("i64", "uint64", "no param takes that type"),
+        ("f32", ">f8", "byte order"),
+    ],
+)
+def test_advice_for_a_type_that_no_param_takes(dtype, held, text):
+    assert text in (message := advice(dtype, np.zeros(2, held))) and "convert" not in message
+
+
+@pytest.mark.parametrize(
+    "array", [np.zeros(2, np.int32), np.zeros(4, np.int64)[::2], np.zeros(17, np.uint8)[1:].view(np.int64)]
+)
+def test_advice_to_copy_an_output_says_where_the_results_go(array):
+    assert ["results" in advice("i64", array, code) for code in ("X @ DROP", "1 X !")] == [False, True]

@@ -245,6 +245,15 @@ def test_streams_are_ordered_only_as_cuda_promises(flags, waits_for_event, seen)
         assert fetch(words, 3, np.uint32).tolist() == [7, 7, seen]
 
 
+def test_a_contexts_event_follows_every_stream(context):
+    with new_stream(NON_BLOCKING) as stream, new_event() as event:
+        with standin.held(stream):
+            call(cu.cuCtxRecordEvent, context, event)
+            call(cu.cuStreamSynchronize, 0)
+            assert status(cu.cuEventQuery, event) == "NOT_READY"
+        call(cu.cuEventSynchronize, event)
+
+
 def test_an_asynchronous_copy_reads_even_pageable_memory_late():
     host = np.uint32([5])
     with on_device(np.zeros(3, np.uint32)) as words, new_stream() as stream:

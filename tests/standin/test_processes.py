@@ -208,6 +208,63 @@ def test_devices_share_neither_functions_nor_memory(isolated):
     assert isolated(mix_devices, DEVICES=2) == "2 ILLEGAL_ADDRESS\n"
 
 
+def store_from_another_context(case: str):
+    start(0)
+    first, pooled = call(cu.cuCtxGetCurrent), "pool" in case
+    pointer = int(call(cu.cuMemAllocAsync, 1, 0) if pooled else call(cu.cuMemAlloc, 1))
+    call(cu.cuCtxSynchronize)
+    start(1) if "second" in case else call(cu.cuCtxCreate, None, 0, 0)
+    if "peer" in case:
+        call(cu.cuCtxEnablePeerAccess, first, 0)
+    if "granted" in case:
+        grant = cu.CUmemAccessDesc()
+        grant.location.type, grant.location.id = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE, 1
+        grant.flags = cu.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+        call(cu.cuMemPoolSetAccess, call(cu.cuDeviceGetMemPool, 0), [grant], 1)
+    asked = status(cu.cuPointerGetAttribute, cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_POINTER, pointer)
+    launch(call(cu.cuModuleGetFunction, load(ptx_kernel("st.global.u8 [%rd0], 1;")), b"k"), pointer)
+    print(asked, status(cu.cuCtxSynchronize))
+
+
+REACHED = {
+    "created": False,
+    "created pool": True,
+    "second peer": True,
+    "second peer pool": False,
+    "second granted pool": True,
+}
+
+
+def store_from_other_contexts():
+    for case in REACHED:
+        in_child(store_from_another_context, case)
+
+
+def test_what_another_context_can_reach(isolated):
+    expected = ["SUCCESS SUCCESS" if reached else "INVALID_VALUE ILLEGAL_ADDRESS" for reached in REACHED.values()]
+    assert isolated(store_from_other_contexts, DEVICES=2).splitlines() == expected
+
+
+def reset():
+    start()
+    context, event, module = call(cu.cuCtxGetCurrent), call(cu.cuEventCreate, 0), load(ptx_kernel(""))
+    first_id, plain, pooled = call(cu.cuCtxGetId, context), call(cu.cuMemAlloc, 1), call(cu.cuMemAllocAsync, 1, 0)
+    call(cu.cuDevicePrimaryCtxReset, 0)
+    print(status(cu.cuCtxGetId, context), status(cu.cuMemAlloc, 1))
+    print(int(call(cu.cuDevicePrimaryCtxRetain, 0)) == int(context), call(cu.cuCtxGetId, context) == first_id)
+    print(status(cu.cuEventQuery, event), status(cu.cuModuleUnload, module))
+    print(status(cu.cuMemFree, plain), status(cu.cuMemFree, pooled))
+
+
+def test_a_reset_keeps_only_the_handle_and_the_pools_memory(isolated):
+    assert isolated(reset).splitlines() == [
+        "CONTEXT_IS_DESTROYED CONTEXT_IS_DESTROYED",
+        "True False",
+        "INVALID_HANDLE INVALID_HANDLE",
+        "INVALID_VALUE SUCCESS",
+    ]
+
+
 def test_the_command_prints_the_folder_of_the_library():
     root = Path(__file__).parents[2]
     folder = subprocess.check_output([sys.executable, "-m", "tests.standin"], cwd=root, text=True).strip()

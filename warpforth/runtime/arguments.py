@@ -17,13 +17,13 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import arrays
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.cuda import streams
-from warpforth.runtime.signature import Reading, Signature, refusal
+from warpforth.runtime.signature import Reading, Signature, copy_back, refusal
 
 _PACKINGS = {dtypes.I32: "=i", dtypes.I64: "=q", dtypes.F32: "=f", dtypes.F64: "=d"}
 _PACKERS = {dtype: struct.Struct(packing).pack for dtype, packing in _PACKINGS.items()}
+_pack_f64 = _PACKERS[dtypes.F64]
 _pack_address = struct.Struct("=Q").pack
 _PLAINLY_FITS_F32 = 1e38
-_IMMUTABLE = (int, float, np.number)
 
 
 class HostArray(NamedTuple):
@@ -46,6 +46,7 @@ class Arguments(NamedTuple):
     device_arrays: list[ArrayRecord]
     stream: int | None  # the caller's, or else that of the device arrays
     announcements: list[Callable[[], None]]  # to the libraries that keep track of writes
+    is_written_unordered: bool  # an array is written whose library's later work may follow no stream of ours
 
 
 class _Slot(NamedTuple):
@@ -69,7 +70,10 @@ class Call:
         self.homes = {name: array.device for name, array in self.arrays.items() if array.device != arrays.HOST}
 
     def key(self, scalars: Sequence[str]) -> Hashable:
-        """All that `check` reads of the arrays, and the values of these scalars. None if one of those is mutable."""
+        """All that `check` reads of the arrays, and the values of these scalars. None if one of those is mutable.
+
+        A float goes by its bits, since -0.0 equals 0.0 and a NaN equals nothing.
+        """
         facts: list[object] = [
             (array.shape, array.dtype, array.is_contiguous, array.why_unwritable, array.address % limits.WIDEST_ACCESS)
             for array in self.arrays.values()
@@ -77,8 +81,12 @@ class Call:
         for name in scalars:
             if name not in self.given:
                 facts.append(None)
-            elif isinstance(value := self.given[name], _IMMUTABLE):
+            elif isinstance(value := self.given[name], (int, np.integer)):
                 facts.append((type(value), value))
+            elif isinstance(value, float):
+                facts.append(_pack_f64(value))
+            elif isinstance(value, np.floating):
+                facts.append((type(value), value.tobytes()))
             else:
                 return None
         return tuple(facts)
@@ -97,7 +105,7 @@ class Call:
                 slots.append(_Slot(param, None if param.name in self.given else settled))
                 continue
             record, is_written = self.arrays[param.name], param in function.written
-            signature.check_type(param, record, reading)
+            signature.check_type(param, record, reading, is_written=is_written)
             _check_layout(param, record, function.alignments[param], is_written=is_written)
             size = signature.length(param, record, scalars, reading) * param.dtype.size
             slots.append(_Slot(param, None, size, is_written))
@@ -106,7 +114,7 @@ class Call:
     def bind(self, binding: Binding) -> Arguments:
         """`binding` is from the check of a call with the same key."""
         values: list[Argument] = []
-        device_arrays, announcements = [], []
+        device_arrays, announcements, is_written_unordered = [], [], False
         for param, settled, size, is_written in binding:
             if isinstance(param, Scalar):
                 values.append(settled or _packed(param, self.given[param.name]))
@@ -117,9 +125,11 @@ class Call:
             else:
                 device_arrays.append(record)
                 values.append(_pack_address(record.address))
+                if record.ignores_stream and is_written:
+                    is_written_unordered = True
             if is_written and record.announce_write:
                 announcements.append(record.announce_write)
-        return Arguments(values, device_arrays, self.stream, announcements)
+        return Arguments(values, device_arrays, self.stream, announcements, is_written_unordered)
 
 
 def check_timeout(timeout: Any) -> None:
@@ -135,22 +145,23 @@ def _describe(
 ) -> tuple[dict[str, ArrayRecord], int | None]:
     """Each array's record by its param's name, in their order, and the launch's stream."""
     handle = None if stream is None else streams.handle_of(stream)
-    records: dict[str, Any] = {param.name: arrays.describe_own(given[param.name]) for param in params}
-    if None in records.values():  # only other libraries' arrays care in which order they are asked
-        params = sorted(params, key=lambda param: arrays.stream_precedence(given[param.name]))
-    for param in params:
-        if (record := records[param.name]) is None:
-            record = records[param.name] = _describe_other(param, given[param.name], handle)
-        handle = handle or record.stream
+    records: dict[str, Any] = {}
+    try:
+        for param in params:
+            records[param.name] = arrays.describe_own(given[param.name])
+        if None in records.values():  # only other libraries' arrays care in which order they are asked
+            params = sorted(params, key=lambda param: arrays.stream_precedence(given[param.name]))
+        for param in params:
+            if (record := records[param.name]) is None:
+                record = records[param.name] = _describe_other(param, given[param.name], handle)
+            handle = handle or record.stream
+    except arrays.UnusableArrayError as error:
+        raise refusal(param, str(error)) from error.__cause__
     return records, handle
 
 
 def _describe_other(param: Array, value: object, stream: int | None) -> ArrayRecord:
-    try:
-        record = arrays.describe_other(value, stream)
-    except arrays.UnusableArrayError as error:
-        raise refusal(param, str(error)) from error.__cause__
-    if record is None:
+    if (record := arrays.describe_other(value, stream)) is None:
         advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
         raise refusal(param, f"was given {_described(value)}: {advice}")
     return record
@@ -158,11 +169,13 @@ def _describe_other(param: Array, value: object, stream: int | None) -> ArrayRec
 
 def _check_layout(param: Array, array: ArrayRecord, alignment: int, *, is_written: bool) -> None:
     if not array.is_contiguous:
-        advice = "see `ascontiguousarray`, or a tensor's `contiguous`"
+        advice = f"pass a copy from `ascontiguousarray` or a tensor's `contiguous`{copy_back(is_written)}"
         raise refusal(param, f"the array is not contiguous in row-major order: {advice}")
     if array.address % alignment and array.length:
         why = ", which the kernel's widest access to it needs" * (alignment > param.dtype.size)
-        raise refusal(param, f"the array's address is not a multiple of {alignment}{why}: pass a copy")
+        raise refusal(
+            param, f"the array's address is not a multiple of {alignment}{why}: pass a copy{copy_back(is_written)}"
+        )
     if is_written and array.why_unwritable:
         raise refusal(param, f"{array.why_unwritable}, and the kernel writes to it")
 

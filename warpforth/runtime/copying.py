@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,19 @@ from warpforth.runtime.arrays.ndarray import numpy_type
 from warpforth.runtime.cuda import resident
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
+
+
+class Copy(NamedTuple):
+    """One that a recording can repeat. Its fields are as for `fill`."""
+
+    target: ArrayRecord
+    gpu: Device | None
+    source: ArrayRecord
+
+    def run(self) -> None:
+        if self.target.announce_write:
+            self.target.announce_write()
+        fill(*self)
 
 
 def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, is_sparse: bool = False) -> ArrayRecord:
@@ -25,7 +39,7 @@ def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, 
     )
 
 
-def copy_of(source: ArrayRecord, gpu: Device | None) -> ArrayRecord:
+def _copy_of(source: ArrayRecord, gpu: Device | None) -> ArrayRecord:
     result = allocate(source.shape, source.dtype, gpu)
     fill(result, gpu, source)
     return result
@@ -41,12 +55,15 @@ def fill(target: ArrayRecord, gpu: Device | None, source: ArrayRecord) -> None:
         if gpu is None:
             np.copyto(host_memory.bytes_at(target.address, size).view(dtype).reshape(target.shape), source.owner)
             return
-        source = copy_of(source, None)
+        source = _copy_of(source, None)
     home = None if source.device == HOST else devices.choose(source.device)
+    resident.require_not_reset(source.owner, home)
     if home and gpu and (home is not gpu or abs(source.address - target.address) < size):
-        source, home = copy_of(source, None), None  # the driver's copies must not overlap
+        source, home = _copy_of(source, None), None  # the driver's copies must not overlap
     if home:
         resident.order(home, earlier=source.stream or LEGACY_DEFAULT)
+    if gpu:
+        resident.order(gpu, earlier=target.stream or LEGACY_DEFAULT)
     if gpu and home:
         resident.copy(gpu, target.address, source.address, size)
         # Another library may change its memory, or reuse it, at once.

@@ -16,16 +16,17 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import one_of
 from warpforth.frontend.source import quoted
-from warpforth.runtime import arrays, copying, defines, devices, host_memory
+from warpforth.runtime import arrays, copying, defines, devices, host_memory, recording, sharing
 from warpforth.runtime.arrays import ANY_GPU, HOST, ArrayRecord, dlpack, lending, ndarray
 from warpforth.runtime.arrays.ndarray import numpy_type
-from warpforth.runtime.arrays.record import ONLY_A_COPY, Described, element_type
+from warpforth.runtime.arrays.record import ONLY_A_COPY, Described, Renewer, element_type
 from warpforth.runtime.cuda import resident
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.records import DeviceName
 
 _COMPLEX = ("complex64", "complex128")  # which `ops.fft` takes
+_READ_ONLY_IS_IGNORED = "is read-only, which a borrower such as PyTorch may ignore"
 _MOST_DIMENSIONS = 64  # NumPy's limit
 
 
@@ -35,11 +36,12 @@ class DeviceArray(Described):
     __slots__ = ("__weakref__", "_gpu")
     __module__ = "warpforth"
 
-    def __init__(self, record: ArrayRecord, gpu: Device | None = None) -> None:
+    def __init__(self, record: ArrayRecord, gpu: Device | None = None, producer: Renewer | None = None) -> None:
         if not isinstance(record, ArrayRecord):
             raise ArgumentError("a DeviceArray is made by `to_device` or `empty`")
         self._record = record
         self._gpu = gpu
+        self._producer = producer
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,23 +91,26 @@ class DeviceArray(Described):
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host, after all the kernels that were launched on it."""
+        if recording.is_recording():
+            raise ArgumentError(
+                "a DeviceArray cannot be read inside `record`, since a replay would not read it again: "
+                "read it after the `with` block, or after a replay"
+            )
         try:
             result = np.empty(self.shape, self.dtype)
         except MemoryError:
             raise host_memory.no_room(self.nbytes) from None
-        copying.fill(ndarray.describe(result), None, self._record)
+        copying.fill(ndarray.describe(result), None, _describe("numpy", self))
         return result
 
     def copy_from(self, array: object) -> None:
         """Overwrites it with an array of its shape and type, after earlier kernels and before later ones."""
-        target, source = self._record, _describe("copy_from", array)
+        target, source = _describe("copy_from", self), _describe("copy_from", array)
         if (source.shape, source.dtype) != (target.shape, target.dtype):
             raise ArgumentError(f"copy_from: the array is {_spelt(target)}, but was given {_spelt(source)}")
         if target.why_unwritable:
             raise ArgumentError(f"copy_from: {target.why_unwritable}")
-        if target.announce_write:
-            target.announce_write()
-        copying.fill(target, self._gpu, source)
+        _copy(target, self._gpu, source)
 
     def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> DeviceArray:
         """A view. One extent may be -1, for whatever is left."""
@@ -165,20 +170,24 @@ class DeviceArray(Described):
             raise BufferError(f"the array is on {self.device}, and cannot be lent on the DLPack device {dl_device}")
         gpu = None if moves else self._gpu
         _check_stream(stream, gpu)
-        is_versioned = lending.can_be_versioned(max_version)
-        needs_copy = moves or (bool(self._record.why_unwritable) and not is_versioned)
+        record = _describe("__dlpack__", self)
+        needs_copy = moves or bool(record.why_unwritable)
         if needs_copy and copy is False:
-            reason = f"is on {self.device}" if moves else "is read-only, which DLPack before version 1 cannot say"
+            reason = f"is on {self.device}" if moves else _READ_ONLY_IS_IGNORED
             raise BufferError(f"the array {reason}, so only a copy can be lent")
-        lent = _copy_of(self._record, gpu) if needs_copy or copy else self
+        if is_copy := bool(needs_copy or copy):
+            # A copy that was not asked for stays read-only, so that a write to it is not lost in silence.
+            record = _copy_of(record, gpu)._record._replace(why_unwritable=None if copy else record.why_unwritable)
         if gpu:
-            lent._note_loan()
+            _note_loan(record)
             # The consumer cannot know of a copy that we have queued, even if it does its own ordering.
             if stream != dlpack.UNORDERED:
-                resident.order(gpu, later=stream or LEGACY_DEFAULT)
-            elif lent is not self:
+                resident.order(gpu, earlier=record.stream or LEGACY_DEFAULT, later=stream or LEGACY_DEFAULT)
+            elif is_copy:
                 resident.wait(gpu)
-        return lending.capsule_of(lent._record, self.dtype, is_versioned=is_versioned, is_copy=lent is not self)
+        return lending.capsule_of(
+            record, self.dtype, is_versioned=lending.can_be_versioned(max_version), is_copy=is_copy
+        )
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -186,18 +195,16 @@ class DeviceArray(Described):
             raise AttributeError("an array on the CPU has no `__cuda_array_interface__`")
         if self._record.dtype == dtypes.BF16:
             raise AttributeError("`__cuda_array_interface__` cannot spell bfloat16: use DLPack")
-        self._note_loan()
-        data = self._record.address if self.size else 0, bool(self._record.why_unwritable)
+        if self._record.why_unwritable:
+            raise AttributeError(f"the array {_READ_ONLY_IS_IGNORED}, so it has no interface: DLPack lends a copy")
+        _note_loan(record := _describe("__cuda_array_interface__", self))
+        data = record.address if self.size else 0, False
         layout = {"shape": self.shape, "typestr": self.dtype.str, "strides": None}
-        return {"version": 3, "data": data, "stream": LEGACY_DEFAULT, **layout}
-
-    def _note_loan(self) -> None:
-        if isinstance(self._record.owner, resident.Allocation):
-            self._record.owner.is_lent = True
+        return {"version": 3, "data": data, "stream": record.stream, **layout}
 
     def _view(self, start: int, shape: tuple[int, ...]) -> DeviceArray:
         address = self._record.address + start * self.dtype.itemsize
-        return DeviceArray(self._record._replace(address=address, shape=shape), self._gpu)
+        return DeviceArray(self._record._replace(address=address, shape=shape), self._gpu, self._producer)
 
 
 def empty(
@@ -220,10 +227,10 @@ def to_device(array: object, device: DeviceName = None, *, copy: bool | None = T
         if copy is None:
             return _copy_of(source, gpu)
         raise ArgumentError(f"to_device: `copy` is False, but the array {obstacle}")
-    if gpu and not isinstance(array, DeviceArray):
-        resident.order(gpu, earlier=source.stream or LEGACY_DEFAULT)
-        source = source._replace(device=gpu.label, stream=LEGACY_DEFAULT, is_freed_in_stream_order=False)
-    return DeviceArray(source, gpu)
+    if isinstance(array, DeviceArray):
+        return array._view(0, array.shape)
+    record, producer = sharing.share(array, source, gpu)
+    return DeviceArray(record, gpu, producer)
 
 
 def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, is_sparse: bool = False) -> DeviceArray:
@@ -232,7 +239,20 @@ def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, 
 
 
 def _copy_of(source: ArrayRecord, gpu: Device | None) -> DeviceArray:
-    return DeviceArray(copying.copy_of(source, gpu), gpu)
+    result = allocate(source.shape, source.dtype, gpu)
+    _copy(result._record, gpu, source)
+    return result
+
+
+def _copy(target: ArrayRecord, gpu: Device | None, source: ArrayRecord) -> None:
+    copy = copying.Copy(target, gpu, source)
+    copy.run()
+    recording.keep(recording.Step(copy, {"a copy's target": target, "a copy's source": source}, is_launch=False))
+
+
+def _note_loan(record: ArrayRecord) -> None:
+    if isinstance(record.owner, resident.Allocation):
+        record.owner.lend()
 
 
 def _describe(caller: str, array: object) -> ArrayRecord:

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import sys
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from warpforth.backends.nvptx import architectures
 from warpforth.errors import ArgumentError
 from warpforth.frontend.source import quoted
 from warpforth.runtime.cuda import driver
-from warpforth.runtime.cuda.device import Device, open_device
+from warpforth.runtime.cuda.device import Device, current_ordinal, open_device
 
 VARIABLE = "WARPFORTH_DEVICE"
 _NAME = re.compile(r"auto|cpu|cuda(?::([0-9]{1,6}))?")
@@ -26,13 +27,15 @@ def choose(name: object, homes: Mapping[str, str] | None = None) -> Device | Non
     else:
         name = _canonical(name)
     if name == "auto":
-        return _first_usable_gpu()
-    return None if name == "cpu" else open_device(_ordinal(name))
+        return _usable_gpu()
+    if name == "cpu":
+        return None
+    return open_device(_current_ordinal() if name == "cuda" else _ordinal(name))
 
 
 @functools.lru_cache(64)
 def _ordinal(name: str) -> int:
-    return int(name.partition(":")[2] or 0)
+    return int(name.partition(":")[2])
 
 
 def check_name(name: object) -> str:
@@ -53,12 +56,10 @@ def _parse(text: str) -> str | None:
 
 
 def _name_from_torch(device: Any) -> str:
-    """Empty unless it is a `torch.device`. One with no number is PyTorch's current GPU, as it is for PyTorch."""
+    """Empty unless it is a `torch.device`."""
     torch: Any = sys.modules.get("torch")
     if type(device) is not getattr(torch, "device", None):
         return ""
-    if device.type == "cuda" and device.index is None and torch.cuda.is_initialized():
-        return f"cuda:{torch.cuda.current_device()}"
     return "cpu" if device.type == "cpu" else str(device)
 
 
@@ -76,11 +77,32 @@ def _shared_home(homes: Mapping[str, str], asked: str) -> str:
 
 def default_architecture() -> str:
     """The GPU's, if there is one. This asks the driver, which the compiler itself never does."""
-    gpu = _first_usable_gpu()
+    gpu = _usable_gpu()
     return gpu.architecture if gpu else architectures.DEFAULT
 
 
-def _first_usable_gpu() -> Device | None:
-    if driver.why_unavailable():
+def _current_ordinal() -> int:
+    """The thread's current GPU. PyTorch is asked first, since it puts off telling the driver of a change."""
+    driver.require()
+    if driver.device_count() == 1:
+        return 0
+    torch: Any = sys.modules.get("torch")
+    return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else current_ordinal()
+
+
+def _usable_gpu() -> Device | None:
+    """The current one, or else the first that is new enough."""
+    if reason := driver.why_unavailable():
+        if driver.may_have_gpu():
+            _warn_once(f"the device 'auto' is the CPU, because {reason}")
         return None
-    return next((gpu for gpu in map(open_device, range(driver.device_count())) if gpu.is_supported), None)
+    if (current := open_device(_current_ordinal())).is_supported:
+        return current
+    other = next((gpu for gpu in map(open_device, range(driver.device_count())) if gpu.is_supported), None)
+    _warn_once(f"the device 'auto' is {other.label if other else 'the CPU'}, because {current.why_unsupported()}")
+    return other
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, stacklevel=1)

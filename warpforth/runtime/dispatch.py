@@ -14,6 +14,7 @@ from warpforth.runtime.arguments import Argument, Arguments, Binding, HostArray
 from warpforth.runtime.cpu import faults, workers
 from warpforth.runtime.cpu import launcher as cpu_launcher
 from warpforth.runtime.cuda import launcher as cuda_launcher
+from warpforth.runtime.cuda import resident
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.cuda.transfers import ALIGNMENT, Segment, segments_of
@@ -72,15 +73,24 @@ def for_cpu(request: Request, *, sanitize: bool = False) -> tuple["Program", fau
 def for_gpu(request: Request) -> cuda_launcher.Launch:
     (variants, _, grid, block, gpu, promiser), arguments = request.plan, request.arguments
     assert gpu
+    if gpu.follows_reset:
+        for array in arguments.device_arrays:
+            resident.require_not_reset(array.owner, gpu)
     ptx = variants.ptx(gpu.architecture, promiser.promises(arguments.values))
     entry = gpu.load(ptx, variants.entry_name, variants.shared.dynamic_size)
     stream = arguments.stream or LEGACY_DEFAULT
     return cuda_launcher.Launch(gpu, entry, arguments.values, grid, block, stream, arguments.device_arrays)
 
 
+def can_return_at_once(request: Request, launch: cuda_launcher.Launch) -> bool:
+    """Only a wait makes the driver print, or orders a library that follows no stream, unless the caller names one."""
+    is_ordered = not request.arguments.is_written_unordered or request.given_stream is not None
+    return launch.is_resident and is_ordered and not launch.entry.prints
+
+
 def _on_gpu(request: Request) -> float | Running:
     launch = for_gpu(request)
-    if launch.is_resident and request.timeout is None:
+    if request.timeout is None and can_return_at_once(request, launch):
         return cuda_launcher.start(launch)
     try:
         return cuda_launcher.complete(launch, request.timeout)

@@ -10,7 +10,7 @@ from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
-from warpforth.runtime import conditions, devices, dispatch, recording
+from warpforth.runtime import arrays, conditions, devices, dispatch, recording
 from warpforth.runtime.arguments import Call, check_timeout
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.dispatch import Plan, Request
@@ -53,6 +53,8 @@ class Launcher:
         timeout: float | None = None,
     ) -> LaunchResult:
         call = Call(self._arrays, given, stream)
+        if is_recorded := recording.is_recording():
+            _require_replayable(call, grid, block, sanitize)
         gpu = _choose(call, device, sanitize)
         grid = None if grid is None else to_dim3("grid", grid)
         block = None if block is None else to_dim3("block", block)
@@ -69,8 +71,18 @@ class Launcher:
             announce()
         result = dispatch.sanitize(request) if sanitize else dispatch.launch(request)
         self._stats._add_launch(result)
-        recording.keep(request)
+        if is_recorded:
+            recording.keep(self._step(request, call))
         return result
+
+    def _step(self, request: Request, call: Call) -> recording.Step:
+        used = {
+            f"the array for {quoted(name)} of {quoted(self._base.entry_name)}": arrays.with_placements(
+                record, call.given[name]
+            )
+            for name, record in call.arrays.items()
+        }
+        return recording.Step(request, used, is_launch=True)
 
     def ptx(self, given: Mapping[str, object], arch: str) -> str:
         call = Call(self._arrays, given, None)
@@ -89,8 +101,8 @@ class Launcher:
         promiser = Promiser.of(variants.indexing_params, binding, scalars, grid, usual_block)
         return Plan(variants, binding, grid, block, gpu, promiser)
 
-    def variant_for(self, arrays: Mapping[str, Shaped]) -> Variants:
-        return self._variants_for(self._signature.read(arrays, ()))
+    def variant_for(self, shapes: Mapping[str, Shaped]) -> Variants:
+        return self._variants_for(self._signature.read(shapes, ()))
 
     def _variants_for(self, reading: Reading) -> Variants:
         if not reading.defines:
@@ -101,11 +113,22 @@ class Launcher:
             raise unsuited(reading, error) from None
 
 
+def _require_replayable(call: Call, grid: object, block: object, sanitize: bool) -> None:
+    if sanitize:
+        raise ArgumentError("a sanitized launch cannot be recorded, since a replay has no findings to return")
+    numbers = {quoted(name): value for name, value in call.given.items() if name not in call.arrays}
+    for what, value in (numbers | {"the grid": grid, "the block": block}).items():
+        # NumPy's scalars, which cannot change, have no DLPack.
+        if any(hasattr(each, "__dlpack__") for each in (value if isinstance(value, (list, tuple)) else [value])):
+            raise ArgumentError(
+                f"{what} is given as an array inside `record`, and a replay would not read it again: "
+                "pass a number if it stays the same, and keep what varies in an array param"
+            )
+
+
 def _choose(call: Call, device: Any, sanitize: bool) -> Device | None:
     if sanitize:  # on the CPU, whichever device is named
         devices.check_name(device)
-        if recording.is_recording():
-            raise ArgumentError("a sanitized launch cannot be recorded, since a replay has no findings to return")
         for name in call.homes:
             raise ArgumentError(
                 f"the sanitizer runs on the CPU, but {quoted(name)} is on a GPU: pass a copy on the host"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from warpforth import dtypes
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
@@ -10,6 +11,7 @@ from warpforth.frontend.diagnostics import worth_showing
 from warpforth.frontend.lexer import Chunk, Span
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import Source, quoted
+from warpforth.ir.types import Array
 from warpforth.runtime.signature import Reading
 
 
@@ -49,6 +51,23 @@ def require_variant(analysis: Analysis, base: Analysis) -> None:
     # The caller did not ask for this, and integers taken for floats would be a silent conversion of the worst kind.
     if _mismatches(analysis) - _mismatches(base):
         raise CompileError(analysis.diagnostics)
+    declared = _rounded(base)
+    for name, element in _rounded(analysis).items():
+        if name not in declared:
+            raise ArgumentError(
+                f"{quoted(name)} holds float64, but the kernel's precision is f32, which would round its values: "
+                f"write {quoted(f'precision {element}')} in the header"
+            )
+
+
+def _rounded(analysis: Analysis) -> dict[str, str]:
+    """The arrays whose `type` is wider than the precision, each with that type's name."""
+    header = analysis.header
+    if not header.precision.is_single:
+        return {}
+    arrays = (param for param in header.params if isinstance(param, Array) and param.dtype == dtypes.F64)
+    elements = {array.name: header.spelt_types[array.name.casefold()][0] for array in arrays}
+    return {name: element.text for name, element in elements.items() if element.key in header.types}
 
 
 def _mismatches(analysis: Analysis) -> set[tuple[int, int]]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from warpforth.errors import ArgumentError
 
 if TYPE_CHECKING:
+    from warpforth.runtime.arrays import ArrayRecord
+    from warpforth.runtime.copying import Copy
     from warpforth.runtime.dispatch import Request
     from warpforth.runtime.replay import Replay
 
@@ -18,16 +20,22 @@ if TYPE_CHECKING:
 _entered: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
 
 
+class Step(NamedTuple):
+    work: Request | Copy
+    arrays: Mapping[str, ArrayRecord]  # with their placements, by what a message calls each
+    is_launch: bool
+
+
 class Recording:
     """Made by `warpforth.record`. It holds its launches' arrays."""
 
     def __init__(self) -> None:
-        self._requests: list[Request] = []
+        self._steps: list[Step] = []
         self._thread: int | None = None  # whose launches it keeps, while it is open
         self._replay: Replay | None = None
 
     def __len__(self) -> int:
-        return len(self._requests)
+        return sum(step.is_launch for step in self._steps)
 
     def __repr__(self) -> str:
         return f"<Recording of {len(self)} launch{'es' * (len(self) != 1)}>"
@@ -36,7 +44,7 @@ class Recording:
         raise TypeError("a recording holds addresses, so it cannot be pickled or copied: record the launches again")
 
     def replay(self, *, timeout: float | None = None) -> None:
-        """Runs the launches again, in order, on the same memory and with the same scalars, devices and streams.
+        """Repeats the launches and copies, in order, on the same memory and with the same scalars, devices and streams.
 
         As with one launch, it does not wait for a GPU if all the arrays are there and there is no `timeout`.
         """
@@ -44,12 +52,12 @@ class Recording:
             raise ArgumentError("a recording can be replayed only once its `with` block has ended without an error")
         self._replay.run(timeout)
         for outer in _open():
-            outer._requests += self._requests
+            outer._steps += self._steps
 
 
 @contextmanager
 def record() -> Iterator[Recording]:
-    """This thread's launches inside the `with` run as usual, and are kept in the `Recording`."""
+    """This thread's launches and copies inside the `with` run as usual, and are kept in the `Recording`."""
     from warpforth.runtime.replay import Replay  # which loads NumPy
 
     recording = Recording()
@@ -60,16 +68,16 @@ def record() -> Iterator[Recording]:
     finally:
         recording._thread = None
         _entered.reset(token)
-    recording._replay = Replay(recording._requests)
+    recording._replay = Replay(recording._steps)
 
 
-def keep(request: Request) -> None:
+def keep(step: Step) -> None:
     for recording in _open():
-        recording._requests.append(request)
+        recording._steps.append(step)
 
 
 def is_recording() -> bool:
-    return bool(_open())
+    return bool(_entered.get() and _open())
 
 
 def _open() -> Sequence[Recording]:

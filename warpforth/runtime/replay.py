@@ -1,38 +1,48 @@
-"""Runs checked launches again, in the longest stretches that a device can take at once."""
+"""Runs checked launches and copies again, in the longest stretches that a device can take at once."""
 
 import dataclasses
 import functools
 import itertools
-import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 
-from warpforth.errors import KernelFault
+from warpforth.errors import ArgumentError, KernelFault
 from warpforth.runtime import dispatch
 from warpforth.runtime.arguments import check_timeout
+from warpforth.runtime.arrays import moves
+from warpforth.runtime.copying import Copy
 from warpforth.runtime.cpu import launcher as cpu_launcher
 from warpforth.runtime.cuda import launcher as cuda_launcher
 from warpforth.runtime.dispatch import Request
+from warpforth.runtime.recording import Step
 
 _Stretch = Callable[[float | None], object]  # takes the timeout
 _SHORTEST_TIMEOUT = 1e-3
 
 
 class Replay:
-    def __init__(self, requests: Sequence[Request]) -> None:
-        requests = [request for request in requests if math.prod(request.plan.grid)]
-        self._announcements = [each for request in requests for each in request.arguments.announcements]
+    def __init__(self, steps: Sequence[Step]) -> None:
+        named = ((name, each) for step in steps for name, array in step.arrays.items() for each in array.placements)
+        self._placements = list({(id(each.holder), each.first_reading): (name, each) for name, each in named}.values())
+        works = [step.work for step in steps if isinstance(step.work, Copy) or 0 not in step.work.plan.grid]
+        self._announcements: list[Callable[[], None]] = []
         self._stretches: list[_Stretch] = []
-        for kind, group in itertools.groupby(requests, _kind):
+        for kind, grouped in itertools.groupby(works, _kind):
+            group = list(grouped)
+            requests = [work for work in group if isinstance(work, Request)]
+            self._announcements += (each for request in requests for each in request.arguments.announcements)
             if kind is None:
-                self._stretches += (functools.partial(_alone, request) for request in group)
+                self._stretches += (functools.partial(_alone, work) for work in group)
             elif kind == "cpu":
-                self._stretches.append(cpu_launcher.Series([dispatch.for_cpu(request) for request in group]).run)
+                self._stretches.append(cpu_launcher.Series([dispatch.for_cpu(request) for request in requests]).run)
             else:
-                self._stretches.append(cuda_launcher.Series([dispatch.for_gpu(request) for request in group]).run)
+                self._stretches.append(cuda_launcher.Series([dispatch.for_gpu(request) for request in requests]).run)
 
     def run(self, timeout: float | None) -> None:
         check_timeout(timeout)
+        for name, placement in self._placements:
+            if placement.has_moved():
+                raise ArgumentError(f"{name} has moved since it was recorded, {moves.CAUSES}: record the step again")
         for announce in self._announcements:
             announce()
         start, left = time.perf_counter(), timeout
@@ -57,13 +67,20 @@ def _reworded(fault: KernelFault, old: str, new: str) -> KernelFault:
     return dataclasses.replace(fault, message=message, diagnostic=diagnostic)
 
 
-def _kind(request: Request) -> Hashable:
-    """Equal for launches that can go together, and None for one that needs Python around it."""
-    if request.plan.gpu is None:
-        return None if dispatch.for_cpu(request)[0].prints else "cpu"
-    launch = dispatch.for_gpu(request)
-    return (launch.device, launch.stream, frozenset(launch.other_streams)) if launch.is_resident else None
+def _kind(work: Request | Copy) -> Hashable:
+    """Equal for launches that can go together, and None for work that needs Python around it."""
+    if isinstance(work, Copy):
+        return None
+    if work.plan.gpu is None:
+        return None if dispatch.for_cpu(work)[0].prints else "cpu"
+    launch = dispatch.for_gpu(work)
+    if not dispatch.can_return_at_once(work, launch):
+        return None
+    return launch.device, launch.stream, frozenset(launch.other_streams)
 
 
-def _alone(request: Request, timeout: float | None) -> None:
-    dispatch.launch(request._replace(timeout=timeout))
+def _alone(work: Request | Copy, timeout: float | None) -> None:
+    if isinstance(work, Copy):
+        work.run()
+    else:
+        dispatch.launch(work._replace(timeout=timeout))

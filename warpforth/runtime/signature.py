@@ -3,12 +3,15 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple, Protocol
 
-from warpforth import limits
+from warpforth import dtypes, limits
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header import Header
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Scalar
+
+_PARTS = {"complex64": dtypes.F32, "complex128": dtypes.F64}
+_SIGNIFICANT_BITS = {dtypes.BF16: 8, dtypes.F16: 11, dtypes.F32: 24, dtypes.F64: 53}
 
 
 class Shaped(Protocol):
@@ -75,12 +78,14 @@ class Signature:
                 reading.origins[what] = name
         return reading
 
-    def check_type(self, param: Array, array: Shaped, reading: Reading) -> None:
+    def check_type(self, param: Array, array: Shaped, reading: Reading, *, is_written: bool) -> None:
         if array.dtype != param.dtype:
             held = array.dtype.numpy_name if isinstance(array.dtype, DType) else array.dtype
             element = self._patterns[param.name].element
-            why = f", as {quoted(reading.origins[element])} is" if element in reading.origins and element else ""
-            raise refusal(param, f"the array holds {held}: convert it to {param.dtype.numpy_name}{why}")
+            origin = reading.origins.get(element or "")
+            why = f", and must be {param.dtype.numpy_name}, as {quoted(origin)} is" if origin else ""
+            advice = _type_advice(array.dtype, param.dtype, is_written=is_written)
+            raise refusal(param, f"the array holds {held}{why}: {advice}")
 
     def length(self, param: Array, array: Shaped, scalars: Mapping[str, int | float], reading: Reading) -> int:
         """The elements that the kernel may reach."""
@@ -113,6 +118,33 @@ class Signature:
 
 def refusal(param: Array, reason: str) -> ArgumentError:
     return ArgumentError(f"{quoted(param.name)} is {param.spelt_type}, but {reason}")
+
+
+def copy_back(is_written: bool) -> str:
+    """Ends any advice that makes a copy, since the kernel's results would stay in that."""
+    return ", and read the results from that copy" if is_written else ""
+
+
+def _type_advice(held: DType | str, wanted: DType, *, is_written: bool) -> str:
+    """A conversion is advised only if it keeps every value."""
+    if isinstance(held, str) and (part := _PARTS.get(held)):
+        view = f"pass a view of its real and imaginary parts, `array.view('{part.numpy_name}')` or `torch.view_as_real`"
+        return view if part == wanted else f"{view}, to a param of {part}"
+    if held == "bool" or (isinstance(held, DType) and _holds_every(wanted, held)):
+        return f"convert it to {wanted.numpy_name}{copy_back(is_written)}"
+    if isinstance(held, DType):
+        return f"{wanted} cannot hold every {held}, so declare the param as {held}"
+    if held.startswith((">", "<")):
+        return f"a kernel takes only the machine's byte order, so pass a copy in that{copy_back(is_written)}"
+    return "no param takes that type"
+
+
+def _holds_every(wide: DType, narrow: DType) -> bool:
+    if narrow.is_float:
+        return wide.is_float and wide.size > narrow.size
+    if wide.is_float:
+        return 8 * narrow.size <= _SIGNIFICANT_BITS[wide]
+    return narrow.integers[0] in wide.integers and narrow.integers[-1] in wide.integers
 
 
 def _derived(header: Header, dimensions: set[str]) -> set[str]:

@@ -6,9 +6,17 @@ from typing import Any
 import numpy as np
 
 from warpforth.errors import WarpForthError
-from warpforth.runtime.arrays import cuda_interface, dlpack, libraries, ndarray
-from warpforth.runtime.arrays.record import ANY_GPU, HOST, ArrayRecord, Described, UnusableArrayError
-from warpforth.runtime.cuda import streams
+from warpforth.runtime import recording
+from warpforth.runtime.arrays import cuda_interface, dlpack, libraries, moves, ndarray
+from warpforth.runtime.arrays.record import (
+    ANY_GPU,
+    HOST,
+    OF_ANOTHER_CONTEXT,
+    ArrayRecord,
+    Described,
+    UnusableArrayError,
+)
+from warpforth.runtime.cuda import driver, pointers, streams
 
 __all__ = [
     "ANY_GPU",
@@ -19,21 +27,28 @@ __all__ = [
     "describe_other",
     "describe_own",
     "stream_precedence",
+    "with_placements",
 ]
 
 
 def describe_own(value: object) -> ArrayRecord | None:
-    """For the kinds that need no stream and cannot be refused: plain NumPy arrays, and ours."""
+    """For the kinds that need not be told the launch's stream: plain NumPy arrays, and ours."""
     if type(value) is np.ndarray:
         return ndarray.describe(value)
     if isinstance(value, Described):
-        return value._record
+        return value._record if value._producer is None else value._producer.renew(value._record)
     return value if isinstance(value, ArrayRecord) else None
 
 
 def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
     """None if it is no array. `stream` is the launch's, if that is settled: a DLPack producer must be told it."""
-    return describe_own(value) or describe_other(value, stream)
+    record = describe_own(value) or describe_other(value, stream)
+    return with_placements(record, value) if record and recording.is_recording() else record
+
+
+def with_placements(record: ArrayRecord, value: object) -> ArrayRecord:
+    """For a recording, which must know if the array that `record` describes is given other memory."""
+    return record._replace(placements=record.placements + moves.of_array(value))
 
 
 def describe_other(value: object, stream: int | None) -> ArrayRecord | None:
@@ -66,13 +81,20 @@ def _describe_foreign(value: Any, stream: int | None) -> ArrayRecord | None:
     if libraries.is_cupy(value):
         return libraries.describe_cupy(value)
     if hasattr(value, "__dlpack__"):  # preferred, since the other cannot spell bf16
-        if dlpack.gpu_number(value) is None:
-            return dlpack.describe(value, None)
-        own = _declared_stream(value)
-        stream = stream or own or streams.LEGACY_DEFAULT
-        return dlpack.describe(value, stream)._replace(stream=own or stream)
+        return dlpack.describe(value, None) if dlpack.gpu_number(value) is None else _borrow_on_gpu(value, stream)
     interface = getattr(value, "__cuda_array_interface__", None)
     return None if interface is None else cuda_interface.describe(interface, value)
+
+
+def _borrow_on_gpu(value: object, stream: int | None) -> ArrayRecord:
+    own = _declared_stream(value)
+    stream = stream or own or streams.LEGACY_DEFAULT
+    record = dlpack.describe(value, stream)
+    memory = None if driver.why_unavailable() else pointers.memory_at(record.address)
+    if memory and not memory.is_reachable:
+        raise UnusableArrayError(OF_ANOTHER_CONTEXT)
+    # XLA's streams, for one, do not wait even for the legacy default stream.
+    return record._replace(stream=own or stream, ignores_stream=own is None)
 
 
 def _declared_stream(value: Any) -> int | None:

@@ -16,7 +16,7 @@ from warpforth.runtime.arrays.record import (
     element_type,
     is_row_major,
 )
-from warpforth.runtime.cuda.pointers import gpu_holding
+from warpforth.runtime.cuda.pointers import memory_at
 
 # As the stream: the producer is to order nothing, because we do.
 UNORDERED = -1
@@ -138,7 +138,7 @@ def _is_gpu_memory(kind: int) -> bool:
 
 def _device(tensor: Tensor, address: int, *, is_empty: bool) -> str:
     if tensor.device_type == _CUDA_MANAGED:  # DLPack numbers all of it 0
-        return ANY_GPU if is_empty else gpu_holding(address) or ANY_GPU
+        return f"cuda:{memory.gpu}" if not is_empty and (memory := memory_at(address)) else ANY_GPU
     return f"cuda:{tensor.device_id}" if _is_gpu_memory(tensor.device_type) else HOST
 
 

@@ -22,9 +22,13 @@ def describe_torch(tensor: Any) -> ArrayRecord:
     if tensor.requires_grad:
         return describe_torch(tensor.detach())._replace(why_unwritable=_NEEDS_GRADIENT)
     if tensor.is_neg():  # DLPack would drop the sign
-        raise UnusableArrayError("the tensor is a negated view: pass `tensor.resolve_neg()`")
+        raise UnusableArrayError(
+            "the tensor is a negated view: `tensor.resolve_neg()` gives a copy that a kernel can read"
+        )
     if tensor.is_conj():
-        raise UnusableArrayError("the tensor is a conjugated view: pass `tensor.resolve_conj()`")
+        raise UnusableArrayError(
+            "the tensor is a conjugated view: `tensor.resolve_conj()` gives a copy that a kernel can read"
+        )
     torch = sys.modules["torch"]
     if record := tensors.describe(tensor, torch):
         return record

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth.dtypes import BF16, DType
-from warpforth.runtime.arrays.record import HOST, READ_ONLY, ArrayRecord, UnusableArrayError, element_type
+from warpforth.runtime.arrays.record import HOST, MASKED, READ_ONLY, ArrayRecord, UnusableArrayError, element_type
 
 # NumPy's C interface fixes the data's address as an array's first field. `array.ctypes` takes five times as long.
 _DATA_FIELD = object.__basicsize__
@@ -17,11 +17,15 @@ _word_at = ctypes.c_size_t.from_address
 
 def describe(array: NDArray[Any]) -> ArrayRecord:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
-        raise UnusableArrayError("the array has masked elements, which a kernel would use: pass `array.filled(value)`")
+        raise UnusableArrayError(MASKED)
     flags = array.flags
     why_unwritable = None if flags.writeable else READ_ONLY
-    address = _word_at(id(array) + _DATA_FIELD).value
+    address = address_of(array)
     return ArrayRecord(address, array.shape, element_of(array.dtype), flags.c_contiguous, why_unwritable, HOST, array)
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return _word_at(id(array) + _DATA_FIELD).value
 
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to spell a type

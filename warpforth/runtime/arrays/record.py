@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
@@ -11,12 +11,32 @@ HOST = "cpu"
 ANY_GPU = "cuda"
 READ_ONLY = "the array is read-only"
 ONLY_A_COPY = "the array's library lends only a copy of it"
+MASKED = "the array has masked elements, which a kernel would use: pass its data and its mask as two arrays"
+OF_ANOTHER_CONTEXT = (
+    "the array's memory belongs to another CUDA context, which a kernel cannot reach: "
+    "have its library use the GPU's primary context"
+)
 
 _ELEMENTS = {each.numpy_name: each for each in dtypes.ELEMENTS.values()}
 
 
 class UnusableArrayError(Exception):
     """Its text ends a sentence that starts "`X` is f64[8], but"."""
+
+
+class Placement(NamedTuple):
+    """Where something that holds an array's memory had it, and how to ask again."""
+
+    holder: object
+    read: Callable[[Any], object]
+    first_reading: object
+
+    @classmethod
+    def of(cls, holder: object, read: Callable[[Any], object]) -> "Placement":
+        return cls(holder, read, read(holder))
+
+    def has_moved(self) -> bool:
+        return self.read(self.holder) != self.first_reading
 
 
 class ArrayRecord(NamedTuple):
@@ -30,17 +50,24 @@ class ArrayRecord(NamedTuple):
     stream: int | None = None  # where its library queues work on it
     is_freed_in_stream_order: bool = False  # so work that `stream` waits for need not hold the owner
     announce_write: Callable[[], None] | None = None  # to a library that keeps track of changes
+    ignores_stream: bool = False  # its library's later work may not follow `stream`, so only a wait orders it
+    placements: tuple[Placement, ...] = ()  # filled in only for those who keep the address
 
     @property
     def length(self) -> int:
         return math.prod(self.shape)
 
 
-class Described:
-    """An array that keeps its record ready."""
+class Renewer(Protocol):
+    def renew(self, record: ArrayRecord) -> ArrayRecord: ...
 
-    __slots__ = ("_record",)
+
+class Described:
+    """An array that keeps its record ready. If the memory is another library's, each use renews the record."""
+
+    __slots__ = ("_producer", "_record")
     _record: ArrayRecord
+    _producer: Renewer | None
 
 
 def element_type(numpy_name: str) -> DType | str:

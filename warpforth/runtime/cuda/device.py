@@ -1,6 +1,5 @@
 """One GPU: its limits, its primary context, and what is kept in it between launches."""
 
-import functools
 import os
 import threading
 import weakref
@@ -13,21 +12,27 @@ from warpforth.backends.nvptx import architectures
 from warpforth.errors import DeviceError
 from warpforth.frontend.problems import count
 from warpforth.limits import Dim3, LaunchLimits
+from warpforth.runtime import locks
 from warpforth.runtime.cuda import driver, faults
 from warpforth.runtime.cuda.driver import DriverError, call
 from warpforth.runtime.cuda.events import Timer, TimerPool
 from warpforth.runtime.cuda.flights import Flights
-from warpforth.runtime.cuda.memory import MemoryPool
+from warpforth.runtime.cuda.memory import MemoryPool, most_idle_bytes
 from warpforth.runtime.cuda.modules import Entry
+from warpforth.runtime.cuda.pools import DriverPool
 
 MOST_MODULES = 256
+_INVALID_CONTEXT, _CONTEXT_IS_DESTROYED = 201, 709
 
 _opened: dict[int, "Device"] = {}
 _opening = threading.Lock()
 
 
 class Device:
-    def __init__(self, ordinal: int) -> None:
+    """It lasts as long as the primary context. After a reset `open_device` gives another, and this one is refused."""
+
+    def __init__(self, ordinal: int, before_reset: "Device | None" = None) -> None:
+        self.follows_reset = before_reset is not None
         self.label = f"cuda:{ordinal}"
         self._handle = call("cuDeviceGet", ordinal)
         self.name: str = call("cuDeviceGetName", 256, self._handle).partition(b"\0")[0].decode(errors="replace")
@@ -43,13 +48,18 @@ class Device:
         self.has_pools = bool(self._read("MEMORY_POOLS_SUPPORTED"))
         self.fatal_fault: faults.Fault | None = None
         self.refusal: str | None = None  # why this process can no longer use it
-        self.memory = MemoryPool(self.memory_bytes)
+        # A pool is the device's, and outlives a reset.
+        self.pool: DriverPool = (
+            before_reset.pool if before_reset else DriverPool(self._handle, most_idle_bytes(self.memory_bytes))
+        )
+        self.memory = MemoryPool(self.memory_bytes, self.pool)
         self.timers = TimerPool()
         self.flights = Flights()
         # For each kernel left running: its timer, what releases its memory, and what must outlive it.
         self.abandoned: list[tuple[Timer, ExitStack, object]] = []
         self._current = _Current(self)
-        self._lock = threading.Lock()
+        self._context_id: int | None = None
+        self._lock = locks.new_lock()
         self._modules: OrderedDict[tuple[str, str], Entry] = OrderedDict()
         self._unused_modules: list[Any] = []
 
@@ -60,20 +70,36 @@ class Device:
     def _read_extents(self, attribute: str) -> Dim3:
         return self._read(f"{attribute}_X"), self._read(f"{attribute}_Y"), self._read(f"{attribute}_Z")
 
-    @functools.cached_property
+    @locks.cached_property
     def architecture(self) -> str:
         """The driver compiles PTX for any GPU that is at least as new as its target."""
-        from warpforth.backends.nvptx.compiler import is_supported
-
-        fitting = [each for each in architectures.PTX_VERSIONS if each <= self.capability and is_supported(each)]
+        fitting = [each for each in architectures.PTX_VERSIONS if each <= self.capability]
         if not fitting:
-            raise DeviceError(f"{self.label} ({self.name}) is sm_{self.capability}, and the oldest that works is sm_75")
+            raise DeviceError(self.why_unsupported())
         return f"sm_{max(fitting)}"
 
-    @functools.cached_property
+    def why_unsupported(self) -> str:
+        return f"{self.label} ({self.name}) is sm_{self.capability}, and the oldest that works is sm_75"
+
+    @locks.cached_property
     def context(self) -> Any:
         """The primary one, which PyTorch and CuPy use too. It is kept until the process ends."""
-        return call("cuDevicePrimaryCtxRetain", self._handle)
+        context = call("cuDevicePrimaryCtxRetain", self._handle)
+        self._context_id = call("cuCtxGetId", context)
+        return context
+
+    def was_reset(self) -> bool:
+        """A reset keeps the context's handle. It destroys our modules, events and memory, whose use may then crash."""
+        if self._context_id is None:
+            return False
+        result, context_id = driver.bindings().cuCtxGetId(self.context)
+        return bool(result in (_INVALID_CONTEXT, _CONTEXT_IS_DESTROYED) if result else context_id != self._context_id)
+
+    def reset_error(self) -> DeviceError:
+        return DeviceError(
+            f"{self.label} has been reset, as by `cudaDeviceReset` or Numba's `cuda.close`, "
+            "and the arrays, recordings and results from before that cannot be used: make them again"
+        )
 
     def current(self) -> "_Current":
         """For a `with`: makes the context current in this thread, and afterwards restores the caller's."""
@@ -107,8 +133,9 @@ class Device:
                 self.abandoned.pop()
                 resources.close()
 
-    def unload_unused_modules(self) -> None:
+    def release_unused(self) -> None:
         """This may wait for the whole GPU, so it is for callers that wait anyway."""
+        self.memory.free_dropped()
         with self._lock:
             while self._unused_modules:
                 call("cuModuleUnload", self._unused_modules.pop())
@@ -120,13 +147,13 @@ class Device:
                 return entry
         with self.current():
             self.tidy()
-            self.unload_unused_modules()
+            self.release_unused()
             try:
                 entry = Entry(ptx, name, dynamic_shared)
             except DriverError as error:
                 if error.name != "OUT_OF_MEMORY":
                     raise
-                self.memory.trim(0)
+                self.memory.free_all_unused()
                 entry = Entry(ptx, name, dynamic_shared)
         # Another thread may be launching a module that the cache drops, so the last user retires it.
         weakref.finalize(entry, self._unused_modules.append, entry.module)
@@ -146,6 +173,8 @@ class _Current:
     def __enter__(self) -> None:
         if refusal := self._device.refusal:
             raise DeviceError(refusal)
+        if self._device.was_reset():
+            raise self._device.reset_error()
         call("cuCtxPushCurrent", self._device.context)
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
@@ -161,15 +190,28 @@ class _Current:
 
 
 def open_device(ordinal: int) -> Device:
-    driver.require()
-    if device := _opened.get(ordinal):
+    if (device := _opened.get(ordinal)) and not device.refusal and not device.was_reset():
         return device
+    driver.require()
     if ordinal >= (total := driver.device_count()):
         raise DeviceError(f"there is no cuda:{ordinal}: the driver sees {count(total, 'GPU')}, numbered from 0")
     with _opening:
-        if ordinal not in _opened:
-            _opened[ordinal] = Device(ordinal)
+        device = _opened.get(ordinal)
+        if device is None or (not device.refusal and device.was_reset()):
+            _opened[ordinal] = Device(ordinal, before_reset=device)
+            if device:
+                device.flights.lose_all()
         return _opened[ordinal]
+
+
+def current_ordinal() -> int:
+    """The GPU of this thread's current context, which is what `cudaSetDevice` sets. Without one it is 0."""
+    if not (context := int(call("cuCtxGetCurrent"))):
+        return 0
+    for ordinal, device in list(_opened.items()):  # a context that was reset is still current, but cannot be asked
+        if device._context_id is not None and int(device.context) == context:
+            return ordinal
+    return int(call("cuCtxGetDevice"))
 
 
 def _refuse_in_child() -> None:

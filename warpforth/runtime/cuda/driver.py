@@ -26,6 +26,7 @@ class DriverError(DeviceError):
 class _Start(NamedTuple):
     process: int
     failure: str | None
+    may_have_gpu: bool = True
 
 
 @functools.cache
@@ -67,27 +68,29 @@ def failure(function: str, result: Any) -> DriverError:
 
 @functools.cache
 def _start() -> _Start:
-    return _Start(os.getpid(), _why_it_will_not_start())
-
-
-def _why_it_will_not_start() -> str | None:
+    started = functools.partial(_Start, os.getpid())
+    no_driver = "no NVIDIA driver was found ({}): install one from nvidia.com/drivers"
     try:
         library()  # far quicker than importing the bindings to find that it is missing
     except OSError:
-        return f"no NVIDIA driver was found ({_LIBRARY} cannot be loaded): install one from nvidia.com/drivers"
+        return started(no_driver.format(f"{_LIBRARY} cannot be loaded"), may_have_gpu=False)
     try:
         call("cuInit", 0)
     except ImportError:
-        return "the cuda-bindings package is missing: run `pip install 'cuda-bindings>=12.9,<14'`"
+        return started("the cuda-bindings package is missing: run `pip install 'cuda-bindings>=12.9,<14'`")
     except DriverError as error:
         if error.name == "NOT_INITIALIZED":  # another library started the driver in our parent
             raise DeviceError(FORKED) from None
+        if error.name == "STUB_LIBRARY":
+            return started(no_driver.format(f"{_LIBRARY} is the toolkit's stub"), may_have_gpu=False)
         if error.name == "NO_DEVICE":
-            return "the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
-        return f"the NVIDIA driver does not start ({error}): check `nvidia-smi`"
+            return started(
+                "the NVIDIA driver sees no GPU: check `nvidia-smi` and CUDA_VISIBLE_DEVICES", may_have_gpu=False
+            )
+        return started(f"the NVIDIA driver does not start ({error}): check `nvidia-smi`")
     if call("cuDriverGetVersion") < _OLDEST:
-        return f"the NVIDIA driver is for CUDA {version()}, and 12.8 is the oldest that works: update it"
-    return None
+        return started(f"the NVIDIA driver is for CUDA {version()}, and 12.8 is the oldest that works: update it")
+    return started(None)
 
 
 def why_unavailable() -> str | None:
@@ -96,6 +99,11 @@ def why_unavailable() -> str | None:
     if start.failure is None and start.process != os.getpid():
         raise DeviceError(FORKED)
     return start.failure
+
+
+def may_have_gpu() -> bool:
+    """False if there is no driver, or it says that there is no GPU."""
+    return _start().may_have_gpu
 
 
 def require() -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from warpforth.runtime.cuda.driver import call, has_happened
 
+_WITHOUT_TIMING = 2
 _MOST_IDLE_TIMERS = 64
 _SECONDS_OF_SPINNING = 0.002
 _LONGEST_SLEEP = 0.01
@@ -56,6 +57,19 @@ class TimerPool:
             yield timer
         finally:
             self.give_back(timer)
+
+
+def after_all_work() -> Any:
+    """A new event, which happens when all that is now on any stream of the context has ended."""
+    event = call("cuEventCreate", _WITHOUT_TIMING)
+    call("cuCtxRecordEvent", call("cuCtxGetCurrent"), event)
+    return event
+
+
+def wait_for_stream(stream: int, timer: Timer, timeout: float | None = None) -> bool:
+    """Waits for all that is on it so far. False if the time ran out."""
+    call("cuEventRecord", timer.end, stream)
+    return wait_until(timer.has_ended, timeout)
 
 
 def wait_until(is_done: Callable[[], bool], timeout: float | None = None) -> bool:

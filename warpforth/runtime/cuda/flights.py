@@ -21,6 +21,7 @@ class Flight:
         self.names = names
         self.known_seconds: float | None = None
         self.keep_alive = keep_alive
+        self.is_lost = False  # in a reset of its device
         self._device = device
         self._timer = timer
         self._lock = threading.Lock()
@@ -48,7 +49,7 @@ class Flight:
 
     def wait(self) -> float:
         """Returns the seconds that the kernel took."""
-        if self.known_seconds is None:
+        if self.known_seconds is None or self.is_lost:
             try:
                 with self._device.current():
                     wait_until(lambda: self.has_ended(flushes=True))
@@ -82,6 +83,14 @@ class Flights:
                 if not queue:
                     del self._by_stream[stream]
         _let_go(ended)
+
+    def lose_all(self) -> None:
+        """For after a reset, which has destroyed their events."""
+        for queue in list(self._by_stream.values()):
+            for flight in list(queue):
+                if flight.known_seconds is None:
+                    flight.is_lost, flight.known_seconds = True, 0.0
+        self.forget_all()
 
     def forget_all(self) -> list[str]:
         """For after a fault, when none will end. Returns the names of the kernels that had not."""

@@ -13,8 +13,8 @@ from warpforth.limits import Dim3
 from warpforth.runtime.arguments import Argument, HostArray
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.cuda.device import Device
-from warpforth.runtime.cuda.driver import DriverError, call
-from warpforth.runtime.cuda.events import Timer, wait_until
+from warpforth.runtime.cuda.driver import DriverError, call, has_happened
+from warpforth.runtime.cuda.events import Timer, wait_for_stream, wait_until
 from warpforth.runtime.cuda.faults import STICKY
 from warpforth.runtime.cuda.flights import Flight
 from warpforth.runtime.cuda.modules import Entry
@@ -58,8 +58,11 @@ def complete(launch: Launch, timeout: float | None) -> float:
     """Waits, and returns the seconds that the kernel took by the device's clock."""
     device = launch.device
     with _prepared(device) as (timer, resources):
-        device.unload_unused_modules()
+        device.release_unused()
         host_arrays = [value for value in launch.values if isinstance(value, HostArray)]
+        # A copy of pageable memory may wait for the stream inside the driver, which hears neither clock nor Ctrl-C.
+        if host_arrays and not wait_for_stream(launch.stream, timer, timeout):
+            raise KernelFault("timeout", f"{_still_queued(device, timeout)}, so it was not launched")
         transfers = Transfers(host_arrays, launch.stream, device.memory, resources)
         params = [
             struct.pack("=Q", transfers.on_device(value.address)) if isinstance(value, HostArray) else value
@@ -78,6 +81,8 @@ def _finish(
     try:
         _mark_end(launch.stream, launch.other_streams, timer)
         if not wait_until(timer.has_ended, timeout):
+            if not has_happened(timer.start):
+                raise KernelFault("timeout", f"{_still_queued(device, timeout)}. It will run when that work ends")
             raise KernelFault(
                 "timeout",
                 f"the kernel was still running on {device.label} after {timeout:g} s. CUDA cannot stop it: "
@@ -94,6 +99,10 @@ def _finish(
         device.abandon(timer, resources.pop_all(), keep_alive)
         raise
     timer.flush_output()
+
+
+def _still_queued(device: Device, timeout: float | None) -> str:
+    return f"the kernel was still waiting for earlier work on {device.label} after {timeout:g} s"
 
 
 def start(launch: Launch) -> Flight:

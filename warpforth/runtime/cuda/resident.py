@@ -8,44 +8,66 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from warpforth.runtime.cuda import memory
+from warpforth.runtime.cuda import events, memory
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.cuda.driver import DriverError, call
-from warpforth.runtime.cuda.events import wait_until
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT as STREAM
 
 
 class Allocation:
     address = 0
-    is_lent = False  # to another library, which may use it on streams that we know nothing of
+    _is_lent = False
 
     def __init__(self, device: Device, size: int) -> None:
-        self._device = device
+        self.device = device
+        self._size = memory.whole_words(size)
         self._process = os.getpid()
         if size:
             with device.current():
-                self.address = device.memory.insist(size, lambda: self._allocate(memory.whole_words(size)))
+                if device.abandoned:
+                    device.tidy()
+                self.address = device.memory.insist(size, self._allocate)
 
-    def _allocate(self, size: int) -> int:
-        if self._device.has_pools:
-            return int(call("cuMemAllocAsync", size, STREAM))
-        return memory.allocate(size)
+    def _allocate(self) -> int:
+        if self.device.has_pools:
+            return self.device.pool.allocate(self._size)
+        self.device.memory.free_dropped()
+        return memory.allocate(self._size)
+
+    def lend(self) -> None:
+        """To another library, which may use it on streams and GPUs that we know nothing of."""
+        with self.device.current():
+            if self.device.has_pools:
+                self.device.pool.open_to_peers()
+        self._is_lent = True
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         """The collector can call this anywhere, so it takes no lock, and leaves a fault for the next launch to find."""
         if is_finalizing() or not self.address or self._process != os.getpid():
             return
         with suppress(DriverError):
-            call("cuCtxPushCurrent", self._device.context)
+            call("cuCtxPushCurrent", self.device.context)
             try:
-                if self.is_lent or not self._device.has_pools:  # `cuMemFree` does not promise to wait
-                    call("cuCtxSynchronize")
-                if self._device.has_pools:
-                    call("cuMemFreeAsync", self.address, STREAM)
-                else:
-                    call("cuMemFree", self.address)
+                self._free()
             finally:
                 call("cuCtxPopCurrent")
+
+    def _free(self) -> None:
+        """It never waits for a kernel, which may not end."""
+        if self.device.has_pools:
+            if self._is_lent:
+                event = events.after_all_work()
+                call("cuStreamWaitEvent", STREAM, event, 0)
+                call("cuEventDestroy", event)
+            self.device.pool.free(self.address, self._size)
+        elif not self.device.was_reset():  # which has freed all but a pool's memory
+            self.device.memory.drop(self.address)
+
+
+def require_not_reset(owner: object, device: Device | None) -> None:
+    """`device` is what `open_device` gives for the GPU of the array that has this owner."""
+    if isinstance(owner, Allocation) and owner.device is not device:
+        raise owner.device.reset_error()
 
 
 def upload(device: Device, target: int, source: int, size: int) -> None:
@@ -79,10 +101,9 @@ def order(device: Device, *, earlier: int = STREAM, later: int = STREAM) -> None
             call("cuStreamWaitEvent", later, timer.end, 0)
 
 
-def wait(device: Device) -> None:
+def wait(device: Device, stream: int = STREAM) -> None:
     """Hears Ctrl-C, as a wait inside the driver would not."""
     with device.current(), device.timers.borrowed() as timer:
         device.tidy()
-        call("cuEventRecord", timer.end, STREAM)
-        wait_until(timer.has_ended)
+        events.wait_for_stream(stream, timer)
         device.tidy()

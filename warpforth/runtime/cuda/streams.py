@@ -10,11 +10,13 @@ LEGACY_DEFAULT = 1
 
 
 def handle_of(given: Any) -> int:
-    """From a handle, or from the stream of cuda.bindings, cuda.core, PyTorch or CuPy. Never 0."""
+    """From a handle, or from the stream of cuda.bindings, cuda.core, PyTorch, CuPy or Numba. Never 0."""
     if type(given).__name__ in ("CUstream", "cudaStream_t"):  # by name, so as not to load the bindings
         handle = int(given)
     elif hasattr(given, "__cuda_stream__"):
         handle = given.__cuda_stream__()[1]
+    elif hasattr(type(given), "native_handle") and given.device.type == "cuda":  # a `torch.Stream`
+        handle = given.native_handle
     else:
         handle = getattr(given, "cuda_stream", getattr(given, "ptr", given))
     if not isinstance(handle, int) or isinstance(handle, bool) or not 0 <= handle < 2**64:

@@ -1,34 +1,12 @@
-// Devices and contexts.
+// Devices.
 #include <cstdio>
 
-#include "driver/queue.h"
+#include "driver/state.h"
 #include "machine/thread.h"
 
 using namespace standin;
 
 namespace {
-
-CUcontext handle_of(Context* context) { return reinterpret_cast<CUcontext>(context); }
-
-Context& find_context(CUcontext handle) {
-    for (Context& context : driver().contexts)
-        if (handle_of(&context) == handle) return context;
-    throw CUDA_ERROR_INVALID_CONTEXT;
-}
-
-Context& given_or_current(CUcontext handle) {
-    check(handle || !context_stack().empty(), CUDA_ERROR_INVALID_CONTEXT);
-    return handle ? find_context(handle) : *context_stack().back();
-}
-
-void destroy_contents(Context& context) {
-    for (const auto& [address, allocation] : context.allocations) driver().memory.release(address);
-    context.allocations.clear();
-    context.pool.used = 0;
-    for (CUmodule module : driver().modules.owned_by(context)) unload_module(module);
-    for (CUstream stream : driver().streams.owned_by(context)) driver().streams.remove(stream);
-    for (CUevent event : driver().events.owned_by(context)) driver().events.remove(event);
-}
 
 int device_attribute(CUdevice_attribute attribute, CUdevice device) {
     const Architecture& architecture = settings().architecture;
@@ -106,58 +84,6 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
     });
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
-    return call([&] {
-        Context& context = primary_context(device);
-        check(!context.fault_reported, context.fault);  // only a new process recovers from a fault
-        put(handle, handle_of(&context));
-        context.retains++;
-    });
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+    return call([&] { put(can, primary_context(device).device != primary_context(peer).device); });
 }
-
-CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-    return call([&] {
-        Context& context = primary_context(device);
-        check(context.retains > 0, CUDA_ERROR_INVALID_CONTEXT);
-        if (--context.retains == 0) destroy_contents(context);
-    });
-}
-
-CUresult cuCtxPushCurrent(CUcontext handle) {
-    return call([&] { context_stack().push_back(&find_context(handle)); });
-}
-
-CUresult cuCtxPopCurrent(CUcontext* handle) {
-    return call([&] {
-        Context& context = given_or_current(nullptr);
-        context_stack().pop_back();
-        if (handle) *handle = handle_of(&context);
-    });
-}
-
-CUresult cuCtxSetCurrent(CUcontext handle) {
-    return call([&] {
-        Context* context = handle ? &find_context(handle) : nullptr;
-        if (!context_stack().empty()) context_stack().pop_back();
-        if (context) context_stack().push_back(context);
-    });
-}
-
-CUresult cuCtxGetCurrent(CUcontext* handle) {
-    return call([&] { put(handle, handle_of(context_stack().empty() ? nullptr : context_stack().back())); });
-}
-
-CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext handle) {
-    return call([&] { put(device, given_or_current(handle).device); });
-}
-
-CUresult cuCtxSynchronize_v2(CUcontext handle) {
-    return call([&] {
-        Context& context = given_or_current(handle);
-        check_usable(context);
-        wait_for(context, outstanding(context));
-    });
-}
-
-CUresult cuCtxGetDevice(CUdevice* device) { return cuCtxGetDevice_v2(device, nullptr); }
-CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }

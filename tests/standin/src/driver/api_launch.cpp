@@ -64,13 +64,13 @@ std::vector<u8> packed_parameters(const Kernel& kernel, void** extra) {
 }
 
 // Runs on the stream's thread, without the driver's lock.
-void run_launch(const Function& function, Launch& launch) {
+void run_launch(const Function& function, Launch& launch, const Reach& reach) {
     Context& context = *function.context;
     Region constants{function.module->constants->data, 0, function.module->constants->size};
     Output output;
     std::exception_ptr fault;
     try {
-        run_grid(function.kernel, launch, {driver().memory, context.device}, constants, output);
+        run_grid(function.kernel, launch, {driver().memory, reach}, constants, output);
     } catch (const Fault&) {
         fault = std::current_exception();
     }
@@ -118,7 +118,8 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                       extra ? packed_parameters(kernel, extra) : gather_parameters(kernel, parameters)};
         check_limits(*function, launch);
         std::shared_ptr<Stream> queue = own_stream(context, stream);
-        submit(queue, [function, launch]() mutable { run_launch(*function, launch); });
+        Reach reach = reach_of(context);
+        submit(queue, [function, launch, reach]() mutable { run_launch(*function, launch, reach); });
         queue->launches++;
         driver().activity["launches"]++;
     });

@@ -7,14 +7,15 @@ namespace {
 
 u64 free_bytes(const Context& context) {
     u64 free = settings().memory_bytes;
-    for (const auto& [address, allocation] : context.allocations)
-        if (allocation->kind != Allocation::Pinned) free -= allocation->size;
+    for (const Context& each : driver().contexts)
+        for (const auto& [address, allocation] : each.allocations)
+            if (each.device == context.device && allocation->kind != Allocation::Pinned) free -= allocation->size;
     return free;
 }
 
 std::shared_ptr<Allocation> allocate(Context& context, size_t size, Allocation::Kind kind) {
     check(kind == Allocation::Pinned || size <= free_bytes(context), CUDA_ERROR_OUT_OF_MEMORY);
-    std::shared_ptr<Allocation> allocation = driver().memory.allocate(context.device, size, kind);
+    std::shared_ptr<Allocation> allocation = driver().memory.allocate(context.number, size, kind);
     if (kind == Allocation::Pooled) context.pool.take(size);
     driver().activity[kind == Allocation::Pinned ? "host_allocations" : "allocations"]++;
     return context.allocations[allocation->address] = allocation;
@@ -24,13 +25,13 @@ std::shared_ptr<Allocation> allocate(Context& context, size_t size, Allocation::
 std::shared_ptr<Allocation> freeable(u64 address, bool pinned) {
     std::shared_ptr<Allocation> allocation = driver().memory.containing(address);
     check(allocation && (allocation->kind == Allocation::Pinned) == pinned);
-    check(driver().contexts[allocation->device].allocations.count(address));
+    check(driver().contexts[allocation->owner].allocations.count(address));
     return allocation;
 }
 
 // Takes it off the books. The memory itself lasts until it is released.
 void disown(const Allocation& allocation) {
-    Context& owner = driver().contexts[allocation.device];
+    Context& owner = driver().contexts[allocation.owner];
     check(owner.allocations.erase(allocation.address));
     if (allocation.kind == Allocation::Pooled) owner.pool.used -= allocation.size;
     driver().activity[allocation.kind == Allocation::Pinned ? "host_frees" : "frees"]++;
@@ -40,7 +41,7 @@ CUresult free_now(u64 address, bool pinned) {
     return call_in_context([&](Context&) {
         if (address == 0) return;
         std::shared_ptr<Allocation> allocation = freeable(address, pinned);
-        Context& owner = driver().contexts[allocation->device];
+        Context& owner = driver().contexts[allocation->owner];
         // The driver does not wait for the users of a pool's memory, and only might for those of other device memory.
         if (pinned) wait_for(owner, outstanding(owner));
         else if (allocation->kind == Allocation::Plain) driver().activity["synchronisations"]++;
@@ -66,7 +67,7 @@ CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream handle) {
         std::shared_ptr<Stream> stream = find_stream(context, handle);
         put(address, 0);
         if (size == 0) return;
-        std::shared_ptr<Allocation> allocation = allocate(*stream->context, size, Allocation::Pooled);
+        auto allocation = allocate(primary_context(stream->context->device), size, Allocation::Pooled);
         submit(stream, [allocation] { allocation->reached = true; });
         *address = allocation->address;
     });

@@ -72,7 +72,7 @@ CUmodule load_module(Context& context, const char* text) {
     CUmodule handle = driver().modules.add({&context, {}, {}, {}, {}});
     std::shared_ptr<Module> module = driver().modules[handle];
     auto place = [&](const std::vector<u8>& bytes) {
-        std::shared_ptr<Allocation> allocation = driver().memory.allocate(context.device, bytes.size());
+        std::shared_ptr<Allocation> allocation = driver().memory.allocate(context.number, bytes.size());
         std::copy(bytes.begin(), bytes.end(), allocation->data);
         module->allocations.push_back(allocation->address);
         return allocation;

@@ -9,8 +9,12 @@ namespace {
 std::shared_ptr<Allocation> known_allocation(CUdeviceptr address) {
     std::shared_ptr<Allocation> found = driver().memory.containing(address);
     bool freed = found && found->kind == Allocation::Pooled &&
-                 !driver().contexts[found->device].allocations.count(found->address);
+                 !driver().contexts[found->owner].allocations.count(found->address);
     return freed ? nullptr : found;
+}
+
+bool is_reachable(const Allocation& allocation) {
+    return !context_stack().empty() && reach_of(*context_stack().back()).covers(allocation);
 }
 
 // With no allocation, each attribute gets its null value.
@@ -18,15 +22,15 @@ void give_pointer_attribute(void* out, CUpointer_attribute attribute, u64 addres
     check(out);
     auto give = [&](auto value) { std::memcpy(out, &value, sizeof value); };
     auto is = [&](Allocation::Kind kind) { return allocation && allocation->kind == kind; };
-    Context* owner = allocation ? &driver().contexts[allocation->device] : nullptr;
+    Context* owner = allocation ? &driver().contexts[allocation->owner] : nullptr;
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return give(is(Allocation::Pooled) ? nullptr : owner);  // a pool is a device's
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return give(is(Allocation::Pooled) ? &owner->pool : nullptr);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return give(!allocation ? CUmemorytype() : is(Allocation::Pinned) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(allocation ? address : 0);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(allocation && is_reachable(*allocation) ? address : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: return give(is(Allocation::Pinned) ? address : 0);
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(allocation ? allocation->device : CU_DEVICE_INVALID);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(allocation ? owner->device : CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give(false);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(allocation ? allocation->address : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(allocation ? allocation->size : 0);
@@ -40,6 +44,10 @@ CUresult cuPointerGetAttribute(void* out, CUpointer_attribute attribute, CUdevic
     return call([&] {
         std::shared_ptr<Allocation> allocation = known_allocation(address);
         check(allocation && (attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || allocation->kind == Allocation::Pinned));
+        if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
+            check(!context_stack().empty(), CUDA_ERROR_INVALID_CONTEXT);
+            check(is_reachable(*allocation));
+        }
         give_pointer_attribute(out, attribute, address, allocation.get());
     });
 }

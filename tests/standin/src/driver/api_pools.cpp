@@ -5,11 +5,13 @@ using namespace standin;
 
 namespace {
 
-Pool& find_pool(CUmemoryPool handle) {
+Context& owner_of(CUmemoryPool handle) {
     for (Context& context : driver().contexts)
-        if (reinterpret_cast<CUmemoryPool>(&context.pool) == handle) return context.pool;
+        if (reinterpret_cast<CUmemoryPool>(&context.pool) == handle) return context;
     throw CUDA_ERROR_INVALID_VALUE;
 }
+
+Pool& find_pool(CUmemoryPool handle) { return owner_of(handle).pool; }
 
 // Null unless the attribute is one of the reuse policies, which are ints where the rest are 64 bits wide.
 int* pool_policy(Pool& pool, CUmemPool_attribute attribute) {
@@ -66,6 +68,17 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
         check(value);
         if (int* policy = pool_policy(pool, attribute)) *policy = *static_cast<int*>(value) != 0;
         else set_pool_amount(pool, attribute, *static_cast<u64*>(value));
+    });
+}
+
+CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* grants, size_t count) {
+    return call([&] {
+        check(grants);
+        for (const CUmemAccessDesc* grant = grants; grant < grants + count; grant++) {
+            check(grant->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+            check(grant->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, CUDA_ERROR_NOT_SUPPORTED);
+            primary_context(grant->location.id).reach.pools.insert(owner_of(handle).device);
+        }
     });
 }
 

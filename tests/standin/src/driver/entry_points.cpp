@@ -17,8 +17,11 @@ const EntryPoint entry_points[] = {
     ENTRY(cuGetErrorName), ENTRY(cuGetErrorString),
 
     ENTRY(cuDeviceGetCount), ENTRY(cuDeviceGet), ENTRY(cuDeviceGetName), ENTRY(cuDeviceGetAttribute),
-    ENTRY(cuDeviceTotalMem), ENTRY(cuDevicePrimaryCtxRetain), ENTRY(cuDevicePrimaryCtxRelease),
+    ENTRY(cuDeviceTotalMem), ENTRY(cuDeviceCanAccessPeer),
 
+    ENTRY(cuDevicePrimaryCtxRetain), ENTRY(cuDevicePrimaryCtxRelease), ENTRY(cuDevicePrimaryCtxReset),
+    {"cuCtxCreate", reinterpret_cast<void*>(cuCtxCreate), 12050},
+    ENTRY(cuCtxGetId), ENTRY(cuCtxEnablePeerAccess), ENTRY(cuCtxRecordEvent),
     ENTRY(cuCtxPushCurrent), ENTRY(cuCtxPopCurrent), ENTRY(cuCtxSetCurrent), ENTRY(cuCtxGetCurrent),
     ENTRY(cuCtxGetDevice), ENTRY_V2(cuCtxGetDevice, 13000),
     ENTRY(cuCtxSynchronize), ENTRY_V2(cuCtxSynchronize, 13000),
@@ -31,7 +34,7 @@ const EntryPoint entry_points[] = {
     ENTRY(cuMemHostAlloc), ENTRY(cuMemAllocHost), ENTRY(cuMemFreeHost),
 
     ENTRY(cuDeviceGetDefaultMemPool), ENTRY(cuDeviceGetMemPool),
-    ENTRY(cuMemPoolGetAttribute), ENTRY(cuMemPoolSetAttribute), ENTRY(cuMemPoolTrimTo),
+    ENTRY(cuMemPoolGetAttribute), ENTRY(cuMemPoolSetAttribute), ENTRY(cuMemPoolSetAccess), ENTRY(cuMemPoolTrimTo),
 
     ENTRY(cuPointerGetAttribute), ENTRY(cuPointerGetAttributes),
     ENTRY(cuMemGetAddressRange), ENTRY(cuMemHostGetDevicePointer),

@@ -147,7 +147,8 @@ void wait_for(Context& context, const WorkList& work) {
     driver().activity["synchronisations"]++;
     if (any_held(work)) release_holds();
     wait_until_finished(work);
-    context.pool.trim_to(context.pool.release_threshold);
+    Pool& pool = primary_context(context.device).pool;
+    pool.trim_to(pool.release_threshold);
     flush_output(context);
     report_fault(context);
 }

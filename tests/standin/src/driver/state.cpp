@@ -10,7 +10,9 @@ bool forked = false;
 
 }  // namespace
 
-Context::Context(int device) : device(device), default_stream(new Stream{this, Stream::Default, {}}) {}
+Context::Context(int number, int device)
+    : number(number), device(device), reach{{number}, {device}},
+      default_stream(new Stream{this, Stream::Default, {}}) {}
 
 // Never destroyed: a kernel may still be running when the process exits.
 Driver& driver() {
@@ -28,8 +30,12 @@ Context& primary_context(CUdevice device) {
     return driver().contexts[device];
 }
 
+Reach reach_of(const Context& context) {
+    return {context.reach.contexts, primary_context(context.device).reach.pools};
+}
+
 void check_usable(const Context& context) {
-    check(context.retains > 0, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    check(context.id != 0, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     check(!context.fault_reported, context.fault);
 }
 
@@ -63,7 +69,8 @@ CUresult cuInit(unsigned flags) {
     if (settings().device_count == 0) return CUDA_ERROR_NO_DEVICE;
     std::lock_guard lock(driver().mutex);
     if (driver().contexts.empty()) {
-        for (int device = 0; device < settings().device_count; device++) driver().contexts.emplace_back(device);
+        for (int device = 0; device < settings().device_count; device++)
+            driver().contexts.emplace_back(device, device);
         pthread_atfork(nullptr, nullptr, [] { forked = true; });
     }
     return CUDA_SUCCESS;

@@ -70,14 +70,16 @@ struct Function {
     int max_dynamic_shared_bytes;
 };
 
-// A device's primary context.
 struct Context {
-    explicit Context(int device);
+    Context(int number, int device);
 
+    int number;  // its place among the driver's contexts
     int device;
     int retains = 0;
+    u64 id = 0;     // 0 while it is inactive. After a reset, a primary context has its old handle and a new id
+    Reach reach;    // the pools are listed only for a primary context, and serve its whole device
     std::map<u64, std::shared_ptr<Allocation>> allocations;  // by address: what the caller has yet to free
-    Pool pool;
+    Pool pool;  // the device's, in a primary context
     std::shared_ptr<Stream> default_stream;
     std::vector<std::shared_ptr<Stream>> busy_streams;
     Output output;  // of finished kernels, kept until the host next waits
@@ -111,13 +113,14 @@ struct Handles {
 struct Driver {
     std::mutex mutex;  // guards all but `memory`; held for the length of a call, except while it waits
     std::condition_variable_any work_finished;
-    std::deque<Context> contexts;  // one for each device, from cuInit on
+    std::deque<Context> contexts;  // from cuInit on, each device's primary one; then the created ones
     GlobalMemory memory;
     Handles<CUmodule, Module> modules;
     Handles<CUfunction, Function> functions;
     Handles<CUstream, Stream> streams;
     Handles<CUevent, Event> events;
     std::map<std::string, u64> activity;  // how often each thing has been asked for
+    u64 last_context_id = 0;
     std::uintptr_t last_handle = 0x1000;
 };
 
@@ -140,6 +143,7 @@ CUresult call_in_context(const std::function<void(Context&)>& body);
 std::vector<Context*>& context_stack();
 
 Context& primary_context(CUdevice device);
+Reach reach_of(const Context& context);
 void check_usable(const Context& context);
 void unload_module(CUmodule handle);
 

@@ -2,8 +2,8 @@
 
 namespace standin {
 
-std::shared_ptr<Allocation> GlobalMemory::allocate(int device, u64 size, Allocation::Kind kind) {
-    auto allocation = std::make_shared<Allocation>(device, size, kind);
+std::shared_ptr<Allocation> GlobalMemory::allocate(int owner, u64 size, Allocation::Kind kind) {
+    auto allocation = std::make_shared<Allocation>(owner, size, kind);
 
     // Device addresses are never reused and lie far apart, so stale and stray pointers fault. They are
     // aligned to the 256 bytes that CUDA promises, and to no more.
@@ -30,8 +30,7 @@ void GlobalMemory::release(u64 address) {
 u8* GlobalView::look_up(u64 address, u64 length) {
     constexpr size_t remembered = 16;
     std::shared_ptr<Allocation> allocation = memory.containing(address);
-    if (!allocation || !allocation->is_usable()) return nullptr;
-    if (allocation->device != device && allocation->kind != Allocation::Pinned) return nullptr;
+    if (!allocation || !allocation->is_usable() || !reach.covers(*allocation)) return nullptr;
     if (recent.size() == remembered) recent.erase(recent.begin());
     recent.push_back(allocation);
     return allocation->find(address, length);

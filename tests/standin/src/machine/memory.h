@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "machine/storage.h"
@@ -40,22 +41,32 @@ struct Allocation : Region {
         Pinned,  // host memory, which every device sees at the host's address
     };
 
-    Allocation(int device, u64 size, Kind kind) : Region{nullptr, 0, size}, device(device), kind(kind), storage(size) {
+    Allocation(int owner, u64 size, Kind kind) : Region{nullptr, 0, size}, owner(owner), kind(kind), storage(size) {
         data = storage.data();
     }
 
     bool is_usable() const { return kind != Pooled || (reached && !released); }
 
-    int device;
+    int owner;  // a context's number. A pool's memory goes under the primary one, whose number is its device's
     Kind kind;
     Storage storage;
     std::atomic<bool> reached = false, released = false;
 };
 
+// The memory that a context's kernels can reach. Peer access to a context opens none of its device's pool.
+struct Reach {
+    std::set<int> contexts, pools;
+
+    bool covers(const Allocation& allocation) const {
+        if (allocation.kind == Allocation::Pinned) return true;
+        return (allocation.kind == Allocation::Pooled ? pools : contexts).count(allocation.owner);
+    }
+};
+
 // The global memory of every device, in one address space. Safe to use from several threads.
 class GlobalMemory {
 public:
-    std::shared_ptr<Allocation> allocate(int device, u64 size, Allocation::Kind kind = Allocation::Plain);
+    std::shared_ptr<Allocation> allocate(int owner, u64 size, Allocation::Kind kind = Allocation::Plain);
     std::shared_ptr<Allocation> containing(u64 address) const;
     void release(u64 address);
 
@@ -68,7 +79,7 @@ private:
 // One launch's way into global memory. It remembers what it has touched, to stay clear of the lock.
 class GlobalView {
 public:
-    GlobalView(const GlobalMemory& memory, int device) : memory(memory), device(device) {}
+    GlobalView(const GlobalMemory& memory, Reach reach) : memory(memory), reach(std::move(reach)) {}
 
     u8* find(u64 address, u64 length) {
         for (const auto& allocation : recent)
@@ -80,7 +91,7 @@ private:
     u8* look_up(u64 address, u64 length);
 
     const GlobalMemory& memory;
-    int device;
+    Reach reach;
     std::vector<std::shared_ptr<Allocation>> recent;
 };
 
