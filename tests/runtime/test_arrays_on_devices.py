@@ -169,6 +169,8 @@ def test_pinned_memory_in_an_interface_is_the_hosts_once_its_stream_is_done(devi
         with held_briefly(stream):
             on_gpu("cuMemcpyDtoHAsync", address, fresh.address, 16, stream)
             assert kernel(pinned, total, device=device).device.startswith(device)
+        with wf.record(), pytest.raises(wf.ArgumentError, match=r"`X` .* a replay would not wait"):
+            kernel(pinned, total, device=device)
     assert total.tolist() == [11, 22]
     on_gpu("cuMemFreeHost", address)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from warpforth.runtime import recording
 from warpforth.runtime.arrays.ndarray import element_of
 from warpforth.runtime.arrays.record import (
     ANY_GPU,
@@ -50,6 +51,8 @@ def _locate(address: int, stream: int | None) -> tuple[int, str, int | None]:
     if memory.host_address is None:
         return address, f"cuda:{memory.gpu}", stream
     if stream:
+        if recording.is_recording():
+            raise UnusableArrayError("the array is pinned memory with a stream, which a replay would not wait for")
         resident.wait(open_device(memory.gpu), stream)
     return memory.host_address, HOST, None
 
