@@ -204,11 +204,11 @@ def test_an_llvm_that_is_too_old_is_refused_before_it_is_used(monkeypatch):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
-def test_a_forked_child_finds_a_kernels_locks_free():
+def test_a_forked_child_finds_a_kernels_lock_free():
     done = python("""
 import os, signal, warpforth as wf
 kernel = wf.compile("\\\\! kernel k")
-kernel._variants._lock.acquire(), kernel.stats._lock.acquire()  # as a thread that is compiling would
+kernel.stats._lock.acquire()  # as a thread that is launching would
 if os.fork() == 0:
     signal.alarm(30)
     os._exit(kernel(device="cpu").device != "cpu")

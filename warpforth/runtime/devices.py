@@ -105,4 +105,5 @@ def _usable_gpu() -> Device | None:
 
 @functools.cache
 def _warn_once(message: str) -> None:
-    warnings.warn(message, stacklevel=1)
+    """It is about the machine, so it points at no line of code."""
+    warnings.warn_explicit(message, UserWarning, "warpforth", 0)
