@@ -70,12 +70,20 @@ def libraries(monkeypatch):
     """The little of PyTorch and CuPy that a launch uses. `current` has each one's stream."""
 
     class Tensor(Exporter):
-        requires_grad = False
+        requires_grad, itemsize, __torch_dispatch__ = False, 8, None
+
+        @classmethod
+        def of(cls, memory):
+            tensor = super().of(memory)
+            tensor.numel, tensor.storage_offset, tensor.is_contiguous = lambda: memory.shape[0], lambda: 0, lambda: True
+            storage = SimpleNamespace(data_ptr=lambda: memory.address, nbytes=lambda: 8 * memory.shape[0])
+            tensor.untyped_storage, tensor.detach = lambda: storage, lambda: tensor
+            return tensor
 
         def is_neg(self):
             return False
 
-        is_conj = untyped_storage = is_neg
+        is_conj = is_neg
 
     class SubclassTensor(Tensor):
         """Only DLPack is trusted to describe one."""
@@ -84,7 +92,6 @@ def libraries(monkeypatch):
         tensor = Tensor.of(memory)
         vars(tensor).update(layout="strided", is_cpu=False, is_cuda=True, dtype="torch.int64", shape=memory.shape)
         tensor.get_device, tensor.data_ptr = lambda: memory.gpu, lambda: memory.address
-        tensor.is_contiguous, tensor.untyped_storage = lambda: True, lambda: memory
         return tensor
 
     class CupyArray(Exporter):
@@ -99,6 +106,8 @@ def libraries(monkeypatch):
     torch = SimpleNamespace(Tensor=Tensor, cuda=torch_cuda, autograd=autograd, strided="strided")
     torch.version = SimpleNamespace(hip=None)
     torch._C = SimpleNamespace(_cuda_getCurrentRawStream=lambda gpu: current["torch"])
+    torch._C._is_tracing = torch._C._len_torch_dispatch_stack = torch._C._len_torch_function_stack = lambda: 0
+    autograd.forward_ad = SimpleNamespace(_current_level=-1)
     monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=CupyArray, cuda=cupy_cuda))
     return SimpleNamespace(current=current, torch=SubclassTensor.of, plain=plain_tensor, cupy=CupyArray.of)
@@ -300,6 +309,20 @@ def test_memory_that_is_freed_in_stream_order_is_not_held(add, libraries, librar
             add(array, array)
             assert (array.streams, array.loans, memory.read()) == ([-1, -1], 0, [1, 2])
         assert memory.read(stream) == [2, 4]
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("library", ["plain", "cupy"])
+@pytest.mark.parametrize("writer", [0, 1], ids=["when shared", "when used"])
+def test_a_shared_array_follows_the_streams_that_were_current(libraries, library, writer):
+    memory, fresh = DeviceMemory([0, 0]), DeviceMemory([1, 2])
+    with new_stream() as first, new_stream() as second:
+        libraries.current.update(torch=first, cupy=first)
+        shared = wf.to_device(getattr(libraries, library)(memory), copy=False)
+        libraries.current.update(torch=second, cupy=second)
+        with held_briefly(stream := (first, second)[writer], 0.05):
+            on_gpu("cuMemcpyDtoDAsync", memory.address, fresh.address, 16, stream)
+            assert shared.numpy().tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("has_private_call", [False, True])
