@@ -139,11 +139,12 @@ def shortest(values: Data) -> list[int | float]:
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:
     sample, first = analysis.header.expects[mismatch.name], mismatch.positions[0]
+    element = f"element {mismatch.elements[0]} of {quoted(mismatch.name)}"
     return Diagnostic(
         *analysis.place(sample.tokens[first]),
         "expect-failed",
         Severity.ERROR,
-        f"element {mismatch.elements[0]} of {quoted(mismatch.name)} is {mismatch.first_actual}, not {sample.values[first]}",
+        f"{element} is {mismatch.first_actual}, not {sample.values[first]}",
         analysis.source,
         f"wrong: {len(mismatch.elements):,} of {count(len(sample.values), 'expected value')}",
     )
