@@ -14,7 +14,7 @@ from warpforth.runtime.cuda import device as cuda_device
 from warpforth.runtime.cuda import driver, faults, memory
 from warpforth.runtime.cuda.driver import call
 
-FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n7 TID-X AT + CELLS A + !"
+FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n\\! grid 1\n7 TID-X AT + CELLS A + !"
 # Stores its first param's value in its second, after loading the whole word that holds byte AT of the first.
 ADDRESS_OF = """.version 7.0
 .target sm_75
@@ -56,7 +56,7 @@ def test_a_fault_is_located_and_then_explains_itself(cuda):
     fault, after, on_cpu = attempts(
         "attempt(lambda: kernel(a, 2**40)); attempt(lambda: kernel(a, 0)); attempt(lambda: kernel(a, 1, device='cpu'))"
     )
-    assert fault.startswith("KernelFault 4") and "CUDA_ERROR_ILLEGAL_ADDRESS" in fault
+    assert fault.startswith("KernelFault 5") and "CUDA_ERROR_ILLEGAL_ADDRESS" in fault
     assert after.startswith("DeviceError") and "`fill` faulted on cuda:0" in after and "restart the process" in after
     assert on_cpu == "ran on cpu [0, 7, 0, 0]"
 
