@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 import warpforth as wf
-from tests.support import ROOT
+from tests.support import ROOT, compile_leniently
 from warpforth.runtime import samples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,8 +59,8 @@ def codes_when_checked(source):
 
 
 def codes_when_run(source, timeout=60):
-    """On its sample data, under the sanitizer."""
-    kernel = wf.compile(source)
+    """On its sample data, under the sanitizer, though the checker may have proved it wrong."""
+    kernel = compile_leniently(source)
     args = samples.arguments(kernel._header)
     findings = kernel.launch(args, sanitize=True, timeout=timeout).findings
     return [each.code for each in findings] or ["expect-failed" for _ in samples.mismatches(kernel._header, args)][:1]

@@ -91,7 +91,7 @@ async def test_narrow_floats_have_their_shortest_digits_and_arrays_their_shapes(
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.standin)])
 async def test_what_a_kernel_prints_comes_back_bounded(editor, device):
     header = "\\! kernel k\n\\! param A i64[1]\n\\! block 1\n"
-    buffer = await editor.open(header + "42 . 1.5 .S A !", "file:///kernels/pr%C3%ADnts.forth")
+    buffer = await editor.open(header + "42 . 1.5 .S DROP", "file:///kernels/pr%C3%ADnts.forth")
     result = await buffer.run(device=device)
     assert (result["ok"], result["printedIsCut"]) == (True, False)
     assert re.fullmatch(r"prínts.forth:4:4: .*: 42\n.*: <1> 1.5\n", result["printed"])

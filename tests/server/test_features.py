@@ -41,15 +41,19 @@ async def program(editor):
 
 
 async def test_diagnostics_are_those_of_check_and_follow_edits(editor):
-    buffer = await editor.open(HEADER + "N IF 1 ELSE 1 2 THEN\n1 2.0 F+ DUPP")
+    buffer = await editor.open(HEADER + "N IF 1 ELSE 1 2 THEN\nLANE IF BARRIER THEN DUPP")
     assert [(d.code, d.message) for d in buffer.diagnostics] == [(d.code, d.message) for d in wf.check(buffer.text)]
-    assert [(buffer.marked(d.range), d.severity) for d in buffer.diagnostics] == [("THEN", 1), ("F+", 2), ("DUPP", 1)]
+    assert [(buffer.marked(d.range), d.severity) for d in buffer.diagnostics] == [
+        ("THEN", 1),
+        ("BARRIER", 2),
+        ("DUPP", 1),
+    ]
     links = [d.code_description.href for d in buffer.diagnostics]
     assert links == [f"{(ROOT / 'docs/diagnostics.md').resolve().as_uri()}#{d.code}" for d in buffer.diagnostics]
     related = [(buffer.marked(each.location.range), each.message) for each in buffer.diagnostics[0].related_information]
     assert related[:2] == [("IF", "this arm leaves ( n )"), ("ELSE", "this arm leaves ( n n )")]
     await buffer.replace("1 2 THEN", "2 THEN DROP")
-    await buffer.replace("1 2.0 F+ DUPP", "")
+    await buffer.replace("LANE IF BARRIER THEN DUPP", "")
     assert buffer.diagnostics == []
 
 

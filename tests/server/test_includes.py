@@ -83,7 +83,7 @@ async def test_the_commands_see_unsaved_text_and_unreported_changes(editor, libr
 
 
 async def test_a_fault_inside_a_library_marks_the_call(editor, library):
-    library.write_text("\n" * 20 + LIBRARY.replace("1111 +", "TID-X /"))
+    library.write_text("\n" * 20 + LIBRARY.replace("1111 +", "GDIM-X 1- /"))
     kernel = await editor.open(KERNEL, beside(library))
     assert (await kernel.run(device="cpu"))["failure"] == "division-by-zero"
     assert [kernel.marked(each.range) for each in kernel.diagnostics] == ["bump"]

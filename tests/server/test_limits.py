@@ -13,7 +13,7 @@ KERNEL = "\\! kernel k\n"
 
 
 async def test_diagnostics_are_counted_past_a_thousand_and_errors_come_first(editor):
-    buffer = await editor.open(KERNEL + "1 2.0 F+ DROP\n" * 1200 + "oops")
+    buffer = await editor.open(KERNEL + "\\! shared S i64\n" + "1 S !\n" * 1200 + "oops")
     *shown, note = buffer.diagnostics
     assert (len(shown), shown[0].code) == (1000, "unknown-word")
     assert note.message == "only 1,000 of this file's 1,201 problems are shown"
