@@ -10,8 +10,8 @@ from tests.support import directives
 
 # It covers the array only if a block has WIDTH threads and WIDTH divides N.
 FILL = directives("kernel fill", "const N 64", "const WIDTH 8", "const BY 3.0", "param X f32[N]", "input X ones")
-FILL += directives("grid N WIDTH /", "block WIDTH", "expect X 3 3")
-FILL += "GLOBAL-ID X[]@ BY F* GLOBAL-ID X[]!"
+FILL += directives("grid N WIDTH /", "block WIDTH", "expect X 3 3", "shared S f32[WIDTH]")
+FILL += "GLOBAL-ID X[]@ TID-X S[]! TID-X S[]@ BY F* GLOBAL-ID X[]!"
 
 
 @pytest.fixture

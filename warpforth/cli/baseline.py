@@ -8,6 +8,7 @@ import numpy as np
 from warpforth.cli.trial import Trial
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.frontend.source import quoted
+from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime import samples
 from warpforth.runtime.samples import Data
@@ -48,14 +49,14 @@ class Baseline:
         if isinstance(wanted := self._last[1], str):
             return "not compared", f"the default configuration does not run: {wanted}"
         header = done.analysis.header
-        for array in header.arrays:
-            actual, expected = done.args[array.name].ravel(), wanted[array.name].ravel()
-            is_wrong = ~samples.agreement(header, array.dtype, actual, expected, is_computed=True)
+        for param in (each for each in header.params if isinstance(each, Array)):
+            actual, expected = done.args[param.name].ravel(), wanted[param.name].ravel()
+            is_wrong = ~samples.agreement(header, param.dtype, actual, expected, is_computed=True)
             if is_wrong.any():
                 first = int(is_wrong.argmax())
                 got, due = samples.shortest(np.array([actual[first], expected[first]]))
                 wrong = f"{np.count_nonzero(is_wrong):,} of {is_wrong.size:,} differ"
-                return "different", f"element {first} of {quoted(array.name)} is {got}, not {due}, and {wrong}"
+                return "different", f"element {first} of {quoted(param.name)} is {got}, not {due}, and {wrong}"
         return "same", None
 
     def _kept(self, defines: Defines, done: Trial) -> Defines:
