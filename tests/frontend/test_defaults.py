@@ -272,3 +272,7 @@ def test_a_slip_of_the_keys_has_its_fix(typed, meant):
 def test_no_fix_of_a_mismatch_changes_a_value(code):
     (found,) = wf.check(HEADER + code)
     assert (found.code, found.fixes) == ("type-mismatch", ())
+
+
+def test_the_last_of_many_inputs_is_checked_too():
+    assert marked(f": many {'FSQRT DROP ' * 300};  1 {'1.0 ' * 299} many", HEADER) == [("type-mismatch", "many")]

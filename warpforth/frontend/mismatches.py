@@ -35,7 +35,6 @@ from warpforth.words import tiles
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
 
-_MOST_DEMANDS = 256
 _TILE_WORDS = frozenset(tiles.WORDS)
 # A private array has no spelling of its own, and takes the plain one.
 _SPACES: dict[Need | None, tuple[Space, ...]] = {
@@ -148,7 +147,7 @@ class Mismatches:
 
     def _defer(self, demand: Demand) -> None:
         kind, need = demand.kind, demand.need
-        if need is Need.TILE_OR_ANY or len(self.demands) >= _MOST_DEMANDS or not is_generic(kind | demand.address):
+        if need is Need.TILE_OR_ANY or not is_generic(kind | demand.address):
             return
         if need in (Need.INTEGER, Need.ANY) and not any(isinstance(each, (Input, Element)) for each in kind):
             return
@@ -244,6 +243,8 @@ class Mismatches:
             note = "the address goes on top: `value address !`" if swapped else "add it to an array's address"
         elif is_float(kind) and counterpart and all(is_float(each) or each == ZERO for each in kinds):
             note, fixes = f"for floats, write `{counterpart}`", other_word
+        elif is_float(kind) and word.inputs[-1:] == ["flag"]:
+            note = "a float is no flag: compare it, as in `0.0 F<>`"
         elif is_float(kind) and counterpart and len(kinds) == 2:
             note = f"convert the integer with `S>F`, and write `{counterpart}`"
         elif is_float(kind):
