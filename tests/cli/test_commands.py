@@ -18,12 +18,12 @@ def test_check_reports_in_json(shell):
 
 
 def test_check_walks_folders_and_passes_warnings(shell):
-    for folder, text in (("sub", "\\! kernel k\n1 2.0 F+ DROP"), (".hidden", "oops")):
+    for folder, text in (("sub", "\\! kernel k\n\\! param N i64\nTID-X N < IF BARRIER THEN"), (".hidden", "oops")):
         Path(folder).mkdir()
         Path(folder, "k.forth").write_text(text)
     status, out, _ = shell("warpforth check .")
     assert (status, out.splitlines()[-1]) == (0, "checked 2 files: 1 warning")
-    assert "sub/k.forth:2:7" in out
+    assert "sub/k.forth:3:14" in out
 
 
 def test_check_imports_neither_llvm_nor_numpy():
