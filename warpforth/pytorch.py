@@ -1,5 +1,6 @@
 """Kernels as PyTorch's custom operators. This is the only module that imports PyTorch."""
 
+import itertools
 import keyword
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +14,9 @@ from warpforth.frontend.source import quoted
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import recording
-from warpforth.runtime.arrays.tensors import element_of
+from warpforth.runtime.arrays import UnusableArrayError
+from warpforth.runtime.arrays.tensors import element_of, storage_of
+from warpforth.runtime.arrays.views import View
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.signature import refusal
@@ -87,6 +90,8 @@ class _Operator:
         given = dict(zip(self.spellings, args, strict=True))
         device, variant = self._device(given, device), self._variant(given)
         self._check_writes(given, variant)  # a compiled graph passes `run` only detached tensors
+        if device.type != "meta":
+            self._check_traced_aliases(given)
         return _returned(self._make_outputs(given, variant, device))
 
     def run(self, *args: Any, device: Any = None) -> Any:
@@ -96,15 +101,60 @@ class _Operator:
         outputs = self._make_outputs(given, variant, device)
         if device.type == "meta":  # with no tensor to go by, PyTorch sends even this here
             return _returned(outputs)
-        alignments = {param.name: size for param, size in variant.alignments.items()}
-        plain = {each.name: _plain(given[each.name], alignments[each.name]) for each in self._tensors}
+        self._check_forward_mode(given)
+        copies = self._copies(given, variant)
         if recording.is_recording():
-            self._check_replayable([name for name, tensor in plain.items() if tensor is not given[name]])
-        self._kernel.launch(given | plain | outputs, device=device)
+            self._check_replayable(list(copies))
+        self._kernel.launch(given | copies | outputs, device=device)
         for name in self.mutated:
-            if plain[name] is not given[name]:
-                given[name].copy_(plain[name])
+            if name in copies:
+                given[name].copy_(copies[name])
         return _returned(outputs)
+
+    def _copies(self, given: _Given, variant: Function) -> dict[str, Any]:
+        """Of the tensors that the kernel cannot take as they are: the compiler is free to choose their strides."""
+        alignments = {param.name: size for param, size in variant.alignments.items()}
+        copied = [each.name for each in self._tensors if not _is_plain(given[each.name], alignments[each.name])]
+        if not copied:
+            return {}
+        for param in self._tensors:
+            try:
+                storage_of(given[param.name], torch)
+            except UnusableArrayError as error:
+                raise refusal(param, str(error)) from None
+        # Equal views share one copy, so that the kernel sees them overlap as they do.
+        views = {each.name: View.of(given[each.name], given[each.name].data_ptr()) for each in self._tensors}
+        copies = {views[name]: given[name] for name in copied}
+        for name, other in itertools.product(self.mutated, views):
+            one, another = views[name], views[other]
+            if name == other and one in copies and one.overlaps_itself():
+                raise ArgumentError(f"{self._name}: {quoted(name)} is written, but its elements share memory")
+            if one != another and (one in copies or another in copies) and one.overlaps(another):
+                reason = "one of them must be copied, as it is not contiguous or not aligned"
+                raise ArgumentError(
+                    f"{self._name}: {quoted(name)} is written and overlaps {quoted(other)}, but {reason}"
+                )
+        copies = {view: each.detach().clone(memory_format=torch.contiguous_format) for view, each in copies.items()}
+        return {name: copies[view] for name, view in views.items() if view in copies}
+
+    def _check_traced_aliases(self, given: _Given) -> None:
+        """A compiled graph may have the kernel write a copy, and its reads through another param would miss that."""
+        read = [each.name for each in self._tensors if each.name not in self.mutated]
+        for name, other in itertools.product(self.mutated, read):
+            pair = given[name], given[other]
+            if pair[0].untyped_storage() is pair[1].untyped_storage():
+                one, another = (View.of(each, int(each.storage_offset()) * each.itemsize) for each in pair)
+                if one.overlaps(another):
+                    advice = f"if the kernel needs only the old values of {quoted(other)}, pass a clone"
+                    overlap = f"{quoted(name)} is written and overlaps {quoted(other)}"
+                    raise ArgumentError(f"{self._name}: {overlap}, which a traced graph may not keep so: {advice}")
+
+    def _check_forward_mode(self, given: _Given) -> None:
+        """PyTorch takes the tangents off before it calls an operator, and then takes the results' to be zero."""
+        is_followed = torch.autograd.forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled()
+        if is_followed and any(given[each.name].is_floating_point() for each in self._tensors):
+            advice = "call it inside a `torch.autograd.Function` that has a `jvp`"
+            raise ArgumentError(f"{self._name}: an operator has no forward-mode derivative: {advice}")
 
     def _check_replayable(self, copied: Sequence[str]) -> None:
         for name in copied:
@@ -209,11 +259,8 @@ def _sizes(param: Array, tensor: Any) -> Sequence[Any]:
     return tuple(tensor.shape)
 
 
-def _plain(tensor: Any, alignment: int) -> Any:
-    """An operator must take any strides and offset: the compiler is free to choose them."""
-    if tensor.is_contiguous() and not tensor.data_ptr() % alignment:
-        return tensor
-    return tensor.detach().clone(memory_format=torch.contiguous_format)
+def _is_plain(tensor: Any, alignment: int) -> bool:
+    return bool(tensor.is_contiguous() and not tensor.data_ptr() % alignment)
 
 
 def _returned(outputs: Mapping[str, Any]) -> Any:

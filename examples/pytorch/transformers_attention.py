@@ -71,7 +71,7 @@ def _attend(
     return attended
 
 
-# As an operator it can be compiled around, and a backward pass through it raises, where it would have lost gradients.
+# As an operator it can be traced and compiled around.
 _operator = torch.library.custom_op(
     "warpforth_example::attention", _attend, mutates_args=(), tags=[torch.Tag.cudagraph_unsafe]
 )

@@ -10,6 +10,7 @@ import warpforth as wf
 from tests.support import assembled, flaws
 from warpforth import ops
 from warpforth.backends.nvptx import toolkit
+from warpforth.ops.operation import Operation
 
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 BF16 = ml_dtypes.bfloat16
@@ -35,6 +36,17 @@ def assert_close(actual, expected, slack=1):
     assert actual.shape == expected.shape
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     np.testing.assert_allclose(exact(actual), expected, rtol=tolerance, atol=tolerance * scale / 4)
+
+
+@pytest.fixture(autouse=True)
+def _no_variant_draws_a_warning(monkeypatch):
+    launch = Operation.launch
+
+    def checked(operation, kernel, *args):
+        assert [str(each) for each in kernel.diagnostics if each.severity != "hint"] == []
+        launch(operation, kernel, *args)
+
+    monkeypatch.setattr(Operation, "launch", checked)
 
 
 @pytest.fixture

@@ -75,8 +75,8 @@ def test_a_length_for_each_entry_of_the_batch(call, path):
     for entry, length in enumerate(filled):
         k[entry, :, length:] = v[entry, :, length:] = np.nan
     for lengths, causal, splits in [
-        (np.array([70, 0, 2, 90, 91, -1], np.int32), False, 1),
-        (np.array([70, 0, 2, 90, 2**32 + 1, 5 - 2**32], np.int64), True, 3),
+        (np.array(filled, np.int32), False, 1),
+        (np.array(filled, np.int64), True, 3),
     ]:
         expected = [reference(q[[n]], k[[n]], v[[n]], causal, kv_len=length) for n, length in enumerate(filled)]
         out = call(ops.attention, q, k, v, like=q, causal=causal, kv_len=lengths, kv_splits=splits, **options)

@@ -1,4 +1,4 @@
-"""Each of the library's files stands by itself."""
+"""Each of the library's files passes the checker by itself, and each kernel runs on its sample data."""
 
 import pytest
 

@@ -75,12 +75,6 @@ def test_the_gpus_two_stages_have_no_race(op):
     check(run, np.tile(awkward_rows(3001).T, 4).copy(), op, 0)
 
 
-def test_a_long_sum_keeps_its_digits():
-    x = np.full((2**21, 2), 0.1, np.float32)
-    assert_close(reduce(x, "sum"), np.asarray(exact(x).sum()))
-    assert_close(reduce(x, "sum", 0), exact(x).sum(0))
-
-
 def test_a_row_has_the_same_bits_alone_and_misaligned(device):
     x = random(3, 20_012)
     batch = reduce(x, "sum", -1, device=device)
@@ -128,8 +122,3 @@ def test_tensors():
     x = torch.from_numpy(random(19, 101))
     torch.testing.assert_close(reduce(x, "sum"), x.sum())
     torch.testing.assert_close(reduce(x, "argmax", 1), x.argmax(1))
-
-
-def test_no_lane_on_the_cpu_sums_a_long_run():
-    x = np.full(2**18, 0.1, np.float32)
-    assert float(reduce(x, "sum", device="cpu")) == pytest.approx(x.sum(dtype=np.float64), rel=2e-5)

@@ -212,3 +212,54 @@ def test_what_a_replay_would_not_repeat_is_refused(home):
     x += 1
     recording.replay()
     assert len(recording) == 1 and torch.equal(y, x * w + 0.5)
+
+
+BUMP = kernel("P f32[N], Q f32[N], N i32", "N 0 +DO  1.0 I P[] +!  10.0 I Q[] +!  LOOP")
+REREAD = kernel("P f32[N], Q f32[N], N i32", "N 0 +DO  1.0 I Q[] +!  I P[]@ I Q[] +!  LOOP")
+
+
+def test_views_that_are_equal_or_apart_may_be_copied(home):
+    x = torch.zeros(2, 4, device=home)
+    register(BUMP)(x[:, 0], x[:, 0])
+    register(BUMP)(x[:, 1], x[:, 2])
+    register(REREAD)(x[:, 3], x[:, 3])
+    assert x.tolist() == [[11, 1, 10, 2]] * 2
+
+
+@pytest.mark.parametrize("source", [BUMP, REREAD])
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda x: (x[0], x[:, 0]),
+        lambda x: (x[:2, 0], x[1:, 0]),
+        lambda x: (x[0], x[1, :1].expand(3)),
+        lambda x: (torch.zeros(4), x[0].unfold(0, 2, 1)),
+    ],
+)
+def test_an_overlap_that_a_copy_would_hide_is_refused(source, views):
+    x = torch.zeros(3, 3)
+    with pytest.raises(wf.ArgumentError, match=r"is written(, but its elements share memory| and overlaps)"):
+        register(source)(*views(x))
+    assert not x.any()
+
+
+def test_a_compiled_graph_may_not_read_what_it_writes_by_another_name():
+    reread = register(REREAD)
+    compiled = torch.compile(lambda x, row: reread(x[0], x[row]), backend="aot_eager", fullgraph=True)
+    compiled(x := torch.ones(2, 3), 1)
+    assert x.tolist() == [[1] * 3, [3] * 3]
+    with pytest.raises(RuntimeError, match="`Q` is written and overlaps `P`"):
+        compiled(x, 0)
+
+
+def test_a_tangent_is_not_taken_for_zero():
+    scale, (x, w) = register(SCALE, outputs="Y"), operands("cpu")
+    with pytest.raises(wf.ArgumentError, match="no forward-mode derivative"):
+        torch.func.jvp(lambda x: scale(x, w, 0.0), (x,), (x,))
+
+    class Scale(torch.autograd.Function):
+        forward = jvp = staticmethod(lambda _, x: scale(x, w, 0.0))
+
+    forward_ad = torch.autograd.forward_ad
+    with forward_ad.dual_level():
+        assert torch.equal(forward_ad.unpack_dual(Scale.apply(forward_ad.make_dual(x, x + 1))).tangent, (x + 1) * w)

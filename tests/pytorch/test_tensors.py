@@ -28,7 +28,7 @@ def test_attention_takes_views_and_gives_a_tensor(home, dtype):
     )
     attended = ops.attention(q.requires_grad_(), k, v, causal=True, device=home)
     torch.testing.assert_close(attended, expected.to(dtype), rtol=TOLERANCES[dtype], atol=TOLERANCES[dtype])
-    assert not attended.requires_grad
+    assert attended.requires_grad
 
 
 def test_a_device_array_goes_by_pytorchs_device(home):

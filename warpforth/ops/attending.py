@@ -5,16 +5,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.ops.operation import Operation, kernel, reshaped
+from warpforth.ops.operation import INTEGERS, Operation, is_array, kernel, reshaped
 from warpforth.ops.sizing import PLENTY_OF_BLOCKS, ceil_div, power_of_two, vector_width
+from warpforth.runtime import recording
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _MOST_FEATURES = 256
 _TILE_STEP, _LARGEST_TILE = 16, 128
 _MOST_DECODING_ROWS = 8
 _MOST_SPLITS = 1024
 _FEWEST_KEYS_IN_A_SPLIT = 256
+# The most keys in a split whose sums are not carried. A GPU's tensor cores round once for sixteen.
+_MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
 
 
 class _Plan(NamedTuple):
@@ -23,6 +27,7 @@ class _Plan(NamedTuple):
     defines: dict[str, int]
 
 
+@untraced
 def attention(
     q: Any,
     k: Any,
@@ -42,14 +47,15 @@ def attention(
 
     Head `h` reads KV head `h // (Hq / Hkv)`. With `causal`, query `i` sees keys `j <= i + Tk - Tq`, and a
     row with none gives zeros. `kv_len` is the filled length of a longer cache, and then stands for `Tk`:
-    an integer, or an array of `[B]` that the kernel reads when it runs.
+    an integer, or an array of `[B]` or of no dimensions that the kernel reads when it runs. One outside the cache is
+    an `ArgumentError`, or, if it is on a GPU or a replay reads it, the fault `assertion`.
     """
     operation = Operation("attention", device, out)
     queries, keys, values = _inputs(operation, q, k, v)
     (batch, heads, length, features), (_, kv_heads, capacity, _) = queries.shape, keys.shape
     causal = operation.flag("causal", causal)
     tensor_cores = None if tensor_cores is None else operation.flag("tensor_cores", tensor_cores)
-    lengths = _lengths(operation, kv_len, batch)
+    lengths = _lengths(operation, kv_len, batch, capacity)
     filled = capacity if kv_len is None or lengths else operation.integer("kv_len", kv_len, 0, capacity)
     scale = 1 / math.sqrt(features or 1) if scale is None else operation.number("scale", scale)
     tile_q, tile_kv = (
@@ -70,20 +76,22 @@ def attention(
     if rows <= _MOST_DECODING_ROWS and not (tensor_cores or tile_q or tile_kv):
         plan = _decoding(rows, features, width if operation.gpu else 1)
     elif has_tiles and (tensor_cores is None or tensor_cores):
-        plan = _on_tensor_cores(rows, served, features, width, (tile_q, tile_kv), room)
+        plan = _on_tensor_cores(rows, served, filled, features, width, (tile_q, tile_kv), room)
     else:
         plan = _in_scalars(rows, features, width, (tile_q, tile_kv), room)
     if splits is None:
         wanted = PLENTY_OF_BLOCKS // (served * ceil_div(rows, plan.height)) if operation.gpu else 1
         splits = max(min(wanted, filled // _FEWEST_KEYS_IN_A_SPLIT), 1)
 
+    sums_tiles = operation.gpu and plan.file == "attention-tensor"
+    is_long = filled > splits * (_MOST_UNCARRIED_IN_TILES if sums_tiles else _MOST_UNCARRIED)
     parts = result if splits == 1 else operation.scratch((splits, served, rows, features), dtypes.F32)
     log_weights = operation.scratch((splits, served * rows if splits > 1 else 0), dtypes.F32)
     ragged = -(lengths is not None)
     lengths = lengths or reshaped(log_weights, 0, dtype=dtypes.I32)
     types = {"T": str(queries.dtype), "RESULT": str(parts.dtype), "LENGTH": str(lengths.dtype)}
     operation.launch(
-        kernel(plan.file, **types, **plan.defines, D=features, CAUSAL=-causal, RAGGED=ragged),
+        kernel(plan.file, **types, **plan.defines, D=features, CAUSAL=-causal, RAGGED=ragged, LONG=is_long),
         {
             "QUERIES": reshaped(queries, served, rows, features),
             "KEYS": reshaped(keys, served, capacity, features),
@@ -116,14 +124,18 @@ def _inputs(operation: Operation, q: object, k: object, v: object) -> tuple[Arra
     return queries, keys, values
 
 
-def _lengths(operation: Operation, kv_len: object, batch: int) -> ArrayRecord | None:
-    """None unless it is an array. One with no dimensions counts as an integer."""
-    is_array = hasattr(kv_len, "__dlpack__") or hasattr(kv_len, "__cuda_array_interface__")
-    if not is_array or getattr(kv_len, "shape", None) == ():
+def _lengths(operation: Operation, kv_len: object, batch: int, capacity: int) -> ArrayRecord | None:
+    """The array for the kernel to read, or None for a length that is settled here."""
+    if not is_array(kv_len):
         return None
-    lengths = operation.input("kv_len", kv_len, [dtypes.I32, dtypes.I64])
-    operation.require_shape("kv_len", lengths, (batch,), "one length for each entry of the batch")
-    return lengths
+    # One number on the host is read at once, which spares a GPU's launch the copy and the wait.
+    if getattr(kv_len, "shape", None) == () and not recording.is_recording() and operation.is_on_host("kv_len", kv_len):
+        return None
+    lengths = operation.input("kv_len", kv_len, INTEGERS)
+    if lengths.shape:
+        operation.require_shape("kv_len", lengths, (batch,), "one length for each entry of the batch")
+    operation.require_range("kv_len", lengths, capacity + 1, f"`k` has room for {capacity:,} keys")
+    return reshaped(lengths, lengths.length)
 
 
 def _decoding(rows: int, features: int, width: int) -> _Plan:
@@ -133,10 +145,11 @@ def _decoding(rows: int, features: int, width: int) -> _Plan:
 
 
 def _on_tensor_cores(
-    rows: int, heads: int, features: int, width: int, asked: tuple[int | None, int | None], room: int
+    rows: int, heads: int, keys: int, features: int, width: int, asked: tuple[int | None, int | None], room: int
 ) -> _Plan:
     """Two strips for each warp halve its reading of shared memory, if there are the registers and the rows."""
-    is_tall = features <= 128 and rows >= _LARGEST_TILE and heads * rows >= PLENTY_OF_BLOCKS * _LARGEST_TILE // 2
+    has_registers = features <= 128 and keys <= _MOST_UNCARRIED_IN_TILES
+    is_tall = has_registers and rows >= _LARGEST_TILE and heads * rows >= PLENTY_OF_BLOCKS * _LARGEST_TILE // 2
     tile_q = asked[0] or (_LARGEST_TILE if is_tall else min(_round_up(rows), 64))
     tile_kv = asked[1] or (64 if features <= (64 if is_tall else 128) else 32)
     tile_q, tile_kv = _fitted(tile_q, tile_kv, room, lambda q, kv: (q + 2 * kv) * (_round_up(features) + 8) * 2)

@@ -7,6 +7,7 @@
 \! const D 4
 \! const CAUSAL TRUE
 \! const RAGGED FALSE
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! const WIDTH 1 -- elements that move at once
 \! const HEIGHT 4 -- rows for a block
 \! const TEAM 4 -- neighbouring lanes that share a key: a power of two
@@ -14,6 +15,7 @@
 \! const TEAMS 128 TEAM /
 \! const OWN D TEAM WIDTH * CEIL/ WIDTH * -- features for a lane
 \! const FEATURES OWN TEAM *
+\! const CARRIES OWN 2 +
 \! param QUERIES T[HEADS,ROWS,D]
 \! param KEYS T[HEADS,CAPACITY,D]
 \! param VALUES T[HEADS,CAPACITY,D]
@@ -38,6 +40,7 @@
 \! private SUMS f32[HEIGHT,OWN]
 \! private TOPS f32[HEIGHT]
 \! private TOTALS f32[HEIGHT]
+\! private CARRIED f32[HEIGHT,CARRIES]
 \! private VISIBLE i32[HEIGHT]
 \! grid HEADS ROWS HEIGHT CEIL/ *  SPLITS
 \! block TEAM TEAMS fixed
@@ -92,6 +95,9 @@
     THEN
   LOOP ;
 
+: carry-rows { is-last -- }
+  HEIGHT 0 UNROLL DO  I 0 CARRIED[]  I TOPS[]@  I TOTALS[]  I 0 SUMS[] OWN  is-last CARRY-ROW  LOOP ;
+
 : publish { row -- }
   OWN 0 UNROLL DO  row I SUMS[]  TID-Y row I feature TEAM-SUMS[]  WIDTH []MOVE  WIDTH +LOOP
   TID-X 0= IF  row TOPS[]@ TID-Y row TEAM-TOPS[]!  row TOTALS[]@ TID-Y row TEAM-TOTALS[]!  THEN ;
@@ -112,7 +118,7 @@ filled TEAMS SPLIT-KEYS { start-key end }
 HEIGHT 0 UNROLL DO
   first I + ROWS 1- MIN { row }
   head row 0 QUERIES[]  I 0 QUERY[] fetch
-  NO-SCORE I TOPS[]!
+  NO-SCORE I TOPS[]!  NO-SCORE I 0 CARRIED[]!
   row TQ filled CAUSAL VISIBLE-KEYS end MIN  I VISIBLE[]!
 LOOP
 
@@ -123,7 +129,9 @@ end start-key +DO
     head nearest 0 VALUES[]  I 0 VALUE[] fetch
   LOOP
   HEIGHT 0 UNROLL DO  I J absorb  LOOP
+  LONG IF  I TEAMS AHEAD * / CARRY-DUE IF  FALSE carry-rows  THEN THEN
 TEAMS AHEAD * +LOOP
+LONG IF  TRUE carry-rows  THEN
 
 HEIGHT 0 UNROLL DO  I publish  LOOP
 BARRIER
@@ -133,3 +141,4 @@ ROWS first - HEIGHT MIN D *  TID-Y TEAM * TID-X + +DO
   mean  BID-Y head first row + column OUT[]!
   SPLITS 1 >  column 0=  AND IF  weight  BID-Y HEADS * head + ROWS * first + row + LOG-WEIGHTS[]!  THEN
 128 +LOOP
+head HEADS LENGTHS BATCH TK RAGGED CHECK-KV-LEN

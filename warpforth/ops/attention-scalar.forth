@@ -7,6 +7,7 @@
 \! const D 4
 \! const CAUSAL TRUE
 \! const RAGGED FALSE
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! const WIDTH 1 -- elements that move at once in global memory, up to 4
 \! const RUN 4 -- elements that a thread takes at once from a row in shared memory
 \! const TILE-Q 64
@@ -16,6 +17,7 @@
 \! const FEATURES OWN-FEATURES 16 *
 \! const PITCH FEATURES 4 + -- padded, so that neighbouring rows lie in different banks
 \! const WEIGHT-PITCH TILE-KV 4 +
+\! const CARRIES OWN-FEATURES 2 +
 \! param QUERIES T[HEADS,ROWS,D]
 \! param KEYS T[HEADS,CAPACITY,D]
 \! param VALUES T[HEADS,CAPACITY,D]
@@ -41,6 +43,7 @@
 \! private SUMS f32[4,OWN-FEATURES]
 \! private TOPS f32[4]
 \! private TOTALS f32[4] -- of the thread's own keys, until the end
+\! private CARRIED f32[4,CARRIES]
 \! private VISIBLE i32[4]
 \! grid HEADS ROWS TILE-Q CEIL/ *  SPLITS
 \! block 16 TILE-Q 4 / fixed
@@ -126,6 +129,9 @@
     LOOP
     RUN +LOOP ;
 
+: carry-rows { is-last -- }
+  4 0 UNROLL DO  I 0 CARRIED[]  I TOPS[]@  I TOTALS[]  I 0 SUMS[] OWN-FEATURES  is-last CARRY-ROW  LOOP ;
+
 : store { head first n -- }
   first n own-row +  n TOTALS[]@ row-total  { row total }
   row ROWS < IF
@@ -145,7 +151,7 @@ filled TILE-KV SPLIT-KEYS { start-key end }
 first  first TILE-Q + ROWS MIN 1-  TQ filled CAUSAL VISIBLE-RANGE  end MIN SWAP end MIN  { most fewest }
 
 4 0 UNROLL DO
-  NO-SCORE I TOPS[]!
+  NO-SCORE I TOPS[]!  NO-SCORE I 0 CARRIED[]!
   first I own-row +  TQ filled CAUSAL VISIBLE-KEYS most MIN  I VISIBLE[]!
 LOOP
 CAUSAL IF  FEATURES rank +DO  NO-KEY I FIRST-BAD[]!  threads +LOOP  THEN
@@ -160,6 +166,8 @@ most start-key +DO
   score
   4 0 UNROLL DO  I J soften  LOOP
   WARP-SYNC weigh
+  LONG IF  I TILE-KV + most >= carry-rows  THEN  \ a tile is many terms already
   BARRIER
 TILE-KV +LOOP
 4 0 UNROLL DO  head first I store  LOOP
+head HEADS LENGTHS BATCH TK RAGGED CHECK-KV-LEN

@@ -9,6 +9,7 @@
 \! const D 4
 \! const CAUSAL TRUE
 \! const RAGGED FALSE
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! const WIDTH 1 -- 8 if every row is 16-aligned
 \! const TILE-Q 64
 \! const TILE-KV 64
@@ -40,6 +41,9 @@
 \! private SUMS f32.acc[STRIPS,FEATURE-TILES]
 \! private TOPS f32[STRIPS,2]
 \! private TOTALS f32[STRIPS,2] -- of the lane's own columns, until the end
+\! private CARRIED-SUMS f32[STRIPS,FEATURE-TILES,8]
+\! private CARRIED-TOPS f32[STRIPS,2]
+\! private CARRIED-TOTALS f32[STRIPS,2]
 \! private VISIBLE i32[STRIPS,2]
 \! grid HEADS ROWS TILE-Q CEIL/ *  SPLITS
 \! block TILE-Q STRIPS / 2* fixed
@@ -120,6 +124,19 @@
     LOOP
   LOOP ;
 
+: carry-total { strip half is-last -- factor }
+  strip half CARRIED-TOPS[]  strip half TOPS[]@  SHRINKAGE { factor }
+  strip half TOTALS[]@  strip half CARRIED-TOTALS[]  factor is-last CARRY-SHRUNK  strip half TOTALS[]!
+  factor ;
+
+: carry-strip { strip is-last -- }
+  strip 0 is-last carry-total  strip 1 is-last carry-total  { upper lower }
+  FEATURE-TILES 0 UNROLL DO
+    strip I SUMS[]@ TILE>FLOATS
+    8 0 UNROLL DO  7 ROLL  strip J I CARRIED-SUMS[]  lower upper I 2 AND SELECT  is-last CARRY-SHRUNK  LOOP
+    FLOATS>TILE  strip I SUMS[]!
+  LOOP ;
+
 \ Stores two neighbouring features of a row.
 : store-pair { x y head row feature seen -- }
   row ROWS <  feature D <  AND IF
@@ -152,7 +169,7 @@ first  first TILE-Q + ROWS MIN 1-  TQ filled CAUSAL VISIBLE-RANGE  end MIN SWAP 
 
 STRIPS 0 UNROLL DO
   2 0 UNROLL DO
-    NO-SCORE J I TOPS[]!
+    NO-SCORE J I TOPS[]!  NO-SCORE J I CARRIED-TOPS[]!
     first J strip-row + TILE-ROW + I 8 * +  TQ filled CAUSAL VISIBLE-KEYS most MIN  J I VISIBLE[]!
   LOOP
 LOOP
@@ -173,6 +190,10 @@ most start-key +DO
   next most < IF  head next 0 KEYS[]  most next -  K-TILE TILE-KV fetch  THEN
   STRIPS 0 UNROLL DO  I soften  LOOP
   weigh
+  LONG IF
+    I TILE-KV / CARRY-DUE  next most >=  OR IF  STRIPS 0 UNROLL DO  I  next most >=  carry-strip  LOOP  THEN
+  THEN
   0 COPY-WAIT BARRIER
 TILE-KV +LOOP
 STRIPS 0 UNROLL DO  head first I store  LOOP
+head HEADS LENGTHS BATCH TK RAGGED CHECK-KV-LEN

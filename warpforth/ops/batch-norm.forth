@@ -8,10 +8,11 @@
 \! type TV f32
 \! const SHARE 8 -- the elements that a thread holds
 \! const WIDTH 1 -- how many of those move at once
-\! const REFINED FALSE -- whether there is a RESIDUE
+\! const REFINED FALSE -- whether there are GAINS and a RESIDUE
 \! param X T[]
 \! param WEIGHT TW[CHANNELS]
 \! param BIAS TB[CHANNELS]
+\! param GAINS TM[CHANNELS] -- the statistics are those of the values times this
 \! param MEAN TM[CHANNELS]
 \! param RESIDUE TM[CHANNELS] -- what the mean lost in rounding
 \! param VARIANCE TV[CHANNELS]
@@ -36,10 +37,17 @@
 
 : residue@ { channel -- f }  REFINED IF  channel RESIDUE[]@  ELSE  0.0  THEN ;
 
+\ A value's distance from a huge mean may overflow, unless both are halved.
+: statistics { channel -- gain centre scale }
+  channel MEAN[]@  channel VARIANCE[]@ EPS F+ FRSQRT  { centre scale }
+  REFINED IF  channel GAINS[]@ centre scale EXIT  THEN
+  0.5 1.0  centre FABS 1e30 F> SELECT { gain }
+  gain  centre gain F*  scale 2.0 F*  scale  gain 1.0 F< SELECT
+;
+
 : rescale { channel -- }
-  channel VARIANCE[]@ EPS F+ FRSQRT  channel WEIGHT[]@ F* { scale }
-  channel MEAN[]@  channel residue@  channel BIAS[]@  { centre lost shift }
-  SHARE 0 UNROLL DO  I HELD[]@ centre F- lost F-  scale shift FMA  I HELD[]!  LOOP
+  channel statistics  channel WEIGHT[]@ F*  channel residue@  channel BIAS[]@  { gain centre scale lost shift }
+  SHARE 0 UNROLL DO  I HELD[]@ gain centre FNEGATE FMA lost F-  scale shift FMA  I HELD[]!  LOOP
 ;
 
 BID-X BDIM-X * SHARE * { start }

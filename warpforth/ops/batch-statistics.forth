@@ -1,36 +1,46 @@
 \! kernel batch-statistics -- each channel's mean and biased variance, from what batch-moments found
-\! precision f32
-\! include "moments.forth"
-\! type T f32
-\! param X T[]
-\! param MOMENTS f32[CHANNELS,PARTS,3]
+\! include block
+\! include "scaling.forth"
+\! param MOMENTS f32[CHANNELS,PARTS,5]
+\! param GAINS f32[CHANNELS] -- the other results are those of the values times this, and so fit in f32
 \! param MEAN f32[CHANNELS]
 \! param RESIDUE f32[CHANNELS] -- what the mean lost in rounding
-\! param VARIANCE f32[CHANNELS]
+\! param VARIANCE f32[CHANNELS] -- with EPS
 \! param CHANNELS i32
 \! param PARTS i32
-\! param N i64 -- the distance in X from one channel to the next
+\! param EPS f32
+\! private ROUNDED f32
 \! grid CHANNELS
 \! block 128 fixed
 \! input CHANNELS 1
 \! input PARTS 2
-\! input X 1
-\! input MOMENTS 2 1 2  2 5 2
+\! input MOMENTS 2 2 0 2 1  2 11 1 8 2
+\! expect GAINS 1
 \! expect MEAN 4
 \! expect VARIANCE 5
 
-\ A block serves one channel, and its threads deal out the parts, none of which is empty.
+\ A block serves one channel, and its threads deal out the parts, none of which is empty. There are few enough
+\ to join in f64, which holds the square of any f32.
+
+: field { part n -- f }  BID-X part n MOMENTS[]@ ;
 
 : part@ { part -- count mean spread }
-  BID-X part 0 MOMENTS[]@  BID-X part 1 MOMENTS[]@  BID-X part 2 MOMENTS[]@
+  1.0 part 4 field F/ { unit }
+  part 0 field  part 1 field part 2 field F+ unit F*  part 3 field unit F* unit F*
 ;
 
-0.0 0.0 0.0  PARTS TID-X +DO  I part@ JOIN-MOMENTS  BDIM-X +LOOP
-TEAM-MOMENTS { count offset spread }
+0 part@ DROP NIP { pivot }
+0.0 0.0 0.0  PARTS TID-X +DO  { total sum squares }
+  I part@  SWAP pivot F-  { count spread gap }
+  total count F+  count gap sum FMA  count gap F* gap spread FMA squares F+
+BDIM-X +LOOP
+BLOCK-SUM ROT BLOCK-SUM ROT BLOCK-SUM { squares total sum }
 TID-X 0= IF
-  BID-X N * X[]@ { pivot }
-  pivot offset F+ { centre }
-  centre  BID-X MEAN[]!
-  pivot centre F- offset F+  BID-X RESIDUE[]!
-  spread count F/  BID-X VARIANCE[]!
+  sum total F/ { offset }
+  pivot offset F+  squares total F/ offset offset F* F- 0.0 FMAX EPS F+  { centre scatter }
+  centre scatter GAIN-FOR { gain }
+  gain  BID-X GAINS[]!
+  centre gain F* ROUNDED []!  ROUNDED []@  BID-X MEAN[]!
+  centre gain F* ROUNDED []@ F-  BID-X RESIDUE[]!
+  scatter gain F* gain F*  BID-X VARIANCE[]!
 THEN

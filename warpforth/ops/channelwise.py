@@ -10,13 +10,16 @@ from warpforth.ops.sizing import MOST_BLOCKS_ALONG_Y, PLENTY_OF_BLOCKS, ceil_div
 from warpforth.ops.teams import stream, teams_in_block
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _GPU_THREADS = 1024 * PLENTY_OF_BLOCKS
 _CPU_THREADS = 512
-# The packs for one thread: enough to repay the team's sums, and too few to lose digits.
+# The packs for one thread: enough to repay the team's sums, and few enough to share out the work.
 _SHORTEST_RUN, _LONGEST_RUN = 8, 1024
+_FIELDS = 5  # of a part's moments
 
 
+@untraced
 def batch_norm(
     x: Any,
     weight: Any,
@@ -48,13 +51,14 @@ def batch_norm(
     arrays = {"WEIGHT": per_channel("weight", weight), "BIAS": per_channel("bias", bias)}
     if mean is not None:
         arrays |= {"MEAN": per_channel("mean", mean), "VARIANCE": per_channel("var", var)}
-        arrays["RESIDUE"] = arrays["MEAN"]  # never read
+        arrays["GAINS"] = arrays["RESIDUE"] = arrays["MEAN"]  # never read
     eps = epsilon(operation, eps)
     y = operation.output(source.shape, source.dtype, may_be=["x"])
     defines, grid, block = stream(operation, samples * channels, length, source, y)
     if y.length:
         if mean is None:
-            arrays |= _statistics(operation, source, samples, channels, length)
+            arrays |= _statistics(operation, source, samples, channels, length, eps)
+            eps = 0.0  # the variance has it
         types = {f"T{name[0]}": str(arrays[name].dtype) for name in ("WEIGHT", "BIAS", "MEAN", "VARIANCE")}
         args = {"X": source, "Y": y, **arrays, "ROWS": samples * channels, "N": length, "EPS": eps}
         compiled = kernel("batch-norm", T=str(y.dtype), **types, **defines, REFINED=mean is None)
@@ -63,7 +67,7 @@ def batch_norm(
 
 
 def _statistics(
-    operation: Operation, x: ArrayRecord, samples: int, channels: int, length: int
+    operation: Operation, x: ArrayRecord, samples: int, channels: int, length: int, eps: float
 ) -> dict[str, ArrayRecord]:
     width = vector_width(length, x) if operation.gpu else 1
     team = min(power_of_two(length // width), limits.WARP)
@@ -75,14 +79,14 @@ def _statistics(
     cuts = min(parts, stretches, MOST_BLOCKS_ALONG_Y)
     groups = min(ceil_div(parts, cuts), samples)
 
-    moments = operation.scratch((channels, groups, cuts, 3), dtypes.F32)
+    moments = operation.scratch((channels, groups, cuts, _FIELDS), dtypes.F32)
     operation.launch(
         kernel("batch-moments", T=str(x.dtype), TEAM=team, TEAMS=teams_in_block(team), WIDTH=width),
-        {"X": x, "MOMENTS": moments, "SAMPLES": samples, "N": length},
+        {"X": x, "MOMENTS": moments, "SAMPLES": samples, "N": length, "EPS": eps},
     )
-    found = {name: operation.scratch([channels], dtypes.F32) for name in ("MEAN", "RESIDUE", "VARIANCE")}
+    found = {name: operation.scratch([channels], dtypes.F32) for name in ("GAINS", "MEAN", "RESIDUE", "VARIANCE")}
     operation.launch(
-        kernel("batch-statistics", T=str(x.dtype)),
-        {"X": x, "MOMENTS": reshaped(moments, channels, groups * cuts, 3), **found, "N": length},
+        kernel("batch-statistics"),
+        {"MOMENTS": reshaped(moments, channels, groups * cuts, _FIELDS), **found, "EPS": eps},
     )
     return found

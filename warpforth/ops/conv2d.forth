@@ -1,6 +1,9 @@
 \! kernel conv2d -- cross-correlates images with filters, as a matrix product whose patches are never stored
 \! precision f32
+\! include "blocks.forth"
 \! type T f32
+\! type RESULT T -- f32 if there are several splits
+\! const SEGMENT 0 -- of the taps, for each split of the sums; or 0 for one split
 \! const KH 3
 \! const KW 3
 \! const DOWN 8 -- the filters for each thread
@@ -9,7 +12,8 @@
 \! param X T[IMAGES,CHANNELS,HEIGHT,WIDTH]
 \! param WEIGHT T[FILTERS,TAPS] -- a tap is a channel, and a row and a column of the window
 \! param BIAS T[BIASES] -- one for each filter, or none
-\! param Y T[IMAGES,FILTERS,OUT-HEIGHT,OUT-WIDTH]
+\! param Y RESULT[SPLITS,IMAGES,FILTERS,OUT-HEIGHT,OUT-WIDTH]
+\! param SPLITS i32
 \! param IMAGES i32
 \! param CHANNELS i32
 \! param HEIGHT i32
@@ -30,8 +34,9 @@
 \! private PATCHES f32[4,ACROSS]
 \! private SUMS f32[DOWN,ACROSS]
 \! assert TAPS CHANNELS KH * KW * = -- a filter has a tap for each channel at each place in its window
-\! grid IMAGES OUT-HEIGHT * OUT-WIDTH * ACROSS 32 * CEIL/  FILTERS TILE-FILTERS CEIL/ *
+\! grid IMAGES OUT-HEIGHT * OUT-WIDTH * ACROSS 32 * CEIL/  FILTERS TILE-FILTERS CEIL/ *  SPLITS *
 \! block 32 8 fixed
+\! input SPLITS 1
 \! input IMAGES 1
 \! input CHANNELS 1
 \! input HEIGHT 2
@@ -54,10 +59,13 @@
 \ are 32 apart, so that a warp reads and writes neighbours.
 
 : filter-tiles ( -- n )  FILTERS TILE-FILTERS CEIL/ ;
-: tile-row ( n -- row )  TID-Y DOWN * + ;
-: filter ( n -- filter )  tile-row  BID-X filter-tiles MOD TILE-FILTERS * + ;
-: pixel ( n -- pixel )  BID-X filter-tiles / ACROSS * +  32 * TID-X + ;
 : pixels ( -- n )  IMAGES OUT-HEIGHT * OUT-WIDTH * ;
+: tiles ( -- n )  pixels ACROSS 32 * CEIL/  filter-tiles * ;
+: tile ( -- n )  tiles SEGMENT BLOCK-SPLIT DROP ;
+: split ( -- n )  tiles SEGMENT BLOCK-SPLIT NIP ;
+: tile-row ( n -- row )  TID-Y DOWN * + ;
+: filter ( n -- filter )  tile-row  tile filter-tiles MOD TILE-FILTERS * + ;
+: pixel ( n -- pixel )  tile filter-tiles / ACROSS * +  32 * TID-X + ;
 : locate ( pixel -- column row image )  OUT-WIDTH /MOD OUT-HEIGHT /MOD ;
 
 \ A pixel past the end repeats the last, and is never stored.
@@ -105,17 +113,17 @@
   LOOP
 ;
 
-: bias-of { filter -- f }  filter BIASES < IF  filter BIAS[]@  ELSE  0.0  THEN ;
+: bias-of { filter -- f }  filter BIASES <  split 0=  AND IF  filter BIAS[]@  ELSE  0.0  THEN ;
 
 : store-pixel { n -- }
   n pixel locate { column row image }
   DOWN 0 UNROLL DO
-    I filter FILTERS < IF  I n SUMS[]@  I filter bias-of F+  image I filter row column Y[]!  THEN
+    I filter FILTERS < IF  I n SUMS[]@  I filter bias-of F+  split image I filter row column Y[]!  THEN
   LOOP
 ;
 
 TID-Y ACROSS < IF  TID-Y place-window  THEN  BARRIER
-TAPS 0 +DO
+split SEGMENT TAPS SPLIT-TERMS SWAP +DO
   I fetch-patches  I fetch-weights  BARRIER
   TAPS I - 32 MIN 0 +DO  I multiply-four-taps  4 +LOOP  BARRIER
 32 +LOOP

@@ -3,15 +3,18 @@
 from typing import Any
 
 from warpforth import limits
+from warpforth.ops import splitting
 from warpforth.ops.operation import Operation, kernel, reshaped
 from warpforth.ops.sizing import MULTIPROCESSORS, ceil_div
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 # The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.
 _TILES = ((8, 4), (2, 4), (2, 1))
 _WARPS = 8
 
 
+@untraced
 def conv2d(
     x: Any,
     weight: Any,
@@ -49,19 +52,23 @@ def conv2d(
     if result.length:
         count = batch[0] if batch else 1
         down, across = _tile(filters, result.length // filters)
+        split = splitting.split(operation, result, filters, weights.length // filters)
+        types = {"T": str(images.dtype), "RESULT": str(split.parts.dtype)}
         operation.launch(
-            kernel("conv2d", T=str(images.dtype), KH=window[0], KW=window[1], DOWN=down, ACROSS=across),
+            kernel("conv2d", **types, SEGMENT=split.segment, KH=window[0], KW=window[1], DOWN=down, ACROSS=across),
             {
                 "X": reshaped(images, count, channels, height, width),
                 "WEIGHT": reshaped(weights, filters, weights.length // filters),
                 "BIAS": biases,
-                "Y": reshaped(result, count, filters, *extents),
+                "Y": reshaped(split.parts, split.splits, count, filters, *extents),
                 "STRIDE-Y": strides[0],
                 "STRIDE-X": strides[1],
                 "PAD-Y": pads[0],
                 "PAD-X": pads[1],
             },
         )
+        if split.segment:
+            operation.launch(kernel("sum-parts", **split.merge_defines), split.merge_args)
     return operation.result
 
 

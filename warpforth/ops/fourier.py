@@ -5,6 +5,7 @@ from typing import Any
 from warpforth import dtypes
 from warpforth.ops.operation import Operation, kernel, reshaped
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _PARTS: dict[dtypes.DType | str, dtypes.DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 _LONGEST = 2**20
@@ -14,6 +15,7 @@ _SMALL_TILE, _LARGE_TILE = 10, 12
 _LEAST_WIDTH = 2
 
 
+@untraced
 def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = None) -> Any:
     """The Fourier transform along the last axis, with the sign and the scale of NumPy's `fft` and `ifft`.
 

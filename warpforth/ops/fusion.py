@@ -6,10 +6,12 @@ from warpforth import dtypes
 from warpforth.ops.operation import Operation
 from warpforth.ops.sizing import vector_width
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _MOST_ARRAYS = 8
 
 
+@untraced
 def elementwise(code: str, *arrays: Any, out: Any = None, device: DeviceName = None) -> Any:
     """Runs `code` on the matching elements of one to eight arrays of one shape: `elementwise("F+ GELU", a, b)`.
 

@@ -1,6 +1,8 @@
 \! kernel layer-norm -- brings each row of X to zero mean and unit variance, then weights and shifts its columns
 \! precision f32
 \! include "teams.forth"
+\! include "sums.forth"
+\! include "scaling.forth"
 \! type T f32
 \! type TW f32
 \! type TB f32
@@ -9,6 +11,7 @@
 \! const SHARE 16 -- the elements that a thread holds
 \! const PACK 1 -- how many of those are neighbours
 \! const WIDTH 1 -- how many of those move at once
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! const STRETCH TEAM SHARE *
 \! param X T[]
 \! param WEIGHT TW[N]
@@ -18,6 +21,7 @@
 \! param N i32
 \! param EPS f32
 \! private HELD f32[SHARE]
+\! private GAPS f32[SHARE] -- from the mean
 \! private COLUMNS f32[SHARE] -- the weights and then the biases, to spare registers
 \! grid 1  ROWS TEAMS CEIL/ 65535 MIN
 \! block TEAM TEAMS fixed
@@ -33,17 +37,17 @@
 
 : fetch ( stretch count held -- )  0.0 SHARE PACK WIDTH SHARE@ ;
 : store ( held stretch count -- )  SHARE PACK WIDTH SHARE! ;
-: refetch { from count -- }        N STRETCH > IF  from count HELD fetch  THEN ;
+: fetch-values { from count gain -- }  from count HELD fetch  HELD SHARE gain AMPLIFY ;
+: refetch { from count gain -- }  N STRETCH > IF  from count gain fetch-values  THEN ;
 
-: average ( f -- f )  TEAM-SUM N S>F F/ ;
-: total ( -- f )      0.0  SHARE 0 UNROLL DO  I HELD[]@ F+  LOOP ;
+: carry-sum ( total part column -- total' part' )  STRETCH / LONG CARRY-IF-DUE ;
+: total ( -- f )  0.0  SHARE 0 UNROLL DO  I HELD[]@ F+  LOOP ;
+: average ( total part -- f )  LONG CARRIED-SUM TEAM-SUM N S>F F/ ;
 
-: add-deviations { sum squares count mean -- sum' squares' }
-  0.0 0.0  SHARE 0 UNROLL DO  { own-sum own-squares }
-    I HELD[]@ mean F-  0.0  I PACK SLOT>COLUMN count < SELECT { deviation }
-    deviation own-sum F+  deviation deviation own-squares FMA
-  LOOP
-  squares F+  SWAP sum F+ SWAP
+: deviations { count mean -- sum squares }
+  SHARE 0 UNROLL DO  I HELD[]@ mean F-  0.0  I PACK SLOT>COLUMN count < SELECT  I GAPS[]!  LOOP
+  0.0  SHARE 0 UNROLL DO  I GAPS[]@ F+  LOOP
+  0.0  SHARE 0 UNROLL DO  I GAPS[]@ DUP ROT FMA  LOOP
 ;
 
 \ The FMA keeps the product from fusing with the bias in some variants and not in others.
@@ -56,17 +60,35 @@
 : shift ( -- )  SHARE 0 UNROLL DO  I COLUMNS[]@  I HELD[] +!  LOOP ;
 
 \ The deviations from the mean would average to zero but for its rounding, so their average is what it lost.
-: normalize { from to count -- }
-  0.0  N 0 +DO  from I []+  count I -  HELD fetch  total F+  STRETCH +LOOP  average { mean }
-  0.0 0.0  N 0 +DO  from I []+  count I -  refetch  count I - mean add-deviations  STRETCH +LOOP
-  average  SWAP average  { spread residue }
-  residue FNEGATE residue spread FMA  0.0 FMAX  EPS F+ FRSQRT { scale }
+: moments { from count gain -- mean residue variance }
+  0.0 0.0  N 0 +DO  from I []+  count I -  gain fetch-values  total F+  I carry-sum  STRETCH +LOOP  average { mean }
+  0.0 0.0  0.0 0.0  N 0 +DO  { carried-sum sum carried-squares squares }
+    from I []+  count I -  gain refetch  N I - mean deviations { own-sum own-squares }
+    carried-sum  own-sum sum F+  I carry-sum
+    carried-squares  own-squares squares F+  I carry-sum
+  STRETCH +LOOP
+  average  -ROT average  { spread residue }
+  mean residue  residue FNEGATE residue spread FMA  0.0 FMAX  EPS gain SCALED-EPS F+
+;
+
+: write-row { from to count gain mean residue variance -- }
+  variance FRSQRT { scale }
   N 0 +DO
-    from I []+  count I -  refetch
+    from I []+  count I -  gain refetch
     WEIGHT I []+  count I -  COLUMNS fetch  mean residue scale rescale
     BIAS I []+  count I -  COLUMNS fetch  shift
     HELD  to I []+  count I -  store
   STRETCH +LOOP
+;
+
+: normalize { from to count -- }
+  from count 1.0 moments { mean residue variance }
+  mean variance GAIN-FOR { gain }
+  gain 1.0 F<> ANY-TEAM IF
+    from to count gain  from count gain moments  write-row
+  ELSE  \ a constant gain costs no multiplication
+    from to count 1.0  mean residue variance  write-row
+  THEN
 ;
 
 ROWS BID-Y TEAMS * +DO

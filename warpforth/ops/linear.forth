@@ -1,12 +1,14 @@
 \! kernel linear -- Y = X W^T
 \! precision f32
 \! include warp
+\! include "sums.forth"
 \! type T f32
 \! type TW f32
 \! const BATCH 1 -- the vectors that share each weight
 \! const ROWS 1 -- the rows of W for each warp, which share each element of X
 \! const RUN 1 -- the consecutive weights for each lane, which move at once
 \! const WARPS 4
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! const STRETCH RUN 32 *
 \! param W TW[N,WIDTH]
 \! param X T[M,WIDTH]
@@ -17,6 +19,7 @@
 \! private WEIGHTS f32[ROWS,RUN]
 \! private INPUTS f32[RUN]
 \! private SUMS f32[BATCH,ROWS]
+\! private TOTALS f32[BATCH,ROWS] -- what has been carried
 \! assert WIDTH RUN MOD 0= -- a row is a whole number of runs
 \! grid N WARPS ROWS * CEIL/  M BATCH CEIL/ 65535 MIN
 \! block 32 WARPS fixed
@@ -46,19 +49,21 @@
   BATCH 0 UNROLL DO  first I + M 1- MIN  column X[]  INPUTS RUN []MOVE  I accumulate  LOOP
 ;
 
+: carry-sums { step -- }  LONG IF  step CARRY-DUE IF  TOTALS SUMS BATCH ROWS * CARRY-EACH  THEN THEN ;
+
 \ Leaves the sums at zero, for the next batch.
 : store-sums { vector slot -- }
   ROWS 0 UNROLL DO
-    slot I SUMS[]@ WARP-SUM  first-row I +  { sum row }
+    slot I SUMS[]@  LONG IF  slot I TOTALS[]@ F+  THEN  WARP-SUM  first-row I +  { sum row }
     TID-X 0=  vector M < AND  row N < AND IF  sum vector row Y[]!  THEN
-    0.0 slot I SUMS[]!
+    0.0 slot I SUMS[]!  0.0 slot I TOTALS[]!
   LOOP
 ;
 
 WIDTH STRETCH / STRETCH *  TID-X RUN *  { whole place }
 M BID-Y BATCH * +DO
   I { first }
-  whole 0 UNROLL +DO  first  I place +  multiply-run  STRETCH +LOOP
+  whole 0 UNROLL +DO  first  I place +  multiply-run  I STRETCH / carry-sums  STRETCH +LOOP
   whole WIDTH < IF
     whole place + WIDTH < IF  first  whole place +  multiply-run  THEN
   THEN

@@ -1,10 +1,12 @@
 \! kernel matmul-scalar -- C = EPILOGUE(A B), with a square of C in each thread's registers
 \! type T f32
 \! type SUM f32 -- f64 if T is
+\! type RESULT T -- SUM if there are several splits
 \! precision SUM
 \! include activations
 \! include "blocks.forth"
 \! hook EPILOGUE ( f -- f )
+\! const SEGMENT 0 -- of K, for each split of the sums; or 0 for one split
 \! const SIDE 8 -- of a thread's square
 \! const RUN 4 -- of its rows or columns are neighbours, and are loaded together
 \! const WIDTH 1 -- elements that move at once in global memory
@@ -14,7 +16,8 @@
 \! const FETCHES SPAN DEPTH * WIDTH / 256 / -- by each thread, from each matrix, for each slice
 \! param A T[M,K]
 \! param B T[K,N]
-\! param C T[M,N]
+\! param C RESULT[SPLITS,M,N]
+\! param SPLITS i32
 \! param M i32
 \! param N i32
 \! param K i32
@@ -26,8 +29,9 @@
 \! private RIGHT T[SIDE]
 \! private SUMS SUM[SIDE,SIDE]
 \! assert K WIDTH MOD N WIDTH MOD OR 0= -- rows must be a whole number of accesses long
-\! grid M SPAN CEIL/  N SPAN CEIL/ *
+\! grid M SPAN CEIL/  N SPAN CEIL/ *  SPLITS *
 \! block 16 16 fixed
+\! input SPLITS 1
 \! input M 2
 \! input N 2
 \! input K 3
@@ -75,21 +79,22 @@
     add-outer-product
   LOOP ;
 
-: store { top left -- }
+: store { split top left -- }
   SIDE 0 UNROLL DO
     SIDE 0 UNROLL DO  J I SUMS[]@ EPILOGUE  J I SUMS[]!  LOOP
     SIDE 0 UNROLL DO
       J TID-Y spread top +  I TID-X spread left +  { row column }
-      row M <  column N <  AND IF  J I SUMS[]  row column C[]  WIDTH RUN MIN []MOVE  THEN
+      row M <  column N <  AND IF  J I SUMS[]  split row column C[]  WIDTH RUN MIN []MOVE  THEN
     WIDTH RUN MIN +LOOP
   LOOP ;
 
-M N SPAN BLOCK-CORNER { top left }
-top left 0 fetch
-K 0 +DO
+M SPAN CEIL/ N SPAN CEIL/ *  SEGMENT BLOCK-SPLIT { square split }
+square M N SPAN SQUARE-CORNER  split SEGMENT K SPLIT-TERMS  { top left start end }
+top left start fetch
+end start +DO
   I DEPTH / 1 AND { buffer }
   buffer publish  BARRIER
   top left I DEPTH + fetch
   buffer multiply
 DEPTH +LOOP
-top left store
+split top left store

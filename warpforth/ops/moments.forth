@@ -9,9 +9,9 @@
   total  mean shift F+  gap shift F* count F*  spread2 F+ spread F+
 ;
 
-\ The moments of all the sets that a team's threads have. Every thread of the block must reach it.
+\ The moments of all the sets that a team of at most a warp has. Every lane of the warp must reach it.
 : TEAM-MOMENTS { count mean spread -- count mean spread }
-  count TEAM-SUM { total }
-  count mean F* TEAM-SUM  total 1.0 FMAX F/ { centre }
-  total  centre  mean centre F- DUP count F* F* spread F+ TEAM-SUM
+  count LANES-SUM { total }
+  count mean F* LANES-SUM  total 1.0 FMAX F/ { centre }
+  total  centre  mean centre F- DUP count F* F* spread F+ LANES-SUM
 ;

@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -17,12 +18,14 @@ from warpforth.backends.nvptx import architectures
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.problems import one_of
-from warpforth.ops import allocation
+from warpforth.ops import allocation, gradients
 from warpforth.ops.sizing import size_of
 from warpforth.runtime import arrays, devices, recording
-from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.arrays import ArrayRecord, libraries, tensors
+from warpforth.runtime.arrays.ndarray import numpy_type
 from warpforth.runtime.cuda.device import Device
 from warpforth.runtime.geometry import Extents
+from warpforth.runtime.host_memory import bytes_at
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.records import DeviceName, LaunchResult
 
@@ -56,16 +59,21 @@ def reshaped(array: ArrayRecord, *shape: int, dtype: DType | None = None) -> Arr
     return array._replace(shape=shape, dtype=dtype or array.dtype)
 
 
+def is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
+
+
 class Operation:
     """One call. Take its inputs first, then its output and any scratch, and then launch."""
 
-    def __init__(self, name: str, device: DeviceName, out: object) -> None:
+    def __init__(self, name: str, device: DeviceName, out: Any) -> None:
         devices.check_name(device)
         self._name = name
         self._device = device
         self._out = out
         self._inputs: dict[str, tuple[Any, ArrayRecord]] = {}
         self._homes: dict[str, str] = {}
+        self._differentiated: dict[str, Any] = {}  # the arguments that autograd wants a gradient for
         self.result: Any = None  # as the caller gets it
 
     def error(self, argument: str, complaint: str) -> ArgumentError:
@@ -84,6 +92,7 @@ class Operation:
     ) -> ArrayRecord:
         """One that is not contiguous, or not aligned to its element and to `alignment` bytes, is copied."""
         record = self._describe(name, value, types)
+        self._note_gradient(name, value)
         if ranks is not None and len(record.shape) not in ranks:
             wanted = one_of(list(map(str, ranks))) if len(ranks) < 4 else f"at least {min(ranks)}"
             raise self.error(
@@ -100,13 +109,25 @@ class Operation:
         self._inputs[name] = value, record
         return record
 
+    def is_on_host(self, name: str, value: object) -> bool:
+        return self._record_of(name, value).device == arrays.HOST
+
     def require_shape(self, name: str, array: ArrayRecord, shape: Sequence[int], reason: str = "") -> None:
         if array.shape != tuple(shape):
             raise self.error(
                 name, f"has the shape {array.shape}, but needs {tuple(shape)}{', ' * bool(reason)}{reason}"
             )
 
+    def require_range(self, name: str, array: ArrayRecord, end: int, reason: str) -> None:
+        """Integers on the host must be from 0 to below `end`. A kernel asserts it too, but a GPU dies of that."""
+        if array.length and array.device == arrays.HOST:
+            dtype = numpy_type(array.dtype)
+            numbers = bytes_at(array.address, array.length * dtype.itemsize).view(dtype)
+            for position in np.flatnonzero((numbers < 0) | (numbers >= end))[:1]:
+                raise self.error(name, f"has {numbers[position]:,} at position {position:,}, but {reason}")
+
     def integer(self, name: str, value: Any, least: int, most: int = limits.DIMENSION) -> int:
+        self._check_scalar(name, value)
         with suppress(TypeError, RuntimeError):
             if not isinstance(value, bool) and least <= (number := operator.index(value)) <= most:
                 return number
@@ -123,6 +144,7 @@ class Operation:
         return value
 
     def number(self, name: str, value: Any) -> float:
+        value = self._check_scalar(name, value)
         try:
             if not isinstance(value, (str, bytes, bool)) and math.isfinite(dtypes.to_f32(float(value))):
                 return float(value)
@@ -134,8 +156,19 @@ class Operation:
         """`may_be` names the inputs that `out` may be the very same memory as. It may overlap no other."""
         if self._out is None:
             self.result, record = self._allocate(tuple(shape), dtype)
-            return record
-        self.result, record = self._out, self._describe("out", self._out, [dtype])
+        else:
+            self.result, record = self._out, self._given_output(shape, dtype, may_be)
+        if self._differentiated and dtype not in INTEGERS:
+            self._forbid_backward()
+        return record
+
+    def _given_output(self, shape: Sequence[int], dtype: DType | str, may_be: Collection[str]) -> ArrayRecord:
+        out = self._out
+        if libraries.is_torch(out):
+            self._note_gradient("out", out)
+            if gradients.is_intermediate(out):
+                out = out.detach()
+        record = self._describe("out", out, [dtype])
         self.require_shape("out", record, shape)
         if reason := record.why_unwritable or _flaw_in_layout(record):
             raise self.error("out", f"cannot be written: {reason}")
@@ -179,13 +212,47 @@ class Operation:
         if results is not None:
             results.append(result)
 
-    def _describe(self, name: str, value: object, types: Collection[DType | str]) -> ArrayRecord:
+    def _check_scalar(self, name: str, value: Any) -> Any:
+        """For a number that may come as an array of one element. Gives it in a form that `float` takes."""
+        if not is_array(value):
+            return value
+        if recording.is_recording():
+            raise self.error(name, "cannot be an array inside `record`: a replay would not read it again")
+        if not libraries.is_torch(value):
+            return value
+        self._record_of(name, value)  # which refuses a tensor with no value to read
+        self._note_gradient(name, value)
+        return value.detach()
+
+    def _note_gradient(self, name: str, value: Any) -> None:
+        if libraries.is_torch(value):
+            torch = sys.modules["torch"]
+            if tensors.has_tangent(value, torch):
+                raise self.error(name, "has a forward-mode tangent, but the operation has no derivative")
+            if value.requires_grad and torch.is_grad_enabled():
+                self._differentiated[name] = value
+
+    def _forbid_backward(self) -> None:
+        if not libraries.is_torch(self.result):
+            loss = f"requires grad, which a result of type {type(self.result).__name__} would lose"
+            raise self.error(next(iter(self._differentiated)), f"{loss}: make the first array, and any `out`, tensors")
+        sources = [tensor for tensor in self._differentiated.values() if tensor is not self.result]
+        try:
+            gradients.forbid_backward(sys.modules["torch"], self._name, self.result, sources)
+        except RuntimeError as error:
+            raise self.error("out", f"cannot be written while autograd follows the arguments: {error}") from None
+
+    def _record_of(self, name: str, value: object) -> ArrayRecord:
         try:
             record = arrays.describe(value)
         except arrays.UnusableArrayError as error:
             raise self.error(name, f"cannot be used: {error}") from error.__cause__
         if record is None:
             raise self.error(name, f"must be an array, not {type(value).__name__}")
+        return record
+
+    def _describe(self, name: str, value: object, types: Collection[DType | str]) -> ArrayRecord:
+        record = self._record_of(name, value)
         if record.dtype not in types:
             held, *wanted = (each.numpy_name if isinstance(each, DType) else each for each in (record.dtype, *types))
             raise self.error(name, f"holds {held}, but needs {one_of(wanted)}")

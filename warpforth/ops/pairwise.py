@@ -5,13 +5,16 @@ from typing import Any
 from warpforth.ops.operation import Operation, kernel
 from warpforth.ops.teams import as_rows, stream
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 
+@untraced
 def residual_add(a: Any, b: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`a + b`, for arrays of one shape and type. `out` may be either of them."""
     return _combine("residual_add", {"a": a, "b": b}, out, device)
 
 
+@untraced
 def swiglu(gate: Any, up: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`up * gate / (1 + exp(-gate))`, for arrays of one shape and type. `out` may be either of them."""
     return _combine("swiglu", {"gate": gate, "up": up}, out, device)

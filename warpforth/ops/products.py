@@ -3,13 +3,17 @@
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.ops.operation import FLOATS, Operation
+from warpforth.ops import splitting
+from warpforth.ops.operation import FLOATS, Operation, kernel, reshaped
 from warpforth.ops.sizing import MULTIPROCESSORS, ceil_div, vector_width
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _LARGE_SPAN = 128
+_DUTY = "take one float and leave one"
 
 
+@untraced
 def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
     """`a @ b`, for `[M, K]` and `[K, N]`. `epilogue` is Forth that maps each sum, such as "0.5 F* GELU"."""
     operation = Operation("matmul", device, out)
@@ -19,19 +23,25 @@ def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, devi
     operation.require_shape("b", right, (inner, columns), "to match the columns of `a`")
     epilogue = "" if epilogue is None else operation.forth("epilogue", epilogue)
     product = operation.output((rows, columns), left.dtype)
-    width = min(vector_width(inner, left), vector_width(columns, right, product))
+    split = splitting.split(operation, product, rows, inner)
+    width = min(vector_width(inner, left), vector_width(columns, right, split.parts))
     is_large = ceil_div(rows, _LARGE_SPAN) * ceil_div(columns, _LARGE_SPAN) >= MULTIPROCESSORS
-    defines: dict[str, int | str] = {"T": str(left.dtype), "EPILOGUE": epilogue}
+    defines: dict[str, int | str] = {"T": str(left.dtype), "RESULT": str(split.parts.dtype), "SEGMENT": split.segment}
     if left.dtype in dtypes.HALVES and operation.has_tensor_cores:
         file = "matmul-tensor"
         defines |= {"SIDE": 4 if is_large else 2, "WIDTH": 8 if width == 8 else 1}
     else:
         file, is_double = "matmul-scalar", left.dtype == dtypes.F64
         side = 8 if is_large and not is_double else 4
-        defines |= {"SUM": "f64" if is_double else "f32", "SIDE": side, "RUN": 2 if is_double else 4}
+        defines |= {"SUM": str(splitting.sum_type(left.dtype)), "SIDE": side, "RUN": 2 if is_double else 4}
         defines["WIDTH"] = min(width, side // 2)
         if operation.gpu is None:  # whose vectors are of neighbouring lanes' elements
             defines |= {"SIDE": 4, "RUN": 1, "WIDTH": 1}
-    chosen = operation.hooked_kernel("epilogue", "take one float and leave one", file, **defines)
-    operation.launch(chosen, {"A": left, "B": right, "C": product})
+    args = {"A": left, "B": right, "C": reshaped(split.parts, split.splits, rows, columns)}
+    if split.segment:  # the epilogue is for whole sums
+        merging = operation.hooked_kernel("epilogue", _DUTY, "sum-parts", **split.merge_defines, EPILOGUE=epilogue)
+        operation.launch(kernel(file, **defines), args)
+        operation.launch(merging, split.merge_args)
+    else:
+        operation.launch(operation.hooked_kernel("epilogue", _DUTY, file, **defines, EPILOGUE=epilogue), args)
     return operation.result

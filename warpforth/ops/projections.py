@@ -8,11 +8,14 @@ from warpforth.ops.operation import FLOATS, Operation, kernel, reshaped
 from warpforth.ops.sizing import PLENTY_OF_BLOCKS, power_of_two, size_of
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _MOST_VECTORS = 8
 _WARPS = 4
+_LONGEST_UNCARRIED = 1024 * limits.WARP
 
 
+@untraced
 def linear(x: Any, weight: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x @ weight.T`, where `weight` is `[N, K]`, of any float type.
 
@@ -30,6 +33,7 @@ def linear(x: Any, weight: Any, *, out: Any = None, device: DeviceName = None) -
     return _project(operation, "linear", matrix, vectors, run, TW=str(matrix.dtype))
 
 
+@untraced
 def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x @ W.T`, where `weights` holds W as raw ggml blocks: u8 `[N, row_bytes]`.
 
@@ -62,6 +66,7 @@ def _project(
             file,
             T=str(vectors.dtype),
             BATCH=min(power_of_two(count), _MOST_VECTORS),
+            LONG=width > _LONGEST_UNCARRIED,
             **defines,
             **_shares(operation, run, rows),
         )

@@ -1,6 +1,7 @@
 \! kernel quantized-matvec -- Y = X W^T, where each row of W is a run of ggml's blocks
 \! precision f32
 \! include warp
+\! include "sums.forth"
 \! include "ggml-blocks.forth"
 \! type T f32
 \! hook DECODE Q8_0 -- the format: Q4_K, Q6_K, Q5_0 or Q8_0
@@ -8,6 +9,7 @@
 \! const ROWS 1 -- the rows of W for each warp, which share each element of X
 \! const RUN 4 -- the consecutive weights for each lane: 1, 4 or 8
 \! const WARPS 4
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! param W u8[N,ROW-BYTES]
 \! param X T[M,WIDTH]
 \! param Y T[M,N]
@@ -18,6 +20,7 @@
 \! private WEIGHTS f32[ROWS,RUN]
 \! private INPUTS f32[RUN]
 \! private SUMS f32[BATCH,ROWS]
+\! private TOTALS f32[BATCH,ROWS] -- what has been carried
 \! assert WIDTH 32 MOD 0= -- a row is a whole number of groups
 \! grid N WARPS ROWS * CEIL/  M BATCH CEIL/ 65535 MIN
 \! block 16 RUN /  2  RUN WARPS * fixed
@@ -60,12 +63,14 @@
   LOOP
 ;
 
+: carry-sums { step -- }  LONG IF  step CARRY-DUE IF  TOTALS SUMS BATCH ROWS * CARRY-EACH  THEN THEN ;
+
 \ Leaves the sums at zero, for the next batch.
 : store-sums { vector slot -- }
   ROWS 0 UNROLL DO
-    slot I SUMS[]@ WARP-SUM  first-row I +  { sum row }
+    slot I SUMS[]@  LONG IF  slot I TOTALS[]@ F+  THEN  WARP-SUM  first-row I +  { sum row }
     LANE 0=  vector M < AND  row N < AND IF  sum vector row Y[]!  THEN
-    0.0 slot I SUMS[]!
+    0.0 slot I SUMS[]!  0.0 slot I TOTALS[]!
   LOOP
 ;
 
@@ -74,6 +79,7 @@ M BID-Y BATCH * +DO
   WIDTH 32 /  TID-Z RUN MOD UNROLL +DO
     I decode-weights
     BATCH 0 UNROLL DO  first I + J fetch-inputs  I accumulate  LOOP
+    I RUN / carry-sums
   RUN +LOOP
   BATCH 0 UNROLL DO  first I + I store-sums  LOOP
 GDIM-Y BATCH * +LOOP

@@ -1,14 +1,17 @@
 \! kernel reduce-columns -- folds each segment of X's middle axis into one value, and may say where that was found
 \! precision f32
 \! include "ranking.forth"
+\! include "sums.forth"
 \! type T f32
 \! type TY f32
 \! type WIDE f32 -- what is computed in: f32 or i64
 \! hook FOLD ANY+
 \! hook IDENTITY 0.0
+\! hook CARRY-FOLD CARRY -- nothing, for integers
 \! hook BEATS FLOAT-BEATS -- whether one value would take the maximum's place from another
 \! const FINDS FALSE -- whether FOLD is the maximum, and FOUND is to have its first index
 \! const RESUMES FALSE -- whether X is an earlier launch's Y, and ORIGINS its FOUND
+\! const LONG FALSE -- whether FOLD is a sum of floats, and long enough to need carrying
 \! const WIDTH 1 -- the neighbouring columns that a thread has
 \! const THREADS 256 -- the most in a block, whose y is a power of two
 \! param X T[] -- OUTER by N by INNER
@@ -23,6 +26,7 @@
 \! shared ALL-PLACES i32[WIDTH,THREADS]
 \! private HELD WIDE[WIDTH]
 \! private VALUES WIDE[WIDTH]
+\! private TOTALS WIDE[WIDTH] -- what has been carried
 \! private PLACES i32[WIDTH]
 \! assert INNER WIDTH MOD 0= -- a thread's columns must be neighbours
 \! grid OUTER INNER * 32 WIDTH * CEIL/  N SEGMENT CEIL/ 1 MAX
@@ -47,11 +51,20 @@
 ;
 
 \ A thread meets its rows in order, so of equal values it keeps the first.
-: fold-rows { from -- }
-  N start - SEGMENT MIN  TID-Y UNROLL +DO
+: fold-rows { from count -- }
+  count TID-Y UNROLL +DO
     from I INNER * []+  HELD WIDTH []MOVE
     WIDTH 0 UNROLL DO  I HELD[]@  J  OVER I VALUES[]@ BEATS  I absorb  LOOP
   BDIM-Y +LOOP
+;
+
+: long-sum { from count -- }
+  CARRY-INTERVAL BDIM-Y * { span }
+  count 0 +DO
+    from I INNER * []+  count I - span MIN  fold-rows
+    WIDTH 0 UNROLL DO  I TOTALS[]@ I VALUES[]@ CARRY-FOLD  I VALUES[]!  I TOTALS[]!  LOOP
+  span +LOOP
+  WIDTH 0 UNROLL DO  I TOTALS[]@  I VALUES[] +!  LOOP
 ;
 
 : publish ( -- )
@@ -91,6 +104,9 @@
 
 GLOBAL-ID WIDTH *  INNER /MOD { column slab }
 WIDTH 0 UNROLL DO  IDENTITY I VALUES[]!  LOOP
-slab OUTER < IF  X  slab N * start +  INNER * column +  []+  fold-rows  THEN
+slab OUTER < IF
+  X  slab N * start +  INNER * column +  []+  N start - SEGMENT MIN
+  LONG IF  long-sum  ELSE  fold-rows  THEN
+THEN
 fold-block
 slab OUTER <  TID-Y 0=  AND IF  slab column store  THEN

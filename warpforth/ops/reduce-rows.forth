@@ -2,14 +2,17 @@
 \! precision f32
 \! include "teams.forth"
 \! include "ranking.forth"
+\! include "sums.forth"
 \! type T f32
 \! type TY f32
 \! type WIDE f32 -- what is computed in: f32 or i64
 \! hook FOLD ANY+
 \! hook IDENTITY 0.0
+\! hook CARRY-FOLD CARRY -- nothing, for integers
 \! hook BEATS FLOAT-BEATS -- whether one value would take the maximum's place from another
 \! const FINDS FALSE -- whether FOLD is the maximum, and FOUND is to have its first column
 \! const RESUMES FALSE -- whether X is an earlier launch's Y, and ORIGINS its FOUND
+\! const LONG FALSE -- whether FOLD is a sum of floats, and long enough to need carrying
 \! const TEAM 32 -- the threads for a segment
 \! const TEAMS 4 -- the rows for a block
 \! const SHARE 16 -- the elements that a thread holds
@@ -59,11 +62,20 @@
   THEN
 ;
 
-: fold-segment { from count -- value place }
-  IDENTITY 0  count 0 +DO
+: fold-stretches { value from count -- value' place }
+  value 0  count 0 +DO
     from I []+  count I -  fetch
     FINDS IF  I search-share  ELSE  SWAP fold-share SWAP  THEN
-    STRETCH +LOOP  { own place }
+  STRETCH +LOOP
+;
+
+: long-sum { from count -- sum }
+  CARRY-INTERVAL STRETCH * { span }
+  IDENTITY IDENTITY  count 0 +DO  from I []+  count I - span MIN  fold-stretches DROP  CARRY-FOLD  span +LOOP  FOLD
+;
+
+: fold-segment { from count -- value place }
+  LONG IF  from count long-sum 0  ELSE  IDENTITY from count fold-stretches  THEN { own place }
   own fold-team { value }
   value  FINDS IF  SEGMENT place  value own BEATS SELECT  NEGATE TEAM-MAX NEGATE  ELSE  0  THEN
 ;

@@ -6,10 +6,18 @@ from typing import Any, NamedTuple
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
 from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel
-from warpforth.ops.sizing import MOST_BLOCKS_ALONG_Y, PLENTY_OF_BLOCKS, ceil_div, power_of_two, vector_width
+from warpforth.ops.sizing import (
+    CARRY_INTERVAL,
+    MOST_BLOCKS_ALONG_Y,
+    PLENTY_OF_BLOCKS,
+    ceil_div,
+    power_of_two,
+    vector_width,
+)
 from warpforth.ops.teams import team_defines, team_extents
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 # Each one's word, and its identity among floats and among integers.
 _FOLDS = {
@@ -20,7 +28,7 @@ _FOLDS = {
 }
 _THREADS = 256
 _MOST_SEGMENTS = 1024
-_LONGEST_RUN = 1024  # of rows for one thread: a longer sum would lose digits
+_LONGEST_RUN = 1024  # of rows for one thread
 _CPU_SEGMENT = limits.WARP * _LONGEST_RUN
 
 
@@ -37,6 +45,7 @@ class _Stage(NamedTuple):
         return max(ceil_div(self.length, self.segment), 1)
 
 
+@untraced
 def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
     """The `"sum"`, `"max"`, `"min"` or `"argmax"` along `axis`, or of all of `x` as an array with no dimensions.
 
@@ -56,6 +65,8 @@ def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device:
     result = operation.output(before + after, dtypes.I64 if finds or (op == "sum" and not is_float) else source.dtype)
     fold, *identities = _FOLDS[op]
     hooks = {"FOLD": fold, "IDENTITY": identities[not is_float], "BEATS": "FLOAT-BEATS" if is_float else ">"}
+    hooks["CARRY-FOLD"] = "CARRY" if is_float else "( total part -- total part )"
+    rounds = is_float and op == "sum"
 
     outer, inner, origins = math.prod(before), math.prod(after), None
     while outer and inner:
@@ -64,7 +75,7 @@ def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device:
         values = result if is_last and not finds else operation.scratch(shape, wide)
         found = result if is_last and finds else operation.scratch(shape if finds else (0,), dtypes.I64)
         arrays = {"X": source, "Y": values, "ORIGINS": origins or found, "FOUND": found}
-        _launch(operation, stage, arrays, wide, **hooks, FINDS=finds, RESUMES=finds and origins is not None)
+        _launch(operation, stage, arrays, wide, rounds, **hooks, FINDS=finds, RESUMES=finds and origins is not None)
         if is_last:
             break
         source, origins, length = values, found, stage.segments
@@ -102,13 +113,16 @@ def _column_block(columns: int, length: int) -> tuple[int, int]:
 
 
 def _launch(
-    operation: Operation, stage: _Stage, arrays: dict[str, ArrayRecord], wide: DType, **defines: int | str
+    operation: Operation, stage: _Stage, arrays: dict[str, ArrayRecord], wide: DType, rounds: bool, **defines: int | str
 ) -> None:
+    """`rounds` says that the fold is a sum of floats."""
     x, y = arrays["X"], arrays["Y"]
     defines |= {"T": str(x.dtype), "TY": str(y.dtype), "WIDE": str(wide)}
+    terms = min(stage.length, stage.segment)
     args = {**arrays, "N": stage.length, "SEGMENT": stage.segment}
     if stage.inner == 1:
         team = team_defines(operation, stage.length, x, most_threads=_THREADS)
+        defines["LONG"] = rounds and terms > CARRY_INTERVAL * team["TEAM"] * team["SHARE"]
         grid, block = team_extents(team, stage.outer, stage.segments)
         operation.launch(kernel("reduce-rows", **defines, **team), args | {"ROWS": stage.outer}, grid, block)
         return
@@ -116,6 +130,7 @@ def _launch(
     width = min(vector_width(stage.inner, x, y), 4) if operation.gpu else 1
     packs = stage.outer * stage.inner // width
     block = _column_block(packs, stage.length)
+    defines["LONG"] = rounds and terms > CARRY_INTERVAL * block[1]
     args |= {"OUTER": stage.outer, "INNER": stage.inner}
     grid = ceil_div(packs, block[0]), stage.segments
     operation.launch(kernel("reduce-columns", **defines, WIDTH=width), args, grid, block)

@@ -1,6 +1,8 @@
 \! kernel rmsnorm -- scales each row of X to unit root mean square, and weights its columns
 \! precision f32
 \! include "teams.forth"
+\! include "sums.forth"
+\! include "scaling.forth"
 \! type T f32
 \! type TW f32
 \! const TEAM 32 -- the threads for a row
@@ -8,6 +10,7 @@
 \! const SHARE 16 -- the elements that a thread holds
 \! const PACK 1 -- how many of those are neighbours
 \! const WIDTH 1 -- how many of those move at once
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! const STRETCH TEAM SHARE *
 \! param X T[]
 \! param WEIGHT TW[N]
@@ -16,7 +19,7 @@
 \! param N i32
 \! param EPS f32
 \! private HELD f32[SHARE]
-\! private GAINS f32[SHARE]
+\! private WEIGHTS f32[SHARE]
 \! grid 1  ROWS TEAMS CEIL/ 65535 MIN
 \! block TEAM TEAMS fixed
 \! input ROWS 2
@@ -30,22 +33,38 @@
 
 : fetch ( stretch count held -- )  0.0 SHARE PACK WIDTH SHARE@ ;
 : store ( held stretch count -- )  SHARE PACK WIDTH SHARE! ;
+: fetch-values { from count gain -- }  from count HELD fetch  HELD SHARE gain AMPLIFY ;
 
 : squares ( -- f )  0.0  SHARE 0 UNROLL DO  I HELD[]@ DUP ROT FMA  LOOP ;
 
 : rescale { scale -- }
-  SHARE 0 UNROLL DO  I HELD[]@ scale F*  I GAINS[]@ F*  I HELD[]!  LOOP
+  SHARE 0 UNROLL DO  I HELD[]@ scale F*  I WEIGHTS[]@ F*  I HELD[]!  LOOP
 ;
 
-: normalize { from to count -- }
-  0.0  N 0 +DO  from I []+  count I -  HELD fetch  squares F+  STRETCH +LOOP
-  TEAM-SUM N S>F F/  EPS F+ FRSQRT { scale }
+: mean-square { from count gain -- f }
+  0.0 0.0  N 0 +DO
+    from I []+  count I -  gain fetch-values  squares F+  I STRETCH / LONG CARRY-IF-DUE
+  STRETCH +LOOP
+  LONG CARRIED-SUM TEAM-SUM N S>F F/  EPS gain SCALED-EPS F+
+;
+
+: write-row { from to count gain scale -- }
   N 0 +DO
-    N STRETCH > IF  from I []+  count I -  HELD fetch  THEN
-    WEIGHT I []+  count I -  GAINS fetch
+    N STRETCH > IF  from I []+  count I -  gain fetch-values  THEN
+    WEIGHT I []+  count I -  WEIGHTS fetch
     scale rescale
     HELD  to I []+  count I -  store
   STRETCH +LOOP
+;
+
+: normalize { from to count -- }
+  from count 1.0 mean-square { square }
+  0.0 square GAIN-FOR { gain }
+  gain 1.0 F<> ANY-TEAM IF
+    from to count gain  from count gain mean-square FRSQRT  write-row
+  ELSE  \ a constant gain costs no multiplication
+    from to count 1.0  square FRSQRT  write-row
+  THEN
 ;
 
 ROWS BID-Y TEAMS * +DO

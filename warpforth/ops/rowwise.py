@@ -7,12 +7,15 @@ from warpforth.ops.operation import Operation, kernel
 from warpforth.ops.teams import as_rows, team_defines, team_extents
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _RANKS = range(1, 65)
 # The most in a team. A full block leaves each thread 64 registers, and layer_norm would spill.
 _THREADS = {"rmsnorm": 1024, "layer-norm": 768, "softmax": 1024}
+_MOST_UNCARRIED_STEPS = 256  # of one thread along a row
 
 
+@untraced
 def rmsnorm(x: Any, weight: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x * weight / sqrt(mean(x**2) + eps)` over the last axis. `weight` may be another float type, and `out` `x`."""
     operation = Operation("rmsnorm", device, out)
@@ -21,6 +24,7 @@ def rmsnorm(x: Any, weight: Any, eps: float = 1e-5, *, out: Any = None, device: 
     return _normalize(operation, "rmsnorm", source, columns, EPS=epsilon(operation, eps))
 
 
+@untraced
 def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
     """`(x - mean) / sqrt(var + eps) * weight + bias` over the last axis, with the biased variance.
 
@@ -35,6 +39,7 @@ def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = 
     return _normalize(operation, "layer-norm", source, columns, EPS=epsilon(operation, eps))
 
 
+@untraced
 def softmax(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`exp(x) / sum(exp(x))` over the last axis, without overflow. `out` may be `x`.
 
@@ -64,6 +69,7 @@ def _normalize(
         raise operation.error("x", f"has rows of {length:,} elements, and the most is {limits.DIMENSION:,}")
     y = operation.output(x.shape, x.dtype, may_be=["x"])
     defines = team_defines(operation, length, x, y, *columns.values(), most_threads=_THREADS[file])
+    defines["LONG"] = length > _MOST_UNCARRIED_STEPS * defines["TEAM"] * defines["SHARE"]
     types = {f"T{name[0]}": str(array.dtype) for name, array in columns.items()}
     if rows and length:
         # Passing these spares the launch from evaluating the header's.

@@ -7,6 +7,7 @@ from warpforth.runtime.arrays import ArrayRecord
 MULTIPROCESSORS = 132  # of an H100
 PLENTY_OF_BLOCKS = 2 * MULTIPROCESSORS
 MOST_BLOCKS_ALONG_Y = limits.SM_90.grid[1]
+CARRY_INTERVAL = 32  # as in sums.forth
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -1,12 +1,14 @@
 \! kernel softmax -- the exponentials of each row of X, scaled to sum to 1
 \! precision f32
 \! include "teams.forth"
+\! include "sums.forth"
 \! type T f32
 \! const TEAM 32 -- the threads for a row
 \! const TEAMS 4 -- the rows for a block
 \! const SHARE 16 -- the elements that a thread holds
 \! const PACK 1 -- how many of those are neighbours
 \! const WIDTH 1 -- how many of those move at once
+\! const LONG FALSE -- whether the sums are long enough to need carrying
 \! const STRETCH TEAM SHARE *
 \! param X T[]
 \! param Y T[]
@@ -41,8 +43,21 @@
   sum  top higher F- FEXP  total FMA  higher
 ;
 
+: row-top { from count -- top }  LOWEST  N 0 +DO  from I []+  count I -  fetch  raise-top  STRETCH +LOOP ;
+
+\ Finding the top first spares a long sum the rounding of a rescaling at each rise.
+: long-sum { from count -- sum top }
+  from count row-top { top }
+  0.0 0.0  N 0 +DO
+    from I []+  count I -  fetch  top exponentiate  total F+  I STRETCH / TRUE CARRY-IF-DUE
+  STRETCH +LOOP
+  F+ top
+;
+
+: short-sum { from count -- sum top }  0.0 LOWEST  N 0 +DO  from I []+  count I -  fetch  absorb  STRETCH +LOOP ;
+
 : normalize { from to count -- }
-  0.0 LOWEST  N 0 +DO  from I []+  count I -  fetch  absorb  STRETCH +LOOP  { sum top }
+  from count  LONG IF  long-sum  ELSE  short-sum  THEN { sum top }
   top  top TEAM-MAX F- FEXP { discount }
   discount  sum discount 0.0 FMA TEAM-SUM  F/ { scale }
   N 0 +DO

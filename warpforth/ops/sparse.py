@@ -6,13 +6,16 @@ import numpy as np
 
 from warpforth import dtypes, limits
 from warpforth.ops.operation import Operation, kernel
+from warpforth.runtime import recording
 from warpforth.runtime.records import DeviceName
+from warpforth.runtime.untraced import untraced
 
 _INDICES = (dtypes.I32, dtypes.I64)
 _TEAMS = (2, 8, 32)
 _NO_FAULT = limits.DIMENSION
 
 
+@untraced
 def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """A matrix in compressed sparse rows, times the vector `x`.
 
@@ -20,7 +23,7 @@ def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, devic
     repeat, and be in any order. `indptr` and `indices` are each i32 or i64, and `data` has the type of `x`.
 
     The kernel checks the matrix as it reads it, so on a GPU the call waits for it. A malformed one raises
-    `ArgumentError`, and leaves `out` undefined.
+    `ArgumentError`, and leaves `out` undefined. In a replay it is the fault `assertion`.
     """
     operation = Operation("spmv", device, out)
     vector = operation.input("x", x, ranks=(1,))
@@ -44,6 +47,8 @@ def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, devic
         {"INDPTR": offsets, "INDICES": columns, "DATA": values, "X": vector, "Y": result, "FAULTS": faults},
     )
     wrong_offset, wrong_column = faults.tolist()
+    if recording.is_recording() and wrong_offset == wrong_column == _NO_FAULT:
+        kernel("spmv-verdict").launch({"FAULTS": faults}, device="cpu")
     if wrong_offset != _NO_FAULT:
         rule = f"start at 0, never decrease, and end at {values.length:,}, the length of `data`"
         raise operation.error("indptr", f"is wrong at position {wrong_offset:,}: it must {rule}")

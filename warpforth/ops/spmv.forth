@@ -1,6 +1,7 @@
 \! kernel spmv -- Y = A X for a matrix in compressed sparse rows, which is checked as it is read
 \! precision f32
 \! include block
+\! include "sums.forth"
 \! type T f32
 \! type OFFSET i32
 \! type COLUMN i32
@@ -53,7 +54,7 @@ TEAM 32 * CONSTANT longest-for-a-team
   column COLUMNS U< IF  entry DATA[]@  column X[]@  sum FMA  ELSE  entry 1 blame  sum  THEN
 ;
 
-: partial-sum { end start step -- f }  0.0  end start +DO  I add-entry  step +LOOP ;
+: partial-sum { sum end start step -- sum' }  sum  end start +DO  I add-entry  step +LOOP ;
 
 : team-sum ( f -- sum )
   5 0 UNROLL DO  1 I LSHIFT TEAM < IF  DUP 1 I LSHIFT SHFL-XOR F+  THEN  LOOP
@@ -63,13 +64,15 @@ TEAM 32 * CONSTANT longest-for-a-team
   TID-X row-of  TID-X TEAM MOD  { row member }
   row ROWS < IF  row entries-of  ELSE  0 0  THEN { end start }
   end start - longest-for-a-team >  member 0= row ROWS < AND  { long leads }
-  start end long SELECT  start member +  TEAM partial-sum team-sum { sum }
+  0.0  start end long SELECT  start member +  TEAM partial-sum team-sum { sum }
   leads IF  row check-row  long 0= IF  sum row Y[]!  THEN  THEN
   long leads AND BALLOT  LANE 0= IF  DUP WARP-ID LEADERS[]!  THEN DROP
 ;
 
 : long-row { row -- }
-  row entries-of TID-X +  256 partial-sum BLOCK-SUM { sum }
+  row entries-of  CARRY-INTERVAL 256 *  { end start span }
+  0.0 0.0  end start +DO  I span + end MIN  I TID-X +  256 partial-sum CARRY  span +LOOP
+  F+ BLOCK-SUM { sum }
   TID-X 0= IF  sum row Y[]!  THEN
 ;
 

@@ -3,13 +3,15 @@
 \ private array. A share is made of packs of neighbouring elements, and neighbouring threads have neighbouring packs.
 \! include block
 
-\ The sum of the team's values. Every thread of the block must reach it.
-: TEAM-SUM ( x -- sum )
-  BDIM-X 32 > IF  BLOCK-SUM EXIT  THEN
+\ The sum of the values of a team that is at most a warp. Every lane of the warp must reach it.
+: LANES-SUM ( x -- sum )
   5 0 UNROLL DO
     1 I LSHIFT BDIM-X < IF  DUP 1 I LSHIFT SHFL-XOR ANY+  THEN
   LOOP
 ;
+
+\ The sum of the team's values. Every thread of the block must reach it.
+: TEAM-SUM ( x -- sum )  BDIM-X 32 > IF  BLOCK-SUM  ELSE  LANES-SUM  THEN ;
 
 \ The greatest of the team's values. Every thread of the block must reach it.
 : TEAM-MAX ( x -- greatest )
@@ -18,6 +20,10 @@
     1 I LSHIFT BDIM-X < IF  DUP 1 I LSHIFT SHFL-XOR ANYMAX  THEN
   LOOP
 ;
+
+\ Whether any team that shares this one's warp has the flag, which must be the same throughout a team. Teams that
+\ branch on this can still sum together.
+: ANY-TEAM ( flag -- flag' )  BALLOT 0<> ;
 
 \ Where in the stretch the element in this slot of the thread's share lies.
 : SLOT>COLUMN { slot pack -- n }  slot pack / BDIM-X * TID-X +  pack *  slot pack MOD + ;

@@ -1,0 +1,24 @@
+"""Keeps `torch.compile` out of the runtime, whose Python it would trace slowly, and at times fail on."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+_Params = ParamSpec("_Params")
+_Result = TypeVar("_Result")
+
+
+def untraced(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
+    """`torch.compile` ends its graph at a call of the result, and runs that as it is."""
+    disabled: Callable[_Params, _Result] | None = None
+
+    @functools.wraps(function)
+    def call(*args: _Params.args, **named: _Params.kwargs) -> _Result:
+        nonlocal disabled
+        if "torch._dynamo" not in sys.modules:
+            return function(*args, **named)
+        disabled = disabled or sys.modules["torch"].compiler.disable(function)
+        return disabled(*args, **named)
+
+    return call
