@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from warpforth import dtypes, limits
-from warpforth.api import load
 from warpforth.backends.nvptx import architectures
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
+from warpforth.frontend.checker import analyse
 from warpforth.frontend.problems import one_of
 from warpforth.ops import allocation, gradients
 from warpforth.ops.sizing import size_of
@@ -24,6 +24,7 @@ from warpforth.runtime import arrays, devices, recording
 from warpforth.runtime.arrays import ArrayRecord, libraries, tensors
 from warpforth.runtime.arrays.ndarray import numpy_type
 from warpforth.runtime.cuda.device import Device
+from warpforth.runtime.defines import as_text
 from warpforth.runtime.geometry import Extents
 from warpforth.runtime.host_memory import bytes_at
 from warpforth.runtime.kernel import Kernel
@@ -50,8 +51,9 @@ def sanitized() -> Iterator[list[LaunchResult]]:
 
 @functools.lru_cache(_MOST_KERNELS, typed=True)
 def kernel(file: str, /, **defines: int | float | str) -> Kernel:
-    """One of the library's, by its file's stem."""
-    return load(KERNELS / f"{file}.forth", defines)
+    """One of the library's, by its file's stem. Unlike `load`, it leaves the warnings of a hook to its caller."""
+    path = KERNELS / f"{file}.forth"
+    return Kernel(analyse(path.read_text("utf-8"), str(path), as_text(defines)))
 
 
 def reshaped(array: ArrayRecord, *shape: int, dtype: DType | None = None) -> ArrayRecord:

@@ -21,4 +21,6 @@ def untraced(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]
         disabled = disabled or sys.modules["torch"].compiler.disable(function)
         return disabled(*args, **named)
 
+    # The compiler counts recompilations by code object, and would warn of one that all the functions shared.
+    call.__code__ = call.__code__.replace()
     return call

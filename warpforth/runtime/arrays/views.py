@@ -24,7 +24,7 @@ class View(NamedTuple):
 
     def overlaps(self, other: "View") -> bool:
         try:
-            return bool(np.shares_memory(self._as_array(), other._as_array(), max_work=_MOST_STEPS))
+            return np.shares_memory(self._as_array(), other._as_array(), max_work=_MOST_STEPS)  # type: ignore[arg-type]
         except np.exceptions.TooHardError:
             return True
 
