@@ -148,12 +148,12 @@ def _on_tensor_cores(
     rows: int, heads: int, keys: int, features: int, width: int, asked: tuple[int | None, int | None], room: int
 ) -> _Plan:
     """Two strips for each warp halve its reading of shared memory, if there are the registers and the rows."""
-    has_registers = features <= 128 and keys <= _MOST_UNCARRIED_IN_TILES
-    is_tall = has_registers and rows >= _LARGEST_TILE and heads * rows >= PLENTY_OF_BLOCKS * _LARGEST_TILE // 2
+    is_tall = features <= 128 and rows >= _LARGEST_TILE and heads * rows >= PLENTY_OF_BLOCKS * _LARGEST_TILE // 2
     tile_q = asked[0] or (_LARGEST_TILE if is_tall else min(_round_up(rows), 64))
     tile_kv = asked[1] or (64 if features <= (64 if is_tall else 128) else 32)
     tile_q, tile_kv = _fitted(tile_q, tile_kv, room, lambda q, kv: (q + 2 * kv) * (_round_up(features) + 8) * 2)
-    strips = 2 if tile_q == _LARGEST_TILE and _round_up(features) + tile_kv <= 160 else 1
+    has_registers = _round_up(features) + tile_kv <= 160 and keys <= _MOST_UNCARRIED_IN_TILES
+    strips = 2 if tile_q == _LARGEST_TILE and has_registers else 1
     defines = {"TILE-Q": tile_q, "TILE-KV": tile_kv, "STRIPS": strips, "WIDTH": 8 if width == 8 else 1}
     return _Plan("attention-tensor", tile_q, defines)
 
