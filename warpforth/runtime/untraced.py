@@ -13,7 +13,6 @@ def untraced(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]
     """`torch.compile` ends its graph at a call of the result, and runs that as it is."""
     disabled: Callable[_Params, _Result] | None = None
 
-    @functools.wraps(function)
     def call(*args: _Params.args, **named: _Params.kwargs) -> _Result:
         nonlocal disabled
         if "torch._dynamo" not in sys.modules:
@@ -23,4 +22,4 @@ def untraced(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]
 
     # The compiler counts recompilations by code object, and would warn of one that all the functions shared.
     call.__code__ = call.__code__.replace()
-    return call
+    return functools.update_wrapper(call, function)
