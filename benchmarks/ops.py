@@ -15,6 +15,8 @@ from warpforth import ops
 _BLOCKS = {"q4_k": (256, 144), "q6_k": (256, 210), "q5_0": (32, 22), "q8_0": (32, 34)}
 # Long enough for Python to queue a whole operation behind it, so that only the GPU's own time is measured.
 _HEAD_START_CYCLES = 20_000_000
+# The targets on a GPU.
+_OF_BANDWIDTH, _OF_CUBLAS, _OF_FLASH_ATTENTION = 0.85, 0.6, 0.8
 
 
 class Case(NamedTuple):
@@ -23,6 +25,7 @@ class Case(NamedTuple):
     peer: Callable[[], Any]
     inputs: tuple[torch.Tensor, ...] = ()  # if it is bound by memory: what it must read
     is_comparable: bool = True  # whether the peer computes the same values
+    least_share: float | None = None  # of the peer's speed, on a GPU
 
 
 def cases(device: str, scale: int) -> Iterator[Case]:
@@ -72,13 +75,15 @@ def cases(device: str, scale: int) -> Iterator[Case]:
         yield quantized._replace(name=f"{quantized.name}, beside a bf16 matrix", is_comparable=False)
     for dtype in (torch.float32, torch.float16):
         a, b = random(length, length, dtype=dtype), random(length, length, dtype=dtype)
-        yield case(f"matmul {str(dtype).removeprefix('torch.')}", ops.matmul, torch.matmul, a, b, streams=False)
+        product = case(f"matmul {str(dtype).removeprefix('torch.')}", ops.matmul, torch.matmul, a, b, streams=False)
+        yield product._replace(least_share=_OF_CUBLAS if dtype == torch.float16 else None)
     for features, causal, dtype in ((64, False, torch.float16), (128, True, torch.float16), (64, True, torch.float32)):
         q, k, v = (random(2, scale, length, features, dtype=dtype) for _ in range(3))
         ours = functools.partial(ops.attention, causal=causal)
         peer = functools.partial(functional.scaled_dot_product_attention, is_causal=causal)
         name = f"attention {str(dtype).removeprefix('torch.')}, D {features}{', causal' * causal}"
-        yield case(name, ours, peer, q, k, v, streams=False)
+        attention = case(name, ours, peer, q, k, v, streams=False)
+        yield attention._replace(least_share=_OF_FLASH_ATTENTION if dtype == torch.float16 else None)
     q, k, v = (random(4, *shape, 128, dtype=torch.float16) for shape in ((32, 1), (8, rows), (8, rows)))
     grouped = functools.partial(functional.scaled_dot_product_attention, enable_gqa=True)
     yield case("attention, one query", ops.attention, grouped, q, k, v)
@@ -105,7 +110,7 @@ def seconds(run: Callable[[], Any], device: str) -> float:
     return float(before.elapsed_time(after)) / 1000
 
 
-def measure(case: Case, device: str, rounds: int, copied: torch.Tensor) -> dict[str, Cell]:
+def measure(case: Case, device: str, rounds: int, copied: torch.Tensor, *, has_targets: bool) -> dict[str, Cell]:
     result, target = case.ours(), torch.empty_like(copied)
     if case.is_comparable:
         expected = case.peer()
@@ -118,10 +123,13 @@ def measure(case: Case, device: str, rounds: int, copied: torch.Tensor) -> dict[
         "operation": case.name,
         "WarpForth, ms": milliseconds(times["ours"]),
         "PyTorch, ms": milliseconds(times["peer"]),
-        "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}"),
+        "of PyTorch's speed": Figure(
+            times["peer"] / times["ours"], "{:.0%}", case.least_share if has_targets else None
+        ),
     }
     if case.inputs:
-        row["of copy bandwidth"] = Figure(bandwidth / (2 * copied.nbytes / times["copy"]), "{:.0%}")
+        share = bandwidth / (2 * copied.nbytes / times["copy"])
+        row["of copy bandwidth"] = Figure(share, "{:.0%}", _OF_BANDWIDTH if has_targets else None)
     return row
 
 
@@ -131,6 +139,7 @@ def run(settings: Settings) -> Iterator[Table]:
     torch.backends.cudnn.allow_tf32 = False  # so that both sides compute f32 in f32
     scale = 1 if settings.is_small else 2 if device == "cpu" else 16
     copied = torch.ones(2**22 * scale, device=device)
-    rows = [measure(case, device, settings.rounds, copied) for case in cases(device, scale)]
+    has_targets = device == "cuda" and not settings.is_small
+    rows = [measure(case, device, settings.rounds, copied, has_targets=has_targets) for case in cases(device, scale)]
     where = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
     yield Table(f"The kernel library on {where}, beside PyTorch {torch.__version__}", rows)

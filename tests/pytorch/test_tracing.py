@@ -55,6 +55,15 @@ def test_the_compiler_runs_an_operation_between_its_graphs():
         loss.backward()
 
 
+def test_the_compiler_runs_a_launch_between_its_graphs():
+    def doubled(x):
+        DOUBLE(x + 1, y := torch.empty_like(x), x.shape[0])
+        return y - 1
+
+    compiled = torch.compile(doubled, backend="aot_eager", dynamic=True)
+    assert [compiled(torch.arange(n).float()).tolist() for n in (2, 3)] == [[1, 3], [1, 3, 5]]
+
+
 def test_a_mode_that_only_watches_is_no_trace():
     from torch.utils.flop_counter import FlopCounterMode
 

@@ -16,6 +16,7 @@ from warpforth.runtime.recipe import Recipe, require_kernel
 from warpforth.runtime.records import DeviceName, LaunchResult, Param
 from warpforth.runtime.signature import Shaped
 from warpforth.runtime.stats import Stats
+from warpforth.runtime.untraced import untraced
 from warpforth.runtime.variants import Variants
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ class Kernel:
             raise ArgumentError("write `kernel[grid, block]`, where each is a number or up to three")
         return lambda *args, **named: self._call({"grid": shape[0], "block": shape[1]}, args, named)
 
+    @untraced
     def _call(self, options: dict[str, Any], args: Sequence[object], named: dict[str, Any]) -> LaunchResult:
         for key in self._options.intersection(named):
             if key in options:
@@ -96,6 +98,7 @@ class Kernel:
             options[key] = named.pop(key)
         return self._launcher.launch(self._names.match(args, named), **options)
 
+    @untraced
     def launch(
         self,
         args: Mapping[str, object] | Sequence[object],
