@@ -18,12 +18,12 @@ def test_check_reports_in_json(shell):
 
 
 def test_check_walks_folders_and_passes_warnings(shell):
-    for folder, text in (("sub", "\\! kernel k\n1 2.0 F+ DROP"), (".hidden", "oops")):
+    for folder, text in (("sub", "\\! kernel k\n\\! param N i64\nTID-X N < IF BARRIER THEN"), (".hidden", "oops")):
         Path(folder).mkdir()
         Path(folder, "k.forth").write_text(text)
     status, out, _ = shell("warpforth check .")
     assert (status, out.splitlines()[-1]) == (0, "checked 2 files: 1 warning")
-    assert "sub/k.forth:2:7" in out
+    assert "sub/k.forth:3:14" in out
 
 
 def test_check_imports_neither_llvm_nor_numpy():
@@ -144,12 +144,14 @@ def test_doctor_says_how_to_get_what_is_missing():
     assert "ok      libdevice" in done.stdout
 
 
-def test_a_gpu_fault_does_not_fail_the_later_files(tmp_path, cuda):
+@pytest.mark.parametrize(("is_foreseen", "summary"), [(True, "1 failed, 1 passed"), (False, "1 failed, 1 not run")])
+def test_a_gpu_fault_does_not_fail_the_later_files(tmp_path, cuda, is_foreseen, summary):
     (tmp_path / "a.forth").write_text(DOUBLE + "1 IN @ 40 LSHIFT OUT + !")
     (tmp_path / "b.forth").write_text(DOUBLE)
-    done = python(f"{MAIN}main()", "test", tmp_path, "--device", cuda)
+    blind = "from warpforth.cli import test\nf = test._problems\ntest._problems = lambda *a: a[2] and f(*a)\n"
+    done = python(f"{'' if is_foreseen else blind}{MAIN}main()", "test", tmp_path, "--device", cuda)
     assert done.returncode == 1
-    assert "1 failed, 1 not run" in done.stdout
+    assert summary in done.stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
@@ -166,3 +168,28 @@ def test_fmt_as_a_filter_never_loses_its_input(shell):
     status, out, err = shell("warpforth fmt -", stdin=": f\n1 IF ;")
     assert (status, out) == (1, ": f\n1 IF ;")
     assert "has no `THEN`" in err
+
+
+@pytest.mark.parametrize(("code", "status"), [("TID-X IF BARRIER THEN", 1), ("1", 0)], ids=["warning", "hint"])
+def test_a_strict_check_fails_on_a_warning(shell, code, status):
+    source = f"\\! kernel k\n{code}"
+    assert shell("warpforth check -", stdin=source).status == 0
+    assert shell("warpforth check --strict -", stdin=source).status == status
+    assert shell("warpforth check --strict --json -", stdin=source).status == status
+
+
+@pytest.mark.parametrize(
+    ("lines", "verdict"),
+    [
+        (["0 1 ... 8 9"], "passed"),
+        (["0", "... 8", "9"], "passed"),
+        (["... 7 9"], "element 8 of `X` is 8, not 7"),
+        (["0 ... 8 ... 9"], "only one `...`"),
+        (["0 1 2 3 4 5 ... 5 6 7 8 9"], "holds 10 values, but this makes 11"),
+    ],
+)
+def test_expected_values_after_a_gap_are_the_last(shell, lines, verdict):
+    header = "\\! kernel k\n\\! param X i64[N]\n\\! param N i64\n\\! grid N\n\\! input N 10\n"
+    source = header + "".join(f"\\! expect X {line}\n" for line in lines) + "BID-X BID-X X[]!"
+    status, out, err = shell("warpforth test -", stdin=source)
+    assert (status, verdict in out + err) == (verdict != "passed", True)

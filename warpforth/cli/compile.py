@@ -6,13 +6,14 @@ from collections.abc import Mapping
 import click
 
 from warpforth.backends.nvptx import architectures
-from warpforth.cli import console, files, options
+from warpforth.cli import console, files, options, outputs
 from warpforth.errors import ArgumentError
+from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.collector import paused_collector
 from warpforth.runtime.kernel import Kernel
 
 
-@click.command()
+@click.command(cls=options.CompilerCommand)
 @click.argument("file")
 @options.output
 @options.arch
@@ -22,25 +23,23 @@ from warpforth.runtime.kernel import Kernel
 def compile(file: str, output: str, arch: str | None, emit: str, defines: Mapping[str, str], no_fma: bool) -> None:
     """Compile a kernel for the GPU. FILE may be `-`."""
     with paused_collector():
-        compile_file(file, output, arch, emit, defines, fma=not no_fma)
+        compile_file(file, files.analyse_file(file, defines), output, arch, emit, fma=not no_fma)
 
 
-def compile_file(
-    file: str, output: str, arch: str | None, emit: str, defines: Mapping[str, str] | None = None, *, fma: bool
-) -> None:
+def compile_file(file: str, analysis: Analysis, output: str, arch: str | None, emit: str, *, fma: bool) -> None:
     if arch is not None:
         architectures.parse(arch)
     if output != files.STANDARD_STREAM:
-        files.check_writable(output, file)
+        outputs.check_writable(output, outputs.sources_of(file, analysis))
     elif emit == "cubin" and sys.stdout.isatty():
         raise ArgumentError("a cubin is binary: name a file for it with -o")
-    kernel = Kernel(files.analyse_file(file, defines), fma=fma)
+    kernel = Kernel(analysis, fma=fma)
     console.show(console.without_hints(kernel.diagnostics))
     result = _emit(kernel, arch, emit)
     if output == files.STANDARD_STREAM:
         sys.stdout.buffer.write(result)
     else:
-        files.write_file(output, lambda stream: stream.write(result))
+        outputs.write_file(output, lambda stream: stream.write(result))
 
 
 def _emit(kernel: Kernel, arch: str | None, emit: str) -> bytes:

@@ -80,6 +80,8 @@ class _Inliner(Rewriter):
         return trace
 
     def rewrite_op(self, old: Op) -> Value:
+        if old.opcode is opcodes.REINTERPRET:
+            return self.value(old.args[0])
         if old.opcode is opcodes.PRINT and old.attribute.depth is not None:
             stack = self._below.under(map(self.value, old.args))
             return self.op(opcodes.PRINT, *stack.top, attribute=Printout(stack.depth))

@@ -1,6 +1,5 @@
 """A compiled kernel, as its caller sees it."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +9,14 @@ from warpforth.frontend.analysis import Analysis
 from warpforth.ir.nodes import Function
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime import conditions
+from warpforth.runtime import conditions, locks
 from warpforth.runtime.geometry import Extents
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.recipe import Recipe, require_kernel
 from warpforth.runtime.records import DeviceName, LaunchResult, Param
 from warpforth.runtime.signature import Shaped
 from warpforth.runtime.stats import Stats
+from warpforth.runtime.untraced import untraced
 from warpforth.runtime.variants import Variants
 
 if TYPE_CHECKING:
@@ -90,6 +90,7 @@ class Kernel:
             raise ArgumentError("write `kernel[grid, block]`, where each is a number or up to three")
         return lambda *args, **named: self._call({"grid": shape[0], "block": shape[1]}, args, named)
 
+    @untraced
     def _call(self, options: dict[str, Any], args: Sequence[object], named: dict[str, Any]) -> LaunchResult:
         for key in self._options.intersection(named):
             if key in options:
@@ -97,6 +98,7 @@ class Kernel:
             options[key] = named.pop(key)
         return self._launcher.launch(self._names.match(args, named), **options)
 
+    @untraced
     def launch(
         self,
         args: Mapping[str, object] | Sequence[object],
@@ -127,7 +129,7 @@ class Kernel:
         """
         return self._launcher.variant_for(arrays).function
 
-    @functools.cached_property
+    @locks.cached_property
     def _launcher(self) -> "Launcher":
         from warpforth.runtime.launching import Launcher  # which loads NumPy
 

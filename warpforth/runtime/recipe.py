@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from warpforth import dtypes
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
@@ -10,6 +11,7 @@ from warpforth.frontend.diagnostics import worth_showing
 from warpforth.frontend.lexer import Chunk, Span
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import Source, quoted
+from warpforth.ir.types import Array
 from warpforth.runtime.signature import Reading
 
 
@@ -46,13 +48,23 @@ def require_kernel(analysis: Analysis) -> None:
 def require_variant(analysis: Analysis, base: Analysis) -> None:
     """`analysis` is of the same source as `base`, with the constants and types that a call's arrays have decided."""
     require_kernel(analysis)
-    # The caller did not ask for this, and integers taken for floats would be a silent conversion of the worst kind.
-    if _mismatches(analysis) - _mismatches(base):
-        raise CompileError(analysis.diagnostics)
+    declared = _rounded(base)
+    for name, element in _rounded(analysis).items():
+        if name not in declared:
+            raise ArgumentError(
+                f"{quoted(name)} holds float64, but the kernel's precision is f32, which would round its values: "
+                f"write {quoted(f'precision {element}')} in the header"
+            )
 
 
-def _mismatches(analysis: Analysis) -> set[tuple[int, int]]:
-    return {(each.line, each.column) for each in analysis.diagnostics if each.code == "type-mismatch"}
+def _rounded(analysis: Analysis) -> dict[str, str]:
+    """The arrays whose `type` is wider than the precision, each with that type's name."""
+    header = analysis.header
+    if not header.precision.is_single:
+        return {}
+    arrays = (param for param in header.params if isinstance(param, Array) and param.dtype == dtypes.F64)
+    elements = {array.name: header.spelt_types[array.name.casefold()][0] for array in arrays}
+    return {name: element.text for name, element in elements.items() if element.key in header.types}
 
 
 def unsuited(reading: Reading, error: CompileError) -> ArgumentError:
@@ -60,6 +72,6 @@ def unsuited(reading: Reading, error: CompileError) -> ArgumentError:
     causes = (
         f"{quoted(reading.origins[name])} makes {quoted(name)} {value}" for name, value in reading.defines.items()
     )
-    blamed = [each for each in error.diagnostics if each.severity == "error" or each.code == "type-mismatch"]
+    blamed = [each for each in error.diagnostics if each.severity == "error"]
     details = map(str, worth_showing(blamed))
     return ArgumentError("\n\n".join([f"{', '.join(causes)}, which the kernel is not written for", *details]))
