@@ -51,6 +51,16 @@ def _assigned_locals(n: int) -> str:
     return f"{_HEADER}{_LOAD} {{ v0 }}\n{_lines(step, n)}v{n} {_STORE}\n"
 
 
+def _leaves(n: int) -> str:
+    return f"{_HEADER}N 0 +DO\n{_lines('TID-X I + {i} = IF LEAVE THEN', n)}LOOP 1 {_STORE}\n"
+
+
+def _carried(n: int) -> str:
+    """Each iteration moves every local to the next, so what is known of the first takes `n` to reach the last."""
+    shifts = _lines("v{next} TO v{i}", n)
+    return f"{_HEADER}{_lines('0 {{ v{i} }}', n + 1)}N 0 +DO {shifts}{_LOAD} TO v{n} LOOP v0 {_STORE}\n"
+
+
 def _declared(directives: str, use: str) -> Callable[[int], str]:
     return lambda n: _repeated(use, before=_lines(directives, n))(n)
 
@@ -64,6 +74,18 @@ SHAPES = {
     "case": Shape(_case, 50),
     "early exits": Shape(_early_exits, 50),
     "loops": Shape(_repeated("N 0 +DO DUP I + * {i} XOR LOOP"), 20),
+    "leaves": Shape(_leaves, 100),
+    "nested loops": Shape(
+        lambda n: f"{_HEADER}{_LOAD} {'N 0 DO I + 3 * ' * n}{'LOOP ' * n}{_STORE}\n", 25, can_grow=False
+    ),
+    "unrolled loops": Shape(_repeated("N 0 UNROLL DO N 0 UNROLL DO I + 3 * LOOP LOOP"), 20),
+    "carried values": Shape(_carried, 100),
+    "clamps": Shape(_repeated("N + {i} MAX 9999 MIN"), 100),
+    "divisions": Shape(_repeated("{next} + N /"), 100),
+    "maths": Shape(_repeated("S>F FSIN FEXP F>S"), 100),
+    "moves": Shape(_repeated("X P 16 []MOVE P X 16 []MOVE", before="\\! private P f32[16]\n"), 10),
+    "shuffles": Shape(_repeated("1 SHFL-XOR {i} +"), 200),
+    "atomics": Shape(_repeated("X ATOMIC+"), 100),
     "barriers": Shape(
         _repeated("TID-X S[]! BARRIER TID-X 1 XOR S[]@ {i} + BARRIER", before="\\! shared S i64[32]\n"), 20
     ),

@@ -1,4 +1,4 @@
-"""What a graph costs to compile. The weights come from measurement: `benchmarks/limits.py` tries them."""
+"""What a graph costs to compile. The weights come from timing sources such as those in `benchmarks/sources.py`."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -31,7 +31,7 @@ class Site:
     Each call has one site, so callers compare by identity, however long their chain is.
     """
 
-    __slots__ = ("_own_caller", "caller", "column", "file", "line", "text")
+    __slots__ = ("_own_caller", "caller", "column", "depth", "file", "line", "text")
 
     def __init__(self, line: int, column: int, text: str, caller: Site | None, file: str = "") -> None:
         self.line = line
@@ -39,6 +39,7 @@ class Site:
         self.text = text
         self.caller = caller
         self.file = file
+        self.depth: int = caller.depth + 1 if caller else 0
         self._own_caller = caller.own if caller and file else None
 
     @property

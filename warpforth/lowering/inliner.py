@@ -17,6 +17,7 @@ from warpforth.limits import Dim3
 _SPARE = Const(0)
 # A GPU's `printf` takes 32 values, six of which say which thread this is.
 _MOST_VALUES_SHOWN = 24
+_MOST_CALLERS = 32
 
 
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
@@ -55,6 +56,16 @@ class _Inliner(Rewriter):
     def new_site(self, old: Token) -> Site:
         return site_of(old, self._analysis, self._caller)
 
+    def _site_of_call(self, call: Call) -> Site:
+        """A report walks a site's callers and shows only the outermost, so a long chain loses its middle."""
+        site, caller = self.new_site(call.site), self._caller
+        if caller is None or caller.depth < _MOST_CALLERS:
+            return site
+        caller = caller.own
+        while not site.file and caller.depth >= _MOST_CALLERS and caller.caller:
+            caller = caller.caller
+        return site_of(call.site, self._analysis, caller)
+
     def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
         """Keeps its own stack, because calls may nest far deeper than Python's."""
         frames = [_Frame(iter(body), self._caller, self._below, None)]
@@ -63,7 +74,7 @@ class _Inliner(Rewriter):
             node = next(rest, None)
             if isinstance(node, Call):
                 below = self._below.under(map(self.value, node.below)) if node.below else self._below
-                frames.append(_Frame(iter(self._enter(node).body), self.new_site(node.site), below, node))
+                frames.append(_Frame(iter(self._enter(node).body), self._site_of_call(node), below, node))
             elif node is not None:
                 yield node
             else:

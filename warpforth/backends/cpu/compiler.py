@@ -4,6 +4,7 @@ import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from warpforth.backends.cpu import crew, maths, stack
 from warpforth.backends.cpu.abi import ENTRY, Cause, Traps, launch_size
 from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.driver import Driver
-from warpforth.backends.cpu.effort import TooLargeToOptimiseError
+from warpforth.backends.cpu.effort import Attempt, TooLargeToOptimiseError
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.options import Options, Processor, host
 from warpforth.backends.cpu.watch import library
@@ -47,10 +48,11 @@ class Program:
 
 @on_compiler_thread
 def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> Program:
-    try:
-        warp = WarpFunction(text := Module(), function, options, traps := Traps())
-    except TooLargeToOptimiseError:
-        warp = WarpFunction(text := Module(), function, options, traps := Traps(), may_optimise=False)
+    for attempt in Attempt:
+        text, traps = Module(), Traps()
+        with suppress(TooLargeToOptimiseError):  # which the last never raises
+            warp = WarpFunction(text, function, options, traps, attempt)
+            break
     driver = Driver(text, function, warp, traps)
     imports = {each.symbol: each.address for each in maths.vector_library(options.processor.features).values()}
     if options.sanitize:

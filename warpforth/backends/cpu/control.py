@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import effort, polling, stack
 from warpforth.backends.cpu.abi import SLOT, Cause, Status, Trap, Traps, launch_size
+from warpforth.backends.cpu.effort import Attempt
 from warpforth.backends.cpu.inputs import (
     BLOCK_NUMBER,
     FUEL,
@@ -54,12 +55,14 @@ _HASH_FACTOR = 0x5851_F42D_4C95_7F2D
 
 class WarpFunction:
     def __init__(
-        self, module: Module, function: Function, options: Options, traps: Traps, *, may_optimise: bool = True
+        self, module: Module, function: Function, options: Options, traps: Traps, attempt: Attempt = Attempt.UNROLLED
     ) -> None:
-        body = unroll(function.body, _MOST_NODES_UNROLLED, effort.MOST_COST_TO_OPTIMISE * may_optimise)
+        body = function.body
+        if attempt is Attempt.UNROLLED:
+            body = unroll(body, _MOST_NODES_UNROLLED, effort.MOST_COST_TO_OPTIMISE)
         self.layout = Layout(function, body, options.block)
         body = split_pointers(function, body, self.layout)
-        self.gang, self.level = effort.choose(body, options.block, sanitize=options.sanitize, may_optimise=may_optimise)
+        self.gang, self.level = effort.choose(body, options.block, attempt, sanitize=options.sanitize)
         self.regions = Regions(body)
         # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
         self.is_inlined = self.level > 0 and not self.regions.has_barrier
@@ -80,6 +83,7 @@ class WarpFunction:
         self.block_cost = self._cost(body) * self.gang.warps
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
+        self._weight_of_code = effort.weight_of_code(self.gang, options.processor)
         self._size_before_fence = 0
         self._partings = 0  # the blocks so far that some lanes may jump out of
         self._resumptions: dict[int, str] = {}
@@ -152,7 +156,7 @@ class WarpFunction:
 
     def _bound_effort(self, site: Site) -> None:
         code = self._code
-        require_room(code.size, site)
+        require_room(code.size * self._weight_of_code, site)
         if not self.level:
             return
         if code.size > effort.MOST_SIZE_TO_OPTIMISE:

@@ -4,10 +4,12 @@ LLVM spends milliseconds on each operation on a whole warp, and more as the code
 """
 
 from collections.abc import Sequence
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.opcodes import ON_TILES, OWN_LOAD, OWN_STORE
+from warpforth.backends.cpu.options import Processor
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.ir import opcodes
 from warpforth.ir.cost import optimising_cost
@@ -26,9 +28,22 @@ class TooLargeToOptimiseError(Exception):
     """The code has turned out larger than the graph suggested."""
 
 
+class Attempt(IntEnum):
+    """Each is made if the one before gives too much code to optimise."""
+
+    UNROLLED = auto()
+    OPTIMISED = auto()
+    PLAIN = auto()
+
+
 class Effort(NamedTuple):
     gang: Gang
     level: int  # of LLVM's optimisation
+
+
+def weight_of_code(gang: Gang, processor: Processor) -> int:
+    """Before AVX-512, many operations on a vector of cells have no instruction, and LLVM writes them out."""
+    return 1 if gang.lanes == 1 or processor.has("avx512dq") else 3
 
 
 def tuning(size: int) -> str:
@@ -42,11 +57,11 @@ def fewest_lanes(body: Sequence[Node]) -> int:
     return WARP if any(isinstance(node, Op) and node.opcode in on_tiles for node in walk(body)) else 1
 
 
-def choose(body: Sequence[Node], block: Dim3, *, sanitize: bool, may_optimise: bool) -> Effort:
+def choose(body: Sequence[Node], block: Dim3, attempt: Attempt, *, sanitize: bool) -> Effort:
     ops = [node for node in walk(body) if isinstance(node, Op)]
     least_lanes = fewest_lanes(body)
     needs_whole_warp = sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
-    can_optimise = may_optimise and optimising_cost(body) <= MOST_COST_TO_OPTIMISE
+    can_optimise = attempt is not Attempt.PLAIN and optimising_cost(body) <= MOST_COST_TO_OPTIMISE
     if needs_whole_warp:
         return Effort(Gang(block, WARP, least_lanes), 2 if can_optimise else 0)
     if not can_optimise:
