@@ -25,11 +25,12 @@ HEAD = directives(
     "block 32 fixed",
 )
 FILL = "384 LANE +DO  1.0 F I []+ []!  1.0 B I []+ []!  32 +LOOP  WARP-SYNC\n"
+FILL += "F 24 TILE-A@  F 24 TILE-BT@  B 24 TILE-A@  B 24 TILE-B@  { fa fb ba bb }\n"
 FIRST = "TILE>FLOATS 2DROP 2DROP 2DROP DROP"
 # Each takes a float, which is 1 in the first five lanes and 0 in the rest. With it, what those five lanes get.
 COLLECTIVES = {
-    "f16 product": (f"TILE-FILL F 24 TILE-A@ F 24 TILE-BT@ TILE-MMA {FIRST}", [17] * 5),
-    "bf16 product": (f"TILE-FILL B 24 TILE-A@ B 24 TILE-B@ TILE-MMA {FIRST}", [17] * 5),
+    "f16 product": (f"TILE-FILL fa fb TILE-MMA {FIRST}", [17] * 5),
+    "bf16 product": (f"TILE-FILL ba bb TILE-MMA {FIRST}", [17] * 5),
     "SHFL": ("9 SHFL", [0] * 5),
     "SHFL-UP": ("2.0 F* 1 SHFL-UP", [2] * 5),
     "SHFL-DOWN": ("2 SHFL-DOWN", [1, 1, 1, 0, 0]),
@@ -47,7 +48,7 @@ def between_guards(code):
 @pytest.mark.parametrize("name", COLLECTIVES)
 def test_between_two_guards_every_lane_takes_part(launch, name):
     code, expected = COLLECTIVES[name]
-    launch(between_guards(code), {"Y": (y := np.ones(5, np.float32))})
+    launch(between_guards(code), {"Y": (y := np.ones(5, np.float32))}, ignored=["unread-local"])
     assert y.tolist() == expected
 
 
@@ -68,5 +69,5 @@ def test_the_code_generator_does_not_sink_one_to_its_only_use(name):
     code = f"{HEAD}{FILL}LANE S>F {COLLECTIVES[name][0]} {{ result }}  LANE N < IF result LANE Y[]! THEN"
     ptx = wf.compile(code).ptx()
     guarded = re.split(r"\bbra\b", ptx[: ptx.index("st.global")])[-1]
-    assert ".sync" in ptx.replace("bar.warp.sync", "")
+    assert re.search(r"\b(mma|shfl)\.sync", ptx)
     assert ".sync" not in guarded

@@ -13,6 +13,10 @@ PTX_VERSIONS = {75: 63, 80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 103: 88
 _SHARED_MEMORY = {75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 103: 227, 110: 227, 120: 99, 121: 99}
 
 
+def default_for(shared_bytes: int) -> str:
+    return DEFAULT if shared_bytes <= _SHARED_MEMORY[parse(DEFAULT)] * 1024 else "sm_90"
+
+
 def require_shared_memory(number: int, size: int) -> None:
     if size > (most := _SHARED_MEMORY[number] * 1024):
         roomy = ", ".join(f"sm_{each}" for each, kib in _SHARED_MEMORY.items() if size <= kib * 1024)
