@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 import warpforth as wf
-from warpforth.backends.nvptx import toolkit
+from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.frontend.checker import analyse
 
 ROOT = Path(__file__).parents[1]
@@ -57,7 +57,7 @@ def launch_on(device, source, args, *, fma=True, warnings=(), ignored=(), excuse
     found = [each for each in kernel.diagnostics if each.severity != "hint" and each.code not in ignored]
     assert [each.code for each in found] == list(warnings), "\n".join(map(str, found))
     if device != "cpu":
-        assert flaws(kernel.ptx()) <= excused
+        assert flaws(kernel.ptx(), architectures.default_for(kernel.shared_bytes)) <= excused
     return kernel.launch(args, device=device, timeout=options.pop("timeout", 60), **options)
 
 

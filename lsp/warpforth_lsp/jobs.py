@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 
 import warpforth as wf
-from warpforth.backends.nvptx import architectures, compiler, toolkit
+from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.checker import analyse
 from warpforth.frontend.includes import IncludeError
@@ -57,7 +57,7 @@ def _device(job: Message, result: Message, progress: Progress) -> None:
     result["gpu"] = gpu and {"device": gpu.label, "name": gpu.name, "arch": gpu.architecture}
     result["whyNoGpu"] = None if gpu else driver.why_unavailable() or "the GPU is older than sm_75"
     result["cpu"] = workers.processor_name()
-    result["architectures"] = [f"sm_{each}" for each in architectures.PTX_VERSIONS if compiler.is_supported(each)]
+    result["architectures"] = [f"sm_{each}" for each in architectures.PTX_VERSIONS]
 
 
 def _analyse(job: Message) -> Analysis:

@@ -118,7 +118,9 @@ INSIDE = {
     "includes": leaves(7, "seven", *[FIRST] * 1000, libraries=chain(1)),
     "params": leaves(7, "P509", *(f"param P{n} i64" for n in range(510)), "input P509 7"),
     "rank": leaves(0, "0 0 0 0 0 0 0 N X[]@", "param X u8[1,1,1,1,1,1,1,2]"),
-    "shared": leaves(7, "7 232447 S[]! 232446 N + S[]@", "shared S u8[232448]"),
+    "shared": leaves(7, "7 232447 S[]! 232446 N + S[]@", "shared S u8[232448]")._replace(
+        commands=("compile k.forth --arch sm_90", RUN)
+    ),
     "private": leaves(7, "7 65535 P[]! 65534 N + P[]@", "private P u8[65536]"),
     "const": leaves(19_000, "C", f"const C {counting(19_000)}"),
     "CONSTANT's words": leaves(64, "1 " + "1+ " * 63 + "CONSTANT c c"),
@@ -166,7 +168,7 @@ def test_just_inside_a_limit_works(outcomes, name):
 def test_unrolling_is_limited_over_the_whole_kernel(monkeypatch):
     monkeypatch.setattr("warpforth.limits.UNROLLING", 1000)
     body = lower(analyse(HEAD + "100 0 UNROLL DO I OUT ATOMIC+ DROP LOOP\n" * 20)).body
-    assert 100 < len(list(walk(unroll(body, most_nodes=1000)))) - len(list(walk(body))) <= 1000
+    assert 100 < len(list(walk(unroll(body, most_nodes=1000, most_cost=10**6)))) - len(list(walk(body))) <= 1000
 
 
 def test_an_exception_shows_a_hundred_errors_and_holds_all():

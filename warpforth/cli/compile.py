@@ -48,7 +48,7 @@ def _emit(kernel: Kernel, arch: str | None, emit: str) -> bytes:
     if arch is None:
         from warpforth.runtime.devices import default_architecture
 
-        arch = default_architecture()
+        arch = default_architecture(kernel.shared_bytes)
     if emit in ("ptx", "llvm"):
         return (kernel.ptx(arch) if emit == "ptx" else kernel.llvm(arch)).encode()
     from warpforth.backends.nvptx import toolkit

@@ -98,11 +98,15 @@ class Analysis:
         """Every other text that its code comes from, by name."""
         return {each.name: each for each in (*self.replacements.values(), *(lib.source for lib in self.libraries))}
 
+    @cached_property
+    def _owners(self) -> dict[Chunk, "Analysis"]:
+        return {chunk: library for library in reversed(self.libraries) for chunk in library.layout.chunks}
+
     def locate(self, span: Span) -> tuple[Source, int]:
         """The text that a span is in, which may be a library's or a hook's replacement, and its offset there."""
         if source := self.replacements.get(span.chunk):
             return source, span.start
-        owner = next((each for each in (self, *self.libraries) if span.chunk in each._starts), self)
+        owner = self if span.chunk in self._starts else self._owners.get(span.chunk, self)
         return owner.source, owner.region(span).start
 
     def place(self, span: Span) -> tuple[int, int, int, int]:

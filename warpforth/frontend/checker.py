@@ -21,6 +21,7 @@ from warpforth.frontend.steps import Binding
 from warpforth.frontend.unit import Unit, check_code
 from warpforth.frontend.walker import walk_top_level
 from warpforth.ir.evaluate import OutOfStepsError
+from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.types import Precision
 
 _SHOWN_OF_AN_UNREAD_FILE = 1000  # characters
@@ -53,7 +54,7 @@ class Checker:
 
     def check(self, text: str) -> Analysis:
         self._libraries.start_again()
-        with paused_collector():
+        with paused_collector(), default_float_mode():
             analysis = self._file.check(text)
         analysis.defines, analysis.included_files = self._defines, self._libraries.sources
         return analysis
@@ -105,9 +106,9 @@ class _FileChecker:
         entries = self._dictionary.read(layout.chunks, header, self._included(libraries), bodies, self._libraries.costs)
         main = self._check_main(layout.chunks, entries)
         main_problems = entries.costs.problems_of(main, main.problems)
-        sizes = {word: size for library in libraries for word, size in library.sizes.items()}
-        sizes = expansion.measure_words(entries.definitions, [hook.active for hook in entries.hooks], sizes)
-        size = expansion.measure(main.parse, sizes)
+        words = [*entries.definitions, *(hook.active for hook in entries.hooks)]
+        sizes = expansion.Sizes(words, {library.source.name: library.sizes for library in libraries})
+        size = sizes.measure(main)
         problems = [*problems, *entries.problems, *header.problems, *filter(None, [expansion.excess(size)])]
         depth = max((each.include_depth + 1 for each in direct if not includes.is_standard(each.source)), default=0)
         analysis = Analysis(

@@ -1,51 +1,88 @@
 """Holds a program to the limits on its size after inlining, without inlining it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from warpforth import limits
 from warpforth.frontend.definitions import Definition
 from warpforth.frontend.lexer import Token
-from warpforth.frontend.parser import Parse
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import quoted
+from warpforth.frontend.summary import UserWord
+from warpforth.frontend.unit import Unit
+from warpforth.ir.cost import ADVICE, operations_in
+from warpforth.ir.nodes import Block, Call, walk
 
 
 class Expansion(NamedTuple):
-    words: int
-    nesting: int
-    # The first call that takes the code past a limit.
+    words: int = 0
+    operations: int = 0
+    nesting: int = 0
+    # The first word that takes the code past a limit.
     culprit: Token | None = None
 
 
-Sizes = dict[tuple[str, str], Expansion]  # by each word's identity
+_NOTHING = Expansion()
+# Each unit's own, which an edit elsewhere in the file does not change.
+_operations: WeakKeyDictionary[Unit, int] = WeakKeyDictionary()
 
 
-def measure_words(definitions: Sequence[Definition], hooks: Sequence[Definition], included: Sizes) -> Sizes:
-    known = dict(included)
-    # A hook may stand between any two definitions, so each can add a round.
-    for _ in range(len(hooks) + 1):
-        before = known.copy()
-        for definition in (*hooks, *definitions):
-            parse = definition.unit.parse
-            words, nesting, _culprit = measure(parse, known)
-            # The code that an `EXIT` can skip is one more structure.
-            known[definition.word.identity] = Expansion(min(words, limits.EXPANSION + 1), nesting + parse.has_exit)
-        if known == before:
-            break
-    return known
+class Sizes:
+    """The expansion of each of a file's own words. `included` has each library's, by the name of its file."""
 
+    def __init__(self, words: Sequence[Definition], included: Mapping[str, "Sizes"]) -> None:
+        self._included = included
+        self._known: dict[tuple[str, str], Expansion] = {}
+        # A hook may call a later word, so each waits for its callees. One that calls itself is an error already.
+        unvisited = {word.word.identity: word for word in words}
+        pending: list[tuple[tuple[str, str], Unit | None]] = [(identity, None) for identity in reversed(unvisited)]
+        while pending:
+            identity, unit = pending.pop()
+            if unit:
+                self._known[identity] = self._as_callee(unit)
+            elif word := unvisited.pop(identity, None):
+                pending.append((identity, word.unit))
+                pending += [(callee.identity, None) for _, callee, _ in word.unit.parse.calls]
 
-def measure(parse: Parse, known: Sizes) -> Expansion:
-    words, nesting, culprit = len(parse.steps), parse.nesting, None
-    if words > limits.EXPANSION:
-        culprit = parse.steps[limits.EXPANSION].token
-    for token, word, depth in parse.calls:
-        if callee := known.get(word.identity):
-            words, nesting = words + callee.words, max(nesting, depth + callee.nesting)
+    def measure(self, unit: Unit) -> Expansion:
+        size = self._expand(unit)
+        if size.culprit is None and size.operations > limits.OPERATIONS:
+            return size._replace(culprit=self._first_operation_past(unit))
+        return size
+
+    def _of(self, word: UserWord) -> Expansion:
+        return self._included.get(word.origin, self)._known.get(word.identity, _NOTHING)
+
+    def _as_callee(self, unit: Unit) -> Expansion:
+        words, operations, nesting, _ = self._expand(unit)
+        # The code that an `EXIT` can skip is one more structure.
+        nesting += unit.parse.has_exit
+        return Expansion(min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1), nesting)
+
+    def _expand(self, unit: Unit) -> Expansion:
+        if (operations := _operations.get(unit)) is None:
+            operations = _operations[unit] = sum(map(operations_in, walk(unit.trace.body)))
+        words, nesting, culprit = len(unit.parse.steps), unit.parse.nesting, None
+        if words > limits.EXPANSION:
+            culprit = unit.parse.steps[limits.EXPANSION].token
+        for token, word, depth in unit.parse.calls:
+            callee = self._of(word)
+            words, operations = words + callee.words, operations + callee.operations
+            nesting = max(nesting, depth + callee.nesting)
             if culprit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
                 culprit = token
-    return Expansion(words, nesting, culprit)
+        return Expansion(words, operations, nesting, culprit)
+
+    def _first_operation_past(self, unit: Unit) -> Token | None:
+        """None if the excess is all in calls that control never reaches."""
+        total = 0
+        for node in walk(unit.trace.body):
+            total += operations_in(node) + (self._of(node.callee).operations if isinstance(node, Call) else 0)
+            if total > limits.OPERATIONS and not isinstance(node, Block):
+                token: Token = node.site
+                return token
+        return None
 
 
 def excess(expansion: Expansion) -> Problem | None:
@@ -53,7 +90,10 @@ def excess(expansion: Expansion) -> Problem | None:
     if token is None:
         return None
     if expansion.words > limits.EXPANSION:
-        message = f"with {quoted(token.text)}, the kernel grows past {limits.EXPANSION:,} words"
-        return Problem("limit-exceeded", token, message, help="every word is inlined: repeat code with a loop")
-    message = f"once {quoted(token.text)} is inlined, control structures nest more than {limits.NESTING} deep"
-    return Problem("limit-exceeded", token, message)
+        growth = f"{limits.EXPANSION:,} words"
+    elif expansion.nesting > limits.NESTING:
+        message = f"once {quoted(token.text)} is inlined, control structures nest more than {limits.NESTING} deep"
+        return Problem("limit-exceeded", token, message)
+    else:
+        growth = f"{limits.OPERATIONS:,} operations"
+    return Problem("limit-exceeded", token, f"with {quoted(token.text)}, the kernel grows past {growth}", help=ADVICE)

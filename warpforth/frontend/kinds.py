@@ -194,7 +194,7 @@ class Kinds:
 
     def __init__(self, body: Sequence[Node], given: Mapping[Value, Kind]) -> None:
         self._known = dict(given)
-        settle(body, self._visit, self._join)
+        settle(body, self._visit, self._join, self.of)
 
     def of(self, value: Value) -> Kind:
         if isinstance(value, Const):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from warpforth import dtypes, limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.source import quoted
+from warpforth.ir import float_mode
 from warpforth.ir.nodes import Function, Number
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import arrays
@@ -182,6 +183,9 @@ def _check_layout(param: Array, array: ArrayRecord, alignment: int, *, is_writte
 
 def _packed(param: Scalar, value: Any) -> bytes:
     if param.dtype.is_float:
+        if param.dtype == dtypes.F32 and not float_mode.is_default():
+            with float_mode.default_float_mode():
+                return _PACKERS[param.dtype](_scalar(param, value))
         is_plain = type(value) is float and abs(value) < _PLAINLY_FITS_F32
     else:
         is_plain = type(value) is int and 0 <= value <= limits.DIMENSION

@@ -75,10 +75,10 @@ def _shared_home(homes: Mapping[str, str], asked: str) -> str:
     return chosen
 
 
-def default_architecture() -> str:
+def default_architecture(shared_bytes: int = 0) -> str:
     """The GPU's, if there is one. This asks the driver, which the compiler itself never does."""
     gpu = _usable_gpu()
-    return gpu.architecture if gpu else architectures.DEFAULT
+    return gpu.architecture if gpu else architectures.default_for(shared_bytes)
 
 
 def _current_ordinal() -> int:

@@ -64,9 +64,10 @@ class Kernel:
     def ptx(self, arch: str | None = None, args: Mapping[str, object] | Sequence[object] | None = None) -> str:
         """Code that is right for any launch or, given `args`, the faster variant that launching with them would run.
 
-        It never touches the driver, so the default is `sm_80` whatever GPU is present.
+        It never touches the driver, so whatever GPU is present the default is `sm_80`, or `sm_90` for a kernel
+        that needs more shared memory.
         """
-        arch = architectures.DEFAULT if arch is None else arch
+        arch = architectures.default_for(self.shared_bytes) if arch is None else arch
         if args is not None:
             return self._launcher.ptx(self._names.by_name(args), arch)
         conditions.check([each for each in self._header.assertions if not each.scalars], {})
@@ -74,7 +75,7 @@ class Kernel:
 
     def llvm(self, arch: str | None = None) -> str:
         """The optimised LLVM IR from which the PTX is made."""
-        return self._variants.llvm(architectures.DEFAULT if arch is None else arch)
+        return self._variants.llvm(architectures.default_for(self.shared_bytes) if arch is None else arch)
 
     def ir(self) -> str:
         """The typed graph that both back ends start from."""

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from warpforth.backends import shared_memory
+from warpforth.backends.host_threads import on_compiler_thread
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.collector import paused_collector
+from warpforth.ir.cost import TooLargeError
 from warpforth.ir.promises import NO_PROMISES, Promises, indexing_params
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
-from warpforth.lowering import lower
+from warpforth.lowering import lower, refusal
 from warpforth.runtime import locks, versions
 from warpforth.runtime.stats import Stats
 
@@ -54,11 +55,14 @@ class Variants:
         return self._cached((arch, promises), make, len)
 
     def llvm(self, arch: str) -> str:
-        versions.require_llvm()
-        from warpforth.backends.nvptx.compiler import to_llvm
+        def make() -> str:
+            from warpforth.backends.nvptx.compiler import to_llvm
 
+            return to_llvm(self.function, self.analysis.source.name, arch, NO_PROMISES, fma=self.fma)
+
+        versions.require_llvm()
         architectures.parse(arch)
-        return to_llvm(self.function, self.analysis.source.name, arch, NO_PROMISES, fma=self.fma)
+        return self._compile(make)
 
     def cpu(self, block: Dim3, *, bounds_check: bool, sanitize: bool = False) -> Program:
         def make() -> Program:
@@ -82,29 +86,15 @@ class Variants:
             with self._lock:
                 if (code := self._made.get(key)) is None:
                     start = time.perf_counter()
-                    made = self._made[key] = _interruptibly(make)
+                    made = self._made[key] = self._compile(make)
                     self._stats._add_compilation(time.perf_counter() - start, size(made))
                     return made
         self._stats._add_cache_hit()
         return code
 
-
-def _interruptibly(make: Callable[[], _Code]) -> _Code:
-    """Ctrl-C reaches the main thread only while it is in Python, and LLVM may take seconds."""
-    if threading.current_thread() is not threading.main_thread():
-        return make()
-    made: list[_Code] = []
-    raised: list[BaseException] = []
-
-    def work() -> None:
+    @on_compiler_thread
+    def _compile(self, make: Callable[[], _Code]) -> _Code:
         try:
-            made.append(make())
-        except BaseException as error:
-            raised.append(error)
-
-    thread = threading.Thread(target=work, name="warpforth-compiler", daemon=True)
-    thread.start()
-    thread.join()
-    if raised:
-        raise raised.pop()
-    return made[0]
+            return make()
+        except TooLargeError as error:
+            raise refusal(error, self.analysis) from None

@@ -16,10 +16,6 @@ from warpforth.ir.promises import NO_PROMISES, Promises
 _PTX_FOR_SINGLES = 70  # which has `tanh.approx` and `ldmatrix`
 
 
-def is_supported(number: int) -> bool:
-    return number in architectures.PTX_VERSIONS
-
-
 @on_compiler_thread
 def to_llvm(function: Function, file: str, arch: str, promises: Promises, *, fma: bool) -> str:
     module, effort = emit(function, file, _target(function, arch, promises), fma=fma)
