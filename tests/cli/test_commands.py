@@ -184,6 +184,7 @@ def test_a_strict_check_fails_on_a_warning(shell, code, status):
         (["0 1 ... 8 9"], "passed"),
         (["0", "... 8", "9"], "passed"),
         (["... 7 9"], "element 8 of `X` is 8, not 7"),
+        (["..."], "gives no values"),
         (["0 ... 8 ... 9"], "only one `...`"),
         (["0 1 2 3 4 5 ... 5 6 7 8 9"], "holds 10 values, but this makes 11"),
     ],

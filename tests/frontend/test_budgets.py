@@ -109,3 +109,9 @@ def test_padding_counts_as_shared_memory(slack, expected):
     assert codes(directives("kernel k", "shared A u8[1]", large)) == expected
     library = {"a": directives("shared A u8[1]") + ": use A C@ DROP ;"}
     assert codes(directives("kernel k", 'include "a"', large) + "use", library) == expected
+
+
+def test_the_number_of_definitions(monkeypatch):
+    monkeypatch.setattr(limits, "DEFINITIONS", 10)
+    assert codes(lines(10, ": w{i} ;")) == []
+    assert codes(lines(11, ": w{i} ;")) == ["limit-exceeded"]

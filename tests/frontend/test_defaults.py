@@ -215,6 +215,8 @@ def test_a_test_that_can_go_only_one_way(code, word, verdict):
         "0 U8[]@ LIMIT <  0 U8[]@ LIMIT 2* <",
         "TID-X 1024 <  LANE 0 >=  D 0<  4 0 DO I 8 < DROP LOOP",
         "0 U8[]@ 3 CEIL/",
+        "0 U8[]@ DUP 128 >= SWAP 255 <= AND",
+        "0 U32[]@ DUP 0< SWAP N >= OR",
     ],
 )
 def test_a_test_that_may_go_both_ways_or_is_only_a_guard(code):
@@ -252,10 +254,12 @@ def test_python_hears_of_a_warning_that_the_arrays_cause():
 @pytest.mark.parametrize(
     "word",
     "FASINH FSINH FTAN FATANH FLOG10 FEXPM1 FMOD FCEIL UMAX U<= 3DUP 2NIP >> ** SHFL-OR ATOMIC-OR U16! WARP-OR "  # noqa: SIM905
-    "2@ 1,5 1,000 -DO SELU".split(),
+    "2@ 1,5 1,000 -DO SELU GLOBAL-ID-Y RROT U+DO -SCALE 2SCALE SCALE+1 asinh".split(),
 )
 def test_no_fix_puts_in_another_function(word):
-    (found,) = wf.check(directives("kernel k", "include warp", "include activations") + f"1 1 {word}")
+    (found,) = wf.check(
+        directives("kernel k", "include warp", "include activations") + f"2 CONSTANT SCALE : sinh ; 1 1 {word}"
+    )
     assert (found.code, found.fixes) == ("unknown-word", ())
     assert "did you mean" not in found.help
 
@@ -276,3 +280,11 @@ def test_no_fix_of_a_mismatch_changes_a_value(code):
 
 def test_the_last_of_many_inputs_is_checked_too():
     assert marked(f": many {'FSQRT DROP ' * 300};  1 {'1.0 ' * 299} many", HEADER) == [("type-mismatch", "many")]
+
+
+@pytest.mark.parametrize("body", ["8 F64[]@ DROP", "I64 4 + @ DROP", "MASK 0 DO LOOP"])
+def test_a_proof_does_not_count_in_a_word_that_a_constant_rules_out(body):
+    words = f": inner {body} ;  : outer inner ;  "
+    assert marked(words + "MASK IF outer THEN", HEADER) == []
+    for code in ("", "MASK IF outer THEN inner", "N IF outer THEN", "LIMIT IF outer THEN"):
+        assert len(marked(words + code, HEADER)) == 1

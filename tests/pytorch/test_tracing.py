@@ -47,6 +47,15 @@ def test_an_operator_is_traced(tracer):
     assert traced(torch.arange(3.0)).tolist() == [1, 3, 5]
 
 
+@pytest.mark.parametrize("tracer", ["make_fx", "jit"])
+def test_a_trace_of_a_replay_raises(tracer):
+    x, y = torch.ones(3), torch.empty(3)
+    with wf.record() as step:
+        DOUBLE(x, y)
+    with pytest.raises(wf.ArgumentError, match="PyTorch is tracing"):
+        TRACERS[tracer](lambda a: (x.copy_(a), step.replay(), y + 0)[-1], torch.ones(3))
+
+
 def test_the_compiler_runs_an_operation_between_its_graphs():
     compiled = torch.compile(lambda x: ops.residual_add(x + 1, x) - 1, backend="aot_eager", dynamic=True)
     assert [compiled(torch.arange(n).float()).tolist() for n in (2, 3)] == [[0, 2], [0, 2, 4]]

@@ -77,7 +77,7 @@ class Baseline:
         return self._layouts[key]
 
     def _own_geometry(self, trial: Trial) -> Geometry:
-        """The header's, if it has a grid. A grid from the caller is right only for the caller's block."""
+        """The default configuration's grid and block. Without a grid in the header, only the caller's are known."""
         extents = trial.analysis.header.extents
         return (None, None if "block" in extents else self._geometry[1]) if "grid" in extents else self._geometry
 

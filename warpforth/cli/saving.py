@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from warpforth.cli import files, outputs, tables, trial
+from warpforth.cli import ambiguities, files, outputs, trial
 from warpforth.errors import ArgumentError
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.source import printable, quoted
@@ -68,7 +68,8 @@ def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
     width, delimiter, place = values.shape[-1] if values.ndim > 1 else 1, ",", 0
     if not array.dtype.is_float:
         rows = values.reshape(-1, width)[:100, :1000].tolist()
-        if tables.other_reading([",".join(map(str, row)) for row in rows], array.dtype):
+        lines = [",".join(map(str, row)) for row in rows]
+        if ambiguities.frame_labels(lines) or ambiguities.split_numbers(lines, array.dtype):
             delimiter = ", "  # which is in no number and no heading
     for piece in samples.pieces(values):
         ends = ["\n" if (place + each) % width == 0 else delimiter for each in range(1, len(piece) + 1)]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from warpforth.cli import values
+from warpforth.cli import ambiguities, values
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.problems import count
@@ -16,12 +16,12 @@ from warpforth.frontend.source import quoted
 from warpforth.runtime.samples import Data
 
 _ENOUGH = 1000  # characters of a line, to tell what kind it is
-_COMMENT = re.compile(r'#(?<!\S#)(?![^\s,;]{1,20}[!?]|[A-Z#][A-Z#/]*+(?![^,;\t"\n])).*')  # but not #DIV/0! or #N/A
+# From a `#` to the line's end, unless it is a spreadsheet's error value: #DIV/0!, #NAME?, #N/A or its translation.
+_COMMENT = re.compile(r'#(?<!\S#)(?![^\s,;]{1,20}[!?]|(?:[A-Z#][A-Z#/]*+|[^\s,;]/[^\s,;])(?![^,;\t"\n])).*')
+# The start of a word that is not a spelling of a number or of a missing one.
 _NAME = re.compile(r"(?i)(?<![\w.#/])[^\w.#]?(?!(?:n/?a|null|none|true|false|nan|inf|infinity)\b)([^\W\d]|\ufffd{2})")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", re.I | re.ASCII)
 _DELIMITERS = {";": ";", "\t": r"[^\s,] *+\t", ",": ",", " ": r"\S ++\S"}  # the first that shows is the file's
-_DECIMAL_POINT = re.compile(r"\.(?:(?!\d{3}\b)|(?<!\d\.)|(?<=\d{4}\.)|(?<=\b0\.))")  # which cannot divide thousands
-_THOUSANDS, _DECIMAL_COMMA = r"[+-]?[1-9]\d{0,2}(?:[, ]\d{3})++(?:\.\d*)?", r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?"
 
 
 class _Dialect(NamedTuple):
@@ -37,11 +37,11 @@ class _Dialect(NamedTuple):
         return [line.rstrip(ends) for line in lines] if any(end in text for end in ends) else lines
 
     def cells(self, *lines: str) -> list[str]:
-        """Those of the last row of these lines."""
+        """The cells of the last row that these lines hold. A quoted name may run over several."""
         return [cell.strip() for cell in [*csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)][-1]]
 
     def with_points(self, text: str) -> str:
-        """In place of decimal commas, which need quotation marks between commas. A point then spoils its number."""
+        """Turns decimal commas into points, and any point into `?`, so that its cell is refused."""
         if self.mark == ".":
             return text
         codes = np.frombuffer(bytearray(text.replace(".", "?").encode()), np.uint8)
@@ -59,10 +59,14 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
         raise ArgumentError(f"{path} holds no values")
     top, row = next(iter(rows.items()))
     width = len(row.split()) if dialect.delimiter == " " else dialect.with_points(row).count(dialect.delimiter) + 1
-    is_named = _check_names(dialect, heading, row[:_ENOUGH], width, f"{path}:{start + len(heading) - bool(heading)}")
-    _check_mark(dialect, body, dtype, path, start + len(heading))
-    data = bytearray()
+    is_named, is_delimiter_certain = _check_names(
+        dialect, heading, row[:_ENOUGH], width, f"{path}:{start + len(heading) - bool(heading)}"
+    )
+    data, is_mark_certain, doubt = bytearray(), False, None
     for first, text in itertools.chain([(start + len(heading), body)], blocks):
+        if not is_mark_certain:
+            is_mark_certain = bool(ambiguities.DECIMAL_POINT.search(dialect.with_points(text)))
+            doubt = None if is_mark_certain else doubt or _doubtful_mark(dialect, text, dtype, path, first)
         filled = list(filter(None, dialect.rows(dialect.with_points(text))))
         block, unsure = values.load_rows(filled, dialect.delimiter, dtype, width)
         lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if unsure else []
@@ -70,7 +74,12 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
             block[index] = _exact_row(dialect, lines[index][1], f"{path}:{lines[index][0]}", dtype, width, top)
         data += block.tobytes()
     table = np.frombuffer(data, block.dtype).reshape(-1, width)
-    if table.size != size and not is_named and (doubt := other_reading(list(rows.values()), dtype, bool(heading))):
+    if doubt:
+        raise ArgumentError(doubt)
+    first_rows = list(rows.values())
+    doubt = None if is_delimiter_certain else ambiguities.split_numbers(first_rows, dtype, has_heading=bool(heading))
+    doubt = doubt or (None if is_named else ambiguities.frame_labels(first_rows, has_title=bool(heading)))
+    if doubt and table.size != size:
         raise ArgumentError(f"{path}:{top}: {doubt}")
     return table, [line for line, text in enumerate(heading, start) if text]
 
@@ -102,8 +111,8 @@ def _settle(text: str) -> tuple[_Dialect, list[str], str]:
     return dialect, [], text
 
 
-def _check_names(dialect: _Dialect, heading: list[str], row: str, width: int, place: str) -> bool:
-    """Whether each column has a name, in a way that shows that the delimiter is no part of a number."""
+def _check_names(dialect: _Dialect, heading: list[str], row: str, width: int, place: str) -> tuple[bool, bool]:
+    """Gives whether each column has a name, and whether the names show that no delimiter is inside a number."""
     last, cells, is_spaced = "".join(heading[-1:]), dialect.cells(row), dialect.delimiter == " "
     names = dialect.cells(*heading[:-1], dialect.rows(last)[0]) if heading else []
     is_indented = is_spaced and last[: row.find(cells[0]) + len(cells[0])].isspace() and len(names) != width
@@ -112,17 +121,20 @@ def _check_names(dialect: _Dialect, heading: list[str], row: str, width: int, pl
     # A line of one cell may be a title, and between spaces a name may have several words.
     if 1 < len(names) < width or (len(names) > width and not is_spaced):
         raise ArgumentError(f"{place}: the heading has {len(names):,} names, above {count(width, 'value')}")
-    return len(names) == width and not is_spaced and not (names[1:] and ", " in last and ", " not in row)
+    is_one_phrase = is_spaced or (len(names) > 1 and ", " in last and ", " not in row)  # as `Weight, kg` may be
+    return len(names) >= width, len(names) == width and not is_one_phrase
 
 
-def _check_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first_line: int) -> None:
-    is_mixed = re.search(r"\.\d\d0$", text, re.M) and re.search(r"^-?\d+$", text, re.M)  # three decimals, and none
-    is_unusual = dialect.mark == "," or dialect.delimiter == ";" or not dtype.is_float or is_mixed
+def _doubtful_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first_line: int) -> str | None:
+    """For text in which every decimal mark has three digits after it. That is usual only for floats with points."""
+    is_unusual = dialect.mark == "," or dialect.delimiter == ";" or not dtype.is_float
+    is_unusual = is_unusual or all(re.search(each, text, re.M) for each in (r"\.\d\d0$", r"^-?\d+$"))  # 1.230 and 950
     pointed = dialect.with_points(text) if is_unusual else ""
-    if not _DECIMAL_POINT.search(pointed) and (cell := re.search(r"\b\d+\.\d+", pointed)):
-        line, spelt = first_line + pointed.count("\n", 0, cell.start()), quoted(text[slice(*cell.span())])
-        advice = "If so, write nothing between thousands. If not, write four decimals, with one decimal mark"
-        raise ArgumentError(f"{path}:{line}: the mark in {spelt} may divide thousands. {advice}")
+    if "." not in pointed or not (cell := re.search(r"\b\d+\.\d+", pointed)):
+        return None
+    line, spelt = first_line + pointed.count("\n", 0, cell.start()), quoted(text[slice(*cell.span())])
+    advice = "If so, write nothing between thousands. If not, write four decimals, with one decimal mark"
+    return f"{path}:{line}: the mark in {spelt} may divide thousands. {advice}"
 
 
 def _exact_row(dialect: _Dialect, row: str, place: str, dtype: DType, width: int, top: int) -> list[int | float]:
@@ -137,18 +149,3 @@ def _exact_row(dialect: _Dialect, row: str, place: str, dtype: DType, width: int
         lengths = f"this row has {count(len(cells), 'value')}, but line {top} has {width:,}"
         raise ArgumentError(f"{place}: {lengths}: a value is missing, or a number has the delimiter inside it")
     return [values.number(text, dtype, place) for text in pointed]
-
-
-def other_reading(rows: list[str], dtype: DType, has_heading: bool = False) -> str | None:
-    """What else the first rows of a table with no names could mean. A single row is a list."""
-    cells = [re.split("[,;\t]| +", row.strip().replace('"', ""), maxsplit=1000)[:1000] for row in rows[:100]]
-    counts = [cell == str(place) for place, cell in enumerate(itertools.chain(*cells))]
-    is_heading_like = cells[0][1:] or not any(row.lstrip("-").isdigit() for row in rows[1:])
-    if is_heading_like and all(counts[: len(cells[0])]) and not all(counts):
-        return "this line may be a data frame's heading. If so, save it with `header=False`. If not, put names above it"
-    forms = [_THOUSANDS, _DECIMAL_COMMA] if dtype.is_float else [_THOUSANDS]
-    is_list = len(rows) == 1 and not has_heading and not re.search(r"[, ]0\d", rows[0])
-    if not is_list and any(all(re.fullmatch(form, row) for row in rows) for form in forms):
-        advice = "For one, write it like 1234.5. For several, put `, ` between them, or names such as `x,y` above"
-        return f"{quoted(rows[0])} may be one number or several. {advice}"
-    return None

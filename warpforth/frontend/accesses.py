@@ -43,7 +43,7 @@ def _holds_anything(array: Array) -> bool:
 
 
 def _differ_in_sign(a: DType, b: DType) -> bool:
-    """Which makes no difference to a store."""
+    """Whether they are integers of one width, which a store does not tell apart."""
     return a.size == b.size and not a.is_float and not b.is_float
 
 

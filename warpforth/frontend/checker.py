@@ -108,7 +108,9 @@ class _FileChecker:
         sizes = {word: size for library in libraries for word, size in library.sizes.items()}
         sizes = expansion.measure_words(entries.definitions, [hook.active for hook in entries.hooks], sizes)
         size = expansion.measure(main.parse, sizes)
-        problems = [*problems, *entries.problems, *header.problems, *filter(None, [expansion.excess(size)])]
+        # Any word of a library may be called by its includer.
+        in_words = whole_file.without_dead_proofs(entries, main) if header.kernel else entries.problems
+        problems = [*problems, *in_words, *header.problems, *filter(None, [expansion.excess(size)])]
         depth = max((each.include_depth + 1 for each in direct if not includes.is_standard(each.source)), default=0)
         analysis = Analysis(
             source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems, depth
@@ -162,9 +164,12 @@ def _laid_out(previous: Layout, text: str) -> tuple[Layout, Problem | None]:
         excess = f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
         return refused("limit-exceeded", excess)
     try:
-        return previous.edited(text), None
+        layout = previous.edited(text)
     except TooManyWordsError:
         return refused("limit-exceeded", f"the file has more than {limits.SOURCE_WORDS:,} words")
+    if sum(chunk.is_definition for chunk in layout.chunks) > limits.DEFINITIONS:
+        return refused("limit-exceeded", f"the file has more than {limits.DEFINITIONS:,} definitions")
+    return layout, None
 
 
 def _by_priority(direct: Sequence[Analysis]) -> list[Analysis]:

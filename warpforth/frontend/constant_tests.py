@@ -50,6 +50,7 @@ class ConstantTests:
         self._known: dict[tuple[Value, int], _Known] = {}
         self._given: dict[Value, _Known] = {}
         self._testing: set[object] = set()
+        self._joined: dict[Value, opcodes.Opcode] = {}  # for a comparison: what joins its flag to another
         for use in (event for event in trace.events if isinstance(event, Use)):
             if isinstance(use.word, UserWord):
                 assert use.word.summary
@@ -58,8 +59,14 @@ class ConstantTests:
                 continue
             if "flag" in use.word.inputs or "flag" in use.word.outputs or use.word is control.OF:
                 self._testing.add(use.token)
+            if len(use.args) == 2 and all(is_op(arg, opcodes.FLAG) for arg in use.args) and use.results:
+                self._note_halves(use.results[0])
             if self._tunable and not self._tunable.isdisjoint(map(trace.resolve, use.args)):
                 self._tunable.update(result for result in use.results if isinstance(result, Const))
+
+    def _note_halves(self, joined: Value) -> None:
+        if isinstance(joined, Op):
+            self._joined.update((flag.args[0], joined.opcode) for flag in joined.args if isinstance(flag, Op))
 
     def range_for_callers(self, value: Value) -> Range | None:
         known = self._of(value)
@@ -87,6 +94,8 @@ class ConstantTests:
         data = next((side for side in sides if side.is_data), None)
         if data is None or data.is_tunable or (holds := _verdict(test, *sides)) is None:
             return None
+        if test.opcode in _ORDERINGS and self._joined.get(test) is (opcodes.AND if holds else opcodes.OR):
+            return None  # one end of a range check, which the other end decides
         low, high, zeros = data.range
         name, label = quoted(test.site.text), f"the value is from {low:,} to {high:,}" if low < high else f"it is {low}"
         if high - low > CELL_MAX:

@@ -121,7 +121,7 @@ class Trace:
     snapshots: list[Snapshot | None] = field(default_factory=list)
 
     def abandoned(self, token: Token) -> "Trace":
-        """What stands for it once `cells` is exhausted."""
+        """An empty trace with one error, to stand for this one once `cells` is exhausted."""
         return Trace(self.precision, self.cells, effect_is_known=False, errors=[TooCostly(token)])
 
     def resolve(self, value: Value) -> Value:

@@ -21,6 +21,7 @@ from warpforth.meter import Meter
 from warpforth.words import control, debugging, threads
 from warpforth.words.entry import Primitive
 
+_STEPS_TO_CHECK_ONE = 16  # however short it is
 _BEFORE_A_LAUNCH = "the expression may use numbers, constants, scalar params and built-in words that only compute"
 _WHEN_COMPILING = "the expression may use numbers, the constants above it and built-in words that only compute"
 
@@ -75,7 +76,7 @@ def read_expression(
             message = f"{quoted(token.text)} has no value {'when compiling' if is_constant else 'before the launch'}"
             raise directive.error(message, Label(token, ""), help=allowed)
     unit = check_code(parsed, walk_top_level(parsed.steps, precision))
-    steps.add(unit.trace.cells.spent)
+    steps.add(_STEPS_TO_CHECK_ONE + unit.trace.cells.spent)
     if steps.is_exhausted:
         raise directive.error(f"the expression {OutOfStepsError()}", help="", code="limit-exceeded")
     for problem in unit.problems:

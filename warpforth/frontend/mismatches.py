@@ -256,7 +256,7 @@ class Mismatches:
         elif counterpart == "/" and all(map(is_integral, kinds)):  # which would give another quotient
             note = "make both floats, with a point or with `S>F`; or write `/`, which truncates"
         elif counterpart and len(use.results) == 1 and all(map(is_integral, kinds)):
-            note, fixes = f"for integers, write `{counterpart}`", other_word
+            note, fixes = f"for integers, write `{counterpart}`; or convert them with `S>F`", other_word
         elif fixes := list(self._float_literals([arg])):
             note = f"write {quoted(fixes[0].text)}"
         else:

@@ -22,7 +22,7 @@ from warpforth.words import VOCABULARY, absent, control
 
 _RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}
 _END_OF_LOCALS = "}$"
-_LONGEST_OPERANDS = 500  # characters
+_LONGEST_OPERANDS = 200  # characters
 _STRUCTURAL = frozenset(control.WORDS)
 _PAIRED_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
@@ -125,8 +125,8 @@ class _Parser:
             return position
         line = tokens[position : _end_of_line(tokens, position, len(tokens))]
         if ending:
-            ends = [n for n, token in enumerate(line) if re.search(ending, token.text[-_LONGEST_OPERANDS:])]
-            operands = line[: ends[0] + 1] if ends and not word.text.endswith("}") else []
+            ends = (n for n, token in enumerate(line, 1) if re.search(ending, token.text[-_LONGEST_OPERANDS:]))
+            operands = [] if word.text.endswith("}") else line[: next(ends, 0)]
         else:
             operands = line[:1]
         self._result.excuses[word] = {token.key.strip("{}") for token in (word, *operands)}

@@ -13,9 +13,10 @@ from warpforth.frontend.runaways import runaway
 from warpforth.frontend.source import quoted
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of, has_early_exit
-from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Node, Op, Value, integer_of
+from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, integer_of
 from warpforth.ir.types import Array, Register, Scalar
 
+CODES = ("out-of-bounds", "misaligned", "runaway-loop")
 _ORDERINGS = (opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE)
 
 
@@ -32,6 +33,7 @@ class _Guard(NamedTuple):
 class Proofs:
     def __init__(self, trace: Trace, forms: LinearForms) -> None:
         self.problems: list[Problem] = []
+        self.callees: set[tuple[str, str]] = set()  # the words that it calls where a constant does not rule that out
         self._trace = trace
         self._forms = forms
         self._guards: list[_Guard] = []
@@ -57,6 +59,8 @@ class Proofs:
             elif isinstance(node, Loop):
                 self._check_loop(node)
                 self._visit(node.body)
+            elif isinstance(node, Call):
+                self.callees.add(node.callee.identity)
             elif isinstance(node, Exit):
                 self._reached.add(None)
             elif isinstance(node, Branch) and not self._visit_branch(node):

@@ -32,6 +32,7 @@ class Unit:
     problems: list[Problem]
     summary: Summary | None
     demands: tuple[Demand, ...]
+    live_callees: set[tuple[str, str]]  # by identity: those that no constant condition rules out
 
     @cached_property
     def pictures(self) -> Pictures:
@@ -52,11 +53,12 @@ def _check(parse: Parse, trace: Trace, block: Dim3 | None) -> Unit:
     depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
     kinds, forms = CheckedKinds(trace), LinearForms(trace)
     mismatches, divergence = Mismatches(trace, kinds), Divergence(trace, forms, block)
-    unit = Unit(parse, trace, kinds, list(parse.problems), None, tuple(mismatches.demands.values()))
+    proofs = Proofs(trace, forms)
+    unit = Unit(parse, trace, kinds, list(parse.problems), None, tuple(mismatches.demands.values()), proofs.callees)
     unit.problems += [word_error(error, unit.pictures) for error in trace.errors]
     unit.problems += mismatches.problems + divergence.problems
     marked = {problem.span for problem in mismatches.problems if problem.code == "type-mismatch"}
-    unit.problems += [problem for problem in Proofs(trace, forms).problems if problem.span not in marked]
+    unit.problems += [problem for problem in proofs.problems if problem.span not in marked]
     tests = ConstantTests(trace, kinds)
     unit.problems += () if any(problem.is_error for problem in unit.problems) else tests.problems()
 

@@ -66,7 +66,7 @@ def unknown_word(
     if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
         return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
     provided = (VOCABULARY.keys() | includes.standard_words().keys()) - definitions.keys() - header.scope.keys()
-    if likely := [name for name in meant if name.casefold() not in provided or is_a_slip(token.text, name)]:
+    if likely := [name for name in meant if is_a_slip(token.text, name, is_own=name.casefold() not in provided)]:
         guesses = (fix(name)._replace(is_a_guess=True) for name in likely)
         return problem(f"did you mean {one_of(list(map(quoted, likely)))}?", *guesses)
     return problem(f"the nearest in spelling is {quoted(meant[0])}, which may do something else" if meant else "")

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import PurePath
 
-from warpforth.frontend import constants, footprint, includes
+from warpforth.frontend import constants, footprint, includes, proofs
 from warpforth.frontend.analysis import Analysis
 from warpforth.frontend.definitions import Definition
+from warpforth.frontend.dictionary import Entries
 from warpforth.frontend.lexer import Span, Token, TokenKind
 from warpforth.frontend.problems import Label, Problem, Replacement, count
 from warpforth.frontend.source import quoted
@@ -29,6 +30,20 @@ def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]
     yield from _late_redefinitions(analysis)
     yield from _missing_kernel(analysis)
     yield from footprint.excesses(analysis)
+
+
+def without_dead_proofs(entries: Entries, main: Unit) -> list[Problem]:
+    """The definitions' problems, less the proofs in words that are called only where a constant rules that out."""
+    if not any(problem.code in proofs.CODES for problem in entries.problems):
+        return entries.problems
+    units = {each.word.identity: each.unit for each in (*entries.definitions, *(hook.active for hook in entries.hooks))}
+    callers = (main, *units.values(), *(hook.default.unit for hook in entries.hooks))
+    called = {word.identity for unit in callers for _, word, _ in unit.parse.calls}
+    pending = [main, *(units.pop(word) for word in units.keys() - called)]
+    while pending:
+        pending += [units.pop(word) for word in pending.pop().live_callees if word in units]
+    dead = {id(problem) for unit in units.values() for problem in unit.problems if problem.code in proofs.CODES}
+    return [problem for problem in entries.problems if id(problem) not in dead]
 
 
 def unused_values(main: Unit) -> Problem:

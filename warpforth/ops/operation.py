@@ -201,7 +201,7 @@ class Operation:
             diagnostics = compiled.diagnostics
         except CompileError as error:
             diagnostics = error.diagnostics
-        # A warning here means that a float's bits are taken for an integer or the like, which no caller wants.
+        # A warning is refused too, since no caller would see it otherwise.
         if problems := [str(each) for each in diagnostics if each.severity != "hint"]:
             raise self.error(argument, "\n\n".join([f"must {duty}:", *problems]))
         return compiled

@@ -21,7 +21,7 @@ class Split(NamedTuple):
 
     @property
     def merge_defines(self) -> dict[str, str]:
-        """For sum-parts.forth, as are `merge_args`."""
+        """The defines of sum-parts.forth, which adds the parts up."""
         return {"T": str(self.result.dtype), "SUM": str(self.parts.dtype)}
 
     @property

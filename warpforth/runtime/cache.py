@@ -14,13 +14,13 @@ import os
 import re
 import sys
 import tempfile
-import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from warpforth.errors import ArgumentError
+from warpforth.runtime import locks
 
 FOLDER_VARIABLE = "WARPFORTH_CACHE"
 SIZE_VARIABLE = "WARPFORTH_CACHE_MB"
@@ -35,9 +35,7 @@ _OUR_FILES = re.compile(rf"[0-9a-f]{{64}}(?:-\w+)?\{_SUFFIX}")
 
 _recent: OrderedDict[str, bytes] = OrderedDict()
 _recent_bytes = 0
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):  # or a child could inherit the lock from a thread that it does not have
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_lock = locks.new_lock()
 
 
 def through(recipe: str, compile: Callable[[], bytes], on_hit: Callable[[], None] = lambda: None) -> bytes:

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from warpforth.errors import ArgumentError
+from warpforth.runtime.untraced import untraced
 
 if TYPE_CHECKING:
     from warpforth.runtime.arrays import ArrayRecord
@@ -43,6 +44,7 @@ class Recording:
     def __reduce__(self) -> NoReturn:
         raise TypeError("a recording holds addresses, so it cannot be pickled or copied: record the launches again")
 
+    @untraced
     def replay(self, *, timeout: float | None = None) -> None:
         """Repeats the launches and copies, in order, on the same memory and with the same scalars, devices and streams.
 

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import itertools
+import sys
 import time
 from collections.abc import Callable, Hashable, Sequence
 
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.runtime import dispatch
 from warpforth.runtime.arguments import check_timeout
-from warpforth.runtime.arrays import moves
+from warpforth.runtime.arrays import moves, tensors
 from warpforth.runtime.copying import Copy
 from warpforth.runtime.cpu import launcher as cpu_launcher
 from warpforth.runtime.cuda import launcher as cuda_launcher
@@ -40,6 +41,8 @@ class Replay:
 
     def run(self, timeout: float | None) -> None:
         check_timeout(timeout)
+        if (torch := sys.modules.get("torch")) and tensors.is_traced(torch):
+            raise ArgumentError(tensors.TRACING)
         for name, placement in self._placements:
             if placement.has_moved():
                 raise ArgumentError(f"{name} has moved since it was recorded, {moves.CAUSES}: record the step again")

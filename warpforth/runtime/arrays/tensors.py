@@ -9,13 +9,14 @@ from warpforth.runtime.arrays.record import HOST, ArrayRecord, UnusableArrayErro
 from warpforth.runtime.cuda.streams import LEGACY_DEFAULT
 
 _USE_AN_OPERATOR = "call it through a custom operator, such as `warpforth.pytorch.custom_op` makes"
+TRACING = f"PyTorch is tracing, and its trace would leave out the kernel: {_USE_AN_OPERATOR}"
 _HAS_TANGENT = "the tensor has a forward-mode tangent, which would be left as it was"
 
 
 def describe(tensor: Any, torch: Any) -> ArrayRecord | None:
     """None unless it is plain memory, on the CPU or an NVIDIA GPU, of a type that a kernel can take."""
-    if _is_traced(torch):
-        raise UnusableArrayError(f"PyTorch is tracing, and its trace would leave out the kernel: {_USE_AN_OPERATOR}")
+    if is_traced(torch):
+        raise UnusableArrayError(TRACING)
     owner = storage_of(tensor, torch)  # not the tensor, which can be given other memory
     if type(tensor) is not torch.Tensor:
         return None
@@ -83,7 +84,7 @@ def element_of(dtype: object) -> DType | str:
     return element_type(str(dtype).removeprefix("torch."))
 
 
-def _is_traced(torch: Any) -> bool:
+def is_traced(torch: Any) -> bool:
     """By `torch.jit.trace`, or by `make_fx` and what is built on it. Inside a custom operator, tracing is suspended."""
     core = torch._C
     if core._is_tracing():
