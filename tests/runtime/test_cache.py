@@ -49,8 +49,8 @@ def test_a_damaged_entry_is_compiled_again(folder, damage):
         return kernel.stats.cache_hits
 
     assert hits() == 0
-    (path,) = folder.glob("*.wfcode")
-    path.write_bytes(damage(path.read_bytes()))
+    for path in folder.glob("*.wfcode"):  # a process's first launch also compiles its workers
+        path.write_bytes(damage(path.read_bytes()))
     assert (hits(), hits()) == (0, 1)
 
 

@@ -147,7 +147,8 @@ class _FileChecker:
                 # What precedes such a `;` is the rest of a definition that another one interrupted.
                 tokens += part.tokens[ends[-1] + 1 :] if ends else part.tokens
             parsed, setting = parse(tokens, scope), self._dictionary.setting
-            trace = walk_top_level(parsed.steps, setting.precision, most_cells)
+            steps = parsed.steps if len(parsed.steps) <= limits.EXPANSION else []  # which will be refused anyway
+            trace = walk_top_level(steps, setting.precision, most_cells)
             self._main = key, check_code(parsed, trace, setting.block)
         return self._main[1]
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.builder import apply
+from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Block, Branch, Call, Const, Loop, Node, Number, Op, Value
 from warpforth.ir.types import Basic, Precision
 from warpforth.meter import ExhaustedError, Meter
@@ -51,7 +52,8 @@ def evaluate(
     try:
         steps.spend(0)
         try:
-            return evaluator.call(graph, [], 0)
+            with default_float_mode():
+                return evaluator.call(graph, [], 0)
         finally:
             steps.spend(evaluator.steps)
     except ExhaustedError:

@@ -1,5 +1,6 @@
 """A compiled kernel, as its caller sees it."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from warpforth.frontend.analysis import Analysis
 from warpforth.ir.nodes import Function
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime import conditions, locks
+from warpforth.runtime import conditions
 from warpforth.runtime.geometry import Extents
 from warpforth.runtime.names import ParamNames
 from warpforth.runtime.recipe import Recipe, require_kernel
@@ -130,7 +131,7 @@ class Kernel:
         """
         return self._launcher.variant_for(arrays).function
 
-    @locks.cached_property
+    @functools.cached_property
     def _launcher(self) -> "Launcher":
         from warpforth.runtime.launching import Launcher  # which loads NumPy
 

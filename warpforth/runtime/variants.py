@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -40,7 +41,7 @@ class Variants:
         self._made: dict[Hashable, Any] = {}
         self._lock = locks.new_lock()
 
-    @locks.cached_property
+    @functools.cached_property
     def indexing_params(self) -> frozenset[Scalar]:
         return indexing_params(self.function.body)
 

@@ -1,5 +1,6 @@
 """One GPU: its limits, its primary context, and what is kept in it between launches."""
 
+import functools
 import os
 import threading
 import weakref
@@ -70,7 +71,7 @@ class Device:
     def _read_extents(self, attribute: str) -> Dim3:
         return self._read(f"{attribute}_X"), self._read(f"{attribute}_Y"), self._read(f"{attribute}_Z")
 
-    @locks.cached_property
+    @functools.cached_property
     def architecture(self) -> str:
         """The driver compiles PTX for any GPU that is at least as new as its target."""
         fitting = [each for each in architectures.PTX_VERSIONS if each <= self.capability]
@@ -81,7 +82,7 @@ class Device:
     def why_unsupported(self) -> str:
         return f"{self.label} ({self.name}) is sm_{self.capability}, and the oldest that works is sm_75"
 
-    @locks.cached_property
+    @functools.cached_property
     def context(self) -> Any:
         """The primary one, which PyTorch and CuPy use too. It is kept until the process ends."""
         context = call("cuDevicePrimaryCtxRetain", self._handle)
