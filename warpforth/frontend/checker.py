@@ -147,8 +147,12 @@ class _FileChecker:
                 # What precedes such a `;` is the rest of a definition that another one interrupted.
                 tokens += part.tokens[ends[-1] + 1 :] if ends else part.tokens
             parsed, setting = parse(tokens, scope), self._dictionary.setting
-            steps = parsed.steps if len(parsed.steps) <= limits.EXPANSION else []  # which will be refused anyway
+            # Code that is too large is refused without the cost of checking it.
+            steps = parsed.steps if len(parsed.steps) <= limits.EXPANSION else []
             trace = walk_top_level(steps, setting.precision, most_cells)
+            if excess := expansion.own_excess(trace.body):
+                trace = walk_top_level([], setting.precision)
+                parsed.problems.append(excess)
             self._main = key, check_code(parsed, trace, setting.block)
         return self._main[1]
 

@@ -12,7 +12,7 @@ from warpforth.frontend.source import quoted
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.unit import Unit
 from warpforth.ir.cost import ADVICE, operations_in
-from warpforth.ir.nodes import Block, Call, walk
+from warpforth.ir.nodes import Block, Call, Node, walk
 
 
 class Expansion(NamedTuple):
@@ -48,7 +48,7 @@ class Sizes:
     def measure(self, unit: Unit) -> Expansion:
         size = self._expand(unit)
         if size.culprit is None and size.operations > limits.OPERATIONS:
-            return size._replace(culprit=self._first_operation_past(unit))
+            return size._replace(culprit=self._first_operation_past(unit.trace.body))
         return size
 
     def _of(self, word: UserWord) -> Expansion:
@@ -74,15 +74,20 @@ class Sizes:
                 culprit = token
         return Expansion(words, operations, nesting, culprit)
 
-    def _first_operation_past(self, unit: Unit) -> Token | None:
+    def _first_operation_past(self, body: Sequence[Node]) -> Token | None:
         """None if the excess is all in calls that control never reaches."""
         total = 0
-        for node in walk(unit.trace.body):
+        for node in walk(body):
             total += operations_in(node) + (self._of(node.callee).operations if isinstance(node, Call) else 0)
             if total > limits.OPERATIONS and not isinstance(node, Block):
                 token: Token = node.site
                 return token
         return None
+
+
+def own_excess(body: Sequence[Node]) -> Problem | None:
+    """For code that has too many operations even without its callees', which is then not worth checking."""
+    return excess(Expansion(culprit=Sizes((), {})._first_operation_past(body)))
 
 
 def excess(expansion: Expansion) -> Problem | None:
