@@ -64,9 +64,9 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
     )
     data, is_mark_certain, doubt = bytearray(), False, None
     for first, text in itertools.chain([(start + len(heading), body)], blocks):
-        if not is_mark_certain:
-            is_mark_certain = bool(ambiguities.DECIMAL_POINT.search(dialect.with_points(text)))
-            doubt = None if is_mark_certain else doubt or _doubtful_mark(dialect, text, dtype, path, first)
+        doubt = None if is_mark_certain else doubt or _doubtful_mark(dialect, text, dtype, path, first)
+        if (doubt or not data) and ambiguities.DECIMAL_POINT.search(dialect.with_points(text)):
+            is_mark_certain, doubt = True, None
         filled = list(filter(None, dialect.rows(dialect.with_points(text))))
         block, unsure = values.load_rows(filled, dialect.delimiter, dtype, width)
         lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if unsure else []
@@ -126,9 +126,10 @@ def _check_names(dialect: _Dialect, heading: list[str], row: str, width: int, pl
 
 
 def _doubtful_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first_line: int) -> str | None:
-    """For text in which every decimal mark has three digits after it. That is usual only for floats with points."""
+    """The message to give if no cell shows that the mark is decimal. Floats with points need no such cell."""
     is_unusual = dialect.mark == "," or dialect.delimiter == ";" or not dtype.is_float
-    is_unusual = is_unusual or all(re.search(each, text, re.M) for each in (r"\.\d\d0$", r"^-?\d+$"))  # 1.230 and 950
+    if not is_unusual and text.count(".") < text.count("\n") + (text[-1:] != "\n"):  # perhaps 1.230 above 950
+        is_unusual = all(re.search(each, text, re.M) for each in (r"\.\d\d0$", r"^-?\d+$"))
     pointed = dialect.with_points(text) if is_unusual else ""
     if "." not in pointed or not (cell := re.search(r"\b\d+\.\d+", pointed)):
         return None
