@@ -105,7 +105,7 @@ describe("with a driver", () => {
       .getByText("twice")
       .hover();
     const hover = editor.page.locator(".monaco-hover", { hasText: "Adds a number to itself." });
-    assert.match(await hover.innerText(), /twice\s\(\sn\s--\sn\s\)[^]*before\s\(\sx\s\)/);
+    assert.match(await hover.innerText(), /twice\s\(\sn\s--\sn\s\)[^]*before\s\(\sn\s\)/);
   });
 
   it("indents as the user types", async (editor) => {
