@@ -266,11 +266,15 @@ def test_ops_make_results_for_an_unknown_library(cuda):
     assert_same(result, np.array([3, 70]))
 
 
-@pytest.mark.standin
-@pytest.mark.parametrize("has_pools", [True, False])
-def test_a_dropped_array_outlasts_its_kernel(add, has_pools, monkeypatch):
-    monkeypatch.setattr(open_device(0), "has_pools", has_pools)
+@pytest.fixture(params=[True, False], ids=["pools", "no pools"])
+def each_allocator(request, monkeypatch):
+    monkeypatch.setattr(open_device(0), "has_pools", request.param)
     gc.collect()
+
+
+@pytest.mark.standin
+@pytest.mark.usefixtures("each_allocator")
+def test_a_dropped_array_outlasts_its_kernel(add):
     total = pair(0, 0, "cuda")
     add(total, total, timeout=60)
     before = standin.live_resources()["allocations"]
@@ -285,10 +289,8 @@ def test_a_dropped_array_outlasts_its_kernel(add, has_pools, monkeypatch):
 
 
 @pytest.mark.standin
-@pytest.mark.parametrize("has_pools", [True, False])
-def test_nothing_waits_for_a_kernel_that_has_timed_out(add, has_pools, monkeypatch):
-    monkeypatch.setattr(open_device(0), "has_pools", has_pools)
-    gc.collect()
+@pytest.mark.usefixtures("each_allocator")
+def test_nothing_waits_for_a_kernel_that_has_timed_out(add):
     array = pair(1, 2, "cuda")
     add(array, array, timeout=60)
     before, lent = standin.live_resources()["allocations"], pair(3, 4, "cuda")

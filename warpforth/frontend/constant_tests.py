@@ -8,6 +8,7 @@ from warpforth.frontend.events import Trace, Use
 from warpforth.frontend.kinds import Kinds, dtype_of
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import quoted
+from warpforth.frontend.spreads import THRESHOLDS
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.ir import opcodes
 from warpforth.ir.loops import counter_of
@@ -17,14 +18,8 @@ from warpforth.words import VOCABULARY, control
 
 _DEEPEST = 8  # operations between a test and the data
 _EQUALITIES = (opcodes.EQ, opcodes.NE)
-# For `left - right`: the least value at which an ordering has changed its answer, and the answer from there on.
-_ORDERINGS = {
-    opcodes.LT: (0, False),
-    opcodes.ULT: (0, False),
-    opcodes.GE: (0, True),
-    opcodes.LE: (1, False),
-    opcodes.GT: (1, True),
-}
+# Each one's answer from its threshold on.
+_ORDERINGS = {opcodes.LT: False, opcodes.ULT: False, opcodes.LE: False, opcodes.GE: True, opcodes.GT: True}
 # What these make of an index is data too: a test of it is no mere guard.
 _MAKING_DATA = {opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.REM, opcodes.FLAG}
 
@@ -171,5 +166,5 @@ def _verdict(test: Op, left: _Known, right: _Known) -> bool | None:
         return test.opcode is opcodes.EQ if a.low == a.high == b.low == b.high else None
     if left.is_tunable or right.is_tunable or (test.opcode is opcodes.ULT and min(a.low, b.low) < 0):
         return None
-    threshold, answer = _ORDERINGS[test.opcode]
+    threshold, answer = THRESHOLDS[test.opcode], _ORDERINGS[test.opcode]
     return answer if a.low - b.high >= threshold else not answer if a.high - b.low < threshold else None

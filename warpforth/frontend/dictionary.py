@@ -60,7 +60,8 @@ class Dictionary:
             if is_settled or entries.costs.cells.is_exhausted:
                 break
         self._hooks = {text: self._hooks[text] for text in header.hooks.values() if text in self._hooks}
-        entries.problems += filter(None, [hooks.endless(entries.hooks, entries.definitions) if header.hooks else None])
+        if header.hooks and (problem := hooks.check_calls(entries.hooks, entries.definitions)):
+            entries.problems.append(problem)
         return entries
 
     def _check_hooks(self, header: Header, entries: Entries, *, only_without: set[str]) -> None:

@@ -1,8 +1,7 @@
 """Holds a program to the limits on its size after inlining, without inlining it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from warpforth import limits
 from warpforth.frontend.definitions import Definition
@@ -24,8 +23,6 @@ class Expansion(NamedTuple):
 
 
 _NOTHING = Expansion()
-# Each unit's own, which an edit elsewhere in the file does not change.
-_operations: WeakKeyDictionary[Unit, int] = WeakKeyDictionary()
 
 
 class Sizes:
@@ -48,7 +45,7 @@ class Sizes:
     def measure(self, unit: Unit) -> Expansion:
         size = self._expand(unit)
         if size.culprit is None and size.operations > limits.OPERATIONS:
-            return size._replace(culprit=self._first_operation_past(unit.trace.body))
+            return size._replace(culprit=_first_operation_past(unit.trace.body, self._of))
         return size
 
     def _of(self, word: UserWord) -> Expansion:
@@ -61,9 +58,7 @@ class Sizes:
         return Expansion(min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1), nesting)
 
     def _expand(self, unit: Unit) -> Expansion:
-        if (operations := _operations.get(unit)) is None:
-            operations = _operations[unit] = sum(map(operations_in, walk(unit.trace.body)))
-        words, nesting, culprit = len(unit.parse.steps), unit.parse.nesting, None
+        words, operations, nesting, culprit = len(unit.parse.steps), unit.operations, unit.parse.nesting, None
         if words > limits.EXPANSION:
             culprit = unit.parse.steps[limits.EXPANSION].token
         for token, word, depth in unit.parse.calls:
@@ -74,20 +69,21 @@ class Sizes:
                 culprit = token
         return Expansion(words, operations, nesting, culprit)
 
-    def _first_operation_past(self, body: Sequence[Node]) -> Token | None:
-        """None if the excess is all in calls that control never reaches."""
-        total = 0
-        for node in walk(body):
-            total += operations_in(node) + (self._of(node.callee).operations if isinstance(node, Call) else 0)
-            if total > limits.OPERATIONS and not isinstance(node, Block):
-                token: Token = node.site
-                return token
-        return None
+
+def _first_operation_past(body: Sequence[Node], expansion_of: Callable[[UserWord], Expansion]) -> Token | None:
+    """None if the excess is all in calls that control never reaches."""
+    total = 0
+    for node in walk(body):
+        total += operations_in(node) + (expansion_of(node.callee).operations if isinstance(node, Call) else 0)
+        if total > limits.OPERATIONS and not isinstance(node, Block):
+            token: Token = node.site
+            return token
+    return None
 
 
 def own_excess(body: Sequence[Node]) -> Problem | None:
     """For code that has too many operations even without its callees', which is then not worth checking."""
-    return excess(Expansion(culprit=Sizes((), {})._first_operation_past(body)))
+    return excess(Expansion(culprit=_first_operation_past(body, lambda _: _NOTHING)))
 
 
 def excess(expansion: Expansion) -> Problem | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.header import MOST_BYTES, room_for
+from warpforth.frontend.header import MOST_BYTES, budgeted_bytes
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array, Space
@@ -29,7 +29,7 @@ def _first_call_past(analysis: Analysis, space: Space, own: int, most: int) -> I
                 named = (each.array if isinstance(each, ArrayWord) else each for _, each in body.unit.parse.steps)
                 used = {each for each in named if isinstance(each, Array) and each in theirs}
                 theirs -= used
-                total += sum(map(room_for, used))
+                total += sum(map(budgeted_bytes, used))
         if total > most:
             message = f"the arrays of {quoted(token.text)} bring {space} memory to {total:,} bytes"
             yield Problem("limit-exceeded", token, f"{message}, and the most is {most:,}")

@@ -20,7 +20,7 @@ from warpforth.meter import Meter
 MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
 
 
-def room_for(array: Array) -> int:
+def budgeted_bytes(array: Array) -> int:
     """The bytes that it takes of `MOST_BYTES`. Each shared array is aligned for the widest access."""
     return array.size + (-array.size % limits.WIDEST_ACCESS if array.space is Space.SHARED else 0)
 

@@ -11,7 +11,7 @@ from warpforth.frontend import declarations, overrides
 from warpforth.frontend.declarations import HiddenError
 from warpforth.frontend.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
 from warpforth.frontend.expressions import Expression, code_of, read_expression
-from warpforth.frontend.header import MOST_BYTES, Header, HookText, Include, room_for
+from warpforth.frontend.header import MOST_BYTES, Header, HookText, Include, budgeted_bytes
 from warpforth.frontend.lexer import Chunk, Span, Token, TokenKind, end_of_line, loose_text, tokens_within
 from warpforth.frontend.parser import why_not_a_name
 from warpforth.frontend.problems import Label, nearest, one_of
@@ -285,9 +285,9 @@ class _Reader:
             return
         arrays = header.shared if space is Space.SHARED else header.private
         arrays.append(array)
-        header.bytes[space] += room_for(array)
+        header.bytes[space] += budgeted_bytes(array)
         total, most = header.bytes[space], MOST_BYTES[space]
-        if total - room_for(array) <= most < total:
+        if total - budgeted_bytes(array) <= most < total:
             owner = "block" if space is Space.SHARED else "thread"
             message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
             note = f"each array is padded to a multiple of {limits.WIDEST_ACCESS} bytes"

@@ -68,8 +68,8 @@ def _effect(definition: Definition) -> str:
     return picture(*unit.pictures.slots(unit.trace.inputs), "--", *unit.pictures.slots(unit.trace.outputs))
 
 
-def endless(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem | None:
-    """A hook that calls itself, or that reaches too many others. It sees every word of the file, and each sees it."""
+def check_calls(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem | None:
+    """Finds a hook that calls itself, or hooks that nest too deep. A hook sees every word, and each word sees it."""
     bodies = {each.word.identity: each for each in (*definitions, *(hook.active for hook in hooks))}
     calls = {
         word: {callee.identity: token for token, callee, _ in body.unit.parse.calls if callee.identity in bodies}
@@ -86,10 +86,10 @@ def endless(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem
                 )
     except CycleError as error:
         cycle = error.args[1]  # in which each word is called by the next
-        callers = dict(zip(cycle[1:], cycle, strict=False))
-        for word in (each for each in names if each in callers):
-            token = calls[word][callers[word]]
-            through = "" if callers[word] == word else f", through {quoted(token.text)}"
+        callee_of = dict(zip(cycle[1:], cycle, strict=False))
+        for word in (each for each in names if each in callee_of):
+            token = calls[word][callee_of[word]]
+            through = "" if callee_of[word] == word else f", through {quoted(token.text)}"
             message = f"the hook {quoted(names[word].text)} calls itself{through}"
             return Problem("bad-definition", token, message, help="every word is inlined, so there is no recursion")
     return None

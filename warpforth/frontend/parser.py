@@ -123,7 +123,7 @@ class _Parser:
         ending = _END_OF_LOCALS if word.text[0] == "{" else absent.STRINGS.get(word.key)
         if not ending and word.key not in absent.DEFINERS:
             return position
-        line = tokens[position : _end_of_line(tokens, position, len(tokens))]
+        line = tokens[position : _position_after_line(tokens, position, len(tokens))]
         if ending:
             ends = (n for n, token in enumerate(line, 1) if re.search(ending, token.text[-_LONGEST_OPERANDS:]))
             operands = [] if word.text.endswith("}") else line[: next(ends, 0)]
@@ -287,7 +287,7 @@ class _Parser:
         end = next((n for n in range(position, len(tokens)) if tokens[n].text in marks), len(tokens))
         closed = end < len(tokens) and tokens[end].text not in control.LOCALS
         if not closed:
-            end = _end_of_line(tokens, position, end)
+            end = _position_after_line(tokens, position, end)
         words = [token for token in tokens[position:end] if token.kind is TokenKind.WORD]
         declared, problem = read_locals(words, why_not_a_name)
         if not closed or tokens[end].text != closer:
@@ -320,7 +320,7 @@ def _unread_locals(rebindings: Sequence[tuple[Local, Local]], steps: Sequence[St
             yield Problem("unread-local", earlier.token, message, "", [Label(later.token, "bound again here")], note)
 
 
-def _end_of_line(tokens: Sequence[Token], position: int, most: int) -> int:
+def _position_after_line(tokens: Sequence[Token], position: int, most: int) -> int:
     opener = tokens[position - 1]
     rest = opener.chunk.text[opener.start : opener.start + _LONGEST_OPERANDS].replace("\r", "\n").partition("\n")[0]
     return min(_position_at(tokens, position, opener.start + len(rest)), most)

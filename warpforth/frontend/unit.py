@@ -16,7 +16,8 @@ from warpforth.frontend.pictures import Pictures
 from warpforth.frontend.problems import Problem
 from warpforth.frontend.proofs import Proofs
 from warpforth.frontend.summary import Demand, Output, Summary
-from warpforth.ir.nodes import Value, allow_nesting, integer_of
+from warpforth.ir.cost import operations_in
+from warpforth.ir.nodes import Value, allow_nesting, integer_of, walk
 from warpforth.limits import Dim3
 from warpforth.meter import ExhaustedError
 
@@ -37,6 +38,11 @@ class Unit:
     @cached_property
     def pictures(self) -> Pictures:
         return Pictures(self.trace, self.kinds, self.demands)
+
+    @cached_property
+    def operations(self) -> int:
+        """Its own, without its callees', so an edit elsewhere in the file does not change it."""
+        return sum(map(operations_in, walk(self.trace.body)))
 
 
 def check_code(parse: Parse, trace: Trace, block: Dim3 | None = None) -> Unit:

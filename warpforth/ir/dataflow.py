@@ -23,10 +23,10 @@ def settle(body: Sequence[Node], visit: Callable[[Node], None], join: Join, stat
         elif join(node.bound, node.args) and isinstance(node.target, Loop):
             changed += node.bound
     if changed:
-        Flow(body, visit, join, state).spread(changed)
+        Worklist(body, visit, join, state).spread(changed)
 
 
-class Flow:
+class Worklist:
     """Follows changes from values to their uses."""
 
     def __init__(self, body: Sequence[Node], visit: Callable[[Node], None], join: Join, state: State) -> None:

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from warpforth.ir import opcodes
-from warpforth.ir.dataflow import Flow
+from warpforth.ir.dataflow import Worklist
 from warpforth.ir.nodes import Block, Branch, Call, Exit, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Register
 
@@ -53,13 +53,13 @@ class Uniformity:
 
     def analyse(self, body: Sequence[Node]) -> None:
         """A pass follows control flow, and between passes each change follows the data as far as that leads."""
-        passes, flow, self._changed = 0, None, True
+        passes, worklist, self._changed = 0, None, True
         while self._changed:
             if passes >= _MOST_EXACT_PASSES:
                 self._widen(body)
             elif passes > 1:  # most code needs no more than two
-                flow = flow or Flow(body, self._revisit, self._join, self.varies.__getitem__)
-                flow.spread(self._grown)
+                worklist = worklist or Worklist(body, self._revisit, self._join, self.varies.__getitem__)
+                worklist.spread(self._grown)
             passes, self._changed, self._grown = passes + 1, False, []
             self._visit(body)
 

@@ -7,6 +7,7 @@ from warpforth.frontend.kinds import Kind, Kinds
 from warpforth.ir import opcodes
 from warpforth.ir.cost import TooLargeError
 from warpforth.ir.nodes import Branch, Node, Op, Value, walk
+from warpforth.meter import Meter
 
 _FREE_ALTERNATIVES = 8
 _MOST_ALTERNATIVES = 1_000_000
@@ -16,7 +17,7 @@ class KernelKinds(Kinds):
     """Each pass spends time on every array that an address may be in, so those beyond a few have a budget."""
 
     def __init__(self, body: Sequence[Node]) -> None:
-        self._spent = 0
+        self._alternatives = Meter(_MOST_ALTERNATIVES)
         self._site: Any = next((node.site for node in walk(body) if isinstance(node, (Op, Branch))), None)
         super().__init__(body, {})
 
@@ -33,6 +34,6 @@ class KernelKinds(Kinds):
 
     def _spend(self, alternatives: int) -> None:
         if alternatives > _FREE_ALTERNATIVES:
-            self._spent += alternatives
-            if self._spent > _MOST_ALTERNATIVES:
+            self._alternatives.add(alternatives)
+            if self._alternatives.is_exhausted:
                 raise TooLargeError(self._site, "the kernel makes too much use of addresses that may be in many arrays")
