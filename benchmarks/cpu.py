@@ -12,7 +12,7 @@ from benchmarks import opencl
 from benchmarks.harness import Settings, interleaved, seconds_of
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WORKLOADS, Workload
-from warpforth.runtime.cpu import workers
+from warpforth.runtime.devices.cpu import workers
 
 _LEAST_MEAN, _LEAST_SPEED_UP, _LEAST_GAIN_FROM_A_SECOND_CORE = 2.0, 0.8, 1.7
 _EMPTY_LAUNCHES = 500

@@ -10,9 +10,9 @@ from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WORKLOADS, Problem, Workload, WrongResult
 from warpforth.backends.nvptx import toolkit
 from warpforth.runtime import devices
-from warpforth.runtime.arguments import Argument, HostArray
-from warpforth.runtime.cuda import launcher
-from warpforth.runtime.cuda.device import Device
+from warpforth.runtime.devices.cuda import launcher
+from warpforth.runtime.devices.cuda.device import Device
+from warpforth.runtime.launch.arguments import Argument, HostArray
 
 ARCH = "sm_90"
 _MOST_CODE, _MOST_TIME = 1.15, 1.05

@@ -17,7 +17,7 @@ from benchmarks.harness import EXAMPLES, Settings, Unavailable, interleaved
 from benchmarks.numpy_llama import Floats, Layer, NumpyLlama
 from benchmarks.results import Cell, Figure, Table
 from benchmarks.workloads import WrongResult
-from warpforth.runtime.cpu import workers
+from warpforth.runtime.devices.cpu import workers
 
 sys.path.insert(0, str(EXAMPLES / "llm"))
 

@@ -12,7 +12,7 @@ import warpforth as wf
 from benchmarks.harness import Settings, interleaved, seconds_of
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WORKLOADS, Workload, WrongResult
-from warpforth.runtime.cpu import workers
+from warpforth.runtime.devices.cpu import workers
 
 _TIMED = ("matmul-naive", "matmul-tiled")
 _MOST_SLOWDOWN = 50

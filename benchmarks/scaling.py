@@ -15,10 +15,10 @@ from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.sources import BLOCK, SHAPES
 from benchmarks.workloads import WrongResult
-from warpforth.frontend.checker import analyse
-from warpforth.runtime import cache
+from warpforth.frontend.program.checker import analyse
+from warpforth.runtime.compile import cache
+from warpforth.runtime.compile.specialization import Variants
 from warpforth.runtime.stats import Stats
-from warpforth.runtime.variants import Variants
 
 _FACTOR, _MOST_GROWTH = 10, 12
 _MOST_ROUNDS = 2

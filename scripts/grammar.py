@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from warpforth import dtypes
-from warpforth.frontend.directives import SYNTAX
-from warpforth.frontend.samples import PATTERNS
+from warpforth.frontend.header.directives import SYNTAX
+from warpforth.frontend.header.samples import PATTERNS
 from warpforth.words import GROUPS, arrays, control
 
 PATH = Path(__file__).resolve().parents[1] / "vscode-extension/syntaxes/warpforth.tmLanguage.json"

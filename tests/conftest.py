@@ -49,7 +49,7 @@ def pytest_collection_finish():
 
 
 def pytest_runtest_setup(item):
-    from warpforth.runtime.cuda import driver
+    from warpforth.runtime.devices.cuda import driver
 
     if item.get_closest_marker("gpu") and (reason := driver.why_unavailable()):
         pytest.skip(reason)

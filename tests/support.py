@@ -12,7 +12,7 @@ import numpy as np
 
 import warpforth as wf
 from warpforth.backends.nvptx import architectures, toolkit
-from warpforth.frontend.checker import analyse
+from warpforth.frontend.program.checker import analyse
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.forth"))
@@ -113,4 +113,4 @@ def python(code, *arguments, stdin=None, cwd=ROOT, **environment):
 
 
 # Makes a process see no driver, even on a machine that has one.
-WITHOUT_DRIVER = "from warpforth.runtime.cuda import driver; driver._LIBRARY = 'libcuda.so.absent'\n"
+WITHOUT_DRIVER = "from warpforth.runtime.devices.cuda import driver; driver._LIBRARY = 'libcuda.so.absent'\n"

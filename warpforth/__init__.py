@@ -11,6 +11,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from warpforth.api import check, compile, load
+from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import (
     ArgumentError,
     CompileError,
@@ -20,15 +21,14 @@ from warpforth.errors import (
     ToolError,
     WarpForthError,
 )
-from warpforth.frontend.diagnostics import Diagnostic
+from warpforth.runtime.findings import Counts, Finding
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.recording import Recording, record
-from warpforth.runtime.records import LaunchResult, Param
-from warpforth.runtime.sanitizer.results import Counts, Finding
+from warpforth.runtime.launch.recording import Recording, record
+from warpforth.runtime.results import LaunchResult, Param
 from warpforth.runtime.stats import Stats
 
 if TYPE_CHECKING:
-    from warpforth.runtime.device_array import DeviceArray, empty, to_device
+    from warpforth.runtime.arrays.device_array import DeviceArray, empty, to_device
 
 __version__ = "0.1.0"
 
@@ -63,7 +63,9 @@ def __getattr__(name: str) -> object:
     if name == "ops":
         return importlib.import_module("warpforth.ops")
     if name in ("DeviceArray", "empty", "to_device"):
-        return globals().setdefault(name, getattr(importlib.import_module("warpforth.runtime.device_array"), name))
+        return globals().setdefault(
+            name, getattr(importlib.import_module("warpforth.runtime.arrays.device_array"), name)
+        )
     raise AttributeError(f"module 'warpforth' has no attribute {name!r}")
 
 

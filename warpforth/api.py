@@ -4,15 +4,15 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.source import decode, printable, read_to_end
 from warpforth.errors import ArgumentError
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.diagnostics import Diagnostic
-from warpforth.frontend.source import decode, printable, read_to_end
-from warpforth.runtime.defines import as_text
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.checker import analyse
+from warpforth.runtime.compile.defines import as_text
+from warpforth.runtime.compile.recipe import require_good_defines
+from warpforth.runtime.compile.warning import warn
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.recipe import require_good_defines
-from warpforth.runtime.warning import warn
 
 Defines = Mapping[str, object] | None
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from warpforth import limits
 
 if TYPE_CHECKING:
-    from warpforth.frontend.diagnostics import Diagnostic
+    from warpforth.diagnostics.diagnostic import Diagnostic
 
 
 class WarpForthError(Exception):

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import torch
 
+from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend.source import quoted
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime import recording
 from warpforth.runtime.arrays import UnusableArrayError
-from warpforth.runtime.arrays.tensors import element_of, storage_of
-from warpforth.runtime.arrays.views import View
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.names import ParamNames
-from warpforth.runtime.signature import refusal
+from warpforth.runtime.launch import recording
+from warpforth.runtime.launch.inference import refusal
+from warpforth.runtime.launch.names import ParamNames
+from warpforth.runtime.views.overlap import View
+from warpforth.runtime.views.tensors import element_of, storage_of
 
 __all__ = ["custom_op"]
 

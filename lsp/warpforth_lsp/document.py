@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 from lsprotocol import types
 
-from warpforth.frontend import includes
-from warpforth.frontend.checker import Checker
-from warpforth.frontend.lexer import Span
-from warpforth.frontend.source import Source
+from warpforth.diagnostics.source import Source
+from warpforth.frontend.program import includes
+from warpforth.frontend.program.checker import Checker
+from warpforth.frontend.syntax.lexer import Span
 from warpforth.ide.file import Edit, File
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text

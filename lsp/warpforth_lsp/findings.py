@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from warpforth.frontend.diagnostics import Diagnostic, Place, Related
+from warpforth.diagnostics.diagnostic import Diagnostic, Place, Related
 from warpforth_lsp.text import Text
 from warpforth_lsp.workers import Message
 

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 
 import warpforth as wf
 from warpforth.backends.nvptx import architectures, toolkit
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.includes import IncludeError
-from warpforth.frontend.source import Source
+from warpforth.diagnostics.source import Source
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.includes import IncludeError
 from warpforth.runtime import devices, samples
-from warpforth.runtime.cpu import workers
-from warpforth.runtime.cuda import driver
+from warpforth.runtime.devices.cpu import workers
+from warpforth.runtime.devices.cuda import driver
 from warpforth_lsp import printed, sanitized
 from warpforth_lsp.workers import Message
 

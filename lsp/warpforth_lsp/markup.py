@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from warpforth.frontend.source import printable
+from warpforth.diagnostics.source import printable
 from warpforth.ide.descriptions import Description
 
 LONGEST_LINE = 1000

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.frontend import includes
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.source import Region, Source, decode, quoted
+from warpforth.diagnostics.source import Region, Source, decode, quoted
+from warpforth.frontend.program import includes
+from warpforth.frontend.program.checker import analyse
 from warpforth.ide.file import File
 from warpforth.ide.navigation import Symbol, files_in_reach
 from warpforth_lsp import paths

@@ -4,8 +4,8 @@ import re
 from dataclasses import asdict
 
 from warpforth.cli import sanitizing
-from warpforth.frontend.diagnostics import Place
-from warpforth.runtime.records import LaunchResult
+from warpforth.diagnostics.diagnostic import Place
+from warpforth.runtime.results import LaunchResult
 from warpforth_lsp.workers import Message
 
 

@@ -10,8 +10,8 @@ from itertools import accumulate
 
 from lsprotocol import types
 
-from warpforth.frontend.diagnostics import Place
-from warpforth.frontend.source import Region, Source
+from warpforth.diagnostics.diagnostic import Place
+from warpforth.diagnostics.source import Region, Source
 
 _BOM = "\ufeff"
 _STRIDE = 512

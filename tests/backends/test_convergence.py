@@ -8,10 +8,10 @@ import pytest
 import warpforth as wf
 from tests.support import directives
 from warpforth.backends.nvptx.emitter import Target, emit
-from warpforth.frontend.checker import analyse
+from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.promises import NO_PROMISES
 from warpforth.ir.nodes import Op, walk
-from warpforth.ir.promises import NO_PROMISES
 from warpforth.lowering import lower
 
 HEAD = directives(

@@ -12,12 +12,12 @@ from warpforth.backends.cpu import control
 from warpforth.backends.cpu import effort as cpu_effort
 from warpforth.backends.nvptx import effort as gpu_effort
 from warpforth.backends.nvptx import toolkit
-from warpforth.frontend.checker import analyse
+from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
-from warpforth.ir.cost import optimising_cost
+from warpforth.ir.analysis.cost import optimising_cost
+from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.nodes import Loop, is_op, walk
-from warpforth.ir.uniformity import Uniformity
-from warpforth.ir.unroll import unroll
+from warpforth.ir.passes.unroll import unroll
 from warpforth.lowering import lower
 
 HEAD = directives("kernel k", "param O i64[32]", "param N i64", "block 32")
@@ -35,7 +35,7 @@ def lines(template, count):
 
 @pytest.fixture(params=LESS_EFFORT)
 def less_effort(request, monkeypatch):
-    monkeypatch.setattr("warpforth.backends.llvm_text._SHORT_BLOCK", 7)
+    monkeypatch.setattr("warpforth.backends.llvm.text._SHORT_BLOCK", 7)
     for module, name in LESS_EFFORT[request.param]:
         monkeypatch.setattr(module, name, 0)
 

@@ -13,14 +13,14 @@ import warpforth as wf
 from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES, ROOT, compile_leniently, header
-from warpforth.backends import llvm
 from warpforth.backends.cpu import compiler, crew, options
 from warpforth.backends.cpu.abi import Traps
 from warpforth.backends.cpu.control import WarpFunction
 from warpforth.backends.cpu.driver import Driver
 from warpforth.backends.cpu.options import Options, Processor
-from warpforth.backends.llvm_text import Module
-from warpforth.frontend.checker import analyse
+from warpforth.backends.llvm import toolchain
+from warpforth.backends.llvm.text import Module
+from warpforth.frontend.program.checker import analyse
 from warpforth.lowering import lower
 
 OLDER = {"sse2": Processor("x86-64", "+sse2"), "avx2": Processor("x86-64-v3", "+sse2,+avx2,+fma,+f16c")}
@@ -126,8 +126,8 @@ def test_exponentials_over_the_whole_range(processor, word, oracle, dtype):
 
 def assembly(module, processor):
     machine = compiler._machine(processor, 2)
-    with llvm.parsed(str(module), machine) as (parsed, _):
-        llvm.optimise(parsed, machine, 2)
+    with toolchain.parsed(str(module), machine) as (parsed, _):
+        toolchain.optimise(parsed, machine, 2)
         text = machine.emit_assembly(parsed)
     # A helper of the compiler's runtime, such as `__truncsfbf2`, may be absent from the process.
     assert re.findall(r"\b___?(?!literal)[a-z]+[0-9]\b", text) == []

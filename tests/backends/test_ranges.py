@@ -15,12 +15,12 @@ from tests.support import compile_leniently
 from warpforth import limits
 from warpforth.backends.nvptx.strides import carry_pointers
 from warpforth.ir import opcodes
-from warpforth.ir.conditions import ConditionalRanges
+from warpforth.ir.analysis.conditions import ConditionalRanges
+from warpforth.ir.analysis.promises import NO_PROMISES, SMALL, Promises
+from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Op, walk
-from warpforth.ir.promises import NO_PROMISES, SMALL, Promises
-from warpforth.ir.ranges import Range, Ranges
 from warpforth.ir.types import Basic, Scalar
-from warpforth.runtime.promising import Promiser
+from warpforth.runtime.launch.promising import Promiser
 
 SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
 SEEDS = range(*map(int, SEARCH.split("-"))) if SEARCH else range(60)

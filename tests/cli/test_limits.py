@@ -10,9 +10,9 @@ import pytest
 
 import warpforth as wf
 from tests.support import directives, python
-from warpforth.frontend.checker import analyse
+from warpforth.frontend.program.checker import analyse
 from warpforth.ir.nodes import walk
-from warpforth.ir.unroll import unroll
+from warpforth.ir.passes.unroll import unroll
 from warpforth.lowering import lower
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps need Linux")

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from tests.support import directives, python
-from warpforth.frontend.includes import STANDARD_FOLDER
+from warpforth.frontend.program.includes import STANDARD_FOLDER
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs pipes, links or signals")
 PAIR = directives("kernel k", 'include "outer.forth"', "include activations", "param X f64[2]", "param Y f64[2]")

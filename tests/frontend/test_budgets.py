@@ -6,7 +6,7 @@ from tests.frontend.carets import HEADER
 from tests.frontend.test_properties import reader
 from tests.support import directives
 from warpforth import limits
-from warpforth.frontend.checker import Checker, analyse
+from warpforth.frontend.program.checker import Checker, analyse
 from warpforth.ide.file import File
 from warpforth.ide.stacks import stacks_of
 

@@ -11,9 +11,9 @@ from tests.frontend.carets import HEADER
 from tests.oracle.generator import generate
 from tests.support import directives
 from warpforth import Kernel
-from warpforth.frontend.checker import Checker, analyse
-from warpforth.frontend.includes import IncludeError
-from warpforth.frontend.source import Source
+from warpforth.diagnostics.source import Source
+from warpforth.frontend.program.checker import Checker, analyse
+from warpforth.frontend.program.includes import IncludeError
 from warpforth.ir.nodes import Loop, walk
 from warpforth.words import VOCABULARY, control
 

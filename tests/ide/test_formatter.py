@@ -7,8 +7,8 @@ import pytest
 from tests.frontend.test_properties import TOKENS
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.includes import STANDARD_FOLDER
+from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.ide.file import File
 from warpforth.ide.formatter import formatted, obstacle
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.frontend.test_properties import TOKENS
 from tests.support import EXAMPLES
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.source import Region
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.program.checker import analyse
 from warpforth.ide import colours, completion, formatter, navigation, outline, rename
 from warpforth.ide.file import File
 

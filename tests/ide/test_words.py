@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from warpforth.cli.words import words
-from warpforth.frontend.includes import standard_words
+from warpforth.frontend.program.includes import standard_words
 
 
 def output(*arguments):

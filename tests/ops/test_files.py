@@ -3,7 +3,7 @@
 import pytest
 
 import warpforth as wf
-from warpforth.frontend.checker import analyse
+from warpforth.frontend.program.checker import analyse
 from warpforth.ide.file import File
 from warpforth.ide.formatter import formatted
 from warpforth.ops.operation import KERNELS

@@ -10,9 +10,9 @@ import pytest
 from tests.project.manual import anchors, blocks, codes_when_checked, codes_when_run
 from tests.support import ROOT
 from warpforth import manual
-from warpforth.frontend.problems import SEVERITIES
-from warpforth.runtime.cpu import faults
-from warpforth.runtime.cuda.faults import STICKY
+from warpforth.frontend.syntax.problems import SEVERITIES
+from warpforth.runtime.devices.cpu import faults
+from warpforth.runtime.devices.cuda.faults import STICKY
 
 _ON_THE_CPU = re.findall(r'_Finding\(\s*"([a-z-]+)"', inspect.getsource(faults))
 FAULTS = {*_ON_THE_CPU, *STICKY.values(), "data-race", "uninitialized-read", "expect-failed"}

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from tests import standin
-from warpforth.runtime.cuda.device import open_device
-from warpforth.runtime.cuda.driver import call
+from warpforth.runtime.devices.cuda.device import open_device
+from warpforth.runtime.devices.cuda.driver import call
 
 CPU, CUDA, CUDA_HOST, METAL, CUDA_MANAGED = 1, 2, 3, 8, 13
 INT, UINT, FLOAT, BFLOAT, COMPLEX, BOOL = 0, 1, 2, 4, 5, 6

@@ -19,9 +19,9 @@ from tests.runtime import producers
 from tests.runtime.producers import DeviceMemory, Exporter, Interface, LegacyExporter, held_briefly, new_stream, on_gpu
 from tests.runtime.test_cuda import attempts
 from warpforth.runtime.arrays import describe
-from warpforth.runtime.cuda import driver, events
-from warpforth.runtime.cuda.device import open_device
-from warpforth.runtime.cuda.streams import handle_of
+from warpforth.runtime.devices.cuda import driver, events
+from warpforth.runtime.devices.cuda.device import open_device
+from warpforth.runtime.devices.cuda.streams import handle_of
 
 ADD = """\\! kernel add
 \\! param X i64[2]

@@ -10,9 +10,9 @@ import warpforth as wf
 from tests import standin
 from tests.support import python
 from warpforth.runtime import foreign
-from warpforth.runtime.cuda import device as cuda_device
-from warpforth.runtime.cuda import driver, faults, memory
-from warpforth.runtime.cuda.driver import call
+from warpforth.runtime.devices.cuda import device as cuda_device
+from warpforth.runtime.devices.cuda import driver, faults, memory
+from warpforth.runtime.devices.cuda.driver import call
 
 FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n\\! grid 1\n7 TID-X AT + CELLS A + !"
 # Stores its first param's value in its second, after loading the whole word that holds byte AT of the first.

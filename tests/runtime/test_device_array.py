@@ -22,8 +22,8 @@ from tests.runtime.test_arrays_on_devices import ADD
 from tests.support import python
 from warpforth import ops
 from warpforth.runtime.arrays import describe
-from warpforth.runtime.cuda import driver
-from warpforth.runtime.cuda.device import open_device
+from warpforth.runtime.devices.cuda import driver
+from warpforth.runtime.devices.cuda.device import open_device
 
 LEGACY = 1
 TYPES = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "float16", "float32", "float64", "complex64"]

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import leaks
 from warpforth.backends.cpu import compiler
-from warpforth.runtime.cuda import device
+from warpforth.runtime.devices.cuda import device
 
 pytestmark = pytest.mark.standin
 

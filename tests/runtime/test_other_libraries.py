@@ -8,8 +8,8 @@ import pytest
 import warpforth as wf
 from tests.runtime.test_cuda import attempts
 from warpforth.runtime import devices
-from warpforth.runtime.cuda import driver
-from warpforth.runtime.cuda.device import open_device
+from warpforth.runtime.devices.cuda import driver
+from warpforth.runtime.devices.cuda.device import open_device
 
 pytestmark = pytest.mark.standin
 

@@ -7,9 +7,9 @@ import pytest
 
 import warpforth as wf
 from tests.support import EXAMPLES
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.includes import STANDARD_FOLDER
-from warpforth.frontend.source import Source
+from warpforth.diagnostics.source import Source
+from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.runtime import samples
 
 HEADER = """\\! kernel k

@@ -6,10 +6,10 @@ import pytest
 import warpforth as wf
 from tests.support import flaws
 from warpforth import dtypes
-from warpforth.ir.promises import NO_PROMISES, SMALL
+from warpforth.ir.analysis.promises import NO_PROMISES, SMALL
 from warpforth.ir.types import Array, Scalar, Space
-from warpforth.runtime.arguments import _Slot
-from warpforth.runtime.promising import Promiser
+from warpforth.runtime.launch.arguments import _Slot
+from warpforth.runtime.launch.promising import Promiser
 
 SUM = """\\! kernel sum
 \\! param OUT i64[N]

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 import warpforth as wf
 from tests.server.editor import EVERY_DIRECTIVE, TYPED
 from tests.server.test_features import semantic_tokens
-from warpforth.frontend.includes import STANDARD_FOLDER
+from warpforth.frontend.program.includes import STANDARD_FOLDER
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -5,7 +5,7 @@ from lsprotocol import types
 
 from tests.server.editor import Buffer, Editor
 from tests.server.test_features import semantic_tokens
-from warpforth.frontend.includes import STANDARD_FOLDER
+from warpforth.frontend.program.includes import STANDARD_FOLDER
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -18,8 +18,8 @@ from pygls.workspace import Workspace
 from tests.frontend.test_properties import TOKENS
 from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
 from tests.support import EXAMPLES
-from warpforth.frontend.directives import SYNTAX
-from warpforth.frontend.includes import STANDARD_FOLDER
+from warpforth.frontend.header.directives import SYNTAX
+from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.ide import completion
 from warpforth.ide.libraries import exported_names
 from warpforth_lsp.document import Document

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from warpforth.cli.trial import Trial
+from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError, CompileError, KernelFault
-from warpforth.frontend.source import quoted
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime import samples

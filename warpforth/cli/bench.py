@@ -14,12 +14,12 @@ import click
 from warpforth import limits
 from warpforth.cli import console, files, options, trial
 from warpforth.cli.console import Status
+from warpforth.diagnostics.source import decode, printable
 from warpforth.errors import ArgumentError, CompileError, KernelFault
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.source import decode, printable
+from warpforth.frontend.program.checker import analyse
 from warpforth.limits import Dim3
-from warpforth.runtime.geometry import spelt
-from warpforth.runtime.records import LaunchResult
+from warpforth.runtime.launch.geometry import spelt
+from warpforth.runtime.results import LaunchResult
 
 _WARM_UP_SECONDS = 0.1
 _TIMING_SECONDS = 1.0
@@ -87,7 +87,7 @@ def bench(
     """
     from warpforth.cli.baseline import Baseline, Geometry
     from warpforth.runtime import devices, samples
-    from warpforth.runtime.cpu import workers
+    from warpforth.runtime.devices.cpu import workers
 
     text, gpu = decode(files.read_bytes(file)), devices.choose(device)
     label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())

@@ -8,8 +8,8 @@ import click
 from warpforth.backends.nvptx import architectures
 from warpforth.cli import console, files, options, outputs
 from warpforth.errors import ArgumentError
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.collector import paused_collector
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.garbage_collection import paused_collector
 from warpforth.runtime.kernel import Kernel
 
 

@@ -9,7 +9,7 @@ import click
 import warpforth
 from warpforth.cli import console
 from warpforth.errors import ToolError, WarpForthError
-from warpforth.runtime import versions
+from warpforth.runtime.compile import versions
 
 _PURPOSES = {"libdevice": "maths words in PTX", "ptxas": "--emit cubin and sass", "nvdisasm": "--emit sass"}
 _NOTABLE_FEATURES = ("avx512f", "avx2", "fma", "f16c", "sse4.2", "neon", "sve")
@@ -56,14 +56,14 @@ def _packages() -> Iterator[_Finding]:
 
 
 def _cpu() -> Iterator[_Finding]:
-    from warpforth.backends import llvm
     from warpforth.backends.cpu import maths, options
-    from warpforth.runtime.cpu import workers
+    from warpforth.backends.llvm import toolchain
+    from warpforth.runtime.devices.cpu import workers
 
     host = options.host()
     features = " ".join(name for name in _NOTABLE_FEATURES if f"+{name}" in host.features.split(","))
     yield _Finding("cpu", f"{workers.processor_name()}, {workers.count()} threads")
-    yield _Finding("cpu features", f"{features} (LLVM {llvm.VERSION} calls it {host.name})")
+    yield _Finding("cpu features", f"{features} (LLVM {toolchain.VERSION} calls it {host.name})")
     if maths.vector_library(host.features):
         yield _Finding("vector maths", "libmvec")
     else:
@@ -71,8 +71,8 @@ def _cpu() -> Iterator[_Finding]:
 
 
 def _gpus() -> Iterator[_Finding]:
-    from warpforth.runtime.cuda import driver
-    from warpforth.runtime.cuda.device import open_device
+    from warpforth.runtime.devices.cuda import driver
+    from warpforth.runtime.devices.cuda.device import open_device
 
     if reason := driver.why_unavailable():
         yield _Finding("driver", f"{reason}. Kernels run on the CPU meanwhile", is_fine=False)

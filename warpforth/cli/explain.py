@@ -8,9 +8,9 @@ import click
 
 from warpforth import manual
 from warpforth.cli import console
+from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
-from warpforth.frontend.problems import nearest, one_of
-from warpforth.frontend.source import quoted
+from warpforth.frontend.syntax.problems import nearest, one_of
 
 _WIDTH = 80
 _ROLES_IN_A_DIFF = {"-": "error", "+": "good"}

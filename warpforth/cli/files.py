@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from warpforth.api import read_file
+from warpforth.diagnostics.source import SUFFIXES, decode, printable, quoted, read_to_end
 from warpforth.errors import ArgumentError
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.checker import analyse, overridable_in
-from warpforth.frontend.source import SUFFIXES, decode, printable, quoted, read_to_end
-from warpforth.runtime.recipe import require_good_defines
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.checker import analyse, overridable_in
+from warpforth.runtime.compile.recipe import require_good_defines
 
 STANDARD_STREAM = "-"
 

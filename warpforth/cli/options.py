@@ -9,7 +9,7 @@ import click
 
 from warpforth.cli import files
 from warpforth.limits import Dim3
-from warpforth.runtime.geometry import to_dim3
+from warpforth.runtime.launch.geometry import to_dim3
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

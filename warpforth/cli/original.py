@@ -12,9 +12,9 @@ import warpforth
 from warpforth import dtypes
 from warpforth.cli import console, files, options
 from warpforth.cli.compile import compile_file
+from warpforth.diagnostics.source import decode, quoted
 from warpforth.errors import ArgumentError
-from warpforth.frontend.problems import count
-from warpforth.frontend.source import decode, quoted
+from warpforth.frontend.syntax.problems import count
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel

@@ -12,12 +12,12 @@ import click
 
 from warpforth.cli import console, files, options, sanitizing, trial
 from warpforth.cli.console import Status
-from warpforth.frontend.problems import count
-from warpforth.frontend.source import printable
+from warpforth.diagnostics.source import printable
+from warpforth.frontend.syntax.problems import count
 from warpforth.limits import Dim3
-from warpforth.runtime.geometry import spelt
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.records import LaunchResult
+from warpforth.runtime.launch.geometry import spelt
+from warpforth.runtime.results import LaunchResult
 
 if TYPE_CHECKING:
     from warpforth.runtime.samples import Data

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from warpforth.cli import console
-from warpforth.frontend.problems import count
-from warpforth.frontend.source import printable
-from warpforth.runtime.records import LaunchResult
-from warpforth.runtime.sanitizer.results import ArrayCounts, Counts, SiteCounts
+from warpforth.diagnostics.source import printable
+from warpforth.frontend.syntax.problems import count
+from warpforth.runtime.findings import ArrayCounts, Counts, SiteCounts
+from warpforth.runtime.results import LaunchResult
 
 option = click.option(
     "--sanitize", is_flag=True, help="Look for races and uninitialised reads, and count accesses. It runs on the CPU."

@@ -9,10 +9,10 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from warpforth.cli import ambiguities, values
+from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend.problems import count
-from warpforth.frontend.source import quoted
+from warpforth.frontend.syntax.problems import count
 from warpforth.runtime.samples import Data
 
 _ENOUGH = 1000  # characters of a line, to tell what kind it is

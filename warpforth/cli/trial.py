@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.cli import files
+from warpforth.diagnostics.source import printable, quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
-from warpforth.frontend import sample_shapes
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.header import Header
-from warpforth.frontend.problems import count
-from warpforth.frontend.samples import PATTERNS
-from warpforth.frontend.source import printable, quoted
+from warpforth.frontend.header import sample_shapes
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.samples import PATTERNS
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.syntax.problems import count
 from warpforth.ir.types import Array, Scalar
+from warpforth.runtime.compile.recipe import Recipe, require_kernel, require_variant, unsuited
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.names import ParamNames
-from warpforth.runtime.recipe import Recipe, require_kernel, require_variant, unsuited
-from warpforth.runtime.signature import Reading, Signature
+from warpforth.runtime.launch.inference import Reading, Signature
+from warpforth.runtime.launch.names import ParamNames
 
 if TYPE_CHECKING:
     from warpforth.cli.data import DataFile
@@ -83,19 +83,19 @@ def prepare(analysis: Analysis, settings: Sequence[Setting], *, fma: bool) -> Tr
     import numpy as np
 
     from warpforth.runtime import samples
-    from warpforth.runtime.arrays import ndarray
+    from warpforth.runtime.views import ndarrays
 
     header, signature = analysis.header, Signature(analysis.header, analysis.defines)
     chosen = _by_param(header, settings)
     npy = {p.name: each.file.npy for p, each in chosen.items() if each.file and each.file.npy is not None}
-    records = {p.name: ndarray.describe(npy[p.name]) for p in chosen if isinstance(p, Array) and p.name in npy}
+    records = {p.name: ndarrays.describe(npy[p.name]) for p in chosen if isinstance(p, Array) and p.name in npy}
     decided = signature.read(records, ()).defines
     given = {p.name: _filling(p, setting, _element(header, p, decided)) for p, setting in chosen.items()}
     dimensions = {p.name: _dimension(p, each, given[p.name]) for p, each in chosen.items() if _is_dimension(p)}
     for param in header.arrays:
         if isinstance(table := given.get(param.name), np.ndarray) and param.name not in npy:
             given[param.name] = table = table if _is_matrix(header, param, table, dimensions) else table.ravel()
-            records[param.name] = ndarray.describe(table)
+            records[param.name] = ndarrays.describe(table)
     # A list is followed by zeros if it is short, so it has a say in a constant only if it would not fit.
     lists = {p.name: _Listed.of(p, given[p.name]) for p in chosen if isinstance(p, Array)}
     overlong = {name: listed for name, listed in lists.items() if listed}

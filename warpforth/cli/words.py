@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import click
 
+from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
-from warpforth.frontend.problems import nearest, one_of
-from warpforth.frontend.source import quoted
+from warpforth.frontend.syntax.problems import nearest, one_of
 from warpforth.ide.descriptions import comment_above, opening_comment
 from warpforth.ide.file import File
 from warpforth.ide.libraries import standard_library

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, DType, Tile
 from warpforth.ir import opcodes
-from warpforth.ir.dataflow import settle
+from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
 from warpforth.ir.types import Array, Basic, Space
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.frontend.kinds import Kind
-from warpforth.ir.ranges import Range
+from warpforth.ir.analysis.ranges import Range
 from warpforth.words.entry import Need
 
 # Sources of variation, as pairs of bits: the thread's own place, then the word's inputs from the top down.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpforth.frontend.parser import why_not_a_name
-from warpforth.frontend.problems import Problem
-from warpforth.frontend.source import Region, quoted
+from warpforth.diagnostics.source import Region, quoted
+from warpforth.frontend.syntax.parser import why_not_a_name
+from warpforth.frontend.syntax.problems import Problem
 from warpforth.ide.file import Edit, File
 from warpforth.ide.hints import definitions_near, missing_stack_comment
 

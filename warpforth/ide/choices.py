@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from warpforth.frontend.source import Region
+from warpforth.diagnostics.source import Region
 from warpforth.ide.descriptions import Description, describe_declared
 from warpforth.ide.file import Edit, File
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-from warpforth.frontend.includes import is_standard
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.literals import is_number
-from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Assignment, Constant, Index, Local, Locals, Meaning, Naming
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.literals import is_number
+from warpforth.frontend.syntax.steps import Assignment, Constant, Index, Local, Locals, Meaning, Naming
 from warpforth.ide.file import File
 from warpforth.ide.header_words import Part
 from warpforth.ide.units import UnitIndex, index_of

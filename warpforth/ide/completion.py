@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
 
-from warpforth.frontend.definitions import Definition
-from warpforth.frontend.lexer import Token, TokenKind, is_unclosed_comment
-from warpforth.frontend.literals import is_number
-from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Local
-from warpforth.frontend.unit import Unit
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.syntax.lexer import Token, TokenKind, is_unclosed_comment
+from warpforth.frontend.syntax.literals import is_number
+from warpforth.frontend.syntax.steps import Local
 from warpforth.ide.choices import Choice, Completions, Sort, declared_choice
 from warpforth.ide.descriptions import describe_array_word, describe_entry, describe_word
 from warpforth.ide.file import Edit, File

@@ -4,13 +4,13 @@ import re
 from pathlib import PurePath
 from typing import NamedTuple
 
+from warpforth.diagnostics.source import printable
 from warpforth.dtypes import DType, Tile
-from warpforth.frontend.definitions import Definition
-from warpforth.frontend.directives import SYNTAX, Directive, usage
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.problems import count
-from warpforth.frontend.source import printable
-from warpforth.frontend.steps import Constant
+from warpforth.frontend.header.directives import SYNTAX, Directive, usage
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.problems import count
+from warpforth.frontend.syntax.steps import Constant
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
 from warpforth.ide.stacks import effect_of

@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
 
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.constants import ConstantDefinition
-from warpforth.frontend.definitions import Definition
-from warpforth.frontend.directives import Directive
-from warpforth.frontend.includes import STANDARD_FOLDER
-from warpforth.frontend.lexer import Chunk, Span, Token, TokenKind, is_unclosed_comment
-from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Constant, Meaning
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.header.directives import Directive
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.constants import ConstantDefinition
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.unit import Unit
+from warpforth.frontend.syntax.lexer import Chunk, Span, Token, TokenKind, is_unclosed_comment
+from warpforth.frontend.syntax.steps import Constant, Meaning
 from warpforth.ide.header_words import HeaderLine, Part, read_line
 from warpforth.ide.units import index_of
 from warpforth.words import VOCABULARY

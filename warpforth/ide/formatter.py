@@ -7,8 +7,8 @@ line break moves, so it can neither change a meaning nor lose a comment.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpforth.frontend.lexer import Token, TokenKind, is_unclosed_comment
-from warpforth.frontend.source import Region
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.syntax.lexer import Token, TokenKind, is_unclosed_comment
 from warpforth.ide.file import Edit, File
 from warpforth.ide.loop_steps import loop_enders
 

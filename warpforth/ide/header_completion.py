@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import PurePath
 
 from warpforth import dtypes
-from warpforth.frontend.directives import SYNTAX, Directive, usage
-from warpforth.frontend.expressions import may_stand_in
-from warpforth.frontend.samples import PATTERNS
-from warpforth.frontend.source import SUFFIXES, Region
-from warpforth.frontend.steps import Constant
+from warpforth.diagnostics.source import SUFFIXES, Region
+from warpforth.frontend.header.directives import SYNTAX, Directive, usage
+from warpforth.frontend.header.expressions import may_stand_in
+from warpforth.frontend.header.samples import PATTERNS
+from warpforth.frontend.syntax.steps import Constant
 from warpforth.ide import tile_types
 from warpforth.ide.choices import Choice, Completions, Sort, declared_choice
 from warpforth.ide.descriptions import (

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.definitions import Definition
-from warpforth.frontend.directives import DECLARING, Directive
-from warpforth.frontend.lexer import Token, TokenKind, tokens_within
-from warpforth.frontend.unit import Unit
+from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.header.directives import DECLARING, Directive
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.syntax.lexer import Token, TokenKind, tokens_within
 from warpforth.ide import tile_types
 from warpforth.ide.units import index_of
 

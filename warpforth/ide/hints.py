@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from warpforth.frontend.definitions import Definition
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Assignment, Constant, Naming, Step
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.steps import Assignment, Constant, Naming, Step
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.words import control

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from warpforth import dtypes
+from warpforth.diagnostics.source import Region
 from warpforth.dtypes import Tile, unsigned
-from warpforth.frontend.directives import Directive
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Index, Local, Locals
+from warpforth.frontend.header.directives import Directive
+from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.steps import Index, Local, Locals
 from warpforth.ide import descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File

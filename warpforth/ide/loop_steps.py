@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.events import Trace
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.steps import Assignment, Gap, Index, Locals, Naming, Step
-from warpforth.frontend.walker import walk_again
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.steps import Assignment, Gap, Index, Locals, Naming, Step
+from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.walker import walk_again
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter
 from warpforth.words import control

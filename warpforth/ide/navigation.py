@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.source import Region, Source
-from warpforth.frontend.steps import Constant, Gap, Index, Local
+from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.steps import Constant, Gap, Index, Local
 from warpforth.ide.file import File
 from warpforth.ide.header_words import Part
 from warpforth.ide.libraries import included_source

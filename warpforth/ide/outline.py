@@ -5,10 +5,10 @@ from enum import StrEnum
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.source import Region
-from warpforth.frontend.steps import Constant
-from warpforth.frontend.unit import Unit
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.steps import Constant
 from warpforth.ide.file import File
 from warpforth.ide.header_words import HeaderLine, Part
 from warpforth.ide.stacks import effect_of

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from warpforth import dtypes
-from warpforth.frontend.lexer import TokenKind, loose_text, tokens_within
-from warpforth.frontend.local_lists import SPECIFIERS
-from warpforth.frontend.parser import why_not_a_name
-from warpforth.frontend.source import quoted
-from warpforth.frontend.steps import Local
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.syntax.lexer import TokenKind, loose_text, tokens_within
+from warpforth.frontend.syntax.local_lists import SPECIFIERS
+from warpforth.frontend.syntax.parser import why_not_a_name
+from warpforth.frontend.syntax.steps import Local
 from warpforth.ide import tile_types
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_words import WITH_A_TYPE, Part

@@ -3,9 +3,9 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-from warpforth.frontend.directives import SYNTAX, usage
-from warpforth.frontend.lexer import Token, TokenKind
-from warpforth.frontend.source import Region
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.header.directives import SYNTAX, usage
+from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.ide.descriptions import Description
 from warpforth.ide.file import File
 from warpforth.ide.header_words import Part

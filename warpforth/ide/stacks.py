@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from warpforth.frontend.checked_kinds import CheckedKinds
-from warpforth.frontend.definitions import Definition
-from warpforth.frontend.events import UNKNOWN, Snapshot, Use
+from warpforth.diagnostics.source import printable
+from warpforth.frontend.checks.checked_kinds import CheckedKinds
+from warpforth.frontend.checks.mismatches import Mismatches
+from warpforth.frontend.checks.unit import Unit
 from warpforth.frontend.kinds import arrays_of
-from warpforth.frontend.lexer import Token
-from warpforth.frontend.mismatches import Mismatches
-from warpforth.frontend.pictures import Pictures, picture
-from warpforth.frontend.source import printable
-from warpforth.frontend.steps import Locals
-from warpforth.frontend.unit import Unit
-from warpforth.frontend.walker import walk_again
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.steps import Locals
+from warpforth.frontend.walk.events import UNKNOWN, Snapshot, Use
+from warpforth.frontend.walk.pictures import Pictures, picture
+from warpforth.frontend.walk.walker import walk_again
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.nodes import Const, Value
 from warpforth.words import control

@@ -1,10 +1,10 @@
 """Checked words to one typed graph for the whole kernel, which is all that a back end sees."""
 
 from warpforth.errors import CompileError
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.sites import diagnostic_at, named, site_of
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.sites import diagnostic_at, named, site_of
 from warpforth.ir import opcodes
-from warpforth.ir.cost import ADVICE, TooLargeError
+from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.lowering.division import guard_divisions

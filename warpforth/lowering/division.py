@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from warpforth.dtypes import CELL_MIN
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Const, Node, Op, Value, walk
-from warpforth.ir.ranges import Ranges
-from warpforth.ir.rewrite import Rewriter
+from warpforth.ir.passes.rewrite import Rewriter
 
 _DIVISIONS = (opcodes.DIV, opcodes.REM)
 

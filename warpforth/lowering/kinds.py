@@ -5,7 +5,7 @@ from typing import Any
 
 from warpforth.frontend.kinds import Kind, Kinds
 from warpforth.ir import opcodes
-from warpforth.ir.cost import TooLargeError
+from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.nodes import Branch, Node, Op, Value, walk
 from warpforth.meter import Meter
 

@@ -10,7 +10,7 @@ from warpforth.dtypes import DType, Tile
 from warpforth.frontend.kinds import Kinds, dtype_of, space_of, tiles_of
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Node, Op, Value, walk
-from warpforth.ir.rewrite import Rewriter
+from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import LANE, Access, Space
 from warpforth.lowering.failure import UntypableError
 from warpforth.lowering.kinds import KernelKinds

@@ -8,7 +8,7 @@ from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.rewrite import Rewriter
+from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Access, Array, Axis, Basic, Pointer, Precision, Scalar, Space, Type
 from warpforth.lowering.failure import UntypableError
 from warpforth.lowering.kinds import KernelKinds

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from warpforth.dtypes import DType
-from warpforth.runtime import device_array, devices, host_memory
-from warpforth.runtime.arrays import HOST, ArrayRecord, libraries
-from warpforth.runtime.arrays.ndarray import numpy_type
-from warpforth.runtime.device_array import DeviceArray
+from warpforth.runtime import devices
+from warpforth.runtime.arrays import HOST, ArrayRecord, device_array
+from warpforth.runtime.arrays.device_array import DeviceArray
+from warpforth.runtime.devices.cpu import host_memory
+from warpforth.runtime.views import libraries
+from warpforth.runtime.views.ndarrays import numpy_type
 
 
 def empty(like: Any, record: ArrayRecord, shape: tuple[int, ...], dtype: DType | str) -> Any:

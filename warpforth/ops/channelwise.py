@@ -9,7 +9,7 @@ from warpforth.ops.rowwise import epsilon
 from warpforth.ops.sizing import MOST_BLOCKS_ALONG_Y, PLENTY_OF_BLOCKS, ceil_div, power_of_two, vector_width
 from warpforth.ops.teams import stream, teams_in_block
 from warpforth.runtime.arrays import ArrayRecord
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 _GPU_THREADS = 1024 * PLENTY_OF_BLOCKS

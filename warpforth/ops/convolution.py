@@ -6,7 +6,7 @@ from warpforth import limits
 from warpforth.ops import splitting
 from warpforth.ops.operation import Operation, kernel, reshaped
 from warpforth.ops.sizing import MULTIPROCESSORS, ceil_div
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 # The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.

@@ -4,7 +4,7 @@ from typing import Any
 
 from warpforth import dtypes
 from warpforth.ops.operation import Operation, kernel, reshaped
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 _PARTS: dict[dtypes.DType | str, dtypes.DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}

@@ -5,7 +5,7 @@ from typing import Any
 from warpforth import dtypes
 from warpforth.ops.operation import Operation
 from warpforth.ops.sizing import vector_width
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 _MOST_ARRAYS = 8

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warpforth.frontend.problems import one_of
+from warpforth.frontend.syntax.problems import one_of
 from warpforth.ops.operation import Operation
 
 

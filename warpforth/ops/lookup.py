@@ -5,7 +5,7 @@ from typing import Any
 from warpforth import dtypes
 from warpforth.ops import ggml
 from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 

@@ -16,19 +16,21 @@ from warpforth import dtypes, limits
 from warpforth.backends.nvptx import architectures
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
-from warpforth.frontend.checker import analyse
-from warpforth.frontend.problems import one_of
+from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.syntax.problems import one_of
 from warpforth.ops import allocation, gradients
 from warpforth.ops.sizing import size_of
-from warpforth.runtime import arrays, devices, recording
-from warpforth.runtime.arrays import ArrayRecord, libraries, tensors
-from warpforth.runtime.arrays.ndarray import numpy_type
-from warpforth.runtime.cuda.device import Device
-from warpforth.runtime.defines import as_text
-from warpforth.runtime.geometry import Extents
-from warpforth.runtime.host_memory import bytes_at
+from warpforth.runtime import arrays, devices
+from warpforth.runtime.arrays import ArrayRecord
+from warpforth.runtime.compile.defines import as_text
+from warpforth.runtime.devices.cpu.host_memory import bytes_at
+from warpforth.runtime.devices.cuda.device import Device
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.records import DeviceName, LaunchResult
+from warpforth.runtime.launch import recording
+from warpforth.runtime.launch.geometry import Extents
+from warpforth.runtime.results import DeviceName, LaunchResult
+from warpforth.runtime.views import libraries, tensors
+from warpforth.runtime.views.ndarrays import numpy_type
 
 KERNELS = Path(__file__).parent
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)

@@ -4,7 +4,7 @@ from typing import Any
 
 from warpforth.ops.operation import Operation, kernel
 from warpforth.ops.teams import as_rows, stream
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 

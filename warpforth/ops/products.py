@@ -6,7 +6,7 @@ from warpforth import dtypes
 from warpforth.ops import splitting
 from warpforth.ops.operation import FLOATS, Operation, kernel, reshaped
 from warpforth.ops.sizing import MULTIPROCESSORS, ceil_div, vector_width
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 _LARGE_SPAN = 128

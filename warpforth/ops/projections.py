@@ -7,7 +7,7 @@ from warpforth.ops import ggml
 from warpforth.ops.operation import FLOATS, Operation, kernel, reshaped
 from warpforth.ops.sizing import PLENTY_OF_BLOCKS, power_of_two, size_of
 from warpforth.runtime.arrays import ArrayRecord
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 _MOST_VECTORS = 8

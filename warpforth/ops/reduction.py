@@ -16,7 +16,7 @@ from warpforth.ops.sizing import (
 )
 from warpforth.ops.teams import team_defines, team_extents
 from warpforth.runtime.arrays import ArrayRecord
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 # Each one's word, and its identity among floats and among integers.

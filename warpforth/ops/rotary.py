@@ -6,7 +6,7 @@ from warpforth import dtypes, limits
 from warpforth.ops.operation import INTEGERS, Operation, kernel
 from warpforth.ops.sizing import MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two, vector_width
 from warpforth.ops.teams import BLOCK
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 _ONE = 2**64  # in the kernel's fixed point

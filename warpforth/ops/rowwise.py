@@ -6,7 +6,7 @@ from warpforth import limits
 from warpforth.ops.operation import Operation, kernel
 from warpforth.ops.teams import as_rows, team_defines, team_extents
 from warpforth.runtime.arrays import ArrayRecord
-from warpforth.runtime.records import DeviceName
+from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 
 _RANKS = range(1, 65)

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 from warpforth.backends.nvptx import architectures
 from warpforth.errors import ArgumentError
-from warpforth.frontend.analysis import Analysis
+from warpforth.frontend.program.analysis import Analysis
 from warpforth.ir.nodes import Function
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime import conditions
-from warpforth.runtime.geometry import Extents
-from warpforth.runtime.names import ParamNames
-from warpforth.runtime.recipe import Recipe, require_kernel
-from warpforth.runtime.records import DeviceName, LaunchResult, Param
-from warpforth.runtime.signature import Shaped
+from warpforth.runtime.compile.recipe import Recipe, require_kernel
+from warpforth.runtime.compile.specialization import Variants
+from warpforth.runtime.launch import assertions
+from warpforth.runtime.launch.geometry import Extents
+from warpforth.runtime.launch.inference import Shaped
+from warpforth.runtime.launch.names import ParamNames
+from warpforth.runtime.results import DeviceName, LaunchResult, Param
 from warpforth.runtime.stats import Stats
 from warpforth.runtime.untraced import untraced
-from warpforth.runtime.variants import Variants
 
 if TYPE_CHECKING:
-    from warpforth.runtime.launching import Launcher
+    from warpforth.runtime.launch.launcher import Launcher
 
 _OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "timeout")
 
@@ -71,7 +71,7 @@ class Kernel:
         arch = architectures.default_for(self.shared_bytes) if arch is None else arch
         if args is not None:
             return self._launcher.ptx(self._names.by_name(args), arch)
-        conditions.check([each for each in self._header.assertions if not each.scalars], {})
+        assertions.check([each for each in self._header.assertions if not each.scalars], {})
         return self._variants.ptx(arch)
 
     def llvm(self, arch: str | None = None) -> str:
@@ -133,7 +133,7 @@ class Kernel:
 
     @functools.cached_property
     def _launcher(self) -> "Launcher":
-        from warpforth.runtime.launching import Launcher  # which loads NumPy
+        from warpforth.runtime.launch.launcher import Launcher  # which loads NumPy
 
         return Launcher(self._recipe, self._variants, self.stats)
 

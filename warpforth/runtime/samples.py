@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth import dtypes
+from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend import sample_shapes
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.diagnostics import Diagnostic
-from warpforth.frontend.header import Header
-from warpforth.frontend.problems import Severity, count
-from warpforth.frontend.samples import Sample
-from warpforth.frontend.source import quoted
+from warpforth.frontend.header import sample_shapes
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.samples import Sample
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.syntax.problems import Severity, count
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.arrays.ndarray import numpy_type
+from warpforth.runtime.views.ndarrays import numpy_type
 
 # Loose enough for fused and reordered sums, and for each device's exponential. The first is relative to the
 # expected value; the second to the largest one in the array, and is what an expected 0 is measured against.

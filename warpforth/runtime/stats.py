@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from warpforth.errors import WarpForthError
 from warpforth.runtime import locks
-from warpforth.runtime.records import LaunchResult, Running
+from warpforth.runtime.results import LaunchResult, Running
 
 
 class Stats:

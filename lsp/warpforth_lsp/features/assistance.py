@@ -3,7 +3,7 @@
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
-from warpforth.frontend.source import printable
+from warpforth.diagnostics.source import printable
 from warpforth.ide import completion, hints, hover, signatures
 from warpforth.ide.choices import Choice, Sort
 from warpforth_lsp import markup

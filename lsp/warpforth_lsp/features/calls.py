@@ -7,7 +7,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from warpforth.frontend.source import Source
+from warpforth.diagnostics.source import Source
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import documents
 from warpforth_lsp.session import Session

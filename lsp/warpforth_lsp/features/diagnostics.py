@@ -2,8 +2,8 @@
 
 from lsprotocol import types
 
-from warpforth.frontend.diagnostics import Diagnostic, Place
-from warpforth.frontend.problems import Severity
+from warpforth.diagnostics.diagnostic import Diagnostic, Place
+from warpforth.frontend.syntax.problems import Severity
 from warpforth.ide.libraries import problems_behind
 from warpforth.manual import link
 from warpforth_lsp.document import Document

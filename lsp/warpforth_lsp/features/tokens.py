@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from lsprotocol import types
 
-from warpforth.frontend.source import Region
+from warpforth.diagnostics.source import Region
 from warpforth.ide.colours import Colour, Mark, colours
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session

@@ -4,9 +4,9 @@ from warpforth import dtypes
 from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.abi import Cause, Report, Trap
 from warpforth.backends.cpu.warp import LARGEST_STRIDE, Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I32, Operand
+from warpforth.backends.llvm.text import I32, Operand
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op
-from warpforth.ir.ranges import Ranges
 
 
 class Checks:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as binding
 
-from warpforth.backends import llvm
 from warpforth.backends.cpu import crew, maths, stack
 from warpforth.backends.cpu.abi import ENTRY, Cause, Traps, launch_size
 from warpforth.backends.cpu.control import WarpFunction
@@ -20,9 +19,10 @@ from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.options import Options, Processor, host
 from warpforth.backends.cpu.watch import library
 from warpforth.backends.cpu.watch.abi import WatchedSite
-from warpforth.backends.host_threads import on_compiler_thread
-from warpforth.backends.llvm_text import Module
-from warpforth.ir.cost import TooLargeError
+from warpforth.backends.llvm import toolchain
+from warpforth.backends.llvm.host_threads import on_compiler_thread
+from warpforth.backends.llvm.text import Module
+from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.nodes import Function
 
 _LIBRARIES_IN_A_LINKER = 20
@@ -47,7 +47,7 @@ class Program:
 
 
 @on_compiler_thread
-def compile_kernel(function: Function, options: Options, cache: llvm.Cache) -> Program:
+def compile_kernel(function: Function, options: Options, cache: toolchain.Cache) -> Program:
     for attempt in Attempt:
         text, traps = Module(), Traps()
         with suppress(TooLargeToOptimiseError):  # which the last never raises
@@ -85,7 +85,7 @@ class CrewLibrary(NamedTuple):
 
 @functools.cache
 @on_compiler_thread
-def crew_library(cache: llvm.Cache) -> CrewLibrary:
+def crew_library(cache: toolchain.Cache) -> CrewLibrary:
     image = _compile(str(crew.build(host().triple)), host(), 1, cache)
     linked = _link(image, crew.imports(), [crew.LEAD, crew.SERVE])
     # The first keeps the GIL, and raises what the code has left set. The second releases it.
@@ -94,14 +94,14 @@ def crew_library(cache: llvm.Cache) -> CrewLibrary:
     return CrewLibrary(lead(linked[crew.LEAD]), serve(linked[crew.SERVE]), linked)
 
 
-def _compile(ir: str, processor: Processor, level: int, cache: llvm.Cache) -> bytes:
+def _compile(ir: str, processor: Processor, level: int, cache: toolchain.Cache) -> bytes:
     def compile_ir() -> bytes:
         machine = _machine(processor, level)
-        with llvm.parsed(ir, machine) as (module, _):
-            llvm.optimise(module, machine, level)
+        with toolchain.parsed(ir, machine) as (module, _):
+            toolchain.optimise(module, machine, level)
             return bytes(machine.emit_object(module))
 
-    return cache(llvm.recipe(ir, processor, level), compile_ir)
+    return cache(toolchain.recipe(ir, processor, level), compile_ir)
 
 
 def _link(image: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> Any:
@@ -114,7 +114,7 @@ def _link(image: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> A
     return builder.link(_linker(number // _LIBRARIES_IN_A_LINKER), f"kernel{number}")
 
 
-def _watch_library(processor: Processor, cache: llvm.Cache) -> Any:
+def _watch_library(processor: Processor, cache: toolchain.Cache) -> Any:
     if processor not in _watch_libraries:
         linked = _link(_compile(str(library.build()), processor, 2, cache), {}, library.ENTRIES)
         _watch_libraries.setdefault(processor, linked)  # another thread's may be in use by now
@@ -123,12 +123,12 @@ def _watch_library(processor: Processor, cache: llvm.Cache) -> Any:
 
 @functools.cache
 def _machine(processor: Processor, level: int) -> Any:
-    target = llvm.target(processor.triple)
+    target = toolchain.target(processor.triple)
     return target.create_target_machine(cpu=processor.name, features=processor.features, opt=level, jit=True)
 
 
 @functools.lru_cache(1)
 def _linker(_generation: int) -> Any:
     """One keeps 10 KB for each library that it has ever had. It is freed once it is replaced and those have gone."""
-    llvm.target(binding.get_process_triple())  # which code from the cache has not needed
+    toolchain.target(binding.get_process_triple())  # which code from the cache has not needed
     return binding.create_lljit_compiler()

@@ -6,7 +6,6 @@ wait at its end while the rest go on, and control moves there once no lane is le
 
 from collections.abc import Sequence
 
-from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import effort, polling, stack
 from warpforth.backends.cpu.abi import SLOT, Cause, Status, Trap, Traps, launch_size
 from warpforth.backends.cpu.effort import Attempt
@@ -35,12 +34,13 @@ from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.storage import FRAME, Storage
 from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Warp
 from warpforth.backends.cpu.watch.probes import Probes
-from warpforth.backends.llvm_text import I64, Code, Module, Operand, Variable, constant
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.text import I64, Code, Module, Operand, Variable, constant
 from warpforth.ir import opcodes
-from warpforth.ir.cost import require_room
+from warpforth.ir.analysis.cost import require_room
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, Site, is_op, walk
-from warpforth.ir.ranges import Ranges
-from warpforth.ir.unroll import unroll
+from warpforth.ir.passes.unroll import unroll
 
 NAME = "warp"
 RESUME = Operand(I64, "%resume")

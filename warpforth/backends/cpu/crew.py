@@ -13,7 +13,7 @@ from enum import IntEnum
 
 from warpforth.backends.cpu.abi import SLOT, Control, Launch, Report
 from warpforth.backends.cpu.float_mode import FloatMode
-from warpforth.backends.llvm_text import I32, I64, PTR, VOID, Code, Module, Operand, Type, constant
+from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Module, Operand, Type, constant
 
 # i64 lead(crew, launches, their size in bytes, timeout in nanoseconds). It is called with the GIL, and gives the
 # offset of the launch in which a worker reported a trap, or -1. What a signal handler raises is left set.

@@ -22,8 +22,8 @@ from warpforth.backends.cpu.inputs import FUEL, ITERATIONS, LAUNCH, PLACE_SLOTS,
 from warpforth.backends.cpu.polling import CONTROL, must_stop
 from warpforth.backends.cpu.warp import REPORT, write_report
 from warpforth.backends.cpu.watch import library, probes
-from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant
-from warpforth.backends.shared_memory import round_up
+from warpforth.backends.llvm.shared_memory import round_up
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Module, Operand, constant
 from warpforth.ir.nodes import Function
 
 # The block's shared and private arrays, then a frame for each warp.

@@ -12,7 +12,7 @@ from warpforth.backends.cpu.opcodes import ON_TILES, OWN_LOAD, OWN_STORE
 from warpforth.backends.cpu.options import Processor
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.ir import opcodes
-from warpforth.ir.cost import optimising_cost
+from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.nodes import Node, Op, walk
 from warpforth.limits import WARP, Dim3
 

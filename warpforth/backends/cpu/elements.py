@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from warpforth import dtypes
-from warpforth.backends import arithmetic
 from warpforth.backends.cpu import halves
 from warpforth.backends.cpu.options import Processor
-from warpforth.backends.llvm_text import DOUBLE, FLOAT, HALF, I16, I32, Code, Operand, Type, integer
+from warpforth.backends.llvm import arithmetic
+from warpforth.backends.llvm.text import DOUBLE, FLOAT, HALF, I16, I32, Code, Operand, Type, integer
 from warpforth.dtypes import DType
 
 _NATIVE = {dtypes.F32: FLOAT, dtypes.F64: DOUBLE}

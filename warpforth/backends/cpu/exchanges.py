@@ -6,7 +6,7 @@ from functools import cached_property
 
 from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.warp import Form, Lanes, Warp
-from warpforth.backends.llvm_text import I64, VOID, Operand, Variable, constant, integer, vector
+from warpforth.backends.llvm.text import I64, VOID, Operand, Variable, constant, integer, vector
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, integer_of
 from warpforth.limits import WARP

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from warpforth.backends.llvm_text import Code, Operand, constant, integer
+from warpforth.backends.llvm.text import Code, Operand, constant, integer
 
 _LN_2 = sum(Fraction(1, n << n) for n in range(1, 100))
 

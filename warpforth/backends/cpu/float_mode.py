@@ -1,6 +1,6 @@
 """A worker's float mode: how it rounds, and whether it takes subnormals for zero. Kernels run in the default."""
 
-from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, constant
+from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, constant
 
 _DEFAULT_MXCSR = 0x1F80
 

@@ -8,9 +8,9 @@ from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.abi import Cause, Report, Status, Trap
 from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.warp import REPORT, Form, Warp
-from warpforth.backends.llvm_text import I1, I8, I64, PTR, Code, Operand, Variable, constant
+from warpforth.backends.llvm.text import I1, I8, I64, PTR, Code, Operand, Variable, constant
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op
-from warpforth.ir.ranges import Ranges
 
 
 class Access(NamedTuple):

@@ -6,7 +6,7 @@ Few processors convert between these and f64. LLVM would round twice, or call a 
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.backends.llvm_text import DOUBLE, I16, I32, I64, Code, Operand, constant
+from warpforth.backends.llvm.text import DOUBLE, I16, I32, I64, Code, Operand, constant
 
 _SIGN = 0x8000
 _DOUBLE_FRACTION_BITS = 52

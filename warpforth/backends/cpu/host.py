@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from warpforth.backends.cpu.abi import SLOT, Launch, Trap
 from warpforth.backends.cpu.inputs import BLOCK_NUMBER, LAUNCH, PLACE
 from warpforth.backends.cpu.warp import Form, Warp
-from warpforth.backends.llvm_text import DOUBLE, I64, PTR, Code, Operand, constant
+from warpforth.backends.llvm.text import DOUBLE, I64, PTR, Code, Operand, constant
 
 
 def call(code: Code, *args: Operand) -> None:

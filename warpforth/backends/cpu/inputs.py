@@ -1,11 +1,11 @@
 """What a thread knows from the start: its place in the launch, the scalars, and where the arrays are."""
 
-from warpforth.backends import arithmetic
 from warpforth.backends.cpu.abi import SLOT, Launch
 from warpforth.backends.cpu.elements import stored
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I32, I64, PTR, Operand, Type, constant
+from warpforth.backends.llvm import arithmetic
+from warpforth.backends.llvm.text import I32, I64, PTR, Operand, Type, constant
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Function, Op
 from warpforth.ir.types import LANE, WARP_ID, Register

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi import SLOT, Report
 from warpforth.backends.cpu.warp import REPORT, write_report
-from warpforth.backends.llvm_text import I1, I64, PTR, Code, Module, Operand, constant, integer
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Module, Operand, constant, integer
 
 _MASK = Operand(I64, "%mask")
 

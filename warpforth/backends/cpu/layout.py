@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from warpforth.backends import shared_memory
 from warpforth.backends.cpu.abi import ALIGNMENT
 from warpforth.backends.cpu.effort import fewest_lanes
 from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.shapes import Shapes
-from warpforth.backends.shared_memory import round_up
+from warpforth.backends.llvm import shared_memory
+from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Function, Node, Op, walk
 from warpforth.ir.types import Access, Array, Pointer, Space

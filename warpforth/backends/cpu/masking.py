@@ -4,7 +4,7 @@ They are only for warps that do have idle lanes: a stream of masked loads is slo
 """
 
 from warpforth.backends.cpu.options import Processor
-from warpforth.backends.llvm_text import PTR, VOID, Code, Operand, Type, constant
+from warpforth.backends.llvm.text import PTR, VOID, Code, Operand, Type, constant
 
 
 def can_move(processor: Processor, size: int) -> bool:

@@ -4,7 +4,7 @@ import ctypes
 import functools
 from typing import NamedTuple
 
-from warpforth.backends.llvm_text import Code, Operand
+from warpforth.backends.llvm.text import Code, Operand
 from warpforth.ir import opcodes
 
 # By the x86-64 vector ABI: the feature that a variant needs, its letter, and its lanes of f64.

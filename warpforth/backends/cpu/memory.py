@@ -9,15 +9,15 @@ costs a loop its registers even if it is never made, so it is avoided wherever t
 from collections.abc import Callable, Iterator, Sequence
 
 from warpforth import dtypes
-from warpforth.backends import atomics
 from warpforth.backends.cpu import lane_loops, masking
 from warpforth.backends.cpu.elements import Elements, stored
 from warpforth.backends.cpu.guard import Access, Guard
 from warpforth.backends.cpu.options import Processor
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, constant, integer, vector
+from warpforth.backends.llvm import atomics
+from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, constant, integer, vector
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op
-from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import Space
 
 

@@ -6,12 +6,12 @@ A range is for the active lanes. The others may hold anything, so nothing here c
 from collections.abc import Sequence
 
 from warpforth import dtypes
-from warpforth.backends.arithmetic import INTEGER_TESTS, Arithmetic
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I8, I32, I64, Operand, vector
+from warpforth.backends.llvm.arithmetic import INTEGER_TESTS, Arithmetic
+from warpforth.backends.llvm.text import I8, I32, I64, Operand, vector
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op, Value, integer_of
-from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import Basic
 
 _SIGNED, _UNSIGNED = dtypes.I32.integers, dtypes.U32.integers

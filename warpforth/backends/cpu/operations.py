@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu import exponentials, host, lane_loops, maths
 from warpforth.backends.cpu import opcodes as own_opcodes
 from warpforth.backends.cpu.abi import Cause, Report, Trap
@@ -18,10 +17,11 @@ from warpforth.backends.cpu.private import PrivateVectors
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.tiles import Tiles
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import DOUBLE, I64, VOID, Operand, Variable, constant
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.text import DOUBLE, I64, VOID, Operand, Variable, constant
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op, Value, integer_of
-from warpforth.ir.ranges import Ranges
 
 # Below this, a quotient of doubles truncates to the exact quotient of the integers.
 _EXACT_IN_A_DOUBLE = 2**52

@@ -7,15 +7,15 @@ An address is checked against the array that it came from, whatever lies next to
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from warpforth.backends import shared_memory
 from warpforth.backends.cpu.layout import Layout
 from warpforth.backends.cpu.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE
 from warpforth.backends.cpu.private import Slot
+from warpforth.backends.llvm import shared_memory
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.rewrite import Rewriter
+from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Space
 
 

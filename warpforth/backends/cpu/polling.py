@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi import SLOT, Control, Report
 from warpforth.backends.cpu.warp import REPORT
-from warpforth.backends.llvm_text import I64, PTR, VOID, Code, Module, Operand, constant
+from warpforth.backends.llvm.text import I64, PTR, VOID, Code, Module, Operand, constant
 
 CONTROL = Operand(PTR, "%control")
 # About a tenth of a millisecond's worth, and for the slowest operations a few tens.

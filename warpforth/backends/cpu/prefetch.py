@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Rows, Warp
-from warpforth.backends.llvm_text import I32, PTR, VOID, Operand, constant
-from warpforth.ir.loops import counter_of
+from warpforth.backends.llvm.text import I32, PTR, VOID, Operand, constant
+from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
 from warpforth.ir.types import Space
 

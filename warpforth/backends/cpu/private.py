@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpforth.backends.cpu.elements import Elements, stored
 from warpforth.backends.cpu.warp import Form, Lanes, Warp
-from warpforth.backends.llvm_text import Operand
+from warpforth.backends.llvm.text import Operand
 from warpforth.dtypes import DType
 from warpforth.ir.nodes import Op
 

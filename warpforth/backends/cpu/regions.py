@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from warpforth.ir import opcodes
-from warpforth.ir.loops import counter_of
+from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
 
 # Read again at each use, and so never saved.

@@ -7,10 +7,10 @@ from warpforth.backends.cpu.gang import Gang
 from warpforth.backends.cpu.opcodes import ON_TILES, OWN_LOAD
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
-from warpforth.ir.dataflow import settle
+from warpforth.ir.analysis.dataflow import settle
+from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
 from warpforth.ir.types import LANE, Pointer, Register, Space
-from warpforth.ir.uniformity import Uniformity
 
 # Cheap, and safe to compute for a row in which no lane is active.
 _ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)

@@ -6,7 +6,7 @@ Called with no `control`, `run` leaves its deepest stack pointer in `report`, an
 import ctypes
 
 from warpforth.backends.cpu.abi import ALIGNMENT, ENTRY
-from warpforth.backends.llvm_text import I64, PTR, VOID, Code, Module, Operand
+from warpforth.backends.llvm.text import I64, PTR, VOID, Code, Module, Operand
 
 MEASURE = "measure_stack"  # i64 (memory), which stands for every table
 PROBING = -1  # as the place at which a warp resumes

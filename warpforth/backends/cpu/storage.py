@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from warpforth.backends.arithmetic import Arithmetic
 from warpforth.backends.cpu.abi import ALIGNMENT, SLOT
 from warpforth.backends.cpu.inputs import Inputs
 from warpforth.backends.cpu.narrowing import Narrowing
 from warpforth.backends.cpu.regions import CONSTANT_FOR_A_THREAD
 from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm_text import I32, I64, PTR, Operand, Type, Variable, constant
-from warpforth.backends.shared_memory import round_up
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.shared_memory import round_up
+from warpforth.backends.llvm.text import I32, I64, PTR, Operand, Type, Variable, constant
 from warpforth.ir.nodes import Const, Op, Value
 
 # Holds what must outlast a barrier. Its first slot is the mask of the lanes that have not ended by `EXIT`.

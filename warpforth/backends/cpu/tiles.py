@@ -7,7 +7,7 @@ from functools import cached_property
 from warpforth.backends.cpu import lane_loops
 from warpforth.backends.cpu.elements import Elements
 from warpforth.backends.cpu.warp import Form, Lanes, Warp
-from warpforth.backends.llvm_text import FLOAT, I16, I32, I64, PTR, VOID, Code, Operand, Variable
+from warpforth.backends.llvm.text import FLOAT, I16, I32, I64, PTR, VOID, Code, Operand, Variable
 from warpforth.dtypes import DType
 from warpforth.limits import WARP
 

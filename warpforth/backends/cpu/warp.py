@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpforth.backends.cpu.abi import SLOT, Report, Status, Trap, Traps
 from warpforth.backends.cpu.gang import Gang
-from warpforth.backends.llvm_text import I1, I64, PTR, Code, Immediate, Operand, Type, constant, vector
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Immediate, Operand, Type, constant, vector
 from warpforth.dtypes import wrap
 
 REPORT = Operand(PTR, "%report")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from warpforth.backends.llvm_text import I64, Code, Operand, integer
+from warpforth.backends.llvm.text import I64, Code, Operand, integer
 from warpforth.backends.nvptx import assembly
 from warpforth.backends.nvptx.memory import POINTERS
 from warpforth.backends.nvptx.narrowing import Narrowing

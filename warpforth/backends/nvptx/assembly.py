@@ -1,6 +1,6 @@
 """PTX instructions that LLVM passes on unread."""
 
-from warpforth.backends.llvm_text import Code, Operand, Type
+from warpforth.backends.llvm.text import Code, Operand, Type
 
 _CONSTRAINTS = {"float": "f", "i32": "r"}  # anything else has 64 bits
 

@@ -8,7 +8,7 @@ nothing after ptxas.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from warpforth.backends.llvm_text import I32, I64, Code, Operand
+from warpforth.backends.llvm.text import I32, I64, Code, Operand
 from warpforth.backends.nvptx import assembly
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.ir.nodes import Const, Op, Value

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from warpforth.backends import printing
-from warpforth.backends.llvm_text import DOUBLE, I32, I64, PTR, VOID, Code, Operand, Type, constant
+from warpforth.backends.llvm import printing
+from warpforth.backends.llvm.text import DOUBLE, I32, I64, PTR, VOID, Code, Operand, Type, constant
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir.nodes import Function, Op
 from warpforth.ir.types import Register

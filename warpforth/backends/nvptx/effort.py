@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from warpforth.ir import opcodes
-from warpforth.ir.cost import optimising_cost
+from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Basic
 

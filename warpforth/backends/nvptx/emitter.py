@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.backends.arithmetic import Arithmetic
-from warpforth.backends.llvm_text import I32, I64, VOID, Code, Module, Operand, Passing, Phi, Type, constant
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.text import I32, I64, VOID, Code, Module, Operand, Passing, Phi, Type, constant
 from warpforth.backends.nvptx import addressing, effort, maths, tensor_cores
 from warpforth.backends.nvptx.chains import Chains
 from warpforth.backends.nvptx.debugging import Debugging
@@ -18,13 +18,13 @@ from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strides import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir import opcodes
-from warpforth.ir.conditions import ConditionalRanges
-from warpforth.ir.cost import require_room
-from warpforth.ir.loops import closing_test
+from warpforth.ir.analysis.conditions import ConditionalRanges
+from warpforth.ir.analysis.cost import require_room
+from warpforth.ir.analysis.loops import closing_test
+from warpforth.ir.analysis.promises import Promises
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
-from warpforth.ir.promises import Promises
+from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
-from warpforth.ir.unroll import unroll
 
 _REGISTER_TILE_BYTES = 256
 _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each

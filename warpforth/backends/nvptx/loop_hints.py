@@ -7,9 +7,9 @@ that LLVM cannot follow is reported on standard error, so only the plainest loop
 from collections.abc import Sequence
 
 from warpforth.ir import opcodes
-from warpforth.ir.loops import counter_of
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Loop, Op, integer_of
-from warpforth.ir.ranges import Ranges
 
 COPIES = 4
 _MOST_WORK = 8  # accesses and operations on floats

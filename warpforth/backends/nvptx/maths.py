@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from warpforth.backends.llvm_text import DOUBLE, FLOAT, I64, Code, Operand
+from warpforth.backends.llvm.text import DOUBLE, FLOAT, I64, Code, Operand
 from warpforth.backends.nvptx import assembly, libdevice
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode

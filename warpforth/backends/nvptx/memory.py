@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from warpforth import dtypes
-from warpforth.backends import arithmetic, atomics, shared_memory
-from warpforth.backends.llvm_text import (
+from warpforth.backends.llvm import arithmetic, atomics, shared_memory
+from warpforth.backends.llvm.text import (
     BFLOAT,
     DOUBLE,
     FLOAT,

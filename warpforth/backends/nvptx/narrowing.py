@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from warpforth import dtypes, limits
-from warpforth.backends.arithmetic import INTEGER_TESTS
-from warpforth.backends.llvm_text import I32, I64, Code, Operand
+from warpforth.backends.llvm.arithmetic import INTEGER_TESTS
+from warpforth.backends.llvm.text import I32, I64, Code, Operand
 from warpforth.backends.nvptx import assembly
 from warpforth.ir import opcodes
-from warpforth.ir.conditions import ConditionalRanges
+from warpforth.ir.analysis.conditions import ConditionalRanges
 from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Basic
 

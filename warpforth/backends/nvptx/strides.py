@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
-from warpforth.ir.loops import Counter, counter_of
+from warpforth.ir.analysis.loops import Counter, counter_of
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, integer_of, walk
-from warpforth.ir.rewrite import Rewriter
+from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Pointer, Space
 
 # Each holds two registers for the whole loop.

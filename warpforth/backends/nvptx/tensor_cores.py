@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from warpforth import dtypes
-from warpforth.backends.llvm_text import FLOAT, HALF, I32, I64, Code, Operand, Type
+from warpforth.backends.llvm.text import FLOAT, HALF, I32, I64, Code, Operand, Type
 from warpforth.backends.nvptx.architectures import FIRST_WITH_TILES
 from warpforth.backends.nvptx.memory import stored
 from warpforth.backends.nvptx.threads import collective

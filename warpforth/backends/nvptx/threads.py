@@ -1,10 +1,10 @@
 """Where a GPU thread stands, and what it does together with its warp or its block."""
 
 from warpforth import dtypes
-from warpforth.backends.llvm_text import I32, I64, VOID, Code, Operand, Type, constant
+from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, Type, constant
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Function, Op
-from warpforth.ir.ranges import Ranges
 from warpforth.ir.types import LANE, WARP_ID, Register
 from warpforth.limits import WARP
 

@@ -6,17 +6,10 @@ from typing import Any
 import numpy as np
 
 from warpforth.errors import WarpForthError
-from warpforth.runtime import recording
-from warpforth.runtime.arrays import cuda_interface, dlpack, libraries, moves, ndarray
-from warpforth.runtime.arrays.record import (
-    ANY_GPU,
-    HOST,
-    OF_ANOTHER_CONTEXT,
-    ArrayRecord,
-    Described,
-    UnusableArrayError,
-)
-from warpforth.runtime.cuda import driver, pointers, streams
+from warpforth.runtime.devices.cuda import array_interface, driver, pointers, streams
+from warpforth.runtime.launch import recording
+from warpforth.runtime.views import dlpack, libraries, ndarrays, placements
+from warpforth.runtime.views.view import ANY_GPU, HOST, OF_ANOTHER_CONTEXT, ArrayRecord, Described, UnusableArrayError
 
 __all__ = [
     "ANY_GPU",
@@ -34,7 +27,7 @@ __all__ = [
 def describe_own(value: object) -> ArrayRecord | None:
     """For the kinds that need not be told the launch's stream: plain NumPy arrays, and ours."""
     if type(value) is np.ndarray:
-        return ndarray.describe(value)
+        return ndarrays.describe(value)
     if isinstance(value, Described):
         return value._record if value._producer is None else value._producer.renew(value._record)
     return value if isinstance(value, ArrayRecord) else None
@@ -48,13 +41,13 @@ def describe(value: object, stream: int | None = None) -> ArrayRecord | None:
 
 def with_placements(record: ArrayRecord, value: object) -> ArrayRecord:
     """For a recording, which must know if the array that `record` describes is given other memory."""
-    return record._replace(placements=record.placements + moves.of_array(value))
+    return record._replace(placements=record.placements + placements.of_array(value))
 
 
 def describe_other(value: object, stream: int | None) -> ArrayRecord | None:
     """For the kinds that `describe_own` does not know."""
     if isinstance(value, np.ndarray):
-        return ndarray.describe(value)
+        return ndarrays.describe(value)
     try:
         return _describe_foreign(value, stream)
     except (UnusableArrayError, WarpForthError):
@@ -83,7 +76,7 @@ def _describe_foreign(value: Any, stream: int | None) -> ArrayRecord | None:
     if hasattr(value, "__dlpack__"):  # preferred, since the other cannot spell bf16
         return dlpack.describe(value, None) if dlpack.gpu_number(value) is None else _borrow_on_gpu(value, stream)
     interface = getattr(value, "__cuda_array_interface__", None)
-    return None if interface is None else cuda_interface.describe(interface, value)
+    return None if interface is None else array_interface.describe(interface, value)
 
 
 def _borrow_on_gpu(value: object, stream: int | None) -> ArrayRecord:
@@ -99,5 +92,5 @@ def _borrow_on_gpu(value: object, stream: int | None) -> ArrayRecord:
 
 def _declared_stream(value: Any) -> int | None:
     with suppress(Exception):  # if the interface is missing or broken, either DLPack serves or `describe` says so
-        return cuda_interface.stream_of(value.__cuda_array_interface__)
+        return array_interface.stream_of(value.__cuda_array_interface__)
     return None

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from warpforth.runtime.arrays import dlpack
-from warpforth.runtime.arrays.record import HOST, ArrayRecord
+from warpforth.runtime.views import dlpack
+from warpforth.runtime.views.view import HOST, ArrayRecord
 
 _CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "c": 5}  # by NumPy's kind, which is V for bfloat16
 

@@ -2,7 +2,7 @@
 
 from warpforth.backends.cpu.lane_loops import each_lane
 from warpforth.backends.cpu.watch.abi import BANK_BYTES, BANKS, SECTOR_BYTES
-from warpforth.backends.llvm_text import I1, I32, I64, Code, Operand, constant
+from warpforth.backends.llvm.text import I1, I32, I64, Code, Operand, constant
 from warpforth.limits import WARP
 
 

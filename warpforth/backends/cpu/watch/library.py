@@ -9,7 +9,7 @@ from warpforth.backends.cpu.watch import abi, costs
 from warpforth.backends.cpu.watch.abi import Descriptor, Kind, Record, State
 from warpforth.backends.cpu.watch.shadow import Layout, Shadow
 from warpforth.backends.cpu.watch.tables import Table
-from warpforth.backends.llvm_text import I1, I32, I64, VOID, Code, Module, Operand, constant, vector
+from warpforth.backends.llvm.text import I1, I32, I64, VOID, Code, Module, Operand, constant, vector
 from warpforth.limits import WARP
 
 BEGIN_BLOCK = "watch_block"  # its number

@@ -10,7 +10,7 @@ from warpforth.backends.cpu.inputs import LAUNCH
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.cpu.watch import library, rounds
 from warpforth.backends.cpu.watch.abi import Flag, Kind, WatchedSite
-from warpforth.backends.llvm_text import I64, VOID, Code, Operand, Variable, constant
+from warpforth.backends.llvm.text import I64, VOID, Code, Operand, Variable, constant
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Node, Op, acquiring_atomics
 from warpforth.ir.types import Space

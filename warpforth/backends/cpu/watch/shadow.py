@@ -7,7 +7,7 @@ from warpforth.backends.cpu.abi import SLOT
 from warpforth.backends.cpu.watch import abi
 from warpforth.backends.cpu.watch.abi import Descriptor, Flag, Kind, Plane, Record, State
 from warpforth.backends.cpu.watch.tables import Table
-from warpforth.backends.llvm_text import I32, I64, PTR, Code, Operand, constant, vector
+from warpforth.backends.llvm.text import I32, I64, PTR, Code, Operand, constant, vector
 from warpforth.limits import WARP
 
 _WRITE_COUNT_BYTES = 4

@@ -1,7 +1,7 @@
 """Reads and writes the slots of a table from generated code. Addresses are kept as integers."""
 
 from warpforth.backends.cpu.abi import SLOT
-from warpforth.backends.llvm_text import I64, PTR, Code, Immediate, Operand, Type, constant
+from warpforth.backends.llvm.text import I64, PTR, Code, Immediate, Operand, Type, constant
 
 
 class Table:

@@ -1,0 +1,62 @@
+"""The threads that compile kernels, and the starting of any thread whose stack must have a known size."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from warpforth import forks
+from warpforth.ir.float_mode import default_float_mode
+
+_Params = ParamSpec("_Params")
+_Result = TypeVar("_Result")
+
+# LLVM recurses along chains of instructions. Pages that it does not reach cost nothing.
+_COMPILER_STACK_BYTES = 128 * 2**20
+
+# The size of new threads' stacks is a setting of the whole process.
+_starting = threading.RLock()
+forks.other_locks.append(_starting)
+
+
+class _CompilerThread(threading.Thread):
+    pass
+
+
+def start(thread: threading.Thread, stack_bytes: int) -> None:
+    with _starting:
+        usual = threading.stack_size(stack_bytes)
+        try:
+            thread.start()
+        finally:
+            threading.stack_size(usual)
+
+
+def on_compiler_thread(compile: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
+    """Runs a function in a thread with a deep stack and the default float mode, while no other compiles or forks.
+
+    The caller waits in Python, where Ctrl-C can reach it.
+    """
+
+    @functools.wraps(compile)
+    def run(*args: _Params.args, **named: _Params.kwargs) -> _Result:
+        if isinstance(threading.current_thread(), _CompilerThread):
+            return compile(*args, **named)
+        made: list[_Result] = []
+        raised: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                with forks.compiling, default_float_mode():
+                    made.append(compile(*args, **named))
+            except BaseException as error:
+                raised.append(error)
+
+        thread = _CompilerThread(target=work, name="warpforth-compiler", daemon=True)
+        start(thread, _COMPILER_STACK_BYTES)
+        thread.join()
+        if raised:
+            raise raised.pop()
+        return made[0]
+
+    return run

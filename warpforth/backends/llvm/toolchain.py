@@ -1,0 +1,64 @@
+"""What both back ends ask of LLVM itself."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as binding
+
+from warpforth import forks
+
+VERSION: int = binding.llvm_version_info[0]
+
+# Any thread may be inside LLVM: one that frees a kernel's code, or another library's.
+forks.other_locks.append(binding.ffi.lib._lock)
+
+# Gives the code for a recipe, which spells out all that decides it, calling the function only if it must.
+Cache = Callable[[str, Callable[[], bytes]], bytes]
+
+
+def recipe(text: str, *settings: object) -> str:
+    """The IR holds all that the source, the options and the specialisation decide."""
+    return f"{llvmlite.__version__} {binding.llvm_version_info} {settings}\n{text}"
+
+
+def target(triple: str) -> Any:
+    _initialise()
+    return binding.Target.from_triple(triple)
+
+
+@functools.cache
+def _initialise() -> None:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    binding.initialize_native_asmparser()
+    # 32-bit shared addresses. It must precede the first NVPTX machine, and no other target reads it.
+    binding.set_option("warpforth", "--nvptx-short-ptr")
+
+
+@contextmanager
+def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
+    """A module and a context of its own, so that all of its memory goes when it does.
+
+    The module must go first. Left to the garbage collector, as after an exception, it might not, and would crash.
+    """
+    heading = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    with binding.create_context() as context, binding.parse_assembly(heading + text, context) as module:
+        module.verify()
+        yield module, context
+
+
+def optimise(module: Any, machine: Any, level: int) -> None:
+    """Level 0 only inlines what must be, and takes linear time."""
+    tuning = binding.create_pipeline_tuning_options(speed_level=level)
+    tuning.loop_unrolling = level > 1
+    # Threads are the lanes of a vector already, on both devices.
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+    builder = binding.create_pass_builder(machine, tuning)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    # llvmlite's own finaliser never reaches this method, and leaks the pipeline.
+    binding.newpassmanagers.NewPassManager._dispose(passes)
+    passes.detach()

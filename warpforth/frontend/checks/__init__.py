@@ -1,0 +1,1 @@
+"""The checks that read a word's graph once the walk has built it."""

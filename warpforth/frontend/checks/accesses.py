@@ -1,0 +1,67 @@
+"""Whether an access agrees with its array's declared type. One that does not is a `type-mismatch`."""
+
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.diagnostics.source import quoted
+from warpforth.dtypes import F64, I64, DType
+from warpforth.frontend.kinds import ZERO, Kind, Plain, is_integral
+from warpforth.frontend.summary import Demand
+from warpforth.ir.types import Array, Precision, Space
+
+_IF_MEANT = "if you mean the bits, put `REINTERPRET` after the address"
+
+
+class Contradiction(NamedTuple):
+    complaint: str  # what follows the word's name
+    help: str
+
+
+def contradiction(demand: Demand, precision: Precision) -> Contradiction | None:
+    """`demand` is a `Need.DECLARED_TYPE`."""
+    for array in _arrays(demand.address):
+        holds = f"{quoted(array.name)} holds {array.dtype}"
+        if demand.moved is None:
+            for source in _arrays(demand.kind):
+                if not _serves(array, source.dtype) and not _serves(source, array.dtype):
+                    note = f"it copies bytes: `[]MOVE` converts, and {_IF_MEANT}"
+                    return Contradiction(f"copies {source.dtype} from {quoted(source.name)}, but {holds}", note)
+        elif not _serves(array, demand.moved) and not (demand.kind and _differ_in_sign(array.dtype, demand.moved)):
+            note = f"`[]@`, `[]!` and {quoted(array.name + '[]')} follow the array's type; {_IF_MEANT}"
+            return Contradiction(f"moves {'a cell' if demand.moved == I64 else demand.moved}, but {holds}", note)
+        elif demand.moved == I64 and (found := _wrong_cell(demand.kind, array, precision)):
+            return Contradiction(f"stores {found.complaint}, but {holds}", found.help)
+    return None
+
+
+def _arrays(kind: Kind) -> list[Array]:
+    return sorted((each for each in kind if isinstance(each, Array)), key=str)
+
+
+def _holds_anything(array: Array) -> bool:
+    return array.dtype.size == 1 or (array.dtype == I64 and array.space is not Space.GLOBAL)
+
+
+def _differ_in_sign(a: DType, b: DType) -> bool:
+    """Whether they are integers of one width, which a store does not tell apart."""
+    return a.size == b.size and not a.is_float and not b.is_float
+
+
+def _serves(array: Array, moved: DType) -> bool:
+    if moved == array.dtype or _holds_anything(array):
+        return True
+    # The original WarpForth has only these two types, and packs narrower values into them.
+    return array.dtype in (I64, F64) and (moved.size < dtypes.CELL_BYTES or moved == I64)
+
+
+def _wrong_cell(stored: Kind, array: Array, precision: Precision) -> Contradiction | None:
+    """`!` converts nothing, so the value must be what the array holds."""
+    if _holds_anything(array):
+        return None
+    if array.dtype == I64 and Plain.FLOAT in stored:
+        return Contradiction("a float", "declare the array as f64; or `F>S` truncates, and `F>BITS` gives the bits")
+    if array.dtype == F64 and Plain.FLOAT in stored and precision.is_single:
+        return Contradiction("the 32 bits of an f32", "store it with `[]!`, which widens it")
+    if array.dtype == F64 and any(is_integral(one) and one != ZERO for one in (frozenset({each}) for each in stored)):
+        return Contradiction("an integer", f"write a float with a point, or convert with `S>F`; {_IF_MEANT}")
+    return None

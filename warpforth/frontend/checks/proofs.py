@@ -1,0 +1,232 @@
+"""The errors that need a proof about values: `out-of-bounds`, `misaligned` and `runaway-loop`."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from warpforth import dtypes, limits
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.checks.linear import ANYTHING, Linear, LinearForms, counts_up
+from warpforth.frontend.checks.runaways import runaway
+from warpforth.frontend.syntax.problems import Problem, count
+from warpforth.frontend.walk.events import Trace
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.loops import counter_of, has_early_exit
+from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, integer_of
+from warpforth.ir.types import Array, Register, Scalar
+
+CODES = ("out-of-bounds", "misaligned", "runaway-loop")
+_ORDERINGS = (opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE)
+
+
+class _Guard(NamedTuple):
+    """A condition that execution has passed. A mere upper or lower bound lets neighbouring values through."""
+
+    depends: frozenset[Hashable]
+    is_bound: bool
+
+    def keys(self) -> list[tuple[Hashable, bool]]:
+        return [(term, self.is_bound) for term in self.depends]
+
+
+class Proofs:
+    def __init__(self, trace: Trace, forms: LinearForms) -> None:
+        self.problems: list[Problem] = []
+        self.callees: set[tuple[str, str]] = set()  # the words that it calls where a constant does not rule that out
+        self._trace = trace
+        self._forms = forms
+        self._guards: list[_Guard] = []
+        # For each term, how many of the guards depend on it: the bounds, and the others.
+        self._guarded: Counter[tuple[Hashable, bool]] = Counter()
+        self._reached: set[Block | Loop | None] = set()
+        self._iterations: dict[Hashable, int] = {}
+        self._blamed: set[Value] = set()
+        self._visit(trace.body)
+
+    def _visit(self, body: Sequence[Node]) -> None:
+        """Visits only what a constant condition does not rule out."""
+        for position, node in enumerate(body):
+            if isinstance(node, Op):
+                if node.opcode is opcodes.INDEX:
+                    self._check_indices(node, node.attribute)
+                elif node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC:
+                    for address in node.args if node.opcode is opcodes.COPY_ASYNC else node.args[-1:]:
+                        self._check_access(node, self._trace.resolve(address))
+            elif isinstance(node, Block):
+                if not self._visit_block(node):
+                    return
+            elif isinstance(node, Loop):
+                self._check_loop(node)
+                self._visit(node.body)
+            elif isinstance(node, Call):
+                self.callees.add(node.callee.identity)
+            elif isinstance(node, Exit):
+                self._reached.add(None)
+            elif isinstance(node, Branch) and not self._visit_branch(node):
+                self._check_skipped(node, body[position + 1 : position + 2])
+                return
+
+    def _check_skipped(self, skip: Branch, following: Sequence[Node]) -> None:
+        """A `+DO` that is meant to count down is skipped, in silence."""
+        for block in following:
+            loop = block.body[0] if isinstance(block, Block) else None
+            if isinstance(loop, Loop) and loop.site is skip.site and (counter := counter_of(loop)):
+                step = integer_of(counter.step) or 0
+                if loop.starts_below_limit and step < 0:
+                    self.problems += filter(None, [runaway(loop, step, Linear(0, {}))])
+
+    def _visit_block(self, block: Block) -> bool:
+        outer, self._reached, guards = self._reached, set(), len(self._guards)
+        self._visit(block.body)
+        is_reached = block in self._reached
+        self._reached.discard(block)
+        if not self._reached:  # all who entered are here again
+            while len(self._guards) > guards:
+                self._guarded.subtract(self._guards.pop().keys())
+        self._reached |= outer
+        return is_reached
+
+    def _visit_branch(self, branch: Branch) -> bool:
+        condition = branch.condition
+        is_constant = isinstance(condition, Const)
+        if isinstance(condition, Const) and not condition.value:
+            return True
+        if isinstance(branch.target, Block):
+            self._reached.add(branch.target)
+        if isinstance(condition, Op) and condition.opcode is not opcodes.CROSSED:
+            self._guards.append(_Guard(self._forms.of(condition).depends, self._is_bound(condition)))
+            self._guarded.update(self._guards[-1].keys())
+        return condition is not None and not is_constant
+
+    def _is_bound(self, test: Value) -> bool:
+        while isinstance(test, Op) and test.opcode not in _ORDERINGS:
+            if test.opcode not in (opcodes.EQ, opcodes.NE, opcodes.NOT, opcodes.FLAG):
+                return False
+            test = test.args[0]
+        if not isinstance(test, Op):
+            return False
+        sides = [self._forms.of(arg) for arg in test.args]
+        if any(not side.terms and abs(side.constant) <= 1 for side in sides):
+            return False
+        return not any(isinstance(term, Value) and self._depends(term) for side in sides for term in side.terms)
+
+    def _depends(self, term: Hashable) -> frozenset[Hashable]:
+        return self._forms.of(term).depends if isinstance(term, Value) else frozenset()
+
+    def _is_guarded(self, term: Hashable, *, bounds_count: bool = True) -> bool:
+        return any(self._guarded[each, is_bound] for each in (term, ANYTHING) for is_bound in (False, bounds_count))
+
+    def _check_loop(self, loop: Loop) -> None:
+        counter = counter_of(loop)
+        if counter is None:
+            return
+        step = self._forms.of(counter.step)
+        excess = self._forms.of(counter.start).plus(self._forms.of(counter.limit), -1)
+        if not step.terms and step.constant and not excess.terms and (excess.constant < 0) == (step.constant > 0):
+            span = -excess.constant - 1 if step.constant > 0 else excess.constant
+            iterations = span // abs(step.constant) + 1
+            if iterations == 1 or not has_early_exit(loop):
+                self._iterations[loop] = iterations
+        first = self._first_step(step)
+        if first is not None and (problem := runaway(loop, first, excess)) and not has_early_exit(loop):
+            self.problems.append(problem)
+
+    def _first_step(self, step: Linear) -> int | None:
+        """A number with the sign that the first thread's step is sure to have."""
+        extents = []
+        for term, factor in step.terms.items():
+            if isinstance(term, Register) and term.name in ("bdim", "gdim"):
+                extents.append(factor)
+            elif not counts_up(term) or isinstance(term, Loop) or self._is_guarded(term):
+                return None
+        parts = [step.constant, *extents]
+        return sum(parts) if min(parts) >= 0 or max(parts) <= 0 else None
+
+    def _check_indices(self, address: Op, array: Array) -> None:
+        for axis, (index, extent) in enumerate(zip(map(self._forms.of, address.args), array.shape, strict=True)):
+            reach: int | str | None = self._stray(index, extent - 1 if isinstance(extent, int) else math.inf)
+            if isinstance(extent, Scalar) and index.terms == {extent: 1} and index.constant >= 0:
+                reach = quoted(f"{extent.name} {index.constant} +" if index.constant else extent.name)
+            if reach is not None:
+                self._blamed.add(address)
+                along = f" in dimension {axis + 1}" if len(array.shape) > 1 else ""
+                message = f"{quoted(address.site.text)} reaches index {reach}{along} of {quoted(array.name)}"
+                note = "an index runs from 0 up to, but not including, its dimension"
+                self.problems.append(
+                    Problem("out-of-bounds", address.site, f"{message}, which is {array.spelt_type}", help=note)
+                )
+                return
+
+    def _check_access(self, access: Op, address: Value) -> None:
+        form = self._forms.of(address)
+        if (array := form.array) is None or address in self._blamed:
+            return
+        offset = form.plus(Linear(0, {array: 1}), -1)
+        width = (access.attribute.dtype or array.dtype).size * access.attribute.elements
+        if width > limits.WIDEST_ACCESS:
+            return
+        if problem := self._misaligned(access, array, offset, width) or self._out_of_bounds(
+            access, array, offset, width
+        ):
+            self._blamed.add(address)
+            self.problems.append(problem)
+
+    def _misaligned(self, access: Op, array: Array, offset: Linear, size: int) -> Problem | None:
+        uneven = [term for term, factor in offset.terms.items() if factor % size]
+        if uneven:
+            others = frozenset[Hashable]().union(*map(self._depends, uneven))
+            stepping = [
+                term
+                for term in uneven
+                if counts_up(term)
+                and others.isdisjoint((term, ANYTHING))
+                and self._iterations.get(term) != 1
+                and not self._is_guarded(term, bounds_count=False)
+            ]
+            if not stepping:
+                return None
+            how = f"moves by {count(abs(offset.terms[stepping[0]]), 'byte')} at a time through"
+        elif offset.constant % size:
+            how = f"is {count(offset.constant % size, 'byte')} past a multiple of {size} in"
+        else:
+            return None
+        note = f"addresses count bytes: scale the index with `{'CELLS' if size == dtypes.CELL_BYTES else f'{size} *'}`"
+        if access.attribute.elements > 1:
+            note = f"a wide access starts at an index that is a multiple of {max(size // array.dtype.size, 1)}"
+        return Problem(
+            "misaligned",
+            access.site,
+            f"{quoted(access.site.text)} needs an address aligned to {size} bytes, but this one {how} "
+            f"{quoted(array.name)}",
+            help=note,
+        )
+
+    def _out_of_bounds(self, access: Op, array: Array, offset: Linear, width: int) -> Problem | None:
+        length = array.length
+        reach = self._stray(offset, math.inf if length is None else array.size - width)
+        if reach is None:
+            return None
+        element = reach // array.dtype.size if reach < 0 else max(reach // array.dtype.size, length or 0)
+        message = f"{quoted(access.site.text)} reaches element {element:,} of {quoted(array.name)}"
+        if not length:
+            return Problem("out-of-bounds", access.site, message, help="the elements are numbered from 0")
+        note = f"the elements are numbered from 0 to {length - 1:,}"
+        return Problem("out-of-bounds", access.site, f"{message}, which has {count(length, 'element')}", help=note)
+
+    def _stray(self, form: Linear, highest: float) -> int | None:
+        """A value outside 0 to `highest` that the form is sure to take."""
+        if not all(map(counts_up, form.terms)):
+            return None
+        for direction in (-1, 1):
+            # The furthest that it is sure to get this way.
+            reach = form.constant
+            for term, factor in form.terms.items():
+                if not self._is_guarded(term):
+                    reach += factor * (self._iterations.get(term, 1) - 1) if factor * direction > 0 else 0
+                elif factor * direction < 0:
+                    break
+            else:
+                if reach < 0 if direction < 0 else reach > highest:
+                    return reach
+        return None

@@ -1,0 +1,62 @@
+"""The `tile-mismatch` error. A tile is many registers, so unlike a cell it cannot be taken for anything else."""
+
+from warpforth import dtypes
+from warpforth.dtypes import Tile
+from warpforth.frontend.kinds import Alternative, Kind, Plain, arrays_of, dtype_of, is_generic, space_of, tiles_of
+from warpforth.frontend.summary import Demand
+from warpforth.frontend.syntax.problems import one_of
+from warpforth.ir.types import Array, Space
+from warpforth.words.entry import ELEMENTS_AT_ONCE, Need
+
+ROLES = {Need.TILE_A: "a", Need.TILE_B: "b", Need.ACCUMULATOR: "acc"}
+NEEDS = {*ROLES, Need.TILE_OR_ANY, Need.HALVES, Need.SHARED_HALVES}
+_NAMES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
+_FOR_ARRAYS_OF_TILES = ("[]@", "[]!", "[]+")
+
+
+def complaint(demand: Demand) -> str | None:
+    """It has the placeholder `{word}`, and nothing that the user wrote."""
+    kind, need, word = demand.kind, demand.need, "{word}"
+    if need not in NEEDS and need is not Need.ELEMENT and need not in ELEMENTS_AT_ONCE and Tile not in map(type, kind):
+        return None  # as for nearly every word
+    if Plain.CELL in kind or need is Need.TILE_OR_ANY:
+        return None
+    known = frozenset(each for each in kind if not is_generic(frozenset({each})))
+    if need is None:
+        return f"{_described(known, ' and ')} meet at {word}" if tiles_of(kind) and len(known) > 1 else None
+    if need in (Need.HALVES, Need.SHARED_HALVES):
+        is_placed = need is Need.HALVES or space_of(kind) is Space.SHARED
+        if is_generic(kind) or (dtype_of(kind) in dtypes.HALVES and is_placed):
+            return None
+        wanted = "a shared array" if need is Need.SHARED_HALVES else "an array"
+        return f"{word} needs an address into {wanted} of f16 or bf16, but gets {_described(kind)}"
+    if need in ELEMENTS_AT_ONCE and dtype_of(kind) in dtypes.TILES and demand.word not in _FOR_ARRAYS_OF_TILES:
+        return f"{word} does not work on an array of tiles"
+    if need in ROLES or (need is Need.ELEMENT and dtype_of(demand.address) in dtypes.TILES):
+        accepted = _accepted(demand)
+        wanted = _name(accepted[0]) if len(accepted) == 1 else f"a {_NAMES[accepted[0].role]}"
+        return None if known <= set(accepted) else f"{word} needs {wanted}, but gets {_described(known)}"
+    if tiles_of(kind) and not (need is Need.ELEMENT and is_generic(demand.address)):
+        return f"{word} cannot take a tile, but gets {_described(known)}"
+    return None
+
+
+def _accepted(demand: Demand) -> list[Tile]:
+    if demand.need not in ROLES:
+        return [dtypes.TILES[array.dtype] for array in arrays_of(demand.address)][:1]
+    left = [tile.element for tile in tiles_of(demand.address) if tile.role == "a"]
+    return [t for t in dtypes.TILES.values() if t.role == ROLES[demand.need] and (not left or t.element in left)]
+
+
+def _name(each: Alternative) -> str:
+    if isinstance(each, Tile):
+        return "an accumulator" if each.role == "acc" else f"a {_NAMES[each.role]} of {each.element}"
+    if isinstance(each, Array):
+        return f"an address into a {each.space} array of {each.dtype}"
+    return (
+        {Plain.FLOAT: "a float", Plain.BITS: "a cell"}.get(each, "an integer") if isinstance(each, Plain) else "a cell"
+    )
+
+
+def _described(kind: Kind, conjunction: str = " or ") -> str:
+    return one_of(sorted(set(map(_name, kind)))).replace(" or ", conjunction)

@@ -1,0 +1,124 @@
+"""The type in a `param`, `shared` or `private` directive: `f32`, or `T[ROWS,N]`."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from warpforth import dtypes, limits
+from warpforth.diagnostics.source import printable, quoted
+from warpforth.dtypes import DType, Tile
+from warpforth.frontend.header.directives import Directive, HeaderError
+from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
+from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
+from warpforth.frontend.syntax.problems import Label, nearest_in_header, one_of
+from warpforth.frontend.syntax.steps import Binding, Constant, Gap
+from warpforth.ir.types import Dimension, Scalar
+
+_TYPE = re.compile(r"(?P<element>[^\s\[\]]+)\s*(?:\[(?P<dimensions>[^\[\]]*)\])?")
+_TILE = re.compile(r"([^.]+)\.(a|b|acc)", re.IGNORECASE | re.ASCII)
+_DIMENSION = re.compile(r"[^\s,](?:[^,]*[^\s,])?")
+
+
+class SpeltType(NamedTuple):
+    """Its parts are tokens of their own, though no white space divides them."""
+
+    element: Token
+    dimensions: list[Token] | None  # None without brackets
+
+
+class HiddenError(Exception):
+    """The declaration uses a name whose own is wrong, which has been reported."""
+
+
+def split_type(directive: Directive) -> SpeltType:
+    if len(directive.arguments) < 2:
+        raise directive.error(f"{quoted(directive.arguments[0].text)} needs a type")
+    span = directive.arguments[1].to(directive.arguments[-1])
+    match = _TYPE.fullmatch(span.chunk.text, span.start, span.end)
+    if match is None:
+        note = "write dimensions as `[A,B]`" if "][" in span.spelling else None
+        raise directive.error(f"{quoted(span.spelling)} is not a type", help=note)
+    element = _token(span, *match.span("element"))
+    if match["dimensions"] is None:
+        return SpeltType(element, None)
+    parts = _DIMENSION.finditer(span.chunk.text, *match.span("dimensions"))
+    dimensions = [_token(span, *part.span()) for part in parts]
+    if "," in match["dimensions"] and len(dimensions) != match["dimensions"].count(",") + 1:
+        raise directive.error("a dimension is missing", help="only an array with one dimension can be `[]`")
+    if len(dimensions) > limits.RANK:
+        raise directive.error(f"an array has at most {limits.RANK} dimensions", help="", code="limit-exceeded")
+    return SpeltType(element, dimensions)
+
+
+def _token(within: Span, start: int, end: int) -> Token:
+    return Token(within.chunk, start, end, TokenKind.WORD, within.chunk.text[start:end])
+
+
+def element_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    if (parts := _TILE.fullmatch(name.text)) and name.key not in types:
+        element = element_type(directive, _token(name, name.start, name.start + parts.end(1)), types)
+        if directive.key != "private":
+            raise directive.error("only a private array can hold tiles", help="")
+        if (tile := Tile(parts[2].lower(), element).dtype) not in dtypes.TILES:
+            raise directive.error(
+                f"there is no tile {quoted(tile.name)}", help=f"the tiles are {' '.join(map(str, dtypes.TILES))}"
+            )
+        return tile
+    if name.key in types:
+        if (dtype := types[name.key]) is None:
+            raise HiddenError
+        return dtype
+    if name.key in dtypes.ELEMENTS:
+        return dtypes.ELEMENTS[name.key]
+    meant = [each.name for each in dtypes.ELEMENTS.values() if each.numpy_name == name.key]
+    note = f"the types are {' '.join(dtypes.ELEMENTS)}, or the name of a `type`"
+    raise directive.misspelt(f"unknown type {quoted(name.text)}", name, meant, note)
+
+
+def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    dtype = element_type(directive, name, types)
+    if name.key not in types and dtype.name not in dtypes.SCALARS:
+        choices = one_of([f"`{each}`" for each in dtypes.SCALARS])
+        raise directive.error(f"a scalar is {choices}, not {quoted(name.text)}", help="for an array, add `[N]`")
+    return dtypes.scalar_for(dtype)
+
+
+def shape(directive: Directive, spelt: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
+    if not spelt and directive.key != "param":
+        raise directive.error(f"a {directive.key} array's length must be known when compiling")
+    return tuple(_dimension(directive, token, scope) for token in spelt) or (None,)
+
+
+def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding]) -> Dimension:
+    def refuse(reason: str, help: str = "") -> HeaderError:
+        return directive.error(reason, Label(token, ""), help=help)
+
+    name, binding = quoted(token.text), scope.get(token.key)
+    if is_number(token.text):
+        try:
+            number = parse_number(token.text)
+        except OutOfRangeError:
+            number = None
+        if not isinstance(number, int) or not 1 <= number <= limits.DIMENSION:
+            raise refuse(f"a dimension is a number from 1 to {limits.DIMENSION:,}, not {name}")
+        return number
+    if binding is Gap.VALUE:
+        raise HiddenError
+    if isinstance(binding, Constant):
+        if not isinstance(binding.value, int) or not 0 <= binding.value <= limits.DIMENSION:
+            raise refuse(f"a dimension is an integer from 0 to {limits.DIMENSION:,}, but {name} is {binding.value}")
+        return binding.value
+    if isinstance(binding, Scalar) and not binding.dtype.is_float:
+        if directive.key != "param":
+            raise refuse(f"a {directive.key} array's size must be known when compiling", f"make {name} a `const`")
+        return binding
+    if binding is not None:
+        raise refuse(f"{name} cannot be a dimension", "a dimension is a number, a `const` or an integer scalar param")
+    if re.search(r"[\s*+/]", token.text):
+        raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
+    numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))
+    meant = nearest_in_header(token.text, numbers)
+    spelt = printable(token.text[:40])
+    note = f"declare it: `\\! const {spelt} VALUE`" + f" or `\\! param {spelt} i64`" * (directive.key == "param")
+    raise directive.misspelt(f"unknown dimension {name}", token, meant, note)

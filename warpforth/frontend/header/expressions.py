@@ -1,0 +1,114 @@
+"""The Forth in `const`, `assert`, `grid` and `block`, which the host evaluates."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.checks.unit import Unit, check_code
+from warpforth.frontend.header.directives import Directive, HeaderError
+from warpforth.frontend.kinds import is_float
+from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.parser import parse
+from warpforth.frontend.syntax.problems import Label, count, nearest_in_header
+from warpforth.frontend.syntax.steps import Binding, Naming
+from warpforth.frontend.walk.walker import walk_top_level
+from warpforth.ir.evaluate import OutOfStepsError, evaluate
+from warpforth.ir.nodes import Number
+from warpforth.ir.types import Array, Precision, Scalar
+from warpforth.limits import Dim3
+from warpforth.meter import Meter
+from warpforth.words import control, debugging, threads
+from warpforth.words.entry import Primitive
+
+_STEPS_TO_CHECK_ONE = 16  # however short it is
+_BEFORE_A_LAUNCH = "the expression may use numbers, constants, scalar params and built-in words that only compute"
+_WHEN_COMPILING = "the expression may use numbers, the constants above it and built-in words that only compute"
+
+
+class Expression(NamedTuple):
+    directive: Directive
+    text: str
+    unit: Unit
+
+    @property
+    def is_sound(self) -> bool:
+        """False if it uses a name whose declaration is wrong."""
+        return self.unit.trace.effect_is_known and not self.unit.parse.has_gaps
+
+    @property
+    def scalars(self) -> list[Scalar]:
+        return [binding for binding in self.unit.parse.found.values() if isinstance(binding, Scalar)]
+
+    @property
+    def is_fixed(self) -> bool:
+        return _is_fixed(self.directive)
+
+    def values(self, scalars: Mapping[str, Number] | None = None, steps: Meter | None = None) -> list[Number]:
+        """`steps` counts the work of all the file's expressions. Raises `EvaluationError`."""
+        return evaluate(self.unit.trace, self.unit.trace.precision, scalars, steps=steps)
+
+    def as_dim3(self, scalars: Mapping[str, Number] | None = None, block: Dim3 | None = None) -> Dim3:
+        """Of a `block`, or of a `grid` for a block. Raises `EvaluationError`."""
+        x, y, z, *_ = *map(int, evaluate(self.unit.trace, self.unit.trace.precision, scalars, block=block)), 1, 1
+        return x, y, z
+
+
+def read_expression(
+    directive: Directive, tokens: Sequence[Token], scope: Mapping[str, Binding], precision: Precision, steps: Meter
+) -> Expression:
+    """The values that checking it passes on are added to `steps`."""
+    if not tokens:
+        raise directive.error(f"`{directive.key}` needs an expression")
+    is_constant, parsed = directive.key == "const", parse(tokens, scope)
+    allowed = _WHEN_COMPILING if is_constant else _BEFORE_A_LAUNCH
+    for token, _ in parsed.unknown:
+        meant = nearest_in_header(token.text, (getattr(binding, "name", "") for binding in scope.values()))
+        note = f"did you mean {quoted(meant[0])}?" if meant else allowed
+        raise directive.error(f"unknown word {quoted(token.text)}", Label(token, ""), help=note)
+    for token, meaning in parsed.steps:
+        if (
+            isinstance(meaning, (Array, UserWord, Naming))
+            or (isinstance(meaning, Primitive) and not may_stand_in(directive, meaning))
+            or (isinstance(meaning, Scalar) and is_constant)
+            or meaning in (control.EXIT, debugging.SHOW_STACK)
+        ):
+            message = f"{quoted(token.text)} has no value {'when compiling' if is_constant else 'before the launch'}"
+            raise directive.error(message, Label(token, ""), help=allowed)
+    unit = check_code(parsed, walk_top_level(parsed.steps, precision))
+    steps.add(_STEPS_TO_CHECK_ONE + unit.trace.cells.spent)
+    if steps.is_exhausted:
+        raise directive.error(f"the expression {OutOfStepsError()}", help="", code="limit-exceeded")
+    for problem in unit.problems:
+        if problem.code == "bad-literal":
+            raise HeaderError(problem)
+        if problem.is_error:
+            raise directive.error(problem.message, Label(problem.span, problem.label), help=problem.help)
+    expression = Expression(directive, " ".join(token.text for token in tokens), unit)
+    if unit.trace.effect_is_known:
+        _check_outputs(expression)
+    return expression
+
+
+def may_stand_in(directive: Directive, word: Primitive) -> bool:
+    return word.pure or (directive.key == "grid" and word in threads.BLOCK_EXTENTS)
+
+
+def code_of(extent: Directive) -> Sequence[Token]:
+    return extent.arguments[: -1 if _is_fixed(extent) else None]
+
+
+def _is_fixed(directive: Directive) -> bool:
+    return directive.key == "block" and len(directive.arguments) > 1 and directive.arguments[-1].key == "fixed"
+
+
+def _check_outputs(expression: Expression) -> None:
+    directive, unit = expression.directive, expression.unit
+    key, outputs = directive.key, unit.trace.outputs
+    is_extent = key in ("grid", "block")
+    if not 1 <= len(outputs) <= (3 if is_extent else 1):
+        wanted = f"the {key} has 1 to 3 extents" if is_extent else f"`{key}` takes one value"
+        raise directive.error(f"{wanted}, but this leaves {count(len(outputs), 'value')}")
+    if key != "const" and any(is_float(unit.kinds.of(value)) for value in outputs):
+        wanted = f"the {key}'s extents are integers" if is_extent else "`assert` takes a flag"
+        raise directive.error(f"{wanted}, but this leaves a float")

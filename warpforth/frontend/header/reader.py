@@ -1,0 +1,337 @@
+"""Reads the directives into a `Header`, each after those that it can depend on."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from warpforth import dtypes, limits
+from warpforth.diagnostics.source import has_undecoded_bytes, quoted
+from warpforth.frontend.header import declarations, overrides
+from warpforth.frontend.header.declarations import HiddenError
+from warpforth.frontend.header.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
+from warpforth.frontend.header.expressions import Expression, code_of, read_expression
+from warpforth.frontend.header.model import MOST_BYTES, Header, HookText, Include, budgeted_bytes
+from warpforth.frontend.header.sample_reader import SampleReader
+from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.frontend.syntax.lexer import Chunk, Span, Token, TokenKind, end_of_line, loose_text, tokens_within
+from warpforth.frontend.syntax.parser import why_not_a_name
+from warpforth.frontend.syntax.problems import Label, nearest, one_of
+from warpforth.frontend.syntax.steps import Constant, Gap
+from warpforth.ir.evaluate import EvaluationError
+from warpforth.ir.types import Array, Precision, Scalar, Space
+from warpforth.meter import Meter
+
+_PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
+_SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}
+
+
+class Context(NamedTuple):
+    """What shapes a file besides its text."""
+
+    defines: Mapping[str, str]
+    # For a file that is included: its name, and the kernel's precision.
+    library: str = ""
+    precision: Precision | None = None
+
+
+class HeaderLines(NamedTuple):
+    timely: list[Token]
+    # Those after the code has begun still declare their names, so that no use is unknown.
+    late: list[Token]
+    first_code: Token | None  # if any is late
+
+
+def header_lines(chunks: Sequence[Chunk]) -> HeaderLines:
+    first_code = _first_code(chunks)
+    lines = [line for chunk in chunks for line in chunk.directives]
+    # A definition is code, so whatever precedes the code is in the first chunk.
+    timely = [
+        line
+        for line in lines
+        if line.chunk is chunks[0]
+        and not (first_code and first_code.chunk is line.chunk and first_code.start < line.start)
+    ]
+    late = lines[len(timely) :]
+    return HeaderLines(timely, late, first_code if late else None)
+
+
+def _first_code(chunks: Sequence[Chunk]) -> Token | None:
+    """It passes over a line that starts as `\\note` does, which is more likely a comment that lacks its space."""
+    for chunk in chunks:
+        start = 0
+        for token in chunk.tokens if chunk.needs_checking else ():
+            if token.kind is TokenKind.WORD and token.start >= start:
+                if token.text[0] != "\\":
+                    return token
+                start = end_of_line(token)
+    return None
+
+
+def read_header(lines: HeaderLines, context: Context) -> Header:
+    reader = _Reader(context)
+    reader.read(list(map(split_directive, lines.timely)), list(map(split_directive, lines.late)), lines.first_code)
+    return reader.header
+
+
+class _Reader:
+    def __init__(self, context: Context) -> None:
+        self.header = Header(context.precision or Precision())
+        self._context = context
+        self._defines = {name.casefold(): text for name, text in context.defines.items()}
+        self._once: dict[str, Directive] = {}
+        self._blamed: set[int] = set()
+        self._abandoned: set[int] = set()
+        self._dimensions: set[str] = set()
+
+    def read(self, timely: list[Directive], late: list[Directive], first_code: Token | None) -> None:
+        header = self.header
+        for directive in late:
+            assert first_code
+            message, note = "a directive cannot follow code", "move it to the top of the file"
+            self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
+        directives = header.directives = timely + late
+        self._run(self._unknown, [each for each in directives if each.key not in SYNTAX])
+        for read, keys in _STAGES:
+            self._run(partial(read, self), [each for each in directives if each.key in keys])
+        declared = (header.scope.get(key) for key, each in header.declarations.items() if each.key == "param")
+        header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
+        samples = SampleReader(header, is_overridden=bool(self._defines))
+        for step in (samples.read, samples.check_length):
+            self._run(step, [each for each in directives if each.key in ("input", "expect")])
+        self._check_whole()
+        header.bad_defines += overrides.complaints(header, self._context.defines)
+
+    def _run(self, read: Callable[[Directive], None], directives: Sequence[Directive]) -> None:
+        for directive in directives:
+            try:
+                if id(directive) not in self._abandoned:
+                    read(directive)
+            except (HeaderError, HiddenError) as error:
+                self._abandoned.add(id(directive))
+                if isinstance(error, HeaderError):
+                    self._report(directive, error)
+
+    def _report(self, directive: Directive, error: HeaderError) -> None:
+        if id(directive) not in self._blamed:
+            self._blamed.add(id(directive))
+            self.header.problems.append(error.problem)
+
+    def _check_whole(self) -> None:
+        header, kernel = self.header, self.header.kernel
+        if kernel and kernel is not (first := header.directives[0]) and id(kernel) not in self._blamed:
+            self._report(first, first.error("`kernel` must be the first directive", Label(kernel.span, ""), help=""))
+        for param in header.params[limits.PARAMS : limits.PARAMS + 1]:
+            surplus = header.declarations[param.name.casefold()]
+            message = f"a kernel takes at most {limits.PARAMS} params"
+            self._report(surplus, surplus.error(message, help="", code="limit-exceeded"))
+
+    def _only_one(self, directive: Directive) -> None:
+        if (first := self._once.setdefault(directive.key, directive)) is not directive:
+            raise directive.error(f"a file has only one `{directive.key}`", Label(first.span, "the first"), help="")
+
+    def _unknown(self, directive: Directive) -> None:
+        listing = f"the directives are {one_of([f'`{key}`' for key in SYNTAX]).replace(' or ', ' and ')}"
+        if directive.keyword is None:
+            raise directive.error("this `\\!` has no directive", help=listing)
+        meant = nearest(directive.key, SYNTAX, 1)
+        if meant == ["kernel"]:
+            self.header.kernel = self.header.kernel or directive
+        elif directive.arguments and (not meant or meant[0] in DECLARING):
+            name = directive.arguments[0]
+            if not why_not_a_name(name.text):
+                self.header.scope.setdefault(name.key, Gap.VALUE)
+        raise directive.misspelt(
+            f"unknown directive {quoted(directive.keyword.text)}", directive.keyword, meant, listing
+        )
+
+    def _kernel(self, directive: Directive) -> None:
+        self._only_one(directive)
+        self.header.kernel = directive
+        if len(directive.arguments) != 1:
+            raise directive.error("`kernel` takes one name")
+        if has_undecoded_bytes(directive.arguments[0].text):
+            raise directive.error("the kernel's name is not valid UTF-8", help="")
+        if len(directive.arguments[0].text) > limits.NAME_CHARACTERS:
+            raise directive.error(f"the kernel's name is longer than {limits.NAME_CHARACTERS} characters", help="")
+        self.header.name = directive.arguments[0].text
+
+    def _precision(self, directive: Directive) -> None:
+        self._only_one(directive)
+        words = [token.key for token in directive.arguments]
+        if words[:1] and words[0] in self.header.types:
+            is_double = declarations.element_type(directive, directive.arguments[0], self.header.types) == dtypes.F64
+            words = ["f64"] if is_double and words[1:] in ([], ["fast"]) else ["f32", *words[1:]]
+        precision = _PRECISIONS.get(" ".join(words))
+        if precision is None:
+            raise directive.error(
+                f"the precision is {one_of([f'`{name}`' for name in _PRECISIONS])}", help="or name a `type`"
+            )
+        self.header.precision = self._context.precision or precision
+
+    def _include(self, directive: Directive) -> None:
+        if match := re.fullmatch(r'"([^"]+)"', directive.rest.spelling.strip()):
+            self.header.includes.append(Include(directive, match[1], is_standard=False))
+        elif len(directive.arguments) == 1 and '"' not in directive.arguments[0].text:
+            self.header.includes.append(Include(directive, directive.arguments[0].text, is_standard=True))
+        else:
+            raise directive.error("`include` takes a library's name, or one path in quotation marks")
+
+    def _claim_name(self, directive: Directive) -> None:
+        """Until the rest of the directive has been read, the name stands for a gap."""
+        header, arguments = self.header, directive.arguments
+        if not arguments:
+            raise directive.error(f"`{directive.key}` needs a name")
+        name = arguments[0]
+        if directive.key in _SPACES and len(arguments) == 2 and _is_a_type(name) and not _is_a_type(arguments[1]):
+            header.scope.setdefault(arguments[1].key, Gap.VALUE)
+            raise directive.error("the name comes before the type")
+        is_taken = directive.key == "type" and name.key in dtypes.ELEMENTS
+        if reason := "it is a type already" if is_taken else why_not_a_name(name.text):
+            raise directive.error(f"{quoted(name.text)} cannot be a name: {reason}", help="")
+        if directive.key == "type":
+            header.types[name.key] = None
+        else:
+            header.scope[name.key] = Gap.VALUE
+        if (first := header.declarations.setdefault(name.key, directive)) is not directive:
+            self._abandoned.add(id(first))  # either may be the one that is meant
+            note = "" if first.arguments[0].text == name.text else "names ignore case"
+            raise directive.error(f"{quoted(name.text)} is declared twice", Label(first.span, "first here"), help=note)
+
+    def _split_type(self, directive: Directive) -> None:
+        spelt = self.header.spelt_types[directive.arguments[0].key] = declarations.split_type(directive)
+        self._dimensions.update(token.key for token in spelt.dimensions or ())
+
+    def _type(self, directive: Directive) -> None:
+        if len(directive.arguments) != 2:
+            raise directive.error("`type` takes a name and an element type")
+        header, (name, default) = self.header, directive.arguments
+        self._refuse_unread(directive, [default], "is not a type here: a `type` sees only the types above it")
+        header.types[name.key] = declarations.element_type(directive, default, header.types)
+        if (given := self._defines.get(name.key)) is None:
+            return
+        if dtype := dtypes.ELEMENTS.get(given.strip().lower()):
+            header.types[name.key] = dtype
+        else:
+            choices = " ".join(dtypes.ELEMENTS)
+            header.bad_defines.append(
+                f"the type {quoted(name.text)} cannot be {quoted(given)}: the types are {choices}"
+            )
+
+    def _scalar(self, directive: Directive) -> None:
+        header, name = self.header, directive.arguments[0]
+        element, dimensions = header.spelt_types[name.key]
+        if dimensions is None:
+            dtype = declarations.scalar_type(directive, element, header.types)
+            header.scope[name.key] = Scalar(name.text, dtype, name.key in self._dimensions)
+
+    def _constant(self, directive: Directive) -> None:
+        header, (name, *tokens) = self.header, directive.arguments
+        formula = self._formula(directive, tokens)
+        header.formulas[name.key] = formula
+        value = _value(formula, header.steps)
+        if (given := self._defines.get(name.key)) is not None:
+            value = self._override(directive, given, value)
+        header.scope[name.key] = header.constants[name.key] = Constant(name.text, repr(value))
+
+    def _formula(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
+        self._refuse_unread(directive, tokens, "has no value here: a `const` sees only the constants above it")
+        return self._expression(directive, tokens)
+
+    def _refuse_unread(self, directive: Directive, tokens: Sequence[Token], complaint: str) -> None:
+        """A name whose turn has yet to come is a gap too, but one for which nothing has been blamed."""
+        header = self.header
+        for token in tokens:
+            other = header.declarations.get(token.key)
+            is_gap = header.scope.get(token.key) is Gap.VALUE or not header.types.get(token.key, True)
+            if other and is_gap and id(other) not in self._abandoned:
+                raise directive.error(f"{quoted(token.text)} {complaint}", Label(token, ""), help="")
+
+    def _override(self, directive: Directive, given: str, default: int | float) -> int | float:
+        header, tokens = self.header, tokens_within(loose_text(given))
+        try:
+            value = _value(self._formula(directive, tokens), header.steps)
+            if isinstance(value, int) or isinstance(default, float):
+                is_narrowed = isinstance(value, int) and isinstance(default, float) and header.precision.is_single
+                return dtypes.to_f32(value) if is_narrowed else type(default)(value)
+            reason = "it is an integer"
+        except HeaderError as error:
+            reason = error.problem.message
+        header.bad_defines.append(
+            f"the const {quoted(directive.arguments[0].text)} cannot be {quoted(given)}: {reason}"
+        )
+        return default
+
+    def _hook(self, directive: Directive) -> None:
+        name = directive.arguments[0]
+        code, given = Span(name.chunk, name.end, directive.span.end), self._defines.get(name.key)
+        self.header.hooks[name.key] = HookText(name, code, None if given is None else loose_text(given))
+        self.header.scope[name.key] = UserWord(name.text, None, HOOK)
+
+    def _array(self, directive: Directive) -> None:
+        header, name, space = self.header, directive.arguments[0], _SPACES[directive.key]
+        element, dimensions = header.spelt_types[name.key]
+        if dimensions is None and space is Space.GLOBAL:
+            return
+        dtype = declarations.element_type(directive, element, header.types)
+        self._refuse_unread(directive, dimensions or (), "is an array, and cannot be a dimension")
+        shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
+        array = Array(name.text, dtype, shape, space, self._context.library)
+        if math.prod(each for each in shape if isinstance(each, int)) > limits.ARRAY_ELEMENTS:
+            raise directive.error("an array has at most 2^56 elements", help="", code="limit-exceeded")
+        header.scope[name.key] = array
+        if space is Space.GLOBAL:
+            return
+        arrays = header.shared if space is Space.SHARED else header.private
+        arrays.append(array)
+        header.bytes[space] += budgeted_bytes(array)
+        total, most = header.bytes[space], MOST_BYTES[space]
+        if total - budgeted_bytes(array) <= most < total:
+            owner = "block" if space is Space.SHARED else "thread"
+            message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
+            note = f"each array is padded to a multiple of {limits.WIDEST_ACCESS} bytes"
+            is_padded = total > sum(each.size for each in arrays)
+            raise directive.error(message, help=note * is_padded, code="limit-exceeded")
+
+    def _assertion(self, directive: Directive) -> None:
+        self.header.assertions.append(self._expression(directive, directive.arguments))
+
+    def _expression(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
+        if self.header.steps.is_exhausted:
+            raise HiddenError
+        return read_expression(directive, tokens, self.header.scope, self.header.precision, self.header.steps)
+
+    def _extent(self, directive: Directive) -> None:
+        self._only_one(directive)
+        self.header.extents[directive.key] = self._expression(directive, code_of(directive))
+
+
+def _is_a_type(token: Token) -> bool:
+    return token.key.partition("[")[0] in dtypes.ELEMENTS
+
+
+def _value(formula: Expression, steps: Meter) -> int | float:
+    if not formula.is_sound:
+        raise HiddenError
+    try:
+        return formula.values(steps=steps)[0]
+    except EvaluationError as error:
+        code = "limit-exceeded" if steps.is_exhausted else "bad-header"
+        raise formula.directive.error(f"the expression {error}", help="", code=code) from None
+
+
+_STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
+    (_Reader._kernel, ["kernel"]),
+    (_Reader._include, ["include"]),
+    (_Reader._claim_name, DECLARING),
+    (_Reader._split_type, list(_SPACES)),
+    (_Reader._type, ["type"]),
+    (_Reader._precision, ["precision"]),
+    (_Reader._scalar, ["param"]),
+    (_Reader._hook, ["hook"]),
+    (_Reader._constant, ["const"]),
+    (_Reader._array, list(_SPACES)),
+    (_Reader._assertion, ["assert"]),
+    (_Reader._extent, ["grid", "block"]),
+]

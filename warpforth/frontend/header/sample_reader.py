@@ -1,0 +1,64 @@
+"""Reads the `input` and `expect` directives, once the params are known."""
+
+import math
+from functools import cached_property
+
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.header import sample_shapes
+from warpforth.frontend.header.directives import Directive, HeaderError
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.samples import Sample
+from warpforth.frontend.syntax.problems import count, nearest_in_header
+from warpforth.frontend.syntax.steps import Gap
+from warpforth.ir.types import Array, Scalar, Space
+
+
+class SampleReader:
+    """The samples are written for the defaults, so a caller's overrides need not suit them."""
+
+    def __init__(self, header: Header, *, is_overridden: bool) -> None:
+        self._header = header
+        self._is_overridden = is_overridden
+
+    def read(self, directive: Directive) -> None:
+        if not directive.arguments:
+            raise directive.error(f"`{directive.key}` needs a param's name and values")
+        header, name = self._header, directive.arguments[0]
+        param = header.scope.get(name.key)
+        if param is Gap.VALUE:
+            return
+        if not isinstance(param, (Scalar, Array)):
+            meant = nearest_in_header(name.text, (each.name for each in header.params))
+            raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
+        if isinstance(param, Array) and param.space is not Space.GLOBAL:
+            raise directive.error(f"{quoted(param.name)} is {param.space} memory, which the host cannot reach", help="")
+        if isinstance(param, Scalar) and directive.key == "expect":
+            raise directive.error(f"{quoted(param.name)} is a scalar, which a kernel cannot change", help="")
+        try:
+            self._samples(directive).setdefault(param.name, Sample()).extend(
+                directive, param, may_cut=self._is_overridden
+            )
+        except HeaderError:
+            if header.spelt_types[name.key].element.key not in header.types or not self._is_overridden:
+                raise
+
+    def check_length(self, directive: Directive) -> None:
+        """For an array whose dimensions come from the other samples, so all must have been read."""
+        array = self._header.scope.get(directive.arguments[0].key)
+        sample = self._samples(directive).get(getattr(array, "name", ""))
+        if sample and not sample.values and not sample.pattern and not self._is_overridden:
+            raise directive.error(f"this gives no values for {quoted(directive.arguments[0].text)}")
+        if isinstance(array, Array) and array.length is None and array.shape != (None,) and not self._is_overridden:
+            length = math.prod(sample_shapes.shape(self._header, array, self._dimensions))
+            listed = self._samples(directive)[array.name].tokens
+            if len(listed) > length and listed[length] in directive.arguments:
+                room = f"with the sample data {quoted(array.name)} holds {count(length, 'value')}"
+                message = f"{room}, but this makes {len(listed):,}"
+                raise directive.error(message, help="give each of its dimensions an `input`")
+
+    def _samples(self, directive: Directive) -> dict[str, Sample]:
+        return self._header.inputs if directive.key == "input" else self._header.expects
+
+    @cached_property
+    def _dimensions(self) -> dict[str, int]:
+        return sample_shapes.dimensions(self._header, {})

@@ -1,0 +1,130 @@
+"""Everything that is known about one text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related
+from warpforth.diagnostics.source import Region, Source
+from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.program.dictionary import Entries
+from warpforth.frontend.program.expansion import Sizes
+from warpforth.frontend.syntax.lexer import Chunk, Layout, Span
+from warpforth.frontend.syntax.problems import SEVERITIES, Problem, Severity
+from warpforth.frontend.syntax.steps import Binding
+
+
+@dataclass(eq=False)
+class Analysis:
+    source: Source
+    layout: Layout
+    header: Header
+    entries: Entries
+    main: Unit
+    # All that it includes, directly or not. Where two define one name, the later has it.
+    libraries: list["Analysis"]
+    has_all_includes: bool
+    sizes: Sizes
+    nesting: int  # after inlining
+    problems: list[Problem]
+    include_depth: int  # 0 if it includes none of the user's files
+    defines: Mapping[str, str] = field(default_factory=dict)
+    # Each of the user's files that was read for it, by the including file's name and the path that it spells.
+    included_files: Mapping[tuple[str, str], Source] = field(default_factory=dict)
+    is_lenient: bool = False
+
+    @property
+    def definitions(self) -> list[Definition]:
+        return self.entries.definitions
+
+    @property
+    def units(self) -> list[Unit]:
+        return [*(definition.unit for definition in self.definitions), self.main]
+
+    @cached_property
+    def exports(self) -> dict[str, Binding]:
+        """What a file that includes this one gets from it."""
+        return {key: self.entries.scope[key] for key in self.entries.names if key not in self.header.scope}
+
+    @cached_property
+    def bodies(self) -> dict[tuple[str, str], Definition]:
+        """Of its own words."""
+        active = (hook.active for hook in self.entries.hooks)
+        return {each.word.identity: each for each in (*self.definitions, *active)}
+
+    def leniently(self) -> "Analysis":
+        """As the original WarpForth's commands take it: a mistake is only a warning, if code can still be made."""
+        return replace(self, is_lenient=True)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(self._severity(problem) is Severity.ERROR for problem in self.problems)
+
+    def _severity(self, problem: Problem) -> Severity:
+        is_excused = self.is_lenient and problem.is_error and not problem.is_fatal
+        return Severity.WARNING if is_excused else SEVERITIES[problem.code]
+
+    @cached_property
+    def worst_problem(self) -> Problem | None:
+        """The first of the gravest kind, hints aside."""
+        serious = (each for each in self.problems if SEVERITIES[each.code] is not Severity.HINT)
+        return min(serious, key=lambda each: (*each.mildness, self.place(each.span), each.code), default=None)
+
+    @cached_property
+    def diagnostics(self) -> list[Diagnostic]:
+        return sorted(map(self.diagnostic, self.problems), key=lambda each: (each.line, each.column, each.code))
+
+    @cached_property
+    def _starts(self) -> dict[Chunk, int]:
+        return dict(zip(self.layout.chunks, self.layout.starts, strict=True))
+
+    def region(self, span: Span) -> Region:
+        start = self._starts.get(span.chunk, 0)
+        return Region(start + span.start, start + span.end)
+
+    def position(self, span: Span) -> tuple[int, int]:
+        return self.source.position(self.region(span).start)
+
+    @cached_property
+    def replacements(self) -> dict[Chunk, Source]:
+        """The caller's text for each hook, as a source of its own."""
+        given = [(hook.replacement, hook.name.text) for hook in self.header.hooks.values() if hook.replacement]
+        return {span.chunk: Source(span.chunk.text, f"<-D {name}>") for span, name in given}
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        """Every other text that its code comes from, by name."""
+        return {each.name: each for each in (*self.replacements.values(), *(lib.source for lib in self.libraries))}
+
+    @cached_property
+    def _owners(self) -> dict[Chunk, "Analysis"]:
+        return {chunk: library for library in reversed(self.libraries) for chunk in library.layout.chunks}
+
+    def locate(self, span: Span) -> tuple[Source, int]:
+        """The text that a span is in, which may be a library's or a hook's replacement, and its offset there."""
+        if source := self.replacements.get(span.chunk):
+            return source, span.start
+        owner = self if span.chunk in self._starts else self._owners.get(span.chunk, self)
+        return owner.source, owner.region(span).start
+
+    def place(self, span: Span) -> tuple[int, int, int, int]:
+        source, start = self.locate(span)
+        return *source.position(start), *source.position(start + span.end - span.start)
+
+    def diagnostic(self, problem: Problem) -> Diagnostic:
+        source = self.locate(problem.span)[0]
+        labels = [label for label in problem.related if self.locate(label.span)[0] is source]
+        fixes = [fix for fix in problem.fixes if self.locate(fix.span)[0] is source]
+        return Diagnostic(
+            *self.place(problem.span),
+            problem.code,
+            self._severity(problem),
+            problem.message,
+            source,
+            problem.label,
+            tuple(Related(*self.place(label.span), label.text) for label in labels),
+            problem.help,
+            tuple(Fix(*self.place(fix.span), fix.title, fix.text) for fix in fixes),
+        )

@@ -1,0 +1,186 @@
+"""Checks a text, reusing whatever an edit has not touched."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+
+from warpforth import limits
+from warpforth.diagnostics.source import Source
+from warpforth.frontend.checks.unit import Unit, check_code
+from warpforth.frontend.header import overrides
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.reader import Context, HeaderLines, header_lines, read_header
+from warpforth.frontend.program import expansion, includes, whole_file
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.definitions import Setting
+from warpforth.frontend.program.dictionary import Dictionary, Entries
+from warpforth.frontend.program.includes import Reader
+from warpforth.frontend.program.libraries import Libraries
+from warpforth.frontend.syntax.lexer import Chunk, Layout, Span, Token, TooManyWordsError
+from warpforth.frontend.syntax.parser import parse
+from warpforth.frontend.syntax.problems import Problem
+from warpforth.frontend.syntax.steps import Binding
+from warpforth.frontend.walk.walker import walk_top_level
+from warpforth.garbage_collection import paused_collector
+from warpforth.ir.evaluate import OutOfStepsError
+from warpforth.ir.float_mode import default_float_mode
+from warpforth.ir.types import Precision
+
+_SHOWN_OF_AN_UNREAD_FILE = 1000  # characters
+
+
+def analyse(
+    text: str, name: str = "<source>", defines: Mapping[str, str] | None = None, read: Reader = includes.read_from_disk
+) -> Analysis:
+    return Checker(name, defines, read).check(text)
+
+
+def overridable_in(text: str) -> set[str]:
+    """The casefolded names that a caller may override, for which only the header is read."""
+    layout, _ = _laid_out(Layout(), text)
+    return overrides.keys_in(read_header(header_lines(layout.chunks), Context({})))
+
+
+class Checker:
+    """Give it each version of one file in turn. The result is always that of checking from scratch.
+
+    `defines` override constants, types and hooks. `read` gives the text of an included file.
+    """
+
+    def __init__(
+        self, name: str = "<source>", defines: Mapping[str, str] | None = None, read: Reader = includes.read_from_disk
+    ) -> None:
+        self._libraries = Libraries(read, _new_library_checker)
+        self._defines = defines or {}
+        self._file = _FileChecker(name, Context(self._defines), self._libraries)
+
+    def check(self, text: str) -> Analysis:
+        self._libraries.start_again()
+        with paused_collector(), default_float_mode():
+            analysis = self._file.check(text)
+        analysis.defines, analysis.included_files = self._defines, self._libraries.sources
+        return analysis
+
+
+def _new_library_checker(name: str, precision: Precision, libraries: Libraries) -> Callable[[str], Analysis]:
+    return _FileChecker(name, Context({}, name, precision), libraries).check
+
+
+class _FileChecker:
+    def __init__(self, name: str, context: Context, libraries: Libraries) -> None:
+        self._name = name
+        self._context = context
+        self._libraries = libraries
+        self._layout = Layout()
+        self._header: tuple[HeaderLines, Header] | None = None
+        self._dictionary = Dictionary(Setting(Precision()))
+        self._main: tuple[object, Unit] | None = None
+        self._last: tuple[object, Analysis] | None = None
+
+    def check(self, text: str) -> Analysis:
+        text = text.removeprefix("\ufeff")
+        self._layout, refusal = _laid_out(self._layout, text)
+        header = self._read_header(self._layout.chunks)
+        steps = self._libraries.costs.steps
+        steps.add(header.steps.spent)
+        if steps.is_exhausted and header.steps.spent and not header.steps.is_exhausted:
+            refusal = (
+                header.directives[0].error(f"this header {OutOfStepsError()}", help="", code="limit-exceeded").problem
+            )
+        direct, problems, is_complete = self._libraries.include_all(self._name, header)
+        if refusal:
+            text = text if self._layout.chunks else text[:_SHOWN_OF_AN_UNREAD_FILE]
+            problems.append(refusal)
+        key = (text, direct, problems, [meter.spent for meter in self._libraries.costs])
+        if self._last is None or self._last[0] != key:
+            self._last = key, self._analyse(Source(text, self._name), header, direct, is_complete, problems)
+        self._libraries.costs = self._last[1].entries.costs.copy()
+        return self._last[1]
+
+    def _analyse(
+        self, source: Source, header: Header, direct: list[Analysis], is_complete: bool, problems: list[Problem]
+    ) -> Analysis:
+        layout, libraries = self._layout, _by_priority(direct)
+        setting = Setting(header.precision, header.only_block, self._context.library)
+        if self._dictionary.setting != setting:
+            self._dictionary, self._main = Dictionary(setting), None
+        bodies = ChainMap(*(library.bodies for library in libraries))
+        entries = self._dictionary.read(layout.chunks, header, self._included(libraries), bodies, self._libraries.costs)
+        main = self._check_main(layout.chunks, entries)
+        main_problems = entries.costs.problems_of(main, main.problems)
+        words = [*entries.definitions, *(hook.active for hook in entries.hooks)]
+        sizes = expansion.Sizes(words, {library.source.name: library.sizes for library in libraries})
+        size = sizes.measure(main)
+        # Any word of a library may be called by its includer.
+        in_words = whole_file.without_dead_proofs(entries, main) if header.kernel else entries.problems
+        problems = [*problems, *in_words, *header.problems, *filter(None, [expansion.excess(size)])]
+        depth = max((each.include_depth + 1 for each in direct if not includes.is_standard(each.source)), default=0)
+        analysis = Analysis(
+            source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems, depth
+        )
+        problems += list(whole_file.problems_of(analysis, main_problems))
+        if main.trace.outputs and not analysis.has_errors:
+            problems.append(whole_file.unused_values(main))
+        return analysis
+
+    def _included(self, libraries: list[Analysis]) -> dict[str, Binding]:
+        """The names that it gets. A library keeps only those that it spells, since many may share a large one."""
+        if not self._context.library or not libraries:
+            return {key: binding for library in libraries for key, binding in library.exports.items()}
+        spelt = dict.fromkeys(token.key for chunk in self._layout.chunks for token in chunk.tokens).keys()
+        return {key: library.exports[key] for library in libraries for key in sorted(spelt & library.exports.keys())}
+
+    def _read_header(self, chunks: Sequence[Chunk]) -> Header:
+        lines = header_lines(chunks)
+        if self._header is None or self._header[0] != lines:
+            self._header = lines, read_header(lines, self._context)
+        return self._header[1]
+
+    def _check_main(self, chunks: Sequence[Chunk], entries: Entries) -> Unit:
+        scope, most_cells = entries.scope, 0 if entries.costs.cells.is_exhausted else limits.STACK_CELLS
+        parts = [chunk for chunk in chunks if chunk.needs_checking and not chunk.is_definition]
+        unclosed = sum(not definition.is_closed for definition in entries.definitions)
+        key = (parts, unclosed, most_cells)
+        if self._main is None or self._main[0] != key or not self._main[1].parse.holds_in(scope):
+            tokens: list[Token] = []
+            for part in parts:
+                ends = [n for n, token in enumerate(part.tokens) if token.text == ";"][:unclosed]
+                unclosed -= len(ends)
+                # What precedes such a `;` is the rest of a definition that another one interrupted.
+                tokens += part.tokens[ends[-1] + 1 :] if ends else part.tokens
+            parsed, setting = parse(tokens, scope), self._dictionary.setting
+            # Code that is too large is refused without the cost of checking it.
+            steps = parsed.steps if len(parsed.steps) <= limits.EXPANSION else []
+            trace = walk_top_level(steps, setting.precision, most_cells)
+            if excess := expansion.own_excess(trace.body):
+                trace = walk_top_level([], setting.precision)
+                parsed.problems.append(excess)
+            self._main = key, check_code(parsed, trace, setting.block)
+        return self._main[1]
+
+
+def _laid_out(previous: Layout, text: str) -> tuple[Layout, Problem | None]:
+    """A text that cannot be read is taken to be empty, and comes with the reason."""
+
+    def refused(code: str, message: str, help: str = "") -> tuple[Layout, Problem]:
+        return Layout(), Problem(code, Span(Chunk(), 0, 1), message, help=help)
+
+    if "\0" in text[:2]:  # the high bytes of a first character in ASCII, or of UTF-32's byte-order mark
+        guess = "it may be UTF-32, or UTF-16 with no byte-order mark: save it as UTF-8"
+        return refused("unknown-word", "the file is not in an encoding that WarpForth reads", guess)
+    if len(text) > limits.SOURCE_CHARACTERS:
+        excess = f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
+        return refused("limit-exceeded", excess)
+    try:
+        layout = previous.edited(text)
+    except TooManyWordsError:
+        return refused("limit-exceeded", f"the file has more than {limits.SOURCE_WORDS:,} words")
+    if sum(chunk.is_definition for chunk in layout.chunks) > limits.DEFINITIONS:
+        return refused("limit-exceeded", f"the file has more than {limits.DEFINITIONS:,} definitions")
+    return layout, None
+
+
+def _by_priority(direct: Sequence[Analysis]) -> list[Analysis]:
+    """The user's files hide the standard library, so that its growth breaks nothing; then nearer and later hide."""
+    every = [*(indirect for library in direct for indirect in library.libraries), *direct]
+    last_of_each = list(dict.fromkeys(reversed(every)))[::-1]
+    return sorted(last_of_each, key=lambda library: not includes.is_standard(library.source))

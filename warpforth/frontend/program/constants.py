@@ -1,0 +1,119 @@
+"""`x CONSTANT name`. Definitions need the value before the top-level code is checked as a whole.
+
+So it comes from the shortest run of words before the `CONSTANT` that needs nothing from the stack.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from warpforth import limits
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax.lexer import Chunk, Token
+from warpforth.frontend.syntax.parser import Parse, name_after, parse, why_not_a_name
+from warpforth.frontend.syntax.problems import Problem
+from warpforth.frontend.syntax.steps import Binding, Constant, Gap, Local
+from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.walker import walk_top_level
+from warpforth.ir.evaluate import EvaluationError, OutOfStepsError, evaluate
+from warpforth.ir.types import Precision
+from warpforth.meter import Meter
+from warpforth.words import control
+
+_HELP = "it may use numbers, constants, and the words above it that only compute: for any other value, use a local"
+
+
+@dataclass(eq=False)
+class ConstantDefinition:
+    name: Token
+    binding: Constant | Gap
+    tokens: list[Token]  # from the start of the expression to the `CONSTANT`
+    parse: Parse
+    problem: Problem | None = None
+    steps: int = 0  # that finding the value took
+    # The graphs that it ran, since a word's summary does not say what it computes.
+    callees: Sequence[tuple[UserWord, Trace]] = ()
+
+    def holds_in(self, scope: Mapping[str, Binding], trace_of: Callable[[UserWord], Trace | None]) -> bool:
+        if self.problem and self.parse.calls:
+            return False
+        return self.parse.holds_in(scope) and all(trace_of(word) is trace for word, trace in self.callees)
+
+
+def positions(chunk: Chunk) -> Iterator[int]:
+    """Of each `CONSTANT` that has a name after it, up to any local that hides the word."""
+    in_locals = False
+    for position, token in enumerate(chunk.tokens if "constant" in chunk.text.casefold() else ()):
+        in_locals = token.text in control.LOCALS or (in_locals and token.text not in control.LOCALS.values())
+        if token.key == "constant":
+            if in_locals:
+                return
+            if (name := name_after(chunk.tokens, position)) and not why_not_a_name(name.text):
+                yield position
+
+
+def define(
+    chunk: Chunk,
+    position: int,
+    scope: Mapping[str, Binding],
+    precision: Precision,
+    trace_of: Callable[[UserWord], Trace | None],
+) -> ConstantDefinition:
+    tokens, parsed, steps = chunk.tokens, Parse(), Meter(limits.FILE_STEPS)
+    name = tokens[position + 1]
+    callees: dict[tuple[str, str], tuple[UserWord, Trace]] = {}
+
+    def graph_of(word: UserWord) -> Trace:
+        if (trace := trace_of(word)) is None:
+            raise EvaluationError(f"uses the hook {quoted(word.name)}")
+        callees[word.identity] = word, trace
+        return trace
+
+    reason = "is not known when compiling"
+    if position > limits.CONSTANT_WORDS:
+        reason += f", from the {limits.CONSTANT_WORDS} words before it"
+    for start in reversed(range(max(position - limits.CONSTANT_WORDS, 0), position)):
+        if start and tokens[start - 1].key in ("constant", "to"):
+            continue
+        parsed = parse(tokens[start:position], scope)
+        steps.add(position - start)
+        if parsed.has_gaps:
+            continue
+        trace = walk_top_level(parsed.steps, precision)
+        steps.add(trace.cells.spent)
+        if steps.is_exhausted:
+            break
+        if trace.outputs and trace.effect_is_known:
+            try:
+                value = evaluate(trace, precision, graph_of=graph_of, steps=steps)[-1]
+            except EvaluationError as error:
+                reason = str(error)
+                break
+            constant, used = Constant(name.text, repr(value)), tokens[start : position + 1]
+            return ConstantDefinition(name, constant, used, parsed, None, steps.spent, list(callees.values()))
+    return _without_value(chunk, position, "bad-definition", reason, parsed, steps.spent)
+
+
+def out_of_steps(chunk: Chunk, position: int) -> ConstantDefinition:
+    return _without_value(chunk, position, "limit-exceeded", str(OutOfStepsError()), Parse(), 0)
+
+
+def _without_value(
+    chunk: Chunk, position: int, code: str, reason: str, parsed: Parse, steps: int
+) -> ConstantDefinition:
+    word, name = chunk.tokens[position : position + 2]
+    problem = Problem(code, word, f"the value of {quoted(name.text)} {reason}", help=_HELP * (code == "bad-definition"))
+    return ConstantDefinition(name, Gap.VALUE, [word], parsed, problem, steps)
+
+
+def problems(constants: Sequence[ConstantDefinition], main: Parse) -> Iterator[Problem]:
+    """A value was worked out without the locals declared before its words, so it is wrong if one of them hid a name."""
+    locals_read = {token for token, meaning in main.steps if isinstance(meaning, Local)} if constants else set()
+    for constant in constants:
+        if constant.problem:
+            yield constant.problem
+            continue
+        for token, meaning in constant.parse.steps:
+            if token in locals_read and not isinstance(meaning, Local):
+                message = f"the value of {quoted(constant.name.text)} uses the local {quoted(token.text)}"
+                yield Problem("bad-definition", constant.tokens[-1], message, help=_HELP)

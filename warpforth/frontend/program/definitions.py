@@ -1,0 +1,112 @@
+"""Checks one `: name ( in -- out ) body ;` against the names above it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from warpforth import limits
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.checks.unit import Unit, check_code
+from warpforth.frontend.kinds import CELL
+from warpforth.frontend.summary import Output, Summary, UserWord
+from warpforth.frontend.syntax.lexer import Chunk, Token, TokenKind
+from warpforth.frontend.syntax.parser import parse, why_not_a_name
+from warpforth.frontend.syntax.problems import Label, Problem, Replacement, count
+from warpforth.frontend.syntax.stack_comments import DeclaredEffect, declared_effect
+from warpforth.frontend.syntax.steps import Binding
+from warpforth.frontend.walk.pictures import picture, top_slots
+from warpforth.frontend.walk.walker import walk_definition
+from warpforth.ir.types import Precision
+from warpforth.limits import Dim3
+from warpforth.words import control
+
+
+class Setting(NamedTuple):
+    """What a definition depends on besides its text and the names in sight."""
+
+    precision: Precision
+    block: Dim3 | None = None  # if the header fixes it
+    origin: str = ""  # as in a `UserWord`
+    most_cells: int = limits.STACK_CELLS  # 0 once the file is past that limit, so that no more is checked
+
+
+@dataclass(eq=False)
+class Definition:
+    chunk: Chunk
+    name: Token | None
+    unit: Unit
+    word: UserWord
+    problems: list[Problem]
+    is_closed: bool
+    declared: DeclaredEffect | None
+
+
+def check_definition(chunk: Chunk, scope: Mapping[str, Binding], setting: Setting) -> Definition:
+    colon, *tokens = chunk.tokens
+    is_closed = bool(tokens) and tokens[-1].text == ";"
+    tokens = tokens[:-1] if is_closed else tokens
+    name: Token | None = None
+    problems = []
+    if not tokens or tokens[0].kind is not TokenKind.WORD or tokens[0].text in control.LOCALS:
+        problems.append(Problem("bad-definition", colon, "this `:` needs a name after it"))
+    else:
+        name, *tokens = tokens
+        if reason := why_not_a_name(name.text):
+            problems.append(Problem("bad-definition", name, f"{quoted(name.text)} cannot name a word: {reason}"))
+            name = None
+    definition = check_body(chunk, name, tokens, scope, setting, is_closed=is_closed)
+    definition.problems[:0] = problems
+    return definition
+
+
+def check_body(
+    chunk: Chunk,
+    name: Token | None,
+    tokens: Sequence[Token],
+    scope: Mapping[str, Binding],
+    setting: Setting,
+    *,
+    is_closed: bool = True,
+    least_inputs: Sequence[str] = (),
+) -> Definition:
+    declared = declared_effect(tokens)
+    parsed = parse(tokens, scope, name)
+    problems = []
+    if declared and max(len(declared.inputs), len(declared.outputs)) > limits.STACK_DEPTH:
+        message = f"this declares more than {limits.STACK_DEPTH:,} values, which is the most that the stack holds"
+        problems.append(Problem("limit-exceeded", declared.comment, message))
+        declared = None
+    inputs = declared.inputs if declared else least_inputs
+    unit = check_code(
+        parsed, walk_definition(parsed.steps, inputs, setting.precision, setting.most_cells), setting.block
+    )
+    summary = None
+    if is_closed and not problems:
+        problems, summary = unit.problems.copy(), unit.summary
+    if declared and summary is None:
+        summary = Summary(tuple(declared.inputs), (Output(CELL),) * len(declared.outputs), is_inferred=False)
+    elif declared and summary:
+        if (len(summary.inputs), len(summary.outputs)) == (len(declared.inputs), len(declared.outputs)):
+            outputs = zip(summary.outputs, declared.outputs, strict=True)
+            summary = replace(summary, outputs=tuple(output._replace(name=name) for output, name in outputs))
+        else:
+            problems.append(_effect_mismatch(declared, unit))
+            summary = None  # either side may be the mistake, so callers trust neither
+    word = UserWord(name.text if name else "", summary, setting.origin)
+    return Definition(chunk, name, unit, word, problems, is_closed, declared)
+
+
+def _effect_mismatch(declared: DeclaredEffect, unit: Unit) -> Problem:
+    trace, comment = unit.trace, declared.comment
+    before, after = unit.pictures.slots(trace.inputs), unit.pictures.slots(trace.outputs)
+    related = []
+    if len(before) > len(declared.inputs):
+        fault = f"takes {count(len(before), 'value')}, not {len(declared.inputs)}"
+        related = [Label(trace.deepest, "this reaches below the declared inputs")] if trace.deepest else []
+    else:
+        fault = f"leaves {count(len(after), 'value')}, not {len(declared.outputs)}"
+    inferred = " ".join(["(", *before, "--", *after, ")"])
+    fixes = [Replacement(f"Declare {quoted(inferred)}", comment, inferred)] if inferred.count(")") == 1 else []
+    label = f"the body's effect is {picture(*top_slots(before), '--', *top_slots(after))}"
+    message = f"the body {fault} as its stack comment declares"
+    return Problem("effect-mismatch", comment, message, label, related, fixes=fixes)

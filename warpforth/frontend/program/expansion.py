@@ -1,0 +1,100 @@
+"""Holds a program to the limits on its size after inlining, without inlining it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from warpforth import limits
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.problems import Problem
+from warpforth.ir.analysis.cost import ADVICE, operations_in
+from warpforth.ir.nodes import Block, Call, Node, walk
+
+
+class Expansion(NamedTuple):
+    words: int = 0
+    operations: int = 0
+    nesting: int = 0
+    # The first word that takes the code past a limit.
+    culprit: Token | None = None
+
+
+_NOTHING = Expansion()
+
+
+class Sizes:
+    """The expansion of each of a file's own words. `included` has each library's, by the name of its file."""
+
+    def __init__(self, words: Sequence[Definition], included: Mapping[str, "Sizes"]) -> None:
+        self._included = included
+        self._known: dict[tuple[str, str], Expansion] = {}
+        # A hook may call a later word, so each waits for its callees. One that calls itself is an error already.
+        unvisited = {word.word.identity: word for word in words}
+        pending: list[tuple[tuple[str, str], Unit | None]] = [(identity, None) for identity in reversed(unvisited)]
+        while pending:
+            identity, unit = pending.pop()
+            if unit:
+                self._known[identity] = self._as_callee(unit)
+            elif word := unvisited.pop(identity, None):
+                pending.append((identity, word.unit))
+                pending += [(callee.identity, None) for _, callee, _ in word.unit.parse.calls]
+
+    def measure(self, unit: Unit) -> Expansion:
+        size = self._expand(unit)
+        if size.culprit is None and size.operations > limits.OPERATIONS:
+            return size._replace(culprit=_first_operation_past(unit.trace.body, self._of))
+        return size
+
+    def _of(self, word: UserWord) -> Expansion:
+        return self._included.get(word.origin, self)._known.get(word.identity, _NOTHING)
+
+    def _as_callee(self, unit: Unit) -> Expansion:
+        words, operations, nesting, _ = self._expand(unit)
+        # The code that an `EXIT` can skip is one more structure.
+        nesting += unit.parse.has_exit
+        return Expansion(min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1), nesting)
+
+    def _expand(self, unit: Unit) -> Expansion:
+        words, operations, nesting, culprit = len(unit.parse.steps), unit.operations, unit.parse.nesting, None
+        if words > limits.EXPANSION:
+            culprit = unit.parse.steps[limits.EXPANSION].token
+        for token, word, depth in unit.parse.calls:
+            callee = self._of(word)
+            words, operations = words + callee.words, operations + callee.operations
+            nesting = max(nesting, depth + callee.nesting)
+            if culprit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
+                culprit = token
+        return Expansion(words, operations, nesting, culprit)
+
+
+def _first_operation_past(body: Sequence[Node], expansion_of: Callable[[UserWord], Expansion]) -> Token | None:
+    """None if the excess is all in calls that control never reaches."""
+    total = 0
+    for node in walk(body):
+        total += operations_in(node) + (expansion_of(node.callee).operations if isinstance(node, Call) else 0)
+        if total > limits.OPERATIONS and not isinstance(node, Block):
+            token: Token = node.site
+            return token
+    return None
+
+
+def own_excess(body: Sequence[Node]) -> Problem | None:
+    """For code that has too many operations even without its callees', which is then not worth checking."""
+    return excess(Expansion(culprit=_first_operation_past(body, lambda _: _NOTHING)))
+
+
+def excess(expansion: Expansion) -> Problem | None:
+    token = expansion.culprit
+    if token is None:
+        return None
+    if expansion.words > limits.EXPANSION:
+        growth = f"{limits.EXPANSION:,} words"
+    elif expansion.nesting > limits.NESTING:
+        message = f"once {quoted(token.text)} is inlined, control structures nest more than {limits.NESTING} deep"
+        return Problem("limit-exceeded", token, message)
+    else:
+        growth = f"{limits.OPERATIONS:,} operations"
+    return Problem("limit-exceeded", token, f"with {quoted(token.text)}, the kernel grows past {growth}", help=ADVICE)

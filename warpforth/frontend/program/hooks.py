@@ -1,0 +1,95 @@
+"""Hooks: words that the header defines, and that a caller may replace."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from warpforth import limits
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.header.model import HookText
+from warpforth.frontend.program.definitions import Definition, Setting, check_body
+from warpforth.frontend.summary import HOOK, Summary, UserWord
+from warpforth.frontend.syntax.lexer import Span, tokens_within
+from warpforth.frontend.syntax.problems import Problem
+from warpforth.frontend.syntax.steps import Binding
+from warpforth.frontend.walk.pictures import picture
+
+
+@dataclass(eq=False)
+class Hook:
+    text: HookText
+    default: Definition
+    active: Definition  # the caller's replacement, or else the default
+
+    @property
+    def definitions(self) -> list[Definition]:
+        return [self.default] if self.active is self.default else [self.default, self.active]
+
+    def holds_in(self, scope: Mapping[str, Binding]) -> bool:
+        return all(definition.unit.parse.holds_in(scope) for definition in self.definitions)
+
+
+def mentions(text: HookText) -> set[str]:
+    return {token.key for span in (text.code, text.replacement) if span for token in tokens_within(span)}
+
+
+def check_hook(text: HookText, scope: Mapping[str, Binding], setting: Setting) -> Hook:
+    own = setting._replace(origin=HOOK)
+
+    def check(code: Span, least_inputs: Sequence[str] = ()) -> Definition:
+        tokens = tokens_within(code)
+        # The parser refuses a `:`, and the rest of that definition is no further mistake.
+        end = next((n + 1 for n, token in enumerate(tokens) if token.text == ":"), None)
+        return check_body(code.chunk, text.name, tokens[:end], scope, own, least_inputs=least_inputs)
+
+    default = check(text.code)
+    if text.replacement is None:
+        return Hook(text, default, default)
+    wanted = default.word.summary
+    active = check(text.replacement, [name or "x" for name in wanted.inputs] if wanted else ())
+    if wanted and (found := active.word.summary):
+        # A hook with no code and no stack comment does not say how many values it may work on.
+        is_open = not default.unit.parse.steps and not default.declared
+        if len(found.inputs) != len(found.outputs) if is_open else _counts(found) != _counts(wanted):
+            message = (
+                f"this has the effect {_effect(active)}, but the hook {quoted(text.name.text)} has {_effect(default)}"
+            )
+            active.problems.append(Problem("effect-mismatch", text.replacement, message))
+            active.word = UserWord(active.word.name, None, HOOK)
+    return Hook(text, default, active)
+
+
+def _counts(summary: Summary) -> tuple[int, int]:
+    return len(summary.inputs), len(summary.outputs)
+
+
+def _effect(definition: Definition) -> str:
+    unit = definition.unit
+    return picture(*unit.pictures.slots(unit.trace.inputs), "--", *unit.pictures.slots(unit.trace.outputs))
+
+
+def check_calls(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem | None:
+    """Finds a hook that calls itself, or hooks that nest too deep. A hook sees every word, and each word sees it."""
+    bodies = {each.word.identity: each for each in (*definitions, *(hook.active for hook in hooks))}
+    calls = {
+        word: {callee.identity: token for token, callee, _ in body.unit.parse.calls if callee.identity in bodies}
+        for word, body in bodies.items()
+    }
+    names = {hook.active.word.identity: hook.text.name for hook in hooks}
+    depths: dict[tuple[str, str], int] = {}
+    try:
+        for word in TopologicalSorter(calls).static_order():
+            depths[word] = max((depths[callee] for callee in calls[word]), default=0) + (word in names)
+            if depths[word] > limits.HOOK_DEPTH:
+                return Problem(
+                    "limit-exceeded", names[word], f"hooks call each other more than {limits.HOOK_DEPTH} deep"
+                )
+    except CycleError as error:
+        cycle = error.args[1]  # in which each word is called by the next
+        callee_of = dict(zip(cycle[1:], cycle, strict=False))
+        for word in (each for each in names if each in callee_of):
+            token = calls[word][callee_of[word]]
+            through = "" if callee_of[word] == word else f", through {quoted(token.text)}"
+            message = f"the hook {quoted(names[word].text)} calls itself{through}"
+            return Problem("bad-definition", token, message, help="every word is inlined, so there is no recursion")
+    return None

@@ -1,0 +1,83 @@
+"""Words the `unknown-word` error, with the most useful guess at what was meant."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from warpforth.diagnostics.source import has_undecoded_bytes, quoted
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.program import includes
+from warpforth.frontend.program.slips import is_a_slip
+from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.literals import is_number
+from warpforth.frontend.syntax.problems import Label, Problem, Replacement, nearest, one_of
+from warpforth.ir.types import Array
+from warpforth.words import VOCABULARY, absent
+
+_INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
+_GLUED = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
+
+
+def unknown_word(
+    token: Token, names: Sequence[str] | None, definitions: Mapping[str, Token], header: Header
+) -> Problem:
+    """`names` are those in sight, or None to spare the search. `definitions` are all of the file's."""
+
+    def problem(help: str, *fixes: Replacement, related: tuple[Label, ...] = ()) -> Problem:
+        return Problem("unknown-word", token, f"unknown word {quoted(token.text)}", "", related, help, fixes)
+
+    def fix(text: str) -> Replacement:
+        return Replacement(f"Change to {quoted(text)}", token, text)
+
+    if has_undecoded_bytes(token.text):
+        return problem("these bytes are not UTF-8: save the file as UTF-8")
+    if below := definitions.get(token.key):
+        return problem("a definition sees only the definitions above it", related=(Label(below, "defined here"),))
+    if token.key in header.types:
+        return problem("that is a `type`, which only the header's declarations can use")
+    if (match := _INDEXED.fullmatch(token.text[:80])) and isinstance(
+        array := header.scope.get(match[1].casefold()), Array
+    ):
+        written = f"{match[2].replace(',', ' ')} {array.name}[]{match[3] or '@'}"
+        return problem(f"indices come first, on the stack: write {quoted(written)}", fix(written))
+    if token.key in absent.REPLACEMENTS:
+        replacement, reason = absent.REPLACEMENTS[token.key]
+        return problem(f"{reason}: write `{replacement}`", fix(replacement))
+    if token.key in absent.ADVICE:
+        return problem(absent.ADVICE[token.key])
+    if is_number(plain := token.text.replace("_", "")):
+        return problem(f"a number has no separators: write {quoted(plain)}", fix(plain))
+    if is_number(plain.replace(",", "")):  # no fix, since a comma may mean any of three things
+        return problem("a number has no commas: a fraction follows a point, and white space separates two numbers")
+    if invisible := next((character for character in token.text if not character.isprintable()), None):
+        return problem(f"it contains the invisible character U+{ord(invisible):04X}")
+    if token.text.startswith("(") and token.text.endswith(")"):
+        return problem("a comment starts with `(` and a space", fix(f"( {token.text[1:-1]} )"))
+    if token.text.startswith("{"):
+        return problem("a list of locals has spaces inside its braces: `{ a b }`")
+    if token.text.startswith("\\") and not nearest(token.text, (each for each in names or () if each[0] == "\\")):
+        comment = Replacement("Put a space after `\\`", token, f"\\ {token.text[1:]}")
+        return problem("a comment starts with `\\` and a space", comment)
+    if names is None:
+        return problem("")
+    known = [*(word.name for word in VOCABULARY.values()), *names]
+    if spaced := _unglued(token.text, {name.casefold() for name in known}):
+        return problem(f"only white space separates words: write {quoted(spaced)}", fix(spaced))
+    meant = nearest(token.text, known)
+    if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
+        return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
+    provided = (VOCABULARY.keys() | includes.standard_words().keys()) - definitions.keys() - header.scope.keys()
+    if likely := [name for name in meant if is_a_slip(token.text, name, is_own=name.casefold() not in provided)]:
+        guesses = (fix(name)._replace(is_a_guess=True) for name in likely)
+        return problem(f"did you mean {one_of(list(map(quoted, likely)))}?", *guesses)
+    return problem(f"the nearest in spelling is {quoted(meant[0])}, which may do something else" if meant else "")
+
+
+def _unglued(text: str, keys: set[str]) -> str | None:
+    match = _GLUED.fullmatch(text[:80])
+    if match is None:
+        return None
+    left, right = match.groups()
+    if right not in ";}" and not re.search(r"\w", left):  # `**` is not `* *`
+        return None
+    is_meant = right not in "@!" if is_number(left) else left.casefold() in keys  # nor is `2@` meant as `2 @`
+    return f"{left} {right}" if is_meant else None

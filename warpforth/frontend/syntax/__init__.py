@@ -1,0 +1,1 @@
+"""Turns text into tokens, and tokens into steps whose names are resolved."""

@@ -1,0 +1,37 @@
+"""Which locals each control structure changes. Only those need go along its edges."""
+
+from collections.abc import Sequence
+
+from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.steps import Assignment, Local, Step
+from warpforth.meter import Meter
+from warpforth.words import control
+from warpforth.words.entry import Word
+
+_OPENERS = frozenset({control.IF, control.BEGIN, control.CASE, control.OF, *control.COUNTED})
+_ENDS_OF_LOOPS = (control.UNTIL, control.AGAIN, control.LOOP, control.PLUS_LOOP)
+# With how many structures each closes. A `WHILE` opens one, which is part of its loop.
+_CLOSERS = {**dict.fromkeys((control.THEN, control.ENDOF, control.ENDCASE, *_ENDS_OF_LOOPS), 1), control.REPEAT: 2}
+
+Assigned = dict[Local, None]  # a set that keeps its order, so that the graph is the same every time
+
+
+def assigned_within(steps: Sequence[Step], cells: Meter) -> dict[Token, Assigned]:
+    """By the word that opens each structure."""
+    by_opener: dict[Token, Assigned] = {}
+    around: list[Assigned] = [{}]
+    for token, meaning in steps:
+        if type(meaning) is Assignment:
+            around[-1][meaning.local] = None
+        elif type(meaning) is not Word:
+            continue
+        elif meaning in _OPENERS:
+            around.append(by_opener.setdefault(token, {}))
+        elif meaning is control.WHILE:
+            around.append(around[-1])
+        else:
+            for _ in range(_CLOSERS.get(meaning, 0)):
+                inner = around.pop()
+                cells.spend(len(inner))
+                around[-1].update(inner)
+    return by_opener

@@ -1,0 +1,54 @@
+"""Reads what stands between the braces of a list of locals."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.problems import Label, Problem
+from warpforth.frontend.syntax.steps import Local, Locals
+
+_FLOAT = "f:"
+_NO_ADDRESS = "a local has no address: use a `private` array"
+# gforth's type specifiers, each with the reason if it is refused.
+SPECIFIERS = {
+    "w:": "",
+    _FLOAT: "",
+    "c:": "a local is a whole cell: keep its low byte with `255 AND`",
+    "d:": "there are no double cells",
+    "xt:": "there are no execution tokens",
+    **dict.fromkeys(("w^", "f^", "c^", "d^"), _NO_ADDRESS),
+}
+
+
+def read_locals(words: list[Token], why_not_a_name: Callable[[str], str | None]) -> tuple[Locals, Problem | None]:
+    """Gives the locals that have good names, and the first mistake."""
+    names, comment = _divided(words, "--")
+    problems: list[Problem] = []
+    given, zeroed = (list(_locals(part, problems)) for part in _divided(names, "|"))
+    seen: dict[str, Token] = {}
+    for name in (local.token for local in given + zeroed):
+        if reason := why_not_a_name(name.text):
+            problems.append(Problem("bad-definition", name, f"{quoted(name.text)} cannot name a local: {reason}"))
+        elif (first := seen.setdefault(name.key, name)) is not name:
+            message = f"the local {quoted(name.text)} is declared twice"
+            problems.append(Problem("bad-definition", name, message, related=[Label(first, "first here")]))
+    given, zeroed = ([each for each in part if not why_not_a_name(each.token.text)] for part in (given, zeroed))
+    return Locals(given + zeroed, len(zeroed), comment), next(iter(problems), None)
+
+
+def _locals(words: Sequence[Token], problems: list[Problem]) -> Iterator[Local]:
+    specifier: Token | None = None
+    for position, word in enumerate(words, 1):
+        if word.key not in SPECIFIERS:
+            yield Local(word, is_float=specifier is not None and specifier.key == _FLOAT)
+        elif reason := SPECIFIERS[word.key]:
+            problems.append(Problem("bad-definition", word, f"no local can be a {quoted(word.text)}", help=reason))
+        elif specifier or position == len(words):
+            lone = specifier or word
+            problems.append(Problem("bad-definition", lone, f"{quoted(lone.text)} needs a local's name after it"))
+        specifier = word if word.key in SPECIFIERS else None
+
+
+def _divided(tokens: list[Token], mark: str) -> tuple[list[Token], list[Token]]:
+    position = next((n for n, token in enumerate(tokens) if token.text == mark), len(tokens))
+    return tokens[:position], tokens[position + 1 :]

@@ -1,0 +1,334 @@
+"""Tokens to steps: finds what each name means, and reads lists of locals.
+
+Control words are looked up like any other, so a file's own names always win over built-in ones.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from warpforth import limits
+from warpforth.diagnostics.source import has_undecoded_bytes, quoted
+from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax.lexer import Span, Token, TokenKind, end_of_line, is_unclosed_comment
+from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
+from warpforth.frontend.syntax.local_lists import read_locals
+from warpforth.frontend.syntax.problems import MOST_GUESSES, Label, Problem, Replacement, nearest
+from warpforth.frontend.syntax.steps import Assignment, Binding, Constant, Gap, Local, Locals, Meaning, Naming, Step
+from warpforth.frontend.syntax.structure import Structure
+from warpforth.ir.types import Array, Scalar
+from warpforth.words import VOCABULARY, absent, control
+
+_RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}
+_END_OF_LOCALS = "}$"
+_LONGEST_OPERANDS = 200  # characters
+_STRUCTURAL = frozenset(control.WORDS)
+_PAIRED_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
+_INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
+
+
+@dataclass(eq=False)
+class Parse:
+    steps: list[Step] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    # Worded later, because the nearest names depend on the whole file. With each, the latest locals.
+    unknown: list[tuple[Token, list[str]]] = field(default_factory=list)
+    # For an unknown word, the names that it was meant to declare, whose uses are no further mistake.
+    excuses: dict[Token, set[str]] = field(default_factory=dict)
+    # What the parse relied on: each name that the scope had, and each that it lacked.
+    found: dict[str, Binding] = field(default_factory=dict)
+    missing: set[str] = field(default_factory=set)
+    # Each use of a word that is not built in, with the number of structures around it.
+    calls: list[tuple[Token, UserWord, int]] = field(default_factory=list)
+    structures: list[list[Token]] = field(default_factory=list)
+    # Where a structure is still open, steps that let an editor show the stack inside it.
+    as_if_closed: list[Step] | None = None
+    is_balanced: bool = True  # whether every control word has its partners
+    nesting: int = 0
+    has_exit: bool = False
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(isinstance(meaning, Gap) for _, meaning in self.steps)
+
+    def holds_in(self, scope: Mapping[str, Binding]) -> bool:
+        return self.found.items() <= scope.items() and scope.keys().isdisjoint(self.missing)
+
+
+def why_not_a_name(text: str) -> str | None:
+    if text in _RESERVED or text.startswith(":"):
+        return "it is part of the language's syntax"
+    if len(text) > limits.NAME_CHARACTERS:
+        return f"it is longer than {limits.NAME_CHARACTERS} characters"
+    if has_undecoded_bytes(text):
+        return "it is not valid UTF-8"
+    return "it is a number" if is_number(text) else None
+
+
+def name_after(tokens: Sequence[Token], position: int) -> Token | None:
+    name = tokens[position + 1] if position + 1 < len(tokens) else None
+    return name if name and name.kind is TokenKind.WORD and name.chunk is tokens[position].chunk else None
+
+
+def parse(tokens: Sequence[Token], scope: Mapping[str, Binding], own_name: Token | None = None) -> Parse:
+    """`own_name` is that of the definition or hook whose body this is."""
+    return _Parser(scope, own_name).parse(tokens)
+
+
+class _Parser:
+    def __init__(self, scope: Mapping[str, Binding], own_name: Token | None) -> None:
+        self._scope = scope
+        self._own_name = own_name
+        self._result = Parse()
+        self._structure = Structure(self._result.steps)
+        self._shadowing: set[Local] = set()
+        self._rebindings: list[tuple[Local, Local]] = []  # a local, and a later one that hides it
+
+    def parse(self, tokens: Sequence[Token]) -> Parse:
+        result, position = self._result, 0
+        while position < len(tokens):
+            token = tokens[position]
+            position += 1
+            if token.kind is not TokenKind.WORD:
+                self._check_comment(token)
+            elif token.text in control.LOCALS:
+                position = self._read_locals(tokens, position)
+            elif (key := token.key) in ("to", "constant") and not (key in self._structure.locals or self._look_up(key)):
+                position = (self._read_assignment if key == "to" else self._read_naming)(tokens, position)
+            else:
+                unknown = len(result.unknown)
+                self._read_word(token)
+                if len(result.unknown) > unknown:
+                    position = self._skip_operands(tokens, position)
+        self._check_unrolling()
+        result.as_if_closed = self._structure.as_if_closed()
+        unpaired = self._structure.finish()
+        result.structures, result.is_balanced = self._structure.groups, not unpaired
+        # A misspelt control word, or a comment that swallowed one, explains a partner's loneliness.
+        if unpaired and (is_unclosed_comment(tokens[-1]) or self._has_misspelt_control_word()):
+            unpaired = [problem for problem in unpaired if problem.code != "bad-control-flow"]
+        result.problems += unpaired
+        if self._rebindings and not result.problems and not result.unknown:
+            result.problems += _unread_locals(self._rebindings, result.steps)
+        result.nesting = self._structure.deepest
+        return result
+
+    def _skip_operands(self, tokens: Sequence[Token], position: int) -> int:
+        """Passes over the text that an unknown word would have read in another Forth, or but for a slip."""
+        word = tokens[position - 1]
+        if word.text[0] == "\\":  # most likely a comment that lacks its space, and so does nothing
+            self._result.steps.pop()
+            return _position_at(tokens, position, end_of_line(word))
+        ending = _END_OF_LOCALS if word.text[0] == "{" else absent.STRINGS.get(word.key)
+        if not ending and word.key not in absent.DEFINERS:
+            return position
+        line = tokens[position : _position_after_line(tokens, position, len(tokens))]
+        if ending:
+            ends = (n for n, token in enumerate(line, 1) if re.search(ending, token.text[-_LONGEST_OPERANDS:]))
+            operands = [] if word.text.endswith("}") else line[: next(ends, 0)]
+        else:
+            operands = line[:1]
+        self._result.excuses[word] = {token.key.strip("{}") for token in (word, *operands)}
+        return position + len(operands)
+
+    def _check_unrolling(self) -> None:
+        steps = self._result.steps
+        for position in [n for n, step in enumerate(steps) if step.meaning is control.UNROLL]:
+            following = [step.meaning for step in steps[position + 1 : position + 2]]
+            if not any(each is Gap.EFFECT or each in control.COUNTED for each in following):
+                message = "`UNROLL` must stand straight before a `DO`, `?DO` or `+DO`"
+                note = "it comes after the bounds: `limit start UNROLL DO`"
+                self._result.problems.append(Problem("bad-control-flow", steps[position].token, message, help=note))
+
+    def _has_misspelt_control_word(self) -> bool:
+        keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
+        return any(key in ("endif", "-do", "u+do") or nearest(key, _PAIRED_NAMES) for key in keys)
+
+    def _report(self, problem: Problem, gap: Gap, token: Token) -> None:
+        self._result.problems.append(problem)
+        self._result.steps.append(Step(token, gap))
+
+    def _check_comment(self, token: Token) -> None:
+        if token.kind is TokenKind.UNSPACED_COMMENT:
+            word, spaced = token.text.split()[0], f"( {token.text[1:-1].rstrip()} )"
+            self._result.problems.append(
+                Problem(
+                    "unknown-word",
+                    Span(token.chunk, token.start, token.start + len(word)),
+                    f"unknown word {quoted(word)}",
+                    help="a comment starts with `(` and a space",
+                    fixes=[Replacement("Put a space after `(`", token, spaced)],
+                )
+            )
+        elif is_unclosed_comment(token):
+            opener = Span(token.chunk, token.start, token.start + 1)
+            message = "this `(` has no `)`, so the comment runs to the end of the file"
+            self._report(Problem("bad-control-flow", opener, message), Gap.EFFECT, token)
+
+    def _look_up(self, key: str) -> Binding | None:
+        binding = self._scope.get(key)
+        if binding is None:
+            self._result.missing.add(key)
+        else:
+            self._result.found[key] = binding
+        return binding
+
+    def _read_word(self, token: Token) -> None:
+        key = token.text.casefold()
+        meaning: Meaning | None
+        if meaning := self._structure.locals.get(key):
+            self._check_shadowing(token, meaning)
+        elif meaning := self._look_up(key):
+            if isinstance(meaning, UserWord):
+                self._result.calls.append((token, meaning, self._structure.depth))
+        elif meaning := VOCABULARY.get(key):
+            if meaning in _STRUCTURAL:
+                self._result.has_exit |= meaning is control.EXIT
+                return self._structure.add(token, meaning)
+            if meaning in control.SYNTAX:
+                opener = next((each for each, closer in control.LOCALS.items() if closer == token.text), ":")
+                message = f"this `{token.text}` has no `{opener}`"
+                message = "a definition cannot start here" if token.text == ":" else message
+                return self._report(Problem("bad-definition", token, message), Gap.EFFECT, token)
+        else:
+            return self._read_number(token)
+        return self._result.steps.append(Step(token, meaning))
+
+    def _read_number(self, token: Token) -> None:
+        try:
+            number = parse_number(token.text)
+        except OutOfRangeError as reason:
+            message = f"{quoted(token.text)} does not fit in a cell"
+            return self._report(Problem("bad-literal", token, message, help=str(reason)), Gap.VALUE, token)
+        if number is not None:
+            return self._result.steps.append(Step(token, number))
+        if self._own_name and token.key in (self._own_name.key, "recurse"):
+            problem = Problem(
+                "bad-definition",
+                token,
+                f"{quoted(self._own_name.text)} calls itself",
+                related=[Label(self._own_name, "it is being defined here")],
+                help="every word is inlined, so there is no recursion: use a loop",
+            )
+            return self._report(problem, Gap.EFFECT, token)
+        latest = islice(reversed(self._structure.locals.values()), MOST_GUESSES)
+        self._result.unknown.append((token, [local.token.text for local in latest]))
+        replacement = absent.REPLACEMENTS.get(token.key)
+        stand_in = VOCABULARY.get(replacement[0].casefold(), Gap.EFFECT) if replacement else Gap.EFFECT
+        return self._result.steps.append(Step(token, Gap.EFFECT if stand_in in _STRUCTURAL else stand_in))
+
+    def _check_shadowing(self, token: Token, local: Local) -> None:
+        if local in self._shadowing:
+            return
+        hidden, index_depth = self._look_up(token.key), _INDEX_DEPTHS.get(token.key)
+        if isinstance(hidden, (Scalar, Array, Constant)):
+            if token.text != hidden.name or token.text == local.token.text:
+                return
+            what = ("the constant " if isinstance(hidden, Constant) else "the header's ") + quoted(hidden.name)
+        elif hidden is None and index_depth and len(self._structure.counted_loops) >= index_depth:
+            what = f"the loop index `{token.text.upper()}`"
+        else:
+            return
+        self._shadowing.add(local)
+        self._result.problems.append(
+            Problem(
+                "shadowed-name",
+                token,
+                f"this is the local {quoted(local.token.text)}, not {what}",
+                related=[Label(local.token, "declared here")],
+                help="names ignore case: give the local another name",
+            )
+        )
+
+    def _read_assignment(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a `TO`, and returns the position after its name."""
+        word, name = tokens[position - 1], name_after(tokens, position - 1)
+        if name is None:
+            self._report(Problem("bad-definition", word, "`TO` needs the name of a local after it"), Gap.EFFECT, word)
+            return position
+        if local := self._structure.locals.get(name.key):
+            local.is_assigned = True
+            self._result.steps.append(Step(word, Assignment(local, name)))
+        elif self._look_up(name.key) or name.key in VOCABULARY or is_number(name.text):
+            message = f"{quoted(name.text)} is not a local, so `TO` cannot change it"
+            self._report(
+                Problem("bad-definition", name, message, help="declare one first: `0 { name }`"), Gap.EFFECT, word
+            )
+        else:
+            self._read_number(name)  # which reports it as unknown
+        return position + 1
+
+    def _read_naming(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a `CONSTANT`, and returns the position after its name."""
+        word, name = tokens[position - 1], name_after(tokens, position - 1)
+        if name is None:
+            self._report(Problem("bad-definition", word, "`CONSTANT` needs a name after it"), Gap.EFFECT, word)
+            return position
+        if reason := why_not_a_name(name.text):
+            problem = Problem("bad-definition", name, f"{quoted(name.text)} cannot name a constant: {reason}")
+            self._report(problem, Gap.EFFECT, word)
+        elif self._own_name or self._structure.depth:
+            note = "move it to the top level, or use a local: `{ name }`"
+            message = f"a `CONSTANT` cannot stand inside a {'definition' if self._own_name else 'control structure'}"
+            self._result.problems.append(Problem("bad-definition", word, message, help=note))
+            local = Local(name)
+            self._structure.declare(name.key, local)
+            self._result.steps.append(Step(word, Locals([local], 0, [])))
+        else:
+            self._result.steps.append(Step(word, Naming(name)))
+        return position + 1
+
+    def _read_locals(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a `{`, and returns the position after its `}`."""
+        opener = tokens[position - 1]
+        closer = control.LOCALS[opener.text]
+        marks = (*control.LOCALS, *control.LOCALS.values())
+        end = next((n for n in range(position, len(tokens)) if tokens[n].text in marks), len(tokens))
+        closed = end < len(tokens) and tokens[end].text not in control.LOCALS
+        if not closed:
+            end = _position_after_line(tokens, position, end)
+        words = [token for token in tokens[position:end] if token.kind is TokenKind.WORD]
+        declared, problem = read_locals(words, why_not_a_name)
+        if not closed or tokens[end].text != closer:
+            problem = Problem("bad-definition", opener, f"this `{opener.text}` has no `{closer}`")
+        for local in declared.names:
+            key = local.token.key if closed else local.token.key.rstrip("}")
+            if (earlier := self._structure.locals.get(key)) and not key.startswith("_"):
+                self._rebindings.append((earlier, local))
+            self._structure.declare(key, local)
+        if problem:
+            self._report(problem, Gap.EFFECT, opener)
+        self._result.steps.append(Step(opener, declared))
+        if problem:
+            self._result.steps.append(Step(opener, Gap.EFFECT))
+        return end + closed
+
+
+def _unread_locals(rebindings: Sequence[tuple[Local, Local]], steps: Sequence[Step]) -> Iterator[Problem]:
+    excused = {meaning for _, meaning in steps if isinstance(meaning, Local)}
+    for earlier, later in rebindings:
+        name = quoted(later.token.text)
+        if later not in excused:
+            excused.add(later)
+            note = f"braces make a new local: to change the first, write {quoted(f'TO {later.token.text}')}"
+            related = [Label(earlier.token, "this one keeps its value")]
+            yield Problem("unread-local", later.token, f"this new {name} is never read", "", related, note)
+        elif earlier not in excused:
+            excused.add(earlier)
+            message, note = f"this {name} is bound again, and never read", "start its name with `_` if that is meant"
+            yield Problem("unread-local", earlier.token, message, "", [Label(later.token, "bound again here")], note)
+
+
+def _position_after_line(tokens: Sequence[Token], position: int, most: int) -> int:
+    opener = tokens[position - 1]
+    rest = opener.chunk.text[opener.start : opener.start + _LONGEST_OPERANDS].replace("\r", "\n").partition("\n")[0]
+    return min(_position_at(tokens, position, opener.start + len(rest)), most)
+
+
+def _position_at(tokens: Sequence[Token], position: int, offset: int) -> int:
+    """Goes on from `position` to the first token at `offset` in the chunk of the token before it, or past that."""
+    chunk = tokens[position - 1].chunk
+    while position < len(tokens) and tokens[position].chunk is chunk and tokens[position].start < offset:
+        position += 1
+    return position

@@ -1,0 +1,103 @@
+"""What the checker found, placed by chunk so that it can be kept across edits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import StrEnum
+from itertools import islice
+from typing import NamedTuple
+
+from warpforth.frontend.syntax.lexer import Span
+
+# The names that each of many mistakes is compared with, so that the work does not grow as their product.
+MOST_GUESSES = 100
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    HINT = "hint"
+
+
+# Mistakes that leave a program from which code can still be made, as the original WarpForth's commands do.
+COMPILABLE_ERRORS = ("type-mismatch", "out-of-bounds", "misaligned", "runaway-loop", "late-redefinition")
+SEVERITIES = {
+    "stack-underflow": Severity.ERROR,
+    "unbalanced-branches": Severity.ERROR,
+    "unbalanced-loop": Severity.ERROR,
+    "dynamic-index": Severity.ERROR,
+    "effect-mismatch": Severity.ERROR,
+    "unknown-word": Severity.ERROR,
+    "bad-control-flow": Severity.ERROR,
+    "bad-definition": Severity.ERROR,
+    "unknown-array": Severity.ERROR,
+    "tile-mismatch": Severity.ERROR,
+    "bad-header": Severity.ERROR,
+    "bad-literal": Severity.ERROR,
+    "limit-exceeded": Severity.ERROR,
+    **dict.fromkeys(COMPILABLE_ERRORS, Severity.ERROR),
+    "address-space": Severity.WARNING,
+    "divergent-barrier": Severity.WARNING,
+    "shadowed-name": Severity.WARNING,
+    "constant-test": Severity.WARNING,
+    "unread-local": Severity.WARNING,
+    "unused-values": Severity.HINT,
+}
+
+
+class Label(NamedTuple):
+    span: Span
+    text: str
+
+
+class Replacement(NamedTuple):
+    """An edit that would mend a problem."""
+
+    title: str
+    span: Span
+    text: str
+    is_a_guess: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    code: str
+    span: Span
+    message: str
+    label: str = ""
+    related: Sequence[Label] = ()
+    help: str = ""
+    fixes: Sequence[Replacement] = ()
+
+    @property
+    def is_error(self) -> bool:
+        return SEVERITIES[self.code] is Severity.ERROR
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether no code can be made."""
+        return self.is_error and self.code not in COMPILABLE_ERRORS
+
+    @property
+    def mildness(self) -> tuple[bool, bool]:
+        """Sorts fatal errors first, and warnings last."""
+        return not self.is_fatal, not self.is_error
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_of(choices: Sequence[str]) -> str:
+    return f"{', '.join(choices[:-1])} or {choices[-1]}" if len(choices) > 1 else choices[0]
+
+
+def nearest(spelling: str, names: Iterable[str], most: int = 3) -> list[str]:
+    """The names that `spelling` is likely to be a slip for, best first."""
+    by_key = {name.casefold(): name for name in names}
+    return [by_key[key] for key in get_close_matches(spelling[:80].casefold(), by_key, most, cutoff=0.66)]
+
+
+def nearest_in_header(spelling: str, names: Iterable[str]) -> list[str]:
+    """The best, if there is one, of the first that a header declares."""
+    return nearest(spelling, islice(names, MOST_GUESSES), 1)

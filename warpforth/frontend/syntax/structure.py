@@ -1,0 +1,231 @@
+"""Pairs control words with their partners, as Forth's control-flow stack does.
+
+A structure that cannot be completed is reported once and replaced by gaps, so the walker sees only
+well-formed ones.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from warpforth import limits
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.problems import Label, Problem, one_of
+from warpforth.frontend.syntax.steps import Gap, Index, Local, Meaning, Step
+from warpforth.words import control
+from warpforth.words.control import (
+    AGAIN,
+    BEGIN,
+    CASE,
+    DO,
+    ELSE,
+    ENDCASE,
+    ENDOF,
+    IF,
+    LOOP,
+    OF,
+    PLUS_LOOP,
+    REPEAT,
+    THEN,
+    UNTIL,
+    WHILE,
+)
+from warpforth.words.entry import Word
+
+# For each word that continues or ends a structure, the open words that it can follow.
+_FOLLOWS = {
+    ELSE: (IF, WHILE),
+    THEN: (IF, ELSE, WHILE),
+    WHILE: (BEGIN,),
+    UNTIL: (BEGIN,),
+    REPEAT: (BEGIN,),
+    AGAIN: (BEGIN,),
+    OF: (CASE,),
+    ENDOF: (OF,),
+    ENDCASE: (CASE,),
+    LOOP: (DO,),
+    PLUS_LOOP: (DO,),
+}
+_CLOSERS = {
+    IF: [THEN],
+    ELSE: [THEN],
+    WHILE: [THEN],
+    BEGIN: [UNTIL, REPEAT, AGAIN],
+    DO: [LOOP, PLUS_LOOP],
+    CASE: [ENDCASE],
+    OF: [ENDOF],
+}
+
+
+@dataclass(eq=False)
+class _Open:
+    word: Word
+    opener: Token
+    outer_locals: int  # how many declarations came before it
+    steps: list[int]  # those that make no sense unless it is closed
+    words: list[Token]  # of the whole structure, so far
+    whiles: list["_Open"] = field(default_factory=list)
+    reported: bool = False
+
+
+class Structure:
+    def __init__(self, steps: list[Step]) -> None:
+        self.locals: dict[str, Local] = {}  # those in sight
+        self._declared: list[tuple[str, Local | None]] = []  # each name, and the local that it hid
+        self.deepest = 0
+        # The words of each structure, from its opener to its last closer.
+        self.groups: list[list[Token]] = []
+        self._steps = steps
+        self._open: list[_Open] = []
+        self._problems: list[Problem] = []
+        self._outside_loops: list[Problem] = []
+        self._abandoned: Counter[Word] = Counter()
+        self._too_deep = False
+
+    @property
+    def depth(self) -> int:
+        return len(self._open)
+
+    @property
+    def counted_loops(self) -> list[Token]:
+        return [each.opener for each in self._open if each.word is DO]
+
+    def add(self, token: Token, word: Word) -> None:
+        self._steps.append(Step(token, self._meaning(token, word)))
+        self.deepest = max(self.deepest, self.depth)
+        if self.depth > limits.NESTING:
+            message = f"control structures nest more than {limits.NESTING} deep"
+            self._problems.append(Problem("limit-exceeded", token, message))
+            self._too_deep = True
+            self._abandon_above(0, report=False)
+
+    def declare(self, key: str, local: Local) -> None:
+        self._declared.append((key, self.locals.get(key)))
+        self.locals[key] = local
+
+    def _forget_locals_after(self, kept: int) -> None:
+        while len(self._declared) > kept:
+            key, hidden = self._declared.pop()
+            if hidden:
+                self.locals[key] = hidden
+            else:
+                del self.locals[key]
+
+    def as_if_closed(self) -> list[Step] | None:
+        """The steps so far, with whatever is still open ended by a path that nothing follows."""
+        if not self._open:
+            return None
+        steps = self._steps.copy()
+        for each in reversed(self._open):
+            steps += [Step(replace(each.opener), word) for word in (control.EXIT, _CLOSERS[each.word][0])]
+        return steps
+
+    def finish(self) -> list[Problem]:
+        self._abandon_above(0, report=not self._too_deep)
+        lost_a_do = any(self._is_loop_end(problem) for problem in self._problems)
+        return self._problems + ([] if lost_a_do else self._outside_loops)
+
+    @staticmethod
+    def _is_loop_end(problem: Problem) -> bool:
+        return isinstance(problem.span, Token) and problem.span.key in ("loop", "+loop")
+
+    def _meaning(self, token: Token, word: Word) -> Meaning:
+        if self._too_deep:
+            return Gap.EFFECT
+        if word in (IF, BEGIN, CASE, *control.COUNTED):
+            self._begin(token, DO if word in control.COUNTED else word)
+        elif word in _FOLLOWS:
+            return word if self._continue(token, word) else Gap.EFFECT
+        elif word is not control.EXIT:
+            return self._use_loop(token, word)
+        return word
+
+    def _begin(self, token: Token, word: Word) -> None:
+        self.groups.append([token])
+        self._open.append(_Open(word, token, len(self._declared), [len(self._steps)], self.groups[-1]))
+
+    def _use_loop(self, token: Token, word: Word) -> Meaning:
+        is_index = word in control.INDICES
+        needed = control.INDICES.index(word) + 1 if is_index else 1
+        loops = [each for each in self._open if each.word is DO]
+        if len(loops) < needed:
+            where = ("a `DO` loop", "two nested `DO` loops", "three nested `DO` loops")[needed - 1]
+            note = "a definition does not see its caller's loops: pass the index on the stack"
+            in_word = is_index and token.chunk.is_definition
+            message = f"`{word.name}` must be inside {where}"
+            self._outside_loops.append(Problem("bad-control-flow", token, message, help=note if in_word else ""))
+            return Gap.VALUE if is_index else Gap.EFFECT
+        loops[-needed].steps.append(len(self._steps))
+        return Index(word, loops[-needed].opener) if is_index else word
+
+    def _continue(self, token: Token, word: Word) -> bool:
+        position = next((n for n in reversed(range(self.depth)) if self._fits(n, word)), None)
+        if position is None:
+            self._report_stray(token, word)
+            return False
+        self._abandon_above(position + 1, report=True, before=token)
+        current = self._open[-1]
+        if word is OF:
+            self._begin(token, OF)
+            return True
+        current.words.append(token)
+        if word is ENDOF:
+            self._open[-2].steps += [*current.steps, len(self._steps)]
+        if word is WHILE:
+            exit_ = _Open(WHILE, token, current.outer_locals, [len(self._steps)], current.words)
+            current.whiles.append(exit_)
+            self._open.insert(-1, exit_)
+            return True
+        if word is REPEAT and not current.whiles:
+            message = "this `REPEAT` has no `WHILE`"
+            related = [Label(current.opener, "the loop starts here")]
+            note = "write `BEGIN flag WHILE ... REPEAT`, or `BEGIN ... flag UNTIL`"
+            self._problems.append(Problem("bad-control-flow", token, message, "", related, note))
+            self._abandon_above(position, report=False)
+            return False
+        self._forget_locals_after(current.outer_locals)
+        if word is ELSE:
+            current.word = ELSE
+            current.steps.append(len(self._steps))
+        else:
+            del self._open[-2 if word is REPEAT else -1 :]
+        return True
+
+    def _fits(self, position: int, word: Word) -> bool:
+        candidate = self._open[position]
+        still_looping = candidate.word is WHILE and any(candidate in each.whiles for each in self._open)
+        return candidate.word in _FOLLOWS[word] and not still_looping
+
+    def _report_stray(self, token: Token, word: Word) -> None:
+        partner = next((each for each in _FOLLOWS[word] if self._abandoned[each]), None)
+        if partner is not None:  # crossed structures, or a missing opener: said already
+            self._abandoned[partner] -= 1
+        else:
+            related = []
+            if self._open:
+                innermost = self._open[-1]
+                innermost.reported = True
+                related = [Label(innermost.opener, f"this needs {_closers(innermost.word)}")]
+            message = f"this `{word.name}` has no `{_FOLLOWS[word][0].name}`"
+            self._problems.append(Problem("bad-control-flow", token, message, "", related))
+        if word is ELSE or word is WHILE:
+            self._abandoned[_FOLLOWS[word][0]] += 1
+        elif word is OF:
+            self._abandoned.update([CASE, OF])
+
+    def _abandon_above(self, depth: int, *, report: bool, before: Token | None = None) -> None:
+        while self.depth > depth:
+            unclosed = self._open.pop()
+            for exit_ in unclosed.whiles:
+                exit_.reported = True
+            for position in unclosed.steps:
+                self._steps[position] = Step(self._steps[position].token, Gap.EFFECT)
+            if report and not unclosed.reported:
+                self._abandoned[unclosed.word] += 1
+                related = [Label(before, "it must be closed before this")] if before else []
+                message = f"this {quoted(unclosed.opener.text)} has no {_closers(unclosed.word)}"
+                self._problems.append(Problem("bad-control-flow", unclosed.opener, message, "", related))
+
+
+def _closers(word: Word) -> str:
+    return one_of([f"`{closer.name}`" for closer in _CLOSERS[word]])

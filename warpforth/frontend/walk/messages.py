@@ -1,0 +1,109 @@
+"""Words the errors that the walk recorded."""
+
+from warpforth import limits
+from warpforth.diagnostics.source import quoted
+from warpforth.frontend.syntax.lexer import Span
+from warpforth.frontend.syntax.problems import Label, Problem, count
+from warpforth.frontend.walk.events import (
+    BadCount,
+    DynamicIndex,
+    Error,
+    Path,
+    TooCostly,
+    Underflow,
+    UnequalIteration,
+    UnequalPaths,
+)
+from warpforth.frontend.walk.pictures import Pictures, picture, top_slots
+from warpforth.words import control
+
+
+def word_error(error: Error, pictures: Pictures) -> Problem:
+    name = quoted(error.token.text)
+    if isinstance(error, Underflow):
+        return _underflow(error, pictures)
+    if isinstance(error, UnequalPaths):
+        return _unequal_paths(error, pictures)
+    if isinstance(error, UnequalIteration):
+        return _unequal_iteration(error, pictures)
+    if isinstance(error, TooCostly):
+        return too_many_cells(error.token)
+    where = " within this definition" if error.token.chunk.is_definition else ""
+    if isinstance(error, DynamicIndex):
+        return Problem(
+            "dynamic-index",
+            error.token,
+            f"{name} needs an index that is constant{where}",
+            "the index is known only at run time",
+            help="the stack lives in registers, which cannot be indexed: choose with `IF`, or use an array",
+        )
+    if isinstance(error, BadCount) and error.number is None:
+        return Problem(
+            "dynamic-index", error.token, f"{name} needs a count that is constant{where}", help="use a `const`"
+        )
+    if isinstance(error, BadCount):
+        return Problem(
+            "limit-exceeded", error.token, f"{name} moves 0 to {limits.LONGEST_MOVE} elements, not {error.number:,}"
+        )
+    return Problem("limit-exceeded", error.token, f"the stack grows past {limits.STACK_DEPTH:,} values")
+
+
+def too_many_cells(where: Span) -> Problem:
+    message = f"the branches, loops and calls up to here pass on more than {limits.STACK_CELLS:,} values in all"
+    note = "each passes on the stack and the locals that it changes: keep many values in a `private` array"
+    return Problem("limit-exceeded", where, message, help=note)
+
+
+def _underflow(error: Underflow, pictures: Pictures) -> Problem:
+    name = "this list of locals" if error.token.text in control.LOCALS else quoted(error.token.text)
+    if error.needed <= 0:
+        message = f"{name} cannot reach {error.needed - 1} places down"
+        return Problem("stack-underflow", error.token, message, help="0 is the top of the stack, 1 the value below")
+    held = f"holds {len(error.stack):,}" if error.stack else "is empty"
+    wanted = f"needs {picture(*top_slots(error.wanted))}, " if error.wanted else ""
+    return Problem(
+        "stack-underflow",
+        error.token,
+        f"{name} needs {count(error.needed, 'value')}{'' if error.wanted else ' below its index'}, "
+        f"but the stack {held}",
+        f"{wanted}finds {pictures.of(error.stack)}",
+    )
+
+
+def _unequal_paths(error: UnequalPaths, pictures: Pictures) -> Problem:
+    def leaves(path: Path) -> str:
+        return f"{path.role} leaves {pictures.of(path.stack)}"
+
+    name, path, other = quoted(error.token.text), error.path, error.other
+    difference = len(path.stack) - len(other.stack)
+    if path.origin is error.token:
+        return Problem(
+            "unbalanced-branches",
+            error.token,
+            f"this {name} leaves {count(abs(difference), 'value')} {'more' if difference > 0 else 'fewer'} "
+            f"than {other.role.replace('this', 'the other')}",
+            leaves(path),
+            [Label(other.origin, leaves(other))],
+            "every way out must leave the same depth",
+        )
+    return Problem(
+        "unbalanced-branches",
+        error.token,
+        f"the two paths to this {name} leave different depths: "
+        f"{pictures.of(path.stack)} and {pictures.of(other.stack)}",
+        related=[Label(each.origin, leaves(each)) for each in (path, other)],
+        help="the stack's depth cannot depend on a value: make both paths leave the same number",
+    )
+
+
+def _unequal_iteration(error: UnequalIteration, pictures: Pictures) -> Problem:
+    growth = len(error.after) - len(error.before)
+    change = f"{'adds' if growth > 0 else 'removes'} {count(abs(growth), 'value')}"
+    return Problem(
+        "unbalanced-loop",
+        error.token,
+        f"each time round, this loop {change}",
+        f"goes back with {pictures.of(error.after)}",
+        [Label(error.opener, f"starts with {pictures.of(error.before)}")],
+        "a loop's body must leave the depth as it found it",
+    )

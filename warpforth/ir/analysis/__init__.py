@@ -1,0 +1,1 @@
+"""Analyses that read a graph and change nothing: uniformity, ranges, loops and cost."""

@@ -1,0 +1,203 @@
+"""Tighter ranges, from the conditions under which each operation runs and from a launch's promises.
+
+They hold only for a thread that really reaches the operation, as on a GPU, and not for a vector's idle lanes.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+
+from warpforth.dtypes import CELL_MAX, CELL_MIN, I32
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.analysis.promises import SMALL, Promises
+from warpforth.ir.analysis.ranges import ANY, Range, Ranges, register_range
+from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.types import Basic, Register
+
+_OPPOSITES = {opcodes.LT: opcodes.GE, opcodes.LE: opcodes.GT, opcodes.EQ: opcodes.NE}
+_OPPOSITES |= {opposite: test for test, opposite in _OPPOSITES.items()}
+_TESTS = {*_OPPOSITES, opcodes.ULT}
+# Each gives the same again from the same operands.
+_REPEATABLE = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
+_MOST_STEPS_IN_A_CONDITION = 64
+_MOST_GUESSING_PASSES = 3
+_NATURAL, _NARROW = Range(0, I32.integers[-1]), Range(I32.integers[0], I32.integers[-1])
+
+_Fact = tuple[Value, int, int]
+
+
+class ConditionalRanges(Ranges):
+    """`of` holds wherever a value is used, and `of_operands` at one operation.
+
+    A loop's param that is tested is guessed to fit in 32 bits. The guesses stand only if a whole pass bears them
+    all out, which proves them by induction.
+    """
+
+    def __init__(self, body: Sequence[Node], promises: Promises) -> None:
+        self._promises = promises
+        self._operands: dict[Op, Sequence[Range]] = {}
+        self._facts: dict[Hashable, Range] = {}  # by `_name`, at the node being visited
+        self._superseded: list[tuple[Hashable, Range]] = []
+        self._names: dict[Value, int] = {}
+        self._expressions: dict[Hashable, int] = {}
+        self._edges = Counter(node.target for node in walk(body) if isinstance(node, Branch))
+        self._guessable: set[Value] = set()
+        self._guesses: dict[Value, Range] = {}
+        self._starts: dict[Value, Range] = {}  # of the params that are guessed at
+        super().__init__(body, promises.block, trusts_shuffles=True)
+
+    def of_operands(self, op: Op) -> Sequence[Range]:
+        return self._operands[op]
+
+    def of_register(self, register: Register) -> Range:
+        bounds = register_range(register, self._block)
+        if register.name in ("bid", "gdim") and register.axis == 0:
+            return bounds._replace(high=self._promises.most_blocks - (register.name == "bid"))
+        return bounds
+
+    def _analyse(self, body: Sequence[Node]) -> None:
+        tests = (node for node in walk(body) if isinstance(node, Op) and node.opcode in _TESTS)
+        self._guessable = {source for test in tests for arg in test.args for source in _with_addends(arg)}
+        for passes in range(1, _MOST_GUESSING_PASSES + 2):
+            self._forget()
+            self._guesses.clear()
+            self._visit_region(body)
+            if not (wrong := {param for param, guess in self._guesses.items() if not _covers(guess, self.of(param))}):
+                return
+            self._guessable = self._guessable - wrong if passes < _MOST_GUESSING_PASSES else set()
+
+    def _visit_region(self, body: Sequence[Node]) -> None:
+        with self._scope():
+            for node in body:
+                if isinstance(node, Branch):
+                    self._visit_branch(node)
+                elif isinstance(node, Op):
+                    self._visit_op(node)
+                elif isinstance(node, (Block, Loop)):
+                    self._visit(node)
+                    self._visit_region(node.body)
+                    # Nothing else leaves the block in `IF EXIT THEN`, so its condition holds from here on.
+                    first = node.body[0]
+                    if (
+                        self._edges[node] == 1
+                        and isinstance(first, Branch)
+                        and first.target is node
+                        and first.condition
+                    ):
+                        self._assume(first.condition, holds=True)
+
+    def _visit_op(self, op: Op) -> None:
+        self._operands[op] = operands = list(map(self._here, op.args))
+        if op.type is Basic.INT:
+            self._known[op] = self.result(op, operands)
+        if op.opcode in _REPEATABLE:
+            expression = op.opcode, op.attribute, *map(self._name, op.args)
+            self._names[op] = self._expressions.setdefault(expression, op.serial)
+
+    def _visit_branch(self, branch: Branch) -> None:
+        with self._scope():
+            if branch.condition and branch.args:
+                self._assume(branch.condition, holds=True)
+            self._visit(branch)
+            if isinstance(loop := branch.target, Loop):
+                for param, arg in zip(loop.params, branch.args, strict=True):
+                    if param in self._guesses:
+                        self._known[param] = self._starts[param].join(self._here(arg))
+        if branch.condition:
+            self._assume(branch.condition, holds=False)
+
+    def _visit_loop(self, loop: Loop) -> None:
+        super()._visit_loop(loop)
+        counter = counter_of(loop)
+        for param, init in zip(loop.params, loop.inits, strict=True):
+            if param in self._guessable and loop.back_edge and not (counter and param is counter.variable):
+                start = self._starts[param] = self._here(init)
+                if guess := next((each for each in (_NATURAL, _NARROW) if _covers(each, start)), None):
+                    self._known[param] = self._guesses[param] = guess
+
+    def result(self, op: Op, operands: Sequence[Range]) -> Range:
+        if op.opcode is opcodes.PARAM and op.attribute in self._promises.counts:
+            return Range(1, SMALL)
+        if op.opcode is opcodes.LENGTH and self._promises.is_small:
+            return Range(0, SMALL)
+        result = super().result(op, operands)
+        if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute == opcodes.IN_A_POSITION:
+            return _clipped(result, 0, SMALL - 1 if self._promises.is_small else CELL_MAX)
+        return result
+
+    def _here(self, value: Value) -> Range:
+        fact = self._facts.get(self._name(value), ANY)
+        return self.of(value) if fact is ANY else _clipped(self.of(value), fact.low, fact.high)
+
+    def _name(self, value: Value) -> Hashable:
+        """The same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
+        number = integer_of(value)
+        return self._names.get(value, value) if number is None else (number,)
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        mark = len(self._superseded)
+        yield
+        while len(self._superseded) > mark:
+            name, self._facts[name] = self._superseded.pop()
+
+    def _assume(self, condition: Value, *, holds: bool) -> None:
+        for test, left, right in _comparisons(condition, holds):
+            for value, low, high in self._implied(test, left, right):
+                name = self._name(value)
+                self._superseded.append((name, self._facts.get(name, ANY)))
+                self._facts[name] = _clipped(self._here(value), low, high)
+
+    def _implied(self, test: Opcode, left: Value, right: Value) -> list[_Fact]:
+        if test is opcodes.GT or test is opcodes.GE:
+            test, left, right = opcodes.LT if test is opcodes.GT else opcodes.LE, right, left
+        a, b = self._here(left), self._here(right)
+        if test is opcodes.EQ:
+            return [(left, b.low, b.high), (right, a.low, a.high)]
+        if test is opcodes.NE:
+            return [_without(left, a, b), _without(right, b, a)]
+        if test is opcodes.ULT:
+            return [(left, 0, b.high - 1), (right, 1, CELL_MAX)] if b.low >= 0 else []
+        gap = int(test is opcodes.LT)
+        return [(left, CELL_MIN, b.high - gap), (right, a.low + gap, CELL_MAX)]
+
+
+def _covers(outer: Range, inner: Range) -> bool:
+    return outer.low <= inner.low and inner.high <= outer.high
+
+
+def _clipped(bounds: Range, low: int, high: int) -> Range:
+    """Where nothing is left the code cannot run, and any range will do."""
+    low, high = max(bounds.low, low), min(bounds.high, high)
+    return Range(low, high, bounds.zeros) if low <= high else bounds
+
+
+def _without(value: Value, bounds: Range, other: Range) -> _Fact:
+    excluded = other.low if other.low == other.high else None
+    return value, bounds.low + (bounds.low == excluded), bounds.high - (bounds.high == excluded)
+
+
+def _with_addends(value: Value) -> Sequence[Value]:
+    return (value, *value.args) if isinstance(value, Op) and value.opcode in (opcodes.ADD, opcodes.SUB) else (value,)
+
+
+def _comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value, Value]]:
+    """Those that must hold if a condition does, or does not. For an integer, to hold is not to be zero."""
+    pending = [(condition, holds)]
+    for _ in range(_MOST_STEPS_IN_A_CONDITION):
+        if not pending:
+            return
+        value, holds = pending.pop()
+        if not isinstance(value, Op):
+            continue
+        if value.opcode in (opcodes.FLAG, opcodes.NOT):
+            pending.append((value.args[0], holds == is_op(value, opcodes.FLAG)))
+        elif value.opcode in ((opcodes.BOTH, opcodes.AND) if holds else (opcodes.EITHER, opcodes.OR)):
+            pending += [(arg, holds) for arg in value.args]
+        elif test := value.opcode if holds and value.opcode in _TESTS else _OPPOSITES.get(value.opcode):
+            left, right = value.args
+            yield test, left, right
+            if test in (opcodes.EQ, opcodes.NE) and integer_of(right) == 0:
+                pending.append((left, test is opcodes.NE))

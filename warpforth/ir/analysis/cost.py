@@ -1,0 +1,85 @@
+"""What a graph costs to compile. The weights come from timing sources such as those in `benchmarks/sources.py`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from warpforth import limits
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.nodes import Block, Branch, Call, Loop, Node, Op
+
+ADVICE = "every word is inlined: repeat code with a loop"
+
+
+class TooLargeError(Exception):
+    """A kernel has outgrown a limit at `site`. The message says which."""
+
+    def __init__(self, site: Any, message: str) -> None:
+        super().__init__(message)
+        self.site = site
+
+
+def require_room(size: int, site: Any) -> None:
+    """`size` is that of the code that a back end has written so far."""
+    if size > limits.CODE_SIZE:
+        raise TooLargeError(site, "the kernel's machine code grows too large to compile")
+
+
+# What lowering makes of those that become several.
+_EXPANSIONS = {
+    **dict.fromkeys((opcodes.DIV, opcodes.REM), 8),
+    **dict.fromkeys(opcodes.MATHS, 4),
+    **dict.fromkeys((*opcodes.ATOMICS, opcodes.ACCUMULATE, opcodes.COPY_ASYNC, opcodes.ASSERT), 4),
+    **dict.fromkeys((opcodes.TILE_LOAD, opcodes.TILE_MMA), 16),
+}
+_FOR_AN_INDEX, _FOR_A_MOVED_ELEMENT, _FOR_A_PRINTOUT = 4, 4, 8
+_PASSED_FOR_AN_OPERATION = 16  # by a call, which leaves no code
+
+
+def operations_in(node: Node) -> int:
+    """What a node of a word's graph counts for against the limit on operations, without its body or its callee."""
+    if isinstance(node, Op):
+        if node.opcode is opcodes.MOVE:
+            return _FOR_A_MOVED_ELEMENT * int(node.attribute)
+        if node.opcode is opcodes.INDEX:
+            return _FOR_AN_INDEX * len(node.args)
+        if node.opcode is opcodes.PRINT:
+            return _FOR_A_PRINTOUT + len(node.args)
+        return _EXPANSIONS.get(node.opcode, 1)
+    if isinstance(node, Call):
+        return (len(node.args) + len(node.results) + len(node.below)) // _PASSED_FOR_AN_OPERATION
+    return 1 + len(node.args if isinstance(node, Branch) else node.inits if isinstance(node, Loop) else ())
+
+
+# As many plain operations as take the optimiser as long.
+_WEIGHTS = {
+    **dict.fromkeys(opcodes.ACCESSES, 6),
+    **dict.fromkeys(opcodes.ATOMICS, 40),
+    **dict.fromkeys((opcodes.DIV, opcodes.REM), 12),
+    **dict.fromkeys(opcodes.MATHS, 30),
+    **dict.fromkeys((opcodes.FSIN, opcodes.FCOS, opcodes.FPOW), 100),
+    opcodes.PRINT: 60,
+    opcodes.ASSERT: 20,
+    **dict.fromkeys((*opcodes.SHUFFLES, opcodes.DOT4, opcodes.UMULHI, opcodes.FLOAT_TO_INT), 4),
+    **dict.fromkeys((opcodes.FMAX, opcodes.FMIN), 3),
+}
+_BRANCH, _LOOP = 15, 60
+_MOST_COPIED_BY_LLVM = 600  # of a loop with a constant count
+_PAIRS_IN_A_WEIGHT = 50  # of the values that meet at one place, which LLVM compares
+
+
+def optimising_cost(body: Sequence[Node], depth: int = 0) -> int:
+    total = 0
+    for node in body:
+        if isinstance(node, Op):
+            total += _WEIGHTS.get(node.opcode, 1)
+        elif isinstance(node, Branch):
+            total += _BRANCH + len(node.args)
+        elif isinstance(node, Block):
+            total += optimising_cost(node.body, depth) + len(node.results) ** 2 // _PAIRS_IN_A_WEIGHT
+        elif isinstance(node, Loop):
+            inside = optimising_cost(node.body, depth + 1)
+            trips = (counter := counter_of(node)) and counter.trips()
+            total += _LOOP * (depth + 1) + inside + min(inside * (trips or 0), _MOST_COPIED_BY_LLVM)
+            total += len(node.params) ** 2 // _PAIRS_IN_A_WEIGHT
+    return total

@@ -1,0 +1,56 @@
+"""What is known of the launches that some code is for, beyond what holds of them all."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpforth import dtypes, limits
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, walk
+from warpforth.ir.types import Basic, Scalar
+
+# Half of what 32 bits hold, so that an index plus a step still fits.
+SMALL = 2**30
+_INDEXING = {opcodes.CROSSED, opcodes.OFFSET, opcodes.BOUNDED, opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE}
+
+
+class Promises(NamedTuple):
+    block: limits.Dim3 | None = None
+    # No array has more than SMALL elements, and the grid no more than `most_blocks` along x.
+    is_small: bool = False
+    counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
+
+    @property
+    def most_blocks(self) -> int:
+        return SMALL // (self.block or limits.SM_90.block)[0] if self.is_small else limits.SM_90.grid[0]
+
+
+NO_PROMISES = Promises()
+
+
+def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
+    """The dimensions and 64-bit integers that an address, a loop's bounds or a comparison depends on.
+
+    An `i32` fits already, so it counts only as a loop's limit, whose sign matters. No other is worth a variant.
+    """
+    sources: dict[Value, list[Value]] = defaultdict(list)
+    pending: list[Value] = []
+    for node in walk(body):
+        if isinstance(node, Op) and node.opcode in _INDEXING:
+            pending += node.args
+        elif isinstance(node, Op) and node.type is Basic.INT:
+            sources[node] += node.args
+        elif isinstance(node, (Branch, Loop)):
+            pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
+            for bound, arg in zip(*pairs, strict=True):
+                sources[bound].append(arg)
+    found = set()
+    while pending:
+        value = pending.pop()
+        pending += sources.pop(value, ())
+        if isinstance(value, Op) and value.opcode is opcodes.PARAM and value.type is Basic.INT:
+            found.add(value.attribute)
+    counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
+    ends = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
+    return frozenset(param for param in found if param.is_dimension or param.dtype == dtypes.I64 or param in ends)

@@ -1,0 +1,196 @@
+"""Bounds and alignment of integers: what lets a back end drop a check."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from warpforth import limits
+from warpforth.dtypes import CELL_MAX, CELL_MIN, I32, DType
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.types import LANE, WARP_ID, Register
+
+_DEEPEST_STEP = 6
+
+
+class Range(NamedTuple):
+    """The value lies in `low..high` and is a multiple of `2 ** zeros`."""
+
+    low: int
+    high: int
+    zeros: int = 0
+
+    def join(self, other: "Range") -> "Range":
+        return Range(min(self.low, other.low), max(self.high, other.high), min(self.zeros, other.zeros))
+
+    def within(self, integers: range) -> bool:
+        return self.low in integers and self.high in integers
+
+
+ANY = Range(CELL_MIN, CELL_MAX)
+
+
+def exactly(number: int) -> Range:
+    return Range(number, number, (number & -number).bit_length() - 1 if number else 64)
+
+
+def register_range(register: Register, block: limits.Dim3 | None = None) -> Range:
+    """`block` is the block's shape, where the code is specialised on it."""
+    if register in (LANE, WARP_ID):
+        last = (math.prod(block) if block else limits.SM_90.threads) - 1
+        return Range(0, min(last, limits.WARP - 1) if register == LANE else last // limits.WARP)
+    if register.name == "bdim" and block:
+        return exactly(block[register.axis])
+    extents = limits.SM_90.grid if register.name in ("bid", "gdim") else block or limits.SM_90.block
+    extent = extents[register.axis]
+    return Range(0, extent - 1) if register.name in ("tid", "bid") else Range(1, extent)
+
+
+def range_of_type(dtype: DType) -> Range:
+    return ANY if dtype.is_float else Range(dtype.integers[0], dtype.integers[-1])
+
+
+def _spanning(corners: Sequence[int], zeros: int) -> Range:
+    """Wrapping loses the bounds and keeps the alignment."""
+    low, high = min(corners), max(corners)
+    fits = low >= CELL_MIN and high <= CELL_MAX
+    return Range(low, high, min(zeros, 64)) if fits else Range(CELL_MIN, CELL_MAX, min(zeros, 64))
+
+
+def _multiply(a: Range, b: Range) -> Range:
+    return _spanning([x * y for x in (a.low, a.high) for y in (b.low, b.high)], a.zeros + b.zeros)
+
+
+def _and(a: Range, b: Range) -> Range:
+    highs = [side.high for side in (a, b) if side.low >= 0]
+    return _spanning([0, min(highs)] if highs else [CELL_MIN, CELL_MAX], max(a.zeros, b.zeros))
+
+
+def _merge_bits(a: Range, b: Range) -> Range:
+    """For OR and XOR, whose result has no more bits than the longer operand."""
+    bits = max((~end if end < 0 else end).bit_length() for end in (a.low, a.high, b.low, b.high))
+    return Range(0 if min(a.low, b.low) >= 0 else -(1 << bits), (1 << bits) - 1, min(a.zeros, b.zeros))
+
+
+def _shift_left(a: Range, by: Range) -> Range:
+    return _multiply(a, Range(1 << by.low, 1 << by.high, by.low)) if by.low >= 0 and by.high < 63 else ANY
+
+
+def _shift_right(a: Range, by: Range) -> Range:
+    if a.low >= 0:
+        return Range(0, a.high >> max(by.low, 0))
+    return Range(0, (2**64 - 1) >> by.low) if by.low > 0 else ANY
+
+
+def _shift_right_signed(a: Range, by: Range) -> Range:
+    least = min(max(by.low, 0), 63)
+    return Range(min(a.low >> least, 0), max(a.high >> least, -1))
+
+
+_RULES: dict[Opcode, Callable[..., Range]] = {
+    opcodes.ADD: lambda a, b: _spanning([a.low + b.low, a.high + b.high], min(a.zeros, b.zeros)),
+    opcodes.SUB: lambda a, b: _spanning([a.low - b.high, a.high - b.low], min(a.zeros, b.zeros)),
+    opcodes.MUL: _multiply,
+    opcodes.DIV: lambda a, b: Range(a.low // b.high, a.high // b.low) if a.low >= 0 < b.low else ANY,
+    opcodes.REM: lambda a, b: Range(0, min(a.high, b.high - 1)) if a.low >= 0 < b.low else ANY,
+    opcodes.AND: _and,
+    opcodes.OR: _merge_bits,
+    opcodes.XOR: _merge_bits,
+    opcodes.ASHR: _shift_right_signed,
+    opcodes.POPCOUNT: lambda _: Range(0, 64),
+    opcodes.CLZ: lambda _: Range(0, 64),
+    opcodes.DOT4: lambda *_: Range(-(2**16), 2**16),
+    opcodes.SHL: _shift_left,
+    opcodes.SHR: _shift_right,
+    opcodes.MIN: lambda a, b: Range(min(a.low, b.low), min(a.high, b.high), min(a.zeros, b.zeros)),
+    opcodes.MAX: lambda a, b: Range(max(a.low, b.low), max(a.high, b.high), min(a.zeros, b.zeros)),
+    opcodes.FLAG: lambda _: Range(-1, 0),
+    opcodes.SELECT: lambda _, a, b: a.join(b),
+    opcodes.BOUNDED: lambda a, extent: Range(0, max(min(a.high, extent.high - 1), 0), a.zeros),
+    opcodes.PACK: lambda *_: range_of_type(I32),
+    opcodes.BALLOT: lambda _: Range(0, 2**limits.WARP - 1),
+    opcodes.LENGTH: lambda: Range(0, CELL_MAX // 16),
+}
+
+
+class Ranges:
+    """One pass, which takes no account of conditions: a range holds wherever the value is used."""
+
+    def __init__(
+        self, body: Sequence[Node], block: limits.Dim3 | None = None, *, trusts_shuffles: bool = False
+    ) -> None:
+        """A shuffle from an absent lane may give anything, so no check that keeps memory safe can trust one."""
+        self._block = block
+        self._trusts_shuffles = trusts_shuffles
+        self._known: dict[Value, Range] = {}
+        self._counting_up: set[Value] = set()
+        self._analyse(body)
+
+    def of(self, value: Value) -> Range:
+        if isinstance(value, Op) and value.opcode is opcodes.REGISTER:
+            return self.of_register(value.attribute)
+        number = integer_of(value)
+        return self._known.get(value, ANY) if number is None else exactly(number)
+
+    def of_register(self, register: Register) -> Range:
+        return register_range(register, self._block)
+
+    def counts_up(self, value: Value) -> bool:
+        """Whether it is a loop's index that starts below its limit, and never steps down."""
+        return value in self._counting_up
+
+    def _analyse(self, body: Sequence[Node]) -> None:
+        for node in walk(body):
+            self._visit(node)
+
+    def _forget(self) -> None:
+        self._known.clear()
+        self._counting_up.clear()
+
+    def _here(self, value: Value) -> Range:
+        """At the node being visited."""
+        return self.of(value)
+
+    def _visit(self, node: Node) -> None:
+        if isinstance(node, Op):
+            self._known[node] = self.result(node, list(map(self._here, node.args)))
+        elif isinstance(node, Loop):
+            self._visit_loop(node)
+        elif isinstance(node, Branch) and not isinstance(node.target, Loop):
+            for result, arg in zip(node.bound, map(self._here, node.args), strict=True):
+                self._known[result] = arg.join(self._known.get(result, arg))
+
+    def result(self, op: Op, operands: Sequence[Range]) -> Range:
+        if op.opcode in _RULES:
+            return _RULES[op.opcode](*operands)
+        if op.opcode is opcodes.REGISTER:
+            return self.of_register(op.attribute)
+        if op.opcode is opcodes.PARAM and op.attribute.is_dimension:
+            return Range(0, limits.DIMENSION)
+        if op.opcode in (opcodes.PARAM, opcodes.LOAD, *opcodes.MATRIX_LOADS):
+            return range_of_type(op.attribute.dtype)
+        if op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):
+            return operands[0]
+        return ANY
+
+    def _ahead(self, value: Value, depth: int = _DEEPEST_STEP) -> Range:
+        """Of a value that may be yet to come, as a loop's step is."""
+        if isinstance(value, Op) and value not in self._known and depth:
+            return self.result(value, [self._ahead(arg, depth - 1) for arg in value.args])
+        return self._here(value)
+
+    def _visit_loop(self, loop: Loop) -> None:
+        counter = counter_of(loop)
+        if counter is None:
+            return
+        start, limit, step = map(self._ahead, (counter.start, counter.limit, counter.step))
+        zeros = min(start.zeros, step.zeros)
+        if step.low >= 0 and (start.high < limit.low or loop.starts_below_limit):
+            self._known[counter.variable] = Range(start.low, max(limit.high - 1, start.low), zeros)
+            self._counting_up.add(counter.variable)
+        elif step.high <= 0 and start.low >= limit.high:
+            self._known[counter.variable] = Range(limit.low, start.high, zeros)
+        else:
+            self._known[counter.variable] = Range(CELL_MIN, CELL_MAX, zeros)

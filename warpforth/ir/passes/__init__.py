@@ -1,0 +1,1 @@
+"""Passes that make a new graph from an old one."""

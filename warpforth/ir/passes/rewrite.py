@@ -1,0 +1,136 @@
+"""The base of every pass that makes a new graph from an old one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from warpforth import limits
+from warpforth.ir.analysis.cost import TooLargeError
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands, walk
+from warpforth.ir.types import Precision
+
+
+class Rewriter(Builder):
+    """Copies a graph, dropping constant branches, dead code and the structures that they leave idle."""
+
+    def __init__(self, precision: Precision | None = None) -> None:
+        super().__init__(precision)
+        self.values: dict[Value, Value] = {}
+        self._targets: dict[Block | Loop, tuple[Block | Loop, list[int], list[Branch]]] = {}
+
+    def rewrite(self, body: Sequence[Node]) -> list[Node]:
+        self.copy(body)
+        _drop_unused(self.body)
+        return self.body
+
+    def value(self, old: Value) -> Value:
+        return old if isinstance(old, Const) else self.values[old]
+
+    def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
+        return iter(body)
+
+    def new_site(self, old: Any) -> Any:
+        return old
+
+    def rewrite_op(self, old: Op) -> Value:
+        return self.op(old.opcode, *map(self.value, old.args), attribute=old.attribute, type=old.type)
+
+    def declare(self, old: Value) -> list[Value]:
+        """Makes the block results or loop params that stand for `old`."""
+        self.values[old] = Value(old.type)
+        return [self.values[old]]
+
+    def supply(self, bound: Value, arg: Value) -> list[Value]:
+        """What an edge passes to `declare(bound)`, where it used to pass `arg`."""
+        return [self.value(arg)]
+
+    def forward(self, old: Value, supplied: Iterator[Value]) -> None:
+        """Makes `old` stand for what its only edge supplied, in place of `declare(old)`."""
+        self.values[old] = next(supplied)
+
+    def copy(self, body: Sequence[Node]) -> bool:
+        """Returns whether control can run off the end."""
+        for node in self.nodes(body):
+            assert not isinstance(node, Call)
+            if isinstance(node, Block):
+                if not self._copy_block(node):
+                    return False
+                continue
+            self.site = self.new_site(node.site)
+            if self.size > limits.NODES:
+                raise TooLargeError(self.site, f"the kernel expands to more than {limits.NODES:,} steps")
+            if isinstance(node, Op):
+                self.values[node] = self.rewrite_op(node)
+            elif isinstance(node, Loop):
+                self.copy_loop(node)
+                return False
+            elif isinstance(node, Exit):
+                self.body.append(Exit(self.site))
+                return False
+            elif not self._copy_branch(node):
+                return False
+        return True
+
+    def _copy_inside(self, old: Block | Loop, new: Block | Loop, kept: Iterable[int]) -> list[Branch]:
+        edges: list[Branch] = []
+        self._targets[old] = (new, list(kept), edges)
+        outer, self.body = self.body, new.body
+        self.copy(old.body)
+        self.body = outer
+        return edges
+
+    def _copy_block(self, old: Block) -> bool:
+        new = Block([value for result in old.results for value in self.declare(result)])
+        edges = self._copy_inside(old, new, range(len(old.results)))
+        if not edges:
+            self.body += new.body
+        elif edges == new.body[-1:]:
+            self.body += new.body[:-1]
+            supplied = iter(edges[0].args)
+            for result in old.results:
+                self.forward(result, supplied)
+        else:
+            self.body.append(new)
+        return bool(edges)
+
+    def copy_loop(self, old: Loop) -> None:
+        self.copy_loop_from(old, [self.supply(param, init) for param, init in zip(old.params, old.inits, strict=True)])
+
+    def copy_loop_from(self, old: Loop, inits: Sequence[list[Value]]) -> None:
+        repeated = old.back_edge.args if old.back_edge else old.params
+        new, kept = Loop([], [], self.site, [], old.unrolls, old.starts_below_limit), []
+        for position, (param, supplied) in enumerate(zip(old.params, inits, strict=True)):
+            if repeated[position] is param:
+                self.forward(param, iter(supplied))
+            else:
+                kept.append(position)
+                new.inits += supplied
+                new.params += self.declare(param)
+        self._copy_inside(old, new, kept)
+        self.body.append(new)
+
+    def _copy_branch(self, old: Branch) -> bool:
+        condition = old.condition and self.value(old.condition)
+        if isinstance(condition, Const):
+            if not condition.value:
+                return True
+            condition = None
+        target, kept, edges = self._targets[old.target]
+        args = [value for n in kept for value in self.supply(old.bound[n], old.args[n])]
+        edges.append(Branch(target, args, condition, self.site))
+        self.body.append(edges[-1])
+        self.size += 1 + len(args)
+        return condition is not None
+
+
+def _drop_unused(body: list[Node]) -> None:
+    nodes = list(walk(body))
+    used: set[Value] = set()
+    unused: set[Node] = set()
+    for node in reversed(nodes):
+        if isinstance(node, Op) and node.opcode.pure and node not in used:
+            unused.add(node)
+        else:
+            used.update(operands(node))
+    for region in (body, *(node.body for node in nodes if isinstance(node, (Block, Loop)))):
+        region[:] = [node for node in region if node not in unused]

@@ -1,0 +1,130 @@
+"""Unrolls the loops that ask for it with `UNROLL`: fully where the trip count is constant, and otherwise by four.
+
+LLVM has a hint for this, but writes to standard error when it cannot follow it.
+"""
+
+from contextlib import suppress
+
+from warpforth import limits
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.cost import TooLargeError, optimising_cost
+from warpforth.ir.analysis.loops import Counter, closing_test, counter_of
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.passes.rewrite import Rewriter
+
+_PARTIAL_COPIES = 4
+
+
+def unroll(body: list[Node], most_nodes: int, most_cost: int) -> list[Node]:
+    """A loop stays as it is if unrolling it, and those inside it, could make more than `most_nodes`.
+
+    Unrolling never takes the kernel's `optimising_cost` past `most_cost`: it is tried again with less and less room.
+    """
+    if not any(isinstance(node, Loop) and node.unrolls for node in walk(body)) or optimising_cost(body) > most_cost:
+        return body
+    added = limits.UNROLLING
+    while added:
+        unroller = _Unroller(most_nodes, added)
+        with suppress(TooLargeError):
+            if optimising_cost(unrolled := unroller.rewrite(body)) <= most_cost:
+                return unrolled
+        added = min(added, unroller.size) // 3
+    return body
+
+
+def _size(body: list[Node], outer_trips: int) -> int:
+    """Once the loops inside are unrolled, which comes first. Unknown bounds count as the outer loop's."""
+    size = len(body)
+    for node in body:
+        if isinstance(node, Loop) and node.unrolls and (counter := counter_of(node)):
+            size += _size(node.body, outer_trips) * (counter.trips() or max(outer_trips, _PARTIAL_COPIES + 1))
+        elif isinstance(node, (Block, Loop)):
+            size += _size(node.body, outer_trips)
+    return size
+
+
+def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
+    """What the copies after the first must repeat."""
+    changing: set[Value] = set(loop.params)
+    kept = []
+    for node in body:
+        if isinstance(node, Op):
+            if (node.opcode.pure or node.opcode is opcodes.BOUNDED) and changing.isdisjoint(node.args):
+                continue
+            changing.add(node)
+        elif isinstance(node, Block):
+            changing.update(node.results)
+        kept.append(node)
+    return kept
+
+
+class _Unroller(Rewriter):
+    def __init__(self, most_nodes: int, most_added: int) -> None:
+        super().__init__()
+        self._room = most_nodes  # for the body that is being copied
+        self._left = most_added  # for the whole kernel
+
+    def copy_loop(self, old: Loop) -> None:
+        counter, room = self._counter(old), self._room
+        most_copies = min(room, self._left) // _size(old.body, counter.trips() or 1) if counter else 0
+        if counter and (trips := counter.trips()) and trips <= max(most_copies, 1):
+            self._room //= trips
+            self._unroll_fully(old, trips)
+        elif (
+            counter
+            and 0 < (step := integer_of(counter.step) or 0) <= limits.DIMENSION
+            and most_copies > _PARTIAL_COPIES
+        ):
+            self._room //= _PARTIAL_COPIES + 1
+            self._unroll_partly(old, counter, step * _PARTIAL_COPIES)
+        else:
+            super().copy_loop(old)
+        self._room = room
+
+    def _counter(self, loop: Loop) -> Counter | None:
+        """Its bounds and its step are in the new graph, if they are made outside the loop."""
+        if not loop.unrolls or (counter := counter_of(loop)) is None:
+            return None
+        inside = {*loop.params, *walk(loop.body)}
+        inside.update(result for node in walk(loop.body) if isinstance(node, Block) for result in node.results)
+        if counter.limit in inside:  # as when it is an address or a float, which the test reinterprets
+            return None
+        step = counter.step if isinstance(counter.step, Const) or counter.step in inside else self.value(counter.step)
+        return counter._replace(start=self.value(counter.start), limit=self.value(counter.limit), step=step)
+
+    def _iterate(self, old: Loop, body: list[Node], args: list[Value], times: int) -> list[Value] | None:
+        """Gives the params of the next iteration, if control can reach it."""
+        assert old.back_edge
+        varying = _without_invariants(old, body)
+        self._left -= (times - 1) * sum(1 for _ in walk(varying))
+        for copy in range(times):
+            self.values.update(zip(old.params, args, strict=True))
+            if not self.copy(varying if copy else body):
+                return None
+            args = [self.value(arg) for arg in old.back_edge.args]
+        return args
+
+    def _unroll_fully(self, old: Loop, trips: int) -> None:
+        """The test at the end of the body folds away, until the last time, when it leaves."""
+        self._iterate(old, old.body[:-1], [self.value(init) for init in old.inits], trips)
+
+    def _unroll_partly(self, old: Loop, counter: Counter, stride: int) -> None:
+        """A new loop takes four iterations at a time, with no test between, and leaves at least one for the old."""
+        site, test, inits = self.site, closing_test(old), [self.value(init) for init in old.inits]
+        is_long = self.op(opcodes.ULT, stride, self.op(opcodes.SUB, counter.limit, counter.start))
+        is_short = self.op(
+            opcodes.NOT, self.op(opcodes.BOTH, self.op(opcodes.LT, counter.start, counter.limit), is_long)
+        )
+        limit = self.op(opcodes.SUB, counter.limit, stride)
+        block = Block([Value(param.type) for param in old.params])
+        loop = Loop([Value(param.type) for param in old.params], inits, site, starts_below_limit=True)
+        block.body = [Branch(block, inits, is_short, site), loop]
+        outer, self.body = self.body, loop.body
+        args = self._iterate(old, [node for node in old.body[:-1] if node is not test], loop.params, _PARTIAL_COPIES)
+        self.site = site
+        if args is not None:
+            is_last = self.op(opcodes.CROSSED, loop.params[old.params.index(counter.variable)], limit, stride)
+            self.body += [Branch(block, args, is_last, site), Branch(loop, args, None, site)]
+        self.body = outer
+        self.body.append(block)
+        self.copy_loop_from(old, [[result] for result in block.results])

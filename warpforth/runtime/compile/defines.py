@@ -1,0 +1,65 @@
+"""A caller's overrides of constants, types and hooks, as the Forth text that the front end takes."""
+
+import math
+import numbers
+import sys
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+
+from warpforth import dtypes, limits
+from warpforth.diagnostics.source import quoted
+from warpforth.errors import ArgumentError
+from warpforth.frontend.syntax.literals import could_be_a_tie
+
+_BY_NUMPY_NAME = {dtype.numpy_name: dtype.name for dtype in dtypes.ELEMENTS.values()}
+
+
+def as_text(defines: object) -> dict[str, str]:
+    if defines is None:
+        return {}
+    if not isinstance(defines, Mapping) or not all(isinstance(name, str) for name in defines):
+        raise ArgumentError('`defines` is a dict by name, such as {"TILE": 32}')
+    spellings: dict[str, str] = {}
+    for name in defines:
+        if spellings.setdefault(name.casefold(), name) != name:
+            raise ArgumentError(f"{quoted(name)} is defined twice: names ignore case")
+    return {name: _spelt(name, value) for name, value in defines.items()}
+
+
+def _spelt(name: str, value: object) -> str:
+    if isinstance(value, str):
+        if len(value) > limits.DEFINE_CHARACTERS:
+            raise ArgumentError(f"the value for {quoted(name)} is longer than {limits.DEFINE_CHARACTERS:,} characters")
+        return value
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, numbers.Integral):
+        if int(value).bit_length() > 64:
+            raise ArgumentError(f"the value for {quoted(name)} does not fit in a cell")
+        return str(int(value))
+    if isinstance(value, numbers.Real):
+        try:
+            return _spelt_float(float(value))
+        except OverflowError:
+            raise ArgumentError(f"the value for {quoted(name)} does not fit in a cell") from None
+    if not isinstance(value, Collection) and (dtype := _BY_NUMPY_NAME.get(type_name(value))):
+        return dtype
+    kinds = "a number, Forth text or an element type"
+    # What a collection holds may be too large to print.
+    given = type(value).__name__ if isinstance(value, Collection) else quoted(repr(value))
+    raise ArgumentError(f"the value for {quoted(name)} is {kinds}, not {given}")
+
+
+def _spelt_float(real: float) -> str:
+    if not math.isfinite(real):
+        return {math.inf: "FINF", -math.inf: "FINF FNEG"}.get(real, "FINF FINF F-")
+    # The shortest spelling of a tie between two f32s lies to one side of it.
+    is_tie = could_be_a_tie(real) and dtypes.to_f32(real) != real
+    return f"{Decimal.from_float(real):e}" if is_tie else repr(real)
+
+
+def type_name(value: object) -> str:
+    """Of NumPy's or PyTorch's element type."""
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.dtype):
+        return str(value).removeprefix("torch.")
+    return str(getattr(value, "__name__", value))

@@ -1,0 +1,20 @@
+"""Passes the checker's warnings on to Python's `warnings`."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+
+from warpforth.diagnostics.diagnostic import Diagnostic, worth_showing
+from warpforth.errors import KernelWarning
+from warpforth.frontend.syntax.problems import Severity
+
+
+def warn(diagnostics: Iterable[Diagnostic]) -> None:
+    """Each is given at the nearest caller outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__package__", "").startswith("warpforth"):
+        frame, level = frame.f_back, level + 1
+    for diagnostic in worth_showing([each for each in diagnostics if each.severity is Severity.WARNING]):
+        warnings.warn(KernelWarning(diagnostic), stacklevel=level)

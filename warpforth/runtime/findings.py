@@ -1,0 +1,104 @@
+"""What a sanitized launch gives its caller."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.limits import Dim3
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class OtherAccess:
+    """The second access of a race."""
+
+    line: int
+    column: int
+    block: Dim3
+    thread: Dim3
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`str()` gives the report. The block, thread and index are those of the first time that it happened."""
+
+    diagnostic: Diagnostic = field(repr=False)
+    code: str
+    message: str
+    line: int
+    column: int
+    block: Dim3
+    thread: Dim3
+    array: str | None
+    index: int | None
+    count: int  # of accesses; or for a fault, of the blocks that it stopped
+    other: OtherAccess | None = None
+
+    def __str__(self) -> str:
+        return str(self.diagnostic)
+
+
+@dataclass(frozen=True)
+class ArrayCounts:
+    """An atomic is neither a load nor a store, but its bytes are both read and written."""
+
+    space: str
+    loads: int
+    stores: int
+    atomics: int
+    bytes_read: int
+    bytes_written: int
+    # For a param that the kernel writes: how often each element was written, in the array's shape.
+    writes: NDArray[Any] | None = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class SiteCounts:
+    """One word of the source, through one chain of calls."""
+
+    line: int
+    column: int
+    word: str
+    kind: str  # "load", "store" or "atomic"
+    space: str
+    arrays: tuple[str, ...]
+    requests: int  # by a warp
+    accesses: int  # by a thread
+    # For global memory, sectors of 32 bytes. For shared memory, passes over the banks.
+    transactions: int
+    fewest_transactions: int
+
+    @property
+    def efficiency(self) -> float:
+        """1 if it is perfectly coalesced, or free of bank conflicts."""
+        return self.fewest_transactions / self.transactions
+
+    @property
+    def bank_conflicts(self) -> int:
+        return self.transactions - self.fewest_transactions if self.space == "shared" else 0
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Each access by each thread counts once, however wide it is. A barrier counts once for the whole block."""
+
+    global_loads: int
+    global_stores: int
+    shared_loads: int
+    shared_stores: int
+    atomics: int
+    barriers: int
+    arrays: dict[str, ArrayCounts]
+    sites: tuple[SiteCounts, ...]
+
+    @property
+    def bytes_read(self) -> dict[str, int]:
+        return {name: counts.bytes_read for name, counts in self.arrays.items()}
+
+    @property
+    def bytes_written(self) -> dict[str, int]:
+        return {name: counts.bytes_written for name, counts in self.arrays.items()}
