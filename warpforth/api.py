@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.diagnostics.source import decode, printable, read_to_end
+from warpforth.diagnostics.source import decode, read_to_end
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
@@ -13,6 +13,7 @@ from warpforth.runtime.compile.defines import as_text
 from warpforth.runtime.compile.recipe import require_good_defines
 from warpforth.runtime.compile.warning import warn
 from warpforth.runtime.kernel import Kernel
+from warpforth.text import printable
 
 Defines = Mapping[str, object] | None
 

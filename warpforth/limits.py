@@ -1,7 +1,5 @@
 """Every limit on a program or a launch. docs/language.md lists them for users."""
 
-from typing import NamedTuple
-
 Dim3 = tuple[int, int, int]
 
 FILE_BYTES = 64 * 2**20  # of whatever is read whole: a source, a table, a pipe
@@ -36,13 +34,3 @@ INCLUDES = 1000  # lines that name a path, in a kernel and all that it includes
 SWEEP = 1000  # combinations
 DIAGNOSTICS_SHOWN = 100  # for one file
 MESSAGE_LINE = 1000  # characters
-
-
-class LaunchLimits(NamedTuple):
-    grid: Dim3
-    block: Dim3
-    threads: int
-    shared_bytes: int
-
-
-SM_90 = LaunchLimits(grid=(2**31 - 1, 65535, 65535), block=(1024, 1024, 64), threads=1024, shared_bytes=227 * 1024)

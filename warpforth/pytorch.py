@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.ir.nodes import Function
@@ -20,6 +19,7 @@ from warpforth.runtime.launch.inference import refusal
 from warpforth.runtime.launch.names import ParamNames
 from warpforth.runtime.views.overlap import View
 from warpforth.runtime.views.tensors import element_of, storage_of
+from warpforth.text import quoted
 
 __all__ = ["custom_op"]
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from warpforth.diagnostics.source import printable
 from warpforth.ide.descriptions import Description
+from warpforth.text import printable
 
 LONGEST_LINE = 1000
 _LONGEST_PROSE = 10_000

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.diagnostics.source import Region, Source, decode, quoted
+from warpforth.diagnostics.source import Region, Source, decode
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import analyse
 from warpforth.ide.file import File
 from warpforth.ide.navigation import Symbol, files_in_reach
+from warpforth.text import quoted
 from warpforth_lsp import paths
 from warpforth_lsp.document import Document
 from warpforth_lsp.text import Text

@@ -9,6 +9,7 @@ from warpforth import limits
 from warpforth.frontend.program.checker import Checker, analyse
 from warpforth.ide.file import File
 from warpforth.ide.stacks import stacks_of
+from warpforth.target import LARGEST_LAUNCH
 
 
 def lines(count, line):
@@ -105,7 +106,7 @@ def test_nested_includes_count_in_any_order(order, extra, expected):
 
 @pytest.mark.parametrize(("slack", "expected"), [(16, []), (15, ["limit-exceeded"])])
 def test_padding_counts_as_shared_memory(slack, expected):
-    large = f"shared B u8[{limits.SM_90.shared_bytes - slack}]"
+    large = f"shared B u8[{LARGEST_LAUNCH.shared_bytes - slack}]"
     assert codes(directives("kernel k", "shared A u8[1]", large)) == expected
     library = {"a": directives("shared A u8[1]") + ": use A C@ DROP ;"}
     assert codes(directives("kernel k", 'include "a"', large) + "use", library) == expected

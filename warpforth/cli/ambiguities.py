@@ -3,8 +3,8 @@
 import itertools
 import re
 
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
+from warpforth.text import quoted
 
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[, ]\d{3})++(?:\.\d*)?"  # 1,234.5 and 1 234
 _DECIMAL_COMMA = r"[+-]?(?:\d++|[1-9]\d{0,2}(?:\.\d{3})++),\d++(?:[eE][+-]?\d++)?"  # 1234,5 and 1.234,5

@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from warpforth.cli.trial import Trial
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime import samples
 from warpforth.runtime.samples import Data
+from warpforth.text import quoted
 
 Defines = Mapping[str, str]
 Geometry = tuple[Dim3 | None, Dim3 | None]  # a grid and a block, each None for the header's

@@ -14,12 +14,13 @@ import click
 from warpforth import limits
 from warpforth.cli import console, files, options, trial
 from warpforth.cli.console import Status
-from warpforth.diagnostics.source import decode, printable
+from warpforth.diagnostics.source import decode
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.frontend.program.checker import analyse
 from warpforth.limits import Dim3
 from warpforth.runtime.launch.geometry import spelt
 from warpforth.runtime.results import LaunchResult
+from warpforth.text import printable
 
 _WARM_UP_SECONDS = 0.1
 _TIMING_SECONDS = 1.0

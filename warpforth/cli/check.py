@@ -8,9 +8,9 @@ import click
 
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
-from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.errors import ArgumentError
-from warpforth.frontend.syntax.problems import Severity, count
+from warpforth.text import count
 
 _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message")
 

@@ -13,11 +13,10 @@ from typing import NoReturn
 
 import click
 
-from warpforth.diagnostics.diagnostic import Diagnostic, worth_showing
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity, worth_showing
 from warpforth.diagnostics.report import render
-from warpforth.diagnostics.source import clipped, printable
 from warpforth.errors import CompileError, KernelFault, WarpForthError
-from warpforth.frontend.syntax.problems import Severity
+from warpforth.text import clipped, printable
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan", "margin": "blue", "good": "green"}

@@ -12,11 +12,11 @@ import numpy as np
 from warpforth import dtypes, limits
 from warpforth.api import read_file
 from warpforth.cli import files, tables
-from warpforth.diagnostics.source import printable
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.runtime.samples import Data
 from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.text import printable
 
 
 class DataFile:

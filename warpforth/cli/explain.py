@@ -8,9 +8,8 @@ import click
 
 from warpforth import manual
 from warpforth.cli import console
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
-from warpforth.frontend.syntax.problems import nearest, one_of
+from warpforth.text import nearest, one_of, quoted
 
 _WIDTH = 80
 _ROLES_IN_A_DIFF = {"-": "error", "+": "good"}

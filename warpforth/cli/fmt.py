@@ -7,11 +7,12 @@ import click
 
 from warpforth.cli import console, files, outputs
 from warpforth.cli.console import Status
-from warpforth.diagnostics.source import decode, encode_like, printable
+from warpforth.diagnostics.source import decode, encode_like
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.checker import analyse
 from warpforth.ide import formatter
 from warpforth.ide.file import File
+from warpforth.text import printable
 
 
 @click.command()

@@ -12,12 +12,12 @@ import warpforth
 from warpforth import dtypes
 from warpforth.cli import console, files, options
 from warpforth.cli.compile import compile_file
-from warpforth.diagnostics.source import decode, quoted
+from warpforth.diagnostics.source import decode
 from warpforth.errors import ArgumentError
-from warpforth.frontend.syntax.problems import count
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
+from warpforth.text import count, quoted
 
 if TYPE_CHECKING:
     from warpforth.runtime.samples import Data

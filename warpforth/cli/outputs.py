@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from warpforth.cli import files
-from warpforth.diagnostics.source import printable
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.text import printable
 
 # A file's device and inode, or the real path of one that does not exist yet.
 Identity = tuple[int, int] | str

@@ -12,12 +12,11 @@ import click
 
 from warpforth.cli import console, files, options, sanitizing, trial
 from warpforth.cli.console import Status
-from warpforth.diagnostics.source import printable
-from warpforth.frontend.syntax.problems import count
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.launch.geometry import spelt
 from warpforth.runtime.results import LaunchResult
+from warpforth.text import count, printable
 
 if TYPE_CHECKING:
     from warpforth.runtime.samples import Data

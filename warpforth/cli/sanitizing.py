@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 from warpforth.cli import console
-from warpforth.diagnostics.source import printable
-from warpforth.frontend.syntax.problems import count
 from warpforth.runtime.findings import ArrayCounts, Counts, SiteCounts
 from warpforth.runtime.results import LaunchResult
+from warpforth.text import count, printable
 
 option = click.option(
     "--sanitize", is_flag=True, help="Look for races and uninitialised reads, and count accesses. It runs on the CPU."

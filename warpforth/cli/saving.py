@@ -9,12 +9,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from warpforth.cli import ambiguities, files, outputs, trial
-from warpforth.diagnostics.source import printable, quoted
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import samples
 from warpforth.runtime.samples import Data
+from warpforth.text import printable, quoted
 
 _STANDARD_OUTPUT = 1
 

@@ -9,11 +9,10 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from warpforth.cli import ambiguities, values
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend.syntax.problems import count
 from warpforth.runtime.samples import Data
+from warpforth.text import count, quoted
 
 _ENOUGH = 1000  # characters of a line, to tell what kind it is
 # From a `#` to the line's end, unless it is a spreadsheet's error value: #DIV/0!, #NAME?, #N/A or its translation.

@@ -10,10 +10,10 @@ import click
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.diagnostics.source import printable
 from warpforth.errors import ArgumentError, WarpForthError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.runtime.kernel import Kernel
+from warpforth.text import printable
 
 
 @click.command()

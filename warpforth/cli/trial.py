@@ -9,19 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.cli import files
-from warpforth.diagnostics.source import printable, quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import PATTERNS
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.problems import count
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.compile.recipe import Recipe, require_kernel, require_variant, unsuited
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.launch.inference import Reading, Signature
 from warpforth.runtime.launch.names import ParamNames
+from warpforth.text import count, printable, quoted
 
 if TYPE_CHECKING:
     from warpforth.cli.data import DataFile

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.samples import parse_value
 from warpforth.frontend.syntax.literals import OutOfRangeError
 from warpforth.runtime.samples import Data
 from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.text import quoted
 
 _EXACT_IN_A_DOUBLE = 2**53
 _SURELY_EXACT = 10**15  # below it, a double keeps a digit of a fraction

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import click
 
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
-from warpforth.frontend.syntax.problems import nearest, one_of
 from warpforth.ide.descriptions import comment_above, opening_comment
 from warpforth.ide.file import File
 from warpforth.ide.libraries import standard_library
 from warpforth.ide.stacks import effect_of
+from warpforth.text import nearest, one_of, quoted
 from warpforth.words import GROUPS, absent, arrays
 from warpforth.words.entry import Word
 

@@ -2,10 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from warpforth import limits
 from warpforth.diagnostics.source import Source
-from warpforth.frontend.syntax.problems import Severity
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    HINT = "hint"
 
 
 @dataclass(frozen=True)

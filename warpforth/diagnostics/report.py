@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Place
-from warpforth.diagnostics.source import clipped, printable
+from warpforth.text import clipped, printable
 
 # Gives text the look of a role: a severity, "margin" or "message".
 Paint = Callable[[str, str], str]

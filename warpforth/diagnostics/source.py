@@ -1,4 +1,4 @@
-"""Source text: decoding it, finding lines in it, and showing it safely."""
+"""Source text: decoding it, and finding lines in it."""
 
 import codecs
 import errno
@@ -38,25 +38,6 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 def has_undecoded_bytes(text: str) -> bool:
     return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)
-
-
-def printable(text: str) -> str:
-    """The same number of characters, with none that could upset a terminal or an encoder."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
-
-
-def quoted(text: str, most: int = 60) -> str:
-    """The user's text, for use inside a message."""
-    return f"`{printable(text[:most])}{'...' if len(text) > most else ''}`"
-
-
-def clipped(message: str) -> str:
-    """With the middle of any overlong line left out, because the end often holds the reason."""
-    half = limits.MESSAGE_LINE // 2 - 2
-    lines = message.split("\n")
-    return "\n".join(line if len(line) <= limits.MESSAGE_LINE else f"{line[:half]}...{line[-half:]}" for line in lines)
 
 
 class Region(NamedTuple):

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpforth.diagnostics.source import Region, quoted
+from warpforth.diagnostics.source import Region
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.ide.file import Edit, File
 from warpforth.ide.hints import definitions_near, missing_stack_comment
+from warpforth.text import quoted
 
 
 class Action(NamedTuple):

@@ -4,18 +4,17 @@ import re
 from pathlib import PurePath
 from typing import NamedTuple
 
-from warpforth.diagnostics.source import printable
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import SYNTAX, Directive, usage
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.problems import count
 from warpforth.frontend.syntax.steps import Constant
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.types import Array, Scalar
+from warpforth.text import count, printable
 from warpforth.words import warps
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.entry import Word

@@ -3,13 +3,12 @@
 import functools
 from collections.abc import Iterator
 
-from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.syntax.problems import Severity
 from warpforth.ide.file import File
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from warpforth import dtypes
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.syntax.lexer import TokenKind, loose_text, tokens_within
 from warpforth.frontend.syntax.local_lists import SPECIFIERS
 from warpforth.frontend.syntax.parser import why_not_a_name
@@ -13,6 +12,7 @@ from warpforth.ide import tile_types
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_words import WITH_A_TYPE, Part
 from warpforth.ide.navigation import Category, Occurrence, Symbol, occurrences, spelt_like, symbol_of
+from warpforth.text import quoted
 
 
 class RenameError(Exception):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from warpforth.diagnostics.source import printable
 from warpforth.frontend.checks.checked_kinds import CheckedKinds
 from warpforth.frontend.checks.mismatches import Mismatches
 from warpforth.frontend.checks.unit import Unit
@@ -18,6 +17,7 @@ from warpforth.frontend.walk.pictures import Pictures, picture
 from warpforth.frontend.walk.walker import walk_again
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.nodes import Const, Value
+from warpforth.text import printable
 from warpforth.words import control
 from warpforth.words.entry import Primitive
 

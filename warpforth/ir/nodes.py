@@ -16,6 +16,7 @@ from functools import cached_property
 from typing import Any
 
 from warpforth import limits
+from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
@@ -23,38 +24,6 @@ from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
 Number = int | float | bool
 
 next_serial = itertools.count().__next__
-
-
-class Site:
-    """A token, and the call through which it was inlined. `file` is empty in the kernel's own source.
-
-    Each call has one site, so callers compare by identity, however long their chain is.
-    """
-
-    __slots__ = ("_own_caller", "caller", "column", "depth", "file", "line", "text")
-
-    def __init__(self, line: int, column: int, text: str, caller: Site | None, file: str = "") -> None:
-        self.line = line
-        self.column = column
-        self.text = text
-        self.caller = caller
-        self.file = file
-        self.depth: int = caller.depth + 1 if caller else 0
-        self._own_caller = caller.own if caller and file else None
-
-    @property
-    def own(self) -> Site:
-        """This, or the nearest call in the kernel's own source."""
-        return self._own_caller or self
-
-    def _key(self) -> tuple[int, int, str, int]:
-        return self.line, self.column, self.file, id(self.caller)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Site) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
 
 
 class Value:

@@ -1,8 +1,9 @@
 """Checked words to one typed graph for the whole kernel, which is all that a back end sees."""
 
+from warpforth.diagnostics.sites import diagnostic_at, named
 from warpforth.errors import CompileError
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.sites import diagnostic_at, named, site_of
+from warpforth.frontend.program.sites import site_of
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
@@ -24,7 +25,7 @@ def lower(analysis: Analysis) -> Function:
     try:
         body = guard_divisions(assign_types(expand_tiles(inline(analysis, block)), header.precision))
     except UntypableError as error:
-        raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis)]) from None
+        raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis.source)]) from None
     except TooLargeError as error:
         raise refusal(error, analysis) from None
     used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}
@@ -37,4 +38,4 @@ def lower(analysis: Analysis) -> Function:
 
 def refusal(error: TooLargeError, analysis: Analysis) -> CompileError:
     message = f"with {named(error.site)}, {error}"
-    return CompileError([diagnostic_at(error.site, "limit-exceeded", message, analysis, help=ADVICE)])
+    return CompileError([diagnostic_at(error.site, "limit-exceeded", message, analysis.source, help=ADVICE)])

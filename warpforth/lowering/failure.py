@@ -1,7 +1,6 @@
 """What the checker would have reported, had a warning or a summary's limits not hidden it."""
 
-from warpforth.frontend.program.sites import named
-from warpforth.ir.nodes import Site
+from warpforth.diagnostics.sites import Site, named
 
 
 class UntypableError(Exception):

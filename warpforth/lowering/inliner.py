@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.walk.events import Trace
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Call, Const, Node, Op, Site, Value
+from warpforth.ir.nodes import Call, Const, Node, Op, Value
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Printout
 from warpforth.limits import Dim3

@@ -11,6 +11,7 @@ from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.launch import recording
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import LARGEST_LAUNCH
 
 _MOST_FEATURES = 256
 _TILE_STEP, _LARGEST_TILE = 16, 128
@@ -72,7 +73,7 @@ def attention(
 
     served, rows = batch * kv_heads, heads // kv_heads * length
     width = vector_width(features, queries, keys, values, result)
-    room = (operation.gpu.limits if operation.gpu else limits.SM_90).shared_bytes
+    room = (operation.gpu.limits if operation.gpu else LARGEST_LAUNCH).shared_bytes
     if rows <= _MOST_DECODING_ROWS and not (tensor_cores or tile_q or tile_kv):
         plan = _decoding(rows, features, width if operation.gpu else 1)
     elif has_tiles and (tensor_cores is None or tensor_cores):

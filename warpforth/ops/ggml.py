@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from warpforth.frontend.syntax.problems import one_of
 from warpforth.ops.operation import Operation
+from warpforth.text import one_of
 
 
 class Format(NamedTuple):

@@ -17,7 +17,6 @@ from warpforth.backends.nvptx import architectures
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.checker import analyse
-from warpforth.frontend.syntax.problems import one_of
 from warpforth.ops import allocation, gradients
 from warpforth.ops.sizing import size_of
 from warpforth.runtime import arrays, devices
@@ -31,6 +30,7 @@ from warpforth.runtime.launch.geometry import Extents
 from warpforth.runtime.results import DeviceName, LaunchResult
 from warpforth.runtime.views import libraries, tensors
 from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.text import one_of
 
 KERNELS = Path(__file__).parent
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)

@@ -3,10 +3,11 @@
 from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.runtime.arrays import ArrayRecord
+from warpforth.target import LARGEST_LAUNCH
 
 MULTIPROCESSORS = 132  # of an H100
 PLENTY_OF_BLOCKS = 2 * MULTIPROCESSORS
-MOST_BLOCKS_ALONG_Y = limits.SM_90.grid[1]
+MOST_BLOCKS_ALONG_Y = LARGEST_LAUNCH.grid[1]
 CARRY_INTERVAL = 32  # as in sums.forth
 
 

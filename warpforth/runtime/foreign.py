@@ -7,14 +7,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError, DeviceError
-from warpforth.frontend.syntax.problems import count
 from warpforth.limits import Dim3
 from warpforth.runtime import devices
 from warpforth.runtime.devices.cuda import driver, launcher
 from warpforth.runtime.launch.arguments import Argument, HostArray, check_timeout
 from warpforth.runtime.launch.geometry import check_limits
+from warpforth.text import count, quoted
 
 _ENTRY = re.compile(r"^[ \t]*(?:\.\w+\s+)*\.entry\s+([\w$%]+)", re.MULTILINE)
 _DYNAMIC_SHARED = re.compile(r"^// Launch with ([0-9]{1,9}) bytes of dynamic shared memory", re.MULTILINE)

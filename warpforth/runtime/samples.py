@@ -9,17 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth import dtypes
-from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.diagnostics.source import quoted
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.problems import Severity, count
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.text import count, quoted
 
 # Loose enough for fused and reordered sums, and for each device's exponential. The first is relative to the
 # expected value; the second to the largest one in the array, and is what an expected 0 is measured against.

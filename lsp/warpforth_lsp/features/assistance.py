@@ -3,9 +3,9 @@
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
-from warpforth.diagnostics.source import printable
 from warpforth.ide import completion, hints, hover, signatures
 from warpforth.ide.choices import Choice, Sort
+from warpforth.text import printable
 from warpforth_lsp import markup
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session

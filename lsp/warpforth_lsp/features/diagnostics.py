@@ -2,8 +2,7 @@
 
 from lsprotocol import types
 
-from warpforth.diagnostics.diagnostic import Diagnostic, Place
-from warpforth.frontend.syntax.problems import Severity
+from warpforth.diagnostics.diagnostic import Diagnostic, Place, Severity
 from warpforth.ide.libraries import problems_behind
 from warpforth.manual import link
 from warpforth_lsp.document import Document

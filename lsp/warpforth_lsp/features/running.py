@@ -5,8 +5,8 @@ import math
 
 from lsprotocol import types
 
-from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.frontend.syntax.problems import Severity, count
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity
+from warpforth.text import count
 from warpforth_lsp import findings, progress
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import diagnostics

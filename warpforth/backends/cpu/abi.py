@@ -8,7 +8,8 @@ Each worker thread calls `run` with the same `launch` and `control`, and its own
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
-from warpforth.ir.nodes import Op, Site
+from warpforth.diagnostics.sites import Site
+from warpforth.ir.nodes import Op
 
 ENTRY = "run"
 SLOT = 8

@@ -36,10 +36,11 @@ from warpforth.backends.cpu.warp import REPORT, WARP_INDEX, Warp
 from warpforth.backends.cpu.watch.probes import Probes
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import I64, Code, Module, Operand, Variable, constant
+from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.ranges import Ranges
-from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, Site, is_op, walk
+from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
 from warpforth.ir.passes.unroll import unroll
 
 NAME = "warp"

@@ -2,7 +2,8 @@
 
 from pathlib import PurePath
 
-from warpforth.ir.nodes import Op, Site
+from warpforth.diagnostics.sites import Site
+from warpforth.ir.nodes import Op
 from warpforth.ir.types import Basic, Precision, Printout
 
 

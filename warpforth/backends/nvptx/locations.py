@@ -4,7 +4,7 @@ import itertools
 import re
 from pathlib import PurePath
 
-from warpforth.ir.nodes import Site
+from warpforth.diagnostics.sites import Site
 
 SUBPROGRAM = "!3"
 _FIRST_LOCATION = 4

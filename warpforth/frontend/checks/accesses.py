@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import F64, I64, DType
 from warpforth.frontend.kinds import ZERO, Kind, Plain, is_integral
 from warpforth.frontend.summary import Demand
 from warpforth.ir.types import Array, Precision, Space
+from warpforth.text import quoted
 
 _IF_MEANT = "if you mean the bits, put `REINTERPRET` after the address"
 

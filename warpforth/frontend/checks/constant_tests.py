@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import CELL_MAX, TILES, DType
 from warpforth.frontend.checks.spreads import THRESHOLDS
 from warpforth.frontend.kinds import Kinds, dtype_of
@@ -14,6 +13,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, exactly, range_of_type
 from warpforth.ir.nodes import Const, Loop, Op, Value, integer_of, is_op, walk
+from warpforth.text import quoted
 from warpforth.words import VOCABULARY, control
 
 _DEEPEST = 8  # operations between a test and the data

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.checks.linear import BlockStart, Linear, LinearForms
 from warpforth.frontend.checks.spreads import THRESHOLDS, Spreads
 from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
@@ -14,6 +13,7 @@ from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, integer_of, operands
 from warpforth.ir.types import Register
 from warpforth.limits import WARP, Dim3
+from warpforth.text import quoted
 
 
 class _Group(NamedTuple):

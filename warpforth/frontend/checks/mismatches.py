@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import I64, TILES, to_f32
 from warpforth.frontend.checks import accesses, tile_rules
 from warpforth.frontend.kinds import (
@@ -26,11 +25,12 @@ from warpforth.frontend.kinds import (
 )
 from warpforth.frontend.summary import Demand, UserWord
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.syntax.problems import Label, Problem, Replacement, one_of
+from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.walk.events import Merge, Trace, Use
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, integer_of, is_op
 from warpforth.ir.types import Array, Precision, Space
+from warpforth.text import one_of, quoted
 from warpforth.words import tiles
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word

@@ -6,15 +6,15 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.checks.linear import ANYTHING, Linear, LinearForms, counts_up
 from warpforth.frontend.checks.runaways import runaway
-from warpforth.frontend.syntax.problems import Problem, count
+from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.events import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of, has_early_exit
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, integer_of
 from warpforth.ir.types import Array, Register, Scalar
+from warpforth.text import count, quoted
 
 CODES = ("out-of-bounds", "misaligned", "runaway-loop")
 _ORDERINGS = (opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE)

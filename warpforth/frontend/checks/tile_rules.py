@@ -4,8 +4,8 @@ from warpforth import dtypes
 from warpforth.dtypes import Tile
 from warpforth.frontend.kinds import Alternative, Kind, Plain, arrays_of, dtype_of, is_generic, space_of, tiles_of
 from warpforth.frontend.summary import Demand
-from warpforth.frontend.syntax.problems import one_of
 from warpforth.ir.types import Array, Space
+from warpforth.text import one_of
 from warpforth.words.entry import ELEMENTS_AT_ONCE, Need
 
 ROLES = {Need.TILE_A: "a", Need.TILE_B: "b", Need.ACCUMULATOR: "acc"}

@@ -6,14 +6,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.source import printable, quoted
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
-from warpforth.frontend.syntax.problems import Label, nearest_in_header, one_of
+from warpforth.frontend.syntax.problems import Label, nearest_in_header
 from warpforth.frontend.syntax.steps import Binding, Constant, Gap
 from warpforth.ir.types import Dimension, Scalar
+from warpforth.text import one_of, printable, quoted
 
 _TYPE = re.compile(r"(?P<element>[^\s\[\]]+)\s*(?:\[(?P<dimensions>[^\[\]]*)\])?")
 _TILE = re.compile(r"([^.]+)\.(a|b|acc)", re.IGNORECASE | re.ASCII)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.syntax.lexer import Span, Token, TokenKind, tokens_within
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.text import quoted
 
 _DOCUMENTATION = re.compile(r"\s(?:--|\\)(?!\S)")
 # A `--` in a hook's stack comment or locals, or in a quoted path, does not start the documentation.

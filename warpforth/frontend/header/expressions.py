@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.checks.unit import Unit, check_code
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.parser import parse
-from warpforth.frontend.syntax.problems import Label, count, nearest_in_header
+from warpforth.frontend.syntax.problems import Label, nearest_in_header
 from warpforth.frontend.syntax.steps import Binding, Naming
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import OutOfStepsError, evaluate
@@ -18,6 +17,7 @@ from warpforth.ir.nodes import Number
 from warpforth.ir.types import Array, Precision, Scalar
 from warpforth.limits import Dim3
 from warpforth.meter import Meter
+from warpforth.text import count, quoted
 from warpforth.words import control, debugging, threads
 from warpforth.words.entry import Primitive
 

@@ -16,8 +16,9 @@ from warpforth.frontend.syntax.steps import Binding, Constant
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
+from warpforth.target import LARGEST_LAUNCH
 
-MOST_BYTES = {Space.SHARED: limits.SM_90.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
+MOST_BYTES = {Space.SHARED: LARGEST_LAUNCH.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
 
 
 def budgeted_bytes(array: Array) -> int:
@@ -89,5 +90,5 @@ class Header:
             x, y, z = extent.as_dim3()
         except EvaluationError:
             return None
-        is_possible = min(x, y, z) >= 1 and x * y * z <= limits.SM_90.threads and z <= limits.SM_90.block[2]
+        is_possible = min(x, y, z) >= 1 and x * y * z <= LARGEST_LAUNCH.threads and z <= LARGEST_LAUNCH.block[2]
         return (x, y, z) if is_possible else None

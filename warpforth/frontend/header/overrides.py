@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.syntax.problems import nearest_in_header
+from warpforth.text import quoted
 
 _MOST_NAMES_LISTED = 20
 

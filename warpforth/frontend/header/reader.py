@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.source import has_undecoded_bytes, quoted
+from warpforth.diagnostics.source import has_undecoded_bytes
 from warpforth.frontend.header import declarations, overrides
 from warpforth.frontend.header.declarations import HiddenError
 from warpforth.frontend.header.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
@@ -17,11 +17,12 @@ from warpforth.frontend.header.sample_reader import SampleReader
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.lexer import Chunk, Span, Token, TokenKind, end_of_line, loose_text, tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
-from warpforth.frontend.syntax.problems import Label, nearest, one_of
+from warpforth.frontend.syntax.problems import Label
 from warpforth.frontend.syntax.steps import Constant, Gap
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
+from warpforth.text import nearest, one_of, quoted
 
 _PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
 _SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}

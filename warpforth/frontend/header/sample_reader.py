@@ -3,14 +3,14 @@
 import math
 from functools import cached_property
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
-from warpforth.frontend.syntax.problems import count, nearest_in_header
+from warpforth.frontend.syntax.problems import nearest_in_header
 from warpforth.frontend.syntax.steps import Gap
 from warpforth.ir.types import Array, Scalar, Space
+from warpforth.text import count, quoted
 
 
 class SampleReader:

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import F64, DType
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.literals import OutOfRangeError, for_narrowing, parse_number
-from warpforth.frontend.syntax.problems import Label, Problem, count
+from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.ir.types import Array, Scalar
+from warpforth.text import count, quoted
 
 PATTERNS = ("arange", "ones", "random")
 GAP = "..."  # in an `expect`: the values after it are the array's last

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related
+from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related, Severity
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.checks.unit import Unit
 from warpforth.frontend.header.model import Header
@@ -12,7 +12,7 @@ from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import Entries
 from warpforth.frontend.program.expansion import Sizes
 from warpforth.frontend.syntax.lexer import Chunk, Layout, Span
-from warpforth.frontend.syntax.problems import SEVERITIES, Problem, Severity
+from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.frontend.syntax.steps import Binding
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Chunk, Token
 from warpforth.frontend.syntax.parser import Parse, name_after, parse, why_not_a_name
@@ -18,6 +17,7 @@ from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import EvaluationError, OutOfStepsError, evaluate
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter
+from warpforth.text import quoted
 from warpforth.words import control
 
 _HELP = "it may use numbers, constants, and the words above it that only compute: for any other value, use a local"

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.header.model import Header, HookText
 from warpforth.frontend.program import constants, hooks
 from warpforth.frontend.program.constants import ConstantDefinition
@@ -16,6 +15,7 @@ from warpforth.frontend.syntax.lexer import Chunk, Token
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.steps import Binding, Gap
 from warpforth.frontend.walk.events import Trace
+from warpforth.text import quoted
 from warpforth.words import VOCABULARY, arrays
 
 Bodies = Mapping[tuple[str, str], Definition]  # by each word's identity

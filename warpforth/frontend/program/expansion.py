@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.checks.unit import Unit
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import UserWord
@@ -12,6 +11,7 @@ from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.ir.analysis.cost import ADVICE, operations_in
 from warpforth.ir.nodes import Block, Call, Node, walk
+from warpforth.text import quoted
 
 
 class Expansion(NamedTuple):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.header.model import MOST_BYTES, budgeted_bytes
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.ir.types import Array, Space
+from warpforth.text import quoted
 from warpforth.words.arrays import ArrayWord
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.header.model import HookText
 from warpforth.frontend.program.definitions import Definition, Setting, check_body
 from warpforth.frontend.summary import HOOK, Summary, UserWord
@@ -13,6 +12,7 @@ from warpforth.frontend.syntax.lexer import Span, tokens_within
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.steps import Binding
 from warpforth.frontend.walk.pictures import picture
+from warpforth.text import quoted
 
 
 @dataclass(eq=False)

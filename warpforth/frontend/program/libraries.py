@@ -5,14 +5,16 @@ from collections.abc import Callable
 from pathlib import PurePath
 
 from warpforth import limits
-from warpforth.diagnostics.source import Source, printable, quoted
+from warpforth.diagnostics.diagnostic import Severity
+from warpforth.diagnostics.source import Source
 from warpforth.frontend.header.model import Header, Include
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.costs import Costs
 from warpforth.frontend.program.includes import IncludeError, Reader
-from warpforth.frontend.syntax.problems import SEVERITIES, Problem, Severity
+from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.ir.types import Precision
+from warpforth.text import printable, quoted
 
 # Makes what checks each version of a library in turn, from its name, its precision, and its way to other libraries.
 NewChecker = Callable[[str, Precision, "Libraries"], Callable[[str], Analysis]]

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from warpforth.diagnostics.source import has_undecoded_bytes, quoted
+from warpforth.diagnostics.source import has_undecoded_bytes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.slips import is_a_slip
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.literals import is_number
-from warpforth.frontend.syntax.problems import Label, Problem, Replacement, nearest, one_of
+from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.ir.types import Array
+from warpforth.text import nearest, one_of, quoted
 from warpforth.words import VOCABULARY, absent
 
 _INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import PurePath
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.checks import proofs
 from warpforth.frontend.checks.unit import Unit
 from warpforth.frontend.program import constants, footprint, includes
@@ -14,7 +13,8 @@ from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import Entries
 from warpforth.frontend.program.unknown import unknown_word
 from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
-from warpforth.frontend.syntax.problems import Label, Problem, Replacement, count
+from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.text import count, quoted
 
 _MOST_SEARCHES_FOR_NAMES = 50
 _MOST_NAMES_SEARCHED = 2000

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.steps import Local, Locals
+from warpforth.text import quoted
 
 _FLOAT = "f:"
 _NO_ADDRESS = "a local has no address: use a `private` array"

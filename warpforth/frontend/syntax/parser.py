@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from warpforth import limits
-from warpforth.diagnostics.source import has_undecoded_bytes, quoted
+from warpforth.diagnostics.source import has_undecoded_bytes
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Span, Token, TokenKind, end_of_line, is_unclosed_comment
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.local_lists import read_locals
-from warpforth.frontend.syntax.problems import MOST_GUESSES, Label, Problem, Replacement, nearest
+from warpforth.frontend.syntax.problems import MOST_GUESSES, Label, Problem, Replacement
 from warpforth.frontend.syntax.steps import Assignment, Binding, Constant, Gap, Local, Locals, Meaning, Naming, Step
 from warpforth.frontend.syntax.structure import Structure
 from warpforth.ir.types import Array, Scalar
+from warpforth.text import nearest, quoted
 from warpforth.words import VOCABULARY, absent, control
 
 _RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}

@@ -2,21 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
-from enum import StrEnum
 from itertools import islice
 from typing import NamedTuple
 
+from warpforth.diagnostics.diagnostic import Severity
 from warpforth.frontend.syntax.lexer import Span
+from warpforth.text import nearest
 
 # The names that each of many mistakes is compared with, so that the work does not grow as their product.
 MOST_GUESSES = 100
-
-
-class Severity(StrEnum):
-    ERROR = "error"
-    WARNING = "warning"
-    HINT = "hint"
 
 
 # Mistakes that leave a program from which code can still be made, as the original WarpForth's commands do.
@@ -82,20 +76,6 @@ class Problem:
     def mildness(self) -> tuple[bool, bool]:
         """Sorts fatal errors first, and warnings last."""
         return not self.is_fatal, not self.is_error
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def one_of(choices: Sequence[str]) -> str:
-    return f"{', '.join(choices[:-1])} or {choices[-1]}" if len(choices) > 1 else choices[0]
-
-
-def nearest(spelling: str, names: Iterable[str], most: int = 3) -> list[str]:
-    """The names that `spelling` is likely to be a slip for, best first."""
-    by_key = {name.casefold(): name for name in names}
-    return [by_key[key] for key in get_close_matches(spelling[:80].casefold(), by_key, most, cutoff=0.66)]
 
 
 def nearest_in_header(spelling: str, names: Iterable[str]) -> list[str]:

@@ -8,10 +8,10 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.syntax.problems import Label, Problem, one_of
+from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.steps import Gap, Index, Local, Meaning, Step
+from warpforth.text import one_of, quoted
 from warpforth.words import control
 from warpforth.words.control import (
     AGAIN,

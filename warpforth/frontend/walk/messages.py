@@ -1,9 +1,8 @@
 """Words the errors that the walk recorded."""
 
 from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.frontend.syntax.lexer import Span
-from warpforth.frontend.syntax.problems import Label, Problem, count
+from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.walk.events import (
     BadCount,
     DynamicIndex,
@@ -15,6 +14,7 @@ from warpforth.frontend.walk.events import (
     UnequalPaths,
 )
 from warpforth.frontend.walk.pictures import Pictures, picture, top_slots
+from warpforth.text import count, quoted
 from warpforth.words import control
 
 

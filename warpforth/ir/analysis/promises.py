@@ -9,6 +9,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Basic, Scalar
+from warpforth.target import LARGEST_LAUNCH
 
 # Half of what 32 bits hold, so that an index plus a step still fits.
 SMALL = 2**30
@@ -23,7 +24,7 @@ class Promises(NamedTuple):
 
     @property
     def most_blocks(self) -> int:
-        return SMALL // (self.block or limits.SM_90.block)[0] if self.is_small else limits.SM_90.grid[0]
+        return SMALL // (self.block or LARGEST_LAUNCH.block)[0] if self.is_small else LARGEST_LAUNCH.grid[0]
 
 
 NO_PROMISES = Promises()

@@ -11,6 +11,7 @@ from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import LANE, WARP_ID, Register
+from warpforth.target import LARGEST_LAUNCH
 
 _DEEPEST_STEP = 6
 
@@ -39,11 +40,11 @@ def exactly(number: int) -> Range:
 def register_range(register: Register, block: limits.Dim3 | None = None) -> Range:
     """`block` is the block's shape, where the code is specialised on it."""
     if register in (LANE, WARP_ID):
-        last = (math.prod(block) if block else limits.SM_90.threads) - 1
+        last = (math.prod(block) if block else LARGEST_LAUNCH.threads) - 1
         return Range(0, min(last, limits.WARP - 1) if register == LANE else last // limits.WARP)
     if register.name == "bdim" and block:
         return exactly(block[register.axis])
-    extents = limits.SM_90.grid if register.name in ("bid", "gdim") else block or limits.SM_90.block
+    extents = LARGEST_LAUNCH.grid if register.name in ("bid", "gdim") else block or LARGEST_LAUNCH.block
     extent = extents[register.axis]
     return Range(0, extent - 1) if register.name in ("tid", "bid") else Range(1, extent)
 

@@ -12,10 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from warpforth import dtypes
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend.syntax.problems import one_of
 from warpforth.runtime import arrays, devices
 from warpforth.runtime.arrays import ANY_GPU, HOST, ArrayRecord, copying, lending, sharing
 from warpforth.runtime.compile import defines
@@ -28,6 +26,7 @@ from warpforth.runtime.results import DeviceName
 from warpforth.runtime.views import dlpack, ndarrays
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.runtime.views.view import ONLY_A_COPY, Described, Renewer, element_type
+from warpforth.text import one_of, quoted
 
 _COMPLEX = ("complex64", "complex128")  # which `ops.fft` takes
 _READ_ONLY_IS_IGNORED = "is read-only, which a borrower such as PyTorch may ignore"

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
 from warpforth.frontend.syntax.literals import could_be_a_tie
+from warpforth.text import quoted
 
 _BY_NUMPY_NAME = {dtype.numpy_name: dtype.name for dtype in dtypes.ELEMENTS.values()}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import worth_showing
-from warpforth.diagnostics.source import Source, quoted
+from warpforth.diagnostics.source import Source
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
@@ -13,6 +13,7 @@ from warpforth.frontend.syntax.lexer import Chunk, Span
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.ir.types import Array
 from warpforth.runtime.launch.inference import Reading
+from warpforth.text import quoted
 
 
 class Recipe(NamedTuple):

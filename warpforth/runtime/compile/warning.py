@@ -5,9 +5,8 @@ import warnings
 from collections.abc import Iterable
 from types import FrameType
 
-from warpforth.diagnostics.diagnostic import Diagnostic, worth_showing
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity, worth_showing
 from warpforth.errors import KernelWarning
-from warpforth.frontend.syntax.problems import Severity
 
 
 def warn(diagnostics: Iterable[Diagnostic]) -> None:

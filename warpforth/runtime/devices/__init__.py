@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from warpforth.backends.nvptx import architectures
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.device import Device, current_ordinal, open_device
+from warpforth.text import quoted
 
 VARIABLE = "WARPFORTH_DEVICE"
 _NAME = re.compile(r"auto|cpu|cuda(?::([0-9]{1,6}))?")

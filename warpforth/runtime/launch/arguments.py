@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
 from warpforth.ir import float_mode
 from warpforth.ir.nodes import Function, Number
@@ -19,6 +18,7 @@ from warpforth.runtime import arrays
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.devices.cuda import streams
 from warpforth.runtime.launch.inference import Reading, Signature, copy_back, refusal
+from warpforth.text import quoted
 
 _PACKINGS = {dtypes.I32: "=i", dtypes.I64: "=q", dtypes.F32: "=f", dtypes.F64: "=d"}
 _PACKERS = {dtype: struct.Struct(packing).pack for dtype, packing in _PACKINGS.items()}

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from warpforth import limits
-from warpforth.diagnostics.source import printable, quoted
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.syntax.steps import Constant
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.meter import Meter
+from warpforth.text import printable, quoted
 
 
 def check(assertions: Sequence[Expression], scalars: Mapping[str, int | float]) -> None:

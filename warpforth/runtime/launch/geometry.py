@@ -5,14 +5,15 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from warpforth.diagnostics.source import quoted
+from warpforth.diagnostics.sites import named
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.expressions import Expression
-from warpforth.frontend.program.sites import named
 from warpforth.ir import opcodes
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.nodes import Function, Op, walk
-from warpforth.limits import Dim3, LaunchLimits
+from warpforth.limits import Dim3
+from warpforth.target import LaunchLimits
+from warpforth.text import quoted
 
 Extents = int | Sequence[int]
 _PLAINLY_SMALL = 2**32

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple, Protocol
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.source import quoted
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header
 from warpforth.ir.types import Array, Scalar
+from warpforth.text import quoted
 
 _PARTS = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 _SIGNIFICANT_BITS = {dtypes.BF16: 8, dtypes.F16: 11, dtypes.F32: 24, dtypes.F64: 53}

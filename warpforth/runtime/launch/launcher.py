@@ -5,8 +5,6 @@ import time
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from warpforth import limits
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
@@ -23,6 +21,8 @@ from warpforth.runtime.launch.inference import Reading, Shaped, Signature
 from warpforth.runtime.launch.promising import Promiser
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.stats import Stats
+from warpforth.target import LARGEST_LAUNCH
+from warpforth.text import quoted
 
 _MOST_SPECIALISATIONS = 256
 _MOST_PLANS = 256
@@ -100,7 +100,7 @@ class Launcher:
         header = variants.analysis.header
         assertions.check(header.assertions, scalars)
         grid, block = resolve(header.extents, scalars, grid, block)
-        check_limits(grid, block, variants.shared.size, gpu.limits if gpu else limits.SM_90)
+        check_limits(grid, block, variants.shared.size, gpu.limits if gpu else LARGEST_LAUNCH)
         usual_block = block if is_constant_block(header.extents, block) else None
         promiser = Promiser.of(variants.indexing_params, binding, scalars, grid, usual_block)
         return Plan(variants, binding, grid, block, gpu, promiser)

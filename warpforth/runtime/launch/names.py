@@ -3,10 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
-from warpforth.frontend.syntax.problems import count, nearest
 from warpforth.ir.types import Array, Scalar
+from warpforth.text import count, nearest, quoted
 
 
 class ParamNames:

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi import Cause, Report, Trap, Traps
-from warpforth.diagnostics.source import quoted
+from warpforth.diagnostics.sites import diagnostic_at, named
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.sites import diagnostic_at, named
-from warpforth.frontend.syntax.problems import count
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Function, Op, walk
 from warpforth.ir.types import Array, Dimension
 from warpforth.limits import Dim3
 from warpforth.runtime.launch.arguments import Argument, HostArray
+from warpforth.text import count, quoted
 
 
 class Launch(NamedTuple):
@@ -64,7 +63,9 @@ def first_fault(outcomes: Sequence[Outcome], traps: Traps, launch: Launch, timeo
     block = coordinates(outcome.report[Report.BLOCK], launch.grid)
     thread = coordinates(outcome.report[Report.THREAD], launch.block)
     code, message, note, array, element = _explain(trap, outcome, launch, timeout)
-    diagnostic = diagnostic_at(trap.site, code, message, launch.analysis, f"in block {block}, thread {thread}", note)
+    diagnostic = diagnostic_at(
+        trap.site, code, message, launch.analysis.source, f"in block {block}, thread {thread}", note
+    )
     return KernelFault(code, message, diagnostic, block, thread, array, element)
 
 

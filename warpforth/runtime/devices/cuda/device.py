@@ -11,8 +11,7 @@ from typing import Any
 
 from warpforth.backends.nvptx import architectures
 from warpforth.errors import DeviceError
-from warpforth.frontend.syntax.problems import count
-from warpforth.limits import Dim3, LaunchLimits
+from warpforth.limits import Dim3
 from warpforth.runtime import locks
 from warpforth.runtime.devices.cuda import driver, faults
 from warpforth.runtime.devices.cuda.driver import DriverError, call
@@ -21,6 +20,8 @@ from warpforth.runtime.devices.cuda.memory import MemoryPool, most_idle_bytes
 from warpforth.runtime.devices.cuda.modules import Entry
 from warpforth.runtime.devices.cuda.pending import Flights
 from warpforth.runtime.devices.cuda.pools import DriverPool
+from warpforth.target import LaunchLimits
+from warpforth.text import count
 
 MOST_MODULES = 256
 _INVALID_CONTEXT, _CONTEXT_IS_DESTROYED = 201, 709

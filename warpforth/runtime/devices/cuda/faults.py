@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpforth.diagnostics.source import quoted
+from warpforth.text import quoted
 
 # With the fault that each stands for.
 STICKY = {

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.limits import Dim3
 from warpforth.runtime.arrays import ArrayRecord
@@ -21,6 +20,7 @@ from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.devices.cuda.transfers import Transfers
 from warpforth.runtime.launch.arguments import Argument, HostArray
 from warpforth.runtime.launch.geometry import spelt
+from warpforth.text import quoted
 
 _FOREIGN_STREAM = (
     "the launch's stream, or an array's, is not of the primary context of the GPU that the kernel is to run on: "

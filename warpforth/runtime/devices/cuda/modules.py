@@ -1,9 +1,9 @@
 """PTX loaded into the current context."""
 
-from warpforth.diagnostics.source import printable, quoted
 from warpforth.errors import ArgumentError, DeviceError
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.driver import DriverError, call
+from warpforth.text import printable, quoted
 
 _LOG_BYTES = 16384
 

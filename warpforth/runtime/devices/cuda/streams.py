@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from warpforth.diagnostics.source import quoted
 from warpforth.errors import ArgumentError
+from warpforth.text import quoted
 
 # The driver, DLPack and the CUDA array interface all know it by this number. The last two forbid 0.
 LEGACY_DEFAULT = 1

@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 from warpforth.backends.cpu.watch.abi import Kind, WatchedSite
 from warpforth.diagnostics.diagnostic import Related
-from warpforth.diagnostics.source import quoted
+from warpforth.diagnostics.sites import Site, diagnostic_at, named
 from warpforth.errors import KernelFault
-from warpforth.frontend.program.sites import diagnostic_at, named
-from warpforth.frontend.syntax.problems import count
-from warpforth.ir.nodes import Site
 from warpforth.ir.types import Array
 from warpforth.limits import WARP
 from warpforth.runtime.devices.cpu.faults import Launch, coordinates
 from warpforth.runtime.findings import Finding, OtherAccess
+from warpforth.text import count, quoted
 
 _VERBS = {Kind.LOAD: "reads", Kind.STORE: "writes", Kind.ATOMIC: "atomically updates"}
 
@@ -104,7 +102,7 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
         related = tuple(_marks(other.site, f"{who(other)} {other.verb} it here", launch))
         place = (other.site.own.line, other.site.own.column)
         second = OtherAccess(*place, coordinates(other.block, launch.grid), coordinates(other.thread, launch.block))
-    diagnostic = diagnostic_at(access.site, code, message, launch.analysis, label, note)
+    diagnostic = diagnostic_at(access.site, code, message, launch.analysis.source, label, note)
     diagnostic = dataclasses.replace(diagnostic, related=tuple(dict.fromkeys((*diagnostic.related, *related))))
     block, thread = coordinates(access.block, launch.grid), coordinates(access.thread, launch.block)
     array, index = conflict.array.name, conflict.element
@@ -123,7 +121,7 @@ def _position(site: Site) -> list[tuple[int, int]]:
 
 
 def _marks(site: Site, message: str, launch: Launch) -> Iterator[Related]:
-    marked = diagnostic_at(site, "", "", launch.analysis)
+    marked = diagnostic_at(site, "", "", launch.analysis.source)
     yield Related(marked.line, marked.column, marked.end_line, marked.end_column, message)
     yield from (dataclasses.replace(each, message="the other access is called here") for each in marked.related)
 

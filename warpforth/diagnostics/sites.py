@@ -1,0 +1,69 @@
+"""Places in a compiled kernel, which may lie in an included file, and diagnostics at them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from warpforth.diagnostics.diagnostic import Diagnostic, Related, Severity
+from warpforth.diagnostics.source import Source
+from warpforth.text import printable, quoted
+
+_MOST_CALLERS = 8
+
+
+class Site:
+    """A token, and the call through which it was inlined. `file` is empty in the kernel's own source.
+
+    Each call has one site, so callers compare by identity, however long their chain is.
+    """
+
+    __slots__ = ("_own_caller", "caller", "column", "depth", "file", "line", "text")
+
+    def __init__(self, line: int, column: int, text: str, caller: Site | None, file: str = "") -> None:
+        self.line = line
+        self.column = column
+        self.text = text
+        self.caller = caller
+        self.file = file
+        self.depth: int = caller.depth + 1 if caller else 0
+        self._own_caller = caller.own if caller and file else None
+
+    @property
+    def own(self) -> Site:
+        """This, or the nearest call in the kernel's own source."""
+        return self._own_caller or self
+
+    def _key(self) -> tuple[int, int, str, int]:
+        return self.line, self.column, self.file, id(self.caller)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Site) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+
+def named(site: Site) -> str:
+    """The word, and where it is if that is not in the kernel's own source."""
+    if not site.file:
+        return quoted(site.text)
+    place = f"{printable(PurePath(site.file).name)}:{site.line}:{site.column}"
+    return f"{quoted(site.text)} ({place}, inside {quoted(site.own.text)})"
+
+
+def diagnostic_at(site: Site, code: str, message: str, source: Source, label: str = "", help: str = "") -> Diagnostic:
+    """An error at a site. It marks the kernel's own `source`: for a site in a library, the call that leads there."""
+    callers = tuple(_callers(site.own))[-_MOST_CALLERS:]
+    return Diagnostic(*_place(site.own), code, Severity.ERROR, message, source, label, callers, help)
+
+
+def _place(site: Site) -> tuple[int, int, int, int]:
+    return site.line, site.column, site.line, site.column + len(site.text)
+
+
+def _callers(site: Site) -> Iterator[Related]:
+    while site.caller:
+        site = site.caller
+        if not site.file:
+            yield Related(*_place(site), "called here")

@@ -1,0 +1,41 @@
+"""What the compiler and the kernel library may know about the hardware that will run a kernel."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from warpforth.limits import WARP, Dim3
+
+
+class LaunchLimits(NamedTuple):
+    """The largest grid and block along each axis, and the most threads and shared memory in one block."""
+
+    grid: Dim3
+    block: Dim3
+    threads: int
+    shared_bytes: int
+
+
+# No target allows more, so the checker and the range analysis assume these. The CPU has them too.
+LARGEST_LAUNCH = LaunchLimits(
+    grid=(2**31 - 1, 65535, 65535), block=(1024, 1024, 64), threads=1024, shared_bytes=227 * 1024
+)
+
+
+class Feature(StrEnum):
+    """Something that only some targets have. Code asks for a feature, and never for the kind of device."""
+
+    TILES = "tiles"  # the tile words run
+    TENSOR_CORES = "tensor cores"  # they run in hardware, whose products round once for sixteen terms
+    # A warp is one SIMD vector on a core with caches, so a kernel gains nothing from wide accesses or many blocks.
+    VECTOR_WARPS = "vector warps"
+    BOUNDS_CHECKS = "bounds checks"  # accesses are checked, so the kernel is told each array's length
+
+
+class Target(NamedTuple):
+    """One kind of hardware. It is plain data, and equal targets get equal code and equal plans."""
+
+    architecture: str  # such as "sm_90", or "cpu"
+    limits: LaunchLimits
+    features: frozenset[Feature]
+    multiprocessors: int  # that run blocks at the same time
+    warp_size: int = WARP

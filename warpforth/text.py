@@ -1,0 +1,41 @@
+"""Helpers for wording messages: quoting a user's text safely, plurals, lists and guesses at a misspelt name."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from warpforth import limits
+
+
+def printable(text: str) -> str:
+    """Replaces each character that could upset a terminal or an encoder, keeping the length."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+
+
+def quoted(text: str, most: int = 60) -> str:
+    """A user's text in backquotes, cut to `most` characters, for use inside a message."""
+    return f"`{printable(text[:most])}{'...' if len(text) > most else ''}`"
+
+
+def clipped(message: str) -> str:
+    """Shortens each overlong line of a message. It leaves out the middle, because the end often holds the reason."""
+    half = limits.MESSAGE_LINE // 2 - 2
+    lines = message.split("\n")
+    return "\n".join(line if len(line) <= limits.MESSAGE_LINE else f"{line[:half]}...{line[-half:]}" for line in lines)
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 value" or "2,000 values"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_of(choices: Sequence[str]) -> str:
+    """Joins choices as "a, b or c"."""
+    return f"{', '.join(choices[:-1])} or {choices[-1]}" if len(choices) > 1 else choices[0]
+
+
+def nearest(spelling: str, names: Iterable[str], most: int = 3) -> list[str]:
+    """The names that `spelling` is likely to be a misspelling of, best first."""
+    by_key = {name.casefold(): name for name in names}
+    return [by_key[key] for key in get_close_matches(spelling[:80].casefold(), by_key, most, cutoff=0.66)]
