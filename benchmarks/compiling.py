@@ -16,7 +16,7 @@ from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WORKLOADS, Workload, WrongResult
 from warpforth.backends.nvptx import toolkit
 from warpforth.ir import opcodes
-from warpforth.runtime.compile import cache
+from warpforth.runtime import cache
 
 ARCH = "sm_90"
 

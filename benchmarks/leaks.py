@@ -17,10 +17,10 @@ import warpforth as wf
 from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Cell, Figure, Table
 from tests import standin
-from warpforth.runtime.compile import cache
+from warpforth.runtime import cache
 from warpforth.runtime.devices.cuda.device import MOST_MODULES, open_device
 from warpforth.runtime.devices.cuda.driver import call
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 Step = Callable[[], object]
 

@@ -16,7 +16,7 @@ from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.sources import BLOCK, SHAPES
 from benchmarks.workloads import WrongResult
 from warpforth.frontend.program.checker import analyse
-from warpforth.runtime.compile import cache
+from warpforth.runtime import cache
 from warpforth.runtime.compile.specialization import Variants
 from warpforth.runtime.stats import Stats
 

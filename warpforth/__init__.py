@@ -23,7 +23,7 @@ from warpforth.errors import (
 )
 from warpforth.runtime.findings import Counts, Finding
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.launch.recording import Recording, record
+from warpforth.runtime.recording import Recording, record
 from warpforth.runtime.results import LaunchResult, Param
 from warpforth.runtime.stats import Stats
 

@@ -10,8 +10,8 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
 from warpforth.runtime.compile.defines import as_text
-from warpforth.runtime.compile.recipe import require_good_defines
-from warpforth.runtime.compile.warning import warn
+from warpforth.runtime.compile.kernel_warnings import warn
+from warpforth.runtime.compile.sources import require_good_defines
 from warpforth.runtime.kernel import Kernel
 from warpforth.text import printable
 

@@ -12,11 +12,11 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
+from warpforth.runtime import recording
 from warpforth.runtime.arrays import UnusableArrayError
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.launch import recording
+from warpforth.runtime.launch.binding import ParamNames
 from warpforth.runtime.launch.inference import refusal
-from warpforth.runtime.launch.names import ParamNames
 from warpforth.runtime.views.overlap import View
 from warpforth.runtime.views.tensors import element_of, storage_of
 from warpforth.text import quoted

@@ -20,7 +20,7 @@ from warpforth.ir.analysis.promises import NO_PROMISES, SMALL, Promises
 from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Op, walk
 from warpforth.ir.types import Basic, Scalar
-from warpforth.runtime.launch.promising import Promiser
+from warpforth.runtime.launch.variants import Promiser
 
 SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
 SEEDS = range(*map(int, SEARCH.split("-"))) if SEARCH else range(60)

@@ -14,7 +14,7 @@ from tests.oracle.constructs import PATTERNS
 from tests.oracle.evaluator import evaluate
 from tests.oracle.generator import generate
 from warpforth.ir.analysis.promises import NO_PROMISES
-from warpforth.runtime.launch.promising import Promiser
+from warpforth.runtime.launch.variants import Promiser
 
 # The later seeds bring the constructs that the first ones lack.
 USUAL_SEEDS = [*range(30), 79, 105, 111, 122, 136]

@@ -21,7 +21,7 @@ from tests.runtime.test_cuda import attempts
 from warpforth.runtime.arrays import describe
 from warpforth.runtime.devices.cuda import driver, events
 from warpforth.runtime.devices.cuda.device import open_device
-from warpforth.runtime.devices.cuda.streams import handle_of
+from warpforth.runtime.views.streams import handle_of
 
 ADD = """\\! kernel add
 \\! param X i64[2]

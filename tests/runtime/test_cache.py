@@ -6,7 +6,7 @@ import pytest
 
 import warpforth as wf
 from tests.support import python
-from warpforth.runtime.compile import cache
+from warpforth.runtime import cache
 
 SOURCE = "\\! kernel k\n\\! param X f64[2]\n\\! block 1\nTID-X CELLS X + DUP F@ DUP F* 1.0 F- FEXP SWAP F!"
 IN_A_NEW_PROCESS = f"""

@@ -9,9 +9,8 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.support import python
-from warpforth.runtime import foreign
 from warpforth.runtime.devices.cuda import device as cuda_device
-from warpforth.runtime.devices.cuda import driver, faults, memory
+from warpforth.runtime.devices.cuda import driver, faults, memory, ptx_files
 from warpforth.runtime.devices.cuda.driver import call
 
 FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n\\! grid 1\n7 TID-X AT + CELLS A + !"
@@ -192,7 +191,7 @@ def test_a_fault_is_not_blamed_on_one_that_only_the_cpu_minds(cuda):
 
 def address_on_gpu(array):
     out = np.zeros(1, np.uint64)
-    foreign.launch(ADDRESS_OF, None, [array, out, np.array(array.nbytes - 1)], (1, 1, 1), (1, 1, 1), "cuda", None)
+    ptx_files.launch(ADDRESS_OF, None, [array, out, np.array(array.nbytes - 1)], (1, 1, 1), (1, 1, 1), "cuda", None)
     return int(out[0])
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import warpforth as wf
 from tests.support import directives, python
-from warpforth.runtime.compile import cache
+from warpforth.runtime import cache
 
 SOURCE = directives("kernel k", "const N 2", "const TWICE N 2*", "const F 0.5", "type T f64", "hook H ( f -- f )")
 SOURCE += directives("param OUT T[2]", "param S i64") + "TWICE S>F 0 OUT[]!  F H 1 OUT[]!"

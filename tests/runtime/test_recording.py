@@ -98,7 +98,7 @@ def test_a_timeout_in_a_later_stretch_quotes_the_callers_figure(monkeypatch):
         wf.compile("\\! kernel show\n1 .")()
         wf.compile(SPIN)(go)
     go[0] = 1
-    monkeypatch.setattr("warpforth.runtime.launch.replay.time", SimpleNamespace(perf_counter=iter([0, 59.99]).__next__))
+    monkeypatch.setattr("warpforth.runtime.replay.time", SimpleNamespace(perf_counter=iter([0, 59.99]).__next__))
     with pytest.raises(wf.KernelFault, match="after 60 s") as caught:
         recording.replay(timeout=60)
     assert caught.value.message.endswith("after 60 s") and caught.value.line == 3
@@ -122,7 +122,7 @@ def test_a_timeout_counts_launches_that_run_one_by_one(monkeypatch):
         for _ in range(5):
             show(x, device="cpu")
     x[0] = 0
-    monkeypatch.setattr("warpforth.runtime.launch.replay.time", SimpleNamespace(perf_counter=lambda: 100 * int(x[0])))
+    monkeypatch.setattr("warpforth.runtime.replay.time", SimpleNamespace(perf_counter=lambda: 100 * int(x[0])))
     with pytest.raises(wf.KernelFault, match="launches to run after 250 s") as caught:
         recording.replay(timeout=250)
     assert (caught.value.code, x[0]) == ("timeout", 3)

@@ -9,7 +9,7 @@ from warpforth import dtypes
 from warpforth.ir.analysis.promises import NO_PROMISES, SMALL
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.runtime.launch.arguments import _Slot
-from warpforth.runtime.launch.promising import Promiser
+from warpforth.runtime.launch.variants import Promiser
 
 SUM = """\\! kernel sum
 \\! param OUT i64[N]

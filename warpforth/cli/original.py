@@ -58,7 +58,8 @@ def runner(
     timeout: float | None,
 ) -> None:
     """Run a .ptx file on a GPU, or a .forth file on any device, and print one array."""
-    from warpforth.runtime import foreign, samples
+    from warpforth.runtime import samples
+    from warpforth.runtime.devices.cuda import ptx_files
 
     given = [_parse_param(spec, position) for position, spec in enumerate(specs)]
     if output_param >= len(given) or not given[output_param].ndim:
@@ -71,7 +72,7 @@ def runner(
     if wanted > len(args[output_param]):
         raise ArgumentError(f"--output-count is {wanted}, but param {output_param} has {len(args[output_param])}")
     if kernel is None:
-        foreign.launch(
+        ptx_files.launch(
             decode(files.read_bytes(file)), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout
         )
     else:

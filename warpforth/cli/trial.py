@@ -16,10 +16,10 @@ from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import PATTERNS
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.compile.recipe import Recipe, require_kernel, require_variant, unsuited
+from warpforth.runtime.compile.sources import Recipe, require_kernel, require_variant, unsuited
 from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.launch.binding import ParamNames
 from warpforth.runtime.launch.inference import Reading, Signature
-from warpforth.runtime.launch.names import ParamNames
 from warpforth.text import count, printable, quoted
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from warpforth import dtypes, limits
 from warpforth.ops.operation import INTEGERS, Operation, is_array, kernel, reshaped
 from warpforth.ops.sizing import PLENTY_OF_BLOCKS, ceil_div, power_of_two, vector_width
+from warpforth.runtime import recording
 from warpforth.runtime.arrays import ArrayRecord
-from warpforth.runtime.launch import recording
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import LARGEST_LAUNCH

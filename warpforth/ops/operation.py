@@ -19,13 +19,12 @@ from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.checker import analyse
 from warpforth.ops import allocation, gradients
 from warpforth.ops.sizing import size_of
-from warpforth.runtime import arrays, devices
+from warpforth.runtime import arrays, devices, recording
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.compile.defines import as_text
 from warpforth.runtime.devices.cpu.host_memory import bytes_at
 from warpforth.runtime.devices.cuda.device import Device
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.launch import recording
 from warpforth.runtime.launch.geometry import Extents
 from warpforth.runtime.results import DeviceName, LaunchResult
 from warpforth.runtime.views import libraries, tensors

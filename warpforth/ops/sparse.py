@@ -6,7 +6,7 @@ import numpy as np
 
 from warpforth import dtypes, limits
 from warpforth.ops.operation import Operation, kernel
-from warpforth.runtime.launch import recording
+from warpforth.runtime import recording
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
 

@@ -10,12 +10,12 @@ from warpforth.frontend.program.analysis import Analysis
 from warpforth.ir.nodes import Function
 from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.compile.recipe import Recipe, require_kernel
+from warpforth.runtime.compile.sources import Recipe, require_kernel
 from warpforth.runtime.compile.specialization import Variants
 from warpforth.runtime.launch import assertions
+from warpforth.runtime.launch.binding import ParamNames
 from warpforth.runtime.launch.geometry import Extents
 from warpforth.runtime.launch.inference import Shaped
-from warpforth.runtime.launch.names import ParamNames
 from warpforth.runtime.results import DeviceName, LaunchResult, Param
 from warpforth.runtime.stats import Stats
 from warpforth.runtime.untraced import untraced

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from warpforth.errors import WarpForthError
-from warpforth.runtime.devices.cuda import array_interface, driver, pointers, streams
-from warpforth.runtime.launch import recording
-from warpforth.runtime.views import dlpack, libraries, ndarrays, placements
+from warpforth.runtime import recording
+from warpforth.runtime.devices.cuda import array_interface, driver, pointers
+from warpforth.runtime.views import dlpack, libraries, ndarrays, placements, streams
 from warpforth.runtime.views.view import ANY_GPU, HOST, OF_ANOTHER_CONTEXT, ArrayRecord, Described, UnusableArrayError
 
 __all__ = [

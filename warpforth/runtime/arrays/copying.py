@@ -10,10 +10,10 @@ from warpforth.dtypes import DType
 from warpforth.runtime import devices
 from warpforth.runtime.arrays import HOST, ArrayRecord
 from warpforth.runtime.devices.cpu import host_memory
-from warpforth.runtime.devices.cuda import resident
+from warpforth.runtime.devices.cuda import allocation
 from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 
 class Copy(NamedTuple):
@@ -34,7 +34,7 @@ def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, 
     if gpu is None:
         owner, address = host_memory.allocate(size, is_sparse=is_sparse)
         return ArrayRecord(address, shape, dtype, True, None, HOST, owner)
-    memory = resident.Allocation(gpu, size)
+    memory = allocation.Allocation(gpu, size)
     return ArrayRecord(
         memory.address, shape, dtype, True, None, gpu.label, memory, LEGACY_DEFAULT, is_freed_in_stream_order=True
     )
@@ -58,21 +58,21 @@ def fill(target: ArrayRecord, gpu: Device | None, source: ArrayRecord) -> None:
             return
         source = _copy_of(source, None)
     home = None if source.device == HOST else devices.choose(source.device)
-    resident.require_not_reset(source.owner, home)
+    allocation.require_not_reset(source.owner, home)
     if home and gpu and (home is not gpu or abs(source.address - target.address) < size):
         source, home = _copy_of(source, None), None  # the driver's copies must not overlap
     if home:
-        resident.order(home, earlier=source.stream or LEGACY_DEFAULT)
+        allocation.order(home, earlier=source.stream or LEGACY_DEFAULT)
     if gpu:
-        resident.order(gpu, earlier=target.stream or LEGACY_DEFAULT)
+        allocation.order(gpu, earlier=target.stream or LEGACY_DEFAULT)
     if gpu and home:
-        resident.copy(gpu, target.address, source.address, size)
+        allocation.copy(gpu, target.address, source.address, size)
         # Another library may change its memory, or reuse it, at once.
-        if not all(isinstance(each.owner, resident.Allocation) for each in (source, target)):
-            resident.wait(gpu)
+        if not all(isinstance(each.owner, allocation.Allocation) for each in (source, target)):
+            allocation.wait(gpu)
     elif gpu:
-        resident.upload(gpu, target.address, source.address, size)
+        allocation.upload(gpu, target.address, source.address, size)
     elif home:
-        resident.download(home, target.address, source.address, size)
+        allocation.download(home, target.address, source.address, size)
     else:
         ctypes.memmove(target.address, source.address, size)

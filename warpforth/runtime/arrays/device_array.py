@@ -14,17 +14,16 @@ from numpy.typing import DTypeLike, NDArray
 from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.runtime import arrays, devices
+from warpforth.runtime import arrays, devices, recording
 from warpforth.runtime.arrays import ANY_GPU, HOST, ArrayRecord, copying, lending, sharing
 from warpforth.runtime.compile import defines
 from warpforth.runtime.devices.cpu import host_memory
-from warpforth.runtime.devices.cuda import resident
+from warpforth.runtime.devices.cuda import allocation
 from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
-from warpforth.runtime.launch import recording
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.views import dlpack, ndarrays
 from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 from warpforth.runtime.views.view import ONLY_A_COPY, Described, Renewer, element_type
 from warpforth.text import one_of, quoted
 
@@ -185,9 +184,9 @@ class DeviceArray(Described):
             _note_loan(record)
             # The consumer cannot know of a copy that we have queued, even if it does its own ordering.
             if stream != dlpack.UNORDERED:
-                resident.order(gpu, earlier=record.stream or LEGACY_DEFAULT, later=stream or LEGACY_DEFAULT)
+                allocation.order(gpu, earlier=record.stream or LEGACY_DEFAULT, later=stream or LEGACY_DEFAULT)
             elif is_copy:
-                resident.wait(gpu)
+                allocation.wait(gpu)
         return lending.capsule_of(
             record, self.dtype, is_versioned=lending.can_be_versioned(max_version), is_copy=is_copy
         )
@@ -254,7 +253,7 @@ def _copy(target: ArrayRecord, gpu: Device | None, source: ArrayRecord) -> None:
 
 
 def _note_loan(record: ArrayRecord) -> None:
-    if isinstance(record.owner, resident.Allocation):
+    if isinstance(record.owner, allocation.Allocation):
         record.owner.lend()
 
 

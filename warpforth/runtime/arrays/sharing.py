@@ -4,10 +4,10 @@ from typing import Any
 
 from warpforth.runtime import arrays
 from warpforth.runtime.arrays import ArrayRecord, UnusableArrayError
-from warpforth.runtime.devices.cuda import resident
+from warpforth.runtime.devices.cuda import allocation
 from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.views import libraries, placements
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 
 def share(array: Any, record: ArrayRecord, gpu: Device | None) -> tuple[ArrayRecord, "Producer | None"]:
@@ -44,6 +44,6 @@ class Producer:
             return record
         stream = fresh.stream or LEGACY_DEFAULT
         for earlier in {record.stream, self._latest.stream}:
-            resident.order(self._gpu, earlier=earlier or LEGACY_DEFAULT, later=stream)
+            allocation.order(self._gpu, earlier=earlier or LEGACY_DEFAULT, later=stream)
         self._latest = fresh
         return record._replace(owner=(record.owner, fresh.owner), stream=stream)

@@ -77,7 +77,7 @@ class Variants:
         return self._cached((block, bounds_check, sanitize), make, lambda program: program.code_size)
 
     def _through_cache(self, recipe: str, compile: Callable[[], bytes]) -> bytes:
-        from warpforth.runtime.compile import cache
+        from warpforth.runtime import cache
 
         return cache.through(recipe, compile, self._stats._add_cache_hit)
 

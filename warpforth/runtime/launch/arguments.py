@@ -16,8 +16,8 @@ from warpforth.ir.nodes import Function, Number
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import arrays
 from warpforth.runtime.arrays import ArrayRecord
-from warpforth.runtime.devices.cuda import streams
 from warpforth.runtime.launch.inference import Reading, Signature, copy_back, refusal
+from warpforth.runtime.views import streams
 from warpforth.text import quoted
 
 _PACKINGS = {dtypes.I32: "=i", dtypes.I64: "=q", dtypes.F32: "=f", dtypes.F64: "=d"}

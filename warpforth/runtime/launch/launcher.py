@@ -8,17 +8,17 @@ from typing import Any
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
-from warpforth.runtime import arrays, devices
-from warpforth.runtime.compile.recipe import Recipe, require_variant, unsuited
+from warpforth.runtime import arrays, devices, recording
+from warpforth.runtime.compile.kernel_warnings import warn
+from warpforth.runtime.compile.sources import Recipe, require_variant, unsuited
 from warpforth.runtime.compile.specialization import Variants
-from warpforth.runtime.compile.warning import warn
 from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.launch import assertions, dispatch, recording
+from warpforth.runtime.launch import assertions, plan
 from warpforth.runtime.launch.arguments import Call, check_timeout
-from warpforth.runtime.launch.dispatch import Plan, Request
 from warpforth.runtime.launch.geometry import check_limits, is_constant_block, require_one_thread, resolve, to_dim3
 from warpforth.runtime.launch.inference import Reading, Shaped, Signature
-from warpforth.runtime.launch.promising import Promiser
+from warpforth.runtime.launch.plan import Plan, Request
+from warpforth.runtime.launch.variants import Promiser
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.stats import Stats
 from warpforth.target import LARGEST_LAUNCH
@@ -73,7 +73,7 @@ class Launcher:
         request = Request(plan, call.bind(plan.binding), bool(bounds_check), timeout, stream)
         for announce in request.arguments.announcements:
             announce()
-        result = dispatch.sanitize(request) if sanitize else dispatch.launch(request)
+        result = plan.sanitize(request) if sanitize else plan.launch(request)
         self._stats._add_launch(result)
         if is_recorded:
             recording.keep(self._step(request, call))

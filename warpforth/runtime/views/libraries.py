@@ -3,8 +3,7 @@
 import sys
 from typing import Any
 
-from warpforth.runtime.devices.cuda import streams
-from warpforth.runtime.views import dlpack, tensors
+from warpforth.runtime.views import dlpack, streams, tensors
 from warpforth.runtime.views.view import ArrayRecord, UnusableArrayError
 
 _NEEDS_GRADIENT = "the tensor requires grad (pass `tensor.detach()` to change it behind autograd's back)"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from warpforth.dtypes import DType
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 from warpforth.runtime.views.view import HOST, ArrayRecord, UnusableArrayError, element_type
 
 _USE_AN_OPERATOR = "call it through a custom operator, such as `warpforth.pytorch.custom_op` makes"

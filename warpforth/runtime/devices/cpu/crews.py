@@ -13,7 +13,7 @@ from warpforth.backends.cpu.compiler import crew_library
 from warpforth.backends.cpu.crew import Hand
 from warpforth.backends.llvm import host_threads
 from warpforth.errors import ArgumentError
-from warpforth.runtime.compile import cache
+from warpforth.runtime import cache
 from warpforth.runtime.devices.cpu import workers
 
 _MOST_IDLE_SCRATCH = 16 << 20

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from warpforth.runtime.devices.cuda import resident
+from warpforth.runtime import recording
+from warpforth.runtime.devices.cuda import allocation
 from warpforth.runtime.devices.cuda.device import open_device
 from warpforth.runtime.devices.cuda.pointers import memory_at
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
-from warpforth.runtime.launch import recording
 from warpforth.runtime.views.ndarrays import element_of
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 from warpforth.runtime.views.view import (
     ANY_GPU,
     HOST,
@@ -53,7 +53,7 @@ def _locate(address: int, stream: int | None) -> tuple[int, str, int | None]:
     if stream:
         if recording.is_recording():
             raise UnusableArrayError("the array is pinned memory with a stream, which a replay would not wait for")
-        resident.wait(open_device(memory.gpu), stream)
+        allocation.wait(open_device(memory.gpu), stream)
     return memory.host_address, HOST, None
 
 

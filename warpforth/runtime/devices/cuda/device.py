@@ -15,11 +15,11 @@ from warpforth.limits import Dim3
 from warpforth.runtime import locks
 from warpforth.runtime.devices.cuda import driver, faults
 from warpforth.runtime.devices.cuda.driver import DriverError, call
+from warpforth.runtime.devices.cuda.driver_pool import DriverPool
 from warpforth.runtime.devices.cuda.events import Timer, TimerPool
 from warpforth.runtime.devices.cuda.memory import MemoryPool, most_idle_bytes
 from warpforth.runtime.devices.cuda.modules import Entry
 from warpforth.runtime.devices.cuda.pending import Flights
-from warpforth.runtime.devices.cuda.pools import DriverPool
 from warpforth.target import LaunchLimits
 from warpforth.text import count
 

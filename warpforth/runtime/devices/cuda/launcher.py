@@ -16,10 +16,10 @@ from warpforth.runtime.devices.cuda.events import Timer, wait_for_stream, wait_u
 from warpforth.runtime.devices.cuda.faults import STICKY
 from warpforth.runtime.devices.cuda.modules import Entry
 from warpforth.runtime.devices.cuda.pending import Flight
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.devices.cuda.transfers import Transfers
 from warpforth.runtime.launch.arguments import Argument, HostArray
 from warpforth.runtime.launch.geometry import spelt
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 from warpforth.text import quoted
 
 _FOREIGN_STREAM = (

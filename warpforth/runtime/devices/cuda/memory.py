@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from warpforth.errors import DeviceError
 from warpforth.runtime.devices.cuda import events
 from warpforth.runtime.devices.cuda.driver import DriverError, call, has_happened
-from warpforth.runtime.devices.cuda.pools import DriverPool
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
+from warpforth.runtime.devices.cuda.driver_pool import DriverPool
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 _WORD = 4
 _MOST_IDLE_BLOCKS = 64

@@ -14,8 +14,8 @@ from warpforth.runtime.untraced import untraced
 if TYPE_CHECKING:
     from warpforth.runtime.arrays import ArrayRecord
     from warpforth.runtime.arrays.copying import Copy
-    from warpforth.runtime.launch.dispatch import Request
-    from warpforth.runtime.launch.replay import Replay
+    from warpforth.runtime.launch.plan import Request
+    from warpforth.runtime.replay import Replay
 
 # A copy of the context, such as a task's, may go to another thread or outlive the `with`.
 _entered: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
@@ -60,7 +60,7 @@ class Recording:
 @contextmanager
 def record() -> Iterator[Recording]:
     """This thread's launches and copies inside the `with` run as usual, and are kept in the `Recording`."""
-    from warpforth.runtime.launch.replay import Replay  # which loads NumPy
+    from warpforth.runtime.replay import Replay  # which loads NumPy
 
     recording = Recording()
     recording._thread = threading.get_ident()

@@ -11,7 +11,7 @@ from contextlib import suppress
 from warpforth.runtime.devices.cuda import events, memory
 from warpforth.runtime.devices.cuda.device import Device
 from warpforth.runtime.devices.cuda.driver import DriverError, call
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT as STREAM
+from warpforth.runtime.views.streams import LEGACY_DEFAULT as STREAM
 
 
 class Allocation:

@@ -11,10 +11,10 @@ from warpforth.errors import ArgumentError, KernelFault
 from warpforth.runtime.arrays.copying import Copy
 from warpforth.runtime.devices.cpu import launcher as cpu_launcher
 from warpforth.runtime.devices.cuda import launcher as cuda_launcher
-from warpforth.runtime.launch import dispatch
+from warpforth.runtime.launch import plan
 from warpforth.runtime.launch.arguments import check_timeout
-from warpforth.runtime.launch.dispatch import Request
-from warpforth.runtime.launch.recording import Step
+from warpforth.runtime.launch.plan import Request
+from warpforth.runtime.recording import Step
 from warpforth.runtime.views import placements, tensors
 
 _Stretch = Callable[[float | None], object]  # takes the timeout
@@ -35,9 +35,9 @@ class Replay:
             if kind is None:
                 self._stretches += (functools.partial(_alone, work) for work in group)
             elif kind == "cpu":
-                self._stretches.append(cpu_launcher.Series([dispatch.for_cpu(request) for request in requests]).run)
+                self._stretches.append(cpu_launcher.Series([plan.for_cpu(request) for request in requests]).run)
             else:
-                self._stretches.append(cuda_launcher.Series([dispatch.for_gpu(request) for request in requests]).run)
+                self._stretches.append(cuda_launcher.Series([plan.for_gpu(request) for request in requests]).run)
 
     def run(self, timeout: float | None) -> None:
         check_timeout(timeout)
@@ -77,9 +77,9 @@ def _kind(work: Request | Copy) -> Hashable:
     if isinstance(work, Copy):
         return None
     if work.plan.gpu is None:
-        return None if dispatch.for_cpu(work)[0].prints else "cpu"
-    launch = dispatch.for_gpu(work)
-    if not dispatch.can_return_at_once(work, launch):
+        return None if plan.for_cpu(work)[0].prints else "cpu"
+    launch = plan.for_gpu(work)
+    if not plan.can_return_at_once(work, launch):
         return None
     return launch.device, launch.stream, frozenset(launch.other_streams)
 
@@ -88,4 +88,4 @@ def _alone(work: Request | Copy, timeout: float | None) -> None:
     if isinstance(work, Copy):
         work.run()
     else:
-        dispatch.launch(work._replace(timeout=timeout))
+        plan.launch(work._replace(timeout=timeout))

@@ -5,7 +5,7 @@ from typing import Any
 
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.driver import DriverError, call
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 
 class DriverPool:

@@ -13,14 +13,14 @@ from warpforth.limits import Dim3
 from warpforth.runtime.compile.specialization import Variants
 from warpforth.runtime.devices.cpu import faults, workers
 from warpforth.runtime.devices.cpu import launcher as cpu_launcher
+from warpforth.runtime.devices.cuda import allocation
 from warpforth.runtime.devices.cuda import launcher as cuda_launcher
-from warpforth.runtime.devices.cuda import resident
 from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.devices.cuda.streams import LEGACY_DEFAULT
 from warpforth.runtime.devices.cuda.transfers import ALIGNMENT, Segment, segments_of
 from warpforth.runtime.launch.arguments import Argument, Arguments, Binding, HostArray
-from warpforth.runtime.launch.promising import Promiser
+from warpforth.runtime.launch.variants import Promiser
 from warpforth.runtime.results import LaunchResult, Running
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 if TYPE_CHECKING:
     from warpforth.backends.cpu.compiler import Program
@@ -75,7 +75,7 @@ def for_gpu(request: Request) -> cuda_launcher.Launch:
     assert gpu
     if gpu.follows_reset:
         for array in arguments.device_arrays:
-            resident.require_not_reset(array.owner, gpu)
+            allocation.require_not_reset(array.owner, gpu)
     ptx = variants.ptx(gpu.architecture, promiser.promises(arguments.values))
     entry = gpu.load(ptx, variants.entry_name, variants.shared.dynamic_size)
     stream = arguments.stream or LEGACY_DEFAULT
