@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.diagnostics.source import decode, read_to_end
+from warpforth.diagnostics.source_files import decode, read_to_end
 from warpforth.errors import ArgumentError
-from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.checker import analyse
+from warpforth.runtime.compile import loading
 from warpforth.runtime.compile.defines import as_text
 from warpforth.runtime.compile.kernel_warnings import warn
-from warpforth.runtime.compile.sources import require_good_defines
 from warpforth.runtime.kernel import Kernel
 from warpforth.text import printable
 
@@ -20,7 +18,10 @@ Defines = Mapping[str, object] | None
 
 def check(source: str | bytes, *, defines: Defines = None, filename: str = "<source>") -> list[Diagnostic]:
     """Every error, warning and hint, in the order of the source. Any text is accepted."""
-    analysis = _analyse(source, filename, defines)
+    from warpforth.frontend.program.checker import analyse  # which a hit in the compile cache does without
+    from warpforth.runtime.compile.interfaces import require_good_defines
+
+    analysis = analyse(*_checked(source, filename, defines))
     require_good_defines(analysis)
     return analysis.diagnostics
 
@@ -35,7 +36,7 @@ def compile(source: str | bytes, defines: Defines = None, *, fma: bool = True, f
         raise ArgumentError(
             f"`compile` takes source text: for the file {printable(source[:300])}, use `warpforth.load`"
         )
-    kernel = Kernel(_analyse(source, filename, defines), fma=fma)
+    kernel = Kernel(loading.from_text(*_checked(source, filename, defines)), fma=bool(fma))
     warn(kernel.diagnostics)
     return kernel
 
@@ -56,10 +57,11 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         raise ArgumentError(f"cannot read {printable(os.fsdecode(path)[:300])}: {reason}") from None
 
 
-def _analyse(source: str | bytes, filename: str, defines: Defines) -> Analysis:
+def _checked(source: str | bytes, filename: str, defines: Defines) -> tuple[str, str, dict[str, str]]:
+    """A caller's source, file name and defines, all as text."""
     if not isinstance(source, (str, bytes)):
         advice = ": for a file, use `warpforth.load`" if isinstance(source, os.PathLike) else ""
         raise ArgumentError(f"the source is a str or bytes, not {type(source).__name__}{advice}")
     if not isinstance(filename, (str, os.PathLike)):
         raise ArgumentError(f"`filename` is a str or a Path, not {type(filename).__name__}")
-    return analyse(source if isinstance(source, str) else decode(source), os.fsdecode(filename), as_text(defines))
+    return source if isinstance(source, str) else decode(source), os.fsdecode(filename), as_text(defines)

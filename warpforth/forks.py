@@ -1,16 +1,30 @@
-"""Lets a forked child compile, although the threads that held locks at the fork are gone."""
+"""Lets a forked child compile and launch, although the threads that held locks at the fork are gone."""
 
 import functools
 import importlib
 import os
 import sys
 import threading
+import weakref
 from contextlib import AbstractContextManager
+from typing import Any
 
 # Held for the whole of each compilation, so a fork that has it finds none half done.
 compiling = threading.RLock()
 # Each is held only briefly once no thread is compiling or importing.
 other_locks: list[AbstractContextManager[object]] = []
+_freed_in_child: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def new_lock() -> threading.Lock:
+    """A lock that a forked child finds free, whichever thread held it in the parent."""
+    _freed_in_child.add(lock := threading.Lock())
+    return lock
+
+
+def _free_locks() -> None:
+    for lock in _freed_in_child:
+        lock._at_fork_reinit()
 
 
 def _our_modules() -> list[str]:
@@ -18,6 +32,8 @@ def _our_modules() -> list[str]:
 
 
 class _Fork(threading.local):
+    """Takes the locks before a fork, and releases them on both sides of it."""
+
     def __init__(self) -> None:
         self._held: list[AbstractContextManager[object]] = []  # fewer than all, if Ctrl-C has cut the wait short
 
@@ -38,7 +54,7 @@ class _Fork(threading.local):
 
 
 def _unlock_cached_properties() -> None:
-    """Before Python 3.12, each has one lock for all of its class's objects."""
+    """Before Python 3.12, a cached property has one lock for all of its class's objects."""
     members = (member for name in _our_modules() for member in vars(sys.modules[name]).values())
     for attribute in (each for member in members if type(member) is type for each in vars(member).values()):
         if type(attribute) is functools.cached_property:
@@ -48,5 +64,6 @@ def _unlock_cached_properties() -> None:
 if hasattr(os, "register_at_fork"):
     _fork = _Fork()
     os.register_at_fork(before=_fork.begin, after_in_parent=_fork.end, after_in_child=_fork.end)
+    os.register_at_fork(after_in_child=_free_locks)
     if sys.version_info < (3, 12):
         os.register_at_fork(after_in_child=_unlock_cached_properties)

@@ -30,6 +30,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def dimensions(extents: Sequence[int]) -> str:
+    """A grid or a block, as "4x2x1"."""
+    return "x".join(map(str, extents))
+
+
 def one_of(choices: Sequence[str]) -> str:
     """Joins choices as "a, b or c"."""
     return f"{', '.join(choices[:-1])} or {choices[-1]}" if len(choices) > 1 else choices[0]

@@ -1,1 +1,1 @@
-"""Runs kernels: binds arguments, picks a device, and launches on the CPU or through the CUDA driver."""
+"""Compiles kernels on demand, checks each call, and launches it on a device. docs/architecture.md follows a launch."""

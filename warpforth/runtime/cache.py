@@ -1,6 +1,6 @@
-"""Machine code that has been compiled before, in memory and on disk. All of it is disposable.
+"""The compile cache: kernels' interfaces and machine code, in memory and on disk. All of it is disposable.
 
-An entry is a checksum and then the code, in a file named by its key. It appears by a rename, so a reader
+An entry is a checksum and then a pickle, in a file named by its key. It appears by a rename, so a reader
 sees all of it or none. Whatever goes wrong here costs a compilation, and nothing more.
 
 Listing the folder is slow, so a store only adds to a tally, and lists it when that passes the limit. The tally is the
@@ -11,6 +11,7 @@ import functools
 import hashlib
 import math
 import os
+import pickle
 import re
 import sys
 import tempfile
@@ -18,9 +19,13 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
+import llvmlite
+import platformdirs
+
+from warpforth import forks
 from warpforth.errors import ArgumentError
-from warpforth.runtime import locks
 
 FOLDER_VARIABLE = "WARPFORTH_CACHE"
 SIZE_VARIABLE = "WARPFORTH_CACHE_MB"
@@ -33,59 +38,70 @@ _SHARE_KEPT = 0.9  # of the limit, so that many stores follow before the next li
 # Only these are ever deleted, whatever else the folder holds. The longer names are unfinished drafts.
 _OUR_FILES = re.compile(rf"[0-9a-f]{{64}}(?:-\w+)?\{_SUFFIX}")
 
+# These parts of the package have no say in a kernel's interface or its code.
+_NOT_THE_COMPILER = ("cli", "docs", "ide", "ops", "tuning")
+
+_Value = TypeVar("_Value")
+
 _recent: OrderedDict[str, bytes] = OrderedDict()
 _recent_bytes = 0
-_lock = locks.new_lock()
+_lock = forks.new_lock()
 
 
-def through(recipe: str, compile: Callable[[], bytes], on_hit: Callable[[], None] = lambda: None) -> bytes:
-    """The code for a recipe, which spells out all that decides it."""
-    key = key_of(recipe)
-    if (code := fetch(key)) is not None:
-        on_hit()
-        return code
-    store(key, code := compile())
-    return code
+def through(description: str, make: Callable[[], _Value]) -> _Value:
+    """The value that `make` gives, from the cache if it can be. `description` must name all that decides it."""
+    key = key_of(description)
+    if (value := fetch(key)) is None:
+        store(key, value := make())
+    return value
 
 
-def key_of(recipe: str) -> str:
-    return hashlib.sha256(_compiler_digest() + recipe.encode()).hexdigest()
+def key_of(*facts: object) -> str:
+    """The key for whatever this compiler makes from these facts. Each has the same `repr` in every process."""
+    return hashlib.sha256(_compiler_digest() + ascii(facts).encode()).hexdigest()
 
 
 @functools.cache
 def _compiler_digest() -> bytes:
     """Stands for the compiler's version, and also tells apart two checkouts that have the same number."""
-    digest = hashlib.sha256()
-    for path in sorted((Path(__file__).parents[2] / "backends").rglob("*.py")):
-        digest.update(path.read_bytes())
+    digest = hashlib.sha256(f"{llvmlite.__version__} {sys.version_info[:2]}".encode())
+    for place, folders, files in os.walk(Path(__file__).parents[1]):
+        folders[:] = sorted(name for name in folders if name not in (*_NOT_THE_COMPILER, "__pycache__"))
+        for name in sorted(files):
+            if name.endswith((".py", ".forth")):
+                digest.update(Path(place, name).read_bytes())
     return digest.digest()
 
 
 def folder() -> Path | None:
+    """Where the entries are kept, or None if nothing is kept on disk."""
     setting = os.environ.get(FOLDER_VARIABLE)
-    base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME", "")
+    if setting == "off":
+        return None
     try:
-        if setting:
-            return None if setting == "off" else Path(setting).expanduser()
-        return (Path(base) if Path(base).is_absolute() else Path.home() / ".cache") / "warpforth"
+        place = Path(setting).expanduser() if setting else platformdirs.user_cache_path("warpforth", appauthor=False)
     except RuntimeError:  # there is no home
         return None
+    return place if setting or place.is_absolute() else None
 
 
-def fetch(key: str) -> bytes | None:
+def fetch(key: str) -> Any:
+    """The value that was stored under a key, or None."""
     with _lock:
-        code = _recent.get(key)
-    if code is None and (place := folder()):
-        code = _read(place / f"{key}{_SUFFIX}", key)
-    if code is not None:
-        _keep_in_memory(key, code)
-    return code
+        pickled = _recent.get(key)
+    if pickled is None and (place := folder()):
+        pickled = _read(place / f"{key}{_SUFFIX}", key)
+    if pickled is None:
+        return None
+    _keep_in_memory(key, pickled)
+    return pickle.loads(pickled)
 
 
-def store(key: str, code: bytes) -> None:
-    _keep_in_memory(key, code)
+def store(key: str, value: object) -> None:
+    pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    _keep_in_memory(key, pickled)
     if place := folder():
-        most, entry = _most_bytes(), _checksum(key, code) + code
+        most, entry = _most_bytes(), _checksum(key, pickled) + pickled
         with suppress(OSError):
             place.mkdir(mode=0o700, parents=True, exist_ok=True)
             _write(place, key, entry)
@@ -95,29 +111,29 @@ def store(key: str, code: bytes) -> None:
 
 
 def forget_recent() -> None:
-    """Empties the half that is in memory."""
+    """Empties the part of the cache that is in memory."""
     global _recent_bytes
     with _lock:
         _recent.clear()
         _recent_bytes = 0
 
 
-def _keep_in_memory(key: str, code: bytes) -> None:
+def _keep_in_memory(key: str, pickled: bytes) -> None:
     global _recent_bytes
     with _lock:
-        _recent_bytes += len(code) - len(_recent.pop(key, b""))
-        _recent[key] = code
+        _recent_bytes += len(pickled) - len(_recent.pop(key, b""))
+        _recent[key] = pickled
         while _recent_bytes > _MOST_BYTES_IN_MEMORY:
             _recent_bytes -= len(_recent.popitem(last=False)[1])
 
 
-def _checksum(key: str, code: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + code).digest()
+def _checksum(key: str, pickled: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + pickled).digest()
 
 
 def _read(path: Path, key: str) -> bytes | None:
     try:
-        # This code will run in our process, so another user's will not do.
+        # An entry runs code in our process, so another user's will not do.
         if hasattr(os, "getuid") and path.stat().st_uid != os.getuid():
             return None
         entry = path.read_bytes()
@@ -150,7 +166,7 @@ def _most_bytes() -> int:
 
 
 def _add_to_tally(place: Path, size: int) -> float:
-    """At least the size of all the entries, or infinity if there is no tally."""
+    """Counts a new entry. Gives at least the size of all the entries, or infinity if there is no tally."""
     try:
         handle = os.open(place / _TALLY, os.O_WRONLY | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0))
     except OSError:
@@ -167,7 +183,7 @@ def _start_tally(place: Path, size: int) -> None:
 
 
 def _trim(place: Path, most: int) -> int:
-    """Gives the size of the entries that are left."""
+    """Deletes the least recently used entries, and gives the size of those that are left."""
     entries = []
     with os.scandir(place) as listing:
         for entry in listing:

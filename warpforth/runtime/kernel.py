@@ -1,24 +1,23 @@
 """A compiled kernel, as its caller sees it."""
 
 import functools
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from warpforth.backends.nvptx import architectures
+from warpforth.backends.nvptx.generator import PtxGenerator
 from warpforth.errors import ArgumentError
-from warpforth.frontend.program.analysis import Analysis
-from warpforth.ir.nodes import Function
-from warpforth.ir.printer import format_function
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.compile.sources import Recipe, require_kernel
-from warpforth.runtime.compile.specialization import Variants
-from warpforth.runtime.launch import assertions
-from warpforth.runtime.launch.binding import ParamNames
+from warpforth.runtime.compile.sources import KernelSource
+from warpforth.runtime.compile.specialization import Specialization
+from warpforth.runtime.devices import DeviceName
+from warpforth.runtime.launch.assertions import check_assertions
+from warpforth.runtime.launch.binding import Binder
 from warpforth.runtime.launch.geometry import Extents
-from warpforth.runtime.launch.inference import Shaped
-from warpforth.runtime.results import DeviceName, LaunchResult, Param
+from warpforth.runtime.results import LaunchResult, Param
 from warpforth.runtime.stats import Stats
-from warpforth.runtime.untraced import untraced
+from warpforth.runtime.untraced import DYNAMO, untraced
 
 if TYPE_CHECKING:
     from warpforth.runtime.launch.launcher import Launcher
@@ -27,40 +26,40 @@ _OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "ti
 
 
 class Kernel:
-    """Made by `warpforth.compile` or `warpforth.load`. Machine code is generated when it is first needed.
+    """A kernel that can be launched, made by `warpforth.compile` or `load`. Machine code is made when first needed.
 
     Its attributes and its PTX are for its `defines` and the header's defaults. A launch whose arrays
     decide a `const` or a `type` otherwise compiles the source again, and keeps the result.
     """
 
-    def __init__(self, analysis: Analysis, *, fma: bool = True) -> None:
-        require_kernel(analysis)
-        self._header = header = analysis.header
-        self.diagnostics = analysis.diagnostics
-        self.stats = Stats()
-        self._variants = Variants(analysis, self.stats, fma=fma)
-        self.name = self._variants.entry_name
-        self.params = tuple(map(self._describe, header.params))
-        self.shared_bytes = self._variants.shared.size
-        self.dynamic_shared_bytes = self._variants.shared.dynamic_size
-        self._names = ParamNames(self.name, header.params, header.overridable)
-        self._options = {key for key in _OPTIONS if key not in self._names}
-        self._recipe = Recipe.of(analysis)
+    def __init__(self, declared: Specialization, *, fma: bool = True) -> None:
+        interface = declared.interface
+        self._declared = declared
+        self._fma = fma
+        self.name = interface.entry_name
+        self.params = tuple(map(self._describe, interface.signature.params))
+        self.diagnostics = list(interface.diagnostics)
+        self.shared_bytes = interface.shared_bytes
+        self.dynamic_shared_bytes = interface.dynamic_shared_bytes
+        self.stats = declared.stats
+        binder = Binder(interface.signature)
+        self._options = {option for option in _OPTIONS if option not in binder}
 
     def _describe(self, param: Scalar | Array) -> Param:
-        shape = None
+        interface, shape, is_written = self._declared.interface, None, False
         if isinstance(param, Array):
             shape = tuple(each.name if isinstance(each, Scalar) else each for each in param.shape)
-        documentation = self._header.declarations[param.name.casefold()].documentation
-        return Param(param.name, param.dtype.name, shape, param in self._variants.function.written, documentation)
+            is_written = interface.uses[param.name].is_written
+        return Param(param.name, param.dtype.name, shape, is_written, interface.documentation[param.name])
 
-    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[Recipe, bool]]:
+    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[KernelSource, str, bool]]:
         """A kernel travels to another process as its source, with that of the files that it includes."""
-        return _from_recipe, (self._recipe, self._variants.fma)
+        return _from_source, (self._declared.source, self._declared.interface.signature.name, self._fma)
 
     def __repr__(self) -> str:
-        params = (f"{p.name}: {p.spelt_type if isinstance(p, Array) else p.dtype}" for p in self._header.params)
-        return f"<Kernel {self.name}({', '.join(params)})>"
+        params = self._declared.interface.signature.params
+        typed = (f"{each.name}: {each.spelt_type if isinstance(each, Array) else each.dtype}" for each in params)
+        return f"<Kernel {self.name}({', '.join(typed)})>"
 
     def ptx(self, arch: str | None = None, args: Mapping[str, object] | Sequence[object] | None = None) -> str:
         """Code that is right for any launch or, given `args`, the faster variant that launching with them would run.
@@ -68,39 +67,48 @@ class Kernel:
         It never touches the driver, so whatever GPU is present the default is `sm_80`, or `sm_90` for a kernel
         that needs more shared memory.
         """
-        arch = architectures.default_for(self.shared_bytes) if arch is None else arch
-        if args is not None:
-            return self._launcher.ptx(self._names.by_name(args), arch)
-        assertions.check([each for each in self._header.assertions if not each.scalars], {})
-        return self._variants.ptx(arch)
+        if args is None:
+            check_assertions(self._declared.interface, {})
+            return self._declared.code(self._ptx_generator(arch)).text
+        call = self._launcher.check(*_split(args))
+        return call.specialization.code(self._ptx_generator(arch)._replace(assumptions=call.assumptions({}))).text
 
     def llvm(self, arch: str | None = None) -> str:
         """The optimised LLVM IR from which the PTX is made."""
-        return self._variants.llvm(architectures.default_for(self.shared_bytes) if arch is None else arch)
+        generator = self._ptx_generator(arch)
+        return self._declared.compile(generator.target, generator.llvm)
 
     def ir(self) -> str:
-        """The typed graph that both back ends start from."""
-        return format_function(self._variants.function)
+        """The typed graph that every back end starts from."""
+        from warpforth.ir.printer import format_function
+
+        return format_function(self._declared.function)
+
+    def _ptx_generator(self, arch: str | None) -> PtxGenerator:
+        target = architectures.target(architectures.default_for(self.shared_bytes) if arch is None else arch)
+        return PtxGenerator(target, fma=self._fma)
 
     def __call__(self, /, *args: object, **named: Any) -> LaunchResult:
         """Takes params by position or name, and any option of `launch` that no param's name hides."""
-        return self._call({}, args, named)
+        options = {}
+        for option in named.keys() & self._options if named else ():
+            options[option] = named.pop(option)
+        return (self._launch_untraced if DYNAMO in sys.modules else self._launcher.launch)(args, named, **options)
 
     def __getitem__(self, shape: tuple[Extents | None, Extents | None]) -> Callable[..., LaunchResult]:
         """`kernel[grid, block](...)`."""
         if not isinstance(shape, tuple) or len(shape) != 2:
             raise ArgumentError("write `kernel[grid, block]`, where each is a number or up to three")
-        return lambda *args, **named: self._call({"grid": shape[0], "block": shape[1]}, args, named)
+        return functools.partial(self._call_with_shape, *shape)
 
-    @untraced
-    def _call(self, options: dict[str, Any], args: Sequence[object], named: dict[str, Any]) -> LaunchResult:
-        for key in self._options.intersection(named):
-            if key in options:
-                raise ArgumentError(f"the {key} is given twice: in the brackets, and by name")
-            options[key] = named.pop(key)
-        return self._launcher.launch(self._names.match(args, named), **options)
+    def _call_with_shape(self, grid: object, block: object, /, *args: object, **named: Any) -> LaunchResult:
+        options: dict[str, Any] = {"grid": grid, "block": block}
+        for option in named.keys() & self._options if named else ():
+            if option in options:
+                raise ArgumentError(f"the {option} is given twice: in the brackets, and by name")
+            options[option] = named.pop(option)
+        return (self._launch_untraced if DYNAMO in sys.modules else self._launcher.launch)(args, named, **options)
 
-    @untraced
     def launch(
         self,
         args: Mapping[str, object] | Sequence[object],
@@ -120,23 +128,30 @@ class Kernel:
         With device arrays alone and no timeout, this returns as soon as the kernel is on its stream.
         With `sanitize` it runs on the CPU, and the result has `findings`, faults among them, and `counts`.
         """
-        return self._launcher.launch(
-            self._names.by_name(args), grid, block, device, stream, sanitize, bounds_check, timeout
-        )
+        positional, named = ((), args) if type(args) is dict else (args, {}) if type(args) is list else _split(args)
+        launch = self._launch_untraced if DYNAMO in sys.modules else self._launcher.launch
+        return launch(positional, named, grid, block, device, stream, sanitize, bounds_check, timeout)
 
-    def _variant_for(self, arrays: Mapping[str, Shaped]) -> Function:
-        """The typed graph that a launch would run, given arrays of these types and shapes, by their params' names.
-
-        Its `params`, `written` and `alignments` follow each `const` and `type` that the arrays decide.
-        """
-        return self._launcher.variant_for(arrays).function
+    @untraced
+    def _launch_untraced(self, /, *args: Any, **options: Any) -> LaunchResult:
+        """The way in once `torch.compile` is loaded. Until then a launch is spared these calls."""
+        return self._launcher.launch(*args, **options)
 
     @functools.cached_property
     def _launcher(self) -> "Launcher":
         from warpforth.runtime.launch.launcher import Launcher  # which loads NumPy
 
-        return Launcher(self._recipe, self._variants, self.stats)
+        return Launcher(self._declared, fma=self._fma)
 
 
-def _from_recipe(recipe: Recipe, fma: bool) -> Kernel:
-    return Kernel(recipe.analyse({}), fma=fma)
+def _split(args: Any) -> tuple[Sequence[object], Mapping[Any, object]]:
+    """The arguments by position, and those by name."""
+    if isinstance(args, Mapping):
+        return (), args
+    if isinstance(args, (list, tuple)):
+        return args, {}
+    raise ArgumentError(f"the arguments are a dict by name or a list in order, not {type(args).__name__}")
+
+
+def _from_source(source: KernelSource, name: str, fma: bool) -> Kernel:
+    return Kernel(Specialization(source, name, Stats()), fma=fma)

@@ -1,45 +1,39 @@
-"""Launches that are kept, to be run again without their checks or the Python between them."""
+"""Launches and copies that are kept, to be run again without their checks or the Python between them."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NoReturn
 
 from warpforth.errors import ArgumentError
+from warpforth.runtime.devices.base import Launch
+from warpforth.runtime.replay import Replay, Step
 from warpforth.runtime.untraced import untraced
-
-if TYPE_CHECKING:
-    from warpforth.runtime.arrays import ArrayRecord
-    from warpforth.runtime.arrays.copying import Copy
-    from warpforth.runtime.launch.plan import Request
-    from warpforth.runtime.replay import Replay
 
 # A copy of the context, such as a task's, may go to another thread or outlive the `with`.
 _entered: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
 
-
-class Step(NamedTuple):
-    work: Request | Copy
-    arrays: Mapping[str, ArrayRecord]  # with their placements, by what a message calls each
-    is_launch: bool
+# False in nearly every launch, at less cost than `is_recording`, which must confirm it.
+may_be_recording = _entered.get
 
 
 class Recording:
-    """Made by `warpforth.record`. It holds its launches' arrays."""
+    """Launches and copies that can be replayed. It is made by `warpforth.record`, and holds their arrays."""
 
     def __init__(self) -> None:
         self._steps: list[Step] = []
+        self._held: list[object] = []
         self._thread: int | None = None  # whose launches it keeps, while it is open
         self._replay: Replay | None = None
 
     def __len__(self) -> int:
-        return sum(step.is_launch for step in self._steps)
+        return sum(isinstance(step.command, Launch) for step in self._steps)
 
     def __repr__(self) -> str:
-        return f"<Recording of {len(self)} launch{'es' * (len(self) != 1)}>"
+        return f"<Recording of {len(self)} {'launch' if len(self) == 1 else 'launches'}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a recording holds addresses, so it cannot be pickled or copied: record the launches again")
@@ -55,13 +49,12 @@ class Recording:
         self._replay.run(timeout)
         for outer in _open():
             outer._steps += self._steps
+            outer._held += self._held
 
 
 @contextmanager
 def record() -> Iterator[Recording]:
     """This thread's launches and copies inside the `with` run as usual, and are kept in the `Recording`."""
-    from warpforth.runtime.replay import Replay  # which loads NumPy
-
     recording = Recording()
     recording._thread = threading.get_ident()
     token = _entered.set((*_open(), recording))
@@ -74,12 +67,19 @@ def record() -> Iterator[Recording]:
 
 
 def keep(step: Step) -> None:
+    """Adds a step to each recording that this thread has open."""
     for recording in _open():
         recording._steps.append(step)
 
 
+def hold(needed: object) -> None:
+    """Keeps an object alive for as long as the recordings that this thread has open."""
+    for recording in _open():
+        recording._held.append(needed)
+
+
 def is_recording() -> bool:
-    return bool(_entered.get() and _open())
+    return bool(_open())
 
 
 def _open() -> Sequence[Recording]:

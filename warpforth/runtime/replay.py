@@ -1,91 +1,77 @@
-"""Runs checked launches and copies again, in the longest stretches that a device can take at once."""
+"""Runs a recording's steps again, in the longest batches that their devices can take."""
 
 import dataclasses
-import functools
 import itertools
 import sys
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from warpforth.errors import ArgumentError, KernelFault
-from warpforth.runtime.arrays.copying import Copy
-from warpforth.runtime.devices.cpu import launcher as cpu_launcher
-from warpforth.runtime.devices.cuda import launcher as cuda_launcher
-from warpforth.runtime.launch import plan
-from warpforth.runtime.launch.arguments import check_timeout
-from warpforth.runtime.launch.plan import Request
-from warpforth.runtime.recording import Step
-from warpforth.runtime.views import placements, tensors
+from warpforth.runtime.devices.base import Command, Device
+from warpforth.runtime.timeouts import check_timeout
+from warpforth.runtime.views import tensors
+from warpforth.runtime.views.view import CAUSES_OF_A_MOVE, ArrayView
 
-_Stretch = Callable[[float | None], object]  # takes the timeout
+_Batch = Callable[[float | None], object]  # takes the timeout
 _SHORTEST_TIMEOUT = 1e-3
+
+
+class Step(NamedTuple):
+    """One recorded launch or copy."""
+
+    device: Device | None  # None if no device can batch it
+    command: Command
+    run_alone: _Batch | None  # None if it does nothing
+    arrays: Mapping[str, ArrayView]  # by what a message calls each
+    written: Sequence[ArrayView]
 
 
 class Replay:
     def __init__(self, steps: Sequence[Step]) -> None:
-        named = ((name, each) for step in steps for name, array in step.arrays.items() for each in array.placements)
+        named = ((name, each) for step in steps for name, view in step.arrays.items() for each in view.placements)
         self._placements = list({(id(each.holder), each.first_reading): (name, each) for name, each in named}.values())
-        works = [step.work for step in steps if isinstance(step.work, Copy) or 0 not in step.work.plan.grid]
-        self._announcements: list[Callable[[], None]] = []
-        self._stretches: list[_Stretch] = []
-        for kind, grouped in itertools.groupby(works, _kind):
-            group = list(grouped)
-            requests = [work for work in group if isinstance(work, Request)]
-            self._announcements += (each for request in requests for each in request.arguments.announcements)
-            if kind is None:
-                self._stretches += (functools.partial(_alone, work) for work in group)
-            elif kind == "cpu":
-                self._stretches.append(cpu_launcher.Series([plan.for_cpu(request) for request in requests]).run)
+        steps = [step for step in steps if step.run_alone]
+        self._announcements = [view.announce_write for step in steps for view in step.written if view.announce_write]
+        self._batches: list[_Batch] = []
+        for (device, key), group in itertools.groupby(steps, _batch_key):
+            if device and key is not None:
+                self._batches.append(device.batch([step.command for step in group]))
             else:
-                self._stretches.append(cuda_launcher.Series([plan.for_gpu(request) for request in requests]).run)
+                self._batches += (step.run_alone for step in group if step.run_alone)
 
     def run(self, timeout: float | None) -> None:
         check_timeout(timeout)
-        if (torch := sys.modules.get("torch")) and tensors.is_traced(torch):
+        if (torch := sys.modules.get("torch")) and tensors.is_tracing(torch):
             raise ArgumentError(tensors.TRACING)
         for name, placement in self._placements:
             if placement.has_moved():
                 raise ArgumentError(
-                    f"{name} has moved since it was recorded, {placements.CAUSES}: record the step again"
+                    f"{name} has moved since it was recorded, {CAUSES_OF_A_MOVE}: record the step again"
                 )
-        for announce in self._announcements:
-            announce()
+        for announce_write in self._announcements:
+            announce_write()
         start, left = time.perf_counter(), timeout
-        for index, stretch in enumerate(self._stretches):
+        for index, batch in enumerate(self._batches):
             if index and timeout is not None:
-                # Each of many short stretches would beat even the shortest timeout.
+                # Each of many short batches would beat even the shortest timeout.
                 if (spent := time.perf_counter() - start) >= timeout:
                     raise KernelFault("timeout", f"the replay still had launches to run after {timeout:g} s")
                 left = max(round(timeout - spent, 3), _SHORTEST_TIMEOUT)
             try:
-                stretch(left)
+                batch(left)
             except KernelFault as fault:
                 if fault.code != "timeout" or left == timeout:
                     raise
                 raise _reworded(fault, f"after {left:g} s", f"after {timeout:g} s") from None
 
 
+def _batch_key(step: Step) -> tuple[Device | None, Hashable]:
+    return step.device, step.device and step.device.batch_key(step.command)
+
+
 def _reworded(fault: KernelFault, old: str, new: str) -> KernelFault:
-    """A stretch knows only the time that was left for it."""
+    """Puts the whole replay's timeout in a fault's message. A batch knows only the time that was left for it."""
     message = fault.message.replace(old, new)
     diagnostic = fault.diagnostic and dataclasses.replace(fault.diagnostic, message=message)
     return dataclasses.replace(fault, message=message, diagnostic=diagnostic)
-
-
-def _kind(work: Request | Copy) -> Hashable:
-    """Equal for launches that can go together, and None for work that needs Python around it."""
-    if isinstance(work, Copy):
-        return None
-    if work.plan.gpu is None:
-        return None if plan.for_cpu(work)[0].prints else "cpu"
-    launch = plan.for_gpu(work)
-    if not plan.can_return_at_once(work, launch):
-        return None
-    return launch.device, launch.stream, frozenset(launch.other_streams)
-
-
-def _alone(work: Request | Copy, timeout: float | None) -> None:
-    if isinstance(work, Copy):
-        work.run()
-    else:
-        plan.launch(work._replace(timeout=timeout))

@@ -1,22 +1,10 @@
-"""The data that passes between a kernel and its caller."""
+"""The records that a kernel gives its caller."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from warpforth.limits import Dim3
 from warpforth.runtime.findings import Counts, Finding
-
-
-class TorchDevice(Protocol):
-    """A `torch.device`, for those who have no PyTorch."""
-
-    @property
-    def type(self) -> str: ...
-    @property
-    def index(self) -> int | None: ...
-
-
-DeviceName = str | TorchDevice | None
 
 
 @dataclass(frozen=True)
@@ -29,37 +17,32 @@ class Param:
     documentation: str = ""
 
 
-class Running(Protocol):
-    """A kernel that its launch did not wait for."""
+class PendingTime(Protocol):
+    """The time of a kernel that its launch did not wait for."""
 
-    known_seconds: float | None  # None until it is seen to end
+    @property
+    def known_seconds(self) -> float | None:
+        """None until the kernel is seen to end."""
 
     def wait(self) -> float: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # a frozen one takes several times as long to make
 class LaunchResult:
     device: str  # "cpu" or "cuda:N"
     device_name: str
     grid: Dim3
     block: Dim3
-    _timing: float | Running = field(repr=False)
+    _time: float | PendingTime = field(repr=False)
     # From the sanitizer.
     findings: list[Finding] = field(default_factory=list, hash=False)
     counts: Counts | None = field(default=None, repr=False, hash=False)
 
     @property
     def seconds(self) -> float:
-        """Of the kernel alone, without compiling or copying. Waits for it to end, and raises its fault."""
-        return self._timing if isinstance(self._timing, float) else self._timing.wait()
+        """The time of the kernel alone, without compiling or copying. It waits for the kernel, and raises its fault."""
+        return self._time if isinstance(self._time, float) else self._time.wait()
 
     def __reduce__(self) -> tuple[type["LaunchResult"], tuple[object, ...]]:
-        return LaunchResult, (
-            self.device,
-            self.device_name,
-            self.grid,
-            self.block,
-            self.seconds,
-            self.findings,
-            self.counts,
-        )
+        fields = self.device, self.device_name, self.grid, self.block, self.seconds, self.findings, self.counts
+        return LaunchResult, fields

@@ -5,17 +5,19 @@ import sys
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+DYNAMO = "torch._dynamo"  # the module that traces
+
 _Params = ParamSpec("_Params")
 _Result = TypeVar("_Result")
 
 
 def untraced(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
-    """`torch.compile` ends its graph at a call of the result, and runs that as it is."""
+    """Wraps a function so that `torch.compile` ends its graph at a call of it, and runs it as it is."""
     disabled: Callable[_Params, _Result] | None = None
 
     def call(*args: _Params.args, **named: _Params.kwargs) -> _Result:
         nonlocal disabled
-        if "torch._dynamo" not in sys.modules:
+        if DYNAMO not in sys.modules:
             return function(*args, **named)
         disabled = disabled or sys.modules["torch"].compiler.disable(function)
         return disabled(*args, **named)

@@ -1,78 +1,41 @@
-"""Makes contiguous arrays on any device, and copies between them. As everywhere, a `gpu` of None is the CPU."""
-
-import ctypes
-import math
-from typing import NamedTuple
+"""Copies between arrays on any devices, which a recording can repeat."""
 
 import numpy as np
 
-from warpforth.dtypes import DType
-from warpforth.runtime import devices
-from warpforth.runtime.arrays import HOST, ArrayRecord
-from warpforth.runtime.devices.cpu import host_memory
-from warpforth.runtime.devices.cuda import allocation
-from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.views.ndarrays import numpy_type
-from warpforth.runtime.views.streams import LEGACY_DEFAULT
+from warpforth.runtime import devices, recording
+from warpforth.runtime.devices.base import Copy
+from warpforth.runtime.replay import Step
+from warpforth.runtime.views.ndarrays import byte_size, bytes_at, numpy_type
+from warpforth.runtime.views.view import HOST, ArrayView
 
 
-class Copy(NamedTuple):
-    """One that a recording can repeat. Its fields are as for `fill`."""
-
-    target: ArrayRecord
-    gpu: Device | None
-    source: ArrayRecord
-
-    def run(self) -> None:
-        if self.target.announce_write:
-            self.target.announce_write()
-        fill(*self)
-
-
-def allocate(shape: tuple[int, ...], dtype: DType | str, gpu: Device | None, *, is_sparse: bool = False) -> ArrayRecord:
-    size = math.prod(shape) * numpy_type(dtype).itemsize
-    if gpu is None:
-        owner, address = host_memory.allocate(size, is_sparse=is_sparse)
-        return ArrayRecord(address, shape, dtype, True, None, HOST, owner)
-    memory = allocation.Allocation(gpu, size)
-    return ArrayRecord(
-        memory.address, shape, dtype, True, None, gpu.label, memory, LEGACY_DEFAULT, is_freed_in_stream_order=True
-    )
+def copy(target: ArrayView, source: ArrayView) -> None:
+    """Overwrites a contiguous array. `source` has its shape and type, and is contiguous or NumPy's."""
+    if target.announce_write:
+        target.announce_write()
+    _copy(target, source)
+    if recording.is_recording():
+        is_on_one_device = source.is_contiguous and source.device == target.device
+        step = Step(
+            device=devices.choose(target.device) if is_on_one_device else None,
+            command=Copy(target, source),
+            run_alone=(lambda timeout: _copy(target, source)) if target.length else None,
+            arrays={"a copy's target": target, "a copy's source": source},
+            written=[target],
+        )
+        recording.keep(step)
 
 
-def _copy_of(source: ArrayRecord, gpu: Device | None) -> ArrayRecord:
-    result = allocate(source.shape, source.dtype, gpu)
-    fill(result, gpu, source)
-    return result
-
-
-def fill(target: ArrayRecord, gpu: Device | None, source: ArrayRecord) -> None:
-    """`target` is contiguous, and on `gpu`. `source` has its shape and type, and is contiguous or NumPy's."""
-    dtype = numpy_type(target.dtype)
-    if not (size := target.length * dtype.itemsize):
+def _copy(target: ArrayView, source: ArrayView) -> None:
+    if not target.length:
         return
-    if not source.is_contiguous:
+    if not source.is_contiguous and target.device == HOST:
+        elements = bytes_at(target.address, byte_size(target)).view(numpy_type(target.dtype))
         assert isinstance(source.owner, np.ndarray)
-        if gpu is None:
-            np.copyto(host_memory.bytes_at(target.address, size).view(dtype).reshape(target.shape), source.owner)
-            return
-        source = _copy_of(source, None)
-    home = None if source.device == HOST else devices.choose(source.device)
-    allocation.require_not_reset(source.owner, home)
-    if home and gpu and (home is not gpu or abs(source.address - target.address) < size):
-        source, home = _copy_of(source, None), None  # the driver's copies must not overlap
-    if home:
-        allocation.order(home, earlier=source.stream or LEGACY_DEFAULT)
-    if gpu:
-        allocation.order(gpu, earlier=target.stream or LEGACY_DEFAULT)
-    if gpu and home:
-        allocation.copy(gpu, target.address, source.address, size)
-        # Another library may change its memory, or reuse it, at once.
-        if not all(isinstance(each.owner, allocation.Allocation) for each in (source, target)):
-            allocation.wait(gpu)
-    elif gpu:
-        allocation.upload(gpu, target.address, source.address, size)
-    elif home:
-        allocation.download(home, target.address, source.address, size)
-    else:
-        ctypes.memmove(target.address, source.address, size)
+        np.copyto(elements.reshape(target.shape), source.owner)
+        return
+    if not source.is_contiguous or len({target.device, source.device} - {HOST}) > 1:
+        staged = devices.choose(HOST).allocate(source.shape, source.dtype)
+        _copy(staged, source)
+        source = staged
+    devices.choose(source.device if target.device == HOST else target.device).copy(target, source)

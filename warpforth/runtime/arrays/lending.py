@@ -12,35 +12,33 @@ from typing import Any
 import numpy as np
 
 from warpforth.runtime.views import dlpack
-from warpforth.runtime.views.view import HOST, ArrayRecord
+from warpforth.runtime.views.view import ArrayView
 
 _CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "c": 5}  # by NumPy's kind, which is V for bfloat16
 
 
-class _Carrier(np.ndarray[Any, Any]):
-    cargo: object
+class _Holder(np.ndarray[Any, Any]):
+    """An empty array that keeps `held` alive."""
 
-
-def device_of(record: ArrayRecord) -> tuple[int, int]:
-    return (dlpack.CPU, 0) if record.device == HOST else (dlpack.CUDA, int(record.device.partition(":")[2]))
+    held: object
 
 
 def can_be_versioned(max_version: tuple[int, int] | None) -> bool:
     return max_version is not None and max_version[0] >= 1
 
 
-def capsule_of(record: ArrayRecord, dtype: np.dtype[Any], *, is_versioned: bool, is_copy: bool) -> object:
-    rank = len(record.shape)
-    shape = (ctypes.c_int64 * rank)(*record.shape)
-    strides = (ctypes.c_int64 * rank)(*(math.prod(record.shape[axis + 1 :]) for axis in range(rank)))
-    carrier = _Carrier(0, np.uint8)
-    carrier.cargo = record.owner, shape, strides
-    capsule = carrier.__dlpack__(max_version=dlpack.VERSION) if is_versioned else carrier.__dlpack__()
+def capsule_of(view: ArrayView, device: tuple[int, int], dtype: np.dtype[Any], *, is_versioned: bool, is_copy: bool) -> object:
+    rank = len(view.shape)
+    shape = (ctypes.c_int64 * rank)(*view.shape)
+    strides = (ctypes.c_int64 * rank)(*(math.prod(view.shape[axis + 1 :]) for axis in range(rank)))
+    holder = _Holder(0, np.uint8)
+    holder.held = view.owner, shape, strides
+    capsule = holder.__dlpack__(max_version=dlpack.VERSION) if is_versioned else holder.__dlpack__()
     managed = dlpack.contents(capsule)
-    address = record.address if record.length else None
+    address = view.address if view.length else None
     managed.tensor = dlpack.Tensor(
-        address, *device_of(record), rank, _CODES[dtype.kind], 8 * dtype.itemsize, 1, shape, strides, 0
+        address, *device, rank, _CODES[dtype.kind], 8 * dtype.itemsize, 1, shape, strides, 0
     )
     if is_versioned:
-        managed.flags = dlpack.IS_READ_ONLY * bool(record.why_unwritable) | dlpack.IS_COPIED * is_copy
+        managed.flags = dlpack.IS_READ_ONLY * bool(view.why_unwritable) | dlpack.IS_COPIED * is_copy
     return capsule

@@ -2,48 +2,46 @@
 
 from typing import Any
 
-from warpforth.runtime import arrays
-from warpforth.runtime.arrays import ArrayRecord, UnusableArrayError
-from warpforth.runtime.devices.cuda import allocation
-from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.views import libraries, placements
+from warpforth.runtime.arrays.describing import describe
+from warpforth.runtime.devices.base import Device
+from warpforth.runtime.views import placements, tensors
 from warpforth.runtime.views.streams import LEGACY_DEFAULT
+from warpforth.runtime.views.view import CAUSES_OF_A_MOVE, ArrayView, Lifetime, UnusableArrayError
 
 
-def share(array: Any, record: ArrayRecord, gpu: Device | None) -> tuple[ArrayRecord, "Producer | None"]:
-    """The record for a device array on the memory that `record` describes, and what must renew it at each use."""
-    record = record._replace(placements=placements.of_memory(array))
-    if gpu:
-        stream = record.stream or LEGACY_DEFAULT
-        record = record._replace(device=gpu.label, stream=stream, is_freed_in_stream_order=False)
+def share(array: Any, view: ArrayView, device: Device) -> tuple[ArrayView, "SharedArray | None"]:
+    """The view for a device array on the memory of `array`, and what must renew that view at each use."""
+    view = view.replace(placements=placements.of_memory(array))
+    if device.has_streams:
+        view = view.replace(device=device.label, stream=view.stream or LEGACY_DEFAULT, lifetime=Lifetime.HELD)
     elif not hasattr(array, "__cuda_array_interface__"):  # which may show pinned memory, with a stream
-        return record, Producer(None, record, None) if record.placements else None
+        return view, SharedArray(None, view, device) if view.placements else None
     # An alias keeps to the storage when the tensor is given another.
-    return record, Producer(array.detach() if libraries.is_torch(array) else array, record, gpu)
+    return view, SharedArray(array.detach() if tensors.is_tensor(array) else array, view, device)
 
 
-class Producer:
-    """`array` is None if its library queues no work on it."""
+class SharedArray:
+    """The other library's array, which is None if that library queues no work on it."""
 
-    def __init__(self, array: object, record: ArrayRecord, gpu: Device | None) -> None:
+    def __init__(self, array: object, view: ArrayView, device: Device) -> None:
         self._array = array
-        self._gpu = gpu
-        self._latest = record  # whose owner may be all that holds its stream
+        self._device = device
+        self._latest = view  # whose owner may be all that holds its stream
 
-    def renew(self, record: ArrayRecord) -> ArrayRecord:
-        """Gives the record with the library's stream of the moment, which then follows the ones that it had."""
-        for placement in record.placements:
+    def renew(self, view: ArrayView) -> ArrayView:
+        """Gives the view with the library's stream of the moment, which is made to follow the ones that it had."""
+        for placement in view.placements:
             if placement.has_moved():
                 raise UnusableArrayError(
-                    f"the memory that the array shares has moved, {placements.CAUSES}: share it again"
+                    f"the memory that the array shares has moved, {CAUSES_OF_A_MOVE}: share it again"
                 )
         if self._array is None:
-            return record
-        fresh = arrays.describe(self._array)  # a producer with DLPack alone orders its work here
-        if self._gpu is None or fresh is None:
-            return record
+            return view
+        fresh = describe(self._array)  # a producer with DLPack alone orders its work here
+        if not self._device.has_streams:
+            return view
         stream = fresh.stream or LEGACY_DEFAULT
-        for earlier in {record.stream, self._latest.stream}:
-            allocation.order(self._gpu, earlier=earlier or LEGACY_DEFAULT, later=stream)
+        for earlier in {view.stream, self._latest.stream}:
+            self._device.order(earlier, stream)
         self._latest = fresh
-        return record._replace(owner=(record.owner, fresh.owner), stream=stream)
+        return view.replace(owner=(view.owner, fresh.owner), stream=stream)

@@ -2,19 +2,20 @@
 
 import math
 import numbers
-import sys
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 from warpforth import dtypes, limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.syntax.literals import could_be_a_tie
+from warpforth.runtime.views.view import type_name
 from warpforth.text import quoted
 
 _BY_NUMPY_NAME = {dtype.numpy_name: dtype.name for dtype in dtypes.ELEMENTS.values()}
 
 
 def as_text(defines: object) -> dict[str, str]:
+    """Checks a caller's `defines`, and writes each value as Forth."""
     if defines is None:
         return {}
     if not isinstance(defines, Mapping) or not all(isinstance(name, str) for name in defines):
@@ -23,10 +24,10 @@ def as_text(defines: object) -> dict[str, str]:
     for name in defines:
         if spellings.setdefault(name.casefold(), name) != name:
             raise ArgumentError(f"{quoted(name)} is defined twice: names ignore case")
-    return {name: _spelt(name, value) for name, value in defines.items()}
+    return {name: _value_as_text(name, value) for name, value in defines.items()}
 
 
-def _spelt(name: str, value: object) -> str:
+def _value_as_text(name: str, value: object) -> str:
     if isinstance(value, str):
         if len(value) > limits.DEFINE_CHARACTERS:
             raise ArgumentError(f"the value for {quoted(name)} is longer than {limits.DEFINE_CHARACTERS:,} characters")
@@ -39,7 +40,7 @@ def _spelt(name: str, value: object) -> str:
         return str(int(value))
     if isinstance(value, numbers.Real):
         try:
-            return _spelt_float(float(value))
+            return _float_as_text(float(value))
         except OverflowError:
             raise ArgumentError(f"the value for {quoted(name)} does not fit in a cell") from None
     if not isinstance(value, Collection) and (dtype := _BY_NUMPY_NAME.get(type_name(value))):
@@ -50,16 +51,9 @@ def _spelt(name: str, value: object) -> str:
     raise ArgumentError(f"the value for {quoted(name)} is {kinds}, not {given}")
 
 
-def _spelt_float(real: float) -> str:
+def _float_as_text(real: float) -> str:
     if not math.isfinite(real):
         return {math.inf: "FINF", -math.inf: "FINF FNEG"}.get(real, "FINF FINF F-")
     # The shortest spelling of a tie between two f32s lies to one side of it.
     is_tie = could_be_a_tie(real) and dtypes.to_f32(real) != real
     return f"{Decimal.from_float(real):e}" if is_tie else repr(real)
-
-
-def type_name(value: object) -> str:
-    """Of NumPy's or PyTorch's element type."""
-    if (torch := sys.modules.get("torch")) and isinstance(value, torch.dtype):
-        return str(value).removeprefix("torch.")
-    return str(getattr(value, "__name__", value))

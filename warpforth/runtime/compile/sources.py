@@ -1,78 +1,36 @@
-"""All that a kernel is made from, so that a variant, or a copy in another process, reads no file again."""
+"""All that a kernel is made from, so that a specialization, or a copy in another process, reads no file again."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from warpforth import dtypes
-from warpforth.diagnostics.diagnostic import worth_showing
 from warpforth.diagnostics.source import Source
-from warpforth.errors import ArgumentError, CompileError
-from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.checker import analyse
-from warpforth.frontend.syntax.lexer import Chunk, Span
-from warpforth.frontend.syntax.problems import Problem
-from warpforth.ir.types import Array
-from warpforth.runtime.launch.inference import Reading
-from warpforth.text import quoted
+from warpforth.runtime import cache
+
+if TYPE_CHECKING:
+    from warpforth.frontend.program.analysis import Analysis
+
+Include = tuple[str, str]  # the including file's name, and the path as that file gives it
 
 
-class Recipe(NamedTuple):
-    text: str
-    name: str
+class KernelSource(NamedTuple):
+    main: Source
     defines: Mapping[str, str]
-    included: Mapping[tuple[str, str], Source]
+    included: Mapping[Include, Source]  # the user's files; the standard library is part of the compiler
+    is_lenient: bool = False  # as for the original WarpForth's commands
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "Recipe":
-        return cls(analysis.source.text, analysis.source.name, analysis.defines, analysis.included_files)
+    def of(cls, analysis: Analysis) -> KernelSource:
+        return cls(analysis.source, analysis.defines, analysis.included_files, analysis.is_lenient)
 
-    def analyse(self, more: Mapping[str, str]) -> Analysis:
-        return analyse(self.text, self.name, {**self.defines, **more}, lambda *place: self.included[place])
+    def key(self) -> str:
+        """A digest of the compiler and of every text, name and define."""
+        included = [(include, source.name, source.text) for include, source in sorted(self.included.items())]
+        return cache.key_of(self.main.name, self.main.text, sorted(self.defines.items()), included, self.is_lenient)
 
+    def analyse(self) -> Analysis:
+        from warpforth.frontend.program.checker import analyse
 
-def require_good_defines(analysis: Analysis) -> None:
-    # A wrong directive can make its name look unknown, and is the more useful thing to hear about.
-    if analysis.header.bad_defines and not analysis.header.problems:
-        raise ArgumentError(analysis.header.bad_defines[0])
-
-
-def require_kernel(analysis: Analysis) -> None:
-    require_good_defines(analysis)
-    if analysis.has_errors:
-        raise CompileError(analysis.diagnostics)
-    if analysis.header.kernel is None:
-        message = "there is no kernel to compile: with no `kernel` line and no top-level code, the file is a library"
-        problem = Problem("bad-header", Span(Chunk(), 0, 0), message, help="start it with `\\! kernel NAME`")
-        raise CompileError([analysis.diagnostic(problem), *analysis.diagnostics])
-
-
-def require_variant(analysis: Analysis, base: Analysis) -> None:
-    """`analysis` is of the same source as `base`, with the constants and types that a call's arrays have decided."""
-    require_kernel(analysis)
-    declared = _rounded(base)
-    for name, element in _rounded(analysis).items():
-        if name not in declared:
-            raise ArgumentError(
-                f"{quoted(name)} holds float64, but the kernel's precision is f32, which would round its values: "
-                f"write {quoted(f'precision {element}')} in the header"
-            )
-
-
-def _rounded(analysis: Analysis) -> dict[str, str]:
-    """The arrays whose `type` is wider than the precision, each with that type's name."""
-    header = analysis.header
-    if not header.precision.is_single:
-        return {}
-    arrays = (param for param in header.params if isinstance(param, Array) and param.dtype == dtypes.F64)
-    elements = {array.name: header.spelt_types[array.name.casefold()][0] for array in arrays}
-    return {name: element.text for name, element in elements.items() if element.key in header.types}
-
-
-def unsuited(reading: Reading, error: CompileError) -> ArgumentError:
-    """The source is sound as it stands, so a variant's errors are the arrays' fault."""
-    causes = (
-        f"{quoted(reading.origins[name])} makes {quoted(name)} {value}" for name, value in reading.defines.items()
-    )
-    blamed = [each for each in error.diagnostics if each.severity == "error"]
-    details = map(str, worth_showing(blamed))
-    return ArgumentError("\n\n".join([f"{', '.join(causes)}, which the kernel is not written for", *details]))
+        analysis = analyse(self.main.text, self.main.name, self.defines, lambda *include: self.included[include])
+        return analysis.leniently() if self.is_lenient else analysis

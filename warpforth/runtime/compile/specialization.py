@@ -1,4 +1,7 @@
-"""A kernel's machine code, made when it is first wanted, for each architecture and block shape."""
+"""One kernel with each `const`, `type` and `hook` settled: its interface, and its code for each device.
+
+The checker, the lowering and the emitters are imported only when the compile cache misses.
+"""
 
 from __future__ import annotations
 
@@ -7,96 +10,94 @@ import time
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from warpforth.backends.llvm import shared_memory
-from warpforth.backends.llvm.host_threads import on_compiler_thread
-from warpforth.backends.nvptx import architectures
-from warpforth.backends.nvptx.names import entry_name
-from warpforth.frontend.program.analysis import Analysis
+from warpforth import forks
+from warpforth.backends.generator import Code, Generator
 from warpforth.garbage_collection import paused_collector
-from warpforth.ir.analysis.cost import TooLargeError
-from warpforth.ir.analysis.promises import NO_PROMISES, Promises, indexing_params
-from warpforth.ir.types import Scalar
-from warpforth.limits import Dim3
-from warpforth.lowering import lower, refusal
-from warpforth.runtime import locks
-from warpforth.runtime.compile import versions
+from warpforth.runtime import cache, versions
+from warpforth.runtime.compile.sources import KernelSource
+from warpforth.runtime.devices.base import Device, Executable
+from warpforth.runtime.interface import KernelInterface
 from warpforth.runtime.stats import Stats
+from warpforth.target import Target
 
 if TYPE_CHECKING:
-    from warpforth.backends.cpu.compiler import Program
+    from warpforth.frontend.program.analysis import Analysis
+    from warpforth.ir.nodes import Function
 
-_Code = TypeVar("_Code")
+_Code = TypeVar("_Code", bound=Code)
+_Result = TypeVar("_Result")
 
 
-class Variants:
-    def __init__(self, analysis: Analysis, stats: Stats, *, fma: bool) -> None:
+class Specialization:
+    """Raises `CompileError` if the source has errors. `analysis` is that of `source`, if the caller has it already."""
+
+    def __init__(self, source: KernelSource, name: str, stats: Stats, analysis: Analysis | None = None) -> None:
         start = time.perf_counter()
-        self.analysis = analysis
-        with paused_collector():
-            self.function = lower(analysis)
-        self.entry_name = entry_name(self.function.name)
-        self.shared = shared_memory.lay_out(self.function.shared)
+        self.source = source
+        self.stats = stats
+        self._analysis = analysis
+        self._key = source.key(), name
+        self._code: dict[Hashable, Any] = {}
+        self._executables: dict[Hashable, Executable] = {}
+        self._lock = forks.new_lock()
+        self.interface: KernelInterface = cache.through(f"the interface of {self._key}", self._read_interface)
         stats._add_compilation(time.perf_counter() - start)
-        self._stats = stats
-        self.fma = fma
-        self._made: dict[Hashable, Any] = {}
-        self._lock = locks.new_lock()
+
+    @property
+    def analysis(self) -> Analysis:
+        """The checked source. After a hit in the cache, the first use checks it again."""
+        self._analysis = self._analysis or self.source.analyse()
+        return self._analysis
 
     @functools.cached_property
-    def indexing_params(self) -> frozenset[Scalar]:
-        return indexing_params(self.function.body)
+    def function(self) -> Function:
+        """The typed graph, which is the same for every target."""
+        from warpforth.lowering import lower
 
-    def ptx(self, arch: str, promises: Promises = NO_PROMISES) -> str:
-        def make() -> str:
-            from warpforth.backends.nvptx.compiler import to_ptx
+        with paused_collector():
+            return lower(self.analysis)
 
-            return to_ptx(self.function, self.analysis.source.name, arch, promises, self._through_cache, fma=self.fma)
+    def _read_interface(self) -> KernelInterface:
+        from warpforth.runtime.compile import interfaces
 
-        if not isinstance(arch, str) or (arch, promises) not in self._made:
-            architectures.parse(arch)
-        return self._cached((arch, promises), make, len)
+        interfaces.require_kernel(self.analysis)
+        return interfaces.interface_of(self.analysis, self.function)
 
-    def llvm(self, arch: str) -> str:
-        def make() -> str:
-            from warpforth.backends.nvptx.compiler import to_llvm
+    def executable(self, device: Device, generator: Generator[Any]) -> Executable:
+        """The generator's code, loaded on a device."""
+        code = self.code(generator)
+        if (executable := self._executables.get((device, generator))) is None:
+            executable = self._executables.setdefault((device, generator), device.load(code, self.source.main))
+        return executable
 
-            return to_llvm(self.function, self.analysis.source.name, arch, NO_PROMISES, fma=self.fma)
+    def code(self, generator: Generator[_Code]) -> _Code:
+        with self._lock:
+            if generator in self._code:
+                self.stats._add_cache_hit()
+            else:
+                start = time.perf_counter()
+                self._code[generator] = self._fetch_or_generate(generator)
+                self.stats._add_compilation(time.perf_counter() - start, self._code[generator].size)
+            code: _Code = self._code[generator]
+            return code
 
-        versions.require_llvm()
-        architectures.parse(arch)
-        return self._compile(make)
-
-    def cpu(self, block: Dim3, *, bounds_check: bool, sanitize: bool = False) -> Program:
-        def make() -> Program:
-            from warpforth.backends.cpu.compiler import compile_kernel
-            from warpforth.backends.cpu.options import Options, host
-
-            options = Options(block, self.fma, bounds_check, host(), sanitize)
-            return compile_kernel(self.function, options, self._through_cache)
-
-        return self._cached((block, bounds_check, sanitize), make, lambda program: program.code_size)
-
-    def _through_cache(self, recipe: str, compile: Callable[[], bytes]) -> bytes:
-        from warpforth.runtime import cache
-
-        return cache.through(recipe, compile, self._stats._add_cache_hit)
-
-    def _cached(self, key: Hashable, make: Callable[[], _Code], size: Callable[[_Code], int]) -> _Code:
-        code: _Code | None = self._made.get(key)
-        if code is None:
-            versions.require_llvm()
-            with self._lock:
-                if (code := self._made.get(key)) is None:
-                    start = time.perf_counter()
-                    made = self._made[key] = self._compile(make)
-                    self._stats._add_compilation(time.perf_counter() - start, size(made))
-                    return made
-        self._stats._add_cache_hit()
+    def _fetch_or_generate(self, generator: Generator[_Code]) -> _Code:
+        key = cache.key_of(self._key, generator)
+        code: _Code | None = cache.fetch(key)
+        if code is not None and code.is_current():
+            self.stats._add_cache_hit()
+            return code
+        cache.store(key, code := self.compile(generator.target, generator.generate))
         return code
 
-    @on_compiler_thread
-    def _compile(self, make: Callable[[], _Code]) -> _Code:
+    def compile(self, target: Target, back_end: Callable[[Function, str], _Result]) -> _Result:
+        """Lowers the graph for a target, and gives it to a back end with the source's name."""
+        from warpforth import lowering
+        from warpforth.ir.analysis.cost import TooLargeError
+
+        versions.require_llvm()
+        function, main = self.function, self.source.main
         try:
-            return make()
+            return back_end(lowering.for_target(function, target, main), main.name)
         except TooLargeError as error:
-            raise refusal(error, self.analysis) from None
+            raise lowering.too_large(error, main) from None

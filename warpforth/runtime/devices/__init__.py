@@ -1,109 +1,126 @@
-"""Which device a launch runs on."""
+"""Chooses the device for a launch. Each folder here is one kind of device, and its `platform` module is the way in."""
 
 import functools
+import importlib
+import operator
 import os
+import pkgutil
 import re
 import sys
-import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol, cast
 
-from warpforth.backends.nvptx import architectures
 from warpforth.errors import ArgumentError
-from warpforth.runtime.devices.cuda import driver
-from warpforth.runtime.devices.cuda.device import Device, current_ordinal, open_device
+from warpforth.runtime.devices.base import Device, Platform
+from warpforth.runtime.views.view import HOST, ArrayView
 from warpforth.text import quoted
 
 VARIABLE = "WARPFORTH_DEVICE"
-_NAME = re.compile(r"auto|cpu|cuda(?::([0-9]{1,6}))?")
+AUTO = "auto"
+_NAME = re.compile(r"([a-z]+)(?::([0-9]{1,6}))?")
+# Every launch on host arrays reads the variable, and `os.environ.get` would take a tenth of its time.
+_environment: dict[object, Any] = os.environ._data  # type: ignore[attr-defined]
+_VARIABLE_KEY = os.environ.encodekey(VARIABLE)
+_device_of = operator.attrgetter("device")
+
+_by_label: dict[str, Device] = {}
 
 
-def choose(name: object, homes: Mapping[str, str] | None = None) -> Device | None:
-    """None is the CPU. `homes` gives the device of each param whose array is on a GPU, and those decide."""
-    if homes:
-        name = _shared_home(homes, check_name(name))
-    elif name is None:
-        name = _canonical(os.environ.get(VARIABLE) or "auto", f" in {VARIABLE}")
+class TorchDevice(Protocol):
+    """A `torch.device`, for those who have no PyTorch."""
+
+    @property
+    def type(self) -> str: ...
+    @property
+    def index(self) -> int | None: ...
+
+
+DeviceName = str | TorchDevice | None
+
+
+def choose(name: object = None, views: Sequence[ArrayView] = (), array_names: Sequence[str] = ()) -> Device:
+    """The device that holds the arrays, or else the one that the caller or WARPFORTH_DEVICE names.
+
+    Arrays in the host's memory decide nothing. `array_names` are for the error if the others disagree.
+    """
+    places = set(map(_device_of, views))
+    places.discard(HOST)
+    if name is not None:
+        name = (type(name) is str and _canonical(name)) or check_name(name)
+    if not places:
+        label = name or _default_name(_environment.get(_VARIABLE_KEY))
+    elif len(places) == 1 and (name is None or name in places):
+        label = places.pop()
     else:
-        name = _canonical(name)
-    if name == "auto":
-        return _usable_gpu()
-    if name == "cpu":
-        return None
-    return open_device(_current_ordinal() if name == "cuda" else _ordinal(name))
+        label = _common_place(name or AUTO, views, array_names)
+    if (device := _by_label.get(label)) and device.is_usable():
+        return device
+    if label == AUTO:
+        for platform in platforms().values():
+            if device := platform.automatic_device():
+                return device
+        return _by_label.get(HOST) or choose(HOST)
+    kind, _, number = label.partition(":")
+    device = platforms()[kind].open_device(int(number) if number else None)
+    _by_label[device.label] = device
+    return device
 
 
-@functools.lru_cache(64)
-def _ordinal(name: str) -> int:
-    return int(name.partition(":")[2])
+def sanitizer() -> Device:
+    """The device that runs kernels on the host's memory under the sanitizer."""
+    from warpforth.runtime.devices.cpu.platform import sanitizing_device
 
-
-def check_name(name: object) -> str:
-    """Gives it as "auto", "cpu", "cuda" or "cuda:N"."""
-    return "auto" if name is None else _canonical(name)
-
-
-def _canonical(name: object, origin: str = "") -> str:
-    if canonical := _parse(name if isinstance(name, str) else _name_from_torch(name)):
-        return canonical
-    raise ArgumentError(f"unknown device {name!r}{origin}: the choices are auto, cpu, cuda and cuda:N")
-
-
-@functools.lru_cache(64)
-def _parse(text: str) -> str | None:
-    match = _NAME.fullmatch(text.strip().lower())
-    return match and (f"cuda:{int(match[1])}" if match[1] else match[0])
-
-
-def _name_from_torch(device: Any) -> str:
-    """Empty unless it is a `torch.device`."""
-    torch: Any = sys.modules.get("torch")
-    if type(device) is not getattr(torch, "device", None):
-        return ""
-    return "cpu" if device.type == "cpu" else str(device)
-
-
-def _shared_home(homes: Mapping[str, str], asked: str) -> str:
-    """A plain "cuda", from the caller or an array, agrees with any GPU."""
-    chosen, decider = "cuda" if asked == "auto" else asked, None
-    for param, home in homes.items():
-        if chosen == "cuda":
-            chosen, decider = home, param
-        elif chosen == "cpu" or home not in (chosen, "cuda"):
-            reason = f"{quoted(decider)} is on {chosen}" if decider else f"the device {asked!r} was asked for"
-            raise ArgumentError(f"{quoted(param)} is on {home}, but {reason}: a device array is never moved")
-    return chosen
-
-
-def default_architecture(shared_bytes: int = 0) -> str:
-    """The GPU's, if there is one. This asks the driver, which the compiler itself never does."""
-    gpu = _usable_gpu()
-    return gpu.architecture if gpu else architectures.default_for(shared_bytes)
-
-
-def _current_ordinal() -> int:
-    """The thread's current GPU. PyTorch is asked first, since it puts off telling the driver of a change."""
-    driver.require()
-    if driver.device_count() == 1:
-        return 0
-    torch: Any = sys.modules.get("torch")
-    return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else current_ordinal()
-
-
-def _usable_gpu() -> Device | None:
-    """The current one, or else the first that is new enough."""
-    if reason := driver.why_unavailable():
-        if driver.may_have_gpu():
-            _warn_once(f"the device 'auto' is the CPU, because {reason}")
-        return None
-    if (current := open_device(_current_ordinal())).is_supported:
-        return current
-    other = next((gpu for gpu in map(open_device, range(driver.device_count())) if gpu.is_supported), None)
-    _warn_once(f"the device 'auto' is {other.label if other else 'the CPU'}, because {current.why_unsupported()}")
-    return other
+    return sanitizing_device()
 
 
 @functools.cache
-def _warn_once(message: str) -> None:
-    """It is about the machine, so it points at no line of code."""
-    warnings.warn_explicit(message, UserWarning, "warpforth", 0)
+def platforms() -> dict[str, Platform]:
+    kinds = [each.name for each in pkgutil.iter_modules(__path__) if each.ispkg]
+    return {kind: cast(Platform, importlib.import_module(f"{__name__}.{kind}.platform")) for kind in kinds}
+
+
+def check_name(name: object, origin: str = "") -> str:
+    """A device's name in its plainest form: "auto", "cpu", "cuda" or "cuda:N". None is "auto"."""
+    if name is None:
+        return AUTO
+    if canonical := _canonical(name if isinstance(name, str) else _name_from_torch(name)):
+        return canonical
+    *others, last = AUTO, *(each for platform in platforms().values() for each in platform.NAMES)
+    raise ArgumentError(f"unknown device {name!r}{origin}: the choices are {', '.join(others)} and {last}")
+
+
+@functools.lru_cache(64)
+def _canonical(text: str) -> str | None:
+    if not (match := _NAME.fullmatch(text.strip().lower())):
+        return None
+    kind, number = match.groups()
+    names = platforms()[kind].NAMES if kind in platforms() else (AUTO,)
+    if number is None:
+        return kind if kind in names else None
+    return f"{kind}:{int(number)}" if f"{kind}:N" in names else None
+
+
+@functools.lru_cache(8)
+def _default_name(setting: bytes | str | None) -> str:
+    return check_name(os.fsdecode(setting or AUTO), f" in {VARIABLE}")
+
+
+def _name_from_torch(device: Any) -> str:
+    """The name of a `torch.device`, and an empty one for anything else."""
+    torch: Any = sys.modules.get("torch")
+    if type(device) is not getattr(torch, "device", None):
+        return ""
+    return HOST if device.type == HOST else str(device)
+
+
+def _common_place(asked: str, views: Sequence[ArrayView], names: Sequence[str]) -> str:
+    """The one device that all agree on. A kind with no number, such as "cuda", agrees with any device of that kind."""
+    chosen, decider = asked, None
+    for name, view in zip(names, views, strict=True):
+        if view.device in (HOST, chosen, chosen.partition(":")[0]):
+            continue
+        if chosen not in (AUTO, view.device.partition(":")[0]):
+            reason = f"{quoted(decider)} is on {chosen}" if decider else f"the device {asked!r} was asked for"
+            raise ArgumentError(f"{quoted(name)} is on {view.device}, but {reason}: a device array is never moved")
+        chosen, decider = view.device, name
+    return chosen

@@ -1,30 +1,29 @@
 """The header's `assert` lines, checked before a launch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from warpforth import limits
 from warpforth.errors import ArgumentError
-from warpforth.frontend.header.expressions import Expression
-from warpforth.frontend.syntax.steps import Constant
-from warpforth.ir.evaluate import EvaluationError
+from warpforth.ir import portable
+from warpforth.ir.evaluate import EvaluationError, evaluate
 from warpforth.meter import Meter
+from warpforth.runtime.interface import KernelInterface
 from warpforth.text import printable, quoted
 
 
-def check(assertions: Sequence[Expression], scalars: Mapping[str, int | float]) -> None:
+def check_assertions(interface: KernelInterface, scalars: Mapping[str, int | float]) -> None:
+    """Checks each assertion whose params are all among `scalars`."""
     steps = Meter(limits.FILE_STEPS)
-    for assertion in assertions:
-        spelt = quoted(f"assert {assertion.text}", 200)
+    for assertion in interface.assertions:
+        if not all(name in scalars for name in assertion.scalars):
+            continue
         try:
-            if assertion.values(scalars, steps)[0]:
+            if evaluate(portable.load(assertion.graph), interface.precision, scalars, steps=steps)[0]:
                 continue
             verdict = "does not hold"
         except EvaluationError as error:
             verdict = str(error)
-        constants = (each for each in assertion.unit.parse.found.values() if isinstance(each, Constant))
-        values = {each.name: each.value for each in constants} | {
-            each.name: scalars[each.name] for each in assertion.scalars
-        }
-        where = " with " + ", ".join(f"{quoted(name)} = {value}" for name, value in values.items()) if values else ""
-        message = printable(assertion.directive.documentation)
-        raise ArgumentError(f"{message}{': ' * bool(message)}{spelt} {verdict}{where}")
+        message = f"{quoted(f'assert {assertion.text}', 200)} {verdict}"
+        if values := {**assertion.constants, **{name: scalars[name] for name in assertion.scalars}}:
+            message += " with " + ", ".join(f"{quoted(name)} = {value}" for name, value in values.items())
+        raise ArgumentError(f"{printable(assertion.documentation)}: {message}" if assertion.documentation else message)

@@ -1,65 +1,28 @@
-"""A launch's grid and block: from the caller or the header, and within the device's limits."""
+"""A launch's grid and block, from the caller or from the header."""
 
-import math
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from warpforth.diagnostics.sites import named
 from warpforth.errors import ArgumentError
-from warpforth.frontend.header.expressions import Expression
-from warpforth.ir import opcodes
-from warpforth.ir.evaluate import EvaluationError
-from warpforth.ir.nodes import Function, Op, walk
+from warpforth.ir import portable
+from warpforth.ir.evaluate import EvaluationError, evaluate
 from warpforth.limits import Dim3
-from warpforth.target import LaunchLimits
-from warpforth.text import quoted
+from warpforth.runtime.interface import KernelInterface
+from warpforth.text import dimensions, quoted
 
 Extents = int | Sequence[int]
 _PLAINLY_SMALL = 2**32
 
 
-def spelt(extents: Dim3) -> str:
-    return "x".join(map(str, extents))
-
-
-def resolve(
-    declared: Mapping[str, Expression], scalars: Mapping[str, int | float], grid: Dim3 | None, block: Dim3 | None
-) -> tuple[Dim3, Dim3]:
-    if block is None:
-        block = _declared("block", declared, scalars)
-    elif "block" in declared and declared["block"].is_fixed:
-        fixed = _declared("block", declared, scalars)
-        if block != fixed:
-            raise ArgumentError(f"the kernel's `block` is fixed at {spelt(fixed)}, and cannot be {spelt(block)}")
-    if grid is None:
-        # `check_limits` explains an empty block better than a division by zero would.
-        grid = _declared("grid", declared, scalars, block) if min(block) > 0 else (1, 1, 1)
-    return grid, block
-
-
-def require_one_thread(function: Function) -> None:
-    """For a launch that nothing gives a size. A kernel that is written for many threads would do one's share."""
-    for node in walk(function.body):
-        if isinstance(node, Op) and node.opcode is opcodes.REGISTER and node.attribute.name not in ("bdim", "gdim"):
-            raise ArgumentError(
-                f"the kernel reads its place in the launch, by {named(node.site)} on line {node.site.own.line}, but "
-                "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "
-                "the launch. For one thread, give a grid of 1"
-            )
-
-
-def is_constant_block(declared: Mapping[str, Expression], block: Dim3) -> bool:
-    """Whether it is the one that the header gives, whatever the arguments."""
-    try:
-        return "block" in declared and not declared["block"].scalars and block == _declared("block", declared, {})
-    except ArgumentError:
-        return False
-
-
 def to_dim3(what: str, given: Any) -> Dim3:
+    """A caller's grid or block, which is `what`, as three integers."""
     if type(given) is int and 0 <= given <= _PLAINLY_SMALL:
         return given, 1, 1
+    if type(given) is tuple and 0 < len(given) <= 3 and {*map(type, given)} == {int}:
+        x, y, z, *_ = *given, 1, 1
+        if 0 <= x | y | z <= _PLAINLY_SMALL:
+            return x, y, z
     try:
         extents = list(given) if isinstance(given, Sequence) or getattr(given, "ndim", None) else [given]
         if not 1 <= len(extents) <= 3 or any(isinstance(each, bool) for each in extents):
@@ -72,28 +35,47 @@ def to_dim3(what: str, given: Any) -> Dim3:
     return x, y, z
 
 
+def resolve(
+    interface: KernelInterface, scalars: Mapping[str, int | float], grid: Dim3 | None, block: Dim3 | None
+) -> tuple[Dim3, Dim3]:
+    """Fills in from the header the grid or block that the caller has left out."""
+    if block is None:
+        block = _declared(interface, "block", scalars)
+    elif interface.block and interface.block.is_fixed and block != (fixed := _declared(interface, "block", scalars)):
+        raise ArgumentError(f"the kernel's `block` is fixed at {dimensions(fixed)}, and cannot be {dimensions(block)}")
+    if grid is None:
+        # The check of the limits explains an empty block better than a division by zero would.
+        grid = _declared(interface, "grid", scalars, block) if min(block) > 0 else (1, 1, 1)
+    return grid, block
+
+
+def require_size(interface: KernelInterface) -> None:
+    """For a launch with no grid or block of the caller's. A kernel for many threads would do only one's share."""
+    if interface.first_position_read and not (interface.grid or interface.block):
+        raise ArgumentError(
+            f"the kernel reads its place in the launch, by {interface.first_position_read}, but "
+            "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "
+            "the launch. For one thread, give a grid of 1"
+        )
+
+
+def is_usual_block(interface: KernelInterface, block: Dim3) -> bool:
+    """Whether a block is the one that the header gives, whatever the arguments."""
+    try:
+        return bool(interface.block and not interface.block.scalars and block == _declared(interface, "block", {}))
+    except ArgumentError:
+        return False
+
+
 def _declared(
-    what: str, declared: Mapping[str, Expression], scalars: Mapping[str, int | float], block: Dim3 | None = None
+    interface: KernelInterface, what: str, scalars: Mapping[str, int | float], block: Dim3 | None = None
 ) -> Dim3:
-    if (extent := declared.get(what)) is None:
+    if (expression := interface.grid if what == "grid" else interface.block) is None:
         return 1, 1, 1
     try:
-        return extent.as_dim3(scalars, block)
+        extents = evaluate(portable.load(expression.graph), interface.precision, scalars, block=block)
     except EvaluationError as error:
-        raise ArgumentError(f"with these arguments, the header's {quoted(f'{what} {extent.text}')} {error}") from None
-
-
-def check_limits(grid: Dim3, block: Dim3, shared_bytes: int, limits: LaunchLimits) -> None:
-    for what, extents, least, most in (("grid", grid, 0, limits.grid), ("block", block, 1, limits.block)):
-        for axis, extent, limit in zip("xyz", extents, most, strict=True):
-            if not least <= extent <= limit:
-                raise ArgumentError(f"the {what} is {spelt(extents)}, but its {axis} must be from {least} to {limit:,}")
-    if (threads := math.prod(block)) > limits.threads:
-        raise ArgumentError(
-            f"the block is {spelt(block)}, which is {threads:,} threads: the most is {limits.threads:,}"
-        )
-    if shared_bytes > limits.shared_bytes:
-        raise ArgumentError(
-            f"the kernel needs {shared_bytes:,} bytes of shared memory, "
-            f"and the device has {limits.shared_bytes:,} for a block"
-        )
+        line = quoted(f"{what} {expression.text}")
+        raise ArgumentError(f"with these arguments, the header's {line} {error}") from None
+    x, y, z, *_ = *map(int, extents), 1, 1
+    return x, y, z

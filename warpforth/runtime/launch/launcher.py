@@ -1,154 +1,182 @@
-"""Checks a call and launches it. The outcome is kept for calls that differ only in what no check reads."""
+"""A kernel's launches: bind, key, look up, launch."""
 
 import functools
-import time
-from collections.abc import Hashable, Mapping
+import operator
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
-from warpforth.runtime import arrays, devices, recording
+from warpforth.runtime import devices, recording
+from warpforth.runtime.arrays.describing import NotAnArrayError, describe_all
 from warpforth.runtime.compile.kernel_warnings import warn
-from warpforth.runtime.compile.sources import Recipe, require_variant, unsuited
-from warpforth.runtime.compile.specialization import Variants
-from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.launch import assertions, plan
-from warpforth.runtime.launch.arguments import Call, check_timeout
-from warpforth.runtime.launch.geometry import check_limits, is_constant_block, require_one_thread, resolve, to_dim3
-from warpforth.runtime.launch.inference import Reading, Shaped, Signature
-from warpforth.runtime.launch.plan import Plan, Request
-from warpforth.runtime.launch.variants import Promiser
+from warpforth.runtime.compile.specialization import Specialization
+from warpforth.runtime.devices.base import Device
+from warpforth.runtime.launch import geometry, inference, scalars
+from warpforth.runtime.launch.binding import LEFT_OUT, Binder
+from warpforth.runtime.launch.checked_call import CheckedCall, check_call
+from warpforth.runtime.launch.inference import InferredArguments
+from warpforth.runtime.launch.plan import Plan
 from warpforth.runtime.results import LaunchResult
-from warpforth.runtime.stats import Stats
-from warpforth.target import LARGEST_LAUNCH
+from warpforth.runtime.timeouts import check_timeout
+from warpforth.runtime.views import streams
+from warpforth.runtime.views.view import HOST, ArrayView, UnusableArrayError
+from warpforth.target import LARGEST_LAUNCH, LaunchLimits
 from warpforth.text import quoted
 
-_MOST_SPECIALISATIONS = 256
+_MOST_SPECIALIZATIONS = 256
 _MOST_PLANS = 256
+_key_of = operator.attrgetter("key")
 
 
 class Launcher:
-    def __init__(self, recipe: Recipe, base: Variants, stats: Stats) -> None:
-        header = base.analysis.header
-        self._base, self._stats = base, stats
-        self._signature = Signature(header, base.analysis.defines)
-        self._specialised = functools.lru_cache(_MOST_SPECIALISATIONS)(
-            functools.partial(_specialise, recipe, base, stats)
-        )
-        self._arrays = [param for param in header.params if isinstance(param, Array)]
-        read = {
-            each.name for expression in (*header.extents.values(), *header.assertions) for each in expression.scalars
-        }
-        self._deciding = [p.name for p in header.params if isinstance(p, Scalar) and (p.is_dimension or p.name in read)]
+    """Launches one kernel. It keeps a plan for each kind of call, so that only the first of a kind is checked."""
+
+    def __init__(self, declared: Specialization, *, fma: bool) -> None:
+        interface = declared.interface
+        params = list(enumerate(interface.signature.params))
+        self.binder = Binder(interface.signature)
+        self._declared = declared
+        self._fma = fma
+        self._array_names = list(interface.signature.patterns)
+        self._array_positions = [position for position, param in params if isinstance(param, Array)]
+        self._scalar_positions = {param.name: position for position, param in params if isinstance(param, Scalar)}
+        # The scalars that a check reads are part of the key, and the rest are free to differ in each launch.
+        expressions = filter(None, (interface.grid, interface.block, *interface.assertions))
+        keyed = {name for expression in expressions for name in expression.scalars}
+        keyed |= {param.name for _, param in params if isinstance(param, Scalar) and param.is_dimension}
+        self._keyed_positions = [position for name, position in self._scalar_positions.items() if name in keyed]
+        self.free_scalars = frozenset(self._scalar_positions) - keyed
         self._plans: dict[Hashable, Plan] = {}
+        self._specialized = functools.lru_cache(_MOST_SPECIALIZATIONS)(functools.partial(_specialize, declared))
 
     def launch(
         self,
-        given: Mapping[str, object],
-        grid: object = None,
-        block: object = None,
+        positional: Sequence[object],
+        named: Mapping[Any, object],
+        grid: Any = None,
+        block: Any = None,
         device: Any = None,
-        stream: object = None,
+        stream: Any = None,
         sanitize: bool = False,
         bounds_check: bool = True,
         timeout: float | None = None,
     ) -> LaunchResult:
-        call = Call(self._arrays, given, stream)
-        if is_recorded := recording.is_recording():
-            _require_replayable(call, grid, block, sanitize)
-        gpu = _choose(call, device, sanitize)
-        grid = None if grid is None else to_dim3("grid", grid)
-        block = None if block is None else to_dim3("block", block)
-        key = call.key(self._deciding)
-        if (plan := self._plans.get((key, grid, block, gpu))) is None:
-            plan = self._plan(call, grid, block, gpu)
-            if grid is None and block is None and not plan.variants.analysis.header.extents:
-                require_one_thread(plan.variants.function)
-            if key is not None:
-                if len(self._plans) >= _MOST_PLANS:
-                    self._plans.clear()
-                self._plans[key, grid, block, gpu] = plan
-        check_timeout(timeout)
-        request = Request(plan, call.bind(plan.binding), bool(bounds_check), timeout, stream)
-        for announce in request.arguments.announcements:
-            announce()
-        result = plan.sanitize(request) if sanitize else plan.launch(request)
-        self._stats._add_launch(result)
-        if is_recorded:
-            recording.keep(self._step(request, call))
+        # Bind.
+        values = self.binder.bind(positional, named)
+        arrays = list(map(values.__getitem__, self._array_positions))
+        try:
+            views, handle = describe_all(arrays, None if stream is None else streams.handle_of(stream))
+        except UnusableArrayError as error:
+            raise self._array_error(error, arrays) from error.__cause__
+        if recording.may_be_recording() and recording.is_recording():
+            self._require_replayable(values, grid, block)
+            recording.hold(stream)  # some libraries destroy a stream with its object
+        if sanitize:
+            device, handle = sanitizer_for(device, views, self._array_names), None
+        else:
+            device = devices.choose(device, views, self._array_names)
+        if handle and not device.has_streams:
+            raise ArgumentError(f"a stream was given, but the kernel is to run on the {device.label.upper()}")
+        if timeout is not None:
+            check_timeout(timeout)
+        grid = None if grid is None else geometry.to_dim3("grid", grid)
+        block = None if block is None else geometry.to_dim3("block", block)
+        # Key.
+        facts = [device, grid, block, not bounds_check, *map(_key_of, views)]
+        for position in self._keyed_positions:
+            value = values[position]
+            facts.append(value if type(value) is int or value is LEFT_OUT else scalars.key_of(value))
+        # Look up.
+        if (plan := self._plans.get(key := tuple(facts))) is None:
+            plan = self.plan(values, views, device, grid, block, bounds_check=bool(bounds_check))
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            self._plans[key] = plan
+        # Launch.
+        result = plan.launch(values, views, handle, timeout, True)
+        assert result
         return result
 
-    def _step(self, request: Request, call: Call) -> recording.Step:
-        used = {
-            f"the array for {quoted(name)} of {quoted(self._base.entry_name)}": arrays.with_placements(
-                record, call.given[name]
-            )
-            for name, record in call.arrays.items()
-        }
-        return recording.Step(request, used, is_launch=True)
+    def plan(
+        self,
+        values: Sequence[Any],
+        views: Sequence[ArrayView],
+        device: Device,
+        grid: Dim3 | None = None,
+        block: Dim3 | None = None,
+        *,
+        bounds_check: bool = True,
+    ) -> Plan:
+        """Checks a call. The plan serves every call whose views have these keys, and differs only in `free_scalars`."""
+        call = self._check(values, views, grid, block, device.target.limits)
+        if grid is None and block is None:
+            geometry.require_size(call.specialization.interface)
+        return Plan(call, device, self.free_scalars, fma=self._fma, bounds_check=bounds_check)
 
-    def ptx(self, given: Mapping[str, object], arch: str) -> str:
-        call = Call(self._arrays, given, None)
-        plan = self._plan(call, None, None, None)
-        return plan.variants.ptx(arch, plan.promiser.promises(call.bind(plan.binding).values))
-
-    def _plan(self, call: Call, grid: Dim3 | None, block: Dim3 | None, gpu: Device | None) -> Plan:
-        reading = self._signature.read(call.arrays, call.given)
-        variants = self._variants_for(reading)
-        binding, scalars = call.check(variants.function, self._signature, reading)
-        header = variants.analysis.header
-        assertions.check(header.assertions, scalars)
-        grid, block = resolve(header.extents, scalars, grid, block)
-        check_limits(grid, block, variants.shared.size, gpu.limits if gpu else LARGEST_LAUNCH)
-        usual_block = block if is_constant_block(header.extents, block) else None
-        promiser = Promiser.of(variants.indexing_params, binding, scalars, grid, usual_block)
-        return Plan(variants, binding, grid, block, gpu, promiser)
-
-    def variant_for(self, shapes: Mapping[str, Shaped]) -> Variants:
-        return self._variants_for(self._signature.read(shapes, ()))
-
-    def _variants_for(self, reading: Reading) -> Variants:
-        if not reading.defines:
-            return self._base
+    def check(self, positional: Sequence[object], named: Mapping[Any, object]) -> CheckedCall:
+        """Checks a call with the header's grid and block, for no device in particular."""
+        values = self.binder.bind(positional, named)
+        arrays = [values[position] for position in self._array_positions]
         try:
-            return self._specialised(tuple(reading.defines.items()))
+            views, _ = describe_all(arrays)
+        except UnusableArrayError as error:
+            raise self._array_error(error, arrays) from error.__cause__
+        return self._check(values, views, None, None, LARGEST_LAUNCH)
+
+    def specialization_for(self, inferred: InferredArguments) -> Specialization:
+        """The kernel with each `const` and `type` that some arrays have decided."""
+        if not inferred.defines:
+            return self._declared
+        try:
+            return self._specialized(tuple(inferred.defines.items()))
         except CompileError as error:
-            raise unsuited(reading, error) from None
+            raise inference.unsuited_error(inferred, error) from None
+
+    def _check(
+        self, values: Sequence[Any], views: Sequence[ArrayView], grid: Dim3 | None, block: Dim3 | None, limits: LaunchLimits
+    ) -> CheckedCall:
+        given = {name: values[n] for name, n in self._scalar_positions.items() if values[n] is not LEFT_OUT}
+        arrays = dict(zip(self._array_names, views, strict=True))
+        inferred = inference.infer(self._declared.interface.signature, arrays, given)
+        return check_call(self.specialization_for(inferred), inferred, given, views, grid, block, limits)
+
+    def _array_error(self, error: UnusableArrayError, arrays: Sequence[object]) -> ArgumentError:
+        param = self._declared.interface.signature.patterns[self._array_names[error.position]].array
+        if not isinstance(error, NotAnArrayError):
+            return inference.refusal(param, str(error))
+        advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
+        return inference.refusal(param, f"was given {scalars.described(arrays[error.position])}: {advice}")
+
+    def _require_replayable(self, values: Sequence[object], grid: object, block: object) -> None:
+        numbers = {quoted(name): values[position] for name, position in self._scalar_positions.items()}
+        for what, value in (numbers | {"the grid": grid, "the block": block}).items():
+            # NumPy's scalars, which cannot change, have no DLPack.
+            if any(hasattr(each, "__dlpack__") for each in (value if isinstance(value, (list, tuple)) else [value])):
+                raise ArgumentError(
+                    f"{what} is given as an array inside `record`, and a replay would not read it again: "
+                    "pass a number if it stays the same, and keep what varies in an array param"
+                )
 
 
-def _require_replayable(call: Call, grid: object, block: object, sanitize: bool) -> None:
-    if sanitize:
+def sanitizer_for(device: object, views: Sequence[ArrayView], array_names: Sequence[str]) -> Device:
+    """The sanitizer's device, whichever one the caller has named, if it can take these arrays."""
+    if recording.is_recording():
         raise ArgumentError("a sanitized launch cannot be recorded, since a replay has no findings to return")
-    numbers = {quoted(name): value for name, value in call.given.items() if name not in call.arrays}
-    for what, value in (numbers | {"the grid": grid, "the block": block}).items():
-        # NumPy's scalars, which cannot change, have no DLPack.
-        if any(hasattr(each, "__dlpack__") for each in (value if isinstance(value, (list, tuple)) else [value])):
-            raise ArgumentError(
-                f"{what} is given as an array inside `record`, and a replay would not read it again: "
-                "pass a number if it stays the same, and keep what varies in an array param"
-            )
-
-
-def _choose(call: Call, device: Any, sanitize: bool) -> Device | None:
-    if sanitize:  # on the CPU, whichever device is named
-        devices.check_name(device)
-        for name in call.homes:
+    devices.check_name(device)
+    for name, view in zip(array_names, views, strict=True):
+        if view.device != HOST:
             raise ArgumentError(
                 f"the sanitizer runs on the CPU, but {quoted(name)} is on a GPU: pass a copy on the host"
             )
-        return None
-    gpu = devices.choose(device, call.homes)
-    if gpu is None and call.stream is not None:
-        raise ArgumentError("a stream was given, but the kernel is to run on the CPU")
-    return gpu
+    return devices.sanitizer()
 
 
-def _specialise(recipe: Recipe, base: Variants, stats: Stats, defines: tuple[tuple[str, str], ...]) -> Variants:
-    start = time.perf_counter()
-    analysis = recipe.analyse(dict(defines))
-    stats._add_compilation(time.perf_counter() - start)
-    require_variant(analysis, base.analysis)
-    known = {(each.code, each.line, each.column) for each in base.analysis.diagnostics}
-    warn(each for each in analysis.diagnostics if (each.code, each.line, each.column) not in known)
-    return Variants(analysis, stats, fma=base.fma)
+def _specialize(declared: Specialization, defines: tuple[tuple[str, str], ...]) -> Specialization:
+    source = declared.source._replace(defines={**declared.source.defines, **dict(defines)})
+    specialized = Specialization(source, declared.interface.signature.name, declared.stats)
+    inference.require_no_new_rounding(specialized.interface, declared.interface)
+    known = {(each.code, each.line, each.column) for each in declared.interface.diagnostics}
+    warn(each for each in specialized.interface.diagnostics if (each.code, each.line, each.column) not in known)
+    return specialized

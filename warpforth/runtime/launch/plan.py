@@ -1,138 +1,127 @@
-"""Sends a checked launch to its device."""
+"""A checked call with its code loaded and its arguments laid out, which later calls with the same key reuse."""
 
-import ctypes
-import dataclasses
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from warpforth import dtypes
 from warpforth.errors import KernelFault
-from warpforth.limits import Dim3
-from warpforth.runtime.compile.specialization import Variants
-from warpforth.runtime.devices.cpu import faults, workers
-from warpforth.runtime.devices.cpu import launcher as cpu_launcher
-from warpforth.runtime.devices.cuda import allocation
-from warpforth.runtime.devices.cuda import launcher as cuda_launcher
-from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.devices.cuda.transfers import ALIGNMENT, Segment, segments_of
-from warpforth.runtime.launch.arguments import Argument, Arguments, Binding, HostArray
-from warpforth.runtime.launch.variants import Promiser
-from warpforth.runtime.results import LaunchResult, Running
-from warpforth.runtime.views.streams import LEGACY_DEFAULT
-
-if TYPE_CHECKING:
-    from warpforth.backends.cpu.compiler import Program
-
-_SECONDS_TO_LOCATE_A_FAULT = 5.0
+from warpforth.ir import float_mode
+from warpforth.ir.analysis.assumptions import SMALL
+from warpforth.ir.types import Array, Scalar
+from warpforth.runtime import devices, recording
+from warpforth.runtime.devices.base import CodeOptions, Device, KernelLauncher, Launch
+from warpforth.runtime.launch import fault_search, scalars
+from warpforth.runtime.launch.checked_call import CheckedCall
+from warpforth.runtime.launch.packing import packing_of
+from warpforth.runtime.replay import Step
+from warpforth.runtime.results import LaunchResult
+from warpforth.runtime.views.view import HOST, ArrayView
+from warpforth.text import quoted
 
 
-class Plan(NamedTuple):
-    """What the checks of a call have settled."""
+class Plan:
+    """`free_scalars` names the scalars that are no part of the key, and so may differ in each launch."""
 
-    variants: Variants
-    binding: Binding
-    grid: Dim3
-    block: Dim3
-    gpu: Device | None
-    promiser: Promiser
+    def __init__(
+        self, call: CheckedCall, device: Device, free_scalars: Collection[str], *, fma: bool, bounds_check: bool
+    ) -> None:
+        self.call = call
+        self.device = device
+        self._fma = fma
+        self._bounds_check = bounds_check
+        interface = call.specialization.interface
+        self._stats = call.specialization.stats
+        self._layout, format, self._numbers = packing_of(call, device.target)
+        self._pack = format.pack
+        params = list(enumerate(interface.signature.params))
+        self._arrays = [(n, interface.uses[param.name].is_written) for n, param in params if isinstance(param, Array)]
+        free = [(n, param) for n, param in params if isinstance(param, Scalar) and param.name in free_scalars]
+        self._free_scalars = [(n, param, *scalars.PlainRange.of(param)) for n, param in free]
+        self._free_indices = {n: param.name for n, param in free if param in interface.indexing_params}
+        self._has_f32 = any(isinstance(param, Scalar) and param.dtype == dtypes.F32 for _, param in params)
+        # By whether the free indices are all small, which decides the variant.
+        self._launchers: dict[bool, KernelLauncher] = {}
 
+    def launch(
+        self,
+        values: Sequence[Any],
+        views: Sequence[ArrayView],
+        stream: int | None,
+        timeout: float | None = None,
+        is_timed: bool = False,
+    ) -> LaunchResult | None:
+        """Packs the arguments and runs the kernel. Only a launch that `is_timed` has a result, and counts in `stats`.
 
-class Request(NamedTuple):
-    plan: Plan
-    arguments: Arguments
-    bounds_check: bool
-    timeout: float | None
-    given_stream: object  # a recording must hold it, since some libraries destroy a stream with its object
+        `views` are the arrays, in order. `values` has a place for each param, and only the free scalars' are read.
+        """
+        numbers, are_small = self._numbers.copy(), True
+        for position, param, plain_type, least, most in self._free_scalars:
+            value = values[position]
+            is_plain = type(value) is plain_type and least <= value <= most
+            numbers[position] = value if is_plain else scalars.checked(param, value)
+        for position in self._free_indices:
+            are_small = are_small and 1 <= numbers[position] <= SMALL
+        is_warm = (launcher := self._launchers.get(are_small)) is not None
+        if launcher is None:
+            launcher = self._launchers[are_small] = self._load(numbers, views)
+        for (position, is_written), view in zip(self._arrays, views, strict=True):
+            numbers[position] = view.address
+            if is_written and view.announce_write:
+                view.announce_write()
+        if self._has_f32 and not float_mode.is_default():
+            with float_mode.default_float_mode():
+                arguments = self._pack(*numbers)
+        else:
+            arguments = self._pack(*numbers)
+        try:
+            result = launcher.launch(arguments, views, stream, timeout, is_timed)
+        except KernelFault as fault:
+            raise self._with_place(fault, values, views) from None
+        if result:
+            self._stats._add_launch(result, reused_code=is_warm)
+        if recording.may_be_recording():
+            recording.keep(self._step(Launch(launcher, arguments, views, stream), numbers))
+        return result
 
+    def _load(self, numbers: Sequence[int | float], views: Sequence[ArrayView]) -> KernelLauncher:
+        if 0 in self.call.grid and not self.device.runs_empty_grids:
+            return _EmptyLauncher(self.device, self._layout)
+        assumptions = self.call.assumptions({name: numbers[position] for position, name in self._free_indices.items()})
+        generator = self.device.generator(CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check))
+        return self.call.specialization.executable(self.device, generator).launcher(self._layout, views)
 
-def launch(request: Request) -> LaunchResult:
-    _, _, grid, block, gpu, _ = request.plan
-    timing: float | Running = 0.0
-    if 0 not in grid:
-        timing = _on_gpu(request) if gpu else cpu_launcher.run(*for_cpu(request), request.timeout)
-    label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
-    return LaunchResult(label, name, grid, block, timing)
+    def _with_place(self, fault: KernelFault, values: Sequence[Any], views: Sequence[ArrayView]) -> KernelFault:
+        """Finds the place of a fault that has none, if the arrays are on the host, where they are still untouched."""
+        if fault.diagnostic or fault.code == "timeout" or any(view.device != HOST for view in views):
+            return fault
+        free = [param.name for _, param, *_ in self._free_scalars]
+        checking = Plan(self.call, devices.choose(HOST), free, fma=self._fma, bounds_check=True)
+        return fault_search.repeat_on_copies(
+            fault, self._layout.arrays, views, lambda copies, timeout: checking.launch(values, copies, None, timeout)
+        )
 
+    def _step(self, launch: Launch, numbers: Sequence[int | float]) -> Step:
+        def run_alone(timeout: float | None) -> None:
+            try:
+                launch.launcher.launch(launch.arguments, launch.views, launch.stream, timeout, False)
+            except KernelFault as fault:
+                raise self._with_place(fault, numbers, launch.views) from None
 
-def sanitize(request: Request) -> LaunchResult:
-    from warpforth.runtime.devices.cpu.sanitizer import session
-
-    plan = request.plan
-    seconds, findings, counts = session.run(*for_cpu(request, sanitize=True), request.timeout)
-    return LaunchResult("cpu", workers.processor_name(), plan.grid, plan.block, seconds, findings, counts)
-
-
-def for_cpu(request: Request, *, sanitize: bool = False) -> tuple["Program", faults.Launch]:
-    variants, _, grid, block, *_ = request.plan
-    program = variants.cpu(block, bounds_check=request.bounds_check or sanitize, sanitize=sanitize)
-    return program, faults.Launch(variants.function, variants.analysis, request.arguments.values, grid, block)
-
-
-def for_gpu(request: Request) -> cuda_launcher.Launch:
-    (variants, _, grid, block, gpu, promiser), arguments = request.plan, request.arguments
-    assert gpu
-    if gpu.follows_reset:
-        for array in arguments.device_arrays:
-            allocation.require_not_reset(array.owner, gpu)
-    ptx = variants.ptx(gpu.architecture, promiser.promises(arguments.values))
-    entry = gpu.load(ptx, variants.entry_name, variants.shared.dynamic_size)
-    stream = arguments.stream or LEGACY_DEFAULT
-    return cuda_launcher.Launch(gpu, entry, arguments.values, grid, block, stream, arguments.device_arrays)
-
-
-def can_return_at_once(request: Request, launch: cuda_launcher.Launch) -> bool:
-    """Only a wait makes the driver print, or orders a library that follows no stream, unless the caller names one."""
-    is_ordered = not request.arguments.is_written_unordered or request.given_stream is not None
-    return launch.is_resident and is_ordered and not launch.entry.prints
-
-
-def _on_gpu(request: Request) -> float | Running:
-    launch = for_gpu(request)
-    if request.timeout is None and can_return_at_once(request, launch):
-        return cuda_launcher.start(launch)
-    try:
-        return cuda_launcher.complete(launch, request.timeout)
-    except KernelFault as fault:
-        if launch.device_arrays:  # they went with the context, so the launch cannot be repeated
-            raise
-        raise _located(fault, request) from None
-
-
-def _located(fault: KernelFault, request: Request) -> KernelFault:
-    """A GPU does not say where it faulted. The host's arrays are untouched, so the CPU can find out."""
-    if fault.code == "timeout":
-        return fault
-    advice = "To find the place, run it on the CPU"
-    try:
-        arguments = request.arguments._replace(values=_copies(request.arguments.values))
-        cpu_launcher.run(*for_cpu(request._replace(arguments=arguments, bounds_check=True)), _SECONDS_TO_LOCATE_A_FAULT)
-    except KernelFault as found:
-        if found.diagnostic and found.code == fault.code:
-            note = f"the place comes from repeating the launch on the CPU; {fault.message}"
-            return dataclasses.replace(found, diagnostic=dataclasses.replace(found.diagnostic, help=note))
-        if found.code != "timeout":
-            advice = f"On the CPU the same launch stops at line {found.line}, where {found.message}"
-    except MemoryError:
-        pass
-    return KernelFault(fault.code, f"{fault.message}. {advice}")
-
-
-def _copies(values: Sequence[Argument]) -> list[Argument]:
-    """They overlap, and are aligned, as the originals are."""
-    segments = segments_of([value for value in values if isinstance(value, HostArray)])
-    memory = {segment: _copy_of(segment) for segment in set(segments.values())}
-
-    def copy(array: HostArray) -> HostArray:
-        segment = segments[array.address]
-        return HostArray.of(memory[segment][array.address - segment.start :], array.size, is_written=True)
-
-    return [copy(value) if isinstance(value, HostArray) else value for value in values]
+        interface = self.call.specialization.interface
+        names = (f"the array for {quoted(name)} of {quoted(interface.entry_name)}" for name in interface.uses)
+        return Step(
+            device=self.device,
+            command=launch,
+            run_alone=None if 0 in self.call.grid else run_alone,
+            arrays=dict(zip(names, launch.views, strict=True)),
+            written=[view for (_, is_written), view in zip(self._arrays, launch.views, strict=True) if is_written],
+        )
 
 
-def _copy_of(segment: Segment) -> NDArray[np.uint8]:
-    room = np.empty(segment.size + 2 * ALIGNMENT, np.uint8)
-    copy = room[(segment.start - room.ctypes.data) % ALIGNMENT :]
-    ctypes.memmove(copy.ctypes.data, segment.start, segment.size)
-    return copy
+class _EmptyLauncher(KernelLauncher):
+    """For a grid with no blocks, which needs no code."""
+
+    def launch(
+        self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
+    ) -> LaunchResult | None:
+        return self._result(0.0) if is_timed else None

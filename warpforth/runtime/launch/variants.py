@@ -1,53 +1,27 @@
-"""Picks the variant of a kernel's GPU code that a launch may use.
+"""Picks the variant of a kernel's GPU code that a launch may use, by what that code may assume.
 
-A launch has a block that is the header's or is not, and is large, or small, or small with every integer
-that it indexes by a count. So a kernel has at most five variants, whatever it is launched with.
+A launch has the header's block or another. It is large, or small, or small with each integer that it indexes by
+from 1 to `SMALL`. So a kernel has at most five variants, whatever it is launched with.
 """
 
-import sys
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
-from warpforth.ir.analysis.promises import NO_PROMISES, SMALL, Promises
-from warpforth.ir.nodes import Number
-from warpforth.ir.types import Array, Scalar
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
+from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
-from warpforth.runtime.launch.arguments import Argument, Binding
 
 
-class Promiser(NamedTuple):
-    """For the launches that share a plan. They may still differ in the integers that are not dimensions."""
-
-    certain: Promises = NO_PROMISES
-    with_counts: Promises = NO_PROMISES
-    integers: Sequence[int] = ()  # their positions among the params
-
-    @classmethod
-    def of(
-        cls,
-        indexing: frozenset[Scalar],
-        binding: Binding,
-        scalars: Mapping[str, Number],
-        grid: Dim3,
-        block: Dim3 | None,
-    ) -> "Promiser":
-        """`block` is None unless it is the same in most launches, and so worth compiling for."""
-        params = [slot.param for slot in binding]
-        integers = {n: each for n, each in enumerate(params) if isinstance(each, Scalar) and each in indexing}
-        dimensions = frozenset(param for param in integers.values() if param.is_dimension)
-        certain = Promises(block, is_small=True, counts=dimensions)
-        if (
-            grid[0] > certain.most_blocks
-            or any(isinstance(slot.param, Array) and slot.size > SMALL * slot.param.dtype.size for slot in binding)
-            or not all(1 <= scalars[param.name] <= SMALL for param in dimensions)
-        ):
-            return cls()
-        others = [position for position, param in integers.items() if not param.is_dimension]
-        return cls(certain, certain._replace(counts=frozenset(integers.values())), others)
-
-    def promises(self, values: Sequence[Argument]) -> Promises:
-        for position in self.integers:
-            packed = values[position]
-            if not (isinstance(packed, bytes) and 1 <= int.from_bytes(packed, sys.byteorder) <= SMALL):
-                return self.certain
-        return self.with_counts
+def assumptions_for(
+    indexing_params: Sequence[Scalar],
+    lengths: Iterable[int],
+    scalars: Mapping[str, int | float],
+    grid: Dim3,
+    usual_block: Dim3 | None,
+) -> Assumptions:
+    """The most that holds of a launch on arrays of these `lengths`. A block is given only if most launches have it."""
+    dimensions = frozenset(param for param in indexing_params if param.is_dimension)
+    small = Assumptions(usual_block, is_small=True, counts=dimensions)
+    fitting = frozenset(param for param in indexing_params if 1 <= scalars[param.name] <= SMALL)
+    if grid[0] > small.most_blocks or max(lengths, default=0) > SMALL or not dimensions <= fitting:
+        return NO_ASSUMPTIONS
+    return small._replace(counts=fitting) if len(fitting) == len(indexing_params) else small

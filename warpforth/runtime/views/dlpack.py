@@ -6,23 +6,23 @@ from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_uint8, c_uint16
 from typing import Any
 
 from warpforth.dtypes import DType
-from warpforth.runtime.devices.cuda.pointers import memory_at
+from warpforth.runtime.views import streams
 from warpforth.runtime.views.view import (
-    ANY_GPU,
     HOST,
     ONLY_A_COPY,
     READ_ONLY,
-    ArrayRecord,
+    ArrayView,
+    Lifetime,
     UnusableArrayError,
     element_type,
-    is_row_major,
+    strides_unless_contiguous,
 )
 
-# As the stream: the producer is to order nothing, because we do.
+# Given as the stream, it tells the producer to order nothing.
 UNORDERED = -1
 
 VERSION = (1, 1)
-CPU, CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
+CPU, CUDA, _CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 _OTHER_DEVICES = {4: "OpenCL", 7: "Vulkan", 8: "Metal", 10: "ROCm", 11: "ROCm", 14: "oneAPI", 15: "WebGPU"}
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", **dict.fromkeys(range(7, 18), "float")}
 _BOOL = 6
@@ -71,7 +71,7 @@ _CAPSULES: dict[type[_Versioned | _Legacy], tuple[bytes, bytes]] = {
 
 
 def _capsule_function(name: str, result: Any) -> Any:
-    """With a prototype of our own, because other libraries set the types on those of `ctypes.pythonapi`."""
+    """One of Python's capsule functions, with its own prototype: other libraries alter those of `ctypes.pythonapi`."""
     return ctypes.PYFUNCTYPE(result, ctypes.py_object, c_char_p)((f"PyCapsule_{name}", ctypes.pythonapi))
 
 
@@ -81,7 +81,7 @@ _rename = _capsule_function("SetName", c_int)
 
 
 class _Loan:
-    """Whoever renames a capsule must call its tensor's deleter, once."""
+    """A borrowed tensor, which is given back when this dies. Whoever renames a capsule must call its deleter, once."""
 
     def __init__(self, managed: _Versioned | _Legacy, lender: object) -> None:
         self.managed = managed
@@ -92,54 +92,72 @@ class _Loan:
             self.managed.deleter(ctypes.addressof(self.managed))
 
 
-def gpu_number(value: Any) -> int | None:
-    """As the producer gives it, without exporting anything. None for the host's memory."""
+def is_on_host(value: Any) -> bool:
+    return value.__dlpack_device__()[0] in (CPU, _CUDA_HOST)
+
+
+def gpu_number(value: Any) -> int:
+    """The number of the CUDA device that an array is on, without exporting it. Any other kind is refused."""
     kind, number = value.__dlpack_device__()
-    return int(number) if _is_gpu_memory(kind) else None
+    _device_label(kind, number)
+    return int(number)
 
 
-def describe(value: Any, stream: int | None) -> ArrayRecord:
+def borrow(value: Any, stream: int | None) -> ArrayView:
     """The producer makes `stream` wait for its own work on the array. It must be None for the host's memory."""
     try:
         capsule = value.__dlpack__(stream=stream, max_version=VERSION)
     except TypeError:  # a producer from before version 1
         capsule = value.__dlpack__(stream=stream)
-    loan = _borrow(capsule, value)
-    if loan.managed.major != VERSION[0]:
-        raise UnusableArrayError(f"the array came as DLPack {loan.managed.major}, and only version 1 can be read")
-    tensor = loan.managed.tensor
-    address, shape = (tensor.data or 0) + tensor.byte_offset, tuple(tensor.shape[: tensor.ndim])
+    managed = contents(capsule)
+    _rename(capsule, _CAPSULES[type(managed)][1])
+    loan = _Loan(managed, value)
+    if managed.major != VERSION[0]:
+        raise UnusableArrayError(f"the array came as DLPack {managed.major}, and only version 1 can be read")
+    tensor = managed.tensor
+    shape, itemsize = tuple(tensor.shape[: tensor.ndim]), max(tensor.bits * tensor.lanes // 8, 1)
     if not tensor.data and 0 not in shape:
         raise UnusableArrayError("the array has no memory behind it")
-    is_contiguous = not tensor.strides or is_row_major(shape, tensor.strides[: tensor.ndim], 1)
-    device = _device(tensor, address, is_empty=0 in shape)
-    return ArrayRecord(address, shape, _element(tensor), is_contiguous, _why_unwritable(loan), device, loan)
+    strides = None
+    if tensor.strides:
+        strides = strides_unless_contiguous(shape, [each * itemsize for each in tensor.strides[: tensor.ndim]], itemsize)
+    return ArrayView(
+        (tensor.data or 0) + tensor.byte_offset,
+        shape,
+        strides,
+        _element(tensor),
+        device=_device_label(tensor.device_type, tensor.device_id),
+        owner=loan,
+        why_unwritable=_why_unwritable(loan),
+    )
+
+
+def borrow_on_stream(value: object, current_stream: object, lifetime: Lifetime) -> ArrayView:
+    """Borrows from a library that names its current stream, so that the launch can do the ordering."""
+    view = borrow(value, UNORDERED)
+    owner = view.owner, current_stream  # for a recording, since CuPy destroys a stream with its object
+    return view.replace(owner=owner, stream=streams.handle_of(current_stream), lifetime=lifetime)
 
 
 def contents(capsule: object) -> _Versioned | _Legacy:
+    """The managed tensor inside a capsule that nobody has borrowed yet."""
     for layout, (name, _) in _CAPSULES.items():
         if _is_named(capsule, name):
             return layout.from_address(_pointer_in(capsule, name))
     raise UnusableArrayError("its `__dlpack__` did not give a fresh DLPack capsule")
 
 
-def _borrow(capsule: object, lender: object) -> _Loan:
-    managed = contents(capsule)
-    _rename(capsule, _CAPSULES[type(managed)][1])
-    return _Loan(managed, lender)
+def _device_label(kind: int, number: int) -> str:
+    if kind in (CPU, _CUDA_HOST):
+        return HOST
+    if kind in (CUDA, CUDA_MANAGED):
+        return f"cuda:{number}" if kind == CUDA else "cuda"  # DLPack numbers all managed memory 0
+    raise other_device_error(kind)
 
 
-def _is_gpu_memory(kind: int) -> bool:
-    if kind not in (CPU, CUDA, _CUDA_HOST, _CUDA_MANAGED):
-        name = _OTHER_DEVICES.get(kind, f"DLPack type {int(kind)}")
-        raise UnusableArrayError(f"the array is on another kind of device ({name}): move it to the CPU or to CUDA")
-    return kind in (CUDA, _CUDA_MANAGED)
-
-
-def _device(tensor: Tensor, address: int, *, is_empty: bool) -> str:
-    if tensor.device_type == _CUDA_MANAGED:  # DLPack numbers all of it 0
-        return f"cuda:{memory.gpu}" if not is_empty and (memory := memory_at(address)) else ANY_GPU
-    return f"cuda:{tensor.device_id}" if _is_gpu_memory(tensor.device_type) else HOST
+def other_device_error(kind: int) -> UnusableArrayError:
+    name = _OTHER_DEVICES.get(kind, f"DLPack type {int(kind)}")
+    return UnusableArrayError(f"the array is on another kind of device ({name}): move it to the CPU or to CUDA")
 
 
 def _element(tensor: Tensor) -> DType | str:

@@ -1,4 +1,4 @@
-"""NumPy's arrays, read directly: DLPack is slower, and NumPy will not export bf16 through it."""
+"""Views of NumPy's arrays. They are read directly: DLPack is slower, and NumPy will not export bf16 through it."""
 
 import ctypes
 import functools
@@ -8,29 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth.dtypes import BF16, DType
-from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayRecord, UnusableArrayError, element_type
-
-# NumPy's C interface fixes the data's address as an array's first field. `array.ctypes` takes five times as long.
-_DATA_FIELD = object.__basicsize__
-_word_at = ctypes.c_size_t.from_address
+from warpforth.errors import DeviceError
+from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, UnusableArrayError, element_type
 
 
-def describe(array: NDArray[Any]) -> ArrayRecord:
+def view_of(array: NDArray[Any]) -> ArrayView:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
         raise UnusableArrayError(MASKED)
-    flags = array.flags
-    why_unwritable = None if flags.writeable else READ_ONLY
-    address = address_of(array)
-    return ArrayRecord(address, array.shape, element_of(array.dtype), flags.c_contiguous, why_unwritable, HOST, array)
+    interface = array.__array_interface__
+    address, is_read_only = interface["data"]
+    return ArrayView(
+        address,
+        array.shape,
+        interface["strides"],
+        element_of(array.dtype),
+        device=HOST,
+        owner=array,
+        why_unwritable=READ_ONLY if is_read_only else None,
+    )
 
 
-def address_of(array: NDArray[Any]) -> int:
-    return _word_at(id(array) + _DATA_FIELD).value
-
-
-@functools.lru_cache(maxsize=64)  # NumPy takes microseconds to spell a type
+@functools.lru_cache(maxsize=64)  # NumPy takes microseconds to name a type
 def element_of(dtype: np.dtype[Any]) -> DType | str:
-    """Goes by name, which finds ml_dtypes' bfloat16 without importing it. A foreign byte order is spelt `>f8`."""
+    """Goes by name, which finds ml_dtypes' bfloat16 without importing it. A foreign byte order is named `>f8`."""
     return element_type(str(dtype))
 
 
@@ -39,3 +39,18 @@ def numpy_type(dtype: DType | str) -> np.dtype[Any]:
     if dtype == BF16:
         import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
     return np.dtype(dtype.numpy_name if isinstance(dtype, DType) else dtype)
+
+
+def byte_size(view: ArrayView) -> int:
+    """The bytes of an array's elements."""
+    return view.length * numpy_type(view.dtype).itemsize
+
+
+def no_room(size: int) -> DeviceError:
+    """The error for an array that the host cannot allocate."""
+    return DeviceError(f"the host has no room for an array of {size:,} bytes")
+
+
+def bytes_at(address: int, size: int) -> NDArray[np.uint8]:
+    """The host's memory at an address, as an array that does not keep it alive."""
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)

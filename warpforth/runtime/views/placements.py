@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from warpforth.runtime.views import libraries, ndarrays
-from warpforth.runtime.views.view import Described, Placement
-
-CAUSES = "as by `resize`, `share_memory_` or `Module.to`"
+from warpforth.runtime.views import tensors
+from warpforth.runtime.views.view import Placement
 
 
 def of_memory(array: Any) -> tuple[Placement, ...]:
@@ -16,21 +14,21 @@ def of_memory(array: Any) -> tuple[Placement, ...]:
         array = array.base
     if isinstance(array, np.ndarray):
         return (Placement.of(array, _of_ndarray),)
-    if libraries.is_torch(array):
+    if tensors.is_tensor(array):
         return (Placement.of(array.untyped_storage(), _of_storage),)
-    if isinstance(array, Described) or hasattr(array, "__dlpack__"):  # a loan fixes the memory
+    if hasattr(array, "__dlpack__"):  # a loan fixes the memory
         return ()
     return (Placement.of(array, _of_interface),) if hasattr(array, "__cuda_array_interface__") else ()
 
 
 def of_array(array: Any) -> tuple[Placement, ...]:
-    """Also which memory a tensor has, and the tensor that it is a view of."""
-    tensors = (array, array._base) if libraries.is_torch(array) else ()
-    return (*of_memory(array), *(Placement.of(each, _of_tensor) for each in tensors if each is not None))
+    """As `of_memory`, and for a tensor also which memory it has, and which the tensor that it is a view of has."""
+    holders = (array, array._base) if tensors.is_tensor(array) else ()
+    return (*of_memory(array), *(Placement.of(each, _of_tensor) for each in holders if each is not None))
 
 
 def _of_ndarray(array: Any) -> object:
-    return ndarrays.address_of(array), array.nbytes
+    return array.__array_interface__["data"][0], array.nbytes
 
 
 def _of_storage(storage: Any) -> object:

@@ -1,54 +1,75 @@
-"""PyTorch's tensors: which ones a kernel can use, and the ordinary ones' records, since DLPack is slow."""
+"""Views of PyTorch's tensors, and which tensors a kernel can use. Whoever passes one has imported PyTorch."""
 
 import functools
-from collections.abc import Callable
+import sys
 from typing import Any
 
 from warpforth.dtypes import DType
-from warpforth.runtime.views.streams import LEGACY_DEFAULT
-from warpforth.runtime.views.view import HOST, ArrayRecord, UnusableArrayError, element_type
+from warpforth.runtime.views import dlpack, streams
+from warpforth.runtime.views.view import HOST, ArrayView, Lifetime, UnusableArrayError, element_type
 
 _USE_AN_OPERATOR = "call it through a custom operator, such as `warpforth.pytorch.custom_op` makes"
 TRACING = f"PyTorch is tracing, and its trace would leave out the kernel: {_USE_AN_OPERATOR}"
 _HAS_TANGENT = "the tensor has a forward-mode tangent, which would be left as it was"
+_NEEDS_GRADIENT = "the tensor requires grad (pass `tensor.detach()` to change it behind autograd's back)"
 
 
-def describe(tensor: Any, torch: Any) -> ArrayRecord | None:
-    """None unless it is plain memory, on the CPU or an NVIDIA GPU, of a type that a kernel can take."""
-    if is_traced(torch):
-        raise UnusableArrayError(TRACING)
-    owner = storage_of(tensor, torch)  # not the tensor, which can be given other memory
-    if type(tensor) is not torch.Tensor:
-        return None
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def view_of(tensor: Any, torch: Any) -> ArrayView:
+    """The caller must first see that PyTorch is not tracing. Plain tensors are read directly, since DLPack is slow."""
+    why_unwritable = None
+    if tensor.requires_grad:
+        tensor, why_unwritable = tensor.detach(), _NEEDS_GRADIENT
+    elif torch.autograd.forward_ad._current_level >= 0 and has_tangent(tensor, torch):
+        why_unwritable = _HAS_TANGENT
+    if tensor.is_neg() or tensor.is_conj():  # its memory has the other sign
+        kind, method = ("negated", "resolve_neg") if tensor.is_neg() else ("conjugated", "resolve_conj")
+        raise UnusableArrayError(f"the tensor is a {kind} view: `tensor.{method}()` gives a copy that a kernel can read")
+    storage = storage_of(tensor, torch)  # the owner is not the tensor, which can be given other memory
+    # Without this, a backward pass that had saved the tensor would quietly use its new values.
+    announce_write = functools.partial(torch.autograd.graph.increment_version, tensor)
+    dtype, address, is_on_host = element_of(tensor.dtype), tensor.data_ptr(), tensor.is_cpu
+    is_on_known_device = is_on_host or (tensor.is_cuda and not torch.version.hip)
+    if type(tensor) is not torch.Tensor or type(dtype) is str or not address or not is_on_known_device:
+        view = _borrow(tensor, torch)
+        return view.replace(owner=(view.owner, storage), why_unwritable=why_unwritable, announce_write=announce_write)
     device, stream = HOST, None
-    if not tensor.is_cpu:
-        if not tensor.is_cuda or torch.version.hip:
-            return None
-        gpu = tensor.get_device()
-        try:  # as PyTorch's own compiler does: `current_stream` takes microseconds to make an object
-            handle = torch._C._cuda_getCurrentRawStream(gpu)
-        except (AttributeError, TypeError):  # it is private, so any release may drop it or change it
-            handle = torch.cuda.current_stream(gpu).cuda_stream
-        device, stream = f"cuda:{gpu}", handle or LEGACY_DEFAULT
-    dtype = element_of(tensor.dtype)
-    if isinstance(dtype, str) or not (address := tensor.data_ptr()):
-        return None
-    shape, is_contiguous, announce = tuple(tensor.shape), tensor.is_contiguous(), announcement(tensor, torch)
-    why_unwritable = _HAS_TANGENT if has_tangent(tensor, torch) else None
-    return ArrayRecord(
-        address, shape, dtype, is_contiguous, why_unwritable, device, owner, stream, bool(stream), announce
+    if not is_on_host:
+        number = tensor.get_device()
+        device, stream = f"cuda:{number}", streams.torch_stream_reader(torch)(number) or streams.LEGACY_DEFAULT
+    return ArrayView(
+        address,
+        tuple(tensor.shape),
+        None if tensor.is_contiguous() else tuple(stride * tensor.itemsize for stride in tensor.stride()),
+        dtype,
+        device=device,
+        owner=storage,
+        why_unwritable=why_unwritable,
+        stream=stream,
+        lifetime=Lifetime.GRAPH_AWARE,
+        announce_write=announce_write,
     )
 
 
+def _borrow(tensor: Any, torch: Any) -> ArrayView:
+    if dlpack.is_on_host(tensor):
+        return dlpack.borrow(tensor, None)
+    with torch.cuda.device(dlpack.gpu_number(tensor)):  # PyTorch exports only from its current device
+        return dlpack.borrow_on_stream(tensor, torch.cuda.current_stream(), Lifetime.GRAPH_AWARE)
+
+
 def storage_of(tensor: Any, torch: Any) -> Any:
-    """The storage that holds all of its elements. A view has an address even where there is none, so this refuses."""
+    """The storage that holds all of a tensor's elements. A view has an address even without one, so this refuses."""
     kind = type(tensor)
     if kind is not torch.Tensor and kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise UnusableArrayError(f"a {kind.__name__} has no memory of its own that holds its values")
     try:
         storage = tensor.untyped_storage()
         size = storage.nbytes() if storage.data_ptr() else 0
-        needed = reach(tensor)
+        needed = tensor.numel() * tensor.itemsize if tensor.is_contiguous() else _strided_reach(tensor)
     except RuntimeError:
         raise _no_memory(tensor, torch) from None
     if needed and size < (needed := needed + tensor.storage_offset() * tensor.itemsize):
@@ -60,23 +81,16 @@ def storage_of(tensor: Any, torch: Any) -> Any:
     return storage
 
 
-def reach(tensor: Any) -> int:
-    """The bytes from its first element to the end of its last."""
-    if tensor.is_contiguous():  # as is every empty one
-        return int(tensor.numel() * tensor.itemsize)
+def _strided_reach(tensor: Any) -> int:
+    """The bytes from the first element of a tensor that is not empty to the end of its last."""
     last = sum((extent - 1) * stride for extent, stride in zip(tensor.shape, tensor.stride(), strict=True))
     return int((last + 1) * tensor.itemsize)
 
 
 def has_tangent(tensor: Any, torch: Any) -> bool:
-    """Whether forward-mode autograd is following it."""
+    """Whether forward-mode autograd is following the tensor."""
     forward_ad = torch.autograd.forward_ad
     return bool(forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None)
-
-
-def announcement(tensor: Any, torch: Any) -> Callable[[], None]:
-    """Without it, a backward pass that had saved the tensor would quietly use its new values."""
-    return functools.partial(torch.autograd.graph.increment_version, tensor)
 
 
 @functools.cache
@@ -84,8 +98,8 @@ def element_of(dtype: object) -> DType | str:
     return element_type(str(dtype).removeprefix("torch."))
 
 
-def is_traced(torch: Any) -> bool:
-    """By `torch.jit.trace`, or by `make_fx` and what is built on it. Inside a custom operator, tracing is suspended."""
+def is_tracing(torch: Any) -> bool:
+    """Whether `torch.jit.trace`, `make_fx` or a user of theirs is at work. A custom operator suspends them."""
     core = torch._C
     if core._is_tracing():
         return True
@@ -103,4 +117,5 @@ def _no_memory(tensor: Any, torch: Any) -> UnusableArrayError:
         return UnusableArrayError("the tensor has no memory of its own inside `vmap` or another `torch.func` transform")
     if tensor.is_nested or tensor.layout is not torch.strided:
         return UnusableArrayError(f"the tensor is {'nested' if tensor.is_nested else tensor.layout}, and not dense")
-    return UnusableArrayError(f"the tensor has no memory behind it{': it is on the meta device' * tensor.is_meta}")
+    reason = ": it is on the meta device" if tensor.is_meta else ""
+    return UnusableArrayError(f"the tensor has no memory behind it{reason}")

@@ -1,84 +1,139 @@
-"""What a launch needs to know about an array, whichever library made it."""
+"""The one form in which the runtime sees an array, whichever library made it."""
+
+from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from enum import IntEnum
+from typing import Any, NamedTuple
 
-from warpforth import dtypes
+from warpforth import dtypes, limits
 from warpforth.dtypes import DType
 
-HOST = "cpu"
-ANY_GPU = "cuda"
+HOST = "cpu"  # the `device` of an array in the host's memory
 READ_ONLY = "the array is read-only"
 ONLY_A_COPY = "the array's library lends only a copy of it"
 MASKED = "the array has masked elements, which a kernel would use: pass its data and its mask as two arrays"
-OF_ANOTHER_CONTEXT = (
-    "the array's memory belongs to another CUDA context, which a kernel cannot reach: "
-    "have its library use the GPU's primary context"
-)
+CAUSES_OF_A_MOVE = "as by `resize`, `share_memory_` or `Module.to`"
 
 _ELEMENTS = {each.numpy_name: each for each in dtypes.ELEMENTS.values()}
 
 
 class UnusableArrayError(Exception):
-    """Its text ends a sentence that starts "`X` is f64[8], but"."""
+    """An array that no kernel can take. The text ends a sentence that starts "`X` is f64[8], but"."""
+
+    position = 0  # among the arrays that were described together
+
+
+class Lifetime(IntEnum):
+    """What keeps an array's memory valid while a kernel that was not waited for uses it."""
+
+    HELD = 0  # the runtime holds the owner until the kernel ends
+    # Its library reuses the memory only after the work on the array's stream, so only a graph need hold the owner.
+    STREAM_ORDERED = 1
+    GRAPH_AWARE = 2  # the same, and its library also sets aside the memory that a captured graph uses
 
 
 class Placement(NamedTuple):
-    """Where something that holds an array's memory had it, and how to ask again."""
+    """Where an array's memory was at one time, and how to ask its holder again."""
 
     holder: object
     read: Callable[[Any], object]
     first_reading: object
 
     @classmethod
-    def of(cls, holder: object, read: Callable[[Any], object]) -> "Placement":
+    def of(cls, holder: object, read: Callable[[Any], object]) -> Placement:
         return cls(holder, read, read(holder))
 
     def has_moved(self) -> bool:
         return self.read(self.holder) != self.first_reading
 
 
-class ArrayRecord(NamedTuple):
-    address: int  # of the first element; it means nothing if there is none
-    shape: tuple[int, ...]
-    dtype: DType | str  # the name of a type that no kernel can take, such as "complex64"
-    is_contiguous: bool  # in row-major order
-    why_unwritable: str | None
-    device: str  # HOST, "cuda:N", or ANY_GPU for an empty array that does not say which
-    owner: object  # the memory lives for as long as this does
-    stream: int | None = None  # where its library queues work on it
-    is_freed_in_stream_order: bool = False  # so work that `stream` waits for need not hold the owner
-    announce_write: Callable[[], None] | None = None  # to a library that keeps track of changes
-    ignores_stream: bool = False  # its library's later work may not follow `stream`, so only a wait orders it
-    placements: tuple[Placement, ...] = ()  # filled in only for those who keep the address
+class ArrayView:
+    """An array's address, layout and device, and what its library needs of anyone who uses it. Treat it as constant."""
+
+    __slots__ = (
+        "address",
+        "allocator",
+        "announce_write",
+        "device",
+        "dtype",
+        "ignores_stream",
+        "key",
+        "lifetime",
+        "owner",
+        "placements",
+        "shape",
+        "stream",
+        "strides",
+        "why_unwritable",
+    )
+
+    def __init__(
+        self,
+        address: int,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...] | None,
+        dtype: DType | str,
+        *,
+        device: str,
+        owner: object,
+        why_unwritable: str | None = None,
+        stream: int | None = None,
+        ignores_stream: bool = False,
+        lifetime: Lifetime = Lifetime.HELD,
+        allocator: object = None,
+        announce_write: Callable[[], None] | None = None,
+        placements: tuple[Placement, ...] = (),
+    ) -> None:
+        self.address = address  # of the first element; it means nothing if there is none
+        self.shape = shape
+        self.strides = strides  # in bytes, or None if it is contiguous in row-major order
+        self.dtype = dtype  # or the name of a type that no kernel can take, such as "complex64"
+        self.device = device  # a device's label, or a bare "cuda" for an empty array that does not say which
+        self.owner = owner  # the memory lives for as long as this does
+        self.why_unwritable = why_unwritable
+        self.stream = stream  # where its library queues work on it
+        self.ignores_stream = ignores_stream  # its library's later work may not follow `stream`: only a wait orders it
+        self.lifetime = lifetime
+        self.allocator = allocator  # the `Device`, if the memory is WarpForth's own and a reset would destroy it
+        self.announce_write = announce_write  # to a library that keeps track of changes
+        self.placements = placements  # filled in only for those who keep the address
+        # All that a plan may depend on. Arrays with equal keys differ only in address, owner and stream.
+        misalignment = address % limits.WIDEST_ACCESS
+        self.key = shape, strides, dtype, misalignment, device, why_unwritable, ignores_stream, lifetime, allocator
 
     @property
     def length(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def is_contiguous(self) -> bool:
+        return self.strides is None
 
-class Renewer(Protocol):
-    def renew(self, record: ArrayRecord) -> ArrayRecord: ...
-
-
-class Described:
-    """An array that keeps its record ready. If the memory is another library's, each use renews the record."""
-
-    __slots__ = ("_producer", "_record")
-    _record: ArrayRecord
-    _producer: Renewer | None
+    def replace(self, **changes: Any) -> ArrayView:
+        """A copy in which some fields differ."""
+        return ArrayView(**{name: getattr(self, name) for name in self.__slots__ if name != "key"} | changes)
 
 
 def element_type(numpy_name: str) -> DType | str:
+    """The element type that NumPy knows by this name, or the name itself if no kernel takes that type."""
     return _ELEMENTS.get(numpy_name, numpy_name)
 
 
-def is_row_major(shape: Sequence[int], strides: Sequence[int], element_stride: int) -> bool:
-    """A stride that is never taken may be anything."""
-    expected = element_stride
+def type_name(value: object) -> str:
+    """The name of one of NumPy's or PyTorch's element types, such as "float32"."""
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.dtype):
+        return str(value).removeprefix("torch.")
+    return str(getattr(value, "__name__", value))
+
+
+def strides_unless_contiguous(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, ...] | None:
+    """Strides in bytes, as `ArrayView` has them. The stride of an axis with one element may be anything."""
+    expected = itemsize
     for extent, stride in zip(reversed(shape), reversed(strides), strict=True):
-        if extent > 1 and stride != expected:
-            return 0 in shape
+        if extent > 1 and stride != expected and 0 not in shape:
+            return tuple(strides)
         expected *= extent
-    return True
+    return None

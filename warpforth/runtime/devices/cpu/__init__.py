@@ -1,1 +1,1 @@
-"""Runs the CPU back end's code on a pool of threads, and words its faults."""
+"""The CPU: it runs its back end's code on a pool of threads, and explains its faults."""

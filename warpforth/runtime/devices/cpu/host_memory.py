@@ -1,20 +1,18 @@
 """The memory of device arrays on the CPU."""
 
-import ctypes
 import mmap
 from contextlib import suppress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from warpforth.errors import DeviceError
+from warpforth.runtime.views.ndarrays import no_room
 
 ALIGNMENT = 64  # a cache line, and the widest vector
 _FEWEST_MAPPED_BYTES = 256 << 10
 
 
 def allocate(size: int, *, is_sparse: bool) -> tuple[object, int]:
-    """Its owner and its address. Sparse memory, such as a cache's, costs only the small pages that are written."""
+    """Gives new memory's owner and address. Sparse memory, such as a KV cache, costs only the pages that are written."""
     try:
         if is_sparse and size >= _FEWEST_MAPPED_BYTES:
             room = np.frombuffer(_small_pages(size), np.uint8)
@@ -24,15 +22,6 @@ def allocate(size: int, *, is_sparse: bool) -> tuple[object, int]:
         raise no_room(size) from None
     start = room.ctypes.data
     return room, start + -start % ALIGNMENT
-
-
-def no_room(size: int) -> DeviceError:
-    return DeviceError(f"the host has no room for an array of {size:,} bytes")
-
-
-def bytes_at(address: int, size: int) -> NDArray[np.uint8]:
-    """It does not keep the memory alive."""
-    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
 
 def _small_pages(size: int) -> mmap.mmap:

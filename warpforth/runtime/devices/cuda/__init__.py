@@ -1,1 +1,1 @@
-"""Runs PTX through the CUDA driver. Only `driver` calls `cuda.bindings`, and it checks every return code."""
+"""NVIDIA's GPUs, through the CUDA driver. `driver` finds it, and `device` implements the interface over it."""

@@ -3,107 +3,59 @@
 A launch on any other stream is ordered with that one both before and after, so dropping an array need not wait.
 """
 
+import functools
 import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from warpforth.runtime.devices.cuda import events, memory
-from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.devices.cuda.driver import DriverError, call
-from warpforth.runtime.views.streams import LEGACY_DEFAULT as STREAM
+from warpforth.errors import DeviceError
+from warpforth.runtime.devices.cuda import captures, memory
+from warpforth.runtime.devices.cuda.context import Scope
+from warpforth.runtime.devices.cuda.driver import call
+from warpforth.runtime.devices.cuda.releases import Release
+from warpforth.runtime.devices.cuda.resources import Resources
 
 
 class Allocation:
-    address = 0
-    _is_lent = False
+    """One array's memory, which is freed when this dies. It comes from the driver's pool if it `is_pooled`."""
 
-    def __init__(self, device: Device, size: int) -> None:
-        self.device = device
+    address = 0
+    is_lent = False  # to another library, which may use it on streams that we know nothing of
+
+    def __init__(self, resources: Resources, size: int, *, is_pooled: bool, may_wait: bool) -> None:
+        self._resources = resources
         self._size = memory.whole_words(size)
+        self._is_pooled = is_pooled
         self._process = os.getpid()
         if size:
-            with device.current():
-                if device.abandoned:
-                    device.tidy()
-                self.address = device.memory.insist(size, self._allocate)
-
-    def _allocate(self) -> int:
-        if self.device.has_pools:
-            return self.device.pool.allocate(self._size)
-        self.device.memory.free_dropped()
-        return memory.allocate(self._size)
-
-    def lend(self) -> None:
-        """To another library, which may use it on streams and GPUs that we know nothing of."""
-        with self.device.current():
-            if self.device.has_pools:
-                self.device.pool.open_to_peers()
-        self._is_lent = True
+            allocate = functools.partial(resources.pool.allocate if is_pooled else memory.allocate, self._size)
+            self.address = resources.allocate(size, allocate, may_wait=may_wait)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        """The collector can call this anywhere, so it takes no lock, and leaves a fault for the next launch to find."""
+        """The garbage collector can call this anywhere, so it takes no lock, and leaves a fault for a launch to find."""
         if is_finalizing() or not self.address or self._process != os.getpid():
             return
-        with suppress(DriverError):
-            call("cuCtxPushCurrent", self.device.context)
+        context = self._resources.context
+        if not self._is_pooled and context.was_reset():  # which has freed all but a pool's memory
+            return
+        with suppress(DeviceError):
+            scope = Scope(context)
+            scope.__enter__()
             try:
                 self._free()
             finally:
-                call("cuCtxPopCurrent")
+                scope.__exit__(None, None, None)  # recording a fault would take a lock
 
     def _free(self) -> None:
-        """It never waits for a kernel, which may not end."""
-        if self.device.has_pools:
-            if self._is_lent:
-                event = events.after_all_work()
-                call("cuStreamWaitEvent", STREAM, event, 0)
-                call("cuEventDestroy", event)
-            self.device.pool.free(self.address, self._size)
-        elif not self.device.was_reset():  # which has freed all but a pool's memory
-            self.device.memory.drop(self.address)
-
-
-def require_not_reset(owner: object, device: Device | None) -> None:
-    """`device` is what `open_device` gives for the GPU of the array that has this owner."""
-    if isinstance(owner, Allocation) and owner.device is not device:
-        raise owner.device.reset_error()
-
-
-def upload(device: Device, target: int, source: int, size: int) -> None:
-    _transfer(device, "cuMemcpyHtoDAsync", target, source, size)
-
-
-def download(device: Device, target: int, source: int, size: int) -> None:
-    _transfer(device, "cuMemcpyDtoHAsync", target, source, size)
-
-
-def _transfer(device: Device, function: str, target: int, source: int, size: int) -> None:
-    """It has ended when this returns. The driver may use the host's memory later, even if that is pageable."""
-    with device.current():
-        wait(device)  # the long wait comes first, while Ctrl-C leaves no copy queued
-        try:
-            call(function, target, source, size, STREAM)
-        finally:
-            call("cuStreamSynchronize", STREAM)
-
-
-def copy(device: Device, target: int, source: int, size: int) -> None:
-    with device.current():
-        call("cuMemcpyDtoDAsync", target, source, size, STREAM)
-
-
-def order(device: Device, *, earlier: int = STREAM, later: int = STREAM) -> None:
-    """Makes one stream wait for all that is on another so far."""
-    if earlier != later:
-        with device.current(), device.timers.borrowed() as timer:
-            call("cuEventRecord", timer.end, earlier)
-            call("cuStreamWaitEvent", later, timer.end, 0)
-
-
-def wait(device: Device, stream: int = STREAM) -> None:
-    """Hears Ctrl-C, as a wait inside the driver would not."""
-    with device.current(), device.timers.borrowed() as timer:
-        device.tidy()
-        events.wait_for_stream(stream, timer)
-        device.tidy()
+        resources, releases = self._resources, self._resources.releases
+        if self._is_pooled:
+            free = functools.partial(resources.pool.free, self.address, self._size)
+        else:
+            free = functools.partial(call, "cuMemFree", self.address)
+        if self._is_pooled and not self.is_lent and not captures.forbids_legacy_stream():
+            free()
+            return
+        releases.add(Release(free, self._size, follows_legacy_stream=self._is_pooled))
+        if releases.is_over_limit() or resources.context.was_reset():
+            releases.collect()

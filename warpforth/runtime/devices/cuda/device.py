@@ -1,69 +1,54 @@
-"""One GPU: its limits, its primary context, and what is kept in it between launches."""
+"""One GPU as a device."""
 
+import ctypes
 import functools
+import math
 import os
 import threading
-import weakref
-from collections import OrderedDict
-from collections.abc import Sequence
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 
 from warpforth.backends.nvptx import architectures
+from warpforth.backends.nvptx.generator import PtxCode, PtxGenerator
+from warpforth.diagnostics.source import Source
+from warpforth.dtypes import DType
 from warpforth.errors import DeviceError
 from warpforth.limits import Dim3
-from warpforth.runtime import locks
-from warpforth.runtime.devices.cuda import driver, faults
-from warpforth.runtime.devices.cuda.driver import DriverError, call
-from warpforth.runtime.devices.cuda.driver_pool import DriverPool
-from warpforth.runtime.devices.cuda.events import Timer, TimerPool
-from warpforth.runtime.devices.cuda.memory import MemoryPool, most_idle_bytes
-from warpforth.runtime.devices.cuda.modules import Entry
-from warpforth.runtime.devices.cuda.pending import Flights
-from warpforth.target import LaunchLimits
+from warpforth.runtime.devices.base import CodeOptions, Command, Device, Launch
+from warpforth.runtime.devices.cuda import captures, driver
+from warpforth.runtime.devices.cuda.allocation import Allocation
+from warpforth.runtime.devices.cuda.context import Context
+from warpforth.runtime.devices.cuda.driver import call
+from warpforth.runtime.devices.cuda.graphs import Graph
+from warpforth.runtime.devices.cuda.launcher import CudaExecutable, CudaLauncher, require_own
+from warpforth.runtime.devices.cuda.resources import Resources
+from warpforth.runtime.views import dlpack
+from warpforth.runtime.views.ndarrays import byte_size, numpy_type
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
+from warpforth.runtime.views.view import HOST, ArrayView, Lifetime
+from warpforth.target import LaunchLimits, Target
 from warpforth.text import count
 
-MOST_MODULES = 256
-_INVALID_CONTEXT, _CONTEXT_IS_DESTROYED = 201, 709
-
-_opened: dict[int, "Device"] = {}
+_opened: dict[int, "CudaDevice"] = {}
 _opening = threading.Lock()
 
 
-class Device:
+class CudaDevice(Device):
     """It lasts as long as the primary context. After a reset `open_device` gives another, and this one is refused."""
 
-    def __init__(self, ordinal: int, before_reset: "Device | None" = None) -> None:
-        self.follows_reset = before_reset is not None
-        self.label = f"cuda:{ordinal}"
+    has_streams = True
+
+    def __init__(self, ordinal: int, before_reset: "CudaDevice | None" = None) -> None:
         self._handle = call("cuDeviceGet", ordinal)
-        self.name: str = call("cuDeviceGetName", 256, self._handle).partition(b"\0")[0].decode(errors="replace")
+        self.context = Context(ordinal, self._handle)
+        self.label, self.dlpack_device = self.context.label, (dlpack.CUDA, ordinal)
+        self.name = call("cuDeviceGetName", 256, self._handle).partition(b"\0")[0].decode(errors="replace")
         self.capability = 10 * self._read("COMPUTE_CAPABILITY_MAJOR") + self._read("COMPUTE_CAPABILITY_MINOR")
         self.is_supported = self.capability >= min(architectures.PTX_VERSIONS)
         self.memory_bytes = int(call("cuDeviceTotalMem", self._handle))
-        self.limits = LaunchLimits(
-            self._read_extents("MAX_GRID_DIM"),
-            self._read_extents("MAX_BLOCK_DIM"),
-            self._read("MAX_THREADS_PER_BLOCK"),
-            self._read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
-        )
         self.has_pools = bool(self._read("MEMORY_POOLS_SUPPORTED"))
-        self.fatal_fault: faults.Fault | None = None
-        self.refusal: str | None = None  # why this process can no longer use it
-        # A pool is the device's, and outlives a reset.
-        self.pool: DriverPool = (
-            before_reset.pool if before_reset else DriverPool(self._handle, most_idle_bytes(self.memory_bytes))
-        )
-        self.memory = MemoryPool(self.memory_bytes, self.pool)
-        self.timers = TimerPool()
-        self.flights = Flights()
-        # For each kernel left running: its timer, what releases its memory, and what must outlive it.
-        self.abandoned: list[tuple[Timer, ExitStack, object]] = []
-        self._current = _Current(self)
-        self._context_id: int | None = None
-        self._lock = locks.new_lock()
-        self._modules: OrderedDict[tuple[str, str], Entry] = OrderedDict()
-        self._unused_modules: list[Any] = []
+        pool = before_reset.resources.pool if before_reset else None
+        self.resources: Resources = Resources(self.context, self._handle, self.memory_bytes, pool)
+        self.is_usable = self.context.is_usable  # type: ignore[method-assign]  # every launch asks
 
     def _read(self, attribute: str) -> int:
         key = getattr(driver.bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{attribute}")
@@ -73,152 +58,167 @@ class Device:
         return self._read(f"{attribute}_X"), self._read(f"{attribute}_Y"), self._read(f"{attribute}_Z")
 
     @functools.cached_property
-    def architecture(self) -> str:
-        """The driver compiles PTX for any GPU that is at least as new as its target."""
-        fitting = [each for each in architectures.PTX_VERSIONS if each <= self.capability]
-        if not fitting:
+    def target(self) -> Target:  # type: ignore[override]
+        """The newest known architecture that is no newer than the GPU. The driver compiles its PTX for the GPU."""
+        if not self.is_supported:
             raise DeviceError(self.why_unsupported())
-        return f"sm_{max(fitting)}"
+        limits = LaunchLimits(
+            grid=self._read_extents("MAX_GRID_DIM"),
+            block=self._read_extents("MAX_BLOCK_DIM"),
+            threads=self._read("MAX_THREADS_PER_BLOCK"),
+            shared_bytes=self._read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        )
+        known = architectures.target(f"sm_{max(n for n in architectures.PTX_VERSIONS if n <= self.capability)}")
+        return known._replace(limits=limits, multiprocessors=self._read("MULTIPROCESSOR_COUNT"))
 
     def why_unsupported(self) -> str:
         return f"{self.label} ({self.name}) is sm_{self.capability}, and the oldest that works is sm_75"
 
-    @functools.cached_property
-    def context(self) -> Any:
-        """The primary one, which PyTorch and CuPy use too. It is kept until the process ends."""
-        context = call("cuDevicePrimaryCtxRetain", self._handle)
-        self._context_id = call("cuCtxGetId", context)
-        return context
-
-    def was_reset(self) -> bool:
-        """A reset keeps the context's handle. It destroys our modules, events and memory, whose use may then crash."""
-        if self._context_id is None:
-            return False
-        result, context_id = driver.bindings().cuCtxGetId(self.context)
-        return bool(result in (_INVALID_CONTEXT, _CONTEXT_IS_DESTROYED) if result else context_id != self._context_id)
-
-    def reset_error(self) -> DeviceError:
-        return DeviceError(
-            f"{self.label} has been reset, as by `cudaDeviceReset` or Numba's `cuda.close`, "
-            "and the arrays, recordings and results from before that cannot be used: make them again"
+    def allocate(
+        self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False
+    ) -> ArrayView:
+        resources, size = self.resources, math.prod(shape) * numpy_type(dtype).itemsize
+        with self.context.current():
+            # The pool's memory comes in the order of the legacy stream, which a graph does not follow.
+            is_captured = captures.is_any_seen(self.context.ordinal) or bool(stream and captures.is_capturing(stream))
+            resources.pending.require_none_abandoned()
+            if not is_captured:
+                resources.graph_references.drop_unused()
+                if resources.releases.is_over_limit():
+                    resources.releases.collect()
+            memory = Allocation(resources, size, is_pooled=self.has_pools and not is_captured, may_wait=not is_captured)
+        return ArrayView(
+            memory.address,
+            shape,
+            None,
+            dtype,
+            device=self.label,
+            owner=memory,
+            stream=LEGACY_DEFAULT,
+            lifetime=Lifetime.STREAM_ORDERED,
+            allocator=resources,
         )
 
-    def current(self) -> "_Current":
-        """For a `with`: makes the context current in this thread, and afterwards restores the caller's."""
-        return self._current
+    def copy(self, target: ArrayView, source: ArrayView) -> None:
+        on_device, size = [view for view in (source, target) if view.device != HOST], byte_size(target)
+        for view in on_device:
+            require_own(view, self.resources)
+        streams = list(dict.fromkeys(view.stream or LEGACY_DEFAULT for view in on_device))
+        with self.context.current():
+            if captured := captures.captured_among(streams, self.context.ordinal):
+                self._capture_copy(target, source, captured[0])
+                return
+            self.resources.events.order([each for each in streams if each != LEGACY_DEFAULT], [LEGACY_DEFAULT])
+            if source.device == HOST:
+                self._transfer("cuMemcpyHtoDAsync", target.address, source.address, size)
+            elif target.device == HOST:
+                self._transfer("cuMemcpyDtoHAsync", target.address, source.address, size)
+            elif _overlap(target, source):  # which the driver's copies must not
+                staged = ctypes.create_string_buffer(size)
+                self._transfer("cuMemcpyDtoHAsync", ctypes.addressof(staged), source.address, size)
+                self._transfer("cuMemcpyHtoDAsync", target.address, ctypes.addressof(staged), size)
+            else:
+                call("cuMemcpyDtoDAsync", target.address, source.address, size, LEGACY_DEFAULT)
+                if not (target.allocator and source.allocator):  # another library may change or reuse its memory
+                    self.wait()
 
-    def record_fault(self, error: str, awaited: Sequence[str] = (), *, can_replay: bool = False) -> faults.Fault:
-        """Several threads may meet one fault, and the first to do so words it."""
-        fault = faults.describe(error, self.label, awaited, self.flights.forget_all(), can_replay=can_replay)
-        self.fatal_fault = self.fatal_fault or fault
-        self.refusal = self.fatal_fault.message
-        return self.fatal_fault
+    def _capture_copy(self, target: ArrayView, source: ArrayView, stream: int) -> None:
+        if HOST in (target.device, source.device):
+            raise captures.refusal("a copy to or from the host's memory", "make it before or after the capture")
+        if _overlap(target, source):
+            raise captures.refusal("a copy between arrays that overlap", "copy by way of a third")
+        owners = (view.owner for view in (target, source) if view.lifetime is not Lifetime.GRAPH_AWARE)
+        self.resources.graph_references.add(stream, owners)
+        call("cuMemcpyDtoDAsync", target.address, source.address, byte_size(target), stream)
 
-    def abandon(self, timer: Timer, resources: ExitStack, keep_alive: object) -> None:
-        """For a kernel that a timeout or Ctrl-C left running. Until it ends, `tidy` refuses."""
-        with self._lock:
-            self.abandoned.append((timer, resources, keep_alive))
-
-    def tidy(self) -> None:
-        """Releases what kernels that have ended were using. Needs the context to be current."""
-        self.flights.forget_ended()
-        if not self.abandoned:
-            return
-        with self._lock:
-            while self.abandoned:
-                timer, resources, _ = self.abandoned[-1]
-                if not timer.has_ended():
-                    raise DeviceError(
-                        f"an interrupted kernel is still running on {self.label}, and CUDA cannot stop it: "
-                        "wait for it, or restart the process"
-                    )
-                self.abandoned.pop()
-                resources.close()
-
-    def release_unused(self) -> None:
-        """This may wait for the whole GPU, so it is for callers that wait anyway."""
-        self.memory.free_dropped()
-        with self._lock:
-            while self._unused_modules:
-                call("cuModuleUnload", self._unused_modules.pop())
-
-    def load(self, ptx: str, name: str, dynamic_shared: int) -> Entry:
-        with self._lock:
-            if entry := self._modules.get((ptx, name)):
-                self._modules.move_to_end((ptx, name))
-                return entry
-        with self.current():
-            self.tidy()
-            self.release_unused()
-            try:
-                entry = Entry(ptx, name, dynamic_shared)
-            except DriverError as error:
-                if error.name != "OUT_OF_MEMORY":
-                    raise
-                self.memory.free_all_unused()
-                entry = Entry(ptx, name, dynamic_shared)
-        # Another thread may be launching a module that the cache drops, so the last user retires it.
-        weakref.finalize(entry, self._unused_modules.append, entry.module)
-        with self._lock:
-            self._modules[ptx, name] = entry
-            if len(self._modules) > MOST_MODULES:
-                self._modules.popitem(last=False)
-        return entry
-
-
-class _Current:
-    """A class, because every launch enters one, and a generator takes several times as long."""
-
-    def __init__(self, device: Device) -> None:
-        self._device = device
-
-    def __enter__(self) -> None:
-        if refusal := self._device.refusal:
-            raise DeviceError(refusal)
-        if self._device.was_reset():
-            raise self._device.reset_error()
-        call("cuCtxPushCurrent", self._device.context)
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+    def _transfer(self, function: str, target: int, source: int, size: int) -> None:
+        """Copies to or from the host, and waits. The driver may otherwise use even pageable memory later."""
+        self.wait()  # the long wait comes first, while Ctrl-C leaves no copy queued
         try:
-            if isinstance(error, DriverError) and error.name in faults.STICKY:
-                raise DeviceError(self._device.record_fault(error.name).message) from None
+            call(function, target, source, size, LEGACY_DEFAULT)
         finally:
-            try:
-                call("cuCtxPopCurrent")
-            except DriverError:
-                if not self._device.fatal_fault:
-                    raise
+            call("cuStreamSynchronize", LEGACY_DEFAULT)
+
+    def generator(self, options: CodeOptions) -> PtxGenerator:
+        return PtxGenerator(self.target, options.assumptions, options.fma)
+
+    def load(self, code: PtxCode, source: Source) -> CudaExecutable:
+        return CudaExecutable(self, self.resources, code.text, code.entry_name, code.dynamic_shared_bytes)
+
+    def batch_key(self, command: Command) -> Hashable:
+        """The command's stream, unless it must be waited for."""
+        if isinstance(command, Launch):
+            assert isinstance(command.launcher, CudaLauncher)
+            return None if command.launcher.must_wait else command.stream or LEGACY_DEFAULT
+        is_queued = command.target.allocator is command.source.allocator is self.resources
+        return LEGACY_DEFAULT if is_queued and not _overlap(*command) else None
+
+    def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
+        stream = self.batch_key(commands[0])
+        assert isinstance(stream, int)
+        return Graph(self.resources, commands, stream).run
+
+    def wait(self, stream: int | None = None) -> None:
+        with self.context.current():
+            if captures.captured_among([stream or LEGACY_DEFAULT], self.context.ordinal):
+                raise captures.refusal("a wait for the GPU", "do that before or after the capture")
+            self.resources.pending.require_none_abandoned()
+            self.resources.pending.wait_for_stream(stream or LEGACY_DEFAULT)
+            self.resources.release_unused()
+
+    def order(self, earlier: int | None, later: int | None) -> None:
+        earlier, later = earlier or LEGACY_DEFAULT, later or LEGACY_DEFAULT
+        if earlier != later:
+            with self.context.current():
+                # A captured stream and one that is not cannot wait for each other.
+                if captures.is_capturing(earlier) == captures.is_capturing(later):
+                    self.resources.events.order([earlier], [later])
+
+    def lend(self, view: ArrayView) -> None:
+        if isinstance(view.owner, Allocation):
+            require_own(view, self.resources)
+            with self.context.current():
+                if self.has_pools:
+                    self.resources.pool.open_to_peers()
+            view.owner.is_lent = True
+
+    def is_capturing(self, stream: int | None) -> bool:
+        with self.context.current():
+            return bool(captures.captured_among([stream or LEGACY_DEFAULT], self.context.ordinal))
 
 
-def open_device(ordinal: int) -> Device:
-    if (device := _opened.get(ordinal)) and not device.refusal and not device.was_reset():
+def _overlap(one: ArrayView, other: ArrayView) -> bool:
+    return abs(one.address - other.address) < byte_size(one)
+
+
+def open_device(ordinal: int) -> CudaDevice:
+    if (device := _opened.get(ordinal)) and device.is_usable():
         return device
     driver.require()
     if ordinal >= (total := driver.device_count()):
         raise DeviceError(f"there is no cuda:{ordinal}: the driver sees {count(total, 'GPU')}, numbered from 0")
     with _opening:
         device = _opened.get(ordinal)
-        if device is None or (not device.refusal and device.was_reset()):
-            _opened[ordinal] = Device(ordinal, before_reset=device)
+        if device is None or device.context.was_reset():
+            _opened[ordinal] = CudaDevice(ordinal, before_reset=device)
             if device:
-                device.flights.lose_all()
+                device.resources.pending.lose_all()
         return _opened[ordinal]
 
 
 def current_ordinal() -> int:
     """The GPU of this thread's current context, which is what `cudaSetDevice` sets. Without one it is 0."""
-    if not (context := int(call("cuCtxGetCurrent"))):
+    if not (handle := int(call("cuCtxGetCurrent"))):
         return 0
     for ordinal, device in list(_opened.items()):  # a context that was reset is still current, but cannot be asked
-        if device._context_id is not None and int(device.context) == context:
+        if device.context.is_retained and device.context.handle == handle:
             return ordinal
     return int(call("cuCtxGetDevice"))
 
 
 def _refuse_in_child() -> None:
     for device in _opened.values():
-        device.refusal = driver.FORKED
+        device.context.refusal = driver.FORKED
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,13 +4,15 @@ import ctypes
 import functools
 import os
 import sys
+from collections.abc import Callable
+from ctypes import c_uint, c_void_p
 from typing import Any, NamedTuple
 
 from warpforth.errors import DeviceError
 
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _OLDEST = 12080  # the bindings time events with a call that came in this version
-_NOT_READY = 600
+NOT_READY = 600
 FORKED = (
     "CUDA was initialised before this process was forked, and does not work in the child: start workers with "
     "multiprocessing's 'spawn' or 'forkserver' method, fork before the first launch, or use the device 'cpu'"
@@ -24,6 +26,8 @@ class DriverError(DeviceError):
 
 
 class _Start(NamedTuple):
+    """How starting the driver went, and in which process."""
+
     process: int
     failure: str | None
     may_have_gpu: bool = True
@@ -42,7 +46,7 @@ def library() -> ctypes.CDLL:
 
 
 def call(function: str, *args: object) -> Any:
-    """Returns the function's output, or a tuple if it has several."""
+    """Calls the driver through cuda.bindings. Gives the function's output, or a tuple if it has several."""
     try:
         answer = getattr(bindings(), function)(*args)
     except RuntimeError as error:  # how the bindings say that the driver lacks a function
@@ -52,15 +56,41 @@ def call(function: str, *args: object) -> Any:
     return answer[1] if len(answer) == 2 else answer[1:]
 
 
-def has_happened(event: object) -> bool:
-    """Apart from `call`, since "not yet" is the usual answer, and an exception is slow."""
-    (result,) = bindings().cuEventQuery(event)
-    if result and result != _NOT_READY:
-        raise failure("cuEventQuery", result)
-    return not result
+class DirectCalls:
+    """The driver's functions that every launch calls. Each returns a result code, for `failure` if it is not 0.
+
+    The bindings take several times as long, since they convert every handle and make an enum of every result.
+    """
+
+    def __init__(self) -> None:
+        self.get_context_id = _address_of("cuCtxGetId", c_void_p, c_void_p)
+        self.push_context = _address_of("cuCtxPushCurrent", c_void_p)
+        self.pop_context = _address_of("cuCtxPopCurrent", c_void_p)
+        self.exchange_capture_mode = _address_of("cuThreadExchangeStreamCaptureMode", c_void_p)
+        self.get_capture_status = _address_of("cuStreamIsCapturing", c_void_p, c_void_p)
+        self.create_event = _address_of("cuEventCreate", c_void_p, c_uint)
+        self.destroy_event = _address_of("cuEventDestroy", c_void_p)
+        self.record_event = _address_of("cuEventRecord", c_void_p, c_void_p)
+        self.query_event = _address_of("cuEventQuery", c_void_p)
+        self.get_elapsed_time = _address_of("cuEventElapsedTime", c_void_p, c_void_p, c_void_p)
+        self.wait_for_event = _address_of("cuStreamWaitEvent", c_void_p, c_void_p, c_uint)
+        self.launch_kernel = _address_of("cuLaunchKernelEx", c_void_p, c_void_p, c_void_p, c_void_p)
+        self.launch_graph = _address_of("cuGraphLaunch", c_void_p, c_void_p)
 
 
-def failure(function: str, result: Any) -> DriverError:
+@functools.cache
+def direct() -> DirectCalls:
+    return DirectCalls()
+
+
+def _address_of(function: str, *params: Any) -> Callable[..., int]:
+    address, _ = call("cuGetProcAddress", function.encode(), _OLDEST, 0)
+    return ctypes.CFUNCTYPE(ctypes.c_int, *params)(address)
+
+
+def failure(function: str, code: int) -> DriverError:
+    """The error for a function's result code."""
+    result = bindings().CUresult(code)
     _, text = bindings().cuGetErrorString(result)
     description = (text or b"unknown error").decode(errors="replace")
     return DriverError(f"{function} failed with {result.name}: {description}", result.name.removeprefix("CUDA_ERROR_"))
@@ -94,13 +124,14 @@ def _start() -> _Start:
 
 
 def why_unavailable() -> str | None:
-    """None if the driver works. A fork raises, because then a GPU exists and the CPU must not quietly stand in."""
+    """Why no GPU can be used, or None. In a forked child it raises: the CPU must not quietly stand in for a GPU."""
     start = _start()
     if start.failure is None and start.process != os.getpid():
         raise DeviceError(FORKED)
     return start.failure
 
 
+@functools.cache
 def may_have_gpu() -> bool:
     """False if there is no driver, or it says that there is no GPU."""
     return _start().may_have_gpu

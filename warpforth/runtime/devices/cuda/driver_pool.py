@@ -9,7 +9,10 @@ from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 
 class DriverPool:
-    """A device's current pool, which other libraries may use too. It takes no lock, since the collector calls it."""
+    """A device's current pool, which other libraries may use too.
+
+    It takes no lock, since the garbage collector calls it.
+    """
 
     def __init__(self, device: Any, most_idle_bytes: int) -> None:
         self._device = device
@@ -28,6 +31,7 @@ class DriverPool:
         self._count(-size)
 
     def free_idle(self) -> None:
+        """Gives the memory that the pool holds unused back to the system."""
         if self._wanted_threshold:
             call("cuMemPoolTrimTo", self._handle(), 0)
 

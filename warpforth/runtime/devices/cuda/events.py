@@ -1,79 +1,90 @@
-"""Events: reusing them, and waiting for them. All of this needs their context to be current."""
+"""Events: reusing them, ordering streams by them, and waiting for them. Their context must be current."""
 
+import ctypes
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
-from warpforth.runtime.devices.cuda.driver import call, has_happened
+from warpforth.runtime.devices.cuda import driver
+from warpforth.runtime.devices.cuda.driver import call
 
+MOST_IDLE_PAIRS = 64
 _WITHOUT_TIMING = 2
-_MOST_IDLE_TIMERS = 64
 _SECONDS_OF_SPINNING = 0.002
 _LONGEST_SLEEP = 0.01
 
-
-class Timer(NamedTuple):
-    """The events on either side of a kernel."""
-
-    start: Any
-    end: Any
-
-    def has_ended(self) -> bool:
-        return has_happened(self.end)
-
-    def flush_output(self) -> None:
-        """For a kernel that has ended: the driver writes what it printed at a wait, and not at a poll."""
-        call("cuEventSynchronize", self.end)
-
-    def seconds(self) -> float:
-        return float(call("cuEventElapsedTime", self.start, self.end)) / 1000
+EventPair = tuple[int, int]  # for the start and the end of a launch
 
 
-class TimerPool:
-    """It needs no lock, since a list's own steps are atomic and the bound need not be exact."""
+class EventPool:
+    """Pairs of events that are free to record. It needs no lock: a list's steps are atomic, and its bound is loose."""
 
     def __init__(self) -> None:
-        self._idle: list[Timer] = []
+        self.idle: list[EventPair] = []
 
-    def take(self) -> Timer:
+    def take(self) -> EventPair:
         try:
-            return self._idle.pop()
+            return self.idle.pop()
         except IndexError:
-            return Timer(call("cuEventCreate", 0), call("cuEventCreate", 0))
+            create, start, end = driver.direct().create_event, ctypes.c_size_t(), ctypes.c_size_t()
+        if result := create(ctypes.byref(start), 0) or create(ctypes.byref(end), 0):
+            raise driver.failure("cuEventCreate", result)
+        return start.value, end.value
 
-    def give_back(self, timer: Timer) -> None:
-        if len(self._idle) < _MOST_IDLE_TIMERS:
-            self._idle.append(timer)
+    def give_back(self, pair: EventPair) -> None:
+        if len(self.idle) < MOST_IDLE_PAIRS:
+            self.idle.append(pair)
             return
-        for event in timer:
+        for event in pair:
             call("cuEventDestroy", event)
 
     @contextmanager
-    def borrowed(self) -> Iterator[Timer]:
-        timer = self.take()
+    def borrowed(self) -> Iterator[int]:
+        """One event, for the length of a `with`."""
+        pair = self.take()
         try:
-            yield timer
+            yield pair[0]
         finally:
-            self.give_back(timer)
+            self.give_back(pair)
+
+    def order(self, earlier: Sequence[int], later: Sequence[int]) -> None:
+        """Makes each `later` stream wait for all that is on the `earlier` ones so far."""
+        if not (earlier and later):
+            return
+        # A wait is for an event as it stands at the call, so one event serves every stream.
+        with self.borrowed() as event:
+            for first in earlier:
+                call("cuEventRecord", event, first)
+                for second in later:
+                    call("cuStreamWaitEvent", second, event, 0)
+
+    def wait_for_stream(self, stream: int, timeout: float | None = None) -> bool:
+        """Waits for all that is on a stream so far. False if the time ran out."""
+        with self.borrowed() as event:
+            call("cuEventRecord", event, stream)
+            return wait_until(lambda: has_happened(event), timeout)
 
 
-def after_all_work() -> Any:
-    """A new event, which happens when all that is now on any stream of the context has ended."""
-    event = call("cuEventCreate", _WITHOUT_TIMING)
+def has_happened(event: int) -> bool:
+    result = driver.direct().query_event(event)
+    if result and result != driver.NOT_READY:
+        raise driver.failure("cuEventQuery", result)
+    return not result
+
+
+def after_all_work() -> int:
+    """A new event, which happens when all that is now on any stream of the context has ended.
+
+    Recording it ruins every stream capture that is under way.
+    """
+    event = int(call("cuEventCreate", _WITHOUT_TIMING))
     call("cuCtxRecordEvent", call("cuCtxGetCurrent"), event)
     return event
 
 
-def wait_for_stream(stream: int, timer: Timer, timeout: float | None = None) -> bool:
-    """Waits for all that is on it so far. False if the time ran out."""
-    call("cuEventRecord", timer.end, stream)
-    return wait_until(timer.has_ended, timeout)
-
-
 def wait_until(is_done: Callable[[], bool], timeout: float | None = None) -> bool:
-    """False if the time ran out. It polls, because a wait inside the driver hears neither the clock nor Ctrl-C."""
+    """Polls a condition, since a wait inside the driver ignores the clock and Ctrl-C. False if the time ran out."""
     start = time.perf_counter()
     while not is_done():
         waited = time.perf_counter() - start

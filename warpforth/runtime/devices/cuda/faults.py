@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpforth.text import quoted
 
-# With the fault that each stands for.
+# CUDA calls these errors sticky. Each is given with the fault that it stands for.
 STICKY = {
     "ILLEGAL_ADDRESS": "out-of-bounds",
     "INVALID_ADDRESS_SPACE": "out-of-bounds",
@@ -24,14 +24,14 @@ class Fault(NamedTuple):
     message: str
 
 
-def describe(error: str, device: str, awaited: Sequence[str], unawaited: Sequence[str], *, can_replay: bool) -> Fault:
-    """CUDA does not say whose fault it was, so every kernel that was not seen to end is a suspect."""
+def describe(error: str, device: str, awaited: Sequence[str], unawaited: Sequence[str], *, can_locate: bool) -> Fault:
+    """Words a fault. CUDA does not say whose it was, so every kernel that was not seen to end is named."""
     where = f"faulted on {device} (CUDA_ERROR_{error})"
     suspects = ", ".join(map(quoted, dict.fromkeys([*unawaited, *awaited])))
     if unawaited or len(awaited) > 1:
         message = f"work {where} before these kernels were seen to end: {suspects}. {_RESTART}. {_HOW_TO_LOCATE}"
     elif awaited:
-        message = f"the kernel {suspects} {where}. {_RESTART}" + ("" if can_replay else f". {_HOW_TO_LOCATE}")
+        message = f"the kernel {suspects} {where}. {_RESTART}" + ("" if can_locate else f". {_HOW_TO_LOCATE}")
     else:
         message = f"earlier work in this process {where}. {_RESTART}"
     return Fault(STICKY[error], message)

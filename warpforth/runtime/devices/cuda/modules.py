@@ -12,8 +12,8 @@ class BadPtxError(DeviceError):
     """The driver's compiler refused the text."""
 
 
-class Entry:
-    """One kernel of a module."""
+class LoadedKernel:
+    """One kernel of a module that is loaded for it."""
 
     def __init__(self, ptx: str, name: str, dynamic_shared: int) -> None:
         self.name = name
@@ -22,7 +22,7 @@ class Entry:
         self.module = _load(ptx)
         attributes = driver.bindings().CUfunction_attribute
         try:
-            self.function = call("cuModuleGetFunction", self.module, name.encode(errors="replace"))
+            self.function = int(call("cuModuleGetFunction", self.module, name.encode(errors="replace")))
             if dynamic_shared:
                 opt_in = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 call("cuFuncSetAttribute", self.function, opt_in, dynamic_shared)

@@ -2,106 +2,163 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
 
 from warpforth.errors import DeviceError, KernelFault
-from warpforth.runtime.devices.cuda.driver import DriverError
-from warpforth.runtime.devices.cuda.events import Timer, wait_until
+from warpforth.runtime.devices.cuda import driver, events
+from warpforth.runtime.devices.cuda.context import RELAXED_CAPTURE_MODE, Context
+from warpforth.runtime.devices.cuda.events import EventPair, EventPool
 from warpforth.runtime.devices.cuda.faults import STICKY
+from warpforth.runtime.views.view import ArrayView, Lifetime
 
-if TYPE_CHECKING:
-    from warpforth.runtime.devices.cuda.device import Device
+LAUNCHES_BETWEEN_POLLS = 16
 
 
-class Flight:
-    def __init__(self, device: Device, names: Sequence[str], timer: Timer, keep_alive: object) -> None:
-        self.names = names
+class PendingLaunch:
+    """A launch with an event on either side, because its time may be asked for or it must hold some of `views`.
+
+    Making one adds it to `launches`.
+    """
+
+    __slots__ = ("_launches", "events", "held", "is_lost", "known_seconds", "names")
+
+    def __init__(
+        self, launches: PendingLaunches, stream: int, names: Sequence[str], events: EventPair, views: Sequence[ArrayView]
+    ) -> None:
+        self._launches = launches
+        self.names = names  # of its kernels
+        self.events = events
+        self.held: list[object] | None = []  # what must live until it ends
+        for view in views:
+            if view.lifetime is Lifetime.HELD:
+                self.held.append(view.owner)
         self.known_seconds: float | None = None
-        self.keep_alive = keep_alive
         self.is_lost = False  # in a reset of its device
-        self._device = device
-        self._timer = timer
-        self._lock = threading.Lock()
-
-    def has_ended(self, *, flushes: bool = False) -> bool:
-        """Needs the context to be current."""
-        with self._lock:
-            if self.known_seconds is not None:
-                return True
-            try:
-                if not self._timer.has_ended():
-                    return False
-                if flushes:
-                    self._timer.flush_output()
-                self._settle(self._timer.seconds())
-            except DriverError as error:
-                if error.name not in STICKY:  # such as for a launch that was captured: it must not fail all later ones
-                    self._settle(0.0)
-                raise
-            return True
-
-    def _settle(self, seconds: float) -> None:
-        self.known_seconds = seconds
-        self._device.timers.give_back(self._timer)
+        with launches.lock:
+            launches.by_stream[stream].append(self)
+            launches.launches_until_poll = 0 if views else launches.launches_until_poll - 1
 
     def wait(self) -> float:
-        """Returns the seconds that the kernel took."""
+        """Gives the seconds that the kernel took, once it has ended."""
         if self.known_seconds is None or self.is_lost:
+            context = self._launches.context
             try:
-                with self._device.current():
-                    wait_until(lambda: self.has_ended(flushes=True))
-                    self._device.flights.forget_ended()
+                with context.current():
+                    events.wait_until(self._has_ended)
             except DeviceError:
-                if (fault := self._device.fatal_fault) is None:
+                if context.fault is None:
                     raise
-                raise KernelFault(fault.code, fault.message) from None
+                raise KernelFault(context.fault.code, context.fault.message) from None
         assert self.known_seconds is not None
         return self.known_seconds
 
+    def _has_ended(self) -> bool:
+        self._launches.poll(self)
+        return self.known_seconds is not None
 
-class Flights:
-    """Those of one device. A stream's end in order, so only its oldest need be asked."""
 
-    def __init__(self) -> None:
-        self._by_stream: defaultdict[int, deque[Flight]] = defaultdict(deque)
-        self._lock = threading.Lock()
+class PendingLaunches:
+    """A device's unfinished launches. Each stream finishes in order, so only its oldest is polled."""
 
-    def add(self, stream: int, flight: Flight) -> None:
-        with self._lock:
-            self._by_stream[stream].append(flight)
+    def __init__(self, context: Context, event_pool: EventPool) -> None:
+        self.context = context
+        self.by_stream: defaultdict[int, deque[PendingLaunch]] = defaultdict(deque)
+        self.lock = threading.Lock()  # of `by_stream`
+        self.launches_until_poll = LAUNCHES_BETWEEN_POLLS
+        # The kernels' names and the stream of each launch with no events, to name if a fault comes before a wait.
+        self.unobserved: dict[tuple[Sequence[str], int], None] = {}
+        # For each kernel that a timeout or Ctrl-C left running: the event at its end, and what releases its memory.
+        self.abandoned: list[tuple[int, ExitStack]] = []
+        self._event_pool = event_pool
+        context.take_unfinished = self.forget_all
 
-    def forget_ended(self) -> None:
-        """Needs the context to be current."""
-        ended = []
-        with self._lock:
-            for stream, queue in list(self._by_stream.items()):
-                while queue and queue[0].has_ended():
-                    ended.append(queue.popleft())
-                if not queue:
-                    del self._by_stream[stream]
-        _let_go(ended)
+    def poll(self, *first: PendingLaunch) -> None:
+        """Notes the times of the launches that have ended, and drops what they held. The context must be current.
+
+        `first` are polled whatever is before them. Warm launches come here, so it calls no other Python function.
+        """
+        calls, idle, milliseconds = self.context.calls, self._event_pool.idle, ctypes.c_float()
+        mode = ctypes.byref(ctypes.c_int(RELAXED_CAPTURE_MODE))
+        ended = []  # they are dropped after the lock, since that runs other libraries' destructors
+        with self.lock:
+            self.launches_until_poll = LAUNCHES_BETWEEN_POLLS
+            calls.exchange_capture_mode(mode)
+            try:
+                for stream, queue in ((None, deque(first)), *self.by_stream.items()):
+                    while queue:
+                        if (launch := queue[0]).known_seconds is None:
+                            result = calls.get_elapsed_time(ctypes.byref(milliseconds), *launch.events)
+                            if result == driver.NOT_READY:
+                                break
+                            if result and (error := driver.failure("cuEventElapsedTime", result)).name in STICKY:
+                                raise error
+                            launch.known_seconds = 0.0 if result else milliseconds.value / 1000
+                            ended.append(launch.held)
+                            launch.held = None
+                            idle.append(launch.events)
+                            if result:  # it must not fail every later launch too
+                                raise error
+                        queue.popleft()
+                    if stream is None:
+                        continue
+                    if not queue:
+                        del self.by_stream[stream]
+                    elif queue[0].held or queue[-1].held:
+                        self.launches_until_poll = 0
+                while len(idle) > events.MOST_IDLE_PAIRS:
+                    for event in idle.pop():
+                        calls.destroy_event(event)
+            finally:
+                calls.exchange_capture_mode(mode)
+
+    def wait_for_stream(self, stream: int, timeout: float | None = None) -> bool:
+        """Waits for all that is on a stream so far. False if the time ran out."""
+        earlier = self.unobserved_on(stream)
+        has_ended = self._event_pool.wait_for_stream(stream, timeout)
+        if has_ended:
+            self.note_ended(earlier)
+        return has_ended
+
+    def unobserved_on(self, stream: int) -> list[tuple[Sequence[str], int]]:
+        return [each for each in list(self.unobserved) if each[1] == stream]
+
+    def note_ended(self, unobserved: Sequence[tuple[Sequence[str], int]]) -> None:
+        for each in unobserved:
+            self.unobserved.pop(each, None)
+        self.poll()
+
+    def require_none_abandoned(self) -> None:
+        """Refuses while an interrupted kernel still runs, and releases the memory of those that have ended."""
+        while self.abandoned:
+            with self.lock:
+                if not self.abandoned:
+                    return
+                if not events.has_happened(self.abandoned[-1][0]):
+                    raise DeviceError(
+                        f"an interrupted kernel is still running on {self.context.label}, and CUDA cannot stop it: "
+                        "wait for it, or restart the process"
+                    )
+                _, resources = self.abandoned.pop()
+            resources.close()
 
     def lose_all(self) -> None:
-        """For after a reset, which has destroyed their events."""
-        for queue in list(self._by_stream.values()):
-            for flight in list(queue):
-                if flight.known_seconds is None:
-                    flight.is_lost, flight.known_seconds = True, 0.0
+        """For after a reset, which has destroyed the launches' events."""
+        for queue in list(self.by_stream.values()):
+            for launch in list(queue):
+                if launch.known_seconds is None:
+                    launch.is_lost, launch.known_seconds = True, 0.0
         self.forget_all()
 
     def forget_all(self) -> list[str]:
-        """For after a fault, when none will end. Returns the names of the kernels that had not."""
-        with self._lock:
-            flights = [flight for queue in self._by_stream.values() for flight in queue]
-            self._by_stream.clear()
-        _let_go(flights)
-        return [name for flight in flights if flight.known_seconds is None for name in flight.names]
-
-
-def _let_go(flights: list[Flight]) -> None:
-    """This runs other libraries' destructors, so no lock may be held."""
-    for flight in flights:
-        flight.keep_alive = None
+        """For after a fault, when no launch will end. Gives the names of the kernels that were not seen to."""
+        with self.lock:
+            launches = [launch for queue in self.by_stream.values() for launch in queue]
+            self.by_stream.clear()
+        for launch in launches:
+            launch.held = None
+        unfinished = [launch.names for launch in launches if launch.known_seconds is None]
+        return [name for names in (*unfinished, *(names for names, _ in list(self.unobserved))) for name in names]

@@ -18,12 +18,15 @@ class Memory(NamedTuple):
 
 
 def memory_at(address: int) -> Memory | None:
-    """None if it is not CUDA's. It goes round the bindings, some releases of which give the ordinal 0 for every GPU."""
+    """Where an address lies, or None if it is not CUDA's.
+
+    This goes round the bindings, some releases of which give the ordinal 0 for every GPU.
+    """
     driver.require()
     answers = context, kind, on_host, ordinal = ctypes.c_void_p(), ctypes.c_uint(), ctypes.c_void_p(), ctypes.c_int()
     table = (ctypes.c_void_p * len(answers))(*map(ctypes.addressof, answers))
     if result := driver.library().cuPointerGetAttributes(len(answers), _ATTRIBUTES, table, ctypes.c_uint64(address)):
-        raise driver.failure("cuPointerGetAttributes", driver.bindings().CUresult(result))
+        raise driver.failure("cuPointerGetAttributes", result)
     if not kind.value:
         return None
     if kind.value == _HOST_MEMORY:
@@ -32,11 +35,11 @@ def memory_at(address: int) -> Memory | None:
 
 
 def _is_reachable(address: int, ordinal: int, context: int | None) -> bool:
-    """Memory with no context, such as a pool's, is its device's. Another context's may be mapped in ours too."""
+    """Whether our context can use an address. Pool memory has no context, and another's may be mapped in ours too."""
     gpu, bindings = open_device(ordinal), driver.bindings()
-    if context in (None, int(gpu.context)):
+    if context in (None, gpu.context.handle):
         return True
-    with gpu.current():
+    with gpu.context.current():
         attribute = bindings.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_POINTER
         result, ours = bindings.cuPointerGetAttribute(attribute, address)
     return not result and int(ours) == address

@@ -1,71 +1,60 @@
-"""Copies of host arrays on the device. Arrays that overlap on the host share one, and so overlap there too."""
+"""Copies of a launch's host arrays on the GPU."""
 
+import struct
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 
+from warpforth.runtime.devices import host_arrays
+from warpforth.runtime.devices.base import ArraySlot
 from warpforth.runtime.devices.cuda import memory
 from warpforth.runtime.devices.cuda.driver import call
-from warpforth.runtime.launch.arguments import HostArray
-
-# A copy has its original's address modulo this, so that the widest access is aligned in both or in neither.
-ALIGNMENT = 16
-
-
-@dataclass(eq=False)
-class Segment:
-    start: int
-    end: int
-    on_device: int = 0
-
-    @property
-    def size(self) -> int:
-        return self.end - self.start
-
-
-def segments_of(arrays: Sequence[HostArray]) -> dict[int, Segment]:
-    """For each array's address, the run of overlapping arrays that it lies in."""
-    found: dict[int, Segment] = {}
-    segment = Segment(0, 0)
-    for array in sorted(arrays, key=lambda array: array.address):
-        if array.address >= segment.end:
-            segment = Segment(array.address, array.address)
-        segment.end = max(segment.end, array.address + array.size)
-        found[array.address] = segment
-    return found
+from warpforth.runtime.devices.cuda.resources import Resources
+from warpforth.runtime.views.view import ArrayView
 
 
 class Transfers:
-    def __init__(self, arrays: Sequence[HostArray], stream: int, pool: memory.MemoryPool, resources: ExitStack) -> None:
+    """Moves one launch's host arrays to the GPU and back, on its stream. `cleanup` releases the copies."""
+
+    def __init__(self, resources: Resources, stream: int, cleanup: ExitStack) -> None:
+        self._resources = resources
         self._stream = stream
-        self._segment_of = segments_of(arrays)
-        self._written = {(array.address, array.size) for array in arrays if array.is_written and array.size}
-        for segment in dict.fromkeys(self._segment_of.values()):
-            if segment.size:  # an empty one keeps the null address
-                lead = segment.start % ALIGNMENT
-                segment.on_device = _borrow(pool, memory.whole_words(lead + segment.size), stream, resources) + lead
-                call("cuMemcpyHtoDAsync", segment.on_device, segment.start, segment.size, stream)
+        self._cleanup = cleanup
+        self._written: set[tuple[int, int, int]] = set()
 
-    def on_device(self, address: int) -> int:
-        segment = self._segment_of[address]
-        return segment.on_device + address - segment.start
+    def upload(self, arguments: bytes, slots: Sequence[ArraySlot], views: Sequence[ArrayView]) -> bytes:
+        """Gives the packed arguments with the copies' addresses."""
+        arrays, patched = host_arrays.relocate(slots, views, self._copy_of), bytearray(arguments)
+        for each in arrays:
+            struct.pack_into("=Q", patched, each.slot.offset, each.copy_address)
+        written = (each for each in arrays if each.slot.is_written and each.slot.size)
+        self._written = {(each.address, each.copy_address, each.slot.size) for each in written}
+        return bytes(patched)
 
-    def copy_back(self) -> None:
-        for address, size in self._written:
-            call("cuMemcpyDtoHAsync", address, self.on_device(address), size, self._stream)
+    def download(self) -> None:
+        """Copies back the arrays that the kernel writes."""
+        for target, source, size in self._written:
+            call("cuMemcpyDtoHAsync", target, source, size, self._stream)
         if self._written:
             call("cuStreamSynchronize", self._stream)
 
+    def _copy_of(self, address: int, size: int) -> int:
+        lead = address % host_arrays.ALIGNMENT
+        copy = self._borrow(memory.whole_words(lead + size)) + lead
+        call("cuMemcpyHtoDAsync", copy, address, size, self._stream)
+        return copy
 
-def _borrow(pool: memory.MemoryPool, size: int, stream: int, resources: ExitStack) -> int:
-    block = pool.take(size)
+    def _borrow(self, size: int) -> int:
+        resources, stream = self._resources, self._stream
+        block = resources.idle_blocks.take(size)
+        if block is None:
+            block = memory.Block(resources.allocate(size, lambda: memory.allocate(size)), size)
 
-    def release(error: type[BaseException] | None, *_: object) -> None:
-        try:
-            if error:  # a copy may still be queued
-                call("cuStreamSynchronize", stream)
-        finally:
-            pool.give_back(block)
+        def release(error: type[BaseException] | None, *_: object) -> None:
+            try:
+                if error:  # a copy may still be queued
+                    call("cuStreamSynchronize", stream)
+            finally:
+                resources.idle_blocks.give_back(block)
 
-    resources.push(release)
-    return block.address
+        self._cleanup.push(release)
+        return block.address

@@ -1,0 +1,99 @@
+"""Reads a kernel's interface off its checked source and its graph, and refuses a source that is no kernel."""
+
+from collections.abc import Collection
+
+from warpforth.backends.llvm import shared_memory
+from warpforth.backends.nvptx.names import entry_name
+from warpforth.diagnostics.sites import describe_site
+from warpforth.errors import ArgumentError, CompileError
+from warpforth.frontend.header.expressions import Expression
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.syntax.tokens import Chunk, Span
+from warpforth.frontend.syntax.problems import Problem
+from warpforth.frontend.syntax.resolved_tokens import Constant
+from warpforth.ir import portable
+from warpforth.ir.analysis.assumptions import indexing_params
+from warpforth.ir.nodes import Function
+from warpforth.ir.types import Array
+from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, KernelInterface, Signature
+
+
+def require_good_defines(analysis: Analysis) -> None:
+    # A wrong directive can make its name look unknown, and is the more useful thing to hear about.
+    if analysis.header.bad_defines and not analysis.header.problems:
+        raise ArgumentError(analysis.header.bad_defines[0])
+
+
+def require_kernel(analysis: Analysis) -> None:
+    require_good_defines(analysis)
+    if analysis.has_errors:
+        raise CompileError(analysis.diagnostics)
+    if analysis.header.kernel is None:
+        message = "there is no kernel to compile: with no `kernel` line and no top-level code, the file is a library"
+        problem = Problem("bad-header", Span(Chunk(), 0, 0), message, help="start it with `\\! kernel NAME`")
+        raise CompileError([analysis.diagnostic(problem), *analysis.diagnostics])
+
+
+def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
+    header, shared, indexing = analysis.header, shared_memory.lay_out(function.shared), indexing_params(function.body)
+    extents = {name: _host_expression(expression) for name, expression in header.extents.items()}
+    arrays = (param for param in header.params if isinstance(param, Array))
+    site = function.first_position_read
+    return KernelInterface(
+        signature=signature_of(header, analysis.defines),
+        entry_name=entry_name(function.name),
+        precision=function.precision,
+        documentation={each.name: header.declarations[each.name.casefold()].documentation for each in header.params},
+        uses={each.name: ArrayUse(each in function.written, function.alignments[each]) for each in arrays},
+        indexing_params=tuple(sorted(indexing)),
+        shared_bytes=shared.size,
+        dynamic_shared_bytes=shared.dynamic_size,
+        grid=extents.get("grid"),
+        block=extents.get("block"),
+        assertions=tuple(map(_host_expression, header.assertions)),
+        first_position_read=site and f"{describe_site(site)} on line {site.own.line}",
+        diagnostics=tuple(analysis.diagnostics),
+    )
+
+
+def signature_of(header: Header, overridden: Collection[str]) -> Signature:
+    """`overridden` names the constants and types that the caller has defined, which no array can then decide."""
+
+    def declared(key: str) -> str | None:
+        return header.declarations[key].arguments[0].text if key in header.declarations else None
+
+    patterns: dict[str, ArrayPattern] = {}
+    dimension_keys: set[str] = set()
+    for array in (param for param in header.params if isinstance(param, Array)):
+        element, dimensions = header.spelt_types[array.name.casefold()]
+        keys = [token.key for token in dimensions or ()]
+        type_name = declared(element.key) if element.key in header.types else None
+        patterns[array.name] = ArrayPattern(array, type_name, tuple(map(declared, keys)))
+        dimension_keys.update(keys)
+    settled = {name.casefold() for name in overridden} | _derived_constants(header, dimension_keys)
+    values = {key: str(dtype) for key, dtype in header.types.items()}
+    values |= {key: constant.text for key, constant in header.constants.items()}
+    inferable = {declared(key) or key: value for key, value in values.items() if key not in settled}
+    return Signature(header.name, tuple(header.params), patterns, inferable, tuple(sorted(header.overridable)))
+
+
+def _derived_constants(header: Header, dimensions: set[str]) -> set[str]:
+    """The constants that are worked out from a dimension. An array must agree with those, and cannot change them."""
+    derived: set[str] = set()
+    for key, formula in header.formulas.items():
+        if any(name in dimensions or name in derived for name in formula.unit.parse.found):
+            derived.add(key)
+    return derived
+
+
+def _host_expression(expression: Expression) -> HostExpression:
+    names = expression.unit.parse.found.values()
+    return HostExpression(
+        text=expression.text,
+        graph=portable.dump(expression.unit.graph),
+        scalars=tuple(each.name for each in expression.scalars),
+        constants={each.name: each.value for each in names if isinstance(each, Constant)},
+        documentation=expression.directive.documentation,
+        is_fixed=expression.is_fixed,
+    )

@@ -1,0 +1,178 @@
+"""The interface that every kind of device implements. Code outside a device's folder knows nothing more about it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from warpforth.backends.generator import Generator
+from warpforth.diagnostics.source import Source
+from warpforth.dtypes import DType
+from warpforth.errors import ArgumentError
+from warpforth.ir.analysis.assumptions import Assumptions
+from warpforth.limits import Dim3
+from warpforth.runtime.results import LaunchResult
+from warpforth.runtime.views.view import ArrayView
+from warpforth.target import LaunchLimits, Target
+from warpforth.text import dimensions
+
+ARGUMENT_BYTES = 8  # each argument is packed at the start of a slot of this size
+
+
+class CodeOptions(NamedTuple):
+    """What a launch lets its code depend on. Each device uses the part that it gains from."""
+
+    block: Dim3
+    assumptions: Assumptions
+    fma: bool
+    bounds_check: bool
+
+
+class ArraySlot(NamedTuple):
+    """An array among the packed arguments, where it stands as its address."""
+
+    offset: int
+    size: int  # the bytes that the kernel may reach
+    is_written: bool
+
+
+class LaunchLayout(NamedTuple):
+    """What all the launches of one plan have in common."""
+
+    grid: Dim3
+    block: Dim3
+    offsets: tuple[int, ...]  # of each argument, hidden ones too, in the packed bytes
+    size: int  # of the packed bytes
+    arrays: tuple[ArraySlot, ...]
+
+
+class Launch(NamedTuple):
+    """A launch that a recording keeps."""
+
+    launcher: KernelLauncher
+    arguments: bytes
+    views: Sequence[ArrayView]
+    stream: int | None
+
+
+class Copy(NamedTuple):
+    """A copy that a recording keeps."""
+
+    target: ArrayView
+    source: ArrayView
+
+
+Command = Launch | Copy
+
+
+class KernelLauncher(ABC):
+    """An executable that is set up for one layout, so that a launch has only to hand over its arguments."""
+
+    def __init__(self, device: Device, layout: LaunchLayout) -> None:
+        self.layout = layout
+        self._result = functools.partial(LaunchResult, device.label, device.name, layout.grid, layout.block)
+
+    @abstractmethod
+    def launch(
+        self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
+    ) -> LaunchResult | None:
+        """Runs the kernel on packed arguments, whose arrays are `views`. It gives a result only if it `is_timed`.
+
+        It may return before the kernel ends, if no array is in the host's memory and there is no `timeout`.
+        """
+
+
+class Executable(Protocol):
+    """A kernel's code, loaded on one device."""
+
+    def launcher(self, layout: LaunchLayout, views: Sequence[ArrayView]) -> KernelLauncher:
+        """Every launch will have arrays with the keys of `views`. Raises `ArgumentError` if it cannot be run so."""
+
+
+class Device(ABC):
+    """A processor with its memory. The methods that are not abstract suit a device that has no streams."""
+
+    label: str  # as a caller names it, such as "cuda:0"
+    name: str  # as its maker does
+    target: Target
+    dlpack_device: tuple[int, int]
+    has_streams = False
+    runs_empty_grids = False  # for the sake of the result
+
+    @abstractmethod
+    def allocate(
+        self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False
+    ) -> ArrayView:
+        """A new contiguous array. `stream` is where it is first used. Little of a sparse one may ever be written."""
+
+    @abstractmethod
+    def copy(self, target: ArrayView, source: ArrayView) -> None:
+        """Copies between contiguous arrays of one size, each on this device or the host. They may overlap."""
+
+    @abstractmethod
+    def generator(self, options: CodeOptions) -> Generator[Any]:
+        """The back end that makes this device's code."""
+
+    @abstractmethod
+    def load(self, code: Any, source: Source) -> Executable:
+        """Loads what its generator has made. Faults are shown in `source`."""
+
+    @abstractmethod
+    def batch_key(self, command: Command) -> Hashable:
+        """Equal for the recorded commands that can go into one batch, and None for one that must run alone."""
+
+    @abstractmethod
+    def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
+        """A function of the timeout that runs these commands in order, with no Python between them."""
+
+    def is_usable(self) -> bool:
+        """False once the device must be opened again, or cannot be used at all."""
+        return True
+
+    def wait(self, stream: int | None = None) -> None:  # noqa: B027
+        """Waits for all the work that is on a stream so far. None is the default stream, here and below."""
+
+    def order(self, earlier: int | None, later: int | None) -> None:  # noqa: B027
+        """Makes the stream `later` wait for all the work that is on `earlier` so far."""
+
+    def lend(self, view: ArrayView) -> None:  # noqa: B027
+        """Notes that another library may from now on use an array, on streams of its own."""
+
+    def is_capturing(self, stream: int | None) -> bool:
+        """Whether a launch with this stream would be captured in another library's graph, and not run."""
+        return False
+
+
+class Platform(Protocol):
+    """The module `platform` in the folder of one kind of device."""
+
+    NAMES: Sequence[str]  # by which callers ask for its devices, where "N" stands for a number
+
+    def open_device(self, number: int | None) -> Device:
+        """With no number, gives the thread's current device of this kind. Raises `DeviceError`."""
+
+    def automatic_device(self) -> Device | None:
+        """The device that the name "auto" should mean, if this platform has one to offer."""
+
+    def view_of(self, value: Any, stream: int | None, is_recorded: bool) -> ArrayView | None:
+        """Describes an array that comes by a protocol of this platform's, for a launch on `stream`."""
+
+
+def check_limits(grid: Dim3, block: Dim3, shared_bytes: int, limits: LaunchLimits) -> None:
+    """Refuses a launch that is too large for a device."""
+    for what, extents, least, most in (("grid", grid, 0, limits.grid), ("block", block, 1, limits.block)):
+        for axis, extent, limit in zip("xyz", extents, most, strict=True):
+            if not least <= extent <= limit:
+                raise ArgumentError(f"the {what} is {dimensions(extents)}, but its {axis} must be from {least} to {limit:,}")
+    if (threads := math.prod(block)) > limits.threads:
+        raise ArgumentError(
+            f"the block is {dimensions(block)}, which is {threads:,} threads: the most is {limits.threads:,}"
+        )
+    if shared_bytes > limits.shared_bytes:
+        raise ArgumentError(
+            f"the kernel needs {shared_bytes:,} bytes of shared memory, "
+            f"and the device has {limits.shared_bytes:,} for a block"
+        )

@@ -1,0 +1,101 @@
+"""The CPU as a device. A launch has ended when it returns, so there are no streams."""
+
+import ctypes
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from warpforth.backends.cpu import processor
+from warpforth.backends.cpu.code import CpuCode
+from warpforth.backends.cpu.generator import CpuGenerator
+from warpforth.diagnostics.source import Source
+from warpforth.dtypes import DType
+from warpforth.runtime import versions
+from warpforth.runtime.devices.base import CodeOptions, Command, Device, KernelLauncher, Launch, LaunchLayout
+from warpforth.runtime.devices.cpu import host_memory, launcher, program, workers
+from warpforth.runtime.results import LaunchResult
+from warpforth.runtime.views import dlpack
+from warpforth.runtime.views.ndarrays import byte_size, numpy_type
+from warpforth.runtime.views.view import HOST, ArrayView
+from warpforth.target import LARGEST_LAUNCH, Feature, Target
+
+# It counts as one multiprocessor, so that no result depends on the number of threads.
+TARGET = Target("cpu", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.VECTOR_WARPS, Feature.BOUNDS_CHECKS}), 1)
+
+
+class CpuDevice(Device):
+    label = HOST
+    target = TARGET
+    dlpack_device = dlpack.CPU, 0
+
+    def __init__(self, *, sanitizes: bool = False) -> None:
+        versions.require_llvm()
+        self.name = workers.processor_name()
+        self.sanitizes = self.runs_empty_grids = sanitizes
+
+    def allocate(
+        self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False
+    ) -> ArrayView:
+        owner, address = host_memory.allocate(math.prod(shape) * numpy_type(dtype).itemsize, is_sparse=is_sparse)
+        return ArrayView(address, shape, None, dtype, device=HOST, owner=owner)
+
+    def copy(self, target: ArrayView, source: ArrayView) -> None:
+        ctypes.memmove(target.address, source.address, byte_size(target))
+
+    def generator(self, options: CodeOptions) -> CpuGenerator:
+        return CpuGenerator(
+            target=self.target,
+            block=options.block,
+            fma=options.fma,
+            bounds_check=options.bounds_check,
+            sanitize=self.sanitizes,
+            processor=processor.host(),
+        )
+
+    def load(self, code: CpuCode, source: Source) -> "_Executable":
+        return _Executable(self, program.load(code, source))
+
+    def batch_key(self, command: Command) -> Hashable:
+        if isinstance(command, Launch) and isinstance(command.launcher, _Launcher):
+            return command.launcher.native.can_be_batched or None
+        return None
+
+    def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
+        launches = []
+        for command in commands:
+            assert isinstance(command, Launch) and isinstance(command.launcher, _Launcher)
+            launches.append((command.launcher.native, command.arguments))
+        return launcher.Batch(launches).run
+
+
+class _Executable(NamedTuple):
+    device: CpuDevice
+    program: program.Program
+
+    def launcher(self, layout: LaunchLayout, views: Sequence[ArrayView]) -> KernelLauncher:
+        return (_SanitizingLauncher if self.device.sanitizes else _Launcher)(self, layout)
+
+
+class _Launcher(KernelLauncher):
+    def __init__(self, executable: _Executable, layout: LaunchLayout) -> None:
+        super().__init__(executable.device, layout)
+        self.native = launcher.Launcher(executable.program, layout.grid, layout.block)
+
+    def launch(
+        self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
+    ) -> LaunchResult | None:
+        seconds = self.native.run(arguments, timeout)
+        return self._result(seconds) if is_timed else None
+
+
+class _SanitizingLauncher(KernelLauncher):
+    def __init__(self, executable: _Executable, layout: LaunchLayout) -> None:
+        super().__init__(executable.device, layout)
+        self._program = executable.program
+
+    def launch(
+        self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
+    ) -> LaunchResult:
+        from warpforth.runtime.devices.cpu.sanitizer import session
+
+        return self._result(*session.run(self._program, self.layout.grid, self.layout.block, arguments, timeout))

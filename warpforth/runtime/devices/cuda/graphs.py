@@ -1,0 +1,107 @@
+"""A recording's launches and copies as one CUDA graph.
+
+The graph is built node by node. Capturing a stream of our own would make another thread's wait for the GPU fail.
+"""
+
+import threading
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from warpforth.errors import DeviceError
+from warpforth.runtime.devices.base import ArraySlot, Command, Copy, Launch
+from warpforth.runtime.devices.cuda import driver
+from warpforth.runtime.devices.cuda.context import Context
+from warpforth.runtime.devices.cuda.driver import call
+from warpforth.runtime.devices.cuda.launcher import ArgumentBuffer, CudaLauncher
+from warpforth.runtime.devices.cuda.resources import Resources
+from warpforth.runtime.devices.cuda.stream_work import StreamWork
+from warpforth.runtime.views.ndarrays import byte_size
+from warpforth.runtime.views.view import Lifetime
+
+
+class Graph(StreamWork):
+    """Commands for one stream, none of which must be waited for. They run one after another."""
+
+    def __init__(self, resources: Resources, commands: Sequence[Command], stream: int) -> None:
+        launches = [command for command in commands if isinstance(command, Launch)]
+        every = [view for each in commands for view in (each.views if isinstance(each, Launch) else each)]
+        # One view for each way of being ordered and kept alive, whose owner stands for all the arrays.
+        kinds = {(view.stream, view.lifetime is Lifetime.HELD): view for view in every}
+        self._views = [
+            view.replace(owner=commands, lifetime=min(view.lifetime, Lifetime.STREAM_ORDERED))
+            for view in kinds.values()
+        ]
+        names = tuple(dict.fromkeys(_launcher(launch).kernel.name for launch in launches))
+        super().__init__(resources, names, [ArraySlot(0, 0, is_written=False)] * len(self._views), self._views)
+        self._commands = commands
+        self._stream = stream
+        self._lock = threading.Lock()  # the driver does not let two threads use one graph
+        with resources.context.current():
+            self._executable = _instantiate(commands, resources.context)
+        weakref.finalize(self, _destroy, self._executable, resources.context).atexit = False
+
+    def run(self, timeout: float | None) -> None:
+        if not self._resources.context.is_usable():
+            raise self._resources.context.unusable_error()
+        self.launch(b"", self._views, self._stream, timeout, False)
+
+    def enqueue(self, arguments: bytes, stream: int) -> None:
+        with self._lock:
+            result = self._resources.context.calls.launch_graph(self._executable, stream)
+        if result:
+            raise driver.failure("cuGraphLaunch", result)
+
+    def enqueue_in_capture(self, arguments: bytes, stream: int) -> None:
+        """A graph's launch cannot be captured, but each of its commands can."""
+        for command in self._commands:
+            if isinstance(command, Launch):
+                _launcher(command).enqueue(command.arguments, stream)
+            else:
+                target, source = command
+                call("cuMemcpyDtoDAsync", target.address, source.address, byte_size(target), stream)
+
+
+def _launcher(launch: Launch) -> CudaLauncher:
+    assert isinstance(launch.launcher, CudaLauncher)
+    return launch.launcher
+
+
+def _instantiate(commands: Sequence[Command], context: Context) -> int:
+    graph, before = call("cuGraphCreate", 0), []
+    try:
+        for command in commands:
+            if isinstance(command, Launch):
+                before = [_add_launch(graph, before, command)]
+            else:
+                before = [_add_copy(graph, before, command, context)]
+        return int(call("cuGraphInstantiate", graph, 0))
+    finally:
+        call("cuGraphDestroy", graph)
+
+
+def _add_launch(graph: Any, before: list[Any], launch: Launch) -> Any:
+    kernel, layout = _launcher(launch).kernel, launch.launcher.layout
+    buffer = ArgumentBuffer(layout, kernel.dynamic_shared)  # which the driver copies
+    buffer.memory.raw = launch.arguments
+    node = driver.bindings().CUDA_KERNEL_NODE_PARAMS()
+    node.func, node.sharedMemBytes, node.kernelParams = kernel.function, kernel.dynamic_shared, buffer.table_address
+    node.gridDimX, node.gridDimY, node.gridDimZ = layout.grid
+    node.blockDimX, node.blockDimY, node.blockDimZ = layout.block
+    return call("cuGraphAddKernelNode", graph, before, len(before), node)
+
+
+def _add_copy(graph: Any, before: list[Any], copy: Copy, context: Context) -> Any:
+    bindings = driver.bindings()
+    node = bindings.CUDA_MEMCPY3D()
+    node.srcMemoryType = node.dstMemoryType = bindings.CUmemorytype.CU_MEMORYTYPE_DEVICE
+    node.dstDevice, node.srcDevice = copy.target.address, copy.source.address
+    node.WidthInBytes, node.Height, node.Depth = byte_size(copy.target), 1, 1
+    return call("cuGraphAddMemcpyNode", graph, before, len(before), node, context.handle)
+
+
+def _destroy(executable: int, context: Context) -> None:
+    """The driver frees a graph that is still running once it has ended. A reset has freed it already."""
+    with suppress(DeviceError), context.current():
+        call("cuGraphExecDestroy", executable)

@@ -1,0 +1,65 @@
+"""All that is kept in one GPU's context between launches."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from warpforth.errors import DeviceError
+from warpforth.runtime.devices.cuda import captures, events, memory
+from warpforth.runtime.devices.cuda.captures import GraphReferences
+from warpforth.runtime.devices.cuda.context import Context
+from warpforth.runtime.devices.cuda.driver import DriverError, call
+from warpforth.runtime.devices.cuda.driver_pool import DriverPool
+from warpforth.runtime.devices.cuda.pending import PendingLaunches
+from warpforth.runtime.devices.cuda.releases import DeferredReleases
+from warpforth.runtime.views.streams import LEGACY_DEFAULT
+
+_Result = TypeVar("_Result")
+
+
+class Resources:
+    """Its methods need the context to be current. `pool` is the device's from before a reset, which it outlives."""
+
+    def __init__(self, context: Context, device_handle: Any, memory_bytes: int, pool: DriverPool | None) -> None:
+        most_idle_bytes = memory.most_idle_bytes(memory_bytes)
+        self.context = context
+        self.events = events.EventPool()
+        self.pending = PendingLaunches(context, self.events)
+        self.pool = pool or DriverPool(device_handle, most_idle_bytes)
+        self.idle_blocks = memory.IdleBlocks(most_idle_bytes)
+        self.releases = DeferredReleases(context.ordinal, most_idle_bytes)
+        self.graph_references = GraphReferences()
+        self._memory_bytes = memory_bytes
+
+    def release_unused(self) -> None:
+        """Frees what has been dropped. The driver may wait for the whole GPU here, so no warm launch does this."""
+        self.graph_references.drop_unused()
+        self.releases.collect()
+
+    def allocate(self, size: int, allocator: Callable[[], int], *, may_wait: bool = True) -> int:
+        """The address that `allocator` gives for an array of `size` bytes, or a `DeviceError` if there is no room."""
+        try:
+            if size <= self._memory_bytes:
+                return self.retried_with_room(allocator) if may_wait else allocator()
+        except DriverError as error:
+            if error.name != "OUT_OF_MEMORY":
+                raise
+        spare, total = call("cuMemGetInfo")
+        raise DeviceError(f"the GPU has no room for an array of {size:,} bytes: {spare:,} of {total:,} are free")
+
+    def retried_with_room(self, attempt: Callable[[], _Result]) -> _Result:
+        """Calls a function, and if it runs out of memory, calls it again once all that is unused has been freed."""
+        try:
+            return attempt()
+        except DriverError as error:
+            if error.name != "OUT_OF_MEMORY" or captures.is_any_seen(self.context.ordinal):
+                raise
+        event = events.after_all_work()
+        try:
+            events.wait_until(lambda: events.has_happened(event))
+        finally:
+            call("cuEventDestroy", event)
+        self.release_unused()
+        call("cuStreamSynchronize", LEGACY_DEFAULT)  # the driver's pool takes no poll as proof that a free is done
+        self.idle_blocks.trim(0)
+        self.pool.free_idle()
+        return attempt()

@@ -1,0 +1,88 @@
+"""A kernel's interface: all that checking a call and packing its arguments needs to know about it.
+
+It is plain data, with nothing of the front end or the graph in it, so the compile cache keeps it and a later process
+launches from it alone.
+
+A kernel receives its params in the header's order, and then its hidden arguments: those that the runtime works out.
+Hidden arguments are ordered by kind, as `HiddenKind` lists them, and within a kind by the param that they are about.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from warpforth import dtypes
+from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.dtypes import DType
+from warpforth.ir.types import Array, Precision, Scalar
+from warpforth.target import Feature, Target
+
+
+class ArrayPattern(NamedTuple):
+    """The names in an array param's declaration, which the array that is passed may decide."""
+
+    array: Array
+    type_name: str | None  # None for a plain element type
+    dimension_names: tuple[str | None, ...]  # None for a number
+
+
+class Signature(NamedTuple):
+    """The params, and what else the header lets a caller decide. Names are as the header declares them."""
+
+    name: str
+    params: tuple[Scalar | Array, ...]
+    patterns: Mapping[str, ArrayPattern]  # for each array param, in order
+    inferable: Mapping[str, str]  # each `const` and `type` that an array may decide, with its present value
+    overridable: tuple[str, ...]  # every `const`, `type` and `hook`, casefolded
+
+
+class ArrayUse(NamedTuple):
+    """What the kernel's code does with an array param."""
+
+    is_written: bool
+    alignment: int  # of its widest access, in bytes
+
+
+class HostExpression(NamedTuple):
+    """The Forth of a `grid`, `block` or `assert` line, which the host evaluates before a launch."""
+
+    text: str
+    graph: Any  # as `ir.portable` has it
+    scalars: tuple[str, ...]  # the params that it reads
+    constants: Mapping[str, int | float]  # that it reads
+    documentation: str
+    is_fixed: bool  # a `block` that the caller cannot change
+
+
+class HiddenKind(StrEnum):
+    LENGTH = "length"  # the elements of an array that the kernel may reach, on a target that checks bounds
+
+
+class HiddenArgument(NamedTuple):
+    kind: HiddenKind
+    param: str
+    dtype: DType
+
+
+class KernelInterface(NamedTuple):
+    """The description of one kernel, with each `const`, `type` and `hook` settled."""
+
+    signature: Signature
+    entry_name: str  # in its machine code
+    precision: Precision
+    documentation: Mapping[str, str]  # of each param
+    uses: Mapping[str, ArrayUse]  # of each array param
+    indexing_params: tuple[Scalar, ...]  # the integers whose size decides which GPU variant runs
+    shared_bytes: int
+    dynamic_shared_bytes: int
+    grid: HostExpression | None
+    block: HostExpression | None
+    assertions: tuple[HostExpression, ...]
+    first_position_read: str | None  # where the code first asks for its thread or block, as a message says it
+    diagnostics: tuple[Diagnostic, ...]  # its warnings and hints
+
+    def hidden_arguments(self, target: Target) -> list[HiddenArgument]:
+        """The arguments that follow the params on a target, in order."""
+        if Feature.BOUNDS_CHECKS not in target.features:
+            return []
+        return [HiddenArgument(HiddenKind.LENGTH, name, dtypes.I64) for name in self.uses]

@@ -1,0 +1,60 @@
+"""The checks of a call, which are made once for all the calls that have its key."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from warpforth.ir.analysis.assumptions import Assumptions
+from warpforth.ir.types import Scalar
+from warpforth.limits import Dim3
+from warpforth.runtime.compile.specialization import Specialization
+from warpforth.runtime.devices.base import check_limits
+from warpforth.runtime.launch import geometry, scalars, variants
+from warpforth.runtime.launch.array_checks import check_array
+from warpforth.runtime.launch.assertions import check_assertions
+from warpforth.runtime.launch.inference import InferredArguments
+from warpforth.runtime.views.view import ArrayView
+from warpforth.target import LaunchLimits
+
+
+class CheckedCall(NamedTuple):
+    """What the checks have settled. The tables are by the params' names."""
+
+    specialization: Specialization
+    scalars: Mapping[str, int | float]
+    lengths: Mapping[str, int]  # the elements of each array that the kernel may reach
+    grid: Dim3
+    block: Dim3
+
+    def assumptions(self, changed: Mapping[str, int | float]) -> Assumptions:
+        """What the code may assume of this call, or of one in which these scalars differ."""
+        interface = self.specialization.interface
+        usual_block = self.block if geometry.is_usual_block(interface, self.block) else None
+        values = {**self.scalars, **changed}
+        return variants.assumptions_for(
+            interface.indexing_params, self.lengths.values(), values, self.grid, usual_block
+        )
+
+
+def check_call(
+    specialization: Specialization,
+    inferred: InferredArguments,
+    given_scalars: Mapping[str, Any],
+    views: Sequence[ArrayView],
+    grid: Dim3 | None,
+    block: Dim3 | None,
+    limits: LaunchLimits,
+) -> CheckedCall:
+    """Checks the scalars, the arrays, the header's assertions and the launch's size, in that order."""
+    interface = specialization.interface
+    values: dict[str, int | float] = dict(inferred.dimensions)
+    for param in interface.signature.params:
+        if isinstance(param, Scalar) and param.name in given_scalars:
+            values[param.name] = scalars.checked(param, given_scalars[param.name])
+    lengths = {
+        name: check_array(pattern, interface.uses[name], view, values, inferred)
+        for (name, pattern), view in zip(interface.signature.patterns.items(), views, strict=True)
+    }
+    check_assertions(interface, values)
+    grid, block = geometry.resolve(interface, values, grid, block)
+    check_limits(grid, block, interface.shared_bytes, limits)
+    return CheckedCall(specialization, values, lengths, grid, block)

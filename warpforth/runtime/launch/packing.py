@@ -1,0 +1,40 @@
+"""Lays a checked call's arguments out as the bytes that a device takes: the params, and then the hidden ones."""
+
+import struct
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.ir.types import Array
+from warpforth.runtime.devices.base import ARGUMENT_BYTES, ArraySlot, LaunchLayout
+from warpforth.runtime.interface import HiddenKind
+from warpforth.runtime.launch.checked_call import CheckedCall
+from warpforth.target import Target
+
+_FORMATS = {dtypes.I32: "i4x", dtypes.I64: "q", dtypes.F32: "f4x", dtypes.F64: "d"}
+_ADDRESS = "Q"
+
+
+class Packing(NamedTuple):
+    layout: LaunchLayout
+    format: struct.Struct
+    numbers: list[int | float]  # one for each argument, with 0 for each address
+
+
+def packing_of(call: CheckedCall, target: Target) -> Packing:
+    interface = call.specialization.interface
+    formats: list[str] = []
+    numbers: list[int | float] = []
+    arrays = []
+    for param in interface.signature.params:
+        if isinstance(param, Array):
+            size = call.lengths[param.name] * param.dtype.size
+            arrays.append(ArraySlot(len(formats) * ARGUMENT_BYTES, size, interface.uses[param.name].is_written))
+        formats.append(_ADDRESS if isinstance(param, Array) else _FORMATS[param.dtype])
+        numbers.append(call.scalars.get(param.name, 0))
+    hidden_values = {HiddenKind.LENGTH: call.lengths}
+    for hidden in interface.hidden_arguments(target):
+        formats.append(_FORMATS[hidden.dtype])
+        numbers.append(hidden_values[hidden.kind][hidden.param])
+    format = struct.Struct("=" + "".join(formats))
+    offsets = tuple(range(0, format.size, ARGUMENT_BYTES))
+    return Packing(LaunchLayout(call.grid, call.block, offsets, format.size, tuple(arrays)), format, numbers)
