@@ -1,176 +1,21 @@
-"""Builds and loads the stand-in CUDA driver. See docs/stand-in.md."""
+"""The stand-in CUDA driver, as tests use it. See docs/stand-in.md."""
 
-import contextlib
-import ctypes
-import functools
-import hashlib
-import importlib.util
-import os
-import subprocess
-import tempfile
-from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import SupportsInt
+from tests.standin.capture import Capture, capturing
+from tests.standin.library import build, cuda_header, install
+from tests.standin.watching import activity, driver_calls, held, launches_on, live_resources
+
+__all__ = [
+    "DEVICE_NAME",
+    "Capture",
+    "activity",
+    "build",
+    "capturing",
+    "cuda_header",
+    "driver_calls",
+    "held",
+    "install",
+    "launches_on",
+    "live_resources",
+]
 
 DEVICE_NAME = "WarpForth stand-in (not a GPU)"
-
-_LIBRARY = "libcuda.so.1"
-_SOURCES = Path(__file__).resolve().parent / "src"
-_BUILDS = _SOURCES.parents[2] / "build" / "standin"
-_RESOURCES = ("allocations", "bytes", "modules", "streams", "events")
-_ACTIVITIES = (
-    "launches",
-    "module_loads",
-    "allocations",
-    "frees",
-    "host_allocations",
-    "host_frees",
-    "copies_to_device",
-    "copies_to_host",
-    "copies_on_device",
-    "fills",
-    "stream_waits",
-    "synchronisations",
-)
-_FLAGS = (
-    "-std=c++17",
-    "-fPIC",
-    "-pthread",
-    "-fvisibility=hidden",
-    "-Wall",
-    "-Wextra",
-    # PTX's arithmetic is written as plain C++, so C++ must wrap and round as it is told.
-    "-fwrapv",
-    "-frounding-math",
-    "-ffp-contract=off",
-    "-fno-math-errno",
-)
-# The folders whose code runs for every instruction. The rest build faster without optimisation.
-_HOT = ("instructions", "machine")
-
-
-def build() -> Path:
-    """Builds the library unless these sources are built already, and returns the folder that holds it."""
-    import fcntl  # Windows has none, and must still be able to import this package
-
-    header = cuda_header()
-    folder = _BUILDS / _fingerprint(header)
-    if not (folder / _LIBRARY).exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (folder / _LIBRARY).exists():
-                _compile(header, folder)
-    return folder
-
-
-@functools.cache
-def install() -> None:
-    """Makes this process and its children use the stand-in. Call it before any call to the driver."""
-    folder = _library_path().parent
-    # The loader hands out the first library that it loaded under a name, and bindings ask by name.
-    if _library()._handle != ctypes.CDLL(_LIBRARY)._handle:
-        raise RuntimeError(f"another {_LIBRARY} was loaded before the stand-in")
-    others = [path for path in os.environ.get("LD_LIBRARY_PATH", "").split(":") if path and path != str(folder)]
-    os.environ["LD_LIBRARY_PATH"] = ":".join([str(folder), *others])
-
-
-def live_resources() -> dict[str, int]:
-    """Counts what this process has created through the stand-in and not yet destroyed."""
-    counts = (ctypes.c_uint64 * len(_RESOURCES))()
-    _library().standin_live_resources(counts)
-    return dict(zip(_RESOURCES, counts, strict=True))
-
-
-@contextlib.contextmanager
-def activity() -> Iterator[Counter[str]]:
-    """Counts what the process asks of the driver during the block. The counter is filled when the block ends."""
-    counts: Counter[str] = Counter()
-    before = _activity_so_far()
-    yield counts
-    counts.update(_activity_so_far() - before)
-
-
-def launches_on(stream: SupportsInt, device: int = 0) -> int:
-    """Counts the kernels launched on a stream so far. `device` matters only for the handles 0, 1 and 2."""
-    count = ctypes.c_uint64()
-    _control("standin_launches_on", ctypes.c_void_p(int(stream)), device, ctypes.byref(count))
-    return count.value
-
-
-@contextlib.contextmanager
-def held(stream: SupportsInt, device: int = 0) -> Iterator[None]:
-    """Holds back the stream's new work, and all that is ordered after it, until the block ends or the host waits.
-
-    All other work finishes first, so work that is not ordered after the stream is sure to see stale data.
-    """
-    _control("standin_hold", ctypes.c_void_p(int(stream)), device)
-    try:
-        yield
-    finally:
-        _control("standin_release_holds")
-
-
-def _activity_so_far() -> Counter[str]:
-    counts: Counter[str] = Counter()
-    count = ctypes.c_uint64()
-    for name in _ACTIVITIES:
-        _library().standin_activity(name.encode(), ctypes.byref(count))
-        counts[name] = count.value
-    return counts
-
-
-def _control(name: str, *arguments: object) -> None:
-    if error := getattr(_library(), name)(*arguments):
-        raise RuntimeError(f"{name} failed with CUDA error {error}")
-
-
-@functools.cache
-def _library_path() -> Path:
-    return build() / _LIBRARY
-
-
-@functools.cache
-def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(_library_path()))
-
-
-def cuda_header() -> Path:
-    """Finds NVIDIA's own cuda.h, so that the compiler checks every signature and constant against it."""
-    wheels = importlib.util.find_spec("nvidia")
-    for root in (wheels and wheels.submodule_search_locations) or ():
-        for header in sorted(Path(root).glob("cu[0-9]*/include/cuda.h"), reverse=True):
-            return header
-    raise RuntimeError("the stand-in driver needs cuda.h from the nvidia-cuda-runtime package")
-
-
-def _fingerprint(header: Path) -> str:
-    digest = hashlib.sha256()
-    for path in [Path(__file__), header, *sorted(_SOURCES.glob("*/*"))]:
-        digest.update(path.name.encode() + b"\0" + path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-def _compile(header: Path, folder: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        # One translation unit for each folder: the standard headers cost more than the code does.
-        def compile_part(part: Path) -> Path:
-            unit = Path(scratch, f"{part.name}.cpp")
-            unit.write_text("".join(f'#include "{path}"\n' for path in sorted(part.glob("*.cpp"))))
-            level = "-O2" if part.name in _HOT else "-O0"
-            _cxx(level, "-I", _SOURCES, "-isystem", header.parent, "-c", unit, "-o", unit.with_suffix(".o"))
-            return unit.with_suffix(".o")
-
-        # The slow parts go first, both to start early and so that the linker keeps their inline functions.
-        parts = sorted(_SOURCES.iterdir(), key=lambda part: (part.name not in _HOT, part.name))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            objects = list(pool.map(compile_part, parts))
-        linked = Path(scratch, _LIBRARY)
-        _cxx("-shared", f"-Wl,-soname,{_LIBRARY},-Bsymbolic,--no-undefined", *objects, "-o", linked)
-        linked.rename(folder / _LIBRARY)
-
-
-def _cxx(*arguments: str | Path) -> None:
-    subprocess.run(["c++", *_FLAGS, *arguments], check=True)

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -26,6 +27,14 @@ def context():
     call(cu.cuDevicePrimaryCtxRelease, 0)
     # Counts may fall, when the collector frees what an earlier test dropped.
     assert all(after[name] <= before[name] for name in before), after
+
+
+@pytest.fixture
+def paused_collector():
+    """Keeps the garbage collector from freeing an earlier test's device memory in the middle of a capture."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture

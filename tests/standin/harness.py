@@ -1,6 +1,7 @@
 """A minimal CUDA host for the stand-in's own tests. It uses nothing from warpforth."""
 
 import contextlib
+import ctypes
 import functools
 
 import numpy as np
@@ -65,6 +66,10 @@ def ptx_kernel(body: str, *, version: str = "7.8", target: str = "sm_90", direct
         }}"""
 
 
+# Adds the second 32-bit word at its parameter to the first.
+ADD_TO_FIRST_WORD = ptx_kernel("ld.global.v2.u32 {%r1, %r2}, [%rd0]; add.u32 %r1, %r1, %r2; st.global.u32 [%rd0], %r1;")
+
+
 def load(ptx: str):
     log = bytearray(1024)
     options = [
@@ -95,6 +100,15 @@ def on_device(array: np.ndarray):
     finally:
         cu.cuCtxSynchronize()
         cu.cuMemFree(pointer)
+
+
+@contextlib.contextmanager
+def pinned_words(count: int):
+    pointer = int(call(cu.cuMemHostAlloc, 4 * count, cu.CU_MEMHOSTALLOC_DEVICEMAP))
+    try:
+        yield np.ctypeslib.as_array((ctypes.c_uint32 * count).from_address(pointer))
+    finally:
+        call(cu.cuMemFreeHost, pointer)
 
 
 @contextlib.contextmanager

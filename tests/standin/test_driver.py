@@ -152,7 +152,8 @@ def test_live_resources_are_counted():
     before = standin.live_resources()
     with on_device(np.zeros(3)), loaded(ptx_kernel("")), new_stream(), new_event(), new_event():
         added = {name: count - before[name] for name, count in standin.live_resources().items()}
-    assert added == {"allocations": 1, "bytes": 24, "modules": 1, "streams": 1, "events": 2}
+    expected = {"allocations": 1, "bytes": 24, "modules": 1, "streams": 1, "events": 2}
+    assert added == expected | {"graphs": 0, "executable_graphs": 0}
 
 
 def test_stale_handles_are_refused():

@@ -1,7 +1,5 @@
 """Pinned, pooled and very large allocations."""
 
-import contextlib
-import ctypes
 import os
 from pathlib import Path
 
@@ -9,18 +7,20 @@ import numpy as np
 import pytest
 
 from tests import standin
-from tests.standin.harness import call, compile_cuda, cu, fetch, launch, loaded, on_device, ptx_kernel, status
+from tests.standin.harness import (
+    call,
+    compile_cuda,
+    cu,
+    fetch,
+    launch,
+    loaded,
+    on_device,
+    pinned_words,
+    ptx_kernel,
+    status,
+)
 
 pytestmark = [pytest.mark.standin, pytest.mark.usefixtures("context")]
-
-
-@contextlib.contextmanager
-def pinned_words(count: int):
-    pointer = int(call(cu.cuMemHostAlloc, 4 * count, cu.CU_MEMHOSTALLOC_DEVICEMAP))
-    try:
-        yield np.ctypeslib.as_array((ctypes.c_uint32 * count).from_address(pointer))
-    finally:
-        call(cu.cuMemFreeHost, pointer)
 
 
 def test_pinned_memory_is_copied_when_the_stream_gets_there():

@@ -1,5 +1,5 @@
 // Contexts: each device's primary one, and those that a program creates.
-#include "driver/queue.h"
+#include "driver/capture.h"
 
 using namespace standin;
 
@@ -25,6 +25,7 @@ void activate(Context& context) {
 // A pool is its device's, so its memory outlives every context.
 void destroy_contents(Context& context) {
     context.id = 0;
+    for (const auto& capture : captures_in(context)) capture->end();
     context.reach.contexts = {context.number};
     for (const auto& [address, allocation] : std::map(context.allocations)) {
         if (allocation->kind == Allocation::Pooled) continue;
@@ -34,6 +35,8 @@ void destroy_contents(Context& context) {
     for (CUmodule module : driver().modules.owned_by(context)) unload_module(module);
     for (CUstream stream : driver().streams.owned_by(context)) driver().streams.remove(stream);
     for (CUevent event : driver().events.owned_by(context)) driver().events.remove(event);
+    for (CUgraph graph : driver().graphs.owned_by(context)) driver().graphs.remove(graph);
+    for (CUgraphExec graph : driver().executable_graphs.owned_by(context)) driver().executable_graphs.remove(graph);
 }
 
 }  // namespace
@@ -86,6 +89,7 @@ CUresult cuCtxGetId(CUcontext handle, unsigned long long* id) {
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
     return call_in_context([&](Context& context) {
         check(flags == 0);
+        check_unsafe_call();
         check(find_context(peer).device != context.device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
         check(context.reach.contexts.insert(find_context(peer).number).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
     });
@@ -98,8 +102,9 @@ CUresult cuCtxRecordEvent(CUcontext handle, CUevent event_handle) {
         check_usable(context);
         std::shared_ptr<Event> event = driver().events[event_handle];
         check(event->context == &context, CUDA_ERROR_INVALID_HANDLE);
+        check_not_capturing(context);
         std::shared_ptr<Stream> aside(new Stream{&context, Stream::NonBlocking, {}});
-        event->record = submit(aside, nullptr, outstanding(context));
+        *event = {event->context, event->timed, submit(aside, nullptr, outstanding(context))};
     });
 }
 
@@ -135,6 +140,7 @@ CUresult cuCtxSynchronize_v2(CUcontext handle) {
     return call([&] {
         Context& context = given_or_current(handle);
         check_usable(context);
+        check_not_capturing(context);
         wait_for(context, outstanding(context));
     });
 }

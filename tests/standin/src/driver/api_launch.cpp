@@ -1,7 +1,7 @@
 // Functions' attributes, and launching them.
 #include <algorithm>
 
-#include "driver/queue.h"
+#include "driver/capture.h"
 #include "machine/scheduler.h"
 
 using namespace standin;
@@ -64,7 +64,7 @@ std::vector<u8> packed_parameters(const Kernel& kernel, void** extra) {
 }
 
 // Runs on the stream's thread, without the driver's lock.
-void run_launch(const Function& function, Launch& launch, const Reach& reach) {
+void run_launch(const Function& function, Launch launch, const Reach& reach) {
     Context& context = *function.context;
     Region constants{function.module->constants->data, 0, function.module->constants->size};
     Output output;
@@ -78,6 +78,22 @@ void run_launch(const Function& function, Launch& launch, const Reach& reach) {
     context.output.printed += output.printed;
     context.output.assertions += output.assertions;
     if (fault) std::rethrow_exception(fault);
+}
+
+Node kernel_node(Context& context, const CUDA_KERNEL_NODE_PARAMS& given) {
+    std::shared_ptr<Function> function = driver().functions[given.func];
+    check(function->context == &context, CUDA_ERROR_INVALID_HANDLE);
+    check(!given.kernelParams || !given.extra);
+    const Kernel& kernel = function->kernel;
+    Launch launch{{given.gridDimX, given.gridDimY, given.gridDimZ},
+                  {given.blockDimX, given.blockDimY, given.blockDimZ},
+                  given.sharedMemBytes,
+                  given.extra ? packed_parameters(kernel, given.extra) : gather_parameters(kernel, given.kernelParams)};
+    check_limits(*function, launch);
+    // The constants are released when the module is unloaded, so they stand for its code too.
+    return {CU_GRAPH_NODE_TYPE_KERNEL,
+            [function, launch, reach = reach_of(context)] { run_launch(*function, launch, reach); },
+            {function->module->constants}};
 }
 
 }  // namespace
@@ -107,20 +123,31 @@ CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* offset, siz
 }
 
 CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream_handle,
                         void** parameters, void** extra) {
-    return call_in_context([&](Context& context) {
-        std::shared_ptr<Function> function = driver().functions[handle];
-        check(function->context == &context, CUDA_ERROR_INVALID_HANDLE);
-        check(!parameters || !extra);
-        const Kernel& kernel = function->kernel;
-        Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
-                      extra ? packed_parameters(kernel, extra) : gather_parameters(kernel, parameters)};
-        check_limits(*function, launch);
-        std::shared_ptr<Stream> queue = own_stream(context, stream);
-        Reach reach = reach_of(context);
-        submit(queue, [function, launch, reach]() mutable { run_launch(*function, launch, reach); });
-        queue->launches++;
+    return call_on_stream(stream_handle, [&](Context& context, const std::shared_ptr<Stream>& stream) {
+        check(stream->context == &context, CUDA_ERROR_INVALID_HANDLE);
+        Node node = kernel_node(context, {handle, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                                          parameters, extra, nullptr, nullptr});
+        if (stream->capture) return capture_node(*stream, std::move(node));
+        submit(stream, std::move(node.task));
+        stream->launches++;
         driver().activity["launches"]++;
+    });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** parameters, void** extra) {
+    if (!config) return CUDA_ERROR_INVALID_VALUE;
+    if (config->numAttrs) return CUDA_ERROR_NOT_SUPPORTED;
+    return cuLaunchKernel(handle, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+                          config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream, parameters,
+                          extra);
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode* handle, CUgraph graph, const CUgraphNode* dependencies,
+                              size_t dependency_count, const CUDA_KERNEL_NODE_PARAMS* given) {
+    return add_node(handle, graph, dependencies, dependency_count, [&](Context& context) {
+        check(given);
+        return kernel_node(context, *given);
     });
 }

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "decode/module.h"
-#include "driver/queue.h"
+#include "driver/capture.h"
 #include "ptx/parser.h"
 
 using namespace standin;
@@ -153,6 +153,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
 CUresult cuModuleUnload(CUmodule handle) {
     return call_in_context([&](Context&) {
         Context& owner = *driver().modules[handle]->context;
+        check_unsafe_call();
         wait_for(owner, outstanding(owner));
         unload_module(handle);
     });

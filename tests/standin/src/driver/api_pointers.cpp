@@ -23,8 +23,9 @@ void give_pointer_attribute(void* out, CUpointer_attribute attribute, u64 addres
     auto give = [&](auto value) { std::memcpy(out, &value, sizeof value); };
     auto is = [&](Allocation::Kind kind) { return allocation && allocation->kind == kind; };
     Context* owner = allocation ? &driver().contexts[allocation->owner] : nullptr;
+    bool belongs_to_device = allocation && allocation->is_stream_ordered();
     switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT: return give(is(Allocation::Pooled) ? nullptr : owner);  // a pool is a device's
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return give(belongs_to_device ? nullptr : owner);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return give(is(Allocation::Pooled) ? &owner->pool : nullptr);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return give(!allocation ? CUmemorytype() : is(Allocation::Pinned) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);

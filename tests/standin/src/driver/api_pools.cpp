@@ -1,5 +1,5 @@
 // The default memory pools and their attributes.
-#include "driver/state.h"
+#include "driver/capture.h"
 
 using namespace standin;
 
@@ -66,6 +66,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
     return call([&] {
         Pool& pool = find_pool(handle);
         check(value);
+        check_unsafe_call();
         if (int* policy = pool_policy(pool, attribute)) *policy = *static_cast<int*>(value) != 0;
         else set_pool_amount(pool, attribute, *static_cast<u64*>(value));
     });
@@ -74,6 +75,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
 CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* grants, size_t count) {
     return call([&] {
         check(grants);
+        check_unsafe_call();
         for (const CUmemAccessDesc* grant = grants; grant < grants + count; grant++) {
             check(grant->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
             check(grant->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, CUDA_ERROR_NOT_SUPPORTED);
@@ -83,5 +85,8 @@ CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* grants, 
 }
 
 CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t kept) {
-    return call([&] { find_pool(handle).trim_to(kept); });
+    return call([&] {
+        check_unsafe_call();
+        find_pool(handle).trim_to(kept);
+    });
 }

@@ -1,5 +1,5 @@
 // Streams and events.
-#include "driver/queue.h"
+#include "driver/capture.h"
 
 using namespace standin;
 
@@ -7,6 +7,23 @@ namespace {
 
 // An event that was never recorded counts as complete.
 WorkList recorded_work(const Event& event) { return event.record ? WorkList{event.record} : WorkList{}; }
+
+// The event that a query or a wait by the host names.
+std::shared_ptr<Event> observable_event(CUevent handle) {
+    std::shared_ptr<Event> event = driver().events[handle];
+    if (event->capture) invalidate({event->capture}, CUDA_ERROR_CAPTURED_EVENT);
+    check_unsafe_call();
+    return event;
+}
+
+// Runs `observe`, a query or a wait by the host, on the stream's unfinished work.
+CUresult observe_stream(CUstream handle, void observe(Context&, const WorkList&)) {
+    return call_on_stream(handle, [&](Context&, const std::shared_ptr<Stream>& stream) {
+        check(!stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        check_unsafe_call();
+        observe(*stream->context, outstanding(*stream));
+    });
+}
 
 // Only a built-in handle needs a current context.
 CUresult ask_stream(CUstream handle, const std::function<void(const Stream&)>& body) {
@@ -25,7 +42,10 @@ CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
 }
 
 CUresult cuStreamDestroy(CUstream handle) {
-    return call_in_context([&](Context&) { driver().streams.remove(handle); });
+    return call_in_context([&](Context&) {
+        check_not_capturing(*driver().streams[handle]);
+        driver().streams.remove(handle);
+    });
 }
 
 CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* context, CUgreenCtx* green_context) {
@@ -38,7 +58,10 @@ CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* context, CUgreenCtx* gree
 CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) { return cuStreamGetCtx_v2(handle, context, nullptr); }
 
 CUresult cuStreamGetDevice(CUstream handle, CUdevice* device) {
-    return ask_stream(handle, [&](const Stream& stream) { put(device, stream.context->device); });
+    return ask_stream(handle, [&](const Stream& stream) {
+        check_not_capturing(stream);  // no document says so, but real drivers refuse it
+        put(device, stream.context->device);
+    });
 }
 
 CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
@@ -47,24 +70,16 @@ CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
     });
 }
 
-CUresult cuStreamSynchronize(CUstream handle) {
-    return call_in_context([&](Context& context) {
-        std::shared_ptr<Stream> stream = find_stream(context, handle);
-        wait_for(*stream->context, outstanding(*stream));
-    });
-}
+CUresult cuStreamSynchronize(CUstream handle) { return observe_stream(handle, wait_for); }
+CUresult cuStreamQuery(CUstream handle) { return observe_stream(handle, query); }
 
-CUresult cuStreamQuery(CUstream handle) {
-    return call_in_context([&](Context& context) {
-        std::shared_ptr<Stream> stream = find_stream(context, handle);
-        query(*stream->context, outstanding(*stream));
-    });
-}
-
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-    return call_in_context([&](Context& context) {
+CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event_handle, unsigned flags) {
+    return call_on_stream(stream_handle, [&](Context&, const std::shared_ptr<Stream>& stream) {
+        check(flags != CU_EVENT_WAIT_EXTERNAL || !stream->capture, CUDA_ERROR_NOT_SUPPORTED);
         check(flags == CU_EVENT_WAIT_DEFAULT);
-        submit(find_stream(context, stream), nullptr, recorded_work(*driver().events[event]));
+        std::shared_ptr<Event> event = driver().events[event_handle];
+        if (stream->capture || event->capture) return capture_wait(stream, *event);
+        submit(stream, nullptr, recorded_work(*event));
         driver().activity["stream_waits"]++;
     });
 }
@@ -81,31 +96,32 @@ CUresult cuEventDestroy(CUevent handle) {
 }
 
 CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
-    return call_in_context([&](Context& context) {
+    return call_on_stream(stream_handle, [&](Context&, const std::shared_ptr<Stream>& stream) {
         std::shared_ptr<Event> event = driver().events[handle];
-        std::shared_ptr<Stream> stream = find_stream(context, stream_handle);
         check(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
-        event->record = submit(stream, nullptr);
+        event->capture = stream->capture;
+        event->nodes = stream->last_nodes;
+        event->record = stream->capture ? nullptr : submit(stream, nullptr);
     });
 }
 
 CUresult cuEventSynchronize(CUevent handle) {
     return call_in_context([&](Context&) {
-        std::shared_ptr<Event> event = driver().events[handle];
+        std::shared_ptr<Event> event = observable_event(handle);
         wait_for(*event->context, recorded_work(*event));
     });
 }
 
 CUresult cuEventQuery(CUevent handle) {
     return call_in_context([&](Context&) {
-        std::shared_ptr<Event> event = driver().events[handle];
+        std::shared_ptr<Event> event = observable_event(handle);
         query(*event->context, recorded_work(*event));
     });
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start_handle, CUevent end_handle) {
     return call_in_context([&](Context&) {
-        std::shared_ptr<Event> start = driver().events[start_handle], end = driver().events[end_handle];
+        std::shared_ptr<Event> start = observable_event(start_handle), end = observable_event(end_handle);
         check(start->timed && end->timed && start->record && end->record && start->context == end->context,
               CUDA_ERROR_INVALID_HANDLE);
         query(*start->context, {start->record, end->record});

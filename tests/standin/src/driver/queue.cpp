@@ -105,12 +105,6 @@ std::shared_ptr<Stream> find_stream(Context& current, CUstream handle) {
     return handle == CU_STREAM_PER_THREAD ? per_thread_stream(current) : driver().streams[handle];
 }
 
-std::shared_ptr<Stream> own_stream(Context& current, CUstream handle) {
-    std::shared_ptr<Stream> stream = find_stream(current, handle);
-    check(stream->context == &current, CUDA_ERROR_INVALID_HANDLE);
-    return stream;
-}
-
 std::shared_ptr<Work> submit(const std::shared_ptr<Stream>& stream, std::function<void()> task,
                              WorkList prerequisites) {
     for (auto& work : implied_prerequisites(*stream)) prerequisites.push_back(work);

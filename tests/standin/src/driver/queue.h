@@ -9,9 +9,6 @@ namespace standin {
 // Understands the null stream and the other built-in handles.
 std::shared_ptr<Stream> find_stream(Context& current, CUstream handle);
 
-// The same, but the stream must belong to the current context.
-std::shared_ptr<Stream> own_stream(Context& current, CUstream handle);
-
 std::shared_ptr<Work> submit(const std::shared_ptr<Stream>& stream, std::function<void()> task,
                              WorkList prerequisites = {});
 

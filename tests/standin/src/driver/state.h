@@ -29,7 +29,11 @@ void put(T* out, Value value) {
     *out = T(value);
 }
 
+struct Capture;
 struct Context;
+struct ExecutableGraph;
+struct Graph;
+struct UserObject;
 
 // Something queued on a stream.
 struct Work {
@@ -47,12 +51,17 @@ struct Stream {
     Kind kind;
     std::deque<std::shared_ptr<Work>> queue;  // the front is running
     u64 launches = 0;
+    std::shared_ptr<Capture> capture = nullptr;  // the one that it began or joined
+    std::vector<CUgraphNode> last_nodes = {};    // what the next node that it captures will depend on
 };
 
 struct Event {
     Context* context;
     bool timed;
     std::shared_ptr<Work> record;
+    // If it was last recorded in a capturing stream, it has no `record`, and stands for these nodes.
+    std::shared_ptr<Capture> capture = nullptr;
+    std::vector<CUgraphNode> nodes = {};
 };
 
 struct Module {
@@ -88,7 +97,7 @@ struct Context {
 };
 
 // Handles are numbers that are never reused, so one that is stale or of another kind is always caught.
-template <class Handle, class Object>
+template <class Handle, class Object, CUresult unknown = CUDA_ERROR_INVALID_HANDLE>
 struct Handles {
     std::map<Handle, std::shared_ptr<Object>> objects;
 
@@ -96,11 +105,11 @@ struct Handles {
 
     std::shared_ptr<Object> operator[](Handle handle) const {
         auto found = objects.find(handle);
-        check(found != objects.end(), CUDA_ERROR_INVALID_HANDLE);
+        check(found != objects.end(), unknown);
         return found->second;
     }
 
-    void remove(Handle handle) { check(objects.erase(handle), CUDA_ERROR_INVALID_HANDLE); }
+    void remove(Handle handle) { check(objects.erase(handle), unknown); }
 
     std::vector<Handle> owned_by(const Context& context) const {
         std::vector<Handle> handles;
@@ -119,16 +128,25 @@ struct Driver {
     Handles<CUfunction, Function> functions;
     Handles<CUstream, Stream> streams;
     Handles<CUevent, Event> events;
+    Handles<CUgraph, Graph, CUDA_ERROR_INVALID_VALUE> graphs;
+    Handles<CUgraphExec, ExecutableGraph, CUDA_ERROR_INVALID_VALUE> executable_graphs;
+    Handles<CUuserObject, UserObject, CUDA_ERROR_INVALID_VALUE> user_objects;
+    std::set<std::shared_ptr<Capture>> captures;  // begun and not yet ended
     std::map<std::string, u64> activity;  // how often each thing has been asked for
-    u64 last_context_id = 0;
+    u64 last_context_id = 0, last_capture_id = 0;
     std::uintptr_t last_handle = 0x1000;
 };
 
 Driver& driver();
 
-template <class Handle, class Object>
-Handle Handles<Handle, Object>::add(Object object) {
-    Handle handle = reinterpret_cast<Handle>(driver().last_handle += 16);
+template <class Handle>
+Handle new_handle() {
+    return reinterpret_cast<Handle>(driver().last_handle += 16);
+}
+
+template <class Handle, class Object, CUresult unknown>
+Handle Handles<Handle, Object, unknown>::add(Object object) {
+    Handle handle = new_handle<Handle>();
     objects[handle] = std::make_shared<Object>(std::move(object));
     return handle;
 }

@@ -37,15 +37,17 @@ struct Region {
 struct Allocation : Region {
     enum Kind {
         Plain,
-        Pooled,  // exists from when one stream gets to the allocation until one gets to the free
-        Pinned,  // host memory, which every device sees at the host's address
+        Pooled,   // exists from when one stream gets to the allocation until one gets to the free
+        InGraph,  // exists from a graph's allocation node until its free, at the same address in each launch
+        Pinned,   // host memory, which every device sees at the host's address
     };
 
     Allocation(int owner, u64 size, Kind kind) : Region{nullptr, 0, size}, owner(owner), kind(kind), storage(size) {
         data = storage.data();
     }
 
-    bool is_usable() const { return kind != Pooled || (reached && !released); }
+    bool is_stream_ordered() const { return kind == Pooled || kind == InGraph; }
+    bool is_usable() const { return !is_stream_ordered() || (reached && !released); }
 
     int owner;  // a context's number. A pool's memory goes under the primary one, whose number is its device's
     Kind kind;
@@ -59,7 +61,7 @@ struct Reach {
 
     bool covers(const Allocation& allocation) const {
         if (allocation.kind == Allocation::Pinned) return true;
-        return (allocation.kind == Allocation::Pooled ? pools : contexts).count(allocation.owner);
+        return (allocation.is_stream_ordered() ? pools : contexts).count(allocation.owner);
     }
 };
 

@@ -29,20 +29,18 @@ int make_garbage_file() {
 
 }  // namespace
 
-Storage::Storage(u64 size) {
+Storage::Storage(u64 size) : size(size) {
     if (size < 2 * tile_size) {
         constexpr u64 alignment = 256;  // CUDA's promise, which shows in pinned memory
         bytes = static_cast<u8*>(std::aligned_alloc(alignment, align_up(size + 1, alignment)));
         if (!bytes) throw std::bad_alloc();
-        std::memset(bytes, garbage_byte, size);
+        refill_with_garbage();
         return;
     }
-    static const int garbage_file = make_garbage_file();
     mapped_size = align_up(size, tile_size);
     bytes = map_pages(nullptr, mapped_size, -1);
     try {
-        for (u64 offset = 0; offset < mapped_size; offset += tile_size)
-            map_pages(bytes + offset, tile_size, garbage_file);
+        refill_with_garbage();
     } catch (const std::bad_alloc&) {
         munmap(bytes, mapped_size);
         throw;
@@ -52,6 +50,12 @@ Storage::Storage(u64 size) {
 Storage::~Storage() {
     if (mapped_size) munmap(bytes, mapped_size);
     else std::free(bytes);
+}
+
+void Storage::refill_with_garbage() {
+    if (!mapped_size) return void(std::memset(bytes, garbage_byte, size));
+    static const int garbage_file = make_garbage_file();
+    for (u64 offset = 0; offset < mapped_size; offset += tile_size) map_pages(bytes + offset, tile_size, garbage_file);
 }
 
 void Storage::clear(u8* start, u64 length) {

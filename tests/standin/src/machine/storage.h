@@ -18,11 +18,15 @@ public:
 
     u8* data() const { return bytes; }
 
+    // Makes every byte garbage again.
+    void refill_with_garbage();
+
     // Like memset to zero, except that whole pages of a large storage stay free of cost.
     void clear(u8* start, u64 length);
 
 private:
     u8* bytes;
+    u64 size;
     u64 mapped_size = 0;  // 0 for a small one, which is on the heap
 };
 
