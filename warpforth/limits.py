@@ -1,7 +1,5 @@
 """Every limit on a program or a launch. docs/language.md lists them for users."""
 
-from typing import NamedTuple
-
 Dim3 = tuple[int, int, int]
 
 FILE_BYTES = 64 * 2**20  # of whatever is read whole: a source, a table, a pipe
@@ -15,9 +13,9 @@ STACK_CELLS = 2_000_000  # that the branches, loops and calls of a file pass on,
 HOOK_DEPTH = 16  # hooks that reach each other, directly or through definitions
 NESTING = 256  # control structures, after inlining
 EXPANSION = 500_000  # words, after inlining
-OPERATIONS = 100_000  # after inlining, as `ir/cost.py` counts them
+OPERATIONS = 100_000  # after inlining, as `ir/analysis/cost.py` counts them
 NODES = 2 * OPERATIONS  # that any pass makes, with each value that an edge passes
-CODE_SIZE = 1_000_000  # as `backends/llvm_text.py` counts it: 250,000 instructions on scalars
+CODE_SIZE = 1_000_000  # as `backends/llvm/text.py` counts it: 250,000 instructions on scalars
 UNROLLING = 100_000  # operations that `UNROLL` adds to a kernel
 PARAMS = 512  # 4 KiB of kernel parameters, which every driver takes
 DIMENSION = 2**31 - 1
@@ -36,13 +34,3 @@ INCLUDES = 1000  # lines that name a path, in a kernel and all that it includes
 SWEEP = 1000  # combinations
 DIAGNOSTICS_SHOWN = 100  # for one file
 MESSAGE_LINE = 1000  # characters
-
-
-class LaunchLimits(NamedTuple):
-    grid: Dim3
-    block: Dim3
-    threads: int
-    shared_bytes: int
-
-
-SM_90 = LaunchLimits(grid=(2**31 - 1, 65535, 65535), block=(1024, 1024, 64), threads=1024, shared_bytes=227 * 1024)

@@ -14,9 +14,9 @@ from warpforth.api import read_file
 from warpforth.cli import files, tables
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend.source import printable
-from warpforth.runtime.arrays.ndarray import numpy_type
 from warpforth.runtime.samples import Data
+from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.text import printable
 
 
 class DataFile:

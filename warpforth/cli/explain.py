@@ -9,8 +9,7 @@ import click
 from warpforth import manual
 from warpforth.cli import console
 from warpforth.errors import ArgumentError
-from warpforth.frontend.problems import nearest, one_of
-from warpforth.frontend.source import quoted
+from warpforth.text import nearest, one_of, quoted
 
 _WIDTH = 80
 _ROLES_IN_A_DIFF = {"-": "error", "+": "good"}

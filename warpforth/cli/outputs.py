@@ -13,9 +13,9 @@ from typing import BinaryIO
 
 from warpforth.cli import files
 from warpforth.errors import ArgumentError
-from warpforth.frontend import includes
-from warpforth.frontend.analysis import Analysis
-from warpforth.frontend.source import printable
+from warpforth.frontend.program import includes
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.text import printable
 
 # A file's device and inode, or the real path of one that does not exist yet.
 Identity = tuple[int, int] | str

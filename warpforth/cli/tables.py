@@ -11,9 +11,8 @@ import numpy as np
 from warpforth.cli import ambiguities, values
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend.problems import count
-from warpforth.frontend.source import quoted
 from warpforth.runtime.samples import Data
+from warpforth.text import count, quoted
 
 _ENOUGH = 1000  # characters of a line, to tell what kind it is
 # From a `#` to the line's end, unless it is a spreadsheet's error value: #DIV/0!, #NAME?, #N/A or its translation.

@@ -1,0 +1,10 @@
+"""Gives a span of checked text its place in the compiled kernel."""
+
+from warpforth.diagnostics.sites import Site
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.syntax.lexer import Span
+
+
+def site_of(span: Span, analysis: Analysis, caller: Site | None = None) -> Site:
+    source, offset = analysis.locate(span)
+    return Site(*source.position(offset), span.spelling, caller, "" if source is analysis.source else source.name)
