@@ -3,15 +3,26 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 EXTENSION := vscode-extension
 
-.PHONY: demo test test-torch test-install lint bench extension test-editor editors
+# Containers often set this. Every process that a test starts would then compile the package's Python again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Each worker takes a long run of neighbouring tests, which share compiled kernels and module fixtures.
+PARALLEL := -n auto --dist worksteal
+
+.PHONY: demo test test-sweeps test-torch test-install lint bench extension test-editor editors
 
 demo: $(VENV)/.has-warpforth
 	$(BIN)/warpforth run examples/matmul.forth
 
 # The second run needs a process of its own, for the real driver. Without a GPU it skips every test.
 test: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 -m "not torch and not hub and not install"
-	$(BIN)/python -m pytest -q -m "gpu and not torch and not hub"
+	$(BIN)/python -m pytest -q $(PARALLEL) --maxprocesses 8 -m "not sweep and not torch and not hub and not install"
+	$(BIN)/python -m pytest -q -m "gpu and not sweep and not torch and not hub"
+
+# The cases of the wide sweeps that `make test` leaves out.
+test-sweeps: $(VENV)/.has-dev
+	$(BIN)/python -m pytest -q $(PARALLEL) --maxprocesses 8 -m "sweep and not torch and not hub"
+	$(BIN)/python -m pytest -q -m "gpu and sweep and not torch and not hub"
 
 # It downloads PyTorch, Transformers and a model of 270 MB.
 test-torch: $(VENV)/.has-dev $(VENV)/.has-test-torch

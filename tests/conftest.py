@@ -9,6 +9,8 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import sweeps
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support", "tests.frontend.carets")
@@ -38,14 +40,29 @@ def pytest_configure(config):
         standin.install()
 
 
+@pytest.hookimpl(tryfirst=True)  # so that `-m` sees the `sweep` markers
 def pytest_collection_modifyitems(config, items):
     other = "standin" if wants_real_gpu(config) else "gpu"
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
     items[:] = [item for item in items if not item.get_closest_marker(other)]
+    sweeps.mark_cases_outside_samples(items)
 
 
 def pytest_collection_finish():
     gc.freeze()  # the modules and the tests live to the end, so full collections need not search them
+    gc.set_threshold(50_000)  # a compilation makes many objects, and little cyclic garbage
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    """Frees each test's garbage, and hides what is left from the collector.
+
+    What is left is mostly cached kernels. By the end of the suite, a full collection takes seconds to search them.
+    """
+    result = yield
+    gc.collect()
+    gc.freeze()
+    return result
 
 
 def pytest_runtest_setup(item):

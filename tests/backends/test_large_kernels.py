@@ -40,6 +40,7 @@ def less_effort(request, monkeypatch):
         monkeypatch.setattr(module, name, 0)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("seed", range(130, 133))
 def test_random_programs_agree_with_the_reference(less_effort, device, seed):
     program = generate(seed)

@@ -39,6 +39,7 @@ def processor(request, monkeypatch):
         monkeypatch.setattr(options, "host", lambda: OLDER[request.param])
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("seed", range(100, 104))
 def test_random_programs_agree_with_the_reference(processor, seed):
     program = generate(seed)
@@ -63,6 +64,7 @@ PATTERNS = {
 }
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize(("element", "dtype"), [("u8", np.uint8), ("i32", np.int32)])

@@ -107,6 +107,7 @@ def test_any_characters(text, with_header):
     assert_sound(HEADER * with_header + text)
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("seed", range(10))
 def test_any_words(seed):
     rng = random.Random(seed)
@@ -114,6 +115,7 @@ def test_any_words(seed):
         assert_sound(HEADER + "1 2 N 4 " * rng.randint(0, 2) + " ".join(rng.choices(TOKENS, k=rng.randint(1, 24))))
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("seed", range(5))
 def test_any_words_after_a_rich_header(seed):
     rng = random.Random(seed)
@@ -123,6 +125,7 @@ def test_any_words_after_a_rich_header(seed):
         assert_sound(RICH_HEADER + ": twice ;\n" + rng.choice([f"{stack} {words}", f": w {words} ; {stack} w"]))
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("seed", range(8))
 def test_edits_of_a_kernel_and_its_libraries_equal_checking_from_scratch(seed):
     original = LIBRARIES | {"main": RICH_HEADER + RICH_CODE}
@@ -139,6 +142,7 @@ def test_edits_of_a_kernel_and_its_libraries_equal_checking_from_scratch(seed):
             assert Kernel(found).ir() == Kernel(fresh).ir()
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("seed", range(12))
 def test_incremental_equals_from_scratch(seed):
     rng, checker = random.Random(seed), Checker()

@@ -123,6 +123,7 @@ def test_the_examples_and_the_standard_library_are_formatted(path):
     assert format(path.read_text()) == path.read_text()
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("seed", range(30))
 def test_formatting_is_idempotent_and_moves_no_token(seed):
     def tokens(text):

@@ -18,6 +18,7 @@ def extreme(choose, old, operand):
     return [math.nan if a != a or b != b else choose(a, b, key=ordered) for a, b in pairs]
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("array", ["G", "S", "P"])
 @pytest.mark.parametrize("name", TYPES)
 def test_each_atomic_on_each_pair_of_values(launch, name, array):
@@ -43,6 +44,7 @@ def test_each_atomic_on_each_pair_of_values(launch, name, array):
     assert_same(args["OLD"], [old] * 5)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("name", TYPES)
 def test_no_update_is_lost(launch, name):
     """Neighbouring elements share a word, and every thread contends for one of them."""

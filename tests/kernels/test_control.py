@@ -67,6 +67,7 @@ def test_every_thread_knows_where_it_is(launch, block):
     np.testing.assert_array_equal(args["OUT"], np.moveaxis(np.indices((2, 1, 3, z, y, x)), 0, -1))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("block", BLOCKS, ids=str)
 def test_values_outlast_barriers_while_threads_end(launch, block):
     count = int(np.prod(block))

@@ -19,6 +19,7 @@ def reduced(word, x):
     return np.concatenate([np.broadcast_to(REDUCTIONS[name](part), part.shape) for part in parts])
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("name", "block", "fixed"),
     [(name, block, False) for name in ("i64", "f32") for block in BLOCKS]

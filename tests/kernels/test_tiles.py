@@ -23,6 +23,7 @@ PRODUCT = "TILE-ZERO p TILE-A@ q TILE-B@ TILE-MMA "
 ROWS, COLUMNS = np.indices((16, 16))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 @pytest.mark.parametrize(
     ("code", "expected"),
@@ -120,6 +121,7 @@ def test_the_stack_shows_tiles(capsys):
     assert capsys.readouterr().out.endswith("<3> 1 acc 2.5\n")
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("count", [0, 1, 6, 8, 16, 48])
 @pytest.mark.parametrize(("source", "target"), [("u8", "f32"), ("f16", "f16"), ("f64", "i16")])
 def test_move(launch, source, target, count):

@@ -10,6 +10,7 @@ from tests.kernels.elements import INTEGERS, awkward_floats, small, stored
 from tests.support import FLOAT_TYPES, TYPES, assert_same, directives, flaws, instructions, shaped_header
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("precision", ["f64", "f32"])
 @pytest.mark.parametrize("name", TYPES)
 def test_stores_round_once_and_loads_widen_in_every_space(launch, name, precision):
@@ -25,6 +26,7 @@ def test_stores_round_once_and_loads_widen_in_every_space(launch, name, precisio
     assert_same(args["OUT"], [expected] * 3)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("precision", ["f64", "f32"])
 @pytest.mark.parametrize("name", ["f16", "bf16", "f32"])
 def test_constants_are_stored_as_run_time_values_are(launch, name, precision):
@@ -55,6 +57,7 @@ def test_one_word_serves_every_array(launch, precision):
         assert_same(args[f"X{name}"], stored([*low, *(high + 4 * low)], name), name)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("name", ["u8", "i32", "f16", "f64"])
 @pytest.mark.parametrize("space", ["param", "shared"])
 def test_two_buffers_swap_in_a_loop(launch, name, space):
@@ -184,6 +187,7 @@ def test_the_cpu_checks_each_index_even_if_nothing_is_loaded(indices):
 WIDE = [(name, n) for name in TYPES for n in (2, 4, 8) if n * np.dtype(TYPES[name]).itemsize <= 16]
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("name", "n"), WIDE)
 def test_wide_access_is_one_instruction(launch, name, n):
     load, store = {2: ("[]2@", "[]2!"), 4: ("[]4@", "[]4!"), 8: ("[]8@", "[]8!")}[n]

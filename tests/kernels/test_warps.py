@@ -26,6 +26,7 @@ def test_lanes_fill_warps_with_x_fastest(launch, block):
     assert_same(args["OUT"], [np.arange(n) % 32, np.arange(n) // 32])
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("name", "block"), [("i64", (64,)), ("i32", (5, 9)), ("u32", (33,)), ("f32", (16, 3)), ("f64", (7,))]
 )

@@ -28,6 +28,7 @@ def tile(request, monkeypatch):
     monkeypatch.setattr(convolution, "_tile", lambda filters, pixels: request.param)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("images", "filters", "options"),
     [

@@ -21,6 +21,7 @@ def assert_transform(actual, x, inverse=False):
     assert np.abs(actual - expected).max() <= unit * x.shape[-1].bit_length()
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("bits", "dtype"), [*((bits, np.complex64) for bits in (0, 1, 2, 5, 10, 11, 13)), (7, np.complex128)]
 )

@@ -14,6 +14,7 @@ def check(call, m, k, n, dtype, epilogue=None, after=lambda x: x):
     assert_close(call(ops.matmul, a, b, epilogue, like=np.empty((m, n), dtype)), after(exact(a) @ exact(b)))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])
 def test_awkward_sizes(call, dtype):
     for m, k, n in [(1, 1, 1), (67, 131, 35), (0, 8, 8), (8, 0, 8), (70, 104, 136), (600, 8, 72)]:
@@ -53,6 +54,7 @@ def test_tensors():
     torch.testing.assert_close(ops.matmul(left, right), (left.double() @ right.double()).bfloat16())
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])

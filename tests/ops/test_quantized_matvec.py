@@ -112,6 +112,7 @@ def test_mistakes(argument, value):
         quantized_matvec(**args | {argument: value})
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("format", FORMATS)

@@ -21,6 +21,7 @@ def check(run, x, op, axis):
         np.testing.assert_array_equal(actual.astype(expected.dtype), expected)
 
 
+@pytest.mark.sampled(one_in=2)
 @each_op
 @pytest.mark.parametrize(("shape", "axis"), [((19, 101), -1), ((3, 1001, 7), 1), ((5, 3, 100), 0)])
 def test_floats(call, op, shape, axis):

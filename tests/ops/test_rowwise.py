@@ -23,6 +23,7 @@ def reference(operation, x, *others, eps=1e-5):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + eps) * others[0] + others[1]
 
 
+@pytest.mark.sampled(one_in=2)
 @each_operation
 @pytest.mark.parametrize(
     ("shape", "dtype", "other"),
@@ -112,6 +113,7 @@ def test_mistakes(name, mistake):
         mistake(random(2, 3))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
 @each_operation
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])

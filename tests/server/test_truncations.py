@@ -103,6 +103,7 @@ def count_answers(server, text, offsets):
     return answers
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("name", SOURCES)
 def test_truncated_examples(server, name):
     text, rng = SOURCES[name], random.Random(name)
@@ -111,6 +112,7 @@ def test_truncated_examples(server, name):
         assert count_answers(server, text[:length], offsets) >= len(ON_THE_WHOLE)
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("seed", range(4))
 def test_random_words(server, seed):
     rng = random.Random(seed)
@@ -128,6 +130,7 @@ def test_a_kernel_with_tiles_at_every_position(server):
     assert count_answers(server, TILED, range(len(TILED) + 1)) > len(TILED)
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("seed", range(4))
 def test_random_words_inside_a_header_with_every_directive(server, seed):
     rng = random.Random(seed)
