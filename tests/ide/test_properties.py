@@ -10,7 +10,7 @@ from tests.frontend.test_properties import TOKENS
 from tests.support import EXAMPLES
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse
-from warpforth.ide import colours, completion, formatter, navigation, outline, rename
+from warpforth.ide import completion, formatter, navigation, outline, rename, semantic_tokens
 from warpforth.ide.file import File
 
 ODD = [*"\r\n\f\t\0\u00a0\u2028\x85\ufeff\udc80😀ßİ`()\\{}:;", "\r\n", "\\!", "--"]
@@ -37,7 +37,7 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
     rng = random.Random(seed)
     for _ in range(60):
         file, offset = damaged(rng)
-        assert are_apart(colours.colours(file, Region(0, len(file.text))))
+        assert are_apart(semantic_tokens.colours(file, Region(0, len(file.text))))
         for entry in outline.entries(file):
             assert entry.whole.start <= file.region(entry.name).start < file.region(entry.name).end <= entry.whole.end
         if found := completion.complete(file, offset):

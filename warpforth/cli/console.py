@@ -14,7 +14,7 @@ from typing import NoReturn
 import click
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity, worth_showing
-from warpforth.diagnostics.report import render
+from warpforth.diagnostics.excerpt import render
 from warpforth.errors import CompileError, KernelFault, WarpForthError
 from warpforth.text import clipped, printable
 

@@ -11,8 +11,8 @@ from warpforth.ide.file import File
 from warpforth.ide.libraries import standard_library
 from warpforth.ide.stacks import effect_of
 from warpforth.text import nearest, one_of, quoted
-from warpforth.words import GROUPS, absent, arrays
-from warpforth.words.entry import Word
+from warpforth.words import GROUPS, arrays, unsupported
+from warpforth.words.word import Word
 
 _ARRAY_WORDS = [
     Word("X[]", "i.. -- addr", "The address of an element of `X`."),
@@ -74,13 +74,13 @@ def _find(name: str) -> tuple[Word, _Group]:
     for spelling in (key, *(f"x{suffix}" for suffix in arrays.SUFFIXES if key.endswith(suffix))):
         if spelling in known:
             return known[spelling]
-    if key in absent.REPLACEMENTS:
-        replacement, reason = absent.REPLACEMENTS[key]
+    if key in unsupported.REPLACEMENTS:
+        replacement, reason = unsupported.REPLACEMENTS[key]
         advice = f"{reason}: write `{replacement}`"
-    elif meant := key not in absent.ADVICE and nearest(name, (word.name for word, _ in known.values())):
+    elif meant := key not in unsupported.ADVICE and nearest(name, (word.name for word, _ in known.values())):
         advice = f"did you mean {one_of(list(map(quoted, meant)))}?"
     else:
-        advice = absent.ADVICE.get(key, "`warpforth words` lists them all")
+        advice = unsupported.ADVICE.get(key, "`warpforth words` lists them all")
     raise ArgumentError(f"there is no word {quoted(name)}: {advice}")
 
 

@@ -55,7 +55,7 @@ class Diagnostic(Place):
         return self.source.name
 
     def __str__(self) -> str:
-        from warpforth.diagnostics.report import render  # it imports this module
+        from warpforth.diagnostics.excerpt import render  # it imports this module
 
         return render(self)
 

@@ -8,7 +8,7 @@ from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.frontend.kinds import Kind
 from warpforth.ir.analysis.ranges import Range
-from warpforth.words.entry import Need
+from warpforth.words.word import Need
 
 # Sources of variation, as pairs of bits: the thread's own place, then the word's inputs from the top down.
 # The lower bit of a pair is for varying within a block, and the upper for varying within a warp.

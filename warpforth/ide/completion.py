@@ -6,21 +6,21 @@ from functools import cache, partial
 from itertools import islice
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.lexer import Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.syntax.literals import is_number
-from warpforth.frontend.syntax.steps import Local
-from warpforth.ide.choices import Choice, Completions, Sort, declared_choice
+from warpforth.frontend.syntax.resolved_tokens import Local
+from warpforth.ide.candidates import Choice, Completions, Sort, declared_choice
 from warpforth.ide.descriptions import describe_array_word, describe_entry, describe_word
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_completion import complete_directive
-from warpforth.ide.header_words import WITH_A_TYPE, HeaderLine
+from warpforth.ide.header_lines import WITH_A_TYPE, HeaderLine
 from warpforth.ide.hover import describe
 from warpforth.ide.libraries import exported_names, standard_library
-from warpforth.ide.units import index_of
+from warpforth.ide.unit_index import index_of
 from warpforth.words import VOCABULARY, arrays, control
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 # In the snippet syntax that editors share.
 SNIPPETS = {

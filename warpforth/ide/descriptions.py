@@ -8,7 +8,7 @@ from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import SYNTAX, Directive, usage
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.steps import Constant
+from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
 from warpforth.ide.stacks import effect_of
@@ -17,7 +17,7 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.text import count, printable
 from warpforth.words import warps
 from warpforth.words.arrays import ArrayWord
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 # The others only read a register.
 _WARP_WORDS = frozenset(word for word in warps.WORDS if word.inputs or not word.outputs)

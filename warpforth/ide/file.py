@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.constants import ConstantDefinition
@@ -17,9 +17,9 @@ from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Chunk, Span, Token, TokenKind, is_unclosed_comment
-from warpforth.frontend.syntax.steps import Constant, Meaning
-from warpforth.ide.header_words import HeaderLine, Part, read_line
-from warpforth.ide.units import index_of
+from warpforth.frontend.syntax.resolved_tokens import Constant, Meaning
+from warpforth.ide.header_lines import HeaderLine, Part, read_line
+from warpforth.ide.unit_index import index_of
 from warpforth.words import VOCABULARY
 
 

@@ -12,9 +12,9 @@ from warpforth.diagnostics.source import SUFFIXES, Region
 from warpforth.frontend.header.directives import SYNTAX, Directive, usage
 from warpforth.frontend.header.expressions import may_stand_in
 from warpforth.frontend.header.samples import PATTERNS
-from warpforth.frontend.syntax.steps import Constant
+from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide import tile_types
-from warpforth.ide.choices import Choice, Completions, Sort, declared_choice
+from warpforth.ide.candidates import Choice, Completions, Sort, declared_choice
 from warpforth.ide.descriptions import (
     Description,
     describe_element_type,
@@ -23,11 +23,11 @@ from warpforth.ide.descriptions import (
     describe_word,
 )
 from warpforth.ide.file import File
-from warpforth.ide.header_words import WITH_A_TYPE, WITH_AN_EXPRESSION
+from warpforth.ide.header_lines import WITH_A_TYPE, WITH_AN_EXPRESSION
 from warpforth.ide.libraries import standard_library
 from warpforth.ir.types import Array, Scalar
 from warpforth.words import VOCABULARY
-from warpforth.words.entry import Primitive, Shuffle
+from warpforth.words.word import Primitive, Shuffle
 
 _DIMENSION_SO_FAR = re.compile(r"\[(?:[^\[\]]*,)?\s*([^\s\[\],]*)\Z")
 _PATH_SO_FAR = re.compile(r'\s*("[^"]*)?\Z')

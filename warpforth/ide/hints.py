@@ -7,11 +7,11 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.steps import Assignment, Constant, Naming, Step
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Naming, Step
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.words import control
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 _UNSPACED_COMMENT = re.compile(r"\s+\(\S")
 

@@ -7,11 +7,11 @@ from warpforth.diagnostics.source import Region
 from warpforth.dtypes import Tile, unsigned
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.steps import Index, Local, Locals
+from warpforth.frontend.syntax.resolved_tokens import Index, Local, Locals
 from warpforth.ide import descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
-from warpforth.ide.header_words import Part
+from warpforth.ide.header_lines import Part
 from warpforth.ide.libraries import included_file
 from warpforth.ide.navigation import Category, symbol_of
 from warpforth.ide.stacks import stacks_of

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.steps import Assignment, Gap, Index, Locals, Naming, Step
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Gap, Index, Locals, Naming, Step
+from warpforth.frontend.walk.graph import Trace
 from warpforth.frontend.walk.walker import walk_again
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.steps import Constant, Gap, Index, Local
+from warpforth.frontend.syntax.resolved_tokens import Constant, Gap, Index, Local
 from warpforth.ide.file import File
-from warpforth.ide.header_words import Part
+from warpforth.ide.header_lines import Part
 from warpforth.ide.libraries import included_source
-from warpforth.ide.units import index_of
+from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import SUFFIXES, ArrayWord
 

@@ -6,13 +6,13 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.steps import Constant
+from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide.file import File
-from warpforth.ide.header_words import HeaderLine, Part
+from warpforth.ide.header_lines import HeaderLine, Part
 from warpforth.ide.stacks import effect_of
-from warpforth.ide.units import index_of
+from warpforth.ide.unit_index import index_of
 
 
 class Role(StrEnum):

@@ -7,10 +7,10 @@ from warpforth import dtypes
 from warpforth.frontend.syntax.lexer import TokenKind, loose_text, tokens_within
 from warpforth.frontend.syntax.local_lists import SPECIFIERS
 from warpforth.frontend.syntax.parser import why_not_a_name
-from warpforth.frontend.syntax.steps import Local
+from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.ide import tile_types
 from warpforth.ide.file import Edit, File
-from warpforth.ide.header_words import WITH_A_TYPE, Part
+from warpforth.ide.header_lines import WITH_A_TYPE, Part
 from warpforth.ide.navigation import Category, Occurrence, Symbol, occurrences, spelt_like, symbol_of
 from warpforth.text import quoted
 

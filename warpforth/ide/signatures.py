@@ -8,7 +8,7 @@ from warpforth.frontend.header.directives import SYNTAX, usage
 from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.ide.descriptions import Description
 from warpforth.ide.file import File
-from warpforth.ide.header_words import Part
+from warpforth.ide.header_lines import Part
 from warpforth.ide.hover import describe
 from warpforth.words import control
 

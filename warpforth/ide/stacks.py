@@ -6,20 +6,20 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from warpforth.frontend.checks.checked_kinds import CheckedKinds
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.checks.mismatches import Mismatches
-from warpforth.frontend.checks.unit import Unit
 from warpforth.frontend.kinds import arrays_of
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.syntax.steps import Locals
-from warpforth.frontend.walk.events import UNKNOWN, Snapshot, Use
-from warpforth.frontend.walk.pictures import Pictures, picture
+from warpforth.frontend.syntax.resolved_tokens import Locals
+from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
+from warpforth.frontend.walk.stack_diagrams import Pictures, picture
 from warpforth.frontend.walk.walker import walk_again
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.nodes import Const, Value
 from warpforth.text import printable
 from warpforth.words import control
-from warpforth.words.entry import Primitive
+from warpforth.words.word import Primitive
 
 _MOST_SLOTS = 12
 _LONGEST_NUMBER = 10

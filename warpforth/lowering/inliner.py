@@ -7,7 +7,7 @@ from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.graph import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
 from warpforth.ir.passes.rewrite import Rewriter

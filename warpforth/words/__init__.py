@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from warpforth.words import arrays, control, debugging, floating, generic, integer, memory, stack, threads, tiles, warps
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 GROUPS: dict[str, Sequence[Word]] = {
     "stack": stack.WORDS,

@@ -10,8 +10,8 @@ from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Access, Array
-from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
-from warpforth.words.meanings import Meaning, operation
+from warpforth.words.emitters import Meaning, operation
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
 
 _TYPED = Access(None)
 _RAW_WORDS = Access(dtypes.U32, elements=4)

@@ -1,6 +1,6 @@
 """Control flow and definitions. Their meaning is in the checker's walk."""
 
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 IF = Word("IF", "flag --", "Runs the code up to `ELSE` or `THEN` when `flag` is not zero.")
 ELSE = Word("ELSE", "--", "Starts the code that runs when the flag of `IF` was zero.")

@@ -2,7 +2,7 @@
 
 from warpforth.ir import opcodes
 from warpforth.ir.types import Printout
-from warpforth.words.entry import Primitive, Word
+from warpforth.words.word import Primitive, Word
 
 SHOW_STACK = Word(".S", "--", "Prints the whole stack, its top last, with the place, the block and the thread.")
 

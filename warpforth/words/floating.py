@@ -4,8 +4,8 @@ import math
 
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Need, Primitive
-from warpforth.words.meanings import alias, comparison, constant, operation, with_operand
+from warpforth.words.emitters import alias, comparison, constant, operation, with_operand
+from warpforth.words.word import Need, Primitive
 
 
 def _unary(name: str, opcode: Opcode, description: str) -> Primitive:

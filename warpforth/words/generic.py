@@ -2,8 +2,8 @@
 
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Primitive
-from warpforth.words.meanings import operation
+from warpforth.words.emitters import operation
+from warpforth.words.word import Primitive
 
 
 def _either(name: str, opcode: Opcode, on_integers: str) -> Primitive:

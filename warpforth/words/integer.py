@@ -4,8 +4,8 @@ from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Need, Primitive
-from warpforth.words.meanings import Meaning, alias, comparison, constant, operation, with_operand
+from warpforth.words.emitters import Meaning, alias, comparison, constant, operation, with_operand
+from warpforth.words.word import Need, Primitive
 
 
 def _binary(name: str, opcode: Opcode, description: str, float_word: str | None = None) -> Primitive:

@@ -6,8 +6,8 @@ from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.types import Access, Space
-from warpforth.words.entry import Need, Primitive, RawAccess
-from warpforth.words.meanings import operation, with_operand
+from warpforth.words.emitters import operation, with_operand
+from warpforth.words.word import Need, Primitive, RawAccess
 
 _STEMS = {
     "": dtypes.I64,

@@ -1,7 +1,7 @@
 """Words that rearrange the stack, whatever is on it. Only `SELECT` leaves any code."""
 
 from warpforth.ir import opcodes
-from warpforth.words.entry import Need, Primitive, Shuffle, Word
+from warpforth.words.word import Need, Primitive, Shuffle, Word
 
 PICK = Word("PICK", "xu .. x0 u -- xu .. x0 xu", "Copies the value `u` places down. `u` must be constant.")
 ROLL = Word("ROLL", "xu .. x0 u -- .. x0 xu", "Moves the value `u` places down to the top. `u` must be constant.")

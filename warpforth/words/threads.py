@@ -4,7 +4,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.types import Register
-from warpforth.words.entry import Primitive
+from warpforth.words.word import Primitive
 
 _REGISTERS = {
     "tid": "The thread's index within its block",

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
-from warpforth.words.entry import Need, Primitive
-from warpforth.words.meanings import operation
+from warpforth.words.emitters import operation
+from warpforth.words.word import Need, Primitive
 
 _EIGHT = " ".join(f"f{n}" for n in range(8))
 

@@ -3,8 +3,8 @@
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import LANE, WARP_ID, Register
-from warpforth.words.entry import Primitive
-from warpforth.words.meanings import operation
+from warpforth.words.emitters import operation
+from warpforth.words.word import Primitive
 
 
 def _register(name: str, register: Register, description: str) -> Primitive:

@@ -4,7 +4,7 @@ from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
 from warpforth.ide import completion, hints, hover, signatures
-from warpforth.ide.choices import Choice, Sort
+from warpforth.ide.candidates import Choice, Sort
 from warpforth.text import printable
 from warpforth_lsp import markup
 from warpforth_lsp.document import Document

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from lsprotocol import types
 
 from warpforth.diagnostics.source import Region
-from warpforth.ide.colours import Colour, Mark, colours
+from warpforth.ide.semantic_tokens import Colour, Mark, colours
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
 from warpforth_lsp.text import units

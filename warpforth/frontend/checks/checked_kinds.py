@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Input, Kind, Kinds, element_of
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.graph import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Call, Node, Op, Value, is_op, operands
 

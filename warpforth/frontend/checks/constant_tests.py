@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpforth.dtypes import CELL_MAX, TILES, DType
-from warpforth.frontend.checks.spreads import THRESHOLDS
+from warpforth.frontend.checks.block_ranges import THRESHOLDS
 from warpforth.frontend.kinds import Kinds, dtype_of
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.walk.events import Trace, Use
+from warpforth.frontend.walk.graph import Trace, Use
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, exactly, range_of_type

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from warpforth.frontend.checks.linear import BlockStart, Linear, LinearForms
-from warpforth.frontend.checks.spreads import THRESHOLDS, Spreads
+from warpforth.frontend.checks.block_ranges import THRESHOLDS, Spreads
+from warpforth.frontend.checks.linear_forms import BlockStart, Linear, LinearForms
 from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.graph import Trace
 from warpforth.ir import opcodes, types
 from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, integer_of, operands

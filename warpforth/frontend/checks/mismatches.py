@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from warpforth import limits
 from warpforth.dtypes import I64, TILES, to_f32
-from warpforth.frontend.checks import accesses, tile_rules
+from warpforth.frontend.checks import access_types, tile_rules
 from warpforth.frontend.kinds import (
     CELL,
     ZERO,
@@ -26,14 +26,14 @@ from warpforth.frontend.kinds import (
 from warpforth.frontend.summary import Demand, UserWord
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
-from warpforth.frontend.walk.events import Merge, Trace, Use
+from warpforth.frontend.walk.graph import Merge, Trace, Use
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, integer_of, is_op
 from warpforth.ir.types import Array, Precision, Space
 from warpforth.text import one_of, quoted
 from warpforth.words import tiles
 from warpforth.words.arrays import ArrayWord
-from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
 
 _TILE_WORDS = frozenset(tiles.WORDS)
 # A private array has no spelling of its own, and takes the plain one.
@@ -187,7 +187,7 @@ class Mismatches:
 
     def _check_declared_type(self, use: Use, demand: Demand) -> bool:
         """Returns whether it is met, as far as can be told here."""
-        found = accesses.contradiction(demand, self._trace.precision)
+        found = access_types.contradiction(demand, self._trace.precision)
         if found is None:
             self._defer(demand)
             return True

@@ -6,7 +6,7 @@ from warpforth.frontend.kinds import Alternative, Kind, Plain, arrays_of, dtype_
 from warpforth.frontend.summary import Demand
 from warpforth.ir.types import Array, Space
 from warpforth.text import one_of
-from warpforth.words.entry import ELEMENTS_AT_ONCE, Need
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need
 
 ROLES = {Need.TILE_A: "a", Need.TILE_B: "b", Need.ACCUMULATOR: "acc"}
 NEEDS = {*ROLES, Need.TILE_OR_ANY, Need.HALVES, Need.SHARED_HALVES}

@@ -11,7 +11,7 @@ from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.problems import Label, nearest_in_header
-from warpforth.frontend.syntax.steps import Binding, Constant, Gap
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Gap
 from warpforth.ir.types import Dimension, Scalar
 from warpforth.text import one_of, printable, quoted
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth.frontend.checks.unit import Unit, check_code
+from warpforth.frontend.checks.checked_unit import Unit, check_code
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.problems import Label, nearest_in_header
-from warpforth.frontend.syntax.steps import Binding, Naming
+from warpforth.frontend.syntax.resolved_tokens import Binding, Naming
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import OutOfStepsError, evaluate
 from warpforth.ir.nodes import Number
@@ -19,7 +19,7 @@ from warpforth.limits import Dim3
 from warpforth.meter import Meter
 from warpforth.text import count, quoted
 from warpforth.words import control, debugging, threads
-from warpforth.words.entry import Primitive
+from warpforth.words.word import Primitive
 
 _STEPS_TO_CHECK_ONE = 16  # however short it is
 _BEFORE_A_LAUNCH = "the expression may use numbers, constants, scalar params and built-in words that only compute"

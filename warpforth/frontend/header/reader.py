@@ -18,7 +18,7 @@ from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.lexer import Chunk, Span, Token, TokenKind, end_of_line, loose_text, tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Label
-from warpforth.frontend.syntax.steps import Constant, Gap
+from warpforth.frontend.syntax.resolved_tokens import Constant, Gap
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter

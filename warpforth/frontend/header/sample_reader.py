@@ -8,7 +8,7 @@ from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.syntax.problems import nearest_in_header
-from warpforth.frontend.syntax.steps import Gap
+from warpforth.frontend.syntax.resolved_tokens import Gap
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.text import count, quoted
 

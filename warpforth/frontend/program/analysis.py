@@ -6,14 +6,14 @@ from functools import cached_property
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related, Severity
 from warpforth.diagnostics.source import Region, Source
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import Entries
-from warpforth.frontend.program.expansion import Sizes
+from warpforth.frontend.program.size_limits import Sizes
 from warpforth.frontend.syntax.lexer import Chunk, Layout, Span
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
-from warpforth.frontend.syntax.steps import Binding
+from warpforth.frontend.syntax.resolved_tokens import Binding
 
 
 @dataclass(eq=False)

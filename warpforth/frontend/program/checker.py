@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 from warpforth import limits
 from warpforth.diagnostics.source import Source
-from warpforth.frontend.checks.unit import Unit, check_code
+from warpforth.frontend.checks.checked_unit import Unit, check_code
 from warpforth.frontend.header import overrides
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.reader import Context, HeaderLines, header_lines, read_header
-from warpforth.frontend.program import expansion, includes, whole_file
+from warpforth.frontend.program import file_checks, includes, size_limits
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Setting
 from warpforth.frontend.program.dictionary import Dictionary, Entries
@@ -18,7 +18,7 @@ from warpforth.frontend.program.libraries import Libraries
 from warpforth.frontend.syntax.lexer import Chunk, Layout, Span, Token, TooManyWordsError
 from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.syntax.steps import Binding
+from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.garbage_collection import paused_collector
 from warpforth.ir.evaluate import OutOfStepsError
@@ -108,18 +108,18 @@ class _FileChecker:
         main = self._check_main(layout.chunks, entries)
         main_problems = entries.costs.problems_of(main, main.problems)
         words = [*entries.definitions, *(hook.active for hook in entries.hooks)]
-        sizes = expansion.Sizes(words, {library.source.name: library.sizes for library in libraries})
+        sizes = size_limits.Sizes(words, {library.source.name: library.sizes for library in libraries})
         size = sizes.measure(main)
         # Any word of a library may be called by its includer.
-        in_words = whole_file.without_dead_proofs(entries, main) if header.kernel else entries.problems
-        problems = [*problems, *in_words, *header.problems, *filter(None, [expansion.excess(size)])]
+        in_words = file_checks.without_dead_proofs(entries, main) if header.kernel else entries.problems
+        problems = [*problems, *in_words, *header.problems, *filter(None, [size_limits.excess(size)])]
         depth = max((each.include_depth + 1 for each in direct if not includes.is_standard(each.source)), default=0)
         analysis = Analysis(
             source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems, depth
         )
-        problems += list(whole_file.problems_of(analysis, main_problems))
+        problems += list(file_checks.problems_of(analysis, main_problems))
         if main.trace.outputs and not analysis.has_errors:
-            problems.append(whole_file.unused_values(main))
+            problems.append(file_checks.unused_values(main))
         return analysis
 
     def _included(self, libraries: list[Analysis]) -> dict[str, Binding]:
@@ -151,7 +151,7 @@ class _FileChecker:
             # Code that is too large is refused without the cost of checking it.
             steps = parsed.steps if len(parsed.steps) <= limits.EXPANSION else []
             trace = walk_top_level(steps, setting.precision, most_cells)
-            if excess := expansion.own_excess(trace.body):
+            if excess := size_limits.own_excess(trace.body):
                 trace = walk_top_level([], setting.precision)
                 parsed.problems.append(excess)
             self._main = key, check_code(parsed, trace, setting.block)

@@ -8,7 +8,7 @@ from copy import copy
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.messages import too_many_cells
 from warpforth.meter import Meter

@@ -13,8 +13,8 @@ from warpforth.frontend.program.hooks import Hook
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Chunk, Token
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.syntax.steps import Binding, Gap
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.syntax.resolved_tokens import Binding, Gap
+from warpforth.frontend.walk.graph import Trace
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, arrays
 

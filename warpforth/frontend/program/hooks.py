@@ -10,8 +10,8 @@ from warpforth.frontend.program.definitions import Definition, Setting, check_bo
 from warpforth.frontend.summary import HOOK, Summary, UserWord
 from warpforth.frontend.syntax.lexer import Span, tokens_within
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.syntax.steps import Binding
-from warpforth.frontend.walk.pictures import picture
+from warpforth.frontend.syntax.resolved_tokens import Binding
+from warpforth.frontend.walk.stack_diagrams import picture
 from warpforth.text import quoted
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.syntax.steps import Assignment, Local, Step
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, Step
 from warpforth.meter import Meter
 from warpforth.words import control
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 _OPENERS = frozenset({control.IF, control.BEGIN, control.CASE, control.OF, *control.COUNTED})
 _ENDS_OF_LOOPS = (control.UNTIL, control.AGAIN, control.LOOP, control.PLUS_LOOP)

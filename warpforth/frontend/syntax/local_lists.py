@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.syntax.steps import Local, Locals
+from warpforth.frontend.syntax.resolved_tokens import Local, Locals
 from warpforth.text import quoted
 
 _FLOAT = "f:"

@@ -15,11 +15,21 @@ from warpforth.frontend.syntax.lexer import Span, Token, TokenKind, end_of_line,
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.local_lists import read_locals
 from warpforth.frontend.syntax.problems import MOST_GUESSES, Label, Problem, Replacement
-from warpforth.frontend.syntax.steps import Assignment, Binding, Constant, Gap, Local, Locals, Meaning, Naming, Step
+from warpforth.frontend.syntax.resolved_tokens import (
+    Assignment,
+    Binding,
+    Constant,
+    Gap,
+    Local,
+    Locals,
+    Meaning,
+    Naming,
+    Step,
+)
 from warpforth.frontend.syntax.structure import Structure
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import nearest, quoted
-from warpforth.words import VOCABULARY, absent, control
+from warpforth.words import VOCABULARY, control, unsupported
 
 _RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}
 _END_OF_LOCALS = "}$"
@@ -121,8 +131,8 @@ class _Parser:
         if word.text[0] == "\\":  # most likely a comment that lacks its space, and so does nothing
             self._result.steps.pop()
             return _position_at(tokens, position, end_of_line(word))
-        ending = _END_OF_LOCALS if word.text[0] == "{" else absent.STRINGS.get(word.key)
-        if not ending and word.key not in absent.DEFINERS:
+        ending = _END_OF_LOCALS if word.text[0] == "{" else unsupported.STRINGS.get(word.key)
+        if not ending and word.key not in unsupported.DEFINERS:
             return position
         line = tokens[position : _position_after_line(tokens, position, len(tokens))]
         if ending:
@@ -215,7 +225,7 @@ class _Parser:
             return self._report(problem, Gap.EFFECT, token)
         latest = islice(reversed(self._structure.locals.values()), MOST_GUESSES)
         self._result.unknown.append((token, [local.token.text for local in latest]))
-        replacement = absent.REPLACEMENTS.get(token.key)
+        replacement = unsupported.REPLACEMENTS.get(token.key)
         stand_in = VOCABULARY.get(replacement[0].casefold(), Gap.EFFECT) if replacement else Gap.EFFECT
         return self._result.steps.append(Step(token, Gap.EFFECT if stand_in in _STRUCTURAL else stand_in))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from warpforth import limits
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.syntax.steps import Gap, Index, Local, Meaning, Step
+from warpforth.frontend.syntax.resolved_tokens import Gap, Index, Local, Meaning, Step
 from warpforth.text import one_of, quoted
 from warpforth.words import control
 from warpforth.words.control import (
@@ -30,7 +30,7 @@ from warpforth.words.control import (
     UNTIL,
     WHILE,
 )
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 # For each word that continues or ends a structure, the open words that it can follow.
 _FOLLOWS = {

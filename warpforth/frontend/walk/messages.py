@@ -3,7 +3,7 @@
 from warpforth import limits
 from warpforth.frontend.syntax.lexer import Span
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.walk.events import (
+from warpforth.frontend.walk.graph import (
     BadCount,
     DynamicIndex,
     Error,
@@ -13,7 +13,7 @@ from warpforth.frontend.walk.events import (
     UnequalIteration,
     UnequalPaths,
 )
-from warpforth.frontend.walk.pictures import Pictures, picture, top_slots
+from warpforth.frontend.walk.stack_diagrams import Pictures, picture, top_slots
 from warpforth.text import count, quoted
 from warpforth.words import control
 

@@ -11,16 +11,16 @@ from functools import partial
 from warpforth import limits
 from warpforth.frontend.syntax.assignments import Assigned, assigned_within
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.syntax.steps import Step
-from warpforth.frontend.walk.events import UNKNOWN, Snapshot, Trace, Use
-from warpforth.frontend.walk.flow import Era, Exits, OpenLoop
-from warpforth.frontend.walk.stepper import NeedsMoreInputsError, Stepper
+from warpforth.frontend.syntax.resolved_tokens import Step
+from warpforth.frontend.walk.control_flow import Era, Exits, OpenLoop
+from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Trace, Use
+from warpforth.frontend.walk.straight_line import NeedsMoreInputsError, Stepper
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
 from warpforth.ir.types import Precision
 from warpforth.meter import ExhaustedError, Meter
 from warpforth.words import control
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 _FIRST_GUESS_OF_INPUTS = 6
 

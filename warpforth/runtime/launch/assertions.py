@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from warpforth import limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.expressions import Expression
-from warpforth.frontend.syntax.steps import Constant
+from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.meter import Meter
 from warpforth.text import printable, quoted

@@ -9,14 +9,14 @@ from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.literals import is_number
-from warpforth.frontend.syntax.steps import Assignment, Constant, Index, Local, Locals, Meaning, Naming
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Index, Local, Locals, Meaning, Naming
 from warpforth.ide.file import File
-from warpforth.ide.header_words import Part
-from warpforth.ide.units import UnitIndex, index_of
+from warpforth.ide.header_lines import Part
+from warpforth.ide.unit_index import UnitIndex, index_of
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.words import control
 from warpforth.words.arrays import ArrayWord
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 _KEYWORDS = frozenset([*control.WORDS, control.UNROLL])
 _SYNTAX = frozenset(word.name for word in control.SYNTAX)

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from warpforth.diagnostics.source import has_undecoded_bytes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import includes
-from warpforth.frontend.program.slips import is_a_slip
+from warpforth.frontend.program.typos import is_a_slip
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.ir.types import Array
 from warpforth.text import nearest, one_of, quoted
-from warpforth.words import VOCABULARY, absent
+from warpforth.words import VOCABULARY, unsupported
 
 _INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
 _GLUED = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
@@ -40,11 +40,11 @@ def unknown_word(
     ):
         written = f"{match[2].replace(',', ' ')} {array.name}[]{match[3] or '@'}"
         return problem(f"indices come first, on the stack: write {quoted(written)}", fix(written))
-    if token.key in absent.REPLACEMENTS:
-        replacement, reason = absent.REPLACEMENTS[token.key]
+    if token.key in unsupported.REPLACEMENTS:
+        replacement, reason = unsupported.REPLACEMENTS[token.key]
         return problem(f"{reason}: write `{replacement}`", fix(replacement))
-    if token.key in absent.ADVICE:
-        return problem(absent.ADVICE[token.key])
+    if token.key in unsupported.ADVICE:
+        return problem(unsupported.ADVICE[token.key])
     if is_number(plain := token.text.replace("_", "")):
         return problem(f"a number has no separators: write {quoted(plain)}", fix(plain))
     if is_number(plain.replace(",", "")):  # no fix, since a comma may mean any of three things

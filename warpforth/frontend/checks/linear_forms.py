@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from warpforth.dtypes import wrap
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.graph import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
 from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk

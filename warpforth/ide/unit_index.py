@@ -3,10 +3,10 @@
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.parser import Parse
-from warpforth.frontend.syntax.steps import Assignment, Local, Locals, Meaning
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, Locals, Meaning
 
 
 class UnitIndex:

@@ -6,15 +6,15 @@ from warpforth import limits
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.literals import for_narrowing
-from warpforth.frontend.syntax.steps import Assignment, Constant, Gap, Index, Local, Locals, Meaning, Naming
-from warpforth.frontend.walk.events import UNKNOWN, BadCount, DynamicIndex, TooDeep, Trace, Underflow, Use
-from warpforth.frontend.walk.flow import Era, Flow
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Gap, Index, Local, Locals, Meaning, Naming
+from warpforth.frontend.walk.control_flow import Era, Flow
+from warpforth.frontend.walk.graph import UNKNOWN, BadCount, DynamicIndex, TooDeep, Trace, Underflow, Use
 from warpforth.ir import opcodes
 from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of
 from warpforth.ir.types import Array, Printout, Scalar
 from warpforth.words import control, debugging, stack
-from warpforth.words.entry import Primitive, Shuffle
+from warpforth.words.word import Primitive, Shuffle
 
 _LARGEST_INDEX_EXPRESSION = 64
 _FLOAT_LOCAL = Primitive("F:", "f --", "Gives a value to a local that is declared a float.", lambda build, value: ())

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from warpforth.dtypes import Tile
 from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, Element, Input, Kinds, Plain, Sum
 from warpforth.frontend.summary import Demand
-from warpforth.frontend.walk.events import Trace, Use
+from warpforth.frontend.walk.graph import Trace, Use
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Value, is_op
 from warpforth.ir.types import Array
 from warpforth.text import printable
 from warpforth.words import VOCABULARY
-from warpforth.words.entry import ELEMENTS_AT_ONCE, Need
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need
 
 _MOST_SLOTS = 8
 

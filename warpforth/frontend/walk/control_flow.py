@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.syntax.steps import Local
-from warpforth.frontend.walk.events import UNKNOWN, Merge, Path, Trace, UnequalIteration, UnequalPaths
+from warpforth.frontend.syntax.resolved_tokens import Local
+from warpforth.frontend.walk.graph import UNKNOWN, Merge, Path, Trace, UnequalIteration, UnequalPaths
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Value, next_serial
 

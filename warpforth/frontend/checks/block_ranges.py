@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from warpforth.frontend.checks.linear import BlockStart, Linear, LinearForms
+from warpforth.frontend.checks.linear_forms import BlockStart, Linear, LinearForms
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, is_op
 from warpforth.ir.types import Register

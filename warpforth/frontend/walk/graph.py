@@ -12,7 +12,7 @@ from warpforth.frontend.syntax.lexer import Token
 from warpforth.ir.nodes import Node, Value
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 # Stands for any value that an error hides.
 UNKNOWN = Value()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Primitive
+from warpforth.words.word import Primitive
 
 Meaning = Callable[..., Value]
 

@@ -6,16 +6,16 @@ from functools import cached_property
 from warpforth.frontend.checks.checked_kinds import CheckedKinds
 from warpforth.frontend.checks.constant_tests import ConstantTests
 from warpforth.frontend.checks.divergence import Divergence
-from warpforth.frontend.checks.linear import LinearForms
+from warpforth.frontend.checks.linear_forms import LinearForms
 from warpforth.frontend.checks.mismatches import Mismatches
-from warpforth.frontend.checks.proofs import Proofs
+from warpforth.frontend.checks.provable_errors import Proofs
 from warpforth.frontend.kinds import CELL, Kinds
 from warpforth.frontend.summary import Demand, Output, Summary
 from warpforth.frontend.syntax.parser import Parse
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.graph import Trace
 from warpforth.frontend.walk.messages import word_error
-from warpforth.frontend.walk.pictures import Pictures
+from warpforth.frontend.walk.stack_diagrams import Pictures
 from warpforth.ir.analysis.cost import operations_in
 from warpforth.ir.nodes import Value, allow_nesting, integer_of, walk
 from warpforth.limits import Dim3

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Token

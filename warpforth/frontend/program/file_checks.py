@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import PurePath
 
-from warpforth.frontend.checks import proofs
-from warpforth.frontend.checks.unit import Unit
-from warpforth.frontend.program import constants, footprint, includes
+from warpforth.frontend.checks import provable_errors
+from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.program import constants, includes, memory_limits
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import Entries
-from warpforth.frontend.program.unknown import unknown_word
+from warpforth.frontend.program.unknown_words import unknown_word
 from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.text import count, quoted
@@ -30,12 +30,12 @@ def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]
     yield from _hidden_words(analysis)
     yield from _late_redefinitions(analysis)
     yield from _missing_kernel(analysis)
-    yield from footprint.excesses(analysis)
+    yield from memory_limits.excesses(analysis)
 
 
 def without_dead_proofs(entries: Entries, main: Unit) -> list[Problem]:
     """The definitions' problems, less the proofs in words that are called only where a constant rules that out."""
-    if not any(problem.code in proofs.CODES for problem in entries.problems):
+    if not any(problem.code in provable_errors.CODES for problem in entries.problems):
         return entries.problems
     units = {each.word.identity: each.unit for each in (*entries.definitions, *(hook.active for hook in entries.hooks))}
     callers = (main, *units.values(), *(hook.default.unit for hook in entries.hooks))
@@ -43,7 +43,9 @@ def without_dead_proofs(entries: Entries, main: Unit) -> list[Problem]:
     pending = [main, *(units.pop(word) for word in units.keys() - called)]
     while pending:
         pending += [units.pop(word) for word in pending.pop().live_callees if word in units]
-    dead = {id(problem) for unit in units.values() for problem in unit.problems if problem.code in proofs.CODES}
+    dead = {
+        id(problem) for unit in units.values() for problem in unit.problems if problem.code in provable_errors.CODES
+    }
     return [problem for problem in entries.problems if id(problem) not in dead]
 
 

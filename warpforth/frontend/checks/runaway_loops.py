@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from warpforth.frontend.checks.linear import Linear, counts_up
+from warpforth.frontend.checks.linear_forms import Linear, counts_up
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.ir.nodes import Loop
 from warpforth.ir.types import Register, Scalar

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.frontend.checks.linear import ANYTHING, Linear, LinearForms, counts_up
-from warpforth.frontend.checks.runaways import runaway
+from warpforth.frontend.checks.linear_forms import ANYTHING, Linear, LinearForms, counts_up
+from warpforth.frontend.checks.runaway_loops import runaway
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.walk.graph import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of, has_early_exit
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, integer_of

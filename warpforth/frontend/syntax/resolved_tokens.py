@@ -8,7 +8,7 @@ from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import ArrayWord
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 
 class Gap(Enum):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from warpforth.frontend.checks.unit import Unit
+from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.header.directives import DECLARING, Directive
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.lexer import Token, TokenKind, tokens_within
 from warpforth.ide import tile_types
-from warpforth.ide.units import index_of
+from warpforth.ide.unit_index import index_of
 
 WITH_A_TYPE = ("param", "shared", "private")
 WITH_AN_EXPRESSION = ("const", "assert", "grid", "block")
