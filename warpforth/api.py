@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.diagnostics.source import decode, read_to_end
+from warpforth.diagnostics.source_files import decode, read_to_end
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse

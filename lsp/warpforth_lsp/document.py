@@ -11,7 +11,7 @@ from lsprotocol import types
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import Checker
-from warpforth.frontend.syntax.lexer import Span
+from warpforth.frontend.syntax.tokens import Span
 from warpforth.ide.file import Edit, File
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text

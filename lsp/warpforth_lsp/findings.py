@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from warpforth.diagnostics.diagnostic import Diagnostic, Place, Related
+from warpforth.diagnostics.diagnostic import Diagnostic, Related
+from warpforth.diagnostics.source import Place
 from warpforth_lsp.text import Text
 from warpforth_lsp.workers import Message
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from pygls import uris
 
-from warpforth.diagnostics.source import SUFFIXES
+from warpforth.diagnostics.source_files import SUFFIXES
 
 _LARGEST_FILE_TO_SEARCH = 2_000_000
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.diagnostics.source import Region, Source, decode
+from warpforth.diagnostics.source import Region, Source
+from warpforth.diagnostics.source_files import decode
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import analyse
 from warpforth.ide.file import File

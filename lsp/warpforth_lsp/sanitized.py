@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict
 
 from warpforth.cli import sanitizing
-from warpforth.diagnostics.diagnostic import Place
+from warpforth.diagnostics.source import Place
 from warpforth.runtime.results import LaunchResult
 from warpforth_lsp.workers import Message
 

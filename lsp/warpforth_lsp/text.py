@@ -10,8 +10,7 @@ from itertools import accumulate
 
 from lsprotocol import types
 
-from warpforth.diagnostics.diagnostic import Place
-from warpforth.diagnostics.source import Region, Source
+from warpforth.diagnostics.source import Place, Region, Source
 
 _BOM = "\ufeff"
 _STRIDE = 512

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.diagnostics.source import SUFFIXES
+from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth_lsp.session import Session
 
 _ABILITIES = "workspace.did_change_watched_files"

@@ -14,7 +14,7 @@ import click
 from warpforth import limits
 from warpforth.cli import console, files, options, trial
 from warpforth.cli.console import Status
-from warpforth.diagnostics.source import decode
+from warpforth.diagnostics.source_files import decode
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.frontend.program.checker import analyse
 from warpforth.limits import Dim3

@@ -14,7 +14,6 @@ from typing import NoReturn
 import click
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity, worth_showing
-from warpforth.diagnostics.excerpt import render
 from warpforth.errors import CompileError, KernelFault, WarpForthError
 from warpforth.text import clipped, printable
 
@@ -39,7 +38,7 @@ def show(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> None:
     every = list(diagnostics)
     shown = worth_showing(every)
     for diagnostic in shown:
-        click.echo(render(diagnostic, paint) + "\n", err=err)
+        click.echo(diagnostic.render(paint) + "\n", err=err)
     if len(every) > len(shown):
         click.echo(f"... and {len(every) - len(shown):,} more\n", err=err)
 

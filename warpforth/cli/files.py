@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from warpforth.api import read_file
-from warpforth.diagnostics.source import SUFFIXES, decode, read_to_end
+from warpforth.diagnostics.source_files import SUFFIXES, decode, read_to_end
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse, overridable_in

@@ -7,7 +7,7 @@ import click
 
 from warpforth.cli import console, files, outputs
 from warpforth.cli.console import Status
-from warpforth.diagnostics.source import decode, encode_like
+from warpforth.diagnostics.source_files import decode, encode_like
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.checker import analyse
 from warpforth.ide import formatter

@@ -12,7 +12,7 @@ import warpforth
 from warpforth import dtypes
 from warpforth.cli import console, files, options
 from warpforth.cli.compile import compile_file
-from warpforth.diagnostics.source import decode
+from warpforth.diagnostics.source_files import decode
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3

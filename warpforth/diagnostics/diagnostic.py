@@ -5,23 +5,15 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from warpforth import limits
-from warpforth.diagnostics.source import Source
+from warpforth.diagnostics.excerpt import Annotation, Paint, excerpt
+from warpforth.diagnostics.source import Place, Source
+from warpforth.text import clipped, printable
 
 
 class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"
     HINT = "hint"
-
-
-@dataclass(frozen=True)
-class Place:
-    """Counted from 1, in characters. The end is just past the last character."""
-
-    line: int
-    column: int
-    end_line: int
-    end_column: int
 
 
 @dataclass(frozen=True)
@@ -54,10 +46,22 @@ class Diagnostic(Place):
     def file(self) -> str:
         return self.source.name
 
-    def __str__(self) -> str:
-        from warpforth.diagnostics.excerpt import render  # it imports this module
+    def render(self, paint: Paint = lambda text, style: text) -> str:
+        """Formats the report: the message, the place, the source lines and the help. `paint` adds colour."""
+        annotations = [Annotation(self, self.label, self.severity)]
+        annotations += [Annotation(related, related.message, "margin") for related in self.related]
+        margin = " " * len(str(max(annotation.place.line for annotation in annotations)))
+        lines = [
+            paint(f"{self.severity}[{self.code}]", self.severity) + paint(f": {self.message}", "message"),
+            f"{margin}{paint('-->', 'margin')} {clipped(printable(self.file))}:{self.line}:{self.column}",
+            *excerpt(self.source, annotations, len(margin), paint),
+        ]
+        if self.help:
+            lines.append(f"{margin} {paint('=', 'margin')} {paint('help', 'message')}: {self.help}")
+        return "\n".join(lines)
 
-        return render(self)
+    def __str__(self) -> str:
+        return self.render()
 
 
 def worth_showing(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:

@@ -1,102 +1,105 @@
-"""A diagnostic as text: the source lines, with its places underlined and labelled."""
+"""Draws the source lines of a report, with its places underlined and labelled."""
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from warpforth.diagnostics.diagnostic import Diagnostic, Place
-from warpforth.text import clipped, printable
+from warpforth.diagnostics.source import Place, Source
+from warpforth.text import printable
 
-# Gives text the look of a role: a severity, "margin" or "message".
+# Colours a text. It takes the text and a style, which is a severity, "margin" or "message".
 Paint = Callable[[str, str], str]
 
 _WIDEST_LINE = 160
 
 
-class _Mark(NamedTuple):
+class Annotation(NamedTuple):
+    """A place to underline, with its label. The style "margin" draws `---`, and a severity draws `^^^`."""
+
+    place: Place
+    label: str
+    style: str
+
+
+class _Underline(NamedTuple):
+    """An annotation within one displayed line, in terminal columns."""
+
     start: int
     end: int
-    text: str
-    role: str
+    label: str
+    style: str
 
 
-def render(diagnostic: Diagnostic, paint: Paint = lambda text, role: text) -> str:
-    places: defaultdict[int, list[tuple[Place, str, str]]] = defaultdict(list)
-    places[diagnostic.line].append((diagnostic, diagnostic.label, diagnostic.severity))
-    for related in diagnostic.related:
-        places[related.line].append((related, related.message, "margin"))
-    width = len(str(max(places)))
+def excerpt(source: Source, annotations: Sequence[Annotation], margin_width: int, paint: Paint) -> Iterator[str]:
+    """Yields the rows that show each annotated line. The first annotation is the main one."""
+    by_line: defaultdict[int, list[Annotation]] = defaultdict(list)
+    for annotation in annotations:
+        by_line[annotation.place.line].append(annotation)
 
     def row(margin: str, text: str = "") -> str:
-        return f"{paint(f'{margin:>{width}} |', 'margin')} {text}".rstrip()
+        return f"{paint(f'{margin:>{margin_width}} |', 'margin')} {text}".rstrip()
 
-    file = clipped(printable(diagnostic.file))
-    title = paint(f"{diagnostic.severity}[{diagnostic.code}]", diagnostic.severity)
-    lines = [
-        title + paint(f": {diagnostic.message}", "message"),
-        f"{' ' * width}{paint('-->', 'margin')} {file}:{diagnostic.line}:{diagnostic.column}",
-        row(""),
-    ]
-    for number in sorted(places):
-        if number > min(places) and number - 1 not in places:
-            lines.append(paint("...", "margin"))
-        text, marks = _excerpt(diagnostic.source.line(number), places[number])
-        lines.append(row(str(number), text))
-        lines += [row("", annotation) for annotation in _annotations(marks, paint)]
-    if diagnostic.help:
-        lines.append(f"{' ' * width} {paint('=', 'margin')} {paint('help', 'message')}: {diagnostic.help}")
-    return "\n".join(lines)
+    yield row("")
+    for number in sorted(by_line):
+        if number > min(by_line) and number - 1 not in by_line:
+            yield paint("...", "margin")
+        text, underlines = _displayed(source.line(number), by_line[number])
+        yield row(str(number), text)
+        for below in _rows_below(underlines, paint):
+            yield row("", below)
 
 
-def _excerpt(line: str, places: list[tuple[Place, str, str]]) -> tuple[str, list[_Mark]]:
-    """The part of a line around its first place, and the marks in terminal columns."""
-    skipped = max(places[0][0].column - _WIDEST_LINE // 2, 0) if len(line) > _WIDEST_LINE else 0
+def _displayed(line: str, annotations: list[Annotation]) -> tuple[str, list[_Underline]]:
+    """Returns the part of a line around its first annotation, and the underlines that fall within that part."""
+    skipped = max(annotations[0].place.column - _WIDEST_LINE // 2, 0) if len(line) > _WIDEST_LINE else 0
     shown = line[skipped : skipped + _WIDEST_LINE]
     opening = "..." if skipped else ""
 
     def display(text: str) -> str:
         return opening + printable(text.replace("\t", "    "))
 
-    marks = []
-    for place, text, role in places:
+    underlines = []
+    for place, label, style in annotations:
         start = place.column - 1 - skipped
         end = place.end_column - 1 - skipped if place.end_line == place.line else len(shown)
         if 0 <= start <= len(shown):
             left, right = _width(display(shown[:start])), _width(display(shown[:end]))
-            marks.append(_Mark(left, max(right, left + 1), text, role))
-    return display(shown) + ("..." if skipped + _WIDEST_LINE < len(line) else ""), marks
+            underlines.append(_Underline(left, max(right, left + 1), label, style))
+    return display(shown) + ("..." if skipped + _WIDEST_LINE < len(line) else ""), underlines
 
 
 def _width(text: str) -> int:
+    """Counts the terminal columns that a text fills."""
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def _annotations(marks: list[_Mark], paint: Paint) -> Iterator[str]:
-    """The underlines, then the labels from right to left, each hanging from its mark."""
-    labelled = sorted((mark for mark in marks if mark.text), key=lambda mark: mark.start)
-    underlines: list[tuple[int, str, str]] = []
-    # The first mark is the main one, and wins where marks overlap.
-    for column in range(max(mark.end for mark in marks)):
-        if mark := next((mark for mark in marks if mark.start <= column < mark.end), None):
-            underlines.append((column, "-" if mark.role == "margin" else "^", mark.role))
-    right_edge = underlines[-1][0] + 1
+def _rows_below(underlines: list[_Underline], paint: Paint) -> Iterator[str]:
+    """Yields the row of underlines, then the labels from right to left, each hanging from its underline."""
+    labelled = sorted((each for each in underlines if each.label), key=lambda each: each.start)
+    pieces: list[tuple[int, str, str]] = []
+    # The first underline is the main one, and wins where two overlap.
+    for column in range(max(each.end for each in underlines)):
+        if underline := next((each for each in underlines if each.start <= column < each.end), None):
+            pieces.append((column, "-" if underline.style == "margin" else "^", underline.style))
+    right_edge = pieces[-1][0] + 1
     if labelled and labelled[-1].end == right_edge:
         last = labelled.pop()
-        underlines.append((right_edge + 1, last.text, last.role))
-    yield _placed(underlines, paint)
+        pieces.append((right_edge + 1, last.label, last.style))
+    yield _row_of(pieces, paint)
     if labelled:
-        yield _placed([(mark.start, "|", mark.role) for mark in labelled], paint)
+        yield _row_of([(each.start, "|", each.style) for each in labelled], paint)
     while labelled:
         last = labelled.pop()
-        stems = [(mark.start, "|", mark.role) for mark in labelled if mark.start < last.start]
-        yield _placed([*stems, (last.start, last.text, last.role)], paint)
+        stems = [(each.start, "|", each.style) for each in labelled if each.start < last.start]
+        yield _row_of([*stems, (last.start, last.label, last.style)], paint)
 
 
-def _placed(pieces: list[tuple[int, str, str]], paint: Paint) -> str:
+def _row_of(pieces: list[tuple[int, str, str]], paint: Paint) -> str:
+    """Lays out (column, text, style) pieces, leaving out any that would overlap the one before."""
     text, column = "", 0
-    for start, piece, role in pieces:
+    for start, piece, style in pieces:
         if start >= column:
-            text += " " * (start - column) + paint(piece, role)
+            text += " " * (start - column) + paint(piece, style)
             column = start + len(piece)
     return text

@@ -1,43 +1,12 @@
-"""Source text: decoding it, and finding lines in it."""
+"""A source text, and places in it: by offset, and by line and column."""
 
-import codecs
-import errno
 import re
 from bisect import bisect_right
+from dataclasses import dataclass
 from functools import cached_property
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from warpforth import limits
-
-SUFFIXES = (".forth", ".wf")
 _LINE_END = re.compile(r"\r\n?|\n")
-
-
-def read_to_end(stream: BinaryIO) -> bytes:
-    """Raises `OSError` past the limit, since a device or a pipe may have no end."""
-    data = stream.read(limits.FILE_BYTES + 1)
-    if len(data) > limits.FILE_BYTES:
-        raise OSError(errno.EFBIG, f"it is larger than {limits.FILE_BYTES >> 20} MiB")
-    return data
-
-
-def decode(data: bytes) -> str:
-    """Bytes that are not UTF-8 become lone surrogates, which are an error only outside comments."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    return data.decode("utf-8-sig", "surrogateescape")
-
-
-def encode_like(original: bytes, text: str) -> bytes:
-    """The inverse of `decode`, with the encoding and the byte-order mark that `original` has."""
-    for mark, encoding in ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be")):
-        if original.startswith(mark):
-            return mark + text.encode(encoding)
-    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8", "surrogateescape")
-
-
-def has_undecoded_bytes(text: str) -> bool:
-    return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)
 
 
 class Region(NamedTuple):
@@ -69,3 +38,13 @@ class Source:
         starts = self.line_starts
         end = starts[number] if number < len(starts) else len(self.text)
         return self.text[starts[number - 1] : end].rstrip("\r\n")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Counted from 1, in characters. The end is just past the last character."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int

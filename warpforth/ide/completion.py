@@ -8,9 +8,9 @@ from itertools import islice
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.lexer import Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
+from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
 from warpforth.ide.candidates import Choice, Completions, Sort, declared_choice
 from warpforth.ide.descriptions import describe_array_word, describe_entry, describe_word
 from warpforth.ide.file import Edit, File

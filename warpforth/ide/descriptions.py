@@ -7,8 +7,8 @@ from typing import NamedTuple
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import SYNTAX, Directive, usage
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.resolved_tokens import Constant
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
 from warpforth.ide.stacks import effect_of

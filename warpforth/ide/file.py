@@ -16,8 +16,8 @@ from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Chunk, Span, Token, TokenKind, is_unclosed_comment
 from warpforth.frontend.syntax.resolved_tokens import Constant, Meaning
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
 from warpforth.ide.header_lines import HeaderLine, Part, read_line
 from warpforth.ide.unit_index import index_of
 from warpforth.words import VOCABULARY

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.syntax.lexer import Token, TokenKind, is_unclosed_comment
+from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
 from warpforth.ide.file import Edit, File
 from warpforth.ide.loop_steps import loop_enders
 

@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import PurePath
 
 from warpforth import dtypes
-from warpforth.diagnostics.source import SUFFIXES, Region
+from warpforth.diagnostics.source import Region
+from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth.frontend.header.directives import SYNTAX, Directive, usage
 from warpforth.frontend.header.expressions import may_stand_in
 from warpforth.frontend.header.samples import PATTERNS

@@ -8,7 +8,8 @@ from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.header.directives import DECLARING, Directive
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.lexer import Token, TokenKind, tokens_within
+from warpforth.frontend.syntax.lexer import tokens_within
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide import tile_types
 from warpforth.ide.unit_index import index_of
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Naming, Step
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.words import control

@@ -6,8 +6,8 @@ from warpforth import dtypes
 from warpforth.diagnostics.source import Region
 from warpforth.dtypes import Tile, unsigned
 from warpforth.frontend.header.directives import Directive
-from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.resolved_tokens import Index, Local, Locals
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide import descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File

@@ -8,7 +8,7 @@ from warpforth.diagnostics.source import Source
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import analyse
-from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 
 

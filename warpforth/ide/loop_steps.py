@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Gap, Index, Locals, Naming, Step
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.frontend.walk.graph import Trace
 from warpforth.frontend.walk.walker import walk_again
 from warpforth.ir.types import Precision

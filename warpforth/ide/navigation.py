@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.summary import HOOK, UserWord
-from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.resolved_tokens import Constant, Gap, Index, Local
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import Part
 from warpforth.ide.libraries import included_source

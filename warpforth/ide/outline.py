@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import Unit
-from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.resolved_tokens import Constant
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import HeaderLine, Part
 from warpforth.ide.stacks import effect_of

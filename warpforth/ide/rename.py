@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from warpforth import dtypes
-from warpforth.frontend.syntax.lexer import TokenKind, loose_text, tokens_within
+from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.local_lists import SPECIFIERS
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.resolved_tokens import Local
+from warpforth.frontend.syntax.tokens import TokenKind, loose_text
 from warpforth.ide import tile_types
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_lines import WITH_A_TYPE, Part

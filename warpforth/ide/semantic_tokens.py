@@ -7,9 +7,9 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import HOOK, UserWord
-from warpforth.frontend.syntax.lexer import Token, TokenKind
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Index, Local, Locals, Meaning, Naming
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import Part
 from warpforth.ide.unit_index import UnitIndex, index_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.directives import SYNTAX, usage
-from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.descriptions import Description
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import Part

@@ -10,8 +10,8 @@ from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.checks.mismatches import Mismatches
 from warpforth.frontend.kinds import arrays_of
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.resolved_tokens import Locals
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
 from warpforth.frontend.walk.stack_diagrams import Pictures, picture
 from warpforth.frontend.walk.walker import walk_again

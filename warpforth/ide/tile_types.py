@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from warpforth import dtypes
 from warpforth.dtypes import Tile
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.syntax.lexer import Token, TokenKind
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 
 ROLES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
 

@@ -4,9 +4,9 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from warpforth.frontend.checks.checked_unit import Unit
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.parser import Parse
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, Locals, Meaning
+from warpforth.frontend.syntax.tokens import Token
 
 
 class UnitIndex:

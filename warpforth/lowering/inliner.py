@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
-from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Call, Const, Node, Op, Value

@@ -2,7 +2,8 @@
 
 from lsprotocol import types
 
-from warpforth.diagnostics.diagnostic import Diagnostic, Place, Severity
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity
+from warpforth.diagnostics.source import Place
 from warpforth.ide.libraries import problems_behind
 from warpforth.manual import link
 from warpforth_lsp.document import Document

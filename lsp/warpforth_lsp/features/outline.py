@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.diagnostics.source import decode
+from warpforth.diagnostics.source_files import decode
 from warpforth.ide import outline
 from warpforth.ide.outline import Entry, Role
 from warpforth_lsp.document import Document

@@ -24,8 +24,8 @@ from warpforth.frontend.kinds import (
     substitute,
 )
 from warpforth.frontend.summary import Demand, UserWord
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import Merge, Trace, Use
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, integer_of, is_op

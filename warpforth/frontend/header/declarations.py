@@ -8,10 +8,10 @@ from typing import NamedTuple
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import Directive, HeaderError
-from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.problems import Label, nearest_in_header
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Gap
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.ir.types import Dimension, Scalar
 from warpforth.text import one_of, printable, quoted
 

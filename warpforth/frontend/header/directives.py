@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from warpforth.frontend.syntax.lexer import Span, Token, TokenKind, tokens_within
+from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.text import quoted
 
 _DOCUMENTATION = re.compile(r"\s(?:--|\\)(?!\S)")

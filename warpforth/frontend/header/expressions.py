@@ -7,10 +7,10 @@ from warpforth.frontend.checks.checked_unit import Unit, check_code
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.problems import Label, nearest_in_header
 from warpforth.frontend.syntax.resolved_tokens import Binding, Naming
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import OutOfStepsError, evaluate
 from warpforth.ir.nodes import Number

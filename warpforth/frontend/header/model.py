@@ -10,9 +10,9 @@ from warpforth.frontend.header.declarations import SpeltType
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.header.samples import Sample
-from warpforth.frontend.syntax.lexer import Span, Token
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant
+from warpforth.frontend.syntax.tokens import Span, Token
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter

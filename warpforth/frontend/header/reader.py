@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.source import has_undecoded_bytes
+from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header import declarations, overrides
 from warpforth.frontend.header.declarations import HiddenError
 from warpforth.frontend.header.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
@@ -15,10 +15,11 @@ from warpforth.frontend.header.expressions import Expression, code_of, read_expr
 from warpforth.frontend.header.model import MOST_BYTES, Header, HookText, Include, budgeted_bytes
 from warpforth.frontend.header.sample_reader import SampleReader
 from warpforth.frontend.summary import HOOK, UserWord
-from warpforth.frontend.syntax.lexer import Chunk, Span, Token, TokenKind, end_of_line, loose_text, tokens_within
+from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Label
 from warpforth.frontend.syntax.resolved_tokens import Constant, Gap
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, end_of_line, loose_text
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter

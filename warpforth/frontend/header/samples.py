@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from warpforth import limits
 from warpforth.dtypes import F64, DType
 from warpforth.frontend.header.directives import Directive, HeaderError
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.literals import OutOfRangeError, for_narrowing, parse_number
 from warpforth.frontend.syntax.problems import Label, Problem
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import count, quoted
 

@@ -11,9 +11,10 @@ from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import Entries
 from warpforth.frontend.program.size_limits import Sizes
-from warpforth.frontend.syntax.lexer import Chunk, Layout, Span
+from warpforth.frontend.syntax.lexer import Layout
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
+from warpforth.frontend.syntax.tokens import Chunk, Span
 
 
 @dataclass(eq=False)

@@ -15,10 +15,11 @@ from warpforth.frontend.program.definitions import Setting
 from warpforth.frontend.program.dictionary import Dictionary, Entries
 from warpforth.frontend.program.includes import Reader
 from warpforth.frontend.program.libraries import Libraries
-from warpforth.frontend.syntax.lexer import Chunk, Layout, Span, Token, TooManyWordsError
+from warpforth.frontend.syntax.lexer import Layout, TooManyWordsError
 from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.garbage_collection import paused_collector
 from warpforth.ir.evaluate import OutOfStepsError

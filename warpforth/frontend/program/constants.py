@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from warpforth import limits
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Chunk, Token
 from warpforth.frontend.syntax.parser import Parse, name_after, parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Gap, Local
+from warpforth.frontend.syntax.tokens import Chunk, Token
 from warpforth.frontend.walk.graph import Trace
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import EvaluationError, OutOfStepsError, evaluate

@@ -8,11 +8,11 @@ from warpforth import limits
 from warpforth.frontend.checks.checked_unit import Unit, check_code
 from warpforth.frontend.kinds import CELL
 from warpforth.frontend.summary import Output, Summary, UserWord
-from warpforth.frontend.syntax.lexer import Chunk, Token, TokenKind
 from warpforth.frontend.syntax.parser import parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.stack_comments import DeclaredEffect, declared_effect
+from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind
 from warpforth.frontend.walk.stack_diagrams import picture, top_slots
 from warpforth.frontend.walk.walker import walk_definition
 from warpforth.ir.types import Precision

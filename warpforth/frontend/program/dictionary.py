@@ -11,9 +11,9 @@ from warpforth.frontend.program.costs import Costs
 from warpforth.frontend.program.definitions import Definition, Setting, check_definition
 from warpforth.frontend.program.hooks import Hook
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Chunk, Token
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding, Gap
+from warpforth.frontend.syntax.tokens import Chunk, Token
 from warpforth.frontend.walk.graph import Trace
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, arrays

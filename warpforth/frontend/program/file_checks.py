@@ -12,8 +12,8 @@ from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import Entries
 from warpforth.frontend.program.unknown_words import unknown_word
-from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.text import count, quoted
 
 _MOST_SEARCHES_FOR_NAMES = 50

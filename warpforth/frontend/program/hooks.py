@@ -8,9 +8,10 @@ from warpforth import limits
 from warpforth.frontend.header.model import HookText
 from warpforth.frontend.program.definitions import Definition, Setting, check_body
 from warpforth.frontend.summary import HOOK, Summary, UserWord
-from warpforth.frontend.syntax.lexer import Span, tokens_within
+from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
+from warpforth.frontend.syntax.tokens import Span
 from warpforth.frontend.walk.stack_diagrams import picture
 from warpforth.text import quoted
 

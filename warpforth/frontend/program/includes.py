@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from warpforth.diagnostics.source import SUFFIXES, Source, decode, read_to_end
+from warpforth.diagnostics.source import Source
+from warpforth.diagnostics.source_files import SUFFIXES, decode, read_to_end
 from warpforth.text import nearest, one_of, printable, quoted
 
 STANDARD_FOLDER = Path(__file__).resolve().parents[2] / "stdlib"

@@ -2,7 +2,7 @@
 
 from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.lexer import Span
+from warpforth.frontend.syntax.tokens import Span
 
 
 def site_of(span: Span, analysis: Analysis, caller: Site | None = None) -> Site:

@@ -7,8 +7,8 @@ from warpforth import limits
 from warpforth.frontend.checks.checked_unit import Unit
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Problem
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.analysis.cost import ADVICE, operations_in
 from warpforth.ir.nodes import Block, Call, Node, walk
 from warpforth.text import quoted

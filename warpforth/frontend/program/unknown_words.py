@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from warpforth.diagnostics.source import has_undecoded_bytes
+from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.typos import is_a_slip
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array
 from warpforth.text import nearest, one_of, quoted
 from warpforth.words import VOCABULARY, unsupported

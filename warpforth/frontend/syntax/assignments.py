@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, Step
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.meter import Meter
 from warpforth.words import control
 from warpforth.words.word import Word

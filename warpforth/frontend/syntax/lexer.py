@@ -10,19 +10,16 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
 from itertools import islice
 
 from warpforth import limits
-
-
-class TokenKind(StrEnum):
-    WORD = "word"
-    DIRECTIVE = "directive"
-    LINE_COMMENT = "line_comment"
-    COMMENT = "comment"
-    UNSPACED_COMMENT = "unspaced_comment"  # `(n -- n)`: a mistake, but plainly a comment
-
+from warpforth.frontend.syntax.tokens import (
+    Chunk,
+    Span,
+    Token,
+    TokenKind,
+    is_unclosed_comment,
+)
 
 _TOKEN = re.compile(
     r"""
@@ -34,7 +31,6 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_LINE_END = re.compile(r"[\r\n]")
 _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
 
 
@@ -42,61 +38,11 @@ class TooManyWordsError(Exception):
     pass
 
 
-@dataclass(eq=False, slots=True)
-class Span:
-    chunk: Chunk
-    start: int
-    end: int
-
-    @property
-    def spelling(self) -> str:
-        return self.chunk.text[self.start : self.end]
-
-    def to(self, last: Span) -> Span:
-        return Span(self.chunk, self.start, last.end)
-
-
-@dataclass(eq=False, slots=True)
-class Token(Span):
-    kind: TokenKind
-    text: str
-
-    @property
-    def key(self) -> str:
-        return self.text.casefold()
-
-
-@dataclass(eq=False, slots=True)
-class Chunk:
-    text: str = ""
-    is_definition: bool = False
-    tokens: list[Token] = field(default_factory=list)
-    directives: list[Token] = field(default_factory=list)
-    # Whether the checker has anything to read or to object to, directives aside.
-    needs_checking: bool = False
-    words: int = 0  # its tokens, and those inside its directives
-
-
 def tokens_within(span: Span) -> list[Token]:
     return [
         Token(span.chunk, match.start(), match.end(), _KINDS[match.lastgroup], match[0])
         for match in _TOKEN.finditer(span.chunk.text, span.start, span.end)
     ]
-
-
-def loose_text(text: str) -> Span:
-    """Forth that stands in no file."""
-    return Span(Chunk(text), 0, len(text))
-
-
-def end_of_line(token: Token) -> int:
-    """Where the token's line ends in its chunk."""
-    found = _LINE_END.search(token.chunk.text, token.end)
-    return found.start() if found else len(token.chunk.text)
-
-
-def is_unclosed_comment(token: Token) -> bool:
-    return token.kind is TokenKind.COMMENT and not token.text.endswith(")")
 
 
 def _read_chunk(text: str, start: int) -> Chunk:

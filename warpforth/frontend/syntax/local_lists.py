@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.resolved_tokens import Local, Locals
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.text import quoted
 
 _FLOAT = "f:"

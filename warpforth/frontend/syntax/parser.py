@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from warpforth import limits
-from warpforth.diagnostics.source import has_undecoded_bytes
+from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Span, Token, TokenKind, end_of_line, is_unclosed_comment
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.local_lists import read_locals
 from warpforth.frontend.syntax.problems import MOST_GUESSES, Label, Problem, Replacement
@@ -27,6 +26,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
     Step,
 )
 from warpforth.frontend.syntax.structure import Structure
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind, end_of_line, is_unclosed_comment
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import nearest, quoted
 from warpforth.words import VOCABULARY, control, unsupported

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from warpforth.diagnostics.diagnostic import Severity
-from warpforth.frontend.syntax.lexer import Span
+from warpforth.frontend.syntax.tokens import Span
 from warpforth.text import nearest
 
 # The names that each of many mistakes is compared with, so that the work does not grow as their product.

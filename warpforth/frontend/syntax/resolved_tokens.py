@@ -5,7 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.word import Word

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 
 _DATA, _FLOATS = "S:", "F:"
 # The return stack and the control-flow stack hold nothing that a caller passes.

@@ -8,9 +8,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from warpforth import limits
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.resolved_tokens import Gap, Index, Local, Meaning, Step
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.text import one_of, quoted
 from warpforth.words import control
 from warpforth.words.control import (

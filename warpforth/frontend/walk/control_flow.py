@@ -7,9 +7,10 @@ flat list, and a structure wraps its part of the list when it closes.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.resolved_tokens import Local
-from warpforth.frontend.walk.graph import UNKNOWN, Merge, Path, Trace, UnequalIteration, UnequalPaths
+from warpforth.frontend.syntax.tokens import Token
+from warpforth.frontend.walk.graph import UNKNOWN, Merge, Trace
+from warpforth.frontend.walk.stack_errors import Path, UnequalIteration, UnequalPaths
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Value, next_serial
 

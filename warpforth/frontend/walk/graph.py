@@ -8,7 +8,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.tokens import Token
+from warpforth.frontend.walk.stack_errors import (
+    Error,
+    TooCostly,
+)
 from warpforth.ir.nodes import Node, Value
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter
@@ -32,56 +36,6 @@ class Merge(NamedTuple):
     value: Value
     incoming: Sequence[Value]
     is_loop: bool
-
-
-class Path(NamedTuple):
-    """A way to a meeting point. `origin` is the word that best names it."""
-
-    origin: Token
-    role: str
-    stack: Sequence[Value]
-
-
-class Underflow(NamedTuple):
-    token: Token
-    wanted: Sequence[str]
-    needed: int
-    stack: Sequence[Value]
-
-
-class UnequalPaths(NamedTuple):
-    token: Token
-    path: Path
-    other: Path
-
-
-class UnequalIteration(NamedTuple):
-    token: Token
-    opener: Token
-    before: Sequence[Value]
-    after: Sequence[Value]
-
-
-class DynamicIndex(NamedTuple):
-    token: Token
-
-
-class BadCount(NamedTuple):
-    token: Token
-    number: int | None  # None if it is not constant
-
-
-class TooDeep(NamedTuple):
-    token: Token
-
-
-class TooCostly(NamedTuple):
-    """The code was abandoned here, past `limits.STACK_CELLS`."""
-
-    token: Token
-
-
-Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | TooDeep | TooCostly
 
 
 class Snapshot(NamedTuple):

@@ -1,9 +1,10 @@
 """Words the errors that the walk recorded."""
 
 from warpforth import limits
-from warpforth.frontend.syntax.lexer import Span
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.walk.graph import (
+from warpforth.frontend.syntax.tokens import Span
+from warpforth.frontend.walk.stack_diagrams import Pictures, picture, top_slots
+from warpforth.frontend.walk.stack_errors import (
     BadCount,
     DynamicIndex,
     Error,
@@ -13,7 +14,6 @@ from warpforth.frontend.walk.graph import (
     UnequalIteration,
     UnequalPaths,
 )
-from warpforth.frontend.walk.stack_diagrams import Pictures, picture, top_slots
 from warpforth.text import count, quoted
 from warpforth.words import control
 

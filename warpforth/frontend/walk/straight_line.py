@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from warpforth import limits
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.literals import for_narrowing
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Gap, Index, Local, Locals, Meaning, Naming
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.control_flow import Era, Flow
-from warpforth.frontend.walk.graph import UNKNOWN, BadCount, DynamicIndex, TooDeep, Trace, Underflow, Use
+from warpforth.frontend.walk.graph import UNKNOWN, Trace, Use
+from warpforth.frontend.walk.stack_errors import BadCount, DynamicIndex, TooDeep, Underflow
 from warpforth.ir import opcodes
 from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of

@@ -10,8 +10,8 @@ from functools import partial
 
 from warpforth import limits
 from warpforth.frontend.syntax.assignments import Assigned, assigned_within
-from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.syntax.resolved_tokens import Step
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.control_flow import Era, Exits, OpenLoop
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Trace, Use
 from warpforth.frontend.walk.straight_line import NeedsMoreInputsError, Stepper

@@ -9,8 +9,8 @@ from warpforth.diagnostics.source import Source
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
-from warpforth.frontend.syntax.lexer import Chunk, Span
 from warpforth.frontend.syntax.problems import Problem
+from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.ir.types import Array
 from warpforth.runtime.launch.inference import Reading
 from warpforth.text import quoted

@@ -1,0 +1,36 @@
+"""Reads source files, and converts between their bytes and text."""
+
+import codecs
+import errno
+from typing import BinaryIO
+
+from warpforth import limits
+
+SUFFIXES = (".forth", ".wf")
+
+
+def read_to_end(stream: BinaryIO) -> bytes:
+    """Raises `OSError` past the limit, since a device or a pipe may have no end."""
+    data = stream.read(limits.FILE_BYTES + 1)
+    if len(data) > limits.FILE_BYTES:
+        raise OSError(errno.EFBIG, f"it is larger than {limits.FILE_BYTES >> 20} MiB")
+    return data
+
+
+def decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 become lone surrogates, which are an error only outside comments."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
+def encode_like(original: bytes, text: str) -> bytes:
+    """The inverse of `decode`, with the encoding and the byte-order mark that `original` has."""
+    for mark, encoding in ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be")):
+        if original.startswith(mark):
+            return mark + text.encode(encoding)
+    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8", "surrogateescape")
+
+
+def has_undecoded_bytes(text: str) -> bool:
+    return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)

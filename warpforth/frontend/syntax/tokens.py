@@ -1,0 +1,72 @@
+"""The lexer's data: tokens, and the chunks that they belong to.
+
+A chunk is one definition, or the text between two. A token's offsets are relative to its chunk, so whatever was worked
+out about a chunk stays true when an edit moves the chunk.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class TokenKind(StrEnum):
+    WORD = "word"
+    DIRECTIVE = "directive"
+    LINE_COMMENT = "line_comment"
+    COMMENT = "comment"
+    UNSPACED_COMMENT = "unspaced_comment"  # `(n -- n)`: a mistake, but plainly a comment
+
+
+_LINE_END = re.compile(r"[\r\n]")
+
+
+@dataclass(eq=False, slots=True)
+class Span:
+    chunk: Chunk
+    start: int
+    end: int
+
+    @property
+    def spelling(self) -> str:
+        return self.chunk.text[self.start : self.end]
+
+    def to(self, last: Span) -> Span:
+        return Span(self.chunk, self.start, last.end)
+
+
+@dataclass(eq=False, slots=True)
+class Token(Span):
+    kind: TokenKind
+    text: str
+
+    @property
+    def key(self) -> str:
+        return self.text.casefold()
+
+
+@dataclass(eq=False, slots=True)
+class Chunk:
+    text: str = ""
+    is_definition: bool = False
+    tokens: list[Token] = field(default_factory=list)
+    directives: list[Token] = field(default_factory=list)
+    # Whether the checker has anything to read or to object to, directives aside.
+    needs_checking: bool = False
+    words: int = 0  # its tokens, and those inside its directives
+
+
+def loose_text(text: str) -> Span:
+    """Forth that stands in no file."""
+    return Span(Chunk(text), 0, len(text))
+
+
+def end_of_line(token: Token) -> int:
+    """Where the token's line ends in its chunk."""
+    found = _LINE_END.search(token.chunk.text, token.end)
+    return found.start() if found else len(token.chunk.text)
+
+
+def is_unclosed_comment(token: Token) -> bool:
+    return token.kind is TokenKind.COMMENT and not token.text.endswith(")")
