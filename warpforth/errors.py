@@ -1,15 +1,10 @@
 """Everything that WarpForth raises on purpose."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from warpforth import limits
-
-if TYPE_CHECKING:
-    from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.diagnostic import Diagnostic
 
 
 class WarpForthError(Exception):

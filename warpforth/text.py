@@ -35,7 +35,7 @@ def one_of(choices: Sequence[str]) -> str:
     return f"{', '.join(choices[:-1])} or {choices[-1]}" if len(choices) > 1 else choices[0]
 
 
-def nearest(spelling: str, names: Iterable[str], most: int = 3) -> list[str]:
-    """The names that `spelling` is likely to be a misspelling of, best first."""
+def nearest(text: str, names: Iterable[str], most: int = 3) -> list[str]:
+    """The names that `text` is likely to be a misspelling of, best first."""
     by_key = {name.casefold(): name for name in names}
-    return [by_key[key] for key in get_close_matches(spelling[:80].casefold(), by_key, most, cutoff=0.66)]
+    return [by_key[key] for key in get_close_matches(text[:80].casefold(), by_key, most, cutoff=0.66)]

@@ -12,7 +12,7 @@ from warpforth.diagnostics.source_files import decode
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import analyse
 from warpforth.ide.file import File
-from warpforth.ide.navigation import Symbol, files_in_reach
+from warpforth.ide.navigation import Symbol, files_that_see
 from warpforth.text import quoted
 from warpforth_lsp import paths
 from warpforth_lsp.document import Document
@@ -55,10 +55,10 @@ class Project:
     def files_that_see(self, symbol: Symbol, asker: Document, folders: Sequence[str], *names: str) -> list[File]:
         """Closed files too, where they spell the symbol's name or one of `names`."""
         if not symbol.is_exported:
-            return [symbol.home]
+            return [symbol.file]
         opened = [asker.file, *(each.file for each in self.documents.values())]
         keys = [name.casefold() for name in (symbol.declaration.text, *names)]
-        return files_in_reach(symbol, [*opened, *self._closed_files(folders, keys)])
+        return files_that_see(symbol, [*opened, *self._closed_files(folders, keys)])
 
     def closed_paths(self, folders: Sequence[str]) -> Iterator[Path]:
         """It notes the open ones at once, so another thread may do the search."""

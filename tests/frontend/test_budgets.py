@@ -93,7 +93,7 @@ def test_hooks_that_call_each_other(extra, expected):
     hooks, words = lines(count, "\\! hook h{i} w{i}"), lines(count - 1, ": w{next} h{i} ;")
     analysis = analyse(f"{HEADER}{hooks}: w0 1+ ;\n{words}1 h{count - 1} DATA !")
     assert [each.code for each in analysis.diagnostics] == expected
-    assert expected or analysis.main.trace.effect_is_known
+    assert expected or analysis.main.graph.effect_is_known
 
 
 @pytest.mark.parametrize("order", [(0, 20), (20, 0)])

@@ -166,7 +166,7 @@ def test_an_edit_checks_callers_again_only_if_the_effect_changed():
 
 def test_a_loop_carries_only_the_locals_that_it_changes():
     text = HEADER + "0 0 { a b } 1 TO a  N 0 DO N IF I TO b THEN LOOP  a b + DATA !"
-    (loop,) = (node for node in walk(analyse(text).main.trace.body) if isinstance(node, Loop))
+    (loop,) = (node for node in walk(analyse(text).main.graph.body) if isinstance(node, Loop))
     assert len(loop.params) == len(["b", "I"])
 
 

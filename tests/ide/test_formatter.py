@@ -10,7 +10,7 @@ from tests.support import EXAMPLES
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.ide.file import File
-from warpforth.ide.formatter import formatted, obstacle
+from warpforth.ide.formatter import formatted, why_not_formattable
 
 TIDY = textwrap.dedent("""\
     \\! kernel k
@@ -42,7 +42,7 @@ TIDY = textwrap.dedent("""\
 
 def format(text):
     file = File(analyse(text))
-    return None if obstacle(file) else formatted(file)
+    return None if why_not_formattable(file) else formatted(file)
 
 
 @pytest.mark.parametrize("indent", ["", "\t", "     "])

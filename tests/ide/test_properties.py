@@ -37,15 +37,17 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
     rng = random.Random(seed)
     for _ in range(60):
         file, offset = damaged(rng)
-        assert are_apart(semantic_tokens.colours(file, Region(0, len(file.text))))
-        for entry in outline.entries(file):
+        assert are_apart(semantic_tokens.semantic_tokens(file, Region(0, len(file.text))))
+        for entry in outline.items(file):
             assert entry.whole.start <= file.region(entry.name).start < file.region(entry.name).end <= entry.whole.end
         if found := completion.complete(file, offset):
             assert found.replaced.start <= offset <= found.replaced.end
-            assert not any(each.also and each.also.region.touches(found.replaced) for each in found.choices)
-        if (symbol := navigation.symbol_at(file, offset)) and symbol.home is file:
+            assert not any(
+                each.extra_edit and each.extra_edit.region.touches(found.replaced) for each in found.candidates
+            )
+        if (symbol := navigation.symbol_at(file, offset)) and symbol.file is file:
             assert are_apart(edit.region for edit in rename.rename(symbol, "unheard-of", [file])[file])
-        if not formatter.obstacle(file):
+        if not formatter.why_not_formattable(file):
             assert are_apart(edit.region for edit in formatter.edits(file))
             before, after = (re.findall(r"\r\n?|\n", text) for text in (file.text, formatter.formatted(file)))
             assert after in (before, [*before, (*before, "\n")[0]])

@@ -35,7 +35,7 @@ def _format(path: str, only_checks: bool) -> Status:
     file = File(analyse(text, name))
     if encode_like(before, text) != before:
         raise ArgumentError(f"cannot format {printable(name)}: its encoding is damaged, and writing it would lose text")
-    obstacle = formatter.obstacle(file)
+    obstacle = formatter.why_not_formattable(file)
     after = before if obstacle else encode_like(before, formatter.formatted(file))
     if path == files.STANDARD_STREAM and not only_checks:
         sys.stdout.buffer.write(after)

@@ -9,7 +9,7 @@ from warpforth.diagnostics.diagnostic import Diagnostic, Related, Severity
 from warpforth.diagnostics.source import Source
 from warpforth.text import printable, quoted
 
-_MOST_CALLERS = 8
+_MAX_CALLERS = 8
 
 
 class Site:
@@ -44,7 +44,7 @@ class Site:
         return hash(self._key())
 
 
-def named(site: Site) -> str:
+def describe_site(site: Site) -> str:
     """The word, and where it is if that is not in the kernel's own source."""
     if not site.file:
         return quoted(site.text)
@@ -54,7 +54,7 @@ def named(site: Site) -> str:
 
 def diagnostic_at(site: Site, code: str, message: str, source: Source, label: str = "", help: str = "") -> Diagnostic:
     """An error at a site. It marks the kernel's own `source`: for a site in a library, the call that leads there."""
-    callers = tuple(_callers(site.own))[-_MOST_CALLERS:]
+    callers = tuple(_callers(site.own))[-_MAX_CALLERS:]
     return Diagnostic(*_place(site.own), code, Severity.ERROR, message, source, label, callers, help)
 
 

@@ -16,12 +16,12 @@ from warpforth.ir.nodes import Call, Const, Node, Op, Value
 from warpforth.ir.types import Array, Basic, Space
 
 
-class Plain(StrEnum):
+class BaseKind(StrEnum):
     INT = "integer"
     FLOAT = "float"
     ZERO = "zero"  # a literal 0, which also serves as 0.0
     BITS = "bits"  # what `@` gives, where its array does not say more
-    CELL = "cell"  # anything: a mistake hides what
+    UNKNOWN = "cell"  # anything: a mistake hides what
     OPAQUE = "integer or address"  # arithmetic on a cell
 
 
@@ -49,20 +49,20 @@ class Element(NamedTuple):
 # What `@` loads. A wide cell has more bits than a float on the stack, as under `precision f32`.
 AS_CELL, AS_WIDE_CELL = "cell", "wide cell"
 
-Alternative = Plain | Array | Tile | Input | Sum | Element
+Alternative = BaseKind | Array | Tile | Input | Sum | Element
 Kind = frozenset[Alternative]
 
-INT, FLOAT, ZERO, BITS, CELL, OPAQUE = (frozenset[Alternative]({plain}) for plain in Plain)
+INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE = (frozenset[Alternative]({plain}) for plain in BaseKind)
 _NOTHING: Kind = frozenset()
-_MOST_SUMS = 8
-_MOST_TERMS = 16  # in a sum
+_MAX_SUMS = 8
+_MAX_TERMS = 16  # in a sum
 # These may round or clamp an address.
 _ADJUSTING = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR, opcodes.ASHR, opcodes.MIN, opcodes.MAX)
 _LIKE_AN_OPERAND = {opcodes.LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
 
 
 def is_float(kind: Kind) -> bool:
-    return Plain.FLOAT in kind and kind <= FLOAT | ZERO
+    return BaseKind.FLOAT in kind and kind <= FLOAT | ZERO
 
 
 def is_integer(kind: Kind) -> bool:
@@ -73,12 +73,13 @@ def is_integer(kind: Kind) -> bool:
 def is_integral(kind: Kind) -> bool:
     """Certainly not a float."""
     return not any(
-        isinstance(each, (Input, Element, Tile)) or each in (Plain.FLOAT, Plain.BITS, Plain.CELL) for each in kind
+        isinstance(each, (Input, Element, Tile)) or each in (BaseKind.FLOAT, BaseKind.BITS, BaseKind.UNKNOWN)
+        for each in kind
     )
 
 
 def is_mixed(kind: Kind) -> bool:
-    return Plain.FLOAT in kind and (Plain.INT in kind or Plain.OPAQUE in kind)
+    return BaseKind.FLOAT in kind and (BaseKind.INT in kind or BaseKind.OPAQUE in kind)
 
 
 def is_generic(kind: Kind) -> bool:
@@ -104,12 +105,12 @@ def dtype_of(kind: Kind) -> DType | None:
 def element_of(address: Kind, role: str = "") -> Kind:
     def element(each: Alternative) -> Alternative:
         if role in (AS_CELL, AS_WIDE_CELL) and not isinstance(each, (Input, Sum)):
-            return _cell_of(each, role) if isinstance(each, Array) else Plain.BITS
+            return _cell_of(each, role) if isinstance(each, Array) else BaseKind.BITS
         if isinstance(each, Array) and role:
-            return Tile(role, each.dtype) if each.dtype in HALVES else Plain.CELL
+            return Tile(role, each.dtype) if each.dtype in HALVES else BaseKind.UNKNOWN
         if isinstance(each, Array):
-            return TILES.get(each.dtype) or (Plain.FLOAT if each.dtype.is_float else Plain.INT)
-        return Element(each, role) if isinstance(each, (Input, Sum)) else Plain.CELL
+            return TILES.get(each.dtype) or (BaseKind.FLOAT if each.dtype.is_float else BaseKind.INT)
+        return Element(each, role) if isinstance(each, (Input, Sum)) else BaseKind.UNKNOWN
 
     return _shared(frozenset(map(element, address)))
 
@@ -120,10 +121,10 @@ def _shared(kind: Kind) -> Kind:
     return kind
 
 
-def _cell_of(array: Array, role: str) -> Plain:
+def _cell_of(array: Array, role: str) -> BaseKind:
     if array.dtype == I64 and array.space is Space.GLOBAL:
-        return Plain.OPAQUE
-    return Plain.FLOAT if array.dtype == F64 and role == AS_CELL else Plain.BITS
+        return BaseKind.OPAQUE
+    return BaseKind.FLOAT if array.dtype == F64 and role == AS_CELL else BaseKind.BITS
 
 
 def tiles_of(kind: Kind) -> list[Tile]:
@@ -159,24 +160,24 @@ def _combine(left: Kind, right: Kind, *, subtract: bool) -> Kind:
 def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alternative:
     a, b = _as_sum(left), _as_sum(right)
     if isinstance(right, Array) and subtract:
-        return Plain.OPAQUE if a.opaque or len(a.plus) > 1 else Plain.INT
+        return BaseKind.OPAQUE if a.opaque or len(a.plus) > 1 else BaseKind.INT
     if isinstance(right, Array):
-        return Plain.OPAQUE if isinstance(left, Array) else right
+        return BaseKind.OPAQUE if isinstance(left, Array) else right
     if isinstance(left, Array) and not (subtract and b.plus):
         return left
     plus, minus = (a.plus | b.minus, a.minus | b.plus) if subtract else (a.plus | b.plus, a.minus | b.minus)
     opaque = a.opaque or b.opaque
-    if len(plus) + len(minus) > _MOST_TERMS:
-        return Plain.OPAQUE
-    return Sum(plus, minus, opaque) if plus or minus else Plain.OPAQUE if opaque else Plain.INT
+    if len(plus) + len(minus) > _MAX_TERMS:
+        return BaseKind.OPAQUE
+    return Sum(plus, minus, opaque) if plus or minus else BaseKind.OPAQUE if opaque else BaseKind.INT
 
 
 def _as_sum(each: Alternative) -> Sum:
     if isinstance(each, Sum):
         return each
-    if isinstance(each, (Plain, Element, Tile)):
+    if isinstance(each, (BaseKind, Element, Tile)):
         is_a_cell = isinstance(each, Element) and each.role in (AS_CELL, AS_WIDE_CELL)
-        return Sum(frozenset(), frozenset(), is_a_cell or each in (Plain.BITS, Plain.CELL, Plain.OPAQUE))
+        return Sum(frozenset(), frozenset(), is_a_cell or each in (BaseKind.BITS, BaseKind.UNKNOWN, BaseKind.OPAQUE))
     return Sum(frozenset({each}), frozenset(), False)
 
 
@@ -184,7 +185,7 @@ def _bounded(kind: Kind) -> Kind:
     """Forgets sums where they multiply, so that a summary stays small whatever the word does."""
     if len(kind) > 1:
         sums = {each for each in kind if isinstance(each, Sum)}
-        if len(sums) > _MOST_SUMS or (sums and Plain.OPAQUE in kind):
+        if len(sums) > _MAX_SUMS or (sums and BaseKind.OPAQUE in kind):
             return (kind - sums) | OPAQUE
     return kind
 
@@ -199,7 +200,7 @@ class Kinds:
     def of(self, value: Value) -> Kind:
         if isinstance(value, Const):
             return FLOAT if value.type is Basic.FLOAT else INT if value.value else ZERO
-        return self._known.get(value, CELL)
+        return self._known.get(value, UNKNOWN_KIND)
 
     def of_cell(self, address: Value) -> Kind:
         """What `@` loads. To the compiler that is 64 bits, whatever their array."""

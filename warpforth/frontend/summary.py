@@ -32,7 +32,7 @@ class Output(NamedTuple):
     range: Range | None = None
 
 
-class Demand(NamedTuple):
+class Constraint(NamedTuple):
     """What `word`, somewhere inside, needs of a value whose kind depends on the inputs."""
 
     kind: Kind
@@ -48,7 +48,7 @@ class Demand(NamedTuple):
 class Summary:
     inputs: tuple[str | None, ...]  # their names, where known
     outputs: tuple[Output, ...]
-    demands: tuple[Demand, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
     # If it synchronises: the inputs that decide whether a thread reaches a barrier.
     barrier: int | None = None
     warp_word: int | None = None  # the same, for the words that a warp's lanes must reach together
@@ -60,7 +60,11 @@ class Summary:
     def size(self) -> int:
         """What checking a call costs, in values."""
         sources = sum(output.varies.bit_count() // 4 + len(output.kind) for output in self.outputs)
-        return len(self.inputs) + sources + sum(len(demand.kind) + len(demand.address) for demand in self.demands) // 2
+        return (
+            len(self.inputs)
+            + sources
+            + sum(len(constraint.kind) + len(constraint.address) for constraint in self.constraints) // 2
+        )
 
 
 class UserWord(NamedTuple):

@@ -15,7 +15,7 @@ from warpforth.text import quoted
 class Action(NamedTuple):
     title: str
     edit: Edit
-    mends: Problem | None = None
+    problem: Problem | None = None
     is_preferred: bool = False
 
 

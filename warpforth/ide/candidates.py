@@ -8,7 +8,7 @@ from warpforth.ide.descriptions import Description, describe_declared
 from warpforth.ide.file import Edit, File
 
 
-class Sort(StrEnum):
+class CandidateKind(StrEnum):
     """In the order of relevance."""
 
     LOCAL = "local"
@@ -25,24 +25,26 @@ class Sort(StrEnum):
     SNIPPET = "snippet"
 
 
-_SORTS = {"const": Sort.CONSTANT, "hook": Sort.WORD, "type": Sort.TYPE}
+_KINDS = {"const": CandidateKind.CONSTANT, "hook": CandidateKind.WORD, "type": CandidateKind.TYPE}
 
 
-class Choice(NamedTuple):
+class Candidate(NamedTuple):
     label: str
-    sort: Sort
+    kind: CandidateKind
     description: Description | None = None
     snippet: str | None = None
-    also: Edit | None = None  # elsewhere in the file
+    extra_edit: Edit | None = None  # elsewhere in the file
     prefix: str = ""  # goes in before it
 
 
 class Completions(NamedTuple):
     replaced: Region
-    choices: list[Choice]
+    candidates: list[Candidate]
     is_partial: bool = False  # there are more, so ask again as the word grows
 
 
-def declared_choice(file: File, key: str) -> Choice:
+def declared_candidate(file: File, key: str) -> Candidate:
     directive = file.header.declarations[key]
-    return Choice(directive.arguments[0].text, _SORTS.get(directive.key, Sort.PARAM), describe_declared(file, key))
+    return Candidate(
+        directive.arguments[0].text, _KINDS.get(directive.key, CandidateKind.PARAM), describe_declared(file, key)
+    )

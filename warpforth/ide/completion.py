@@ -6,12 +6,12 @@ from functools import cache, partial
 from itertools import islice
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
-from warpforth.ide.candidates import Choice, Completions, Sort, declared_choice
+from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate
 from warpforth.ide.descriptions import describe_array_word, describe_entry, describe_word
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_completion import complete_directive
@@ -36,11 +36,11 @@ SNIPPETS = {
     "{ .. }": "{ ${1:name} }",
 }
 _SO_FAR = re.compile(r"\S*\Z")
-_MOST_CHOICES = 2000
+_MAX_CHOICES = 2000
 _LONGEST_NAME = 200
 _LONGEST_LIST_OF_LOCALS = 100
 
-_Offer = Callable[[], Choice]  # describing a name takes time, and not all are offered
+_Offer = Callable[[], Candidate]  # describing a name takes time, and not all are offered
 
 
 def complete(file: File, offset: int) -> Completions | None:
@@ -56,7 +56,7 @@ def complete(file: File, offset: int) -> Completions | None:
     if _is_declaring(file, file.tokens_before(replaced.start - 1), replaced.start):
         return None
     current = file.definition_at(offset)
-    snippets = [Choice(label, Sort.SNIPPET, snippet=snippet) for label, snippet in SNIPPETS.items()]
+    snippets = [Candidate(label, CandidateKind.SNIPPET, snippet=snippet) for label, snippet in SNIPPETS.items()]
     return _of_code(file, replaced, current.unit if current else file.analysis.main, current, snippets)
 
 
@@ -81,7 +81,7 @@ def _in_directive(file: File, line: HeaderLine, replaced: Region) -> Completions
 
 
 def _of_code(
-    file: File, replaced: Region, unit: Unit, current: Definition | None, snippets: list[Choice]
+    file: File, replaced: Region, unit: CheckedUnit, current: Definition | None, snippets: list[Candidate]
 ) -> Completions | None:
     word = file.text[slice(*replaced)]
     if word.startswith(":") or is_number(word):
@@ -91,15 +91,15 @@ def _of_code(
         if len(name) <= _LONGEST_NAME:
             offers.setdefault(name.casefold(), offer)
     keys = list(offers)
-    if is_partial := len(keys) > _MOST_CHOICES:
-        keys = [key for key in keys if key.startswith(word.casefold())][:_MOST_CHOICES]
-    choices = {key: offers[key]() for key in keys}
-    for choice in (*_not_included(file, replaced), *snippets):
-        if choice.label.casefold() not in offers:
-            choices.setdefault(choice.label.casefold(), choice)
+    if is_partial := len(keys) > _MAX_CHOICES:
+        keys = [key for key in keys if key.startswith(word.casefold())][:_MAX_CHOICES]
+    candidates = {key: offers[key]() for key in keys}
+    for candidate in (*_not_included(file, replaced), *snippets):
+        if candidate.label.casefold() not in offers:
+            candidates.setdefault(candidate.label.casefold(), candidate)
     # An editor closes the bracket of `X[` by itself.
     is_closed = word.endswith("[") and file.text.startswith("]", replaced.end)
-    return Completions(Region(replaced.start, replaced.end + is_closed), list(choices.values()), is_partial)
+    return Completions(Region(replaced.start, replaced.end + is_closed), list(candidates.values()), is_partial)
 
 
 def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
@@ -119,12 +119,12 @@ def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
     return False
 
 
-def _in_sight(file: File, unit: Unit, current: Definition | None, offset: int) -> Iterator[tuple[str, _Offer]]:
+def _in_sight(file: File, unit: CheckedUnit, current: Definition | None, offset: int) -> Iterator[tuple[str, _Offer]]:
     """In the order of look-up, so that a name that hides another comes first."""
     header = file.header
     for local in reversed(_locals_in_sight(file, unit, offset)):
         yield local.token.text, partial(_local, file, local.token)
-    yield from ((key, partial(declared_choice, file, key)) for key in header.declarations if key in header.scope)
+    yield from ((key, partial(declared_candidate, file, key)) for key in header.declarations if key in header.scope)
     for name in file.analysis.entries.names.values():
         if current and name.chunk is current.chunk:
             break
@@ -136,25 +136,27 @@ def _in_sight(file: File, unit: Unit, current: Definition | None, offset: int) -
     yield from ((word.name, partial(_built_in, word)) for word in VOCABULARY.values() if word not in control.SYNTAX)
 
 
-def _local(file: File, name: Token) -> Choice:
-    return Choice(name.text, Sort.LOCAL, describe(file, name))
+def _local(file: File, name: Token) -> Candidate:
+    return Candidate(name.text, CandidateKind.LOCAL, describe(file, name))
 
 
-def _array_word(file: File, word: arrays.ArrayWord) -> Choice:
-    return Choice(word.name, Sort.PARAM, describe_array_word(file, word))
+def _array_word(file: File, word: arrays.ArrayWord) -> Candidate:
+    return Candidate(word.name, CandidateKind.PARAM, describe_array_word(file, word))
 
 
 @cache
-def _built_in(word: Word) -> Choice:
-    return Choice(word.name, Sort.KEYWORD if word in control.WORDS else Sort.BUILT_IN, describe_word(word))
+def _built_in(word: Word) -> Candidate:
+    return Candidate(
+        word.name, CandidateKind.KEYWORD if word in control.WORDS else CandidateKind.BUILT_IN, describe_word(word)
+    )
 
 
-def _entry(home: File, name: Token, *, is_included: bool) -> Choice:
-    sort = Sort.CONSTANT if name in home.constants else Sort.WORD
-    return Choice(name.text, sort, describe_entry(home, name, is_included=is_included))
+def _entry(home: File, name: Token, *, is_included: bool) -> Candidate:
+    kind = CandidateKind.CONSTANT if name in home.constants else CandidateKind.WORD
+    return Candidate(name.text, kind, describe_entry(home, name, is_included=is_included))
 
 
-def _not_included(file: File, replaced: Region) -> Iterator[Choice]:
+def _not_included(file: File, replaced: Region) -> Iterator[Candidate]:
     """The standard library's words, each with the edit that includes it."""
     opening = ("kernel", "precision", "include")
     above = [whole for whole, line in file.header_lines.items() if line.directive.key in opening]
@@ -163,20 +165,20 @@ def _not_included(file: File, replaced: Region) -> Iterator[Choice]:
         line = f"\\! include {name}"
         edit = Edit(Region(end, end), file.line_end + line if above else line + file.line_end)
         # At the very start of the text the two edits would meet, and an editor need not keep their order.
-        also, prefix = (None, edit.text) if edit.region.touches(replaced) else (edit, "")
-        for choice in _standard_choices(name) if library.path != file.path else ():
-            if choice.label.casefold() not in file.analysis.entries.scope:
-                yield choice._replace(also=also, prefix=prefix)
+        extra_edit, prefix = (None, edit.text) if edit.region.touches(replaced) else (edit, "")
+        for candidate in _standard_candidates(name) if library.path != file.path else ():
+            if candidate.label.casefold() not in file.analysis.entries.scope:
+                yield candidate._replace(extra_edit=extra_edit, prefix=prefix)
 
 
 @cache
-def _standard_choices(name: str) -> list[Choice]:
+def _standard_candidates(name: str) -> list[Candidate]:
     library = standard_library()[name]
-    choices = (_entry(library, word, is_included=True) for word in exported_names(library))
-    return [choice._replace(sort=Sort.NOT_INCLUDED) for choice in choices]
+    candidates = (_entry(library, word, is_included=True) for word in exported_names(library))
+    return [candidate._replace(kind=CandidateKind.NOT_INCLUDED) for candidate in candidates]
 
 
-def _locals_in_sight(file: File, unit: Unit, offset: int) -> list[Local]:
+def _locals_in_sight(file: File, unit: CheckedUnit, offset: int) -> list[Local]:
     hidden = []  # the parts of structures that have ended
     for words in unit.parse.structures:
         for word in words[1:]:

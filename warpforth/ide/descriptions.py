@@ -22,7 +22,7 @@ from warpforth.words.word import Word
 # The others only read a register.
 _WARP_WORDS = frozenset(word for word in warps.WORDS if word.inputs or not word.outputs)
 _OVERRIDABLE = "A caller may override it."
-_MOST_NAMES_LISTED = 30
+_MAX_NAMES_LISTED = 30
 _LONGEST_CODE = 1000
 
 
@@ -56,7 +56,7 @@ def describe_entry(file: File, name: Token, *, is_included: bool = False) -> Des
     if constant := file.constants.get(name):
         signature, notes = name.text, "A constant whose value is unknown until its errors are mended."
         if isinstance(constant.binding, Constant):
-            signature, notes = _constant_signature(constant.binding), f"The constant `{constant.binding.spelling}`."
+            signature, notes = _constant_signature(constant.binding), f"The constant `{constant.binding.text}`."
     else:
         definition = file.definitions[name.chunk]
         signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _cautions(definition)
@@ -98,7 +98,7 @@ def describe_declared(file: File, key: str) -> Description:
         signature = f": {name.text} {effect_of(line.hook) or ''}".rstrip()
         explanation = _sentences("A hook: a caller may replace it by Forth of the same effect.", _cautions(line.hook))
     elif isinstance(binding, Constant):
-        signature, explanation = _constant_signature(binding), f"The constant `{binding.spelling}`. {_OVERRIDABLE}"
+        signature, explanation = _constant_signature(binding), f"The constant `{binding.text}`. {_OVERRIDABLE}"
     elif isinstance(binding, Scalar):
         signature = f"{name.text} ( -- {'f' if binding.dtype.is_float else 'n'} )"
         note = "It is a dimension, which a caller may leave to the arrays passed." * binding.is_dimension
@@ -142,7 +142,7 @@ def describe_directive(directive: Directive) -> Description | None:
 
 def describe_library(library: File) -> Description:
     path, names = PurePath(library.analysis.source.name), [name.text for name in exported_names(library)]
-    listed = " ".join(names[:_MOST_NAMES_LISTED]) + " .." * (len(names) > _MOST_NAMES_LISTED)
+    listed = " ".join(names[:_MAX_NAMES_LISTED]) + " .." * (len(names) > _MAX_NAMES_LISTED)
     signature = f"\\! include {path.stem}" if library.is_standard else path.name
     return _documented(library, signature, f"It defines {_code(listed)}." if names else "", opening_comment(library))
 

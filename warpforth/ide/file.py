@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.constants import ConstantDefinition
@@ -18,7 +18,7 @@ from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.resolved_tokens import Constant, Meaning
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
-from warpforth.ide.header_lines import HeaderLine, Part, read_line
+from warpforth.ide.header_lines import HeaderLine, TokenRole, read_line
 from warpforth.ide.unit_index import index_of
 from warpforth.words import VOCABULARY
 
@@ -70,10 +70,10 @@ class File:
         return {constant.name: constant for constant in self.analysis.entries.constants}
 
     @cached_property
-    def constant_steps(self) -> dict[Token, Meaning]:
+    def constant_meanings(self) -> dict[Token, Meaning]:
         """What gives each `CONSTANT` its value. Unlike other top-level code, it sees only the names above it."""
         sound = (each for each in self.constants.values() if each.problem is None)
-        return {token: meaning for each in sound for token, meaning in each.parse.steps}
+        return {token: meaning for each in sound for token, meaning in each.parse.resolved}
 
     @cached_property
     def header_lines(self) -> dict[Token, HeaderLine]:
@@ -88,7 +88,7 @@ class File:
     def header_line_of(self, token: Token) -> HeaderLine | None:
         return self._header_words.get(token)
 
-    def part_of(self, token: Token) -> Part | None:
+    def role_of(self, token: Token) -> TokenRole | None:
         line = self.header_line_of(token)
         return line.parts.get(token) if line else None
 
@@ -140,23 +140,23 @@ class File:
             return None
         return definition
 
-    def unit_of(self, token: Token) -> Unit | None:
+    def unit_of(self, token: Token) -> CheckedUnit | None:
         if line := self.header_line_of(token):
-            return line.unit if line.parts.get(token) is Part.CODE else None
+            return line.unit if line.parts.get(token) is TokenRole.CODE else None
         definition = self.definitions.get(token.chunk)
         return definition.unit if definition else self.analysis.main
 
     def meaning_of(self, token: Token) -> Meaning | None:
         """For a name that is being declared, what it will mean. A type means nothing."""
-        part, unit, definition = self.part_of(token), self.unit_of(token), self.definitions.get(token.chunk)
-        if part in (Part.NEW_NAME, Part.REFERENCE):
+        part, unit, definition = self.role_of(token), self.unit_of(token), self.definitions.get(token.chunk)
+        if part in (TokenRole.NEW_NAME, TokenRole.REFERENCE):
             return self.header.scope.get(token.key)
         if unit is None:
             # The checker keeps nothing of a wrong expression, but its names can mean only one thing.
-            return (self.header.scope.get(token.key) or VOCABULARY.get(token.key)) if part is Part.CODE else None
+            return (self.header.scope.get(token.key) or VOCABULARY.get(token.key)) if part is TokenRole.CODE else None
         if definition and token is definition.name:
             return definition.word
         if constant := self.constants.get(token):
             return constant.binding
         meaning = index_of(unit).meanings.get(token)
-        return self.constant_steps.get(token, meaning) if isinstance(meaning, (UserWord, Constant)) else meaning
+        return self.constant_meanings.get(token, meaning) if isinstance(meaning, (UserWord, Constant)) else meaning

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
 from warpforth.ide.file import Edit, File
-from warpforth.ide.loop_steps import loop_enders
+from warpforth.ide.loop_steps import step_only_loop_ends
 
 INDENT = "  "
 _BLANKS = " \t"
@@ -22,7 +22,7 @@ class _Opened(NamedTuple):
     level: int
 
 
-def obstacle(file: File) -> str | None:
+def why_not_formattable(file: File) -> str | None:
     """Why the file must be left as it is, if it must."""
     analysis = file.analysis
     if "\0" in analysis.source.text:  # if it was decoded wrongly, an edit could split a character
@@ -80,7 +80,7 @@ def _levels(file: File) -> tuple[dict[int, int], set[int], set[int]]:
     groups = [words for unit in analysis.units for words in unit.parse.structures]
     groups += [[each.chunk.tokens[0], each.chunk.tokens[-1]] for each in analysis.definitions]
     group_of = {token: words for words in groups for token in words}
-    enders = set(loop_enders(analysis))
+    enders = set(step_only_loop_ends(analysis))
     levels: dict[int, int] = {}
     open_at_start, open_at_end = set[int](), set[int]()
     opened: list[_Opened] = []

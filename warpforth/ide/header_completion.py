@@ -15,7 +15,7 @@ from warpforth.frontend.header.expressions import may_stand_in
 from warpforth.frontend.header.samples import PATTERNS
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide import tile_types
-from warpforth.ide.candidates import Choice, Completions, Sort, declared_choice
+from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate
 from warpforth.ide.descriptions import (
     Description,
     describe_element_type,
@@ -33,7 +33,7 @@ from warpforth.words.word import Primitive, Shuffle
 _DIMENSION_SO_FAR = re.compile(r"\[(?:[^\[\]]*,)?\s*([^\s\[\],]*)\Z")
 _PATH_SO_FAR = re.compile(r'\s*("[^"]*)?\Z')
 _REST_OF_A_PATH = re.compile(r'[^"\r\n]*"')
-_MOST_ENTRIES_OF_A_FOLDER = 5000
+_MAX_ENTRIES_OF_A_FOLDER = 5000
 
 
 def complete_directive(file: File, directive: Directive, replaced: Region) -> Completions | None:
@@ -42,8 +42,10 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     if position == 0:
         space = " " * (replaced.start < after_mark)
         described = {key: Description(usage(key), each.description) for key, each in SYNTAX.items()}
-        choices = [Choice(key, Sort.KEYWORD, description, prefix=space) for key, description in described.items()]
-        return Completions(Region(max(replaced.start, after_mark), cursor), choices)
+        candidates = [
+            Candidate(key, CandidateKind.KEYWORD, description, prefix=space) for key, description in described.items()
+        ]
+        return Completions(Region(max(replaced.start, after_mark), cursor), candidates)
     if directive.key == "include":
         return _includes(file, directive, replaced, position)
     if directive.key in WITH_A_TYPE and position > 1:
@@ -55,53 +57,58 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     return Completions(replaced, list(_arguments(file, directive, position)))
 
 
-def _arguments(file: File, directive: Directive, position: int) -> Iterator[Choice]:
+def _arguments(file: File, directive: Directive, position: int) -> Iterator[Candidate]:
     key = directive.key
     if key in (*WITH_A_TYPE, "type") and position == 2:
         yield from _types(file, directive)
     elif key == "precision":
         is_single = position == 2 and directive.arguments[0].key == "f32"
-        yield from (Choice(word, Sort.KEYWORD) for word in (["f32", "f64"] if position == 1 else ["fast"] * is_single))
+        yield from (
+            Candidate(word, CandidateKind.KEYWORD)
+            for word in (["f32", "f64"] if position == 1 else ["fast"] * is_single)
+        )
     elif key == "input" and position == 2 and isinstance(file.meaning_of(directive.arguments[0]), Array):
-        yield from (Choice(pattern, Sort.KEYWORD) for pattern in PATTERNS)
+        yield from (Candidate(pattern, CandidateKind.KEYWORD) for pattern in PATTERNS)
     elif key in ("input", "expect") and position == 1:
         params = (each for each in file.header.params if key == "input" or isinstance(each, Array))
-        yield from (declared_choice(file, param.name.casefold()) for param in params)
+        yield from (declared_candidate(file, param.name.casefold()) for param in params)
     elif key in WITH_AN_EXPRESSION and (key != "const" or position > 1):
         yield from _in_expression(file, directive)
 
 
-def _types(file: File, directive: Directive) -> Iterator[Choice]:
+def _types(file: File, directive: Directive) -> Iterator[Candidate]:
     named = (key for key in file.header.types if file.header.declarations[key] is not directive)
-    built_in = (Choice(name, Sort.TYPE, describe_element_type(dtype)) for name, dtype in dtypes.ELEMENTS.items())
+    built_in = (
+        Candidate(name, CandidateKind.TYPE, describe_element_type(dtype)) for name, dtype in dtypes.ELEMENTS.items()
+    )
     spellings = tile_types.spellings(file.header) if directive.key == "private" else ()
-    tiles = (Choice(name, Sort.TYPE, describe_tile(tile)) for name, tile in spellings)
-    for choice in (*(declared_choice(file, key) for key in named), *built_in, *tiles):
-        yield choice
+    tiles = (Candidate(name, CandidateKind.TYPE, describe_tile(tile)) for name, tile in spellings)
+    for candidate in (*(declared_candidate(file, key) for key in named), *built_in, *tiles):
+        yield candidate
         if directive.key != "type":
-            escaped = re.sub(r"[$}\\]", r"\\\g<0>", choice.label)
-            yield choice._replace(label=f"{choice.label}[N]", snippet=f"{escaped}[${{1:N}}]")
+            escaped = re.sub(r"[$}\\]", r"\\\g<0>", candidate.label)
+            yield candidate._replace(label=f"{candidate.label}[N]", snippet=f"{escaped}[${{1:N}}]")
 
 
-def _dimensions(file: File, directive: Directive) -> Iterator[Choice]:
+def _dimensions(file: File, directive: Directive) -> Iterator[Candidate]:
     for key, binding in file.header.scope.items():
         if (isinstance(binding, Constant) and isinstance(binding.value, int)) or (
             isinstance(binding, Scalar) and not binding.dtype.is_float and directive.key == "param"
         ):
-            yield declared_choice(file, key)
+            yield declared_candidate(file, key)
 
 
-def _in_expression(file: File, directive: Directive) -> Iterator[Choice]:
+def _in_expression(file: File, directive: Directive) -> Iterator[Candidate]:
     is_constant = directive.key == "const"
     for key, declaration in file.header.declarations.items():
         if is_constant and declaration is directive:
             break
         if isinstance(file.header.scope.get(key), Constant if is_constant else (Constant, Scalar)):
-            yield declared_choice(file, key)
+            yield declared_candidate(file, key)
     for word in VOCABULARY.values():
         if isinstance(word, Shuffle) or (isinstance(word, Primitive) and may_stand_in(directive, word)):
-            yield Choice(word.name, Sort.BUILT_IN, describe_word(word))
-    yield from [Choice("fixed", Sort.KEYWORD)] * (directive.key == "block")
+            yield Candidate(word.name, CandidateKind.BUILT_IN, describe_word(word))
+    yield from [Candidate("fixed", CandidateKind.KEYWORD)] * (directive.key == "block")
 
 
 def _includes(file: File, directive: Directive, replaced: Region, position: int) -> Completions | None:
@@ -113,19 +120,21 @@ def _includes(file: File, directive: Directive, replaced: Region, position: int)
         return Completions(Region(match.start(1), rest.end() if rest else cursor), list(_paths(file, folder)))
     if position > 1 or '"' in file.text[slice(*replaced)]:
         return None
-    standard = [Choice(name, Sort.LIBRARY, describe_library(each)) for name, each in standard_library().items()]
+    standard = [
+        Candidate(name, CandidateKind.LIBRARY, describe_library(each)) for name, each in standard_library().items()
+    ]
     return Completions(replaced, [*standard, *_paths(file, "")])
 
 
-def _paths(file: File, folder: str) -> Iterator[Choice]:
+def _paths(file: File, folder: str) -> Iterator[Candidate]:
     own = PurePath(file.analysis.source.name)
     if not own.is_absolute():  # the buffer has no file, and so nothing is beside it
         return
     with suppress(OSError, ValueError), os.scandir(own.parent / folder) as entries:
-        for entry in islice(entries, _MOST_ENTRIES_OF_A_FOLDER):
+        for entry in islice(entries, _MAX_ENTRIES_OF_A_FOLDER):
             if entry.name.startswith(".") or '"' in entry.name or not entry.name.isprintable():
                 continue
             if entry.is_dir():
-                yield Choice(f'"{folder}{entry.name}/', Sort.FOLDER)
+                yield Candidate(f'"{folder}{entry.name}/', CandidateKind.FOLDER)
             elif entry.name.lower().endswith(SUFFIXES) and os.path.realpath(entry.path) != file.path:
-                yield Choice(f'"{folder}{entry.name}"', Sort.FILE)
+                yield Candidate(f'"{folder}{entry.name}"', CandidateKind.FILE)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.directives import DECLARING, Directive
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
@@ -17,7 +17,7 @@ WITH_A_TYPE = ("param", "shared", "private")
 WITH_AN_EXPRESSION = ("const", "assert", "grid", "block")
 
 
-class Part(Enum):
+class TokenRole(Enum):
     KEYWORD = auto()  # the directive's own, or a fixed word such as `arange`
     KERNEL_NAME = auto()
     NEW_NAME = auto()
@@ -32,45 +32,54 @@ class Part(Enum):
 class HeaderLine(NamedTuple):
     directive: Directive
     # In order. These are the tokens that the checker saw, which for a type or a hook are not the directive's.
-    parts: dict[Token, Part]
-    unit: Unit | None  # None where it has no code, or the code is wrong
+    parts: dict[Token, TokenRole]
+    unit: CheckedUnit | None  # None where it has no code, or the code is wrong
     hook: Definition | None
 
 
 def read_line(directive: Directive, analysis: Analysis) -> HeaderLine:
     header, name = analysis.header, next(iter(directive.arguments), None)
     unit = next((each.unit for each in header.expressions if each.directive is directive), None)
-    parts = dict.fromkeys(directive.words[:1], Part.KEYWORD)
+    parts = dict.fromkeys(directive.words[:1], TokenRole.KEYWORD)
     if name and (hook := next((each for each in analysis.entries.hooks if each.text.name is name), None)):
         unit = hook.default.unit
         structural = (token for words in unit.parse.structures for token in words)
         checked = {token.start: token for token in (*index_of(unit).meanings, *structural)}
         code = (checked.get(token.start, token) for token in tokens_within(hook.text.code))
-        return HeaderLine(directive, parts | {name: Part.NEW_NAME} | dict.fromkeys(code, Part.CODE), unit, hook.default)
+        return HeaderLine(
+            directive, parts | {name: TokenRole.NEW_NAME} | dict.fromkeys(code, TokenRole.CODE), unit, hook.default
+        )
     return HeaderLine(directive, parts | dict(_arguments(directive, analysis)), unit, None)
 
 
-def _arguments(directive: Directive, analysis: Analysis) -> Iterator[tuple[Token, Part]]:
+def _arguments(directive: Directive, analysis: Analysis) -> Iterator[tuple[Token, TokenRole]]:
     key, rest = directive.key, directive.arguments
     if not rest:
         return
     name = rest[0]
     if key == "include":
         whole = name.to(rest[-1])  # a path may have spaces
-        yield Token(whole.chunk, whole.start, whole.end, TokenKind.WORD, whole.spelling), Part.LIBRARY
+        yield Token(whole.chunk, whole.start, whole.end, TokenKind.WORD, whole.source_text), TokenRole.LIBRARY
         return
     if key in (*DECLARING, "kernel", "input", "expect"):
-        yield name, Part.NEW_NAME if key in DECLARING else Part.KERNEL_NAME if key == "kernel" else Part.REFERENCE
+        yield (
+            name,
+            TokenRole.NEW_NAME
+            if key in DECLARING
+            else TokenRole.KERNEL_NAME
+            if key == "kernel"
+            else TokenRole.REFERENCE,
+        )
         rest = rest[1:]
     if analysis.header.declarations.get(name.key) is directive and (spelt := analysis.header.spelt_types.get(name.key)):
         words = tile_types.split(spelt.element, analysis.header) or [spelt.element]
-        yield from zip(words, (Part.ELEMENT_TYPE, Part.TILE_ROLE), strict=False)
-        yield from ((token, Part.REFERENCE) for token in spelt.dimensions or ())
+        yield from zip(words, (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE), strict=False)
+        yield from ((token, TokenRole.REFERENCE) for token in spelt.dimensions or ())
     elif key in (*WITH_A_TYPE, "type"):
-        yield from ((token, Part.ELEMENT_TYPE) for token in rest)
+        yield from ((token, TokenRole.ELEMENT_TYPE) for token in rest)
     elif key in (*WITH_AN_EXPRESSION, "hook"):
         for token in rest:
             is_fixed = key == "block" and token.key == "fixed" and token is rest[-1] and token is not name
-            yield token, Part.KEYWORD if is_fixed else Part.CODE
+            yield token, TokenRole.KEYWORD if is_fixed else TokenRole.CODE
     else:
-        yield from ((token, Part.KEYWORD if key == "precision" else Part.DATA) for token in rest)
+        yield from ((token, TokenRole.KEYWORD if key == "precision" else TokenRole.DATA) for token in rest)

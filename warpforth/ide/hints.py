@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Naming, Step
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, ConstantDeclaration, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
@@ -30,7 +30,7 @@ def effect_hints(file: File, region: Region) -> Iterator[Hint]:
 
 def definitions_near(file: File, region: Region) -> Iterator[Definition]:
     """Hooks too, but not an empty one: a stack comment would limit what may replace it."""
-    yield from (hook.default for hook in file.analysis.entries.hooks if hook.default.unit.parse.steps)
+    yield from (hook.default for hook in file.analysis.entries.hooks if hook.default.unit.parse.resolved)
     yield from filter(None, map(file.definitions.get, file.chunks_in(region)))
 
 
@@ -47,21 +47,21 @@ def value_hints(file: File, region: Region) -> Iterator[Hint]:
     """What the header's expressions and the `CONSTANT`s come to, where that is not plain to see."""
     hints = []
     for expression in file.header.expressions:
-        directive, steps = expression.directive, expression.unit.parse.steps
+        directive, resolved = expression.directive, expression.unit.parse.resolved
         end = file.region(directive.span).end
         if directive.key != "const":
-            if any(isinstance(meaning, (Word, Constant)) for _, meaning in steps):
+            if any(isinstance(meaning, (Word, Constant)) for _, meaning in resolved):
                 hints.append(Hint(end, stacks_of(expression.unit).at_end() or ""))
-        elif (constant := file.header.constants.get(directive.arguments[0].key)) and not _is_a_literal(steps):
-            hints.append(Hint(end, f"= {constant.spelling}"))
+        elif (constant := file.header.constants.get(directive.arguments[0].key)) and not _is_a_literal(resolved):
+            hints.append(Hint(end, f"= {constant.text}"))
     for name, defined in file.constants.items():
-        if isinstance(defined.binding, Constant) and not _is_a_literal(defined.parse.steps):
-            hints.append(Hint(file.region(name).end, f"= {defined.binding.spelling}"))
+        if isinstance(defined.binding, Constant) and not _is_a_literal(defined.parse.resolved):
+            hints.append(Hint(file.region(name).end, f"= {defined.binding.text}"))
     return (hint for hint in hints if hint.text and region.start <= hint.offset <= region.end)
 
 
-def _is_a_literal(steps: Sequence[Step]) -> bool:
-    return len(steps) == 1 and isinstance(steps[0].meaning, (int, float))
+def _is_a_literal(resolved: Sequence[ResolvedToken]) -> bool:
+    return len(resolved) == 1 and isinstance(resolved[0].meaning, (int, float))
 
 
 def stack_hints(file: File, region: Region) -> Iterator[Hint]:
@@ -90,7 +90,7 @@ def stack_hints(file: File, region: Region) -> Iterator[Hint]:
 
 
 def _takes_a_name(file: File, token: Token) -> bool:
-    return isinstance(file.meaning_of(token), (Assignment, Naming))
+    return isinstance(file.meaning_of(token), (Assignment, ConstantDeclaration))
 
 
 def _stack_after(file: File, token: Token) -> str | None:

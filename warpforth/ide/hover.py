@@ -6,14 +6,14 @@ from warpforth import dtypes
 from warpforth.diagnostics.source import Region
 from warpforth.dtypes import Tile, unsigned
 from warpforth.frontend.header.directives import Directive
-from warpforth.frontend.syntax.resolved_tokens import Index, Local, Locals
+from warpforth.frontend.syntax.resolved_tokens import Local, LocalList, LoopIndex
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide import descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import Part
+from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.libraries import included_file
-from warpforth.ide.navigation import Category, symbol_of
+from warpforth.ide.navigation import SymbolKind, symbol_of
 from warpforth.ide.stacks import stacks_of
 from warpforth.ir.opcodes import float_bits
 from warpforth.ir.types import Array
@@ -51,16 +51,16 @@ def describe(file: File, token: Token) -> Description | None:
     meaning, symbol = file.meaning_of(token), symbol_of(file, token)
     if isinstance(meaning, ArrayWord):
         return descriptions.describe_array_word(file, meaning)
-    if symbol and symbol.category is Category.WORD:
-        return descriptions.describe_entry(symbol.home, symbol.declaration, is_included=symbol.home is not file)
-    if symbol and symbol.category is not Category.LOCAL:
+    if symbol and symbol.kind is SymbolKind.WORD:
+        return descriptions.describe_entry(symbol.file, symbol.declaration, is_included=symbol.file is not file)
+    if symbol and symbol.kind is not SymbolKind.LOCAL:
         return descriptions.describe_declared(file, symbol.declaration.key)
     if isinstance(meaning, Local):
         line = file.analysis.position(meaning.token)[0]
         return Description(
             f"{meaning.token.text} ( -- {_kind_of_local(file, meaning)} )", f"A local, from line {line}."
         )
-    if isinstance(meaning, Index):
+    if isinstance(meaning, LoopIndex):
         described, line = describe_word(meaning.word), file.analysis.position(meaning.opener)[0]
         return described._replace(explanation=f"{described.explanation} It starts on line {line}.")
     if isinstance(meaning, int):
@@ -71,19 +71,19 @@ def describe(file: File, token: Token) -> Description | None:
         return Description(
             f"{token.text} ( -- f )", f"The float {meaning!r}: bits `${unsigned(float_bits(meaning)):016X}`."
         )
-    if isinstance(meaning, Locals):
+    if isinstance(meaning, LocalList):
         names = [local.token.text for local in meaning.names]
         taken = " ".join(names[: len(names) - meaning.zeroed])
         return Description(f"{token.text} ( {taken} -- )", VOCABULARY[token.key].description)
     if (header_line := file.header_line_of(token)) and meaning is None:
-        part = file.part_of(token)
-        if part is Part.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
+        part = file.role_of(token)
+        if part is TokenRole.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
             return descriptions.describe_element_type(dtypes.ELEMENTS[token.key])
-        if part in (Part.ELEMENT_TYPE, Part.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):
+        if part in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):
             return descriptions.describe_tile(tile)
-        if part is Part.LIBRARY and (library := included_file(file, header_line.directive)):
+        if part is TokenRole.LIBRARY and (library := included_file(file, header_line.directive)):
             return descriptions.describe_library(library)
-        if part is not Part.CODE or token.text not in ("}", ":}"):
+        if part is not TokenRole.CODE or token.text not in ("}", ":}"):
             return descriptions.describe_directive(header_line.directive)
     word = (
         VOCABULARY.get(token.key)
@@ -100,5 +100,5 @@ def _tile_in(file: File, directive: Directive) -> Tile | None:
 
 def _kind_of_local(file: File, local: Local) -> str:
     unit = file.unit_of(local.token)
-    value = unit.trace.locals.get(local.token) if unit else None
-    return unit.pictures.letter(value) if unit and value else "x"
+    value = unit.graph.locals.get(local.token) if unit else None
+    return unit.diagrams.letter(value) if unit and value else "x"

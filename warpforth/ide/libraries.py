@@ -38,7 +38,7 @@ def included_file(file: File, directive: Directive) -> File | None:
     return next((each for each in file.libraries if source and each.analysis.source.name == source.name), None)
 
 
-def problems_behind(file: File, diagnostic: Diagnostic) -> list[Diagnostic]:
+def included_diagnostics(file: File, diagnostic: Diagnostic) -> list[Diagnostic]:
     """For one that marks an `include`: what is wrong inside that file."""
     directive = file.includes.get((diagnostic.line, diagnostic.column))
     library = included_file(file, directive) if directive else None

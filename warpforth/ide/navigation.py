@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.summary import HOOK, UserWord
-from warpforth.frontend.syntax.resolved_tokens import Constant, Gap, Index, Local
+from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LoopIndex, Placeholder
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import Part
+from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.libraries import included_source
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import SUFFIXES, ArrayWord
 
 
-class Category(StrEnum):
+class SymbolKind(StrEnum):
     LOCAL = "local"
     WORD = "word"  # a definition or a `CONSTANT`
     HEADER = "header name"
@@ -24,23 +24,23 @@ class Category(StrEnum):
 
 
 class Symbol(NamedTuple):
-    category: Category
-    home: File
+    kind: SymbolKind
+    file: File  # the one that declares it
     declaration: Token
 
     @property
     def identity(self) -> tuple[str, int]:
         """Each file has its own copy of a library's tokens, so they are told by their place."""
-        return self.home.path, self.home.region(self.declaration).start
+        return self.file.path, self.file.region(self.declaration).start
 
     @property
     def is_exported(self) -> bool:
-        return self.category is Category.WORD and self.home.header.kernel is None
+        return self.kind is SymbolKind.WORD and self.file.header.kernel is None
 
     def spellings(self, name: str) -> list[str]:
         """The keys that would stand for it under this name: an array has its words too."""
-        binding = self.home.header.scope.get(self.declaration.key) if self.category is Category.HEADER else None
-        suffixes = SUFFIXES if isinstance(binding, (Array, Gap)) else ()
+        binding = self.file.header.scope.get(self.declaration.key) if self.kind is SymbolKind.HEADER else None
+        suffixes = SUFFIXES if isinstance(binding, (Array, Placeholder)) else ()
         return [name.casefold() + suffix for suffix in ("", *suffixes)]
 
 
@@ -60,47 +60,47 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
     if token.kind is not TokenKind.WORD:  # a comment may stand where a header's name should
         return None
     meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header
-    if file.part_of(token) in (Part.NEW_NAME, Part.ELEMENT_TYPE) and token.key in header.types:
-        return Symbol(Category.TYPE, file, header.declarations[token.key].arguments[0])
+    if file.role_of(token) in (TokenRole.NEW_NAME, TokenRole.ELEMENT_TYPE) and token.key in header.types:
+        return Symbol(SymbolKind.TYPE, file, header.declarations[token.key].arguments[0])
     if isinstance(meaning, Local):
-        return Symbol(Category.LOCAL, file, meaning.token)
+        return Symbol(SymbolKind.LOCAL, file, meaning.token)
     if (definition and token is definition.name) or token in file.constants:
-        return Symbol(Category.WORD, file, token)
+        return Symbol(SymbolKind.WORD, file, token)
     if isinstance(meaning, UserWord) and meaning.origin != HOOK:
         return _word(
             next((each for each in file.libraries if each.analysis.source.name == meaning.origin), file), token
         )
-    if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, UserWord, Gap)):
+    if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, UserWord, Placeholder)):
         return _header_name(file, token) or _constant_or_gap(file, token)
     return None
 
 
 def _word(home: File, token: Token) -> Symbol | None:
     name = home.analysis.entries.names.get(token.key)
-    return Symbol(Category.WORD, home, name) if name else None
+    return Symbol(SymbolKind.WORD, home, name) if name else None
 
 
 def _header_name(file: File, token: Token) -> Symbol | None:
     keys = [token.key]
-    if isinstance(file.meaning_of(token), (ArrayWord, Gap)):
+    if isinstance(file.meaning_of(token), (ArrayWord, Placeholder)):
         keys += [token.key.removesuffix(suffix) for suffix in SUFFIXES]
     for key in keys:
         if key in file.header.scope and (directive := file.header.declarations.get(key)):
-            return Symbol(Category.HEADER, file, directive.arguments[0])
+            return Symbol(SymbolKind.HEADER, file, directive.arguments[0])
     return None
 
 
 def _constant_or_gap(file: File, token: Token) -> Symbol | None:
     """Neither says which file it is from. A gap is a wrong declaration, or a name that is used above its own."""
     own = _word(file, token)
-    sees_only_above = token.chunk.is_definition or token in file.constant_steps
+    sees_only_above = token.chunk.is_definition or token in file.constant_meanings
     if own and not (sees_only_above and file.region(token) < file.region(own.declaration)):
         return own
     library = next((each for each in reversed(file.libraries) if token.key in each.analysis.exports), None)
     return _word(library, token) if library else own
 
 
-def spelt_like(file: File, keys: Collection[str]) -> Iterator[Token]:
+def tokens_named(file: File, keys: Collection[str]) -> Iterator[Token]:
     for chunk in file.analysis.layout.chunks:
         text = chunk.text.casefold()
         if any(key in text for key in keys):
@@ -117,15 +117,15 @@ def name_within(file: File, token: Token, symbol: Symbol) -> Region:
 def occurrences(file: File, symbol: Symbol) -> list[Occurrence]:
     """The declaration too, in the order of the text."""
     found, identity = [], symbol.identity
-    for token in spelt_like(file, symbol.spellings(symbol.declaration.text)):
+    for token in tokens_named(file, symbol.spellings(symbol.declaration.text)):
         if (other := symbol_of(file, token)) and other.identity == identity:
             found.append(Occurrence(file, token, name_within(file, token, other), token is other.declaration))
     return found
 
 
-def files_in_reach(symbol: Symbol, files: Iterable[File]) -> list[File]:
+def files_that_see(symbol: Symbol, files: Iterable[File]) -> list[File]:
     """Those of `files`, and of their libraries, that can see the symbol. Each comes once, and its home first."""
-    home = symbol.home
+    home = symbol.file
     found = {home.path: home}
     for file in files if symbol.is_exported else ():
         for each in (file, *file.libraries):
@@ -140,10 +140,10 @@ def declaration_at(file: File, offset: int) -> Target | None:
         return None
     if (line := file.header_line_of(token)) and (source := included_source(file, line.directive)):
         return Target(source, Region(0, 0))
-    if isinstance(meaning := file.meaning_of(token), Index):
+    if isinstance(meaning := file.meaning_of(token), LoopIndex):
         return Target(file.analysis.source, file.region(meaning.opener))
     symbol = symbol_of(file, token)
-    return Target(symbol.home.analysis.source, symbol.home.region(symbol.declaration)) if symbol else None
+    return Target(symbol.file.analysis.source, symbol.file.region(symbol.declaration)) if symbol else None
 
 
 def symbol_at(file: File, offset: int) -> Symbol | None:
@@ -151,7 +151,7 @@ def symbol_at(file: File, offset: int) -> Symbol | None:
     return symbol_of(file, token) if token else None
 
 
-def partners_at(file: File, offset: int) -> list[Token]:
+def matching_words_at(file: File, offset: int) -> list[Token]:
     """The words that belong together: a structure's, a definition's two ends, or a loop's and its index's."""
     token = file.token_at(offset)
     unit = file.unit_of(token) if token else None
@@ -161,8 +161,12 @@ def partners_at(file: File, offset: int) -> list[Token]:
     if definition and definition.is_closed and token in (ends := [token.chunk.tokens[0], token.chunk.tokens[-1]]):
         return ends
     structures = index_of(unit).structures
-    if isinstance(meaning, Index):
-        uses = (each for each, other in unit.parse.steps if isinstance(other, Index) and other.opener is meaning.opener)
+    if isinstance(meaning, LoopIndex):
+        uses = (
+            each
+            for each, other in unit.parse.resolved
+            if isinstance(other, LoopIndex) and other.opener is meaning.opener
+        )
         return sorted([*structures[meaning.opener], *uses], key=file.region)
     # With no answer, an editor would match by text, and take every `\!` for a `!`.
     return structures.get(token, [token] if token.kind is TokenKind.WORD else [])

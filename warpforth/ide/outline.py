@@ -6,16 +6,16 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import HeaderLine, Part
+from warpforth.ide.header_lines import HeaderLine, TokenRole
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.unit_index import index_of
 
 
-class Role(StrEnum):
+class ItemKind(StrEnum):
     KERNEL = "kernel"
     SCALAR = "scalar"
     ARRAY = "array"
@@ -26,12 +26,12 @@ class Role(StrEnum):
     LOCAL = "local"
 
 
-class Entry(NamedTuple):
+class OutlineItem(NamedTuple):
     name: Token
-    role: Role
+    kind: ItemKind
     whole: Region
     detail: str = ""
-    children: Sequence["Entry"] = ()
+    children: Sequence["OutlineItem"] = ()
 
 
 class Fold(NamedTuple):
@@ -40,43 +40,45 @@ class Fold(NamedTuple):
     is_comment: bool = False
 
 
-def entries(file: File) -> list[Entry]:
+def items(file: File) -> list[OutlineItem]:
     header, found = file.header, _locals(file, file.analysis.main)
     if header.kernel and header.name:
-        found.append(Entry(header.kernel.arguments[0], Role.KERNEL, file.region(header.kernel.span), "kernel"))
+        found.append(
+            OutlineItem(header.kernel.arguments[0], ItemKind.KERNEL, file.region(header.kernel.span), "kernel")
+        )
     found += filter(None, (_declared(file, line) for line in file.header_lines.values()))
     for name, constant in file.constants.items():
-        value = constant.binding.spelling if isinstance(constant.binding, Constant) else ""
-        found.append(Entry(name, Role.CONSTANT, file.region(constant.tokens[0].to(name)), value))
+        value = constant.binding.text if isinstance(constant.binding, Constant) else ""
+        found.append(OutlineItem(name, ItemKind.CONSTANT, file.region(constant.tokens[0].to(name)), value))
     for definition in file.analysis.definitions:
         if definition.name:
             tokens, effect = definition.chunk.tokens, str(effect_of(definition) or "")
             whole = file.region(tokens[0].to(tokens[-1]))
-            found.append(Entry(definition.name, Role.WORD, whole, effect, _locals(file, definition.unit)))
-    return sorted(found, key=lambda entry: entry.whole)
+            found.append(OutlineItem(definition.name, ItemKind.WORD, whole, effect, _locals(file, definition.unit)))
+    return sorted(found, key=lambda item: item.whole)
 
 
-def _declared(file: File, line: HeaderLine) -> Entry | None:
+def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
     directive, whole = line.directive, file.region(line.directive.span)
-    name = next((token for token, part in line.parts.items() if part in (Part.NEW_NAME, Part.LIBRARY)), None)
+    name = next((token for token, part in line.parts.items() if part in (TokenRole.NEW_NAME, TokenRole.LIBRARY)), None)
     if name and directive.key == "include":
-        return Entry(name, Role.LIBRARY, whole, "include")
+        return OutlineItem(name, ItemKind.LIBRARY, whole, "include")
     if name is None or file.header.declarations.get(name.key) is not directive:
         return None
     if line.hook:
-        return Entry(
-            name, Role.WORD, whole, f"hook {effect_of(line.hook) or ''}".strip(), _locals(file, line.hook.unit)
+        return OutlineItem(
+            name, ItemKind.WORD, whole, f"hook {effect_of(line.hook) or ''}".strip(), _locals(file, line.hook.unit)
         )
     if directive.key == "const":
         constant = file.header.constants.get(name.key)
-        return Entry(name, Role.CONSTANT, whole, f"const {constant.spelling}" if constant else "const")
+        return OutlineItem(name, ItemKind.CONSTANT, whole, f"const {constant.text}" if constant else "const")
     detail = f"{directive.key} {''.join(token.text for token in directive.arguments[1:])}"
-    role = Role.SCALAR if directive.key == "param" and "[" not in detail else Role.ARRAY
-    return Entry(name, Role.TYPE if directive.key == "type" else role, whole, detail)
+    kind = ItemKind.SCALAR if directive.key == "param" and "[" not in detail else ItemKind.ARRAY
+    return OutlineItem(name, ItemKind.TYPE if directive.key == "type" else kind, whole, detail)
 
 
-def _locals(file: File, unit: Unit) -> list[Entry]:
-    return [Entry(local.token, Role.LOCAL, file.region(local.token)) for local in index_of(unit).locals]
+def _locals(file: File, unit: CheckedUnit) -> list[OutlineItem]:
+    return [OutlineItem(local.token, ItemKind.LOCAL, file.region(local.token)) for local in index_of(unit).locals]
 
 
 def folds(file: File) -> list[Fold]:

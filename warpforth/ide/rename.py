@@ -8,11 +8,11 @@ from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.local_lists import SPECIFIERS
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.resolved_tokens import Local
-from warpforth.frontend.syntax.tokens import TokenKind, loose_text
+from warpforth.frontend.syntax.tokens import TokenKind, detached_span
 from warpforth.ide import tile_types
 from warpforth.ide.file import Edit, File
-from warpforth.ide.header_lines import WITH_A_TYPE, Part
-from warpforth.ide.navigation import Category, Occurrence, Symbol, occurrences, spelt_like, symbol_of
+from warpforth.ide.header_lines import WITH_A_TYPE, TokenRole
+from warpforth.ide.navigation import Occurrence, Symbol, SymbolKind, occurrences, symbol_of, tokens_named
 from warpforth.text import quoted
 
 
@@ -21,7 +21,7 @@ class RenameError(Exception):
 
 
 def require_renameable(symbol: Symbol) -> None:
-    if symbol.home.is_standard:
+    if symbol.file.is_standard:
         raise RenameError(f"{quoted(symbol.declaration.text)} belongs to the standard library")
 
 
@@ -29,7 +29,7 @@ def rename(symbol: Symbol, name: str, files: Sequence[File]) -> dict[File, list[
     """`files` are all that can see the symbol."""
     require_renameable(symbol)
     uses = {file: occurrences(file, symbol) for file in files}
-    if reason := _why_not(symbol, name, uses[symbol.home]):
+    if reason := _why_not(symbol, name, uses[symbol.file]):
         raise RenameError(f"{quoted(name)} cannot be a name: {reason}")
     for file in files if name.casefold() != symbol.declaration.key else ():
         if place := _clash(file, symbol, name, uses[file]):
@@ -38,17 +38,17 @@ def rename(symbol: Symbol, name: str, files: Sequence[File]) -> dict[File, list[
 
 
 def _why_not(symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | None:
-    tokens = tokens_within(loose_text(name))
+    tokens = tokens_within(detached_span(name))
     if [(token.kind, token.text) for token in tokens] != [(TokenKind.WORD, name)] or name[0] == "(":
         return "a name is one word, and does not start a comment"
-    if symbol.category is Category.LOCAL and name.casefold() in SPECIFIERS:
+    if symbol.kind is SymbolKind.LOCAL and name.casefold() in SPECIFIERS:
         return "it gives the type of a local"
-    if symbol.category in (Category.HEADER, Category.TYPE):
+    if symbol.kind in (SymbolKind.HEADER, SymbolKind.TYPE):
         if name.casefold() == "fixed" or name.casefold().partition("[")[0] in dtypes.ELEMENTS:
             return "it has a meaning of its own in the header"
         if set(name) & set("[],") and any(map(_is_inside_a_type, uses)):
             return "it stands in a type, where brackets and commas divide names"
-    if symbol.category is Category.TYPE:
+    if symbol.kind is SymbolKind.TYPE:
         if tile_types.element_name(name):
             return "it is spelt as a tile's type"
         if "." in name and any(map(_is_inside_a_tile, uses)):
@@ -58,30 +58,30 @@ def _why_not(symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | Non
 
 def _is_inside_a_tile(use: Occurrence) -> bool:
     line = use.file.header_line_of(use.token)
-    return line is not None and Part.TILE_ROLE in line.parts.values()
+    return line is not None and TokenRole.TILE_ROLE in line.parts.values()
 
 
 def _is_inside_a_type(use: Occurrence) -> bool:
     line = use.file.header_line_of(use.token)
-    return line is not None and line.directive.key in WITH_A_TYPE and line.parts[use.token] is not Part.NEW_NAME
+    return line is not None and line.directive.key in WITH_A_TYPE and line.parts[use.token] is not TokenRole.NEW_NAME
 
 
 def _clash(file: File, symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | None:
     """Where the new name would hide another, or be hidden."""
-    key, is_home = name.casefold(), file is symbol.home
-    if symbol.category in (Category.HEADER, Category.TYPE) and (other_line := file.header.declarations.get(key)):
+    key, is_home = name.casefold(), file is symbol.file
+    if symbol.kind in (SymbolKind.HEADER, SymbolKind.TYPE) and (other_line := file.header.declarations.get(key)):
         return f"on line {file.analysis.position(other_line.span)[0]}"
-    if symbol.category is Category.TYPE:
+    if symbol.kind is SymbolKind.TYPE:
         return None  # code sees no types
     units = {file.unit_of(use.token) for use in uses} - {None}
-    for other in spelt_like(file, symbol.spellings(name)):
+    for other in tokens_named(file, symbol.spellings(name)):
         meaning, owner = file.meaning_of(other), symbol_of(file, other)
         if meaning is None and file.header_line_of(other):
             continue
-        if not uses and owner and owner.home is file:
+        if not uses and owner and owner.file is file:
             continue  # a file's own names hide a library's
         # A local matters only in its own unit, whichever of the two it is.
-        if file.unit_of(other) in units or not (symbol.category is Category.LOCAL or isinstance(meaning, Local)):
+        if file.unit_of(other) in units or not (symbol.kind is SymbolKind.LOCAL or isinstance(meaning, Local)):
             line = f"on line {file.analysis.position(other)[0]}"
             return f"{line} of {_named(file)}" if symbol.is_exported else line
     # Any library of the user's may win over the symbol's own, though this file never spells the name.

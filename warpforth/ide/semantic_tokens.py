@@ -8,10 +8,18 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.literals import is_number
-from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, Index, Local, Locals, Meaning, Naming
+from warpforth.frontend.syntax.resolved_tokens import (
+    Assignment,
+    Constant,
+    ConstantDeclaration,
+    Local,
+    LocalList,
+    LoopIndex,
+    Meaning,
+)
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import Part
+from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.unit_index import UnitIndex, index_of
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.words import control
@@ -22,7 +30,7 @@ _KEYWORDS = frozenset([*control.WORDS, control.UNROLL])
 _SYNTAX = frozenset(word.name for word in control.SYNTAX)
 
 
-class Colour(IntEnum):
+class TokenType(IntEnum):
     """Named as in the Language Server Protocol."""
 
     keyword = 0
@@ -37,7 +45,7 @@ class Colour(IntEnum):
     string = 9
 
 
-class Mark(IntFlag):
+class Modifier(IntFlag):
     declaration = 1
     defaultLibrary = 2
     unused = 4
@@ -45,17 +53,17 @@ class Mark(IntFlag):
     readonly = 16
 
 
-class Coloured(NamedTuple):
+class SemanticToken(NamedTuple):
     start: int
     end: int
-    colour: Colour
-    marks: int = 0
+    token_type: TokenType
+    modifiers: int = 0
 
 
-Look = tuple[Colour, int]
+_Style = tuple[TokenType, int]
 
 
-def colours(file: File, region: Region) -> Iterator[Coloured]:
+def semantic_tokens(file: File, region: Region) -> Iterator[SemanticToken]:
     """In the order of the text. A comment may span lines."""
     analysis, unused = file.analysis, _unused_names(file)
     for chunk in file.chunks_in(region):
@@ -69,12 +77,14 @@ def colours(file: File, region: Region) -> Iterator[Coloured]:
             if token.kind is TokenKind.DIRECTIVE:
                 yield from _of_directive(file, token)
             elif definition and token is definition.name:
-                yield Coloured(start, end, Colour.function, Mark.declaration | Mark.unused * (token.key in unused))
+                yield SemanticToken(
+                    start, end, TokenType.function, Modifier.declaration | Modifier.unused * (token.key in unused)
+                )
             elif token in file.constants:
-                marks = Mark.declaration | Mark.readonly | Mark.unused * (token.key in unused)
-                yield Coloured(start, end, Colour.variable, marks)
+                modifiers = Modifier.declaration | Modifier.readonly | Modifier.unused * (token.key in unused)
+                yield SemanticToken(start, end, TokenType.variable, modifiers)
             elif look := _in_code(file, token, index):
-                yield Coloured(start, end, *look)
+                yield SemanticToken(start, end, *look)
 
 
 def _unused_names(file: File) -> set[str]:
@@ -87,56 +97,60 @@ def _unused_names(file: File) -> set[str]:
     return analysis.entries.names.keys() - used - {key for unit in units for key in constants & unit.parse.found.keys()}
 
 
-def _in_code(file: File, token: Token, index: UnitIndex) -> Look | None:
+def _in_code(file: File, token: Token, index: UnitIndex) -> _Style | None:
     if token.kind is not TokenKind.WORD:
-        return Colour.comment, 0
+        return TokenType.comment, 0
     meaning = index.meanings.get(token)
     if isinstance(meaning, Local) and token is meaning.token:
-        return Colour.variable, Mark.declaration | Mark.unused * (meaning in index.unused_locals)
+        return TokenType.variable, Modifier.declaration | Modifier.unused * (meaning in index.unused_locals)
     if meaning is None:  # the end of a list of locals, or what follows `--` in one
-        return Colour.keyword if token.text in _SYNTAX else Colour.comment, 0
+        return TokenType.keyword if token.text in _SYNTAX else TokenType.comment, 0
     return _look(file, meaning)
 
 
-def _look(file: File, meaning: Meaning | None) -> Look | None:
+def _look(file: File, meaning: Meaning | None) -> _Style | None:
     if isinstance(meaning, ArrayWord):
         return _look(file, meaning.array)
     if isinstance(meaning, Word):
-        return (Colour.keyword, 0) if meaning in _KEYWORDS else (Colour.function, Mark.defaultLibrary)
+        return (TokenType.keyword, 0) if meaning in _KEYWORDS else (TokenType.function, Modifier.defaultLibrary)
     if isinstance(meaning, (int, float)):
-        return Colour.number, 0
+        return TokenType.number, 0
     if isinstance(meaning, UserWord):
         source = file.analysis.sources.get(meaning.origin)
-        marks = Mark.defaultLibrary * bool(source and is_standard(source))
-        return Colour.macro if meaning.origin == HOOK else Colour.function, marks
-    if isinstance(meaning, (Local, Index)):
-        return Colour.variable, Mark.defaultLibrary * isinstance(meaning, Index)
+        modifiers = Modifier.defaultLibrary * bool(source and is_standard(source))
+        return TokenType.macro if meaning.origin == HOOK else TokenType.function, modifiers
+    if isinstance(meaning, (Local, LoopIndex)):
+        return TokenType.variable, Modifier.defaultLibrary * isinstance(meaning, LoopIndex)
     if isinstance(meaning, Constant):
-        return Colour.variable, Mark.readonly
+        return TokenType.variable, Modifier.readonly
     if isinstance(meaning, (Scalar, Array)):
-        return Colour.parameter, Mark.shared * (isinstance(meaning, Array) and meaning.space is Space.SHARED)
-    return (Colour.keyword, 0) if isinstance(meaning, (Locals, Assignment, Naming)) else None
+        return TokenType.parameter, Modifier.shared * (isinstance(meaning, Array) and meaning.space is Space.SHARED)
+    return (TokenType.keyword, 0) if isinstance(meaning, (LocalList, Assignment, ConstantDeclaration)) else None
 
 
-def _of_directive(file: File, whole: Token) -> Iterator[Coloured]:
+def _of_directive(file: File, whole: Token) -> Iterator[SemanticToken]:
     line, (start, end) = file.header_lines[whole], file.region(whole)
-    yield Coloured(start, start + len("\\!"), Colour.keyword)
+    yield SemanticToken(start, start + len("\\!"), TokenType.keyword)
     for word, part in line.parts.items():
         unit = file.unit_of(word)
         look = _in_code(file, word, index_of(unit)) if unit else _in_header(file, word, part)
         if look:
-            yield Coloured(*file.region(word), look[0], look[1] | Mark.declaration * (part is Part.NEW_NAME))
+            yield SemanticToken(
+                *file.region(word), look[0], look[1] | Modifier.declaration * (part is TokenRole.NEW_NAME)
+            )
     if rest := file.text[file.region(line.directive.span).end : end].lstrip():
-        yield Coloured(end - len(rest), end, Colour.comment)
+        yield SemanticToken(end - len(rest), end, TokenType.comment)
 
 
-def _in_header(file: File, word: Token, part: Part) -> Look | None:
-    if part is Part.KERNEL_NAME:
-        return Colour.namespace, Mark.declaration
-    if part is Part.LIBRARY:
-        return Colour.string if word.text[0] == '"' else Colour.namespace, 0
-    if part in (Part.ELEMENT_TYPE, Part.TILE_ROLE) or (part is Part.NEW_NAME and word.key in file.header.types):
-        return Colour.type, 0
+def _in_header(file: File, word: Token, part: TokenRole) -> _Style | None:
+    if part is TokenRole.KERNEL_NAME:
+        return TokenType.namespace, Modifier.declaration
+    if part is TokenRole.LIBRARY:
+        return TokenType.string if word.text[0] == '"' else TokenType.namespace, 0
+    if part in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) or (
+        part is TokenRole.NEW_NAME and word.key in file.header.types
+    ):
+        return TokenType.type, 0
     if is_number(word.text):
-        return Colour.number, 0
-    return (Colour.keyword, 0) if part in (Part.KEYWORD, Part.DATA) else _look(file, file.meaning_of(word))
+        return TokenType.number, 0
+    return (TokenType.keyword, 0) if part in (TokenRole.KEYWORD, TokenRole.DATA) else _look(file, file.meaning_of(word))

@@ -8,7 +8,7 @@ from warpforth.frontend.header.directives import SYNTAX, usage
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.descriptions import Description
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import Part
+from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.hover import describe
 from warpforth.words import control
 
@@ -49,7 +49,7 @@ def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
     if (syntax := SYNTAX.get(directive.key)) is None or file.text[file.region(directive.span).end : offset].strip():
         return None
     last = next((word for word in reversed(parts) if file.region(word).start < offset), None)
-    is_a_word = last and parts[last] is Part.CODE and file.meaning_of(last) is not None
+    is_a_word = last and parts[last] is TokenRole.CODE and file.meaning_of(last) is not None
     if last and is_a_word and (signature := _of_word(file, last)):
         return signature
     passed = sum(file.region(argument).end < offset for argument in directive.arguments)

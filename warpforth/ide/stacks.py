@@ -6,14 +6,14 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from warpforth.frontend.checks.checked_kinds import CheckedKinds
-from warpforth.frontend.checks.checked_unit import Unit
-from warpforth.frontend.checks.mismatches import Mismatches
+from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.checks.mismatches import KindChecker
 from warpforth.frontend.kinds import arrays_of
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.resolved_tokens import Locals
+from warpforth.frontend.syntax.resolved_tokens import LocalList
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
-from warpforth.frontend.walk.stack_diagrams import Pictures, picture
+from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram
 from warpforth.frontend.walk.walker import walk_again
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.nodes import Const, Value
@@ -21,7 +21,7 @@ from warpforth.text import printable
 from warpforth.words import control
 from warpforth.words.word import Primitive
 
-_MOST_SLOTS = 12
+_MAX_SLOTS = 12
 _LONGEST_NUMBER = 10
 
 
@@ -39,19 +39,19 @@ def _with_kind(name: str, letter: str) -> str:
 
 
 class Stacks:
-    def __init__(self, unit: Unit) -> None:
-        steps = unit.parse.as_if_closed or unit.parse.steps
-        trace = self._trace = walk_again(steps, unit.trace)
-        self._kinds = CheckedKinds(trace)
-        self._pictures = Pictures(trace, self._kinds, Mismatches(trace, self._kinds).demands.values())
-        self._is_finished = trace.effect_is_known and unit.parse.as_if_closed is None
-        self._last = trace.snapshots[len(unit.parse.steps)]
-        tokens = [token for token, _ in steps]
-        self._before = dict(reversed(list(zip(tokens, trace.snapshots, strict=False))))
-        self._after = dict(zip(tokens, trace.snapshots[1:], strict=True))
-        uses = (event for event in trace.events if isinstance(event, Use) and len(event.results) == 1)
+    def __init__(self, unit: CheckedUnit) -> None:
+        resolved = unit.parse.auto_closed or unit.parse.resolved
+        graph = self._graph = walk_again(resolved, unit.graph)
+        self._kinds = CheckedKinds(graph)
+        self._diagrams = StackDiagrams(graph, self._kinds, KindChecker(graph, self._kinds).constraints.values())
+        self._is_finished = graph.effect_is_known and unit.parse.auto_closed is None
+        self._last = graph.snapshots[len(unit.parse.resolved)]
+        tokens = [token for token, _ in resolved]
+        self._before = dict(reversed(list(zip(tokens, graph.snapshots, strict=False))))
+        self._after = dict(zip(tokens, graph.snapshots[1:], strict=True))
+        uses = (event for event in graph.uses_and_merges if isinstance(event, Use) and len(event.results) == 1)
         registers = {use.results[0]: use.word.name for use in uses if isinstance(use.word, Primitive) and not use.args}
-        self._names = registers | trace.names
+        self._names = registers | graph.names
 
     def before(self, token: Token) -> str | None:
         return self._draw(self._before.get(token))
@@ -60,23 +60,23 @@ class Stacks:
         return self._draw(self._after.get(token))
 
     def at_end(self) -> str | None:
-        return self._draw(Snapshot(self._trace.outputs, False) if self._is_finished else self._last)
+        return self._draw(Snapshot(self._graph.outputs, False) if self._is_finished else self._last)
 
     def _draw(self, snapshot: Snapshot | None) -> str | None:
         if snapshot is None:
             return None
-        values = self._pictures.visible(snapshot.stack[-_MOST_SLOTS - 1 :])
-        is_cut = snapshot.is_bottomless or len(values) > _MOST_SLOTS
+        values = self._diagrams.visible(snapshot.stack[-_MAX_SLOTS - 1 :])
+        is_cut = snapshot.has_unknown_depth or len(values) > _MAX_SLOTS
         names = (word.name for word in control.INDICES)
         indices = dict(zip(reversed(snapshot.indices), names, strict=False))
-        return picture(*[".."] * is_cut, *(self._slot(value, indices) for value in values[-_MOST_SLOTS:]))
+        return diagram(*[".."] * is_cut, *(self._slot(value, indices) for value in values[-_MAX_SLOTS:]))
 
     def _slot(self, value: Value, indices: dict[Value, str]) -> str:
         if value is UNKNOWN:
             return "?"
-        while value not in indices and value in self._trace.unchanged:
-            value = self._trace.unchanged[value]
-        name, letter = indices.get(value) or self._names.get(value), self._pictures.letter(value)
+        while value not in indices and value in self._graph.unchanged:
+            value = self._graph.unchanged[value]
+        name, letter = indices.get(value) or self._names.get(value), self._diagrams.letter(value)
         arrays = sorted(array.name for array in arrays_of(self._kinds.of(value)))
         if name and name != letter:
             return name if [name] == arrays else _with_kind(name, letter)
@@ -85,11 +85,11 @@ class Stacks:
         return f"addr:{'|'.join(arrays)}" if arrays else letter
 
 
-_stacks: WeakKeyDictionary[Unit, Stacks] = WeakKeyDictionary()
+_stacks: WeakKeyDictionary[CheckedUnit, Stacks] = WeakKeyDictionary()
 _effects: WeakKeyDictionary[Definition, Effect | None] = WeakKeyDictionary()
 
 
-def stacks_of(unit: Unit) -> Stacks:
+def stacks_of(unit: CheckedUnit) -> Stacks:
     if unit not in _stacks:
         _stacks[unit] = Stacks(unit)
     return _stacks[unit]
@@ -104,19 +104,19 @@ def effect_of(definition: Definition) -> Effect | None:
 
 def _infer(definition: Definition) -> Effect | None:
     unit, declared = definition.unit, definition.declared
-    trace, letter = unit.trace, unit.pictures.letter
-    if not (trace.effect_is_known and definition.is_closed):
+    graph, letter = unit.graph, unit.diagrams.letter
+    if not (graph.effect_is_known and definition.is_closed):
         return Effect(declared.inputs, declared.outputs) if declared else None
 
     def slot(value: Value, name: str | None) -> str:
         return _with_kind(name, letter(value)) if name and ":" not in name else name or letter(value)
 
-    outputs = [trace.resolve(value) for value in trace.outputs]
-    if declared and (len(declared.inputs), len(declared.outputs)) == (len(trace.inputs), len(outputs)):
-        return Effect(list(map(slot, trace.inputs, declared.inputs)), list(map(slot, outputs, declared.outputs)))
-    inputs = {value: slot(value, trace.names.get(value)) for value in trace.inputs}
-    first = unit.parse.steps[0].meaning if unit.parse.steps else None
-    if isinstance(first, Locals) and first.comment and len(first.comment) == len(outputs):
+    outputs = [graph.resolve(value) for value in graph.outputs]
+    if declared and (len(declared.inputs), len(declared.outputs)) == (len(graph.inputs), len(outputs)):
+        return Effect(list(map(slot, graph.inputs, declared.inputs)), list(map(slot, outputs, declared.outputs)))
+    inputs = {value: slot(value, graph.names.get(value)) for value in graph.inputs}
+    first = unit.parse.resolved[0].meaning if unit.parse.resolved else None
+    if isinstance(first, LocalList) and first.comment and len(first.comment) == len(outputs):
         return Effect(list(inputs.values()), list(map(slot, outputs, (token.text for token in first.comment))))
     if not inputs.keys().isdisjoint(outputs):  # numbers show which input comes out where
         totals, seen = Counter(inputs.values()), Counter[str]()

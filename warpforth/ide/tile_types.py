@@ -10,9 +10,9 @@ from warpforth.frontend.syntax.tokens import Token, TokenKind
 ROLES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
 
 
-def element_name(spelling: str) -> str | None:
+def element_name(text: str) -> str | None:
     """What stands before the role, if this is spelt as a tile."""
-    element, _, role = spelling.partition(".")
+    element, _, role = text.partition(".")
     return element if element and role.casefold() in ROLES else None
 
 

@@ -3,9 +3,9 @@
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.syntax.parser import Parse
-from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, Locals, Meaning
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, LocalList, Meaning
 from warpforth.frontend.syntax.tokens import Token
 
 
@@ -15,26 +15,30 @@ class UnitIndex:
 
     @cached_property
     def locals(self) -> list[Local]:
-        return [local for _, meaning in self._parse.steps if isinstance(meaning, Locals) for local in meaning.names]
+        return [
+            local for _, meaning in self._parse.resolved if isinstance(meaning, LocalList) for local in meaning.names
+        ]
 
     @cached_property
     def unused_locals(self) -> set[Local]:
-        return set(self.locals) - {meaning for _, meaning in self._parse.steps if isinstance(meaning, Local)}
+        return set(self.locals) - {meaning for _, meaning in self._parse.resolved if isinstance(meaning, Local)}
 
     @cached_property
     def meanings(self) -> dict[Token, Meaning]:
-        assigned = {meaning.name: meaning.local for _, meaning in self._parse.steps if isinstance(meaning, Assignment)}
-        return dict(self._parse.steps) | {local.token: local for local in self.locals} | assigned
+        assigned = {
+            meaning.name: meaning.local for _, meaning in self._parse.resolved if isinstance(meaning, Assignment)
+        }
+        return dict(self._parse.resolved) | {local.token: local for local in self.locals} | assigned
 
     @cached_property
     def structures(self) -> dict[Token, list[Token]]:
         return {token: words for words in self._parse.structures for token in words}
 
 
-_indexes: WeakKeyDictionary[Unit, UnitIndex] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[CheckedUnit, UnitIndex] = WeakKeyDictionary()
 
 
-def index_of(unit: Unit) -> UnitIndex:
+def index_of(unit: CheckedUnit) -> UnitIndex:
     if unit not in _indexes:
         _indexes[unit] = UnitIndex(unit.parse)
     return _indexes[unit]

@@ -34,7 +34,7 @@ class Graph(Protocol):
     body: list[Node]
     inputs: list[Value]
     outputs: list[Value]
-    spare: set[Value]
+    untouched_inputs: set[Value]
 
 
 def evaluate(
@@ -76,8 +76,8 @@ class _Evaluator:
         self.steps = 0
 
     def call(self, graph: Graph, args: Sequence[Number], depth: int) -> list[Number]:
-        self.steps += (len(graph.spare) + len(args) + len(graph.outputs)) // _VALUES_IN_A_STEP
-        self._values.update(dict.fromkeys(graph.spare, 0))
+        self.steps += (len(graph.untouched_inputs) + len(args) + len(graph.outputs)) // _VALUES_IN_A_STEP
+        self._values.update(dict.fromkeys(graph.untouched_inputs, 0))
         self._values.update(zip(graph.inputs, args, strict=True))
         self._run(graph.body, depth)
         return [self._get(output) for output in graph.outputs]

@@ -1,6 +1,6 @@
 """Checked words to one typed graph for the whole kernel, which is all that a back end sees."""
 
-from warpforth.diagnostics.sites import diagnostic_at, named
+from warpforth.diagnostics.sites import describe_site, diagnostic_at
 from warpforth.errors import CompileError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
@@ -37,5 +37,5 @@ def lower(analysis: Analysis) -> Function:
 
 
 def refusal(error: TooLargeError, analysis: Analysis) -> CompileError:
-    message = f"with {named(error.site)}, {error}"
+    message = f"with {describe_site(error.site)}, {error}"
     return CompileError([diagnostic_at(error.site, "limit-exceeded", message, analysis.source, help=ADVICE)])

@@ -7,7 +7,7 @@ from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
 from warpforth.frontend.syntax.tokens import Token
-from warpforth.frontend.walk.graph import Trace
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
 from warpforth.ir.passes.rewrite import Rewriter
@@ -23,7 +23,7 @@ _MOST_CALLERS = 32
 
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
     """`block` is the block's shape, if the header fixes it."""
-    return _Inliner(analysis, block).rewrite(analysis.main.trace.body)
+    return _Inliner(analysis, block).rewrite(analysis.main.graph.body)
 
 
 class _Stack(NamedTuple):
@@ -50,7 +50,7 @@ class _Inliner(Rewriter):
         self._analysis = analysis
         self._block = block
         files = (*analysis.libraries, analysis)
-        self._traces = {word: body.unit.trace for file in files for word, body in file.bodies.items()}
+        self._graphs = {word: body.unit.graph for file in files for word, body in file.bodies.items()}
         self._caller: Site | None = None
         self._below = _Stack()
 
@@ -81,15 +81,15 @@ class _Inliner(Rewriter):
             else:
                 frames.pop()
                 if call:
-                    outputs = self._traces[call.callee.identity].outputs
+                    outputs = self._graphs[call.callee.identity].outputs
                     self.values.update(zip(call.results, map(self.value, outputs), strict=True))
 
-    def _enter(self, call: Call) -> Trace:
+    def _enter(self, call: Call) -> UnitGraph:
         # There is no recursion, so the values of an earlier call to this word can be overwritten.
-        trace = self._traces[call.callee.identity]
-        self.values.update(zip(trace.inputs, map(self.value, call.args), strict=True))
-        self.values.update(dict.fromkeys(trace.spare, _SPARE))
-        return trace
+        graph = self._graphs[call.callee.identity]
+        self.values.update(zip(graph.inputs, map(self.value, call.args), strict=True))
+        self.values.update(dict.fromkeys(graph.untouched_inputs, _SPARE))
+        return graph
 
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:

@@ -10,7 +10,7 @@ from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Access, Array
-from warpforth.words.emitters import Meaning, operation
+from warpforth.words.emitters import Emitter, operation
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
 
 _TYPED = Access(None)
@@ -44,7 +44,7 @@ def words_of(array: Array) -> list[ArrayWord]:
     def store(build: Builder, value: Value, *args: Value) -> Value:
         return build.op(opcodes.STORE, value, address(build, *args), attribute=_TYPED)
 
-    rows: list[tuple[str, str, Meaning, list[Need]]] = [
+    rows: list[tuple[str, str, Emitter, list[Need]]] = [
         (f"{indices} -- addr", f"The address of {which}.", address, needs),
         (f"{indices} -- {slot}", f"Loads {which}.", load, needs),
         (f"{slot} {indices} --", f"Stores {which}.", store, [need, *needs]),
@@ -52,7 +52,7 @@ def words_of(array: Array) -> list[ArrayWord]:
     return [ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=True)]
 
 
-def _accessing(opcode: Opcode, access: Access = _TYPED) -> Meaning:
+def _accessing(opcode: Opcode, access: Access = _TYPED) -> Emitter:
     return lambda build, *inputs: build.op(opcode, *inputs, attribute=access)
 
 

@@ -8,23 +8,23 @@ from warpforth.ir.nodes import Const, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.words.word import Primitive
 
-Meaning = Callable[..., Value]
+Emitter = Callable[..., Value]
 
 
-def operation(opcode: Opcode) -> Meaning:
+def operation(opcode: Opcode) -> Emitter:
     return lambda build, *inputs: build.op(opcode, *inputs)
 
 
-def comparison(opcode: Opcode) -> Meaning:
+def comparison(opcode: Opcode) -> Emitter:
     return lambda build, *inputs: build.op(opcodes.FLAG, build.op(opcode, *inputs))
 
 
-def with_operand(meaning: Meaning, number: int | float) -> Meaning:
+def with_operand(emit: Emitter, number: int | float) -> Emitter:
     """As if `number` had been pushed first: `1+` is `1 +`."""
-    return lambda build, value: meaning(build, value, number)
+    return lambda build, value: emit(build, value, number)
 
 
-def constant(number: int | float) -> Meaning:
+def constant(number: int | float) -> Emitter:
     return lambda build: Const(number)
 
 

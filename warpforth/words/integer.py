@@ -4,7 +4,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.emitters import Meaning, alias, comparison, constant, operation, with_operand
+from warpforth.words.emitters import Emitter, alias, comparison, constant, operation, with_operand
 from warpforth.words.word import Need, Primitive
 
 
@@ -18,8 +18,8 @@ def _compare(name: str, opcode: Opcode, relation: str) -> Primitive:
     return Primitive(name, "n1 n2 -- flag", description, comparison(opcode), counterpart=f"F{name}")
 
 
-def _unary(name: str, meaning: Meaning, description: str, float_word: str | None = None) -> Primitive:
-    return Primitive(name, "n1 -- n2", description, meaning, counterpart=float_word)
+def _unary(name: str, emit: Emitter, description: str, float_word: str | None = None) -> Primitive:
+    return Primitive(name, "n1 -- n2", description, emit, counterpart=float_word)
 
 
 def _sign_test(name: str, opcode: Opcode, what: str, float_word: str | None = None) -> Primitive:

@@ -67,9 +67,9 @@ class Shuffle(Word):
 
 @dataclass(eq=False, slots=True)
 class Primitive(Word):
-    """`meaning` takes a builder and the inputs. Unless given, `needs` follow from the inputs' names."""
+    """`emit` takes a builder and the inputs. Unless given, `needs` follow from the inputs' names."""
 
-    meaning: Callable[..., Value | Sequence[Value]]
+    emit: Callable[..., Value | Sequence[Value]]
     needs: Sequence[Need] = ()
     # The word that does the same for the other kind of number, or for the other memory space.
     counterpart: str | None = None

@@ -4,7 +4,7 @@ from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
 from warpforth.ide import completion, hints, hover, signatures
-from warpforth.ide.candidates import Choice, Sort
+from warpforth.ide.candidates import Candidate, CandidateKind
 from warpforth.text import printable
 from warpforth_lsp import markup
 from warpforth_lsp.document import Document
@@ -12,18 +12,18 @@ from warpforth_lsp.session import Session
 from warpforth_lsp.text import units
 
 _KINDS = {
-    Sort.LOCAL: Kind.Variable,
-    Sort.PARAM: Kind.Field,
-    Sort.CONSTANT: Kind.Constant,
-    Sort.WORD: Kind.Function,
-    Sort.BUILT_IN: Kind.Operator,
-    Sort.KEYWORD: Kind.Keyword,
-    Sort.TYPE: Kind.TypeParameter,
-    Sort.LIBRARY: Kind.Module,
-    Sort.FILE: Kind.File,
-    Sort.FOLDER: Kind.Folder,
-    Sort.NOT_INCLUDED: Kind.Function,
-    Sort.SNIPPET: Kind.Snippet,
+    CandidateKind.LOCAL: Kind.Variable,
+    CandidateKind.PARAM: Kind.Field,
+    CandidateKind.CONSTANT: Kind.Constant,
+    CandidateKind.WORD: Kind.Function,
+    CandidateKind.BUILT_IN: Kind.Operator,
+    CandidateKind.KEYWORD: Kind.Keyword,
+    CandidateKind.TYPE: Kind.TypeParameter,
+    CandidateKind.LIBRARY: Kind.Module,
+    CandidateKind.FILE: Kind.File,
+    CandidateKind.FOLDER: Kind.Folder,
+    CandidateKind.NOT_INCLUDED: Kind.Function,
+    CandidateKind.SNIPPET: Kind.Snippet,
 }
 # For a client that knows only those of the protocol's first version.
 _OLDER_KINDS = {
@@ -32,7 +32,7 @@ _OLDER_KINDS = {
     Kind.TypeParameter: Kind.Class,
     Kind.Folder: Kind.File,
 }
-_RANKS = {sort: rank for rank, sort in enumerate(Sort)}
+_RANKS = {sort: rank for rank, sort in enumerate(CandidateKind)}
 # They start a dimension or a part of a path. In code they are only parts of words.
 _TRIGGERS = ["[", ",", '"', "/"]
 
@@ -89,22 +89,22 @@ def register(server: Session) -> None:
         takes_snippets = server.supports("text_document.completion.completion_item.snippet_support")
         takes_new_kinds = server.supports("text_document.completion.completion_item_kind.value_set")
 
-        def item(choice: Choice) -> types.CompletionItem:
-            described, kind = choice.description, _KINDS[choice.sort]
+        def item(candidate: Candidate) -> types.CompletionItem:
+            described, kind = candidate.description, _KINDS[candidate.kind]
             has_prose = described and (described.explanation or described.documentation)
             return types.CompletionItem(
-                label=choice.label,
+                label=candidate.label,
                 kind=kind if takes_new_kinds else _OLDER_KINDS.get(kind, kind),
                 detail=markup.clipped(described.signature) if described else None,
                 documentation=markup.render(described, formats, signature=False) if described and has_prose else None,
-                sort_text=f"{_RANKS[choice.sort]:02}{choice.label.casefold()}",
-                filter_text=choice.label.split()[0] if choice.snippet else None,
-                insert_text_format=types.InsertTextFormat.Snippet if choice.snippet else None,
-                text_edit=types.TextEdit(replaced, choice.prefix + (choice.snippet or choice.label)),
-                additional_text_edits=[document.text_edit(choice.also)] if choice.also else None,
+                sort_text=f"{_RANKS[candidate.kind]:02}{candidate.label.casefold()}",
+                filter_text=candidate.label.split()[0] if candidate.snippet else None,
+                insert_text_format=types.InsertTextFormat.Snippet if candidate.snippet else None,
+                text_edit=types.TextEdit(replaced, candidate.prefix + (candidate.snippet or candidate.label)),
+                additional_text_edits=[document.text_edit(candidate.extra_edit)] if candidate.extra_edit else None,
             )
 
-        items = [item(each) for each in found.choices if takes_snippets or not each.snippet]
+        items = [item(each) for each in found.candidates if takes_snippets or not each.snippet]
         return types.CompletionList(found.is_partial, items)
 
     @server.request(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=[" "]))

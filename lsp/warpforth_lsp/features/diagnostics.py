@@ -4,7 +4,7 @@ from lsprotocol import types
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.diagnostics.source import Place
-from warpforth.ide.libraries import problems_behind
+from warpforth.ide.libraries import included_diagnostics
 from warpforth.manual import link
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
@@ -26,7 +26,7 @@ def convert(server: Session, document: Document, diagnostic: Diagnostic) -> type
         types.DiagnosticRelatedInformation(types.Location(document.uri, document.text.range_of(place)), text)
         for place, text in notes
     ]
-    for inner in problems_behind(document.file, diagnostic)[:_MOST_PROBLEMS_OF_A_LIBRARY]:
+    for inner in included_diagnostics(document.file, diagnostic)[:_MOST_PROBLEMS_OF_A_LIBRARY]:
         uri, text = server.project.view(inner.source, document)
         related.append(types.DiagnosticRelatedInformation(types.Location(uri, text.range_of(inner)), inner.message))
     takes_related = server.supports("text_document.publish_diagnostics.related_information")

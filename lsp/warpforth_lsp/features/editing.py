@@ -44,7 +44,9 @@ def register(server: Session) -> None:
             types.CodeAction(
                 action.title,
                 _QUICK_FIX,
-                diagnostics=[diagnostics.convert(server, document, diagnostic(action.mends))] if action.mends else None,
+                diagnostics=[diagnostics.convert(server, document, diagnostic(action.problem))]
+                if action.problem
+                else None,
                 is_preferred=action.is_preferred if takes_preference else None,
                 edit=_workspace_edit(server, {document.uri: [document.text_edit(action.edit)]}),
             )
@@ -85,6 +87,6 @@ def register(server: Session) -> None:
     def on_formatting(document: Document, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
         return (
             list(map(document.text_edit, formatter.edits(document.file)))
-            if not formatter.obstacle(document.file)
+            if not formatter.why_not_formattable(document.file)
             else None
         )

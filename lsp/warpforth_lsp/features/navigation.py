@@ -37,5 +37,6 @@ def register(server: Session) -> None:
                 for use in navigation.occurrences(file, symbol)
             ]
         return [
-            types.DocumentHighlight(document.range(token), Kind.Text) for token in navigation.partners_at(file, offset)
+            types.DocumentHighlight(document.range(token), Kind.Text)
+            for token in navigation.matching_words_at(file, offset)
         ] or None

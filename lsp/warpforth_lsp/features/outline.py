@@ -8,20 +8,20 @@ from lsprotocol import types
 
 from warpforth.diagnostics.source_files import decode
 from warpforth.ide import outline
-from warpforth.ide.outline import Entry, Role
+from warpforth.ide.outline import ItemKind, OutlineItem
 from warpforth_lsp.document import Document
 from warpforth_lsp.markup import clipped
 from warpforth_lsp.session import Session
 
 _KINDS = {
-    Role.KERNEL: types.SymbolKind.Module,
-    Role.SCALAR: types.SymbolKind.Constant,
-    Role.ARRAY: types.SymbolKind.Array,
-    Role.LIBRARY: types.SymbolKind.Package,
-    Role.CONSTANT: types.SymbolKind.Constant,
-    Role.TYPE: types.SymbolKind.TypeParameter,
-    Role.WORD: types.SymbolKind.Function,
-    Role.LOCAL: types.SymbolKind.Variable,
+    ItemKind.KERNEL: types.SymbolKind.Module,
+    ItemKind.SCALAR: types.SymbolKind.Constant,
+    ItemKind.ARRAY: types.SymbolKind.Array,
+    ItemKind.LIBRARY: types.SymbolKind.Package,
+    ItemKind.CONSTANT: types.SymbolKind.Constant,
+    ItemKind.TYPE: types.SymbolKind.TypeParameter,
+    ItemKind.WORD: types.SymbolKind.Function,
+    ItemKind.LOCAL: types.SymbolKind.Variable,
 }
 _MOST_RESULTS = 500
 _MOST_ENTRIES = 10_000
@@ -30,15 +30,15 @@ _MOST_LOCALS = 1000
 Symbols = list[types.SymbolInformation]
 
 
-def _kind(role: Role, takes_new_kinds: bool) -> types.SymbolKind:
+def _kind(kind: ItemKind, takes_new_kinds: bool) -> types.SymbolKind:
     """The protocol's first version ends at `Array`."""
-    return _KINDS[role] if takes_new_kinds or _KINDS[role] <= types.SymbolKind.Array else types.SymbolKind.Class
+    return _KINDS[kind] if takes_new_kinds or _KINDS[kind] <= types.SymbolKind.Array else types.SymbolKind.Class
 
 
-def _nested(document: Document, entry: Entry, takes_new_kinds: bool) -> types.DocumentSymbol:
+def _nested(document: Document, entry: OutlineItem, takes_new_kinds: bool) -> types.DocumentSymbol:
     return types.DocumentSymbol(
         clipped(entry.name.text),
-        _kind(entry.role, takes_new_kinds),
+        _kind(entry.kind, takes_new_kinds),
         document.text.range(entry.whole),
         document.range(entry.name),
         clipped(entry.detail),
@@ -51,10 +51,10 @@ def _flat(document: Document, takes_new_kinds: bool) -> Symbols:
         types.SymbolInformation(
             location=document.location(entry.name),
             name=clipped(entry.name.text),
-            kind=_kind(entry.role, takes_new_kinds),
+            kind=_kind(entry.kind, takes_new_kinds),
         )
-        for entry in outline.entries(document.file)
-        if entry.role not in (Role.LOCAL, Role.LIBRARY)
+        for entry in outline.items(document.file)
+        if entry.kind not in (ItemKind.LOCAL, ItemKind.LIBRARY)
     ]
 
 
@@ -92,9 +92,7 @@ def register(server: Session) -> None:
     def on_symbols(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol] | Symbols:
         takes_new_kinds = bool(server.supports("text_document.document_symbol.symbol_kind.value_set"))
         if server.supports("text_document.document_symbol.hierarchical_document_symbol_support"):
-            return [
-                _nested(document, entry, takes_new_kinds) for entry in outline.entries(document.file)[:_MOST_ENTRIES]
-            ]
+            return [_nested(document, entry, takes_new_kinds) for entry in outline.items(document.file)[:_MOST_ENTRIES]]
         return _flat(document, takes_new_kinds)[:_MOST_ENTRIES]
 
     @server.feature(types.WORKSPACE_SYMBOL)

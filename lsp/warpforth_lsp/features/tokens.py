@@ -6,23 +6,23 @@ from types import SimpleNamespace
 from lsprotocol import types
 
 from warpforth.diagnostics.source import Region
-from warpforth.ide.semantic_tokens import Colour, Mark, colours
+from warpforth.ide.semantic_tokens import Modifier, TokenType, semantic_tokens
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
 from warpforth_lsp.text import units
 
-_LEGEND = types.SemanticTokensLegend(list(Colour.__members__), list(Mark.__members__))
+_LEGEND = types.SemanticTokensLegend(list(TokenType.__members__), list(Modifier.__members__))
 _LINE = re.compile(r"[^\r\n]+")
 
 
 def _encode(document: Document, region: Region) -> object:
     text, data = document.file.text, list[int]()
     previous_line = previous_character = 0
-    for start, end, colour, marks in colours(document.file, region):
+    for start, end, token_type, modifiers in semantic_tokens(document.file, region):
         for piece in _LINE.finditer(text, start, end):  # few clients take a token that spans lines
             line, character = document.text.line_and_character(piece.start())
             step = character - previous_character if line == previous_line else character
-            data += (line - previous_line, step, units(piece[0], document.text.encoding), colour, marks)
+            data += (line - previous_line, step, units(piece[0], document.text.encoding), token_type, modifiers)
             previous_line, previous_character = line, character
     return SimpleNamespace(data=data)  # pygls would convert a `SemanticTokens` number by number
 

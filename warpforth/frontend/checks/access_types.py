@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.dtypes import F64, I64, DType
-from warpforth.frontend.kinds import ZERO, Kind, Plain, is_integral
-from warpforth.frontend.summary import Demand
+from warpforth.frontend.kinds import ZERO, BaseKind, Kind, is_integral
+from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Precision, Space
 from warpforth.text import quoted
 
@@ -17,19 +17,23 @@ class Contradiction(NamedTuple):
     help: str
 
 
-def contradiction(demand: Demand, precision: Precision) -> Contradiction | None:
-    """`demand` is a `Need.DECLARED_TYPE`."""
-    for array in _arrays(demand.address):
+def contradiction(constraint: Constraint, precision: Precision) -> Contradiction | None:
+    """`constraint` is a `Need.DECLARED_TYPE`."""
+    for array in _arrays(constraint.address):
         holds = f"{quoted(array.name)} holds {array.dtype}"
-        if demand.moved is None:
-            for source in _arrays(demand.kind):
+        if constraint.moved is None:
+            for source in _arrays(constraint.kind):
                 if not _serves(array, source.dtype) and not _serves(source, array.dtype):
                     note = f"it copies bytes: `[]MOVE` converts, and {_IF_MEANT}"
                     return Contradiction(f"copies {source.dtype} from {quoted(source.name)}, but {holds}", note)
-        elif not _serves(array, demand.moved) and not (demand.kind and _differ_in_sign(array.dtype, demand.moved)):
+        elif not _serves(array, constraint.moved) and not (
+            constraint.kind and _differ_in_sign(array.dtype, constraint.moved)
+        ):
             note = f"`[]@`, `[]!` and {quoted(array.name + '[]')} follow the array's type; {_IF_MEANT}"
-            return Contradiction(f"moves {'a cell' if demand.moved == I64 else demand.moved}, but {holds}", note)
-        elif demand.moved == I64 and (found := _wrong_cell(demand.kind, array, precision)):
+            return Contradiction(
+                f"moves {'a cell' if constraint.moved == I64 else constraint.moved}, but {holds}", note
+            )
+        elif constraint.moved == I64 and (found := _wrong_cell(constraint.kind, array, precision)):
             return Contradiction(f"stores {found.complaint}, but {holds}", found.help)
     return None
 
@@ -58,9 +62,9 @@ def _wrong_cell(stored: Kind, array: Array, precision: Precision) -> Contradicti
     """`!` converts nothing, so the value must be what the array holds."""
     if _holds_anything(array):
         return None
-    if array.dtype == I64 and Plain.FLOAT in stored:
+    if array.dtype == I64 and BaseKind.FLOAT in stored:
         return Contradiction("a float", "declare the array as f64; or `F>S` truncates, and `F>BITS` gives the bits")
-    if array.dtype == F64 and Plain.FLOAT in stored and precision.is_single:
+    if array.dtype == F64 and BaseKind.FLOAT in stored and precision.is_single:
         return Contradiction("the 32 bits of an f32", "store it with `[]!`, which widens it")
     if array.dtype == F64 and any(is_integral(one) and one != ZERO for one in (frozenset({each}) for each in stored)):
         return Contradiction("an integer", f"write a float with a point, or convert with `S>F`; {_IF_MEANT}")

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from warpforth.frontend.checks.linear_forms import BlockStart, Linear, LinearForms
+from warpforth.frontend.checks.linear_forms import BlockStart, LinearForm, LinearForms
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, is_op
 from warpforth.ir.types import Register
@@ -15,19 +15,19 @@ from warpforth.limits import Dim3
 
 # For `left - right`: the least value at which a comparison has changed its answer.
 THRESHOLDS = {opcodes.LT: 0, opcodes.GE: 0, opcodes.ULT: 0, opcodes.CROSSED: 0, opcodes.LE: 1, opcodes.GT: 1}
-_MOST_TERMS_FOLLOWED = 64
+_MAX_TERMS_FOLLOWED = 64
 
 
-class _Spread(NamedTuple):
+class _BlockRange(NamedTuple):
     """A multiple of `unit` on which the block agrees, plus something from `low` to `high`."""
 
     low: int
     high: int
     unit: int
 
-    def plus(self, other: "_Spread", factor: int = 1) -> "_Spread":
+    def plus(self, other: "_BlockRange", factor: int = 1) -> "_BlockRange":
         low, high = sorted((other.low * factor, other.high * factor))
-        return _Spread(self.low + low, self.high + high, math.gcd(self.unit, other.unit * factor))
+        return _BlockRange(self.low + low, self.high + high, math.gcd(self.unit, other.unit * factor))
 
     def straddles(self, threshold: int, period: int = 0) -> bool:
         """Whether threads can lie on both sides of the threshold, or of any whole number of periods from it."""
@@ -39,7 +39,7 @@ class _UnknownError(Exception):
     pass
 
 
-class Spreads:
+class BlockRanges:
     """`varies` says whether threads may disagree on a term."""
 
     def __init__(self, forms: LinearForms, block: Dim3, varies: Callable[[Hashable], int]) -> None:
@@ -48,9 +48,9 @@ class Spreads:
         self._varies = varies
         self._terms_left = 0
 
-    def evens_out(self, op: Op) -> bool:
+    def is_uniform(self, op: Op) -> bool:
         """Whether the whole block is sure to get one answer."""
-        self._terms_left = _MOST_TERMS_FOLLOWED
+        self._terms_left = _MAX_TERMS_FOLLOWED
         try:
             return self._is_one_verdict(op) if op.opcode in THRESHOLDS else self._is_one_quotient(op)
         except _UnknownError:
@@ -77,30 +77,30 @@ class Spreads:
             return not dividend.straddles(0, number & -number)
         return number in range(64) and not dividend.straddles(0, 1 << number)
 
-    def _of(self, form: Linear) -> _Spread:
-        spread = _Spread(form.constant, form.constant, 0)
+    def _of(self, form: LinearForm) -> _BlockRange:
+        spread = _BlockRange(form.constant, form.constant, 0)
         for term, factor in form.terms.items():
             spread = spread.plus(self._of_term(term), factor)
         return spread
 
-    def _of_term(self, term: Hashable) -> _Spread:
+    def _of_term(self, term: Hashable) -> _BlockRange:
         self._terms_left -= 1
         if self._terms_left < 0:
             raise _UnknownError
         if isinstance(term, Register) and term.name in ("tid", "bdim"):
             extent = self._block[term.axis]
-            return _Spread(0, extent - 1, 0) if term.name == "tid" else _Spread(extent, extent, 0)
+            return _BlockRange(0, extent - 1, 0) if term.name == "tid" else _BlockRange(extent, extent, 0)
         if isinstance(term, BlockStart):
-            return _Spread(0, 0, self._block[term.axis])
+            return _BlockRange(0, 0, self._block[term.axis])
         if counter := self._forms.counters.get(term):
             step = self._of(self._forms.of(counter.step))
             if step.low == step.high:
-                return self._of(self._forms.of(counter.start)).plus(_Spread(0, 0, math.gcd(step.low, step.unit)))
+                return self._of(self._forms.of(counter.start)).plus(_BlockRange(0, 0, math.gcd(step.low, step.unit)))
         if self._varies(term):
             raise _UnknownError
         if isinstance(term, Op) and is_op(term, opcodes.MUL):  # as the step of a grid-stride loop is
             factors = (self._of(self._forms.of(arg)) for arg in term.args)
-            return _Spread(
+            return _BlockRange(
                 0, 0, math.prod(math.gcd(each.low, each.unit) if each.low == each.high else 1 for each in factors)
             )
-        return _Spread(0, 0, 1)
+        return _BlockRange(0, 0, 1)

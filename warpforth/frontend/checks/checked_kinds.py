@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Input, Kind, Kinds, element_of
-from warpforth.frontend.walk.graph import Trace
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Call, Node, Op, Value, is_op, operands
 
@@ -14,15 +14,15 @@ _WIDENING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
 
 
 class CheckedKinds(Kinds):
-    """What `@` loads is what its array declares. The work is charged to the trace's `cells`."""
+    """What `@` loads is what its array declares. The work is charged to the trace's `cost`."""
 
-    def __init__(self, trace: Trace) -> None:
-        self._cells = trace.cells
-        self._role = AS_WIDE_CELL if trace.precision.is_single else AS_CELL
+    def __init__(self, graph: UnitGraph) -> None:
+        self._cost = graph.cost
+        self._role = AS_WIDE_CELL if graph.precision.is_single else AS_CELL
         self._uncharged_visits = 0
         self._has_many_alternatives = False
-        inputs = {value: frozenset({Input(depth)}) for depth, value in enumerate(reversed(trace.inputs))}
-        super().__init__(trace.body, inputs)
+        inputs = {value: frozenset({Input(depth)}) for depth, value in enumerate(reversed(graph.inputs))}
+        super().__init__(graph.body, inputs)
 
     def of_cell(self, address: Value) -> Kind:
         return element_of(self.of(address), self._role)
@@ -30,7 +30,7 @@ class CheckedKinds(Kinds):
     def _visit(self, node: Node) -> None:
         self._uncharged_visits += 1
         if self._has_many_alternatives:
-            self._cells.spend(self._cost(node))
+            self._cost.spend(self._cost_of(node))
         super()._visit(node)
         if isinstance(node, Op) and node.opcode in _WIDENING:
             self._notice([node])
@@ -39,7 +39,7 @@ class CheckedKinds(Kinds):
 
     def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
         grew = super()._join(bound, args)
-        self._cells.spend(self._uncharged_visits + self._notice(bound))
+        self._cost.spend(self._uncharged_visits + self._notice(bound))
         self._uncharged_visits = 0
         return grew
 
@@ -49,7 +49,7 @@ class CheckedKinds(Kinds):
         self._has_many_alternatives |= max(sizes, default=0) > _FEW
         return sum(sizes)
 
-    def _cost(self, node: Node) -> int:
+    def _cost_of(self, node: Node) -> int:
         sizes = [len(self.of(arg)) for arg in operands(node)]
         if is_op(node, opcodes.ADD) or is_op(node, opcodes.SUB):
             return (math.prod(sizes) - 1) * _COST_OF_A_PAIR

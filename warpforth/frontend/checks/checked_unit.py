@@ -7,15 +7,15 @@ from warpforth.frontend.checks.checked_kinds import CheckedKinds
 from warpforth.frontend.checks.constant_tests import ConstantTests
 from warpforth.frontend.checks.divergence import Divergence
 from warpforth.frontend.checks.linear_forms import LinearForms
-from warpforth.frontend.checks.mismatches import Mismatches
-from warpforth.frontend.checks.provable_errors import Proofs
-from warpforth.frontend.kinds import CELL, Kinds
-from warpforth.frontend.summary import Demand, Output, Summary
+from warpforth.frontend.checks.mismatches import KindChecker
+from warpforth.frontend.checks.provable_errors import ProvableErrors
+from warpforth.frontend.kinds import UNKNOWN_KIND, Kinds
+from warpforth.frontend.summary import Constraint, Output, Summary
 from warpforth.frontend.syntax.parser import Parse
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.walk.graph import Trace
-from warpforth.frontend.walk.messages import word_error
-from warpforth.frontend.walk.stack_diagrams import Pictures
+from warpforth.frontend.walk.graph import UnitGraph
+from warpforth.frontend.walk.messages import problem_for
+from warpforth.frontend.walk.stack_diagrams import StackDiagrams
 from warpforth.ir.analysis.cost import operations_in
 from warpforth.ir.nodes import Value, allow_nesting, integer_of, walk
 from warpforth.limits import Dim3
@@ -26,63 +26,65 @@ _FREE_PASSES = 12
 
 
 @dataclass(eq=False)
-class Unit:
+class CheckedUnit:
     parse: Parse
-    trace: Trace
+    graph: UnitGraph
     kinds: Kinds
     problems: list[Problem]
     summary: Summary | None
-    demands: tuple[Demand, ...]
+    constraints: tuple[Constraint, ...]
     live_callees: set[tuple[str, str]]  # by identity: those that no constant condition rules out
 
     @cached_property
-    def pictures(self) -> Pictures:
-        return Pictures(self.trace, self.kinds, self.demands)
+    def diagrams(self) -> StackDiagrams:
+        return StackDiagrams(self.graph, self.kinds, self.constraints)
 
     @cached_property
     def operations(self) -> int:
         """Its own, without its callees', so an edit elsewhere in the file does not change it."""
-        return sum(map(operations_in, walk(self.trace.body)))
+        return sum(map(operations_in, walk(self.graph.body)))
 
 
-def check_code(parse: Parse, trace: Trace, block: Dim3 | None = None) -> Unit:
+def check_unit(parse: Parse, graph: UnitGraph, block: Dim3 | None = None) -> CheckedUnit:
     """`block` is the one that the header fixes."""
     allow_nesting(parse.nesting)
-    trace.cells.credit = _FREE_PASSES * (len(parse.steps) + trace.cells.spent)
+    graph.cost.credit = _FREE_PASSES * (len(parse.resolved) + graph.cost.spent)
     try:
-        return _check(parse, trace, block)
+        return _check(parse, graph, block)
     except ExhaustedError:
-        return _check(parse, trace.abandoned(parse.steps[-1].token), block)
+        return _check(parse, graph.abandoned(parse.resolved[-1].token), block)
 
 
-def _check(parse: Parse, trace: Trace, block: Dim3 | None) -> Unit:
-    depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
-    kinds, forms = CheckedKinds(trace), LinearForms(trace)
-    mismatches, divergence = Mismatches(trace, kinds), Divergence(trace, forms, block)
-    proofs = Proofs(trace, forms)
-    unit = Unit(parse, trace, kinds, list(parse.problems), None, tuple(mismatches.demands.values()), proofs.callees)
-    unit.problems += [word_error(error, unit.pictures) for error in trace.errors]
+def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
+    depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
+    kinds, forms = CheckedKinds(graph), LinearForms(graph)
+    mismatches, divergence = KindChecker(graph, kinds), Divergence(graph, forms, block)
+    provable = ProvableErrors(graph, forms)
+    unit = CheckedUnit(
+        parse, graph, kinds, list(parse.problems), None, tuple(mismatches.constraints.values()), provable.callees
+    )
+    unit.problems += [problem_for(error, unit.diagrams) for error in graph.errors]
     unit.problems += mismatches.problems + divergence.problems
     marked = {problem.span for problem in mismatches.problems if problem.code == "type-mismatch"}
-    unit.problems += [problem for problem in proofs.problems if problem.span not in marked]
-    tests = ConstantTests(trace, kinds)
+    unit.problems += [problem for problem in provable.problems if problem.span not in marked]
+    tests = ConstantTests(graph, kinds)
     unit.problems += () if any(problem.is_error for problem in unit.problems) else tests.problems()
 
     def output(value: Value) -> Output:
-        value = trace.resolve(value)
-        kind = CELL if value in mismatches.suspect else unit.kinds.of(value)
+        value = graph.resolve(value)
+        kind = UNKNOWN_KIND if value in mismatches.suspect else unit.kinds.of(value)
         # Constants pass through one call only, so that editing a number never ripples through the file.
         constant, bounds = (None, None) if parse.calls else (integer_of(value), tests.range_for_callers(value))
-        return Output(kind, divergence.varies[value], trace.names.get(value), depths.get(value), constant, bounds)
+        return Output(kind, divergence.varies[value], graph.names.get(value), depths.get(value), constant, bounds)
 
-    if trace.effect_is_known:
-        inputs = tuple(trace.names.get(value) for value in trace.inputs)
+    if graph.effect_is_known:
+        inputs = tuple(graph.names.get(value) for value in graph.inputs)
         unit.summary = Summary(
             inputs,
-            tuple(map(output, trace.outputs)),
-            unit.demands,
+            tuple(map(output, graph.outputs)),
+            unit.constraints,
             divergence.barrier,
             divergence.warp_word,
-            trace.shows_stack,
+            graph.shows_stack,
         )
     return unit

@@ -8,7 +8,7 @@ from warpforth.frontend.checks.block_ranges import THRESHOLDS
 from warpforth.frontend.kinds import Kinds, dtype_of
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.walk.graph import Trace, Use
+from warpforth.frontend.walk.graph import UnitGraph, Use
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, exactly, range_of_type
@@ -37,16 +37,16 @@ class _Known(NamedTuple):
 
 
 class ConstantTests:
-    def __init__(self, trace: Trace, kinds: Kinds) -> None:
-        self._trace = trace
+    def __init__(self, graph: UnitGraph, kinds: Kinds) -> None:
+        self._graph = graph
         self._kinds = kinds
         self._rules = Ranges(())
-        self._tunable = set(trace.named_constants)
+        self._tunable = set(graph.named_constants)
         self._known: dict[tuple[Value, int], _Known] = {}
         self._given: dict[Value, _Known] = {}
         self._testing: set[object] = set()
         self._joined: dict[Value, opcodes.Opcode] = {}  # for a comparison: what joins its flag to another
-        for use in (event for event in trace.events if isinstance(event, Use)):
+        for use in (event for event in graph.uses_and_merges if isinstance(event, Use)):
             if isinstance(use.word, UserWord):
                 assert use.word.summary
                 outputs, is_hook = zip(use.results, use.word.summary.outputs, strict=True), use.word.origin == HOOK
@@ -56,7 +56,7 @@ class ConstantTests:
                 self._testing.add(use.token)
             if len(use.args) == 2 and all(is_op(arg, opcodes.FLAG) for arg in use.args) and use.results:
                 self._note_halves(use.results[0])
-            if self._tunable and not self._tunable.isdisjoint(map(trace.resolve, use.args)):
+            if self._tunable and not self._tunable.isdisjoint(map(graph.resolve, use.args)):
                 self._tunable.update(result for result in use.results if isinstance(result, Const))
 
     def _note_halves(self, joined: Value) -> None:
@@ -68,7 +68,7 @@ class ConstantTests:
         return known.range if known.is_data and not known.is_tunable and known.range != ANY else None
 
     def problems(self) -> Iterator[Problem]:
-        for node in walk(self._trace.body) if self._testing else ():
+        for node in walk(self._graph.body) if self._testing else ():
             if isinstance(node, Loop):
                 self._visit_loop(node)
             elif isinstance(node, Op) and node.site in self._testing and (problem := self._check(node)):
@@ -96,7 +96,7 @@ class ConstantTests:
         if high - low > CELL_MAX:
             label = f"the value is a multiple of {2**zeros:,}" if zeros else "the value has a bit set"
         note = ""
-        if any(_is_inverted(self._trace.resolve(arg)) for arg in test.args):
+        if any(_is_inverted(self._graph.resolve(arg)) for arg in test.args):
             note = "`NOT` inverts every bit: for a logical not, write `0=`"
         elif (low, high) == (-1, 0):
             note = "a true flag is -1"
@@ -112,7 +112,7 @@ class ConstantTests:
         return Problem("constant-test", test.site, message, label, help=note)
 
     def _of(self, value: Value, depth: int = _DEEPEST) -> _Known:
-        value = self._trace.resolve(value)
+        value = self._graph.resolve(value)
         if (number := integer_of(value)) is not None:
             return _Known(exactly(number), is_tunable=value in self._tunable)
         if not isinstance(value, Op) or not depth:

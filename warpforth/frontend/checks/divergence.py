@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from warpforth.frontend.checks.block_ranges import THRESHOLDS, Spreads
-from warpforth.frontend.checks.linear_forms import BlockStart, Linear, LinearForms
+from warpforth.frontend.checks.block_ranges import THRESHOLDS, BlockRanges
+from warpforth.frontend.checks.linear_forms import BlockStart, LinearForm, LinearForms
 from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.walk.graph import Trace
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes, types
 from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, integer_of, operands
@@ -33,26 +33,26 @@ _WARP = _Group("warp", "lane", "warp word", LANE, WITHIN_WARP)
 class Divergence(Uniformity):
     """Where it cannot tell whether a warp's lanes agree, it takes them to: the CPU still checks."""
 
-    def __init__(self, trace: Trace, forms: LinearForms, block: Dim3 | None) -> None:
+    def __init__(self, graph: UnitGraph, forms: LinearForms, block: Dim3 | None) -> None:
         super().__init__()
         self._forms = forms
-        self._cells = trace.cells
+        self._cost = graph.cost
         self._blamed: set[Branch | Op | Call] = set()
         self.problems: list[Problem] = []
-        for depth, value in enumerate(reversed(trace.inputs)):
+        for depth, value in enumerate(reversed(graph.inputs)):
             self.varies[value] = input_bits(depth)
-        self._spreads = block and Spreads(forms, block, self._of_term)
-        self.analyse(trace.body)
-        self._spreads = None  # it refers to this, and a cycle would wait for the collector
+        self._block_ranges = block and BlockRanges(forms, block, self._of_term)
+        self.analyse(graph.body)
+        self._block_ranges = None  # it refers to this, and a cycle would wait for the collector
         self.barrier, self.warp_word = self._check(_BLOCK), self._check(_WARP)  # as in a summary
 
     def _visit(self, body: Sequence[Node]) -> None:
         if body:  # code that was abandoned has none
-            self._cells.spend(len(body))
+            self._cost.spend(len(body))
         super()._visit(body)
 
     def _visit_jump(self, jump: Branch | Exit) -> None:
-        self._cells.spend(len(operands(jump)) + len(self._taken))
+        self._cost.spend(len(operands(jump)) + len(self._taken))
         super()._visit_jump(jump)
 
     def of_register(self, register: Register) -> int:
@@ -61,7 +61,7 @@ class Divergence(Uniformity):
         return THREAD if register.name in ("tid", "warp") else 0
 
     def of_effect(self, op: Op) -> int:
-        self._cells.spend(len(self._taken))
+        self._cost.spend(len(self._taken))
         return THREAD | LANE if op.opcode in (*opcodes.ATOMICS, opcodes.TILE_LOAD) else 0
 
     def _of_term(self, term: Hashable) -> int:
@@ -76,7 +76,7 @@ class Divergence(Uniformity):
     def refine(self, op: Op, sources: int) -> int:
         if op.opcode is opcodes.LIKE:  # it takes only the kind of its second input
             return self.varies[op.args[0]]
-        if self._spreads and sources & THREAD and self._spreads.evens_out(op):
+        if self._block_ranges and sources & THREAD and self._block_ranges.is_uniform(op):
             return 0
         if op.opcode in (opcodes.SUB, opcodes.CROSSED) and sources & THREAD:
             # `GLOBAL-ID TID-X -` is the same for the whole block, and so is the trip count of `TID-X 4 + TID-X DO`.
@@ -85,7 +85,7 @@ class Divergence(Uniformity):
                 sources |= self._of_term(term)
         return sources & WITHIN_BLOCK if sources & WITHIN_WARP and self._evens_out_a_warp(op) else sources
 
-    def _difference(self, op: Op) -> Linear:
+    def _difference(self, op: Op) -> LinearForm:
         return self._forms.of(op.args[0]).plus(self._forms.of(op.args[1]), -1)
 
     def _evens_out_a_warp(self, op: Op) -> bool:
@@ -117,7 +117,7 @@ class Divergence(Uniformity):
         return (difference.constant - threshold + (uneven[0][1] < 0)) % WARP == 0
 
     def visit_call(self, call: Call) -> None:
-        self._cells.spend(call.callee.summary.size + len(self._taken))
+        self._cost.spend(call.callee.summary.size + len(self._taken))
         for result, output in zip(call.results, call.callee.summary.outputs, strict=True):
             self.varies[result] = self._seen_by_caller(output.varies, call.args)
 

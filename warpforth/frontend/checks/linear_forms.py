@@ -5,13 +5,13 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from warpforth.dtypes import wrap
-from warpforth.frontend.walk.graph import Trace
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
 from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk
 from warpforth.ir.types import LANE, WARP_ID, Array, Register
 
-_MOST_TERMS = 16
+_MAX_TERMS = 16
 # What a value depends on, where that cannot be told.
 ANYTHING = "anything"
 
@@ -22,7 +22,7 @@ class BlockStart(NamedTuple):
     axis: int
 
 
-class Linear(NamedTuple):
+class LinearForm(NamedTuple):
     """A term is a register, a param, an array's start, a loop (its count of iterations so far) or a value."""
 
     constant: int
@@ -36,15 +36,15 @@ class Linear(NamedTuple):
         arrays = [term for term in self.terms if isinstance(term, Array)]
         return arrays[0] if len(arrays) == 1 and self.terms[arrays[0]] == 1 else None
 
-    def plus(self, other: "Linear", factor: int = 1) -> "Linear":
+    def plus(self, other: "LinearForm", factor: int = 1) -> "LinearForm":
         terms = dict(self.terms)
         for term, coefficient in other.terms.items():
             terms[term] = wrap(terms.get(term, 0) + coefficient * factor)
         kept = {term: coefficient for term, coefficient in terms.items() if coefficient}
-        return Linear(wrap(self.constant + other.constant * factor), kept, _union(self.depends, other.depends))
+        return LinearForm(wrap(self.constant + other.constant * factor), kept, _union(self.depends, other.depends))
 
 
-_ZERO = Linear(0, {})
+_ZERO = LinearForm(0, {})
 _ON_ANYTHING = frozenset[Hashable]({ANYTHING})
 
 
@@ -54,11 +54,11 @@ def _union(a: frozenset[Hashable], b: frozenset[Hashable]) -> frozenset[Hashable
 
 
 @lru_cache(maxsize=1024)
-def _of_source(source: Hashable) -> Linear:
+def _of_source(source: Hashable) -> LinearForm:
     """Of a register, a param or an array's start."""
     if source in (LANE, WARP_ID):
-        return Linear(0, {source: 1}, _ON_ANYTHING)  # a test of one may single out any threads
-    return Linear(0, {source: 1}, frozenset({source} if counts_up(source) else ()))
+        return LinearForm(0, {source: 1}, _ON_ANYTHING)  # a test of one may single out any threads
+    return LinearForm(0, {source: 1}, frozenset({source} if counts_up(source) else ()))
 
 
 def counts_up(term: Hashable) -> bool:
@@ -66,38 +66,38 @@ def counts_up(term: Hashable) -> bool:
     return isinstance(term, (Loop, BlockStart)) or (isinstance(term, Register) and term.name in ("tid", "bid"))
 
 
-def _element_address(array: Array, indices: list[Linear]) -> Linear | None:
+def _element_address(array: Array, indices: list[LinearForm]) -> LinearForm | None:
     position = indices[0]
     for extent, index in zip(array.shape[1:], indices[1:], strict=True):
         if not isinstance(extent, int):
             return None
         position = index.plus(position, extent)
-    return Linear(0, {array: 1}).plus(position, array.dtype.size)
+    return LinearForm(0, {array: 1}).plus(position, array.dtype.size)
 
 
 class LinearForms:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._forms: dict[Value, Linear] = {}
+    def __init__(self, graph: UnitGraph) -> None:
+        self._graph = graph
+        self._forms: dict[Value, LinearForm] = {}
         self.counters: dict[Hashable, Counter] = {}  # by each one's variable
-        for node in walk(trace.body):
+        for node in walk(graph.body):
             if isinstance(node, Op):
                 form = self._of_op(node)
-                self._forms[node] = form if len(form.terms) <= _MOST_TERMS else Linear(0, {node: 1}, form.depends)
+                self._forms[node] = form if len(form.terms) <= _MAX_TERMS else LinearForm(0, {node: 1}, form.depends)
             elif isinstance(node, Loop) and (counter := counter_of(node)):
                 self.counters[counter.variable] = counter
                 step = self.of(counter.step)
                 if not step.terms:
-                    iterations = Linear(0, {node: 1}, frozenset({node}))
+                    iterations = LinearForm(0, {node: 1}, frozenset({node}))
                     self._forms[counter.variable] = self.of(counter.start).plus(iterations, step.constant)
 
-    def of(self, value: Value) -> Linear:
-        value = self._trace.resolve(value)
+    def of(self, value: Value) -> LinearForm:
+        value = self._graph.resolve(value)
         if (number := integer_of(value)) is not None:
-            return Linear(number, {})
-        return self._forms.get(value) or Linear(0, {value: 1}, _ON_ANYTHING)
+            return LinearForm(number, {})
+        return self._forms.get(value) or LinearForm(0, {value: 1}, _ON_ANYTHING)
 
-    def _of_op(self, op: Op) -> Linear:
+    def _of_op(self, op: Op) -> LinearForm:
         opcode = op.opcode
         if opcode in (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS):
             return _of_source(op.attribute)
@@ -120,5 +120,5 @@ class LinearForms:
             registers = {arg.attribute for arg in op.args if isinstance(arg, Op) and is_op(arg, opcodes.REGISTER)}
             for axis in range(3):
                 if registers == {Register("bid", axis), Register("bdim", axis)}:
-                    return Linear(0, {BlockStart(axis): 1}, depends | {BlockStart(axis)})
-        return Linear(0, {op: 1}, depends)
+                    return LinearForm(0, {BlockStart(axis): 1}, depends | {BlockStart(axis)})
+        return LinearForm(0, {op: 1}, depends)

@@ -6,13 +6,13 @@ from warpforth import limits
 from warpforth.dtypes import I64, TILES, to_f32
 from warpforth.frontend.checks import access_types, tile_rules
 from warpforth.frontend.kinds import (
-    CELL,
+    UNKNOWN_KIND,
     ZERO,
+    BaseKind,
     Element,
     Input,
     Kind,
     Kinds,
-    Plain,
     arrays_of,
     dtype_of,
     is_float,
@@ -23,10 +23,10 @@ from warpforth.frontend.kinds import (
     space_of,
     substitute,
 )
-from warpforth.frontend.summary import Demand, UserWord
+from warpforth.frontend.summary import Constraint, UserWord
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Token
-from warpforth.frontend.walk.graph import Merge, Trace, Use
+from warpforth.frontend.walk.graph import Merge, UnitGraph, Use
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, integer_of, is_op
 from warpforth.ir.types import Array, Precision, Space
@@ -52,7 +52,7 @@ def _objection(kind: Kind, need: Need | None, precision: Precision) -> str | Non
     if need is None:
         wrong = is_mixed(kind)
     elif need is Need.FLOAT:
-        wrong = (is_integral(kind) and kind != ZERO) or (precision.is_single and Plain.BITS in kind)
+        wrong = (is_integral(kind) and kind != ZERO) or (precision.is_single and BaseKind.BITS in kind)
     elif need in ELEMENTS_AT_ONCE:
         if dtype := dtype_of(kind):
             return (
@@ -60,7 +60,7 @@ def _objection(kind: Kind, need: Need | None, precision: Precision) -> str | Non
                 if dtype not in TILES and dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS
                 else None
             )
-        return None if is_generic(kind) or Plain.CELL in kind else "unknown-array"
+        return None if is_generic(kind) or BaseKind.UNKNOWN in kind else "unknown-array"
     elif need in _SPACES:
         if space_of(kind) not in (None, *_SPACES[need]) or _is_in_either_space(kind):
             return "address-space"
@@ -72,13 +72,13 @@ def _objection(kind: Kind, need: Need | None, precision: Precision) -> str | Non
     return "type-mismatch" if wrong else None
 
 
-def _settled(demand: Demand) -> Demand:
+def _settled(constraint: Constraint) -> Constraint:
     """Once an address's array is known, so is what must be stored through it."""
-    if demand.need is not Need.ELEMENT or is_generic(demand.address) or dtype_of(demand.address) in TILES:
-        return demand
-    dtype = dtype_of(demand.address)
-    return Demand(
-        demand.kind, Need.ANY if dtype is None else Need.FLOAT if dtype.is_float else Need.INTEGER, demand.word
+    if constraint.need is not Need.ELEMENT or is_generic(constraint.address) or dtype_of(constraint.address) in TILES:
+        return constraint
+    dtype = dtype_of(constraint.address)
+    return Constraint(
+        constraint.kind, Need.ANY if dtype is None else Need.FLOAT if dtype.is_float else Need.INTEGER, constraint.word
     )
 
 
@@ -93,7 +93,7 @@ def _described(kind: Kind) -> str:
     if arrays := arrays_of(kind):
         names = one_of(sorted(quoted(array.name) for array in arrays))
         return f"an address in the {space_of(kind)} array {names}"
-    return "a float" if is_float(kind) else "a 64-bit cell" if Plain.BITS in kind else "an integer"
+    return "a float" if is_float(kind) else "a 64-bit cell" if BaseKind.BITS in kind else "an integer"
 
 
 def _complaint(word: str, kind: Kind, need: Need | None) -> str:
@@ -119,16 +119,16 @@ def _complaint_of_array(word: str, kind: Kind, elements: int) -> str:
     return f"{word} needs an address into a known array, but gets {found}"
 
 
-class Mismatches:
-    def __init__(self, trace: Trace, kinds: Kinds) -> None:
+class KindChecker:
+    def __init__(self, graph: UnitGraph, kinds: Kinds) -> None:
         self.problems: list[Problem] = []
-        self.demands: dict[Demand, Demand] = {}
+        self.constraints: dict[Constraint, Constraint] = {}
         # Values whose kind comes of a mistake that has been reported.
         self.suspect: set[Value] = set()
         self._fatal = False
-        self._trace = trace
+        self._graph = graph
         self._kinds = kinds
-        for event in trace.events:
+        for event in graph.uses_and_merges:
             if isinstance(event, Merge):
                 self._check_merge(event)
             elif isinstance(event.word, UserWord):
@@ -139,74 +139,74 @@ class Mismatches:
                     self._check_merge(Merge(event.token, event.results[0], event.args[:2], is_loop=False))
 
     def _is_suspect(self, value: Value) -> bool:
-        return bool(self.suspect) and self._trace.resolve(value) in self.suspect
+        return bool(self.suspect) and self._graph.resolve(value) in self.suspect
 
     def _report(self, problem: Problem) -> None:
         self.problems.append(problem)
         self._fatal |= problem.is_fatal
 
-    def _defer(self, demand: Demand) -> None:
-        kind, need = demand.kind, demand.need
-        if need is Need.TILE_OR_ANY or not is_generic(kind | demand.address):
+    def _defer(self, constraint: Constraint) -> None:
+        kind, need = constraint.kind, constraint.need
+        if need is Need.TILE_OR_ANY or not is_generic(kind | constraint.address):
             return
         if need in (Need.INTEGER, Need.ANY) and not any(isinstance(each, (Input, Element)) for each in kind):
             return
         if need is not None or len(kind) > 1:
-            self.demands.setdefault(demand._replace(word=""), demand)
+            self.constraints.setdefault(constraint._replace(word=""), constraint)
 
     def _check_use(self, use: Use, word: Word) -> None:
         needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(use.args)
-        if word in _TILE_WORDS and not self._trace.precision.is_single:
+        if word in _TILE_WORDS and not self._graph.precision.is_single:
             self._report_tile(use, f"{quoted(use.token.text)} needs `\\! precision f32`, as a tile's sums have")
             return
         pairs = [
-            (arg, _settled(Demand(self._kinds.of(arg), need, word.name, self._partner(use, need))))
+            (arg, _settled(Constraint(self._kinds.of(arg), need, word.name, self._partner(use, need))))
             for arg, need in zip(reversed(use.args), reversed(needs), strict=True)
         ]
         # A fatal error comes first, and is given even if a milder one has led to it: or compiling would fail later.
-        if self._refuses_tiles(use, [demand for _, demand in pairs]):
+        if self._refuses_tiles(use, [constraint for _, constraint in pairs]):
             return
-        for arg, demand in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
-            need = demand.need
+        for arg, constraint in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
+            need = constraint.need
             if self._is_suspect(arg) and need in ELEMENTS_AT_ONCE and self._fatal:
                 self.suspect.update(use.results)
                 return
             if self._is_suspect(arg) and need not in ELEMENTS_AT_ONCE:
                 self.suspect.update(r for r in use.results if is_op(r, opcodes.ADD) or is_op(r, opcodes.SUB))
-            elif demand.need and (code := _objection(demand.kind, demand.need, self._trace.precision)):
-                self._report_use(code, use, word, arg, demand.need)
+            elif constraint.need and (code := _objection(constraint.kind, constraint.need, self._graph.precision)):
+                self._report_use(code, use, word, arg, constraint.need)
                 self.suspect.update(use.results)
                 return
             else:
-                self._defer(demand)
+                self._defer(constraint)
         if isinstance(word, RawAccess) and not any(map(self._is_suspect, use.args)):
             *given, address = map(self._kinds.of, use.args)
             # Only for `!` and a copy does the kind of what is stored matter here.
-            kind = frozenset() if not given else given[0] if word.moved in (None, I64) else CELL
-            self._check_declared_type(use, Demand(kind, Need.DECLARED_TYPE, word.name, address, word.moved))
+            kind = frozenset() if not given else given[0] if word.moved in (None, I64) else UNKNOWN_KIND
+            self._check_declared_type(use, Constraint(kind, Need.DECLARED_TYPE, word.name, address, word.moved))
 
-    def _check_declared_type(self, use: Use, demand: Demand) -> bool:
+    def _check_declared_type(self, use: Use, constraint: Constraint) -> bool:
         """Returns whether it is met, as far as can be told here."""
-        found = access_types.contradiction(demand, self._trace.precision)
+        found = access_types.contradiction(constraint, self._graph.precision)
         if found is None:
-            self._defer(demand)
+            self._defer(constraint)
             return True
         message = f"{quoted(use.token.text)} {found.complaint}"
         if isinstance(use.word, UserWord):
-            message = f"inside {quoted(use.word.name)}, {quoted(demand.word)} {found.complaint}"
+            message = f"inside {quoted(use.word.name)}, {quoted(constraint.word)} {found.complaint}"
         self._report(Problem("type-mismatch", use.token, message, help=found.help))
         self.suspect.update(use.results)
         return False
 
-    def _refuses_tiles(self, use: Use, demands: Sequence[Demand]) -> bool:
-        for demand in demands:
-            if complaint := tile_rules.complaint(demand):
+    def _refuses_tiles(self, use: Use, constraints: Sequence[Constraint]) -> bool:
+        for constraint in constraints:
+            if complaint := tile_rules.complaint(constraint):
                 is_call = isinstance(use.word, UserWord)
-                message = complaint.format(word=quoted(demand.word if is_call else use.token.text))
+                message = complaint.format(word=quoted(constraint.word if is_call else use.token.text))
                 self._report_tile(use, f"inside {quoted(use.word.name)}, {message}" if is_call else message)
                 return True
-            if demand.need in tile_rules.NEEDS or demand.need in ELEMENTS_AT_ONCE:
-                self._defer(demand)  # whatever warning may follow
+            if constraint.need in tile_rules.NEEDS or constraint.need in ELEMENTS_AT_ONCE:
+                self._defer(constraint)  # whatever warning may follow
         return False
 
     def _partner(self, use: Use, need: Need) -> Kind:
@@ -217,7 +217,7 @@ class Mismatches:
 
     def _report_tile(self, event: Use | Merge, message: str) -> None:
         values = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
-        if not (self._fatal and (not self._trace.precision.is_single or any(map(self._is_suspect, values[0])))):
+        if not (self._fatal and (not self._graph.precision.is_single or any(map(self._is_suspect, values[0])))):
             self._report(Problem("tile-mismatch", event.token, message))
         self.suspect.update(values[1])
 
@@ -236,7 +236,7 @@ class Mismatches:
         elif code == "unknown-array":
             swapped = len(kinds) > 1 and arrays_of(kinds[0] if arg is use.args[-1] else kinds[-1])
             note = f"its effect is `( {word.effect} )`" if swapped else _KEEP_THE_ARRAY
-        elif need is Need.FLOAT and Plain.BITS in kind:
+        elif need is Need.FLOAT and BaseKind.BITS in kind:
             note = "`@` moves 64 bits, and a float now has 32: load it with `[]@` or `F@`, or use `BITS>F`"
         elif need in _SPACES:
             swapped = len(kinds) == 2 and arrays_of(kinds[0])
@@ -268,40 +268,44 @@ class Mismatches:
     def _check_call(self, use: Use, word: UserWord) -> None:
         assert word.summary
         inputs = [self._kinds.of(arg) for arg in use.args]
-        demands = [
+        constraints = [
             _settled(inner._replace(kind=substitute(inner.kind, inputs), address=substitute(inner.address, inputs)))
-            for inner in sorted(word.summary.demands, key=lambda demand: demand.need not in ELEMENTS_AT_ONCE)
+            for inner in sorted(
+                word.summary.constraints, key=lambda constraint: constraint.need not in ELEMENTS_AT_ONCE
+            )
         ]
-        if self._refuses_tiles(use, demands):
+        if self._refuses_tiles(use, constraints):
             return
         if any(map(self._is_suspect, use.args)):
             self.suspect.update(use.results)
-            demands = [demand for demand in demands if demand.need in ELEMENTS_AT_ONCE and not self._fatal]
-        for demand in demands:
-            kind = demand.kind
-            if demand.need is None and any(map(is_mixed, inputs)):
+            constraints = [
+                constraint for constraint in constraints if constraint.need in ELEMENTS_AT_ONCE and not self._fatal
+            ]
+        for constraint in constraints:
+            kind = constraint.kind
+            if constraint.need is None and any(map(is_mixed, inputs)):
                 continue
-            if demand.need is Need.DECLARED_TYPE:
-                if self._check_declared_type(use, demand):
+            if constraint.need is Need.DECLARED_TYPE:
+                if self._check_declared_type(use, constraint):
                     continue
                 return
-            if code := _objection(kind, demand.need, self._trace.precision):
-                message = f"inside {quoted(word.name)}, {_complaint(quoted(demand.word), kind, demand.need)}"
+            if code := _objection(kind, constraint.need, self._graph.precision):
+                message = f"inside {quoted(word.name)}, {_complaint(quoted(constraint.word), kind, constraint.need)}"
                 self._report(Problem(code, use.token, message))
                 self.suspect.update(use.results)
                 return
-            self._defer(demand)
+            self._defer(constraint)
 
     def _check_merge(self, merge: Merge) -> None:
         kind = self._kinds.of(merge.value)
         # What comes round a loop is mixed because the loop's own param is.
         causes = merge.incoming[:1] if merge.is_loop else merge.incoming
-        if complaint := tile_rules.complaint(Demand(kind, None, "")):
+        if complaint := tile_rules.complaint(Constraint(kind, None, "")):
             self._report_tile(merge, complaint.format(word=f"this {quoted(merge.token.text)}"))
         elif any(map(self._is_suspect, merge.incoming)):
             self.suspect.add(merge.value)
         elif not is_mixed(kind):
-            self._defer(Demand(kind, None, merge.token.text.upper()))
+            self._defer(Constraint(kind, None, merge.token.text.upper()))
         elif not any(is_mixed(self._kinds.of(value)) for value in causes):
             literals = [(self._literal(value), self._kinds.of(value)) for value in merge.incoming]
             related = [Label(token, f"this is {_described(kind)}") for token, kind in literals if token]
@@ -312,14 +316,14 @@ class Mismatches:
             self.suspect.add(merge.value)
 
     def _literal(self, value: Value) -> Token | None:
-        return self._trace.literals.get(self._trace.resolve(value))
+        return self._graph.literals.get(self._graph.resolve(value))
 
     def _is_exact(self, number: int) -> bool:
-        return number == (to_f32(number) if self._trace.precision.is_single else float(number))
+        return number == (to_f32(number) if self._graph.precision.is_single else float(number))
 
     def _float_literals(self, values: Sequence[Value]) -> Iterator[Replacement]:
         for value in values:
-            number, token = integer_of(self._trace.resolve(value)), self._literal(value)
+            number, token = integer_of(self._graph.resolve(value)), self._literal(value)
             # Digits in another base may be a float's bits, and a long number would be rounded.
             if number and token and token.text.lstrip("+-").isdecimal() and self._is_exact(number):
                 yield Replacement(f"Change to `{number}.0`", token, f"{number}.0")

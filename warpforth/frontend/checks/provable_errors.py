@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.frontend.checks.linear_forms import ANYTHING, Linear, LinearForms, counts_up
-from warpforth.frontend.checks.runaway_loops import runaway
+from warpforth.frontend.checks.linear_forms import ANYTHING, LinearForm, LinearForms, counts_up
+from warpforth.frontend.checks.runaway_loops import runaway_problem
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.walk.graph import Trace
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of, has_early_exit
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, integer_of
@@ -30,11 +30,11 @@ class _Guard(NamedTuple):
         return [(term, self.is_bound) for term in self.depends]
 
 
-class Proofs:
-    def __init__(self, trace: Trace, forms: LinearForms) -> None:
+class ProvableErrors:
+    def __init__(self, graph: UnitGraph, forms: LinearForms) -> None:
         self.problems: list[Problem] = []
         self.callees: set[tuple[str, str]] = set()  # the words that it calls where a constant does not rule that out
-        self._trace = trace
+        self._graph = graph
         self._forms = forms
         self._guards: list[_Guard] = []
         # For each term, how many of the guards depend on it: the bounds, and the others.
@@ -42,7 +42,7 @@ class Proofs:
         self._reached: set[Block | Loop | None] = set()
         self._iterations: dict[Hashable, int] = {}
         self._blamed: set[Value] = set()
-        self._visit(trace.body)
+        self._visit(graph.body)
 
     def _visit(self, body: Sequence[Node]) -> None:
         """Visits only what a constant condition does not rule out."""
@@ -52,7 +52,7 @@ class Proofs:
                     self._check_indices(node, node.attribute)
                 elif node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC:
                     for address in node.args if node.opcode is opcodes.COPY_ASYNC else node.args[-1:]:
-                        self._check_access(node, self._trace.resolve(address))
+                        self._check_access(node, self._graph.resolve(address))
             elif isinstance(node, Block):
                 if not self._visit_block(node):
                     return
@@ -74,7 +74,7 @@ class Proofs:
             if isinstance(loop, Loop) and loop.site is skip.site and (counter := counter_of(loop)):
                 step = integer_of(counter.step) or 0
                 if loop.starts_below_limit and step < 0:
-                    self.problems += filter(None, [runaway(loop, step, Linear(0, {}))])
+                    self.problems += filter(None, [runaway_problem(loop, step, LinearForm(0, {}))])
 
     def _visit_block(self, block: Block) -> bool:
         outer, self._reached, guards = self._reached, set(), len(self._guards)
@@ -129,10 +129,10 @@ class Proofs:
             if iterations == 1 or not has_early_exit(loop):
                 self._iterations[loop] = iterations
         first = self._first_step(step)
-        if first is not None and (problem := runaway(loop, first, excess)) and not has_early_exit(loop):
+        if first is not None and (problem := runaway_problem(loop, first, excess)) and not has_early_exit(loop):
             self.problems.append(problem)
 
-    def _first_step(self, step: Linear) -> int | None:
+    def _first_step(self, step: LinearForm) -> int | None:
         """A number with the sign that the first thread's step is sure to have."""
         extents = []
         for term, factor in step.terms.items():
@@ -162,7 +162,7 @@ class Proofs:
         form = self._forms.of(address)
         if (array := form.array) is None or address in self._blamed:
             return
-        offset = form.plus(Linear(0, {array: 1}), -1)
+        offset = form.plus(LinearForm(0, {array: 1}), -1)
         width = (access.attribute.dtype or array.dtype).size * access.attribute.elements
         if width > limits.WIDEST_ACCESS:
             return
@@ -172,7 +172,7 @@ class Proofs:
             self._blamed.add(address)
             self.problems.append(problem)
 
-    def _misaligned(self, access: Op, array: Array, offset: Linear, size: int) -> Problem | None:
+    def _misaligned(self, access: Op, array: Array, offset: LinearForm, size: int) -> Problem | None:
         uneven = [term for term, factor in offset.terms.items() if factor % size]
         if uneven:
             others = frozenset[Hashable]().union(*map(self._depends, uneven))
@@ -202,7 +202,7 @@ class Proofs:
             help=note,
         )
 
-    def _out_of_bounds(self, access: Op, array: Array, offset: Linear, width: int) -> Problem | None:
+    def _out_of_bounds(self, access: Op, array: Array, offset: LinearForm, width: int) -> Problem | None:
         length = array.length
         reach = self._stray(offset, math.inf if length is None else array.size - width)
         if reach is None:
@@ -214,7 +214,7 @@ class Proofs:
         note = f"the elements are numbered from 0 to {length - 1:,}"
         return Problem("out-of-bounds", access.site, f"{message}, which has {count(length, 'element')}", help=note)
 
-    def _stray(self, form: Linear, highest: float) -> int | None:
+    def _stray(self, form: LinearForm, highest: float) -> int | None:
         """A value outside 0 to `highest` that the form is sure to take."""
         if not all(map(counts_up, form.terms)):
             return None

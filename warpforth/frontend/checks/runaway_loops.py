@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from warpforth.frontend.checks.linear_forms import Linear, counts_up
+from warpforth.frontend.checks.linear_forms import LinearForm, counts_up
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.ir.nodes import Loop
 from warpforth.ir.types import Register, Scalar
@@ -11,7 +11,7 @@ from warpforth.ir.types import Register, Scalar
 _LONGEST_STEP = 2**31
 
 
-def runaway(loop: Loop, step: int, excess: Linear) -> Problem | None:
+def runaway_problem(loop: Loop, step: int, excess: LinearForm) -> Problem | None:
     """`excess` is the start less the limit."""
 
     def problem(message: str, help: str) -> Problem:

@@ -2,8 +2,8 @@
 
 from warpforth import dtypes
 from warpforth.dtypes import Tile
-from warpforth.frontend.kinds import Alternative, Kind, Plain, arrays_of, dtype_of, is_generic, space_of, tiles_of
-from warpforth.frontend.summary import Demand
+from warpforth.frontend.kinds import Alternative, BaseKind, Kind, arrays_of, dtype_of, is_generic, space_of, tiles_of
+from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Space
 from warpforth.text import one_of
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need
@@ -14,12 +14,12 @@ _NAMES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
 _FOR_ARRAYS_OF_TILES = ("[]@", "[]!", "[]+")
 
 
-def complaint(demand: Demand) -> str | None:
+def complaint(constraint: Constraint) -> str | None:
     """It has the placeholder `{word}`, and nothing that the user wrote."""
-    kind, need, word = demand.kind, demand.need, "{word}"
+    kind, need, word = constraint.kind, constraint.need, "{word}"
     if need not in NEEDS and need is not Need.ELEMENT and need not in ELEMENTS_AT_ONCE and Tile not in map(type, kind):
         return None  # as for nearly every word
-    if Plain.CELL in kind or need is Need.TILE_OR_ANY:
+    if BaseKind.UNKNOWN in kind or need is Need.TILE_OR_ANY:
         return None
     known = frozenset(each for each in kind if not is_generic(frozenset({each})))
     if need is None:
@@ -30,22 +30,22 @@ def complaint(demand: Demand) -> str | None:
             return None
         wanted = "a shared array" if need is Need.SHARED_HALVES else "an array"
         return f"{word} needs an address into {wanted} of f16 or bf16, but gets {_described(kind)}"
-    if need in ELEMENTS_AT_ONCE and dtype_of(kind) in dtypes.TILES and demand.word not in _FOR_ARRAYS_OF_TILES:
+    if need in ELEMENTS_AT_ONCE and dtype_of(kind) in dtypes.TILES and constraint.word not in _FOR_ARRAYS_OF_TILES:
         return f"{word} does not work on an array of tiles"
-    if need in ROLES or (need is Need.ELEMENT and dtype_of(demand.address) in dtypes.TILES):
-        accepted = _accepted(demand)
+    if need in ROLES or (need is Need.ELEMENT and dtype_of(constraint.address) in dtypes.TILES):
+        accepted = _accepted(constraint)
         wanted = _name(accepted[0]) if len(accepted) == 1 else f"a {_NAMES[accepted[0].role]}"
         return None if known <= set(accepted) else f"{word} needs {wanted}, but gets {_described(known)}"
-    if tiles_of(kind) and not (need is Need.ELEMENT and is_generic(demand.address)):
+    if tiles_of(kind) and not (need is Need.ELEMENT and is_generic(constraint.address)):
         return f"{word} cannot take a tile, but gets {_described(known)}"
     return None
 
 
-def _accepted(demand: Demand) -> list[Tile]:
-    if demand.need not in ROLES:
-        return [dtypes.TILES[array.dtype] for array in arrays_of(demand.address)][:1]
-    left = [tile.element for tile in tiles_of(demand.address) if tile.role == "a"]
-    return [t for t in dtypes.TILES.values() if t.role == ROLES[demand.need] and (not left or t.element in left)]
+def _accepted(constraint: Constraint) -> list[Tile]:
+    if constraint.need not in ROLES:
+        return [dtypes.TILES[array.dtype] for array in arrays_of(constraint.address)][:1]
+    left = [tile.element for tile in tiles_of(constraint.address) if tile.role == "a"]
+    return [t for t in dtypes.TILES.values() if t.role == ROLES[constraint.need] and (not left or t.element in left)]
 
 
 def _name(each: Alternative) -> str:
@@ -54,7 +54,9 @@ def _name(each: Alternative) -> str:
     if isinstance(each, Array):
         return f"an address into a {each.space} array of {each.dtype}"
     return (
-        {Plain.FLOAT: "a float", Plain.BITS: "a cell"}.get(each, "an integer") if isinstance(each, Plain) else "a cell"
+        {BaseKind.FLOAT: "a float", BaseKind.BITS: "a cell"}.get(each, "an integer")
+        if isinstance(each, BaseKind)
+        else "a cell"
     )
 
 

@@ -9,8 +9,8 @@ from warpforth import dtypes, limits
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
-from warpforth.frontend.syntax.problems import Label, nearest_in_header
-from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Gap
+from warpforth.frontend.syntax.problems import Label, nearest_header_name
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.ir.types import Dimension, Scalar
 from warpforth.text import one_of, printable, quoted
@@ -20,35 +20,35 @@ _TILE = re.compile(r"([^.]+)\.(a|b|acc)", re.IGNORECASE | re.ASCII)
 _DIMENSION = re.compile(r"[^\s,](?:[^,]*[^\s,])?")
 
 
-class SpeltType(NamedTuple):
+class WrittenType(NamedTuple):
     """Its parts are tokens of their own, though no white space divides them."""
 
     element: Token
     dimensions: list[Token] | None  # None without brackets
 
 
-class HiddenError(Exception):
+class AlreadyReportedError(Exception):
     """The declaration uses a name whose own is wrong, which has been reported."""
 
 
-def split_type(directive: Directive) -> SpeltType:
+def split_type(directive: Directive) -> WrittenType:
     if len(directive.arguments) < 2:
         raise directive.error(f"{quoted(directive.arguments[0].text)} needs a type")
     span = directive.arguments[1].to(directive.arguments[-1])
     match = _TYPE.fullmatch(span.chunk.text, span.start, span.end)
     if match is None:
-        note = "write dimensions as `[A,B]`" if "][" in span.spelling else None
-        raise directive.error(f"{quoted(span.spelling)} is not a type", help=note)
+        note = "write dimensions as `[A,B]`" if "][" in span.source_text else None
+        raise directive.error(f"{quoted(span.source_text)} is not a type", help=note)
     element = _token(span, *match.span("element"))
     if match["dimensions"] is None:
-        return SpeltType(element, None)
+        return WrittenType(element, None)
     parts = _DIMENSION.finditer(span.chunk.text, *match.span("dimensions"))
     dimensions = [_token(span, *part.span()) for part in parts]
     if "," in match["dimensions"] and len(dimensions) != match["dimensions"].count(",") + 1:
         raise directive.error("a dimension is missing", help="only an array with one dimension can be `[]`")
     if len(dimensions) > limits.RANK:
         raise directive.error(f"an array has at most {limits.RANK} dimensions", help="", code="limit-exceeded")
-    return SpeltType(element, dimensions)
+    return WrittenType(element, dimensions)
 
 
 def _token(within: Span, start: int, end: int) -> Token:
@@ -67,7 +67,7 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
         return tile
     if name.key in types:
         if (dtype := types[name.key]) is None:
-            raise HiddenError
+            raise AlreadyReportedError
         return dtype
     if name.key in dtypes.ELEMENTS:
         return dtypes.ELEMENTS[name.key]
@@ -103,8 +103,8 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         if not isinstance(number, int) or not 1 <= number <= limits.DIMENSION:
             raise refuse(f"a dimension is a number from 1 to {limits.DIMENSION:,}, not {name}")
         return number
-    if binding is Gap.VALUE:
-        raise HiddenError
+    if binding is Placeholder.VALUE:
+        raise AlreadyReportedError
     if isinstance(binding, Constant):
         if not isinstance(binding.value, int) or not 0 <= binding.value <= limits.DIMENSION:
             raise refuse(f"a dimension is an integer from 0 to {limits.DIMENSION:,}, but {name} is {binding.value}")
@@ -118,7 +118,7 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
     if re.search(r"[\s*+/]", token.text):
         raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
     numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))
-    meant = nearest_in_header(token.text, numbers)
+    meant = nearest_header_name(token.text, numbers)
     spelt = printable(token.text[:40])
     note = f"declare it: `\\! const {spelt} VALUE`" + f" or `\\! param {spelt} i64`" * (directive.key == "param")
     raise directive.misspelt(f"unknown dimension {name}", token, meant, note)

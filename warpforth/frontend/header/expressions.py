@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth.frontend.checks.checked_unit import Unit, check_code
+from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.parser import parse
-from warpforth.frontend.syntax.problems import Label, nearest_in_header
-from warpforth.frontend.syntax.resolved_tokens import Binding, Naming
+from warpforth.frontend.syntax.problems import Label, nearest_header_name
+from warpforth.frontend.syntax.resolved_tokens import Binding, ConstantDeclaration
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import OutOfStepsError, evaluate
@@ -29,12 +29,12 @@ _WHEN_COMPILING = "the expression may use numbers, the constants above it and bu
 class Expression(NamedTuple):
     directive: Directive
     text: str
-    unit: Unit
+    unit: CheckedUnit
 
     @property
     def is_sound(self) -> bool:
         """False if it uses a name whose declaration is wrong."""
-        return self.unit.trace.effect_is_known and not self.unit.parse.has_gaps
+        return self.unit.graph.effect_is_known and not self.unit.parse.has_placeholders
 
     @property
     def scalars(self) -> list[Scalar]:
@@ -46,11 +46,11 @@ class Expression(NamedTuple):
 
     def values(self, scalars: Mapping[str, Number] | None = None, steps: Meter | None = None) -> list[Number]:
         """`steps` counts the work of all the file's expressions. Raises `EvaluationError`."""
-        return evaluate(self.unit.trace, self.unit.trace.precision, scalars, steps=steps)
+        return evaluate(self.unit.graph, self.unit.graph.precision, scalars, steps=steps)
 
     def as_dim3(self, scalars: Mapping[str, Number] | None = None, block: Dim3 | None = None) -> Dim3:
         """Of a `block`, or of a `grid` for a block. Raises `EvaluationError`."""
-        x, y, z, *_ = *map(int, evaluate(self.unit.trace, self.unit.trace.precision, scalars, block=block)), 1, 1
+        x, y, z, *_ = *map(int, evaluate(self.unit.graph, self.unit.graph.precision, scalars, block=block)), 1, 1
         return x, y, z
 
 
@@ -63,20 +63,20 @@ def read_expression(
     is_constant, parsed = directive.key == "const", parse(tokens, scope)
     allowed = _WHEN_COMPILING if is_constant else _BEFORE_A_LAUNCH
     for token, _ in parsed.unknown:
-        meant = nearest_in_header(token.text, (getattr(binding, "name", "") for binding in scope.values()))
+        meant = nearest_header_name(token.text, (getattr(binding, "name", "") for binding in scope.values()))
         note = f"did you mean {quoted(meant[0])}?" if meant else allowed
         raise directive.error(f"unknown word {quoted(token.text)}", Label(token, ""), help=note)
-    for token, meaning in parsed.steps:
+    for token, meaning in parsed.resolved:
         if (
-            isinstance(meaning, (Array, UserWord, Naming))
+            isinstance(meaning, (Array, UserWord, ConstantDeclaration))
             or (isinstance(meaning, Primitive) and not may_stand_in(directive, meaning))
             or (isinstance(meaning, Scalar) and is_constant)
             or meaning in (control.EXIT, debugging.SHOW_STACK)
         ):
             message = f"{quoted(token.text)} has no value {'when compiling' if is_constant else 'before the launch'}"
             raise directive.error(message, Label(token, ""), help=allowed)
-    unit = check_code(parsed, walk_top_level(parsed.steps, precision))
-    steps.add(_STEPS_TO_CHECK_ONE + unit.trace.cells.spent)
+    unit = check_unit(parsed, walk_top_level(parsed.resolved, precision))
+    steps.add(_STEPS_TO_CHECK_ONE + unit.graph.cost.spent)
     if steps.is_exhausted:
         raise directive.error(f"the expression {OutOfStepsError()}", help="", code="limit-exceeded")
     for problem in unit.problems:
@@ -85,7 +85,7 @@ def read_expression(
         if problem.is_error:
             raise directive.error(problem.message, Label(problem.span, problem.label), help=problem.help)
     expression = Expression(directive, " ".join(token.text for token in tokens), unit)
-    if unit.trace.effect_is_known:
+    if unit.graph.effect_is_known:
         _check_outputs(expression)
     return expression
 
@@ -104,7 +104,7 @@ def _is_fixed(directive: Directive) -> bool:
 
 def _check_outputs(expression: Expression) -> None:
     directive, unit = expression.directive, expression.unit
-    key, outputs = directive.key, unit.trace.outputs
+    key, outputs = directive.key, unit.graph.outputs
     is_extent = key in ("grid", "block")
     if not 1 <= len(outputs) <= (3 if is_extent else 1):
         wanted = f"the {key} has 1 to 3 extents" if is_extent else f"`{key}` takes one value"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpforth import limits
 from warpforth.dtypes import DType
-from warpforth.frontend.header.declarations import SpeltType
+from warpforth.frontend.header.declarations import WrittenType
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.header.samples import Sample
@@ -18,11 +18,11 @@ from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
 from warpforth.target import LARGEST_LAUNCH
 
-MOST_BYTES = {Space.SHARED: LARGEST_LAUNCH.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
+MAX_BYTES = {Space.SHARED: LARGEST_LAUNCH.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
 
 
 def budgeted_bytes(array: Array) -> int:
-    """The bytes that it takes of `MOST_BYTES`. Each shared array is aligned for the widest access."""
+    """The bytes that it takes of `MAX_BYTES`. Each shared array is aligned for the widest access."""
     return array.size + (-array.size % limits.WIDEST_ACCESS if array.space is Space.SHARED else 0)
 
 
@@ -56,13 +56,13 @@ class Header:
     # What each name means in code. A `type` means nothing there.
     scope: dict[str, Binding] = field(default_factory=dict)
     declarations: dict[str, Directive] = field(default_factory=dict)
-    spelt_types: dict[str, SpeltType] = field(default_factory=dict)
+    spelt_types: dict[str, WrittenType] = field(default_factory=dict)
     formulas: dict[str, Expression] = field(default_factory=dict)  # of the constants, as the file has them
     assertions: list[Expression] = field(default_factory=list)
     extents: dict[str, Expression] = field(default_factory=dict)  # "grid" and "block"
     inputs: dict[str, Sample] = field(default_factory=dict)
     expects: dict[str, Sample] = field(default_factory=dict)
-    bytes: dict[Space, int] = field(default_factory=lambda: dict.fromkeys(MOST_BYTES, 0))  # that its arrays take
+    bytes: dict[Space, int] = field(default_factory=lambda: dict.fromkeys(MAX_BYTES, 0))  # that its arrays take
     problems: list[Problem] = field(default_factory=list)
     steps: Meter = field(default_factory=lambda: Meter(limits.FILE_STEPS))  # of checking and evaluating expressions
     # What is wrong with the overrides, which is the caller's fault and has no place in the file.

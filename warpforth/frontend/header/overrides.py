@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.syntax.problems import nearest_in_header
+from warpforth.frontend.syntax.problems import nearest_header_name
 from warpforth.text import quoted
 
-_MOST_NAMES_LISTED = 20
+_MAX_NAMES_LISTED = 20
 
 
 def keys_in(header: Header) -> set[str]:
@@ -20,9 +20,9 @@ def complaints(header: Header, given: Iterable[str]) -> Iterator[str]:
     if (name := next((each for each in given if each.casefold() not in keys), None)) is None:
         return
     names = [directive.arguments[0].text for key, directive in header.declarations.items() if key in keys]
-    meant = nearest_in_header(name, names) or names
-    advice = f"it has {', '.join(map(quoted, meant[:_MOST_NAMES_LISTED])) or 'none'}"
-    advice += " and more" * (len(meant) > _MOST_NAMES_LISTED)
+    meant = nearest_header_name(name, names) or names
+    advice = f"it has {', '.join(map(quoted, meant[:_MAX_NAMES_LISTED])) or 'none'}"
+    advice += " and more" * (len(meant) > _MAX_NAMES_LISTED)
     if other := header.declarations.get(name.casefold()):
         advice = f"that is a `{other.key}`"
     yield f"the file has no `const`, `type` or `hook` named {quoted(name)}: {advice}"

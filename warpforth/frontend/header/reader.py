@@ -9,17 +9,17 @@ from typing import NamedTuple
 from warpforth import dtypes, limits
 from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header import declarations, overrides
-from warpforth.frontend.header.declarations import HiddenError
+from warpforth.frontend.header.declarations import AlreadyReportedError
 from warpforth.frontend.header.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
 from warpforth.frontend.header.expressions import Expression, code_of, read_expression
-from warpforth.frontend.header.model import MOST_BYTES, Header, HookText, Include, budgeted_bytes
+from warpforth.frontend.header.model import MAX_BYTES, Header, HookText, Include, budgeted_bytes
 from warpforth.frontend.header.sample_reader import SampleReader
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Label
-from warpforth.frontend.syntax.resolved_tokens import Constant, Gap
-from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, end_of_line, loose_text
+from warpforth.frontend.syntax.resolved_tokens import Constant, Placeholder
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, detached_span, end_of_line
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
@@ -29,7 +29,7 @@ _PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Pre
 _SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}
 
 
-class Context(NamedTuple):
+class FileContext(NamedTuple):
     """What shapes a file besides its text."""
 
     defines: Mapping[str, str]
@@ -71,14 +71,14 @@ def _first_code(chunks: Sequence[Chunk]) -> Token | None:
     return None
 
 
-def read_header(lines: HeaderLines, context: Context) -> Header:
+def read_header(lines: HeaderLines, context: FileContext) -> Header:
     reader = _Reader(context)
     reader.read(list(map(split_directive, lines.timely)), list(map(split_directive, lines.late)), lines.first_code)
     return reader.header
 
 
 class _Reader:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: FileContext) -> None:
         self.header = Header(context.precision or Precision())
         self._context = context
         self._defines = {name.casefold(): text for name, text in context.defines.items()}
@@ -110,7 +110,7 @@ class _Reader:
             try:
                 if id(directive) not in self._abandoned:
                     read(directive)
-            except (HeaderError, HiddenError) as error:
+            except (HeaderError, AlreadyReportedError) as error:
                 self._abandoned.add(id(directive))
                 if isinstance(error, HeaderError):
                     self._report(directive, error)
@@ -143,7 +143,7 @@ class _Reader:
         elif directive.arguments and (not meant or meant[0] in DECLARING):
             name = directive.arguments[0]
             if not why_not_a_name(name.text):
-                self.header.scope.setdefault(name.key, Gap.VALUE)
+                self.header.scope.setdefault(name.key, Placeholder.VALUE)
         raise directive.misspelt(
             f"unknown directive {quoted(directive.keyword.text)}", directive.keyword, meant, listing
         )
@@ -173,7 +173,7 @@ class _Reader:
         self.header.precision = self._context.precision or precision
 
     def _include(self, directive: Directive) -> None:
-        if match := re.fullmatch(r'"([^"]+)"', directive.rest.spelling.strip()):
+        if match := re.fullmatch(r'"([^"]+)"', directive.rest.source_text.strip()):
             self.header.includes.append(Include(directive, match[1], is_standard=False))
         elif len(directive.arguments) == 1 and '"' not in directive.arguments[0].text:
             self.header.includes.append(Include(directive, directive.arguments[0].text, is_standard=True))
@@ -187,7 +187,7 @@ class _Reader:
             raise directive.error(f"`{directive.key}` needs a name")
         name = arguments[0]
         if directive.key in _SPACES and len(arguments) == 2 and _is_a_type(name) and not _is_a_type(arguments[1]):
-            header.scope.setdefault(arguments[1].key, Gap.VALUE)
+            header.scope.setdefault(arguments[1].key, Placeholder.VALUE)
             raise directive.error("the name comes before the type")
         is_taken = directive.key == "type" and name.key in dtypes.ELEMENTS
         if reason := "it is a type already" if is_taken else why_not_a_name(name.text):
@@ -195,7 +195,7 @@ class _Reader:
         if directive.key == "type":
             header.types[name.key] = None
         else:
-            header.scope[name.key] = Gap.VALUE
+            header.scope[name.key] = Placeholder.VALUE
         if (first := header.declarations.setdefault(name.key, directive)) is not directive:
             self._abandoned.add(id(first))  # either may be the one that is meant
             note = "" if first.arguments[0].text == name.text else "names ignore case"
@@ -246,12 +246,12 @@ class _Reader:
         header = self.header
         for token in tokens:
             other = header.declarations.get(token.key)
-            is_gap = header.scope.get(token.key) is Gap.VALUE or not header.types.get(token.key, True)
+            is_gap = header.scope.get(token.key) is Placeholder.VALUE or not header.types.get(token.key, True)
             if other and is_gap and id(other) not in self._abandoned:
                 raise directive.error(f"{quoted(token.text)} {complaint}", Label(token, ""), help="")
 
     def _override(self, directive: Directive, given: str, default: int | float) -> int | float:
-        header, tokens = self.header, tokens_within(loose_text(given))
+        header, tokens = self.header, tokens_within(detached_span(given))
         try:
             value = _value(self._formula(directive, tokens), header.steps)
             if isinstance(value, int) or isinstance(default, float):
@@ -268,7 +268,7 @@ class _Reader:
     def _hook(self, directive: Directive) -> None:
         name = directive.arguments[0]
         code, given = Span(name.chunk, name.end, directive.span.end), self._defines.get(name.key)
-        self.header.hooks[name.key] = HookText(name, code, None if given is None else loose_text(given))
+        self.header.hooks[name.key] = HookText(name, code, None if given is None else detached_span(given))
         self.header.scope[name.key] = UserWord(name.text, None, HOOK)
 
     def _array(self, directive: Directive) -> None:
@@ -288,7 +288,7 @@ class _Reader:
         arrays = header.shared if space is Space.SHARED else header.private
         arrays.append(array)
         header.bytes[space] += budgeted_bytes(array)
-        total, most = header.bytes[space], MOST_BYTES[space]
+        total, most = header.bytes[space], MAX_BYTES[space]
         if total - budgeted_bytes(array) <= most < total:
             owner = "block" if space is Space.SHARED else "thread"
             message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
@@ -301,7 +301,7 @@ class _Reader:
 
     def _expression(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
         if self.header.steps.is_exhausted:
-            raise HiddenError
+            raise AlreadyReportedError
         return read_expression(directive, tokens, self.header.scope, self.header.precision, self.header.steps)
 
     def _extent(self, directive: Directive) -> None:
@@ -315,7 +315,7 @@ def _is_a_type(token: Token) -> bool:
 
 def _value(formula: Expression, steps: Meter) -> int | float:
     if not formula.is_sound:
-        raise HiddenError
+        raise AlreadyReportedError
     try:
         return formula.values(steps=steps)[0]
     except EvaluationError as error:

@@ -7,8 +7,8 @@ from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
-from warpforth.frontend.syntax.problems import nearest_in_header
-from warpforth.frontend.syntax.resolved_tokens import Gap
+from warpforth.frontend.syntax.problems import nearest_header_name
+from warpforth.frontend.syntax.resolved_tokens import Placeholder
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.text import count, quoted
 
@@ -25,10 +25,10 @@ class SampleReader:
             raise directive.error(f"`{directive.key}` needs a param's name and values")
         header, name = self._header, directive.arguments[0]
         param = header.scope.get(name.key)
-        if param is Gap.VALUE:
+        if param is Placeholder.VALUE:
             return
         if not isinstance(param, (Scalar, Array)):
-            meant = nearest_in_header(name.text, (each.name for each in header.params))
+            meant = nearest_header_name(name.text, (each.name for each in header.params))
             raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
         if isinstance(param, Array) and param.space is not Space.GLOBAL:
             raise directive.error(f"{quoted(param.name)} is {param.space} memory, which the host cannot reach", help="")

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related, Severity
 from warpforth.diagnostics.source import Region, Source
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.program.dictionary import Entries
-from warpforth.frontend.program.size_limits import Sizes
-from warpforth.frontend.syntax.lexer import Layout
+from warpforth.frontend.program.dictionary import DictionaryEntries
+from warpforth.frontend.program.size_limits import InlinedSizes
+from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Span
@@ -20,14 +20,14 @@ from warpforth.frontend.syntax.tokens import Chunk, Span
 @dataclass(eq=False)
 class Analysis:
     source: Source
-    layout: Layout
+    layout: ChunkLayout
     header: Header
-    entries: Entries
-    main: Unit
+    entries: DictionaryEntries
+    main: CheckedUnit
     # All that it includes, directly or not. Where two define one name, the later has it.
     libraries: list["Analysis"]
     has_all_includes: bool
-    sizes: Sizes
+    sizes: InlinedSizes
     nesting: int  # after inlining
     problems: list[Problem]
     include_depth: int  # 0 if it includes none of the user's files
@@ -41,7 +41,7 @@ class Analysis:
         return self.entries.definitions
 
     @property
-    def units(self) -> list[Unit]:
+    def units(self) -> list[CheckedUnit]:
         return [*(definition.unit for definition in self.definitions), self.main]
 
     @cached_property
@@ -71,7 +71,7 @@ class Analysis:
     def worst_problem(self) -> Problem | None:
         """The first of the gravest kind, hints aside."""
         serious = (each for each in self.problems if SEVERITIES[each.code] is not Severity.HINT)
-        return min(serious, key=lambda each: (*each.mildness, self.place(each.span), each.code), default=None)
+        return min(serious, key=lambda each: (*each.severity_rank, self.place(each.span), each.code), default=None)
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:

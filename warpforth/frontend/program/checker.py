@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 
 from warpforth import limits
 from warpforth.diagnostics.source import Source
-from warpforth.frontend.checks.checked_unit import Unit, check_code
+from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.header import overrides
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.header.reader import Context, HeaderLines, header_lines, read_header
+from warpforth.frontend.header.reader import FileContext, HeaderLines, header_lines, read_header
 from warpforth.frontend.program import file_checks, includes, size_limits
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.definitions import Setting
-from warpforth.frontend.program.dictionary import Dictionary, Entries
+from warpforth.frontend.program.definitions import CheckSettings
+from warpforth.frontend.program.dictionary import DictionaryChecker, DictionaryEntries
 from warpforth.frontend.program.includes import Reader
 from warpforth.frontend.program.libraries import Libraries
-from warpforth.frontend.syntax.lexer import Layout, TooManyWordsError
+from warpforth.frontend.syntax.lexer import ChunkLayout, TooManyWordsError
 from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
@@ -37,8 +37,8 @@ def analyse(
 
 def overridable_in(text: str) -> set[str]:
     """The casefolded names that a caller may override, for which only the header is read."""
-    layout, _ = _laid_out(Layout(), text)
-    return overrides.keys_in(read_header(header_lines(layout.chunks), Context({})))
+    layout, _ = _laid_out(ChunkLayout(), text)
+    return overrides.keys_in(read_header(header_lines(layout.chunks), FileContext({})))
 
 
 class Checker:
@@ -52,7 +52,7 @@ class Checker:
     ) -> None:
         self._libraries = Libraries(read, _new_library_checker)
         self._defines = defines or {}
-        self._file = _FileChecker(name, Context(self._defines), self._libraries)
+        self._file = _FileChecker(name, FileContext(self._defines), self._libraries)
 
     def check(self, text: str) -> Analysis:
         self._libraries.start_again()
@@ -63,25 +63,25 @@ class Checker:
 
 
 def _new_library_checker(name: str, precision: Precision, libraries: Libraries) -> Callable[[str], Analysis]:
-    return _FileChecker(name, Context({}, name, precision), libraries).check
+    return _FileChecker(name, FileContext({}, name, precision), libraries).check
 
 
 class _FileChecker:
-    def __init__(self, name: str, context: Context, libraries: Libraries) -> None:
+    def __init__(self, name: str, context: FileContext, libraries: Libraries) -> None:
         self._name = name
         self._context = context
         self._libraries = libraries
-        self._layout = Layout()
+        self._layout = ChunkLayout()
         self._header: tuple[HeaderLines, Header] | None = None
-        self._dictionary = Dictionary(Setting(Precision()))
-        self._main: tuple[object, Unit] | None = None
+        self._dictionary = DictionaryChecker(CheckSettings(Precision()))
+        self._main: tuple[object, CheckedUnit] | None = None
         self._last: tuple[object, Analysis] | None = None
 
     def check(self, text: str) -> Analysis:
         text = text.removeprefix("\ufeff")
         self._layout, refusal = _laid_out(self._layout, text)
         header = self._read_header(self._layout.chunks)
-        steps = self._libraries.costs.steps
+        steps = self._libraries.costs.evaluation
         steps.add(header.steps.spent)
         if steps.is_exhausted and header.steps.spent and not header.steps.is_exhausted:
             refusal = (
@@ -101,25 +101,25 @@ class _FileChecker:
         self, source: Source, header: Header, direct: list[Analysis], is_complete: bool, problems: list[Problem]
     ) -> Analysis:
         layout, libraries = self._layout, _by_priority(direct)
-        setting = Setting(header.precision, header.only_block, self._context.library)
-        if self._dictionary.setting != setting:
-            self._dictionary, self._main = Dictionary(setting), None
+        settings = CheckSettings(header.precision, header.only_block, self._context.library)
+        if self._dictionary.settings != settings:
+            self._dictionary, self._main = DictionaryChecker(settings), None
         bodies = ChainMap(*(library.bodies for library in libraries))
         entries = self._dictionary.read(layout.chunks, header, self._included(libraries), bodies, self._libraries.costs)
         main = self._check_main(layout.chunks, entries)
         main_problems = entries.costs.problems_of(main, main.problems)
         words = [*entries.definitions, *(hook.active for hook in entries.hooks)]
-        sizes = size_limits.Sizes(words, {library.source.name: library.sizes for library in libraries})
+        sizes = size_limits.InlinedSizes(words, {library.source.name: library.sizes for library in libraries})
         size = sizes.measure(main)
         # Any word of a library may be called by its includer.
-        in_words = file_checks.without_dead_proofs(entries, main) if header.kernel else entries.problems
+        in_words = file_checks.without_errors_in_dead_words(entries, main) if header.kernel else entries.problems
         problems = [*problems, *in_words, *header.problems, *filter(None, [size_limits.excess(size)])]
         depth = max((each.include_depth + 1 for each in direct if not includes.is_standard(each.source)), default=0)
         analysis = Analysis(
             source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems, depth
         )
         problems += list(file_checks.problems_of(analysis, main_problems))
-        if main.trace.outputs and not analysis.has_errors:
+        if main.graph.outputs and not analysis.has_errors:
             problems.append(file_checks.unused_values(main))
         return analysis
 
@@ -136,34 +136,34 @@ class _FileChecker:
             self._header = lines, read_header(lines, self._context)
         return self._header[1]
 
-    def _check_main(self, chunks: Sequence[Chunk], entries: Entries) -> Unit:
-        scope, most_cells = entries.scope, 0 if entries.costs.cells.is_exhausted else limits.STACK_CELLS
+    def _check_main(self, chunks: Sequence[Chunk], entries: DictionaryEntries) -> CheckedUnit:
+        scope, max_cost = entries.scope, 0 if entries.costs.checking.is_exhausted else limits.STACK_CELLS
         parts = [chunk for chunk in chunks if chunk.needs_checking and not chunk.is_definition]
         unclosed = sum(not definition.is_closed for definition in entries.definitions)
-        key = (parts, unclosed, most_cells)
-        if self._main is None or self._main[0] != key or not self._main[1].parse.holds_in(scope):
+        key = (parts, unclosed, max_cost)
+        if self._main is None or self._main[0] != key or not self._main[1].parse.is_valid_in(scope):
             tokens: list[Token] = []
             for part in parts:
                 ends = [n for n, token in enumerate(part.tokens) if token.text == ";"][:unclosed]
                 unclosed -= len(ends)
                 # What precedes such a `;` is the rest of a definition that another one interrupted.
                 tokens += part.tokens[ends[-1] + 1 :] if ends else part.tokens
-            parsed, setting = parse(tokens, scope), self._dictionary.setting
+            parsed, settings = parse(tokens, scope), self._dictionary.settings
             # Code that is too large is refused without the cost of checking it.
-            steps = parsed.steps if len(parsed.steps) <= limits.EXPANSION else []
-            trace = walk_top_level(steps, setting.precision, most_cells)
-            if excess := size_limits.own_excess(trace.body):
-                trace = walk_top_level([], setting.precision)
+            resolved = parsed.resolved if len(parsed.resolved) <= limits.EXPANSION else []
+            graph = walk_top_level(resolved, settings.precision, max_cost)
+            if excess := size_limits.own_excess(graph.body):
+                graph = walk_top_level([], settings.precision)
                 parsed.problems.append(excess)
-            self._main = key, check_code(parsed, trace, setting.block)
+            self._main = key, check_unit(parsed, graph, settings.block)
         return self._main[1]
 
 
-def _laid_out(previous: Layout, text: str) -> tuple[Layout, Problem | None]:
+def _laid_out(previous: ChunkLayout, text: str) -> tuple[ChunkLayout, Problem | None]:
     """A text that cannot be read is taken to be empty, and comes with the reason."""
 
-    def refused(code: str, message: str, help: str = "") -> tuple[Layout, Problem]:
-        return Layout(), Problem(code, Span(Chunk(), 0, 1), message, help=help)
+    def refused(code: str, message: str, help: str = "") -> tuple[ChunkLayout, Problem]:
+        return ChunkLayout(), Problem(code, Span(Chunk(), 0, 1), message, help=help)
 
     if "\0" in text[:2]:  # the high bytes of a first character in ASCII, or of UTF-32's byte-order mark
         guess = "it may be UTF-32, or UTF-16 with no byte-order mark: save it as UTF-8"

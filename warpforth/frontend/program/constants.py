@@ -10,9 +10,9 @@ from warpforth import limits
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.parser import Parse, name_after, parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Gap, Local
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Local, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token
-from warpforth.frontend.walk.graph import Trace
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import EvaluationError, OutOfStepsError, evaluate
 from warpforth.ir.types import Precision
@@ -26,18 +26,18 @@ _HELP = "it may use numbers, constants, and the words above it that only compute
 @dataclass(eq=False)
 class ConstantDefinition:
     name: Token
-    binding: Constant | Gap
+    binding: Constant | Placeholder
     tokens: list[Token]  # from the start of the expression to the `CONSTANT`
     parse: Parse
     problem: Problem | None = None
     steps: int = 0  # that finding the value took
     # The graphs that it ran, since a word's summary does not say what it computes.
-    callees: Sequence[tuple[UserWord, Trace]] = ()
+    callees: Sequence[tuple[UserWord, UnitGraph]] = ()
 
-    def holds_in(self, scope: Mapping[str, Binding], trace_of: Callable[[UserWord], Trace | None]) -> bool:
+    def is_valid_in(self, scope: Mapping[str, Binding], graph_of: Callable[[UserWord], UnitGraph | None]) -> bool:
         if self.problem and self.parse.calls:
             return False
-        return self.parse.holds_in(scope) and all(trace_of(word) is trace for word, trace in self.callees)
+        return self.parse.is_valid_in(scope) and all(graph_of(word) is graph for word, graph in self.callees)
 
 
 def positions(chunk: Chunk) -> Iterator[int]:
@@ -57,17 +57,17 @@ def define(
     position: int,
     scope: Mapping[str, Binding],
     precision: Precision,
-    trace_of: Callable[[UserWord], Trace | None],
+    graph_of: Callable[[UserWord], UnitGraph | None],
 ) -> ConstantDefinition:
     tokens, parsed, steps = chunk.tokens, Parse(), Meter(limits.FILE_STEPS)
     name = tokens[position + 1]
-    callees: dict[tuple[str, str], tuple[UserWord, Trace]] = {}
+    callees: dict[tuple[str, str], tuple[UserWord, UnitGraph]] = {}
 
-    def graph_of(word: UserWord) -> Trace:
-        if (trace := trace_of(word)) is None:
+    def callee_graph(word: UserWord) -> UnitGraph:
+        if (graph := graph_of(word)) is None:
             raise EvaluationError(f"uses the hook {quoted(word.name)}")
-        callees[word.identity] = word, trace
-        return trace
+        callees[word.identity] = word, graph
+        return graph
 
     reason = "is not known when compiling"
     if position > limits.CONSTANT_WORDS:
@@ -77,15 +77,15 @@ def define(
             continue
         parsed = parse(tokens[start:position], scope)
         steps.add(position - start)
-        if parsed.has_gaps:
+        if parsed.has_placeholders:
             continue
-        trace = walk_top_level(parsed.steps, precision)
-        steps.add(trace.cells.spent)
+        graph = walk_top_level(parsed.resolved, precision)
+        steps.add(graph.cost.spent)
         if steps.is_exhausted:
             break
-        if trace.outputs and trace.effect_is_known:
+        if graph.outputs and graph.effect_is_known:
             try:
-                value = evaluate(trace, precision, graph_of=graph_of, steps=steps)[-1]
+                value = evaluate(graph, precision, graph_of=callee_graph, steps=steps)[-1]
             except EvaluationError as error:
                 reason = str(error)
                 break
@@ -103,17 +103,17 @@ def _without_value(
 ) -> ConstantDefinition:
     word, name = chunk.tokens[position : position + 2]
     problem = Problem(code, word, f"the value of {quoted(name.text)} {reason}", help=_HELP * (code == "bad-definition"))
-    return ConstantDefinition(name, Gap.VALUE, [word], parsed, problem, steps)
+    return ConstantDefinition(name, Placeholder.VALUE, [word], parsed, problem, steps)
 
 
 def problems(constants: Sequence[ConstantDefinition], main: Parse) -> Iterator[Problem]:
     """A value was worked out without the locals declared before its words, so it is wrong if one of them hid a name."""
-    locals_read = {token for token, meaning in main.steps if isinstance(meaning, Local)} if constants else set()
+    locals_read = {token for token, meaning in main.resolved if isinstance(meaning, Local)} if constants else set()
     for constant in constants:
         if constant.problem:
             yield constant.problem
             continue
-        for token, meaning in constant.parse.steps:
+        for token, meaning in constant.parse.resolved:
             if token in locals_read and not isinstance(meaning, Local):
                 message = f"the value of {quoted(constant.name.text)} uses the local {quoted(token.text)}"
                 yield Problem("bad-definition", constant.tokens[-1], message, help=_HELP)

@@ -8,28 +8,28 @@ from copy import copy
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.walk.messages import too_many_cells
+from warpforth.frontend.walk.messages import cost_limit_problem
 from warpforth.meter import Meter
 
 
 class Costs(NamedTuple):
-    cells: Meter
-    steps: Meter
+    checking: Meter
+    evaluation: Meter
 
     @classmethod
     def none(cls) -> "Costs":
         return cls(Meter(limits.STACK_CELLS), Meter(limits.FILE_STEPS))
 
     def copy(self) -> "Costs":
-        return Costs(copy(self.cells), copy(self.steps))
+        return Costs(copy(self.checking), copy(self.evaluation))
 
-    def problems_of(self, unit: Unit, problems: list[Problem]) -> list[Problem]:
+    def problems_of(self, unit: CheckedUnit, problems: list[Problem]) -> list[Problem]:
         """Adds a unit's cost, and gives those of its problems that are to be reported."""
-        if self.cells.is_exhausted:
+        if self.checking.is_exhausted:
             return []
-        self.cells.add(unit.trace.cells.spent)
-        if self.cells.is_exhausted and not unit.trace.cells.is_exhausted:
-            return [too_many_cells(unit.parse.steps[-1].token)]
+        self.checking.add(unit.graph.cost.spent)
+        if self.checking.is_exhausted and not unit.graph.cost.is_exhausted:
+            return [cost_limit_problem(unit.parse.resolved[-1].token)]
         return problems

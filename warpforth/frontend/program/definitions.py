@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.frontend.checks.checked_unit import Unit, check_code
-from warpforth.frontend.kinds import CELL
+from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
+from warpforth.frontend.kinds import UNKNOWN_KIND
 from warpforth.frontend.summary import Output, Summary, UserWord
 from warpforth.frontend.syntax.parser import parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.stack_comments import DeclaredEffect, declared_effect
 from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind
-from warpforth.frontend.walk.stack_diagrams import picture, top_slots
+from warpforth.frontend.walk.stack_diagrams import diagram, top_slots
 from warpforth.frontend.walk.walker import walk_definition
 from warpforth.ir.types import Precision
 from warpforth.limits import Dim3
@@ -21,27 +21,27 @@ from warpforth.text import count, quoted
 from warpforth.words import control
 
 
-class Setting(NamedTuple):
+class CheckSettings(NamedTuple):
     """What a definition depends on besides its text and the names in sight."""
 
     precision: Precision
     block: Dim3 | None = None  # if the header fixes it
     origin: str = ""  # as in a `UserWord`
-    most_cells: int = limits.STACK_CELLS  # 0 once the file is past that limit, so that no more is checked
+    max_cost: int = limits.STACK_CELLS  # 0 once the file is past that limit, so that no more is checked
 
 
 @dataclass(eq=False)
 class Definition:
     chunk: Chunk
     name: Token | None
-    unit: Unit
+    unit: CheckedUnit
     word: UserWord
     problems: list[Problem]
     is_closed: bool
     declared: DeclaredEffect | None
 
 
-def check_definition(chunk: Chunk, scope: Mapping[str, Binding], setting: Setting) -> Definition:
+def check_definition(chunk: Chunk, scope: Mapping[str, Binding], settings: CheckSettings) -> Definition:
     colon, *tokens = chunk.tokens
     is_closed = bool(tokens) and tokens[-1].text == ";"
     tokens = tokens[:-1] if is_closed else tokens
@@ -54,7 +54,7 @@ def check_definition(chunk: Chunk, scope: Mapping[str, Binding], setting: Settin
         if reason := why_not_a_name(name.text):
             problems.append(Problem("bad-definition", name, f"{quoted(name.text)} cannot name a word: {reason}"))
             name = None
-    definition = check_body(chunk, name, tokens, scope, setting, is_closed=is_closed)
+    definition = check_body(chunk, name, tokens, scope, settings, is_closed=is_closed)
     definition.problems[:0] = problems
     return definition
 
@@ -64,7 +64,7 @@ def check_body(
     name: Token | None,
     tokens: Sequence[Token],
     scope: Mapping[str, Binding],
-    setting: Setting,
+    settings: CheckSettings,
     *,
     is_closed: bool = True,
     least_inputs: Sequence[str] = (),
@@ -77,14 +77,14 @@ def check_body(
         problems.append(Problem("limit-exceeded", declared.comment, message))
         declared = None
     inputs = declared.inputs if declared else least_inputs
-    unit = check_code(
-        parsed, walk_definition(parsed.steps, inputs, setting.precision, setting.most_cells), setting.block
+    unit = check_unit(
+        parsed, walk_definition(parsed.resolved, inputs, settings.precision, settings.max_cost), settings.block
     )
     summary = None
     if is_closed and not problems:
         problems, summary = unit.problems.copy(), unit.summary
     if declared and summary is None:
-        summary = Summary(tuple(declared.inputs), (Output(CELL),) * len(declared.outputs), is_inferred=False)
+        summary = Summary(tuple(declared.inputs), (Output(UNKNOWN_KIND),) * len(declared.outputs), is_inferred=False)
     elif declared and summary:
         if (len(summary.inputs), len(summary.outputs)) == (len(declared.inputs), len(declared.outputs)):
             outputs = zip(summary.outputs, declared.outputs, strict=True)
@@ -92,21 +92,21 @@ def check_body(
         else:
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
-    word = UserWord(name.text if name else "", summary, setting.origin)
+    word = UserWord(name.text if name else "", summary, settings.origin)
     return Definition(chunk, name, unit, word, problems, is_closed, declared)
 
 
-def _effect_mismatch(declared: DeclaredEffect, unit: Unit) -> Problem:
-    trace, comment = unit.trace, declared.comment
-    before, after = unit.pictures.slots(trace.inputs), unit.pictures.slots(trace.outputs)
+def _effect_mismatch(declared: DeclaredEffect, unit: CheckedUnit) -> Problem:
+    graph, comment = unit.graph, declared.comment
+    before, after = unit.diagrams.slots(graph.inputs), unit.diagrams.slots(graph.outputs)
     related = []
     if len(before) > len(declared.inputs):
         fault = f"takes {count(len(before), 'value')}, not {len(declared.inputs)}"
-        related = [Label(trace.deepest, "this reaches below the declared inputs")] if trace.deepest else []
+        related = [Label(graph.deepest, "this reaches below the declared inputs")] if graph.deepest else []
     else:
         fault = f"leaves {count(len(after), 'value')}, not {len(declared.outputs)}"
     inferred = " ".join(["(", *before, "--", *after, ")"])
     fixes = [Replacement(f"Declare {quoted(inferred)}", comment, inferred)] if inferred.count(")") == 1 else []
-    label = f"the body's effect is {picture(*top_slots(before), '--', *top_slots(after))}"
+    label = f"the body's effect is {diagram(*top_slots(before), '--', *top_slots(after))}"
     message = f"the body {fault} as its stack comment declares"
     return Problem("effect-mismatch", comment, message, label, related, fixes=fixes)

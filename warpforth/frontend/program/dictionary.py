@@ -8,13 +8,13 @@ from warpforth.frontend.header.model import Header, HookText
 from warpforth.frontend.program import constants, hooks
 from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.costs import Costs
-from warpforth.frontend.program.definitions import Definition, Setting, check_definition
+from warpforth.frontend.program.definitions import CheckSettings, Definition, check_definition
 from warpforth.frontend.program.hooks import Hook
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.syntax.resolved_tokens import Binding, Gap
+from warpforth.frontend.syntax.resolved_tokens import Binding, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token
-from warpforth.frontend.walk.graph import Trace
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, arrays
 
@@ -22,7 +22,7 @@ Bodies = Mapping[tuple[str, str], Definition]  # by each word's identity
 
 
 @dataclass(eq=False)
-class Entries:
+class DictionaryEntries:
     scope: dict[str, Binding]  # as top-level code sees it
     costs: Costs
     definitions: list[Definition] = field(default_factory=list)
@@ -36,71 +36,71 @@ class Entries:
         self.problems += self.costs.problems_of(definition.unit, definition.problems)
 
 
-class Dictionary:
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
+class DictionaryChecker:
+    def __init__(self, settings: CheckSettings) -> None:
+        self.settings = settings
         self._definitions: dict[Chunk, Definition] = {}
         self._constants: dict[tuple[Chunk, int], ConstantDefinition] = {}
         self._hooks: dict[HookText, Hook] = {}
 
     def read(
         self, chunks: Sequence[Chunk], header: Header, included: Mapping[str, Binding], bodies: Bodies, spent: Costs
-    ) -> Entries:
+    ) -> DictionaryEntries:
         """`bodies` are those of the included words, and `spent` is what the header and the included files cost."""
         base = {**included, **_array_words(header), **header.scope}
         # Hooks and definitions see each other. A round in which no hook's summary changes has got them all right.
-        entries = Entries(base, spent.copy())
+        entries = DictionaryEntries(base, spent.copy())
         self._check_hooks(header, entries, only_without=_names_defined(chunks) if header.hooks else set())
         for _ in range(min(len(header.hooks), limits.HOOK_DEPTH) + 1):
             given = {hook.text.name.key: hook.active.word for hook in entries.hooks}
-            entries = Entries(base | given, spent.copy())
+            entries = DictionaryEntries(base | given, spent.copy())
             self._read_chunks(chunks, header, entries, bodies)
             self._check_hooks(header, entries, only_without=set())
             is_settled = given == {hook.text.name.key: hook.active.word for hook in entries.hooks}
-            if is_settled or entries.costs.cells.is_exhausted:
+            if is_settled or entries.costs.checking.is_exhausted:
                 break
         self._hooks = {text: self._hooks[text] for text in header.hooks.values() if text in self._hooks}
         if header.hooks and (problem := hooks.check_calls(entries.hooks, entries.definitions)):
             entries.problems.append(problem)
         return entries
 
-    def _check_hooks(self, header: Header, entries: Entries, *, only_without: set[str]) -> None:
+    def _check_hooks(self, header: Header, entries: DictionaryEntries, *, only_without: set[str]) -> None:
         for text in header.hooks.values():
             if not only_without or only_without.isdisjoint(hooks.mentions(text)):
-                if entries.costs.cells.is_exhausted:
-                    hook = hooks.check_hook(text, entries.scope, self.setting._replace(most_cells=0))
-                elif text in self._hooks and self._hooks[text].holds_in(entries.scope):
+                if entries.costs.checking.is_exhausted:
+                    hook = hooks.check_hook(text, entries.scope, self.settings._replace(max_cost=0))
+                elif text in self._hooks and self._hooks[text].is_valid_in(entries.scope):
                     hook = self._hooks[text]
                 else:
-                    hook = self._hooks[text] = hooks.check_hook(text, entries.scope, self.setting)
+                    hook = self._hooks[text] = hooks.check_hook(text, entries.scope, self.settings)
                 entries.hooks.append(hook)
                 for definition in hook.definitions:
                     entries.account_for(definition)
 
-    def _read_chunks(self, chunks: Sequence[Chunk], header: Header, entries: Entries, bodies: Bodies) -> None:
-        scope, (cells, steps) = entries.scope, entries.costs
+    def _read_chunks(self, chunks: Sequence[Chunk], header: Header, entries: DictionaryEntries, bodies: Bodies) -> None:
+        scope, (checking, evaluation) = entries.scope, entries.costs
         definitions, self._definitions = self._definitions, {}
         known_constants, self._constants = self._constants, {}
 
         own: dict[tuple[str, str], Definition] = {}
         indexed = 0  # only as a constant needs them, since most files have none that calls a word
 
-        def trace_of(word: UserWord) -> Trace | None:
+        def graph_of(word: UserWord) -> UnitGraph | None:
             nonlocal indexed
             own.update((each.word.identity, each) for each in entries.definitions[indexed:])
             indexed = len(entries.definitions)
             if word.identity not in own and word.identity in bodies:
                 own[word.identity] = bodies[word.identity]
-            return own[word.identity].unit.trace if word.identity in own else None
+            return own[word.identity].unit.graph if word.identity in own else None
 
         for chunk in chunks:
             if chunk.is_definition:
                 definition = definitions.get(chunk)
-                if cells.is_exhausted:
-                    definition = check_definition(chunk, scope, self.setting._replace(most_cells=0))
+                if checking.is_exhausted:
+                    definition = check_definition(chunk, scope, self.settings._replace(max_cost=0))
                 else:
-                    if definition is None or not definition.unit.parse.holds_in(scope):
-                        definition = check_definition(chunk, scope, self.setting)
+                    if definition is None or not definition.unit.parse.is_valid_in(scope):
+                        definition = check_definition(chunk, scope, self.settings)
                     self._definitions[chunk] = definition
                 entries.definitions.append(definition)
                 entries.account_for(definition)
@@ -109,24 +109,24 @@ class Dictionary:
             elif chunk.needs_checking and "constant" not in scope:
                 for position in constants.positions(chunk):
                     constant = known_constants.get((chunk, position))
-                    if not steps.is_exhausted:
-                        if constant is None or not constant.holds_in(scope, trace_of):
-                            constant = constants.define(chunk, position, scope, self.setting.precision, trace_of)
+                    if not evaluation.is_exhausted:
+                        if constant is None or not constant.is_valid_in(scope, graph_of):
+                            constant = constants.define(chunk, position, scope, self.settings.precision, graph_of)
                         self._constants[chunk, position] = constant
-                        steps.add(constant.steps)
-                    if constant is None or steps.is_exhausted:
+                        evaluation.add(constant.steps)
+                    if constant is None or evaluation.is_exhausted:
                         constant = constants.out_of_steps(chunk, position)
                     entries.constants.append(constant)
                     _enter(entries, header, constant.name, constant.binding)
 
 
-def _enter(entries: Entries, header: Header, name: Token, binding: Binding) -> None:
+def _enter(entries: DictionaryEntries, header: Header, name: Token, binding: Binding) -> None:
     """Below the header's names, and above everything else."""
     if (first := entries.names.setdefault(name.key, name)) is not name:
         note = "" if first.text == name.text else "names ignore case"
         message = f"{quoted(name.text)} is defined twice"
         entries.problems.append(Problem("bad-definition", name, message, "", [Label(first, "first here")], note))
-        binding = binding._replace(summary=None) if isinstance(binding, UserWord) else Gap.VALUE
+        binding = binding._replace(summary=None) if isinstance(binding, UserWord) else Placeholder.VALUE
     if name.key not in header.scope:
         if first is name and (name.key in entries.scope or name.key in VOCABULARY):
             entries.hiding.add(name.key)
@@ -134,8 +134,8 @@ def _enter(entries: Entries, header: Header, name: Token, binding: Binding) -> N
 
 
 def _array_words(header: Header) -> dict[str, Binding]:
-    gaps = [key for key, binding in header.scope.items() if binding is Gap.VALUE]
-    words: dict[str, Binding] = {key + suffix: Gap.EFFECT for key in gaps for suffix in arrays.SUFFIXES}
+    gaps = [key for key, binding in header.scope.items() if binding is Placeholder.VALUE]
+    words: dict[str, Binding] = {key + suffix: Placeholder.EFFECT for key in gaps for suffix in arrays.SUFFIXES}
     return words | {word.name.casefold(): word for array in header.arrays for word in arrays.words_of(array)}
 
 

@@ -6,18 +6,18 @@ from itertools import islice
 from pathlib import PurePath
 
 from warpforth.frontend.checks import provable_errors
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.program import constants, includes, memory_limits
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.program.dictionary import Entries
+from warpforth.frontend.program.dictionary import DictionaryEntries
 from warpforth.frontend.program.unknown_words import unknown_word
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.text import count, quoted
 
-_MOST_SEARCHES_FOR_NAMES = 50
-_MOST_NAMES_SEARCHED = 2000
+_MAX_SEARCHES_FOR_NAMES = 50
+_MAX_NAMES_SEARCHED = 2000
 _ONLY_IN_A_KERNEL = ("param", "hook", "assert", "grid", "block")
 
 
@@ -33,7 +33,7 @@ def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]
     yield from memory_limits.excesses(analysis)
 
 
-def without_dead_proofs(entries: Entries, main: Unit) -> list[Problem]:
+def without_errors_in_dead_words(entries: DictionaryEntries, main: CheckedUnit) -> list[Problem]:
     """The definitions' problems, less the proofs in words that are called only where a constant rules that out."""
     if not any(problem.code in provable_errors.CODES for problem in entries.problems):
         return entries.problems
@@ -49,10 +49,10 @@ def without_dead_proofs(entries: Entries, main: Unit) -> list[Problem]:
     return [problem for problem in entries.problems if id(problem) not in dead]
 
 
-def unused_values(main: Unit) -> Problem:
-    left = main.trace.outputs
+def unused_values(main: CheckedUnit) -> Problem:
+    left = main.graph.outputs
     message = f"{count(len(left), 'value')} left on the stack at the end {'is' if len(left) == 1 else 'are'} dropped"
-    return Problem("unused-values", main.parse.steps[-1].token, message, f"leaves {main.pictures.of(left)}")
+    return Problem("unused-values", main.parse.resolved[-1].token, message, f"leaves {main.diagrams.of(left)}")
 
 
 def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
@@ -60,7 +60,7 @@ def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
     if not all(definition.is_closed for definition in analysis.definitions):
         # An unclosed definition may have swallowed the top-level code that came first.
         return [problem for problem in found if problem.code not in ("stack-underflow", "bad-control-flow")]
-    if not main.trace.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
+    if not main.graph.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
         return found  # which may be why a constant has no value
     return found + list(islice(constants.problems(analysis.entries.constants, main.parse), 1))
 
@@ -107,8 +107,8 @@ def _unknown_words(analysis: Analysis) -> Iterator[Problem]:
                 continue
             searches += 1
             in_sight = None
-            if searches <= _MOST_SEARCHES_FOR_NAMES:
-                latest = islice(reversed(entries.scope.items()), _MOST_NAMES_SEARCHED)
+            if searches <= _MAX_SEARCHES_FOR_NAMES:
+                latest = islice(reversed(entries.scope.items()), _MAX_NAMES_SEARCHED)
                 in_sight = [*(getattr(each, "name", key) for key, each in latest), *local_names]
             yield unknown_word(token, in_sight, entries.names, analysis.header)
 
@@ -126,7 +126,7 @@ def _hidden_words(analysis: Analysis) -> Iterator[Problem]:
     """Uses that are spelt exactly like one of the file's words, but mean a header name in another case."""
     header, entries = analysis.header, analysis.entries
     words = {key: entries.names[key] for key in header.declarations.keys() & header.scope.keys() & entries.names.keys()}
-    for token, meaning in (step for unit in analysis.units for step in unit.parse.steps) if words else ():
+    for token, meaning in (item for unit in analysis.units for item in unit.parse.resolved) if words else ():
         if (word := words.get(token.key)) and token.text == word.text and meaning == entries.scope[token.key]:
             del words[token.key]
             if word.text != (declared := header.declarations[token.key].arguments[0]).text:
@@ -139,7 +139,7 @@ def _late_redefinitions(analysis: Analysis) -> Iterator[Problem]:
     """Top-level code sees all of the file's words, but above one that hides another word, Forth would mean that."""
     entries, main = analysis.entries, analysis.main.parse
     words = {key: entries.names[key] for key in entries.hiding & main.found.keys()}
-    for token, meaning in main.steps if words else ():
+    for token, meaning in main.resolved if words else ():
         if (word := words.get(token.key)) and meaning == entries.scope[token.key]:
             del words[token.key]
             if analysis.region(token).start < analysis.region(word).start:
@@ -154,7 +154,7 @@ def _missing_kernel(analysis: Analysis) -> Iterator[Problem]:
         return
     defined = analysis.entries.constants
     declaring = {token for constant in defined for token in constant.tokens}
-    code = [] if any(each.problem for each in defined) else analysis.main.parse.steps
+    code = [] if any(each.problem for each in defined) else analysis.main.parse.resolved
     directives = (each.span for each in header.directives if each.key in _ONLY_IN_A_KERNEL)
     first = next(directives, None) or next((token for token, _ in code if token not in declaring), None)
     if first is None or any(problem.span is first for problem in header.problems):

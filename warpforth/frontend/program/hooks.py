@@ -6,13 +6,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from warpforth import limits
 from warpforth.frontend.header.model import HookText
-from warpforth.frontend.program.definitions import Definition, Setting, check_body
+from warpforth.frontend.program.definitions import CheckSettings, Definition, check_body
 from warpforth.frontend.summary import HOOK, Summary, UserWord
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Span
-from warpforth.frontend.walk.stack_diagrams import picture
+from warpforth.frontend.walk.stack_diagrams import diagram
 from warpforth.text import quoted
 
 
@@ -26,16 +26,16 @@ class Hook:
     def definitions(self) -> list[Definition]:
         return [self.default] if self.active is self.default else [self.default, self.active]
 
-    def holds_in(self, scope: Mapping[str, Binding]) -> bool:
-        return all(definition.unit.parse.holds_in(scope) for definition in self.definitions)
+    def is_valid_in(self, scope: Mapping[str, Binding]) -> bool:
+        return all(definition.unit.parse.is_valid_in(scope) for definition in self.definitions)
 
 
 def mentions(text: HookText) -> set[str]:
     return {token.key for span in (text.code, text.replacement) if span for token in tokens_within(span)}
 
 
-def check_hook(text: HookText, scope: Mapping[str, Binding], setting: Setting) -> Hook:
-    own = setting._replace(origin=HOOK)
+def check_hook(text: HookText, scope: Mapping[str, Binding], settings: CheckSettings) -> Hook:
+    own = settings._replace(origin=HOOK)
 
     def check(code: Span, least_inputs: Sequence[str] = ()) -> Definition:
         tokens = tokens_within(code)
@@ -50,7 +50,7 @@ def check_hook(text: HookText, scope: Mapping[str, Binding], setting: Setting) -
     active = check(text.replacement, [name or "x" for name in wanted.inputs] if wanted else ())
     if wanted and (found := active.word.summary):
         # A hook with no code and no stack comment does not say how many values it may work on.
-        is_open = not default.unit.parse.steps and not default.declared
+        is_open = not default.unit.parse.resolved and not default.declared
         if len(found.inputs) != len(found.outputs) if is_open else _counts(found) != _counts(wanted):
             message = (
                 f"this has the effect {_effect(active)}, but the hook {quoted(text.name.text)} has {_effect(default)}"
@@ -66,7 +66,7 @@ def _counts(summary: Summary) -> tuple[int, int]:
 
 def _effect(definition: Definition) -> str:
     unit = definition.unit
-    return picture(*unit.pictures.slots(unit.trace.inputs), "--", *unit.pictures.slots(unit.trace.outputs))
+    return diagram(*unit.diagrams.slots(unit.graph.inputs), "--", *unit.diagrams.slots(unit.graph.outputs))
 
 
 def check_calls(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem | None:

@@ -97,7 +97,7 @@ def _standard(source: Source, precision: Precision, new_checker: NewChecker) -> 
 def _culprit(library: Analysis) -> Analysis | None:
     """The file in which its worst problem starts. A file includes more than any file that it includes."""
     files = (*library.libraries, library)
-    ranks = {each: (problem.mildness, len(each.libraries)) for each in files if (problem := each.worst_problem)}
+    ranks = {each: (problem.severity_rank, len(each.libraries)) for each in files if (problem := each.worst_problem)}
     return min(ranks, key=ranks.__getitem__, default=None)
 
 

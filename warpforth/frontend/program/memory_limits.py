@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from warpforth.frontend.header.model import MOST_BYTES, budgeted_bytes
+from warpforth.frontend.header.model import MAX_BYTES, budgeted_bytes
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.ir.types import Array, Space
@@ -11,7 +11,7 @@ from warpforth.words.arrays import ArrayWord
 
 
 def excesses(analysis: Analysis) -> Iterator[Problem]:
-    for space, most in MOST_BYTES.items() if analysis.main.parse.calls else ():
+    for space, most in MAX_BYTES.items() if analysis.main.parse.calls else ():
         own = analysis.header.bytes[space]  # the header has been held to the limit already
         if own <= most < own + sum(library.header.bytes[space] for library in analysis.libraries):
             yield from _first_call_past(analysis, space, own, most)
@@ -26,7 +26,7 @@ def _first_call_past(analysis: Analysis, space: Space, own: int, most: int) -> I
         while pending:
             if body := bodies.pop(pending.pop().identity, None):
                 pending += [word for _, word, _ in body.unit.parse.calls]
-                named = (each.array if isinstance(each, ArrayWord) else each for _, each in body.unit.parse.steps)
+                named = (each.array if isinstance(each, ArrayWord) else each for _, each in body.unit.parse.resolved)
                 used = {each for each in named if isinstance(each, Array) and each in theirs}
                 theirs -= used
                 total += sum(map(budgeted_bytes, used))

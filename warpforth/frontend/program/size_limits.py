@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.frontend.checks.checked_unit import Unit
+from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.problems import Problem
@@ -14,7 +14,7 @@ from warpforth.ir.nodes import Block, Call, Node, walk
 from warpforth.text import quoted
 
 
-class Expansion(NamedTuple):
+class InlinedSize(NamedTuple):
     words: int = 0
     operations: int = 0
     nesting: int = 0
@@ -22,18 +22,20 @@ class Expansion(NamedTuple):
     culprit: Token | None = None
 
 
-_NOTHING = Expansion()
+_NOTHING = InlinedSize()
 
 
-class Sizes:
+class InlinedSizes:
     """The expansion of each of a file's own words. `included` has each library's, by the name of its file."""
 
-    def __init__(self, words: Sequence[Definition], included: Mapping[str, "Sizes"]) -> None:
+    def __init__(self, words: Sequence[Definition], included: Mapping[str, "InlinedSizes"]) -> None:
         self._included = included
-        self._known: dict[tuple[str, str], Expansion] = {}
+        self._known: dict[tuple[str, str], InlinedSize] = {}
         # A hook may call a later word, so each waits for its callees. One that calls itself is an error already.
         unvisited = {word.word.identity: word for word in words}
-        pending: list[tuple[tuple[str, str], Unit | None]] = [(identity, None) for identity in reversed(unvisited)]
+        pending: list[tuple[tuple[str, str], CheckedUnit | None]] = [
+            (identity, None) for identity in reversed(unvisited)
+        ]
         while pending:
             identity, unit = pending.pop()
             if unit:
@@ -42,35 +44,35 @@ class Sizes:
                 pending.append((identity, word.unit))
                 pending += [(callee.identity, None) for _, callee, _ in word.unit.parse.calls]
 
-    def measure(self, unit: Unit) -> Expansion:
+    def measure(self, unit: CheckedUnit) -> InlinedSize:
         size = self._expand(unit)
         if size.culprit is None and size.operations > limits.OPERATIONS:
-            return size._replace(culprit=_first_operation_past(unit.trace.body, self._of))
+            return size._replace(culprit=_first_operation_past(unit.graph.body, self._of))
         return size
 
-    def _of(self, word: UserWord) -> Expansion:
+    def _of(self, word: UserWord) -> InlinedSize:
         return self._included.get(word.origin, self)._known.get(word.identity, _NOTHING)
 
-    def _as_callee(self, unit: Unit) -> Expansion:
+    def _as_callee(self, unit: CheckedUnit) -> InlinedSize:
         words, operations, nesting, _ = self._expand(unit)
         # The code that an `EXIT` can skip is one more structure.
         nesting += unit.parse.has_exit
-        return Expansion(min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1), nesting)
+        return InlinedSize(min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1), nesting)
 
-    def _expand(self, unit: Unit) -> Expansion:
-        words, operations, nesting, culprit = len(unit.parse.steps), unit.operations, unit.parse.nesting, None
+    def _expand(self, unit: CheckedUnit) -> InlinedSize:
+        words, operations, nesting, culprit = len(unit.parse.resolved), unit.operations, unit.parse.nesting, None
         if words > limits.EXPANSION:
-            culprit = unit.parse.steps[limits.EXPANSION].token
+            culprit = unit.parse.resolved[limits.EXPANSION].token
         for token, word, depth in unit.parse.calls:
             callee = self._of(word)
             words, operations = words + callee.words, operations + callee.operations
             nesting = max(nesting, depth + callee.nesting)
             if culprit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
                 culprit = token
-        return Expansion(words, operations, nesting, culprit)
+        return InlinedSize(words, operations, nesting, culprit)
 
 
-def _first_operation_past(body: Sequence[Node], expansion_of: Callable[[UserWord], Expansion]) -> Token | None:
+def _first_operation_past(body: Sequence[Node], expansion_of: Callable[[UserWord], InlinedSize]) -> Token | None:
     """None if the excess is all in calls that control never reaches."""
     total = 0
     for node in walk(body):
@@ -83,10 +85,10 @@ def _first_operation_past(body: Sequence[Node], expansion_of: Callable[[UserWord
 
 def own_excess(body: Sequence[Node]) -> Problem | None:
     """For code that has too many operations even without its callees', which is then not worth checking."""
-    return excess(Expansion(culprit=_first_operation_past(body, lambda _: _NOTHING)))
+    return excess(InlinedSize(culprit=_first_operation_past(body, lambda _: _NOTHING)))
 
 
-def excess(expansion: Expansion) -> Problem | None:
+def excess(expansion: InlinedSize) -> Problem | None:
     token = expansion.culprit
     if token is None:
         return None

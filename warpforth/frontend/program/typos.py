@@ -8,7 +8,7 @@ from warpforth.words import VOCABULARY, control
 _SHORTEST_WITH_A_WRONG_LETTER = 6
 
 
-def is_a_slip(typed: str, name: str, *, is_own: bool) -> bool:
+def is_typo(typed: str, name: str, *, is_own: bool) -> bool:
     """Whether `typed` can only be meant as `name`, which `is_own` if the user chose it. `FSINH` is not `FSIN`."""
     a, b = _plain(typed), _plain(name)
     if _undoubled(a) == _undoubled(b):

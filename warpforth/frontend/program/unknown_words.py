@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import includes
-from warpforth.frontend.program.typos import is_a_slip
+from warpforth.frontend.program.typos import is_typo
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Token
@@ -67,7 +67,7 @@ def unknown_word(
     if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
         return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
     provided = (VOCABULARY.keys() | includes.standard_words().keys()) - definitions.keys() - header.scope.keys()
-    if likely := [name for name in meant if is_a_slip(token.text, name, is_own=name.casefold() not in provided)]:
+    if likely := [name for name in meant if is_typo(token.text, name, is_own=name.casefold() not in provided)]:
         guesses = (fix(name)._replace(is_a_guess=True) for name in likely)
         return problem(f"did you mean {one_of(list(map(quoted, likely)))}?", *guesses)
     return problem(f"the nearest in spelling is {quoted(meant[0])}, which may do something else" if meant else "")

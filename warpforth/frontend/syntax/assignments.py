@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, Step
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.meter import Meter
 from warpforth.words import control
@@ -16,11 +16,11 @@ _CLOSERS = {**dict.fromkeys((control.THEN, control.ENDOF, control.ENDCASE, *_END
 Assigned = dict[Local, None]  # a set that keeps its order, so that the graph is the same every time
 
 
-def assigned_within(steps: Sequence[Step], cells: Meter) -> dict[Token, Assigned]:
+def assigned_within(resolved: Sequence[ResolvedToken], cost: Meter) -> dict[Token, Assigned]:
     """By the word that opens each structure."""
     by_opener: dict[Token, Assigned] = {}
     around: list[Assigned] = [{}]
-    for token, meaning in steps:
+    for token, meaning in resolved:
         if type(meaning) is Assignment:
             around[-1][meaning.local] = None
         elif type(meaning) is not Word:
@@ -32,6 +32,6 @@ def assigned_within(steps: Sequence[Step], cells: Meter) -> dict[Token, Assigned
         else:
             for _ in range(_CLOSERS.get(meaning, 0)):
                 inner = around.pop()
-                cells.spend(len(inner))
+                cost.spend(len(inner))
                 around[-1].update(inner)
     return by_opener

@@ -48,36 +48,36 @@ def tokens_within(span: Span) -> list[Token]:
 def _read_chunk(text: str, start: int) -> Chunk:
     chunk, end = Chunk(), len(text)
     for match in islice(_TOKEN.finditer(text, start), limits.SOURCE_WORDS + 1):
-        spelling, kind, offset = match[0], _KINDS[match.lastgroup], match.start() - start
-        if spelling == ":":
+        lexeme, kind, offset = match[0], _KINDS[match.lastgroup], match.start() - start
+        if lexeme == ":":
             if offset:
                 end = match.start()
                 break
             chunk.is_definition = True
-        token = Token(chunk, offset, offset + len(spelling), kind, spelling)
+        token = Token(chunk, offset, offset + len(lexeme), kind, lexeme)
         chunk.tokens.append(token)
         if kind is TokenKind.WORD or kind is TokenKind.UNSPACED_COMMENT or is_unclosed_comment(token):
             chunk.needs_checking = True
-            if spelling == ";" and chunk.is_definition:
+            if lexeme == ";" and chunk.is_definition:
                 end = match.end()
                 break
         elif kind is TokenKind.DIRECTIVE:
             chunk.directives.append(token)
-            chunk.words += len(spelling.split(maxsplit=limits.SOURCE_WORDS)) - 1
+            chunk.words += len(lexeme.split(maxsplit=limits.SOURCE_WORDS)) - 1
     chunk.text = text[start:end]
     chunk.words += len(chunk.tokens)
     return chunk
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ChunkLayout:
     """A text as chunks, each with its offset."""
 
     text: str = ""
     chunks: list[Chunk] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
 
-    def edited(self, text: str) -> Layout:
+    def edited(self, text: str) -> ChunkLayout:
         """The layout of `text`, sharing every chunk that it can with this one. Raises `TooManyWordsError`."""
         prefix = _matching_length(self.text, text, from_end=False)
         suffix = _matching_length(self.text[prefix:], text[prefix:], from_end=True)
@@ -100,7 +100,7 @@ class Layout:
         chunks += self.chunks[resume:]
         if len(text) > limits.SOURCE_WORDS and sum(chunk.words for chunk in chunks) > limits.SOURCE_WORDS:
             raise TooManyWordsError
-        return Layout(text, chunks, starts + [s + growth for s in self.starts[resume:]])
+        return ChunkLayout(text, chunks, starts + [s + growth for s in self.starts[resume:]])
 
 
 def _read_chunks(text: str, start: int) -> Iterator[tuple[int, Chunk]]:

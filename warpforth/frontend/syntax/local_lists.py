@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.syntax.resolved_tokens import Local, Locals
+from warpforth.frontend.syntax.resolved_tokens import Local, LocalList
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.text import quoted
 
@@ -20,7 +20,7 @@ SPECIFIERS = {
 }
 
 
-def read_locals(words: list[Token], why_not_a_name: Callable[[str], str | None]) -> tuple[Locals, Problem | None]:
+def read_locals(words: list[Token], why_not_a_name: Callable[[str], str | None]) -> tuple[LocalList, Problem | None]:
     """Gives the locals that have good names, and the first mistake."""
     names, comment = _divided(words, "--")
     problems: list[Problem] = []
@@ -33,7 +33,7 @@ def read_locals(words: list[Token], why_not_a_name: Callable[[str], str | None])
             message = f"the local {quoted(name.text)} is declared twice"
             problems.append(Problem("bad-definition", name, message, related=[Label(first, "first here")]))
     given, zeroed = ([each for each in part if not why_not_a_name(each.token.text)] for part in (given, zeroed))
-    return Locals(given + zeroed, len(zeroed), comment), next(iter(problems), None)
+    return LocalList(given + zeroed, len(zeroed), comment), next(iter(problems), None)
 
 
 def _locals(words: Sequence[Token], problems: list[Problem]) -> Iterator[Local]:

@@ -13,17 +13,17 @@ from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.local_lists import read_locals
-from warpforth.frontend.syntax.problems import MOST_GUESSES, Label, Problem, Replacement
+from warpforth.frontend.syntax.problems import MAX_GUESSES, Label, Problem, Replacement
 from warpforth.frontend.syntax.resolved_tokens import (
     Assignment,
     Binding,
     Constant,
-    Gap,
+    ConstantDeclaration,
     Local,
-    Locals,
+    LocalList,
     Meaning,
-    Naming,
-    Step,
+    Placeholder,
+    ResolvedToken,
 )
 from warpforth.frontend.syntax.structure import Structure
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind, end_of_line, is_unclosed_comment
@@ -41,7 +41,7 @@ _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(contro
 
 @dataclass(eq=False)
 class Parse:
-    steps: list[Step] = field(default_factory=list)
+    resolved: list[ResolvedToken] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     # Worded later, because the nearest names depend on the whole file. With each, the latest locals.
     unknown: list[tuple[Token, list[str]]] = field(default_factory=list)
@@ -54,16 +54,16 @@ class Parse:
     calls: list[tuple[Token, UserWord, int]] = field(default_factory=list)
     structures: list[list[Token]] = field(default_factory=list)
     # Where a structure is still open, steps that let an editor show the stack inside it.
-    as_if_closed: list[Step] | None = None
+    auto_closed: list[ResolvedToken] | None = None
     is_balanced: bool = True  # whether every control word has its partners
     nesting: int = 0
     has_exit: bool = False
 
     @property
-    def has_gaps(self) -> bool:
-        return any(isinstance(meaning, Gap) for _, meaning in self.steps)
+    def has_placeholders(self) -> bool:
+        return any(isinstance(meaning, Placeholder) for _, meaning in self.resolved)
 
-    def holds_in(self, scope: Mapping[str, Binding]) -> bool:
+    def is_valid_in(self, scope: Mapping[str, Binding]) -> bool:
         return self.found.items() <= scope.items() and scope.keys().isdisjoint(self.missing)
 
 
@@ -92,7 +92,7 @@ class _Parser:
         self._scope = scope
         self._own_name = own_name
         self._result = Parse()
-        self._structure = Structure(self._result.steps)
+        self._structure = Structure(self._result.resolved)
         self._shadowing: set[Local] = set()
         self._rebindings: list[tuple[Local, Local]] = []  # a local, and a later one that hides it
 
@@ -113,7 +113,7 @@ class _Parser:
                 if len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
         self._check_unrolling()
-        result.as_if_closed = self._structure.as_if_closed()
+        result.auto_closed = self._structure.auto_closed()
         unpaired = self._structure.finish()
         result.structures, result.is_balanced = self._structure.groups, not unpaired
         # A misspelt control word, or a comment that swallowed one, explains a partner's loneliness.
@@ -121,7 +121,7 @@ class _Parser:
             unpaired = [problem for problem in unpaired if problem.code != "bad-control-flow"]
         result.problems += unpaired
         if self._rebindings and not result.problems and not result.unknown:
-            result.problems += _unread_locals(self._rebindings, result.steps)
+            result.problems += _unread_locals(self._rebindings, result.resolved)
         result.nesting = self._structure.deepest
         return result
 
@@ -129,7 +129,7 @@ class _Parser:
         """Passes over the text that an unknown word would have read in another Forth, or but for a slip."""
         word = tokens[position - 1]
         if word.text[0] == "\\":  # most likely a comment that lacks its space, and so does nothing
-            self._result.steps.pop()
+            self._result.resolved.pop()
             return _position_at(tokens, position, end_of_line(word))
         ending = _END_OF_LOCALS if word.text[0] == "{" else unsupported.STRINGS.get(word.key)
         if not ending and word.key not in unsupported.DEFINERS:
@@ -144,21 +144,21 @@ class _Parser:
         return position + len(operands)
 
     def _check_unrolling(self) -> None:
-        steps = self._result.steps
-        for position in [n for n, step in enumerate(steps) if step.meaning is control.UNROLL]:
-            following = [step.meaning for step in steps[position + 1 : position + 2]]
-            if not any(each is Gap.EFFECT or each in control.COUNTED for each in following):
+        resolved = self._result.resolved
+        for position in [n for n, item in enumerate(resolved) if item.meaning is control.UNROLL]:
+            following = [item.meaning for item in resolved[position + 1 : position + 2]]
+            if not any(each is Placeholder.EFFECT or each in control.COUNTED for each in following):
                 message = "`UNROLL` must stand straight before a `DO`, `?DO` or `+DO`"
                 note = "it comes after the bounds: `limit start UNROLL DO`"
-                self._result.problems.append(Problem("bad-control-flow", steps[position].token, message, help=note))
+                self._result.problems.append(Problem("bad-control-flow", resolved[position].token, message, help=note))
 
     def _has_misspelt_control_word(self) -> bool:
         keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
         return any(key in ("endif", "-do", "u+do") or nearest(key, _PAIRED_NAMES) for key in keys)
 
-    def _report(self, problem: Problem, gap: Gap, token: Token) -> None:
+    def _report(self, problem: Problem, gap: Placeholder, token: Token) -> None:
         self._result.problems.append(problem)
-        self._result.steps.append(Step(token, gap))
+        self._result.resolved.append(ResolvedToken(token, gap))
 
     def _check_comment(self, token: Token) -> None:
         if token.kind is TokenKind.UNSPACED_COMMENT:
@@ -175,7 +175,7 @@ class _Parser:
         elif is_unclosed_comment(token):
             opener = Span(token.chunk, token.start, token.start + 1)
             message = "this `(` has no `)`, so the comment runs to the end of the file"
-            self._report(Problem("bad-control-flow", opener, message), Gap.EFFECT, token)
+            self._report(Problem("bad-control-flow", opener, message), Placeholder.EFFECT, token)
 
     def _look_up(self, key: str) -> Binding | None:
         binding = self._scope.get(key)
@@ -201,19 +201,19 @@ class _Parser:
                 opener = next((each for each, closer in control.LOCALS.items() if closer == token.text), ":")
                 message = f"this `{token.text}` has no `{opener}`"
                 message = "a definition cannot start here" if token.text == ":" else message
-                return self._report(Problem("bad-definition", token, message), Gap.EFFECT, token)
+                return self._report(Problem("bad-definition", token, message), Placeholder.EFFECT, token)
         else:
             return self._read_number(token)
-        return self._result.steps.append(Step(token, meaning))
+        return self._result.resolved.append(ResolvedToken(token, meaning))
 
     def _read_number(self, token: Token) -> None:
         try:
             number = parse_number(token.text)
         except OutOfRangeError as reason:
             message = f"{quoted(token.text)} does not fit in a cell"
-            return self._report(Problem("bad-literal", token, message, help=str(reason)), Gap.VALUE, token)
+            return self._report(Problem("bad-literal", token, message, help=str(reason)), Placeholder.VALUE, token)
         if number is not None:
-            return self._result.steps.append(Step(token, number))
+            return self._result.resolved.append(ResolvedToken(token, number))
         if self._own_name and token.key in (self._own_name.key, "recurse"):
             problem = Problem(
                 "bad-definition",
@@ -222,12 +222,14 @@ class _Parser:
                 related=[Label(self._own_name, "it is being defined here")],
                 help="every word is inlined, so there is no recursion: use a loop",
             )
-            return self._report(problem, Gap.EFFECT, token)
-        latest = islice(reversed(self._structure.locals.values()), MOST_GUESSES)
+            return self._report(problem, Placeholder.EFFECT, token)
+        latest = islice(reversed(self._structure.locals.values()), MAX_GUESSES)
         self._result.unknown.append((token, [local.token.text for local in latest]))
         replacement = unsupported.REPLACEMENTS.get(token.key)
-        stand_in = VOCABULARY.get(replacement[0].casefold(), Gap.EFFECT) if replacement else Gap.EFFECT
-        return self._result.steps.append(Step(token, Gap.EFFECT if stand_in in _STRUCTURAL else stand_in))
+        stand_in = VOCABULARY.get(replacement[0].casefold(), Placeholder.EFFECT) if replacement else Placeholder.EFFECT
+        return self._result.resolved.append(
+            ResolvedToken(token, Placeholder.EFFECT if stand_in in _STRUCTURAL else stand_in)
+        )
 
     def _check_shadowing(self, token: Token, local: Local) -> None:
         if local in self._shadowing:
@@ -256,15 +258,19 @@ class _Parser:
         """Reads from just after a `TO`, and returns the position after its name."""
         word, name = tokens[position - 1], name_after(tokens, position - 1)
         if name is None:
-            self._report(Problem("bad-definition", word, "`TO` needs the name of a local after it"), Gap.EFFECT, word)
+            self._report(
+                Problem("bad-definition", word, "`TO` needs the name of a local after it"), Placeholder.EFFECT, word
+            )
             return position
         if local := self._structure.locals.get(name.key):
             local.is_assigned = True
-            self._result.steps.append(Step(word, Assignment(local, name)))
+            self._result.resolved.append(ResolvedToken(word, Assignment(local, name)))
         elif self._look_up(name.key) or name.key in VOCABULARY or is_number(name.text):
             message = f"{quoted(name.text)} is not a local, so `TO` cannot change it"
             self._report(
-                Problem("bad-definition", name, message, help="declare one first: `0 { name }`"), Gap.EFFECT, word
+                Problem("bad-definition", name, message, help="declare one first: `0 { name }`"),
+                Placeholder.EFFECT,
+                word,
             )
         else:
             self._read_number(name)  # which reports it as unknown
@@ -274,20 +280,20 @@ class _Parser:
         """Reads from just after a `CONSTANT`, and returns the position after its name."""
         word, name = tokens[position - 1], name_after(tokens, position - 1)
         if name is None:
-            self._report(Problem("bad-definition", word, "`CONSTANT` needs a name after it"), Gap.EFFECT, word)
+            self._report(Problem("bad-definition", word, "`CONSTANT` needs a name after it"), Placeholder.EFFECT, word)
             return position
         if reason := why_not_a_name(name.text):
             problem = Problem("bad-definition", name, f"{quoted(name.text)} cannot name a constant: {reason}")
-            self._report(problem, Gap.EFFECT, word)
+            self._report(problem, Placeholder.EFFECT, word)
         elif self._own_name or self._structure.depth:
             note = "move it to the top level, or use a local: `{ name }`"
             message = f"a `CONSTANT` cannot stand inside a {'definition' if self._own_name else 'control structure'}"
             self._result.problems.append(Problem("bad-definition", word, message, help=note))
             local = Local(name)
             self._structure.declare(name.key, local)
-            self._result.steps.append(Step(word, Locals([local], 0, [])))
+            self._result.resolved.append(ResolvedToken(word, LocalList([local], 0, [])))
         else:
-            self._result.steps.append(Step(word, Naming(name)))
+            self._result.resolved.append(ResolvedToken(word, ConstantDeclaration(name)))
         return position + 1
 
     def _read_locals(self, tokens: Sequence[Token], position: int) -> int:
@@ -309,15 +315,15 @@ class _Parser:
                 self._rebindings.append((earlier, local))
             self._structure.declare(key, local)
         if problem:
-            self._report(problem, Gap.EFFECT, opener)
-        self._result.steps.append(Step(opener, declared))
+            self._report(problem, Placeholder.EFFECT, opener)
+        self._result.resolved.append(ResolvedToken(opener, declared))
         if problem:
-            self._result.steps.append(Step(opener, Gap.EFFECT))
+            self._result.resolved.append(ResolvedToken(opener, Placeholder.EFFECT))
         return end + closed
 
 
-def _unread_locals(rebindings: Sequence[tuple[Local, Local]], steps: Sequence[Step]) -> Iterator[Problem]:
-    excused = {meaning for _, meaning in steps if isinstance(meaning, Local)}
+def _unread_locals(rebindings: Sequence[tuple[Local, Local]], resolved: Sequence[ResolvedToken]) -> Iterator[Problem]:
+    excused = {meaning for _, meaning in resolved if isinstance(meaning, Local)}
     for earlier, later in rebindings:
         name = quoted(later.token.text)
         if later not in excused:

@@ -10,7 +10,7 @@ from warpforth.frontend.syntax.tokens import Span
 from warpforth.text import nearest
 
 # The names that each of many mistakes is compared with, so that the work does not grow as their product.
-MOST_GUESSES = 100
+MAX_GUESSES = 100
 
 
 # Mistakes that leave a program from which code can still be made, as the original WarpForth's commands do.
@@ -73,11 +73,11 @@ class Problem:
         return self.is_error and self.code not in COMPILABLE_ERRORS
 
     @property
-    def mildness(self) -> tuple[bool, bool]:
+    def severity_rank(self) -> tuple[bool, bool]:
         """Sorts fatal errors first, and warnings last."""
         return not self.is_fatal, not self.is_error
 
 
-def nearest_in_header(spelling: str, names: Iterable[str]) -> list[str]:
+def nearest_header_name(text: str, names: Iterable[str]) -> list[str]:
     """The best, if there is one, of the first that a header declares."""
-    return nearest(spelling, islice(names, MOST_GUESSES), 1)
+    return nearest(text, islice(names, MAX_GUESSES), 1)

@@ -11,7 +11,7 @@ from warpforth.words.arrays import ArrayWord
 from warpforth.words.word import Word
 
 
-class Gap(Enum):
+class Placeholder(Enum):
     """Stands for something that was reported, so that checking can go on past it."""
 
     VALUE = "pushes one value, of any kind"
@@ -34,7 +34,7 @@ class Assignment:
 
 
 @dataclass(eq=False, slots=True)
-class Locals:
+class LocalList:
     """A `{ ... }` list."""
 
     names: list[Local]
@@ -43,7 +43,7 @@ class Locals:
 
 
 @dataclass(eq=False, slots=True)
-class Index:
+class LoopIndex:
     """`I`, `J` or `K`, of the loop that `opener` starts."""
 
     word: Word
@@ -51,7 +51,7 @@ class Index:
 
 
 @dataclass(eq=False, slots=True)
-class Naming:
+class ConstantDeclaration:
     """`CONSTANT name`, which in the code only drops the value."""
 
     name: Token
@@ -61,17 +61,17 @@ class Constant(NamedTuple):
     """From `const` or `CONSTANT`."""
 
     name: str
-    spelling: str  # as `repr` gives it, so that 1 differs from 1.0, and a NaN equals itself
+    text: str  # as `repr` gives it, so that 1 differs from 1.0, and a NaN equals itself
 
     @property
     def value(self) -> int | float:
-        return int(self.spelling) if self.spelling.lstrip("-").isdigit() else float(self.spelling)
+        return int(self.text) if self.text.lstrip("-").isdigit() else float(self.text)
 
 
-Binding = Scalar | Array | ArrayWord | Constant | UserWord | Gap
-Meaning = int | float | Word | Binding | Local | Locals | Assignment | Naming | Index
+Binding = Scalar | Array | ArrayWord | Constant | UserWord | Placeholder
+Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ConstantDeclaration | LoopIndex
 
 
-class Step(NamedTuple):
+class ResolvedToken(NamedTuple):
     token: Token
     meaning: Meaning

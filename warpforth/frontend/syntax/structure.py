@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from warpforth import limits
 from warpforth.frontend.syntax.problems import Label, Problem
-from warpforth.frontend.syntax.resolved_tokens import Gap, Index, Local, Meaning, Step
+from warpforth.frontend.syntax.resolved_tokens import Local, LoopIndex, Meaning, Placeholder, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.text import one_of, quoted
 from warpforth.words import control
@@ -62,20 +62,20 @@ class _Open:
     word: Word
     opener: Token
     outer_locals: int  # how many declarations came before it
-    steps: list[int]  # those that make no sense unless it is closed
+    positions: list[int]  # those that make no sense unless it is closed
     words: list[Token]  # of the whole structure, so far
     whiles: list["_Open"] = field(default_factory=list)
     reported: bool = False
 
 
 class Structure:
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, resolved: list[ResolvedToken]) -> None:
         self.locals: dict[str, Local] = {}  # those in sight
         self._declared: list[tuple[str, Local | None]] = []  # each name, and the local that it hid
         self.deepest = 0
         # The words of each structure, from its opener to its last closer.
         self.groups: list[list[Token]] = []
-        self._steps = steps
+        self._resolved = resolved
         self._open: list[_Open] = []
         self._problems: list[Problem] = []
         self._outside_loops: list[Problem] = []
@@ -91,7 +91,7 @@ class Structure:
         return [each.opener for each in self._open if each.word is DO]
 
     def add(self, token: Token, word: Word) -> None:
-        self._steps.append(Step(token, self._meaning(token, word)))
+        self._resolved.append(ResolvedToken(token, self._meaning(token, word)))
         self.deepest = max(self.deepest, self.depth)
         if self.depth > limits.NESTING:
             message = f"control structures nest more than {limits.NESTING} deep"
@@ -111,14 +111,14 @@ class Structure:
             else:
                 del self.locals[key]
 
-    def as_if_closed(self) -> list[Step] | None:
+    def auto_closed(self) -> list[ResolvedToken] | None:
         """The steps so far, with whatever is still open ended by a path that nothing follows."""
         if not self._open:
             return None
-        steps = self._steps.copy()
+        resolved = self._resolved.copy()
         for each in reversed(self._open):
-            steps += [Step(replace(each.opener), word) for word in (control.EXIT, _CLOSERS[each.word][0])]
-        return steps
+            resolved += [ResolvedToken(replace(each.opener), word) for word in (control.EXIT, _CLOSERS[each.word][0])]
+        return resolved
 
     def finish(self) -> list[Problem]:
         self._abandon_above(0, report=not self._too_deep)
@@ -131,18 +131,18 @@ class Structure:
 
     def _meaning(self, token: Token, word: Word) -> Meaning:
         if self._too_deep:
-            return Gap.EFFECT
+            return Placeholder.EFFECT
         if word in (IF, BEGIN, CASE, *control.COUNTED):
             self._begin(token, DO if word in control.COUNTED else word)
         elif word in _FOLLOWS:
-            return word if self._continue(token, word) else Gap.EFFECT
+            return word if self._continue(token, word) else Placeholder.EFFECT
         elif word is not control.EXIT:
             return self._use_loop(token, word)
         return word
 
     def _begin(self, token: Token, word: Word) -> None:
         self.groups.append([token])
-        self._open.append(_Open(word, token, len(self._declared), [len(self._steps)], self.groups[-1]))
+        self._open.append(_Open(word, token, len(self._declared), [len(self._resolved)], self.groups[-1]))
 
     def _use_loop(self, token: Token, word: Word) -> Meaning:
         is_index = word in control.INDICES
@@ -154,9 +154,9 @@ class Structure:
             in_word = is_index and token.chunk.is_definition
             message = f"`{word.name}` must be inside {where}"
             self._outside_loops.append(Problem("bad-control-flow", token, message, help=note if in_word else ""))
-            return Gap.VALUE if is_index else Gap.EFFECT
-        loops[-needed].steps.append(len(self._steps))
-        return Index(word, loops[-needed].opener) if is_index else word
+            return Placeholder.VALUE if is_index else Placeholder.EFFECT
+        loops[-needed].positions.append(len(self._resolved))
+        return LoopIndex(word, loops[-needed].opener) if is_index else word
 
     def _continue(self, token: Token, word: Word) -> bool:
         position = next((n for n in reversed(range(self.depth)) if self._fits(n, word)), None)
@@ -170,9 +170,9 @@ class Structure:
             return True
         current.words.append(token)
         if word is ENDOF:
-            self._open[-2].steps += [*current.steps, len(self._steps)]
+            self._open[-2].positions += [*current.positions, len(self._resolved)]
         if word is WHILE:
-            exit_ = _Open(WHILE, token, current.outer_locals, [len(self._steps)], current.words)
+            exit_ = _Open(WHILE, token, current.outer_locals, [len(self._resolved)], current.words)
             current.whiles.append(exit_)
             self._open.insert(-1, exit_)
             return True
@@ -186,7 +186,7 @@ class Structure:
         self._forget_locals_after(current.outer_locals)
         if word is ELSE:
             current.word = ELSE
-            current.steps.append(len(self._steps))
+            current.positions.append(len(self._resolved))
         else:
             del self._open[-2 if word is REPEAT else -1 :]
         return True
@@ -218,8 +218,8 @@ class Structure:
             unclosed = self._open.pop()
             for exit_ in unclosed.whiles:
                 exit_.reported = True
-            for position in unclosed.steps:
-                self._steps[position] = Step(self._steps[position].token, Gap.EFFECT)
+            for position in unclosed.positions:
+                self._resolved[position] = ResolvedToken(self._resolved[position].token, Placeholder.EFFECT)
             if report and not unclosed.reported:
                 self._abandoned[unclosed.word] += 1
                 related = [Label(before, "it must be closed before this")] if before else []

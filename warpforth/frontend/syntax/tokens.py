@@ -29,7 +29,7 @@ class Span:
     end: int
 
     @property
-    def spelling(self) -> str:
+    def source_text(self) -> str:
         return self.chunk.text[self.start : self.end]
 
     def to(self, last: Span) -> Span:
@@ -57,7 +57,7 @@ class Chunk:
     words: int = 0  # its tokens, and those inside its directives
 
 
-def loose_text(text: str) -> Span:
+def detached_span(text: str) -> Span:
     """Forth that stands in no file."""
     return Span(Chunk(text), 0, len(text))
 

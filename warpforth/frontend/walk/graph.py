@@ -10,7 +10,7 @@ from typing import NamedTuple
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.stack_errors import (
-    Error,
+    StackError,
     TooCostly,
 )
 from warpforth.ir.nodes import Node, Value
@@ -40,16 +40,16 @@ class Merge(NamedTuple):
 
 class Snapshot(NamedTuple):
     stack: Sequence[Value]
-    is_bottomless: bool  # an error hides whatever lies below
+    has_unknown_depth: bool  # an error hides whatever lies below
     indices: Sequence[Value] = ()  # of the open `DO` loops, innermost last
 
 
 @dataclass(eq=False)
-class Trace:
+class UnitGraph:
     """The result of a walk."""
 
     precision: Precision
-    cells: Meter  # the values that its branches, loops and calls pass on, which is what checking them costs
+    cost: Meter  # the values that its branches, loops and calls pass on, which is what checking them costs
     body: list[Node] = field(default_factory=list)
     inputs: list[Value] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
@@ -59,9 +59,9 @@ class Trace:
     # The word that reaches furthest into the caller's stack.
     deepest: Token | None = None
     # Values that stood below the inputs during the walk, and that the word never touched.
-    spare: set[Value] = field(default_factory=set)
-    events: list[Use | Merge] = field(default_factory=list)
-    errors: list[Error] = field(default_factory=list)
+    untouched_inputs: set[Value] = field(default_factory=set)
+    uses_and_merges: list[Use | Merge] = field(default_factory=list)
+    errors: list[StackError] = field(default_factory=list)
     names: dict[Value, str] = field(default_factory=dict)
     locals: dict[Token, Value] = field(default_factory=dict)  # by the name that declares each
     literals: dict[Value, Token] = field(default_factory=dict)
@@ -74,9 +74,9 @@ class Trace:
     # Only from `walk_again`: the stack before the first step and after each, or None where nothing runs.
     snapshots: list[Snapshot | None] = field(default_factory=list)
 
-    def abandoned(self, token: Token) -> "Trace":
-        """An empty trace with one error, to stand for this one once `cells` is exhausted."""
-        return Trace(self.precision, self.cells, effect_is_known=False, errors=[TooCostly(token)])
+    def abandoned(self, token: Token) -> "UnitGraph":
+        """An empty trace with one error, to stand for this one once `cost` is exhausted."""
+        return UnitGraph(self.precision, self.cost, effect_is_known=False, errors=[TooCostly(token)])
 
     def resolve(self, value: Value) -> Value:
         while value in self.unchanged:

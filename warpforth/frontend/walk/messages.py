@@ -3,12 +3,12 @@
 from warpforth import limits
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Span
-from warpforth.frontend.walk.stack_diagrams import Pictures, picture, top_slots
+from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram, top_slots
 from warpforth.frontend.walk.stack_errors import (
     BadCount,
     DynamicIndex,
-    Error,
     Path,
+    StackError,
     TooCostly,
     Underflow,
     UnequalIteration,
@@ -18,16 +18,16 @@ from warpforth.text import count, quoted
 from warpforth.words import control
 
 
-def word_error(error: Error, pictures: Pictures) -> Problem:
+def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
     name = quoted(error.token.text)
     if isinstance(error, Underflow):
-        return _underflow(error, pictures)
+        return _underflow(error, diagrams)
     if isinstance(error, UnequalPaths):
-        return _unequal_paths(error, pictures)
+        return _unequal_paths(error, diagrams)
     if isinstance(error, UnequalIteration):
-        return _unequal_iteration(error, pictures)
+        return _unequal_iteration(error, diagrams)
     if isinstance(error, TooCostly):
-        return too_many_cells(error.token)
+        return cost_limit_problem(error.token)
     where = " within this definition" if error.token.chunk.is_definition else ""
     if isinstance(error, DynamicIndex):
         return Problem(
@@ -48,31 +48,31 @@ def word_error(error: Error, pictures: Pictures) -> Problem:
     return Problem("limit-exceeded", error.token, f"the stack grows past {limits.STACK_DEPTH:,} values")
 
 
-def too_many_cells(where: Span) -> Problem:
+def cost_limit_problem(where: Span) -> Problem:
     message = f"the branches, loops and calls up to here pass on more than {limits.STACK_CELLS:,} values in all"
     note = "each passes on the stack and the locals that it changes: keep many values in a `private` array"
     return Problem("limit-exceeded", where, message, help=note)
 
 
-def _underflow(error: Underflow, pictures: Pictures) -> Problem:
+def _underflow(error: Underflow, diagrams: StackDiagrams) -> Problem:
     name = "this list of locals" if error.token.text in control.LOCALS else quoted(error.token.text)
     if error.needed <= 0:
         message = f"{name} cannot reach {error.needed - 1} places down"
         return Problem("stack-underflow", error.token, message, help="0 is the top of the stack, 1 the value below")
     held = f"holds {len(error.stack):,}" if error.stack else "is empty"
-    wanted = f"needs {picture(*top_slots(error.wanted))}, " if error.wanted else ""
+    wanted = f"needs {diagram(*top_slots(error.wanted))}, " if error.wanted else ""
     return Problem(
         "stack-underflow",
         error.token,
         f"{name} needs {count(error.needed, 'value')}{'' if error.wanted else ' below its index'}, "
         f"but the stack {held}",
-        f"{wanted}finds {pictures.of(error.stack)}",
+        f"{wanted}finds {diagrams.of(error.stack)}",
     )
 
 
-def _unequal_paths(error: UnequalPaths, pictures: Pictures) -> Problem:
+def _unequal_paths(error: UnequalPaths, diagrams: StackDiagrams) -> Problem:
     def leaves(path: Path) -> str:
-        return f"{path.role} leaves {pictures.of(path.stack)}"
+        return f"{path.role} leaves {diagrams.of(path.stack)}"
 
     name, path, other = quoted(error.token.text), error.path, error.other
     difference = len(path.stack) - len(other.stack)
@@ -90,20 +90,20 @@ def _unequal_paths(error: UnequalPaths, pictures: Pictures) -> Problem:
         "unbalanced-branches",
         error.token,
         f"the two paths to this {name} leave different depths: "
-        f"{pictures.of(path.stack)} and {pictures.of(other.stack)}",
+        f"{diagrams.of(path.stack)} and {diagrams.of(other.stack)}",
         related=[Label(each.origin, leaves(each)) for each in (path, other)],
         help="the stack's depth cannot depend on a value: make both paths leave the same number",
     )
 
 
-def _unequal_iteration(error: UnequalIteration, pictures: Pictures) -> Problem:
+def _unequal_iteration(error: UnequalIteration, diagrams: StackDiagrams) -> Problem:
     growth = len(error.after) - len(error.before)
     change = f"{'adds' if growth > 0 else 'removes'} {count(abs(growth), 'value')}"
     return Problem(
         "unbalanced-loop",
         error.token,
         f"each time round, this loop {change}",
-        f"goes back with {pictures.of(error.after)}",
-        [Label(error.opener, f"starts with {pictures.of(error.before)}")],
+        f"goes back with {diagrams.of(error.after)}",
+        [Label(error.opener, f"starts with {diagrams.of(error.before)}")],
         "a loop's body must leave the depth as it found it",
     )

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.dtypes import Tile
-from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, Element, Input, Kinds, Plain, Sum
-from warpforth.frontend.summary import Demand
-from warpforth.frontend.walk.graph import Trace, Use
+from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, BaseKind, Element, Input, Kinds, Sum
+from warpforth.frontend.summary import Constraint
+from warpforth.frontend.walk.graph import UnitGraph, Use
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Value, is_op
 from warpforth.ir.types import Array
@@ -13,7 +13,7 @@ from warpforth.text import printable
 from warpforth.words import VOCABULARY
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need
 
-_MOST_SLOTS = 8
+_MAX_SLOTS = 8
 
 
 _LETTERS: dict[Need | None, str] = {
@@ -29,21 +29,25 @@ _LETTERS: dict[Need | None, str] = {
 }
 
 
-def picture(*slots: str) -> str:
+def diagram(*slots: str) -> str:
     return printable(" ".join(["(", *(slot[:24] for slot in slots), ")"]))
 
 
 def top_slots(slots: Sequence[str]) -> list[str]:
-    return list(slots) if len(slots) <= _MOST_SLOTS else ["..", *slots[-_MOST_SLOTS:]]
+    return list(slots) if len(slots) <= _MAX_SLOTS else ["..", *slots[-_MAX_SLOTS:]]
 
 
-def _input_letters(demands: Iterable[Demand]) -> dict[int, str]:
+def _input_letters(constraints: Iterable[Constraint]) -> dict[int, str]:
     """What a word's body shows each of its inputs to be, by depth."""
     letters: dict[int, str] = {}
     # `+` takes an integer or an address, so it has the last say.
-    for demand in sorted(demands, key=lambda demand: (demand.need is Need.INTEGER, demand.need is not Need.NUMBER)):
-        letter = _LETTERS.get(demand.need, "n")
-        for each in demand.kind if demand.need not in (None, Need.ELEMENT, Need.ANY, Need.DECLARED_TYPE) else ():
+    for constraint in sorted(
+        constraints, key=lambda constraint: (constraint.need is Need.INTEGER, constraint.need is not Need.NUMBER)
+    ):
+        letter = _LETTERS.get(constraint.need, "n")
+        for each in (
+            constraint.kind if constraint.need not in (None, Need.ELEMENT, Need.ANY, Need.DECLARED_TYPE) else ()
+        ):
             terms = each.plus if isinstance(each, Sum) else {each}
             if any(isinstance(term, Array) for term in terms):
                 continue
@@ -55,27 +59,27 @@ def _input_letters(demands: Iterable[Demand]) -> dict[int, str]:
     return letters
 
 
-def _indexed_inputs(trace: Trace) -> Iterator[int]:
+def _indexed_inputs(graph: UnitGraph) -> Iterator[int]:
     """The depths of the inputs to which a count of `CELLS` is added: they are addresses, though `+` cannot tell."""
-    depths = {value: depth for depth, value in enumerate(reversed(trace.inputs))}
-    uses = [event for event in trace.events if isinstance(event, Use)] if depths else []
+    depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
+    uses = [event for event in graph.uses_and_merges if isinstance(event, Use)] if depths else []
     scaled = {use.results[0] for use in uses if use.word is VOCABULARY["cells"]}
     for use in uses:
-        args = [trace.resolve(arg) for arg in use.args]
+        args = [graph.resolve(arg) for arg in use.args]
         if any(is_op(result, opcodes.ADD) for result in use.results) and not scaled.isdisjoint(args):
             yield from (depths[arg] for arg in args if arg in depths)
 
 
-class Pictures:
-    def __init__(self, trace: Trace, kinds: Kinds, demands: Iterable[Demand]) -> None:
-        self._trace = trace
+class StackDiagrams:
+    def __init__(self, graph: UnitGraph, kinds: Kinds, constraints: Iterable[Constraint]) -> None:
+        self._graph = graph
         self._kinds = kinds
-        self._inputs = _input_letters(demands) | dict.fromkeys(_indexed_inputs(trace), "addr")
+        self._inputs = _input_letters(constraints) | dict.fromkeys(_indexed_inputs(graph), "addr")
 
     def letter(self, value: Value) -> str:
         """`n`, `f`, `addr`, or `x` if it is none of them for certain."""
         kind = self._kinds.of(value)
-        letters = {self._letter(each) for each in kind if each is not Plain.ZERO} or {"n"}
+        letters = {self._letter(each) for each in kind if each is not BaseKind.ZERO} or {"n"}
         return letters.pop() if len(letters) == 1 else "x"
 
     def _letter(self, alternative: Alternative) -> str:
@@ -86,16 +90,16 @@ class Pictures:
             return "addr" if "addr" in added - taken else "x" if "x" in added else "n"
         if isinstance(alternative, (Tile, Element)) and alternative.role not in ("", AS_CELL, AS_WIDE_CELL):
             return alternative.role
-        if isinstance(alternative, Element) or alternative in (Plain.BITS, Plain.CELL):
+        if isinstance(alternative, Element) or alternative in (BaseKind.BITS, BaseKind.UNKNOWN):
             return "x"
-        return "addr" if isinstance(alternative, Array) else "f" if alternative is Plain.FLOAT else "n"
+        return "addr" if isinstance(alternative, Array) else "f" if alternative is BaseKind.FLOAT else "n"
 
     def visible(self, stack: Sequence[Value]) -> list[Value]:
         """Leaves out what stood below a word's inputs."""
-        return [value for value in stack if self._trace.resolve(value) not in self._trace.spare]
+        return [value for value in stack if self._graph.resolve(value) not in self._graph.untouched_inputs]
 
     def slots(self, stack: Sequence[Value]) -> list[str]:
-        return [self._trace.names.get(value) or self.letter(value) for value in self.visible(stack)]
+        return [self._graph.names.get(value) or self.letter(value) for value in self.visible(stack)]
 
     def of(self, stack: Sequence[Value]) -> str:
-        return picture(*top_slots(self.slots(stack)))
+        return diagram(*top_slots(self.slots(stack)))

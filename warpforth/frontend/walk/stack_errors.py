@@ -54,4 +54,4 @@ class TooCostly(NamedTuple):
     token: Token
 
 
-Error = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | TooDeep | TooCostly
+StackError = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | TooDeep | TooCostly

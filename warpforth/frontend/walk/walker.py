@@ -10,11 +10,11 @@ from functools import partial
 
 from warpforth import limits
 from warpforth.frontend.syntax.assignments import Assigned, assigned_within
-from warpforth.frontend.syntax.resolved_tokens import Step
+from warpforth.frontend.syntax.resolved_tokens import ResolvedToken
 from warpforth.frontend.syntax.tokens import Token
-from warpforth.frontend.walk.control_flow import Era, Exits, OpenLoop
-from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Trace, Use
-from warpforth.frontend.walk.straight_line import NeedsMoreInputsError, Stepper
+from warpforth.frontend.walk.control_flow import DepthBaseline, JumpTarget, OpenLoop
+from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, UnitGraph, Use
+from warpforth.frontend.walk.straight_line import NeedsMoreInputsError, StraightLineWalker
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
 from warpforth.ir.types import Precision
@@ -25,76 +25,80 @@ from warpforth.words.word import Word
 _FIRST_GUESS_OF_INPUTS = 6
 
 
-def walk_top_level(steps: Sequence[Step], precision: Precision, most_cells: int = limits.STACK_CELLS) -> Trace:
-    return _walk(steps, None, precision, Meter(most_cells))
+def walk_top_level(
+    resolved: Sequence[ResolvedToken], precision: Precision, max_cost: int = limits.STACK_CELLS
+) -> UnitGraph:
+    return _walk(resolved, None, precision, Meter(max_cost))
 
 
-def walk_definition(steps: Sequence[Step], input_names: Sequence[str], precision: Precision, most_cells: int) -> Trace:
+def walk_definition(
+    resolved: Sequence[ResolvedToken], input_names: Sequence[str], precision: Precision, max_cost: int
+) -> UnitGraph:
     """The word takes at least as many inputs as it has names for."""
-    return _walk(steps, input_names, precision, Meter(most_cells))
+    return _walk(resolved, input_names, precision, Meter(max_cost))
 
 
-def walk_again(steps: Sequence[Step], trace: Trace) -> Trace:
+def walk_again(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> UnitGraph:
     """Also takes the snapshots that an editor shows, which checking has no time for."""
-    cells = Meter(0 if trace.cells.is_exhausted else limits.STACK_CELLS)
-    again = _walk(steps, trace.input_names, trace.precision, cells, takes_snapshots=True)
-    again.snapshots += [None] * (len(steps) + 1 - len(again.snapshots))
-    cells.most = math.inf  # checking has shown what the analyses cost
+    cost = Meter(0 if graph.cost.is_exhausted else limits.STACK_CELLS)
+    again = _walk(resolved, graph.input_names, graph.precision, cost, takes_snapshots=True)
+    again.snapshots += [None] * (len(resolved) + 1 - len(again.snapshots))
+    cost.most = math.inf  # checking has shown what the analyses cost
     return again
 
 
 def _walk(
-    steps: Sequence[Step],
+    resolved: Sequence[ResolvedToken],
     input_names: Sequence[str] | None,
     precision: Precision,
-    cells: Meter,
+    cost: Meter,
     *,
     takes_snapshots: bool = False,
-) -> Trace:
+) -> UnitGraph:
     """Starts from two guesses, and walks again in the rare case that one was wrong.
 
     A definition is given some inputs, and keeps those that it touches. The index of a `PICK` that
     comes round a loop is taken to be unchanged by the loop.
     """
-    spare = 0 if input_names is None else max(_FIRST_GUESS_OF_INPUTS, len(input_names))
+    input_count = 0 if input_names is None else max(_FIRST_GUESS_OF_INPUTS, len(input_names))
     dynamic: set[Token] = set()
     while True:
-        walker = _Walker(Trace(precision, cells, input_names=input_names), spare, dynamic)
+        walker = _Walker(UnitGraph(precision, cost, input_names=input_names), input_count, dynamic)
         try:
-            trace = walker.run(steps, takes_snapshots)
-            wrong = {token for token, param in walker.presumed if param not in trace.unchanged} - dynamic
+            graph = walker.run(resolved, takes_snapshots)
+            wrong = {token for token, param in walker.presumed if param not in graph.unchanged} - dynamic
             if not wrong:
-                return trace
-            cells.spend(len(steps))
+                return graph
+            cost.spend(len(resolved))
             dynamic |= wrong
         except NeedsMoreInputsError:
-            spare = min(spare * 4, limits.STACK_DEPTH)
+            input_count = min(input_count * 4, limits.STACK_DEPTH)
         except ExhaustedError:
-            return walker.trace.abandoned(walker.site or steps[0].token)
+            return walker.graph.abandoned(walker.site or resolved[0].token)
 
 
 @dataclass(eq=False)
 class _Branching:
     """An `IF`, `ELSE` or `WHILE` that waits for its `THEN`."""
 
-    exits: Exits
+    exits: JumpTarget
     origin: Token  # of the path that is being walked
     skip: Branch | None = None  # after `IF ... ELSE`, the jump over the first arm
 
 
-class _Walker(Stepper):
-    def __init__(self, trace: Trace, spare: int, dynamic: set[Token]) -> None:
-        super().__init__(trace, spare, dynamic)
+class _Walker(StraightLineWalker):
+    def __init__(self, graph: UnitGraph, input_count: int, dynamic: set[Token]) -> None:
+        super().__init__(graph, input_count, dynamic)
         self._assigned: Mapping[Token, Assigned] = {}
         self._returns = self.exits(())
         self._branchings: list[_Branching] = []
         self._loops: list[OpenLoop] = []
-        self._skips: dict[Token, Exits] = {}
+        self._skips: dict[Token, JumpTarget] = {}
 
-    def run(self, steps: Sequence[Step], takes_snapshots: bool) -> Trace:
-        self._assigned = assigned_within(steps, self.trace.cells)
-        self.trace.cells.spend(max(len(self._inputs) - _FIRST_GUESS_OF_INPUTS, 0))
-        for token, meaning in steps:
+    def run(self, resolved: Sequence[ResolvedToken], takes_snapshots: bool) -> UnitGraph:
+        self._assigned = assigned_within(resolved, self.graph.cost)
+        self.graph.cost.spend(max(len(self._inputs) - _FIRST_GUESS_OF_INPUTS, 0))
+        for token, meaning in resolved:
             if takes_snapshots:
                 self._take_snapshot()
             self.site = token
@@ -109,28 +113,28 @@ class _Walker(Stepper):
                 self._made_up, self._fell_short = set(self.stack), False
         if takes_snapshots:
             self._take_snapshot()
-        if steps:
+        if resolved:
             self.arrive(self._returns, self.site, self.site, "the word's end", blame_jumps=True)
-        trace = self.trace
-        trace.effect_is_known = self.era is self.first_era
-        trace.spare = set(self._inputs[: self._untouched])
-        trace.inputs = self._inputs[self._untouched :]
-        trace.outputs = self.stack[self._untouched :] if self.reachable else []
-        return trace
+        graph = self.graph
+        graph.effect_is_known = self.baseline is self.first_baseline
+        graph.untouched_inputs = set(self._inputs[: self._untouched])
+        graph.inputs = self._inputs[self._untouched :]
+        graph.outputs = self.stack[self._untouched :] if self.reachable else []
+        return graph
 
     def _take_snapshot(self) -> None:
         indices = [index for index, _ in self._counted.values()]
-        snapshot = Snapshot(self.stack.copy(), self.era.bottomless, indices)
-        self.trace.snapshots.append(snapshot if self.reachable else None)
+        snapshot = Snapshot(self.stack.copy(), self.baseline.is_unknown, indices)
+        self.graph.snapshots.append(snapshot if self.reachable else None)
 
     def _take_integers(self, token: Token, word: Word) -> list[Value]:
         if not self.reachable:
             return [UNKNOWN] * len(word.inputs)
         args = self._take(token, word.inputs)
-        self.trace.events.append(Use(token, word, args, ()))
+        self.graph.uses_and_merges.append(Use(token, word, args, ()))
         return args
 
-    def _jump_on_flag(self, token: Token, word: Word, exits: Exits, test: opcodes.Opcode, role: str) -> None:
+    def _jump_on_flag(self, token: Token, word: Word, exits: JumpTarget, test: opcodes.Opcode, role: str) -> None:
         (flag,) = self._take_integers(token, word)
         if self.reachable:
             self.jump(exits, token, role, self.op(test, flag, 0))
@@ -156,7 +160,7 @@ class _Walker(Stepper):
             self._put_leaving_arm_first(branching.skip, branching.exits)
         self.arrive(branching.exits, token, branching.origin, "this arm")
 
-    def _put_leaving_arm_first(self, skip: Branch, exits: Exits) -> None:
+    def _put_leaving_arm_first(self, skip: Branch, exits: JumpTarget) -> None:
         """Threads that end in an `ELSE` arm must be gone before the others reach a barrier in the first."""
         assert isinstance(skip.target, Block) and skip.condition
         staying, leaving = skip.target.body[1:], self.body[exits.start + 1 :]
@@ -186,8 +190,8 @@ class _Walker(Stepper):
         self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
 
     def _of(self, token: Token) -> None:
-        selector, choice = self._take_integers(token, control.OF)
-        differs = self.op(opcodes.NE, selector, choice) if self.reachable else None
+        selector, candidate = self._take_integers(token, control.OF)
+        differs = self.op(opcodes.NE, selector, candidate) if self.reachable else None
         self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
         self.stack.append(selector)
         self.jump(self._branchings[-1].exits, token, "", differs)
@@ -236,16 +240,16 @@ class _Walker(Stepper):
     def _plus_loop(self, token: Token) -> None:
         self._loop(token, *self._take_integers(token, control.PLUS_LOOP))
 
-    def _end_loop(self, token: Token, exits: Exits, next_index: Value | None = None) -> None:
+    def _end_loop(self, token: Token, exits: JumpTarget, next_index: Value | None = None) -> None:
         opened = self._loops.pop()
         self.close_loop(opened, token, next_index)
-        if self.era is not opened.era and opened.loop and opened.loop.back_edge:
+        if self.baseline is not opened.baseline and opened.loop and opened.loop.back_edge:
             # The depth at every way out depends on an iteration whose effect is wrong or unknown.
             for pending in (exits, self._returns, *(each.exits for each in self._branchings)):
-                self.trace.cells.spend(len(pending.edges) // 8)
+                self.graph.cost.spend(len(pending.edges) // 8)
                 for edge in pending.edges:
                     if edge.serial > opened.region.first_serial:
-                        edge.era = Era(bottomless=True)
+                        edge.baseline = DepthBaseline(is_unknown=True)
         self.arrive(exits, token, token, "the loop's end", blame_jumps=True)
         if self._branchings and self._branchings[-1].exits.first_serial == opened.region.first_serial:
             self._branchings[-1].origin = token

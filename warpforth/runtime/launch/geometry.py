@@ -5,7 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from warpforth.diagnostics.sites import named
+from warpforth.diagnostics.sites import describe_site
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.expressions import Expression
 from warpforth.ir import opcodes
@@ -43,7 +43,8 @@ def require_one_thread(function: Function) -> None:
     for node in walk(function.body):
         if isinstance(node, Op) and node.opcode is opcodes.REGISTER and node.attribute.name not in ("bdim", "gdim"):
             raise ArgumentError(
-                f"the kernel reads its place in the launch, by {named(node.site)} on line {node.site.own.line}, but "
+                f"the kernel reads its place in the launch, by {describe_site(node.site)} "
+                f"on line {node.site.own.line}, but "
                 "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "
                 "the launch. For one thread, give a grid of 1"
             )

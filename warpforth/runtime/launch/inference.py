@@ -51,7 +51,7 @@ class Signature:
             used.update(keys)
         settled = {name.casefold() for name in overridden} | _derived(header, used)
         values = {key: str(dtype) for key, dtype in header.types.items()}
-        values |= {key: constant.spelling for key, constant in header.constants.items()}
+        values |= {key: constant.text for key, constant in header.constants.items()}
         self._open = {declared(key): value for key, value in values.items() if key not in settled}
         self._scalars = {param.name for param in header.params if isinstance(param, Scalar)}
 

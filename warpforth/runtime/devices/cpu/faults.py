@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi import Cause, Report, Trap, Traps
-from warpforth.diagnostics.sites import diagnostic_at, named
+from warpforth.diagnostics.sites import describe_site, diagnostic_at
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
 from warpforth.frontend.program.analysis import Analysis
@@ -70,7 +70,7 @@ def first_fault(outcomes: Sequence[Outcome], traps: Traps, launch: Launch, timeo
 
 
 def _explain(trap: Trap, outcome: Outcome, launch: Launch, timeout: float | None) -> _Finding:
-    word = named(trap.site)
+    word = describe_site(trap.site)
     match trap.cause:
         case Cause.ACCESS if trap.op:
             return _explain_access(trap.op, outcome, launch)
@@ -107,11 +107,11 @@ def _explain_index(op: Op, index: int, extent: int) -> _Finding:
     else:
         place = f"index {index:,} in dimension {op.attribute.number + 1} of {quoted(array.name)}"
         place += f", which is {array.spelt_type}: that dimension is {extent:,}"
-    return _Finding("out-of-bounds", f"{named(op.site)} reaches {place}", "", array.name, index)
+    return _Finding("out-of-bounds", f"{describe_site(op.site)} reaches {place}", "", array.name, index)
 
 
 def _explain_access(op: Op, outcome: Outcome, launch: Launch) -> _Finding:
-    word, reach, offset = named(op.site), op.attribute, outcome.report[Report.DETAIL]
+    word, reach, offset = describe_site(op.site), op.attribute, outcome.report[Report.DETAIL]
     places = _places(launch, outcome)
     array = next((each for each in reach.arrays if places[each][0] == outcome.report[Report.BASE]), None)
     if array is None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from warpforth.backends.cpu.watch.abi import Kind, WatchedSite
 from warpforth.diagnostics.diagnostic import Related
-from warpforth.diagnostics.sites import Site, diagnostic_at, named
+from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at
 from warpforth.errors import KernelFault
 from warpforth.ir.types import Array
 from warpforth.limits import WARP
@@ -89,14 +89,14 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
     access, other = conflict.access, conflict.earlier
     if other and _position(other.site) > _position(access.site):  # so that it does not matter which ran first
         access, other = other, access
-    what = f"{named(access.site)} {access.verb} {_element(conflict, launch)}"
+    what = f"{describe_site(access.site)} {access.verb} {_element(conflict, launch)}"
     label = f"in {who(access)}" + (f" ({times:,} times in all)" if times > 1 else "")
     second, related = None, tuple[Related, ...]()
     if other is None:
         note = "shared memory starts undefined in every block: store to it first, and then pass a `BARRIER`"
         code, message = "uninitialized-read", f"{what}, which nothing has written"
     else:
-        rival = "another thread" if other.site == access.site else named(other.site)
+        rival = "another thread" if other.site == access.site else describe_site(other.site)
         order = "before the copy has been waited for" if conflict.is_unfinished else "with nothing to order the two"
         code, message, note = "data-race", f"{what}, and {rival} {other.verb} it, {order}", _advice(conflict)
         related = tuple(_marks(other.site, f"{who(other)} {other.verb} it here", launch))
