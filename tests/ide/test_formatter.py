@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from tests.frontend.program.test_properties import TOKENS
+from tests.frontend.support import TOKENS
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES
 from warpforth.frontend.program.checker import analyse

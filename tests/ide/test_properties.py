@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.frontend.program.test_properties import TOKENS
+from tests.frontend.support import TOKENS
 from tests.support import EXAMPLES
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse

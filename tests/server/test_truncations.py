@@ -15,7 +15,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.workspace import Workspace
 
-from tests.frontend.program.test_properties import TOKENS
+from tests.frontend.support import TOKENS
 from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
 from tests.support import EXAMPLES
 from warpforth.frontend.header.directives import SYNTAX

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.frontend.carets import HEADER
-from tests.frontend.program.test_properties import reader
+from tests.frontend.support import reader
 from tests.support import directives
 from warpforth import limits
 from warpforth.frontend.program.checker import Checker, analyse

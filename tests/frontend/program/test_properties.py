@@ -8,35 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.frontend.carets import HEADER
+from tests.frontend.support import SYNTAX, TOKENS, reader
 from tests.oracle.generator import generate
 from tests.support import directives
 from warpforth import Kernel
-from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.checker import Checker, analyse
-from warpforth.frontend.program.includes import IncludeError
 from warpforth.ir.nodes import Loop, walk
-from warpforth.words import VOCABULARY, control
-
-NAMES = ["DATA", "X", "N", "TMP", "f", "g", "a", "0", "1", "2", "-1", "8", "1.5"]
-SYNTAX = [
-    ": f",
-    ": g",
-    ";",
-    "{ a }",
-    "{: a | g :}",
-    "TO a",
-    "( a -- b )",
-    "(",
-    ")",
-    "\\",
-    "--",
-    "\n",
-    "\r",
-    "\n\\! param g i64\n",
-    "\\! grid",
-]
-TOKENS = [word.name for word in (*VOCABULARY.values(), *control.WORDS * 3)] + NAMES * 8 + SYNTAX * 3
-
 
 RICH_HEADER = directives(
     "kernel k",
@@ -71,17 +48,8 @@ RICH_NAMES += ["lib-scale", "half", "three", "CONSTANT c", "UNROLL DO", '"a"', '
 RICH_TOKENS = TOKENS + RICH_NAMES * 8
 
 
-def reader(texts):
-    def read(includer, path):
-        if path not in texts:
-            raise IncludeError("no such file")
-        return Source(texts[path], path)
-
-    return read
-
-
 def edited(text, rng):
-    """A slip of the keys, or a whole word or line changed, which more often leaves a program that compiles."""
+    """Changes a character, a word or a line. The last two more often leave a program that compiles."""
     separator = rng.choice([None, " ", " ", "\n"])
     parts = text.split(separator) if separator else list(text)
     start = rng.randrange(len(parts) + 1)

@@ -73,6 +73,6 @@ def test_a_comment_that_lacks_its_space_is_one_mistake():
     )
 
 
-def test_a_slip_in_a_name_that_starts_with_a_backslash_is_not_made_a_comment():
+def test_a_typo_in_a_name_that_starts_with_a_backslash_is_not_made_a_comment():
     (found,) = wf.check(HEADER + ": \\twice 2* ;  \\twise")
     assert [fix.text for fix in found.fixes] == ["\\twice"]

@@ -2,7 +2,6 @@ import pytest
 
 import warpforth as wf
 from tests.frontend.carets import HEADER, check, marked
-from warpforth import limits
 
 
 def test_underflow_is_marked_at_the_call():
@@ -48,14 +47,6 @@ def test_each_mistake_is_found_after_the_one_before():
         \ ^ stack-underflow
         1 2.0 F+
         \     ^^ type-mismatch
-    """)
-
-
-def test_a_definition_does_not_see_those_below():
-    check(r"""
-        : first  second ;
-        \        ^^^^^^ unknown-word: only the definitions above
-        : second  1 ;
     """)
 
 
@@ -136,25 +127,6 @@ def test_one_mistake_gives_one_error(code, diagnostic, text):
 
 
 @pytest.mark.parametrize(
-    ("code", "advice"),
-    [
-        ("1.0 FDUP", "write `DUP`"),
-        ("1 >R", "local"),
-        ("1 ?DUP", "DUP IF"),
-        ("1_000", "write `1000`"),
-        ("DATA@", "write `DATA @`"),
-        ("DTAA", "did you mean `DATA`"),
-        (": f { width } widht ;", "did you mean `width`"),
-        ("1 DUP\u200b", "U+200B"),
-    ],
-)
-def test_unknown_words_come_with_advice(code, advice):
-    (diagnostic,) = wf.check(HEADER + code)
-    assert diagnostic.code == "unknown-word"
-    assert advice in diagnostic.help
-
-
-@pytest.mark.parametrize(
     ("code", "mended"),
     [
         ("1 2.0 F+ X F!", "1.0 2.0 F+ X F!"),
@@ -171,31 +143,3 @@ def test_a_fix_mends_its_diagnostic(code, mended):
     fix = diagnostic.fixes[0]
     assert code[: fix.column - 1] + fix.text + code[fix.end_column - 1 :] == mended
     assert wf.check(HEADER + mended) == []
-
-
-def doubling_words(levels):
-    return ": w0 1 + ; " + " ".join(f": w{n + 1} w{n} w{n} ;" for n in range(levels))
-
-
-def test_checking_does_not_inline():
-    assert marked(doubling_words(200)) == []
-
-
-@pytest.mark.parametrize(
-    ("code", "text"),
-    [
-        (doubling_words(200) + " 1 w200", "w200"),
-        ("N IF " * 5000 + "THEN " * 5000, "IF"),
-        (": w0 ; " + " ".join(f": w{n + 1} N IF w{n} THEN ;" for n in range(300)) + " w300", "w300"),
-        ("1 " * 5000, "1"),
-    ],
-    ids=["expansion", "nesting", "inlined nesting", "depth"],
-)
-def test_limits(code, text):
-    assert marked(code) == [("limit-exceeded", text)]
-
-
-def test_the_deepest_nesting_and_long_chains_of_calls_run(run):
-    chain = ": w0 1 + ; " + " ".join(f": w{n + 1} w{n} 1 + ;" for n in range(2000))
-    nested = "ZERO 0= IF 1 + " * limits.NESTING + "ELSE 5 * THEN " * limits.NESTING
-    assert run(f"{chain} ZERO w2000 ZERO {nested}", 2) == [2001, limits.NESTING]
