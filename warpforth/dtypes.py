@@ -1,4 +1,4 @@
-"""Element types: how a value is laid out in memory."""
+"""The element types of arrays and scalars, the tile types, and arithmetic on 64-bit cells."""
 
 import math
 import struct
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class DType(NamedTuple):
+    """An element type. `size` is in bytes."""
+
     name: str
     size: int
     is_float: bool
@@ -17,7 +19,7 @@ class DType(NamedTuple):
 
     @property
     def integers(self) -> range:
-        """The values of an integer type."""
+        """The range of values that an integer type holds."""
         count = 1 << 8 * self.size
         return range(count) if self.is_unsigned else range(-count // 2, count // 2)
 
@@ -49,7 +51,7 @@ class Tile(NamedTuple):
 
     @property
     def dtype(self) -> DType:
-        """As an element of a private array: one lane's share."""
+        """The element type of a private array of these tiles. An element is one lane's share of a tile."""
         return DType(f"{self.element}.{self.role}", 8 * self.element.size, False, "")
 
 
@@ -63,6 +65,7 @@ CELL_MAX = 2**63 - 1
 
 
 def unsigned(value: int) -> int:
+    """Reads a cell's 64 bits as an unsigned integer."""
     return value & (2**64 - 1)
 
 
@@ -79,9 +82,9 @@ def scalar_for(element: DType) -> DType:
 
 
 def to_f32(number: int | float) -> float:
-    """Rounds once, to nearest even."""
+    """Rounds a number to the nearest f32, with one rounding and ties to even."""
     if isinstance(number, int) and (excess := abs(number).bit_length() - 53) > 0:
-        # A double would round too. Keeping a trace of the bits that it drops makes that harmless.
+        # Converting to a double would round a first time. A sticky bit for what it drops makes that harmless.
         number = (number >> excess | bool(number & (1 << excess) - 1)) << excess
     try:
         return float(struct.unpack("<f", struct.pack("<f", number))[0])

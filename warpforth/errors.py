@@ -1,14 +1,14 @@
-"""Everything that WarpForth raises on purpose."""
+"""The exceptions that WarpForth raises, and its one category of warning."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from warpforth import limits
-from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 
 
 class WarpForthError(Exception):
-    pass
+    """The base class of every exception that WarpForth raises on purpose."""
 
 
 class CompileError(WarpForthError):
@@ -19,13 +19,15 @@ class CompileError(WarpForthError):
         self.diagnostics = list(diagnostics)
 
     def __str__(self) -> str:
-        errors = [each for each in self.diagnostics if each.severity == "error"]
+        errors = [each for each in self.diagnostics if each.severity == Severity.ERROR]
         shown = list(map(str, errors[: limits.DIAGNOSTICS_SHOWN]))
-        return "\n\n".join(shown + [f"... and {len(errors) - len(shown):,} more"] * (len(errors) > len(shown)))
+        if len(errors) > len(shown):
+            shown.append(f"... and {len(errors) - len(shown):,} more")
+        return "\n\n".join(shown)
 
 
 class KernelWarning(UserWarning):
-    """One of the checker's warnings, as Python's `warnings` gets it."""
+    """Carries one of the checker's warnings to Python's `warnings` module."""
 
     def __init__(self, diagnostic: Diagnostic) -> None:
         super().__init__(diagnostic)
@@ -33,7 +35,7 @@ class KernelWarning(UserWarning):
 
 
 class ArgumentError(WarpForthError):
-    """The call is at fault, and nothing has run."""
+    """A call's arguments or options are wrong. Nothing has run."""
 
 
 class DeviceError(WarpForthError):
@@ -46,7 +48,7 @@ class ToolError(WarpForthError):
 
 @dataclass(eq=False)
 class KernelFault(WarpForthError):
-    """The kernel did something wrong as it ran. A GPU does not say where, and leaves the place None."""
+    """A kernel faulted while it ran. A GPU does not say where, so the fields that give the place may be None."""
 
     code: str
     message: str

@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def paused_collector() -> Iterator[None]:
-    """It would search the growing graph again and again, find nothing, and take a third of a large file's time."""
+    """Disables the cyclic garbage collector for the length of a `with` block.
+
+    The collector would scan a growing graph again and again, find nothing, and take a third of a large file's time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -14,7 +14,7 @@ def printable(text: str) -> str:
 
 
 def quoted(text: str, most: int = 60) -> str:
-    """A user's text in backquotes, cut to `most` characters, for use inside a message."""
+    """Puts a user's text in backquotes for a message, cut to `most` characters."""
     return f"`{printable(text[:most])}{'...' if len(text) > most else ''}`"
 
 
@@ -26,7 +26,7 @@ def clipped(message: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    """A number with its noun, such as "1 value" or "2,000 values"."""
+    """Writes a number with its noun, such as "1 value" or "2,000 values"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -36,6 +36,6 @@ def one_of(choices: Sequence[str]) -> str:
 
 
 def nearest(text: str, names: Iterable[str], most: int = 3) -> list[str]:
-    """The names that `text` is likely to be a misspelling of, best first."""
+    """Returns the names of which `text` is likely to be a misspelling, best first."""
     by_key = {name.casefold(): name for name in names}
     return [by_key[key] for key in get_close_matches(text[:80].casefold(), by_key, most, cutoff=0.66)]

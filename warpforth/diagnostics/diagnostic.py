@@ -1,4 +1,4 @@
-"""Diagnostics as the outside sees them: plain data, with lines and columns."""
+"""The diagnostics that users see: plain data, with lines and columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,12 +18,14 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class Related(Place):
+    """Another place that helps to explain a diagnostic."""
+
     message: str
 
 
 @dataclass(frozen=True)
 class Fix(Place):
-    """Replacing the place by `text` mends the diagnostic."""
+    """An edit that would resolve a diagnostic: replace this place by `text`."""
 
     title: str
     text: str
@@ -31,7 +33,7 @@ class Fix(Place):
 
 @dataclass(frozen=True)
 class Diagnostic(Place):
-    """`str()` gives the report that the command line prints."""
+    """An error, a warning or a hint at a place. `str()` gives the report that the command line prints."""
 
     code: str
     severity: Severity
@@ -65,6 +67,6 @@ class Diagnostic(Place):
 
 
 def worth_showing(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
-    """As many as a report shows, in their order. Errors have the first claim."""
+    """Picks the diagnostics that fit in one file's report, errors first, and keeps them in their order."""
     ranked = sorted(range(len(diagnostics)), key=lambda position: diagnostics[position].severity is not Severity.ERROR)
     return [diagnostics[position] for position in sorted(ranked[: limits.DIAGNOSTICS_SHOWN])]

@@ -1,4 +1,4 @@
-"""Places in a compiled kernel, which may lie in an included file, and diagnostics at them."""
+"""The source positions of a compiled kernel's operations, and diagnostics at those positions."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ _MAX_CALLERS = 8
 
 
 class Site:
-    """A token, and the call through which it was inlined. `file` is empty in the kernel's own source.
+    """The token that an operation came from, with the chain of calls through which it was inlined.
 
-    Each call has one site, so callers compare by identity, however long their chain is.
+    `file` is empty for a token in the kernel's own source. Each call has one site, so callers are compared by identity,
+    in constant time however long their chain is.
     """
 
     __slots__ = ("_own_caller", "caller", "column", "depth", "file", "line", "text")
@@ -31,7 +32,7 @@ class Site:
 
     @property
     def own(self) -> Site:
-        """This, or the nearest call in the kernel's own source."""
+        """This site if it is in the kernel's own source, and otherwise the nearest caller that is."""
         return self._own_caller or self
 
     def _key(self) -> tuple[int, int, str, int]:
@@ -45,7 +46,7 @@ class Site:
 
 
 def describe_site(site: Site) -> str:
-    """The word, and where it is if that is not in the kernel's own source."""
+    """Names a site's word for a message, with its place if that is outside the kernel's own source."""
     if not site.file:
         return quoted(site.text)
     place = f"{printable(PurePath(site.file).name)}:{site.line}:{site.column}"
@@ -53,7 +54,7 @@ def describe_site(site: Site) -> str:
 
 
 def diagnostic_at(site: Site, code: str, message: str, source: Source, label: str = "", help: str = "") -> Diagnostic:
-    """An error at a site. It marks the kernel's own `source`: for a site in a library, the call that leads there."""
+    """Makes an error in the kernel's own `source`. For a site in a library, it marks the call that leads there."""
     callers = tuple(_callers(site.own))[-_MAX_CALLERS:]
     return Diagnostic(*_place(site.own), code, Severity.ERROR, message, source, label, callers, help)
 

@@ -10,17 +10,18 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Region(NamedTuple):
-    """Offsets into a text, in characters."""
+    """A range of text by character offsets."""
 
     start: int
     end: int
 
     def touches(self, other: "Region") -> bool:
+        """Whether the two regions overlap or are adjacent."""
         return self.start <= other.end and other.start <= self.end
 
 
 class Source:
-    """Only LF, CRLF and CR end a line. Lines and columns count from 1, in characters."""
+    """A text and the name of its file. Only LF, CRLF and CR end a line."""
 
     def __init__(self, text: str, name: str) -> None:
         self.text = text
@@ -31,10 +32,12 @@ class Source:
         return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
 
     def position(self, offset: int) -> tuple[int, int]:
+        """Converts a character offset to a line and a column, both counted from 1."""
         line = bisect_right(self.line_starts, offset)
         return line, offset - self.line_starts[line - 1] + 1
 
     def line(self, number: int) -> str:
+        """Returns the text of a line, counted from 1, without its line end."""
         starts = self.line_starts
         end = starts[number] if number < len(starts) else len(self.text)
         return self.text[starts[number - 1] : end].rstrip("\r\n")
@@ -42,7 +45,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Place:
-    """Counted from 1, in characters. The end is just past the last character."""
+    """A range of text by line and column, counted in characters from 1. The end is just past the last character."""
 
     line: int
     column: int

@@ -10,7 +10,7 @@ SUFFIXES = (".forth", ".wf")
 
 
 def read_to_end(stream: BinaryIO) -> bytes:
-    """Raises `OSError` past the limit, since a device or a pipe may have no end."""
+    """Reads a whole stream. Raises `OSError` past `limits.FILE_BYTES`, since a device or a pipe may have no end."""
     data = stream.read(limits.FILE_BYTES + 1)
     if len(data) > limits.FILE_BYTES:
         raise OSError(errno.EFBIG, f"it is larger than {limits.FILE_BYTES >> 20} MiB")
@@ -18,14 +18,17 @@ def read_to_end(stream: BinaryIO) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """Bytes that are not UTF-8 become lone surrogates, which are an error only outside comments."""
+    """Decodes a source file as UTF-8, or as UTF-16 if it has that byte-order mark.
+
+    Bytes that are not UTF-8 become lone surrogates, which the checker reports only outside comments.
+    """
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace")
     return data.decode("utf-8-sig", "surrogateescape")
 
 
 def encode_like(original: bytes, text: str) -> bytes:
-    """The inverse of `decode`, with the encoding and the byte-order mark that `original` has."""
+    """Reverses `decode`, with the encoding and the byte-order mark that `original` has."""
     for mark, encoding in ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be")):
         if original.startswith(mark):
             return mark + text.encode(encoding)
@@ -33,4 +36,5 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 
 def has_undecoded_bytes(text: str) -> bool:
+    """Whether `decode` found bytes in this text that are not UTF-8."""
     return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)

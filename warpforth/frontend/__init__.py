@@ -1,7 +1,12 @@
-"""Text to checked words and diagnostics. It accepts any text, and needs only the standard library.
+"""The front end: turns text into checked words and diagnostics.
 
-`checker.Checker` is the way in. It splits the text into chunks (`lexer`), reads the header (`header_reader`)
-and checks what that includes (`libraries`). In the `dictionary`, each definition that changed goes through the
-`parser` and the `walker`, and then `unit` gathers its warnings (`mismatches`, `divergence`, `provable`) and its
-`summary`. Last come the diagnostics of the `whole_file`.
+It accepts any text, and needs only the standard library. `program.checker` is the entry point. Each stage imports only
+those listed before it:
+
+- `kinds` and `summary`: what is known about a value, and about a word.
+- `syntax`: splits the text into tokens, and resolves their names.
+- `walk`: simulates the stack through one unit of code, which checks its depth and builds its graph.
+- `checks`: finds the unit's other problems in that graph, and makes its summary.
+- `header`: reads the directives.
+- `program`: puts a file and its includes together, and reuses what an edit has not touched.
 """

@@ -1,7 +1,7 @@
-"""What a cell holds: an integer, a float, or an address and the array that it points into.
+"""Kinds, the checker's types: whether a value is an integer, a float, a tile, or an address into some array.
 
-A kind is a set of alternatives, one for each way that a value can have come about. Inside a
-definition an alternative may refer to the word's inputs, which is what makes words generic.
+A kind is a set of alternatives, one for each way in which the value may have been made. Inside a definition an
+alternative may refer to the word's inputs, which makes the word generic.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,36 +17,38 @@ from warpforth.ir.types import Array, Basic, Space
 
 
 class BaseKind(StrEnum):
+    """The alternatives that refer to no array, tile or input."""
+
     INT = "integer"
     FLOAT = "float"
     ZERO = "zero"  # a literal 0, which also serves as 0.0
     BITS = "bits"  # what `@` gives, where its array does not say more
-    UNKNOWN = "cell"  # anything: a mistake hides what
-    OPAQUE = "integer or address"  # arithmetic on a cell
+    UNKNOWN = "cell"  # could be anything, usually because of an earlier error
+    OPAQUE = "integer or address"  # the result of arithmetic on a value whose kind is not known
 
 
 class Input(NamedTuple):
-    """Whatever the caller passes, this far from the top of its stack."""
+    """The kind of whatever the caller passes at this depth, where 0 is the top of its stack."""
 
     depth: int
 
 
 class Sum(NamedTuple):
-    """Additions and subtractions that involve inputs, any of which may turn out to be an address."""
+    """The kind of a sum or difference that involves inputs, any of which may turn out to be an address."""
 
     plus: frozenset[Input | Array]
     minus: frozenset[Input | Array]
-    opaque: bool
+    opaque: bool  # whether another term is `OPAQUE`
 
 
 class Element(NamedTuple):
-    """Whatever the array holds that the caller makes this address point into, loaded as `role` says."""
+    """The kind of what is loaded through an address that depends on the inputs. `role` says how it is loaded."""
 
     address: Input | Sum
     role: str = ""  # empty for an element; or an operand tile's role, `AS_CELL` or `AS_WIDE_CELL`
 
 
-# What `@` loads. A wide cell has more bits than a float on the stack, as under `precision f32`.
+# The roles of a load by `@`. A wide cell has more bits than a float on the stack, as under `precision f32`.
 AS_CELL, AS_WIDE_CELL = "cell", "wide cell"
 
 Alternative = BaseKind | Array | Tile | Input | Sum | Element
@@ -56,22 +58,33 @@ INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE = (frozenset[Alternative]({plain}) 
 _NOTHING: Kind = frozenset()
 _MAX_SUMS = 8
 _MAX_TERMS = 16  # in a sum
-# These may round or clamp an address.
-_ADJUSTING = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR, opcodes.ASHR, opcodes.MIN, opcodes.MAX)
-_LIKE_AN_OPERAND = {opcodes.LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
+# Operations that may round or clamp an address.
+_ADDRESS_ADJUSTING = (
+    opcodes.AND,
+    opcodes.OR,
+    opcodes.XOR,
+    opcodes.SHL,
+    opcodes.SHR,
+    opcodes.ASHR,
+    opcodes.MIN,
+    opcodes.MAX,
+)
+# Operations whose result has the kind of one operand, with that operand's position.
+_KIND_FROM_OPERAND = {opcodes.LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
 
 
 def is_float(kind: Kind) -> bool:
+    """Whether the value is certainly a float."""
     return BaseKind.FLOAT in kind and kind <= FLOAT | ZERO
 
 
 def is_integer(kind: Kind) -> bool:
-    """Certainly an integer, and so neither a float nor an address."""
+    """Whether the value is certainly an integer, and so neither a float nor an address."""
     return kind <= INT | ZERO
 
 
 def is_integral(kind: Kind) -> bool:
-    """Certainly not a float."""
+    """Whether the value is certainly an integer or an address."""
     return not any(
         isinstance(each, (Input, Element, Tile)) or each in (BaseKind.FLOAT, BaseKind.BITS, BaseKind.UNKNOWN)
         for each in kind
@@ -79,15 +92,17 @@ def is_integral(kind: Kind) -> bool:
 
 
 def is_mixed(kind: Kind) -> bool:
+    """Whether the value is a float on some paths and an integer on others."""
     return BaseKind.FLOAT in kind and (BaseKind.INT in kind or BaseKind.OPAQUE in kind)
 
 
 def is_generic(kind: Kind) -> bool:
+    """Whether the kind depends on the word's inputs."""
     return any(isinstance(each, (Input, Sum, Element)) for each in kind)
 
 
 def arrays_of(kind: Kind) -> frozenset[Array]:
-    """The arrays that an address may point into. Empty if it is no address, or its space is uncertain."""
+    """Returns the arrays that an address may point into: none if it may not be an address, or its space varies."""
     arrays = frozenset(each for each in kind if isinstance(each, Array))
     return arrays if arrays == kind and len({array.space for array in arrays}) == 1 else frozenset()
 
@@ -97,12 +112,14 @@ def space_of(kind: Kind) -> Space | None:
 
 
 def dtype_of(kind: Kind) -> DType | None:
-    """The element type of the arrays that an address may point into, if they are known and agree."""
+    """Returns the element type of the arrays that an address may point into, if they are known and agree."""
     found = {array.dtype for array in arrays_of(kind)}
     return found.pop() if len(found) == 1 else None
 
 
 def element_of(address: Kind, role: str = "") -> Kind:
+    """Returns the kind of what is loaded through an address. `role` is as in `Element`."""
+
     def element(each: Alternative) -> Alternative:
         if role in (AS_CELL, AS_WIDE_CELL) and not isinstance(each, (Input, Sum)):
             return _cell_of(each, role) if isinstance(each, Array) else BaseKind.BITS
@@ -112,12 +129,12 @@ def element_of(address: Kind, role: str = "") -> Kind:
             return TILES.get(each.dtype) or (BaseKind.FLOAT if each.dtype.is_float else BaseKind.INT)
         return Element(each, role) if isinstance(each, (Input, Sum)) else BaseKind.UNKNOWN
 
-    return _shared(frozenset(map(element, address)))
+    return _interned(frozenset(map(element, address)))
 
 
 @lru_cache(maxsize=1024)
-def _shared(kind: Kind) -> Kind:
-    """One object for equal kinds, since a set is larger than the operation that has it."""
+def _interned(kind: Kind) -> Kind:
+    """Shares one object among equal kinds, since a frozenset takes more memory than the operation that has it."""
     return kind
 
 
@@ -132,7 +149,7 @@ def tiles_of(kind: Kind) -> list[Tile]:
 
 
 def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
-    """A callee's kind as its caller sees it. The last of `inputs` is the top of the stack."""
+    """Rewrites a callee's kind in terms of the kinds that a caller passes. The last of `inputs` is the top."""
 
     def resolve(each: Alternative) -> Kind:
         if isinstance(each, Input):
@@ -152,9 +169,10 @@ def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
 
 
 def _combine(left: Kind, right: Kind, *, subtract: bool) -> Kind:
+    """Returns the kind of a sum, or of a difference."""
     if left is INT and right is INT:
         return INT
-    return _shared(_bounded(frozenset(_combine_pair(a, b, subtract) for a in left for b in right)))
+    return _interned(_bounded(frozenset(_combine_pair(a, b, subtract) for a in left for b in right)))
 
 
 def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alternative:
@@ -182,7 +200,7 @@ def _as_sum(each: Alternative) -> Sum:
 
 
 def _bounded(kind: Kind) -> Kind:
-    """Forgets sums where they multiply, so that a summary stays small whatever the word does."""
+    """Replaces a kind's sums by `OPAQUE` if there are too many, so that a summary stays small."""
     if len(kind) > 1:
         sums = {each for each in kind if isinstance(each, Sum)}
         if len(sums) > _MAX_SUMS or (sums and BaseKind.OPAQUE in kind):
@@ -191,7 +209,7 @@ def _bounded(kind: Kind) -> Kind:
 
 
 class Kinds:
-    """The kind of every value of a graph, whether a word's or a whole kernel's."""
+    """Infers the kind of every value in a graph, whether a word's or a whole kernel's."""
 
     def __init__(self, body: Sequence[Node], given: Mapping[Value, Kind]) -> None:
         self._known = dict(given)
@@ -203,7 +221,7 @@ class Kinds:
         return self._known.get(value, UNKNOWN_KIND)
 
     def of_cell(self, address: Value) -> Kind:
-        """What `@` loads. To the compiler that is 64 bits, whatever their array."""
+        """Returns the kind of what `@` loads. The compiler takes it as 64 untyped bits, whatever the array."""
         return BITS
 
     def _visit(self, node: Node) -> None:
@@ -215,6 +233,7 @@ class Kinds:
                 self._known[result] = substitute(output.kind, inputs)
 
     def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
+        """Adds the kinds of a branch's arguments to those of its target's values. Returns whether any grew."""
         grew = False
         for value, arg in zip(bound, args, strict=True):
             before, incoming = self._known.get(value, _NOTHING), self.of(arg)
@@ -231,8 +250,8 @@ class Kinds:
             return _bounded(self.of(op.args[1]) | self.of(op.args[2]))
         if opcode in opcodes.ON_EITHER_KIND:
             return _bounded(self.of(op.args[0]) | self.of(op.args[1]))
-        if opcode in _LIKE_AN_OPERAND:
-            return self.of(op.args[_LIKE_AN_OPERAND[opcode]])
+        if opcode in _KIND_FROM_OPERAND:
+            return self.of(op.args[_KIND_FROM_OPERAND[opcode]])
         if opcode is opcodes.TILE_MMA or opcode is opcodes.TILE_OF:
             return frozenset({ACCUMULATOR})
         if opcode is opcodes.TILE_LOAD:
@@ -240,7 +259,7 @@ class Kinds:
         if opcode is opcodes.TILE_NARROW:
             return element_of(self.of(op.args[1]), "a")
         if opcode is opcodes.ADDRESS or opcode is opcodes.INDEX:
-            return _shared(frozenset({op.attribute}))
+            return _interned(frozenset({op.attribute}))
         if opcode in opcodes.ACCESSES and op.attribute.dtype is None:
             return element_of(self.of(op.args[-1]))
         if opcode is opcodes.LOAD and op.attribute.dtype == I64:
@@ -249,6 +268,6 @@ class Kinds:
             return OPAQUE
         if opcode is opcodes.LOAD or opcode is opcodes.PARAM:
             return FLOAT if op.attribute.dtype.is_float else INT
-        if opcode in _ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):
+        if opcode in _ADDRESS_ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):
             return OPAQUE
         return FLOAT if opcode.result is Basic.FLOAT else INT

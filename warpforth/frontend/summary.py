@@ -1,4 +1,4 @@
-"""All that a caller may know about a word. Callers are checked again only when this changes."""
+"""A word's summary: all that its callers know about it. They are checked again only when the summary changes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +10,9 @@ from warpforth.frontend.kinds import Kind
 from warpforth.ir.analysis.ranges import Range
 from warpforth.words.word import Need
 
-# Sources of variation, as pairs of bits: the thread's own place, then the word's inputs from the top down.
-# The lower bit of a pair is for varying within a block, and the upper for varying within a warp.
+# A mask of sources of variation says why a value may differ between threads. It has a pair of bits for the thread's
+# own index, then a pair for each of the word's inputs from the top down. The lower bit of a pair means that the value
+# varies within a block if that source does, and the upper bit means the same for a warp.
 THREAD, LANE = 1, 2
 WITHIN_BLOCK = int("01" * (limits.STACK_DEPTH + 1), 2)
 WITHIN_WARP = WITHIN_BLOCK << 1
@@ -20,45 +21,54 @@ HOOK = "hook"
 
 
 def input_bits(depth: int) -> int:
+    """Returns the pair of bits that stands for the input at this depth in a mask of sources of variation."""
     return (THREAD | LANE) << 2 * (depth + 1)
 
 
 class Output(NamedTuple):
+    """What a caller knows about one of a word's outputs."""
+
     kind: Kind
-    varies: int = 0
+    varies: int = 0  # a mask of sources of variation
     name: str | None = None
-    same_as_input: int | None = None  # its depth
+    same_as_input: int | None = None  # the depth of the input that it is a copy of
     constant: int | None = None
     range: Range | None = None
 
 
 class Constraint(NamedTuple):
-    """What `word`, somewhere inside, needs of a value whose kind depends on the inputs."""
+    """A requirement that a word inside a definition puts on a value.
+
+    If the value's kind depends on the definition's inputs, the constraint goes into the summary, and is checked at each
+    call.
+    """
 
     kind: Kind
-    need: Need | None  # None: paths meet here, and must not bring an integer and a float
-    word: str
-    address: Kind = frozenset()  # for `Need.ELEMENT` and `Need.DECLARED_TYPE`; for `Need.TILE_B`, the other operand
-    # For `Need.DECLARED_TYPE`: what the word moves, of which `kind` is any that it stores.
-    # With None it copies bytes, and `kind` is their source.
+    need: Need | None  # None where paths meet, and must not mix an integer with a float
+    word: str  # the name of the word that has the need
+    address: Kind = frozenset()  # of the access's address; for `Need.TILE_B`, of the left operand
+    # For `Need.DECLARED_TYPE`: the type that the word loads or stores. `kind` is then that of the stored value, if any.
+    # None means that the word copies bytes, and `kind` is then that of the source's address.
     moved: DType | None = None
 
 
 @dataclass(frozen=True)
 class Summary:
+    """A word's stack effect, the constraints on its inputs, and whether it synchronises threads."""
+
     inputs: tuple[str | None, ...]  # their names, where known
     outputs: tuple[Output, ...]
     constraints: tuple[Constraint, ...] = ()
-    # If it synchronises: the inputs that decide whether a thread reaches a barrier.
+    # None if the word has no barrier. Otherwise a mask of the inputs that decide whether a thread reaches one.
     barrier: int | None = None
     warp_word: int | None = None  # the same, for the words that a warp's lanes must reach together
-    shows_stack: bool = False
+    shows_stack: bool = False  # whether it runs `.S`, and so reads its caller's stack
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
 
     @cached_property
     def size(self) -> int:
-        """What checking a call costs, in values."""
+        """What it costs to check one call, in the units of `limits.STACK_CELLS`."""
         sources = sum(output.varies.bit_count() // 4 + len(output.kind) for output in self.outputs)
         return (
             len(self.inputs)
@@ -68,11 +78,13 @@ class Summary:
 
 
 class UserWord(NamedTuple):
+    """A word that Forth code defines, as its callers see it."""
+
     name: str
     summary: Summary | None  # None where an error hides the effect
     origin: str = ""  # the included file that defines it, or HOOK
 
     @property
     def identity(self) -> tuple[str, str]:
-        """Tells it from every other word that a kernel can reach."""
+        """A key that differs for every word that a kernel can reach."""
         return self.origin, self.name

@@ -13,7 +13,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
 )
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.frontend.walk.graph import UnitGraph
-from warpforth.frontend.walk.walker import walk_again
+from warpforth.frontend.walk.walker import walk_with_snapshots
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter
 from warpforth.words import control
@@ -56,7 +56,7 @@ def _only_computes(resolved: Sequence[ResolvedToken], precision: Precision) -> b
         for _, meaning in resolved
     ):
         return False
-    graph = walk_again(resolved, UnitGraph(precision, Meter(0)))
+    graph = walk_with_snapshots(resolved, UnitGraph(precision, Meter(0)))
     # Where the stack is empty, as after `BARRIER` or `I .`, the words so far were part of the body.
     is_one_phrase = all(snapshot and snapshot.stack for snapshot in graph.snapshots[1:])
     return graph.effect_is_known and not graph.errors and len(graph.outputs) == 1 and is_one_phrase

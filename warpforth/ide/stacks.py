@@ -14,7 +14,7 @@ from warpforth.frontend.syntax.resolved_tokens import LocalList
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
 from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram
-from warpforth.frontend.walk.walker import walk_again
+from warpforth.frontend.walk.walker import walk_with_snapshots
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.nodes import Const, Value
 from warpforth.text import printable
@@ -41,7 +41,7 @@ def _with_kind(name: str, letter: str) -> str:
 class Stacks:
     def __init__(self, unit: CheckedUnit) -> None:
         resolved = unit.parse.auto_closed or unit.parse.resolved
-        graph = self._graph = walk_again(resolved, unit.graph)
+        graph = self._graph = walk_with_snapshots(resolved, unit.graph)
         self._kinds = CheckedKinds(graph)
         self._diagrams = StackDiagrams(graph, self._kinds, KindChecker(graph, self._kinds).constraints.values())
         self._is_finished = graph.effect_is_known and unit.parse.auto_closed is None

@@ -102,7 +102,9 @@ def _effect_mismatch(declared: DeclaredEffect, unit: CheckedUnit) -> Problem:
     related = []
     if len(before) > len(declared.inputs):
         fault = f"takes {count(len(before), 'value')}, not {len(declared.inputs)}"
-        related = [Label(graph.deepest, "this reaches below the declared inputs")] if graph.deepest else []
+        related = (
+            [Label(graph.deepest_access, "this reaches below the declared inputs")] if graph.deepest_access else []
+        )
     else:
         fault = f"leaves {count(len(after), 'value')}, not {len(declared.outputs)}"
     inferred = " ".join(["(", *before, "--", *after, ")"])

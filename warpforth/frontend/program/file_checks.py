@@ -93,7 +93,7 @@ def _unknown_words(analysis: Analysis) -> Iterator[Problem]:
     entries = analysis.entries
     definitions = (*(each for hook in entries.hooks for each in hook.definitions), *entries.definitions)
     units = [(each.unit, each.is_closed) for each in definitions if each.unit.parse.unknown] + [(analysis.main, True)]
-    excuses = {token: keys for unit, _ in units for token, keys in unit.parse.excuses.items()}
+    excuses = {token: keys for unit, _ in units for token, keys in unit.parse.intended_names.items()}
     excused, searches, lacking = set[str]().union(*excuses.values()), 0, set[str]()
     for unit, is_closed in units:
         for token, local_names in unit.parse.unknown:

@@ -1,1 +1,1 @@
-"""Turns text into tokens, and tokens into steps whose names are resolved."""
+"""Splits text into tokens, resolves their names, and matches their control words."""

@@ -1,4 +1,4 @@
-"""Which locals each control structure changes. Only those need go along its edges."""
+"""Finds the locals that each control structure assigns. Only those need to be passed along its edges."""
 
 from collections.abc import Sequence
 
@@ -10,28 +10,28 @@ from warpforth.words.word import Word
 
 _OPENERS = frozenset({control.IF, control.BEGIN, control.CASE, control.OF, *control.COUNTED})
 _ENDS_OF_LOOPS = (control.UNTIL, control.AGAIN, control.LOOP, control.PLUS_LOOP)
-# With how many structures each closes. A `WHILE` opens one, which is part of its loop.
+# How many structures each word closes. A `WHILE` opens one, which is part of its loop.
 _CLOSERS = {**dict.fromkeys((control.THEN, control.ENDOF, control.ENDCASE, *_ENDS_OF_LOOPS), 1), control.REPEAT: 2}
 
 Assigned = dict[Local, None]  # a set that keeps its order, so that the graph is the same every time
 
 
 def assigned_within(resolved: Sequence[ResolvedToken], cost: Meter) -> dict[Token, Assigned]:
-    """By the word that opens each structure."""
+    """Maps the opening word of each control structure to the locals that `TO` assigns inside it."""
     by_opener: dict[Token, Assigned] = {}
-    around: list[Assigned] = [{}]
+    open_structures: list[Assigned] = [{}]
     for token, meaning in resolved:
         if type(meaning) is Assignment:
-            around[-1][meaning.local] = None
+            open_structures[-1][meaning.local] = None
         elif type(meaning) is not Word:
             continue
         elif meaning in _OPENERS:
-            around.append(by_opener.setdefault(token, {}))
+            open_structures.append(by_opener.setdefault(token, {}))
         elif meaning is control.WHILE:
-            around.append(around[-1])
+            open_structures.append(open_structures[-1])
         else:
             for _ in range(_CLOSERS.get(meaning, 0)):
-                inner = around.pop()
+                inner = open_structures.pop()
                 cost.spend(len(inner))
-                around[-1].update(inner)
+                open_structures[-1].update(inner)
     return by_opener

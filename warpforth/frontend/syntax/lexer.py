@@ -1,8 +1,4 @@
-"""Text to tokens, in chunks that an edit elsewhere leaves untouched.
-
-A chunk is one definition, or the text between two. A token knows its place only within its chunk,
-so whatever was worked out about a chunk stays true when the chunk moves.
-"""
+"""Splits a text into chunks and tokens. After an edit it reads only the chunks that changed."""
 
 from __future__ import annotations
 
@@ -35,10 +31,11 @@ _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
 
 
 class TooManyWordsError(Exception):
-    pass
+    """The text has more than `limits.SOURCE_WORDS` words."""
 
 
 def tokens_within(span: Span) -> list[Token]:
+    """Lexes a span, such as the inside of a directive."""
     return [
         Token(span.chunk, match.start(), match.end(), _KINDS[match.lastgroup], match[0])
         for match in _TOKEN.finditer(span.chunk.text, span.start, span.end)
@@ -71,14 +68,14 @@ def _read_chunk(text: str, start: int) -> Chunk:
 
 @dataclass(frozen=True, slots=True)
 class ChunkLayout:
-    """A text as chunks, each with its offset."""
+    """A text divided into chunks, with the offset at which each starts."""
 
     text: str = ""
     chunks: list[Chunk] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
 
     def edited(self, text: str) -> ChunkLayout:
-        """The layout of `text`, sharing every chunk that it can with this one. Raises `TooManyWordsError`."""
+        """Returns the layout of a new text, reusing each unchanged chunk. Raises `TooManyWordsError`."""
         prefix = _matching_length(self.text, text, from_end=False)
         suffix = _matching_length(self.text[prefix:], text[prefix:], from_end=True)
         # What a token is can depend on the rest of its line, and where a chunk ends on what follows it.
@@ -114,7 +111,7 @@ def _read_chunks(text: str, start: int) -> Iterator[tuple[int, Chunk]]:
 
 
 def _matching_length(a: str, b: str, *, from_end: bool) -> int:
-    """A binary search, so that the comparing is done in C."""
+    """Measures the common prefix or suffix of two texts, by a binary search so that the comparing is done in C."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2

@@ -1,4 +1,4 @@
-"""Numbers as the source spells them."""
+"""Parses integer, character and float literals."""
 
 import math
 import re
@@ -12,21 +12,21 @@ _INTEGER = re.compile(
 _FLOAT = re.compile(r"(?P<digits>[+-]?(?:\d+\.?\d*+|\.\d+))(?:(?:e(?P<exponent>[+-]?\d+)|e[+-]?))?", re.I | re.A)
 _BASES = {"": 10, "#": 10, "$": 16, "0x": 16, "%": 2}
 _LONGEST_INTEGER = 64
-_BITS_OF_A_TIE = 25  # one more than an f32 has
+_TIE_BITS = 25  # one more than an f32 has
 
 
 class OutOfRangeError(Exception):
-    """It is spelt as a number, but no cell can hold it."""
+    """A text has the form of a number, but no cell can hold its value."""
 
 
 def parse_number(text: str) -> int | float | None:
-    """None if it is not spelt as a number."""
+    """Returns a literal's value, or None if the text is not a number. Raises `OutOfRangeError`."""
     if len(text) == 3 and text[0] == text[2] == "'" and text.isprintable():
         return ord(text[1])
     if (match := _INTEGER.fullmatch(text)) and (integer := _integer(match)) is not None:
         return integer
     if match := _FLOAT.fullmatch(text):
-        value = float(_standard(match))
+        value = float(_python_syntax(match))
         if math.isinf(value):
             raise OutOfRangeError("the largest float is about 1.8e308")
         return value
@@ -34,25 +34,28 @@ def parse_number(text: str) -> int | float | None:
 
 
 def for_narrowing(text: str, value: float) -> float:
-    """The double to take for a literal that will be rounded again, so that the result is that of rounding once.
+    """Adjusts a literal's double so that rounding it to a narrower float equals rounding the literal once.
 
-    `value` is the nearest. It moves aside if it may be a tie between two narrower floats, and the literal is not.
+    `value` is the double nearest to `text`. If it may lie halfway between two narrower floats while the literal does
+    not, it is moved by one unit in the last place, toward the literal.
     """
     if not could_be_a_tie(value) or (match := _FLOAT.fullmatch(text)) is None:
         return value
-    exact, nearest = Decimal(_standard(match)), Decimal.from_float(value)
+    exact, nearest = Decimal(_python_syntax(match)), Decimal.from_float(value)
     return value if exact == nearest else math.nextafter(value, math.inf if exact > nearest else -math.inf)
 
 
 def could_be_a_tie(value: float) -> bool:
-    return value != 0 and math.ldexp(math.frexp(value)[0], _BITS_OF_A_TIE).is_integer()
+    """Whether a double has so few significant bits that it may lie halfway between two narrower floats."""
+    return value != 0 and math.ldexp(math.frexp(value)[0], _TIE_BITS).is_integer()
 
 
-def _standard(float_match: re.Match[str]) -> str:
+def _python_syntax(float_match: re.Match[str]) -> str:
     return f"{float_match['digits']}e{float_match['exponent'] or 0}"
 
 
 def is_number(text: str) -> bool:
+    """Whether a text has the form of a number, even of one that is out of range."""
     try:
         return parse_number(text) is not None
     except OutOfRangeError:

@@ -1,4 +1,4 @@
-"""Reads what stands between the braces of a list of locals."""
+"""Parses the names between the braces of a list of locals, `{ a F: b | c -- comment }`."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,7 +9,7 @@ from warpforth.text import quoted
 
 _FLOAT = "f:"
 _NO_ADDRESS = "a local has no address: use a `private` array"
-# gforth's type specifiers, each with the reason if it is refused.
+# gforth's type specifiers, each with the reason why it is refused, or with "" if it is allowed.
 SPECIFIERS = {
     "w:": "",
     _FLOAT: "",
@@ -21,22 +21,23 @@ SPECIFIERS = {
 
 
 def read_locals(words: list[Token], why_not_a_name: Callable[[str], str | None]) -> tuple[LocalList, Problem | None]:
-    """Gives the locals that have good names, and the first mistake."""
-    names, comment = _divided(words, "--")
+    """Returns the locals whose names are valid, and the first problem, if any."""
+    names, comment = _split_at(words, "--")
     problems: list[Problem] = []
-    given, zeroed = (list(_locals(part, problems)) for part in _divided(names, "|"))
+    popped, zeroed = (list(_read_names(part, problems)) for part in _split_at(names, "|"))
     seen: dict[str, Token] = {}
-    for name in (local.token for local in given + zeroed):
+    for name in (local.token for local in popped + zeroed):
         if reason := why_not_a_name(name.text):
             problems.append(Problem("bad-definition", name, f"{quoted(name.text)} cannot name a local: {reason}"))
         elif (first := seen.setdefault(name.key, name)) is not name:
             message = f"the local {quoted(name.text)} is declared twice"
             problems.append(Problem("bad-definition", name, message, related=[Label(first, "first here")]))
-    given, zeroed = ([each for each in part if not why_not_a_name(each.token.text)] for part in (given, zeroed))
-    return LocalList(given + zeroed, len(zeroed), comment), next(iter(problems), None)
+    popped, zeroed = ([each for each in part if not why_not_a_name(each.token.text)] for part in (popped, zeroed))
+    return LocalList(popped + zeroed, len(zeroed), comment), next(iter(problems), None)
 
 
-def _locals(words: Sequence[Token], problems: list[Problem]) -> Iterator[Local]:
+def _read_names(words: Sequence[Token], problems: list[Problem]) -> Iterator[Local]:
+    """Yields a local for each name, applying the type specifier before it."""
     specifier: Token | None = None
     for position, word in enumerate(words, 1):
         if word.key not in SPECIFIERS:
@@ -49,6 +50,6 @@ def _locals(words: Sequence[Token], problems: list[Problem]) -> Iterator[Local]:
         specifier = word if word.key in SPECIFIERS else None
 
 
-def _divided(tokens: list[Token], mark: str) -> tuple[list[Token], list[Token]]:
+def _split_at(tokens: list[Token], mark: str) -> tuple[list[Token], list[Token]]:
     position = next((n for n, token in enumerate(tokens) if token.text == mark), len(tokens))
     return tokens[:position], tokens[position + 1 :]

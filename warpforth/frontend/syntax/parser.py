@@ -1,4 +1,4 @@
-"""Tokens to steps: finds what each name means, and reads lists of locals.
+"""Resolves each token to what it means, and reads the words that take operands from the text, such as `TO`.
 
 Control words are looked up like any other, so a file's own names always win over built-in ones.
 """
@@ -25,7 +25,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
     Placeholder,
     ResolvedToken,
 )
-from warpforth.frontend.syntax.structure import Structure
+from warpforth.frontend.syntax.structure import ControlStructures
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind, end_of_line, is_unclosed_comment
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import nearest, quoted
@@ -35,28 +35,30 @@ _RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}
 _END_OF_LOCALS = "}$"
 _LONGEST_OPERANDS = 200  # characters
 _STRUCTURAL = frozenset(control.WORDS)
-_PAIRED_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
+_CONTROL_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
 
 
 @dataclass(eq=False)
 class Parse:
+    """The parser's result for one unit of code."""
+
     resolved: list[ResolvedToken] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    # Worded later, because the nearest names depend on the whole file. With each, the latest locals.
+    # Each unknown word, with the latest locals in scope. It is reported later, since suggestions need the whole file.
     unknown: list[tuple[Token, list[str]]] = field(default_factory=list)
-    # For an unknown word, the names that it was meant to declare, whose uses are no further mistake.
-    excuses: dict[Token, set[str]] = field(default_factory=dict)
-    # What the parse relied on: each name that the scope had, and each that it lacked.
+    # For an unknown word such as `VARIABLE`, the names that it was meant to declare. Their uses are not reported.
+    intended_names: dict[Token, set[str]] = field(default_factory=dict)
+    # The parse's dependencies: each name that it found in the scope, and each that it looked for in vain.
     found: dict[str, Binding] = field(default_factory=dict)
     missing: set[str] = field(default_factory=set)
     # Each use of a word that is not built in, with the number of structures around it.
     calls: list[tuple[Token, UserWord, int]] = field(default_factory=list)
-    structures: list[list[Token]] = field(default_factory=list)
-    # Where a structure is still open, steps that let an editor show the stack inside it.
+    structures: list[list[Token]] = field(default_factory=list)  # the words of each control structure
+    # If a structure is left open: the tokens with closing words added, so that an editor can show the stack inside it.
     auto_closed: list[ResolvedToken] | None = None
-    is_balanced: bool = True  # whether every control word has its partners
-    nesting: int = 0
+    is_balanced: bool = True  # whether every control word is matched
+    nesting: int = 0  # the depth of the most deeply nested control structure
     has_exit: bool = False
 
     @property
@@ -64,10 +66,12 @@ class Parse:
         return any(isinstance(meaning, Placeholder) for _, meaning in self.resolved)
 
     def is_valid_in(self, scope: Mapping[str, Binding]) -> bool:
+        """Whether every name that the parser looked up would resolve the same way in `scope`."""
         return self.found.items() <= scope.items() and scope.keys().isdisjoint(self.missing)
 
 
 def why_not_a_name(text: str) -> str | None:
+    """Returns the reason why a text cannot be declared as a name, or None if it can."""
     if text in _RESERVED or text.startswith(":"):
         return "it is part of the language's syntax"
     if len(text) > limits.NAME_CHARACTERS:
@@ -78,12 +82,13 @@ def why_not_a_name(text: str) -> str | None:
 
 
 def name_after(tokens: Sequence[Token], position: int) -> Token | None:
+    """Returns the word straight after the token at `position`, if there is one in the same chunk."""
     name = tokens[position + 1] if position + 1 < len(tokens) else None
     return name if name and name.kind is TokenKind.WORD and name.chunk is tokens[position].chunk else None
 
 
 def parse(tokens: Sequence[Token], scope: Mapping[str, Binding], own_name: Token | None = None) -> Parse:
-    """`own_name` is that of the definition or hook whose body this is."""
+    """Parses a unit of code. `own_name` names the definition or hook whose body it is, to detect recursion."""
     return _Parser(scope, own_name).parse(tokens)
 
 
@@ -92,7 +97,7 @@ class _Parser:
         self._scope = scope
         self._own_name = own_name
         self._result = Parse()
-        self._structure = Structure(self._result.resolved)
+        self._structures = ControlStructures(self._result.resolved)
         self._shadowing: set[Local] = set()
         self._rebindings: list[tuple[Local, Local]] = []  # a local, and a later one that hides it
 
@@ -105,28 +110,31 @@ class _Parser:
                 self._check_comment(token)
             elif token.text in control.LOCALS:
                 position = self._read_locals(tokens, position)
-            elif (key := token.key) in ("to", "constant") and not (key in self._structure.locals or self._look_up(key)):
-                position = (self._read_assignment if key == "to" else self._read_naming)(tokens, position)
+            elif (key := token.key) in ("to", "constant") and not (
+                key in self._structures.locals or self._look_up(key)
+            ):
+                read = self._read_assignment if key == "to" else self._read_constant
+                position = read(tokens, position)
             else:
                 unknown = len(result.unknown)
                 self._read_word(token)
                 if len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
         self._check_unrolling()
-        result.auto_closed = self._structure.auto_closed()
-        unpaired = self._structure.finish()
-        result.structures, result.is_balanced = self._structure.groups, not unpaired
-        # A misspelt control word, or a comment that swallowed one, explains a partner's loneliness.
+        result.auto_closed = self._structures.auto_closed()
+        unpaired = self._structures.finish()
+        result.structures, result.is_balanced = self._structures.groups, not unpaired
+        # A misspelt control word, or a comment that swallowed one, explains why another is unmatched.
         if unpaired and (is_unclosed_comment(tokens[-1]) or self._has_misspelt_control_word()):
             unpaired = [problem for problem in unpaired if problem.code != "bad-control-flow"]
         result.problems += unpaired
         if self._rebindings and not result.problems and not result.unknown:
             result.problems += _unread_locals(self._rebindings, result.resolved)
-        result.nesting = self._structure.deepest
+        result.nesting = self._structures.deepest
         return result
 
     def _skip_operands(self, tokens: Sequence[Token], position: int) -> int:
-        """Passes over the text that an unknown word would have read in another Forth, or but for a slip."""
+        """Skips the text that belongs to an unknown word, such as the string after `."`, to avoid more errors."""
         word = tokens[position - 1]
         if word.text[0] == "\\":  # most likely a comment that lacks its space, and so does nothing
             self._result.resolved.pop()
@@ -140,10 +148,11 @@ class _Parser:
             operands = [] if word.text.endswith("}") else line[: next(ends, 0)]
         else:
             operands = line[:1]
-        self._result.excuses[word] = {token.key.strip("{}") for token in (word, *operands)}
+        self._result.intended_names[word] = {token.key.strip("{}") for token in (word, *operands)}
         return position + len(operands)
 
     def _check_unrolling(self) -> None:
+        """Reports each `UNROLL` that is not straight before a counted loop."""
         resolved = self._result.resolved
         for position in [n for n, item in enumerate(resolved) if item.meaning is control.UNROLL]:
             following = [item.meaning for item in resolved[position + 1 : position + 2]]
@@ -154,9 +163,10 @@ class _Parser:
 
     def _has_misspelt_control_word(self) -> bool:
         keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
-        return any(key in ("endif", "-do", "u+do") or nearest(key, _PAIRED_NAMES) for key in keys)
+        return any(key in ("endif", "-do", "u+do") or nearest(key, _CONTROL_NAMES) for key in keys)
 
     def _report(self, problem: Problem, gap: Placeholder, token: Token) -> None:
+        """Records a problem, and puts a placeholder in the token's place."""
         self._result.problems.append(problem)
         self._result.resolved.append(ResolvedToken(token, gap))
 
@@ -178,6 +188,7 @@ class _Parser:
             self._report(Problem("bad-control-flow", opener, message), Placeholder.EFFECT, token)
 
     def _look_up(self, key: str) -> Binding | None:
+        """Looks a name up in the scope, and records that the parse depends on the answer."""
         binding = self._scope.get(key)
         if binding is None:
             self._result.missing.add(key)
@@ -188,25 +199,27 @@ class _Parser:
     def _read_word(self, token: Token) -> None:
         key = token.text.casefold()
         meaning: Meaning | None
-        if meaning := self._structure.locals.get(key):
+        if meaning := self._structures.locals.get(key):
             self._check_shadowing(token, meaning)
         elif meaning := self._look_up(key):
             if isinstance(meaning, UserWord):
-                self._result.calls.append((token, meaning, self._structure.depth))
+                self._result.calls.append((token, meaning, self._structures.depth))
         elif meaning := VOCABULARY.get(key):
             if meaning in _STRUCTURAL:
                 self._result.has_exit |= meaning is control.EXIT
-                return self._structure.add(token, meaning)
+                return self._structures.add(token, meaning)
             if meaning in control.SYNTAX:
                 opener = next((each for each, closer in control.LOCALS.items() if closer == token.text), ":")
                 message = f"this `{token.text}` has no `{opener}`"
-                message = "a definition cannot start here" if token.text == ":" else message
+                if token.text == ":":
+                    message = "a definition cannot start here"
                 return self._report(Problem("bad-definition", token, message), Placeholder.EFFECT, token)
         else:
             return self._read_number(token)
         return self._result.resolved.append(ResolvedToken(token, meaning))
 
     def _read_number(self, token: Token) -> None:
+        """Reads a token that no name matches: a number, or else a recursive call or an unknown word."""
         try:
             number = parse_number(token.text)
         except OutOfRangeError as reason:
@@ -223,15 +236,18 @@ class _Parser:
                 help="every word is inlined, so there is no recursion: use a loop",
             )
             return self._report(problem, Placeholder.EFFECT, token)
-        latest = islice(reversed(self._structure.locals.values()), MAX_GUESSES)
+        latest = islice(reversed(self._structures.locals.values()), MAX_GUESSES)
         self._result.unknown.append((token, [local.token.text for local in latest]))
         replacement = unsupported.REPLACEMENTS.get(token.key)
-        stand_in = VOCABULARY.get(replacement[0].casefold(), Placeholder.EFFECT) if replacement else Placeholder.EFFECT
+        substitute = (
+            VOCABULARY.get(replacement[0].casefold(), Placeholder.EFFECT) if replacement else Placeholder.EFFECT
+        )
         return self._result.resolved.append(
-            ResolvedToken(token, Placeholder.EFFECT if stand_in in _STRUCTURAL else stand_in)
+            ResolvedToken(token, Placeholder.EFFECT if substitute in _STRUCTURAL else substitute)
         )
 
     def _check_shadowing(self, token: Token, local: Local) -> None:
+        """Warns, once for each local, of a use that seems to mean a name that the local hides."""
         if local in self._shadowing:
             return
         hidden, index_depth = self._look_up(token.key), _INDEX_DEPTHS.get(token.key)
@@ -239,7 +255,7 @@ class _Parser:
             if token.text != hidden.name or token.text == local.token.text:
                 return
             what = ("the constant " if isinstance(hidden, Constant) else "the header's ") + quoted(hidden.name)
-        elif hidden is None and index_depth and len(self._structure.counted_loops) >= index_depth:
+        elif hidden is None and index_depth and len(self._structures.counted_loops) >= index_depth:
             what = f"the loop index `{token.text.upper()}`"
         else:
             return
@@ -262,7 +278,7 @@ class _Parser:
                 Problem("bad-definition", word, "`TO` needs the name of a local after it"), Placeholder.EFFECT, word
             )
             return position
-        if local := self._structure.locals.get(name.key):
+        if local := self._structures.locals.get(name.key):
             local.is_assigned = True
             self._result.resolved.append(ResolvedToken(word, Assignment(local, name)))
         elif self._look_up(name.key) or name.key in VOCABULARY or is_number(name.text):
@@ -276,7 +292,7 @@ class _Parser:
             self._read_number(name)  # which reports it as unknown
         return position + 1
 
-    def _read_naming(self, tokens: Sequence[Token], position: int) -> int:
+    def _read_constant(self, tokens: Sequence[Token], position: int) -> int:
         """Reads from just after a `CONSTANT`, and returns the position after its name."""
         word, name = tokens[position - 1], name_after(tokens, position - 1)
         if name is None:
@@ -285,12 +301,12 @@ class _Parser:
         if reason := why_not_a_name(name.text):
             problem = Problem("bad-definition", name, f"{quoted(name.text)} cannot name a constant: {reason}")
             self._report(problem, Placeholder.EFFECT, word)
-        elif self._own_name or self._structure.depth:
+        elif self._own_name or self._structures.depth:
             note = "move it to the top level, or use a local: `{ name }`"
             message = f"a `CONSTANT` cannot stand inside a {'definition' if self._own_name else 'control structure'}"
             self._result.problems.append(Problem("bad-definition", word, message, help=note))
             local = Local(name)
-            self._structure.declare(name.key, local)
+            self._structures.declare(name.key, local)
             self._result.resolved.append(ResolvedToken(word, LocalList([local], 0, [])))
         else:
             self._result.resolved.append(ResolvedToken(word, ConstantDeclaration(name)))
@@ -311,40 +327,42 @@ class _Parser:
             problem = Problem("bad-definition", opener, f"this `{opener.text}` has no `{closer}`")
         for local in declared.names:
             key = local.token.key if closed else local.token.key.rstrip("}")
-            if (earlier := self._structure.locals.get(key)) and not key.startswith("_"):
+            if (earlier := self._structures.locals.get(key)) and not key.startswith("_"):
                 self._rebindings.append((earlier, local))
-            self._structure.declare(key, local)
+            self._structures.declare(key, local)
         if problem:
             self._report(problem, Placeholder.EFFECT, opener)
         self._result.resolved.append(ResolvedToken(opener, declared))
         if problem:
             self._result.resolved.append(ResolvedToken(opener, Placeholder.EFFECT))
-        return end + closed
+        return end + 1 if closed else end
 
 
 def _unread_locals(rebindings: Sequence[tuple[Local, Local]], resolved: Sequence[ResolvedToken]) -> Iterator[Problem]:
-    excused = {meaning for _, meaning in resolved if isinstance(meaning, Local)}
+    """Warns where a name is bound twice, and one of the two locals is never read."""
+    settled = {meaning for _, meaning in resolved if isinstance(meaning, Local)}
     for earlier, later in rebindings:
         name = quoted(later.token.text)
-        if later not in excused:
-            excused.add(later)
+        if later not in settled:
+            settled.add(later)
             note = f"braces make a new local: to change the first, write {quoted(f'TO {later.token.text}')}"
             related = [Label(earlier.token, "this one keeps its value")]
             yield Problem("unread-local", later.token, f"this new {name} is never read", "", related, note)
-        elif earlier not in excused:
-            excused.add(earlier)
+        elif earlier not in settled:
+            settled.add(earlier)
             message, note = f"this {name} is bound again, and never read", "start its name with `_` if that is meant"
             yield Problem("unread-local", earlier.token, message, "", [Label(later.token, "bound again here")], note)
 
 
-def _position_after_line(tokens: Sequence[Token], position: int, most: int) -> int:
+def _position_after_line(tokens: Sequence[Token], position: int, last: int) -> int:
+    """Returns the position, at most `last`, of the first token past the line of the one before `position`."""
     opener = tokens[position - 1]
     rest = opener.chunk.text[opener.start : opener.start + _LONGEST_OPERANDS].replace("\r", "\n").partition("\n")[0]
-    return min(_position_at(tokens, position, opener.start + len(rest)), most)
+    return min(_position_at(tokens, position, opener.start + len(rest)), last)
 
 
 def _position_at(tokens: Sequence[Token], position: int, offset: int) -> int:
-    """Goes on from `position` to the first token at `offset` in the chunk of the token before it, or past that."""
+    """Advances `position` to the first token that starts at or after `offset` in the previous token's chunk."""
     chunk = tokens[position - 1].chunk
     while position < len(tokens) and tokens[position].chunk is chunk and tokens[position].start < offset:
         position += 1

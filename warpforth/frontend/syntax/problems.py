@@ -1,4 +1,4 @@
-"""What the checker found, placed by chunk so that it can be kept across edits."""
+"""Problems: diagnostics as the checker holds them, placed by span so that they can be kept across edits."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from warpforth.diagnostics.diagnostic import Severity
 from warpforth.frontend.syntax.tokens import Span
 from warpforth.text import nearest
 
-# The names that each of many mistakes is compared with, so that the work does not grow as their product.
+# How many names a misspelt one is compared with, so that the work does not grow as mistakes times names.
 MAX_GUESSES = 100
 
 
-# Mistakes that leave a program from which code can still be made, as the original WarpForth's commands do.
+# Errors that do not prevent code generation. The original WarpForth's commands take them as warnings.
 COMPILABLE_ERRORS = ("type-mismatch", "out-of-bounds", "misaligned", "runaway-loop", "late-redefinition")
 SEVERITIES = {
     "stack-underflow": Severity.ERROR,
@@ -40,12 +40,14 @@ SEVERITIES = {
 
 
 class Label(NamedTuple):
+    """A note at another span that helps to explain a problem."""
+
     span: Span
     text: str
 
 
 class Replacement(NamedTuple):
-    """An edit that would mend a problem."""
+    """An edit that would fix a problem."""
 
     title: str
     span: Span
@@ -55,6 +57,8 @@ class Replacement(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """An error, a warning or a hint. `Analysis.diagnostic` gives it lines and columns."""
+
     code: str
     span: Span
     message: str
@@ -69,15 +73,15 @@ class Problem:
 
     @property
     def is_fatal(self) -> bool:
-        """Whether no code can be made."""
+        """Whether the problem prevents code from being generated, even leniently."""
         return self.is_error and self.code not in COMPILABLE_ERRORS
 
     @property
     def severity_rank(self) -> tuple[bool, bool]:
-        """Sorts fatal errors first, and warnings last."""
+        """A sort key that puts fatal errors first, and warnings last."""
         return not self.is_fatal, not self.is_error
 
 
 def nearest_header_name(text: str, names: Iterable[str]) -> list[str]:
-    """The best, if there is one, of the first that a header declares."""
+    """Suggests at most one name for a misspelt one, from the first `MAX_GUESSES` of a header's names."""
     return nearest(text, islice(names, MAX_GUESSES), 1)

@@ -1,4 +1,4 @@
-"""What the parser hands to the walker: tokens, each with what it means."""
+"""The parser's output and the walk's input: tokens, each with what it means."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -12,7 +12,7 @@ from warpforth.words.word import Word
 
 
 class Placeholder(Enum):
-    """Stands for something that was reported, so that checking can go on past it."""
+    """Takes the place of something whose error has been reported, so that checking can go on past it."""
 
     VALUE = "pushes one value, of any kind"
     EFFECT = "may do anything to the stack"
@@ -20,14 +20,16 @@ class Placeholder(Enum):
 
 @dataclass(eq=False, slots=True)
 class Local:
+    """A local variable. `token` is the name that declares it."""
+
     token: Token
-    is_assigned: bool = False  # by a `TO` somewhere, so that its value depends on the path
-    is_float: bool = False  # as `F:` declares
+    is_assigned: bool = False  # whether a `TO` assigns it, so that its value depends on the path
+    is_float: bool = False  # whether `F:` declares it
 
 
 @dataclass(eq=False, slots=True)
 class Assignment:
-    """`TO name`."""
+    """`TO name`, which assigns a local."""
 
     local: Local
     name: Token
@@ -35,16 +37,16 @@ class Assignment:
 
 @dataclass(eq=False, slots=True)
 class LocalList:
-    """A `{ ... }` list."""
+    """`{ a b }`, which declares locals."""
 
     names: list[Local]
-    zeroed: int  # how many of the last names take no value
+    zeroed: int  # how many of the last names follow a `|`, and so start as 0
     comment: list[Token]  # what follows `--`
 
 
 @dataclass(eq=False, slots=True)
 class LoopIndex:
-    """`I`, `J` or `K`, of the loop that `opener` starts."""
+    """`I`, `J` or `K`: the index of the loop that `opener` starts."""
 
     word: Word
     opener: Token
@@ -52,26 +54,30 @@ class LoopIndex:
 
 @dataclass(eq=False, slots=True)
 class ConstantDeclaration:
-    """`CONSTANT name`, which in the code only drops the value."""
+    """`CONSTANT name`. The value is computed elsewhere, so the walk only drops it."""
 
     name: Token
 
 
 class Constant(NamedTuple):
-    """From `const` or `CONSTANT`."""
+    """A named number, from a `const` directive or a `CONSTANT`."""
 
     name: str
-    text: str  # as `repr` gives it, so that 1 differs from 1.0, and a NaN equals itself
+    text: str  # the `repr` of the value, so that 1 differs from 1.0, and a NaN equals itself
 
     @property
     def value(self) -> int | float:
         return int(self.text) if self.text.lstrip("-").isdigit() else float(self.text)
 
 
+# What a name can stand for in a scope.
 Binding = Scalar | Array | ArrayWord | Constant | UserWord | Placeholder
+# What a token can stand for in code.
 Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ConstantDeclaration | LoopIndex
 
 
 class ResolvedToken(NamedTuple):
+    """A token and its meaning. A construct of several tokens, such as `TO name`, has one, for its first."""
+
     token: Token
     meaning: Meaning

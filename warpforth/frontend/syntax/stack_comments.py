@@ -11,13 +11,15 @@ _STACKS = (_DATA, _FLOATS, "R:", "C:")
 
 
 class DeclaredEffect(NamedTuple):
+    """The names of the inputs and outputs in a definition's stack comment."""
+
     comment: Span  # all of the comments that declare it
     inputs: list[str]
     outputs: list[str]
 
 
 def declared_effect(body: Sequence[Token]) -> DeclaredEffect | None:
-    """From the comments that start a body. Floats share the one stack, so their effect adds to the data's."""
+    """Reads the stack comments that start a body. Floats share the one stack, so their effect adds to the rest."""
     effects: dict[str, list[str]] = {}
     last: Token | None = None
     for token in body:
@@ -38,7 +40,7 @@ def declared_effect(body: Sequence[Token]) -> DeclaredEffect | None:
 
 
 def _effects_in(names: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each stack that one comment gives an effect for, with the names in that effect."""
+    """Yields each stack for which one comment gives an effect, with the names in that effect."""
     if names.count("--") == 1:  # `F:` may then mark single values, as in `( n F: r -- F: r )`
         stack = names[0].upper() if names[0].upper() in _STACKS else _DATA
         yield stack, [name for name in names if name.upper() not in (stack, _FLOATS)]

@@ -1,7 +1,7 @@
-"""Pairs control words with their partners, as Forth's control-flow stack does.
+"""Matches the words of each control structure, as Forth's control-flow stack does.
 
-A structure that cannot be completed is reported once and replaced by gaps, so the walker sees only
-well-formed ones.
+A structure that cannot be completed is reported once and replaced by placeholders, so the walk sees only well-formed
+ones.
 """
 
 from collections import Counter
@@ -58,27 +58,32 @@ _CLOSERS = {
 
 
 @dataclass(eq=False)
-class _Open:
+class _OpenStructure:
+    """An entry of the control-flow stack: a structure whose closing word has not come yet."""
+
     word: Word
     opener: Token
-    outer_locals: int  # how many declarations came before it
-    positions: list[int]  # those that make no sense unless it is closed
-    words: list[Token]  # of the whole structure, so far
-    whiles: list["_Open"] = field(default_factory=list)
+    outer_locals: int  # how many locals were declared before it
+    positions: list[int]  # of the resolved tokens that become placeholders if it is never closed
+    words: list[Token]  # the structure's control words so far
+    whiles: list["_OpenStructure"] = field(default_factory=list)
     reported: bool = False
 
 
-class Structure:
+class ControlStructures:
+    """Tracks the open control structures during a parse, and the locals that are in scope in them."""
+
     def __init__(self, resolved: list[ResolvedToken]) -> None:
-        self.locals: dict[str, Local] = {}  # those in sight
+        self.locals: dict[str, Local] = {}  # the locals in scope
         self._declared: list[tuple[str, Local | None]] = []  # each name, and the local that it hid
         self.deepest = 0
         # The words of each structure, from its opener to its last closer.
         self.groups: list[list[Token]] = []
         self._resolved = resolved
-        self._open: list[_Open] = []
+        self._open: list[_OpenStructure] = []
         self._problems: list[Problem] = []
         self._outside_loops: list[Problem] = []
+        # Opening words that were reported, each of which excuses one stray word that would have matched it.
         self._abandoned: Counter[Word] = Counter()
         self._too_deep = False
 
@@ -91,6 +96,7 @@ class Structure:
         return [each.opener for each in self._open if each.word is DO]
 
     def add(self, token: Token, word: Word) -> None:
+        """Appends a control word to the resolved tokens, and opens, continues or closes its structure."""
         self._resolved.append(ResolvedToken(token, self._meaning(token, word)))
         self.deepest = max(self.deepest, self.depth)
         if self.depth > limits.NESTING:
@@ -100,6 +106,7 @@ class Structure:
             self._abandon_above(0, report=False)
 
     def declare(self, key: str, local: Local) -> None:
+        """Brings a local into scope, until the innermost open structure closes."""
         self._declared.append((key, self.locals.get(key)))
         self.locals[key] = local
 
@@ -112,7 +119,7 @@ class Structure:
                 del self.locals[key]
 
     def auto_closed(self) -> list[ResolvedToken] | None:
-        """The steps so far, with whatever is still open ended by a path that nothing follows."""
+        """Returns the tokens so far, with each open structure closed after an `EXIT`. None if none is open."""
         if not self._open:
             return None
         resolved = self._resolved.copy()
@@ -121,9 +128,10 @@ class Structure:
         return resolved
 
     def finish(self) -> list[Problem]:
+        """Abandons the structures that are still open, and returns all the problems found."""
         self._abandon_above(0, report=not self._too_deep)
-        lost_a_do = any(self._is_loop_end(problem) for problem in self._problems)
-        return self._problems + ([] if lost_a_do else self._outside_loops)
+        lacks_a_do = any(self._is_loop_end(problem) for problem in self._problems)
+        return self._problems + ([] if lacks_a_do else self._outside_loops)
 
     @staticmethod
     def _is_loop_end(problem: Problem) -> bool:
@@ -133,18 +141,19 @@ class Structure:
         if self._too_deep:
             return Placeholder.EFFECT
         if word in (IF, BEGIN, CASE, *control.COUNTED):
-            self._begin(token, DO if word in control.COUNTED else word)
+            self._open_structure(token, DO if word in control.COUNTED else word)
         elif word in _FOLLOWS:
-            return word if self._continue(token, word) else Placeholder.EFFECT
+            return word if self._continue_or_close(token, word) else Placeholder.EFFECT
         elif word is not control.EXIT:
             return self._use_loop(token, word)
         return word
 
-    def _begin(self, token: Token, word: Word) -> None:
+    def _open_structure(self, token: Token, word: Word) -> None:
         self.groups.append([token])
-        self._open.append(_Open(word, token, len(self._declared), [len(self._resolved)], self.groups[-1]))
+        self._open.append(_OpenStructure(word, token, len(self._declared), [len(self._resolved)], self.groups[-1]))
 
     def _use_loop(self, token: Token, word: Word) -> Meaning:
+        """Resolves a word that must be inside a `DO` loop: an index, `LEAVE` or `UNLOOP`."""
         is_index = word in control.INDICES
         needed = control.INDICES.index(word) + 1 if is_index else 1
         loops = [each for each in self._open if each.word is DO]
@@ -158,21 +167,22 @@ class Structure:
         loops[-needed].positions.append(len(self._resolved))
         return LoopIndex(word, loops[-needed].opener) if is_index else word
 
-    def _continue(self, token: Token, word: Word) -> bool:
-        position = next((n for n in reversed(range(self.depth)) if self._fits(n, word)), None)
+    def _continue_or_close(self, token: Token, word: Word) -> bool:
+        """Matches a word such as `ELSE` or `THEN` with an open structure. Returns whether one fits."""
+        position = next((n for n in reversed(range(self.depth)) if self._can_continue(n, word)), None)
         if position is None:
             self._report_stray(token, word)
             return False
         self._abandon_above(position + 1, report=True, before=token)
         current = self._open[-1]
         if word is OF:
-            self._begin(token, OF)
+            self._open_structure(token, OF)
             return True
         current.words.append(token)
         if word is ENDOF:
             self._open[-2].positions += [*current.positions, len(self._resolved)]
         if word is WHILE:
-            exit_ = _Open(WHILE, token, current.outer_locals, [len(self._resolved)], current.words)
+            exit_ = _OpenStructure(WHILE, token, current.outer_locals, [len(self._resolved)], current.words)
             current.whiles.append(exit_)
             self._open.insert(-1, exit_)
             return True
@@ -191,14 +201,15 @@ class Structure:
             del self._open[-2 if word is REPEAT else -1 :]
         return True
 
-    def _fits(self, position: int, word: Word) -> bool:
+    def _can_continue(self, position: int, word: Word) -> bool:
         candidate = self._open[position]
         still_looping = candidate.word is WHILE and any(candidate in each.whiles for each in self._open)
         return candidate.word in _FOLLOWS[word] and not still_looping
 
     def _report_stray(self, token: Token, word: Word) -> None:
+        """Reports a word that matches no open structure."""
         partner = next((each for each in _FOLLOWS[word] if self._abandoned[each]), None)
-        if partner is not None:  # crossed structures, or a missing opener: said already
+        if partner is not None:  # crossed structures, or a missing opener: already reported
             self._abandoned[partner] -= 1
         else:
             related = []
@@ -214,6 +225,7 @@ class Structure:
             self._abandoned.update([CASE, OF])
 
     def _abandon_above(self, depth: int, *, report: bool, before: Token | None = None) -> None:
+        """Drops the open structures deeper than `depth`, and replaces their words by placeholders."""
         while self.depth > depth:
             unclosed = self._open.pop()
             for exit_ in unclosed.whiles:

@@ -24,6 +24,8 @@ _LINE_END = re.compile(r"[\r\n]")
 
 @dataclass(eq=False, slots=True)
 class Span:
+    """A range of text, by offsets within its chunk."""
+
     chunk: Chunk
     start: int
     end: int
@@ -33,37 +35,43 @@ class Span:
         return self.chunk.text[self.start : self.end]
 
     def to(self, last: Span) -> Span:
+        """Returns the span from the start of this one to the end of `last`."""
         return Span(self.chunk, self.start, last.end)
 
 
 @dataclass(eq=False, slots=True)
 class Token(Span):
+    """A word, a comment, or a whole directive line. Tokens are compared by identity."""
+
     kind: TokenKind
     text: str
 
     @property
     def key(self) -> str:
+        """The token's text as a key for tables of names, which ignore case."""
         return self.text.casefold()
 
 
 @dataclass(eq=False, slots=True)
 class Chunk:
+    """One definition, or the text between two: the piece of a file that is reused across edits."""
+
     text: str = ""
     is_definition: bool = False
     tokens: list[Token] = field(default_factory=list)
     directives: list[Token] = field(default_factory=list)
     # Whether the checker has anything to read or to object to, directives aside.
     needs_checking: bool = False
-    words: int = 0  # its tokens, and those inside its directives
+    words: int = 0  # the number of its tokens, and of the words inside its directives
 
 
 def detached_span(text: str) -> Span:
-    """Forth that stands in no file."""
+    """Wraps code that is in no file, such as the value of a `-D` option, in a chunk of its own."""
     return Span(Chunk(text), 0, len(text))
 
 
 def end_of_line(token: Token) -> int:
-    """Where the token's line ends in its chunk."""
+    """Returns the offset, within its chunk, at which a token's line ends."""
     found = _LINE_END.search(token.chunk.text, token.end)
     return found.start() if found else len(token.chunk.text)
 

@@ -1,7 +1,7 @@
-"""The stack along every path through a word, and the blocks and loops where the paths meet.
+"""Follows the stack along every path through a unit, and builds the blocks and loops where the paths meet.
 
-As in any Forth compiler, a forward jump is made before its target is known. Nodes go into one
-flat list, and a structure wraps its part of the list when it closes.
+As in any Forth compiler, a forward jump is made before its target is known. Nodes go into one flat list, and a control
+structure wraps its part of the list when it closes.
 """
 
 from collections.abc import Collection, Sequence
@@ -17,13 +17,19 @@ from warpforth.ir.nodes import Block, Branch, Const, Loop, Value, next_serial
 
 @dataclass(eq=False, frozen=True)
 class DepthBaseline:
-    """Each error starts a new era. Depths are compared only within one, so that no error causes another."""
+    """Identifies what a stack's depth is measured from.
+
+    An error makes the depth unreliable, so each error starts a new baseline. Two depths are compared only if they share
+    one, which keeps one error from causing others.
+    """
 
     is_unknown: bool = False  # nothing is known of the depth, so nothing can underflow
 
 
 @dataclass(eq=False)
 class Edge:
+    """A forward jump, with the stack and the assigned locals at the point where it is taken."""
+
     branch: Branch
     path: Path
     baseline: DepthBaseline
@@ -33,30 +39,34 @@ class Edge:
 
 @dataclass(eq=False)
 class JumpTarget:
-    """The jumps to one point that is still ahead."""
+    """A point that is still ahead, and the jumps to it so far."""
 
-    start: int
-    first_serial: int
-    variables: Sequence[Local]  # those from outside that the structure changes
+    start: int  # where its block starts in the list of nodes
+    first_serial: int  # values with a lower serial were made before the block
+    variables: Sequence[Local]  # the locals from outside the block that it assigns
     block: Block = field(default_factory=Block)
     edges: list[Edge] = field(default_factory=list)
 
     def sibling(self) -> "JumpTarget":
-        """For another point further on, that the same code can jump to."""
+        """Returns a new target further on, whose block starts where this one's does."""
         return JumpTarget(self.start, self.first_serial, self.variables)
 
 
 @dataclass(eq=False)
 class OpenLoop:
+    """A loop whose closing word has not come yet."""
+
     opener: Token
-    region: JumpTarget
+    exit: JumpTarget  # just after the loop
     loop: Loop | None  # None in unreachable code
-    entry: list[Value]
+    entry_stack: list[Value]
     baseline: DepthBaseline
-    variables: list[Local] = field(default_factory=list)  # those that it carries
+    variables: list[Local] = field(default_factory=list)  # the locals that it carries
 
 
 class ControlFlowBuilder(Builder):
+    """An IR builder that holds the symbolic stack, and merges it where paths meet."""
+
     def __init__(self, graph: UnitGraph, stack: list[Value]) -> None:
         super().__init__(graph.precision)
         self.body = graph.body
@@ -66,43 +76,53 @@ class ControlFlowBuilder(Builder):
         self.reachable = True
         # The locals that `TO` changes. Like the stack, they go along the edges.
         self.variables: dict[Local, Value] = {}
-        self.inits: dict[Value, Value] = {}
+        self.inits: dict[Value, Value] = {}  # each loop param's initial value
 
     def forget_stack(self) -> None:
+        """Gives up on the stack's depth and contents, after something whose effect is unknown."""
         self.stack, self.baseline = [], DepthBaseline(is_unknown=True)
 
-    def exits(self, assigned: Collection[Local]) -> JumpTarget:
+    def new_target(self, assigned: Collection[Local]) -> JumpTarget:
+        """Starts a block here, for jumps to its end. `assigned` are the locals that the block assigns."""
         self.graph.cost.spend(len(assigned))
         return JumpTarget(len(self.body), next_serial(), [local for local in assigned if local in self.variables])
 
-    def jump(self, exits: JumpTarget, origin: Token, role: str, condition: Value | None = None) -> None:
+    def jump(self, target: JumpTarget, origin: Token, description: str, condition: Value | None = None) -> None:
+        """Jumps to a target, always or on a condition. `origin` and `description` are as in `Path`."""
         if self.reachable:
-            self.graph.cost.spend(len(self.stack) + len(exits.variables))
-            branch = Branch(exits.block, [], condition, self.site)
+            self.graph.cost.spend(len(self.stack) + len(target.variables))
+            branch = Branch(target.block, [], condition, self.site)
             self.body.append(branch)
-            variables = {local: self.variables[local] for local in exits.variables}
-            exits.edges.append(Edge(branch, Path(origin, role, self.stack.copy()), self.baseline, variables))
+            variables = {local: self.variables[local] for local in target.variables}
+            target.edges.append(Edge(branch, Path(origin, description, self.stack.copy()), self.baseline, variables))
             self.reachable = condition is not None
 
-    def arrive(self, exits: JumpTarget, token: Token, origin: Token, role: str, *, blame_jumps: bool = False) -> None:
-        """Joins the jumps with the path that falls through, which `origin` and `role` describe."""
-        if not exits.edges:
+    def join(
+        self, target: JumpTarget, token: Token, origin: Token, description: str, *, blame_jumps: bool = False
+    ) -> None:
+        """Places a target here, and merges its jumps with the path that falls through.
+
+        `origin` and `description` describe that path. Unequal depths are reported at `token`, or with `blame_jumps` at
+        the jump that differs.
+        """
+        if not target.edges:
             return
-        self.jump(exits, origin, role)
-        exits.block.body = self.body[exits.start :]
-        self.body[exits.start :] = [exits.block]
+        self.jump(target, origin, description)
+        target.block.body = self.body[target.start :]
+        self.body[target.start :] = [target.block]
         self.reachable = True
-        self.baseline = self._compare_depths(exits.edges, token, blame_jumps)
-        depth = max(len(edge.path.stack) for edge in exits.edges)
-        if self.baseline is not exits.edges[0].baseline:  # the shorter stacks are padded
-            self.graph.cost.spend(depth * len(exits.edges))
-        columns = zip(*(_padded(list(edge.path.stack), depth) for edge in exits.edges), strict=True)
-        self.stack = [self._merge(exits, list(map(self.graph.resolve, column)), token) for column in columns]
-        for local in exits.variables:
-            incoming = [self.graph.resolve(edge.variables[local]) for edge in exits.edges]
-            self.variables[local] = self._merge(exits, incoming, token)
+        self.baseline = self._compare_depths(target.edges, token, blame_jumps)
+        depth = max(len(edge.path.stack) for edge in target.edges)
+        if self.baseline is not target.edges[0].baseline:  # the shorter stacks are padded
+            self.graph.cost.spend(depth * len(target.edges))
+        columns = zip(*(_padded(list(edge.path.stack), depth) for edge in target.edges), strict=True)
+        self.stack = [self._merge(target, list(map(self.graph.resolve, column)), token) for column in columns]
+        for local in target.variables:
+            incoming = [self.graph.resolve(edge.variables[local]) for edge in target.edges]
+            self.variables[local] = self._merge(target, incoming, token)
 
     def _compare_depths(self, edges: list[Edge], token: Token, blame_jumps: bool) -> DepthBaseline:
+        """Reports the edges whose depths differ, and returns the baseline for the code after they meet."""
         by_baseline: dict[DepthBaseline, dict[int, Edge]] = {}
         for edge in (edges[-1], *edges[:-1]):
             seen = by_baseline.setdefault(edge.baseline, {})
@@ -114,17 +134,18 @@ class ControlFlowBuilder(Builder):
             return edges[0].baseline
         return DepthBaseline(any(baseline.is_unknown for baseline in by_baseline))
 
-    def _merge(self, exits: JumpTarget, incoming: list[Value], token: Token) -> Value:
+    def _merge(self, target: JumpTarget, incoming: list[Value], token: Token) -> Value:
+        """Returns the value that one stack slot or local has after the paths meet, adding a block result if needed."""
         first = incoming[0]
         if UNKNOWN in incoming:
             return UNKNOWN
-        if first.serial < exits.first_serial and all(_same(value, first) for value in incoming):
+        if first.serial < target.first_serial and all(_same(value, first) for value in incoming):
             return first
-        if self.baseline is not exits.edges[0].baseline:  # the paths' stacks may not line up
+        if self.baseline is not target.edges[0].baseline:  # the paths' stacks may not line up
             return UNKNOWN
         result = Value()
-        exits.block.results.append(result)
-        for edge, value in zip(exits.edges, incoming, strict=True):
+        target.block.results.append(result)
+        for edge, value in zip(target.edges, incoming, strict=True):
             edge.branch.args.append(value)
         self._inherit_name(result, incoming)
         self.graph.uses_and_merges.append(Merge(token, result, incoming, is_loop=False))
@@ -136,17 +157,19 @@ class ControlFlowBuilder(Builder):
             self.graph.names[value] = name
 
     def open_loop(self, opener: Token, assigned: Collection[Local]) -> OpenLoop:
-        opened = OpenLoop(opener, self.exits(assigned), None, [], self.baseline)
+        """Starts a loop, with a param for each value on the stack and each local that the loop assigns."""
+        opened = OpenLoop(opener, exit=self.new_target(assigned), loop=None, entry_stack=[], baseline=self.baseline)
         if self.reachable:
             opened.loop = Loop([], [], opener)
             self.stack = [value if value is UNKNOWN else self.carry(opened.loop, value) for value in self.stack]
-            opened.entry = self.stack.copy()
-            opened.variables = [local for local in opened.region.variables if self.variables[local] is not UNKNOWN]
+            opened.entry_stack = self.stack.copy()
+            opened.variables = [local for local in opened.exit.variables if self.variables[local] is not UNKNOWN]
             self.variables.update({local: self.carry(opened.loop, self.variables[local]) for local in opened.variables})
         return opened
 
     def carry(self, loop: Loop, init: Value) -> Value:
-        self.graph.cost.spend(2)  # into the loop, and round it
+        """Adds a param to a loop, which is `init` in the first iteration."""
+        self.graph.cost.spend(2)  # the value is passed on entry, and on the back edge
         param = Value()
         loop.params.append(param)
         loop.inits.append(init)
@@ -155,6 +178,7 @@ class ControlFlowBuilder(Builder):
         return param
 
     def close_loop(self, opened: OpenLoop, token: Token, next_index: Value | None = None) -> None:
+        """Adds the back edge, and wraps the loop's nodes. The code after it is unreachable until a `join`."""
         loop = opened.loop
         if loop is None:
             return
@@ -167,16 +191,17 @@ class ControlFlowBuilder(Builder):
                 self.graph.unchanged[param] = init
             else:
                 self.graph.uses_and_merges.append(Merge(token, param, (init, value), is_loop=True))
-        loop.body = self.body[opened.region.start :]
-        self.body[opened.region.start :] = [loop]
+        loop.body = self.body[opened.exit.start :]
+        self.body[opened.exit.start :] = [loop]
         self.reachable = False
 
     def _repeated_values(self, opened: OpenLoop, token: Token) -> list[Value]:
-        if self.baseline is not opened.baseline or len(self.stack) != len(opened.entry):
+        """Returns the values that the back edge passes, and reports a body that changed the depth."""
+        if self.baseline is not opened.baseline or len(self.stack) != len(opened.entry_stack):
             if self.baseline is opened.baseline:
-                self.graph.errors.append(UnequalIteration(token, opened.opener, opened.entry, self.stack))
+                self.graph.errors.append(UnequalIteration(token, opened.opener, opened.entry_stack, self.stack))
             self.forget_stack()
-        pairs = zip(opened.entry, _padded(self.stack, len(opened.entry)), strict=True)
+        pairs = zip(opened.entry_stack, _padded(self.stack, len(opened.entry_stack)), strict=True)
         values = [value for param, value in pairs if param is not UNKNOWN]
         return [
             self.graph.resolve(value) for value in (*values, *(self.variables[local] for local in opened.variables))

@@ -1,7 +1,4 @@
-"""What the walk records for later: the uses that warnings examine, and the errors to be worded.
-
-Both wait for the kinds, which are known only once the whole graph stands.
-"""
+"""The result of a walk: a unit's graph, with what the checks and the editors need to know about its values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,19 +7,21 @@ from typing import NamedTuple
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.stack_errors import (
+    CostExceeded,
     StackError,
-    TooCostly,
 )
 from warpforth.ir.nodes import Node, Value
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter
 from warpforth.words.word import Word
 
-# Stands for any value that an error hides.
+# Takes the place of any value that an error hides.
 UNKNOWN = Value()
 
 
 class Use(NamedTuple):
+    """One use of a word, with the values that it took and gave. It is checked once the kinds are known."""
+
     token: Token
     word: Word | UserWord
     args: Sequence[Value]
@@ -30,7 +29,7 @@ class Use(NamedTuple):
 
 
 class Merge(NamedTuple):
-    """Paths meet at `token`. For a loop, `incoming` is the first value and the repeated one."""
+    """Paths meet at `token`, and their `incoming` values become one. For a loop they are the first and the next."""
 
     token: Token
     value: Value
@@ -39,46 +38,49 @@ class Merge(NamedTuple):
 
 
 class Snapshot(NamedTuple):
+    """The stack at one point in the code, for an editor to show."""
+
     stack: Sequence[Value]
-    has_unknown_depth: bool  # an error hides whatever lies below
+    has_unknown_depth: bool  # an error hides whatever lies below `stack`
     indices: Sequence[Value] = ()  # of the open `DO` loops, innermost last
 
 
 @dataclass(eq=False)
 class UnitGraph:
-    """The result of a walk."""
+    """The SSA graph of one unit of code, and everything else that the walk recorded about it."""
 
     precision: Precision
-    cost: Meter  # the values that its branches, loops and calls pass on, which is what checking them costs
+    cost: Meter  # of checking it, counted in the values that its branches, loops and calls pass on
     body: list[Node] = field(default_factory=list)
     inputs: list[Value] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
     # False if an error hides the depth at the end, and so `inputs` and `outputs` mean nothing.
     effect_is_known: bool = True
-    shows_stack: bool = False  # by a `.S`, here or in a callee
+    shows_stack: bool = False  # whether it runs `.S`, itself or in a callee
     # The word that reaches furthest into the caller's stack.
-    deepest: Token | None = None
-    # Values that stood below the inputs during the walk, and that the word never touched.
+    deepest_access: Token | None = None
+    # Values that the walk put below the inputs, and that the word never touched. A loop may still carry them.
     untouched_inputs: set[Value] = field(default_factory=set)
     uses_and_merges: list[Use | Merge] = field(default_factory=list)
     errors: list[StackError] = field(default_factory=list)
     names: dict[Value, str] = field(default_factory=dict)
-    locals: dict[Token, Value] = field(default_factory=dict)  # by the name that declares each
+    locals: dict[Token, Value] = field(default_factory=dict)  # first values, by the declaring token
     literals: dict[Value, Token] = field(default_factory=dict)
     named_constants: set[Value] = field(default_factory=set)  # from a `const`, a `CONSTANT` or a call
-    # Loop params that no iteration changes, each with the value that it therefore is.
+    # Loop params that no iteration changes, each with its initial value.
     unchanged: dict[Value, Value] = field(default_factory=dict)
 
     # For a definition, the inputs that its stack comment declares.
     input_names: Sequence[str] | None = None
-    # Only from `walk_again`: the stack before the first step and after each, or None where nothing runs.
+    # Only from `walk_with_snapshots`: the stack before the first token and after each, or None if unreachable.
     snapshots: list[Snapshot | None] = field(default_factory=list)
 
     def abandoned(self, token: Token) -> "UnitGraph":
-        """An empty trace with one error, to stand for this one once `cost` is exhausted."""
-        return UnitGraph(self.precision, self.cost, effect_is_known=False, errors=[TooCostly(token)])
+        """Returns an empty graph with one error, to replace this one once `cost` is exhausted."""
+        return UnitGraph(self.precision, self.cost, effect_is_known=False, errors=[CostExceeded(token)])
 
     def resolve(self, value: Value) -> Value:
+        """Follows loop params that never change back to the value that entered the loop."""
         while value in self.unchanged:
             value = self.unchanged[value]
         return value

@@ -1,4 +1,4 @@
-"""Words the errors that the walk recorded."""
+"""Turns the walk's error records into problems, with their messages."""
 
 from warpforth import limits
 from warpforth.frontend.syntax.problems import Label, Problem
@@ -6,10 +6,10 @@ from warpforth.frontend.syntax.tokens import Span
 from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram, top_slots
 from warpforth.frontend.walk.stack_errors import (
     BadCount,
+    CostExceeded,
     DynamicIndex,
     Path,
     StackError,
-    TooCostly,
     Underflow,
     UnequalIteration,
     UnequalPaths,
@@ -19,6 +19,7 @@ from warpforth.words import control
 
 
 def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
+    """Writes the message for one of the walk's errors."""
     name = quoted(error.token.text)
     if isinstance(error, Underflow):
         return _underflow(error, diagrams)
@@ -26,7 +27,7 @@ def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
         return _unequal_paths(error, diagrams)
     if isinstance(error, UnequalIteration):
         return _unequal_iteration(error, diagrams)
-    if isinstance(error, TooCostly):
+    if isinstance(error, CostExceeded):
         return cost_limit_problem(error.token)
     where = " within this definition" if error.token.chunk.is_definition else ""
     if isinstance(error, DynamicIndex):
@@ -49,6 +50,7 @@ def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
 
 
 def cost_limit_problem(where: Span) -> Problem:
+    """Reports that checking has passed `limits.STACK_CELLS` at this span."""
     message = f"the branches, loops and calls up to here pass on more than {limits.STACK_CELLS:,} values in all"
     note = "each passes on the stack and the locals that it changes: keep many values in a `private` array"
     return Problem("limit-exceeded", where, message, help=note)
@@ -72,7 +74,7 @@ def _underflow(error: Underflow, diagrams: StackDiagrams) -> Problem:
 
 def _unequal_paths(error: UnequalPaths, diagrams: StackDiagrams) -> Problem:
     def leaves(path: Path) -> str:
-        return f"{path.role} leaves {diagrams.of(path.stack)}"
+        return f"{path.description} leaves {diagrams.of(path.stack)}"
 
     name, path, other = quoted(error.token.text), error.path, error.other
     difference = len(path.stack) - len(other.stack)
@@ -81,7 +83,7 @@ def _unequal_paths(error: UnequalPaths, diagrams: StackDiagrams) -> Problem:
             "unbalanced-branches",
             error.token,
             f"this {name} leaves {count(abs(difference), 'value')} {'more' if difference > 0 else 'fewer'} "
-            f"than {other.role.replace('this', 'the other')}",
+            f"than {other.description.replace('this', 'the other')}",
             leaves(path),
             [Label(other.origin, leaves(other))],
             "every way out must leave the same depth",

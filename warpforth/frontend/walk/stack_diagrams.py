@@ -1,4 +1,4 @@
-"""Stacks as Forth programmers draw them: `( addr n f )`."""
+"""Draws stacks in Forth's notation, such as `( addr n f )`, for messages and editors."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -30,17 +30,19 @@ _LETTERS: dict[Need | None, str] = {
 
 
 def diagram(*slots: str) -> str:
+    """Joins the names of stack slots into a diagram, with the top last."""
     return printable(" ".join(["(", *(slot[:24] for slot in slots), ")"]))
 
 
 def top_slots(slots: Sequence[str]) -> list[str]:
+    """Shortens a deep stack to its top slots, after a `..`."""
     return list(slots) if len(slots) <= _MAX_SLOTS else ["..", *slots[-_MAX_SLOTS:]]
 
 
 def _input_letters(constraints: Iterable[Constraint]) -> dict[int, str]:
-    """What a word's body shows each of its inputs to be, by depth."""
+    """Infers a letter for each of a word's inputs, by depth, from the constraints of its body."""
     letters: dict[int, str] = {}
-    # `+` takes an integer or an address, so it has the last say.
+    # `+` takes an integer or an address, so any other constraint on an input takes precedence.
     for constraint in sorted(
         constraints, key=lambda constraint: (constraint.need is Need.INTEGER, constraint.need is not Need.NUMBER)
     ):
@@ -60,7 +62,7 @@ def _input_letters(constraints: Iterable[Constraint]) -> dict[int, str]:
 
 
 def _indexed_inputs(graph: UnitGraph) -> Iterator[int]:
-    """The depths of the inputs to which a count of `CELLS` is added: they are addresses, though `+` cannot tell."""
+    """Yields the depths of the inputs to which a count of `CELLS` is added, and which must therefore be addresses."""
     depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
     uses = [event for event in graph.uses_and_merges if isinstance(event, Use)] if depths else []
     scaled = {use.results[0] for use in uses if use.word is VOCABULARY["cells"]}
@@ -71,13 +73,15 @@ def _indexed_inputs(graph: UnitGraph) -> Iterator[int]:
 
 
 class StackDiagrams:
+    """Draws stacks of one unit's values. A value is shown by its name, or else by a letter for its kind."""
+
     def __init__(self, graph: UnitGraph, kinds: Kinds, constraints: Iterable[Constraint]) -> None:
         self._graph = graph
         self._kinds = kinds
         self._inputs = _input_letters(constraints) | dict.fromkeys(_indexed_inputs(graph), "addr")
 
     def letter(self, value: Value) -> str:
-        """`n`, `f`, `addr`, or `x` if it is none of them for certain."""
+        """Returns `n`, `f`, `addr` or a tile's role for a value's kind, or `x` if the kind is uncertain."""
         kind = self._kinds.of(value)
         letters = {self._letter(each) for each in kind if each is not BaseKind.ZERO} or {"n"}
         return letters.pop() if len(letters) == 1 else "x"
@@ -95,7 +99,7 @@ class StackDiagrams:
         return "addr" if isinstance(alternative, Array) else "f" if alternative is BaseKind.FLOAT else "n"
 
     def visible(self, stack: Sequence[Value]) -> list[Value]:
-        """Leaves out what stood below a word's inputs."""
+        """Leaves out the values below the word's inputs."""
         return [value for value in stack if self._graph.resolve(value) not in self._graph.untouched_inputs]
 
     def slots(self, stack: Sequence[Value]) -> list[str]:

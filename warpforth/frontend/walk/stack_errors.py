@@ -8,14 +8,16 @@ from warpforth.ir.nodes import Value
 
 
 class Path(NamedTuple):
-    """A way to a meeting point. `origin` is the word that best names it."""
+    """One of the paths to a point where several meet. A message marks `origin`, and calls the path `description`."""
 
     origin: Token
-    role: str
+    description: str
     stack: Sequence[Value]
 
 
 class Underflow(NamedTuple):
+    """A word needs more values than the stack holds. `wanted` names them, except for `PICK` and `ROLL`."""
+
     token: Token
     wanted: Sequence[str]
     needed: int
@@ -23,12 +25,16 @@ class Underflow(NamedTuple):
 
 
 class UnequalPaths(NamedTuple):
+    """Two paths meet with different depths."""
+
     token: Token
     path: Path
     other: Path
 
 
 class UnequalIteration(NamedTuple):
+    """A loop's body changes the depth."""
+
     token: Token
     opener: Token
     before: Sequence[Value]
@@ -36,22 +42,28 @@ class UnequalIteration(NamedTuple):
 
 
 class DynamicIndex(NamedTuple):
+    """The index of a `PICK` or a `ROLL` is not constant."""
+
     token: Token
 
 
 class BadCount(NamedTuple):
+    """The count of a `[]MOVE` is not constant, or is out of range."""
+
     token: Token
     number: int | None  # None if it is not constant
 
 
-class TooDeep(NamedTuple):
-    token: Token
-
-
-class TooCostly(NamedTuple):
-    """The code was abandoned here, past `limits.STACK_CELLS`."""
+class Overflow(NamedTuple):
+    """The stack grows past `limits.STACK_DEPTH`."""
 
     token: Token
 
 
-StackError = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | TooDeep | TooCostly
+class CostExceeded(NamedTuple):
+    """Checking stopped here, because its cost passed `limits.STACK_CELLS`."""
+
+    token: Token
+
+
+StackError = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | Overflow | CostExceeded

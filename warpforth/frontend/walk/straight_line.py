@@ -1,4 +1,4 @@
-"""The part of the walk that takes one step at a time along a path: words, literals, locals and calls."""
+"""The part of the walk that applies straight-line code to the stack: words, literals, locals and calls."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.control_flow import ControlFlowBuilder, DepthBaseline
 from warpforth.frontend.walk.graph import UNKNOWN, UnitGraph, Use
-from warpforth.frontend.walk.stack_errors import BadCount, DynamicIndex, TooDeep, Underflow
+from warpforth.frontend.walk.stack_errors import BadCount, DynamicIndex, Overflow, Underflow
 from warpforth.ir import opcodes
 from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of
@@ -31,57 +31,64 @@ _FLOAT_LOCAL = Primitive("F:", "f --", "Gives a value to a local that is declare
 
 
 class NeedsMoreInputsError(Exception):
-    pass
+    """A definition reaches below the inputs that the walk gave it, so the walk must restart with more."""
 
 
 class StraightLineWalker(ControlFlowBuilder):
-    def __init__(self, graph: UnitGraph, input_count: int, dynamic: set[Token]) -> None:
+    """Applies every token but the control words to the symbolic stack.
+
+    The stack starts with `input_count` values, of which those that the code touches become the word's inputs.
+    `dynamic_tokens` are the words whose index or count an earlier attempt found not to be constant.
+    """
+
+    def __init__(self, graph: UnitGraph, input_count: int, dynamic_tokens: set[Token]) -> None:
         self._inputs, input_names = [Value() for _ in range(input_count)], graph.input_names
         super().__init__(graph, self._inputs.copy())
         self._unrolls_next_loop = False
-        self.presumed: list[tuple[Token, Value]] = []
+        self.assumed_invariant: list[tuple[Token, Value]] = []
         self._in_definition = input_names is not None
-        self._untouched = input_count - len(input_names or ())
+        self._untouched = input_count - len(input_names or ())  # how many inputs, from the bottom, are unused so far
         self.graph.names.update(zip(self._inputs[self._untouched :], input_names or (), strict=True))
-        self._dynamic = dynamic
-        self._counted: dict[Token, tuple[Value, Value]] = {}
-        # What the last underflow left. A word that runs short on these is part of the same mistake.
-        self._made_up: set[Value] = set()
-        self._fell_short = self._has_overflowed = False
-        self._deepest = 0  # the stack has been, with the spare values below the inputs
+        self._dynamic_tokens = dynamic_tokens
+        self._counted_loops: dict[Token, tuple[Value, Value]] = {}  # each open `DO` loop's index and limit
+        # The stack after the last underflow. Another underflow that involves these values is part of the same mistake.
+        self._after_underflow: set[Value] = set()
+        self._has_underflowed = self._has_overflowed = False
+        self._max_depth = 0  # so far, counting the untouched inputs
 
     def _overflow(self, token: Token) -> None:
         if not self._has_overflowed:
             self._has_overflowed = True
-            self.graph.errors.append(TooDeep(token))
-        self._deepest = 0
+            self.graph.errors.append(Overflow(token))
+        self._max_depth = 0
         self.forget_stack()
 
-    def _step(self, token: Token, meaning: Meaning) -> None:
+    def _apply(self, token: Token, meaning: Meaning) -> None:
+        """Applies one token to the stack, and emits its operations."""
         if isinstance(meaning, Primitive):
-            args = self._take(token, meaning.inputs)
+            args = self._pop(token, meaning.inputs)
             if meaning.takes_a_count:
-                args[-1] = self._count(token, args[-1])
+                args[-1] = self._constant_count(token, args[-1])
             result = meaning.emit(self, *args)
             results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
             self.stack += results
             self.graph.uses_and_merges.append(Use(token, meaning, args, results))
         elif isinstance(meaning, Shuffle):
-            args = self._take(token, meaning.inputs)
+            args = self._pop(token, meaning.inputs)
             self.stack += [args[position] for position in meaning.order]
         elif isinstance(meaning, UserWord):
             self._call(token, meaning)
         elif isinstance(meaning, LocalList):
             taken = meaning.names[: len(meaning.names) - meaning.zeroed]
-            args = self._take(token, [local.token.text for local in taken])
+            args = self._pop(token, [local.token.text for local in taken])
             args += [Const(0.0 if local.is_float else 0) for local in meaning.names[len(taken) :]]
             for local, value in zip(meaning.names, args, strict=True):
                 self.graph.locals[local.token] = value
-                self._set(local.token, local, value)
+                self._set_local(local.token, local, value)
         elif isinstance(meaning, Assignment):
-            self._set(meaning.name, meaning.local, *self._take(token, control.TO.inputs))
+            self._set_local(meaning.name, meaning.local, *self._pop(token, control.TO.inputs))
         elif isinstance(meaning, ConstantDeclaration):
-            self._take(token, control.CONSTANT.inputs)
+            self._pop(token, control.CONSTANT.inputs)
         elif meaning is control.UNROLL:
             self._unrolls_next_loop = True
         elif meaning is debugging.SHOW_STACK:
@@ -89,13 +96,14 @@ class StraightLineWalker(ControlFlowBuilder):
             self.graph.cost.spend(len(self.stack))
             self.op(opcodes.PRINT, *self.stack, attribute=Printout(len(self.stack)))
         elif meaning is stack.PICK or meaning is stack.ROLL:
-            self._reach(token, keep=meaning is stack.PICK)
+            self._pick_or_roll(token, keep=meaning is stack.PICK)
         elif meaning is Placeholder.EFFECT:
             self.forget_stack()
         elif meaning is not control.UNLOOP:
-            self.stack.append(self._value(token, meaning))
+            self.stack.append(self._pushed_value(token, meaning))
 
-    def _value(self, token: Token, meaning: Meaning) -> Value:
+    def _pushed_value(self, token: Token, meaning: Meaning) -> Value:
+        """Returns the value of a token that only pushes one."""
         if isinstance(meaning, (int, float)):
             is_narrowed = isinstance(meaning, float) and self.graph.precision.is_single
             literal = Const(for_narrowing(token.text, meaning) if is_narrowed else meaning)
@@ -107,18 +115,18 @@ class StraightLineWalker(ControlFlowBuilder):
             self.graph.named_constants.add(constant)
             return constant
         if isinstance(meaning, Local):
-            return (
-                self.variables.get(meaning) if meaning.is_assigned else self.graph.locals.get(meaning.token)
-            ) or UNKNOWN
+            if meaning.is_assigned:
+                return self.variables.get(meaning, UNKNOWN)
+            return self.graph.locals.get(meaning.token, UNKNOWN)
         if isinstance(meaning, LoopIndex):
-            return self._counted[meaning.opener][0]
+            return self._counted_loops[meaning.opener][0]
         if isinstance(meaning, (Scalar, Array)):
             value = self.op(opcodes.PARAM if isinstance(meaning, Scalar) else opcodes.ADDRESS, attribute=meaning)
             self._name(value, meaning.name)
             return value
         return UNKNOWN
 
-    def _set(self, name: Token, local: Local, value: Value) -> None:
+    def _set_local(self, name: Token, local: Local, value: Value) -> None:
         if local.is_float:
             self.graph.uses_and_merges.append(Use(name, _FLOAT_LOCAL, [value], ()))
         self._name(value, local.token.text)
@@ -130,10 +138,13 @@ class StraightLineWalker(ControlFlowBuilder):
             self.graph.names[value] = name
 
     def _require(self, token: Token, needed: int, wanted: Sequence[str] = ()) -> bool:
-        """Makes sure of `needed` values. Returns False, having given up on the stack, if that is absurd."""
+        """Makes sure that the stack holds `needed` values, reporting an underflow and padding it if not.
+
+        Returns False, and forgets the stack, if no stack could hold that many.
+        """
         below = len(self.stack) - needed
         if self.baseline is self.first_baseline and 0 <= below < self._untouched:
-            self._untouched, self.graph.deepest = below, token
+            self._untouched, self.graph.deepest_access = below, token
         if below >= 0:
             return True
         self.graph.cost.spend(min(needed, limits.STACK_DEPTH))
@@ -142,9 +153,9 @@ class StraightLineWalker(ControlFlowBuilder):
                 raise NeedsMoreInputsError
             self._overflow(token)
         elif not self._in_definition and not self.baseline.is_unknown:
-            if self._made_up.isdisjoint(self.stack):
+            if self._after_underflow.isdisjoint(self.stack):
                 self.graph.errors.append(Underflow(token, wanted, needed, self.stack.copy()))
-            self._fell_short = True
+            self._has_underflowed = True
         self.baseline = DepthBaseline(self.baseline.is_unknown)
         if needed > limits.STACK_DEPTH and not wanted:
             self.forget_stack()
@@ -152,7 +163,8 @@ class StraightLineWalker(ControlFlowBuilder):
         self.stack[:0] = [UNKNOWN] * (needed - len(self.stack))
         return True
 
-    def _take(self, token: Token, wanted: Sequence[str]) -> list[Value]:
+    def _pop(self, token: Token, wanted: Sequence[str]) -> list[Value]:
+        """Pops one value for each name in `wanted`, and returns them with the top last."""
         if len(self.stack) - len(wanted) < self._untouched:
             self._require(token, len(wanted), wanted)
         below = len(self.stack) - len(wanted)
@@ -161,11 +173,12 @@ class StraightLineWalker(ControlFlowBuilder):
         return args
 
     def _call(self, token: Token, word: UserWord) -> None:
+        """Applies a user's word by its summary, without looking at its body."""
         summary = word.summary
         if summary is None:
             return self.forget_stack()
-        self.graph.cost.spend(summary.size + len(self.stack) * summary.shows_stack)
-        args = self._take(token, [name or "x" for name in summary.inputs])
+        self.graph.cost.spend(summary.size + (len(self.stack) if summary.shows_stack else 0))
+        args = self._pop(token, [name or "x" for name in summary.inputs])
         if not summary.is_inferred:
             return self.stack.extend([UNKNOWN] * len(summary.outputs))
         results = [Value() for _ in summary.outputs]
@@ -181,9 +194,9 @@ class StraightLineWalker(ControlFlowBuilder):
                 self._name(self.stack[-1], output.name)
         return self.graph.uses_and_merges.append(Use(token, word, args, results))
 
-    def _reach(self, token: Token, *, keep: bool) -> None:
-        (operand,) = self._take(token, ["u"])
-        index = None if token in self._dynamic else self._presume_constant(token, operand)
+    def _pick_or_roll(self, token: Token, *, keep: bool) -> None:
+        (operand,) = self._pop(token, ["u"])
+        index = None if token in self._dynamic_tokens else self._assume_constant(token, operand)
         if index is None:
             if operand is not UNKNOWN and not self.baseline.is_unknown:
                 self.graph.errors.append(DynamicIndex(token))
@@ -195,21 +208,26 @@ class StraightLineWalker(ControlFlowBuilder):
         elif self._require(token, index + 1):
             self.stack.append(self.stack[-1 - index] if keep else self.stack.pop(-1 - index))
 
-    def _count(self, token: Token, operand: Value) -> Const:
-        number = None if token in self._dynamic else self._presume_constant(token, operand)
+    def _constant_count(self, token: Token, operand: Value) -> Const:
+        """Returns the count of a `[]MOVE` as a constant, or reports it and returns 0."""
+        number = None if token in self._dynamic_tokens else self._assume_constant(token, operand)
         if number is not None and 0 <= number <= limits.LONGEST_MOVE:
             return Const(number)
         if operand is not UNKNOWN and not self.baseline.is_unknown:
             self.graph.errors.append(BadCount(token, number))
         return Const(0)
 
-    def _presume_constant(self, token: Token, operand: Value) -> int | None:
+    def _assume_constant(self, token: Token, operand: Value) -> int | None:
+        """Folds an operand to an integer, if it can, on the assumption that no open loop changes it.
+
+        The loop params that this relies on go into `assumed_invariant`, to be verified when the walk ends.
+        """
         budget = _LARGEST_INDEX_EXPRESSION
 
         def constant(value: Value) -> Value:
             nonlocal budget
             while value in self.inits:
-                self.presumed.append((token, value))
+                self.assumed_invariant.append((token, value))
                 value = self.inits[value]
             budget -= 1
             if isinstance(value, Op) and budget > 0:

@@ -1,6 +1,7 @@
-"""One walk over symbolic values, which checks a word's stack and yields its graph.
+"""The walk's entry points, and its handling of control words.
 
-The checker and the compiler cannot disagree, because only this, with `stepper` and `flow`, knows the stack.
+Only the walk knows the stack. It both checks the code and builds the graph, so the checker and the compiler cannot
+disagree.
 """
 
 import math
@@ -22,28 +23,29 @@ from warpforth.meter import ExhaustedError, Meter
 from warpforth.words import control
 from warpforth.words.word import Word
 
-_FIRST_GUESS_OF_INPUTS = 6
+_INITIAL_INPUTS = 6
 
 
 def walk_top_level(
     resolved: Sequence[ResolvedToken], precision: Precision, max_cost: int = limits.STACK_CELLS
 ) -> UnitGraph:
+    """Walks code that starts with an empty stack: a kernel's top-level code, or an expression."""
     return _walk(resolved, None, precision, Meter(max_cost))
 
 
 def walk_definition(
     resolved: Sequence[ResolvedToken], input_names: Sequence[str], precision: Precision, max_cost: int
 ) -> UnitGraph:
-    """The word takes at least as many inputs as it has names for."""
+    """Walks a definition's body, and infers its inputs. It has at least one for each of `input_names`."""
     return _walk(resolved, input_names, precision, Meter(max_cost))
 
 
-def walk_again(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> UnitGraph:
-    """Also takes the snapshots that an editor shows, which checking has no time for."""
+def walk_with_snapshots(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> UnitGraph:
+    """Walks a checked unit again, to record the stack at each token. Only editors pay for that."""
     cost = Meter(0 if graph.cost.is_exhausted else limits.STACK_CELLS)
     again = _walk(resolved, graph.input_names, graph.precision, cost, takes_snapshots=True)
     again.snapshots += [None] * (len(resolved) + 1 - len(again.snapshots))
-    cost.most = math.inf  # checking has shown what the analyses cost
+    cost.limit = math.inf  # checking the unit has already shown that its analyses are affordable
     return again
 
 
@@ -55,22 +57,24 @@ def _walk(
     *,
     takes_snapshots: bool = False,
 ) -> UnitGraph:
-    """Starts from two guesses, and walks again in the rare case that one was wrong.
+    """Walks a unit under two assumptions, and restarts in the rare case that one proves wrong.
 
-    A definition is given some inputs, and keeps those that it touches. The index of a `PICK` that
-    comes round a loop is taken to be unchanged by the loop.
+    The first is that a definition takes at most `_INITIAL_INPUTS` inputs. The second is that no loop changes the index
+    of a `PICK` or a `ROLL`, or the count of a `[]MOVE`, inside it.
     """
-    input_count = 0 if input_names is None else max(_FIRST_GUESS_OF_INPUTS, len(input_names))
-    dynamic: set[Token] = set()
+    input_count = 0 if input_names is None else max(_INITIAL_INPUTS, len(input_names))
+    dynamic_tokens: set[Token] = set()
     while True:
-        walker = _Walker(UnitGraph(precision, cost, input_names=input_names), input_count, dynamic)
+        walker = _Walker(UnitGraph(precision, cost, input_names=input_names), input_count, dynamic_tokens)
         try:
             graph = walker.run(resolved, takes_snapshots)
-            wrong = {token for token, param in walker.presumed if param not in graph.unchanged} - dynamic
+            wrong = {
+                token for token, param in walker.assumed_invariant if param not in graph.unchanged
+            } - dynamic_tokens
             if not wrong:
                 return graph
             cost.spend(len(resolved))
-            dynamic |= wrong
+            dynamic_tokens |= wrong
         except NeedsMoreInputsError:
             input_count = min(input_count * 4, limits.STACK_DEPTH)
         except ExhaustedError:
@@ -78,43 +82,45 @@ def _walk(
 
 
 @dataclass(eq=False)
-class _Branching:
-    """An `IF`, `ELSE` or `WHILE` that waits for its `THEN`."""
+class _Conditional:
+    """An `IF`, `ELSE`, `WHILE`, `CASE` or `OF` whose closing word has not come yet."""
 
-    exits: JumpTarget
-    origin: Token  # of the path that is being walked
+    target: JumpTarget
+    origin: Token  # the word that starts the arm that is being walked
     skip: Branch | None = None  # after `IF ... ELSE`, the jump over the first arm
 
 
 class _Walker(StraightLineWalker):
-    def __init__(self, graph: UnitGraph, input_count: int, dynamic: set[Token]) -> None:
-        super().__init__(graph, input_count, dynamic)
+    """Walks a unit's tokens in order, with a method for each control word."""
+
+    def __init__(self, graph: UnitGraph, input_count: int, dynamic_tokens: set[Token]) -> None:
+        super().__init__(graph, input_count, dynamic_tokens)
         self._assigned: Mapping[Token, Assigned] = {}
-        self._returns = self.exits(())
-        self._branchings: list[_Branching] = []
+        self._returns = self.new_target(())
+        self._conditionals: list[_Conditional] = []
         self._loops: list[OpenLoop] = []
-        self._skips: dict[Token, JumpTarget] = {}
+        self._loop_skips: dict[Token, JumpTarget] = {}
 
     def run(self, resolved: Sequence[ResolvedToken], takes_snapshots: bool) -> UnitGraph:
         self._assigned = assigned_within(resolved, self.graph.cost)
-        self.graph.cost.spend(max(len(self._inputs) - _FIRST_GUESS_OF_INPUTS, 0))
+        self.graph.cost.spend(max(len(self._inputs) - _INITIAL_INPUTS, 0))
         for token, meaning in resolved:
             if takes_snapshots:
                 self._take_snapshot()
             self.site = token
-            if type(meaning) is Word and meaning in _STRUCTURES:
-                _STRUCTURES[meaning](self, token)
+            if type(meaning) is Word and meaning in _CONTROL_HANDLERS:
+                _CONTROL_HANDLERS[meaning](self, token)
             elif self.reachable:
-                self._step(token, meaning)
-                self._deepest = max(self._deepest, len(self.stack))
-                if self._deepest - self._untouched > limits.STACK_DEPTH:
+                self._apply(token, meaning)
+                self._max_depth = max(self._max_depth, len(self.stack))
+                if self._max_depth - self._untouched > limits.STACK_DEPTH:
                     self._overflow(token)
-            if self._fell_short:
-                self._made_up, self._fell_short = set(self.stack), False
+            if self._has_underflowed:
+                self._after_underflow, self._has_underflowed = set(self.stack), False
         if takes_snapshots:
             self._take_snapshot()
         if resolved:
-            self.arrive(self._returns, self.site, self.site, "the word's end", blame_jumps=True)
+            self.join(self._returns, self.site, self.site, "the word's end", blame_jumps=True)
         graph = self.graph
         graph.effect_is_known = self.baseline is self.first_baseline
         graph.untouched_inputs = set(self._inputs[: self._untouched])
@@ -123,48 +129,53 @@ class _Walker(StraightLineWalker):
         return graph
 
     def _take_snapshot(self) -> None:
-        indices = [index for index, _ in self._counted.values()]
+        indices = [index for index, _ in self._counted_loops.values()]
         snapshot = Snapshot(self.stack.copy(), self.baseline.is_unknown, indices)
         self.graph.snapshots.append(snapshot if self.reachable else None)
 
-    def _take_integers(self, token: Token, word: Word) -> list[Value]:
+    def _pop_integers(self, token: Token, word: Word) -> list[Value]:
         if not self.reachable:
             return [UNKNOWN] * len(word.inputs)
-        args = self._take(token, word.inputs)
+        args = self._pop(token, word.inputs)
         self.graph.uses_and_merges.append(Use(token, word, args, ()))
         return args
 
-    def _jump_on_flag(self, token: Token, word: Word, exits: JumpTarget, test: opcodes.Opcode, role: str) -> None:
-        (flag,) = self._take_integers(token, word)
+    def _jump_on_flag(
+        self, token: Token, word: Word, target: JumpTarget, test: opcodes.Opcode, description: str
+    ) -> None:
+        (flag,) = self._pop_integers(token, word)
         if self.reachable:
-            self.jump(exits, token, role, self.op(test, flag, 0))
+            self.jump(target, token, description, self.op(test, flag, 0))
 
     def _if(self, token: Token) -> None:
-        (flag,) = self._take_integers(token, control.IF)
+        (flag,) = self._pop_integers(token, control.IF)
         condition = self.op(opcodes.EQ, flag, 0) if self.reachable else None
-        self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
-        self.jump(self._branchings[-1].exits, token, "skipping the `IF`", condition)
+        self._conditionals.append(_Conditional(self.new_target(self._assigned[token]), token))
+        self.jump(self._conditionals[-1].target, token, "skipping the `IF`", condition)
 
     def _else(self, token: Token) -> None:
-        first = self._branchings.pop()
-        second = _Branching(first.exits.sibling(), token)
-        self.jump(second.exits, first.origin, "this arm")
-        self.arrive(first.exits, token, first.origin, "")
-        if first.exits.edges and first.exits.block.body[0] is first.exits.edges[0].branch:
-            second.skip = first.exits.edges[0].branch
-        self._branchings.append(second)
+        first = self._conditionals.pop()
+        second = _Conditional(first.target.sibling(), token)
+        self.jump(second.target, first.origin, "this arm")
+        self.join(first.target, token, first.origin, "")
+        if first.target.edges and first.target.block.body[0] is first.target.edges[0].branch:
+            second.skip = first.target.edges[0].branch
+        self._conditionals.append(second)
 
     def _then(self, token: Token) -> None:
-        branching = self._branchings.pop()
-        if branching.skip and branching.exits.edges and not self.reachable:
-            self._put_leaving_arm_first(branching.skip, branching.exits)
-        self.arrive(branching.exits, token, branching.origin, "this arm")
+        conditional = self._conditionals.pop()
+        if conditional.skip and conditional.target.edges and not self.reachable:
+            self._put_leaving_arm_first(conditional.skip, conditional.target)
+        self.join(conditional.target, token, conditional.origin, "this arm")
 
-    def _put_leaving_arm_first(self, skip: Branch, exits: JumpTarget) -> None:
-        """Threads that end in an `ELSE` arm must be gone before the others reach a barrier in the first."""
+    def _put_leaving_arm_first(self, skip: Branch, target: JumpTarget) -> None:
+        """Swaps the arms of an `IF` whose `ELSE` arm does not fall through.
+
+        Threads that exit in that arm must be gone before the others reach a barrier in the first arm.
+        """
         assert isinstance(skip.target, Block) and skip.condition
-        staying, leaving = skip.target.body[1:], self.body[exits.start + 1 :]
-        del self.body[exits.start :]
+        staying, leaving = skip.target.body[1:], self.body[target.start + 1 :]
+        del self.body[target.start :]
         skip.condition = self.op(opcodes.NOT, skip.condition)
         skip.target.body = [skip, *leaving]
         self.body += [skip.target, *staying]
@@ -173,48 +184,48 @@ class _Walker(StraightLineWalker):
         self._loops.append(self.open_loop(token, self._assigned[token]))
 
     def _while(self, token: Token) -> None:
-        self._branchings.append(_Branching(self._loops[-1].region.sibling(), token))
-        self._jump_on_flag(token, control.WHILE, self._branchings[-1].exits, opcodes.EQ, "leaving here")
+        self._conditionals.append(_Conditional(self._loops[-1].exit.sibling(), token))
+        self._jump_on_flag(token, control.WHILE, self._conditionals[-1].target, opcodes.EQ, "leaving here")
 
     def _until(self, token: Token) -> None:
-        self._jump_on_flag(token, control.UNTIL, self._loops[-1].region, opcodes.NE, "the loop's end")
-        self._end_loop(token, self._loops[-1].region)
+        self._jump_on_flag(token, control.UNTIL, self._loops[-1].exit, opcodes.NE, "the loop's end")
+        self._end_loop(token, self._loops[-1].exit)
 
     def _repeat(self, token: Token) -> None:
-        self._end_loop(token, self._branchings.pop().exits)
+        self._end_loop(token, self._conditionals.pop().target)
 
     def _again(self, token: Token) -> None:
-        self._end_loop(token, self._loops[-1].region)
+        self._end_loop(token, self._loops[-1].exit)
 
     def _case(self, token: Token) -> None:
-        self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
+        self._conditionals.append(_Conditional(self.new_target(self._assigned[token]), token))
 
     def _of(self, token: Token) -> None:
-        selector, candidate = self._take_integers(token, control.OF)
+        selector, candidate = self._pop_integers(token, control.OF)
         differs = self.op(opcodes.NE, selector, candidate) if self.reachable else None
-        self._branchings.append(_Branching(self.exits(self._assigned[token]), token))
+        self._conditionals.append(_Conditional(self.new_target(self._assigned[token]), token))
         self.stack.append(selector)
-        self.jump(self._branchings[-1].exits, token, "", differs)
+        self.jump(self._conditionals[-1].target, token, "", differs)
         self.stack.pop()
 
     def _endof(self, token: Token) -> None:
-        arm = self._branchings.pop()
-        self.jump(self._branchings[-1].exits, arm.origin, "this arm")
-        self.arrive(arm.exits, token, token, "")
+        arm = self._conditionals.pop()
+        self.jump(self._conditionals[-1].target, arm.origin, "this arm")
+        self.join(arm.target, token, token, "")
 
     def _endcase(self, token: Token) -> None:
         if self.reachable:
-            self._take(token, control.ENDCASE.inputs)
-        case = self._branchings.pop()
-        self.arrive(case.exits, token, case.origin, "matching nothing")
+            self._pop(token, control.ENDCASE.inputs)
+        case = self._conditionals.pop()
+        self.join(case.target, token, case.origin, "matching nothing")
 
     def _do(self, token: Token, skips_if: opcodes.Opcode | None = None) -> None:
-        limit, start = self._take_integers(token, control.DO)
+        limit, start = self._pop_integers(token, control.DO)
         if skips_if and self.reachable:
             # Once the index is below the limit, `+DO` ends just where `DO` would.
             is_empty = self.op(skips_if, start, limit)
-            self._skips[token] = self.exits(self._assigned[token])
-            self.jump(self._skips[token], token, "skipping the loop", is_empty)
+            self._loop_skips[token] = self.new_target(self._assigned[token])
+            self.jump(self._loop_skips[token], token, "skipping the loop", is_empty)
         opened = self.open_loop(token, self._assigned[token])
         index = self.carry(opened.loop, start) if opened.loop else UNKNOWN
         if opened.loop:
@@ -222,41 +233,41 @@ class _Walker(StraightLineWalker):
         self._unrolls_next_loop = False
         self._name(index, "index")
         self._loops.append(opened)
-        self._counted[token] = (index, limit)
+        self._counted_loops[token] = (index, limit)
 
     def _loop(self, token: Token, step: Value | None = None) -> None:
         opened = self._loops[-1]
-        index, limit = self._counted.pop(opened.opener)
+        index, limit = self._counted_loops.pop(opened.opener)
         following = None
         if self.reachable:
             step = step or Const(1)
             crossed = self.op(opcodes.CROSSED, index, limit, step)
-            self.jump(opened.region, token, "the loop's end", crossed)
+            self.jump(opened.exit, token, "the loop's end", crossed)
             following = self.op(opcodes.ADD, index, step)
-        self._end_loop(token, opened.region, following)
-        if skip := self._skips.pop(opened.opener, None):
-            self.arrive(skip, token, token, "the loop's end")
+        self._end_loop(token, opened.exit, following)
+        if skip := self._loop_skips.pop(opened.opener, None):
+            self.join(skip, token, token, "the loop's end")
 
     def _plus_loop(self, token: Token) -> None:
-        self._loop(token, *self._take_integers(token, control.PLUS_LOOP))
+        self._loop(token, *self._pop_integers(token, control.PLUS_LOOP))
 
-    def _end_loop(self, token: Token, exits: JumpTarget, next_index: Value | None = None) -> None:
+    def _end_loop(self, token: Token, target: JumpTarget, next_index: Value | None = None) -> None:
         opened = self._loops.pop()
         self.close_loop(opened, token, next_index)
         if self.baseline is not opened.baseline and opened.loop and opened.loop.back_edge:
             # The depth at every way out depends on an iteration whose effect is wrong or unknown.
-            for pending in (exits, self._returns, *(each.exits for each in self._branchings)):
+            for pending in (target, self._returns, *(each.target for each in self._conditionals)):
                 self.graph.cost.spend(len(pending.edges) // 8)
                 for edge in pending.edges:
-                    if edge.serial > opened.region.first_serial:
+                    if edge.serial > opened.exit.first_serial:
                         edge.baseline = DepthBaseline(is_unknown=True)
-        self.arrive(exits, token, token, "the loop's end", blame_jumps=True)
-        if self._branchings and self._branchings[-1].exits.first_serial == opened.region.first_serial:
-            self._branchings[-1].origin = token
+        self.join(target, token, token, "the loop's end", blame_jumps=True)
+        if self._conditionals and self._conditionals[-1].target.first_serial == opened.exit.first_serial:
+            self._conditionals[-1].origin = token
 
     def _leave(self, token: Token) -> None:
-        innermost = next(each for each in reversed(self._loops) if each.opener in self._counted)
-        self.jump(innermost.region, token, "this path")
+        innermost = next(each for each in reversed(self._loops) if each.opener in self._counted_loops)
+        self.jump(innermost.exit, token, "this path")
 
     def _exit(self, token: Token) -> None:
         if self._in_definition:
@@ -266,7 +277,7 @@ class _Walker(StraightLineWalker):
             self.reachable = False
 
 
-_STRUCTURES: dict[Word, Callable[[_Walker, Token], None]] = {
+_CONTROL_HANDLERS: dict[Word, Callable[[_Walker, Token], None]] = {
     control.IF: _Walker._if,
     control.ELSE: _Walker._else,
     control.THEN: _Walker._then,
