@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from warpforth.frontend.checks.checked_kinds import CheckedKinds
 from warpforth.frontend.checks.checked_unit import CheckedUnit
-from warpforth.frontend.checks.mismatches import KindChecker
+from warpforth.frontend.checks.kind_checker import KindChecker
+from warpforth.frontend.checks.unit_kinds import CheckedKinds
 from warpforth.frontend.kinds import arrays_of
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.resolved_tokens import LocalList

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from warpforth.frontend.checks.checked_kinds import CheckedKinds
 from warpforth.frontend.checks.constant_tests import ConstantTests
 from warpforth.frontend.checks.divergence import Divergence
+from warpforth.frontend.checks.kind_checker import KindChecker
 from warpforth.frontend.checks.linear_forms import LinearForms
-from warpforth.frontend.checks.mismatches import KindChecker
 from warpforth.frontend.checks.provable_errors import ProvableErrors
+from warpforth.frontend.checks.unit_kinds import CheckedKinds
 from warpforth.frontend.kinds import UNKNOWN_KIND, Kinds
 from warpforth.frontend.summary import Constraint, Output, Summary
 from warpforth.frontend.syntax.parser import Parse
