@@ -56,7 +56,7 @@ def describe_site(site: Site) -> str:
 def diagnostic_at(site: Site, code: str, message: str, source: Source, label: str = "", help: str = "") -> Diagnostic:
     """Makes an error in the kernel's own `source`. For a site in a library, it marks the call that leads there."""
     callers = tuple(_callers(site.own))[-_MAX_CALLERS:]
-    return Diagnostic(*_place(site.own), code, Severity.ERROR, message, source, label, callers, help)
+    return Diagnostic(*_place(site.own), code, Severity.ERROR, message, source, label=label, related=callers, help=help)
 
 
 def _place(site: Site) -> tuple[int, int, int, int]:

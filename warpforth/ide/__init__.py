@@ -1,4 +1,4 @@
-"""What an editor wants to know about a checked text, as plain data at character offsets.
+"""Editor features over a checked file, as plain data at character offsets. The language server adds the protocol.
 
-It knows no protocol. Every function takes a `file.File`, and gives an answer or None however broken the text is.
+Each feature takes a `file.File`, and returns an answer or None, however broken the text is.
 """

@@ -1,4 +1,4 @@
-"""The edits on offer at a place."""
+"""Code actions: the fixes and other edits that an editor offers for a region."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ from warpforth.text import quoted
 
 
 class Action(NamedTuple):
+    """An edit to offer, with the problem that it fixes, if any."""
+
     title: str
     edit: Edit
     problem: Problem | None = None
@@ -34,16 +36,16 @@ def actions(file: File, region: Region) -> Iterator[Action]:
 
 
 def _missing_declarations(file: File, region: Region) -> Iterator[Action]:
-    """For a dimension that nothing declares. A param goes below, so that the arrays keep their places."""
+    """Offers to declare an unknown dimension. A new param goes last, so that the others keep their order."""
     header = file.header
-    for key, spelt in header.spelt_types.items():
+    for key, written in header.spelt_types.items():
         directive = header.declarations[key]
         problem = next((each for each in header.problems if each.span is directive.span), None)
         if problem is None or not file.region(directive.span).touches(region):
             continue
         last = next(whole for whole, line in reversed(file.header_lines.items()) if line.directive.key == directive.key)
         start, end = file.line_start(file.region(directive.span).start), file.region(last).end
-        for name in spelt.dimensions or ():
+        for name in written.dimensions or ():
             if name.key in header.declarations or why_not_a_name(name.text) or re.search(r"[\s*+/]", name.text):
                 continue
             if directive.key == "param":

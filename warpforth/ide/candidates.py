@@ -1,4 +1,4 @@
-"""What completion offers."""
+"""The results of completion."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from warpforth.ide.file import Edit, File
 
 
 class CandidateKind(StrEnum):
-    """In the order of relevance."""
+    """What a completion candidate is. Editors list them in this order."""
 
     LOCAL = "local"
     PARAM = "param"
@@ -29,21 +29,26 @@ _KINDS = {"const": CandidateKind.CONSTANT, "hook": CandidateKind.WORD, "type": C
 
 
 class Candidate(NamedTuple):
+    """One thing that could be written at the cursor."""
+
     label: str
     kind: CandidateKind
     description: Description | None = None
     snippet: str | None = None
-    extra_edit: Edit | None = None  # elsewhere in the file
-    prefix: str = ""  # goes in before it
+    extra_edit: Edit | None = None  # to make elsewhere in the file
+    prefix: str = ""  # to insert before the label
 
 
 class Completions(NamedTuple):
+    """The candidates, and the region that the chosen one replaces."""
+
     replaced: Region
     candidates: list[Candidate]
     is_partial: bool = False  # there are more, so ask again as the word grows
 
 
 def declared_candidate(file: File, key: str) -> Candidate:
+    """Makes the candidate for a name that the header declares."""
     directive = file.header.declarations[key]
     return Candidate(
         directive.arguments[0].text, _KINDS.get(directive.key, CandidateKind.PARAM), describe_declared(file, key)

@@ -1,4 +1,4 @@
-"""What could be written at the cursor."""
+"""Completion in code. `header_completion` handles the directives."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +12,7 @@ from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
 from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate
-from warpforth.ide.descriptions import describe_array_word, describe_entry, describe_word
+from warpforth.ide.descriptions import describe_array_word, describe_definition, describe_word
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_completion import complete_directive
 from warpforth.ide.header_lines import WITH_A_TYPE, HeaderLine
@@ -40,28 +40,30 @@ _MAX_CHOICES = 2000
 _LONGEST_NAME = 200
 _LONGEST_LIST_OF_LOCALS = 100
 
-_Offer = Callable[[], Candidate]  # describing a name takes time, and not all are offered
+_LazyCandidate = Callable[[], Candidate]  # describing a name takes time, and not every name is offered
 
 
 def complete(file: File, offset: int) -> Completions | None:
+    """Returns the candidates at an offset, or None in a comment or where a new name is being declared."""
     if file.is_in_comment(offset):
         return None
     typed = _SO_FAR.search(file.text[max(offset - _LONGEST_NAME, 0) : offset])
     replaced = Region(offset - len(typed[0] if typed else ""), offset)
-    token = file.line_token_at(offset)
+    token = file.outer_token_at(offset)
     if token and token.kind is TokenKind.DIRECTIVE and offset > file.region(token).start:
         return _in_directive(file, file.header_lines[token], replaced)
     if token and token.kind is not TokenKind.WORD and file.region(token).start < offset:
-        return None  # no space has come yet
+        return None  # no space separates the cursor from a comment
     if _is_declaring(file, file.tokens_before(replaced.start - 1), replaced.start):
         return None
     current = file.definition_at(offset)
     snippets = [Candidate(label, CandidateKind.SNIPPET, snippet=snippet) for label, snippet in SNIPPETS.items()]
-    return _of_code(file, replaced, current.unit if current else file.analysis.main, current, snippets)
+    return _in_code(file, replaced, current.unit if current else file.analysis.main, current, snippets)
 
 
 def is_in_a_type_or_path(file: File, offset: int) -> bool:
-    token = file.line_token_at(offset)
+    """Whether an offset is in a directive that holds a type or a path."""
+    token = file.outer_token_at(offset)
     line = file.header_lines.get(token) if token else None
     return line is not None and line.directive.key in (*WITH_A_TYPE, "include")
 
@@ -72,34 +74,35 @@ def _in_directive(file: File, line: HeaderLine, replaced: Region) -> Completions
         return None
     if not (line.hook and line.hook.name and file.region(line.hook.name).end < replaced.start):
         return complete_directive(file, line.directive, replaced)
-    before = [token for token in reversed(line.parts) if file.region(token).start < replaced.start]
+    before = [token for token in reversed(line.roles) if file.region(token).start < replaced.start]
     last = before[0]
     is_in_comment = is_unclosed_comment(last) or file.region(last).end > replaced.start
     if is_in_comment or _is_declaring(file, before, replaced.start):
         return None
-    return _of_code(file, replaced, line.hook.unit, None, [])
+    return _in_code(file, replaced, line.hook.unit, None, [])
 
 
-def _of_code(
+def _in_code(
     file: File, replaced: Region, unit: CheckedUnit, current: Definition | None, snippets: list[Candidate]
 ) -> Completions | None:
     word = file.text[slice(*replaced)]
     if word.startswith(":") or is_number(word):
         return None
-    offers: dict[str, _Offer] = {}
-    for name, offer in _in_sight(file, unit, current, replaced.end):
+    in_scope: dict[str, _LazyCandidate] = {}
+    for name, make in _names_in_scope(file, unit, current, replaced.end):
         if len(name) <= _LONGEST_NAME:
-            offers.setdefault(name.casefold(), offer)
-    keys = list(offers)
+            in_scope.setdefault(name.casefold(), make)
+    keys = list(in_scope)
     if is_partial := len(keys) > _MAX_CHOICES:
         keys = [key for key in keys if key.startswith(word.casefold())][:_MAX_CHOICES]
-    candidates = {key: offers[key]() for key in keys}
+    candidates = {key: in_scope[key]() for key in keys}
     for candidate in (*_not_included(file, replaced), *snippets):
-        if candidate.label.casefold() not in offers:
+        if candidate.label.casefold() not in in_scope:
             candidates.setdefault(candidate.label.casefold(), candidate)
     # An editor closes the bracket of `X[` by itself.
     is_closed = word.endswith("[") and file.text.startswith("]", replaced.end)
-    return Completions(Region(replaced.start, replaced.end + is_closed), list(candidates.values()), is_partial)
+    end = replaced.end + 1 if is_closed else replaced.end
+    return Completions(Region(replaced.start, end), list(candidates.values()), is_partial)
 
 
 def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
@@ -119,20 +122,22 @@ def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
     return False
 
 
-def _in_sight(file: File, unit: CheckedUnit, current: Definition | None, offset: int) -> Iterator[tuple[str, _Offer]]:
-    """In the order of look-up, so that a name that hides another comes first."""
+def _names_in_scope(
+    file: File, unit: CheckedUnit, current: Definition | None, offset: int
+) -> Iterator[tuple[str, _LazyCandidate]]:
+    """Yields every name in scope, in the order of look-up, so that one that hides another comes first."""
     header = file.header
-    for local in reversed(_locals_in_sight(file, unit, offset)):
+    for local in reversed(_locals_in_scope(file, unit, offset)):
         yield local.token.text, partial(_local, file, local.token)
     yield from ((key, partial(declared_candidate, file, key)) for key in header.declarations if key in header.scope)
     for name in file.analysis.entries.names.values():
         if current and name.chunk is current.chunk:
             break
-        yield name.text, partial(_entry, file, name, is_included=False)
+        yield name.text, partial(_defined, file, name, is_included=False)
     for array_word in (word for array in header.arrays for word in arrays.words_of(array)):
         yield array_word.name, partial(_array_word, file, array_word)
     for library in reversed(file.libraries):
-        yield from ((name.text, partial(_entry, library, name, is_included=True)) for name in exported_names(library))
+        yield from ((name.text, partial(_defined, library, name, is_included=True)) for name in exported_names(library))
     yield from ((word.name, partial(_built_in, word)) for word in VOCABULARY.values() if word not in control.SYNTAX)
 
 
@@ -151,13 +156,13 @@ def _built_in(word: Word) -> Candidate:
     )
 
 
-def _entry(home: File, name: Token, *, is_included: bool) -> Candidate:
-    kind = CandidateKind.CONSTANT if name in home.constants else CandidateKind.WORD
-    return Candidate(name.text, kind, describe_entry(home, name, is_included=is_included))
+def _defined(library: File, name: Token, *, is_included: bool) -> Candidate:
+    kind = CandidateKind.CONSTANT if name in library.constants else CandidateKind.WORD
+    return Candidate(name.text, kind, describe_definition(library, name, is_included=is_included))
 
 
 def _not_included(file: File, replaced: Region) -> Iterator[Candidate]:
-    """The standard library's words, each with the edit that includes it."""
+    """Yields the standard library's words that are not in scope, each with the edit that adds its `include`."""
     opening = ("kernel", "precision", "include")
     above = [whole for whole, line in file.header_lines.items() if line.directive.key in opening]
     end = file.region(above[-1]).end if above else 0
@@ -174,11 +179,11 @@ def _not_included(file: File, replaced: Region) -> Iterator[Candidate]:
 @cache
 def _standard_candidates(name: str) -> list[Candidate]:
     library = standard_library()[name]
-    candidates = (_entry(library, word, is_included=True) for word in exported_names(library))
+    candidates = (_defined(library, word, is_included=True) for word in exported_names(library))
     return [candidate._replace(kind=CandidateKind.NOT_INCLUDED) for candidate in candidates]
 
 
-def _locals_in_sight(file: File, unit: CheckedUnit, offset: int) -> list[Local]:
+def _locals_in_scope(file: File, unit: CheckedUnit, offset: int) -> list[Local]:
     hidden = []  # the parts of structures that have ended
     for words in unit.parse.structures:
         for word in words[1:]:

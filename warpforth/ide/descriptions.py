@@ -1,4 +1,4 @@
-"""What each kind of name is, in words: for hover, completion, signature help and `warpforth words`."""
+"""Describes each kind of name in prose, for hover, completion, signature help and `warpforth words`."""
 
 import re
 from pathlib import PurePath
@@ -19,7 +19,7 @@ from warpforth.words import warps
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.word import Word
 
-# The others only read a register.
+# The words that a whole warp must reach. The rest of `warps.WORDS` only read a register.
 _WARP_WORDS = frozenset(word for word in warps.WORDS if word.inputs or not word.outputs)
 _OVERRIDABLE = "A caller may override it."
 _MAX_NAMES_LISTED = 30
@@ -27,18 +27,23 @@ _LONGEST_CODE = 1000
 
 
 class Description(NamedTuple):
-    """`explanation` is our own Markdown. The other two hold the user's text, which is never markup."""
+    """What an editor shows about a name.
+
+    `explanation` is our own Markdown. `signature` and `documentation` hold the user's text, and must never be read as
+    markup.
+    """
 
     signature: str
     explanation: str = ""
     documentation: str = ""
 
 
-def _code(text: str) -> str:
-    """The user's text as a Markdown code span, which nothing inside can close."""
-    text = text[:_LONGEST_CODE] + "..." * (len(text) > _LONGEST_CODE)
+def _code_span(text: str) -> str:
+    """Wraps a user's text in a Markdown code span that nothing inside it can close."""
+    if len(text) > _LONGEST_CODE:
+        text = text[:_LONGEST_CODE] + "..."
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " * (len(ticks) > 1)
+    padding = " " if len(ticks) > 1 else ""
     return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
 
 
@@ -47,20 +52,22 @@ def _sentences(*parts: str) -> str:
 
 
 def describe_word(word: Word) -> Description:
-    note = "Every lane of the warp must reach it." * (word in _WARP_WORDS)
+    note = "Every lane of the warp must reach it." if word in _WARP_WORDS else ""
     return Description(f"{word.name} ( {word.effect} )", _sentences(word.description, note))
 
 
-def describe_entry(file: File, name: Token, *, is_included: bool = False) -> Description:
-    """One of the file's own definitions or `CONSTANT`s."""
+def describe_definition(file: File, name: Token, *, is_included: bool = False) -> Description:
+    """Describes one of a file's own definitions or `CONSTANT`s."""
     if constant := file.constants.get(name):
         signature, notes = name.text, "A constant whose value is unknown until its errors are mended."
         if isinstance(constant.binding, Constant):
             signature, notes = _constant_signature(constant.binding), f"The constant `{constant.binding.text}`."
     else:
         definition = file.definitions[name.chunk]
-        signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _cautions(definition)
-    return _documented(file, signature, _sentences(notes, _origin(file) * is_included), comment_above(file, name))
+        signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _synchronisation_note(definition)
+    if is_included:
+        notes = _sentences(notes, _origin(file))
+    return _documented(file, signature, notes, comment_above(file, name))
 
 
 def _documented(file: File, signature: str, notes: str, comment: str) -> Description:
@@ -71,10 +78,10 @@ def _documented(file: File, signature: str, notes: str, comment: str) -> Descrip
 
 def _origin(file: File) -> str:
     path = PurePath(file.analysis.source.name)
-    return f"From `\\! include {path.stem}`." if file.is_standard else f"From {_code(path.name)}."
+    return f"From `\\! include {path.stem}`." if file.is_standard else f"From {_code_span(path.name)}."
 
 
-def _cautions(definition: Definition) -> str:
+def _synchronisation_note(definition: Definition) -> str:
     summary = definition.word.summary
     if summary and summary.barrier is not None:
         return "It waits at a barrier, so every thread of the block must reach it."
@@ -88,7 +95,7 @@ def _constant_signature(constant: Constant) -> str:
 
 
 def describe_declared(file: File, key: str) -> Description:
-    """A name that the header declares."""
+    """Describes a name that the header declares."""
     header, directive = file.header, file.header.declarations[key]
     name, binding = directive.arguments[0], header.scope.get(key)
     line = file.header_line_of(name)
@@ -96,30 +103,35 @@ def describe_declared(file: File, key: str) -> Description:
         signature, explanation = f"\\! type {name.text} {dtype}", f"An element type: `{dtype}`. {_OVERRIDABLE}"
     elif line and line.hook:
         signature = f": {name.text} {effect_of(line.hook) or ''}".rstrip()
-        explanation = _sentences("A hook: a caller may replace it by Forth of the same effect.", _cautions(line.hook))
+        explanation = _sentences(
+            "A hook: a caller may replace it by Forth of the same effect.", _synchronisation_note(line.hook)
+        )
     elif isinstance(binding, Constant):
         signature, explanation = _constant_signature(binding), f"The constant `{binding.text}`. {_OVERRIDABLE}"
     elif isinstance(binding, Scalar):
         signature = f"{name.text} ( -- {'f' if binding.dtype.is_float else 'n'} )"
-        note = "It is a dimension, which a caller may leave to the arrays passed." * binding.is_dimension
+        note = "It is a dimension, which a caller may leave to the arrays passed." if binding.is_dimension else ""
         explanation = _sentences(f"A scalar param: `{binding.dtype}`.", note)
     elif isinstance(binding, Array):
-        signature, explanation = f"{name.text} ( -- addr )", f"An array in {_layout(file, binding)}."
+        signature, explanation = f"{name.text} ( -- addr )", f"An array in {_placement(file, binding)}."
     else:
         signature, explanation = name.text, "Its declaration has an error."
     return Description(signature, explanation, directive.documentation)
 
 
-def _layout(file: File, array: Array) -> str:
+def _placement(file: File, array: Array) -> str:
+    """Describes an array's memory space, type and size."""
     element, dimensions = file.header.spelt_types[array.name.casefold()]
-    spelt = f"{element.text}[{','.join(token.text for token in dimensions)}]" if dimensions is not None else ""
-    as_spelt = f"{_code(spelt)}, which is " if spelt and spelt.casefold() != array.spelt_type.casefold() else ""
+    written = f"{element.text}[{','.join(token.text for token in dimensions)}]" if dimensions is not None else ""
+    as_written = (
+        f"{_code_span(written)}, which is " if written and written.casefold() != array.spelt_type.casefold() else ""
+    )
     size = "" if array.length is None else f", {count(array.size, 'byte')}"
-    return f"{array.space} memory: {as_spelt}{_code(array.spelt_type)}{size}"
+    return f"{array.space} memory: {as_written}{_code_span(array.spelt_type)}{size}"
 
 
 def describe_array_word(file: File, word: ArrayWord) -> Description:
-    explanation = f"{word.description} {_code(word.array.name)} is in {_layout(file, word.array)}."
+    explanation = f"{word.description} {_code_span(word.array.name)} is in {_placement(file, word.array)}."
     directive = file.header.declarations[word.array.name.casefold()]
     return Description(f"{word.name} ( {word.effect} )", explanation, directive.documentation)
 
@@ -142,13 +154,17 @@ def describe_directive(directive: Directive) -> Description | None:
 
 def describe_library(library: File) -> Description:
     path, names = PurePath(library.analysis.source.name), [name.text for name in exported_names(library)]
-    listed = " ".join(names[:_MAX_NAMES_LISTED]) + " .." * (len(names) > _MAX_NAMES_LISTED)
+    listed = " ".join(names[:_MAX_NAMES_LISTED])
+    if len(names) > _MAX_NAMES_LISTED:
+        listed += " .."
     signature = f"\\! include {path.stem}" if library.is_standard else path.name
-    return _documented(library, signature, f"It defines {_code(listed)}." if names else "", opening_comment(library))
+    return _documented(
+        library, signature, f"It defines {_code_span(listed)}." if names else "", opening_comment(library)
+    )
 
 
 def opening_comment(file: File) -> str:
-    """The `\\` lines that start the file."""
+    """Returns the text of the line comments that start a file."""
     lines: list[str] = []
     for token in (token for chunk in file.analysis.layout.chunks[:1] for token in chunk.tokens):
         if token.kind is not TokenKind.LINE_COMMENT or file.line_of(token.start) != len(lines) + 1:
@@ -158,7 +174,7 @@ def opening_comment(file: File) -> str:
 
 
 def comment_above(file: File, name: Token) -> str:
-    """The `\\` lines that stand directly above a definition or a `CONSTANT`, each on a line of its own."""
+    """Returns the text of the whole-line comments directly above a definition or a `CONSTANT`."""
     constant = file.constants.get(name)
     start = file.region(constant.tokens[0] if constant else name.chunk.tokens[0]).start
     line, lines = file.line_of(start), list[str]()

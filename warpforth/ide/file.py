@@ -1,4 +1,4 @@
-"""Finds what stands at an offset, and what it means."""
+"""An index over a checked file, which finds the token at an offset and what it means."""
 
 import os
 import re
@@ -24,11 +24,15 @@ from warpforth.words import VOCABULARY
 
 
 class Edit(NamedTuple):
+    """A replacement of one region by a text."""
+
     region: Region
     text: str
 
 
 class File:
+    """A checked file, with the look-ups that the editor features share. Each table is built on first use."""
+
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.header = analysis.header
@@ -37,13 +41,13 @@ class File:
 
     @cached_property
     def path(self) -> str:
-        """One name for the file, whether it is open by itself or included."""
+        """The file's real path, which is the same whether it is open by itself or included."""
         name = self.analysis.source.name
         return os.path.realpath(name) if PurePath(name).is_absolute() else name
 
     @cached_property
     def line_end(self) -> str:
-        """That of its first line."""
+        """The line end that new text should use: that of the first line."""
         return match[0] if (match := re.search(r"\r\n?|\n", self.text)) else "\n"
 
     @property
@@ -52,12 +56,12 @@ class File:
 
     @cached_property
     def libraries(self) -> list["File"]:
-        """All that it includes, directly or not. Where two define one name, the later has it."""
+        """Every file that this one includes, directly or not. Where two define one name, the later wins."""
         return [File(library) for library in self.analysis.libraries]
 
     @cached_property
     def includes(self) -> dict[tuple[int, int], Directive]:
-        """By line and column."""
+        """Each `include` directive, by its line and column."""
         return {self.analysis.position(each.directive.span): each.directive for each in self.header.includes}
 
     @cached_property
@@ -66,31 +70,35 @@ class File:
 
     @cached_property
     def constants(self) -> dict[Token, ConstantDefinition]:
-        """By the token that names each."""
+        """Each `CONSTANT`, by the token that names it."""
         return {constant.name: constant for constant in self.analysis.entries.constants}
 
     @cached_property
     def constant_meanings(self) -> dict[Token, Meaning]:
-        """What gives each `CONSTANT` its value. Unlike other top-level code, it sees only the names above it."""
+        """The meaning of each token that computes a `CONSTANT`.
+
+        Unlike other top-level code, such a token sees only the names above it.
+        """
         sound = (each for each in self.constants.values() if each.problem is None)
         return {token: meaning for each in sound for token, meaning in each.parse.resolved}
 
     @cached_property
     def header_lines(self) -> dict[Token, HeaderLine]:
-        """By the token of the whole line."""
+        """Each directive line, by the token that covers the whole line."""
         lines = (line for chunk in self.analysis.layout.chunks for line in chunk.directives)
         return {line: read_line(each, self.analysis) for line, each in zip(lines, self.header.directives, strict=True)}
 
     @cached_property
     def _header_words(self) -> dict[Token, HeaderLine]:
-        return {token: line for whole, line in self.header_lines.items() for token in (whole, *line.parts)}
+        return {token: line for whole, line in self.header_lines.items() for token in (whole, *line.roles)}
 
     def header_line_of(self, token: Token) -> HeaderLine | None:
         return self._header_words.get(token)
 
     def role_of(self, token: Token) -> TokenRole | None:
+        """Returns the role of a token inside a directive, or None for any other token."""
         line = self.header_line_of(token)
-        return line.parts.get(token) if line else None
+        return line.roles.get(token) if line else None
 
     def line_of(self, offset: int) -> int:
         return self.analysis.source.position(offset)[0]
@@ -104,30 +112,31 @@ class File:
         return layout.chunks[first : bisect_right(layout.starts, region.end)]
 
     def tokens_before(self, offset: int) -> Iterator[Token]:
-        """Those that start at or before `offset`, nearest first."""
+        """Yields the tokens that start at or before `offset`, nearest first."""
         layout = self.analysis.layout
         for position in reversed(range(bisect_right(layout.starts, offset))):
             tokens = layout.chunks[position].tokens
             count = bisect_right(tokens, offset - layout.starts[position], key=lambda token: token.start)
             yield from (tokens[n] for n in reversed(range(count)))
 
-    def line_token_at(self, offset: int) -> Token | None:
-        """The token that `offset` is in or just after. A directive is one token."""
+    def outer_token_at(self, offset: int) -> Token | None:
+        """Returns the token that `offset` is in or just after, taking a whole directive as one token."""
         token = next(self.tokens_before(offset), None)
         return token if token and offset <= self.region(token).end else None
 
     def token_at(self, offset: int) -> Token | None:
-        """The same, but it looks for a word inside a directive."""
-        token = self.line_token_at(offset)
+        """Returns the token that `offset` is in or just after, looking inside a directive for its words."""
+        token = self.outer_token_at(offset)
         if token and token.kind is TokenKind.DIRECTIVE:
-            return next((word for word in self.header_lines[token].parts if self.holds(word, offset)), token)
+            return next((word for word in self.header_lines[token].roles if self.holds(word, offset)), token)
         return token
 
     def holds(self, span: Span, offset: int) -> bool:
+        """Whether `offset` is in a span, or at either end of it."""
         return self.region(span).touches(Region(offset, offset))
 
     def is_in_comment(self, offset: int) -> bool:
-        token = self.line_token_at(offset)
+        token = self.outer_token_at(offset)
         if token is None or token.kind in (TokenKind.WORD, TokenKind.DIRECTIVE):
             return False
         start, end = self.region(token)
@@ -141,19 +150,20 @@ class File:
         return definition
 
     def unit_of(self, token: Token) -> CheckedUnit | None:
+        """Returns the unit of code that a token belongs to, or None for a part of a directive that is not code."""
         if line := self.header_line_of(token):
-            return line.unit if line.parts.get(token) is TokenRole.CODE else None
+            return line.unit if line.roles.get(token) is TokenRole.CODE else None
         definition = self.definitions.get(token.chunk)
         return definition.unit if definition else self.analysis.main
 
     def meaning_of(self, token: Token) -> Meaning | None:
-        """For a name that is being declared, what it will mean. A type means nothing."""
-        part, unit, definition = self.role_of(token), self.unit_of(token), self.definitions.get(token.chunk)
-        if part in (TokenRole.NEW_NAME, TokenRole.REFERENCE):
+        """Returns what a token means, or for a name being declared what it will mean. A type's name gives None."""
+        role, unit, definition = self.role_of(token), self.unit_of(token), self.definitions.get(token.chunk)
+        if role in (TokenRole.NEW_NAME, TokenRole.REFERENCE):
             return self.header.scope.get(token.key)
         if unit is None:
             # The checker keeps nothing of a wrong expression, but its names can mean only one thing.
-            return (self.header.scope.get(token.key) or VOCABULARY.get(token.key)) if part is TokenRole.CODE else None
+            return (self.header.scope.get(token.key) or VOCABULARY.get(token.key)) if role is TokenRole.CODE else None
         if definition and token is definition.name:
             return definition.word
         if constant := self.constants.get(token):

@@ -1,7 +1,7 @@
-"""Indents by control flow.
+"""The formatter, which indents code by its control flow.
 
-It changes only the spaces and tabs at the two ends of a line, and adds a last line end. No token and no
-line break moves, so it can neither change a meaning nor lose a comment.
+It changes only the spaces and tabs at the two ends of a line, and adds a last line end. No token and no line break
+moves, so it can neither change a meaning nor lose a comment.
 """
 
 from collections.abc import Iterator
@@ -16,14 +16,14 @@ INDENT = "  "
 _BLANKS = " \t"
 
 
-class _Opened(NamedTuple):
+class _OpenStructure(NamedTuple):
     opener: Token
     line: int
     level: int
 
 
 def why_not_formattable(file: File) -> str | None:
-    """Why the file must be left as it is, if it must."""
+    """Returns the reason why a file must be left as it is, or None if it can be formatted."""
     analysis = file.analysis
     if "\0" in analysis.source.text:  # if it was decoded wrongly, an edit could split a character
         return "it has null bytes, so it may not be UTF-8"
@@ -39,6 +39,7 @@ def why_not_formattable(file: File) -> str | None:
 
 
 def formatted(file: File) -> str:
+    """Returns the file's text with the formatter's edits applied."""
     pieces, done = [], 0
     for (start, end), text in edits(file):
         pieces += [file.text[done:start], text]
@@ -47,6 +48,7 @@ def formatted(file: File) -> str:
 
 
 def edits(file: File) -> Iterator[Edit]:
+    """Yields the edits that format a file, in the order of the text."""
     source = file.analysis.source
     levels, open_at_start, open_at_end = _levels(file)
     tokens = (token for chunk in file.analysis.layout.chunks for token in chunk.tokens)
@@ -57,15 +59,15 @@ def edits(file: File) -> Iterator[Edit]:
         line = source.line(number)
         end, code = start + len(line), line.strip(_BLANKS)
         indent = line[: len(line) - len(line.lstrip(_BLANKS))]
-        would_be_a_mark = number == 1 and code.startswith("\ufeff")  # of byte order, which reading drops
-        wanted = indent if number in open_at_start or would_be_a_mark else INDENT * levels.get(number, 0)
+        would_become_a_bom = number == 1 and code.startswith("\ufeff")  # a byte-order mark, which reading drops
+        wanted = indent if number in open_at_start or would_become_a_bom else INDENT * levels.get(number, 0)
         column = comments.get(number, 0) - 1
         if trailing_comment and column == len(indent) == trailing_comment[0]:
-            wanted = " " * trailing_comment[1]  # it goes on with that comment, and moves with it
+            wanted = " " * trailing_comment[1]  # this line continues that comment, and moves with it
         else:
             trailing_comment = (column, column + len(wanted) - len(indent)) if column > len(indent) else None
         if not code and source.text[start - 1 : start] + source.text[end : end + 1] == "\r\n":
-            continue  # emptied, its two line ends would become one
+            continue  # if it were emptied, the CR before it and the LF after it would become one line end
         if indent != wanted:
             yield Edit(Region(start, start + len(indent)), wanted)
         trailing = len(line) - len(indent) - len(code) if number not in open_at_end else 0
@@ -75,15 +77,15 @@ def edits(file: File) -> Iterator[Edit]:
 
 
 def _levels(file: File) -> tuple[dict[int, int], set[int], set[int]]:
-    """The level of each line that starts with a token; the lines that start, and that end, inside a comment."""
+    """Returns the indentation level by line, the lines that start inside a comment, and those that end inside one."""
     analysis = file.analysis
     groups = [words for unit in analysis.units for words in unit.parse.structures]
     groups += [[each.chunk.tokens[0], each.chunk.tokens[-1]] for each in analysis.definitions]
     group_of = {token: words for words in groups for token in words}
-    enders = set(step_only_loop_ends(analysis))
+    loop_ends = set(step_only_loop_ends(analysis))
     levels: dict[int, int] = {}
     open_at_start, open_at_end = set[int](), set[int]()
-    opened: list[_Opened] = []
+    opened: list[_OpenStructure] = []
     is_leading = False
     for token in (token for chunk in analysis.layout.chunks for token in chunk.tokens):
         line, _, last_line, _ = analysis.place(token)
@@ -97,10 +99,11 @@ def _levels(file: File) -> tuple[dict[int, int], set[int], set[int]]:
             is_leading = False
             # Structures that open on one line indent once between them.
             shares_level = opened and opened[-1].line == line and opened[-1].opener.text != ":"
-            opened += [_Opened(token, line, inner - bool(shares_level))] if words else []
+            if words:
+                opened.append(_OpenStructure(token, line, inner - 1 if shares_level else inner))
             continue
         position = next(n for n in reversed(range(len(opened))) if opened[n].opener is words[0])
-        if token in enders or (is_leading and (token.text != ";" or is_first)):
+        if token in loop_ends or (is_leading and (token.text != ";" or is_first)):
             levels[line] = opened[position].level
         if token is words[-1]:
             del opened[position]

@@ -1,4 +1,4 @@
-"""What could be written at the cursor in a `\\!` line, but for a hook's code."""
+"""Completion in a directive, except in a hook's code."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from warpforth import dtypes
 from warpforth.diagnostics.source import Region
 from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth.frontend.header.directives import SYNTAX, Directive, usage
-from warpforth.frontend.header.expressions import may_stand_in
+from warpforth.frontend.header.expressions import is_allowed_in
 from warpforth.frontend.header.samples import PATTERNS
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide import tile_types
@@ -40,7 +40,7 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     cursor, after_mark = replaced.end, file.region(directive.span).start + len("\\!")
     position = sum(file.region(word).end < cursor for word in directive.words)
     if position == 0:
-        space = " " * (replaced.start < after_mark)
+        space = " " if replaced.start < after_mark else ""
         described = {key: Description(usage(key), each.description) for key, each in SYNTAX.items()}
         candidates = [
             Candidate(key, CandidateKind.KEYWORD, description, prefix=space) for key, description in described.items()
@@ -58,15 +58,14 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
 
 
 def _arguments(file: File, directive: Directive, position: int) -> Iterator[Candidate]:
+    """Yields the candidates for the argument at `position`, where the keyword is at 0."""
     key = directive.key
     if key in (*WITH_A_TYPE, "type") and position == 2:
         yield from _types(file, directive)
-    elif key == "precision":
-        is_single = position == 2 and directive.arguments[0].key == "f32"
-        yield from (
-            Candidate(word, CandidateKind.KEYWORD)
-            for word in (["f32", "f64"] if position == 1 else ["fast"] * is_single)
-        )
+    elif key == "precision" and position == 1:
+        yield from (Candidate(word, CandidateKind.KEYWORD) for word in ("f32", "f64"))
+    elif key == "precision" and position == 2 and directive.arguments[0].key == "f32":
+        yield Candidate("fast", CandidateKind.KEYWORD)
     elif key == "input" and position == 2 and isinstance(file.meaning_of(directive.arguments[0]), Array):
         yield from (Candidate(pattern, CandidateKind.KEYWORD) for pattern in PATTERNS)
     elif key in ("input", "expect") and position == 1:
@@ -81,8 +80,8 @@ def _types(file: File, directive: Directive) -> Iterator[Candidate]:
     built_in = (
         Candidate(name, CandidateKind.TYPE, describe_element_type(dtype)) for name, dtype in dtypes.ELEMENTS.items()
     )
-    spellings = tile_types.spellings(file.header) if directive.key == "private" else ()
-    tiles = (Candidate(name, CandidateKind.TYPE, describe_tile(tile)) for name, tile in spellings)
+    all_names = tile_types.all_names(file.header) if directive.key == "private" else ()
+    tiles = (Candidate(name, CandidateKind.TYPE, describe_tile(tile)) for name, tile in all_names)
     for candidate in (*(declared_candidate(file, key) for key in named), *built_in, *tiles):
         yield candidate
         if directive.key != "type":
@@ -106,9 +105,10 @@ def _in_expression(file: File, directive: Directive) -> Iterator[Candidate]:
         if isinstance(file.header.scope.get(key), Constant if is_constant else (Constant, Scalar)):
             yield declared_candidate(file, key)
     for word in VOCABULARY.values():
-        if isinstance(word, Shuffle) or (isinstance(word, Primitive) and may_stand_in(directive, word)):
+        if isinstance(word, Shuffle) or (isinstance(word, Primitive) and is_allowed_in(directive, word)):
             yield Candidate(word.name, CandidateKind.BUILT_IN, describe_word(word))
-    yield from [Candidate("fixed", CandidateKind.KEYWORD)] * (directive.key == "block")
+    if directive.key == "block":
+        yield Candidate("fixed", CandidateKind.KEYWORD)
 
 
 def _includes(file: File, directive: Directive, replaced: Region, position: int) -> Completions | None:
@@ -127,6 +127,7 @@ def _includes(file: File, directive: Directive, replaced: Region, position: int)
 
 
 def _paths(file: File, folder: str) -> Iterator[Candidate]:
+    """Yields the source files and the folders in a folder that is relative to this file."""
     own = PurePath(file.analysis.source.name)
     if not own.is_absolute():  # the buffer has no file, and so nothing is beside it
         return

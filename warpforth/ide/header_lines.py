@@ -1,4 +1,4 @@
-"""The words of a `\\!` line, each with the part that it plays there."""
+"""Splits a directive into its words, and finds the role of each."""
 
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -18,6 +18,8 @@ WITH_AN_EXPRESSION = ("const", "assert", "grid", "block")
 
 
 class TokenRole(Enum):
+    """What a word in a directive is for."""
+
     KEYWORD = auto()  # the directive's own, or a fixed word such as `arange`
     KERNEL_NAME = auto()
     NEW_NAME = auto()
@@ -30,9 +32,11 @@ class TokenRole(Enum):
 
 
 class HeaderLine(NamedTuple):
+    """A directive, with its words' roles and its checked code."""
+
     directive: Directive
-    # In order. These are the tokens that the checker saw, which for a type or a hook are not the directive's.
-    parts: dict[Token, TokenRole]
+    # In the order of the text. These are the checker's tokens, which for a type or a hook differ from the directive's.
+    roles: dict[Token, TokenRole]
     unit: CheckedUnit | None  # None where it has no code, or the code is wrong
     hook: Definition | None
 
@@ -40,16 +44,16 @@ class HeaderLine(NamedTuple):
 def read_line(directive: Directive, analysis: Analysis) -> HeaderLine:
     header, name = analysis.header, next(iter(directive.arguments), None)
     unit = next((each.unit for each in header.expressions if each.directive is directive), None)
-    parts = dict.fromkeys(directive.words[:1], TokenRole.KEYWORD)
-    if name and (hook := next((each for each in analysis.entries.hooks if each.text.name is name), None)):
+    roles = dict.fromkeys(directive.words[:1], TokenRole.KEYWORD)
+    if name and (hook := next((each for each in analysis.entries.hooks if each.declaration.name is name), None)):
         unit = hook.default.unit
         structural = (token for words in unit.parse.structures for token in words)
         checked = {token.start: token for token in (*index_of(unit).meanings, *structural)}
-        code = (checked.get(token.start, token) for token in tokens_within(hook.text.code))
+        code = (checked.get(token.start, token) for token in tokens_within(hook.declaration.code))
         return HeaderLine(
-            directive, parts | {name: TokenRole.NEW_NAME} | dict.fromkeys(code, TokenRole.CODE), unit, hook.default
+            directive, roles | {name: TokenRole.NEW_NAME} | dict.fromkeys(code, TokenRole.CODE), unit, hook.default
         )
-    return HeaderLine(directive, parts | dict(_arguments(directive, analysis)), unit, None)
+    return HeaderLine(directive, roles | dict(_arguments(directive, analysis)), unit, None)
 
 
 def _arguments(directive: Directive, analysis: Analysis) -> Iterator[tuple[Token, TokenRole]]:
@@ -62,19 +66,17 @@ def _arguments(directive: Directive, analysis: Analysis) -> Iterator[tuple[Token
         yield Token(whole.chunk, whole.start, whole.end, TokenKind.WORD, whole.source_text), TokenRole.LIBRARY
         return
     if key in (*DECLARING, "kernel", "input", "expect"):
-        yield (
-            name,
-            TokenRole.NEW_NAME
-            if key in DECLARING
-            else TokenRole.KERNEL_NAME
-            if key == "kernel"
-            else TokenRole.REFERENCE,
-        )
+        if key in DECLARING:
+            yield name, TokenRole.NEW_NAME
+        else:
+            yield name, TokenRole.KERNEL_NAME if key == "kernel" else TokenRole.REFERENCE
         rest = rest[1:]
-    if analysis.header.declarations.get(name.key) is directive and (spelt := analysis.header.spelt_types.get(name.key)):
-        words = tile_types.split(spelt.element, analysis.header) or [spelt.element]
+    if analysis.header.declarations.get(name.key) is directive and (
+        written := analysis.header.spelt_types.get(name.key)
+    ):
+        words = tile_types.split(written.element, analysis.header) or [written.element]
         yield from zip(words, (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE), strict=False)
-        yield from ((token, TokenRole.REFERENCE) for token in spelt.dimensions or ())
+        yield from ((token, TokenRole.REFERENCE) for token in written.dimensions or ())
     elif key in (*WITH_A_TYPE, "type"):
         yield from ((token, TokenRole.ELEMENT_TYPE) for token in rest)
     elif key in (*WITH_AN_EXPRESSION, "hook"):

@@ -1,4 +1,4 @@
-"""The stack at the end of each line, each constant's value, and the effect of each word that declares none."""
+"""Inlay hints: the stack at each line's end, each constant's value, and the effect of each word that declares none."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,18 +23,23 @@ class Hint(NamedTuple):
 
 
 def effect_hints(file: File, region: Region) -> Iterator[Hint]:
+    """Yields the inferred effect of each definition that has no stack comment."""
     for definition in definitions_near(file, region):
         if (edit := missing_stack_comment(file, definition)) and edit.region.touches(region):
             yield Hint(edit.region.start, edit.text.strip(), edit)
 
 
 def definitions_near(file: File, region: Region) -> Iterator[Definition]:
-    """Hooks too, but not an empty one: a stack comment would limit what may replace it."""
+    """Yields the definitions that a region touches, and every hook that has code.
+
+    An empty hook is left out, since a stack comment on it would limit what may replace it.
+    """
     yield from (hook.default for hook in file.analysis.entries.hooks if hook.default.unit.parse.resolved)
     yield from filter(None, map(file.definitions.get, file.chunks_in(region)))
 
 
 def missing_stack_comment(file: File, definition: Definition) -> Edit | None:
+    """Returns the edit that adds a definition's inferred stack comment, if it lacks one."""
     if definition.declared or definition.name is None or (effect := effect_of(definition)) is None:
         return None
     end = file.region(definition.name).end
@@ -44,7 +49,7 @@ def missing_stack_comment(file: File, definition: Definition) -> Edit | None:
 
 
 def value_hints(file: File, region: Region) -> Iterator[Hint]:
-    """What the header's expressions and the `CONSTANT`s come to, where that is not plain to see."""
+    """Yields the values of the header's expressions and of the `CONSTANT`s, unless they are just literals."""
     hints = []
     for expression in file.header.expressions:
         directive, resolved = expression.directive, expression.unit.parse.resolved
@@ -65,6 +70,7 @@ def _is_a_literal(resolved: Sequence[ResolvedToken]) -> bool:
 
 
 def stack_hints(file: File, region: Region) -> Iterator[Hint]:
+    """Yields the stack after the last word of each line."""
     last_code: dict[int, Token] = {}
     ends: dict[int, int] = {}
     source = file.analysis.source
@@ -76,14 +82,14 @@ def stack_hints(file: File, region: Region) -> Iterator[Hint]:
         previous: Token | None = None
         opener: Token | None = None
         for token in chunk.tokens:
-            # A list of locals, `TO name` or `CONSTANT name` is one step, which its first token stands for.
+            # A list of locals, `TO name` or `CONSTANT name` is one resolved token, which is its first.
             opener = token if token.text in control.LOCALS else opener
-            step = opener if token.text in control.LOCALS.values() else previous
+            first = opener if token.text in control.LOCALS.values() else previous
             is_named = previous and previous.key in ("to", "constant") and _takes_a_name(file, previous)
             end, previous = file.region(token).end, token
             if token.kind is TokenKind.WORD and (line := file.line_of(end)) in lines:
-                is_last_of_step = is_named or token.text in control.LOCALS.values()
-                last_code[line], ends[line] = step if step and is_last_of_step else token, end
+                ends_a_construct = is_named or token.text in control.LOCALS.values()
+                last_code[line], ends[line] = first if first and ends_a_construct else token, end
     for line, token in last_code.items():
         if (stack := _stack_after(file, token)) and stack != "( .. )" and region.start <= ends[line] <= region.end:
             yield Hint(ends[line], stack)
@@ -98,8 +104,8 @@ def _stack_after(file: File, token: Token) -> str | None:
     if unit is None:
         return None
     if definition and token.text == ";":
-        # On a definition's own line, its effect says it all.
+        # A one-line definition already shows its effect.
         is_one_line = file.analysis.position(token)[0] == file.analysis.position(token.chunk.tokens[0])[0]
         return None if is_one_line and effect_of(definition) else stacks_of(unit).at_end()
-    # Nothing follows `EXIT` or `LEAVE`, so what matters is what they take away.
+    # Nothing follows `EXIT` or `LEAVE`, so show the stack that they leave with.
     return stacks_of(unit).after(token) or stacks_of(unit).before(token)

@@ -1,4 +1,4 @@
-"""What a token is, and the stack on either side of it."""
+"""Hover: describes the token at an offset, with the stack before and after it."""
 
 from typing import NamedTuple
 
@@ -48,11 +48,12 @@ def _stacks_around(file: File, token: Token) -> tuple[str | None, str | None]:
 
 
 def describe(file: File, token: Token) -> Description | None:
+    """Describes whatever a token means."""
     meaning, symbol = file.meaning_of(token), symbol_of(file, token)
     if isinstance(meaning, ArrayWord):
         return descriptions.describe_array_word(file, meaning)
     if symbol and symbol.kind is SymbolKind.WORD:
-        return descriptions.describe_entry(symbol.file, symbol.declaration, is_included=symbol.file is not file)
+        return descriptions.describe_definition(symbol.file, symbol.declaration, is_included=symbol.file is not file)
     if symbol and symbol.kind is not SymbolKind.LOCAL:
         return descriptions.describe_declared(file, symbol.declaration.key)
     if isinstance(meaning, Local):
@@ -76,20 +77,17 @@ def describe(file: File, token: Token) -> Description | None:
         taken = " ".join(names[: len(names) - meaning.zeroed])
         return Description(f"{token.text} ( {taken} -- )", VOCABULARY[token.key].description)
     if (header_line := file.header_line_of(token)) and meaning is None:
-        part = file.role_of(token)
-        if part is TokenRole.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
+        role = file.role_of(token)
+        if role is TokenRole.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
             return descriptions.describe_element_type(dtypes.ELEMENTS[token.key])
-        if part in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):
+        if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):
             return descriptions.describe_tile(tile)
-        if part is TokenRole.LIBRARY and (library := included_file(file, header_line.directive)):
+        if role is TokenRole.LIBRARY and (library := included_file(file, header_line.directive)):
             return descriptions.describe_library(library)
-        if part is not TokenRole.CODE or token.text not in ("}", ":}"):
+        if role is not TokenRole.CODE or token.text not in ("}", ":}"):
             return descriptions.describe_directive(header_line.directive)
-    word = (
-        VOCABULARY.get(token.key)
-        if token.kind is TokenKind.WORD and (meaning or token.text in (":", ";", "}", ":}"))
-        else None
-    )
+    is_code = token.kind is TokenKind.WORD and (meaning or token.text in (":", ";", "}", ":}"))
+    word = VOCABULARY.get(token.key) if is_code else None
     return describe_word(word) if word else None
 
 

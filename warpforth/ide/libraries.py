@@ -1,4 +1,4 @@
-"""The files behind `include` lines, and the standard library by itself."""
+"""Finds the file that an `include` names, and checks the standard library for files that do not include it."""
 
 import functools
 from collections.abc import Iterator
@@ -14,16 +14,18 @@ from warpforth.ide.file import File
 
 @functools.cache
 def standard_library() -> dict[str, File]:
+    """Returns each standard library as a checked file, by its name."""
     sources = {name: includes.read_standard(name) for name in includes.standard_names()}
     return {name: File(analyse(source.text, source.name)) for name, source in sources.items()}
 
 
 def exported_names(library: File) -> Iterator[Token]:
+    """Yields the token that declares each name that a library gives its includers."""
     return (name for key, name in library.analysis.entries.names.items() if key in library.analysis.exports)
 
 
 def included_source(file: File, directive: Directive) -> Source | None:
-    """None unless the directive is an `include` whose file could be read."""
+    """Returns the source that an `include` names. None for another directive, or a file that could not be read."""
     include = next((each for each in file.header.includes if each.directive is directive), None)
     if include is None:
         return None
@@ -39,7 +41,7 @@ def included_file(file: File, directive: Directive) -> File | None:
 
 
 def included_diagnostics(file: File, diagnostic: Diagnostic) -> list[Diagnostic]:
-    """For one that marks an `include`: what is wrong inside that file."""
+    """Returns the errors and warnings inside the library whose `include` a diagnostic marks."""
     directive = file.includes.get((diagnostic.line, diagnostic.column))
     library = included_file(file, directive) if directive else None
     return [each for each in library.analysis.diagnostics if each.severity is not Severity.HINT] if library else []

@@ -1,4 +1,4 @@
-"""Finds the lines, such as `BDIM-X +LOOP`, that do no more than end a loop."""
+"""Finds the lines, such as `BDIM-X +LOOP`, that only end a loop, and so are indented like its `DO`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -20,7 +20,7 @@ from warpforth.words import control
 
 
 def step_only_loop_ends(analysis: Analysis) -> Iterator[Token]:
-    """Each `+LOOP` that is the last word of its line, after words that only compute its step."""
+    """Yields each `+LOOP` that is the last word of its line, after words that only compute its step."""
     first_words: dict[Token, Token] = {}
     for unit in analysis.units:
         resolved = unit.parse.resolved
@@ -46,6 +46,7 @@ def _is_last_of_its_line(analysis: Analysis, resolved: Sequence[ResolvedToken], 
 
 
 def _only_computes(resolved: Sequence[ResolvedToken], precision: Precision) -> bool:
+    """Whether some code pushes exactly one value, and does nothing else."""
     # Out of its loop, an index is just some value.
     resolved = [
         ResolvedToken(token, Placeholder.VALUE if isinstance(meaning, LoopIndex) else meaning)

@@ -1,4 +1,4 @@
-"""Where a name is declared, and where it is used, in a file and in those that it shares a library with."""
+"""Finds where a name is declared and where it is used, in a file and in the others that can see it."""
 
 from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
@@ -24,32 +24,39 @@ class SymbolKind(StrEnum):
 
 
 class Symbol(NamedTuple):
+    """A declared name: a local, a word, a name in the header, or a `type`."""
+
     kind: SymbolKind
     file: File  # the one that declares it
     declaration: Token
 
     @property
     def identity(self) -> tuple[str, int]:
-        """Each file has its own copy of a library's tokens, so they are told by their place."""
+        """A key that is the same in every analysis, though each has its own copy of a library's tokens."""
         return self.file.path, self.file.region(self.declaration).start
 
     @property
     def is_exported(self) -> bool:
+        """Whether other files can see the symbol."""
         return self.kind is SymbolKind.WORD and self.file.header.kernel is None
 
-    def spellings(self, name: str) -> list[str]:
-        """The keys that would stand for it under this name: an array has its words too."""
+    def keys_under(self, name: str) -> list[str]:
+        """Returns the keys that would refer to the symbol if it had this name. An array has its words' keys too."""
         binding = self.file.header.scope.get(self.declaration.key) if self.kind is SymbolKind.HEADER else None
         suffixes = SUFFIXES if isinstance(binding, (Array, Placeholder)) else ()
         return [name.casefold() + suffix for suffix in ("", *suffixes)]
 
 
-class Target(NamedTuple):
+class Location(NamedTuple):
+    """A region of a source, to go to."""
+
     source: Source
     region: Region
 
 
 class Occurrence(NamedTuple):
+    """A use or the declaration of a symbol."""
+
     file: File
     token: Token
     region: Region  # of the name alone: the `X` of `X[]@`
@@ -57,6 +64,7 @@ class Occurrence(NamedTuple):
 
 
 def symbol_of(file: File, token: Token) -> Symbol | None:
+    """Returns the symbol that a token refers to or declares."""
     if token.kind is not TokenKind.WORD:  # a comment may stand where a header's name should
         return None
     meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header
@@ -71,13 +79,13 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
             next((each for each in file.libraries if each.analysis.source.name == meaning.origin), file), token
         )
     if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, UserWord, Placeholder)):
-        return _header_name(file, token) or _constant_or_gap(file, token)
+        return _header_name(file, token) or _constant_or_placeholder(file, token)
     return None
 
 
-def _word(home: File, token: Token) -> Symbol | None:
-    name = home.analysis.entries.names.get(token.key)
-    return Symbol(SymbolKind.WORD, home, name) if name else None
+def _word(declaring_file: File, token: Token) -> Symbol | None:
+    name = declaring_file.analysis.entries.names.get(token.key)
+    return Symbol(SymbolKind.WORD, declaring_file, name) if name else None
 
 
 def _header_name(file: File, token: Token) -> Symbol | None:
@@ -90,8 +98,11 @@ def _header_name(file: File, token: Token) -> Symbol | None:
     return None
 
 
-def _constant_or_gap(file: File, token: Token) -> Symbol | None:
-    """Neither says which file it is from. A gap is a wrong declaration, or a name that is used above its own."""
+def _constant_or_placeholder(file: File, token: Token) -> Symbol | None:
+    """Finds a symbol by its name, for a meaning that does not say which file it is from.
+
+    A placeholder stands for a wrong declaration, or for a name that is used above its declaration.
+    """
     own = _word(file, token)
     sees_only_above = token.chunk.is_definition or token in file.constant_meanings
     if own and not (sees_only_above and file.region(token) < file.region(own.declaration)):
@@ -101,49 +112,51 @@ def _constant_or_gap(file: File, token: Token) -> Symbol | None:
 
 
 def tokens_named(file: File, keys: Collection[str]) -> Iterator[Token]:
+    """Yields each word in a file, or in its directives, that has one of these keys."""
     for chunk in file.analysis.layout.chunks:
         text = chunk.text.casefold()
         if any(key in text for key in keys):
             for token in chunk.tokens:
-                words = file.header_lines[token].parts if token.kind is TokenKind.DIRECTIVE else [token]
+                words = file.header_lines[token].roles if token.kind is TokenKind.DIRECTIVE else [token]
                 yield from (word for word in words if word.key in keys and word.kind is TokenKind.WORD)
 
 
 def name_within(file: File, token: Token, symbol: Symbol) -> Region:
+    """Returns the region of a symbol's name within a token, such as the `X` of `X[]@`."""
     start, end = file.region(token)
     return Region(start, end - (len(token.key) - len(symbol.declaration.key)))
 
 
 def occurrences(file: File, symbol: Symbol) -> list[Occurrence]:
-    """The declaration too, in the order of the text."""
+    """Returns the uses and the declaration of a symbol in one file, in the order of the text."""
     found, identity = [], symbol.identity
-    for token in tokens_named(file, symbol.spellings(symbol.declaration.text)):
+    for token in tokens_named(file, symbol.keys_under(symbol.declaration.text)):
         if (other := symbol_of(file, token)) and other.identity == identity:
             found.append(Occurrence(file, token, name_within(file, token, other), token is other.declaration))
     return found
 
 
 def files_that_see(symbol: Symbol, files: Iterable[File]) -> list[File]:
-    """Those of `files`, and of their libraries, that can see the symbol. Each comes once, and its home first."""
-    home = symbol.file
-    found = {home.path: home}
+    """Returns the file that declares a symbol, and then each of `files` and their libraries that can see it."""
+    declaring_file = symbol.file
+    found = {declaring_file.path: declaring_file}
     for file in files if symbol.is_exported else ():
         for each in (file, *file.libraries):
-            if each.path not in found and any(library.path == home.path for library in each.libraries):
+            if each.path not in found and any(library.path == declaring_file.path for library in each.libraries):
                 found[each.path] = each
     return list(found.values())
 
 
-def declaration_at(file: File, offset: int) -> Target | None:
-    """For a loop index, its `DO`. For an `include`, the file."""
+def declaration_at(file: File, offset: int) -> Location | None:
+    """Finds the declaration of the name at an offset: for a loop index its `DO`, and for an `include` the file."""
     if (token := file.token_at(offset)) is None:
         return None
     if (line := file.header_line_of(token)) and (source := included_source(file, line.directive)):
-        return Target(source, Region(0, 0))
+        return Location(source, Region(0, 0))
     if isinstance(meaning := file.meaning_of(token), LoopIndex):
-        return Target(file.analysis.source, file.region(meaning.opener))
+        return Location(file.analysis.source, file.region(meaning.opener))
     symbol = symbol_of(file, token)
-    return Target(symbol.file.analysis.source, symbol.file.region(symbol.declaration)) if symbol else None
+    return Location(symbol.file.analysis.source, symbol.file.region(symbol.declaration)) if symbol else None
 
 
 def symbol_at(file: File, offset: int) -> Symbol | None:
@@ -152,7 +165,10 @@ def symbol_at(file: File, offset: int) -> Symbol | None:
 
 
 def matching_words_at(file: File, offset: int) -> list[Token]:
-    """The words that belong together: a structure's, a definition's two ends, or a loop's and its index's."""
+    """Returns the words to highlight with the one at an offset.
+
+    They are the words of its control structure, a definition's two ends, or a loop's words and the uses of its index.
+    """
     token = file.token_at(offset)
     unit = file.unit_of(token) if token else None
     if token is None or unit is None:

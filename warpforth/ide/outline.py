@@ -1,4 +1,4 @@
-"""A file's symbols, and the parts of it that can be folded away."""
+"""A file's outline of symbols, and its folding ranges."""
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -27,6 +27,8 @@ class ItemKind(StrEnum):
 
 
 class OutlineItem(NamedTuple):
+    """A symbol in the outline. `whole` covers its whole declaration."""
+
     name: Token
     kind: ItemKind
     whole: Region
@@ -35,12 +37,15 @@ class OutlineItem(NamedTuple):
 
 
 class Fold(NamedTuple):
+    """A range of lines that an editor can fold away."""
+
     first_line: int  # from 1
     last_line: int
     is_comment: bool = False
 
 
 def items(file: File) -> list[OutlineItem]:
+    """Returns the file's outline, in the order of the text."""
     header, found = file.header, _locals(file, file.analysis.main)
     if header.kernel and header.name:
         found.append(
@@ -60,7 +65,7 @@ def items(file: File) -> list[OutlineItem]:
 
 def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
     directive, whole = line.directive, file.region(line.directive.span)
-    name = next((token for token, part in line.parts.items() if part in (TokenRole.NEW_NAME, TokenRole.LIBRARY)), None)
+    name = next((token for token, role in line.roles.items() if role in (TokenRole.NEW_NAME, TokenRole.LIBRARY)), None)
     if name and directive.key == "include":
         return OutlineItem(name, ItemKind.LIBRARY, whole, "include")
     if name is None or file.header.declarations.get(name.key) is not directive:
@@ -82,6 +87,7 @@ def _locals(file: File, unit: CheckedUnit) -> list[OutlineItem]:
 
 
 def folds(file: File) -> list[Fold]:
+    """Returns the file's folding ranges, with at most one for each first line."""
     found = {fold.first_line: fold for fold in reversed(list(_folds(file))) if fold.last_line > fold.first_line}
     return sorted(found.values())
 
@@ -94,7 +100,7 @@ def _folds(file: File) -> Iterator[Fold]:
         yield Fold(line(definition.chunk.tokens[0]), line(definition.chunk.tokens[-1]))
     for unit in file.analysis.units:
         for words in unit.parse.structures:
-            # The closing word stays in sight.
+            # The closing word stays visible.
             yield from (Fold(line(opener), line(closer) - 1) for opener, closer in pairwise(words))
     for chunk in file.analysis.layout.chunks:
         whole_lines = []

@@ -1,4 +1,4 @@
-"""What each word is, for colouring. Only the checker can tell, since any name can be redefined."""
+"""Semantic highlighting. It needs the checker's results, since any name can be redefined."""
 
 from collections.abc import Iterator
 from enum import IntEnum, IntFlag
@@ -31,7 +31,7 @@ _SYNTAX = frozenset(word.name for word in control.SYNTAX)
 
 
 class TokenType(IntEnum):
-    """Named as in the Language Server Protocol."""
+    """The token types, named as in the Language Server Protocol."""
 
     keyword = 0
     function = 1
@@ -46,6 +46,8 @@ class TokenType(IntEnum):
 
 
 class Modifier(IntFlag):
+    """The token modifiers, named as the server's legend sends them."""
+
     declaration = 1
     defaultLibrary = 2
     unused = 4
@@ -64,7 +66,7 @@ _Style = tuple[TokenType, int]
 
 
 def semantic_tokens(file: File, region: Region) -> Iterator[SemanticToken]:
-    """In the order of the text. A comment may span lines."""
+    """Classifies the tokens in a region, in the order of the text. A comment may span lines."""
     analysis, unused = file.analysis, _unused_names(file)
     for chunk in file.chunks_in(region):
         definition = file.definitions.get(chunk)
@@ -77,17 +79,20 @@ def semantic_tokens(file: File, region: Region) -> Iterator[SemanticToken]:
             if token.kind is TokenKind.DIRECTIVE:
                 yield from _of_directive(file, token)
             elif definition and token is definition.name:
-                yield SemanticToken(
-                    start, end, TokenType.function, Modifier.declaration | Modifier.unused * (token.key in unused)
-                )
+                yield SemanticToken(start, end, TokenType.function, _declaration(is_unused=token.key in unused))
             elif token in file.constants:
-                modifiers = Modifier.declaration | Modifier.readonly | Modifier.unused * (token.key in unused)
+                modifiers = _declaration(is_unused=token.key in unused) | Modifier.readonly
                 yield SemanticToken(start, end, TokenType.variable, modifiers)
-            elif look := _in_code(file, token, index):
-                yield SemanticToken(start, end, *look)
+            elif style := _style_in_code(file, token, index):
+                yield SemanticToken(start, end, *style)
+
+
+def _declaration(*, is_unused: bool) -> int:
+    return Modifier.declaration | Modifier.unused if is_unused else Modifier.declaration
 
 
 def _unused_names(file: File) -> set[str]:
+    """Returns the keys of the kernel's own words and constants that no code uses."""
     analysis = file.analysis
     if analysis.header.kernel is None:
         return set()  # a library's words are for other files to use
@@ -97,60 +102,67 @@ def _unused_names(file: File) -> set[str]:
     return analysis.entries.names.keys() - used - {key for unit in units for key in constants & unit.parse.found.keys()}
 
 
-def _in_code(file: File, token: Token, index: UnitIndex) -> _Style | None:
+def _style_in_code(file: File, token: Token, index: UnitIndex) -> _Style | None:
     if token.kind is not TokenKind.WORD:
         return TokenType.comment, 0
     meaning = index.meanings.get(token)
     if isinstance(meaning, Local) and token is meaning.token:
-        return TokenType.variable, Modifier.declaration | Modifier.unused * (meaning in index.unused_locals)
+        return TokenType.variable, _declaration(is_unused=meaning in index.unused_locals)
     if meaning is None:  # the end of a list of locals, or what follows `--` in one
         return TokenType.keyword if token.text in _SYNTAX else TokenType.comment, 0
-    return _look(file, meaning)
+    return _style_of(file, meaning)
 
 
-def _look(file: File, meaning: Meaning | None) -> _Style | None:
+def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
     if isinstance(meaning, ArrayWord):
-        return _look(file, meaning.array)
+        return _style_of(file, meaning.array)
     if isinstance(meaning, Word):
         return (TokenType.keyword, 0) if meaning in _KEYWORDS else (TokenType.function, Modifier.defaultLibrary)
     if isinstance(meaning, (int, float)):
         return TokenType.number, 0
     if isinstance(meaning, UserWord):
         source = file.analysis.sources.get(meaning.origin)
-        modifiers = Modifier.defaultLibrary * bool(source and is_standard(source))
+        modifiers = Modifier.defaultLibrary if source and is_standard(source) else 0
         return TokenType.macro if meaning.origin == HOOK else TokenType.function, modifiers
     if isinstance(meaning, (Local, LoopIndex)):
-        return TokenType.variable, Modifier.defaultLibrary * isinstance(meaning, LoopIndex)
+        return TokenType.variable, Modifier.defaultLibrary if isinstance(meaning, LoopIndex) else 0
     if isinstance(meaning, Constant):
         return TokenType.variable, Modifier.readonly
     if isinstance(meaning, (Scalar, Array)):
-        return TokenType.parameter, Modifier.shared * (isinstance(meaning, Array) and meaning.space is Space.SHARED)
+        return TokenType.parameter, Modifier.shared if isinstance(
+            meaning, Array
+        ) and meaning.space is Space.SHARED else 0
     return (TokenType.keyword, 0) if isinstance(meaning, (LocalList, Assignment, ConstantDeclaration)) else None
 
 
 def _of_directive(file: File, whole: Token) -> Iterator[SemanticToken]:
     line, (start, end) = file.header_lines[whole], file.region(whole)
     yield SemanticToken(start, start + len("\\!"), TokenType.keyword)
-    for word, part in line.parts.items():
+    for word, role in line.roles.items():
         unit = file.unit_of(word)
-        look = _in_code(file, word, index_of(unit)) if unit else _in_header(file, word, part)
-        if look:
-            yield SemanticToken(
-                *file.region(word), look[0], look[1] | Modifier.declaration * (part is TokenRole.NEW_NAME)
-            )
+        style = _style_in_code(file, word, index_of(unit)) if unit else _style_in_header(file, word, role)
+        if style:
+            token_type, modifiers = style
+            if role is TokenRole.NEW_NAME:
+                modifiers |= Modifier.declaration
+            yield SemanticToken(*file.region(word), token_type, modifiers)
     if rest := file.text[file.region(line.directive.span).end : end].lstrip():
         yield SemanticToken(end - len(rest), end, TokenType.comment)
 
 
-def _in_header(file: File, word: Token, part: TokenRole) -> _Style | None:
-    if part is TokenRole.KERNEL_NAME:
+def _style_in_header(file: File, word: Token, role: TokenRole) -> _Style | None:
+    if role is TokenRole.KERNEL_NAME:
         return TokenType.namespace, Modifier.declaration
-    if part is TokenRole.LIBRARY:
+    if role is TokenRole.LIBRARY:
         return TokenType.string if word.text[0] == '"' else TokenType.namespace, 0
-    if part in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) or (
-        part is TokenRole.NEW_NAME and word.key in file.header.types
+    if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) or (
+        role is TokenRole.NEW_NAME and word.key in file.header.types
     ):
         return TokenType.type, 0
     if is_number(word.text):
         return TokenType.number, 0
-    return (TokenType.keyword, 0) if part in (TokenRole.KEYWORD, TokenRole.DATA) else _look(file, file.meaning_of(word))
+    return (
+        (TokenType.keyword, 0)
+        if role in (TokenRole.KEYWORD, TokenRole.DATA)
+        else _style_of(file, file.meaning_of(word))
+    )

@@ -1,4 +1,4 @@
-"""What the word or directive at the cursor takes."""
+"""Signature help: the inputs of the word, or the arguments of the directive, at the cursor."""
 
 from itertools import accumulate
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Signature(NamedTuple):
 
 
 def signature_at(file: File, offset: int) -> Signature | None:
-    """Of the word that the cursor is in or has just passed. Its top input is the active one."""
+    """Returns the signature of what the cursor is in or has just passed. A word's top input is the active one."""
     token = next(file.tokens_before(offset - 1), None)
     if token is None or file.line_of(file.region(token).start) != file.line_of(offset):
         return None
@@ -45,11 +45,11 @@ def _of_word(file: File, token: Token) -> Signature | None:
 
 
 def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
-    directive, parts, *_ = file.header_lines[line]
+    directive, roles, *_ = file.header_lines[line]
     if (syntax := SYNTAX.get(directive.key)) is None or file.text[file.region(directive.span).end : offset].strip():
         return None
-    last = next((word for word in reversed(parts) if file.region(word).start < offset), None)
-    is_a_word = last and parts[last] is TokenRole.CODE and file.meaning_of(last) is not None
+    last = next((word for word in reversed(roles) if file.region(word).start < offset), None)
+    is_a_word = last and roles[last] is TokenRole.CODE and file.meaning_of(last) is not None
     if last and is_a_word and (signature := _of_word(file, last)):
         return signature
     passed = sum(file.region(argument).end < offset for argument in directive.arguments)
@@ -58,5 +58,6 @@ def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
 
 
 def _regions(parts: list[str]) -> list[Region]:
+    """Returns the region of each part, once the parts are joined by spaces."""
     starts = accumulate((len(part) + 1 for part in parts), initial=0)
     return [Region(start, start + len(part)) for start, part in zip(starts, parts, strict=False)]

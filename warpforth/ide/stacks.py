@@ -1,4 +1,4 @@
-"""The stack at each token, and each word's effect, with names and kinds: `( row col acc:f )`."""
+"""Shows the stack at each token, and each word's effect, with names and kinds: `( row col acc:f )`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.checks.kind_checker import KindChecker
-from warpforth.frontend.checks.unit_kinds import CheckedKinds
+from warpforth.frontend.checks.unit_kinds import UnitKinds
 from warpforth.frontend.kinds import arrays_of
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.resolved_tokens import LocalList
@@ -26,6 +26,8 @@ _LONGEST_NUMBER = 10
 
 
 class Effect(NamedTuple):
+    """A word's stack effect, as the names of its inputs and outputs."""
+
     inputs: Sequence[str]
     outputs: Sequence[str]
 
@@ -34,15 +36,17 @@ class Effect(NamedTuple):
 
 
 def _with_kind(name: str, letter: str) -> str:
-    """An integer is the usual case, and goes unmarked."""
+    """Adds a kind to a name, as in `acc:f`. An integer is the usual case, and goes unmarked."""
     return f"{name}:{letter}" if letter in ("f", "addr", *ROLES) and name.rstrip("0123456789'") != letter else name
 
 
 class Stacks:
+    """The stack diagram before and after each token of a unit. A diagram is None where the code is unreachable."""
+
     def __init__(self, unit: CheckedUnit) -> None:
         resolved = unit.parse.auto_closed or unit.parse.resolved
         graph = self._graph = walk_with_snapshots(resolved, unit.graph)
-        self._kinds = CheckedKinds(graph)
+        self._kinds = UnitKinds(graph)
         self._diagrams = StackDiagrams(graph, self._kinds, KindChecker(graph, self._kinds).constraints.values())
         self._is_finished = graph.effect_is_known and unit.parse.auto_closed is None
         self._last = graph.snapshots[len(unit.parse.resolved)]
@@ -60,7 +64,7 @@ class Stacks:
         return self._draw(self._after.get(token))
 
     def at_end(self) -> str | None:
-        return self._draw(Snapshot(self._graph.outputs, False) if self._is_finished else self._last)
+        return self._draw(Snapshot(self._graph.outputs, has_unknown_depth=False) if self._is_finished else self._last)
 
     def _draw(self, snapshot: Snapshot | None) -> str | None:
         if snapshot is None:
@@ -69,9 +73,10 @@ class Stacks:
         is_cut = snapshot.has_unknown_depth or len(values) > _MAX_SLOTS
         names = (word.name for word in control.INDICES)
         indices = dict(zip(reversed(snapshot.indices), names, strict=False))
-        return diagram(*[".."] * is_cut, *(self._slot(value, indices) for value in values[-_MAX_SLOTS:]))
+        slots = [self._slot_name(value, indices) for value in values[-_MAX_SLOTS:]]
+        return diagram("..", *slots) if is_cut else diagram(*slots)
 
-    def _slot(self, value: Value, indices: dict[Value, str]) -> str:
+    def _slot_name(self, value: Value, indices: dict[Value, str]) -> str:
         if value is UNKNOWN:
             return "?"
         while value not in indices and value in self._graph.unchanged:
@@ -90,13 +95,14 @@ _effects: WeakKeyDictionary[Definition, Effect | None] = WeakKeyDictionary()
 
 
 def stacks_of(unit: CheckedUnit) -> Stacks:
+    """Returns a unit's stack diagrams, which are made on first use and kept as long as the unit is."""
     if unit not in _stacks:
         _stacks[unit] = Stacks(unit)
     return _stacks[unit]
 
 
 def effect_of(definition: Definition) -> Effect | None:
-    """What the body does; or, where an error hides that, what it declares."""
+    """Returns a definition's inferred effect or, where an error hides that, its declared one."""
     if definition not in _effects:
         _effects[definition] = _infer(definition)
     return _effects[definition]

@@ -1,4 +1,4 @@
-"""The types of private arrays of tiles: `f32.acc`, or `T.a` where `T` is a `type`."""
+"""Parses and lists the element types of private arrays of tiles: `f32.acc`, or `T.a` where `T` is a `type`."""
 
 from collections.abc import Iterator
 
@@ -11,13 +11,13 @@ ROLES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
 
 
 def element_name(text: str) -> str | None:
-    """What stands before the role, if this is spelt as a tile."""
+    """Returns the element type's name in a text that has the form of a tile's type, such as `T` in `T.a`."""
     element, _, role = text.partition(".")
     return element if element and role.casefold() in ROLES else None
 
 
 def split(token: Token, header: Header) -> tuple[Token, Token] | None:
-    """`T` and `.a`, so that the name is a word like any other."""
+    """Splits `T.a` into the tokens `T` and `.a` if `T` is a `type`, so that it can be found and renamed."""
     name = element_name(token.text)
     if name is None or name.casefold() not in header.types or token.key in header.types:
         return None
@@ -28,8 +28,8 @@ def split(token: Token, header: Header) -> tuple[Token, Token] | None:
     )
 
 
-def spellings(header: Header) -> Iterator[tuple[str, Tile]]:
-    """Every way to name a tile under this header."""
+def all_names(header: Header) -> Iterator[tuple[str, Tile]]:
+    """Yields every name that a tile's type can have under this header."""
     named = {header.declarations[key].arguments[0].text: dtype for key, dtype in header.types.items() if "." not in key}
     for name, dtype in (named | dtypes.ELEMENTS).items():
         yield from ((f"{name}.{tile.role}", tile) for tile in dtypes.TILES.values() if tile.element == dtype)

@@ -1,4 +1,4 @@
-"""Tables over one checked unit. They last as long as it does, and so across the edits that leave it alone."""
+"""Look-up tables over one checked unit. They last as long as the unit, and so survive the edits that leave it alone."""
 
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -10,6 +10,8 @@ from warpforth.frontend.syntax.tokens import Token
 
 
 class UnitIndex:
+    """A unit's locals, and its meanings and control structures by token."""
+
     def __init__(self, parse: Parse) -> None:
         self._parse = parse
 

@@ -1,4 +1,4 @@
-"""The vocabulary: one entry for each word, with its name, effect, description and meaning."""
+"""The built-in words. Each is defined once, with its name, its effect, its description and the IR that it emits."""
 
 from collections.abc import Sequence
 

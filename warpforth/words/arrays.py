@@ -1,4 +1,4 @@
-"""Memory words that take the element type and the space from the array: typed, wide, atomic and asynchronous."""
+"""The words that take the element type and the memory space from the array: typed, wide, atomic and asynchronous."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,13 +21,14 @@ SUFFIXES = ("[]", "[]@", "[]!")
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class ArrayWord(Primitive):
-    """`X[]`, `X[]@` or `X[]!`."""
+    """One of the three words that each array gets: `X[]`, `X[]@` or `X[]!`."""
 
     array: Array
 
 
-@lru_cache(maxsize=4096)  # a header that is read again then gives the same words, and their users stand
+@lru_cache(maxsize=4096)  # the same words after a header is read again, so their users need no new check
 def words_of(array: Array) -> list[ArrayWord]:
+    """Makes an array's three words."""
     rank = len(array.shape)
     indices, needs = " ".join(f"i{n}" for n in range(1, rank + 1)) if rank > 1 else "i", [Need.NUMBER] * rank
     slot, need = ("f", Need.FLOAT) if array.dtype.is_float else ("n", Need.INTEGER)
@@ -57,6 +58,7 @@ def _accessing(opcode: Opcode, access: Access = _TYPED) -> Emitter:
 
 
 def _wide(stem: str, access: Access, slot: str, needs: tuple[Need, Need], what: str) -> Iterator[Primitive]:
+    """Makes the load and the store that move several elements in one access."""
     slots = " ".join(f"{slot}{n}" for n in range(1, access.elements + 1))
     rule = "as one access of at most 16 bytes, which must be aligned to its whole width"
 

@@ -1,4 +1,4 @@
-"""Control flow and definitions. Their meaning is in the checker's walk."""
+"""The control words and the defining words. They emit no IR themselves: the parser and the walk handle each."""
 
 from warpforth.words.word import Word
 
@@ -58,7 +58,7 @@ CLOSE_STANDARD_LOCALS = Word(":}", "--", "Ends a list of locals that `{:` starts
 TO = Word("TO", "x --", "`TO name` gives a local a new value.")
 CONSTANT = Word("CONSTANT", "x --", "`x CONSTANT name`, in top-level code, names a value that is known when compiling.")
 
-# What ends a list of locals, by what starts it.
+# The word that ends a list of locals, by the word that starts it.
 LOCALS = {OPEN_LOCALS.name: CLOSE_LOCALS.name, OPEN_STANDARD_LOCALS.name: CLOSE_STANDARD_LOCALS.name}
 # No file can redefine these.
 SYNTAX = [COLON, SEMICOLON, OPEN_LOCALS, CLOSE_LOCALS, OPEN_STANDARD_LOCALS, CLOSE_STANDARD_LOCALS]

@@ -1,4 +1,4 @@
-"""Words that show what a thread is doing."""
+"""The debugging words, which print values and assert conditions."""
 
 from warpforth.ir import opcodes
 from warpforth.ir.types import Printout

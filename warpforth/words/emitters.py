@@ -1,4 +1,4 @@
-"""The shapes of meaning that many words share."""
+"""Makes the `emit` functions that many primitives have in common."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,15 +12,17 @@ Emitter = Callable[..., Value]
 
 
 def operation(opcode: Opcode) -> Emitter:
+    """Emits one operation on the word's inputs."""
     return lambda build, *inputs: build.op(opcode, *inputs)
 
 
 def comparison(opcode: Opcode) -> Emitter:
+    """Emits a comparison, and converts its result to a Forth flag."""
     return lambda build, *inputs: build.op(opcodes.FLAG, build.op(opcode, *inputs))
 
 
 def with_operand(emit: Emitter, number: int | float) -> Emitter:
-    """As if `number` had been pushed first: `1+` is `1 +`."""
+    """Supplies a constant as the last input: `1+` is `+` with the operand 1."""
     return lambda build, value: emit(build, value, number)
 
 

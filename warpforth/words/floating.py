@@ -1,4 +1,4 @@
-"""IEEE 754 arithmetic. Floats share the one stack."""
+"""The words of IEEE 754 arithmetic. Floats are on the same stack as integers."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""For words that serve both integers and floats. The choice is made when compiling."""
+"""The words that work on both integers and floats. Lowering chooses the operation from the operands' kinds."""
 
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode

@@ -1,4 +1,4 @@
-"""Loads and stores: each width, once for global memory and once for shared."""
+"""The loads and stores that name their type, each in a version for global memory and one for shared."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Words that rearrange the stack, whatever is on it. Only `SELECT` leaves any code."""
+"""The words that rearrange the stack, whatever is on it. Only `SELECT` emits any code."""
 
 from warpforth.ir import opcodes
 from warpforth.words.word import Need, Primitive, Shuffle, Word

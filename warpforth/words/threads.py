@@ -1,4 +1,4 @@
-"""Where a thread stands in the launch, and how the threads of a block wait for each other."""
+"""The words that give a thread's position in the launch, and the barriers that synchronise a block."""
 
 from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
@@ -31,7 +31,7 @@ def _global_id(build: Builder) -> Value:
 
 
 _COORDINATES = {name: [_register(name, axis) for axis in range(3)] for name in _REGISTERS}
-# The block is settled before the grid, whose expression may therefore use these.
+# A launch's block is chosen before its grid, so the grid's expression may use these.
 BLOCK_EXTENTS = _COORDINATES["bdim"]
 
 WORDS = [

@@ -1,8 +1,8 @@
-"""What to write for words that other Forths have and this one leaves out."""
+"""Words of other Forths that this one lacks: what to write instead, and how much text each would have read."""
 
 _ONE_STACK = ("DUP", "DROP", "SWAP", "OVER", "ROT", "NIP", "TUCK", "PICK")
 
-# A word with a direct replacement, and the reason.
+# For each word that has a direct replacement: that replacement, and the reason.
 REPLACEMENTS = {
     "f.": (".", "it prints any kind"),
     **{f"f{name.lower()}": (name, "floats share the one stack") for name in _ONE_STACK},
@@ -20,6 +20,7 @@ STRINGS = {
     ".(": r"\)$",
 }
 
+# The help for each word that has no direct replacement.
 ADVICE = {
     **dict.fromkeys(STRINGS, "a kernel has no strings"),
     **dict.fromkeys(("char", "[char]"), "write a character between quotes: `'A'`"),

@@ -1,4 +1,4 @@
-"""The 32 threads of a warp, and how they exchange values."""
+"""The words by which the 32 threads of a warp exchange values and synchronise."""
 
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode

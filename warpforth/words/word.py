@@ -1,4 +1,4 @@
-"""What the vocabulary records about a word."""
+"""The classes of built-in word, and what a word can need of its inputs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,26 +9,26 @@ from warpforth.ir.nodes import Value
 
 
 class Need(StrEnum):
-    """What a word wants of an input. Anything else is a `type-mismatch`, unless it is said to be fatal."""
+    """What a word requires of one input. Failing it is a `type-mismatch`, except where a comment says it is fatal."""
 
     ANY = "any"
-    INTEGER = "integer"  # an address will do
+    INTEGER = "integer"  # an integer or an address
     NUMBER = "number"  # an integer that is not an address
     FLOAT = "float"
     ADDRESS = "address"
     GLOBAL_ADDRESS = "global address"
     SHARED_ADDRESS = "shared address"
-    ELEMENT = "element"  # whatever the array holds that the last input points into
-    DECLARED_TYPE = "declared type"  # of a whole access: that it agrees with its array's element type
-    # An address into a known array, of which so many elements move at once. Anything else is fatal.
+    ELEMENT = "element"  # a value of the element type of the array that the last input points into
+    DECLARED_TYPE = "declared type"  # applies to a whole access, which must agree with its array's element type
+    # An address into a known array, for an access to so many elements at once. Failing one of these is fatal.
     ARRAY = "array"
     ARRAY_2 = "array, 2 at a time"
     ARRAY_4 = "array, 4 at a time"
     ARRAY_8 = "array, 8 at a time"
-    # Anything else is fatal for these too, as a tile is for any other need.
+    # Failing one of these is fatal too, and so is giving a tile to any other need.
     TILE_OR_ANY = "tile or any"
     TILE_A = "a"
-    TILE_B = "b"  # of the element type that the input below it has
+    TILE_B = "b"  # with the same element type as the input below it
     ACCUMULATOR = "acc"
     HALVES = "array of halves"
     SHARED_HALVES = "shared array of halves"
@@ -41,7 +41,10 @@ _NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Ne
 
 @dataclass(eq=False, slots=True)
 class Word:
-    """A word with no more than this is syntax, which the parser and the checker know by name."""
+    """A built-in word. `effect` is its stack comment without the brackets, and `description` is Markdown.
+
+    An instance of this class itself is syntax, which the parser and the walk recognise by identity.
+    """
 
     name: str
     effect: str
@@ -56,7 +59,7 @@ class Word:
 
 @dataclass(eq=False, slots=True)
 class Shuffle(Word):
-    """Its effect is its meaning."""
+    """A word that only rearranges the stack. Its effect is its whole definition."""
 
     order: list[int] = field(init=False)
 
@@ -67,7 +70,10 @@ class Shuffle(Word):
 
 @dataclass(eq=False, slots=True)
 class Primitive(Word):
-    """`emit` takes a builder and the inputs. Unless given, `needs` follow from the inputs' names."""
+    """A word that emits IR. `emit` takes a builder and the input values, and returns the output values.
+
+    If `needs` is not given, it follows from the names of the inputs in the effect.
+    """
 
     emit: Callable[..., Value | Sequence[Value]]
     needs: Sequence[Need] = ()
@@ -85,6 +91,6 @@ class Primitive(Word):
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class RawAccess(Primitive):
-    """An access that does not take its type from its array, and so must be checked against it."""
+    """A load, store or copy that does not take its type from the array, and so must be checked against it."""
 
-    moved: DType | None  # None for a copy of bytes between two arrays
+    moved: DType | None  # the type that it loads or stores, or None for a copy of bytes between two arrays

@@ -1,1 +1,1 @@
-"""The checks that read a word's graph once the walk has built it."""
+"""The checks that read a unit's graph once the walk has built it. `checked_unit` runs them all."""

@@ -1,4 +1,4 @@
-"""Whether an access agrees with its array's declared type. One that does not is a `type-mismatch`."""
+"""Checks that a load or a store that names a type agrees with its array's type. If not, it is a `type-mismatch`."""
 
 from typing import NamedTuple
 
@@ -13,28 +13,30 @@ _IF_MEANT = "if you mean the bits, put `REINTERPRET` after the address"
 
 
 class Contradiction(NamedTuple):
-    complaint: str  # what follows the word's name
+    """How an access disagrees with its array's type, and what to do about it."""
+
+    mismatch: str  # the message, after the word's name
     help: str
 
 
 def contradiction(constraint: Constraint, precision: Precision) -> Contradiction | None:
-    """`constraint` is a `Need.DECLARED_TYPE`."""
+    """Checks a `Need.DECLARED_TYPE` constraint against each array that its address may point into."""
     for array in _arrays(constraint.address):
         holds = f"{quoted(array.name)} holds {array.dtype}"
         if constraint.moved is None:
             for source in _arrays(constraint.kind):
-                if not _serves(array, source.dtype) and not _serves(source, array.dtype):
+                if not _accepts(array, source.dtype) and not _accepts(source, array.dtype):
                     note = f"it copies bytes: `[]MOVE` converts, and {_IF_MEANT}"
                     return Contradiction(f"copies {source.dtype} from {quoted(source.name)}, but {holds}", note)
-        elif not _serves(array, constraint.moved) and not (
-            constraint.kind and _differ_in_sign(array.dtype, constraint.moved)
+        elif not _accepts(array, constraint.moved) and not (
+            constraint.kind and _differ_only_in_sign(array.dtype, constraint.moved)
         ):
             note = f"`[]@`, `[]!` and {quoted(array.name + '[]')} follow the array's type; {_IF_MEANT}"
             return Contradiction(
                 f"moves {'a cell' if constraint.moved == I64 else constraint.moved}, but {holds}", note
             )
-        elif constraint.moved == I64 and (found := _wrong_cell(constraint.kind, array, precision)):
-            return Contradiction(f"stores {found.complaint}, but {holds}", found.help)
+        elif constraint.moved == I64 and (found := _wrong_stored_kind(constraint.kind, array, precision)):
+            return Contradiction(f"stores {found.mismatch}, but {holds}", found.help)
     return None
 
 
@@ -43,23 +45,25 @@ def _arrays(kind: Kind) -> list[Array]:
 
 
 def _holds_anything(array: Array) -> bool:
+    """Whether the array is untyped storage: bytes, or cells outside global memory."""
     return array.dtype.size == 1 or (array.dtype == I64 and array.space is not Space.GLOBAL)
 
 
-def _differ_in_sign(a: DType, b: DType) -> bool:
-    """Whether they are integers of one width, which a store does not tell apart."""
+def _differ_only_in_sign(a: DType, b: DType) -> bool:
+    """Whether two types are integers of one width, which a store does not tell apart."""
     return a.size == b.size and not a.is_float and not b.is_float
 
 
-def _serves(array: Array, moved: DType) -> bool:
+def _accepts(array: Array, moved: DType) -> bool:
+    """Whether an access of the type `moved` is allowed on the array."""
     if moved == array.dtype or _holds_anything(array):
         return True
     # The original WarpForth has only these two types, and packs narrower values into them.
     return array.dtype in (I64, F64) and (moved.size < dtypes.CELL_BYTES or moved == I64)
 
 
-def _wrong_cell(stored: Kind, array: Array, precision: Precision) -> Contradiction | None:
-    """`!` converts nothing, so the value must be what the array holds."""
+def _wrong_stored_kind(stored: Kind, array: Array, precision: Precision) -> Contradiction | None:
+    """Checks the value that a `!` stores. `!` converts nothing, so it must be of the kind that the array holds."""
     if _holds_anything(array):
         return None
     if array.dtype == I64 and BaseKind.FLOAT in stored:

@@ -1,4 +1,8 @@
-"""One checked piece of code: a definition's body, the top-level code, or a header's expression."""
+"""Runs every check on one unit of code, and makes its summary.
+
+A unit is the piece of code that is checked, and reused, as a whole: a definition's or a hook's body, the top-level
+code, or an expression in the header.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +12,7 @@ from warpforth.frontend.checks.divergence import Divergence
 from warpforth.frontend.checks.kind_checker import KindChecker
 from warpforth.frontend.checks.linear_forms import LinearForms
 from warpforth.frontend.checks.provable_errors import ProvableErrors
-from warpforth.frontend.checks.unit_kinds import CheckedKinds
+from warpforth.frontend.checks.unit_kinds import UnitKinds
 from warpforth.frontend.kinds import UNKNOWN_KIND, Kinds
 from warpforth.frontend.summary import Constraint, Output, Summary
 from warpforth.frontend.syntax.parser import Parse
@@ -21,19 +25,21 @@ from warpforth.ir.nodes import Value, allow_nesting, integer_of, walk
 from warpforth.limits import Dim3
 from warpforth.meter import ExhaustedError
 
-# The analyses go over the code until they settle. Only what takes more passes than this counts towards the limit.
+# The analyses iterate to a fixed point. Only the work beyond this many passes counts toward the limit on cost.
 _FREE_PASSES = 12
 
 
 @dataclass(eq=False)
 class CheckedUnit:
+    """One unit of code, with its graph, its problems and its summary. The summary is None if the effect is unknown."""
+
     parse: Parse
     graph: UnitGraph
     kinds: Kinds
     problems: list[Problem]
     summary: Summary | None
     constraints: tuple[Constraint, ...]
-    live_callees: set[tuple[str, str]]  # by identity: those that no constant condition rules out
+    live_callees: set[tuple[str, str]]  # the identities of the callees that no constant condition rules out
 
     @cached_property
     def diagrams(self) -> StackDiagrams:
@@ -41,12 +47,12 @@ class CheckedUnit:
 
     @cached_property
     def operations(self) -> int:
-        """Its own, without its callees', so an edit elsewhere in the file does not change it."""
+        """The number of the unit's own operations. It leaves out its callees', which an edit elsewhere may change."""
         return sum(map(operations_in, walk(self.graph.body)))
 
 
 def check_unit(parse: Parse, graph: UnitGraph, block: Dim3 | None = None) -> CheckedUnit:
-    """`block` is the one that the header fixes."""
+    """Checks a unit that has been parsed and walked. `block` is the block's shape, if the header fixes it."""
     allow_nesting(parse.nesting)
     graph.cost.credit = _FREE_PASSES * (len(parse.resolved) + graph.cost.spent)
     try:
@@ -57,34 +63,47 @@ def check_unit(parse: Parse, graph: UnitGraph, block: Dim3 | None = None) -> Che
 
 def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
     depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
-    kinds, forms = CheckedKinds(graph), LinearForms(graph)
-    mismatches, divergence = KindChecker(graph, kinds), Divergence(graph, forms, block)
+    kinds, forms = UnitKinds(graph), LinearForms(graph)
+    kind_checker, divergence = KindChecker(graph, kinds), Divergence(graph, forms, block)
     provable = ProvableErrors(graph, forms)
     unit = CheckedUnit(
-        parse, graph, kinds, list(parse.problems), None, tuple(mismatches.constraints.values()), provable.callees
+        parse=parse,
+        graph=graph,
+        kinds=kinds,
+        problems=list(parse.problems),
+        summary=None,
+        constraints=tuple(kind_checker.constraints.values()),
+        live_callees=provable.callees,
     )
     unit.problems += [problem_for(error, unit.diagrams) for error in graph.errors]
-    unit.problems += mismatches.problems + divergence.problems
-    marked = {problem.span for problem in mismatches.problems if problem.code == "type-mismatch"}
+    unit.problems += kind_checker.problems + divergence.problems
+    marked = {problem.span for problem in kind_checker.problems if problem.code == "type-mismatch"}
     unit.problems += [problem for problem in provable.problems if problem.span not in marked]
     tests = ConstantTests(graph, kinds)
-    unit.problems += () if any(problem.is_error for problem in unit.problems) else tests.problems()
+    if not any(problem.is_error for problem in unit.problems):
+        unit.problems += tests.problems()
 
     def output(value: Value) -> Output:
         value = graph.resolve(value)
-        kind = UNKNOWN_KIND if value in mismatches.suspect else unit.kinds.of(value)
+        kind = UNKNOWN_KIND if value in kind_checker.poisoned else unit.kinds.of(value)
         # Constants pass through one call only, so that editing a number never ripples through the file.
         constant, bounds = (None, None) if parse.calls else (integer_of(value), tests.range_for_callers(value))
-        return Output(kind, divergence.varies[value], graph.names.get(value), depths.get(value), constant, bounds)
+        return Output(
+            kind=kind,
+            varies=divergence.varies[value],
+            name=graph.names.get(value),
+            same_as_input=depths.get(value),
+            constant=constant,
+            range=bounds,
+        )
 
     if graph.effect_is_known:
-        inputs = tuple(graph.names.get(value) for value in graph.inputs)
         unit.summary = Summary(
-            inputs,
-            tuple(map(output, graph.outputs)),
-            unit.constraints,
-            divergence.barrier,
-            divergence.warp_word,
-            graph.shows_stack,
+            inputs=tuple(graph.names.get(value) for value in graph.inputs),
+            outputs=tuple(map(output, graph.outputs)),
+            constraints=unit.constraints,
+            barrier=divergence.barrier,
+            warp_word=divergence.warp_word,
+            shows_stack=graph.shows_stack,
         )
     return unit

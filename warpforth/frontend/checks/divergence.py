@@ -1,4 +1,4 @@
-"""What depends on the thread, and the `divergent-barrier` warning."""
+"""Finds the values and the branches that depend on the thread, for the `divergent-barrier` warning."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -17,37 +17,41 @@ from warpforth.text import quoted
 
 
 class _Group(NamedTuple):
-    """Threads that must reach something together."""
+    """A block or a warp: threads that must all reach a barrier or a warp word together."""
 
     name: str
     member: str
     what: str
-    own_bit: int
-    bits: int
+    own_bit: int  # the source that means varying with the thread's index within this group
+    bits: int  # all the sources that mean varying within this group
 
 
-_BLOCK = _Group("block", "thread", "barrier", THREAD, WITHIN_BLOCK)
-_WARP = _Group("warp", "lane", "warp word", LANE, WITHIN_WARP)
+_BLOCK = _Group(name="block", member="thread", what="barrier", own_bit=THREAD, bits=WITHIN_BLOCK)
+_WARP = _Group(name="warp", member="lane", what="warp word", own_bit=LANE, bits=WITHIN_WARP)
 
 
 class Divergence(Uniformity):
-    """Where it cannot tell whether a warp's lanes agree, it takes them to: the CPU still checks."""
+    """Computes each value's sources of variation, and reports barriers that only some threads may reach.
+
+    The sources are the masks that `summary` describes. If the analysis cannot tell whether a warp's lanes agree, it
+    assumes that they do: the CPU still checks at run time.
+    """
 
     def __init__(self, graph: UnitGraph, forms: LinearForms, block: Dim3 | None) -> None:
         super().__init__()
         self._forms = forms
         self._cost = graph.cost
-        self._blamed: set[Branch | Op | Call] = set()
+        self._reported: set[Branch | Op | Call] = set()
         self.problems: list[Problem] = []
         for depth, value in enumerate(reversed(graph.inputs)):
             self.varies[value] = input_bits(depth)
         self._block_ranges = block and BlockRanges(forms, block, self._of_term)
         self.analyse(graph.body)
-        self._block_ranges = None  # it refers to this, and a cycle would wait for the collector
+        self._block_ranges = None  # breaks a reference cycle, which only the garbage collector could free
         self.barrier, self.warp_word = self._check(_BLOCK), self._check(_WARP)  # as in a summary
 
     def _visit(self, body: Sequence[Node]) -> None:
-        if body:  # code that was abandoned has none
+        if body:  # an abandoned graph is empty, and must not raise again
             self._cost.spend(len(body))
         super()._visit(body)
 
@@ -65,15 +69,13 @@ class Divergence(Uniformity):
         return THREAD | LANE if op.opcode in (*opcodes.ATOMICS, opcodes.TILE_LOAD) else 0
 
     def _of_term(self, term: Hashable) -> int:
-        return (
-            self.of_register(term)
-            if isinstance(term, Register)
-            else self.varies[term]
-            if isinstance(term, Value)
-            else 0
-        )
+        """Returns the sources of variation of one term of a linear form."""
+        if isinstance(term, Register):
+            return self.of_register(term)
+        return self.varies[term] if isinstance(term, Value) else 0
 
     def refine(self, op: Op, sources: int) -> int:
+        """Removes from an operation's sources of variation those that provably cancel out."""
         if op.opcode is opcodes.LIKE:  # it takes only the kind of its second input
             return self.varies[op.args[0]]
         if self._block_ranges and sources & THREAD and self._block_ranges.is_uniform(op):
@@ -83,14 +85,15 @@ class Divergence(Uniformity):
             sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSED else 0
             for term in self._difference(op).terms:
                 sources |= self._of_term(term)
-        return sources & WITHIN_BLOCK if sources & WITHIN_WARP and self._evens_out_a_warp(op) else sources
+        return sources & WITHIN_BLOCK if sources & WITHIN_WARP and self._is_uniform_in_a_warp(op) else sources
 
     def _difference(self, op: Op) -> LinearForm:
         return self._forms.of(op.args[0]).plus(self._forms.of(op.args[1]), -1)
 
-    def _evens_out_a_warp(self, op: Op) -> bool:
+    def _is_uniform_in_a_warp(self, op: Op) -> bool:
+        """Whether an operation gives all of a warp's lanes one result, though its operands vary."""
         opcode = op.opcode
-        if opcode is opcodes.BALLOT or opcode is opcodes.SHFL_XOR:  # the second is how reductions are written
+        if opcode is opcodes.BALLOT or opcode is opcodes.SHFL_XOR:  # reductions are written with `SHFL-XOR`
             return True
         if opcode is opcodes.SHFL:
             return not self.varies[op.args[1]] & WITHIN_WARP
@@ -99,14 +102,14 @@ class Divergence(Uniformity):
             varying = {term: factor for term, factor in terms.items() if self._of_term(term) & WITHIN_WARP}
             return len(varying) == 2 and types.LANE in varying and not sum(varying.values())
         if opcode in THRESHOLDS:
-            return self._changes_between_warps(op)
+            return self._changes_only_between_warps(op)
         number = integer_of(op.args[1]) if len(op.args) == 2 else None
         if opcode in (opcodes.SHR, opcodes.ASHR):
             return number is not None and number >= WARP.bit_length() - 1
         return opcode in (opcodes.DIV, opcodes.AND) and number is not None and number % WARP == 0
 
-    def _changes_between_warps(self, test: Op) -> bool:
-        """As `TID-X 32 <` does."""
+    def _changes_only_between_warps(self, test: Op) -> bool:
+        """Whether a comparison's outcome changes only at a multiple of 32 threads, as that of `TID-X 32 <` does."""
         difference = self._difference(test)
         uneven = [(term, n) for term, n in difference.terms.items() if n % WARP and not isinstance(term, BlockStart)]
         if len(uneven) != 1 or abs(uneven[0][1]) != 1:
@@ -122,6 +125,7 @@ class Divergence(Uniformity):
             self.varies[result] = self._seen_by_caller(output.varies, call.args)
 
     def _seen_by_caller(self, sources: int, args: Sequence[Value]) -> int:
+        """Translates a callee's mask of sources into the caller's, given the call's arguments."""
         seen = sources & (THREAD | LANE)
         while sources > THREAD | LANE:
             position = sources.bit_length() - 1
@@ -131,36 +135,44 @@ class Divergence(Uniformity):
         return seen
 
     def _check(self, group: _Group) -> int | None:
-        """Returns the inputs that decide who reaches what the group must reach together, if there is any."""
+        """Reports each barrier or warp word that only part of the group may reach.
+
+        Returns a mask of the inputs that decide who reaches the others, or None if the unit has no such word.
+        """
         deciding: int | None = None
         for node, bypasses in self.bypasses.items():
-            inside: int | None = (
-                0 if isinstance(node, Op) and (node.opcode is opcodes.BARRIER) == (group is _BLOCK) else None
-            )
-            if isinstance(node, Call):
-                inside = node.callee.summary.barrier if group is _BLOCK else node.callee.summary.warp_word
-                inside = inside and self._seen_by_caller(inside, node.args)
+            inside = self._sources_inside(node, group)
             if inside is None:
                 continue
             deciding = deciding or 0
-            culprits = [branch for branch, sources in bypasses.items() if sources & group.own_bit]
-            if culprits or inside & group.own_bit:
-                self._report(group, node, culprits)
+            divergent_branches = [branch for branch, sources in bypasses.items() if sources & group.own_bit]
+            if divergent_branches or inside & group.own_bit:
+                self._report(group, node, divergent_branches)
             else:
                 for sources in (inside, *bypasses.values()):
                     deciding |= sources & group.bits
         return deciding
 
-    def _report(self, group: _Group, node: Op | Call, culprits: list[Branch]) -> None:
-        if not self._blamed.isdisjoint([node, *culprits]):
+    def _sources_inside(self, node: Op | Call, group: _Group) -> int | None:
+        """Returns the sources that decide who synchronises inside a node, or None if this group never does there."""
+        if isinstance(node, Op):
+            return 0 if (node.opcode is opcodes.BARRIER) == (group is _BLOCK) else None
+        sources: int | None = node.callee.summary.barrier if group is _BLOCK else node.callee.summary.warp_word
+        return self._seen_by_caller(sources, node.args) if sources else sources
+
+    def _report(self, group: _Group, node: Op | Call, divergent_branches: list[Branch]) -> None:
+        if not self._reported.isdisjoint([node, *divergent_branches]):
             return
-        self._blamed.update([node, *culprits])
+        self._reported.update([node, *divergent_branches])
         name, members = quoted(node.site.text), f"{group.member}s"
         subject = f"the {group.what} in {name}" if isinstance(node, Call) else f"this {name}"
-        related = [Label(culprit.site, f"{members} of one {group.name} can part here") for culprit in culprits[:1]]
+        related = [
+            Label(branch.site, f"{members} of one {group.name} can part here") for branch in divergent_branches[:1]
+        ]
         message = f"an input that depends on the {group.member} decides who reaches {subject}"
-        if culprits:
+        if divergent_branches:
             message = f"only some of the {group.name}'s {members} may reach {subject}"
         note = f"every {group.member} of the {group.name} must reach it: move it out"
-        note += "" if isinstance(node, Call) else ", or end the other threads by a top-level `EXIT`"
-        self.problems.append(Problem("divergent-barrier", node.site, message, "", related, note))
+        if not isinstance(node, Call):
+            note += ", or end the other threads by a top-level `EXIT`"
+        self.problems.append(Problem("divergent-barrier", node.site, message, related=related, help=note))

@@ -1,133 +1,51 @@
-"""`type-mismatch`, `address-space` and `unknown-array`, and the demands that carry them across calls."""
+"""Checks that each word gets values of the kinds that it needs, within a unit and across its calls.
 
-from collections.abc import Iterator, Sequence
+It reports `type-mismatch`, `tile-mismatch`, `address-space` and `unknown-array`.
+"""
 
-from warpforth import limits
-from warpforth.dtypes import I64, TILES, to_f32
+from collections.abc import Sequence
+
+from warpforth.dtypes import I64
 from warpforth.frontend.checks import access_types, tile_rules
+from warpforth.frontend.checks.kind_messages import KindMessages, mismatch_message
+from warpforth.frontend.checks.kind_rules import specialised, violation
 from warpforth.frontend.kinds import (
     UNKNOWN_KIND,
-    ZERO,
-    BaseKind,
     Element,
     Input,
     Kind,
     Kinds,
-    arrays_of,
-    dtype_of,
-    is_float,
     is_generic,
-    is_integer,
-    is_integral,
     is_mixed,
-    space_of,
     substitute,
 )
 from warpforth.frontend.summary import Constraint, UserWord
-from warpforth.frontend.syntax.problems import Label, Problem, Replacement
-from warpforth.frontend.syntax.tokens import Token
+from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.graph import Merge, UnitGraph, Use
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Op, Value, integer_of, is_op
-from warpforth.ir.types import Array, Precision, Space
-from warpforth.text import one_of, quoted
+from warpforth.ir.nodes import Op, Value, is_op
+from warpforth.text import quoted
 from warpforth.words import tiles
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
 
 _TILE_WORDS = frozenset(tiles.WORDS)
-# A private array has no spelling of its own, and takes the plain one.
-_SPACES: dict[Need | None, tuple[Space, ...]] = {
-    Need.GLOBAL_ADDRESS: (Space.GLOBAL, Space.PRIVATE),
-    Need.SHARED_ADDRESS: (Space.SHARED,),
-    Need.ADDRESS: tuple(Space),
-}
-_WANTED = {Need.INTEGER: "an integer", Need.NUMBER: "an integer", Need.FLOAT: "a float"}
-_MERGING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
-_KEEP_THE_ARRAY = "start from an array's name or `X[]`, and only add to that; or use a word with a type, such as `F32@`"
-
-
-def _objection(kind: Kind, need: Need | None, precision: Precision) -> str | None:
-    """The code of the diagnostic, if a value of this kind will not do."""
-    if need is None:
-        wrong = is_mixed(kind)
-    elif need is Need.FLOAT:
-        wrong = (is_integral(kind) and kind != ZERO) or (precision.is_single and BaseKind.BITS in kind)
-    elif need in ELEMENTS_AT_ONCE:
-        if dtype := dtype_of(kind):
-            return (
-                "limit-exceeded"
-                if dtype not in TILES and dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS
-                else None
-            )
-        return None if is_generic(kind) or BaseKind.UNKNOWN in kind else "unknown-array"
-    elif need in _SPACES:
-        if space_of(kind) not in (None, *_SPACES[need]) or _is_in_either_space(kind):
-            return "address-space"
-        wrong = is_float(kind) or is_integer(kind)
-    elif need in (Need.ANY, Need.ELEMENT) or need in tile_rules.NEEDS:
-        wrong = False
-    else:
-        wrong = is_float(kind) or (need is Need.NUMBER and bool(arrays_of(kind)))
-    return "type-mismatch" if wrong else None
-
-
-def _settled(constraint: Constraint) -> Constraint:
-    """Once an address's array is known, so is what must be stored through it."""
-    if constraint.need is not Need.ELEMENT or is_generic(constraint.address) or dtype_of(constraint.address) in TILES:
-        return constraint
-    dtype = dtype_of(constraint.address)
-    return Constraint(
-        constraint.kind, Need.ANY if dtype is None else Need.FLOAT if dtype.is_float else Need.INTEGER, constraint.word
-    )
-
-
-def _is_in_either_space(kind: Kind) -> bool:
-    return len({each.space for each in kind if isinstance(each, Array)}) > 1
-
-
-def _described(kind: Kind) -> str:
-    if _is_in_either_space(kind):
-        first, second, *_ = sorted({each.space for each in kind if isinstance(each, Array)})
-        return f"one that is {first} on some paths and {second} on others"
-    if arrays := arrays_of(kind):
-        names = one_of(sorted(quoted(array.name) for array in arrays))
-        return f"an address in the {space_of(kind)} array {names}"
-    return "a float" if is_float(kind) else "a 64-bit cell" if BaseKind.BITS in kind else "an integer"
-
-
-def _complaint(word: str, kind: Kind, need: Need | None) -> str:
-    if need is None:
-        return f"an integer and a float meet at {word}"
-    if need in ELEMENTS_AT_ONCE:
-        return _complaint_of_array(word, kind, ELEMENTS_AT_ONCE[need])
-    wanted = f"a {need}" if need in _SPACES and need is not Need.ADDRESS and arrays_of(kind) else _WANTED.get(need)
-    return f"{word} needs {wanted or 'an address'}, but gets {_described(kind)}"
-
-
-def _complaint_of_array(word: str, kind: Kind, elements: int) -> str:
-    if dtype := dtype_of(kind):
-        return (
-            f"{word} would move {elements} of {dtype}, which is {elements * dtype.size} bytes, "
-            f"and an access has at most {limits.WIDEST_ACCESS}"
-        )
-    if arrays := arrays_of(kind):
-        choices = one_of(sorted(f"{quoted(array.name)} ({array.dtype})" for array in arrays))
-        return f"{word} needs one element type, but its address may be in {choices}"
-    is_described = is_float(kind) or is_integer(kind) or _is_in_either_space(kind)
-    found = _described(kind) if is_described else "one whose array cannot be told"
-    return f"{word} needs an address into a known array, but gets {found}"
+_SELECTING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
 
 
 class KindChecker:
+    """Checks each use and merge in a graph, and collects the constraints that only a caller can check."""
+
     def __init__(self, graph: UnitGraph, kinds: Kinds) -> None:
         self.problems: list[Problem] = []
+        # The constraints that callers must check. The key lacks the word's name, so each is kept only once.
         self.constraints: dict[Constraint, Constraint] = {}
-        # Values whose kind comes of a mistake that has been reported.
-        self.suspect: set[Value] = set()
-        self._fatal = False
+        # Values whose kind results from a reported error. Their uses are not reported again.
+        self.poisoned: set[Value] = set()
+        self._has_fatal_error = False
         self._graph = graph
         self._kinds = kinds
+        self._messages = KindMessages(graph, kinds)
         for event in graph.uses_and_merges:
             if isinstance(event, Merge):
                 self._check_merge(event)
@@ -135,17 +53,18 @@ class KindChecker:
                 self._check_call(event, event.word)
             else:
                 self._check_use(event, event.word)
-                if event.results and isinstance(event.results[0], Op) and event.results[0].opcode in _MERGING:
+                if event.results and isinstance(event.results[0], Op) and event.results[0].opcode in _SELECTING:
                     self._check_merge(Merge(event.token, event.results[0], event.args[:2], is_loop=False))
 
-    def _is_suspect(self, value: Value) -> bool:
-        return bool(self.suspect) and self._graph.resolve(value) in self.suspect
+    def _is_poisoned(self, value: Value) -> bool:
+        return bool(self.poisoned) and self._graph.resolve(value) in self.poisoned
 
     def _report(self, problem: Problem) -> None:
         self.problems.append(problem)
-        self._fatal |= problem.is_fatal
+        self._has_fatal_error |= problem.is_fatal
 
     def _defer(self, constraint: Constraint) -> None:
+        """Leaves a constraint to the callers, if their inputs could violate it."""
         kind, need = constraint.kind, constraint.need
         if need is Need.TILE_OR_ANY or not is_generic(kind | constraint.address):
             return
@@ -155,131 +74,95 @@ class KindChecker:
             self.constraints.setdefault(constraint._replace(word=""), constraint)
 
     def _check_use(self, use: Use, word: Word) -> None:
+        """Checks the inputs of a built-in word."""
         needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(use.args)
         if word in _TILE_WORDS and not self._graph.precision.is_single:
             self._report_tile(use, f"{quoted(use.token.text)} needs `\\! precision f32`, as a tile's sums have")
             return
         pairs = [
-            (arg, _settled(Constraint(self._kinds.of(arg), need, word.name, self._partner(use, need))))
+            (arg, specialised(Constraint(self._kinds.of(arg), need, word.name, self._related_kind(use, need))))
             for arg, need in zip(reversed(use.args), reversed(needs), strict=True)
         ]
-        # A fatal error comes first, and is given even if a milder one has led to it: or compiling would fail later.
-        if self._refuses_tiles(use, [constraint for _, constraint in pairs]):
+        # Fatal errors are checked first, and reported even on poisoned values. Otherwise lowering would fail later.
+        if self._violates_tile_rules(use, [constraint for _, constraint in pairs]):
             return
         for arg, constraint in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
             need = constraint.need
-            if self._is_suspect(arg) and need in ELEMENTS_AT_ONCE and self._fatal:
-                self.suspect.update(use.results)
+            if self._is_poisoned(arg) and need in ELEMENTS_AT_ONCE and self._has_fatal_error:
+                self.poisoned.update(use.results)
                 return
-            if self._is_suspect(arg) and need not in ELEMENTS_AT_ONCE:
-                self.suspect.update(r for r in use.results if is_op(r, opcodes.ADD) or is_op(r, opcodes.SUB))
-            elif constraint.need and (code := _objection(constraint.kind, constraint.need, self._graph.precision)):
-                self._report_use(code, use, word, arg, constraint.need)
-                self.suspect.update(use.results)
+            if self._is_poisoned(arg) and need not in ELEMENTS_AT_ONCE:
+                self.poisoned.update(r for r in use.results if is_op(r, opcodes.ADD) or is_op(r, opcodes.SUB))
+            elif constraint.need and (code := violation(constraint.kind, constraint.need, self._graph.precision)):
+                self._report(self._messages.for_use(code, use, word, arg, constraint.need))
+                self.poisoned.update(use.results)
                 return
             else:
                 self._defer(constraint)
-        if isinstance(word, RawAccess) and not any(map(self._is_suspect, use.args)):
+        if isinstance(word, RawAccess) and not any(map(self._is_poisoned, use.args)):
             *given, address = map(self._kinds.of, use.args)
             # Only for `!` and a copy does the kind of what is stored matter here.
-            kind = frozenset() if not given else given[0] if word.moved in (None, I64) else UNKNOWN_KIND
+            kind: Kind = frozenset()
+            if given:
+                kind = given[0] if word.moved in (None, I64) else UNKNOWN_KIND
             self._check_declared_type(use, Constraint(kind, Need.DECLARED_TYPE, word.name, address, word.moved))
 
     def _check_declared_type(self, use: Use, constraint: Constraint) -> bool:
-        """Returns whether it is met, as far as can be told here."""
+        """Checks an access against its array's type. Returns False if it reported a problem."""
         found = access_types.contradiction(constraint, self._graph.precision)
         if found is None:
             self._defer(constraint)
             return True
-        message = f"{quoted(use.token.text)} {found.complaint}"
+        message = f"{quoted(use.token.text)} {found.mismatch}"
         if isinstance(use.word, UserWord):
-            message = f"inside {quoted(use.word.name)}, {quoted(constraint.word)} {found.complaint}"
+            message = f"inside {quoted(use.word.name)}, {quoted(constraint.word)} {found.mismatch}"
         self._report(Problem("type-mismatch", use.token, message, help=found.help))
-        self.suspect.update(use.results)
+        self.poisoned.update(use.results)
         return False
 
-    def _refuses_tiles(self, use: Use, constraints: Sequence[Constraint]) -> bool:
+    def _violates_tile_rules(self, use: Use, constraints: Sequence[Constraint]) -> bool:
+        """Reports the first of a use's constraints that breaks a rule on tiles. Returns whether there was one."""
         for constraint in constraints:
-            if complaint := tile_rules.complaint(constraint):
+            if mismatch := tile_rules.mismatch(constraint):
                 is_call = isinstance(use.word, UserWord)
-                message = complaint.format(word=quoted(constraint.word if is_call else use.token.text))
+                message = mismatch.format(word=quoted(constraint.word if is_call else use.token.text))
                 self._report_tile(use, f"inside {quoted(use.word.name)}, {message}" if is_call else message)
                 return True
             if constraint.need in tile_rules.NEEDS or constraint.need in ELEMENTS_AT_ONCE:
-                self._defer(constraint)  # whatever warning may follow
+                self._defer(constraint)  # callers must check it, even if a milder problem is found here
         return False
 
-    def _partner(self, use: Use, need: Need) -> Kind:
-        """The kind that decides what will do for an input."""
+    def _related_kind(self, use: Use, need: Need) -> Kind:
+        """Returns the kind of the other operand that a need depends on, for `Constraint.address`."""
         if need is Need.ELEMENT:
             return frozenset({use.word.array}) if isinstance(use.word, ArrayWord) else self._kinds.of(use.args[-1])
         return self._kinds.of(use.args[-2]) if need is Need.TILE_B else frozenset()
 
     def _report_tile(self, event: Use | Merge, message: str) -> None:
-        values = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
-        if not (self._fatal and (not self._graph.precision.is_single or any(map(self._is_suspect, values[0])))):
+        inputs, results = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
+        may_follow_from_another = not self._graph.precision.is_single or any(map(self._is_poisoned, inputs))
+        if not (self._has_fatal_error and may_follow_from_another):
             self._report(Problem("tile-mismatch", event.token, message))
-        self.suspect.update(values[1])
-
-    def _report_use(self, code: str, use: Use, word: Word, arg: Value, need: Need) -> None:
-        kinds = [self._kinds.of(each) for each in use.args]
-        kind, literal = self._kinds.of(arg), self._literal(arg)
-        counterpart = word.counterpart if isinstance(word, Primitive) else None
-        other_word = [Replacement(f"Change to `{counterpart}`", use.token, counterpart)] if counterpart else []
-        fixes: Sequence[Replacement] = ()
-        if _is_in_either_space(kind):
-            note = "an access has one space: make it inside each path"
-        elif code == "address-space":
-            note, fixes = f"write `{counterpart}`" if counterpart else word.description, other_word
-        elif code == "limit-exceeded":
-            note = "move fewer elements at a time"
-        elif code == "unknown-array":
-            swapped = len(kinds) > 1 and arrays_of(kinds[0] if arg is use.args[-1] else kinds[-1])
-            note = f"its effect is `( {word.effect} )`" if swapped else _KEEP_THE_ARRAY
-        elif need is Need.FLOAT and BaseKind.BITS in kind:
-            note = "`@` moves 64 bits, and a float now has 32: load it with `[]@` or `F@`, or use `BITS>F`"
-        elif need in _SPACES:
-            swapped = len(kinds) == 2 and arrays_of(kinds[0])
-            note = "the address goes on top: `value address !`" if swapped else "add it to an array's address"
-        elif is_float(kind) and counterpart and all(is_float(each) or each == ZERO for each in kinds):
-            note, fixes = f"for floats, write `{counterpart}`", other_word
-        elif is_float(kind) and word.inputs[-1:] == ["flag"]:
-            note = "a float is no flag: compare it, as in `0.0 F<>`"
-        elif is_float(kind) and counterpart and len(kinds) == 2:
-            note = f"convert the integer with `S>F`, and write `{counterpart}`"
-        elif is_float(kind):
-            note = "its bits would be read as an integer: `F>S` truncates it, and `F>BITS` gives the bits"
-        elif need is Need.NUMBER and not (isinstance(word, Primitive) and word.pure):
-            note = "it takes an index, which counts elements"
-        elif need is Need.NUMBER:
-            note = "scale the index, then add the address: `index CELLS ARRAY +`"
-        elif counterpart == "/" and all(map(is_integral, kinds)):  # which would give another quotient
-            note = "make both floats, with a point or with `S>F`; or write `/`, which truncates"
-        elif counterpart and len(use.results) == 1 and all(map(is_integral, kinds)):
-            note, fixes = f"for integers, write `{counterpart}`; or convert them with `S>F`", other_word
-        elif fixes := list(self._float_literals([arg])):
-            note = f"write {quoted(fixes[0].text)}"
-        else:
-            note = "its bits would be read as a float: convert it with `S>F`"
-        related = [Label(literal, f"this is {_described(kind)}")] if literal else []
-        message = _complaint(quoted(use.token.text), kind, need)
-        self._report(Problem(code, use.token, message, "", related, note, fixes))
+        self.poisoned.update(results)
 
     def _check_call(self, use: Use, word: UserWord) -> None:
+        """Checks the constraints in a callee's summary against the kinds that this call passes."""
         assert word.summary
         inputs = [self._kinds.of(arg) for arg in use.args]
         constraints = [
-            _settled(inner._replace(kind=substitute(inner.kind, inputs), address=substitute(inner.address, inputs)))
+            specialised(inner._replace(kind=substitute(inner.kind, inputs), address=substitute(inner.address, inputs)))
             for inner in sorted(
                 word.summary.constraints, key=lambda constraint: constraint.need not in ELEMENTS_AT_ONCE
             )
         ]
-        if self._refuses_tiles(use, constraints):
+        if self._violates_tile_rules(use, constraints):
             return
-        if any(map(self._is_suspect, use.args)):
-            self.suspect.update(use.results)
+        if any(map(self._is_poisoned, use.args)):
+            self.poisoned.update(use.results)
             constraints = [
-                constraint for constraint in constraints if constraint.need in ELEMENTS_AT_ONCE and not self._fatal
+                constraint
+                for constraint in constraints
+                if constraint.need in ELEMENTS_AT_ONCE and not self._has_fatal_error
             ]
         for constraint in constraints:
             kind = constraint.kind
@@ -289,41 +172,26 @@ class KindChecker:
                 if self._check_declared_type(use, constraint):
                     continue
                 return
-            if code := _objection(kind, constraint.need, self._graph.precision):
-                message = f"inside {quoted(word.name)}, {_complaint(quoted(constraint.word), kind, constraint.need)}"
+            if code := violation(kind, constraint.need, self._graph.precision):
+                message = (
+                    f"inside {quoted(word.name)}, {mismatch_message(quoted(constraint.word), kind, constraint.need)}"
+                )
                 self._report(Problem(code, use.token, message))
-                self.suspect.update(use.results)
+                self.poisoned.update(use.results)
                 return
             self._defer(constraint)
 
     def _check_merge(self, merge: Merge) -> None:
+        """Checks that the paths that meet bring values of compatible kinds."""
         kind = self._kinds.of(merge.value)
-        # What comes round a loop is mixed because the loop's own param is.
+        # The value on a back edge may be mixed only because the loop's param is, so it cannot be the cause.
         causes = merge.incoming[:1] if merge.is_loop else merge.incoming
-        if complaint := tile_rules.complaint(Constraint(kind, None, "")):
-            self._report_tile(merge, complaint.format(word=f"this {quoted(merge.token.text)}"))
-        elif any(map(self._is_suspect, merge.incoming)):
-            self.suspect.add(merge.value)
+        if mismatch := tile_rules.mismatch(Constraint(kind, None, "")):
+            self._report_tile(merge, mismatch.format(word=f"this {quoted(merge.token.text)}"))
+        elif any(map(self._is_poisoned, merge.incoming)):
+            self.poisoned.add(merge.value)
         elif not is_mixed(kind):
             self._defer(Constraint(kind, None, merge.token.text.upper()))
         elif not any(is_mixed(self._kinds.of(value)) for value in causes):
-            literals = [(self._literal(value), self._kinds.of(value)) for value in merge.incoming]
-            related = [Label(token, f"this is {_described(kind)}") for token, kind in literals if token]
-            message = _complaint(f"this {quoted(merge.token.text)}", kind, None)
-            note = "nothing is converted where paths meet: make both floats, or both integers"
-            fixes = list(self._float_literals(merge.incoming))
-            self._report(Problem("type-mismatch", merge.token, message, "", related, note, fixes))
-            self.suspect.add(merge.value)
-
-    def _literal(self, value: Value) -> Token | None:
-        return self._graph.literals.get(self._graph.resolve(value))
-
-    def _is_exact(self, number: int) -> bool:
-        return number == (to_f32(number) if self._graph.precision.is_single else float(number))
-
-    def _float_literals(self, values: Sequence[Value]) -> Iterator[Replacement]:
-        for value in values:
-            number, token = integer_of(self._graph.resolve(value)), self._literal(value)
-            # Digits in another base may be a float's bits, and a long number would be rounded.
-            if number and token and token.text.lstrip("+-").isdecimal() and self._is_exact(number):
-                yield Replacement(f"Change to `{number}.0`", token, f"{number}.0")
+            self._report(self._messages.for_merge(merge))
+            self.poisoned.add(merge.value)

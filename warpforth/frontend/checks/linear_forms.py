@@ -1,4 +1,4 @@
-"""Integers and addresses as sums of terms, which is how the checker proves things about them."""
+"""Writes integers and addresses as linear combinations of terms, from which the checker proves facts about them."""
 
 from collections.abc import Hashable
 from functools import lru_cache, reduce
@@ -12,31 +12,35 @@ from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk
 from warpforth.ir.types import LANE, WARP_ID, Array, Register
 
 _MAX_TERMS = 16
-# What a value depends on, where that cannot be told.
+# In `depends`: the value may depend on any term.
 ANYTHING = "anything"
 
 
 class BlockStart(NamedTuple):
-    """`BID-X BDIM-X *`, the other half of `GLOBAL-ID`."""
+    """The term `BID-X BDIM-X *`, along an axis: the global index of the block's first thread."""
 
     axis: int
 
 
 class LinearForm(NamedTuple):
-    """A term is a register, a param, an array's start, a loop (its count of iterations so far) or a value."""
+    """A constant plus a sum of terms, each with a coefficient.
+
+    A term is a register, a param, an array's start, a loop (standing for its iterations so far), or any other value.
+    """
 
     constant: int
     terms: dict[Hashable, int]
-    # The terms that count up from 0 (see `counts_up`) and that have a say in this, linearly or not.
+    # The terms that count up from 0 (see `counts_up`) and on which this depends, linearly or not.
     depends: frozenset[Hashable] = frozenset()
 
     @property
     def array(self) -> Array | None:
-        """The one that this is an address into."""
+        """The array that this is an address into, if there is exactly one."""
         arrays = [term for term in self.terms if isinstance(term, Array)]
         return arrays[0] if len(arrays) == 1 and self.terms[arrays[0]] == 1 else None
 
     def plus(self, other: "LinearForm", factor: int = 1) -> "LinearForm":
+        """Returns `self + factor * other`, wrapping at 64 bits."""
         terms = dict(self.terms)
         for term, coefficient in other.terms.items():
             terms[term] = wrap(terms.get(term, 0) + coefficient * factor)
@@ -49,13 +53,13 @@ _ON_ANYTHING = frozenset[Hashable]({ANYTHING})
 
 
 def _union(a: frozenset[Hashable], b: frozenset[Hashable]) -> frozenset[Hashable]:
-    """Makes no new set if one of the two will do, as it nearly always will."""
+    """Joins two sets, reusing one of them if it holds the other, as it nearly always does."""
     return a if b <= a else b if a <= b else a | b
 
 
 @lru_cache(maxsize=1024)
 def _of_source(source: Hashable) -> LinearForm:
-    """Of a register, a param or an array's start."""
+    """Returns the form of a register, a param or an array's start."""
     if source in (LANE, WARP_ID):
         return LinearForm(0, {source: 1}, _ON_ANYTHING)  # a test of one may single out any threads
     return LinearForm(0, {source: 1}, frozenset({source} if counts_up(source) else ()))
@@ -67,6 +71,7 @@ def counts_up(term: Hashable) -> bool:
 
 
 def _element_address(array: Array, indices: list[LinearForm]) -> LinearForm | None:
+    """Returns the address of an element, or None if a stride is not known when compiling."""
     position = indices[0]
     for extent, index in zip(array.shape[1:], indices[1:], strict=True):
         if not isinstance(extent, int):
@@ -76,10 +81,12 @@ def _element_address(array: Array, indices: list[LinearForm]) -> LinearForm | No
 
 
 class LinearForms:
+    """The linear form of every value in a unit's graph."""
+
     def __init__(self, graph: UnitGraph) -> None:
         self._graph = graph
         self._forms: dict[Value, LinearForm] = {}
-        self.counters: dict[Hashable, Counter] = {}  # by each one's variable
+        self.counters: dict[Hashable, Counter] = {}  # each counted loop, by its index
         for node in walk(graph.body):
             if isinstance(node, Op):
                 form = self._of_op(node)

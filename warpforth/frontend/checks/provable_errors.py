@@ -1,4 +1,4 @@
-"""The errors that need a proof about values: `out-of-bounds`, `misaligned` and `runaway-loop`."""
+"""Finds the errors that can be proved from linear forms: `out-of-bounds`, `misaligned` and `runaway-loop`."""
 
 import math
 from collections import Counter
@@ -21,7 +21,11 @@ _ORDERINGS = (opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE)
 
 
 class _Guard(NamedTuple):
-    """A condition that execution has passed. A mere upper or lower bound lets neighbouring values through."""
+    """A condition that execution has passed, and that may rule out some threads or iterations.
+
+    `is_bound` marks a plain upper or lower bound. That lets neighbouring values through, so it cannot excuse a
+    misaligned address.
+    """
 
     depends: frozenset[Hashable]
     is_bound: bool
@@ -31,21 +35,23 @@ class _Guard(NamedTuple):
 
 
 class ProvableErrors:
+    """Visits a unit's reachable code, and reports the accesses and loops that are certain to go wrong."""
+
     def __init__(self, graph: UnitGraph, forms: LinearForms) -> None:
         self.problems: list[Problem] = []
-        self.callees: set[tuple[str, str]] = set()  # the words that it calls where a constant does not rule that out
+        self.callees: set[tuple[str, str]] = set()  # the identities of the words that reachable code calls
         self._graph = graph
         self._forms = forms
         self._guards: list[_Guard] = []
-        # For each term, how many of the guards depend on it: the bounds, and the others.
+        # How many of the guards depend on each term, counting the bounds apart from the others.
         self._guarded: Counter[tuple[Hashable, bool]] = Counter()
-        self._reached: set[Block | Loop | None] = set()
-        self._iterations: dict[Hashable, int] = {}
-        self._blamed: set[Value] = set()
+        self._reached: set[Block | Loop | None] = set()  # the targets of reachable jumps, with None for an `EXIT`
+        self._iterations: dict[Hashable, int] = {}  # of each loop for which that is certain
+        self._reported: set[Value] = set()
         self._visit(graph.body)
 
     def _visit(self, body: Sequence[Node]) -> None:
-        """Visits only what a constant condition does not rule out."""
+        """Checks a list of nodes, skipping the code that a constant condition rules out."""
         for position, node in enumerate(body):
             if isinstance(node, Op):
                 if node.opcode is opcodes.INDEX:
@@ -68,7 +74,7 @@ class ProvableErrors:
                 return
 
     def _check_skipped(self, skip: Branch, following: Sequence[Node]) -> None:
-        """A `+DO` that is meant to count down is skipped, in silence."""
+        """Reports a `+DO` with a negative step whose constant bounds make it skip its body."""
         for block in following:
             loop = block.body[0] if isinstance(block, Block) else None
             if isinstance(loop, Loop) and loop.site is skip.site and (counter := counter_of(loop)):
@@ -77,17 +83,19 @@ class ProvableErrors:
                     self.problems += filter(None, [runaway_problem(loop, step, LinearForm(0, {}))])
 
     def _visit_block(self, block: Block) -> bool:
+        """Checks a block. Returns whether the code after it is reachable."""
         outer, self._reached, guards = self._reached, set(), len(self._guards)
         self._visit(block.body)
         is_reached = block in self._reached
         self._reached.discard(block)
-        if not self._reached:  # all who entered are here again
+        if not self._reached:  # every thread that entered the block comes out here, so its guards lapse
             while len(self._guards) > guards:
                 self._guarded.subtract(self._guards.pop().keys())
         self._reached |= outer
         return is_reached
 
     def _visit_branch(self, branch: Branch) -> bool:
+        """Records a branch's condition as a guard. Returns whether execution can fall through it."""
         condition = branch.condition
         is_constant = isinstance(condition, Const)
         if isinstance(condition, Const) and not condition.value:
@@ -100,6 +108,7 @@ class ProvableErrors:
         return condition is not None and not is_constant
 
     def _is_bound(self, test: Value) -> bool:
+        """Whether a condition only compares linear forms by order, with a bound other than -1, 0 or 1."""
         while isinstance(test, Op) and test.opcode not in _ORDERINGS:
             if test.opcode not in (opcodes.EQ, opcodes.NE, opcodes.NOT, opcodes.FLAG):
                 return False
@@ -115,25 +124,36 @@ class ProvableErrors:
         return self._forms.of(term).depends if isinstance(term, Value) else frozenset()
 
     def _is_guarded(self, term: Hashable, *, bounds_count: bool = True) -> bool:
+        """Whether a condition that has been passed may restrict this term's values."""
         return any(self._guarded[each, is_bound] for each in (term, ANYTHING) for is_bound in (False, bounds_count))
 
     def _check_loop(self, loop: Loop) -> None:
+        """Records a counted loop's number of iterations if it is certain, and reports a runaway loop."""
         counter = counter_of(loop)
         if counter is None:
             return
         step = self._forms.of(counter.step)
-        excess = self._forms.of(counter.start).plus(self._forms.of(counter.limit), -1)
-        if not step.terms and step.constant and not excess.terms and (excess.constant < 0) == (step.constant > 0):
-            span = -excess.constant - 1 if step.constant > 0 else excess.constant
+        start_minus_limit = self._forms.of(counter.start).plus(self._forms.of(counter.limit), -1)
+        if (
+            not step.terms
+            and step.constant
+            and not start_minus_limit.terms
+            and (start_minus_limit.constant < 0) == (step.constant > 0)
+        ):
+            span = -start_minus_limit.constant - 1 if step.constant > 0 else start_minus_limit.constant
             iterations = span // abs(step.constant) + 1
             if iterations == 1 or not has_early_exit(loop):
                 self._iterations[loop] = iterations
         first = self._first_step(step)
-        if first is not None and (problem := runaway_problem(loop, first, excess)) and not has_early_exit(loop):
+        if (
+            first is not None
+            and (problem := runaway_problem(loop, first, start_minus_limit))
+            and not has_early_exit(loop)
+        ):
             self.problems.append(problem)
 
     def _first_step(self, step: LinearForm) -> int | None:
-        """A number with the sign that the first thread's step is sure to have."""
+        """Returns a number with the sign that the first thread's step is sure to have, or None."""
         extents = []
         for term, factor in step.terms.items():
             if isinstance(term, Register) and term.name in ("bdim", "gdim"):
@@ -145,11 +165,11 @@ class ProvableErrors:
 
     def _check_indices(self, address: Op, array: Array) -> None:
         for axis, (index, extent) in enumerate(zip(map(self._forms.of, address.args), array.shape, strict=True)):
-            reach: int | str | None = self._stray(index, extent - 1 if isinstance(extent, int) else math.inf)
+            reach: int | str | None = self._value_outside(index, extent - 1 if isinstance(extent, int) else math.inf)
             if isinstance(extent, Scalar) and index.terms == {extent: 1} and index.constant >= 0:
                 reach = quoted(f"{extent.name} {index.constant} +" if index.constant else extent.name)
             if reach is not None:
-                self._blamed.add(address)
+                self._reported.add(address)
                 along = f" in dimension {axis + 1}" if len(array.shape) > 1 else ""
                 message = f"{quoted(address.site.text)} reaches index {reach}{along} of {quoted(array.name)}"
                 note = "an index runs from 0 up to, but not including, its dimension"
@@ -160,16 +180,15 @@ class ProvableErrors:
 
     def _check_access(self, access: Op, address: Value) -> None:
         form = self._forms.of(address)
-        if (array := form.array) is None or address in self._blamed:
+        if (array := form.array) is None or address in self._reported:
             return
         offset = form.plus(LinearForm(0, {array: 1}), -1)
         width = (access.attribute.dtype or array.dtype).size * access.attribute.elements
         if width > limits.WIDEST_ACCESS:
             return
-        if problem := self._misaligned(access, array, offset, width) or self._out_of_bounds(
-            access, array, offset, width
-        ):
-            self._blamed.add(address)
+        problem = self._misaligned(access, array, offset, width) or self._out_of_bounds(access, array, offset, width)
+        if problem:
+            self._reported.add(address)
             self.problems.append(problem)
 
     def _misaligned(self, access: Op, array: Array, offset: LinearForm, size: int) -> Problem | None:
@@ -204,7 +223,7 @@ class ProvableErrors:
 
     def _out_of_bounds(self, access: Op, array: Array, offset: LinearForm, width: int) -> Problem | None:
         length = array.length
-        reach = self._stray(offset, math.inf if length is None else array.size - width)
+        reach = self._value_outside(offset, math.inf if length is None else array.size - width)
         if reach is None:
             return None
         element = reach // array.dtype.size if reach < 0 else max(reach // array.dtype.size, length or 0)
@@ -214,12 +233,12 @@ class ProvableErrors:
         note = f"the elements are numbered from 0 to {length - 1:,}"
         return Problem("out-of-bounds", access.site, f"{message}, which has {count(length, 'element')}", help=note)
 
-    def _stray(self, form: LinearForm, highest: float) -> int | None:
-        """A value outside 0 to `highest` that the form is sure to take."""
+    def _value_outside(self, form: LinearForm, highest: float) -> int | None:
+        """Returns a value outside 0 to `highest` that the form is sure to take, or None."""
         if not all(map(counts_up, form.terms)):
             return None
         for direction in (-1, 1):
-            # The furthest that it is sure to get this way.
+            # The furthest that the form is sure to get in this direction.
             reach = form.constant
             for term, factor in form.terms.items():
                 if not self._is_guarded(term):
@@ -227,6 +246,6 @@ class ProvableErrors:
                 elif factor * direction < 0:
                     break
             else:
-                if reach < 0 if direction < 0 else reach > highest:
+                if (direction < 0 and reach < 0) or (direction > 0 and reach > highest):
                     return reach
         return None

@@ -7,12 +7,12 @@ from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.ir.nodes import Loop
 from warpforth.ir.types import Register, Scalar
 
-# A longer step wraps round in few enough iterations to be meant.
+# A longer step wraps round in so few iterations that it may be intended.
 _LONGEST_STEP = 2**31
 
 
-def runaway_problem(loop: Loop, step: int, excess: LinearForm) -> Problem | None:
-    """`excess` is the start less the limit."""
+def runaway_problem(loop: Loop, step: int, start_minus_limit: LinearForm) -> Problem | None:
+    """Reports a loop whose step is 0 or leads away from its limit. Only the sign and size of `step` matter."""
 
     def problem(message: str, help: str) -> Problem:
         assert loop.back_edge
@@ -26,8 +26,10 @@ def runaway_problem(loop: Loop, step: int, excess: LinearForm) -> Problem | None
         return problem("a `+DO` counts up, but this one's step is negative", note) if step < 0 else None
     # How far the start must lie on the wrong side. At the limit, `?DO` skips, and a step down ends the loop.
     least, direction = (1 if loop.site.key == "?do" or step < 0 else 0), (1 if step > 0 else -1)
-    only_grows = all(_is_never_negative(term) and factor * direction > 0 for term, factor in excess.terms.items())
-    if abs(step) > _LONGEST_STEP or excess.constant * direction < least or not only_grows:
+    only_grows = all(
+        _is_never_negative(term) and factor * direction > 0 for term, factor in start_minus_limit.terms.items()
+    )
+    if abs(step) > _LONGEST_STEP or start_minus_limit.constant * direction < least or not only_grows:
         return None
     where = "is not below its limit" if step > 0 else "is below its limit and its step is negative"
     return problem(

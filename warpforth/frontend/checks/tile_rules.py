@@ -1,4 +1,4 @@
-"""The `tile-mismatch` error. A tile is many registers, so unlike a cell it cannot be taken for anything else."""
+"""The rules behind `tile-mismatch`. A tile is many registers, so unlike a cell it cannot be used as another kind."""
 
 from warpforth import dtypes
 from warpforth.dtypes import Tile
@@ -14,19 +14,22 @@ _NAMES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
 _FOR_ARRAYS_OF_TILES = ("[]@", "[]!", "[]+")
 
 
-def complaint(constraint: Constraint) -> str | None:
-    """It has the placeholder `{word}`, and nothing that the user wrote."""
+def mismatch(constraint: Constraint) -> str | None:
+    """Returns the message if a constraint breaks a rule on tiles, or None.
+
+    The message is a template with the field `{word}`. It holds none of the user's text, so it is safe to format.
+    """
     kind, need, word = constraint.kind, constraint.need, "{word}"
     if need not in NEEDS and need is not Need.ELEMENT and need not in ELEMENTS_AT_ONCE and Tile not in map(type, kind):
-        return None  # as for nearly every word
+        return None  # no tile is involved, which is the usual case
     if BaseKind.UNKNOWN in kind or need is Need.TILE_OR_ANY:
         return None
     known = frozenset(each for each in kind if not is_generic(frozenset({each})))
     if need is None:
         return f"{_described(known, ' and ')} meet at {word}" if tiles_of(kind) and len(known) > 1 else None
     if need in (Need.HALVES, Need.SHARED_HALVES):
-        is_placed = need is Need.HALVES or space_of(kind) is Space.SHARED
-        if is_generic(kind) or (dtype_of(kind) in dtypes.HALVES and is_placed):
+        is_in_the_space = need is Need.HALVES or space_of(kind) is Space.SHARED
+        if is_generic(kind) or (dtype_of(kind) in dtypes.HALVES and is_in_the_space):
             return None
         wanted = "a shared array" if need is Need.SHARED_HALVES else "an array"
         return f"{word} needs an address into {wanted} of f16 or bf16, but gets {_described(kind)}"
@@ -42,6 +45,7 @@ def complaint(constraint: Constraint) -> str | None:
 
 
 def _accepted(constraint: Constraint) -> list[Tile]:
+    """Returns the tiles that would meet a constraint."""
     if constraint.need not in ROLES:
         return [dtypes.TILES[array.dtype] for array in arrays_of(constraint.address)][:1]
     left = [tile.element for tile in tiles_of(constraint.address) if tile.role == "a"]
@@ -53,11 +57,9 @@ def _name(each: Alternative) -> str:
         return "an accumulator" if each.role == "acc" else f"a {_NAMES[each.role]} of {each.element}"
     if isinstance(each, Array):
         return f"an address into a {each.space} array of {each.dtype}"
-    return (
-        {BaseKind.FLOAT: "a float", BaseKind.BITS: "a cell"}.get(each, "an integer")
-        if isinstance(each, BaseKind)
-        else "a cell"
-    )
+    if each is BaseKind.FLOAT:
+        return "a float"
+    return "an integer" if isinstance(each, BaseKind) and each is not BaseKind.BITS else "a cell"
 
 
 def _described(kind: Kind, conjunction: str = " or ") -> str:

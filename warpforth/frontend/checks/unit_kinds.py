@@ -1,4 +1,4 @@
-"""The kinds in one word's graph, as the checker sees them."""
+"""Infers the kinds in one unit's graph, and counts the cost of doing so."""
 
 import math
 from collections.abc import Sequence
@@ -8,13 +8,16 @@ from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Call, Node, Op, Value, is_op, operands
 
-_FEW = 4  # alternatives in a kind
-_COST_OF_A_PAIR = 8  # of alternatives in a sum, in values
-_WIDENING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
+_FEW_ALTERNATIVES = 4
+_COST_OF_A_PAIR = 8  # the cost of combining two alternatives in a sum
+_SELECTING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
 
 
-class CheckedKinds(Kinds):
-    """What `@` loads is what its array declares. The work is charged to the trace's `cost`."""
+class UnitKinds(Kinds):
+    """The kinds of a unit's values, in terms of its inputs.
+
+    Unlike the compiler, the checker takes `@` to load what its array declares. The work is added to the graph's `cost`.
+    """
 
     def __init__(self, graph: UnitGraph) -> None:
         self._cost = graph.cost
@@ -32,24 +35,25 @@ class CheckedKinds(Kinds):
         if self._has_many_alternatives:
             self._cost.spend(self._cost_of(node))
         super()._visit(node)
-        if isinstance(node, Op) and node.opcode in _WIDENING:
-            self._notice([node])
+        if isinstance(node, Op) and node.opcode in _SELECTING:
+            self._count_alternatives([node])
         elif isinstance(node, Call):
-            self._notice(node.results)
+            self._count_alternatives(node.results)
 
     def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
         grew = super()._join(bound, args)
-        self._cost.spend(self._uncharged_visits + self._notice(bound))
+        self._cost.spend(self._uncharged_visits + self._count_alternatives(bound))
         self._uncharged_visits = 0
         return grew
 
-    def _notice(self, values: Sequence[Value]) -> int:
-        """Returns how many alternatives they have in all."""
+    def _count_alternatives(self, values: Sequence[Value]) -> int:
+        """Returns how many alternatives the values' kinds have in all, and notes whether any has many."""
         sizes = [len(self.of(value)) for value in values]
-        self._has_many_alternatives |= max(sizes, default=0) > _FEW
+        self._has_many_alternatives |= max(sizes, default=0) > _FEW_ALTERNATIVES
         return sum(sizes)
 
     def _cost_of(self, node: Node) -> int:
+        """Estimates the work of inferring a node's kind, which grows with its operands' alternatives."""
         sizes = [len(self.of(arg)) for arg in operands(node)]
         if is_op(node, opcodes.ADD) or is_op(node, opcodes.SUB):
             return (math.prod(sizes) - 1) * _COST_OF_A_PAIR

@@ -1,4 +1,4 @@
-"""The type in a `param`, `shared` or `private` directive: `f32`, or `T[ROWS,N]`."""
+"""Parses and resolves the type in a `param`, `shared` or `private` directive, such as `f32` or `T[ROWS,N]`."""
 
 import re
 from collections.abc import Mapping
@@ -21,17 +21,18 @@ _DIMENSION = re.compile(r"[^\s,](?:[^,]*[^\s,])?")
 
 
 class WrittenType(NamedTuple):
-    """Its parts are tokens of their own, though no white space divides them."""
+    """A type as the source writes it. Each part is a token of its own, though no white space divides them."""
 
     element: Token
     dimensions: list[Token] | None  # None without brackets
 
 
 class AlreadyReportedError(Exception):
-    """The declaration uses a name whose own is wrong, which has been reported."""
+    """Abandons a directive in silence, because it uses a name whose declaration has an error."""
 
 
 def split_type(directive: Directive) -> WrittenType:
+    """Splits the type that follows a directive's name into its element type and its dimensions."""
     if len(directive.arguments) < 2:
         raise directive.error(f"{quoted(directive.arguments[0].text)} needs a type")
     span = directive.arguments[1].to(directive.arguments[-1])
@@ -56,6 +57,7 @@ def _token(within: Span, start: int, end: int) -> Token:
 
 
 def element_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    """Resolves the name of an element type, a tile or a `type`. `types` has None for each wrong `type`."""
     if (parts := _TILE.fullmatch(name.text)) and name.key not in types:
         element = element_type(directive, _token(name, name.start, name.start + parts.end(1)), types)
         if directive.key != "private":
@@ -77,6 +79,7 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
 
 
 def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    """Resolves the type of a scalar param. A `type` gives the narrowest scalar type that holds its values."""
     dtype = element_type(directive, name, types)
     if name.key not in types and dtype.name not in dtypes.SCALARS:
         choices = one_of([f"`{each}`" for each in dtypes.SCALARS])
@@ -84,10 +87,11 @@ def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | N
     return dtypes.scalar_for(dtype)
 
 
-def shape(directive: Directive, spelt: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
-    if not spelt and directive.key != "param":
+def shape(directive: Directive, written: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
+    """Resolves an array's dimensions. A param with none, `[]`, has one dimension of any length."""
+    if not written and directive.key != "param":
         raise directive.error(f"a {directive.key} array's length must be known when compiling")
-    return tuple(_dimension(directive, token, scope) for token in spelt) or (None,)
+    return tuple(_dimension(directive, token, scope) for token in written) or (None,)
 
 
 def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding]) -> Dimension:
@@ -119,6 +123,8 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
     numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))
     meant = nearest_header_name(token.text, numbers)
-    spelt = printable(token.text[:40])
-    note = f"declare it: `\\! const {spelt} VALUE`" + f" or `\\! param {spelt} i64`" * (directive.key == "param")
+    written = printable(token.text[:40])
+    note = f"declare it: `\\! const {written} VALUE`"
+    if directive.key == "param":
+        note += f" or `\\! param {written} i64`"
     raise directive.misspelt(f"unknown dimension {name}", token, meant, note)

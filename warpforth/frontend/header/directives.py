@@ -1,4 +1,4 @@
-"""The text of a `\\!` line: its keyword, its arguments and its documentation."""
+"""The syntax of the `\\!` lines: splits each into its keyword, its arguments and its documentation."""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ _ENCLOSED = {
 
 
 class Syntax(NamedTuple):
+    """The arguments that a directive takes and what it does, for messages and editors."""
+
     arguments: tuple[str, ...]
     description: str
 
@@ -41,22 +43,25 @@ SYNTAX = {
     "input": Syntax(("NAME", "VALUES|arange|ones|random"), "Sample data for a param. The rest is zero."),
     "expect": Syntax(("NAME", "VALUES"), "The array's first values after a sample run and, after `...`, its last."),
 }
-# The first argument of each is a new name.
+# The directives whose first argument is a new name.
 DECLARING = ("const", "type", "hook", "param", "shared", "private")
 
 
 def usage(key: str) -> str:
+    """Returns a directive's synopsis, such as `\\! const NAME EXPR`."""
     return " ".join(["\\!", key, *SYNTAX[key].arguments])
 
 
 class HeaderError(Exception):
-    """Abandons one directive."""
+    """Abandons one directive, with the problem to report."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
 
 class Directive(NamedTuple):
+    """One `\\!` line, split into tokens."""
+
     span: Span  # without the documentation
     keyword: Token | None
     arguments: list[Token]
@@ -72,15 +77,17 @@ class Directive(NamedTuple):
 
     @property
     def rest(self) -> Span:
-        """All that follows the keyword, comments too."""
+        """The span of everything after the keyword, comments included."""
         return Span(self.span.chunk, self.keyword.end if self.keyword else self.span.end, self.span.end)
 
     def misspelt(self, message: str, token: Token, meant: Sequence[str], otherwise: str | None = None) -> HeaderError:
+        """Makes an error that suggests the names in `meant` for a token. With none, its help is `otherwise`."""
         problem = self.error(message, help=f"did you mean {quoted(meant[0])}?" if meant else otherwise).problem
         fixes = [Replacement(f"Change to {quoted(name)}", token, name, is_a_guess=True) for name in meant]
         return HeaderError(replace(problem, fixes=fixes))
 
     def error(self, message: str, *related: Label, help: str | None = None, code: str = "bad-header") -> HeaderError:
+        """Makes an error that marks this directive. The help defaults to the directive's synopsis."""
         help = f"write `{usage(self.key)}`" if help is None else help
         return HeaderError(Problem(code, self.span, message, related=related, help=help))
 

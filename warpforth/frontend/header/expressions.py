@@ -1,4 +1,4 @@
-"""The Forth in `const`, `assert`, `grid` and `block`, which the host evaluates."""
+"""Checks and evaluates the Forth in `const`, `assert`, `grid` and `block` directives, which runs on the host."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -21,35 +21,39 @@ from warpforth.text import count, quoted
 from warpforth.words import control, debugging, threads
 from warpforth.words.word import Primitive
 
-_STEPS_TO_CHECK_ONE = 16  # however short it is
+_BASE_COST = 16  # the steps charged for checking an expression, however short it is
 _BEFORE_A_LAUNCH = "the expression may use numbers, constants, scalar params and built-in words that only compute"
 _WHEN_COMPILING = "the expression may use numbers, the constants above it and built-in words that only compute"
 
 
 class Expression(NamedTuple):
+    """The checked code of one directive."""
+
     directive: Directive
     text: str
     unit: CheckedUnit
 
     @property
     def is_sound(self) -> bool:
-        """False if it uses a name whose declaration is wrong."""
+        """Whether the expression can be evaluated. It cannot if it uses a name whose declaration is wrong."""
         return self.unit.graph.effect_is_known and not self.unit.parse.has_placeholders
 
     @property
     def scalars(self) -> list[Scalar]:
+        """The scalar params that the expression reads."""
         return [binding for binding in self.unit.parse.found.values() if isinstance(binding, Scalar)]
 
     @property
     def is_fixed(self) -> bool:
+        """Whether this is a `block` that ends with `fixed`."""
         return _is_fixed(self.directive)
 
     def values(self, scalars: Mapping[str, Number] | None = None, steps: Meter | None = None) -> list[Number]:
-        """`steps` counts the work of all the file's expressions. Raises `EvaluationError`."""
+        """Evaluates the expression, and adds the work to `steps` if given. Raises `EvaluationError`."""
         return evaluate(self.unit.graph, self.unit.graph.precision, scalars, steps=steps)
 
     def as_dim3(self, scalars: Mapping[str, Number] | None = None, block: Dim3 | None = None) -> Dim3:
-        """Of a `block`, or of a `grid` for a block. Raises `EvaluationError`."""
+        """Evaluates a `block`, or a `grid` for a given block, padded with ones. Raises `EvaluationError`."""
         x, y, z, *_ = *map(int, evaluate(self.unit.graph, self.unit.graph.precision, scalars, block=block)), 1, 1
         return x, y, z
 
@@ -57,7 +61,7 @@ class Expression(NamedTuple):
 def read_expression(
     directive: Directive, tokens: Sequence[Token], scope: Mapping[str, Binding], precision: Precision, steps: Meter
 ) -> Expression:
-    """The values that checking it passes on are added to `steps`."""
+    """Checks a directive's code, and adds the cost of that to `steps`. Raises `HeaderError`."""
     if not tokens:
         raise directive.error(f"`{directive.key}` needs an expression")
     is_constant, parsed = directive.key == "const", parse(tokens, scope)
@@ -69,14 +73,14 @@ def read_expression(
     for token, meaning in parsed.resolved:
         if (
             isinstance(meaning, (Array, UserWord, ConstantDeclaration))
-            or (isinstance(meaning, Primitive) and not may_stand_in(directive, meaning))
+            or (isinstance(meaning, Primitive) and not is_allowed_in(directive, meaning))
             or (isinstance(meaning, Scalar) and is_constant)
             or meaning in (control.EXIT, debugging.SHOW_STACK)
         ):
             message = f"{quoted(token.text)} has no value {'when compiling' if is_constant else 'before the launch'}"
             raise directive.error(message, Label(token, ""), help=allowed)
     unit = check_unit(parsed, walk_top_level(parsed.resolved, precision))
-    steps.add(_STEPS_TO_CHECK_ONE + unit.graph.cost.spent)
+    steps.add(_BASE_COST + unit.graph.cost.spent)
     if steps.is_exhausted:
         raise directive.error(f"the expression {OutOfStepsError()}", help="", code="limit-exceeded")
     for problem in unit.problems:
@@ -90,11 +94,13 @@ def read_expression(
     return expression
 
 
-def may_stand_in(directive: Directive, word: Primitive) -> bool:
+def is_allowed_in(directive: Directive, word: Primitive) -> bool:
+    """Whether a directive's expression may use a built-in word."""
     return word.pure or (directive.key == "grid" and word in threads.BLOCK_EXTENTS)
 
 
-def code_of(extent: Directive) -> Sequence[Token]:
+def extent_tokens(extent: Directive) -> Sequence[Token]:
+    """Returns the code of a `grid` or a `block`, without a final `fixed`."""
     return extent.arguments[: -1 if _is_fixed(extent) else None]
 
 

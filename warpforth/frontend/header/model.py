@@ -1,4 +1,4 @@
-"""What the `\\!` lines declare, once a caller's overrides are applied. `header_reader` fills it in."""
+"""What a file's directives declare, once the caller's overrides are applied. `reader` fills it in."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,25 +22,33 @@ MAX_BYTES = {Space.SHARED: LARGEST_LAUNCH.shared_bytes, Space.PRIVATE: limits.PR
 
 
 def budgeted_bytes(array: Array) -> int:
-    """The bytes that it takes of `MAX_BYTES`. Each shared array is aligned for the widest access."""
+    """Returns the bytes that an array counts for against `MAX_BYTES`. A shared one is padded to 16 bytes."""
     return array.size + (-array.size % limits.WIDEST_ACCESS if array.space is Space.SHARED else 0)
 
 
 class Include(NamedTuple):
+    """An `include` directive."""
+
     directive: Directive
     target: str
     is_standard: bool  # `target` is then a library's name, and otherwise a path
 
 
-class HookText(NamedTuple):
+class HookDeclaration(NamedTuple):
+    """A `hook` directive's name and code, which are not checked yet."""
+
     name: Token
     code: Span
-    replacement: Span | None  # the caller's, which stands in no file
+    replacement: Span | None  # the caller's code, which is in no file
 
 
 @dataclass(eq=False)
 class Header:
-    """Tables of names are keyed by the casefolded name, but for `inputs` and `expects`."""
+    """Everything that the directives declare.
+
+    Each table of names is keyed by the casefolded name, except `inputs` and `expects`, which use the param's name as
+    declared.
+    """
 
     precision: Precision
     directives: list[Directive] = field(default_factory=list)
@@ -49,23 +57,23 @@ class Header:
     includes: list[Include] = field(default_factory=list)
     constants: dict[str, Constant] = field(default_factory=dict)
     types: dict[str, DType | None] = field(default_factory=dict)  # None where the directive is wrong
-    hooks: dict[str, HookText] = field(default_factory=dict)
+    hooks: dict[str, HookDeclaration] = field(default_factory=dict)
     params: list[Scalar | Array] = field(default_factory=list)
     shared: list[Array] = field(default_factory=list)
     private: list[Array] = field(default_factory=list)
     # What each name means in code. A `type` means nothing there.
     scope: dict[str, Binding] = field(default_factory=dict)
-    declarations: dict[str, Directive] = field(default_factory=dict)
+    declarations: dict[str, Directive] = field(default_factory=dict)  # the directive that declares each name
     spelt_types: dict[str, WrittenType] = field(default_factory=dict)
-    formulas: dict[str, Expression] = field(default_factory=dict)  # of the constants, as the file has them
+    formulas: dict[str, Expression] = field(default_factory=dict)  # each constant's expression, before any override
     assertions: list[Expression] = field(default_factory=list)
     extents: dict[str, Expression] = field(default_factory=dict)  # "grid" and "block"
     inputs: dict[str, Sample] = field(default_factory=dict)
     expects: dict[str, Sample] = field(default_factory=dict)
-    bytes: dict[Space, int] = field(default_factory=lambda: dict.fromkeys(MAX_BYTES, 0))  # that its arrays take
+    bytes: dict[Space, int] = field(default_factory=lambda: dict.fromkeys(MAX_BYTES, 0))  # used by its arrays
     problems: list[Problem] = field(default_factory=list)
-    steps: Meter = field(default_factory=lambda: Meter(limits.FILE_STEPS))  # of checking and evaluating expressions
-    # What is wrong with the overrides, which is the caller's fault and has no place in the file.
+    steps: Meter = field(default_factory=lambda: Meter(limits.FILE_STEPS))  # spent on its expressions
+    # Messages about wrong overrides. They are not problems, since they have no place in the file.
     bad_defines: list[str] = field(default_factory=list)
 
     @property
@@ -74,6 +82,7 @@ class Header:
 
     @property
     def overridable(self) -> set[str]:
+        """The keys of the constants, types and hooks, which a caller may override."""
         return {*self.constants, *self.types, *self.hooks}
 
     @property
@@ -82,7 +91,10 @@ class Header:
 
     @cached_property
     def only_block(self) -> limits.Dim3 | None:
-        """The one that every launch has, if the header fixes it. The launch reports one that is impossible."""
+        """The block that every launch has, if the header fixes it.
+
+        It is None for a block that no device allows, which the launch reports.
+        """
         extent = self.extents.get("block")
         if extent is None or not extent.is_fixed or extent.scalars or not extent.is_sound:
             return None

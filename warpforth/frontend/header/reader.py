@@ -1,4 +1,4 @@
-"""Reads the directives into a `Header`, each after those that it can depend on."""
+"""Reads the directives into a `Header`, in stages, so that each is read after those that it can depend on."""
 
 import math
 import re
@@ -11,8 +11,8 @@ from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header import declarations, overrides
 from warpforth.frontend.header.declarations import AlreadyReportedError
 from warpforth.frontend.header.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
-from warpforth.frontend.header.expressions import Expression, code_of, read_expression
-from warpforth.frontend.header.model import MAX_BYTES, Header, HookText, Include, budgeted_bytes
+from warpforth.frontend.header.expressions import Expression, extent_tokens, read_expression
+from warpforth.frontend.header.model import MAX_BYTES, Header, HookDeclaration, Include, budgeted_bytes
 from warpforth.frontend.header.sample_reader import SampleReader
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.lexer import tokens_within
@@ -30,7 +30,7 @@ _SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVA
 
 
 class FileContext(NamedTuple):
-    """What shapes a file besides its text."""
+    """What a file's header depends on besides its own text."""
 
     defines: Mapping[str, str]
     # For a file that is included: its name, and the kernel's precision.
@@ -39,28 +39,31 @@ class FileContext(NamedTuple):
 
 
 class HeaderLines(NamedTuple):
-    timely: list[Token]
-    # Those after the code has begun still declare their names, so that no use is unknown.
+    """A file's directive lines. While they stay the same, its header need not be read again."""
+
+    leading: list[Token]
+    # A directive after the code is an error, but still declares its name, so that its uses are not reported too.
     late: list[Token]
-    first_code: Token | None  # if any is late
+    first_code: Token | None  # None unless a directive is late
 
 
 def header_lines(chunks: Sequence[Chunk]) -> HeaderLines:
+    """Collects a file's directives, and tells those before the code from those after it."""
     first_code = _first_code(chunks)
     lines = [line for chunk in chunks for line in chunk.directives]
     # A definition is code, so whatever precedes the code is in the first chunk.
-    timely = [
+    leading = [
         line
         for line in lines
         if line.chunk is chunks[0]
         and not (first_code and first_code.chunk is line.chunk and first_code.start < line.start)
     ]
-    late = lines[len(timely) :]
-    return HeaderLines(timely, late, first_code if late else None)
+    late = lines[len(leading) :]
+    return HeaderLines(leading, late, first_code if late else None)
 
 
 def _first_code(chunks: Sequence[Chunk]) -> Token | None:
-    """It passes over a line that starts as `\\note` does, which is more likely a comment that lacks its space."""
+    """Finds the first word of code. It skips a line such as `\\note`, which is likely a comment lacking its space."""
     for chunk in chunks:
         start = 0
         for token in chunk.tokens if chunk.needs_checking else ():
@@ -73,39 +76,42 @@ def _first_code(chunks: Sequence[Chunk]) -> Token | None:
 
 def read_header(lines: HeaderLines, context: FileContext) -> Header:
     reader = _Reader(context)
-    reader.read(list(map(split_directive, lines.timely)), list(map(split_directive, lines.late)), lines.first_code)
+    reader.read(list(map(split_directive, lines.leading)), list(map(split_directive, lines.late)), lines.first_code)
     return reader.header
 
 
 class _Reader:
+    """Builds one `Header`, with a method for each stage in `_STAGES`."""
+
     def __init__(self, context: FileContext) -> None:
         self.header = Header(context.precision or Precision())
         self._context = context
         self._defines = {name.casefold(): text for name, text in context.defines.items()}
-        self._once: dict[str, Directive] = {}
-        self._blamed: set[int] = set()
+        self._singletons: dict[str, Directive] = {}
+        self._reported: set[int] = set()
         self._abandoned: set[int] = set()
         self._dimensions: set[str] = set()
 
-    def read(self, timely: list[Directive], late: list[Directive], first_code: Token | None) -> None:
+    def read(self, leading: list[Directive], late: list[Directive], first_code: Token | None) -> None:
         header = self.header
         for directive in late:
             assert first_code
             message, note = "a directive cannot follow code", "move it to the top of the file"
             self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
-        directives = header.directives = timely + late
-        self._run(self._unknown, [each for each in directives if each.key not in SYNTAX])
+        directives = header.directives = leading + late
+        self._read_each(self._unknown, [each for each in directives if each.key not in SYNTAX])
         for read, keys in _STAGES:
-            self._run(partial(read, self), [each for each in directives if each.key in keys])
+            self._read_each(partial(read, self), [each for each in directives if each.key in keys])
         declared = (header.scope.get(key) for key, each in header.declarations.items() if each.key == "param")
         header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
         samples = SampleReader(header, is_overridden=bool(self._defines))
-        for step in (samples.read, samples.check_length):
-            self._run(step, [each for each in directives if each.key in ("input", "expect")])
-        self._check_whole()
-        header.bad_defines += overrides.complaints(header, self._context.defines)
+        for stage in (samples.read, samples.check_length):
+            self._read_each(stage, [each for each in directives if each.key in ("input", "expect")])
+        self._check_order_and_count()
+        header.bad_defines += overrides.unknown_name_errors(header, self._context.defines)
 
-    def _run(self, read: Callable[[Directive], None], directives: Sequence[Directive]) -> None:
+    def _read_each(self, read: Callable[[Directive], None], directives: Sequence[Directive]) -> None:
+        """Runs one stage on its directives. A directive that fails is left out of the later stages."""
         for directive in directives:
             try:
                 if id(directive) not in self._abandoned:
@@ -116,24 +122,26 @@ class _Reader:
                     self._report(directive, error)
 
     def _report(self, directive: Directive, error: HeaderError) -> None:
-        if id(directive) not in self._blamed:
-            self._blamed.add(id(directive))
+        """Records an error, unless its directive already has one."""
+        if id(directive) not in self._reported:
+            self._reported.add(id(directive))
             self.header.problems.append(error.problem)
 
-    def _check_whole(self) -> None:
+    def _check_order_and_count(self) -> None:
         header, kernel = self.header, self.header.kernel
-        if kernel and kernel is not (first := header.directives[0]) and id(kernel) not in self._blamed:
+        if kernel and kernel is not (first := header.directives[0]) and id(kernel) not in self._reported:
             self._report(first, first.error("`kernel` must be the first directive", Label(kernel.span, ""), help=""))
         for param in header.params[limits.PARAMS : limits.PARAMS + 1]:
-            surplus = header.declarations[param.name.casefold()]
+            declaration = header.declarations[param.name.casefold()]
             message = f"a kernel takes at most {limits.PARAMS} params"
-            self._report(surplus, surplus.error(message, help="", code="limit-exceeded"))
+            self._report(declaration, declaration.error(message, help="", code="limit-exceeded"))
 
-    def _only_one(self, directive: Directive) -> None:
-        if (first := self._once.setdefault(directive.key, directive)) is not directive:
+    def _require_unique(self, directive: Directive) -> None:
+        if (first := self._singletons.setdefault(directive.key, directive)) is not directive:
             raise directive.error(f"a file has only one `{directive.key}`", Label(first.span, "the first"), help="")
 
     def _unknown(self, directive: Directive) -> None:
+        """Reports an unknown directive, and declares what it probably meant to, so that no more errors follow."""
         listing = f"the directives are {one_of([f'`{key}`' for key in SYNTAX]).replace(' or ', ' and ')}"
         if directive.keyword is None:
             raise directive.error("this `\\!` has no directive", help=listing)
@@ -149,7 +157,7 @@ class _Reader:
         )
 
     def _kernel(self, directive: Directive) -> None:
-        self._only_one(directive)
+        self._require_unique(directive)
         self.header.kernel = directive
         if len(directive.arguments) != 1:
             raise directive.error("`kernel` takes one name")
@@ -160,7 +168,7 @@ class _Reader:
         self.header.name = directive.arguments[0].text
 
     def _precision(self, directive: Directive) -> None:
-        self._only_one(directive)
+        self._require_unique(directive)
         words = [token.key for token in directive.arguments]
         if words[:1] and words[0] in self.header.types:
             is_double = declarations.element_type(directive, directive.arguments[0], self.header.types) == dtypes.F64
@@ -180,8 +188,8 @@ class _Reader:
         else:
             raise directive.error("`include` takes a library's name, or one path in quotation marks")
 
-    def _claim_name(self, directive: Directive) -> None:
-        """Until the rest of the directive has been read, the name stands for a gap."""
+    def _declare_name(self, directive: Directive) -> None:
+        """Checks the name that a directive declares, and binds it to a placeholder until a later stage reads it."""
         header, arguments = self.header, directive.arguments
         if not arguments:
             raise directive.error(f"`{directive.key}` needs a name")
@@ -202,14 +210,16 @@ class _Reader:
             raise directive.error(f"{quoted(name.text)} is declared twice", Label(first.span, "first here"), help=note)
 
     def _split_type(self, directive: Directive) -> None:
-        spelt = self.header.spelt_types[directive.arguments[0].key] = declarations.split_type(directive)
-        self._dimensions.update(token.key for token in spelt.dimensions or ())
+        written = self.header.spelt_types[directive.arguments[0].key] = declarations.split_type(directive)
+        self._dimensions.update(token.key for token in written.dimensions or ())
 
     def _type(self, directive: Directive) -> None:
         if len(directive.arguments) != 2:
             raise directive.error("`type` takes a name and an element type")
         header, (name, default) = self.header, directive.arguments
-        self._refuse_unread(directive, [default], "is not a type here: a `type` sees only the types above it")
+        self._refuse_forward_references(
+            directive, [default], "is not a type here: a `type` sees only the types above it"
+        )
         header.types[name.key] = declarations.element_type(directive, default, header.types)
         if (given := self._defines.get(name.key)) is None:
             return
@@ -238,19 +248,22 @@ class _Reader:
         header.scope[name.key] = header.constants[name.key] = Constant(name.text, repr(value))
 
     def _formula(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
-        self._refuse_unread(directive, tokens, "has no value here: a `const` sees only the constants above it")
+        self._refuse_forward_references(
+            directive, tokens, "has no value here: a `const` sees only the constants above it"
+        )
         return self._expression(directive, tokens)
 
-    def _refuse_unread(self, directive: Directive, tokens: Sequence[Token], complaint: str) -> None:
-        """A name whose turn has yet to come is a gap too, but one for which nothing has been blamed."""
+    def _refuse_forward_references(self, directive: Directive, tokens: Sequence[Token], reason: str) -> None:
+        """Reports a name that is still a placeholder only because its directive has not been read yet."""
         header = self.header
         for token in tokens:
             other = header.declarations.get(token.key)
-            is_gap = header.scope.get(token.key) is Placeholder.VALUE or not header.types.get(token.key, True)
-            if other and is_gap and id(other) not in self._abandoned:
-                raise directive.error(f"{quoted(token.text)} {complaint}", Label(token, ""), help="")
+            is_placeholder = header.scope.get(token.key) is Placeholder.VALUE or not header.types.get(token.key, True)
+            if other and is_placeholder and id(other) not in self._abandoned:
+                raise directive.error(f"{quoted(token.text)} {reason}", Label(token, ""), help="")
 
     def _override(self, directive: Directive, given: str, default: int | float) -> int | float:
+        """Evaluates a caller's value for a `const`. If that is wrong, records why and returns the default."""
         header, tokens = self.header, tokens_within(detached_span(given))
         try:
             value = _value(self._formula(directive, tokens), header.steps)
@@ -268,7 +281,7 @@ class _Reader:
     def _hook(self, directive: Directive) -> None:
         name = directive.arguments[0]
         code, given = Span(name.chunk, name.end, directive.span.end), self._defines.get(name.key)
-        self.header.hooks[name.key] = HookText(name, code, None if given is None else detached_span(given))
+        self.header.hooks[name.key] = HookDeclaration(name, code, None if given is None else detached_span(given))
         self.header.scope[name.key] = UserWord(name.text, None, HOOK)
 
     def _array(self, directive: Directive) -> None:
@@ -277,7 +290,7 @@ class _Reader:
         if dimensions is None and space is Space.GLOBAL:
             return
         dtype = declarations.element_type(directive, element, header.types)
-        self._refuse_unread(directive, dimensions or (), "is an array, and cannot be a dimension")
+        self._refuse_forward_references(directive, dimensions or (), "is an array, and cannot be a dimension")
         shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
         array = Array(name.text, dtype, shape, space, self._context.library)
         if math.prod(each for each in shape if isinstance(each, int)) > limits.ARRAY_ELEMENTS:
@@ -294,7 +307,7 @@ class _Reader:
             message = f"this brings {space} memory to {total:,} bytes, and a {owner} has at most {most:,}"
             note = f"each array is padded to a multiple of {limits.WIDEST_ACCESS} bytes"
             is_padded = total > sum(each.size for each in arrays)
-            raise directive.error(message, help=note * is_padded, code="limit-exceeded")
+            raise directive.error(message, help=note if is_padded else "", code="limit-exceeded")
 
     def _assertion(self, directive: Directive) -> None:
         self.header.assertions.append(self._expression(directive, directive.arguments))
@@ -305,8 +318,8 @@ class _Reader:
         return read_expression(directive, tokens, self.header.scope, self.header.precision, self.header.steps)
 
     def _extent(self, directive: Directive) -> None:
-        self._only_one(directive)
-        self.header.extents[directive.key] = self._expression(directive, code_of(directive))
+        self._require_unique(directive)
+        self.header.extents[directive.key] = self._expression(directive, extent_tokens(directive))
 
 
 def _is_a_type(token: Token) -> bool:
@@ -326,7 +339,7 @@ def _value(formula: Expression, steps: Meter) -> int | float:
 _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._kernel, ["kernel"]),
     (_Reader._include, ["include"]),
-    (_Reader._claim_name, DECLARING),
+    (_Reader._declare_name, DECLARING),
     (_Reader._split_type, list(_SPACES)),
     (_Reader._type, ["type"]),
     (_Reader._precision, ["precision"]),

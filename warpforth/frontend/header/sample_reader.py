@@ -14,13 +14,18 @@ from warpforth.text import count, quoted
 
 
 class SampleReader:
-    """The samples are written for the defaults, so a caller's overrides need not suit them."""
+    """Fills in a header's `inputs` and `expects`.
+
+    Samples are written for the default constants and types, so a sample that does not suit the caller's overrides is no
+    error.
+    """
 
     def __init__(self, header: Header, *, is_overridden: bool) -> None:
         self._header = header
         self._is_overridden = is_overridden
 
     def read(self, directive: Directive) -> None:
+        """Adds the values of one `input` or `expect` directive to its param's sample."""
         if not directive.arguments:
             raise directive.error(f"`{directive.key}` needs a param's name and values")
         header, name = self._header, directive.arguments[0]
@@ -43,7 +48,7 @@ class SampleReader:
                 raise
 
     def check_length(self, directive: Directive) -> None:
-        """For an array whose dimensions come from the other samples, so all must have been read."""
+        """Checks that a sample fits an array whose dimensions come from other samples, once all have been read."""
         array = self._header.scope.get(directive.arguments[0].key)
         sample = self._samples(directive).get(getattr(array, "name", ""))
         if sample and not sample.values and not sample.pattern and not self._is_overridden:

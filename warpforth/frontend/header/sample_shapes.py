@@ -1,4 +1,4 @@
-"""How large each array is for a run on the sample data, where the header leaves that open."""
+"""Works out each array's shape for a run on the sample data, where the header leaves it open."""
 
 import math
 from collections.abc import Mapping
@@ -11,7 +11,11 @@ _DEFAULT_LENGTH = 1024
 
 
 def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
-    """Each scalar that is a dimension: as given, or as its `input` says, or just enough for the listed values, or 0."""
+    """Returns a value for each scalar param that is a dimension.
+
+    That is the value in `given`, or else the param's `input`, or else just enough for the values that the samples list,
+    or else 0.
+    """
     names = [param.name for param in header.params if isinstance(param, Scalar) and param.is_dimension]
     known = {
         name: int(header.inputs[name].values[0])
@@ -21,7 +25,7 @@ def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
     known |= given
     # An `input` lists all of an array more often than an `expect` does.
     for samples in (header.inputs, header.expects):
-        whole = {name: len(sample.values) for name, sample in samples.items() if sample.gap is None}
+        whole = {name: len(sample.values) for name, sample in samples.items() if sample.ellipsis is None}
         listed = [(param, whole[param.name]) for param in header.params if param.name in whole]
         for param, count in sorted(listed, key=lambda pair: (len(getattr(pair[0], "shape", ())), -pair[1])):
             if isinstance(param, Array) and count:
@@ -33,14 +37,14 @@ def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
 
 
 def shape(header: Header, array: Array, known: Mapping[str, int]) -> tuple[int, ...]:
-    """`known` is what `dimensions` gives."""
+    """Returns an array's shape. `known` is the result of `dimensions`."""
     if array.shape != (None,):
         return tuple(known[each.name] if isinstance(each, Scalar) else each or 0 for each in array.shape)
     counts = [
         (name, len(sample.values))
         for samples in (header.inputs, header.expects)
         for name, sample in samples.items()
-        if sample.gap is None
+        if sample.ellipsis is None
     ]
     arrays = {each.name for each in header.arrays}
     own, any_other = (max((n for name, n in counts if name in names), default=0) for names in ({array.name}, arrays))

@@ -13,27 +13,28 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.text import count, quoted
 
 PATTERNS = ("arange", "ones", "random")
-GAP = "..."  # in an `expect`: the values after it are the array's last
+ELLIPSIS = "..."  # in an `expect`: the values after it are the array's last
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _DIGITS = re.compile(r"[+-]?[0-9]+")
 
 
 @dataclass(eq=False)
 class Sample:
-    """Leading values and perhaps the last ones, or the name of a pattern. `tokens` spell the values."""
+    """A param's sample data: its first values and perhaps its last, or the name of a pattern."""
 
     values: list[int | float] = field(default_factory=list)
-    tokens: list[Token] = field(default_factory=list)
+    tokens: list[Token] = field(default_factory=list)  # one for each value
     pattern: str | None = None
-    gap: int | None = None  # how many of the values come before a `...`
+    ellipsis: int | None = None  # how many of the values come before a `...`
 
     def elements(self, length: int) -> list[int]:
-        """The element that each value stands for, in an array of this length. It may lie outside a short one."""
+        """Returns the index of each value in an array of this length. If it is too short, some lie outside it."""
         total = len(self.values)
-        leading = total if self.gap is None else self.gap
+        leading = total if self.ellipsis is None else self.ellipsis
         return [*range(leading), *range(length - total + leading, length)]
 
     def extend(self, directive: Directive, param: Scalar | Array, *, may_cut: bool) -> None:
+        """Appends one directive's values. With `may_cut`, values that do not fit are dropped and not reported."""
         given = directive.arguments[1:]
         if not given:
             raise directive.error(f"this gives no values for {quoted(param.name)}")
@@ -43,13 +44,13 @@ class Sample:
         if is_pattern:
             self.pattern = given[0].key
             return
-        gaps = [position for position, token in enumerate(given) if token.text == GAP]
-        if gaps and directive.key == "expect":
-            if len(gaps) > 1 or self.gap is not None:
-                message = f"the values of {quoted(param.name)} have only one `{GAP}`"
-                raise directive.error(message, Label(given[gaps[-1]], ""), help="")
-            self.gap = len(self.values) + gaps[0]
-            del given[gaps[0]]
+        ellipses = [position for position, token in enumerate(given) if token.text == ELLIPSIS]
+        if ellipses and directive.key == "expect":
+            if len(ellipses) > 1 or self.ellipsis is not None:
+                message = f"the values of {quoted(param.name)} have only one `{ELLIPSIS}`"
+                raise directive.error(message, Label(given[ellipses[-1]], ""), help="")
+            self.ellipsis = len(self.values) + ellipses[0]
+            del given[ellipses[0]]
         values = [_value(directive, token, param) for token in given]
         length = param.length if isinstance(param, Array) else 1
         if may_cut and length is not None:
@@ -60,11 +61,11 @@ class Sample:
             raise directive.error(message, Label(surplus, "too many"), help="")
         self.values += values
         self.tokens += given
-        self.gap = self.gap and min(self.gap, len(self.values))
+        self.ellipsis = self.ellipsis and min(self.ellipsis, len(self.values))
 
 
 def parse_value(text: str, dtype: DType) -> int | float | None:
-    """A number as data spells it: like a literal, or a NaN or an infinity."""
+    """Parses a number in data: a literal, a NaN or an infinity. Returns None if the text is none of those."""
     if _NOT_FINITE.fullmatch(text):
         return float(text)
     # Digits that stand for a float neither wrap at 64 bits nor lose the sign of zero.

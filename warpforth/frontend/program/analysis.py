@@ -1,4 +1,4 @@
-"""Everything that is known about one text."""
+"""The result of checking a file, and the conversion of its problems into diagnostics."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,20 +19,22 @@ from warpforth.frontend.syntax.tokens import Chunk, Span
 
 @dataclass(eq=False)
 class Analysis:
+    """Everything that is known about one file: its header, its checked words, its libraries and its problems."""
+
     source: Source
     layout: ChunkLayout
     header: Header
     entries: DictionaryEntries
-    main: CheckedUnit
-    # All that it includes, directly or not. Where two define one name, the later has it.
+    main: CheckedUnit  # the top-level code
+    # Every file that it includes, directly or not. Where two define one name, the later wins.
     libraries: list["Analysis"]
-    has_all_includes: bool
+    has_all_includes: bool  # False if one could not be read
     sizes: InlinedSizes
-    nesting: int  # after inlining
+    nesting: int  # of control structures, after inlining
     problems: list[Problem]
     include_depth: int  # 0 if it includes none of the user's files
     defines: Mapping[str, str] = field(default_factory=dict)
-    # Each of the user's files that was read for it, by the including file's name and the path that it spells.
+    # Each of the user's files that was read for it, by the including file's name and the path in the `include`.
     included_files: Mapping[tuple[str, str], Source] = field(default_factory=dict)
     is_lenient: bool = False
 
@@ -42,21 +44,25 @@ class Analysis:
 
     @property
     def units(self) -> list[CheckedUnit]:
+        """The body of each definition, and then the top-level code."""
         return [*(definition.unit for definition in self.definitions), self.main]
 
     @cached_property
     def exports(self) -> dict[str, Binding]:
-        """What a file that includes this one gets from it."""
+        """The names that a file gets by including this one, with what each means."""
         return {key: self.entries.scope[key] for key in self.entries.names if key not in self.header.scope}
 
     @cached_property
     def bodies(self) -> dict[tuple[str, str], Definition]:
-        """Of its own words."""
+        """The definitions of the file's own words and hooks, by each word's identity."""
         active = (hook.active for hook in self.entries.hooks)
         return {each.word.identity: each for each in (*self.definitions, *active)}
 
     def leniently(self) -> "Analysis":
-        """As the original WarpForth's commands take it: a mistake is only a warning, if code can still be made."""
+        """Returns a copy in which every error that still allows compiling is a warning.
+
+        The original WarpForth's commands use it.
+        """
         return replace(self, is_lenient=True)
 
     @property
@@ -69,7 +75,7 @@ class Analysis:
 
     @cached_property
     def worst_problem(self) -> Problem | None:
-        """The first of the gravest kind, hints aside."""
+        """The first of the most severe problems, not counting hints."""
         serious = (each for each in self.problems if SEVERITIES[each.code] is not Severity.HINT)
         return min(serious, key=lambda each: (*each.severity_rank, self.place(each.span), each.code), default=None)
 
@@ -82,21 +88,23 @@ class Analysis:
         return dict(zip(self.layout.chunks, self.layout.starts, strict=True))
 
     def region(self, span: Span) -> Region:
+        """Converts a span in this file to offsets in its text."""
         start = self._starts.get(span.chunk, 0)
         return Region(start + span.start, start + span.end)
 
     def position(self, span: Span) -> tuple[int, int]:
+        """Returns the line and column at which a span in this file starts."""
         return self.source.position(self.region(span).start)
 
     @cached_property
     def replacements(self) -> dict[Chunk, Source]:
-        """The caller's text for each hook, as a source of its own."""
+        """The caller's code for each replaced hook, as a source of its own, by its chunk."""
         given = [(hook.replacement, hook.name.text) for hook in self.header.hooks.values() if hook.replacement]
         return {span.chunk: Source(span.chunk.text, f"<-D {name}>") for span, name in given}
 
     @cached_property
     def sources(self) -> dict[str, Source]:
-        """Every other text that its code comes from, by name."""
+        """Every other source that the kernel's code may come from, by name: libraries and replaced hooks."""
         return {each.name: each for each in (*self.replacements.values(), *(lib.source for lib in self.libraries))}
 
     @cached_property
@@ -104,28 +112,30 @@ class Analysis:
         return {chunk: library for library in reversed(self.libraries) for chunk in library.layout.chunks}
 
     def locate(self, span: Span) -> tuple[Source, int]:
-        """The text that a span is in, which may be a library's or a hook's replacement, and its offset there."""
+        """Returns the source that holds a span, which may be a library or a hook's replacement, and its offset."""
         if source := self.replacements.get(span.chunk):
             return source, span.start
         owner = self if span.chunk in self._starts else self._owners.get(span.chunk, self)
         return owner.source, owner.region(span).start
 
     def place(self, span: Span) -> tuple[int, int, int, int]:
+        """Returns the line and column at which a span starts, and those at which it ends."""
         source, start = self.locate(span)
         return *source.position(start), *source.position(start + span.end - span.start)
 
     def diagnostic(self, problem: Problem) -> Diagnostic:
+        """Converts a problem to a diagnostic, leaving out the labels and fixes that lie in another source."""
         source = self.locate(problem.span)[0]
         labels = [label for label in problem.related if self.locate(label.span)[0] is source]
         fixes = [fix for fix in problem.fixes if self.locate(fix.span)[0] is source]
         return Diagnostic(
             *self.place(problem.span),
-            problem.code,
-            self._severity(problem),
-            problem.message,
-            source,
-            problem.label,
-            tuple(Related(*self.place(label.span), label.text) for label in labels),
-            problem.help,
-            tuple(Fix(*self.place(fix.span), fix.title, fix.text) for fix in fixes),
+            code=problem.code,
+            severity=self._severity(problem),
+            message=problem.message,
+            source=source,
+            label=problem.label,
+            related=tuple(Related(*self.place(label.span), label.text) for label in labels),
+            help=problem.help,
+            fixes=tuple(Fix(*self.place(fix.span), fix.title, fix.text) for fix in fixes),
         )

@@ -1,4 +1,4 @@
-"""Checks a text, reusing whatever an edit has not touched."""
+"""The front end's entry points: check a text once, or check each version of it incrementally."""
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
@@ -32,19 +32,21 @@ _SHOWN_OF_AN_UNREAD_FILE = 1000  # characters
 def analyse(
     text: str, name: str = "<source>", defines: Mapping[str, str] | None = None, read: Reader = includes.read_from_disk
 ) -> Analysis:
+    """Checks a text once. `defines` and `read` are as for `Checker`."""
     return Checker(name, defines, read).check(text)
 
 
 def overridable_in(text: str) -> set[str]:
-    """The casefolded names that a caller may override, for which only the header is read."""
-    layout, _ = _laid_out(ChunkLayout(), text)
-    return overrides.keys_in(read_header(header_lines(layout.chunks), FileContext({})))
+    """Returns the casefolded names that a caller may override in a text. It reads only the header."""
+    layout, _ = _lay_out(ChunkLayout(), text)
+    return overrides.overridable_keys(read_header(header_lines(layout.chunks), FileContext({})))
 
 
 class Checker:
-    """Give it each version of one file in turn. The result is always that of checking from scratch.
+    """Checks successive versions of one file, reusing whatever an edit has not touched.
 
-    `defines` override constants, types and hooks. `read` gives the text of an included file.
+    The result is always that of checking from scratch. `defines` override constants, types and hooks. `read` gives the
+    text of an included file.
     """
 
     def __init__(
@@ -55,7 +57,7 @@ class Checker:
         self._file = _FileChecker(name, FileContext(self._defines), self._libraries)
 
     def check(self, text: str) -> Analysis:
-        self._libraries.start_again()
+        self._libraries.begin_check()
         with paused_collector(), default_float_mode():
             analysis = self._file.check(text)
         analysis.defines, analysis.included_files = self._defines, self._libraries.sources
@@ -67,6 +69,8 @@ def _new_library_checker(name: str, precision: Precision, libraries: Libraries) 
 
 
 class _FileChecker:
+    """Checks one file, which is the kernel or one of its libraries, and keeps the results for reuse."""
+
     def __init__(self, name: str, context: FileContext, libraries: Libraries) -> None:
         self._name = name
         self._context = context
@@ -79,14 +83,13 @@ class _FileChecker:
 
     def check(self, text: str) -> Analysis:
         text = text.removeprefix("\ufeff")
-        self._layout, refusal = _laid_out(self._layout, text)
+        self._layout, refusal = _lay_out(self._layout, text)
         header = self._read_header(self._layout.chunks)
         steps = self._libraries.costs.evaluation
         steps.add(header.steps.spent)
         if steps.is_exhausted and header.steps.spent and not header.steps.is_exhausted:
-            refusal = (
-                header.directives[0].error(f"this header {OutOfStepsError()}", help="", code="limit-exceeded").problem
-            )
+            message = f"this header {OutOfStepsError()}"
+            refusal = header.directives[0].error(message, help="", code="limit-exceeded").problem
         direct, problems, is_complete = self._libraries.include_all(self._name, header)
         if refusal:
             text = text if self._layout.chunks else text[:_SHOWN_OF_AN_UNREAD_FILE]
@@ -105,30 +108,47 @@ class _FileChecker:
         if self._dictionary.settings != settings:
             self._dictionary, self._main = DictionaryChecker(settings), None
         bodies = ChainMap(*(library.bodies for library in libraries))
-        entries = self._dictionary.read(layout.chunks, header, self._included(libraries), bodies, self._libraries.costs)
+        entries = self._dictionary.read(
+            layout.chunks, header, self._included_names(libraries), bodies, self._libraries.costs
+        )
         main = self._check_main(layout.chunks, entries)
         main_problems = entries.costs.problems_of(main, main.problems)
         words = [*entries.definitions, *(hook.active for hook in entries.hooks)]
         sizes = size_limits.InlinedSizes(words, {library.source.name: library.sizes for library in libraries})
         size = sizes.measure(main)
-        # Any word of a library may be called by its includer.
+        # A library has no dead words, since its includer may call any of them.
         in_words = file_checks.without_errors_in_dead_words(entries, main) if header.kernel else entries.problems
-        problems = [*problems, *in_words, *header.problems, *filter(None, [size_limits.excess(size)])]
+        problems = [*problems, *in_words, *header.problems, *filter(None, [size_limits.size_problem(size)])]
         depth = max((each.include_depth + 1 for each in direct if not includes.is_standard(each.source)), default=0)
         analysis = Analysis(
-            source, layout, header, entries, main, libraries, is_complete, sizes, size.nesting, problems, depth
+            source=source,
+            layout=layout,
+            header=header,
+            entries=entries,
+            main=main,
+            libraries=libraries,
+            has_all_includes=is_complete,
+            sizes=sizes,
+            nesting=size.nesting,
+            problems=problems,
+            include_depth=depth,
         )
         problems += list(file_checks.problems_of(analysis, main_problems))
         if main.graph.outputs and not analysis.has_errors:
             problems.append(file_checks.unused_values(main))
         return analysis
 
-    def _included(self, libraries: list[Analysis]) -> dict[str, Binding]:
-        """The names that it gets. A library keeps only those that it spells, since many may share a large one."""
+    def _included_names(self, libraries: list[Analysis]) -> dict[str, Binding]:
+        """Returns the names that the file gets from its libraries.
+
+        A library keeps only those that it mentions, since many libraries may include one large one.
+        """
         if not self._context.library or not libraries:
             return {key: binding for library in libraries for key, binding in library.exports.items()}
-        spelt = dict.fromkeys(token.key for chunk in self._layout.chunks for token in chunk.tokens).keys()
-        return {key: library.exports[key] for library in libraries for key in sorted(spelt & library.exports.keys())}
+        mentioned = dict.fromkeys(token.key for chunk in self._layout.chunks for token in chunk.tokens).keys()
+        return {
+            key: library.exports[key] for library in libraries for key in sorted(mentioned & library.exports.keys())
+        }
 
     def _read_header(self, chunks: Sequence[Chunk]) -> Header:
         lines = header_lines(chunks)
@@ -137,6 +157,7 @@ class _FileChecker:
         return self._header[1]
 
     def _check_main(self, chunks: Sequence[Chunk], entries: DictionaryEntries) -> CheckedUnit:
+        """Checks the top-level code, unless the last result still holds."""
         scope, max_cost = entries.scope, 0 if entries.costs.checking.is_exhausted else limits.STACK_CELLS
         parts = [chunk for chunk in chunks if chunk.needs_checking and not chunk.is_definition]
         unclosed = sum(not definition.is_closed for definition in entries.definitions)
@@ -152,15 +173,15 @@ class _FileChecker:
             # Code that is too large is refused without the cost of checking it.
             resolved = parsed.resolved if len(parsed.resolved) <= limits.EXPANSION else []
             graph = walk_top_level(resolved, settings.precision, max_cost)
-            if excess := size_limits.own_excess(graph.body):
+            if too_large := size_limits.own_size_problem(graph.body):
                 graph = walk_top_level([], settings.precision)
-                parsed.problems.append(excess)
+                parsed.problems.append(too_large)
             self._main = key, check_unit(parsed, graph, settings.block)
         return self._main[1]
 
 
-def _laid_out(previous: ChunkLayout, text: str) -> tuple[ChunkLayout, Problem | None]:
-    """A text that cannot be read is taken to be empty, and comes with the reason."""
+def _lay_out(previous: ChunkLayout, text: str) -> tuple[ChunkLayout, Problem | None]:
+    """Splits a text into chunks. A text that cannot be read gives an empty layout, and a problem that says why."""
 
     def refused(code: str, message: str, help: str = "") -> tuple[ChunkLayout, Problem]:
         return ChunkLayout(), Problem(code, Span(Chunk(), 0, 1), message, help=help)
@@ -169,8 +190,8 @@ def _laid_out(previous: ChunkLayout, text: str) -> tuple[ChunkLayout, Problem | 
         guess = "it may be UTF-32, or UTF-16 with no byte-order mark: save it as UTF-8"
         return refused("unknown-word", "the file is not in an encoding that WarpForth reads", guess)
     if len(text) > limits.SOURCE_CHARACTERS:
-        excess = f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
-        return refused("limit-exceeded", excess)
+        message = f"the file has {len(text):,} characters, and the most is {limits.SOURCE_CHARACTERS:,}"
+        return refused("limit-exceeded", message)
     try:
         layout = previous.edited(text)
     except TooManyWordsError:
@@ -181,7 +202,11 @@ def _laid_out(previous: ChunkLayout, text: str) -> tuple[ChunkLayout, Problem | 
 
 
 def _by_priority(direct: Sequence[Analysis]) -> list[Analysis]:
-    """The user's files hide the standard library, so that its growth breaks nothing; then nearer and later hide."""
+    """Lists all the libraries, direct or not, so that a later one's names hide an earlier one's.
+
+    The user's files hide the standard library, so that adding to it breaks nothing. Otherwise a direct include hides an
+    indirect one, and a later include an earlier one.
+    """
     every = [*(indirect for library in direct for indirect in library.libraries), *direct]
     last_of_each = list(dict.fromkeys(reversed(every)))[::-1]
     return sorted(last_of_each, key=lambda library: not includes.is_standard(library.source))

@@ -1,6 +1,7 @@
-"""`x CONSTANT name`. Definitions need the value before the top-level code is checked as a whole.
+"""Evaluates each `x CONSTANT name`.
 
-So it comes from the shortest run of words before the `CONSTANT` that needs nothing from the stack.
+Definitions need the value before the top-level code is checked as a whole. So it is computed from the shortest run of
+words before the `CONSTANT` that needs nothing from the stack.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,23 +26,26 @@ _HELP = "it may use numbers, constants, and the words above it that only compute
 
 @dataclass(eq=False)
 class ConstantDefinition:
+    """One `CONSTANT`, with its value or its problem, and what the value depends on."""
+
     name: Token
     binding: Constant | Placeholder
     tokens: list[Token]  # from the start of the expression to the `CONSTANT`
     parse: Parse
     problem: Problem | None = None
-    steps: int = 0  # that finding the value took
-    # The graphs that it ran, since a word's summary does not say what it computes.
+    steps: int = 0  # spent on evaluating it
+    # The graphs that were evaluated. The value depends on them, since a summary does not say what a word computes.
     callees: Sequence[tuple[UserWord, UnitGraph]] = ()
 
     def is_valid_in(self, scope: Mapping[str, Binding], graph_of: Callable[[UserWord], UnitGraph | None]) -> bool:
+        """Whether evaluating the constant again in `scope` would give the same result."""
         if self.problem and self.parse.calls:
             return False
         return self.parse.is_valid_in(scope) and all(graph_of(word) is graph for word, graph in self.callees)
 
 
 def positions(chunk: Chunk) -> Iterator[int]:
-    """Of each `CONSTANT` that has a name after it, up to any local that hides the word."""
+    """Yields the index of each `CONSTANT` token that has a valid name after it, until a local hides the word."""
     in_locals = False
     for position, token in enumerate(chunk.tokens if "constant" in chunk.text.casefold() else ()):
         in_locals = token.text in control.LOCALS or (in_locals and token.text not in control.LOCALS.values())
@@ -59,6 +63,7 @@ def define(
     precision: Precision,
     graph_of: Callable[[UserWord], UnitGraph | None],
 ) -> ConstantDefinition:
+    """Evaluates the `CONSTANT` at a position in a chunk. `graph_of` gives a word's graph, or None for a hook."""
     tokens, parsed, steps = chunk.tokens, Parse(), Meter(limits.FILE_STEPS)
     name = tokens[position + 1]
     callees: dict[tuple[str, str], tuple[UserWord, UnitGraph]] = {}
@@ -90,11 +95,12 @@ def define(
                 reason = str(error)
                 break
             constant, used = Constant(name.text, repr(value)), tokens[start : position + 1]
-            return ConstantDefinition(name, constant, used, parsed, None, steps.spent, list(callees.values()))
+            return ConstantDefinition(name, constant, used, parsed, steps=steps.spent, callees=list(callees.values()))
     return _without_value(chunk, position, "bad-definition", reason, parsed, steps.spent)
 
 
 def out_of_steps(chunk: Chunk, position: int) -> ConstantDefinition:
+    """Returns the `CONSTANT` at a position as one with no value, because the file's steps have run out."""
     return _without_value(chunk, position, "limit-exceeded", str(OutOfStepsError()), Parse(), 0)
 
 
@@ -102,12 +108,17 @@ def _without_value(
     chunk: Chunk, position: int, code: str, reason: str, parsed: Parse, steps: int
 ) -> ConstantDefinition:
     word, name = chunk.tokens[position : position + 2]
-    problem = Problem(code, word, f"the value of {quoted(name.text)} {reason}", help=_HELP * (code == "bad-definition"))
-    return ConstantDefinition(name, Placeholder.VALUE, [word], parsed, problem, steps)
+    note = _HELP if code == "bad-definition" else ""
+    problem = Problem(code, word, f"the value of {quoted(name.text)} {reason}", help=note)
+    return ConstantDefinition(name, Placeholder.VALUE, [word], parsed, problem=problem, steps=steps)
 
 
 def problems(constants: Sequence[ConstantDefinition], main: Parse) -> Iterator[Problem]:
-    """A value was worked out without the locals declared before its words, so it is wrong if one of them hid a name."""
+    """Yields each constant's problem, and reports a constant that uses a local.
+
+    A constant is evaluated without the locals declared before its words, so its value is wrong if one of them hides a
+    name that it uses.
+    """
     locals_read = {token for token, meaning in main.resolved if isinstance(meaning, Local)} if constants else set()
     for constant in constants:
         if constant.problem:

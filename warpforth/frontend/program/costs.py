@@ -1,7 +1,7 @@
-"""Holds a kernel and all that it includes to one budget for checking, and one for evaluating constants.
+"""Holds a kernel and its includes to one budget for checking, and another for evaluating constants.
 
-Each piece of code is checked against the whole limit, so that its result can be reused wherever it stands.
-The costs are then added up in order, and whatever follows the limit is abandoned.
+Each unit is checked against the whole limit, so that its result can be reused wherever it stands. The costs are then
+added up in order, and whatever comes after the limit is abandoned.
 """
 
 from copy import copy
@@ -15,6 +15,8 @@ from warpforth.meter import Meter
 
 
 class Costs(NamedTuple):
+    """The work spent so far on checking, in values passed on, and on evaluation, in steps."""
+
     checking: Meter
     evaluation: Meter
 
@@ -26,7 +28,7 @@ class Costs(NamedTuple):
         return Costs(copy(self.checking), copy(self.evaluation))
 
     def problems_of(self, unit: CheckedUnit, problems: list[Problem]) -> list[Problem]:
-        """Adds a unit's cost, and gives those of its problems that are to be reported."""
+        """Adds a unit's cost, and returns the problems to report for it. Past the limit, only the limit is reported."""
         if self.checking.is_exhausted:
             return []
         self.checking.add(unit.graph.cost.spent)

@@ -22,7 +22,7 @@ from warpforth.words import control
 
 
 class CheckSettings(NamedTuple):
-    """What a definition depends on besides its text and the names in sight."""
+    """What checking a definition depends on, besides its text and the names in scope."""
 
     precision: Precision
     block: Dim3 | None = None  # if the header fixes it
@@ -32,6 +32,8 @@ class CheckSettings(NamedTuple):
 
 @dataclass(eq=False)
 class Definition:
+    """A checked definition or hook. `word` is what its callers see, and `is_closed` is whether it has its `;`."""
+
     chunk: Chunk
     name: Token | None
     unit: CheckedUnit
@@ -42,6 +44,7 @@ class Definition:
 
 
 def check_definition(chunk: Chunk, scope: Mapping[str, Binding], settings: CheckSettings) -> Definition:
+    """Checks the definition that a chunk holds, from its `:` to its `;`."""
     colon, *tokens = chunk.tokens
     is_closed = bool(tokens) and tokens[-1].text == ";"
     tokens = tokens[:-1] if is_closed else tokens
@@ -67,8 +70,12 @@ def check_body(
     settings: CheckSettings,
     *,
     is_closed: bool = True,
-    least_inputs: Sequence[str] = (),
+    default_inputs: Sequence[str] = (),
 ) -> Definition:
+    """Checks the body of a definition or a hook, and compares its effect with its stack comment.
+
+    `default_inputs` name the inputs that it takes at least, if it has no stack comment.
+    """
     declared = declared_effect(tokens)
     parsed = parse(tokens, scope, name)
     problems = []
@@ -76,7 +83,7 @@ def check_body(
         message = f"this declares more than {limits.STACK_DEPTH:,} values, which is the most that the stack holds"
         problems.append(Problem("limit-exceeded", declared.comment, message))
         declared = None
-    inputs = declared.inputs if declared else least_inputs
+    inputs = declared.inputs if declared else default_inputs
     unit = check_unit(
         parsed, walk_definition(parsed.resolved, inputs, settings.precision, settings.max_cost), settings.block
     )
@@ -93,7 +100,9 @@ def check_body(
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
     word = UserWord(name.text if name else "", summary, settings.origin)
-    return Definition(chunk, name, unit, word, problems, is_closed, declared)
+    return Definition(
+        chunk=chunk, name=name, unit=unit, word=word, problems=problems, is_closed=is_closed, declared=declared
+    )
 
 
 def _effect_mismatch(declared: DeclaredEffect, unit: CheckedUnit) -> Problem:
@@ -111,4 +120,4 @@ def _effect_mismatch(declared: DeclaredEffect, unit: CheckedUnit) -> Problem:
     fixes = [Replacement(f"Declare {quoted(inferred)}", comment, inferred)] if inferred.count(")") == 1 else []
     label = f"the body's effect is {diagram(*top_slots(before), '--', *top_slots(after))}"
     message = f"the body {fault} as its stack comment declares"
-    return Problem("effect-mismatch", comment, message, label, related, fixes=fixes)
+    return Problem("effect-mismatch", comment, message, label=label, related=related, fixes=fixes)

@@ -1,10 +1,10 @@
-"""A file's own words, in order: its definitions, its constants and its hooks. It reuses what an edit has spared."""
+"""Checks a file's own words in order: its definitions, its constants and its hooks."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from warpforth import limits
-from warpforth.frontend.header.model import Header, HookText
+from warpforth.frontend.header.model import Header, HookDeclaration
 from warpforth.frontend.program import constants, hooks
 from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.costs import Costs
@@ -23,67 +23,80 @@ Bodies = Mapping[tuple[str, str], Definition]  # by each word's identity
 
 @dataclass(eq=False)
 class DictionaryEntries:
+    """A file's checked words, with their problems and the scope that they make."""
+
     scope: dict[str, Binding]  # as top-level code sees it
     costs: Costs
     definitions: list[Definition] = field(default_factory=list)
     constants: list[ConstantDefinition] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
     names: dict[str, Token] = field(default_factory=dict)  # of the definitions and constants
-    hiding: set[str] = field(default_factory=set)  # those of `names` that had a meaning already
+    redefined: set[str] = field(default_factory=set)  # the keys of `names` that hide an earlier word
     problems: list[Problem] = field(default_factory=list)
 
     def account_for(self, definition: Definition) -> None:
+        """Adds a definition's cost and its problems."""
         self.problems += self.costs.problems_of(definition.unit, definition.problems)
 
 
 class DictionaryChecker:
+    """Checks a file's words, and keeps each result for as long as its text and the names that it uses stand."""
+
     def __init__(self, settings: CheckSettings) -> None:
         self.settings = settings
         self._definitions: dict[Chunk, Definition] = {}
         self._constants: dict[tuple[Chunk, int], ConstantDefinition] = {}
-        self._hooks: dict[HookText, Hook] = {}
+        self._hooks: dict[HookDeclaration, Hook] = {}
 
     def read(
         self, chunks: Sequence[Chunk], header: Header, included: Mapping[str, Binding], bodies: Bodies, spent: Costs
     ) -> DictionaryEntries:
-        """`bodies` are those of the included words, and `spent` is what the header and the included files cost."""
+        """Checks all of the file's words.
+
+        `included` and `bodies` are the names and the definitions of the included words. `spent` is what the header and
+        the included files have cost.
+        """
         base = {**included, **_array_words(header), **header.scope}
-        # Hooks and definitions see each other. A round in which no hook's summary changes has got them all right.
+        # Hooks and definitions see each other, so both are checked in rounds until no hook's summary changes.
         entries = DictionaryEntries(base, spent.copy())
-        self._check_hooks(header, entries, only_without=_names_defined(chunks) if header.hooks else set())
+        self._check_hooks(header, entries, skip_mentioning=_names_defined(chunks) if header.hooks else set())
         for _ in range(min(len(header.hooks), limits.HOOK_DEPTH) + 1):
-            given = {hook.text.name.key: hook.active.word for hook in entries.hooks}
+            given = {hook.declaration.name.key: hook.active.word for hook in entries.hooks}
             entries = DictionaryEntries(base | given, spent.copy())
             self._read_chunks(chunks, header, entries, bodies)
-            self._check_hooks(header, entries, only_without=set())
-            is_settled = given == {hook.text.name.key: hook.active.word for hook in entries.hooks}
-            if is_settled or entries.costs.checking.is_exhausted:
+            self._check_hooks(header, entries, skip_mentioning=set())
+            has_converged = given == {hook.declaration.name.key: hook.active.word for hook in entries.hooks}
+            if has_converged or entries.costs.checking.is_exhausted:
                 break
-        self._hooks = {text: self._hooks[text] for text in header.hooks.values() if text in self._hooks}
+        self._hooks = {
+            declaration: self._hooks[declaration] for declaration in header.hooks.values() if declaration in self._hooks
+        }
         if header.hooks and (problem := hooks.check_calls(entries.hooks, entries.definitions)):
             entries.problems.append(problem)
         return entries
 
-    def _check_hooks(self, header: Header, entries: DictionaryEntries, *, only_without: set[str]) -> None:
-        for text in header.hooks.values():
-            if not only_without or only_without.isdisjoint(hooks.mentions(text)):
+    def _check_hooks(self, header: Header, entries: DictionaryEntries, *, skip_mentioning: set[str]) -> None:
+        """Checks each hook in the current scope, except those that mention a name in `skip_mentioning`."""
+        for declaration in header.hooks.values():
+            if not skip_mentioning or skip_mentioning.isdisjoint(hooks.mentioned_names(declaration)):
                 if entries.costs.checking.is_exhausted:
-                    hook = hooks.check_hook(text, entries.scope, self.settings._replace(max_cost=0))
-                elif text in self._hooks and self._hooks[text].is_valid_in(entries.scope):
-                    hook = self._hooks[text]
+                    hook = hooks.check_hook(declaration, entries.scope, self.settings._replace(max_cost=0))
+                elif declaration in self._hooks and self._hooks[declaration].is_valid_in(entries.scope):
+                    hook = self._hooks[declaration]
                 else:
-                    hook = self._hooks[text] = hooks.check_hook(text, entries.scope, self.settings)
+                    hook = self._hooks[declaration] = hooks.check_hook(declaration, entries.scope, self.settings)
                 entries.hooks.append(hook)
                 for definition in hook.definitions:
                     entries.account_for(definition)
 
     def _read_chunks(self, chunks: Sequence[Chunk], header: Header, entries: DictionaryEntries, bodies: Bodies) -> None:
+        """Checks the definitions and the constants in order, adding each name to the scope."""
         scope, (checking, evaluation) = entries.scope, entries.costs
         definitions, self._definitions = self._definitions, {}
         known_constants, self._constants = self._constants, {}
 
         own: dict[tuple[str, str], Definition] = {}
-        indexed = 0  # only as a constant needs them, since most files have none that calls a word
+        indexed = 0  # definitions go into `own` only on demand, since few constants call a word
 
         def graph_of(word: UserWord) -> UnitGraph | None:
             nonlocal indexed
@@ -105,7 +118,7 @@ class DictionaryChecker:
                 entries.definitions.append(definition)
                 entries.account_for(definition)
                 if definition.name:
-                    _enter(entries, header, definition.name, definition.word)
+                    _define(entries, header, definition.name, definition.word)
             elif chunk.needs_checking and "constant" not in scope:
                 for position in constants.positions(chunk):
                     constant = known_constants.get((chunk, position))
@@ -117,25 +130,28 @@ class DictionaryChecker:
                     if constant is None or evaluation.is_exhausted:
                         constant = constants.out_of_steps(chunk, position)
                     entries.constants.append(constant)
-                    _enter(entries, header, constant.name, constant.binding)
+                    _define(entries, header, constant.name, constant.binding)
 
 
-def _enter(entries: DictionaryEntries, header: Header, name: Token, binding: Binding) -> None:
-    """Below the header's names, and above everything else."""
+def _define(entries: DictionaryEntries, header: Header, name: Token, binding: Binding) -> None:
+    """Adds a name to the scope. It hides built-in and included words, but not a name that the header declares."""
     if (first := entries.names.setdefault(name.key, name)) is not name:
         note = "" if first.text == name.text else "names ignore case"
         message = f"{quoted(name.text)} is defined twice"
-        entries.problems.append(Problem("bad-definition", name, message, "", [Label(first, "first here")], note))
+        entries.problems.append(
+            Problem("bad-definition", name, message, related=[Label(first, "first here")], help=note)
+        )
         binding = binding._replace(summary=None) if isinstance(binding, UserWord) else Placeholder.VALUE
     if name.key not in header.scope:
         if first is name and (name.key in entries.scope or name.key in VOCABULARY):
-            entries.hiding.add(name.key)
+            entries.redefined.add(name.key)
         entries.scope[name.key] = binding
 
 
 def _array_words(header: Header) -> dict[str, Binding]:
-    gaps = [key for key, binding in header.scope.items() if binding is Placeholder.VALUE]
-    words: dict[str, Binding] = {key + suffix: Placeholder.EFFECT for key in gaps for suffix in arrays.SUFFIXES}
+    """Returns `X[]`, `X[]@` and `X[]!` for each array, and placeholders for those of each wrong declaration."""
+    placeholders = [key for key, binding in header.scope.items() if binding is Placeholder.VALUE]
+    words: dict[str, Binding] = {key + suffix: Placeholder.EFFECT for key in placeholders for suffix in arrays.SUFFIXES}
     return words | {word.name.casefold(): word for array in header.arrays for word in arrays.words_of(array)}
 
 

@@ -1,4 +1,4 @@
-"""The diagnostics that no one definition can give, because they depend on the rest of the file."""
+"""The checks that need the whole file, and so cannot be kept with any one definition."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,34 +7,34 @@ from pathlib import PurePath
 
 from warpforth.frontend.checks import provable_errors
 from warpforth.frontend.checks.checked_unit import CheckedUnit
-from warpforth.frontend.program import constants, includes, memory_limits
+from warpforth.frontend.program import constants, memory_limits
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import DictionaryEntries
-from warpforth.frontend.program.unknown_words import unknown_word
+from warpforth.frontend.program.unknown_words import (
+    unknown_words,
+)
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
-from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
+from warpforth.frontend.syntax.tokens import Span, TokenKind
 from warpforth.text import count, quoted
 
-_MAX_SEARCHES_FOR_NAMES = 50
-_MAX_NAMES_SEARCHED = 2000
 _ONLY_IN_A_KERNEL = ("param", "hook", "assert", "grid", "block")
 
 
 def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]:
-    """`in_main` are what checking the top-level code found."""
+    """Yields the problems of the file as a whole. `in_main` are those that checking the top-level code found."""
     yield from _main_problems(analysis, in_main)
-    yield from _unclosed(analysis.definitions)
-    if analysis.has_all_includes:  # otherwise any of them may be the missing file's
-        yield from _unknown_words(analysis)
-    yield from _hidden_words(analysis)
+    yield from _unclosed_definitions(analysis.definitions)
+    if analysis.has_all_includes:  # otherwise an unknown word may belong to the missing file
+        yield from unknown_words(analysis)
+    yield from _shadowed_words(analysis)
     yield from _late_redefinitions(analysis)
     yield from _missing_kernel(analysis)
-    yield from memory_limits.excesses(analysis)
+    yield from memory_limits.problems(analysis)
 
 
 def without_errors_in_dead_words(entries: DictionaryEntries, main: CheckedUnit) -> list[Problem]:
-    """The definitions' problems, less the proofs in words that are called only where a constant rules that out."""
+    """Returns the definitions' problems, less the provable errors in words whose every call a constant rules out."""
     if not any(problem.code in provable_errors.CODES for problem in entries.problems):
         return entries.problems
     units = {each.word.identity: each.unit for each in (*entries.definitions, *(hook.active for hook in entries.hooks))}
@@ -50,22 +50,25 @@ def without_errors_in_dead_words(entries: DictionaryEntries, main: CheckedUnit) 
 
 
 def unused_values(main: CheckedUnit) -> Problem:
+    """Makes the hint that values are left on the stack at the end."""
     left = main.graph.outputs
     message = f"{count(len(left), 'value')} left on the stack at the end {'is' if len(left) == 1 else 'are'} dropped"
-    return Problem("unused-values", main.parse.resolved[-1].token, message, f"leaves {main.diagrams.of(left)}")
+    return Problem("unused-values", main.parse.resolved[-1].token, message, label=f"leaves {main.diagrams.of(left)}")
 
 
 def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
+    """Returns the top-level code's and the constants' problems, less those that another mistake may have caused."""
     main = analysis.main
     if not all(definition.is_closed for definition in analysis.definitions):
         # An unclosed definition may have swallowed the top-level code that came first.
         return [problem for problem in found if problem.code not in ("stack-underflow", "bad-control-flow")]
     if not main.graph.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
-        return found  # which may be why a constant has no value
+        return found  # these may be why a constant has no value
     return found + list(islice(constants.problems(analysis.entries.constants, main.parse), 1))
 
 
-def _unclosed(definitions: Sequence[Definition]) -> list[Problem]:
+def _unclosed_definitions(definitions: Sequence[Definition]) -> list[Problem]:
+    """Reports each definition that lacks its `;`."""
     problems = []
     for position, definition in enumerate(definitions):
         if definition.is_closed or definition.problems:
@@ -81,49 +84,16 @@ def _unclosed(definitions: Sequence[Definition]) -> list[Problem]:
         elif position + 1 < len(definitions):
             inner = definitions[position + 1].chunk.tokens[0]
             related = [Label(colon, "this has no `;` yet")]
-            problem = Problem("bad-definition", inner, f"a definition starts inside {name}", "", related)
+            problem = Problem("bad-definition", inner, f"a definition starts inside {name}", related=related)
         else:
             related = [Label(last, "the file ends here")] if last is not colon else []
-            problem = Problem("bad-definition", colon, f"{name} has no `;`", "", related)
+            problem = Problem("bad-definition", colon, f"{name} has no `;`", related=related)
         problems.append(problem)
     return problems
 
 
-def _unknown_words(analysis: Analysis) -> Iterator[Problem]:
-    entries = analysis.entries
-    definitions = (*(each for hook in entries.hooks for each in hook.definitions), *entries.definitions)
-    units = [(each.unit, each.is_closed) for each in definitions if each.unit.parse.unknown] + [(analysis.main, True)]
-    excuses = {token: keys for unit, _ in units for token, keys in unit.parse.intended_names.items()}
-    excused, searches, lacking = set[str]().union(*excuses.values()), 0, set[str]()
-    for unit, is_closed in units:
-        for token, local_names in unit.parse.unknown:
-            if token.key in excused and token not in excuses:
-                continue
-            if not is_closed and (token.text.endswith(";") or token.key in entries.names):
-                continue
-            if token.key not in entries.names and (library := includes.standard_words().get(token.key)):
-                yield from [] if library in lacking else [_lacks_include(analysis, token, library)]
-                lacking.add(library)
-                continue
-            searches += 1
-            in_sight = None
-            if searches <= _MAX_SEARCHES_FOR_NAMES:
-                latest = islice(reversed(entries.scope.items()), _MAX_NAMES_SEARCHED)
-                in_sight = [*(getattr(each, "name", key) for key, each in latest), *local_names]
-            yield unknown_word(token, in_sight, entries.names, analysis.header)
-
-
-def _lacks_include(analysis: Analysis, token: Token, library: str) -> Problem:
-    first, line = analysis.layout.chunks[0], f"\\! include {library}"
-    directives = [each for each in first.directives if each.text[2:].split()[:1] in (["kernel"], ["include"])]
-    where = directives[-1].end if directives else 0
-    fix = Replacement(f"Add `{line}`", Span(first, where, where), f"\n{line}" if directives else f"{line}\n")
-    note = f"it is in the standard library: add `{line}` to the header"
-    return Problem("unknown-word", token, f"unknown word {quoted(token.text)}", help=note, fixes=[fix])
-
-
-def _hidden_words(analysis: Analysis) -> Iterator[Problem]:
-    """Uses that are spelt exactly like one of the file's words, but mean a header name in another case."""
+def _shadowed_words(analysis: Analysis) -> Iterator[Problem]:
+    """Warns of a use that is written exactly like one of the file's words, but means a header name in another case."""
     header, entries = analysis.header, analysis.entries
     words = {key: entries.names[key] for key in header.declarations.keys() & header.scope.keys() & entries.names.keys()}
     for token, meaning in (item for unit in analysis.units for item in unit.parse.resolved) if words else ():
@@ -132,23 +102,30 @@ def _hidden_words(analysis: Analysis) -> Iterator[Problem]:
             if word.text != (declared := header.declarations[token.key].arguments[0]).text:
                 message = f"this is the header's {quoted(declared.text)}, not the word {quoted(word.text)}"
                 note = "names ignore case, and the header's come first: give one of them another name"
-                yield Problem("shadowed-name", token, message, "", [Label(word, "defined here")], note)
+                yield Problem("shadowed-name", token, message, related=[Label(word, "defined here")], help=note)
 
 
 def _late_redefinitions(analysis: Analysis) -> Iterator[Problem]:
-    """Top-level code sees all of the file's words, but above one that hides another word, Forth would mean that."""
+    """Reports top-level code that uses a name above its redefinition.
+
+    Here the code would get the new meaning, since it sees all of the file's words. In another Forth it would get the
+    old one.
+    """
     entries, main = analysis.entries, analysis.main.parse
-    words = {key: entries.names[key] for key in entries.hiding & main.found.keys()}
+    words = {key: entries.names[key] for key in entries.redefined & main.found.keys()}
     for token, meaning in main.resolved if words else ():
         if (word := words.get(token.key)) and meaning == entries.scope[token.key]:
             del words[token.key]
             if analysis.region(token).start < analysis.region(word).start:
                 message = f"{quoted(token.text)} is used above the definition that gives it a new meaning"
                 note = "move the definition above this code, or give it another name"
-                yield Problem("late-redefinition", token, message, "", [Label(word, "defined again here")], note)
+                yield Problem(
+                    "late-redefinition", token, message, related=[Label(word, "defined again here")], help=note
+                )
 
 
 def _missing_kernel(analysis: Analysis) -> Iterator[Problem]:
+    """Reports a file that has code or a kernel's directives, but no `kernel` line."""
     header = analysis.header
     if header.kernel:
         return

@@ -1,11 +1,11 @@
-"""Hooks: words that the header defines, and that a caller may replace."""
+"""Checks hooks: words that the header defines, and that a caller may replace."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from warpforth import limits
-from warpforth.frontend.header.model import HookText
+from warpforth.frontend.header.model import HookDeclaration
 from warpforth.frontend.program.definitions import CheckSettings, Definition, check_body
 from warpforth.frontend.summary import HOOK, Summary, UserWord
 from warpforth.frontend.syntax.lexer import tokens_within
@@ -18,7 +18,9 @@ from warpforth.text import quoted
 
 @dataclass(eq=False)
 class Hook:
-    text: HookText
+    """A checked hook: its default code, and the code that the kernel uses."""
+
+    declaration: HookDeclaration
     default: Definition
     active: Definition  # the caller's replacement, or else the default
 
@@ -30,34 +32,38 @@ class Hook:
         return all(definition.unit.parse.is_valid_in(scope) for definition in self.definitions)
 
 
-def mentions(text: HookText) -> set[str]:
-    return {token.key for span in (text.code, text.replacement) if span for token in tokens_within(span)}
+def mentioned_names(declaration: HookDeclaration) -> set[str]:
+    """Returns the key of every token in a hook's default code and in its replacement."""
+    return {token.key for span in (declaration.code, declaration.replacement) if span for token in tokens_within(span)}
 
 
-def check_hook(text: HookText, scope: Mapping[str, Binding], settings: CheckSettings) -> Hook:
+def check_hook(declaration: HookDeclaration, scope: Mapping[str, Binding], settings: CheckSettings) -> Hook:
+    """Checks a hook's default code and its replacement, which must have the same effect."""
     own = settings._replace(origin=HOOK)
 
-    def check(code: Span, least_inputs: Sequence[str] = ()) -> Definition:
+    def check(code: Span, default_inputs: Sequence[str] = ()) -> Definition:
         tokens = tokens_within(code)
         # The parser refuses a `:`, and the rest of that definition is no further mistake.
         end = next((n + 1 for n, token in enumerate(tokens) if token.text == ":"), None)
-        return check_body(code.chunk, text.name, tokens[:end], scope, own, least_inputs=least_inputs)
+        return check_body(code.chunk, declaration.name, tokens[:end], scope, own, default_inputs=default_inputs)
 
-    default = check(text.code)
-    if text.replacement is None:
-        return Hook(text, default, default)
+    default = check(declaration.code)
+    if declaration.replacement is None:
+        return Hook(declaration, default, default)
     wanted = default.word.summary
-    active = check(text.replacement, [name or "x" for name in wanted.inputs] if wanted else ())
+    active = check(declaration.replacement, [name or "x" for name in wanted.inputs] if wanted else ())
     if wanted and (found := active.word.summary):
-        # A hook with no code and no stack comment does not say how many values it may work on.
-        is_open = not default.unit.parse.resolved and not default.declared
-        if len(found.inputs) != len(found.outputs) if is_open else _counts(found) != _counts(wanted):
-            message = (
-                f"this has the effect {_effect(active)}, but the hook {quoted(text.name.text)} has {_effect(default)}"
-            )
-            active.problems.append(Problem("effect-mismatch", text.replacement, message))
+        # A hook with no code and no stack comment may be replaced by any code that keeps the depth.
+        if not default.unit.parse.resolved and not default.declared:
+            fits = len(found.inputs) == len(found.outputs)
+        else:
+            fits = _counts(found) == _counts(wanted)
+        if not fits:
+            name = quoted(declaration.name.text)
+            message = f"this has the effect {_effect(active)}, but the hook {name} has {_effect(default)}"
+            active.problems.append(Problem("effect-mismatch", declaration.replacement, message))
             active.word = UserWord(active.word.name, None, HOOK)
-    return Hook(text, default, active)
+    return Hook(declaration, default, active)
 
 
 def _counts(summary: Summary) -> tuple[int, int]:
@@ -70,13 +76,16 @@ def _effect(definition: Definition) -> str:
 
 
 def check_calls(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem | None:
-    """Finds a hook that calls itself, or hooks that nest too deep. A hook sees every word, and each word sees it."""
+    """Reports a hook that calls itself, or hooks that nest too deep.
+
+    Only hooks can make a cycle, since a hook sees every word, and every word sees it.
+    """
     bodies = {each.word.identity: each for each in (*definitions, *(hook.active for hook in hooks))}
     calls = {
         word: {callee.identity: token for token, callee, _ in body.unit.parse.calls if callee.identity in bodies}
         for word, body in bodies.items()
     }
-    names = {hook.active.word.identity: hook.text.name for hook in hooks}
+    names = {hook.active.word.identity: hook.declaration.name for hook in hooks}
     depths: dict[tuple[str, str], int] = {}
     try:
         for word in TopologicalSorter(calls).static_order():

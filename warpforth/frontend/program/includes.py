@@ -13,11 +13,13 @@ from warpforth.text import nearest, one_of, printable, quoted
 
 STANDARD_FOLDER = Path(__file__).resolve().parents[2] / "stdlib"
 
-# Takes the name of the including file and the path that it spells. Raises `IncludeError`.
+# Reads an included file, given the including file's name and the path in the `include`. Raises `IncludeError`.
 Reader = Callable[[str, str], Source]
 
 
 class IncludeError(Exception):
+    """An included file cannot be used. The checker reports it at the `include`."""
+
     def __init__(self, message: str, help: str = "", code: str = "bad-header") -> None:
         super().__init__(message)
         self.help = help
@@ -25,7 +27,7 @@ class IncludeError(Exception):
 
 
 def resolve(includer: str, path: str) -> str:
-    """One name for a file, however it is reached. A source with no file of its own is in the current folder."""
+    """Returns the real path of an included file. For an includer that has no file, it starts in the current folder."""
     try:
         if sys.getfilesystemencoding() == "ascii":
             path = os.fsdecode(path.encode("utf-8", "surrogateescape"))
@@ -35,6 +37,7 @@ def resolve(includer: str, path: str) -> str:
 
 
 def read_from_disk(includer: str, path: str) -> Source:
+    """Reads an included file. This is the default `Reader`."""
     file = Path(resolve(includer, path))
     try:
         if file.exists() and not file.is_file():  # a pipe or a device might never end
@@ -52,6 +55,7 @@ def read_from_disk(includer: str, path: str) -> Source:
 
 @functools.cache
 def standard_names() -> list[str]:
+    """Returns the names of the standard libraries."""
     return sorted(path.stem for path in STANDARD_FOLDER.glob("*.forth"))
 
 
@@ -62,6 +66,7 @@ def _standard_source(name: str) -> Source:
 
 
 def read_standard(name: str) -> Source:
+    """Returns the source of a standard library. Raises `IncludeError` if none has that name."""
     if name.casefold() in standard_names():
         return _standard_source(name.casefold())
     note = f"write {one_of([f'`{each}`' for each in nearest(name, standard_names(), 1) or standard_names()])}"
@@ -76,7 +81,7 @@ def is_standard(source: Source) -> bool:
 
 @functools.cache
 def standard_words() -> dict[str, str]:
-    """For each casefolded name, the library that defines it."""
+    """Maps each word of the standard libraries, casefolded, to the library that defines it."""
     texts = {name: _standard_source(name).text for name in standard_names()}
     return {
         word.casefold(): name for name, text in texts.items() for word in re.findall(r"^: (\S+)", text, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""Checks the files that a kernel includes, each once, and words what is wrong with them."""
+"""Checks each file that a kernel includes, once, and reports its problems at the `include`."""
 
 import functools
 from collections.abc import Callable
@@ -16,38 +16,38 @@ from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.ir.types import Precision
 from warpforth.text import printable, quoted
 
-# Makes what checks each version of a library in turn, from its name, its precision, and its way to other libraries.
+# Makes the incremental checker of one library, from its name, its precision, and the `Libraries` for its own includes.
 NewChecker = Callable[[str, Precision, "Libraries"], Callable[[str], Analysis]]
 
 
 class Libraries:
-    """Shared by a file's checker and those of everything that it includes."""
+    """The libraries of one kernel. The kernel's checker shares this with those of all the files that it includes."""
 
     def __init__(self, read: Reader, new_checker: NewChecker) -> None:
         self._read = read
         self._new_checker = new_checker
         self._checkers: dict[tuple[str, Precision], Callable[[str], Analysis]] = {}
         self._checked: dict[tuple[str, Precision], Analysis] = {}
-        self._open: list[str] = []
+        self._in_progress: list[str] = []
         self._reads = 0
-        self.costs = Costs.none()  # of all that the check under way has read
+        self.costs = Costs.none()  # of every file that the current check has read
         # Each of the user's files that the last check read, by the reader's arguments.
         self.sources: dict[tuple[str, str], Source] = {}
 
-    def start_again(self) -> None:
-        """Any file may have changed."""
+    def begin_check(self) -> None:
+        """Forgets the last check's results, since any file may have changed. It keeps their checkers, for reuse."""
         self._checkers = {key: self._checkers[key] for key in self._checked}
-        self._checked, self._open, self._reads, self.sources = {}, [], 0, {}
+        self._checked, self._in_progress, self._reads, self.sources = {}, [], 0, {}
         self.costs = Costs.none()
 
     def include_all(self, includer: str, header: Header) -> tuple[list[Analysis], list[Problem], bool]:
-        """Gives those that are named directly, the problems, and whether all could be read."""
+        """Checks a header's includes. Returns the libraries that it names, the problems, and whether all were read."""
         found: list[Analysis] = []
-        blamed: set[Analysis] = set()
+        reported: set[Analysis] = set()
         problems: list[Problem] = []
         is_complete = sum(each.key == "include" for each in header.directives) == len(header.includes)
         for include in header.includes:
-            if any(meter.is_exhausted for meter in self.costs):  # which has been reported
+            if any(meter.is_exhausted for meter in self.costs):  # that has been reported
                 return found, problems, False
             try:
                 library = self._include(includer, include, header.precision)
@@ -59,9 +59,9 @@ class Libraries:
                 continue
             if library not in found:
                 found.append(library)
-                if (culprit := _culprit(library)) and culprit not in blamed:
-                    blamed.add(culprit)
-                    problems.append(_first_problem(include, culprit))
+                if (origin := _origin_of_worst_problem(library)) and origin not in reported:
+                    reported.add(origin)
+                    problems.append(_problem_at_include(include, origin))
                 is_complete &= library.has_all_includes
         return found, problems, is_complete
 
@@ -73,17 +73,20 @@ class Libraries:
             raise IncludeError(f"the files have more than {limits.INCLUDES:,} includes in all", code="limit-exceeded")
         source = self.sources[includer, include.target] = self._read(includer, include.target)
         key, name = (source.name, precision), quoted(include.target, 200)
-        if source.name in self._open:
+        if source.name in self._in_progress:
             raise IncludeError(f"{name} includes itself", "move what both files need into a third")
-        # One that was checked before, by a shorter way, brings its own includes with it.
-        if len(self._open) + (self._checked[key].include_depth if key in self._checked else 0) >= limits.INCLUDE_DEPTH:
+        # A library that was checked before, perhaps less deeply nested, counts with the depth of its own includes.
+        if (
+            len(self._in_progress) + (self._checked[key].include_depth if key in self._checked else 0)
+            >= limits.INCLUDE_DEPTH
+        ):
             raise IncludeError(f"includes nest more than {limits.INCLUDE_DEPTH} deep", code="limit-exceeded")
         if key not in self._checked:
             if key not in self._checkers:
                 self._checkers[key] = self._new_checker(source.name, precision, self)
-            self._open.append(source.name)
+            self._in_progress.append(source.name)
             self._checked[key] = self._checkers[key](source.text)
-            self._open.pop()
+            self._in_progress.pop()
         if self._checked[key].header.kernel:
             raise IncludeError(f"{name} is a kernel", "only a library can be included: no `kernel` line, and no code")
         return self._checked[key]
@@ -91,17 +94,22 @@ class Libraries:
 
 @functools.cache
 def _standard(source: Source, precision: Precision, new_checker: NewChecker) -> Analysis:
+    """Checks a standard library, once for each precision in a process."""
     return new_checker(source.name, precision, Libraries(includes.read_from_disk, new_checker))(source.text)
 
 
-def _culprit(library: Analysis) -> Analysis | None:
-    """The file in which its worst problem starts. A file includes more than any file that it includes."""
+def _origin_of_worst_problem(library: Analysis) -> Analysis | None:
+    """Finds the file in which a library's worst problem starts.
+
+    Among equals it is the one with the fewest libraries, since a file has more of them than any file that it includes.
+    """
     files = (*library.libraries, library)
     ranks = {each: (problem.severity_rank, len(each.libraries)) for each in files if (problem := each.worst_problem)}
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
-def _first_problem(include: Include, library: Analysis) -> Problem:
+def _problem_at_include(include: Include, library: Analysis) -> Problem:
+    """Restates a library's worst problem at the `include` that leads to it."""
     assert library.worst_problem
     first = library.diagnostic(library.worst_problem)
     place = f"{printable(PurePath(first.file).name)}:{first.line}:{first.column}"

@@ -1,4 +1,4 @@
-"""Gives a span of checked text its place in the compiled kernel."""
+"""Converts a token's span to the `Site` that its operations carry in the compiled kernel."""
 
 from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis

@@ -1,4 +1,4 @@
-"""Holds a program to the limits on its size after inlining, without inlining it."""
+"""Checks the limits on a program's size after inlining, without inlining it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -15,23 +15,25 @@ from warpforth.text import quoted
 
 
 class InlinedSize(NamedTuple):
+    """The size that a unit would have with all its calls inlined."""
+
     words: int = 0
     operations: int = 0
     nesting: int = 0
     # The first word that takes the code past a limit.
-    culprit: Token | None = None
+    first_past_limit: Token | None = None
 
 
 _NOTHING = InlinedSize()
 
 
 class InlinedSizes:
-    """The expansion of each of a file's own words. `included` has each library's, by the name of its file."""
+    """The inlined size of each of a file's own words. `included` has each library's, by the name of its file."""
 
     def __init__(self, words: Sequence[Definition], included: Mapping[str, "InlinedSizes"]) -> None:
         self._included = included
-        self._known: dict[tuple[str, str], InlinedSize] = {}
-        # A hook may call a later word, so each waits for its callees. One that calls itself is an error already.
+        self._by_identity: dict[tuple[str, str], InlinedSize] = {}
+        # A hook may call a later word, so callees are measured first. A cycle of calls is reported elsewhere.
         unvisited = {word.word.identity: word for word in words}
         pending: list[tuple[tuple[str, str], CheckedUnit | None]] = [
             (identity, None) for identity in reversed(unvisited)
@@ -39,62 +41,70 @@ class InlinedSizes:
         while pending:
             identity, unit = pending.pop()
             if unit:
-                self._known[identity] = self._as_callee(unit)
+                self._by_identity[identity] = self._as_callee(unit)
             elif word := unvisited.pop(identity, None):
                 pending.append((identity, word.unit))
                 pending += [(callee.identity, None) for _, callee, _ in word.unit.parse.calls]
 
     def measure(self, unit: CheckedUnit) -> InlinedSize:
-        size = self._expand(unit)
-        if size.culprit is None and size.operations > limits.OPERATIONS:
-            return size._replace(culprit=_first_operation_past(unit.graph.body, self._of))
+        """Returns the inlined size of the top-level code."""
+        size = self._inlined(unit)
+        if size.first_past_limit is None and size.operations > limits.OPERATIONS:
+            return size._replace(first_past_limit=_first_operation_past(unit.graph.body, self._of))
         return size
 
     def _of(self, word: UserWord) -> InlinedSize:
-        return self._included.get(word.origin, self)._known.get(word.identity, _NOTHING)
+        return self._included.get(word.origin, self)._by_identity.get(word.identity, _NOTHING)
 
     def _as_callee(self, unit: CheckedUnit) -> InlinedSize:
-        words, operations, nesting, _ = self._expand(unit)
+        """Returns what a call to a word adds to its caller, capped just past the limits so that numbers stay small."""
+        words, operations, nesting, _ = self._inlined(unit)
         # The code that an `EXIT` can skip is one more structure.
         nesting += unit.parse.has_exit
         return InlinedSize(min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1), nesting)
 
-    def _expand(self, unit: CheckedUnit) -> InlinedSize:
-        words, operations, nesting, culprit = len(unit.parse.resolved), unit.operations, unit.parse.nesting, None
+    def _inlined(self, unit: CheckedUnit) -> InlinedSize:
+        words, operations, nesting, first_past_limit = (
+            len(unit.parse.resolved),
+            unit.operations,
+            unit.parse.nesting,
+            None,
+        )
         if words > limits.EXPANSION:
-            culprit = unit.parse.resolved[limits.EXPANSION].token
+            first_past_limit = unit.parse.resolved[limits.EXPANSION].token
         for token, word, depth in unit.parse.calls:
             callee = self._of(word)
             words, operations = words + callee.words, operations + callee.operations
             nesting = max(nesting, depth + callee.nesting)
-            if culprit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
-                culprit = token
-        return InlinedSize(words, operations, nesting, culprit)
+            if first_past_limit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
+                first_past_limit = token
+        return InlinedSize(words, operations, nesting, first_past_limit)
 
 
-def _first_operation_past(body: Sequence[Node], expansion_of: Callable[[UserWord], InlinedSize]) -> Token | None:
-    """None if the excess is all in calls that control never reaches."""
+def _first_operation_past(body: Sequence[Node], size_of: Callable[[UserWord], InlinedSize]) -> Token | None:
+    """Finds the token at which the operations pass their limit. None if the excess is all in unreachable calls."""
     total = 0
     for node in walk(body):
-        total += operations_in(node) + (expansion_of(node.callee).operations if isinstance(node, Call) else 0)
+        total += operations_in(node) + (size_of(node.callee).operations if isinstance(node, Call) else 0)
         if total > limits.OPERATIONS and not isinstance(node, Block):
             token: Token = node.site
             return token
     return None
 
 
-def own_excess(body: Sequence[Node]) -> Problem | None:
-    """For code that has too many operations even without its callees', which is then not worth checking."""
-    return excess(InlinedSize(culprit=_first_operation_past(body, lambda _: _NOTHING)))
+def own_size_problem(body: Sequence[Node]) -> Problem | None:
+    """Reports code that has too many operations even without its callees', and so is not worth checking."""
+    return size_problem(InlinedSize(first_past_limit=_first_operation_past(body, lambda _: _NOTHING)))
 
 
-def excess(expansion: InlinedSize) -> Problem | None:
-    token = expansion.culprit
+def size_problem(size: InlinedSize) -> Problem | None:
+    """Reports the limit that an inlined size has passed, if any."""
+    token = size.first_past_limit
     if token is None:
         return None
-    if expansion.words > limits.EXPANSION:
+    if size.words > limits.EXPANSION:
         growth = f"{limits.EXPANSION:,} words"
-    elif expansion.nesting > limits.NESTING:
+    elif size.nesting > limits.NESTING:
         message = f"once {quoted(token.text)} is inlined, control structures nest more than {limits.NESTING} deep"
         return Problem("limit-exceeded", token, message)
     else:

@@ -347,11 +347,13 @@ def _unread_locals(rebindings: Sequence[tuple[Local, Local]], resolved: Sequence
             settled.add(later)
             note = f"braces make a new local: to change the first, write {quoted(f'TO {later.token.text}')}"
             related = [Label(earlier.token, "this one keeps its value")]
-            yield Problem("unread-local", later.token, f"this new {name} is never read", "", related, note)
+            yield Problem("unread-local", later.token, f"this new {name} is never read", related=related, help=note)
         elif earlier not in settled:
             settled.add(earlier)
             message, note = f"this {name} is bound again, and never read", "start its name with `_` if that is meant"
-            yield Problem("unread-local", earlier.token, message, "", [Label(later.token, "bound again here")], note)
+            yield Problem(
+                "unread-local", earlier.token, message, related=[Label(later.token, "bound again here")], help=note
+            )
 
 
 def _position_after_line(tokens: Sequence[Token], position: int, last: int) -> int:

@@ -190,7 +190,7 @@ class ControlStructures:
             message = "this `REPEAT` has no `WHILE`"
             related = [Label(current.opener, "the loop starts here")]
             note = "write `BEGIN flag WHILE ... REPEAT`, or `BEGIN ... flag UNTIL`"
-            self._problems.append(Problem("bad-control-flow", token, message, "", related, note))
+            self._problems.append(Problem("bad-control-flow", token, message, related=related, help=note))
             self._abandon_above(position, report=False)
             return False
         self._forget_locals_after(current.outer_locals)
@@ -218,7 +218,7 @@ class ControlStructures:
                 innermost.reported = True
                 related = [Label(innermost.opener, f"this needs {_closers(innermost.word)}")]
             message = f"this `{word.name}` has no `{_FOLLOWS[word][0].name}`"
-            self._problems.append(Problem("bad-control-flow", token, message, "", related))
+            self._problems.append(Problem("bad-control-flow", token, message, related=related))
         if word is ELSE or word is WHILE:
             self._abandoned[_FOLLOWS[word][0]] += 1
         elif word is OF:
@@ -236,7 +236,7 @@ class ControlStructures:
                 self._abandoned[unclosed.word] += 1
                 related = [Label(before, "it must be closed before this")] if before else []
                 message = f"this {quoted(unclosed.opener.text)} has no {_closers(unclosed.word)}"
-                self._problems.append(Problem("bad-control-flow", unclosed.opener, message, "", related))
+                self._problems.append(Problem("bad-control-flow", unclosed.opener, message, related=related))
 
 
 def _closers(word: Word) -> str:

@@ -35,7 +35,7 @@ def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
             "dynamic-index",
             error.token,
             f"{name} needs an index that is constant{where}",
-            "the index is known only at run time",
+            label="the index is known only at run time",
             help="the stack lives in registers, which cannot be indexed: choose with `IF`, or use an array",
         )
     if isinstance(error, BadCount) and error.number is None:
@@ -68,7 +68,7 @@ def _underflow(error: Underflow, diagrams: StackDiagrams) -> Problem:
         error.token,
         f"{name} needs {count(error.needed, 'value')}{'' if error.wanted else ' below its index'}, "
         f"but the stack {held}",
-        f"{wanted}finds {diagrams.of(error.stack)}",
+        label=f"{wanted}finds {diagrams.of(error.stack)}",
     )
 
 
@@ -84,9 +84,9 @@ def _unequal_paths(error: UnequalPaths, diagrams: StackDiagrams) -> Problem:
             error.token,
             f"this {name} leaves {count(abs(difference), 'value')} {'more' if difference > 0 else 'fewer'} "
             f"than {other.description.replace('this', 'the other')}",
-            leaves(path),
-            [Label(other.origin, leaves(other))],
-            "every way out must leave the same depth",
+            label=leaves(path),
+            related=[Label(other.origin, leaves(other))],
+            help="every way out must leave the same depth",
         )
     return Problem(
         "unbalanced-branches",
@@ -105,7 +105,7 @@ def _unequal_iteration(error: UnequalIteration, diagrams: StackDiagrams) -> Prob
         "unbalanced-loop",
         error.token,
         f"each time round, this loop {change}",
-        f"goes back with {diagrams.of(error.after)}",
-        [Label(error.opener, f"starts with {diagrams.of(error.before)}")],
-        "a loop's body must leave the depth as it found it",
+        label=f"goes back with {diagrams.of(error.after)}",
+        related=[Label(error.opener, f"starts with {diagrams.of(error.before)}")],
+        help="a loop's body must leave the depth as it found it",
     )
