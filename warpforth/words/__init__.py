@@ -1,9 +1,9 @@
-"""The vocabulary: one entry for each word, with its name, effect, description and meaning."""
+"""The built-in words. Each is defined once, with its name, its effect, its description and the IR that it emits."""
 
 from collections.abc import Sequence
 
 from warpforth.words import arrays, control, debugging, floating, generic, integer, memory, stack, threads, tiles, warps
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 GROUPS: dict[str, Sequence[Word]] = {
     "stack": stack.WORDS,

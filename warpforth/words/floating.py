@@ -1,11 +1,11 @@
-"""IEEE 754 arithmetic. Floats share the one stack."""
+"""The words of IEEE 754 arithmetic. Floats are on the same stack as integers."""
 
 import math
 
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Need, Primitive
-from warpforth.words.meanings import alias, comparison, constant, operation, with_operand
+from warpforth.words.emitters import alias, comparison, constant, operation, with_operand
+from warpforth.words.word import Need, Primitive
 
 
 def _unary(name: str, opcode: Opcode, description: str) -> Primitive:
