@@ -10,7 +10,7 @@ from tests.support import directives
 from warpforth.backends.nvptx.emitter import Target, emit
 from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
-from warpforth.ir.analysis.promises import NO_PROMISES
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS
 from warpforth.ir.nodes import Op, walk
 from warpforth.lowering import lower
 
@@ -57,7 +57,7 @@ def test_every_collective_call_is_convergent():
     function = lower(analyse(source))
     used = {node.opcode for node in walk(function.body) if isinstance(node, Op)}
     assert opcodes.WARP_WIDE - used == {opcodes.TILE_LOAD, opcodes.TILE_MMA}  # which lowering takes apart
-    text = str(emit(function, "k", Target(80, NO_PROMISES), fma=True).module)
+    text = str(emit(function, "k", Target(80, NO_ASSUMPTIONS), fma=True).module)
     calls = re.findall(r"call [^@\n]*@llvm\.nvvm\.(?!read\.)([\w.]+)\((.*)", text)
     assert {name.partition(".")[0] for name, _ in calls} == {"mma", "ldmatrix", "shfl", "vote", "bar", "barrier"}
     assert [name for name, rest in calls if "convergent" not in rest] == []

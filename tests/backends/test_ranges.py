@@ -15,8 +15,8 @@ from tests.support import compile_leniently
 from warpforth import limits
 from warpforth.backends.nvptx.strides import carry_pointers
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
 from warpforth.ir.analysis.conditions import ConditionalRanges
-from warpforth.ir.analysis.promises import NO_PROMISES, SMALL, Promises
 from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Op, walk
 from warpforth.ir.types import Basic, Scalar
@@ -102,8 +102,8 @@ def test_values_stay_in_their_ranges(seed):
     function = compile_leniently(program.source)._variants.function
     body = carry_pointers(function.body)
     counts = {each for each in function.params if isinstance(each, Scalar) and 1 <= program.args()[each.name] <= SMALL}
-    for promises in (NO_PROMISES, Promises(BLOCK, is_small=True, counts=frozenset(counts))):
-        args, analyses = program.args(), (Ranges(body, promises.block), ConditionalRanges(body, promises))
+    for assumptions in (NO_ASSUMPTIONS, Assumptions(BLOCK, is_small=True, counts=frozenset(counts))):
+        args, analyses = program.args(), (Ranges(body, assumptions.block), ConditionalRanges(body, assumptions))
         for bid in range(GRID[0]):
             for tid in range(BLOCK[0]):
                 Thread(args, {"bid": bid, "tid": tid, "gdim": GRID[0], "bdim": BLOCK[0]}, *analyses).run(body)
@@ -117,7 +117,7 @@ def test_code_that_relies_on_them_is_right(device, seed, monkeypatch, capfd):
         args = program.args()
         compile_leniently(program.source).launch(args, device=device)
         assert args["OUT"].tolist() == reference(seed)
-        monkeypatch.setattr(Promiser, "promises", lambda *_: NO_PROMISES)
+        monkeypatch.setattr(Promiser, "promises", lambda *_: NO_ASSUMPTIONS)
     assert capfd.readouterr().err == ""
 
 
@@ -138,4 +138,4 @@ def test_conditions_tighten_ranges(code, low, high):
         f"\\! kernel k\n\\! param X f64[N]\n\\! param N i64\n\\! param A i64\n{code}"
     )._variants.function.body
     (shown,) = (node for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.PRINT)
-    assert ConditionalRanges(body, NO_PROMISES).of_operands(shown) == [Range(low, high)]
+    assert ConditionalRanges(body, NO_ASSUMPTIONS).of_operands(shown) == [Range(low, high)]

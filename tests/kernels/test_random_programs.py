@@ -13,7 +13,7 @@ import pytest
 from tests.oracle.constructs import PATTERNS
 from tests.oracle.evaluator import evaluate
 from tests.oracle.generator import generate
-from warpforth.ir.analysis.promises import NO_PROMISES
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS
 from warpforth.runtime.launch.promising import Promiser
 
 # The later seeds bring the constructs that the first ones lack.
@@ -37,7 +37,7 @@ def reference(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_agrees_with_the_reference(launch, seed, monkeypatch):
     if seed % 3 == 0:  # the GPU's code for any launch, which one so small would never get
-        monkeypatch.setattr(Promiser, "promises", lambda *_: NO_PROMISES)
+        monkeypatch.setattr(Promiser, "promises", lambda *_: NO_ASSUMPTIONS)
     program = generate(seed)
     # A private array may stay in local memory, which LLVM sometimes reaches through the generic frame pointer.
     excused = {"local memory", "generic address"} if "\\! private" in program.source else set()

@@ -6,7 +6,7 @@ import pytest
 import warpforth as wf
 from tests.support import flaws
 from warpforth import dtypes
-from warpforth.ir.analysis.promises import NO_PROMISES, SMALL
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.runtime.launch.arguments import _Slot
 from warpforth.runtime.launch.promising import Promiser
@@ -59,4 +59,4 @@ def test_a_block_that_could_run_out_of_registers_is_declared():
 def test_large_arrays_and_grids_get_the_general_code(length, blocks, block, is_small):
     binding = [_Slot(Array("X", dtypes.F32, (None,), Space.GLOBAL), size=4 * length), _Slot(Scalar("A", dtypes.F32))]
     promises = Promiser.of(frozenset(), binding, {"A": 1.0}, (blocks, 1, 1), block).promises([b"", b""])
-    assert (promises != NO_PROMISES) == promises.is_small == is_small
+    assert (promises != NO_ASSUMPTIONS) == promises.is_small == is_small

@@ -18,10 +18,10 @@ from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strides import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.conditions import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loops import closing_test
-from warpforth.ir.analysis.promises import Promises
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
@@ -32,7 +32,7 @@ _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
 class Target(NamedTuple):
     architecture: int
-    promises: Promises
+    assumptions: Assumptions
 
 
 class Emitted(NamedTuple):
@@ -67,12 +67,12 @@ class _Emitter:
             )
             for position, param in enumerate(function.params)
         }
-        block = function.block or target.promises.block
+        block = function.block or target.assumptions.block
         name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
         bound = _launch_bounds(function, block)
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         code = self._code = Code(Module(), name, heading, short_blocks=not self._effort.optimising)
-        ranges = self._ranges = ConditionalRanges(self._body, target.promises._replace(block=block))
+        ranges = self._ranges = ConditionalRanges(self._body, target.assumptions._replace(block=block))
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
         self._narrowing = Narrowing(code, ranges)
         self._chains = Chains(code, self._narrowing)

@@ -1,4 +1,4 @@
-"""Tighter ranges, from the conditions under which each operation runs and from a launch's promises.
+"""Tighter ranges, from the conditions under which each operation runs and from a launch's assumptions.
 
 They hold only for a thread that really reaches the operation, as on a GPU, and not for a vector's idle lanes.
 """
@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from warpforth.dtypes import CELL_MAX, CELL_MIN, I32
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.assumptions import SMALL, Assumptions
 from warpforth.ir.analysis.loops import counter_of
-from warpforth.ir.analysis.promises import SMALL, Promises
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, register_range
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.opcodes import Opcode
@@ -35,8 +35,8 @@ class ConditionalRanges(Ranges):
     all out, which proves them by induction.
     """
 
-    def __init__(self, body: Sequence[Node], promises: Promises) -> None:
-        self._promises = promises
+    def __init__(self, body: Sequence[Node], assumptions: Assumptions) -> None:
+        self._assumptions = assumptions
         self._operands: dict[Op, Sequence[Range]] = {}
         self._facts: dict[Hashable, Range] = {}  # by `_name`, at the node being visited
         self._superseded: list[tuple[Hashable, Range]] = []
@@ -46,7 +46,7 @@ class ConditionalRanges(Ranges):
         self._guessable: set[Value] = set()
         self._guesses: dict[Value, Range] = {}
         self._starts: dict[Value, Range] = {}  # of the params that are guessed at
-        super().__init__(body, promises.block, trusts_shuffles=True)
+        super().__init__(body, assumptions.block, trusts_shuffles=True)
 
     def of_operands(self, op: Op) -> Sequence[Range]:
         return self._operands[op]
@@ -54,7 +54,7 @@ class ConditionalRanges(Ranges):
     def of_register(self, register: Register) -> Range:
         bounds = register_range(register, self._block)
         if register.name in ("bid", "gdim") and register.axis == 0:
-            return bounds._replace(high=self._promises.most_blocks - (register.name == "bid"))
+            return bounds._replace(high=self._assumptions.most_blocks - (register.name == "bid"))
         return bounds
 
     def _analyse(self, body: Sequence[Node]) -> None:
@@ -118,13 +118,13 @@ class ConditionalRanges(Ranges):
                     self._known[param] = self._guesses[param] = guess
 
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
-        if op.opcode is opcodes.PARAM and op.attribute in self._promises.counts:
+        if op.opcode is opcodes.PARAM and op.attribute in self._assumptions.counts:
             return Range(1, SMALL)
-        if op.opcode is opcodes.LENGTH and self._promises.is_small:
+        if op.opcode is opcodes.LENGTH and self._assumptions.is_small:
             return Range(0, SMALL)
         result = super().result(op, operands)
         if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute == opcodes.IN_A_POSITION:
-            return _clipped(result, 0, SMALL - 1 if self._promises.is_small else CELL_MAX)
+            return _clipped(result, 0, SMALL - 1 if self._assumptions.is_small else CELL_MAX)
         return result
 
     def _here(self, value: Value) -> Range:

@@ -13,8 +13,8 @@ from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.garbage_collection import paused_collector
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions, indexing_params
 from warpforth.ir.analysis.cost import TooLargeError
-from warpforth.ir.analysis.promises import NO_PROMISES, Promises, indexing_params
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
 from warpforth.lowering import lower, refusal
@@ -46,21 +46,23 @@ class Variants:
     def indexing_params(self) -> frozenset[Scalar]:
         return indexing_params(self.function.body)
 
-    def ptx(self, arch: str, promises: Promises = NO_PROMISES) -> str:
+    def ptx(self, arch: str, assumptions: Assumptions = NO_ASSUMPTIONS) -> str:
         def make() -> str:
             from warpforth.backends.nvptx.compiler import to_ptx
 
-            return to_ptx(self.function, self.analysis.source.name, arch, promises, self._through_cache, fma=self.fma)
+            return to_ptx(
+                self.function, self.analysis.source.name, arch, assumptions, self._through_cache, fma=self.fma
+            )
 
-        if not isinstance(arch, str) or (arch, promises) not in self._made:
+        if not isinstance(arch, str) or (arch, assumptions) not in self._made:
             architectures.parse(arch)
-        return self._cached((arch, promises), make, len)
+        return self._cached((arch, assumptions), make, len)
 
     def llvm(self, arch: str) -> str:
         def make() -> str:
             from warpforth.backends.nvptx.compiler import to_llvm
 
-            return to_llvm(self.function, self.analysis.source.name, arch, NO_PROMISES, fma=self.fma)
+            return to_llvm(self.function, self.analysis.source.name, arch, NO_ASSUMPTIONS, fma=self.fma)
 
         versions.require_llvm()
         architectures.parse(arch)

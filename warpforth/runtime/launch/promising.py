@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth.ir.analysis.promises import NO_PROMISES, SMALL, Promises
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
 from warpforth.ir.nodes import Number
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
@@ -18,8 +18,8 @@ from warpforth.runtime.launch.arguments import Argument, Binding
 class Promiser(NamedTuple):
     """For the launches that share a plan. They may still differ in the integers that are not dimensions."""
 
-    certain: Promises = NO_PROMISES
-    with_counts: Promises = NO_PROMISES
+    certain: Assumptions = NO_ASSUMPTIONS
+    with_counts: Assumptions = NO_ASSUMPTIONS
     integers: Sequence[int] = ()  # their positions among the params
 
     @classmethod
@@ -35,7 +35,7 @@ class Promiser(NamedTuple):
         params = [slot.param for slot in binding]
         integers = {n: each for n, each in enumerate(params) if isinstance(each, Scalar) and each in indexing}
         dimensions = frozenset(param for param in integers.values() if param.is_dimension)
-        certain = Promises(block, is_small=True, counts=dimensions)
+        certain = Assumptions(block, is_small=True, counts=dimensions)
         if (
             grid[0] > certain.most_blocks
             or any(isinstance(slot.param, Array) and slot.size > SMALL * slot.param.dtype.size for slot in binding)
@@ -45,7 +45,7 @@ class Promiser(NamedTuple):
         others = [position for position, param in integers.items() if not param.is_dimension]
         return cls(certain, certain._replace(counts=frozenset(integers.values())), others)
 
-    def promises(self, values: Sequence[Argument]) -> Promises:
+    def promises(self, values: Sequence[Argument]) -> Assumptions:
         for position in self.integers:
             packed = values[position]
             if not (isinstance(packed, bytes) and 1 <= int.from_bytes(packed, sys.byteorder) <= SMALL):

@@ -16,7 +16,7 @@ SMALL = 2**30
 _INDEXING = {opcodes.CROSSED, opcodes.OFFSET, opcodes.BOUNDED, opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE}
 
 
-class Promises(NamedTuple):
+class Assumptions(NamedTuple):
     block: limits.Dim3 | None = None
     # No array has more than SMALL elements, and the grid no more than `most_blocks` along x.
     is_small: bool = False
@@ -27,7 +27,7 @@ class Promises(NamedTuple):
         return SMALL // (self.block or LARGEST_LAUNCH.block)[0] if self.is_small else LARGEST_LAUNCH.grid[0]
 
 
-NO_PROMISES = Promises()
+NO_ASSUMPTIONS = Assumptions()
 
 
 def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
