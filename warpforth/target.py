@@ -39,3 +39,8 @@ class Target(NamedTuple):
     features: frozenset[Feature]
     multiprocessors: int  # that run blocks at the same time
     warp_size: int = WARP
+
+    def __repr__(self) -> str:
+        """All that can change generated code, spelt alike in every process, since it keys the compile cache."""
+        features = sorted(feature.value for feature in self.features)
+        return f"Target({self.architecture!r}, {self.limits!r}, features={features}, warp_size={self.warp_size})"

@@ -7,7 +7,8 @@ import pytest
 
 import warpforth as wf
 from tests.support import directives
-from warpforth.backends.nvptx.emitter import Target, emit
+from warpforth.backends.nvptx import architectures
+from warpforth.backends.nvptx.emitter import emit
 from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS
@@ -57,7 +58,7 @@ def test_every_collective_call_is_convergent():
     function = lower(analyse(source))
     used = {node.opcode for node in walk(function.body) if isinstance(node, Op)}
     assert opcodes.WARP_WIDE - used == {opcodes.TILE_LOAD, opcodes.TILE_MMA}  # which lowering takes apart
-    text = str(emit(function, "k", Target(80, NO_ASSUMPTIONS), fma=True).module)
+    text = str(emit(function, "k", architectures.target("sm_80"), NO_ASSUMPTIONS, fma=True).module)
     calls = re.findall(r"call [^@\n]*@llvm\.nvvm\.(?!read\.)([\w.]+)\((.*)", text)
     assert {name.partition(".")[0] for name, _ in calls} == {"mma", "ldmatrix", "shfl", "vote", "bar", "barrier"}
     assert [name for name, rest in calls if "convergent" not in rest] == []

@@ -148,6 +148,16 @@ class Function:
         return any(isinstance(node, Exit) for node in walk(self.body))
 
     @cached_property
+    def prints(self) -> bool:
+        return any(is_op(node, opcodes.PRINT) for node in walk(self.body))
+
+    @cached_property
+    def first_position_read(self) -> Site | None:
+        """The first word that depends on which thread of the launch runs it, if any does."""
+        registers = (node for node in walk(self.body) if isinstance(node, Op) and node.opcode is opcodes.REGISTER)
+        return next((op.site for op in registers if op.attribute.name not in ("bdim", "gdim")), None)
+
+    @cached_property
     def written(self) -> frozenset[Array]:
         return frozenset(array for _, address, writes in self._accesses if writes for array in self.reached_by(address))
 

@@ -13,6 +13,9 @@ from warpforth.ir.types import Basic
 INT, FLOAT, BOOL, VOID, CELL = Basic.INT, Basic.FLOAT, Basic.BOOL, Basic.VOID, Basic.CELL
 
 
+BY_NAME: dict[str, "Opcode"] = {}
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Opcode:
     """CELL in a signature stands for a type that the operation's attribute or context decides."""
@@ -22,6 +25,10 @@ class Opcode:
     result: Basic
     fold: Callable[..., Any] | None = None  # gives None where there is no value
     pure: bool = True
+
+    def __post_init__(self) -> None:
+        assert self.name not in BY_NAME, self.name
+        BY_NAME[self.name] = self
 
 
 def _binary(name: str, operand: Basic, result: Basic, fold: Callable[[Any, Any], Any]) -> Opcode:

@@ -1,6 +1,7 @@
 """Checked words to one typed graph for the whole kernel, which is all that a back end sees."""
 
 from warpforth.diagnostics.sites import diagnostic_at, named
+from warpforth.diagnostics.source import Source
 from warpforth.errors import CompileError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
@@ -13,6 +14,7 @@ from warpforth.lowering.failure import UntypableError
 from warpforth.lowering.inliner import inline
 from warpforth.lowering.tiles import expand_tiles
 from warpforth.lowering.typer import assign_types
+from warpforth.target import Target
 
 
 @default_float_mode()
@@ -27,7 +29,7 @@ def lower(analysis: Analysis) -> Function:
     except UntypableError as error:
         raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis.source)]) from None
     except TooLargeError as error:
-        raise refusal(error, analysis) from None
+        raise too_large(error, analysis.source) from None
     used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}
     libraries = [library.header for library in analysis.libraries]
     shared = (*header.shared, *(array for each in libraries for array in each.shared if array in used))
@@ -36,6 +38,12 @@ def lower(analysis: Analysis) -> Function:
     return Function(header.name, tuple(header.params), shared, private, body, site, header.precision, block)
 
 
-def refusal(error: TooLargeError, analysis: Analysis) -> CompileError:
+def for_target(function: Function, target: Target, source: Source) -> Function:
+    """The graph that a back end is given. `function` is from `lower`, and `source` is the kernel's, for errors."""
+    return function
+
+
+def too_large(error: TooLargeError, source: Source) -> CompileError:
+    """The error to show for a kernel that has outgrown a limit, in lowering or in a back end."""
     message = f"with {named(error.site)}, {error}"
-    return CompileError([diagnostic_at(error.site, "limit-exceeded", message, analysis.source, help=ADVICE)])
+    return CompileError([diagnostic_at(error.site, "limit-exceeded", message, source, help=ADVICE)])

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth import limits
+from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import I32, I64, VOID, Code, Module, Operand, Passing, Phi, Type, constant
-from warpforth.backends.nvptx import addressing, effort, maths, tensor_cores
+from warpforth.backends.nvptx import addressing, architectures, effort, maths, tensor_cores
 from warpforth.backends.nvptx.chains import Chains
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.locations import SUBPROGRAM, Locations
@@ -25,14 +26,10 @@ from warpforth.ir.analysis.loops import closing_test
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
+from warpforth.target import Target
 
 _REGISTER_TILE_BYTES = 256
 _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
-
-
-class Target(NamedTuple):
-    architecture: int
-    assumptions: Assumptions
 
 
 class Emitted(NamedTuple):
@@ -40,8 +37,9 @@ class Emitted(NamedTuple):
     effort: effort.Effort
 
 
-def emit(function: Function, file: str, target: Target, *, fma: bool) -> Emitted:
-    return _Emitter(function, file, target, fma).emit()
+def emit(function: Function, file: str, target: Target, assumptions: Assumptions, *, fma: bool) -> Emitted:
+    architectures.require_shared_memory(target, shared_memory.lay_out(function.shared).size)
+    return _Emitter(function, file, target, assumptions, fma).emit()
 
 
 def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
@@ -55,9 +53,9 @@ def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
 
 
 class _Emitter:
-    def __init__(self, function: Function, file: str, target: Target, fma: bool) -> None:
+    def __init__(self, function: Function, file: str, target: Target, assumptions: Assumptions, fma: bool) -> None:
         self._function = function
-        self._architecture = target.architecture
+        self._architecture = architectures.parse(target.architecture)
         self._body = unroll(carry_pointers(function.body), limits.UNROLLING, effort.MOST_COST)
         self._effort = effort.choose(self._body)
         self._declared: dict[Scalar | Array, Operand] = {
@@ -67,17 +65,17 @@ class _Emitter:
             )
             for position, param in enumerate(function.params)
         }
-        block = function.block or target.assumptions.block
+        block = function.block or assumptions.block
         name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
         bound = _launch_bounds(function, block)
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         code = self._code = Code(Module(), name, heading, short_blocks=not self._effort.optimising)
-        ranges = self._ranges = ConditionalRanges(self._body, target.assumptions._replace(block=block))
+        ranges = self._ranges = ConditionalRanges(self._body, assumptions._replace(block=block))
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
         self._narrowing = Narrowing(code, ranges)
         self._chains = Chains(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
-        self._memory = Memory(code, self._arithmetic.float, target.architecture)
+        self._memory = Memory(code, self._arithmetic.float, self._architecture)
         self._threads = Threads(code, function, ranges)
         self._debugging = Debugging(code, function, file, self._threads)
         self._acquiring = acquiring_atomics(self._body)

@@ -13,12 +13,9 @@ from warpforth.ir import opcodes
 PREFIX = "__nv_"
 
 
-def identity(functions: Iterable[str]) -> tuple[object, ...]:
-    """Tells one release of the library from another, if any of these functions come from it."""
-    if not any(name.startswith(PREFIX) for name in functions):
-        return ()
-    status = _path().stat()
-    return str(_path()), status.st_size, status.st_mtime_ns
+def path_if_used(functions: Iterable[str]) -> Path | None:
+    """The library's file, if any of these functions come from it."""
+    return _path() if any(name.startswith(PREFIX) for name in functions) else None
 
 
 def _path() -> Path:

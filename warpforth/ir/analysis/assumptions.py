@@ -26,6 +26,11 @@ class Assumptions(NamedTuple):
     def most_blocks(self) -> int:
         return SMALL // (self.block or LARGEST_LAUNCH.block)[0] if self.is_small else LARGEST_LAUNCH.grid[0]
 
+    def __repr__(self) -> str:
+        """Spelt alike in every process, since it keys the compile cache."""
+        counts = sorted(param.name for param in self.counts)
+        return f"Assumptions(block={self.block}, is_small={self.is_small}, counts={counts})"
+
 
 NO_ASSUMPTIONS = Assumptions()
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.nvptx import architectures
+from warpforth.backends.nvptx.generator import PtxGenerator
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.garbage_collection import paused_collector
@@ -17,7 +18,7 @@ from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions, index
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
-from warpforth.lowering import lower, refusal
+from warpforth.lowering import for_target, lower, too_large
 from warpforth.runtime import locks
 from warpforth.runtime.compile import versions
 from warpforth.runtime.stats import Stats
@@ -48,11 +49,8 @@ class Variants:
 
     def ptx(self, arch: str, assumptions: Assumptions = NO_ASSUMPTIONS) -> str:
         def make() -> str:
-            from warpforth.backends.nvptx.compiler import to_ptx
-
-            return to_ptx(
-                self.function, self.analysis.source.name, arch, assumptions, self._through_cache, fma=self.fma
-            )
+            generator, source = PtxGenerator(architectures.target(arch), assumptions, self.fma), self.analysis.source
+            return generator.generate(for_target(self.function, generator.target, source), source.name).text
 
         if not isinstance(arch, str) or (arch, assumptions) not in self._made:
             architectures.parse(arch)
@@ -60,9 +58,8 @@ class Variants:
 
     def llvm(self, arch: str) -> str:
         def make() -> str:
-            from warpforth.backends.nvptx.compiler import to_llvm
-
-            return to_llvm(self.function, self.analysis.source.name, arch, NO_ASSUMPTIONS, fma=self.fma)
+            generator, source = PtxGenerator(architectures.target(arch), NO_ASSUMPTIONS, self.fma), self.analysis.source
+            return generator.llvm(for_target(self.function, generator.target, source), source.name)
 
         versions.require_llvm()
         architectures.parse(arch)
@@ -101,4 +98,4 @@ class Variants:
         try:
             return make()
         except TooLargeError as error:
-            raise refusal(error, self.analysis) from None
+            raise too_large(error, self.analysis.source) from None

@@ -8,9 +8,8 @@ from typing import Any
 from warpforth.diagnostics.sites import named
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.expressions import Expression
-from warpforth.ir import opcodes
 from warpforth.ir.evaluate import EvaluationError
-from warpforth.ir.nodes import Function, Op, walk
+from warpforth.ir.nodes import Function
 from warpforth.limits import Dim3
 from warpforth.target import LaunchLimits
 from warpforth.text import quoted
@@ -40,13 +39,12 @@ def resolve(
 
 def require_one_thread(function: Function) -> None:
     """For a launch that nothing gives a size. A kernel that is written for many threads would do one's share."""
-    for node in walk(function.body):
-        if isinstance(node, Op) and node.opcode is opcodes.REGISTER and node.attribute.name not in ("bdim", "gdim"):
-            raise ArgumentError(
-                f"the kernel reads its place in the launch, by {named(node.site)} on line {node.site.own.line}, but "
-                "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "
-                "the launch. For one thread, give a grid of 1"
-            )
+    if site := function.first_position_read:
+        raise ArgumentError(
+            f"the kernel reads its place in the launch, by {named(site)} on line {site.own.line}, but "
+            "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "
+            "the launch. For one thread, give a grid of 1"
+        )
 
 
 def is_constant_block(declared: Mapping[str, Expression], block: Dim3) -> bool:

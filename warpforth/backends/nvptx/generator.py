@@ -1,0 +1,73 @@
+"""The PTX back end as the runtime sees it. Importing this module loads neither LLVM nor the emitter."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from warpforth.backends.llvm import shared_memory
+from warpforth.backends.nvptx.names import entry_name
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
+from warpforth.ir.nodes import Function
+from warpforth.target import Target
+
+
+class FileVersion(NamedTuple):
+    """Tells one version of a file from another without reading it."""
+
+    path: str
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: str) -> "FileVersion":
+        status = Path(path).stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def is_current(self) -> bool:
+        try:
+            return self == FileVersion.of(self.path)
+        except OSError:
+            return False
+
+
+class PtxCode(NamedTuple):
+    """A kernel's PTX, with what a launch must know of it."""
+
+    text: str
+    entry_name: str
+    dynamic_shared_bytes: int  # that each launch must ask for
+    prints: bool
+    libdevice: FileVersion | None  # None if the kernel links nothing from it
+
+    @property
+    def size(self) -> int:
+        return len(self.text)
+
+    def is_current(self) -> bool:
+        return self.libdevice is None or self.libdevice.is_current()
+
+
+class PtxGenerator(NamedTuple):
+    """Compiles kernels for one GPU architecture, and for the launches that meet `assumptions`."""
+
+    target: Target
+    assumptions: Assumptions = NO_ASSUMPTIONS
+    fma: bool = True  # whether a multiplication and an addition may fuse
+
+    def generate(self, function: Function, file: str) -> PtxCode:
+        """Compiles a graph that is lowered for `target`. Raises `TooLargeError` or `ArgumentError` if too large."""
+        from warpforth.backends.nvptx import compiler
+
+        text, libdevice = compiler.to_ptx(function, file, self.target, self.assumptions, fma=self.fma)
+        return PtxCode(
+            text=text,
+            entry_name=entry_name(function.name),
+            dynamic_shared_bytes=shared_memory.lay_out(function.shared).dynamic_size,
+            prints=function.prints,
+            libdevice=FileVersion.of(str(libdevice)) if libdevice else None,
+        )
+
+    def llvm(self, function: Function, file: str) -> str:
+        """The optimised LLVM IR from which `generate` would make its PTX."""
+        from warpforth.backends.nvptx import compiler
+
+        return compiler.to_llvm(function, file, self.target, self.assumptions, fma=self.fma)
