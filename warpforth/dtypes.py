@@ -2,6 +2,7 @@
 
 import math
 import struct
+from enum import StrEnum
 from typing import NamedTuple
 
 
@@ -41,10 +42,18 @@ ELEMENTS = {dtype.name: dtype for dtype in (I8, U8, I16, U16, I32, U32, I64, F16
 SCALARS = {dtype.name: dtype for dtype in (I32, I64, F32, F64)}
 
 
+class Role(StrEnum):
+    """A tile's place in a matrix product."""
+
+    A = "a"  # the left operand
+    B = "b"  # the right operand
+    ACC = "acc"  # the accumulator
+
+
 class Tile(NamedTuple):
     """A 16x16 matrix that a warp holds. Each lane has eight of its elements."""
 
-    role: str  # "a" or "b" for an operand of a product, or "acc"
+    role: Role
     element: DType
 
     @property
@@ -53,9 +62,11 @@ class Tile(NamedTuple):
         return DType(f"{self.element}.{self.role}", 8 * self.element.size, False, "")
 
 
-ACCUMULATOR = Tile("acc", F32)
+ACCUMULATOR = Tile(Role.ACC, F32)
 HALVES = (F16, BF16)
-TILES = {tile.dtype: tile for tile in (ACCUMULATOR, *(Tile(role, half) for role in "ab" for half in HALVES))}
+TILES = {
+    tile.dtype: tile for tile in (ACCUMULATOR, *(Tile(role, half) for role in (Role.A, Role.B) for half in HALVES))
+}
 
 CELL_BYTES = 8
 CELL_MIN = -(2**63)

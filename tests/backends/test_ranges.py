@@ -79,7 +79,7 @@ class Thread:
             assert arg.type is not Basic.INT or holds(bounds, number)
         match op.opcode:
             case opcodes.REGISTER:
-                return self.registers[op.attribute.name]
+                return self.registers[op.attribute.kind]
             case opcodes.PARAM:
                 return self.args[op.attribute.name]
             case opcodes.ADDRESS:

@@ -9,11 +9,12 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, DType, Tile
+from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, DType, Role, Tile
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
+from warpforth.ir.attributes import Access, TileLoad
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
-from warpforth.ir.types import Array, Basic, Space
+from warpforth.ir.types import Array, Basic, Scalar, Space
 
 
 class Plain(StrEnum):
@@ -106,7 +107,7 @@ def element_of(address: Kind, role: str = "") -> Kind:
         if role in (AS_CELL, AS_WIDE_CELL) and not isinstance(each, (Input, Sum)):
             return _cell_of(each, role) if isinstance(each, Array) else Plain.BITS
         if isinstance(each, Array) and role:
-            return Tile(role, each.dtype) if each.dtype in HALVES else Plain.CELL
+            return Tile(Role(role), each.dtype) if each.dtype in HALVES else Plain.CELL
         if isinstance(each, Array):
             return TILES.get(each.dtype) or (Plain.FLOAT if each.dtype.is_float else Plain.INT)
         return Element(each, role) if isinstance(each, (Input, Sum)) else Plain.CELL
@@ -235,19 +236,21 @@ class Kinds:
         if opcode is opcodes.TILE_MMA or opcode is opcodes.TILE_OF:
             return frozenset({ACCUMULATOR})
         if opcode is opcodes.TILE_LOAD:
-            return element_of(self.of(op.args[0]), op.attribute[0])
+            return element_of(self.of(op.args[0]), op.attribute_as(TileLoad).role)
         if opcode is opcodes.TILE_NARROW:
-            return element_of(self.of(op.args[1]), "a")
+            return element_of(self.of(op.args[1]), Role.A)
         if opcode is opcodes.ADDRESS or opcode is opcodes.INDEX:
-            return _shared(frozenset({op.attribute}))
-        if opcode in opcodes.ACCESSES and op.attribute.dtype is None:
+            return _shared(frozenset({op.attribute_as(Array)}))
+        if opcode in opcodes.ACCESSES and op.attribute_as(Access).dtype is None:
             return element_of(self.of(op.args[-1]))
-        if opcode is opcodes.LOAD and op.attribute.dtype == I64:
+        if opcode is opcodes.LOAD and op.attribute_as(Access).dtype == I64:
             return self.of_cell(op.args[0])
         if opcode is opcodes.REINTERPRET:
             return OPAQUE
-        if opcode is opcodes.LOAD or opcode is opcodes.PARAM:
-            return FLOAT if op.attribute.dtype.is_float else INT
+        if opcode is opcodes.LOAD:
+            return FLOAT if op.attribute_as(Access).element_type.is_float else INT
+        if opcode is opcodes.PARAM:
+            return FLOAT if op.attribute_as(Scalar).dtype.is_float else INT
         if opcode in _ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):
             return OPAQUE
         return FLOAT if opcode.result is Basic.FLOAT else INT

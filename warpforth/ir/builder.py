@@ -1,7 +1,7 @@
 """Appends operations to a body, folding those whose operands are constants."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from warpforth.dtypes import to_f32
@@ -26,7 +26,9 @@ class Builder:
         self.precision = precision
         self.size = 0  # the operations made so far
 
-    def op(self, opcode: Opcode, *operands: Value | Number, attribute: Any = None, type: Type | None = None) -> Value:
+    def op(
+        self, opcode: Opcode, *operands: Value | Number, attribute: Hashable = None, type: Type | None = None
+    ) -> Value:
         args = [operand if isinstance(operand, Value) else Const(operand) for operand in operands]
         if (folded := fold(opcode, args, self.precision)) is not None:
             return folded

@@ -7,10 +7,11 @@ from typing import Any, Protocol
 
 from warpforth import limits
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.builder import apply
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Block, Branch, Call, Const, Loop, Node, Number, Op, Value
-from warpforth.ir.types import Basic, Precision
+from warpforth.ir.types import Basic, Precision, Scalar
 from warpforth.meter import ExhaustedError, Meter
 
 _VALUES_IN_A_STEP = 16  # that a call or a branch passes on
@@ -125,10 +126,10 @@ class _Evaluator:
 
     def _apply(self, op: Op) -> Number:
         opcode = op.opcode
-        if opcode is opcodes.PARAM and op.attribute.name in self._scalars:
-            return self._scalars[op.attribute.name]
-        if opcode is opcodes.REGISTER and op.attribute.name == "bdim" and self._block:
-            return int(self._block[op.attribute.axis])
+        if opcode is opcodes.PARAM and (name := op.attribute_as(Scalar).name) in self._scalars:
+            return self._scalars[name]
+        if opcode is opcodes.REGISTER and self._block and op.attribute_as(Register).kind is RegisterKind.BDIM:
+            return int(self._block[op.attribute_as(Register).axis])
         if opcode is opcodes.SELECT:
             return self._get(op.args[1 if self._get(op.args[0]) else 2])
         if opcode is opcodes.LIKE:

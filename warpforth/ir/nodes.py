@@ -10,18 +10,20 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from warpforth import limits
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access, Register
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
 
 Number = int | float | bool
+_Attribute = TypeVar("_Attribute")
 
 next_serial = itertools.count().__next__
 
@@ -55,13 +57,18 @@ class Op(Value):
 
     __slots__ = ("args", "attribute", "opcode", "site")
 
-    def __init__(self, opcode: Opcode, args: Sequence[Value], type: Type, attribute: Any, site: Any) -> None:
+    def __init__(self, opcode: Opcode, args: Sequence[Value], type: Type, attribute: Hashable, site: Any) -> None:
         self.type = type
         self.serial = next_serial()
         self.opcode = opcode
         self.args = args
         self.attribute = attribute
         self.site = site
+
+    def attribute_as(self, wanted: type[_Attribute]) -> _Attribute:
+        """The attribute, which must be of this class."""
+        assert isinstance(self.attribute, wanted), f"{self.opcode.name} has no {wanted.__name__}"
+        return self.attribute
 
 
 @dataclass(eq=False, slots=True)
@@ -155,7 +162,7 @@ class Function:
     def first_position_read(self) -> Site | None:
         """The first word that depends on which thread of the launch runs it, if any does."""
         registers = (node for node in walk(self.body) if isinstance(node, Op) and node.opcode is opcodes.REGISTER)
-        return next((op.site for op in registers if op.attribute.name not in ("bdim", "gdim")), None)
+        return next((op.site for op in registers if not op.attribute_as(Register).is_extent), None)
 
     @cached_property
     def written(self) -> frozenset[Array]:
@@ -177,7 +184,11 @@ class Function:
             if isinstance(node, Op) and (node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC):
                 ends = [(node.args[-1], node.opcode in opcodes.WRITES or node.opcode is opcodes.COPY_ASYNC)]
                 ends += [(node.args[0], False)] * (node.opcode is opcodes.COPY_ASYNC)
-                found |= {(node.attribute.width, a.type, writes) for a, writes in ends if isinstance(a.type, Pointer)}
+                found |= {
+                    (node.attribute_as(Access).width, a.type, writes)
+                    for a, writes in ends
+                    if isinstance(a.type, Pointer)
+                }
         return found
 
 

@@ -1,14 +1,29 @@
-"""The operations: what each takes and gives, and its value on constants."""
+"""The opcodes: what each takes and gives, its attribute, the stages where it is legal, and its value on constants."""
 
 import math
 import operator
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import NoneType, UnionType
 from typing import Any
 
-from warpforth.dtypes import CELL_MAX, CELL_MIN, unsigned, wrap
-from warpforth.ir.types import Basic
+from warpforth.dtypes import CELL_MAX, CELL_MIN, DType, unsigned, wrap
+from warpforth.ir.attributes import (
+    Access,
+    Axis,
+    BarrierKind,
+    Bound,
+    Fault,
+    Move,
+    OffsetKind,
+    Part,
+    Printout,
+    Register,
+    TileLoad,
+)
+from warpforth.ir.stages import EVERY_STAGE, FOR_A_TARGET, UNTYPED, WITH_POINTERS, WITH_TILES, WITH_TYPES, Stage
+from warpforth.ir.types import Array, Basic, Scalar
 
 INT, FLOAT, BOOL, VOID, CELL = Basic.INT, Basic.FLOAT, Basic.BOOL, Basic.VOID, Basic.CELL
 
@@ -18,13 +33,15 @@ BY_NAME: dict[str, "Opcode"] = {}
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Opcode:
-    """CELL in a signature stands for a type that the operation's attribute or context decides."""
+    """A kind of operation. CELL in its signature stands for a type that the attribute or the operands decide."""
 
     name: str
     operands: tuple[Basic, ...]
     result: Basic
-    fold: Callable[..., Any] | None = None  # gives None where there is no value
-    pure: bool = True
+    fold: Callable[..., Any] | None = None  # computes it on constants, and gives None where there is no value
+    pure: bool = True  # whether it may be dropped if its result is unused
+    attribute: type | UnionType = NoneType  # the class of its attribute
+    stages: Stage = EVERY_STAGE  # those in which it is legal
 
     def __post_init__(self) -> None:
         assert self.name not in BY_NAME, self.name
@@ -49,6 +66,10 @@ def _remainder(dividend: int, divisor: int) -> int | None:
 
 def _crossed(index: int, limit: int, step: int) -> bool:
     return unsigned(limit - 1 - index) < step if step >= 0 else unsigned(index - limit) < -step
+
+
+def _within(index: int, extent: int) -> int | None:
+    return index if 0 <= index < extent else None
 
 
 def _dot_of_bytes(a: int, b: int) -> int:
@@ -85,9 +106,9 @@ def bits_float(bits: int) -> float:
     return float(struct.unpack("<d", struct.pack("<q", bits))[0])
 
 
-ADD = _binary("add", INT, INT, lambda a, b: wrap(a + b))
+ADD = Opcode("add", (INT, INT), INT, lambda a, b: wrap(a + b), attribute=Bound | None)
 SUB = _binary("sub", INT, INT, lambda a, b: wrap(a - b))
-MUL = _binary("mul", INT, INT, lambda a, b: wrap(a * b))
+MUL = Opcode("mul", (INT, INT), INT, lambda a, b: wrap(a * b), attribute=Bound | None)
 # Not pure: dividing by zero is a fault even if nothing uses the result.
 DIV = Opcode("div", (INT, INT), INT, _divide, pure=False)
 REM = Opcode("rem", (INT, INT), INT, _remainder, pure=False)
@@ -156,62 +177,78 @@ FLOAT_TO_INT = Opcode("float_to_int", (FLOAT,), INT, _truncate)
 FLOAT_BITS = Opcode("float_bits", (FLOAT,), INT, float_bits)
 BITS_FLOAT = Opcode("bits_float", (INT,), FLOAT, bits_float)
 
-# Only in a word's graph, like INDEX, ADVANCE and ACCUMULATE below: what they do depends on their operands' kinds.
-ANY_ADD, ANY_MAX, ANY_MIN = (Opcode(name, (CELL, CELL), CELL) for name in ("any_add", "any_max", "any_min"))
+# These choose between integer and float arithmetic by their operands' kinds.
+ANY_ADD, ANY_MAX, ANY_MIN = (
+    Opcode(name, (CELL, CELL), CELL, stages=UNTYPED) for name in ("any_add", "any_max", "any_min")
+)
 ON_EITHER_KIND = {ANY_ADD: (ADD, FADD), ANY_MAX: (MAX, FMAX), ANY_MIN: (MIN, FMIN)}
-LIKE = Opcode("like", (CELL, CELL), CELL)  # the first's bits, as the second's kind
-REINTERPRET = Opcode("reinterpret", (CELL,), CELL)  # an address, with its array hidden from the checker
+# The first operand's bits, as a value of the second's kind.
+LIKE = Opcode("like", (CELL, CELL), CELL, stages=UNTYPED)
+# The same address, with its array hidden from the checker.
+REINTERPRET = Opcode("reinterpret", (CELL,), CELL, stages=Stage.WORD)
 
-REGISTER = Opcode("register", (), INT)  # attribute: a Register
-PARAM = Opcode("param", (), CELL)  # attribute: a Scalar
-ADDRESS = Opcode("address", (), CELL)  # attribute: an Array
-LENGTH = Opcode("length", (), INT)  # attribute: an Array. Only the CPU knows that of a `[]` param.
-OFFSET = Opcode("offset", (CELL, INT), CELL)  # attribute: TO_AN_ELEMENT, if it is sure to be within its array
-TO_AN_ELEMENT = "to_an_element"
-BY_A_STRIDE = "by_a_stride"  # the attribute of an OFFSET that takes a pointer to a loop's next iteration
-IN_A_POSITION = "in_a_position"  # the attribute of an ADD or a MUL that gives at most an element's place in its array
-ADDRESS_BITS = Opcode("address_bits", (CELL,), INT)
-BITS_ADDRESS = Opcode("bits_address", (INT,), CELL)
-INDEX = Opcode("index", (), CELL, pure=False)  # an index for each dimension of its attribute, an Array
-ADVANCE = Opcode("advance", (CELL, INT), CELL)  # by a number of elements
-# An index, given that it is below the extent: the CPU checks that, and a GPU relies on it. Attribute: an Axis.
-BOUNDED = Opcode("bounded", (INT, INT), INT, lambda index, extent: index if 0 <= index < extent else None, pure=False)
+REGISTER = Opcode("register", (), INT, attribute=Register)
+PARAM = Opcode("param", (), CELL, attribute=Scalar)
+ADDRESS = Opcode("address", (), CELL, attribute=Array)
+# An array's number of elements. Only a target that checks bounds knows that of a `[]` param.
+LENGTH = Opcode("length", (), INT, attribute=Array, stages=WITH_TYPES)
+# An address plus a number of bytes.
+OFFSET = Opcode("offset", (CELL, INT), CELL, attribute=OffsetKind | None, stages=WITH_POINTERS)
+ADDRESS_BITS = Opcode("address_bits", (CELL,), INT, stages=WITH_POINTERS)
+BITS_ADDRESS = Opcode("bits_address", (INT,), CELL, stages=WITH_POINTERS)
+# The address of an element. It takes an index for each of the array's dimensions.
+INDEX = Opcode("index", (), CELL, pure=False, attribute=Array, stages=UNTYPED)
+# An address plus a number of elements.
+ADVANCE = Opcode("advance", (CELL, INT), CELL, stages=UNTYPED)
+# An index, given that it is below an extent: the CPU checks that, and a GPU relies on it.
+BOUNDED = Opcode("bounded", (INT, INT), INT, _within, pure=False, attribute=Axis, stages=WITH_TYPES)
 
-# The attribute of each is an Access, and its last operand the address. The values to store come first.
-LOAD = Opcode("load", (CELL,), CELL, pure=False)
-STORE = Opcode("store", (CELL, CELL), VOID, pure=False)
-ACCUMULATE = Opcode("accumulate", (CELL, CELL), VOID, pure=False)
-ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP, ATOMIC_CAS = ATOMICS = tuple(
-    Opcode(f"atomic_{name}", (CELL, CELL), CELL, pure=False) for name in ("add", "min", "max", "swap", "cas")
+# An access takes the values to store, and then the address.
+LOAD = Opcode("load", (CELL,), CELL, pure=False, attribute=Access)
+STORE = Opcode("store", (CELL, CELL), VOID, pure=False, attribute=Access)
+# Adds to an element, though not atomically.
+ACCUMULATE = Opcode("accumulate", (CELL, CELL), VOID, pure=False, attribute=Access, stages=UNTYPED)
+ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP = (
+    Opcode(f"atomic_{name}", (CELL, CELL), CELL, pure=False, attribute=Access) for name in ("add", "min", "max", "swap")
 )
+ATOMIC_CAS = Opcode("atomic_cas", (CELL, CELL, CELL), CELL, pure=False, attribute=Access)
+ATOMICS = (ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP, ATOMIC_CAS)
 WRITES = frozenset({STORE, ACCUMULATE, *ATOMICS})
-PART = Opcode(
-    "part", (CELL,), CELL
-)  # attribute: which of the values that its operand makes. Nothing comes between the two.
+# One of the several results of its operand. Only other parts of that operand stand between the two.
+PART = Opcode("part", (CELL,), CELL, attribute=Part)
+# Copies elements from the first address to the second, converting them.
+MOVE = Opcode("move", (CELL, CELL), VOID, pure=False, attribute=Move, stages=UNTYPED)
 
-MOVE = Opcode("move", (CELL, CELL), VOID, pure=False)  # only in a word's graph. Attribute: how many elements.
+# A tile is one value until `lowering.for_target` expands these.
+# Loads an operand of a product. It takes an address in shared memory, and the elements from one row to the next.
+TILE_LOAD = Opcode("tile_load", (CELL, INT), CELL, pure=False, attribute=TileLoad, stages=WITH_TILES)
+# Adds a product to an accumulator. It takes the accumulator, the left operand and the right.
+TILE_MMA = Opcode("tile_mma", (CELL, CELL, CELL), CELL, pure=False, stages=WITH_TILES)
+# Rounds an accumulator to a left operand. The first takes the element type from an address, the second from its type.
+TILE_NARROW = Opcode("tile_narrow", (CELL, CELL), CELL, stages=UNTYPED)
+TILE_ROUND = Opcode("tile_round", (CELL,), CELL, stages=Stage.TYPED)
+# An accumulator from a lane's eight elements, and one of those elements from an accumulator.
+TILE_OF = Opcode("tile_of", (FLOAT,) * 8, CELL, stages=WITH_TILES)
+TILE_ELEMENT = Opcode("tile_element", (CELL,), FLOAT, attribute=Part, stages=WITH_TILES)
 
-# Only in a word's graph, where a tile is one value.
-TILE_LOAD = Opcode("tile_load", (CELL, INT), CELL, pure=False)  # attribute: "a", "b", or "bt" for a transposed b
-TILE_MMA = Opcode("tile_mma", (CELL, CELL, CELL), CELL, pure=False)  # the accumulator, a, b
-TILE_NARROW = Opcode("tile_narrow", (CELL, CELL), CELL)  # to an a, of the element type at an address
-TILE_OF = Opcode("tile_of", (FLOAT,) * 8, CELL)
-TILE_ELEMENT = Opcode("tile_element", (CELL,), FLOAT)  # attribute: which of the lane's eight
-# In a kernel's graph a tile is a lane's eight floats, or four words of two halves each, as `mma.sync` has them.
-# `ldmatrix.x4`, plain and transposed. Attribute: an Access, of the row whose address this lane supplies.
+# These work on fragments: a lane's share of a tile as `mma.sync` has it, in eight floats or four pairs of halves.
+# `ldmatrix.x4`, plain and transposed. Each lane supplies the address of one row, and gets four parts.
 LOAD_MATRICES, LOAD_TRANSPOSED = MATRIX_LOADS = tuple(
-    Opcode(name, (CELL,), INT, pure=False) for name in ("load_matrices", "load_transposed")
+    Opcode(name, (CELL,), INT, pure=False, attribute=Access, stages=Stage.LOWERED)
+    for name in ("load_matrices", "load_transposed")
 )
-MMA = Opcode("mma", (FLOAT,) * 8 + (INT,) * 8, FLOAT, pure=False)  # attribute: the operands' element type
-PACK = Opcode("pack", (FLOAT, FLOAT), INT)  # the low half, then the high; attribute: their element type
+# `TILE_MMA` on fragments, with eight parts. The attribute is the operands' element type, as it is for `PACK`.
+MMA = Opcode("mma", (FLOAT,) * 8 + (INT,) * 8, FLOAT, pure=False, attribute=DType, stages=FOR_A_TARGET)
+# Rounds two floats to a pair of halves, the first in the low bits.
+PACK = Opcode("pack", (FLOAT, FLOAT), INT, attribute=DType, stages=FOR_A_TARGET)
 
-COPY_ASYNC = Opcode("copy_async", (CELL, CELL), VOID, pure=False)  # from, to; attribute: an Access
+# Starts a copy from the first address to the second.
+COPY_ASYNC = Opcode("copy_async", (CELL, CELL), VOID, pure=False, attribute=Access, stages=UNTYPED | WITH_POINTERS)
 COPY_COMMIT = Opcode("copy_commit", (), VOID, pure=False)
 COPY_WAIT = Opcode("copy_wait", (INT,), VOID, pure=False)
 
 FENCE = Opcode("fence", (), VOID, pure=False)
-BARRIER = Opcode("barrier", (), VOID, pure=False)  # attribute: EVERYONE, if no thread may have ended
-EVERYONE = "everyone"
+BARRIER = Opcode("barrier", (), VOID, pure=False, attribute=BarrierKind | None)
 SHFL, SHFL_UP, SHFL_DOWN, SHFL_XOR = SHUFFLES = tuple(
     Opcode(name, (CELL, INT), CELL, pure=False) for name in ("shfl", "shfl_up", "shfl_down", "shfl_xor")
 )
@@ -222,7 +259,8 @@ FULL_WARP = Opcode("full_warp", (), VOID, pure=False)
 WARP_WIDE = frozenset({*SHUFFLES, BALLOT, WARP_SYNC, FULL_WARP, TILE_LOAD, TILE_MMA, *MATRIX_LOADS, MMA})
 ACCESSES = WRITES | {LOAD, *MATRIX_LOADS}
 
-# A fault that only the CPU reports. Attribute: its code. The other operands go into the report.
-FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False)
+# A fault under a condition, which only the CPU reports. The integer goes into the report.
+FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False, attribute=Fault, stages=WITH_TYPES)
 ASSERT = Opcode("assert", (BOOL,), VOID, pure=False)
-PRINT = Opcode("print", (), VOID, pure=False)  # any operands; attribute: a Printout
+# Prints any number of operands.
+PRINT = Opcode("print", (), VOID, pure=False, attribute=Printout)

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from warpforth import dtypes
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.evaluate import Graph
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value
-from warpforth.ir.types import Register, Scalar
+from warpforth.ir.types import Scalar
 
 Data = dict[str, Any]
 _Row = list[Any]
@@ -131,7 +132,7 @@ def _dump_attribute(op: Op) -> _Row | None:
     if isinstance(scalar := op.attribute, Scalar):
         return ["scalar", scalar.name, scalar.dtype.name, scalar.is_dimension]
     if isinstance(register := op.attribute, Register):
-        return ["register", register.name, register.axis]
+        return ["register", register.kind.value, register.axis]
     return None
 
 
@@ -139,6 +140,6 @@ def _load_attribute(dumped: _Row | None) -> Scalar | Register | None:
     match dumped:
         case ["scalar", name, dtype, is_dimension]:
             return Scalar(name, dtypes.SCALARS[dtype], is_dimension)
-        case ["register", name, axis]:
-            return Register(name, axis)
+        case ["register", kind, axis]:
+            return Register(RegisterKind(kind), axis)
     return None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from warpforth.dtypes import CELL_MIN
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import Fault
 from warpforth.ir.nodes import Const, Node, Op, Value, walk
 from warpforth.ir.passes.rewrite import Rewriter
 
@@ -35,6 +36,6 @@ class _Guarder(Rewriter):
             dangers.append(self.op(opcodes.BOTH, is_least, self.op(opcodes.EQ, divisor, -1)))
         if dangers:
             danger = self.op(opcodes.EITHER, *dangers) if len(dangers) == 2 else dangers[0]
-            self.op(opcodes.FAULT_IF, danger, divisor, attribute="division-by-zero")
+            self.op(opcodes.FAULT_IF, danger, divisor, attribute=Fault.DIVISION_BY_ZERO)
             divisor = self.op(opcodes.SELECT, danger, Const(1), divisor)
         return self.op(old.opcode, dividend, divisor)

@@ -9,9 +9,9 @@ from warpforth.frontend.program.sites import site_of
 from warpforth.frontend.syntax.lexer import Token
 from warpforth.frontend.walk.events import Trace
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Printout, Register, RegisterKind
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
 from warpforth.ir.passes.rewrite import Rewriter
-from warpforth.ir.types import Printout
 from warpforth.limits import Dim3
 
 # Stands for the values below a word's inputs, which it never touches.
@@ -94,11 +94,13 @@ class _Inliner(Rewriter):
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:
             return self.value(old.args[0])
-        if old.opcode is opcodes.PRINT and old.attribute.depth is not None:
+        if old.opcode is opcodes.PRINT and old.attribute_as(Printout).depth is not None:
             stack = self._below.under(map(self.value, old.args))
             return self.op(opcodes.PRINT, *stack.top, attribute=Printout(stack.depth))
         if old.opcode is opcodes.REGISTER and self._block:
-            name, axis = old.attribute
-            if name == "bdim" or (name == "tid" and self._block[axis] == 1):
-                return Const(self._block[axis] if name == "bdim" else 0)
+            kind, axis = old.attribute_as(Register)
+            if kind is RegisterKind.BDIM:
+                return Const(self._block[axis])
+            if kind is RegisterKind.TID and self._block[axis] == 1:
+                return Const(0)
         return super().rewrite_op(old)

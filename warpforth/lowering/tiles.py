@@ -6,12 +6,13 @@ It runs before the cells are typed, and leaves nothing that knows of either.
 from collections.abc import Iterator, Sequence
 
 from warpforth import dtypes, limits
-from warpforth.dtypes import DType, Tile
+from warpforth.dtypes import DType, Role, Tile
 from warpforth.frontend.kinds import Kinds, dtype_of, space_of, tiles_of
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import LANE, Access, Move, Part, Printout, TileLoad
 from warpforth.ir.nodes import Const, Node, Op, Value, walk
 from warpforth.ir.passes.rewrite import Rewriter
-from warpforth.ir.types import LANE, Access, Space
+from warpforth.ir.types import Array, Space
 from warpforth.lowering.failure import UntypableError
 from warpforth.lowering.kinds import KernelKinds
 
@@ -23,7 +24,7 @@ _FLOATS = Access(dtypes.F32, Space.PRIVATE, 4)
 def expand_tiles(body: list[Node]) -> list[Node]:
     def needs_it(op: Op) -> bool:
         return op.opcode in _EXPANDED or (
-            op.opcode in (opcodes.ADDRESS, opcodes.INDEX) and op.attribute.dtype in dtypes.TILES
+            op.opcode in (opcodes.ADDRESS, opcodes.INDEX) and op.attribute_as(Array).dtype in dtypes.TILES
         )
 
     if any(isinstance(node, Op) and needs_it(node) for node in walk(body)):
@@ -73,10 +74,12 @@ class _Expander(Rewriter):
     def rewrite_op(self, old: Op) -> Value:
         opcode, args = old.opcode, old.args
         if opcode is opcodes.MOVE:
-            self._move(*args, count=old.attribute)
+            self._move(*args, count=old.attribute_as(Move).elements)
         elif opcode is opcodes.TILE_ELEMENT:
-            return self._as(args[0], dtypes.ACCUMULATOR)[int(old.attribute)]
-        elif opcode is opcodes.STORE and (tile := dtypes.TILES.get(self._element(args[-1], old.attribute.dtype))):
+            return self._as(args[0], dtypes.ACCUMULATOR)[old.attribute_as(Part).number]
+        elif opcode is opcodes.STORE and (
+            tile := dtypes.TILES.get(self._element(args[-1], old.attribute_as(Access).dtype))
+        ):
             parts = self._as(args[0], tile)
             for start, (address, access) in enumerate(self._halves(args[-1], tile)):
                 self.op(opcodes.STORE, *parts[4 * start : 4 * start + 4], address, attribute=access)
@@ -84,7 +87,9 @@ class _Expander(Rewriter):
             tiles = [self._tile(arg) for arg in args]
             values = (self.value(arg) for arg, tile in zip(args, tiles, strict=True) if not tile)
             return self.op(
-                opcode, *values, attribute=old.attribute._replace(tiles=tuple(tile and tile.role for tile in tiles))
+                opcode,
+                *values,
+                attribute=old.attribute_as(Printout)._replace(tiles=tuple(tile and tile.role for tile in tiles)),
             )
         elif opcode is not opcodes.STORE and (tile := self._tile(old)):
             self._parts[old] = self._make(old, tile)
@@ -106,18 +111,18 @@ class _Expander(Rewriter):
                 # `LIKE` settles the kind of a literal 0.
                 return [self.op(opcodes.LIKE, self._as(arg, None)[0], 0.0) for arg in args]
             case opcodes.TILE_LOAD if space_of(self._kinds.of(args[0])) is Space.SHARED:
-                return self._load_operand(self.value(args[0]), self._as(args[1], None)[0], old.attribute)
+                return self._load_operand(self.value(args[0]), self._as(args[1], None)[0], old.attribute_as(TileLoad))
             case opcodes.TILE_NARROW:
                 floats = self._as(args[0], dtypes.ACCUMULATOR)
                 return [self.op(opcodes.PACK, *floats[n : n + 2], attribute=tile.element) for n in range(0, 8, 2)]
             case opcodes.TILE_MMA if left := self._tile(args[1]):
-                operands = (tile, Tile("a", left.element), Tile("b", left.element))
+                operands = (tile, Tile(Role.A, left.element), Tile(Role.B, left.element))
                 registers = [each for arg, wanted in zip(args, operands, strict=True) for each in self._as(arg, wanted)]
                 return self._split(self.op(opcodes.MMA, *registers, attribute=left.element), 8)
             case opcodes.SELECT:
                 pairs = zip(self._as(args[1], tile), self._as(args[2], tile), strict=True)
                 return [self.op(opcodes.SELECT, self.value(args[0]), *pair) for pair in pairs]
-            case opcodes.LOAD if old.attribute.elements == 1:
+            case opcodes.LOAD if old.attribute_as(Access).elements == 1:
                 loads = [
                     self.op(opcodes.LOAD, address, attribute=access) for address, access in self._halves(args[0], tile)
                 ]
@@ -125,7 +130,7 @@ class _Expander(Rewriter):
         raise self._wrong()
 
     def _split(self, whole: Value, count: int) -> list[Value]:
-        return [self.op(opcodes.PART, whole, attribute=n) for n in range(count)]
+        return [self.op(opcodes.PART, whole, attribute=Part(n)) for n in range(count)]
 
     def _halves(self, address: Value, tile: Tile) -> list[tuple[Value, Access]]:
         """The accesses of four registers each that make up an element of an array of tiles."""
@@ -134,16 +139,19 @@ class _Expander(Rewriter):
             return [(start, _WORDS)]
         return [(start, _FLOATS), (self.op(opcodes.ADD, start, _FLOATS.width), _FLOATS)]
 
-    def _load_operand(self, address: Value, stride: Value, layout: str) -> list[Value]:
+    def _load_operand(self, address: Value, stride: Value, load: TileLoad) -> list[Value]:
         """Each eight lanes point at the rows of one 8x8 quarter, in the order of the operand's registers."""
         lane = self.op(opcodes.REGISTER, attribute=LANE)
         upper_half = self.op(opcodes.AND, self.op(opcodes.SHR, lane, 1), 8)
         row, column = self.op(opcodes.AND, lane, 15), upper_half
-        if layout == "bt":
+        if load.transposed:
             row, column = self.op(opcodes.ADD, self.op(opcodes.AND, lane, 7), upper_half), self.op(opcodes.AND, lane, 8)
         own = self.op(opcodes.ADVANCE, address, self.op(opcodes.ADD, self.op(opcodes.MUL, row, stride), column))
         return self._split(
-            self.op(opcodes.LOAD_TRANSPOSED if layout == "b" else opcodes.LOAD_MATRICES, own, attribute=_WORDS), 4
+            self.op(
+                opcodes.LOAD_TRANSPOSED if load == TileLoad(Role.B) else opcodes.LOAD_MATRICES, own, attribute=_WORDS
+            ),
+            4,
         )
 
     def _move(self, source: Value, target: Value, *, count: int) -> None:

@@ -6,10 +6,11 @@ from warpforth import limits
 from warpforth.dtypes import F64, DType
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access, Axis, Bound, OffsetKind, Printout
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
-from warpforth.ir.types import Access, Array, Axis, Basic, Pointer, Precision, Scalar, Space, Type
+from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Space, Type
 from warpforth.lowering.failure import UntypableError
 from warpforth.lowering.kinds import KernelKinds
 
@@ -102,7 +103,7 @@ class _Typer(Rewriter):
                     value = self.op(opcodes.SUB, value, self.op(opcodes.ADDRESS_BITS, self._start_of(array)))
             values.append(value)
             arrays.append(array and array.name)
-        return self.op(opcodes.PRINT, *values, attribute=old.attribute._replace(arrays=tuple(arrays)))
+        return self.op(opcodes.PRINT, *values, attribute=old.attribute_as(Printout)._replace(arrays=tuple(arrays)))
 
     def _offset(self, old: Op) -> Value:
         start, distance = old.args if isinstance(self.value(old.args[0]).type, Pointer) else reversed(old.args)
@@ -122,18 +123,18 @@ class _Typer(Rewriter):
         return Const(axis.extent)
 
     def _index(self, old: Op) -> Value:
-        array: Array = old.attribute
+        array = old.attribute_as(Array)
         position: Value = Const(0)
         for number, arg in enumerate(old.args):
             axis, index = Axis(array, number), self._as(Basic.INT, arg)
             extent = self._extent(axis)
             index = self.op(opcodes.BOUNDED, index, extent, attribute=axis)
             if number:
-                row = self.op(opcodes.MUL, position, extent, attribute=opcodes.IN_A_POSITION)
-                index = self.op(opcodes.ADD, row, index, attribute=opcodes.IN_A_POSITION)
+                row = self.op(opcodes.MUL, position, extent, attribute=Bound.ELEMENT_POSITION)
+                index = self.op(opcodes.ADD, row, index, attribute=Bound.ELEMENT_POSITION)
             position = index
         start, offset = self._start_of(array), self.op(opcodes.MUL, position, array.dtype.size)
-        return self.op(opcodes.OFFSET, start, offset, attribute=opcodes.TO_AN_ELEMENT, type=start.type)
+        return self.op(opcodes.OFFSET, start, offset, attribute=OffsetKind.ELEMENT, type=start.type)
 
     def _element_type(self, address: Value) -> DType:
         found = {array.dtype for array in address.type.arrays} if isinstance(address.type, Pointer) else set()
@@ -147,10 +148,10 @@ class _Typer(Rewriter):
         return self.op(opcodes.OFFSET, address, offset, type=address.type)
 
     def _access(self, old: Op) -> Value:
-        access: Access = old.attribute
+        access = old.attribute_as(Access)
         address = self._as(Pointer(access.space, frozenset()), old.args[-1])
         dtype = access.dtype or self._element_type(address)
-        access, moved = access._replace(dtype=dtype), _moved(dtype)
+        access, moved = Access(dtype, access.space, access.elements), _moved(dtype)
         if access.width > limits.WIDEST_ACCESS:
             raise UntypableError("limit-exceeded", self.site, f"would move more than {limits.WIDEST_ACCESS} bytes")
         values = [self._as(moved, arg) for arg in old.args[:-1]]

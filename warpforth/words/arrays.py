@@ -6,10 +6,11 @@ from functools import lru_cache
 
 from warpforth import dtypes
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access, Move, Part
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Access, Array
+from warpforth.ir.types import Array
 from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
 from warpforth.words.meanings import Meaning, operation
 
@@ -62,7 +63,7 @@ def _wide(stem: str, access: Access, slot: str, needs: tuple[Need, Need], what: 
 
     def load(build: Builder, address: Value) -> Sequence[Value]:
         whole = build.op(opcodes.LOAD, address, attribute=access)
-        return [build.op(opcodes.PART, whole, attribute=n) for n in range(access.elements)]
+        return [build.op(opcodes.PART, whole, attribute=Part(n)) for n in range(access.elements)]
 
     yield Primitive(f"{stem}@", f"addr -- {slots}", f"Loads {what} {rule}.", load, needs[1:], pure=False)
     store, all_needs = _accessing(opcodes.STORE, access), [needs[0]] * access.elements + [needs[1]]
@@ -100,7 +101,7 @@ WORDS = [
         "[]MOVE",
         "addr1 addr2 n --",
         "Copies `n` elements from `addr1` to `addr2`, converting them. `n` is constant, and makes the accesses wide.",
-        lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=n.value),
+        lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=Move(n.value)),
         [Need.ARRAY, Need.ARRAY, Need.NUMBER],
         pure=False,
         takes_a_count=True,

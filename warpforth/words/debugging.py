@@ -1,7 +1,7 @@
 """Words that show what a thread is doing."""
 
 from warpforth.ir import opcodes
-from warpforth.ir.types import Printout
+from warpforth.ir.attributes import Printout
 from warpforth.words.entry import Primitive, Word
 
 SHOW_STACK = Word(".S", "--", "Prints the whole stack, its top last, with the place, the block and the thread.")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
-from warpforth.ir.types import Access, Space
+from warpforth.ir.attributes import Access
+from warpforth.ir.types import Space
 from warpforth.words.entry import Need, Primitive, RawAccess
 from warpforth.words.meanings import operation, with_operand
 

@@ -1,38 +1,39 @@
 """Where a thread stands in the launch, and how the threads of a block wait for each other."""
 
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import BarrierKind, Register, RegisterKind
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
-from warpforth.ir.types import Register
 from warpforth.words.entry import Primitive
 
 _REGISTERS = {
-    "tid": "The thread's index within its block",
-    "bid": "The block's index within the grid",
-    "bdim": "The number of threads in a block",
-    "gdim": "The number of blocks in the grid",
+    RegisterKind.TID: "The thread's index within its block",
+    RegisterKind.BID: "The block's index within the grid",
+    RegisterKind.BDIM: "The number of threads in a block",
+    RegisterKind.GDIM: "The number of blocks in the grid",
 }
 
 
-def _register(name: str, axis: int) -> Primitive:
+def _register(kind: RegisterKind, axis: int) -> Primitive:
     letter = "xyz"[axis]
     return Primitive(
-        f"{name}-{letter}".upper(),
+        f"{kind}-{letter}".upper(),
         "-- n",
-        f"{_REGISTERS[name]}, along {letter}.",
-        lambda build: build.op(opcodes.REGISTER, attribute=Register(name, axis)),
+        f"{_REGISTERS[kind]}, along {letter}.",
+        lambda build: build.op(opcodes.REGISTER, attribute=Register(kind, axis)),
         pure=False,
     )
 
 
 def _global_id(build: Builder) -> Value:
-    bid, bdim, tid = (build.op(opcodes.REGISTER, attribute=Register(name, 0)) for name in ("bid", "bdim", "tid"))
+    kinds = (RegisterKind.BID, RegisterKind.BDIM, RegisterKind.TID)
+    bid, bdim, tid = (build.op(opcodes.REGISTER, attribute=Register(kind, 0)) for kind in kinds)
     return build.op(opcodes.ADD, build.op(opcodes.MUL, bid, bdim), tid)
 
 
-_COORDINATES = {name: [_register(name, axis) for axis in range(3)] for name in _REGISTERS}
+_COORDINATES = {kind: [_register(kind, axis) for axis in range(3)] for kind in _REGISTERS}
 # The block is settled before the grid, whose expression may therefore use these.
-BLOCK_EXTENTS = _COORDINATES["bdim"]
+BLOCK_EXTENTS = _COORDINATES[RegisterKind.BDIM]
 
 WORDS = [
     *(word for words in _COORDINATES.values() for word in words),
@@ -54,7 +55,7 @@ WORDS = [
         "FULL-BARRIER",
         "--",
         "A `BARRIER` that every launched thread of the block must reach: none may have ended.",
-        lambda build: build.op(opcodes.BARRIER, attribute=opcodes.EVERYONE),
+        lambda build: build.op(opcodes.BARRIER, attribute=BarrierKind.FULL),
         pure=False,
     ),
 ]

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from warpforth.dtypes import Role
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Part, TileLoad
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.words.entry import Need, Primitive
@@ -11,25 +13,25 @@ from warpforth.words.meanings import operation
 _EIGHT = " ".join(f"f{n}" for n in range(8))
 
 
-def _load(name: str, layout: str, what: str) -> Primitive:
+def _load(name: str, load: TileLoad, what: str) -> Primitive:
     return Primitive(
         name,
-        f"addr n -- {layout[0]}",
+        f"addr n -- {load.role}",
         f"Loads {what} from shared f16 or bf16. Its rows are `n` elements apart, and each is 16-aligned.",
-        lambda build, address, stride: build.op(opcodes.TILE_LOAD, address, stride, attribute=layout),
+        lambda build, address, stride: build.op(opcodes.TILE_LOAD, address, stride, attribute=load),
         [Need.SHARED_HALVES, Need.NUMBER],
         pure=False,
     )
 
 
 def _elements(build: Builder, tile: Value) -> Sequence[Value]:
-    return [build.op(opcodes.TILE_ELEMENT, tile, attribute=n) for n in range(8)]
+    return [build.op(opcodes.TILE_ELEMENT, tile, attribute=Part(n)) for n in range(8)]
 
 
 WORDS = [
-    _load("TILE-A@", "a", "a product's left operand"),
-    _load("TILE-B@", "b", "a product's right operand"),
-    _load("TILE-BT@", "bt", "a product's right operand, which is stored transposed,"),
+    _load("TILE-A@", TileLoad(Role.A), "a product's left operand"),
+    _load("TILE-B@", TileLoad(Role.B), "a product's right operand"),
+    _load("TILE-BT@", TileLoad(Role.B, transposed=True), "a product's right operand, which is stored transposed,"),
     Primitive(
         "TILE-MMA",
         "acc1 a b -- acc2",

@@ -1,8 +1,8 @@
 """The 32 threads of a warp, and how they exchange values."""
 
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import LANE, WARP_ID, Register
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import LANE, WARP_ID, Register
 from warpforth.words.entry import Primitive
 from warpforth.words.meanings import operation
 

@@ -40,6 +40,7 @@ from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import BarrierKind
 from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
 from warpforth.ir.passes.unroll import unroll
 
@@ -306,7 +307,7 @@ class WarpFunction:
         """All live lanes must be here, so none is waiting anywhere, and no mask has to be saved."""
         code, warp = self._code, self._warp
         number = warp.traps.add(Trap(Cause.BARRIER, barrier.site))
-        if barrier.attribute == opcodes.EVERYONE and self._threads_may_end:
+        if barrier.attribute is BarrierKind.FULL and self._threads_may_end:
             self.full_barriers[number] = warp.traps.add(Trap(Cause.ENDED, barrier.site))
         self._require(self._live(), warp.mask, number)
         iterations = constant(I64, 0)

@@ -21,8 +21,7 @@ class Access(NamedTuple):
 
     @property
     def reach(self) -> Reach:
-        reach: Reach = self.op.attribute
-        return reach
+        return self.op.attribute_as(Reach)
 
     @property
     def trap(self) -> Trap:

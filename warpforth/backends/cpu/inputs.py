@@ -7,8 +7,9 @@ from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm import arithmetic
 from warpforth.backends.llvm.text import I32, I64, PTR, Operand, Type, constant
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import LANE, WARP_ID, Register, RegisterKind
 from warpforth.ir.nodes import Function, Op
-from warpforth.ir.types import LANE, WARP_ID, Register
+from warpforth.ir.types import Array, Scalar
 from warpforth.limits import WARP
 
 LAUNCH = Operand(PTR, "%launch")
@@ -28,10 +29,10 @@ class Inputs:
         self._float = float_type
 
     def read(self, op: Op) -> Form:
-        code, what = self._warp.code, op.attribute
         if op.opcode is opcodes.REGISTER:
-            return self._register(what)
-        if what not in self._slots:
+            return self._register(op.attribute_as(Register))
+        code, what = self._warp.code, op.attribute_as(Scalar) if op.opcode is opcodes.PARAM else op.attribute_as(Array)
+        if isinstance(what, Array) and what not in self._slots:
             return code.binary("add", SHARED, self._offsets[what])
         slot = code.offset(LAUNCH, (self._slots[what] + (op.opcode is opcodes.LENGTH)) * SLOT)
         if op.opcode is not opcodes.PARAM:
@@ -45,17 +46,17 @@ class Inputs:
 
     def _register(self, register: Register) -> Form:
         warp, code, gang = self._warp, self._warp.code, self._warp.gang
-        name, axis = register
+        kind, axis = register
         if register == WARP_ID:
             return code.binary("udiv", warp.first_thread, WARP)
         if register == LANE:
             firsts = tuple(code.binary("urem", start, WARP) for start in warp.row_starts())
             return Rows(firsts, 1) if gang.lanes > 1 else firsts[0]
-        if name == "bdim":
+        if kind is RegisterKind.BDIM:
             return constant(I64, gang.block[axis])
-        if name == "gdim":
+        if kind is RegisterKind.GDIM:
             return code.load(I64, code.offset(LAUNCH, (Launch.GRID + axis) * SLOT))
-        if name == "bid":
+        if kind is RegisterKind.BID:
             return code.load(I64, code.offset(PLACE, axis * SLOT))
 
         def coordinate(thread: Operand) -> Operand:

@@ -10,8 +10,9 @@ from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Function, Node, Op, walk
-from warpforth.ir.types import Access, Array, Pointer, Space
+from warpforth.ir.types import Array, Pointer, Space
 from warpforth.limits import WARP, Dim3
 
 

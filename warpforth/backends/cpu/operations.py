@@ -19,8 +19,10 @@ from warpforth.backends.cpu.tiles import Tiles
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import DOUBLE, I64, VOID, Operand, Variable, constant
+from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import Fault, Part
 from warpforth.ir.nodes import Op, Value, integer_of
 
 # Below this, a quotient of doubles truncates to the exact quotient of the integers.
@@ -63,13 +65,13 @@ class Operations:
                 self._parts[op] = self._memory.load(op, args)
                 return next(iter(self._parts[op]), None)
             case opcodes.MMA:
-                self._parts[op] = self._tiles.multiply(op.attribute, args)
+                self._parts[op] = self._tiles.multiply(op.attribute_as(DType), args)
                 return self._parts[op][0]
             case own_opcodes.DEAL:
-                self._parts[op] = self._tiles.deal(self._guard.staged, transposes=op.attribute)
+                self._parts[op] = self._tiles.deal(self._guard.staged, transposes=op.attribute_as(bool))
                 return self._parts[op][0]
             case opcodes.PART:
-                return self._parts[op.args[0]][int(op.attribute)]
+                return self._parts[op.args[0]][op.attribute_as(Part).number]
             case opcodes.STORE:
                 self._memory.store(op, args)
             case _ if opcode in opcodes.ATOMICS:
@@ -89,7 +91,7 @@ class Operations:
                     self._checks.index(op, *args)
                 return args[0]
             case opcodes.FAULT_IF:
-                self._checks.fault_if(Trap(Cause(op.attribute), op.site), args[0], {Report.DETAIL: args[1]})
+                self._checks.fault_if(Trap(Cause(op.attribute_as(Fault)), op.site), args[0], {Report.DETAIL: args[1]})
             case opcodes.ASSERT:
                 fails = self._warp.each(lambda holds: code.binary("xor", holds, True), args[0])
                 self._checks.fault_if(Trap(Cause.ASSERTION, op.site), fails, {})
@@ -132,7 +134,7 @@ class Operations:
                 self._code, self._library, op.opcode.name + "f" * (args[0].type.element == "float"), *args
             )
         if op.opcode is opcodes.PACK:
-            return self._tiles.pack(op.attribute, *args)
+            return self._tiles.pack(op.attribute_as(DType), *args)
         return self._arithmetic.compute(op, args)
 
     def _keep_addend_apart(self, op: Op, args: Sequence[Form]) -> Lanes | None:

@@ -5,35 +5,30 @@ An address is checked against the array that it came from, whatever lies next to
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from warpforth.backends.cpu.layout import Layout
-from warpforth.backends.cpu.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE
-from warpforth.backends.cpu.private import Slot
+from warpforth.backends.cpu.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE, Slot
 from warpforth.backends.llvm import shared_memory
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import LANE, WARP_ID, Access, OffsetKind, Part
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
-from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Space
+from warpforth.ir.types import Array, Basic, Pointer, Space
 
 
-class Reach(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reach(Access):
     """The attribute of an access."""
 
     dtype: DType
-    elements: int
-    space: Space
     arrays: tuple[Array, ...]
     is_valid: bool  # whether an earlier check has shown it to be aligned and within its array
     # Whether the values stay in the table that lane loops use: a load leaves them for the next operation.
     is_staged: bool
     is_async: bool  # either half of an asynchronous copy
-
-    @property
-    def width(self) -> int:
-        return self.dtype.size * self.elements
 
 
 def split_pointers(function: Function, body: list[Node], layout: Layout) -> list[Node]:
@@ -100,17 +95,19 @@ class _Splitter(Rewriter):
             case opcodes.BITS_ADDRESS:
                 return args[0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
-                self._access(opcodes.LOAD, old.attribute, [], old.args[0], is_staged=True)
+                self._access(opcodes.LOAD, old.attribute_as(Access), [], old.args[0], is_staged=True)
                 return self.op(DEAL, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
             case opcodes.PART if old.args[0] in self._elements:
-                return self._elements[old.args[0]][int(old.attribute)]
+                return self._elements[old.args[0]][old.attribute_as(Part).number]
             case opcodes.COPY_ASYNC:
                 spaces = [address.type.space for address in old.args if isinstance(address.type, Pointer)]
                 how = {"is_staged": Space.PRIVATE not in spaces, "is_async": spaces == [Space.GLOBAL, Space.SHARED]}
-                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0], **how)
-                return self._access(opcodes.STORE, old.attribute, words * (not how["is_staged"]), old.args[1], **how)[0]
+                words = self._access(opcodes.LOAD, old.attribute_as(Access), [], old.args[0], **how)
+                return self._access(
+                    opcodes.STORE, old.attribute_as(Access), words * (not how["is_staged"]), old.args[1], **how
+                )[0]
             case _ if old.opcode in opcodes.ACCESSES:
-                self._elements[old] = self._access(old.opcode, old.attribute, args[:-1], old.args[-1])
+                self._elements[old] = self._access(old.opcode, old.attribute_as(Access), args[:-1], old.args[-1])
                 return self._elements[old][0]
         return super().rewrite_op(old)
 
@@ -127,10 +124,18 @@ class _Splitter(Rewriter):
         """Gives each element that it loads."""
         assert isinstance(address.type, Pointer) and access.dtype
         arrays, offset = self._function.reached_by(address.type), self.value(address)
-        is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
+        is_element = isinstance(address, Op) and address.attribute is OffsetKind.ELEMENT
         is_valid = is_element and access.width <= arrays[0].dtype.size
         space = address.type.space
-        reach = Reach(access.dtype, access.elements, space, arrays, is_valid, is_staged, is_async)
+        reach = Reach(
+            dtype=access.dtype,
+            space=space,
+            elements=access.elements,
+            arrays=arrays,
+            is_valid=is_valid,
+            is_staged=is_staged,
+            is_async=is_async,
+        )
         place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, arrays, reach.width)
         type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
         if reach.space is Space.PRIVATE:
@@ -141,7 +146,7 @@ class _Splitter(Rewriter):
                 or known not in range(min(a.size for a in arrays) - reach.width + 1)
             ):
                 self.op(CHECK, *place, attribute=reach)
-            single, elements = reach._replace(elements=1, is_valid=True), []
+            single, elements = replace(reach, elements=1, is_valid=True), []
             for n in range(access.elements):
                 own = self.op(opcodes.ADD, offset, n * access.dtype.size)
                 moved = values[n : n + 1] if opcode is opcodes.STORE else values
@@ -155,7 +160,7 @@ class _Splitter(Rewriter):
         whole = self.op(opcode, *values, *place, attribute=reach, type=type)
         if opcode is not opcodes.LOAD or access.elements == 1 or is_staged:
             return [whole]
-        return [self.op(opcodes.PART, whole, attribute=n, type=type) for n in range(access.elements)]
+        return [self.op(opcodes.PART, whole, attribute=Part(n), type=type) for n in range(access.elements)]
 
     def _interleaved(self, base: Value, size: Value, offset: Value, reach: Reach) -> list[Value]:
         """From a place in the thread's own copy of a private array to the place among all the copies."""

@@ -10,6 +10,7 @@ from warpforth.backends.cpu.shapes import Shapes
 from warpforth.backends.cpu.warp import Form, Rows, Warp
 from warpforth.backends.llvm.text import I32, PTR, VOID, Operand, constant
 from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
 from warpforth.ir.types import Space
 
@@ -31,8 +32,8 @@ class Prefetcher:
 
     def after(self, load: Op, base: Form, offset: Form, loops: Sequence[Loop]) -> None:
         """`loops` are those around it, the innermost last."""
-        code, gang, width = self._warp.code, self._warp.gang, load.attribute.width
-        if load.attribute.space is not Space.GLOBAL or (loops and loops[-1] not in self._hopping):
+        code, gang, width = self._warp.code, self._warp.gang, load.attribute_as(Access).width
+        if load.attribute_as(Access).space is not Space.GLOBAL or (loops and loops[-1] not in self._hopping):
             return
         if isinstance(base, Operand) and isinstance(offset, Rows) and offset.stride == width:
             ahead = min(_BLOCKS_AHEAD * gang.block[0] * width, _MOST_BYTES_AHEAD)

@@ -9,8 +9,9 @@ from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.analysis.uniformity import Uniformity
+from warpforth.ir.attributes import LANE, Register, RegisterKind
 from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
-from warpforth.ir.types import LANE, Pointer, Register, Space
+from warpforth.ir.types import Pointer, Space
 
 # Cheap, and safe to compute for a row in which no lane is active.
 _ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
@@ -28,7 +29,7 @@ class Shapes(Uniformity):
     def of_register(self, register: Register) -> int:
         if register == LANE:
             return int(self._gang.lanes > 1)
-        return int(register.name == "tid" and self._gang.varies(register.axis))
+        return int(register.kind is RegisterKind.TID and self._gang.varies(register.axis))
 
     def of_effect(self, op: Op) -> int:
         address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
@@ -59,7 +60,7 @@ class Shapes(Uniformity):
 
     def _stride_of(self, op: Op) -> int | None:
         if op.opcode is opcodes.REGISTER:
-            return 1 if op.attribute == LANE else self._gang.stride(op.attribute.axis)
+            return 1 if op.attribute == LANE else self._gang.stride(op.attribute_as(Register).axis)
         if op.opcode is opcodes.BOUNDED:
             return self.stride(op.args[0])
         if len(op.args) != 2:

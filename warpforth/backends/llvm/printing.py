@@ -3,8 +3,9 @@
 from pathlib import PurePath
 
 from warpforth.diagnostics.sites import Site
+from warpforth.ir.attributes import Printout
 from warpforth.ir.nodes import Op
-from warpforth.ir.types import Basic, Precision, Printout
+from warpforth.ir.types import Basic, Precision
 
 
 def file_of(site: Site, own_file: str) -> str:
@@ -13,7 +14,7 @@ def file_of(site: Site, own_file: str) -> str:
 
 def line_format(op: Op, own_file: str, precision: Precision, *, integer: str) -> str:
     """It takes the block's three indices, the thread's, and the operands. `integer` converts 64 bits."""
-    printout: Printout = op.attribute
+    printout = op.attribute_as(Printout)
     slots = []
     for arg, array in zip(op.args, printout.arrays, strict=True):
         if arg.type is Basic.FLOAT:

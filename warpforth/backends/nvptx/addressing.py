@@ -7,6 +7,7 @@ from warpforth.backends.nvptx import assembly
 from warpforth.backends.nvptx.memory import POINTERS
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import OffsetKind
 from warpforth.ir.nodes import Op, Value, integer_of
 from warpforth.ir.types import Space
 
@@ -14,12 +15,12 @@ from warpforth.ir.types import Space
 def offset(code: Code, narrowing: Narrowing, op: Op, operand_of: Callable[[Value], Operand]) -> Operand:
     (address, distance), product = map(operand_of, op.args), op.args[1]
     count, size = product.args if isinstance(product, Op) and product.opcode is opcodes.MUL else (None, None)
-    if op.attribute == opcodes.BY_A_STRIDE:  # as assembly, or LLVM would take the pointer apart again
+    if op.attribute is OffsetKind.LOOP_STRIDE:  # as assembly, or LLVM would take the pointer apart again
         if count and size and narrowing.fits(count) and narrowing.fits(size):
             factors = (narrowing.narrow(operand_of(each)) for each in (count, size))
             distance = assembly.instruction(code, I64, "mul.wide.s32", *factors)
         return assembly.instruction(code, address.type, "add.s64", address, distance)
-    if op.attribute == opcodes.TO_AN_ELEMENT and address.type == POINTERS[Space.GLOBAL] and count and size:
+    if op.attribute is OffsetKind.ELEMENT and address.type == POINTERS[Space.GLOBAL] and count and size:
         index = operand_of(count)
         if narrowing.fits(count):  # LLVM moves constants out of a signed index, and into the instruction
             index = code.cast("sext", narrowing.narrow(index), I64)

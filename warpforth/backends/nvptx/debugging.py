@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from warpforth.backends.llvm import printing
 from warpforth.backends.llvm.text import DOUBLE, I32, I64, PTR, VOID, Code, Operand, Type, constant
 from warpforth.backends.nvptx.threads import Threads
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.nodes import Function, Op
-from warpforth.ir.types import Register
 
 _INFINITY_BITS = 0x7FF << 52
 
@@ -21,7 +21,7 @@ class Debugging:
 
     def print(self, op: Op, values: Sequence[Operand]) -> None:
         code = self._code
-        registers = (Register(name, axis) for name in ("bid", "tid") for axis in range(3))
+        registers = (Register(kind, axis) for kind in (RegisterKind.BID, RegisterKind.TID) for axis in range(3))
         fields = [code.cast("trunc", self._threads.read(register), I32) for register in registers]
         fields += [value if value.type == I64 else self._printable(value) for value in values]
         record = Type(f"{{{', '.join(str(field.type) for field in fields)}}}")

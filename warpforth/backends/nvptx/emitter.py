@@ -23,6 +23,7 @@ from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.conditions import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loops import closing_test
+from warpforth.ir.attributes import Access, Part, Register
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
@@ -178,14 +179,15 @@ class _Emitter:
         args = [self._operand(arg) for arg in op.args]
         match opcode:
             case opcodes.PARAM:
-                value = memory.widen(self._declared[op.attribute], op.attribute.dtype)
+                param = op.attribute_as(Scalar)
+                value = memory.widen(self._declared[param], param.dtype)
                 return self._narrowing.widen(op, self._narrowing.narrow(value)) if self._narrowing.fits(op) else value
             case opcodes.ADDRESS:
-                return self._declared[op.attribute]
+                return self._declared[op.attribute_as(Array)]
             case opcodes.LENGTH:
                 return Operand(I64, "poison")  # only `BOUNDED` takes it, and does not look
             case opcodes.REGISTER:
-                return threads.read(op.attribute)
+                return threads.read(op.attribute_as(Register))
             case opcodes.OFFSET:
                 return addressing.offset(code, self._narrowing, op, self._operand)
             case opcodes.ADDRESS_BITS:
@@ -193,7 +195,7 @@ class _Emitter:
             case opcodes.BITS_ADDRESS:
                 return code.cast("inttoptr", args[0], self._type(op))
             case opcodes.LOAD:
-                self._elements[op] = memory.load(op.attribute, args[0])
+                self._elements[op] = memory.load(op.attribute_as(Access), args[0])
                 return self._elements[op][0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
                 self._elements[op] = tensor_cores.load(code, op, *args)
@@ -203,9 +205,9 @@ class _Emitter:
             case opcodes.PACK:
                 return tensor_cores.pack(code, op, args)
             case opcodes.PART:
-                return self._elements[op.args[0]][int(op.attribute)]
+                return self._elements[op.args[0]][op.attribute_as(Part).number]
             case opcodes.STORE:
-                memory.store(op.attribute, args[:-1], args[-1])
+                memory.store(op.attribute_as(Access), args[:-1], args[-1])
             case _ if opcode in opcodes.ATOMICS:
                 return memory.update(op, args[:-1], args[-1], acquires=op in self._acquiring)
             case opcodes.COPY_ASYNC | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:

@@ -22,8 +22,9 @@ from warpforth.backends.llvm.text import (
 from warpforth.backends.nvptx.names import plain
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Function, Op, integer_of
-from warpforth.ir.types import Access, Array, Space
+from warpforth.ir.types import Array, Space
 
 POINTERS = {Space.GLOBAL: Type("ptr addrspace(1)"), Space.SHARED: Type("ptr addrspace(3)"), Space.PRIVATE: PTR}
 _FLOATS = {dtypes.F16: HALF, dtypes.BF16: BFLOAT, dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
@@ -88,8 +89,7 @@ class Memory:
         return code.resize_float(value, stored(dtype)) if dtype.is_float else code.cast("trunc", value, stored(dtype))
 
     def load(self, access: Access, address: Operand) -> list[Operand]:
-        assert access.dtype
-        code, dtype, element = self._code, access.dtype, stored(access.dtype)
+        code, dtype, element = self._code, access.element_type, stored(access.element_type)
         if access.elements == 1 or address.type == PTR:  # a private array's elements are registers of their own
             places = [code.offset(address, n * dtype.size) if n else address for n in range(access.elements)]
             elements = [code.load(element, place, dtype.size) for place in places]
@@ -100,8 +100,7 @@ class Memory:
         return [self.widen(each, dtype) for each in elements]
 
     def store(self, access: Access, values: Sequence[Operand], address: Operand) -> None:
-        assert access.dtype
-        code, dtype = self._code, access.dtype
+        code, dtype = self._code, access.element_type
         elements = [self._narrow(value, dtype) for value in values]
         if access.elements == 1 or address.type == PTR:
             for n, element in enumerate(elements):
@@ -111,7 +110,7 @@ class Memory:
             code.store(code.value(whole, f"bitcast {code.pack(elements)} to {whole}"), address, access.width)
 
     def update(self, op: Op, values: Sequence[Operand], address: Operand, *, acquires: bool) -> Operand:
-        code, dtype = self._code, op.attribute.dtype
+        code, dtype = self._code, op.attribute_as(Access).element_type
         bits = [code.cast("bitcast", self._narrow(value, dtype), integer(dtype.size)) for value in values]
         scope, fence = _SCOPES.get(address.type, (None, None))
         ordering = scope and f'syncscope("{scope}") monotonic'
@@ -131,7 +130,8 @@ class Memory:
             ):
                 code.call(VOID, "llvm.nvvm.cp.async.cg.shared.global.16", target, source)
             else:
-                self.store(op.attribute, self.load(op.attribute, source), target)
+                access = op.attribute_as(Access)
+                self.store(access, self.load(access, source), target)
         elif self._copies_asynchronously and op.opcode is opcodes.COPY_COMMIT:
             code.call(VOID, "llvm.nvvm.cp.async.commit.group")
         elif self._copies_asynchronously:
@@ -142,7 +142,6 @@ class Memory:
 
 def _whole(access: Access) -> Type:
     """A type for a wide access that PTX moves in one instruction: its registers have at least 32 bits."""
-    assert access.dtype
-    if access.dtype.size >= 4:
-        return stored(access.dtype).times(access.elements)
+    if access.element_type.size >= 4:
+        return stored(access.element_type).times(access.elements)
     return I32.times(access.width // 4) if access.width > 4 else integer(access.width)

@@ -8,6 +8,7 @@ from warpforth.backends.llvm.text import I32, I64, Code, Operand
 from warpforth.backends.nvptx import assembly
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.conditions import ConditionalRanges
+from warpforth.ir.attributes import Bound
 from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Basic
 
@@ -66,7 +67,9 @@ class Narrowing:
         if opcode in INTEGER_TESTS:
             return code.compare(INTEGER_TESTS[opcode], *map(self.narrow, args))
         if not self.fits(op):
-            is_row = opcode is opcodes.MUL and op.attribute == opcodes.IN_A_POSITION and Const not in map(type, op.args)
+            is_row = (
+                opcode is opcodes.MUL and op.attribute is Bound.ELEMENT_POSITION and Const not in map(type, op.args)
+            )
             # LLVM's is unsigned, for which ptxas adds two instructions.
             return assembly.instruction(code, I64, "mul.wide.s32", *map(self.narrow, args)) if is_row else None
         if opcode in _INSTRUCTIONS:

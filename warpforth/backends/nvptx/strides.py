@@ -9,6 +9,7 @@ from typing import NamedTuple
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
+from warpforth.ir.attributes import OffsetKind
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Pointer, Space
@@ -112,7 +113,7 @@ class _Carrier(Rewriter):
         new.inits += firsts
         if back_edge := new.back_edge:
             for pointer, distance in zip(pointers, distances, strict=True):
-                following = Op(opcodes.OFFSET, [pointer, distance], pointer.type, opcodes.BY_A_STRIDE, site)
+                following = Op(opcodes.OFFSET, [pointer, distance], pointer.type, OffsetKind.LOOP_STRIDE, site)
                 new.body.insert(-1, following)
                 back_edge.args.append(following)
         return None

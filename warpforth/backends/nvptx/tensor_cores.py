@@ -7,6 +7,7 @@ from warpforth.backends.llvm.text import FLOAT, HALF, I32, I64, Code, Operand, T
 from warpforth.backends.nvptx.architectures import FIRST_WITH_TILES
 from warpforth.backends.nvptx.memory import stored
 from warpforth.backends.nvptx.threads import collective
+from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op
@@ -27,15 +28,16 @@ def load(code: Code, op: Op, row: Operand) -> list[Operand]:
 def multiply(code: Code, op: Op, args: Sequence[Operand]) -> list[Operand]:
     """The instruction is 8 columns wide, so it takes two."""
     sums, words = args[:8], [code.cast("trunc", each, I32) for each in args[8:]]
-    if op.attribute == dtypes.F16:
+    is_f16 = op.attribute_as(DType) == dtypes.F16
+    if is_f16:
         words = [code.value(HALF.times(2), f"bitcast {each} to {HALF.times(2)}") for each in words]
-    name = f"mma.m16n8k16.row.col.{'f32.f32' if op.attribute == dtypes.F16 else 'bf16'}"
+    name = f"mma.m16n8k16.row.col.{'f32.f32' if is_f16 else 'bf16'}"
     halves = ((words[4:6], sums[:4]), (words[6:], sums[4:]))
     return [each for right, before in halves for each in _call(code, FLOAT, name, *words[:4], *right, *before)]
 
 
 def pack(code: Code, op: Op, floats: Sequence[Operand]) -> Operand:
-    pair = code.resize_float(code.pack(floats), stored(op.attribute))
+    pair = code.resize_float(code.pack(floats), stored(op.attribute_as(DType)))
     return code.cast("sext", code.value(I32, f"bitcast {pair} to i32"), I64)
 
 

@@ -4,11 +4,16 @@ from warpforth import dtypes
 from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, Type, constant
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import LANE, WARP_ID, BarrierKind, Register, RegisterKind
 from warpforth.ir.nodes import Function, Op
-from warpforth.ir.types import LANE, WARP_ID, Register
 from warpforth.limits import WARP
 
-_REGISTERS = {"tid": "tid", "bid": "ctaid", "bdim": "ntid", "gdim": "nctaid"}
+_REGISTERS = {
+    RegisterKind.TID: "tid",
+    RegisterKind.BID: "ctaid",
+    RegisterKind.BDIM: "ntid",
+    RegisterKind.GDIM: "nctaid",
+}
 _MODES = {opcodes.SHFL: "idx", opcodes.SHFL_UP: "up", opcodes.SHFL_DOWN: "down", opcodes.SHFL_XOR: "bfly"}
 _SOURCES = {opcodes.SHFL_UP: "sub", opcodes.SHFL_DOWN: "add", opcodes.SHFL_XOR: "xor"}
 # The hardware does not wait for lanes that have ended, or that were never launched.
@@ -34,19 +39,19 @@ class Threads:
         if bounds.low == bounds.high:
             return constant(I32, bounds.low)
         if register == WARP_ID:
-            rank = self._read(Register("tid", 2))
+            rank = self._read(Register(RegisterKind.TID, 2))
             for axis in (1, 0):
-                rank = code.binary("mul nuw nsw", rank, self._read(Register("bdim", axis)))
-                rank = code.binary("add nuw nsw", rank, self._read(Register("tid", axis)))
+                rank = code.binary("mul nuw nsw", rank, self._read(Register(RegisterKind.BDIM, axis)))
+                rank = code.binary("add nuw nsw", rank, self._read(Register(RegisterKind.TID, axis)))
             return code.binary("udiv", rank, WARP)
-        name = "laneid" if register == LANE else f"{_REGISTERS[register.name]}.{'xyz'[register.axis]}"
+        name = "laneid" if register == LANE else f"{_REGISTERS[register.kind]}.{'xyz'[register.axis]}"
         name = f"llvm.nvvm.read.ptx.sreg.{name}"
         code.module.declarations[name] = f"declare i32 @{name}()"
         return code.value(I32, f"call range(i32 {bounds.low}, {bounds.high + 1}) i32 @{name}()")
 
     def barrier(self, op: Op) -> None:
         # `bar.sync` promises that all of a warp's threads are there; `barrier.sync` does not.
-        is_aligned = op.attribute == opcodes.EVERYONE or not self._may_end
+        is_aligned = op.attribute is BarrierKind.FULL or not self._may_end
         collective(self._code, VOID, f"barrier.cta.sync{'.aligned' * is_aligned}.all", constant(I32, 0))
 
     def sync_warp(self) -> None:

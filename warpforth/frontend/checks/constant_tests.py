@@ -12,7 +12,9 @@ from warpforth.frontend.walk.events import Trace, Use
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, exactly, range_of_type
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Const, Loop, Op, Value, integer_of, is_op, walk
+from warpforth.ir.types import Scalar
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, control
 
@@ -126,9 +128,9 @@ class ConstantTests:
         if opcode is opcodes.PART:
             return self._of(op.args[0], depth)
         if opcode in opcodes.ACCESSES:
-            return _element(op.attribute.dtype or dtype_of(self._kinds.of(op.args[-1])))
-        if opcode is opcodes.PARAM and not op.attribute.is_dimension:
-            return _element(op.attribute.dtype)
+            return _element(op.attribute_as(Access).dtype or dtype_of(self._kinds.of(op.args[-1])))
+        if opcode is opcodes.PARAM and not op.attribute_as(Scalar).is_dimension:
+            return _element(op.attribute_as(Scalar).dtype)
         if opcode is opcodes.FLAG or opcode is opcodes.BALLOT:
             return _Known(self._rules.result(op, [ANY]), is_data=True)
         operands = [self._of(arg, depth) for arg in op.args]

@@ -8,10 +8,10 @@ from warpforth.frontend.checks.spreads import THRESHOLDS, Spreads
 from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.walk.events import Trace
-from warpforth.ir import opcodes, types
+from warpforth.ir import attributes, opcodes
 from warpforth.ir.analysis.uniformity import Uniformity
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, integer_of, operands
-from warpforth.ir.types import Register
 from warpforth.limits import WARP, Dim3
 from warpforth.text import quoted
 
@@ -56,9 +56,9 @@ class Divergence(Uniformity):
         super()._visit_jump(jump)
 
     def of_register(self, register: Register) -> int:
-        if register in (types.LANE, Register("tid", 0)):
+        if register in (attributes.LANE, Register(RegisterKind.TID, 0)):
             return THREAD | LANE
-        return THREAD if register.name in ("tid", "warp") else 0
+        return THREAD if register.kind in (RegisterKind.TID, RegisterKind.WARP) else 0
 
     def of_effect(self, op: Op) -> int:
         self._cells.spend(len(self._taken))
@@ -97,7 +97,7 @@ class Divergence(Uniformity):
         if opcode is opcodes.SUB:
             terms = self._forms.of(op).terms
             varying = {term: factor for term, factor in terms.items() if self._of_term(term) & WITHIN_WARP}
-            return len(varying) == 2 and types.LANE in varying and not sum(varying.values())
+            return len(varying) == 2 and attributes.LANE in varying and not sum(varying.values())
         if opcode in THRESHOLDS:
             return self._changes_between_warps(op)
         number = integer_of(op.args[1]) if len(op.args) == 2 else None

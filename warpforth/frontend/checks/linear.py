@@ -8,8 +8,9 @@ from warpforth.dtypes import wrap
 from warpforth.frontend.walk.events import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
+from warpforth.ir.attributes import LANE, WARP_ID, Register, RegisterKind
 from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk
-from warpforth.ir.types import LANE, WARP_ID, Array, Register
+from warpforth.ir.types import Array
 
 _MOST_TERMS = 16
 # What a value depends on, where that cannot be told.
@@ -63,7 +64,9 @@ def _of_source(source: Hashable) -> Linear:
 
 def counts_up(term: Hashable) -> bool:
     """Whether the term is 0 for the first thread or iteration, and grows from there."""
-    return isinstance(term, (Loop, BlockStart)) or (isinstance(term, Register) and term.name in ("tid", "bid"))
+    return isinstance(term, (Loop, BlockStart)) or (
+        isinstance(term, Register) and term.kind in (RegisterKind.TID, RegisterKind.BID)
+    )
 
 
 def _element_address(array: Array, indices: list[Linear]) -> Linear | None:
@@ -111,7 +114,7 @@ class LinearForms:
         depends = reduce(_union, [arg.depends for arg in args], _ZERO.depends)
         if opcode is opcodes.ADVANCE and (array := args[0].array):
             return args[0].plus(args[1], array.dtype.size)
-        if opcode is opcodes.INDEX and (address := _element_address(op.attribute, args)):
+        if opcode is opcodes.INDEX and (address := _element_address(op.attribute_as(Array), args)):
             return address
         if opcode is opcodes.MUL:
             for scaled, factor in (args, reversed(args)):
@@ -119,6 +122,6 @@ class LinearForms:
                     return _ZERO.plus(scaled, factor.constant)
             registers = {arg.attribute for arg in op.args if isinstance(arg, Op) and is_op(arg, opcodes.REGISTER)}
             for axis in range(3):
-                if registers == {Register("bid", axis), Register("bdim", axis)}:
+                if registers == {Register(RegisterKind.BID, axis), Register(RegisterKind.BDIM, axis)}:
                     return Linear(0, {BlockStart(axis): 1}, depends | {BlockStart(axis)})
         return Linear(0, {op: 1}, depends)

@@ -12,8 +12,9 @@ from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.events import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of, has_early_exit
+from warpforth.ir.attributes import Access, Register
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, integer_of
-from warpforth.ir.types import Array, Register, Scalar
+from warpforth.ir.types import Array, Scalar
 from warpforth.text import count, quoted
 
 CODES = ("out-of-bounds", "misaligned", "runaway-loop")
@@ -49,7 +50,7 @@ class Proofs:
         for position, node in enumerate(body):
             if isinstance(node, Op):
                 if node.opcode is opcodes.INDEX:
-                    self._check_indices(node, node.attribute)
+                    self._check_indices(node, node.attribute_as(Array))
                 elif node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC:
                     for address in node.args if node.opcode is opcodes.COPY_ASYNC else node.args[-1:]:
                         self._check_access(node, self._trace.resolve(address))
@@ -136,7 +137,7 @@ class Proofs:
         """A number with the sign that the first thread's step is sure to have."""
         extents = []
         for term, factor in step.terms.items():
-            if isinstance(term, Register) and term.name in ("bdim", "gdim"):
+            if isinstance(term, Register) and term.is_extent:
                 extents.append(factor)
             elif not counts_up(term) or isinstance(term, Loop) or self._is_guarded(term):
                 return None
@@ -163,7 +164,7 @@ class Proofs:
         if (array := form.array) is None or address in self._blamed:
             return
         offset = form.plus(Linear(0, {array: 1}), -1)
-        width = (access.attribute.dtype or array.dtype).size * access.attribute.elements
+        width = (access.attribute_as(Access).dtype or array.dtype).size * access.attribute_as(Access).elements
         if width > limits.WIDEST_ACCESS:
             return
         if problem := self._misaligned(access, array, offset, width) or self._out_of_bounds(
@@ -192,7 +193,7 @@ class Proofs:
         else:
             return None
         note = f"addresses count bytes: scale the index with `{'CELLS' if size == dtypes.CELL_BYTES else f'{size} *'}`"
-        if access.attribute.elements > 1:
+        if access.attribute_as(Access).elements > 1:
             note = f"a wide access starts at an index that is a multiple of {max(size // array.dtype.size, 1)}"
         return Problem(
             "misaligned",

@@ -4,8 +4,9 @@ from collections.abc import Hashable
 
 from warpforth.frontend.checks.linear import Linear, counts_up
 from warpforth.frontend.syntax.problems import Label, Problem
+from warpforth.ir.attributes import Register
 from warpforth.ir.nodes import Loop
-from warpforth.ir.types import Register, Scalar
+from warpforth.ir.types import Scalar
 
 # A longer step wraps round in few enough iterations to be meant.
 _LONGEST_STEP = 2**31

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from warpforth.frontend.checks.linear import BlockStart, Linear, LinearForms
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.nodes import Op, is_op
-from warpforth.ir.types import Register
 from warpforth.limits import Dim3
 
 # For `left - right`: the least value at which a comparison has changed its answer.
@@ -87,9 +87,9 @@ class Spreads:
         self._terms_left -= 1
         if self._terms_left < 0:
             raise _UnknownError
-        if isinstance(term, Register) and term.name in ("tid", "bdim"):
+        if isinstance(term, Register) and term.kind in (RegisterKind.TID, RegisterKind.BDIM):
             extent = self._block[term.axis]
-            return _Spread(0, extent - 1, 0) if term.name == "tid" else _Spread(extent, extent, 0)
+            return _Spread(0, extent - 1, 0) if term.kind is RegisterKind.TID else _Spread(extent, extent, 0)
         if isinstance(term, BlockStart):
             return _Spread(0, 0, self._block[term.axis])
         if counter := self._forms.counters.get(term):

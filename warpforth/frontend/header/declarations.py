@@ -60,7 +60,7 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
         element = element_type(directive, _token(name, name.start, name.start + parts.end(1)), types)
         if directive.key != "private":
             raise directive.error("only a private array can hold tiles", help="")
-        if (tile := Tile(parts[2].lower(), element).dtype) not in dtypes.TILES:
+        if (tile := Tile(dtypes.Role(parts[2].lower()), element).dtype) not in dtypes.TILES:
             raise directive.error(
                 f"there is no tile {quoted(tile.name)}", help=f"the tiles are {' '.join(map(str, dtypes.TILES))}"
             )

@@ -10,9 +10,10 @@ from warpforth.frontend.syntax.steps import Assignment, Constant, Gap, Index, Lo
 from warpforth.frontend.walk.events import UNKNOWN, BadCount, DynamicIndex, TooDeep, Trace, Underflow, Use
 from warpforth.frontend.walk.flow import Era, Flow
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Printout
 from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of
-from warpforth.ir.types import Array, Printout, Scalar
+from warpforth.ir.types import Array, Scalar
 from warpforth.words import control, debugging, stack
 from warpforth.words.entry import Primitive, Shuffle
 

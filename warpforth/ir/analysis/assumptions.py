@@ -56,7 +56,7 @@ def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
         value = pending.pop()
         pending += sources.pop(value, ())
         if isinstance(value, Op) and value.opcode is opcodes.PARAM and value.type is Basic.INT:
-            found.add(value.attribute)
+            found.add(value.attribute_as(Scalar))
     counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
     ends = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
     return frozenset(param for param in found if param.is_dimension or param.dtype == dtypes.I64 or param in ends)

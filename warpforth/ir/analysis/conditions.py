@@ -12,9 +12,10 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import SMALL, Assumptions
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, register_range
+from warpforth.ir.attributes import Bound, Register, RegisterKind
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic, Register
+from warpforth.ir.types import Basic
 
 _OPPOSITES = {opcodes.LT: opcodes.GE, opcodes.LE: opcodes.GT, opcodes.EQ: opcodes.NE}
 _OPPOSITES |= {opposite: test for test, opposite in _OPPOSITES.items()}
@@ -53,8 +54,8 @@ class ConditionalRanges(Ranges):
 
     def of_register(self, register: Register) -> Range:
         bounds = register_range(register, self._block)
-        if register.name in ("bid", "gdim") and register.axis == 0:
-            return bounds._replace(high=self._assumptions.most_blocks - (register.name == "bid"))
+        if register.kind in (RegisterKind.BID, RegisterKind.GDIM) and register.axis == 0:
+            return bounds._replace(high=self._assumptions.most_blocks - (register.kind is RegisterKind.BID))
         return bounds
 
     def _analyse(self, body: Sequence[Node]) -> None:
@@ -123,7 +124,7 @@ class ConditionalRanges(Ranges):
         if op.opcode is opcodes.LENGTH and self._assumptions.is_small:
             return Range(0, SMALL)
         result = super().result(op, operands)
-        if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute == opcodes.IN_A_POSITION:
+        if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute is Bound.ELEMENT_POSITION:
             return _clipped(result, 0, SMALL - 1 if self._assumptions.is_small else CELL_MAX)
         return result
 

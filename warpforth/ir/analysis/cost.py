@@ -6,6 +6,7 @@ from typing import Any
 from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.attributes import Move
 from warpforth.ir.nodes import Block, Branch, Call, Loop, Node, Op
 
 ADVICE = "every word is inlined: repeat code with a loop"
@@ -40,7 +41,7 @@ def operations_in(node: Node) -> int:
     """What a node of a word's graph counts for against the limit on operations, without its body or its callee."""
     if isinstance(node, Op):
         if node.opcode is opcodes.MOVE:
-            return _FOR_A_MOVED_ELEMENT * int(node.attribute)
+            return _FOR_A_MOVED_ELEMENT * node.attribute_as(Move).elements
         if node.opcode is opcodes.INDEX:
             return _FOR_AN_INDEX * len(node.args)
         if node.opcode is opcodes.PRINT:

@@ -8,9 +8,10 @@ from warpforth import limits
 from warpforth.dtypes import CELL_MAX, CELL_MIN, I32, DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKind
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import LANE, WARP_ID, Register
+from warpforth.ir.types import Scalar
 from warpforth.target import LARGEST_LAUNCH
 
 _DEEPEST_STEP = 6
@@ -42,11 +43,13 @@ def register_range(register: Register, block: limits.Dim3 | None = None) -> Rang
     if register in (LANE, WARP_ID):
         last = (math.prod(block) if block else LARGEST_LAUNCH.threads) - 1
         return Range(0, min(last, limits.WARP - 1) if register == LANE else last // limits.WARP)
-    if register.name == "bdim" and block:
+    if register.kind is RegisterKind.BDIM and block:
         return exactly(block[register.axis])
-    extents = LARGEST_LAUNCH.grid if register.name in ("bid", "gdim") else block or LARGEST_LAUNCH.block
+    extents = (
+        LARGEST_LAUNCH.grid if register.kind in (RegisterKind.BID, RegisterKind.GDIM) else block or LARGEST_LAUNCH.block
+    )
     extent = extents[register.axis]
-    return Range(0, extent - 1) if register.name in ("tid", "bid") else Range(1, extent)
+    return Range(1, extent) if register.is_extent else Range(0, extent - 1)
 
 
 def range_of_type(dtype: DType) -> Range:
@@ -131,7 +134,7 @@ class Ranges:
 
     def of(self, value: Value) -> Range:
         if isinstance(value, Op) and value.opcode is opcodes.REGISTER:
-            return self.of_register(value.attribute)
+            return self.of_register(value.attribute_as(Register))
         number = integer_of(value)
         return self._known.get(value, ANY) if number is None else exactly(number)
 
@@ -167,11 +170,12 @@ class Ranges:
         if op.opcode in _RULES:
             return _RULES[op.opcode](*operands)
         if op.opcode is opcodes.REGISTER:
-            return self.of_register(op.attribute)
-        if op.opcode is opcodes.PARAM and op.attribute.is_dimension:
-            return Range(0, limits.DIMENSION)
-        if op.opcode in (opcodes.PARAM, opcodes.LOAD, *opcodes.MATRIX_LOADS):
-            return range_of_type(op.attribute.dtype)
+            return self.of_register(op.attribute_as(Register))
+        if op.opcode is opcodes.PARAM:
+            param = op.attribute_as(Scalar)
+            return Range(0, limits.DIMENSION) if param.is_dimension else range_of_type(param.dtype)
+        if op.opcode is opcodes.LOAD or op.opcode in opcodes.MATRIX_LOADS:
+            return range_of_type(op.attribute_as(Access).element_type)
         if op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):
             return operands[0]
         return ANY

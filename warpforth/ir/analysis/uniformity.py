@@ -12,8 +12,8 @@ from collections.abc import Sequence
 
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import Worklist
+from warpforth.ir.attributes import Register
 from warpforth.ir.nodes import Block, Branch, Call, Exit, Loop, Node, Op, Value, walk
-from warpforth.ir.types import Register
 
 Scope = Block | Loop
 
@@ -91,7 +91,7 @@ class Uniformity:
 
     def _visit_op(self, op: Op) -> None:
         varies = self.varies
-        sources = self.of_register(op.attribute) if op.opcode is opcodes.REGISTER else 0
+        sources = self.of_register(op.attribute_as(Register)) if op.opcode is opcodes.REGISTER else 0
         for arg in op.args:
             sources |= varies[arg]
         varies[op] = sources and self.refine(op, sources)

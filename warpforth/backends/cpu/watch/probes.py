@@ -7,6 +7,7 @@ from warpforth.backends.cpu import host
 from warpforth.backends.cpu.abi import SLOT, Cause, Launch, Trap
 from warpforth.backends.cpu.gang import MOST_ROWS
 from warpforth.backends.cpu.inputs import LAUNCH
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.cpu.watch import library, rounds
 from warpforth.backends.cpu.watch.abi import Flag, Kind, WatchedSite
@@ -32,7 +33,7 @@ class Probes:
         self._acquiring = acquiring_atomics(body)
 
     def after(self, op: Op, args: Sequence[Form]) -> None:
-        if op.opcode in _KINDS and op.attribute.space is not Space.PRIVATE:
+        if op.opcode in _KINDS and op.attribute_as(Reach).space is not Space.PRIVATE:
             self._access(op, args[-3], args[-1])
         elif op.opcode is opcodes.WARP_SYNC:
             call(self._warp.code, library.SYNC_WARP)
@@ -42,10 +43,10 @@ class Probes:
     def _access(self, op: Op, base: Form, offset: Form) -> None:
         warp, code, gang, kind = self._warp, self._warp.code, self._warp.gang, _KINDS[op.opcode]
         flags = Flag.READS * (op.opcode not in (opcodes.STORE, opcodes.ATOMIC_SWAP))
-        flags |= Flag.IS_QUIET * (op in self._quiet) | Flag.IS_ASYNC * op.attribute.is_async
+        flags |= Flag.IS_QUIET * (op in self._quiet) | Flag.IS_ASYNC * op.attribute_as(Reach).is_async
         self.sites.append(WatchedSite(op, kind, flags, op in self._acquiring))
         request = (constant(I64, len(self.sites)), warp.first_thread, warp.bits(warp.mask))
-        has_one_array = len(op.attribute.arrays) == 1
+        has_one_array = len(op.attribute_as(Reach).arrays) == 1
         if has_one_array and not isinstance(offset, Lanes):
             firsts = warp.firsts(offset)
             shape = (gang.row_lanes.bit_length() - 1, offset.stride if isinstance(offset, Rows) else 0)
@@ -55,7 +56,7 @@ class Probes:
             bases = constant(I64, 0) if has_one_array else self._spilt(base, self._tables[1])
             origin = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
             call(code, library.LANES, *request, self._spilt(offset, self._tables[0]), bases, origin)
-        if (kind is Kind.STORE and op.attribute.is_async) or (kind is Kind.ATOMIC and self._acquiring):
+        if (kind is Kind.STORE and op.attribute_as(Reach).is_async) or (kind is Kind.ATOMIC and self._acquiring):
             address = warp.each(lambda left, right: code.binary("add", left, right), base, offset)
             host.notify(warp, Trap(Cause.EVENT, op.site, op), [address])
 

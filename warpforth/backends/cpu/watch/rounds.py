@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op
 from warpforth.ir.types import Array, Space
@@ -15,10 +16,10 @@ def quiet_loads(body: Sequence[Node]) -> set[Op]:
     starts = _Starts(body).of_access
     written = defaultdict[Array, int](int)
     for op, rounds in starts.items():
-        for array in op.attribute.arrays if op.opcode is not opcodes.LOAD else ():
-            written[array] |= _EVERY_ROUND if op.attribute.is_async else rounds
-    loads = (op for op in starts if op.opcode is opcodes.LOAD and op.attribute.space is Space.SHARED)
-    return {op for op in loads if not any(written[array] & starts[op] for array in op.attribute.arrays)}
+        for array in op.attribute_as(Reach).arrays if op.opcode is not opcodes.LOAD else ():
+            written[array] |= _EVERY_ROUND if op.attribute_as(Reach).is_async else rounds
+    loads = (op for op in starts if op.opcode is opcodes.LOAD and op.attribute_as(Reach).space is Space.SHARED)
+    return {op for op in loads if not any(written[array] & starts[op] for array in op.attribute_as(Reach).arrays)}
 
 
 class _Starts:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi import Cause, Report, Trap, Traps
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.diagnostics.sites import diagnostic_at, named
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Axis
 from warpforth.ir.nodes import Function, Op, walk
 from warpforth.ir.types import Array, Dimension
 from warpforth.limits import Dim3
@@ -101,17 +103,17 @@ def _explain(trap: Trap, outcome: Outcome, launch: Launch, timeout: float | None
 
 
 def _explain_index(op: Op, index: int, extent: int) -> _Finding:
-    array: Array = op.attribute.array
+    array = op.attribute_as(Axis).array
     if len(array.shape) == 1:
         place = f"element {index:,} of {quoted(array.name)}, which has {count(extent, 'element')}"
     else:
-        place = f"index {index:,} in dimension {op.attribute.number + 1} of {quoted(array.name)}"
+        place = f"index {index:,} in dimension {op.attribute_as(Axis).number + 1} of {quoted(array.name)}"
         place += f", which is {array.spelt_type}: that dimension is {extent:,}"
     return _Finding("out-of-bounds", f"{named(op.site)} reaches {place}", "", array.name, index)
 
 
 def _explain_access(op: Op, outcome: Outcome, launch: Launch) -> _Finding:
-    word, reach, offset = named(op.site), op.attribute, outcome.report[Report.DETAIL]
+    word, reach, offset = named(op.site), op.attribute_as(Reach), outcome.report[Report.DETAIL]
     places = _places(launch, outcome)
     array = next((each for each in reach.arrays if places[each][0] == outcome.report[Report.BASE]), None)
     if array is None:

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.watch.abi import COUNTERS, Descriptor, Kind, Record, State
 from warpforth.ir.types import Array
 from warpforth.runtime.devices.cpu.faults import Launch
@@ -17,9 +18,9 @@ def of(tables: Tables, launch: Launch) -> Counts:
     totals = tables.records[1:, Record.TOTALS : Record.TOTALS + COUNTERS]
     accesses, moved = Counter[tuple[Array, Kind]](), Counter[tuple[Array, Kind]]()
     for (op, kind, *_), (_, number, _, _) in zip(tables.sites, totals.tolist(), strict=True):
-        if len(op.attribute.arrays) == 1:
-            accesses[op.attribute.arrays[0], kind] += number
-            moved[op.attribute.arrays[0], kind] += number * op.attribute.width
+        if len(op.attribute_as(Reach).arrays) == 1:
+            accesses[op.attribute_as(Reach).arrays[0], kind] += number
+            moved[op.attribute_as(Reach).arrays[0], kind] += number * op.attribute_as(Reach).width
 
     def of_array(array: Array) -> ArrayCounts:
         descriptor, writes = tables.descriptor(array).tolist(), tables.writes.get(array)
@@ -52,7 +53,7 @@ def _by_site(tables: Tables) -> tuple[SiteCounts, ...]:
     found = []
     for numbers in copies.values():
         op, kind, *_ = tables.sites[numbers[0] - 1]
-        site, reach = op.site.own, op.attribute
+        site, reach = op.site.own, op.attribute_as(Reach)
         totals = tables.records[numbers, Record.TOTALS : Record.TOTALS + COUNTERS].sum(axis=0, dtype=np.uint64).tolist()
         names = tuple(map(_name, reach.arrays))
         found.append(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.watch.abi import Kind, WatchedSite
 from warpforth.diagnostics.diagnostic import Related
 from warpforth.diagnostics.sites import Site, diagnostic_at, named
@@ -137,7 +138,7 @@ def _element(conflict: Conflict, launch: Launch) -> str:
 def _advice(conflict: Conflict) -> str:
     access, other = conflict.access, conflict.earlier
     assert other
-    if other.watched.op.attribute.is_async:
+    if other.watched.op.attribute_as(Reach).is_async:
         return "put `COPY-COMMIT`, `COPY-WAIT` and then a `BARRIER` between them"
     if access.block != other.block:
         return "no barrier spans blocks: use atomics, publish with `FENCE` and an atomic, or launch twice"

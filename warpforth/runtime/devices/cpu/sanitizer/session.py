@@ -7,6 +7,7 @@ from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 from warpforth.backends.cpu.abi import Report
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.watch import abi
 from warpforth.backends.cpu.watch.abi import State
 from warpforth.ir import opcodes
@@ -70,7 +71,7 @@ class _Session:
             if op.opcode is opcodes.FENCE:
                 self._fences.fence(moment)
             elif op.opcode in opcodes.ATOMICS:
-                location = (values[0], notice.block if op.attribute.space is Space.SHARED else None)
+                location = (values[0], notice.block if op.attribute_as(Reach).space is Space.SHARED else None)
                 self._fences.atomic(moment, location, acquires=op in self._acquiring)
             elif op.opcode is opcodes.STORE:
                 self._copies.start(moment)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth.backends.cpu.abi import SLOT
+from warpforth.backends.cpu.pointers import Reach
 from warpforth.backends.cpu.watch.abi import Descriptor, Flag, Kind, Plane, Record, State
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Space
@@ -102,10 +103,12 @@ class Tables:
     def _give_shadow(self, bases: dict[Array, int], size: int) -> None:
         start, sites = (
             min(bases.values()),
-            [site for site in self.sites if not bases.keys().isdisjoint(site.op.attribute.arrays)],
+            [site for site in self.sites if not bases.keys().isdisjoint(site.op.attribute_as(Reach).arrays)],
         )
         # No access may cover only a part of a cell.
-        cell = math.gcd(*(site.op.attribute.width for site in sites), *(base - start for base in bases.values()), 16)
+        cell = math.gcd(
+            *(site.op.attribute_as(Reach).width for site in sites), *(base - start for base in bases.values()), 16
+        )
         cells = -(-size // cell)
         self._shadows.append(shadow := lazy_zeros(cells * Plane.COUNT))
         for array, base in bases.items():
@@ -119,7 +122,7 @@ class Tables:
 
     def _describe_sites(self) -> None:
         for record, (op, kind, flags, _) in zip(self.records[1:], self.sites, strict=True):
-            reach = op.attribute
+            reach = op.attribute_as(Reach)
             record[[Record.KIND, Record.WIDTH, Record.IS_SHARED, Record.FLAGS]] = (
                 kind,
                 reach.width,

@@ -1,0 +1,148 @@
+"""The attributes of operations: what an operation knows at compile time, besides its operands.
+
+Each opcode declares its attribute's class, and `Op.attribute_as` reads one. An array, a scalar param or an element type
+may serve as an attribute too. `str` gives each as `compile --emit ir` prints it.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from warpforth.dtypes import DType, Role
+from warpforth.ir.types import Array, Dimension, Space
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """How a load, a store or an atomic moves its values: `elements` of them, side by side.
+
+    `space` is the one that the word's name implies, which an address overrules. Until the graph is typed `dtype` may be
+    None, for the element type of whichever array the address points into. A back end may subclass it to say more.
+    """
+
+    dtype: DType | None
+    space: Space = Space.GLOBAL
+    elements: int = 1
+
+    @property
+    def element_type(self) -> DType:
+        """`dtype`, in a typed graph."""
+        assert self.dtype
+        return self.dtype
+
+    @property
+    def width(self) -> int:
+        """The bytes that it moves, in a typed graph."""
+        return self.element_type.size * self.elements
+
+    def __str__(self) -> str:
+        return f"{self.dtype}x{self.elements}" if self.elements > 1 else str(self.dtype)
+
+
+class Axis(NamedTuple):
+    """One dimension of an array."""
+
+    array: Array
+    number: int
+
+    @property
+    def extent(self) -> Dimension:
+        return self.array.shape[self.number]
+
+    def __str__(self) -> str:
+        return f"{self.array.name}.{self.number}"
+
+
+class RegisterKind(StrEnum):
+    """What a special register holds. The first four are named for their words, such as `TID-X`."""
+
+    TID = "tid"  # the thread's index in its block
+    BID = "bid"  # the block's index in the grid
+    BDIM = "bdim"  # the block's extent
+    GDIM = "gdim"  # the grid's extent
+    LANE = "lane"
+    WARP = "warp"
+
+
+class Register(NamedTuple):
+    """A special register: a coordinate of the thread, or an extent of the launch."""
+
+    kind: RegisterKind
+    axis: int = 0
+
+    @property
+    def is_extent(self) -> bool:
+        """Whether it is a size of the launch, and so the same in every thread."""
+        return self.kind is RegisterKind.BDIM or self.kind is RegisterKind.GDIM
+
+    def __str__(self) -> str:
+        return str(self.kind) if self in (LANE, WARP_ID) else f"{self.kind}.{'xyz'[self.axis]}"
+
+
+LANE, WARP_ID = Register(RegisterKind.LANE), Register(RegisterKind.WARP)
+
+
+class Part(NamedTuple):
+    """Which of an operation's several results, or of a lane's elements of a tile, counting from 0."""
+
+    number: int
+
+    def __str__(self) -> str:
+        return str(self.number)
+
+
+class Move(NamedTuple):
+    """How many elements a `[]MOVE` copies."""
+
+    elements: int
+
+    def __str__(self) -> str:
+        return str(self.elements)
+
+
+class TileLoad(NamedTuple):
+    """Which operand of a product is loaded, and whether memory holds its transpose."""
+
+    role: Role
+    transposed: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.role}.transposed" if self.transposed else str(self.role)
+
+
+class OffsetKind(StrEnum):
+    """What is known of an offset address."""
+
+    ELEMENT = "element"  # it is that of an element, and sure to be within its array
+    LOOP_STRIDE = "loop_stride"  # it is a loop's pointer, advanced for the next iteration
+
+
+class Bound(StrEnum):
+    """What is known of the result of an addition or a multiplication."""
+
+    ELEMENT_POSITION = "element_position"  # it lies between 0 and the position of some element in its array
+
+
+class BarrierKind(StrEnum):
+    """Who must reach a barrier, where that is more than the threads that have not ended."""
+
+    FULL = "full"  # every thread that was launched
+
+
+class Fault(StrEnum):
+    """A fault that lowering tests for. The value is the fault's code."""
+
+    DIVISION_BY_ZERO = "division-by-zero"
+
+
+class Printout(NamedTuple):
+    """How a debugging word shows its operands. `.S` gives the stack's depth, which may exceed their number."""
+
+    depth: int | None = None
+    # For each operand that is an offset into an array, the array's name.
+    arrays: tuple[str | None, ...] = ()
+    # Tiles are shown by their roles, and are not operands: for each place on the stack, its tile's role or None.
+    tiles: tuple[Role | None, ...] = ()
+
+    def __str__(self) -> str:
+        return "value" if self.depth is None else "stack"
