@@ -26,6 +26,7 @@ def wants_real_gpu(config):
 
 def pytest_configure(config):
     os.environ.update(WARPFORTH_DEVICE="cpu", WARPFORTH_CACHE="off")
+    importlib.import_module("warpforth.ir.verifier").enable()
     if asks_for(config, "torch"):  # or the run would pass by skipping all that it was asked for
         for package in ("torch", "transformers"):
             try:

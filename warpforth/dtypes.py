@@ -61,6 +61,9 @@ class Tile(NamedTuple):
         """As an element of a private array: one lane's share."""
         return DType(f"{self.element}.{self.role}", 8 * self.element.size, False, "")
 
+    def __str__(self) -> str:
+        return self.dtype.name
+
 
 ACCUMULATOR = Tile(Role.ACC, F32)
 HALVES = (F16, BF16)

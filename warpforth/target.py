@@ -31,6 +31,9 @@ class Feature(StrEnum):
     BOUNDS_CHECKS = "bounds checks"  # accesses are checked, so the kernel is told each array's length
 
 
+TARGETS_WITH_TILES = "sm_80 or later, or the CPU"  # for messages
+
+
 class Target(NamedTuple):
     """One kind of hardware. It is plain data, and equal targets get equal code and equal plans."""
 

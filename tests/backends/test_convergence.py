@@ -13,7 +13,7 @@ from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS
 from warpforth.ir.nodes import Op, walk
-from warpforth.lowering import lower
+from warpforth.lowering import for_target, lower
 
 HEAD = directives(
     "kernel k",
@@ -55,10 +55,11 @@ def test_between_two_guards_every_lane_takes_part(launch, name):
 
 def test_every_collective_call_is_convergent():
     source = between_guards("\n".join(code for code, _ in COLLECTIVES.values())) + " N 0= IF EXIT THEN BARRIER"
-    function = lower(analyse(source))
+    analysis, target = analyse(source), architectures.target("sm_80")
+    function = for_target(lower(analysis), target, analysis.source)
     used = {node.opcode for node in walk(function.body) if isinstance(node, Op)}
     assert opcodes.WARP_WIDE - used == {opcodes.TILE_LOAD, opcodes.TILE_MMA}  # which lowering takes apart
-    text = str(emit(function, "k", architectures.target("sm_80"), NO_ASSUMPTIONS, fma=True).module)
+    text = str(emit(function, "k", target, NO_ASSUMPTIONS, fma=True).module)
     calls = re.findall(r"call [^@\n]*@llvm\.nvvm\.(?!read\.)([\w.]+)\((.*)", text)
     assert {name.partition(".")[0] for name, _ in calls} == {"mma", "ldmatrix", "shfl", "vote", "bar", "barrier"}
     assert [name for name, rest in calls if "convergent" not in rest] == []

@@ -35,6 +35,11 @@ class Access:
         """The bytes that it moves, in a typed graph."""
         return self.element_type.size * self.elements
 
+    @property
+    def values_stored(self) -> int:
+        """How many operands a store takes before its address."""
+        return self.elements
+
     def __str__(self) -> str:
         return f"{self.dtype}x{self.elements}" if self.elements > 1 else str(self.dtype)
 

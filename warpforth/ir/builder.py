@@ -6,6 +6,7 @@ from typing import Any
 
 from warpforth.dtypes import to_f32
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Part
 from warpforth.ir.nodes import Const, Node, Number, Op, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Basic, Precision, Type
@@ -36,6 +37,10 @@ class Builder:
         self.body.append(node)
         self.size += 1
         return node
+
+    def parts(self, whole: Value, count: int) -> list[Value]:
+        """The several results of the operation that has just been made."""
+        return [self.op(opcodes.PART, whole, attribute=Part(number), type=whole.type) for number in range(count)]
 
 
 def fold(opcode: Opcode, args: list[Value], precision: Precision | None) -> Const | None:

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from warpforth import limits
 from warpforth.diagnostics.sites import Site
@@ -24,6 +24,8 @@ from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
 
 Number = int | float | bool
 _Attribute = TypeVar("_Attribute")
+
+_TILE_ROW_ALIGNMENT = 16
 
 next_serial = itertools.count().__next__
 
@@ -126,6 +128,34 @@ class Exit:
 Node = Op | Call | Block | Loop | Branch | Exit
 
 
+class _Reference(NamedTuple):
+    """One operation's use of one address."""
+
+    address: Pointer
+    alignment: int
+    writes: bool
+
+
+def _references(op: Op) -> Iterator[_Reference]:
+    if op.opcode is opcodes.TILE_LOAD:
+        uses, alignment = [(op.args[0], False)], _TILE_ROW_ALIGNMENT
+    elif op.opcode is opcodes.COPY_ASYNC or op.opcode in opcodes.ACCESSES:
+        is_copy = op.opcode is opcodes.COPY_ASYNC
+        uses = [(op.args[0], False), (op.args[1], True)] if is_copy else [(op.args[-1], op.opcode in opcodes.WRITES)]
+        alignment = min(op.attribute_as(Access).width, limits.WIDEST_ACCESS)  # a tile moves in several accesses
+    else:
+        return
+    for address, writes in uses:
+        if isinstance(address.type, Pointer):
+            yield _Reference(address=address.type, alignment=alignment, writes=writes)
+
+
+def _reads_position(op: Op) -> bool:
+    if op.opcode is opcodes.REGISTER:
+        return not op.attribute_as(Register).is_extent
+    return op.opcode is opcodes.TILE_LOAD  # each lane loads its own share
+
+
 @dataclass(frozen=True, eq=False)
 class Function:
     """A whole kernel: typed, with every word inlined."""
@@ -161,35 +191,24 @@ class Function:
     @cached_property
     def first_position_read(self) -> Site | None:
         """The first word that depends on which thread of the launch runs it, if any does."""
-        registers = (node for node in walk(self.body) if isinstance(node, Op) and node.opcode is opcodes.REGISTER)
-        return next((op.site for op in registers if not op.attribute_as(Register).is_extent), None)
+        return next((node.site for node in walk(self.body) if isinstance(node, Op) and _reads_position(node)), None)
 
     @cached_property
     def written(self) -> frozenset[Array]:
-        return frozenset(array for _, address, writes in self._accesses if writes for array in self.reached_by(address))
+        """The arrays that the kernel may write."""
+        return frozenset(array for each in self._accesses if each.writes for array in self.reached_by(each.address))
 
     @cached_property
     def alignments(self) -> dict[Array, int]:
         """What each array's start must be a multiple of: the widest access that is known to be into it."""
         widest = {array: array.dtype.size for array in self.arrays}
-        for width, address, _ in self._accesses:
+        for address, width, _ in self._accesses:
             widest.update({array: width for array in address.arrays if width > widest[array]})
         return widest
 
     @cached_property
-    def _accesses(self) -> set[tuple[int, Pointer, bool]]:
-        """The width, the address and whether it writes."""
-        found = set()
-        for node in walk(self.body):
-            if isinstance(node, Op) and (node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC):
-                ends = [(node.args[-1], node.opcode in opcodes.WRITES or node.opcode is opcodes.COPY_ASYNC)]
-                ends += [(node.args[0], False)] * (node.opcode is opcodes.COPY_ASYNC)
-                found |= {
-                    (node.attribute_as(Access).width, a.type, writes)
-                    for a, writes in ends
-                    if isinstance(a.type, Pointer)
-                }
-        return found
+    def _accesses(self) -> set[_Reference]:
+        return {reference for node in walk(self.body) if isinstance(node, Op) for reference in _references(node)}
 
 
 def walk(body: Sequence[Node]) -> Iterator[Node]:

@@ -40,6 +40,7 @@ class Opcode:
     result: Basic
     fold: Callable[..., Any] | None = None  # computes it on constants, and gives None where there is no value
     pure: bool = True  # whether it may be dropped if its result is unused
+    results: int = 1  # `PART` takes each of several. A load has as many as its attribute says.
     attribute: type | UnionType = NoneType  # the class of its attribute
     stages: Stage = EVERY_STAGE  # those in which it is legal
 
@@ -238,7 +239,7 @@ LOAD_MATRICES, LOAD_TRANSPOSED = MATRIX_LOADS = tuple(
     for name in ("load_matrices", "load_transposed")
 )
 # `TILE_MMA` on fragments, with eight parts. The attribute is the operands' element type, as it is for `PACK`.
-MMA = Opcode("mma", (FLOAT,) * 8 + (INT,) * 8, FLOAT, pure=False, attribute=DType, stages=FOR_A_TARGET)
+MMA = Opcode("mma", (FLOAT,) * 8 + (INT,) * 8, FLOAT, pure=False, results=8, attribute=DType, stages=FOR_A_TARGET)
 # Rounds two floats to a pair of halves, the first in the low bits.
 PACK = Opcode("pack", (FLOAT, FLOAT), INT, attribute=DType, stages=FOR_A_TARGET)
 

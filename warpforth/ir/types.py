@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.dtypes import DType
+from warpforth.dtypes import DType, Tile
 
 
 class Precision(NamedTuple):
@@ -88,4 +88,9 @@ class Pointer(NamedTuple):
         return f"{self.space}<{'|'.join(sorted(array.name for array in self.arrays))}>"
 
 
-Type = Basic | Pointer
+Type = Basic | Pointer | Tile
+
+
+def value_type(element: DType) -> Type:
+    """The type of the value that loading an element gives, or that a scalar param is."""
+    return dtypes.TILES.get(element) or (Basic.FLOAT if element.is_float else Basic.INT)

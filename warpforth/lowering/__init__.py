@@ -1,8 +1,15 @@
-"""Checked words to one typed graph for the whole kernel, which is all that a back end sees."""
+"""Turns a kernel's checked words into the one graph that a back end compiles, in two steps.
 
-from warpforth.diagnostics.sites import diagnostic_at, named
+`lower` inlines every word, gives every value a type and guards the divisions. Its result is the same for every target.
+`for_target` then expands the operations on tiles into those that one target has.
+"""
+
+import dataclasses
+
+from warpforth.diagnostics.sites import Site, diagnostic_at, named
 from warpforth.diagnostics.source import Source
-from warpforth.errors import CompileError
+from warpforth.dtypes import Tile
+from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
 from warpforth.ir import opcodes
@@ -10,40 +17,65 @@ from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.lowering.division import guard_divisions
-from warpforth.lowering.failure import UntypableError
+from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
-from warpforth.lowering.tiles import expand_tiles
-from warpforth.lowering.typer import assign_types
-from warpforth.target import Target
+from warpforth.lowering.typer import UntypableError, assign_types
+from warpforth.target import TARGETS_WITH_TILES, Feature, Target
+from warpforth.text import printable
 
 
 @default_float_mode()
 def lower(analysis: Analysis) -> Function:
-    """`analysis` is of a kernel with no errors."""
+    """The typed graph of a kernel that has no errors. Raises `CompileError` for what only inlining brings to light."""
     header = analysis.header
     assert header.kernel and not analysis.has_errors
     allow_nesting(analysis.nesting)
     block = header.only_block
     try:
-        body = guard_divisions(assign_types(expand_tiles(inline(analysis, block)), header.precision))
+        body = guard_divisions(assign_types(inline(analysis, block), header.precision))
     except UntypableError as error:
         raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis.source)]) from None
     except TooLargeError as error:
         raise too_large(error, analysis.source) from None
     used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}
     libraries = [library.header for library in analysis.libraries]
-    shared = (*header.shared, *(array for each in libraries for array in each.shared if array in used))
-    private = tuple(array for each in (header, *libraries) for array in each.private if array in used)
-    site = site_of(header.kernel.span, analysis)
-    return Function(header.name, tuple(header.params), shared, private, body, site, header.precision, block)
+    return Function(
+        name=header.name,
+        params=tuple(header.params),
+        shared=(*header.shared, *(array for each in libraries for array in each.shared if array in used)),
+        private=tuple(array for each in (header, *libraries) for array in each.private if array in used),
+        body=body,
+        site=site_of(header.kernel.span, analysis),
+        precision=header.precision,
+        block=block,
+    )
 
 
 def for_target(function: Function, target: Target, source: Source) -> Function:
-    """The graph that a back end is given. `function` is from `lower`, and `source` is the kernel's, for errors."""
-    return function
+    """The graph that a back end is given. `function` is from `lower`, and `source` is the kernel's, for errors.
+
+    Raises `ArgumentError` if the kernel needs a feature that the target lacks.
+    """
+    site = _first_use_of_tiles(function)
+    if site is None:
+        return function
+    if Feature.TILES not in target.features:
+        place = f"{printable(source.name)}:{site.own.line}:{site.own.column}"
+        raise ArgumentError(
+            f"{place}: {named(site)} makes a tile, and {target.architecture} has none: tiles need {TARGETS_WITH_TILES}"
+        )
+    try:
+        return dataclasses.replace(function, body=expand_to_fragments(function.body))
+    except TooLargeError as error:
+        raise too_large(error, source) from None
 
 
 def too_large(error: TooLargeError, source: Source) -> CompileError:
     """The error to show for a kernel that has outgrown a limit, in lowering or in a back end."""
     message = f"with {named(error.site)}, {error}"
     return CompileError([diagnostic_at(error.site, "limit-exceeded", message, source, help=ADVICE)])
+
+
+def _first_use_of_tiles(function: Function) -> Site | None:
+    makers = (node for node in walk(function.body) if isinstance(node, Op) and isinstance(node.type, Tile))
+    return next((op.site for op in makers), None)

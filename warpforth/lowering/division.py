@@ -8,6 +8,7 @@ from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.attributes import Fault
 from warpforth.ir.nodes import Const, Node, Op, Value, walk
 from warpforth.ir.passes.rewrite import Rewriter
+from warpforth.ir.stages import Stage
 
 _DIVISIONS = (opcodes.DIV, opcodes.REM)
 
@@ -19,6 +20,8 @@ def guard_divisions(body: list[Node]) -> list[Node]:
 
 
 class _Guarder(Rewriter):
+    stage = Stage.TYPED
+
     def __init__(self, body: Sequence[Node]) -> None:
         super().__init__()
         self._ranges = Ranges(body)

@@ -11,7 +11,8 @@ from warpforth.frontend.walk.events import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Printout, Register, RegisterKind
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
-from warpforth.ir.passes.rewrite import Rewriter
+from warpforth.ir.passes.rewrite import Rewriter, observers
+from warpforth.ir.stages import Stage
 from warpforth.limits import Dim3
 
 # Stands for the values below a word's inputs, which it never touches.
@@ -23,7 +24,9 @@ _MOST_CALLERS = 32
 
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
     """`block` is the block's shape, if the header fixes it."""
-    return _Inliner(analysis, block).rewrite(analysis.main.trace.body)
+    inliner = _Inliner(analysis, block)
+    inliner.show_to_observers(analysis.main.trace)
+    return inliner.rewrite(analysis.main.trace.body)
 
 
 class _Stack(NamedTuple):
@@ -45,6 +48,8 @@ class _Frame(NamedTuple):
 
 
 class _Inliner(Rewriter):
+    stage = Stage.INLINED
+
     def __init__(self, analysis: Analysis, block: Dim3 | None) -> None:
         super().__init__(analysis.header.precision)
         self._analysis = analysis
@@ -53,6 +58,13 @@ class _Inliner(Rewriter):
         self._traces = {word: body.unit.trace for file in files for word, body in file.bodies.items()}
         self._caller: Site | None = None
         self._below = _Stack()
+        self._shown: set[int] = set()  # the ids of the words' graphs that the observers have seen
+
+    def show_to_observers(self, trace: Trace) -> None:
+        if observers and id(trace) not in self._shown:
+            self._shown.add(id(trace))
+            for observe in observers:
+                observe(trace.body, Stage.WORD, [*trace.inputs, *trace.spare], trace.outputs)
 
     def new_site(self, old: Token) -> Site:
         return site_of(old, self._analysis, self._caller)
@@ -87,6 +99,7 @@ class _Inliner(Rewriter):
     def _enter(self, call: Call) -> Trace:
         # There is no recursion, so the values of an earlier call to this word can be overwritten.
         trace = self._traces[call.callee.identity]
+        self.show_to_observers(trace)
         self.values.update(zip(trace.inputs, map(self.value, call.args), strict=True))
         self.values.update(dict.fromkeys(trace.spare, _SPARE))
         return trace

@@ -1,18 +1,29 @@
-"""Gives every cell a type, and makes each reinterpretation of its bits an operation."""
+"""Gives every value of an inlined kernel its type, and makes each reinterpretation of a cell's bits an operation.
+
+The operations whose meaning depends on types, such as indexing, `ANY+` and `[]MOVE`, become plainer ones here.
+"""
 
 from collections.abc import Callable, Sequence
 
-from warpforth import limits
-from warpforth.dtypes import F64, DType
+from warpforth import dtypes, limits
+from warpforth.diagnostics.sites import Site, named
+from warpforth.dtypes import ACCUMULATOR, F64, DType, Role, Tile
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access, Axis, Bound, OffsetKind, Printout
+from warpforth.ir.attributes import Access, Axis, Bound, Move, OffsetKind, Printout
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
-from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Space, Type
-from warpforth.lowering.failure import UntypableError
+from warpforth.ir.stages import Stage
+from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Space, Type, value_type
 from warpforth.lowering.kinds import KernelKinds
+
+
+class UntypableError(Exception):
+    """An error that the checker would have reported, had a warning or the limits on a word's summary not hidden it."""
+
+    def __init__(self, code: str, site: Site, complaint: str) -> None:
+        self.code, self.site, self.message = code, site, f"{named(site)} {complaint}"
 
 
 def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:
@@ -20,22 +31,18 @@ def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:
 
 
 class _KindsInF64(KernelKinds):
-    """What `@` takes from an array of f64 is still a cell, but `ANY+` and its kind take it for a float."""
+    """Under `precision f64`, generic words such as `ANY+` take what `@` loads from an array of f64 for a float."""
 
     def result_of(self, op: Op) -> Kind:
         kind = super().result_of(op)
-        return (
-            kind | FLOAT
-            if op.opcode is opcodes.LOAD and kind == BITS and dtype_of(self.of(op.args[0])) == F64
-            else kind
-        )
-
-
-def _moved(dtype: DType) -> Basic:
-    return Basic.FLOAT if dtype.is_float else Basic.INT
+        if op.opcode is opcodes.LOAD and kind == BITS and dtype_of(self.of(op.args[0])) == F64:
+            return kind | FLOAT
+        return kind
 
 
 class _Typer(Rewriter):
+    stage = Stage.TYPED
+
     def __init__(self, kinds: Kinds, precision: Precision) -> None:
         super().__init__(precision)
         self._kinds = kinds
@@ -44,11 +51,24 @@ class _Typer(Rewriter):
         kind = self._kinds.of(old)
         if space := space_of(kind):
             return Pointer(space, arrays_of(kind))
+        for alternative in kind:
+            if isinstance(alternative, Tile):
+                if len(kind) > 1:
+                    raise self._tile_mismatch()
+                return alternative
         return Basic.FLOAT if is_float(kind) else Basic.INT
 
+    def _tile_mismatch(self) -> UntypableError:
+        return UntypableError("tile-mismatch", self.site, "does not get the kinds that it needs")
+
     def _as(self, wanted: Type, old: Value) -> Value:
+        """The new value of `old`, with its bits reinterpreted if it has another type. A tile cannot be."""
         value = self.value(old)
         if value.type is wanted or (isinstance(value.type, Pointer) and isinstance(wanted, Pointer)):
+            return value
+        if isinstance(value.type, Tile) or isinstance(wanted, Tile):
+            if value.type != wanted:
+                raise self._tile_mismatch()
             return value
         if value.type is not Basic.INT:
             value = self.op(opcodes.FLOAT_BITS if value.type is Basic.FLOAT else opcodes.ADDRESS_BITS, value)
@@ -78,32 +98,42 @@ class _Typer(Rewriter):
         return self.op(old.opcode, self.value(old.args[0]), *(self._as(type, arg) for arg in old.args[1:]), type=type)
 
     def _generic(self, old: Op) -> Value:
-        """Works on a float or on an integer. An address goes through as its bits, and keeps its array."""
-        opcode, type = old.opcode, Basic.FLOAT if is_float(self._kinds.of(old) - BITS) else Basic.INT
-        first, model = self._as(type, old.args[0]), old.args[1 if opcode is opcodes.LIKE else 0]
+        """Types an operation that takes a float or an integer. An address goes through as bits, and keeps its array."""
+        opcode, result_type = old.opcode, self._type_of(old)
+        if isinstance(result_type, Tile):
+            raise self._tile_mismatch()
+        type = Basic.FLOAT if is_float(self._kinds.of(old) - BITS) else Basic.INT
+        result = self._as(type, old.args[0])
         if opcode in opcodes.SHUFFLES:
-            first = self.op(opcode, first, self._as(Basic.INT, old.args[1]), type=type)
+            result = self.op(opcode, result, self._as(Basic.INT, old.args[1]), type=type)
         elif opcode in opcodes.ON_EITHER_KIND:
-            first = self.op(opcodes.ON_EITHER_KIND[opcode][type is Basic.FLOAT], first, self._as(type, old.args[1]))
-        if not isinstance(self._type_of(old), Pointer):
-            return first
-        if len(arrays_of(self._kinds.of(old))) > 1:  # it may now be in another of them
-            return self.op(opcodes.BITS_ADDRESS, first, type=self._type_of(old))
-        distance = self.op(opcodes.SUB, first, self._as(Basic.INT, model))
-        return self.op(opcodes.OFFSET, self.value(model), distance, type=self.value(model).type)
+            result = self.op(opcodes.ON_EITHER_KIND[opcode][type is Basic.FLOAT], result, self._as(type, old.args[1]))
+        if not isinstance(result_type, Pointer):
+            return result
+        if len(result_type.arrays) > 1:  # the result may be in another of them than the operand is
+            return self.op(opcodes.BITS_ADDRESS, result, type=result_type)
+        address = old.args[1 if opcode is opcodes.LIKE else 0]
+        distance = self.op(opcodes.SUB, result, self._as(Basic.INT, address))
+        return self.op(opcodes.OFFSET, self.value(address), distance, type=self.value(address).type)
 
     def _print(self, old: Op) -> Value:
-        values, arrays = [], []
+        """An address into one known array is shown as an offset from its start, and a tile only by its role."""
+        values, arrays, tiles = [], [], []
         for arg in old.args:
             value, array = self.value(arg), None
-            if isinstance(value.type, Pointer):
-                type, value = value.type, self._as(Basic.INT, arg)
+            type = value.type
+            tiles.append(type.role if isinstance(type, Tile) else None)
+            if isinstance(type, Tile):
+                continue
+            if isinstance(type, Pointer):
+                value = self._as(Basic.INT, arg)
                 if len(type.arrays) == 1:
                     (array,) = type.arrays
                     value = self.op(opcodes.SUB, value, self.op(opcodes.ADDRESS_BITS, self._start_of(array)))
             values.append(value)
-            arrays.append(array and array.name)
-        return self.op(opcodes.PRINT, *values, attribute=old.attribute_as(Printout)._replace(arrays=tuple(arrays)))
+            arrays.append(array.name if array else None)
+        printout = Printout(depth=old.attribute_as(Printout).depth, arrays=tuple(arrays), tiles=tuple(tiles))
+        return self.op(opcodes.PRINT, *values, attribute=printout)
 
     def _offset(self, old: Op) -> Value:
         start, distance = old.args if isinstance(self.value(old.args[0]).type, Pointer) else reversed(old.args)
@@ -142,25 +172,54 @@ class _Typer(Rewriter):
             raise UntypableError("unknown-array", self.site, "needs an address into a known array")
         return found.pop()
 
-    def _advance(self, old: Op) -> Value:
-        address = self.value(old.args[0])
-        offset = self.op(opcodes.MUL, self._as(Basic.INT, old.args[1]), self._element_type(address).size)
+    def _advanced(self, address: Value, elements: Value) -> Value:
+        offset = self.op(opcodes.MUL, elements, self._element_type(address).size)
         return self.op(opcodes.OFFSET, address, offset, type=address.type)
 
+    def _advance(self, old: Op) -> Value:
+        return self._advanced(self.value(old.args[0]), self._as(Basic.INT, old.args[1]))
+
     def _access(self, old: Op) -> Value:
-        access = old.attribute_as(Access)
-        address = self._as(Pointer(access.space, frozenset()), old.args[-1])
-        dtype = access.dtype or self._element_type(address)
-        access, moved = Access(dtype, access.space, access.elements), _moved(dtype)
-        if access.width > limits.WIDEST_ACCESS:
+        untyped = old.attribute_as(Access)
+        address = self._as(Pointer(untyped.space, frozenset()), old.args[-1])
+        access = Access(untyped.dtype or self._element_type(address), untyped.space, untyped.elements)
+        type = value_type(access.element_type)
+        if isinstance(type, Tile):
+            if access.elements > 1 or old.opcode not in (opcodes.LOAD, opcodes.STORE):
+                raise self._tile_mismatch()
+        elif access.width > limits.WIDEST_ACCESS:
             raise UntypableError("limit-exceeded", self.site, f"would move more than {limits.WIDEST_ACCESS} bytes")
-        values = [self._as(moved, arg) for arg in old.args[:-1]]
+        values = [self._as(type, arg) for arg in old.args[:-1]]
         if old.opcode is opcodes.ACCUMULATE:
-            before = self.op(opcodes.LOAD, address, attribute=access, type=moved)
-            after = self.op(opcodes.FADD if dtype.is_float else opcodes.ADD, before, *values)
+            before = self.op(opcodes.LOAD, address, attribute=access, type=type)
+            after = self.op(opcodes.FADD if type is Basic.FLOAT else opcodes.ADD, before, *values)
             return self.op(opcodes.STORE, after, address, attribute=access)
-        type = Basic.VOID if old.opcode is opcodes.STORE else moved
-        return self.op(old.opcode, *values, address, attribute=access, type=type)
+        result_type = Basic.VOID if old.opcode is opcodes.STORE else type
+        return self.op(old.opcode, *values, address, attribute=access, type=result_type)
+
+    def _move(self, old: Op) -> Value:
+        """All the elements are loaded before any is stored, so the source and the target may overlap."""
+        (source, target), count = map(self.value, old.args), old.attribute_as(Move).elements
+        read, written = self._element_type(source), self._element_type(target)
+        if read in dtypes.TILES or written in dtypes.TILES:
+            raise self._tile_mismatch()
+        values: list[Value] = []
+        for address, access in self._widest_accesses(source, read, count):
+            load = self.op(opcodes.LOAD, address, attribute=access, type=value_type(read))
+            values += self.parts(load, access.elements) if access.elements > 1 else [load]
+        if read.is_float != written.is_float:
+            conversion = opcodes.INT_TO_FLOAT if written.is_float else opcodes.FLOAT_TO_INT
+            values = [self.op(conversion, value) for value in values]
+        for address, access in self._widest_accesses(target, written, count):
+            self.op(opcodes.STORE, *values[: access.elements], address, attribute=access)
+            del values[: access.elements]
+        return Const(0)  # which nothing uses
+
+    def _widest_accesses(self, start: Value, dtype: DType, count: int) -> list[tuple[Value, Access]]:
+        """Covers `count` elements with accesses as wide as the greatest power of two that divides it allows."""
+        elements = min(count & -count, limits.WIDEST_ACCESS // dtype.size) or 1
+        access = Access(dtype, elements=elements)
+        return [(self._advanced(start, Const(n)) if n else start, access) for n in range(0, count, elements)]
 
     def _part(self, old: Op) -> Value:
         whole = self.value(old.args[0])
@@ -169,6 +228,29 @@ class _Typer(Rewriter):
     def _copy_async(self, old: Op) -> Value:
         unknown = (Pointer(space, frozenset()) for space in (Space.GLOBAL, Space.SHARED))
         return self.op(old.opcode, *map(self._as, unknown, old.args), attribute=old.attribute)
+
+    def _tile_load(self, old: Op) -> Value:
+        address, type = self.value(old.args[0]), self._type_of(old)
+        if not (isinstance(type, Tile) and isinstance(address.type, Pointer) and address.type.space is Space.SHARED):
+            raise self._tile_mismatch()
+        return self.op(old.opcode, address, self._as(Basic.INT, old.args[1]), attribute=old.attribute, type=type)
+
+    def _tile_mma(self, old: Op) -> Value:
+        if not isinstance(left := self.value(old.args[1]).type, Tile):
+            raise self._tile_mismatch()
+        wanted = (ACCUMULATOR, Tile(Role.A, left.element), Tile(Role.B, left.element))
+        return self.op(old.opcode, *map(self._as, wanted, old.args), type=ACCUMULATOR)
+
+    def _tile_narrow(self, old: Op) -> Value:
+        if not isinstance(type := self._type_of(old), Tile):
+            raise self._tile_mismatch()
+        return self.op(opcodes.TILE_ROUND, self._as(ACCUMULATOR, old.args[0]), type=type)
+
+    def _tile_of(self, old: Op) -> Value:
+        return self.op(old.opcode, *(self._as(Basic.FLOAT, arg) for arg in old.args), type=ACCUMULATOR)
+
+    def _tile_element(self, old: Op) -> Value:
+        return self.op(old.opcode, self._as(ACCUMULATOR, old.args[0]), attribute=old.attribute)
 
 
 _RULES: dict[Opcode, Callable[[_Typer, Op], Value]] = {
@@ -179,6 +261,12 @@ _RULES: dict[Opcode, Callable[[_Typer, Op], Value]] = {
     opcodes.PRINT: _Typer._print,
     opcodes.INDEX: _Typer._index,
     opcodes.ADVANCE: _Typer._advance,
+    opcodes.MOVE: _Typer._move,
     opcodes.PART: _Typer._part,
     opcodes.COPY_ASYNC: _Typer._copy_async,
+    opcodes.TILE_LOAD: _Typer._tile_load,
+    opcodes.TILE_MMA: _Typer._tile_mma,
+    opcodes.TILE_NARROW: _Typer._tile_narrow,
+    opcodes.TILE_OF: _Typer._tile_of,
+    opcodes.TILE_ELEMENT: _Typer._tile_element,
 }

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from warpforth import dtypes
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access, Move, Part
+from warpforth.ir.attributes import Access, Move
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
@@ -62,8 +62,7 @@ def _wide(stem: str, access: Access, slot: str, needs: tuple[Need, Need], what: 
     rule = "as one access of at most 16 bytes, which must be aligned to its whole width"
 
     def load(build: Builder, address: Value) -> Sequence[Value]:
-        whole = build.op(opcodes.LOAD, address, attribute=access)
-        return [build.op(opcodes.PART, whole, attribute=Part(n)) for n in range(access.elements)]
+        return build.parts(build.op(opcodes.LOAD, address, attribute=access), access.elements)
 
     yield Primitive(f"{stem}@", f"addr -- {slots}", f"Loads {what} {rule}.", load, needs[1:], pure=False)
     store, all_needs = _accessing(opcodes.STORE, access), [needs[0]] * access.elements + [needs[1]]

@@ -22,5 +22,5 @@ CHECK = Opcode("check", (INT, INT, INT), VOID, pure=False, attribute=Access, sta
 OWN_LOAD = Opcode("own_load", (INT,), CELL, pure=False, attribute=Slot, stages=Stage.FLAT)
 OWN_STORE = Opcode("own_store", (CELL, INT), VOID, pure=False, attribute=Slot, stages=Stage.FLAT)
 # What `ldmatrix` does with the rows that the lanes have just loaded. Attribute: whether it transposes.
-DEAL = Opcode("deal", (), INT, pure=False, attribute=bool, stages=Stage.FLAT)
+DEAL = Opcode("deal", (), INT, pure=False, results=4, attribute=bool, stages=Stage.FLAT)
 ON_TILES = (DEAL, opcodes.MMA)

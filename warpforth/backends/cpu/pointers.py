@@ -16,6 +16,7 @@ from warpforth.ir.attributes import LANE, WARP_ID, Access, OffsetKind, Part
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
+from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Pointer, Space
 
 
@@ -30,6 +31,10 @@ class Reach(Access):
     is_staged: bool
     is_async: bool  # either half of an asynchronous copy
 
+    @property
+    def values_stored(self) -> int:
+        return 0 if self.is_staged else self.elements
+
 
 def split_pointers(function: Function, body: list[Node], layout: Layout) -> list[Node]:
     return _Splitter(function, layout).rewrite(body)
@@ -40,6 +45,8 @@ def _has_many_arrays(value: Value) -> bool:
 
 
 class _Splitter(Rewriter):
+    stage = Stage.FLAT
+
     def __init__(self, function: Function, layout: Layout) -> None:
         super().__init__()
         self._function = function

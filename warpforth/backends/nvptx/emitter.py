@@ -56,7 +56,6 @@ def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
 class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, assumptions: Assumptions, fma: bool) -> None:
         self._function = function
-        self._architecture = architectures.parse(target.architecture)
         self._body = unroll(carry_pointers(function.body), limits.UNROLLING, effort.MOST_COST)
         self._effort = effort.choose(self._body)
         self._declared: dict[Scalar | Array, Operand] = {
@@ -76,7 +75,7 @@ class _Emitter:
         self._narrowing = Narrowing(code, ranges)
         self._chains = Chains(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
-        self._memory = Memory(code, self._arithmetic.float, self._architecture)
+        self._memory = Memory(code, self._arithmetic.float, architectures.parse(target.architecture))
         self._threads = Threads(code, function, ranges)
         self._debugging = Debugging(code, function, file, self._threads)
         self._acquiring = acquiring_atomics(self._body)
@@ -200,7 +199,6 @@ class _Emitter:
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
                 self._elements[op] = tensor_cores.load(code, op, *args)
             case opcodes.MMA:
-                tensor_cores.require(self._architecture)
                 self._elements[op] = tensor_cores.multiply(code, op, args)
             case opcodes.PACK:
                 return tensor_cores.pack(code, op, args)

@@ -4,20 +4,11 @@ from collections.abc import Sequence
 
 from warpforth import dtypes
 from warpforth.backends.llvm.text import FLOAT, HALF, I32, I64, Code, Operand, Type
-from warpforth.backends.nvptx.architectures import FIRST_WITH_TILES
 from warpforth.backends.nvptx.memory import stored
 from warpforth.backends.nvptx.threads import collective
 from warpforth.dtypes import DType
-from warpforth.errors import ArgumentError
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op
-
-
-def require(architecture: int) -> None:
-    if architecture < FIRST_WITH_TILES:
-        raise ArgumentError(
-            f"the kernel multiplies tiles, which needs sm_{FIRST_WITH_TILES} or later, not sm_{architecture}"
-        )
 
 
 def load(code: Code, op: Op, row: Operand) -> list[Operand]:

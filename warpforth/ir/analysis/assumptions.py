@@ -13,7 +13,16 @@ from warpforth.target import LARGEST_LAUNCH
 
 # Half of what 32 bits hold, so that an index plus a step still fits.
 SMALL = 2**30
-_INDEXING = {opcodes.CROSSED, opcodes.OFFSET, opcodes.BOUNDED, opcodes.LT, opcodes.LE, opcodes.GT, opcodes.GE}
+_INDEXING = {
+    opcodes.CROSSED,
+    opcodes.OFFSET,
+    opcodes.BOUNDED,
+    opcodes.TILE_LOAD,
+    opcodes.LT,
+    opcodes.LE,
+    opcodes.GT,
+    opcodes.GE,
+}
 
 
 class Assumptions(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.dtypes import CELL_MAX, CELL_MIN, I32, DType
+from warpforth.dtypes import CELL_MAX, CELL_MIN, I32, TILES, DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKind
@@ -53,7 +53,7 @@ def register_range(register: Register, block: limits.Dim3 | None = None) -> Rang
 
 
 def range_of_type(dtype: DType) -> Range:
-    return ANY if dtype.is_float else Range(dtype.integers[0], dtype.integers[-1])
+    return ANY if dtype.is_float or dtype in TILES else Range(dtype.integers[0], dtype.integers[-1])
 
 
 def _spanning(corners: Sequence[int], zeros: int) -> Range:

@@ -1,17 +1,28 @@
 """The base of every pass that makes a new graph from an old one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from warpforth import limits
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands, walk
+from warpforth.ir.stages import Stage
 from warpforth.ir.types import Precision
+
+# Each is shown every graph at the end of its stage: the body, the stage, and a word's inputs and outputs.
+# The list is empty unless `verifier.enable` has been called.
+observers: list[Callable[[Sequence[Node], Stage, Iterable[Value], Iterable[Value]], None]] = []
 
 
 class Rewriter(Builder):
-    """Copies a graph, dropping constant branches, dead code and the structures that they leave idle."""
+    """Copies a graph, dropping constant branches, dead code and the blocks that are then no longer needed.
+
+    A pass overrides `rewrite_op` to change operations. To turn one value into several, or to change its type, it also
+    overrides `declare`, `supply` and `forward`, which carry values along branches.
+    """
+
+    stage = Stage.LOWERED  # of the graph that it makes
 
     def __init__(self, precision: Precision | None = None) -> None:
         super().__init__(precision)
@@ -21,6 +32,8 @@ class Rewriter(Builder):
     def rewrite(self, body: Sequence[Node]) -> list[Node]:
         self.copy(body)
         _drop_unused(self.body)
+        for observe in observers:
+            observe(self.body, self.stage, (), ())
         return self.body
 
     def value(self, old: Value) -> Value:

@@ -22,6 +22,7 @@ from warpforth.lowering import for_target, lower, too_large
 from warpforth.runtime import locks
 from warpforth.runtime.compile import versions
 from warpforth.runtime.stats import Stats
+from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
 if TYPE_CHECKING:
     from warpforth.backends.cpu.compiler import Program
@@ -71,7 +72,8 @@ class Variants:
             from warpforth.backends.cpu.options import Options, host
 
             options = Options(block, self.fma, bounds_check, host(), sanitize)
-            return compile_kernel(self.function, options, self._through_cache)
+            target = Target("cpu", LARGEST_LAUNCH, frozenset({Feature.TILES}), 1)
+            return compile_kernel(for_target(self.function, target, self.analysis.source), options, self._through_cache)
 
         return self._cached((block, bounds_check, sanitize), make, lambda program: program.code_size)
 

@@ -1,8 +1,0 @@
-"""What the checker would have reported, had a warning or a summary's limits not hidden it."""
-
-from warpforth.diagnostics.sites import Site, named
-
-
-class UntypableError(Exception):
-    def __init__(self, code: str, site: Site, complaint: str) -> None:
-        self.code, self.site, self.message = code, site, f"{named(site)} {complaint}"
