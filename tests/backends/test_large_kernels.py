@@ -10,7 +10,7 @@ from tests.support import compile_leniently, directives
 from warpforth import limits
 from warpforth.backends.cpu import control
 from warpforth.backends.cpu import effort as cpu_effort
-from warpforth.backends.nvptx import effort as gpu_effort
+from warpforth.backends.nvptx import optimisation_levels as gpu_effort
 from warpforth.backends.nvptx import toolkit
 from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from warpforth.backends.llvm.text import I64, Code, Operand, integer
-from warpforth.backends.nvptx import assembly
+from warpforth.backends.nvptx import inline_asm
 from warpforth.backends.nvptx.memory import POINTERS
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.ir import opcodes
@@ -18,8 +18,8 @@ def offset(code: Code, narrowing: Narrowing, op: Op, operand_of: Callable[[Value
     if op.attribute is OffsetKind.LOOP_STRIDE:  # as assembly, or LLVM would take the pointer apart again
         if count and size and narrowing.fits(count) and narrowing.fits(size):
             factors = (narrowing.narrow(operand_of(each)) for each in (count, size))
-            distance = assembly.instruction(code, I64, "mul.wide.s32", *factors)
-        return assembly.instruction(code, address.type, "add.s64", address, distance)
+            distance = inline_asm.instruction(code, I64, "mul.wide.s32", *factors)
+        return inline_asm.instruction(code, address.type, "add.s64", address, distance)
     if op.attribute is OffsetKind.ELEMENT and address.type == POINTERS[Space.GLOBAL] and count and size:
         index = operand_of(count)
         if narrowing.fits(count):  # LLVM moves constants out of a signed index, and into the instruction

@@ -8,19 +8,19 @@ from warpforth import limits
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import I32, I64, VOID, Code, Module, Operand, Passing, Phi, Type, constant
-from warpforth.backends.nvptx import addressing, architectures, effort, maths, tensor_cores
-from warpforth.backends.nvptx.chains import Chains
+from warpforth.backends.nvptx import addressing, architectures, maths, optimisation_levels, tensor_cores
+from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
-from warpforth.backends.nvptx.locations import SUBPROGRAM, Locations
+from warpforth.backends.nvptx.dependency_chains import Chains
 from warpforth.backends.nvptx.loop_hints import LoopHints
 from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
 from warpforth.backends.nvptx.names import entry_name, plain
 from warpforth.backends.nvptx.narrowing import Narrowing
-from warpforth.backends.nvptx.strides import carry_pointers
+from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import Assumptions
-from warpforth.ir.analysis.conditions import ConditionalRanges
+from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loops import closing_test
 from warpforth.ir.attributes import Access, Part, Register
@@ -35,7 +35,7 @@ _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
 class Emitted(NamedTuple):
     module: Module
-    effort: effort.Effort
+    effort: optimisation_levels.Effort
 
 
 def emit(function: Function, file: str, target: Target, assumptions: Assumptions, *, fma: bool) -> Emitted:
@@ -56,8 +56,8 @@ def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
 class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, assumptions: Assumptions, fma: bool) -> None:
         self._function = function
-        self._body = unroll(carry_pointers(function.body), limits.UNROLLING, effort.MOST_COST)
-        self._effort = effort.choose(self._body)
+        self._body = unroll(carry_pointers(function.body), limits.UNROLLING, optimisation_levels.MOST_COST)
+        self._effort = optimisation_levels.choose(self._body)
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
                 POINTERS[Space.GLOBAL] if isinstance(param, Array) else stored(param.dtype),

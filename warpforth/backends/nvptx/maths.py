@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from warpforth.backends.llvm.text import DOUBLE, FLOAT, I64, Code, Operand
-from warpforth.backends.nvptx import assembly, libdevice
+from warpforth.backends.nvptx import inline_asm, libdevice
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Precision
@@ -12,7 +12,7 @@ from warpforth.ir.types import Precision
 
 def _instruction(name: str) -> Callable[..., Operand]:
     """As assembly, because LLVM's names for these change from one release to the next."""
-    return lambda code, *args: assembly.instruction(code, FLOAT, f"{name}.f32", *args)
+    return lambda code, *args: inline_asm.instruction(code, FLOAT, f"{name}.f32", *args)
 
 
 _exp2, _log2 = _instruction("ex2.approx.ftz"), _instruction("lg2.approx.ftz")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from warpforth import dtypes, limits
 from warpforth.backends.llvm.arithmetic import INTEGER_TESTS
 from warpforth.backends.llvm.text import I32, I64, Code, Operand
-from warpforth.backends.nvptx import assembly
+from warpforth.backends.nvptx import inline_asm
 from warpforth.ir import opcodes
-from warpforth.ir.analysis.conditions import ConditionalRanges
+from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.attributes import Bound
 from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Basic
@@ -47,7 +47,7 @@ class Narrowing:
 
     def narrow(self, operand: Operand) -> Operand:
         if operand in self._wide_coordinates:  # LLVM would mask it in 64 bits, and all that follows would stay wide
-            return assembly.instruction(self._code, I32, "cvt.u32.u64", operand)
+            return inline_asm.instruction(self._code, I32, "cvt.u32.u64", operand)
         return self._before_widening.get(operand) or self._code.cast("trunc", operand, I32)
 
     def widen(self, value: Value, narrow: Operand) -> Operand:
@@ -71,7 +71,7 @@ class Narrowing:
                 opcode is opcodes.MUL and op.attribute is Bound.ELEMENT_POSITION and Const not in map(type, op.args)
             )
             # LLVM's is unsigned, for which ptxas adds two instructions.
-            return assembly.instruction(code, I64, "mul.wide.s32", *map(self.narrow, args)) if is_row else None
+            return inline_asm.instruction(code, I64, "mul.wide.s32", *map(self.narrow, args)) if is_row else None
         if opcode in _INSTRUCTIONS:
             return self.widen(op, code.binary(_INSTRUCTIONS[opcode], *map(self.narrow, args)))
         if opcode in _INTRINSICS:

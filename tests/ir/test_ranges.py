@@ -9,14 +9,14 @@ import os
 import pytest
 
 import warpforth as wf
-from tests.backends.integer_programs import generate
+from tests.ir.integer_programs import generate
 from tests.oracle.evaluator import evaluate
 from tests.support import compile_leniently
 from warpforth import limits
-from warpforth.backends.nvptx.strides import carry_pointers
+from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
-from warpforth.ir.analysis.conditions import ConditionalRanges
+from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Op, walk
 from warpforth.ir.types import Basic, Scalar

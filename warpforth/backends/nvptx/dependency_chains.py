@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from warpforth.backends.llvm.text import I32, I64, Code, Operand
-from warpforth.backends.nvptx import assembly
+from warpforth.backends.nvptx import inline_asm
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Basic
@@ -36,6 +36,6 @@ class Chains:
             return result
         self._lengths[op] = 0
         if not self._narrowing.fits(op):
-            return assembly.instruction(self._code, I64, "mov.b64", result)
-        narrow = assembly.instruction(self._code, I32, "mov.b32", self._narrowing.narrow(result))
+            return inline_asm.instruction(self._code, I64, "mov.b64", result)
+        narrow = inline_asm.instruction(self._code, I32, "mov.b32", self._narrowing.narrow(result))
         return self._narrowing.widen(op, narrow)
