@@ -10,8 +10,7 @@ from tests.support import compile_leniently, directives
 from warpforth import limits
 from warpforth.backends.cpu import control
 from warpforth.backends.cpu import effort as cpu_effort
-from warpforth.backends.nvptx import optimisation_levels as gpu_effort
-from warpforth.backends.nvptx import toolkit
+from warpforth.backends.nvptx import optimisation_levels, toolkit
 from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import optimising_cost
@@ -23,8 +22,8 @@ from warpforth.lowering import lower
 HEAD = directives("kernel k", "param O i64[32]", "param N i64", "block 32")
 STORE = " TID-X O[]!"
 LESS_EFFORT = {
-    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (gpu_effort, "MOST_COST")],
-    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (gpu_effort, "_MOST_REDUCING_COST")],
+    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (optimisation_levels, "MOST_COST")],
+    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (optimisation_levels, "_MOST_STRENGTH_REDUCTION_COST")],
     "cut": [(control, "_MOST_TRANSPARENT_PARTINGS"), (control, "_LARGEST_SCHEDULED_RUN")],
 }
 
@@ -85,7 +84,7 @@ def test_unoptimised_code_still_finds_faults_and_races(less_effort):
     ids=["small", "chain", "branches", "nest"],
 )
 def test_the_effort_for_a_gpu(code, effort):
-    assert gpu_effort.choose(lower(analyse(HEAD + code + STORE)).body) == effort
+    assert optimisation_levels.choose(lower(analyse(HEAD + code + STORE)).body) == effort
 
 
 def test_unrolling_stops_short_of_what_cannot_be_optimised():

@@ -8,19 +8,21 @@ import os
 
 import pytest
 
-import warpforth as wf
 from tests.ir.integer_programs import generate
 from tests.oracle.evaluator import evaluate
 from tests.support import compile_leniently
 from warpforth import limits
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
+from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Op, walk
 from warpforth.ir.types import Basic, Scalar
+from warpforth.lowering import lower
 from warpforth.runtime.launch.promising import Promiser
+from warpforth.target import LARGEST_LAUNCH
 
 SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
 SEEDS = range(*map(int, SEARCH.split("-"))) if SEARCH else range(60)
@@ -99,11 +101,14 @@ class Thread:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_values_stay_in_their_ranges(seed):
     program = generate(seed)
-    function = compile_leniently(program.source)._variants.function
+    function = lower(analyse(program.source).leniently())
     body = carry_pointers(function.body)
     counts = {each for each in function.params if isinstance(each, Scalar) and 1 <= program.args()[each.name] <= SMALL}
     for assumptions in (NO_ASSUMPTIONS, Assumptions(BLOCK, is_small=True, counts=frozenset(counts))):
-        args, analyses = program.args(), (Ranges(body, assumptions.block), ConditionalRanges(body, assumptions))
+        args, analyses = (
+            program.args(),
+            (Ranges(body, assumptions.block), ConditionalRanges(body, assumptions, LARGEST_LAUNCH)),
+        )
         for bid in range(GRID[0]):
             for tid in range(BLOCK[0]):
                 Thread(args, {"bid": bid, "tid": tid, "gdim": GRID[0], "bdim": BLOCK[0]}, *analyses).run(body)
@@ -134,8 +139,13 @@ def test_code_that_relies_on_them_is_right(device, seed, monkeypatch, capfd):
     ],
 )
 def test_conditions_tighten_ranges(code, low, high):
-    body = wf.compile(
-        f"\\! kernel k\n\\! param X f64[N]\n\\! param N i64\n\\! param A i64\n{code}"
-    )._variants.function.body
+    body = lower(analyse(f"\\! kernel k\n\\! param X f64[N]\n\\! param N i64\n\\! param A i64\n{code}")).body
     (shown,) = (node for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.PRINT)
-    assert ConditionalRanges(body, NO_ASSUMPTIONS).of_operands(shown) == [Range(low, high)]
+    assert ConditionalRanges(body, NO_ASSUMPTIONS, LARGEST_LAUNCH).of_operands(shown) == [Range(low, high)]
+
+
+@pytest.mark.parametrize(("word", "low", "high"), [("TID-X", 0, 255), ("GDIM-X", 1, 1000), ("WARP-ID", 0, 7)])
+def test_the_limits_of_the_target_bound_the_registers(word, low, high):
+    body = lower(analyse(f"\\! kernel k\n{word} .")).body
+    small = LARGEST_LAUNCH._replace(grid=(1000, 1, 1), block=(256, 256, 64), threads=256)
+    assert ConditionalRanges(body, NO_ASSUMPTIONS, small).of_operands(body[-1]) == [Range(low, high)]

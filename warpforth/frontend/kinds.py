@@ -59,7 +59,7 @@ _MOST_SUMS = 8
 _MOST_TERMS = 16  # in a sum
 # These may round or clamp an address.
 _ADJUSTING = (opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR, opcodes.ASHR, opcodes.MIN, opcodes.MAX)
-_LIKE_AN_OPERAND = {opcodes.LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
+_LIKE_AN_OPERAND = {opcodes.CAST_LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
 
 
 def is_float(kind: Kind) -> bool:
@@ -229,7 +229,7 @@ class Kinds:
             return _combine(self.of(op.args[0]), self.of(op.args[1]), subtract=opcode is opcodes.SUB)
         if opcode is opcodes.SELECT:
             return _bounded(self.of(op.args[1]) | self.of(op.args[2]))
-        if opcode in opcodes.ON_EITHER_KIND:
+        if opcode in opcodes.INT_AND_FLOAT_FORMS:
             return _bounded(self.of(op.args[0]) | self.of(op.args[1]))
         if opcode in _LIKE_AN_OPERAND:
             return self.of(op.args[_LIKE_AN_OPERAND[opcode]])

@@ -1,5 +1,5 @@
-"""SSA with structured control flow, and the analyses that the checker and the back ends share.
+"""The intermediate representation: SSA with structured control flow, and its analyses and passes.
 
-The checker builds one graph for each word, in which cells have no type yet. Lowering inlines
-those into one typed graph for the kernel. Both use the nodes of `warpforth.ir.nodes`.
+The checker builds one graph for each word, in which cells have no type yet. Lowering inlines those into one typed graph
+for the kernel. `nodes` has the graph, `opcodes` and `attributes` its operations, and `stages` the steps in between.
 """

@@ -19,7 +19,10 @@ _IN_F32: dict[Opcode, Callable[..., Number]] = {
 
 
 class Builder:
-    """Without a precision it leaves floats unfolded. A float constant stands for its value in the precision."""
+    """Appends operations to `body`, each at the current `site`.
+
+    It folds floats only if it is given a precision. A float constant stands for its value rounded to that precision.
+    """
 
     def __init__(self, precision: Precision | None = None) -> None:
         self.body: list[Node] = []
@@ -30,6 +33,7 @@ class Builder:
     def op(
         self, opcode: Opcode, *operands: Value | Number, attribute: Hashable = None, type: Type | None = None
     ) -> Value:
+        """Appends an operation, or folds it. `type` is needed only where the opcode does not settle it."""
         args = [operand if isinstance(operand, Value) else Const(operand) for operand in operands]
         if (folded := fold(opcode, args, self.precision)) is not None:
             return folded
@@ -44,6 +48,7 @@ class Builder:
 
 
 def fold(opcode: Opcode, args: list[Value], precision: Precision | None) -> Const | None:
+    """The constant that an operation gives, or None if it must be left to run."""
     if opcode.fold is None:
         return None
     numbers = []
@@ -62,7 +67,10 @@ def fold(opcode: Opcode, args: list[Value], precision: Precision | None) -> Cons
 def apply(
     opcode: Opcode, in_f64: Callable[..., Number | None], numbers: Sequence[Number], precision: Precision
 ) -> Number | None:
-    """A double has over twice an f32's digits, so rounding its sum, product, quotient or root again is harmless."""
+    """Computes an operation on the host in the kernel's precision, with `in_f64` as its meaning on doubles.
+
+    A double has over twice an f32's digits, so rounding a sum, a product, a quotient or a root again is harmless.
+    """
     if not precision.is_single:
         return in_f64(*numbers)
     result = _IN_F32.get(opcode, in_f64)(*(to_f32(each) if isinstance(each, float) else each for each in numbers))

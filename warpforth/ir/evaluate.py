@@ -23,15 +23,19 @@ _HOST_MATHS: dict[opcodes.Opcode, Callable[..., float]] = {
 
 
 class EvaluationError(Exception):
-    """The message completes "the expression ..."."""
+    """An expression has no value. The message completes the sentence "the expression ..."."""
 
 
 class OutOfStepsError(EvaluationError):
+    """The expressions of a file have together taken too many steps."""
+
     def __init__(self) -> None:
         super().__init__(f"takes the file's expressions past {limits.FILE_STEPS:,} steps in all")
 
 
 class Graph(Protocol):
+    """What evaluation needs of a word's graph."""
+
     body: list[Node]
     inputs: list[Value]
     outputs: list[Value]
@@ -47,7 +51,11 @@ def evaluate(
     block: limits.Dim3 | None = None,
     steps: Meter | None = None,
 ) -> list[Number]:
-    """`graph_of` finds a callee's graph. `steps` counts the work of several evaluations, which have one limit."""
+    """The outputs of a graph that has no inputs. Raises `EvaluationError`.
+
+    `scalars` are the params' values and `block` is the block's shape. `graph_of` finds a callee's graph. `steps` counts
+    the work of several evaluations, which share one limit.
+    """
     evaluator = _Evaluator(precision, scalars or {}, graph_of, block)
     steps = steps or Meter(limits.FILE_STEPS)
     try:
@@ -132,10 +140,11 @@ class _Evaluator:
             return int(self._block[op.attribute_as(Register).axis])
         if opcode is opcodes.SELECT:
             return self._get(op.args[1 if self._get(op.args[0]) else 2])
-        if opcode is opcodes.LIKE:
+        if opcode is opcodes.CAST_LIKE:
             return self._get(op.args[0], Basic.FLOAT if isinstance(self._get(op.args[1]), float) else Basic.INT)
-        if opcode in opcodes.ON_EITHER_KIND:
-            opcode = opcodes.ON_EITHER_KIND[opcode][any(isinstance(self._get(arg), float) for arg in op.args)]
+        if opcode in opcodes.INT_AND_FLOAT_FORMS:
+            on_ints, on_floats = opcodes.INT_AND_FLOAT_FORMS[opcode]
+            opcode = on_floats if any(isinstance(self._get(arg), float) for arg in op.args) else on_ints
         if opcode.fold is None and opcode not in _HOST_MATHS:
             raise EvaluationError(f"uses `{op.site.text}`, which has no value when compiling")
         return self._compute(opcode, list(map(self._get, op.args, opcode.operands)))

@@ -17,14 +17,14 @@ def is_default() -> bool:
 
 @contextmanager
 def default_float_mode() -> Iterator[None]:
-    """The code inside runs in the default mode, and the caller's is then put back."""
+    """Runs the code inside in the default float mode, and then restores the caller's."""
     if is_default():
         yield
         return
     import ctypes
 
     library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-    # Each is what that system's <fenv.h> has for FE_DFL_ENV.
+    # These are the values of FE_DFL_ENV in each system's <fenv.h>.
     if sys.platform == "win32":
         default = ctypes.byref((ctypes.c_ulong * 2)(0x3F00_003F, 0))
     elif sys.platform == "darwin":

@@ -31,7 +31,7 @@ next_serial = itertools.count().__next__
 
 
 class Value:
-    """Used as it is for what a structure binds: a word's inputs, a loop's params, results."""
+    """An SSA value. A plain `Value` is a word's input, a loop's param, or the result of a block or a call."""
 
     __slots__ = ("serial", "type")
 
@@ -41,7 +41,7 @@ class Value:
 
 
 class Const(Value):
-    """Stands in no body, and so can be used anywhere."""
+    """A constant. It is not a node of any body, and so can be used anywhere."""
 
     __slots__ = ("value",)
 
@@ -55,7 +55,10 @@ _CONSTANT_TYPES = {int: Basic.INT, float: Basic.FLOAT, bool: Basic.BOOL}
 
 
 class Op(Value):
-    """`site` is a token in a word's graph and a `Site` in a kernel's, here and in every node."""
+    """An operation, which is also the value that it computes.
+
+    In every node, `site` is the word that it came from: a token in a word's graph, and a `Site` in a kernel's.
+    """
 
     __slots__ = ("args", "attribute", "opcode", "site")
 
@@ -75,29 +78,33 @@ class Op(Value):
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """A use of one of the file's words. Only in a word's graph."""
+    """A call of a defined word. Inlining removes every call."""
 
     callee: Any
     args: Sequence[Value]
     results: Sequence[Value]
     site: Any
-    below: Sequence[Value] = ()  # the rest of the stack, if the callee shows it
+    below: Sequence[Value] = ()  # the rest of the stack, if the callee prints it with `.S`
 
 
 @dataclass(eq=False, slots=True)
 class Block:
+    """A body that branches leave. Each passes the values of `results`, and control goes on after the block."""
+
     results: list[Value] = field(default_factory=list)
     body: list[Node] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
 class Loop:
+    """A body that repeats. `params` start as `inits`, and only a branch to an enclosing block leaves it."""
+
     params: list[Value]
     inits: list[Value]
     site: Any
     body: list[Node] = field(default_factory=list)
-    unrolls: bool = False
-    starts_below_limit: bool = False  # as `+DO` makes sure
+    unrolls: bool = False  # whether `UNROLL` asks for that
+    starts_below_limit: bool = False  # whether its index is sure to, as after `+DO`
 
     @property
     def back_edge(self) -> Branch | None:
@@ -107,6 +114,8 @@ class Loop:
 
 @dataclass(eq=False, slots=True)
 class Branch:
+    """Leaves an enclosing block or repeats a loop, passing `args`. With a condition, it does so only if that holds."""
+
     target: Block | Loop
     args: list[Value]
     condition: Value | None
@@ -120,7 +129,7 @@ class Branch:
 
 @dataclass(eq=False, slots=True)
 class Exit:
-    """Ends the thread, and excuses it from later barriers."""
+    """Ends the thread. Later barriers do not wait for it."""
 
     site: Any
 
@@ -167,7 +176,7 @@ class Function:
     body: list[Node]
     site: Site
     precision: Precision
-    block: limits.Dim3 | None  # the only one that it can be launched with, if there is just one
+    block: limits.Dim3 | None  # the block's shape, if the header allows only one
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -182,6 +191,7 @@ class Function:
 
     @cached_property
     def threads_may_end(self) -> bool:
+        """Whether a thread can end early, by `EXIT`."""
         return any(isinstance(node, Exit) for node in walk(self.body))
 
     @cached_property
@@ -200,7 +210,7 @@ class Function:
 
     @cached_property
     def alignments(self) -> dict[Array, int]:
-        """What each array's start must be a multiple of: the widest access that is known to be into it."""
+        """The alignment that each array's start needs: the width of the widest access that is known to reach it."""
         widest = {array: array.dtype.size for array in self.arrays}
         for address, width, _ in self._accesses:
             widest.update({array: width for array in address.arrays if width > widest[array]})
@@ -212,7 +222,7 @@ class Function:
 
 
 def walk(body: Sequence[Node]) -> Iterator[Node]:
-    """Every node in the order of the source, a structure before its body."""
+    """Yields every node in the order of the source, with a block or a loop before its body."""
     pending = [iter(body)]
     while pending:
         for node in pending[-1]:
@@ -239,18 +249,19 @@ def is_op(value: object, opcode: Opcode) -> bool:
 
 
 def integer_of(value: Value) -> int | None:
+    """The number, if the value is an integer constant."""
     return int(value.value) if isinstance(value, Const) and value.type is Basic.INT else None
 
 
 def allow_nesting(depth: int) -> None:
-    """Makes room for the passes that recurse over a graph whose source nests `depth` structures deep."""
+    """Raises Python's recursion limit, if the passes need that for a source that nests `depth` structures deep."""
     frames_for_each_level = 12
     if depth > 24:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + frames_for_each_level * limits.NESTING))
 
 
 def acquiring_atomics(body: Sequence[Node]) -> set[Op]:
-    """Those after which a thread sees what others have published. With no fence, or no use of the answer, none does."""
+    """The atomics that need acquire ordering: those whose result is used, in a kernel that has a `FENCE`."""
     nodes = list(walk(body))
     if not any(is_op(node, opcodes.FENCE) for node in nodes):
         return set()

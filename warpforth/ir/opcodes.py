@@ -28,7 +28,7 @@ from warpforth.ir.types import Array, Basic, Scalar
 INT, FLOAT, BOOL, VOID, CELL = Basic.INT, Basic.FLOAT, Basic.BOOL, Basic.VOID, Basic.CELL
 
 
-BY_NAME: dict[str, "Opcode"] = {}
+BY_NAME: dict[str, "Opcode"] = {}  # every opcode, including those of a back end that has been imported
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -65,7 +65,7 @@ def _remainder(dividend: int, divisor: int) -> int | None:
     return None if quotient is None else dividend - quotient * divisor
 
 
-def _crossed(index: int, limit: int, step: int) -> bool:
+def _crosses_limit(index: int, limit: int, step: int) -> bool:
     return unsigned(limit - 1 - index) < step if step >= 0 else unsigned(index - limit) < -step
 
 
@@ -110,7 +110,7 @@ def bits_float(bits: int) -> float:
 ADD = Opcode("add", (INT, INT), INT, lambda a, b: wrap(a + b), attribute=Bound | None)
 SUB = _binary("sub", INT, INT, lambda a, b: wrap(a - b))
 MUL = Opcode("mul", (INT, INT), INT, lambda a, b: wrap(a * b), attribute=Bound | None)
-# Not pure: dividing by zero is a fault even if nothing uses the result.
+# Division is not pure, because dividing by zero is a fault even if nothing uses the result.
 DIV = Opcode("div", (INT, INT), INT, _divide, pure=False)
 REM = Opcode("rem", (INT, INT), INT, _remainder, pure=False)
 AND = _binary("and", INT, INT, operator.and_)
@@ -135,14 +135,16 @@ LE = _binary("le", INT, BOOL, operator.le)
 GT = _binary("gt", INT, BOOL, operator.gt)
 GE = _binary("ge", INT, BOOL, operator.ge)
 ULT = _binary("ult", INT, BOOL, lambda a, b: unsigned(a) < unsigned(b))
-# Whether adding a step takes a loop's index across the line between limit-1 and limit.
-CROSSED = Opcode("crossed", (INT, INT, INT), BOOL, _crossed)
+# The test that ends a `DO` loop. It takes the index, the limit and the step, and tells whether adding the step
+# takes the index across the line between limit-1 and limit.
+CROSSES_LIMIT = Opcode("crosses_limit", (INT, INT, INT), BOOL, _crosses_limit)
 
-BOTH = _binary("both", BOOL, BOOL, operator.and_)
-EITHER = _binary("either", BOOL, BOOL, operator.or_)
+BOOL_AND = _binary("bool_and", BOOL, BOOL, operator.and_)
+BOOL_OR = _binary("bool_or", BOOL, BOOL, operator.or_)
 NOT = Opcode("not", (BOOL,), BOOL, operator.not_)
+# A condition as a Forth flag: -1 or 0.
 FLAG = Opcode("flag", (BOOL,), INT, lambda truth: -1 if truth else 0)
-# Its two choices have the type of its result, whatever that is. Only integers are folded.
+# A select's two choices have the type of its result, whatever that is. Only integers are folded.
 SELECT = Opcode("select", (BOOL, INT, INT), INT, lambda truth, a, b: a if truth else b)
 
 FADD = _binary("fadd", FLOAT, FLOAT, operator.add)
@@ -159,7 +161,7 @@ FLOOR = Opcode("floor", (FLOAT,), FLOAT, _to_whole(math.floor))
 FROUND = Opcode("round", (FLOAT,), FLOAT, _to_whole(round))
 FTRUNC = Opcode("trunc", (FLOAT,), FLOAT, _to_whole(math.trunc))
 FMA = Opcode("fma", (FLOAT, FLOAT, FLOAT), FLOAT)
-# Named as in C. Not folded: each device rounds these in its own way.
+# The maths functions are named as in C. They are not folded, because each device rounds them in its own way.
 FEXP, FEXP2, FLOG, FLOG2, FSIN, FCOS, FTANH, FERF = _UNARY_MATHS = [
     Opcode(name, (FLOAT,), FLOAT) for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tanh", "erf")
 ]
@@ -182,9 +184,9 @@ BITS_FLOAT = Opcode("bits_float", (INT,), FLOAT, bits_float)
 ANY_ADD, ANY_MAX, ANY_MIN = (
     Opcode(name, (CELL, CELL), CELL, stages=UNTYPED) for name in ("any_add", "any_max", "any_min")
 )
-ON_EITHER_KIND = {ANY_ADD: (ADD, FADD), ANY_MAX: (MAX, FMAX), ANY_MIN: (MIN, FMIN)}
+INT_AND_FLOAT_FORMS = {ANY_ADD: (ADD, FADD), ANY_MAX: (MAX, FMAX), ANY_MIN: (MIN, FMIN)}
 # The first operand's bits, as a value of the second's kind.
-LIKE = Opcode("like", (CELL, CELL), CELL, stages=UNTYPED)
+CAST_LIKE = Opcode("cast_like", (CELL, CELL), CELL, stages=UNTYPED)
 # The same address, with its array hidden from the checker.
 REINTERPRET = Opcode("reinterpret", (CELL,), CELL, stages=Stage.WORD)
 

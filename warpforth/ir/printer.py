@@ -1,4 +1,4 @@
-"""A kernel's graph as text, for `compile --emit ir`."""
+"""Prints a kernel's graph as text, for `compile --emit ir`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -46,7 +46,8 @@ class _Printer:
         if isinstance(node, Loop):
             pairs = zip(node.params, node.inits, strict=True)
             params = ", ".join(f"{self._typed(param)} = {self._name(init)}" for param, init in pairs)
-            return f"loop {self._label(node)} ({params}){' unroll' * node.unrolls}"
+            heading = f"loop {self._label(node)} ({params})"
+            return f"{heading} unroll" if node.unrolls else heading
         if isinstance(node, Branch):
             verb = "repeat" if isinstance(node.target, Loop) else "leave"
             condition = f" if {self._name(node.condition)}" if node.condition else ""

@@ -9,7 +9,7 @@ from warpforth.dtypes import DType, Tile
 
 
 class Precision(NamedTuple):
-    """Of every float on the stack. `is_fast` allows a GPU's approximate functions."""
+    """The precision of every float on the stack. `is_fast` allows a GPU's approximate functions."""
 
     dtype: DType = dtypes.F64
     is_fast: bool = False
@@ -19,17 +19,19 @@ class Precision(NamedTuple):
         return self.dtype == dtypes.F32
 
     def __str__(self) -> str:
-        return f"{self.dtype}{' fast' * self.is_fast}"
+        return f"{self.dtype} fast" if self.is_fast else str(self.dtype)
 
 
 class Space(StrEnum):
+    """The address space of an array."""
+
     GLOBAL = "global"
     SHARED = "shared"
     PRIVATE = "private"
 
 
 class Scalar(NamedTuple):
-    """A param that is passed by value. One that is some array's dimension lies in 0..2^31-1."""
+    """A param that is passed by value. If it is a dimension of an array, it lies in 0..2^31-1."""
 
     name: str
     dtype: DType
@@ -39,11 +41,13 @@ class Scalar(NamedTuple):
         return self.name
 
 
-# None is `[]`: any length, which only the host knows.
+# An array's extent along one axis. None is `[]`: any length, which only the host knows.
 Dimension = int | Scalar | None
 
 
 class Array(NamedTuple):
+    """An array that the header declares: a param, or a shared or private array."""
+
     name: str
     dtype: DType
     shape: tuple[Dimension, ...]
@@ -52,18 +56,19 @@ class Array(NamedTuple):
 
     @property
     def length(self) -> int | None:
-        """None unless it is known when compiling."""
+        """The number of elements, or None if that is not known when compiling."""
         numbers = [each for each in self.shape if isinstance(each, int)]
         return math.prod(numbers) if len(numbers) == len(self.shape) else None
 
     @property
     def size(self) -> int:
-        """In bytes, of an array whose length is known, as that of any but a param is."""
+        """The size in bytes. The length must be known, as it is for every shared or private array."""
         assert self.length is not None
         return self.length * self.dtype.size
 
     @property
     def spelt_type(self) -> str:
+        """The type as the header writes it, such as `f32[N,4]`."""
         return f"{self.dtype}[{','.join('' if each is None else str(each) for each in self.shape)}]"
 
     def __str__(self) -> str:
@@ -71,11 +76,13 @@ class Array(NamedTuple):
 
 
 class Basic(StrEnum):
+    """The types other than addresses and tiles. An int has 64 bits, and a float has the kernel's precision."""
+
     INT = "int"
     FLOAT = "float"
     BOOL = "bool"
     VOID = "void"
-    CELL = "cell"  # not typed yet: only in a word's graph
+    CELL = "cell"  # a value that has no type yet
 
 
 class Pointer(NamedTuple):

@@ -1,4 +1,4 @@
-"""Makes every division defined: one that has no result is a fault, and then divides by 1."""
+"""Guards each division that could have no result. The CPU reports a fault there, and a GPU divides by 1."""
 
 from collections.abc import Sequence
 
@@ -31,14 +31,14 @@ class _Guarder(Rewriter):
             return super().rewrite_op(old)
         dividends, divisors = map(self._ranges.of, old.args)
         dividend, divisor = map(self.value, old.args)
-        dangers = []
+        conditions = []
         if divisors.low <= 0 <= divisors.high:
-            dangers.append(self.op(opcodes.EQ, divisor, 0))
+            conditions.append(self.op(opcodes.EQ, divisor, 0))
         if divisors.low <= -1 <= divisors.high and dividends.low == CELL_MIN:
             is_least = self.op(opcodes.EQ, dividend, CELL_MIN)
-            dangers.append(self.op(opcodes.BOTH, is_least, self.op(opcodes.EQ, divisor, -1)))
-        if dangers:
-            danger = self.op(opcodes.EITHER, *dangers) if len(dangers) == 2 else dangers[0]
-            self.op(opcodes.FAULT_IF, danger, divisor, attribute=Fault.DIVISION_BY_ZERO)
-            divisor = self.op(opcodes.SELECT, danger, Const(1), divisor)
+            conditions.append(self.op(opcodes.BOOL_AND, is_least, self.op(opcodes.EQ, divisor, -1)))
+        if conditions:
+            is_undefined = self.op(opcodes.BOOL_OR, *conditions) if len(conditions) == 2 else conditions[0]
+            self.op(opcodes.FAULT_IF, is_undefined, divisor, attribute=Fault.DIVISION_BY_ZERO)
+            divisor = self.op(opcodes.SELECT, is_undefined, Const(1), divisor)
         return self.op(old.opcode, dividend, divisor)

@@ -16,34 +16,36 @@ from warpforth.ir.stages import Stage
 from warpforth.limits import Dim3
 
 # Stands for the values below a word's inputs, which it never touches.
-_SPARE = Const(0)
+_UNTOUCHED = Const(0)
 # A GPU's `printf` takes 32 values, six of which say which thread this is.
 _MOST_VALUES_SHOWN = 24
 _MOST_CALLERS = 32
 
 
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
-    """`block` is the block's shape, if the header fixes it."""
+    """The body of the whole kernel. `block` is the block's shape if the header fixes it, and is folded in."""
     inliner = _Inliner(analysis, block)
     inliner.show_to_observers(analysis.main.trace)
     return inliner.rewrite(analysis.main.trace.body)
 
 
 class _Stack(NamedTuple):
-    """As much as `.S` shows."""
+    """As much of the stack as `.S` shows."""
 
     depth: int = 0
     top: Sequence[Value] = ()
 
-    def under(self, values: Iterable[Value]) -> "_Stack":
-        added = [value for value in values if value is not _SPARE]
+    def pushed(self, values: Iterable[Value]) -> "_Stack":
+        added = [value for value in values if value is not _UNTOUCHED]
         return _Stack(self.depth + len(added), [*self.top, *added][-_MOST_VALUES_SHOWN:])
 
 
 class _Frame(NamedTuple):
+    """A word that is being inlined."""
+
     rest: Iterator[Node]
     caller: Site | None
-    below: _Stack  # the callers'
+    below: _Stack  # the stack below its inputs
     call: Call | None
 
 
@@ -70,7 +72,7 @@ class _Inliner(Rewriter):
         return site_of(old, self._analysis, self._caller)
 
     def _site_of_call(self, call: Call) -> Site:
-        """A report walks a site's callers and shows only the outermost, so a long chain loses its middle."""
+        """The site of a call. A long chain of callers loses its middle, since a report shows only the outermost."""
         site, caller = self.new_site(call.site), self._caller
         if caller is None or caller.depth < _MOST_CALLERS:
             return site
@@ -80,13 +82,13 @@ class _Inliner(Rewriter):
         return site_of(call.site, self._analysis, caller)
 
     def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
-        """Keeps its own stack, because calls may nest far deeper than Python's."""
+        """Yields the callee's nodes in place of each call. It does not recurse, since calls may nest very deep."""
         frames = [_Frame(iter(body), self._caller, self._below, None)]
         while frames:
             rest, self._caller, self._below, call = frames[-1]
             node = next(rest, None)
             if isinstance(node, Call):
-                below = self._below.under(map(self.value, node.below)) if node.below else self._below
+                below = self._below.pushed(map(self.value, node.below)) if node.below else self._below
                 frames.append(_Frame(iter(self._enter(node).body), self._site_of_call(node), below, node))
             elif node is not None:
                 yield node
@@ -101,14 +103,14 @@ class _Inliner(Rewriter):
         trace = self._traces[call.callee.identity]
         self.show_to_observers(trace)
         self.values.update(zip(trace.inputs, map(self.value, call.args), strict=True))
-        self.values.update(dict.fromkeys(trace.spare, _SPARE))
+        self.values.update(dict.fromkeys(trace.spare, _UNTOUCHED))
         return trace
 
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:
             return self.value(old.args[0])
         if old.opcode is opcodes.PRINT and old.attribute_as(Printout).depth is not None:
-            stack = self._below.under(map(self.value, old.args))
+            stack = self._below.pushed(map(self.value, old.args))
             return self.op(opcodes.PRINT, *stack.top, attribute=Printout(stack.depth))
         if old.opcode is opcodes.REGISTER and self._block:
             kind, axis = old.attribute_as(Register)

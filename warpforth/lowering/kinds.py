@@ -1,4 +1,4 @@
-"""The kinds of a whole kernel's values."""
+"""Infers the kinds of an inlined kernel's values, within a budget."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ _MOST_ALTERNATIVES = 1_000_000
 
 
 class KernelKinds(Kinds):
-    """Each pass spends time on every array that an address may be in, so those beyond a few have a budget."""
+    """Kinds with a limit on addresses that may point into many arrays, since every later pass spends time on each."""
 
     def __init__(self, body: Sequence[Node]) -> None:
         self._alternatives = Meter(_MOST_ALTERNATIVES)

@@ -106,13 +106,14 @@ class _Typer(Rewriter):
         result = self._as(type, old.args[0])
         if opcode in opcodes.SHUFFLES:
             result = self.op(opcode, result, self._as(Basic.INT, old.args[1]), type=type)
-        elif opcode in opcodes.ON_EITHER_KIND:
-            result = self.op(opcodes.ON_EITHER_KIND[opcode][type is Basic.FLOAT], result, self._as(type, old.args[1]))
+        elif opcode in opcodes.INT_AND_FLOAT_FORMS:
+            on_ints, on_floats = opcodes.INT_AND_FLOAT_FORMS[opcode]
+            result = self.op(on_floats if type is Basic.FLOAT else on_ints, result, self._as(type, old.args[1]))
         if not isinstance(result_type, Pointer):
             return result
         if len(result_type.arrays) > 1:  # the result may be in another of them than the operand is
             return self.op(opcodes.BITS_ADDRESS, result, type=result_type)
-        address = old.args[1 if opcode is opcodes.LIKE else 0]
+        address = old.args[1 if opcode is opcodes.CAST_LIKE else 0]
         distance = self.op(opcodes.SUB, result, self._as(Basic.INT, address))
         return self.op(opcodes.OFFSET, self.value(address), distance, type=self.value(address).type)
 
@@ -255,7 +256,7 @@ class _Typer(Rewriter):
 
 _RULES: dict[Opcode, Callable[[_Typer, Op], Value]] = {
     **dict.fromkeys(opcodes.ACCESSES, _Typer._access),
-    **dict.fromkeys((*opcodes.SHUFFLES, *opcodes.ON_EITHER_KIND, opcodes.LIKE), _Typer._generic),
+    **dict.fromkeys((*opcodes.SHUFFLES, *opcodes.INT_AND_FLOAT_FORMS, opcodes.CAST_LIKE), _Typer._generic),
     **dict.fromkeys((opcodes.PARAM, opcodes.ADDRESS), _Typer._input),
     opcodes.SELECT: _Typer._select,
     opcodes.PRINT: _Typer._print,

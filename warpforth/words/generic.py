@@ -19,6 +19,6 @@ WORDS = [
         "LIKE",
         "x1 x2 -- x3",
         "The bits of `x1`, as a float if `x2` is one. It gives back the kind of a value that went through `!` and `@`.",
-        operation(opcodes.LIKE),
+        operation(opcodes.CAST_LIKE),
     ),
 ]

@@ -30,7 +30,7 @@ def _sign_test(name: str, opcode: Opcode, what: str, float_word: str | None = No
 def _divide_up(build: Builder, dividend: Value, divisor: Value) -> Value:
     quotient, remainder = build.op(opcodes.DIV, dividend, divisor), build.op(opcodes.REM, dividend, divisor)
     same_sign = build.op(opcodes.GE, build.op(opcodes.XOR, remainder, divisor), 0)
-    was_rounded_down = build.op(opcodes.BOTH, build.op(opcodes.NE, remainder, 0), same_sign)
+    was_rounded_down = build.op(opcodes.BOOL_AND, build.op(opcodes.NE, remainder, 0), same_sign)
     return build.op(opcodes.SUB, quotient, build.op(opcodes.FLAG, was_rounded_down))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.backends.nvptx.names import plain
+from warpforth.backends.nvptx.names import identifier
 from warpforth_lsp.features.calls import Argument, ask, first_line, job_for
 from warpforth_lsp.session import Session
 from warpforth_lsp.workers import Message
@@ -21,7 +21,7 @@ async def ptx(server: Session, params: types.ExecuteCommandParams) -> Message:
     result: Message = {"ptx": None, "arch": arch, "lines": []} | await asyncio.shield(ask(server, job))
     result.pop("diagnostics", None)
     if show and result["ptx"] and server.supports("window.show_document.support"):
-        path = _preview_folder(document.uri) / f"{plain(Path(document.name).stem)[:64]}.{result['arch']}.ptx"
+        path = _preview_folder(document.uri) / f"{identifier(Path(document.name).stem)[:64]}.{result['arch']}.ptx"
         path.write_text(result["ptx"] + "\n", encoding="utf-8")
         server.window_show_document(types.ShowDocumentParams(path.as_uri(), take_focus=True))
     elif show:

@@ -45,7 +45,7 @@ class Narrowing:
         code, opcode = self._code, op.opcode
         if opcode in _SIGNED_TESTS:
             return self._compare(INTEGER_TESTS[opcode], op.args, args)
-        if opcode is opcodes.CROSSED:
+        if opcode is opcodes.CROSSES_LIMIT:
             return self._crossed(op, *args)
         if not self._suits(op):
             return None

@@ -1,4 +1,4 @@
-"""The operations that mean the same on every device, for a scalar or a vector.
+"""Emits the operations that mean the same on every device, for a scalar or a vector.
 
 None of them can give poison: integers wrap, and shifts and conversions are defined for every input.
 """
@@ -23,8 +23,8 @@ _BINARY = {
     opcodes.AND: "and",
     opcodes.OR: "or",
     opcodes.XOR: "xor",
-    opcodes.BOTH: "and",
-    opcodes.EITHER: "or",
+    opcodes.BOOL_AND: "and",
+    opcodes.BOOL_OR: "or",
     opcodes.FDIV: "fdiv",
 }
 _FUSIBLE = {opcodes.FADD: "fadd", opcodes.FSUB: "fsub", opcodes.FMUL: "fmul"}
@@ -63,11 +63,13 @@ _NEVER_POISON = constant(I1, False)
 
 
 def extend(code: Code, element: Operand, dtype: DType) -> Operand:
-    """Makes a cell of an integer element."""
+    """Extends an integer element to a 64-bit cell."""
     return code.cast("zext" if dtype.is_unsigned else "sext", element, I64)
 
 
 class Arithmetic:
+    """Emits pure operations on numbers. `fma` lets LLVM fuse a multiplication with an addition."""
+
     def __init__(self, code: Code, precision: Precision, ranges: Ranges, *, fma: bool) -> None:
         self.float = FLOAT if precision.is_single else DOUBLE
         self._float_bits = integer(precision.dtype.size)
@@ -83,15 +85,15 @@ class Arithmetic:
         if opcode in _BINARY:
             return code.binary(_BINARY[opcode], *args)
         if opcode in _FUSIBLE:
-            return code.binary(_FUSIBLE[opcode] + " contract" * self._fma, *args)
+            return code.binary(f"{_FUSIBLE[opcode]} contract" if self._fma else _FUSIBLE[opcode], *args)
         if opcode in _TESTS:
             return code.compare(_TESTS[opcode], *args)
         if opcode in _INTRINSICS:
             return code.intrinsic(_INTRINSICS[opcode], *args)
         match opcode:
-            case opcodes.CROSSED:
+            case opcodes.CROSSES_LIMIT:
                 index, limit, step = args
-                return _crossed(code, index, limit, step, integer_of(op.args[2]))
+                return _crosses_limit(code, index, limit, step, integer_of(op.args[2]))
             case opcodes.INT_TO_FLOAT:
                 is_narrow = self._ranges.of(op.args[0]).within(dtypes.I32.integers)  # which converts faster
                 return code.cast("sitofp", code.cast("trunc", args[0], I32 if is_narrow else I64), self.float)
@@ -102,7 +104,7 @@ class Arithmetic:
         return _OTHERS[opcode](code, *args)
 
 
-def _crossed(code: Code, index: Operand, limit: Operand, step: Operand, known_step: int | None) -> Operand:
+def _crosses_limit(code: Code, index: Operand, limit: Operand, step: Operand, known_step: int | None) -> Operand:
     if known_step == 1:  # the form in which LLVM knows a counted loop
         return code.compare("eq", code.binary("add", index, 1), limit)
     past_limit = code.binary("sub", index, limit)
@@ -121,7 +123,7 @@ def _shift(instruction: str) -> Callable[[Code, Operand, Operand], Operand]:
 
 
 def _truncate(code: Code, number: Operand) -> Operand:
-    """Written out because LLVM takes `fptosi.sat` of a vector apart."""
+    """Converts a float to an integer, saturating. LLVM's `fptosi.sat` would be scalarised for a vector."""
     result = code.cast("fptosi", number, I64)
     result = code.select(code.compare("oge", number, 2.0**63), CELL_MAX, result)
     result = code.select(code.compare("olt", number, -(2.0**63)), CELL_MIN, result)

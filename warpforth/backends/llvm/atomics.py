@@ -1,4 +1,4 @@
-"""One thread's atomic update of one element. Values come and go as the element's bits."""
+"""Emits one thread's atomic update of one element. Operands and results are the element's bits, as integers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -16,9 +16,10 @@ class Floats(Protocol):
     addable: Mapping[DType, Type]
 
     def decode(self, code: Code, bits: Operand, dtype: DType) -> Operand:
-        """Exactly: as an f64 if that is what it is, and otherwise as an f32."""
+        """The exact value of an element's bits: an f64 for an f64, and otherwise an f32."""
 
-    def encode(self, code: Code, number: Operand, dtype: DType) -> Operand: ...
+    def encode(self, code: Code, number: Operand, dtype: DType) -> Operand:
+        """The bits of a number that is rounded to the element type."""
 
 
 def update(
@@ -30,7 +31,10 @@ def update(
     floats: Floats,
     ordering: str | None,
 ) -> Operand:
-    """Gives the old bits. `ordering` is LLVM's, or None where no other thread can come between a load and a store."""
+    """Emits the update, and returns the element's old bits.
+
+    `ordering` is LLVM's, or None where no other thread can come between a load and a store.
+    """
     bits, alignment = values[0].type, f"align {dtype.size}"
     if ordering is None:
         old = code.load(bits, address, dtype.size)
@@ -51,7 +55,9 @@ def update(
     if opcode is opcodes.ATOMIC_SWAP:
         return modify("xchg", values[0])
     if not dtype.is_float:
-        return modify("add" if opcode is opcodes.ATOMIC_ADD else "u" * dtype.is_unsigned + _extreme(opcode), values[0])
+        if opcode is opcodes.ATOMIC_ADD:
+            return modify("add", values[0])
+        return modify(f"u{_extreme(opcode)}" if dtype.is_unsigned else _extreme(opcode), values[0])
     if opcode is opcodes.ATOMIC_ADD and dtype in floats.addable:
         return code.cast("bitcast", modify("fadd", code.cast("bitcast", values[0], floats.addable[dtype])), bits)
     # The first guess need not be right, and so need not be atomic; `freeze` keeps a race from making it poison.

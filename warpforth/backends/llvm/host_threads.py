@@ -1,4 +1,4 @@
-"""The threads that compile kernels, and the starting of any thread whose stack must have a known size."""
+"""Runs compilations on a thread of their own, and starts any thread whose stack must have a known size."""
 
 import functools
 import threading
@@ -24,6 +24,7 @@ class _CompilerThread(threading.Thread):
 
 
 def start(thread: threading.Thread, stack_bytes: int) -> None:
+    """Starts a thread with a stack of this size."""
     with _starting:
         usual = threading.stack_size(stack_bytes)
         try:
@@ -33,7 +34,7 @@ def start(thread: threading.Thread, stack_bytes: int) -> None:
 
 
 def on_compiler_thread(compile: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
-    """Runs a function in a thread with a deep stack and the default float mode, while no other compiles or forks.
+    """Makes a function run in a thread with a deep stack and the default float mode, while no other compiles or forks.
 
     The caller waits in Python, where Ctrl-C can reach it.
     """

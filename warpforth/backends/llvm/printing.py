@@ -9,27 +9,34 @@ from warpforth.ir.types import Basic, Precision
 
 
 def file_of(site: Site, own_file: str) -> str:
-    return _text(PurePath(site.file or own_file).name)
+    """The printable name of the file that holds a site. `own_file` is the kernel's."""
+    return _printable(PurePath(site.file or own_file).name)
 
 
 def line_format(op: Op, own_file: str, precision: Precision, *, integer: str) -> str:
-    """It takes the block's three indices, the thread's, and the operands. `integer` converts 64 bits."""
+    """The format for a `PRINT`. Its arguments are the block's three indices, the thread's three, and the operands.
+
+    `integer` is the conversion for a 64-bit integer, such as "lld".
+    """
     printout = op.attribute_as(Printout)
     slots = []
     for arg, array in zip(op.args, printout.arrays, strict=True):
         if arg.type is Basic.FLOAT:
             slots.append("%.7g" if precision.is_single else "%.15g")
         else:
-            slots.append(f"%{integer}" if array is None else f"{_escaped(_text(array))}%+{integer}")
+            slots.append(f"%{integer}" if array is None else f"{_escaped(_printable(array))}%+{integer}")
     for position, role in enumerate(printout.tiles):
-        slots[position:position] = [role] if role else []
+        if role:
+            slots.insert(position, role)
     if printout.depth is not None:
-        slots[:0] = [f"<{printout.depth}>", *[".."] * (printout.depth > len(slots))]
+        if printout.depth > len(slots):
+            slots.insert(0, "..")
+        slots.insert(0, f"<{printout.depth}>")
     place = f"{_escaped(file_of(op.site, own_file))}:{op.site.line}:{op.site.column}"
     return f"{place}: block (%d, %d, %d), thread (%d, %d, %d): {' '.join(slots)}\n"
 
 
-def _text(name: str) -> str:
+def _printable(name: str) -> str:
     return "".join(character if character.isprintable() else "\ufffd" for character in name[:200])
 
 

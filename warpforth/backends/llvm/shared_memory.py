@@ -13,11 +13,14 @@ _WORD = 4
 
 
 class SharedLayout(NamedTuple):
+    """Each array's offset, and their total size, in bytes."""
+
     offsets: dict[Array, int]
     size: int
 
     @property
     def dynamic_size(self) -> int:
+        """The bytes that a CUDA launch must ask for: all of them, or none if they fit in static shared memory."""
         return self.size if self.size > MOST_STATIC_BYTES else 0
 
 
@@ -25,7 +28,7 @@ def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
-def room_for(array: Array) -> int:
+def padded_size(array: Array) -> int:
     return round_up(array.size, _WORD)
 
 
@@ -33,5 +36,5 @@ def lay_out(arrays: Sequence[Array], alignment: int = ALIGNMENT) -> SharedLayout
     offsets, end = {}, 0
     for array in arrays:
         offsets[array] = round_up(end, alignment)
-        end = offsets[array] + room_for(array)
+        end = offsets[array] + padded_size(array)
     return SharedLayout(offsets, end)

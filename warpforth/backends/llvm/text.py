@@ -18,15 +18,17 @@ from warpforth.ir.opcodes import float_bits
 
 _FLOAT_SUFFIXES = {"double": "f64", "float": "f32"}
 _FLOAT_BITS = {"double": 64, "float": 32, "half": 16, "bfloat": 16}
-# An instruction's size is 4, and for a vector 1 more for each 256 bits. One of 128-bit integers is taken apart.
+# An instruction's size is 4, plus 1 for each 256 bits of a vector. LLVM scalarises vectors of 128-bit integers.
 _SIZE_OF_AN_INSTRUCTION = 4
 _SIZES_OF_EIGHT_LANES = {"i64": 2, "double": 2, "ptr": 2, "i128": 32}  # 1 for any other
-# Without AVX-512, each of these is a long sequence on a vector.
+# Without AVX-512, each of these intrinsics is a long sequence on a vector.
 _SIZES_OF_A_LANE = {"ctlz": 4, "ctpop": 2, "bitreverse": 2}
 _SHORT_BLOCK = 100
 
 
 class Type(NamedTuple):
+    """An LLVM type: a scalar, or a vector of `lanes` elements."""
+
     element: str
     lanes: int = 0  # 0 for a scalar
 
@@ -34,15 +36,16 @@ class Type(NamedTuple):
         return f"<{self.lanes} x {self.element}>" if self.lanes else self.element
 
     def of(self, element: Type) -> Type:
-        """The same shape with other elements."""
+        """The type of the same shape with other elements."""
         return element if element.lanes == self.lanes else Type(element.element, self.lanes)
 
     def times(self, lanes: int) -> Type:
+        """A vector of this element type."""
         return Type(self.element, lanes)
 
     @property
     def suffix(self) -> str:
-        """As it is spelt in the name of an intrinsic."""
+        """The type as it is spelt in the name of an intrinsic."""
         return f"{f'v{self.lanes}' if self.lanes else ''}{_FLOAT_SUFFIXES.get(self.element, self.element)}"
 
 
@@ -51,6 +54,8 @@ I1, I8, I16, I32, I64 = (Type(f"i{bits}") for bits in (1, 8, 16, 32, 64))
 
 
 class Operand(NamedTuple):
+    """An LLVM value with its type. `name` is a register or a constant."""
+
     type: Type
     name: str
 
@@ -71,7 +76,7 @@ def constant(type: Type, number: float) -> Operand:
 
 
 def integer(size: int) -> Type:
-    """Of this many bytes."""
+    """The integer type of this many bytes."""
     return Type(f"i{8 * size}")
 
 
@@ -84,6 +89,8 @@ def _like(type: Type, operand: Immediate) -> Operand:
 
 
 class Module:
+    """An LLVM module that is being written. `str` gives its text."""
+
     def __init__(self) -> None:
         self.declarations: dict[str, str] = {}
         self.functions: dict[str, Code] = {}
@@ -95,14 +102,14 @@ class Module:
 
 
 class Variable(NamedTuple):
-    """Mutable state, which LLVM turns back into SSA."""
+    """A stack slot, which LLVM turns back into SSA."""
 
     type: Type
     address: Operand
 
 
 class Phi:
-    """A value at the start of a block, to which each jump there brings its own."""
+    """A phi node. Each jump to its block adds an incoming value."""
 
     def __init__(self, result: Operand) -> None:
         self.result = result
@@ -112,22 +119,22 @@ class Phi:
         return f"  {self.result.name} = phi {self.result.type} {', '.join(self.incoming)}"
 
 
-Passing = Sequence[tuple[Phi, Operand]]
+Passing = Sequence[tuple[Phi, Operand]]  # the value that a jump brings to each phi of its target
 
 
 class Code:
-    """One function. `heading` is all that stands between `define` and the opening brace.
+    """Builds one LLVM function. `heading` is all that stands between `define` and the opening brace.
 
-    Choosing a block's instructions takes LLVM more than linear time. Only its optimiser joins blocks, so code that
-    will not be optimised asks for `short_blocks`.
+    LLVM's instruction selection takes more than linear time in a block's length. `short_blocks` splits long blocks,
+    which helps only code that will not be optimised, since the optimiser would join them again.
     """
 
     def __init__(self, module: Module, name: str, heading: str, *, short_blocks: bool = False) -> None:
         module.functions[name] = self
         self.module = module
-        self.annotation = ""  # ends each instruction
+        self.annotation = ""  # the metadata that ends each instruction
         self.heading = heading
-        self.size = 0  # stands for the time that it takes to compile without optimising
+        self.size = 0  # an estimate of the time that it takes to compile without optimising
         self.size_before_block = 0
         self._allocations: list[str] = []
         self._lines: list[str | Phi] = []
@@ -140,7 +147,7 @@ class Code:
         return "\n".join([f"define {self.heading} {{", "entry:", *self._allocations, *map(str, self._lines), "}"])
 
     def do(self, text: str, type: Type = VOID) -> None:
-        """`type` is what the instruction works on."""
+        """Appends an instruction. `type` is what it works on, which decides how much it adds to `size`."""
         if self._block_length >= self._longest_block:
             self._block_length = 0
             self.continue_at(self.label("more"))
@@ -149,6 +156,7 @@ class Code:
         self.size += _SIZE_OF_AN_INSTRUCTION + type.lanes * _SIZES_OF_EIGHT_LANES.get(type.element, 1) // 8
 
     def value(self, type: Type, text: str) -> Operand:
+        """Appends an instruction that has a result."""
         name = f"%v{self._number()}"
         self.do(f"{name} = {text}", type)
         return Operand(type, name)
@@ -164,7 +172,7 @@ class Code:
         return self.value(otherwise.type, f"select {condition}, {_like(otherwise.type, chosen)}, {otherwise}")
 
     def cast(self, instruction: str, operand: Operand, element: Type) -> Operand:
-        """Converts each element."""
+        """Converts a scalar, or each lane of a vector, to `element`."""
         type = operand.type.of(element)
         return operand if type == operand.type else self.value(type, f"{instruction} {operand} to {type}")
 
@@ -173,7 +181,7 @@ class Code:
         return self.cast("fpext" if is_wider else "fptrunc", operand, element)
 
     def call(self, result: Type, name: str, *args: Operand, attributes: str = "") -> Operand:
-        """The attributes go on the call, because LLVM overrules those of an intrinsic's declaration."""
+        """Declares a function and calls it. Attributes go on the call, as LLVM overrules an intrinsic's own."""
         if name not in self.module.declarations:
             params = ", ".join(str(arg.type) for arg in args)
             self.module.declarations[name] = f"declare {result} @{name}({params})"
@@ -184,7 +192,7 @@ class Code:
         return Operand(VOID, "")
 
     def intrinsic(self, name: str, first: Operand, *rest: Immediate) -> Operand:
-        """Calls one whose result has the type of its first operand."""
+        """Calls an intrinsic whose result has the type of its first operand."""
         self.size += first.type.lanes * _SIZES_OF_A_LANE.get(name, 0)
         others = (_like(first.type, each) for each in rest)
         return self.call(first.type, f"llvm.{name}.{first.type.suffix}", first, *others)
@@ -211,7 +219,7 @@ class Code:
         self.call(VOID, "llvm.memcpy.p0.p0.i64", target, source, constant(I64, size), constant(I1, False))
 
     def variable(self, type: Type, initial: Immediate | None = None, alignment: int = 8) -> Variable:
-        """One with an initial value is also zero on any path that does not pass this point."""
+        """Allocates a variable. If it has an initial value, it is zero on any path that does not pass this point."""
         variable = Variable(type, Operand(PTR, f"%v{self._number()}"))
         self._allocations.append(f"  {variable.address.name} = alloca {type}, align {alignment}")
         if initial is not None:
@@ -239,6 +247,7 @@ class Code:
         return self.pick(operand, range(start, start + lanes))
 
     def pick(self, operand: Operand, indices: Sequence[int]) -> Operand:
+        """The vector of these lanes of `operand`."""
         if list(indices) == list(range(operand.type.lanes)):
             return operand
         picking = f"shufflevector {operand}, {operand.type} poison, {vector(I32, indices)}"
@@ -252,7 +261,7 @@ class Code:
         return packed
 
     def concatenate(self, parts: Sequence[Operand]) -> Operand:
-        """The number of parts is a power of two."""
+        """Joins vectors of one length, whose number must be a power of two."""
         if len(parts) == 1:
             return parts[0]
         low, high = self.concatenate(parts[: len(parts) // 2]), self.concatenate(parts[len(parts) // 2 :])
@@ -266,6 +275,7 @@ class Code:
         return Phi(Operand(type, f"%v{self._number()}"))
 
     def place(self, label: str, phis: Sequence[Phi] = ()) -> None:
+        """Starts the basic block that has this label."""
         self._lines.append(f"{label}:")
         self._lines += phis
         self._block, self._block_length, self.size_before_block = label, 0, self.size
@@ -291,7 +301,7 @@ class Code:
 
     @contextmanager
     def leaving_if(self, condition: Operand, *, expected: bool | None = None) -> Iterator[None]:
-        """The code inside runs if the condition holds, and must end by a jump or a return."""
+        """Emits the code inside under a condition. That code must end with a jump or a return."""
         inside, onward = self.label("then"), self.label("on")
         weights = {True: "i32 2000, i32 1", False: "i32 1, i32 2000"}
         hint = "" if expected is None else f', !prof !{{!"branch_weights", {weights[expected]}}}'
@@ -302,6 +312,7 @@ class Code:
 
     @contextmanager
     def when(self, condition: Operand, *, expected: bool | None = None) -> Iterator[None]:
+        """Emits the code inside under a condition, and rejoins after it."""
         after = self.label("after")
         with self.leaving_if(condition, expected=expected):
             yield
@@ -310,7 +321,7 @@ class Code:
 
     @contextmanager
     def counting(self, start: Operand | int, end: Operand | int) -> Iterator[Operand]:
-        """The code inside runs for each index from `start` up to `end`, which must be greater."""
+        """Emits a loop around the code inside, for each index from `start` up to `end`, which must be greater."""
         counter, head = self.variable(I64, start), self.label("count")
         self.continue_at(head)
         index = self.get(counter)

@@ -1,4 +1,4 @@
-"""What both back ends ask of LLVM itself."""
+"""Calls LLVM through llvmlite, to parse and optimise a module for either back end."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -25,6 +25,7 @@ def recipe(text: str, *settings: object) -> str:
 
 
 def target(triple: str) -> Any:
+    """LLVM's target for a triple."""
     _initialise()
     return binding.Target.from_triple(triple)
 
@@ -40,9 +41,9 @@ def _initialise() -> None:
 
 @contextmanager
 def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
-    """A module and a context of its own, so that all of its memory goes when it does.
+    """Parses a module in a context of its own, and frees both afterwards, with all of their memory.
 
-    The module must go first. Left to the garbage collector, as after an exception, it might not, and would crash.
+    The module must be freed first, or LLVM crashes. The garbage collector would not keep to that order.
     """
     heading = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     with binding.create_context() as context, binding.parse_assembly(heading + text, context) as module:
@@ -51,7 +52,7 @@ def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def optimise(module: Any, machine: Any, level: int) -> None:
-    """Level 0 only inlines what must be, and takes linear time."""
+    """Runs LLVM's standard pipeline. Level 0 inlines only what must be inlined, and takes linear time."""
     tuning = binding.create_pipeline_tuning_options(speed_level=level)
     tuning.loop_unrolling = level > 1
     # Threads are the lanes of a vector already, on both devices.

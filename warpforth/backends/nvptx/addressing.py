@@ -13,6 +13,7 @@ from warpforth.ir.types import Space
 
 
 def offset(code: Code, narrowing: Narrowing, op: Op, operand_of: Callable[[Value], Operand]) -> Operand:
+    """Emits an `OFFSET`. `operand_of` gives the LLVM value of any value that has been emitted."""
     (address, distance), product = map(operand_of, op.args), op.args[1]
     count, size = product.args if isinstance(product, Op) and product.opcode is opcodes.MUL else (None, None)
     if op.attribute is OffsetKind.LOOP_STRIDE:  # as assembly, or LLVM would take the pointer apart again

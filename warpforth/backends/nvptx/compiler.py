@@ -46,7 +46,7 @@ def _machine_for(function: Function, target: Target, emitted: Emitted) -> Any:
     version = architectures.PTX_VERSIONS[architectures.parse(target.architecture)]
     if function.precision.is_single:
         version = max(version, _PTX_FOR_SINGLES)
-    return _machine(target.architecture, version, emitted.effort.generating)
+    return _machine(target.architecture, version, emitted.levels.code_generator)
 
 
 @functools.cache
@@ -58,5 +58,5 @@ def _machine(architecture: str, ptx_version: int, level: int) -> Any:
 def _optimised(emitted: Emitted, machine: Any, to_text: Callable[[Any], str]) -> str:
     with toolchain.parsed(str(emitted.module), machine) as (module, context):
         libdevice.link(module, context)
-        toolchain.optimise(module, machine, emitted.effort.optimising)
+        toolchain.optimise(module, machine, emitted.levels.optimiser)
         return to_text(module)

@@ -12,6 +12,8 @@ _LAST_COLUMN = 2**16 - 1
 
 
 class Locations:
+    """Numbers the source locations of one kernel, and writes their metadata."""
+
     def __init__(self, file: str, entry: str) -> None:
         self._file = re.sub(r"[^A-Za-z0-9_.+-]", "_", PurePath(file).name.strip("<>")) or "source"
         self._entry = entry
@@ -19,13 +21,14 @@ class Locations:
         self._next_number = itertools.count(_FIRST_LOCATION).__next__
 
     def annotation(self, site: Site) -> str:
+        """The text that ends an instruction which comes from this site."""
         place = (site.line, min(site.column, _LAST_COLUMN))
         if place not in self._numbers:
             self._numbers[place] = self._next_number()
         return f", !dbg !{self._numbers[place]}"
 
     def reserve(self) -> str:
-        """A name for other metadata, since it all shares one series of numbers."""
+        """Reserves a name for other metadata, since all metadata shares one series of numbers."""
         return f"!{self._next_number()}"
 
     def metadata(self) -> list[str]:

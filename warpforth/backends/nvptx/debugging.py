@@ -1,4 +1,4 @@
-"""The debugging words on a GPU, through the driver's `vprintf` and `__assertfail`."""
+"""Emits the debugging words for a GPU, through the driver's `vprintf` and `__assertfail`."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,8 @@ _INFINITY_BITS = 0x7FF << 52
 
 
 class Debugging:
+    """Emits `PRINT` and `ASSERT`."""
+
     def __init__(self, code: Code, function: Function, file: str, threads: Threads) -> None:
         self._code = code
         self._function = function
@@ -36,7 +38,7 @@ class Debugging:
         code.call(I32, "vprintf", self._string(text), buffer)
 
     def _printable(self, number: Operand) -> Operand:
-        """`printf` would show the sign of a NaN, which means nothing and differs between devices."""
+        """A float as the bits of a double, with a NaN's sign cleared: that means nothing, and differs by device."""
         code = self._code
         wide = code.resize_float(number, DOUBLE)
         # As an integer, because LLVM takes any NaN for any other, and would drop a choice between two.
@@ -44,7 +46,7 @@ class Debugging:
         magnitude = code.binary("and", bits, 2**63 - 1)
         return code.select(code.compare("ugt", magnitude, _INFINITY_BITS), magnitude, bits)
 
-    def check(self, op: Op, holds: Operand) -> None:
+    def assertion(self, op: Op, holds: Operand) -> None:
         code, site = self._code, op.site.own
         onward = code.label("held")
         with code.leaving_if(code.binary("xor", holds, True), expected=False):

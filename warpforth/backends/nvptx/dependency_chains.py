@@ -1,7 +1,7 @@
-"""Cuts long chains of integer arithmetic.
+"""Breaks long dependency chains of integer arithmetic, to bound LLVM's time.
 
-LLVM keeps a formula for each integer in terms of all that it came from, and reads it whole at every use. Its time
-would grow with the square of a chain's length. A `mov` that it cannot see through starts a new formula, and costs
+LLVM's scalar evolution keeps a formula for each integer in terms of all that it came from, and reads it whole at every
+use. Its time would grow with the square of a chain's length. A `mov` in inline assembly starts a new formula, and costs
 nothing after ptxas.
 """
 
@@ -17,19 +17,25 @@ from warpforth.ir.types import Basic
 _LONGEST = 64
 
 
-class Chains:
+class ChainBreaker:
+    """Tracks the length of the chain that ends at each integer."""
+
     def __init__(self, code: Code, narrowing: Narrowing) -> None:
         self._code = code
         self._narrowing = narrowing
         self._lengths: defaultdict[Value, int] = defaultdict(int)
 
     def extend(self, value: Value, sources: Sequence[Value]) -> None:
-        """A step with a constant does not count: LLVM folds those, and must see them to fold an address."""
+        """Records that `value` comes from `sources`.
+
+        A step with a constant does not count: LLVM folds those, and must see them to fold an address.
+        """
         lengths = [self._lengths[source] for source in sources if not isinstance(source, Const)]
         if lengths and value.type is Basic.INT:
             self._lengths[value] = max(self._lengths[value], max(lengths) + (len(lengths) > 1))
 
-    def kept_short(self, op: Op, result: Operand) -> Operand:
+    def break_if_long(self, op: Op, result: Operand) -> Operand:
+        """Returns an operation's result, or an opaque copy of it if its chain has grown too long."""
         if op.opcode.pure:
             self.extend(op, op.args)
         if self._lengths[op] < _LONGEST:

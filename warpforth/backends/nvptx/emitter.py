@@ -1,4 +1,4 @@
-"""A kernel's graph to LLVM IR for one GPU thread."""
+"""Emits a kernel's graph as the LLVM IR of one GPU thread."""
 
 import math
 from collections.abc import Sequence
@@ -11,10 +11,10 @@ from warpforth.backends.llvm.text import I32, I64, VOID, Code, Module, Operand, 
 from warpforth.backends.nvptx import addressing, architectures, maths, optimisation_levels, tensor_cores
 from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
-from warpforth.backends.nvptx.dependency_chains import Chains
+from warpforth.backends.nvptx.dependency_chains import ChainBreaker
 from warpforth.backends.nvptx.loop_hints import LoopHints
 from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
-from warpforth.backends.nvptx.names import entry_name, plain
+from warpforth.backends.nvptx.names import entry_name, identifier
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
@@ -34,17 +34,23 @@ _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
 
 class Emitted(NamedTuple):
+    """A kernel's LLVM IR, and the levels at which to compile it."""
+
     module: Module
-    effort: optimisation_levels.Effort
+    levels: optimisation_levels.Levels
 
 
 def emit(function: Function, file: str, target: Target, assumptions: Assumptions, *, fma: bool) -> Emitted:
+    """Emits a graph that is lowered for `target`. `file` names the kernel's source."""
     architectures.require_shared_memory(target, shared_memory.lay_out(function.shared).size)
     return _Emitter(function, file, target, assumptions, fma).emit()
 
 
 def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
-    """Told a block's size, ptxas keeps to the registers that it can have, but may spill to fit in another block."""
+    """The function attributes that tell ptxas the block's size, where the registers could run out.
+
+    Knowing the size, ptxas keeps to the registers that a block can have, but it may also spill to fit in another block.
+    """
     if block is None:
         return ""
     bound = f' "nvvm.maxntid"="{math.prod(block)}"'
@@ -57,11 +63,12 @@ class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, assumptions: Assumptions, fma: bool) -> None:
         self._function = function
         self._body = unroll(carry_pointers(function.body), limits.UNROLLING, optimisation_levels.MOST_COST)
-        self._effort = optimisation_levels.choose(self._body)
+        self._levels = optimisation_levels.choose(self._body)
+        # The LLVM value of each param, and the address of each array.
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
                 POINTERS[Space.GLOBAL] if isinstance(param, Array) else stored(param.dtype),
-                f"%param{position}.{plain(param.name)[:64]}",
+                f"%param{position}.{identifier(param.name)[:64]}",
             )
             for position, param in enumerate(function.params)
         }
@@ -69,11 +76,11 @@ class _Emitter:
         name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
         bound = _launch_bounds(function, block)
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
-        code = self._code = Code(Module(), name, heading, short_blocks=not self._effort.optimising)
-        ranges = self._ranges = ConditionalRanges(self._body, assumptions._replace(block=block))
+        code = self._code = Code(Module(), name, heading, short_blocks=not self._levels.optimiser)
+        ranges = self._ranges = ConditionalRanges(self._body, assumptions._replace(block=block), target.limits)
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
         self._narrowing = Narrowing(code, ranges)
-        self._chains = Chains(code, self._narrowing)
+        self._chains = ChainBreaker(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
         self._memory = Memory(code, self._arithmetic.float, architectures.parse(target.architecture))
         self._threads = Threads(code, function, ranges)
@@ -81,7 +88,7 @@ class _Emitter:
         self._acquiring = acquiring_atomics(self._body)
         self._locations = Locations(file, name)
         self._values: dict[Value, Operand] = {}
-        self._elements: dict[Value, Sequence[Operand]] = {}  # of each operation that makes several
+        self._parts: dict[Value, Sequence[Operand]] = {}  # of each operation that has several results
         self._phis: dict[Value, Phi] = {}
         self._labels: dict[Block | Loop, str] = {}
 
@@ -92,7 +99,7 @@ class _Emitter:
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        return Emitted(code.module, self._effort)
+        return Emitted(code.module, self._levels)
 
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
@@ -101,29 +108,29 @@ class _Emitter:
         return constant(self._type(value), value.value) if isinstance(value, Const) else self._values[value]
 
     def _emit_body(self, body: Sequence[Node]) -> bool:
-        """Returns whether control runs off the end."""
+        """Emits a body, and returns whether control runs off its end."""
         code = self._code
         for node in body:
             if isinstance(node, Block):
-                self._open(node, node.results)
+                self._declare_target(node, node.results)
                 self._emit_body(node.body)
-                self._arrive(node, node.results)
+                self._place_target(node, node.results)
                 continue
             code.annotation = self._locations.annotation(node.site.own)
             require_room(code.size, node.site)
             if isinstance(node, Op):
-                self._values[node] = self._chains.kept_short(node, self._emit_op(node) or Operand(VOID, ""))
-                self._narrowing.note(node, self._values[node])
+                self._values[node] = self._chains.break_if_long(node, self._emit_op(node) or Operand(VOID, ""))
+                self._narrowing.record(node, self._values[node])
             elif isinstance(node, Loop):
-                self._open(node, node.params)
-                self._go(node, node.params, node.inits)
-                self._arrive(node, node.params)
+                self._declare_target(node, node.params)
+                self._jump(node, node.params, node.inits)
+                self._place_target(node, node.params)
                 return self._emit_loop_body(node)
             elif isinstance(node, Branch) and node.condition:
                 with code.leaving_if(self._operand(node.condition)):
-                    self._go(node.target, node.bound, node.args)
+                    self._jump(node.target, node.bound, node.args)
             elif isinstance(node, Branch):
-                self._go(node.target, node.bound, node.args)
+                self._jump(node.target, node.bound, node.args)
                 return False
             else:
                 code.do("ret void")
@@ -131,7 +138,7 @@ class _Emitter:
         return True
 
     def _emit_loop_body(self, loop: Loop) -> bool:
-        """A test at the end becomes the back edge itself. Otherwise LLVM would rotate the loop round another."""
+        """Emits a loop's body with its closing test as the back edge. LLVM would otherwise rotate it on another."""
         code, test, back_edge = self._code, closing_test(loop), loop.back_edge
         if not (test and test.condition and back_edge):
             return self._emit_body(loop.body)
@@ -140,7 +147,7 @@ class _Emitter:
             return self._emit_body(loop.body)
         self._emit_body([node for node in loop.body[:-1] if node is not test])
         code.annotation = self._locations.annotation(test.site.own)
-        passing = self._pass(loop.params, back_edge.args)
+        passing = self._phi_inputs(loop.params, back_edge.args)
         goes_on, annotation = code.binary("xor", self._operand(test.condition), True), code.annotation
         if hints := self._loop_hints.of(loop):
             name = self._locations.reserve()
@@ -148,18 +155,18 @@ class _Emitter:
             code.annotation += f", !llvm.loop {name}"
         code.jump_if(goes_on, self._labels[loop], passing)
         code.annotation = annotation
-        self._go(test.target, test.bound, test.args)
+        self._jump(test.target, test.bound, test.args)
         return False
 
-    def _open(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
+    def _declare_target(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._labels[scope] = self._code.label("loop" if isinstance(scope, Loop) else "end")
         for value in bound:
             self._phis[value] = self._code.phi(I32 if self._narrowing.fits(value) else self._type(value))
 
-    def _go(self, scope: Block | Loop, bound: Sequence[Value], args: Sequence[Value]) -> None:
-        self._code.jump(self._labels[scope], self._pass(bound, args))
+    def _jump(self, scope: Block | Loop, bound: Sequence[Value], args: Sequence[Value]) -> None:
+        self._code.jump(self._labels[scope], self._phi_inputs(bound, args))
 
-    def _pass(self, bound: Sequence[Value], args: Sequence[Value]) -> Passing:
+    def _phi_inputs(self, bound: Sequence[Value], args: Sequence[Value]) -> Passing:
         passing = []
         for value, arg in zip(bound, args, strict=True):
             phi, operand = self._phis[value], self._operand(arg)
@@ -167,7 +174,7 @@ class _Emitter:
             passing.append((phi, self._narrowing.narrow(operand) if phi.result.type == I32 else operand))
         return passing
 
-    def _arrive(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
+    def _place_target(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._code.place(self._labels[scope], [self._phis[value] for value in reversed(bound)])
         for value in bound:
             operand = self._phis[value].result
@@ -184,7 +191,7 @@ class _Emitter:
             case opcodes.ADDRESS:
                 return self._declared[op.attribute_as(Array)]
             case opcodes.LENGTH:
-                return Operand(I64, "poison")  # only `BOUNDED` takes it, and does not look
+                return Operand(I64, "poison")  # only `BOUNDED` takes it, and ignores it on a GPU
             case opcodes.REGISTER:
                 return threads.read(op.attribute_as(Register))
             case opcodes.OFFSET:
@@ -194,20 +201,20 @@ class _Emitter:
             case opcodes.BITS_ADDRESS:
                 return code.cast("inttoptr", args[0], self._type(op))
             case opcodes.LOAD:
-                self._elements[op] = memory.load(op.attribute_as(Access), args[0])
-                return self._elements[op][0]
+                self._parts[op] = memory.load(op.attribute_as(Access), args[0])
+                return self._parts[op][0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
-                self._elements[op] = tensor_cores.load(code, op, *args)
+                self._parts[op] = tensor_cores.load(code, op, *args)
             case opcodes.MMA:
-                self._elements[op] = tensor_cores.multiply(code, op, args)
+                self._parts[op] = tensor_cores.multiply(code, op, args)
             case opcodes.PACK:
                 return tensor_cores.pack(code, op, args)
             case opcodes.PART:
-                return self._elements[op.args[0]][op.attribute_as(Part).number]
+                return self._parts[op.args[0]][op.attribute_as(Part).number]
             case opcodes.STORE:
                 memory.store(op.attribute_as(Access), args[:-1], args[-1])
             case _ if opcode in opcodes.ATOMICS:
-                return memory.update(op, args[:-1], args[-1], acquires=op in self._acquiring)
+                return memory.atomic(op, args[:-1], args[-1], acquires=op in self._acquiring)
             case opcodes.COPY_ASYNC | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
                 memory.copy(op, args)
             case opcodes.FENCE:
@@ -223,13 +230,13 @@ class _Emitter:
             case opcodes.PRINT:
                 self._debugging.print(op, args)
             case opcodes.ASSERT:
-                self._debugging.check(op, *args)
+                self._debugging.assertion(op, *args)
             case opcodes.FAULT_IF | opcodes.FULL_WARP:
                 pass
             case opcodes.DOT4:
                 bytes_ = (code.cast("trunc", arg, I32) for arg in args)
                 return code.cast("sext", code.call(I32, "llvm.nvvm.idp4a.s.s", *bytes_, constant(I32, 0)), I64)
             case _:
-                special = maths.apply(code, opcode, args, self._function.precision, inlines=self._effort.optimising > 0)
+                special = maths.apply(code, opcode, args, self._function.precision, inlines=self._levels.optimiser > 0)
                 return special or self._narrowing.compute(op, args) or self._arithmetic.compute(op, args)
         return None

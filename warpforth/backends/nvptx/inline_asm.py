@@ -1,4 +1,4 @@
-"""PTX instructions that LLVM passes on unread."""
+"""Emits PTX instructions as inline assembly, which LLVM cannot rewrite."""
 
 from warpforth.backends.llvm.text import Code, Operand, Type
 
@@ -6,7 +6,7 @@ _CONSTRAINTS = {"float": "f", "i32": "r"}  # anything else has 64 bits
 
 
 def instruction(code: Code, result: Type, name: str, *args: Operand) -> Operand:
-    """One with no effect but its result, so LLVM may still move it, share it or drop it."""
+    """Emits an instruction whose only effect is its result. LLVM may still move it, share it or drop it."""
     slots = ", ".join(f"${n}" for n in range(len(args) + 1))
     constraints = ",".join([_register(result), *(_register(arg.type) for arg in args)])
     call = f'call {result} asm "{name} {slots};", "={constraints}"({", ".join(map(str, args))})'

@@ -23,6 +23,7 @@ def _path() -> Path:
 
 
 def link(module: Any, context: Any) -> None:
+    """Links into a module the functions of libdevice that it declares."""
     names = frozenset(name for function in module.functions if (name := function.name).startswith(PREFIX))
     if not names:
         return
@@ -35,19 +36,19 @@ def link(module: Any, context: Any) -> None:
 
 @functools.lru_cache(64)
 def _functions(names: frozenset[str]) -> bytes:
-    """LLVM would spend time on any others before it dropped them."""
+    """Bitcode with only these functions, since LLVM would spend time on any others before it dropped them."""
     return _only(names, _maths())
 
 
 @functools.cache
 def _maths() -> bytes:
-    """The few functions that the language uses. Reading the whole library takes longer than a compilation."""
+    """Bitcode with all the functions that the language uses. Reading the whole library takes longer than compiling."""
     names = {PREFIX + opcode.name + suffix for opcode in opcodes.MATHS for suffix in ("", "f")}
     return _only(names, _path().read_bytes())
 
 
 def _only(names: Iterable[str], bitcode: bytes) -> bytes:
-    """These functions, and what they need."""
+    """Strips bitcode down to these functions and what they need."""
     with binding.create_context() as context, binding.parse_bitcode(bitcode, context) as library:
         for function in library.functions:
             if not function.is_declaration:

@@ -1,6 +1,6 @@
-"""Asks LLVM for four copies of a short loop's body, so that several loads are in flight at once.
+"""Asks LLVM to unroll a short loop by four, so that several loads are in flight at once.
 
-LLVM would make none where the step is not 1, and up to eight elsewhere. ptxas makes more if it sees fit. A hint
+Unasked, LLVM would not unroll where the step is not 1, and by up to eight elsewhere. ptxas may unroll further. A hint
 that LLVM cannot follow is reported on standard error, so only the plainest loops get one.
 """
 
@@ -11,39 +11,42 @@ from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Loop, Op, integer_of
 
-COPIES = 4
+_FACTOR = 4
 _MOST_WORK = 8  # accesses and operations on floats
 _MOST_NODES = 64
-# One with fewer may turn out to have a constant count, and is then better unrolled in full.
+# A loop with fewer trips may turn out to have a constant count, and is then better unrolled in full.
 _LEAST_TRIPS = 256
 _PLAIN = {opcodes.LOAD, opcodes.STORE, opcodes.BOUNDED}
-# LLVM's time for each loop that it copies grows with the whole kernel.
-_MOST_LOOPS_TO_COPY = 32
+# LLVM's time for each loop that it unrolls grows with the whole kernel.
+_MOST_LOOPS_TO_UNROLL = 32
 
-_NO_COPIES = '!{!"llvm.loop.unroll.runtime.disable"}'
-# What follows the copying says nothing of the main loop, which leaves ptxas free to unroll it further.
-_COPY = (
-    f'!{{!"llvm.loop.unroll.count", i32 {COPIES}}}',
-    f'!{{!"llvm.loop.unroll.followup_unrolled", {_NO_COPIES}}}',
+_DO_NOT_UNROLL = '!{!"llvm.loop.unroll.runtime.disable"}'
+# The follow-up hints do not disable unrolling of the main loop, which leaves ptxas free to unroll it further.
+_UNROLL = (
+    f'!{{!"llvm.loop.unroll.count", i32 {_FACTOR}}}',
+    f'!{{!"llvm.loop.unroll.followup_unrolled", {_DO_NOT_UNROLL}}}',
     '!{!"llvm.loop.unroll.followup_remainder", !{!"llvm.loop.unroll.disable"}}',
 )
 
 
 class LoopHints:
+    """Chooses the unrolling metadata of a kernel's loops."""
+
     def __init__(self, ranges: Ranges) -> None:
         self._ranges = ranges
-        self._loops = 0
+        self._loops = 0  # of unknown length, so far
 
     def of(self, loop: Loop) -> Sequence[str]:
-        """Ask once for each loop. One with a constant count may still be unrolled in full."""
+        """A loop's metadata, to be asked for only once. A loop with a constant count may still be unrolled in full."""
         counter = counter_of(loop)
-        self._loops += not (counter and counter.trips())
-        if self._loops > _MOST_LOOPS_TO_COPY:
-            return [_NO_COPIES]
-        return _COPY if _wants_copies(loop, self._ranges) else ()
+        if not (counter and counter.trips()):
+            self._loops += 1
+        if self._loops > _MOST_LOOPS_TO_UNROLL:
+            return [_DO_NOT_UNROLL]
+        return _UNROLL if _is_worth_unrolling(loop, self._ranges) else ()
 
 
-def _wants_copies(loop: Loop, ranges: Ranges) -> bool:
+def _is_worth_unrolling(loop: Loop, ranges: Ranges) -> bool:
     counter, body = counter_of(loop), [node for node in loop.body if isinstance(node, Op)]
     if not counter or loop.unrolls or counter.trips() or not len(loop.body) - 2 == len(body) <= _MOST_NODES:
         return False

@@ -1,4 +1,4 @@
-"""The maths words on a GPU: libdevice's, or under `precision f32 fast` the hardware's approximations."""
+"""Emits the maths words for a GPU: libdevice's, or under `precision f32 fast` the hardware's approximations."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from warpforth.ir.types import Precision
 
 
 def _instruction(name: str) -> Callable[..., Operand]:
-    """As assembly, because LLVM's names for these change from one release to the next."""
+    """Emits an f32 instruction as assembly, because LLVM's intrinsics for these are renamed between releases."""
     return lambda code, *args: inline_asm.instruction(code, FLOAT, f"{name}.f32", *args)
 
 
@@ -33,11 +33,11 @@ _APPROXIMATIONS: dict[Opcode, Callable[..., Operand]] = {
 def apply(
     code: Code, opcode: Opcode, args: Sequence[Operand], precision: Precision, *, inlines: bool
 ) -> Operand | None:
-    """None if it is plain arithmetic."""
+    """Emits a maths operation, or returns None for one that `Arithmetic` emits well enough."""
     if precision.is_fast and opcode in _APPROXIMATIONS:
         return _APPROXIMATIONS[opcode](code, *args)
     if opcode in opcodes.MATHS:
-        name = libdevice.PREFIX + opcode.name + "f" * precision.is_single
+        name = libdevice.PREFIX + opcode.name + ("f" if precision.is_single else "")
         return code.call(args[0].type, name, *args, attributes="" if inlines else "noinline")
     if opcode in (opcodes.FMAX, opcodes.FMIN) and args[0].type == DOUBLE:
         return _extreme(code, *args, is_greatest=opcode is opcodes.FMAX)
@@ -45,9 +45,10 @@ def apply(
 
 
 def _extreme(code: Code, a: Operand, b: Operand, *, is_greatest: bool) -> Operand:
-    """No instruction does this for doubles, and LLVM's sequence is twice as long.
+    """The maximum or minimum of two doubles, passing a NaN on.
 
-    The greater is negative only if both are, and the lesser if either is, which also orders the two zeros.
+    No instruction does this, and LLVM's sequence is twice as long. The greater is negative only if both are, and the
+    lesser if either is, which also orders the two zeros.
     """
     keeps_a = code.binary("or", code.compare("ogt" if is_greatest else "olt", a, b), code.compare("uno", a, a))
     signs = code.binary("and" if is_greatest else "or", *(code.cast("bitcast", each, I64) for each in (a, b)))

@@ -1,4 +1,4 @@
-"""A GPU thread's arrays, and its accesses to them."""
+"""Declares a GPU kernel's shared and private arrays, and emits its loads, stores, atomics and copies."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,7 +19,7 @@ from warpforth.backends.llvm.text import (
     constant,
     integer,
 )
-from warpforth.backends.nvptx.names import plain
+from warpforth.backends.nvptx.names import identifier
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
@@ -29,18 +29,21 @@ from warpforth.ir.types import Array, Space
 POINTERS = {Space.GLOBAL: Type("ptr addrspace(1)"), Space.SHARED: Type("ptr addrspace(3)"), Space.PRIVATE: PTR}
 _FLOATS = {dtypes.F16: HALF, dtypes.BF16: BFLOAT, dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
 _SCOPES = {POINTERS[Space.GLOBAL]: ("device", "gl"), POINTERS[Space.SHARED]: ("block", "cta")}
-# Shared addresses are 32 bits and start at 0. As a cell, one must not look null, nor wrap just below its
-# array. Turning the cell back into an address drops this again.
+# Added to a shared address when it becomes a cell. Shared addresses have 32 bits and start at 0, but the cell must not
+# look null, nor wrap just below its array. Turning the cell back into an address drops the high bits again.
 _SHARED_ORIGIN = 2**40
 _FIRST_WITH_ASYNC_COPIES = 80
 _MOST_PENDING_GROUPS = 32
 
 
 def stored(dtype: DType) -> Type:
+    """The LLVM type of an element in memory."""
     return _FLOATS.get(dtype) or integer(dtype.size)
 
 
 class _Floats:
+    """The GPU's implementation of `atomics.Floats`."""
+
     addable: Mapping[DType, Type] = {dtype: type for dtype, type in _FLOATS.items() if dtype != dtypes.BF16}
 
     def decode(self, code: Code, bits: Operand, dtype: DType) -> Operand:
@@ -51,13 +54,15 @@ class _Floats:
 
 
 class Memory:
+    """Emits one kernel's accesses. `float_type` is that of its precision, and `architecture` a number such as 80."""
+
     def __init__(self, code: Code, float_type: Type, architecture: int) -> None:
         self._code = code
         self._float = float_type
         self._copies_asynchronously = architecture >= _FIRST_WITH_ASYNC_COPIES
 
     def declare(self, function: Function) -> dict[Array, Operand]:
-        """Gives the address of each shared and private array."""
+        """Declares the shared and private arrays, and returns the address of each."""
         code, pointer, addresses = self._code, POINTERS[Space.SHARED], {}
         layout, alignment = shared_memory.lay_out(function.shared), f"align {shared_memory.ALIGNMENT}"
         if layout.dynamic_size:
@@ -66,7 +71,10 @@ class Memory:
             if layout.dynamic_size:
                 addresses[array] = code.offset(Operand(pointer, "@__shared"), offset)
             else:
-                name, size = f"@__shared{position}_{plain(array.name)[:64]}", max(shared_memory.room_for(array), 1)
+                name, size = (
+                    f"@__shared{position}_{identifier(array.name)[:64]}",
+                    max(shared_memory.padded_size(array), 1),
+                )
                 code.module.globals.append(f"{name} = internal addrspace(3) global [{size} x i8] undef, {alignment}")
                 addresses[array] = Operand(pointer, name)
         for array in function.private:
@@ -75,12 +83,14 @@ class Memory:
         return addresses
 
     def address_bits(self, address: Operand) -> Operand:
+        """An address as a 64-bit cell."""
         code = self._code
         if address.type != POINTERS[Space.SHARED]:
             return code.cast("ptrtoint", address, I64)
         return code.binary("add", code.cast("sext", code.cast("ptrtoint", address, I32), I64), _SHARED_ORIGIN)
 
     def widen(self, element: Operand, dtype: DType) -> Operand:
+        """Converts an element to a cell, or to a float of the kernel's precision."""
         code = self._code
         return code.resize_float(element, self._float) if dtype.is_float else arithmetic.extend(code, element, dtype)
 
@@ -94,7 +104,7 @@ class Memory:
             places = [code.offset(address, n * dtype.size) if n else address for n in range(access.elements)]
             elements = [code.load(element, place, dtype.size) for place in places]
         else:
-            whole = code.load(_whole(access), address, access.width)
+            whole = code.load(_wide_type(access), address, access.width)
             whole = code.value(element.times(access.elements), f"bitcast {whole} to {element.times(access.elements)}")
             elements = [code.lane(whole, n) for n in range(access.elements)]
         return [self.widen(each, dtype) for each in elements]
@@ -106,10 +116,11 @@ class Memory:
             for n, element in enumerate(elements):
                 code.store(element, code.offset(address, n * dtype.size) if n else address, dtype.size)
         else:
-            whole = _whole(access)
+            whole = _wide_type(access)
             code.store(code.value(whole, f"bitcast {code.pack(elements)} to {whole}"), address, access.width)
 
-    def update(self, op: Op, values: Sequence[Operand], address: Operand, *, acquires: bool) -> Operand:
+    def atomic(self, op: Op, values: Sequence[Operand], address: Operand, *, acquires: bool) -> Operand:
+        """Emits an atomic, and returns the element's old value."""
         code, dtype = self._code, op.attribute_as(Access).element_type
         bits = [code.cast("bitcast", self._narrow(value, dtype), integer(dtype.size)) for value in values]
         scope, fence = _SCOPES.get(address.type, (None, None))
@@ -120,7 +131,7 @@ class Memory:
         return self.widen(code.cast("bitcast", old, stored(dtype)), dtype)
 
     def copy(self, op: Op, args: Sequence[Operand]) -> None:
-        """A copy that the hardware cannot make in the background is made at once, and needs no waiting for."""
+        """Emits an asynchronous copy, commit or wait. A copy that the hardware cannot defer is made at once."""
         code = self._code
         if op.opcode is opcodes.COPY_ASYNC:
             source, target = args
@@ -140,7 +151,7 @@ class Memory:
             code.call(VOID, "llvm.nvvm.cp.async.wait.group", constant(I32, pending))
 
 
-def _whole(access: Access) -> Type:
+def _wide_type(access: Access) -> Type:
     """A type for a wide access that PTX moves in one instruction: its registers have at least 32 bits."""
     if access.element_type.size >= 4:
         return stored(access.element_type).times(access.elements)

@@ -1,4 +1,4 @@
-"""Does in 32 bits what the ranges show to fit in them. A GPU's registers have no more."""
+"""Computes in 32 bits the integers whose ranges fit, since a GPU's registers have 32 bits and cells have 64."""
 
 from collections.abc import Sequence
 
@@ -20,27 +20,33 @@ _INSTRUCTIONS = {
     opcodes.AND: "and",
     opcodes.OR: "or",
     opcodes.XOR: "xor",
-    opcodes.DIV: "udiv",  # only then is a quotient's range known
+    opcodes.DIV: "udiv",  # a quotient's range is known only for operands that are not negative
     opcodes.REM: "urem",
 }
 _SHIFTS = {opcodes.SHL: "shl nsw", opcodes.SHR: "lshr", opcodes.ASHR: "ashr"}
 _INTRINSICS = {opcodes.MIN: "smin", opcodes.MAX: "smax"}
-_COORDINATING = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
+_COORDINATE_OPCODES = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
 
 
 class Narrowing:
+    """Emits 32-bit operations. Each result is widened again, and the next narrow use takes the 32-bit original."""
+
     def __init__(self, code: Code, ranges: ConditionalRanges) -> None:
         self._code = code
         self._ranges = ranges
-        self._coordinates: set[Value] = set()  # what is computed from the thread's place and the params alone
+        self._coordinates: set[Value] = set()  # the values computed from special registers and params alone
         self._wide_coordinates: set[Operand] = set()
         self._before_widening: dict[Operand, Operand] = {}
 
     def fits(self, value: Value) -> bool:
+        """Whether the value is an integer that fits in 32 signed bits."""
         return value.type is Basic.INT and self._ranges.of(value).within(_NARROW)
 
-    def note(self, op: Op, result: Operand) -> None:
-        if op.opcode in _COORDINATING and all(isinstance(arg, Const) or arg in self._coordinates for arg in op.args):
+    def record(self, op: Op, result: Operand) -> None:
+        """Must be told of each operation that is emitted, to track the coordinates that need 64 bits."""
+        if op.opcode in _COORDINATE_OPCODES and all(
+            isinstance(arg, Const) or arg in self._coordinates for arg in op.args
+        ):
             self._coordinates.add(op)
             if op.args and not self.fits(op):
                 self._wide_coordinates.add(result)
@@ -56,12 +62,12 @@ class Narrowing:
         return wide
 
     def compute(self, op: Op, args: Sequence[Operand]) -> Operand | None:
-        """None if there is nothing to gain."""
+        """Emits an operation in 32 bits, or returns None if it needs 64."""
         code, opcode, operands = self._code, op.opcode, self._ranges.of_operands(op)
         if opcode is opcodes.BOUNDED:
             return self.widen(op, self.narrow(args[0])) if self.fits(op) else args[0]
-        if opcode is opcodes.CROSSED:
-            return self._crossed(op, *args)
+        if opcode is opcodes.CROSSES_LIMIT:
+            return self._crosses_limit(op, *args)
         if not all(each.within(_NARROW) for each in operands):
             return None
         if opcode in INTEGER_TESTS:
@@ -70,7 +76,7 @@ class Narrowing:
             is_row = (
                 opcode is opcodes.MUL and op.attribute is Bound.ELEMENT_POSITION and Const not in map(type, op.args)
             )
-            # LLVM's is unsigned, for which ptxas adds two instructions.
+            # LLVM's wide multiply is unsigned, for which ptxas adds two instructions.
             return inline_asm.instruction(code, I64, "mul.wide.s32", *map(self.narrow, args)) if is_row else None
         if opcode in _INSTRUCTIONS:
             return self.widen(op, code.binary(_INSTRUCTIONS[opcode], *map(self.narrow, args)))
@@ -80,8 +86,8 @@ class Narrowing:
             return self.widen(op, code.binary(_SHIFTS[opcode], *map(self.narrow, args)))
         return None
 
-    def _crossed(self, op: Op, index: Operand, limit: Operand, step: Operand) -> Operand | None:
-        """An index that counts up to its limit, and cannot wrap, needs only the test that C would make."""
+    def _crosses_limit(self, op: Op, index: Operand, limit: Operand, step: Operand) -> Operand | None:
+        """Emits a loop's closing test as one comparison, if its index counts up to the limit and cannot wrap."""
         code, (indices, bounds, steps) = self._code, self._ranges.of_operands(op)
         if not self._ranges.counts_up(op.args[0]) or indices.high + steps.high > dtypes.CELL_MAX:
             return None
@@ -90,5 +96,5 @@ class Narrowing:
         if steps.high > limits.DIMENSION:  # any longer step ends the loop just as surely
             step = code.intrinsic("umin", step, limits.DIMENSION)
         is_signed = indices.high + steps.high <= limits.DIMENSION
-        following = code.binary("add nuw" + " nsw" * is_signed, self.narrow(index), self.narrow(step))
+        following = code.binary("add nuw nsw" if is_signed else "add nuw", self.narrow(index), self.narrow(step))
         return code.compare("sge" if is_signed else "uge", following, self.narrow(limit))

@@ -1,4 +1,4 @@
-"""Decides how much optimising LLVM can do in a few seconds. ptxas optimises the result in any case."""
+"""Chooses the highest optimisation levels at which LLVM takes only a few seconds. ptxas optimises in any case."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -9,29 +9,31 @@ from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Basic
 
-MOST_COST = 45_000
-_MOST_REDUCING_COST = 4_000_000
+MOST_COST = 45_000  # the largest `optimising_cost` of a kernel that is optimised
+_MOST_STRENGTH_REDUCTION_COST = 4_000_000
 _FOR_A_PAIR, _FOR_A_STEP = 20, 25
 _REDUCED = (opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.OFFSET)
 
 
-class Effort(NamedTuple):
-    """LLVM's levels."""
+class Levels(NamedTuple):
+    """The optimisation levels of LLVM's two halves, from 0 to 3."""
 
-    optimising: int
-    generating: int
+    optimiser: int
+    code_generator: int
 
 
-def choose(body: Sequence[Node]) -> Effort:
+def choose(body: Sequence[Node]) -> Levels:
     if optimising_cost(body) > MOST_COST:
-        return Effort(0, 0)
-    return Effort(3, 3 if _reducing_cost(body) <= _MOST_REDUCING_COST else 0)
+        return Levels(optimiser=0, code_generator=0)
+    return Levels(
+        optimiser=3, code_generator=3 if _strength_reduction_cost(body) <= _MOST_STRENGTH_REDUCTION_COST else 0
+    )
 
 
-def _reducing_cost(body: Sequence[Node]) -> int:
-    """That of strength reduction, in the code generator.
+def _strength_reduction_cost(body: Sequence[Node]) -> int:
+    """Estimates the time of the code generator's strength reduction.
 
-    It compares every two sums, products or addresses that share an operand, by the chains that they come from.
+    That pass compares every two sums, products or addresses that share an operand, by the chains that they come from.
     """
     depths: defaultdict[Hashable, int] = defaultdict(int)
     roots: dict[Value, Hashable] = {}  # the same for values that differ only by constants

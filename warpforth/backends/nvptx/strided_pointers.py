@@ -1,4 +1,4 @@
-"""Gives a loop a pointer of its own for each walk through global memory whose stride is not a constant.
+"""Strength reduction: gives a loop an induction pointer for each global address that has a run-time stride.
 
 A step is then one instruction. Left to itself, LLVM spends two on each: it keeps a multiple of the stride for
 every copy of an unrolled body.
@@ -14,18 +14,19 @@ from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, integer_of, 
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Pointer, Space
 
-# Each holds two registers for the whole loop.
+# Each pointer holds two registers for the whole loop.
 _MOST_POINTERS = 4
 _MOST_OPERATIONS_IN_AN_ADDRESS = 64
 
 
 def carry_pointers(body: list[Node]) -> list[Node]:
-    walks = {node: found for node in walk(body) if isinstance(node, Loop) and (found := _walks_of(node))}
-    return _Carrier(walks).rewrite(body) if walks else body
+    """Makes each such address a param of its loop, which the back edge advances."""
+    loops = {node: found for node in walk(body) if isinstance(node, Loop) and (found := _strided_loop(node))}
+    return _PointerCarrier(loops).rewrite(body) if loops else body
 
 
 class _Slope(NamedTuple):
-    """What a value gains when the index gains one: a number, times values that the loop does not change."""
+    """What a value gains when the loop's index gains one: a number, times values that the loop does not change."""
 
     number: int
     factors: tuple[Value, ...] = ()
@@ -37,17 +38,22 @@ class _Slope(NamedTuple):
         return _Slope(wrap(self.number * number), self.factors)
 
 
-_LEVEL = _Slope(0)
+_INVARIANT = _Slope(0)
 
 
-class _Walks(NamedTuple):
+class _StridedLoop(NamedTuple):
+    """The addresses of one loop that get induction pointers."""
+
     counter: Counter
     strides: dict[Op, _Slope]  # by address
     linear: set[Op]  # the loop's operations that have a slope
 
 
-def _walks_of(loop: Loop) -> _Walks | None:
-    """Only what the body computes unconditionally counts, so its first address can be computed before the loop."""
+def _strided_loop(loop: Loop) -> _StridedLoop | None:
+    """Finds a loop's strided addresses, if it has a few.
+
+    Only those that the body computes unconditionally count, since their first values are computed before the loop.
+    """
     counter = counter_of(loop)
     if counter is None or (loop.unrolls and counter.trips()):
         return None
@@ -60,7 +66,7 @@ def _walks_of(loop: Loop) -> _Walks | None:
         elif isinstance(node, Op):
             sizes[node] = min(1 + sum(sizes.get(arg, 0) for arg in node.args), _MOST_OPERATIONS_IN_AN_ADDRESS)
             is_small = sizes[node] < _MOST_OPERATIONS_IN_AN_ADDRESS
-            slopes[node] = _slope(node, [slopes.get(arg, _LEVEL) for arg in node.args]) if is_small else None
+            slopes[node] = _slope(node, [slopes.get(arg, _INVARIANT) for arg in node.args]) if is_small else None
             if node.opcode in opcodes.ACCESSES:
                 addresses.append(node.args[-1])
     strides = {
@@ -68,9 +74,9 @@ def _walks_of(loop: Loop) -> _Walks | None:
         for address in addresses
         if isinstance(address, Op) and _is_global(address) and (slope := slopes.get(address)) and slope.factors
     }
-    if not 0 < len(strides) <= _MOST_POINTERS or slopes.get(counter.step, _LEVEL) is not _LEVEL:
+    if not 0 < len(strides) <= _MOST_POINTERS or slopes.get(counter.step, _INVARIANT) is not _INVARIANT:
         return None
-    return _Walks(counter, strides, {value for value, slope in slopes.items() if slope and isinstance(value, Op)})
+    return _StridedLoop(counter, strides, {value for value, slope in slopes.items() if slope and isinstance(value, Op)})
 
 
 def _is_global(address: Value) -> bool:
@@ -78,10 +84,10 @@ def _is_global(address: Value) -> bool:
 
 
 def _slope(op: Op, slopes: list[_Slope | None]) -> _Slope | None:
-    """None if it is not linear in the index, with a single term."""
-    opcode, sloping = op.opcode, [n for n, slope in enumerate(slopes) if slope is not _LEVEL]
+    """An operation's slope, given those of its operands. None unless it is linear in the index, with one term."""
+    opcode, sloping = op.opcode, [n for n, slope in enumerate(slopes) if slope is not _INVARIANT]
     if not sloping:
-        return _LEVEL if opcode.pure or opcode is opcodes.BOUNDED else None
+        return _INVARIANT if opcode.pure or opcode is opcodes.BOUNDED else None
     if len(sloping) > 1 or (slope := slopes[side := sloping[0]]) is None:
         return None
     if opcode in (opcodes.ADD, opcodes.OFFSET) or (opcode in (opcodes.SUB, opcodes.BOUNDED) and side == 0):
@@ -91,21 +97,21 @@ def _slope(op: Op, slopes: list[_Slope | None]) -> _Slope | None:
     return slope.times(op.args[1 - side]) if opcode is opcodes.MUL else None
 
 
-class _Carrier(Rewriter):
-    def __init__(self, walks: dict[Loop, _Walks]) -> None:
+class _PointerCarrier(Rewriter):
+    def __init__(self, loops: dict[Loop, _StridedLoop]) -> None:
         super().__init__()
-        self._walks = walks
+        self._loops = loops
         self._pointers: dict[Op, Value] = {}
 
     def rewrite_op(self, old: Op) -> Value:
         return self._pointers.get(old) or super().rewrite_op(old)
 
     def copy_loop(self, old: Loop) -> None:
-        if (walks := self._walks.get(old)) is None:
+        if (strided := self._loops.get(old)) is None:
             return super().copy_loop(old)
-        site, firsts = self.site, [self._at_first(address, walks) for address in walks.strides]
-        distances = [self._distance(stride, walks) for stride in walks.strides.values()]
-        pointers = [self._pointers.setdefault(address, Value(address.type)) for address in walks.strides]
+        site, firsts = self.site, [self._at_first(address, strided) for address in strided.strides]
+        distances = [self._distance(stride, strided) for stride in strided.strides.values()]
+        pointers = [self._pointers.setdefault(address, Value(address.type)) for address in strided.strides]
         super().copy_loop(old)
         new = self.body[-1]
         assert isinstance(new, Loop)
@@ -118,15 +124,15 @@ class _Carrier(Rewriter):
                 back_edge.args.append(following)
         return None
 
-    def _at_first(self, old: Value, walks: _Walks) -> Value:
+    def _at_first(self, old: Value, strided: _StridedLoop) -> Value:
         """Computes, before the loop, what a value is in its first iteration."""
-        if isinstance(old, Op) and old in walks.linear:
-            args = [self._at_first(arg, walks) for arg in old.args]
+        if isinstance(old, Op) and old in strided.linear:
+            args = [self._at_first(arg, strided) for arg in old.args]
             return self.op(old.opcode, *args, attribute=old.attribute, type=old.type)
-        return self.value(walks.counter.start if old is walks.counter.variable else old)
+        return self.value(strided.counter.start if old is strided.counter.variable else old)
 
-    def _distance(self, stride: _Slope, walks: _Walks) -> Value:
-        product, *others = (self._at_first(factor, walks) for factor in stride.factors)
+    def _distance(self, stride: _Slope, strided: _StridedLoop) -> Value:
+        product, *others = (self._at_first(factor, strided) for factor in stride.factors)
         for other in others:
             product = self.op(opcodes.MUL, product, other)
         return self.op(opcodes.MUL, product, stride.number)

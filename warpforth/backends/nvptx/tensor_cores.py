@@ -1,4 +1,4 @@
-"""`ldmatrix` and `mma.sync`."""
+"""Emits the operations on tiles' fragments, as `ldmatrix` and `mma.sync`."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,14 @@ from warpforth.ir.nodes import Op
 
 
 def load(code: Code, op: Op, row: Operand) -> list[Operand]:
-    name = f"ldmatrix.sync.aligned.m8n8.x4{'.trans' * (op.opcode is opcodes.LOAD_TRANSPOSED)}.b16.p3"
+    """Loads an operand's four registers. `row` is the address that this lane supplies."""
+    transposition = ".trans" if op.opcode is opcodes.LOAD_TRANSPOSED else ""
+    name = f"ldmatrix.sync.aligned.m8n8.x4{transposition}.b16.p3"
     return [code.cast("sext", word, I64) for word in _call(code, I32, name, row)]
 
 
 def multiply(code: Code, op: Op, args: Sequence[Operand]) -> list[Operand]:
-    """The instruction is 8 columns wide, so it takes two."""
+    """Emits an `MMA` as two instructions, since each is only 8 columns wide."""
     sums, words = args[:8], [code.cast("trunc", each, I32) for each in args[8:]]
     is_f16 = op.attribute_as(DType) == dtypes.F16
     if is_f16:
@@ -28,6 +30,7 @@ def multiply(code: Code, op: Op, args: Sequence[Operand]) -> list[Operand]:
 
 
 def pack(code: Code, op: Op, floats: Sequence[Operand]) -> Operand:
+    """Rounds two floats to the halves of one register."""
     pair = code.resize_float(code.pack(floats), stored(op.attribute_as(DType)))
     return code.cast("sext", code.value(I32, f"bitcast {pair} to i32"), I64)
 

@@ -1,4 +1,4 @@
-"""Where a GPU thread stands, and what it does together with its warp or its block."""
+"""Emits reads of the special registers, and the operations that a warp or a block executes together."""
 
 from warpforth import dtypes
 from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, Type, constant
@@ -26,6 +26,8 @@ def collective(code: Code, result: Type, name: str, *args: Operand) -> Operand:
 
 
 class Threads:
+    """Emits one kernel's register reads, barriers, votes and shuffles."""
+
     def __init__(self, code: Code, function: Function, ranges: Ranges) -> None:
         self._code = code
         self._may_end = function.threads_may_end
@@ -52,7 +54,8 @@ class Threads:
     def barrier(self, op: Op) -> None:
         # `bar.sync` promises that all of a warp's threads are there; `barrier.sync` does not.
         is_aligned = op.attribute is BarrierKind.FULL or not self._may_end
-        collective(self._code, VOID, f"barrier.cta.sync{'.aligned' * is_aligned}.all", constant(I32, 0))
+        name = "barrier.cta.sync.aligned.all" if is_aligned else "barrier.cta.sync.all"
+        collective(self._code, VOID, name, constant(I32, 0))
 
     def sync_warp(self) -> None:
         collective(self._code, VOID, "bar.warp.sync", _EVERY_LANE)

@@ -1,9 +1,7 @@
 """Finds NVIDIA's files, in its wheels or in a CUDA toolkit, and runs its tools."""
 
 import functools
-import importlib.util
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,6 +13,8 @@ PACKAGES = {"libdevice": "nvidia-nvvm", "ptxas": "nvidia-cuda-nvcc", "nvdisasm":
 
 
 class Assembly(NamedTuple):
+    """What ptxas makes of a kernel, and what each of its threads then needs."""
+
     cubin: bytes
     registers: int
     local_bytes: int  # a thread's stack frame, which holds its spills
@@ -22,39 +22,29 @@ class Assembly(NamedTuple):
 
 @functools.cache
 def find(name: str) -> Path | None:
-    """`name` is "libdevice", or a program's."""
-    if name == "libdevice" and (installed := _in_our_wheel("nvvm/libdevice/libdevice.10.bc")):
-        return installed
+    """The path of "libdevice" or of a program such as "ptxas", or None if it is not installed."""
     try:
         from cuda import pathfinder
-
+    except ImportError:  # as on macOS, for which NVIDIA publishes nothing
+        return None
+    try:
         found = (
             pathfinder.find_bitcode_lib("device")
             if name == "libdevice"
             else pathfinder.find_nvidia_binary_utility(name)
         )
-    except Exception:  # absent, too old to know the call or the program, or nothing found: each has its own type
-        found = None
-    if found:
-        return Path(found)
-    nvcc = shutil.which("nvcc")
-    roots = [*([Path(nvcc).resolve().parents[1]] if nvcc else []), Path("/usr/local/cuda")]
-    relative = "nvvm/libdevice/libdevice.10.bc" if name == "libdevice" else f"bin/{name}"
-    return next((root / relative for root in roots if (root / relative).is_file()), None)
-
-
-def _in_our_wheel(relative: str) -> Path | None:
-    """Where the pathfinder would look first. Importing that takes as long as a compilation."""
-    spec = importlib.util.find_spec("nvidia")
-    paths = (Path(folder, "cu13", relative) for folder in (spec and spec.submodule_search_locations) or ())
-    return next((path for path in paths if path.is_file()), None)
+    except pathfinder.BitcodeLibNotFoundError:
+        return None
+    return Path(found) if found else None
 
 
 def how_to_get(name: str) -> str:
-    return f"run `pip install '{PACKAGES[name]}>=13,<14'` (Linux and Windows), or install the CUDA toolkit"
+    """Advice for a message about a file that `find` has not found."""
+    return f"run `pip install '{PACKAGES[name]}>=13,<14'` (Linux and Windows), or set CUDA_HOME to a CUDA toolkit"
 
 
 def require(name: str, purpose: str) -> Path:
+    """As `find`, but raises a `ToolError` that says what `purpose` is missing."""
     if path := find(name):
         return path
     raise ToolError(f"{purpose} needs NVIDIA's {name}, which was not found: {how_to_get(name)}")

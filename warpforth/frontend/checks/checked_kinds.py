@@ -10,7 +10,7 @@ from warpforth.ir.nodes import Call, Node, Op, Value, is_op, operands
 
 _FEW = 4  # alternatives in a kind
 _COST_OF_A_PAIR = 8  # of alternatives in a sum, in values
-_WIDENING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
+_WIDENING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 
 
 class CheckedKinds(Kinds):

@@ -74,13 +74,13 @@ class Divergence(Uniformity):
         )
 
     def refine(self, op: Op, sources: int) -> int:
-        if op.opcode is opcodes.LIKE:  # it takes only the kind of its second input
+        if op.opcode is opcodes.CAST_LIKE:  # it takes only the kind of its second input
             return self.varies[op.args[0]]
         if self._spreads and sources & THREAD and self._spreads.evens_out(op):
             return 0
-        if op.opcode in (opcodes.SUB, opcodes.CROSSED) and sources & THREAD:
+        if op.opcode in (opcodes.SUB, opcodes.CROSSES_LIMIT) and sources & THREAD:
             # `GLOBAL-ID TID-X -` is the same for the whole block, and so is the trip count of `TID-X 4 + TID-X DO`.
-            sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSED else 0
+            sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSES_LIMIT else 0
             for term in self._difference(op).terms:
                 sources |= self._of_term(term)
         return sources & WITHIN_BLOCK if sources & WITHIN_WARP and self._evens_out_a_warp(op) else sources

@@ -43,7 +43,7 @@ _SPACES: dict[Need | None, tuple[Space, ...]] = {
     Need.ADDRESS: tuple(Space),
 }
 _WANTED = {Need.INTEGER: "an integer", Need.NUMBER: "an integer", Need.FLOAT: "a float"}
-_MERGING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
+_MERGING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 _KEEP_THE_ARRAY = "start from an array's name or `X[]`, and only add to that; or use a word with a type, such as `F32@`"
 
 

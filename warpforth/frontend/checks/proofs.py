@@ -95,7 +95,7 @@ class Proofs:
             return True
         if isinstance(branch.target, Block):
             self._reached.add(branch.target)
-        if isinstance(condition, Op) and condition.opcode is not opcodes.CROSSED:
+        if isinstance(condition, Op) and condition.opcode is not opcodes.CROSSES_LIMIT:
             self._guards.append(_Guard(self._forms.of(condition).depends, self._is_bound(condition)))
             self._guarded.update(self._guards[-1].keys())
         return condition is not None and not is_constant

@@ -14,7 +14,7 @@ from warpforth.ir.nodes import Op, is_op
 from warpforth.limits import Dim3
 
 # For `left - right`: the least value at which a comparison has changed its answer.
-THRESHOLDS = {opcodes.LT: 0, opcodes.GE: 0, opcodes.ULT: 0, opcodes.CROSSED: 0, opcodes.LE: 1, opcodes.GT: 1}
+THRESHOLDS = {opcodes.LT: 0, opcodes.GE: 0, opcodes.ULT: 0, opcodes.CROSSES_LIMIT: 0, opcodes.LE: 1, opcodes.GT: 1}
 _MOST_TERMS_FOLLOWED = 64
 
 

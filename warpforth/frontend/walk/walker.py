@@ -226,7 +226,7 @@ class _Walker(Stepper):
         following = None
         if self.reachable:
             step = step or Const(1)
-            crossed = self.op(opcodes.CROSSED, index, limit, step)
+            crossed = self.op(opcodes.CROSSES_LIMIT, index, limit, step)
             self.jump(opened.region, token, "the loop's end", crossed)
             following = self.op(opcodes.ADD, index, step)
         self._end_loop(token, opened.region, following)

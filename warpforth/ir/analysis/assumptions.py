@@ -1,4 +1,4 @@
-"""What is known of the launches that some code is for, beyond what holds of them all."""
+"""What a variant of a kernel's GPU code may assume of its launches, so that it can compute in 32 bits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from warpforth.target import LARGEST_LAUNCH
 # Half of what 32 bits hold, so that an index plus a step still fits.
 SMALL = 2**30
 _INDEXING = {
-    opcodes.CROSSED,
+    opcodes.CROSSES_LIMIT,
     opcodes.OFFSET,
     opcodes.BOUNDED,
     opcodes.TILE_LOAD,
@@ -26,13 +26,16 @@ _INDEXING = {
 
 
 class Assumptions(NamedTuple):
-    block: limits.Dim3 | None = None
-    # No array has more than SMALL elements, and the grid no more than `most_blocks` along x.
+    """Facts that hold for every launch of some code. The runtime checks them before it picks that code."""
+
+    block: limits.Dim3 | None = None  # the block's shape
+    # Whether no array has more than SMALL elements, and the grid no more than `most_blocks` along x.
     is_small: bool = False
     counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
 
     @property
     def most_blocks(self) -> int:
+        """The largest extent of the grid along x."""
         return SMALL // (self.block or LARGEST_LAUNCH.block)[0] if self.is_small else LARGEST_LAUNCH.grid[0]
 
     def __repr__(self) -> str:
@@ -47,7 +50,8 @@ NO_ASSUMPTIONS = Assumptions()
 def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
     """The dimensions and 64-bit integers that an address, a loop's bounds or a comparison depends on.
 
-    An `i32` fits already, so it counts only as a loop's limit, whose sign matters. No other is worth a variant.
+    Only these params are worth an assumption. An `i32` fits in 32 bits already, so it is included only as a loop's
+    limit, whose sign matters.
     """
     sources: dict[Value, list[Value]] = defaultdict(list)
     pending: list[Value] = []
@@ -67,5 +71,7 @@ def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
         if isinstance(value, Op) and value.opcode is opcodes.PARAM and value.type is Basic.INT:
             found.add(value.attribute_as(Scalar))
     counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
-    ends = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
-    return frozenset(param for param in found if param.is_dimension or param.dtype == dtypes.I64 or param in ends)
+    loop_limits = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
+    return frozenset(
+        param for param in found if param.is_dimension or param.dtype == dtypes.I64 or param in loop_limits
+    )

@@ -11,51 +11,53 @@ from warpforth.dtypes import CELL_MAX, CELL_MIN, I32
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import SMALL, Assumptions
 from warpforth.ir.analysis.loops import counter_of
-from warpforth.ir.analysis.ranges import ANY, Range, Ranges, register_range
+from warpforth.ir.analysis.ranges import ANY, Range, Ranges
 from warpforth.ir.attributes import Bound, Register, RegisterKind
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Basic
+from warpforth.target import LaunchLimits
 
 _OPPOSITES = {opcodes.LT: opcodes.GE, opcodes.LE: opcodes.GT, opcodes.EQ: opcodes.NE}
 _OPPOSITES |= {opposite: test for test, opposite in _OPPOSITES.items()}
 _TESTS = {*_OPPOSITES, opcodes.ULT}
-# Each gives the same again from the same operands.
+# The operations that are value-numbered, so that a condition on one also bounds its repeats.
 _REPEATABLE = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
 _MOST_STEPS_IN_A_CONDITION = 64
 _MOST_GUESSING_PASSES = 3
 _NATURAL, _NARROW = Range(0, I32.integers[-1]), Range(I32.integers[0], I32.integers[-1])
 
-_Fact = tuple[Value, int, int]
+_Fact = tuple[Value, int, int]  # a value, and its least and greatest
 
 
 class ConditionalRanges(Ranges):
-    """`of` holds wherever a value is used, and `of_operands` at one operation.
+    """Ranges that use conditions. Those from `of` hold wherever a value is used, and `of_operands` at one operation.
 
-    A loop's param that is tested is guessed to fit in 32 bits. The guesses stand only if a whole pass bears them
-    all out, which proves them by induction.
+    The analysis guesses that each loop param which a comparison reads fits in 32 bits. It keeps the guesses only if a
+    whole pass confirms them all, which proves them by induction.
     """
 
-    def __init__(self, body: Sequence[Node], assumptions: Assumptions) -> None:
+    def __init__(self, body: Sequence[Node], assumptions: Assumptions, launch_limits: LaunchLimits) -> None:
         self._assumptions = assumptions
         self._operands: dict[Op, Sequence[Range]] = {}
-        self._facts: dict[Hashable, Range] = {}  # by `_name`, at the node being visited
+        self._facts: dict[Hashable, Range] = {}  # by value number, at the node being visited
         self._superseded: list[tuple[Hashable, Range]] = []
-        self._names: dict[Value, int] = {}
+        self._value_numbers: dict[Value, int] = {}
         self._expressions: dict[Hashable, int] = {}
         self._edges = Counter(node.target for node in walk(body) if isinstance(node, Branch))
         self._guessable: set[Value] = set()
         self._guesses: dict[Value, Range] = {}
-        self._starts: dict[Value, Range] = {}  # of the params that are guessed at
-        super().__init__(body, assumptions.block, trusts_shuffles=True)
+        self._starts: dict[Value, Range] = {}  # the initial range of each guessed param
+        super().__init__(body, assumptions.block, launch_limits, trusts_shuffles=True)
 
     def of_operands(self, op: Op) -> Sequence[Range]:
         return self._operands[op]
 
     def of_register(self, register: Register) -> Range:
-        bounds = register_range(register, self._block)
+        bounds = super().of_register(register)
         if register.kind in (RegisterKind.BID, RegisterKind.GDIM) and register.axis == 0:
-            return bounds._replace(high=self._assumptions.most_blocks - (register.kind is RegisterKind.BID))
+            most = self._assumptions.most_blocks
+            return _clipped(bounds, bounds.low, most if register.is_extent else most - 1)
         return bounds
 
     def _analyse(self, body: Sequence[Node]) -> None:
@@ -94,8 +96,8 @@ class ConditionalRanges(Ranges):
         if op.type is Basic.INT:
             self._known[op] = self.result(op, operands)
         if op.opcode in _REPEATABLE:
-            expression = op.opcode, op.attribute, *map(self._name, op.args)
-            self._names[op] = self._expressions.setdefault(expression, op.serial)
+            expression = op.opcode, op.attribute, *map(self._value_number, op.args)
+            self._value_numbers[op] = self._expressions.setdefault(expression, op.serial)
 
     def _visit_branch(self, branch: Branch) -> None:
         with self._scope():
@@ -129,13 +131,13 @@ class ConditionalRanges(Ranges):
         return result
 
     def _here(self, value: Value) -> Range:
-        fact = self._facts.get(self._name(value), ANY)
+        fact = self._facts.get(self._value_number(value), ANY)
         return self.of(value) if fact is ANY else _clipped(self.of(value), fact.low, fact.high)
 
-    def _name(self, value: Value) -> Hashable:
-        """The same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
+    def _value_number(self, value: Value) -> Hashable:
+        """A key that is the same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
         number = integer_of(value)
-        return self._names.get(value, value) if number is None else (number,)
+        return self._value_numbers.get(value, value) if number is None else (number,)
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
@@ -147,7 +149,7 @@ class ConditionalRanges(Ranges):
     def _assume(self, condition: Value, *, holds: bool) -> None:
         for test, left, right in _comparisons(condition, holds):
             for value, low, high in self._implied(test, left, right):
-                name = self._name(value)
+                name = self._value_number(value)
                 self._superseded.append((name, self._facts.get(name, ANY)))
                 self._facts[name] = _clipped(self._here(value), low, high)
 
@@ -170,7 +172,7 @@ def _covers(outer: Range, inner: Range) -> bool:
 
 
 def _clipped(bounds: Range, low: int, high: int) -> Range:
-    """Where nothing is left the code cannot run, and any range will do."""
+    """Narrows a range to `low..high`. If nothing would be left the code cannot run, and any range will do."""
     low, high = max(bounds.low, low), min(bounds.high, high)
     return Range(low, high, bounds.zeros) if low <= high else bounds
 
@@ -185,7 +187,7 @@ def _with_addends(value: Value) -> Sequence[Value]:
 
 
 def _comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value, Value]]:
-    """Those that must hold if a condition does, or does not. For an integer, to hold is not to be zero."""
+    """The comparisons that follow if a condition holds, or if it fails. An integer holds if it is not zero."""
     pending = [(condition, holds)]
     for _ in range(_MOST_STEPS_IN_A_CONDITION):
         if not pending:
@@ -195,7 +197,7 @@ def _comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value,
             continue
         if value.opcode in (opcodes.FLAG, opcodes.NOT):
             pending.append((value.args[0], holds == is_op(value, opcodes.FLAG)))
-        elif value.opcode in ((opcodes.BOTH, opcodes.AND) if holds else (opcodes.EITHER, opcodes.OR)):
+        elif value.opcode in ((opcodes.BOOL_AND, opcodes.AND) if holds else (opcodes.BOOL_OR, opcodes.OR)):
             pending += [(arg, holds) for arg in value.args]
         elif test := value.opcode if holds and value.opcode in _TESTS else _OPPOSITES.get(value.opcode):
             left, right = value.args

@@ -21,12 +21,12 @@ class TooLargeError(Exception):
 
 
 def require_room(size: int, site: Any) -> None:
-    """`size` is that of the code that a back end has written so far."""
+    """Refuses the kernel if `size`, that of the code which a back end has written so far, is past the limit."""
     if size > limits.CODE_SIZE:
         raise TooLargeError(site, "the kernel's machine code grows too large to compile")
 
 
-# What lowering makes of those that become several.
+# The number of operations into which lowering and the back ends expand each of these.
 _EXPANSIONS = {
     **dict.fromkeys((opcodes.DIV, opcodes.REM), 8),
     **dict.fromkeys(opcodes.MATHS, 4),
@@ -34,7 +34,7 @@ _EXPANSIONS = {
     **dict.fromkeys((opcodes.TILE_LOAD, opcodes.TILE_MMA), 16),
 }
 _FOR_AN_INDEX, _FOR_A_MOVED_ELEMENT, _FOR_A_PRINTOUT = 4, 4, 8
-_PASSED_FOR_AN_OPERATION = 16  # by a call, which leaves no code
+_PASSED_FOR_AN_OPERATION = 16  # the values that a call, which leaves no code, may pass for the cost of one
 
 
 def operations_in(node: Node) -> int:
@@ -52,7 +52,7 @@ def operations_in(node: Node) -> int:
     return 1 + len(node.args if isinstance(node, Branch) else node.inits if isinstance(node, Loop) else ())
 
 
-# As many plain operations as take the optimiser as long.
+# Each opcode's share of the optimiser's time, where a plain operation's is 1.
 _WEIGHTS = {
     **dict.fromkeys(opcodes.ACCESSES, 6),
     **dict.fromkeys(opcodes.ATOMICS, 40),
@@ -65,11 +65,12 @@ _WEIGHTS = {
     **dict.fromkeys((opcodes.FMAX, opcodes.FMIN), 3),
 }
 _BRANCH, _LOOP = 15, 60
-_MOST_COPIED_BY_LLVM = 600  # of a loop with a constant count
-_PAIRS_IN_A_WEIGHT = 50  # of the values that meet at one place, which LLVM compares
+_MOST_COPIED_BY_LLVM = 600  # the most cost that LLVM adds by unrolling a loop with a constant count
+_PAIRS_IN_A_WEIGHT = 50  # LLVM compares every two values that meet at one place
 
 
 def optimising_cost(body: Sequence[Node], depth: int = 0) -> int:
+    """Estimates the time that LLVM's optimiser takes on a body, in plain operations. `depth` loops enclose it."""
     total = 0
     for node in body:
         if isinstance(node, Op):

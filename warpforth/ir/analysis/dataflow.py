@@ -1,4 +1,4 @@
-"""Repeats an analysis until it learns nothing more, revisiting only what a change can reach."""
+"""Runs a dataflow analysis to its fixed point, revisiting only what a change can reach."""
 
 import heapq
 from collections import defaultdict
@@ -8,12 +8,15 @@ from warpforth.ir.nodes import Branch, Call, Loop, Node, Op, Value, walk
 
 # Takes an edge's bound values and its arguments, and gives something true if that changed anything.
 Join = Callable[[Sequence[Value], Sequence[Value]], object]
-# What is known of a value so far.
+# Gives what the analysis knows of a value so far.
 State = Callable[[Value], object]
 
 
 def settle(body: Sequence[Node], visit: Callable[[Node], None], join: Join, state: State = lambda _: object()) -> None:
-    """`visit` gets every node but the edges. Without `state`, each visit is taken to change its results."""
+    """Iterates to a fixed point. `join` gets every branch and loop entry, and `visit` every other node.
+
+    Without `state`, each visit is taken to change its results.
+    """
     changed: list[Value] = []
     for node in walk(body):
         if isinstance(node, Loop):
@@ -31,7 +34,7 @@ class Worklist:
 
     def __init__(self, body: Sequence[Node], visit: Callable[[Node], None], join: Join, state: State) -> None:
         self._visit, self._join, self._state = visit, join, state
-        # In the order of the source: each operation, each call, and each value that an edge passes, after its bound.
+        # In the order of the source: each operation, each call, and each pair of a bound value and an edge's argument.
         self._steps: list[Op | Call | tuple[Value, Value]] = []
         self._uses: dict[Value, list[int]] = defaultdict(list)
         steps, uses = self._steps, self._uses
@@ -47,7 +50,7 @@ class Worklist:
                     steps.append((bound, arg))
 
     def spread(self, changed: Iterable[Value]) -> None:
-        """It sweeps forward again and again, so that changes which meet at a step cost one visit."""
+        """Revisits the uses of changed values. It sweeps in source order, so changes that meet cost one visit."""
         uses = self._uses
         queued = {use for value in changed for use in uses.get(value, ())}
         pending = [(0, position) for position in sorted(queued)]
@@ -61,7 +64,7 @@ class Worklist:
                         heapq.heappush(pending, (sweep + (use <= position), use))
 
     def _take(self, step: Op | Call | tuple[Value, Value]) -> Sequence[Value]:
-        """Gives the values that it changes."""
+        """Visits one step, and returns the values that this changes."""
         if isinstance(step, tuple):
             return step[:1] if self._join(step[:1], step[1:]) else ()
         results = [step] if isinstance(step, Op) else step.results

@@ -7,6 +7,8 @@ from warpforth.ir.nodes import Block, Branch, Exit, Loop, Op, Value, integer_of,
 
 
 class Counter(NamedTuple):
+    """The induction variable of a `DO` loop, with its bounds and its step."""
+
     variable: Value
     start: Value
     limit: Value
@@ -20,13 +22,14 @@ class Counter(NamedTuple):
         return range(start, limit if step > 0 else limit - 1, step)
 
     def trips(self) -> int | None:
+        """The number of iterations, if it is known."""
         indices = self.indices()
         return (indices[-1] - indices[0]) // indices.step + 1 if indices else None
 
 
 def counter_of(loop: Loop) -> Counter | None:
     test = closing_test(loop)
-    if test is None or not isinstance(test.condition, Op) or test.condition.opcode is not opcodes.CROSSED:
+    if test is None or not isinstance(test.condition, Op) or test.condition.opcode is not opcodes.CROSSES_LIMIT:
         return None
     variable, limit, step = test.condition.args
     if variable not in loop.params:
@@ -47,6 +50,7 @@ def has_early_exit(loop: Loop) -> bool:
 
 
 def closing_test(loop: Loop) -> Branch | None:
+    """The branch that comes just before a loop's back edge, with only operations between them."""
     if loop.back_edge is None:
         return None
     last = next((node for node in reversed(loop.body[:-1]) if not isinstance(node, Op)), None)

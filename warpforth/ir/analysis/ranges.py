@@ -1,4 +1,4 @@
-"""Bounds and alignment of integers: what lets a back end drop a check."""
+"""Range analysis: the bounds and alignment of each integer, which let a back end drop checks and narrow values."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,13 +12,13 @@ from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKin
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Scalar
-from warpforth.target import LARGEST_LAUNCH
+from warpforth.target import LARGEST_LAUNCH, LaunchLimits
 
-_DEEPEST_STEP = 6
+_DEEPEST_STEP = 6  # the depth of operations to which a loop's step is looked into
 
 
 class Range(NamedTuple):
-    """The value lies in `low..high` and is a multiple of `2 ** zeros`."""
+    """What is known of an integer: it lies in `low..high`, and is a multiple of `2 ** zeros`."""
 
     low: int
     high: int
@@ -38,16 +38,13 @@ def exactly(number: int) -> Range:
     return Range(number, number, (number & -number).bit_length() - 1 if number else 64)
 
 
-def register_range(register: Register, block: limits.Dim3 | None = None) -> Range:
-    """`block` is the block's shape, where the code is specialised on it."""
+def _register_range(register: Register, block: limits.Dim3 | None, launch: LaunchLimits) -> Range:
     if register in (LANE, WARP_ID):
-        last = (math.prod(block) if block else LARGEST_LAUNCH.threads) - 1
+        last = (math.prod(block) if block else launch.threads) - 1
         return Range(0, min(last, limits.WARP - 1) if register == LANE else last // limits.WARP)
     if register.kind is RegisterKind.BDIM and block:
         return exactly(block[register.axis])
-    extents = (
-        LARGEST_LAUNCH.grid if register.kind in (RegisterKind.BID, RegisterKind.GDIM) else block or LARGEST_LAUNCH.block
-    )
+    extents = launch.grid if register.kind in (RegisterKind.BID, RegisterKind.GDIM) else block or launch.block
     extent = extents[register.axis]
     return Range(1, extent) if register.is_extent else Range(0, extent - 1)
 
@@ -57,7 +54,7 @@ def range_of_type(dtype: DType) -> Range:
 
 
 def _spanning(corners: Sequence[int], zeros: int) -> Range:
-    """Wrapping loses the bounds and keeps the alignment."""
+    """The range that holds all the corners. If they overflow a cell, only the alignment is known."""
     low, high = min(corners), max(corners)
     fits = low >= CELL_MIN and high <= CELL_MAX
     return Range(low, high, min(zeros, 64)) if fits else Range(CELL_MIN, CELL_MAX, min(zeros, 64))
@@ -73,7 +70,7 @@ def _and(a: Range, b: Range) -> Range:
 
 
 def _merge_bits(a: Range, b: Range) -> Range:
-    """For OR and XOR, whose result has no more bits than the longer operand."""
+    """The range of an OR or an XOR, whose result has no more bits than the longer operand."""
     bits = max((~end if end < 0 else end).bit_length() for end in (a.low, a.high, b.low, b.high))
     return Range(0 if min(a.low, b.low) >= 0 else -(1 << bits), (1 << bits) - 1, min(a.zeros, b.zeros))
 
@@ -120,12 +117,22 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
 
 
 class Ranges:
-    """One pass, which takes no account of conditions: a range holds wherever the value is used."""
+    """The range of every integer in a graph. It ignores conditions, so a range holds wherever the value is used."""
 
     def __init__(
-        self, body: Sequence[Node], block: limits.Dim3 | None = None, *, trusts_shuffles: bool = False
+        self,
+        body: Sequence[Node],
+        block: limits.Dim3 | None = None,
+        launch_limits: LaunchLimits = LARGEST_LAUNCH,
+        *,
+        trusts_shuffles: bool = False,
     ) -> None:
-        """A shuffle from an absent lane may give anything, so no check that keeps memory safe can trust one."""
+        """`block` is the block's shape, if that is known. The default `launch_limits` hold for every target.
+
+        With `trusts_shuffles` a shuffle has the range of its operand. One from an absent lane may give anything, so no
+        check that keeps memory safe can rely on that.
+        """
+        self._launch_limits = launch_limits
         self._block = block
         self._trusts_shuffles = trusts_shuffles
         self._known: dict[Value, Range] = {}
@@ -139,10 +146,10 @@ class Ranges:
         return self._known.get(value, ANY) if number is None else exactly(number)
 
     def of_register(self, register: Register) -> Range:
-        return register_range(register, self._block)
+        return _register_range(register, self._block, self._launch_limits)
 
     def counts_up(self, value: Value) -> bool:
-        """Whether it is a loop's index that starts below its limit, and never steps down."""
+        """Whether the value is a loop's index that starts below its limit, and never steps down."""
         return value in self._counting_up
 
     def _analyse(self, body: Sequence[Node]) -> None:
@@ -154,7 +161,7 @@ class Ranges:
         self._counting_up.clear()
 
     def _here(self, value: Value) -> Range:
-        """At the node being visited."""
+        """The range of a value at the node being visited."""
         return self.of(value)
 
     def _visit(self, node: Node) -> None:
@@ -167,6 +174,7 @@ class Ranges:
                 self._known[result] = arg.join(self._known.get(result, arg))
 
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
+        """The range of an operation, given those of its operands."""
         if op.opcode in _RULES:
             return _RULES[op.opcode](*operands)
         if op.opcode is opcodes.REGISTER:
@@ -181,7 +189,7 @@ class Ranges:
         return ANY
 
     def _ahead(self, value: Value, depth: int = _DEEPEST_STEP) -> Range:
-        """Of a value that may be yet to come, as a loop's step is."""
+        """The range of a value that may not have been visited yet, such as a loop's step."""
         if isinstance(value, Op) and value not in self._known and depth:
             return self.result(value, [self._ahead(arg, depth - 1) for arg in value.args])
         return self._here(value)

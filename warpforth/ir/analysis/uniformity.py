@@ -1,4 +1,4 @@
-"""Which values and which control flow differ between threads.
+"""Uniformity analysis: which values and which control flow differ between threads.
 
 A dependence is a set of sources, as the bits of an integer. The client names the sources: the
 checker asks about the whole block and about a word's inputs, the CPU back end about a warp's lanes.
@@ -21,11 +21,14 @@ _MOST_EXACT_PASSES = 8
 
 
 class Uniformity:
+    """The analysis and its results. A client subclasses it to name the sources, and then calls `analyse`."""
+
     def __init__(self) -> None:
+        # The dependence of each value.
         self.varies: defaultdict[Value, int] = defaultdict(int)
-        # What decides which threads wait at a block's end while others are still inside.
+        # For each block, the sources that decide which threads wait at its end while others are still inside.
         self.splits: defaultdict[Block, int] = defaultdict(int)
-        # What decides which threads jump clean out of a scope; present if any can.
+        # For each scope that a branch can jump past, the sources that decide which threads take such a branch.
         self.escapes: dict[Scope, int] = {}
         # For a barrier, a warp word or a call: the branches by which threads may be skipping it.
         self.bypasses: dict[Op | Call, dict[Branch, int]] = {}
@@ -38,21 +41,22 @@ class Uniformity:
         self._grown: list[Value] = []  # the params that this pass's back edges have added to
 
     def of_register(self, register: Register) -> int:
+        """The sources on which a special register depends."""
         raise NotImplementedError
 
     def of_effect(self, op: Op) -> int:
-        """For an operation that gives each thread its own answer, whatever it asks, as an atomic does."""
+        """The sources that an impure operation adds to its operands', as an atomic gives each thread its own result."""
         raise NotImplementedError
 
     def refine(self, op: Op, sources: int) -> int:
-        """A client may know that some of the operands' sources cancel."""
+        """An operation's sources, given those of its operands. A client may know that some of them cancel."""
         return sources
 
     def visit_call(self, call: Call) -> None:
         raise NotImplementedError
 
     def analyse(self, body: Sequence[Node]) -> None:
-        """A pass follows control flow, and between passes each change follows the data as far as that leads."""
+        """Iterates to a fixed point. Each pass follows the control flow, and between passes changes follow the data."""
         passes, worklist, self._changed = 0, None, True
         while self._changed:
             if passes >= _MOST_EXACT_PASSES:
@@ -77,7 +81,7 @@ class Uniformity:
             self.visit_call(node)
 
     def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> list[Value]:
-        """Gives those that grow."""
+        """Adds the arguments' sources to the bound values, and returns those whose sources grow."""
         varies, grown = self.varies, []
         for value, arg in zip(bound, args, strict=True):
             if varies[arg] & ~varies[value]:

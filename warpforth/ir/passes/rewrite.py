@@ -1,7 +1,7 @@
 """The base of every pass that makes a new graph from an old one."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from warpforth import limits
 from warpforth.ir.analysis.cost import TooLargeError
@@ -15,6 +15,14 @@ from warpforth.ir.types import Precision
 observers: list[Callable[[Sequence[Node], Stage, Iterable[Value], Iterable[Value]], None]] = []
 
 
+class _Target(NamedTuple):
+    """The copy of a block or a loop."""
+
+    structure: Block | Loop
+    kept: list[int]  # the positions of the old results or params that the copy still has
+    edges: list[Branch]  # the new branches to it
+
+
 class Rewriter(Builder):
     """Copies a graph, dropping constant branches, dead code and the blocks that are then no longer needed.
 
@@ -26,8 +34,8 @@ class Rewriter(Builder):
 
     def __init__(self, precision: Precision | None = None) -> None:
         super().__init__(precision)
-        self.values: dict[Value, Value] = {}
-        self._targets: dict[Block | Loop, tuple[Block | Loop, list[int], list[Branch]]] = {}
+        self.values: dict[Value, Value] = {}  # the new value of each old one
+        self._targets: dict[Block | Loop, _Target] = {}
 
     def rewrite(self, body: Sequence[Node]) -> list[Node]:
         self.copy(body)
@@ -40,12 +48,14 @@ class Rewriter(Builder):
         return old if isinstance(old, Const) else self.values[old]
 
     def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
+        """The nodes to copy for a body. The inliner overrides this to enter calls."""
         return iter(body)
 
     def new_site(self, old: Any) -> Any:
         return old
 
     def rewrite_op(self, old: Op) -> Value:
+        """Appends what stands for an operation, and returns its new value."""
         return self.op(old.opcode, *map(self.value, old.args), attribute=old.attribute, type=old.type)
 
     def declare(self, old: Value) -> list[Value]:
@@ -54,15 +64,15 @@ class Rewriter(Builder):
         return [self.values[old]]
 
     def supply(self, bound: Value, arg: Value) -> list[Value]:
-        """What an edge passes to `declare(bound)`, where it used to pass `arg`."""
+        """The values that a new branch passes to `declare(bound)`, where the old one passes `arg`."""
         return [self.value(arg)]
 
     def forward(self, old: Value, supplied: Iterator[Value]) -> None:
-        """Makes `old` stand for what its only edge supplied, in place of `declare(old)`."""
+        """Maps `old` to the values that its only branch supplied, when it needs no result or param of its own."""
         self.values[old] = next(supplied)
 
     def copy(self, body: Sequence[Node]) -> bool:
-        """Returns whether control can run off the end."""
+        """Appends the copy of a body, and returns whether control can run off its end."""
         for node in self.nodes(body):
             assert not isinstance(node, Call)
             if isinstance(node, Block):
@@ -86,7 +96,7 @@ class Rewriter(Builder):
 
     def _copy_inside(self, old: Block | Loop, new: Block | Loop, kept: Iterable[int]) -> list[Branch]:
         edges: list[Branch] = []
-        self._targets[old] = (new, list(kept), edges)
+        self._targets[old] = _Target(new, list(kept), edges)
         outer, self.body = self.body, new.body
         self.copy(old.body)
         self.body = outer
@@ -110,8 +120,9 @@ class Rewriter(Builder):
         self.copy_loop_from(old, [self.supply(param, init) for param, init in zip(old.params, old.inits, strict=True)])
 
     def copy_loop_from(self, old: Loop, inits: Sequence[list[Value]]) -> None:
+        """Copies a loop with new initial values, dropping the params that no iteration changes."""
         repeated = old.back_edge.args if old.back_edge else old.params
-        new, kept = Loop([], [], self.site, [], old.unrolls, old.starts_below_limit), []
+        new, kept = Loop([], [], self.site, unrolls=old.unrolls, starts_below_limit=old.starts_below_limit), []
         for position, (param, supplied) in enumerate(zip(old.params, inits, strict=True)):
             if repeated[position] is param:
                 self.forward(param, iter(supplied))

@@ -16,9 +16,9 @@ _PARTIAL_COPIES = 4
 
 
 def unroll(body: list[Node], most_nodes: int, most_cost: int) -> list[Node]:
-    """A loop stays as it is if unrolling it, and those inside it, could make more than `most_nodes`.
+    """Unrolls each loop that asks for it, unless that loop and those inside it could grow past `most_nodes`.
 
-    Unrolling never takes the kernel's `optimising_cost` past `most_cost`: it is tried again with less and less room.
+    If the kernel's `optimising_cost` would then exceed `most_cost`, the pass tries again with a smaller budget.
     """
     if not any(isinstance(node, Loop) and node.unrolls for node in walk(body)) or optimising_cost(body) > most_cost:
         return body
@@ -33,7 +33,7 @@ def unroll(body: list[Node], most_nodes: int, most_cost: int) -> list[Node]:
 
 
 def _size(body: list[Node], outer_trips: int) -> int:
-    """Once the loops inside are unrolled, which comes first. Unknown bounds count as the outer loop's."""
+    """The nodes in a body once its inner loops are unrolled. One with unknown bounds is taken to make `outer_trips`."""
     size = len(body)
     for node in body:
         if isinstance(node, Loop) and node.unrolls and (counter := counter_of(node)):
@@ -44,7 +44,7 @@ def _size(body: list[Node], outer_trips: int) -> int:
 
 
 def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
-    """What the copies after the first must repeat."""
+    """The nodes that each copy of a loop's body must repeat. The first copy computes the invariant ones."""
     changing: set[Value] = set(loop.params)
     kept = []
     for node in body:
@@ -61,28 +61,28 @@ def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
 class _Unroller(Rewriter):
     def __init__(self, most_nodes: int, most_added: int) -> None:
         super().__init__()
-        self._room = most_nodes  # for the body that is being copied
-        self._left = most_added  # for the whole kernel
+        self._nodes_for_body = most_nodes  # the budget of the body that is being copied
+        self._nodes_for_kernel = most_added  # what is left of the whole kernel's budget
 
     def copy_loop(self, old: Loop) -> None:
-        counter, room = self._counter(old), self._room
-        most_copies = min(room, self._left) // _size(old.body, counter.trips() or 1) if counter else 0
+        counter, budget = self._counter(old), self._nodes_for_body
+        most_copies = min(budget, self._nodes_for_kernel) // _size(old.body, counter.trips() or 1) if counter else 0
         if counter and (trips := counter.trips()) and trips <= max(most_copies, 1):
-            self._room //= trips
+            self._nodes_for_body //= trips
             self._unroll_fully(old, trips)
         elif (
             counter
             and 0 < (step := integer_of(counter.step) or 0) <= limits.DIMENSION
             and most_copies > _PARTIAL_COPIES
         ):
-            self._room //= _PARTIAL_COPIES + 1
+            self._nodes_for_body //= _PARTIAL_COPIES + 1
             self._unroll_partly(old, counter, step * _PARTIAL_COPIES)
         else:
             super().copy_loop(old)
-        self._room = room
+        self._nodes_for_body = budget
 
     def _counter(self, loop: Loop) -> Counter | None:
-        """Its bounds and its step are in the new graph, if they are made outside the loop."""
+        """The counter of a loop to unroll. Its bounds and step are in the new graph, if made outside the loop."""
         if not loop.unrolls or (counter := counter_of(loop)) is None:
             return None
         inside = {*loop.params, *walk(loop.body)}
@@ -93,10 +93,10 @@ class _Unroller(Rewriter):
         return counter._replace(start=self.value(counter.start), limit=self.value(counter.limit), step=step)
 
     def _iterate(self, old: Loop, body: list[Node], args: list[Value], times: int) -> list[Value] | None:
-        """Gives the params of the next iteration, if control can reach it."""
+        """Appends copies of a loop's body, and returns the params of the next iteration if control can reach it."""
         assert old.back_edge
         varying = _without_invariants(old, body)
-        self._left -= (times - 1) * sum(1 for _ in walk(varying))
+        self._nodes_for_kernel -= (times - 1) * sum(1 for _ in walk(varying))
         for copy in range(times):
             self.values.update(zip(old.params, args, strict=True))
             if not self.copy(varying if copy else body):
@@ -105,15 +105,15 @@ class _Unroller(Rewriter):
         return args
 
     def _unroll_fully(self, old: Loop, trips: int) -> None:
-        """The test at the end of the body folds away, until the last time, when it leaves."""
+        """Appends every iteration. The closing test folds away in each but the last, where it leaves the loop."""
         self._iterate(old, old.body[:-1], [self.value(init) for init in old.inits], trips)
 
     def _unroll_partly(self, old: Loop, counter: Counter, stride: int) -> None:
-        """A new loop takes four iterations at a time, with no test between, and leaves at least one for the old."""
+        """Appends a loop that takes four iterations at a time, and then the old loop for the last one or more."""
         site, test, inits = self.site, closing_test(old), [self.value(init) for init in old.inits]
         is_long = self.op(opcodes.ULT, stride, self.op(opcodes.SUB, counter.limit, counter.start))
         is_short = self.op(
-            opcodes.NOT, self.op(opcodes.BOTH, self.op(opcodes.LT, counter.start, counter.limit), is_long)
+            opcodes.NOT, self.op(opcodes.BOOL_AND, self.op(opcodes.LT, counter.start, counter.limit), is_long)
         )
         limit = self.op(opcodes.SUB, counter.limit, stride)
         block = Block([Value(param.type) for param in old.params])
@@ -123,7 +123,7 @@ class _Unroller(Rewriter):
         args = self._iterate(old, [node for node in old.body[:-1] if node is not test], loop.params, _PARTIAL_COPIES)
         self.site = site
         if args is not None:
-            is_last = self.op(opcodes.CROSSED, loop.params[old.params.index(counter.variable)], limit, stride)
+            is_last = self.op(opcodes.CROSSES_LIMIT, loop.params[old.params.index(counter.variable)], limit, stride)
             self.body += [Branch(block, args, is_last, site), Branch(loop, args, None, site)]
         self.body = outer
         self.body.append(block)
