@@ -9,6 +9,7 @@ from warpforth.dtypes import ACCUMULATOR, Role, Tile
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import LANE, Access, Part, TileLoad
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Op, Value
+from warpforth.ir.observers import observers
 from warpforth.ir.passes import rewrite
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Pointer, Space
@@ -175,11 +176,11 @@ def test_the_outputs_of_a_word_must_be_defined():
 
 def test_a_compilation_shows_each_word_once_and_then_every_stage():
     seen, source = [], directives("kernel k", "precision f32", "private P f32.acc[1]")
-    rewrite.observers.append(lambda body, stage, *_: seen.append(stage))
+    observers.append(lambda body, stage, *_: seen.append(stage))
     try:
         wf.compile(f"{source}: two 1.0 2.0 ;  two two two two FLOATS>TILE 0 P[]!")(device="cpu")
     finally:
-        rewrite.observers.pop()
+        observers.pop()
     assert seen == [Stage.WORD, *Stage]
 
 

@@ -7,7 +7,7 @@ from warpforth.dtypes import Tile
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Part
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands
-from warpforth.ir.passes import rewrite
+from warpforth.ir.observers import observers
 from warpforth.ir.signatures import matches, number_of_results, signature_of
 from warpforth.ir.stages import UNTYPED, WITH_POINTERS, Stage
 from warpforth.ir.types import Basic, Pointer, Type
@@ -19,8 +19,8 @@ class VerificationError(Exception):
 
 def enable() -> None:
     """From now on, verifies every graph that lowering or a back end's pass makes in this process."""
-    if verify not in rewrite.observers:
-        rewrite.observers.append(verify)
+    if verify not in observers:
+        observers.append(verify)
 
 
 def verify(body: Sequence[Node], stage: Stage, inputs: Iterable[Value] = (), outputs: Iterable[Value] = ()) -> None:

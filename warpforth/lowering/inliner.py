@@ -11,7 +11,8 @@ from warpforth.frontend.walk.events import Trace
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Printout, Register, RegisterKind
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
-from warpforth.ir.passes.rewrite import Rewriter, observers
+from warpforth.ir.observers import notify, observers
+from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.limits import Dim3
 
@@ -65,8 +66,7 @@ class _Inliner(Rewriter):
     def show_to_observers(self, trace: Trace) -> None:
         if observers and id(trace) not in self._shown:
             self._shown.add(id(trace))
-            for observe in observers:
-                observe(trace.body, Stage.WORD, [*trace.inputs, *trace.spare], trace.outputs)
+            notify(trace.body, Stage.WORD, [*trace.inputs, *trace.spare], trace.outputs)
 
     def new_site(self, old: Token) -> Site:
         return site_of(old, self._analysis, self._caller)

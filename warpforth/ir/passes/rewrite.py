@@ -1,18 +1,15 @@
 """The base of every pass that makes a new graph from an old one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from warpforth import limits
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands, walk
+from warpforth.ir.observers import notify
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Precision
-
-# Each is shown every graph at the end of its stage: the body, the stage, and a word's inputs and outputs.
-# The list is empty unless `verifier.enable` has been called.
-observers: list[Callable[[Sequence[Node], Stage, Iterable[Value], Iterable[Value]], None]] = []
 
 
 class _Target(NamedTuple):
@@ -40,8 +37,7 @@ class Rewriter(Builder):
     def rewrite(self, body: Sequence[Node]) -> list[Node]:
         self.copy(body)
         _drop_unused(self.body)
-        for observe in observers:
-            observe(self.body, self.stage, (), ())
+        notify(self.body, self.stage)
         return self.body
 
     def value(self, old: Value) -> Value:
