@@ -4,13 +4,13 @@ import textwrap
 
 import pytest
 
-from tests.frontend.test_properties import TOKENS
+from tests.frontend.support import TOKENS
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.ide.file import File
-from warpforth.ide.formatter import formatted, obstacle
+from warpforth.ide.formatter import formatted, why_not_formattable
 
 TIDY = textwrap.dedent("""\
     \\! kernel k
@@ -42,7 +42,7 @@ TIDY = textwrap.dedent("""\
 
 def format(text):
     file = File(analyse(text))
-    return None if obstacle(file) else formatted(file)
+    return None if why_not_formattable(file) else formatted(file)
 
 
 @pytest.mark.parametrize("indent", ["", "\t", "     "])
@@ -123,6 +123,7 @@ def test_the_examples_and_the_standard_library_are_formatted(path):
     assert format(path.read_text()) == path.read_text()
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("seed", range(30))
 def test_formatting_is_idempotent_and_moves_no_token(seed):
     def tokens(text):

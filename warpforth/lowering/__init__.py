@@ -6,7 +6,7 @@
 
 import dataclasses
 
-from warpforth.diagnostics.sites import Site, diagnostic_at, named
+from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at
 from warpforth.diagnostics.source import Source
 from warpforth.dtypes import Tile
 from warpforth.errors import ArgumentError, CompileError
@@ -62,7 +62,8 @@ def for_target(function: Function, target: Target, source: Source) -> Function:
     if Feature.TILES not in target.features:
         place = f"{printable(source.name)}:{site.own.line}:{site.own.column}"
         raise ArgumentError(
-            f"{place}: {named(site)} makes a tile, and {target.architecture} has none: tiles need {TARGETS_WITH_TILES}"
+            f"{place}: {describe_site(site)} makes a tile, and {target.architecture} has none: "
+            f"tiles need {TARGETS_WITH_TILES}"
         )
     try:
         return dataclasses.replace(function, body=expand_to_fragments(function.body))
@@ -72,7 +73,7 @@ def for_target(function: Function, target: Target, source: Source) -> Function:
 
 def too_large(error: TooLargeError, source: Source) -> CompileError:
     """The error to show for a kernel that has outgrown a limit, in lowering or in a back end."""
-    message = f"with {named(error.site)}, {error}"
+    message = f"with {describe_site(error.site)}, {error}"
     return CompileError([diagnostic_at(error.site, "limit-exceeded", message, source, help=ADVICE)])
 
 

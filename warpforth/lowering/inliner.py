@@ -6,8 +6,8 @@ from typing import NamedTuple
 from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
-from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.syntax.tokens import Token
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Printout, Register, RegisterKind
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
@@ -26,8 +26,8 @@ _MOST_CALLERS = 32
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
     """The body of the whole kernel. `block` is the block's shape if the header fixes it, and is folded in."""
     inliner = _Inliner(analysis, block)
-    inliner.show_to_observers(analysis.main.trace)
-    return inliner.rewrite(analysis.main.trace.body)
+    inliner.show_to_observers(analysis.main.graph)
+    return inliner.rewrite(analysis.main.graph.body)
 
 
 class _Stack(NamedTuple):
@@ -58,15 +58,15 @@ class _Inliner(Rewriter):
         self._analysis = analysis
         self._block = block
         files = (*analysis.libraries, analysis)
-        self._traces = {word: body.unit.trace for file in files for word, body in file.bodies.items()}
+        self._graphs = {word: body.unit.graph for file in files for word, body in file.bodies.items()}
         self._caller: Site | None = None
         self._below = _Stack()
         self._shown: set[int] = set()  # the ids of the words' graphs that the observers have seen
 
-    def show_to_observers(self, trace: Trace) -> None:
-        if observers and id(trace) not in self._shown:
-            self._shown.add(id(trace))
-            notify(trace.body, Stage.WORD, [*trace.inputs, *trace.spare], trace.outputs)
+    def show_to_observers(self, graph: UnitGraph) -> None:
+        if observers and id(graph) not in self._shown:
+            self._shown.add(id(graph))
+            notify(graph.body, Stage.WORD, [*graph.inputs, *graph.untouched_inputs], graph.outputs)
 
     def new_site(self, old: Token) -> Site:
         return site_of(old, self._analysis, self._caller)
@@ -95,16 +95,16 @@ class _Inliner(Rewriter):
             else:
                 frames.pop()
                 if call:
-                    outputs = self._traces[call.callee.identity].outputs
+                    outputs = self._graphs[call.callee.identity].outputs
                     self.values.update(zip(call.results, map(self.value, outputs), strict=True))
 
-    def _enter(self, call: Call) -> Trace:
+    def _enter(self, call: Call) -> UnitGraph:
         # There is no recursion, so the values of an earlier call to this word can be overwritten.
-        trace = self._traces[call.callee.identity]
-        self.show_to_observers(trace)
-        self.values.update(zip(trace.inputs, map(self.value, call.args), strict=True))
-        self.values.update(dict.fromkeys(trace.spare, _UNTOUCHED))
-        return trace
+        graph = self._graphs[call.callee.identity]
+        self.show_to_observers(graph)
+        self.values.update(zip(graph.inputs, map(self.value, call.args), strict=True))
+        self.values.update(dict.fromkeys(graph.untouched_inputs, _UNTOUCHED))
+        return graph
 
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:

@@ -1,0 +1,109 @@
+"""Draws stacks in Forth's notation, such as `( addr n f )`, for messages and editors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from warpforth.dtypes import Tile
+from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, BaseKind, Element, Input, Kinds, Sum
+from warpforth.frontend.summary import Constraint
+from warpforth.frontend.walk.graph import UnitGraph, Use
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Value, is_op
+from warpforth.ir.types import Array
+from warpforth.text import printable
+from warpforth.words import VOCABULARY
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need
+
+_MAX_SLOTS = 8
+
+
+_LETTERS: dict[Need | None, str] = {
+    Need.FLOAT: "f",
+    Need.NUMBER: "n",
+    Need.GLOBAL_ADDRESS: "addr",
+    Need.SHARED_ADDRESS: "addr",
+    Need.ADDRESS: "addr",
+    **dict.fromkeys((*ELEMENTS_AT_ONCE, Need.HALVES, Need.SHARED_HALVES), "addr"),
+    Need.TILE_A: "a",
+    Need.TILE_B: "b",
+    Need.ACCUMULATOR: "acc",
+}
+
+
+def diagram(*slots: str) -> str:
+    """Joins the names of stack slots into a diagram, with the top last."""
+    return printable(" ".join(["(", *(slot[:24] for slot in slots), ")"]))
+
+
+def top_slots(slots: Sequence[str]) -> list[str]:
+    """Shortens a deep stack to its top slots, after a `..`."""
+    return list(slots) if len(slots) <= _MAX_SLOTS else ["..", *slots[-_MAX_SLOTS:]]
+
+
+def _input_letters(constraints: Iterable[Constraint]) -> dict[int, str]:
+    """Infers a letter for each of a word's inputs, by depth, from the constraints of its body."""
+    letters: dict[int, str] = {}
+    # `+` takes an integer or an address, so any other constraint on an input takes precedence.
+    for constraint in sorted(
+        constraints, key=lambda constraint: (constraint.need is Need.INTEGER, constraint.need is not Need.NUMBER)
+    ):
+        letter = _LETTERS.get(constraint.need, "n")
+        for each in (
+            constraint.kind if constraint.need not in (None, Need.ELEMENT, Need.ANY, Need.DECLARED_TYPE) else ()
+        ):
+            terms = each.plus if isinstance(each, Sum) else {each}
+            if any(isinstance(term, Array) for term in terms):
+                continue
+            candidates = [term.depth for term in terms if isinstance(term, Input) and term.depth not in letters]
+            if len(candidates) == 1 or letter == "n":
+                letters.update(dict.fromkeys(candidates, letter))
+            else:
+                letters.update(dict.fromkeys(candidates, "x"))  # one of them is the address
+    return letters
+
+
+def _indexed_inputs(graph: UnitGraph) -> Iterator[int]:
+    """Yields the depths of the inputs to which a count of `CELLS` is added, and which must therefore be addresses."""
+    depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
+    uses = [event for event in graph.uses_and_merges if isinstance(event, Use)] if depths else []
+    scaled = {use.results[0] for use in uses if use.word is VOCABULARY["cells"]}
+    for use in uses:
+        args = [graph.resolve(arg) for arg in use.args]
+        if any(is_op(result, opcodes.ADD) for result in use.results) and not scaled.isdisjoint(args):
+            yield from (depths[arg] for arg in args if arg in depths)
+
+
+class StackDiagrams:
+    """Draws stacks of one unit's values. A value is shown by its name, or else by a letter for its kind."""
+
+    def __init__(self, graph: UnitGraph, kinds: Kinds, constraints: Iterable[Constraint]) -> None:
+        self._graph = graph
+        self._kinds = kinds
+        self._inputs = _input_letters(constraints) | dict.fromkeys(_indexed_inputs(graph), "addr")
+
+    def letter(self, value: Value) -> str:
+        """Returns `n`, `f`, `addr` or a tile's role for a value's kind, or `x` if the kind is uncertain."""
+        kind = self._kinds.of(value)
+        letters = {self._letter(each) for each in kind if each is not BaseKind.ZERO} or {"n"}
+        return letters.pop() if len(letters) == 1 else "x"
+
+    def _letter(self, alternative: Alternative) -> str:
+        if isinstance(alternative, Input):
+            return self._inputs.get(alternative.depth, "x")
+        if isinstance(alternative, Sum):
+            added, taken = ({self._letter(term) for term in terms} for terms in (alternative.plus, alternative.minus))
+            return "addr" if "addr" in added - taken else "x" if "x" in added else "n"
+        if isinstance(alternative, (Tile, Element)) and alternative.role not in ("", AS_CELL, AS_WIDE_CELL):
+            return alternative.role
+        if isinstance(alternative, Element) or alternative in (BaseKind.BITS, BaseKind.UNKNOWN):
+            return "x"
+        return "addr" if isinstance(alternative, Array) else "f" if alternative is BaseKind.FLOAT else "n"
+
+    def visible(self, stack: Sequence[Value]) -> list[Value]:
+        """Leaves out the values below the word's inputs."""
+        return [value for value in stack if self._graph.resolve(value) not in self._graph.untouched_inputs]
+
+    def slots(self, stack: Sequence[Value]) -> list[str]:
+        return [self._graph.names.get(value) or self.letter(value) for value in self.visible(stack)]
+
+    def of(self, stack: Sequence[Value]) -> str:
+        return diagram(*top_slots(self.slots(stack)))
