@@ -22,8 +22,8 @@ from warpforth.lowering import lower
 HEAD = directives("kernel k", "param O i64[32]", "param N i64", "block 32")
 STORE = " TID-X O[]!"
 LESS_EFFORT = {
-    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (optimisation_levels, "MOST_COST")],
-    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (optimisation_levels, "_MOST_STRENGTH_REDUCTION_COST")],
+    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (optimisation_levels, "MAX_COST")],
+    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (optimisation_levels, "_MAX_STRENGTH_REDUCTION_COST")],
     "cut": [(control, "_MOST_TRANSPARENT_PARTINGS"), (control, "_LARGEST_SCHEDULED_RUN")],
 }
 

@@ -19,8 +19,8 @@ from warpforth.limits import Dim3
 # Stands for the values below a word's inputs, which it never touches.
 _UNTOUCHED = Const(0)
 # A GPU's `printf` takes 32 values, six of which say which thread this is.
-_MOST_VALUES_SHOWN = 24
-_MOST_CALLERS = 32
+_MAX_VALUES_SHOWN = 24
+_MAX_CALLERS = 32
 
 
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
@@ -38,7 +38,7 @@ class _Stack(NamedTuple):
 
     def pushed(self, values: Iterable[Value]) -> "_Stack":
         added = [value for value in values if value is not _UNTOUCHED]
-        return _Stack(self.depth + len(added), [*self.top, *added][-_MOST_VALUES_SHOWN:])
+        return _Stack(self.depth + len(added), [*self.top, *added][-_MAX_VALUES_SHOWN:])
 
 
 class _Frame(NamedTuple):
@@ -74,10 +74,10 @@ class _Inliner(Rewriter):
     def _site_of_call(self, call: Call) -> Site:
         """The site of a call. A long chain of callers loses its middle, since a report shows only the outermost."""
         site, caller = self.new_site(call.site), self._caller
-        if caller is None or caller.depth < _MOST_CALLERS:
+        if caller is None or caller.depth < _MAX_CALLERS:
             return site
         caller = caller.own
-        while not site.file and caller.depth >= _MOST_CALLERS and caller.caller:
+        while not site.file and caller.depth >= _MAX_CALLERS and caller.caller:
             caller = caller.caller
         return site_of(call.site, self._analysis, caller)
 

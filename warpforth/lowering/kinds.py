@@ -10,14 +10,14 @@ from warpforth.ir.nodes import Branch, Node, Op, Value, walk
 from warpforth.meter import Meter
 
 _FREE_ALTERNATIVES = 8
-_MOST_ALTERNATIVES = 1_000_000
+_MAX_ALTERNATIVES = 1_000_000
 
 
 class KernelKinds(Kinds):
     """Kinds with a limit on addresses that may point into many arrays, since every later pass spends time on each."""
 
     def __init__(self, body: Sequence[Node]) -> None:
-        self._alternatives = Meter(_MOST_ALTERNATIVES)
+        self._alternatives = Meter(_MAX_ALTERNATIVES)
         self._site: Any = next((node.site for node in walk(body) if isinstance(node, (Op, Branch))), None)
         super().__init__(body, {})
 

@@ -7,7 +7,7 @@ from warpforth.ir.types import Array
 
 ALIGNMENT = 16
 # Past this, CUDA wants the host to ask for the memory at the launch.
-MOST_STATIC_BYTES = 48 * 1024
+MAX_STATIC_BYTES = 48 * 1024
 # An atomic on a narrow element works on the whole word around it.
 _WORD = 4
 
@@ -21,7 +21,7 @@ class SharedLayout(NamedTuple):
     @property
     def dynamic_size(self) -> int:
         """The bytes that a CUDA launch must ask for: all of them, or none if they fit in static shared memory."""
-        return self.size if self.size > MOST_STATIC_BYTES else 0
+        return self.size if self.size > MAX_STATIC_BYTES else 0
 
 
 def round_up(number: int, multiple: int) -> int:

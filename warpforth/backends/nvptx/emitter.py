@@ -62,7 +62,7 @@ def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
 class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, assumptions: Assumptions, fma: bool) -> None:
         self._function = function
-        self._body = unroll(carry_pointers(function.body), limits.UNROLLING, optimisation_levels.MOST_COST)
+        self._body = unroll(carry_pointers(function.body), limits.UNROLLING, optimisation_levels.MAX_COST)
         self._levels = optimisation_levels.choose(self._body)
         # The LLVM value of each param, and the address of each array.
         self._declared: dict[Scalar | Array, Operand] = {

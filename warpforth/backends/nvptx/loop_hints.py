@@ -12,13 +12,13 @@ from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Loop, Op, integer_of
 
 _FACTOR = 4
-_MOST_WORK = 8  # accesses and operations on floats
-_MOST_NODES = 64
+_MAX_WORK = 8  # accesses and operations on floats
+_MAX_NODES = 64
 # A loop with fewer trips may turn out to have a constant count, and is then better unrolled in full.
-_LEAST_TRIPS = 256
+_MIN_TRIPS = 256
 _PLAIN = {opcodes.LOAD, opcodes.STORE, opcodes.BOUNDED}
 # LLVM's time for each loop that it unrolls grows with the whole kernel.
-_MOST_LOOPS_TO_UNROLL = 32
+_MAX_LOOPS_TO_UNROLL = 32
 
 _DO_NOT_UNROLL = '!{!"llvm.loop.unroll.runtime.disable"}'
 # The follow-up hints do not disable unrolling of the main loop, which leaves ptxas free to unroll it further.
@@ -41,21 +41,21 @@ class LoopHints:
         counter = counter_of(loop)
         if not (counter and counter.trips()):
             self._loops += 1
-        if self._loops > _MOST_LOOPS_TO_UNROLL:
+        if self._loops > _MAX_LOOPS_TO_UNROLL:
             return [_DO_NOT_UNROLL]
         return _UNROLL if _is_worth_unrolling(loop, self._ranges) else ()
 
 
 def _is_worth_unrolling(loop: Loop, ranges: Ranges) -> bool:
     counter, body = counter_of(loop), [node for node in loop.body if isinstance(node, Op)]
-    if not counter or loop.unrolls or counter.trips() or not len(loop.body) - 2 == len(body) <= _MOST_NODES:
+    if not counter or loop.unrolls or counter.trips() or not len(loop.body) - 2 == len(body) <= _MAX_NODES:
         return False
     step, span = integer_of(counter.step) or 0, ranges.of(counter.limit).high - ranges.of(counter.start).low
     work = sum(op.opcode in opcodes.ACCESSES or op.type is opcodes.FLOAT for op in body)
     return (
-        0 < step * _LEAST_TRIPS <= span
+        0 < step * _MIN_TRIPS <= span
         and (step == 1 or ranges.counts_up(counter.variable))
-        and work <= _MOST_WORK
+        and work <= _MAX_WORK
         and any(op.opcode is opcodes.LOAD for op in body)
         and all(op.opcode in _PLAIN or (op.opcode.pure and op.opcode not in opcodes.MATHS) for op in body)
     )

@@ -33,7 +33,7 @@ _SCOPES = {POINTERS[Space.GLOBAL]: ("device", "gl"), POINTERS[Space.SHARED]: ("b
 # look null, nor wrap just below its array. Turning the cell back into an address drops the high bits again.
 _SHARED_ORIGIN = 2**40
 _FIRST_WITH_ASYNC_COPIES = 80
-_MOST_PENDING_GROUPS = 32
+_MAX_PENDING_GROUPS = 32
 
 
 def stored(dtype: DType) -> Type:
@@ -147,7 +147,7 @@ class Memory:
             code.call(VOID, "llvm.nvvm.cp.async.commit.group")
         elif self._copies_asynchronously:
             # The instruction takes only a constant. Waiting for more groups than were asked for is always right.
-            pending = min(max(integer_of(op.args[0]) or 0, 0), _MOST_PENDING_GROUPS)
+            pending = min(max(integer_of(op.args[0]) or 0, 0), _MAX_PENDING_GROUPS)
             code.call(VOID, "llvm.nvvm.cp.async.wait.group", constant(I32, pending))
 
 

@@ -9,8 +9,8 @@ from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, walk
 from warpforth.ir.types import Basic
 
-MOST_COST = 45_000  # the largest `optimising_cost` of a kernel that is optimised
-_MOST_STRENGTH_REDUCTION_COST = 4_000_000
+MAX_COST = 45_000  # the largest `optimising_cost` of a kernel that is optimised
+_MAX_STRENGTH_REDUCTION_COST = 4_000_000
 _FOR_A_PAIR, _FOR_A_STEP = 20, 25
 _REDUCED = (opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.OFFSET)
 
@@ -23,10 +23,10 @@ class Levels(NamedTuple):
 
 
 def choose(body: Sequence[Node]) -> Levels:
-    if optimising_cost(body) > MOST_COST:
+    if optimising_cost(body) > MAX_COST:
         return Levels(optimiser=0, code_generator=0)
     return Levels(
-        optimiser=3, code_generator=3 if _strength_reduction_cost(body) <= _MOST_STRENGTH_REDUCTION_COST else 0
+        optimiser=3, code_generator=3 if _strength_reduction_cost(body) <= _MAX_STRENGTH_REDUCTION_COST else 0
     )
 
 

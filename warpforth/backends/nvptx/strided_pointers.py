@@ -15,8 +15,8 @@ from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Pointer, Space
 
 # Each pointer holds two registers for the whole loop.
-_MOST_POINTERS = 4
-_MOST_OPERATIONS_IN_AN_ADDRESS = 64
+_MAX_POINTERS = 4
+_MAX_OPERATIONS_IN_AN_ADDRESS = 64
 
 
 def carry_pointers(body: list[Node]) -> list[Node]:
@@ -64,8 +64,8 @@ def _strided_loop(loop: Loop) -> _StridedLoop | None:
         if isinstance(node, Block):
             slopes.update(dict.fromkeys(node.results))
         elif isinstance(node, Op):
-            sizes[node] = min(1 + sum(sizes.get(arg, 0) for arg in node.args), _MOST_OPERATIONS_IN_AN_ADDRESS)
-            is_small = sizes[node] < _MOST_OPERATIONS_IN_AN_ADDRESS
+            sizes[node] = min(1 + sum(sizes.get(arg, 0) for arg in node.args), _MAX_OPERATIONS_IN_AN_ADDRESS)
+            is_small = sizes[node] < _MAX_OPERATIONS_IN_AN_ADDRESS
             slopes[node] = _slope(node, [slopes.get(arg, _INVARIANT) for arg in node.args]) if is_small else None
             if node.opcode in opcodes.ACCESSES:
                 addresses.append(node.args[-1])
@@ -74,7 +74,7 @@ def _strided_loop(loop: Loop) -> _StridedLoop | None:
         for address in addresses
         if isinstance(address, Op) and _is_global(address) and (slope := slopes.get(address)) and slope.factors
     }
-    if not 0 < len(strides) <= _MOST_POINTERS or slopes.get(counter.step, _INVARIANT) is not _INVARIANT:
+    if not 0 < len(strides) <= _MAX_POINTERS or slopes.get(counter.step, _INVARIANT) is not _INVARIANT:
         return None
     return _StridedLoop(counter, strides, {value for value, slope in slopes.items() if slope and isinstance(value, Op)})
 

@@ -23,8 +23,8 @@ _OPPOSITES |= {opposite: test for test, opposite in _OPPOSITES.items()}
 _TESTS = {*_OPPOSITES, opcodes.ULT}
 # The operations that are value-numbered, so that a condition on one also bounds its repeats.
 _REPEATABLE = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
-_MOST_STEPS_IN_A_CONDITION = 64
-_MOST_GUESSING_PASSES = 3
+_MAX_STEPS_IN_A_CONDITION = 64
+_MAX_GUESSING_PASSES = 3
 _NATURAL, _NARROW = Range(0, I32.integers[-1]), Range(I32.integers[0], I32.integers[-1])
 
 _Fact = tuple[Value, int, int]  # a value, and its least and greatest
@@ -63,13 +63,13 @@ class ConditionalRanges(Ranges):
     def _analyse(self, body: Sequence[Node]) -> None:
         tests = (node for node in walk(body) if isinstance(node, Op) and node.opcode in _TESTS)
         self._guessable = {source for test in tests for arg in test.args for source in _with_addends(arg)}
-        for passes in range(1, _MOST_GUESSING_PASSES + 2):
+        for passes in range(1, _MAX_GUESSING_PASSES + 2):
             self._forget()
             self._guesses.clear()
             self._visit_region(body)
             if not (wrong := {param for param, guess in self._guesses.items() if not _covers(guess, self.of(param))}):
                 return
-            self._guessable = self._guessable - wrong if passes < _MOST_GUESSING_PASSES else set()
+            self._guessable = self._guessable - wrong if passes < _MAX_GUESSING_PASSES else set()
 
     def _visit_region(self, body: Sequence[Node]) -> None:
         with self._scope():
@@ -189,7 +189,7 @@ def _with_addends(value: Value) -> Sequence[Value]:
 def _comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value, Value]]:
     """The comparisons that follow if a condition holds, or if it fails. An integer holds if it is not zero."""
     pending = [(condition, holds)]
-    for _ in range(_MOST_STEPS_IN_A_CONDITION):
+    for _ in range(_MAX_STEPS_IN_A_CONDITION):
         if not pending:
             return
         value, holds = pending.pop()

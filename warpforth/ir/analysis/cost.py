@@ -65,7 +65,7 @@ _WEIGHTS = {
     **dict.fromkeys((opcodes.FMAX, opcodes.FMIN), 3),
 }
 _BRANCH, _LOOP = 15, 60
-_MOST_COPIED_BY_LLVM = 600  # the most cost that LLVM adds by unrolling a loop with a constant count
+_MAX_COPIED_BY_LLVM = 600  # the most cost that LLVM adds by unrolling a loop with a constant count
 _PAIRS_IN_A_WEIGHT = 50  # LLVM compares every two values that meet at one place
 
 
@@ -82,6 +82,6 @@ def optimising_cost(body: Sequence[Node], depth: int = 0) -> int:
         elif isinstance(node, Loop):
             inside = optimising_cost(node.body, depth + 1)
             trips = (counter := counter_of(node)) and counter.trips()
-            total += _LOOP * (depth + 1) + inside + min(inside * (trips or 0), _MOST_COPIED_BY_LLVM)
+            total += _LOOP * (depth + 1) + inside + min(inside * (trips or 0), _MAX_COPIED_BY_LLVM)
             total += len(node.params) ** 2 // _PAIRS_IN_A_WEIGHT
     return total

@@ -17,7 +17,7 @@ from warpforth.ir.nodes import Block, Branch, Call, Exit, Loop, Node, Op, Value,
 
 Scope = Block | Loop
 
-_MOST_EXACT_PASSES = 8
+_MAX_EXACT_PASSES = 8
 
 
 class Uniformity:
@@ -59,7 +59,7 @@ class Uniformity:
         """Iterates to a fixed point. Each pass follows the control flow, and between passes changes follow the data."""
         passes, worklist, self._changed = 0, None, True
         while self._changed:
-            if passes >= _MOST_EXACT_PASSES:
+            if passes >= _MAX_EXACT_PASSES:
                 self._widen(body)
             elif passes > 1:  # most code needs no more than two
                 worklist = worklist or Worklist(body, self._revisit, self._join, self.varies.__getitem__)

@@ -15,18 +15,18 @@ from warpforth.ir.passes.rewrite import Rewriter
 _PARTIAL_COPIES = 4
 
 
-def unroll(body: list[Node], most_nodes: int, most_cost: int) -> list[Node]:
-    """Unrolls each loop that asks for it, unless that loop and those inside it could grow past `most_nodes`.
+def unroll(body: list[Node], max_nodes: int, max_cost: int) -> list[Node]:
+    """Unrolls each loop that asks for it, unless that loop and those inside it could grow past `max_nodes`.
 
-    If the kernel's `optimising_cost` would then exceed `most_cost`, the pass tries again with a smaller budget.
+    If the kernel's `optimising_cost` would then exceed `max_cost`, the pass tries again with a smaller budget.
     """
-    if not any(isinstance(node, Loop) and node.unrolls for node in walk(body)) or optimising_cost(body) > most_cost:
+    if not any(isinstance(node, Loop) and node.unrolls for node in walk(body)) or optimising_cost(body) > max_cost:
         return body
     added = limits.UNROLLING
     while added:
-        unroller = _Unroller(most_nodes, added)
+        unroller = _Unroller(max_nodes, added)
         with suppress(TooLargeError):
-            if optimising_cost(unrolled := unroller.rewrite(body)) <= most_cost:
+            if optimising_cost(unrolled := unroller.rewrite(body)) <= max_cost:
                 return unrolled
         added = min(added, unroller.size) // 3
     return body
@@ -59,21 +59,19 @@ def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
 
 
 class _Unroller(Rewriter):
-    def __init__(self, most_nodes: int, most_added: int) -> None:
+    def __init__(self, max_nodes: int, max_added: int) -> None:
         super().__init__()
-        self._nodes_for_body = most_nodes  # the budget of the body that is being copied
-        self._nodes_for_kernel = most_added  # what is left of the whole kernel's budget
+        self._nodes_for_body = max_nodes  # the budget of the body that is being copied
+        self._nodes_for_kernel = max_added  # what is left of the whole kernel's budget
 
     def copy_loop(self, old: Loop) -> None:
         counter, budget = self._counter(old), self._nodes_for_body
-        most_copies = min(budget, self._nodes_for_kernel) // _size(old.body, counter.trips() or 1) if counter else 0
-        if counter and (trips := counter.trips()) and trips <= max(most_copies, 1):
+        max_copies = min(budget, self._nodes_for_kernel) // _size(old.body, counter.trips() or 1) if counter else 0
+        if counter and (trips := counter.trips()) and trips <= max(max_copies, 1):
             self._nodes_for_body //= trips
             self._unroll_fully(old, trips)
         elif (
-            counter
-            and 0 < (step := integer_of(counter.step) or 0) <= limits.DIMENSION
-            and most_copies > _PARTIAL_COPIES
+            counter and 0 < (step := integer_of(counter.step) or 0) <= limits.DIMENSION and max_copies > _PARTIAL_COPIES
         ):
             self._nodes_for_body //= _PARTIAL_COPIES + 1
             self._unroll_partly(old, counter, step * _PARTIAL_COPIES)
