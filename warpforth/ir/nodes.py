@@ -10,24 +10,28 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from warpforth import limits
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access, Register
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
 
 Number = int | float | bool
+_Attribute = TypeVar("_Attribute")
+
+_TILE_ROW_ALIGNMENT = 16
 
 next_serial = itertools.count().__next__
 
 
 class Value:
-    """Used as it is for what a structure binds: a word's inputs, a loop's params, results."""
+    """An SSA value. A plain `Value` is a word's input, a loop's param, or the result of a block or a call."""
 
     __slots__ = ("serial", "type")
 
@@ -37,7 +41,7 @@ class Value:
 
 
 class Const(Value):
-    """Stands in no body, and so can be used anywhere."""
+    """A constant. It is not a node of any body, and so can be used anywhere."""
 
     __slots__ = ("value",)
 
@@ -51,11 +55,14 @@ _CONSTANT_TYPES = {int: Basic.INT, float: Basic.FLOAT, bool: Basic.BOOL}
 
 
 class Op(Value):
-    """`site` is a token in a word's graph and a `Site` in a kernel's, here and in every node."""
+    """An operation, which is also the value that it computes.
+
+    In every node, `site` is the word that it came from: a token in a word's graph, and a `Site` in a kernel's.
+    """
 
     __slots__ = ("args", "attribute", "opcode", "site")
 
-    def __init__(self, opcode: Opcode, args: Sequence[Value], type: Type, attribute: Any, site: Any) -> None:
+    def __init__(self, opcode: Opcode, args: Sequence[Value], type: Type, attribute: Hashable, site: Any) -> None:
         self.type = type
         self.serial = next_serial()
         self.opcode = opcode
@@ -63,32 +70,41 @@ class Op(Value):
         self.attribute = attribute
         self.site = site
 
+    def attribute_as(self, wanted: type[_Attribute]) -> _Attribute:
+        """The attribute, which must be of this class."""
+        assert isinstance(self.attribute, wanted), f"{self.opcode.name} has no {wanted.__name__}"
+        return self.attribute
+
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """A use of one of the file's words. Only in a word's graph."""
+    """A call of a defined word. Inlining removes every call."""
 
     callee: Any
     args: Sequence[Value]
     results: Sequence[Value]
     site: Any
-    below: Sequence[Value] = ()  # the rest of the stack, if the callee shows it
+    below: Sequence[Value] = ()  # the rest of the stack, if the callee prints it with `.S`
 
 
 @dataclass(eq=False, slots=True)
 class Block:
+    """A body that branches leave. Each passes the values of `results`, and control goes on after the block."""
+
     results: list[Value] = field(default_factory=list)
     body: list[Node] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
 class Loop:
+    """A body that repeats. `params` start as `inits`, and only a branch to an enclosing block leaves it."""
+
     params: list[Value]
     inits: list[Value]
     site: Any
     body: list[Node] = field(default_factory=list)
-    unrolls: bool = False
-    starts_below_limit: bool = False  # as `+DO` makes sure
+    unrolls: bool = False  # whether `UNROLL` asks for that
+    starts_below_limit: bool = False  # whether its index is sure to, as after `+DO`
 
     @property
     def back_edge(self) -> Branch | None:
@@ -98,6 +114,8 @@ class Loop:
 
 @dataclass(eq=False, slots=True)
 class Branch:
+    """Leaves an enclosing block or repeats a loop, passing `args`. With a condition, it does so only if that holds."""
+
     target: Block | Loop
     args: list[Value]
     condition: Value | None
@@ -111,12 +129,40 @@ class Branch:
 
 @dataclass(eq=False, slots=True)
 class Exit:
-    """Ends the thread, and excuses it from later barriers."""
+    """Ends the thread. Later barriers do not wait for it."""
 
     site: Any
 
 
 Node = Op | Call | Block | Loop | Branch | Exit
+
+
+class _Reference(NamedTuple):
+    """One operation's use of one address."""
+
+    address: Pointer
+    alignment: int
+    writes: bool
+
+
+def _references(op: Op) -> Iterator[_Reference]:
+    if op.opcode is opcodes.TILE_LOAD:
+        uses, alignment = [(op.args[0], False)], _TILE_ROW_ALIGNMENT
+    elif op.opcode is opcodes.COPY_ASYNC or op.opcode in opcodes.ACCESSES:
+        is_copy = op.opcode is opcodes.COPY_ASYNC
+        uses = [(op.args[0], False), (op.args[1], True)] if is_copy else [(op.args[-1], op.opcode in opcodes.WRITES)]
+        alignment = min(op.attribute_as(Access).width, limits.WIDEST_ACCESS)  # a tile moves in several accesses
+    else:
+        return
+    for address, writes in uses:
+        if isinstance(address.type, Pointer):
+            yield _Reference(address=address.type, alignment=alignment, writes=writes)
+
+
+def _reads_position(op: Op) -> bool:
+    if op.opcode is opcodes.REGISTER:
+        return not op.attribute_as(Register).is_extent
+    return op.opcode is opcodes.TILE_LOAD  # each lane loads its own share
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +176,7 @@ class Function:
     body: list[Node]
     site: Site
     precision: Precision
-    block: limits.Dim3 | None  # the only one that it can be launched with, if there is just one
+    block: limits.Dim3 | None  # the block's shape, if the header allows only one
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -145,34 +191,38 @@ class Function:
 
     @cached_property
     def threads_may_end(self) -> bool:
+        """Whether a thread can end early, by `EXIT`."""
         return any(isinstance(node, Exit) for node in walk(self.body))
 
     @cached_property
+    def prints(self) -> bool:
+        return any(is_op(node, opcodes.PRINT) for node in walk(self.body))
+
+    @cached_property
+    def first_position_read(self) -> Site | None:
+        """The first word that depends on which thread of the launch runs it, if any does."""
+        return next((node.site for node in walk(self.body) if isinstance(node, Op) and _reads_position(node)), None)
+
+    @cached_property
     def written(self) -> frozenset[Array]:
-        return frozenset(array for _, address, writes in self._accesses if writes for array in self.reached_by(address))
+        """The arrays that the kernel may write."""
+        return frozenset(array for each in self._accesses if each.writes for array in self.reached_by(each.address))
 
     @cached_property
     def alignments(self) -> dict[Array, int]:
-        """What each array's start must be a multiple of: the widest access that is known to be into it."""
+        """The alignment that each array's start needs: the width of the widest access that is known to reach it."""
         widest = {array: array.dtype.size for array in self.arrays}
-        for width, address, _ in self._accesses:
+        for address, width, _ in self._accesses:
             widest.update({array: width for array in address.arrays if width > widest[array]})
         return widest
 
     @cached_property
-    def _accesses(self) -> set[tuple[int, Pointer, bool]]:
-        """The width, the address and whether it writes."""
-        found = set()
-        for node in walk(self.body):
-            if isinstance(node, Op) and (node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC):
-                ends = [(node.args[-1], node.opcode in opcodes.WRITES or node.opcode is opcodes.COPY_ASYNC)]
-                ends += [(node.args[0], False)] * (node.opcode is opcodes.COPY_ASYNC)
-                found |= {(node.attribute.width, a.type, writes) for a, writes in ends if isinstance(a.type, Pointer)}
-        return found
+    def _accesses(self) -> set[_Reference]:
+        return {reference for node in walk(self.body) if isinstance(node, Op) for reference in _references(node)}
 
 
 def walk(body: Sequence[Node]) -> Iterator[Node]:
-    """Every node in the order of the source, a structure before its body."""
+    """Yields every node in the order of the source, with a block or a loop before its body."""
     pending = [iter(body)]
     while pending:
         for node in pending[-1]:
@@ -199,18 +249,19 @@ def is_op(value: object, opcode: Opcode) -> bool:
 
 
 def integer_of(value: Value) -> int | None:
+    """The number, if the value is an integer constant."""
     return int(value.value) if isinstance(value, Const) and value.type is Basic.INT else None
 
 
 def allow_nesting(depth: int) -> None:
-    """Makes room for the passes that recurse over a graph whose source nests `depth` structures deep."""
+    """Raises Python's recursion limit, if the passes need that for a source that nests `depth` structures deep."""
     frames_for_each_level = 12
     if depth > 24:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + frames_for_each_level * limits.NESTING))
 
 
 def acquiring_atomics(body: Sequence[Node]) -> set[Op]:
-    """Those after which a thread sees what others have published. With no fence, or no use of the answer, none does."""
+    """The atomics that need acquire ordering: those whose result is used, in a kernel that has a `FENCE`."""
     nodes = list(walk(body))
     if not any(is_op(node, opcodes.FENCE) for node in nodes):
         return set()

@@ -5,11 +5,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.dtypes import DType
+from warpforth.dtypes import DType, Tile
 
 
 class Precision(NamedTuple):
-    """Of every float on the stack. `is_fast` allows a GPU's approximate functions."""
+    """The precision of every float on the stack. `is_fast` allows a GPU's approximate functions."""
 
     dtype: DType = dtypes.F64
     is_fast: bool = False
@@ -19,17 +19,19 @@ class Precision(NamedTuple):
         return self.dtype == dtypes.F32
 
     def __str__(self) -> str:
-        return f"{self.dtype}{' fast' * self.is_fast}"
+        return f"{self.dtype} fast" if self.is_fast else str(self.dtype)
 
 
 class Space(StrEnum):
+    """The address space of an array."""
+
     GLOBAL = "global"
     SHARED = "shared"
     PRIVATE = "private"
 
 
 class Scalar(NamedTuple):
-    """A param that is passed by value. One that is some array's dimension lies in 0..2^31-1."""
+    """A param that is passed by value. If it is a dimension of an array, it lies in 0..2^31-1."""
 
     name: str
     dtype: DType
@@ -39,11 +41,13 @@ class Scalar(NamedTuple):
         return self.name
 
 
-# None is `[]`: any length, which only the host knows.
+# An array's extent along one axis. None is `[]`: any length, which only the host knows.
 Dimension = int | Scalar | None
 
 
 class Array(NamedTuple):
+    """An array that the header declares: a param, or a shared or private array."""
+
     name: str
     dtype: DType
     shape: tuple[Dimension, ...]
@@ -52,18 +56,19 @@ class Array(NamedTuple):
 
     @property
     def length(self) -> int | None:
-        """None unless it is known when compiling."""
+        """The number of elements, or None if that is not known when compiling."""
         numbers = [each for each in self.shape if isinstance(each, int)]
         return math.prod(numbers) if len(numbers) == len(self.shape) else None
 
     @property
     def size(self) -> int:
-        """In bytes, of an array whose length is known, as that of any but a param is."""
+        """The size in bytes. The length must be known, as it is for every shared or private array."""
         assert self.length is not None
         return self.length * self.dtype.size
 
     @property
     def spelt_type(self) -> str:
+        """The type as the header writes it, such as `f32[N,4]`."""
         return f"{self.dtype}[{','.join('' if each is None else str(each) for each in self.shape)}]"
 
     def __str__(self) -> str:
@@ -71,11 +76,13 @@ class Array(NamedTuple):
 
 
 class Basic(StrEnum):
+    """The types other than addresses and tiles. An int has 64 bits, and a float has the kernel's precision."""
+
     INT = "int"
     FLOAT = "float"
     BOOL = "bool"
     VOID = "void"
-    CELL = "cell"  # not typed yet: only in a word's graph
+    CELL = "cell"  # a value that has no type yet
 
 
 class Pointer(NamedTuple):
@@ -88,62 +95,9 @@ class Pointer(NamedTuple):
         return f"{self.space}<{'|'.join(sorted(array.name for array in self.arrays))}>"
 
 
-Type = Basic | Pointer
+Type = Basic | Pointer | Tile
 
 
-class Access(NamedTuple):
-    """How a load or store moves its values: `elements` of them, side by side.
-
-    `space` is the word's spelling, which an address overrules. In a word's graph `dtype` may be None,
-    for the element type of whichever array the address points into.
-    """
-
-    dtype: DType | None
-    space: Space = Space.GLOBAL
-    elements: int = 1
-
-    @property
-    def width(self) -> int:
-        assert self.dtype
-        return self.dtype.size * self.elements
-
-    def __str__(self) -> str:
-        return f"{self.dtype}x{self.elements}" if self.elements > 1 else str(self.dtype)
-
-
-class Axis(NamedTuple):
-    array: Array
-    number: int
-
-    @property
-    def extent(self) -> Dimension:
-        return self.array.shape[self.number]
-
-    def __str__(self) -> str:
-        return f"{self.array.name}.{self.number}"
-
-
-class Register(NamedTuple):
-    """A coordinate of the thread or the launch: `tid`, `bid`, `bdim` or `gdim` along one axis, `lane` or `warp`."""
-
-    name: str
-    axis: int = 0
-
-    def __str__(self) -> str:
-        return self.name if self in (LANE, WARP_ID) else f"{self.name}.{'xyz'[self.axis]}"
-
-
-LANE, WARP_ID = Register("lane"), Register("warp")
-
-
-class Printout(NamedTuple):
-    """How a debugging word shows its operands. `.S` gives the stack's depth, which may exceed their number."""
-
-    depth: int | None = None
-    # For each operand that is an offset into an array, the array's name.
-    arrays: tuple[str | None, ...] = ()
-    # If any of the stack is tiles, which are no operands: for each place, the tile's role or None.
-    tiles: tuple[str | None, ...] = ()
-
-    def __str__(self) -> str:
-        return "value" if self.depth is None else "stack"
+def value_type(element: DType) -> Type:
+    """The type of the value that loading an element gives, or that a scalar param is."""
+    return dtypes.TILES.get(element) or (Basic.FLOAT if element.is_float else Basic.INT)

@@ -9,42 +9,50 @@ from warpforth.frontend.program.sites import site_of
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Printout, Register, RegisterKind
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
+from warpforth.ir.observers import notify, observers
 from warpforth.ir.passes.rewrite import Rewriter
-from warpforth.ir.types import Printout
+from warpforth.ir.stages import Stage
 from warpforth.limits import Dim3
 
 # Stands for the values below a word's inputs, which it never touches.
-_SPARE = Const(0)
+_UNTOUCHED = Const(0)
 # A GPU's `printf` takes 32 values, six of which say which thread this is.
-_MOST_VALUES_SHOWN = 24
-_MOST_CALLERS = 32
+_MAX_VALUES_SHOWN = 24
+_MAX_CALLERS = 32
 
 
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
-    """`block` is the block's shape, if the header fixes it."""
-    return _Inliner(analysis, block).rewrite(analysis.main.graph.body)
+    """The body of the whole kernel. `block` is the block's shape if the header fixes it, and is folded in."""
+    inliner = _Inliner(analysis, block)
+    inliner.show_to_observers(analysis.main.graph)
+    return inliner.rewrite(analysis.main.graph.body)
 
 
 class _Stack(NamedTuple):
-    """As much as `.S` shows."""
+    """As much of the stack as `.S` shows."""
 
     depth: int = 0
     top: Sequence[Value] = ()
 
-    def under(self, values: Iterable[Value]) -> "_Stack":
-        added = [value for value in values if value is not _SPARE]
-        return _Stack(self.depth + len(added), [*self.top, *added][-_MOST_VALUES_SHOWN:])
+    def pushed(self, values: Iterable[Value]) -> "_Stack":
+        added = [value for value in values if value is not _UNTOUCHED]
+        return _Stack(self.depth + len(added), [*self.top, *added][-_MAX_VALUES_SHOWN:])
 
 
 class _Frame(NamedTuple):
+    """A word that is being inlined."""
+
     rest: Iterator[Node]
     caller: Site | None
-    below: _Stack  # the callers'
+    below: _Stack  # the stack below its inputs
     call: Call | None
 
 
 class _Inliner(Rewriter):
+    stage = Stage.INLINED
+
     def __init__(self, analysis: Analysis, block: Dim3 | None) -> None:
         super().__init__(analysis.header.precision)
         self._analysis = analysis
@@ -53,28 +61,34 @@ class _Inliner(Rewriter):
         self._graphs = {word: body.unit.graph for file in files for word, body in file.bodies.items()}
         self._caller: Site | None = None
         self._below = _Stack()
+        self._shown: set[int] = set()  # the ids of the words' graphs that the observers have seen
+
+    def show_to_observers(self, graph: UnitGraph) -> None:
+        if observers and id(graph) not in self._shown:
+            self._shown.add(id(graph))
+            notify(graph.body, Stage.WORD, [*graph.inputs, *graph.untouched_inputs], graph.outputs)
 
     def new_site(self, old: Token) -> Site:
         return site_of(old, self._analysis, self._caller)
 
     def _site_of_call(self, call: Call) -> Site:
-        """A report walks a site's callers and shows only the outermost, so a long chain loses its middle."""
+        """The site of a call. A long chain of callers loses its middle, since a report shows only the outermost."""
         site, caller = self.new_site(call.site), self._caller
-        if caller is None or caller.depth < _MOST_CALLERS:
+        if caller is None or caller.depth < _MAX_CALLERS:
             return site
         caller = caller.own
-        while not site.file and caller.depth >= _MOST_CALLERS and caller.caller:
+        while not site.file and caller.depth >= _MAX_CALLERS and caller.caller:
             caller = caller.caller
         return site_of(call.site, self._analysis, caller)
 
     def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
-        """Keeps its own stack, because calls may nest far deeper than Python's."""
+        """Yields the callee's nodes in place of each call. It does not recurse, since calls may nest very deep."""
         frames = [_Frame(iter(body), self._caller, self._below, None)]
         while frames:
             rest, self._caller, self._below, call = frames[-1]
             node = next(rest, None)
             if isinstance(node, Call):
-                below = self._below.under(map(self.value, node.below)) if node.below else self._below
+                below = self._below.pushed(map(self.value, node.below)) if node.below else self._below
                 frames.append(_Frame(iter(self._enter(node).body), self._site_of_call(node), below, node))
             elif node is not None:
                 yield node
@@ -87,18 +101,21 @@ class _Inliner(Rewriter):
     def _enter(self, call: Call) -> UnitGraph:
         # There is no recursion, so the values of an earlier call to this word can be overwritten.
         graph = self._graphs[call.callee.identity]
+        self.show_to_observers(graph)
         self.values.update(zip(graph.inputs, map(self.value, call.args), strict=True))
-        self.values.update(dict.fromkeys(graph.untouched_inputs, _SPARE))
+        self.values.update(dict.fromkeys(graph.untouched_inputs, _UNTOUCHED))
         return graph
 
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:
             return self.value(old.args[0])
-        if old.opcode is opcodes.PRINT and old.attribute.depth is not None:
-            stack = self._below.under(map(self.value, old.args))
+        if old.opcode is opcodes.PRINT and old.attribute_as(Printout).depth is not None:
+            stack = self._below.pushed(map(self.value, old.args))
             return self.op(opcodes.PRINT, *stack.top, attribute=Printout(stack.depth))
         if old.opcode is opcodes.REGISTER and self._block:
-            name, axis = old.attribute
-            if name == "bdim" or (name == "tid" and self._block[axis] == 1):
-                return Const(self._block[axis] if name == "bdim" else 0)
+            kind, axis = old.attribute_as(Register)
+            if kind is RegisterKind.BDIM:
+                return Const(self._block[axis])
+            if kind is RegisterKind.TID and self._block[axis] == 1:
+                return Const(0)
         return super().rewrite_op(old)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from warpforth.frontend.checks.linear_forms import BlockStart, LinearForm, LinearForms
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.nodes import Op, is_op
-from warpforth.ir.types import Register
 from warpforth.limits import Dim3
 
 # For each comparison, the least value of `left - right` at which its outcome has flipped.
-THRESHOLDS = {opcodes.LT: 0, opcodes.GE: 0, opcodes.ULT: 0, opcodes.CROSSED: 0, opcodes.LE: 1, opcodes.GT: 1}
+THRESHOLDS = {opcodes.LT: 0, opcodes.GE: 0, opcodes.ULT: 0, opcodes.CROSSES_LIMIT: 0, opcodes.LE: 1, opcodes.GT: 1}
 _MAX_TERMS_FOLLOWED = 64
 
 
@@ -87,9 +87,9 @@ class BlockRanges:
         self._terms_left -= 1
         if self._terms_left < 0:
             raise _UnboundedError
-        if isinstance(term, Register) and term.name in ("tid", "bdim"):
+        if isinstance(term, Register) and term.kind in (RegisterKind.TID, RegisterKind.BDIM):
             extent = self._block[term.axis]
-            return _BlockRange(0, extent - 1, 0) if term.name == "tid" else _BlockRange(extent, extent, 0)
+            return _BlockRange(0, extent - 1, 0) if term.kind is RegisterKind.TID else _BlockRange(extent, extent, 0)
         if isinstance(term, BlockStart):
             return _BlockRange(0, 0, self._block[term.axis])
         if counter := self._forms.counters.get(term):

@@ -8,10 +8,10 @@ from warpforth.frontend.checks.linear_forms import BlockStart, LinearForm, Linea
 from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.walk.graph import UnitGraph
-from warpforth.ir import opcodes, types
+from warpforth.ir import attributes, opcodes
 from warpforth.ir.analysis.uniformity import Uniformity
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, integer_of, operands
-from warpforth.ir.types import Register
 from warpforth.limits import WARP, Dim3
 from warpforth.text import quoted
 
@@ -60,9 +60,9 @@ class Divergence(Uniformity):
         super()._visit_jump(jump)
 
     def of_register(self, register: Register) -> int:
-        if register in (types.LANE, Register("tid", 0)):
+        if register in (attributes.LANE, Register(RegisterKind.TID, 0)):
             return THREAD | LANE
-        return THREAD if register.name in ("tid", "warp") else 0
+        return THREAD if register.kind in (RegisterKind.TID, RegisterKind.WARP) else 0
 
     def of_effect(self, op: Op) -> int:
         self._cost.spend(len(self._taken))
@@ -76,13 +76,13 @@ class Divergence(Uniformity):
 
     def refine(self, op: Op, sources: int) -> int:
         """Removes from an operation's sources of variation those that provably cancel out."""
-        if op.opcode is opcodes.LIKE:  # it takes only the kind of its second input
+        if op.opcode is opcodes.CAST_LIKE:  # it takes only the kind of its second input
             return self.varies[op.args[0]]
         if self._block_ranges and sources & THREAD and self._block_ranges.is_uniform(op):
             return 0
-        if op.opcode in (opcodes.SUB, opcodes.CROSSED) and sources & THREAD:
+        if op.opcode in (opcodes.SUB, opcodes.CROSSES_LIMIT) and sources & THREAD:
             # `GLOBAL-ID TID-X -` is the same for the whole block, and so is the trip count of `TID-X 4 + TID-X DO`.
-            sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSED else 0
+            sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSES_LIMIT else 0
             for term in self._difference(op).terms:
                 sources |= self._of_term(term)
         return sources & WITHIN_BLOCK if sources & WITHIN_WARP and self._is_uniform_in_a_warp(op) else sources
@@ -100,7 +100,7 @@ class Divergence(Uniformity):
         if opcode is opcodes.SUB:
             terms = self._forms.of(op).terms
             varying = {term: factor for term, factor in terms.items() if self._of_term(term) & WITHIN_WARP}
-            return len(varying) == 2 and types.LANE in varying and not sum(varying.values())
+            return len(varying) == 2 and attributes.LANE in varying and not sum(varying.values())
         if opcode in THRESHOLDS:
             return self._changes_only_between_warps(op)
         number = integer_of(op.args[1]) if len(op.args) == 2 else None

@@ -30,7 +30,7 @@ from warpforth.words.arrays import ArrayWord
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
 
 _TILE_WORDS = frozenset(tiles.WORDS)
-_SELECTING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
+_SELECTING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 
 
 class KindChecker:

@@ -1,16 +1,16 @@
 """The rules behind `tile-mismatch`. A tile is many registers, so unlike a cell it cannot be used as another kind."""
 
 from warpforth import dtypes
-from warpforth.dtypes import Tile
+from warpforth.dtypes import Role, Tile
 from warpforth.frontend.kinds import Alternative, BaseKind, Kind, arrays_of, dtype_of, is_generic, space_of, tiles_of
 from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Space
 from warpforth.text import one_of
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need
 
-ROLES = {Need.TILE_A: "a", Need.TILE_B: "b", Need.ACCUMULATOR: "acc"}
+ROLES = {Need.TILE_A: Role.A, Need.TILE_B: Role.B, Need.ACCUMULATOR: Role.ACC}
 NEEDS = {*ROLES, Need.TILE_OR_ANY, Need.HALVES, Need.SHARED_HALVES}
-_NAMES = {"a": "left operand", "b": "right operand", "acc": "accumulator"}
+_NAMES = {Role.A: "left operand", Role.B: "right operand", Role.ACC: "accumulator"}
 _FOR_ARRAYS_OF_TILES = ("[]@", "[]!", "[]+")
 
 
@@ -48,13 +48,13 @@ def _accepted(constraint: Constraint) -> list[Tile]:
     """Returns the tiles that would meet a constraint."""
     if constraint.need not in ROLES:
         return [dtypes.TILES[array.dtype] for array in arrays_of(constraint.address)][:1]
-    left = [tile.element for tile in tiles_of(constraint.address) if tile.role == "a"]
+    left = [tile.element for tile in tiles_of(constraint.address) if tile.role is Role.A]
     return [t for t in dtypes.TILES.values() if t.role == ROLES[constraint.need] and (not left or t.element in left)]
 
 
 def _name(each: Alternative) -> str:
     if isinstance(each, Tile):
-        return "an accumulator" if each.role == "acc" else f"a {_NAMES[each.role]} of {each.element}"
+        return "an accumulator" if each.role is Role.ACC else f"a {_NAMES[each.role]} of {each.element}"
     if isinstance(each, Array):
         return f"an address into a {each.space} array of {each.dtype}"
     if each is BaseKind.FLOAT:

@@ -1,4 +1,4 @@
-"""Tighter ranges, from the conditions under which each operation runs and from a launch's promises.
+"""Tighter ranges, from the conditions under which each operation runs and from a launch's assumptions.
 
 They hold only for a thread that really reaches the operation, as on a GPU, and not for a vector's idle lanes.
 """
@@ -9,64 +9,67 @@ from contextlib import contextmanager
 
 from warpforth.dtypes import CELL_MAX, CELL_MIN, I32
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.assumptions import SMALL, Assumptions
 from warpforth.ir.analysis.loops import counter_of
-from warpforth.ir.analysis.promises import SMALL, Promises
-from warpforth.ir.analysis.ranges import ANY, Range, Ranges, register_range
+from warpforth.ir.analysis.ranges import ANY, Range, Ranges
+from warpforth.ir.attributes import Bound, Register, RegisterKind
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic, Register
+from warpforth.ir.types import Basic
+from warpforth.target import LaunchLimits
 
 _OPPOSITES = {opcodes.LT: opcodes.GE, opcodes.LE: opcodes.GT, opcodes.EQ: opcodes.NE}
 _OPPOSITES |= {opposite: test for test, opposite in _OPPOSITES.items()}
 _TESTS = {*_OPPOSITES, opcodes.ULT}
-# Each gives the same again from the same operands.
+# The operations that are value-numbered, so that a condition on one also bounds its repeats.
 _REPEATABLE = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
-_MOST_STEPS_IN_A_CONDITION = 64
-_MOST_GUESSING_PASSES = 3
+_MAX_STEPS_IN_A_CONDITION = 64
+_MAX_GUESSING_PASSES = 3
 _NATURAL, _NARROW = Range(0, I32.integers[-1]), Range(I32.integers[0], I32.integers[-1])
 
-_Fact = tuple[Value, int, int]
+_Fact = tuple[Value, int, int]  # a value, and its least and greatest
 
 
 class ConditionalRanges(Ranges):
-    """`of` holds wherever a value is used, and `of_operands` at one operation.
+    """Ranges that use conditions. Those from `of` hold wherever a value is used, and `of_operands` at one operation.
 
-    A loop's param that is tested is guessed to fit in 32 bits. The guesses stand only if a whole pass bears them
-    all out, which proves them by induction.
+    The analysis guesses that each loop param which a comparison reads fits in 32 bits. It keeps the guesses only if a
+    whole pass confirms them all, which proves them by induction.
     """
 
-    def __init__(self, body: Sequence[Node], promises: Promises) -> None:
-        self._promises = promises
+    def __init__(self, body: Sequence[Node], assumptions: Assumptions, launch_limits: LaunchLimits) -> None:
+        self._assumptions = assumptions
         self._operands: dict[Op, Sequence[Range]] = {}
-        self._facts: dict[Hashable, Range] = {}  # by `_name`, at the node being visited
+        self._facts: dict[Hashable, Range] = {}  # by value number, at the node being visited
         self._superseded: list[tuple[Hashable, Range]] = []
-        self._names: dict[Value, int] = {}
+        self._value_numbers: dict[Value, int] = {}
         self._expressions: dict[Hashable, int] = {}
         self._edges = Counter(node.target for node in walk(body) if isinstance(node, Branch))
         self._guessable: set[Value] = set()
         self._guesses: dict[Value, Range] = {}
-        self._starts: dict[Value, Range] = {}  # of the params that are guessed at
-        super().__init__(body, promises.block, trusts_shuffles=True)
+        self._starts: dict[Value, Range] = {}  # the initial range of each guessed param
+        super().__init__(body, assumptions.block, launch_limits, trusts_shuffles=True)
 
     def of_operands(self, op: Op) -> Sequence[Range]:
         return self._operands[op]
 
     def of_register(self, register: Register) -> Range:
-        bounds = register_range(register, self._block)
-        if register.name in ("bid", "gdim") and register.axis == 0:
-            return bounds._replace(high=self._promises.most_blocks - (register.name == "bid"))
+        bounds = super().of_register(register)
+        if register.kind in (RegisterKind.BID, RegisterKind.GDIM) and register.axis == 0:
+            most = self._assumptions.most_blocks
+            return _clipped(bounds, bounds.low, most if register.is_extent else most - 1)
         return bounds
 
     def _analyse(self, body: Sequence[Node]) -> None:
         tests = (node for node in walk(body) if isinstance(node, Op) and node.opcode in _TESTS)
         self._guessable = {source for test in tests for arg in test.args for source in _with_addends(arg)}
-        for passes in range(1, _MOST_GUESSING_PASSES + 2):
+        for passes in range(1, _MAX_GUESSING_PASSES + 2):
             self._forget()
             self._guesses.clear()
             self._visit_region(body)
             if not (wrong := {param for param, guess in self._guesses.items() if not _covers(guess, self.of(param))}):
                 return
-            self._guessable = self._guessable - wrong if passes < _MOST_GUESSING_PASSES else set()
+            self._guessable = self._guessable - wrong if passes < _MAX_GUESSING_PASSES else set()
 
     def _visit_region(self, body: Sequence[Node]) -> None:
         with self._scope():
@@ -93,8 +96,8 @@ class ConditionalRanges(Ranges):
         if op.type is Basic.INT:
             self._known[op] = self.result(op, operands)
         if op.opcode in _REPEATABLE:
-            expression = op.opcode, op.attribute, *map(self._name, op.args)
-            self._names[op] = self._expressions.setdefault(expression, op.serial)
+            expression = op.opcode, op.attribute, *map(self._value_number, op.args)
+            self._value_numbers[op] = self._expressions.setdefault(expression, op.serial)
 
     def _visit_branch(self, branch: Branch) -> None:
         with self._scope():
@@ -118,23 +121,23 @@ class ConditionalRanges(Ranges):
                     self._known[param] = self._guesses[param] = guess
 
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
-        if op.opcode is opcodes.PARAM and op.attribute in self._promises.counts:
+        if op.opcode is opcodes.PARAM and op.attribute in self._assumptions.counts:
             return Range(1, SMALL)
-        if op.opcode is opcodes.LENGTH and self._promises.is_small:
+        if op.opcode is opcodes.LENGTH and self._assumptions.is_small:
             return Range(0, SMALL)
         result = super().result(op, operands)
-        if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute == opcodes.IN_A_POSITION:
-            return _clipped(result, 0, SMALL - 1 if self._promises.is_small else CELL_MAX)
+        if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute is Bound.ELEMENT_POSITION:
+            return _clipped(result, 0, SMALL - 1 if self._assumptions.is_small else CELL_MAX)
         return result
 
     def _here(self, value: Value) -> Range:
-        fact = self._facts.get(self._name(value), ANY)
+        fact = self._facts.get(self._value_number(value), ANY)
         return self.of(value) if fact is ANY else _clipped(self.of(value), fact.low, fact.high)
 
-    def _name(self, value: Value) -> Hashable:
-        """The same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
+    def _value_number(self, value: Value) -> Hashable:
+        """A key that is the same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
         number = integer_of(value)
-        return self._names.get(value, value) if number is None else (number,)
+        return self._value_numbers.get(value, value) if number is None else (number,)
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
@@ -146,7 +149,7 @@ class ConditionalRanges(Ranges):
     def _assume(self, condition: Value, *, holds: bool) -> None:
         for test, left, right in _comparisons(condition, holds):
             for value, low, high in self._implied(test, left, right):
-                name = self._name(value)
+                name = self._value_number(value)
                 self._superseded.append((name, self._facts.get(name, ANY)))
                 self._facts[name] = _clipped(self._here(value), low, high)
 
@@ -169,7 +172,7 @@ def _covers(outer: Range, inner: Range) -> bool:
 
 
 def _clipped(bounds: Range, low: int, high: int) -> Range:
-    """Where nothing is left the code cannot run, and any range will do."""
+    """Narrows a range to `low..high`. If nothing would be left the code cannot run, and any range will do."""
     low, high = max(bounds.low, low), min(bounds.high, high)
     return Range(low, high, bounds.zeros) if low <= high else bounds
 
@@ -184,9 +187,9 @@ def _with_addends(value: Value) -> Sequence[Value]:
 
 
 def _comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value, Value]]:
-    """Those that must hold if a condition does, or does not. For an integer, to hold is not to be zero."""
+    """The comparisons that follow if a condition holds, or if it fails. An integer holds if it is not zero."""
     pending = [(condition, holds)]
-    for _ in range(_MOST_STEPS_IN_A_CONDITION):
+    for _ in range(_MAX_STEPS_IN_A_CONDITION):
         if not pending:
             return
         value, holds = pending.pop()
@@ -194,7 +197,7 @@ def _comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value,
             continue
         if value.opcode in (opcodes.FLAG, opcodes.NOT):
             pending.append((value.args[0], holds == is_op(value, opcodes.FLAG)))
-        elif value.opcode in ((opcodes.BOTH, opcodes.AND) if holds else (opcodes.EITHER, opcodes.OR)):
+        elif value.opcode in ((opcodes.BOOL_AND, opcodes.AND) if holds else (opcodes.BOOL_OR, opcodes.OR)):
             pending += [(arg, holds) for arg in value.args]
         elif test := value.opcode if holds and value.opcode in _TESTS else _OPPOSITES.get(value.opcode):
             left, right = value.args
