@@ -23,9 +23,9 @@ sys.path.insert(0, str(EXAMPLES / "llm"))
 
 import loading
 from checkpoint import Checkpoint, Tensor
+from errors import Refusal
 from generate import DEFAULT_MODEL
 from llama import Llama
-from refusal import Refusal
 
 _PROMPT = "The history of the Forth programming language began in"
 _MIB = 2**20

@@ -13,9 +13,9 @@ from benchmarks.harness import Settings, interleaved
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WrongResult
 from warpforth import dtypes, limits
-from warpforth.cli.data import DataFile
+from warpforth.cli.data.input_files import DataFile
 from warpforth.dtypes import DType
-from warpforth.runtime.samples import Data
+from warpforth.harness.samples import Data
 
 _MOST_RATIO = 3
 _MOST_ROUNDS = 3

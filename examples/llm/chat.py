@@ -9,7 +9,7 @@ from typing import NoReturn
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from refusal import Refusal
+from errors import Refusal
 
 # Transformers' own tag, which marks the answers for training and changes no text.
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%\})")

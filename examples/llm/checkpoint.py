@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from refusal import Refusal
+from errors import Refusal
 
 FLOATS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}  # both formats name them alike
 _MOST_HEAD_SIZE = 256  # that `ops.attention` takes

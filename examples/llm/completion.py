@@ -11,8 +11,8 @@ from tqdm import tqdm
 import loading
 import warpforth as wf
 from checkpoint import Config
+from errors import Refusal
 from llama import Llama
-from refusal import Refusal
 from sampling import Sampler
 
 

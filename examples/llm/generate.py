@@ -14,7 +14,7 @@ from typing import NoReturn
 import click
 
 import warpforth as wf
-from refusal import Refusal
+from errors import Refusal
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _REFUSED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141

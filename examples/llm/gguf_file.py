@@ -13,7 +13,7 @@ import numpy as np
 from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGMLQuantizationType, GGUFValueType
 
 from checkpoint import FLOATS, MappedFile, Tensor
-from refusal import Refusal
+from errors import Refusal
 from settings import Settings
 
 MAGIC = b"GGUF"

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from checkpoint import Checkpoint, Config, Naming, Tensor, assemble, check_heads
+from errors import Refusal
 from gguf_file import GgufFile
-from refusal import Refusal
 from settings import Settings
 
 _ROPE_DIVISORS = "rope_freqs.weight"

@@ -3,7 +3,7 @@
 from gguf import TokenType
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from refusal import Refusal
+from errors import Refusal
 from settings import Settings
 from vocabulary import ENDS, ENDS_IF_SPECIAL, Vocabulary
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from refusal import Refusal
+from errors import Refusal
 from settings import Settings
 from vocabulary import ENDS, ENDS_IF_SPECIAL, Vocabulary
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import warpforth as wf
 from checkpoint import Checkpoint, Config, Tensor
-from refusal import Refusal
+from errors import Refusal
 from warpforth import ops
 
 CHUNK = 128  # the most tokens in one pass, which bounds the activations' memory
@@ -143,7 +143,7 @@ class Llama:
         queries, keys, values = (each.reshape((tokens, -1, size)) for each in (a.queries, a.keys, a.values))
         self._rotate(queries, a.positions)
         self._rotate(keys, a.positions)
-        self._run(_kernel("remember"), keys, values, a.positions, layer.keys[0], layer.values[0])
+        self._run(_kernel("cache-store"), keys, values, a.positions, layer.keys[0], layer.values[0])
 
         # Attention wants the heads outermost, and the projections the tokens. For one token those are the same.
         attend = functools.partial(

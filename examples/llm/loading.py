@@ -9,8 +9,8 @@ import json_vocabulary
 import locations
 import safetensors_model
 from checkpoint import Checkpoint
+from errors import Refusal
 from gguf_file import MAGIC, GgufFile
-from refusal import Refusal
 from vocabulary import Vocabulary
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from refusal import Refusal
+from errors import Refusal
 from safetensors_model import INDEX, shards
 
 _WEIGHTS = "model.safetensors"

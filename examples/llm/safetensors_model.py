@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from checkpoint import FLOATS, Checkpoint, Config, MappedFile, Naming, Tensor, assemble, check_heads
-from refusal import Refusal
+from errors import Refusal
 from settings import Settings
 
 INDEX = "model.safetensors.index.json"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tokenizers import Tokenizer
 
-from refusal import Refusal
+from errors import Refusal
 
 # A model's settings often name only one of its ways to end, so the others are known by their spelling.
 ENDS = {"<|endoftext|>", "<|end_of_text|>", "<|end|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<end_of_turn>"}

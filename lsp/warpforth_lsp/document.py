@@ -15,7 +15,7 @@ from warpforth.frontend.syntax.lexer import Span
 from warpforth.ide.file import Edit, File
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text
-from warpforth_lsp.workers import Message
+from warpforth_lsp.worker_pool import Message
 
 
 class Document:

@@ -13,11 +13,12 @@ from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import IncludeError
-from warpforth.runtime import devices, samples
+from warpforth.harness import samples
+from warpforth.runtime import devices
 from warpforth.runtime.devices.cpu import workers
 from warpforth.runtime.devices.cuda import driver
-from warpforth_lsp import printed, sanitized
-from warpforth_lsp.workers import Message
+from warpforth_lsp import output_capture, sanitizer_report
+from warpforth_lsp.worker_pool import Message
 
 Progress = Callable[[str], None]
 
@@ -102,7 +103,7 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
     args = samples.arguments(kernel._header)
     progress("checking for races" if job["sanitize"] else f"running on {gpu.name if gpu else 'the CPU'}")
-    with printed.catching(result):
+    with output_capture.catching(result):
         launch = kernel.launch(args, device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"])
     arrays, limit = [param for param in kernel.params if param.shape], job["limit"]
     result |= {
@@ -117,7 +118,7 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
         "truncated": [each.name for each in arrays if args[each.name].size > limit],
     }
     if job["sanitize"]:
-        result |= sanitized.report(launch)
+        result |= sanitizer_report.report(launch)
     if launch.findings:  # the outputs may then be luck, so `expect` says nothing
         result["diagnostics"] = [_plain(each.diagnostic) for each in launch.findings]
     else:

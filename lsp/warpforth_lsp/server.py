@@ -6,13 +6,31 @@ import sys
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from warpforth_lsp.features import assistance, commands, configuration, documents, editing, navigation, outline, tokens
+from warpforth_lsp.features import (
+    commands,
+    configuration,
+    document_sync,
+    editing,
+    hints_and_completion,
+    navigation,
+    outline,
+    semantic_tokens,
+)
 from warpforth_lsp.session import Session
 
 
 def create() -> Session:
     server = Session()
-    for feature in (configuration, documents, assistance, navigation, outline, tokens, editing, commands):
+    for feature in (
+        configuration,
+        document_sync,
+        hints_and_completion,
+        navigation,
+        outline,
+        semantic_tokens,
+        editing,
+        commands,
+    ):
         feature.register(server)
 
     @server.feature(types.SHUTDOWN)

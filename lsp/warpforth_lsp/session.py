@@ -15,7 +15,7 @@ from warpforth_lsp.paths import path_of
 from warpforth_lsp.project import Project
 from warpforth_lsp.protocol import Protocol
 from warpforth_lsp.settings import Settings
-from warpforth_lsp.workers import Workers
+from warpforth_lsp.worker_pool import Workers
 
 _CHARACTERS_OF_A_LARGE_FILE = 50_000
 _SECONDS_OF_DEFERENCE = 0.05

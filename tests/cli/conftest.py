@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from warpforth.cli import main, original
+from warpforth.cli import main
+from warpforth.cli.commands import warpforth_runner
 
 DOUBLE = """\\! kernel double
 \\! param IN i64[4]
@@ -15,7 +16,11 @@ DOUBLE = """\\! kernel double
 \\! expect OUT 20 40 60 80
 GLOBAL-ID CELLS IN + @ DUP + GLOBAL-ID CELLS OUT + !
 """
-PROGRAMS = {"warpforth": main.main, "warpforthc": original.compiler_main, "warpforth-runner": original.runner_main}
+PROGRAMS = {
+    "warpforth": main.main,
+    "warpforthc": warpforth_runner.compiler_main,
+    "warpforth-runner": warpforth_runner.runner_main,
+}
 
 
 class Outcome(NamedTuple):

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from warpforth.cli.words import words
+from warpforth.cli.commands.words import words
 from warpforth.frontend.program.includes import standard_words
 
 

@@ -9,7 +9,7 @@ import warpforth as wf
 from tests.kernels.elements import stored
 from tests.kernels.test_words import MATHS, MOST_ULPS, extreme, literal
 from tests.support import MAX, MIN, assert_same, directives, instructions, shaped_header
-from warpforth.runtime import samples
+from warpforth.harness import samples
 from warpforth.words import GROUPS
 
 F32 = np.float32

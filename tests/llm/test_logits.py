@@ -8,13 +8,13 @@ import pytest
 import llama
 import loading
 import warpforth as wf
+from errors import Refusal
 from gguf_file import GgufFile
 from llama import Llama
-from refusal import Refusal
 from tests import standin
 from tests.llm.models import EMBEDDING, FREQUENCIES, HEAD, VOCABULARY, Tiny
 from tests.support import ROOT
-from warpforth.runtime import samples
+from warpforth.harness import samples
 
 TEXT = [VOCABULARY - 1, 0, *np.random.default_rng(1).integers(0, VOCABULARY, 40).tolist()]
 

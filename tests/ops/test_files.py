@@ -4,10 +4,10 @@ import pytest
 
 import warpforth as wf
 from warpforth.frontend.program.checker import analyse
+from warpforth.harness import samples
 from warpforth.ide.file import File
 from warpforth.ide.formatter import formatted
 from warpforth.ops.operation import KERNELS
-from warpforth.runtime import samples
 
 
 @pytest.mark.parametrize("path", sorted(KERNELS.glob("*.forth")), ids=lambda path: path.stem)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import warpforth as wf
 from tests.support import ROOT, compile_leniently
-from warpforth.runtime import samples
+from warpforth.harness import samples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _FENCE = re.compile(r"^```(\w*)( wrong)?\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -5,7 +5,7 @@ import pytest
 
 import warpforth as wf
 from tests.support import EXAMPLES, ROOT
-from warpforth.runtime import samples
+from warpforth.harness import samples
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from tests.support import EXAMPLES
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import STANDARD_FOLDER
-from warpforth.runtime import samples
+from warpforth.harness import samples
 
 HEADER = """\\! kernel k
 \\! include block

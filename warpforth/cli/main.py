@@ -20,7 +20,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # click suggests a near name from those that are loaded.
         for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
-            self.add_command(getattr(importlib.import_module(f"warpforth.cli.{name}"), name))
+            self.add_command(getattr(importlib.import_module(f"warpforth.cli.commands.{name}"), name))
         return super().get_command(ctx, cmd_name)
 
 

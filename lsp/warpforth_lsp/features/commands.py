@@ -5,9 +5,9 @@ from types import SimpleNamespace
 from lsprotocol import types
 
 from warpforth_lsp.document import Document
-from warpforth_lsp.features import calls, preview, running
+from warpforth_lsp.features import command_requests, ptx_command, run_command
 from warpforth_lsp.session import Session
-from warpforth_lsp.workers import Message
+from warpforth_lsp.worker_pool import Message
 
 DEVICE, PTX, RUN = "warpforth.device", "warpforth.ptx", "warpforth.run"
 _LENSES: tuple[tuple[str, str, Message], ...] = (
@@ -22,15 +22,15 @@ def register(server: Session) -> None:
     # A namespace goes straight to JSON, where pygls would convert a dict's million values one by one.
     @server.command(PTX)
     async def on_ptx(params: types.ExecuteCommandParams) -> object:
-        return SimpleNamespace(**await preview.ptx(server, params))
+        return SimpleNamespace(**await ptx_command.ptx(server, params))
 
     @server.command(RUN)
     async def on_run(params: types.ExecuteCommandParams) -> object:
-        return SimpleNamespace(**await running.run(server, params))
+        return SimpleNamespace(**await run_command.run(server, params))
 
     @server.command(DEVICE)
     async def on_device(params: types.ExecuteCommandParams) -> object:
-        return await calls.ask(server, {"command": "device"})
+        return await command_requests.ask(server, {"command": "device"})
 
     @server.request(types.TEXT_DOCUMENT_CODE_LENS)
     def on_lenses(document: Document, params: types.CodeLensParams) -> list[types.CodeLens]:

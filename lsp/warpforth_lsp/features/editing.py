@@ -8,7 +8,7 @@ from pygls.exceptions import JsonRpcException
 
 from warpforth.ide import actions, formatter, navigation, rename
 from warpforth_lsp.document import Document
-from warpforth_lsp.features import diagnostics, documents
+from warpforth_lsp.features import diagnostics, document_sync
 from warpforth_lsp.markup import inert
 from warpforth_lsp.session import Session
 
@@ -66,7 +66,7 @@ def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_RENAME)
     def on_rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdit:
         # The places in a closed library must be those on disk now.
-        documents.check_again(server, [each for each in server.documents.values() if each.included])
+        document_sync.check_again(server, [each for each in server.documents.values() if each.included])
         symbol = navigation.symbol_at(document.file, document.text.offset(params.position))
         if symbol is None:
             raise _refusal("there is no name of yours here")

@@ -16,7 +16,7 @@ FILL += "GLOBAL-ID X[]@ TID-X S[]! TID-X S[]@ BY F* GLOBAL-ID X[]!"
 
 @pytest.fixture
 def bench(shell, monkeypatch):
-    monkeypatch.setattr("warpforth.cli.bench._WARM_UP_SECONDS", 0)
+    monkeypatch.setattr("warpforth.cli.commands.bench._WARM_UP_SECONDS", 0)
     return lambda options, source=FILL: shell(f"warpforth bench - --runs 1 {options}", stdin=source)
 
 

@@ -9,9 +9,9 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from warpforth.diagnostics.source import Source
 from warpforth_lsp.document import Document
-from warpforth_lsp.features import documents
+from warpforth_lsp.features import document_sync
 from warpforth_lsp.session import Session
-from warpforth_lsp.workers import Message, WorkerError
+from warpforth_lsp.worker_pool import Message, WorkerError
 
 # For a worker to start and to compile. A kernel's own timeout comes on top.
 _SECONDS_OF_PATIENCE = 120.0
@@ -43,7 +43,7 @@ class Argument:
         if (document := server.documents.get(self.text("uri") or "")) is None:
             raise JsonRpcInvalidParams(f"the `uri` of {self._command} must be that of an open document")
         if document.included:  # a client need not say when they change on disk
-            documents.check_again(server, [document])
+            document_sync.check_again(server, [document])
         return document
 
 

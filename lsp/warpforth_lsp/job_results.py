@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Place, Related
 from warpforth_lsp.text import Text
-from warpforth_lsp.workers import Message
+from warpforth_lsp.worker_pool import Message
 
 
 def take_diagnostics(result: Message) -> list[Diagnostic]:

@@ -13,7 +13,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.samples import parse_value
 from warpforth.frontend.syntax.literals import OutOfRangeError
-from warpforth.runtime.samples import Data
+from warpforth.harness.samples import Data
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import quoted
 

@@ -82,7 +82,7 @@ def _run(analysis: Analysis, device: str | None, timeout: float | None, *, fma: 
 
 def _problems(analysis: Analysis, kernel: Kernel, device: str | None, timeout: float | None) -> list[Diagnostic]:
     """With no device, under the sanitizer."""
-    from warpforth.runtime import samples
+    from warpforth.harness import samples
 
     args = samples.arguments(analysis.header)
     result = kernel.launch(args, device=device, sanitize=device is None, timeout=timeout)

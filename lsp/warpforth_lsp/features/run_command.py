@@ -7,13 +7,13 @@ from lsprotocol import types
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.text import count
-from warpforth_lsp import findings, progress
+from warpforth_lsp import job_results, progress
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import diagnostics
-from warpforth_lsp.features.calls import Argument, ask, first_line, job_for
+from warpforth_lsp.features.command_requests import Argument, ask, first_line, job_for
 from warpforth_lsp.session import Session
 from warpforth_lsp.settings import is_seconds
-from warpforth_lsp.workers import Message
+from warpforth_lsp.worker_pool import Message
 
 _DEFAULT_LIMIT = 10_000
 _VALUES_IN_A_MESSAGE = 8
@@ -34,9 +34,9 @@ async def run(server: Session, params: types.ExecuteCommandParams) -> Message:
         document.runs.add(task)
         task.add_done_callback(document.runs.discard)
         result: Message = {"ok": False, "printed": "", "printedIsCut": False, **empty} | await task
-    found = findings.take_diagnostics(result)
+    found = job_results.take_diagnostics(result)
     if result.get("counts"):
-        findings.add_ranges(result, found, text)
+        job_results.add_ranges(result, found, text)
     # The places mean nothing once the text has changed.
     if server.documents.get(document.uri) is document and document.file is file:
         _mark(server, document, found, result)

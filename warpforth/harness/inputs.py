@@ -23,8 +23,8 @@ from warpforth.runtime.launch.names import ParamNames
 from warpforth.text import count, printable, quoted
 
 if TYPE_CHECKING:
-    from warpforth.cli.data import DataFile
-    from warpforth.runtime.samples import Data, Filling
+    from warpforth.cli.data.input_files import DataFile
+    from warpforth.harness.samples import Data, Filling
 
 
 class Trial(NamedTuple):
@@ -42,7 +42,7 @@ class Setting:
 
     @functools.cached_property
     def file(self) -> DataFile | None:
-        from warpforth.cli.data import DataFile
+        from warpforth.cli.data.input_files import DataFile
 
         return None if self.path is None else DataFile(self.path)
 
@@ -81,7 +81,7 @@ def prepare(analysis: Analysis, settings: Sequence[Setting], *, fma: bool) -> Tr
 
     import numpy as np
 
-    from warpforth.runtime import samples
+    from warpforth.harness import samples
     from warpforth.runtime.views import ndarrays
 
     header, signature = analysis.header, Signature(analysis.header, analysis.defines)
@@ -126,11 +126,11 @@ def _element(header: Header, param: Scalar | Array, decided: Mapping[str, str]) 
 
 
 def _filling(param: Scalar | Array, setting: Setting, dtype: DType) -> Filling:
-    from warpforth.cli import values
+    from warpforth.cli.data import number_parsing
 
     if setting.file is None:
         pattern = setting.values.strip().lower()
-        return pattern if pattern in PATTERNS else values.numbers(setting.values, dtype, quoted(param.name))
+        return pattern if pattern in PATTERNS else number_parsing.numbers(setting.values, dtype, quoted(param.name))
     if setting.file.npy is not None:
         return setting.file.npy
     return setting.file.table(dtype, param.length if isinstance(param, Array) else 1)
@@ -176,7 +176,7 @@ def _is_dimension(param: Scalar | Array) -> bool:
 
 
 def _dimension(param: Scalar | Array, setting: Setting, filling: Filling) -> int:
-    from warpforth.runtime import samples
+    from warpforth.harness import samples
 
     if isinstance(filling, Sequence):
         value = samples.make(param.name, dtypes.I64, (), filling)

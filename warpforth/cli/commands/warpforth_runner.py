@@ -11,7 +11,7 @@ import click
 import warpforth
 from warpforth import dtypes
 from warpforth.cli import console, files, options
-from warpforth.cli.compile import compile_file
+from warpforth.cli.commands.compile import compile_file
 from warpforth.diagnostics.source import decode
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array
@@ -20,7 +20,7 @@ from warpforth.runtime.kernel import Kernel
 from warpforth.text import count, quoted
 
 if TYPE_CHECKING:
-    from warpforth.runtime.samples import Data
+    from warpforth.harness.samples import Data
 
 _PARAM = re.compile(r"(?P<dtype>i64|f64)(?P<is_array>\[\])?:(?P<values>.*)", re.DOTALL)
 
@@ -58,7 +58,8 @@ def runner(
     timeout: float | None,
 ) -> None:
     """Run a .ptx file on a GPU, or a .forth file on any device, and print one array."""
-    from warpforth.runtime import foreign, samples
+    from warpforth.harness import samples
+    from warpforth.runtime import foreign
 
     given = [_parse_param(spec, position) for position, spec in enumerate(specs)]
     if output_param >= len(given) or not given[output_param].ndim:
@@ -84,8 +85,8 @@ def runner(
 
 
 def _parse_param(spec: str, position: int) -> Data:
-    from warpforth.cli.values import numbers
-    from warpforth.runtime import samples
+    from warpforth.cli.data.number_parsing import numbers
+    from warpforth.harness import samples
 
     match, name = _PARAM.fullmatch(spec), f"param {position}"
     if match is None:

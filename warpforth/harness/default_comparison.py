@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from warpforth.cli.trial import Trial
 from warpforth.errors import ArgumentError, CompileError, KernelFault
+from warpforth.harness import samples
+from warpforth.harness.inputs import Trial
+from warpforth.harness.samples import Data
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
-from warpforth.runtime import samples
-from warpforth.runtime.samples import Data
 from warpforth.text import quoted
 
 Defines = Mapping[str, str]

@@ -11,10 +11,11 @@ import numpy as np
 
 from warpforth import dtypes, limits
 from warpforth.api import read_file
-from warpforth.cli import files, tables
+from warpforth.cli import files
+from warpforth.cli.data import tables
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.runtime.samples import Data
+from warpforth.harness.samples import Data
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import printable
 

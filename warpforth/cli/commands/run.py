@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warpforth.cli import console, files, options, sanitizing, trial
+from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
+from warpforth.cli.reports import sanitizer
+from warpforth.harness import inputs
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.launch.geometry import spelt
@@ -19,7 +21,7 @@ from warpforth.runtime.results import LaunchResult
 from warpforth.text import count, printable
 
 if TYPE_CHECKING:
-    from warpforth.runtime.samples import Data
+    from warpforth.harness.samples import Data
 
 _MOST_VALUES_SHOWN = 64
 _VALUES_AT_EACH_END = 8
@@ -37,7 +39,7 @@ _VALUES_AT_EACH_END = 8
 @options.defines
 @options.no_fma
 @options.timeout
-@sanitizing.option
+@sanitizer.option
 @options.as_json
 def run(
     file: str,
@@ -53,14 +55,14 @@ def run(
     as_json: bool,
 ) -> Status:
     """Run a kernel on its sample data, print what it writes, and compare that with `expect`. FILE may be `-`."""
-    given = list(map(trial.Setting, settings))
-    analysis, kernel, args = trial.prepare(files.analyse_file(file, defines), given, fma=not no_fma)
+    given = list(map(inputs.Setting, settings))
+    analysis, kernel, args = inputs.prepare(files.analyse_file(file, defines), given, fma=not no_fma)
     console.show(console.without_hints(kernel.diagnostics))
 
-    from warpforth.cli import saving
-    from warpforth.runtime import samples
+    from warpforth.cli.data import save_option
+    from warpforth.harness import samples
 
-    header, targets = analysis.header, saving.targets(saves, file, analysis, given)
+    header, targets = analysis.header, save_option.targets(saves, file, analysis, given)
     with console.output_as_errors() if as_json else nullcontext():
         result = kernel.launch(args, grid, block, device, sanitize=sanitize, timeout=timeout)
     if not all(result.grid):
@@ -69,7 +71,7 @@ def run(
         click.echo("note: nothing is saved, because of what the sanitizer found", err=True)
     else:
         for target in targets:
-            saving.save(target, args)
+            save_option.save(target, args)
     is_skipped = bool(settings or result.findings)
     mismatches = [] if is_skipped else list(samples.mismatches(header, args))
     verdict = None
@@ -86,7 +88,7 @@ def run(
 
 def _print_json(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdict: str | None) -> None:
     """The arrays go out a piece at a time, since as Python's numbers and text they would take many times their size."""
-    from warpforth.runtime import samples
+    from warpforth.harness import samples
 
     fields = {name: getattr(result, name) for name in ("device", "device_name", "grid", "block", "seconds")}
     write = sys.stdout.write
@@ -97,7 +99,7 @@ def _print_json(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], 
             text = json.dumps(piece.tolist())[1:-1].replace("NaN", '"NaN"').replace("Infinity", '"Infinity"')
             write(", " * bool(index) + text.replace('-"', '"-'))
         write("]")
-    write("}, " + json.dumps({"expect": verdict, **sanitizing.as_json(result)}).removeprefix("{") + "\n")
+    write("}, " + json.dumps({"expect": verdict, **sanitizer.as_json(result)}).removeprefix("{") + "\n")
     sys.stdout.flush()
 
 
@@ -115,11 +117,11 @@ def _print(kernel: Kernel, result: LaunchResult, args: Mapping[str, Data], verdi
     elif verdict:
         total = count(sum(len(sample.values) for sample in kernel._header.expects.values()), "value")
         click.echo(f"expect: {console.paint(verdict, 'good' if verdict == 'passed' else 'error')} ({total})")
-    sanitizing.print_summary(result)
+    sanitizer.print_summary(result)
 
 
 def _abridged(values: Data) -> str:
-    from warpforth.runtime.samples import shortest
+    from warpforth.harness.samples import shortest
 
     def listed(part: Data) -> str:
         return " ".join(map(repr, shortest(part)))

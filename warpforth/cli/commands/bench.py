@@ -12,11 +12,12 @@ from dataclasses import asdict, dataclass
 import click
 
 from warpforth import limits
-from warpforth.cli import console, files, options, trial
+from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.diagnostics.source import decode
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.frontend.program.checker import analyse
+from warpforth.harness import inputs
 from warpforth.limits import Dim3
 from warpforth.runtime.launch.geometry import spelt
 from warpforth.runtime.results import LaunchResult
@@ -86,8 +87,9 @@ def bench(
 
     Each must give the outputs of the default configuration.
     """
-    from warpforth.cli.baseline import Baseline, Geometry
-    from warpforth.runtime import devices, samples
+    from warpforth.harness import samples
+    from warpforth.harness.default_comparison import Baseline, Geometry
+    from warpforth.runtime import devices
     from warpforth.runtime.devices.cpu import workers
 
     text, gpu = decode(files.read_bytes(file)), devices.choose(device)
@@ -97,15 +99,15 @@ def bench(
         product = " x ".join(f"{len(values):,}" for values in choices)
         raise ArgumentError(f"the sweep has {product} combinations, and the most is {limits.SWEEP:,}")
     rows = [_Row(dict(combination)) for combination in itertools.product(*choices)]
-    statuses, given = [], list(map(trial.Setting, settings))
+    statuses, given = [], list(map(inputs.Setting, settings))
 
-    def prepare(overrides: Mapping[str, str]) -> trial.Trial:
-        made = trial.prepare(analyse(text, files.display_name(file), overrides), given, fma=not no_fma)
+    def prepare(overrides: Mapping[str, str]) -> inputs.Trial:
+        made = inputs.prepare(analyse(text, files.display_name(file), overrides), given, fma=not no_fma)
         # A file's array serves every variant.
         made.args.update({param.name: made.args[param.name].copy() for param in made.kernel.params if param.is_written})
         return made
 
-    def launch(made: trial.Trial, geometry: Geometry, bounds_check: bool = True) -> LaunchResult:
+    def launch(made: inputs.Trial, geometry: Geometry, bounds_check: bool = True) -> LaunchResult:
         result = made.kernel.launch(made.args, *geometry, label, bounds_check=bounds_check, timeout=timeout)
         if not all(result.grid):
             raise ArgumentError("the grid is empty, so there is nothing to time. Does a scalar lack its `input`?")

@@ -8,9 +8,9 @@ from pathlib import Path
 from lsprotocol import types
 
 from warpforth.backends.nvptx.names import plain
-from warpforth_lsp.features.calls import Argument, ask, first_line, job_for
+from warpforth_lsp.features.command_requests import Argument, ask, first_line, job_for
 from warpforth_lsp.session import Session
-from warpforth_lsp.workers import Message
+from warpforth_lsp.worker_pool import Message
 
 
 async def ptx(server: Session, params: types.ExecuteCommandParams) -> Message:

@@ -8,12 +8,13 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from warpforth.cli import ambiguities, files, outputs, trial
+from warpforth.cli import files, outputs
+from warpforth.cli.data import table_checks
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.harness import inputs, samples
+from warpforth.harness.samples import Data
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime import samples
-from warpforth.runtime.samples import Data
 from warpforth.text import printable, quoted
 
 _STANDARD_OUTPUT = 1
@@ -24,14 +25,14 @@ class Target(NamedTuple):
     path: str
 
 
-def targets(texts: Sequence[str], source: str, analysis: Analysis, settings: Sequence[trial.Setting]) -> list[Target]:
+def targets(texts: Sequence[str], source: str, analysis: Analysis, settings: Sequence[inputs.Setting]) -> list[Target]:
     """Checks them all, before anything runs. Of the files that were read, an array may replace only its own input."""
     header, sources = analysis.header, outputs.sources_of(source, analysis)
-    inputs = {trial.param_named(header, each.name): outputs.identity(each.path) for each in settings if each.path}
+    inputs = {inputs.param_named(header, each.name): outputs.identity(each.path) for each in settings if each.path}
     found: dict[outputs.Identity, Target] = {}
     for text in texts:
-        name, path = trial.split_assignment("--save", text)
-        array, path = trial.param_named(header, name), files.expand_home(path)
+        name, path = inputs.split_assignment("--save", text)
+        array, path = inputs.param_named(header, name), files.expand_home(path)
         if isinstance(array, Scalar):
             raise ArgumentError(f"{quoted(array.name)} is a scalar, and --save takes an array")
         if path == files.STANDARD_STREAM:
@@ -69,7 +70,7 @@ def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
     if not array.dtype.is_float:
         rows = values.reshape(-1, width)[:100, :1000].tolist()
         lines = [",".join(map(str, row)) for row in rows]
-        if ambiguities.frame_labels(lines) or ambiguities.split_numbers(lines, array.dtype):
+        if table_checks.frame_labels(lines) or table_checks.split_numbers(lines, array.dtype):
             delimiter = ", "  # which is in no number and no heading
     for piece in samples.pieces(values):
         ends = ["\n" if (place + each) % width == 0 else delimiter for each in range(1, len(piece) + 1)]

@@ -6,8 +6,8 @@ from lsprotocol import types
 
 from warpforth_lsp.document import Document
 from warpforth_lsp.features.diagnostics import publish
+from warpforth_lsp.file_watcher import Watcher
 from warpforth_lsp.session import Session
-from warpforth_lsp.watching import Watcher
 
 # A client may ignore any notification that starts with `$/`.
 INCLUDES_CHANGED = "$/warpforth/includesChanged"

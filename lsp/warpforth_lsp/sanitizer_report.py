@@ -3,16 +3,16 @@
 import re
 from dataclasses import asdict
 
-from warpforth.cli import sanitizing
+from warpforth.cli.reports import sanitizer
 from warpforth.diagnostics.diagnostic import Place
 from warpforth.runtime.results import LaunchResult
-from warpforth_lsp.workers import Message
+from warpforth_lsp.worker_pool import Message
 
 
 def report(launch: LaunchResult) -> Message:
     """That of `run --json`, in the protocol's spelling. Each finding and site lacks only its range."""
     assert launch.counts
-    plain = sanitizing.as_json(launch)
+    plain = sanitizer.as_json(launch)
     counts = plain["counts"]
     arrays = {
         name: _camel_case(each) | {"writes": each["writes"] and _camel_case(each["writes"])}

@@ -8,10 +8,10 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from warpforth.cli import ambiguities, values
+from warpforth.cli.data import number_parsing, table_checks
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.runtime.samples import Data
+from warpforth.harness.samples import Data
 from warpforth.text import count, quoted
 
 _ENOUGH = 1000  # characters of a line, to tell what kind it is
@@ -64,10 +64,10 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
     data, is_mark_certain, doubt = bytearray(), False, None
     for first, text in itertools.chain([(start + len(heading), body)], blocks):
         doubt = None if is_mark_certain else doubt or _doubtful_mark(dialect, text, dtype, path, first)
-        if (doubt or not data) and ambiguities.DECIMAL_POINT.search(dialect.with_points(text)):
+        if (doubt or not data) and table_checks.DECIMAL_POINT.search(dialect.with_points(text)):
             is_mark_certain, doubt = True, None
         filled = list(filter(None, dialect.rows(dialect.with_points(text))))
-        block, unsure = values.load_rows(filled, dialect.delimiter, dtype, width)
+        block, unsure = number_parsing.load_rows(filled, dialect.delimiter, dtype, width)
         lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if unsure else []
         for index in unsure:
             block[index] = _exact_row(dialect, lines[index][1], f"{path}:{lines[index][0]}", dtype, width, top)
@@ -76,8 +76,8 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
     if doubt:
         raise ArgumentError(doubt)
     first_rows = list(rows.values())
-    doubt = None if is_delimiter_certain else ambiguities.split_numbers(first_rows, dtype, has_heading=bool(heading))
-    doubt = doubt or (None if is_named else ambiguities.frame_labels(first_rows, has_title=bool(heading)))
+    doubt = None if is_delimiter_certain else table_checks.split_numbers(first_rows, dtype, has_heading=bool(heading))
+    doubt = doubt or (None if is_named else table_checks.frame_labels(first_rows, has_title=bool(heading)))
     if doubt and table.size != size:
         raise ArgumentError(f"{path}:{top}: {doubt}")
     return table, [line for line, text in enumerate(heading, start) if text]
@@ -148,4 +148,4 @@ def _exact_row(dialect: _Dialect, row: str, place: str, dtype: DType, width: int
     if len(cells) != width and all(cells):
         lengths = f"this row has {count(len(cells), 'value')}, but line {top} has {width:,}"
         raise ArgumentError(f"{place}: {lengths}: a value is missing, or a number has the delimiter inside it")
-    return [values.number(text, dtype, place) for text in pointed]
+    return [number_parsing.number(text, dtype, place) for text in pointed]
