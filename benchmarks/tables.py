@@ -15,7 +15,7 @@ from benchmarks.workloads import WrongResult
 from warpforth import dtypes, limits
 from warpforth.cli.data.input_files import DataFile
 from warpforth.dtypes import DType
-from warpforth.harness.samples import Data
+from warpforth.harness.elements import Data
 
 _MOST_RATIO = 3
 _MOST_ROUNDS = 3

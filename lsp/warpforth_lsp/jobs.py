@@ -13,7 +13,8 @@ from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import IncludeError
-from warpforth.harness import samples
+from warpforth.harness.elements import Data, shortest_numbers
+from warpforth.harness.workload import LaunchOptions, Outcome, Workload
 from warpforth.runtime import devices
 from warpforth.runtime.devices.cpu import workers
 from warpforth.runtime.devices.cuda import driver
@@ -101,10 +102,11 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     devices.check_name(job["device"])
     gpu = None if job["sanitize"] else devices.choose(job["device"])
     result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
-    args = samples.arguments(kernel._header)
+    workload = Workload.from_samples(analysis, kernel)
     progress("checking for races" if job["sanitize"] else f"running on {gpu.name if gpu else 'the CPU'}")
-    with output_capture.catching(result):
-        launch = kernel.launch(args, device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"])
+    with output_capture.capture_into(result):
+        outcome = workload.run(LaunchOptions(device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"]))
+    launch, args = outcome.launch, workload.args
     arrays, limit = [param for param in kernel.params if param.shape], job["limit"]
     result |= {
         "deviceName": launch.device_name,
@@ -119,14 +121,14 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     }
     if job["sanitize"]:
         result |= sanitizer_report.report(launch)
-    if launch.findings:  # the outputs may then be luck, so `expect` says nothing
-        result["diagnostics"] = [_plain(each.diagnostic) for each in launch.findings]
-    else:
-        _judge(analysis, args, result)
+    result["ok"] = not outcome.problems
+    result["diagnostics"] = list(map(_plain, outcome.problems))
+    if outcome.expect in ("passed", "failed"):
+        result["expect"] = _expect_report(workload, outcome)
 
 
-def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -> None:
-    mismatches, expects = list(samples.mismatches(analysis.header, args)), analysis.header.expects
+def _expect_report(workload: Workload, outcome: Outcome) -> Message:
+    mismatches, args, expects = outcome.mismatches, workload.args, workload.analysis.header.expects
     differences = (
         {
             "name": each.name,
@@ -137,20 +139,17 @@ def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -
         for each in mismatches
         for index, position in zip(each.elements, each.positions, strict=True)
     )
-    result["ok"] = not mismatches
-    result["diagnostics"] = [_plain(samples.diagnose(each, analysis)) for each in mismatches]
-    if expects:
-        result["expect"] = {
-            "passed": not mismatches,
-            "checked": sum(len(sample.values) for sample in expects.values()),
-            "wrong": sum(len(each.elements) for each in mismatches),
-            "wrongElements": {each.name: each.elements for each in mismatches},
-            "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
-        }
+    return {
+        "passed": not mismatches,
+        "checked": workload.expected_values,
+        "wrong": sum(len(each.elements) for each in mismatches),
+        "wrongElements": {each.name: each.elements for each in mismatches},
+        "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
+    }
 
 
-def _numbers(values: samples.Data) -> list[int | float | str]:
-    return list(map(_number, samples.shortest(values)))
+def _numbers(values: Data) -> list[int | float | str]:
+    return list(map(_number, shortest_numbers(values)))
 
 
 def _number(value: int | float) -> int | float | str:

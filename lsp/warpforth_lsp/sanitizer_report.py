@@ -3,8 +3,8 @@
 import re
 from dataclasses import asdict
 
-from warpforth.cli.reports import sanitizer
 from warpforth.diagnostics.diagnostic import Place
+from warpforth.harness import sanitizer_json
 from warpforth.runtime.results import LaunchResult
 from warpforth_lsp.worker_pool import Message
 
@@ -12,7 +12,7 @@ from warpforth_lsp.worker_pool import Message
 def report(launch: LaunchResult) -> Message:
     """That of `run --json`, in the protocol's spelling. Each finding and site lacks only its range."""
     assert launch.counts
-    plain = sanitizer.as_json(launch)
+    plain = sanitizer_json.findings_and_counts(launch)
     counts = plain["counts"]
     arrays = {
         name: _camel_case(each) | {"writes": each["writes"] and _camel_case(each["writes"])}

@@ -38,7 +38,7 @@ def run(arguments, stdin):
 
 
 if __name__ == "__main__":
-    for module in ("cli.commands.run", "cli.commands.compile", "cli.data.input_files", "backends.nvptx.compiler"):
+    for module in ("cli.commands.compile", "cli.data.set_option", "cli.reports.run", "backends.nvptx.compiler"):
         importlib.import_module(f"warpforth.{module}")
     importlib.import_module("warpforth.backends.cpu.compiler")
     for folder, arguments, stdin in json.load(sys.stdin):

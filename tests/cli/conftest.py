@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from warpforth.cli import main
-from warpforth.cli.commands import warpforth_runner
+from warpforth.cli.commands import warpforth_runner, warpforthc
 
 DOUBLE = """\\! kernel double
 \\! param IN i64[4]
@@ -16,11 +16,7 @@ DOUBLE = """\\! kernel double
 \\! expect OUT 20 40 60 80
 GLOBAL-ID CELLS IN + @ DUP + GLOBAL-ID CELLS OUT + !
 """
-PROGRAMS = {
-    "warpforth": main.main,
-    "warpforthc": warpforth_runner.compiler_main,
-    "warpforth-runner": warpforth_runner.runner_main,
-}
+PROGRAMS = {"warpforth": main.main, "warpforthc": warpforthc.main, "warpforth-runner": warpforth_runner.main}
 
 
 class Outcome(NamedTuple):

@@ -152,7 +152,7 @@ def test_a_failed_write_leaves_the_old_file(shell, monkeypatch, line, name):
 
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
-def test_a_signal_leaves_the_old_file_and_no_draft(name):
+def test_a_signal_leaves_the_old_file_and_no_temporary_file(name):
     Path("old.forth").write_text(": f\nDUP ;")
     before = contents()
     code = f"import os, signal\nsignal.signal(signal.{name}, signal.SIG_DFL)\n"
@@ -162,7 +162,7 @@ def test_a_signal_leaves_the_old_file_and_no_draft(name):
 
 
 def test_json_takes_little_more_memory_than_the_array(shell, monkeypatch):
-    monkeypatch.setattr("warpforth.harness.samples._PIECE", 1000)
+    monkeypatch.setattr("warpforth.harness.elements._CHUNK_ELEMENTS", 1000)
     monkeypatch.setattr("warpforth.limits.FILE_BYTES", 1000)  # for which reading a source reserves room
     source = directives("kernel k", "param X f64[100001]", "param NaN i32[1]", "input X arange")
     shell("warpforth run -", stdin=source)  # which imports what it needs

@@ -130,7 +130,7 @@ def test_a_sweep_has_a_row_for_each_combination(shell):
     assert [("too wide" in row["error"], row["median"]) for row in rows[2:]] == [(True, None)] * 2 + [(False, None)] * 2
 
 
-def test_a_wrong_variant_is_never_the_fastest(shell, device):
+def test_a_wrong_configuration_is_never_the_fastest(shell, device):
     outcome = shell(f"warpforth bench scale.forth --runs 1 --device {device} -D ACT=FNEG,FROUND,nope")
     _, titles, wrong, right, broken = outcome.out.splitlines()
     assert (outcome.status, titles.split()[0]) == (1, "ACT")

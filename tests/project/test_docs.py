@@ -13,7 +13,7 @@ from tests.cli.conftest import PROGRAMS
 from tests.project.manual import PAGES, anchors, blocks, codes_when_checked, codes_when_run, prose
 from tests.support import ROOT, python
 from warpforth.cli import main
-from warpforth.cli.commands import warpforth_runner
+from warpforth.cli.commands import warpforth_runner, warpforthc
 
 
 def snippets(*languages, keep=lambda block: True):
@@ -91,7 +91,7 @@ def test_the_command_line_page_has_every_command_and_flag_and_no_other():
     context = click.Context(main.commands, **main.commands.context_settings)
     names = main.commands.list_commands(context)
     assert sorted(re.findall(r"^\| `warpforth (\w+)", text, re.MULTILINE)) == names
-    originals = [each for each in vars(warpforth_runner).values() if isinstance(each, click.Command)]
+    originals = [warpforthc.compiler, warpforth_runner.runner]
     flags = {
         flag
         for command in (main.commands, *(main.commands.get_command(context, name) for name in names), *originals)

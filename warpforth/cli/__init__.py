@@ -1,1 +1,1 @@
-"""The commands. Each imports LLVM or NumPy only once it needs them, so that `check` starts at once."""
+"""The command line. A command imports LLVM or NumPy only once it needs them, so that `check` starts at once."""

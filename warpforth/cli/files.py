@@ -1,4 +1,4 @@
-"""Finding sources, and reading them."""
+"""Finds and reads the source files that a command is given."""
 
 import os
 import sys
@@ -18,6 +18,7 @@ STANDARD_STREAM = "-"
 
 
 def read_bytes(path: str) -> bytes:
+    """Reads a file, or standard input if the path is `-`."""
     if path != STANDARD_STREAM:
         return read_file(path)
     if sys.stdin is None:
@@ -29,7 +30,7 @@ def read_bytes(path: str) -> bytes:
 
 
 def expand_home(path: str) -> str:
-    """For a path after `=`, where no shell expands it."""
+    """Expands a leading `~/`, which no shell does in a path after `=`."""
     return str(Path(path).expanduser()) if path.startswith("~/") else path
 
 
@@ -43,28 +44,28 @@ def analyse_file(path: str, defines: Mapping[str, str] | None = None) -> Analysi
     return analysis
 
 
-def share_out(defines: Mapping[str, str], paths: Sequence[str]) -> dict[str, Mapping[str, str]]:
-    """Gives each of several files the overrides whose names it has. One that no file has is a mistake."""
-    shares = dict.fromkeys(paths, defines)
+def defines_by_file(defines: Mapping[str, str], paths: Sequence[str]) -> dict[str, Mapping[str, str]]:
+    """Gives each file the defines whose names it declares. A define that no file declares is an error."""
+    by_file = dict.fromkeys(paths, defines)
     if defines and len(paths) > 1:
         for path in paths:
-            with suppress(ArgumentError):  # which is reported in the file's turn
+            with suppress(ArgumentError):  # the error is reported when the file itself is read
                 if path != STANDARD_STREAM and is_regular(path):  # anything else can be read only once
                     keys = overridable_in(decode(read_file(path)))
-                    shares[path] = {name: value for name, value in defines.items() if name.casefold() in keys}
+                    by_file[path] = {name: value for name, value in defines.items() if name.casefold() in keys}
     for name in defines:
-        if not any(name in share for share in shares.values()):
+        if not any(name in own for own in by_file.values()):
             raise ArgumentError(
                 f"none of the {len(paths):,} files has a `const`, `type` or `hook` named {quoted(name)}"
             )
-    return shares
+    return by_file
 
 
-def sources(paths: Sequence[str]) -> list[str]:
-    """Each path once, with a folder standing for the sources below it. Hidden files and folders are left out."""
+def find_sources(paths: Sequence[str]) -> list[str]:
+    """Lists each path once, with a folder replaced by the sources below it that are not hidden."""
     found: list[str] = []
     for path in paths:
-        inside = list(_sources_below(path)) if _is(Path.is_dir, path) else [path]
+        inside = list(_sources_below(path)) if _path_is(Path.is_dir, path) else [path]
         if not inside:
             raise ArgumentError(f"there is no .forth file in {printable(path)}")
         found += inside
@@ -72,11 +73,11 @@ def sources(paths: Sequence[str]) -> list[str]:
 
 
 def is_regular(path: str) -> bool:
-    return _is(Path.is_file, path)
+    return _path_is(Path.is_file, path)
 
 
-def _is(test: Callable[[Path], bool], path: str) -> bool:
-    """False for a path that cannot be examined, so that reading it says why."""
+def _path_is(test: Callable[[Path], bool], path: str) -> bool:
+    """Applies a test to a path. A path that cannot be examined fails it, so that reading the path reports why."""
     try:
         return bool(path) and test(Path(path))
     except OSError:
@@ -84,10 +85,10 @@ def _is(test: Callable[[Path], bool], path: str) -> bool:
 
 
 def _sources_below(top: str) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
+    def fail(error: OSError) -> None:
         raise ArgumentError(f"cannot read {printable(error.filename)}: {error.strerror}")
 
-    for folder, folders, names in os.walk(top, onerror=refuse):
+    for folder, folders, names in os.walk(top, onerror=fail):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             path = Path(folder, name)

@@ -8,14 +8,16 @@ from typing import Any, TypeVar
 import click
 
 from warpforth.cli import files
+from warpforth.errors import ArgumentError
 from warpforth.limits import Dim3
 from warpforth.runtime.launch.geometry import to_dim3
+from warpforth.text import quoted
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class CompilerCommand(click.Command):
-    """Reads options as LLVM's tools do: each may have one dash or two, and its value after `=`.
+    """A command that reads options as LLVM's tools do: with one dash or two, and a value after `=` or a space.
 
     Otherwise `-o=k.ptx` would write a file named `=k.ptx`, and `-output k.ptx` one named `utput`.
     """
@@ -23,23 +25,36 @@ class CompilerCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = (each for each in self.get_params(ctx) if isinstance(each, click.Option))
         known = {spelling.lstrip("-"): (spelling, each) for each in options for spelling in each.opts}
-        spelt, rest = list[str](), iter(args)
+        normalised, rest = list[str](), iter(args)
         for arg in rest:
             match = re.fullmatch(r"--?([^=]+)(=.*)?", arg, re.DOTALL)
             if arg == "--":
-                spelt += [arg, *rest]
+                normalised += [arg, *rest]
             elif match and match[1] in known:
                 (spelling, option), value = known[match[1]], match[2]
                 if option.is_flag:
-                    spelt.append(spelling + (value or ""))
+                    normalised.append(spelling + (value or ""))
                 else:
-                    spelt += [spelling, *([files.expand_home(value[1:])] if value else itertools.islice(rest, 1))]
+                    normalised += [spelling, *([files.expand_home(value[1:])] if value else itertools.islice(rest, 1))]
             else:
-                spelt.append(arg)
-        return super().parse_args(ctx, spelt)
+                normalised.append(arg)
+        return super().parse_args(ctx, normalised)
 
 
-def _extents(context: click.Context, option: click.Parameter, text: str | None) -> Dim3 | None:
+def as_source_text(argument: str) -> str:
+    """An argument that must match text in a source. Bytes that the locale could not decode are read as UTF-8."""
+    return argument.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
+def split_assignment(argument: str, usage: str) -> tuple[str, str]:
+    """Splits `NAME=VALUE`. The value is left as the system gave it, since it may be a path."""
+    name, equals, value = argument.partition("=")
+    if not equals:
+        raise ArgumentError(f"{usage}, not {quoted(argument)}")
+    return as_source_text(name).strip(), value
+
+
+def _parse_extents(context: click.Context, option: click.Parameter, text: str | None) -> Dim3 | None:
     if text is None:
         return None
     parts = re.split(r"\s*[,x]\s*", text.strip())
@@ -48,9 +63,9 @@ def _extents(context: click.Context, option: click.Parameter, text: str | None) 
     return to_dim3("extent", list(map(int, parts)))
 
 
-def _defines(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+def _parse_defines(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     defines: dict[str, str] = {}
-    for text in texts:
+    for text in map(as_source_text, texts):
         name, equals, value = text.partition("=")
         if not equals or not name.strip():
             raise click.BadParameter(f"{text!r} is not NAME=VALUE")
@@ -61,23 +76,23 @@ def _defines(context: click.Context, option: click.Parameter, texts: tuple[str, 
 
 
 def _define_option(metavar: str, help: str) -> Callable[[_Command], _Command]:
-    return click.option("-D", "--define", "defines", multiple=True, callback=_defines, metavar=metavar, help=help)
+    return click.option("-D", "--define", "defines", multiple=True, callback=_parse_defines, metavar=metavar, help=help)
 
 
 defines = _define_option("NAME=VALUE", "Override a `const`, a `type` or a `hook`.")
 sweeps = _define_option("NAME=A,B,..", "Override a `const`, a `type` or a `hook` with each value in turn.")
-settings = click.option(
+sets = click.option(
     "--set",
-    "settings",
+    "sets",
     multiple=True,
     metavar="NAME=VALUES",
     help="In place of a param's sample data: 1,2,3 or arange, ones, random, @file.npy or @file.csv.",
 )
 grid = click.option(
-    "--grid", callback=_extents, metavar="X[,Y[,Z]]", help="Blocks in the grid. [default: the header's]"
+    "--grid", callback=_parse_extents, metavar="X[,Y[,Z]]", help="Blocks in the grid. [default: the header's]"
 )
 block = click.option(
-    "--block", callback=_extents, metavar="X[,Y[,Z]]", help="Threads in a block. [default: the header's]"
+    "--block", callback=_parse_extents, metavar="X[,Y[,Z]]", help="Threads in a block. [default: the header's]"
 )
 device = click.option(
     "--device", metavar="auto|cpu|cuda|cuda:N", help="Where to run. [default: WARPFORTH_DEVICE, or else auto]"

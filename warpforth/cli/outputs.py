@@ -1,4 +1,4 @@
-"""Writing results: never half a file, and never over a file that the command has read."""
+"""Writes output files: never half a file, and never over a file that the command has read."""
 
 import errno
 import os
@@ -25,7 +25,7 @@ _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQ
 
 
 def identity(file: str | int) -> Identity:
-    """The same for every spelling of a file, and every link to it. A number is a descriptor."""
+    """A key that is the same for every spelling of a file and every link to it. A number is a file descriptor."""
     try:
         status = os.stat(file)  # noqa: PTH116  (a Path cannot be a descriptor)
     except OSError:
@@ -33,40 +33,44 @@ def identity(file: str | int) -> Identity:
     return status.st_dev, status.st_ino
 
 
-def sources_of(path: str, analysis: Analysis) -> dict[Identity, str]:
-    """Each file that a kernel may be made from, with what a message calls it."""
+def protected_sources(path: str, analysis: Analysis) -> dict[Identity, str]:
+    """The files that a kernel may be compiled from, each with its description for an error message."""
     standard = {identity(str(each)): "part of the standard library" for each in includes.STANDARD_FOLDER.iterdir()}
     included = {identity(each.name): "an included source" for each in analysis.included_files.values()}
     return standard | included | {identity(0 if path == files.STANDARD_STREAM else path): "the source file"}
 
 
-def check_writable(path: str, taken: Mapping[Identity, str]) -> None:
-    """Called before the work, so that a slip costs nothing. `taken` says what each file that must be kept is."""
-    with _refusing(path):
+def check_writable(path: str, protected: Mapping[Identity, str]) -> None:
+    """Raises `ArgumentError` if `path` cannot be written, or is one of the `protected` files.
+
+    Commands call this before their work, so that a mistyped path wastes none of it.
+    """
+    with _as_argument_error(path):
         target = Path(os.path.realpath(path))
         if target.is_dir() or path.endswith(("/", os.sep)):
             raise IsADirectoryError(errno.EISDIR, "it is a folder")
-        if not _is_replaced(path) and not files.is_regular(path):  # a terminal may be the input as well
+        if not _is_replaceable(path) and not files.is_regular(path):  # a terminal may be the input as well
             return
-        if what := taken.get(identity(path)):
-            raise FileExistsError(errno.EEXIST, f"it is {what}")
+        if description := protected.get(identity(path)):
+            raise FileExistsError(errno.EEXIST, f"it is {description}")
         if not target.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, f"there is no folder {printable(str(Path(path).parent))}")
-        if _is_replaced(path):
+        if _is_replaceable(path):
             _require_permission(target)
 
 
 def write_file(path: str, write: Callable[[BinaryIO], object]) -> None:
-    with _refusing(path):
-        if _is_replaced(path):
+    """Calls `write` with a stream for `path`. A regular file is replaced atomically."""
+    with _as_argument_error(path):
+        if _is_replaceable(path):
             _replace(Path(os.path.realpath(path)), write)
         else:
-            with Path(path).open("ab") as file:  # since a descriptor's file may be a log
+            with Path(path).open("ab") as file:  # appends, since a descriptor's file may be a log
                 write(file)
 
 
 @contextmanager
-def _refusing(path: str) -> Iterator[None]:
+def _as_argument_error(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -74,15 +78,15 @@ def _refusing(path: str) -> Iterator[None]:
         raise ArgumentError(f"cannot write {name}: {error.strerror or error}") from None
 
 
-def _is_replaced(path: str) -> bool:
-    """A device, a pipe or an open descriptor is written to instead."""
+def _is_replaceable(path: str) -> bool:
+    """Whether `path` is a regular or a new file. A device, a pipe or an open descriptor is written to directly."""
     with suppress(FileNotFoundError, NotADirectoryError):
         return stat.S_ISREG(Path(path).stat().st_mode) and not _DESCRIPTOR.fullmatch(path)
     return True
 
 
 def _require_permission(target: Path) -> None:
-    if target.exists() and not os.access(target, os.W_OK):  # renaming would not ask
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would ignore the file's permissions
         raise PermissionError(errno.EACCES, "it is read-only")
     if not os.access(target.parent, os.W_OK):
         raise PermissionError(errno.EACCES, "its folder is read-only")
@@ -90,24 +94,24 @@ def _require_permission(target: Path) -> None:
 
 def _replace(target: Path, write: Callable[[BinaryIO], object]) -> None:
     _require_permission(target)
-    with _draft_beside(target) as draft:
-        with draft.open("xb") as file:
+    with _temporary_beside(target) as temporary:
+        with temporary.open("xb") as file:
             if target.exists():
-                draft.chmod(target.stat().st_mode)
+                temporary.chmod(target.stat().st_mode)
             write(file)
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave the new name with no content
-        draft.replace(target)
+        temporary.replace(target)
 
 
 @contextmanager
-def _draft_beside(target: Path) -> Iterator[Path]:
-    """A name whose file is removed afterwards, even if a signal ends the process."""
-    draft = target.with_name(f".warpforth-{os.urandom(8).hex()}")
+def _temporary_beside(target: Path) -> Iterator[Path]:
+    """A path in the target's folder, whose file is removed afterwards even if a signal ends the process."""
+    temporary = target.with_name(f".warpforth-{os.urandom(8).hex()}")
 
-    def end(number: int, frame: object) -> None:
+    def remove_and_die(number: int, frame: object) -> None:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
@@ -115,9 +119,9 @@ def _draft_beside(target: Path) -> Iterator[Path]:
     fatal = [each for each in _ENDING_SIGNALS if may_handle and signal.getsignal(each) is signal.SIG_DFL]
     try:
         for number in fatal:
-            signal.signal(number, end)
-        yield draft
+            signal.signal(number, remove_and_die)
+        yield temporary
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         for number in fatal:
             signal.signal(number, signal.SIG_DFL)

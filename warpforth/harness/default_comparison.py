@@ -1,96 +1,114 @@
-"""What `bench` holds each variant to: the outputs of the kernel's default configuration."""
+"""Compares the outputs of a sweep's configurations with those of the kernel's default configuration.
+
+The default configuration has the header's constants, types, hooks, grid and block. The exception is a define that
+changes an array's shape or type: the default configuration takes that too, or the outputs could not be compared.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from warpforth.errors import ArgumentError, CompileError, KernelFault
-from warpforth.harness import samples
-from warpforth.harness.inputs import Trial
-from warpforth.harness.samples import Data
+from warpforth.harness import tolerances
+from warpforth.harness.elements import Data, shortest_numbers
+from warpforth.harness.workload import LaunchOptions, Workload, require_threads
 from warpforth.ir.types import Array
-from warpforth.limits import Dim3
 from warpforth.text import quoted
 
 Defines = Mapping[str, str]
-Geometry = tuple[Dim3 | None, Dim3 | None]  # a grid and a block, each None for the header's
+_ArrayTypes = Mapping[str, tuple[tuple[int, ...], np.dtype[np.generic]]]  # each argument's shape and element type
 
 
-class Baseline:
-    """The default configuration is the header's, but for the overrides that set the arrays' shapes or types."""
+class Comparison(NamedTuple):
+    verdict: Literal["same", "different", "not compared"]
+    reason: str | None = None
+
+
+class _DefaultRun(NamedTuple):
+    defines: Defines
+    results: Mapping[str, Data]
+    error: str | None = None
+
+
+class DefaultComparer:
+    """Runs the default configuration when a comparison needs it, and keeps its latest results."""
 
     def __init__(
-        self,
-        prepare: Callable[[Defines], Trial],
-        launch: Callable[[Trial, Geometry], object],
-        geometry: Geometry,
-        *,
-        survives_faults: bool,
+        self, make_workload: Callable[[Defines], Workload], options: LaunchOptions, *, faults_are_fatal: bool
     ) -> None:
-        self._prepare, self._launch, self._geometry = prepare, launch, geometry
-        self._survives_faults = survives_faults
-        self._layouts: dict[frozenset[tuple[str, str]], object] = {}
-        self._last: tuple[Defines, Mapping[str, Data] | str] | None = None
+        self._make_workload = make_workload
+        self._options = options
+        self._faults_are_fatal = faults_are_fatal
+        self._array_types: dict[frozenset[tuple[str, str]], _ArrayTypes | None] = {}
+        self._latest: _DefaultRun | None = None
 
-    def compare(self, defines: Defines, done: Trial) -> tuple[str | None, str | None]:
-        """Gives "same", "different" or "not compared", and why. Both are None for the default configuration itself."""
-        if not defines and not any(self._geometry):
-            return None, None
-        kept = self._kept(defines, done)
-        if kept == defines and self._own_geometry(done) == self._geometry:
-            return (
-                ("not compared", "the default configuration has other arrays, or is not valid")
-                if defines
-                else (None, None)
-            )
-        if self._last is None or self._last[0] != kept:
-            self._last = kept, self._run(kept)
-        if isinstance(wanted := self._last[1], str):
-            return "not compared", f"the default configuration does not run: {wanted}"
-        header = done.analysis.header
-        for param in (each for each in header.params if isinstance(each, Array)):
-            actual, expected = done.args[param.name].ravel(), wanted[param.name].ravel()
-            is_wrong = ~samples.agreement(header, param.dtype, actual, expected, is_computed=True)
-            if is_wrong.any():
-                first = int(is_wrong.argmax())
-                got, due = samples.shortest(np.array([actual[first], expected[first]]))
-                wrong = f"{np.count_nonzero(is_wrong):,} of {is_wrong.size:,} differ"
-                return "different", f"element {first} of {quoted(param.name)} is {got}, not {due}, and {wrong}"
-        return "same", None
+    def compare(self, defines: Defines, finished: Workload) -> Comparison | None:
+        """Judges a workload that has run with `defines`. Returns None if it is the default configuration itself."""
+        if not defines and self._options.grid is None and self._options.block is None:
+            return None
+        default_defines = self._defines_that_shape_arrays(defines, finished)
+        if default_defines == defines and self._default_options(finished) == self._options:
+            if not defines:
+                return None
+            return Comparison("not compared", "the default configuration has other arrays, or is not valid")
+        if self._latest is None or self._latest.defines != default_defines:
+            self._latest = self._run_default(default_defines)
+        if self._latest.error is not None:
+            return Comparison("not compared", f"the default configuration does not run: {self._latest.error}")
+        return _compare_arrays(finished, self._latest.results)
 
-    def _kept(self, defines: Defines, done: Trial) -> Defines:
-        """The overrides without which the arrays would not be the variant's."""
-        kept, layout = dict(defines), _layout(done)
-        # All at once first, since constants may be valid only together.
-        for names in (set(defines), *({name} for name in defines)):
-            fewer = {name: value for name, value in kept.items() if name not in names}
-            if fewer != kept and self._layout_of(fewer) == layout:
-                kept = fewer
-        return kept
+    def _defines_that_shape_arrays(self, defines: Defines, workload: Workload) -> Defines:
+        """The defines without which the arrays would have other shapes or types than the workload's."""
+        needed, wanted_types = dict(defines), _array_types(workload)
+        # Dropping them all is tried first, since some constants are valid only together.
+        for dropped in (set(defines), *({name} for name in defines)):
+            fewer = {name: value for name, value in needed.items() if name not in dropped}
+            if fewer != needed and self._array_types_with(fewer) == wanted_types:
+                needed = fewer
+        return needed
 
-    def _layout_of(self, defines: Defines) -> object:
-        if (key := frozenset(defines.items())) not in self._layouts:
-            self._layouts[key] = None
+    def _array_types_with(self, defines: Defines) -> _ArrayTypes | None:
+        """The arguments' shapes and types in a configuration, or None if it is not valid."""
+        if (key := frozenset(defines.items())) not in self._array_types:
+            self._array_types[key] = None
             with suppress(ArgumentError, CompileError):
-                self._layouts[key] = _layout(self._prepare(defines))
-        return self._layouts[key]
+                self._array_types[key] = _array_types(self._make_workload(defines))
+        return self._array_types[key]
 
-    def _own_geometry(self, trial: Trial) -> Geometry:
-        """The default configuration's grid and block. Without a grid in the header, only the caller's are known."""
-        extents = trial.analysis.header.extents
-        return (None, None if "block" in extents else self._geometry[1]) if "grid" in extents else self._geometry
+    def _default_options(self, workload: Workload) -> LaunchOptions:
+        """The options with the header's grid and block. If the header has no grid, the caller's both stay."""
+        extents = workload.analysis.header.extents
+        if "grid" not in extents:
+            return self._options
+        return replace(self._options, grid=None, block=None if "block" in extents else self._options.block)
 
-    def _run(self, defines: Defines) -> Mapping[str, Data] | str:
-        """The arguments afterwards, or why there are none."""
+    def _run_default(self, defines: Defines) -> _DefaultRun:
         try:
-            self._launch(trial := self._prepare(defines), self._own_geometry(trial))
+            workload = self._make_workload(defines).copy()
+            require_threads(workload.launch(self._default_options(workload)))
         except (ArgumentError, CompileError, KernelFault) as error:
-            if isinstance(error, KernelFault) and not self._survives_faults:
+            if isinstance(error, KernelFault) and self._faults_are_fatal:
                 raise
-            return str(error).partition("\n")[0]
-        return trial.args
+            return _DefaultRun(defines, {}, error=str(error).partition("\n")[0])
+        return _DefaultRun(defines, workload.args)
 
 
-def _layout(trial: Trial) -> object:
-    return {name: (array.shape, array.dtype) for name, array in trial.args.items()}
+def _array_types(workload: Workload) -> _ArrayTypes:
+    return {name: (array.shape, array.dtype) for name, array in workload.args.items()}
+
+
+def _compare_arrays(finished: Workload, default_results: Mapping[str, Data]) -> Comparison:
+    header = finished.analysis.header
+    for param in (each for each in header.params if isinstance(each, Array)):
+        actual, expected = finished.args[param.name].ravel(), default_results[param.name].ravel()
+        is_wrong = ~tolerances.matches(header, param.dtype, actual, expected, is_computed=True)
+        if is_wrong.any():
+            first = int(is_wrong.argmax())
+            found, wanted = shortest_numbers(np.array([actual[first], expected[first]]))
+            difference = f"element {first} of {quoted(param.name)} is {found}, not {wanted}"
+            total = f"{np.count_nonzero(is_wrong):,} of {is_wrong.size:,} differ"
+            return Comparison("different", f"{difference}, and {total}")
+    return Comparison("same")

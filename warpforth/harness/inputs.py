@@ -1,157 +1,137 @@
-"""A kernel with the arguments to try it on: its sample data, and whatever `--set` puts in its place."""
+"""Makes a kernel's arguments when the caller overrides some of its sample data, as `--set` does."""
 
-from __future__ import annotations
-
-import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from warpforth import dtypes, limits
-from warpforth.cli import files
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.header.samples import PATTERNS
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.harness import samples
+from warpforth.harness.elements import Data
+from warpforth.harness.samples import Initialiser
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.compile.recipe import Recipe, require_kernel, require_variant, unsuited
-from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.launch.inference import Reading, Signature
 from warpforth.runtime.launch.names import ParamNames
+from warpforth.runtime.views import ndarrays
 from warpforth.text import count, printable, quoted
 
-if TYPE_CHECKING:
-    from warpforth.cli.data.input_files import DataFile
-    from warpforth.harness.samples import Data, Filling
+
+class InputOverride(Protocol):
+    """The values that replace one param's sample data."""
+
+    name: str  # the param's name, in any case
+    path: str | None  # the file that holds the values, if any
+
+    @property
+    def typed_array(self) -> Data | None:
+        """The values, if they have an element type of their own, as those of a .npy file do."""
+
+    def read(self, param: Scalar | Array, dtype: DType) -> Initialiser:
+        """The typed array if there is one. Otherwise a pattern, a list or a table, whose text is parsed as `dtype`."""
 
 
-class Trial(NamedTuple):
-    analysis: Analysis
-    kernel: Kernel
-    args: dict[str, Data]
-
-
-class Setting:
-    """What one `--set NAME=VALUES` says."""
-
-    def __init__(self, text: str) -> None:
-        self.name, self.values = split_assignment("--set", text)
-        self.path = files.expand_home(self.values[1:]) if self.values.startswith("@") else None
-
-    @functools.cached_property
-    def file(self) -> DataFile | None:
-        from warpforth.cli.data.input_files import DataFile
-
-        return None if self.path is None else DataFile(self.path)
-
-
-class _Listed(NamedTuple):
-    """Values that are too many for an array with one dimension, as if they were an array of their own."""
+class _ListShape(NamedTuple):
+    """Stands for a list of values in shape inference, as a one-dimensional array with no element type."""
 
     shape: tuple[int]
     length: int
-    dtype: str = ""  # they decide no type
-
-    @classmethod
-    def of(cls, param: Array, values: Filling) -> _Listed | None:
-        if isinstance(values, list) and len(param.shape) == 1 and len(values) > (param.length or math.inf):
-            return cls((len(values),), len(values))
-        return None
-
-
-def split_assignment(option: str, text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ArgumentError(f"{option} takes NAME={'VALUES' if option == '--set' else 'FILE'}, not {quoted(text)}")
-    return name.strip(), value
+    dtype: str = ""
 
 
 def param_named(header: Header, name: str) -> Scalar | Array:
+    """Finds a param by any spelling that a launch accepts, or raises `ArgumentError`."""
     return header.params[ParamNames(header.name, header.params, header.overridable).position(name)]
 
 
-def prepare(analysis: Analysis, settings: Sequence[Setting], *, fma: bool) -> Trial:
-    """A file decides dimensions and constants as an array does in Python, and a .npy file decides types too.
+def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> tuple[Analysis, dict[str, Data]]:
+    """Returns the analysis with the constants and types that the overrides decide, and the kernel's arguments.
 
-    Listed values decide a length. An argument that comes from a file is the array that its setting keeps.
+    A file decides dimensions and constants as an array does in Python, a typed array decides types too, and a list
+    decides a length. An array from a file is not copied, so a launch writes to the override's own array.
     """
     require_kernel(analysis)
-
-    import numpy as np
-
-    from warpforth.harness import samples
-    from warpforth.runtime.views import ndarrays
-
     header, signature = analysis.header, Signature(analysis.header, analysis.defines)
-    chosen = _by_param(header, settings)
-    npy = {p.name: each.file.npy for p, each in chosen.items() if each.file and each.file.npy is not None}
-    records = {p.name: ndarrays.describe(npy[p.name]) for p in chosen if isinstance(p, Array) and p.name in npy}
-    decided = signature.read(records, ()).defines
-    given = {p.name: _filling(p, setting, _element(header, p, decided)) for p, setting in chosen.items()}
-    dimensions = {p.name: _dimension(p, each, given[p.name]) for p, each in chosen.items() if _is_dimension(p)}
+    by_param = _by_param(header, overrides)
+
+    # Types come first, so that text can be parsed straight into its final type.
+    typed = {param: array for param, each in by_param.items() if (array := each.typed_array) is not None}
+    arrays = {param.name: ndarrays.describe(array) for param, array in typed.items() if isinstance(param, Array)}
+    decided = signature.read(arrays, ()).defines
+    given = {param.name: each.read(param, _element_type(header, param, decided)) for param, each in by_param.items()}
+
+    # Then shapes, which decide constants and dimensions.
+    dimensions = {p.name: _dimension_value(p, each, given[p.name]) for p, each in by_param.items() if _is_dimension(p)}
     for param in header.arrays:
-        if isinstance(table := given.get(param.name), np.ndarray) and param.name not in npy:
+        if isinstance(table := given.get(param.name), np.ndarray) and param not in typed:
             given[param.name] = table = table if _is_matrix(header, param, table, dimensions) else table.ravel()
-            records[param.name] = ndarrays.describe(table)
-    # A list is followed by zeros if it is short, so it has a say in a constant only if it would not fit.
-    lists = {p.name: _Listed.of(p, given[p.name]) for p in chosen if isinstance(p, Array)}
-    overlong = {name: listed for name, listed in lists.items() if listed}
-    reading = signature.read({**records, **overlong}, dimensions)
-    analysis = _variant(analysis, reading)
-    header, dimensions = analysis.header, _listed_lengths(chosen, given) | reading.dimensions | dimensions
+            arrays[param.name] = ndarrays.describe(table)
+    inferred = signature.read({**arrays, **_overlong_lists(by_param, given)}, dimensions)
+    analysis = _specialise(analysis, inferred)
+    header, dimensions = analysis.header, _list_lengths(by_param, given) | inferred.dimensions | dimensions
     dimensions = _open_dimensions(header, given, dimensions) | dimensions
-    typed = {name: () if isinstance(each, np.ndarray) else each for name, each in given.items()}
-    args = samples.arguments(header, typed, dimensions)
-    for target, setting in _by_param(header, settings).items():
-        if isinstance(array := given[target.name], np.ndarray) and not _is_dimension(target):
-            args[target.name] = _fitted(target, setting, array, args[target.name].shape)
-    return Trial(analysis, Kernel(analysis, fma=fma), args)
+
+    # An argument that comes from a file is first made empty, to learn the shape that the file must fill.
+    initialisers = {name: () if isinstance(each, np.ndarray) else each for name, each in given.items()}
+    args = samples.arguments(header, initialisers, dimensions)
+    for target, override in _by_param(header, overrides).items():
+        if isinstance(data := given[target.name], np.ndarray) and not _is_dimension(target):
+            args[target.name] = _fit_file_array(target, override, data, args[target.name].shape)
+    return analysis, args
 
 
-def _by_param(header: Header, settings: Sequence[Setting]) -> dict[Scalar | Array, Setting]:
-    chosen: dict[Scalar | Array, Setting] = {}
-    for setting in settings:
-        if chosen.setdefault(param := param_named(header, setting.name), setting) is not setting:
+def _by_param(header: Header, overrides: Sequence[InputOverride]) -> dict[Scalar | Array, InputOverride]:
+    by_param: dict[Scalar | Array, InputOverride] = {}
+    for override in overrides:
+        if by_param.setdefault(param := param_named(header, override.name), override) is not override:
             raise ArgumentError(f"{quoted(param.name)} is set twice")
-    return chosen
+    return by_param
 
 
-def _element(header: Header, param: Scalar | Array, decided: Mapping[str, str]) -> DType:
-    """A param's type, once the .npy files have decided each `type`. Text is converted straight to that."""
+def _element_type(header: Header, param: Scalar | Array, decided: Mapping[str, str]) -> DType:
+    """A param's element type, given the value that the typed arrays have `decided` for each `type`."""
     key = header.spelt_types[param.name.casefold()].element.key
     element = next((dtypes.ELEMENTS[value] for name, value in decided.items() if name.casefold() == key), None)
-    return param.dtype if element is None else element if isinstance(param, Array) else dtypes.scalar_for(element)
+    if element is None:
+        return param.dtype
+    return element if isinstance(param, Array) else dtypes.scalar_for(element)
 
 
-def _filling(param: Scalar | Array, setting: Setting, dtype: DType) -> Filling:
-    from warpforth.cli.data import number_parsing
+def _is_matrix(header: Header, param: Array, table: Data, known: Mapping[str, int]) -> bool:
+    """Whether a table gives its two dimensions to an array, instead of being read row by row.
 
-    if setting.file is None:
-        pattern = setting.values.strip().lower()
-        return pattern if pattern in PATTERNS else number_parsing.numbers(setting.values, dtype, quoted(param.name))
-    if setting.file.npy is not None:
-        return setting.file.npy
-    return setting.file.table(dtype, param.length if isinstance(param, Array) else 1)
-
-
-def _is_matrix(header: Header, param: Array, table: Data, settled: Mapping[str, int]) -> bool:
-    """One row or column is a flat list, unless nothing else gives the array a shape that would hold it."""
+    A single row or column does so only if nothing else gives the array a shape that would hold it.
+    """
     if len(param.shape) != 2 or min(table.shape) > 1:
         return len(param.shape) == 2
-    is_open = all(isinstance(each, Scalar) and each.name not in settled for each in param.shape)
-    sampled = sample_shapes.shape(header, param, sample_shapes.dimensions(header, settled))
-    return is_open and math.prod(sampled) != table.size
+    is_open = all(isinstance(each, Scalar) and each.name not in known for each in param.shape)
+    sample_shape = sample_shapes.shape(header, param, sample_shapes.dimensions(header, known))
+    return is_open and math.prod(sample_shape) != table.size
 
 
-def _fitted(param: Scalar | Array, setting: Setting, array: Data, shape: tuple[int, ...]) -> Data:
-    """An array from a file is never converted or padded."""
-    path, size = printable(setting.path or ""), math.prod(shape)
+def _overlong_lists(params: Iterable[Scalar | Array], given: Mapping[str, Initialiser]) -> dict[str, _ListShape]:
+    """The lists that are too long for their arrays. Only these may change a constant, as a short list is padded."""
+    return {
+        param.name: _ListShape((len(values),), len(values))
+        for param in params
+        if isinstance(param, Array) and len(param.shape) == 1
+        if isinstance(values := given[param.name], list) and len(values) > (param.length or math.inf)
+    }
+
+
+def _fit_file_array(param: Scalar | Array, override: InputOverride, array: Data, shape: tuple[int, ...]) -> Data:
+    """Gives an array from a file its param's shape. It is never converted or padded."""
+    path, size = printable(override.path or ""), math.prod(shape)
     if array.dtype.name != param.dtype.numpy_name:
         held = f"{path} holds {printable(str(array.dtype))}"
         raise ArgumentError(f"{quoted(param.name)} is {param.dtype}, but {held}: save it as {param.dtype.numpy_name}")
-    if array.ndim > 1 and len(shape) > 1:  # the launch checks its shape against the others'
+    if array.ndim > 1 and len(shape) > 1:  # the launch checks its shape against the other arrays'
         return array
     if isinstance(param, Array) and param.shape == (None,):
         return array.ravel()
@@ -160,14 +140,15 @@ def _fitted(param: Scalar | Array, setting: Setting, array: Data, shape: tuple[i
     return array.reshape(shape)
 
 
-def _variant(base: Analysis, reading: Reading) -> Analysis:
-    if not reading.defines:
+def _specialise(base: Analysis, inferred: Reading) -> Analysis:
+    """Checks the source again with the constants and types that the arrays decide."""
+    if not inferred.defines:
         return base
-    analysis = Recipe.of(base).analyse(reading.defines)
+    analysis = Recipe.of(base).analyse(inferred.defines)
     try:
         require_variant(analysis, base)
     except CompileError as error:
-        raise unsuited(reading, error) from None
+        raise unsuited(inferred, error) from None
     return analysis
 
 
@@ -175,19 +156,18 @@ def _is_dimension(param: Scalar | Array) -> bool:
     return isinstance(param, Scalar) and param.is_dimension
 
 
-def _dimension(param: Scalar | Array, setting: Setting, filling: Filling) -> int:
-    from warpforth.harness import samples
-
-    if isinstance(filling, Sequence):
-        value = samples.make(param.name, dtypes.I64, (), filling)
+def _dimension_value(param: Scalar | Array, override: InputOverride, values: Initialiser) -> int:
+    if isinstance(values, Sequence):
+        value = samples.make_array(param.name, dtypes.I64, (), values)
     else:
-        value = _fitted(param, setting, filling, ())
+        value = _fit_file_array(param, override, values, ())
     if not 0 <= int(value) <= limits.DIMENSION:
         raise ArgumentError(f"{quoted(param.name)} is a dimension, and so runs from 0 to 2^31-1")
     return int(value)
 
 
-def _listed_lengths(params: Iterable[Scalar | Array], given: Mapping[str, Filling]) -> dict[str, int]:
+def _list_lengths(params: Iterable[Scalar | Array], given: Mapping[str, Initialiser]) -> dict[str, int]:
+    """For each scalar that is an array's only dimension, the length of the longest list given for such an array."""
     lengths: dict[str, int] = {}
     for param in params:
         shape, values = param.shape if isinstance(param, Array) else (), given[param.name]
@@ -196,14 +176,14 @@ def _listed_lengths(params: Iterable[Scalar | Array], given: Mapping[str, Fillin
     return lengths
 
 
-def _open_dimensions(header: Header, given: Mapping[str, Filling], settled: Mapping[str, int]) -> dict[str, int]:
-    """Where flat values leave one of an array's dimensions open, a file decides it, and a list may make it grow."""
-    sampled, found = sample_shapes.dimensions(header, settled), dict[str, int]()
+def _open_dimensions(header: Header, given: Mapping[str, Initialiser], known: Mapping[str, int]) -> dict[str, int]:
+    """Values for the dimensions that are an array's only unknown one. A file decides it, and a list may enlarge it."""
+    sampled, found = sample_shapes.dimensions(header, known), dict[str, int]()
     for array in header.arrays:
-        unsettled = [each for each in array.shape if isinstance(each, Scalar) and each.name not in settled]
+        unknown = [each for each in array.shape if isinstance(each, Scalar) and each.name not in known]
         values = given.get(array.name, "")
-        if not isinstance(values, str) and len(unsettled) == 1:
-            name = unsettled[0].name
+        if not isinstance(values, str) and len(unknown) == 1:
+            name = unknown[0].name
             length, least = (len(values), sampled[name]) if isinstance(values, Sequence) else (values.size, 0)
             if row := math.prod(sample_shapes.shape(header, array, sampled | {name: 1})):
                 found[name] = max(-(-length // row), found.get(name, least))

@@ -1,4 +1,4 @@
-"""`bench` compares each variant's whole outputs with those of the default configuration."""
+"""`bench` compares each configuration's whole outputs with those of the default configuration."""
 
 import json
 import os
@@ -16,7 +16,7 @@ FILL += "GLOBAL-ID X[]@ TID-X S[]! TID-X S[]@ BY F* GLOBAL-ID X[]!"
 
 @pytest.fixture
 def bench(shell, monkeypatch):
-    monkeypatch.setattr("warpforth.cli.commands.bench._WARM_UP_SECONDS", 0)
+    monkeypatch.setattr("warpforth.harness.timing._WARM_UP_SECONDS", 0)
     return lambda options, source=FILL: shell(f"warpforth bench - --runs 1 {options}", stdin=source)
 
 
@@ -33,7 +33,7 @@ def bench(shell, monkeypatch):
         ("--grid 16 --block 4", ["same"]),
     ],
 )
-def test_a_variant_that_passes_expect_may_still_be_wrong(bench, options, verdicts):
+def test_a_configuration_that_passes_expect_may_still_be_wrong(bench, options, verdicts):
     status, out, _ = bench(f"--json {options}")
     rows = json.loads(out)["results"]
     assert [row["outputs"] for row in rows] == verdicts
@@ -46,13 +46,13 @@ def test_the_table_says_what_differs(bench, device):
     assert right.endswith("fastest")
 
 
-def test_a_default_that_faults_is_no_baseline(bench):
+def test_a_default_that_faults_is_not_compared_with(bench):
     status, out, _ = bench("-D WIDTH=4", FILL + " BDIM-X 8 <> ASSERT")
     assert (status, "outputs not compared: the default configuration does not run" in out) == (0, True)
 
 
 @pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="it needs a name for a pipe")
-def test_every_variant_starts_from_the_data_of_a_pipe(bench):
+def test_every_configuration_starts_from_the_data_of_a_pipe(bench):
     reader, writer = os.pipe()
     os.write(writer, b"x\n" + b"2\n" * 64), os.close(writer)
     status, out, err = bench(f"--json -D WIDTH=2,4 --set X=@/dev/fd/{reader}", FILL + " GLOBAL-ID X[]@ 6.0 F= ASSERT")

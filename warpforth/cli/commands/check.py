@@ -1,4 +1,4 @@
-"""`warpforth check`."""
+"""`warpforth check`: prints the diagnostics of source files."""
 
 import json
 from collections import Counter
@@ -22,18 +22,18 @@ _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", 
 @options.as_json
 def check(paths: Sequence[str], defines: Mapping[str, str], strict: bool, as_json: bool) -> Status:
     """Find mistakes in files, or in the .forth files below folders."""
-    status, checked = Status.FINE, 0
+    status, checked = Status.OK, 0
     diagnostics: list[Diagnostic] = []
-    for path, share in files.share_out(defines, files.sources(paths)).items():
+    for path, own_defines in files.defines_by_file(defines, files.find_sources(paths)).items():
         try:
-            found = files.analyse_file(path, share).diagnostics
+            found = files.analyse_file(path, own_defines).diagnostics
         except ArgumentError as error:
-            status = console.report(error)
+            status = console.report_error(error)
             continue
         checked += 1
         diagnostics += found
         if not as_json:
-            console.show(found, err=False)
+            console.show_diagnostics(found, err=False)
     tally = Counter(diagnostic.severity for diagnostic in diagnostics)
     if as_json:
         click.echo(json.dumps([{name: getattr(each, name) for name in _JSON_FIELDS} for each in diagnostics], indent=2))
@@ -41,4 +41,4 @@ def check(paths: Sequence[str], defines: Mapping[str, str], strict: bool, as_jso
         totals = ", ".join(count(tally[severity], severity) for severity in Severity if tally[severity])
         click.echo(f"checked {count(checked, 'file')}: {totals or 'no problems'}")
     has_failed = tally[Severity.ERROR] or (strict and tally[Severity.WARNING])
-    return max(status, Status.PROGRAM if has_failed else Status.FINE)
+    return max(status, Status.PROGRAM_ERROR if has_failed else Status.OK)

@@ -1,4 +1,4 @@
-"""`warpforth compile`."""
+"""`warpforth compile`: writes a kernel's PTX, or another stage of its compilation."""
 
 import sys
 from collections.abc import Mapping
@@ -27,14 +27,15 @@ def compile(file: str, output: str, arch: str | None, emit: str, defines: Mappin
 
 
 def compile_file(file: str, analysis: Analysis, output: str, arch: str | None, emit: str, *, fma: bool) -> None:
+    """Compiles the analysis of `file` as far as the stage `emit`, and writes that to `output`."""
     if arch is not None:
         architectures.parse(arch)
     if output != files.STANDARD_STREAM:
-        outputs.check_writable(output, outputs.sources_of(file, analysis))
+        outputs.check_writable(output, outputs.protected_sources(file, analysis))
     elif emit == "cubin" and sys.stdout.isatty():
         raise ArgumentError("a cubin is binary: name a file for it with -o")
     kernel = Kernel(analysis, fma=fma)
-    console.show(console.without_hints(kernel.diagnostics))
+    console.show_warnings(kernel.diagnostics)
     result = _emit(kernel, arch, emit)
     if output == files.STANDARD_STREAM:
         sys.stdout.buffer.write(result)

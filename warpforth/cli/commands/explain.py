@@ -1,4 +1,4 @@
-"""`warpforth explain`."""
+"""`warpforth explain`: prints the manual's section on a diagnostic."""
 
 import re
 import textwrap
@@ -26,13 +26,18 @@ def explain(code: str | None) -> None:
     # A code may be pasted as it is printed: `error[stack-underflow]:`.
     key = re.sub(r"^\w*\[(.*)\]:?$", r"\1", code.strip().casefold())
     if key not in sections:
-        meant = [each for each in sections if key and key in each] or nearest(key, sections)
-        advice = f"did you mean {one_of(list(map(quoted, meant)))}?" if meant else "`warpforth explain` lists them all"
+        suggestions = [each for each in sections if key and key in each] or nearest(key, sections)
+        advice = (
+            f"did you mean {one_of(list(map(quoted, suggestions)))}?"
+            if suggestions
+            else "`warpforth explain` lists them all"
+        )
         raise ArgumentError(f"there is no diagnostic {quoted(code)}: {advice}")
     click.echo("\n\n".join([console.paint(key, "message"), *_paragraphs(sections[key]), manual.link(key)]))
 
 
 def _paragraphs(markdown: str) -> Iterator[str]:
+    """Renders a section of the manual for a terminal."""
     for language, listing, prose in re.findall(r"```(\w+)[^\n]*\n(.*?)```|(\S.*?)(?=\n\n|\Z)", markdown, re.DOTALL):
         if prose:
             yield textwrap.fill(re.sub(r"\[([^]]+)\]\([^)]+\)", r"\1", prose), _WIDTH, break_on_hyphens=False)

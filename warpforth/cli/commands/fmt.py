@@ -1,4 +1,4 @@
-"""`warpforth fmt`."""
+"""`warpforth fmt`: formats source files."""
 
 import sys
 from collections.abc import Sequence
@@ -17,19 +17,19 @@ from warpforth.text import printable
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--check", "only_checks", is_flag=True, help="Change nothing, and exit with 1 if anything would change.")
-def fmt(paths: Sequence[str], only_checks: bool) -> Status:
+@click.option("--check", "check_only", is_flag=True, help="Change nothing, and exit with 1 if anything would change.")
+def fmt(paths: Sequence[str], check_only: bool) -> Status:
     """Indent files by control flow, in place. With `-`, from standard input to standard output."""
-    status = Status.FINE
-    for path in files.sources(paths):
+    status = Status.OK
+    for path in files.find_sources(paths):
         try:
-            status = max(status, _format(path, only_checks))
+            status = max(status, _format(path, check_only))
         except ArgumentError as error:
-            status = console.report(error)
+            status = console.report_error(error)
     return status
 
 
-def _format(path: str, only_checks: bool) -> Status:
+def _format(path: str, check_only: bool) -> Status:
     before, name = files.read_bytes(path), files.display_name(path)
     text = decode(before)
     file = File(analyse(text, name))
@@ -37,13 +37,13 @@ def _format(path: str, only_checks: bool) -> Status:
         raise ArgumentError(f"cannot format {printable(name)}: its encoding is damaged, and writing it would lose text")
     obstacle = formatter.obstacle(file)
     after = before if obstacle else encode_like(before, formatter.formatted(file))
-    if path == files.STANDARD_STREAM and not only_checks:
+    if path == files.STANDARD_STREAM and not check_only:
         sys.stdout.buffer.write(after)
     elif after != before:
-        if not only_checks:
+        if not check_only:
             outputs.write_file(path, lambda stream: stream.write(after))
-        click.echo(f"{'would format' if only_checks else 'formatted'} {printable(name)}")
+        click.echo(f"{'would format' if check_only else 'formatted'} {printable(name)}")
     if obstacle:
-        console.show(each for each in file.analysis.diagnostics if each.severity == "error")
+        console.show_diagnostics(each for each in file.analysis.diagnostics if each.severity == "error")
         click.echo(f"{printable(name)} is left as it is, because {obstacle}", err=True)
-    return Status.PROGRAM if obstacle or (only_checks and after != before) else Status.FINE
+    return Status.PROGRAM_ERROR if obstacle or (check_only and after != before) else Status.OK

@@ -1,4 +1,4 @@
-"""`warpforthc` and `warpforth-runner`: the original compiler's commands, with its flags and its output."""
+"""`warpforth-runner`: the original WarpForth's launcher command, with its flags and its output."""
 
 from __future__ import annotations
 
@@ -8,35 +8,23 @@ from typing import TYPE_CHECKING
 
 import click
 
-import warpforth
 from warpforth import dtypes
 from warpforth.cli import console, files, options
-from warpforth.cli.commands.compile import compile_file
 from warpforth.diagnostics.source import decode
 from warpforth.errors import ArgumentError
+from warpforth.frontend.header.model import Header
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
 from warpforth.text import count, quoted
 
 if TYPE_CHECKING:
-    from warpforth.harness.samples import Data
+    from warpforth.harness.elements import Data
 
 _PARAM = re.compile(r"(?P<dtype>i64|f64)(?P<is_array>\[\])?:(?P<values>.*)", re.DOTALL)
 
 
-@click.command(cls=options.CompilerCommand, context_settings=console.SETTINGS)
-@click.version_option(warpforth.__version__, message="warpforthc %(version)s")
-@click.argument("file", default=files.STANDARD_STREAM)
-@options.output
-@options.arch
-@options.no_fma
-def compiler(file: str, output: str, arch: str | None, no_fma: bool) -> None:
-    """Compile a Forth kernel to PTX."""
-    compile_file(file, files.analyse_file(file).leniently(), output, arch, "ptx", fma=not no_fma)
-
-
-@click.command(context_settings=console.SETTINGS)
+@click.command(context_settings=console.CONTEXT_SETTINGS)
 @click.argument("file")
 @click.option("--kernel", "name", help="The kernel's name. [default: the file's only kernel]")
 @click.option("--param", "specs", multiple=True, metavar="TYPE:VALUES", help="In order: i64[]:1,2,3 or f64:2.5.")
@@ -58,7 +46,7 @@ def runner(
     timeout: float | None,
 ) -> None:
     """Run a .ptx file on a GPU, or a .forth file on any device, and print one array."""
-    from warpforth.harness import samples
+    from warpforth.harness.elements import chunks
     from warpforth.runtime import foreign
 
     given = [_parse_param(spec, position) for position, spec in enumerate(specs)]
@@ -67,57 +55,54 @@ def runner(
         raise ArgumentError(f"--output-param {output_param} must name an array, but {found}")
     wanted = len(given[output_param]) if output_count is None else output_count
     is_ptx = file.lower().endswith(".ptx")
-    kernel = None if is_ptx else _compile(file, name)
-    args = given if kernel is None else _padded(kernel, given)
+    header, kernel = (None, None) if is_ptx else _compile(file, name and options.as_source_text(name))
+    args = given if header is None else _pad_arrays(header, given)
     if wanted > len(args[output_param]):
         raise ArgumentError(f"--output-count is {wanted}, but param {output_param} has {len(args[output_param])}")
-    if kernel is None:
+    if header is None or kernel is None:
         foreign.launch(
             decode(files.read_bytes(file)), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout
         )
     else:
         # The original runs one thread unless it is told otherwise.
-        kernel.launch(args, grid or (None if kernel._header.extents else 1), block, device, timeout=timeout)
-    for index, piece in enumerate(samples.pieces(args[output_param][:wanted])):
-        spelt = (f"{value:.17g}" if isinstance(value, float) else str(value) for value in piece.tolist())
-        click.echo("," * bool(index) + ",".join(spelt), nl=False)
+        kernel.launch(args, grid or (None if header.extents else 1), block, device, timeout=timeout)
+    for index, chunk in enumerate(chunks(args[output_param][:wanted])):
+        texts = (f"{value:.17g}" if isinstance(value, float) else str(value) for value in chunk.tolist())
+        click.echo(("," if index else "") + ",".join(texts), nl=False)
     click.echo()
 
 
 def _parse_param(spec: str, position: int) -> Data:
-    from warpforth.cli.data.number_parsing import numbers
+    from warpforth.cli.data.number_parsing import parse_list
     from warpforth.harness import samples
 
     match, name = _PARAM.fullmatch(spec), f"param {position}"
     if match is None:
         raise ArgumentError(f"--param takes i64[]:1,2,3, f64[]:1.5,2, i64:1 or f64:2.5, not {quoted(spec)}")
     dtype = dtypes.ELEMENTS[match["dtype"]]
-    values = numbers(match["values"], dtype, name)
-    return samples.make(name, dtype, (len(values),) if match["is_array"] else (), values)
+    values = parse_list(match["values"], dtype, name)
+    return samples.make_array(name, dtype, (len(values),) if match["is_array"] else (), values)
 
 
-def _compile(file: str, name: str | None) -> Kernel:
-    kernel = Kernel(files.analyse_file(file).leniently())
-    console.show(console.without_hints(kernel.diagnostics))
-    if name not in (None, kernel.name, kernel._header.name):
+def _compile(file: str, name: str | None) -> tuple[Header, Kernel]:
+    analysis = files.analyse_file(file).leniently()
+    kernel = Kernel(analysis)
+    console.show_warnings(kernel.diagnostics)
+    if name not in (None, kernel.name, analysis.header.name):
         raise ArgumentError(f"the file's kernel is {quoted(kernel.name)}, not {quoted(name or '')}")
-    return kernel
+    return analysis.header, kernel
 
 
-def _padded(kernel: Kernel, given: Sequence[Data]) -> list[Data]:
-    """The original's scripts pass only as much of an array as the kernel uses."""
+def _pad_arrays(header: Header, given: Sequence[Data]) -> list[Data]:
+    """Pads short arrays with zeros, since the original's scripts pass only as much as the kernel uses."""
     import numpy as np
 
     args = list(given)
-    for position, (param, array) in enumerate(zip(kernel._header.params, given, strict=False)):
+    for position, (param, array) in enumerate(zip(header.params, given, strict=False)):
         if isinstance(param, Array) and param.length and array.ndim and len(array) < param.length:
             args[position] = np.pad(array, (0, param.length - len(array)))
     return args
 
 
-def compiler_main() -> None:
-    console.execute(compiler, "warpforthc")
-
-
-def runner_main() -> None:
-    console.execute(runner, "warpforth-runner")
+def main() -> None:
+    console.run_and_exit(runner, "warpforth-runner")

@@ -1,4 +1,4 @@
-"""`warpforth words`."""
+"""`warpforth words`: lists the built-in words and those of the standard library."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,6 +23,8 @@ _ABOUT_ARRAY_WORDS = "Each array `X` that the header declares has these. They ta
 
 
 class _Group(NamedTuple):
+    """One section of the listing. `library` names the library that its words need, if any."""
+
     title: str
     members: list[Word]
     introduction: str = ""
@@ -38,10 +40,10 @@ def words(name: str | None, markdown: bool) -> None:
     if name is not None:
         word, group = _find(name)
         click.echo(f"{word.name}  ( {word.effect} )\n  {word.description}")
-        if note := _needs(group) if group.library else group.introduction:
+        if note := _include_advice(group) if group.library else group.introduction:
             click.echo(f"  {note}")
     else:
-        click.echo("\n".join(reference() if markdown else _listing()))
+        click.echo("\n".join(_reference_page() if markdown else _listing()))
 
 
 def _groups() -> Iterator[_Group]:
@@ -64,7 +66,7 @@ def _one_line(comment: str) -> str:
     return comment.replace("\n", " ")
 
 
-def _needs(group: _Group) -> str:
+def _include_advice(group: _Group) -> str:
     return f"In the standard library: add `\\! include {group.library}` to the header."
 
 
@@ -77,8 +79,8 @@ def _find(name: str) -> tuple[Word, _Group]:
     if key in absent.REPLACEMENTS:
         replacement, reason = absent.REPLACEMENTS[key]
         advice = f"{reason}: write `{replacement}`"
-    elif meant := key not in absent.ADVICE and nearest(name, (word.name for word, _ in known.values())):
-        advice = f"did you mean {one_of(list(map(quoted, meant)))}?"
+    elif suggestions := key not in absent.ADVICE and nearest(name, (word.name for word, _ in known.values())):
+        advice = f"did you mean {one_of(list(map(quoted, suggestions)))}?"
     else:
         advice = absent.ADVICE.get(key, "`warpforth words` lists them all")
     raise ArgumentError(f"there is no word {quoted(name)}: {advice}")
@@ -93,14 +95,15 @@ def _listing() -> Iterator[str]:
             yield f"  {word.name:<{names}} {f'( {word.effect} )':<{effects}}  {word.description}"
 
 
-def reference() -> Iterator[str]:
+def _reference_page() -> Iterator[str]:
+    """The lines of docs/words.md."""
     yield "# Words\n"
     yield "Made by `warpforth words --markdown`. In an effect, `x` is any value, `n` an integer, `f` a float,"
     yield "`addr` an address and `flag` a truth value; the rightmost is the top of the stack."
     yield "In a library's effects, `:f` marks a name that stands for a float."
     for group in _groups():
         yield f"\n## {group.title.capitalize()}\n"
-        if introduction := f"{group.introduction} {_needs(group)}" if group.library else group.introduction:
+        if introduction := f"{group.introduction} {_include_advice(group)}" if group.library else group.introduction:
             yield f"{introduction}\n"
         yield "| Word | Effect | Meaning |\n|---|---|---|"
         for word in group.members:

@@ -1,4 +1,4 @@
-"""The file that `--set NAME=@FILE` names: a .npy file, or a table."""
+"""Reads the file that `--set NAME=@FILE` names: a .npy file, or a table."""
 
 import codecs
 import csv
@@ -15,19 +15,22 @@ from warpforth.cli import files
 from warpforth.cli.data import tables
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.harness.samples import Data
+from warpforth.harness.elements import Data
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import printable
 
 
 class DataFile:
-    """It is read once for each element type, however many variants of a kernel take it."""
+    """A file of input data. It is parsed once for each element type, however many configurations use it.
+
+    `npy` is the array of a .npy file, and None for a table.
+    """
 
     def __init__(self, path: str) -> None:
         self.name = printable(path)
         self._path = Path(path)
         is_npy = path.lower().endswith(".npy")
-        # A regular .npy file has an end, so it may have any size. A pipe can be read only once.
+        # A regular .npy file may have any size. A pipe can be read only once, so its content is kept.
         is_streamed = files.is_regular(path) and (is_npy or self._path.stat().st_size <= limits.FILE_BYTES)
         self._content = None if is_streamed else read_file(path)
         with self._open() as stream:
@@ -36,6 +39,7 @@ class DataFile:
         self._tables: dict[DType, Data] = {}
 
     def table(self, dtype: DType, size: int | None) -> Data:
+        """The table's values, in two dimensions. `size` is the length of the array to fill, if that is fixed."""
         if dtype not in self._tables:
             is_utf16 = self._start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             if b"\0" in self._start and not is_utf16:

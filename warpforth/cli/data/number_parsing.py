@@ -1,4 +1,4 @@
-"""Numbers in text, as exactly the values of an element type."""
+"""Parses numbers from text into an element type, and refuses any that does not fit it."""
 
 import math
 import warnings
@@ -13,27 +13,29 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.samples import parse_value
 from warpforth.frontend.syntax.literals import OutOfRangeError
-from warpforth.harness.samples import Data
+from warpforth.harness.elements import Data
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import quoted
 
 _EXACT_IN_A_DOUBLE = 2**53
-_SURELY_EXACT = 10**15  # below it, a double keeps a digit of a fraction
+_KEEPS_A_FRACTION = 10**15  # below this, a double keeps at least one digit after the point
 _FRACTION_BITS = {"f64": 52, "f32": 23, "f16": 10, "bf16": 7}
 _LARGEST_F16 = 65504
 
 
-def numbers(text: str, dtype: DType, where: str) -> list[int | float]:
+def parse_list(text: str, dtype: DType, where: str) -> list[int | float]:
+    """Parses numbers that commas or spaces separate. `where` starts each error message."""
     if not text.strip():
         raise ArgumentError(f"{where}: no values are given")
     return [
-        number(word, dtype, where)
+        parse_number(word, dtype, where)
         for field in text.strip().removesuffix(",").split(",")
         for word in field.split() or [""]
     ]
 
 
-def number(text: str, dtype: DType, where: str) -> int | float:
+def parse_number(text: str, dtype: DType, where: str) -> int | float:
+    """Parses one number exactly. `where` starts each error message."""
     if not text:
         raise ArgumentError(f"{where}: a value is missing")
     try:
@@ -48,7 +50,7 @@ def number(text: str, dtype: DType, where: str) -> int | float:
         return float(value)
     if isinstance(value, float) and not _is_exactly_whole(text, value):
         raise ArgumentError(f"{where}: {quoted(text)} is not an exact integer, and the type is {dtype}")
-    has_wrapped = value < 0 and text.lstrip("+").isdigit()  # as a literal may, but not data
+    has_wrapped = value < 0 and text.lstrip("+").isdigit()  # a Forth literal may wrap, but data may not
     if has_wrapped or int(value) not in dtype.integers:
         raise ArgumentError(f"{where}: {quoted(text)} does not fit in {dtype}")
     return int(value)
@@ -60,29 +62,36 @@ def _overflows(value: float, dtype: DType) -> bool:
 
 
 def _is_exactly_whole(text: str, value: float) -> bool:
-    """NumPy writes 3 as 3.000000000000000000e+00."""
+    """Whether a float's text is an exact integer, as when NumPy writes 3 as 3.000000000000000000e+00."""
     try:
         return abs(value) < _EXACT_IN_A_DOUBLE and Decimal(text) == int(value)
     except InvalidOperation:
         return False
 
 
-def load_rows(rows: list[str], delimiter: str, dtype: DType, width: int) -> tuple[Data, Sequence[int]]:
-    """Reads at NumPy's speed, and lists the rows that are left to `number`, which may refuse them or round better."""
+def parse_rows(rows: list[str], delimiter: str, dtype: DType, width: int) -> tuple[Data, Sequence[int]]:
+    """Parses a table's rows at NumPy's speed.
+
+    It also returns the indices of the rows to parse again with `parse_number`, which may refuse them or round better.
+    """
     element, text = numpy_type(dtype), "".join(rows)
     # NumPy would divide a number at a no-break space, and close a quotation that is left open.
     is_plain = text.isascii() and not ('"' in text and text.count('"') % 2)
-    for kind in (np.int64, np.float64)[dtype.is_float :] if is_plain else ():
+    wide_types = (np.float64,) if dtype.is_float else (np.int64, np.float64)
+    for wide_type in wide_types if is_plain else ():
         with suppress(ValueError, Warning), warnings.catch_warnings(action="error"), np.errstate(all="ignore"):
-            wide = np.loadtxt(rows, kind, None, delimiter.strip(" ") or None, quotechar='"', ndmin=2)
+            wide = np.loadtxt(rows, wide_type, None, delimiter.strip(" ") or None, quotechar='"', ndmin=2)
             if wide.shape == (len(rows), width):
-                unsure = np.flatnonzero(_is_unsure(wide, narrow := wide.astype(element), dtype, text)) // width
-                return narrow, sorted(set(unsure.tolist()))
+                inexact_rows = (
+                    np.flatnonzero(_needs_exact_parsing(wide, narrow := wide.astype(element), dtype, text)) // width
+                )
+                return narrow, sorted(set(inexact_rows.tolist()))
     return np.empty((len(rows), width), element), range(len(rows))
 
 
-def _is_unsure(wide: Data, narrow: Data, dtype: DType, text: str) -> Any:
-    is_large = (abs(wide) >= _SURELY_EXACT) & (wide.dtype.kind == "f")
+def _needs_exact_parsing(wide: Data, narrow: Data, dtype: DType, text: str) -> Any:
+    """A mask of the values that may have changed on their way through NumPy's `wide` type to the `narrow` one."""
+    is_large = (abs(wide) >= _KEEPS_A_FRACTION) & (wide.dtype.kind == "f")
     if not dtype.is_float:
         return (narrow != wide) | is_large
     has_overflow = np.isinf(narrow).any() and np.isinf(narrow).sum() != text.lower().count("inf")

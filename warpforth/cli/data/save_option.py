@@ -1,4 +1,4 @@
-"""`--save NAME=FILE`: an array as a .npy file or a table, as the suffix says."""
+"""`--save NAME=FILE`: writes an array as a .npy file or a table, as the suffix says."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -8,12 +8,12 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from warpforth.cli import files, outputs
+from warpforth.cli import files, options, outputs
 from warpforth.cli.data import table_checks
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.harness import inputs, samples
-from warpforth.harness.samples import Data
+from warpforth.harness.elements import Data, chunks, shortest_numbers
+from warpforth.harness.inputs import InputOverride, param_named
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import printable, quoted
 
@@ -21,26 +21,32 @@ _STANDARD_OUTPUT = 1
 
 
 class Target(NamedTuple):
+    """An array param, and the file that it is saved to."""
+
     array: Array
     path: str
 
 
-def targets(texts: Sequence[str], source: str, analysis: Analysis, settings: Sequence[inputs.Setting]) -> list[Target]:
-    """Checks them all, before anything runs. Of the files that were read, an array may replace only its own input."""
-    header, sources = analysis.header, outputs.sources_of(source, analysis)
-    inputs = {inputs.param_named(header, each.name): outputs.identity(each.path) for each in settings if each.path}
+def parse_targets(
+    texts: Sequence[str], source: str, analysis: Analysis, overrides: Sequence[InputOverride]
+) -> list[Target]:
+    """Parses and checks every `--save`. An array may replace its own input file, but no other file that is read."""
+    header, sources = analysis.header, outputs.protected_sources(source, analysis)
+    inputs = {param_named(header, each.name): outputs.identity(each.path) for each in overrides if each.path}
     found: dict[outputs.Identity, Target] = {}
     for text in texts:
-        name, path = inputs.split_assignment("--save", text)
-        array, path = inputs.param_named(header, name), files.expand_home(path)
+        name, path = options.split_assignment(text, "--save takes NAME=FILE")
+        array, path = param_named(header, name), files.expand_home(path)
         if isinstance(array, Scalar):
             raise ArgumentError(f"{quoted(array.name)} is a scalar, and --save takes an array")
         if path == files.STANDARD_STREAM:
             raise ArgumentError("--save takes a file's name: for standard output, use --json")
-        taken = {
+        other_inputs = {
             file: f"the input of {quoted(each.name)}" for each, file in inputs.items() if file != inputs.get(array)
         }
-        outputs.check_writable(path, taken | sources | {outputs.identity(_STANDARD_OUTPUT): "standard output too"})
+        outputs.check_writable(
+            path, other_inputs | sources | {outputs.identity(_STANDARD_OUTPUT): "standard output too"}
+        )
         if _suffix(path) not in _WRITERS:
             raise ArgumentError(f"cannot write {printable(path)}: --save writes a .npy or a .csv file, by the suffix")
         if (other := found.setdefault(outputs.identity(path), Target(array, path)).array) != array:
@@ -58,24 +64,24 @@ def _suffix(path: str) -> str:
 
 
 def _write_npy(array: Array, values: Data, stream: BinaryIO) -> None:
-    # Given a real file, NumPy seeks, which a pipe cannot, and hears no signal until it has written everything.
+    # NumPy gets only `write`: in a real file it would seek, which fails on a pipe, and delay signals until the end.
     np.lib.format.write_array(SimpleNamespace(write=stream.write), values, allow_pickle=False)
 
 
 def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
-    """The last of several dimensions runs along a line. Each number has the fewest digits that give it back."""
+    """Writes each number with the fewest digits that give it back. The last of several dimensions runs along a line."""
     if not values.size:
         return
-    width, delimiter, place = values.shape[-1] if values.ndim > 1 else 1, ",", 0
+    width, delimiter, written = values.shape[-1] if values.ndim > 1 else 1, ",", 0
     if not array.dtype.is_float:
         rows = values.reshape(-1, width)[:100, :1000].tolist()
         lines = [",".join(map(str, row)) for row in rows]
-        if table_checks.frame_labels(lines) or table_checks.split_numbers(lines, array.dtype):
-            delimiter = ", "  # which is in no number and no heading
-    for piece in samples.pieces(values):
-        ends = ["\n" if (place + each) % width == 0 else delimiter for each in range(1, len(piece) + 1)]
-        stream.write("".join(map("{!r}{}".format, samples.shortest(piece), ends)).encode())
-        place += len(piece)
+        if table_checks.data_frame_labels(lines) or table_checks.delimiter_in_numbers(lines, array.dtype):
+            delimiter = ", "  # so that the table cannot be misread as split numbers or a heading
+    for chunk in chunks(values):
+        ends = ["\n" if (written + each) % width == 0 else delimiter for each in range(1, len(chunk) + 1)]
+        stream.write("".join(map("{!r}{}".format, shortest_numbers(chunk), ends)).encode())
+        written += len(chunk)
 
 
 _WRITERS = {".npy": _write_npy, ".csv": _write_csv}

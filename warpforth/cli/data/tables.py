@@ -1,4 +1,4 @@
-"""Tables of numbers, as spreadsheets, NumPy and pandas write them. One that could be read in two ways is refused."""
+"""Reads tables of numbers as spreadsheets, NumPy and pandas write them, and refuses any that is ambiguous."""
 
 import csv
 import itertools
@@ -11,37 +11,42 @@ import numpy as np
 from warpforth.cli.data import number_parsing, table_checks
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.harness.samples import Data
+from warpforth.harness.elements import Data
 from warpforth.text import count, quoted
 
-_ENOUGH = 1000  # characters of a line, to tell what kind it is
+_SAMPLE_CHARACTERS = 1000  # of a line, enough to tell a heading from numbers
 # From a `#` to the line's end, unless it is a spreadsheet's error value: #DIV/0!, #NAME?, #N/A or its translation.
 _COMMENT = re.compile(r'#(?<!\S#)(?![^\s,;]{1,20}[!?]|(?:[A-Z#][A-Z#/]*+|[^\s,;]/[^\s,;])(?![^,;\t"\n])).*')
 # The start of a word that is not a spelling of a number or of a missing one.
 _NAME = re.compile(r"(?i)(?<![\w.#/])[^\w.#]?(?!(?:n/?a|null|none|true|false|nan|inf|infinity)\b)([^\W\d]|\ufffd{2})")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", re.I | re.ASCII)
-_DELIMITERS = {";": ";", "\t": r"[^\s,] *+\t", ",": ",", " ": r"\S ++\S"}  # the first that shows is the file's
+_DELIMITERS = {";": ";", "\t": r"[^\s,] *+\t", ",": ",", " ": r"\S ++\S"}  # the first pattern to match decides
 
 
 class _Dialect(NamedTuple):
+    """How a table is punctuated."""
+
     delimiter: str
     margin: str  # the empty cells that start every row
-    mark: str  # the decimal one
+    decimal_mark: str
 
     def rows(self, text: str) -> list[str]:
-        """One for each line, without the margin or the empty cells at its end. A line with no margin gains a gap."""
+        """Splits text into rows, one for each line, without the margin or trailing empty cells.
+
+        A line that lacks the margin is given one instead, so that it is refused for its empty cell.
+        """
         lines, ends, margin = text.split("\n"), f" \t{self.delimiter}", self.margin
         if margin:
             lines = [line[len(margin) :] if line.startswith(margin) else margin + line for line in lines]
         return [line.rstrip(ends) for line in lines] if any(end in text for end in ends) else lines
 
     def cells(self, *lines: str) -> list[str]:
-        """The cells of the last row that these lines hold. A quoted name may run over several."""
+        """The cells of the last row that these lines hold. A quoted name may run over several lines."""
         return [cell.strip() for cell in [*csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)][-1]]
 
     def with_points(self, text: str) -> str:
         """Turns decimal commas into points, and any point into `?`, so that its cell is refused."""
-        if self.mark == ".":
+        if self.decimal_mark == ".":
             return text
         codes = np.frombuffer(bytearray(text.replace(".", "?").encode()), np.uint8)
         is_quoted = np.logical_xor.accumulate(codes == ord('"')) if self.delimiter == "," else True
@@ -50,41 +55,47 @@ class _Dialect(NamedTuple):
 
 
 def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Data, list[int]]:
-    """Gives the rows, and the lines that are taken as a heading. The array's `size`, if fixed, can settle a doubt."""
+    """Returns a table's values, and the numbers of the lines that are taken as its heading.
+
+    If the array to fill has a fixed `size`, a table of just that size is not ambiguous in its layout.
+    """
     blocks = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream))
     (start, head), (_, more) = next(blocks, (1, "")), next(blocks, (1, ""))
-    dialect, heading, body = _settle(head + more)
+    dialect, heading, body = _detect_dialect(head + more)
     if not (rows := {line: row for line, row in enumerate(dialect.rows(body), start + len(heading)) if row}):
         raise ArgumentError(f"{path} holds no values")
-    top, row = next(iter(rows.items()))
+    first_row_line, row = next(iter(rows.items()))
     width = len(row.split()) if dialect.delimiter == " " else dialect.with_points(row).count(dialect.delimiter) + 1
-    is_named, is_delimiter_certain = _check_names(
-        dialect, heading, row[:_ENOUGH], width, f"{path}:{start + len(heading) - bool(heading)}"
+    is_named, is_delimiter_certain = _check_heading(
+        dialect, heading, row[:_SAMPLE_CHARACTERS], width, f"{path}:{start + len(heading) - bool(heading)}"
     )
-    data, is_mark_certain, doubt = bytearray(), False, None
+    data, is_mark_certain, ambiguity = bytearray(), False, None
     for first, text in itertools.chain([(start + len(heading), body)], blocks):
-        doubt = None if is_mark_certain else doubt or _doubtful_mark(dialect, text, dtype, path, first)
-        if (doubt or not data) and table_checks.DECIMAL_POINT.search(dialect.with_points(text)):
-            is_mark_certain, doubt = True, None
+        ambiguity = None if is_mark_certain else ambiguity or _ambiguous_mark(dialect, text, dtype, path, first)
+        if (ambiguity or not data) and table_checks.DECIMAL_POINT.search(dialect.with_points(text)):
+            is_mark_certain, ambiguity = True, None
         filled = list(filter(None, dialect.rows(dialect.with_points(text))))
-        block, unsure = number_parsing.load_rows(filled, dialect.delimiter, dtype, width)
-        lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if unsure else []
-        for index in unsure:
-            block[index] = _exact_row(dialect, lines[index][1], f"{path}:{lines[index][0]}", dtype, width, top)
+        block, inexact_rows = number_parsing.parse_rows(filled, dialect.delimiter, dtype, width)
+        lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if inexact_rows else []
+        for index in inexact_rows:
+            line, row = lines[index]
+            block[index] = _parse_row_exactly(dialect, row, f"{path}:{line}", dtype, width, first_row_line)
         data += block.tobytes()
     table = np.frombuffer(data, block.dtype).reshape(-1, width)
-    if doubt:
-        raise ArgumentError(doubt)
+    if ambiguity:
+        raise ArgumentError(ambiguity)
     first_rows = list(rows.values())
-    doubt = None if is_delimiter_certain else table_checks.split_numbers(first_rows, dtype, has_heading=bool(heading))
-    doubt = doubt or (None if is_named else table_checks.frame_labels(first_rows, has_title=bool(heading)))
-    if doubt and table.size != size:
-        raise ArgumentError(f"{path}:{top}: {doubt}")
+    if not is_delimiter_certain:
+        ambiguity = table_checks.delimiter_in_numbers(first_rows, dtype, has_heading=bool(heading))
+    if not ambiguity and not is_named:
+        ambiguity = table_checks.data_frame_labels(first_rows, has_title=bool(heading))
+    if ambiguity and table.size != size:
+        raise ArgumentError(f"{path}:{first_row_line}: {ambiguity}")
     return table, [line for line, text in enumerate(heading, start) if text]
 
 
 def _blocks(stream: TextIO) -> Iterator[tuple[int, str]]:
-    """Whole lines without their comments, few enough at a time to cost no memory, and the number of the first."""
+    """Reads blocks of whole lines, without their comments, and gives each with the number of its first line."""
     line = 1
     while text := stream.read(2**17) + stream.readline():
         text = _COMMENT.sub("", text) if "#" in text else text
@@ -92,26 +103,34 @@ def _blocks(stream: TextIO) -> Iterator[tuple[int, str]]:
         line += text.count("\n")
 
 
-def _settle(text: str) -> tuple[_Dialect, list[str], str]:
-    """The dialect, the heading's lines and the rest. A title may hold any punctuation, so the numbers decide."""
+def _detect_dialect(text: str) -> tuple[_Dialect, list[str], str]:
+    """Returns the dialect, the heading's lines and the remaining text.
+
+    A title may hold any punctuation, so the lines of numbers decide the dialect.
+    """
     lines = text.split("\n")
-    worded = list(itertools.takewhile(lambda line: _NAME.search(line[:_ENOUGH]) or not line.strip(' \t;,"'), lines))
-    numeric = [line[:_ENOUGH] for line in lines[len(worded) :] or lines if line.strip(" \t;,")]
+    text_lines = list(
+        itertools.takewhile(lambda line: _NAME.search(line[:_SAMPLE_CHARACTERS]) or not line.strip(' \t;,"'), lines)
+    )
+    numeric = [line[:_SAMPLE_CHARACTERS] for line in lines[len(text_lines) :] or lines if line.strip(" \t;,")]
     sample = "\n".join(map(str.strip, numeric))
-    delimiter = next((each for each, sign in _DELIMITERS.items() if re.search(sign, sample)), "\t")
+    delimiter = next((each for each, pattern in _DELIMITERS.items() if re.search(pattern, sample)), "\t")
     margin = min((len(line) - len(line.lstrip(delimiter)) for line in numeric if delimiter != " "), default=0)
     has_commas = delimiter == ";" or re.search(r'"[+-]?\d*+,\d' if delimiter == "," else ",", sample)
     dialect = _Dialect(delimiter, delimiter * margin, "," if has_commas and "." not in sample else ".")
-    for end, cells in reversed(list(enumerate(map(dialect.cells, worded), 1))):
+    for end, cells in reversed(list(enumerate(map(dialect.cells, text_lines), 1))):
         # Below a name, `about 12` is a damaged value. At the top, `Sensor 12` is a name.
-        words = cells[0].split() if len(cells) == 1 and end > 1 and worded[end - 2].strip(' "') else cells
+        words = cells[0].split() if len(cells) == 1 and end > 1 and text_lines[end - 2].strip(' "') else cells
         if any(map(_NAME.match, cells)) and not any(_NUMBER.fullmatch(word.replace(",", ".")) for word in words):
             return dialect, lines[:end], "\n".join(lines[end:])
     return dialect, [], text
 
 
-def _check_names(dialect: _Dialect, heading: list[str], row: str, width: int, place: str) -> tuple[bool, bool]:
-    """Gives whether each column has a name, and whether the names show that no delimiter is inside a number."""
+def _check_heading(dialect: _Dialect, heading: list[str], row: str, width: int, place: str) -> tuple[bool, bool]:
+    """Raises `ArgumentError` if the heading does not suit the first row.
+
+    Returns whether each column has a name, and whether the names show that no delimiter is inside a number.
+    """
     last, cells, is_spaced = "".join(heading[-1:]), dialect.cells(row), dialect.delimiter == " "
     names = dialect.cells(*heading[:-1], dialect.rows(last)[0]) if heading else []
     is_indented = is_spaced and last[: row.find(cells[0]) + len(cells[0])].isspace() and len(names) != width
@@ -124,28 +143,35 @@ def _check_names(dialect: _Dialect, heading: list[str], row: str, width: int, pl
     return len(names) >= width, len(names) == width and not is_one_phrase
 
 
-def _doubtful_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first_line: int) -> str | None:
-    """The message to give if no cell shows that the mark is decimal. Floats with points need no such cell."""
-    is_unusual = dialect.mark == "," or dialect.delimiter == ";" or not dtype.is_float
+def _ambiguous_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first_line: int) -> str | None:
+    """The error message for a decimal mark that may separate thousands, to use unless another cell settles it.
+
+    A point in an ordinary table of floats is taken as decimal.
+    """
+    is_unusual = dialect.decimal_mark == "," or dialect.delimiter == ";" or not dtype.is_float
     if not is_unusual and text.count(".") < text.count("\n") + (text[-1:] != "\n"):  # perhaps 1.230 above 950
         is_unusual = all(re.search(each, text, re.M) for each in (r"\.\d\d0$", r"^-?\d+$"))
-    pointed = dialect.with_points(text) if is_unusual else ""
-    if "." not in pointed or not (cell := re.search(r"\b\d+\.\d+", pointed)):
+    normalised = dialect.with_points(text) if is_unusual else ""
+    if "." not in normalised or not (cell := re.search(r"\b\d+\.\d+", normalised)):
         return None
-    line, spelt = first_line + pointed.count("\n", 0, cell.start()), quoted(text[slice(*cell.span())])
+    line, number = first_line + normalised.count("\n", 0, cell.start()), quoted(text[slice(*cell.span())])
     advice = "If so, write nothing between thousands. If not, write four decimals, with one decimal mark"
-    return f"{path}:{line}: the mark in {spelt} may divide thousands. {advice}"
+    return f"{path}:{line}: the mark in {number} may divide thousands. {advice}"
 
 
-def _exact_row(dialect: _Dialect, row: str, place: str, dtype: DType, width: int, top: int) -> list[int | float]:
+def _parse_row_exactly(
+    dialect: _Dialect, row: str, place: str, dtype: DType, width: int, first_row_line: int
+) -> list[int | float]:
+    """Parses a row one cell at a time, and raises `ArgumentError` for the first mistake in it."""
     cells = dialect.cells(row)
-    pointed = [cell.replace(".", "?").replace(",", ".") for cell in cells] if dialect.mark == "," else cells
-    for cell in (cell for cell, text in zip(cells, pointed, strict=True) if cell and not _NUMBER.fullmatch(text)):
-        advice = f": write it like -1234{dialect.mark}5, with the file's one decimal mark and nothing between thousands"
-        raise ArgumentError(f"{place}: {quoted(cell)} is not a number{advice * any(map(str.isdigit, cell))}")
+    normalised = [cell.replace(".", "?").replace(",", ".") for cell in cells] if dialect.decimal_mark == "," else cells
+    for cell in (cell for cell, text in zip(cells, normalised, strict=True) if cell and not _NUMBER.fullmatch(text)):
+        example = f"-1234{dialect.decimal_mark}5"
+        advice = f": write it like {example}, with the file's one decimal mark and nothing between thousands"
+        raise ArgumentError(f"{place}: {quoted(cell)} is not a number{advice if any(map(str.isdigit, cell)) else ''}")
     if row.count('"') % 2:
         raise ArgumentError(f"{place}: a quotation mark is not closed")
     if len(cells) != width and all(cells):
-        lengths = f"this row has {count(len(cells), 'value')}, but line {top} has {width:,}"
+        lengths = f"this row has {count(len(cells), 'value')}, but line {first_row_line} has {width:,}"
         raise ArgumentError(f"{place}: {lengths}: a value is missing, or a number has the delimiter inside it")
-    return [number_parsing.number(text, dtype, place) for text in pointed]
+    return [number_parsing.parse_number(text, dtype, place) for text in normalised]

@@ -1,0 +1,1 @@
+"""Prints the results of runs, as text and as JSON."""

@@ -1,0 +1,22 @@
+"""`warpforthc`: the original WarpForth's compiler command, with its flags and its output."""
+
+import click
+
+import warpforth
+from warpforth.cli import console, files, options
+from warpforth.cli.commands.compile import compile_file
+
+
+@click.command(cls=options.CompilerCommand, context_settings=console.CONTEXT_SETTINGS)
+@click.version_option(warpforth.__version__, message="warpforthc %(version)s")
+@click.argument("file", default=files.STANDARD_STREAM)
+@options.output
+@options.arch
+@options.no_fma
+def compiler(file: str, output: str, arch: str | None, no_fma: bool) -> None:
+    """Compile a Forth kernel to PTX."""
+    compile_file(file, files.analyse_file(file).leniently(), output, arch, "ptx", fma=not no_fma)
+
+
+def main() -> None:
+    console.run_and_exit(compiler, "warpforthc")

@@ -1,0 +1,35 @@
+"""Compares a kernel's results with reference values: integers exactly, and floats to a tolerance."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from warpforth import dtypes
+from warpforth.dtypes import DType
+from warpforth.frontend.header.model import Header
+from warpforth.harness.elements import Data, chunks
+
+# Loose enough for fused and reordered sums, and for each device's exponential. The first number is relative to the
+# expected value. The second, the floor, is relative to the array's largest expected value, and so applies to a 0 too.
+_TOLERANCES = {dtypes.F64: (1e-9, 1e-12), dtypes.F32: (1e-4, 1e-6), dtypes.F16: (2e-3, 1e-4), dtypes.BF16: (2e-2, 1e-3)}
+_COMPUTED_FLOOR_FACTOR = 10  # times the floor of the kernel's precision
+
+
+def matches(header: Header, dtype: DType, actual: Data, expected: Data, *, is_computed: bool = False) -> Data:
+    """A flat mask of the elements of `actual` that match `expected`.
+
+    `is_computed` says that `expected` came from a kernel too, and so has rounding errors of its own.
+    """
+    if not dtype.is_float or not actual.size:
+        return np.equal(actual, expected).ravel()
+    relative, floor = max(_TOLERANCES[dtype], _TOLERANCES[header.precision.dtype])
+    if is_computed:
+        floor = max(floor, _COMPUTED_FLOOR_FACTOR * _TOLERANCES[header.precision.dtype][1])
+
+    def doubles(array: Data) -> Iterator[Data]:
+        return (chunk.astype(np.float64) for chunk in chunks(array))
+
+    with np.errstate(all="ignore"):
+        scale = max(np.abs(chunk[np.isfinite(chunk)]).max(initial=0.0) for chunk in doubles(expected)) or 1.0
+        pairs = zip(doubles(actual), doubles(expected), strict=True)
+        return np.concatenate([np.isclose(*pair, relative, floor * scale, equal_nan=True) for pair in pairs])
