@@ -23,7 +23,7 @@ sys.path.insert(0, str(EXAMPLES / "llm"))
 
 import loading
 from checkpoint import Checkpoint, Tensor
-from errors import Refusal
+from errors import UserError
 from generate import DEFAULT_MODEL
 from llama import Llama
 
@@ -127,7 +127,7 @@ def run(settings: Settings) -> Iterator[Table]:
     steps, rounds = 2 if settings.is_small else _TOKENS, min(settings.rounds, _MOST_ROUNDS)
     try:
         rows = [measure(model, steps, rounds) for model in settings.models or [DEFAULT_MODEL]]
-    except Refusal as refusal:
-        raise Unavailable(str(refusal)) from None
+    except UserError as error:
+        raise Unavailable(str(error)) from None
     where = f"on {workers.processor_name()} with {workers.count()} threads"
     yield Table(f"Decoding {steps} tokens beside NumPy {np.__version__}, {where}", rows)

@@ -16,6 +16,7 @@ _LINES_IN_THE_REPORT = 60
 
 
 def python(*arguments: str) -> subprocess.CompletedProcess[str]:
+    """Runs Python in the checkout, and captures both of its output streams together."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     return subprocess.run(
         [sys.executable, *arguments],
@@ -39,11 +40,12 @@ def main() -> int:
     if probe.returncode:
         print(f"error: no kernel runs on a GPU here: {device.partition(': ')[2] or device}", file=sys.stderr)
         return 2
+    size = ["--small"] if options.small else []
     steps = {
         "machine": ["-m", "warpforth", "doctor"],
         "tests": ["-m", "pytest", "-m", "gpu", "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider"],
-        "benchmarks": ["-m", "benchmarks", "gpu", "launch", *["--small"] * options.small],
-        "operations": ["-m", "benchmarks", "ops", *["--small"] * options.small],
+        "benchmarks": ["-m", "benchmarks", "gpu", "launch", *size],
+        "operations": ["-m", "benchmarks", "ops", *size],
     }
     options.out.mkdir(parents=True, exist_ok=True)
     report, lines = options.out / "report.md", [f"# WarpForth on {device}", "", str(datetime.date.today())]
@@ -55,7 +57,7 @@ def main() -> int:
         (options.out / f"{name}.log").write_text(done.stdout, encoding="utf-8")
         tail = done.stdout.splitlines()[-_LINES_IN_THE_REPORT:]
         lines += ["", f"## {name.capitalize()}: {verdict}", "", *(f"    {line}" for line in tail)]
-        # After each step, so that a run which is cut short still leaves what it found.
+        # The report is written after each step, so that a run that is cut short still leaves one.
         report.write_text("\n".join(lines) + "\n", encoding="utf-8")
         print(f"{name}: {verdict}", flush=True)
     print(f"the report is in {report}")

@@ -18,6 +18,7 @@ Rule = dict[str, object]
 
 
 def _word(pattern: str) -> str:
+    """A pattern that matches only a whole Forth word, in any case."""
     return rf"(?<!\S)(?i:{pattern})(?!\S)"
 
 
@@ -34,6 +35,7 @@ def _captures(*scopes: str) -> Rule:
 
 
 def grammar() -> str:
+    """The grammar, as JSON."""
     line_comment = _named("comment.line.backslash", match=r"(?<!\S)\\(?!\S).*")
     comment = _named("comment.block", begin=_word(r"\("), end=r"\)")
     number = _named("constant.numeric", match=_word(_NUMBER))
@@ -66,7 +68,7 @@ def grammar() -> str:
             "captures": _captures("variable.other.constant", "keyword.other.typed-arrays"),
         },
     ]
-    # Unlike one in code, it ends with its line.
+    # In a directive, a `(` comment ends with its line.
     inline_comment = _named("comment.block", match=_word(r"\(") + r"[^)]*\)?")
     code: list[Rule] = [inline_comment, {"include": "#words"}]
     element_type = _named("support.type", match=r"(?<!\S)[^\s\[\]]+")
@@ -80,6 +82,7 @@ def grammar() -> str:
     }
 
     def directive(keywords: Iterable[str], name_scope: str | None, *arguments: Rule) -> Rule:
+        """The rule for a `\\!` line. `name_scope` is the scope of the name after the keyword, if it takes one."""
         name = r"(?:\s+(?!(?:--|\\)(?!\S))(\S+))?" if name_scope else ""
         return _named(
             "meta.directive",

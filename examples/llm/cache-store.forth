@@ -1,4 +1,4 @@
-\! kernel remember -- puts each token's keys and values in the cache, at its position
+\! kernel cache-store -- puts each token's keys and values in the cache, at its position
 \! precision f32
 \! param KEYS f32[TOKENS,HEADS,D]
 \! param VALUES f32[TOKENS,HEADS,D]

@@ -1,4 +1,4 @@
-"""A model's chat template. It comes with the model, from a stranger, so it runs in Jinja's sandbox."""
+"""Applies a model's chat template. The template is untrusted code, so it runs in Jinja's sandbox."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import NoReturn
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from errors import Refusal
+from errors import UserError
 
 # Transformers' own tag, which marks the answers for training and changes no text.
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%\})")
@@ -18,7 +18,7 @@ _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%\})")
 def wrap(prompt: str, template: str | None, named_tokens: Mapping[str, str]) -> str:
     """The text of a conversation in which the user has said `prompt`, and the answer is about to start."""
     if not template:
-        raise Refusal("--chat needs a chat template, and this tokenizer has none: name another with --tokenizer")
+        raise UserError("--chat needs a chat template, and this tokenizer has none: name another with --tokenizer")
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
@@ -33,7 +33,7 @@ def wrap(prompt: str, template: str | None, named_tokens: Mapping[str, str]) -> 
             **named_tokens,
         )
     except Exception as error:  # a template can raise whatever an expression can
-        raise Refusal(f"the model's chat template failed: {error}") from None
+        raise UserError(f"the model's chat template failed: {error}") from None
 
 
 def _fail(message: str) -> NoReturn:

@@ -11,14 +11,16 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from errors import Refusal
+from errors import UserError
 
 FLOATS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}  # both formats name them alike
-_MOST_HEAD_SIZE = 256  # that `ops.attention` takes
+_MOST_HEAD_SIZE = 256  # the limit of `ops.attention`
 
 
 @dataclass(frozen=True)
 class Config:
+    """A model's hyperparameters."""
+
     layers: int
     hidden: int
     feed_forward: int
@@ -29,7 +31,7 @@ class Config:
     context: int
     eps: float
     theta: float
-    layout: Literal["half", "adjacent"]  # of the pairs that RoPE turns
+    layout: Literal["half", "adjacent"]  # which two features make each pair that RoPE rotates
 
     @property
     def frequencies(self) -> NDArray[np.float64]:
@@ -39,22 +41,24 @@ class Config:
 
 class Tensor(NamedTuple):
     shape: tuple[int, ...]
-    data: NDArray[Any]  # floats of that shape, or with a format, each row's raw blocks
-    format: str | None = None
+    data: NDArray[Any]  # floats of that shape or, if quantised, each row's raw blocks
+    format: str | None = None  # the quantisation, such as "q4_k"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A model's configuration and weights, and the files that they came from."""
+
     config: Config
     embedding: Tensor
     layers: list[dict[str, Tensor]]  # by the roles of `layer_shapes`
     norm: Tensor
     head: Tensor  # the embedding itself, where the two are tied
-    rope_divisors: NDArray[np.float64] | None  # of each pair's frequency, in a model with a stretched context
+    rope_divisors: NDArray[np.float64] | None  # divide each pair's frequency, in a model with an extended context
     files: list[Path]
 
 
-class Naming(NamedTuple):
+class TensorNames(NamedTuple):
     """What a file format calls the tensors. A layer's names have `{}` for its number."""
 
     embedding: str
@@ -64,16 +68,16 @@ class Naming(NamedTuple):
 
 
 class MappedFile:
-    """Arrays that share the file's pages, so that a weight is in memory once, and only if it is used."""
+    """A memory-mapped file. Its arrays share its pages, so that a weight is in memory once, and only if it is used."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with path.open("rb") as file:
             if not path.stat().st_size:
-                raise Refusal(f"{path} is empty")
+                raise UserError(f"{path} is empty")
             self.bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         if self.bytes[:23] == b"version https://git-lfs":
-            raise Refusal(f"{path} is a Git LFS pointer, not the weights: run `git lfs pull`")
+            raise UserError(f"{path} is a Git LFS pointer, not the weights: run `git lfs pull`")
 
     def array(self, offset: int, shape: tuple[int, ...], dtype: DTypeLike, alignment: int = 1) -> NDArray[Any]:
         if offset % max(alignment, np.dtype(dtype).itemsize):
@@ -83,6 +87,7 @@ class MappedFile:
 
 
 def layer_shapes(config: Config) -> dict[str, tuple[int, ...]]:
+    """The shape of each of a layer's tensors, by its role."""
     hidden, queries, keys = config.hidden, config.heads * config.head_size, config.kv_heads * config.head_size
     return {
         "attention_norm": (hidden,),
@@ -101,40 +106,54 @@ def assemble(
     origin: Path,
     config: Config,
     tensors: Mapping[str, Tensor],
-    naming: Naming,
+    names: TensorNames,
     *,
     may_tie: bool,
     rope_divisors: NDArray[np.float64] | None,
     files: list[Path],
 ) -> Checkpoint:
-    """Gives every tensor its role. One that is left over is refused, as the text would be wrong without it."""
+    """Makes a checkpoint by giving every tensor its role.
+
+    A tensor that is left over is an error, since the text would be wrong without it. With `may_tie`, a missing
+    output head is the embedding.
+    """
     unused = dict(tensors)
 
     def take(name: str, *shape: int) -> Tensor:
         if (tensor := unused.pop(name, None)) is None:
-            raise Refusal(f"{origin} lacks the tensor {name}")
+            raise UserError(f"{origin} lacks the tensor {name}")
         if tensor.shape != shape:
-            raise Refusal(f"{origin}: {name} has the shape {tensor.shape}, but the configuration needs {shape}")
+            raise UserError(f"{origin}: {name} has the shape {tensor.shape}, but the configuration needs {shape}")
         if tensor.format and len(shape) == 1:
-            raise Refusal(f"{origin}: {name} is quantised, which is supported only for matrices")
+            raise UserError(f"{origin}: {name} is quantised, which is supported only for matrices")
         return tensor
 
-    embedding = take(naming.embedding, config.vocabulary, config.hidden)
+    embedding = take(names.embedding, config.vocabulary, config.hidden)
     layers = [
-        {role: take(naming.layer[role].format(layer), *shape) for role, shape in layer_shapes(config).items()}
+        {role: take(names.layer[role].format(layer), *shape) for role, shape in layer_shapes(config).items()}
         for layer in range(config.layers)
     ]
-    norm = take(naming.norm, config.hidden)
-    head = embedding if may_tie and naming.head not in unused else take(naming.head, *embedding.shape)
+    norm = take(names.norm, config.hidden)
+    head = embedding if may_tie and names.head not in unused else take(names.head, *embedding.shape)
     if unused:
         name = min(unused)
         cause = "biases are not supported" if name.endswith(".bias") else "a Llama of this size has no use for it"
-        raise Refusal(f"{origin} has the tensor {name!r}, but {cause}")
-    return Checkpoint(config, embedding, layers, norm, head, rope_divisors, files)
+        raise UserError(f"{origin} has the tensor {name!r}, but {cause}")
+    return Checkpoint(
+        config=config,
+        embedding=embedding,
+        layers=layers,
+        norm=norm,
+        head=head,
+        rope_divisors=rope_divisors,
+        files=files,
+    )
 
 
 def check_heads(origin: Path, config: Config) -> None:
     if config.heads % config.kv_heads:
-        raise Refusal(f"{origin}: {config.kv_heads} key-value heads do not divide {config.heads} attention heads")
+        raise UserError(f"{origin}: {config.kv_heads} key-value heads do not divide {config.heads} attention heads")
     if config.head_size % 2 or config.head_size > _MOST_HEAD_SIZE:
-        raise Refusal(f"{origin}: a head's size is {config.head_size}, but must be even and at most {_MOST_HEAD_SIZE}")
+        raise UserError(
+            f"{origin}: a head's size is {config.head_size}, but must be even and at most {_MOST_HEAD_SIZE}"
+        )

@@ -1,4 +1,4 @@
-"""One prompt, from loading the model to the last token: the text to standard output, and the rest to standard error."""
+"""Completes one prompt. The text goes to standard output, and progress to standard error."""
 
 import sys
 import time
@@ -11,7 +11,7 @@ from tqdm import tqdm
 import loading
 import warpforth as wf
 from checkpoint import Config
-from errors import Refusal
+from errors import UserError
 from llama import Llama
 from sampling import Sampler
 
@@ -22,50 +22,56 @@ def complete(
     model: str,
     tokenizer: str | None,
     chat: bool,
-    most: int,
+    max_tokens: int,
     device: str | None,
     sampler: Sampler | None,
 ) -> None:
+    """Loads a model, and prints up to `max_tokens` of its continuation of the prompt."""
     wf.empty(0, device=device)  # so that a missing GPU is found before a long download
     checkpoint, vocabulary = loading.load(model, tokenizer)
     config = checkpoint.config
     tokens = vocabulary.encode(prompt, chat=chat)
-    _check(tokens, config)
-    if not most:
+    _check_prompt(tokens, config)
+    if not max_tokens:
         return
-    # The last token is only printed, and so takes no room.
-    llama = Llama(checkpoint, min(len(tokens) + most - 1, config.context), device)
+    # The last token is only printed, and so needs no place in the cache.
+    llama = Llama(checkpoint, min(len(tokens) + max_tokens - 1, config.context), device)
     _note(f"model: {model}, {config.layers} layers, on {llama.device}")
 
     start = time.perf_counter()
-    with _bar("prompt", len(tokens), is_shown=True) as bar:
+    with _progress_bar("prompt", len(tokens), is_shown=True) as bar:
         llama.prefill(tokens, bar.update)
-    llama.logits()  # which refuses damaged weights
+    llama.logits()  # raises if the weights are damaged
     _note(f"prompt: {_count(len(tokens))} in {time.perf_counter() - start:.2f} s, with any compiling")
 
-    pace = _Pace()
-    with _bar("text", most, is_shown=not sys.stdout.isatty()) as bar:
-        for piece in vocabulary.stream(pace.follow(llama.continuation(sampler), vocabulary.stops, bar.update)):
+    stats = _GenerationStats()
+    with _progress_bar("text", max_tokens, is_shown=not sys.stdout.isatty()) as bar:
+        for piece in vocabulary.stream(
+            stats.until_stop(llama.continuation(sampler), vocabulary.stop_tokens, bar.update)
+        ):
             _write(piece)
     if sys.stdout.isatty():
         _write("\n")
-    llama.logits()  # a greedy text has not looked at them since, and a NaN stays in the cache
-    limit = "--max-tokens" if pace.tokens == most else "the end of the context"
-    _note(f"generated: {pace}, up to {'the end of the text' if pace.has_stopped else limit}")
+    llama.logits()  # greedy decoding never reads the logits, and any NaN has stayed in the cache
+    limit = "--max-tokens" if stats.tokens == max_tokens else "the end of the context"
+    _note(f"generated: {stats}, up to {'the end of the text' if stats.has_stopped else limit}")
 
 
-class _Pace:
-    """The first token comes with the prompt, so the rate is that of the others."""
+class _GenerationStats:
+    """Counts and times the generated tokens. The first comes with the prompt, so the rate is that of the others."""
 
     def __init__(self) -> None:
         self.tokens = 0
         self.has_stopped = False
         self._times: list[float] = []
 
-    def follow(self, tokens: Iterable[int], stops: Container[int], progress: Callable[[], object]) -> Iterator[int]:
+    def until_stop(
+        self, tokens: Iterable[int], stop_tokens: Container[int], progress: Callable[[], object]
+    ) -> Iterator[int]:
+        """Yields and counts the tokens before the first stop token."""
         for token in tokens:
             self._times.append(time.perf_counter())
-            if token in stops:
+            if token in stop_tokens:
                 self.has_stopped = True
                 return
             self.tokens += 1
@@ -77,21 +83,21 @@ class _Pace:
         return _count(self.tokens) + (f", {steps / seconds:.1f} tokens/s" if seconds else "")
 
 
-def _check(tokens: list[int], config: Config) -> None:
+def _check_prompt(tokens: list[int], config: Config) -> None:
     if not tokens:
-        raise Refusal("the prompt has no tokens")
+        raise UserError("the prompt has no tokens")
     if len(tokens) > config.context:
-        raise Refusal(f"the prompt has {len(tokens):,} tokens, but the model's context holds {config.context:,}")
+        raise UserError(f"the prompt has {len(tokens):,} tokens, but the model's context holds {config.context:,}")
     if max(tokens) >= config.vocabulary:
-        raise Refusal(f"the tokenizer gave token {max(tokens):,}, but the model has only {config.vocabulary:,}")
+        raise UserError(f"the tokenizer gave token {max(tokens):,}, but the model has only {config.vocabulary:,}")
 
 
 def _count(tokens: int) -> str:
-    return f"{tokens:,} token{'s' * (tokens != 1)}"
+    return f"{tokens:,} token{'' if tokens == 1 else 's'}"
 
 
-def _bar(name: str, total: int, *, is_shown: bool) -> Any:
-    """It appears only on a terminal."""
+def _progress_bar(name: str, total: int, *, is_shown: bool) -> Any:
+    """A progress bar, which appears only on a terminal."""
     return tqdm(desc=name, total=total, unit=" tokens", leave=False, disable=None if is_shown else True)
 
 
@@ -104,7 +110,7 @@ def _write(text: str) -> None:
     except OSError as error:
         with suppress(OSError):
             sys.stdout.close()  # or Python would try again as it exits
-        raise Refusal(f"cannot write the text: {error.strerror}") from None
+        raise UserError(f"cannot write the text: {error.strerror}") from None
 
 
 def _note(text: str) -> None:

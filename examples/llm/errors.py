@@ -1,5 +1,5 @@
 """The one error that the example raises on purpose."""
 
 
-class Refusal(Exception):
-    """What the user asked for cannot be done. The message says why, and is all that they see."""
+class UserError(Exception):
+    """What the user asked for cannot be done. The message says why, and is shown without a traceback."""

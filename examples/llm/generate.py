@@ -14,10 +14,10 @@ from typing import NoReturn
 import click
 
 import warpforth as wf
-from errors import Refusal
+from errors import UserError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_REFUSED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
 @click.command(help=__doc__, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -50,35 +50,38 @@ def main(
     sys.stderr = sys.stderr or io.StringIO()  # if it is closed, `print` would put the progress in the text
     with _without_tracebacks():
         if sys.stdout is None:
-            raise Refusal("standard output is closed")
+            raise UserError("standard output is closed")
         prompt = _as_text(prompt)
         if temperature is None:
             temperature = 1 if top_k or top_p else 0
         if not math.isfinite(temperature + (top_p or 0)):
-            raise Refusal("--temperature and --top-p must be finite numbers")
+            raise UserError("--temperature and --top-p must be finite numbers")
 
-        # Only now, so that --help is quick, and a missing package gets a message.
+        # These imports come late, so that --help is quick, and a missing package gets a message.
         import numpy as np
 
         from completion import complete
         from sampling import Sampler
 
         sampler = Sampler(np.random.default_rng(seed), temperature, top_k, top_p or 1) if temperature else None
-        complete(prompt, model=model, tokenizer=tokenizer, chat=chat, most=max_tokens, device=device, sampler=sampler)
+        complete(
+            prompt, model=model, tokenizer=tokenizer, chat=chat, max_tokens=max_tokens, device=device, sampler=sampler
+        )
 
 
 def _as_text(prompt: str) -> str:
-    """Bytes that the locale could not decode are taken for UTF-8."""
+    """Checks the prompt, and reads as UTF-8 any bytes of it that the locale could not decode."""
     if not prompt:
-        raise Refusal("the prompt is empty")
+        raise UserError("the prompt is empty")
     try:
         return prompt.encode(errors="surrogateescape").decode()
     except UnicodeError:
-        raise Refusal("the prompt is not valid UTF-8") from None
+        raise UserError("the prompt is not valid UTF-8") from None
 
 
 @contextmanager
 def _without_tracebacks() -> Iterator[None]:
+    """Turns the errors that a user can cause into a message and an exit status."""
     try:
         yield
     except KeyboardInterrupt:
@@ -86,16 +89,16 @@ def _without_tracebacks() -> Iterator[None]:
     except BrokenPipeError:
         os._exit(_PIPE_CLOSED)
     except ModuleNotFoundError as error:
-        _refuse(f"the package {error.name} is missing: in WarpForth's folder, run `pip install '.[llm]'`")
+        _exit_with_error(f"the package {error.name} is missing: in WarpForth's folder, run `pip install '.[llm]'`")
     except MemoryError:
-        _refuse("there is not enough memory: try a smaller model, or fewer --max-tokens")
-    except (Refusal, wf.WarpForthError, OSError) as error:
-        _refuse(str(error))
+        _exit_with_error("there is not enough memory: try a smaller model, or fewer --max-tokens")
+    except (UserError, wf.WarpForthError, OSError) as error:
+        _exit_with_error(str(error))
 
 
-def _refuse(message: str) -> NoReturn:
+def _exit_with_error(message: str) -> NoReturn:
     print(f"error: {message}", file=sys.stderr)
-    sys.exit(_REFUSED)
+    sys.exit(_FAILED)
 
 
 if __name__ == "__main__":

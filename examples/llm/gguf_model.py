@@ -1,15 +1,15 @@
-"""A model as llama.cpp saves it: one GGUF file."""
+"""Loads a model as llama.cpp saves it: one GGUF file."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from checkpoint import Checkpoint, Config, Naming, Tensor, assemble, check_heads
-from errors import Refusal
+from checkpoint import Checkpoint, Config, Tensor, TensorNames, assemble, check_heads
+from errors import UserError
 from gguf_file import GgufFile
 from settings import Settings
 
 _ROPE_DIVISORS = "rope_freqs.weight"
-_NAMING = Naming(
+_TENSOR_NAMES = TensorNames(
     embedding="token_embd.weight",
     layer={
         "attention_norm": "blk.{}.attn_norm.weight",
@@ -25,7 +25,7 @@ _NAMING = Naming(
     norm="output_norm.weight",
     head="output.weight",
 )
-# What would change the arithmetic, with the values that leave it as it is.
+# Unsupported settings, each with the values that leave the arithmetic unchanged.
 _NEUTRAL: dict[str, tuple[object, ...]] = {
     "llama.expert_count": (0,),
     "llama.attention.causal": (True,),
@@ -45,17 +45,17 @@ _NEUTRAL: dict[str, tuple[object, ...]] = {
 def load(file: GgufFile) -> Checkpoint:
     metadata = file.metadata
     if metadata.get("general.architecture", str) != "llama":
-        raise metadata.refusal("general.architecture", "only 'llama' is supported")
+        raise metadata.error_about("general.architecture", "only 'llama' is supported")
     if metadata.get("split.count", int, 1) > 1:
-        raise metadata.refusal("split.count", "a split model is not supported: run `llama-gguf-split --merge`")
+        raise metadata.error_about("split.count", "a split model is not supported: run `llama-gguf-split --merge`")
     for key, values in _NEUTRAL.items():
         metadata.allow_only(key, *values)
     tensors = file.tensors()
-    if _NAMING.embedding not in tensors:
-        raise Refusal(f"{file.path} lacks the tensor {_NAMING.embedding}")
-    config = _configuration(metadata, vocabulary=tensors[_NAMING.embedding].shape[0])
+    if _TENSOR_NAMES.embedding not in tensors:
+        raise UserError(f"{file.path} lacks the tensor {_TENSOR_NAMES.embedding}")
+    config = _configuration(metadata, vocabulary=tensors[_TENSOR_NAMES.embedding].shape[0])
     divisors = _rope_divisors(metadata, config, tensors.pop(_ROPE_DIVISORS, None))
-    return assemble(file.path, config, tensors, _NAMING, may_tie=True, rope_divisors=divisors, files=[file.path])
+    return assemble(file.path, config, tensors, _TENSOR_NAMES, may_tie=True, rope_divisors=divisors, files=[file.path])
 
 
 def _configuration(metadata: Settings, vocabulary: int) -> Config:
@@ -80,6 +80,7 @@ def _configuration(metadata: Settings, vocabulary: int) -> Config:
 
 
 def _rope_divisors(metadata: Settings, config: Config, stored: Tensor | None) -> NDArray[np.float64] | None:
+    """The number that divides each pair's RoPE frequency, or None if the model does not scale them."""
     metadata.allow_only("llama.rope.scaling.type", "none", "linear")
     factor = 1.0
     if metadata.get("llama.rope.scaling.type", str, "linear") == "linear":
@@ -88,5 +89,5 @@ def _rope_divisors(metadata: Settings, config: Config, stored: Tensor | None) ->
     if stored is None:
         return None if factor == 1 else np.full(pairs, factor)
     if stored.shape != (pairs,) or stored.format or not (stored.data > 0).all():
-        raise Refusal(f"{metadata.path}: {_ROPE_DIVISORS} must hold {pairs} positive floats")
+        raise UserError(f"{metadata.path}: {_ROPE_DIVISORS} must hold {pairs} positive floats")
     return stored.data.astype(np.float64) * factor

@@ -1,16 +1,16 @@
-"""The tokenizer that a GGUF file's metadata describes, rebuilt from the parts in `tokenizers`."""
+"""Builds the tokenizer that a GGUF file's metadata describes, from the parts in `tokenizers`."""
 
 from gguf import TokenType
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from errors import Refusal
+from errors import UserError
 from settings import Settings
-from vocabulary import ENDS, ENDS_IF_SPECIAL, Vocabulary
+from vocabulary import END_MARKERS, END_MARKERS_IF_SPECIAL, Vocabulary
 
 _ADVICE = "name the original model's tokenizer with --tokenizer"
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 # SentencePiece's own tokens, with their usual numbers, for a file that names none.
-_USUAL = {"unknown": ("<unk>", 0), "bos": ("<s>", 1), "eos": ("</s>", 2)}
+_DEFAULT_SPECIAL_TOKENS = {"unknown": ("<unk>", 0), "bos": ("<s>", 1), "eos": ("</s>", 2)}
 
 _GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 _LLAMA3_WORDS = (
@@ -18,8 +18,8 @@ _LLAMA3_WORDS = (
     r"|\s+(?!\S)|\s+"
 )
 _LLAMA3 = ("llama-bpe", "llama3", "llama-v3")
-# The patterns that cut a text, one after another, before any merging. A file only names them.
-_CUTS = {
+# The patterns that split a text, one after another, before any merging. A file holds only the name.
+_PRE_TOKENIZERS = {
     **dict.fromkeys(("gpt-2", "gpt2"), (_GPT2_WORDS,)),
     **dict.fromkeys(("smollm", "starcoder", "refact"), (r"\p{N}", _GPT2_WORDS)),
     **dict.fromkeys(_LLAMA3, (_LLAMA3_WORDS,)),
@@ -30,9 +30,9 @@ _CUTS = {
 def load(metadata: Settings) -> Vocabulary:
     kind = metadata.get("tokenizer.ggml.model", str, "")
     if kind not in ("gpt2", "llama"):
-        raise metadata.refusal("tokenizer.ggml.model", f"only 'gpt2' or 'llama' is supported: {_ADVICE}")
+        raise metadata.error_about("tokenizer.ggml.model", f"only 'gpt2' or 'llama' is supported: {_ADVICE}")
     tokens, types = _tokens(metadata)
-    named = {name: _token(metadata, name, tokens) for name in ("bos", "eos", "unknown")}
+    named = {name: _special_token(metadata, name, tokens) for name in ("bos", "eos", "unknown")}
     texts = {f"{name[:3]}_token": tokens[token] for name, token in named.items() if token is not None}
     tokenizer = _byte_level(metadata, tokens) if kind == "gpt2" else _sentence_piece(metadata, tokens, types)
     tokenizer.add_tokens(
@@ -42,60 +42,66 @@ def load(metadata: Settings) -> Vocabulary:
             if type_ in (TokenType.CONTROL, TokenType.UNKNOWN, TokenType.USER_DEFINED)
         ]
     )
-    usually_opens = kind == "llama" or metadata.values.get("tokenizer.ggml.pre") in _LLAMA3
-    opens = metadata.get("tokenizer.ggml.add_bos_token", bool, usually_opens)
-    opening = [named["bos"]] if opens and named["bos"] is not None else []
-    return Vocabulary(tokenizer, opening, stops(metadata), metadata.get("tokenizer.chat_template", str, ""), texts)
+    adds_bos_by_default = kind == "llama" or metadata.values.get("tokenizer.ggml.pre") in _LLAMA3
+    adds_bos = metadata.get("tokenizer.ggml.add_bos_token", bool, adds_bos_by_default)
+    start_tokens = [named["bos"]] if adds_bos and named["bos"] is not None else []
+    return Vocabulary(
+        tokenizer, start_tokens, stop_tokens(metadata), metadata.get("tokenizer.chat_template", str, ""), texts
+    )
 
 
-def stops(metadata: Settings) -> frozenset[int]:
+def stop_tokens(metadata: Settings) -> frozenset[int]:
+    """The tokens that end a text, according to the metadata."""
     keys = (f"tokenizer.ggml.{name}_token_id" for name in ("eos", "eot", "eom"))
     found = {metadata.get(key, int) for key in keys if key in metadata}
     if "tokenizer.ggml.tokens" in metadata:
         tokens, types = _tokens(metadata)
-        ends = ENDS | ENDS_IF_SPECIAL
+        ends = END_MARKERS | END_MARKERS_IF_SPECIAL
         found |= {n for n, text in enumerate(tokens) if text in ends and types[n] == TokenType.CONTROL}
-        if (end := _token(metadata, "eos", tokens)) is not None:
+        if (end := _special_token(metadata, "eos", tokens)) is not None:
             found.add(end)
     return frozenset(found)
 
 
 def _tokens(metadata: Settings) -> tuple[list[str], list[int]]:
-    """Their texts and types. Converters often fail to mark the tokens that start and end a text as special."""
+    """Each token's text and type. Tokens that start or end a text are marked special, which converters often omit."""
     tokens = metadata.items("tokenizer.ggml.tokens", str)
     types: list[int] = [TokenType.NORMAL] * len(tokens)
     if "tokenizer.ggml.token_type" in metadata:
         types = metadata.items("tokenizer.ggml.token_type", int, len(tokens))
     is_sentence_piece = metadata.values.get("tokenizer.ggml.model") == "llama"
-    marks = {_token(metadata, name, tokens) for name in ("bos", "eos") if is_sentence_piece}
-    return tokens, [TokenType.CONTROL if n in marks or tokens[n] in ENDS else each for n, each in enumerate(types)]
+    bos_and_eos = {_special_token(metadata, name, tokens) for name in ("bos", "eos") if is_sentence_piece}
+    return tokens, [
+        TokenType.CONTROL if n in bos_and_eos or tokens[n] in END_MARKERS else each for n, each in enumerate(types)
+    ]
 
 
-def _token(metadata: Settings, name: str, tokens: list[str]) -> int | None:
+def _special_token(metadata: Settings, name: str, tokens: list[str]) -> int | None:
+    """The number of the token "bos", "eos" or "unknown", if there is one."""
     if (key := f"tokenizer.ggml.{name}_token_id") not in metadata:
-        text, usual = _USUAL[name]
+        text, usual = _DEFAULT_SPECIAL_TOKENS[name]
         if metadata.values.get("tokenizer.ggml.model") != "llama" or usual >= len(tokens):
             return None
         return tokens.index(text) if text in tokens else usual
     if not 0 <= (token := metadata.get(key, int)) < len(tokens):
-        raise metadata.refusal(key, f"there are {len(tokens):,} tokens")
+        raise metadata.error_about(key, f"there are {len(tokens):,} tokens")
     return token
 
 
 def _byte_level(metadata: Settings, tokens: list[str]) -> Tokenizer:
-    if (cuts := metadata.get("tokenizer.ggml.pre", str, "")) not in _CUTS:
-        raise metadata.refusal("tokenizer.ggml.pre", f"only {', '.join(_CUTS)} are supported: {_ADVICE}")
+    if (pre_tokenizer := metadata.get("tokenizer.ggml.pre", str, "")) not in _PRE_TOKENIZERS:
+        raise metadata.error_about("tokenizer.ggml.pre", f"only {', '.join(_PRE_TOKENIZERS)} are supported: {_ADVICE}")
     listed = metadata.items("tokenizer.ggml.merges", str) if "tokenizer.ggml.merges" in metadata else []
     if not listed and len(tokens) > 512:  # more than bytes and special tokens, which need none
-        raise metadata.refusal("tokenizer.ggml.merges", f"the tokenizer needs them: {_ADVICE}")
+        raise metadata.error_about("tokenizer.ggml.merges", f"the tokenizer needs them: {_ADVICE}")
     ids = {text: token for token, text in enumerate(tokens)}
     merges = [merge.partition(" ")[::2] for merge in listed]
     if bad := next(((a, b) for a, b in merges if a not in ids or b not in ids or a + b not in ids), None):
-        raise Refusal(f"{metadata.path}: the merge {' '.join(bad)!r} needs a token that the vocabulary lacks")
-    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=cuts in _LLAMA3))
+        raise UserError(f"{metadata.path}: the merge {' '.join(bad)!r} needs a token that the vocabulary lacks")
+    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=pre_tokenizer in _LLAMA3))
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
-            *(pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in _CUTS[cuts]),
+            *(pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in _PRE_TOKENIZERS[pre_tokenizer]),
             pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
         ]
     )
@@ -104,7 +110,7 @@ def _byte_level(metadata: Settings, tokens: list[str]) -> Tokenizer:
 
 
 def _sentence_piece(metadata: Settings, tokens: list[str], types: list[int]) -> Tokenizer:
-    """SentencePiece joins whichever neighbours make the token with the best score, so the scores order the merges."""
+    """SentencePiece as BPE. It joins the neighbours that make the best-scored token, so the scores order the merges."""
     scores = metadata.items("tokenizer.ggml.scores", float, len(tokens))
     pieces = {
         text: score for text, score, type_ in zip(tokens, scores, types, strict=True) if type_ == TokenType.NORMAL

@@ -1,4 +1,4 @@
-"""A tokenizer as Transformers saves it: tokenizer.json, and the files beside it."""
+"""Loads a tokenizer as Transformers saves it: tokenizer.json, and the files beside it."""
 
 import codecs
 import itertools
@@ -6,30 +6,30 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from errors import Refusal
+from errors import UserError
 from settings import Settings
-from vocabulary import ENDS, ENDS_IF_SPECIAL, Vocabulary
+from vocabulary import END_MARKERS, END_MARKERS_IF_SPECIAL, Vocabulary
 
 
 def load(path: Path) -> Vocabulary:
     if not path.exists():
-        raise Refusal(f"{path} is missing: name a tokenizer with --tokenizer")
+        raise UserError(f"{path} is missing: name a tokenizer with --tokenizer")
     try:
         tokenizer = Tokenizer.from_buffer(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
-        raise Refusal(f"{path} is truncated, or is not a tokenizer: {error}") from None
+        raise UserError(f"{path} is truncated, or is not a tokenizer: {error}") from None
     tokenizer.no_truncation()
     tokenizer.no_padding()
     settings = Settings.read(path.with_name("tokenizer_config.json"), required=False)
     named = _named_tokens(Settings.read(path.with_name("special_tokens_map.json"), required=False))
     named |= _named_tokens(settings)
     special = {each.content for each in tokenizer.get_added_tokens_decoder().values() if each.special}
-    ends = {*ENDS, *(ENDS_IF_SPECIAL & special), named.get("eos_token", "")}
-    stops = frozenset(token for token in map(tokenizer.token_to_id, ends) if token is not None)
-    return Vocabulary(tokenizer, _opening(tokenizer), stops, _chat_template(settings), named)
+    ends = {*END_MARKERS, *(END_MARKERS_IF_SPECIAL & special), named.get("eos_token", "")}
+    stop_tokens = frozenset(token for token in map(tokenizer.token_to_id, ends) if token is not None)
+    return Vocabulary(tokenizer, _start_tokens(tokenizer), stop_tokens, _chat_template(settings), named)
 
 
-def stops(folder: Path) -> frozenset[int]:
+def stop_tokens(folder: Path) -> frozenset[int]:
     """The tokens that end a text, according to the model in this folder."""
     for name in ("generation_config.json", "config.json"):
         settings = Settings.read(folder / name, required=False)
@@ -40,8 +40,8 @@ def stops(folder: Path) -> frozenset[int]:
     return frozenset()
 
 
-def _opening(tokenizer: Tokenizer) -> list[int]:
-    """What the tokenizer puts before a text. What it puts after one would end the text before it is continued."""
+def _start_tokens(tokenizer: Tokenizer) -> list[int]:
+    """The tokens that the tokenizer puts before a text. Those that it puts after one would end the text too soon."""
     sample = tokenizer.encode(tokenizer.id_to_token(0) or "")
     return list(sample.ids[: len(list(itertools.takewhile(bool, sample.special_tokens_mask)))])
 

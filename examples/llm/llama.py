@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import warpforth as wf
 from checkpoint import Checkpoint, Config, Tensor
-from errors import Refusal
+from errors import UserError
 from warpforth import ops
 
 CHUNK = 128  # the most tokens in one pass, which bounds the activations' memory
@@ -34,7 +34,7 @@ class _Layer(NamedTuple):
 
 
 class _Activations:
-    """All that a pass over so many tokens writes, but for the cache. The layers take turns with it."""
+    """The arrays that a pass over `tokens` tokens writes, apart from the cache. Every layer reuses them."""
 
     def __init__(self, config: Config, tokens: int, device: str | None) -> None:
         def rows(width: int, count: int) -> list[wf.DeviceArray]:
@@ -49,7 +49,7 @@ class _Activations:
 
 
 class Llama:
-    """One text of up to `capacity` tokens."""
+    """A model on a device, with the key-value cache of one text of up to `capacity` tokens."""
 
     def __init__(self, checkpoint: Checkpoint, capacity: int, device: str | None = None) -> None:
         def place(tensor: Tensor) -> _Weight:
@@ -60,17 +60,17 @@ class Llama:
 
         self._config = config = checkpoint.config
         self.device = wf.empty(0, device=device).device
-        self._room = capacity
+        self._free_positions = capacity
         self._embedding, self._norm = place(checkpoint.embedding), place(checkpoint.norm)
         self._head = self._embedding if checkpoint.head is checkpoint.embedding else place(checkpoint.head)
         self._layers = [
             _Layer({role: place(tensor) for role, tensor in layer.items()}, cache(), cache())
             for layer in checkpoint.layers
         ]
-        self._turns = None
+        self._rope_turns = None
         if checkpoint.rope_divisors is not None:
             turns = config.frequencies / checkpoint.rope_divisors / math.tau % 1
-            self._turns = wf.to_device((turns * 2.0**64).astype(np.uint64).view(np.int64), device)
+            self._rope_turns = wf.to_device((turns * 2.0**64).astype(np.uint64).view(np.int64), device)
         # A replay repeats its launches exactly, so whatever changes from token to token is in an array.
         self._length = wf.to_device(np.zeros(1, np.int32), device)
         self._latest = _Activations(config, 1, device)
@@ -85,7 +85,7 @@ class Llama:
             self._reserve(len(chunk))
             activations = _Activations(self._config, len(chunk), self.device)
             activations.tokens.copy_from(np.array(chunk, np.int64))
-            self._transform(activations)
+            self._run_layers(activations)
             progress(len(chunk))
         self.decode(last)
         progress(1)
@@ -99,35 +99,37 @@ class Llama:
             self._replay()
             return
         with wf.record() as step:
-            self._transform(self._latest)
+            self._run_layers(self._latest)
             self._predict(self._latest)
         self._replay = step.replay
 
     def likeliest(self) -> int:
+        """The likeliest next token."""
         return int(self._latest.tokens.numpy()[0])
 
     def logits(self) -> NDArray[np.float32]:
+        """The next token's logits, on the host. Raises `UserError` if any is not finite."""
         logits: NDArray[np.float32] = self._logits.numpy()[0]
         if not np.isfinite(logits).all():
-            raise Refusal("the model's logits are not finite: its weights are damaged")
+            raise UserError("the model's logits are not finite: its weights are damaged")
         return logits
 
     def continuation(self, sample: Callable[[NDArray[np.float32]], int] | None = None) -> Iterator[int]:
-        """The tokens that follow, until there is no more room. With no `sample`, the logits never leave the device."""
+        """Yields tokens until the cache is full. With no `sample` they are greedy, and logits stay on the device."""
         while True:
             drawn = sample(self.logits()) if sample else None
             yield self.likeliest() if drawn is None else drawn
-            if not self._room:
+            if not self._free_positions:
                 return
             self.decode(drawn)
 
     def _reserve(self, tokens: int) -> None:
-        """A GPU would not notice a write past the cache's end."""
-        if tokens > self._room:
-            raise Refusal(f"the cache has room for {self._room} more tokens, not {tokens}")
-        self._room -= tokens
+        """Claims positions in the cache. The host must count them, as a GPU would not notice a write past the end."""
+        if tokens > self._free_positions:
+            raise UserError(f"the cache has room for {self._free_positions} more tokens, not {tokens}")
+        self._free_positions -= tokens
 
-    def _transform(self, a: _Activations) -> None:
+    def _run_layers(self, a: _Activations) -> None:
         self._run(_kernel("advance"), self._length, a.positions)
         self._run(ops.embedding, self._embedding.array, a.tokens, self._embedding.format, out=a.residual)
         for layer in self._layers:
@@ -160,10 +162,12 @@ class Llama:
         self._run(ops.residual_add, a.residual, a.update, out=a.residual)
 
     def _rotate(self, heads: wf.DeviceArray, positions: wf.DeviceArray) -> None:
-        if self._turns is None:
+        if self._rope_turns is None:
             self._run(ops.rope, heads, positions, layout=self._config.layout, theta=self._config.theta, out=heads)
         else:
-            self._run(_kernel("scaled-rope"), heads, positions, self._turns, halves=int(self._config.layout == "half"))
+            self._run(
+                _kernel("scaled-rope"), heads, positions, self._rope_turns, halves=int(self._config.layout == "half")
+            )
 
     def _feed_forward(self, weights: dict[str, _Weight], a: _Activations) -> None:
         self._normalise(a.residual, weights["feed_forward_norm"], out=a.normed)
@@ -174,7 +178,7 @@ class Llama:
         self._run(ops.residual_add, a.residual, a.update, out=a.residual)
 
     def _predict(self, a: _Activations) -> None:
-        """The likeliest token takes the place of the pass's own, ready for the next."""
+        """Computes the logits, and overwrites the input token with the likeliest, ready for the next step."""
         self._normalise(a.residual, self._norm, out=a.normed)
         self._project(a.normed, self._head, out=self._logits)
         self._run(ops.reduce, self._logits, "argmax", axis=1, out=a.tokens)
@@ -189,5 +193,5 @@ class Llama:
             self._run(ops.linear, x, weight.array, out=out)
 
     def _run(self, operation: Callable[..., object], *args: object, **options: object) -> None:
-        """Arrays in the host's memory would not keep a launch off a GPU."""
+        """Runs an operation on the model's device, which must be named because CPU arrays alone do not choose it."""
         operation(*args, device=self.device, **options)

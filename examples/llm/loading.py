@@ -1,4 +1,4 @@
-"""A model and its vocabulary, by name."""
+"""Loads a model and its vocabulary by name, in either file format."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,7 @@ import json_vocabulary
 import locations
 import safetensors_model
 from checkpoint import Checkpoint
-from errors import Refusal
+from errors import UserError
 from gguf_file import MAGIC, GgufFile
 from vocabulary import Vocabulary
 
@@ -21,11 +21,11 @@ def load(model: str, tokenizer: str | None = None) -> tuple[Checkpoint, Vocabula
         checkpoint = gguf_model.load(file)
         if tokenizer is None:
             return checkpoint, gguf_vocabulary.load(file.metadata)
-        stops = gguf_vocabulary.stops(file.metadata)
+        stop_tokens = gguf_vocabulary.stop_tokens(file.metadata)
     else:
-        checkpoint, stops = safetensors_model.load(path), json_vocabulary.stops(path.parent)
+        checkpoint, stop_tokens = safetensors_model.load(path), json_vocabulary.stop_tokens(path.parent)
     vocabulary = _vocabulary(locations.tokenizer(str(path.parent) if tokenizer is None else tokenizer))
-    return checkpoint, replace(vocabulary, stops=stops | vocabulary.stops)
+    return checkpoint, replace(vocabulary, stop_tokens=stop_tokens | vocabulary.stop_tokens)
 
 
 def _vocabulary(path: Path) -> Vocabulary:
@@ -35,11 +35,11 @@ def _vocabulary(path: Path) -> Vocabulary:
 
 
 def _is_gguf(path: Path) -> bool:
-    """If not, it is safetensors or their index. A suffix is believed, so that its reader can name the damage."""
+    """Whether a file is GGUF, and not safetensors or their index. A suffix is trusted, so its reader reports damage."""
     with path.open("rb") as file:
         start = file.read(9)
     if start.startswith(MAGIC) or path.suffix.lower() == ".gguf":
         return True
     if start[8:] != b"{" and path.suffix.lower() not in (".safetensors", ".json"):
-        raise Refusal(f"{path} is not a safetensors or GGUF file (other formats are not supported)")
+        raise UserError(f"{path} is not a safetensors or GGUF file (other formats are not supported)")
     return False

@@ -1,10 +1,10 @@
-"""From what the user typed to a file on this machine, by way of the hub if need be."""
+"""Resolves the name of a model or a tokenizer to a local file, downloading it from the hub if need be."""
 
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from errors import Refusal
+from errors import UserError
 from safetensors_model import INDEX, shards
 
 _WEIGHTS = "model.safetensors"
@@ -15,7 +15,7 @@ _HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>.+\.ggu
 
 
 def weights(name: str) -> Path:
-    """A GGUF file, a safetensors file, or an index of those."""
+    """The path of a model's weights: a GGUF file, a safetensors file, or an index of safetensors files."""
     if (path := _local(name)) is None:
         repository, file = _on_hub(name)
         if file:
@@ -28,7 +28,7 @@ def weights(name: str) -> Path:
 
 
 def tokenizer(name: str) -> Path:
-    """A tokenizer.json, or a GGUF file."""
+    """The path of a tokenizer: a tokenizer.json, or a GGUF file."""
     if (path := _local(name)) is None:
         repository, file = _on_hub(name)
         path = weights(name) if file else _fetch(name, repository, _TOKENIZER_FILES, _has_tokenizer)
@@ -37,17 +37,18 @@ def tokenizer(name: str) -> Path:
 
 def _local(name: str) -> Path | None:
     if not name:
-        raise Refusal("the name of a model or a tokenizer cannot be empty")
+        raise UserError("the name of a model or a tokenizer cannot be empty")
     path = Path(name).expanduser() if name.startswith("~/") else Path(name)
     if path.exists() and not (path.is_file() or path.is_dir()):
-        raise Refusal(f"{path} is not a regular file or a folder")
+        raise UserError(f"{path} is not a regular file or a folder")
     return path if path.exists() else None
 
 
 def _on_hub(name: str) -> tuple[str, str | None]:
+    """Splits a name on the hub into its repository and its GGUF file, if any."""
     match = _HUB_NAME.fullmatch(name)
     if match is None or match["repository"].endswith((".gguf", ".safetensors", ".json")):
-        raise Refusal(f"{name}: no such file or folder (a name on the hub is OWNER/REPO, or OWNER/REPO/FILE.gguf)")
+        raise UserError(f"{name}: no such file or folder (a name on the hub is OWNER/REPO, or OWNER/REPO/FILE.gguf)")
     return match["repository"], match["file"]
 
 
@@ -55,10 +56,10 @@ def _weights_in(folder: Path) -> Path:
     for pattern in (_WEIGHTS, INDEX, "*.safetensors", "*.gguf"):
         found = sorted(folder.glob(pattern))
         if len(found) > 1:
-            raise Refusal(f"{folder} has {len(found)} {pattern[2:]} files and no index: name one, as {found[0]}")
+            raise UserError(f"{folder} has {len(found)} {pattern[2:]} files and no index: name one, as {found[0]}")
         if found:
             return found[0]
-    raise Refusal(f"{folder} has no .safetensors or .gguf file (other formats are not supported)")
+    raise UserError(f"{folder} has no .safetensors or .gguf file (other formats are not supported)")
 
 
 def _has_tokenizer(folder: Path) -> bool:
@@ -71,7 +72,10 @@ def _has_model(folder: Path) -> bool:
 
 
 def _fetch(name: str, repository: str, patterns: Sequence[str], is_complete: Callable[[Path], bool]) -> Path:
-    """The folder of the hub's cache with these files. The first must exist. A complete one needs no network."""
+    """Downloads the files that match `patterns`, of which the first must exist, and returns their folder.
+
+    If the hub's cache already has a folder that `is_complete`, no network is needed.
+    """
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     first, folder = patterns[0], None
@@ -83,8 +87,8 @@ def _fetch(name: str, repository: str, patterns: Sequence[str], is_complete: Cal
     except Exception as error:  # the client's errors, and those of its transports, have no common class
         if folder is None:
             cause = " ".join(str(error).split())
-            raise Refusal(f"{name} is not a file or folder, and cannot be fetched from the hub: {cause}") from None
+            raise UserError(f"{name} is not a file or folder, and cannot be fetched from the hub: {cause}") from None
     if not (folder / first).exists():
         advice = "" if first.endswith(".gguf") else " (name a GGUF model as OWNER/REPO/FILE.gguf)"
-        raise Refusal(f"{repository} has no {first}, on the hub or in its cache{advice}")
+        raise UserError(f"{repository} has no {first}, on the hub or in its cache{advice}")
     return folder

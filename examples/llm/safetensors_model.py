@@ -1,4 +1,4 @@
-"""A model as Transformers saves it: config.json, and the weights in one safetensors file or several."""
+"""Loads a model as Transformers saves it: config.json, and the weights in one safetensors file or several."""
 
 import json
 import math
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from checkpoint import FLOATS, Checkpoint, Config, MappedFile, Naming, Tensor, assemble, check_heads
-from errors import Refusal
+from checkpoint import FLOATS, Checkpoint, Config, MappedFile, Tensor, TensorNames, assemble, check_heads
+from errors import UserError
 from settings import Settings
 
 INDEX = "model.safetensors.index.json"
-_NAMING = Naming(
+_TENSOR_NAMES = TensorNames(
     embedding="model.embed_tokens.weight",
     layer={
         "attention_norm": "model.layers.{}.input_layernorm.weight",
@@ -33,7 +33,7 @@ _NAMING = Naming(
 
 
 def load(path: Path) -> Checkpoint:
-    """`path` is a safetensors file, or an index of them."""
+    """Loads the model whose safetensors file, or index of such files, is `path`."""
     settings = Settings.read(path.with_name("config.json"))
     config, divisors = _configuration(settings)
     files = shards(path) if path.suffix == ".json" else [path]
@@ -41,51 +41,54 @@ def load(path: Path) -> Checkpoint:
     for file in files:
         for name, tensor in _tensors(file):
             if tensors.setdefault(name, tensor) is not tensor:
-                raise Refusal(f"{file} has the tensor {name!r}, which is in another shard too")
+                raise UserError(f"{file} has the tensor {name!r}, which is in another shard too")
     may_tie = settings.get("tie_word_embeddings", bool, False)
-    if may_tie and _NAMING.embedding not in tensors and _NAMING.head in tensors:
-        tensors[_NAMING.embedding] = tensors.pop(_NAMING.head)  # the name that safetensors' `save_model` keeps
-    return assemble(path, config, tensors, _NAMING, may_tie=may_tie, rope_divisors=divisors, files=files)
+    if may_tie and _TENSOR_NAMES.embedding not in tensors and _TENSOR_NAMES.head in tensors:
+        tensors[_TENSOR_NAMES.embedding] = tensors.pop(
+            _TENSOR_NAMES.head
+        )  # the name that safetensors' `save_model` keeps
+    return assemble(path, config, tensors, _TENSOR_NAMES, may_tie=may_tie, rope_divisors=divisors, files=files)
 
 
 def shards(index: Path) -> list[Path]:
+    """The safetensors files that an index names."""
     settings = Settings.read(index)
     if "weight_map" not in settings:
-        raise Refusal(f"{index} is not an index of safetensors files: name the weights, or their folder")
+        raise UserError(f"{index} is not an index of safetensors files: name the weights, or their folder")
     names = settings.get("weight_map", dict).values()
     if not all(isinstance(name, str) and name.isprintable() and Path(name).name == name for name in names):
-        raise settings.refusal("weight_map", "must name files beside the index")
+        raise settings.error_about("weight_map", "must name files beside the index")
     return [index.parent / name for name in sorted(set(names))]
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
     if not path.exists():
-        raise Refusal(f"{path} is missing")
+        raise UserError(f"{path} is missing")
     file = MappedFile(path)
     # The library vets the header, but would hand out copies of the tensors, and does not say where they lie.
     try:
         safe_open(path, "numpy")
     except SafetensorError as error:
-        raise Refusal(f"{path} is truncated, or is not a safetensors or GGUF file: {error}") from None
+        raise UserError(f"{path} is truncated, or is not a safetensors or GGUF file: {error}") from None
     start = 8 + int.from_bytes(file.bytes[:8], "little")
     for name, entry in json.loads(file.bytes[8:start]).items():
         # Old files hold RoPE's frequencies, which follow from the configuration.
         if name == "__metadata__" or name.endswith(".rotary_emb.inv_freq"):
             continue
         if entry["dtype"] not in FLOATS:
-            raise Refusal(f"{path}: {name!r} is {entry['dtype']}, but only {', '.join(FLOATS)} are supported")
+            raise UserError(f"{path}: {name!r} is {entry['dtype']}, but only {', '.join(FLOATS)} are supported")
         shape = tuple(entry["shape"])
         yield name, Tensor(shape, file.array(start + entry["data_offsets"][0], shape, FLOATS[entry["dtype"]]))
 
 
 def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | None]:
-    """The defaults are those of Transformers, for each architecture."""
+    """Reads config.json, with Transformers' defaults for the architecture. It also returns RoPE's divisors."""
     settings.allow_only("model_type", "llama", "mistral")
     settings.allow_only("architectures", ["LlamaForCausalLM"], ["LLaMAForCausalLM"], ["MistralForCausalLM"])
     is_named_mistral = settings.values.get("architectures") == ["MistralForCausalLM"]
     is_mistral = settings.get("model_type", str, "mistral" if is_named_mistral else "llama") == "mistral"
     if is_mistral and "sliding_window" not in settings.values:
-        raise settings.refusal("sliding_window", "must be null, as Mistral's default is a window")
+        raise settings.error_about("sliding_window", "must be null, as Mistral's default is a window")
     settings.allow_only("hidden_act", "silu", "swish")
     for key in ("attention_bias", "mlp_bias", "rope_interleaved"):
         settings.allow_only(key, False)
@@ -114,17 +117,18 @@ def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | No
 
 
 def _rope_divisors(rope: Settings, config: Config) -> NDArray[np.float64] | None:
+    """The number that divides each pair's RoPE frequency, or None if the model does not scale them."""
     key = "type" if "type" in rope and "rope_type" not in rope else "rope_type"
     rope.allow_only(key, "default", "dynamic", "linear", "llama3")
     kind = rope.get(key, str, None if "factor" in rope else "default")
-    if kind in ("default", "dynamic"):  # the second changes nothing until a text outgrows the context
+    if kind in ("default", "dynamic"):  # dynamic scaling changes nothing until a text outgrows the context
         return None
     factor = rope.number("factor", least=1)
     if kind == "linear":
         return np.full(config.head_size // 2, factor)
-    # Pairs that turned often within the original context keep their pace, and the slowest take the whole factor.
+    # Pairs that turned often within the original context keep their frequency, and the slowest take the whole factor.
     few, many = rope.number("low_freq_factor"), rope.number("high_freq_factor")
     if many < few:
-        raise rope.refusal("high_freq_factor", "must be at least low_freq_factor")
+        raise rope.error_about("high_freq_factor", "must be at least low_freq_factor")
     turns = config.frequencies * rope.count("original_max_position_embeddings", config.context) / math.tau
     return 1 / np.interp(turns, [few, many], [1 / factor, 1])

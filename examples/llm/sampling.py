@@ -1,4 +1,4 @@
-"""Drawing the next token at random, on the host."""
+"""Draws the next token at random, on the host."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class Sampler:
     top_p: float = 1
 
     def __call__(self, logits: NDArray[np.float32]) -> int:
-        """The temperature applies first, then `top_k`, and then `top_p` among the tokens that are left."""
+        """Draws a token. The temperature applies first, then `top_k`, and then `top_p` among the tokens left."""
         tokens = np.arange(len(logits))
         if self.top_k is not None and self.top_k < len(logits):
             tokens = np.argpartition(-logits, self.top_k)[: self.top_k]

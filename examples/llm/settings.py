@@ -1,4 +1,4 @@
-"""A model's settings, from JSON or GGUF metadata, checked as they are taken."""
+"""A model's settings, from JSON or GGUF metadata."""
 
 import json
 import reprlib
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from errors import Refusal
+from errors import UserError
 
 T = TypeVar("T")
 _KINDS = {bool: "true or false", int: "an integer", float: "a number", str: "text", list: "a list", dict: "an object"}
@@ -16,7 +16,7 @@ _KINDS = {bool: "true or false", int: "an integer", float: "a number", str: "tex
 
 @dataclass(frozen=True)
 class Settings:
-    """A null counts as absent. A setting that is taken with no default is required."""
+    """Settings that are checked as they are read. A null counts as absent, and one with no default is required."""
 
     path: Path
     values: Mapping[str, Any]
@@ -26,53 +26,54 @@ class Settings:
     def read(cls, path: Path, *, required: bool = True) -> "Settings":
         if not path.exists():
             if required:
-                raise Refusal(f"{path} is missing")
+                raise UserError(f"{path} is missing")
             return cls(path, {})
         try:
             values = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
-            raise Refusal(f"{path} is truncated or is not JSON: {error}") from None
+            raise UserError(f"{path} is truncated or is not JSON: {error}") from None
         if not isinstance(values, dict):
-            raise Refusal(f"{path} does not hold a JSON object")
+            raise UserError(f"{path} does not hold a JSON object")
         return cls(path, values)
 
     def __contains__(self, key: str) -> bool:
         return self.values.get(key) is not None
 
-    def refusal(self, key: str, complaint: str) -> Refusal:
+    def error_about(self, key: str, complaint: str) -> UserError:
+        """An error that names a setting and its value, followed by "but" and the complaint."""
         state = reprlib.repr(self.values[key]) if key in self else "missing"
-        return Refusal(f"{self.path}: {self.prefix}{key} is {state}, but {complaint}")
+        return UserError(f"{self.path}: {self.prefix}{key} is {state}, but {complaint}")
 
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
         value = self.values[key] if key in self else default
         if type(value) is not kind:
-            raise self.refusal(key, f"must be {_KINDS[kind]}")
+            raise self.error_about(key, f"must be {_KINDS[kind]}")
         return value
 
     def count(self, key: str, default: int | None = None) -> int:
         if not 0 < (value := self.get(key, int, default)) < 2**31:
-            raise self.refusal(key, "must be positive, and below 2^31")
+            raise self.error_about(key, "must be positive, and below 2^31")
         return value
 
     def number(self, key: str, default: float | None = None, *, least: float = 0) -> float:
         value: Any = self.values[key] if key in self else default
         if type(value) not in (int, float) or not least <= value <= sys.float_info.max:
-            raise self.refusal(key, f"must be a finite number of at least {least}")
+            raise self.error_about(key, f"must be a finite number of at least {least}")
         return float(value)
 
     def items(self, key: str, kind: type[T], length: int | None = None) -> list[T]:
         values = self.get(key, list)
         if any(type(each) is not kind for each in values):
-            raise self.refusal(key, f"each item must be {_KINDS[kind]}")
+            raise self.error_about(key, f"each item must be {_KINDS[kind]}")
         if length not in (None, len(values)):
-            raise self.refusal(key, f"must have {length:,} items, not {len(values):,}")
+            raise self.error_about(key, f"must have {length:,} items, not {len(values):,}")
         return values
 
     def section(self, key: str) -> "Settings":
         return Settings(self.path, self.get(key, dict, {}), f"{self.prefix}{key}.")
 
     def allow_only(self, key: str, *supported: object) -> None:
-        """For a setting whose other values would change the arithmetic. It may be absent."""
+        """Requires a setting to be absent or one of `supported`, because other values would change the arithmetic."""
         if key in self and self.values[key] not in supported:
             choices = " or ".join(map(repr, supported))
-            raise self.refusal(key, f"only {choices} is supported" if supported else "is not supported")
+            raise self.error_about(key, f"only {choices} is supported" if supported else "is not supported")

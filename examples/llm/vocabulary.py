@@ -1,4 +1,4 @@
-"""Between text and tokens."""
+"""Converts between text and tokens."""
 
 import codecs
 import itertools
@@ -8,36 +8,36 @@ from dataclasses import dataclass
 
 from tokenizers import Tokenizer
 
-from errors import Refusal
+from errors import UserError
 
-# A model's settings often name only one of its ways to end, so the others are known by their spelling.
-ENDS = {"<|endoftext|>", "<|end_of_text|>", "<|end|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<end_of_turn>"}
-ENDS |= {"<|end_of_turn|>", "<|EOT|>", "<\uff5cend\u2581of\u2581sentence\uff5c>"}
+# A model's settings often name only one of its stop tokens, so the others are known by their spelling.
+END_MARKERS = {"<|endoftext|>", "<|end_of_text|>", "<|end|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<end_of_turn>"}
+END_MARKERS |= {"<|end_of_turn|>", "<|EOT|>", "<\uff5cend\u2581of\u2581sentence\uff5c>"}
 # These are ordinary text in some vocabularies, and end it only as special tokens.
-ENDS_IF_SPECIAL = {"</s>", "<eos>", "<EOT>", "\u2581<EOT>"}
+END_MARKERS_IF_SPECIAL = {"</s>", "<eos>", "<EOT>", "\u2581<EOT>"}
 _BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     tokenizer: Tokenizer
-    opening: list[int]  # what the model expects before any text
-    stops: frozenset[int]
+    start_tokens: list[int]  # what the model expects before any text
+    stop_tokens: frozenset[int]
     chat_template: str | None
     named_tokens: dict[str, str]  # `bos_token` and its like, for the template
 
     def encode(self, prompt: str, *, chat: bool = False) -> list[int]:
-        """Special tokens in the prompt count as such. The opening is added, unless it is typed or `chat` is set."""
+        """Tokenises a prompt, special tokens included. The start tokens are added unless typed, or `chat` is set."""
         if chat:
             from chat import wrap
 
             return self._tokens(wrap(prompt, self.chat_template, self.named_tokens))
         if not (tokens := self._tokens(prompt)):
             return []
-        return tokens if tokens[: len(self.opening)] == self.opening else self.opening + tokens
+        return tokens if tokens[: len(self.start_tokens)] == self.start_tokens else self.start_tokens + tokens
 
     def stream(self, tokens: Iterable[int]) -> Iterator[str]:
-        """The text of all but the special tokens, each piece as soon as its last character is whole."""
+        """Yields the text of all but the special tokens, each piece as soon as its last character is whole."""
         special = {token for token, added in self.tokenizer.get_added_tokens_decoder().items() if added.special}
         # A decoder may drop the space that starts a text, so every piece is decoded as if it followed a word.
         candidates = ([token] for token in range(self.tokenizer.get_vocab_size()))
@@ -62,7 +62,7 @@ class Vocabulary:
             yield piece
 
     def _byte(self, token: int) -> bytes | None:
-        """What a token such as `<0xC3>` stands for, unless this tokenizer takes it as text."""
+        """The byte that a token such as `<0xC3>` stands for, or None if this tokenizer takes the token as text."""
         match = _BYTE.fullmatch(self.tokenizer.id_to_token(token) or "")
         return bytes.fromhex(match[1]) if match and match[0] not in self.tokenizer.decode([token]) else None
 
@@ -70,4 +70,4 @@ class Vocabulary:
         try:
             return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
         except Exception as error:  # the library has no class of its own
-            raise Refusal(f"the tokenizer cannot encode the prompt: {error}") from None
+            raise UserError(f"the tokenizer cannot encode the prompt: {error}") from None

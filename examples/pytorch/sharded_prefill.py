@@ -18,11 +18,13 @@ import torch.distributed as dist
 
 from warpforth import WarpForthError, ops
 
-# Relative and absolute. A shard may be tiled otherwise than the whole, and so round otherwise.
+# Each is both relative and absolute. A shard may be tiled differently from the whole, and so round differently.
 TOLERANCES = {"float32": 1e-5, "float16": 2e-3, "bfloat16": 2e-2}
 
 
 class Problem(NamedTuple):
+    """The sizes and element type of the attention to compute."""
+
     batch: int
     heads: int
     kv_heads: int
@@ -32,10 +34,11 @@ class Problem(NamedTuple):
 
     @property
     def group(self) -> int:
-        """The query heads that read one KV head."""
+        """How many query heads read each KV head."""
         return self.heads // self.kv_heads
 
     def kv_heads_of(self, heads: range) -> range:
+        """The KV heads that these query heads read."""
         return range(heads[0] // self.group, heads[-1] // self.group + 1) if heads else range(0)
 
     def inputs(self, heads: range, device: torch.device) -> list[torch.Tensor]:
@@ -50,13 +53,16 @@ class Problem(NamedTuple):
         return tensors
 
 
-def share(heads: int, rank: int, ranks: int) -> range:
-    """Shares differ by one head at most. Two ranks may then both need a KV head, and a rank may have no head."""
+def heads_of_rank(heads: int, rank: int, ranks: int) -> range:
+    """A rank's query heads. Counts differ by one at most, so two ranks may share a KV head, and one may have none."""
     return range(heads * rank // ranks, heads * (rank + 1) // ranks)
 
 
 def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, heads: range, group: int) -> torch.Tensor:
-    """One call serves KV heads with equally many query heads, so a share that cuts a group takes up to three."""
+    """Computes attention for a rank's heads.
+
+    One call serves KV heads with equally many query heads, so a shard that cuts through a group takes up to three.
+    """
     attended = torch.empty_like(q)
     readers = [len(list(each)) for _, each in itertools.groupby(heads, lambda head: head // group)]
     own = shared = slice(0, 0)
@@ -68,16 +74,16 @@ def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, heads: range, grou
 
 
 def gather(attended: torch.Tensor, heads: int) -> torch.Tensor:
-    """Every rank gets all the heads. The collective needs equal sizes, so the smaller shares are padded."""
-    sizes = [len(share(heads, rank, dist.get_world_size())) for rank in range(dist.get_world_size())]
+    """Gives every rank all the heads. The collective needs equal sizes, so the smaller shards are padded."""
+    sizes = [len(heads_of_rank(heads, rank, dist.get_world_size())) for rank in range(dist.get_world_size())]
     padded = torch.nn.functional.pad(attended, (0, 0, 0, 0, 0, max(sizes) - attended.shape[1]))
     parts = [torch.empty_like(padded) for _ in sizes]
     dist.all_gather(parts, padded)
     return torch.cat([part[:, :size] for part, size in zip(parts, sizes, strict=True)], dim=1)
 
 
-def join_ranks(cpu: bool) -> torch.device:
-    """Gives this rank's device."""
+def start_rank(cpu: bool) -> torch.device:
+    """Joins the process group, and returns this rank's device."""
     if "LOCAL_RANK" not in os.environ:
         raise click.UsageError("start this with `torchrun --standalone --nproc-per-node N`")
     if cpu or not torch.cuda.is_available():
@@ -92,6 +98,7 @@ def join_ranks(cpu: bool) -> torch.device:
 
 
 def compare(problem: Problem, sharded: torch.Tensor, save: Path | None) -> None:
+    """Fails unless the sharded result matches that of a single process."""
     q, k, v = problem.inputs(range(problem.heads), sharded.device)
     whole = ops.attention(q, k, v, causal=True, device=sharded.device)
     if save:
@@ -122,9 +129,9 @@ def main(
     if heads % kv_heads:
         raise click.BadParameter(f"{kv_heads} does not divide the {heads} query heads", param_hint="--kv-heads")
     problem = Problem(batch, heads, kv_heads, tokens, features, dtype)
-    device = join_ranks(cpu)
+    device = start_rank(cpu)
     try:
-        own = share(heads, dist.get_rank(), dist.get_world_size())
+        own = heads_of_rank(heads, dist.get_rank(), dist.get_world_size())
         click.echo(f"Rank {dist.get_rank()}, on {device}, has the heads {list(own)}.")
         q, k, v = problem.inputs(own, device)
         sharded = gather(attend(q, k, v, own, problem.group), heads)

@@ -17,17 +17,18 @@ from transformers.masking_utils import sdpa_mask
 from warpforth import WarpForthError, ops
 
 NAME = "warpforth"
-# What `attention` obeys, what the mask already shows, and what a model passes down but means for others.
+# The options that `attention` applies, that the mask already expresses, or that are meant for other layers.
 # Any other option that is set, such as `dropout`, `softcap` or `position_bias`, would change the result.
-UNDERSTOOD = {"scaling", "is_causal", "sliding_window", "position_ids", "cache_position"}
-UNDERSTOOD |= {"use_cache", "return_dict", "output_hidden_states", "output_router_logits", "num_items_in_batch"}
+SUPPORTED_OPTIONS = {"scaling", "is_causal", "sliding_window", "position_ids", "cache_position"}
+SUPPORTED_OPTIONS |= {"use_cache", "return_dict", "output_hidden_states", "output_router_logits", "num_items_in_batch"}
 
 
 class UnsupportedError(ValueError):
-    pass
+    """The model needs something that `ops.attention` does not do."""
 
 
 def register() -> None:
+    """Makes `attn_implementation="warpforth"` available to Transformers."""
     transformers.AttentionInterface.register(NAME, attention)
     # Without this, Transformers would pass no mask at all, and padding would be attended to.
     transformers.AttentionMaskInterface.register(NAME, sdpa_mask)
@@ -36,9 +37,9 @@ def register() -> None:
 def attention(
     module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, attention_mask: Any, **options: Any
 ) -> tuple[torch.Tensor, None]:
-    """Takes `[batch, heads, tokens, features]`, and gives `[batch, tokens, heads, features]`."""
+    """Attention for Transformers, from `[batch, heads, tokens, features]` to `[batch, tokens, heads, features]`."""
     for option, setting in options.items():
-        if option not in UNDERSTOOD and (isinstance(setting, torch.Tensor) or setting):
+        if option not in SUPPORTED_OPTIONS and (isinstance(setting, torch.Tensor) or setting):
             raise UnsupportedError(f"the model asks for `{option}`, which WarpForth's attention does not have")
     if attention_mask is None and key.shape[2] > (options.get("sliding_window") or key.shape[2]):
         raise UnsupportedError("the model has a sliding window, but passed no mask that shows it")
@@ -53,7 +54,7 @@ def _attend(
 ) -> torch.Tensor:
     options: dict[str, Any] = {"scale": scale, "device": q.device}
     if mask is None:
-        # With no mask, several queries are the first of their sequence. Any further keys are a static cache's room.
+        # With no mask, several queries are the first of their sequence, and further keys are a static cache's padding.
         is_prefill = causal and q.shape[2] > 1
         return ops.attention(q, k, v, causal=is_prefill, kv_len=q.shape[2] if is_prefill else None, **options)
     attended = q.new_empty(q.shape)
@@ -61,7 +62,7 @@ def _attend(
     is_shared = bool((masks == masks[:1]).all())
     for index, visible in enumerate(masks[:1] if is_shared else masks):
         batch = slice(None) if is_shared else slice(index, index + 1)
-        for rows, is_causal in _runs(visible):
+        for rows, is_causal in _unmasked_runs(visible):
             seen = visible[rows.stop - 1].nonzero()[:, 0]
             is_prefix = bool(visible[rows.stop - 1, : len(seen)].all())
             keys, values = (each[batch] if is_prefix else each[batch, :, seen] for each in (k, v))
@@ -71,7 +72,7 @@ def _attend(
     return attended
 
 
-# As an operator it can be traced and compiled around.
+# As a custom operator, `_attend` is opaque to torch.compile, which can then trace the model around it.
 _operator = torch.library.custom_op(
     "warpforth_example::attention", _attend, mutates_args=(), tags=[torch.Tag.cudagraph_unsafe]
 )
@@ -88,7 +89,7 @@ def _as_booleans(mask: torch.Tensor) -> torch.Tensor:
     return mask == 0
 
 
-def _runs(visible: torch.Tensor) -> Iterator[tuple[slice, bool]]:
+def _unmasked_runs(visible: torch.Tensor) -> Iterator[tuple[slice, bool]]:
     """Divides a mask's rows into runs that need no mask, given the keys that the run's last row sees.
 
     Either each row of a run sees one more key than the row before, and after all of that row's, which is causal;
@@ -96,8 +97,8 @@ def _runs(visible: torch.Tensor) -> Iterator[tuple[slice, bool]]:
     """
     keeps_all = ~(visible[:-1] & ~visible[1:]).any(-1)
     gained = visible.sum(-1).diff()
-    reach = (visible * torch.arange(1, visible.shape[1] + 1, dtype=torch.int32)).amax(-1)
-    is_causal = (keeps_all & (gained == 1) & (reach.diff() > 0)).tolist()
+    last_key = (visible * torch.arange(1, visible.shape[1] + 1, dtype=torch.int32)).amax(-1)
+    is_causal = (keeps_all & (gained == 1) & (last_key.diff() > 0)).tolist()
     is_same = (keeps_all & (gained == 0)).tolist()
     start = 0
     while start < len(visible):

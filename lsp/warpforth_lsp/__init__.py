@@ -1,1 +1,1 @@
-"""The language server: the protocol's side of `warpforth.ide`, and a worker process that compiles and runs."""
+"""The language server. It translates `warpforth.ide` to the protocol, and compiles and runs in worker processes."""

@@ -1,4 +1,4 @@
-"""An open buffer, with what the checker knows of it."""
+"""A document that is open in the editor."""
 
 import asyncio
 import os
@@ -19,6 +19,8 @@ from warpforth_lsp.worker_pool import Message
 
 
 class Document:
+    """An open buffer, with the checker's analysis of it and the diagnostics of its last runs."""
+
     def __init__(
         self, uri: str, version: int, content: str, encoding: str, read: includes.Reader = includes.read_from_disk
     ) -> None:
@@ -28,19 +30,19 @@ class Document:
         self.real_path = path and os.path.realpath(path)
         self.version = version
         self.text = Text(content, encoding)
-        # From the last run. They last until the next run or edit.
-        self.faults: list[types.Diagnostic] = []
-        # From the sanitizer. A plain run cannot see a race, so they last until the next check or edit.
-        self.findings: list[types.Diagnostic] = []
+        # The last run's fault or failed `expect`, shown until the next run or edit.
+        self.run_diagnostics: list[types.Diagnostic] = []
+        # A plain run cannot see a race, so these are shown until the next run under the sanitizer or edit.
+        self.sanitizer_diagnostics: list[types.Diagnostic] = []
         self.runs: set[asyncio.Task[Message]] = set()  # closing the document cancels them
-        # What the last check got for each include, by the including file's name and the path that it spells.
+        # Each include's text or error in the last check, by the including file's name and the path as written.
         self.included: dict[tuple[str, str], Source | includes.IncludeError] = {}
-        self.included_paths: set[str] = set()  # those that could not be read too
+        self.included_paths: set[str] = set()  # unreadable files too, since they must be watched
         self._read = read
-        self._checker = Checker(path or self.name, read=self._read_and_note)
+        self._checker = Checker(path or self.name, read=self._read_and_record)
         self.file = File(self._checker.check(content))
 
-    def _read_and_note(self, includer: str, path: str) -> Source:
+    def _read_and_record(self, includer: str, path: str) -> Source:
         try:
             self.included_paths.add(includes.resolve(includer, path))
             source = self.included[includer, path] = self._read(includer, path)
@@ -50,17 +52,17 @@ class Document:
         return source
 
     def check_again(self) -> bool:
-        """Reads the included files anew, and says whether anything has changed."""
+        """Checks the text with its included files read anew, and returns whether the analysis has changed."""
         self.included, self.included_paths = {}, set()
         analysis = self._checker.check(self.text.content)
         if analysis is self.file.analysis:
             return False
-        self.file, self.faults, self.findings = File(analysis), [], []
+        self.file, self.run_diagnostics, self.sanitizer_diagnostics = File(analysis), [], []
         return True
 
     def change(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
         self.text = self.text.edited(changes)
-        self.version, self.faults, self.findings = version, [], []
+        self.version, self.run_diagnostics, self.sanitizer_diagnostics = version, [], []
         self.check_again()
 
     def range(self, span: Span) -> types.Range:

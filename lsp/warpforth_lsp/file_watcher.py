@@ -8,25 +8,26 @@ from lsprotocol import types
 from warpforth.diagnostics.source import SUFFIXES
 from warpforth_lsp.session import Session
 
-_ABILITIES = "workspace.did_change_watched_files"
+_CAPABILITY = "workspace.did_change_watched_files"
 _SOURCES = f"**/*.{{{','.join(suffix[1:] for suffix in SUFFIXES)}}}"
 
 
-class Watcher:
-    """It asks for nothing until a file is included."""
+class FileWatcher:
+    """Registers file watchers with the client, as files come to be included."""
 
     def __init__(self, server: Session) -> None:
         self._server = server
         self._watched: set[str] = set()
 
     def watch(self, paths: Iterable[str]) -> None:
-        if not self._server.supports(f"{_ABILITIES}.dynamic_registration"):
+        """Makes sure that the client reports changes to these paths, if it can."""
+        if not self._server.supports(f"{_CAPABILITY}.dynamic_registration"):
             return
         for path in paths:
             self._register(_SOURCES, _SOURCES)
             # That pattern covers only the workspace.
             is_covered = path.endswith(SUFFIXES) and any(map(Path(path).is_relative_to, self._server.folders))
-            if not is_covered and self._server.supports(f"{_ABILITIES}.relative_pattern_support"):
+            if not is_covered and self._server.supports(f"{_CAPABILITY}.relative_pattern_support"):
                 folder = Path(path).parent.as_uri()
                 self._register(folder, types.RelativePattern(folder, "*"))
 

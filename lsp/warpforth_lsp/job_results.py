@@ -1,4 +1,4 @@
-"""Gives what a worker found its places, as the client counts them."""
+"""Converts the diagnostics and places in a worker's result for the client."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from warpforth_lsp.worker_pool import Message
 
 
 def take_diagnostics(result: Message) -> list[Diagnostic]:
+    """Removes the diagnostics from a worker's result, and rebuilds them from their JSON."""
     return [
         Diagnostic(**fields | {"related": tuple(Related(**each) for each in fields["related"])})
         for fields in result.pop("diagnostics", [])
@@ -15,7 +16,7 @@ def take_diagnostics(result: Message) -> list[Diagnostic]:
 
 
 def add_ranges(result: Message, diagnostics: Sequence[Diagnostic], text: Text) -> None:
-    """To the sanitizer's findings and sites. `text` is the one that ran."""
+    """Adds the client's ranges to the sanitizer's findings and access sites. `text` is the text that ran."""
     for finding, diagnostic in zip(result["findings"], diagnostics, strict=False):
         related = [{"range": text.range_of(each), "message": each.message} for each in diagnostic.related]
         finding.update(range=text.range_of(diagnostic), label=diagnostic.label, help=diagnostic.help, related=related)

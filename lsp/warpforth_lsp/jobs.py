@@ -1,4 +1,4 @@
-"""What a worker does. This is the only part of the server that loads LLVM, NumPy or the CUDA driver."""
+"""The jobs that a worker performs. Only workers load LLVM, NumPy or the CUDA driver."""
 
 import dataclasses
 import itertools
@@ -30,10 +30,12 @@ _FAILURES = {wf.CompileError: "compile-error", wf.ArgumentError: "bad-argument",
 
 
 def warm_up() -> None:
+    """Runs an empty kernel, so that the first job does not pay for loading LLVM."""
     wf.compile("\\! kernel warm")(device="cpu")
 
 
 def perform(job: Message, progress: Progress) -> Message:
+    """Performs a job. The reply has its `result`, and `retire` if this process is unfit for another job."""
     result: Message = {}
     try:
         _JOBS[job["command"]](job, result, progress)
@@ -43,13 +45,17 @@ def perform(job: Message, progress: Progress) -> Message:
             code, diagnostic = error.code, error.diagnostic
         elif isinstance(error, wf.DeviceError) and driver.why_unavailable():
             code = "no-gpu"
-        result |= {"error": str(error), "failure": code, "diagnostics": [_plain(diagnostic)] if diagnostic else []}
-        may_have_hurt_cuda = isinstance(error, wf.KernelFault) and result.get("device") != "cpu"
-        return {"result": result, "retire": may_have_hurt_cuda or code in ("device", "timeout")}
+        result |= {
+            "error": str(error),
+            "failure": code,
+            "diagnostics": [_diagnostic_json(diagnostic)] if diagnostic else [],
+        }
+        may_have_broken_cuda = isinstance(error, wf.KernelFault) and result.get("device") != "cpu"
+        return {"result": result, "retire": may_have_broken_cuda or code in ("device", "timeout")}
     return {"result": result, "retire": any(each["code"] == "timeout" for each in result.get("findings", ()))}
 
 
-def _plain(diagnostic: wf.Diagnostic) -> Message:
+def _diagnostic_json(diagnostic: wf.Diagnostic) -> Message:
     fields = {field.name: getattr(diagnostic, field.name) for field in dataclasses.fields(diagnostic)}
     return fields | {"source": None, "related": [dataclasses.asdict(each) for each in diagnostic.related]}
 
@@ -63,7 +69,7 @@ def _device(job: Message, result: Message, progress: Progress) -> None:
 
 
 def _analyse(job: Message) -> Analysis:
-    """It reads no file: the server has sent what it read, unsaved buffers among it."""
+    """Checks a job's source. Included files come with the job, since they may be unsaved buffers."""
     included = {(each["includer"], each["path"]): each for each in job["included"]}
 
     def read(includer: str, path: str) -> Source:
@@ -86,7 +92,10 @@ def _ptx(job: Message, result: Message, progress: Progress) -> None:
 
 
 def _source_lines(ptx: str) -> Iterator[int | None]:
-    """An instruction comes from the line of the `.loc` above it. Line 0 is LLVM's way to say none."""
+    """Yields the source line, from 0, of each line of PTX, or None.
+
+    An instruction comes from the line of the `.loc` above it. LLVM writes line 0 for no line.
+    """
     current = 0
     for line in ptx.split("\n"):
         if location := _LOCATION.match(line):
@@ -113,7 +122,7 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
         "grid": launch.grid,
         "block": launch.block,
         "seconds": launch.seconds,
-        "outputs": {each.name: _numbers(args[each.name].ravel()[:limit]) for each in arrays},
+        "outputs": {each.name: _json_numbers(args[each.name].ravel()[:limit]) for each in arrays},
         "shapes": {each.name: args[each.name].shape for each in arrays},
         "dtypes": {each.name: each.dtype for each in arrays},
         "written": [each.name for each in arrays if each.is_written],
@@ -122,7 +131,7 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     if job["sanitize"]:
         result |= sanitizer_report.report(launch)
     result["ok"] = not outcome.problems
-    result["diagnostics"] = list(map(_plain, outcome.problems))
+    result["diagnostics"] = list(map(_diagnostic_json, outcome.problems))
     if outcome.expect in ("passed", "failed"):
         result["expect"] = _expect_report(workload, outcome)
 
@@ -133,8 +142,8 @@ def _expect_report(workload: Workload, outcome: Outcome) -> Message:
         {
             "name": each.name,
             "index": index,
-            "expected": _number(expects[each.name].values[position]),
-            "actual": _numbers(args[each.name].ravel()[index : index + 1])[0],
+            "expected": _json_number(expects[each.name].values[position]),
+            "actual": _json_numbers(args[each.name].ravel()[index : index + 1])[0],
         }
         for each in mismatches
         for index, position in zip(each.elements, each.positions, strict=True)
@@ -148,12 +157,12 @@ def _expect_report(workload: Workload, outcome: Outcome) -> Message:
     }
 
 
-def _numbers(values: Data) -> list[int | float | str]:
-    return list(map(_number, shortest_numbers(values)))
+def _json_numbers(values: Data) -> list[int | float | str]:
+    return list(map(_json_number, shortest_numbers(values)))
 
 
-def _number(value: int | float) -> int | float | str:
-    """As a string wherever a JSON reader would get it wrong."""
+def _json_number(value: int | float) -> int | float | str:
+    """The number itself, or a string if a JSON reader would get the number wrong."""
     is_safe = math.isfinite(value) if isinstance(value, float) else abs(value) <= _EXACT_IN_JAVASCRIPT
     return value if is_safe else json.dumps(value)
 

@@ -1,4 +1,4 @@
-"""Descriptions as Markdown or plain text. Whatever the user wrote stays text."""
+"""Renders descriptions as Markdown or plain text. Whatever the user wrote stays text."""
 
 import re
 import string
@@ -16,29 +16,31 @@ _ESCAPES = {ord(character): f"\\{character}" for character in string.punctuation
 
 
 def _fenced(code: str, language: str) -> str:
-    """The fence is longer than any run of backticks inside."""
+    """A Markdown code block, whose fence is longer than any run of backticks in the code."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
     return f"{fence}{language}\n{code}\n{fence}"
 
 
 def clipped(text: str, most: int = LONGEST_LINE) -> str:
-    """For the user's text, which may be of any length and hold any character."""
-    return printable(text[:most]) + "..." * (len(text) > most)
+    """Makes a user's text safe to show: printable, and cut to `most` characters."""
+    return printable(text[:most]) + ("..." if len(text) > most else "")
 
 
-def inert(message: str) -> str:
-    """For a notification. VS Code makes a link of `[text](target)` there, and a name may be spelt so."""
+def without_links(message: str) -> str:
+    """Makes a message safe for a notification, where VS Code would turn a name like `[text](target)` into a link."""
     return clipped(message).replace("](", "] (")
 
 
 def render(
     description: Description, formats: Sequence[str] | None, *, signature: bool = True, stacks: Sequence[str] = ()
 ) -> types.MarkupContent | str:
-    """In the first of the client's `formats` that we know. A client that names none gets a plain string."""
+    """Renders a description in the first of the client's `formats` that is known, or else as a plain string."""
     kind = next((each for each in formats or () if each in (_MARKDOWN, _PLAIN)), None)
-    heading, stack = clipped(description.signature) * signature, "\n".join(map(clipped, stacks))
+    heading = clipped(description.signature) if signature else ""
+    stack = "\n".join(map(clipped, stacks))
     documentation = "\n".join(map(printable, description.documentation[:_LONGEST_PROSE].split("\n")))
-    documentation += "..." * (len(description.documentation) > _LONGEST_PROSE)
+    if len(description.documentation) > _LONGEST_PROSE:
+        documentation += "..."
     if kind == _MARKDOWN:
         heading, stack = heading and _fenced(heading, "warpforth"), stack and _fenced(stack, "text")
         documentation = documentation.translate(_ESCAPES)

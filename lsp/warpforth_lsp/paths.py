@@ -1,4 +1,4 @@
-"""The files behind URIs, and the sources in a folder."""
+"""Converts URIs to paths, and finds the sources in a folder."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ _LARGEST_FILE_TO_SEARCH = 2_000_000
 
 
 def path_of(uri: str) -> str | None:
-    """None unless it names a file that this machine could have."""
+    """The path that a URI names, or None if it cannot be a file on this machine."""
     try:
         parts = urlsplit(uri)
         host = "" if parts.netloc.lower() == "localhost" else parts.netloc
@@ -29,7 +29,7 @@ def path_of(uri: str) -> str | None:
 
 
 def sources_below(tops: Iterable[str], skipped: Collection[str | None]) -> Iterator[Path]:
-    """Each file once, however many links and folders lead to it, and none whose real path is `skipped`."""
+    """Yields each source below the folders once, however many links lead to it. `skipped` has real paths."""
     seen = set(skipped)
     for folder, folders, names in chain.from_iterable(map(os.walk, tops)):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")

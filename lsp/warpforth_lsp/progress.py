@@ -8,23 +8,26 @@ from contextlib import asynccontextmanager
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from warpforth_lsp.markup import inert
+from warpforth_lsp.markup import without_links
 from warpforth_lsp.session import Session
 
-_SECONDS_FOR_THE_CLIENT_TO_AGREE = 1.0
+_CREATION_TIMEOUT_SECONDS = 1.0
 
 
 @asynccontextmanager
-async def reporting(
+async def indicator(
     server: Session, title: str, token: types.ProgressToken | None
 ) -> AsyncIterator[Callable[[str], None]]:
-    """`token` is the client's, if it sent one. Cancelling the indicator cancels the current task."""
+    """Shows a progress indicator, and yields a function that sets its message.
+
+    `token` is the client's, if it sent one. Cancelling the indicator cancels the current task.
+    """
     progress, task = server.work_done_progress, asyncio.current_task()
-    token = await _create(server) if token is None else token
+    token = await _create_token(server) if token is None else token
     if token is None or task is None:
         yield lambda message: None
         return
-    progress.begin(token, types.WorkDoneProgressBegin(inert(title), cancellable=True))
+    progress.begin(token, types.WorkDoneProgressBegin(without_links(title), cancellable=True))
     progress.tokens[token].add_done_callback(lambda cancelled: task.cancel())
     try:
         yield lambda message: progress.report(token, types.WorkDoneProgressReport(message=message))
@@ -32,12 +35,12 @@ async def reporting(
         progress.end(token, types.WorkDoneProgressEnd())
 
 
-async def _create(server: Session) -> str | None:
+async def _create_token(server: Session) -> str | None:
     if not server.supports("window.work_done_progress"):
         return None
     token = str(uuid.uuid4())
     try:
-        await asyncio.wait_for(server.work_done_progress.create_async(token), _SECONDS_FOR_THE_CLIENT_TO_AGREE)
+        await asyncio.wait_for(server.work_done_progress.create_async(token), _CREATION_TIMEOUT_SECONDS)
     except (TimeoutError, JsonRpcException):
         return None
     return token

@@ -1,4 +1,4 @@
-"""The open documents among the files around them. A buffer stands in for its file wherever that is read."""
+"""The open documents, and the files on disk that they are related to."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,8 @@ from warpforth_lsp.text import Text
 
 
 class Project:
+    """The open documents, by URI. Wherever a file is read, its open buffer is used instead."""
+
     def __init__(self) -> None:
         self.documents: dict[str, Document] = {}
 
@@ -26,6 +28,7 @@ class Project:
         return next((each for each in self.documents.values() if each.real_path == real_path), None)
 
     def read(self, includer: str, path: str) -> Source:
+        """Reads an included file for the checker, from its buffer if it is open."""
         if not Path(includer, path).is_absolute():
             note = "save it first: the path is relative to its folder"
             raise includes.IncludeError(f"cannot read {quoted(path, 200)}: this buffer has no file", note)
@@ -34,38 +37,40 @@ class Project:
         return Source(document.text.content, real_path) if document else includes.read_from_disk(includer, path)
 
     def includers_of(self, library: Document) -> list[Document]:
-        """Directly or not, and whether or not they could read it."""
+        """The open documents that include a library, directly or not, even if they could not read it."""
         return [each for each in self.documents.values() if library.real_path in each.included_paths]
 
-    def view(self, source: Source, asker: Document) -> tuple[str, Text]:
-        """The URI and the positions of a text that the asker's own led to."""
-        owners = (each for each in (asker, *self.documents.values()) if each.file.analysis.source is source)
+    def uri_and_text(self, source: Source, requester: Document) -> tuple[str, Text]:
+        """The URI and the `Text` of a source that a request about `requester` has led to."""
+        owners = (each for each in (requester, *self.documents.values()) if each.file.analysis.source is source)
         document = next(owners, None) or self._document_at(os.path.realpath(source.name))
         if document:
             # No buffer stands in for the standard library, so the two texts can differ.
             is_same = document.file.text == source.text.removeprefix("\ufeff")
-            return document.uri, document.text if is_same else Text(source.text, asker.text.encoding)
-        return Path(source.name).as_uri(), Text(source.text, asker.text.encoding)
+            return document.uri, document.text if is_same else Text(source.text, requester.text.encoding)
+        return Path(source.name).as_uri(), Text(source.text, requester.text.encoding)
 
-    def locations(self, source: Source, regions: Sequence[Region], asker: Document) -> list[types.Location]:
-        uri, text = self.view(source, asker)
+    def locations(self, source: Source, regions: Sequence[Region], requester: Document) -> list[types.Location]:
+        uri, text = self.uri_and_text(source, requester)
         return [types.Location(uri, text.range(region)) for region in regions]
 
-    def files_that_see(self, symbol: Symbol, asker: Document, folders: Sequence[str], *names: str) -> list[File]:
-        """Closed files too, where they spell the symbol's name or one of `names`."""
+    def files_that_can_use(
+        self, symbol: Symbol, requester: Document, folders: Sequence[str], *names: str
+    ) -> list[File]:
+        """The files that could refer to a symbol. A closed file must contain its name, or one of `names`."""
         if not symbol.is_exported:
             return [symbol.home]
-        opened = [asker.file, *(each.file for each in self.documents.values())]
+        opened = [requester.file, *(each.file for each in self.documents.values())]
         keys = [name.casefold() for name in (symbol.declaration.text, *names)]
         return files_in_reach(symbol, [*opened, *self._closed_files(folders, keys)])
 
     def closed_paths(self, folders: Sequence[str]) -> Iterator[Path]:
-        """It notes the open ones at once, so another thread may do the search."""
+        """The sources below `folders` that are not open. The iterator is safe to consume on another thread."""
         return paths.sources_below(folders, {each.real_path for each in self.documents.values()})
 
     def _closed_files(self, folders: Sequence[str], keys: Sequence[str]) -> Iterator[File]:
         for path in self.closed_paths(folders):
-            with suppress(OSError):  # gone, or not ours to read
+            with suppress(OSError):  # the file is gone or unreadable
                 text = decode(path.read_bytes())
                 folded = text.casefold()
                 if "include" in folded and any(key in folded for key in keys):

@@ -1,4 +1,4 @@
-"""pygls's protocol, mended where it departs from the specification."""
+"""pygls's protocol, corrected where it departs from the specification."""
 
 import enum
 import json
@@ -15,7 +15,7 @@ _Codes = types.ErrorCodes
 
 
 class Protocol(LanguageServerProtocol):
-    is_shut_down = False  # from the moment of the request, whereas pygls waits for its answer
+    is_shut_down = False  # set when the request arrives, whereas pygls waits until it is answered
     _has_exited = False
 
     def __init__(self, *args: Any) -> None:
@@ -26,13 +26,14 @@ class Protocol(LanguageServerProtocol):
                 self._converter.register_structure_hook(kind, _member_or_value)
 
     def structure_message(self, data: dict[str, Any]) -> Any:
-        """Sees every JSON object of a message, innermost first, so it cannot tell which is the message."""
+        """Clamps positions. pygls calls this for every JSON object in a message, so `_dispatch` builds the message."""
         for key in ("line", "character"):
             if type(data.get(key)) is int:  # some clients say "the end" by a number that is too large
                 data[key] = min(max(data[key], 0), _LARGEST_INTEGER)
         return data
 
     def handle_message(self, message: Any) -> None:
+        """Validates a message against JSON-RPC and the server's life cycle, and dispatches it."""
         fields = message if isinstance(message, dict) else {}
         method, id = fields.get("method"), fields.get("id")
         has_id = type(id) in (int, str)
@@ -40,46 +41,46 @@ class Protocol(LanguageServerProtocol):
             if has_id:
                 self._dispatch(fields)
         elif fields.get("jsonrpc") != self.VERSION or not isinstance(method, str) or has_id != ("id" in fields):
-            self._refuse(id if has_id else None, _Codes.InvalidRequest, "this is not a JSON-RPC 2.0 message")
+            self._send_error(id if has_id else None, _Codes.InvalidRequest, "this is not a JSON-RPC 2.0 message")
         elif has_id:
             self._receive_request(fields)
         elif method == types.EXIT:
             self._has_exited = True
             raise SystemExit
-        elif self._workspace and not self.is_shut_down and self._serves(method) and not _is_a_request(method):
+        elif self._workspace and not self.is_shut_down and self._has_handler(method) and not _is_a_request(method):
             self._dispatch(fields)
 
     def _receive_request(self, request: dict[str, Any]) -> None:
         method, id = request["method"], request["id"]
         if self.is_shut_down:
-            self._refuse(id, _Codes.InvalidRequest, "the server has been shut down")
+            self._send_error(id, _Codes.InvalidRequest, "the server has been shut down")
         elif self._workspace is None and method != types.INITIALIZE:
-            self._refuse(id, _Codes.ServerNotInitialized, "`initialize` must come first")
+            self._send_error(id, _Codes.ServerNotInitialized, "`initialize` must come first")
         elif self._workspace and method == types.INITIALIZE:
-            self._refuse(id, _Codes.InvalidRequest, "`initialize` comes only once")
-        elif not (self._serves(method) and _is_a_request(method)):
-            self._refuse(id, _Codes.MethodNotFound, f"there is no request {reprlib.repr(method)}")
+            self._send_error(id, _Codes.InvalidRequest, "`initialize` comes only once")
+        elif not (self._has_handler(method) and _is_a_request(method)):
+            self._send_error(id, _Codes.MethodNotFound, f"there is no request {reprlib.repr(method)}")
         else:
             if method == types.SHUTDOWN:
                 self.is_shut_down, request["params"] = True, None  # some clients send `{}`
             try:
                 self._dispatch(request)
             except JsonRpcException:
-                self._refuse(id, _Codes.InvalidParams, f"the params of {method} are malformed")
+                self._send_error(id, _Codes.InvalidParams, f"the params of {method} are malformed")
 
-    def _serves(self, method: str) -> bool:
+    def _has_handler(self, method: str) -> bool:
         return method in self.fm.features or method in self.fm.builtin_features or method == types.CANCEL_REQUEST
 
     def _dispatch(self, message: dict[str, Any]) -> None:
         super().handle_message(super().structure_message({"jsonrpc": self.VERSION} | message))
 
-    def _refuse(self, id: Any, code: int, message: str) -> None:
+    def _send_error(self, id: Any, code: int, message: str) -> None:
         self._send_data({"jsonrpc": self.VERSION, "id": id, "error": {"code": code, "message": message}})
 
-    def refuse_if_not_json(self, error: Exception) -> bool:
-        """For an error that pygls met while it read a message."""
+    def report_if_not_json(self, error: Exception) -> bool:
+        """Sends a parse error if `error` means that a message was not JSON, and returns whether it did."""
         if is_not_json := isinstance(error, (json.JSONDecodeError, UnicodeDecodeError, RecursionError)):
-            self._refuse(None, _Codes.ParseError, f"the message cannot be read as JSON: {error}")
+            self._send_error(None, _Codes.ParseError, f"the message cannot be read as JSON: {error}")
         return is_not_json
 
     def _send_data(self, data: Any) -> None:
@@ -97,13 +98,13 @@ class Protocol(LanguageServerProtocol):
         return result
 
     def supports(self, capability: str) -> Any:
-        """What the client declared at a dotted path, or None."""
+        """The capability that the client declared at a dotted path, or None."""
         found: Any = self.client_capabilities
         for name in capability.split("."):
             found = getattr(found, name, None)
         return found
 
-    # The documents are `Session`'s, so these three skip pygls's own.
+    # `Session` keeps the documents, so these three bypass pygls's own store.
 
     @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
     def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:
@@ -119,7 +120,7 @@ class Protocol(LanguageServerProtocol):
 
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
-        """The command runs in this task, so that cancelling the request cancels the command."""
+        """Runs a command in the request's own task, so that cancelling the request cancels the command."""
         if params.command not in self.fm.commands:
             raise JsonRpcInvalidParams(f"there is no command {reprlib.repr(params.command)}")
         return await self.fm.commands[params.command](params)

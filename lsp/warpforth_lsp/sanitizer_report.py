@@ -1,4 +1,4 @@
-"""What the sanitizer found and counted, as a worker reports it."""
+"""The sanitizer's findings and counts, as a worker reports them."""
 
 import re
 from dataclasses import asdict
@@ -10,10 +10,10 @@ from warpforth_lsp.worker_pool import Message
 
 
 def report(launch: LaunchResult) -> Message:
-    """That of `run --json`, in the protocol's spelling. Each finding and site lacks only its range."""
+    """The fields of `run --sanitize --json`, with names in camel case. The server adds the ranges afterwards."""
     assert launch.counts
-    plain = sanitizer_json.findings_and_counts(launch)
-    counts = plain["counts"]
+    snake_case = sanitizer_json.findings_and_counts(launch)
+    counts = snake_case["counts"]
     arrays = {
         name: _camel_case(each) | {"writes": each["writes"] and _camel_case(each["writes"])}
         for name, each in counts["arrays"].items()
@@ -24,7 +24,7 @@ def report(launch: LaunchResult) -> Message:
         | {"place": asdict(Place(site.line, site.column, site.line, site.column + len(site.word)))}
         for fields, site in zip(counts["sites"], launch.counts.sites, strict=True)
     ]
-    return {"findings": plain["findings"], "counts": _camel_case(counts) | {"arrays": arrays, "sites": sites}}
+    return {"findings": snake_case["findings"], "counts": _camel_case(counts) | {"arrays": arrays, "sites": sites}}
 
 
 def _camel_case(fields: Message) -> Message:

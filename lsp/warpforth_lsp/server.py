@@ -20,6 +20,7 @@ from warpforth_lsp.session import Session
 
 
 def create() -> Session:
+    """Makes a server with every feature registered."""
     server = Session()
     for feature in (
         configuration,
@@ -41,12 +42,12 @@ def create() -> Session:
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
-    """A refusal is an answer, and needs no traceback in the log."""
+    """A log filter that drops error responses, which are answers and need no traceback."""
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
 def serve() -> int:
-    """Returns the exit status that the protocol asks for."""
+    """Serves standard input and output, and returns the exit status that the protocol asks for."""
     logging.basicConfig(level=logging.ERROR, stream=sys.stderr)
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     server = create()

@@ -1,4 +1,4 @@
-"""The server's state, and the way in which features are attached to it."""
+"""The server's state, and the registration of request handlers."""
 
 import asyncio
 import copy
@@ -10,35 +10,39 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 import warpforth
-from warpforth_lsp.markup import inert
+from warpforth_lsp.markup import without_links
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.project import Project
 from warpforth_lsp.protocol import Protocol
 from warpforth_lsp.settings import Settings
-from warpforth_lsp.worker_pool import Workers
+from warpforth_lsp.worker_pool import WorkerPool
 
-_CHARACTERS_OF_A_LARGE_FILE = 50_000
-_SECONDS_OF_DEFERENCE = 0.05
+_LARGE_FILE_CHARACTERS = 50_000
+_TYPING_PAUSE_SECONDS = 0.05
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 
 
 class Session(LanguageServer):
+    """The server for one client: its documents, settings and workers."""
+
     protocol: Protocol
 
     def __init__(self) -> None:
         super().__init__("warpforth", warpforth.__version__, protocol_cls=Protocol)
         self.project = Project()
         self.documents = self.project.documents
-        self.workers = Workers()
+        self.workers = WorkerPool()
         self.settings = Settings()
 
     @property
     def encoding(self) -> str:
+        """The encoding in whose code units the client counts columns."""
         chosen = self.workspace.position_encoding
         return str(getattr(chosen, "value", chosen))
 
     @property
     def folders(self) -> list[str]:
+        """The paths of the workspace's folders."""
         roots = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri]
         return [path for uri in roots if uri and (path := path_of(uri))]
 
@@ -46,17 +50,19 @@ class Session(LanguageServer):
         return self.protocol.supports(capability)
 
     def report_server_error(self, error: Exception, source: Any) -> None:
-        if not (source is JsonRpcException and self.protocol.refuse_if_not_json(error)):
+        if not (source is JsonRpcException and self.protocol.report_if_not_json(error)):
             super().report_server_error(error, source)
 
-    def tell(self, message: str, type: types.MessageType = types.MessageType.Warning) -> None:
-        self.window_show_message(types.ShowMessageParams(type, inert(message)))
+    def show_message(self, message: str, type: types.MessageType = types.MessageType.Warning) -> None:
+        self.window_show_message(types.ShowMessageParams(type, without_links(message)))
 
-    def request(self, method: str, options: object = None, *, defers: bool = False) -> Callable[[_Handler], _Handler]:
+    def request(
+        self, method: str, options: object = None, *, waits_for_typing: bool = False
+    ) -> Callable[[_Handler], _Handler]:
         """Registers `handler(document, params)`. A request about a document that is not open gets null.
 
-        One that `defers` is about the whole file. In a large one it waits for a pause in the typing, so
-        that diagnostics come first and the client has time to cancel it.
+        `waits_for_typing` suits requests about a whole file. In a large file they wait for a pause in the typing, so
+        that diagnostics come first and the client has time to cancel them.
         """
 
         def register(handler: _Handler) -> _Handler:
@@ -64,16 +70,16 @@ class Session(LanguageServer):
                 document = self.documents.get(params.text_document.uri)
                 return handler(document, params) if document else None
 
-            async def handle_later(params: Any) -> Any:
+            async def handle_after_pause(params: Any) -> Any:
                 if (document := self.documents.get(params.text_document.uri)) is None:
                     return None
-                asked_about, seen = copy.copy(document), None  # the client reads the answer against that text
-                while len(document.file.text) > _CHARACTERS_OF_A_LARGE_FILE and seen is not document.file:
+                snapshot, seen = copy.copy(document), None  # the answer must be about the text as it was
+                while len(document.file.text) > _LARGE_FILE_CHARACTERS and seen is not document.file:
                     seen = document.file
-                    await asyncio.sleep(_SECONDS_OF_DEFERENCE)
-                return handler(asked_about, params)
+                    await asyncio.sleep(_TYPING_PAUSE_SECONDS)
+                return handler(snapshot, params)
 
-            self.feature(method, options)(handle_later if defers else handle)
+            self.feature(method, options)(handle_after_pause if waits_for_typing else handle)
             return handler
 
         return register

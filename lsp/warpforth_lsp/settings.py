@@ -10,11 +10,12 @@ class Settings(NamedTuple):
 
 
 def is_seconds(value: Any) -> bool:
+    """Whether a JSON value is a valid timeout."""
     return type(value) in (int, float) and 0 < value < 2**31
 
 
 def read(section: object) -> Settings:
-    """A value of the wrong kind counts as absent."""
+    """Reads the settings from the client's JSON. A value of the wrong kind counts as absent."""
 
     def get(group: str, name: str) -> Any:
         fields = section.get(group) if isinstance(section, dict) else None

@@ -18,7 +18,8 @@ _STRIDE = 512
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
-def units(text: str, encoding: str) -> int:
+def code_units(text: str, encoding: str) -> int:
+    """The length of a text in the code units of a position encoding."""
     if text.isascii():
         return len(text)
     codec, size = _CODECS[encoding]
@@ -26,18 +27,18 @@ def units(text: str, encoding: str) -> int:
 
 
 class Text:
-    """Offsets are the checker's: in characters, and not counting a byte-order mark."""
+    """Converts between the client's positions and the checker's offsets, which count characters after any BOM."""
 
     def __init__(self, content: str, encoding: str) -> None:
         self.content = content
         self.encoding = encoding
         self._source = Source(content, "")
-        self._hidden = int(content.startswith(_BOM))
+        self._bom_length = int(content.startswith(_BOM))
 
     def edited(self, changes: Iterable[types.TextDocumentContentChangeEvent]) -> "Text":
-        """Each change is to the text that the one before leaves.
+        """The text after a sequence of changes, each of which applies to the result of the one before.
 
-        After a format or a rename, editors send thousands, last place first. Those need only one table of lines.
+        After a format or a rename, editors send thousands, last place first. Such a run needs only one table of lines.
         """
         text, untouched, tail = self, len(self.content), list[str]()
 
@@ -58,36 +59,40 @@ class Text:
         return so_far()
 
     @cached_property
-    def _milestones(self) -> list[int]:
-        """The units before each multiple of the stride."""
+    def _units_before_stride(self) -> list[int]:
+        """How many code units precede each multiple of `_STRIDE` characters."""
         pieces = (self.content[start : start + _STRIDE] for start in range(0, len(self.content), _STRIDE))
-        return list(accumulate((units(piece, self.encoding) for piece in pieces), initial=0))
+        return list(accumulate((code_units(piece, self.encoding) for piece in pieces), initial=0))
 
-    def _units(self, start: int, end: int) -> int:
-        """It takes no longer in a very long line."""
+    def _units_between(self, start: int, end: int) -> int:
+        """The code units between two indices, in a time that does not grow with their distance."""
         if end - start <= _STRIDE:
-            return units(self.content[start:end], self.encoding)
-        before, through = (self._milestones[n // _STRIDE] + self._units(n - n % _STRIDE, n) for n in (start, end))
+            return code_units(self.content[start:end], self.encoding)
+        before, through = (
+            self._units_before_stride[n // _STRIDE] + self._units_between(n - n % _STRIDE, n) for n in (start, end)
+        )
         return through - before
 
     def _index(self, position: types.Position) -> int:
-        """A position past the end of its line, or of the text, stands for that end."""
+        """The index in `content` of a position. One past the end of its line, or of the text, means that end."""
         starts = self._source.line_starts
         if position.line >= len(starts):
             return len(self.content)
         start, length = starts[position.line], len(self._source.line(position.line + 1))
-        return start + bisect_left(range(length), position.character, key=lambda n: self._units(start, start + n))
+        return start + bisect_left(
+            range(length), position.character, key=lambda n: self._units_between(start, start + n)
+        )
 
     def offset(self, position: types.Position) -> int:
-        return max(self._index(position) - self._hidden, 0)
+        return max(self._index(position) - self._bom_length, 0)
 
     def region(self, range: types.Range) -> Region:
         return Region(*sorted(map(self.offset, (range.start, range.end))))
 
     def line_and_character(self, offset: int) -> tuple[int, int]:
-        index = offset + self._hidden
+        index = offset + self._bom_length
         line, column = self._source.position(index)
-        return line - 1, self._units(index - column + 1, index)
+        return line - 1, self._units_between(index - column + 1, index)
 
     def position(self, offset: int) -> types.Position:
         return types.Position(*self.line_and_character(offset))
@@ -96,7 +101,9 @@ class Text:
         return types.Range(self.position(region.start), self.position(region.end))
 
     def range_of(self, place: Place) -> types.Range:
+        """The client's range for a diagnostic's place."""
+
         def offset(line: int, column: int) -> int:
-            return self._source.line_starts[line - 1] + column - 1 - (self._hidden if line > 1 else 0)
+            return self._source.line_starts[line - 1] + column - 1 - (self._bom_length if line > 1 else 0)
 
         return self.range(Region(offset(place.line, place.column), offset(place.end_line, place.end_column)))

@@ -1,4 +1,4 @@
-"""A worker process: it reads jobs from standard input, and writes progress and results, a line of JSON each."""
+"""A worker process. It reads jobs from standard input, and writes progress and results, each as a line of JSON."""
 
 import json
 import os
@@ -19,7 +19,7 @@ def main() -> None:
     def listen() -> None:
         for line in sys.stdin.buffer:
             pending.put(line)
-        os._exit(0)  # the server is gone, however it went, and a kernel may be running
+        os._exit(0)  # the server is gone, and an orderly exit would wait for a running kernel
 
     def send(message: dict[str, Any]) -> None:
         print(json.dumps(message, separators=(",", ":")), file=replies, flush=True)

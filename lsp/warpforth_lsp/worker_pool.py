@@ -1,4 +1,4 @@
-"""The processes that compile and run, as the server sees them. `worker` is the other side.
+"""The server's pool of worker processes, which compile and run. `worker` is their main module.
 
 A CUDA fault poisons a process and a running kernel cannot be cancelled, so a worker is kept warm while all
 goes well, and is otherwise killed and replaced.
@@ -20,28 +20,31 @@ Message = dict[str, Any]
 
 
 class WorkerError(Exception):
+    """A worker crashed or did not answer in time. `code` becomes the result's `failure`."""
+
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
 
 
-class Workers:
+class WorkerPool:
     def __init__(self) -> None:
         self._idle: list[asyncio.subprocess.Process] = []
         self._all: set[asyncio.subprocess.Process] = set()
-        # For each command apart, so that endless kernels cannot hold up a preview.
-        self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_MOST_AT_ONCE))
-        self._chores: set[asyncio.Task[None]] = set()
+        # Each command has its own limit, so that endless kernels cannot hold up a preview.
+        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_MOST_AT_ONCE))
+        self._replacements: set[asyncio.Task[None]] = set()
         self._is_closed = False
-        self._undertaker: asyncio.Task[None] | None = None
+        self._cleanup: asyncio.Task[None] | None = None
 
-    async def ask(self, job: Message, seconds: float, on_progress: Callable[[str], None]) -> Message:
-        async with self._turns[job["command"]]:
-            process, is_fit = await self._take(), False
+    async def submit(self, job: Message, seconds: float, on_progress: Callable[[str], None]) -> Message:
+        """Gives a job to a worker, and returns its result, or raises `WorkerError` after `seconds`."""
+        async with self._slots[job["command"]]:
+            process, is_reusable = await self._acquire(), False
             try:
                 async with asyncio.timeout(seconds):
-                    reply = await _converse(process, job, on_progress)
-                is_fit = not reply.get("retire")
+                    reply = await _exchange(process, job, on_progress)
+                is_reusable = not reply.get("retire")
                 return dict(reply["result"])
             except TimeoutError:
                 raise WorkerError("timeout", f"there was no answer after {seconds:g} s") from None
@@ -50,22 +53,24 @@ class Workers:
                     raise asyncio.CancelledError from None
                 raise
             finally:
-                self._give_back(process, is_fit)
+                self._release(process, is_reusable)
 
     async def close(self) -> None:
         self._is_closed = True
-        await asyncio.gather(*self._chores, return_exceptions=True)
-        await asyncio.gather(*map(self._end, list(self._all)))
+        await asyncio.gather(*self._replacements, return_exceptions=True)
+        await asyncio.gather(*map(self._terminate, list(self._all)))
 
-    async def _close_with_the_loop(self) -> None:
-        """However the server ends, its event loop cancels this task and waits for it."""
+    async def _close_when_loop_ends(self) -> None:
+        """Closes the pool however the server ends, since the event loop then cancels this task and waits for it."""
         try:
             await asyncio.Event().wait()
         finally:
             await self.close()
 
-    async def _take(self) -> asyncio.subprocess.Process:
-        await asyncio.shield(asyncio.gather(*self._chores, return_exceptions=True))  # a replacement may be on its way
+    async def _acquire(self) -> asyncio.subprocess.Process:
+        await asyncio.shield(
+            asyncio.gather(*self._replacements, return_exceptions=True)
+        )  # a replacement may be on its way
         while self._idle:
             if (process := self._idle.pop()).returncode is None:
                 return process
@@ -73,7 +78,7 @@ class Workers:
         return await self._start()
 
     async def _start(self) -> asyncio.subprocess.Process:
-        self._undertaker = self._undertaker or asyncio.create_task(self._close_with_the_loop())
+        self._cleanup = self._cleanup or asyncio.create_task(self._close_when_loop_ends())
         try:
             # -P: nothing in the folder that the editor opened may stand in for a module.
             process = await asyncio.create_subprocess_exec(
@@ -87,22 +92,22 @@ class Workers:
         self._all.add(process)
         return process
 
-    def _give_back(self, process: asyncio.subprocess.Process, is_fit: bool) -> None:
-        if is_fit and len(self._idle) < _MOST_IDLE:
+    def _release(self, process: asyncio.subprocess.Process, is_reusable: bool) -> None:
+        if is_reusable and len(self._idle) < _MOST_IDLE:
             self._idle.append(process)
             return
         _kill(process)
-        chore = asyncio.create_task(self._replace(process))
-        self._chores.add(chore)
-        chore.add_done_callback(self._chores.discard)
+        replacement = asyncio.create_task(self._replace(process))
+        self._replacements.add(replacement)
+        replacement.add_done_callback(self._replacements.discard)
 
     async def _replace(self, process: asyncio.subprocess.Process) -> None:
-        await self._end(process)
+        await self._terminate(process)
         if not self._idle and not self._is_closed:
             with suppress(WorkerError):  # the next job will try again, and say so
                 self._idle.append(await self._start())
 
-    async def _end(self, process: asyncio.subprocess.Process) -> None:
+    async def _terminate(self, process: asyncio.subprocess.Process) -> None:
         _kill(process)
         await process.wait()
         self._all.discard(process)
@@ -113,7 +118,8 @@ def _kill(process: asyncio.subprocess.Process) -> None:
         process.kill()
 
 
-async def _converse(process: asyncio.subprocess.Process, job: Message, on_progress: Callable[[str], None]) -> Message:
+async def _exchange(process: asyncio.subprocess.Process, job: Message, on_progress: Callable[[str], None]) -> Message:
+    """Sends a job to a worker, passes on its progress, and returns its reply."""
     assert process.stdin and process.stdout
     with suppress(ConnectionError):
         process.stdin.write(json.dumps(job).encode() + b"\n")

@@ -40,13 +40,13 @@ def command():
 
 
 @pytest.fixture
-def refusal(command):
+def error_message(command):
     """The one line that says why the command does nothing."""
 
-    def refusal(*arguments, **options):
+    def error_message(*arguments, **options):
         result = command(*arguments, **options)
         assert (result.exit_code, result.stdout) == (2, "")
         assert result.stderr.splitlines()[-1].startswith("error: ")
         return result.stderr.splitlines()[-1]
 
-    return refusal
+    return error_message

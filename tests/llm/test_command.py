@@ -82,10 +82,10 @@ def test_sampling(command, saved):
     assert text("--top-k", 1) == text() != text("--temperature", 1, "--seed", 1)
 
 
-def test_a_missing_package(refusal, saved, monkeypatch):
+def test_a_missing_package(error_message, saved, monkeypatch):
     monkeypatch.delitem(sys.modules, "chat", raising=False)
     monkeypatch.setitem(sys.modules, "jinja2", None)
-    assert "the package jinja2 is missing" in refusal(saved, "--chat")
+    assert "the package jinja2 is missing" in error_message(saved, "--chat")
 
 
 def test_it_writes_utf_8_in_any_locale_and_imports_no_pytorch(start, tiny):

@@ -18,42 +18,42 @@ def edit(path, **changes):
 
 
 @pytest.mark.parametrize("name", ["absent", "absent.gguf", "models/absent.gguf", "./some/where", "/no/such/model"])
-def test_a_missing_model(refusal, name):
-    assert f"{name}: no such file or folder" in refusal(name)
+def test_a_missing_model(error_message, name):
+    assert f"{name}: no such file or folder" in error_message(name)
 
 
-def test_a_name_that_the_hub_cannot_give(refusal, monkeypatch, tmp_path):
+def test_a_name_that_the_hub_cannot_give(error_message, monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    assert "some/model is not a file or folder, and cannot be fetched from the hub" in refusal("some/model")
+    assert "some/model is not a file or folder, and cannot be fetched from the hub" in error_message("some/model")
 
 
 @pytest.mark.parametrize("name", ["config.json", "tokenizer.json"])
-def test_a_missing_file(refusal, folder, name):
+def test_a_missing_file(error_message, folder, name):
     (folder / name).unlink()
-    assert f"{folder / name} is missing" in refusal(folder)
+    assert f"{folder / name} is missing" in error_message(folder)
 
 
-def test_a_missing_shard(refusal, tiny, tmp_path):
+def test_a_missing_shard(error_message, tiny, tmp_path):
     shard = tiny.save_safetensors(tmp_path, shards=2) / "model-2-of-2.safetensors"
     shard.unlink()
-    assert f"{shard} is missing" in refusal(tmp_path)
+    assert f"{shard} is missing" in error_message(tmp_path)
 
 
-def test_a_folder_with_no_weights_or_too_many(refusal, tmp_path):
-    assert f"{tmp_path} has no .safetensors or .gguf file" in refusal(tmp_path)
+def test_a_folder_with_no_weights_or_too_many(error_message, tmp_path):
+    assert f"{tmp_path} has no .safetensors or .gguf file" in error_message(tmp_path)
     for name in "ab":
         (tmp_path / f"{name}.gguf").touch()
-    assert f"name one, as {tmp_path / 'a.gguf'}" in refusal(tmp_path)
+    assert f"name one, as {tmp_path / 'a.gguf'}" in error_message(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "tiny.gguf", "config.json", "tokenizer.json"])
-def test_truncation_anywhere(refusal, tiny, folder, name):
+def test_truncation_anywhere(error_message, tiny, folder, name):
     path = tiny.save_gguf(folder / name) if name == "tiny.gguf" else folder / name
     data = path.read_bytes()
     for size in {*np.geomspace(1, len(data) - 1, 30).astype(int), len(data) - 1}:
         path.write_bytes(data[:size])
-        assert f"{path} is truncated" in refusal(folder if name.endswith(".json") else path)
+        assert f"{path} is truncated" in error_message(folder if name.endswith(".json") else path)
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "model.gguf"])
@@ -67,15 +67,15 @@ def test_truncation_anywhere(refusal, tiny, folder, name):
         (b"GGUF\0\0\0\3", "is big-endian GGUF"),
     ],
 )
-def test_what_is_not_a_model(refusal, folder, name, data, complaint):
+def test_what_is_not_a_model(error_message, folder, name, data, complaint):
     (folder / name).write_bytes(data)
-    assert str(folder / name) in (message := refusal(folder / name))
+    assert str(folder / name) in (message := error_message(folder / name))
     assert complaint in message
 
 
-def test_another_format_with_nothing_beside_it(refusal, tmp_path):
+def test_another_format_with_nothing_beside_it(error_message, tmp_path):
     (path := tmp_path / "pytorch_model.bin").write_bytes(b"PK\3\4" + bytes(100))
-    assert f"{path} is not a safetensors or GGUF file" in refusal(path)
+    assert f"{path} is not a safetensors or GGUF file" in error_message(path)
 
 
 @pytest.mark.parametrize(
@@ -101,9 +101,9 @@ def test_another_format_with_nothing_beside_it(refusal, tmp_path):
         ({"vocab_size": 7}, f"{EMBEDDING} has the shape (300, 256), but the configuration needs (7, 256)"),
     ],
 )
-def test_configurations(refusal, folder, changes, complaint):
+def test_configurations(error_message, folder, changes, complaint):
     edit(folder / "config.json", **changes)
-    assert complaint in (message := refusal(folder))
+    assert complaint in (message := error_message(folder))
     assert str(folder) in message
 
 
@@ -115,8 +115,8 @@ def test_configurations(refusal, folder, changes, complaint):
         (NORM, np.full(HIDDEN, np.nan, "bfloat16"), "its weights are damaged"),
     ],
 )
-def test_tensors(refusal, tiny, tmp_path, name, tensor, complaint):
-    assert complaint in refusal(Tiny(tiny.tensors | {name: tensor}, {}).save_safetensors(tmp_path))
+def test_tensors(error_message, tiny, tmp_path, name, tensor, complaint):
+    assert complaint in error_message(Tiny(tiny.tensors | {name: tensor}, {}).save_safetensors(tmp_path))
 
 
 def test_damage_that_only_a_generated_token_meets(command, tiny, tmp_path):
@@ -128,13 +128,13 @@ def test_damage_that_only_a_generated_token_meets(command, tiny, tmp_path):
     assert "prompt: " in result.stderr and result.stderr.endswith("its weights are damaged\n")
 
 
-def test_the_configuration_in_place_of_the_model(refusal, saved):
-    assert "config.json is not an index of safetensors files: name the weights" in refusal(saved / "config.json")
+def test_the_configuration_in_place_of_the_model(error_message, saved):
+    assert "config.json is not an index of safetensors files: name the weights" in error_message(saved / "config.json")
 
 
-def test_a_missing_head_is_not_taken_for_a_tied_one(refusal, tmp_path):
+def test_a_missing_head_is_not_taken_for_a_tied_one(error_message, tmp_path):
     Tiny.random(is_tied=True).save_safetensors(tmp_path, tie_word_embeddings=False)
-    assert f"lacks the tensor {HEAD}" in refusal(tmp_path)
+    assert f"lacks the tensor {HEAD}" in error_message(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -150,18 +150,18 @@ def test_a_missing_head_is_not_taken_for_a_tied_one(refusal, tmp_path):
         ("tokenizer.ggml.bos_token_id", 300, "there are 300 tokens"),
     ],
 )
-def test_gguf_settings(refusal, tiny, tmp_path, key, value, complaint):
+def test_gguf_settings(error_message, tiny, tmp_path, key, value, complaint):
     kind = gguf.GGUFValueType.get_type(value)
     path = tiny.save_gguf(tmp_path / "tiny.gguf", lambda writer: writer.add_key_value(key, value, kind))
-    assert f"{path}: {key} is {value!r}, but" in (message := refusal(path))
+    assert f"{path}: {key} is {value!r}, but" in (message := error_message(path))
     assert complaint in message
 
 
-def test_another_quantisation(refusal, tiny, tmp_path):
+def test_another_quantisation(error_message, tiny, tmp_path):
     name, kind = name_of(1, "up"), gguf.GGMLQuantizationType.Q4_0
     blocks = gguf.quants.quantize(tiny.tensors[name].astype(np.float32), kind)
     path = Tiny(tiny.tensors | {name: blocks}, {name: kind}).save_gguf(tmp_path / "tiny.gguf")
-    assert "'blk.1.ffn_up.weight' is Q4_0, but only F32, F16, BF16, Q4_K, Q6_K, Q5_0, Q8_0 are" in refusal(path)
+    assert "'blk.1.ffn_up.weight' is Q4_0, but only F32, F16, BF16, Q4_K, Q6_K, Q5_0, Q8_0 are" in error_message(path)
 
 
 def test_a_damaged_gguf_header_never_gives_a_traceback(command, tiny, tmp_path):
@@ -174,28 +174,28 @@ def test_a_damaged_gguf_header_never_gives_a_traceback(command, tiny, tmp_path):
     assert statuses == {0, 2}
 
 
-def test_a_gguf_header_that_nests_without_end(refusal, tmp_path):
+def test_a_gguf_header_that_nests_without_end(error_message, tmp_path):
     array = gguf.GGUFValueType.ARRAY
     start = struct.pack("<4sIQQQ1sI", b"GGUF", 3, 0, 1, 1, b"k", array)
     (path := tmp_path / "deep.gguf").write_bytes(start + struct.pack("<IQ", array, 1) * 10_000)
-    assert f"{path} is damaged: its header's arrays nest too deeply" in refusal(path)
+    assert f"{path} is damaged: its header's arrays nest too deeply" in error_message(path)
 
 
-def test_a_prompt_longer_than_the_context(refusal, saved):
-    message = refusal(saved, prompt="<|start|>" * (CONTEXT + 1))
+def test_a_prompt_longer_than_the_context(error_message, saved):
+    message = error_message(saved, prompt="<|start|>" * (CONTEXT + 1))
     assert message == f"error: the prompt has {CONTEXT + 1} tokens, but the model's context holds {CONTEXT}"
 
 
 @pytest.mark.parametrize(("prompt", "complaint"), [("", "is empty"), ("caf\udce9", "is not valid UTF-8")])
-def test_other_prompts(refusal, saved, prompt, complaint):
-    assert f"the prompt {complaint}" in refusal(saved, prompt=prompt)
+def test_other_prompts(error_message, saved, prompt, complaint):
+    assert f"the prompt {complaint}" in error_message(saved, prompt=prompt)
 
 
-def test_a_tokenizer_with_more_tokens_than_the_model(refusal, folder):
+def test_a_tokenizer_with_more_tokens_than_the_model(error_message, folder):
     larger = tokenizer().from_str(tokenizer().to_str())
     larger.add_tokens(["<|extra|>"])
     larger.save(str(folder / "tokenizer.json"))
-    assert "the tokenizer gave token 300, but the model has only 300" in refusal(folder, prompt="<|extra|>")
+    assert "the tokenizer gave token 300, but the model has only 300" in error_message(folder, prompt="<|extra|>")
 
 
 @pytest.mark.parametrize(
@@ -207,17 +207,17 @@ def test_a_tokenizer_with_more_tokens_than_the_model(refusal, folder):
         ("{{ messages.__class__.__mro__ }}", "unsafe"),
     ],
 )
-def test_chat_templates(refusal, folder, template, complaint):
+def test_chat_templates(error_message, folder, template, complaint):
     edit(folder / "tokenizer_config.json", chat_template=template)
-    assert complaint in refusal(folder, "--chat")
+    assert complaint in error_message(folder, "--chat")
 
 
 @pytest.mark.parametrize(
     ("option", "value", "complaint"),
     [("--device", "tpu", "tpu"), ("--temperature", "inf", "finite"), ("--top-p", "nan", "finite")],
 )
-def test_options(refusal, saved, option, value, complaint):
-    assert complaint in refusal(saved, option, value)
+def test_options(error_message, saved, option, value, complaint):
+    assert complaint in error_message(saved, option, value)
 
 
 @pytest.mark.parametrize(

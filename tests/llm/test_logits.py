@@ -8,7 +8,7 @@ import pytest
 import llama
 import loading
 import warpforth as wf
-from errors import Refusal
+from errors import UserError
 from gguf_file import GgufFile
 from llama import Llama
 from tests import standin
@@ -107,7 +107,7 @@ def test_greedy_tokens_until_the_cache_is_full(tiny, saved, device):
     model = Llama(loading.load(str(saved))[0], 9, device)
     model.prefill(TEXT[:6])
     assert list(model.continuation()) == list(itertools.islice(tiny.reference().greedy(TEXT[:6]), 4))
-    with pytest.raises(Refusal, match="room for 0 more"):
+    with pytest.raises(UserError, match="room for 0 more"):
         model.decode()
 
 

@@ -64,7 +64,7 @@ def test_a_character_comes_with_its_last_byte(vocabulary):
 
 def test_special_tokens_count_as_typed(vocabulary):
     assert vocabulary.encode("<|start|> the\\n<|end|>") == [START, *plain(" the\\n"), END]
-    assert vocabulary.stops == {END}
+    assert vocabulary.stop_tokens == {END}
 
 
 def test_chat_leaves_the_prompt_as_text(vocabulary):
@@ -129,17 +129,17 @@ def test_a_stray_byte_spoils_nothing_else(sentence_piece, parts):
 )
 def test_sentence_piece_starts_and_ends_with_its_usual_tokens(tmp_path, marks, start, end):
     vocabulary = save_sentence_piece(tmp_path / "v.gguf", marks)
-    assert (vocabulary.encode("a")[0], vocabulary.stops) == (start, {end})
+    assert (vocabulary.encode("a")[0], vocabulary.stop_tokens) == (start, {end})
     assert (vocabulary.named_tokens["bos_token"], vocabulary.named_tokens["eos_token"]) == (marks[start], marks[end])
 
 
 @pytest.mark.parametrize("text", ["<|end|>", "<|endoftext|>", "<end_of_turn>", "<|im_end|>", "<|eot_id|>"])
 def test_the_end_of_a_turn_stops_the_text_in_either_format(tmp_path, folder, text):
     vocabulary = save_sentence_piece(tmp_path / "v.gguf", ("<unk>", "<s>", "</s>"), "<eos>", text)
-    assert (vocabulary.stops, vocabulary.encode(text)) == ({2, 267}, [1, 267])
+    assert (vocabulary.stop_tokens, vocabulary.encode(text)) == ({2, 267}, [1, 267])
     extended = tokenizer().from_str(tokenizer().to_str())
     extended.add_special_tokens([text])
     extended.add_tokens(["</s>"])  # as in HTML
     extended.save(str(folder / "tokenizer.json"))
     (folder / "generation_config.json").write_text('{"eos_token_id": 7}')
-    assert loading.load(str(folder))[1].stops == {7, END, extended.token_to_id(text)}
+    assert loading.load(str(folder))[1].stop_tokens == {7, END, extended.token_to_id(text)}

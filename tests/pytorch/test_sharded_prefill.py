@@ -21,7 +21,7 @@ def reference(q, k, v):
 @pytest.mark.parametrize(("heads", "kv_heads", "ranks"), [(8, 2, 2), (9, 3, 2), (15, 5, 2), (14, 7, 3), (2, 1, 3)])
 def test_the_shares_make_up_the_whole(home, heads, kv_heads, ranks):
     problem = example.Problem(2, heads, kv_heads, 19, 16, "float32")
-    shares = [example.share(heads, rank, ranks) for rank in range(ranks)]
+    shares = [example.heads_of_rank(heads, rank, ranks) for rank in range(ranks)]
     parts = [example.attend(*problem.inputs(own, home), own, problem.group) for own in shares]
     torch.testing.assert_close(torch.cat(parts, 1), reference(*problem.inputs(range(heads), home)))
 

@@ -1,1 +1,1 @@
-"""A module for each family of requests. They only translate, and `register(server)` attaches them."""
+"""One module for each family of requests. Each translates to and from the protocol, and has no analysis of its own."""

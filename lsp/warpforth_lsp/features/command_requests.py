@@ -1,4 +1,4 @@
-"""What the commands share: their argument, and the job that a worker is given."""
+"""What the commands share: reading their argument, and giving a job to a worker."""
 
 import reprlib
 from collections.abc import Callable
@@ -13,12 +13,12 @@ from warpforth_lsp.features import document_sync
 from warpforth_lsp.session import Session
 from warpforth_lsp.worker_pool import Message, WorkerError
 
-# For a worker to start and to compile. A kernel's own timeout comes on top.
-_SECONDS_OF_PATIENCE = 120.0
+# A job's time limit is this plus its kernel's own timeout.
+_START_AND_COMPILE_SECONDS = 120.0
 
 
-class Argument:
-    """A command's one object."""
+class CommandArgument:
+    """The one JSON object that a command takes. A wrong field raises `JsonRpcInvalidParams`."""
 
     def __init__(self, params: types.ExecuteCommandParams) -> None:
         self._command = params.command
@@ -27,6 +27,7 @@ class Argument:
         self._fields: Message = params.arguments[0]
 
     def get(self, name: str, default: Any, wanted: str, is_valid: Callable[[Any], bool]) -> Any:
+        """An optional field. `wanted` describes a valid value, for the error message."""
         value = self._fields.get(name)
         if value is not None and not is_valid(value):
             raise JsonRpcInvalidParams(f"the `{name}` of {self._command} must be {wanted}, not {reprlib.repr(value)}")
@@ -40,28 +41,35 @@ class Argument:
         return bool(self.get(name, False, "true or false", lambda value: isinstance(value, bool)))
 
     def document(self, server: Session) -> Document:
+        """The open document that `uri` names, checked against the current text of its included files."""
         if (document := server.documents.get(self.text("uri") or "")) is None:
             raise JsonRpcInvalidParams(f"the `uri` of {self._command} must be that of an open document")
-        if document.included:  # a client need not say when they change on disk
+        if document.included:  # a client need not report changes to included files
             document_sync.check_again(server, [document])
         return document
 
 
-async def ask(server: Session, job: Message, report: Callable[[str], None] = lambda message: None) -> Message:
+async def run_job(server: Session, job: Message, report: Callable[[str], None] = lambda message: None) -> Message:
+    """Runs a job in a worker. A crash or a timeout gives a result with `error` and `failure`."""
     try:
-        return await server.workers.ask(job, _SECONDS_OF_PATIENCE + job.get("timeout", 0), report)
+        return await server.workers.submit(job, _START_AND_COMPILE_SECONDS + job.get("timeout", 0), report)
     except WorkerError as error:
         return {"error": str(error), "failure": error.code}
 
 
-def job_for(command: str, document: Document, **fields: object) -> Message:
-    # Under its short name, which is how messages should call it.
-    own = {document.file.analysis.source.name: document.name}
+def make_job(command: str, document: Document, **fields: object) -> Message:
+    """A job for a worker, with the text of the document and of everything that it includes."""
+    # The worker knows the document by its short name, which is what messages should call it.
+    short_names = {document.file.analysis.source.name: document.name}
     included = [
         {"includer": name, "path": path}
-        | ({"name": got.name, "text": got.text} if isinstance(got, Source) else {"error": str(got), "help": got.help})
-        for (includer, path), got in document.included.items()
-        for name in {includer, own.get(includer, includer)}
+        | (
+            {"name": content.name, "text": content.text}
+            if isinstance(content, Source)
+            else {"error": str(content), "help": content.help}
+        )
+        for (includer, path), content in document.included.items()
+        for name in {includer, short_names.get(includer, includer)}
     ]
     return {"command": command, "text": document.text.content, "name": document.name, "included": included, **fields}
 

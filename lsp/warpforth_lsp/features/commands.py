@@ -30,7 +30,7 @@ def register(server: Session) -> None:
 
     @server.command(DEVICE)
     async def on_device(params: types.ExecuteCommandParams) -> object:
-        return await command_requests.ask(server, {"command": "device"})
+        return await command_requests.run_job(server, {"command": "device"})
 
     @server.request(types.TEXT_DOCUMENT_CODE_LENS)
     def on_lenses(document: Document, params: types.CodeLensParams) -> list[types.CodeLens]:

@@ -19,11 +19,12 @@ def _apply(server: Session, section: object) -> None:
 
 
 async def _pull(server: Session) -> None:
+    """Asks the client for the settings, if it supports that."""
     if server.supports("workspace.configuration"):
         with suppress(JsonRpcException):
             wanted = types.ConfigurationParams([types.ConfigurationItem(section=_SECTION)])
             answers = await server.workspace_configuration_async(wanted)
-            if answers and answers[0]:  # otherwise `initializationOptions` stand
+            if answers and answers[0]:  # otherwise `initializationOptions` still apply
                 _apply(server, answers[0])
 
 

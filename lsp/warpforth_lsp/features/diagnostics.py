@@ -18,7 +18,7 @@ _SEVERITIES = {
 
 
 def convert(server: Session, document: Document, diagnostic: Diagnostic) -> types.Diagnostic:
-    """The message is that of `warpforth check`. The labels and the help become related information."""
+    """A diagnostic in the protocol's form. Its labels and help become related information."""
     notes: list[tuple[Place, str]] = [(related, related.message or "here") for related in diagnostic.related]
     notes += [(diagnostic, text) for text in (diagnostic.label, diagnostic.help and f"help: {diagnostic.help}") if text]
     related = [
@@ -26,7 +26,7 @@ def convert(server: Session, document: Document, diagnostic: Diagnostic) -> type
         for place, text in notes
     ]
     for inner in problems_behind(document.file, diagnostic)[:_MOST_PROBLEMS_OF_A_LIBRARY]:
-        uri, text = server.project.view(inner.source, document)
+        uri, text = server.project.uri_and_text(inner.source, document)
         related.append(types.DiagnosticRelatedInformation(types.Location(uri, text.range_of(inner)), inner.message))
     takes_related = server.supports("text_document.publish_diagnostics.related_information")
     in_place_of_related = [f"help: {diagnostic.help}"] if diagnostic.help and not takes_related else []
@@ -41,21 +41,24 @@ def convert(server: Session, document: Document, diagnostic: Diagnostic) -> type
     )
 
 
-def _first(diagnostics: list[Diagnostic]) -> tuple[list[Diagnostic], list[Diagnostic]]:
-    """Those to show and the rest. No warning crowds out an error."""
+def _split_at_limit(diagnostics: list[Diagnostic]) -> tuple[list[Diagnostic], list[Diagnostic]]:
+    """Returns the diagnostics to show, and the rest. If there are too many, errors come first."""
     if len(diagnostics) > MOST_DIAGNOSTICS:
         diagnostics = sorted(diagnostics, key=lambda each: each.severity is not Severity.ERROR)
     return diagnostics[:MOST_DIAGNOSTICS], diagnostics[MOST_DIAGNOSTICS:]
 
 
 def publish(server: Session, document: Document) -> None:
-    shown, hidden = _first(document.file.analysis.diagnostics)
+    """Sends the checker's diagnostics for a document, with those of its last runs."""
+    shown, hidden = _split_at_limit(document.file.analysis.diagnostics)
     found = [convert(server, document, each) for each in shown]
     if hidden:
         note = f"only {MOST_DIAGNOSTICS:,} of this file's {len(shown) + len(hidden):,} problems are shown"
         place = document.text.range_of(hidden[0])
         found.append(types.Diagnostic(place, note, types.DiagnosticSeverity.Information, source="warpforth"))
-    # A run and a check may both have met one fault.
-    marked = [(each.code, each.range) for each in document.findings]
-    found += document.findings + [each for each in document.faults if (each.code, each.range) not in marked]
+    # A plain run and the sanitizer may both have met the same fault.
+    marked = [(each.code, each.range) for each in document.sanitizer_diagnostics]
+    found += document.sanitizer_diagnostics + [
+        each for each in document.run_diagnostics if (each.code, each.range) not in marked
+    ]
     server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, found, document.version))

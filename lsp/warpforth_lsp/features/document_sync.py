@@ -6,7 +6,7 @@ from lsprotocol import types
 
 from warpforth_lsp.document import Document
 from warpforth_lsp.features.diagnostics import publish
-from warpforth_lsp.file_watcher import Watcher
+from warpforth_lsp.file_watcher import FileWatcher
 from warpforth_lsp.session import Session
 
 # A client may ignore any notification that starts with `$/`.
@@ -14,7 +14,7 @@ INCLUDES_CHANGED = "$/warpforth/includesChanged"
 
 
 def check_again(server: Session, documents: Sequence[Document]) -> None:
-    """For those whose included files may have changed."""
+    """Checks documents whose included files may have changed, and updates the client on those that did."""
     changed = [document for document in documents if document.check_again()]
     for document in changed:
         publish(server, document)
@@ -26,9 +26,9 @@ def check_again(server: Session, documents: Sequence[Document]) -> None:
 
 
 def register(server: Session) -> None:
-    watcher = Watcher(server)
+    watcher = FileWatcher(server)
 
-    def follow(includers: Sequence[Document]) -> None:
+    def update_includers(includers: Sequence[Document]) -> None:
         check_again(server, includers)
         watcher.watch(path for document in server.documents.values() for path in document.included_paths)
 
@@ -38,14 +38,14 @@ def register(server: Session) -> None:
         document = Document(item.uri, item.version, item.text, server.encoding, server.project.read)
         server.documents[item.uri] = document
         publish(server, document)
-        follow(server.project.includers_of(document))
+        update_includers(server.project.includers_of(document))
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:
         if document := server.documents.get(params.text_document.uri):
             document.change(params.text_document.version, params.content_changes)
             publish(server, document)
-            follow(server.project.includers_of(document))
+            update_includers(server.project.includers_of(document))
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
@@ -53,9 +53,9 @@ def register(server: Session) -> None:
             for run in document.runs:
                 run.cancel()
             server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, []))
-            follow(server.project.includers_of(document))
+            update_includers(server.project.includers_of(document))
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
     def changed_on_disk(params: types.DidChangeWatchedFilesParams) -> None:
         # An event may name a link or a folder, and a check that finds nothing new is cheap.
-        follow([document for document in server.documents.values() if document.included])
+        update_includers([document for document in server.documents.values() if document.included])

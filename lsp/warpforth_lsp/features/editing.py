@@ -9,7 +9,7 @@ from pygls.exceptions import JsonRpcException
 from warpforth.ide import actions, formatter, navigation, rename
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import diagnostics, document_sync
-from warpforth_lsp.markup import inert
+from warpforth_lsp.markup import without_links
 from warpforth_lsp.session import Session
 
 _QUICK_FIX = types.CodeActionKind.QuickFix
@@ -17,7 +17,7 @@ _MOST_ACTIONS = 100
 
 
 def _workspace_edit(server: Session, changes: Mapping[str, Sequence[types.TextEdit]]) -> types.WorkspaceEdit:
-    """With versions where the client takes them, so that it will not apply an edit to a later text."""
+    """An edit of several files. It has their versions if the client takes them, so that it cannot hit a later text."""
     if not server.supports("workspace.workspace_edit.document_changes"):
         return types.WorkspaceEdit(changes=changes)
     versions = {uri: document.version for uri, document in server.documents.items()}
@@ -29,8 +29,8 @@ def _workspace_edit(server: Session, changes: Mapping[str, Sequence[types.TextEd
     )
 
 
-def _refusal(reason: object) -> JsonRpcException:
-    return JsonRpcException(inert(str(reason)), types.LSPErrorCodes.RequestFailed)
+def _request_failed(reason: object) -> JsonRpcException:
+    return JsonRpcException(without_links(str(reason)), types.LSPErrorCodes.RequestFailed)
 
 
 def register(server: Session) -> None:
@@ -60,7 +60,7 @@ def register(server: Session) -> None:
         try:
             rename.require_renameable(symbol)
         except rename.RenameError as reason:
-            raise _refusal(reason) from None
+            raise _request_failed(reason) from None
         return document.text.range(navigation.name_within(document.file, token, symbol))
 
     @server.request(types.TEXT_DOCUMENT_RENAME)
@@ -69,15 +69,15 @@ def register(server: Session) -> None:
         document_sync.check_again(server, [each for each in server.documents.values() if each.included])
         symbol = navigation.symbol_at(document.file, document.text.offset(params.position))
         if symbol is None:
-            raise _refusal("there is no name of yours here")
-        files = server.project.files_that_see(symbol, document, server.folders, params.new_name)
+            raise _request_failed("there is no name of yours here")
+        files = server.project.files_that_can_use(symbol, document, server.folders, params.new_name)
         try:
             edits = rename.rename(symbol, params.new_name, files)
         except rename.RenameError as reason:
-            raise _refusal(reason) from None
+            raise _request_failed(reason) from None
         changes = {}
         for file, found in edits.items():
-            uri, text = server.project.view(file.analysis.source, document)
+            uri, text = server.project.uri_and_text(file.analysis.source, document)
             changes[uri] = [types.TextEdit(text.range(edit.region), edit.text) for edit in found]
         return _workspace_edit(server, changes)
 

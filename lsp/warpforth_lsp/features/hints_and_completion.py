@@ -9,7 +9,7 @@ from warpforth.text import printable
 from warpforth_lsp import markup
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
-from warpforth_lsp.text import units
+from warpforth_lsp.text import code_units
 
 _KINDS = {
     Sort.LOCAL: Kind.Variable,
@@ -25,7 +25,7 @@ _KINDS = {
     Sort.NOT_INCLUDED: Kind.Function,
     Sort.SNIPPET: Kind.Snippet,
 }
-# For a client that knows only those of the protocol's first version.
+# Substitutes for a client that knows only the kinds of the protocol's first version.
 _OLDER_KINDS = {
     Kind.Constant: Kind.Value,
     Kind.Operator: Kind.Function,
@@ -33,7 +33,7 @@ _OLDER_KINDS = {
     Kind.Folder: Kind.File,
 }
 _RANKS = {sort: rank for rank, sort in enumerate(Sort)}
-# They start a dimension or a part of a path. In code they are only parts of words.
+# These characters start a dimension or a part of a path. In code they are parts of words, and trigger nothing.
 _TRIGGERS = ["[", ",", '"', "/"]
 
 
@@ -112,15 +112,15 @@ def register(server: Session) -> None:
         found = signatures.signature_at(document.file, document.text.offset(params.position))
         if found is None or len(found.description.signature) > markup.LONGEST_LINE:
             return None
-        label, abilities = printable(found.description.signature), "text_document.signature_help.signature_information"
-        by_offset = server.supports(f"{abilities}.parameter_information.label_offset_support")
+        label, capability = printable(found.description.signature), "text_document.signature_help.signature_information"
+        by_offset = server.supports(f"{capability}.parameter_information.label_offset_support")
         inputs = [
             types.ParameterInformation(
-                (units(label[:start], server.encoding), units(label[:end], server.encoding))
+                (code_units(label[:start], server.encoding), code_units(label[:end], server.encoding))
                 if by_offset
                 else label[start:end]
             )
             for start, end in found.inputs
         ]
-        prose = markup.render(found.description, server.supports(f"{abilities}.documentation_format"), signature=False)
+        prose = markup.render(found.description, server.supports(f"{capability}.documentation_format"), signature=False)
         return types.SignatureHelp([types.SignatureInformation(label, prose, inputs)], 0, found.active)

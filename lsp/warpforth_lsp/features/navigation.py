@@ -20,7 +20,7 @@ def register(server: Session) -> None:
         if symbol is None:
             return None
         found = []
-        for file in server.project.files_that_see(symbol, document, server.folders):
+        for file in server.project.files_that_can_use(symbol, document, server.folders):
             uses = navigation.occurrences(file, symbol)
             regions = [use.region for use in uses if params.context.include_declaration or not use.is_declaration]
             found += server.project.locations(file.analysis.source, regions, document)

@@ -1,4 +1,4 @@
-"""Symbols of a document and of the workspace, and folding."""
+"""Document symbols, workspace symbols and folding ranges."""
 
 import asyncio
 from collections.abc import Iterable
@@ -31,22 +31,22 @@ Symbols = list[types.SymbolInformation]
 
 
 def _kind(role: Role, takes_new_kinds: bool) -> types.SymbolKind:
-    """The protocol's first version ends at `Array`."""
+    """The symbol kind for a role. A client of the protocol's first version knows no kind past `Array`."""
     return _KINDS[role] if takes_new_kinds or _KINDS[role] <= types.SymbolKind.Array else types.SymbolKind.Class
 
 
-def _nested(document: Document, entry: Entry, takes_new_kinds: bool) -> types.DocumentSymbol:
+def _nested_symbol(document: Document, entry: Entry, takes_new_kinds: bool) -> types.DocumentSymbol:
     return types.DocumentSymbol(
         clipped(entry.name.text),
         _kind(entry.role, takes_new_kinds),
         document.text.range(entry.whole),
         document.range(entry.name),
         clipped(entry.detail),
-        children=[_nested(document, child, takes_new_kinds) for child in entry.children[:_MOST_LOCALS]],
+        children=[_nested_symbol(document, child, takes_new_kinds) for child in entry.children[:_MOST_LOCALS]],
     )
 
 
-def _flat(document: Document, takes_new_kinds: bool) -> Symbols:
+def _flat_symbols(document: Document, takes_new_kinds: bool) -> Symbols:
     return [
         types.SymbolInformation(
             location=document.location(entry.name),
@@ -59,12 +59,14 @@ def _flat(document: Document, takes_new_kinds: bool) -> Symbols:
 
 
 def _matches(query: str, name: str) -> bool:
-    """The query's characters in order, as the protocol suggests."""
+    """Whether a name has the query's characters in order, which is the match that the protocol suggests."""
     rest = iter(name.casefold())
     return all(character in rest for character in query.casefold())
 
 
-class _FilesOnDisk:
+class _ClosedFileSymbols:
+    """A cache of the symbols of files that are not open, by each file's time and size."""
+
     def __init__(self) -> None:
         self._known: dict[Path, tuple[tuple[int, int], Symbols]] = {}
 
@@ -78,35 +80,38 @@ class _FilesOnDisk:
                     known[path] = cached
                 else:
                     document = Document(path.as_uri(), 0, decode(path.read_bytes()), encoding)
-                    known[path] = stamp, _flat(document, takes_new_kinds)
-            except OSError:  # gone, or not ours to read
+                    known[path] = stamp, _flat_symbols(document, takes_new_kinds)
+            except OSError:  # the file is gone or unreadable
                 continue
         self._known = known
         return [symbol for _, symbols in known.values() for symbol in symbols]
 
 
 def register(server: Session) -> None:
-    on_disk = _FilesOnDisk()
+    closed_files = _ClosedFileSymbols()
 
-    @server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, defers=True)
+    @server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, waits_for_typing=True)
     def on_symbols(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol] | Symbols:
         takes_new_kinds = bool(server.supports("text_document.document_symbol.symbol_kind.value_set"))
         if server.supports("text_document.document_symbol.hierarchical_document_symbol_support"):
             return [
-                _nested(document, entry, takes_new_kinds) for entry in outline.entries(document.file)[:_MOST_ENTRIES]
+                _nested_symbol(document, entry, takes_new_kinds)
+                for entry in outline.entries(document.file)[:_MOST_ENTRIES]
             ]
-        return _flat(document, takes_new_kinds)[:_MOST_ENTRIES]
+        return _flat_symbols(document, takes_new_kinds)[:_MOST_ENTRIES]
 
     @server.feature(types.WORKSPACE_SYMBOL)
     async def on_workspace_symbols(params: types.WorkspaceSymbolParams) -> Symbols:
         takes_new_kinds = bool(server.supports("workspace.symbol.symbol_kind.value_set"))
-        symbols = [symbol for document in server.documents.values() for symbol in _flat(document, takes_new_kinds)]
+        symbols = [
+            symbol for document in server.documents.values() for symbol in _flat_symbols(document, takes_new_kinds)
+        ]
         closed = server.project.closed_paths(server.folders)
-        symbols += await asyncio.to_thread(on_disk.symbols, closed, server.encoding, takes_new_kinds)
+        symbols += await asyncio.to_thread(closed_files.symbols, closed, server.encoding, takes_new_kinds)
         found = [symbol for symbol in symbols if _matches(params.query, symbol.name)]
         return sorted(found, key=lambda symbol: len(symbol.name))[:_MOST_RESULTS]
 
-    @server.request(types.TEXT_DOCUMENT_FOLDING_RANGE, defers=True)
+    @server.request(types.TEXT_DOCUMENT_FOLDING_RANGE, waits_for_typing=True)
     def on_folding(document: Document, params: types.FoldingRangeParams) -> list[types.FoldingRange]:
         most = server.supports("text_document.folding_range.range_limit") or _MOST_ENTRIES
         return [

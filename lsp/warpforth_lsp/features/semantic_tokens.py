@@ -9,26 +9,27 @@ from warpforth.diagnostics.source import Region
 from warpforth.ide.colours import Colour, Mark, colours
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
-from warpforth_lsp.text import units
+from warpforth_lsp.text import code_units
 
 _LEGEND = types.SemanticTokensLegend(list(Colour.__members__), list(Mark.__members__))
 _LINE = re.compile(r"[^\r\n]+")
 
 
 def _encode(document: Document, region: Region) -> object:
+    """The tokens of a region, in the protocol's relative encoding."""
     text, data = document.file.text, list[int]()
     previous_line = previous_character = 0
     for start, end, colour, marks in colours(document.file, region):
         for piece in _LINE.finditer(text, start, end):  # few clients take a token that spans lines
             line, character = document.text.line_and_character(piece.start())
             step = character - previous_character if line == previous_line else character
-            data += (line - previous_line, step, units(piece[0], document.text.encoding), colour, marks)
+            data += (line - previous_line, step, code_units(piece[0], document.text.encoding), colour, marks)
             previous_line, previous_character = line, character
     return SimpleNamespace(data=data)  # pygls would convert a `SemanticTokens` number by number
 
 
 def register(server: Session) -> None:
-    @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND, defers=True)
+    @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND, waits_for_typing=True)
     def on_full(document: Document, params: types.SemanticTokensParams) -> object:
         return _encode(document, Region(0, len(document.file.text)))
 
