@@ -16,6 +16,7 @@ DOUBLE = """\\! kernel double
 \\! expect OUT 20 40 60 80
 GLOBAL-ID CELLS IN + @ DUP + GLOBAL-ID CELLS OUT + !
 """
+MAIN = "from warpforth.cli.main import main\n"
 PROGRAMS = {"warpforth": main.main, "warpforthc": warpforthc.main, "warpforth-runner": warpforth_runner.main}
 
 
