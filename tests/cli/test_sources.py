@@ -61,14 +61,16 @@ def test_an_encoding_that_is_not_read_is_one_error_that_names_it(shell, mark, en
 
 @pytest.mark.skipif(os.name != "posix", reason="names a POSIX locale")
 def test_under_an_ascii_locale(tmp_path):
-    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": ""}
 
     def command(*arguments):
         return python("from warpforth.cli.main import main; main()", *arguments, **locale)
 
     path = save(tmp_path / ODD_FOLDER)
-    done = command("run", path, *OPTIONS)
+    done = command("run", path, *OPTIONS, "--save", f"MAß={tmp_path / 'maße.csv'}")
     assert (done.stderr, json.loads(done.stdout)["outputs"]) == ("", {"MAß": [7, 9]})
+    done = command("run", path, "--set", f"MAß=@{tmp_path / 'maße.csv'}")
+    assert (done.stderr, done.stdout.splitlines()[-1]) == ("", "MAß = 14 18")
     assert python("import sys, warpforth; warpforth.load(sys.argv[1]).ptx()", path, **locale).stderr == ""
     Path(path).write_text(KERNEL + "déjà", "utf-8")
     done = command("check", path)

@@ -46,6 +46,11 @@ def test_the_table_says_what_differs(bench, device):
     assert right.endswith("fastest")
 
 
+def test_an_empty_grid_is_not_timed(bench):
+    status, _, err = bench("", directives("kernel k", "param N i64", "grid N"))
+    assert (status, err) == (2, "error: the grid is empty, so no thread ran. Does a scalar lack its `input`?\n")
+
+
 def test_a_default_that_faults_is_not_compared_with(bench):
     status, out, _ = bench("-D WIDTH=4", FILL + " BDIM-X 8 <> ASSERT")
     assert (status, "outputs not compared: the default configuration does not run" in out) == (0, True)
