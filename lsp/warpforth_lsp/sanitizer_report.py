@@ -3,7 +3,7 @@
 import re
 from dataclasses import asdict
 
-from warpforth.diagnostics.diagnostic import Place
+from warpforth.diagnostics.source import Place
 from warpforth.harness import sanitizer_json
 from warpforth.runtime.results import LaunchResult
 from warpforth_lsp.worker_pool import Message

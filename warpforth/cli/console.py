@@ -13,7 +13,6 @@ from typing import NoReturn
 import click
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity, worth_showing
-from warpforth.diagnostics.report import render
 from warpforth.errors import CompileError, KernelFault, WarpForthError
 from warpforth.text import clipped, printable
 
@@ -41,7 +40,7 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> 
     all_diagnostics = list(diagnostics)
     shown = worth_showing(all_diagnostics)
     for diagnostic in shown:
-        click.echo(render(diagnostic, paint) + "\n", err=err)
+        click.echo(diagnostic.render(paint) + "\n", err=err)
     if len(all_diagnostics) > len(shown):
         click.echo(f"... and {len(all_diagnostics) - len(shown):,} more\n", err=err)
 

@@ -1,4 +1,4 @@
-"""The files behind `include` lines, and the standard library by itself."""
+"""Finds the file that an `include` names, and checks the standard library for files that do not include it."""
 
 import functools
 from collections.abc import Iterator
@@ -8,22 +8,24 @@ from warpforth.diagnostics.source import Source
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import analyse
-from warpforth.frontend.syntax.lexer import Token
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 
 
 @functools.cache
 def standard_library() -> dict[str, File]:
+    """Returns each standard library as a checked file, by its name."""
     sources = {name: includes.read_standard(name) for name in includes.standard_names()}
     return {name: File(analyse(source.text, source.name)) for name, source in sources.items()}
 
 
 def exported_names(library: File) -> Iterator[Token]:
+    """Yields the token that declares each name that a library gives its includers."""
     return (name for key, name in library.analysis.entries.names.items() if key in library.analysis.exports)
 
 
 def included_source(file: File, directive: Directive) -> Source | None:
-    """None unless the directive is an `include` whose file could be read."""
+    """Returns the source that an `include` names. None for another directive, or a file that could not be read."""
     include = next((each for each in file.header.includes if each.directive is directive), None)
     if include is None:
         return None
@@ -38,8 +40,8 @@ def included_file(file: File, directive: Directive) -> File | None:
     return next((each for each in file.libraries if source and each.analysis.source.name == source.name), None)
 
 
-def problems_behind(file: File, diagnostic: Diagnostic) -> list[Diagnostic]:
-    """For one that marks an `include`: what is wrong inside that file."""
+def included_diagnostics(file: File, diagnostic: Diagnostic) -> list[Diagnostic]:
+    """Returns the errors and warnings inside the library whose `include` a diagnostic marks."""
     directive = file.includes.get((diagnostic.line, diagnostic.column))
     library = included_file(file, directive) if directive else None
     return [each for each in library.analysis.diagnostics if each.severity is not Severity.HINT] if library else []

@@ -7,7 +7,7 @@ import click
 
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
-from warpforth.diagnostics.source import decode
+from warpforth.diagnostics.source_files import decode
 from warpforth.frontend.program.checker import analyse
 from warpforth.limits import Dim3
 from warpforth.text import printable

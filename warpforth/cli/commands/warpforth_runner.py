@@ -10,7 +10,7 @@ import click
 
 from warpforth import dtypes
 from warpforth.cli import console, files, options
-from warpforth.diagnostics.source import decode
+from warpforth.diagnostics.source_files import decode
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header
 from warpforth.ir.types import Array
