@@ -1,0 +1,59 @@
+"""Prints the sanitizer's counts and verdict, for `run --sanitize`."""
+
+import click
+
+from warpforth.cli import console
+from warpforth.harness.sanitizer_json import write_histogram
+from warpforth.runtime.findings import Counts, SiteCounts
+from warpforth.runtime.results import LaunchResult
+from warpforth.text import count, printable
+
+_MOST_SITES = 12
+
+
+def print_summary(launch: LaunchResult) -> None:
+    """Prints nothing if the launch did not use the sanitizer."""
+    if (counts := launch.counts) is None:
+        return
+    click.echo()
+    _print_arrays(counts)
+    _print_sites(counts)
+    verdict = (
+        console.paint(count(len(launch.findings), "finding"), "error")
+        if launch.findings
+        else console.paint("clean", "good")
+    )
+    click.echo(f"sanitizer: {verdict}, with {count(counts.barriers, 'barrier')} passed")
+
+
+def _print_arrays(counts: Counts) -> None:
+    rows = [["array", "space", "loads", "stores", "atomics", "bytes read", "bytes written", "elements written"]]
+    for name, array in counts.arrays.items():
+        numbers = (array.loads, array.stores, array.atomics, array.bytes_read, array.bytes_written)
+        written = ", ".join(f"{number:,} {how}" for how, number in (write_histogram(array) or {}).items() if number)
+        rows.append([printable(name), array.space, *(f"{number:,}" for number in numbers), written])
+    if counts.arrays:
+        console.print_table(rows, "<<>>>>><")
+        click.echo()
+
+
+def _print_sites(counts: Counts) -> None:
+    """Prints the accesses that waste the most memory transactions, in the order of the source."""
+    worst = sorted(counts.sites, key=lambda site: (site.fewest_transactions - site.transactions, -site.transactions))
+    rows = [["place", "word", "array", "requests", "on a GPU, each takes"]]
+    for site in sorted(worst[:_MOST_SITES], key=lambda site: (site.line, site.column)):
+        arrays = printable("|".join(site.arrays))[:40]
+        rows.append(
+            [f"{site.line}:{site.column}", printable(site.word)[:40], arrays, f"{site.requests:,}", _cost(site)]
+        )
+    if counts.sites:
+        console.print_table(rows, "<<<><")
+        click.echo(f"... and {len(worst) - _MOST_SITES:,} that waste no more\n" if len(worst) > _MOST_SITES else "")
+
+
+def _cost(site: SiteCounts) -> str:
+    per_request = f"{site.transactions / site.requests:.3g}"
+    if site.space == "global":
+        return f"{per_request} sector{'' if per_request == '1' else 's'}: {site.efficiency:.0%} coalesced"
+    conflicts = f"{1 / site.efficiency:.3g}-way bank conflicts" if site.bank_conflicts else "no bank conflicts"
+    return f"{per_request} pass{'' if per_request == '1' else 'es'}: {conflicts}"
