@@ -1,11 +1,14 @@
-"""Element types: how a value is laid out in memory."""
+"""The element types of arrays and scalars, the tile types, and arithmetic on 64-bit cells."""
 
 import math
 import struct
+from enum import StrEnum
 from typing import NamedTuple
 
 
 class DType(NamedTuple):
+    """An element type. `size` is in bytes."""
+
     name: str
     size: int
     is_float: bool
@@ -17,7 +20,7 @@ class DType(NamedTuple):
 
     @property
     def integers(self) -> range:
-        """The values of an integer type."""
+        """The range of values that an integer type holds."""
         count = 1 << 8 * self.size
         return range(count) if self.is_unsigned else range(-count // 2, count // 2)
 
@@ -41,21 +44,34 @@ ELEMENTS = {dtype.name: dtype for dtype in (I8, U8, I16, U16, I32, U32, I64, F16
 SCALARS = {dtype.name: dtype for dtype in (I32, I64, F32, F64)}
 
 
+class Role(StrEnum):
+    """A tile's place in a matrix product."""
+
+    A = "a"  # the left operand
+    B = "b"  # the right operand
+    ACC = "acc"  # the accumulator
+
+
 class Tile(NamedTuple):
     """A 16x16 matrix that a warp holds. Each lane has eight of its elements."""
 
-    role: str  # "a" or "b" for an operand of a product, or "acc"
+    role: Role
     element: DType
 
     @property
     def dtype(self) -> DType:
-        """As an element of a private array: one lane's share."""
+        """The element type of a private array of these tiles. An element is one lane's share of a tile."""
         return DType(f"{self.element}.{self.role}", 8 * self.element.size, False, "")
 
+    def __str__(self) -> str:
+        return self.dtype.name
 
-ACCUMULATOR = Tile("acc", F32)
+
+ACCUMULATOR = Tile(Role.ACC, F32)
 HALVES = (F16, BF16)
-TILES = {tile.dtype: tile for tile in (ACCUMULATOR, *(Tile(role, half) for role in "ab" for half in HALVES))}
+TILES = {
+    tile.dtype: tile for tile in (ACCUMULATOR, *(Tile(role, half) for role in (Role.A, Role.B) for half in HALVES))
+}
 
 CELL_BYTES = 8
 CELL_MIN = -(2**63)
@@ -63,6 +79,7 @@ CELL_MAX = 2**63 - 1
 
 
 def unsigned(value: int) -> int:
+    """Reads a cell's 64 bits as an unsigned integer."""
     return value & (2**64 - 1)
 
 
@@ -79,9 +96,9 @@ def scalar_for(element: DType) -> DType:
 
 
 def to_f32(number: int | float) -> float:
-    """Rounds once, to nearest even."""
+    """Rounds a number to the nearest f32, with one rounding and ties to even."""
     if isinstance(number, int) and (excess := abs(number).bit_length() - 53) > 0:
-        # A double would round too. Keeping a trace of the bits that it drops makes that harmless.
+        # Converting to a double would round a first time. A sticky bit for what it drops makes that harmless.
         number = (number >> excess | bool(number & (1 << excess) - 1)) << excess
     try:
         return float(struct.unpack("<f", struct.pack("<f", number))[0])

@@ -1,4 +1,4 @@
-"""The stack at the end of each line, each constant's value, and the effect of each word that declares none."""
+"""Inlay hints: the stack at each line's end, each constant's value, and the effect of each word that declares none."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.lexer import Token, TokenKind
-from warpforth.frontend.syntax.steps import Assignment, Constant, Naming, Step
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, ConstantDeclaration, ResolvedToken
+from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.words import control
-from warpforth.words.entry import Word
+from warpforth.words.word import Word
 
 _UNSPACED_COMMENT = re.compile(r"\s+\(\S")
 
@@ -23,18 +23,23 @@ class Hint(NamedTuple):
 
 
 def effect_hints(file: File, region: Region) -> Iterator[Hint]:
+    """Yields the inferred effect of each definition that has no stack comment."""
     for definition in definitions_near(file, region):
         if (edit := missing_stack_comment(file, definition)) and edit.region.touches(region):
             yield Hint(edit.region.start, edit.text.strip(), edit)
 
 
 def definitions_near(file: File, region: Region) -> Iterator[Definition]:
-    """Hooks too, but not an empty one: a stack comment would limit what may replace it."""
-    yield from (hook.default for hook in file.analysis.entries.hooks if hook.default.unit.parse.steps)
+    """Yields the definitions that a region touches, and every hook that has code.
+
+    An empty hook is left out, since a stack comment on it would limit what may replace it.
+    """
+    yield from (hook.default for hook in file.analysis.entries.hooks if hook.default.unit.parse.resolved)
     yield from filter(None, map(file.definitions.get, file.chunks_in(region)))
 
 
 def missing_stack_comment(file: File, definition: Definition) -> Edit | None:
+    """Returns the edit that adds a definition's inferred stack comment, if it lacks one."""
     if definition.declared or definition.name is None or (effect := effect_of(definition)) is None:
         return None
     end = file.region(definition.name).end
@@ -44,27 +49,28 @@ def missing_stack_comment(file: File, definition: Definition) -> Edit | None:
 
 
 def value_hints(file: File, region: Region) -> Iterator[Hint]:
-    """What the header's expressions and the `CONSTANT`s come to, where that is not plain to see."""
+    """Yields the values of the header's expressions and of the `CONSTANT`s, unless they are just literals."""
     hints = []
     for expression in file.header.expressions:
-        directive, steps = expression.directive, expression.unit.parse.steps
+        directive, resolved = expression.directive, expression.unit.parse.resolved
         end = file.region(directive.span).end
         if directive.key != "const":
-            if any(isinstance(meaning, (Word, Constant)) for _, meaning in steps):
+            if any(isinstance(meaning, (Word, Constant)) for _, meaning in resolved):
                 hints.append(Hint(end, stacks_of(expression.unit).at_end() or ""))
-        elif (constant := file.header.constants.get(directive.arguments[0].key)) and not _is_a_literal(steps):
-            hints.append(Hint(end, f"= {constant.spelling}"))
+        elif (constant := file.header.constants.get(directive.arguments[0].key)) and not _is_a_literal(resolved):
+            hints.append(Hint(end, f"= {constant.text}"))
     for name, defined in file.constants.items():
-        if isinstance(defined.binding, Constant) and not _is_a_literal(defined.parse.steps):
-            hints.append(Hint(file.region(name).end, f"= {defined.binding.spelling}"))
+        if isinstance(defined.binding, Constant) and not _is_a_literal(defined.parse.resolved):
+            hints.append(Hint(file.region(name).end, f"= {defined.binding.text}"))
     return (hint for hint in hints if hint.text and region.start <= hint.offset <= region.end)
 
 
-def _is_a_literal(steps: Sequence[Step]) -> bool:
-    return len(steps) == 1 and isinstance(steps[0].meaning, (int, float))
+def _is_a_literal(resolved: Sequence[ResolvedToken]) -> bool:
+    return len(resolved) == 1 and isinstance(resolved[0].meaning, (int, float))
 
 
 def stack_hints(file: File, region: Region) -> Iterator[Hint]:
+    """Yields the stack after the last word of each line."""
     last_code: dict[int, Token] = {}
     ends: dict[int, int] = {}
     source = file.analysis.source
@@ -76,21 +82,21 @@ def stack_hints(file: File, region: Region) -> Iterator[Hint]:
         previous: Token | None = None
         opener: Token | None = None
         for token in chunk.tokens:
-            # A list of locals, `TO name` or `CONSTANT name` is one step, which its first token stands for.
+            # A list of locals, `TO name` or `CONSTANT name` is one resolved token, which is its first.
             opener = token if token.text in control.LOCALS else opener
-            step = opener if token.text in control.LOCALS.values() else previous
+            first = opener if token.text in control.LOCALS.values() else previous
             is_named = previous and previous.key in ("to", "constant") and _takes_a_name(file, previous)
             end, previous = file.region(token).end, token
             if token.kind is TokenKind.WORD and (line := file.line_of(end)) in lines:
-                is_last_of_step = is_named or token.text in control.LOCALS.values()
-                last_code[line], ends[line] = step if step and is_last_of_step else token, end
+                ends_a_construct = is_named or token.text in control.LOCALS.values()
+                last_code[line], ends[line] = first if first and ends_a_construct else token, end
     for line, token in last_code.items():
         if (stack := _stack_after(file, token)) and stack != "( .. )" and region.start <= ends[line] <= region.end:
             yield Hint(ends[line], stack)
 
 
 def _takes_a_name(file: File, token: Token) -> bool:
-    return isinstance(file.meaning_of(token), (Assignment, Naming))
+    return isinstance(file.meaning_of(token), (Assignment, ConstantDeclaration))
 
 
 def _stack_after(file: File, token: Token) -> str | None:
@@ -98,8 +104,8 @@ def _stack_after(file: File, token: Token) -> str | None:
     if unit is None:
         return None
     if definition and token.text == ";":
-        # On a definition's own line, its effect says it all.
+        # A one-line definition already shows its effect.
         is_one_line = file.analysis.position(token)[0] == file.analysis.position(token.chunk.tokens[0])[0]
         return None if is_one_line and effect_of(definition) else stacks_of(unit).at_end()
-    # Nothing follows `EXIT` or `LEAVE`, so what matters is what they take away.
+    # Nothing follows `EXIT` or `LEAVE`, so show the stack that they leave with.
     return stacks_of(unit).after(token) or stacks_of(unit).before(token)

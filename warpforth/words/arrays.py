@@ -1,4 +1,4 @@
-"""Memory words that take the element type and the space from the array: typed, wide, atomic and asynchronous."""
+"""The words that take the element type and the memory space from the array: typed, wide, atomic and asynchronous."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from warpforth import dtypes
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access, Move
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Access, Array
-from warpforth.words.entry import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
-from warpforth.words.meanings import Meaning, operation
+from warpforth.ir.types import Array
+from warpforth.words.emitters import Emitter, operation
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
 
 _TYPED = Access(None)
 _RAW_WORDS = Access(dtypes.U32, elements=4)
@@ -21,13 +22,14 @@ SUFFIXES = ("[]", "[]@", "[]!")
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class ArrayWord(Primitive):
-    """`X[]`, `X[]@` or `X[]!`."""
+    """One of the three words that each array gets: `X[]`, `X[]@` or `X[]!`."""
 
     array: Array
 
 
-@lru_cache(maxsize=4096)  # a header that is read again then gives the same words, and their users stand
+@lru_cache(maxsize=4096)  # the same words after a header is read again, so their users need no new check
 def words_of(array: Array) -> list[ArrayWord]:
+    """Makes an array's three words."""
     rank = len(array.shape)
     indices, needs = " ".join(f"i{n}" for n in range(1, rank + 1)) if rank > 1 else "i", [Need.NUMBER] * rank
     slot, need = ("f", Need.FLOAT) if array.dtype.is_float else ("n", Need.INTEGER)
@@ -44,7 +46,7 @@ def words_of(array: Array) -> list[ArrayWord]:
     def store(build: Builder, value: Value, *args: Value) -> Value:
         return build.op(opcodes.STORE, value, address(build, *args), attribute=_TYPED)
 
-    rows: list[tuple[str, str, Meaning, list[Need]]] = [
+    rows: list[tuple[str, str, Emitter, list[Need]]] = [
         (f"{indices} -- addr", f"The address of {which}.", address, needs),
         (f"{indices} -- {slot}", f"Loads {which}.", load, needs),
         (f"{slot} {indices} --", f"Stores {which}.", store, [need, *needs]),
@@ -52,17 +54,17 @@ def words_of(array: Array) -> list[ArrayWord]:
     return [ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=True)]
 
 
-def _accessing(opcode: Opcode, access: Access = _TYPED) -> Meaning:
+def _accessing(opcode: Opcode, access: Access = _TYPED) -> Emitter:
     return lambda build, *inputs: build.op(opcode, *inputs, attribute=access)
 
 
 def _wide(stem: str, access: Access, slot: str, needs: tuple[Need, Need], what: str) -> Iterator[Primitive]:
+    """Makes the load and the store that move several elements in one access."""
     slots = " ".join(f"{slot}{n}" for n in range(1, access.elements + 1))
     rule = "as one access of at most 16 bytes, which must be aligned to its whole width"
 
     def load(build: Builder, address: Value) -> Sequence[Value]:
-        whole = build.op(opcodes.LOAD, address, attribute=access)
-        return [build.op(opcodes.PART, whole, attribute=n) for n in range(access.elements)]
+        return build.parts(build.op(opcodes.LOAD, address, attribute=access), access.elements)
 
     yield Primitive(f"{stem}@", f"addr -- {slots}", f"Loads {what} {rule}.", load, needs[1:], pure=False)
     store, all_needs = _accessing(opcodes.STORE, access), [needs[0]] * access.elements + [needs[1]]
@@ -100,7 +102,7 @@ WORDS = [
         "[]MOVE",
         "addr1 addr2 n --",
         "Copies `n` elements from `addr1` to `addr2`, converting them. `n` is constant, and makes the accesses wide.",
-        lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=n.value),
+        lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=Move(n.value)),
         [Need.ARRAY, Need.ARRAY, Need.NUMBER],
         pure=False,
         takes_a_count=True,

@@ -1,9 +1,9 @@
-"""For words that serve both integers and floats. The choice is made when compiling."""
+"""The words that work on both integers and floats. Lowering chooses the operation from the operands' kinds."""
 
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Primitive
-from warpforth.words.meanings import operation
+from warpforth.words.emitters import operation
+from warpforth.words.word import Primitive
 
 
 def _either(name: str, opcode: Opcode, on_integers: str) -> Primitive:
@@ -19,6 +19,6 @@ WORDS = [
         "LIKE",
         "x1 x2 -- x3",
         "The bits of `x1`, as a float if `x2` is one. It gives back the kind of a value that went through `!` and `@`.",
-        operation(opcodes.LIKE),
+        operation(opcodes.CAST_LIKE),
     ),
 ]

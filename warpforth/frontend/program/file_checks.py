@@ -1,0 +1,142 @@
+"""The checks that need the whole file, and so cannot be kept with any one definition."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import PurePath
+
+from warpforth.frontend.checks import provable_errors
+from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.program import constants, memory_limits
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.program.dictionary import DictionaryEntries
+from warpforth.frontend.program.unknown_words import (
+    unknown_words,
+)
+from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.frontend.syntax.tokens import Span, TokenKind
+from warpforth.text import count, quoted
+
+_ONLY_IN_A_KERNEL = ("param", "hook", "assert", "grid", "block")
+
+
+def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]:
+    """Yields the problems of the file as a whole. `in_main` are those that checking the top-level code found."""
+    yield from _main_problems(analysis, in_main)
+    yield from _unclosed_definitions(analysis.definitions)
+    if analysis.has_all_includes:  # otherwise an unknown word may belong to the missing file
+        yield from unknown_words(analysis)
+    yield from _shadowed_words(analysis)
+    yield from _late_redefinitions(analysis)
+    yield from _missing_kernel(analysis)
+    yield from memory_limits.problems(analysis)
+
+
+def without_errors_in_dead_words(entries: DictionaryEntries, main: CheckedUnit) -> list[Problem]:
+    """Returns the definitions' problems, less the provable errors in words whose every call a constant rules out."""
+    if not any(problem.code in provable_errors.CODES for problem in entries.problems):
+        return entries.problems
+    units = {each.word.identity: each.unit for each in (*entries.definitions, *(hook.active for hook in entries.hooks))}
+    callers = (main, *units.values(), *(hook.default.unit for hook in entries.hooks))
+    called = {word.identity for unit in callers for _, word, _ in unit.parse.calls}
+    pending = [main, *(units.pop(word) for word in units.keys() - called)]
+    while pending:
+        pending += [units.pop(word) for word in pending.pop().live_callees if word in units]
+    dead = {
+        id(problem) for unit in units.values() for problem in unit.problems if problem.code in provable_errors.CODES
+    }
+    return [problem for problem in entries.problems if id(problem) not in dead]
+
+
+def unused_values(main: CheckedUnit) -> Problem:
+    """Makes the hint that values are left on the stack at the end."""
+    left = main.graph.outputs
+    message = f"{count(len(left), 'value')} left on the stack at the end {'is' if len(left) == 1 else 'are'} dropped"
+    return Problem("unused-values", main.parse.resolved[-1].token, message, label=f"leaves {main.diagrams.of(left)}")
+
+
+def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
+    """Returns the top-level code's and the constants' problems, less those that another mistake may have caused."""
+    main = analysis.main
+    if not all(definition.is_closed for definition in analysis.definitions):
+        # An unclosed definition may have swallowed the top-level code that came first.
+        return [problem for problem in found if problem.code not in ("stack-underflow", "bad-control-flow")]
+    if not main.graph.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
+        return found  # these may be why a constant has no value
+    return found + list(islice(constants.problems(analysis.entries.constants, main.parse), 1))
+
+
+def _unclosed_definitions(definitions: Sequence[Definition]) -> list[Problem]:
+    """Reports each definition that lacks its `;`."""
+    problems = []
+    for position, definition in enumerate(definitions):
+        if definition.is_closed or definition.problems:
+            continue
+        colon, last = definition.chunk.tokens[0], definition.chunk.tokens[-1]
+        name = quoted(definition.word.name)
+        words = (token for token in definition.chunk.tokens if token.kind is TokenKind.WORD)
+        if glued := next((token for token in words if token.text.endswith(";")), None):
+            spaced = f"{glued.text[:-1]} ;"
+            fixes = [Replacement(f"Change to {quoted(spaced)}", glued, spaced)]
+            note = "`;` is a word: put a space before it"
+            problem = Problem("bad-definition", glued, f"{name} has no `;`", help=note, fixes=fixes)
+        elif position + 1 < len(definitions):
+            inner = definitions[position + 1].chunk.tokens[0]
+            related = [Label(colon, "this has no `;` yet")]
+            problem = Problem("bad-definition", inner, f"a definition starts inside {name}", related=related)
+        else:
+            related = [Label(last, "the file ends here")] if last is not colon else []
+            problem = Problem("bad-definition", colon, f"{name} has no `;`", related=related)
+        problems.append(problem)
+    return problems
+
+
+def _shadowed_words(analysis: Analysis) -> Iterator[Problem]:
+    """Warns of a use that is written exactly like one of the file's words, but means a header name in another case."""
+    header, entries = analysis.header, analysis.entries
+    words = {key: entries.names[key] for key in header.declarations.keys() & header.scope.keys() & entries.names.keys()}
+    for token, meaning in (item for unit in analysis.units for item in unit.parse.resolved) if words else ():
+        if (word := words.get(token.key)) and token.text == word.text and meaning == entries.scope[token.key]:
+            del words[token.key]
+            if word.text != (declared := header.declarations[token.key].arguments[0]).text:
+                message = f"this is the header's {quoted(declared.text)}, not the word {quoted(word.text)}"
+                note = "names ignore case, and the header's come first: give one of them another name"
+                yield Problem("shadowed-name", token, message, related=[Label(word, "defined here")], help=note)
+
+
+def _late_redefinitions(analysis: Analysis) -> Iterator[Problem]:
+    """Reports top-level code that uses a name above its redefinition.
+
+    Here the code would get the new meaning, since it sees all of the file's words. In another Forth it would get the
+    old one.
+    """
+    entries, main = analysis.entries, analysis.main.parse
+    words = {key: entries.names[key] for key in entries.redefined & main.found.keys()}
+    for token, meaning in main.resolved if words else ():
+        if (word := words.get(token.key)) and meaning == entries.scope[token.key]:
+            del words[token.key]
+            if analysis.region(token).start < analysis.region(word).start:
+                message = f"{quoted(token.text)} is used above the definition that gives it a new meaning"
+                note = "move the definition above this code, or give it another name"
+                yield Problem(
+                    "late-redefinition", token, message, related=[Label(word, "defined again here")], help=note
+                )
+
+
+def _missing_kernel(analysis: Analysis) -> Iterator[Problem]:
+    """Reports a file that has code or a kernel's directives, but no `kernel` line."""
+    header = analysis.header
+    if header.kernel:
+        return
+    defined = analysis.entries.constants
+    declaring = {token for constant in defined for token in constant.tokens}
+    code = [] if any(each.problem for each in defined) else analysis.main.parse.resolved
+    directives = (each.span for each in header.directives if each.key in _ONLY_IN_A_KERNEL)
+    first = next(directives, None) or next((token for token, _ in code if token not in declaring), None)
+    if first is None or any(problem.span is first for problem in header.problems):
+        return
+    stem = PurePath(analysis.source.name).stem
+    line = "\\! kernel " + (stem if re.fullmatch(r"[A-Za-z][\w-]*", stem, re.ASCII) else "main")
+    fixes = [Replacement(f"Add `{line}`", Span(analysis.layout.chunks[0], 0, 0), f"{line}\n")]
+    yield Problem("bad-header", first, "the file has no `kernel` line", help=f"start it with `{line}`", fixes=fixes)
