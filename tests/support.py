@@ -11,6 +11,7 @@ import ml_dtypes
 import numpy as np
 
 import warpforth as wf
+from warpforth.runtime.kernel import kernel_of
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.frontend.program.checker import analyse
 
@@ -48,7 +49,7 @@ def flaws(ptx, arch="sm_80"):
 
 def compile_leniently(source, *, fma=True):
     """As `warpforthc` does, for programs that take values and arrays for other types."""
-    return wf.Kernel(analyse(source).leniently(), fma=fma)
+    return kernel_of(analyse(source).leniently(), fma=fma)
 
 
 def launch_on(device, source, args, *, fma=True, warnings=(), ignored=(), excused=frozenset(), **options):

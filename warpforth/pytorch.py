@@ -10,14 +10,13 @@ import torch
 
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import recording
-from warpforth.runtime.arrays import UnusableArrayError
+from warpforth.runtime.interface import KernelInterface
+from warpforth.runtime.views.view import UnusableArrayError
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.launch.binding import ParamNames
-from warpforth.runtime.launch.inference import refusal
-from warpforth.runtime.views.overlap import View
+from warpforth.runtime.launch.inference import infer, refusal
+from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.tensors import element_of, storage_of
 from warpforth.text import quoted
 
@@ -46,9 +45,8 @@ def custom_op(
     if not isinstance(kernel, Kernel):
         raise ArgumentError(f"{name} needs a Kernel, from `warpforth.load` or `compile`, not {type(kernel).__name__}")
     operator = _Operator(name, kernel, outputs, zeroed)
-    mutated = [operator.spellings[each] for each in operator.mutated]
-    tags = [torch.Tag.cudagraph_unsafe]  # a launch cannot be captured
-    definition = torch.library.custom_op(name, operator.run, mutates_args=mutated, schema=operator.schema(), tags=tags)
+    mutated = [operator.identifiers[each] for each in operator.mutated]
+    definition = torch.library.custom_op(name, operator.run, mutates_args=mutated, schema=operator.schema())
     definition.register_fake(operator.fake)
     return definition
 
@@ -60,16 +58,19 @@ class _Shaped(NamedTuple):
 
 
 class _Operator:
+    """The schema and the real and fake implementations of one custom operator."""
+
     def __init__(self, name: str, kernel: Kernel, outputs: object, zeroed: bool) -> None:
         self._name = name
         self._kernel = kernel
         self._is_zeroed = zeroed
         self._outputs = _outputs_of(kernel, outputs)
-        params = [each for each in kernel._header.params if each.name not in self._outputs]
+        self._signature = kernel._declared.interface.signature
+        params = [each for each in self._signature.params if each.name not in self._outputs]
         self._tensors = [each for each in params if isinstance(each, Array)]
         shown = {extent.name for each in self._tensors for extent in each.shape if isinstance(extent, Scalar)}
         self._inputs = [each for each in params if each.name not in shown]
-        self.spellings = _identifiers(each.name for each in self._inputs)
+        self.identifiers = _identifiers(each.name for each in self._inputs)
         self.mutated = [each.name for each in kernel.params if each.is_written and each.name not in self._outputs]
         if not self._outputs and not self.mutated:
             raise ArgumentError(f"{quoted(kernel.name)} writes no array, so PyTorch would drop its calls as dead code")
@@ -81,28 +82,28 @@ class _Operator:
                 return "float" if param.dtype.is_float else "SymInt"
             return f"Tensor(a{self.mutated.index(param.name)}!)" if param.name in self.mutated else "Tensor"
 
-        arguments = [f"{type_of(each)} {self.spellings[each.name]}" for each in self._inputs]
+        arguments = [f"{type_of(each)} {self.identifiers[each.name]}" for each in self._inputs]
         arguments += ["*", "Device? device=None"] * self._takes_device
         results = ", ".join(["Tensor"] * len(self._outputs))
         return f"({', '.join(arguments)}) -> {results if len(self._outputs) == 1 else f'({results})'}"
 
     def fake(self, *args: Any, device: Any = None) -> Any:
-        given = dict(zip(self.spellings, args, strict=True))
-        device, variant = self._device(given, device), self._variant(given)
-        self._check_writes(given, variant)  # a compiled graph passes `run` only detached tensors
+        given = dict(zip(self.identifiers, args, strict=True))
+        device, interface = self._device(given, device), self._interface(given)
+        self._check_writes(given, interface)  # a compiled graph passes `run` only detached tensors
         if device.type != "meta":
             self._check_traced_aliases(given)
-        return _returned(self._make_outputs(given, variant, device))
+        return _returned(self._make_outputs(given, interface, device))
 
     def run(self, *args: Any, device: Any = None) -> Any:
-        given = dict(zip(self.spellings, args, strict=True))
-        device, variant = self._device(given, device), self._variant(given)
-        self._check_writes(given, variant)
-        outputs = self._make_outputs(given, variant, device)
+        given = dict(zip(self.identifiers, args, strict=True))
+        device, interface = self._device(given, device), self._interface(given)
+        self._check_writes(given, interface)
+        outputs = self._make_outputs(given, interface, device)
         if device.type == "meta":  # with no tensor to go by, PyTorch sends even this here
             return _returned(outputs)
         self._check_forward_mode(given)
-        copies = self._copies(given, variant)
+        copies = self._copies(given, interface)
         if recording.is_recording():
             self._check_replayable(list(copies))
         self._kernel.launch(given | copies | outputs, device=device)
@@ -111,9 +112,9 @@ class _Operator:
                 given[name].copy_(copies[name])
         return _returned(outputs)
 
-    def _copies(self, given: _Given, variant: Function) -> dict[str, Any]:
-        """Of the tensors that the kernel cannot take as they are: the compiler is free to choose their strides."""
-        alignments = {param.name: size for param, size in variant.alignments.items()}
+    def _copies(self, given: _Given, interface: KernelInterface) -> dict[str, Any]:
+        """Copies the tensors that the kernel cannot take as they are: the compiler is free to choose their strides."""
+        alignments = {name: use.alignment for name, use in interface.uses.items()}
         copied = [each.name for each in self._tensors if not _is_plain(given[each.name], alignments[each.name])]
         if not copied:
             return {}
@@ -123,7 +124,7 @@ class _Operator:
             except UnusableArrayError as error:
                 raise refusal(param, str(error)) from None
         # Equal views share one copy, so that the kernel sees them overlap as they do.
-        views = {each.name: View.of(given[each.name], given[each.name].data_ptr()) for each in self._tensors}
+        views = {each.name: StridedView.of(given[each.name], given[each.name].data_ptr()) for each in self._tensors}
         copies = {views[name]: given[name] for name in copied}
         for name, other in itertools.product(self.mutated, views):
             one, another = views[name], views[other]
@@ -138,19 +139,19 @@ class _Operator:
         return {name: copies[view] for name, view in views.items() if view in copies}
 
     def _check_traced_aliases(self, given: _Given) -> None:
-        """A compiled graph may have the kernel write a copy, and its reads through another param would miss that."""
+        """Refuses a read param that overlaps a written one. A compiled graph may have the kernel write a copy."""
         read = [each.name for each in self._tensors if each.name not in self.mutated]
         for name, other in itertools.product(self.mutated, read):
             pair = given[name], given[other]
             if pair[0].untyped_storage() is pair[1].untyped_storage():
-                one, another = (View.of(each, int(each.storage_offset()) * each.itemsize) for each in pair)
+                one, another = (StridedView.of(each, int(each.storage_offset()) * each.itemsize) for each in pair)
                 if one.overlaps(another):
                     advice = f"if the kernel needs only the old values of {quoted(other)}, pass a clone"
                     overlap = f"{quoted(name)} is written and overlaps {quoted(other)}"
                     raise ArgumentError(f"{self._name}: {overlap}, which a traced graph may not keep so: {advice}")
 
     def _check_forward_mode(self, given: _Given) -> None:
-        """PyTorch takes the tangents off before it calls an operator, and then takes the results' to be zero."""
+        """Refuses forward-mode autograd, which would drop the tangents and take the results' to be zero."""
         is_followed = torch.autograd.forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled()
         if is_followed and any(given[each.name].is_floating_point() for each in self._tensors):
             advice = "call it inside a `torch.autograd.Function` that has a `jvp`"
@@ -174,7 +175,7 @@ class _Operator:
                 raise ArgumentError(f"{self._name}: {places}")
         return given[first].device
 
-    def _variant(self, given: _Given) -> Function:
+    def _interface(self, given: _Given) -> KernelInterface:
         """The kernel as the tensors' types and `const` dimensions have it. The other sizes may stay symbolic."""
         described = {}
         for param in self._tensors:
@@ -182,10 +183,10 @@ class _Operator:
             pairs = zip(param.shape, _sizes(param, tensor), strict=True)
             shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
             described[param.name] = _Shaped(element_of(tensor.dtype), shape, shape[0])
-        return self._kernel._variant_for(described)
+        return self._kernel._launcher.specialization_for(infer(self._signature, described)).interface
 
-    def _check_writes(self, given: _Given, variant: Function) -> None:
-        for name in (each.name for each in variant.written if each.name in self.spellings):
+    def _check_writes(self, given: _Given, interface: KernelInterface) -> None:
+        for name in (name for name, use in interface.uses.items() if use.is_written and name in self.identifiers):
             if name not in self.mutated:
                 reason = "only for these types or sizes, so the schema does not say so: settle them in `defines`"
                 raise ArgumentError(f"{self._name}: the kernel writes {quoted(name)} {reason}")
@@ -193,13 +194,13 @@ class _Operator:
                 advice = "make it one of the `outputs`, or pass `tensor.detach()`"
                 raise ArgumentError(f"{self._name}: {quoted(name)} is written in place, but requires grad: {advice}")
 
-    def _make_outputs(self, given: _Given, variant: Function, device: Any) -> dict[str, Any]:
+    def _make_outputs(self, given: _Given, interface: KernelInterface, device: Any) -> dict[str, Any]:
         sizes = dict(given)
         for param in self._tensors:
             for extent, size in zip(param.shape, _sizes(param, given[param.name]), strict=True):
                 if isinstance(extent, Scalar):
                     sizes.setdefault(extent.name, size)
-        params = {each.name: each for each in variant.params if isinstance(each, Array)}
+        params = {name: pattern.array for name, pattern in interface.signature.patterns.items()}
         allocate = torch.zeros if self._is_zeroed else torch.empty
         outputs = {}
         for name, like in self._outputs.items():
@@ -213,7 +214,7 @@ class _Operator:
 
 def _outputs_of(kernel: Kernel, outputs: object) -> dict[str, str | None]:
     """Each output, with the input whose shape it takes, by the names that the header has for them."""
-    names = ParamNames(kernel.name, kernel._header.params)
+    names = kernel._launcher.binder
     if isinstance(outputs, (str, list, tuple)):
         pairs = [(each, None) for each in ([outputs] if isinstance(outputs, str) else outputs)]
     elif isinstance(outputs, Mapping):
@@ -240,14 +241,14 @@ def _outputs_of(kernel: Kernel, outputs: object) -> dict[str, str | None]:
 
 def _identifiers(names: Iterable[str]) -> dict[str, str]:
     """A Forth name may hold any character, and a schema's may not."""
-    spellings: dict[str, str] = {}
+    identifiers: dict[str, str] = {}
     for name in names:
-        spelling = re.sub(r"[^a-z0-9]", "_", name.lower())
-        spelling = spelling if spelling[0].isalpha() else f"arg_{spelling}"
-        while keyword.iskeyword(spelling) or spelling in (*_RESERVED, "device", *spellings.values()):
-            spelling += "_"
-        spellings[name] = spelling
-    return spellings
+        identifier = re.sub(r"[^a-z0-9]", "_", name.lower())
+        identifier = identifier if identifier[0].isalpha() else f"arg_{identifier}"
+        while keyword.iskeyword(identifier) or identifier in (*_RESERVED, "device", *identifiers.values()):
+            identifier += "_"
+        identifiers[name] = identifier
+    return identifiers
 
 
 def _sizes(param: Array, tensor: Any) -> Sequence[Any]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 
 import warpforth as wf
+from warpforth.runtime.kernel import kernel_of
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.analysis import Analysis
@@ -16,8 +17,8 @@ from warpforth.frontend.program.includes import IncludeError
 from warpforth.harness.elements import Data, shortest_numbers
 from warpforth.harness.workload import LaunchOptions, Outcome, Workload
 from warpforth.runtime import devices
-from warpforth.runtime.devices.cpu import workers
 from warpforth.runtime.devices.cuda import driver
+from warpforth.runtime.devices.cuda import platform as cuda
 from warpforth_lsp import output_capture, sanitizer_report
 from warpforth_lsp.worker_pool import Message
 
@@ -50,8 +51,8 @@ def perform(job: Message, progress: Progress) -> Message:
             "failure": code,
             "diagnostics": [_diagnostic_json(diagnostic)] if diagnostic else [],
         }
-        may_have_broken_cuda = isinstance(error, wf.KernelFault) and result.get("device") != "cpu"
-        return {"result": result, "retire": may_have_broken_cuda or code in ("device", "timeout")}
+        is_fatal = isinstance(error, wf.KernelFault) and not devices.choose(result["device"]).survives_faults
+        return {"result": result, "retire": is_fatal or code in ("device", "timeout")}
     return {"result": result, "retire": any(each["code"] == "timeout" for each in result.get("findings", ()))}
 
 
@@ -61,10 +62,10 @@ def _diagnostic_json(diagnostic: wf.Diagnostic) -> Message:
 
 
 def _device(job: Message, result: Message, progress: Progress) -> None:
-    gpu = devices.choose("auto")
-    result["gpu"] = gpu and {"device": gpu.label, "name": gpu.name, "arch": gpu.architecture}
+    gpu = cuda.automatic_device()
+    result["gpu"] = gpu and {"device": gpu.label, "name": gpu.name, "arch": gpu.target.architecture}
     result["whyNoGpu"] = None if gpu else driver.why_unavailable() or "the GPU is older than sm_75"
-    result["cpu"] = workers.processor_name()
+    result["cpu"] = devices.choose("cpu").name
     result["architectures"] = [f"sm_{each}" for each in architectures.PTX_VERSIONS]
 
 
@@ -82,8 +83,8 @@ def _analyse(job: Message) -> Analysis:
 
 
 def _ptx(job: Message, result: Message, progress: Progress) -> None:
-    arch = result["arch"] = job["arch"] or devices.default_architecture()
-    kernel = wf.Kernel(_analyse(job))
+    arch = result["arch"] = job["arch"] or cuda.default_architecture()
+    kernel = kernel_of(_analyse(job))
     ptx = kernel.ptx(arch).rstrip("\n")
     result |= {"ptx": ptx, "lines": list(_source_lines(ptx)), "sharedBytes": kernel.shared_bytes}
     if job["assemble"] and toolkit.find("ptxas"):
@@ -107,12 +108,12 @@ def _source_lines(ptx: str) -> Iterator[int | None]:
 def _run(job: Message, result: Message, progress: Progress) -> None:
     progress("compiling")
     analysis = _analyse(job)
-    kernel = wf.Kernel(analysis)
+    kernel = kernel_of(analysis)
     devices.check_name(job["device"])
-    gpu = None if job["sanitize"] else devices.choose(job["device"])
-    result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
+    device = devices.sanitizer() if job["sanitize"] else devices.choose(job["device"])
+    result |= {"kernel": kernel.name, "device": device.label}
     workload = Workload.from_samples(analysis, kernel)
-    progress("checking for races" if job["sanitize"] else f"running on {gpu.name if gpu else 'the CPU'}")
+    progress("checking for races" if job["sanitize"] else f"running on {device.name}")
     with output_capture.capture_into(result):
         outcome = workload.run(LaunchOptions(device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"]))
     launch, args = outcome.launch, workload.args

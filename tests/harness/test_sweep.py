@@ -5,6 +5,7 @@ import pytest
 
 import warpforth as wf
 from tests.support import directives
+from warpforth.runtime.kernel import kernel_of
 from warpforth.frontend.program.checker import analyse
 from warpforth.harness.sweep import Sweep, configurations
 from warpforth.harness.workload import LaunchOptions, Workload
@@ -25,7 +26,7 @@ def measure(monkeypatch):
     def measure(array, counts, *, faults_are_fatal=False):
         def make_workload(defines):
             analysis = analyse(DOUBLE, "double.forth", defines)
-            return Workload(analysis=analysis, kernel=wf.Kernel(analysis), args={"X": array})
+            return Workload(analysis=analysis, kernel=kernel_of(analysis), args={"X": array})
 
         sweep = Sweep(make_workload, LaunchOptions(device="cpu"), runs=2, faults_are_fatal=faults_are_fatal)
         return sweep.measure(configurations({"COUNT": counts}))

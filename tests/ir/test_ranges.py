@@ -21,7 +21,7 @@ from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Op, walk
 from warpforth.ir.types import Basic, Scalar
 from warpforth.lowering import lower
-from warpforth.runtime.launch.promising import Promiser
+from warpforth.runtime.launch import variants
 from warpforth.target import LARGEST_LAUNCH
 
 SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
@@ -124,7 +124,7 @@ def test_code_that_relies_on_them_is_right(device, seed, monkeypatch, capfd):
         args = program.args()
         compile_leniently(program.source).launch(args, device=device)
         assert args["OUT"].tolist() == reference(seed)
-        monkeypatch.setattr(Promiser, "promises", lambda *_: NO_ASSUMPTIONS)
+        monkeypatch.setattr(variants, "assumptions_for", lambda *_: NO_ASSUMPTIONS)
     assert capfd.readouterr().err == ""
 
 

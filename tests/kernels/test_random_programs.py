@@ -14,7 +14,7 @@ from tests.oracle.constructs import PATTERNS
 from tests.oracle.evaluator import evaluate
 from tests.oracle.generator import generate
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS
-from warpforth.runtime.launch.promising import Promiser
+from warpforth.runtime.launch import variants
 
 # The later seeds bring the constructs that the first ones lack.
 USUAL_SEEDS = [*range(30), 79, 105, 111, 122, 136]
@@ -38,7 +38,7 @@ def reference(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_agrees_with_the_reference(launch, seed, monkeypatch):
     if seed % 3 == 0:  # the GPU's code for any launch, which one so small would never get
-        monkeypatch.setattr(Promiser, "promises", lambda *_: NO_ASSUMPTIONS)
+        monkeypatch.setattr(variants, "assumptions_for", lambda *_: NO_ASSUMPTIONS)
     program = generate(seed)
     # A private array may stay in local memory, which LLVM sometimes reaches through the generic frame pointer.
     excused = {"local memory", "generic address"} if "\\! private" in program.source else set()

@@ -96,7 +96,7 @@ def test_a_literal_rounds_once(text, expected):
     lines = ("precision f32", f"const C {text}", "const D 0.0", "param OUT f64[4]", "param X f32", f"input X {text}")
     source = directives("kernel k", *lines) + f"{text} 0 OUT[]!  C 1 OUT[]!  D 2 OUT[]!  X 3 OUT[]!"
     kernel = wf.compile(source, {"D": text})
-    args = samples.arguments(kernel._header)
+    args = samples.arguments(kernel._declared.analysis.header)
     kernel.launch(args)
     assert args["OUT"].tolist() == [expected] * 4
 

@@ -129,7 +129,7 @@ def test_only_the_token_leaves_a_gpu(saved):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples/llm").glob("*.forth")), ids=lambda path: path.stem)
 def test_its_own_kernels_meet_their_expectations(launch, path):
-    header = wf.load(path)._header
+    header = wf.load(path)._declared.analysis.header
     args = samples.arguments(header)
     launch(path.read_text(), args)
     assert header.expects

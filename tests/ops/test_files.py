@@ -3,6 +3,7 @@
 import pytest
 
 import warpforth as wf
+from warpforth.runtime.kernel import kernel_of
 from warpforth.frontend.program.checker import analyse
 from warpforth.harness import samples
 from warpforth.ide.file import File
@@ -16,5 +17,5 @@ def test_it_is_tidy_and_meets_its_own_expectations(path):
     assert (analysis.diagnostics, formatted(File(analysis))) == ([], path.read_text())
     if analysis.header.kernel:
         args = samples.arguments(analysis.header)
-        wf.Kernel(analysis).launch(args)
+        kernel_of(analysis).launch(args)
         assert analysis.header.expects and list(samples.mismatches(analysis.header, args)) == []

@@ -61,6 +61,6 @@ def codes_when_checked(source):
 def codes_when_run(source, timeout=60):
     """On its sample data, under the sanitizer, though the checker may have proved it wrong."""
     kernel = compile_leniently(source)
-    args = samples.arguments(kernel._header)
+    args = samples.arguments(kernel._declared.analysis.header)
     findings = kernel.launch(args, sanitize=True, timeout=timeout).findings
-    return [each.code for each in findings] or ["expect-failed" for _ in samples.mismatches(kernel._header, args)][:1]
+    return [each.code for each in findings] or ["expect-failed" for _ in samples.mismatches(kernel._declared.analysis.header, args)][:1]

@@ -74,16 +74,16 @@ def test_mandelbrot(example):
 )
 def test_examples_meet_their_expectations(launch, path):
     kernel = wf.load(path)
-    args = samples.arguments(kernel._header)
+    args = samples.arguments(kernel._declared.analysis.header)
     launch(path.read_text(), args)
-    assert kernel._header.expects
-    assert list(samples.mismatches(kernel._header, args)) == []
+    assert kernel._declared.analysis.header.expects
+    assert list(samples.mismatches(kernel._declared.analysis.header, args)) == []
 
 
 def passes(kernel, **launch):
-    args = samples.arguments(kernel._header)
+    args = samples.arguments(kernel._declared.analysis.header)
     result = kernel.launch(args, **launch)
-    return not list(samples.mismatches(kernel._header, args)), result, args
+    return not list(samples.mismatches(kernel._declared.analysis.header, args)), result, args
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)

@@ -7,6 +7,7 @@ import pytest
 
 import warpforth as wf
 from tests.support import EXAMPLES
+from warpforth.runtime.kernel import kernel_of
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import STANDARD_FOLDER
@@ -23,7 +24,7 @@ FIRST_LINE = HEADER.count("\n") + 1
 
 def sanitize(code, grid=1, block=64, header=HEADER, **options):
     kernel = wf.compile(header + code)
-    return kernel.launch(samples.arguments(kernel._header), grid, block, sanitize=True, **{"timeout": 60, **options})
+    return kernel.launch(samples.arguments(kernel._declared.analysis.header), grid, block, sanitize=True, **{"timeout": 60, **options})
 
 
 def codes(*args, **options):
@@ -271,7 +272,7 @@ def test_the_standard_library_is_clean(block):
 )
 def test_every_barrier_of_the_standard_library_is_needed(library):
     source = '\\! kernel k\n\\! include "copy.forth"\n\\! block 96\nTID-X BLOCK-SUM BLOCK-MAX DROP'
-    kernel = wf.Kernel(analyse(source, read=lambda includer, path: Source(library, path)))
+    kernel = kernel_of(analyse(source, read=lambda includer, path: Source(library, path)))
     findings = kernel(sanitize=True).findings
     assert {(each.code, each.line) for each in findings} == {("data-race", 4)}
     assert "(copy.forth:" in findings[0].message

@@ -11,7 +11,7 @@ from warpforth.diagnostics.source_files import SUFFIXES, decode, read_to_end
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse, overridable_in
-from warpforth.runtime.compile.sources import require_good_defines
+from warpforth.runtime.compile.interfaces import require_good_defines
 from warpforth.text import printable, quoted
 
 STANDARD_STREAM = "-"

@@ -16,9 +16,11 @@ from warpforth.harness import samples
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Initialiser
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.compile.recipe import Recipe, require_kernel, require_variant, unsuited
-from warpforth.runtime.launch.inference import Reading, Signature
-from warpforth.runtime.launch.names import ParamNames
+from warpforth.runtime.compile.interfaces import require_kernel, signature_of
+from warpforth.runtime.compile.sources import KernelSource
+from warpforth.runtime.launch import inference
+from warpforth.runtime.launch.binding import Binder
+from warpforth.runtime.launch.inference import InferredArguments
 from warpforth.runtime.views import ndarrays
 from warpforth.text import count, printable, quoted
 
@@ -47,7 +49,7 @@ class _ListShape(NamedTuple):
 
 def param_named(header: Header, name: str) -> Scalar | Array:
     """Finds a param by any spelling that a launch accepts, or raises `ArgumentError`."""
-    return header.params[ParamNames(header.name, header.params, header.overridable).position(name)]
+    return header.params[Binder(signature_of(header, ())).position(name)]
 
 
 def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> tuple[Analysis, dict[str, Data]]:
@@ -57,13 +59,13 @@ def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> t
     decides a length. An array from a file is not copied, so a launch writes to the override's own array.
     """
     require_kernel(analysis)
-    header, signature = analysis.header, Signature(analysis.header, analysis.defines)
+    header, signature = analysis.header, signature_of(analysis.header, analysis.defines)
     by_param = _by_param(header, overrides)
 
     # Types come first, so that text can be parsed straight into its final type.
     typed = {param: array for param, each in by_param.items() if (array := each.typed_array) is not None}
-    arrays = {param.name: ndarrays.describe(array) for param, array in typed.items() if isinstance(param, Array)}
-    decided = signature.read(arrays, ()).defines
+    arrays = {param.name: ndarrays.view_of(array) for param, array in typed.items() if isinstance(param, Array)}
+    decided = inference.infer(signature, arrays).defines
     given = {param.name: each.read(param, _element_type(header, param, decided)) for param, each in by_param.items()}
 
     # Then shapes, which decide constants and dimensions.
@@ -71,9 +73,9 @@ def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> t
     for param in header.arrays:
         if isinstance(table := given.get(param.name), np.ndarray) and param not in typed:
             given[param.name] = table = table if _is_matrix(header, param, table, dimensions) else table.ravel()
-            arrays[param.name] = ndarrays.describe(table)
-    inferred = signature.read({**arrays, **_overlong_lists(by_param, given)}, dimensions)
-    analysis = _specialise(analysis, inferred)
+            arrays[param.name] = ndarrays.view_of(table)
+    inferred = inference.infer(signature, {**arrays, **_overlong_lists(by_param, given)}, dimensions)
+    analysis = _specialize(analysis, inferred)
     header, dimensions = analysis.header, _list_lengths(by_param, given) | inferred.dimensions | dimensions
     dimensions = _open_dimensions(header, given, dimensions) | dimensions
 
@@ -140,15 +142,16 @@ def _fit_file_array(param: Scalar | Array, override: InputOverride, array: Data,
     return array.reshape(shape)
 
 
-def _specialise(base: Analysis, inferred: Reading) -> Analysis:
+def _specialize(base: Analysis, inferred: InferredArguments) -> Analysis:
     """Checks the source again with the constants and types that the arrays decide."""
     if not inferred.defines:
         return base
-    analysis = Recipe.of(base).analyse(inferred.defines)
+    analysis = KernelSource.of(base).with_defines(inferred.defines).analyse()
     try:
-        require_variant(analysis, base)
+        require_kernel(analysis)
     except CompileError as error:
-        raise unsuited(inferred, error) from None
+        raise inference.unsuited_error(inferred, error) from None
+    inference.require_no_new_rounding(signature_of(analysis.header, ()), signature_of(base.header, ()))
     return analysis
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from warpforth.runtime.kernel import kernel_of
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
@@ -58,7 +59,7 @@ class Workload:
     def with_overrides(cls, analysis: Analysis, overrides: Sequence[inputs.InputOverride], *, fma: bool) -> Self:
         """The kernel with its sample data, but for the params in `overrides`, which may decide constants and types."""
         analysis, args = inputs.apply_overrides(analysis, overrides)
-        return cls(analysis=analysis, kernel=Kernel(analysis, fma=fma), args=args, has_sample_inputs=not overrides)
+        return cls(analysis=analysis, kernel=kernel_of(analysis, fma=fma), args=args, has_sample_inputs=not overrides)
 
     @property
     def expected_values(self) -> int:

@@ -30,6 +30,7 @@ class Signature(NamedTuple):
     """The params, and what else the header lets a caller decide. Names are as the header declares them."""
 
     name: str
+    precision: Precision
     params: tuple[Scalar | Array, ...]
     patterns: Mapping[str, ArrayPattern]  # for each array param, in order
     inferable: Mapping[str, str]  # each `const` and `type` that an array may decide, with its present value
@@ -69,7 +70,6 @@ class KernelInterface(NamedTuple):
 
     signature: Signature
     entry_name: str  # in its machine code
-    precision: Precision
     documentation: Mapping[str, str]  # of each param
     uses: Mapping[str, ArrayUse]  # of each array param
     indexing_params: tuple[Scalar, ...]  # the integers whose size decides which GPU variant runs

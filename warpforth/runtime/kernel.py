@@ -9,6 +9,7 @@ from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.generator import PtxGenerator
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Scalar
+from warpforth.runtime.compile import loading
 from warpforth.runtime.compile.sources import KernelSource
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices import DeviceName
@@ -20,6 +21,7 @@ from warpforth.runtime.stats import Stats
 from warpforth.runtime.untraced import DYNAMO, untraced
 
 if TYPE_CHECKING:
+    from warpforth.frontend.program.analysis import Analysis
     from warpforth.runtime.launch.launcher import Launcher
 
 _OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "timeout")
@@ -142,6 +144,11 @@ class Kernel:
         from warpforth.runtime.launch.launcher import Launcher  # which loads NumPy
 
         return Launcher(self._declared, fma=self._fma)
+
+
+def kernel_of(analysis: "Analysis", *, fma: bool = True) -> Kernel:
+    """The kernel in a source that the caller has checked. Raises `CompileError` if it has errors."""
+    return Kernel(loading.from_analysis(analysis), fma=fma)
 
 
 def _split(args: Any) -> tuple[Sequence[object], Mapping[Any, object]]:

@@ -11,6 +11,7 @@ from tests.frontend.carets import HEADER
 from tests.frontend.support import SYNTAX, TOKENS, reader
 from tests.oracle.generator import generate
 from tests.support import directives
+from warpforth.runtime.kernel import kernel_of
 from warpforth import Kernel
 from warpforth.frontend.program.checker import Checker, analyse
 from warpforth.ir.nodes import Loop, walk
@@ -66,7 +67,7 @@ def assert_sound(text, libraries=LIBRARIES):
         assert diagnostic.code in str(diagnostic).encode().decode()
     if not analysis.has_errors and analysis.header.kernel:
         assert not analysis.main.parse.unknown
-        assert Kernel(analysis).ir().startswith("kernel")
+        assert kernel_of(analysis).ir().startswith("kernel")
 
 
 @settings(max_examples=300)

@@ -50,11 +50,10 @@ def bench(
     from warpforth.harness.sweep import Sweep, configurations
     from warpforth.harness.workload import LaunchOptions, Workload
     from warpforth.runtime import devices
-    from warpforth.runtime.devices.cpu import workers
 
     text, name = decode(files.read_bytes(file)), files.display_name(file)
-    gpu = devices.choose(device)
-    device, device_name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
+    chosen = devices.choose(device)
+    device, device_name = chosen.label, chosen.name
     swept = configurations({key: [value.strip() for value in values.split(",")] for key, values in defines.items()})
     overrides = list(map(SetOption, sets))
 
@@ -62,7 +61,7 @@ def bench(
         return Workload.with_overrides(analyse(text, name, configuration), overrides, fma=not no_fma)
 
     launch = LaunchOptions(grid=grid, block=block, device=device, bounds_check=not no_bounds_check, timeout=timeout)
-    sweep = Sweep(make_workload, launch, runs=runs, faults_are_fatal=gpu is not None)
+    sweep = Sweep(make_workload, launch, runs=runs, faults_are_fatal=not chosen.survives_faults)
     with kernel_output.to_standard_error() if as_json else nullcontext():
         measurements = sweep.measure(swept, on_first_kernel=lambda kernel: console.show_warnings(kernel.diagnostics))
     if as_json:

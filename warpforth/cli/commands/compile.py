@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import click
 
+from warpforth.runtime.kernel import kernel_of
 from warpforth.backends.nvptx import architectures
 from warpforth.cli import console, files, options, outputs
 from warpforth.errors import ArgumentError
@@ -34,7 +35,7 @@ def compile_file(file: str, analysis: Analysis, output: str, arch: str | None, e
         outputs.check_writable(output, outputs.protected_sources(file, analysis))
     elif emit == "cubin" and sys.stdout.isatty():
         raise ArgumentError("a cubin is binary: name a file for it with -o")
-    kernel = Kernel(analysis, fma=fma)
+    kernel = kernel_of(analysis, fma=fma)
     console.show_warnings(kernel.diagnostics)
     result = _emit(kernel, arch, emit)
     if output == files.STANDARD_STREAM:
@@ -47,7 +48,7 @@ def _emit(kernel: Kernel, arch: str | None, emit: str) -> bytes:
     if emit == "ir":
         return kernel.ir().encode()
     if arch is None:
-        from warpforth.runtime.devices import default_architecture
+        from warpforth.runtime.devices.cuda.platform import default_architecture
 
         arch = default_architecture(kernel.shared_bytes)
     if emit in ("ptx", "llvm"):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import click
 
+from warpforth.runtime.kernel import kernel_of
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.errors import WarpForthError
@@ -35,8 +36,7 @@ def test(
     from warpforth.runtime import devices
 
     devices.check_name(device)
-    gpu = None if sanitizer_only else devices.choose(device)
-    chosen_device = None if sanitizer_only else gpu.label if gpu else "cpu"
+    chosen = None if sanitizer_only else devices.choose(device)
     status, tally = Status.OK, Counter[str]()
     for path, own_defines in files.defines_by_file(defines, files.find_sources(paths)).items():
         try:
@@ -44,12 +44,12 @@ def test(
             if not analysis.header.expects and not analysis.has_errors:
                 tally["without `expect`"] += 1
                 continue
-            if gpu and (gpu.fatal_fault or gpu.abandoned) and not analysis.has_errors:
+            if chosen and not chosen.is_ready() and not analysis.has_errors:
                 tally["not run, because an earlier kernel left the GPU unusable"] += 1
                 continue
-            kernel = Kernel(analysis, fma=not no_fma)
+            kernel = kernel_of(analysis, fma=not no_fma)
             console.show_warnings(kernel.diagnostics, err=False)
-            problems = verify(analysis, kernel, chosen_device, timeout)
+            problems = verify(analysis, kernel, chosen.label if chosen else None, timeout)
             console.show_diagnostics(problems, err=False)
             file_status = Status.PROGRAM_ERROR if problems else Status.OK
         except WarpForthError as error:

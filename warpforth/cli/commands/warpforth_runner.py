@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from warpforth.runtime.kernel import kernel_of
 from warpforth import dtypes
 from warpforth.cli import console, files, options
 from warpforth.diagnostics.source_files import decode
@@ -47,7 +48,6 @@ def runner(
 ) -> None:
     """Run a .ptx file on a GPU, or a .forth file on any device, and print one array."""
     from warpforth.harness.elements import chunks
-    from warpforth.runtime import foreign
 
     given = [_parse_param(spec, position) for position, spec in enumerate(specs)]
     if output_param >= len(given) or not given[output_param].ndim:
@@ -60,9 +60,7 @@ def runner(
     if wanted > len(args[output_param]):
         raise ArgumentError(f"--output-count is {wanted}, but param {output_param} has {len(args[output_param])}")
     if header is None or kernel is None:
-        foreign.launch(
-            decode(files.read_bytes(file)), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout
-        )
+        _run_ptx(decode(files.read_bytes(file)), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout)
     else:
         # The original runs one thread unless it is told otherwise.
         kernel.launch(args, grid or (None if header.extents else 1), block, device, timeout=timeout)
@@ -70,6 +68,17 @@ def runner(
         texts = (f"{value:.17g}" if isinstance(value, float) else str(value) for value in chunk.tolist())
         click.echo(("," if index else "") + ",".join(texts), nl=False)
     click.echo()
+
+
+def _run_ptx(
+    ptx: str, name: str | None, args: Sequence[Data], grid: Dim3, block: Dim3, device: str | None, timeout: float | None
+) -> None:
+    from warpforth.runtime import devices
+    from warpforth.runtime.devices.cuda import ptx_files
+    from warpforth.runtime.timeouts import check_timeout
+
+    check_timeout(timeout)
+    ptx_files.launch(ptx, ptx_files.choose_entry(ptx, name), args, grid, block, devices.choose(device), timeout)
 
 
 def _parse_param(spec: str, position: int) -> Data:
@@ -86,7 +95,7 @@ def _parse_param(spec: str, position: int) -> Data:
 
 def _compile(file: str, name: str | None) -> tuple[Header, Kernel]:
     analysis = files.analyse_file(file).leniently()
-    kernel = Kernel(analysis)
+    kernel = kernel_of(analysis)
     console.show_warnings(kernel.diagnostics)
     if name not in (None, kernel.name, analysis.header.name):
         raise ArgumentError(f"the file's kernel is {quoted(kernel.name)}, not {quoted(name or '')}")

@@ -10,7 +10,7 @@ from warpforth.cli.reports import sanitizer
 from warpforth.harness import sanitizer_json
 from warpforth.harness.elements import Data, chunks, shortest_numbers
 from warpforth.harness.workload import Outcome, Workload
-from warpforth.runtime.launch.geometry import spelt
+from warpforth.text import dimensions
 from warpforth.text import count, printable
 
 _MOST_VALUES_SHOWN = 64
@@ -21,7 +21,7 @@ def print_text(workload: Workload, outcome: Outcome) -> None:
     launch = outcome.launch
     click.echo(
         f"ran {workload.kernel.name} on {launch.device} ({launch.device_name}): "
-        f"grid {spelt(launch.grid)}, block {spelt(launch.block)}, {launch.seconds * 1000:,.3f} ms"
+        f"grid {dimensions(launch.grid)}, block {dimensions(launch.block)}, {launch.seconds * 1000:,.3f} ms"
     )
     for param in workload.kernel.params:
         if param.is_written:

@@ -43,7 +43,6 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
     return KernelInterface(
         signature=signature_of(header, analysis.defines),
         entry_name=entry_name(function.name),
-        precision=function.precision,
         documentation={each.name: header.declarations[each.name.casefold()].documentation for each in header.params},
         uses={each.name: ArrayUse(each in function.written, function.alignments[each]) for each in arrays},
         indexing_params=tuple(sorted(indexing)),
@@ -75,7 +74,14 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
     values = {key: str(dtype) for key, dtype in header.types.items()}
     values |= {key: constant.text for key, constant in header.constants.items()}
     inferable = {declared(key) or key: value for key, value in values.items() if key not in settled}
-    return Signature(header.name, tuple(header.params), patterns, inferable, tuple(sorted(header.overridable)))
+    return Signature(
+        name=header.name,
+        precision=header.precision,
+        params=tuple(header.params),
+        patterns=patterns,
+        inferable=inferable,
+        overridable=tuple(sorted(header.overridable)),
+    )
 
 
 def _derived_constants(header: Header, dimensions: set[str]) -> set[str]:

@@ -24,6 +24,9 @@ class KernelSource(NamedTuple):
     def of(cls, analysis: Analysis) -> KernelSource:
         return cls(analysis.source, analysis.defines, analysis.included_files, analysis.is_lenient)
 
+    def with_defines(self, more: Mapping[str, str]) -> KernelSource:
+        return self._replace(defines={**self.defines, **more})
+
     def key(self) -> str:
         """A digest of the compiler and of every text, name and define."""
         included = [(include, source.name, source.text) for include, source in sorted(self.included.items())]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from warpforth.backends.generator import Generator
@@ -100,6 +100,7 @@ class Device(ABC):
     target: Target
     dlpack_device: tuple[int, int]
     has_streams = False
+    survives_faults = True  # or else a fault leaves it unusable in this process
     runs_empty_grids = False  # for the sake of the result
 
     @abstractmethod
@@ -132,6 +133,10 @@ class Device(ABC):
         """False once the device must be opened again, or cannot be used at all."""
         return True
 
+    def is_ready(self) -> bool:
+        """False if a launch would be refused because of an earlier one, which faulted or could not be stopped."""
+        return self.is_usable()
+
     def wait(self, stream: int | None = None) -> None:  # noqa: B027
         """Waits for all the work that is on a stream so far. None is the default stream, here and below."""
 
@@ -146,6 +151,14 @@ class Device(ABC):
         return False
 
 
+class StatusLine(NamedTuple):
+    """One line of `warpforth doctor`."""
+
+    subject: str
+    text: str
+    is_ok: bool = True
+
+
 class Platform(Protocol):
     """The module `platform` in the folder of one kind of device."""
 
@@ -156,6 +169,9 @@ class Platform(Protocol):
 
     def automatic_device(self) -> Device | None:
         """The device that the name "auto" should mean, if this platform has one to offer."""
+
+    def status(self) -> Iterator[StatusLine]:
+        """What this machine has for the platform, and how to get what it lacks."""
 
     def view_of(self, value: Any, stream: int | None, is_recorded: bool) -> ArrayView | None:
         """Describes an array that comes by a protocol of this platform's, for a launch on `stream`."""

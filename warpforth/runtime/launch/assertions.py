@@ -18,7 +18,7 @@ def check_assertions(interface: KernelInterface, scalars: Mapping[str, int | flo
         if not all(name in scalars for name in assertion.scalars):
             continue
         try:
-            if evaluate(portable.load(assertion.graph), interface.precision, scalars, steps=steps)[0]:
+            if evaluate(portable.load(assertion.graph), interface.signature.precision, scalars, steps=steps)[0]:
                 continue
             verdict = "does not hold"
         except EvaluationError as error:

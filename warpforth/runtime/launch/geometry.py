@@ -73,7 +73,7 @@ def _declared(
     if (expression := interface.grid if what == "grid" else interface.block) is None:
         return 1, 1, 1
     try:
-        extents = evaluate(portable.load(expression.graph), interface.precision, scalars, block=block)
+        extents = evaluate(portable.load(expression.graph), interface.signature.precision, scalars, block=block)
     except EvaluationError as error:
         line = quoted(f"{what} {expression.text}")
         raise ArgumentError(f"with these arguments, the header's {line} {error}") from None

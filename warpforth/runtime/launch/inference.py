@@ -8,7 +8,7 @@ from warpforth.diagnostics.diagnostic import worth_showing
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.interface import KernelInterface, Signature
+from warpforth.runtime.interface import Signature
 from warpforth.text import quoted
 
 
@@ -72,7 +72,7 @@ def unsuited_error(inferred: InferredArguments, error: CompileError) -> Argument
     return ArgumentError("\n\n".join([f"{', '.join(causes)}, which the kernel is not written for", *details]))
 
 
-def require_no_new_rounding(specialized: KernelInterface, declared: KernelInterface) -> None:
+def require_no_new_rounding(specialized: Signature, declared: Signature) -> None:
     """Refuses an array that makes a `type` f64 in a kernel whose precision is f32."""
     for name, type_name in _rounded(specialized).items():
         if name not in _rounded(declared):
@@ -82,7 +82,7 @@ def require_no_new_rounding(specialized: KernelInterface, declared: KernelInterf
             )
 
 
-def _rounded(interface: KernelInterface) -> dict[str, str]:
+def _rounded(signature: Signature) -> dict[str, str]:
     """The arrays whose `type` is wider than the precision, each with that type's name."""
-    patterns = interface.signature.patterns.items() if interface.precision.is_single else ()
+    patterns = signature.patterns.items() if signature.precision.is_single else ()
     return {name: each.type_name for name, each in patterns if each.type_name and each.array.dtype == dtypes.F64}

@@ -174,9 +174,9 @@ def sanitizer_for(device: object, views: Sequence[ArrayView], array_names: Seque
 
 
 def _specialize(declared: Specialization, defines: tuple[tuple[str, str], ...]) -> Specialization:
-    source = declared.source._replace(defines={**declared.source.defines, **dict(defines)})
+    source = declared.source.with_defines(dict(defines))
     specialized = Specialization(source, declared.interface.signature.name, declared.stats)
-    inference.require_no_new_rounding(specialized.interface, declared.interface)
+    inference.require_no_new_rounding(specialized.interface.signature, declared.interface.signature)
     known = {(each.code, each.line, each.column) for each in declared.interface.diagnostics}
     warn(each for each in specialized.interface.diagnostics if (each.code, each.line, each.column) not in known)
     return specialized

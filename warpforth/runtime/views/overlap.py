@@ -10,35 +10,38 @@ _MOST_STEPS = 100_000  # the question is NP-complete in general, and a view that
 _ORIGIN = 4096  # NumPy takes the address 0 to mean that there is no memory
 
 
-class View(NamedTuple):
+class StridedView(NamedTuple):
     start: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in bytes
     dtype: Any  # PyTorch's
 
     @classmethod
-    def of(cls, tensor: Any, start: int) -> "View":
+    def of(cls, tensor: Any, start: int) -> "StridedView":
         """`start` is its first element's address, or its offset in bytes if all the views are of one storage."""
         strides = tuple(int(stride) * tensor.itemsize for stride in tensor.stride())
         return cls(start, tuple(map(int, tensor.shape)), strides, tensor.dtype)
 
-    def overlaps(self, other: "View") -> bool:
+    def overlaps(self, other: "StridedView") -> bool:
         try:
             return np.shares_memory(self._as_array(), other._as_array(), max_work=_MOST_STEPS)  # type: ignore[arg-type]
         except np.exceptions.TooHardError:
             return True
 
     def overlaps_itself(self) -> bool:
-        """Two elements first differ along some axis, and moving both makes one of them the first along it."""
+        """Whether two elements share bytes.
+
+        Two elements first differ along some axis, and moving both makes one of them the first along it.
+        """
         for axis, extent in enumerate(self.shape):
             rest, strides = self.shape[axis + 1 :], self.strides[axis:]
-            first = View(self.start, (1, *rest), strides, self.dtype)
-            if extent > 1 and first.overlaps(View(self.start + strides[0], (extent - 1, *rest), strides, self.dtype)):
+            first = StridedView(self.start, (1, *rest), strides, self.dtype)
+            if extent > 1 and first.overlaps(StridedView(self.start + strides[0], (extent - 1, *rest), strides, self.dtype)):
                 return 0 not in self.shape
         return False
 
     def _as_array(self) -> NDArray[Any]:
-        """It is only for comparing, and is never read."""
+        """An array with this layout, for NumPy to compare. It is never read."""
         layout = {"shape": self.shape, "strides": self.strides, "typestr": f"|V{self.dtype.itemsize}"}
         interface = {**layout, "data": (_ORIGIN + self.start, True), "version": 3}
         return np.asarray(SimpleNamespace(__array_interface__=interface))

@@ -36,6 +36,7 @@ class CudaDevice(Device):
     """It lasts as long as the primary context. After a reset `open_device` gives another, and this one is refused."""
 
     has_streams = True
+    survives_faults = False
 
     def __init__(self, ordinal: int, before_reset: "CudaDevice | None" = None) -> None:
         self._handle = call("cuDeviceGet", ordinal)
@@ -157,6 +158,9 @@ class CudaDevice(Device):
         stream = self.batch_key(commands[0])
         assert isinstance(stream, int)
         return Graph(self.resources, commands, stream).run
+
+    def is_ready(self) -> bool:
+        return self.is_usable() and not self.resources.pending.abandoned
 
     def wait(self, stream: int | None = None) -> None:
         with self.context.current():

@@ -3,13 +3,16 @@
 import functools
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
-from warpforth.runtime.devices.base import Device
+from warpforth.backends.nvptx import architectures
+from warpforth.runtime.devices.base import Device, StatusLine
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.views.view import ArrayView
 
 NAMES = ("cuda", "cuda:N")
+_TOOLS = {"libdevice": "maths words in PTX", "ptxas": "--emit cubin and sass", "nvdisasm": "--emit sass"}
 
 
 def open_device(number: int | None) -> Device:
@@ -32,6 +35,31 @@ def automatic_device() -> Device | None:
     other = next((gpu for gpu in map(device.open_device, range(driver.device_count())) if gpu.is_supported), None)
     _warn_once(f"the device 'auto' is {other.label if other else 'the CPU'}, because {current.why_unsupported()}")
     return other
+
+
+def default_architecture(shared_bytes: int = 0) -> str:
+    """The architecture to show PTX for: the GPU's, if there is one. The compiler itself never asks the driver."""
+    gpu = automatic_device()
+    return gpu.target.architecture if gpu else architectures.default_for(shared_bytes)
+
+
+def status() -> Iterator[StatusLine]:
+    from warpforth.backends.nvptx import toolkit
+
+    if reason := driver.why_unavailable():
+        yield StatusLine("driver", f"{reason}. Kernels run on the CPU meanwhile", is_ok=False)
+    else:
+        from warpforth.runtime.devices.cuda import device
+
+        yield StatusLine("driver", f"CUDA {driver.version()}")
+        for gpu in map(device.open_device, range(driver.device_count())):
+            text = f"{gpu.name}, sm_{gpu.capability}, {gpu.memory_bytes / 2**30:.1f} GiB"
+            if not gpu.is_supported:
+                text += ": sm_75 is the oldest that works"
+            yield StatusLine(gpu.label, text, gpu.is_supported)
+    for name, purpose in _TOOLS.items():
+        path = toolkit.find(name)
+        yield StatusLine(name, str(path or f"needed only for {purpose}: {toolkit.how_to_get(name)}"), path is not None)
 
 
 def view_of(value: Any, stream: int | None, is_recorded: bool) -> ArrayView | None:
