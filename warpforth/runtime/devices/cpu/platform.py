@@ -30,7 +30,7 @@ def automatic_device() -> None:
 
 def status() -> Iterator[StatusLine]:
     from warpforth.backends.cpu import processor
-    from warpforth.backends.cpu.math import library
+    from warpforth.backends.cpu.math import libmvec
     from warpforth.backends.llvm import toolchain
     from warpforth.runtime.devices.cpu import workers
 
@@ -38,7 +38,7 @@ def status() -> Iterator[StatusLine]:
     features = " ".join(filter(host.has, _NOTABLE_FEATURES))
     yield StatusLine("cpu", f"{workers.processor_name()}, {workers.count()} threads")
     yield StatusLine("cpu features", f"{features} (LLVM {toolchain.VERSION} calls it {host.name})")
-    if library.vector_library(host.features):
+    if libmvec.functions(host):
         yield StatusLine("vector maths", "libmvec")
     else:
         advice = "maths words go a lane at a time; glibc on x86-64 has libmvec"
