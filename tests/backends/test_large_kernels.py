@@ -8,8 +8,8 @@ from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import compile_leniently, directives
 from warpforth import limits
-from warpforth.backends.cpu import control
-from warpforth.backends.cpu import effort as cpu_effort
+from warpforth.backends.cpu.analysis import effort as cpu_effort
+from warpforth.backends.cpu.emit import warp_function
 from warpforth.backends.nvptx import effort as gpu_effort
 from warpforth.backends.nvptx import toolkit
 from warpforth.frontend.program.checker import analyse
@@ -25,7 +25,7 @@ STORE = " TID-X O[]!"
 LESS_EFFORT = {
     "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (gpu_effort, "MOST_COST")],
     "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (gpu_effort, "_MOST_REDUCING_COST")],
-    "cut": [(control, "_MOST_TRANSPARENT_PARTINGS"), (control, "_LARGEST_SCHEDULED_RUN")],
+    "cut": [(warp_function, "_MOST_TRANSPARENT_PARTINGS"), (warp_function, "_LARGEST_SCHEDULED_RUN")],
 }
 
 

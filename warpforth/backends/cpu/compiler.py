@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as binding
 
-from warpforth.backends.cpu import crew, maths, stack
-from warpforth.backends.cpu.abi import ENTRY, Cause, Traps, launch_size
-from warpforth.backends.cpu.control import WarpFunction
-from warpforth.backends.cpu.driver import Driver
-from warpforth.backends.cpu.effort import Attempt, TooLargeToOptimiseError
-from warpforth.backends.cpu.layout import Layout
+from warpforth.backends.cpu import thread_pool
+from warpforth.backends.cpu.abi.kernel import ENTRY, Cause, Traps, launch_size
+from warpforth.backends.cpu.abi.sanitizer import WatchedSite
+from warpforth.backends.cpu.analysis.effort import Attempt, TooLargeToOptimiseError
+from warpforth.backends.cpu.analysis.memory_layout import Layout
+from warpforth.backends.cpu.block_loop import Driver
+from warpforth.backends.cpu.emit import stack
+from warpforth.backends.cpu.emit.warp_function import WarpFunction
+from warpforth.backends.cpu.math import library_calls
 from warpforth.backends.cpu.options import Options, Processor, host
-from warpforth.backends.cpu.watch import library
-from warpforth.backends.cpu.watch.abi import WatchedSite
+from warpforth.backends.cpu.sanitizer import library
 from warpforth.backends.llvm import toolchain
 from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.llvm.text import Module
@@ -54,7 +56,7 @@ def compile_kernel(function: Function, options: Options, cache: toolchain.Cache)
             warp = WarpFunction(text, function, options, traps, attempt)
             break
     driver = Driver(text, function, warp, traps)
-    imports = {each.symbol: each.address for each in maths.vector_library(options.processor.features).values()}
+    imports = {each.symbol: each.address for each in library_calls.vector_library(options.processor.features).values()}
     if options.sanitize:
         imports |= {entry: _watch_library(options.processor, cache)[entry] for entry in library.ENTRIES}
     image = _compile(str(text), options.processor, warp.level, cache)
@@ -86,12 +88,12 @@ class CrewLibrary(NamedTuple):
 @functools.cache
 @on_compiler_thread
 def crew_library(cache: toolchain.Cache) -> CrewLibrary:
-    image = _compile(str(crew.build(host().triple)), host(), 1, cache)
-    linked = _link(image, crew.imports(), [crew.LEAD, crew.SERVE])
+    image = _compile(str(thread_pool.build(host().triple)), host(), 1, cache)
+    linked = _link(image, thread_pool.imports(), [thread_pool.LEAD, thread_pool.SERVE])
     # The first keeps the GIL, and raises what the code has left set. The second releases it.
     lead = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
     serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
-    return CrewLibrary(lead(linked[crew.LEAD]), serve(linked[crew.SERVE]), linked)
+    return CrewLibrary(lead(linked[thread_pool.LEAD]), serve(linked[thread_pool.SERVE]), linked)
 
 
 def _compile(ir: str, processor: Processor, level: int, cache: toolchain.Cache) -> bytes:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpforth.backends.cpu.abi import Cause, Report, Trap, Traps
+from warpforth.backends.cpu.abi.kernel import Cause, Report, Trap, Traps
 from warpforth.diagnostics.sites import diagnostic_at, named
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault

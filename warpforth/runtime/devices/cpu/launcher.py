@@ -10,15 +10,15 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from warpforth.backends.cpu.abi import SLOT, Cause, launch_size
-from warpforth.backends.cpu.abi import Launch as Slot
+from warpforth.backends.cpu.abi.kernel import SLOT, Cause, launch_size
+from warpforth.backends.cpu.abi.kernel import Launch as Slot
 from warpforth.errors import KernelFault
 from warpforth.ir.types import Array
-from warpforth.runtime.devices.cpu import crews, workers
-from warpforth.runtime.devices.cpu.crews import Crew
+from warpforth.runtime.devices.cpu import thread_pool, workers
 from warpforth.runtime.devices.cpu.faults import Launch, Outcome, first_fault
-from warpforth.runtime.devices.cpu.notices import Notice
+from warpforth.runtime.devices.cpu.host_calls import Notice
 from warpforth.runtime.devices.cpu.printer import Printer
+from warpforth.runtime.devices.cpu.thread_pool import Crew
 from warpforth.runtime.launch.arguments import HostArray
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Observer(Protocol):
 
 def run(program: Program, launch: Launch, timeout: float | None) -> float:
     """Returns the seconds that it took."""
-    with crews.borrowed() as crew:
+    with thread_pool.borrowed() as crew:
         if program.prints:
             seconds, outcomes = HostedRun(crew, program, launch).execute(timeout)
             if outcomes:
@@ -67,7 +67,7 @@ class Series:
         self._needs = max(hands), max(program.scratch_size for program, _ in launches)
 
     def run(self, timeout: float | None) -> None:
-        with crews.borrowed() as crew:
+        with thread_pool.borrowed() as crew:
             crew.equip(*self._needs)
             if (offset := crew.lead(self._tables, timeout)) >= 0:
                 raise _fault(crew, *self._by_offset[offset], timeout)

@@ -5,7 +5,7 @@ import threading
 
 from warpforth.backends.llvm.printing import line_format
 from warpforth.runtime.devices.cpu.faults import Launch, coordinates
-from warpforth.runtime.devices.cpu.notices import Notice
+from warpforth.runtime.devices.cpu.host_calls import Notice
 
 MOST_LINES = 100_000
 

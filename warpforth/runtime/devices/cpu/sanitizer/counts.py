@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from warpforth.backends.cpu.watch.abi import COUNTERS, Descriptor, Kind, Record, State
+from warpforth.backends.cpu.abi.sanitizer import COUNTERS, Descriptor, Kind, Record, State
 from warpforth.ir.types import Array
 from warpforth.runtime.devices.cpu.faults import Launch
 from warpforth.runtime.devices.cpu.sanitizer.tables import Tables

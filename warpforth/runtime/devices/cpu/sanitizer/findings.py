@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from warpforth.backends.cpu.watch.abi import Kind, WatchedSite
+from warpforth.backends.cpu.abi.sanitizer import Kind, WatchedSite
 from warpforth.diagnostics.diagnostic import Related
 from warpforth.diagnostics.sites import Site, diagnostic_at, named
 from warpforth.errors import KernelFault

@@ -6,16 +6,16 @@ import ctypes
 from bisect import bisect_left
 from typing import TYPE_CHECKING
 
-from warpforth.backends.cpu.abi import Report
-from warpforth.backends.cpu.watch import abi
-from warpforth.backends.cpu.watch.abi import State
+from warpforth.backends.cpu.abi import sanitizer as abi
+from warpforth.backends.cpu.abi.kernel import Report
+from warpforth.backends.cpu.abi.sanitizer import State
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import integer_of
 from warpforth.ir.types import Space
-from warpforth.runtime.devices.cpu import crews, faults
+from warpforth.runtime.devices.cpu import faults, thread_pool
 from warpforth.runtime.devices.cpu.faults import Launch, Outcome
+from warpforth.runtime.devices.cpu.host_calls import Notice
 from warpforth.runtime.devices.cpu.launcher import HostedRun
-from warpforth.runtime.devices.cpu.notices import Notice
 from warpforth.runtime.devices.cpu.sanitizer import counts, findings
 from warpforth.runtime.devices.cpu.sanitizer.findings import Conflict, Party
 from warpforth.runtime.devices.cpu.sanitizer.ordering import Copies, Fences, Moment
@@ -29,12 +29,12 @@ _CALLBACK = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 4)
 
 
 def run(program: Program, launch: Launch, timeout: float | None) -> tuple[float, list[Finding], Counts]:
-    with crews.borrowed() as crew:
+    with thread_pool.borrowed() as crew:
         return _Session(crew, program, launch, timeout).run()
 
 
 class _Session:
-    def __init__(self, crew: crews.Crew, program: Program, launch: Launch, timeout: float | None) -> None:
+    def __init__(self, crew: thread_pool.Crew, program: Program, launch: Launch, timeout: float | None) -> None:
         self._program, self._launch, self._timeout = program, launch, timeout
         self._run = HostedRun(crew, program, launch, observer=self)
         self._tables = Tables(program, launch, self._run.own_arrays)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.backends.cpu.abi import SLOT
-from warpforth.backends.cpu.watch.abi import Descriptor, Flag, Kind, Plane, Record, State
+from warpforth.backends.cpu.abi.kernel import SLOT
+from warpforth.backends.cpu.abi.sanitizer import Descriptor, Flag, Kind, Plane, Record, State
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Space
 from warpforth.runtime.devices.cpu.faults import Launch

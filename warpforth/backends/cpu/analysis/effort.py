@@ -1,0 +1,78 @@
+"""Trades a large kernel's speed for the time that it takes to compile.
+
+LLVM spends milliseconds on each operation on a whole warp, and more as the code grows.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from warpforth.backends.cpu.analysis.opcodes import ON_TILES, OWN_LOAD, OWN_STORE
+from warpforth.backends.cpu.analysis.shapes import Shapes
+from warpforth.backends.cpu.analysis.warp_layout import Gang
+from warpforth.backends.cpu.options import Processor
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.cost import optimising_cost
+from warpforth.ir.nodes import Node, Op, walk
+from warpforth.limits import WARP, Dim3
+
+# The most operations on vectors for each width. Past the last, threads run one at a time, unoptimised.
+_WIDTHS = ((1000, WARP), (4000, 4))
+MOST_COST_TO_OPTIMISE = 30_000  # of the graph
+MOST_SIZE_TO_OPTIMISE = 125_000  # of the code
+_MOST_SIZE_TO_TUNE = 50_000
+_WEIGHT_OF_AN_ACCESS = 4  # or a division: each has a fast path and a slow one
+
+
+class TooLargeToOptimiseError(Exception):
+    """The code has turned out larger than the graph suggested."""
+
+
+class Attempt(IntEnum):
+    """Each is made if the one before gives too much code to optimise."""
+
+    UNROLLED = auto()
+    OPTIMISED = auto()
+    PLAIN = auto()
+
+
+class Effort(NamedTuple):
+    gang: Gang
+    level: int  # of LLVM's optimisation
+
+
+def weight_of_code(gang: Gang, processor: Processor) -> int:
+    """Before AVX-512, many operations on a vector of cells have no instruction, and LLVM writes them out."""
+    return 1 if gang.lanes == 1 or processor.has("avx512dq") else 3
+
+
+def tuning(size: int) -> str:
+    """A function's attribute. Tuned for some processors, LLVM schedules a second time, and orders every two spills."""
+    return ' "tune-cpu"="generic"' if size > _MOST_SIZE_TO_TUNE else ""
+
+
+def fewest_lanes(body: Sequence[Node]) -> int:
+    """A tile is spread over a whole warp, however small the block."""
+    on_tiles = (*ON_TILES, *opcodes.MATRIX_LOADS)
+    return WARP if any(isinstance(node, Op) and node.opcode in on_tiles for node in walk(body)) else 1
+
+
+def choose(body: Sequence[Node], block: Dim3, attempt: Attempt, *, sanitize: bool) -> Effort:
+    ops = [node for node in walk(body) if isinstance(node, Op)]
+    least_lanes = fewest_lanes(body)
+    needs_whole_warp = sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
+    can_optimise = attempt is not Attempt.PLAIN and optimising_cost(body) <= MOST_COST_TO_OPTIMISE
+    if needs_whole_warp:
+        return Effort(Gang(block, WARP, least_lanes), 2 if can_optimise else 0)
+    if not can_optimise:
+        return Effort(Gang(block, 1), 0)
+    if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:
+        return Effort(Gang(block), 2)
+    shapes = Shapes(body, Gang(block))
+    weight = sum(
+        1 if op.opcode.pure or op.opcode in (OWN_LOAD, OWN_STORE) else _WEIGHT_OF_AN_ACCESS
+        for op in ops
+        if shapes.stride(op) is None
+    )
+    width = next((width for most, width in _WIDTHS if weight <= most), None)
+    return Effort(Gang(block, width), 2) if width else Effort(Gang(block, 1), 0)

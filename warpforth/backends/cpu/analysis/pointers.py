@@ -1,0 +1,180 @@
+"""Turns every address into an offset, and gives every access the start and size of its array.
+
+Afterwards an access ends with (base, size, offset) in place of its address, and no value is a pointer.
+An address is checked against the array that it came from, whatever lies next to that.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from warpforth.backends.cpu.analysis.memory_layout import Layout
+from warpforth.backends.cpu.analysis.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE
+from warpforth.backends.cpu.emit.private_arrays import Slot
+from warpforth.backends.llvm import shared_memory
+from warpforth.dtypes import DType
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
+from warpforth.ir.opcodes import Opcode
+from warpforth.ir.passes.rewrite import Rewriter
+from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Space
+
+
+class Reach(NamedTuple):
+    """The attribute of an access."""
+
+    dtype: DType
+    elements: int
+    space: Space
+    arrays: tuple[Array, ...]
+    is_valid: bool  # whether an earlier check has shown it to be aligned and within its array
+    # Whether the values stay in the table that lane loops use: a load leaves them for the next operation.
+    is_staged: bool
+    is_async: bool  # either half of an asynchronous copy
+
+    @property
+    def width(self) -> int:
+        return self.dtype.size * self.elements
+
+
+def split_pointers(function: Function, body: list[Node], layout: Layout) -> list[Node]:
+    return _Splitter(function, layout).rewrite(body)
+
+
+def _has_many_arrays(value: Value) -> bool:
+    return isinstance(value.type, Pointer) and len(value.type.arrays) > 1
+
+
+class _Splitter(Rewriter):
+    def __init__(self, function: Function, layout: Layout) -> None:
+        super().__init__()
+        self._function = function
+        self._layout = layout
+        # The base and size that travel with an address whose array is chosen at run time.
+        self._carried: dict[Value, list[Value]] = {}
+        self._elements: dict[Value, list[Value]] = {}  # of each load
+
+    def declare(self, old: Value) -> list[Value]:
+        count = 3 if _has_many_arrays(old) else 1
+        parts = [Value(Basic.INT if isinstance(old.type, Pointer) else old.type) for _ in range(count)]
+        self.forward(old, iter(parts))
+        return parts
+
+    def supply(self, bound: Value, arg: Value) -> list[Value]:
+        return [self.value(arg), *(self._bounds(arg) if _has_many_arrays(bound) else ())]
+
+    def forward(self, old: Value, supplied: Iterator[Value]) -> None:
+        self.values[old] = next(supplied)
+        if _has_many_arrays(old):
+            self._carried[old] = [next(supplied), next(supplied)]
+
+    def _bounds(self, address: Value) -> list[Value]:
+        assert isinstance(address.type, Pointer)
+        return self._carried.get(address) or self._bounds_of(*address.type.arrays)
+
+    def _bounds_of(self, array: Array) -> list[Value]:
+        length = self.op(opcodes.LENGTH, attribute=array) if array.length is None else Const(array.length)
+        return [
+            self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT),
+            self.op(opcodes.MUL, length, array.dtype.size),
+        ]
+
+    def rewrite_op(self, old: Op) -> Value:
+        args = [self.value(arg) for arg in old.args]
+        match old.opcode:
+            case opcodes.ADDRESS:
+                return Const(0)
+            case opcodes.OFFSET:
+                if _has_many_arrays(old):
+                    self._carried[old] = self._bounds(old.args[0])
+                return self.op(opcodes.ADD, *args)
+            case opcodes.SELECT if isinstance(old.type, Pointer):
+                if _has_many_arrays(old):
+                    pairs = zip(*map(self._bounds, old.args[1:]), strict=True)
+                    self._carried[old] = [self.op(opcodes.SELECT, args[0], *pair) for pair in pairs]
+                return self.op(opcodes.SELECT, *args)
+            case opcodes.ADDRESS_BITS:
+                return self.op(opcodes.ADD, self._bounds(old.args[0])[0], args[0])
+            case opcodes.BITS_ADDRESS if isinstance(old.type, Pointer) and old.type.arrays:
+                *self._carried[old], offset = self._find(args[0], self._function.reached_by(old.type), 1)
+                return offset
+            case opcodes.BITS_ADDRESS:
+                return args[0]
+            case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
+                self._access(opcodes.LOAD, old.attribute, [], old.args[0], is_staged=True)
+                return self.op(DEAL, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
+            case opcodes.PART if old.args[0] in self._elements:
+                return self._elements[old.args[0]][int(old.attribute)]
+            case opcodes.COPY_ASYNC:
+                spaces = [address.type.space for address in old.args if isinstance(address.type, Pointer)]
+                how = {"is_staged": Space.PRIVATE not in spaces, "is_async": spaces == [Space.GLOBAL, Space.SHARED]}
+                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0], **how)
+                return self._access(opcodes.STORE, old.attribute, words * (not how["is_staged"]), old.args[1], **how)[0]
+            case _ if old.opcode in opcodes.ACCESSES:
+                self._elements[old] = self._access(old.opcode, old.attribute, args[:-1], old.args[-1])
+                return self._elements[old][0]
+        return super().rewrite_op(old)
+
+    def _access(
+        self,
+        opcode: Opcode,
+        access: Access,
+        values: Sequence[Value],
+        address: Value,
+        *,
+        is_staged: bool = False,
+        is_async: bool = False,
+    ) -> list[Value]:
+        """Gives each element that it loads."""
+        assert isinstance(address.type, Pointer) and access.dtype
+        arrays, offset = self._function.reached_by(address.type), self.value(address)
+        is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
+        is_valid = is_element and access.width <= arrays[0].dtype.size
+        space = address.type.space
+        reach = Reach(access.dtype, access.elements, space, arrays, is_valid, is_staged, is_async)
+        place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, arrays, reach.width)
+        type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
+        if reach.space is Space.PRIVATE:
+            known = integer_of(offset)
+            if not is_valid and (
+                known is None
+                or known % reach.width
+                or known not in range(min(a.size for a in arrays) - reach.width + 1)
+            ):
+                self.op(CHECK, *place, attribute=reach)
+            single, elements = reach._replace(elements=1, is_valid=True), []
+            for n in range(access.elements):
+                own = self.op(opcodes.ADD, offset, n * access.dtype.size)
+                moved = values[n : n + 1] if opcode is opcodes.STORE else values
+                if (start := self._layout.vector_starts.get(arrays[0])) is None:
+                    among_all = self._interleaved(place[0], place[1], own, single)
+                    elements.append(self.op(opcode, *moved, *among_all, attribute=single, type=type))
+                else:
+                    slot = Slot(start, access.dtype)
+                    elements.append(self.op(OWN_STORE if moved else OWN_LOAD, *moved, own, attribute=slot, type=type))
+            return elements
+        whole = self.op(opcode, *values, *place, attribute=reach, type=type)
+        if opcode is not opcodes.LOAD or access.elements == 1 or is_staged:
+            return [whole]
+        return [self.op(opcodes.PART, whole, attribute=n, type=type) for n in range(access.elements)]
+
+    def _interleaved(self, base: Value, size: Value, offset: Value, reach: Reach) -> list[Value]:
+        """From a place in the thread's own copy of a private array to the place among all the copies."""
+        granule, layout = self._layout.granules[reach.arrays[0]], self._layout
+        size = self.op(opcodes.AND, self.op(opcodes.ADD, size, shared_memory.ALIGNMENT - 1), -shared_memory.ALIGNMENT)
+        warp, lane = (self.op(opcodes.REGISTER, attribute=register) for register in (WARP_ID, LANE))
+        within = self.op(opcodes.MUL, lane, granule)
+        if reach.width < granule:
+            within = self.op(opcodes.ADD, within, self.op(opcodes.AND, offset, granule - 1))
+            offset = self.op(opcodes.AND, offset, -granule)
+        row = self.op(opcodes.MUL, self.op(opcodes.ADD, self.op(opcodes.MUL, warp, size), offset), layout.interleaved)
+        return [base, self.op(opcodes.MUL, size, layout.copies), self.op(opcodes.ADD, row, within)]
+
+    def _find(self, address: Value, arrays: Sequence[Array], width: int) -> list[Value]:
+        """Looks for an array that holds the access. With none, the size is 0."""
+        found: list[Value] = [Const(0), Const(0)]
+        for array in arrays:
+            bounds = self._bounds_of(array)
+            offset = self.op(opcodes.SUB, address, bounds[0])
+            fits = self.op(opcodes.ULT, offset, self.op(opcodes.MAX, self.op(opcodes.SUB, bounds[1], width - 1), 0))
+            found = [self.op(opcodes.SELECT, fits, new, old) for new, old in zip(bounds, found, strict=True)]
+        return [*found, self.op(opcodes.SUB, address, found[0])]

@@ -1,0 +1,76 @@
+"""How each value differs across a warp: not at all, by a fixed stride along each row, or in any way."""
+
+from collections.abc import Sequence
+
+from warpforth.backends.cpu.analysis.opcodes import ON_TILES, OWN_LOAD
+from warpforth.backends.cpu.analysis.warp_layout import Gang
+from warpforth.backends.cpu.emit.shuffles import is_broadcast
+from warpforth.dtypes import wrap
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.dataflow import settle
+from warpforth.ir.analysis.uniformity import Uniformity
+from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
+from warpforth.ir.types import LANE, Pointer, Register, Space
+
+# Cheap, and safe to compute for a row in which no lane is active.
+_ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
+_OWN_ANSWERS = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, OWN_LOAD}
+
+
+class Shapes(Uniformity):
+    def __init__(self, body: Sequence[Node], gang: Gang) -> None:
+        super().__init__()
+        self._gang = gang
+        self._strides: dict[Value, int | None] = {}
+        self.analyse(body)
+        settle(body, self._find_stride, self._join_strides, self.stride)
+
+    def of_register(self, register: Register) -> int:
+        if register == LANE:
+            return int(self._gang.lanes > 1)
+        return int(register.name == "tid" and self._gang.varies(register.axis))
+
+    def of_effect(self, op: Op) -> int:
+        address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
+        is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE
+        return int(self._gang.lanes > 1 and (is_private or op.opcode in _OWN_ANSWERS))
+
+    def refine(self, op: Op, sources: int) -> int:
+        return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources
+
+    def is_uniform(self, value: Value) -> bool:
+        return not self.varies.get(value)
+
+    def stride(self, value: Value) -> int | None:
+        return 0 if self.is_uniform(value) else self._strides.get(value)
+
+    def _find_stride(self, node: Node) -> None:
+        if isinstance(node, Op) and not self.is_uniform(node):
+            self._strides[node] = self._stride_of(node)
+        elif isinstance(node, Block) and self.blends(node):
+            self._strides.update(dict.fromkeys(node.results))
+
+    def _join_strides(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
+        spoilt = False
+        for value, arg in zip(bound, args, strict=True):
+            if self._strides.setdefault(value, self.stride(arg)) not in (None, self.stride(arg)):
+                self._strides[value], spoilt = None, True
+        return spoilt
+
+    def _stride_of(self, op: Op) -> int | None:
+        if op.opcode is opcodes.REGISTER:
+            return 1 if op.attribute == LANE else self._gang.stride(op.attribute.axis)
+        if op.opcode is opcodes.BOUNDED:
+            return self.stride(op.args[0])
+        if len(op.args) != 2:
+            return None
+        (left, right), (left_number, right_number) = map(self.stride, op.args), map(integer_of, op.args)
+        if left is None or right is None:
+            return None
+        if op.opcode is opcodes.ADD or op.opcode is opcodes.SUB:
+            return wrap(left + right if op.opcode is opcodes.ADD else left - right)
+        if op.opcode is opcodes.MUL and (left_number is not None or right_number is not None):
+            return wrap(left * (right_number or 0) + right * (left_number or 0))
+        if op.opcode is opcodes.SHL and right_number is not None and 0 <= right_number < 64:
+            return wrap(left << right_number)
+        return 0 if left == right == 0 and op.opcode in _ROW_WISE else None

@@ -1,0 +1,53 @@
+"""Conversions between an element's bits and a value on the stack, for a scalar or a vector."""
+
+from collections.abc import Mapping
+
+from warpforth import dtypes
+from warpforth.backends.cpu.math import halves
+from warpforth.backends.cpu.options import Processor
+from warpforth.backends.llvm import arithmetic
+from warpforth.backends.llvm.text import DOUBLE, FLOAT, HALF, I16, I32, Code, Operand, Type, integer
+from warpforth.dtypes import DType
+
+_NATIVE = {dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
+
+
+def stored(dtype: DType) -> Type:
+    return _NATIVE.get(dtype) or integer(dtype.size)
+
+
+class Elements:
+    addable: Mapping[DType, Type] = _NATIVE
+
+    def __init__(self, float_type: Type, processor: Processor) -> None:
+        self._float = float_type
+        # Without such an instruction LLVM would call a library that may be absent.
+        self._converts_f16 = processor.has("f16c", "fp-armv8")
+
+    def widen(self, code: Code, element: Operand, dtype: DType) -> Operand:
+        if not dtype.is_float:
+            return arithmetic.extend(code, element, dtype)
+        return code.resize_float(self.decode(code, element, dtype), self._float)
+
+    def narrow(self, code: Code, value: Operand, dtype: DType) -> Operand:
+        if dtype in _NATIVE:
+            return code.resize_float(value, _NATIVE[dtype])
+        return self.encode(code, value, dtype) if dtype.is_float else code.cast("trunc", value, stored(dtype))
+
+    def decode(self, code: Code, bits: Operand, dtype: DType) -> Operand:
+        if dtype in _NATIVE:
+            return code.cast("bitcast", bits, _NATIVE[dtype])
+        if dtype == dtypes.BF16:
+            return code.cast("bitcast", code.binary("shl", code.cast("zext", bits, I32), 16), FLOAT)
+        if self._converts_f16:
+            return code.resize_float(code.cast("bitcast", bits, HALF), FLOAT)
+        return code.resize_float(halves.widen(code, bits, halves.FORMATS[dtype]), FLOAT)
+
+    def encode(self, code: Code, number: Operand, dtype: DType) -> Operand:
+        if dtype in _NATIVE:
+            return code.cast("bitcast", code.resize_float(number, _NATIVE[dtype]), integer(dtype.size))
+        if number.type.element == "float" and dtype == dtypes.BF16:
+            return halves.bf16_of_f32(code, number)
+        if number.type.element == "float" and self._converts_f16:
+            return code.cast("bitcast", code.resize_float(number, HALF), I16)
+        return halves.narrow(code, code.resize_float(number, DOUBLE), halves.FORMATS[dtype])

@@ -1,0 +1,113 @@
+"""Small functions that take a warp's lanes one at a time, for what vector instructions do badly or not at all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from warpforth.backends.cpu.abi.kernel import SLOT, Report
+from warpforth.backends.cpu.emit.warp import REPORT, write_report
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Module, Operand, constant, integer
+
+_MASK = Operand(I64, "%mask")
+
+# Writes what one lane does, given the address in memory and that of its own value.
+Step = Callable[[Code, Operand, Operand], None]
+
+
+def is_inside(code: Code, offset: Operand, span: int, size: Operand) -> Operand:
+    """Whether `span` bytes at `offset` lie within `size`: one comparison, once the rest is hoisted."""
+    return code.compare("ult", offset, code.intrinsic("usub.sat", size, span - 1))
+
+
+def is_aligned(code: Code, offset: Operand, width: int) -> Operand:
+    return code.compare("eq", code.binary("and", offset, width - 1), 0)
+
+
+def accessor(module: Module, name: str, width: int, step: Step, *, many_arrays: bool, checked: bool) -> str:
+    """Names `i1 f(mask, bases, sizes, offsets, values, report, trap, first thread)`, which is true on a fault.
+
+    With `many_arrays` there is a base and a size for each lane; otherwise one of each.
+    """
+    name = f"{name}.{width}{'.many' * many_arrays}{'.checked' * checked}"
+    if name in module.functions:
+        return name
+    bases, sizes, offsets, values = (Operand(PTR, f"%{each}") for each in ("bases", "sizes", "offsets", "values"))
+    trap, first_thread = Operand(I64, "%trap"), Operand(I64, "%thread")
+    tables = ", ".join(f"ptr noalias {each.name}" for each in (bases, sizes, offsets, values))
+    code = Code(
+        module, name, f"internal i1 @{name}({_MASK}, {tables}, {REPORT}, {trap}, {first_thread}) noinline nounwind"
+    )
+    with each_lane(code, _MASK) as lane:
+        array = lane if many_arrays else constant(I64, 0)
+        base, size, offset = _slot(code, bases, array), _slot(code, sizes, array), _slot(code, offsets, lane)
+        if checked:
+            is_valid = code.binary("and", is_inside(code, offset, width, size), is_aligned(code, offset, width))
+            with code.leaving_if(code.binary("xor", is_valid, True), expected=False):
+                thread = code.binary("add", first_thread, lane)
+                write_report(code, {Report.TRAP: trap, Report.THREAD: thread, Report.BASE: base, Report.DETAIL: offset})
+                code.do("ret i1 true")
+        memory = code.offset(code.cast("inttoptr", base, PTR), offset)
+        step(code, memory, code.offset(values, code.binary("mul", lane, width)))
+    code.do("ret i1 false")
+    return name
+
+
+def permuter(module: Module) -> str:
+    """Names `void f(mask, values, sources)`, which leaves in place of each source lane's number its value."""
+    values, sources = Operand(PTR, "%values"), Operand(PTR, "%sources")
+
+    def body(code: Code) -> None:
+        with each_lane(code, _MASK) as lane:
+            code.store(_slot(code, values, _slot(code, sources, lane)), _place(code, sources, lane))
+
+    return _procedure(module, "permute", (_MASK, values, sources), body)
+
+
+def transposer(module: Module, size: int, rows: int, columns: int) -> str:
+    """Names `void f(table)`, which transposes elements of `size` bytes in place. It is too slow to compile often."""
+    table = Operand(PTR, "%table")
+
+    def body(code: Code) -> None:
+        order = [row * columns + column for column in range(columns) for row in range(rows)]
+        code.store(code.pick(code.load(integer(size).times(rows * columns), table), order), table)
+
+    return _procedure(module, f"transpose.{size}.{rows}.{columns}", (table,), body)
+
+
+def divider(module: Module) -> str:
+    """Names `void f(mask, dividends, divisors)`, which leaves the quotients in place of the dividends."""
+    dividends, divisors = Operand(PTR, "%dividends"), Operand(PTR, "%divisors")
+
+    def body(code: Code) -> None:
+        with each_lane(code, _MASK) as lane:
+            quotient = code.binary("sdiv", _slot(code, dividends, lane), _slot(code, divisors, lane))
+            code.store(quotient, _place(code, dividends, lane))
+
+    return _procedure(module, "divide", (_MASK, dividends, divisors), body)
+
+
+def _procedure(module: Module, name: str, params: Sequence[Operand], body: Callable[[Code], None]) -> str:
+    if name not in module.functions:
+        code = Code(module, name, f"internal void @{name}({', '.join(map(str, params))}) noinline nounwind")
+        body(code)
+        code.do("ret void")
+    return name
+
+
+def _place(code: Code, table: Operand, index: Operand) -> Operand:
+    return code.offset(table, code.binary("mul", index, SLOT))
+
+
+def _slot(code: Code, table: Operand, index: Operand) -> Operand:
+    return code.load(I64, _place(code, table, index))
+
+
+@contextmanager
+def each_lane(code: Code, mask: Operand) -> Iterator[Operand]:
+    """The mask is not empty."""
+    remaining, head = code.variable(I64, mask), code.label("lane")
+    code.continue_at(head)
+    bits = code.get(remaining)
+    yield code.intrinsic("cttz", bits, constant(I1, True))
+    bits = code.binary("and", bits, code.binary("sub", bits, 1))
+    code.set(remaining, bits)
+    code.jump_if(code.compare("ne", bits, 0), head)

@@ -1,0 +1,190 @@
+"""A warp's operations, each in the cheapest form that its shape allows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from warpforth.backends.cpu.abi.kernel import Cause, Report, Trap
+from warpforth.backends.cpu.analysis import opcodes as own_opcodes
+from warpforth.backends.cpu.analysis.shapes import Shapes
+from warpforth.backends.cpu.emit import host_calls, lane_loops
+from warpforth.backends.cpu.emit.bounds import Access, Guard
+from warpforth.backends.cpu.emit.checks import Checks
+from warpforth.backends.cpu.emit.elements import Elements
+from warpforth.backends.cpu.emit.memory import Memory
+from warpforth.backends.cpu.emit.narrowing import Narrowing
+from warpforth.backends.cpu.emit.private_arrays import PrivateVectors
+from warpforth.backends.cpu.emit.shuffles import Exchanges
+from warpforth.backends.cpu.emit.tiles import Tiles
+from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
+from warpforth.backends.cpu.math import exponentials, library_calls
+from warpforth.backends.cpu.options import Options
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.text import DOUBLE, I64, VOID, Operand, Variable, constant
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.nodes import Op, Value, integer_of
+
+# Below this, a quotient of doubles truncates to the exact quotient of the integers.
+_EXACT_IN_A_DOUBLE = 2**52
+_EXPONENTIALS = (opcodes.FEXP, opcodes.FEXP2)
+
+
+class Operations:
+    def __init__(
+        self,
+        warp: Warp,
+        shapes: Shapes,
+        ranges: Ranges,
+        arithmetic: Arithmetic,
+        narrowing: Narrowing,
+        options: Options,
+        vectors: Operand,
+    ) -> None:
+        self._warp = warp
+        self._code = warp.code
+        self._shapes = shapes
+        self._ranges = ranges
+        self._arithmetic = arithmetic
+        self._checks_bounds = options.bounds_check
+        self._library = library_calls.vector_library(options.processor.features)
+        elements = Elements(arithmetic.float, options.processor)
+        self._guard = Guard(warp, ranges, checked=options.bounds_check)
+        self._memory = Memory(warp, ranges, elements, self._guard, options.processor)
+        self._private = PrivateVectors(warp, elements, vectors)
+        self._tiles = Tiles(warp, elements)
+        self._checks = Checks(warp, ranges)
+        self._narrowing = narrowing
+        self._exchanges = Exchanges(warp)
+        self._parts: dict[Value, list[Form]] = {}
+
+    def emit(self, op: Op, args: Sequence[Form]) -> Form | None:
+        code, opcode = self._code, op.opcode
+        match opcode:
+            case opcodes.LOAD:
+                self._parts[op] = self._memory.load(op, args)
+                return next(iter(self._parts[op]), None)
+            case opcodes.MMA:
+                self._parts[op] = self._tiles.multiply(op.attribute, args)
+                return self._parts[op][0]
+            case own_opcodes.DEAL:
+                self._parts[op] = self._tiles.deal(self._guard.staged, transposes=op.attribute)
+                return self._parts[op][0]
+            case opcodes.PART:
+                return self._parts[op.args[0]][int(op.attribute)]
+            case opcodes.STORE:
+                self._memory.store(op, args)
+            case _ if opcode in opcodes.ATOMICS:
+                old = self._memory.update(op, args)
+                return code.lane(old.vector, 0) if self._shapes.is_uniform(op) else old
+            case own_opcodes.OWN_LOAD:
+                element = self._private.load(op, *args)
+                return code.lane(element.vector, 0) if self._shapes.is_uniform(op) else element
+            case own_opcodes.OWN_STORE:
+                self._private.store(op, args)
+            case own_opcodes.CHECK:
+                self._guard.check(Access(op, *args))
+            case opcodes.FENCE:
+                code.do("fence seq_cst")
+            case opcodes.BOUNDED:
+                if self._checks_bounds:
+                    self._checks.index(op, *args)
+                return args[0]
+            case opcodes.FAULT_IF:
+                self._checks.fault_if(Trap(Cause(op.attribute), op.site), args[0], {Report.DETAIL: args[1]})
+            case opcodes.ASSERT:
+                fails = self._warp.each(lambda holds: code.binary("xor", holds, True), args[0])
+                self._checks.fault_if(Trap(Cause.ASSERTION, op.site), fails, {})
+            case opcodes.PRINT:
+                host_calls.notify(self._warp, Trap(Cause.PRINT, op.site, op), args)
+            case opcodes.BALLOT:
+                return self._exchanges.ballot(*args)
+            case _ if opcode in opcodes.SHUFFLES:
+                return self._exchanges.shuffle(op, *args)
+            case opcodes.WARP_SYNC | opcodes.FULL_WARP | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
+                pass  # the lanes are in step already, and copies are made at once
+            case _:
+                return self._calculate(op, args)
+        return None
+
+    def _calculate(self, op: Op, args: Sequence[Form]) -> Form:
+        warp = self._warp
+        if self._shapes.is_uniform(op):
+            return self._compute(op, [warp.firsts(arg)[0] for arg in args])
+        if (stride := self._shapes.stride(op)) is not None:
+            rows = zip(*map(warp.firsts, args), strict=True)
+            return Rows(tuple(self._compute(op, row) for row in rows), stride)
+        if kept_apart := self._keep_addend_apart(op, args):
+            return kept_apart
+        if narrowed := self._narrowing.compute(op, args):
+            return Lanes(narrowed)
+        vectors = [warp.vector(arg) for arg in args]
+        if op.opcode is opcodes.DIV or op.opcode is opcodes.REM:
+            return Lanes(self._divide(op, *vectors))
+        if op.opcode in opcodes.MATHS and op.opcode not in _EXPONENTIALS:
+            vectors = [warp.or_else(each, 1.0) for each in vectors]  # idle lanes stay off the slow path
+        return Lanes(self._compute(op, vectors))
+
+    def _compute(self, op: Op, args: Sequence[Operand]) -> Operand:
+        if op.opcode in _EXPONENTIALS:
+            power = exponentials.call_power if self._warp.is_compact else exponentials.power
+            return power(self._code, *args, is_natural=op.opcode is opcodes.FEXP)
+        if op.opcode in opcodes.MATHS:
+            return library_calls.apply(
+                self._code, self._library, op.opcode.name + "f" * (args[0].type.element == "float"), *args
+            )
+        if op.opcode is opcodes.PACK:
+            return self._tiles.pack(op.attribute, *args)
+        return self._arithmetic.compute(op, args)
+
+    def _keep_addend_apart(self, op: Op, args: Sequence[Form]) -> Lanes | None:
+        warp, zero = self._warp, constant(I64, 0)
+        if op.opcode is opcodes.ADD or op.opcode is opcodes.SUB:
+            if not any(isinstance(arg, Operand) or (isinstance(arg, Lanes) and arg.addend) for arg in args):
+                return None
+            vectors, addends = [], []
+            for arg in args:
+                if isinstance(arg, Lanes):
+                    vectors.append(arg.vector)
+                    addends.append(arg.addend or zero)
+                else:
+                    vectors.append(warp.vector(zero if isinstance(arg, Operand) else arg))
+                    addends.append(arg if isinstance(arg, Operand) else zero)
+            return Lanes(self._compute(op, vectors), self._compute(op, addends))
+        if op.opcode is opcodes.MUL or op.opcode is opcodes.SHL:
+            scaled, factor = reversed(args) if op.opcode is opcodes.MUL and isinstance(args[0], Operand) else args
+            if isinstance(scaled, Lanes) and scaled.addend and isinstance(factor, Operand):
+                vector = self._compute(op, [scaled.vector, warp.vector(factor)])
+                return Lanes(vector, self._compute(op, [scaled.addend, factor]))
+        return None
+
+    def _divide(self, op: Op, dividends: Operand, divisors: Operand) -> Operand:
+        """No processor divides vectors of integers, but all divide vectors of doubles."""
+        code, warp = self._code, self._warp
+        number, known = integer_of(op.args[1]), self._ranges.of(op.args[0])
+        if number is not None and number > 0 and number.bit_count() == 1:
+            if known.low < 0:
+                return self._compute(op, [dividends, divisors])
+            if op.opcode is opcodes.REM:
+                return code.binary("and", dividends, number - 1)
+            return code.binary("lshr", dividends, number.bit_length() - 1)
+        dividends, divisors = warp.or_else(dividends, 0), warp.or_else(divisors, 1)
+        quotients, done = code.variable(dividends.type), code.label("divided")
+        if max(-known.low, known.high) >= _EXACT_IN_A_DOUBLE:
+            is_large = code.compare("uge", code.binary("add", dividends, _EXACT_IN_A_DOUBLE), 2 * _EXACT_IN_A_DOUBLE)
+            with code.leaving_if(code.any(is_large), expected=False):
+                for table, vector in zip(self._tables, (dividends, divisors), strict=True):
+                    code.set(table, vector)
+                tables = (table.address for table in self._tables)
+                code.call(VOID, lane_loops.divider(code.module), warp.bits(warp.mask), *tables)
+                code.set(quotients, code.get(self._tables[0]))
+                code.jump(done)
+        ratios = code.binary("fdiv", *(code.cast("sitofp", each, DOUBLE) for each in (dividends, divisors)))
+        code.set(quotients, code.cast("fptosi", ratios, I64))
+        code.continue_at(done)
+        if op.opcode is opcodes.DIV:
+            return code.get(quotients)
+        return code.binary("sub", dividends, code.binary("mul", code.get(quotients), divisors))
+
+    @cached_property
+    def _tables(self) -> list[Variable]:
+        return [self._code.variable(I64.times(self._warp.gang.lanes)) for _ in range(2)]

@@ -1,0 +1,123 @@
+"""Where a warp keeps its values: in registers, in variables where paths meet, and in its frame."""
+
+from collections.abc import Sequence
+
+from warpforth.backends.cpu.abi.kernel import ALIGNMENT, SLOT
+from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD
+from warpforth.backends.cpu.analysis.shapes import Shapes
+from warpforth.backends.cpu.emit.inputs import Inputs
+from warpforth.backends.cpu.emit.narrowing import Narrowing
+from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.shared_memory import round_up
+from warpforth.backends.llvm.text import I32, I64, PTR, Operand, Type, Variable, constant
+from warpforth.ir.nodes import Const, Op, Value
+
+# Holds what must outlast a barrier. Its first slot is the mask of the lanes that have not ended by `EXIT`.
+FRAME = Operand(PTR, "%frame")
+_MOST_STACK_BYTES = 32 * 1024
+
+
+def _parts(form: Form) -> Sequence[Operand]:
+    if isinstance(form, Operand):
+        return [form]
+    return form.firsts if isinstance(form, Rows) else [part for part in form if part]
+
+
+def _rebuilt(form: Form, parts: Sequence[Operand]) -> Form:
+    if isinstance(form, Operand):
+        return parts[0]
+    return Rows(tuple(parts), form.stride) if isinstance(form, Rows) else Lanes(*parts)
+
+
+class Storage:
+    def __init__(
+        self,
+        warp: Warp,
+        shapes: Shapes,
+        arithmetic: Arithmetic,
+        narrowing: Narrowing,
+        inputs: Inputs,
+        saved: set[Value],
+    ) -> None:
+        self.frame_size = SLOT
+        self._type_of = arithmetic.type_of
+        self._warp = warp
+        self._code = warp.code
+        self._shapes = shapes
+        self._narrowing = narrowing
+        self._inputs = inputs
+        self._saved = saved
+        self._forms: dict[Value, Form] = {}
+        self._slots: dict[Value, list[int]] = {}
+        self._variables: dict[Value, list[Variable]] = {}
+
+    def reserve(self, size: int, *, outlasts_barriers: bool) -> Operand:
+        """On the stack if it can be, where LLVM is freer with it."""
+        if not outlasts_barriers and size <= _MOST_STACK_BYTES:
+            return self._code.variable(Type(f"[{size} x i8]")).address
+        start = round_up(self.frame_size, min(size or SLOT, ALIGNMENT))
+        self.frame_size = start + size if size else self.frame_size
+        return self._code.offset(FRAME, start)
+
+    def define(self, value: Value, form: Form) -> None:
+        self._forms[value] = form
+        if value in self._saved:
+            self._slots[value] = [self._save(part) for part in _parts(form)]
+
+    def _save(self, part: Operand) -> int:
+        size = SLOT * max(part.type.lanes, 1)
+        offset = round_up(self.frame_size, min(size, ALIGNMENT))
+        self.frame_size = offset + size
+        self._code.store(part, self._code.offset(FRAME, offset))
+        return offset
+
+    def read(self, value: Value) -> Form:
+        if isinstance(value, Const):
+            return constant(self._type_of(value.type), value.value)
+        if isinstance(value, Op) and value.opcode in CONSTANT_FOR_A_THREAD:
+            return self._inputs.read(value)
+        code, form = self._code, self._forms[value]
+        if value not in self._slots:
+            return form
+        # LLVM forwards the store where no barrier intervenes.
+        slots = zip(_parts(form), self._slots[value], strict=True)
+        return _rebuilt(form, [code.load(part.type, code.offset(FRAME, offset)) for part, offset in slots])
+
+    def declare(self, values: Sequence[Value]) -> None:
+        """Makes the variables through which edges pass these values."""
+        gang = self._warp.gang
+        for value in values:
+            if self._shapes.is_uniform(value):
+                types = [self._type_of(value.type)]
+            elif self._shapes.stride(value) is None:
+                types = [(I32 if self._narrowing.fits(value) else self._type_of(value.type)).times(gang.lanes)]
+            else:
+                types = [I64] * gang.rows
+            # The zeros tell the optimiser that no value is live before this point.
+            initial = None if self._warp.is_compact else 0
+            self._variables[value] = [self._code.variable(type, initial) for type in types]
+
+    def send(self, values: Sequence[Value], args: Sequence[Value], only: Operand | None = None) -> None:
+        """Passes `args` along an edge. Lanes outside the mask `only` keep what an earlier edge brought."""
+        code, warp = self._code, self._warp
+        for value, arg in zip(values, args, strict=True):
+            form, variables = self.read(arg), self._variables[value]
+            if variables[0].type.lanes:
+                vector = warp.vector(form)
+                vector = self._narrowing.narrow(vector) if self._narrowing.fits(value) else vector
+                code.set(variables[0], code.select(only, vector, code.get(variables[0])) if only else vector)
+            else:
+                for variable, first in zip(variables, warp.firsts(form), strict=False):
+                    code.set(variable, first)
+
+    def receive(self, values: Sequence[Value]) -> None:
+        for value in values:
+            parts = [self._code.get(variable) for variable in self._variables[value]]
+            if self._shapes.is_uniform(value):
+                self.define(value, parts[0])
+            elif (stride := self._shapes.stride(value)) is not None:
+                self.define(value, Rows(tuple(parts), stride))
+            else:
+                is_narrow = self._narrowing.fits(value)
+                self.define(value, Lanes(self._narrowing.widen(value, parts[0]) if is_narrow else parts[0]))

@@ -1,0 +1,153 @@
+"""The state of the warp whose code is being written: its mask, its values' forms, and its way to give up."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpforth.backends.cpu.abi.kernel import SLOT, Report, Status, Trap, Traps
+from warpforth.backends.cpu.analysis.warp_layout import Gang
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Immediate, Operand, Type, constant, vector
+from warpforth.dtypes import wrap
+
+REPORT = Operand(PTR, "%report")
+WARP_INDEX = Operand(I64, "%warp")
+LARGEST_STRIDE = 2**32  # a larger one could wrap round within a row
+
+
+class Rows(NamedTuple):
+    """Integers that go up by `stride` from the first lane of each row."""
+
+    firsts: tuple[Operand, ...]
+    stride: int
+
+
+class Lanes(NamedTuple):
+    """A vector plus a scalar. Kept apart, the vector is often the same in every iteration of a loop."""
+
+    vector: Operand
+    addend: Operand | None = None
+
+
+# A bare operand is a scalar: the same in every active lane.
+Form = Operand | Rows | Lanes
+
+
+def write_report(code: Code, slots: dict[Report, Immediate]) -> None:
+    for slot, value in slots.items():
+        code.store(value if isinstance(value, Operand) else constant(I64, value), code.offset(REPORT, slot * SLOT))
+
+
+class Warp:
+    """Code never runs with an empty mask, so a scalar operation is always some thread's."""
+
+    def __init__(self, code: Code, gang: Gang, traps: Traps, *, is_compact: bool) -> None:
+        self.code = code
+        self.gang = gang
+        self.traps = traps
+        self.is_compact = is_compact  # whether to leave out every fast path, for the sake of the time to compile
+        self.mask_type = I1.times(gang.lanes)
+        self.first_thread = code.binary("mul nuw nsw", WARP_INDEX, gang.lanes)
+        self.threads = self.vector(Rows(self.row_starts(), 1))
+        self.launched = code.compare("ult", self.threads, gang.threads) if gang.is_padded else self.all_lanes
+        self._mask = code.variable(self.mask_type, self.launched)
+        # Whether every lane is known, when compiling, to be active here.
+        self.is_full = not gang.is_padded
+
+    @property
+    def all_lanes(self) -> Operand:
+        return constant(self.mask_type, True)
+
+    @property
+    def mask(self) -> Operand:
+        return self.all_lanes if self.is_full else self.code.get(self._mask)
+
+    def set_mask(self, mask: Operand, *, is_full: bool = False) -> None:
+        self.code.set(self._mask, self.all_lanes if is_full else mask)
+        self.is_full = is_full
+
+    def row_starts(self) -> tuple[Operand, ...]:
+        starts = range(0, self.gang.lanes, self.gang.row_lanes)
+        return tuple(self.code.binary("add nuw nsw", self.first_thread, start) for start in starts)
+
+    def firsts(self, form: Form) -> tuple[Operand, ...]:
+        assert not isinstance(form, Lanes)
+        return form.firsts if isinstance(form, Rows) else (form,) * self.gang.rows
+
+    def vector(self, form: Form) -> Operand:
+        code, gang = self.code, self.gang
+        if isinstance(form, Operand):
+            return code.splat(form, gang.lanes)
+        if isinstance(form, Lanes):
+            return code.binary("add", form.vector, self.vector(form.addend)) if form.addend else form.vector
+        firsts = code.concatenate([code.splat(first, gang.row_lanes) for first in form.firsts])
+        steps = [wrap(lane * form.stride) for lane in range(gang.row_lanes)] * gang.rows
+        return code.binary("add", firsts, vector(I64, steps)) if form.stride else firsts
+
+    def each(self, operation: Callable[..., Operand], *forms: Form) -> Form:
+        """On scalars if it can, and otherwise on vectors."""
+        if all(isinstance(form, Operand) for form in forms):
+            return operation(*forms)
+        return Lanes(operation(*map(self.vector, forms)))
+
+    def bits(self, mask: Operand) -> Operand:
+        packed = Type(f"i{self.gang.lanes}")
+        return self.code.cast("zext", self.code.value(packed, f"bitcast {mask} to {packed}"), I64)
+
+    def mask_of(self, bits: Operand) -> Operand:
+        packed = self.code.cast("trunc", bits, Type(f"i{self.gang.lanes}"))
+        return self.code.value(self.mask_type, f"bitcast {packed} to {self.mask_type}")
+
+    def opaque(self, mask: Operand) -> Operand:
+        """The same mask, of which the optimiser knows nothing."""
+        if self.is_compact:
+            return mask
+        hiding = f'call i64 asm "", "=r,0"({self.bits(mask)}) nounwind willreturn memory(none)'
+        return self.mask_of(self.code.value(I64, hiding))
+
+    def all(self, mask: Operand) -> Operand:
+        return self.code.call(I1, f"llvm.vector.reduce.and.{mask.type.suffix}", mask)
+
+    def none(self, mask: Operand) -> Operand:
+        return self.code.binary("xor", self.code.any(mask), True)
+
+    def first_lane(self, mask: Operand) -> Operand:
+        return self.code.intrinsic("cttz", self.bits(mask), constant(I1, False))
+
+    def row_bits(self) -> list[Operand]:
+        """The active lanes of each row."""
+        code, bits, lanes = self.code, self.bits(self.mask), self.gang.row_lanes
+        shifted = (code.binary("lshr", bits, start) for start in range(0, self.gang.lanes, lanes))
+        return [code.binary("and", each, (1 << lanes) - 1) for each in shifted]
+
+    def are_below(self, form: Form, limit: Operand) -> Operand:
+        """Whether every active lane's value is, unsigned. `limit` is not negative."""
+        code = self.code
+        if not isinstance(form, Rows) or abs(form.stride) >= LARGEST_STRIDE:
+            return self.all(self.or_else(code.compare("ult", self.vector(form), self.vector(limit)), True))
+        holds = constant(I1, True)
+        for first, bits in zip(form.firsts, self.row_bits(), strict=True):  # the outermost active lanes decide
+            lowest, zeros = (code.intrinsic(name, bits, constant(I1, False)) for name in ("cttz", "ctlz"))
+            lanes = (lowest, code.binary("sub", constant(I64, 63), zeros))
+            ends = (code.binary("add", first, code.binary("mul", lane, form.stride)) for lane in lanes)
+            is_below = code.compare("ult", code.intrinsic("umax", *ends), limit)
+            holds = code.binary("and", holds, code.binary("or", is_below, code.compare("eq", bits, 0)))
+        return holds
+
+    def or_else(self, active: Operand, idle: float) -> Operand:
+        """Replaces whatever the inactive lanes hold."""
+        return active if self.is_full else self.code.select(self.mask, active, constant(active.type, idle))
+
+    @contextmanager
+    def trap_if(self, condition: Operand, trap: Trap | int) -> Iterator[dict[Report, Immediate]]:
+        """`condition` is a scalar, or the mask of the lanes at fault. The code inside adds to the report."""
+        code, is_mask = self.code, bool(condition.type.lanes)
+        with code.leaving_if(self.code.any(condition) if is_mask else condition, expected=False):
+            thread = code.binary("add", self.first_thread, self.first_lane(condition if is_mask else self.mask))
+            number = trap if isinstance(trap, int) else self.traps.add(trap)
+            slots: dict[Report, Immediate] = {Report.TRAP: number, Report.THREAD: thread}
+            yield slots
+            write_report(code, slots)
+            self.stop(Status.TRAPPED)
+
+    def stop(self, status: int) -> None:
+        self.code.do(f"ret i64 {int(status)}")

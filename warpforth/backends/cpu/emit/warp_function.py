@@ -1,0 +1,332 @@
+"""A warp's control flow, as one function that runs from the start or a barrier to the next or the end.
+
+Where lanes cannot part, a branch is a jump. Where they can, the block is *split*: lanes that branch
+wait at its end while the rest go on, and control moves there once no lane is left.
+"""
+
+from collections.abc import Sequence
+
+from warpforth.backends.cpu.abi.kernel import SLOT, Cause, Status, Trap, Traps, launch_size
+from warpforth.backends.cpu.analysis import effort
+from warpforth.backends.cpu.analysis.effort import Attempt
+from warpforth.backends.cpu.analysis.memory_layout import Layout
+from warpforth.backends.cpu.analysis.opcodes import ON_TILES
+from warpforth.backends.cpu.analysis.pointers import split_pointers
+from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD, Regions
+from warpforth.backends.cpu.analysis.shapes import Shapes
+from warpforth.backends.cpu.emit import polling, stack
+from warpforth.backends.cpu.emit.inputs import (
+    BLOCK_NUMBER,
+    FUEL,
+    ITERATIONS,
+    LAUNCH,
+    PLACE,
+    PLACE_SLOTS,
+    SHARED,
+    SKIPPED,
+    SKIPPER,
+    Inputs,
+)
+from warpforth.backends.cpu.emit.narrowing import Narrowing
+from warpforth.backends.cpu.emit.operations import Operations
+from warpforth.backends.cpu.emit.polling import CONTROL
+from warpforth.backends.cpu.emit.prefetch import Prefetcher
+from warpforth.backends.cpu.emit.probes import Probes
+from warpforth.backends.cpu.emit.storage import FRAME, Storage
+from warpforth.backends.cpu.emit.warp import REPORT, WARP_INDEX, Warp
+from warpforth.backends.cpu.options import Options
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.text import I64, Code, Module, Operand, Variable, constant
+from warpforth.diagnostics.sites import Site
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.cost import require_room
+from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
+from warpforth.ir.passes.unroll import unroll
+
+NAME = "warp"
+RESUME = Operand(I64, "%resume")
+# Each operation is several instructions here, and there are few registers: unrolling gains less.
+_MOST_NODES_UNROLLED = 400
+# LLVM's time grows with the cube of a chain of masks that it can see through.
+_MOST_TRANSPARENT_PARTINGS = 48
+# LLVM's scheduler orders every two accesses, spills among them, unless an instruction with effects lies between.
+_LARGEST_SCHEDULED_RUN = 2500
+_HASH_FACTOR = 0x5851_F42D_4C95_7F2D
+
+
+class WarpFunction:
+    def __init__(
+        self, module: Module, function: Function, options: Options, traps: Traps, attempt: Attempt = Attempt.UNROLLED
+    ) -> None:
+        body = function.body
+        if attempt is Attempt.UNROLLED:
+            body = unroll(body, _MOST_NODES_UNROLLED, effort.MOST_COST_TO_OPTIMISE)
+        self.layout = Layout(function, body, options.block)
+        body = split_pointers(function, body, self.layout)
+        self.gang, self.level = effort.choose(body, options.block, attempt, sanitize=options.sanitize)
+        self.regions = Regions(body)
+        # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
+        self.is_inlined = self.level > 0 and not self.regions.has_barrier
+        self._shapes = Shapes(body, self.gang)
+        self._code = Code(module, NAME, "", short_blocks=not self.level)
+        self._warp = Warp(self._code, self.gang, traps, is_compact=not self.level)
+        ranges = Ranges(body, options.block)
+        arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
+        narrowing = Narrowing(self._warp, ranges, arithmetic)
+        inputs = Inputs(self._warp, function, self.layout, arithmetic.float)
+        self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, inputs, self.regions.saved)
+        self._vector_bytes = self.layout.vector_bytes * self.gang.lanes
+        self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)
+        self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, narrowing, options, self._vectors)
+        self.probes = Probes(self._warp, body) if options.sanitize else None
+        # A call back into Python takes far longer than any operation.
+        self._calls_back = options.sanitize or any(is_op(node, opcodes.PRINT) for node in walk(body))
+        self.block_cost = self._cost(body) * self.gang.warps
+        self._labels: dict[Block | Loop, str] = {}
+        self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
+        self._weight_of_code = effort.weight_of_code(self.gang, options.processor)
+        self._size_before_fence = 0
+        self._partings = 0  # the blocks so far that some lanes may jump out of
+        self._resumptions: dict[int, str] = {}
+        self._open_loops: list[Loop] = []
+        self._iteration_counts = {
+            node: self._storage.reserve(SLOT, outlasts_barriers=True)
+            for node in walk(body)
+            if isinstance(node, Loop) and node in self.regions.with_barrier
+        }
+        self._prefetcher = Prefetcher(self._warp, self._shapes, body)
+        self._last_barrier_behind = 0  # the latest that no open loop can come round to again
+        self._threads_may_end = function.threads_may_end
+        # For each barrier that no thread may have ended before, the trap for when one has.
+        self.full_barriers: dict[int, int] = {}
+        self._emit_function(body)
+        self.frame_size = self._storage.frame_size
+        self.tuning = effort.tuning(self._code.size)
+        self._code.heading = self._heading(len(function.params))
+
+    def _heading(self, params: int) -> str:
+        def own(table: Operand, size: int) -> str:
+            return f"ptr noalias {'writable ' * (table is not LAUNCH)}align 8 dereferenceable({size}) {table.name}"
+
+        tables = [
+            own(LAUNCH, launch_size(params)),
+            own(PLACE, PLACE_SLOTS * SLOT),
+            own(FRAME, self.frame_size),
+        ]
+        params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
+        inlining = "alwaysinline" if self.is_inlined else "noinline"
+        return f"internal i64 @{NAME}({params_text}) nounwind {inlining}{self.tuning}"
+
+    def _emit_function(self, body: Sequence[Node]) -> None:
+        code, warp = self._code, self._warp
+        start, dispatch = code.label("start"), code.label("dispatch")
+        code.jump(dispatch)
+        code.place(start)
+        code.store(warp.bits(warp.launched), FRAME)
+        if self._vector_bytes:
+            code.fill(self._vectors, self._vector_bytes)
+        if self._emit_body(body):
+            warp.stop(Status.FINISHED)
+        if not self.is_inlined:
+            self._resumptions[stack.PROBING] = code.label("probe")
+            code.place(self._resumptions[stack.PROBING])
+            code.do(f"ret {stack.pointer(code)}")
+        code.place(dispatch)
+        cases = " ".join(f"i64 {number}, label %{label}" for number, label in self._resumptions.items())
+        code.do(f"switch {RESUME}, label %{start} [{cases}]")
+
+    def _emit_body(self, body: Sequence[Node]) -> bool:
+        """Returns whether control runs off the end."""
+        for node in body:
+            if isinstance(node, Block):
+                self._emit_block(node)
+                continue
+            self._bound_effort(node.site)
+            if isinstance(node, Op):
+                self._emit_op(node)
+            elif isinstance(node, Loop):
+                return self._emit_loop(node)
+            elif isinstance(node, Branch):
+                self._emit_branch(node)
+                if node.condition is None:
+                    return False
+            else:
+                self._emit_exit()
+                return False
+        return True
+
+    def _bound_effort(self, site: Site) -> None:
+        code = self._code
+        require_room(code.size * self._weight_of_code, site)
+        if not self.level:
+            return
+        if code.size > effort.MOST_SIZE_TO_OPTIMISE:
+            raise effort.TooLargeToOptimiseError
+        if code.size - max(code.size_before_block, self._size_before_fence) > _LARGEST_SCHEDULED_RUN:
+            code.do('call void asm sideeffect "", ""() nounwind willreturn memory(inaccessiblemem: readwrite)')
+            self._size_before_fence = code.size
+
+    def _emit_op(self, op: Op) -> None:
+        if op.opcode is opcodes.BARRIER:
+            self._emit_barrier(op)
+        elif op.opcode not in CONSTANT_FOR_A_THREAD:
+            if op.opcode is opcodes.FULL_WARP:
+                self._require(self._warp.launched, self._live(), Trap(Cause.ENDED, op.site))
+            if op.opcode in ON_TILES:
+                self._require_every_lane(Trap(Cause.TILE, op.site))
+            elif op.opcode in opcodes.WARP_WIDE:
+                self._require(self._live(), self._warp.mask, Trap(Cause.WARP_WORD, op.site))
+            args = [self._storage.read(arg) for arg in op.args]
+            if form := self._operations.emit(op, args):
+                self._storage.define(op, form)
+            if op.opcode is opcodes.LOAD and self.level:
+                self._prefetcher.after(op, args[-3], args[-1], self._open_loops)
+            if self.probes:
+                self.probes.after(op, args)
+
+    def _keeps_its_lanes(self, scope: Block | Loop) -> bool:
+        return not self._shapes.escapes.get(scope)
+
+    def _emit_block(self, block: Block) -> None:
+        code, warp = self._code, self._warp
+        is_full = warp.is_full and self._keeps_its_lanes(block)
+        self._labels[block] = code.label("end")
+        self._storage.declare(block.results)
+        if self._shapes.splits[block]:
+            self._waiting[block] = code.variable(warp.mask_type, False)
+        entering = warp.mask
+        self._emit_body(block.body)
+        code.place(self._labels[block])
+        if waiting := self._waiting.pop(block, None):
+            arrived = code.get(waiting)
+            if block in self._shapes.escapes:
+                self._partings += 1
+                arrived = self._cut(arrived)
+                self._move_on_if_empty(arrived)
+            is_unchanged = self._keeps_its_lanes(block) and block not in self.regions.with_barrier
+            warp.set_mask(entering if is_unchanged else arrived, is_full=is_full)
+        warp.is_full = is_full
+        self._storage.receive(block.results)
+
+    def _emit_loop(self, loop: Loop) -> bool:
+        self._labels[loop] = self._code.label("loop")
+        self._storage.declare(loop.params)
+        self._storage.send(loop.params, loop.inits)
+        self._open_loops.append(loop)
+        if count := self._iteration_counts.get(loop):
+            self._code.store(constant(I64, 0), count)
+        self._code.continue_at(self._labels[loop])
+        self._warp.is_full &= self._keeps_its_lanes(loop)
+        self._storage.receive(loop.params)
+        runs_off = self._emit_body(loop.body)
+        self._open_loops.pop()
+        self._leave_barriers_behind()
+        return runs_off
+
+    def _leave_barriers_behind(self) -> None:
+        if not self._open_loops:
+            self._last_barrier_behind = next(reversed(self._resumptions), 0)
+
+    def _emit_branch(self, branch: Branch) -> None:
+        code, warp = self._code, self._warp
+        if isinstance(branch.target, Loop):
+            self._poll(branch.target)
+            if count := self._iteration_counts.get(branch.target):
+                code.store(code.binary("add", code.load(I64, count), 1), count)
+        if branch.condition is None:
+            self._take(branch)
+            return
+        condition = self._storage.read(branch.condition)
+        if isinstance(condition, Operand):
+            with code.leaving_if(condition):
+                self._take(branch)
+            return
+        leaving = code.binary("and", warp.vector(condition), warp.mask)
+        staying = code.binary("xor", leaving, warp.mask)
+        self._wait(branch, leaving)
+        warp.set_mask(staying)
+        self._move_on_if_empty(staying)
+
+    def _take(self, branch: Branch) -> None:
+        """For all of the active lanes."""
+        if branch.target in self._waiting:
+            self._wait(branch, self._warp.mask)
+            self._move_on()
+        else:
+            self._storage.send(branch.bound, branch.args)
+            self._code.jump(self._labels[branch.target])
+
+    def _wait(self, branch: Branch, lanes: Operand) -> None:
+        assert isinstance(branch.target, Block)
+        code, waiting = self._code, self._waiting[branch.target]
+        self._storage.send(branch.bound, branch.args, only=lanes if self._shapes.blends(branch.target) else None)
+        code.set(waiting, self._cut(code.binary("or", code.get(waiting), lanes)))
+
+    def _cut(self, mask: Operand) -> Operand:
+        return self._warp.opaque(mask) if self._partings > _MOST_TRANSPARENT_PARTINGS else mask
+
+    def _move_on(self) -> None:
+        """No lane is active: goes to the nearest place where some may be waiting."""
+        if self._waiting:
+            self._code.jump(self._labels[next(reversed(self._waiting))])
+        else:
+            self._warp.stop(Status.EXITED)
+
+    def _move_on_if_empty(self, mask: Operand) -> None:
+        with self._code.leaving_if(self._warp.none(mask)):
+            self._move_on()
+
+    def _emit_exit(self) -> None:
+        code, warp = self._code, self._warp
+        code.store(code.binary("xor", code.load(I64, FRAME), warp.bits(warp.mask)), FRAME)
+        if self._last_barrier_behind:  # an `EXIT` excuses a thread only from the barriers still ahead
+            skipped = code.offset(PLACE, SKIPPED * SLOT)
+            with code.when(code.compare("ult", code.load(I64, skipped), self._last_barrier_behind)):
+                code.store(constant(I64, self._last_barrier_behind), skipped)
+                thread = code.binary("add", warp.first_thread, warp.first_lane(warp.mask))
+                code.store(thread, code.offset(PLACE, SKIPPER * SLOT))
+        self._move_on()
+
+    def _live(self) -> Operand:
+        return self._warp.mask_of(self._code.load(I64, FRAME)) if self._threads_may_end else self._warp.launched
+
+    def _require(self, needed: Operand, present: Operand, trap: Trap | int) -> None:
+        if not self._warp.is_full and needed != present:
+            with self._warp.trap_if(self._code.binary("xor", needed, present), trap):
+                pass
+
+    def _require_every_lane(self, trap: Trap) -> None:
+        warp = self._warp
+        if self.gang.is_padded:  # a lane that was never launched is no thread to report, so one that is here stands in
+            with warp.trap_if(self._code.binary("xor", warp.all(warp.launched), True), trap):
+                pass
+        self._require(warp.all_lanes, warp.mask, trap)
+
+    def _emit_barrier(self, barrier: Op) -> None:
+        """All live lanes must be here, so none is waiting anywhere, and no mask has to be saved."""
+        code, warp = self._code, self._warp
+        number = warp.traps.add(Trap(Cause.BARRIER, barrier.site))
+        if barrier.attribute == opcodes.EVERYONE and self._threads_may_end:
+            self.full_barriers[number] = warp.traps.add(Trap(Cause.ENDED, barrier.site))
+        self._require(self._live(), warp.mask, number)
+        iterations = constant(I64, 0)
+        for count in map(self._iteration_counts.__getitem__, self._open_loops):
+            iterations = code.binary("add", code.binary("mul", iterations, _HASH_FACTOR), code.load(I64, count))
+        code.store(iterations, code.offset(PLACE, ITERATIONS * SLOT))
+        warp.stop(number)
+        self._resumptions[number] = code.label("resume")
+        code.place(self._resumptions[number])
+        self._leave_barriers_behind()
+        warp.set_mask(self._live(), is_full=warp.is_full)
+
+    def _cost(self, body: Sequence[Node]) -> int:
+        return polling.TANK + 1 if self._calls_back else self.regions.unpolled_work(body)
+
+    def _poll(self, loop: Loop) -> None:
+        code = self._code
+        if self.regions.is_polled(loop):
+            with polling.burning(code, code.offset(PLACE, FUEL * SLOT), self._cost(loop.body)):
+                block = code.load(I64, code.offset(PLACE, BLOCK_NUMBER * SLOT))
+                with self._warp.trap_if(polling.must_stop(code, block), Trap(Cause.STOPPED, loop.site)):
+                    pass
