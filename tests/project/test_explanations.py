@@ -14,7 +14,7 @@ from warpforth.frontend.syntax.problems import SEVERITIES
 from warpforth.runtime.devices.cpu import faults
 from warpforth.runtime.devices.cuda.faults import STICKY
 
-_ON_THE_CPU = re.findall(r'_Finding\(\s*"([a-z-]+)"', inspect.getsource(faults))
+_ON_THE_CPU = re.findall(r'_Explanation\(\s*"([a-z-]+)"', inspect.getsource(faults))
 FAULTS = {*_ON_THE_CPU, *STICKY.values(), "data-race", "uninitialized-read", "expect-failed"}
 CODES = sorted({*SEVERITIES, *FAULTS})
 

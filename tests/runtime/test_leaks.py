@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import leaks
-from warpforth.backends.cpu import compiler
+from warpforth.backends.cpu import jit
 from warpforth.runtime.devices.cuda import device
 
 pytestmark = pytest.mark.standin
@@ -22,8 +22,8 @@ def test_launches():
 
 def test_compilations(monkeypatch):
     monkeypatch.setattr(device, "MOST_MODULES", 2)
-    monkeypatch.setattr(compiler, "_LIBRARIES_IN_A_LINKER", 2)
+    monkeypatch.setattr(jit, "_LIBRARIES_IN_A_LINKER", 2)
     device.open_device(0)._modules.clear()
-    linkers = compiler._linker.cache_info().misses
+    linkers = jit._linker.cache_info().misses
     assert_nothing_grows(leaks.compilation(), 4, 8)
-    assert compiler._linker.cache_info().misses >= linkers + 6
+    assert jit._linker.cache_info().misses >= linkers + 6

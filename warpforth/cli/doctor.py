@@ -56,16 +56,16 @@ def _packages() -> Iterator[_Finding]:
 
 
 def _cpu() -> Iterator[_Finding]:
-    from warpforth.backends.cpu import options
-    from warpforth.backends.cpu.math import library_calls
+    from warpforth.backends.cpu import processor
+    from warpforth.backends.cpu.math import libmvec
     from warpforth.backends.llvm import toolchain
     from warpforth.runtime.devices.cpu import workers
 
-    host = options.host()
+    host = processor.host()
     features = " ".join(name for name in _NOTABLE_FEATURES if f"+{name}" in host.features.split(","))
     yield _Finding("cpu", f"{workers.processor_name()}, {workers.count()} threads")
     yield _Finding("cpu features", f"{features} (LLVM {toolchain.VERSION} calls it {host.name})")
-    if library_calls.vector_library(host.features):
+    if libmvec.functions(host):
         yield _Finding("vector maths", "libmvec")
     else:
         yield _Finding("vector maths", "maths words go a lane at a time; glibc on x86-64 has libmvec", is_fine=False)

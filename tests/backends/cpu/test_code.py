@@ -6,11 +6,11 @@ from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import compile_leniently, header
 from warpforth.backends.cpu.analysis import effort
-from warpforth.backends.cpu.math import library_calls
+from warpforth.backends.cpu.math import libmvec
 
 
 def test_maths_without_a_vector_library(monkeypatch):
-    monkeypatch.setattr(library_calls, "vector_library", lambda features: {})
+    monkeypatch.setattr(libmvec, "functions", lambda processor: {})
     args = {"X": np.arange(1.0, 9.0)}
     wf.compile(header(args) + "TID-X CELLS X + DUP F@ FLOG FEXP 2.0 F** SWAP F!").launch(args, block=8)
     np.testing.assert_allclose(args["X"], np.arange(1, 9) ** 2, rtol=1e-14)

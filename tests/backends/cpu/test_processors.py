@@ -13,13 +13,12 @@ import warpforth as wf
 from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES, ROOT, compile_leniently, header
-from warpforth.backends.cpu import compiler, options, thread_pool
-from warpforth.backends.cpu.abi.kernel import Traps
-from warpforth.backends.cpu.block_loop import Driver
-from warpforth.backends.cpu.emit.warp_function import WarpFunction
-from warpforth.backends.cpu.options import Options, Processor
+from warpforth.backends.cpu import compiler, jit, thread_pool
+from warpforth.backends.cpu import processor as processors
+from warpforth.backends.cpu.abi.thread_pool import WORKER_LOOP
+from warpforth.backends.cpu.options import Options
+from warpforth.backends.cpu.processor import Processor
 from warpforth.backends.llvm import toolchain
-from warpforth.backends.llvm.text import Module
 from warpforth.frontend.program.checker import analyse
 from warpforth.lowering import lower
 
@@ -34,9 +33,9 @@ FOREIGN = {
 @pytest.fixture(params=["host", *OLDER])
 def processor(request, monkeypatch):
     if request.param in OLDER:
-        if not options.host().has(request.param):
+        if not processors.host().has(request.param):
             pytest.skip(f"this processor has no {request.param}")
-        monkeypatch.setattr(options, "host", lambda: OLDER[request.param])
+        monkeypatch.setattr(processors, "host", lambda: OLDER[request.param])
 
 
 @pytest.mark.parametrize("seed", range(100, 104))
@@ -125,7 +124,7 @@ def test_exponentials_over_the_whole_range(processor, word, oracle, dtype):
 
 
 def assembly(module, processor):
-    machine = compiler._machine(processor, 2)
+    machine = jit.target_machine(processor, 2)
     with toolchain.parsed(str(module), machine) as (parsed, _):
         toolchain.optimise(parsed, machine, 2)
         text = machine.emit_assembly(parsed)
@@ -135,16 +134,15 @@ def assembly(module, processor):
 
 
 def assembly_of(source, block, processor):
-    function, module, traps = lower(analyse(source).leniently()), Module(), Traps()
-    Driver(module, function, WarpFunction(module, function, Options(block, True, True, processor), traps), traps)
-    return assembly(module, processor)
+    emitted = compiler.emit(lower(analyse(source).leniently()), Options("kernel.forth", block, processor))
+    return assembly(emitted.module, processor)
 
 
 @pytest.mark.parametrize(("name", "fused"), [("arm", "fmla"), ("apple", "fmla"), ("avx512", "vfmadd")])
 def test_code_is_generated_for_other_processors(name, fused):
     processor = FOREIGN[name]
     assert fused in assembly_of((ROOT / "examples/matmul.forth").read_text(), (16, 16, 1), processor)
-    assert thread_pool.SERVE in assembly(thread_pool.build(processor.triple), processor)
+    assert WORKER_LOOP in assembly(thread_pool.build(processor.triple), processor)
     for program in map(generate, (101, 102)):
         assembly_of(program.source, program.block, processor)
 

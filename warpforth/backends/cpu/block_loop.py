@@ -1,96 +1,70 @@
-"""The function that a worker thread calls: it claims blocks, and takes each through its barriers."""
+"""Writes `run`, the function that each worker calls: it claims blocks, and takes each through its barriers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from warpforth.backends.cpu.abi.kernel import (
-    ALIGNMENT,
-    ENTRY,
-    SLOT,
-    Cause,
-    Control,
-    Launch,
-    Report,
-    Status,
-    Trap,
-    Traps,
-    launch_size,
-)
-from warpforth.backends.cpu.emit import host_calls, polling, probes, stack, warp_function
-from warpforth.backends.cpu.emit.inputs import FUEL, ITERATIONS, LAUNCH, PLACE_SLOTS, SKIPPED, SKIPPER
-from warpforth.backends.cpu.emit.polling import CONTROL, must_stop
-from warpforth.backends.cpu.emit.warp import REPORT, write_report
+from warpforth.backends.cpu.abi import sanitizer
+from warpforth.backends.cpu.abi.kernel import ENTRY, Control, LaunchHeader, Report
+from warpforth.backends.cpu.abi.places import Cause, Trap
+from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, align
+from warpforth.backends.cpu.emit import host_calls, polling, stack
+from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, REPORT, WARP_FUNCTION, BlockState, FrameHeader, Status
+from warpforth.backends.cpu.emit.probes import call_sanitizer
+from warpforth.backends.cpu.emit.tables import TableRef, is_null
 from warpforth.backends.cpu.emit.warp_function import WarpFunction
-from warpforth.backends.cpu.sanitizer import library
-from warpforth.backends.llvm.shared_memory import round_up
-from warpforth.backends.llvm.text import I1, I64, PTR, Code, Module, Operand, constant
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Immediate, Module, Operand, constant
 from warpforth.ir.nodes import Function
 
-# The block's shared and private arrays, then a frame for each warp.
+# It holds the block's shared and private arrays, and then a frame for each warp.
 _SCRATCH = Operand(PTR, "%scratch")
 # Shared memory starts as NaNs, or -1s, so that reading it too early does not look right by luck.
 _UNINITIALISED = -1
-# Long claims keep a worker's memory accesses in one stream, and the short ones at the end let all finish together.
+# A worker claims this fraction of its share of the blocks that are left. The long claims at the start keep its memory
+# accesses in one stream, and the short ones at the end let all workers finish together.
 _CLAIMS_IN_A_SHARE = 3
 
 
-class Driver:
-    def __init__(self, module: Module, function: Function, warp: WarpFunction, traps: Traps) -> None:
-        self._gang = warp.gang
-        self._frames = warp.layout.size
-        self._full_barriers = warp.full_barriers
-        self._threads_may_end = function.threads_may_end
-        self._is_watched = warp.probes is not None
-        self._frame_size = round_up(warp.frame_size, ALIGNMENT)
-        self.scratch_size = self._frames + self._gang.warps * self._frame_size
-        table = f"ptr noalias readonly align 8 dereferenceable({launch_size(len(function.params))}) {LAUNCH.name}"
-        heading = f"void @{ENTRY}({table}, {CONTROL}, {_SCRATCH}, {REPORT}) noinline nounwind{warp.tuning}"
+class BlockLoop:
+    """Adds `run` to a module that has the warp function. `scratch_size` is the bytes that each worker needs."""
+
+    def __init__(self, module: Module, function: Function, warp: WarpFunction) -> None:
+        self._warp = warp
+        self._function = function
+        self._frame_size = align(warp.frame_size, CACHE_LINE)
+        self.scratch_size = warp.memory_layout.size + warp.layout.warps * self._frame_size
+        launch = f"ptr noalias readonly align 8 dereferenceable({warp.arguments.launch_size}) {LAUNCH.name}"
+        heading = f"void @{ENTRY}({launch}, {CONTROL}, {_SCRATCH}, {REPORT}) noinline nounwind{warp.tuning}"
         code = self._code = Code(module, ENTRY, heading, short_blocks=not warp.level)
-        self._place = code.variable(I64.times(PLACE_SLOTS)).address
+        self._block = TableRef(code, code.variable(I64.times(BlockState.SIZE // WORD)).address)
+        self._report = TableRef(code, REPORT)
         self._failed = code.label("failed")
-        self._emit_probe(warp)
-        fuel = code.offset(self._place, FUEL * SLOT)
-        code.store(constant(I64, polling.TANK), fuel)
-        code.fill(_SCRATCH, warp.layout.private_start, _UNINITIALISED)
+        self._emit_stack_measurement()
+        self._block[BlockState.operations_until_poll] = polling.INTERVAL
+        code.fill(_SCRATCH, warp.memory_layout.private_start, _UNINITIALISED)
         with self._each_block() as block:
-            with polling.burning(code, fuel, warp.block_cost):
-                pass
-            with code.leaving_if(must_stop(code, block), expected=False):
-                write_report(code, {Report.TRAP: traps.add(Trap(Cause.STOPPED, function.site))})
-                code.jump(self._failed)
-            self._watch(library.BEGIN_BLOCK, block)
-            if private := warp.layout.size - warp.layout.private_start:
-                code.fill(code.offset(_SCRATCH, warp.layout.private_start), private)
-            if warp.regions.has_barrier:
-                self._run_in_rounds()
-            else:
-                with code.counting(0, self._gang.warps) as index:
-                    self._run_warp(index, constant(I64, 0))
-            done = code.label("done")
-            code.jump(done)
-            self._emit_failure(block, done)
-            code.place(done)
+            self._run_block(block)
 
-    def _emit_probe(self, warp: WarpFunction) -> None:
+    def _emit_stack_measurement(self) -> None:
         code, zero = self._code, constant(I64, 0)
-        with code.leaving_if(code.compare("eq", CONTROL, Operand(PTR, "null")), expected=False):
-            args = (LAUNCH, self._place, _SCRATCH, CONTROL, REPORT, zero, zero, constant(I64, stack.PROBING))
-            code.store(stack.pointer(code) if warp.is_inlined else code.call(I64, warp_function.NAME, *args), REPORT)
+        with code.leaving_if(is_null(code, CONTROL), expected=False):
+            args = (LAUNCH, self._block.address, _SCRATCH, CONTROL, REPORT, zero, zero, constant(I64, stack.MEASURING))
+            code.store(stack.pointer(code) if self._warp.is_inlined else code.call(I64, WARP_FUNCTION, *args), REPORT)
             code.do("ret void")
-        stack.add_measure(code.module)
+        stack.define_measure(code.module)
 
-    def _watch(self, entry: str, *args: Operand) -> None:
-        if self._is_watched:
-            probes.call(self._code, entry, *args)
+    def _tell_sanitizer(self, entry: str, *args: Operand) -> None:
+        if self._warp.probes:
+            call_sanitizer(self._code, entry, *args)
 
     @contextmanager
     def _each_block(self) -> Iterator[Operand]:
-        code = self._code
-        slots = (*range(Launch.GRID, Launch.GRID + 3), Launch.WORKERS)
-        x, y, z, workers = (code.load(I64, code.offset(LAUNCH, slot * SLOT)) for slot in slots)
+        """The code inside runs for each block that this worker claims, and gets the block's number."""
+        code, launch = self._code, TableRef(self._code, LAUNCH)
+        x, y, z = (launch.array(LaunchHeader.grid)[axis] for axis in range(3))
+        workers = launch[LaunchHeader.workers]
         total, claim = code.binary("mul", code.binary("mul", x, y), z), code.label("claim")
         code.continue_at(claim)
-        counter = code.offset(CONTROL, Control.NEXT_BLOCK * SLOT)
+        counter = TableRef(code, CONTROL).address_of(Control.next_block)
         left = code.intrinsic("usub.sat", total, code.value(I64, f"load atomic i64, {counter} monotonic, align 8"))
         at_a_time = code.binary("add", code.binary("udiv", left, code.binary("mul", workers, _CLAIMS_IN_A_SHARE)), 1)
         first = code.value(I64, f"atomicrmw add {counter}, {at_a_time} monotonic")
@@ -100,8 +74,9 @@ class Driver:
         starts = (code.binary("urem", first, x), code.binary("urem", row, y), code.binary("udiv", row, y))
         coordinates = [code.variable(I64, start) for start in starts]
         with code.counting(first, code.intrinsic("umin", code.binary("add", first, at_a_time), total)) as block:
-            for slot, number in enumerate([*map(code.get, coordinates), block]):
-                code.store(number, code.offset(self._place, slot * SLOT))
+            for axis, coordinate in enumerate(coordinates):
+                self._block.array(BlockState.coordinates)[axis] = code.get(coordinate)
+            self._block[BlockState.number] = block
             yield block
             stepped = code.label("stepped")
             for coordinate, extent in zip(coordinates, (x, y, z), strict=True):
@@ -111,17 +86,40 @@ class Driver:
             code.continue_at(stepped)
         code.jump(claim)
 
+    def _run_block(self, block: Operand) -> None:
+        code, warp, memory = self._code, self._warp, self._warp.memory_layout
+        with polling.when_due(code, self._block, warp.operations_in_a_block):
+            pass
+        with code.leaving_if(polling.must_stop(code, block), expected=False):
+            self._report[Report.trap] = warp.traps.add(Trap(Cause.STOPPED, self._function.site))
+            code.jump(self._failed)
+        self._tell_sanitizer(sanitizer.BEGIN_BLOCK, block)
+        if private_bytes := memory.size - memory.private_start:
+            code.fill(code.offset(_SCRATCH, memory.private_start), private_bytes)
+        if warp.regions.has_barrier:
+            self._run_in_rounds()
+        else:
+            with code.counting(0, warp.layout.warps) as index:
+                self._run_warp(index, constant(I64, 0))
+        done = code.label("done")
+        code.jump(done)
+        self._emit_failure(block, done)
+        code.place(done)
+
     def _frame(self, warp: Operand) -> Operand:
-        code = self._code
-        return code.offset(_SCRATCH, code.binary("add", code.binary("mul", warp, self._frame_size), self._frames))
+        code, first = self._code, self._warp.memory_layout.size
+        return code.offset(_SCRATCH, code.binary("add", code.binary("mul", warp, self._frame_size), first))
+
+    def _live_lanes(self, warp: Operand) -> Operand:
+        return TableRef(self._code, self._frame(warp))[FrameHeader.live_lanes]
 
     def _run_warp(self, warp: Operand, resume: Operand) -> Operand:
+        """Runs a warp up to its next barrier or its end, and returns its `Status`."""
         code = self._code
-        self._watch(library.BEGIN_WARP)
+        self._tell_sanitizer(sanitizer.BEGIN_WARP)
         shared = code.cast("ptrtoint", _SCRATCH, I64)
-        status = code.call(
-            I64, warp_function.NAME, LAUNCH, self._place, self._frame(warp), CONTROL, REPORT, shared, warp, resume
-        )
+        args = (LAUNCH, self._block.address, self._frame(warp), CONTROL, REPORT, shared, warp, resume)
+        status = code.call(I64, WARP_FUNCTION, *args)
         with code.leaving_if(code.compare("eq", status, Status.TRAPPED), expected=False):
             code.jump(self._failed)
         return status
@@ -132,16 +130,17 @@ class Driver:
         resume = code.variable(I64, 0)
         start = code.label("round")
         code.continue_at(start)
-        code.store(constant(I64, 0), code.offset(self._place, SKIPPED * SLOT))
-        agreed, witness = code.variable(I64, Status.EXITED), code.variable(I64, 0)
+        self._block[BlockState.skipped_barrier] = 0
+        # Where the round's first live warp stopped, and which warp that was.
+        agreed, first_warp = code.variable(I64, Status.EXITED), code.variable(I64, 0)
         agreed_iterations = code.variable(I64, 0)
-        with code.counting(0, self._gang.warps) as warp:
+        with code.counting(0, self._warp.layout.warps) as warp:
             following = code.label("next")
-            has_ended = code.compare("eq", code.load(I64, self._frame(warp)), 0)
+            has_ended = code.compare("eq", self._live_lanes(warp), 0)
             code.jump_if(code.binary("and", has_ended, code.compare("ne", code.get(resume), 0)), following)
             status = self._run_warp(warp, code.get(resume))
             code.jump_if(code.compare("eq", status, Status.EXITED), following)
-            iterations = code.load(I64, code.offset(self._place, ITERATIONS * SLOT))
+            iterations = self._block[BlockState.iterations]
             is_in_step = code.binary(
                 "or", code.compare("eq", iterations, code.get(agreed_iterations)), code.compare("sle", status, 0)
             )
@@ -149,58 +148,62 @@ class Driver:
             with code.leaving_if(code.compare("ne", code.get(agreed), Status.EXITED), expected=False):
                 others_wait = code.compare("sgt", code.get(agreed), 0)
                 barrier = code.select(others_wait, code.get(agreed), status)
-                absent = code.select(others_wait, warp, code.get(witness))
-                self._report_absence(absent, barrier, code.load(I64, self._frame(absent)))
+                absent = code.select(others_wait, warp, code.get(first_warp))
+                self._fail(barrier, self._first_thread_of(absent, self._live_lanes(absent)))
             code.set(agreed, status)
             code.set(agreed_iterations, iterations)
-            code.set(witness, warp)
+            code.set(first_warp, warp)
             code.continue_at(following)
-        if self._threads_may_end:
-            self._check_that_none_has_skipped(code.get(agreed))
-        if self._full_barriers:
-            self._check_that_none_has_ended(code.get(agreed))
+        if self._function.threads_may_end:
+            self._check_that_no_thread_skipped(code.get(agreed))
+        if self._warp.full_barriers:
+            self._check_that_no_thread_ended(code.get(agreed))
         code.set(resume, code.get(agreed))
         with code.leaving_if(code.compare("sgt", code.get(agreed), 0)):
-            self._watch(library.PASS_BARRIER)
+            self._tell_sanitizer(sanitizer.PASS_BARRIER)
             code.jump(start)
 
-    def _check_that_none_has_skipped(self, barrier: Operand) -> None:
+    def _check_that_no_thread_skipped(self, barrier: Operand) -> None:
+        """Fails if a thread has jumped over this barrier to an `EXIT` that lies beyond it."""
         code = self._code
-        skipped, thread = (code.load(I64, code.offset(self._place, slot * SLOT)) for slot in (SKIPPED, SKIPPER))
+        skipped, thread = self._block[BlockState.skipped_barrier], self._block[BlockState.skipping_thread]
         with code.leaving_if(code.compare("ult", code.binary("sub", barrier, 1), skipped), expected=False):
-            write_report(code, {Report.TRAP: barrier, Report.THREAD: thread})
-            code.jump(self._failed)
+            self._fail(barrier, thread)
 
-    def _check_that_none_has_ended(self, barrier: Operand) -> None:
-        code, gang, trap, done = self._code, self._gang, constant(I64, 0), self._code.label("whole")
-        for number, ended in self._full_barriers.items():
+    def _check_that_no_thread_ended(self, barrier: Operand) -> None:
+        """Fails if this barrier needs every thread that was launched, and one has ended."""
+        code, layout, trap, done = self._code, self._warp.layout, constant(I64, 0), self._code.label("whole")
+        for number, ended in self._warp.full_barriers.items():
             trap = code.select(code.compare("eq", barrier, number), ended, trap)
         code.jump_if(code.compare("eq", trap, 0), done)
-        with code.counting(0, gang.warps) as warp:
-            rest = code.binary("sub", constant(I64, gang.threads), code.binary("mul", warp, gang.lanes))
-            launched = code.binary(
-                "sub", code.binary("shl", constant(I64, 1), code.intrinsic("umin", rest, gang.lanes)), 1
-            )
-            missing = code.binary("xor", launched, code.load(I64, self._frame(warp)))
+        with code.counting(0, layout.warps) as warp:
+            rest = code.binary("sub", constant(I64, layout.threads), code.binary("mul", warp, layout.lanes))
+            lanes = code.intrinsic("umin", rest, layout.lanes)
+            launched = code.binary("sub", code.binary("shl", constant(I64, 1), lanes), 1)
+            missing = code.binary("xor", launched, self._live_lanes(warp))
             with code.leaving_if(code.compare("ne", missing, 0), expected=False):
-                self._report_absence(warp, trap, missing)
+                self._fail(trap, self._first_thread_of(warp, missing))
         code.continue_at(done)
 
-    def _report_absence(self, warp: Operand, barrier: Operand, lanes: Operand) -> None:
+    def _first_thread_of(self, warp: Operand, lanes: Operand) -> Operand:
         code = self._code
         lane = code.intrinsic("cttz", lanes, constant(I1, False))
-        thread = code.binary("add", code.binary("mul", warp, self._gang.lanes), lane)
-        write_report(code, {Report.TRAP: barrier, Report.THREAD: thread})
-        code.jump(self._failed)
+        return code.binary("add", code.binary("mul", warp, self._warp.layout.lanes), lane)
+
+    def _fail(self, trap: Immediate, thread: Operand) -> None:
+        self._report[Report.trap], self._report[Report.thread] = trap, thread
+        self._code.jump(self._failed)
 
     def _emit_failure(self, block: Operand, next_block: str) -> None:
+        """A fault stops this worker and all later blocks, except under the sanitizer, which wants every block's."""
         code = self._code
         code.place(self._failed)
-        write_report(code, {Report.BLOCK: block})
-        if self._is_watched:  # which hears of every block's fault, and not only of the first
-            with code.leaving_if(code.binary("xor", must_stop(code, block), True)):
-                host_calls.call(code, constant(I64, 0), block, constant(I64, 0), constant(I64, 0), REPORT)
-                write_report(code, {Report.TRAP: 0})
+        self._report[Report.block] = block
+        if self._warp.probes:
+            with code.leaving_if(code.binary("xor", polling.must_stop(code, block), True)):
+                host_calls.report_fault(code, block)
+                self._report[Report.trap] = 0
                 code.jump(next_block)
-        code.value(I64, f"atomicrmw umin {code.offset(CONTROL, Control.STOP_FROM * SLOT)}, {block} monotonic")
+        stop_from = TableRef(code, CONTROL).address_of(Control.stop_from)
+        code.value(I64, f"atomicrmw umin {stop_from}, {block} monotonic")
         code.do("ret void")

@@ -1,35 +1,15 @@
-"""Everything but the kernel that decides what code the CPU back end makes."""
+"""Everything but the graph that decides what code the emitter writes."""
 
-import functools
 from typing import NamedTuple
 
-import llvmlite.binding as binding
-
+from warpforth.backends.cpu.processor import Processor
 from warpforth.limits import Dim3
 
 
-class Processor(NamedTuple):
-    name: str
-    features: str  # as LLVM spells them: "+avx2,-avx512f"
-    triple: str = binding.get_process_triple()
-
-    def has(self, *features: str) -> bool:
-        """Any of them."""
-        return not {f"+{each}" for each in features}.isdisjoint(self.features.split(","))
-
-
-@functools.cache
-def host() -> Processor:
-    try:
-        features = binding.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list them on every system; the name then implies them
-        features = ""
-    return Processor(binding.get_host_cpu_name(), features)
-
-
 class Options(NamedTuple):
+    file: str  # the name of the kernel's source, which debugging words print
     block: Dim3
-    fma: bool
-    bounds_check: bool
     processor: Processor
+    fma: bool = True
+    bounds_check: bool = True
     sanitize: bool = False

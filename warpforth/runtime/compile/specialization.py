@@ -23,7 +23,7 @@ from warpforth.runtime.compile import versions
 from warpforth.runtime.stats import Stats
 
 if TYPE_CHECKING:
-    from warpforth.backends.cpu.compiler import Program
+    from warpforth.runtime.devices.cpu.program import Program
 
 _Code = TypeVar("_Code")
 
@@ -68,13 +68,41 @@ class Variants:
 
     def cpu(self, block: Dim3, *, bounds_check: bool, sanitize: bool = False) -> Program:
         def make() -> Program:
-            from warpforth.backends.cpu.compiler import compile_kernel
-            from warpforth.backends.cpu.options import Options, host
+            import pickle
 
-            options = Options(block, self.fma, bounds_check, host(), sanitize)
-            return compile_kernel(self.function, options, self._through_cache)
+            from warpforth.backends.cpu.generator import CpuGenerator
+            from warpforth.backends.cpu.processor import host
+            from warpforth.ir.nodes import walk
+            from warpforth.runtime.devices.cpu.program import load
+            from warpforth.target import LARGEST_LAUNCH, Target
 
-        return self._cached((block, bounds_check, sanitize), make, lambda program: program.code_size)
+            target = Target("cpu", LARGEST_LAUNCH, frozenset(), 1)
+            generator = CpuGenerator(target, block, self.fma, bounds_check, sanitize, host())
+            source, function = self.analysis.source, self.function
+            graph = [
+                (
+                    type(node),
+                    getattr(node, "opcode", ""),
+                    [getattr(arg, "value", "") for arg in getattr(node, "args", ())],
+                )
+                for node in walk(function.body)
+            ]
+            recipe = repr(
+                (
+                    generator,
+                    source.name,
+                    source.text,
+                    function.params,
+                    function.shared,
+                    function.private,
+                    function.precision,
+                    graph,
+                )
+            )
+            code = self._through_cache(recipe, lambda: pickle.dumps(generator.generate(function, source.name)))
+            return load(pickle.loads(code), source)
+
+        return self._cached((block, bounds_check, sanitize), make, lambda program: program.code.size)
 
     def _through_cache(self, recipe: str, compile: Callable[[], bytes]) -> bytes:
         from warpforth.runtime.compile import cache

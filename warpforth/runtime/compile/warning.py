@@ -13,7 +13,7 @@ def warn(diagnostics: Iterable[Diagnostic]) -> None:
     """Each is given at the nearest caller outside this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__package__", "").startswith("warpforth"):
+    while frame and (frame.f_globals.get("__package__") or "").startswith("warpforth"):
         frame, level = frame.f_back, level + 1
     for diagnostic in worth_showing([each for each in diagnostics if each.severity is Severity.WARNING]):
         warnings.warn(KernelWarning(diagnostic), stacklevel=level)

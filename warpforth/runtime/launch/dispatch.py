@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from warpforth.errors import KernelFault
 from warpforth.limits import Dim3
 from warpforth.runtime.compile.specialization import Variants
-from warpforth.runtime.devices.cpu import faults, workers
 from warpforth.runtime.devices.cpu import launcher as cpu_launcher
+from warpforth.runtime.devices.cpu import workers
 from warpforth.runtime.devices.cuda import launcher as cuda_launcher
 from warpforth.runtime.devices.cuda import resident
 from warpforth.runtime.devices.cuda.device import Device
@@ -23,7 +23,7 @@ from warpforth.runtime.launch.promising import Promiser
 from warpforth.runtime.results import LaunchResult, Running
 
 if TYPE_CHECKING:
-    from warpforth.backends.cpu.compiler import Program
+    from warpforth.runtime.devices.cpu.program import Program
 
 _SECONDS_TO_LOCATE_A_FAULT = 5.0
 
@@ -51,7 +51,7 @@ def launch(request: Request) -> LaunchResult:
     _, _, grid, block, gpu, _ = request.plan
     timing: float | Running = 0.0
     if 0 not in grid:
-        timing = _on_gpu(request) if gpu else cpu_launcher.run(*for_cpu(request), request.timeout)
+        timing = _on_gpu(request) if gpu else _on_cpu(request, request.timeout)
     label, name = (gpu.label, gpu.name) if gpu else ("cpu", workers.processor_name())
     return LaunchResult(label, name, grid, block, timing)
 
@@ -60,14 +60,34 @@ def sanitize(request: Request) -> LaunchResult:
     from warpforth.runtime.devices.cpu.sanitizer import session
 
     plan = request.plan
-    seconds, findings, counts = session.run(*for_cpu(request, sanitize=True), request.timeout)
+    seconds, findings, counts = session.run(
+        _program(request, sanitize=True), plan.grid, plan.block, _packed(request), request.timeout
+    )
     return LaunchResult("cpu", workers.processor_name(), plan.grid, plan.block, seconds, findings, counts)
 
 
-def for_cpu(request: Request, *, sanitize: bool = False) -> tuple["Program", faults.Launch]:
-    variants, _, grid, block, *_ = request.plan
-    program = variants.cpu(block, bounds_check=request.bounds_check or sanitize, sanitize=sanitize)
-    return program, faults.Launch(variants.function, variants.analysis, request.arguments.values, grid, block)
+def _program(request: Request, *, sanitize: bool = False) -> "Program":
+    return request.plan.variants.cpu(
+        request.plan.block, bounds_check=request.bounds_check or sanitize, sanitize=sanitize
+    )
+
+
+def _packed(request: Request) -> bytes:
+    pairs = list(zip(request.plan.variants.function.params, request.arguments.values, strict=True))
+    words = [each.address.to_bytes(8, "little") if isinstance(each, HostArray) else each for _, each in pairs]
+    words += [
+        (each.size // param.dtype.size).to_bytes(8, "little") for param, each in pairs if isinstance(each, HostArray)
+    ]
+    return b"".join(word.ljust(8, b"\0") for word in words)
+
+
+def for_cpu(request: Request) -> tuple[cpu_launcher.Launcher, bytes]:
+    return cpu_launcher.Launcher(_program(request), request.plan.grid, request.plan.block), _packed(request)
+
+
+def _on_cpu(request: Request, timeout: float | None) -> float:
+    launcher, arguments = for_cpu(request)
+    return launcher.run(arguments, timeout)
 
 
 def for_gpu(request: Request) -> cuda_launcher.Launch:
@@ -107,7 +127,7 @@ def _located(fault: KernelFault, request: Request) -> KernelFault:
     advice = "To find the place, run it on the CPU"
     try:
         arguments = request.arguments._replace(values=_copies(request.arguments.values))
-        cpu_launcher.run(*for_cpu(request._replace(arguments=arguments, bounds_check=True)), _SECONDS_TO_LOCATE_A_FAULT)
+        _on_cpu(request._replace(arguments=arguments, bounds_check=True), _SECONDS_TO_LOCATE_A_FAULT)
     except KernelFault as found:
         if found.diagnostic and found.code == fault.code:
             note = f"the place comes from repeating the launch on the CPU; {fault.message}"

@@ -35,7 +35,7 @@ class Replay:
             if kind is None:
                 self._stretches += (functools.partial(_alone, work) for work in group)
             elif kind == "cpu":
-                self._stretches.append(cpu_launcher.Series([dispatch.for_cpu(request) for request in requests]).run)
+                self._stretches.append(cpu_launcher.Batch([dispatch.for_cpu(request) for request in requests]).run)
             else:
                 self._stretches.append(cuda_launcher.Series([dispatch.for_gpu(request) for request in requests]).run)
 
@@ -77,7 +77,7 @@ def _kind(work: Request | Copy) -> Hashable:
     if isinstance(work, Copy):
         return None
     if work.plan.gpu is None:
-        return None if dispatch.for_cpu(work)[0].prints else "cpu"
+        return "cpu" if dispatch.for_cpu(work)[0].can_be_batched else None
     launch = dispatch.for_gpu(work)
     if not dispatch.can_return_at_once(work, launch):
         return None

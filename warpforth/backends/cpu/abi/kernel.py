@@ -1,93 +1,63 @@
-"""What generated code and its launcher agree on. Every table is an array of 64-bit slots.
+"""How a compiled kernel is called.
 
     void run(launch, control, scratch, report)
 
-Each worker thread calls `run` with the same `launch` and `control`, and its own `scratch` and `report`.
+Each worker calls `run` with the same `launch` and `control`, and with its own `scratch` and `report`. `launch` is a
+`LaunchHeader` and then the arguments. `scratch` starts on a cache line, and holds one block's arrays and warp frames.
 """
 
-from enum import IntEnum, StrEnum
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from warpforth.diagnostics.sites import Site
-from warpforth.ir.nodes import Op
+from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, Integer, Integers, Pointer, Table
+from warpforth.ir.types import Array, Scalar
 
 ENTRY = "run"
-SLOT = 8
-# Of `scratch`, and of each shared array and warp frame within it: a cache line, and the widest vector.
-ALIGNMENT = 64
+# The number of the host call by which a sanitized kernel says that a block has faulted. Its `values` is the `Report`.
+BLOCK_FAULTED = 0
 
 
-class Launch(IntEnum):
-    SIZE = 0  # of this table, in bytes: the next launch's may follow it
-    RUN = 1
-    WORKERS = 2
-    GRID = 3  # x, y and z
-    # void (trap number, block, first thread, mask of lanes, values: a row of lanes for each operand).
-    # Under the sanitizer, the number 0 says that a block has faulted, and that `report` tells how.
-    HOST = 6
-    WATCH = 7  # the sanitizer's state
-    CALLER_WORKS = 8  # 0 if the blocks are left to the helpers
-    PARAMS = 9  # two slots each: a scalar's bits, or an array's address and its length
+class LaunchHeader(Table):
+    """The part of a launch that is the same whatever the arguments are."""
+
+    size = Integer()  # in bytes, with the arguments: the next launch of a batch follows them
+    entry = Pointer()  # the kernel's `run`
+    workers = Integer()  # how many threads run blocks
+    grid = Integers(3)
+    # void (host call's number, block, warp's first thread, mask of lanes, values: a row of lanes for each operand)
+    host_callback = Pointer()
+    sanitizer = Pointer()  # its `State`
+    caller_is_worker = Integer()  # 0 if only the pool's own threads may run blocks
 
 
-def launch_size(params: int) -> int:
-    return (Launch.PARAMS + 2 * params) * SLOT
+class ArgumentLayout:
+    """Where each argument lies, in bytes from the end of the `LaunchHeader`.
+
+    First comes a word for each param: an array's address, or a scalar in its own type, padded with zeros. Then come
+    the hidden arguments: a word for each array param, with its length in elements.
+    """
+
+    def __init__(self, params: Sequence[Scalar | Array]) -> None:
+        arrays = [param for param in params if isinstance(param, Array)]
+        self.values = {param: position * WORD for position, param in enumerate(params)}
+        self.lengths = {array: position * WORD for position, array in enumerate(arrays, len(params))}
+        self.launch_size = LaunchHeader.SIZE + (len(params) + len(arrays)) * WORD
 
 
-class Control(IntEnum):
-    """The two are a cache line apart, because every block reads one while workers fight over the other."""
+class Control(Table):
+    """What the workers of one launch share."""
 
-    NEXT_BLOCK = 0
+    next_block = Integer()  # the first that no worker has claimed
     # Blocks from this one on must stop. Those below a faulting block go on, so the lowest fault is found.
-    STOP_FROM = 8
-    SLOTS = 16
+    # Every block reads this, so it is kept off the cache line that workers contend for.
+    stop_from = Integer(alignment=CACHE_LINE)
 
 
-class Report(IntEnum):
-    TRAP = 0  # 0, or the number of a `Trap`
-    BLOCK = 1
-    THREAD = 2
-    BASE = 3
-    DETAIL = 4  # an access's offset from BASE, an index whose extent is BASE, or a divisor
-    ATTEND = 7  # null, or a void (control) that this worker must call now and then
-    SLOTS = 8
+class Report(Table):
+    """Why one worker stopped early."""
 
-
-class Status(IntEnum):
-    """What a warp returns, unless it waits at a barrier: then it returns that `Trap`'s number."""
-
-    FINISHED = 0
-    EXITED = -1
-    TRAPPED = -2
-
-
-class Cause(StrEnum):
-    ACCESS = "access"
-    INDEX = "index"
-    DIVISION = "division-by-zero"
-    ASSERTION = "assertion"
-    BARRIER = "barrier"  # a live thread is not at it
-    WARP_WORD = "warp word"  # likewise
-    TILE = "tile"  # a warp has fewer than 32 lanes there
-    ENDED = "ended"  # a thread has, and every launched one was needed
-    STOPPED = "timeout"
-    # No faults: the number tells the host which word this is.
-    PRINT = "print"
-    EVENT = "event"  # for the sanitizer
-
-
-class Trap(NamedTuple):
-    """A place at which generated code may give up."""
-
-    cause: Cause
-    site: Site
-    op: Op | None = None
-
-
-class Traps(list[Trap]):
-    def add(self, trap: Trap) -> int:
-        self.append(trap)
-        return len(self)
-
-    def numbered(self, number: int) -> Trap:
-        return self[number - 1]
+    trap = Integer()  # the number of a `Trap`, or 0 if there was none
+    block = Integer()
+    thread = Integer()
+    base = Integer(signed=True)  # the address of the array that was accessed, or the extent of a dimension
+    detail = Integer(signed=True)  # the access's offset from `base`, the index, or the divisor
+    on_poll = Pointer()  # an input: null, or a void (control) that this worker calls each time that it polls

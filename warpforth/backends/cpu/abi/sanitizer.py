@@ -1,4 +1,4 @@
-"""The sanitizer's tables, each an array of 64-bit slots, and the stamps in its shadow memory.
+"""The sanitizer's tables and entry points, and the stamps in its shadow memory.
 
 One worker runs the blocks in turn, each block's rounds between barriers in turn, and each round's warps in turn.
 So a clock that ticks as each of those starts, and at each `WARP-SYNC`, is all that ordering needs. An earlier access
@@ -9,37 +9,34 @@ warp's run before its last `WARP-SYNC`. That does not depend on which warp happe
 from enum import IntEnum
 from typing import NamedTuple
 
-from warpforth.ir.nodes import Op
+from warpforth.backends.cpu.abi.places import ArrayAccess
+from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, Integer, Integers, Pointer, Table
+from warpforth.diagnostics.sites import Site
+from warpforth.limits import WARP
 
-# A stamp is one access. From its lowest bit: the thread, the site, whether it is asynchronous, and the time.
+# The functions that a sanitized kernel calls. Each takes the `State` first.
+BEGIN_BLOCK = "sanitizer_begin_block"  # (the block's number)
+PASS_BARRIER = "sanitizer_pass_barrier"
+BEGIN_WARP = "sanitizer_begin_warp"
+SYNC_WARP = "sanitizer_sync_warp"
+# (site, first thread, mask, each lane's offset, each lane's array base or null for the site's one array, an offset
+# that moves as the whole request does)
+ACCESS_LANES = "sanitizer_access_lanes"
+# (site, first thread, mask, the logarithm of a row's lanes, the stride, the first offset of each of `MOST_ROWS` rows)
+ACCESS_ROWS = "sanitizer_access_rows"
+ENTRIES = (BEGIN_BLOCK, PASS_BARRIER, BEGIN_WARP, SYNC_WARP, ACCESS_LANES, ACCESS_ROWS)
+
+MOST_ROWS = 4  # of a block, in one warp
+
+# A stamp records one access. From its lowest bit: the thread, the site, whether it is asynchronous, and the time.
 SITE_SHIFT, ASYNC_SHIFT, TIME_SHIFT = 10, 29, 30
 THREAD_MASK, SITE_MASK = (1 << SITE_SHIFT) - 1, (1 << ASYNC_SHIFT - SITE_SHIFT) - 1
-TICK = 1 << TIME_SHIFT  # every time below is kept in place, so that it compares with a stamp
+TICK = 1 << TIME_SHIFT  # times are kept shifted, so that they compare with stamps
+NEVER = 2**64 - 1
 
 SECTOR_BYTES = 32
 BANKS, BANK_BYTES = 32, 4
-COUNTERS = 4
-
-
-class State(IntEnum):
-    CLOCK = 0
-    BLOCK_START = 1
-    ROUND_START = 2
-    WARP_START = 3
-    LAST_WARP_SYNC = 4
-    PENDING_SINCE = 5  # the oldest asynchronous copy that nobody has waited for
-    SETTLED = 6  # copies before this were waited for before the last barrier
-    BARRIERS = 7
-    SITES = 8  # the address of site 0's `Record`. Sites count from 1.
-    ARRAYS = 9  # the address of the first `Descriptor`
-    ARRAY_COUNT = 10
-    BLOCK_STARTS = 11  # the address of each block's time
-    TIMED_BLOCKS = 12
-    # How often each site has met each other in a finding. Site 0 stands for a write that never was.
-    PAIRS = 13
-    PAIR_COLUMNS = 14  # a power of two
-    CONFLICT = 15  # void (the access's stamp, the earlier one's, its Descriptor, offset), while a pair's count is 0
-    SLOTS = 16
+WRITE_COUNT_BYTES = 4
 
 
 class Kind(IntEnum):
@@ -48,61 +45,92 @@ class Kind(IntEnum):
     ATOMIC = 2
 
 
-class Record(IntEnum):
-    """Of one site."""
+class AccessSite(NamedTuple):
+    """A load, a store or an atomic that the sanitizer checks. Sites are numbered from 1."""
 
-    TOTALS = 0  # warps' requests, threads' accesses, the GPU's transactions, and the fewest that could have done
-    GATE = 4  # the address of a slot. While that is 0, the site's accesses need only be counted.
-    KIND = 5
-    WIDTH = 6
-    IS_SHARED = 7
-    ARRAY = 8  # its Descriptor, or 0 if that is decided at run time
-    FLAGS = 9
-    # The last request's pattern: its mask, and its offsets from the first. For rows, those of the other three too.
-    MASK = 10
-    ROWS = 11
-    KNOWN_COSTS = 14  # a bit for each of the COSTS
-    PATTERN = 16
-    # What one request of that pattern adds to the totals, for each place in a sector that it may start at.
-    COSTS = 48
-    SLOTS = COSTS + SECTOR_BYTES * COUNTERS
-
-
-class Flag(IntEnum):
-    READS = 1  # so what it meets must have been written
-    IS_QUIET = 2  # a load that no write to its array can share a round with
-    IS_ASYNC = 4
-
-
-class Descriptor(IntEnum):
-    """Of one array. A cell of shadow memory covers `1 << CELL_SHIFT` bytes, and has a stamp in each `Plane`."""
-
-    BASE = 0
-    SHADOW = 1  # 0 if nothing writes the array
-    PLANE_BYTES = 2
-    CELL_SHIFT = 3
-    HAS_ATOMICS = 4
-    CELLS = 5
-    UNWRITTEN = 6  # cells, in this block
-    WRITES = 7  # the address of a u32 for each element, or 0
-    ELEMENT_SHIFT = 8
-    # From the sites that have no one array, for each Kind.
-    ACCESSES = 9
-    BYTES = 12
-    SLOTS = 16
-
-
-class Plane(IntEnum):
-    """Of many reads, two that are unordered with each other are enough to show a race with any later write."""
-
-    WRITE = 0
-    READS = 1
-    ATOMICS = 3
-    COUNT = 5
-
-
-class WatchedSite(NamedTuple):
-    op: Op
+    site: Site
+    access: ArrayAccess
     kind: Kind
-    flags: int
-    acquires: bool
+    reads: bool  # it uses the old value, which must therefore have been written
+    is_race_free: bool  # it is a load, and barriers lie between it and every write to its array
+
+
+class State(Table):
+    """The clock, and the addresses of the other tables."""
+
+    clock = Integer()
+    block_start = Integer()
+    round_start = Integer()
+    warp_start = Integer()
+    last_warp_sync = Integer()
+    oldest_pending_copy = Integer()  # when the oldest asynchronous copy that nobody has waited for began, or `NEVER`
+    copies_done_before = Integer()  # copies that began before this were waited for before the last barrier
+    barriers = Integer()  # how many have been passed
+    sites = Pointer()  # a `SiteState` for each site's number
+    arrays = Pointer()  # an `ArrayState` for each array
+    array_count = Integer()
+    block_starts = Pointer()  # the time at which each block began
+    block_start_count = Integer()
+    # A matrix of how often each site has conflicted with each other. Column 0 is for reads of unwritten memory.
+    conflicts = Pointer()
+    conflict_columns = Integer()  # a power of two
+    # void (the access's stamp, the earlier one's, the `ArrayState`, the offset), called while the pair's count is 0
+    on_conflict = Pointer()
+
+
+class Counters(Table):
+    """What some requests would cost a GPU."""
+
+    requests = Integer()  # by a warp
+    accesses = Integer()  # by a thread
+    transactions = Integer()
+    fewest_transactions = Integer()
+
+
+class SiteState(Counters):
+    """One site: its totals so far, what it does, and the cost of the pattern that it last accessed."""
+
+    # It points to a word. While that is 0, the site's accesses need only be counted.
+    needs_checking = Pointer()
+    kind = Integer()
+    width = Integer()
+    is_shared = Integer()
+    reads = Integer()
+    is_race_free = Integer()
+    is_async = Integer()
+    array = Pointer()  # its `ArrayState`, or null if the array is chosen at run time
+    last_mask = Integer()
+    last_row_distances = Integers(MOST_ROWS - 1)  # from the first row
+    known_costs = Integer()  # a bit for each of `costs` that holds for the last pattern
+    last_pattern = Integers(WARP, alignment=CACHE_LINE)  # each lane's offset from the first active one's
+    # The `Counters` of one request with that pattern, for each byte of a sector at which it may start.
+    costs = Integers(SECTOR_BYTES * Counters.SIZE // WORD)
+
+
+class ArrayState(Table):
+    """One array. Its shadow memory has a `ShadowCell` for each `1 << cell_shift` bytes."""
+
+    base = Integer()  # its address
+    shadow = Pointer()  # null if nothing writes the array
+    plane_bytes = Integer()
+    cell_shift = Integer()
+    has_atomics = Integer()
+    cells = Integer()
+    unwritten_cells = Integer()  # in this block
+    write_counts = Pointer()  # a u32 for each element, or null
+    element_shift = Integer()
+    # For each `Kind`, the totals from the sites whose array is chosen at run time.
+    accesses = Integers(len(Kind))
+    bytes_moved = Integers(len(Kind))
+
+
+class ShadowCell(Table):
+    """The stamps that are kept for one cell. Two unordered reads are enough to show a race with any later write.
+
+    Each word of a cell lies in a plane of its own, `ArrayState.plane_bytes` after the one before. So a warp's stamps
+    are adjacent, and a plane that is never written takes no memory.
+    """
+
+    write = Integer()
+    reads = Integers(2)
+    atomics = Integers(2)

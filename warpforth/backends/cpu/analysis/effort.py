@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from warpforth.backends.cpu.analysis.opcodes import ON_TILES, OWN_LOAD, OWN_STORE
 from warpforth.backends.cpu.analysis.shapes import Shapes
-from warpforth.backends.cpu.analysis.warp_layout import Gang
-from warpforth.backends.cpu.options import Processor
+from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
+from warpforth.backends.cpu.processor import Processor
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.nodes import Node, Op, walk
@@ -37,13 +37,13 @@ class Attempt(IntEnum):
 
 
 class Effort(NamedTuple):
-    gang: Gang
+    layout: WarpLayout
     level: int  # of LLVM's optimisation
 
 
-def weight_of_code(gang: Gang, processor: Processor) -> int:
+def weight_of_code(layout: WarpLayout, processor: Processor) -> int:
     """Before AVX-512, many operations on a vector of cells have no instruction, and LLVM writes them out."""
-    return 1 if gang.lanes == 1 or processor.has("avx512dq") else 3
+    return 1 if layout.lanes == 1 or processor.has("avx512dq") else 3
 
 
 def tuning(size: int) -> str:
@@ -63,16 +63,16 @@ def choose(body: Sequence[Node], block: Dim3, attempt: Attempt, *, sanitize: boo
     needs_whole_warp = sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
     can_optimise = attempt is not Attempt.PLAIN and optimising_cost(body) <= MOST_COST_TO_OPTIMISE
     if needs_whole_warp:
-        return Effort(Gang(block, WARP, least_lanes), 2 if can_optimise else 0)
+        return Effort(WarpLayout(block, WARP, least_lanes), 2 if can_optimise else 0)
     if not can_optimise:
-        return Effort(Gang(block, 1), 0)
+        return Effort(WarpLayout(block, 1), 0)
     if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:
-        return Effort(Gang(block), 2)
-    shapes = Shapes(body, Gang(block))
+        return Effort(WarpLayout(block), 2)
+    shapes = Shapes(body, WarpLayout(block))
     weight = sum(
         1 if op.opcode.pure or op.opcode in (OWN_LOAD, OWN_STORE) else _WEIGHT_OF_AN_ACCESS
         for op in ops
         if shapes.stride(op) is None
     )
     width = next((width for most, width in _WIDTHS if weight <= most), None)
-    return Effort(Gang(block, width), 2) if width else Effort(Gang(block, 1), 0)
+    return Effort(WarpLayout(block, width), 2) if width else Effort(WarpLayout(block, 1), 0)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from warpforth.backends.cpu.abi.kernel import ALIGNMENT
+from warpforth.backends.cpu.abi.table import CACHE_LINE
 from warpforth.backends.cpu.analysis.effort import fewest_lanes
 from warpforth.backends.cpu.analysis.shapes import Shapes
-from warpforth.backends.cpu.analysis.warp_layout import Gang
+from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.ir import opcodes
@@ -15,7 +15,7 @@ from warpforth.ir.types import Access, Array, Pointer, Space
 from warpforth.limits import WARP, Dim3
 
 
-class Layout:
+class MemoryLayout:
     """Shared arrays are in a worker's scratch memory. A private one is in each warp's own vectors if it can be.
 
     Otherwise it is in the scratch memory too, with a copy for each thread, and those of a warp interleaved.
@@ -25,8 +25,8 @@ class Layout:
         threads = math.prod(block)
         self.interleaved = min(WARP, 1 << (threads - 1).bit_length())
         self.copies = round_up(threads, self.interleaved)
-        self.offsets, shared_size = shared_memory.lay_out(function.shared, ALIGNMENT)
-        self.private_start = self.size = round_up(shared_size, ALIGNMENT)
+        self.offsets, shared_size = shared_memory.lay_out(function.shared, CACHE_LINE)
+        self.private_start = self.size = round_up(shared_size, CACHE_LINE)
         # For each private array, the bytes of one thread's that lie together: as many as any access to it needs.
         self.granules: dict[Array, int] = {}
         self.vector_starts: dict[Array, int] = {}
@@ -35,14 +35,14 @@ class Layout:
         for array in function.private:
             self.offsets[array], size = self.size, round_up(array.size, shared_memory.ALIGNMENT)
             if array in irregular:
-                self.size += round_up(size * self.copies, ALIGNMENT)
+                self.size += round_up(size * self.copies, CACHE_LINE)
             else:
                 self.vector_starts[array] = self.vector_bytes
                 self.vector_bytes += size
 
     def _survey(self, body: Sequence[Node], block: Dim3) -> set[Array]:
         """Settles the granules, and gives the arrays that cannot be vectors."""
-        shapes = Shapes(body, Gang(block, least_lanes=fewest_lanes(body)))
+        shapes = Shapes(body, WarpLayout(block, least_lanes=fewest_lanes(body)))
         uses = {
             (address.type.arrays, op.attribute.dtype.size, op.opcode in _PLAIN and shapes.is_uniform(address))
             for op in walk(body)

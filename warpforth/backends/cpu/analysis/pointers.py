@@ -5,13 +5,11 @@ An address is checked against the array that it came from, whatever lies next to
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from warpforth.backends.cpu.analysis.memory_layout import Layout
-from warpforth.backends.cpu.analysis.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE
-from warpforth.backends.cpu.emit.private_arrays import Slot
+from warpforth.backends.cpu.abi.places import ArrayAccess
+from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
+from warpforth.backends.cpu.analysis.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE, VectorAccess
 from warpforth.backends.llvm import shared_memory
-from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
 from warpforth.ir.opcodes import Opcode
@@ -19,24 +17,7 @@ from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Space
 
 
-class Reach(NamedTuple):
-    """The attribute of an access."""
-
-    dtype: DType
-    elements: int
-    space: Space
-    arrays: tuple[Array, ...]
-    is_valid: bool  # whether an earlier check has shown it to be aligned and within its array
-    # Whether the values stay in the table that lane loops use: a load leaves them for the next operation.
-    is_staged: bool
-    is_async: bool  # either half of an asynchronous copy
-
-    @property
-    def width(self) -> int:
-        return self.dtype.size * self.elements
-
-
-def split_pointers(function: Function, body: list[Node], layout: Layout) -> list[Node]:
+def split_pointers(function: Function, body: list[Node], layout: MemoryLayout) -> list[Node]:
     return _Splitter(function, layout).rewrite(body)
 
 
@@ -45,7 +26,7 @@ def _has_many_arrays(value: Value) -> bool:
 
 
 class _Splitter(Rewriter):
-    def __init__(self, function: Function, layout: Layout) -> None:
+    def __init__(self, function: Function, layout: MemoryLayout) -> None:
         super().__init__()
         self._function = function
         self._layout = layout
@@ -128,20 +109,20 @@ class _Splitter(Rewriter):
         assert isinstance(address.type, Pointer) and access.dtype
         arrays, offset = self._function.reached_by(address.type), self.value(address)
         is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
-        is_valid = is_element and access.width <= arrays[0].dtype.size
+        is_checked = is_element and access.width <= arrays[0].dtype.size
         space = address.type.space
-        reach = Reach(access.dtype, access.elements, space, arrays, is_valid, is_staged, is_async)
+        reach = ArrayAccess(access.dtype, access.elements, space, arrays, is_checked, is_staged, is_async)
         place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, arrays, reach.width)
         type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
         if reach.space is Space.PRIVATE:
             known = integer_of(offset)
-            if not is_valid and (
+            if not is_checked and (
                 known is None
                 or known % reach.width
                 or known not in range(min(a.size for a in arrays) - reach.width + 1)
             ):
                 self.op(CHECK, *place, attribute=reach)
-            single, elements = reach._replace(elements=1, is_valid=True), []
+            single, elements = reach._replace(elements=1, is_checked=True), []
             for n in range(access.elements):
                 own = self.op(opcodes.ADD, offset, n * access.dtype.size)
                 moved = values[n : n + 1] if opcode is opcodes.STORE else values
@@ -149,7 +130,7 @@ class _Splitter(Rewriter):
                     among_all = self._interleaved(place[0], place[1], own, single)
                     elements.append(self.op(opcode, *moved, *among_all, attribute=single, type=type))
                 else:
-                    slot = Slot(start, access.dtype)
+                    slot = VectorAccess(start, access.dtype)
                     elements.append(self.op(OWN_STORE if moved else OWN_LOAD, *moved, own, attribute=slot, type=type))
             return elements
         whole = self.op(opcode, *values, *place, attribute=reach, type=type)
@@ -157,7 +138,7 @@ class _Splitter(Rewriter):
             return [whole]
         return [self.op(opcodes.PART, whole, attribute=n, type=type) for n in range(access.elements)]
 
-    def _interleaved(self, base: Value, size: Value, offset: Value, reach: Reach) -> list[Value]:
+    def _interleaved(self, base: Value, size: Value, offset: Value, reach: ArrayAccess) -> list[Value]:
         """From a place in the thread's own copy of a private array to the place among all the copies."""
         granule, layout = self._layout.granules[reach.arrays[0]], self._layout
         size = self.op(opcodes.AND, self.op(opcodes.ADD, size, shared_memory.ALIGNMENT - 1), -shared_memory.ALIGNMENT)

@@ -11,7 +11,7 @@ _EVERY_ROUND = -1
 _MOST_BITS = 1024  # past which barriers share them, and fewer loads count as quiet
 
 
-def quiet_loads(body: Sequence[Node]) -> set[Op]:
+def race_free_loads(body: Sequence[Node]) -> set[Op]:
     starts = _Starts(body).of_access
     written = defaultdict[Array, int](int)
     for op, rounds in starts.items():

@@ -3,37 +3,41 @@
 from collections.abc import Sequence
 
 from warpforth.backends.cpu.analysis.opcodes import ON_TILES, OWN_LOAD
-from warpforth.backends.cpu.analysis.warp_layout import Gang
-from warpforth.backends.cpu.emit.shuffles import is_broadcast
+from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
 from warpforth.ir.types import LANE, Pointer, Register, Space
+from warpforth.limits import WARP
 
 # Cheap, and safe to compute for a row in which no lane is active.
 _ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
 _OWN_ANSWERS = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, OWN_LOAD}
 
 
+def is_broadcast(op: Op) -> bool:
+    return op.opcode is opcodes.SHFL and (lane := integer_of(op.args[1])) is not None and 0 <= lane < WARP
+
+
 class Shapes(Uniformity):
-    def __init__(self, body: Sequence[Node], gang: Gang) -> None:
+    def __init__(self, body: Sequence[Node], layout: WarpLayout) -> None:
         super().__init__()
-        self._gang = gang
+        self._layout = layout
         self._strides: dict[Value, int | None] = {}
         self.analyse(body)
         settle(body, self._find_stride, self._join_strides, self.stride)
 
     def of_register(self, register: Register) -> int:
         if register == LANE:
-            return int(self._gang.lanes > 1)
-        return int(register.name == "tid" and self._gang.varies(register.axis))
+            return int(self._layout.lanes > 1)
+        return int(register.name == "tid" and self._layout.varies(register.axis))
 
     def of_effect(self, op: Op) -> int:
         address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
         is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE
-        return int(self._gang.lanes > 1 and (is_private or op.opcode in _OWN_ANSWERS))
+        return int(self._layout.lanes > 1 and (is_private or op.opcode in _OWN_ANSWERS))
 
     def refine(self, op: Op, sources: int) -> int:
         return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources
@@ -59,7 +63,7 @@ class Shapes(Uniformity):
 
     def _stride_of(self, op: Op) -> int | None:
         if op.opcode is opcodes.REGISTER:
-            return 1 if op.attribute == LANE else self._gang.stride(op.attribute.axis)
+            return 1 if op.attribute == LANE else self._layout.stride(op.attribute.axis)
         if op.opcode is opcodes.BOUNDED:
             return self.stride(op.args[0])
         if len(op.args) != 2:

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from warpforth.backends.cpu.abi.sanitizer import MOST_ROWS
 from warpforth.limits import WARP, Dim3
-
-MOST_ROWS = 4
 
 
 @dataclass(frozen=True)
-class Gang:
+class WarpLayout:
     """A warp is 32 consecutive threads, x fastest. In a narrow block it spans several rows of the block."""
 
     block: Dim3

@@ -4,29 +4,33 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from warpforth.backends.cpu.abi.kernel import Cause, Report, Status, Trap
-from warpforth.backends.cpu.analysis.pointers import Reach
+from warpforth.backends.cpu.abi.kernel import Report
+from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
 from warpforth.backends.cpu.emit import lane_loops
-from warpforth.backends.cpu.emit.warp import REPORT, Form, Warp
+from warpforth.backends.cpu.emit.calling import (
+    REPORT,
+    Status,
+)
+from warpforth.backends.cpu.emit.warp import Form, Warp
 from warpforth.backends.llvm.text import I1, I8, I64, PTR, Code, Operand, Variable, constant
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op
 
 
-class Access(NamedTuple):
+class Request(NamedTuple):
     op: Op
     base: Form
     size: Form
     offset: Form
 
     @property
-    def reach(self) -> Reach:
-        reach: Reach = self.op.attribute
-        return reach
+    def access(self) -> ArrayAccess:
+        access: ArrayAccess = self.op.attribute
+        return access
 
     @property
     def trap(self) -> Trap:
-        return Trap(Cause.ACCESS, self.op.site, self.op)
+        return Trap(Cause.ACCESS, self.op.site, self.access)
 
     @property
     def has_one_array(self) -> bool:
@@ -41,81 +45,81 @@ class Access(NamedTuple):
         return code.offset(code.cast("inttoptr", self.base, PTR), offset)
 
 
-class Guard:
+class BoundsChecker:
     def __init__(self, warp: Warp, ranges: Ranges, *, checked: bool) -> None:
         self._warp = warp
         self._code = warp.code
         self._ranges = ranges
         self._checked = checked
 
-    def is_proved(self, access: Access) -> bool:
-        return not self._checked or access.reach.is_valid
+    def is_proved(self, request: Request) -> bool:
+        return not self._checked or request.access.is_checked
 
-    def check(self, access: Access) -> None:
-        if access.is_scalar:
-            self.scalar_address(access)
-        elif not self.is_proved(access):
-            self._check_each_lane(access)
+    def check(self, request: Request) -> None:
+        if request.is_scalar:
+            self.scalar_address(request)
+        elif not self.is_proved(request):
+            self._check_each_lane(request)
 
-    def _check_each_lane(self, access: Access) -> None:
-        self.by_lanes(access, "check", lambda code, memory, own: None)
+    def _check_each_lane(self, request: Request) -> None:
+        self.by_lanes(request, "check", lambda code, memory, own: None)
 
-    def conditions(self, access: Access, first: Operand, span: int, *, is_all_active: bool) -> Iterator[Operand]:
+    def conditions(self, request: Request, first: Operand, span: int, *, is_all_active: bool) -> Iterator[Operand]:
         """What must hold of `span` bytes at `first`, other than what is proved. A range is for active lanes."""
-        assert isinstance(access.size, Operand)
-        width, checked = access.reach.width, not self.is_proved(access)
-        sizes, offsets = map(self._ranges.of, access.op.args[-2:])
+        assert isinstance(request.size, Operand)
+        width, checked = request.access.width, not self.is_proved(request)
+        sizes, offsets = map(self._ranges.of, request.op.args[-2:])
         is_inside = not checked or (offsets.low >= 0 and offsets.high + width <= sizes.low)
         if not (is_inside and is_all_active):
-            yield lane_loops.is_inside(self._code, first, span, access.size)
+            yield lane_loops.is_inside(self._code, first, span, request.size)
         if checked and 1 << offsets.zeros < width:
             yield lane_loops.is_aligned(self._code, first, width)
 
-    def check_active(self, access: Access) -> None:
-        code, warp, width = self._code, self._warp, access.reach.width
-        if self.is_proved(access):
+    def check_active(self, request: Request) -> None:
+        code, warp, width = self._code, self._warp, request.access.width
+        if self.is_proved(request):
             return
-        assert isinstance(access.size, Operand)
-        holds = warp.are_below(access.offset, code.intrinsic("usub.sat", access.size, width - 1))
-        if 1 << self._ranges.of(access.op.args[-1]).zeros < width:
-            is_aligned = lane_loops.is_aligned(code, code.cast("trunc", warp.vector(access.offset), I8), width)
+        assert isinstance(request.size, Operand)
+        holds = warp.are_below(request.offset, code.intrinsic("usub.sat", request.size, width - 1))
+        if 1 << self._ranges.of(request.op.args[-1]).zeros < width:
+            is_aligned = lane_loops.is_aligned(code, code.cast("trunc", warp.vector(request.offset), I8), width)
             holds = code.binary("and", holds, warp.all(warp.or_else(is_aligned, True)))
         with code.leaving_if(code.binary("xor", holds, True), expected=False):
-            self.fault(access)
+            self.fault(request)
 
-    def fault(self, access: Access) -> None:
+    def fault(self, request: Request) -> None:
         """Where some active lane is known to be wrong: finds which, and stops."""
-        self._check_each_lane(access)
+        self._check_each_lane(request)
         self._warp.stop(Status.TRAPPED)
 
-    def scalar_address(self, access: Access) -> Operand:
-        assert isinstance(access.base, Operand) and isinstance(access.offset, Operand)
-        if checks := list(self.conditions(access, access.offset, access.reach.width, is_all_active=True)):
-            with self._warp.trap_if(self._code.binary("xor", self._code.all_of(checks), True), access.trap) as report:
-                report.update({Report.BASE: access.base, Report.DETAIL: access.offset})
-        return access.address(self._code, access.offset)
+    def scalar_address(self, request: Request) -> Operand:
+        assert isinstance(request.base, Operand) and isinstance(request.offset, Operand)
+        if checks := list(self.conditions(request, request.offset, request.access.width, is_all_active=True)):
+            with self._warp.trap_if(self._code.binary("xor", self._code.all_of(checks), True), request.trap) as report:
+                report.update({Report.base: request.base, Report.detail: request.offset})
+        return request.address(self._code, request.offset)
 
     @cached_property
     def _tables(self) -> list[Variable]:
         """Room for the bases, sizes and offsets that go to a lane loop."""
-        return [self._code.variable(I64.times(self._warp.gang.lanes)) for _ in range(3)]
+        return [self._code.variable(I64.times(self._warp.layout.lanes)) for _ in range(3)]
 
     @cached_property
     def staged(self) -> Operand:
         """Room for its values: 16 bytes for each lane."""
-        return self._code.variable(I64.times(2 * self._warp.gang.lanes)).address
+        return self._code.variable(I64.times(2 * self._warp.layout.lanes)).address
 
-    def by_lanes(self, access: Access, name: str, step: lane_loops.Step) -> None:
+    def by_lanes(self, request: Request, name: str, step: lane_loops.Step) -> None:
         code, warp = self._code, self._warp
-        many_arrays = not access.has_one_array
-        for table, form in zip(self._tables, (access.base, access.size), strict=False):
+        many_arrays = not request.has_one_array
+        for table, form in zip(self._tables, (request.base, request.size), strict=False):
             code.store(form if isinstance(form, Operand) and not many_arrays else warp.vector(form), table.address)
-        code.set(self._tables[2], warp.vector(access.offset))
-        checked = not self.is_proved(access)
+        code.set(self._tables[2], warp.vector(request.offset))
+        checked = not self.is_proved(request)
         name = lane_loops.accessor(
-            code.module, name, access.reach.width, step, many_arrays=many_arrays, checked=checked
+            code.module, name, request.access.width, step, many_arrays=many_arrays, checked=checked
         )
-        trap = constant(I64, warp.traps.add(access.trap))
+        trap = constant(I64, warp.traps.add(request.trap))
         tables = [*(table.address for table in self._tables), self.staged]
         failed = code.call(I1, name, warp.bits(warp.mask), *tables, REPORT, trap, warp.first_thread)
         with code.leaving_if(failed, expected=False):

@@ -1,7 +1,9 @@
 """The operations that may stop a warp, other than accesses."""
 
 from warpforth import dtypes
-from warpforth.backends.cpu.abi.kernel import Cause, Report, Trap
+from warpforth.backends.cpu.abi.kernel import Report
+from warpforth.backends.cpu.abi.places import Cause, Trap
+from warpforth.backends.cpu.abi.table import Integer
 from warpforth.backends.cpu.emit import lane_loops
 from warpforth.backends.cpu.emit.warp import LARGEST_STRIDE, Form, Lanes, Rows, Warp
 from warpforth.backends.llvm.text import I32, Operand
@@ -15,13 +17,13 @@ class Checks:
         self._code = warp.code
         self._ranges = ranges
 
-    def fault_if(self, trap: Trap, condition: Form, details: dict[Report, Form]) -> None:
+    def fault_if(self, trap: Trap, condition: Form, details: dict[Integer, Form]) -> None:
         code, warp = self._code, self._warp
         if not isinstance(condition, Operand):
             condition = code.binary("and", warp.vector(condition), warp.mask)
         with warp.trap_if(condition, trap) as report:
             lane = warp.first_lane(condition if condition.type.lanes else warp.mask)
-            report.update({slot: code.lane(warp.vector(form), lane) for slot, form in details.items()})
+            report.update({field: code.lane(warp.vector(form), lane) for field, form in details.items()})
 
     def index(self, op: Op, index: Form, extent: Form) -> None:
         assert isinstance(extent, Operand)
@@ -33,7 +35,7 @@ class Checks:
         rows = index if isinstance(index, Rows) and abs(index.stride) < LARGEST_STRIDE else None
         if rows:
             # If whole rows are in range, idle lanes and all, no lane need be looked at.
-            spread = rows.stride * (warp.gang.row_lanes - 1)
+            spread = rows.stride * (warp.layout.row_lanes - 1)
             lowest = (code.binary("add", first, min(spread, 0)) for first in rows.firsts)
             tests = [lane_loops.is_inside(code, each, abs(spread) + 1, extent) for each in lowest]
             with code.leaving_if(code.all_of(tests), expected=True):
@@ -44,8 +46,8 @@ class Checks:
             narrow = (code.cast("trunc", warp.vector(each), I32) for each in (index, extent))
             is_outside: Form = Lanes(code.compare("uge", *narrow))
         else:
-            is_outside = warp.each(lambda left, right: code.compare("uge", left, right), index, extent)
-        self.fault_if(Trap(Cause.INDEX, op.site, op), is_outside, {Report.DETAIL: index, Report.BASE: extent})
+            is_outside = warp.apply(lambda left, right: code.compare("uge", left, right), index, extent)
+        self.fault_if(Trap(Cause.INDEX, op.site, op.attribute), is_outside, {Report.detail: index, Report.base: extent})
         if rows:  # a fault is certain, and a loop with no way back from it is easier to optimise
             code.do("unreachable")
         else:

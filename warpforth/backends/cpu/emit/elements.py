@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from warpforth import dtypes
 from warpforth.backends.cpu.math import halves
-from warpforth.backends.cpu.options import Processor
+from warpforth.backends.cpu.processor import Processor
 from warpforth.backends.llvm import arithmetic
 from warpforth.backends.llvm.text import DOUBLE, FLOAT, HALF, I16, I32, Code, Operand, Type, integer
 from warpforth.dtypes import DType

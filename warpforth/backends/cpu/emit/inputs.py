@@ -1,42 +1,37 @@
 """What a thread knows from the start: its place in the launch, the scalars, and where the arrays are."""
 
-from warpforth.backends.cpu.abi.kernel import SLOT, Launch
-from warpforth.backends.cpu.analysis.memory_layout import Layout
+from warpforth.backends.cpu.abi.kernel import ArgumentLayout, LaunchHeader
+from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
+from warpforth.backends.cpu.emit.calling import BLOCK, LAUNCH, SHARED, BlockState
 from warpforth.backends.cpu.emit.elements import stored
+from warpforth.backends.cpu.emit.tables import TableRef
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm import arithmetic
-from warpforth.backends.llvm.text import I32, I64, PTR, Operand, Type, constant
+from warpforth.backends.llvm.text import I32, I64, Operand, Type, constant
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Function, Op
+from warpforth.ir.nodes import Op
 from warpforth.ir.types import LANE, WARP_ID, Register
 from warpforth.limits import WARP
 
-LAUNCH = Operand(PTR, "%launch")
-SHARED = Operand(I64, "%shared")
-# The block's index along x, y and z, then in the whole grid. Then the latest barrier that lies before an `EXIT`
-# taken in this round, and a thread that took it. Then a hash of the iterations in which a warp has reached its barrier,
-# and the worker's fuel.
-PLACE = Operand(PTR, "%place")
-BLOCK_NUMBER, SKIPPED, SKIPPER, ITERATIONS, FUEL, PLACE_SLOTS = range(3, 9)
-
 
 class Inputs:
-    def __init__(self, warp: Warp, function: Function, layout: Layout, float_type: Type) -> None:
+    def __init__(self, warp: Warp, arguments: ArgumentLayout, memory: MemoryLayout, float_type: Type) -> None:
         self._warp = warp
-        self._slots = {param: Launch.PARAMS + 2 * position for position, param in enumerate(function.params)}
-        self._offsets = layout.offsets
+        self._arguments = arguments
+        self._offsets = memory.offsets
         self._float = float_type
 
     def read(self, op: Op) -> Form:
         code, what = self._warp.code, op.attribute
         if op.opcode is opcodes.REGISTER:
             return self._register(what)
-        if what not in self._slots:
+        if what not in self._arguments.values:
             return code.binary("add", SHARED, self._offsets[what])
-        slot = code.offset(LAUNCH, (self._slots[what] + (op.opcode is opcodes.LENGTH)) * SLOT)
+        offsets = self._arguments.lengths if op.opcode is opcodes.LENGTH else self._arguments.values
+        argument = code.offset(LAUNCH, LaunchHeader.SIZE + offsets[what])
         if op.opcode is not opcodes.PARAM:
-            return code.load(I64, slot)
-        scalar = code.load(stored(what.dtype), slot)
+            return code.load(I64, argument)
+        scalar = code.load(stored(what.dtype), argument)
         return (
             code.resize_float(scalar, self._float)
             if what.dtype.is_float
@@ -44,26 +39,26 @@ class Inputs:
         )
 
     def _register(self, register: Register) -> Form:
-        warp, code, gang = self._warp, self._warp.code, self._warp.gang
+        warp, code, layout = self._warp, self._warp.code, self._warp.layout
         name, axis = register
         if register == WARP_ID:
             return code.binary("udiv", warp.first_thread, WARP)
         if register == LANE:
             firsts = tuple(code.binary("urem", start, WARP) for start in warp.row_starts())
-            return Rows(firsts, 1) if gang.lanes > 1 else firsts[0]
+            return Rows(firsts, 1) if layout.lanes > 1 else firsts[0]
         if name == "bdim":
-            return constant(I64, gang.block[axis])
+            return constant(I64, layout.block[axis])
         if name == "gdim":
-            return code.load(I64, code.offset(LAUNCH, (Launch.GRID + axis) * SLOT))
+            return TableRef(code, LAUNCH).array(LaunchHeader.grid)[axis]
         if name == "bid":
-            return code.load(I64, code.offset(PLACE, axis * SLOT))
+            return TableRef(code, BLOCK).array(BlockState.coordinates)[axis]
 
         def coordinate(thread: Operand) -> Operand:
-            position = code.binary("udiv", code.cast("trunc", thread, I32), gang.period(axis))
-            return code.cast("zext", code.binary("urem", position, gang.block[axis]), I64)
+            position = code.binary("udiv", code.cast("trunc", thread, I32), layout.period(axis))
+            return code.cast("zext", code.binary("urem", position, layout.block[axis]), I64)
 
-        if not gang.varies(axis):
+        if not layout.varies(axis):
             return coordinate(warp.first_thread)
-        if (stride := gang.stride(axis)) is None:
+        if (stride := layout.stride(axis)) is None:
             return Lanes(coordinate(warp.threads))
         return Rows(tuple(map(coordinate, warp.row_starts())), stride)

@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from warpforth.backends.cpu.abi.kernel import SLOT, Report
-from warpforth.backends.cpu.emit.warp import REPORT, write_report
+from warpforth.backends.cpu.abi.kernel import Report
+from warpforth.backends.cpu.emit.calling import (
+    REPORT,
+)
+from warpforth.backends.cpu.emit.tables import ArrayRef
+from warpforth.backends.cpu.emit.warp import write_report
 from warpforth.backends.llvm.text import I1, I64, PTR, Code, Module, Operand, constant, integer
 
 _MASK = Operand(I64, "%mask")
@@ -38,12 +42,12 @@ def accessor(module: Module, name: str, width: int, step: Step, *, many_arrays: 
     )
     with each_lane(code, _MASK) as lane:
         array = lane if many_arrays else constant(I64, 0)
-        base, size, offset = _slot(code, bases, array), _slot(code, sizes, array), _slot(code, offsets, lane)
+        base, size, offset = ArrayRef(code, bases)[array], ArrayRef(code, sizes)[array], ArrayRef(code, offsets)[lane]
         if checked:
             is_valid = code.binary("and", is_inside(code, offset, width, size), is_aligned(code, offset, width))
             with code.leaving_if(code.binary("xor", is_valid, True), expected=False):
                 thread = code.binary("add", first_thread, lane)
-                write_report(code, {Report.TRAP: trap, Report.THREAD: thread, Report.BASE: base, Report.DETAIL: offset})
+                write_report(code, {Report.trap: trap, Report.thread: thread, Report.base: base, Report.detail: offset})
                 code.do("ret i1 true")
         memory = code.offset(code.cast("inttoptr", base, PTR), offset)
         step(code, memory, code.offset(values, code.binary("mul", lane, width)))
@@ -57,7 +61,8 @@ def permuter(module: Module) -> str:
 
     def body(code: Code) -> None:
         with each_lane(code, _MASK) as lane:
-            code.store(_slot(code, values, _slot(code, sources, lane)), _place(code, sources, lane))
+            lanes = ArrayRef(code, sources)
+            lanes[lane] = ArrayRef(code, values)[lanes[lane]]
 
     return _procedure(module, "permute", (_MASK, values, sources), body)
 
@@ -79,8 +84,8 @@ def divider(module: Module) -> str:
 
     def body(code: Code) -> None:
         with each_lane(code, _MASK) as lane:
-            quotient = code.binary("sdiv", _slot(code, dividends, lane), _slot(code, divisors, lane))
-            code.store(quotient, _place(code, dividends, lane))
+            quotient = code.binary("sdiv", ArrayRef(code, dividends)[lane], ArrayRef(code, divisors)[lane])
+            ArrayRef(code, dividends)[lane] = quotient
 
     return _procedure(module, "divide", (_MASK, dividends, divisors), body)
 
@@ -91,14 +96,6 @@ def _procedure(module: Module, name: str, params: Sequence[Operand], body: Calla
         body(code)
         code.do("ret void")
     return name
-
-
-def _place(code: Code, table: Operand, index: Operand) -> Operand:
-    return code.offset(table, code.binary("mul", index, SLOT))
-
-
-def _slot(code: Code, table: Operand, index: Operand) -> Operand:
-    return code.load(I64, _place(code, table, index))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 They are only for warps that do have idle lanes: a stream of masked loads is slower than one of plain loads.
 """
 
-from warpforth.backends.cpu.options import Processor
+from warpforth.backends.cpu.processor import Processor
 from warpforth.backends.llvm.text import PTR, VOID, Code, Operand, Type, constant
 
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from warpforth import dtypes
 from warpforth.backends.cpu.emit import lane_loops, masking
-from warpforth.backends.cpu.emit.bounds import Access, Guard
+from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
 from warpforth.backends.cpu.emit.elements import Elements, stored
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.cpu.options import Processor
+from warpforth.backends.cpu.processor import Processor
 from warpforth.backends.llvm import atomics
 from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, constant, integer, vector
 from warpforth.ir.analysis.ranges import Ranges
@@ -24,134 +24,138 @@ from warpforth.ir.types import Space
 class Memory:
     """Each method takes the operation's operands, the last three of which are the base, the size and the offset."""
 
-    def __init__(self, warp: Warp, ranges: Ranges, elements: Elements, guard: Guard, processor: Processor) -> None:
+    def __init__(
+        self, warp: Warp, ranges: Ranges, elements: Elements, bounds: BoundsChecker, processor: Processor
+    ) -> None:
         self._warp = warp
         self._code = warp.code
         self._ranges = ranges
         self._elements = elements
-        self._guard = guard
+        self._bounds = bounds
         self._processor = processor
 
     def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
         """Gives each element."""
-        code, gang, access = self._code, self._warp.gang, Access(op, *args)
-        dtype, count, element = access.reach.dtype, access.reach.elements, stored(access.reach.dtype)
-        width = access.reach.width
+        code, layout, request = self._code, self._warp.layout, Request(op, *args)
+        dtype, count, element = request.access.dtype, request.access.elements, stored(request.access.dtype)
+        width = request.access.width
 
         def gather() -> None:
-            self._guard.by_lanes(access, "gather", lambda code, memory, own: code.copy(memory, own, width))
+            self._bounds.by_lanes(request, "gather", lambda code, memory, own: code.copy(memory, own, width))
 
-        if access.reach.is_staged:
+        if request.access.is_staged:
             gather()
             return []
-        if access.is_scalar:
-            whole = code.load(element.times(count), self._guard.scalar_address(access), 1)
+        if request.is_scalar:
+            whole = code.load(element.times(count), self._bounds.scalar_address(request), 1)
             return [self._elements.widen(code, code.lane(whole, n), dtype) for n in range(count)]
-        loaded = [code.variable(element.times(gang.lanes)) for _ in range(count)]
+        loaded = [code.variable(element.times(layout.lanes)) for _ in range(count)]
 
         def from_table() -> None:
-            self._transpose(access, to_lanes=False)
+            self._transpose(request, to_lanes=False)
             for n, each in enumerate(loaded):
-                row = code.load(each.type, code.offset(self._guard.staged, n * gang.lanes * dtype.size))
+                row = code.load(each.type, code.offset(self._bounds.staged, n * layout.lanes * dtype.size))
                 code.set(each, self._warp.or_else(row, 0))
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if stride and count > 1:
                 for row, address in enumerate(addresses):
                     code.copy(
-                        address, code.offset(self._guard.staged, row * gang.row_lanes * width), gang.row_lanes * width
+                        address,
+                        code.offset(self._bounds.staged, row * layout.row_lanes * width),
+                        layout.row_lanes * width,
                     )
                 return from_table()
             for n, each in enumerate(loaded):
                 if stride:
-                    rows = [code.load(element.times(gang.row_lanes), address, 1) for address in addresses]
+                    rows = [code.load(element.times(layout.row_lanes), address, 1) for address in addresses]
                 else:
                     places = (code.offset(address, n * dtype.size) for address in addresses)
-                    rows = [code.splat(code.load(element, place, 1), gang.row_lanes) for place in places]
+                    rows = [code.splat(code.load(element, place, 1), layout.row_lanes) for place in places]
                 code.set(each, code.concatenate(rows))
             return None
 
         def by_lanes() -> None:
-            if count == 1 and (active := self._load_active(access)):
+            if count == 1 and (active := self._load_active(request)):
                 return code.set(loaded[0], active)
             gather()
             return from_table()
 
-        self._choose(access, (width, 0), by_rows, by_lanes)
+        self._choose(request, (width, 0), by_rows, by_lanes)
         return [Lanes(self._elements.widen(code, code.get(each), dtype)) for each in loaded]
 
-    def _load_active(self, access: Access) -> Operand | None:
+    def _load_active(self, request: Request) -> Operand | None:
         """One element for each lane, without a call. None if that cannot be done."""
-        code, warp, offset, size = self._code, self._warp, access.offset, access.reach.width
-        element, lanes = stored(access.reach.dtype), warp.gang.row_lanes
-        if not access.has_one_array or warp.is_compact:
+        code, warp, offset, size = self._code, self._warp, request.offset, request.access.width
+        element, lanes = stored(request.access.dtype), warp.layout.row_lanes
+        if not request.has_one_array or warp.is_compact:
             return None
         if isinstance(offset, Rows) and not offset.stride:
-            self._guard.check_active(access)
+            self._bounds.check_active(request)
             # An idle row reads what an active one does.
             spare = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
             pairs = zip(warp.row_bits(), offset.firsts, strict=True)
-            places = (access.address(code, code.select(code.compare("eq", n, 0), spare, own)) for n, own in pairs)
+            places = (request.address(code, code.select(code.compare("eq", n, 0), spare, own)) for n, own in pairs)
             return code.concatenate([code.splat(code.load(element, place, 1), lanes) for place in places])
-        if self._can_mask(access):
-            self._guard.check_active(access)
-            masks = (code.slice(warp.mask, row * lanes, lanes) for row in range(warp.gang.rows))
-            rows = zip((access.address(code, first) for first in warp.firsts(offset)), masks, strict=True)
+        if self._can_mask(request):
+            self._bounds.check_active(request)
+            masks = (code.slice(warp.mask, row * lanes, lanes) for row in range(warp.layout.rows))
+            rows = zip((request.address(code, first) for first in warp.firsts(offset)), masks, strict=True)
             return code.concatenate([masking.load(code, element, *row) for row in rows])
         if not masking.can_gather(self._processor, size):
             return None
-        self._guard.check_active(access)
+        self._bounds.check_active(request)
         start, offsets = constant(I64, 0), warp.vector(offset)
-        if isinstance(offset, Rows) and warp.gang.rows == 1 and abs(offset.stride) * lanes in dtypes.I32.integers:
+        if isinstance(offset, Rows) and warp.layout.rows == 1 and abs(offset.stride) * lanes in dtypes.I32.integers:
             start, offsets = offset.firsts[0], vector(I32, [lane * offset.stride for lane in range(lanes)])
-        elif self._ranges.of(access.op.args[-1]).within(dtypes.I32.integers):
+        elif self._ranges.of(request.op.args[-1]).within(dtypes.I32.integers):
             offsets = code.cast("trunc", offsets, I32)
-        return masking.gather(code, element, access.address(code, start), offsets, warp.mask)
+        return masking.gather(code, element, request.address(code, start), offsets, warp.mask)
 
     def store(self, op: Op, args: Sequence[Form]) -> None:
-        code, warp, values, access = self._code, self._warp, args[:-3], Access(op, *args[-3:])
-        dtype, width, row_lanes = access.reach.dtype, access.reach.width, warp.gang.row_lanes
+        code, warp, values, request = self._code, self._warp, args[:-3], Request(op, *args[-3:])
+        dtype, width, row_lanes = request.access.dtype, request.access.width, warp.layout.row_lanes
 
         def scatter() -> None:
-            self._guard.by_lanes(access, "scatter", lambda code, memory, own: code.copy(own, memory, width))
+            self._bounds.by_lanes(request, "scatter", lambda code, memory, own: code.copy(own, memory, width))
 
-        if access.reach.is_staged:
+        if request.access.is_staged:
             return scatter()
-        if access.is_scalar:
+        if request.is_scalar:
             # Threads that store to one place race, so any one of them may win.
             scalars = (
                 v if isinstance(v, Operand) else code.lane(warp.vector(v), warp.first_lane(warp.mask)) for v in values
             )
             whole = code.pack([self._elements.narrow(code, scalar, dtype) for scalar in scalars])
-            return code.store(whole, self._guard.scalar_address(access), 1)
+            return code.store(whole, self._bounds.scalar_address(request), 1)
         vectors = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
 
         def to_table() -> None:
             for n, each in enumerate(vectors):
-                code.store(each, code.offset(self._guard.staged, n * warp.gang.lanes * dtype.size))
-            self._transpose(access, to_lanes=True)
+                code.store(each, code.offset(self._bounds.staged, n * warp.layout.lanes * dtype.size))
+            self._transpose(request, to_lanes=True)
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if len(vectors) == 1:
                 return self._store_rows(vectors[0], addresses)
             for row, address in enumerate(addresses):
-                code.copy(code.offset(self._guard.staged, row * row_lanes * width), address, row_lanes * width)
+                code.copy(code.offset(self._bounds.staged, row * row_lanes * width), address, row_lanes * width)
             return None
 
         def by_lanes() -> None:
-            if self._can_mask(access):
-                self._guard.check_active(access)
-                return self._store_active(vectors[0], [access.address(code, n) for n in warp.firsts(access.offset)])
+            if self._can_mask(request):
+                self._bounds.check_active(request)
+                return self._store_active(vectors[0], [request.address(code, n) for n in warp.firsts(request.offset)])
             to_table()
             return scatter()
 
         if len(vectors) == 1:
-            return self._choose(access, (width,), by_rows, by_lanes)
+            return self._choose(request, (width,), by_rows, by_lanes)
         to_table()
-        return self._choose(access, (width,), by_rows, scatter, only_if=[] if warp.is_full else [warp.all(warp.mask)])
+        return self._choose(request, (width,), by_rows, scatter, only_if=[] if warp.is_full else [warp.all(warp.mask)])
 
     def _store_rows(self, values: Operand, addresses: Sequence[Operand]) -> None:
-        code, warp, lanes = self._code, self._warp, self._warp.gang.row_lanes
+        code, warp, lanes = self._code, self._warp, self._warp.layout.row_lanes
         done = code.label("stored")
         if not warp.is_full:  # masked stores are slow on some processors, so they are only for when they are needed
             with code.leaving_if(code.binary("xor", warp.all(warp.mask), True), expected=False):
@@ -162,38 +166,38 @@ class Memory:
         code.continue_at(done)
 
     def _store_active(self, values: Operand, addresses: Sequence[Operand]) -> None:
-        code, lanes = self._code, self._warp.gang.row_lanes
+        code, lanes = self._code, self._warp.layout.row_lanes
         for row, address in enumerate(addresses):
             part, mask = (code.slice(each, row * lanes, lanes) for each in (values, self._warp.mask))
             masking.store(code, part, address, mask)
 
-    def _transpose(self, access: Access, *, to_lanes: bool) -> None:
+    def _transpose(self, request: Request, *, to_lanes: bool) -> None:
         """Between a row of the table for each element, and each lane's elements side by side."""
-        if (count := access.reach.elements) > 1:
-            shape = (count, self._warp.gang.lanes)
+        if (count := request.access.elements) > 1:
+            shape = (count, self._warp.layout.lanes)
             name = lane_loops.transposer(
-                self._code.module, access.reach.dtype.size, *(shape if to_lanes else shape[::-1])
+                self._code.module, request.access.dtype.size, *(shape if to_lanes else shape[::-1])
             )
-            self._code.call(VOID, name, self._guard.staged)
+            self._code.call(VOID, name, self._bounds.staged)
 
     def update(self, op: Op, args: Sequence[Form]) -> Lanes:
         """Only global memory needs the processor's atomics: one worker runs all of a block's threads, in turn."""
-        code, warp, values, access = self._code, self._warp, args[:-3], Access(op, *args[-3:])
-        dtype, ordering = access.reach.dtype, "acquire" if access.reach.space is Space.GLOBAL else None
+        code, warp, values, request = self._code, self._warp, args[:-3], Request(op, *args[-3:])
+        dtype, ordering = request.access.dtype, "acquire" if request.access.space is Space.GLOBAL else None
         rows = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
-        code.store(code.concatenate(rows), self._guard.staged)
+        code.store(code.concatenate(rows), self._bounds.staged)
 
         def step(code: Code, memory: Operand, own: Operand) -> None:
-            places = (code.offset(own, n * warp.gang.lanes * dtype.size) for n in range(len(values)))
+            places = (code.offset(own, n * warp.layout.lanes * dtype.size) for n in range(len(values)))
             given = [code.load(integer(dtype.size), place, 1) for place in places]
             code.store(atomics.update(code, op.opcode, dtype, memory, given, self._elements, ordering), own, 1)
 
-        self._guard.by_lanes(access, f"{op.opcode.name}.{dtype}.{ordering}", step)
-        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._guard.staged), dtype))
+        self._bounds.by_lanes(request, f"{op.opcode.name}.{dtype}.{ordering}", step)
+        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._bounds.staged), dtype))
 
     def _choose(
         self,
-        access: Access,
+        request: Request,
         strides: Sequence[int],
         by_rows: Callable[[Sequence[Operand], int], None],
         by_lanes: Callable[[], None],
@@ -201,45 +205,45 @@ class Memory:
     ) -> None:
         code, warp = self._code, self._warp
         done = code.label("moved")
-        for rows, conditions in self._as_rows(access, strides):
-            conditions += [*only_if, *self._allow_whole_rows(access, rows)]
-            addresses = [access.address(code, first) for first in rows.firsts]
+        for rows, conditions in self._as_rows(request, strides):
+            conditions += [*only_if, *self._allow_whole_rows(request, rows)]
+            addresses = [request.address(code, first) for first in rows.firsts]
             if not conditions:
                 return by_rows(addresses, rows.stride)
-            with code.leaving_if(self._code.all_of(conditions), expected=isinstance(access.offset, Rows) or None):
+            with code.leaving_if(self._code.all_of(conditions), expected=isinstance(request.offset, Rows) or None):
                 by_rows(addresses, rows.stride)
                 code.jump(done)
-            if warp.is_full and isinstance(access.offset, Rows):  # no idle lane can be to blame
-                self._guard.fault(access)
+            if warp.is_full and isinstance(request.offset, Rows):  # no idle lane can be to blame
+                self._bounds.fault(request)
                 return code.place(done)
         by_lanes()
         return code.continue_at(done)
 
-    def _allow_whole_rows(self, access: Access, rows: Rows) -> list[Operand]:
+    def _allow_whole_rows(self, request: Request, rows: Rows) -> list[Operand]:
         """The tests that idle lanes may be moved too."""
-        warp, reach = self._warp, access.reach
-        span = rows.stride * warp.gang.row_lanes or reach.width
-        if not warp.is_full and self._guard.is_proved(access) and self._can_mask(access):
+        warp, access = self._warp, request.access
+        span = rows.stride * warp.layout.row_lanes or access.width
+        if not warp.is_full and self._bounds.is_proved(request) and self._can_mask(request):
             return [warp.all(warp.mask)]  # which neighbouring accesses share
-        each_row = (self._guard.conditions(access, first, span, is_all_active=warp.is_full) for first in rows.firsts)
+        each_row = (self._bounds.conditions(request, first, span, is_all_active=warp.is_full) for first in rows.firsts)
         return [test for tests in each_row for test in tests]
 
-    def _can_mask(self, access: Access) -> bool:
+    def _can_mask(self, request: Request) -> bool:
         """Whether its rows are contiguous, and the processor can move only their active lanes."""
-        offset, reach = access.offset, access.reach
-        is_contiguous = isinstance(offset, Rows) and offset.stride == reach.width and reach.elements == 1
-        has_fast_path = access.has_one_array and not self._warp.is_compact
-        return is_contiguous and has_fast_path and masking.can_move(self._processor, reach.width)
+        offset, access = request.offset, request.access
+        is_contiguous = isinstance(offset, Rows) and offset.stride == access.width and access.elements == 1
+        has_fast_path = request.has_one_array and not self._warp.is_compact
+        return is_contiguous and has_fast_path and masking.can_move(self._processor, access.width)
 
-    def _as_rows(self, access: Access, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
+    def _as_rows(self, request: Request, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
         """Each way in which the offsets might be rows of one of these strides, with the tests that they are."""
-        code, warp, offset = self._code, self._warp, access.offset
-        if not access.has_one_array or warp.is_compact:
+        code, warp, offset = self._code, self._warp, request.offset
+        if not request.has_one_array or warp.is_compact:
             return
         if isinstance(offset, Rows) and offset.stride in strides:
             yield offset, []
-        elif isinstance(offset, Lanes) and access.reach.elements == 1:
-            heads = tuple(code.lane(offset.vector, n) for n in range(0, warp.gang.lanes, warp.gang.row_lanes))
+        elif isinstance(offset, Lanes) and request.access.elements == 1:
+            heads = tuple(code.lane(offset.vector, n) for n in range(0, warp.layout.lanes, warp.layout.row_lanes))
             firsts = tuple(code.binary("add", head, offset.addend or 0) for head in heads)
             for stride in strides:
                 matches = code.compare("eq", offset.vector, warp.vector(Rows(heads, stride)))

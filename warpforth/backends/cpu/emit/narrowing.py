@@ -96,16 +96,16 @@ class Narrowing:
 
     def _compare_rows(self, test: str, left: Form, right: Form) -> Operand | None:
         """Compares the lanes' constant steps with the gap between the rows' starts, clamped: mostly one byte each."""
-        code, warp, gang = self._code, self._warp, self._warp.gang
+        code, warp, layout = self._code, self._warp, self._warp.layout
         if max(abs(_stride(left)), abs(_stride(right))) > _LARGEST_COMPARED_STRIDE:
             return None
         stride = _stride(left) - _stride(right)
-        bound = abs(stride) * gang.row_lanes + 1
+        bound = abs(stride) * layout.row_lanes + 1
         type, gaps = I8 if bound in dtypes.I8.integers else I32, []
         for start, end in zip(warp.firsts(left), warp.firsts(right), strict=True):
             gap = self._clamp(code.binary("sub", end, start), bound)
-            gaps.append(code.splat(code.cast("trunc", gap, type), gang.row_lanes))
-        steps = vector(type, [lane * stride for lane in range(gang.row_lanes)] * gang.rows)
+            gaps.append(code.splat(code.cast("trunc", gap, type), layout.row_lanes))
+        steps = vector(type, [lane * stride for lane in range(layout.row_lanes)] * layout.rows)
         return code.compare(test, steps, code.concatenate(gaps))
 
     def _clamp(self, number: Operand, bound: int) -> Operand:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from warpforth.backends.cpu.abi.kernel import Cause, Report, Trap
+from warpforth.backends.cpu.abi.kernel import Report
+from warpforth.backends.cpu.abi.places import Cause, Print, Trap
 from warpforth.backends.cpu.analysis import opcodes as own_opcodes
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.emit import host_calls, lane_loops
-from warpforth.backends.cpu.emit.bounds import Access, Guard
+from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
 from warpforth.backends.cpu.emit.checks import Checks
 from warpforth.backends.cpu.emit.elements import Elements
 from warpforth.backends.cpu.emit.memory import Memory
@@ -16,13 +17,15 @@ from warpforth.backends.cpu.emit.private_arrays import PrivateVectors
 from warpforth.backends.cpu.emit.shuffles import Exchanges
 from warpforth.backends.cpu.emit.tiles import Tiles
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.cpu.math import exponentials, library_calls
+from warpforth.backends.cpu.math import exponentials, libmvec, library_calls
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.printing import line_format
 from warpforth.backends.llvm.text import DOUBLE, I64, VOID, Operand, Variable, constant
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op, Value, integer_of
+from warpforth.ir.types import Basic, Precision
 
 # Below this, a quotient of doubles truncates to the exact quotient of the integers.
 _EXACT_IN_A_DOUBLE = 2**52
@@ -38,6 +41,7 @@ class Operations:
         arithmetic: Arithmetic,
         narrowing: Narrowing,
         options: Options,
+        precision: Precision,
         vectors: Operand,
     ) -> None:
         self._warp = warp
@@ -45,11 +49,13 @@ class Operations:
         self._shapes = shapes
         self._ranges = ranges
         self._arithmetic = arithmetic
+        self._file = options.file
+        self._precision = precision
         self._checks_bounds = options.bounds_check
-        self._library = library_calls.vector_library(options.processor.features)
+        self._library = libmvec.functions(options.processor)
         elements = Elements(arithmetic.float, options.processor)
-        self._guard = Guard(warp, ranges, checked=options.bounds_check)
-        self._memory = Memory(warp, ranges, elements, self._guard, options.processor)
+        self._bounds = BoundsChecker(warp, ranges, checked=options.bounds_check)
+        self._memory = Memory(warp, ranges, elements, self._bounds, options.processor)
         self._private = PrivateVectors(warp, elements, vectors)
         self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
@@ -67,7 +73,7 @@ class Operations:
                 self._parts[op] = self._tiles.multiply(op.attribute, args)
                 return self._parts[op][0]
             case own_opcodes.DEAL:
-                self._parts[op] = self._tiles.deal(self._guard.staged, transposes=op.attribute)
+                self._parts[op] = self._tiles.deal(self._bounds.staged, transposes=op.attribute)
                 return self._parts[op][0]
             case opcodes.PART:
                 return self._parts[op.args[0]][int(op.attribute)]
@@ -82,7 +88,7 @@ class Operations:
             case own_opcodes.OWN_STORE:
                 self._private.store(op, args)
             case own_opcodes.CHECK:
-                self._guard.check(Access(op, *args))
+                self._bounds.check(Request(op, *args))
             case opcodes.FENCE:
                 code.do("fence seq_cst")
             case opcodes.BOUNDED:
@@ -90,12 +96,14 @@ class Operations:
                     self._checks.index(op, *args)
                 return args[0]
             case opcodes.FAULT_IF:
-                self._checks.fault_if(Trap(Cause(op.attribute), op.site), args[0], {Report.DETAIL: args[1]})
+                self._checks.fault_if(Trap(Cause(op.attribute), op.site), args[0], {Report.detail: args[1]})
             case opcodes.ASSERT:
-                fails = self._warp.each(lambda holds: code.binary("xor", holds, True), args[0])
+                fails = self._warp.apply(lambda holds: code.binary("xor", holds, True), args[0])
                 self._checks.fault_if(Trap(Cause.ASSERTION, op.site), fails, {})
             case opcodes.PRINT:
-                host_calls.notify(self._warp, Trap(Cause.PRINT, op.site, op), args)
+                format = line_format(op, self._file, self._precision, integer="d")
+                are_floats = tuple(arg.type is Basic.FLOAT for arg in op.args)
+                host_calls.call_host(self._warp, Print(format, are_floats), args)
             case opcodes.BALLOT:
                 return self._exchanges.ballot(*args)
             case _ if opcode in opcodes.SHUFFLES:
@@ -187,4 +195,4 @@ class Operations:
 
     @cached_property
     def _tables(self) -> list[Variable]:
-        return [self._code.variable(I64.times(self._warp.gang.lanes)) for _ in range(2)]
+        return [self._code.variable(I64.times(self._warp.layout.lanes)) for _ in range(2)]

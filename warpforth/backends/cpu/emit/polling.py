@@ -1,45 +1,44 @@
 """How running code learns that it must stop: for another block's fault, a timeout or Ctrl-C.
 
-Each long loop and each block burns fuel, one unit for each operation, and a worker looks up when that runs out.
+Each block and each long loop subtracts its operations from a countdown, and the worker polls when that runs out.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from warpforth.backends.cpu.abi.kernel import SLOT, Control, Report
-from warpforth.backends.cpu.emit.warp import REPORT
-from warpforth.backends.llvm.text import I64, PTR, VOID, Code, Module, Operand, constant
+from warpforth.backends.cpu.abi.kernel import Control, Report
+from warpforth.backends.cpu.emit.calling import CONTROL, REPORT, BlockState
+from warpforth.backends.cpu.emit.tables import TableRef, is_not_null
+from warpforth.backends.llvm.text import I64, VOID, Code, Module, Operand
 
-CONTROL = Operand(PTR, "%control")
-# About a tenth of a millisecond's worth, and for the slowest operations a few tens.
-TANK = 2**18
-_LOOK_UP = "look_up"
+# In operations: about a tenth of a millisecond, and for the slowest operations a few tens of milliseconds.
+INTERVAL = 2**18
+_POLL = "poll"
 
 
 def must_stop(code: Code, block: Operand) -> Operand:
-    stop_from = code.value(I64, f"load volatile i64, {code.offset(CONTROL, Control.STOP_FROM * SLOT)}, align 8")
-    return code.compare("uge", block, stop_from)
+    """Whether the block with this number has been told to stop."""
+    stop_from = TableRef(code, CONTROL).address_of(Control.stop_from)
+    return code.compare("uge", block, code.value(I64, f"load volatile i64, {stop_from}, align 8"))
 
 
 @contextmanager
-def burning(code: Code, fuel: Operand, operations: int) -> Iterator[None]:
-    """`fuel` is its address. The code inside runs each time that the worker has looked up."""
-    left = code.binary("sub", code.load(I64, fuel), min(operations, TANK + 1))
-    code.store(left, fuel)
+def when_due(code: Code, block: TableRef, operations: int) -> Iterator[None]:
+    """Counts `operations` down. When the countdown runs out the worker polls, and then the code inside runs."""
+    left = block.add(BlockState.operations_until_poll, -min(operations, INTERVAL + 1))
     with code.when(code.compare("slt", left, 0), expected=False):
-        code.store(constant(I64, TANK), fuel)
-        code.call(VOID, _looker(code.module), CONTROL, REPORT)
+        block[BlockState.operations_until_poll] = INTERVAL
+        code.call(VOID, _poll_function(code.module), CONTROL, REPORT)
         yield
 
 
-def _looker(module: Module) -> str:
-    if _LOOK_UP not in module.functions:
-        code = Code(module, _LOOK_UP, f"internal void @{_LOOK_UP}({CONTROL}, {REPORT}) cold noinline nounwind")
-        attend = code.load(PTR, code.offset(REPORT, Report.ATTEND * SLOT))
-        with code.when(code.compare("ne", attend, Operand(PTR, "null"))):
+def _poll_function(module: Module) -> str:
+    if _POLL not in module.functions:
+        code = Code(module, _POLL, f"internal void @{_POLL}({CONTROL}, {REPORT}) cold noinline nounwind")
+        on_poll = TableRef(code, REPORT)[Report.on_poll]
+        with code.when(is_not_null(code, on_poll)):
             # It touches nothing of the kernel's, and saying so lets loads stay out of loops.
-            code.do(
-                f"call void {attend.name}({CONTROL}) nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
-            )
+            effects = "nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
+            code.do(f"call void {on_poll.name}({CONTROL}) {effects}")
         code.do("ret void")
-    return _LOOK_UP
+    return _POLL

@@ -26,17 +26,17 @@ class Prefetcher:
         self._hopping = {
             loop
             for loop, counter in counters
-            if counter and shapes.stride(counter.variable) and integer_of(counter.step) != warp.gang.lanes
+            if counter and shapes.stride(counter.variable) and integer_of(counter.step) != warp.layout.lanes
         }
 
     def after(self, load: Op, base: Form, offset: Form, loops: Sequence[Loop]) -> None:
         """`loops` are those around it, the innermost last."""
-        code, gang, width = self._warp.code, self._warp.gang, load.attribute.width
+        code, layout, width = self._warp.code, self._warp.layout, load.attribute.width
         if load.attribute.space is not Space.GLOBAL or (loops and loops[-1] not in self._hopping):
             return
         if isinstance(base, Operand) and isinstance(offset, Rows) and offset.stride == width:
-            ahead = min(_BLOCKS_AHEAD * gang.block[0] * width, _MOST_BYTES_AHEAD)
+            ahead = min(_BLOCKS_AHEAD * layout.block[0] * width, _MOST_BYTES_AHEAD)
             for first in offset.firsts:
                 start = code.offset(code.cast("inttoptr", base, PTR), first)
-                for distance in range(ahead, ahead + gang.row_lanes * width, _LINE):
+                for distance in range(ahead, ahead + layout.row_lanes * width, _LINE):
                     code.call(VOID, "llvm.prefetch.p0", code.offset(start, distance), *_FOR_READING_INTO_EVERY_CACHE)

@@ -1,20 +1,11 @@
 """Private arrays that a warp's lanes always index alike. Each element is one vector, which can stay in registers."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from warpforth.backends.cpu.emit.elements import Elements, stored
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Warp
 from warpforth.backends.llvm.text import Operand
-from warpforth.dtypes import DType
 from warpforth.ir.nodes import Op
-
-
-class Slot(NamedTuple):
-    """The attribute of an access: where its array starts among one lane's bytes."""
-
-    start: int
-    dtype: DType
 
 
 class PrivateVectors:
@@ -25,7 +16,7 @@ class PrivateVectors:
 
     def load(self, op: Op, offset: Form) -> Lanes:
         code, dtype = self._warp.code, op.attribute.dtype
-        vector = code.load(stored(dtype).times(self._warp.gang.lanes), self._address(op, offset), dtype.size)
+        vector = code.load(stored(dtype).times(self._warp.layout.lanes), self._address(op, offset), dtype.size)
         return Lanes(self._elements.widen(code, vector, dtype))
 
     def store(self, op: Op, args: Sequence[Form]) -> None:
@@ -39,5 +30,5 @@ class PrivateVectors:
         assert isinstance(offset, Operand)
         code = self._warp.code
         return code.offset(
-            self._base, code.binary("mul", code.binary("add", offset, op.attribute.start), self._warp.gang.lanes)
+            self._base, code.binary("mul", code.binary("add", offset, op.attribute.start), self._warp.layout.lanes)
         )

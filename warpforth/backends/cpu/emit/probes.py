@@ -3,68 +3,80 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from warpforth.backends.cpu.abi.kernel import SLOT, Cause, Launch, Trap
-from warpforth.backends.cpu.abi.sanitizer import Flag, Kind, WatchedSite
-from warpforth.backends.cpu.analysis import race_free_loads
-from warpforth.backends.cpu.analysis.warp_layout import MOST_ROWS
-from warpforth.backends.cpu.emit import host_calls
-from warpforth.backends.cpu.emit.inputs import LAUNCH
+from warpforth.backends.cpu.abi import sanitizer
+from warpforth.backends.cpu.abi.kernel import LaunchHeader
+from warpforth.backends.cpu.abi.places import ArrayAccess, Event, EventKind, Numbering
+from warpforth.backends.cpu.abi.sanitizer import MOST_ROWS, AccessSite, Kind
+from warpforth.backends.cpu.analysis.race_free_loads import race_free_loads
+from warpforth.backends.cpu.emit.calling import LAUNCH
+from warpforth.backends.cpu.emit.host_calls import call_host
+from warpforth.backends.cpu.emit.tables import NULL, TableRef
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.cpu.sanitizer import library
 from warpforth.backends.llvm.text import I64, VOID, Code, Operand, Variable, constant
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Node, Op, acquiring_atomics
+from warpforth.ir.nodes import Node, Op, acquiring_atomics, integer_of
 from warpforth.ir.types import Space
 from warpforth.limits import WARP
 
 _KINDS = {opcodes.LOAD: Kind.LOAD, opcodes.STORE: Kind.STORE, **dict.fromkeys(opcodes.ATOMICS, Kind.ATOMIC)}
 
 
-def call(code: Code, entry: str, *args: Operand) -> None:
-    code.call(VOID, entry, code.load(I64, code.offset(LAUNCH, Launch.WATCH * SLOT)), *args, attributes="nounwind")
+def call_sanitizer(code: Code, entry: str, *args: Operand) -> None:
+    """Calls one of `abi.sanitizer.ENTRIES`."""
+    code.call(VOID, entry, TableRef(code, LAUNCH)[LaunchHeader.sanitizer], *args, attributes="nounwind")
 
 
 class Probes:
+    """Instruments a warp function for the sanitizer, and numbers the accesses as it goes."""
+
     def __init__(self, warp: Warp, body: Sequence[Node]) -> None:
-        self.sites: list[WatchedSite] = []
+        self.sites = Numbering[AccessSite]()
         self._warp = warp
-        self._quiet = race_free_loads.quiet_loads(body)
-        # With none of these no atomic orders anything, and the host need not hear of any.
+        self._race_free = race_free_loads(body)
+        # With none of these no atomic orders anything, so Python need not be told of any.
         self._acquiring = acquiring_atomics(body)
 
     def after(self, op: Op, args: Sequence[Form]) -> None:
+        """Writes the probe, if any, that follows an operation."""
+        warp = self._warp
         if op.opcode in _KINDS and op.attribute.space is not Space.PRIVATE:
-            self._access(op, args[-3], args[-1])
+            self._after_access(op, op.attribute, args[-3], args[-1])
         elif op.opcode is opcodes.WARP_SYNC:
-            call(self._warp.code, library.SYNC_WARP)
-        elif op.opcode in (opcodes.FENCE, opcodes.COPY_COMMIT, opcodes.COPY_WAIT):
-            host_calls.notify(self._warp, Trap(Cause.EVENT, op.site, op), args)
+            call_sanitizer(warp.code, sanitizer.SYNC_WARP)
+        elif op.opcode is opcodes.FENCE:
+            call_host(warp, Event(EventKind.FENCE))
+        elif op.opcode is opcodes.COPY_COMMIT:
+            call_host(warp, Event(EventKind.COPY_COMMIT))
+        elif op.opcode is opcodes.COPY_WAIT:
+            call_host(warp, Event(EventKind.COPY_WAIT, pending_groups=max(integer_of(op.args[0]) or 0, 0)))
 
-    def _access(self, op: Op, base: Form, offset: Form) -> None:
-        warp, code, gang, kind = self._warp, self._warp.code, self._warp.gang, _KINDS[op.opcode]
-        flags = Flag.READS * (op.opcode not in (opcodes.STORE, opcodes.ATOMIC_SWAP))
-        flags |= Flag.IS_QUIET * (op in self._quiet) | Flag.IS_ASYNC * op.attribute.is_async
-        self.sites.append(WatchedSite(op, kind, flags, op in self._acquiring))
-        request = (constant(I64, len(self.sites)), warp.first_thread, warp.bits(warp.mask))
-        has_one_array = len(op.attribute.arrays) == 1
+    def _after_access(self, op: Op, access: ArrayAccess, base: Form, offset: Form) -> None:
+        warp, code, kind = self._warp, self._warp.code, _KINDS[op.opcode]
+        reads = op.opcode not in (opcodes.STORE, opcodes.ATOMIC_SWAP)
+        number = self.sites.add(AccessSite(op.site, access, kind, reads=reads, is_race_free=op in self._race_free))
+        request = (constant(I64, number), warp.first_thread, warp.bits(warp.mask))
+        has_one_array = len(access.arrays) == 1
         if has_one_array and not isinstance(offset, Lanes):
             firsts = warp.firsts(offset)
-            shape = (gang.row_lanes.bit_length() - 1, offset.stride if isinstance(offset, Rows) else 0)
+            row_shift = constant(I64, warp.layout.row_lanes.bit_length() - 1)
+            stride = constant(I64, offset.stride if isinstance(offset, Rows) else 0)
             padding = [firsts[0]] * (MOST_ROWS - len(firsts))
-            call(code, library.ROWS, *request, *(constant(I64, each) for each in shape), *firsts, *padding)
+            call_sanitizer(code, sanitizer.ACCESS_ROWS, *request, row_shift, stride, *firsts, *padding)
         else:
-            bases = constant(I64, 0) if has_one_array else self._spilt(base, self._tables[1])
+            bases = NULL if has_one_array else self._spill(base, self._buffers[1])
             origin = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
-            call(code, library.LANES, *request, self._spilt(offset, self._tables[0]), bases, origin)
-        if (kind is Kind.STORE and op.attribute.is_async) or (kind is Kind.ATOMIC and self._acquiring):
-            address = warp.each(lambda left, right: code.binary("add", left, right), base, offset)
-            host_calls.notify(warp, Trap(Cause.EVENT, op.site, op), [address])
+            call_sanitizer(code, sanitizer.ACCESS_LANES, *request, self._spill(offset, self._buffers[0]), bases, origin)
+        if kind is Kind.STORE and access.is_async:
+            call_host(warp, Event(EventKind.COPY_START))
+        elif kind is Kind.ATOMIC and self._acquiring:
+            event = Event(EventKind.ATOMIC, is_shared=access.space is Space.SHARED, acquires=op in self._acquiring)
+            call_host(warp, event, [warp.apply(lambda left, right: code.binary("add", left, right), base, offset)])
 
     @cached_property
-    def _tables(self) -> list[Variable]:
+    def _buffers(self) -> list[Variable]:
+        """Room for each lane's offset, and for each lane's base."""
         return [self._warp.code.variable(I64.times(WARP), 0) for _ in range(2)]
 
-    def _spilt(self, form: Form, table: Variable) -> Operand:
-        code = self._warp.code
-        code.store(self._warp.vector(form), table.address)
-        return code.cast("ptrtoint", table.address, I64)
+    def _spill(self, form: Form, buffer: Variable) -> Operand:
+        self._warp.code.store(self._warp.vector(form), buffer.address)
+        return buffer.address

@@ -4,6 +4,7 @@ import math
 import operator
 from functools import cached_property
 
+from warpforth.backends.cpu.analysis.shapes import is_broadcast
 from warpforth.backends.cpu.emit import lane_loops
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Warp
 from warpforth.backends.llvm.text import I64, VOID, Operand, Variable, constant, integer, vector
@@ -20,10 +21,6 @@ _SOURCES = {
 _JUNK_INTEGER = -0x2152_4111
 
 
-def is_broadcast(op: Op) -> bool:
-    return op.opcode is opcodes.SHFL and (lane := integer_of(op.args[1])) is not None and 0 <= lane < WARP
-
-
 class Exchanges:
     def __init__(self, warp: Warp) -> None:
         self._warp = warp
@@ -34,7 +31,7 @@ class Exchanges:
         return warp.bits(self._code.binary("and", warp.vector(votes), warp.mask))
 
     def shuffle(self, op: Op, value: Form, selector: Form) -> Form:
-        code, warp, lanes = self._code, self._warp, self._warp.gang.lanes
+        code, warp, lanes = self._code, self._warp, self._warp.layout.lanes
         if isinstance(value, Operand):
             return value if isinstance(selector, Operand) else Lanes(warp.vector(value))
         own = warp.vector(value)
@@ -53,7 +50,7 @@ class Exchanges:
         return Lanes(self._permute(op, whole, warp.vector(selector)))
 
     def _permute(self, op: Op, whole: Operand, selectors: Operand) -> Operand:
-        code, own = self._code, vector(I64, range(self._warp.gang.lanes))
+        code, own = self._code, vector(I64, range(self._warp.layout.lanes))
         sources = code.binary(_SOURCES[op.opcode][0], own, selectors) if op.opcode in _SOURCES else selectors
         bits = integer(4 if whole.type.element == "float" else 8)
         values, results = self._tables
@@ -66,4 +63,4 @@ class Exchanges:
 
     @cached_property
     def _tables(self) -> list[Variable]:
-        return [self._code.variable(I64.times(lanes)) for lanes in (WARP, self._warp.gang.lanes)]
+        return [self._code.variable(I64.times(lanes)) for lanes in (WARP, self._warp.layout.lanes)]

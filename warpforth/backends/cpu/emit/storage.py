@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 
-from warpforth.backends.cpu.abi.kernel import ALIGNMENT, SLOT
+from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD
 from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD
 from warpforth.backends.cpu.analysis.shapes import Shapes
+from warpforth.backends.cpu.emit.calling import (
+    FRAME,
+    FrameHeader,
+)
 from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.shared_memory import round_up
-from warpforth.backends.llvm.text import I32, I64, PTR, Operand, Type, Variable, constant
+from warpforth.backends.llvm.text import I32, I64, Operand, Type, Variable, constant
 from warpforth.ir.nodes import Const, Op, Value
 
-# Holds what must outlast a barrier. Its first slot is the mask of the lanes that have not ended by `EXIT`.
-FRAME = Operand(PTR, "%frame")
 _MOST_STACK_BYTES = 32 * 1024
 
 
@@ -40,7 +42,7 @@ class Storage:
         inputs: Inputs,
         saved: set[Value],
     ) -> None:
-        self.frame_size = SLOT
+        self.frame_size = FrameHeader.SIZE
         self._type_of = arithmetic.type_of
         self._warp = warp
         self._code = warp.code
@@ -56,7 +58,7 @@ class Storage:
         """On the stack if it can be, where LLVM is freer with it."""
         if not outlasts_barriers and size <= _MOST_STACK_BYTES:
             return self._code.variable(Type(f"[{size} x i8]")).address
-        start = round_up(self.frame_size, min(size or SLOT, ALIGNMENT))
+        start = round_up(self.frame_size, min(size or WORD, CACHE_LINE))
         self.frame_size = start + size if size else self.frame_size
         return self._code.offset(FRAME, start)
 
@@ -66,8 +68,8 @@ class Storage:
             self._slots[value] = [self._save(part) for part in _parts(form)]
 
     def _save(self, part: Operand) -> int:
-        size = SLOT * max(part.type.lanes, 1)
-        offset = round_up(self.frame_size, min(size, ALIGNMENT))
+        size = WORD * max(part.type.lanes, 1)
+        offset = round_up(self.frame_size, min(size, CACHE_LINE))
         self.frame_size = offset + size
         self._code.store(part, self._code.offset(FRAME, offset))
         return offset
@@ -86,14 +88,14 @@ class Storage:
 
     def declare(self, values: Sequence[Value]) -> None:
         """Makes the variables through which edges pass these values."""
-        gang = self._warp.gang
+        layout = self._warp.layout
         for value in values:
             if self._shapes.is_uniform(value):
                 types = [self._type_of(value.type)]
             elif self._shapes.stride(value) is None:
-                types = [(I32 if self._narrowing.fits(value) else self._type_of(value.type)).times(gang.lanes)]
+                types = [(I32 if self._narrowing.fits(value) else self._type_of(value.type)).times(layout.lanes)]
             else:
-                types = [I64] * gang.rows
+                types = [I64] * layout.rows
             # The zeros tell the optimiser that no value is live before this point.
             initial = None if self._warp.is_compact else 0
             self._variables[value] = [self._code.variable(type, initial) for type in types]

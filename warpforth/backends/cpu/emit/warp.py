@@ -4,13 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from warpforth.backends.cpu.abi.kernel import SLOT, Report, Status, Trap, Traps
-from warpforth.backends.cpu.analysis.warp_layout import Gang
-from warpforth.backends.llvm.text import I1, I64, PTR, Code, Immediate, Operand, Type, constant, vector
+from warpforth.backends.cpu.abi.kernel import Report
+from warpforth.backends.cpu.abi.places import HostCall, Numbering, Trap
+from warpforth.backends.cpu.abi.table import Integer
+from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
+from warpforth.backends.cpu.emit.calling import (
+    REPORT,
+    WARP_INDEX,
+    Status,
+)
+from warpforth.backends.cpu.emit.tables import TableRef
+from warpforth.backends.llvm.text import I1, I64, Code, Immediate, Operand, Type, constant, vector
 from warpforth.dtypes import wrap
 
-REPORT = Operand(PTR, "%report")
-WARP_INDEX = Operand(I64, "%warp")
 LARGEST_STRIDE = 2**32  # a larger one could wrap round within a row
 
 
@@ -32,26 +38,28 @@ class Lanes(NamedTuple):
 Form = Operand | Rows | Lanes
 
 
-def write_report(code: Code, slots: dict[Report, Immediate]) -> None:
-    for slot, value in slots.items():
-        code.store(value if isinstance(value, Operand) else constant(I64, value), code.offset(REPORT, slot * SLOT))
+def write_report(code: Code, fields: dict[Integer, Immediate]) -> None:
+    """Sets fields of this worker's `Report`."""
+    for field, value in fields.items():
+        TableRef(code, REPORT)[field] = value
 
 
 class Warp:
     """Code never runs with an empty mask, so a scalar operation is always some thread's."""
 
-    def __init__(self, code: Code, gang: Gang, traps: Traps, *, is_compact: bool) -> None:
+    def __init__(self, code: Code, layout: WarpLayout, *, is_compact: bool) -> None:
         self.code = code
-        self.gang = gang
-        self.traps = traps
+        self.layout = layout
+        self.traps = Numbering[Trap]()
+        self.host_calls = Numbering[HostCall]()
         self.is_compact = is_compact  # whether to leave out every fast path, for the sake of the time to compile
-        self.mask_type = I1.times(gang.lanes)
-        self.first_thread = code.binary("mul nuw nsw", WARP_INDEX, gang.lanes)
+        self.mask_type = I1.times(layout.lanes)
+        self.first_thread = code.binary("mul nuw nsw", WARP_INDEX, layout.lanes)
         self.threads = self.vector(Rows(self.row_starts(), 1))
-        self.launched = code.compare("ult", self.threads, gang.threads) if gang.is_padded else self.all_lanes
+        self.launched = code.compare("ult", self.threads, layout.threads) if layout.is_padded else self.all_lanes
         self._mask = code.variable(self.mask_type, self.launched)
         # Whether every lane is known, when compiling, to be active here.
-        self.is_full = not gang.is_padded
+        self.is_full = not layout.is_padded
 
     @property
     def all_lanes(self) -> Operand:
@@ -66,35 +74,35 @@ class Warp:
         self.is_full = is_full
 
     def row_starts(self) -> tuple[Operand, ...]:
-        starts = range(0, self.gang.lanes, self.gang.row_lanes)
+        starts = range(0, self.layout.lanes, self.layout.row_lanes)
         return tuple(self.code.binary("add nuw nsw", self.first_thread, start) for start in starts)
 
     def firsts(self, form: Form) -> tuple[Operand, ...]:
         assert not isinstance(form, Lanes)
-        return form.firsts if isinstance(form, Rows) else (form,) * self.gang.rows
+        return form.firsts if isinstance(form, Rows) else (form,) * self.layout.rows
 
     def vector(self, form: Form) -> Operand:
-        code, gang = self.code, self.gang
+        code, layout = self.code, self.layout
         if isinstance(form, Operand):
-            return code.splat(form, gang.lanes)
+            return code.splat(form, layout.lanes)
         if isinstance(form, Lanes):
             return code.binary("add", form.vector, self.vector(form.addend)) if form.addend else form.vector
-        firsts = code.concatenate([code.splat(first, gang.row_lanes) for first in form.firsts])
-        steps = [wrap(lane * form.stride) for lane in range(gang.row_lanes)] * gang.rows
+        firsts = code.concatenate([code.splat(first, layout.row_lanes) for first in form.firsts])
+        steps = [wrap(lane * form.stride) for lane in range(layout.row_lanes)] * layout.rows
         return code.binary("add", firsts, vector(I64, steps)) if form.stride else firsts
 
-    def each(self, operation: Callable[..., Operand], *forms: Form) -> Form:
+    def apply(self, operation: Callable[..., Operand], *forms: Form) -> Form:
         """On scalars if it can, and otherwise on vectors."""
         if all(isinstance(form, Operand) for form in forms):
             return operation(*forms)
         return Lanes(operation(*map(self.vector, forms)))
 
     def bits(self, mask: Operand) -> Operand:
-        packed = Type(f"i{self.gang.lanes}")
+        packed = Type(f"i{self.layout.lanes}")
         return self.code.cast("zext", self.code.value(packed, f"bitcast {mask} to {packed}"), I64)
 
     def mask_of(self, bits: Operand) -> Operand:
-        packed = self.code.cast("trunc", bits, Type(f"i{self.gang.lanes}"))
+        packed = self.code.cast("trunc", bits, Type(f"i{self.layout.lanes}"))
         return self.code.value(self.mask_type, f"bitcast {packed} to {self.mask_type}")
 
     def opaque(self, mask: Operand) -> Operand:
@@ -115,8 +123,8 @@ class Warp:
 
     def row_bits(self) -> list[Operand]:
         """The active lanes of each row."""
-        code, bits, lanes = self.code, self.bits(self.mask), self.gang.row_lanes
-        shifted = (code.binary("lshr", bits, start) for start in range(0, self.gang.lanes, lanes))
+        code, bits, lanes = self.code, self.bits(self.mask), self.layout.row_lanes
+        shifted = (code.binary("lshr", bits, start) for start in range(0, self.layout.lanes, lanes))
         return [code.binary("and", each, (1 << lanes) - 1) for each in shifted]
 
     def are_below(self, form: Form, limit: Operand) -> Operand:
@@ -138,15 +146,15 @@ class Warp:
         return active if self.is_full else self.code.select(self.mask, active, constant(active.type, idle))
 
     @contextmanager
-    def trap_if(self, condition: Operand, trap: Trap | int) -> Iterator[dict[Report, Immediate]]:
+    def trap_if(self, condition: Operand, trap: Trap | int) -> Iterator[dict[Integer, Immediate]]:
         """`condition` is a scalar, or the mask of the lanes at fault. The code inside adds to the report."""
         code, is_mask = self.code, bool(condition.type.lanes)
         with code.leaving_if(self.code.any(condition) if is_mask else condition, expected=False):
             thread = code.binary("add", self.first_thread, self.first_lane(condition if is_mask else self.mask))
             number = trap if isinstance(trap, int) else self.traps.add(trap)
-            slots: dict[Report, Immediate] = {Report.TRAP: number, Report.THREAD: thread}
-            yield slots
-            write_report(code, slots)
+            fields: dict[Integer, Immediate] = {Report.trap: number, Report.thread: thread}
+            yield fields
+            write_report(code, fields)
             self.stop(Status.TRAPPED)
 
     def stop(self, status: int) -> None:

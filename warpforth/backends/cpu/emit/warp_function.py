@@ -6,34 +6,39 @@ wait at its end while the rest go on, and control moves there once no lane is le
 
 from collections.abc import Sequence
 
-from warpforth.backends.cpu.abi.kernel import SLOT, Cause, Status, Trap, Traps, launch_size
+from warpforth.backends.cpu.abi.kernel import ArgumentLayout
+from warpforth.backends.cpu.abi.places import Cause, Trap
+from warpforth.backends.cpu.abi.table import WORD
 from warpforth.backends.cpu.analysis import effort
 from warpforth.backends.cpu.analysis.effort import Attempt
-from warpforth.backends.cpu.analysis.memory_layout import Layout
+from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
 from warpforth.backends.cpu.analysis.opcodes import ON_TILES
 from warpforth.backends.cpu.analysis.pointers import split_pointers
 from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.emit import polling, stack
-from warpforth.backends.cpu.emit.inputs import (
-    BLOCK_NUMBER,
-    FUEL,
-    ITERATIONS,
+from warpforth.backends.cpu.emit.calling import (
+    BLOCK,
+    CONTROL,
+    FRAME,
     LAUNCH,
-    PLACE,
-    PLACE_SLOTS,
+    REPORT,
+    RESUME,
     SHARED,
-    SKIPPED,
-    SKIPPER,
-    Inputs,
+    WARP_FUNCTION,
+    WARP_INDEX,
+    BlockState,
+    FrameHeader,
+    Status,
 )
+from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.operations import Operations
-from warpforth.backends.cpu.emit.polling import CONTROL
 from warpforth.backends.cpu.emit.prefetch import Prefetcher
 from warpforth.backends.cpu.emit.probes import Probes
-from warpforth.backends.cpu.emit.storage import FRAME, Storage
-from warpforth.backends.cpu.emit.warp import REPORT, WARP_INDEX, Warp
+from warpforth.backends.cpu.emit.storage import Storage
+from warpforth.backends.cpu.emit.tables import TableRef
+from warpforth.backends.cpu.emit.warp import Warp
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import I64, Code, Module, Operand, Variable, constant
@@ -44,8 +49,6 @@ from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
 from warpforth.ir.passes.unroll import unroll
 
-NAME = "warp"
-RESUME = Operand(I64, "%resume")
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MOST_NODES_UNROLLED = 400
 # LLVM's time grows with the cube of a chain of masks that it can see through.
@@ -56,42 +59,46 @@ _HASH_FACTOR = 0x5851_F42D_4C95_7F2D
 
 
 class WarpFunction:
-    def __init__(
-        self, module: Module, function: Function, options: Options, traps: Traps, attempt: Attempt = Attempt.UNROLLED
-    ) -> None:
+    def __init__(self, module: Module, function: Function, options: Options, attempt: Attempt) -> None:
         body = function.body
         if attempt is Attempt.UNROLLED:
             body = unroll(body, _MOST_NODES_UNROLLED, effort.MOST_COST_TO_OPTIMISE)
-        self.layout = Layout(function, body, options.block)
-        body = split_pointers(function, body, self.layout)
-        self.gang, self.level = effort.choose(body, options.block, attempt, sanitize=options.sanitize)
+        self.memory_layout = MemoryLayout(function, body, options.block)
+        body = split_pointers(function, body, self.memory_layout)
+        self.layout, self.level = effort.choose(body, options.block, attempt, sanitize=options.sanitize)
         self.regions = Regions(body)
         # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
         self.is_inlined = self.level > 0 and not self.regions.has_barrier
-        self._shapes = Shapes(body, self.gang)
-        self._code = Code(module, NAME, "", short_blocks=not self.level)
-        self._warp = Warp(self._code, self.gang, traps, is_compact=not self.level)
+        self._shapes = Shapes(body, self.layout)
+        self._code = Code(module, WARP_FUNCTION, "", short_blocks=not self.level)
+        self._warp = Warp(self._code, self.layout, is_compact=not self.level)
+        self.traps, self.host_calls = self._warp.traps, self._warp.host_calls
+        self._block = TableRef(self._code, BLOCK)
+        self._frame = TableRef(self._code, FRAME)
+        self.arguments = ArgumentLayout(function.params)
         ranges = Ranges(body, options.block)
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
         narrowing = Narrowing(self._warp, ranges, arithmetic)
-        inputs = Inputs(self._warp, function, self.layout, arithmetic.float)
+        inputs = Inputs(self._warp, self.arguments, self.memory_layout, arithmetic.float)
         self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, inputs, self.regions.saved)
-        self._vector_bytes = self.layout.vector_bytes * self.gang.lanes
+        self._vector_bytes = self.memory_layout.vector_bytes * self.layout.lanes
         self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)
-        self._operations = Operations(self._warp, self._shapes, ranges, arithmetic, narrowing, options, self._vectors)
+        self._operations = Operations(
+            self._warp, self._shapes, ranges, arithmetic, narrowing, options, function.precision, self._vectors
+        )
         self.probes = Probes(self._warp, body) if options.sanitize else None
         # A call back into Python takes far longer than any operation.
         self._calls_back = options.sanitize or any(is_op(node, opcodes.PRINT) for node in walk(body))
-        self.block_cost = self._cost(body) * self.gang.warps
+        self.operations_in_a_block = self._cost(body) * self.layout.warps
         self._labels: dict[Block | Loop, str] = {}
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
-        self._weight_of_code = effort.weight_of_code(self.gang, options.processor)
+        self._weight_of_code = effort.weight_of_code(self.layout, options.processor)
         self._size_before_fence = 0
         self._partings = 0  # the blocks so far that some lanes may jump out of
         self._resumptions: dict[int, str] = {}
         self._open_loops: list[Loop] = []
         self._iteration_counts = {
-            node: self._storage.reserve(SLOT, outlasts_barriers=True)
+            node: self._storage.reserve(WORD, outlasts_barriers=True)
             for node in walk(body)
             if isinstance(node, Loop) and node in self.regions.with_barrier
         }
@@ -103,34 +110,34 @@ class WarpFunction:
         self._emit_function(body)
         self.frame_size = self._storage.frame_size
         self.tuning = effort.tuning(self._code.size)
-        self._code.heading = self._heading(len(function.params))
+        self._code.heading = self._heading()
 
-    def _heading(self, params: int) -> str:
+    def _heading(self) -> str:
         def own(table: Operand, size: int) -> str:
             return f"ptr noalias {'writable ' * (table is not LAUNCH)}align 8 dereferenceable({size}) {table.name}"
 
         tables = [
-            own(LAUNCH, launch_size(params)),
-            own(PLACE, PLACE_SLOTS * SLOT),
+            own(LAUNCH, self.arguments.launch_size),
+            own(BLOCK, BlockState.SIZE),
             own(FRAME, self.frame_size),
         ]
         params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
         inlining = "alwaysinline" if self.is_inlined else "noinline"
-        return f"internal i64 @{NAME}({params_text}) nounwind {inlining}{self.tuning}"
+        return f"internal i64 @{WARP_FUNCTION}({params_text}) nounwind {inlining}{self.tuning}"
 
     def _emit_function(self, body: Sequence[Node]) -> None:
         code, warp = self._code, self._warp
         start, dispatch = code.label("start"), code.label("dispatch")
         code.jump(dispatch)
         code.place(start)
-        code.store(warp.bits(warp.launched), FRAME)
+        self._frame[FrameHeader.live_lanes] = warp.bits(warp.launched)
         if self._vector_bytes:
             code.fill(self._vectors, self._vector_bytes)
         if self._emit_body(body):
             warp.stop(Status.FINISHED)
         if not self.is_inlined:
-            self._resumptions[stack.PROBING] = code.label("probe")
-            code.place(self._resumptions[stack.PROBING])
+            self._resumptions[stack.MEASURING] = code.label("measure")
+            code.place(self._resumptions[stack.MEASURING])
             code.do(f"ret {stack.pointer(code)}")
         code.place(dispatch)
         cases = " ".join(f"i64 {number}, label %{label}" for number, label in self._resumptions.items())
@@ -279,17 +286,19 @@ class WarpFunction:
 
     def _emit_exit(self) -> None:
         code, warp = self._code, self._warp
-        code.store(code.binary("xor", code.load(I64, FRAME), warp.bits(warp.mask)), FRAME)
+        self._frame[FrameHeader.live_lanes] = code.binary(
+            "xor", self._frame[FrameHeader.live_lanes], warp.bits(warp.mask)
+        )
         if self._last_barrier_behind:  # an `EXIT` excuses a thread only from the barriers still ahead
-            skipped = code.offset(PLACE, SKIPPED * SLOT)
-            with code.when(code.compare("ult", code.load(I64, skipped), self._last_barrier_behind)):
-                code.store(constant(I64, self._last_barrier_behind), skipped)
+            skipped = self._block[BlockState.skipped_barrier]
+            with code.when(code.compare("ult", skipped, self._last_barrier_behind)):
+                self._block[BlockState.skipped_barrier] = self._last_barrier_behind
                 thread = code.binary("add", warp.first_thread, warp.first_lane(warp.mask))
-                code.store(thread, code.offset(PLACE, SKIPPER * SLOT))
+                self._block[BlockState.skipping_thread] = thread
         self._move_on()
 
     def _live(self) -> Operand:
-        return self._warp.mask_of(self._code.load(I64, FRAME)) if self._threads_may_end else self._warp.launched
+        return self._warp.mask_of(self._frame[FrameHeader.live_lanes]) if self._threads_may_end else self._warp.launched
 
     def _require(self, needed: Operand, present: Operand, trap: Trap | int) -> None:
         if not self._warp.is_full and needed != present:
@@ -298,7 +307,9 @@ class WarpFunction:
 
     def _require_every_lane(self, trap: Trap) -> None:
         warp = self._warp
-        if self.gang.is_padded:  # a lane that was never launched is no thread to report, so one that is here stands in
+        if (
+            self.layout.is_padded
+        ):  # a lane that was never launched is no thread to report, so one that is here stands in
             with warp.trap_if(self._code.binary("xor", warp.all(warp.launched), True), trap):
                 pass
         self._require(warp.all_lanes, warp.mask, trap)
@@ -313,7 +324,7 @@ class WarpFunction:
         iterations = constant(I64, 0)
         for count in map(self._iteration_counts.__getitem__, self._open_loops):
             iterations = code.binary("add", code.binary("mul", iterations, _HASH_FACTOR), code.load(I64, count))
-        code.store(iterations, code.offset(PLACE, ITERATIONS * SLOT))
+        self._block[BlockState.iterations] = iterations
         warp.stop(number)
         self._resumptions[number] = code.label("resume")
         code.place(self._resumptions[number])
@@ -321,12 +332,12 @@ class WarpFunction:
         warp.set_mask(self._live(), is_full=warp.is_full)
 
     def _cost(self, body: Sequence[Node]) -> int:
-        return polling.TANK + 1 if self._calls_back else self.regions.unpolled_work(body)
+        return polling.INTERVAL + 1 if self._calls_back else self.regions.unpolled_work(body)
 
     def _poll(self, loop: Loop) -> None:
         code = self._code
         if self.regions.is_polled(loop):
-            with polling.burning(code, code.offset(PLACE, FUEL * SLOT), self._cost(loop.body)):
-                block = code.load(I64, code.offset(PLACE, BLOCK_NUMBER * SLOT))
+            with polling.when_due(code, self._block, self._cost(loop.body)):
+                block = self._block[BlockState.number]
                 with self._warp.trap_if(polling.must_stop(code, block), Trap(Cause.STOPPED, loop.site)):
                     pass

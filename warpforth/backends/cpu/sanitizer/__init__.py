@@ -1,5 +1,5 @@
-"""The sanitizer's native half. `runtime.sanitizer` fills in its tables, and words what it finds.
+"""The sanitizer's native code: one small library that every sanitized kernel calls (see `emit.probes`).
 
-`probes` adds calls to a kernel. They go to one small library, the same for every kernel: `library` keeps the
-clock and the counts, `costs` models a GPU's memory system, and `shadow` remembers who touched each location.
+`library` keeps the clock and the counts, `costs` models a GPU's memory system, and `shadow` remembers who touched each
+location. `runtime.devices.cpu.sanitizer` fills in the tables, and makes findings of the conflicts.
 """

@@ -6,7 +6,7 @@ from warpforth.backends.llvm.text import I1, I32, I64, Code, Operand, constant
 from warpforth.limits import WARP
 
 
-def sectors(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tuple[Operand, Operand]:
+def global_sectors(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tuple[Operand, Operand]:
     """Global memory moves aligned sectors of 32 bytes."""
     touched, places = code.variable(I64, 0), code.variable(I64, 0)
     numbers = code.binary("ashr", offsets, SECTOR_BYTES.bit_length() - 1)
@@ -18,7 +18,7 @@ def sectors(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tupl
     return code.get(touched), code.binary("udiv", needed, SECTOR_BYTES)
 
 
-def passes(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tuple[Operand, Operand]:
+def shared_passes(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tuple[Operand, Operand]:
     """Shared memory serves a group of lanes that ask for 128 bytes at a time, and one word from each bank in a pass."""
     one = constant(I64, 1)
     shift = code.intrinsic("cttz", code.intrinsic("umax", width, BANK_BYTES), constant(I1, False))

@@ -1,161 +1,174 @@
-"""The functions that a sanitized kernel calls. Each takes 64-bit integers, the first being the `State`'s address."""
+"""Writes the functions that a sanitized kernel calls. `abi.sanitizer` lists them, with their parameters."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi import sanitizer as abi
-from warpforth.backends.cpu.abi.sanitizer import Descriptor, Kind, Record, State
-from warpforth.backends.cpu.analysis.warp_layout import MOST_ROWS
+from warpforth.backends.cpu.abi.sanitizer import ArrayState, Counters, Kind, SiteState, State
+from warpforth.backends.cpu.abi.table import WORD, Integer
 from warpforth.backends.cpu.emit.lane_loops import each_lane
-from warpforth.backends.cpu.emit.tables import Table
+from warpforth.backends.cpu.emit.tables import NULL, ArrayRef, TableRef, is_not_null, is_null
 from warpforth.backends.cpu.sanitizer import costs
-from warpforth.backends.cpu.sanitizer.shadow import Layout, Shadow
-from warpforth.backends.llvm.text import I1, I32, I64, VOID, Code, Module, Operand, constant, vector
+from warpforth.backends.cpu.sanitizer.shadow import RaceCheck, Shadow
+from warpforth.backends.llvm.text import I1, I32, I64, PTR, VOID, Code, Module, Operand, Type, constant, vector
 from warpforth.limits import WARP
 
-BEGIN_BLOCK = "watch_block"  # its number
-PASS_BARRIER = "watch_barrier"
-BEGIN_WARP = "watch_warp"
-SYNC_WARP = "watch_sync"
-# Site, first thread, mask; the addresses of each lane's offset and of its array's base (or 0, for the site's one); and
-# an offset that moves as the whole request does.
-LANES = "watch_lanes"
-# Site, first thread, mask, the logarithm of a row's lanes, the stride, and the first offset of each of four rows.
-ROWS = "watch_rows"
-ENTRIES = (BEGIN_BLOCK, PASS_BARRIER, BEGIN_WARP, SYNC_WARP, LANES, ROWS)
-
-_VECTOR, _COUNTS = I64.times(WARP), I64.times(abi.COUNTERS)
+_VECTOR = I64.times(WARP)
 
 
 def build() -> Module:
     module = Module()
-    with _function(module, BEGIN_BLOCK, 1) as (code, state, (block,)):
-        _tick(state, State.BLOCK_START, State.ROUND_START, State.SETTLED)
-        state[State.PENDING_SINCE] = -1
-        with code.when(code.compare("ult", block, state[State.TIMED_BLOCKS])):
-            state.follow(State.BLOCK_STARTS)[block] = state[State.CLOCK]
+    with _function(module, abi.BEGIN_BLOCK, I64) as (code, state, (block,)):
+        _tick(state, State.block_start, State.round_start, State.copies_done_before)
+        state[State.oldest_pending_copy] = abi.NEVER
+        with code.when(code.compare("ult", block, state[State.block_start_count])):
+            ArrayRef(code, state[State.block_starts])[block] = state[State.clock]
         with _each_array(code, state) as array:
-            array[Descriptor.UNWRITTEN] = array[Descriptor.CELLS]
-    with _function(module, PASS_BARRIER, 0) as (code, state, _):
-        _tick(state, State.ROUND_START)
-        state[State.SETTLED] = code.intrinsic("umin", state[State.PENDING_SINCE], state[State.CLOCK])
-        state.add(State.BARRIERS, 1)
-    with _function(module, BEGIN_WARP, 0) as (_, state, _):
-        _tick(state, State.WARP_START, State.LAST_WARP_SYNC)
-    with _function(module, SYNC_WARP, 0) as (_, state, _):
-        _tick(state, State.LAST_WARP_SYNC)
-    with _function(module, LANES, 6) as (code, state, args):
-        _watch_lanes(code, state, *args)
-    with _function(module, ROWS, 5 + MOST_ROWS) as (code, state, args):
-        _watch_rows(code, state, *args)
+            array[ArrayState.unwritten_cells] = array[ArrayState.cells]
+    with _function(module, abi.PASS_BARRIER) as (code, state, _):
+        _tick(state, State.round_start)
+        state[State.copies_done_before] = code.intrinsic("umin", state[State.oldest_pending_copy], state[State.clock])
+        state.add(State.barriers, 1)
+    with _function(module, abi.BEGIN_WARP) as (_, state, _):
+        _tick(state, State.warp_start, State.last_warp_sync)
+    with _function(module, abi.SYNC_WARP) as (_, state, _):
+        _tick(state, State.last_warp_sync)
+    with _function(module, abi.ACCESS_LANES, I64, I64, I64, PTR, PTR, I64) as (code, state, args):
+        _access_lanes(code, state, *args)
+    with _function(module, abi.ACCESS_ROWS, *[I64] * (5 + abi.MOST_ROWS)) as (code, state, args):
+        _access_rows(code, state, *args)
     return module
 
 
 @contextmanager
-def _function(module: Module, name: str, count: int) -> Iterator[tuple[Code, Table, list[Operand]]]:
-    state, *args = params = [Operand(I64, f"%param{n}") for n in range(1 + count)]
+def _function(module: Module, name: str, *types: Type) -> Iterator[tuple[Code, TableRef, list[Operand]]]:
+    """Defines a function of the `State` and of further parameters with these types."""
+    state, *args = params = [Operand(type, f"%param{n}") for n, type in enumerate([PTR, *types])]
     code = Code(module, name, f"void @{name}({', '.join(map(str, params))}) noinline nounwind")
-    yield code, Table(code, state), args
+    yield code, TableRef(code, state), args
     code.do("ret void")
 
 
-def _tick(state: Table, *marks: State) -> None:
-    now = state.add(State.CLOCK, abi.TICK)
-    for mark in marks:
-        state[mark] = now
+def _tick(state: TableRef, *times: Integer) -> None:
+    """Advances the clock, and sets these fields to the new time."""
+    now = state.add(State.clock, abi.TICK)
+    for time in times:
+        state[time] = now
 
 
 @contextmanager
-def _each_array(code: Code, state: Table) -> Iterator[Table]:
-    with code.when(state.is_set(State.ARRAY_COUNT)), code.counting(0, state[State.ARRAY_COUNT]) as number:
-        yield state.follow(State.ARRAYS, number, Descriptor.SLOTS)
+def _each_array(code: Code, state: TableRef) -> Iterator[TableRef]:
+    with code.when(state.is_set(State.array_count)), code.counting(0, state[State.array_count]) as number:
+        yield TableRef.in_array(code, state[State.arrays], ArrayState, number)
 
 
-def _add_cost(code: Code, record: Table, residue: Operand) -> None:
-    record.add(Record.TOTALS, record.load(_cost_slot(code, residue), _COUNTS))
-
-
-def _cost_slot(code: Code, residue: Operand) -> Operand:
-    return code.binary("add", code.binary("mul", residue, abi.COUNTERS), Record.COSTS)
-
-
-def _is_unknown(code: Code, record: Table, residue: Operand) -> Operand:
-    return code.compare("eq", code.binary("and", code.binary("lshr", record[Record.KNOWN_COSTS], residue), 1), 0)
-
-
-def _watch_rows(code: Code, state: Table, site: Operand, thread: Operand, mask: Operand, *pattern: Operand) -> None:
+def _access_rows(
+    code: Code,
+    state: TableRef,
+    number: Operand,
+    first_thread: Operand,
+    mask: Operand,
+    row_shift: Operand,
+    stride: Operand,
+    *firsts: Operand,
+) -> None:
     """Most requests repeat their site's last pattern, to an array that cannot race. Those take a few instructions."""
-    row_shift, stride, *firsts = pattern
-    record = state.follow(State.SITES, site, Record.SLOTS)
-    distances = [code.binary("sub", first, firsts[0]) for first in firsts[1:]]
-    differences = code.binary("or", record.follow(Record.GATE)[0], code.binary("xor", mask, record[Record.MASK]))
-    for position, distance in enumerate(distances):
-        differences = code.binary("or", differences, code.binary("xor", distance, record[Record.ROWS + position]))
-        record[Record.ROWS + position] = distance
+    site = TableRef.in_array(code, state[State.sites], SiteState, number)
+    last_distances = site.array(SiteState.last_row_distances)
+    differences = code.binary("or", _needs_checking(code, site), code.binary("xor", mask, site[SiteState.last_mask]))
+    for position, first in enumerate(firsts[1:]):
+        distance = code.binary("sub", first, firsts[0])
+        differences = code.binary("or", differences, code.binary("xor", distance, last_distances[position]))
+        last_distances[position] = distance
     residue = code.binary("and", firsts[0], abi.SECTOR_BYTES - 1)
-    is_new = code.binary("or", code.compare("ne", differences, 0), _is_unknown(code, record, residue))
+    is_new = code.binary("or", code.compare("ne", differences, 0), _is_cost_unknown(code, site, residue))
     with code.leaving_if(code.binary("xor", is_new, True), expected=True):
-        _add_cost(code, record, residue)
+        _add_cost(code, site, residue)
         code.do("ret void")
     lanes, shifts = vector(I64, range(WARP)), code.splat(row_shift, WARP)
-    rows, offsets = code.binary("lshr", lanes, shifts), code.splat(firsts[0], WARP)
+    rows, starts = code.binary("lshr", lanes, shifts), code.splat(firsts[0], WARP)
     for row, first in enumerate(firsts[1:], 1):
-        offsets = code.select(code.compare("eq", rows, row), code.splat(first, WARP), offsets)
+        starts = code.select(code.compare("eq", rows, row), code.splat(first, WARP), starts)
     steps = code.binary("mul", code.binary("sub", lanes, code.binary("shl", rows, shifts)), code.splat(stride, WARP))
-    table = code.variable(_VECTOR)
-    code.set(table, code.binary("add", offsets, steps))
-    offsets_at = code.cast("ptrtoint", table.address, I64)
-    code.call(VOID, LANES, state.address, site, thread, mask, offsets_at, constant(I64, 0), firsts[0])
+    offsets = code.variable(_VECTOR)
+    code.set(offsets, code.binary("add", starts, steps))
+    code.call(VOID, abi.ACCESS_LANES, state.address, number, first_thread, mask, offsets.address, NULL, firsts[0])
 
 
-def _watch_lanes(code: Code, state: Table, site: Operand, first_thread: Operand, mask: Operand, *rest: Operand) -> None:
-    offsets, bases, origin = Table(code, rest[0]), Table(code, rest[1]), rest[2]
-    record = state.follow(State.SITES, site, Record.SLOTS)
-    _count(code, record, mask, offsets, bases, origin)
-    with code.leaving_if(code.compare("eq", record.follow(Record.GATE)[0], 0)):
+def _access_lanes(
+    code: Code, state: TableRef, number: Operand, first_thread: Operand, mask: Operand, *places: Operand
+) -> None:
+    """Counts any request, and checks it against shadow memory if its site needs that."""
+    offsets, bases, origin = ArrayRef(code, places[0]), ArrayRef(code, places[1]), places[2]
+    site = TableRef.in_array(code, state[State.sites], SiteState, number)
+    _count(code, site, mask, offsets, bases, origin)
+    with code.leaving_if(code.compare("eq", _needs_checking(code, site), 0)):
         code.do("ret void")
     for kind in Kind:
-        with code.when(code.compare("eq", record[Record.KIND], kind)):
-            shadow = Shadow(code, state, site, record, kind)
-            with code.leaving_if(code.compare("eq", bases.address, 0)):
-                array = Layout.of(record.follow(Record.ARRAY))
+        with code.when(code.compare("eq", site[SiteState.kind], kind)):
+            check = RaceCheck(code, state, number, site, kind)
+            with code.leaving_if(is_null(code, bases.address)):
+                shadow = Shadow.of(TableRef(code, site[SiteState.array]))
                 if kind is not Kind.ATOMIC:
-                    shadow.return_if_plain(array, offsets.load(0, _VECTOR), mask, first_thread)
+                    check.try_whole_warp(shadow, offsets.load(0, _VECTOR), mask, first_thread)
                 with each_lane(code, mask) as lane:
-                    shadow.touch(array, offsets[lane], code.binary("add", first_thread, lane))
+                    check.one_lane(shadow, offsets[lane], code.binary("add", first_thread, lane))
                 code.do("ret void")
             with each_lane(code, mask) as lane:
-                descriptor = _find(code, state, bases[lane])
-                descriptor.add(Descriptor.ACCESSES + kind, 1)
-                descriptor.add(Descriptor.BYTES + kind, record[Record.WIDTH])
-                with code.when(descriptor.is_set(Descriptor.SHADOW)):
-                    shadow.touch(Layout.of(descriptor), offsets[lane], code.binary("add", first_thread, lane))
+                array = _array_at(code, state, bases[lane])
+                array.array(ArrayState.accesses).add(kind, 1)
+                array.array(ArrayState.bytes_moved).add(kind, site[SiteState.width])
+                with code.when(array.is_set(ArrayState.shadow)):
+                    check.one_lane(Shadow.of(array), offsets[lane], code.binary("add", first_thread, lane))
 
 
-def _find(code: Code, state: Table, base: Operand) -> Table:
-    found = code.variable(I64, 0)
-    with _each_array(code, state) as array, code.when(code.compare("eq", array[Descriptor.BASE], base)):
+def _needs_checking(code: Code, site: TableRef) -> Operand:
+    return code.load(I64, site[SiteState.needs_checking])
+
+
+def _array_at(code: Code, state: TableRef, base: Operand) -> TableRef:
+    """The last `ArrayState` that has this base."""
+    found = code.variable(PTR, NULL)
+    with _each_array(code, state) as array, code.when(code.compare("eq", array[ArrayState.base], base)):
         code.set(found, array.address)
-    return Table(code, code.get(found))
+    return TableRef(code, code.get(found))
 
 
-def _count(code: Code, record: Table, mask: Operand, offsets: Table, bases: Table, origin: Operand) -> None:
+def _count(code: Code, site: TableRef, mask: Operand, offsets: ArrayRef, bases: ArrayRef, origin: Operand) -> None:
+    """Adds a request's cost to its site's totals. The cost is worked out only if the pattern is new to the site."""
     places = code.variable(_VECTOR, code.binary("sub", offsets.load(0, _VECTOR), code.splat(origin, WARP)))
-    with code.when(code.compare("ne", bases.address, 0)):
+    with code.when(is_not_null(code, bases.address)):
         # This keeps the arrays apart, and each aligned as a GPU would have it.
         code.set(places, code.binary("add", code.get(places), code.binary("shl", bases.load(0, _VECTOR), 8)))
     active = code.value(I1.times(WARP), f"bitcast {code.cast('trunc', mask, I32)} to {I1.times(WARP)}")
     pattern = code.select(active, code.get(places), constant(_VECTOR, 0))
-    differs = code.any(code.compare("ne", pattern, record.load(Record.PATTERN, _VECTOR)))
-    with code.when(code.binary("or", differs, code.compare("ne", mask, record[Record.MASK]))):
-        record[Record.PATTERN], record[Record.MASK], record[Record.KNOWN_COSTS] = pattern, mask, 0
+    last_pattern = site.array(SiteState.last_pattern)
+    differs = code.any(code.compare("ne", pattern, last_pattern.load(0, _VECTOR)))
+    with code.when(code.binary("or", differs, code.compare("ne", mask, site[SiteState.last_mask]))):
+        last_pattern[0], site[SiteState.last_mask], site[SiteState.known_costs] = pattern, mask, 0
     residue = code.binary("and", origin, abi.SECTOR_BYTES - 1)
-    with code.when(_is_unknown(code, record, residue)):
-        record.add(Record.KNOWN_COSTS, code.binary("shl", constant(I64, 1), residue))
+    with code.when(_is_cost_unknown(code, site, residue)):
+        site.add(SiteState.known_costs, code.binary("shl", constant(I64, 1), residue))
         placed = code.binary("add", pattern, code.splat(residue, WARP))
-        for is_shared, model in enumerate((costs.sectors, costs.passes)):
-            with code.when(code.compare("eq", record[Record.IS_SHARED], is_shared)):
-                spent, least = model(code, placed, mask, record[Record.WIDTH])
-                counters = [constant(I64, 1), code.intrinsic("ctpop", mask), spent, least]
-                record[_cost_slot(code, residue)] = code.pack(counters)
-    _add_cost(code, record, residue)
+        for is_shared, model in enumerate((costs.global_sectors, costs.shared_passes)):
+            with code.when(code.compare("eq", site[SiteState.is_shared], is_shared)):
+                transactions, fewest = model(code, placed, mask, site[SiteState.width])
+                cost = _cost(code, site, residue)
+                cost[Counters.requests], cost[Counters.accesses] = 1, code.intrinsic("ctpop", mask)
+                cost[Counters.transactions], cost[Counters.fewest_transactions] = transactions, fewest
+    _add_cost(code, site, residue)
+
+
+def _cost(code: Code, site: TableRef, residue: Operand) -> TableRef:
+    """The `Counters` of the site's last pattern, when that starts `residue` bytes into a sector."""
+    return TableRef.in_array(code, site.address_of(SiteState.costs), Counters, residue)
+
+
+def _is_cost_unknown(code: Code, site: TableRef, residue: Operand) -> Operand:
+    return code.compare("eq", code.binary("and", code.binary("lshr", site[SiteState.known_costs], residue), 1), 0)
+
+
+def _add_cost(code: Code, site: TableRef, residue: Operand) -> None:
+    """A `SiteState` starts with its `Counters`, so one vector addition updates them all."""
+    cost = code.load(I64.times(Counters.SIZE // WORD), _cost(code, site, residue).address)
+    ArrayRef(code, site.address).add(0, cost)

@@ -1,49 +1,19 @@
 """Turns a worker's report into a fault that names the cause, the place and the thread."""
 
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpforth.backends.cpu.abi.kernel import Cause, Report, Trap, Traps
+from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
 from warpforth.diagnostics.sites import diagnostic_at, named
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
-from warpforth.frontend.program.analysis import Analysis
-from warpforth.ir import opcodes
-from warpforth.ir.nodes import Function, Op, walk
-from warpforth.ir.types import Array, Dimension
-from warpforth.limits import Dim3
-from warpforth.runtime.launch.arguments import Argument, HostArray
+from warpforth.ir.types import Array, Axis
+from warpforth.runtime.devices.cpu.launch import Launch
+from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 from warpforth.text import count, quoted
 
 
-class Launch(NamedTuple):
-    function: Function
-    analysis: Analysis
-    values: Sequence[Argument]
-    grid: Dim3
-    block: Dim3
-
-    def shape_of(self, array: Array) -> tuple[int, ...]:
-        values = dict(zip(self.function.params, self.values, strict=True))
-
-        def extent(dimension: Dimension) -> int:
-            if isinstance(dimension, int):
-                return dimension
-            value = values[dimension or array]
-            return (
-                value.size // array.dtype.size if isinstance(value, HostArray) else int.from_bytes(value, sys.byteorder)
-            )
-
-        return tuple(map(extent, array.shape))
-
-
-class Outcome(NamedTuple):
-    report: list[int]
-    own_arrays: dict[Array, int]  # where this worker has each shared and private array
-
-
-class _Finding(NamedTuple):
+class _Explanation(NamedTuple):
     code: str
     message: str
     help: str = ""
@@ -51,93 +21,85 @@ class _Finding(NamedTuple):
     element: int | None = None
 
 
-def first_fault(outcomes: Sequence[Outcome], traps: Traps, launch: Launch, timeout: float | None) -> KernelFault:
-    """A real fault stops the blocks above it, so their reports of being stopped come last."""
+def first_fault(faults: Sequence[WorkerFault], launch: Launch, timeout: float | None) -> KernelFault:
+    """The fault of the lowest block. A real fault stops the blocks above it, so reports of being stopped come last."""
+    code = launch.program.code
 
-    def rank(outcome: Outcome) -> tuple[bool, bool, int]:
-        trap = traps.numbered(outcome.report[Report.TRAP])
-        return trap.cause is Cause.STOPPED, trap.site is launch.function.site, outcome.report[Report.BLOCK]
+    def rank(fault: WorkerFault) -> tuple[bool, bool, int]:
+        trap = code.traps[fault.report.trap - 1]
+        return trap.cause is Cause.STOPPED, trap.site is code.site, fault.report.block
 
-    outcome = min(outcomes, key=rank)
-    trap = traps.numbered(outcome.report[Report.TRAP])
-    block = coordinates(outcome.report[Report.BLOCK], launch.grid)
-    thread = coordinates(outcome.report[Report.THREAD], launch.block)
-    code, message, note, array, element = _explain(trap, outcome, launch, timeout)
-    diagnostic = diagnostic_at(
-        trap.site, code, message, launch.analysis.source, f"in block {block}, thread {thread}", note
-    )
-    return KernelFault(code, message, diagnostic, block, thread, array, element)
+    fault = min(faults, key=rank)
+    trap = code.traps[fault.report.trap - 1]
+    block, thread = launch.block_coordinates(fault.report.block), launch.thread_coordinates(fault.report.thread)
+    found = _explain(trap, fault, launch, timeout)
+    label = f"in block {block}, thread {thread}"
+    diagnostic = diagnostic_at(trap.site, found.code, found.message, launch.program.source, label, found.help)
+    return KernelFault(found.code, found.message, diagnostic, block, thread, array=found.array, index=found.element)
 
 
-def _explain(trap: Trap, outcome: Outcome, launch: Launch, timeout: float | None) -> _Finding:
-    word = named(trap.site)
+def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | None) -> _Explanation:
+    word, code = named(trap.site), launch.program.code
     match trap.cause:
-        case Cause.ACCESS if trap.op:
-            return _explain_access(trap.op, outcome, launch)
-        case Cause.INDEX if trap.op:
-            return _explain_index(trap.op, outcome.report[Report.DETAIL], outcome.report[Report.BASE])
+        case Cause.ACCESS if isinstance(trap.subject, ArrayAccess):
+            return _explain_access(word, trap.subject, fault, launch)
+        case Cause.INDEX if isinstance(trap.subject, Axis):
+            return _explain_index(word, trap.subject, index=fault.report.detail, extent=fault.report.base)
         case Cause.DIVISION:
-            what = "-2^63 by -1, and the quotient does not fit" if outcome.report[Report.DETAIL] else "by zero"
-            return _Finding("division-by-zero", f"{word} divides {what}")
+            what = "-2^63 by -1, and the quotient does not fit" if fault.report.detail else "by zero"
+            return _Explanation("division-by-zero", f"{word} divides {what}")
         case Cause.ASSERTION:
-            return _Finding("assertion", f"{word} was given a false flag")
+            return _Explanation("assertion", f"{word} was given a false flag")
         case Cause.BARRIER | Cause.WARP_WORD:
             others = "block wait there" if trap.cause is Cause.BARRIER else "warp are there"
             note = "" if trap.site.file else "only a top-level `EXIT` excuses a thread from it"
-            return _Finding("divergent-barrier", f"a thread skips this {word} while others of its {others}", note)
+            return _Explanation("divergent-barrier", f"a thread skips this {word} while others of its {others}", note)
         case Cause.TILE:
+            message = f"{word} needs all 32 lanes of the warp, but one is not there"
             note = "a block that uses tiles has a multiple of 32 threads, and none of a warp may end or branch alone"
-            return _Finding("divergent-barrier", f"{word} needs all 32 lanes of the warp, but one is not there", note)
+            return _Explanation("divergent-barrier", message, note)
         case Cause.ENDED:
+            message = f"a thread has ended, but {word} needs every one that was launched"
             note = "keep it running, with a value that changes nothing, and guard only its loads and stores"
-            return _Finding(
-                "divergent-barrier", f"a thread has ended, but {word} needs every one that was launched", note
-            )
-    where = "" if trap.site is launch.function.site else " in this loop"
+            return _Explanation("divergent-barrier", message, note)
+    where = "" if trap.site is code.site else " in this loop"
     note = ""
-    if any(isinstance(node, Op) and node.opcode in opcodes.ATOMICS for node in walk(launch.function.body)):
+    if code.has_atomics:
         note = "on the CPU a thread that spins holds up its block: take, use and release a lock in one turn of the loop"
-    return _Finding("timeout", f"the kernel was still running{where} after {timeout:g} s", note)
+    return _Explanation("timeout", f"the kernel was still running{where} after {timeout:g} s", note)
 
 
-def _explain_index(op: Op, index: int, extent: int) -> _Finding:
-    array: Array = op.attribute.array
+def _explain_index(word: str, axis: Axis, *, index: int, extent: int) -> _Explanation:
+    array = axis.array
     if len(array.shape) == 1:
         place = f"element {index:,} of {quoted(array.name)}, which has {count(extent, 'element')}"
     else:
-        place = f"index {index:,} in dimension {op.attribute.number + 1} of {quoted(array.name)}"
+        place = f"index {index:,} in dimension {axis.number + 1} of {quoted(array.name)}"
         place += f", which is {array.spelt_type}: that dimension is {extent:,}"
-    return _Finding("out-of-bounds", f"{named(op.site)} reaches {place}", "", array.name, index)
+    return _Explanation("out-of-bounds", f"{word} reaches {place}", array=array.name, element=index)
 
 
-def _explain_access(op: Op, outcome: Outcome, launch: Launch) -> _Finding:
-    word, reach, offset = named(op.site), op.attribute, outcome.report[Report.DETAIL]
-    places = _places(launch, outcome)
-    array = next((each for each in reach.arrays if places[each][0] == outcome.report[Report.BASE]), None)
+def _explain_access(word: str, access: ArrayAccess, fault: WorkerFault, launch: Launch) -> _Explanation:
+    offset = fault.report.detail
+    array = next((each for each in access.arrays if _address_of(each, fault, launch) == fault.report.base), None)
     if array is None:
-        message = f"{word} uses the address {unsigned(offset):#x}, which is in no {reach.space} array"
-        return _Finding("out-of-bounds", message)
-    name, element, length = quoted(array.name), offset // array.dtype.size, places[array][1] // array.dtype.size
-    if 0 <= element < length and offset % reach.width:
+        message = f"{word} uses the address {unsigned(offset):#x}, which is in no {access.space} array"
+        return _Explanation("out-of-bounds", message)
+    name, element, length = quoted(array.name), offset // array.dtype.size, launch.length_of(array)
+    if 0 <= element < length and offset % access.width:
         message = (
-            f"{word} needs an address aligned to {reach.width} bytes, but this one is at byte {offset:,} of {name}"
+            f"{word} needs an address aligned to {access.width} bytes, but this one is at byte {offset:,} of {name}"
         )
         note = "addresses count bytes: is a `CELLS` missing?"
-        if reach.elements > 1:
-            note = f"a wide access starts at an index that is a multiple of {max(reach.width // array.dtype.size, 1)}"
-        return _Finding("misaligned", message, note, array.name, element)
+        if access.elements > 1:
+            note = f"a wide access starts at an index that is a multiple of {max(access.width // array.dtype.size, 1)}"
+        return _Explanation("misaligned", message, note, array=array.name, element=element)
     element = max(element, length) if element >= 0 else element  # a wide access may start inside
     message = f"{word} reaches element {element:,} of {name}, which has {count(length, 'element')}"
-    return _Finding("out-of-bounds", message, "", array.name, element)
+    return _Explanation("out-of-bounds", message, array=array.name, element=element)
 
 
-def _places(launch: Launch, outcome: Outcome) -> dict[object, tuple[int, int]]:
-    """Each array's address and size."""
-    pairs = zip(launch.function.params, launch.values, strict=True)
-    params = {param: (value.address, value.size) for param, value in pairs if isinstance(value, HostArray)}
-    return dict([*params.items(), *((array, (base, array.size)) for array, base in outcome.own_arrays.items())])
-
-
-def coordinates(number: int, extents: Dim3) -> Dim3:
-    x, y, _ = extents
-    return number % x, number // x % y, number // (x * y)
+def _address_of(array: Array, fault: WorkerFault, launch: Launch) -> int:
+    """Where the worker that faulted had an array."""
+    offset = launch.program.code.scratch_offsets.get(array)
+    return launch.address_of(array) if offset is None else fault.scratch + offset

@@ -1,34 +1,25 @@
-"""What a warp tells the host when it calls back."""
+"""Reads what a warp passes when it calls back into Python."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from warpforth.backends.cpu.abi.kernel import SLOT
-from warpforth.ir import opcodes
-from warpforth.ir.nodes import Op
-from warpforth.ir.types import Basic
+from warpforth.backends.cpu.abi.table import WORD
 
 
-class Notice(NamedTuple):
-    """Its table lasts only as long as the call."""
+class CallingWarp(NamedTuple):
+    """The warp that is making a host call. Its `operands` last only as long as the call."""
 
-    op: Op
     block: int
     first_thread: int
     mask: int
-    table: int
+    operands: int  # the address of a row of lanes for each operand
     lanes: int
 
-    def threads(self) -> Iterator[tuple[int, list[int | float]]]:
-        """Each active one, with its values: the operands, or for an access its address."""
-        types = [Basic.INT] if self.op.opcode in opcodes.ACCESSES else [arg.type for arg in self.op.args]
-        rows = [
-            ((ctypes.c_double if type is Basic.FLOAT else ctypes.c_int64) * self.lanes).from_address(
-                self.table + n * self.lanes * SLOT
-            )
-            for n, type in enumerate(types)
-        ]
+    def threads(self, are_floats: Sequence[bool] = ()) -> Iterator[tuple[int, list[int | float]]]:
+        """Each active thread with its operands, of which `are_floats` gives the number and the types."""
+        types = [(ctypes.c_double if is_float else ctypes.c_int64) * self.lanes for is_float in are_floats]
+        rows = [type.from_address(self.operands + row * self.lanes * WORD) for row, type in enumerate(types)]
         for lane in range(self.lanes):
             if self.mask >> lane & 1:
                 yield self.first_thread + lane, [row[lane] for row in rows]

@@ -3,9 +3,9 @@
 import sys
 import threading
 
-from warpforth.backends.llvm.printing import line_format
-from warpforth.runtime.devices.cpu.faults import Launch, coordinates
-from warpforth.runtime.devices.cpu.host_calls import Notice
+from warpforth.backends.cpu.abi.places import Print
+from warpforth.runtime.devices.cpu.host_calls import CallingWarp
+from warpforth.runtime.devices.cpu.launch import Launch
 
 MOST_LINES = 100_000
 
@@ -17,22 +17,23 @@ class Printer:
         self._dropped = 0
         self._lock = threading.Lock()
 
-    def record(self, notice: Notice) -> None:
+    def record(self, call: Print, warp: CallingWarp) -> None:
+        """Adds a line for each of the warp's active threads."""
         launch = self._launch
         with self._lock:
             if len(self._lines) >= MOST_LINES:
-                self._dropped += notice.mask.bit_count()
+                self._dropped += warp.mask.bit_count()
                 return
-            text = line_format(notice.op, launch.analysis.source.name, launch.function.precision, integer="d")
-            for thread, values in notice.threads():
-                place = (*coordinates(notice.block, launch.grid), *coordinates(thread, launch.block))
-                self._lines.append((notice.block, text % (*place, *values)))
+            for thread, operands in warp.threads(call.are_floats):
+                place = (*launch.block_coordinates(warp.block), *launch.thread_coordinates(thread))
+                self._lines.append((warp.block, call.format % (*place, *operands)))
 
     def flush(self) -> None:
-        """In an order that does not depend on which worker took which block."""
+        """Writes the lines to standard output, in an order that does not depend on which worker took which block."""
         with self._lock:
             lines = [line for _, line in sorted(self._lines, key=lambda pair: pair[0])]
-            lines += [f"... and {self._dropped:,} more lines\n"] * bool(self._dropped)
+            if self._dropped:
+                lines.append(f"... and {self._dropped:,} more lines\n")
         if lines and sys.stdout:
             encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
             sys.stdout.write("".join(lines).encode(encoding, "replace").decode(encoding))

@@ -1,120 +1,136 @@
-"""The threads that run blocks: the caller's own, and helpers that wait in native code between launches."""
+"""The threads that run blocks: the caller's own, and pool threads that wait in generated code between launches."""
 
 import ctypes
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from time import perf_counter
+from typing import Any, NamedTuple
 
-from warpforth.backends.cpu import thread_pool as native
-from warpforth.backends.cpu.abi.kernel import ALIGNMENT, SLOT, Control, Report
-from warpforth.backends.cpu.compiler import crew_library
-from warpforth.backends.cpu.emit import stack
-from warpforth.backends.cpu.thread_pool import Hand
+from warpforth.backends.cpu.abi.kernel import Report
+from warpforth.backends.cpu.abi.table import CACHE_LINE, align
+from warpforth.backends.cpu.abi.thread_pool import NO_TIMEOUT, POOL_STACK_BYTES, Pool, Worker
 from warpforth.backends.llvm import host_threads
 from warpforth.errors import ArgumentError
-from warpforth.runtime.compile import cache
-from warpforth.runtime.devices.cpu import workers
+from warpforth.runtime.devices.cpu import libraries
+from warpforth.runtime.devices.cpu.workers import MOST as MOST_WORKERS
 
-_MOST_IDLE_SCRATCH = 16 << 20
+_MOST_IDLE_SCRATCH = 16 << 20  # bytes for each worker. More is freed after the launch.
 
 
-def _python(name: str, *params: Any) -> Callable[..., int]:
+class WorkerFault(NamedTuple):
+    """What one worker reported when it stopped."""
+
+    report: Report
+    scratch: int  # the address of its scratch memory, in which its block's own arrays lay
+
+
+class Failure(NamedTuple):
+    launch_offset: int  # in bytes, among the launches that were given
+    faults: list[WorkerFault]
+
+
+class ThreadPool:
+    """Threads and their scratch memory, for one caller at a time.
+
+    Its tables are never freed, because its threads outlast the interpreter.
+    """
+
+    def __init__(self) -> None:
+        self.library = libraries.thread_pool()
+        calloc = _python_function("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t)
+        self.address = align(calloc(Pool.SIZE + (MOST_WORKERS + 1) * Worker.SIZE + CACHE_LINE, 1), CACHE_LINE)
+        self.workers = [Worker(self.address + Pool.SIZE)]  # the caller is the first
+        self.scratch: list[object] = []  # a buffer for each of the first workers
+        self.scratch_size = 0
+
+    def reserve(self, workers: int, scratch_size: int) -> None:
+        """Starts threads and allocates memory, until `workers` workers have `scratch_size` bytes each."""
+        while len(self.workers) < workers:
+            self._start_thread()
+        workers, scratch_size = max(workers, len(self.scratch)), max(scratch_size, self.scratch_size)
+        self.free_scratch()
+        try:
+            buffers = [ctypes.create_string_buffer(scratch_size + CACHE_LINE) for _ in range(workers)]
+        except MemoryError:
+            message = f"there is not enough memory for {workers} workers' {scratch_size:,} bytes each"
+            raise ArgumentError(message) from None
+        for worker, buffer in zip(self.workers, buffers, strict=False):
+            worker.scratch = align(ctypes.addressof(buffer), CACHE_LINE)
+        self.scratch, self.scratch_size = [*buffers], scratch_size
+
+    def free_scratch(self) -> None:
+        self.scratch, self.scratch_size = [], 0
+
+    def stop(self) -> None:
+        """Tells every block of the running launch to stop."""
+        Pool(self.address).stop_from = 0
+
+    def take_faults(self) -> list[WorkerFault]:
+        """Returns the reports of the workers that trapped, and clears them for the next launch."""
+        trapped = [worker for worker in self.workers if worker.trap]
+        faults = [WorkerFault(Report(worker.address).copy(), worker.scratch) for worker in trapped]
+        for worker in trapped:
+            worker.trap = 0
+        return faults
+
+    def _start_thread(self) -> None:
+        worker = Worker(self.workers[-1].address + Worker.SIZE)
+        worker.wake_lock, worker.done_lock = _held_lock(), _held_lock()
+        args = self.address, worker.address
+        thread = threading.Thread(target=self.library.worker_loop, args=args, name="warpforth-worker", daemon=True)
+        host_threads.start(thread, POOL_STACK_BYTES)
+        self.workers.append(worker)
+
+
+_idle_pools: list[ThreadPool] = []
+
+
+def run(
+    launches: bytes,
+    workers: int,
+    scratch_size: int,
+    timeout: float | None,
+    prepare: Callable[[ThreadPool], None] | None = None,
+) -> tuple[float, Failure | None]:
+    """Runs launches in order until one traps, and returns the seconds that they took and the failure, if any.
+
+    `workers` counts the caller, even if that runs no block. `prepare` is given the pool just before the first launch.
+    A caller that finds no pool idle gets a new one, so no launch ever queues behind another thread's.
+    """
+    # Every launch passes through here, so the usual case calls no Python function.
+    try:
+        pool = _idle_pools.pop()
+    except IndexError:
+        pool = ThreadPool()
+    try:
+        if workers > len(pool.scratch) or scratch_size > pool.scratch_size:
+            pool.reserve(workers, scratch_size)
+        if prepare:
+            prepare(pool)
+        nanoseconds = NO_TIMEOUT if timeout is None else int(min(float(timeout) * 1e9, NO_TIMEOUT))
+        start = perf_counter()
+        offset = pool.library.run_launches(pool.address, launches, len(launches), nanoseconds)
+        return perf_counter() - start, None if offset < 0 else Failure(offset, pool.take_faults())
+    except BaseException:
+        pool.take_faults()  # Ctrl-C leaves each worker's report of being stopped
+        raise
+    finally:
+        if pool.scratch_size > _MOST_IDLE_SCRATCH:
+            pool.free_scratch()
+        _idle_pools.append(pool)
+
+
+def _python_function(name: str, *params: Any) -> Callable[..., int]:
+    """A function of Python's C API."""
     return ctypes.PYFUNCTYPE(ctypes.c_void_p, *params)((name, ctypes.pythonapi))
 
 
 def _held_lock() -> int:
-    lock = _python("PyThread_allocate_lock")()
-    _python("PyThread_acquire_lock", ctypes.c_void_p, ctypes.c_int)(lock, 1)
+    lock = _python_function("PyThread_allocate_lock")()
+    _python_function("PyThread_acquire_lock", ctypes.c_void_p, ctypes.c_int)(lock, 1)
     return lock
 
 
-class Crew:
-    """It serves one caller at a time. Its table is never freed, because its helpers outlast the interpreter."""
-
-    def __init__(self) -> None:
-        self._library = crew_library(cache.through)
-        slots = native.Crew.HANDS + (workers.MOST + 1) * Hand.SLOTS
-        memory = _python("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t)(slots * SLOT + ALIGNMENT, 1)
-        self._address = memory + -memory % ALIGNMENT
-        self._table = (ctypes.c_int64 * slots).from_address(self._address)
-        self._hands = 1
-        self._scratch: list[object] = []
-        self._scratch_size = 0
-
-    def equip(self, hands: int, scratch_size: int) -> None:
-        """The leader counts as a hand."""
-        if hands <= len(self._scratch) and scratch_size <= self._scratch_size:
-            return
-        while self._hands < hands:
-            self._hire()
-        hands, scratch_size = max(hands, len(self._scratch)), max(scratch_size, self._scratch_size)
-        self._scratch = []
-        try:
-            buffers = [ctypes.create_string_buffer(scratch_size + ALIGNMENT) for _ in range(hands)]
-        except MemoryError:
-            self._scratch_size = 0
-            raise ArgumentError(
-                f"there is not enough memory for {hands} workers' {scratch_size:,} bytes each"
-            ) from None
-        for hand, address in enumerate(map(ctypes.addressof, buffers)):
-            self._table[_start(hand) + Hand.SCRATCH] = address + -address % ALIGNMENT
-        self._scratch, self._scratch_size = [*buffers], scratch_size
-
-    def _hire(self) -> None:
-        start = _start(self._hands)
-        self._table[start + Hand.WAKE], self._table[start + Hand.DONE] = _held_lock(), _held_lock()
-        args = self._address, self._address + start * SLOT
-        helper = threading.Thread(target=self._library.serve, args=args, name="warpforth-worker", daemon=True)
-        host_threads.start(helper, stack.HELPER_BYTES)
-        self._hands += 1
-
-    def lead(self, launches: bytes, timeout: float | None) -> int:
-        """Gives the offset of the launch that trapped, or -1."""
-        nanoseconds = native.NO_TIMEOUT if timeout is None else int(min(float(timeout) * 1e9, native.NO_TIMEOUT))
-        return self._library.lead(self._address, launches, len(launches), nanoseconds)
-
-    def stop(self) -> None:
-        self._table[Control.STOP_FROM] = 0
-
-    def scratch(self, hand: int) -> int:
-        return int(self._table[_start(hand) + Hand.SCRATCH])
-
-    def report(self, hand: int) -> list[int]:
-        return list(self._table[_start(hand) : _start(hand) + Report.SLOTS])
-
-    def trapped(self) -> list[int]:
-        return [hand for hand in range(self._hands) if self._table[_start(hand) + Report.TRAP]]
-
-    def __enter__(self) -> "Crew":
-        return self
-
-    def __exit__(self, error: object, *_: object) -> None:
-        if error is not None:
-            self.clear_reports()
-        if self._scratch_size > _MOST_IDLE_SCRATCH:
-            self._scratch, self._scratch_size = [], 0
-        _idle.append(self)
-
-    def clear_reports(self) -> None:
-        for hand in self.trapped():
-            self._table[_start(hand) + Report.TRAP] = 0
-
-
-def _start(hand: int) -> int:
-    return native.Crew.HANDS + hand * Hand.SLOTS
-
-
-_idle: list[Crew] = []
-
-
-def borrowed() -> Crew:
-    """For a `with`. A caller that finds none idle gets a new one, so no launch ever queues behind another's."""
-    try:
-        return _idle.pop()
-    except IndexError:
-        return Crew()
-
-
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)  # a child has none of the threads
+    os.register_at_fork(after_in_child=_idle_pools.clear)  # a child has none of the threads

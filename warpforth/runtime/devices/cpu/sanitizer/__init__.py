@@ -1,4 +1,5 @@
-"""The sanitizer's host half: it sets up the tables of `backends.cpu.watch`, and makes results of what they hold.
+"""The sanitizer's Python half. `session.run` is the way in.
 
-`results` is the plain data that callers get, and the only module here that needs no NumPy.
+It fills in the tables of `backends.cpu.abi.sanitizer`, judges the conflicts that the native code reports, and makes
+`runtime.findings` of the result.
 """

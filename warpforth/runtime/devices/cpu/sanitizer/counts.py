@@ -1,61 +1,79 @@
 """Adds up the sanitizer's tables, by array and by word of the source."""
 
 from collections import Counter
-from collections.abc import Hashable
 from pathlib import PurePath
 
-import numpy as np
-
-from warpforth.backends.cpu.abi.sanitizer import COUNTERS, Descriptor, Kind, Record, State
-from warpforth.ir.types import Array
-from warpforth.runtime.devices.cpu.faults import Launch
+from warpforth.backends.cpu.abi.sanitizer import AccessSite, Kind, SiteState
+from warpforth.diagnostics.sites import Site
+from warpforth.ir.types import Array, Space
+from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.sanitizer.tables import Tables
 from warpforth.runtime.findings import ArrayCounts, Counts, SiteCounts
 
 
-def of(tables: Tables, launch: Launch) -> Counts:
-    totals = tables.records[1:, Record.TOTALS : Record.TOTALS + COUNTERS]
+def counts_of(tables: Tables, launch: Launch) -> Counts:
+    arrays = _by_array(tables, launch)
+    in_global = [each for each in arrays.values() if each.space == Space.GLOBAL]
+    in_shared = [each for each in arrays.values() if each.space == Space.SHARED]
+    return Counts(
+        global_loads=sum(each.loads for each in in_global),
+        global_stores=sum(each.stores for each in in_global),
+        shared_loads=sum(each.loads for each in in_shared),
+        shared_stores=sum(each.stores for each in in_shared),
+        atomics=sum(each.atomics for each in arrays.values()),
+        barriers=tables.state.barriers,
+        arrays=arrays,
+        sites=_by_site(tables),
+    )
+
+
+def _by_array(tables: Tables, launch: Launch) -> dict[str, ArrayCounts]:
     accesses, moved = Counter[tuple[Array, Kind]](), Counter[tuple[Array, Kind]]()
-    for (op, kind, *_), (_, number, _, _) in zip(tables.sites, totals.tolist(), strict=True):
-        if len(op.attribute.arrays) == 1:
-            accesses[op.attribute.arrays[0], kind] += number
-            moved[op.attribute.arrays[0], kind] += number * op.attribute.width
+    for site, site_state in tables.sites:
+        if len(site.access.arrays) == 1:  # the native code counts the others' by array
+            accesses[site.access.arrays[0], site.kind] += site_state.accesses
+            moved[site.access.arrays[0], site.kind] += site_state.accesses * site.access.width
 
     def of_array(array: Array) -> ArrayCounts:
-        descriptor, writes = tables.descriptor(array).tolist(), tables.writes.get(array)
-        loads, stores, atomics = (accesses[array, kind] + descriptor[Descriptor.ACCESSES + kind] for kind in Kind)
-        loaded, stored, updated = (moved[array, kind] + descriptor[Descriptor.BYTES + kind] for kind in Kind)
-        writes = None if writes is None else writes.reshape(launch.shape_of(array))
-        return ArrayCounts(array.space.value, loads, stores, atomics, loaded + updated, stored + updated, writes)
+        state, writes = tables.arrays[array], tables.write_counts.get(array)
+        loads, stores, atomics = (accesses[array, kind] + state.accesses[kind] for kind in Kind)
+        loaded, stored, updated = (moved[array, kind] + state.bytes_moved[kind] for kind in Kind)
+        return ArrayCounts(
+            space=array.space.value,
+            loads=loads,
+            stores=stores,
+            atomics=atomics,
+            bytes_read=loaded + updated,
+            bytes_written=stored + updated,
+            writes=None if writes is None else writes.reshape(launch.shape_of(array)),
+        )
 
-    declared = [array for array in launch.function.arrays if array in tables.arrays]
-    arrays = {_name(array): of_array(array) for array in declared}
-    by_space = [
-        sum(getattr(each, what) for each in arrays.values() if each.space == space)
-        for space in ("global", "shared")
-        for what in ("loads", "stores")
-    ]
-    atomics, barriers = sum(each.atomics for each in arrays.values()), int(tables.state[State.BARRIERS])
-    return Counts(by_space[0], by_space[1], by_space[2], by_space[3], atomics, barriers, arrays, _by_site(tables))
+    declared = (*launch.program.code.params, *launch.program.code.shared)
+    return {_name(array): of_array(array) for array in declared if isinstance(array, Array)}
+
+
+def _by_site(tables: Tables) -> tuple[SiteCounts, ...]:
+    """The totals of each word that ran. Unrolling makes many sites of one word, and those are added together."""
+    copies: dict[tuple[Site, Kind], tuple[AccessSite, list[SiteState]]] = {}
+    for site, state in tables.sites:
+        if state.requests:
+            copies.setdefault((site.site, site.kind), (site, []))[1].append(state)
+    return tuple(
+        SiteCounts(
+            line=site.site.own.line,
+            column=site.site.own.column,
+            word=site.site.own.text,
+            kind=site.kind.name.lower(),
+            space=site.access.space.value,
+            arrays=tuple(map(_name, site.access.arrays)),
+            requests=sum(state.requests for state in states),
+            accesses=sum(state.accesses for state in states),
+            transactions=sum(state.transactions for state in states),
+            fewest_transactions=sum(state.fewest_transactions for state in states),
+        )
+        for site, states in copies.values()
+    )
 
 
 def _name(array: Array) -> str:
     return f"{PurePath(array.library).stem}:{array.name}" if array.library else array.name
-
-
-def _by_site(tables: Tables) -> tuple[SiteCounts, ...]:
-    """Unrolling makes many sites of one word."""
-    copies: dict[Hashable, list[int]] = {}
-    for number, (op, kind, *_) in enumerate(tables.sites, 1):
-        if tables.records[number, Record.TOTALS]:
-            copies.setdefault((op.site, kind), []).append(number)
-    found = []
-    for numbers in copies.values():
-        op, kind, *_ = tables.sites[numbers[0] - 1]
-        site, reach = op.site.own, op.attribute
-        totals = tables.records[numbers, Record.TOTALS : Record.TOTALS + COUNTERS].sum(axis=0, dtype=np.uint64).tolist()
-        names = tuple(map(_name, reach.arrays))
-        found.append(
-            SiteCounts(site.line, site.column, site.text, kind.name.lower(), reach.space.value, names, *totals)
-        )
-    return tuple(found)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Moment(NamedTuple):
-    """A point in one thread's run, with the times that decide what came before it. See `watch.abi`."""
+    """A point in one thread's run, with the times that decide what came before it. See `abi.sanitizer`."""
 
     block: int
     thread: int
@@ -90,7 +90,7 @@ class Copies:
         self._pending: dict[int, int] = {}  # how many from each time, the oldest first
 
     @property
-    def pending_since(self) -> int | None:
+    def oldest_pending(self) -> int | None:
         return next(iter(self._pending), None)
 
     def _enter(self, moment: Moment) -> None:
@@ -108,16 +108,16 @@ class Copies:
         self._enter(moment)
         self._groups[moment.thread].append(self._started.pop(moment.thread, []))
 
-    def wait(self, moment: Moment, spared: int) -> None:
+    def wait(self, moment: Moment, pending_groups: int) -> None:
         self._enter(moment)
         groups = self._groups[moment.thread]
-        while len(groups) > spared:
+        while len(groups) > pending_groups:
             for time in groups.popleft():
                 self._finished[moment.thread, time] = moment
                 self._pending[time] -= 1
                 if not self._pending[time]:
                     del self._pending[time]
 
-    def finished(self, copy: Moment) -> Moment | None:
+    def end_of(self, copy: Moment) -> Moment | None:
         """One from an earlier block is taken to have been made at once."""
         return self._finished.get((copy.thread, copy.time)) if copy.block == self._block else copy

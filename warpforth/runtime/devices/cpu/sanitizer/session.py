@@ -1,109 +1,114 @@
-"""One sanitized launch."""
-
-from __future__ import annotations
+"""Runs one sanitized launch, and answers the calls that its native code makes."""
 
 import ctypes
 from bisect import bisect_left
-from typing import TYPE_CHECKING
 
 from warpforth.backends.cpu.abi import sanitizer as abi
-from warpforth.backends.cpu.abi.kernel import Report
-from warpforth.backends.cpu.abi.sanitizer import State
-from warpforth.ir import opcodes
-from warpforth.ir.nodes import integer_of
-from warpforth.ir.types import Space
-from warpforth.runtime.devices.cpu import faults, thread_pool
-from warpforth.runtime.devices.cpu.faults import Launch, Outcome
-from warpforth.runtime.devices.cpu.host_calls import Notice
-from warpforth.runtime.devices.cpu.launcher import HostedRun
-from warpforth.runtime.devices.cpu.sanitizer import counts, findings
-from warpforth.runtime.devices.cpu.sanitizer.findings import Conflict, Party
+from warpforth.backends.cpu.abi.places import Event, EventKind
+from warpforth.limits import Dim3
+from warpforth.runtime.devices.cpu.callback_launch import CallbackLaunch
+from warpforth.runtime.devices.cpu.faults import first_fault
+from warpforth.runtime.devices.cpu.host_calls import CallingWarp
+from warpforth.runtime.devices.cpu.launch import Launch
+from warpforth.runtime.devices.cpu.libraries import address_of
+from warpforth.runtime.devices.cpu.program import Program
+from warpforth.runtime.devices.cpu.sanitizer.counts import counts_of
+from warpforth.runtime.devices.cpu.sanitizer.findings import Conflict, ThreadAccess, findings_of
 from warpforth.runtime.devices.cpu.sanitizer.ordering import Copies, Fences, Moment
 from warpforth.runtime.devices.cpu.sanitizer.tables import Tables
+from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 from warpforth.runtime.findings import Counts, Finding
 
-if TYPE_CHECKING:
-    from warpforth.backends.cpu.compiler import Program
-
-_CALLBACK = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 4)
+_ConflictCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 4)
 
 
-def run(program: Program, launch: Launch, timeout: float | None) -> tuple[float, list[Finding], Counts]:
-    with thread_pool.borrowed() as crew:
-        return _Session(crew, program, launch, timeout).run()
+def run(
+    program: Program, grid: Dim3, block: Dim3, arguments: bytes, timeout: float | None
+) -> tuple[float, list[Finding], Counts]:
+    """Runs a program that was compiled for the sanitizer, and returns the seconds, the findings and the counts."""
+    launch = Launch(program, grid, block, arguments)
+    session = _Session(launch)
+    seconds = 0.0 if 0 in grid else session.run(timeout)
+    return seconds, session.findings(timeout), counts_of(session.tables, launch)
 
 
 class _Session:
-    def __init__(self, crew: thread_pool.Crew, program: Program, launch: Launch, timeout: float | None) -> None:
-        self._program, self._launch, self._timeout = program, launch, timeout
-        self._run = HostedRun(crew, program, launch, observer=self)
-        self._tables = Tables(program, launch, self._run.own_arrays)
-        self._callback = _CALLBACK(self._run.guarded(self._conflict))
-        self._tables.state[State.CONFLICT] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
-        self._acquiring = {site.op for site in program.watched_sites if site.acquires}
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self.tables = Tables(launch)
+        self.state_address = self.tables.state.address
         self._fences, self._copies = Fences(), Copies()
-        self._conflicts: dict[tuple[int, int], Conflict] = {}  # by their place in the table of pairs
-        self._faults: dict[int, tuple[Outcome, int]] = {}  # by trap: the first, and how many
+        self._conflicts: dict[tuple[int, int], Conflict] = {}  # the first for each entry of `tables.conflicts`
+        self._faults: dict[int, tuple[WorkerFault, int]] = {}  # for each trap, its first fault and how many it had
 
-    def run(self) -> tuple[float, list[Finding], Counts]:
-        tables, launch = self._tables, self._launch
-        seconds, outcomes = self._run.execute(self._timeout, tables.state.ctypes.data)
-        del self._callback  # it makes a cycle, which would keep the shadow memory alive
-        for outcome in outcomes:
-            self.on_fault(outcome)
-        stopped = [
-            (faults.first_fault([outcome], self._program.traps, launch, self._timeout), blocks)
-            for outcome, blocks in self._faults.values()
-        ]
-        conflicts = [(conflict, int(tables.pairs[pair])) for pair, conflict in self._conflicts.items()]
-        return seconds, findings.of(conflicts, stopped, launch), counts.of(tables, launch)
+    def run(self, timeout: float | None) -> float:
+        launch = CallbackLaunch(self._launch)
+        on_conflict = _ConflictCallback(launch.guarded(self._on_conflict))
+        self.tables.state.on_conflict = address_of(on_conflict)
+        seconds, failure = launch.run(1, timeout, self)
+        for fault in failure.faults if failure else ():
+            self.on_fault(fault)
+        return seconds
 
-    def on_fault(self, outcome: Outcome) -> None:
-        first, blocks = self._faults.get(outcome.report[Report.TRAP], (outcome, 0))
-        self._faults[outcome.report[Report.TRAP]] = first, blocks + 1
+    def findings(self, timeout: float | None) -> list[Finding]:
+        conflicts = [(conflict, int(self.tables.conflicts[pair])) for pair, conflict in self._conflicts.items()]
+        faults = [(first_fault([fault], self._launch, timeout), blocks) for fault, blocks in self._faults.values()]
+        return findings_of(conflicts, faults, self._launch)
 
-    def on_event(self, notice: Notice) -> None:
-        op, state = notice.op, self._tables.state
-        times = self._times()
-        for thread, values in notice.threads():
-            moment = Moment(notice.block, thread, *times)
-            if op.opcode is opcodes.FENCE:
-                self._fences.fence(moment)
-            elif op.opcode in opcodes.ATOMICS:
-                location = (values[0], notice.block if op.attribute.space is Space.SHARED else None)
-                self._fences.atomic(moment, location, acquires=op in self._acquiring)
-            elif op.opcode is opcodes.STORE:
-                self._copies.start(moment)
-            elif op.opcode is opcodes.COPY_COMMIT:
-                self._copies.commit(moment)
-            else:
-                self._copies.wait(moment, max(integer_of(op.args[0]) or 0, 0))
-        if op.opcode is opcodes.STORE or op.opcode is opcodes.COPY_WAIT:
-            state[State.PENDING_SINCE] = self._copies.pending_since or 2**64 - 1
-        state[State.CLOCK] += abi.TICK  # so that what follows can be told from what came before
+    def on_start(self, scratch: int) -> None:
+        self.tables.place_shared_arrays(scratch)
 
-    def _times(self) -> list[int]:
-        slots = [State.CLOCK, State.ROUND_START, State.WARP_START, State.LAST_WARP_SYNC]
-        return list(self._tables.state[slots].tolist())
+    def on_fault(self, fault: WorkerFault) -> None:
+        first, blocks = self._faults.get(fault.report.trap, (fault, 0))
+        self._faults[fault.report.trap] = first, blocks + 1
 
-    def _party(self, stamp: int) -> tuple[Party, Moment]:
-        time, starts = stamp & -abi.TICK, self._tables.block_starts
-        # Blocks that have not begun have the time 0, which wraps round to the greatest.
-        block = bisect_left(starts, time, key=lambda start: (int(start) - 1) % 2**64) - 1
-        site = self._tables.sites[(stamp >> abi.SITE_SHIFT & abi.SITE_MASK) - 1]
-        return Party(site, block, stamp & abi.THREAD_MASK), Moment(block, stamp & abi.THREAD_MASK, time)
+    def on_event(self, event: Event, warp: CallingWarp) -> None:
+        state, kind, times = self.tables.state, event.kind, self._times()
+        for thread, operands in warp.threads([False] if kind is EventKind.ATOMIC else []):
+            moment = Moment(warp.block, thread, *times)
+            match kind:
+                case EventKind.ATOMIC:
+                    location = (operands[0], warp.block if event.is_shared else None)
+                    self._fences.atomic(moment, location, acquires=event.acquires)
+                case EventKind.FENCE:
+                    self._fences.fence(moment)
+                case EventKind.COPY_START:
+                    self._copies.start(moment)
+                case EventKind.COPY_COMMIT:
+                    self._copies.commit(moment)
+                case EventKind.COPY_WAIT:
+                    self._copies.wait(moment, event.pending_groups)
+        if kind in (EventKind.COPY_START, EventKind.COPY_WAIT):
+            state.oldest_pending_copy = self._copies.oldest_pending or abi.NEVER
+        state.clock += abi.TICK  # so that what follows the event can be told from what came before
 
-    def _conflict(self, stamp: int, earlier: int, descriptor: int, offset: int) -> None:
-        access, moment = self._party(stamp)
-        other, is_unfinished = None, False
-        if earlier:
-            now = Moment(moment.block, moment.thread, *self._times())
-            other, then = self._party(earlier)
-            effective = self._copies.finished(then) if earlier >> abi.ASYNC_SHIFT & 1 else then
-            if effective and (now.follows(effective) or self._fences.orders(effective, now)):
+    def _on_conflict(self, stamp: int, earlier_stamp: int, array_state: int, offset: int) -> None:
+        """Records a conflict, unless a fence or a wait for a copy orders its two accesses after all."""
+        access, earlier, is_pending_copy = self._access_of(stamp), None, False
+        if earlier_stamp:
+            earlier = self._access_of(earlier_stamp)
+            now = Moment(access.block, access.thread, *self._times())
+            began = Moment(earlier.block, earlier.thread, earlier_stamp & -abi.TICK)
+            ended = self._copies.end_of(began) if earlier_stamp >> abi.ASYNC_SHIFT & 1 else began
+            if ended and (now.follows(ended) or self._fences.orders(ended, now)):
                 return
-            is_unfinished = effective is None
-        pairs, array = self._tables.pairs, self._tables.array_at(descriptor)
-        pair = (stamp >> abi.SITE_SHIFT & abi.SITE_MASK, earlier >> abi.SITE_SHIFT & pairs.shape[1] - 1)
-        pairs[pair] = 1
-        self._conflicts[pair] = Conflict(access, other, array, offset // array.dtype.size, is_unfinished)
+            is_pending_copy = ended is None
+        counts, array = self.tables.conflicts, self.tables.array_of(array_state)
+        pair = (_site_number(stamp), _site_number(earlier_stamp) % counts.shape[1])
+        counts[pair] = 1
+        self._conflicts[pair] = Conflict(access, earlier, array, offset // array.dtype.size, is_pending_copy)
+
+    def _times(self) -> tuple[int, int, int, int]:
+        """The present times, in the order of a `Moment`'s fields."""
+        state = self.tables.state
+        return state.clock, state.round_start, state.warp_start, state.last_warp_sync
+
+    def _access_of(self, stamp: int) -> ThreadAccess:
+        # Blocks that have not begun have the time 0, which wraps round to the greatest.
+        block = bisect_left(self.tables.block_starts, stamp & -abi.TICK, key=lambda start: (int(start) - 1) % 2**64) - 1
+        site = self._launch.program.code.access_sites[_site_number(stamp) - 1]
+        return ThreadAccess(site, block, stamp & abi.THREAD_MASK)
+
+
+def _site_number(stamp: int) -> int:
+    return stamp >> abi.SITE_SHIFT & abi.SITE_MASK

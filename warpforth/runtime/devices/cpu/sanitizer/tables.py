@@ -1,33 +1,128 @@
-"""The memory that a sanitized launch works in."""
-
-from __future__ import annotations
+"""Allocates and fills in the tables and the shadow memory of a sanitized launch."""
 
 import math
 import mmap
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.backends.cpu.abi.kernel import SLOT
-from warpforth.backends.cpu.abi.sanitizer import Descriptor, Flag, Kind, Plane, Record, State
+from warpforth.backends.cpu.abi.sanitizer import AccessSite, ArrayState, Kind, ShadowCell, SiteState, State
+from warpforth.backends.cpu.abi.table import WORD
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Space
-from warpforth.runtime.devices.cpu.faults import Launch
-from warpforth.runtime.devices.cuda.transfers import segments_of
-from warpforth.runtime.launch.arguments import HostArray
+from warpforth.limits import WIDEST_ACCESS
+from warpforth.runtime.devices.cpu.launch import Launch
 
-if TYPE_CHECKING:
-    from warpforth.backends.cpu.compiler import Program
-
-_MOST_PAIR_COLUMNS = 4096
-_MOST_TIMED_BLOCKS = 2**32
+_MOST_CONFLICT_COLUMNS = 4096
+_MOST_BLOCK_STARTS = 2**32
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 
 
-def lazy_zeros(count: int, dtype: type[np.generic] = np.uint64) -> NDArray[Any]:
-    """Only the pages that are written take memory."""
+class Tables:
+    """All the memory that the sanitizer's native code works in. It is complete after `place_shared_arrays`."""
+
+    def __init__(self, launch: Launch) -> None:
+        code = self._code = launch.program.code
+        sizes = {each: launch.length_of(each) * each.dtype.size for each in code.params if isinstance(each, Array)}
+        # Of the arrays that start at one address, the native code finds the last, which must be the longest.
+        arrays = [*sorted(sizes, key=sizes.__getitem__), *code.shared]
+        array_states = ArrayState.new_array(len(arrays))
+        self.arrays = dict(zip(arrays, array_states, strict=True))
+        unnumbered, *site_states = SiteState.new_array(len(code.access_sites) + 1)
+        self.sites = list(zip(code.access_sites, site_states, strict=True))
+        self.write_counts: dict[Array, NDArray[np.uint32]] = {}
+        self.block_starts = _lazy_zeros(min(math.prod(launch.grid), _MOST_BLOCK_STARTS))
+        columns = min(1 << len(self.sites).bit_length(), _MOST_CONFLICT_COLUMNS)
+        self.conflicts = _lazy_zeros((len(self.sites) + 1) * columns).reshape(-1, columns)
+        self._shadows: list[NDArray[Any]] = []
+
+        self._describe_params(launch, sizes)
+        for array in code.shared:
+            self._allocate_shadow({array: range(array.size)})
+        for site, site_state in self.sites:
+            self._describe_site(site, site_state)
+
+        state = self.state = State.new()
+        state.sites = unnumbered.address
+        state.arrays, state.array_count = array_states[0].address if arrays else 0, len(arrays)
+        state.block_starts, state.block_start_count = self.block_starts.ctypes.data, len(self.block_starts)
+        state.conflicts, state.conflict_columns = self.conflicts.ctypes.data, columns
+
+    def place_shared_arrays(self, scratch: int) -> None:
+        """Records where the shared arrays lie, given the address of the worker's scratch memory."""
+        for array in self._code.shared:
+            self.arrays[array].base = scratch + self._code.scratch_offsets[array]
+
+    def array_of(self, state_address: int) -> Array:
+        """The array whose `ArrayState` lies at this address."""
+        return next(array for array, state in self.arrays.items() if state.address == state_address)
+
+    def _describe_params(self, launch: Launch, sizes: dict[Array, int]) -> None:
+        """Params that overlap share their shadow memory, and need none unless one of them is written."""
+        extents = {}
+        for array, size in sizes.items():
+            state = self.arrays[array]
+            state.base = launch.address_of(array)
+            if size:
+                extents[array] = range(state.base, state.base + size)
+            if array in self._code.written:
+                self.write_counts[array] = _lazy_zeros(launch.length_of(array), np.uint32)
+                state.write_counts = self.write_counts[array].ctypes.data
+                state.element_shift = array.dtype.size.bit_length() - 1
+        for group in _overlapping_groups(extents):
+            if not self._code.written.isdisjoint(group):
+                self._allocate_shadow(group)
+
+    def _allocate_shadow(self, extents: dict[Array, range]) -> None:
+        """Gives one shadow memory to arrays that cover these addresses."""
+        start, stop = min(each.start for each in extents.values()), max(each.stop for each in extents.values())
+        sites = [site for site in self._code.access_sites if not extents.keys().isdisjoint(site.access.arrays)]
+        # No access may cover only a part of a cell.
+        widths, offsets = (site.access.width for site in sites), (each.start - start for each in extents.values())
+        cell_bytes = math.gcd(*widths, *offsets, WIDEST_ACCESS)
+        cells = -(-(stop - start) // cell_bytes)
+        self._shadows.append(shadow := _lazy_zeros(cells * ShadowCell.SIZE // WORD))
+        for array, extent in extents.items():
+            state = self.arrays[array]
+            state.shadow = shadow.ctypes.data + (extent.start - start) // cell_bytes * WORD
+            state.plane_bytes = cells * WORD
+            state.cell_shift = cell_bytes.bit_length() - 1
+            state.has_atomics = any(site.kind is Kind.ATOMIC for site in sites)
+            state.cells = cells
+
+    def _describe_site(self, site: AccessSite, state: SiteState) -> None:
+        state.kind = site.kind
+        state.width = site.access.width
+        state.is_shared = site.access.space is Space.SHARED
+        state.reads = site.reads
+        state.is_race_free = site.is_race_free
+        state.is_async = site.access.is_async
+        if len(site.access.arrays) == 1:
+            state.array = self.arrays[site.access.arrays[0]].address
+            # A race-free load can only read too early, and an array with no shadow memory is never written.
+            condition = ArrayState.unwritten_cells if site.is_race_free else ArrayState.shadow
+            state.needs_checking = state.array + condition.offset
+        else:
+            state.needs_checking = state.address + SiteState.width.offset  # which is never 0
+
+
+def _overlapping_groups(extents: dict[Array, range]) -> Iterator[dict[Array, range]]:
+    """Divides arrays into the smallest groups between which there is no overlap."""
+    group: dict[Array, range] = {}
+    for array, extent in sorted(extents.items(), key=lambda pair: pair[1].start):
+        if group and all(each.stop <= extent.start for each in group.values()):
+            yield group
+            group = {}
+        group[array] = extent
+    if group:
+        yield group
+
+
+def _lazy_zeros(count: int, dtype: type[np.generic] = np.uint64) -> NDArray[Any]:
+    """An array of zeros in which only the pages that are written take memory."""
     size = max(count, 1) * np.dtype(dtype).itemsize
     try:
         if sys.platform == "win32":
@@ -37,98 +132,3 @@ def lazy_zeros(count: int, dtype: type[np.generic] = np.uint64) -> NDArray[Any]:
     except (OSError, OverflowError):
         raise ArgumentError(f"the sanitizer cannot get {size:,} bytes of address space: try smaller arrays") from None
     return np.frombuffer(memory, dtype, count)
-
-
-class Tables:
-    def __init__(self, program: Program, launch: Launch, own_arrays: dict[Array, int]) -> None:
-        self.sites = program.watched_sites
-        params = zip(launch.function.params, launch.values, strict=True)
-        self._hosts = {p: value for p, value in params if isinstance(p, Array) and isinstance(value, HostArray)}
-        # Of arrays that start at one address, the library takes the last: so the longest.
-        self.arrays = [*sorted(self._hosts, key=lambda array: self._hosts[array].size), *launch.function.shared]
-        self.descriptors = np.zeros((len(self.arrays), Descriptor.SLOTS), np.uint64)
-        self.records = np.zeros((len(self.sites) + 1, Record.SLOTS), np.uint64)
-        self.writes: dict[Array, NDArray[np.uint32]] = {}
-        self.block_starts = lazy_zeros(min(math.prod(launch.grid), _MOST_TIMED_BLOCKS))
-        columns = min(1 << len(self.sites).bit_length(), _MOST_PAIR_COLUMNS)
-        self.pairs = lazy_zeros(len(self.records) * columns).reshape(-1, columns)
-        self._shadows: list[NDArray[Any]] = []
-        self._describe_params()
-        for array in launch.function.shared:
-            self._give_shadow({array: own_arrays[array]}, array.size)
-        self._describe_sites()
-        self.state = np.zeros(State.SLOTS, np.uint64)
-        tables = {
-            State.SITES: self.records,
-            State.ARRAYS: self.descriptors,
-            State.BLOCK_STARTS: self.block_starts,
-            State.PAIRS: self.pairs,
-        }
-        for slot, table in tables.items():
-            self.state[slot] = table.ctypes.data
-        self.state[[State.ARRAY_COUNT, State.TIMED_BLOCKS, State.PAIR_COLUMNS]] = (
-            len(self.arrays),
-            len(self.block_starts),
-            columns,
-        )
-
-    def descriptor(self, array: Array) -> NDArray[np.uint64]:
-        row: NDArray[np.uint64] = self.descriptors[self.arrays.index(array)]
-        return row
-
-    def array_at(self, descriptor: int) -> Array:
-        return self.arrays[(descriptor - self.descriptors.ctypes.data) // (Descriptor.SLOTS * SLOT)]
-
-    def _describe_params(self) -> None:
-        """Arrays that overlap share their shadow memory, and need none unless one of them is written."""
-        segments = segments_of(list(self._hosts.values()))
-        for array, host in self._hosts.items():
-            descriptor = self.descriptor(array)
-            descriptor[Descriptor.BASE] = host.address
-            if host.is_written:
-                self.writes[array] = lazy_zeros(host.size // array.dtype.size, np.uint32)
-                descriptor[Descriptor.WRITES] = self.writes[array].ctypes.data
-                descriptor[Descriptor.ELEMENT_SHIFT] = array.dtype.size.bit_length() - 1
-        for segment in dict.fromkeys(
-            segments[host.address] for host in self._hosts.values() if host.is_written and host.size
-        ):
-            within = {
-                array: host.address
-                for array, host in self._hosts.items()
-                if host.size and segments[host.address] is segment
-            }
-            self._give_shadow(within, segment.size)
-
-    def _give_shadow(self, bases: dict[Array, int], size: int) -> None:
-        start, sites = (
-            min(bases.values()),
-            [site for site in self.sites if not bases.keys().isdisjoint(site.op.attribute.arrays)],
-        )
-        # No access may cover only a part of a cell.
-        cell = math.gcd(*(site.op.attribute.width for site in sites), *(base - start for base in bases.values()), 16)
-        cells = -(-size // cell)
-        self._shadows.append(shadow := lazy_zeros(cells * Plane.COUNT))
-        for array, base in bases.items():
-            descriptor = self.descriptor(array)
-            descriptor[Descriptor.BASE] = base
-            descriptor[Descriptor.SHADOW] = shadow.ctypes.data + (base - start) // cell * SLOT
-            descriptor[Descriptor.PLANE_BYTES] = cells * SLOT
-            descriptor[Descriptor.CELL_SHIFT] = cell.bit_length() - 1
-            descriptor[Descriptor.HAS_ATOMICS] = any(site.kind is Kind.ATOMIC for site in sites)
-            descriptor[Descriptor.CELLS] = cells
-
-    def _describe_sites(self) -> None:
-        for record, (op, kind, flags, _) in zip(self.records[1:], self.sites, strict=True):
-            reach = op.attribute
-            record[[Record.KIND, Record.WIDTH, Record.IS_SHARED, Record.FLAGS]] = (
-                kind,
-                reach.width,
-                reach.space is Space.SHARED,
-                flags,
-            )
-            gate = record[Record.WIDTH :]  # which is never 0
-            if len(reach.arrays) == 1:
-                descriptor = self.descriptor(reach.arrays[0])
-                record[Record.ARRAY] = descriptor.ctypes.data
-                gate = descriptor[Descriptor.UNWRITTEN if flags & Flag.IS_QUIET else Descriptor.SHADOW :]
-            record[Record.GATE] = gate.ctypes.data

@@ -1,0 +1,85 @@
+"""The places in a kernel that generated code names by number: where it may stop, and where it calls Python.
+
+They are plain data, which is all that the runtime needs to explain a fault or to answer a call. Numbers start at 1.
+"""
+
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple, TypeVar
+
+from warpforth.diagnostics.sites import Site
+from warpforth.dtypes import DType
+from warpforth.ir.types import Array, Axis, Space
+
+_Place = TypeVar("_Place")
+
+
+class Numbering(list[_Place]):
+    """The places of one kind, in the order in which the emitter met them."""
+
+    def add(self, place: _Place) -> int:
+        """Appends a place, and returns its number."""
+        self.append(place)
+        return len(self)
+
+
+class ArrayAccess(NamedTuple):
+    """The attribute of a load, a store or an atomic, once the arrays that it can reach are known."""
+
+    dtype: DType
+    elements: int
+    space: Space
+    arrays: tuple[Array, ...]
+    is_checked: bool  # an earlier check has shown it to be aligned and within its array
+    is_staged: bool  # its values stay in the staging buffer: a load leaves them there for the next operation
+    is_async: bool  # it is either half of an asynchronous copy
+
+    @property
+    def width(self) -> int:
+        return self.dtype.size * self.elements
+
+
+class Cause(StrEnum):
+    ACCESS = "access"  # it is misaligned, or outside its array
+    INDEX = "index"  # it is outside its dimension
+    DIVISION = "division-by-zero"
+    ASSERTION = "assertion"
+    BARRIER = "barrier"  # a live thread is not at it
+    WARP_WORD = "warp word"  # a live lane is not at it
+    TILE = "tile"  # a warp has fewer than 32 lanes there
+    ENDED = "ended"  # a thread has ended, and every launched one is needed
+    STOPPED = "timeout"  # the worker was told to stop
+
+
+class Trap(NamedTuple):
+    """A place at which generated code may stop a block."""
+
+    cause: Cause
+    site: Site
+    subject: ArrayAccess | Axis | None = None  # the access, or the dimension that is indexed
+
+
+class Print(NamedTuple):
+    """The host call of a debugging word."""
+
+    format: str  # for `%`: it takes the block's three indices, the thread's, and the operands
+    are_floats: tuple[bool, ...]  # for each operand
+
+
+class EventKind(Enum):
+    FENCE = auto()
+    ATOMIC = auto()  # its one operand is the address
+    COPY_START = auto()
+    COPY_COMMIT = auto()
+    COPY_WAIT = auto()
+
+
+class Event(NamedTuple):
+    """The host call by which the sanitizer learns of an operation that orders accesses."""
+
+    kind: EventKind
+    is_shared: bool = False  # the atomic is on shared memory
+    acquires: bool = False  # the atomic's result is used, so its thread sees what others have published
+    pending_groups: int = 0  # how many groups of copies the wait leaves unfinished
+
+
+HostCall = Print | Event

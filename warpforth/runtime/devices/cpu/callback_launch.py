@@ -1,0 +1,90 @@
+"""Runs a launch whose code calls back into Python, because it prints or is sanitized."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Protocol
+
+from warpforth.backends.cpu.abi.kernel import BLOCK_FAULTED, Report
+from warpforth.backends.cpu.abi.places import Event, Print
+from warpforth.runtime.devices.cpu import thread_pool
+from warpforth.runtime.devices.cpu.host_calls import CallingWarp
+from warpforth.runtime.devices.cpu.launch import Launch, launch_header
+from warpforth.runtime.devices.cpu.libraries import address_of
+from warpforth.runtime.devices.cpu.printer import Printer
+from warpforth.runtime.devices.cpu.thread_pool import Failure, ThreadPool, WorkerFault
+
+_HostCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 5)
+
+
+class Sanitizer(Protocol):
+    """What a sanitized launch reports to. Such a launch has one worker."""
+
+    @property
+    def state_address(self) -> int: ...
+
+    def on_start(self, scratch: int) -> None:
+        """Is given the address of the worker's scratch memory, before the first block."""
+
+    def on_event(self, event: Event, warp: CallingWarp) -> None: ...
+    def on_fault(self, fault: WorkerFault) -> None: ...
+
+
+class CallbackLaunch:
+    """Only the pool's own threads run its blocks. On the caller's, Ctrl-C would be raised in a callback, and lost."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._printer = Printer(launch)
+        self._error: BaseException | None = None
+
+    def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
+        """Wraps a callback so that its exception, which cannot pass through generated code, is raised by `run`."""
+
+        def call(*args: int) -> None:
+            try:
+                callback(*args)
+            except BaseException as error:
+                self._error = self._error or error
+                self._pool.stop()
+
+        return call
+
+    def run(
+        self, workers: int, timeout: float | None, sanitizer: Sanitizer | None = None
+    ) -> tuple[float, Failure | None]:
+        """Runs the launch and writes out what it printed. Returns the seconds that it took and the failure, if any."""
+        program, grid, _, arguments = self._launch
+        callback = _HostCallback(self.guarded(functools.partial(self._on_host_call, sanitizer)))
+        header = launch_header(program, grid, workers)
+        header.host_callback = address_of(callback)
+        header.sanitizer = sanitizer.state_address if sanitizer else 0
+
+        def prepare(pool: ThreadPool) -> None:
+            self._pool, self._scratch = pool, pool.workers[1].scratch
+            if sanitizer:
+                sanitizer.on_start(self._scratch)
+
+        try:
+            outcome = thread_pool.run(
+                bytes(header) + arguments, workers + 1, program.code.scratch_size, timeout, prepare
+            )
+        finally:
+            self._printer.flush()
+        if self._error:
+            raise self._error
+        return outcome
+
+    def _on_host_call(
+        self, sanitizer: Sanitizer | None, number: int, block: int, first_thread: int, mask: int, values: int
+    ) -> None:
+        if sanitizer and number == BLOCK_FAULTED:
+            sanitizer.on_fault(WorkerFault(Report(values).copy(), self._scratch))
+            return
+        code = self._launch.program.code
+        call, warp = code.host_calls[number - 1], CallingWarp(block, first_thread, mask, values, code.lanes)
+        if isinstance(call, Print):
+            self._printer.record(call, warp)
+        else:
+            assert sanitizer
+            sanitizer.on_event(call, warp)

@@ -1,0 +1,64 @@
+"""Loads the two libraries of generated code that all kernels share: the thread pool and the sanitizer.
+
+Both go through the compile cache, and their emitters are imported only on a miss.
+"""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from warpforth.backends.cpu import jit
+from warpforth.backends.cpu.abi import sanitizer as sanitizer_abi
+from warpforth.backends.cpu.abi.thread_pool import CLOCK_FUNCTION, PYTHON_FUNCTIONS, RUN_LAUNCHES, WORKER_LOOP
+from warpforth.backends.cpu.processor import Processor, host
+from warpforth.backends.llvm.host_threads import on_compiler_thread
+from warpforth.runtime.compile import cache
+
+# A PYFUNCTYPE keeps the GIL, and raises the exception that the code has left set. A CFUNCTYPE releases it.
+_RunLaunches = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
+_WorkerLoop = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+
+
+class ThreadPoolLibrary(NamedTuple):
+    """The entry points that `abi.thread_pool` describes."""
+
+    run_launches: Callable[[int, bytes, int, int], int]
+    worker_loop: Callable[[int, int], None]
+    library: jit.Library  # which keeps them loaded
+
+
+@functools.cache
+@on_compiler_thread
+def thread_pool() -> ThreadPoolLibrary:
+    processor = host()
+
+    def compile_library() -> bytes:
+        from warpforth.backends.cpu.thread_pool import build
+
+        return jit.compile_object(str(build(processor.triple)), processor, 1)
+
+    system = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+    functions = {name: ctypes.pythonapi[name] for name in PYTHON_FUNCTIONS} | {CLOCK_FUNCTION: system[CLOCK_FUNCTION]}
+    imports = {name: address_of(function) for name, function in functions.items()}
+    library = jit.link(cache.through(f"thread pool {processor}", compile_library), imports, [RUN_LAUNCHES, WORKER_LOOP])
+    return ThreadPoolLibrary(_RunLaunches(library[RUN_LAUNCHES]), _WorkerLoop(library[WORKER_LOOP]), library)
+
+
+@on_compiler_thread
+@functools.cache
+def sanitizer(processor: Processor) -> jit.Library:
+    """The sanitizer's library, which stays loaded for the life of the process."""
+
+    def compile_library() -> bytes:
+        from warpforth.backends.cpu.sanitizer.library import build
+
+        return jit.compile_object(str(build()), processor, 2)
+
+    return jit.link(cache.through(f"sanitizer {processor}", compile_library), {}, sanitizer_abi.ENTRIES)
+
+
+def address_of(function: Any) -> int:
+    """The address of a ctypes function."""
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
