@@ -25,7 +25,7 @@ STORE = " TID-X O[]!"
 LESS_EFFORT = {
     "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (gpu_effort, "MOST_COST")],
     "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (gpu_effort, "_MOST_REDUCING_COST")],
-    "cut": [(warp_function, "_MOST_TRANSPARENT_PARTINGS"), (warp_function, "_LARGEST_SCHEDULED_RUN")],
+    "cut": [(warp_function, "_MOST_VISIBLE_MASK_CHANGES"), (warp_function, "_LARGEST_SCHEDULED_RUN")],
 }
 
 

@@ -1,4 +1,4 @@
-"""What a sanitized launch gives its caller."""
+"""The findings and the counts of a sanitized launch, as plain data for its caller."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ class OtherAccess:
 
 @dataclass(frozen=True)
 class Finding:
-    """`str()` gives the report. The block, thread and index are those of the first time that it happened."""
+    """One bug that the sanitizer found. `str()` gives its report.
+
+    The block, the thread and the index are those of the first time that it happened.
+    """
 
     diagnostic: Diagnostic = field(repr=False)
     code: str
@@ -44,7 +47,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class ArrayCounts:
-    """An atomic is neither a load nor a store, but its bytes are both read and written."""
+    """The accesses to one array. An atomic is neither a load nor a store, but its bytes are both read and written."""
 
     space: str
     loads: int
@@ -58,7 +61,7 @@ class ArrayCounts:
 
 @dataclass(frozen=True)
 class SiteCounts:
-    """One word of the source, through one chain of calls."""
+    """The accesses by one word of the source, reached through one chain of calls."""
 
     line: int
     column: int
@@ -74,7 +77,7 @@ class SiteCounts:
 
     @property
     def efficiency(self) -> float:
-        """1 if it is perfectly coalesced, or free of bank conflicts."""
+        """The fewest transactions over the actual ones: 1 if perfectly coalesced, or free of bank conflicts."""
         return self.fewest_transactions / self.transactions
 
     @property
@@ -84,7 +87,10 @@ class SiteCounts:
 
 @dataclass(frozen=True)
 class Counts:
-    """Each access by each thread counts once, however wide it is. A barrier counts once for the whole block."""
+    """All the accesses of a launch.
+
+    Each access by each thread counts once, however wide it is. A barrier counts once for the whole block.
+    """
 
     global_loads: int
     global_stores: int

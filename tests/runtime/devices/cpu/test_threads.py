@@ -1,4 +1,4 @@
-"""The CPU's helper threads, which wait in native code."""
+"""The thread pool, whose threads wait in generated code between launches."""
 
 import threading
 import time
@@ -15,7 +15,7 @@ COUNT = "\\! kernel count\n\\! param SEEN i64[N]\n\\! param N i64\n\\! grid N\n\
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
-def test_each_block_runs_once_whether_helpers_are_awake_or_asleep(threads):
+def test_each_block_runs_once_whether_the_pools_threads_are_awake_or_asleep(threads):
     done = python(
         f"""
 import random, time, numpy as np, warpforth as wf

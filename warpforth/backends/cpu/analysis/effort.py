@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from warpforth.backends.cpu.analysis.opcodes import ON_TILES, OWN_LOAD, OWN_STORE
+from warpforth.backends.cpu.analysis.opcodes import ON_TILES, VECTOR_LOAD, VECTOR_STORE
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.backends.cpu.processor import Processor
@@ -29,7 +29,7 @@ class TooLargeToOptimiseError(Exception):
 
 
 class Attempt(IntEnum):
-    """Each is made if the one before gives too much code to optimise."""
+    """The ways to emit a kernel. Each is tried if the one before gives too much code to optimise."""
 
     UNROLLED = auto()
     OPTIMISED = auto()
@@ -37,27 +37,36 @@ class Attempt(IntEnum):
 
 
 class Effort(NamedTuple):
+    """How wide a kernel's vectors are, and how hard LLVM works on it."""
+
     layout: WarpLayout
     level: int  # of LLVM's optimisation
 
 
 def weight_of_code(layout: WarpLayout, processor: Processor) -> int:
-    """Before AVX-512, many operations on a vector of cells have no instruction, and LLVM writes them out."""
+    """How many times its own size the code counts towards the limit.
+
+    Before AVX-512, many operations on a vector of 64-bit integers have no instruction, and LLVM writes them out.
+    """
     return 1 if layout.lanes == 1 or processor.has("avx512dq") else 3
 
 
 def tuning(size: int) -> str:
-    """A function's attribute. Tuned for some processors, LLVM schedules a second time, and orders every two spills."""
+    """The function attribute that turns off tuning for the processor in code of this size, or an empty string.
+
+    For some processors LLVM schedules a second time, in time that grows with the square of the spills.
+    """
     return ' "tune-cpu"="generic"' if size > _MOST_SIZE_TO_TUNE else ""
 
 
 def fewest_lanes(body: Sequence[Node]) -> int:
-    """A tile is spread over a whole warp, however small the block."""
+    """The fewest lanes that a warp may have. A tile is spread over all 32, however small the block."""
     on_tiles = (*ON_TILES, *opcodes.MATRIX_LOADS)
     return WARP if any(isinstance(node, Op) and node.opcode in on_tiles for node in walk(body)) else 1
 
 
 def choose(body: Sequence[Node], block: Dim3, attempt: Attempt, *, sanitize: bool) -> Effort:
+    """The most effort that this kernel's size allows."""
     ops = [node for node in walk(body) if isinstance(node, Op)]
     least_lanes = fewest_lanes(body)
     needs_whole_warp = sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
@@ -70,7 +79,7 @@ def choose(body: Sequence[Node], block: Dim3, attempt: Attempt, *, sanitize: boo
         return Effort(WarpLayout(block), 2)
     shapes = Shapes(body, WarpLayout(block))
     weight = sum(
-        1 if op.opcode.pure or op.opcode in (OWN_LOAD, OWN_STORE) else _WEIGHT_OF_AN_ACCESS
+        1 if op.opcode.pure or op.opcode in (VECTOR_LOAD, VECTOR_STORE) else _WEIGHT_OF_AN_ACCESS
         for op in ops
         if shapes.stride(op) is None
     )

@@ -10,28 +10,31 @@ from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Function, Node, Op, walk
+from warpforth.ir.nodes import Function, Node, Op, Value, walk
 from warpforth.ir.types import Access, Array, Pointer, Space
 from warpforth.limits import WARP, Dim3
 
+_LOADS_AND_STORES = (opcodes.LOAD, opcodes.STORE)
+
 
 class MemoryLayout:
-    """Shared arrays are in a worker's scratch memory. A private one is in each warp's own vectors if it can be.
+    """Gives each shared and private array its place.
 
-    Otherwise it is in the scratch memory too, with a copy for each thread, and those of a warp interleaved.
+    Shared arrays lie in a worker's scratch memory. A private array that all lanes index alike is kept as vectors, one
+    for each element. Any other lies in the scratch memory too, with a copy for each thread and a warp's interleaved.
     """
 
     def __init__(self, function: Function, body: Sequence[Node], block: Dim3) -> None:
         threads = math.prod(block)
-        self.interleaved = min(WARP, 1 << (threads - 1).bit_length())
+        self.interleaved = min(WARP, 1 << (threads - 1).bit_length())  # how many copies are interleaved
         self.copies = round_up(threads, self.interleaved)
         self.offsets, shared_size = shared_memory.lay_out(function.shared, CACHE_LINE)
         self.private_start = self.size = round_up(shared_size, CACHE_LINE)
         # For each private array, the bytes of one thread's that lie together: as many as any access to it needs.
         self.granules: dict[Array, int] = {}
-        self.vector_starts: dict[Array, int] = {}
+        self.vector_starts: dict[Array, int] = {}  # of the arrays that are kept as vectors, among one lane's bytes
         self.vector_bytes = 0  # for each lane
-        irregular = self._survey(body, block) if function.private else set()
+        irregular = self._find_irregular(body, block) if function.private else set()
         for array in function.private:
             self.offsets[array], size = self.size, round_up(array.size, shared_memory.ALIGNMENT)
             if array in irregular:
@@ -40,11 +43,15 @@ class MemoryLayout:
                 self.vector_starts[array] = self.vector_bytes
                 self.vector_bytes += size
 
-    def _survey(self, body: Sequence[Node], block: Dim3) -> set[Array]:
-        """Settles the granules, and gives the arrays that cannot be vectors."""
+    def _find_irregular(self, body: Sequence[Node], block: Dim3) -> set[Array]:
+        """Fills in `granules`, and returns the private arrays that cannot be kept as vectors."""
         shapes = Shapes(body, WarpLayout(block, least_lanes=fewest_lanes(body)))
+
+        def is_regular(op: Op, address: Value) -> bool:
+            return op.opcode in _LOADS_AND_STORES and shapes.is_uniform(address)
+
         uses = {
-            (address.type.arrays, op.attribute.dtype.size, op.opcode in _PLAIN and shapes.is_uniform(address))
+            (address.type.arrays, op.attribute.dtype.size, is_regular(op, address))
             for op in walk(body)
             if isinstance(op, Op) and isinstance(op.attribute, Access) and op.attribute.dtype
             for address in op.args
@@ -56,11 +63,8 @@ class MemoryLayout:
             for arrays, size, _ in uses:  # arrays that one address can reach must agree
                 granules |= dict.fromkeys(arrays, max(size, *(granules.get(array, 1) for array in arrays)))
         return {
-            a
-            for arrays, size, is_plain in uses
-            for a in arrays
-            if len(arrays) > 1 or size < granules[a] or not is_plain
+            array
+            for arrays, size, regular in uses
+            for array in arrays
+            if len(arrays) > 1 or size < granules[array] or not regular
         }
-
-
-_PLAIN = (opcodes.LOAD, opcodes.STORE)

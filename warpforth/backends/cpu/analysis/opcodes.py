@@ -1,4 +1,4 @@
-"""The operations that only this back end has, which `pointers` brings in."""
+"""The operations that only this back end has. `pointers` introduces them."""
 
 from typing import NamedTuple
 
@@ -17,8 +17,8 @@ class VectorAccess(NamedTuple):
 # The checks of an access, without the access. Attribute: a ArrayAccess.
 CHECK = Opcode("check", (INT, INT, INT), VOID, pure=False)
 # For a private array that is kept as vectors. The last operand is an offset; attribute: a VectorAccess.
-OWN_LOAD = Opcode("own_load", (INT,), CELL, pure=False)
-OWN_STORE = Opcode("own_store", (CELL, INT), VOID, pure=False)
+VECTOR_LOAD = Opcode("vector_load", (INT,), CELL, pure=False)
+VECTOR_STORE = Opcode("vector_store", (CELL, INT), VOID, pure=False)
 # What `ldmatrix` does with the rows that the lanes have just loaded. Attribute: whether it transposes.
-DEAL = Opcode("deal", (), INT, pure=False)
-ON_TILES = (DEAL, opcodes.MMA)
+DISTRIBUTE = Opcode("distribute", (), INT, pure=False)
+ON_TILES = (DISTRIBUTE, opcodes.MMA)

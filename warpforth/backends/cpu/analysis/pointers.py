@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from warpforth.backends.cpu.abi.places import ArrayAccess
 from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
-from warpforth.backends.cpu.analysis.opcodes import CHECK, DEAL, OWN_LOAD, OWN_STORE, VectorAccess
+from warpforth.backends.cpu.analysis.opcodes import CHECK, DISTRIBUTE, VECTOR_LOAD, VECTOR_STORE, VectorAccess
 from warpforth.backends.llvm import shared_memory
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
@@ -18,6 +18,7 @@ from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Spa
 
 
 def split_pointers(function: Function, body: list[Node], layout: MemoryLayout) -> list[Node]:
+    """Rewrites a kernel's body so that no value is a pointer."""
     return _Splitter(function, layout).rewrite(body)
 
 
@@ -49,6 +50,7 @@ class _Splitter(Rewriter):
             self._carried[old] = [next(supplied), next(supplied)]
 
     def _bounds(self, address: Value) -> list[Value]:
+        """The base and the size of the array that an address points into."""
         assert isinstance(address.type, Pointer)
         return self._carried.get(address) or self._bounds_of(*address.type.arrays)
 
@@ -82,7 +84,7 @@ class _Splitter(Rewriter):
                 return args[0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
                 self._access(opcodes.LOAD, old.attribute, [], old.args[0], is_staged=True)
-                return self.op(DEAL, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
+                return self.op(DISTRIBUTE, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
             case opcodes.PART if old.args[0] in self._elements:
                 return self._elements[old.args[0]][int(old.attribute)]
             case opcodes.COPY_ASYNC:
@@ -105,7 +107,7 @@ class _Splitter(Rewriter):
         is_staged: bool = False,
         is_async: bool = False,
     ) -> list[Value]:
-        """Gives each element that it loads."""
+        """Writes one access in its split form, and returns each element that it loads."""
         assert isinstance(address.type, Pointer) and access.dtype
         arrays, offset = self._function.reached_by(address.type), self.value(address)
         is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
@@ -131,7 +133,9 @@ class _Splitter(Rewriter):
                     elements.append(self.op(opcode, *moved, *among_all, attribute=single, type=type))
                 else:
                     slot = VectorAccess(start, access.dtype)
-                    elements.append(self.op(OWN_STORE if moved else OWN_LOAD, *moved, own, attribute=slot, type=type))
+                    elements.append(
+                        self.op(VECTOR_STORE if moved else VECTOR_LOAD, *moved, own, attribute=slot, type=type)
+                    )
             return elements
         whole = self.op(opcode, *values, *place, attribute=reach, type=type)
         if opcode is not opcodes.LOAD or access.elements == 1 or is_staged:
@@ -139,7 +143,7 @@ class _Splitter(Rewriter):
         return [self.op(opcodes.PART, whole, attribute=n, type=type) for n in range(access.elements)]
 
     def _interleaved(self, base: Value, size: Value, offset: Value, reach: ArrayAccess) -> list[Value]:
-        """From a place in the thread's own copy of a private array to the place among all the copies."""
+        """Turns a place in the thread's own copy of a private array into the place among all the copies."""
         granule, layout = self._layout.granules[reach.arrays[0]], self._layout
         size = self.op(opcodes.AND, self.op(opcodes.ADD, size, shared_memory.ALIGNMENT - 1), -shared_memory.ALIGNMENT)
         warp, lane = (self.op(opcodes.REGISTER, attribute=register) for register in (WARP_ID, LANE))
@@ -151,7 +155,7 @@ class _Splitter(Rewriter):
         return [base, self.op(opcodes.MUL, size, layout.copies), self.op(opcodes.ADD, row, within)]
 
     def _find(self, address: Value, arrays: Sequence[Array], width: int) -> list[Value]:
-        """Looks for an array that holds the access. With none, the size is 0."""
+        """The base, size and offset of a bare address: those of the array that holds it, or else a size of 0."""
         found: list[Value] = [Const(0), Const(0)]
         for array in arrays:
             bounds = self._bounds_of(array)

@@ -8,11 +8,12 @@ from warpforth.ir.nodes import Block, Branch, Loop, Node, Op
 from warpforth.ir.types import Array, Space
 
 _EVERY_ROUND = -1
-_MOST_BITS = 1024  # past which barriers share them, and fewer loads count as quiet
+_MOST_BITS = 1024  # past which barriers share them, and fewer loads count as race-free
 
 
 def race_free_loads(body: Sequence[Node]) -> set[Op]:
-    starts = _Starts(body).of_access
+    """The loads from shared memory that never run in the same round as a write to their array."""
+    starts = _PrecedingBarriers(body).of_access
     written = defaultdict[Array, int](int)
     for op, rounds in starts.items():
         for array in op.attribute.arrays if op.opcode is not opcodes.LOAD else ():
@@ -21,8 +22,8 @@ def race_free_loads(body: Sequence[Node]) -> set[Op]:
     return {op for op in loads if not any(written[array] & starts[op] for array in op.attribute.arrays)}
 
 
-class _Starts:
-    """For each access, the barriers that can have been the last before it, as bits. Bit 0 is the kernel's start."""
+class _PrecedingBarriers:
+    """For each access, a bit for each barrier that can have been the last before it. Bit 0 is the kernel's start."""
 
     def __init__(self, body: Sequence[Node]) -> None:
         self.of_access: dict[Op, int] = {}

@@ -1,4 +1,4 @@
-"""What barriers cut through, and how long loops can run."""
+"""Finds the values and loops that a barrier cuts through, and how many operations each loop can execute."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,15 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
 
-# Read again at each use, and so never saved.
+# These are read again at each use, and so are never saved across a barrier.
 CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
 # A loop that does no more than this is over before anyone would notice that it did not stop.
 _LONGEST_UNINTERRUPTED = 100_000
 
 
 class Regions:
+    """A region is the code from one barrier to the next, which a warp runs without returning."""
+
     def __init__(self, body: Sequence[Node]) -> None:
         self.with_barrier: set[Block | Loop] = set()
         # Values that are made before a barrier and used after it.
@@ -26,11 +28,12 @@ class Regions:
             self._find_saved(body)
 
     def is_polled(self, loop: Loop) -> bool:
+        """Whether a loop may run so long that it must check for being told to stop."""
         work = self.work[loop]
         return work is None or work > _LONGEST_UNINTERRUPTED
 
     def unpolled_work(self, body: Sequence[Node]) -> int:
-        """The operations of one pass, in which a polled loop accounts for all but one of its own iterations."""
+        """The operations of one pass through `body`, counting one iteration of each loop that polls for itself."""
         total = len(body)
         for node in body:
             if isinstance(node, Block) or (isinstance(node, Loop) and self.is_polled(node)):
@@ -40,6 +43,7 @@ class Regions:
         return total
 
     def _measure(self, body: Sequence[Node]) -> tuple[bool, int | None]:
+        """Returns whether `body` has a barrier, and the most operations that it executes, if that is known."""
         has_barrier = False
         total: int | None = len(body)
         for node in body:

@@ -1,8 +1,8 @@
-"""How each value differs across a warp: not at all, by a fixed stride along each row, or in any way."""
+"""Finds how each value differs across a warp: not at all, by a fixed stride along each row, or in any way."""
 
 from collections.abc import Sequence
 
-from warpforth.backends.cpu.analysis.opcodes import ON_TILES, OWN_LOAD
+from warpforth.backends.cpu.analysis.opcodes import ON_TILES, VECTOR_LOAD
 from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
@@ -12,16 +12,19 @@ from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
 from warpforth.ir.types import LANE, Pointer, Register, Space
 from warpforth.limits import WARP
 
-# Cheap, and safe to compute for a row in which no lane is active.
+# These are cheap, and safe to compute for a row in which no lane is active.
 _ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
-_OWN_ANSWERS = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, OWN_LOAD}
+_RESULT_FOR_EACH_LANE = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, VECTOR_LOAD}
 
 
 def is_broadcast(op: Op) -> bool:
+    """Whether an operation is a shuffle that gives every lane the value of one known lane."""
     return op.opcode is opcodes.SHFL and (lane := integer_of(op.args[1])) is not None and 0 <= lane < WARP
 
 
 class Shapes(Uniformity):
+    """The uniformity analysis for one warp layout, with the strides of the values that are not uniform."""
+
     def __init__(self, body: Sequence[Node], layout: WarpLayout) -> None:
         super().__init__()
         self._layout = layout
@@ -37,7 +40,7 @@ class Shapes(Uniformity):
     def of_effect(self, op: Op) -> int:
         address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
         is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE
-        return int(self._layout.lanes > 1 and (is_private or op.opcode in _OWN_ANSWERS))
+        return int(self._layout.lanes > 1 and (is_private or op.opcode in _RESULT_FOR_EACH_LANE))
 
     def refine(self, op: Op, sources: int) -> int:
         return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources
@@ -46,6 +49,7 @@ class Shapes(Uniformity):
         return not self.varies.get(value)
 
     def stride(self, value: Value) -> int | None:
+        """The step in a value from each lane of a row to the next, or None if there is no one step."""
         return 0 if self.is_uniform(value) else self._strides.get(value)
 
     def _find_stride(self, node: Node) -> None:
@@ -55,11 +59,12 @@ class Shapes(Uniformity):
             self._strides.update(dict.fromkeys(node.results))
 
     def _join_strides(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
-        spoilt = False
+        """Merges the strides that an edge passes into those of `bound`, and returns whether any changed."""
+        changed = False
         for value, arg in zip(bound, args, strict=True):
             if self._strides.setdefault(value, self.stride(arg)) not in (None, self.stride(arg)):
-                self._strides[value], spoilt = None, True
-        return spoilt
+                self._strides[value], changed = None, True
+        return changed
 
     def _stride_of(self, op: Op) -> int | None:
         if op.opcode is opcodes.REGISTER:

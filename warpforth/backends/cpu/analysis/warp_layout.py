@@ -10,7 +10,10 @@ from warpforth.limits import WARP, Dim3
 
 @dataclass(frozen=True)
 class WarpLayout:
-    """A warp is 32 consecutive threads, x fastest. In a narrow block it spans several rows of the block."""
+    """Divides a block into warps of consecutive threads, x fastest.
+
+    In a narrow block a warp spans several *rows* of the block. A large kernel may have warps of fewer than 32 lanes.
+    """
 
     block: Dim3
     most_lanes: int = WARP
@@ -30,10 +33,12 @@ class WarpLayout:
 
     @property
     def is_padded(self) -> bool:
+        """Whether the last warp has lanes that are no thread's."""
         return self.threads % self.lanes != 0
 
     @cached_property
     def _width(self) -> int:
+        """The block's first extent that is more than 1."""
         return next((extent for extent in self.block if extent > 1), 1)
 
     @cached_property
@@ -50,6 +55,7 @@ class WarpLayout:
         return math.prod(self.block[:axis])
 
     def varies(self, axis: int) -> bool:
+        """Whether the thread's index along `axis` differs between the lanes of a warp."""
         return self.block[axis] > 1 and self.period(axis) % self.lanes != 0
 
     def stride(self, axis: int) -> int | None:

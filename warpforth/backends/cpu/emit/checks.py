@@ -1,4 +1,4 @@
-"""The operations that may stop a warp, other than accesses."""
+"""Writes the checks of indices, divisions and assertions. Those of addresses are in `bounds`."""
 
 from warpforth import dtypes
 from warpforth.backends.cpu.abi.kernel import Report
@@ -18,6 +18,7 @@ class Checks:
         self._ranges = ranges
 
     def fault_if(self, trap: Trap, condition: Form, details: dict[Integer, Form]) -> None:
+        """Traps if `condition` holds in any active lane, and reports the first such lane's `details`."""
         code, warp = self._code, self._warp
         if not isinstance(condition, Operand):
             condition = code.binary("and", warp.vector(condition), warp.mask)
@@ -26,6 +27,7 @@ class Checks:
             report.update({field: code.lane(warp.vector(form), lane) for field, form in details.items()})
 
     def index(self, op: Op, index: Form, extent: Form) -> None:
+        """Traps if an active lane's index is outside its dimension."""
         assert isinstance(extent, Operand)
         code, warp = self._code, self._warp
         indices, extents = map(self._ranges.of, op.args)
@@ -34,7 +36,7 @@ class Checks:
         done = code.label("indexed")
         rows = index if isinstance(index, Rows) and abs(index.stride) < LARGEST_STRIDE else None
         if rows:
-            # If whole rows are in range, idle lanes and all, no lane need be looked at.
+            # If whole rows are in range, inactive lanes and all, no lane need be looked at.
             spread = rows.stride * (warp.layout.row_lanes - 1)
             lowest = (code.binary("add", first, min(spread, 0)) for first in rows.firsts)
             tests = [lane_loops.is_inside(code, each, abs(spread) + 1, extent) for each in lowest]

@@ -13,10 +13,13 @@ _NATIVE = {dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
 
 
 def stored(dtype: DType) -> Type:
+    """The LLVM type in which an element is loaded and stored."""
     return _NATIVE.get(dtype) or integer(dtype.size)
 
 
 class Elements:
+    """Converts elements for one precision and processor. It also serves `llvm.atomics`."""
+
     addable: Mapping[DType, Type] = _NATIVE
 
     def __init__(self, float_type: Type, processor: Processor) -> None:
@@ -25,16 +28,19 @@ class Elements:
         self._converts_f16 = processor.has("f16c", "fp-armv8")
 
     def widen(self, code: Code, element: Operand, dtype: DType) -> Operand:
+        """Turns a stored element into a value on the stack."""
         if not dtype.is_float:
             return arithmetic.extend(code, element, dtype)
         return code.resize_float(self.decode(code, element, dtype), self._float)
 
     def narrow(self, code: Code, value: Operand, dtype: DType) -> Operand:
+        """Turns a value on the stack into a stored element."""
         if dtype in _NATIVE:
             return code.resize_float(value, _NATIVE[dtype])
         return self.encode(code, value, dtype) if dtype.is_float else code.cast("trunc", value, stored(dtype))
 
     def decode(self, code: Code, bits: Operand, dtype: DType) -> Operand:
+        """Turns a float's bits into an f32 or an f64 of the same value."""
         if dtype in _NATIVE:
             return code.cast("bitcast", bits, _NATIVE[dtype])
         if dtype == dtypes.BF16:
@@ -44,6 +50,7 @@ class Elements:
         return code.resize_float(halves.widen(code, bits, halves.FORMATS[dtype]), FLOAT)
 
     def encode(self, code: Code, number: Operand, dtype: DType) -> Operand:
+        """Rounds a number to a float type, and returns its bits."""
         if dtype in _NATIVE:
             return code.cast("bitcast", code.resize_float(number, _NATIVE[dtype]), integer(dtype.size))
         if number.type.element == "float" and dtype == dtypes.BF16:

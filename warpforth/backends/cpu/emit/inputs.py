@@ -1,4 +1,4 @@
-"""What a thread knows from the start: its place in the launch, the scalars, and where the arrays are."""
+"""Reads what a thread knows from the start: its place in the launch, the scalars, and the arrays' addresses."""
 
 from warpforth.backends.cpu.abi.kernel import ArgumentLayout, LaunchHeader
 from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
@@ -22,6 +22,7 @@ class Inputs:
         self._float = float_type
 
     def read(self, op: Op) -> Form:
+        """The value of an operation that is in `CONSTANT_FOR_A_THREAD`."""
         code, what = self._warp.code, op.attribute
         if op.opcode is opcodes.REGISTER:
             return self._register(what)

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi.kernel import Report
-from warpforth.backends.cpu.emit.calling import (
-    REPORT,
-)
+from warpforth.backends.cpu.emit.calling import REPORT
 from warpforth.backends.cpu.emit.tables import ArrayRef
 from warpforth.backends.cpu.emit.warp import write_report
 from warpforth.backends.llvm.text import I1, I64, PTR, Code, Module, Operand, constant, integer
@@ -27,18 +25,19 @@ def is_aligned(code: Code, offset: Operand, width: int) -> Operand:
 
 
 def accessor(module: Module, name: str, width: int, step: Step, *, many_arrays: bool, checked: bool) -> str:
-    """Names `i1 f(mask, bases, sizes, offsets, values, report, trap, first thread)`, which is true on a fault.
+    """Defines `i1 f(mask, bases, sizes, offsets, values, report, trap, first thread)`, and returns its name.
 
-    With `many_arrays` there is a base and a size for each lane; otherwise one of each.
+    The function does `step` for each lane, and returns true on a fault. With `many_arrays` there is a base and a size
+    for each lane; otherwise one of each.
     """
-    name = f"{name}.{width}{'.many' * many_arrays}{'.checked' * checked}"
+    name = f"{name}.{width}{'.many' if many_arrays else ''}{'.checked' if checked else ''}"
     if name in module.functions:
         return name
     bases, sizes, offsets, values = (Operand(PTR, f"%{each}") for each in ("bases", "sizes", "offsets", "values"))
     trap, first_thread = Operand(I64, "%trap"), Operand(I64, "%thread")
-    tables = ", ".join(f"ptr noalias {each.name}" for each in (bases, sizes, offsets, values))
+    buffers = ", ".join(f"ptr noalias {each.name}" for each in (bases, sizes, offsets, values))
     code = Code(
-        module, name, f"internal i1 @{name}({_MASK}, {tables}, {REPORT}, {trap}, {first_thread}) noinline nounwind"
+        module, name, f"internal i1 @{name}({_MASK}, {buffers}, {REPORT}, {trap}, {first_thread}) noinline nounwind"
     )
     with each_lane(code, _MASK) as lane:
         array = lane if many_arrays else constant(I64, 0)
@@ -56,7 +55,7 @@ def accessor(module: Module, name: str, width: int, step: Step, *, many_arrays: 
 
 
 def permuter(module: Module) -> str:
-    """Names `void f(mask, values, sources)`, which leaves in place of each source lane's number its value."""
+    """Defines `void f(mask, values, sources)`, which replaces each source lane's number by that lane's value."""
     values, sources = Operand(PTR, "%values"), Operand(PTR, "%sources")
 
     def body(code: Code) -> None:
@@ -68,18 +67,18 @@ def permuter(module: Module) -> str:
 
 
 def transposer(module: Module, size: int, rows: int, columns: int) -> str:
-    """Names `void f(table)`, which transposes elements of `size` bytes in place. It is too slow to compile often."""
-    table = Operand(PTR, "%table")
+    """Defines `void f(buffer)`, which transposes elements of `size` bytes in place. Inline, it compiles too slowly."""
+    buffer = Operand(PTR, "%buffer")
 
     def body(code: Code) -> None:
         order = [row * columns + column for column in range(columns) for row in range(rows)]
-        code.store(code.pick(code.load(integer(size).times(rows * columns), table), order), table)
+        code.store(code.pick(code.load(integer(size).times(rows * columns), buffer), order), buffer)
 
-    return _procedure(module, f"transpose.{size}.{rows}.{columns}", (table,), body)
+    return _procedure(module, f"transpose.{size}.{rows}.{columns}", (buffer,), body)
 
 
 def divider(module: Module) -> str:
-    """Names `void f(mask, dividends, divisors)`, which leaves the quotients in place of the dividends."""
+    """Defines `void f(mask, dividends, divisors)`, which leaves the quotients in place of the dividends."""
     dividends, divisors = Operand(PTR, "%dividends"), Operand(PTR, "%divisors")
 
     def body(code: Code) -> None:
@@ -91,6 +90,7 @@ def divider(module: Module) -> str:
 
 
 def _procedure(module: Module, name: str, params: Sequence[Operand], body: Callable[[Code], None]) -> str:
+    """Defines a function unless the module has it already, and returns its name."""
     if name not in module.functions:
         code = Code(module, name, f"internal void @{name}({', '.join(map(str, params))}) noinline nounwind")
         body(code)
@@ -100,7 +100,7 @@ def _procedure(module: Module, name: str, params: Sequence[Operand], body: Calla
 
 @contextmanager
 def each_lane(code: Code, mask: Operand) -> Iterator[Operand]:
-    """The mask is not empty."""
+    """The code inside runs for each lane in `mask`, an integer that is not 0."""
     remaining, head = code.variable(I64, mask), code.label("lane")
     code.continue_at(head)
     bits = code.get(remaining)

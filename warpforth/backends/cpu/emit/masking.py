@@ -1,6 +1,6 @@
-"""Vector accesses that leave idle lanes alone. Where the processor has none, LLVM writes a branch for each lane.
+"""Vector accesses that leave inactive lanes alone. Where the processor has none, LLVM writes a branch for each lane.
 
-They are only for warps that do have idle lanes: a stream of masked loads is slower than one of plain loads.
+They are only for warps that do have inactive lanes: a stream of masked loads is slower than one of plain loads.
 """
 
 from warpforth.backends.cpu.processor import Processor
@@ -8,11 +8,12 @@ from warpforth.backends.llvm.text import PTR, VOID, Code, Operand, Type, constan
 
 
 def can_move(processor: Processor, size: int) -> bool:
+    """Whether the processor has masked loads and stores for elements of `size` bytes."""
     return processor.has("avx512bw") or (size >= 4 and processor.has("avx2"))
 
 
 def can_gather(processor: Processor, size: int) -> bool:
-    """AVX2's gathers are no faster than a loop on many processors."""
+    """Whether the processor gathers elements of `size` bytes quickly. AVX2's are often no faster than a loop."""
     return size >= 4 and processor.has("avx512f")
 
 

@@ -22,7 +22,7 @@ from warpforth.ir.types import Space
 
 
 class Memory:
-    """Each method takes the operation's operands, the last three of which are the base, the size and the offset."""
+    """Writes loads, stores and atomics. The last three operands of each are the base, the size and the offset."""
 
     def __init__(
         self, warp: Warp, ranges: Ranges, elements: Elements, bounds: BoundsChecker, processor: Processor
@@ -35,7 +35,7 @@ class Memory:
         self._processor = processor
 
     def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
-        """Gives each element."""
+        """Returns each element that is loaded, or nothing if the values are to stay in the staging buffer."""
         code, layout, request = self._code, self._warp.layout, Request(op, *args)
         dtype, count, element = request.access.dtype, request.access.elements, stored(request.access.dtype)
         width = request.access.width
@@ -51,21 +51,18 @@ class Memory:
             return [self._elements.widen(code, code.lane(whole, n), dtype) for n in range(count)]
         loaded = [code.variable(element.times(layout.lanes)) for _ in range(count)]
 
-        def from_table() -> None:
+        def from_staging() -> None:
             self._transpose(request, to_lanes=False)
             for n, each in enumerate(loaded):
-                row = code.load(each.type, code.offset(self._bounds.staged, n * layout.lanes * dtype.size))
-                code.set(each, self._warp.or_else(row, 0))
+                row = code.load(each.type, code.offset(self._bounds.staging, n * layout.lanes * dtype.size))
+                code.set(each, self._warp.fill_inactive(row, 0))
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if stride and count > 1:
                 for row, address in enumerate(addresses):
-                    code.copy(
-                        address,
-                        code.offset(self._bounds.staged, row * layout.row_lanes * width),
-                        layout.row_lanes * width,
-                    )
-                return from_table()
+                    row_bytes = layout.row_lanes * width
+                    code.copy(address, code.offset(self._bounds.staging, row * row_bytes), row_bytes)
+                return from_staging()
             for n, each in enumerate(loaded):
                 if stride:
                     rows = [code.load(element.times(layout.row_lanes), address, 1) for address in addresses]
@@ -79,20 +76,20 @@ class Memory:
             if count == 1 and (active := self._load_active(request)):
                 return code.set(loaded[0], active)
             gather()
-            return from_table()
+            return from_staging()
 
         self._choose(request, (width, 0), by_rows, by_lanes)
         return [Lanes(self._elements.widen(code, code.get(each), dtype)) for each in loaded]
 
     def _load_active(self, request: Request) -> Operand | None:
-        """One element for each lane, without a call. None if that cannot be done."""
+        """Loads one element for each active lane without a call, or returns None if that cannot be done."""
         code, warp, offset, size = self._code, self._warp, request.offset, request.access.width
         element, lanes = stored(request.access.dtype), warp.layout.row_lanes
-        if not request.has_one_array or warp.is_compact:
+        if not request.has_one_array or warp.omits_fast_paths:
             return None
         if isinstance(offset, Rows) and not offset.stride:
             self._bounds.check_active(request)
-            # An idle row reads what an active one does.
+            # An inactive row reads what an active one does.
             spare = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
             pairs = zip(warp.row_bits(), offset.firsts, strict=True)
             places = (request.address(code, code.select(code.compare("eq", n, 0), spare, own)) for n, own in pairs)
@@ -130,28 +127,28 @@ class Memory:
             return code.store(whole, self._bounds.scalar_address(request), 1)
         vectors = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
 
-        def to_table() -> None:
+        def to_staging() -> None:
             for n, each in enumerate(vectors):
-                code.store(each, code.offset(self._bounds.staged, n * warp.layout.lanes * dtype.size))
+                code.store(each, code.offset(self._bounds.staging, n * warp.layout.lanes * dtype.size))
             self._transpose(request, to_lanes=True)
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if len(vectors) == 1:
                 return self._store_rows(vectors[0], addresses)
             for row, address in enumerate(addresses):
-                code.copy(code.offset(self._bounds.staged, row * row_lanes * width), address, row_lanes * width)
+                code.copy(code.offset(self._bounds.staging, row * row_lanes * width), address, row_lanes * width)
             return None
 
         def by_lanes() -> None:
             if self._can_mask(request):
                 self._bounds.check_active(request)
                 return self._store_active(vectors[0], [request.address(code, n) for n in warp.firsts(request.offset)])
-            to_table()
+            to_staging()
             return scatter()
 
         if len(vectors) == 1:
             return self._choose(request, (width,), by_rows, by_lanes)
-        to_table()
+        to_staging()
         return self._choose(request, (width,), by_rows, scatter, only_if=[] if warp.is_full else [warp.all(warp.mask)])
 
     def _store_rows(self, values: Operand, addresses: Sequence[Operand]) -> None:
@@ -172,20 +169,23 @@ class Memory:
             masking.store(code, part, address, mask)
 
     def _transpose(self, request: Request, *, to_lanes: bool) -> None:
-        """Between a row of the table for each element, and each lane's elements side by side."""
+        """Turns the staging buffer from a row for each element into each lane's elements side by side, or back."""
         if (count := request.access.elements) > 1:
             shape = (count, self._warp.layout.lanes)
             name = lane_loops.transposer(
                 self._code.module, request.access.dtype.size, *(shape if to_lanes else shape[::-1])
             )
-            self._code.call(VOID, name, self._bounds.staged)
+            self._code.call(VOID, name, self._bounds.staging)
 
     def update(self, op: Op, args: Sequence[Form]) -> Lanes:
-        """Only global memory needs the processor's atomics: one worker runs all of a block's threads, in turn."""
+        """Writes an atomic, and returns the old values.
+
+        Only global memory needs the processor's atomics, since one worker runs all of a block's threads in turn.
+        """
         code, warp, values, request = self._code, self._warp, args[:-3], Request(op, *args[-3:])
         dtype, ordering = request.access.dtype, "acquire" if request.access.space is Space.GLOBAL else None
         rows = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
-        code.store(code.concatenate(rows), self._bounds.staged)
+        code.store(code.concatenate(rows), self._bounds.staging)
 
         def step(code: Code, memory: Operand, own: Operand) -> None:
             places = (code.offset(own, n * warp.layout.lanes * dtype.size) for n in range(len(values)))
@@ -193,7 +193,7 @@ class Memory:
             code.store(atomics.update(code, op.opcode, dtype, memory, given, self._elements, ordering), own, 1)
 
         self._bounds.by_lanes(request, f"{op.opcode.name}.{dtype}.{ordering}", step)
-        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._bounds.staged), dtype))
+        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._bounds.staging), dtype))
 
     def _choose(
         self,
@@ -203,6 +203,7 @@ class Memory:
         by_lanes: Callable[[], None],
         only_if: Sequence[Operand] = (),
     ) -> None:
+        """Uses `by_rows` where the offsets are rows of one of `strides` that lie in the array, or else `by_lanes`."""
         code, warp = self._code, self._warp
         done = code.label("moved")
         for rows, conditions in self._as_rows(request, strides):
@@ -213,14 +214,14 @@ class Memory:
             with code.leaving_if(self._code.all_of(conditions), expected=isinstance(request.offset, Rows) or None):
                 by_rows(addresses, rows.stride)
                 code.jump(done)
-            if warp.is_full and isinstance(request.offset, Rows):  # no idle lane can be to blame
+            if warp.is_full and isinstance(request.offset, Rows):  # no inactive lane can be to blame
                 self._bounds.fault(request)
                 return code.place(done)
         by_lanes()
         return code.continue_at(done)
 
     def _allow_whole_rows(self, request: Request, rows: Rows) -> list[Operand]:
-        """The tests that idle lanes may be moved too."""
+        """The tests that it is safe to move whole rows, inactive lanes and all."""
         warp, access = self._warp, request.access
         span = rows.stride * warp.layout.row_lanes or access.width
         if not warp.is_full and self._bounds.is_proved(request) and self._can_mask(request):
@@ -229,16 +230,16 @@ class Memory:
         return [test for tests in each_row for test in tests]
 
     def _can_mask(self, request: Request) -> bool:
-        """Whether its rows are contiguous, and the processor can move only their active lanes."""
+        """Whether a request's rows are contiguous, and the processor can move only their active lanes."""
         offset, access = request.offset, request.access
         is_contiguous = isinstance(offset, Rows) and offset.stride == access.width and access.elements == 1
-        has_fast_path = request.has_one_array and not self._warp.is_compact
+        has_fast_path = request.has_one_array and not self._warp.omits_fast_paths
         return is_contiguous and has_fast_path and masking.can_move(self._processor, access.width)
 
     def _as_rows(self, request: Request, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
         """Each way in which the offsets might be rows of one of these strides, with the tests that they are."""
         code, warp, offset = self._code, self._warp, request.offset
-        if not request.has_one_array or warp.is_compact:
+        if not request.has_one_array or warp.omits_fast_paths:
             return
         if isinstance(offset, Rows) and offset.stride in strides:
             yield offset, []

@@ -1,6 +1,6 @@
-"""Does in narrow lanes what the ranges show to fit in them: fewer registers, and more instructions to choose from.
+"""Computes in 32-bit lanes what the ranges show to fit in them, for fewer registers and more choice of instructions.
 
-A range is for the active lanes. The others may hold anything, so nothing here can give poison.
+A range holds only for the active lanes. The others may hold anything, so nothing here may give LLVM's poison.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from warpforth.ir.types import Basic
 _SIGNED, _UNSIGNED = dtypes.I32.integers, dtypes.U32.integers
 _DISTANCES = range(32)
 # The sum or difference of three of these cannot wrap.
-_MODEST = range(-(2**60), 2**60)
+_FAR_FROM_WRAPPING = range(-(2**60), 2**60)
 _LARGEST_COMPARED_STRIDE = 2**20  # so that a row's steps fit in 32 bits
 _FROM_LOW_BITS = {opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SELECT}
 _SIGNED_TESTS = INTEGER_TESTS.keys() - {opcodes.ULT}
@@ -32,6 +32,7 @@ class Narrowing:
         self._arithmetic = arithmetic
 
     def fits(self, value: Value) -> bool:
+        """Whether a value is an integer that 32 bits hold, signed or unsigned."""
         return value.type is Basic.INT and (self._is_in(_SIGNED, value) or self._is_in(_UNSIGNED, value))
 
     def narrow(self, cells: Operand) -> Operand:
@@ -41,13 +42,13 @@ class Narrowing:
         return self._code.cast("zext" if self._ranges.of(value).low >= 0 else "sext", narrow, I64)
 
     def compute(self, op: Op, args: Sequence[Form]) -> Operand | None:
-        """None if it needs 64 bits."""
+        """The operation's result, computed in narrow lanes, or None if it needs 64 bits."""
         code, opcode = self._code, op.opcode
         if opcode in _SIGNED_TESTS:
             return self._compare(INTEGER_TESTS[opcode], op.args, args)
         if opcode is opcodes.CROSSED:
             return self._crossed(op, *args)
-        if not self._suits(op):
+        if not self._can_be_narrow(op):
             return None
         narrow = [self.narrow(self._warp.vector(arg)) for arg in args]
         if opcode in _SHIFTS:
@@ -59,7 +60,7 @@ class Narrowing:
     def _is_in(self, integers: range, *values: Value) -> bool:
         return all(self._ranges.of(value).within(integers) for value in values)
 
-    def _suits(self, op: Op) -> bool:
+    def _can_be_narrow(self, op: Op) -> bool:
         opcode = op.opcode
         if opcode in _FROM_LOW_BITS:
             return self.fits(op)
@@ -72,8 +73,12 @@ class Narrowing:
         return opcode in (opcodes.MIN, opcodes.MAX, opcodes.ULT) and self._is_in(_SIGNED, *op.args)
 
     def _crossed(self, op: Op, index: Form, limit: Form, step: Form) -> Operand | None:
-        """An index that counts up to its limit, and cannot wrap, needs only a comparison."""
-        if not (self._ranges.counts_up(op.args[0]) and self._is_in(_MODEST, *op.args) and isinstance(step, Operand)):
+        """Tests whether a loop's index has crossed its limit: by one comparison, if it counts up and cannot wrap."""
+        if not (
+            self._ranges.counts_up(op.args[0])
+            and self._is_in(_FAR_FROM_WRAPPING, *op.args)
+            and isinstance(step, Operand)
+        ):
             return None
         code, warp = self._code, self._warp
         if not (isinstance(index, Lanes) or isinstance(limit, Lanes)):
@@ -85,10 +90,13 @@ class Narrowing:
         return code.compare("sge", warp.vector(index), room)
 
     def _compare(self, test: str, values: Sequence[Value], forms: Sequence[Form]) -> Operand | None:
-        pairs = [(form, self._is_in(_MODEST, value)) for form, value in zip(forms, values, strict=True)]
-        if all(isinstance(form, Operand) or (isinstance(form, Rows) and is_modest) for form, is_modest in pairs):
+        pairs = [(form, self._is_in(_FAR_FROM_WRAPPING, value)) for form, value in zip(forms, values, strict=True)]
+        if all(isinstance(form, Operand) or (isinstance(form, Rows) and cannot_wrap) for form, cannot_wrap in pairs):
             # A scalar beyond every lane compares the same when it is brought nearer.
-            near = (self._clamp(f, _MODEST.stop + 1) if isinstance(f, Operand) and not ok else f for f, ok in pairs)
+            near = (
+                self._clamp(f, _FAR_FROM_WRAPPING.stop + 1) if isinstance(f, Operand) and not ok else f
+                for f, ok in pairs
+            )
             return self._compare_rows(test, *near)
         if self._is_in(_SIGNED, *values):
             return self._code.compare(test, *(self.narrow(self._warp.vector(form)) for form in forms))

@@ -1,11 +1,11 @@
-"""A warp's operations, each in the cheapest form that its shape allows."""
+"""Writes a warp's operations, each in the cheapest form that its shape allows."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
 from warpforth.backends.cpu.abi.kernel import Report
 from warpforth.backends.cpu.abi.places import Cause, Print, Trap
-from warpforth.backends.cpu.analysis import opcodes as own_opcodes
+from warpforth.backends.cpu.analysis import opcodes as cpu_opcodes
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.emit import host_calls, lane_loops
 from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
@@ -14,7 +14,7 @@ from warpforth.backends.cpu.emit.elements import Elements
 from warpforth.backends.cpu.emit.memory import Memory
 from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.private_arrays import PrivateVectors
-from warpforth.backends.cpu.emit.shuffles import Exchanges
+from warpforth.backends.cpu.emit.shuffles import Shuffles
 from warpforth.backends.cpu.emit.tiles import Tiles
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.cpu.math import exponentials, libmvec, library_calls
@@ -33,6 +33,8 @@ _EXPONENTIALS = (opcodes.FEXP, opcodes.FEXP2)
 
 
 class Operations:
+    """Writes arithmetic itself, and passes every other operation to the class for its kind."""
+
     def __init__(
         self,
         warp: Warp,
@@ -60,10 +62,11 @@ class Operations:
         self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
         self._narrowing = narrowing
-        self._exchanges = Exchanges(warp)
+        self._shuffles = Shuffles(warp)
         self._parts: dict[Value, list[Form]] = {}
 
     def emit(self, op: Op, args: Sequence[Form]) -> Form | None:
+        """Writes an operation, and returns its result if it has one."""
         code, opcode = self._code, op.opcode
         match opcode:
             case opcodes.LOAD:
@@ -72,8 +75,8 @@ class Operations:
             case opcodes.MMA:
                 self._parts[op] = self._tiles.multiply(op.attribute, args)
                 return self._parts[op][0]
-            case own_opcodes.DEAL:
-                self._parts[op] = self._tiles.deal(self._bounds.staged, transposes=op.attribute)
+            case cpu_opcodes.DISTRIBUTE:
+                self._parts[op] = self._tiles.distribute(self._bounds.staging, transposes=op.attribute)
                 return self._parts[op][0]
             case opcodes.PART:
                 return self._parts[op.args[0]][int(op.attribute)]
@@ -82,12 +85,12 @@ class Operations:
             case _ if opcode in opcodes.ATOMICS:
                 old = self._memory.update(op, args)
                 return code.lane(old.vector, 0) if self._shapes.is_uniform(op) else old
-            case own_opcodes.OWN_LOAD:
+            case cpu_opcodes.VECTOR_LOAD:
                 element = self._private.load(op, *args)
                 return code.lane(element.vector, 0) if self._shapes.is_uniform(op) else element
-            case own_opcodes.OWN_STORE:
+            case cpu_opcodes.VECTOR_STORE:
                 self._private.store(op, args)
-            case own_opcodes.CHECK:
+            case cpu_opcodes.CHECK:
                 self._bounds.check(Request(op, *args))
             case opcodes.FENCE:
                 code.do("fence seq_cst")
@@ -105,9 +108,9 @@ class Operations:
                 are_floats = tuple(arg.type is Basic.FLOAT for arg in op.args)
                 host_calls.call_host(self._warp, Print(format, are_floats), args)
             case opcodes.BALLOT:
-                return self._exchanges.ballot(*args)
+                return self._shuffles.ballot(*args)
             case _ if opcode in opcodes.SHUFFLES:
-                return self._exchanges.shuffle(op, *args)
+                return self._shuffles.shuffle(op, *args)
             case opcodes.WARP_SYNC | opcodes.FULL_WARP | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
                 pass  # the lanes are in step already, and copies are made at once
             case _:
@@ -115,6 +118,7 @@ class Operations:
         return None
 
     def _calculate(self, op: Op, args: Sequence[Form]) -> Form:
+        """Writes a pure operation once, once for each row, or on vectors, as its shape requires."""
         warp = self._warp
         if self._shapes.is_uniform(op):
             return self._compute(op, [warp.firsts(arg)[0] for arg in args])
@@ -129,22 +133,23 @@ class Operations:
         if op.opcode is opcodes.DIV or op.opcode is opcodes.REM:
             return Lanes(self._divide(op, *vectors))
         if op.opcode in opcodes.MATHS and op.opcode not in _EXPONENTIALS:
-            vectors = [warp.or_else(each, 1.0) for each in vectors]  # idle lanes stay off the slow path
+            vectors = [warp.fill_inactive(each, 1.0) for each in vectors]  # inactive lanes stay off the slow path
         return Lanes(self._compute(op, vectors))
 
     def _compute(self, op: Op, args: Sequence[Operand]) -> Operand:
+        """Writes a pure operation on operands that are all scalars or all vectors."""
         if op.opcode in _EXPONENTIALS:
-            power = exponentials.call_power if self._warp.is_compact else exponentials.power
+            power = exponentials.call_power if self._warp.omits_fast_paths else exponentials.power
             return power(self._code, *args, is_natural=op.opcode is opcodes.FEXP)
         if op.opcode in opcodes.MATHS:
-            return library_calls.apply(
-                self._code, self._library, op.opcode.name + "f" * (args[0].type.element == "float"), *args
-            )
+            name = f"{op.opcode.name}f" if args[0].type.element == "float" else op.opcode.name
+            return library_calls.apply(self._code, self._library, name, *args)
         if op.opcode is opcodes.PACK:
             return self._tiles.pack(op.attribute, *args)
         return self._arithmetic.compute(op, args)
 
     def _keep_addend_apart(self, op: Op, args: Sequence[Form]) -> Lanes | None:
+        """Adds, subtracts or scales without mixing a scalar addend into its vector. Returns None if there is none."""
         warp, zero = self._warp, constant(I64, 0)
         if op.opcode is opcodes.ADD or op.opcode is opcodes.SUB:
             if not any(isinstance(arg, Operand) or (isinstance(arg, Lanes) and arg.addend) for arg in args):
@@ -166,7 +171,7 @@ class Operations:
         return None
 
     def _divide(self, op: Op, dividends: Operand, divisors: Operand) -> Operand:
-        """No processor divides vectors of integers, but all divide vectors of doubles."""
+        """Writes an integer quotient or remainder. No processor divides vectors of integers, but all divide doubles."""
         code, warp = self._code, self._warp
         number, known = integer_of(op.args[1]), self._ranges.of(op.args[0])
         if number is not None and number > 0 and number.bit_count() == 1:
@@ -175,16 +180,16 @@ class Operations:
             if op.opcode is opcodes.REM:
                 return code.binary("and", dividends, number - 1)
             return code.binary("lshr", dividends, number.bit_length() - 1)
-        dividends, divisors = warp.or_else(dividends, 0), warp.or_else(divisors, 1)
+        dividends, divisors = warp.fill_inactive(dividends, 0), warp.fill_inactive(divisors, 1)
         quotients, done = code.variable(dividends.type), code.label("divided")
         if max(-known.low, known.high) >= _EXACT_IN_A_DOUBLE:
             is_large = code.compare("uge", code.binary("add", dividends, _EXACT_IN_A_DOUBLE), 2 * _EXACT_IN_A_DOUBLE)
             with code.leaving_if(code.any(is_large), expected=False):
-                for table, vector in zip(self._tables, (dividends, divisors), strict=True):
-                    code.set(table, vector)
-                tables = (table.address for table in self._tables)
-                code.call(VOID, lane_loops.divider(code.module), warp.bits(warp.mask), *tables)
-                code.set(quotients, code.get(self._tables[0]))
+                for buffer, vector in zip(self._buffers, (dividends, divisors), strict=True):
+                    code.set(buffer, vector)
+                buffers = (buffer.address for buffer in self._buffers)
+                code.call(VOID, lane_loops.divider(code.module), warp.bits(warp.mask), *buffers)
+                code.set(quotients, code.get(self._buffers[0]))
                 code.jump(done)
         ratios = code.binary("fdiv", *(code.cast("sitofp", each, DOUBLE) for each in (dividends, divisors)))
         code.set(quotients, code.cast("fptosi", ratios, I64))
@@ -194,5 +199,5 @@ class Operations:
         return code.binary("sub", dividends, code.binary("mul", code.get(quotients), divisors))
 
     @cached_property
-    def _tables(self) -> list[Variable]:
+    def _buffers(self) -> list[Variable]:
         return [self._code.variable(I64.times(self._warp.layout.lanes)) for _ in range(2)]

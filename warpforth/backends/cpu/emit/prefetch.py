@@ -22,17 +22,17 @@ class Prefetcher:
     def __init__(self, warp: Warp, shapes: Shapes, body: Sequence[Node]) -> None:
         self._warp = warp
         counters = ((node, counter_of(node)) for node in walk(body) if isinstance(node, Loop))
-        # Those that stride by a block or a grid. The processor foresees any other loop's loads.
-        self._hopping = {
+        # The loops that stride by a block or a grid. The processor's own prefetcher follows any other loop's loads.
+        self._strided_loops = {
             loop
             for loop, counter in counters
             if counter and shapes.stride(counter.variable) and integer_of(counter.step) != warp.layout.lanes
         }
 
     def after(self, load: Op, base: Form, offset: Form, loops: Sequence[Loop]) -> None:
-        """`loops` are those around it, the innermost last."""
+        """Prefetches beyond a load, if that helps. `loops` are those around the load, the innermost last."""
         code, layout, width = self._warp.code, self._warp.layout, load.attribute.width
-        if load.attribute.space is not Space.GLOBAL or (loops and loops[-1] not in self._hopping):
+        if load.attribute.space is not Space.GLOBAL or (loops and loops[-1] not in self._strided_loops):
             return
         if isinstance(base, Operand) and isinstance(offset, Rows) and offset.stride == width:
             ahead = min(_BLOCKS_AHEAD * layout.block[0] * width, _MOST_BYTES_AHEAD)

@@ -1,4 +1,4 @@
-"""Private arrays that a warp's lanes always index alike. Each element is one vector, which can stay in registers."""
+"""Loads and stores in private arrays that all lanes index alike. Each element is a vector, and can be a register."""
 
 from collections.abc import Sequence
 

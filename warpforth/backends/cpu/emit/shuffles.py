@@ -1,4 +1,4 @@
-"""What a warp's lanes exchange: shuffles and ballots. The vector is the whole warp, or all that was launched."""
+"""Writes shuffles and ballots. A kernel that has them has vectors of a whole warp, or of all that was launched."""
 
 import math
 import operator
@@ -18,10 +18,10 @@ _SOURCES = {
     opcodes.SHFL_XOR: ("xor", operator.xor),
 }
 # What an ended or absent lane gives is unspecified, so it should not look right by luck.
-_JUNK_INTEGER = -0x2152_4111
+_POISON_INTEGER = -0x2152_4111
 
 
-class Exchanges:
+class Shuffles:
     def __init__(self, warp: Warp) -> None:
         self._warp = warp
         self._code = warp.code
@@ -35,8 +35,8 @@ class Exchanges:
         if isinstance(value, Operand):
             return value if isinstance(selector, Operand) else Lanes(warp.vector(value))
         own = warp.vector(value)
-        junk = _JUNK_INTEGER if own.type.element == "i64" else math.nan
-        whole = code.concatenate([warp.or_else(own, junk), *[constant(own.type, junk)] * (WARP // lanes - 1)])
+        poison = _POISON_INTEGER if own.type.element == "i64" else math.nan
+        whole = code.concatenate([warp.fill_inactive(own, poison), *[constant(own.type, poison)] * (WARP // lanes - 1)])
         if (number := integer_of(op.args[1])) is not None:
             if is_broadcast(op):
                 return code.lane(whole, number)
@@ -50,10 +50,11 @@ class Exchanges:
         return Lanes(self._permute(op, whole, warp.vector(selector)))
 
     def _permute(self, op: Op, whole: Operand, selectors: Operand) -> Operand:
+        """Writes a shuffle whose source lanes are known only at run time."""
         code, own = self._code, vector(I64, range(self._warp.layout.lanes))
         sources = code.binary(_SOURCES[op.opcode][0], own, selectors) if op.opcode in _SOURCES else selectors
         bits = integer(4 if whole.type.element == "float" else 8)
-        values, results = self._tables
+        values, results = self._buffers
         code.set(values, code.cast("zext", code.cast("bitcast", whole, bits), I64))
         code.set(results, code.select(code.compare("ult", sources, WARP), sources, own))
         code.call(
@@ -62,5 +63,5 @@ class Exchanges:
         return code.cast("bitcast", code.cast("trunc", code.get(results), bits), whole.type)
 
     @cached_property
-    def _tables(self) -> list[Variable]:
+    def _buffers(self) -> list[Variable]:
         return [self._code.variable(I64.times(lanes)) for lanes in (WARP, self._warp.layout.lanes)]

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD
 from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD
 from warpforth.backends.cpu.analysis.shapes import Shapes
-from warpforth.backends.cpu.emit.calling import (
-    FRAME,
-    FrameHeader,
-)
+from warpforth.backends.cpu.emit.calling import FRAME, FrameHeader
 from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
@@ -33,6 +30,8 @@ def _rebuilt(form: Form, parts: Sequence[Operand]) -> Form:
 
 
 class Storage:
+    """Holds the form of each value of the graph, and saves in the frame those that are used after a barrier."""
+
     def __init__(
         self,
         warp: Warp,
@@ -55,7 +54,7 @@ class Storage:
         self._variables: dict[Value, list[Variable]] = {}
 
     def reserve(self, size: int, *, outlasts_barriers: bool) -> Operand:
-        """On the stack if it can be, where LLVM is freer with it."""
+        """Returns the address of `size` new bytes: on the stack if possible, where LLVM is freer, or in the frame."""
         if not outlasts_barriers and size <= _MOST_STACK_BYTES:
             return self._code.variable(Type(f"[{size} x i8]")).address
         start = round_up(self.frame_size, min(size or WORD, CACHE_LINE))
@@ -63,11 +62,13 @@ class Storage:
         return self._code.offset(FRAME, start)
 
     def define(self, value: Value, form: Form) -> None:
+        """Records a value's form, and saves the value in the frame if it outlasts a barrier."""
         self._forms[value] = form
         if value in self._saved:
             self._slots[value] = [self._save(part) for part in _parts(form)]
 
     def _save(self, part: Operand) -> int:
+        """Stores an operand in a new part of the frame, and returns its offset."""
         size = WORD * max(part.type.lanes, 1)
         offset = round_up(self.frame_size, min(size, CACHE_LINE))
         self.frame_size = offset + size
@@ -97,7 +98,7 @@ class Storage:
             else:
                 types = [I64] * layout.rows
             # The zeros tell the optimiser that no value is live before this point.
-            initial = None if self._warp.is_compact else 0
+            initial = None if self._warp.omits_fast_paths else 0
             self._variables[value] = [self._code.variable(type, initial) for type in types]
 
     def send(self, values: Sequence[Value], args: Sequence[Value], only: Operand | None = None) -> None:
@@ -114,6 +115,7 @@ class Storage:
                     code.set(variable, first)
 
     def receive(self, values: Sequence[Value]) -> None:
+        """Defines the values that edges have sent, at the place where those edges meet."""
         for value in values:
             parts = [self._code.get(variable) for variable in self._variables[value]]
             if self._shapes.is_uniform(value):

@@ -1,4 +1,4 @@
-"""What tensor cores do, on the same registers. Each is a function over a table with a row for each register."""
+"""Emulates `mma.sync` and `ldmatrix` on the registers that a GPU would use, through a buffer with a row for each."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from warpforth.limits import WARP
 
 _SIDE = 16
 _REGISTER_BYTES = 4 * WARP
-_TABLE = Operand(PTR, "%table")
+_BUFFER = Operand(PTR, "%buffer")
 
 
 def _place(register: int, lane: int, half: int) -> tuple[int, int]:
@@ -21,7 +21,7 @@ def _place(register: int, lane: int, half: int) -> tuple[int, int]:
     return lane // 4 + 8 * (register % 2), 2 * (lane % 4) + half + 8 * (register // 2)
 
 
-# For each half in a table of four registers, in memory's order.
+# For each half in a buffer of four registers, in memory's order.
 _HALVES = [(register, lane, half) for register in range(4) for lane in range(WARP) for half in range(2)]
 _LEFT = {_place(*each): n for n, each in enumerate(_HALVES)}
 # A right operand is laid out as its transpose would be, but for its second and third registers changing places.
@@ -35,24 +35,29 @@ class Tiles:
         self._elements = elements
 
     @cached_property
-    def _table(self) -> Variable:
+    def _buffer(self) -> Variable:
         return self._code.variable(I32.times(16 * WARP))
 
     def pack(self, dtype: DType, low: Operand, high: Operand) -> Operand:
+        """Rounds two numbers to 16-bit floats, and packs them into one register."""
         code = self._code
         low, high = (code.cast("zext", self._elements.encode(code, each, dtype), I32) for each in (low, high))
         return code.cast("sext", code.binary("or", low, code.binary("shl", high, 16)), I64)
 
     def multiply(self, dtype: DType, args: Sequence[Form]) -> list[Form]:
-        code, table = self._code, self._table.address
+        """Writes a product of tiles, and returns the accumulator's eight registers."""
+        code, buffer = self._code, self._buffer.address
         for row, register in enumerate(map(self._warp.vector, args)):
             register = code.cast("trunc", register, I32) if register.type.element == "i64" else register
-            code.store(register, code.offset(table, row * _REGISTER_BYTES))
-        code.call(VOID, self._multiplier(dtype), table)
-        return [Lanes(code.load(FLOAT.times(WARP), code.offset(table, row * _REGISTER_BYTES))) for row in range(8)]
+            code.store(register, code.offset(buffer, row * _REGISTER_BYTES))
+        code.call(VOID, self._multiplier(dtype), buffer)
+        return [Lanes(code.load(FLOAT.times(WARP), code.offset(buffer, row * _REGISTER_BYTES))) for row in range(8)]
 
-    def deal(self, rows: Operand, *, transposes: bool) -> list[Form]:
-        """Each lane's 16 bytes are a row, so eight lanes' are a matrix, and in the very order of a register's lanes."""
+    def distribute(self, rows: Operand, *, transposes: bool) -> list[Form]:
+        """Turns the rows that the lanes have loaded into four registers, as `ldmatrix` does.
+
+        Each lane's 16 bytes are a row, so eight lanes' are a matrix, already in the order of a register's lanes.
+        """
         code = self._code
         places = [code.offset(rows, n * _REGISTER_BYTES) for n in range(4)]
         for place in places if transposes else ():
@@ -61,12 +66,15 @@ class Tiles:
 
     @contextmanager
     def _function(self, name: str) -> Iterator[Code]:
-        code = Code(self._code.module, name, f"internal void @{name}(ptr noalias {_TABLE.name}) noinline nounwind")
+        code = Code(self._code.module, name, f"internal void @{name}(ptr noalias {_BUFFER.name}) noinline nounwind")
         yield code
         code.do("ret void")
 
     def _multiplier(self, dtype: DType) -> str:
-        """The table has the accumulator, the left operand and the right. It works a row of the product at a time."""
+        """Defines the function that multiplies tiles a row at a time, and returns its name.
+
+        Its buffer holds the accumulator, the left operand and the right operand.
+        """
         name = f"mma.{dtype}"
         if name in self._code.module.functions:
             return name
@@ -79,7 +87,7 @@ class Tiles:
             with code.counting(0, _SIDE) as row:
                 # A row of the accumulator is four lanes of each of four registers, and so is one of the left operand.
                 lanes, lower = code.binary("mul", code.binary("and", row, 7), 16), code.binary("lshr", row, 3)
-                sums = code.offset(_TABLE, code.binary("add", lanes, code.binary("mul", lower, 2 * _REGISTER_BYTES)))
+                sums = code.offset(_BUFFER, code.binary("add", lanes, code.binary("mul", lower, 2 * _REGISTER_BYTES)))
                 factors = code.offset(
                     left,
                     code.binary("add", code.binary("mul", lanes, 2), code.binary("mul", lower, 2 * _REGISTER_BYTES)),
@@ -97,11 +105,11 @@ class Tiles:
         return name
 
     def _decoded(self, code: Code, first_register: int, dtype: DType) -> Operand:
-        """The address of an operand's halves as floats. The product of two of those is exact."""
+        """Converts an operand's halves to f32, in which their products are exact, and returns their address."""
         floats = code.variable(FLOAT.times(_SIDE * _SIDE)).address
         with code.counting(0, _SIDE) as run:
             place = code.offset(
-                _TABLE, code.binary("add", code.binary("mul", run, 2 * _SIDE), first_register * _REGISTER_BYTES)
+                _BUFFER, code.binary("add", code.binary("mul", run, 2 * _SIDE), first_register * _REGISTER_BYTES)
             )
             decoded = self._elements.decode(code, code.load(I16.times(_SIDE), place), dtype)
             code.store(decoded, code.offset(floats, code.binary("mul", run, 4 * _SIDE)))

@@ -1,4 +1,4 @@
-"""The state of the warp whose code is being written: its mask, its values' forms, and its way to give up."""
+"""The warp whose code is being written: its mask of active lanes, the forms of its values, and its traps."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,11 +8,7 @@ from warpforth.backends.cpu.abi.kernel import Report
 from warpforth.backends.cpu.abi.places import HostCall, Numbering, Trap
 from warpforth.backends.cpu.abi.table import Integer
 from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
-from warpforth.backends.cpu.emit.calling import (
-    REPORT,
-    WARP_INDEX,
-    Status,
-)
+from warpforth.backends.cpu.emit.calling import REPORT, WARP_INDEX, Status
 from warpforth.backends.cpu.emit.tables import TableRef
 from warpforth.backends.llvm.text import I1, I64, Code, Immediate, Operand, Type, constant, vector
 from warpforth.dtypes import wrap
@@ -45,14 +41,17 @@ def write_report(code: Code, fields: dict[Integer, Immediate]) -> None:
 
 
 class Warp:
-    """Code never runs with an empty mask, so a scalar operation is always some thread's."""
+    """Writes code that works on a whole warp.
 
-    def __init__(self, code: Code, layout: WarpLayout, *, is_compact: bool) -> None:
+    Code never runs with an empty mask, so a scalar operation is always some thread's.
+    """
+
+    def __init__(self, code: Code, layout: WarpLayout, *, omits_fast_paths: bool) -> None:
         self.code = code
         self.layout = layout
         self.traps = Numbering[Trap]()
         self.host_calls = Numbering[HostCall]()
-        self.is_compact = is_compact  # whether to leave out every fast path, for the sake of the time to compile
+        self.omits_fast_paths = omits_fast_paths  # which makes a very large kernel quicker to compile
         self.mask_type = I1.times(layout.lanes)
         self.first_thread = code.binary("mul nuw nsw", WARP_INDEX, layout.lanes)
         self.threads = self.vector(Rows(self.row_starts(), 1))
@@ -74,14 +73,17 @@ class Warp:
         self.is_full = is_full
 
     def row_starts(self) -> tuple[Operand, ...]:
+        """The first thread of each row."""
         starts = range(0, self.layout.lanes, self.layout.row_lanes)
         return tuple(self.code.binary("add nuw nsw", self.first_thread, start) for start in starts)
 
     def firsts(self, form: Form) -> tuple[Operand, ...]:
+        """The value in the first lane of each row."""
         assert not isinstance(form, Lanes)
         return form.firsts if isinstance(form, Rows) else (form,) * self.layout.rows
 
     def vector(self, form: Form) -> Operand:
+        """A value of any form, as a vector."""
         code, layout = self.code, self.layout
         if isinstance(form, Operand):
             return code.splat(form, layout.lanes)
@@ -92,12 +94,13 @@ class Warp:
         return code.binary("add", firsts, vector(I64, steps)) if form.stride else firsts
 
     def apply(self, operation: Callable[..., Operand], *forms: Form) -> Form:
-        """On scalars if it can, and otherwise on vectors."""
+        """Applies an operation to scalars if all of `forms` are, and otherwise to vectors."""
         if all(isinstance(form, Operand) for form in forms):
             return operation(*forms)
         return Lanes(operation(*map(self.vector, forms)))
 
     def bits(self, mask: Operand) -> Operand:
+        """A mask as an integer, with lane 0 in the lowest bit."""
         packed = Type(f"i{self.layout.lanes}")
         return self.code.cast("zext", self.code.value(packed, f"bitcast {mask} to {packed}"), I64)
 
@@ -106,8 +109,8 @@ class Warp:
         return self.code.value(self.mask_type, f"bitcast {packed} to {self.mask_type}")
 
     def opaque(self, mask: Operand) -> Operand:
-        """The same mask, of which the optimiser knows nothing."""
-        if self.is_compact:
+        """The same mask, passed through empty inline assembly so that the optimiser knows nothing of it."""
+        if self.omits_fast_paths:
             return mask
         hiding = f'call i64 asm "", "=r,0"({self.bits(mask)}) nounwind willreturn memory(none)'
         return self.mask_of(self.code.value(I64, hiding))
@@ -122,16 +125,16 @@ class Warp:
         return self.code.intrinsic("cttz", self.bits(mask), constant(I1, False))
 
     def row_bits(self) -> list[Operand]:
-        """The active lanes of each row."""
+        """The active lanes of each row, as integers."""
         code, bits, lanes = self.code, self.bits(self.mask), self.layout.row_lanes
         shifted = (code.binary("lshr", bits, start) for start in range(0, self.layout.lanes, lanes))
         return [code.binary("and", each, (1 << lanes) - 1) for each in shifted]
 
     def are_below(self, form: Form, limit: Operand) -> Operand:
-        """Whether every active lane's value is, unsigned. `limit` is not negative."""
+        """Whether every active lane's value is below `limit`, compared as unsigned. `limit` is not negative."""
         code = self.code
         if not isinstance(form, Rows) or abs(form.stride) >= LARGEST_STRIDE:
-            return self.all(self.or_else(code.compare("ult", self.vector(form), self.vector(limit)), True))
+            return self.all(self.fill_inactive(code.compare("ult", self.vector(form), self.vector(limit)), True))
         holds = constant(I1, True)
         for first, bits in zip(form.firsts, self.row_bits(), strict=True):  # the outermost active lanes decide
             lowest, zeros = (code.intrinsic(name, bits, constant(I1, False)) for name in ("cttz", "ctlz"))
@@ -141,13 +144,16 @@ class Warp:
             holds = code.binary("and", holds, code.binary("or", is_below, code.compare("eq", bits, 0)))
         return holds
 
-    def or_else(self, active: Operand, idle: float) -> Operand:
-        """Replaces whatever the inactive lanes hold."""
-        return active if self.is_full else self.code.select(self.mask, active, constant(active.type, idle))
+    def fill_inactive(self, active: Operand, filler: float) -> Operand:
+        """A vector with `filler` in place of whatever its inactive lanes hold."""
+        return active if self.is_full else self.code.select(self.mask, active, constant(active.type, filler))
 
     @contextmanager
     def trap_if(self, condition: Operand, trap: Trap | int) -> Iterator[dict[Integer, Immediate]]:
-        """`condition` is a scalar, or the mask of the lanes at fault. The code inside adds to the report."""
+        """Stops the warp if `condition` holds, which is a scalar or the mask of the lanes at fault.
+
+        The code inside runs first, and may add fields to the report.
+        """
         code, is_mask = self.code, bool(condition.type.lanes)
         with code.leaving_if(self.code.any(condition) if is_mask else condition, expected=False):
             thread = code.binary("add", self.first_thread, self.first_lane(condition if is_mask else self.mask))
@@ -158,4 +164,5 @@ class Warp:
             self.stop(Status.TRAPPED)
 
     def stop(self, status: int) -> None:
+        """Returns from the warp function."""
         self.code.do(f"ret i64 {int(status)}")

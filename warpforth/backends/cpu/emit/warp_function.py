@@ -1,6 +1,6 @@
-"""A warp's control flow, as one function that runs from the start or a barrier to the next or the end.
+"""Writes the warp function, which runs one warp from the kernel's start or a barrier to the next barrier or the end.
 
-Where lanes cannot part, a branch is a jump. Where they can, the block is *split*: lanes that branch
+Where lanes cannot diverge, a branch is a jump. Where they can, the block is *split*: lanes that branch
 wait at its end while the rest go on, and control moves there once no lane is left.
 """
 
@@ -52,13 +52,18 @@ from warpforth.ir.passes.unroll import unroll
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MOST_NODES_UNROLLED = 400
 # LLVM's time grows with the cube of a chain of masks that it can see through.
-_MOST_TRANSPARENT_PARTINGS = 48
+_MOST_VISIBLE_MASK_CHANGES = 48
 # LLVM's scheduler orders every two accesses, spills among them, unless an instruction with effects lies between.
 _LARGEST_SCHEDULED_RUN = 2500
 _HASH_FACTOR = 0x5851_F42D_4C95_7F2D
 
 
 class WarpFunction:
+    """Analyses a kernel, and adds its warp function to `module`. This class writes the control flow.
+
+    Its public attributes are what the block loop and the compiled code's description need.
+    """
+
     def __init__(self, module: Module, function: Function, options: Options, attempt: Attempt) -> None:
         body = function.body
         if attempt is Attempt.UNROLLED:
@@ -71,7 +76,7 @@ class WarpFunction:
         self.is_inlined = self.level > 0 and not self.regions.has_barrier
         self._shapes = Shapes(body, self.layout)
         self._code = Code(module, WARP_FUNCTION, "", short_blocks=not self.level)
-        self._warp = Warp(self._code, self.layout, is_compact=not self.level)
+        self._warp = Warp(self._code, self.layout, omits_fast_paths=not self.level)
         self.traps, self.host_calls = self._warp.traps, self._warp.host_calls
         self._block = TableRef(self._code, BLOCK)
         self._frame = TableRef(self._code, FRAME)
@@ -94,8 +99,8 @@ class WarpFunction:
         self._waiting: dict[Block, Variable] = {}  # the split blocks that are open, innermost last
         self._weight_of_code = effort.weight_of_code(self.layout, options.processor)
         self._size_before_fence = 0
-        self._partings = 0  # the blocks so far that some lanes may jump out of
-        self._resumptions: dict[int, str] = {}
+        self._mask_changes = 0  # the blocks so far that some lanes may jump out of
+        self._resume_labels: dict[int, str] = {}
         self._open_loops: list[Loop] = []
         self._iteration_counts = {
             node: self._storage.reserve(WORD, outlasts_barriers=True)
@@ -103,7 +108,7 @@ class WarpFunction:
             if isinstance(node, Loop) and node in self.regions.with_barrier
         }
         self._prefetcher = Prefetcher(self._warp, self._shapes, body)
-        self._last_barrier_behind = 0  # the latest that no open loop can come round to again
+        self._last_barrier_behind = 0  # the latest barrier that no open loop can come round to again
         self._threads_may_end = function.threads_may_end
         # For each barrier that no thread may have ended before, the trap for when one has.
         self.full_barriers: dict[int, int] = {}
@@ -113,13 +118,13 @@ class WarpFunction:
         self._code.heading = self._heading()
 
     def _heading(self) -> str:
-        def own(table: Operand, size: int) -> str:
-            return f"ptr noalias {'writable ' * (table is not LAUNCH)}align 8 dereferenceable({size}) {table.name}"
+        def unaliased(table: Operand, size: int, access: str = "writable") -> str:
+            return f"ptr noalias {access} align 8 dereferenceable({size}) {table.name}"
 
         tables = [
-            own(LAUNCH, self.arguments.launch_size),
-            own(BLOCK, BlockState.SIZE),
-            own(FRAME, self.frame_size),
+            unaliased(LAUNCH, self.arguments.launch_size, access=""),
+            unaliased(BLOCK, BlockState.SIZE),
+            unaliased(FRAME, self.frame_size),
         ]
         params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
         inlining = "alwaysinline" if self.is_inlined else "noinline"
@@ -136,15 +141,15 @@ class WarpFunction:
         if self._emit_body(body):
             warp.stop(Status.FINISHED)
         if not self.is_inlined:
-            self._resumptions[stack.MEASURING] = code.label("measure")
-            code.place(self._resumptions[stack.MEASURING])
+            self._resume_labels[stack.MEASURING] = code.label("measure")
+            code.place(self._resume_labels[stack.MEASURING])
             code.do(f"ret {stack.pointer(code)}")
         code.place(dispatch)
-        cases = " ".join(f"i64 {number}, label %{label}" for number, label in self._resumptions.items())
+        cases = " ".join(f"i64 {number}, label %{label}" for number, label in self._resume_labels.items())
         code.do(f"switch {RESUME}, label %{start} [{cases}]")
 
     def _emit_body(self, body: Sequence[Node]) -> bool:
-        """Returns whether control runs off the end."""
+        """Writes a sequence of nodes, and returns whether control runs off its end."""
         for node in body:
             if isinstance(node, Block):
                 self._emit_block(node)
@@ -164,6 +169,7 @@ class WarpFunction:
         return True
 
     def _bound_effort(self, site: Site) -> None:
+        """Gives up if the code has grown too large, and cuts a long run of instructions for LLVM's scheduler."""
         code = self._code
         require_room(code.size * self._weight_of_code, site)
         if not self.level:
@@ -193,6 +199,7 @@ class WarpFunction:
                 self.probes.after(op, args)
 
     def _keeps_its_lanes(self, scope: Block | Loop) -> bool:
+        """Whether no lane can jump out past the end of a block or a loop."""
         return not self._shapes.escapes.get(scope)
 
     def _emit_block(self, block: Block) -> None:
@@ -208,9 +215,9 @@ class WarpFunction:
         if waiting := self._waiting.pop(block, None):
             arrived = code.get(waiting)
             if block in self._shapes.escapes:
-                self._partings += 1
-                arrived = self._cut(arrived)
-                self._move_on_if_empty(arrived)
+                self._mask_changes += 1
+                arrived = self._hide_if_chain_is_long(arrived)
+                self._leave_if_empty(arrived)
             is_unchanged = self._keeps_its_lanes(block) and block not in self.regions.with_barrier
             warp.set_mask(entering if is_unchanged else arrived, is_full=is_full)
         warp.is_full = is_full
@@ -233,7 +240,7 @@ class WarpFunction:
 
     def _leave_barriers_behind(self) -> None:
         if not self._open_loops:
-            self._last_barrier_behind = next(reversed(self._resumptions), 0)
+            self._last_barrier_behind = next(reversed(self._resume_labels), 0)
 
     def _emit_branch(self, branch: Branch) -> None:
         code, warp = self._code, self._warp
@@ -253,36 +260,37 @@ class WarpFunction:
         staying = code.binary("xor", leaving, warp.mask)
         self._wait(branch, leaving)
         warp.set_mask(staying)
-        self._move_on_if_empty(staying)
+        self._leave_if_empty(staying)
 
     def _take(self, branch: Branch) -> None:
-        """For all of the active lanes."""
+        """Takes a branch in all of the active lanes."""
         if branch.target in self._waiting:
             self._wait(branch, self._warp.mask)
-            self._move_on()
+            self._go_to_waiting_lanes()
         else:
             self._storage.send(branch.bound, branch.args)
             self._code.jump(self._labels[branch.target])
 
     def _wait(self, branch: Branch, lanes: Operand) -> None:
+        """Makes `lanes` wait at the end of the split block that they have branched to."""
         assert isinstance(branch.target, Block)
         code, waiting = self._code, self._waiting[branch.target]
         self._storage.send(branch.bound, branch.args, only=lanes if self._shapes.blends(branch.target) else None)
-        code.set(waiting, self._cut(code.binary("or", code.get(waiting), lanes)))
+        code.set(waiting, self._hide_if_chain_is_long(code.binary("or", code.get(waiting), lanes)))
 
-    def _cut(self, mask: Operand) -> Operand:
-        return self._warp.opaque(mask) if self._partings > _MOST_TRANSPARENT_PARTINGS else mask
+    def _hide_if_chain_is_long(self, mask: Operand) -> Operand:
+        return self._warp.opaque(mask) if self._mask_changes > _MOST_VISIBLE_MASK_CHANGES else mask
 
-    def _move_on(self) -> None:
-        """No lane is active: goes to the nearest place where some may be waiting."""
+    def _go_to_waiting_lanes(self) -> None:
+        """With no lane active, goes to the nearest place where some may be waiting, or else ends the warp."""
         if self._waiting:
             self._code.jump(self._labels[next(reversed(self._waiting))])
         else:
             self._warp.stop(Status.EXITED)
 
-    def _move_on_if_empty(self, mask: Operand) -> None:
+    def _leave_if_empty(self, mask: Operand) -> None:
         with self._code.leaving_if(self._warp.none(mask)):
-            self._move_on()
+            self._go_to_waiting_lanes()
 
     def _emit_exit(self) -> None:
         code, warp = self._code, self._warp
@@ -295,12 +303,14 @@ class WarpFunction:
                 self._block[BlockState.skipped_barrier] = self._last_barrier_behind
                 thread = code.binary("add", warp.first_thread, warp.first_lane(warp.mask))
                 self._block[BlockState.skipping_thread] = thread
-        self._move_on()
+        self._go_to_waiting_lanes()
 
     def _live(self) -> Operand:
+        """The mask of the lanes that were launched and have not taken an `EXIT`."""
         return self._warp.mask_of(self._frame[FrameHeader.live_lanes]) if self._threads_may_end else self._warp.launched
 
     def _require(self, needed: Operand, present: Operand, trap: Trap | int) -> None:
+        """Traps unless the masks `needed` and `present` are equal."""
         if not self._warp.is_full and needed != present:
             with self._warp.trap_if(self._code.binary("xor", needed, present), trap):
                 pass
@@ -315,7 +325,10 @@ class WarpFunction:
         self._require(warp.all_lanes, warp.mask, trap)
 
     def _emit_barrier(self, barrier: Op) -> None:
-        """All live lanes must be here, so none is waiting anywhere, and no mask has to be saved."""
+        """Returns to the block loop, and resumes after it.
+
+        All live lanes must be here, so none is waiting anywhere, and no mask has to be saved.
+        """
         code, warp = self._code, self._warp
         number = warp.traps.add(Trap(Cause.BARRIER, barrier.site))
         if barrier.attribute == opcodes.EVERYONE and self._threads_may_end:
@@ -326,12 +339,13 @@ class WarpFunction:
             iterations = code.binary("add", code.binary("mul", iterations, _HASH_FACTOR), code.load(I64, count))
         self._block[BlockState.iterations] = iterations
         warp.stop(number)
-        self._resumptions[number] = code.label("resume")
-        code.place(self._resumptions[number])
+        self._resume_labels[number] = code.label("resume")
+        code.place(self._resume_labels[number])
         self._leave_barriers_behind()
         warp.set_mask(self._live(), is_full=warp.is_full)
 
     def _cost(self, body: Sequence[Node]) -> int:
+        """How much one pass through `body` takes off the countdown to the next poll."""
         return polling.INTERVAL + 1 if self._calls_back else self.regions.unpolled_work(body)
 
     def _poll(self, loop: Loop) -> None:

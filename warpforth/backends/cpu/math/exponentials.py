@@ -25,7 +25,7 @@ _FORMATS = {"float": _Format(4, 23, 127, 7), "double": _Format(8, 52, 1023, 13)}
 
 
 def power(code: Code, x: Operand, *, is_natural: bool) -> Operand:
-    """As 2^n e^r, for a whole n and a small r."""
+    """Writes e^x, or 2^x unless `is_natural`. It is computed as 2^n e^r, for a whole n and a small r."""
     format, doubling = _FORMATS[x.type.element], float(_LN_2) if is_natural else 1.0
     # Reaching zero through the subnormals is slow on some processors. A NaN passes both tests.
     vanishes = code.compare("olt", x, -(format.bias + format.fraction_bits + 1) * doubling)
@@ -54,7 +54,7 @@ def power(code: Code, x: Operand, *, is_natural: bool) -> Operand:
 
 
 def call_power(code: Code, x: Operand, *, is_natural: bool) -> Operand:
-    """The same, by a function that all uses share."""
+    """Writes a call to one shared copy of `power`, which makes less code."""
     name, param = f"{'exp' if is_natural else 'exp2'}.{x.type.suffix}", Operand(x.type, "%x")
     if name not in code.module.functions:
         shared = Code(code.module, name, f"internal {x.type} @{name}({param}) noinline nounwind")
@@ -63,7 +63,7 @@ def call_power(code: Code, x: Operand, *, is_natural: bool) -> Operand:
 
 
 def _polynomial(code: Code, terms: Sequence[Operand], x: Operand) -> Operand:
-    """By Estrin's scheme, whose steps overlap. `terms` starts with the constant."""
+    """Evaluates a polynomial by Estrin's scheme, whose steps overlap. `terms` starts with the constant."""
     if len(terms) == 1:
         return terms[0]
     pairs = [code.intrinsic("fmuladd", odd, x, even) for even, odd in zip(terms[::2], terms[1::2], strict=False)]

@@ -6,6 +6,8 @@ _DEFAULT_MXCSR = 0x1F80
 
 
 class FloatMode:
+    """Writes the code that reads and sets the floating-point control register, on x86 and on 64-bit Arm."""
+
     def __init__(self, triple: str) -> None:
         self._is_x86 = triple.startswith("x86")
         self._is_arm = triple.startswith(("aarch64", "arm64"))

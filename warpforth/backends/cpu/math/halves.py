@@ -30,6 +30,7 @@ FORMATS = {dtypes.F16: Format(10, 15), dtypes.BF16: Format(7, 127)}
 
 
 def widen(code: Code, half: Operand, format: Format) -> Operand:
+    """Converts the bits of a 16-bit float to an f64."""
     bits = code.cast("zext", half, I64)
     magnitude = code.binary("and", bits, _SIGN - 1)
     moved = code.binary("shl", magnitude, format.shift)
@@ -44,7 +45,10 @@ def widen(code: Code, half: Operand, format: Format) -> Operand:
 
 
 def narrow(code: Code, number: Operand, format: Format) -> Operand:
-    """Adds a power of two whose last bit weighs as much as the result's, so that the adder does the rounding."""
+    """Rounds an f64 to a 16-bit float, and returns its bits.
+
+    It adds a power of two whose last bit weighs as much as the result's, so that the adder does the rounding.
+    """
     magnitude = code.intrinsic("fabs", number)
     overflow = 2.0 ** (format.bias + 1)
     magnitude = code.select(code.compare("oge", magnitude, overflow), overflow, magnitude)
@@ -63,7 +67,7 @@ def narrow(code: Code, number: Operand, format: Format) -> Operand:
 
 
 def bf16_of_f32(code: Code, number: Operand) -> Operand:
-    """The top half of the bits, after adding what carries into it exactly when they round up."""
+    """Rounds an f32 to bf16: the top half of its bits, after adding what carries into them when they round up."""
     bits = code.cast("bitcast", number, I32)
     is_odd = code.binary("and", code.binary("lshr", bits, 16), 1)
     rounded = code.binary("add", code.binary("add", bits, 0x7FFF), is_odd)

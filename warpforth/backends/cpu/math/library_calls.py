@@ -1,4 +1,4 @@
-"""Transcendental functions: glibc's vector ones where they exist, and the C library's scalar ones elsewhere."""
+"""Calls transcendental functions: glibc's vector ones where they exist, and the C library's scalar ones elsewhere."""
 
 from warpforth.backends.cpu.math.libmvec import Library
 from warpforth.backends.llvm.text import Code, Operand
@@ -7,7 +7,10 @@ _PURE = "nounwind willreturn memory(none)"
 
 
 def apply(code: Code, library: Library, name: str, *args: Operand) -> Operand:
-    """A scalar goes through the vector function too, so that a result never depends on the block's shape."""
+    """Calls the C function `name` on scalars or vectors.
+
+    A scalar goes through the vector function too, so that a result never depends on the block's shape.
+    """
     function, lanes = library.get(name), args[0].type.lanes
     if function is None and lanes == 0:
         return code.call(args[0].type, name, *args, attributes=_PURE)

@@ -1,4 +1,4 @@
-"""What one warp's request would cost a GPU, and the least that it could have."""
+"""Writes the model of what one warp's request would cost a GPU: its transactions, and the fewest that would do."""
 
 from warpforth.backends.cpu.abi.sanitizer import BANK_BYTES, BANKS, SECTOR_BYTES
 from warpforth.backends.cpu.emit.lane_loops import each_lane
@@ -7,7 +7,7 @@ from warpforth.limits import WARP
 
 
 def global_sectors(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tuple[Operand, Operand]:
-    """Global memory moves aligned sectors of 32 bytes."""
+    """The cost in global memory, which moves aligned sectors of 32 bytes."""
     touched, places = code.variable(I64, 0), code.variable(I64, 0)
     numbers = code.binary("ashr", offsets, SECTOR_BYTES.bit_length() - 1)
     with each_lane(code, mask) as lane:
@@ -19,7 +19,10 @@ def global_sectors(code: Code, offsets: Operand, mask: Operand, width: Operand) 
 
 
 def shared_passes(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tuple[Operand, Operand]:
-    """Shared memory serves a group of lanes that ask for 128 bytes at a time, and one word from each bank in a pass."""
+    """The cost in shared memory.
+
+    That serves a group of lanes that ask for 128 bytes at a time, and one word from each bank in a pass.
+    """
     one = constant(I64, 1)
     shift = code.intrinsic("cttz", code.intrinsic("umax", width, BANK_BYTES), constant(I1, False))
     group_size = code.binary("lshr", constant(I64, BANKS * BANK_BYTES), shift)
@@ -42,10 +45,11 @@ def shared_passes(code: Code, offsets: Operand, mask: Operand, width: Operand) -
 
 
 def _alike(code: Code, values: Operand, lane: Operand) -> Operand:
-    """The mask of the lanes that have this one's value."""
+    """The mask of the lanes that have the same value as `lane`."""
     same = code.compare("eq", values, code.splat(code.lane(values, lane), WARP))
     return code.cast("zext", code.value(I32, f"bitcast {same} to i32"), I64)
 
 
 def _below(code: Code, mask: Operand, lane: Operand) -> Operand:
+    """The lanes of `mask` that come before `lane`."""
     return code.binary("and", mask, code.binary("sub", code.binary("shl", constant(I64, 1), lane), 1))

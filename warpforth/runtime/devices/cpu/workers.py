@@ -1,4 +1,4 @@
-"""The processor, and how many of its threads a launch may use."""
+"""Names the processor, and says how many workers a launch may use."""
 
 import functools
 import os
@@ -12,6 +12,7 @@ MOST = 1024
 
 
 def count() -> int:
+    """The most workers for one launch: `WARPFORTH_THREADS`, or else one for each processor available."""
     setting = os.environ.get(VARIABLE, "").strip()
     if not setting:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

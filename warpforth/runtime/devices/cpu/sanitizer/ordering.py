@@ -1,4 +1,4 @@
-"""The ordering that the clock alone cannot show: through fences and atomics, and of asynchronous copies."""
+"""Finds the order that the clock alone cannot show: through fences and atomics, and of asynchronous copies."""
 
 import itertools
 from bisect import bisect_right
@@ -18,7 +18,7 @@ class Moment(NamedTuple):
     last_warp_sync: int = 0
 
     def follows(self, earlier: "Moment") -> bool:
-        """Through barriers, `WARP-SYNC` and the thread's own order."""
+        """Whether this is ordered after `earlier` by barriers, by `WARP-SYNC` or by being the same thread's."""
         if earlier.block != self.block or earlier.time > self.time:
             return False
         is_synced = earlier.time < self.round_start or self.warp_start <= earlier.time < self.last_warp_sync
@@ -31,7 +31,10 @@ class _Atomic(NamedTuple):
 
 
 class Fences:
-    """An access is published by a later fence and then an atomic. A later atomic on that location takes it up."""
+    """Records fences and atomics, to find the accesses that they order.
+
+    An access is published by a later fence and then an atomic. A later atomic on that location acquires it.
+    """
 
     def __init__(self) -> None:
         self._fences = defaultdict[tuple[int, int | None], list[Moment]](list)  # by block, and by block and thread
@@ -50,6 +53,7 @@ class Fences:
             self._acquirers.setdefault(location, []).append(atomic)
 
     def orders(self, access: Moment, now: Moment) -> bool:
+        """Whether a chain of publications and acquisitions leads from `access` to `now`."""
         pending: deque[Iterable[Moment]] = deque([[access]])
         searched_from: dict[Hashable, int] = {}
         while pending:
@@ -66,7 +70,7 @@ class Fences:
         return False
 
     def _publications(self, access: Moment) -> Iterator[tuple[Hashable, int]]:
-        """For each location that anyone looks at, the first atomic there that publishes the access."""
+        """For each location that some atomic acquires from, the position of the first there that publishes `access`."""
         own = self._atomics[access.block]
         for location in sorted(own.keys() & self._acquirers.keys(), key=lambda each: own[each][0].position):
             later = (each for each in own[location] if each.moment.follows(access))
@@ -74,13 +78,14 @@ class Fences:
                 yield location, first.position
 
     def _is_fenced(self, access: Moment, atomic: Moment) -> bool:
+        """Whether a fence lies between an access and an atomic."""
         # One of the two threads has nearly always made the fence itself.
         fences = (self._fences[access.block, thread] for thread in (access.thread, atomic.thread, None))
         return any(fence.follows(access) and atomic.follows(fence) for fence in itertools.chain.from_iterable(fences))
 
 
 class Copies:
-    """An asynchronous copy may read and write at any time until its thread has waited for it."""
+    """Records the running block's asynchronous copies. One may read and write until its thread has waited for it."""
 
     def __init__(self) -> None:
         self._block = -1
@@ -91,9 +96,11 @@ class Copies:
 
     @property
     def oldest_pending(self) -> int | None:
+        """When the oldest copy that nobody has waited for began."""
         return next(iter(self._pending), None)
 
     def _enter(self, moment: Moment) -> None:
+        """Forgets the last block's copies when a new block has begun."""
         if moment.block != self._block:
             self._block = moment.block
             for table in (self._started, self._groups, self._finished, self._pending):
@@ -109,6 +116,7 @@ class Copies:
         self._groups[moment.thread].append(self._started.pop(moment.thread, []))
 
     def wait(self, moment: Moment, pending_groups: int) -> None:
+        """Ends a thread's committed copies, except for its latest `pending_groups` groups."""
         self._enter(moment)
         groups = self._groups[moment.thread]
         while len(groups) > pending_groups:
@@ -119,5 +127,5 @@ class Copies:
                     del self._pending[time]
 
     def end_of(self, copy: Moment) -> Moment | None:
-        """One from an earlier block is taken to have been made at once."""
+        """When a copy was waited for, or None if it has not been. One from an earlier block ended as it began."""
         return self._finished.get((copy.thread, copy.time)) if copy.block == self._block else copy
