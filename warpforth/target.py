@@ -31,6 +31,9 @@ class Feature(StrEnum):
     BOUNDS_CHECKS = "bounds checks"  # accesses are checked, so the kernel is told each array's length
 
 
+TARGETS_WITH_TILES = "sm_80 or later, or the CPU"  # for messages
+
+
 class Target(NamedTuple):
     """One kind of hardware. It is plain data, and equal targets get equal code and equal plans."""
 
@@ -39,3 +42,8 @@ class Target(NamedTuple):
     features: frozenset[Feature]
     multiprocessors: int  # that run blocks at the same time
     warp_size: int = WARP
+
+    def __repr__(self) -> str:
+        """All that can change generated code, spelt alike in every process, since it keys the compile cache."""
+        features = sorted(feature.value for feature in self.features)
+        return f"Target({self.architecture!r}, {self.limits!r}, features={features}, warp_size={self.warp_size})"

@@ -3,12 +3,14 @@
 They are plain data, which is all that the runtime needs to explain a fault or to answer a call. Numbers start at 1.
 """
 
+from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple, TypeVar
 
 from warpforth.diagnostics.sites import Site
 from warpforth.dtypes import DType
-from warpforth.ir.types import Array, Axis, Space
+from warpforth.ir.attributes import Access, Axis
+from warpforth.ir.types import Array
 
 _Place = TypeVar("_Place")
 
@@ -22,20 +24,19 @@ class Numbering(list[_Place]):
         return len(self)
 
 
-class ArrayAccess(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ArrayAccess(Access):
     """The attribute of a load, a store or an atomic, once the arrays that it can reach are known."""
 
     dtype: DType
-    elements: int
-    space: Space
     arrays: tuple[Array, ...]
     is_checked: bool  # an earlier check has shown it to be aligned and within its array
     is_staged: bool  # its values stay in the staging buffer: a load leaves them there for the next operation
     is_async: bool  # it is either half of an asynchronous copy
 
     @property
-    def width(self) -> int:
-        return self.dtype.size * self.elements
+    def values_stored(self) -> int:
+        return 0 if self.is_staged else self.elements
 
 
 class Cause(StrEnum):

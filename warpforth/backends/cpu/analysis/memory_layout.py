@@ -10,8 +10,9 @@ from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Function, Node, Op, Value, walk
-from warpforth.ir.types import Access, Array, Pointer, Space
+from warpforth.ir.types import Array, Pointer, Space
 from warpforth.limits import WARP, Dim3
 
 _LOADS_AND_STORES = (opcodes.LOAD, opcodes.STORE)

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access
 from warpforth.ir.opcodes import CELL, INT, VOID, Opcode
+from warpforth.ir.stages import Stage
 
 
 class VectorAccess(NamedTuple):
@@ -14,11 +16,11 @@ class VectorAccess(NamedTuple):
     dtype: DType
 
 
-# The checks of an access, without the access. Attribute: a ArrayAccess.
-CHECK = Opcode("check", (INT, INT, INT), VOID, pure=False)
-# For a private array that is kept as vectors. The last operand is an offset; attribute: a VectorAccess.
-VECTOR_LOAD = Opcode("vector_load", (INT,), CELL, pure=False)
-VECTOR_STORE = Opcode("vector_store", (CELL, INT), VOID, pure=False)
+# The checks of an access, without the access.
+CHECK = Opcode("check", (INT, INT, INT), VOID, pure=False, attribute=Access, stages=Stage.FLAT)
+# For a private array that is kept as vectors. The last operand is an offset.
+VECTOR_LOAD = Opcode("vector_load", (INT,), CELL, pure=False, attribute=VectorAccess, stages=Stage.FLAT)
+VECTOR_STORE = Opcode("vector_store", (CELL, INT), VOID, pure=False, attribute=VectorAccess, stages=Stage.FLAT)
 # What `ldmatrix` does with the rows that the lanes have just loaded. Attribute: whether it transposes.
-DISTRIBUTE = Opcode("distribute", (), INT, pure=False)
+DISTRIBUTE = Opcode("distribute", (), INT, pure=False, results=4, attribute=bool, stages=Stage.FLAT)
 ON_TILES = (DISTRIBUTE, opcodes.MMA)

@@ -5,16 +5,19 @@ An address is checked against the array that it came from, whatever lies next to
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from warpforth.backends.cpu.abi.places import ArrayAccess
 from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
 from warpforth.backends.cpu.analysis.opcodes import CHECK, DISTRIBUTE, VECTOR_LOAD, VECTOR_STORE, VectorAccess
 from warpforth.backends.llvm import shared_memory
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import LANE, WARP_ID, Access, OffsetKind, Part
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
-from warpforth.ir.types import LANE, WARP_ID, Access, Array, Basic, Pointer, Space
+from warpforth.ir.stages import Stage
+from warpforth.ir.types import Array, Basic, Pointer, Space
 
 
 def split_pointers(function: Function, body: list[Node], layout: MemoryLayout) -> list[Node]:
@@ -27,6 +30,8 @@ def _has_many_arrays(value: Value) -> bool:
 
 
 class _Splitter(Rewriter):
+    stage = Stage.FLAT
+
     def __init__(self, function: Function, layout: MemoryLayout) -> None:
         super().__init__()
         self._function = function
@@ -83,19 +88,24 @@ class _Splitter(Rewriter):
             case opcodes.BITS_ADDRESS:
                 return args[0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
-                self._access(opcodes.LOAD, old.attribute, [], old.args[0], is_staged=True)
+                self._access(opcodes.LOAD, old.attribute_as(Access), [], old.args[0], is_staged=True)
                 return self.op(DISTRIBUTE, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
             case opcodes.PART if old.args[0] in self._elements:
-                return self._elements[old.args[0]][int(old.attribute)]
+                return self._elements[old.args[0]][old.attribute_as(Part).number]
             case opcodes.COPY_ASYNC:
-                spaces = [address.type.space for address in old.args if isinstance(address.type, Pointer)]
-                how = {"is_staged": Space.PRIVATE not in spaces, "is_async": spaces == [Space.GLOBAL, Space.SHARED]}
-                words = self._access(opcodes.LOAD, old.attribute, [], old.args[0], **how)
-                return self._access(opcodes.STORE, old.attribute, words * (not how["is_staged"]), old.args[1], **how)[0]
+                return self._copy(old.attribute_as(Access), *old.args)
             case _ if old.opcode in opcodes.ACCESSES:
-                self._elements[old] = self._access(old.opcode, old.attribute, args[:-1], old.args[-1])
+                self._elements[old] = self._access(old.opcode, old.attribute_as(Access), args[:-1], old.args[-1])
                 return self._elements[old][0]
         return super().rewrite_op(old)
+
+    def _copy(self, access: Access, source: Value, target: Value) -> Value:
+        """Writes a copy as a load and a store. The values pass through the staging buffer unless one end is private."""
+        spaces = [address.type.space for address in (source, target) if isinstance(address.type, Pointer)]
+        is_staged, is_async = Space.PRIVATE not in spaces, spaces == [Space.GLOBAL, Space.SHARED]
+        loaded = self._access(opcodes.LOAD, access, [], source, is_staged=is_staged, is_async=is_async)
+        values = [] if is_staged else loaded
+        return self._access(opcodes.STORE, access, values, target, is_staged=is_staged, is_async=is_async)[0]
 
     def _access(
         self,
@@ -110,21 +120,28 @@ class _Splitter(Rewriter):
         """Writes one access in its split form, and returns each element that it loads."""
         assert isinstance(address.type, Pointer) and access.dtype
         arrays, offset = self._function.reached_by(address.type), self.value(address)
-        is_element = isinstance(address, Op) and address.attribute == opcodes.TO_AN_ELEMENT
+        is_element = isinstance(address, Op) and address.attribute is OffsetKind.ELEMENT
         is_checked = is_element and access.width <= arrays[0].dtype.size
-        space = address.type.space
-        reach = ArrayAccess(access.dtype, access.elements, space, arrays, is_checked, is_staged, is_async)
-        place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, arrays, reach.width)
+        resolved = ArrayAccess(
+            dtype=access.dtype,
+            space=address.type.space,
+            elements=access.elements,
+            arrays=arrays,
+            is_checked=is_checked,
+            is_staged=is_staged,
+            is_async=is_async,
+        )
+        place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, arrays, resolved.width)
         type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
-        if reach.space is Space.PRIVATE:
+        if resolved.space is Space.PRIVATE:
             known = integer_of(offset)
             if not is_checked and (
                 known is None
-                or known % reach.width
-                or known not in range(min(a.size for a in arrays) - reach.width + 1)
+                or known % resolved.width
+                or known not in range(min(a.size for a in arrays) - resolved.width + 1)
             ):
-                self.op(CHECK, *place, attribute=reach)
-            single, elements = reach._replace(elements=1, is_checked=True), []
+                self.op(CHECK, *place, attribute=resolved)
+            single, elements = replace(resolved, elements=1, is_checked=True), []
             for n in range(access.elements):
                 own = self.op(opcodes.ADD, offset, n * access.dtype.size)
                 moved = values[n : n + 1] if opcode is opcodes.STORE else values
@@ -137,18 +154,18 @@ class _Splitter(Rewriter):
                         self.op(VECTOR_STORE if moved else VECTOR_LOAD, *moved, own, attribute=slot, type=type)
                     )
             return elements
-        whole = self.op(opcode, *values, *place, attribute=reach, type=type)
+        whole = self.op(opcode, *values, *place, attribute=resolved, type=type)
         if opcode is not opcodes.LOAD or access.elements == 1 or is_staged:
             return [whole]
-        return [self.op(opcodes.PART, whole, attribute=n, type=type) for n in range(access.elements)]
+        return [self.op(opcodes.PART, whole, attribute=Part(n), type=type) for n in range(access.elements)]
 
-    def _interleaved(self, base: Value, size: Value, offset: Value, reach: ArrayAccess) -> list[Value]:
+    def _interleaved(self, base: Value, size: Value, offset: Value, resolved: ArrayAccess) -> list[Value]:
         """Turns a place in the thread's own copy of a private array into the place among all the copies."""
-        granule, layout = self._layout.granules[reach.arrays[0]], self._layout
+        granule, layout = self._layout.granules[resolved.arrays[0]], self._layout
         size = self.op(opcodes.AND, self.op(opcodes.ADD, size, shared_memory.ALIGNMENT - 1), -shared_memory.ALIGNMENT)
         warp, lane = (self.op(opcodes.REGISTER, attribute=register) for register in (WARP_ID, LANE))
         within = self.op(opcodes.MUL, lane, granule)
-        if reach.width < granule:
+        if resolved.width < granule:
             within = self.op(opcodes.ADD, within, self.op(opcodes.AND, offset, granule - 1))
             offset = self.op(opcodes.AND, offset, -granule)
         row = self.op(opcodes.MUL, self.op(opcodes.ADD, self.op(opcodes.MUL, warp, size), offset), layout.interleaved)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from warpforth.backends.cpu.abi.places import ArrayAccess
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op
 from warpforth.ir.types import Array, Space
@@ -15,11 +16,12 @@ def race_free_loads(body: Sequence[Node]) -> set[Op]:
     """The loads from shared memory that never run in the same round as a write to their array."""
     starts = _PrecedingBarriers(body).of_access
     written = defaultdict[Array, int](int)
-    for op, rounds in starts.items():
-        for array in op.attribute.arrays if op.opcode is not opcodes.LOAD else ():
-            written[array] |= _EVERY_ROUND if op.attribute.is_async else rounds
-    loads = (op for op in starts if op.opcode is opcodes.LOAD and op.attribute.space is Space.SHARED)
-    return {op for op in loads if not any(written[array] & starts[op] for array in op.attribute.arrays)}
+    accesses = {op: op.attribute_as(ArrayAccess) for op in starts}
+    for op, access in accesses.items():
+        for array in access.arrays if op.opcode is not opcodes.LOAD else ():
+            written[array] |= _EVERY_ROUND if access.is_async else starts[op]
+    loads = (op for op, access in accesses.items() if op.opcode is opcodes.LOAD and access.space is Space.SHARED)
+    return {op for op in loads if not any(written[array] & starts[op] for array in accesses[op].arrays)}
 
 
 class _PrecedingBarriers:

@@ -8,8 +8,9 @@ from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.analysis.uniformity import Uniformity
+from warpforth.ir.attributes import LANE, Register, RegisterKind
 from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
-from warpforth.ir.types import LANE, Pointer, Register, Space
+from warpforth.ir.types import Pointer, Space
 from warpforth.limits import WARP
 
 # These are cheap, and safe to compute for a row in which no lane is active.
@@ -35,7 +36,7 @@ class Shapes(Uniformity):
     def of_register(self, register: Register) -> int:
         if register == LANE:
             return int(self._layout.lanes > 1)
-        return int(register.name == "tid" and self._layout.varies(register.axis))
+        return int(register.kind is RegisterKind.TID and self._layout.varies(register.axis))
 
     def of_effect(self, op: Op) -> int:
         address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
@@ -68,7 +69,7 @@ class Shapes(Uniformity):
 
     def _stride_of(self, op: Op) -> int | None:
         if op.opcode is opcodes.REGISTER:
-            return 1 if op.attribute == LANE else self._layout.stride(op.attribute.axis)
+            return 1 if op.attribute == LANE else self._layout.stride(op.attribute_as(Register).axis)
         if op.opcode is opcodes.BOUNDED:
             return self.stride(op.args[0])
         if len(op.args) != 2:

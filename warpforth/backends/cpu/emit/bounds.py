@@ -24,8 +24,7 @@ class Request(NamedTuple):
 
     @property
     def access(self) -> ArrayAccess:
-        access: ArrayAccess = self.op.attribute
-        return access
+        return self.op.attribute_as(ArrayAccess)
 
     @property
     def trap(self) -> Trap:

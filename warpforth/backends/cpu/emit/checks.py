@@ -8,6 +8,7 @@ from warpforth.backends.cpu.emit import lane_loops
 from warpforth.backends.cpu.emit.warp import LARGEST_STRIDE, Form, Lanes, Rows, Warp
 from warpforth.backends.llvm.text import I32, Operand
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import Axis
 from warpforth.ir.nodes import Op
 
 
@@ -49,7 +50,9 @@ class Checks:
             is_outside: Form = Lanes(code.compare("uge", *narrow))
         else:
             is_outside = warp.apply(lambda left, right: code.compare("uge", left, right), index, extent)
-        self.fault_if(Trap(Cause.INDEX, op.site, op.attribute), is_outside, {Report.detail: index, Report.base: extent})
+        self.fault_if(
+            Trap(Cause.INDEX, op.site, op.attribute_as(Axis)), is_outside, {Report.detail: index, Report.base: extent}
+        )
         if rows:  # a fault is certain, and a loop with no way back from it is easier to optimise
             code.do("unreachable")
         else:

@@ -9,8 +9,9 @@ from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm import arithmetic
 from warpforth.backends.llvm.text import I32, I64, Operand, Type, constant
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import LANE, WARP_ID, Register, RegisterKind
 from warpforth.ir.nodes import Op
-from warpforth.ir.types import LANE, WARP_ID, Register
+from warpforth.ir.types import Array, Scalar
 from warpforth.limits import WARP
 
 
@@ -23,13 +24,18 @@ class Inputs:
 
     def read(self, op: Op) -> Form:
         """The value of an operation that is in `CONSTANT_FOR_A_THREAD`."""
-        code, what = self._warp.code, op.attribute
         if op.opcode is opcodes.REGISTER:
-            return self._register(what)
-        if what not in self._arguments.values:
+            return self._register(op.attribute_as(Register))
+        code = self._warp.code
+        what = op.attribute_as(Scalar) if op.opcode is opcodes.PARAM else op.attribute_as(Array)
+        if isinstance(what, Array) and what not in self._arguments.values:
             return code.binary("add", SHARED, self._offsets[what])
-        offsets = self._arguments.lengths if op.opcode is opcodes.LENGTH else self._arguments.values
-        argument = code.offset(LAUNCH, LaunchHeader.SIZE + offsets[what])
+        offset = (
+            self._arguments.lengths[op.attribute_as(Array)]
+            if op.opcode is opcodes.LENGTH
+            else self._arguments.values[what]
+        )
+        argument = code.offset(LAUNCH, LaunchHeader.SIZE + offset)
         if op.opcode is not opcodes.PARAM:
             return code.load(I64, argument)
         scalar = code.load(stored(what.dtype), argument)
@@ -41,17 +47,17 @@ class Inputs:
 
     def _register(self, register: Register) -> Form:
         warp, code, layout = self._warp, self._warp.code, self._warp.layout
-        name, axis = register
+        kind, axis = register
         if register == WARP_ID:
             return code.binary("udiv", warp.first_thread, WARP)
         if register == LANE:
             firsts = tuple(code.binary("urem", start, WARP) for start in warp.row_starts())
             return Rows(firsts, 1) if layout.lanes > 1 else firsts[0]
-        if name == "bdim":
+        if kind is RegisterKind.BDIM:
             return constant(I64, layout.block[axis])
-        if name == "gdim":
+        if kind is RegisterKind.GDIM:
             return TableRef(code, LAUNCH).array(LaunchHeader.grid)[axis]
-        if name == "bid":
+        if kind is RegisterKind.BID:
             return TableRef(code, BLOCK).array(BlockState.coordinates)[axis]
 
         def coordinate(thread: Operand) -> Operand:

@@ -10,6 +10,7 @@ from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.emit.warp import Form, Rows, Warp
 from warpforth.backends.llvm.text import I32, PTR, VOID, Operand, constant
 from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
 from warpforth.ir.types import Space
 
@@ -31,8 +32,8 @@ class Prefetcher:
 
     def after(self, load: Op, base: Form, offset: Form, loops: Sequence[Loop]) -> None:
         """Prefetches beyond a load, if that helps. `loops` are those around the load, the innermost last."""
-        code, layout, width = self._warp.code, self._warp.layout, load.attribute.width
-        if load.attribute.space is not Space.GLOBAL or (loops and loops[-1] not in self._strided_loops):
+        code, layout, width = self._warp.code, self._warp.layout, load.attribute_as(Access).width
+        if load.attribute_as(Access).space is not Space.GLOBAL or (loops and loops[-1] not in self._strided_loops):
             return
         if isinstance(base, Operand) and isinstance(offset, Rows) and offset.stride == width:
             ahead = min(_BLOCKS_AHEAD * layout.block[0] * width, _MOST_BYTES_AHEAD)

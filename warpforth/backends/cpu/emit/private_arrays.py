@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from warpforth.backends.cpu.analysis.opcodes import VectorAccess
 from warpforth.backends.cpu.emit.elements import Elements, stored
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Warp
 from warpforth.backends.llvm.text import Operand
@@ -15,12 +16,12 @@ class PrivateVectors:
         self._base = base
 
     def load(self, op: Op, offset: Form) -> Lanes:
-        code, dtype = self._warp.code, op.attribute.dtype
+        code, dtype = self._warp.code, op.attribute_as(VectorAccess).dtype
         vector = code.load(stored(dtype).times(self._warp.layout.lanes), self._address(op, offset), dtype.size)
         return Lanes(self._elements.widen(code, vector, dtype))
 
     def store(self, op: Op, args: Sequence[Form]) -> None:
-        code, warp, dtype = self._warp.code, self._warp, op.attribute.dtype
+        code, warp, dtype = self._warp.code, self._warp, op.attribute_as(VectorAccess).dtype
         vector, address = self._elements.narrow(code, warp.vector(args[0]), dtype), self._address(op, args[1])
         if not warp.is_full:
             vector = code.select(warp.mask, vector, code.load(vector.type, address, dtype.size))
@@ -30,5 +31,8 @@ class PrivateVectors:
         assert isinstance(offset, Operand)
         code = self._warp.code
         return code.offset(
-            self._base, code.binary("mul", code.binary("add", offset, op.attribute.start), self._warp.layout.lanes)
+            self._base,
+            code.binary(
+                "mul", code.binary("add", offset, op.attribute_as(VectorAccess).start), self._warp.layout.lanes
+            ),
         )

@@ -7,7 +7,8 @@ from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
 from warpforth.diagnostics.sites import diagnostic_at, named
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
-from warpforth.ir.types import Array, Axis
+from warpforth.ir.attributes import Axis
+from warpforth.ir.types import Array
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 from warpforth.text import count, quoted
