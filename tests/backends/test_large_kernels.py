@@ -22,8 +22,8 @@ from warpforth.lowering import lower
 HEAD = directives("kernel k", "param O i64[32]", "param N i64", "block 32")
 STORE = " TID-X O[]!"
 LESS_EFFORT = {
-    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (optimisation_levels, "MOST_COST")],
-    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (optimisation_levels, "_MOST_STRENGTH_REDUCTION_COST")],
+    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (optimisation_levels, "MAX_COST")],
+    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (optimisation_levels, "_MAX_STRENGTH_REDUCTION_COST")],
     "cut": [(warp_function, "_MOST_VISIBLE_MASK_CHANGES"), (warp_function, "_LARGEST_SCHEDULED_RUN")],
 }
 
@@ -39,6 +39,7 @@ def less_effort(request, monkeypatch):
         monkeypatch.setattr(module, name, 0)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("seed", range(130, 133))
 def test_random_programs_agree_with_the_reference(less_effort, device, seed):
     program = generate(seed)

@@ -14,7 +14,7 @@ from warpforth.ir.types import Precision
 def graph_of(expression):
     header = analyse(f"\\! kernel k\n\\! param N i64\n\\! param X f64\n\\! grid {expression}\n").header
     assert not header.problems
-    return header.extents["grid"].unit.trace
+    return header.extents["grid"].unit.graph
 
 
 def outcome(graph, block=(4, 2, 1)):
@@ -54,4 +54,4 @@ def test_an_error_still_names_its_word():
 
 def test_a_graph_that_calls_a_word_is_refused():
     with pytest.raises(ValueError, match="Call"):
-        portable.dump(analyse("\\! kernel k\n: one 1 ;\none DROP").main.trace)
+        portable.dump(analyse("\\! kernel k\n: one 1 ;\none DROP").main.graph)

@@ -28,23 +28,30 @@ class LoadedGraph(NamedTuple):
     body: list[Node]
     inputs: list[Value]
     outputs: list[Value]
-    spare: set[Value]
+    untouched_inputs: set[Value]
 
 
 def dump(graph: Graph) -> Data:
     """Raises `ValueError` for a graph that calls a word or ends the thread, as no header's expression does."""
     writer = _Writer()
     inputs = writer.values(graph.inputs)
-    spare = writer.values(sorted(graph.spare, key=lambda value: value.serial))
+    untouched_inputs = writer.values(sorted(graph.untouched_inputs, key=lambda value: value.serial))
     body = list(writer.rows(graph.body))
-    return {"inputs": inputs, "spare": spare, "body": body, "outputs": writer.values(graph.outputs)}
+    return {
+        "inputs": inputs,
+        "untouched_inputs": untouched_inputs,
+        "body": body,
+        "outputs": writer.values(graph.outputs),
+    }
 
 
 def load(data: Data) -> LoadedGraph:
     reader = _Reader()
-    inputs, spare = reader.values(data["inputs"]), set(reader.values(data["spare"]))
+    inputs, untouched_inputs = reader.values(data["inputs"]), set(reader.values(data["untouched_inputs"]))
     body = reader.body(data["body"])
-    return LoadedGraph(body=body, inputs=inputs, outputs=reader.values(data["outputs"]), spare=spare)
+    return LoadedGraph(
+        body=body, inputs=inputs, outputs=reader.values(data["outputs"]), untouched_inputs=untouched_inputs
+    )
 
 
 class _Writer:

@@ -6,27 +6,28 @@ from typing import NamedTuple
 from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
-from warpforth.frontend.syntax.lexer import Token
-from warpforth.frontend.walk.events import Trace
+from warpforth.frontend.syntax.tokens import Token
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Printout, Register, RegisterKind
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
-from warpforth.ir.passes.rewrite import Rewriter, observers
+from warpforth.ir.observers import notify, observers
+from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.limits import Dim3
 
 # Stands for the values below a word's inputs, which it never touches.
 _UNTOUCHED = Const(0)
 # A GPU's `printf` takes 32 values, six of which say which thread this is.
-_MOST_VALUES_SHOWN = 24
-_MOST_CALLERS = 32
+_MAX_VALUES_SHOWN = 24
+_MAX_CALLERS = 32
 
 
 def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
     """The body of the whole kernel. `block` is the block's shape if the header fixes it, and is folded in."""
     inliner = _Inliner(analysis, block)
-    inliner.show_to_observers(analysis.main.trace)
-    return inliner.rewrite(analysis.main.trace.body)
+    inliner.show_to_observers(analysis.main.graph)
+    return inliner.rewrite(analysis.main.graph.body)
 
 
 class _Stack(NamedTuple):
@@ -37,7 +38,7 @@ class _Stack(NamedTuple):
 
     def pushed(self, values: Iterable[Value]) -> "_Stack":
         added = [value for value in values if value is not _UNTOUCHED]
-        return _Stack(self.depth + len(added), [*self.top, *added][-_MOST_VALUES_SHOWN:])
+        return _Stack(self.depth + len(added), [*self.top, *added][-_MAX_VALUES_SHOWN:])
 
 
 class _Frame(NamedTuple):
@@ -57,16 +58,15 @@ class _Inliner(Rewriter):
         self._analysis = analysis
         self._block = block
         files = (*analysis.libraries, analysis)
-        self._traces = {word: body.unit.trace for file in files for word, body in file.bodies.items()}
+        self._graphs = {word: body.unit.graph for file in files for word, body in file.bodies.items()}
         self._caller: Site | None = None
         self._below = _Stack()
         self._shown: set[int] = set()  # the ids of the words' graphs that the observers have seen
 
-    def show_to_observers(self, trace: Trace) -> None:
-        if observers and id(trace) not in self._shown:
-            self._shown.add(id(trace))
-            for observe in observers:
-                observe(trace.body, Stage.WORD, [*trace.inputs, *trace.spare], trace.outputs)
+    def show_to_observers(self, graph: UnitGraph) -> None:
+        if observers and id(graph) not in self._shown:
+            self._shown.add(id(graph))
+            notify(graph.body, Stage.WORD, [*graph.inputs, *graph.untouched_inputs], graph.outputs)
 
     def new_site(self, old: Token) -> Site:
         return site_of(old, self._analysis, self._caller)
@@ -74,10 +74,10 @@ class _Inliner(Rewriter):
     def _site_of_call(self, call: Call) -> Site:
         """The site of a call. A long chain of callers loses its middle, since a report shows only the outermost."""
         site, caller = self.new_site(call.site), self._caller
-        if caller is None or caller.depth < _MOST_CALLERS:
+        if caller is None or caller.depth < _MAX_CALLERS:
             return site
         caller = caller.own
-        while not site.file and caller.depth >= _MOST_CALLERS and caller.caller:
+        while not site.file and caller.depth >= _MAX_CALLERS and caller.caller:
             caller = caller.caller
         return site_of(call.site, self._analysis, caller)
 
@@ -95,16 +95,16 @@ class _Inliner(Rewriter):
             else:
                 frames.pop()
                 if call:
-                    outputs = self._traces[call.callee.identity].outputs
+                    outputs = self._graphs[call.callee.identity].outputs
                     self.values.update(zip(call.results, map(self.value, outputs), strict=True))
 
-    def _enter(self, call: Call) -> Trace:
+    def _enter(self, call: Call) -> UnitGraph:
         # There is no recursion, so the values of an earlier call to this word can be overwritten.
-        trace = self._traces[call.callee.identity]
-        self.show_to_observers(trace)
-        self.values.update(zip(trace.inputs, map(self.value, call.args), strict=True))
-        self.values.update(dict.fromkeys(trace.spare, _UNTOUCHED))
-        return trace
+        graph = self._graphs[call.callee.identity]
+        self.show_to_observers(graph)
+        self.values.update(zip(graph.inputs, map(self.value, call.args), strict=True))
+        self.values.update(dict.fromkeys(graph.untouched_inputs, _UNTOUCHED))
+        return graph
 
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:

@@ -6,7 +6,7 @@ The operations whose meaning depends on types, such as indexing, `ANY+` and `[]M
 from collections.abc import Callable, Sequence
 
 from warpforth import dtypes, limits
-from warpforth.diagnostics.sites import Site, named
+from warpforth.diagnostics.sites import Site, describe_site
 from warpforth.dtypes import ACCUMULATOR, F64, DType, Role, Tile
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
@@ -23,7 +23,7 @@ class UntypableError(Exception):
     """An error that the checker would have reported, had a warning or the limits on a word's summary not hidden it."""
 
     def __init__(self, code: str, site: Site, complaint: str) -> None:
-        self.code, self.site, self.message = code, site, f"{named(site)} {complaint}"
+        self.code, self.site, self.message = code, site, f"{describe_site(site)} {complaint}"
 
 
 def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:

@@ -1,10 +1,10 @@
-"""The 32 threads of a warp, and how they exchange values."""
+"""The words by which the 32 threads of a warp exchange values and synchronise."""
 
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import LANE, WARP_ID, Register
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Primitive
-from warpforth.words.meanings import operation
+from warpforth.words.emitters import operation
+from warpforth.words.word import Primitive
 
 
 def _register(name: str, register: Register, description: str) -> Primitive:

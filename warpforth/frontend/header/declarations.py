@@ -1,4 +1,4 @@
-"""The type in a `param`, `shared` or `private` directive: `f32`, or `T[ROWS,N]`."""
+"""Parses and resolves the type in a `param`, `shared` or `private` directive, such as `f32` or `T[ROWS,N]`."""
 
 import re
 from collections.abc import Mapping
@@ -8,10 +8,10 @@ from typing import NamedTuple
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import Directive, HeaderError
-from warpforth.frontend.syntax.lexer import Span, Token, TokenKind
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
-from warpforth.frontend.syntax.problems import Label, nearest_in_header
-from warpforth.frontend.syntax.steps import Binding, Constant, Gap
+from warpforth.frontend.syntax.problems import Label, nearest_header_name
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.ir.types import Dimension, Scalar
 from warpforth.text import one_of, printable, quoted
 
@@ -20,35 +20,36 @@ _TILE = re.compile(r"([^.]+)\.(a|b|acc)", re.IGNORECASE | re.ASCII)
 _DIMENSION = re.compile(r"[^\s,](?:[^,]*[^\s,])?")
 
 
-class SpeltType(NamedTuple):
-    """Its parts are tokens of their own, though no white space divides them."""
+class WrittenType(NamedTuple):
+    """A type as the source writes it. Each part is a token of its own, though no white space divides them."""
 
     element: Token
     dimensions: list[Token] | None  # None without brackets
 
 
-class HiddenError(Exception):
-    """The declaration uses a name whose own is wrong, which has been reported."""
+class AlreadyReportedError(Exception):
+    """Abandons a directive in silence, because it uses a name whose declaration has an error."""
 
 
-def split_type(directive: Directive) -> SpeltType:
+def split_type(directive: Directive) -> WrittenType:
+    """Splits the type that follows a directive's name into its element type and its dimensions."""
     if len(directive.arguments) < 2:
         raise directive.error(f"{quoted(directive.arguments[0].text)} needs a type")
     span = directive.arguments[1].to(directive.arguments[-1])
     match = _TYPE.fullmatch(span.chunk.text, span.start, span.end)
     if match is None:
-        note = "write dimensions as `[A,B]`" if "][" in span.spelling else None
-        raise directive.error(f"{quoted(span.spelling)} is not a type", help=note)
+        note = "write dimensions as `[A,B]`" if "][" in span.source_text else None
+        raise directive.error(f"{quoted(span.source_text)} is not a type", help=note)
     element = _token(span, *match.span("element"))
     if match["dimensions"] is None:
-        return SpeltType(element, None)
+        return WrittenType(element, None)
     parts = _DIMENSION.finditer(span.chunk.text, *match.span("dimensions"))
     dimensions = [_token(span, *part.span()) for part in parts]
     if "," in match["dimensions"] and len(dimensions) != match["dimensions"].count(",") + 1:
         raise directive.error("a dimension is missing", help="only an array with one dimension can be `[]`")
     if len(dimensions) > limits.RANK:
         raise directive.error(f"an array has at most {limits.RANK} dimensions", help="", code="limit-exceeded")
-    return SpeltType(element, dimensions)
+    return WrittenType(element, dimensions)
 
 
 def _token(within: Span, start: int, end: int) -> Token:
@@ -56,6 +57,7 @@ def _token(within: Span, start: int, end: int) -> Token:
 
 
 def element_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    """Resolves the name of an element type, a tile or a `type`. `types` has None for each wrong `type`."""
     if (parts := _TILE.fullmatch(name.text)) and name.key not in types:
         element = element_type(directive, _token(name, name.start, name.start + parts.end(1)), types)
         if directive.key != "private":
@@ -67,7 +69,7 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
         return tile
     if name.key in types:
         if (dtype := types[name.key]) is None:
-            raise HiddenError
+            raise AlreadyReportedError
         return dtype
     if name.key in dtypes.ELEMENTS:
         return dtypes.ELEMENTS[name.key]
@@ -77,6 +79,7 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
 
 
 def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    """Resolves the type of a scalar param. A `type` gives the narrowest scalar type that holds its values."""
     dtype = element_type(directive, name, types)
     if name.key not in types and dtype.name not in dtypes.SCALARS:
         choices = one_of([f"`{each}`" for each in dtypes.SCALARS])
@@ -84,10 +87,11 @@ def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | N
     return dtypes.scalar_for(dtype)
 
 
-def shape(directive: Directive, spelt: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
-    if not spelt and directive.key != "param":
+def shape(directive: Directive, written: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
+    """Resolves an array's dimensions. A param with none, `[]`, has one dimension of any length."""
+    if not written and directive.key != "param":
         raise directive.error(f"a {directive.key} array's length must be known when compiling")
-    return tuple(_dimension(directive, token, scope) for token in spelt) or (None,)
+    return tuple(_dimension(directive, token, scope) for token in written) or (None,)
 
 
 def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding]) -> Dimension:
@@ -103,8 +107,8 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         if not isinstance(number, int) or not 1 <= number <= limits.DIMENSION:
             raise refuse(f"a dimension is a number from 1 to {limits.DIMENSION:,}, not {name}")
         return number
-    if binding is Gap.VALUE:
-        raise HiddenError
+    if binding is Placeholder.VALUE:
+        raise AlreadyReportedError
     if isinstance(binding, Constant):
         if not isinstance(binding.value, int) or not 0 <= binding.value <= limits.DIMENSION:
             raise refuse(f"a dimension is an integer from 0 to {limits.DIMENSION:,}, but {name} is {binding.value}")
@@ -118,7 +122,9 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
     if re.search(r"[\s*+/]", token.text):
         raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
     numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))
-    meant = nearest_in_header(token.text, numbers)
-    spelt = printable(token.text[:40])
-    note = f"declare it: `\\! const {spelt} VALUE`" + f" or `\\! param {spelt} i64`" * (directive.key == "param")
+    meant = nearest_header_name(token.text, numbers)
+    written = printable(token.text[:40])
+    note = f"declare it: `\\! const {written} VALUE`"
+    if directive.key == "param":
+        note += f" or `\\! param {written} i64`"
     raise directive.misspelt(f"unknown dimension {name}", token, meant, note)

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from warpforth.diagnostics.sites import named
+from warpforth.diagnostics.sites import describe_site
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.expressions import Expression
 from warpforth.ir.evaluate import EvaluationError
@@ -41,7 +41,7 @@ def require_one_thread(function: Function) -> None:
     """For a launch that nothing gives a size. A kernel that is written for many threads would do one's share."""
     if site := function.first_position_read:
         raise ArgumentError(
-            f"the kernel reads its place in the launch, by {named(site)} on line {site.own.line}, but "
+            f"the kernel reads its place in the launch, by {describe_site(site)} on line {site.own.line}, but "
             "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "
             "the launch. For one thread, give a grid of 1"
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
-from warpforth.diagnostics.sites import diagnostic_at, named
+from warpforth.diagnostics.sites import describe_site, diagnostic_at
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
 from warpforth.ir.attributes import Axis
@@ -40,7 +40,7 @@ def first_fault(faults: Sequence[WorkerFault], launch: Launch, timeout: float | 
 
 
 def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | None) -> _Explanation:
-    word, code = named(trap.site), launch.program.code
+    word, code = describe_site(trap.site), launch.program.code
     match trap.cause:
         case Cause.ACCESS if isinstance(trap.subject, ArrayAccess):
             return _explain_access(word, trap.subject, fault, launch)

@@ -1,0 +1,55 @@
+"""The results of completion."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from warpforth.diagnostics.source import Region
+from warpforth.ide.descriptions import Description, describe_declared
+from warpforth.ide.file import Edit, File
+
+
+class CandidateKind(StrEnum):
+    """What a completion candidate is. Editors list them in this order."""
+
+    LOCAL = "local"
+    PARAM = "param"
+    CONSTANT = "constant"
+    WORD = "word"
+    BUILT_IN = "built-in"
+    KEYWORD = "keyword"
+    TYPE = "type"
+    LIBRARY = "library"
+    FILE = "file"
+    FOLDER = "folder"
+    NOT_INCLUDED = "not included"
+    SNIPPET = "snippet"
+
+
+_KINDS = {"const": CandidateKind.CONSTANT, "hook": CandidateKind.WORD, "type": CandidateKind.TYPE}
+
+
+class Candidate(NamedTuple):
+    """One thing that could be written at the cursor."""
+
+    label: str
+    kind: CandidateKind
+    description: Description | None = None
+    snippet: str | None = None
+    extra_edit: Edit | None = None  # to make elsewhere in the file
+    prefix: str = ""  # to insert before the label
+
+
+class Completions(NamedTuple):
+    """The candidates, and the region that the chosen one replaces."""
+
+    replaced: Region
+    candidates: list[Candidate]
+    is_partial: bool = False  # there are more, so ask again as the word grows
+
+
+def declared_candidate(file: File, key: str) -> Candidate:
+    """Makes the candidate for a name that the header declares."""
+    directive = file.header.declarations[key]
+    return Candidate(
+        directive.arguments[0].text, _KINDS.get(directive.key, CandidateKind.PARAM), describe_declared(file, key)
+    )
