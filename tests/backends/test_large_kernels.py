@@ -23,9 +23,9 @@ from warpforth.lowering import lower
 HEAD = directives("kernel k", "param O i64[32]", "param N i64", "block 32")
 STORE = " TID-X O[]!"
 LESS_EFFORT = {
-    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (gpu_effort, "MOST_COST")],
-    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (gpu_effort, "_MOST_REDUCING_COST")],
-    "cut": [(warp_function, "_MOST_VISIBLE_MASK_CHANGES"), (warp_function, "_LARGEST_SCHEDULED_RUN")],
+    "unoptimised": [(cpu_effort, "MAX_COST_TO_OPTIMISE"), (gpu_effort, "MOST_COST")],
+    "too much code": [(cpu_effort, "MAX_SIZE_TO_OPTIMISE"), (gpu_effort, "_MOST_REDUCING_COST")],
+    "cut": [(warp_function, "_MAX_VISIBLE_MASK_CHANGES"), (warp_function, "_LARGEST_SCHEDULED_RUN")],
 }
 
 

@@ -34,7 +34,7 @@ class CpuCode:
     scratch_size: int  # in bytes, for each worker
     scratch_offsets: dict[Array, int]  # of each shared and private array
     stack_size: int  # in bytes
-    most_operations: int | None  # that one thread executes, where that is known
+    max_operations: int | None  # that one thread executes, where that is known
 
     traps: tuple[Trap, ...]
     host_calls: tuple[HostCall, ...]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpforth.backends.cpu import jit
 from warpforth.backends.cpu.abi import sanitizer
 from warpforth.backends.cpu.abi.table import CACHE_LINE
-from warpforth.backends.cpu.abi.thread_pool import MOST_STACK_BYTES
+from warpforth.backends.cpu.abi.thread_pool import MAX_STACK_BYTES
 from warpforth.backends.cpu.analysis.effort import Attempt, TooLargeToOptimiseError
 from warpforth.backends.cpu.block_loop import BlockLoop
 from warpforth.backends.cpu.code import CpuCode, callers_of
@@ -46,8 +46,8 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
     module, warp, block_loop = emit(function, options)
     image = jit.compile_object(str(module), options.processor, warp.level)
     stack_size = _measure_stack(image, options.processor, max(warp.frame_size, warp.arguments.launch_size))
-    if stack_size > MOST_STACK_BYTES:
-        raise TooLargeError(function.site, f"a warp needs more than {MOST_STACK_BYTES:,} bytes of stack")
+    if stack_size > MAX_STACK_BYTES:
+        raise TooLargeError(function.site, f"a warp needs more than {MAX_STACK_BYTES:,} bytes of stack")
     access_sites = tuple(warp.probes.sites) if warp.probes else ()
     return CpuCode(
         callers=callers_of([*(trap.site for trap in warp.traps), *(each.site for each in access_sites)]),
@@ -64,7 +64,7 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
         scratch_size=block_loop.scratch_size,
         scratch_offsets=warp.memory_layout.offsets,
         stack_size=stack_size,
-        most_operations=warp.regions.total_work,
+        max_operations=warp.regions.total_work,
         traps=tuple(warp.traps),
         host_calls=tuple(warp.host_calls),
         access_sites=access_sites,

@@ -22,11 +22,11 @@ SYNC_WARP = "sanitizer_sync_warp"
 # (site, first thread, mask, each lane's offset, each lane's array base or null for the site's one array, an offset
 # that moves as the whole request does)
 ACCESS_LANES = "sanitizer_access_lanes"
-# (site, first thread, mask, the logarithm of a row's lanes, the stride, the first offset of each of `MOST_ROWS` rows)
+# (site, first thread, mask, the logarithm of a row's lanes, the stride, the first offset of each of `MAX_ROWS` rows)
 ACCESS_ROWS = "sanitizer_access_rows"
 ENTRIES = (BEGIN_BLOCK, PASS_BARRIER, BEGIN_WARP, SYNC_WARP, ACCESS_LANES, ACCESS_ROWS)
 
-MOST_ROWS = 4  # of a block, in one warp
+MAX_ROWS = 4  # of a block, in one warp
 
 # A stamp records one access. From its lowest bit: the thread, the site, whether it is asynchronous, and the time.
 SITE_SHIFT, ASYNC_SHIFT, TIME_SHIFT = 10, 29, 30
@@ -100,7 +100,7 @@ class SiteState(Counters):
     is_async = Integer()
     array = Pointer()  # its `ArrayState`, or null if the array is chosen at run time
     last_mask = Integer()
-    last_row_distances = Integers(MOST_ROWS - 1)  # from the first row
+    last_row_distances = Integers(MAX_ROWS - 1)  # from the first row
     known_costs = Integer()  # a bit for each of `costs` that holds for the last pattern
     last_pattern = Integers(WARP, alignment=CACHE_LINE)  # each lane's offset from the first active one's
     # The `Counters` of one request with that pattern, for each byte of a sector at which it may start.

@@ -27,9 +27,9 @@ CLOCK_FUNCTION = "_timespec64_get" if sys.platform == "win32" else "clock_gettim
 
 POOL_STACK_BYTES = 32 * 2**20  # for each of the pool's own threads
 # A kernel may not take it all, since the functions that it calls, Python's among them, need some.
-MOST_STACK_BYTES = POOL_STACK_BYTES - 2**20
+MAX_STACK_BYTES = POOL_STACK_BYTES - 2**20
 # A kernel that needs more runs only on the pool's threads, since a caller's may have as little as 256 KiB.
-MOST_CALLER_STACK_BYTES = 96 * 1024
+MAX_CALLER_STACK_BYTES = 96 * 1024
 
 
 class Pool(Control):

@@ -18,9 +18,9 @@ from warpforth.limits import WARP, Dim3
 
 # The most operations on vectors for each width. Past the last, threads run one at a time, unoptimised.
 _WIDTHS = ((1000, WARP), (4000, 4))
-MOST_COST_TO_OPTIMISE = 30_000  # of the graph
-MOST_SIZE_TO_OPTIMISE = 125_000  # of the code
-_MOST_SIZE_TO_TUNE = 50_000
+MAX_COST_TO_OPTIMISE = 30_000  # of the graph
+MAX_SIZE_TO_OPTIMISE = 125_000  # of the code
+_MAX_SIZE_TO_TUNE = 50_000
 _WEIGHT_OF_AN_ACCESS = 4  # or a division: each has a fast path and a slow one
 
 
@@ -56,7 +56,7 @@ def tuning(size: int) -> str:
 
     For some processors LLVM schedules a second time, in time that grows with the square of the spills.
     """
-    return ' "tune-cpu"="generic"' if size > _MOST_SIZE_TO_TUNE else ""
+    return ' "tune-cpu"="generic"' if size > _MAX_SIZE_TO_TUNE else ""
 
 
 def fewest_lanes(body: Sequence[Node]) -> int:
@@ -68,11 +68,11 @@ def fewest_lanes(body: Sequence[Node]) -> int:
 def choose(body: Sequence[Node], block: Dim3, attempt: Attempt, *, sanitize: bool) -> Effort:
     """The most effort that this kernel's size allows."""
     ops = [node for node in walk(body) if isinstance(node, Op)]
-    least_lanes = fewest_lanes(body)
-    needs_whole_warp = sanitize or least_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
-    can_optimise = attempt is not Attempt.PLAIN and optimising_cost(body) <= MOST_COST_TO_OPTIMISE
+    min_lanes = fewest_lanes(body)
+    needs_whole_warp = sanitize or min_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
+    can_optimise = attempt is not Attempt.PLAIN and optimising_cost(body) <= MAX_COST_TO_OPTIMISE
     if needs_whole_warp:
-        return Effort(WarpLayout(block, WARP, least_lanes), 2 if can_optimise else 0)
+        return Effort(WarpLayout(block, WARP, min_lanes), 2 if can_optimise else 0)
     if not can_optimise:
         return Effort(WarpLayout(block, 1), 0)
     if len(ops) * _WEIGHT_OF_AN_ACCESS <= _WIDTHS[0][0]:

@@ -45,7 +45,7 @@ class MemoryLayout:
 
     def _find_irregular(self, body: Sequence[Node], block: Dim3) -> set[Array]:
         """Fills in `granules`, and returns the private arrays that cannot be kept as vectors."""
-        shapes = Shapes(body, WarpLayout(block, least_lanes=fewest_lanes(body)))
+        shapes = Shapes(body, WarpLayout(block, min_lanes=fewest_lanes(body)))
 
         def is_regular(op: Op, address: Value) -> bool:
             return op.opcode in _LOADS_AND_STORES and shapes.is_uniform(address)

@@ -8,7 +8,7 @@ from warpforth.ir.nodes import Block, Branch, Loop, Node, Op
 from warpforth.ir.types import Array, Space
 
 _EVERY_ROUND = -1
-_MOST_BITS = 1024  # past which barriers share them, and fewer loads count as race-free
+_MAX_BITS = 1024  # past which barriers share them, and fewer loads count as race-free
 
 
 def race_free_loads(body: Sequence[Node]) -> set[Op]:
@@ -37,7 +37,7 @@ class _PrecedingBarriers:
     def _visit(self, body: Sequence[Node], starts: int) -> None:
         for node in body:
             if isinstance(node, Op) and node.opcode is opcodes.BARRIER:
-                starts = self._bits.setdefault(node, 2 << len(self._bits) % _MOST_BITS)
+                starts = self._bits.setdefault(node, 2 << len(self._bits) % _MAX_BITS)
             elif isinstance(node, Op) and node.opcode in opcodes.ACCESSES:
                 self.of_access[node] = starts
             elif isinstance(node, Block):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from warpforth.backends.cpu.abi.sanitizer import MOST_ROWS
+from warpforth.backends.cpu.abi.sanitizer import MAX_ROWS
 from warpforth.limits import WARP, Dim3
 
 
@@ -16,8 +16,8 @@ class WarpLayout:
     """
 
     block: Dim3
-    most_lanes: int = WARP
-    least_lanes: int = 1
+    max_lanes: int = WARP
+    min_lanes: int = 1
 
     @cached_property
     def threads(self) -> int:
@@ -25,7 +25,7 @@ class WarpLayout:
 
     @cached_property
     def lanes(self) -> int:
-        return min(self.most_lanes, max(self.least_lanes, 1 << (self.threads - 1).bit_length()))
+        return min(self.max_lanes, max(self.min_lanes, 1 << (self.threads - 1).bit_length()))
 
     @property
     def warps(self) -> int:
@@ -44,7 +44,7 @@ class WarpLayout:
     @cached_property
     def rows(self) -> int:
         rows, rest = divmod(self.lanes, self._width)
-        return rows if not rest and rows <= MOST_ROWS else 1
+        return rows if not rest and rows <= MAX_ROWS else 1
 
     @property
     def row_lanes(self) -> int:

@@ -14,7 +14,7 @@ from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
 from warpforth.ir.types import Space
 
 _LINE = 64
-_BLOCKS_AHEAD, _MOST_BYTES_AHEAD = 4, 8192
+_BLOCKS_AHEAD, _MAX_BYTES_AHEAD = 4, 8192
 _FOR_READING_INTO_EVERY_CACHE = [constant(I32, each) for each in (0, 3, 1)]
 
 
@@ -35,7 +35,7 @@ class Prefetcher:
         if load.attribute.space is not Space.GLOBAL or (loops and loops[-1] not in self._strided_loops):
             return
         if isinstance(base, Operand) and isinstance(offset, Rows) and offset.stride == width:
-            ahead = min(_BLOCKS_AHEAD * layout.block[0] * width, _MOST_BYTES_AHEAD)
+            ahead = min(_BLOCKS_AHEAD * layout.block[0] * width, _MAX_BYTES_AHEAD)
             for first in offset.firsts:
                 start = code.offset(code.cast("inttoptr", base, PTR), first)
                 for distance in range(ahead, ahead + layout.row_lanes * width, _LINE):

@@ -6,7 +6,7 @@ from functools import cached_property
 from warpforth.backends.cpu.abi import sanitizer
 from warpforth.backends.cpu.abi.kernel import LaunchHeader
 from warpforth.backends.cpu.abi.places import ArrayAccess, Event, EventKind, Numbering
-from warpforth.backends.cpu.abi.sanitizer import MOST_ROWS, AccessSite, Kind
+from warpforth.backends.cpu.abi.sanitizer import MAX_ROWS, AccessSite, Kind
 from warpforth.backends.cpu.analysis.race_free_loads import race_free_loads
 from warpforth.backends.cpu.emit.calling import LAUNCH
 from warpforth.backends.cpu.emit.host_calls import call_host
@@ -60,7 +60,7 @@ class Probes:
             firsts = warp.firsts(offset)
             row_shift = constant(I64, warp.layout.row_lanes.bit_length() - 1)
             stride = constant(I64, offset.stride if isinstance(offset, Rows) else 0)
-            padding = [firsts[0]] * (MOST_ROWS - len(firsts))
+            padding = [firsts[0]] * (MAX_ROWS - len(firsts))
             call_sanitizer(code, sanitizer.ACCESS_ROWS, *request, row_shift, stride, *firsts, *padding)
         else:
             bases = NULL if has_one_array else self._spill(base, self._buffers[1])

@@ -14,7 +14,7 @@ from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.backends.llvm.text import I32, I64, Operand, Type, Variable, constant
 from warpforth.ir.nodes import Const, Op, Value
 
-_MOST_STACK_BYTES = 32 * 1024
+_MAX_STACK_BYTES = 32 * 1024
 
 
 def _parts(form: Form) -> Sequence[Operand]:
@@ -55,7 +55,7 @@ class Storage:
 
     def reserve(self, size: int, *, outlasts_barriers: bool) -> Operand:
         """Returns the address of `size` new bytes: on the stack if possible, where LLVM is freer, or in the frame."""
-        if not outlasts_barriers and size <= _MOST_STACK_BYTES:
+        if not outlasts_barriers and size <= _MAX_STACK_BYTES:
             return self._code.variable(Type(f"[{size} x i8]")).address
         start = round_up(self.frame_size, min(size or WORD, CACHE_LINE))
         self.frame_size = start + size if size else self.frame_size

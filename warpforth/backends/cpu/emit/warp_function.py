@@ -50,9 +50,9 @@ from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, w
 from warpforth.ir.passes.unroll import unroll
 
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
-_MOST_NODES_UNROLLED = 400
+_MAX_NODES_UNROLLED = 400
 # LLVM's time grows with the cube of a chain of masks that it can see through.
-_MOST_VISIBLE_MASK_CHANGES = 48
+_MAX_VISIBLE_MASK_CHANGES = 48
 # LLVM's scheduler orders every two accesses, spills among them, unless an instruction with effects lies between.
 _LARGEST_SCHEDULED_RUN = 2500
 _HASH_FACTOR = 0x5851_F42D_4C95_7F2D
@@ -67,7 +67,7 @@ class WarpFunction:
     def __init__(self, module: Module, function: Function, options: Options, attempt: Attempt) -> None:
         body = function.body
         if attempt is Attempt.UNROLLED:
-            body = unroll(body, _MOST_NODES_UNROLLED, effort.MOST_COST_TO_OPTIMISE)
+            body = unroll(body, _MAX_NODES_UNROLLED, effort.MAX_COST_TO_OPTIMISE)
         self.memory_layout = MemoryLayout(function, body, options.block)
         body = split_pointers(function, body, self.memory_layout)
         self.layout, self.level = effort.choose(body, options.block, attempt, sanitize=options.sanitize)
@@ -174,7 +174,7 @@ class WarpFunction:
         require_room(code.size * self._weight_of_code, site)
         if not self.level:
             return
-        if code.size > effort.MOST_SIZE_TO_OPTIMISE:
+        if code.size > effort.MAX_SIZE_TO_OPTIMISE:
             raise effort.TooLargeToOptimiseError
         if code.size - max(code.size_before_block, self._size_before_fence) > _LARGEST_SCHEDULED_RUN:
             code.do('call void asm sideeffect "", ""() nounwind willreturn memory(inaccessiblemem: readwrite)')
@@ -279,7 +279,7 @@ class WarpFunction:
         code.set(waiting, self._hide_if_chain_is_long(code.binary("or", code.get(waiting), lanes)))
 
     def _hide_if_chain_is_long(self, mask: Operand) -> Operand:
-        return self._warp.opaque(mask) if self._mask_changes > _MOST_VISIBLE_MASK_CHANGES else mask
+        return self._warp.opaque(mask) if self._mask_changes > _MAX_VISIBLE_MASK_CHANGES else mask
 
     def _go_to_waiting_lanes(self) -> None:
         """With no lane active, goes to the nearest place where some may be waiting, or else ends the warp."""

@@ -35,7 +35,7 @@ def build() -> Module:
         _tick(state, State.last_warp_sync)
     with _function(module, abi.ACCESS_LANES, I64, I64, I64, PTR, PTR, I64) as (code, state, args):
         _access_lanes(code, state, *args)
-    with _function(module, abi.ACCESS_ROWS, *[I64] * (5 + abi.MOST_ROWS)) as (code, state, args):
+    with _function(module, abi.ACCESS_ROWS, *[I64] * (5 + abi.MAX_ROWS)) as (code, state, args):
         _access_rows(code, state, *args)
     return module
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from warpforth.backends.cpu.abi.thread_pool import MOST_CALLER_STACK_BYTES
+from warpforth.backends.cpu.abi.thread_pool import MAX_CALLER_STACK_BYTES
 from warpforth.errors import KernelFault
 from warpforth.limits import Dim3
 from warpforth.runtime.devices.cpu import thread_pool, workers
@@ -15,7 +15,7 @@ from warpforth.runtime.devices.cpu.program import Program
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 
 # Over all of a launch's threads. Fewer are done before a second worker could start on them.
-_MOST_OPERATIONS_FOR_ONE_WORKER = 200_000
+_MAX_OPERATIONS_FOR_ONE_WORKER = 200_000
 
 
 class Launcher:
@@ -24,7 +24,7 @@ class Launcher:
     def __init__(self, program: Program, grid: Dim3, block: Dim3) -> None:
         self._program, self._grid, self._block = program, grid, block
         self._workers = _useful_workers(program, grid, block)
-        caller_is_worker = program.code.stack_size <= MOST_CALLER_STACK_BYTES
+        caller_is_worker = program.code.stack_size <= MAX_CALLER_STACK_BYTES
         header = launch_header(program, grid, self._workers)
         header.caller_is_worker = caller_is_worker
         self._header = bytes(header)
@@ -71,7 +71,7 @@ class Batch:
 
 
 def _useful_workers(program: Program, grid: Dim3, block: Dim3) -> int:
-    blocks, operations = math.prod(grid), program.code.most_operations
-    if operations is not None and operations * blocks * math.prod(block) <= _MOST_OPERATIONS_FOR_ONE_WORKER:
+    blocks, operations = math.prod(grid), program.code.max_operations
+    if operations is not None and operations * blocks * math.prod(block) <= _MAX_OPERATIONS_FOR_ONE_WORKER:
         return 1
     return min(workers.count(), blocks)

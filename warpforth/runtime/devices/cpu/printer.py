@@ -7,7 +7,7 @@ from warpforth.backends.cpu.abi.places import Print
 from warpforth.runtime.devices.cpu.host_calls import CallingWarp
 from warpforth.runtime.devices.cpu.launch import Launch
 
-MOST_LINES = 100_000
+MAX_LINES = 100_000
 
 
 class Printer:
@@ -21,7 +21,7 @@ class Printer:
         """Adds a line for each of the warp's active threads."""
         launch = self._launch
         with self._lock:
-            if len(self._lines) >= MOST_LINES:
+            if len(self._lines) >= MAX_LINES:
                 self._dropped += warp.mask.bit_count()
                 return
             for thread, operands in warp.threads(call.are_floats):

@@ -13,9 +13,9 @@ from warpforth.backends.cpu.abi.thread_pool import NO_TIMEOUT, POOL_STACK_BYTES,
 from warpforth.backends.llvm import host_threads
 from warpforth.errors import ArgumentError
 from warpforth.runtime.devices.cpu import libraries
-from warpforth.runtime.devices.cpu.workers import MOST as MOST_WORKERS
+from warpforth.runtime.devices.cpu.workers import MAX_WORKERS
 
-_MOST_IDLE_SCRATCH = 16 << 20  # bytes for each worker. More is freed after the launch.
+_MAX_IDLE_SCRATCH = 16 << 20  # bytes for each worker. More is freed after the launch.
 
 
 class WorkerFault(NamedTuple):
@@ -39,7 +39,7 @@ class ThreadPool:
     def __init__(self) -> None:
         self.library = libraries.thread_pool()
         calloc = _python_function("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t)
-        self.address = align(calloc(Pool.SIZE + (MOST_WORKERS + 1) * Worker.SIZE + CACHE_LINE, 1), CACHE_LINE)
+        self.address = align(calloc(Pool.SIZE + (MAX_WORKERS + 1) * Worker.SIZE + CACHE_LINE, 1), CACHE_LINE)
         self.workers = [Worker(self.address + Pool.SIZE)]  # the caller is the first
         self.scratch: list[object] = []  # a buffer for each of the first workers
         self.scratch_size = 0
@@ -116,7 +116,7 @@ def run(
         pool.take_faults()  # Ctrl-C leaves each worker's report of being stopped
         raise
     finally:
-        if pool.scratch_size > _MOST_IDLE_SCRATCH:
+        if pool.scratch_size > _MAX_IDLE_SCRATCH:
             pool.free_scratch()
         _idle_pools.append(pool)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from warpforth.errors import ArgumentError
 
 VARIABLE = "WARPFORTH_THREADS"
-MOST = 1024
+MAX_WORKERS = 1024
 
 
 def count() -> int:
@@ -16,8 +16,8 @@ def count() -> int:
     setting = os.environ.get(VARIABLE, "").strip()
     if not setting:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not (setting.isascii() and setting.isdigit() and len(setting) < 5 and 1 <= int(setting) <= MOST):
-        raise ArgumentError(f"{VARIABLE} is a number from 1 to {MOST}, not {setting!r}")
+    if not (setting.isascii() and setting.isdigit() and len(setting) < 5 and 1 <= int(setting) <= MAX_WORKERS):
+        raise ArgumentError(f"{VARIABLE} is a number from 1 to {MAX_WORKERS}, not {setting!r}")
     return int(setting)
 
 

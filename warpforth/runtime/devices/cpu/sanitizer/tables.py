@@ -16,8 +16,8 @@ from warpforth.ir.types import Array, Space
 from warpforth.limits import WIDEST_ACCESS
 from warpforth.runtime.devices.cpu.launch import Launch
 
-_MOST_CONFLICT_COLUMNS = 4096
-_MOST_BLOCK_STARTS = 2**32
+_MAX_CONFLICT_COLUMNS = 4096
+_MAX_BLOCK_STARTS = 2**32
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 
 
@@ -34,8 +34,8 @@ class Tables:
         unnumbered, *site_states = SiteState.new_array(len(code.access_sites) + 1)
         self.sites = list(zip(code.access_sites, site_states, strict=True))
         self.write_counts: dict[Array, NDArray[np.uint32]] = {}
-        self.block_starts = _lazy_zeros(min(math.prod(launch.grid), _MOST_BLOCK_STARTS))
-        columns = min(1 << len(self.sites).bit_length(), _MOST_CONFLICT_COLUMNS)
+        self.block_starts = _lazy_zeros(min(math.prod(launch.grid), _MAX_BLOCK_STARTS))
+        columns = min(1 << len(self.sites).bit_length(), _MAX_CONFLICT_COLUMNS)
         self.conflicts = _lazy_zeros((len(self.sites) + 1) * columns).reshape(-1, columns)
         self._shadows: list[NDArray[Any]] = []
 
