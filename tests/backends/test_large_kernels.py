@@ -8,8 +8,8 @@ from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import compile_leniently, directives
 from warpforth import limits
-from warpforth.backends.cpu import control
-from warpforth.backends.cpu import effort as cpu_effort
+from warpforth.backends.cpu.analysis import effort as cpu_effort
+from warpforth.backends.cpu.emit import warp_function
 from warpforth.backends.nvptx import optimisation_levels, toolkit
 from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
@@ -22,9 +22,9 @@ from warpforth.lowering import lower
 HEAD = directives("kernel k", "param O i64[32]", "param N i64", "block 32")
 STORE = " TID-X O[]!"
 LESS_EFFORT = {
-    "unoptimised": [(cpu_effort, "MOST_COST_TO_OPTIMISE"), (optimisation_levels, "MAX_COST")],
-    "too much code": [(cpu_effort, "MOST_SIZE_TO_OPTIMISE"), (optimisation_levels, "_MAX_STRENGTH_REDUCTION_COST")],
-    "cut": [(control, "_MOST_TRANSPARENT_PARTINGS"), (control, "_LARGEST_SCHEDULED_RUN")],
+    "unoptimised": [(cpu_effort, "MAX_COST_TO_OPTIMISE"), (optimisation_levels, "MAX_COST")],
+    "too much code": [(cpu_effort, "MAX_SIZE_TO_OPTIMISE"), (optimisation_levels, "_MAX_STRENGTH_REDUCTION_COST")],
+    "cut": [(warp_function, "_MAX_VISIBLE_MASK_CHANGES"), (warp_function, "_LARGEST_SCHEDULED_RUN")],
 }
 
 

@@ -1,0 +1,79 @@
+"""Finds the values and loops that a barrier cuts through, and how many operations each loop can execute."""
+
+from collections.abc import Sequence
+
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
+
+# These are read again at each use, and so are never saved across a barrier.
+CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
+# A loop that does no more than this is over before anyone would notice that it did not stop.
+_LONGEST_UNINTERRUPTED = 100_000
+
+
+class Regions:
+    """A region is the code from one barrier to the next, which a warp runs without returning."""
+
+    def __init__(self, body: Sequence[Node]) -> None:
+        self.with_barrier: set[Block | Loop] = set()
+        # Values that are made before a barrier and used after it.
+        self.saved: set[Value] = set()
+        # The operations that one thread executes at most, where that is known.
+        self.work: dict[Block | Loop, int | None] = {}
+        self.has_barrier, self.total_work = self._measure(body)
+        self._region = 0
+        self._made_in: dict[Value, int] = {}
+        if self.has_barrier:
+            self._find_saved(body)
+
+    def is_polled(self, loop: Loop) -> bool:
+        """Whether a loop may run so long that it must check for being told to stop."""
+        work = self.work[loop]
+        return work is None or work > _LONGEST_UNINTERRUPTED
+
+    def unpolled_work(self, body: Sequence[Node]) -> int:
+        """The operations of one pass through `body`, counting one iteration of each loop that polls for itself."""
+        total = len(body)
+        for node in body:
+            if isinstance(node, Block) or (isinstance(node, Loop) and self.is_polled(node)):
+                total += self.unpolled_work(node.body)
+            elif isinstance(node, Loop):
+                total += self.work[node] or 0
+        return total
+
+    def _measure(self, body: Sequence[Node]) -> tuple[bool, int | None]:
+        """Returns whether `body` has a barrier, and the most operations that it executes, if that is known."""
+        has_barrier = False
+        total: int | None = len(body)
+        for node in body:
+            if not isinstance(node, (Block, Loop)):
+                has_barrier |= is_op(node, opcodes.BARRIER)
+                continue
+            inside, work = self._measure(node.body)
+            if inside:
+                has_barrier = True
+                self.with_barrier.add(node)
+            if isinstance(node, Loop) and node.back_edge:
+                trips = counter.trips() if (counter := counter_of(node)) else None
+                work = work * trips if work and trips else None
+            self.work[node] = work
+            total = None if total is None or work is None else total + work
+        return has_barrier, total
+
+    def _find_saved(self, body: Sequence[Node]) -> None:
+        for node in body:
+            for value in operands(node):
+                if not isinstance(value, Const) and self._made_in.get(value, self._region) != self._region:
+                    self.saved.add(value)
+            if isinstance(node, Op):
+                self._region += node.opcode is opcodes.BARRIER
+                if node.opcode not in CONSTANT_FOR_A_THREAD:
+                    self._made_in[node] = self._region
+            elif isinstance(node, Loop):
+                self._region += node in self.with_barrier  # every iteration but the first follows one
+                self._made_in.update(dict.fromkeys(node.params, self._region))
+                self._find_saved(node.body)
+            elif isinstance(node, Block):
+                self._find_saved(node.body)
+                self._made_in.update(dict.fromkeys(node.results, self._region))

@@ -1,0 +1,86 @@
+"""Finds how each value differs across a warp: not at all, by a fixed stride along each row, or in any way."""
+
+from collections.abc import Sequence
+
+from warpforth.backends.cpu.analysis.opcodes import ON_TILES, VECTOR_LOAD
+from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
+from warpforth.dtypes import wrap
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.dataflow import settle
+from warpforth.ir.analysis.uniformity import Uniformity
+from warpforth.ir.attributes import LANE, Register, RegisterKind
+from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
+from warpforth.ir.types import Pointer, Space
+from warpforth.limits import WARP
+
+# These are cheap, and safe to compute for a row in which no lane is active.
+_ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
+_RESULT_FOR_EACH_LANE = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, VECTOR_LOAD}
+
+
+def is_broadcast(op: Op) -> bool:
+    """Whether an operation is a shuffle that gives every lane the value of one known lane."""
+    return op.opcode is opcodes.SHFL and (lane := integer_of(op.args[1])) is not None and 0 <= lane < WARP
+
+
+class Shapes(Uniformity):
+    """The uniformity analysis for one warp layout, with the strides of the values that are not uniform."""
+
+    def __init__(self, body: Sequence[Node], layout: WarpLayout) -> None:
+        super().__init__()
+        self._layout = layout
+        self._strides: dict[Value, int | None] = {}
+        self.analyse(body)
+        settle(body, self._find_stride, self._join_strides, self.stride)
+
+    def of_register(self, register: Register) -> int:
+        if register == LANE:
+            return int(self._layout.lanes > 1)
+        return int(register.kind is RegisterKind.TID and self._layout.varies(register.axis))
+
+    def of_effect(self, op: Op) -> int:
+        address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
+        is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE
+        return int(self._layout.lanes > 1 and (is_private or op.opcode in _RESULT_FOR_EACH_LANE))
+
+    def refine(self, op: Op, sources: int) -> int:
+        return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources
+
+    def is_uniform(self, value: Value) -> bool:
+        return not self.varies.get(value)
+
+    def stride(self, value: Value) -> int | None:
+        """The step in a value from each lane of a row to the next, or None if there is no one step."""
+        return 0 if self.is_uniform(value) else self._strides.get(value)
+
+    def _find_stride(self, node: Node) -> None:
+        if isinstance(node, Op) and not self.is_uniform(node):
+            self._strides[node] = self._stride_of(node)
+        elif isinstance(node, Block) and self.blends(node):
+            self._strides.update(dict.fromkeys(node.results))
+
+    def _join_strides(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
+        """Merges the strides that an edge passes into those of `bound`, and returns whether any changed."""
+        changed = False
+        for value, arg in zip(bound, args, strict=True):
+            if self._strides.setdefault(value, self.stride(arg)) not in (None, self.stride(arg)):
+                self._strides[value], changed = None, True
+        return changed
+
+    def _stride_of(self, op: Op) -> int | None:
+        if op.opcode is opcodes.REGISTER:
+            return 1 if op.attribute == LANE else self._layout.stride(op.attribute_as(Register).axis)
+        if op.opcode is opcodes.BOUNDED:
+            return self.stride(op.args[0])
+        if len(op.args) != 2:
+            return None
+        (left, right), (left_number, right_number) = map(self.stride, op.args), map(integer_of, op.args)
+        if left is None or right is None:
+            return None
+        if op.opcode is opcodes.ADD or op.opcode is opcodes.SUB:
+            return wrap(left + right if op.opcode is opcodes.ADD else left - right)
+        if op.opcode is opcodes.MUL and (left_number is not None or right_number is not None):
+            return wrap(left * (right_number or 0) + right * (left_number or 0))
+        if op.opcode is opcodes.SHL and right_number is not None and 0 <= right_number < 64:
+            return wrap(left << right_number)
+        return 0 if left == right == 0 and op.opcode in _ROW_WISE else None
