@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from warpforth.runtime.launch.arguments import Argument, HostArray
+
 from benchmarks import nvrtc, sass
 from benchmarks.harness import Settings, interleaved
 from benchmarks.results import Cell, Figure, Table, milliseconds
@@ -12,7 +14,6 @@ from warpforth.backends.nvptx import toolkit
 from warpforth.runtime import devices
 from warpforth.runtime.devices.cuda import launcher
 from warpforth.runtime.devices.cuda.device import Device
-from warpforth.runtime.launch.arguments import Argument, HostArray
 
 ARCH = "sm_90"
 _MOST_CODE, _MOST_TIME = 1.15, 1.05

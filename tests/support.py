@@ -10,10 +10,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-import warpforth as wf
-from warpforth.runtime.kernel import kernel_of
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.frontend.program.checker import analyse
+from warpforth.runtime.kernel import kernel_of
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.forth"))

@@ -13,11 +13,11 @@ from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import recording
 from warpforth.runtime.interface import KernelInterface
-from warpforth.runtime.views.view import UnusableArrayError
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.launch.inference import infer, refusal
 from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.tensors import element_of, storage_of
+from warpforth.runtime.views.view import UnusableArrayError
 from warpforth.text import quoted
 
 __all__ = ["custom_op"]

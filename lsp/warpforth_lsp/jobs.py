@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterator
 
 import warpforth as wf
-from warpforth.runtime.kernel import kernel_of
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.analysis import Analysis
@@ -19,6 +18,7 @@ from warpforth.harness.workload import LaunchOptions, Outcome, Workload
 from warpforth.runtime import devices
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda import platform as cuda
+from warpforth.runtime.kernel import kernel_of
 from warpforth_lsp import output_capture, sanitizer_report
 from warpforth_lsp.worker_pool import Message
 

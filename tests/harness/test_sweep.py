@@ -5,10 +5,10 @@ import pytest
 
 import warpforth as wf
 from tests.support import directives
-from warpforth.runtime.kernel import kernel_of
 from warpforth.frontend.program.checker import analyse
 from warpforth.harness.sweep import Sweep, configurations
 from warpforth.harness.workload import LaunchOptions, Workload
+from warpforth.runtime.kernel import kernel_of
 
 # It doubles the first COUNT elements, so any COUNT but 4 is wrong.
 DOUBLE = directives("kernel double", "const COUNT 4", "param X i64[4]", "block COUNT") + "TID-X X[]@ 2* TID-X X[]!"

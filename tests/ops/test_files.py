@@ -2,13 +2,12 @@
 
 import pytest
 
-import warpforth as wf
-from warpforth.runtime.kernel import kernel_of
 from warpforth.frontend.program.checker import analyse
 from warpforth.harness import samples
 from warpforth.ide.file import File
 from warpforth.ide.formatter import formatted
 from warpforth.ops.operation import KERNELS
+from warpforth.runtime.kernel import kernel_of
 
 
 @pytest.mark.parametrize("path", sorted(KERNELS.glob("*.forth")), ids=lambda path: path.stem)

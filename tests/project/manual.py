@@ -63,4 +63,6 @@ def codes_when_run(source, timeout=60):
     kernel = compile_leniently(source)
     args = samples.arguments(kernel._declared.analysis.header)
     findings = kernel.launch(args, sanitize=True, timeout=timeout).findings
-    return [each.code for each in findings] or ["expect-failed" for _ in samples.mismatches(kernel._declared.analysis.header, args)][:1]
+    return [each.code for each in findings] or [
+        "expect-failed" for _ in samples.mismatches(kernel._declared.analysis.header, args)
+    ][:1]

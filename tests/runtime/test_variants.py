@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from warpforth.runtime.launch.arguments import _Slot
 
 import warpforth as wf
 from tests.support import flaws
 from warpforth import dtypes
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL
 from warpforth.ir.types import Array, Scalar, Space
-from warpforth.runtime.launch.arguments import _Slot
 from warpforth.runtime.launch.variants import Promiser
 
 SUM = """\\! kernel sum

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from warpforth.runtime.kernel import kernel_of
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import inputs, samples
 from warpforth.harness.elements import Data
 from warpforth.limits import Dim3
-from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.kernel import Kernel, kernel_of
 from warpforth.runtime.results import LaunchResult
 
 EMPTY_GRID = "the grid is empty, so no thread ran. Does a scalar lack its `input`?"

@@ -11,10 +11,10 @@ from tests.frontend.carets import HEADER
 from tests.frontend.support import SYNTAX, TOKENS, reader
 from tests.oracle.generator import generate
 from tests.support import directives
-from warpforth.runtime.kernel import kernel_of
 from warpforth import Kernel
 from warpforth.frontend.program.checker import Checker, analyse
 from warpforth.ir.nodes import Loop, walk
+from warpforth.runtime.kernel import kernel_of
 
 RICH_HEADER = directives(
     "kernel k",

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 
 import click
 
-from warpforth.runtime.kernel import kernel_of
 from warpforth.backends.nvptx import architectures
 from warpforth.cli import console, files, options, outputs
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.garbage_collection import paused_collector
-from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.kernel import Kernel, kernel_of
 
 
 @click.command(cls=options.CompilerCommand)

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from warpforth.runtime.kernel import kernel_of
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.errors import WarpForthError
-from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.kernel import kernel_of
 from warpforth.text import printable
 
 

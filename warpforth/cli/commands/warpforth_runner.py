@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warpforth.runtime.kernel import kernel_of
 from warpforth import dtypes
 from warpforth.cli import console, files, options
 from warpforth.diagnostics.source_files import decode
@@ -16,7 +15,7 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
-from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.kernel import Kernel, kernel_of
 from warpforth.text import count, quoted
 
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ import click
 
 from warpforth.cli import console
 from warpforth.harness.sweep import Measurement
-from warpforth.text import dimensions
-from warpforth.text import printable
+from warpforth.text import dimensions, printable
 
 
 def print_json(device: str, device_name: str, measurements: Sequence[Measurement]) -> None:
@@ -38,7 +37,13 @@ def print_table(measurements: Sequence[Measurement]) -> None:
         cells = list(map(printable, each.defines.values()))
         if each.seconds and each.median is not None and each.grid and each.block:
             spread = "-" if each.spread is None or not each.median else f"±{each.spread / each.median / 2:.1%}"
-            cells += [dimensions(each.grid), dimensions(each.block), _duration(each.median), spread, f"{len(each.seconds):,}"]
+            cells += [
+                dimensions(each.grid),
+                dimensions(each.block),
+                _duration(each.median),
+                spread,
+                f"{len(each.seconds):,}",
+            ]
             cells.append(_remark(each, _relative_time(each.median, fastest)))
         else:
             cells += ["-"] * 5 + [each.error or ""]

@@ -10,8 +10,7 @@ from warpforth.cli.reports import sanitizer
 from warpforth.harness import sanitizer_json
 from warpforth.harness.elements import Data, chunks, shortest_numbers
 from warpforth.harness.workload import Outcome, Workload
-from warpforth.text import dimensions
-from warpforth.text import count, printable
+from warpforth.text import count, dimensions, printable
 
 _MOST_VALUES_SHOWN = 64
 _VALUES_AT_EACH_END = 8

@@ -106,7 +106,9 @@ class DeviceArray(HasView):
         """Overwrites it with an array of its shape and type, after earlier kernels and before later ones."""
         target, source = _describe("copy_from", self), _describe("copy_from", array)
         if (source.shape, source.dtype) != (target.shape, target.dtype):
-            raise ArgumentError(f"copy_from: the array is {_type_and_shape(target)}, but was given {_type_and_shape(source)}")
+            raise ArgumentError(
+                f"copy_from: the array is {_type_and_shape(target)}, but was given {_type_and_shape(source)}"
+            )
         if target.why_unwritable:
             raise ArgumentError(f"copy_from: {target.why_unwritable}")
         copying.copy(target, source)
@@ -118,7 +120,9 @@ class DeviceArray(HasView):
         if asked.count(-1) == 1 and (known := -math.prod(asked)):
             extents = tuple(self.size // known if extent == -1 else extent for extent in asked)
         if -1 in extents or math.prod(extents) != self.size:
-            raise ArgumentError(f"reshape: the array is {_type_and_shape(self._view)}, which cannot take the shape {asked}")
+            raise ArgumentError(
+                f"reshape: the array is {_type_and_shape(self._view)}, which cannot take the shape {asked}"
+            )
         return self._part(0, extents)
 
     def __getitem__(self, index: SupportsIndex | slice) -> DeviceArray:

@@ -27,7 +27,9 @@ def can_be_versioned(max_version: tuple[int, int] | None) -> bool:
     return max_version is not None and max_version[0] >= 1
 
 
-def capsule_of(view: ArrayView, device: tuple[int, int], dtype: np.dtype[Any], *, is_versioned: bool, is_copy: bool) -> object:
+def capsule_of(
+    view: ArrayView, device: tuple[int, int], dtype: np.dtype[Any], *, is_versioned: bool, is_copy: bool
+) -> object:
     rank = len(view.shape)
     shape = (ctypes.c_int64 * rank)(*view.shape)
     strides = (ctypes.c_int64 * rank)(*(math.prod(view.shape[axis + 1 :]) for axis in range(rank)))
@@ -36,9 +38,7 @@ def capsule_of(view: ArrayView, device: tuple[int, int], dtype: np.dtype[Any], *
     capsule = holder.__dlpack__(max_version=dlpack.VERSION) if is_versioned else holder.__dlpack__()
     managed = dlpack.contents(capsule)
     address = view.address if view.length else None
-    managed.tensor = dlpack.Tensor(
-        address, *device, rank, _CODES[dtype.kind], 8 * dtype.itemsize, 1, shape, strides, 0
-    )
+    managed.tensor = dlpack.Tensor(address, *device, rank, _CODES[dtype.kind], 8 * dtype.itemsize, 1, shape, strides, 0)
     if is_versioned:
         managed.flags = dlpack.IS_READ_ONLY * bool(view.why_unwritable) | dlpack.IS_COPIED * is_copy
     return capsule

@@ -9,9 +9,9 @@ from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Constant
+from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.ir import portable
 from warpforth.ir.analysis.assumptions import indexing_params
 from warpforth.ir.nodes import Function

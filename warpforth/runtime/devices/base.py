@@ -182,7 +182,9 @@ def check_limits(grid: Dim3, block: Dim3, shared_bytes: int, limits: LaunchLimit
     for what, extents, least, most in (("grid", grid, 0, limits.grid), ("block", block, 1, limits.block)):
         for axis, extent, limit in zip("xyz", extents, most, strict=True):
             if not least <= extent <= limit:
-                raise ArgumentError(f"the {what} is {dimensions(extents)}, but its {axis} must be from {least} to {limit:,}")
+                raise ArgumentError(
+                    f"the {what} is {dimensions(extents)}, but its {axis} must be from {least} to {limit:,}"
+                )
     if (threads := math.prod(block)) > limits.threads:
         raise ArgumentError(
             f"the block is {dimensions(block)}, which is {threads:,} threads: the most is {limits.threads:,}"

@@ -16,7 +16,11 @@ _SIGNIFICANT_BITS = {dtypes.BF16: 8, dtypes.F16: 11, dtypes.F32: 24, dtypes.F64:
 
 
 def check_array(
-    pattern: ArrayPattern, use: ArrayUse, view: ArrayView, scalars: Mapping[str, int | float], inferred: InferredArguments
+    pattern: ArrayPattern,
+    use: ArrayUse,
+    view: ArrayView,
+    scalars: Mapping[str, int | float],
+    inferred: InferredArguments,
 ) -> int:
     """Gives the number of the array's elements that the kernel may reach."""
     _check_type(pattern, use, view, inferred)

@@ -135,7 +135,12 @@ class Launcher:
             raise inference.unsuited_error(inferred, error) from None
 
     def _check(
-        self, values: Sequence[Any], views: Sequence[ArrayView], grid: Dim3 | None, block: Dim3 | None, limits: LaunchLimits
+        self,
+        values: Sequence[Any],
+        views: Sequence[ArrayView],
+        grid: Dim3 | None,
+        block: Dim3 | None,
+        limits: LaunchLimits,
     ) -> CheckedCall:
         given = {name: values[n] for name, n in self._scalar_positions.items() if values[n] is not LEFT_OUT}
         arrays = dict(zip(self._array_names, views, strict=True))

@@ -120,7 +120,9 @@ def borrow(value: Any, stream: int | None) -> ArrayView:
         raise UnusableArrayError("the array has no memory behind it")
     strides = None
     if tensor.strides:
-        strides = strides_unless_contiguous(shape, [each * itemsize for each in tensor.strides[: tensor.ndim]], itemsize)
+        strides = strides_unless_contiguous(
+            shape, [each * itemsize for each in tensor.strides[: tensor.ndim]], itemsize
+        )
     return ArrayView(
         (tensor.data or 0) + tensor.byte_offset,
         shape,

@@ -36,7 +36,9 @@ class StridedView(NamedTuple):
         for axis, extent in enumerate(self.shape):
             rest, strides = self.shape[axis + 1 :], self.strides[axis:]
             first = StridedView(self.start, (1, *rest), strides, self.dtype)
-            if extent > 1 and first.overlaps(StridedView(self.start + strides[0], (extent - 1, *rest), strides, self.dtype)):
+            if extent > 1 and first.overlaps(
+                StridedView(self.start + strides[0], (extent - 1, *rest), strides, self.dtype)
+            ):
                 return 0 not in self.shape
         return False
 

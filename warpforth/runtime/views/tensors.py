@@ -27,7 +27,9 @@ def view_of(tensor: Any, torch: Any) -> ArrayView:
         why_unwritable = _HAS_TANGENT
     if tensor.is_neg() or tensor.is_conj():  # its memory has the other sign
         kind, method = ("negated", "resolve_neg") if tensor.is_neg() else ("conjugated", "resolve_conj")
-        raise UnusableArrayError(f"the tensor is a {kind} view: `tensor.{method}()` gives a copy that a kernel can read")
+        raise UnusableArrayError(
+            f"the tensor is a {kind} view: `tensor.{method}()` gives a copy that a kernel can read"
+        )
     storage = storage_of(tensor, torch)  # the owner is not the tensor, which can be given other memory
     # Without this, a backward pass that had saved the tensor would quietly use its new values.
     announce_write = functools.partial(torch.autograd.graph.increment_version, tensor)

@@ -7,11 +7,11 @@ import pytest
 
 import warpforth as wf
 from tests.support import EXAMPLES
-from warpforth.runtime.kernel import kernel_of
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.harness import samples
+from warpforth.runtime.kernel import kernel_of
 
 HEADER = """\\! kernel k
 \\! include block
@@ -24,7 +24,9 @@ FIRST_LINE = HEADER.count("\n") + 1
 
 def sanitize(code, grid=1, block=64, header=HEADER, **options):
     kernel = wf.compile(header + code)
-    return kernel.launch(samples.arguments(kernel._declared.analysis.header), grid, block, sanitize=True, **{"timeout": 60, **options})
+    return kernel.launch(
+        samples.arguments(kernel._declared.analysis.header), grid, block, sanitize=True, **{"timeout": 60, **options}
+    )
 
 
 def codes(*args, **options):

@@ -14,7 +14,7 @@ from warpforth.backends.cpu.abi import sanitizer as sanitizer_abi
 from warpforth.backends.cpu.abi.thread_pool import CLOCK_FUNCTION, PYTHON_FUNCTIONS, RUN_LAUNCHES, WORKER_LOOP
 from warpforth.backends.cpu.processor import Processor, host
 from warpforth.backends.llvm.host_threads import on_compiler_thread
-from warpforth.runtime.compile import cache
+from warpforth.runtime import cache
 
 # A PYFUNCTYPE keeps the GIL, and raises the exception that the code has left set. A CFUNCTYPE releases it.
 _RunLaunches = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)

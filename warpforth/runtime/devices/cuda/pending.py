@@ -27,7 +27,12 @@ class PendingLaunch:
     __slots__ = ("_launches", "events", "held", "is_lost", "known_seconds", "names")
 
     def __init__(
-        self, launches: PendingLaunches, stream: int, names: Sequence[str], events: EventPair, views: Sequence[ArrayView]
+        self,
+        launches: PendingLaunches,
+        stream: int,
+        names: Sequence[str],
+        events: EventPair,
+        views: Sequence[ArrayView],
     ) -> None:
         self._launches = launches
         self.names = names  # of its kernels
