@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import warpforth as wf
-from tests.runtime.test_signatures import KERNEL as SCALE
+from tests.runtime.launch.test_inference import KERNEL as SCALE
 from tests.support import ROOT, directives
 
 torch = pytest.importorskip("torch")

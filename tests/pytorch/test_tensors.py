@@ -3,7 +3,7 @@
 import pytest
 
 import warpforth as wf
-from tests.runtime.test_signatures import KERNEL as SCALE
+from tests.runtime.launch.test_inference import KERNEL as SCALE
 from warpforth import ops
 
 torch = pytest.importorskip("torch")

@@ -6,7 +6,7 @@ import warnings
 import pytest
 
 import warpforth as wf
-from tests.runtime.test_cuda import attempts
+from tests.runtime.devices.cuda.test_device import attempts
 from warpforth.runtime import devices
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.device import open_device

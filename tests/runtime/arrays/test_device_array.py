@@ -17,8 +17,8 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.runtime import producers
+from tests.runtime.devices.cuda.test_foreign_arrays import ADD
 from tests.runtime.producers import DeviceMemory, Exporter, Foreign, Interface, held_briefly, new_stream, on_gpu
-from tests.runtime.test_arrays_on_devices import ADD
 from tests.support import python
 from warpforth import ops
 from warpforth.runtime.arrays import describe

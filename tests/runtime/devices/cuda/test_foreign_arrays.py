@@ -16,8 +16,8 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.runtime import producers
+from tests.runtime.devices.cuda.test_device import attempts
 from tests.runtime.producers import DeviceMemory, Exporter, Interface, LegacyExporter, held_briefly, new_stream, on_gpu
-from tests.runtime.test_cuda import attempts
 from warpforth.runtime.arrays import describe
 from warpforth.runtime.devices.cuda import driver, events
 from warpforth.runtime.devices.cuda.device import open_device
