@@ -1,19 +1,16 @@
 """The GPU back end beside the same algorithms in CUDA C, through NVRTC: their code anywhere, and times on a GPU."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
-
-from warpforth.runtime.launch.arguments import Argument, HostArray
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from benchmarks import nvrtc, sass
 from benchmarks.harness import Settings, interleaved
 from benchmarks.results import Cell, Figure, Table, milliseconds
-from benchmarks.workloads import WORKLOADS, Problem, Workload, WrongResult
+from benchmarks.workloads import WORKLOADS, Workload, WrongResult
 from warpforth.backends.nvptx import toolkit
-from warpforth.runtime import devices
-from warpforth.runtime.devices.cuda import launcher
-from warpforth.runtime.devices.cuda.device import Device
+from warpforth.runtime.devices.cuda import platform, ptx_files
+from warpforth.runtime.devices.cuda.device import CudaDevice
 
 ARCH = "sm_90"
 _MOST_CODE, _MOST_TIME = 1.15, 1.05
@@ -48,7 +45,7 @@ def run(settings: Settings) -> Iterator[Table]:
     title = f"Size of the code for {ARCH} that a launch runs, over {nvrtc.version()}'s"
     yield Table(title, launched, charted=[_INSTRUCTIONS, _HOT_LOOP, _REGISTERS])
     yield Table("The same for the code that suits any launch, where the peer's indices would overflow", portable)
-    if (gpu := devices.choose("auto")) is None:
+    if not isinstance(gpu := platform.automatic_device(), CudaDevice):
         print("There is no GPU, so nothing was timed.\n")
         return
     rows = [measure_time(WORKLOADS[name], gpu, settings) for name in settings.workloads]
@@ -76,14 +73,14 @@ def _compare(workload: Workload, ours: Code, peer: Code, most: float | None) -> 
     }
 
 
-def measure_time(workload: Workload, gpu: Device, settings: Settings) -> dict[str, Cell]:
+def measure_time(workload: Workload, gpu: CudaDevice, settings: Settings) -> dict[str, Cell]:
     """Each side's time is that of its kernel alone, by the device's clock."""
     kernel, problem = workload.kernel(), workload.problem("small" if settings.is_small else "gpu")
-    entry = gpu.load(_peer_ptx(workload, gpu.architecture), workload.name.replace("-", "_"), 0)
+    peer = gpu.load_ptx(_peer_ptx(workload, gpu.target.architecture), workload.name.replace("-", "_"))
     ours, theirs = problem.fresh_arguments(), problem.fresh_arguments()
     sides: dict[str, Callable[[], float]] = {
         "WarpForth": lambda: kernel.launch(ours, device=gpu.label).seconds,
-        "CUDA C": functools.partial(launcher.run, gpu, entry, _packed(problem, theirs), problem.grid, problem.block),
+        "CUDA C": functools.partial(ptx_files.run, peer, list(theirs.values()), problem.grid, problem.block),
     }
     for (side, launch), arguments in zip(sides.items(), (ours, theirs), strict=True):
         launch()
@@ -95,10 +92,3 @@ def measure_time(workload: Workload, gpu: Device, settings: Settings) -> dict[st
         **{f"{side}, ms": milliseconds(seconds) for side, seconds in times.items()},
         "time": Figure(times["WarpForth"] / times["CUDA C"], at_most=_MOST_TIME),
     }
-
-
-def _packed(problem: Problem, arguments: Mapping[str, Any]) -> list[Argument]:
-    return [
-        HostArray.of(value, value.nbytes, is_written=name == problem.output) if value.ndim else value.tobytes()
-        for name, value in arguments.items()
-    ]

@@ -1,10 +1,13 @@
 """What the sections share. A section is a module with a docstring and `run(settings) -> Iterator[Table]`."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+
+from warpforth.garbage_collection import paused_collector
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -33,6 +36,18 @@ def seconds_of(run: Callable[[], object], repeats: int = 1) -> float:
     for _ in range(repeats):
         run()
     return (time.perf_counter() - start) / repeats
+
+
+def python_calls(run: Callable[..., object], *args: object) -> list[str]:
+    """The Python functions that are called as `run` runs, itself first. The garbage collector is paused meanwhile."""
+    names: list[str] = []
+    with paused_collector():
+        sys.setprofile(lambda frame, event, _: names.append(frame.f_code.co_qualname) if event == "call" else None)
+        try:
+            run(*args)
+        finally:
+            sys.setprofile(None)
+    return names
 
 
 def print_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

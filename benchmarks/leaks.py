@@ -18,7 +18,7 @@ from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Cell, Figure, Table
 from tests import standin
 from warpforth.runtime import cache
-from warpforth.runtime.devices.cuda.device import MOST_MODULES, open_device
+from warpforth.runtime.devices.cuda.device import open_device
 from warpforth.runtime.devices.cuda.driver import call
 from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
@@ -31,7 +31,7 @@ _SOURCE = """\\! kernel step
 \\! block 4
 AT @ TID-X + CELLS X +  DUP F@ FTANH {number}.0 F+  SWAP F!
 """
-_ON_THE_DEVICE = ("allocations", "modules", "events")
+_ON_THE_DEVICE = ("allocations", "modules", "events", "executable_graphs")
 # The allocators' own slack. The smallest block or one object, lost at each launch, is past these.
 _MOST = {"heap, KiB": 256, "resident, KiB": 4096, "objects": 50, "threads": 0, **dict.fromkeys(_ON_THE_DEVICE, 0)}
 # For each device. llvmlite never frees a pass builder's callbacks, and a builder cannot be used twice.
@@ -59,7 +59,7 @@ def run(settings: Settings) -> Iterator[Table]:
     rows = [_row(name, step, 100, _LAUNCHES // share) for name, step in launches().items()]
     repeats = _COMPILATIONS // share
     excused = 2 * repeats * _KIB_LOST_IN_LLVMLITE
-    rows.append(_row("compile, launch and drop", compilation(), MOST_MODULES + 10, repeats, excused))
+    rows.append(_row("compile, launch and drop", compilation(), 100, repeats, excused))
     yield Table("Growth after a warm-up, on the CPU and the stand-in driver (not a GPU)", rows)
 
 
@@ -97,7 +97,7 @@ def _launches_on(device: str) -> dict[str, Step]:
         with standin.held(LEGACY_DEFAULT), suppress(wf.KernelFault):
             kernel(x, at, device=device, timeout=1e-9)
             raise AssertionError("the launch did not time out")
-        with open_device(0).current():
+        with open_device(0).context.current():
             call("cuCtxSynchronize")
 
     steps: dict[str, Step] = {
@@ -128,6 +128,7 @@ def growth(step: Step, warm_ups: int, repeats: int, measure: Callable[[], dict[s
             step()
         cache.forget_recent()  # which has a bound of its own, far above what these fill
         gc.collect()
+        open_device(0).wait()  # which unloads the modules of the kernels that were dropped
         held.append(measure())
     return {name: held[1][name] - held[0][name] for name in held[0]}
 

@@ -15,10 +15,9 @@ from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.sources import BLOCK, SHAPES
 from benchmarks.workloads import WrongResult
-from warpforth.frontend.program.checker import analyse
-from warpforth.runtime import cache
-from warpforth.runtime.compile.specialization import Variants
-from warpforth.runtime.stats import Stats
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS
+from warpforth.runtime import cache, devices
+from warpforth.runtime.devices.base import CodeOptions
 
 _FACTOR, _MOST_GROWTH = 10, 12
 _MOST_ROUNDS = 2
@@ -31,7 +30,9 @@ _LEAST_BYTES = 2**19  # the allocators' own slack, below which a rise means noth
 _STAGES: dict[str, Callable[[str], object]] = {
     "Checking": wf.check,
     "Compiling to PTX": lambda source: wf.compile(source).ptx(),
-    "Compiling for the CPU": lambda source: Variants(analyse(source), Stats(), fma=True).cpu(BLOCK, bounds_check=True),
+    "Compiling for the CPU": lambda source: wf.compile(source)._declared.code(
+        devices.choose("cpu").generator(CodeOptions(BLOCK, NO_ASSUMPTIONS, fma=True, bounds_check=True))
+    ),
 }
 
 

@@ -21,7 +21,7 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_cha
 
 
 def on_gpu(function, *args, gpu=0):
-    with open_device(gpu).current():
+    with open_device(gpu).context.current():
         return call(function, *args)
 
 

@@ -6,7 +6,8 @@ A row names a value by its number, and a constant as a pair of its type and its 
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from warpforth import dtypes
 from warpforth.diagnostics.sites import Site
@@ -22,7 +23,8 @@ _Row = list[Any]
 _NO_SITE = Site(0, 0, "", None)
 
 
-class LoadedGraph(NamedTuple):
+@dataclass
+class LoadedGraph:
     """A graph that `load` has read. It keeps only what evaluating needs: of each site, the word's text."""
 
     body: list[Node]

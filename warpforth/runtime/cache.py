@@ -51,7 +51,8 @@ _lock = forks.new_lock()
 def through(description: str, make: Callable[[], _Value]) -> _Value:
     """The value that `make` gives, from the cache if it can be. `description` must name all that decides it."""
     key = key_of(description)
-    if (value := fetch(key)) is None:
+    value: _Value | None = fetch(key)
+    if value is None:
         store(key, value := make())
     return value
 

@@ -21,7 +21,7 @@ from tests.runtime.devices.cuda.test_foreign_arrays import ADD
 from tests.runtime.producers import DeviceMemory, Exporter, Foreign, Interface, held_briefly, new_stream, on_gpu
 from tests.support import python
 from warpforth import ops
-from warpforth.runtime.arrays import describe
+from warpforth.runtime.arrays.describing import describe
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.device import open_device
 

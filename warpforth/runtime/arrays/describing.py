@@ -43,7 +43,7 @@ def describe_all(arrays: Sequence[Any], stream: int | None = None) -> tuple[list
     tensor_stream = own_stream = None
     position, is_checked_for_tracing = 0, False
     try:
-        for position, array in enumerate(arrays):
+        for position, array in enumerate(arrays):  # noqa: B007  (an error names it)
             if isinstance(array, HasView):
                 view = array._view if array._shared is None else array._shared.renew(array._view)
                 own_stream = own_stream or view.stream
@@ -86,7 +86,7 @@ def _stream_precedence(array: object) -> int:
     """After PyTorch's tensors, the first array in this order that has a stream gives the launch its own."""
     if isinstance(array, HasView | ArrayView):
         return 2
-    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+    if streams.is_cupy_array(array):
         return 0
     return 1 if streams.declared_by(array) else 2
 

@@ -51,7 +51,7 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         grid=extents.get("grid"),
         block=extents.get("block"),
         assertions=tuple(map(_host_expression, header.assertions)),
-        first_position_read=site and f"{describe_site(site)} on line {site.own.line}",
+        first_position_read=f"{describe_site(site)} on line {site.own.line}" if site else None,
         diagnostics=tuple(analysis.diagnostics),
     )
 

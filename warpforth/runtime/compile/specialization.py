@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from warpforth import forks
@@ -37,8 +37,8 @@ class Specialization:
         self.stats = stats
         self._analysis = analysis
         self._key = source.key(), name
-        self._code: dict[Hashable, Any] = {}
-        self._executables: dict[Hashable, Executable] = {}
+        self._code: dict[object, Any] = {}
+        self._executables: dict[object, Executable] = {}
         self._lock = forks.new_lock()
         self.interface: KernelInterface = cache.through(f"the interface of {self._key}", self._read_interface)
         stats._add_compilation(time.perf_counter() - start)

@@ -73,7 +73,9 @@ class KernelLauncher(ABC):
 
     def __init__(self, device: Device, layout: LaunchLayout) -> None:
         self.layout = layout
-        self._result = functools.partial(LaunchResult, device.label, device.name, layout.grid, layout.block)
+        self._result: Callable[..., LaunchResult] = functools.partial(
+            LaunchResult, device.label, device.name, layout.grid, layout.block
+        )
 
     @abstractmethod
     def launch(

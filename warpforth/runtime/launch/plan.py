@@ -36,7 +36,7 @@ class Plan:
         params = list(enumerate(interface.signature.params))
         self._arrays = [(n, interface.uses[param.name].is_written) for n, param in params if isinstance(param, Array)]
         free = [(n, param) for n, param in params if isinstance(param, Scalar) and param.name in free_scalars]
-        self._free_scalars = [(n, param, *scalars.PlainRange.of(param)) for n, param in free]
+        self._free_scalars = [(n, param, scalars.PlainRange.of(param)) for n, param in free]
         self._free_indices = {n: param.name for n, param in free if param in interface.indexing_params}
         self._has_f32 = any(isinstance(param, Scalar) and param.dtype == dtypes.F32 for _, param in params)
         # By whether the free indices are all small, which decides the variant.
@@ -55,9 +55,9 @@ class Plan:
         `views` are the arrays, in order. `values` has a place for each param, and only the free scalars' are read.
         """
         numbers, are_small = self._numbers.copy(), True
-        for position, param, plain_type, least, most in self._free_scalars:
-            value = values[position]
-            is_plain = type(value) is plain_type and least <= value <= most
+        for position, param, (plain_type, least, most) in self._free_scalars:
+            value: Any = values[position]
+            is_plain = value.__class__ is plain_type and least <= value <= most
             numbers[position] = value if is_plain else scalars.checked(param, value)
         for position in self._free_indices:
             are_small = are_small and 1 <= numbers[position] <= SMALL
@@ -94,7 +94,7 @@ class Plan:
         """Finds the place of a fault that has none, if the arrays are on the host, where they are still untouched."""
         if fault.diagnostic or fault.code == "timeout" or any(view.device != HOST for view in views):
             return fault
-        free = [param.name for _, param, *_ in self._free_scalars]
+        free = [param.name for _, param, _ in self._free_scalars]
         checking = Plan(self.call, devices.choose(HOST), free, fma=self._fma, bounds_check=True)
         return fault_search.repeat_on_copies(
             fault, self._layout.arrays, views, lambda copies, timeout: checking.launch(values, copies, None, timeout)

@@ -2,7 +2,6 @@
 
 import math
 import struct
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ class PlainRange(NamedTuple):
         return cls(float, -most, most)
 
 
-def key_of(value: Any) -> Hashable:
+def key_of(value: Any) -> object:
     """A scalar's part in a plan's key. A float goes by its bits, since -0.0 equals 0.0 and a NaN equals nothing."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]

@@ -1,6 +1,7 @@
 """Other libraries' streams, as plain handles."""
 
 import functools
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -38,6 +39,11 @@ def in_interface(interface: Mapping[str, Any]) -> int | None:
     if not (isinstance(stream, int) and 0 <= stream < 2**64):
         raise UnusableArrayError(f"its CUDA array interface gives the stream {stream!r}, which is not allowed")
     return stream or LEGACY_DEFAULT
+
+
+def is_cupy_array(value: object) -> bool:
+    """Whether it is one of CuPy's, which like a tensor goes by its library's current stream."""
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def declared_by(array: Any) -> int | None:

@@ -116,20 +116,20 @@ def test_a_fork_after_compiling_is_fine(cuda):
 
 def test_the_callers_context_and_stream_are_respected(cuda):
     data, before = np.zeros(4, np.int64), int(cuda_device.open_device(0) and call("cuCtxGetCurrent"))
-    with cuda_device.open_device(0).current():
+    with cuda_device.open_device(0).context.current():
         stream = call("cuStreamCreate", 1)
     for at, given in enumerate([stream, int(stream)]):
         wf.compile(FILL)(data, at, device=cuda, stream=given)
     assert data.tolist() == [7, 7, 0, 0]
     assert int(call("cuCtxGetCurrent")) == before
-    with cuda_device.open_device(0).current():
+    with cuda_device.open_device(0).context.current():
         call("cuStreamDestroy", stream)
 
 
 def test_the_drivers_log_is_in_the_error(cuda):
     ptx = wf.compile(FILL).ptx().replace("ret;", "frobnicate;")
     with pytest.raises(wf.DeviceError, match=r"(?s)INVALID_PTX.*frobnicate"):
-        cuda_device.open_device(0).load(ptx, "fill", 0)
+        cuda_device.open_device(0).load_ptx(ptx, "fill", 0)
 
 
 def test_a_missing_device(cuda):

@@ -18,7 +18,7 @@ from tests import standin
 from tests.runtime import producers
 from tests.runtime.devices.cuda.test_device import attempts
 from tests.runtime.producers import DeviceMemory, Exporter, Interface, LegacyExporter, held_briefly, new_stream, on_gpu
-from warpforth.runtime.arrays import describe
+from warpforth.runtime.arrays.describing import describe
 from warpforth.runtime.devices.cuda import driver, events
 from warpforth.runtime.devices.cuda.device import open_device
 from warpforth.runtime.views.streams import handle_of
@@ -54,7 +54,7 @@ def add(cuda):
 @contextmanager
 def held_up(stream):
     """Nothing that is put on the stream meanwhile can start."""
-    flag, gate = DeviceMemory([0]), open_device(0).load(GATE, "gate", 0)
+    flag, gate = DeviceMemory([0]), open_device(0).load_ptx(GATE, "gate", 0)
     param = np.array([flag.address], np.uint64)
     table = np.array([param.ctypes.data], np.uint64)
     with new_stream() as opener:

@@ -14,7 +14,7 @@ from warpforth.runtime.devices.cuda.device import open_device
 pytestmark = pytest.mark.standin
 
 DRIVER = """
-from warpforth.runtime.cuda.driver import call
+from warpforth.runtime.devices.cuda.driver import call
 call("cuInit", 0)
 def set_device(gpu):
     call("cuCtxSetCurrent", context := call("cuDevicePrimaryCtxRetain", gpu))

@@ -12,7 +12,7 @@ _FEWEST_MAPPED_BYTES = 256 << 10
 
 
 def allocate(size: int, *, is_sparse: bool) -> tuple[object, int]:
-    """Gives new memory's owner and address. Sparse memory, such as a KV cache, costs only the pages that are written."""
+    """Gives new memory's owner and address. Sparse memory, such as a KV cache, costs only the pages written."""
     try:
         if is_sparse and size >= _FEWEST_MAPPED_BYTES:
             room = np.frombuffer(_small_pages(size), np.uint8)

@@ -33,7 +33,7 @@ class Allocation:
             self.address = resources.allocate(size, allocate, may_wait=may_wait)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        """The garbage collector can call this anywhere, so it takes no lock, and leaves a fault for a launch to find."""
+        """Frees the memory. This may run anywhere, so it takes no lock, and leaves a fault for a launch to find."""
         if is_finalizing() or not self.address or self._process != os.getpid():
             return
         context = self._resources.context

@@ -29,7 +29,7 @@ def library_stream(ordinal: int) -> int | None:
     if getattr(getattr(torch, "cuda", None), "_initialized", False):
         handles.append(streams.torch_stream_reader(torch)(ordinal))
     if hasattr(cupy, "ndarray"):
-        handles.append(streams.handle_of(cupy.cuda.get_current_stream(ordinal)))  # type: ignore[union-attr]
+        handles.append(streams.handle_of(cupy.cuda.get_current_stream()))  # type: ignore[union-attr]
     for handle in handles:
         if handle > LEGACY_DEFAULT and is_capturing(handle):
             return handle

@@ -144,7 +144,10 @@ class CudaDevice(Device):
         return PtxGenerator(self.target, options.assumptions, options.fma)
 
     def load(self, code: PtxCode, source: Source) -> CudaExecutable:
-        return CudaExecutable(self, self.resources, code.text, code.entry_name, code.dynamic_shared_bytes)
+        return self.load_ptx(code.text, code.entry_name, code.dynamic_shared_bytes)
+
+    def load_ptx(self, ptx: str, entry_name: str, dynamic_shared_bytes: int = 0) -> CudaExecutable:
+        return CudaExecutable(self, self.resources, ptx, entry_name, dynamic_shared_bytes)
 
     def batch_key(self, command: Command) -> Hashable:
         """The command's stream, unless it must be waited for."""

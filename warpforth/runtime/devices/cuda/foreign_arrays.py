@@ -31,7 +31,7 @@ _OF_ANOTHER_CONTEXT = (
 
 
 def view_of(value: Any, stream: int | None, is_recorded: bool) -> ArrayView | None:
-    if isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ())):
+    if streams.is_cupy_array(value):
         with value.device:  # each device has a current stream of its own
             current = sys.modules["cupy"].cuda.get_current_stream()
             return _with_gpu(dlpack.borrow_on_stream(value, current, Lifetime.STREAM_ORDERED))

@@ -69,7 +69,8 @@ def _launcher(launch: Launch) -> CudaLauncher:
 
 
 def _instantiate(commands: Sequence[Command], context: Context) -> int:
-    graph, before = call("cuGraphCreate", 0), []
+    graph = call("cuGraphCreate", 0)
+    before: list[Any] = []  # the last node, which the next must follow
     try:
         for command in commands:
             if isinstance(command, Launch):

@@ -41,7 +41,7 @@ def launch(
         raise DeviceError(f"PTX runs only on a GPU, and {reason}. A .forth file runs anywhere")
     shared = int(match[1]) if (match := _DYNAMIC_SHARED.search(ptx)) else 0
     check_limits(grid, block, shared, device.target.limits)
-    executable = CudaExecutable(device, device.resources, ptx, name, shared)
+    executable = device.load_ptx(ptx, name, shared)
     with device.context.current():
         sizes = executable.kernel.param_sizes()
     if len(sizes) != len(args):

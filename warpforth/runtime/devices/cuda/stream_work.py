@@ -35,7 +35,7 @@ class _CapturedTime:
 class StreamWork(ABC):
     """The work of some kernels, by their `names`, on arrays that are like `views` and lie in `slots`."""
 
-    _result: Callable[[float | PendingTime], LaunchResult]
+    _result: Callable[..., LaunchResult]  # from a time, for work that is ever timed
 
     def __init__(
         self,
