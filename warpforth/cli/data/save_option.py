@@ -1,0 +1,87 @@
+"""`--save NAME=FILE`: writes an array as a .npy file or a table, as the suffix says."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+from types import SimpleNamespace
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from warpforth.cli import files, options, outputs
+from warpforth.cli.data import table_checks
+from warpforth.errors import ArgumentError
+from warpforth.frontend.program.analysis import Analysis
+from warpforth.harness.elements import Data, chunks, shortest_numbers
+from warpforth.harness.inputs import InputOverride, param_named
+from warpforth.ir.types import Array, Scalar
+from warpforth.text import printable, quoted
+
+_STANDARD_OUTPUT = 1
+
+
+class Target(NamedTuple):
+    """An array param, and the file that it is saved to."""
+
+    array: Array
+    path: str
+
+
+def parse_targets(
+    texts: Sequence[str], source: str, analysis: Analysis, overrides: Sequence[InputOverride]
+) -> list[Target]:
+    """Parses and checks every `--save`. An array may replace its own input file, but no other file that is read."""
+    header, sources = analysis.header, outputs.protected_sources(source, analysis)
+    inputs = {param_named(header, each.name): outputs.identity(each.path) for each in overrides if each.path}
+    found: dict[outputs.Identity, Target] = {}
+    for text in texts:
+        name, path = options.split_assignment(text, "--save takes NAME=FILE")
+        array, path = param_named(header, name), files.expand_home(path)
+        if isinstance(array, Scalar):
+            raise ArgumentError(f"{quoted(array.name)} is a scalar, and --save takes an array")
+        if path == files.STANDARD_STREAM:
+            raise ArgumentError("--save takes a file's name: for standard output, use --json")
+        other_inputs = {
+            file: f"the input of {quoted(each.name)}" for each, file in inputs.items() if file != inputs.get(array)
+        }
+        outputs.check_writable(
+            path, other_inputs | sources | {outputs.identity(_STANDARD_OUTPUT): "standard output too"}
+        )
+        if _suffix(path) not in _WRITERS:
+            raise ArgumentError(f"cannot write {printable(path)}: --save writes a .npy or a .csv file, by the suffix")
+        if (other := found.setdefault(outputs.identity(path), Target(array, path)).array) != array:
+            raise ArgumentError(f"{quoted(other.name)} and {quoted(array.name)} cannot both go to {printable(path)}")
+    return list(found.values())
+
+
+def save(target: Target, args: Mapping[str, Data]) -> None:
+    write = functools.partial(_WRITERS[_suffix(target.path)], target.array, args[target.array.name])
+    outputs.write_file(target.path, write)
+
+
+def _suffix(path: str) -> str:
+    return PurePath(path).suffix.lower()
+
+
+def _write_npy(array: Array, values: Data, stream: BinaryIO) -> None:
+    # NumPy gets only `write`: in a real file it would seek, which fails on a pipe, and delay signals until the end.
+    np.lib.format.write_array(SimpleNamespace(write=stream.write), values, allow_pickle=False)
+
+
+def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
+    """Writes each number with the fewest digits that give it back. The last of several dimensions runs along a line."""
+    if not values.size:
+        return
+    width, delimiter, written = values.shape[-1] if values.ndim > 1 else 1, ",", 0
+    if not array.dtype.is_float:
+        rows = values.reshape(-1, width)[:100, :1000].tolist()
+        lines = [",".join(map(str, row)) for row in rows]
+        if table_checks.data_frame_labels(lines) or table_checks.delimiter_in_numbers(lines, array.dtype):
+            delimiter = ", "  # so that the table cannot be misread as split numbers or a heading
+    for chunk in chunks(values):
+        ends = ["\n" if (written + each) % width == 0 else delimiter for each in range(1, len(chunk) + 1)]
+        stream.write("".join(map("{!r}{}".format, shortest_numbers(chunk), ends)).encode())
+        written += len(chunk)
+
+
+_WRITERS = {".npy": _write_npy, ".csv": _write_csv}
