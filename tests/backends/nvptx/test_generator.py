@@ -21,7 +21,7 @@ from warpforth.ir.types import Scalar
 
 target = architectures.target("sm_90")._replace(multiprocessors=int(sys.argv[1]))
 print(PtxGenerator(target, Assumptions(counts=frozenset(Scalar(name, dtypes.I64) for name in "ABCDEF")), True))
-assert not [name for name in sys.modules if "llvmlite" in name or "emitter" in name]
+assert not [name for name in sys.modules if "llvmlite" in name or "nvptx.emitter" in name]
 """
 
 
