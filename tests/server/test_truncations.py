@@ -67,7 +67,7 @@ def server():
         patch.setattr(completion, "VOCABULARY", dict(list(completion.VOCABULARY.items())[:2]))
         patch.setattr(completion, "exported_names", lambda library: islice(exported_names(library), 2))
         yield server
-    completion._standard_choices.cache_clear()
+    completion._standard_candidates.cache_clear()
 
 
 def finished(answer):
