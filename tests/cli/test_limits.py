@@ -168,7 +168,7 @@ def test_just_inside_a_limit_works(outcomes, name):
 def test_unrolling_is_limited_over_the_whole_kernel(monkeypatch):
     monkeypatch.setattr("warpforth.limits.UNROLLING", 1000)
     body = lower(analyse(HEAD + "100 0 UNROLL DO I OUT ATOMIC+ DROP LOOP\n" * 20)).body
-    assert 100 < len(list(walk(unroll(body, most_nodes=1000, most_cost=10**6)))) - len(list(walk(body))) <= 1000
+    assert 100 < len(list(walk(unroll(body, max_nodes=1000, max_cost=10**6)))) - len(list(walk(body))) <= 1000
 
 
 def test_an_exception_shows_a_hundred_errors_and_holds_all():
