@@ -106,3 +106,11 @@ def run(launch):
         return out.tolist()
 
     return run
+
+
+@pytest.fixture
+def libraries(monkeypatch):
+    """Puts small imitations of PyTorch and CuPy in their places. `current` has each one's stream."""
+    from tests.runtime.fake_libraries import install
+
+    return install(monkeypatch)

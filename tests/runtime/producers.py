@@ -15,6 +15,12 @@ CPU, CUDA, CUDA_HOST, METAL, CUDA_MANAGED = 1, 2, 3, 8, 13
 INT, UINT, FLOAT, BFLOAT, COMPLEX, BOOL = 0, 1, 2, 4, 5, 6
 READ_ONLY, IS_COPIED = 1, 2
 
+ADD = """\\! kernel add
+\\! param X i64[2]
+\\! param Y i64[2]
+\\! block 2
+TID-X CELLS { at }  at X + @ at Y + @ + at Y + !"""
+
 _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
 )

@@ -165,7 +165,7 @@ def test_without_a_driver_auto_is_the_cpu_and_cuda_is_an_error():
 def test_compiling_never_touches_the_driver():
     done = python(
         "import sys, warpforth as wf; wf.load('examples/attention.forth').ptx();"
-        "print([name for name in sys.modules if name.startswith(('cuda.bindings', 'numpy')) or '.devices.' in name])"
+        "print([n for n in sys.modules if n.startswith(('cuda.bindings', 'numpy')) or '.devices.cuda' in n])"
     )
     assert done.stdout == "[]\n", done.stderr
 

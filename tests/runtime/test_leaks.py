@@ -4,7 +4,6 @@ import pytest
 
 from benchmarks import leaks
 from warpforth.backends.cpu import jit
-from warpforth.runtime.devices.cuda import device
 
 pytestmark = pytest.mark.standin
 
@@ -21,9 +20,7 @@ def test_launches():
 
 
 def test_compilations(monkeypatch):
-    monkeypatch.setattr(device, "MOST_MODULES", 2)
     monkeypatch.setattr(jit, "_LIBRARIES_IN_A_LINKER", 2)
-    device.open_device(0)._modules.clear()
     linkers = jit._linker.cache_info().misses
     assert_nothing_grows(leaks.compilation(), 4, 8)
     assert jit._linker.cache_info().misses >= linkers + 6

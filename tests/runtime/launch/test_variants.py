@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
-from warpforth.runtime.launch.arguments import _Slot
 
 import warpforth as wf
 from tests.support import flaws
-from warpforth import dtypes
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL
-from warpforth.ir.types import Array, Scalar, Space
-from warpforth.runtime.launch.variants import Promiser
+from warpforth.runtime.launch.variants import assumptions_for
 
 SUM = """\\! kernel sum
 \\! param OUT i64[N]
@@ -57,6 +54,5 @@ def test_a_block_that_could_run_out_of_registers_is_declared():
     ],
 )
 def test_large_arrays_and_grids_get_the_general_code(length, blocks, block, is_small):
-    binding = [_Slot(Array("X", dtypes.F32, (None,), Space.GLOBAL), size=4 * length), _Slot(Scalar("A", dtypes.F32))]
-    promises = Promiser.of(frozenset(), binding, {"A": 1.0}, (blocks, 1, 1), block).promises([b"", b""])
-    assert (promises != NO_ASSUMPTIONS) == promises.is_small == is_small
+    assumptions = assumptions_for((), [length], {"A": 1.0}, (blocks, 1, 1), block)
+    assert (assumptions != NO_ASSUMPTIONS) == assumptions.is_small == is_small

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, cast
 
 from warpforth.errors import ArgumentError
+from warpforth.runtime import environment
 from warpforth.runtime.devices.base import Device, Platform
 from warpforth.runtime.views.view import HOST, ArrayView
 from warpforth.text import quoted
@@ -18,9 +19,7 @@ from warpforth.text import quoted
 VARIABLE = "WARPFORTH_DEVICE"
 AUTO = "auto"
 _NAME = re.compile(r"([a-z]+)(?::([0-9]{1,6}))?")
-# Every launch on host arrays reads the variable, and `os.environ.get` would take a tenth of its time.
-_environment: dict[object, Any] = os.environ._data  # type: ignore[attr-defined]
-_VARIABLE_KEY = os.environ.encodekey(VARIABLE)
+_read_variable = environment.reader(VARIABLE)
 _device_of = operator.attrgetter("device")
 
 _by_label: dict[str, Device] = {}
@@ -48,7 +47,7 @@ def choose(name: object = None, views: Sequence[ArrayView] = (), array_names: Se
     if name is not None:
         name = (type(name) is str and _canonical(name)) or check_name(name)
     if not places:
-        label = name or _default_name(_environment.get(_VARIABLE_KEY))
+        label = name or _default_name(_read_variable())
     elif len(places) == 1 and (name is None or name in places):
         label = places.pop()
     else:

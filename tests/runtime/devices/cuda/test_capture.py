@@ -52,7 +52,6 @@ def test_a_captured_launch_runs_at_each_replay_and_not_before(blocking, warm_ups
 @pytest.mark.parametrize("kind", ["plain", "torch", "cupy", "own", "shared", "interface", "read by DLPack"])
 def test_a_librarys_capture_takes_in_a_launch_that_names_no_stream(libraries, library, kind):
     add, memory = wf.compile(ADD), DeviceMemory([1, 2])
-    libraries.current.update(torch=0, cupy=0)
     x = y = {
         "own": lambda: on_device(1, 2),
         "shared": lambda: wf.to_device(libraries.plain(memory), copy=False),
@@ -99,7 +98,6 @@ def test_an_array_on_a_stream_that_has_joined_the_capture_is_ordered_with_it():
 )
 @EITHER_KIND_OF_STREAM
 def test_what_cannot_be_captured_is_refused_and_the_capture_goes_on(libraries, action, text, blocking):
-    libraries.current.update(torch=0, cupy=0)
     add, x = wf.compile(ADD), on_device(1, 2)
     with standin.capturing(blocking=blocking) as capture:
         libraries.current["torch"] = capture.stream
@@ -121,7 +119,6 @@ def test_the_legacy_stream_is_refused_while_a_blocking_stream_captures():
 
 @EITHER_KIND_OF_STREAM
 def test_new_arrays_and_copies_on_the_gpu_are_captured(libraries, blocking):
-    libraries.current.update(torch=0, cupy=0)
     add, x, y = wf.compile(ADD), on_device(1, 2), on_device(0, 0)
     with standin.capturing(blocking=blocking) as capture:
         libraries.current["cupy"] = capture.stream
@@ -186,7 +183,7 @@ def test_a_graph_does_not_hold_pytorchs_memory(libraries):
     """PyTorch sets aside a graph's memory itself, and reuses it within the capture."""
     add, tensor = wf.compile(ADD), libraries.torch(DeviceMemory([1, 2]))
     with standin.capturing() as capture:
-        libraries.current.update(torch=capture.stream, cupy=0)
+        libraries.current.update(torch=capture.stream)
         add(tensor, tensor)
     assert (capture.nodes, tensor.loans) == (["kernel"], 0)
 
@@ -205,7 +202,6 @@ def test_a_replay_is_one_graph_launch():
 
 
 def test_a_replay_can_be_captured(libraries):
-    libraries.current.update(torch=0, cupy=0)
     add, x, copied = wf.compile(ADD), on_device(1, 2), on_device(0, 0)
     with wf.record() as recording:
         add(x, x)

@@ -10,7 +10,7 @@ import warpforth as wf
 from tests import standin
 from tests.support import python
 from warpforth.runtime.devices.cuda import device as cuda_device
-from warpforth.runtime.devices.cuda import driver, faults, memory, ptx_files
+from warpforth.runtime.devices.cuda import faults, memory, ptx_files
 from warpforth.runtime.devices.cuda.driver import call
 
 FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n\\! grid 1\n7 TID-X AT + CELLS A + !"
@@ -138,18 +138,18 @@ def test_a_missing_device(cuda):
 
 
 @pytest.mark.standin
-def test_launches_leak_nothing_and_modules_are_cached_within_a_bound(monkeypatch):
-    data, gpu = np.zeros(4, np.int64), cuda_device.open_device(0)
-    monkeypatch.setattr(cuda_device, "MOST_MODULES", 3)
-    gpu._modules.clear()
+def test_launches_leak_nothing_and_a_module_goes_with_its_kernel():
+    data, kernel = np.zeros(4, np.int64), wf.compile(FILL)
     gc.collect()
-    wf.compile(FILL)(data, 2, device="cuda")
+    kernel(data, 2, device="cuda")
     before = standin.live_resources()
-    wf.compile(FILL)(data, 1, device="cuda")
+    kernel(data, 1, device="cuda")
     assert standin.live_resources() == before
-    for number in [*range(8), 7]:
+    for number in range(8):
         wf.compile(FILL.replace("7 TID", f"{number + 10} TID"))(data, 0, device="cuda")
-    assert standin.live_resources() == before | {"modules": before["modules"] + 2}
+    gc.collect()
+    kernel(data, 1, device="cuda")
+    assert standin.live_resources() == before
 
 
 @pytest.mark.standin
@@ -191,7 +191,8 @@ def test_a_fault_is_not_blamed_on_one_that_only_the_cpu_minds(cuda):
 
 def address_on_gpu(array):
     out = np.zeros(1, np.uint64)
-    ptx_files.launch(ADDRESS_OF, None, [array, out, np.array(array.nbytes - 1)], (1, 1, 1), (1, 1, 1), "cuda", None)
+    args = [array, out, np.array(array.nbytes - 1)]
+    ptx_files.launch(ADDRESS_OF, "address_of", args, (1, 1, 1), (1, 1, 1), cuda_device.open_device(0), None)
     return int(out[0])
 
 
@@ -207,23 +208,22 @@ def test_an_empty_array_needs_no_memory(cuda):
     assert address_on_gpu(np.zeros((3, 0))) == 0
 
 
-def test_a_repeated_launch_creates_nothing(cuda, monkeypatch):
-    def forbidden(*_):
-        raise AssertionError
-
+@pytest.mark.standin
+def test_a_repeated_launch_creates_nothing():
     kernel, data = wf.compile(FILL), np.zeros(4, np.int64)
-    kernel(data, 0, device=cuda)
-    for name in ("cuMemAlloc", "cuMemFree", "cuEventCreate", "cuEventDestroy"):
-        monkeypatch.setattr(driver.bindings(), name, forbidden)
+    gc.collect()
+    kernel(data, 0, device="cuda")
     data[0] = 5
-    kernel(data, 1, device=cuda)
-    assert data.tolist() == [5, 7, 0, 0]
+    with standin.driver_calls() as calls:
+        kernel(data, 1, device="cuda")
+    assert not calls.keys() & {"cuMemAlloc", "cuMemFree", "cuEventCreate", "cuEventDestroy"}
+    assert (calls["cuLaunchKernelEx"], data.tolist()) == (1, [5, 7, 0, 0])
 
 
 @pytest.mark.standin
 def test_idle_memory_is_bounded(monkeypatch):
     gpu = cuda_device.open_device(0)
-    monkeypatch.setattr(gpu, "memory", memory.MemoryPool(device_bytes=16 * 4096))
+    monkeypatch.setattr(gpu.resources, "idle_blocks", memory.IdleBlocks(memory.most_idle_bytes(16 * 4096)))
     before = standin.live_resources()
     for sizes in (range(1, 100), range(500, 5000, 500)):
         for size in sizes:

@@ -2,12 +2,11 @@
 
 import copy
 import ctypes
-import gc
 import pickle
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,17 +16,21 @@ import warpforth as wf
 from tests import standin
 from tests.runtime import producers
 from tests.runtime.devices.cuda.test_device import attempts
-from tests.runtime.producers import DeviceMemory, Exporter, Interface, LegacyExporter, held_briefly, new_stream, on_gpu
+from tests.runtime.producers import (
+    ADD,
+    DeviceMemory,
+    Exporter,
+    Interface,
+    LegacyExporter,
+    held_briefly,
+    new_stream,
+    on_gpu,
+)
 from warpforth.runtime.arrays.describing import describe
 from warpforth.runtime.devices.cuda import driver, events
 from warpforth.runtime.devices.cuda.device import open_device
 from warpforth.runtime.views.streams import handle_of
 
-ADD = """\\! kernel add
-\\! param X i64[2]
-\\! param Y i64[2]
-\\! block 2
-TID-X CELLS { at }  at X + @ at Y + @ + at Y + !"""
 GATE = """.version 7.0
 .target sm_75
 .address_size 64
@@ -58,59 +61,11 @@ def held_up(stream):
     param = np.array([flag.address], np.uint64)
     table = np.array([param.ctypes.data], np.uint64)
     with new_stream() as opener:
-        on_gpu("cuLaunchKernel", gate.function, 1, 1, 1, 1, 1, 1, 0, stream, table.ctypes.data, 0)
+        on_gpu("cuLaunchKernel", gate.kernel.function, 1, 1, 1, 1, 1, 1, 0, stream, table.ctypes.data, 0)
         try:
             yield
         finally:
             on_gpu("cuMemsetD32Async", flag.address, 1, 1, opener)
-
-
-@pytest.fixture
-def libraries(monkeypatch):
-    """The little of PyTorch and CuPy that a launch uses. `current` has each one's stream."""
-
-    class Tensor(Exporter):
-        requires_grad, itemsize, __torch_dispatch__ = False, 8, None
-
-        @classmethod
-        def of(cls, memory):
-            tensor = super().of(memory)
-            tensor.numel, tensor.storage_offset, tensor.is_contiguous = lambda: memory.shape[0], lambda: 0, lambda: True
-            storage = SimpleNamespace(data_ptr=lambda: memory.address, nbytes=lambda: 8 * memory.shape[0])
-            tensor.untyped_storage, tensor.detach = lambda: storage, lambda: tensor
-            return tensor
-
-        def is_neg(self):
-            return False
-
-        is_conj = is_neg
-
-    class SubclassTensor(Tensor):
-        """Only DLPack is trusted to describe one."""
-
-    def plain_tensor(memory):
-        tensor = Tensor.of(memory)
-        vars(tensor).update(layout="strided", is_cpu=False, is_cuda=True, dtype="torch.int64", shape=memory.shape)
-        tensor.get_device, tensor.data_ptr = lambda: memory.gpu, lambda: memory.address
-        return tensor
-
-    class CupyArray(Exporter):
-        device = property(lambda self: nullcontext(), lambda self, device: None)
-
-    current = {}
-    torch_cuda = SimpleNamespace(
-        device=nullcontext, current_stream=lambda gpu=None: SimpleNamespace(cuda_stream=current["torch"])
-    )
-    cupy_cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=current["cupy"]))
-    autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensor: None))
-    torch = SimpleNamespace(Tensor=Tensor, cuda=torch_cuda, autograd=autograd, strided="strided")
-    torch.version = SimpleNamespace(hip=None)
-    torch._C = SimpleNamespace(_cuda_getCurrentRawStream=lambda gpu: current["torch"])
-    torch._C._is_tracing = torch._C._len_torch_dispatch_stack = torch._C._len_torch_function_stack = lambda: 0
-    autograd.forward_ad = SimpleNamespace(_current_level=-1)
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=CupyArray, cuda=cupy_cuda))
-    return SimpleNamespace(current=current, torch=SubclassTensor.of, plain=plain_tensor, cupy=CupyArray.of)
 
 
 def managed(memory):
@@ -339,25 +294,6 @@ def test_a_plain_tensor_is_read_without_dlpack(add, libraries, is_default, has_p
         assert (tensor.streams, memory.read(stream)) == ([], [2, 4])
 
 
-def test_every_call_that_a_repeated_launch_makes_to_the_driver(add, cuda, monkeypatch):
-    class Spy:
-        def __getattr__(self, name):
-            calls.append(name)
-            return getattr(bindings, name)
-
-    array, bindings, calls = wf.to_device(np.arange(2), cuda), driver.bindings(), []
-    assert add(array, array).seconds > 0
-    gc.collect()  # or an earlier test's array might be freed in the middle
-    add(array, array)
-    on_gpu("cuCtxSynchronize")
-    monkeypatch.setattr(driver, "bindings", Spy)
-    add(array, array)
-    for_the_last_launch = ["cuEventQuery", "cuEventElapsedTime"]
-    for_this_one = ["cuEventRecord", "cuLaunchKernel", "cuEventRecord"]
-    for_a_reset = ["cuCtxGetId"] * 2  # when the GPU is chosen, and when it is used
-    assert calls == [*for_a_reset, "cuCtxPushCurrent", *for_the_last_launch, *for_this_one, "cuCtxPopCurrent"]
-
-
 @pytest.mark.parametrize(
     ("changes", "text"),
     [
@@ -452,7 +388,7 @@ def test_stats_count_every_threads_launches(cuda):
 
 @pytest.mark.standin
 def test_results_that_are_never_read_leak_nothing(monkeypatch):
-    monkeypatch.setattr(events, "_MOST_IDLE_TIMERS", 2)
+    monkeypatch.setattr(events, "MOST_IDLE_PAIRS", 2)
     kernel, array = wf.compile(ADD), Exporter.of(DeviceMemory([0, 0]))
 
     def burst(launches):
@@ -483,12 +419,13 @@ print(kernel.stats.total_seconds)
 
 @pytest.mark.standin
 def test_a_launch_that_cannot_be_asked_about_fails_only_the_next(monkeypatch):
-    kernel, array, bindings = wf.compile(ADD), wf.to_device(np.array([1, 2]), "cuda"), driver.bindings()
-    captured, query = kernel(array, array)._timing._timer.end, bindings.cuEventQuery
-    refusal = (bindings.CUresult.CUDA_ERROR_CAPTURED_EVENT,)
+    kernel, memory, calls = wf.compile(ADD), DeviceMemory([1, 2]), driver.direct()
+    kernel(Interface(memory), Interface(memory), timeout=60)
+    _, broken = kernel(Interface(memory), Interface(memory))._time.events
+    ask, refusal = calls.get_elapsed_time, int(driver.bindings().CUresult.CUDA_ERROR_CAPTURED_EVENT)
     with monkeypatch.context() as patch:
-        patch.setattr(bindings, "cuEventQuery", lambda event: refusal if event is captured else query(event))
+        patch.setattr(calls, "get_elapsed_time", lambda *args: refusal if args[-1] == broken else ask(*args))
         with pytest.raises(wf.DeviceError, match="CAPTURED_EVENT"):
-            kernel(array, array)
-        kernel(array, array)
-    assert array.numpy().tolist() == [4, 8]
+            kernel(Interface(memory), Interface(memory))
+        kernel(Interface(memory), Interface(memory))
+    assert memory.read() == [8, 16]

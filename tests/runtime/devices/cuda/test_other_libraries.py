@@ -7,8 +7,7 @@ import pytest
 
 import warpforth as wf
 from tests.runtime.devices.cuda.test_device import attempts
-from warpforth.runtime import devices
-from warpforth.runtime.devices.cuda import driver
+from warpforth.runtime.devices.cuda import driver, platform
 from warpforth.runtime.devices.cuda.device import open_device
 
 pytestmark = pytest.mark.standin
@@ -43,7 +42,7 @@ print(kernel(a, 0).device)
 @pytest.fixture
 def fresh_start(monkeypatch):
     monkeypatch.setattr(driver, "_start", functools.cache(driver._start.__wrapped__))
-    devices._warn_once.cache_clear()
+    platform._warn_once.cache_clear()
 
 
 @pytest.mark.usefixtures("fresh_start")

@@ -10,7 +10,7 @@ from warpforth.backends.cpu.code import CpuCode
 from warpforth.backends.cpu.generator import CpuGenerator
 from warpforth.diagnostics.source import Source
 from warpforth.dtypes import DType
-from warpforth.runtime import versions
+from warpforth.runtime import environment, versions
 from warpforth.runtime.devices.base import CodeOptions, Command, Device, KernelLauncher, Launch, LaunchLayout
 from warpforth.runtime.devices.cpu import host_memory, launcher, program, workers
 from warpforth.runtime.results import LaunchResult
@@ -21,6 +21,7 @@ from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
 # It counts as one multiprocessor, so that no result depends on the number of threads.
 TARGET = Target("cpu", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.VECTOR_WARPS, Feature.BOUNDS_CHECKS}), 1)
+_read_thread_setting = environment.reader(workers.VARIABLE)
 
 
 class CpuDevice(Device):
@@ -79,11 +80,19 @@ class _Executable(NamedTuple):
 class _Launcher(KernelLauncher):
     def __init__(self, executable: _Executable, layout: LaunchLayout) -> None:
         super().__init__(executable.device, layout)
-        self.native = launcher.Launcher(executable.program, layout.grid, layout.block)
+        self._program = executable.program
+        self._set_up()
+
+    def _set_up(self) -> None:
+        setting = _read_thread_setting()
+        self.native = launcher.Launcher(self._program, self.layout.grid, self.layout.block)
+        self._thread_setting = setting
 
     def launch(
         self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
     ) -> LaunchResult | None:
+        if _read_thread_setting() != self._thread_setting:
+            self._set_up()
         seconds = self.native.run(arguments, timeout)
         return self._result(seconds) if is_timed else None
 
