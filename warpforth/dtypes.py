@@ -71,7 +71,7 @@ def unsigned(value: int) -> int:
 
 def wrap(value: int) -> int:
     """The signed cell that has the low 64 bits of `value`."""
-    return unsigned(value - CELL_MIN) + CELL_MIN
+    return (value - CELL_MIN) % 2**64 + CELL_MIN
 
 
 def scalar_for(element: DType) -> DType:

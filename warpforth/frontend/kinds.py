@@ -56,6 +56,7 @@ Kind = frozenset[Alternative]
 
 INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE = (frozenset[Alternative]({plain}) for plain in BaseKind)
 _NOTHING: Kind = frozenset()
+_GENERIC = frozenset({Input, Sum, Element})
 _MAX_SUMS = 8
 _MAX_TERMS = 16  # in a sum
 # Operations that may round or clamp an address.
@@ -98,7 +99,7 @@ def is_mixed(kind: Kind) -> bool:
 
 def is_generic(kind: Kind) -> bool:
     """Whether the kind depends on the word's inputs."""
-    return any(isinstance(each, (Input, Sum, Element)) for each in kind)
+    return not _GENERIC.isdisjoint(map(type, kind))
 
 
 def arrays_of(kind: Kind) -> frozenset[Array]:

@@ -21,7 +21,7 @@ from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.frontend.walk.messages import problem_for
 from warpforth.frontend.walk.stack_diagrams import StackDiagrams
 from warpforth.ir.analysis.cost import operations_in
-from warpforth.ir.nodes import Value, allow_nesting, integer_of, walk
+from warpforth.ir.nodes import Value, allow_nesting, integer_of
 from warpforth.limits import Dim3
 from warpforth.meter import ExhaustedError
 
@@ -48,7 +48,7 @@ class CheckedUnit:
     @cached_property
     def operations(self) -> int:
         """The number of the unit's own operations. It leaves out its callees', which an edit elsewhere may change."""
-        return sum(map(operations_in, walk(self.graph.body)))
+        return sum(map(operations_in, self.graph.nodes))
 
 
 def check_unit(parse: Parse, graph: UnitGraph, block: Dim3 | None = None) -> CheckedUnit:

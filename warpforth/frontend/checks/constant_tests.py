@@ -12,7 +12,7 @@ from warpforth.frontend.walk.graph import UnitGraph, Use
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, exactly, range_of_type
-from warpforth.ir.nodes import Const, Loop, Op, Value, integer_of, is_op, walk
+from warpforth.ir.nodes import Const, Loop, Op, Value, integer_of, is_op
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, control
 
@@ -79,7 +79,7 @@ class ConstantTests:
         return facts.range if facts.is_data and not facts.uses_a_named_constant and facts.range != ANY else None
 
     def problems(self) -> Iterator[Problem]:
-        for node in walk(self._graph.body) if self._test_tokens else ():
+        for node in self._graph.nodes if self._test_tokens else ():
             if isinstance(node, Loop):
                 self._visit_loop(node)
             elif isinstance(node, Op) and node.site in self._test_tokens and (problem := self._check(node)):

@@ -5,17 +5,11 @@ It reports `type-mismatch`, `tile-mismatch`, `address-space` and `unknown-array`
 
 from collections.abc import Sequence
 
-from warpforth.dtypes import I64
 from warpforth.frontend.checks import access_types, tile_rules
 from warpforth.frontend.checks.kind_messages import KindMessages, mismatch_message
-from warpforth.frontend.checks.kind_rules import specialised, violation
+from warpforth.frontend.checks.kind_rules import depends_on_callers, requirements, specialised, violation
 from warpforth.frontend.kinds import (
-    UNKNOWN_KIND,
-    Element,
-    Input,
-    Kind,
     Kinds,
-    is_generic,
     is_mixed,
     substitute,
 )
@@ -26,8 +20,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, is_op
 from warpforth.text import quoted
 from warpforth.words import tiles
-from warpforth.words.arrays import ArrayWord
-from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Word
 
 _TILE_WORDS = frozenset(tiles.WORDS)
 _SELECTING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
@@ -65,47 +58,36 @@ class KindChecker:
 
     def _defer(self, constraint: Constraint) -> None:
         """Leaves a constraint to the callers, if their inputs could violate it."""
-        kind, need = constraint.kind, constraint.need
-        if need is Need.TILE_OR_ANY or not is_generic(kind | constraint.address):
-            return
-        if need in (Need.INTEGER, Need.ANY) and not any(isinstance(each, (Input, Element)) for each in kind):
-            return
-        if need is not None or len(kind) > 1:
+        if depends_on_callers(constraint):
             self.constraints.setdefault(constraint._replace(word=""), constraint)
 
     def _check_use(self, use: Use, word: Word) -> None:
         """Checks the inputs of a built-in word."""
-        needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(use.args)
         if word in _TILE_WORDS and not self._graph.precision.is_single:
             self._report_tile(use, f"{quoted(use.token.text)} needs `\\! precision f32`, as a tile's sums have")
             return
-        pairs = [
-            (arg, specialised(Constraint(self._kinds.of(arg), need, word.name, self._related_kind(use, need))))
-            for arg, need in zip(reversed(use.args), reversed(needs), strict=True)
-        ]
-        # Fatal errors are checked first, and reported even on poisoned values. Otherwise lowering would fail later.
-        if self._violates_tile_rules(use, [constraint for _, constraint in pairs]):
+        required = requirements(word, tuple(map(self._kinds.of, use.args)), self._graph.precision)
+        if required.are_settled and not self.poisoned:
             return
-        for arg, constraint in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
+        # Fatal errors are checked first, and reported even on poisoned values. Otherwise lowering would fail later.
+        if self._violates_tile_rules(use, required.inputs[::-1]):
+            return
+        pairs = list(zip(use.args, required.inputs, strict=True))
+        for arg, constraint in pairs if pairs and required.inputs[0].need in ELEMENTS_AT_ONCE else reversed(pairs):
             need = constraint.need
             if self._is_poisoned(arg) and need in ELEMENTS_AT_ONCE and self._has_fatal_error:
                 self.poisoned.update(use.results)
                 return
             if self._is_poisoned(arg) and need not in ELEMENTS_AT_ONCE:
                 self.poisoned.update(r for r in use.results if is_op(r, opcodes.ADD) or is_op(r, opcodes.SUB))
-            elif constraint.need and (code := violation(constraint.kind, constraint.need, self._graph.precision)):
-                self._report(self._messages.for_use(code, use, word, arg, constraint.need))
+            elif need and (code := violation(constraint.kind, need, self._graph.precision)):
+                self._report(self._messages.for_use(code, use, word, arg, need))
                 self.poisoned.update(use.results)
                 return
             else:
                 self._defer(constraint)
-        if isinstance(word, RawAccess) and not any(map(self._is_poisoned, use.args)):
-            *given, address = map(self._kinds.of, use.args)
-            # Only for `!` and a copy does the kind of what is stored matter here.
-            kind: Kind = frozenset()
-            if given:
-                kind = given[0] if word.moved in (None, I64) else UNKNOWN_KIND
-            self._check_declared_type(use, Constraint(kind, Need.DECLARED_TYPE, word.name, address, word.moved))
+        if required.access and not any(map(self._is_poisoned, use.args)):
+            self._check_declared_type(use, required.access)
 
     def _check_declared_type(self, use: Use, constraint: Constraint) -> bool:
         """Checks an access against its array's type. Returns False if it reported a problem."""
@@ -131,12 +113,6 @@ class KindChecker:
             if constraint.need in tile_rules.NEEDS or constraint.need in ELEMENTS_AT_ONCE:
                 self._defer(constraint)  # callers must check it, even if a milder problem is found here
         return False
-
-    def _related_kind(self, use: Use, need: Need) -> Kind:
-        """Returns the kind of the other operand that a need depends on, for `Constraint.address`."""
-        if need is Need.ELEMENT:
-            return frozenset({use.word.array}) if isinstance(use.word, ArrayWord) else self._kinds.of(use.args[-1])
-        return self._kinds.of(use.args[-2]) if need is Need.TILE_B else frozenset()
 
     def _report_tile(self, event: Use | Merge, message: str) -> None:
         inputs, results = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
@@ -184,6 +160,8 @@ class KindChecker:
     def _check_merge(self, merge: Merge) -> None:
         """Checks that the paths that meet bring values of compatible kinds."""
         kind = self._kinds.of(merge.value)
+        if len(kind) == 1 and not self.poisoned:  # the paths agree
+            return
         # The value on a back edge may be mixed only because the loop's param is, so it cannot be the cause.
         causes = merge.incoming[:1] if merge.is_loop else merge.incoming
         if mismatch := tile_rules.mismatch(Constraint(kind, None, "")):

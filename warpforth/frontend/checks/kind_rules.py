@@ -1,11 +1,19 @@
 """Decides whether a value's kind meets what a word needs."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
 from warpforth import limits
-from warpforth.dtypes import TILES
+from warpforth.dtypes import I64, TILES
 from warpforth.frontend.checks import tile_rules
+from warpforth.frontend.checks.access_types import contradiction
 from warpforth.frontend.kinds import (
+    UNKNOWN_KIND,
     ZERO,
     BaseKind,
+    Element,
+    Input,
     Kind,
     arrays_of,
     dtype_of,
@@ -18,7 +26,8 @@ from warpforth.frontend.kinds import (
 )
 from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Precision, Space
-from warpforth.words.word import ELEMENTS_AT_ONCE, Need
+from warpforth.words.arrays import ArrayWord
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
 
 # The memory spaces that each need accepts. Private arrays have no words of their own, and use the global ones.
 SPACES: dict[Need | None, tuple[Space, ...]] = {
@@ -63,3 +72,56 @@ def specialised(constraint: Constraint) -> Constraint:
 def is_in_either_space(kind: Kind) -> bool:
     """Whether an address is in one memory space on some paths, and in another on others."""
     return len({each.space for each in kind if isinstance(each, Array)}) > 1
+
+
+@lru_cache(maxsize=4096)
+def depends_on_callers(constraint: Constraint) -> bool:
+    """Whether some inputs to the definition could violate a constraint inside it."""
+    kind, need = constraint.kind, constraint.need
+    if need is Need.TILE_OR_ANY or not is_generic(kind | constraint.address):
+        return False
+    if need in (Need.INTEGER, Need.ANY) and not any(isinstance(each, (Input, Element)) for each in kind):
+        return False
+    return need is not None or len(kind) > 1
+
+
+class Requirements(NamedTuple):
+    """The constraints that one use of a built-in word puts on its inputs."""
+
+    inputs: tuple[Constraint, ...]  # one for each input, with the top last
+    access: Constraint | None  # for a `RawAccess`: that it agrees with its array's type
+    are_settled: bool  # whether all are met whatever a caller passes, so that there is nothing to report or to defer
+
+
+@lru_cache(maxsize=4096)  # a file uses few distinct combinations, many times each
+def requirements(word: Word, kinds: tuple[Kind, ...], precision: Precision) -> Requirements:
+    """Returns what a built-in word requires of inputs of these kinds."""
+    needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(kinds)
+    inputs = tuple(
+        specialised(Constraint(kind, need, word.name, _related_kind(word, kinds, need)))
+        for kind, need in zip(kinds, needs, strict=True)
+    )
+    is_open = any(
+        depends_on_callers(each) or tile_rules.mismatch(each) or violation(each.kind, each.need, precision)
+        for each in inputs
+    )
+    if not isinstance(word, RawAccess):
+        return Requirements(inputs, None, are_settled=not is_open)
+    access = _access_constraint(word, kinds)
+    is_open = is_open or depends_on_callers(access) or contradiction(access, precision) is not None
+    return Requirements(inputs, access, are_settled=not is_open)
+
+
+def _related_kind(word: Word, kinds: Sequence[Kind], need: Need) -> Kind:
+    """Returns the kind of the other operand that a need depends on, for `Constraint.address`."""
+    if need is Need.ELEMENT:
+        return frozenset({word.array}) if isinstance(word, ArrayWord) else kinds[-1]
+    return kinds[-2] if need is Need.TILE_B else frozenset()
+
+
+def _access_constraint(word: RawAccess, kinds: Sequence[Kind]) -> Constraint:
+    stored: Kind = frozenset()
+    if len(kinds) > 1:
+        # Only for `!` and a copy does the kind of what is stored matter here.
+        stored = kinds[0] if word.moved in (None, I64) else UNKNOWN_KIND
+    return Constraint(stored, Need.DECLARED_TYPE, word.name, address=kinds[-1], moved=word.moved)

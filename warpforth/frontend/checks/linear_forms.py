@@ -1,14 +1,14 @@
 """Writes integers and addresses as linear combinations of terms, from which the checker proves facts about them."""
 
 from collections.abc import Hashable
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import NamedTuple
 
 from warpforth.dtypes import wrap
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
-from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, walk
+from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op
 from warpforth.ir.types import LANE, WARP_ID, Array, Register
 
 _MAX_TERMS = 16
@@ -41,11 +41,13 @@ class LinearForm(NamedTuple):
 
     def plus(self, other: "LinearForm", factor: int = 1) -> "LinearForm":
         """Returns `self + factor * other`, wrapping at 64 bits."""
-        terms = dict(self.terms)
+        terms = dict(self.terms) if other.terms else self.terms
         for term, coefficient in other.terms.items():
-            terms[term] = wrap(terms.get(term, 0) + coefficient * factor)
-        kept = {term: coefficient for term, coefficient in terms.items() if coefficient}
-        return LinearForm(wrap(self.constant + other.constant * factor), kept, _union(self.depends, other.depends))
+            if total := wrap(terms.get(term, 0) + coefficient * factor):
+                terms[term] = total
+            else:
+                terms.pop(term, None)
+        return LinearForm(wrap(self.constant + other.constant * factor), terms, _union(self.depends, other.depends))
 
 
 _ZERO = LinearForm(0, {})
@@ -87,7 +89,7 @@ class LinearForms:
         self._graph = graph
         self._forms: dict[Value, LinearForm] = {}
         self.counters: dict[Hashable, Counter] = {}  # each counted loop, by its index
-        for node in walk(graph.body):
+        for node in graph.nodes:
             if isinstance(node, Op):
                 form = self._of_op(node)
                 self._forms[node] = form if len(form.terms) <= _MAX_TERMS else LinearForm(0, {node: 1}, form.depends)
@@ -99,6 +101,8 @@ class LinearForms:
                     self._forms[counter.variable] = self.of(counter.start).plus(iterations, step.constant)
 
     def of(self, value: Value) -> LinearForm:
+        if isinstance(value, Op) and (form := self._forms.get(value)):
+            return form
         value = self._graph.resolve(value)
         if (number := integer_of(value)) is not None:
             return LinearForm(number, {})
@@ -115,7 +119,9 @@ class LinearForms:
             return args[0].plus(args[1], 1 if opcode is opcodes.ADD else -1)
         if opcode is opcodes.SHL and not args[1].terms and 0 <= args[1].constant < 64:
             return _ZERO.plus(args[0], 1 << args[1].constant)
-        depends = reduce(_union, [arg.depends for arg in args], _ZERO.depends)
+        depends = _ZERO.depends
+        for arg in args:
+            depends = _union(depends, arg.depends)
         if opcode is opcodes.ADVANCE and (array := args[0].array):
             return args[0].plus(args[1], array.dtype.size)
         if opcode is opcodes.INDEX and (address := _element_address(op.attribute, args)):

@@ -196,7 +196,8 @@ def _lay_out(previous: ChunkLayout, text: str) -> tuple[ChunkLayout, Problem | N
         layout = previous.edited(text)
     except TooManyWordsError:
         return refused("limit-exceeded", f"the file has more than {limits.SOURCE_WORDS:,} words")
-    if sum(chunk.is_definition for chunk in layout.chunks) > limits.DEFINITIONS:
+    chunks = layout.chunks
+    if len(chunks) > limits.DEFINITIONS and sum(chunk.is_definition for chunk in chunks) > limits.DEFINITIONS:
         return refused("limit-exceeded", f"the file has more than {limits.DEFINITIONS:,} definitions")
     return layout, None
 

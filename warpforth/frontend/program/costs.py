@@ -29,9 +29,10 @@ class Costs(NamedTuple):
 
     def problems_of(self, unit: CheckedUnit, problems: list[Problem]) -> list[Problem]:
         """Adds a unit's cost, and returns the problems to report for it. Past the limit, only the limit is reported."""
-        if self.checking.is_exhausted:
+        total, own = self.checking, unit.graph.cost
+        if total.is_exhausted:
             return []
-        self.checking.add(unit.graph.cost.spent)
-        if self.checking.is_exhausted and not unit.graph.cost.is_exhausted:
+        total.add(own.spent)
+        if total.is_exhausted and not own.is_exhausted:
             return [cost_limit_problem(unit.parse.resolved[-1].token)]
         return problems

@@ -30,7 +30,7 @@ class CheckSettings(NamedTuple):
     max_cost: int = limits.STACK_CELLS  # 0 once the file is past that limit, so that no more is checked
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Definition:
     """A checked definition or hook. `word` is what its callers see, and `is_closed` is whether it has its `;`."""
 

@@ -135,17 +135,18 @@ class DictionaryChecker:
 
 def _define(entries: DictionaryEntries, header: Header, name: Token, binding: Binding) -> None:
     """Adds a name to the scope. It hides built-in and included words, but not a name that the header declares."""
-    if (first := entries.names.setdefault(name.key, name)) is not name:
+    key = name.key
+    if (first := entries.names.setdefault(key, name)) is not name:
         note = "" if first.text == name.text else "names ignore case"
         message = f"{quoted(name.text)} is defined twice"
         entries.problems.append(
             Problem("bad-definition", name, message, related=[Label(first, "first here")], help=note)
         )
         binding = binding._replace(summary=None) if isinstance(binding, UserWord) else Placeholder.VALUE
-    if name.key not in header.scope:
-        if first is name and (name.key in entries.scope or name.key in VOCABULARY):
-            entries.redefined.add(name.key)
-        entries.scope[name.key] = binding
+    if key not in header.scope:
+        if first is name and (key in entries.scope or key in VOCABULARY):
+            entries.redefined.add(key)
+        entries.scope[key] = binding
 
 
 def _array_words(header: Header) -> dict[str, Binding]:

@@ -33,22 +33,28 @@ class InlinedSizes:
     def __init__(self, words: Sequence[Definition], included: Mapping[str, "InlinedSizes"]) -> None:
         self._included = included
         self._by_identity: dict[tuple[str, str], InlinedSize] = {}
-        # A hook may call a later word, so callees are measured first. A cycle of calls is reported elsewhere.
-        unvisited = {word.word.identity: word for word in words}
-        pending: list[tuple[tuple[str, str], CheckedUnit | None]] = [
-            (identity, None) for identity in reversed(unvisited)
-        ]
+        unmeasured = {word.word.identity: word.unit for word in words}
+        for identity in list(unmeasured):
+            if identity in unmeasured:
+                self._measure_word(identity, unmeasured)
+
+    def _measure_word(self, first: tuple[str, str], unmeasured: dict[tuple[str, str], CheckedUnit]) -> None:
+        """Measures a word after its callees, which a hook may put later in the file. Cycles are reported elsewhere."""
+        unit = unmeasured.pop(first)
+        pending = [(first, unit, reversed(unit.parse.calls))]
         while pending:
-            identity, unit = pending.pop()
-            if unit:
+            identity, unit, calls = pending[-1]
+            for _, word, _ in calls:
+                if callee := unmeasured.pop(word.identity, None):
+                    pending.append((word.identity, callee, reversed(callee.parse.calls)))
+                    break
+            else:
+                pending.pop()
                 self._by_identity[identity] = self._as_callee(unit)
-            elif word := unvisited.pop(identity, None):
-                pending.append((identity, word.unit))
-                pending += [(callee.identity, None) for _, callee, _ in word.unit.parse.calls]
 
     def measure(self, unit: CheckedUnit) -> InlinedSize:
         """Returns the inlined size of the top-level code."""
-        size = self._inlined(unit)
+        size = InlinedSize(*self._inlined(unit))
         if size.first_past_limit is None and size.operations > limits.OPERATIONS:
             return size._replace(first_past_limit=_first_operation_past(unit.graph.body, self._of))
         return size
@@ -59,26 +65,24 @@ class InlinedSizes:
     def _as_callee(self, unit: CheckedUnit) -> InlinedSize:
         """Returns what a call to a word adds to its caller, capped just past the limits so that numbers stay small."""
         words, operations, nesting, _ = self._inlined(unit)
-        # The code that an `EXIT` can skip is one more structure.
-        nesting += unit.parse.has_exit
-        return InlinedSize(min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1), nesting)
+        if unit.parse.has_exit:  # the code that an `EXIT` can skip is one more structure
+            nesting += 1
+        if words > limits.EXPANSION or operations > limits.OPERATIONS:
+            words, operations = min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1)
+        return InlinedSize(words, operations, nesting)
 
-    def _inlined(self, unit: CheckedUnit) -> InlinedSize:
-        words, operations, nesting, first_past_limit = (
-            len(unit.parse.resolved),
-            unit.operations,
-            unit.parse.nesting,
-            None,
-        )
-        if words > limits.EXPANSION:
-            first_past_limit = unit.parse.resolved[limits.EXPANSION].token
-        for token, word, depth in unit.parse.calls:
+    def _inlined(self, unit: CheckedUnit) -> tuple[int, int, int, Token | None]:
+        """Returns the fields of a unit's `InlinedSize`."""
+        parse = unit.parse
+        words, operations, nesting = len(parse.resolved), unit.operations, parse.nesting
+        first_past_limit = parse.resolved[limits.EXPANSION].token if words > limits.EXPANSION else None
+        for token, word, depth in parse.calls:
             callee = self._of(word)
             words, operations = words + callee.words, operations + callee.operations
             nesting = max(nesting, depth + callee.nesting)
             if first_past_limit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
                 first_past_limit = token
-        return InlinedSize(words, operations, nesting, first_past_limit)
+        return words, operations, nesting, first_past_limit
 
 
 def _first_operation_past(body: Sequence[Node], size_of: Callable[[UserWord], InlinedSize]) -> Token | None:

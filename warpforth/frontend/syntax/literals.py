@@ -12,6 +12,7 @@ _INTEGER = re.compile(
 _FLOAT = re.compile(r"(?P<digits>[+-]?(?:\d+\.?\d*+|\.\d+))(?:(?:e(?P<exponent>[+-]?\d+)|e[+-]?))?", re.I | re.A)
 _BASES = {"": 10, "#": 10, "$": 16, "0x": 16, "%": 2}
 _LONGEST_INTEGER = 64
+_SAFE_DIGITS = 18  # a decimal number of this length always fits in a cell
 _TIE_BITS = 25  # one more than an f32 has
 
 
@@ -21,6 +22,10 @@ class OutOfRangeError(Exception):
 
 def parse_number(text: str) -> int | float | None:
     """Returns a literal's value, or None if the text is not a number. Raises `OutOfRangeError`."""
+    if len(text) <= _SAFE_DIGITS and text.isdigit() and text.isascii():  # the usual case for a number
+        return int(text)
+    if text[:1].isalpha():  # the usual case for a name
+        return None
     if len(text) == 3 and text[0] == text[2] == "'" and text.isprintable():
         return ord(text[1])
     if (match := _INTEGER.fullmatch(text)) and (integer := _integer(match)) is not None:

@@ -4,6 +4,7 @@ Control words are looked up like any other, so a file's own names always win ove
 """
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -39,7 +40,7 @@ _CONTROL_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Parse:
     """The parser's result for one unit of code."""
 
@@ -51,7 +52,7 @@ class Parse:
     intended_names: dict[Token, set[str]] = field(default_factory=dict)
     # The parse's dependencies: each name that it found in the scope, and each that it looked for in vain.
     found: dict[str, Binding] = field(default_factory=dict)
-    missing: set[str] = field(default_factory=set)
+    missing: tuple[str, ...] = ()
     # Each use of a word that is not built in, with the number of structures around it.
     calls: list[tuple[Token, UserWord, int]] = field(default_factory=list)
     structures: list[list[Token]] = field(default_factory=list)  # the words of each control structure
@@ -98,6 +99,7 @@ class _Parser:
         self._own_name = own_name
         self._result = Parse()
         self._structures = ControlStructures(self._result.resolved)
+        self._missing: set[str] = set()
         self._shadowing: set[Local] = set()
         self._rebindings: list[tuple[Local, Local]] = []  # a local, and a later one that hides it
 
@@ -117,7 +119,7 @@ class _Parser:
                 position = read(tokens, position)
             else:
                 unknown = len(result.unknown)
-                self._read_word(token)
+                self._read_word(token, key)
                 if len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
         self._check_unrolling()
@@ -131,6 +133,8 @@ class _Parser:
         if self._rebindings and not result.problems and not result.unknown:
             result.problems += _unread_locals(self._rebindings, result.resolved)
         result.nesting = self._structures.deepest
+        # Every edit tests these for every definition. Interned, they stay in the processor's cache.
+        result.missing = tuple(map(sys.intern, self._missing))
         return result
 
     def _skip_operands(self, tokens: Sequence[Token], position: int) -> int:
@@ -191,13 +195,12 @@ class _Parser:
         """Looks a name up in the scope, and records that the parse depends on the answer."""
         binding = self._scope.get(key)
         if binding is None:
-            self._result.missing.add(key)
+            self._missing.add(key)
         else:
             self._result.found[key] = binding
         return binding
 
-    def _read_word(self, token: Token) -> None:
-        key = token.text.casefold()
+    def _read_word(self, token: Token, key: str) -> None:
         meaning: Meaning | None
         if meaning := self._structures.locals.get(key):
             self._check_shadowing(token, meaning)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from warpforth.frontend.summary import UserWord
@@ -10,7 +11,7 @@ from warpforth.frontend.walk.stack_errors import (
     CostExceeded,
     StackError,
 )
-from warpforth.ir.nodes import Node, Value
+from warpforth.ir.nodes import Node, Value, walk
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter
 from warpforth.words.word import Word
@@ -74,6 +75,11 @@ class UnitGraph:
     input_names: Sequence[str] | None = None
     # Only from `walk_with_snapshots`: the stack before the first token and after each, or None if unreachable.
     snapshots: list[Snapshot | None] = field(default_factory=list)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Every node of the finished graph, in the order of the source, with a structure before its body."""
+        return list(walk(self.body))
 
     def abandoned(self, token: Token) -> "UnitGraph":
         """Returns an empty graph with one error, to replace this one once `cost` is exhausted."""
