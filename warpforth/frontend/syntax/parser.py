@@ -169,10 +169,10 @@ class _Parser:
         keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
         return any(key in ("endif", "-do", "u+do") or nearest(key, _CONTROL_NAMES) for key in keys)
 
-    def _report(self, problem: Problem, gap: Placeholder, token: Token) -> None:
+    def _report(self, problem: Problem, placeholder: Placeholder, token: Token) -> None:
         """Records a problem, and puts a placeholder in the token's place."""
         self._result.problems.append(problem)
-        self._result.resolved.append(ResolvedToken(token, gap))
+        self._result.resolved.append(ResolvedToken(token, placeholder))
 
     def _check_comment(self, token: Token) -> None:
         if token.kind is TokenKind.UNSPACED_COMMENT:
