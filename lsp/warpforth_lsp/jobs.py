@@ -1,4 +1,4 @@
-"""What a worker does. This is the only part of the server that loads LLVM, NumPy or the CUDA driver."""
+"""The jobs that a worker performs. Only workers load LLVM, NumPy or the CUDA driver."""
 
 import dataclasses
 import itertools
@@ -13,11 +13,13 @@ from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
 from warpforth.frontend.program.includes import IncludeError
-from warpforth.runtime import devices, samples
+from warpforth.harness.elements import Data, shortest_numbers
+from warpforth.harness.workload import LaunchOptions, Outcome, Workload
+from warpforth.runtime import devices
 from warpforth.runtime.devices.cpu import workers
 from warpforth.runtime.devices.cuda import driver
-from warpforth_lsp import printed, sanitized
-from warpforth_lsp.workers import Message
+from warpforth_lsp import output_capture, sanitizer_report
+from warpforth_lsp.worker_pool import Message
 
 Progress = Callable[[str], None]
 
@@ -28,10 +30,12 @@ _FAILURES = {wf.CompileError: "compile-error", wf.ArgumentError: "bad-argument",
 
 
 def warm_up() -> None:
+    """Runs an empty kernel, so that the first job does not pay for loading LLVM."""
     wf.compile("\\! kernel warm")(device="cpu")
 
 
 def perform(job: Message, progress: Progress) -> Message:
+    """Performs a job. The reply has its `result`, and `retire` if this process is unfit for another job."""
     result: Message = {}
     try:
         _JOBS[job["command"]](job, result, progress)
@@ -41,13 +45,17 @@ def perform(job: Message, progress: Progress) -> Message:
             code, diagnostic = error.code, error.diagnostic
         elif isinstance(error, wf.DeviceError) and driver.why_unavailable():
             code = "no-gpu"
-        result |= {"error": str(error), "failure": code, "diagnostics": [_plain(diagnostic)] if diagnostic else []}
-        may_have_hurt_cuda = isinstance(error, wf.KernelFault) and result.get("device") != "cpu"
-        return {"result": result, "retire": may_have_hurt_cuda or code in ("device", "timeout")}
+        result |= {
+            "error": str(error),
+            "failure": code,
+            "diagnostics": [_diagnostic_json(diagnostic)] if diagnostic else [],
+        }
+        may_have_broken_cuda = isinstance(error, wf.KernelFault) and result.get("device") != "cpu"
+        return {"result": result, "retire": may_have_broken_cuda or code in ("device", "timeout")}
     return {"result": result, "retire": any(each["code"] == "timeout" for each in result.get("findings", ()))}
 
 
-def _plain(diagnostic: wf.Diagnostic) -> Message:
+def _diagnostic_json(diagnostic: wf.Diagnostic) -> Message:
     fields = {field.name: getattr(diagnostic, field.name) for field in dataclasses.fields(diagnostic)}
     return fields | {"source": None, "related": [dataclasses.asdict(each) for each in diagnostic.related]}
 
@@ -61,7 +69,7 @@ def _device(job: Message, result: Message, progress: Progress) -> None:
 
 
 def _analyse(job: Message) -> Analysis:
-    """It reads no file: the server has sent what it read, unsaved buffers among it."""
+    """Checks a job's source. Included files come with the job, since they may be unsaved buffers."""
     included = {(each["includer"], each["path"]): each for each in job["included"]}
 
     def read(includer: str, path: str) -> Source:
@@ -84,7 +92,10 @@ def _ptx(job: Message, result: Message, progress: Progress) -> None:
 
 
 def _source_lines(ptx: str) -> Iterator[int | None]:
-    """An instruction comes from the line of the `.loc` above it. Line 0 is LLVM's way to say none."""
+    """Yields the source line, from 0, of each line of PTX, or None.
+
+    An instruction comes from the line of the `.loc` above it. LLVM writes line 0 for no line.
+    """
     current = 0
     for line in ptx.split("\n"):
         if location := _LOCATION.match(line):
@@ -100,60 +111,58 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     devices.check_name(job["device"])
     gpu = None if job["sanitize"] else devices.choose(job["device"])
     result |= {"kernel": kernel.name, "device": gpu.label if gpu else "cpu"}
-    args = samples.arguments(kernel._header)
+    workload = Workload.from_samples(analysis, kernel)
     progress("checking for races" if job["sanitize"] else f"running on {gpu.name if gpu else 'the CPU'}")
-    with printed.catching(result):
-        launch = kernel.launch(args, device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"])
+    with output_capture.capture_into(result):
+        outcome = workload.run(LaunchOptions(device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"]))
+    launch, args = outcome.launch, workload.args
     arrays, limit = [param for param in kernel.params if param.shape], job["limit"]
     result |= {
         "deviceName": launch.device_name,
         "grid": launch.grid,
         "block": launch.block,
         "seconds": launch.seconds,
-        "outputs": {each.name: _numbers(args[each.name].ravel()[:limit]) for each in arrays},
+        "outputs": {each.name: _json_numbers(args[each.name].ravel()[:limit]) for each in arrays},
         "shapes": {each.name: args[each.name].shape for each in arrays},
         "dtypes": {each.name: each.dtype for each in arrays},
         "written": [each.name for each in arrays if each.is_written],
         "truncated": [each.name for each in arrays if args[each.name].size > limit],
     }
     if job["sanitize"]:
-        result |= sanitized.report(launch)
-    if launch.findings:  # the outputs may then be luck, so `expect` says nothing
-        result["diagnostics"] = [_plain(each.diagnostic) for each in launch.findings]
-    else:
-        _judge(analysis, args, result)
+        result |= sanitizer_report.report(launch)
+    result["ok"] = not outcome.problems
+    result["diagnostics"] = list(map(_diagnostic_json, outcome.problems))
+    if outcome.expect in ("passed", "failed"):
+        result["expect"] = _expect_report(workload, outcome)
 
 
-def _judge(analysis: Analysis, args: dict[str, samples.Data], result: Message) -> None:
-    mismatches, expects = list(samples.mismatches(analysis.header, args)), analysis.header.expects
+def _expect_report(workload: Workload, outcome: Outcome) -> Message:
+    mismatches, args, expects = outcome.mismatches, workload.args, workload.analysis.header.expects
     differences = (
         {
             "name": each.name,
             "index": index,
-            "expected": _number(expects[each.name].values[position]),
-            "actual": _numbers(args[each.name].ravel()[index : index + 1])[0],
+            "expected": _json_number(expects[each.name].values[position]),
+            "actual": _json_numbers(args[each.name].ravel()[index : index + 1])[0],
         }
         for each in mismatches
         for index, position in zip(each.elements, each.positions, strict=True)
     )
-    result["ok"] = not mismatches
-    result["diagnostics"] = [_plain(samples.diagnose(each, analysis)) for each in mismatches]
-    if expects:
-        result["expect"] = {
-            "passed": not mismatches,
-            "checked": sum(len(sample.values) for sample in expects.values()),
-            "wrong": sum(len(each.elements) for each in mismatches),
-            "wrongElements": {each.name: each.elements for each in mismatches},
-            "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
-        }
+    return {
+        "passed": not mismatches,
+        "checked": workload.expected_values,
+        "wrong": sum(len(each.elements) for each in mismatches),
+        "wrongElements": {each.name: each.elements for each in mismatches},
+        "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
+    }
 
 
-def _numbers(values: samples.Data) -> list[int | float | str]:
-    return list(map(_number, samples.shortest(values)))
+def _json_numbers(values: Data) -> list[int | float | str]:
+    return list(map(_json_number, shortest_numbers(values)))
 
 
-def _number(value: int | float) -> int | float | str:
-    """As a string wherever a JSON reader would get it wrong."""
+def _json_number(value: int | float) -> int | float | str:
+    """The number itself, or a string if a JSON reader would get the number wrong."""
     is_safe = math.isfinite(value) if isinstance(value, float) else abs(value) <= _EXACT_IN_JAVASCRIPT
     return value if is_safe else json.dumps(value)
 

@@ -6,13 +6,32 @@ import sys
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from warpforth_lsp.features import assistance, commands, configuration, documents, editing, navigation, outline, tokens
+from warpforth_lsp.features import (
+    commands,
+    configuration,
+    document_sync,
+    editing,
+    hints_and_completion,
+    navigation,
+    outline,
+    semantic_tokens,
+)
 from warpforth_lsp.session import Session
 
 
 def create() -> Session:
+    """Makes a server with every feature registered."""
     server = Session()
-    for feature in (configuration, documents, assistance, navigation, outline, tokens, editing, commands):
+    for feature in (
+        configuration,
+        document_sync,
+        hints_and_completion,
+        navigation,
+        outline,
+        semantic_tokens,
+        editing,
+        commands,
+    ):
         feature.register(server)
 
     @server.feature(types.SHUTDOWN)
@@ -23,12 +42,12 @@ def create() -> Session:
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
-    """A refusal is an answer, and needs no traceback in the log."""
+    """A log filter that drops error responses, which are answers and need no traceback."""
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
 def serve() -> int:
-    """Returns the exit status that the protocol asks for."""
+    """Serves standard input and output, and returns the exit status that the protocol asks for."""
     logging.basicConfig(level=logging.ERROR, stream=sys.stderr)
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     server = create()

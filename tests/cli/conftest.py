@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from warpforth.cli import main, original
+from warpforth.cli import main
+from warpforth.cli.commands import warpforth_runner, warpforthc
 
 DOUBLE = """\\! kernel double
 \\! param IN i64[4]
@@ -15,7 +16,8 @@ DOUBLE = """\\! kernel double
 \\! expect OUT 20 40 60 80
 GLOBAL-ID CELLS IN + @ DUP + GLOBAL-ID CELLS OUT + !
 """
-PROGRAMS = {"warpforth": main.main, "warpforthc": original.compiler_main, "warpforth-runner": original.runner_main}
+MAIN = "from warpforth.cli.main import main\n"
+PROGRAMS = {"warpforth": main.main, "warpforthc": warpforthc.main, "warpforth-runner": warpforth_runner.main}
 
 
 class Outcome(NamedTuple):

@@ -9,11 +9,12 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, DType, Tile
+from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, DType, Role, Tile
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
+from warpforth.ir.attributes import Access, TileLoad
 from warpforth.ir.nodes import Call, Const, Node, Op, Value
-from warpforth.ir.types import Array, Basic, Space
+from warpforth.ir.types import Array, Basic, Scalar, Space
 
 
 class BaseKind(StrEnum):
@@ -71,7 +72,7 @@ _ADDRESS_ADJUSTING = (
     opcodes.MAX,
 )
 # Operations whose result has the kind of one operand, with that operand's position.
-_KIND_FROM_OPERAND = {opcodes.LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
+_KIND_FROM_OPERAND = {opcodes.CAST_LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
 
 
 def is_float(kind: Kind) -> bool:
@@ -125,7 +126,7 @@ def element_of(address: Kind, role: str = "") -> Kind:
         if role in (AS_CELL, AS_WIDE_CELL) and not isinstance(each, (Input, Sum)):
             return _cell_of(each, role) if isinstance(each, Array) else BaseKind.BITS
         if isinstance(each, Array) and role:
-            return Tile(role, each.dtype) if each.dtype in HALVES else BaseKind.UNKNOWN
+            return Tile(Role(role), each.dtype) if each.dtype in HALVES else BaseKind.UNKNOWN
         if isinstance(each, Array):
             return TILES.get(each.dtype) or (BaseKind.FLOAT if each.dtype.is_float else BaseKind.INT)
         return Element(each, role) if isinstance(each, (Input, Sum)) else BaseKind.UNKNOWN
@@ -249,26 +250,28 @@ class Kinds:
             return _combine(self.of(op.args[0]), self.of(op.args[1]), subtract=opcode is opcodes.SUB)
         if opcode is opcodes.SELECT:
             return _bounded(self.of(op.args[1]) | self.of(op.args[2]))
-        if opcode in opcodes.ON_EITHER_KIND:
+        if opcode in opcodes.INT_AND_FLOAT_FORMS:
             return _bounded(self.of(op.args[0]) | self.of(op.args[1]))
         if opcode in _KIND_FROM_OPERAND:
             return self.of(op.args[_KIND_FROM_OPERAND[opcode]])
         if opcode is opcodes.TILE_MMA or opcode is opcodes.TILE_OF:
             return frozenset({ACCUMULATOR})
         if opcode is opcodes.TILE_LOAD:
-            return element_of(self.of(op.args[0]), op.attribute[0])
+            return element_of(self.of(op.args[0]), op.attribute_as(TileLoad).role)
         if opcode is opcodes.TILE_NARROW:
-            return element_of(self.of(op.args[1]), "a")
+            return element_of(self.of(op.args[1]), Role.A)
         if opcode is opcodes.ADDRESS or opcode is opcodes.INDEX:
-            return _interned(frozenset({op.attribute}))
-        if opcode in opcodes.ACCESSES and op.attribute.dtype is None:
+            return _interned(frozenset({op.attribute_as(Array)}))
+        if opcode in opcodes.ACCESSES and op.attribute_as(Access).dtype is None:
             return element_of(self.of(op.args[-1]))
-        if opcode is opcodes.LOAD and op.attribute.dtype == I64:
+        if opcode is opcodes.LOAD and op.attribute_as(Access).dtype == I64:
             return self.of_cell(op.args[0])
         if opcode is opcodes.REINTERPRET:
             return OPAQUE
-        if opcode is opcodes.LOAD or opcode is opcodes.PARAM:
-            return FLOAT if op.attribute.dtype.is_float else INT
+        if opcode is opcodes.LOAD:
+            return FLOAT if op.attribute_as(Access).element_type.is_float else INT
+        if opcode is opcodes.PARAM:
+            return FLOAT if op.attribute_as(Scalar).dtype.is_float else INT
         if opcode in _ADDRESS_ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):
             return OPAQUE
         return FLOAT if opcode.result is Basic.FLOAT else INT

@@ -1,7 +1,7 @@
 """The debugging words, which print values and assert conditions."""
 
 from warpforth.ir import opcodes
-from warpforth.ir.types import Printout
+from warpforth.ir.attributes import Printout
 from warpforth.words.word import Primitive, Word
 
 SHOW_STACK = Word(".S", "--", "Prints the whole stack, its top last, with the place, the block and the thread.")

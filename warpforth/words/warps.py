@@ -1,8 +1,8 @@
 """The words by which the 32 threads of a warp exchange values and synchronise."""
 
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import LANE, WARP_ID, Register
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import LANE, WARP_ID, Register
 from warpforth.words.emitters import operation
 from warpforth.words.word import Primitive
 

@@ -23,7 +23,7 @@ from warpforth.words import tiles
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Word
 
 _TILE_WORDS = frozenset(tiles.WORDS)
-_SELECTING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
+_SELECTING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 
 
 class KindChecker:

@@ -10,7 +10,7 @@ from warpforth.ir.nodes import Call, Node, Op, Value, is_op, operands
 
 _FEW_ALTERNATIVES = 4
 _COST_OF_A_PAIR = 8  # the cost of combining two alternatives in a sum
-_SELECTING = {opcodes.SELECT, *opcodes.ON_EITHER_KIND}
+_SELECTING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 
 
 class UnitKinds(Kinds):

@@ -20,9 +20,10 @@ from warpforth.frontend.walk.control_flow import ControlFlowBuilder, DepthBaseli
 from warpforth.frontend.walk.graph import UNKNOWN, UnitGraph, Use
 from warpforth.frontend.walk.stack_errors import BadCount, DynamicIndex, Overflow, Underflow
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Printout
 from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of
-from warpforth.ir.types import Array, Printout, Scalar
+from warpforth.ir.types import Array, Scalar
 from warpforth.words import control, debugging, stack
 from warpforth.words.word import Primitive, Shuffle
 

@@ -241,7 +241,7 @@ class _Walker(StraightLineWalker):
         following = None
         if self.reachable:
             step = step or Const(1)
-            crossed = self.op(opcodes.CROSSED, index, limit, step)
+            crossed = self.op(opcodes.CROSSES_LIMIT, index, limit, step)
             self.jump(opened.exit, token, "the loop's end", crossed)
             following = self.op(opcodes.ADD, index, step)
         self._end_loop(token, opened.exit, following)

@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.nvptx import architectures
+from warpforth.backends.nvptx.generator import PtxGenerator
 from warpforth.backends.nvptx.names import entry_name
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.garbage_collection import paused_collector
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions, indexing_params
 from warpforth.ir.analysis.cost import TooLargeError
-from warpforth.ir.analysis.promises import NO_PROMISES, Promises, indexing_params
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
-from warpforth.lowering import lower, refusal
+from warpforth.lowering import for_target, lower, too_large
 from warpforth.runtime import locks
 from warpforth.runtime.compile import versions
 from warpforth.runtime.stats import Stats
+from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
 if TYPE_CHECKING:
     from warpforth.backends.cpu.compiler import Program
@@ -46,21 +48,19 @@ class Variants:
     def indexing_params(self) -> frozenset[Scalar]:
         return indexing_params(self.function.body)
 
-    def ptx(self, arch: str, promises: Promises = NO_PROMISES) -> str:
+    def ptx(self, arch: str, assumptions: Assumptions = NO_ASSUMPTIONS) -> str:
         def make() -> str:
-            from warpforth.backends.nvptx.compiler import to_ptx
+            generator, source = PtxGenerator(architectures.target(arch), assumptions, self.fma), self.analysis.source
+            return generator.generate(for_target(self.function, generator.target, source), source.name).text
 
-            return to_ptx(self.function, self.analysis.source.name, arch, promises, self._through_cache, fma=self.fma)
-
-        if not isinstance(arch, str) or (arch, promises) not in self._made:
+        if not isinstance(arch, str) or (arch, assumptions) not in self._made:
             architectures.parse(arch)
-        return self._cached((arch, promises), make, len)
+        return self._cached((arch, assumptions), make, len)
 
     def llvm(self, arch: str) -> str:
         def make() -> str:
-            from warpforth.backends.nvptx.compiler import to_llvm
-
-            return to_llvm(self.function, self.analysis.source.name, arch, NO_PROMISES, fma=self.fma)
+            generator, source = PtxGenerator(architectures.target(arch), NO_ASSUMPTIONS, self.fma), self.analysis.source
+            return generator.llvm(for_target(self.function, generator.target, source), source.name)
 
         versions.require_llvm()
         architectures.parse(arch)
@@ -72,7 +72,8 @@ class Variants:
             from warpforth.backends.cpu.options import Options, host
 
             options = Options(block, self.fma, bounds_check, host(), sanitize)
-            return compile_kernel(self.function, options, self._through_cache)
+            target = Target("cpu", LARGEST_LAUNCH, frozenset({Feature.TILES}), 1)
+            return compile_kernel(for_target(self.function, target, self.analysis.source), options, self._through_cache)
 
         return self._cached((block, bounds_check, sanitize), make, lambda program: program.code_size)
 
@@ -99,4 +100,4 @@ class Variants:
         try:
             return make()
         except TooLargeError as error:
-            raise refusal(error, self.analysis) from None
+            raise too_large(error, self.analysis.source) from None

@@ -1,0 +1,44 @@
+"""`warpforth check`: prints the diagnostics of source files."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import click
+
+from warpforth.cli import console, files, options
+from warpforth.cli.console import Status
+from warpforth.diagnostics.diagnostic import Diagnostic, Severity
+from warpforth.errors import ArgumentError
+from warpforth.text import count
+
+_JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@options.defines
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@options.as_json
+def check(paths: Sequence[str], defines: Mapping[str, str], strict: bool, as_json: bool) -> Status:
+    """Find mistakes in files, or in the .forth files below folders."""
+    status, checked = Status.OK, 0
+    diagnostics: list[Diagnostic] = []
+    for path, own_defines in files.defines_by_file(defines, files.find_sources(paths)).items():
+        try:
+            found = files.analyse_file(path, own_defines).diagnostics
+        except ArgumentError as error:
+            status = console.report_error(error)
+            continue
+        checked += 1
+        diagnostics += found
+        if not as_json:
+            console.show_diagnostics(found, err=False)
+    tally = Counter(diagnostic.severity for diagnostic in diagnostics)
+    if as_json:
+        click.echo(json.dumps([{name: getattr(each, name) for name in _JSON_FIELDS} for each in diagnostics], indent=2))
+    elif checked:
+        totals = ", ".join(count(tally[severity], severity) for severity in Severity if tally[severity])
+        click.echo(f"checked {count(checked, 'file')}: {totals or 'no problems'}")
+    has_failed = tally[Severity.ERROR] or (strict and tally[Severity.WARNING])
+    return max(status, Status.PROGRAM_ERROR if has_failed else Status.OK)

@@ -1,0 +1,49 @@
+"""`warpforth fmt`: formats source files."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from warpforth.cli import console, files, outputs
+from warpforth.cli.console import Status
+from warpforth.diagnostics.source_files import decode, encode_like
+from warpforth.errors import ArgumentError
+from warpforth.frontend.program.checker import analyse
+from warpforth.ide import formatter
+from warpforth.ide.file import File
+from warpforth.text import printable
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--check", "check_only", is_flag=True, help="Change nothing, and exit with 1 if anything would change.")
+def fmt(paths: Sequence[str], check_only: bool) -> Status:
+    """Indent files by control flow, in place. With `-`, from standard input to standard output."""
+    status = Status.OK
+    for path in files.find_sources(paths):
+        try:
+            status = max(status, _format(path, check_only))
+        except ArgumentError as error:
+            status = console.report_error(error)
+    return status
+
+
+def _format(path: str, check_only: bool) -> Status:
+    before, name = files.read_bytes(path), files.display_name(path)
+    text = decode(before)
+    file = File(analyse(text, name))
+    if encode_like(before, text) != before:
+        raise ArgumentError(f"cannot format {printable(name)}: its encoding is damaged, and writing it would lose text")
+    obstacle = formatter.why_not_formattable(file)
+    after = before if obstacle else encode_like(before, formatter.formatted(file))
+    if path == files.STANDARD_STREAM and not check_only:
+        sys.stdout.buffer.write(after)
+    elif after != before:
+        if not check_only:
+            outputs.write_file(path, lambda stream: stream.write(after))
+        click.echo(f"{'would format' if check_only else 'formatted'} {printable(name)}")
+    if obstacle:
+        console.show_diagnostics(each for each in file.analysis.diagnostics if each.severity == "error")
+        click.echo(f"{printable(name)} is left as it is, because {obstacle}", err=True)
+    return Status.PROGRAM_ERROR if obstacle or (check_only and after != before) else Status.OK
