@@ -56,6 +56,8 @@ Alternative = BaseKind | Array | Tile | Input | Sum | Element
 Kind = frozenset[Alternative]
 
 INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE = (frozenset[Alternative]({plain}) for plain in BaseKind)
+# Operations whose result may have the kind of either of two operands.
+MERGING_OPCODES = frozenset({opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS})
 _NOTHING: Kind = frozenset()
 _GENERIC = frozenset({Input, Sum, Element})
 _MAX_SUMS = 8
@@ -153,6 +155,9 @@ def tiles_of(kind: Kind) -> list[Tile]:
 def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
     """Rewrites a callee's kind in terms of the kinds that a caller passes. The last of `inputs` is the top."""
 
+    if not is_generic(kind):
+        return kind
+
     def resolve(each: Alternative) -> Kind:
         if isinstance(each, Input):
             return inputs[-1 - each.depth]
@@ -167,7 +172,7 @@ def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
             total = _combine(total, resolve(term), subtract=True)
         return total
 
-    return _bounded(_NOTHING.union(*map(resolve, kind))) if is_generic(kind) else kind
+    return _bounded(_NOTHING.union(*map(resolve, kind)))
 
 
 def _combine(left: Kind, right: Kind, *, subtract: bool) -> Kind:

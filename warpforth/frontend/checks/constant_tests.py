@@ -65,9 +65,10 @@ class ConstantTests:
                 continue
             if "flag" in use.word.inputs or "flag" in use.word.outputs or use.word is control.OF:
                 self._test_tokens.add(use.token)
-            if len(use.args) == 2 and all(is_op(arg, opcodes.FLAG) for arg in use.args) and use.results:
+            args = use.args
+            if len(args) == 2 and is_op(args[0], opcodes.FLAG) and is_op(args[1], opcodes.FLAG) and use.results:
                 self._record_joined_flags(use.results[0])
-            if self._named_constants and not self._named_constants.isdisjoint(map(graph.resolve, use.args)):
+            if self._named_constants and not self._named_constants.isdisjoint(map(graph.resolve, args)):
                 self._named_constants.update(result for result in use.results if isinstance(result, Const))
 
     def _record_joined_flags(self, joined: Value) -> None:

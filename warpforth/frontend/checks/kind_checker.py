@@ -3,15 +3,15 @@
 It reports `type-mismatch`, `tile-mismatch`, `address-space` and `unknown-array`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from warpforth.frontend.checks import access_types, tile_rules
 from warpforth.frontend.checks.kind_messages import KindMessages, mismatch_message
-from warpforth.frontend.checks.kind_rules import depends_on_callers, requirements, specialised, violation
+from warpforth.frontend.checks.kind_rules import at_call, depends_on_callers, requirements, violation
 from warpforth.frontend.kinds import (
+    MERGING_OPCODES,
     Kinds,
     is_mixed,
-    substitute,
 )
 from warpforth.frontend.summary import Constraint, UserWord
 from warpforth.frontend.syntax.problems import Problem
@@ -23,7 +23,6 @@ from warpforth.words import tiles
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Word
 
 _TILE_WORDS = frozenset(tiles.WORDS)
-_SELECTING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 
 
 class KindChecker:
@@ -32,7 +31,7 @@ class KindChecker:
     def __init__(self, graph: UnitGraph, kinds: Kinds) -> None:
         self.problems: list[Problem] = []
         # The constraints that callers must check. The key lacks the word's name, so each is kept only once.
-        self.constraints: dict[Constraint, Constraint] = {}
+        self.constraints: dict[Hashable, Constraint] = {}
         # Values whose kind results from a reported error. Their uses are not reported again.
         self.poisoned: set[Value] = set()
         self._has_fatal_error = False
@@ -46,7 +45,7 @@ class KindChecker:
                 self._check_call(event, event.word)
             else:
                 self._check_use(event, event.word)
-                if event.results and isinstance(event.results[0], Op) and event.results[0].opcode in _SELECTING:
+                if event.results and isinstance(event.results[0], Op) and event.results[0].opcode in MERGING_OPCODES:
                     self._check_merge(Merge(event.token, event.results[0], event.args[:2], is_loop=False))
 
     def _is_poisoned(self, value: Value) -> bool:
@@ -59,7 +58,8 @@ class KindChecker:
     def _defer(self, constraint: Constraint) -> None:
         """Leaves a constraint to the callers, if their inputs could violate it."""
         if depends_on_callers(constraint):
-            self.constraints.setdefault(constraint._replace(word=""), constraint)
+            key = constraint.kind, constraint.need, constraint.address, constraint.moved
+            self.constraints.setdefault(key, constraint)
 
     def _check_use(self, use: Use, word: Word) -> None:
         """Checks the inputs of a built-in word."""
@@ -125,12 +125,9 @@ class KindChecker:
         """Checks the constraints in a callee's summary against the kinds that this call passes."""
         assert word.summary
         inputs = [self._kinds.of(arg) for arg in use.args]
-        constraints = [
-            specialised(inner._replace(kind=substitute(inner.kind, inputs), address=substitute(inner.address, inputs)))
-            for inner in sorted(
-                word.summary.constraints, key=lambda constraint: constraint.need not in ELEMENTS_AT_ONCE
-            )
-        ]
+        # Those whose violation is fatal come first.
+        ordered = sorted(word.summary.constraints, key=lambda constraint: constraint.need not in ELEMENTS_AT_ONCE)
+        constraints = [at_call(constraint, inputs) for constraint in ordered]
         if self._violates_tile_rules(use, constraints):
             return
         if any(map(self._is_poisoned, use.args)):

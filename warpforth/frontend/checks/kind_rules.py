@@ -23,6 +23,7 @@ from warpforth.frontend.kinds import (
     is_integral,
     is_mixed,
     space_of,
+    substitute,
 )
 from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Precision, Space
@@ -59,7 +60,7 @@ def violation(kind: Kind, need: Need | None, precision: Precision) -> str | None
     return "type-mismatch" if wrong else None
 
 
-def specialised(constraint: Constraint) -> Constraint:
+def _specialised(constraint: Constraint) -> Constraint:
     """Turns a `Need.ELEMENT` into the need for an integer or a float, once the address's array is known."""
     if constraint.need is not Need.ELEMENT or is_generic(constraint.address) or dtype_of(constraint.address) in TILES:
         return constraint
@@ -67,6 +68,12 @@ def specialised(constraint: Constraint) -> Constraint:
     if dtype is None:
         return Constraint(constraint.kind, Need.ANY, constraint.word)
     return Constraint(constraint.kind, Need.FLOAT if dtype.is_float else Need.INTEGER, constraint.word)
+
+
+def at_call(constraint: Constraint, inputs: Sequence[Kind]) -> Constraint:
+    """Rewrites one of a callee's constraints in terms of the kinds that a call passes."""
+    kind, need, word, address, moved = constraint
+    return _specialised(Constraint(substitute(kind, inputs), need, word, substitute(address, inputs), moved))
 
 
 def is_in_either_space(kind: Kind) -> bool:
@@ -98,7 +105,7 @@ def requirements(word: Word, kinds: tuple[Kind, ...], precision: Precision) -> R
     """Returns what a built-in word requires of inputs of these kinds."""
     needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(kinds)
     inputs = tuple(
-        specialised(Constraint(kind, need, word.name, _related_kind(word, kinds, need)))
+        _specialised(Constraint(kind, need, word.name, _related_kind(word, kinds, need)))
         for kind, need in zip(kinds, needs, strict=True)
     )
     is_open = any(

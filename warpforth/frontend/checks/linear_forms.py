@@ -70,9 +70,9 @@ def _of_source(source: Hashable) -> LinearForm:
 
 def counts_up(term: Hashable) -> bool:
     """Whether the term is 0 for the first thread or iteration, and grows from there."""
-    return isinstance(term, (Loop, BlockStart)) or (
-        isinstance(term, Register) and term.kind in (RegisterKind.TID, RegisterKind.BID)
-    )
+    if isinstance(term, Register):
+        return term.kind in (RegisterKind.TID, RegisterKind.BID)
+    return isinstance(term, (Loop, BlockStart))
 
 
 def _element_address(array: Array, indices: list[LinearForm]) -> LinearForm | None:

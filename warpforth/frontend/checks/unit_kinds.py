@@ -3,14 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Input, Kind, Kinds, element_of
+from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, MERGING_OPCODES, Input, Kind, Kinds, element_of
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Call, Node, Op, Value, is_op, operands
 
 _FEW_ALTERNATIVES = 4
 _COST_OF_A_PAIR = 8  # the cost of combining two alternatives in a sum
-_SELECTING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 
 
 class UnitKinds(Kinds):
@@ -35,7 +34,7 @@ class UnitKinds(Kinds):
         if self._has_many_alternatives:
             self._cost.spend(self._cost_of(node))
         super()._visit(node)
-        if isinstance(node, Op) and node.opcode in _SELECTING:
+        if isinstance(node, Op) and node.opcode in MERGING_OPCODES:
             self._count_alternatives([node])
         elif isinstance(node, Call):
             self._count_alternatives(node.results)
@@ -48,9 +47,13 @@ class UnitKinds(Kinds):
 
     def _count_alternatives(self, values: Sequence[Value]) -> int:
         """Returns how many alternatives the values' kinds have in all, and notes whether any has many."""
-        sizes = [len(self.of(value)) for value in values]
-        self._has_many_alternatives |= max(sizes, default=0) > _FEW_ALTERNATIVES
-        return sum(sizes)
+        total = 0
+        for value in values:
+            size = len(self.of(value))
+            total += size
+            if size > _FEW_ALTERNATIVES:
+                self._has_many_alternatives = True
+        return total
 
     def _cost_of(self, node: Node) -> int:
         """Estimates the work of inferring a node's kind, which grows with its operands' alternatives."""

@@ -100,13 +100,14 @@ class _Reader:
             self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
         directives = header.directives = leading + late
         self._read_each(self._unknown, [each for each in directives if each.key not in SYNTAX])
+        keyed = [(each.key, each) for each in directives]
         for read, keys in _STAGES:
-            self._read_each(partial(read, self), [each for each in directives if each.key in keys])
+            self._read_each(partial(read, self), [each for key, each in keyed if key in keys])
         declared = (header.scope.get(key) for key, each in header.declarations.items() if each.key == "param")
         header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
         samples = SampleReader(header, is_overridden=bool(self._defines))
         for stage in (samples.read, samples.check_length):
-            self._read_each(stage, [each for each in directives if each.key in ("input", "expect")])
+            self._read_each(stage, [each for key, each in keyed if key in ("input", "expect")])
         self._check_order_and_count()
         header.bad_defines += overrides.unknown_name_errors(header, self._context.defines)
 

@@ -32,7 +32,8 @@ def read_locals(words: list[Token], why_not_a_name: Callable[[str], str | None])
         elif (first := seen.setdefault(name.key, name)) is not name:
             message = f"the local {quoted(name.text)} is declared twice"
             problems.append(Problem("bad-definition", name, message, related=[Label(first, "first here")]))
-    popped, zeroed = ([each for each in part if not why_not_a_name(each.token.text)] for part in (popped, zeroed))
+    if problems:
+        popped, zeroed = ([each for each in part if not why_not_a_name(each.token.text)] for part in (popped, zeroed))
     return LocalList(popped + zeroed, len(zeroed), comment), next(iter(problems), None)
 
 

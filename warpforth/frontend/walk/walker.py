@@ -112,7 +112,8 @@ class _Walker(StraightLineWalker):
                 _CONTROL_HANDLERS[meaning](self, token)
             elif self.reachable:
                 self._apply(token, meaning)
-                self._max_depth = max(self._max_depth, len(self.stack))
+                if len(self.stack) > self._max_depth:
+                    self._max_depth = len(self.stack)
                 if self._max_depth - self._untouched > limits.STACK_DEPTH:
                     self._overflow(token)
             if self._has_underflowed:
