@@ -31,7 +31,7 @@ class ArrayWord(Primitive):
 def words_of(array: Array) -> list[ArrayWord]:
     """Makes an array's three words."""
     rank = len(array.shape)
-    indices, needs = " ".join(f"i{n}" for n in range(1, rank + 1)) if rank > 1 else "i", [Need.NUMBER] * rank
+    indices, needs = " ".join(f"i{n}" for n in range(1, rank + 1)) if rank > 1 else "i", [Need.PLAIN_INTEGER] * rank
     slot, need = ("f", Need.FLOAT) if array.dtype.is_float else ("n", Need.INTEGER)
     if tile := dtypes.TILES.get(array.dtype):
         slot, need = tile.role, Need.ELEMENT
@@ -88,7 +88,7 @@ WORDS = [
         "addr1 n -- addr2",
         "The address `n` elements further on.",
         operation(opcodes.ADVANCE),
-        [Need.ARRAY, Need.NUMBER],
+        [Need.ARRAY, Need.PLAIN_INTEGER],
         pure=False,
     ),
     _typed("+!", "x addr --", "Adds `x` to an element, of the array's type. It is not atomic.", opcodes.ACCUMULATE),
@@ -103,7 +103,7 @@ WORDS = [
         "addr1 addr2 n --",
         "Copies `n` elements from `addr1` to `addr2`, converting them. `n` is constant, and makes the accesses wide.",
         lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=Move(n.value)),
-        [Need.ARRAY, Need.ARRAY, Need.NUMBER],
+        [Need.ARRAY, Need.ARRAY, Need.PLAIN_INTEGER],
         pure=False,
         takes_a_count=True,
     ),

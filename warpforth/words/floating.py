@@ -75,7 +75,9 @@ WORDS = [
     ),
     Primitive("F>BITS", "f -- n", "A float's bits: 32 of them under `precision f32`.", operation(opcodes.FLOAT_BITS)),
     Primitive("BITS>F", "n -- f", "The float that has these bits.", operation(opcodes.BITS_FLOAT)),
-    Primitive("S>F", "n -- f", "The float nearest to an integer.", operation(opcodes.INT_TO_FLOAT), [Need.NUMBER]),
+    Primitive(
+        "S>F", "n -- f", "The float nearest to an integer.", operation(opcodes.INT_TO_FLOAT), [Need.PLAIN_INTEGER]
+    ),
     Primitive(
         "F>S",
         "f -- n",

@@ -9,7 +9,7 @@ from warpforth.words.word import Need, Primitive
 
 
 def _binary(name: str, opcode: Opcode, description: str, float_word: str | None = None) -> Primitive:
-    needs = (Need.NUMBER, Need.NUMBER) if opcode is opcodes.MUL else ()
+    needs = (Need.PLAIN_INTEGER, Need.PLAIN_INTEGER) if opcode is opcodes.MUL else ()
     return Primitive(name, "n1 n2 -- n3", description, operation(opcode), needs, float_word)
 
 

@@ -73,7 +73,7 @@ WORDS = [
         "n1 -- n2",
         "The size of `n1` cells in bytes: multiplies by 8.",
         lambda build, n: build.op(opcodes.MUL, n, dtypes.CELL_BYTES),
-        [Need.NUMBER],
+        [Need.PLAIN_INTEGER],
     ),
     Primitive(
         "CELL+", "n1 -- n2", "Adds the size of a cell, 8.", with_operand(operation(opcodes.ADD), dtypes.CELL_BYTES)

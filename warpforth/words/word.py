@@ -13,7 +13,7 @@ class Need(StrEnum):
 
     ANY = "any"
     INTEGER = "integer"  # an integer or an address
-    NUMBER = "number"  # an integer that is not an address
+    PLAIN_INTEGER = "plain integer"  # an integer that is not an address
     FLOAT = "float"
     ADDRESS = "address"
     GLOBAL_ADDRESS = "global address"
@@ -79,7 +79,7 @@ class Primitive(Word):
     needs: Sequence[Need] = ()
     # The word that does the same for the other kind of number, or for the other memory space.
     counterpart: str | None = None
-    # Whether it only computes, and so may stand in the header's expressions.
+    # Whether it only computes, and so may be used in the header's expressions.
     pure: bool = True
     # Whether its last input is a count that must be constant within the definition.
     takes_a_count: bool = False

@@ -8,11 +8,7 @@ from collections.abc import Hashable, Sequence
 from warpforth.frontend.checks import access_types, tile_rules
 from warpforth.frontend.checks.kind_messages import KindMessages, mismatch_message
 from warpforth.frontend.checks.kind_rules import at_call, depends_on_callers, requirements, violation
-from warpforth.frontend.kinds import (
-    MERGING_OPCODES,
-    Kinds,
-    is_mixed,
-)
+from warpforth.frontend.kinds import MERGING_OPCODES, Kinds, is_mixed
 from warpforth.frontend.summary import Constraint, UserWord
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.graph import Merge, UnitGraph, Use
@@ -73,7 +69,8 @@ class KindChecker:
         if self._violates_tile_rules(use, required.inputs[::-1]):
             return
         pairs = list(zip(use.args, required.inputs, strict=True))
-        for arg, constraint in pairs if pairs and required.inputs[0].need in ELEMENTS_AT_ONCE else reversed(pairs):
+        starts_with_an_array = pairs and required.inputs[0].need in ELEMENTS_AT_ONCE
+        for arg, constraint in pairs if starts_with_an_array else reversed(pairs):
             need = constraint.need
             if self._is_poisoned(arg) and need in ELEMENTS_AT_ONCE and self._has_fatal_error:
                 self.poisoned.update(use.results)
@@ -132,11 +129,7 @@ class KindChecker:
             return
         if any(map(self._is_poisoned, use.args)):
             self.poisoned.update(use.results)
-            constraints = [
-                constraint
-                for constraint in constraints
-                if constraint.need in ELEMENTS_AT_ONCE and not self._has_fatal_error
-            ]
+            constraints = [each for each in constraints if each.need in ELEMENTS_AT_ONCE and not self._has_fatal_error]
         for constraint in constraints:
             kind = constraint.kind
             if constraint.need is None and any(map(is_mixed, inputs)):
@@ -146,10 +139,8 @@ class KindChecker:
                     continue
                 return
             if code := violation(kind, constraint.need, self._graph.precision):
-                message = (
-                    f"inside {quoted(word.name)}, {mismatch_message(quoted(constraint.word), kind, constraint.need)}"
-                )
-                self._report(Problem(code, use.token, message))
+                message = mismatch_message(quoted(constraint.word), kind, constraint.need)
+                self._report(Problem(code, use.token, f"inside {quoted(word.name)}, {message}"))
                 self.poisoned.update(use.results)
                 return
             self._defer(constraint)

@@ -25,7 +25,7 @@ from warpforth.ir.types import Array
 from warpforth.text import one_of, quoted
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, Word
 
-_WANTED = {Need.INTEGER: "an integer", Need.NUMBER: "an integer", Need.FLOAT: "a float"}
+_WANTED = {Need.INTEGER: "an integer", Need.PLAIN_INTEGER: "an integer", Need.FLOAT: "a float"}
 _KEEP_THE_ARRAY = "start from an array's name or `X[]`, and only add to that; or use a word with a type, such as `F32@`"
 
 
@@ -99,9 +99,9 @@ class KindMessages:
             note = f"convert the integer with `S>F`, and write `{counterpart}`"
         elif is_float(kind):
             note = "its bits would be read as an integer: `F>S` truncates it, and `F>BITS` gives the bits"
-        elif need is Need.NUMBER and not (isinstance(word, Primitive) and word.pure):
+        elif need is Need.PLAIN_INTEGER and not (isinstance(word, Primitive) and word.pure):
             note = "it takes an index, which counts elements"
-        elif need is Need.NUMBER:
+        elif need is Need.PLAIN_INTEGER:
             note = "scale the index, then add the address: `index CELLS ARRAY +`"
         elif counterpart == "/" and all(map(is_integral, kinds)):  # no fix, since `/` gives another quotient
             note = "make both floats, with a point or with `S>F`; or write `/`, which truncates"

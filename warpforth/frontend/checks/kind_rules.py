@@ -56,7 +56,7 @@ def violation(kind: Kind, need: Need | None, precision: Precision) -> str | None
     elif need in (Need.ANY, Need.ELEMENT) or need in tile_rules.NEEDS:
         wrong = False
     else:
-        wrong = is_float(kind) or (need is Need.NUMBER and bool(arrays_of(kind)))
+        wrong = is_float(kind) or (need is Need.PLAIN_INTEGER and bool(arrays_of(kind)))
     return "type-mismatch" if wrong else None
 
 

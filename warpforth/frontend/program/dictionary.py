@@ -40,7 +40,7 @@ class DictionaryEntries:
 
 
 class DictionaryChecker:
-    """Checks a file's words, and keeps each result for as long as its text and the names that it uses stand."""
+    """Checks a file's words, and keeps each result until its text or a name that it uses changes."""
 
     def __init__(self, settings: CheckSettings) -> None:
         self.settings = settings
@@ -68,9 +68,7 @@ class DictionaryChecker:
             has_converged = given == {hook.declaration.name.key: hook.active.word for hook in entries.hooks}
             if has_converged or entries.costs.checking.is_exhausted:
                 break
-        self._hooks = {
-            declaration: self._hooks[declaration] for declaration in header.hooks.values() if declaration in self._hooks
-        }
+        self._hooks = {each: self._hooks[each] for each in header.hooks.values() if each in self._hooks}
         if header.hooks and (problem := hooks.check_calls(entries.hooks, entries.definitions)):
             entries.problems.append(problem)
         return entries

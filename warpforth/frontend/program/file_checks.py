@@ -11,9 +11,7 @@ from warpforth.frontend.program import constants, memory_limits
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.dictionary import DictionaryEntries
-from warpforth.frontend.program.unknown_words import (
-    unknown_words,
-)
+from warpforth.frontend.program.unknown_words import unknown_words
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, TokenKind
 from warpforth.text import count, quoted

@@ -43,7 +43,7 @@ def check_hook(declaration: HookDeclaration, scope: Mapping[str, Binding], setti
 
     def check(code: Span, default_inputs: Sequence[str] = ()) -> Definition:
         tokens = tokens_within(code)
-        # The parser refuses a `:`, and the rest of that definition is no further mistake.
+        # The parser reports a `:`. What follows it is left out, so that it causes no more errors.
         end = next((n + 1 for n, token in enumerate(tokens) if token.text == ":"), None)
         return check_body(code.chunk, declaration.name, tokens[:end], scope, own, default_inputs=default_inputs)
 

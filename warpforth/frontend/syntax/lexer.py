@@ -9,13 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from warpforth import limits
-from warpforth.frontend.syntax.tokens import (
-    Chunk,
-    Span,
-    Token,
-    TokenKind,
-    is_unclosed_comment,
-)
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
 
 _TOKEN = re.compile(
     r"""

@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.tokens import Token
-from warpforth.frontend.walk.stack_errors import (
-    CostExceeded,
-    StackError,
-)
+from warpforth.frontend.walk.stack_errors import CostExceeded, StackError
 from warpforth.ir.nodes import Node, Value, walk
 from warpforth.ir.types import Precision
 from warpforth.meter import Meter

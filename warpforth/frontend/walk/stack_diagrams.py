@@ -18,7 +18,7 @@ _MAX_SLOTS = 8
 
 _LETTERS: dict[Need | None, str] = {
     Need.FLOAT: "f",
-    Need.NUMBER: "n",
+    Need.PLAIN_INTEGER: "n",
     Need.GLOBAL_ADDRESS: "addr",
     Need.SHARED_ADDRESS: "addr",
     Need.ADDRESS: "addr",
@@ -44,7 +44,7 @@ def _input_letters(constraints: Iterable[Constraint]) -> dict[int, str]:
     letters: dict[int, str] = {}
     # `+` takes an integer or an address, so any other constraint on an input takes precedence.
     for constraint in sorted(
-        constraints, key=lambda constraint: (constraint.need is Need.INTEGER, constraint.need is not Need.NUMBER)
+        constraints, key=lambda constraint: (constraint.need is Need.INTEGER, constraint.need is not Need.PLAIN_INTEGER)
     ):
         letter = _LETTERS.get(constraint.need, "n")
         for each in (
