@@ -13,7 +13,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges, exactly, range_of_type
 from warpforth.ir.attributes import Access
-from warpforth.ir.nodes import Const, Loop, Op, Value, integer_of, is_op, walk
+from warpforth.ir.nodes import Const, Loop, Op, Value, integer_of, is_op
 from warpforth.ir.types import Scalar
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, control
@@ -65,9 +65,10 @@ class ConstantTests:
                 continue
             if "flag" in use.word.inputs or "flag" in use.word.outputs or use.word is control.OF:
                 self._test_tokens.add(use.token)
-            if len(use.args) == 2 and all(is_op(arg, opcodes.FLAG) for arg in use.args) and use.results:
+            args = use.args
+            if len(args) == 2 and is_op(args[0], opcodes.FLAG) and is_op(args[1], opcodes.FLAG) and use.results:
                 self._record_joined_flags(use.results[0])
-            if self._named_constants and not self._named_constants.isdisjoint(map(graph.resolve, use.args)):
+            if self._named_constants and not self._named_constants.isdisjoint(map(graph.resolve, args)):
                 self._named_constants.update(result for result in use.results if isinstance(result, Const))
 
     def _record_joined_flags(self, joined: Value) -> None:
@@ -81,7 +82,7 @@ class ConstantTests:
         return facts.range if facts.is_data and not facts.uses_a_named_constant and facts.range != ANY else None
 
     def problems(self) -> Iterator[Problem]:
-        for node in walk(self._graph.body) if self._test_tokens else ():
+        for node in self._graph.nodes if self._test_tokens else ():
             if isinstance(node, Loop):
                 self._visit_loop(node)
             elif isinstance(node, Op) and node.site in self._test_tokens and (problem := self._check(node)):

@@ -3,22 +3,12 @@
 It reports `type-mismatch`, `tile-mismatch`, `address-space` and `unknown-array`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
-from warpforth.dtypes import I64
 from warpforth.frontend.checks import access_types, tile_rules
 from warpforth.frontend.checks.kind_messages import KindMessages, mismatch_message
-from warpforth.frontend.checks.kind_rules import specialised, violation
-from warpforth.frontend.kinds import (
-    UNKNOWN_KIND,
-    Element,
-    Input,
-    Kind,
-    Kinds,
-    is_generic,
-    is_mixed,
-    substitute,
-)
+from warpforth.frontend.checks.kind_rules import at_call, depends_on_callers, requirements, violation
+from warpforth.frontend.kinds import MERGING_OPCODES, Kinds, is_mixed
 from warpforth.frontend.summary import Constraint, UserWord
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.graph import Merge, UnitGraph, Use
@@ -26,11 +16,9 @@ from warpforth.ir import opcodes
 from warpforth.ir.nodes import Op, Value, is_op
 from warpforth.text import quoted
 from warpforth.words import tiles
-from warpforth.words.arrays import ArrayWord
-from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
+from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Word
 
 _TILE_WORDS = frozenset(tiles.WORDS)
-_SELECTING = {opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS}
 
 
 class KindChecker:
@@ -39,7 +27,7 @@ class KindChecker:
     def __init__(self, graph: UnitGraph, kinds: Kinds) -> None:
         self.problems: list[Problem] = []
         # The constraints that callers must check. The key lacks the word's name, so each is kept only once.
-        self.constraints: dict[Constraint, Constraint] = {}
+        self.constraints: dict[Hashable, Constraint] = {}
         # Values whose kind results from a reported error. Their uses are not reported again.
         self.poisoned: set[Value] = set()
         self._has_fatal_error = False
@@ -53,7 +41,7 @@ class KindChecker:
                 self._check_call(event, event.word)
             else:
                 self._check_use(event, event.word)
-                if event.results and isinstance(event.results[0], Op) and event.results[0].opcode in _SELECTING:
+                if event.results and isinstance(event.results[0], Op) and event.results[0].opcode in MERGING_OPCODES:
                     self._check_merge(Merge(event.token, event.results[0], event.args[:2], is_loop=False))
 
     def _is_poisoned(self, value: Value) -> bool:
@@ -65,47 +53,38 @@ class KindChecker:
 
     def _defer(self, constraint: Constraint) -> None:
         """Leaves a constraint to the callers, if their inputs could violate it."""
-        kind, need = constraint.kind, constraint.need
-        if need is Need.TILE_OR_ANY or not is_generic(kind | constraint.address):
-            return
-        if need in (Need.INTEGER, Need.ANY) and not any(isinstance(each, (Input, Element)) for each in kind):
-            return
-        if need is not None or len(kind) > 1:
-            self.constraints.setdefault(constraint._replace(word=""), constraint)
+        if depends_on_callers(constraint):
+            key = constraint.kind, constraint.need, constraint.address, constraint.moved
+            self.constraints.setdefault(key, constraint)
 
     def _check_use(self, use: Use, word: Word) -> None:
         """Checks the inputs of a built-in word."""
-        needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(use.args)
         if word in _TILE_WORDS and not self._graph.precision.is_single:
             self._report_tile(use, f"{quoted(use.token.text)} needs `\\! precision f32`, as a tile's sums have")
             return
-        pairs = [
-            (arg, specialised(Constraint(self._kinds.of(arg), need, word.name, self._related_kind(use, need))))
-            for arg, need in zip(reversed(use.args), reversed(needs), strict=True)
-        ]
-        # Fatal errors are checked first, and reported even on poisoned values. Otherwise lowering would fail later.
-        if self._violates_tile_rules(use, [constraint for _, constraint in pairs]):
+        required = requirements(word, tuple(map(self._kinds.of, use.args)), self._graph.precision)
+        if required.are_settled and not self.poisoned:
             return
-        for arg, constraint in pairs[::-1] if needs and needs[0] in ELEMENTS_AT_ONCE else pairs:
+        # Fatal errors are checked first, and reported even on poisoned values. Otherwise lowering would fail later.
+        if self._violates_tile_rules(use, required.inputs[::-1]):
+            return
+        pairs = list(zip(use.args, required.inputs, strict=True))
+        starts_with_an_array = pairs and required.inputs[0].need in ELEMENTS_AT_ONCE
+        for arg, constraint in pairs if starts_with_an_array else reversed(pairs):
             need = constraint.need
             if self._is_poisoned(arg) and need in ELEMENTS_AT_ONCE and self._has_fatal_error:
                 self.poisoned.update(use.results)
                 return
             if self._is_poisoned(arg) and need not in ELEMENTS_AT_ONCE:
                 self.poisoned.update(r for r in use.results if is_op(r, opcodes.ADD) or is_op(r, opcodes.SUB))
-            elif constraint.need and (code := violation(constraint.kind, constraint.need, self._graph.precision)):
-                self._report(self._messages.for_use(code, use, word, arg, constraint.need))
+            elif need and (code := violation(constraint.kind, need, self._graph.precision)):
+                self._report(self._messages.for_use(code, use, word, arg, need))
                 self.poisoned.update(use.results)
                 return
             else:
                 self._defer(constraint)
-        if isinstance(word, RawAccess) and not any(map(self._is_poisoned, use.args)):
-            *given, address = map(self._kinds.of, use.args)
-            # Only for `!` and a copy does the kind of what is stored matter here.
-            kind: Kind = frozenset()
-            if given:
-                kind = given[0] if word.moved in (None, I64) else UNKNOWN_KIND
-            self._check_declared_type(use, Constraint(kind, Need.DECLARED_TYPE, word.name, address, word.moved))
+        if required.access and not any(map(self._is_poisoned, use.args)):
+            self._check_declared_type(use, required.access)
 
     def _check_declared_type(self, use: Use, constraint: Constraint) -> bool:
         """Checks an access against its array's type. Returns False if it reported a problem."""
@@ -132,12 +111,6 @@ class KindChecker:
                 self._defer(constraint)  # callers must check it, even if a milder problem is found here
         return False
 
-    def _related_kind(self, use: Use, need: Need) -> Kind:
-        """Returns the kind of the other operand that a need depends on, for `Constraint.address`."""
-        if need is Need.ELEMENT:
-            return frozenset({use.word.array}) if isinstance(use.word, ArrayWord) else self._kinds.of(use.args[-1])
-        return self._kinds.of(use.args[-2]) if need is Need.TILE_B else frozenset()
-
     def _report_tile(self, event: Use | Merge, message: str) -> None:
         inputs, results = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
         may_follow_from_another = not self._graph.precision.is_single or any(map(self._is_poisoned, inputs))
@@ -149,21 +122,14 @@ class KindChecker:
         """Checks the constraints in a callee's summary against the kinds that this call passes."""
         assert word.summary
         inputs = [self._kinds.of(arg) for arg in use.args]
-        constraints = [
-            specialised(inner._replace(kind=substitute(inner.kind, inputs), address=substitute(inner.address, inputs)))
-            for inner in sorted(
-                word.summary.constraints, key=lambda constraint: constraint.need not in ELEMENTS_AT_ONCE
-            )
-        ]
+        # Those whose violation is fatal come first.
+        ordered = sorted(word.summary.constraints, key=lambda constraint: constraint.need not in ELEMENTS_AT_ONCE)
+        constraints = [at_call(constraint, inputs) for constraint in ordered]
         if self._violates_tile_rules(use, constraints):
             return
         if any(map(self._is_poisoned, use.args)):
             self.poisoned.update(use.results)
-            constraints = [
-                constraint
-                for constraint in constraints
-                if constraint.need in ELEMENTS_AT_ONCE and not self._has_fatal_error
-            ]
+            constraints = [each for each in constraints if each.need in ELEMENTS_AT_ONCE and not self._has_fatal_error]
         for constraint in constraints:
             kind = constraint.kind
             if constraint.need is None and any(map(is_mixed, inputs)):
@@ -173,10 +139,8 @@ class KindChecker:
                     continue
                 return
             if code := violation(kind, constraint.need, self._graph.precision):
-                message = (
-                    f"inside {quoted(word.name)}, {mismatch_message(quoted(constraint.word), kind, constraint.need)}"
-                )
-                self._report(Problem(code, use.token, message))
+                message = mismatch_message(quoted(constraint.word), kind, constraint.need)
+                self._report(Problem(code, use.token, f"inside {quoted(word.name)}, {message}"))
                 self.poisoned.update(use.results)
                 return
             self._defer(constraint)
@@ -184,6 +148,8 @@ class KindChecker:
     def _check_merge(self, merge: Merge) -> None:
         """Checks that the paths that meet bring values of compatible kinds."""
         kind = self._kinds.of(merge.value)
+        if len(kind) == 1 and not self.poisoned:  # the paths agree
+            return
         # The value on a back edge may be mixed only because the loop's param is, so it cannot be the cause.
         causes = merge.incoming[:1] if merge.is_loop else merge.incoming
         if mismatch := tile_rules.mismatch(Constraint(kind, None, "")):

@@ -40,7 +40,7 @@ class DictionaryEntries:
 
 
 class DictionaryChecker:
-    """Checks a file's words, and keeps each result for as long as its text and the names that it uses stand."""
+    """Checks a file's words, and keeps each result until its text or a name that it uses changes."""
 
     def __init__(self, settings: CheckSettings) -> None:
         self.settings = settings
@@ -68,9 +68,7 @@ class DictionaryChecker:
             has_converged = given == {hook.declaration.name.key: hook.active.word for hook in entries.hooks}
             if has_converged or entries.costs.checking.is_exhausted:
                 break
-        self._hooks = {
-            declaration: self._hooks[declaration] for declaration in header.hooks.values() if declaration in self._hooks
-        }
+        self._hooks = {each: self._hooks[each] for each in header.hooks.values() if each in self._hooks}
         if header.hooks and (problem := hooks.check_calls(entries.hooks, entries.definitions)):
             entries.problems.append(problem)
         return entries
@@ -135,17 +133,18 @@ class DictionaryChecker:
 
 def _define(entries: DictionaryEntries, header: Header, name: Token, binding: Binding) -> None:
     """Adds a name to the scope. It hides built-in and included words, but not a name that the header declares."""
-    if (first := entries.names.setdefault(name.key, name)) is not name:
+    key = name.key
+    if (first := entries.names.setdefault(key, name)) is not name:
         note = "" if first.text == name.text else "names ignore case"
         message = f"{quoted(name.text)} is defined twice"
         entries.problems.append(
             Problem("bad-definition", name, message, related=[Label(first, "first here")], help=note)
         )
         binding = binding._replace(summary=None) if isinstance(binding, UserWord) else Placeholder.VALUE
-    if name.key not in header.scope:
-        if first is name and (name.key in entries.scope or name.key in VOCABULARY):
-            entries.redefined.add(name.key)
-        entries.scope[name.key] = binding
+    if key not in header.scope:
+        if first is name and (key in entries.scope or key in VOCABULARY):
+            entries.redefined.add(key)
+        entries.scope[key] = binding
 
 
 def _array_words(header: Header) -> dict[str, Binding]:
