@@ -4,7 +4,7 @@ import sys
 from contextlib import nullcontext
 from types import ModuleType, SimpleNamespace
 
-from tests.runtime.producers import Exporter
+from tests.runtime.producers import CUDA, Exporter
 
 
 def module(name, **members):
@@ -37,6 +37,9 @@ def install(monkeypatch):
 
     class CupyArray(Exporter):
         device = property(lambda self: nullcontext(), lambda self, device: None)
+
+        def __dlpack_device__(self):
+            return CUDA, 0
 
     current = {"torch": 0, "cupy": 0}
     torch_cuda = SimpleNamespace(

@@ -33,7 +33,7 @@ def hits_in_a_new_process(_=None):
 def test_eight_processes_fill_it_at_once(folder):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(hits_in_a_new_process, range(8)))
-    assert len(list(folder.glob("*.wfcode"))) == 3  # the PTX, the CPU's code, and the code of its threads
+    assert len(list(folder.glob("*.wfcode"))) == 5  # the index, the interface, two codes and the thread pool's
     assert hits_in_a_new_process() == 2
 
 
@@ -83,12 +83,13 @@ def test_whatever_shapes_the_code_is_in_the_key(folder):
     assert [is_new(**variant) for variant in variants] == [False] * len(variants)
 
 
-def test_shared_code_still_names_each_kernels_own_lines(folder):
-    for padding in (0, 5):
+def test_cached_code_still_names_the_line_of_a_fault(folder):
+    for padding, hits in ((0, 0), (5, 0), (5, 1), (0, 1)):
         kernel = wf.compile("\\! kernel k\n\\! param N i64\n" + "\n" * padding + "1 N / DROP")
         with pytest.raises(wf.KernelFault) as caught:
             kernel(0)
-        assert (caught.value.line, kernel.stats.cache_hits) == (3 + padding, padding > 0)
+        assert (caught.value.line, kernel.stats.cache_hits) == (3 + padding, hits)
+        assert "1 N / DROP" in str(caught.value)
 
 
 def test_the_least_recently_used_go_and_other_files_stay(folder, monkeypatch):
@@ -126,10 +127,10 @@ def test_a_folder_with_no_tally_is_trimmed_at_once(folder, monkeypatch):
 
 
 def test_the_half_in_memory_keeps_the_most_recent(monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_BYTES_IN_MEMORY", 30)
+    monkeypatch.setattr(cache, "_MOST_BYTES_IN_MEMORY", 3500)
     cache.forget_recent()
     for key in "abcaad":
-        cache.store(key, bytes(10))
+        cache.store(key, bytes(1000))
     assert [key for key in "abcd" if cache.fetch(key)] == ["a", "c", "d"]
 
 

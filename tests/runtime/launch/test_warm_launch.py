@@ -30,7 +30,8 @@ def test_it_makes_at_most_fifteen_python_calls(device, way, monkeypatch):
     monkeypatch.delitem(sys.modules, "torch._dynamo", raising=False)
     kernel, (x, y) = wf.compile(SAXPY), (wf.to_device(np.ones(4, np.float32), device) for _ in "xy")
     WAYS[way](kernel, x, y)
-    assert max(len(python_calls(WAYS[way], kernel, x, y)) - 1 for _ in range(40)) <= 15
+    _, *calls = max((python_calls(WAYS[way], kernel, x, y) for _ in range(40)), key=len)
+    assert len(calls) <= 15, calls
     assert y.numpy().tolist() == [83] * 4
 
 

@@ -142,6 +142,7 @@ def test_launches_leak_nothing_and_a_module_goes_with_its_kernel():
     data, kernel = np.zeros(4, np.int64), wf.compile(FILL)
     gc.collect()
     kernel(data, 2, device="cuda")
+    kernel(data, 2, device="cuda")  # the GPU is idle, so this releases whatever earlier tests have dropped
     before = standin.live_resources()
     kernel(data, 1, device="cuda")
     assert standin.live_resources() == before

@@ -131,7 +131,6 @@ def why_unavailable() -> str | None:
     return start.failure
 
 
-@functools.cache
 def may_have_gpu() -> bool:
     """False if there is no driver, or it says that there is no GPU."""
     return _start().may_have_gpu

@@ -10,6 +10,7 @@ from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.driver import call
 
 MOST_IDLE_PAIRS = 64
+_PAIRS_IN_A_REFILL = 2
 _WITHOUT_TIMING = 2
 _SECONDS_OF_SPINNING = 0.002
 _LONGEST_SLEEP = 0.01
@@ -24,13 +25,18 @@ class EventPool:
         self.idle: list[EventPair] = []
 
     def take(self) -> EventPair:
-        try:
-            return self.idle.pop()
-        except IndexError:
-            create, start, end = driver.direct().create_event, ctypes.c_size_t(), ctypes.c_size_t()
-        if result := create(ctypes.byref(start), 0) or create(ctypes.byref(end), 0):
-            raise driver.failure("cuEventCreate", result)
-        return start.value, end.value
+        while True:
+            try:
+                return self.idle.pop()
+            except IndexError:
+                self.refill()
+
+    def refill(self) -> None:
+        create, start, end = driver.direct().create_event, ctypes.c_size_t(), ctypes.c_size_t()
+        for _ in range(_PAIRS_IN_A_REFILL):
+            if result := create(ctypes.byref(start), 0) or create(ctypes.byref(end), 0):
+                raise driver.failure("cuEventCreate", result)
+            self.idle.append((start.value, end.value))
 
     def give_back(self, pair: EventPair) -> None:
         if len(self.idle) < MOST_IDLE_PAIRS:

@@ -26,6 +26,7 @@ class CudaExecutable:
         self.resources = resources
         with resources.context.current():
             self.kernel = resources.retried_with_room(lambda: LoadedKernel(ptx, name, dynamic_shared))
+        resources.has_loaded = True
         unload = Release(functools.partial(driver.call, "cuModuleUnload", self.kernel.module))
         weakref.finalize(self, resources.releases.add, unload)
 

@@ -7,7 +7,7 @@ garbage collector may run in the middle of a capture that we cannot see, so a fe
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from warpforth.runtime.devices.cuda import captures, events
 from warpforth.runtime.devices.cuda.driver import call
@@ -15,6 +15,8 @@ from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 _MOST_WAITING = 64
 _SECONDS_TO_WAIT_FOR_IDLE = 0.002
+
+_Item = TypeVar("_Item")
 
 
 class Release(NamedTuple):
@@ -30,7 +32,7 @@ class DeferredReleases:
         self._ordinal = ordinal
         self._most_bytes = most_bytes
         self._dropped: deque[Release] = deque()
-        self._behind_events: deque[tuple[int, list[Release]]] = deque()  # the oldest first
+        self._behind_events: deque[tuple[int, list[Release]]] = deque()  # each is unused after its event
 
     def add(self, release: Release) -> None:
         self._dropped.append(release)
@@ -43,31 +45,30 @@ class DeferredReleases:
         """Releases what it can without waiting for a kernel, which may never end. In a capture it does nothing."""
         if not (self._dropped or self._behind_events) or captures.is_any_seen(self._ordinal):
             return
-        self._put_behind_an_event()
-        with suppress(IndexError):
-            while True:
-                event, releases = oldest = self._behind_events.popleft()
-                if not events.has_happened(event):
-                    self._behind_events.appendleft(oldest)
-                    return
+        is_urgent, dropped, earlier = self.is_over_limit(), _take_all(self._dropped), _take_all(self._behind_events)
+        latest = events.after_all_work()
+        for release in dropped:
+            if release.follows_legacy_stream:
+                call("cuStreamWaitEvent", LEGACY_DEFAULT, latest, 0)
+                release.run()
+        batches = [*earlier, (latest, [release for release in dropped if not release.follows_legacy_stream])]
+        # The driver may wait for the whole GPU in each of the others, so they are best left until it is idle.
+        is_idle = any(releases for _, releases in batches) and events.wait_until(
+            lambda: events.has_happened(latest), _SECONDS_TO_WAIT_FOR_IDLE
+        )
+        for event, releases in batches:
+            if not releases or is_idle or (is_urgent and events.has_happened(event)):
                 call("cuEventDestroy", event)
                 for release in releases:
                     release.run()
+            else:
+                self._behind_events.append((event, releases))
 
-    def _put_behind_an_event(self) -> None:
-        dropped = []
-        with suppress(IndexError):
-            while True:
-                dropped.append(self._dropped.popleft())
-        if not dropped:
-            return
-        event = events.after_all_work()
-        for release in dropped:
-            if release.follows_legacy_stream:
-                call("cuStreamWaitEvent", LEGACY_DEFAULT, event, 0)
-                release.run()
-        if others := [release for release in dropped if not release.follows_legacy_stream]:
-            events.wait_until(lambda: events.has_happened(event), _SECONDS_TO_WAIT_FOR_IDLE)
-            self._behind_events.append((event, others))
-        else:
-            call("cuEventDestroy", event)
+
+def _take_all(queue: deque[_Item]) -> list[_Item]:
+    """Empties a queue that other threads may be using."""
+    taken = []
+    with suppress(IndexError):
+        while True:
+            taken.append(queue.popleft())
+    return taken

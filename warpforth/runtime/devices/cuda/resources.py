@@ -28,10 +28,13 @@ class Resources:
         self.idle_blocks = memory.IdleBlocks(most_idle_bytes)
         self.releases = DeferredReleases(context.ordinal, most_idle_bytes)
         self.graph_references = GraphReferences()
+        # A module was loaded, so the next launch releases what is unused. Loading cannot see that launch's capture.
+        self.has_loaded = False
         self._memory_bytes = memory_bytes
 
     def release_unused(self) -> None:
         """Frees what has been dropped. The driver may wait for the whole GPU here, so no warm launch does this."""
+        self.has_loaded = False
         self.graph_references.drop_unused()
         self.releases.collect()
 

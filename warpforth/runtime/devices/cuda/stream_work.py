@@ -56,7 +56,6 @@ class StreamWork(ABC):
         self._holds_arrays = any(view.lifetime is Lifetime.HELD for _, view in on_device)
         # Only a wait makes the driver print, or orders a library that follows no stream.
         self.must_wait = self._has_host_arrays or not on_device or self._writes_unordered or prints
-        self._has_run = False
 
     @abstractmethod
     def enqueue(self, arguments: bytes, stream: int) -> None:
@@ -79,7 +78,7 @@ class StreamWork(ABC):
                 others.append(view.stream)
         calls.push_context(context.handle)
         try:
-            is_unusual = self.must_wait or others or timeout is not None or pending.abandoned or not self._has_run
+            is_unusual = self.must_wait or others or timeout is not None or pending.abandoned or resources.has_loaded
             if (
                 is_unusual
                 or calls.get_capture_status(stream, ctypes.byref(status))
@@ -89,12 +88,15 @@ class StreamWork(ABC):
                 if (time := self._capture_or_wait(arguments, views, stream, others, timeout)) is not None:
                     return self._result(time) if is_timed else None
                 resources.events.order(others, [stream])
-            if pending.launches_until_poll <= 0:
+            has_events = is_timed or self._holds_arrays  # otherwise nobody would read them
+            if has_events and not resources.events.idle:  # no launch pays for both chores
+                resources.events.refill()
+            elif pending.launches_until_poll <= 0:
                 pending.poll()
-            if is_timed or self._holds_arrays:  # otherwise nobody would read the events
+            if has_events:
                 try:
                     pair = resources.events.idle.pop()
-                except IndexError:
+                except IndexError:  # another thread took the last
                     pair = resources.events.take()
                 try:
                     if not (result := calls.record_event(pair[0], stream)):
@@ -132,9 +134,8 @@ class StreamWork(ABC):
                 self._capture(arguments, views, captured, timeout)
                 return _CapturedTime()
             resources.pending.require_none_abandoned()
-            if must_wait or not self._has_run:
+            if must_wait or resources.has_loaded:
                 resources.release_unused()
-            self._has_run = True
             return self._run_and_wait(arguments, views, stream, others, timeout) if must_wait else None
 
     def _capture(
