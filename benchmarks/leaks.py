@@ -17,6 +17,7 @@ import warpforth as wf
 from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Cell, Figure, Table
 from tests import standin
+from tests.runtime.producers import settled
 from warpforth.runtime import cache
 from warpforth.runtime.devices.cuda.device import open_device
 from warpforth.runtime.devices.cuda.driver import call
@@ -127,8 +128,7 @@ def growth(step: Step, warm_ups: int, repeats: int, measure: Callable[[], dict[s
         for _ in range(times):
             step()
         cache.forget_recent()  # which has a bound of its own, far above what these fill
-        gc.collect()
-        open_device(0).wait()  # which unloads the modules of the kernels that were dropped
+        settled()
         held.append(measure())
     return {name: held[1][name] - held[0][name] for name in held[0]}
 

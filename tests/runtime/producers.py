@@ -1,6 +1,7 @@
 """Small producers for the tests of arrays. They pack their structs by dlpack.h, apart from the code under test."""
 
 import ctypes
+import gc
 import struct
 import threading
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,19 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_cha
 def on_gpu(function, *args, gpu=0):
     with open_device(gpu).context.current():
         return call(function, *args)
+
+
+def settled():
+    """What the stand-in holds once all that was dropped has been released. That needs a wait that finds it idle."""
+    gpu = open_device(0)
+    for attempt in range(1000):
+        if attempt < 2:  # what a graph held is dropped only in the first wait
+            gc.collect()
+        on_gpu("cuCtxSynchronize")
+        gpu.wait()
+        if attempt and not gpu.resources.releases.waiting():
+            break
+    return standin.live_resources()
 
 
 @contextmanager

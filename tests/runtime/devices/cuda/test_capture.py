@@ -9,9 +9,8 @@ import pytest
 
 import warpforth as wf
 from tests import standin
-from tests.runtime.producers import ADD, DeviceMemory, Exporter, Interface, new_stream, on_gpu
+from tests.runtime.producers import ADD, DeviceMemory, Exporter, Interface, new_stream, on_gpu, settled
 from warpforth.runtime.devices.cuda import pending
-from warpforth.runtime.devices.cuda.device import open_device
 
 pytestmark = pytest.mark.standin
 EITHER_KIND_OF_STREAM = pytest.mark.parametrize("blocking", [False, True])
@@ -19,15 +18,6 @@ EITHER_KIND_OF_STREAM = pytest.mark.parametrize("blocking", [False, True])
 
 def on_device(*values):
     return wf.to_device(np.array(values, np.int64), "cuda")
-
-
-def settled():
-    """What the driver holds once all that was dropped has been released."""
-    for _ in range(2):
-        gc.collect()
-        on_gpu("cuCtxSynchronize")
-        open_device(0).wait()
-    return standin.live_resources()
 
 
 @EITHER_KIND_OF_STREAM

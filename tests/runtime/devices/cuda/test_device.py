@@ -1,6 +1,5 @@
 """The CUDA runtime. Whatever poisons a process runs in one of its own."""
 
-import gc
 import re
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 
 import warpforth as wf
 from tests import standin
+from tests.runtime.producers import settled
 from tests.support import python
 from warpforth.runtime.devices.cuda import device as cuda_device
 from warpforth.runtime.devices.cuda import faults, memory, ptx_files
@@ -140,17 +140,13 @@ def test_a_missing_device(cuda):
 @pytest.mark.standin
 def test_launches_leak_nothing_and_a_module_goes_with_its_kernel():
     data, kernel = np.zeros(4, np.int64), wf.compile(FILL)
-    gc.collect()
     kernel(data, 2, device="cuda")
-    kernel(data, 2, device="cuda")  # the GPU is idle, so this releases whatever earlier tests have dropped
-    before = standin.live_resources()
+    before = settled()
     kernel(data, 1, device="cuda")
     assert standin.live_resources() == before
     for number in range(8):
         wf.compile(FILL.replace("7 TID", f"{number + 10} TID"))(data, 0, device="cuda")
-    gc.collect()
-    kernel(data, 1, device="cuda")
-    assert standin.live_resources() == before
+    assert settled() == before
 
 
 @pytest.mark.standin
@@ -212,8 +208,8 @@ def test_an_empty_array_needs_no_memory(cuda):
 @pytest.mark.standin
 def test_a_repeated_launch_creates_nothing():
     kernel, data = wf.compile(FILL), np.zeros(4, np.int64)
-    gc.collect()
     kernel(data, 0, device="cuda")
+    settled()
     data[0] = 5
     with standin.driver_calls() as calls:
         kernel(data, 1, device="cuda")

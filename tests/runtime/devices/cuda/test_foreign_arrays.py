@@ -396,7 +396,7 @@ def test_results_that_are_never_read_leak_nothing(monkeypatch):
             for _ in range(launches):
                 kernel(array, array, stream=stream)
         kernel(array, array, timeout=60)
-        return standin.live_resources()["events"]
+        return producers.settled()["events"]
 
     kernel(array, array, timeout=60)
     assert burst(70) == burst(100)

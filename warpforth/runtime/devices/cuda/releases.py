@@ -37,8 +37,11 @@ class DeferredReleases:
     def add(self, release: Release) -> None:
         self._dropped.append(release)
 
+    def waiting(self) -> list[Release]:
+        return [*self._dropped, *(each for _, releases in list(self._behind_events) for each in releases)]
+
     def is_over_limit(self) -> bool:
-        waiting = [*self._dropped, *(each for _, releases in list(self._behind_events) for each in releases)]
+        waiting = self.waiting()
         return len(waiting) > _MOST_WAITING or sum(each.size for each in waiting) > self._most_bytes
 
     def collect(self) -> None:
