@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
-from tests.ops import test_attention, test_channelwise, test_rowwise
 from tests.ops.conftest import assert_close, exact, random
-from tests.ops.teams import assert_same_bits, sanitized_as_for_a_gpu
+from tests.ops.flash_attention import test_attention
+from tests.ops.normalization import test_batch_norm, test_last_axis
+from tests.ops.support import assert_same_bits, sanitized_as_for_a_gpu
 from warpforth import ops
-from warpforth.ops import attending, rowwise
+from warpforth.ops.flash_attention import attention
+from warpforth.ops.normalization import last_axis
 
 
 def tenths(*shape, dtype=np.float32):
@@ -71,18 +73,18 @@ def test_spmv():
     assert_within(1e-6, product, exact(data).sum(keepdims=True))
 
 
-@test_rowwise.each_operation
+@test_last_axis.each_operation
 def test_a_long_row(operation):
     x = tenths(2**20)
     x[::3] = 1.3
-    others = [np.ones_like(x)] * len(test_rowwise.columns(operation, 1))
-    assert_within(3e-6, operation(x, *others), test_rowwise.reference(operation, x, *others))
+    others = [np.ones_like(x)] * len(test_last_axis.columns(operation, 1))
+    assert_within(3e-6, operation(x, *others), test_last_axis.reference(operation, x, *others))
 
 
 def test_carrying_in_the_gpus_variant_of_a_norm(monkeypatch):
-    monkeypatch.setattr(rowwise, "_MOST_UNCARRIED_STEPS", 0)
-    args = random(5, 100), *test_rowwise.columns(ops.layer_norm, 100)
-    assert_close(sanitized_as_for_a_gpu(ops.layer_norm, *args)[0], test_rowwise.reference(ops.layer_norm, *args))
+    monkeypatch.setattr(last_axis, "_MOST_UNCARRIED_STEPS", 0)
+    args = random(5, 100), *test_last_axis.columns(ops.layer_norm, 100)
+    assert_close(sanitized_as_for_a_gpu(ops.layer_norm, *args)[0], test_last_axis.reference(ops.layer_norm, *args))
 
 
 @pytest.mark.parametrize("path", test_attention.PATHS)
@@ -97,7 +99,7 @@ def test_attention_over_many_keys(path):
 
 
 def test_carried_sums_in_splits_of_which_some_are_empty(device, monkeypatch):
-    monkeypatch.setattr(attending, "_MOST_UNCARRIED", 0)
+    monkeypatch.setattr(attention, "_MOST_UNCARRIED", 0)
     q, k, v = test_attention.inputs(2, 1, 2, 40, 4, np.float32)
     actual = ops.attention(q, k, v, causal=True, kv_splits=3, device=device)
     assert_close(actual, test_attention.reference(q, k, v, causal=True))
@@ -117,7 +119,7 @@ def test_norms_of_huge_and_tiny_values(device, operation, eps):
         extreme_rows(101),
         [np.ones(101, np.float32), np.zeros(101, np.float32)][: 1 + (operation is ops.layer_norm)],
     )
-    expected = test_rowwise.reference(operation, x, *others, eps=float(np.float32(eps)))
+    expected = test_last_axis.reference(operation, x, *others, eps=float(np.float32(eps)))
     actual = operation(x, *others, eps, device=device)
     for row, wanted in zip(actual, expected, strict=True):
         np.testing.assert_allclose(row, wanted, rtol=0, atol=2e-6 * np.abs(wanted).max() + 1e-42)
@@ -129,7 +131,7 @@ def test_batch_norm_of_huge_and_tiny_values(device, eps):
     x = extreme_rows(301).T.copy()
     x[200:, 0] /= 1e19  # so that only some of its parts need a gain
     weight, bias = np.ones(9, np.float32), np.zeros(9, np.float32)
-    expected = test_channelwise.reference(x, weight, bias, eps=eps)
+    expected = test_batch_norm.reference(x, weight, bias, eps=eps)
     np.testing.assert_allclose(ops.batch_norm(x, weight, bias, eps=eps, device=device), expected, rtol=0, atol=3e-6)
 
 
@@ -142,7 +144,7 @@ def test_equal_values_of_any_size_give_the_bias(device):
 
 def test_a_value_far_from_a_given_mean():
     args = np.float32([[3e38]]), *np.float32([[1], [0], [-3e38], [1e38]])
-    assert_within(1e-6, ops.batch_norm(*args), test_channelwise.reference(*args))
+    assert_within(1e-6, ops.batch_norm(*args), test_batch_norm.reference(*args))
 
 
 @pytest.mark.parametrize("outlier", [4e3, 1e6, 1e30])
@@ -150,7 +152,7 @@ def test_a_value_far_from_a_given_mean():
 def test_an_outlier_costs_the_rest_of_its_channel_no_digits(place, outlier):
     x, weight, bias = random(16, 1, 2**14), np.float32([1]), np.float32([0])
     x[0, 0, place] = outlier
-    expected = test_channelwise.reference(x, weight, bias)
+    expected = test_batch_norm.reference(x, weight, bias)
     np.testing.assert_allclose(
         ops.batch_norm(x, weight, bias), expected, rtol=1e-6, atol=1e-6 * np.median(abs(expected))
     )

@@ -5,7 +5,7 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import assert_close, random
-from tests.ops.test_attention import PATHS, inputs, reference
+from tests.ops.flash_attention.test_attention import PATHS, inputs, reference
 from tests.support import python
 from warpforth import ops
 

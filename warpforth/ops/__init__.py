@@ -1,19 +1,19 @@
 """Kernels that are written in WarpForth, each behind a function that checks its arguments and launches it."""
 
-from warpforth.ops.attending import attention
-from warpforth.ops.channelwise import batch_norm
-from warpforth.ops.convolution import conv2d
-from warpforth.ops.fourier import fft
-from warpforth.ops.fusion import elementwise
-from warpforth.ops.lookup import embedding
+from warpforth.ops.flash_attention.attention import attention
+from warpforth.ops.fourier.fft import fft
+from warpforth.ops.gather.embedding import embedding
+from warpforth.ops.gemm.conv2d import conv2d
+from warpforth.ops.gemm.matmul import matmul
+from warpforth.ops.gemv.linear import linear, quantized_matvec
+from warpforth.ops.normalization.batch_norm import batch_norm
+from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
 from warpforth.ops.operation import sanitized
-from warpforth.ops.pairwise import residual_add, swiglu
-from warpforth.ops.products import matmul
-from warpforth.ops.projections import linear, quantized_matvec
-from warpforth.ops.reduction import reduce
-from warpforth.ops.rotary import rope
-from warpforth.ops.rowwise import layer_norm, rmsnorm, softmax
-from warpforth.ops.sparse import spmv
+from warpforth.ops.pointwise.binary import residual_add, swiglu
+from warpforth.ops.pointwise.elementwise import elementwise
+from warpforth.ops.reductions.reduce import reduce
+from warpforth.ops.rotary.rope import rope
+from warpforth.ops.sparse.spmv import spmv
 
 __all__ = [
     "attention",

@@ -18,7 +18,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.checker import analyse
 from warpforth.ops import allocation, gradients
-from warpforth.ops.sizing import size_of
+from warpforth.ops.common.sizing import size_of
 from warpforth.runtime import arrays, devices
 from warpforth.runtime.arrays import ArrayRecord
 from warpforth.runtime.compile.defines import as_text
@@ -54,7 +54,7 @@ def sanitized() -> Iterator[list[LaunchResult]]:
 @functools.lru_cache(_MOST_KERNELS, typed=True)
 def kernel(file: str, /, **defines: int | float | str) -> Kernel:
     """One of the library's, by its file's stem. Unlike `load`, it leaves the warnings of a hook to its caller."""
-    path = KERNELS / f"{file}.forth"
+    path = next(KERNELS.glob(f"*/{file}.forth"))
     return Kernel(analyse(path.read_text("utf-8"), str(path), as_text(defines)))
 
 

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, lean_sass, random
+from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
+from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
+
+each_operation = pytest.mark.parametrize("operation", [rmsnorm, layer_norm, softmax])
+
+
+def columns(operation, length, dtype=np.float32):
+    return [random(length, dtype=dtype, seed=n + 1) for n in range({softmax: 0, rmsnorm: 1, layer_norm: 2}[operation])]
+
+
+def reference(operation, x, *others, eps=1e-5):
+    x, *others = map(exact, (x, *others))
+    if operation is softmax:
+        powers = np.exp(x - x.max(-1, keepdims=True))
+        return powers / powers.sum(-1, keepdims=True)
+    if operation is rmsnorm:
+        return x * others[0] / np.sqrt((x * x).mean(-1, keepdims=True) + eps)
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + eps) * others[0] + others[1]
+
+
+@each_operation
+@pytest.mark.parametrize(
+    ("shape", "dtype", "other"),
+    [
+        ((3, 1), np.float32, np.float32),
+        ((2, 19, 101), np.float32, np.float32),
+        ((3, 1536), np.float32, np.float32),
+        ((2, 3584), np.float16, np.float32),
+        ((4864,), BF16, BF16),
+        ((2, 20_011), np.float32, np.float32),
+    ],
+)
+def test_values(call, operation, shape, dtype, other):
+    args = random(*shape, dtype=dtype), *columns(operation, shape[-1], other)
+    assert_close(call(operation, *args, like=args[0]), reference(operation, *args))
+
+
+@each_operation
+@pytest.mark.parametrize("shape", [(19, 100), (3, 1536)])
+def test_the_gpus_variants_have_no_race_in_place(operation, shape):
+    x, others = random(*shape), columns(operation, shape[-1])
+    expected = reference(operation, x, *others)
+    _, [launch] = sanitized_as_for_a_gpu(operation, x, *others, out=x)
+    assert_close(x, expected)
+    assert launch.counts.bytes_read["X"] == x.nbytes
+
+
+@each_operation
+def test_a_row_has_the_same_bits_alone_and_misaligned(device, operation):
+    x, others = random(5, 1536), columns(operation, 1536)
+    batch = operation(x, *others, device=device)
+    assert_same_bits(np.stack([operation(row, *others, device=device) for row in x]), batch)
+    assert_same_bits(operation(misaligned(x), *others, device=device), batch)
+
+
+@each_operation
+def test_more_rows_than_the_grid_has(operation):
+    args = random(65_540, 3), *columns(operation, 3)
+    assert_close(operation(*args), reference(operation, *args))
+
+
+@each_operation
+@pytest.mark.parametrize("shape", [(0, 5), (5, 0)])
+def test_nothing(call, operation, shape):
+    x = random(*shape)
+    call(operation, x, *columns(operation, shape[-1]), like=x)
+
+
+@pytest.mark.parametrize("length", [101, 20_011])
+def test_softmax_of_extremes(call, length):
+    x = random(6, length)
+    x[0] *= 1e30
+    x[1] -= 1e4
+    x[2, :-2] = x[3] = -np.inf
+    x[4, 7], x[5, 7] = np.nan, np.inf
+    with np.errstate(invalid="ignore"):
+        expected = reference(softmax, x)
+    actual = call(softmax, x, like=x)
+    np.testing.assert_allclose(actual, expected, rtol=2e-5)
+    assert np.isnan(actual[3:]).all()
+
+
+@pytest.mark.parametrize("length", [1536, 20_011])
+def test_layer_norm_with_a_large_mean(call, length):
+    args = random(3, length) + np.float32(1e6), *columns(layer_norm, length)
+    assert_close(call(layer_norm, *args, like=args[0]), reference(layer_norm, *args))
+
+
+def test_rmsnorm_of_squares_past_f16(call):
+    args = random(2, 3584, dtype=np.float16) * 5000, random(3584)
+    assert_close(call(rmsnorm, *args, eps=1e7, like=args[0]), reference(rmsnorm, *args, eps=1e7))
+
+
+@pytest.mark.parametrize(
+    ("name", "mistake"),
+    [
+        ("x", lambda x: softmax(x.astype(np.float64))),
+        ("x", lambda x: softmax(x[0, 0, ...])),
+        ("weight", lambda x: rmsnorm(x, x[0, :2])),
+        ("bias", lambda x: layer_norm(x, x[0], x)),
+        ("eps", lambda x: rmsnorm(x, x[0], -1)),
+        ("out", lambda x: rmsnorm(x, x[0], out=x)),
+    ],
+)
+def test_mistakes(name, mistake):
+    with pytest.raises(wf.ArgumentError, match=f"`{name}`"):
+        mistake(random(2, 3))
+
+
+@pytest.mark.standin
+@each_operation
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_lean_and_wide(gpu_kernels, operation, arch):
+    def kernels(length, dtype):
+        return gpu_kernels(operation, random(2, length, dtype=dtype), *columns(operation, length, dtype))
+
+    sass = lean_sass(kernels(4864, BF16), arch)
+    assert "LDG.E.128" in sass and "STG.E.128" in sass
+    assert_lean(kernels(20_011, np.float32), arch)
+
+
+@pytest.mark.torch
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    x, weight, bias = map(torch.from_numpy, (random(3, 101), *columns(layer_norm, 101)))
+    torch.testing.assert_close(softmax(x), x.softmax(-1))
+    torch.testing.assert_close(rmsnorm(x, weight), torch.nn.functional.rms_norm(x, [101], weight, 1e-5))
+    torch.testing.assert_close(layer_norm(x, weight, bias), torch.nn.functional.layer_norm(x, [101], weight, bias))

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
+from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
+from warpforth.ops.reductions.reduce import reduce
+
+each_op = pytest.mark.parametrize("op", ["sum", "max", "min", "argmax"])
+
+
+def check(run, x, op, axis):
+    is_integer = x.dtype.kind in "iu"
+    with np.errstate(invalid="ignore"):
+        expected = np.asarray(getattr(np, op)(x.astype(np.int64) if is_integer else exact(x), axis))
+    dtype = np.int64 if op == "argmax" or (op == "sum" and is_integer) else x.dtype
+    actual = run(reduce, x, op, axis, like=np.empty(expected.shape, dtype))
+    if op == "sum" and not is_integer:
+        assert_close(actual, expected)
+    else:
+        np.testing.assert_array_equal(actual.astype(expected.dtype), expected)
+
+
+@each_op
+@pytest.mark.parametrize(("shape", "axis"), [((19, 101), -1), ((3, 1001, 7), 1), ((5, 3, 100), 0)])
+def test_floats(call, op, shape, axis):
+    check(call, random(*shape), op, axis)
+
+
+@pytest.mark.parametrize("op", ["sum", "argmax"])
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [((), None, np.float32), ((7, 40_009), None, np.float32), ((3, 4864), 1, BF16), ((3, 1536), -2, np.float16)],
+)
+def test_other_shapes_and_types(call, op, shape, axis, dtype):
+    check(call, random(*shape, dtype=dtype), op, axis)
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "axis"),
+    [("sum", np.int8, 1), ("sum", np.uint32, 0), ("max", np.int32, 0), ("min", np.uint8, 1), ("argmax", np.int64, 1)],
+)
+def test_integers(call, op, dtype, axis):
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = np.random.default_rng(0).integers(least, most, (37, 112), dtype, endpoint=True)
+    x[0], x[1], x[2] = least, most, most - (np.arange(112) < 50).astype(dtype)
+    check(call, x, op, axis)
+
+
+def awkward_rows(length):
+    x = np.round(random(7, length))  # so there are many ties
+    x[0], x[1] = -np.inf, -0.0
+    x[1, 1::2] = 0.0
+    x[2, [length // 2, -1]] = np.nan
+    x[3, [3, length // 3]] = np.inf, np.nan
+    x[4, [length // 2, -1]] = np.inf
+    x[5, -1] = 9
+    return x
+
+
+@each_op
+def test_nans_infinities_and_ties(call, op):
+    check(call, awkward_rows(101), op, 1)
+    check(call, awkward_rows(1001).T.copy(), op, 0)
+
+
+@pytest.mark.parametrize("op", ["sum", "argmax"])
+def test_the_gpus_two_stages_have_no_race(op):
+    def run(*args, like):
+        result, launches = sanitized_as_for_a_gpu(*args)
+        assert len(launches) == 2 and not any(launch.counts.atomics for launch in launches)
+        return result
+
+    check(run, awkward_rows(20_012), op, 1)
+    check(run, np.tile(awkward_rows(3001).T, 4).copy(), op, 0)
+
+
+def test_a_row_has_the_same_bits_alone_and_misaligned(device):
+    x = random(3, 20_012)
+    batch = reduce(x, "sum", -1, device=device)
+    assert_same_bits(np.stack([reduce(row, "sum", device=device) for row in x]), batch)
+    assert_same_bits(reduce(misaligned(x), "sum", -1, device=device), batch)
+
+
+def test_more_rows_than_the_grid_has():
+    x = random(65_540, 3)
+    np.testing.assert_array_equal(reduce(x, "argmax", 1), x.argmax(1))
+
+
+@pytest.mark.parametrize(("op", "axis"), [("sum", None), ("sum", 0), ("sum", 1), ("max", 1)])
+def test_nothing(call, op, axis):
+    check(call, random(0, 3), op, axis)
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("x", [random(0, 3), "max"]),
+        ("x", [random(0, 3), "argmax", 0]),
+        ("x", [np.ones(3), "sum"]),
+        ("op", [random(3), "mean"]),
+        ("axis", [random(3), "sum", 1]),
+        ("axis", [random(3), "sum", (0,)]),
+        ("axis", [random(), "sum", 0]),
+    ],
+)
+def test_mistakes(name, args):
+    with pytest.raises(wf.ArgumentError, match=f"`{name}`"):
+        reduce(*args)
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(("op", "arch"), [("sum", "sm_80"), ("argmax", "sm_90")])
+def test_lean_and_wide(gpu_kernels, op, arch):
+    for axis in (None, 0):
+        assert "LDG.E.128" in lean_sass(gpu_kernels(reduce, random(3001, 28), op, axis), arch)
+
+
+@pytest.mark.torch
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    x = torch.from_numpy(random(19, 101))
+    torch.testing.assert_close(reduce(x, "sum"), x.sum())
+    torch.testing.assert_close(reduce(x, "argmax", 1), x.argmax(1))

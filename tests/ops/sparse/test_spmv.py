@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+import warpforth as wf
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from warpforth import ops
+from warpforth.ops.sparse.spmv import spmv
+
+sparse = pytest.importorskip("scipy.sparse")
+
+
+def matrix(lengths, columns=97, dtype=np.float32, offset=np.int32, column=np.int32):
+    """Its columns repeat, and are in no order."""
+    indptr = np.cumsum([0, *lengths]).astype(offset)
+    indices = np.random.default_rng(0).integers(0, columns or 1, indptr[-1]).astype(column)
+    return [indptr, indices, random(len(indices), dtype=dtype), random(columns, dtype=dtype, seed=1)]
+
+
+def reference(indptr, indices, data, x):
+    return sparse.csr_array((exact(data), indices, indptr), shape=(len(indptr) - 1, len(x))) @ exact(x)
+
+
+def check(call, args):
+    like = np.empty(len(args[0]) - 1, args[-1].dtype)
+    assert_close(call(spmv, *args, like=like), reference(*args))
+
+
+LENGTHS = {
+    "no rows": [],
+    "empty rows": [0] * 300,
+    "one": [1],
+    "short": [n % 4 for n in range(1031)],
+    "middling": [n * 7 % 23 for n in range(211)],
+    "wide": [n * 37 % 150 for n in range(53)],
+    "hidden sizes": [1536, 3584, 0, 4864],
+    "uneven": [5003, *[0] * 700, 64, 65, 66, *[1] * 1500, 999],
+    "uneven and middling": [*[3] * 200, 256, 257, 3000, 0],
+}
+
+
+@pytest.mark.parametrize("lengths", LENGTHS.values(), ids=LENGTHS)
+def test_rows(call, lengths):
+    check(call, matrix(lengths))
+
+
+@pytest.mark.parametrize(("dtype", "offset", "column"), [(np.float16, np.int64, np.int64), (BF16, np.int64, np.int32)])
+def test_types(call, dtype, offset, column):
+    check(call, matrix(LENGTHS["uneven"], 4864, dtype, offset, column))
+
+
+def test_no_columns(call):
+    check(call, matrix([0, 0], columns=0))
+
+
+def test_each_row_is_written_once():
+    with ops.sanitized() as results:
+        spmv(*matrix(LENGTHS["uneven"]))
+    assert (results[0].counts.arrays["Y"].writes == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("argument", "position", "value"),
+    [
+        ("indptr", 0, 1),
+        ("indptr", 0, -(2**63)),
+        ("indptr", 2, 1),
+        ("indptr", 2, -5),
+        ("indptr", 3, 2**32 + 5),
+        ("indptr", 300, 496),
+        ("indptr", 300, 2**63 - 1),
+        ("indices", 0, 97),
+        ("indices", 100, -1),
+        ("indices", 499, 2**32),
+    ],
+)
+def test_a_malformed_matrix(device, argument, position, value):
+    args = matrix([2, 3, 198, *[1] * 297], dtype=np.float16, offset=np.int64, column=np.int64)
+    args[argument == "indices"][position] = value
+    message = f"`{argument}` is wrong at position {position}:"
+    with pytest.raises(wf.ArgumentError, match=message):
+        spmv(*args, device=device)
+    with ops.sanitized() as results, pytest.raises(wf.ArgumentError, match=message):
+        spmv(*args)
+    assert not results[0].findings
+
+
+def test_entries_that_no_row_has(device):
+    with pytest.raises(wf.ArgumentError, match="`indptr`"):
+        spmv(np.zeros(1, np.int32), *matrix([3])[1:], device=device)
+
+
+@pytest.mark.parametrize(
+    ("argument", "value"),
+    [
+        ("indptr", np.zeros(0, np.int32)),
+        ("indptr", np.zeros(2, np.float32)),
+        ("indices", np.zeros(4, np.int32)),
+        ("indices", np.zeros(3, np.int16)),
+        ("data", random(3, dtype=np.float16)),
+        ("x", random(2, 97)),
+    ],
+)
+def test_mistakes(argument, value):
+    args = dict(zip(["indptr", "indices", "data", "x"], matrix([3]), strict=True))
+    with pytest.raises(wf.ArgumentError, match=f"spmv: `{argument}`"):
+        spmv(**args | {argument: value})
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_it_is_lean(gpu_kernels, arch):
+    assert_lean(gpu_kernels(spmv, *matrix([8])), arch)
+
+
+@pytest.mark.torch
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    args = matrix(LENGTHS["middling"])
+    assert_close(spmv(*map(torch.from_numpy, args), device="cpu").numpy(), reference(*args))

@@ -1,0 +1,80 @@
+\ What the attention kernels share. A KV head serves `rows` rows: the queries of all its heads, one after another.
+\ Scores are kept in units of log 2, so that their exponentials are `FEXP2`.
+\! precision f32
+\! include "../common/compensated-sums.forth"
+
+1.4426950408889634 CONSTANT LOG2-E
+FINF FNEGATE CONSTANT NO-SCORE
+FINF FINF F- CONSTANT NAN
+$7FFFFFFF CONSTANT NO-KEY
+
+\ The head that this block serves and its first row. The last rows see the most keys, so they start first.
+: BLOCK-ROWS { rows height -- head first }
+  rows height CEIL/ { blocks }
+  BID-X blocks /MOD  blocks ROT - 1- height *
+;
+
+: entry-length { head heads lengths batch -- n }  lengths  head heads batch / /  []+ []@ ;
+
+\ How many keys of a head's cache are filled: `most`, or in a ragged batch the length of the head's entry.
+\ A wrong length is kept within the cache until `CHECK-KV-LEN`.
+: FILLED-KEYS { head heads lengths batch most is-ragged -- n }
+  is-ragged IF  head heads lengths batch entry-length 0 MAX most MIN  ELSE  most  THEN
+;
+
+\ Faults if the length is outside the cache. It comes last, as an assertion before the loop would cost it registers.
+: CHECK-KV-LEN { head heads lengths batch most is-ragged -- }
+  is-ragged IF  head heads lengths batch entry-length  most 1+ U< ASSERT  THEN
+;
+
+\ The keys of this block's split, which starts at a multiple of `step`.
+: SPLIT-KEYS { keys step -- first end }
+  keys GDIM-Y step * CEIL/ step * { span }
+  BID-Y span * keys MIN  DUP span + keys MIN
+;
+
+\ How many of the leading keys a row sees. It may be negative.
+: VISIBLE-KEYS { row queries keys causal -- n }
+  causal IF  row queries MOD queries - keys + 1+  ELSE  keys  THEN
+;
+
+\ The fewest and the most keys that any row from `first` to `last` sees.
+: VISIBLE-RANGE { first last queries keys causal -- fewest most }
+  first queries /  last queries /  = { is-one-head }
+  first 0 is-one-head SELECT  queries keys causal VISIBLE-KEYS
+  last queries 1- is-one-head SELECT  queries keys causal VISIBLE-KEYS
+;
+
+\ What to subtract from scores whose greatest is `top`, so that none overflows and a row with no key gives no NaN.
+: BASELINE { top -- f }  0.0 top  top NO-SCORE F= SELECT ;
+
+\ What turns a row's weighted sum into its mean. A row with no key gives zeros.
+: NORMALISER { total -- f }  0.0  1.0 total F/  total F0= SELECT ;
+
+\ The logarithm of a row's total weight, by which the splits are combined.
+: LOG-WEIGHT { top total -- f }  top BASELINE total FLOG2 F+ ;
+
+\ Carried sums are relative to the top score at the last carry, which `addr` keeps. Gives how much they have shrunk.
+: SHRINKAGE { addr top -- factor }  addr []@ top BASELINE F- FEXP2  top addr []! ;
+
+\ Carries a part into the total at `addr`, which shrinks by `factor` first. The last carry gives back the whole sum.
+: CARRY-SHRUNK { part addr factor is-last -- part' }
+  addr []@ factor 0.0 FMA  part CARRY { total rest }
+  total addr []!  total rest is-last SELECT
+;
+
+\ Carries a row's total weight and its `count` sums, which are in private arrays. `carried` has room for those and a top.
+: CARRY-ROW { carried top total sums count is-last -- }
+  carried top SHRINKAGE { factor }
+  total []@  carried 1 []+  factor is-last CARRY-SHRUNK  total []!
+  count 0 UNROLL DO  sums I []+ []@  carried I 2 + []+  factor is-last CARRY-SHRUNK  sums I []+ []!  LOOP
+;
+
+\ A weight of zero does not cancel a NaN or an infinity. So where some rows must not see a value, such a one
+\ becomes zero, and `first-bad` keeps the first key that had one in this column.
+: DEFUSE { addr key first-bad -- }
+  addr []@ FABS FINF F< 0= IF  0.0 addr []!  key first-bad ATOMIC-MIN DROP  THEN
+;
+
+\ Gives the NaN back to a row that does see that key.
+: RESTORE { x visible first-bad -- x' }  NAN x  first-bad []@ visible < SELECT ;

@@ -1,0 +1,130 @@
+\! kernel conv2d -- cross-correlates images with filters, as a matrix product whose patches are never stored
+\! precision f32
+\! include "block-layout.forth"
+\! type T f32
+\! type RESULT T -- f32 if there are several splits
+\! const SEGMENT 0 -- of the taps, for each split of the sums; or 0 for one split
+\! const KH 3
+\! const KW 3
+\! const DOWN 8 -- the filters for each thread
+\! const ACROSS 4 -- the pixels for each thread: 1 or 4
+\! const TILE-FILTERS DOWN 8 *
+\! param X T[IMAGES,CHANNELS,HEIGHT,WIDTH]
+\! param WEIGHT T[FILTERS,TAPS] -- a tap is a channel, and a row and a column of the window
+\! param BIAS T[BIASES] -- one for each filter, or none
+\! param Y RESULT[SPLITS,IMAGES,FILTERS,OUT-HEIGHT,OUT-WIDTH]
+\! param SPLITS i32
+\! param IMAGES i32
+\! param CHANNELS i32
+\! param HEIGHT i32
+\! param WIDTH i32
+\! param FILTERS i32
+\! param TAPS i32
+\! param BIASES i32
+\! param OUT-HEIGHT i32
+\! param OUT-WIDTH i32
+\! param STRIDE-Y i32
+\! param STRIDE-X i32
+\! param PAD-Y i32
+\! param PAD-X i32
+\! shared WEIGHT-TILE f32[TILE-FILTERS,32]
+\! shared PATCH-TILE f32[32,32,ACROSS] -- by tap and by lane, so that a lane's pixels are one access
+\! shared ORIGINS i64[ACROSS,32] -- where each pixel's window starts in X, perhaps outside it
+\! shared CORNERS i32[ACROSS,32,2] -- and its top and left in the image
+\! private PATCHES f32[4,ACROSS]
+\! private SUMS f32[DOWN,ACROSS]
+\! assert TAPS CHANNELS KH * KW * = -- a filter has a tap for each channel at each place in its window
+\! grid IMAGES OUT-HEIGHT * OUT-WIDTH * ACROSS 32 * CEIL/  FILTERS TILE-FILTERS CEIL/ *  SPLITS *
+\! block 32 8 fixed
+\! input SPLITS 1
+\! input IMAGES 1
+\! input CHANNELS 1
+\! input HEIGHT 2
+\! input WIDTH 3
+\! input FILTERS 1
+\! input TAPS 9
+\! input OUT-HEIGHT 2
+\! input OUT-WIDTH 3
+\! input STRIDE-Y 1
+\! input STRIDE-X 1
+\! input PAD-Y 1
+\! input PAD-X 1
+\! input X 1 2 3  4 5 6
+\! input WEIGHT ones
+\! input BIAS 100
+\! expect Y 112 121 116  112 121 116
+
+\ The pixels of all the output images are counted in one run. A block computes 32 ACROSS of them for 8 DOWN
+\ filters, and brings 32 taps at a time through shared memory. Each warp has its own filters. A lane's pixels
+\ are 32 apart, so that a warp reads and writes neighbours.
+
+: filter-tiles ( -- n )  FILTERS TILE-FILTERS CEIL/ ;
+: pixels ( -- n )  IMAGES OUT-HEIGHT * OUT-WIDTH * ;
+: tiles ( -- n )  pixels ACROSS 32 * CEIL/  filter-tiles * ;
+: tile ( -- n )  tiles SEGMENT BLOCK-SPLIT DROP ;
+: split ( -- n )  tiles SEGMENT BLOCK-SPLIT NIP ;
+: tile-row ( n -- row )  TID-Y DOWN * + ;
+: filter ( n -- filter )  tile-row  tile filter-tiles MOD TILE-FILTERS * + ;
+: pixel ( n -- pixel )  tile filter-tiles / ACROSS * +  32 * TID-X + ;
+: locate ( pixel -- column row image )  OUT-WIDTH /MOD OUT-HEIGHT /MOD ;
+
+\ A pixel past the end repeats the last, and is never stored.
+: place-window { n -- }
+  n pixel pixels 1- MIN locate { column row image }
+  row STRIDE-Y * PAD-Y -  column STRIDE-X * PAD-X -  { top left }
+  top left  n TID-X 0 CORNERS[] []2!
+  image CHANNELS * HEIGHT * top + WIDTH * left +  n TID-X ORIGINS[]!
+;
+
+\ What a tap sees from each of the lane's pixels: zero in the padding, and past the last tap.
+: gather { tap -- }
+  tap KW /MOD KH /MOD { dx dy channel }
+  X  channel HEIGHT * dy + WIDTH * dx +  []+ { shifted }
+  ACROSS 0 UNROLL DO
+    I TID-X 0 CORNERS[] []2@  I TID-X ORIGINS[]@  { top left origin }
+    top dy + HEIGHT U<  left dx + WIDTH U<  AND  tap TAPS < AND
+    IF  shifted origin []+ []@  ELSE  0.0  THEN  0 I PATCHES[]!
+  LOOP
+;
+
+: fetch-patches { first -- }
+  32 TID-Y +DO  first I + gather  PATCHES  I TID-X 0 PATCH-TILE[]  ACROSS []MOVE  8 +LOOP
+;
+
+: fetch-weights { first -- }
+  first TID-X + { tap }
+  WEIGHT  0 filter TAPS * tap +  []+
+  DOWN 0 UNROLL DO
+    I filter FILTERS <  tap TAPS <  AND IF  DUP []@  ELSE  0.0  THEN  I tile-row TID-X WEIGHT-TILE[]!
+    TAPS []+
+  LOOP
+  DROP
+;
+
+: multiply-four-taps { tap -- }
+  4 0 UNROLL DO  tap I + TID-X 0 PATCH-TILE[]  I 0 PATCHES[]  ACROSS []MOVE  LOOP
+  DOWN 0 UNROLL DO
+    I tile-row tap WEIGHT-TILE[] []4@ { a b c d }
+    ACROSS 0 UNROLL DO
+      J I SUMS[]@
+      a 0 I PATCHES[]@ ROT FMA  b 1 I PATCHES[]@ ROT FMA  c 2 I PATCHES[]@ ROT FMA  d 3 I PATCHES[]@ ROT FMA
+      J I SUMS[]!
+    LOOP
+  LOOP
+;
+
+: bias-of { filter -- f }  filter BIASES <  split 0=  AND IF  filter BIAS[]@  ELSE  0.0  THEN ;
+
+: store-pixel { n -- }
+  n pixel locate { column row image }
+  DOWN 0 UNROLL DO
+    I filter FILTERS < IF  I n SUMS[]@  I filter bias-of F+  split image I filter row column Y[]!  THEN
+  LOOP
+;
+
+TID-Y ACROSS < IF  TID-Y place-window  THEN  BARRIER
+split SEGMENT TAPS SPLIT-TERMS SWAP +DO
+  I fetch-patches  I fetch-weights  BARRIER
+  TAPS I - 32 MIN 0 +DO  I multiply-four-taps  4 +LOOP  BARRIER
+32 +LOOP
+ACROSS 0 UNROLL DO  I pixel pixels < IF  I store-pixel  THEN  LOOP

@@ -1,0 +1,100 @@
+\! kernel matmul-scalar -- C = EPILOGUE(A B), with a square of C in each thread's registers
+\! type T f32
+\! type SUM f32 -- f64 if T is
+\! type RESULT T -- SUM if there are several splits
+\! precision SUM
+\! include activations
+\! include "block-layout.forth"
+\! hook EPILOGUE ( f -- f )
+\! const SEGMENT 0 -- of K, for each split of the sums; or 0 for one split
+\! const SIDE 8 -- of a thread's square
+\! const RUN 4 -- of its rows or columns are neighbours, and are loaded together
+\! const WIDTH 1 -- elements that move at once in global memory
+\! const SPAN SIDE 16 * -- the side of a block's square
+\! const PADDED SPAN 4 + -- so that storing a tile of A on its side meets no bank conflict
+\! const DEPTH 8 -- of a slice along K
+\! const FETCHES SPAN DEPTH * WIDTH / 256 / -- by each thread, from each matrix, for each slice
+\! param A T[M,K]
+\! param B T[K,N]
+\! param C RESULT[SPLITS,M,N]
+\! param SPLITS i32
+\! param M i32
+\! param N i32
+\! param K i32
+\! shared A-SLICES T[2,DEPTH,PADDED]
+\! shared B-SLICES T[2,DEPTH,SPAN]
+\! private NEXT-A T[FETCHES,WIDTH]
+\! private NEXT-B T[FETCHES,WIDTH]
+\! private LEFT T[SIDE]
+\! private RIGHT T[SIDE]
+\! private SUMS SUM[SIDE,SIDE]
+\! assert K WIDTH MOD N WIDTH MOD OR 0= -- rows must be a whole number of accesses long
+\! grid M SPAN CEIL/  N SPAN CEIL/ *  SPLITS *
+\! block 16 16 fixed
+\! input SPLITS 1
+\! input M 2
+\! input N 2
+\! input K 3
+\! input A 1 2 3  4 5 6
+\! input B 1 0  0 1  1 1
+\! expect C 4 5  10 11
+
+\ A block computes a square of C, walking along K a slice at a time. While it multiplies one slice in
+\ shared memory, the next is on its way to registers, and then goes to a second buffer.
+
+\ Where the thread's nth fetch lies in a slice that is `columns` wide.
+: fetched { n columns -- row column }  n 256 * TID-Y 16 * + TID-X + WIDTH *  columns /MOD SWAP ;
+
+\ Where the nth of a thread's rows or columns lies in the block's square.
+: spread { n thread -- n' }  n RUN / 16 * thread + RUN *  n RUN MOD + ;
+
+: clear { addr -- }  WIDTH 0 UNROLL DO  0.0 addr I []+ []!  LOOP ;
+
+: fetch { top left start -- }
+  FETCHES 0 UNROLL DO
+    I DEPTH fetched  start +  SWAP top +  { inner row }
+    row M <  inner K <  AND IF  row inner A[]  I 0 NEXT-A[]  WIDTH []MOVE  ELSE  I 0 NEXT-A[] clear  THEN
+    I SPAN fetched  left +  SWAP start +  { column level }
+    level K <  column N <  AND IF  level column B[]  I 0 NEXT-B[]  WIDTH []MOVE  ELSE  I 0 NEXT-B[] clear  THEN
+  LOOP ;
+
+: publish { buffer -- }
+  FETCHES 0 UNROLL DO
+    I DEPTH fetched { row inner }
+    WIDTH 0 UNROLL DO  J I NEXT-A[]@  buffer inner I + row A-SLICES[]!  LOOP
+    I 0 NEXT-B[]  buffer I SPAN fetched B-SLICES[]  WIDTH []MOVE
+  LOOP ;
+
+: add-outer-product ( -- )
+  SIDE 0 UNROLL DO
+    SIDE 0 UNROLL DO  J LEFT[]@ I RIGHT[]@ J I SUMS[]@ FMA  J I SUMS[]!  LOOP
+  LOOP ;
+
+: multiply { buffer -- }
+  DEPTH 0 UNROLL DO
+    SIDE 0 UNROLL DO
+      buffer J I TID-Y spread A-SLICES[]  I LEFT[]   RUN []MOVE
+      buffer J I TID-X spread B-SLICES[]  I RIGHT[]  RUN []MOVE
+    RUN +LOOP
+    add-outer-product
+  LOOP ;
+
+: store { split top left -- }
+  SIDE 0 UNROLL DO
+    SIDE 0 UNROLL DO  J I SUMS[]@ EPILOGUE  J I SUMS[]!  LOOP
+    SIDE 0 UNROLL DO
+      J TID-Y spread top +  I TID-X spread left +  { row column }
+      row M <  column N <  AND IF  J I SUMS[]  split row column C[]  WIDTH RUN MIN []MOVE  THEN
+    WIDTH RUN MIN +LOOP
+  LOOP ;
+
+M SPAN CEIL/ N SPAN CEIL/ *  SEGMENT BLOCK-SPLIT { square split }
+square M N SPAN SQUARE-CORNER  split SEGMENT K SPLIT-TERMS  { top left start end }
+top left start fetch
+end start +DO
+  I DEPTH / 1 AND { buffer }
+  buffer publish  BARRIER
+  top left I DEPTH + fetch
+  buffer multiply
+DEPTH +LOOP
+split top left store

@@ -1,0 +1,90 @@
+\! kernel spmv -- Y = A X for a matrix in compressed sparse rows, which is checked as it is read
+\! precision f32
+\! include block
+\! include "../common/compensated-sums.forth"
+\! type T f32
+\! type OFFSET i32
+\! type COLUMN i32
+\! const TEAM 8 -- the lanes that share a row: a power of two, up to 32
+\! param INDPTR OFFSET[] -- where each row starts, and then where the last one ends
+\! param INDICES COLUMN[ENTRIES]
+\! param DATA T[ENTRIES]
+\! param X T[COLUMNS]
+\! param Y T[ROWS]
+\! param FAULTS i32[2] -- lowered to the first wrong position in INDPTR, and in INDICES
+\! param ROWS i32
+\! param COLUMNS i32
+\! param ENTRIES i32
+\! shared LEADERS u32[8] -- for each warp, a bit for each thread that leads a long row's team
+\! grid ROWS TEAM * 256 CEIL/ 1 MAX
+\! block 256 fixed
+\! input ROWS 3
+\! input INDPTR 0 2 2 3
+\! input INDICES 0 2 1
+\! input DATA 1 2 3
+\! input X 10 20 30
+\! input FAULTS 99 99
+\! expect Y 70 0 60
+\! expect FAULTS 99 99
+
+\ A team of neighbouring lanes takes each row, so a warp reads consecutive entries. A row that would hold up
+\ its warp is left until the others are done, and then the whole block takes it.
+
+TEAM 32 * CONSTANT longest-for-a-team
+
+: row-of ( thread -- row )  BID-X 256 * +  TEAM / ;
+: offset@ ( position -- n )  INDPTR SWAP []+ []@ ;
+: blame ( position array -- )  FAULTS[] ATOMIC-MIN DROP ;
+
+: check-ends ( -- )
+  0 offset@ IF  0 0 blame  THEN
+  ROWS offset@ ENTRIES <> IF  ROWS 0 blame  THEN
+;
+
+: check-row { row -- }
+  row offset@  row 1+ offset@  { start end }
+  end start <  end ENTRIES >  OR IF  row 1+ 0 blame  THEN
+;
+
+\ Whatever INDPTR holds, these are within the arrays.
+: entries-of { row -- end start }  row 1+ offset@ 0 MAX ENTRIES MIN  row offset@ 0 MAX ENTRIES MIN ;
+
+: add-entry { sum entry -- sum' }
+  entry INDICES[]@ { column }
+  column COLUMNS U< IF  entry DATA[]@  column X[]@  sum FMA  ELSE  entry 1 blame  sum  THEN
+;
+
+: partial-sum { sum end start step -- sum' }  sum  end start +DO  I add-entry  step +LOOP ;
+
+: team-sum ( f -- sum )
+  5 0 UNROLL DO  1 I LSHIFT TEAM < IF  DUP 1 I LSHIFT SHFL-XOR F+  THEN  LOOP
+;
+
+: short-rows ( -- )
+  TID-X row-of  TID-X TEAM MOD  { row member }
+  row ROWS < IF  row entries-of  ELSE  0 0  THEN { end start }
+  end start - longest-for-a-team >  member 0= row ROWS < AND  { long leads }
+  0.0  start end long SELECT  start member +  TEAM partial-sum team-sum { sum }
+  leads IF  row check-row  long 0= IF  sum row Y[]!  THEN  THEN
+  long leads AND BALLOT  LANE 0= IF  DUP WARP-ID LEADERS[]!  THEN DROP
+;
+
+: long-row { row -- }
+  row entries-of  CARRY-INTERVAL 256 *  { end start span }
+  0.0 0.0  end start +DO  I span + end MIN  I TID-X +  256 partial-sum CARRY  span +LOOP
+  F+ BLOCK-SUM { sum }
+  TID-X 0= IF  sum row Y[]!  THEN
+;
+
+: long-rows { warp -- }
+  warp LEADERS[]@ { left }
+  BEGIN left WHILE
+    63 left CLZ - { bit }
+    warp 32 * bit + row-of long-row
+    left 1 bit LSHIFT XOR TO left
+  REPEAT
+;
+
+GLOBAL-ID 0= IF  check-ends  THEN
+short-rows  BARRIER
+8 0 DO  I long-rows  LOOP
