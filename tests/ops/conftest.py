@@ -6,16 +6,17 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-import warpforth as wf
+from tests.ops.support import H100, plan_of
 from tests.support import assembled, flaws
 from warpforth import ops
 from warpforth.backends.nvptx import toolkit
-from warpforth.ops.operation import Operation
+from warpforth.ops import executor, kernels
+from warpforth.ops.plan import ArrayRef, ScalarRef
 
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 BF16 = ml_dtypes.bfloat16
 
-_ARGUMENTS = weakref.WeakKeyDictionary()  # of each kernel's last launch under `gpu_kernels`
+_ARGUMENTS = weakref.WeakKeyDictionary()  # of each kernel's last launch that `gpu_kernels` found
 
 
 def random(*shape, dtype=np.float32, seed=0):
@@ -40,13 +41,20 @@ def assert_close(actual, expected, slack=1):
 
 @pytest.fixture(autouse=True)
 def _no_variant_draws_a_warning(monkeypatch):
-    launch = Operation.launch
+    for_launch = kernels.for_launch
 
-    def checked(operation, kernel, *args):
+    def checked(launch):
+        kernel = for_launch(launch)
         assert [str(each) for each in kernel.diagnostics if each.severity != "hint"] == []
-        launch(operation, kernel, *args)
+        return kernel
 
-    monkeypatch.setattr(Operation, "launch", checked)
+    monkeypatch.setattr(kernels, "for_launch", checked)
+
+
+@pytest.fixture(autouse=True)
+def _plans_of_its_own(monkeypatch):
+    """Some tests change a constant that planning reads."""
+    monkeypatch.setattr(executor, "_plans", {})
 
 
 @pytest.fixture
@@ -65,36 +73,32 @@ def call(device):
     return call
 
 
-@pytest.fixture
-def gpu_kernels(monkeypatch):
-    """`gpu_kernels(ops.softmax, x)` gives the kernels that the stand-in would be sent, and runs none of them."""
-
-    def gpu_kernels(operation, *args, **options):
-        kernels = []
-
-        def note(kernel, args, *_, **__):
-            kernels.append(kernel)
-            _ARGUMENTS[kernel] = args
-
-        with monkeypatch.context() as patch:
-            patch.setattr(wf.Kernel, "launch", note)
-            operation(*args, **options, device="cuda")
-        assert kernels
-        return kernels
-
-    return gpu_kernels
+def gpu_kernels(operation, *args, **options):
+    """The kernels that an H100 would be sent for this call. None of them is run."""
+    launches = plan_of(H100, operation, *args, **options).launches
+    assert launches
+    found = [kernels.for_launch(launch) for launch in launches]
+    for kernel, launch in zip(found, launches, strict=True):
+        _ARGUMENTS[kernel] = {param: _example(argument) for param, argument in launch.arguments.items()}
+    return found
 
 
-def assert_lean(kernels, arch):
+def _example(argument):
+    if isinstance(argument, ArrayRef):
+        return np.empty(argument.shape, argument.dtype.numpy_name)
+    return 1 if isinstance(argument, ScalarRef) else argument
+
+
+def assert_lean(launched, arch):
     """No spills and no local memory in the code that `gpu_kernels` would have launched."""
-    for kernel in kernels:
+    for kernel in launched:
         assert flaws(_launched_ptx(kernel, arch), arch) == set(), kernel
 
 
-def lean_sass(kernels, arch):
+def lean_sass(launched, arch):
     """The SASS of kernels that pass `assert_lean`."""
-    assert_lean(kernels, arch)
-    return "".join(toolkit.disassemble(assembled(_launched_ptx(kernel, arch), arch).cubin) for kernel in kernels)
+    assert_lean(launched, arch)
+    return "".join(toolkit.disassemble(assembled(_launched_ptx(kernel, arch), arch).cubin) for kernel in launched)
 
 
 def _launched_ptx(kernel, arch):

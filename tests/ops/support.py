@@ -1,17 +1,40 @@
-"""For the operations that choose other constants for a GPU than for the CPU."""
+"""Plans for a target that is not at hand, and other helpers of the ops' tests."""
 
-from types import SimpleNamespace
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
 
 from warpforth import ops
-from warpforth.ops.operation import Operation
+from warpforth.ops import executor
+from warpforth.target import LARGEST_LAUNCH, Feature, Target
+
+H100 = Target("sm_90", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.TENSOR_CORES}), multiprocessors=132)
+
+
+@contextmanager
+def planning_for(target, *, launches=True):
+    """Inside this, ops plan for `target`, whichever device runs them. The list gains each new plan."""
+    plans = []
+
+    def plan(op, _, operands, options):
+        plans.append(op.plan(target, operands, options))
+        return plans[-1] if launches else plans[-1]._replace(launches=())
+
+    with mock.patch.object(executor, "_plan", plan), mock.patch.object(executor, "_plans", {}):
+        yield plans
+
+
+def plan_of(target, operation, *args, **options):
+    """The plan that `target` would get for this call. Nothing is compiled or launched."""
+    with planning_for(target, launches=False) as plans:
+        operation(*args, **options)
+    return plans[0]
 
 
 def sanitized_as_for_a_gpu(operation, *args, **options):
     """Runs the GPU's variants on the CPU, where the sanitizer must find nothing. Gives the result and the launches."""
-    with mock.patch.object(Operation, "gpu", SimpleNamespace(label="cpu")), ops.sanitized() as launches:
+    with planning_for(H100), ops.sanitized() as launches:
         result = operation(*args, **options)
     assert [str(finding) for launch in launches for finding in launch.findings] == []
     return result, launches

@@ -6,11 +6,11 @@ import warpforth as wf
 from warpforth.frontend.program.checker import analyse
 from warpforth.ide.file import File
 from warpforth.ide.formatter import formatted
-from warpforth.ops.operation import KERNELS
+from warpforth.ops import kernels
 from warpforth.runtime import samples
 
 
-@pytest.mark.parametrize("path", sorted(KERNELS.glob("*/*.forth")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(kernels.FOLDER.glob("*/*.forth")), ids=lambda path: path.stem)
 def test_it_is_tidy_and_meets_its_own_expectations(path):
     analysis = analyse(path.read_text(), str(path))
     assert (analysis.diagnostics, formatted(File(analysis))) == ([], path.read_text())

@@ -61,13 +61,33 @@ def test_a_number_that_a_replay_would_not_read_again_is_refused(name, attempt):
 
 
 @pytest.mark.parametrize("spoilt", [0, 1])
-def test_a_replay_checks_a_sparse_matrix_again(device, spoilt):
+def test_a_replay_checks_a_sparse_matrix_again(spoilt):
     structure = np.int32([0, 1, 2]), np.int32([0, 1])
     with wf.record() as step:
-        y = ops.spmv(*structure, np.float32([2, 3]), np.float32([10, 100]), device=device)
+        y = ops.spmv(*structure, np.float32([2, 3]), np.float32([10, 100]))
     structure[spoilt][1] = 7
     with pytest.raises(wf.KernelFault, match="assertion"):
         step.replay()
     structure[spoilt][1] = 1
     step.replay()
     assert y.tolist() == [20, 300]
+
+
+@pytest.mark.parametrize("spoilt", [0, 1])
+def test_a_sparse_matrix_that_is_wrong_in_a_replay_on_a_gpu_is_a_fault(cuda, spoilt):
+    done = python(f"""if True:
+        import numpy as np, warpforth as wf
+        from warpforth import ops
+        arrays = np.int32([0, 1, 2]), np.int32([0, 1]), np.float32([2, 3]), np.float32([10, 100])
+        on_gpu = [wf.to_device(each, "cuda") for each in arrays]
+        with wf.record() as step:
+            y = ops.spmv(*on_gpu)
+        print(*y.numpy())
+        arrays[{spoilt}][1] = 2**30
+        on_gpu[{spoilt}].copy_from(arrays[{spoilt}])
+        try:
+            step.replay(timeout=60)
+        except wf.KernelFault as fault:
+            print(fault.code)
+    """)
+    assert done.stdout.split() == ["20.0", "300.0", "assertion"]

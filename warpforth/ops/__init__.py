@@ -1,5 +1,6 @@
 """Kernels that are written in WarpForth, each behind a function that checks its arguments and launches it."""
 
+from warpforth.ops.executor import sanitized
 from warpforth.ops.flash_attention.attention import attention
 from warpforth.ops.fourier.fft import fft
 from warpforth.ops.gather.embedding import embedding
@@ -8,7 +9,6 @@ from warpforth.ops.gemm.matmul import matmul
 from warpforth.ops.gemv.linear import linear, quantized_matvec
 from warpforth.ops.normalization.batch_norm import batch_norm
 from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
-from warpforth.ops.operation import sanitized
 from warpforth.ops.pointwise.binary import residual_add, swiglu
 from warpforth.ops.pointwise.elementwise import elementwise
 from warpforth.ops.reductions.reduce import reduce

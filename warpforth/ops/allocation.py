@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from warpforth.dtypes import DType
+from warpforth.ops.plan import BadArgumentError
 from warpforth.runtime import devices
 from warpforth.runtime.arrays import HOST, ArrayRecord, device_array
 from warpforth.runtime.arrays.device_array import DeviceArray
 from warpforth.runtime.devices.cpu import host_memory
+from warpforth.runtime.launch import recording
 from warpforth.runtime.views import libraries
 from warpforth.runtime.views.ndarrays import numpy_type
 
@@ -37,10 +39,15 @@ def empty(like: Any, record: ArrayRecord, shape: tuple[int, ...], dtype: DType |
     return device_array.allocate(shape, dtype, devices.choose(record.device))
 
 
-def contiguous(value: Any) -> Any | None:
-    """A new, aligned copy, if its library is known."""
+def contiguous_copy(name: str, value: Any, alignment: int) -> Any:
+    """A new copy of an input that is not contiguous, or does not have the `alignment` that its kernel needs."""
+    rule = f"must be contiguous in row-major order, and start at a multiple of {alignment} bytes"
+    if recording.is_recording():
+        raise BadArgumentError(name, f"{rule}, inside `record`: a replay would not copy it again")
     if isinstance(value, DeviceArray):
         return device_array.to_device(value, value.device)
     if libraries.is_torch(value):
         return value.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
-    return value.copy(order="C") if isinstance(value, np.ndarray) or libraries.is_cupy(value) else None
+    if isinstance(value, np.ndarray) or libraries.is_cupy(value):
+        return value.copy(order="C")
+    raise BadArgumentError(name, rule)

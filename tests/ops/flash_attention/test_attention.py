@@ -5,7 +5,7 @@ import pytest
 
 import warpforth as wf
 from tests import standin
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
 from warpforth import ops
 from warpforth.backends.nvptx import toolkit
 
@@ -143,7 +143,7 @@ def configuration(seed):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("seed", range(12))
-def test_random_configurations(gpu_kernels, seed):
+def test_random_configurations(seed):
     arrays, options = configuration(seed)
     for kernel in gpu_kernels(ops.attention, *arrays, **options):
         assert toolkit.assemble(kernel.ptx("sm_90"), "sm_90").cubin
@@ -155,7 +155,7 @@ def test_random_configurations(gpu_kernels, seed):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_shared_memory_does_not_depend_on_the_length(gpu_kernels, dtype):
+def test_shared_memory_does_not_depend_on_the_length(dtype):
     (short,), (long,) = (gpu_kernels(ops.attention, *np.zeros((3, 1, 1, n, 32), dtype)) for n in (20_000, 1_000_000))
     assert short.shared_bytes == long.shared_bytes
     assert toolkit.assemble(long.ptx(), "sm_80").cubin
@@ -164,7 +164,7 @@ def test_shared_memory_does_not_depend_on_the_length(gpu_kernels, dtype):
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize(("dtype", "features"), [(np.float16, 64), (BF16, 128), (np.float16, 256), (np.float32, 128)])
-def test_machine_code(gpu_kernels, dtype, features, arch):
+def test_machine_code(dtype, features, arch):
     q, k = np.zeros((2, 1, 8, 4096, features), dtype)
     sass = lean_sass(gpu_kernels(ops.attention, q, k, k, causal=True), arch)
     assert all((name in sass) == (dtype != np.float32) for name in ("HMMA", "LDSM"))

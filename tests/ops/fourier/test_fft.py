@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import assert_lean, random
+from tests.ops.conftest import assert_lean, gpu_kernels, random
 from warpforth import ops
 from warpforth.ops.fourier.fft import fft
 
@@ -106,7 +106,7 @@ def test_mistakes(argument, args):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_it_is_lean(gpu_kernels, arch):
+def test_it_is_lean(arch):
     assert_lean([gpu_kernels(fft, signals(n, dtype=dtype))[0] for n, dtype in zip((8, 4096), TYPES, strict=True)], arch)
 
 

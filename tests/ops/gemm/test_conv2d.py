@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
 from warpforth import ops
 from warpforth.ops.gemm import conv2d as conv2d_module
 from warpforth.ops.gemm.conv2d import conv2d
@@ -25,7 +25,7 @@ def check(call, images, filters, dtype=np.float32, has_bias=True, **options):
 @pytest.fixture(params=conv2d_module._TILES, ids=str)
 def tile(request, monkeypatch):
     """Small images would always get the smallest."""
-    monkeypatch.setattr(conv2d_module, "_tile", lambda filters, pixels: request.param)
+    monkeypatch.setattr(conv2d_module, "_tile", lambda *_: request.param)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_there_are_no_bank_conflicts(tile):
     ("filters", "pixels", "expected"), [(64, 8 * 56 * 56, (8, 4)), (3, 512 * 512, (2, 4)), (512, 49, (2, 1))]
 )
 def test_the_tile_suits_the_size(filters, pixels, expected):
-    assert conv2d_module._tile(filters, pixels) == expected
+    assert conv2d_module._tile(filters, pixels, 132) == expected
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_mistakes(argument, value):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_it_is_lean(gpu_kernels, tile, arch):
+def test_it_is_lean(tile, arch):
     assert_lean(gpu_kernels(conv2d, random(1, 2, 5, 5), random(4, 2, 3, 3)), arch)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
 from warpforth import ops
 from warpforth.ops.gemm import matmul
 
@@ -22,7 +22,7 @@ def test_awkward_sizes(call, dtype):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_the_large_squares(call, monkeypatch, dtype):
-    monkeypatch.setattr(matmul, "MULTIPROCESSORS", 1)
+    monkeypatch.setattr(matmul, "blocks_per_wave", lambda target: 1)
     check(call, 150, 72, 136, dtype)
 
 
@@ -56,7 +56,7 @@ def test_tensors():
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])
-def test_machine_code(gpu_kernels, dtype, arch):
+def test_machine_code(dtype, arch):
     kernels = [each for n in (64, 2048) for each in gpu_kernels(ops.matmul, *np.zeros((2, n, n), dtype))]
     sass = lean_sass(kernels, arch)
     assert all((name in sass) == (np.dtype(dtype).itemsize == 2) for name in ("HMMA", "LDSM", "LDGSTS"))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
 from warpforth.ops import linear
 
 
@@ -42,5 +42,5 @@ def test_widths_must_agree():
 
 
 @pytest.mark.standin
-def test_the_largest_variant_keeps_to_registers(gpu_kernels):
+def test_the_largest_variant_keeps_to_registers():
     assert "LDG.E.128" in lean_sass(gpu_kernels(linear, random(8, 64), random(2200, 64, dtype=BF16)), "sm_90")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
+from warpforth.ops import kernels
 from warpforth.ops.common import ggml
-from warpforth.ops.gemv import linear
 from warpforth.ops.gemv.linear import quantized_matvec
 
 gguf = pytest.importorskip("gguf")
@@ -78,8 +78,8 @@ def test_a_batch_past_the_limit_of_the_grid():
 def test_the_variant_for_a_gpu_is_clean(format):
     """It is the one whose lanes do most, and it reads the weights once for all eight vectors."""
     (weights, values), x, y = matrix(format, 7, 768), random(7, 768), np.empty((7, 7), np.float32)
-    defines = {"DECODE": format, "BATCH": 8, "ROWS": 2, "RUN": ggml._FORMATS[format].run}
-    kernel = linear.kernel("quantized-matvec", **defines)
+    defines = {"DECODE": format, "BATCH": 8, "ROWS": 2, "RUN": ggml.FORMATS[format].run}
+    kernel = kernels.load("gemv/quantized-matvec", **defines)
     batch, single = kernel(weights, x, y, sanitize=True), kernel(weights, x[:1], y[:1], sanitize=True)
     assert not batch.findings and not kernel.shared_bytes
     assert batch.counts.bytes_read["W"] == single.counts.bytes_read["W"]
@@ -116,7 +116,7 @@ def test_mistakes(argument, value):
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("format", FORMATS)
-def test_the_largest_variant_is_lean(gpu_kernels, format, arch):
+def test_the_largest_variant_is_lean(format, arch):
     assert_lean(gpu_kernels(quantized_matvec, matrix(format, 2113, 256)[0], random(8, 256), format), arch)
 
 

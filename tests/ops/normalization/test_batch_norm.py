@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
 from tests.ops.support import misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.normalization.batch_norm import batch_norm
 
@@ -80,7 +80,7 @@ def test_mistakes(name, changes):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_lean_and_wide(gpu_kernels, arch):
+def test_lean_and_wide(arch):
     assert "LDG.E.128" in lean_sass(gpu_kernels(batch_norm, *arguments(2, 3, 56, 64, dtype=np.float16)), arch)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
 from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
 
@@ -115,7 +115,7 @@ def test_mistakes(name, mistake):
 @pytest.mark.standin
 @each_operation
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_lean_and_wide(gpu_kernels, operation, arch):
+def test_lean_and_wide(operation, arch):
     def kernels(length, dtype):
         return gpu_kernels(operation, random(2, length, dtype=dtype), *columns(operation, length, dtype))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
 from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.pointwise.binary import residual_add, swiglu
 
@@ -72,7 +72,7 @@ def test_mistakes():
 @pytest.mark.standin
 @each_operation
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_lean_and_wide(gpu_kernels, operation, arch):
+def test_lean_and_wide(operation, arch):
     sass = lean_sass(gpu_kernels(operation, *operands(2, 4864, dtype=BF16)), arch)
     assert "LDG.E.128" in sass and "STG.E.128" in sass
 

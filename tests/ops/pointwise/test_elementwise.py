@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
 from tests.ops.support import misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.pointwise.elementwise import elementwise
 
@@ -79,7 +79,7 @@ def test_mistakes(name, args):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_lean_and_wide(gpu_kernels, arch):
+def test_lean_and_wide(arch):
     x = random(4864, dtype=BF16)
     assert "LDG.E.128" in lean_sass(gpu_kernels(elementwise, "F+ GELU", x, x), arch)
     assert_lean(gpu_kernels(elementwise, "F+ " * 7, *[x] * 8), arch)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
 from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.reductions.reduce import reduce
 
@@ -111,7 +111,7 @@ def test_mistakes(name, args):
 
 @pytest.mark.standin
 @pytest.mark.parametrize(("op", "arch"), [("sum", "sm_80"), ("argmax", "sm_90")])
-def test_lean_and_wide(gpu_kernels, op, arch):
+def test_lean_and_wide(op, arch):
     for axis in (None, 0):
         assert "LDG.E.128" in lean_sass(gpu_kernels(reduce, random(3001, 28), op, axis), arch)
 

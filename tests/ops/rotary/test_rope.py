@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, exact, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
 from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.rotary.rope import rope
 
@@ -89,7 +89,7 @@ def test_mistakes(name, value):
 @pytest.mark.standin
 @each_layout
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_lean_and_wide(gpu_kernels, layout, arch):
+def test_lean_and_wide(layout, arch):
     sass = lean_sass(gpu_kernels(rope, random(2, 12, 128, dtype=BF16), scattered(2), layout=layout), arch)
     assert "LDG.E.128" in sass and "STG.E.128" in sass
 

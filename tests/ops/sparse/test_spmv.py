@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
 from warpforth import ops
 from warpforth.ops.sparse.spmv import spmv
 
@@ -108,7 +108,7 @@ def test_mistakes(argument, value):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_it_is_lean(gpu_kernels, arch):
+def test_it_is_lean(arch):
     assert_lean(gpu_kernels(spmv, *matrix([8])), arch)
 
 

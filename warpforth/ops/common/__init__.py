@@ -1,0 +1,1 @@
+"""The Forth libraries and the sizing rules that several families of ops share."""

@@ -4,10 +4,10 @@
 \ The steps of a loop from one carry to the next.
 32 CONSTANT CARRY-INTERVAL
 
-\ A sum, and what it lost in rounding. That is exact if `a` is the larger in size.
+\ A sum and its rounding error, which is exact if `a` has the larger magnitude.
 : FAST-TWO-SUM { a b -- sum lost }  a b F+  b OVER a F- F- ;
 
-\ Adds the part to the total, and leaves as the new part what that lost. A total may become infinite, and stays so.
+\ Adds the part to the total, and leaves the addition's rounding error as the new part. An infinite total stays so.
 : CARRY ( total part -- total' part' )
   FAST-TWO-SUM { sum lost }
   sum  lost 0.0  lost FABS FINF F< SELECT
@@ -16,12 +16,12 @@
 \ Whether a carry is due after this step of a loop, counted from 0.
 : CARRY-DUE ( step -- flag )  1+ CARRY-INTERVAL 1- AND 0= ;
 
-\ For a loop that is compiled both for long sums and for short ones, which leave the total unused.
+\ Carries after this step of a loop, if the sum is long and a carry is due. A short sum leaves the total unused.
 : CARRY-IF-DUE { total part step is-long -- total' part' }
   total part  is-long IF  step CARRY-DUE IF  CARRY  THEN THEN
 ;
 
-\ The whole sum, after such a loop.
+\ The whole sum, after a loop that uses `CARRY-IF-DUE`.
 : CARRIED-SUM { total part is-long -- sum }  part  is-long IF  total F+  THEN ;
 
 \ Carries each of `count` parts into its total. Both are in private arrays.

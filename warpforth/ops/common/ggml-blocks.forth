@@ -49,7 +49,7 @@
   16  block HF@  -0.0
 ;
 
-\ A group's 6-bit scale or offset. The first four are whole; the others take their top bits from those.
+\ A group's 6-bit scale or offset. Those of groups 0 to 3 lie in one byte, whose top bits belong to groups 4 to 7.
 : six-bits { byte nibble group -- f }
   byte 63 AND  nibble 15 AND  byte 6 RSHIFT 3 AND 4 LSHIFT OR  group 4 AND 0= SELECT S>F
 ;

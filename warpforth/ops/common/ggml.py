@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warpforth.ops.operation import Operation
+from warpforth.ops.definition import choice
 from warpforth.text import one_of
 
 
@@ -10,18 +10,13 @@ class Format(NamedTuple):
     weights: int  # in a block
     size: int  # of a block, in bytes
     alignment: int
-    run: int  # the weights that a GPU's lane decodes at once: more where the scales are dear to unpack
+    run: int  # the weights that a GPU's lane decodes at once: more where the scales are costly to unpack
 
 
-_FORMATS = {
-    "q4_k": Format(256, 144, 16, 8),
-    "q6_k": Format(256, 210, 2, 8),
-    "q5_0": Format(32, 22, 2, 4),
-    "q8_0": Format(32, 34, 2, 4),
+FORMATS = {
+    "q4_k": Format(weights=256, size=144, alignment=16, run=8),
+    "q6_k": Format(weights=256, size=210, alignment=2, run=8),
+    "q5_0": Format(weights=32, size=22, alignment=2, run=4),
+    "q8_0": Format(weights=32, size=34, alignment=2, run=4),
 }
-
-
-def format_named(operation: Operation, name: object) -> Format:
-    if not isinstance(name, str) or name not in _FORMATS:
-        raise operation.refusal("format", one_of(list(_FORMATS)), name)
-    return _FORMATS[name]
+format_name = choice(FORMATS, one_of(list(FORMATS)))

@@ -1,14 +1,11 @@
-"""The arithmetic by which operations size their grids, blocks and accesses."""
+"""The arithmetic by which ops size their grids, blocks and accesses for a target."""
 
 from warpforth import limits
-from warpforth.dtypes import DType
-from warpforth.runtime.arrays import ArrayRecord
-from warpforth.target import LARGEST_LAUNCH
+from warpforth.ops.plan import ArrayRef, size_of
+from warpforth.target import Feature, Target
 
-MULTIPROCESSORS = 132  # of an H100
-PLENTY_OF_BLOCKS = 2 * MULTIPROCESSORS
-MOST_BLOCKS_ALONG_Y = LARGEST_LAUNCH.grid[1]
-CARRY_INTERVAL = 32  # as in sums.forth
+# Enough to keep the threads of any processor busy.
+_BLOCKS_FOR_VECTOR_WARPS = 128
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -16,18 +13,36 @@ def ceil_div(a: int, b: int) -> int:
 
 
 def power_of_two(least: int) -> int:
+    """The smallest power of two that is at least `least`."""
     return 1 << max(least - 1, 0).bit_length()
 
 
-def size_of(dtype: DType | str) -> int:
-    return dtype.size if isinstance(dtype, DType) else {"complex64": 8, "complex128": 16}[dtype]
+def has_vector_warps(target: Target) -> bool:
+    return Feature.VECTOR_WARPS in target.features
 
 
-def vector_width(run: int, *operands: ArrayRecord) -> int:
-    """The most elements that `[]MOVE` can take at once from each operand, at any multiple of `run` elements."""
-    width = limits.WIDEST_ACCESS // min(size_of(each.dtype) for each in operands)
-    while run % width or any(
-        each.address % min(width * size_of(each.dtype), limits.WIDEST_ACCESS) for each in operands
+def blocks_per_wave(target: Target) -> int:
+    """The blocks that give each multiprocessor one.
+
+    With vector warps it is a constant, since tile sizes follow from it and results must not vary with the thread count.
+    """
+    return _BLOCKS_FOR_VECTOR_WARPS if has_vector_warps(target) else target.multiprocessors
+
+
+def blocks_to_saturate(target: Target) -> int:
+    """The blocks past which dividing the work further gains nothing."""
+    return 2 * blocks_per_wave(target)
+
+
+def most_blocks_along_y(target: Target) -> int:
+    return target.limits.grid[1]
+
+
+def vector_width(run: int, *arrays: ArrayRef) -> int:
+    """The most elements that `[]MOVE` can take at once from each array, at any multiple of `run` elements."""
+    width = limits.WIDEST_ACCESS // min(size_of(each.dtype) for each in arrays)
+    while width > 1 and (
+        run % width or any(each.alignment < min(width * size_of(each.dtype), limits.WIDEST_ACCESS) for each in arrays)
     ):
         width //= 2
     return width

@@ -1,9 +1,9 @@
 \ Brings a rectangle of f16 or bf16 into shared memory, for the tile words. The block is one row of threads.
 
-\ The padding after each row there, in elements.
+\ The padding after each row in shared memory, in elements.
 8 CONSTANT ROW-PADDING
 
-\ Where the thread's share of a rectangle starts in the round that begins at element `first`.
+\ The row and column of the thread's first element, in the round of copies that begins at element `first`.
 : STAGED-PLACE { first wide width -- row column }  first TID-X width * +  wide /MOD SWAP ;
 
 \ Starts to copy eight elements, or stores zeros in their place.

@@ -1,31 +1,32 @@
-\ A team is the threads along a block's x, which serve one row together: a power of two up to a warp, or else
-\ the whole block. It takes the row a stretch at a time, and each thread holds a share of the stretch in a
-\ private array. A share is made of packs of neighbouring elements, and neighbouring threads have neighbouring packs.
+\ Reductions, loads and stores for a thread group: the threads along a block's x, which handle one row together.
+\ A group is a power of two up to a warp, or else the whole block. It takes the row a chunk at a time, and each
+\ thread holds a few items of the chunk in a private array. A thread's items come in packs of adjacent elements,
+\ and adjacent threads have adjacent packs, so that accesses are coalesced.
 \! include block
 
-\ The sum of the values of a team that is at most a warp. Every lane of the warp must reach it.
+\ The sum of the values of a group that is at most a warp. Every lane of the warp must reach it.
 : LANES-SUM ( x -- sum )
   5 0 UNROLL DO
     1 I LSHIFT BDIM-X < IF  DUP 1 I LSHIFT SHFL-XOR ANY+  THEN
   LOOP
 ;
 
-\ The sum of the team's values. Every thread of the block must reach it.
-: TEAM-SUM ( x -- sum )  BDIM-X 32 > IF  BLOCK-SUM  ELSE  LANES-SUM  THEN ;
+\ The sum of the group's values. Every thread of the block must reach it.
+: GROUP-SUM ( x -- sum )  BDIM-X 32 > IF  BLOCK-SUM  ELSE  LANES-SUM  THEN ;
 
-\ The greatest of the team's values. Every thread of the block must reach it.
-: TEAM-MAX ( x -- greatest )
+\ The greatest of the group's values. Every thread of the block must reach it.
+: GROUP-MAX ( x -- greatest )
   BDIM-X 32 > IF  BLOCK-MAX EXIT  THEN
   5 0 UNROLL DO
     1 I LSHIFT BDIM-X < IF  DUP 1 I LSHIFT SHFL-XOR ANYMAX  THEN
   LOOP
 ;
 
-\ Whether any team that shares this one's warp has the flag, which must be the same throughout a team. Teams that
-\ branch on this can still sum together.
-: ANY-TEAM ( flag -- flag' )  BALLOT 0<> ;
+\ Whether any group that shares this one's warp has the flag, which must be the same throughout a group. Groups
+\ that branch on this can still sum together.
+: ANY-GROUP ( flag -- flag' )  BALLOT 0<> ;
 
-\ Where in the stretch the element in this slot of the thread's share lies.
+\ The column in the chunk of the thread's item number `slot`.
 : SLOT>COLUMN { slot pack -- n }  slot pack / BDIM-X * TID-X +  pack *  slot pack MOD + ;
 
 : move-pack { from to width -- }
@@ -36,22 +37,22 @@
   width 16 = IF  from to 16 []MOVE  THEN
 ;
 
-\ Loads the thread's share of a stretch, `width` elements at once. Past the first `count` it is `filler`.
-: SHARE@ { stretch count held filler share pack width -- }
-  share 0 UNROLL DO
+\ Loads the thread's items of a chunk, `width` at once. Items past the chunk's first `count` elements become `filler`.
+: ITEMS@ { chunk count held filler items pack width -- }
+  items 0 UNROLL DO
     I pack SLOT>COLUMN  held I []+  { place slot }
     place count < IF
-      stretch place []+  slot  width move-pack
+      chunk place []+  slot  width move-pack
     ELSE
       width 0 UNROLL DO  filler  slot I []+ []!  LOOP
     THEN
   width +LOOP
 ;
 
-\ Stores what the thread holds of the first `count` elements of a stretch, `width` at once.
-: SHARE! { held stretch count share pack width -- }
-  share 0 UNROLL DO
+\ Stores the thread's items that lie in the first `count` elements of a chunk, `width` at once.
+: ITEMS! { held chunk count items pack width -- }
+  items 0 UNROLL DO
     I pack SLOT>COLUMN { place }
-    place count < IF  held I []+  stretch place []+  width move-pack  THEN
+    place count < IF  held I []+  chunk place []+  width move-pack  THEN
   width +LOOP
 ;

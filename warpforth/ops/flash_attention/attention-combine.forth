@@ -17,7 +17,7 @@
 \! input LOG-WEIGHTS 2 0
 \! expect OUT 2 3
 
-\ A block serves one row, and each of its threads one feature. Each part is a mean already, so the
+\ A block handles one row, and each of its threads one feature. Each part is a mean already, so the
 \ whole is the mean of the parts, by their weights.
 
 NO-SCORE  SPLITS 0 +DO  I BID-X LOG-WEIGHTS[]@ FMAX  LOOP  BASELINE { top }

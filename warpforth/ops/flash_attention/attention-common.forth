@@ -1,5 +1,5 @@
-\ What the attention kernels share. A KV head serves `rows` rows: the queries of all its heads, one after another.
-\ Scores are kept in units of log 2, so that their exponentials are `FEXP2`.
+\ Words that the attention kernels share. A KV head has `rows` rows: the queries of all its heads, one after another.
+\ Scores are kept in units of log 2, so that their exponentials are `FEXP2`. A row's top is its greatest score so far.
 \! precision f32
 \! include "../common/compensated-sums.forth"
 
@@ -8,7 +8,7 @@ FINF FNEGATE CONSTANT NO-SCORE
 FINF FINF F- CONSTANT NAN
 $7FFFFFFF CONSTANT NO-KEY
 
-\ The head that this block serves and its first row. The last rows see the most keys, so they start first.
+\ The head that this block handles and its first row. The last rows see the most keys, so they start first.
 : BLOCK-ROWS { rows height -- head first }
   rows height CEIL/ { blocks }
   BID-X blocks /MOD  blocks ROT - 1- height *
@@ -22,7 +22,7 @@ $7FFFFFFF CONSTANT NO-KEY
   is-ragged IF  head heads lengths batch entry-length 0 MAX most MIN  ELSE  most  THEN
 ;
 
-\ Faults if the length is outside the cache. It comes last, as an assertion before the loop would cost it registers.
+\ Faults if the length is outside the cache. Kernels call it last: an assertion before their loop would cost registers.
 : CHECK-KV-LEN { head heads lengths batch most is-ragged -- }
   is-ragged IF  head heads lengths batch entry-length  most 1+ U< ASSERT  THEN
 ;
@@ -45,36 +45,36 @@ $7FFFFFFF CONSTANT NO-KEY
   last queries 1- is-one-head SELECT  queries keys causal VISIBLE-KEYS
 ;
 
-\ What to subtract from scores whose greatest is `top`, so that none overflows and a row with no key gives no NaN.
+\ The value to subtract from scores whose greatest is `top`, so that none overflows and a row with no key gives no NaN.
 : BASELINE { top -- f }  0.0 top  top NO-SCORE F= SELECT ;
 
-\ What turns a row's weighted sum into its mean. A row with no key gives zeros.
+\ The factor that turns a row's weighted sum into its mean. A row with no key gives zeros.
 : NORMALISER { total -- f }  0.0  1.0 total F/  total F0= SELECT ;
 
 \ The logarithm of a row's total weight, by which the splits are combined.
 : LOG-WEIGHT { top total -- f }  top BASELINE total FLOG2 F+ ;
 
-\ Carried sums are relative to the top score at the last carry, which `addr` keeps. Gives how much they have shrunk.
-: SHRINKAGE { addr top -- factor }  addr []@ top BASELINE F- FEXP2  top addr []! ;
+\ The factor that rescales compensated totals from the top score at the last carry, which `addr` keeps, to `top`.
+: RESCALING { addr top -- factor }  addr []@ top BASELINE F- FEXP2  top addr []! ;
 
-\ Carries a part into the total at `addr`, which shrinks by `factor` first. The last carry gives back the whole sum.
-: CARRY-SHRUNK { part addr factor is-last -- part' }
+\ Carries a part into the total at `addr`, scaled by `factor` first. The last carry gives back the whole sum.
+: CARRY-RESCALED { part addr factor is-last -- part' }
   addr []@ factor 0.0 FMA  part CARRY { total rest }
   total addr []!  total rest is-last SELECT
 ;
 
-\ Carries a row's total weight and its `count` sums, which are in private arrays. `carried` has room for those and a top.
+\ Carries a row's total weight and its `count` sums, all in private arrays. `carried` holds a top and the totals.
 : CARRY-ROW { carried top total sums count is-last -- }
-  carried top SHRINKAGE { factor }
-  total []@  carried 1 []+  factor is-last CARRY-SHRUNK  total []!
-  count 0 UNROLL DO  sums I []+ []@  carried I 2 + []+  factor is-last CARRY-SHRUNK  sums I []+ []!  LOOP
+  carried top RESCALING { factor }
+  total []@  carried 1 []+  factor is-last CARRY-RESCALED  total []!
+  count 0 UNROLL DO  sums I []+ []@  carried I 2 + []+  factor is-last CARRY-RESCALED  sums I []+ []!  LOOP
 ;
 
-\ A weight of zero does not cancel a NaN or an infinity. So where some rows must not see a value, such a one
-\ becomes zero, and `first-bad` keeps the first key that had one in this column.
-: DEFUSE { addr key first-bad -- }
+\ A weight of zero does not cancel a NaN or an infinity. So where some rows must not see a key, a value that
+\ is not finite becomes zero, and `first-bad` keeps the first key that had such a value in this column.
+: ZERO-IF-NON-FINITE { addr key first-bad -- }
   addr []@ FABS FINF F< 0= IF  0.0 addr []!  key first-bad ATOMIC-MIN DROP  THEN
 ;
 
-\ Gives the NaN back to a row that does see that key.
-: RESTORE { x visible first-bad -- x' }  NAN x  first-bad []@ visible < SELECT ;
+\ Gives NaN in place of `x` if the row sees a key whose value `ZERO-IF-NON-FINITE` replaced.
+: RESTORE-NAN { x visible first-bad -- x' }  NAN x  first-bad []@ visible < SELECT ;

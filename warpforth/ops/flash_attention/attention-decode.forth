@@ -7,14 +7,14 @@
 \! const D 4
 \! const CAUSAL TRUE
 \! const RAGGED FALSE
-\! const LONG FALSE -- whether the sums are long enough to need carrying
-\! const WIDTH 1 -- elements that move at once
+\! const LONG FALSE -- whether the sums are long enough to need compensation
+\! const WIDTH 1 -- the elements in one load or store
 \! const HEIGHT 4 -- rows for a block
-\! const TEAM 4 -- neighbouring lanes that share a key: a power of two
-\! const AHEAD 4 -- keys that a team fetches before it uses any
-\! const TEAMS 128 TEAM /
-\! const OWN D TEAM WIDTH * CEIL/ WIDTH * -- features for a lane
-\! const FEATURES OWN TEAM *
+\! const GROUP-SIZE 4 -- neighbouring lanes that share a key: a power of two
+\! const AHEAD 4 -- keys that a group fetches before it uses any
+\! const GROUPS 128 GROUP-SIZE /
+\! const OWN D GROUP-SIZE WIDTH * CEIL/ WIDTH * -- features for a lane
+\! const FEATURES OWN GROUP-SIZE *
 \! const CARRIES OWN 2 +
 \! param QUERIES T[HEADS,ROWS,D]
 \! param KEYS T[HEADS,CAPACITY,D]
@@ -30,9 +30,9 @@
 \! param TQ i32
 \! param TK i32
 \! param SCALE f32
-\! shared TEAM-SUMS f32[TEAMS,HEIGHT,FEATURES]
-\! shared TEAM-TOPS f32[TEAMS,HEIGHT]
-\! shared TEAM-TOTALS f32[TEAMS,HEIGHT]
+\! shared GROUP-SUMS f32[GROUPS,HEIGHT,FEATURES]
+\! shared GROUP-TOPS f32[GROUPS,HEIGHT]
+\! shared GROUP-TOTALS f32[GROUPS,HEIGHT]
 \! private QUERY f32[HEIGHT,OWN]
 \! private KEY T[AHEAD,OWN]
 \! private VALUE T[AHEAD,OWN]
@@ -43,7 +43,7 @@
 \! private CARRIED f32[HEIGHT,CARRIES]
 \! private VISIBLE i32[HEIGHT]
 \! grid HEADS ROWS HEIGHT CEIL/ *  SPLITS
-\! block TEAM TEAMS fixed
+\! block GROUP-SIZE GROUPS fixed
 \! input BATCH 1
 \! input HEADS 1
 \! input ROWS 3
@@ -58,27 +58,27 @@
 \ Equal keys get equal weights, so row r is the mean of the rows of VALUES from 0 to r.
 \! expect OUT 0 1 2 3  2 3 4 5  4 5 6 7
 
-\ A block serves a few rows of one KV head. Its teams take the keys in turn, straight from global memory, and each
+\ A block handles a few rows of one KV head. Its groups take the keys in turn, straight from global memory, and each
 \ keeps a softmax of its own, with the features divided among its lanes. At the end the block merges them.
 
-\ The feature at which the lane's own run, from its `n`th on, starts.
-: feature ( n -- feature )  TEAM * TID-X WIDTH * + ;
+\ The feature of the head at which the lane's `n`th feature lies, where `n` is a multiple of WIDTH.
+: feature ( n -- feature )  GROUP-SIZE * TID-X WIDTH * + ;
 
-: nth-key { start n -- key }  start n TEAMS * + TID-Y + ;
+: nth-key { start n -- key }  start n GROUPS * + TID-Y + ;
 
-\ Takes the lane's features of a row. Those past the end stay zero.
+\ Loads the lane's features of a row. Features past the end stay zero.
 : fetch { source target -- }
   OWN 0 UNROLL DO
     I feature D < IF  source I feature []+  target I []+  WIDTH []MOVE  THEN
     WIDTH +LOOP ;
 
-: team-total ( f -- f )  TEAM 1- POPCOUNT 0 UNROLL +DO  DUP 1 I LSHIFT SHFL-XOR F+  LOOP ;
+: group-total ( f -- f )  GROUP-SIZE 1- POPCOUNT 0 UNROLL +DO  DUP 1 I LSHIFT SHFL-XOR F+  LOOP ;
 
 : score { row n -- f }
   0.0  OWN 0 UNROLL DO  row I QUERY[]@ n I KEY[]@ ROT FMA  LOOP
-  team-total SCALE LOG2-E F* F* ;
+  group-total SCALE LOG2-E F* F* ;
 
-: absorb { row start -- }
+: accumulate { row start -- }
   row TOPS[]@ DUP { before }
   AHEAD 0 UNROLL DO
     row I score  NO-SCORE  start I nth-key row VISIBLE[]@ < SELECT  DUP I SCORES[]!  FMAX
@@ -98,22 +98,22 @@
 : carry-rows { is-last -- }
   HEIGHT 0 UNROLL DO  I 0 CARRIED[]  I TOPS[]@  I TOTALS[]  I 0 SUMS[] OWN  is-last CARRY-ROW  LOOP ;
 
-: publish { row -- }
-  OWN 0 UNROLL DO  row I SUMS[]  TID-Y row I feature TEAM-SUMS[]  WIDTH []MOVE  WIDTH +LOOP
-  TID-X 0= IF  row TOPS[]@ TID-Y row TEAM-TOPS[]!  row TOTALS[]@ TID-Y row TEAM-TOTALS[]!  THEN ;
+: store-shared { row -- }
+  OWN 0 UNROLL DO  row I SUMS[]  TID-Y row I feature GROUP-SUMS[]  WIDTH []MOVE  WIDTH +LOOP
+  TID-X 0= IF  row TOPS[]@ TID-Y row GROUP-TOPS[]!  row TOTALS[]@ TID-Y row GROUP-TOTALS[]!  THEN ;
 
 : merge { row column | sum total -- mean log-weight }
-  NO-SCORE  TEAMS 0 DO  I row TEAM-TOPS[]@ FMAX  LOOP { top }
-  TEAMS 0 DO
-    I row TEAM-TOPS[]@ top BASELINE F- FEXP2 { factor }
-    I row column TEAM-SUMS[]@ factor sum FMA TO sum
-    I row TEAM-TOTALS[]@ factor total FMA TO total
+  NO-SCORE  GROUPS 0 DO  I row GROUP-TOPS[]@ FMAX  LOOP { top }
+  GROUPS 0 DO
+    I row GROUP-TOPS[]@ top BASELINE F- FEXP2 { factor }
+    I row column GROUP-SUMS[]@ factor sum FMA TO sum
+    I row GROUP-TOTALS[]@ factor total FMA TO total
   LOOP
   sum total NORMALISER F*  top total LOG-WEIGHT ;
 
 ROWS HEIGHT BLOCK-ROWS { head first }
 head HEADS LENGTHS BATCH TK RAGGED FILLED-KEYS { filled }
-filled TEAMS SPLIT-KEYS { start-key end }
+filled GROUPS SPLIT-KEYS { start-key end }
 
 HEIGHT 0 UNROLL DO
   first I + ROWS 1- MIN { row }
@@ -128,14 +128,14 @@ end start-key +DO
     head nearest 0 KEYS[]    I 0 KEY[] fetch
     head nearest 0 VALUES[]  I 0 VALUE[] fetch
   LOOP
-  HEIGHT 0 UNROLL DO  I J absorb  LOOP
-  LONG IF  I TEAMS AHEAD * / CARRY-DUE IF  FALSE carry-rows  THEN THEN
-TEAMS AHEAD * +LOOP
+  HEIGHT 0 UNROLL DO  I J accumulate  LOOP
+  LONG IF  I GROUPS AHEAD * / CARRY-DUE IF  FALSE carry-rows  THEN THEN
+GROUPS AHEAD * +LOOP
 LONG IF  TRUE carry-rows  THEN
 
-HEIGHT 0 UNROLL DO  I publish  LOOP
+HEIGHT 0 UNROLL DO  I store-shared  LOOP
 BARRIER
-ROWS first - HEIGHT MIN D *  TID-Y TEAM * TID-X + +DO
+ROWS first - HEIGHT MIN D *  TID-Y GROUP-SIZE * TID-X + +DO
   I D /MOD { column row }
   row column merge { mean weight }
   mean  BID-Y head first row + column OUT[]!

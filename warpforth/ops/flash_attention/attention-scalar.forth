@@ -7,8 +7,8 @@
 \! const D 4
 \! const CAUSAL TRUE
 \! const RAGGED FALSE
-\! const LONG FALSE -- whether the sums are long enough to need carrying
-\! const WIDTH 1 -- elements that move at once in global memory, up to 4
+\! const LONG FALSE -- whether the sums are long enough to need compensation
+\! const WIDTH 1 -- the elements in one load or store of global memory, up to 4
 \! const RUN 4 -- elements that a thread takes at once from a row in shared memory
 \! const TILE-Q 64
 \! const TILE-KV 32
@@ -42,7 +42,7 @@
 \! private SCORES f32[4,OWN-KEYS]
 \! private SUMS f32[4,OWN-FEATURES]
 \! private TOPS f32[4]
-\! private TOTALS f32[4] -- of the thread's own keys, until the end
+\! private TOTALS f32[4] -- the total weight of the thread's own keys
 \! private CARRIED f32[4,CARRIES]
 \! private VISIBLE i32[4]
 \! grid HEADS ROWS TILE-Q CEIL/ *  SPLITS
@@ -61,7 +61,7 @@
 \ Equal keys get equal weights, so row r is the mean of the rows of VALUES from 0 to r.
 \! expect OUT 0 1 2 3  2 3 4 5  4 5 6 7
 
-\ A block serves TILE-Q rows of one KV head, and walks along the keys a tile at a time. Sixteen neighbouring
+\ A block handles TILE-Q rows of one KV head, and walks along the keys a tile at a time. Sixteen neighbouring
 \ threads share four rows. Each scores every sixteenth key for them, and then sums every sixteenth feature.
 
 : own-row ( n -- row )  TID-Y 4 * + ;
@@ -72,7 +72,7 @@
 : row-greatest ( f -- f )  4 0 UNROLL DO  DUP 1 I LSHIFT SHFL-XOR FMAX  LOOP ;
 : row-total ( f -- f )     4 0 UNROLL DO  DUP 1 I LSHIFT SHFL-XOR F+    LOOP ;
 
-\ Fills a tile from so many rows, and then with zeros.
+\ Fills a tile from the first `rows` rows at `source`, and then with zeros.
 : fetch { source rows tile height -- }
   height FEATURES * rank WIDTH * +DO
     I FEATURES /MOD { feature row }
@@ -84,11 +84,11 @@
     THEN
     threads WIDTH * +LOOP ;
 
-\ Each thread looks at the values that it fetched.
-: defuse-values { start -- }
+\ Zeroes the NaNs and infinities among the values that this thread fetched.
+: zero-non-finite-values { start -- }
   TILE-KV FEATURES * rank WIDTH * +DO
     I FEATURES /MOD { feature key }
-    feature WIDTH + feature DO  key I V-TILE[]  start key +  I FIRST-BAD[]  DEFUSE  LOOP
+    feature WIDTH + feature DO  key I V-TILE[]  start key +  I FIRST-BAD[]  ZERO-IF-NON-FINITE  LOOP
     threads WIDTH * +LOOP ;
 
 \ Adds to one sum of each row, in a column of `sums`, the dot product of that row's LEFT with RIGHT.
@@ -105,8 +105,8 @@
     OWN-KEYS 0 UNROLL DO  I own feature K-TILE[] RIGHT RUN []MOVE  0 I SCORES[] OWN-KEYS add-products  LOOP
   LOOP ;
 
-\ Turns a row's scores into weights, and shrinks what it has so far if its top score has risen.
-: soften { row start -- }
+\ Turns a row's scores into weights, and rescales its sums if its top score has risen.
+: update-softmax { row start -- }
   row TOPS[]@ DUP { before }
   OWN-KEYS 0 UNROLL DO
     row I SCORES[]@ SCALE LOG2-E F* F*  NO-SCORE  start I own + row VISIBLE[]@ < SELECT
@@ -120,7 +120,7 @@
   OWN-KEYS 0 UNROLL DO  row I SCORES[]@ top BASELINE F- FEXP2  DUP row own-row I own WEIGHTS[]!  F+  LOOP
   row TOTALS[]! ;
 
-: weigh ( -- )
+: add-values ( -- )
   TILE-KV 0 DO  I { key }
     4 0 UNROLL DO  I own-row key WEIGHTS[]  I 0 LEFT[]  RUN []MOVE  LOOP
     OWN-FEATURES 0 UNROLL DO
@@ -138,7 +138,7 @@
     OWN-FEATURES 0 UNROLL DO
       I own D < IF
         n I SUMS[]@ total NORMALISER F*
-        CAUSAL IF  n VISIBLE[]@ I own FIRST-BAD[] RESTORE  THEN
+        CAUSAL IF  n VISIBLE[]@ I own FIRST-BAD[] RESTORE-NAN  THEN
         BID-Y head row I own OUT[]!
       THEN
     LOOP
@@ -161,12 +161,12 @@ BARRIER
 most start-key +DO
   head I 0 KEYS[]    most I -  K-TILE TILE-KV fetch
   head I 0 VALUES[]  most I -  V-TILE TILE-KV fetch
-  CAUSAL  I TILE-KV + fewest >  AND IF  I defuse-values  THEN
+  CAUSAL  I TILE-KV + fewest >  AND IF  I zero-non-finite-values  THEN
   BARRIER
   score
-  4 0 UNROLL DO  I J soften  LOOP
-  WARP-SYNC weigh
-  LONG IF  I TILE-KV + most >= carry-rows  THEN  \ a tile is many terms already
+  4 0 UNROLL DO  I J update-softmax  LOOP
+  WARP-SYNC add-values
+  LONG IF  I TILE-KV + most >= carry-rows  THEN  \ each tile adds enough terms to be worth a carry
   BARRIER
 TILE-KV +LOOP
 4 0 UNROLL DO  head first I store  LOOP

@@ -9,11 +9,11 @@
 \! const D 4
 \! const CAUSAL TRUE
 \! const RAGGED FALSE
-\! const LONG FALSE -- whether the sums are long enough to need carrying
+\! const LONG FALSE -- whether the sums are long enough to need compensation
 \! const WIDTH 1 -- 8 if every row is 16-aligned
 \! const TILE-Q 64
 \! const TILE-KV 64
-\! const STRIPS 1 -- of 16 rows, for each warp
+\! const STRIPS 1 -- the strips of 16 rows for each warp
 \! const FEATURE-TILES D 16 CEIL/
 \! const KEY-TILES TILE-KV 16 /
 \! const FEATURES FEATURE-TILES 16 *
@@ -40,7 +40,7 @@
 \! private SCORES f32.acc[STRIPS,KEY-TILES]
 \! private SUMS f32.acc[STRIPS,FEATURE-TILES]
 \! private TOPS f32[STRIPS,2]
-\! private TOTALS f32[STRIPS,2] -- of the lane's own columns, until the end
+\! private TOTALS f32[STRIPS,2] -- the total weight of the lane's own columns
 \! private CARRIED-SUMS f32[STRIPS,FEATURE-TILES,8]
 \! private CARRIED-TOPS f32[STRIPS,2]
 \! private CARRIED-TOTALS f32[STRIPS,2]
@@ -61,8 +61,8 @@
 \ Equal keys get equal weights, so row r is the mean of the rows of VALUES from 0 to r.
 \! expect OUT 0 1 2 3  2 3 4 5  4 5 6 7
 
-\ A block serves TILE-Q rows of one KV head, and each warp a few strips of them. It walks along the keys a tile at a
-\ time, copying the values while it scores the keys, and the next keys while it weighs the values. The scores go
+\ A block handles TILE-Q rows of one KV head, and each warp a few strips of them. It walks along the keys a tile at a
+\ time, copying the values while it scores the keys, and the next keys while it sums the values. The scores go
 \ from one product to the next in registers.
 
 : strip-row { strip -- n }  WARP-ID STRIPS * strip + 16 * ;
@@ -88,15 +88,15 @@
     LOOP
   LOOP ;
 
-\ Each thread looks at the values that it copied, which are all that it has waited for.
-: defuse-values { start -- }
+\ Zeroes the NaNs and infinities among the values that this thread copied, the only ones that it has waited for.
+: zero-non-finite-values { start -- }
   TILE-KV FEATURES * TID-X WIDTH * +DO
     I FEATURES /MOD { feature key }
-    feature WIDTH + feature DO  key I V-TILE[]  start key +  I FIRST-BAD[]  DEFUSE  LOOP
+    feature WIDTH + feature DO  key I V-TILE[]  start key +  I FIRST-BAD[]  ZERO-IF-NON-FINITE  LOOP
     BDIM-X WIDTH * +LOOP ;
 
-\ Takes a row's top score up to `candidate`. Gives how much that shrinks all that the row has so far.
-: raise { candidate strip half -- factor }
+\ Raises a row's top score to at least `candidate`. Gives the factor that rescales the row's sums to the new top.
+: raise-top { candidate strip half -- factor }
   strip half TOPS[]@  DUP candidate ROW-GREATEST FMAX { before top }
   top strip half TOPS[]!
   before top BASELINE F- FEXP2 { factor }
@@ -104,10 +104,10 @@
   factor ;
 
 \ Turns a strip's scores into weights.
-: soften { strip -- }
+: update-softmax { strip -- }
   NO-SCORE NO-SCORE
   KEY-TILES 0 UNROLL DO  { upper lower }  strip I SCORES[]@ TILE-LANE-MAX  lower FMAX SWAP upper FMAX SWAP  LOOP
-  strip 1 raise  SWAP strip 0 raise  { lower upper }
+  strip 1 raise-top  SWAP strip 0 raise-top  { lower upper }
   FEATURE-TILES 0 UNROLL DO  strip I SUMS[]@ upper lower TILE-ROW*  strip I SUMS[]!  LOOP
   KEY-TILES 0 UNROLL DO
     strip I SCORES[]@  strip 0 TOPS[]@ BASELINE FNEGATE  strip 1 TOPS[]@ BASELINE FNEGATE  TILE-ROW+ TILE-EXP2
@@ -115,7 +115,7 @@
     strip I SCORES[]!
   LOOP ;
 
-: weigh ( -- )
+: add-values ( -- )
   KEY-TILES 0 UNROLL DO  I { tile }
     STRIPS 0 UNROLL DO  I tile SCORES[]@ V-TILE TILE>A  I LEFT[]!  LOOP
     FEATURE-TILES 0 UNROLL DO
@@ -125,22 +125,22 @@
   LOOP ;
 
 : carry-total { strip half is-last -- factor }
-  strip half CARRIED-TOPS[]  strip half TOPS[]@  SHRINKAGE { factor }
-  strip half TOTALS[]@  strip half CARRIED-TOTALS[]  factor is-last CARRY-SHRUNK  strip half TOTALS[]!
+  strip half CARRIED-TOPS[]  strip half TOPS[]@  RESCALING { factor }
+  strip half TOTALS[]@  strip half CARRIED-TOTALS[]  factor is-last CARRY-RESCALED  strip half TOTALS[]!
   factor ;
 
 : carry-strip { strip is-last -- }
   strip 0 is-last carry-total  strip 1 is-last carry-total  { upper lower }
   FEATURE-TILES 0 UNROLL DO
     strip I SUMS[]@ TILE>FLOATS
-    8 0 UNROLL DO  7 ROLL  strip J I CARRIED-SUMS[]  lower upper I 2 AND SELECT  is-last CARRY-SHRUNK  LOOP
+    8 0 UNROLL DO  7 ROLL  strip J I CARRIED-SUMS[]  lower upper I 2 AND SELECT  is-last CARRY-RESCALED  LOOP
     FLOATS>TILE  strip I SUMS[]!
   LOOP ;
 
 \ Stores two neighbouring features of a row.
 : store-pair { x y head row feature seen -- }
   row ROWS <  feature D <  AND IF
-    CAUSAL IF  x seen feature FIRST-BAD[] RESTORE  y seen feature 1+ FIRST-BAD[] RESTORE  ELSE  x y  THEN
+    CAUSAL IF  x seen feature FIRST-BAD[] RESTORE-NAN  y seen feature 1+ FIRST-BAD[] RESTORE-NAN  ELSE  x y  THEN
     BID-Y head row feature OUT[] { addr }
     WIDTH 1 > IF  addr []2!  ELSE  SWAP addr []!  feature 1+ D < IF  addr 1 []+ []!  ELSE  DROP  THEN THEN
   THEN ;
@@ -185,11 +185,11 @@ most start-key +DO
   head I 0 VALUES[]  most I -  V-TILE TILE-KV fetch
   score
   0 COPY-WAIT
-  next fewest > IF  I mask  CAUSAL IF  I defuse-values  THEN THEN
+  next fewest > IF  I mask  CAUSAL IF  I zero-non-finite-values  THEN THEN
   BARRIER
   next most < IF  head next 0 KEYS[]  most next -  K-TILE TILE-KV fetch  THEN
-  STRIPS 0 UNROLL DO  I soften  LOOP
-  weigh
+  STRIPS 0 UNROLL DO  I update-softmax  LOOP
+  add-values
   LONG IF
     I TILE-KV / CARRY-DUE  next most >=  OR IF  STRIPS 0 UNROLL DO  I  next most >=  carry-strip  LOOP  THEN
   THEN

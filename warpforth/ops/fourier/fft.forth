@@ -7,7 +7,7 @@
 \! const FLOATS TILE 2*
 \! param X T[] -- each point's real part, and then its imaginary part
 \! param Y T[]
-\! param POINTS i64 -- in all the signals
+\! param POINTS i64 -- the points in all the signals together
 \! param LENGTH-BITS i32 -- a signal has 2^LENGTH-BITS points
 \! param DONE-BITS i32 -- the sum of the earlier passes' RADIX-BITS
 \! param RADIX-BITS i32
@@ -26,14 +26,14 @@
 \ A pass of radix R sees a signal of length N as R rows of N / R columns. It turns each point by a twiddle,
 \ transforms each column, and interleaves the results with those of earlier passes, so nothing is left to reorder.
 \ A block takes a tile of whole columns, from one signal or many, and each of its threads holds four points. Within
-\ the tile the same scheme runs in rounds of radix 4. Sizes are powers of two, and go by their number of bits.
+\ the tile the same scheme runs in rounds of radix 4. Sizes are powers of two, and are given as their logarithms.
 
 : 2^ ( bits -- n )  1 SWAP LSHIFT ;
 : low-bits ( n bits -- low )  2^ 1- AND ;
 : split { n bits -- low high }  n bits low-bits  n bits RSHIFT ;
 
 \ Opens a gap of `count` zeros above the lowest `bits` of `n`.
-: part { n bits count -- n' }  n bits split  bits count + LSHIFT + ;
+: insert-zeros { n bits count -- n' }  n bits split  bits count + LSHIFT + ;
 
 \ A tile has 2^width columns.
 : width ( -- bits )  TILE-BITS RADIX-BITS - ;
@@ -59,17 +59,17 @@
 ;
 
 \ The thread's point `n`, when the block takes them in memory's order and a column's are 2^gap apart there.
-: visit { n gap -- row column index }
+: nth-point { n gap -- row column index }
   gap width MIN { run }
   n own run split RADIX-BITS split { low row high }
   BID-X width LSHIFT  high run LSHIFT + low + { column }
-  row column  column gap RADIX-BITS part  row gap LSHIFT +
+  row column  column gap RADIX-BITS insert-zeros  row gap LSHIFT +
 ;
 
 \ An inverse is the transform of the conjugate, conjugated and scaled.
 : load-tile ( -- )
   4 0 UNROLL DO
-    I LENGTH-BITS RADIX-BITS - visit { row column index }
+    I LENGTH-BITS RADIX-BITS - nth-point { row column index }
     index POINTS < IF  X index 2* []+ []2@  ELSE  0.0 0.0  THEN
     INVERSE IF  CONJUGATE  THEN
     DONE-BITS IF  column DONE-BITS low-bits row *  DONE-BITS RADIX-BITS + ROOT-OF-UNITY Z*  THEN
@@ -79,7 +79,7 @@
 
 : store-tile ( -- )
   4 0 UNROLL DO
-    I DONE-BITS visit { row column index }
+    I DONE-BITS nth-point { row column index }
     row column in-tile point@
     INVERSE IF  CONJUGATE  1.0 RADIX-BITS 2^ S>F F/ ZSCALE  THEN
     index POINTS < IF  Y index 2* []+ []2!  ELSE  2DROP  THEN
@@ -96,7 +96,7 @@
   re im 2DUP Z* { re2 im2 }
   0 own point@           2 own point@ re2 im2 Z*           butterfly { a b c d }
   1 own point@ re im Z*  3 own point@ re2 im2 re im Z* Z*  butterfly QUARTER-TURN  BARRIER
-  TID-X gap 2 part  gap 2^  { first step }
+  TID-X gap 2 insert-zeros  gap 2^  { first step }
   c d 2SWAP butterfly  first step +  step 2* pair!
   a b 2SWAP butterfly  first         step 2* pair!  BARRIER
 ;

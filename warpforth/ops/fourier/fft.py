@@ -1,18 +1,22 @@
-"""Discrete Fourier transforms."""
+"""The fast Fourier transform."""
 
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.ops.operation import Operation, kernel, reshaped
+from warpforth.dtypes import DType
+from warpforth.ops.definition import Op, Operands, Option, Options, flag
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
-_PARTS: dict[dtypes.DType | str, dtypes.DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
+_COMPONENT_TYPES: dict[DType | str, DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 _LONGEST = 2**20
-# The points for each block, in bits. The smaller makes more blocks.
-_SMALL_TILE, _LARGE_TILE = 10, 12
-# In bits too. Where a tile's rows are apart in memory, each should fill a sector of 32 bytes.
-_LEAST_WIDTH = 2
+# The logarithm of the points for each block. The smaller tile makes more blocks.
+_SMALL_TILE_BITS, _LARGE_TILE_BITS = 10, 12
+# Where a tile's rows are apart in memory, each should fill a sector of 32 bytes, and so have four points.
+_LEAST_WIDTH_BITS = 2
 
 
 @untraced
@@ -22,33 +26,39 @@ def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = 
     `x` is complex64, or complex128, which is computed in f64. The axis's length is a power of two from 1 to 2^20.
     Up to 4,096 it takes one launch, and beyond that two, with scratch memory as large as `x`. `out` may be `x`.
     """
-    operation = Operation("fft", device, out)
-    inverse = operation.flag("inverse", inverse)
-    signals = operation.input("x", x, _PARTS, range(1, 65))
-    length, part = signals.shape[-1], _PARTS[signals.dtype]
+    return execute(FFT, {"x": x}, {"inverse": inverse}, out, device)
+
+
+def plan_fft(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = plan.input("x", _COMPONENT_TYPES, range(1, 65))
+    length, component = x.shape[-1], _COMPONENT_TYPES[x.dtype]
     if length.bit_count() != 1 or length > _LONGEST:
-        raise operation.error("x", f"has a last axis of {length:,}, but needs a power of two from 1 to {_LONGEST:,}")
-    result = operation.output(signals.shape, signals.dtype, may_be=["x"])
-    if not result.length:
-        return operation.result
-    bits, floats = length.bit_length() - 1, 2 * signals.length
-    radices = [bits] if bits <= _LARGE_TILE else [bits - bits // 2, bits // 2]
-    between = [operation.scratch((floats,), part) for _ in radices[1:]]
-    arrays = [reshaped(each, floats, dtype=part) for each in (signals, *between, result)]
-    least_tile = radices[0] + (_LEAST_WIDTH if between else 0)
-    tile = _SMALL_TILE if least_tile <= _SMALL_TILE else _LARGE_TILE
-    transform = kernel("fft", T=str(part), **{"TILE-BITS": tile})
-    for number, radix in enumerate(radices):
-        operation.launch(
-            transform,
+        raise BadArgumentError("x", f"has a last axis of {length:,}, but needs a power of two from 1 to {_LONGEST:,}")
+    y = plan.output(x.shape, x.dtype, may_alias=["x"])
+    if not y.length:
+        return plan.finish()
+    bits, floats = length.bit_length() - 1, 2 * x.length
+    passes = [bits] if bits <= _LARGE_TILE_BITS else [bits - bits // 2, bits // 2]  # the logarithm of each one's radix
+    intermediates = [plan.scratch((floats,), component) for _ in passes[1:]]
+    arrays = [each.reshaped(floats, dtype=component) for each in (x, *intermediates, y)]
+    least_tile_bits = passes[0] + (_LEAST_WIDTH_BITS if intermediates else 0)
+    tile_bits = _SMALL_TILE_BITS if least_tile_bits <= _SMALL_TILE_BITS else _LARGE_TILE_BITS
+    for n, radix_bits in enumerate(passes):
+        plan.launch(
+            "fourier/fft",
+            {"T": str(component), "TILE-BITS": tile_bits},
             {
-                "X": arrays[number],
-                "Y": arrays[number + 1],
-                "POINTS": signals.length,
+                "X": arrays[n],
+                "Y": arrays[n + 1],
+                "POINTS": x.length,
                 "LENGTH-BITS": bits,
-                "DONE-BITS": sum(radices[:number]),
-                "RADIX-BITS": radix,
-                "INVERSE": int(inverse),
+                "DONE-BITS": sum(passes[:n]),
+                "RADIX-BITS": radix_bits,
+                "INVERSE": int(options["inverse"]),
             },
         )
-    return operation.result
+    return plan.finish()
+
+
+FFT = Op("fft", plan_fft, {"inverse": Option(flag)})

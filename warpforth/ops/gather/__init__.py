@@ -1,0 +1,1 @@
+"""Ops that pick rows of a table by their indices."""

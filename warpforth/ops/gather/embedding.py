@@ -1,12 +1,20 @@
-"""Rows of a table, by their numbers."""
+"""Rows of a table, picked by their indices."""
 
 from typing import Any
 
 from warpforth import dtypes
 from warpforth.ops.common import ggml
-from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel
+from warpforth.ops.definition import (
+    Op,
+    Operands,
+    Option,
+    Options,
+)
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import FLOATS, INTEGERS, BadArgumentError, OpPlan, PlanBuilder
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
 
 @untraced
@@ -17,22 +25,31 @@ def embedding(
 
     An index outside the table is an `ArgumentError`, or, if it is on a GPU, the fault `assertion`.
     """
-    operation = Operation("embedding", device, out)
-    chosen = operation.input("indices", indices, INTEGERS, [1])
-    if format is None:
-        rows = operation.input("table", table, FLOATS, [2])
-        width = rows.shape[1]
-        lookup = kernel("embedding", T=str(rows.dtype), TI=str(chosen.dtype))
+    return execute(EMBEDDING, {"indices": indices, "table": table}, {"format": format}, out, device)
+
+
+def plan_embedding(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    indices = plan.input("indices", INTEGERS, [1])
+    if (format := options["format"]) is None:
+        table = plan.input("table", FLOATS, [2])
+        width = table.shape[1]
+        kernel, defines = "gather/embedding", {"T": str(table.dtype)}
     else:
-        block = ggml.format_named(operation, format)
-        rows = operation.input("table", table, [dtypes.U8], [2], block.alignment)
-        blocks, rest = divmod(rows.shape[1], block.size)
+        block = ggml.FORMATS[format]
+        table = plan.input("table", [dtypes.U8], [2], block.alignment)
+        blocks, rest = divmod(table.shape[1], block.size)
         if rest:
-            raise operation.error("table", f"has rows of {rows.shape[1]} bytes, but a {format} block has {block.size}")
+            raise BadArgumentError(
+                "table", f"has rows of {table.shape[1]} bytes, but a {format} block has {block.size}"
+            )
         width = blocks * block.weights
-        lookup = kernel("quantized-embedding", DECODE=format, TI=str(chosen.dtype))
-    operation.require_range("indices", chosen, rows.shape[0], f"`table` has {rows.shape[0]:,} rows")
-    result = operation.output((chosen.length, width), dtypes.F32)
-    if result.length:
-        operation.launch(lookup, {"TABLE": rows, "INDICES": chosen, "Y": result})
-    return operation.result
+        kernel, defines = "gather/quantized-embedding", {"DECODE": format}
+    plan.require_below("indices", table.shape[0], f"`table` has {table.shape[0]:,} rows")
+    y = plan.output((indices.length, width), dtypes.F32)
+    if y.length:
+        plan.launch(kernel, {**defines, "TI": str(indices.dtype)}, {"TABLE": table, "INDICES": indices, "Y": y})
+    return plan.finish()
+
+
+EMBEDDING = Op("embedding", plan_embedding, {"format": Option(ggml.format_name, may_be_none=True)})

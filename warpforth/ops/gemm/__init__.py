@@ -1,0 +1,1 @@
+"""Matrix-matrix products, and the convolution that is computed as one."""

@@ -1,8 +1,8 @@
-\ How the kernels of matrix products lay their blocks over the result.
+\ How the kernels of matrix products lay their blocks over the result. Each block computes one square of it.
 
-8 CONSTANT BAND  \ rows of squares
+8 CONSTANT BAND  \ the rows of squares in a band
 
-\ Which of the result's `tiles` this block serves, and for which split of the sums. Whole sums have a `segment` of 0.
+\ Which of the result's `tiles` this block handles, and for which split of the sums. Whole sums have a `segment` of 0.
 : BLOCK-SPLIT { tiles segment -- tile split }  segment IF  BID-X tiles /MOD  ELSE  BID-X 0  THEN ;
 
 \ The terms of each sum that belong to a split.

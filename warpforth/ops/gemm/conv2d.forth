@@ -3,7 +3,7 @@
 \! include "block-layout.forth"
 \! type T f32
 \! type RESULT T -- f32 if there are several splits
-\! const SEGMENT 0 -- of the taps, for each split of the sums; or 0 for one split
+\! const SEGMENT 0 -- the taps in each split of the sums, or 0 if they are not split
 \! const KH 3
 \! const KW 3
 \! const DOWN 8 -- the filters for each thread
@@ -30,7 +30,7 @@
 \! shared WEIGHT-TILE f32[TILE-FILTERS,32]
 \! shared PATCH-TILE f32[32,32,ACROSS] -- by tap and by lane, so that a lane's pixels are one access
 \! shared ORIGINS i64[ACROSS,32] -- where each pixel's window starts in X, perhaps outside it
-\! shared CORNERS i32[ACROSS,32,2] -- and its top and left in the image
+\! shared CORNERS i32[ACROSS,32,2] -- the top and left of each pixel's window in the image
 \! private PATCHES f32[4,ACROSS]
 \! private SUMS f32[DOWN,ACROSS]
 \! assert TAPS CHANNELS KH * KW * = -- a filter has a tap for each channel at each place in its window
@@ -54,7 +54,7 @@
 \! input BIAS 100
 \! expect Y 112 121 116  112 121 116
 
-\ The pixels of all the output images are counted in one run. A block computes 32 ACROSS of them for 8 DOWN
+\ The pixels of all the output images are numbered in one sequence. A block computes 32 ACROSS of them for 8 DOWN
 \ filters, and brings 32 taps at a time through shared memory. Each warp has its own filters. A lane's pixels
 \ are 32 apart, so that a warp reads and writes neighbours.
 
@@ -76,7 +76,7 @@
   image CHANNELS * HEIGHT * top + WIDTH * left +  n TID-X ORIGINS[]!
 ;
 
-\ What a tap sees from each of the lane's pixels: zero in the padding, and past the last tap.
+\ Loads a tap's input for each of the lane's pixels. It is zero in the padding, and past the last tap.
 : gather { tap -- }
   tap KW /MOD KH /MOD { dx dy channel }
   X  channel HEIGHT * dy + WIDTH * dx +  []+ { shifted }

@@ -1,13 +1,19 @@
-"""Convolutions, as neural networks mean them."""
+"""The two-dimensional convolution of neural networks, as an implicit matrix product."""
 
 from typing import Any
 
 from warpforth import limits
-from warpforth.ops.common.sizing import MULTIPROCESSORS, ceil_div
-from warpforth.ops.gemm import split_k
-from warpforth.ops.operation import Operation, kernel, reshaped
+from warpforth.ops.common.sizing import (
+    blocks_per_wave,
+    ceil_div,
+)
+from warpforth.ops.definition import Check, Op, Operands, Option, Options, require_integer
+from warpforth.ops.executor import execute
+from warpforth.ops.gemm.split_k import split_k
+from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
 # The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.
 _TILES = ((8, 4), (2, 4), (2, 1))
@@ -31,36 +37,42 @@ def conv2d(
     and `padding`, which is with zeros, are each an integer, or a pair for the height and the width. The result is
     `[N, F, (H + 2 * padding - KH) // stride + 1, ...]`. Each size of window is compiled when it is first used.
     """
-    operation = Operation("conv2d", device, out)
-    images = operation.input("x", x, ranks=(3, 4))
-    weights = operation.input("weight", weight, [images.dtype], (4,))
-    *batch, channels, height, width = images.shape
-    filters, _, *window = weights.shape
-    operation.require_shape("weight", weights, (filters, channels, *window), "for the channels of `x`")
-    biases = reshaped(weights, 0)
-    if bias is not None:
-        biases = operation.input("bias", bias, [images.dtype], (1,))
-        operation.require_shape("bias", biases, (filters,), "for the filters of `weight`")
-    strides, pads = _pair(operation, "stride", stride, 1), _pair(operation, "padding", padding, 0)
+    arrays = {"x": x, "weight": weight} if bias is None else {"x": x, "weight": weight, "bias": bias}
+    return execute(CONV2D, arrays, {"stride": stride, "padding": padding}, out, device)
+
+
+def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = plan.input("x", ranks=(3, 4))
+    weight = plan.input("weight", [x.dtype], (4,))
+    *batch, channels, height, width = x.shape
+    filters, _, *window = weight.shape
+    require_shape(weight, (filters, channels, *window), "for the channels of `x`")
+    bias = weight.reshaped(0)
+    if "bias" in operands:
+        bias = plan.input("bias", [x.dtype], (1,))
+        require_shape(bias, (filters,), "for the filters of `weight`")
+    strides, pads = options["stride"], options["padding"]
     padded = height + 2 * pads[0], width + 2 * pads[1]
     if max(padded) > limits.DIMENSION:
-        raise operation.error("padding", f"makes an image of {padded}, but the most is {limits.DIMENSION:,} each way")
+        raise BadArgumentError("padding", f"makes an image of {padded}, but the most is {limits.DIMENSION:,} each way")
     if not all(1 <= taps <= extent for taps, extent in zip(window, padded, strict=True)):
-        raise operation.error("weight", f"has a window of {tuple(window)}, but needs one from (1, 1) to {padded}")
+        raise BadArgumentError("weight", f"has a window of {tuple(window)}, but needs one from (1, 1) to {padded}")
     extents = [(extent - taps) // step + 1 for extent, taps, step in zip(padded, window, strides, strict=True)]
-    result = operation.output((*batch, filters, *extents), images.dtype)
-    if result.length:
-        count = batch[0] if batch else 1
-        down, across = _tile(filters, result.length // filters)
-        split = split_k.split(operation, result, filters, weights.length // filters)
-        types = {"T": str(images.dtype), "RESULT": str(split.parts.dtype)}
-        operation.launch(
-            kernel("conv2d", **types, SEGMENT=split.segment, KH=window[0], KW=window[1], DOWN=down, ACROSS=across),
+    y = plan.output((*batch, filters, *extents), x.dtype)
+    if y.length:
+        images, taps = batch[0] if batch else 1, weight.length // filters
+        down, across = _tile(filters, y.length // filters, blocks_per_wave(target))
+        split = split_k(plan, y, filters, taps)
+        types = {"T": str(x.dtype), "RESULT": str(split.parts.dtype)}
+        plan.launch(
+            "gemm/conv2d",
+            {**types, "SEGMENT": split.segment, "KH": window[0], "KW": window[1], "DOWN": down, "ACROSS": across},
             {
-                "X": reshaped(images, count, channels, height, width),
-                "WEIGHT": reshaped(weights, filters, weights.length // filters),
-                "BIAS": biases,
-                "Y": reshaped(split.parts, split.splits, count, filters, *extents),
+                "X": x.reshaped(images, channels, height, width),
+                "WEIGHT": weight.reshaped(filters, taps),
+                "BIAS": bias,
+                "Y": split.parts.reshaped(split.splits, images, filters, *extents),
                 "STRIDE-Y": strides[0],
                 "STRIDE-X": strides[1],
                 "PAD-Y": pads[0],
@@ -68,21 +80,29 @@ def conv2d(
             },
         )
         if split.segment:
-            operation.launch(kernel("sum-parts", **split.merge_defines), split.merge_args)
-    return operation.result
+            split.add_parts(plan)
+    return plan.finish()
 
 
-def _pair(operation: Operation, name: str, value: object, least: int) -> list[int]:
-    pair = value if isinstance(value, (tuple, list)) else (value, value)
-    if len(pair) != 2:
-        raise operation.refusal(name, "an integer or a pair of them", value)
-    return [operation.integer(name, each, least) for each in pair]
-
-
-def _tile(filters: int, pixels: int) -> tuple[int, int]:
-    """The largest that is more than half full of filters, and still gives each multiprocessor a block."""
+def _tile(filters: int, pixels: int, fewest_blocks: int) -> tuple[int, int]:
+    """The largest tile that is more than half full of filters, and still makes enough blocks."""
     for down, across in _TILES:
         blocks = ceil_div(filters, down * _WARPS) * ceil_div(pixels, across * limits.WARP)
-        if (2 * filters > down * _WARPS or down == _TILES[-1][0]) and blocks >= MULTIPROCESSORS:
+        if (2 * filters > down * _WARPS or down == _TILES[-1][0]) and blocks >= fewest_blocks:
             return down, across
     return _TILES[-1]
+
+
+def _integer_pair(least: int) -> Check:
+    """The check for a pair of integers, or for one that stands for both."""
+
+    def check(name: str, value: object) -> tuple[int, int]:
+        pair = value if isinstance(value, (tuple, list)) else (value, value)
+        if len(pair) != 2:
+            raise BadArgumentError.expecting(name, "an integer or a pair of them", value)
+        return require_integer(name, pair[0], least), require_integer(name, pair[1], least)
+
+    return check
+
+
+CONV2D = Op("conv2d", plan_conv2d, {"stride": Option(_integer_pair(1)), "padding": Option(_integer_pair(0))})

@@ -6,14 +6,14 @@
 \! include activations
 \! include "block-layout.forth"
 \! hook EPILOGUE ( f -- f )
-\! const SEGMENT 0 -- of K, for each split of the sums; or 0 for one split
-\! const SIDE 8 -- of a thread's square
-\! const RUN 4 -- of its rows or columns are neighbours, and are loaded together
-\! const WIDTH 1 -- elements that move at once in global memory
+\! const SEGMENT 0 -- the terms along K in each split of the sums, or 0 if they are not split
+\! const SIDE 8 -- the side of a thread's square
+\! const RUN 4 -- how many of a thread's rows or columns are adjacent, and are loaded together
+\! const WIDTH 1 -- the elements in one load or store of global memory
 \! const SPAN SIDE 16 * -- the side of a block's square
 \! const PADDED SPAN 4 + -- so that storing a tile of A on its side meets no bank conflict
-\! const DEPTH 8 -- of a slice along K
-\! const FETCHES SPAN DEPTH * WIDTH / 256 / -- by each thread, from each matrix, for each slice
+\! const DEPTH 8 -- the length of a slice along K
+\! const FETCHES SPAN DEPTH * WIDTH / 256 / -- a thread's loads from each matrix, for each slice
 \! param A T[M,K]
 \! param B T[K,N]
 \! param C RESULT[SPLITS,M,N]
@@ -43,26 +43,26 @@
 \ shared memory, the next is on its way to registers, and then goes to a second buffer.
 
 \ Where the thread's nth fetch lies in a slice that is `columns` wide.
-: fetched { n columns -- row column }  n 256 * TID-Y 16 * + TID-X + WIDTH *  columns /MOD SWAP ;
+: fetch-position { n columns -- row column }  n 256 * TID-Y 16 * + TID-X + WIDTH *  columns /MOD SWAP ;
 
 \ Where the nth of a thread's rows or columns lies in the block's square.
-: spread { n thread -- n' }  n RUN / 16 * thread + RUN *  n RUN MOD + ;
+: in-square { n thread -- n' }  n RUN / 16 * thread + RUN *  n RUN MOD + ;
 
 : clear { addr -- }  WIDTH 0 UNROLL DO  0.0 addr I []+ []!  LOOP ;
 
 : fetch { top left start -- }
   FETCHES 0 UNROLL DO
-    I DEPTH fetched  start +  SWAP top +  { inner row }
+    I DEPTH fetch-position  start +  SWAP top +  { inner row }
     row M <  inner K <  AND IF  row inner A[]  I 0 NEXT-A[]  WIDTH []MOVE  ELSE  I 0 NEXT-A[] clear  THEN
-    I SPAN fetched  left +  SWAP start +  { column level }
+    I SPAN fetch-position  left +  SWAP start +  { column level }
     level K <  column N <  AND IF  level column B[]  I 0 NEXT-B[]  WIDTH []MOVE  ELSE  I 0 NEXT-B[] clear  THEN
   LOOP ;
 
-: publish { buffer -- }
+: store-shared { buffer -- }
   FETCHES 0 UNROLL DO
-    I DEPTH fetched { row inner }
+    I DEPTH fetch-position { row inner }
     WIDTH 0 UNROLL DO  J I NEXT-A[]@  buffer inner I + row A-SLICES[]!  LOOP
-    I 0 NEXT-B[]  buffer I SPAN fetched B-SLICES[]  WIDTH []MOVE
+    I 0 NEXT-B[]  buffer I SPAN fetch-position B-SLICES[]  WIDTH []MOVE
   LOOP ;
 
 : add-outer-product ( -- )
@@ -73,8 +73,8 @@
 : multiply { buffer -- }
   DEPTH 0 UNROLL DO
     SIDE 0 UNROLL DO
-      buffer J I TID-Y spread A-SLICES[]  I LEFT[]   RUN []MOVE
-      buffer J I TID-X spread B-SLICES[]  I RIGHT[]  RUN []MOVE
+      buffer J I TID-Y in-square A-SLICES[]  I LEFT[]   RUN []MOVE
+      buffer J I TID-X in-square B-SLICES[]  I RIGHT[]  RUN []MOVE
     RUN +LOOP
     add-outer-product
   LOOP ;
@@ -83,7 +83,7 @@
   SIDE 0 UNROLL DO
     SIDE 0 UNROLL DO  J I SUMS[]@ EPILOGUE  J I SUMS[]!  LOOP
     SIDE 0 UNROLL DO
-      J TID-Y spread top +  I TID-X spread left +  { row column }
+      J TID-Y in-square top +  I TID-X in-square left +  { row column }
       row M <  column N <  AND IF  J I SUMS[]  split row column C[]  WIDTH RUN MIN []MOVE  THEN
     WIDTH RUN MIN +LOOP
   LOOP ;
@@ -93,7 +93,7 @@ square M N SPAN SQUARE-CORNER  split SEGMENT K SPLIT-TERMS  { top left start end
 top left start fetch
 end start +DO
   I DEPTH / 1 AND { buffer }
-  buffer publish  BARRIER
+  buffer store-shared  BARRIER
   top left I DEPTH + fetch
   buffer multiply
 DEPTH +LOOP

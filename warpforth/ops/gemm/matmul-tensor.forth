@@ -7,12 +7,12 @@
 \! type T f16
 \! type RESULT T -- f32 if there are several splits
 \! hook EPILOGUE ( f -- f )
-\! const SEGMENT 0 -- of K, for each split of the sums; or 0 for one split
-\! const SIDE 4 -- of a warp's square, in tiles
+\! const SEGMENT 0 -- the terms along K in each split of the sums, or 0 if they are not split
+\! const SIDE 4 -- the side of a warp's square, in tiles
 \! const WIDTH 1 -- 8 if every row is 16-aligned
 \! const STAGES 3
 \! const SPAN SIDE 32 * -- the side of a block's square
-\! const DEPTH 32 -- of a slice along K
+\! const DEPTH 32 -- the length of a slice along K
 \! const A-PITCH DEPTH 8 + -- padded, so that the rows of a tile lie in different banks
 \! const B-PITCH SPAN 8 +
 \! param A T[M,K]

@@ -3,45 +3,59 @@
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.ops.common.sizing import MULTIPROCESSORS, ceil_div, vector_width
-from warpforth.ops.gemm import split_k
-from warpforth.ops.operation import FLOATS, Operation, kernel, reshaped
+from warpforth.dtypes import DType
+from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, vector_width
+from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
+from warpforth.ops.executor import execute
+from warpforth.ops.gemm.split_k import split_k, sum_type
+from warpforth.ops.plan import FLOATS, Defines, OpPlan, PlanBuilder, UserHook, require_shape
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Feature, Target
 
-_LARGE_SPAN = 128
-_DUTY = "take one float and leave one"
+_LARGE_SQUARE = 128  # the side of the larger square of the result that a block may compute
+_EPILOGUE = UserHook("epilogue", "take one float and leave one")
 
 
 @untraced
 def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
     """`a @ b`, for `[M, K]` and `[K, N]`. `epilogue` is Forth that maps each sum, such as "0.5 F* GELU"."""
-    operation = Operation("matmul", device, out)
-    left = operation.input("a", a, (*FLOATS, dtypes.F64), [2])
-    right = operation.input("b", b, [left.dtype], [2])
-    (rows, inner), columns = left.shape, right.shape[1]
-    operation.require_shape("b", right, (inner, columns), "to match the columns of `a`")
-    epilogue = "" if epilogue is None else operation.forth("epilogue", epilogue)
-    product = operation.output((rows, columns), left.dtype)
-    split = split_k.split(operation, product, rows, inner)
-    width = min(vector_width(inner, left), vector_width(columns, right, split.parts))
-    is_large = ceil_div(rows, _LARGE_SPAN) * ceil_div(columns, _LARGE_SPAN) >= MULTIPROCESSORS
-    defines: dict[str, int | str] = {"T": str(left.dtype), "RESULT": str(split.parts.dtype), "SEGMENT": split.segment}
-    if left.dtype in dtypes.HALVES and operation.has_tensor_cores:
-        file = "matmul-tensor"
-        defines |= {"SIDE": 4 if is_large else 2, "WIDTH": 8 if width == 8 else 1}
+    return execute(MATMUL, {"a": a, "b": b}, {"epilogue": epilogue}, out, device)
+
+
+def plan_matmul(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    a = plan.input("a", (*FLOATS, dtypes.F64), [2])
+    b = plan.input("b", [a.dtype], [2])
+    (rows, inner), columns = a.shape, b.shape[1]
+    require_shape(b, (inner, columns), "to match the columns of `a`")
+    split = split_k(plan, plan.output((rows, columns), a.dtype), rows, inner)
+
+    width = min(vector_width(inner, a), vector_width(columns, b, split.parts))
+    is_large = ceil_div(rows, _LARGE_SQUARE) * ceil_div(columns, _LARGE_SQUARE) >= blocks_per_wave(target)
+    kernel, tiling = _choose_kernel(target, a.dtype, width, is_large)
+    defines = {"T": str(a.dtype), "RESULT": str(split.parts.dtype), "SEGMENT": split.segment, **tiling}
+    arguments = {"A": a, "B": b, "C": split.parts.reshaped(split.splits, rows, columns)}
+    epilogue = options["epilogue"] or ""
+    if split.segment:  # the epilogue must see whole sums
+        plan.launch(kernel, defines, arguments)
+        split.add_parts(plan, epilogue, _EPILOGUE)
     else:
-        file, is_double = "matmul-scalar", left.dtype == dtypes.F64
-        side = 8 if is_large and not is_double else 4
-        defines |= {"SUM": str(split_k.sum_type(left.dtype)), "SIDE": side, "RUN": 2 if is_double else 4}
-        defines["WIDTH"] = min(width, side // 2)
-        if operation.gpu is None:  # whose vectors are of neighbouring lanes' elements
-            defines |= {"SIDE": 4, "RUN": 1, "WIDTH": 1}
-    args = {"A": left, "B": right, "C": reshaped(split.parts, split.splits, rows, columns)}
-    if split.segment:  # the epilogue is for whole sums
-        merging = operation.hooked_kernel("epilogue", _DUTY, "sum-parts", **split.merge_defines, EPILOGUE=epilogue)
-        operation.launch(kernel(file, **defines), args)
-        operation.launch(merging, split.merge_args)
+        plan.launch(kernel, {**defines, "EPILOGUE": epilogue}, arguments, user_hook=_EPILOGUE)
+    return plan.finish()
+
+
+def _choose_kernel(target: Target, dtype: DType | str, width: int, is_large: bool) -> tuple[str, Defines]:
+    """The kernel and its tiling. `width` is the most elements that one access may take from each matrix."""
+    if dtype in dtypes.HALVES and Feature.TILES in target.features:
+        return "gemm/matmul-tensor", {"SIDE": 4 if is_large else 2, "WIDTH": 8 if width == 8 else 1}
+    if has_vector_warps(target):  # a vector holds one element from each of the adjacent lanes
+        side, run, width = 4, 1, 1
+    elif dtype == dtypes.F64:
+        side, run = 4, 2
     else:
-        operation.launch(operation.hooked_kernel("epilogue", _DUTY, file, **defines, EPILOGUE=epilogue), args)
-    return operation.result
+        side, run = 8 if is_large else 4, 4
+    return "gemm/matmul-scalar", {"SUM": str(sum_type(dtype)), "SIDE": side, "RUN": run, "WIDTH": min(width, side // 2)}
+
+
+MATMUL = Op("matmul", plan_matmul, {"epilogue": Option(forth_text, may_be_none=True)})

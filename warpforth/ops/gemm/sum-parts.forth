@@ -16,7 +16,7 @@
 \! input PARTS 16777216 1  1 2  1 3  2 4
 \! expect Y 16777220 10
 
-\ A thread serves one column.
+\ A thread handles one column.
 
 GLOBAL-ID N < IF
   0.0 0.0  SPLITS 0 UNROLL +DO  I N * GLOBAL-ID + PARTS[]@ F+ CARRY  LOOP

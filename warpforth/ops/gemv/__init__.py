@@ -1,0 +1,1 @@
+"""Matrix-vector products, which are bound by reading the matrix."""

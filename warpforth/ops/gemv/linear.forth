@@ -6,10 +6,10 @@
 \! type TW f32
 \! const BATCH 1 -- the vectors that share each weight
 \! const ROWS 1 -- the rows of W for each warp, which share each element of X
-\! const RUN 1 -- the consecutive weights for each lane, which move at once
+\! const RUN 1 -- the consecutive weights for each lane, which it loads at once
 \! const WARPS 4
-\! const LONG FALSE -- whether the sums are long enough to need carrying
-\! const STRETCH RUN 32 *
+\! const LONG FALSE -- whether the sums are long enough to need compensation
+\! const CHUNK RUN 32 *
 \! param W TW[N,WIDTH]
 \! param X T[M,WIDTH]
 \! param Y T[M,N]
@@ -19,7 +19,7 @@
 \! private WEIGHTS f32[ROWS,RUN]
 \! private INPUTS f32[RUN]
 \! private SUMS f32[BATCH,ROWS]
-\! private TOTALS f32[BATCH,ROWS] -- what has been carried
+\! private TOTALS f32[BATCH,ROWS] -- the compensated totals, if LONG
 \! assert WIDTH RUN MOD 0= -- a row is a whole number of runs
 \! grid N WARPS ROWS * CEIL/  M BATCH CEIL/ 65535 MIN
 \! block 32 WARPS fixed
@@ -30,7 +30,7 @@
 \! input X 1 10 100
 \! expect Y 321 654
 
-\ A warp multiplies ROWS rows of W by BATCH vectors, walking along them a stretch at a time, with a run for each lane.
+\ A warp multiplies ROWS rows of W by BATCH vectors, walking along them a chunk at a time, with a run for each lane.
 \ No sum's order depends on BATCH or ROWS, so a vector gives the same bits alone as in a batch.
 
 : first-row ( -- n )  BID-X WARPS * TID-Y +  ROWS * ;
@@ -60,10 +60,10 @@
   LOOP
 ;
 
-WIDTH STRETCH / STRETCH *  TID-X RUN *  { whole place }
+WIDTH CHUNK / CHUNK *  TID-X RUN *  { whole place }
 M BID-Y BATCH * +DO
   I { first }
-  whole 0 UNROLL +DO  first  I place +  multiply-run  I STRETCH / carry-sums  STRETCH +LOOP
+  whole 0 UNROLL +DO  first  I place +  multiply-run  I CHUNK / carry-sums  CHUNK +LOOP
   whole WIDTH < IF
     whole place + WIDTH < IF  first  whole place +  multiply-run  THEN
   THEN

@@ -1,16 +1,18 @@
-"""A few vectors times a matrix of weights, whose rows are stored whole or as ggml's quantised blocks."""
+"""A few vectors times a matrix of weights, whose rows are stored as floats or as ggml's quantised blocks."""
 
 from typing import Any
 
 from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
-from warpforth.ops.common.sizing import PLENTY_OF_BLOCKS, power_of_two, size_of
-from warpforth.ops.operation import FLOATS, Operation, kernel, reshaped
-from warpforth.runtime.arrays import ArrayRecord
+from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
+from warpforth.ops.definition import Op, Operands, Option, Options
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import FLOATS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape, size_of
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
-_MOST_VECTORS = 8
+_MOST_VECTORS = 8  # that share one reading of the weights
 _WARPS = 4
 _LONGEST_UNCARRIED = 1024 * limits.WARP
 
@@ -22,15 +24,7 @@ def linear(x: Any, weight: Any, *, out: Any = None, device: DeviceName = None) -
     `x` is `[K]` or `[M, K]`, and the result is `[N]` or `[M, N]`, of its type. On one device, each row of a batch
     gives the same bits as it does alone. It reads the weights once for eight rows, so for many `matmul` is faster.
     """
-    operation = Operation("linear", device, out)
-    vectors = operation.input("x", x, FLOATS, (1, 2), limits.WIDEST_ACCESS)
-    matrix = operation.input("weight", weight, FLOATS, (2,))
-    width = vectors.shape[-1]
-    operation.require_shape("weight", matrix, (matrix.shape[0], width), "to match the last axis of `x`")
-    run = limits.WIDEST_ACCESS // size_of(matrix.dtype)
-    if width % run or matrix.address % limits.WIDEST_ACCESS:
-        run = 1
-    return _project(operation, "linear", matrix, vectors, run, TW=str(matrix.dtype))
+    return execute(LINEAR, {"x": x, "weight": weight}, {}, out, device)
 
 
 @untraced
@@ -43,41 +37,55 @@ def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, devi
 
     `weights` is copied at every call unless it is 2-aligned, or for "q4_k" 16-aligned, as a GGUF file's tensors are.
     """
-    operation = Operation("quantized_matvec", device, out)
-    block = ggml.format_named(operation, format)
-    vectors = operation.input("x", x, FLOATS, (1, 2), limits.WIDEST_ACCESS)
-    matrix = operation.input("weights", weights, [dtypes.U8], (2,), block.alignment)
-    width = vectors.shape[-1]
+    return execute(QUANTIZED_MATVEC, {"x": x, "weights": weights}, {"format": format}, out, device)
+
+
+def plan_linear(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = plan.input("x", FLOATS, (1, 2), limits.WIDEST_ACCESS)
+    weight = plan.input("weight", FLOATS, (2,))
+    width = x.shape[-1]
+    require_shape(weight, (weight.shape[0], width), "to match the last axis of `x`")
+    run = limits.WIDEST_ACCESS // size_of(weight.dtype)
+    if width % run or weight.alignment < limits.WIDEST_ACCESS:
+        run = 1
+    return _plan_product(plan, target, "gemv/linear", {"TW": str(weight.dtype)}, weight, x, run)
+
+
+def plan_quantized_matvec(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    format = options["format"]
+    block = ggml.FORMATS[format]
+    x = plan.input("x", FLOATS, (1, 2), limits.WIDEST_ACCESS)
+    weights = plan.input("weights", [dtypes.U8], (2,), block.alignment)
+    width = x.shape[-1]
     if width % block.weights:
-        raise operation.error("x", f"has rows of {width}, but {format} needs a multiple of {block.weights}")
-    shape = matrix.shape[0], width // block.weights * block.size
-    operation.require_shape("weights", matrix, shape, f"for rows of {width} weights in {format}")
-    return _project(operation, "quantized-matvec", matrix, vectors, block.run, DECODE=format)
+        raise BadArgumentError("x", f"has rows of {width}, but {format} needs a multiple of {block.weights}")
+    shape = weights.shape[0], width // block.weights * block.size
+    require_shape(weights, shape, f"for rows of {width} weights in {format}")
+    return _plan_product(plan, target, "gemv/quantized-matvec", {"DECODE": format}, weights, x, block.run)
 
 
-def _project(
-    operation: Operation, file: str, matrix: ArrayRecord, vectors: ArrayRecord, run: int, **defines: str
-) -> Any:
-    *batch, width = vectors.shape
-    rows, count = matrix.shape[0], batch[0] if batch else 1
-    result = operation.output((*batch, rows), vectors.dtype)
-    if result.length:
-        product = kernel(
-            file,
-            T=str(vectors.dtype),
-            BATCH=min(power_of_two(count), _MOST_VECTORS),
-            LONG=width > _LONGEST_UNCARRIED,
-            **defines,
-            **_shares(operation, run, rows),
+def _plan_product(
+    plan: PlanBuilder, target: Target, kernel: str, defines: Defines, matrix: ArrayRef, x: ArrayRef, run: int
+) -> OpPlan:
+    """Finishes either op's plan. `run` is how many consecutive weights a lane can load at once."""
+    *batch, width = x.shape
+    rows, vectors = matrix.shape[0], batch[0] if batch else 1
+    y = plan.output((*batch, rows), x.dtype)
+    if has_vector_warps(target):  # with one weight for each lane, every access is one vector
+        run = rows_for_a_warp = 1
+    else:
+        rows_for_a_warp = 2 if rows >= 2 * _WARPS * blocks_to_saturate(target) else 1
+    if y.length:
+        tiling = {"BATCH": min(power_of_two(vectors), _MOST_VECTORS), "ROWS": rows_for_a_warp, "RUN": run}
+        plan.launch(
+            kernel,
+            {"T": str(x.dtype), **defines, **tiling, "WARPS": _WARPS, "LONG": width > _LONGEST_UNCARRIED},
+            {"W": matrix, "X": x.reshaped(vectors, width), "Y": y.reshaped(vectors, rows)},
         )
-        operation.launch(
-            product, {"W": matrix, "X": reshaped(vectors, count, width), "Y": reshaped(result, count, rows)}
-        )
-    return operation.result
+    return plan.finish()
 
 
-def _shares(operation: Operation, run: int, rows: int) -> dict[str, int]:
-    if operation.gpu is None:
-        # With a weight for each lane, every access is one vector's.
-        return {"RUN": 1, "ROWS": 1, "WARPS": _WARPS}
-    return {"RUN": run, "ROWS": 2 if rows >= 2 * _WARPS * PLENTY_OF_BLOCKS else 1, "WARPS": _WARPS}
+LINEAR = Op("linear", plan_linear)
+QUANTIZED_MATVEC = Op("quantized_matvec", plan_quantized_matvec, {"format": Option(ggml.format_name)})

@@ -9,7 +9,7 @@
 \! const ROWS 1 -- the rows of W for each warp, which share each element of X
 \! const RUN 4 -- the consecutive weights for each lane: 1, 4 or 8
 \! const WARPS 4
-\! const LONG FALSE -- whether the sums are long enough to need carrying
+\! const LONG FALSE -- whether the sums are long enough to need compensation
 \! param W u8[N,ROW-BYTES]
 \! param X T[M,WIDTH]
 \! param Y T[M,N]
@@ -20,7 +20,7 @@
 \! private WEIGHTS f32[ROWS,RUN]
 \! private INPUTS f32[RUN]
 \! private SUMS f32[BATCH,ROWS]
-\! private TOTALS f32[BATCH,ROWS] -- what has been carried
+\! private TOTALS f32[BATCH,ROWS] -- the compensated totals, if LONG
 \! assert WIDTH 32 MOD 0= -- a row is a whole number of groups
 \! grid N WARPS ROWS * CEIL/  M BATCH CEIL/ 65535 MIN
 \! block 16 RUN /  2  RUN WARPS * fixed
@@ -40,7 +40,7 @@
 : place ( -- n )      TID-X RUN * ;
 : first-row ( -- n )  BID-X WARPS * TID-Z RUN / +  ROWS * ;
 
-\ It is even already. Showing that to the compiler spares the CPU its checks of alignment.
+\ A row's size is always even. Showing that to the compiler spares the CPU its checks of alignment.
 : row-size ( -- n )  ROW-BYTES -2 AND ;
 
 \ Past the end of W or of X the last row is read again, which spares the inner loop a branch.

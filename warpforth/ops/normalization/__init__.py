@@ -1,0 +1,1 @@
+"""The norms of neural networks, and softmax."""

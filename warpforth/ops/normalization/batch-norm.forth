@@ -6,23 +6,23 @@
 \! type TB f32
 \! type TM f32
 \! type TV f32
-\! const SHARE 8 -- the elements that a thread holds
-\! const WIDTH 1 -- how many of those move at once
-\! const REFINED FALSE -- whether there are GAINS and a RESIDUE
+\! const ITEMS 8 -- the elements of a chunk that each thread holds
+\! const WIDTH 1 -- the elements in one load or store
+\! const REFINED FALSE -- whether GAINS and RESIDUE are read
 \! param X T[]
 \! param WEIGHT TW[CHANNELS]
 \! param BIAS TB[CHANNELS]
-\! param GAINS TM[CHANNELS] -- the statistics are those of the values times this
+\! param GAINS TM[CHANNELS] -- the factor on the values from which the statistics were taken
 \! param MEAN TM[CHANNELS]
-\! param RESIDUE TM[CHANNELS] -- what the mean lost in rounding
+\! param RESIDUE TM[CHANNELS] -- the mean's rounding error
 \! param VARIANCE TV[CHANNELS]
 \! param Y T[]
 \! param ROWS i64
 \! param CHANNELS i32
 \! param N i64
 \! param EPS f32
-\! private HELD f32[SHARE]
-\! grid N 128 SHARE * CEIL/  ROWS 65535 MIN
+\! private HELD f32[ITEMS]
+\! grid N 128 ITEMS * CEIL/  ROWS 65535 MIN
 \! block 128
 \! input ROWS 2
 \! input N 2
@@ -33,7 +33,7 @@
 \! input VARIANCE 4 25
 \! expect Y -1 1  100 106
 
-\ A row is one channel of one sample. The grid's x cuts a row into stretches, and the rows lie along its y.
+\ A row is one channel of one sample. The grid's x cuts a row into chunks, and the rows lie along its y.
 
 : residue@ { channel -- f }  REFINED IF  channel RESIDUE[]@  ELSE  0.0  THEN ;
 
@@ -47,13 +47,13 @@
 
 : rescale { channel -- }
   channel statistics  channel WEIGHT[]@ F*  channel residue@  channel BIAS[]@  { gain centre scale lost shift }
-  SHARE 0 UNROLL DO  I HELD[]@ gain centre FNEGATE FMA lost F-  scale shift FMA  I HELD[]!  LOOP
+  ITEMS 0 UNROLL DO  I HELD[]@ gain centre FNEGATE FMA lost F-  scale shift FMA  I HELD[]!  LOOP
 ;
 
-BID-X BDIM-X * SHARE * { start }
+BID-X BDIM-X * ITEMS * { start }
 ROWS  BID-Y BDIM-Y * TID-Y +  +DO
   I N * start +  N start -  { at count }
-  X at []+ count  HELD 0.0  SHARE WIDTH WIDTH SHARE@
+  X at []+ count  HELD 0.0  ITEMS WIDTH WIDTH ITEMS@
   I CHANNELS MOD rescale
-  HELD  Y at []+ count  SHARE WIDTH WIDTH SHARE!
+  HELD  Y at []+ count  ITEMS WIDTH WIDTH ITEMS!
 GDIM-Y BDIM-Y * +LOOP

@@ -1,11 +1,11 @@
-\! kernel batch-statistics -- each channel's mean and biased variance, from what batch-moments found
+\! kernel batch-statistics -- each channel's mean and biased variance, from the moments of its parts
 \! include block
 \! include "scaling.forth"
 \! param MOMENTS f32[CHANNELS,PARTS,5]
-\! param GAINS f32[CHANNELS] -- the other results are those of the values times this, and so fit in f32
+\! param GAINS f32[CHANNELS] -- a factor on the values, chosen so that their statistics fit in f32
 \! param MEAN f32[CHANNELS]
-\! param RESIDUE f32[CHANNELS] -- what the mean lost in rounding
-\! param VARIANCE f32[CHANNELS] -- with EPS
+\! param RESIDUE f32[CHANNELS] -- the mean's rounding error
+\! param VARIANCE f32[CHANNELS] -- the variance plus EPS
 \! param CHANNELS i32
 \! param PARTS i32
 \! param EPS f32
@@ -19,20 +19,20 @@
 \! expect MEAN 4
 \! expect VARIANCE 5
 
-\ A block serves one channel, and its threads deal out the parts, none of which is empty. There are few enough
+\ A block handles one channel, and its threads take the parts in turn. No part is empty. The parts are few enough
 \ to join in f64, which holds the square of any f32.
 
 : field { part n -- f }  BID-X part n MOMENTS[]@ ;
 
-: part@ { part -- count mean spread }
+: part@ { part -- count mean m2 }
   1.0 part 4 field F/ { unit }
   part 0 field  part 1 field part 2 field F+ unit F*  part 3 field unit F* unit F*
 ;
 
 0 part@ DROP NIP { pivot }
 0.0 0.0 0.0  PARTS TID-X +DO  { total sum squares }
-  I part@  SWAP pivot F-  { count spread gap }
-  total count F+  count gap sum FMA  count gap F* gap spread FMA squares F+
+  I part@  SWAP pivot F-  { count m2 gap }
+  total count F+  count gap sum FMA  count gap F* gap m2 FMA squares F+
 BDIM-X +LOOP
 BLOCK-SUM ROT BLOCK-SUM ROT BLOCK-SUM { squares total sum }
 TID-X 0= IF

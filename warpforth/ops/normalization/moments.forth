@@ -1,17 +1,17 @@
-\ The moments of a set of values are its count, its mean, and the sum of its squared deviations from that mean.
+\ The moments of a set of values are its count, its mean, and M2: the sum of its squared deviations from the mean.
 \ Joining sets by their moments subtracts no large squares, so the variance keeps its digits.
 \! include "../common/thread-groups.forth"
 
 \ The moments of two sets together. The second is not empty.
-: JOIN-MOMENTS { count mean spread count2 mean2 spread2 -- count mean spread }
-  count count2 F+  mean2 mean F-  { total gap }
-  count2 total F/ gap F* { shift }
-  total  mean shift F+  gap shift F* count F*  spread2 F+ spread F+
+: JOIN-MOMENTS { count mean m2 other-count other-mean other-m2 -- count mean m2 }
+  count other-count F+  other-mean mean F-  { total gap }
+  other-count total F/ gap F* { shift }
+  total  mean shift F+  gap shift F* count F*  other-m2 F+ m2 F+
 ;
 
-\ The moments of all the sets that a team of at most a warp has. Every lane of the warp must reach it.
-: TEAM-MOMENTS { count mean spread -- count mean spread }
+\ Joins the moments of every thread in a group of at most a warp. Every lane of the warp must reach it.
+: GROUP-MOMENTS { count mean m2 -- count mean m2 }
   count LANES-SUM { total }
   count mean F* LANES-SUM  total 1.0 FMAX F/ { centre }
-  total  centre  mean centre F- DUP count F* F* spread F+ LANES-SUM
+  total  centre  mean centre F- DUP count F* F* m2 F+ LANES-SUM
 ;

@@ -5,69 +5,69 @@
 \! include "scaling.forth"
 \! type T f32
 \! type TW f32
-\! const TEAM 32 -- the threads for a row
-\! const TEAMS 4 -- the rows for a block
-\! const SHARE 16 -- the elements that a thread holds
-\! const PACK 1 -- how many of those are neighbours
-\! const WIDTH 1 -- how many of those move at once
-\! const LONG FALSE -- whether the sums are long enough to need carrying
-\! const STRETCH TEAM SHARE *
+\! const GROUP-SIZE 32 -- the threads for a row
+\! const GROUPS 4 -- the rows for a block
+\! const ITEMS 16 -- the elements of a chunk that each thread holds
+\! const PACK 1 -- how many of a thread's items are adjacent in memory
+\! const WIDTH 1 -- the elements in one load or store
+\! const LONG FALSE -- whether the sums are long enough to need compensation
+\! const CHUNK GROUP-SIZE ITEMS *
 \! param X T[]
 \! param WEIGHT TW[N]
 \! param Y T[]
 \! param ROWS i64
 \! param N i32
 \! param EPS f32
-\! private HELD f32[SHARE]
-\! private WEIGHTS f32[SHARE]
-\! grid 1  ROWS TEAMS CEIL/ 65535 MIN
-\! block TEAM TEAMS fixed
+\! private HELD f32[ITEMS]
+\! private WEIGHTS f32[ITEMS]
+\! grid 1  ROWS GROUPS CEIL/ 65535 MIN
+\! block GROUP-SIZE GROUPS fixed
 \! input ROWS 2
 \! input N 2
 \! input X 3 3  1 7
 \! input WEIGHT 1 10
 \! expect Y 1 10  0.2 14
 
-\ A team of threads serves a row, and the rows lie along the grid's y. A row of one stretch stays in the
-\ team's registers, and so is read once. A team past the last row has a count of 0, and only joins in the sum.
+\ A thread group handles a row, and the rows lie along the grid's y. A row of one chunk stays in the
+\ group's registers, and so is read once. A group past the last row has a count of 0, and only joins in the sum.
 
-: fetch ( stretch count held -- )  0.0 SHARE PACK WIDTH SHARE@ ;
-: store ( held stretch count -- )  SHARE PACK WIDTH SHARE! ;
-: fetch-values { from count gain -- }  from count HELD fetch  HELD SHARE gain AMPLIFY ;
+: fetch ( chunk count held -- )  0.0 ITEMS PACK WIDTH ITEMS@ ;
+: store ( held chunk count -- )  ITEMS PACK WIDTH ITEMS! ;
+: fetch-values { from count gain -- }  from count HELD fetch  HELD ITEMS gain APPLY-GAIN ;
 
-: squares ( -- f )  0.0  SHARE 0 UNROLL DO  I HELD[]@ DUP ROT FMA  LOOP ;
+: squares ( -- f )  0.0  ITEMS 0 UNROLL DO  I HELD[]@ DUP ROT FMA  LOOP ;
 
 : rescale { scale -- }
-  SHARE 0 UNROLL DO  I HELD[]@ scale F*  I WEIGHTS[]@ F*  I HELD[]!  LOOP
+  ITEMS 0 UNROLL DO  I HELD[]@ scale F*  I WEIGHTS[]@ F*  I HELD[]!  LOOP
 ;
 
 : mean-square { from count gain -- f }
   0.0 0.0  N 0 +DO
-    from I []+  count I -  gain fetch-values  squares F+  I STRETCH / LONG CARRY-IF-DUE
-  STRETCH +LOOP
-  LONG CARRIED-SUM TEAM-SUM N S>F F/  EPS gain SCALED-EPS F+
+    from I []+  count I -  gain fetch-values  squares F+  I CHUNK / LONG CARRY-IF-DUE
+  CHUNK +LOOP
+  LONG CARRIED-SUM GROUP-SUM N S>F F/  EPS gain SCALED-EPS F+
 ;
 
 : write-row { from to count gain scale -- }
   N 0 +DO
-    N STRETCH > IF  from I []+  count I -  gain fetch-values  THEN
+    N CHUNK > IF  from I []+  count I -  gain fetch-values  THEN
     WEIGHT I []+  count I -  WEIGHTS fetch
     scale rescale
     HELD  to I []+  count I -  store
-  STRETCH +LOOP
+  CHUNK +LOOP
 ;
 
 : normalize { from to count -- }
   from count 1.0 mean-square { square }
   0.0 square GAIN-FOR { gain }
-  gain 1.0 F<> ANY-TEAM IF
+  gain 1.0 F<> ANY-GROUP IF
     from to count gain  from count gain mean-square FRSQRT  write-row
   ELSE  \ a constant gain costs no multiplication
     from to count 1.0  square FRSQRT  write-row
   THEN
 ;
 
-ROWS BID-Y TEAMS * +DO
+ROWS BID-Y GROUPS * +DO
   I TID-Y + { row }
   X row N * []+  Y row N * []+  N 0 row ROWS < SELECT  normalize
-GDIM-Y TEAMS * +LOOP
+GDIM-Y GROUPS * +LOOP

@@ -1,0 +1,1 @@
+"""Ops on the matching elements of arrays of one shape."""

@@ -2,9 +2,9 @@
 \! precision f32
 \! include activations
 \! include "../common/thread-groups.forth"
-\! const ARITY 2 -- the arrays that are read, which chooses the hook
-\! const SHARE 8 -- the elements of each that a thread holds
-\! const WIDTH 1 -- how many of those move at once
+\! const ARITY 2 -- the number of arrays that are read, which chooses the hook
+\! const ITEMS 8 -- the elements of each array that a thread holds
+\! const WIDTH 1 -- the elements in one load or store
 \! hook OF-1 ( f -- f )
 \! hook OF-2 F+
 \! hook OF-3 F+ F+
@@ -32,23 +32,23 @@
 \! param X8 T8[]
 \! param Y T[]
 \! param LENGTH i64
-\! private OPERANDS f32[8,SHARE]
-\! private RESULTS f32[SHARE]
-\! grid LENGTH 128 SHARE * CEIL/
+\! private OPERANDS f32[8,ITEMS]
+\! private RESULTS f32[ITEMS]
+\! grid LENGTH 128 ITEMS * CEIL/
 \! block 128 fixed
 \! input LENGTH 3
 \! input X1 1 2 3
 \! input X2 10 20 30
 \! expect Y 11 22 33
 
-\ A block serves one stretch. A thread loads its share of every array before it stores any result, so its loads
+\ A block handles one chunk. A thread loads its items of every array before it stores any result, so its loads
 \ overlap, and Y may be any of the inputs.
 
-: start ( -- n )      BID-X BDIM-X * SHARE * ;
+: start ( -- n )      BID-X BDIM-X * ITEMS * ;
 : remaining ( -- n )  LENGTH start - ;
 
 : fetch { array n -- }
-  n ARITY < IF  array start []+  remaining  n 0 OPERANDS[]  0.0 SHARE WIDTH WIDTH SHARE@  THEN
+  n ARITY < IF  array start []+  remaining  n 0 OPERANDS[]  0.0 ITEMS WIDTH WIDTH ITEMS@  THEN
 ;
 
 : result { slot -- f }
@@ -65,9 +65,9 @@
 ;
 
 X1 0 fetch  X2 1 fetch  X3 2 fetch  X4 3 fetch  X5 4 fetch  X6 5 fetch  X7 6 fetch  X8 7 fetch
-SHARE 0 UNROLL DO
+ITEMS 0 UNROLL DO
   I WIDTH SLOT>COLUMN remaining < IF
     I WIDTH + I UNROLL DO  I result  I RESULTS[]!  LOOP
   THEN
 WIDTH +LOOP
-RESULTS  Y start []+  remaining  SHARE WIDTH WIDTH SHARE!
+RESULTS  Y start []+  remaining  ITEMS WIDTH WIDTH ITEMS!

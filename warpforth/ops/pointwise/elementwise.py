@@ -3,10 +3,16 @@
 from typing import Any
 
 from warpforth import dtypes
-from warpforth.ops.common.sizing import vector_width
-from warpforth.ops.operation import Operation
+from warpforth.ops.common.sizing import (
+    has_vector_warps,
+    vector_width,
+)
+from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import OUT, BadArgumentError, OpPlan, PlanBuilder, UserHook, require_shape
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
 _MOST_ARRAYS = 8
 
@@ -19,28 +25,37 @@ def elementwise(code: str, *arrays: Any, out: Any = None, device: DeviceName = N
     flow and the `activations` library, and any error or warning in it is an `ArgumentError`. The result has the
     arrays' type, or f32 if they differ. `out` may be any of them.
     """
-    operation = Operation("elementwise", device, out)
-    code = operation.forth("code", code)
-    if not 1 <= len(arrays) <= _MOST_ARRAYS:
-        raise operation.error("arrays", f"must be from 1 to {_MOST_ARRAYS} arrays, not {len(arrays)}")
-    inputs = {f"arrays[{n}]": operation.input(f"arrays[{n}]", array) for n, array in enumerate(arrays)}
-    first, *others = records = list(inputs.values())
-    for name, record in inputs.items():
-        operation.require_shape(name, record, first.shape, "that of the first")
-    dtype = first.dtype if all(each.dtype == first.dtype for each in others) else dtypes.F32
-    y = operation.output(first.shape, dtype, may_be=inputs)
+    return execute(ELEMENTWISE, {f"arrays[{n}]": each for n, each in enumerate(arrays)}, {"code": code}, out, device)
 
-    width = share = 1
-    if operation.gpu:
+
+def plan_elementwise(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    names = [name for name in operands if name != OUT]
+    arity = len(names)
+    if not 1 <= arity <= _MOST_ARRAYS:
+        raise BadArgumentError("arrays", f"must be from 1 to {_MOST_ARRAYS} arrays, not {arity}")
+    first, *others = inputs = [plan.input(name) for name in names]
+    for array in others:
+        require_shape(array, first.shape, "that of the first")
+    dtype = first.dtype if all(each.dtype == first.dtype for each in others) else dtypes.F32
+    y = plan.output(first.shape, dtype, may_alias=names)
+
+    width = items = 1
+    if not has_vector_warps(target):
+        width = vector_width(y.length, y, *inputs)
         # With few arrays, a thread needs more of each to keep enough loads in flight.
-        width = vector_width(first.length, y, *records)
-        share = max(width, 8 if len(records) <= 2 else 4)
+        items = max(width, 8 if arity <= 2 else 4)
     # The kernel reads only the first ARITY of its params.
-    operands = dict(enumerate(records + [first] * (_MOST_ARRAYS - len(records)), 1))
-    types = {f"T{n}": str(record.dtype) for n, record in operands.items()}
-    arity = len(records)
-    duty = f"take {arity} float{'s' * (arity > 1)}, one from each array, and leave one"
-    defines = {"T": str(dtype), **types, f"OF-{arity}": code}
-    compiled = operation.hooked_kernel("code", duty, "elementwise", ARITY=arity, **defines, SHARE=share, WIDTH=width)
-    operation.launch(compiled, {"Y": y, "LENGTH": y.length} | {f"X{n}": record for n, record in operands.items()})
-    return operation.result
+    params = dict(enumerate(inputs + [first] * (_MOST_ARRAYS - arity), 1))
+    types = {f"T{n}": str(array.dtype) for n, array in params.items()}
+    floats = "1 float" if arity == 1 else f"{arity} floats"
+    plan.launch(
+        "pointwise/elementwise",
+        {"T": str(dtype), **types, "ARITY": arity, f"OF-{arity}": options["code"], "ITEMS": items, "WIDTH": width},
+        {"Y": y, "LENGTH": y.length, **{f"X{n}": array for n, array in params.items()}},
+        user_hook=UserHook("code", f"take {floats}, one from each array, and leave one"),
+    )
+    return plan.finish()
+
+
+ELEMENTWISE = Op("elementwise", plan_elementwise, {"code": Option(forth_text)})

@@ -1,24 +1,24 @@
-\! kernel reduce-rows -- folds each segment of each row of X into one value, and may say where that was found
+\! kernel reduce-rows -- folds each segment of each row of X into one value, and for argmax gives its index
 \! precision f32
 \! include "../common/thread-groups.forth"
 \! include "ranking.forth"
 \! include "../common/compensated-sums.forth"
 \! type T f32
 \! type TY f32
-\! type WIDE f32 -- what is computed in: f32 or i64
+\! type WIDE f32 -- the type of the arithmetic: f32 or i64
 \! hook FOLD ANY+
 \! hook IDENTITY 0.0
-\! hook CARRY-FOLD CARRY -- nothing, for integers
-\! hook BEATS FLOAT-BEATS -- whether one value would take the maximum's place from another
-\! const FINDS FALSE -- whether FOLD is the maximum, and FOUND is to have its first column
-\! const RESUMES FALSE -- whether X is an earlier launch's Y, and ORIGINS its FOUND
-\! const LONG FALSE -- whether FOLD is a sum of floats, and long enough to need carrying
-\! const TEAM 32 -- the threads for a segment
-\! const TEAMS 4 -- the rows for a block
-\! const SHARE 16 -- the elements that a thread holds
-\! const PACK 1 -- how many of those are neighbours
-\! const WIDTH 1 -- how many of those move at once
-\! const STRETCH TEAM SHARE *
+\! hook CARRY-FOLD CARRY -- the step of a compensated sum, which does nothing for integers
+\! hook BEATS FLOAT-BEATS -- whether the first value replaces the second as the maximum
+\! const IS-ARGMAX FALSE -- whether FOLD is the maximum, and FOUND is to have its first column
+\! const HAS-ORIGINS FALSE -- whether X is an earlier launch's Y, and ORIGINS its FOUND
+\! const LONG FALSE -- whether FOLD is a sum of floats, and long enough to need compensation
+\! const GROUP-SIZE 32 -- the threads for a segment
+\! const GROUPS 4 -- the rows for a block
+\! const ITEMS 16 -- the elements of a chunk that each thread holds
+\! const PACK 1 -- how many of a thread's items are adjacent in memory
+\! const WIDTH 1 -- the elements in one load or store
+\! const CHUNK GROUP-SIZE ITEMS *
 \! param X T[]
 \! param Y TY[]
 \! param ORIGINS i64[]
@@ -26,67 +26,67 @@
 \! param ROWS i64
 \! param N i64
 \! param SEGMENT i32
-\! private HELD WIDE[SHARE]
-\! grid N SEGMENT CEIL/ 1 MAX  ROWS TEAMS CEIL/ 65535 MIN
-\! block TEAM TEAMS fixed
+\! private HELD WIDE[ITEMS]
+\! grid N SEGMENT CEIL/ 1 MAX  ROWS GROUPS CEIL/ 65535 MIN
+\! block GROUP-SIZE GROUPS fixed
 \! input ROWS 2
 \! input N 3
 \! input SEGMENT 2
 \! input X 1 2 3  10 20 30
 \! expect Y 3 3  30 30
 
-\ The grid's x cuts a row into segments, and the rows lie along its y. A team of threads folds a segment, always
+\ The grid's x cuts a row into segments, and the rows lie along its y. A thread group folds a segment, always
 \ in the same order. A second launch folds the segments' results.
 
-: fetch ( stretch count -- )  HELD IDENTITY SHARE PACK WIDTH SHARE@ ;
+: fetch ( chunk count -- )  HELD IDENTITY ITEMS PACK WIDTH ITEMS@ ;
 
-\ Folding a share by itself first keeps a long sum's rounding small.
-: fold-share ( value -- value' )  0 HELD[]@  SHARE 1 UNROLL +DO  I HELD[]@ FOLD  LOOP  FOLD ;
+\ Folding a thread's items among themselves first keeps a long sum's rounding small.
+: fold-items ( value -- value' )  0 HELD[]@  ITEMS 1 UNROLL +DO  I HELD[]@ FOLD  LOOP  FOLD ;
 
 \ A thread meets its elements in order, so of equal ones it keeps the first.
-: search-share { value place start -- value' place' }
-  SHARE 0 UNROLL DO
+: search-items { value place start -- value' place' }
+  ITEMS 0 UNROLL DO
     I PACK SLOT>COLUMN start +  place  I HELD[]@ value BEATS SELECT TO place
     value I HELD[]@ FOLD TO value
   LOOP
   value place
 ;
 
-: fold-team ( value -- value' )
+: fold-group ( value -- value' )
   5 0 UNROLL DO
-    1 I LSHIFT TEAM < IF  DUP 1 I LSHIFT SHFL-XOR FOLD  THEN
+    1 I LSHIFT GROUP-SIZE < IF  DUP 1 I LSHIFT SHFL-XOR FOLD  THEN
   LOOP
-  TEAM 32 > IF
+  GROUP-SIZE 32 > IF
     DUP LANE 0= PUBLISH-WARP-RESULT
     DUP 0 WARP-RESULT  BLOCK-WARPS 1 UNROLL +DO  OVER I WARP-RESULT FOLD  LOOP  NIP
   THEN
 ;
 
-: fold-stretches { value from count -- value' place }
+: fold-chunks { value from count -- value' place }
   value 0  count 0 +DO
     from I []+  count I -  fetch
-    FINDS IF  I search-share  ELSE  SWAP fold-share SWAP  THEN
-  STRETCH +LOOP
+    IS-ARGMAX IF  I search-items  ELSE  SWAP fold-items SWAP  THEN
+  CHUNK +LOOP
 ;
 
 : long-sum { from count -- sum }
-  CARRY-INTERVAL STRETCH * { span }
-  IDENTITY IDENTITY  count 0 +DO  from I []+  count I - span MIN  fold-stretches DROP  CARRY-FOLD  span +LOOP  FOLD
+  CARRY-INTERVAL CHUNK * { span }
+  IDENTITY IDENTITY  count 0 +DO  from I []+  count I - span MIN  fold-chunks DROP  CARRY-FOLD  span +LOOP  FOLD
 ;
 
 : fold-segment { from count -- value place }
-  LONG IF  from count long-sum 0  ELSE  IDENTITY from count fold-stretches  THEN { own place }
-  own fold-team { value }
-  value  FINDS IF  SEGMENT place  value own BEATS SELECT  NEGATE TEAM-MAX NEGATE  ELSE  0  THEN
+  LONG IF  from count long-sum 0  ELSE  IDENTITY from count fold-chunks  THEN { own place }
+  own fold-group { value }
+  value  IS-ARGMAX IF  SEGMENT place  value own BEATS SELECT  NEGATE GROUP-MAX NEGATE  ELSE  0  THEN
 ;
 
 BID-X SEGMENT * { start }
-ROWS BID-Y TEAMS * +DO
+ROWS BID-Y GROUPS * +DO
   I TID-Y + { row }
   X row N * start + []+  N start - SEGMENT MIN  0  row ROWS < SELECT  fold-segment  start + { value column }
   row ROWS <  TID-X 0=  AND IF
     row GDIM-X * BID-X + { at }
     value at Y[]!
-    FINDS IF  RESUMES IF  row N * column + ORIGINS[]@  ELSE  column  THEN  at FOUND[]!  THEN
+    IS-ARGMAX IF  HAS-ORIGINS IF  row N * column + ORIGINS[]@  ELSE  column  THEN  at FOUND[]!  THEN
   THEN
-GDIM-Y TEAMS * +LOOP
+GDIM-Y GROUPS * +LOOP

@@ -1,35 +1,64 @@
-"""Sums, extremes and the places of maxima, along an axis or over a whole array."""
+"""Sums, extremes and the indices of maxima, along an axis or over a whole array."""
 
 import math
 from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
-from warpforth.dtypes import DType
+from warpforth.ops.common.compensated_sums import CARRY_INTERVAL
 from warpforth.ops.common.sizing import (
-    CARRY_INTERVAL,
-    MOST_BLOCKS_ALONG_Y,
-    PLENTY_OF_BLOCKS,
+    blocks_to_saturate,
     ceil_div,
+    has_vector_warps,
+    most_blocks_along_y,
     power_of_two,
     vector_width,
 )
-from warpforth.ops.common.thread_groups import team_defines, team_extents
-from warpforth.ops.operation import FLOATS, INTEGERS, Operation, kernel
-from warpforth.runtime.arrays import ArrayRecord
+from warpforth.ops.common.thread_groups import (
+    reduction_layout,
+)
+from warpforth.ops.definition import (
+    Op,
+    Operands,
+    Option,
+    Options,
+    any_integer,
+    choice,
+    require_integer,
+)
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import (
+    FLOATS,
+    INTEGERS,
+    Argument,
+    ArrayRef,
+    BadArgumentError,
+    Defines,
+    OpPlan,
+    PlanBuilder,
+)
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
-# Each one's word, and its identity among floats and among integers.
+
+class _Fold(NamedTuple):
+    """The Forth for one kind of reduction."""
+
+    word: str
+    float_identity: str
+    integer_identity: str
+
+
+_MAXIMUM = _Fold("ANYMAX", "FINF FNEGATE", str(dtypes.CELL_MIN))
 _FOLDS = {
-    "sum": ("ANY+", "0.0", "0"),
-    "max": ("ANYMAX", "FINF FNEGATE", str(dtypes.CELL_MIN)),
-    "min": ("ANYMIN", "FINF", str(dtypes.CELL_MAX)),
-    "argmax": ("ANYMAX", "FINF FNEGATE", str(dtypes.CELL_MIN)),
+    "sum": _Fold("ANY+", "0.0", "0"),
+    "max": _MAXIMUM,
+    "min": _Fold("ANYMIN", "FINF", str(dtypes.CELL_MAX)),
+    "argmax": _MAXIMUM,
 }
 _THREADS = 256
 _MOST_SEGMENTS = 1024
-_LONGEST_RUN = 1024  # of rows for one thread
-_CPU_SEGMENT = limits.WARP * _LONGEST_RUN
+_MOST_STEPS = 1024  # of one thread through a segment
 
 
 class _Stage(NamedTuple):
@@ -53,84 +82,114 @@ def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device:
     are int64. As in NumPy a NaN wins, `argmax` gives the first of equals, and only a sum may be of nothing.
     No atomics are used, so a call always gives the same bits.
     """
-    operation = Operation("reduce", device, out)
-    source = operation.input("x", x, FLOATS + INTEGERS)
-    if not isinstance(op, str) or op not in _FOLDS:
-        raise operation.refusal("op", '"sum", "max", "min" or "argmax"', op)
-    before, length, after = _split(operation, source.shape, axis)
-    if length == 0 and op != "sum":
-        raise operation.error("x", f"has the shape {source.shape}, so there is nothing to take the {op} of")
-    is_float, finds = source.dtype in FLOATS, op == "argmax"
-    wide = dtypes.F32 if is_float else dtypes.I64
-    result = operation.output(before + after, dtypes.I64 if finds or (op == "sum" and not is_float) else source.dtype)
-    fold, *identities = _FOLDS[op]
-    hooks = {"FOLD": fold, "IDENTITY": identities[not is_float], "BEATS": "FLOAT-BEATS" if is_float else ">"}
-    hooks["CARRY-FOLD"] = "CARRY" if is_float else "( total part -- total part )"
-    rounds = is_float and op == "sum"
+    return execute(REDUCE, {"x": x}, {"op": op, "axis": axis}, out, device)
 
+
+def plan_reduce(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x, op = plan.input("x", FLOATS + INTEGERS), options["op"]
+    before, length, after = _around_axis(x.shape, options["axis"])
+    if length == 0 and op != "sum":
+        raise BadArgumentError("x", f"has the shape {x.shape}, so there is nothing to take the {op} of")
+    is_float, is_argmax = x.dtype in FLOATS, op == "argmax"
+    wide = dtypes.F32 if is_float else dtypes.I64
+    result = plan.output(before + after, dtypes.I64 if is_argmax or (op == "sum" and not is_float) else x.dtype)
+    defines = {**_hooks(_FOLDS[op], is_float), "WIDE": str(wide), "IS-ARGMAX": is_argmax}
+
+    # Each stage leaves a value for each segment, and for argmax an index, which the next stage folds.
     outer, inner, origins = math.prod(before), math.prod(after), None
-    while outer and inner:
-        stage = _Stage(outer, length, inner, _segment(operation, outer, length, inner, is_first=origins is None))
+    while result.length:
+        stage = _Stage(outer, length, inner, _segment(target, outer, length, inner, is_first=origins is None))
         is_last, shape = stage.segments == 1, (outer, stage.segments, inner)
-        values = result if is_last and not finds else operation.scratch(shape, wide)
-        found = result if is_last and finds else operation.scratch(shape if finds else (0,), dtypes.I64)
-        arrays = {"X": source, "Y": values, "ORIGINS": origins or found, "FOUND": found}
-        _launch(operation, stage, arrays, wide, rounds, **hooks, FINDS=finds, RESUMES=finds and origins is not None)
+        if is_argmax:
+            values, found = plan.scratch(shape, wide), result if is_last else plan.scratch(shape, dtypes.I64)
+        else:
+            values, found = result if is_last else plan.scratch(shape, wide), plan.unused(dtypes.I64)
+        defines |= {"T": str(x.dtype), "TY": str(values.dtype), "HAS-ORIGINS": is_argmax and origins is not None}
+        arrays = {"X": x, "Y": values, "ORIGINS": origins or found, "FOUND": found}
+        _plan_stage(plan, target, stage, defines, arrays, is_float_sum=is_float and op == "sum")
         if is_last:
             break
-        source, origins, length = values, found, stage.segments
-    return operation.result
+        x, origins, length = values, found, stage.segments
+    return plan.finish()
 
 
-def _split(
-    operation: Operation, shape: tuple[int, ...], axis: int | None
-) -> tuple[tuple[int, ...], int, tuple[int, ...]]:
+def _around_axis(shape: tuple[int, ...], axis: object) -> tuple[tuple[int, ...], int, tuple[int, ...]]:
+    """The dimensions before the axis, its length, and the dimensions after it."""
     if axis is None:
         return (), math.prod(shape), ()
     if not shape:
-        raise operation.error("axis", "must be None, as `x` has no dimensions")
-    axis = operation.integer("axis", axis, -len(shape), len(shape) - 1) % len(shape)
+        raise BadArgumentError("axis", "must be None, as `x` has no dimensions")
+    axis = require_integer("axis", axis, -len(shape), len(shape) - 1) % len(shape)
     return shape[:axis], shape[axis], shape[axis + 1 :]
 
 
-def _segment(operation: Operation, outer: int, length: int, inner: int, *, is_first: bool) -> int:
-    """Along the last axis this follows from the length alone, so that a batch sums each row as it would singly."""
+def _hooks(fold: _Fold, is_float: bool) -> Defines:
+    if is_float:
+        return {"FOLD": fold.word, "IDENTITY": fold.float_identity, "BEATS": "FLOAT-BEATS", "CARRY-FOLD": "CARRY"}
+    no_carry = "( total part -- total part )"
+    return {"FOLD": fold.word, "IDENTITY": fold.integer_identity, "BEATS": ">", "CARRY-FOLD": no_carry}
+
+
+def _segment(target: Target, outer: int, length: int, inner: int, *, is_first: bool) -> int:
+    """The elements along the axis that one block folds.
+
+    Along the last axis this follows from the length alone, so that a batch sums each row as it would singly.
+    """
+    if has_vector_warps(target):
+        longest_unsplit = shortest_segment = limits.WARP * _MOST_STEPS
+        wanted_blocks = 16
+    else:
+        longest_unsplit, shortest_segment = 16_384, 4096
+        wanted_blocks = 16 * blocks_to_saturate(target)
     if inner == 1:
-        if length <= (16_384 if operation.gpu else _CPU_SEGMENT):
+        if length <= longest_unsplit:
             return max(length, 1)
-        return max(power_of_two(ceil_div(length, _MOST_SEGMENTS)), 4096 if operation.gpu else _CPU_SEGMENT)
+        return max(power_of_two(ceil_div(length, _MOST_SEGMENTS)), shortest_segment)
     across, down = _column_block(outer * inner, length)
-    wanted = ceil_div(16 * PLENTY_OF_BLOCKS if operation.gpu else 16, ceil_div(outer * inner, across))
-    # The segments' results are too few to be worth a third launch.
-    run = min(max(ceil_div(length, wanted * down), 32), _LONGEST_RUN) if is_first else _LONGEST_RUN
-    return max(run * down, ceil_div(length, MOST_BLOCKS_ALONG_Y))
+    wanted_segments = ceil_div(wanted_blocks, ceil_div(outer * inner, across))
+    # A later stage has too few values to be worth another launch.
+    steps = min(max(ceil_div(length, wanted_segments * down), 32), _MOST_STEPS) if is_first else _MOST_STEPS
+    return max(steps * down, ceil_div(length, most_blocks_along_y(target)))
 
 
 def _column_block(columns: int, length: int) -> tuple[int, int]:
-    """Up to a warp's worth of columns, and as many rows as then fit, but never more than there is work for."""
+    """A block of up to a warp's worth of columns, and as many rows as then fit and have work."""
     down = min(_THREADS // min(power_of_two(columns), limits.WARP), power_of_two(length // 16))
     return _THREADS // down, down
 
 
-def _launch(
-    operation: Operation, stage: _Stage, arrays: dict[str, ArrayRecord], wide: DType, rounds: bool, **defines: int | str
+def _plan_stage(
+    plan: PlanBuilder, target: Target, stage: _Stage, defines: Defines, arrays: dict[str, ArrayRef], is_float_sum: bool
 ) -> None:
-    """`rounds` says that the fold is a sum of floats."""
     x, y = arrays["X"], arrays["Y"]
-    defines |= {"T": str(x.dtype), "TY": str(y.dtype), "WIDE": str(wide)}
     terms = min(stage.length, stage.segment)
-    args = {**arrays, "N": stage.length, "SEGMENT": stage.segment}
+    arguments: dict[str, Argument] = {**arrays, "N": stage.length, "SEGMENT": stage.segment}
     if stage.inner == 1:
-        team = team_defines(operation, stage.length, x, most_threads=_THREADS)
-        defines["LONG"] = rounds and terms > CARRY_INTERVAL * team["TEAM"] * team["SHARE"]
-        grid, block = team_extents(team, stage.outer, stage.segments)
-        operation.launch(kernel("reduce-rows", **defines, **team), args | {"ROWS": stage.outer}, grid, block)
-        return
-    # Wider packs would cost more in registers and shared memory than they save in loads.
-    width = min(vector_width(stage.inner, x, y), 4) if operation.gpu else 1
-    packs = stage.outer * stage.inner // width
-    block = _column_block(packs, stage.length)
-    defines["LONG"] = rounds and terms > CARRY_INTERVAL * block[1]
-    args |= {"OUTER": stage.outer, "INNER": stage.inner}
-    grid = ceil_div(packs, block[0]), stage.segments
-    operation.launch(kernel("reduce-columns", **defines, WIDTH=width), args, grid, block)
+        layout = reduction_layout(target, stage.outer, stage.length, x, most_threads=_THREADS, segments=stage.segments)
+        plan.launch(
+            "reductions/reduce-rows",
+            {**defines, **layout.defines, "LONG": is_float_sum and terms > CARRY_INTERVAL * layout.chunk},
+            {**arguments, "ROWS": stage.outer},
+            layout.grid,
+            layout.block,
+        )
+    else:
+        # Wider packs would cost more in registers and shared memory than they save in loads.
+        width = 1 if has_vector_warps(target) else min(vector_width(stage.inner, x, y), 4)
+        packs = stage.outer * stage.inner // width
+        across, down = _column_block(packs, stage.length)
+        plan.launch(
+            "reductions/reduce-columns",
+            {**defines, "WIDTH": width, "LONG": is_float_sum and terms > CARRY_INTERVAL * down},
+            {**arguments, "OUTER": stage.outer, "INNER": stage.inner},
+            (ceil_div(packs, across), stage.segments),
+            (across, down),
+        )
+
+
+REDUCE = Op(
+    "reduce",
+    plan_reduce,
+    {"op": Option(choice(_FOLDS, '"sum", "max", "min" or "argmax"')), "axis": Option(any_integer, may_be_none=True)},
+)

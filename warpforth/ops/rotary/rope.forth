@@ -3,10 +3,10 @@
 \! type T f32
 \! type TP i64
 \! const HALVES FALSE -- whether a pair is p and p + D/2, and not 2p and 2p + 1
-\! const PAIRS 1 -- those that a thread holds
-\! const WIDTH 1 -- the elements that move at once
-\! const SHARE PAIRS 2*
-\! const MOST-PAIRS PAIRS 32 * -- for a block
+\! const PAIRS 1 -- the pairs that a thread holds
+\! const WIDTH 1 -- the elements in one load or store
+\! const ITEMS PAIRS 2*
+\! const MOST-PAIRS PAIRS 32 * -- the most pairs for a block
 \! param X T[TOKENS,HEADS,D]
 \! param POSITIONS TP[TOKENS]
 \! param Y T[TOKENS,HEADS,D]
@@ -16,10 +16,10 @@
 \! param RATIO i64 -- theta^(-2/D), as a fraction of 2^64
 \! shared COSINES f32[MOST-PAIRS]
 \! shared SINES f32[MOST-PAIRS]
-\! private HELD f32[SHARE]
+\! private HELD f32[ITEMS]
 \! private COSINE f32[PAIRS]
 \! private SINE f32[PAIRS]
-\! assert D SHARE MOD 0= -- a head must be a whole number of threads' shares
+\! assert D ITEMS MOD 0= -- a head must divide evenly into threads' items
 \! grid D 2/ MOST-PAIRS CEIL/  TOKENS 65535 MIN
 \! block 32 4
 \! input TOKENS 2
@@ -49,7 +49,7 @@ $28BE60DB9391054A CONSTANT RADIAN
 : own-start ( -- pair )  TID-X PAIRS * run-start + ;
 
 : share-angles { position -- }
-  BARRIER  \ the last token's may still be being read
+  BARRIER  \ other threads may still be reading the last token's angles
   BDIM-X PAIRS *  TID-Y BDIM-X * TID-X +  +DO
     run-start I + frequency position * >radians
     DUP FCOS I COSINES[]!  FSIN I SINES[]!
@@ -73,9 +73,9 @@ $28BE60DB9391054A CONSTANT RADIAN
 ;
 
 : turn-head { token head -- }
-  SHARE 0 UNROLL DO  token head I column X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
+  ITEMS 0 UNROLL DO  token head I column X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
   PAIRS 0 UNROLL DO  I turn-pair  LOOP
-  SHARE 0 UNROLL DO  I HELD[]  token head I column Y[]  WIDTH []MOVE  WIDTH +LOOP
+  ITEMS 0 UNROLL DO  I HELD[]  token head I column Y[]  WIDTH []MOVE  WIDTH +LOOP
 ;
 
 TOKENS BID-Y +DO

@@ -1,13 +1,22 @@
-"""Rotary position embedding."""
+"""Rotates pairs of each head's features by angles that follow from a token's position."""
 
 from typing import Any
 
 from warpforth import dtypes, limits
-from warpforth.ops.common.sizing import MOST_BLOCKS_ALONG_Y, ceil_div, power_of_two, vector_width
-from warpforth.ops.common.thread_groups import BLOCK
-from warpforth.ops.operation import INTEGERS, Operation, kernel
+from warpforth.ops.common.sizing import (
+    ceil_div,
+    has_vector_warps,
+    most_blocks_along_y,
+    power_of_two,
+    vector_width,
+)
+from warpforth.ops.common.thread_groups import BLOCK_THREADS
+from warpforth.ops.definition import Op, Operands, Option, Options, choice, number
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import INTEGERS, BadArgumentError, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
 _ONE = 2**64  # in the kernel's fixed point
 
@@ -22,32 +31,41 @@ def rope(
     `positions` are integers of any type, `D` is even, and `theta` is at least 1. `out` may be `x`.
     Angles are worked out in 64-bit fixed point, so far positions are as accurate as near ones.
     """
-    operation = Operation("rope", device, out)
-    source = operation.input("x", x, ranks=[3])
-    tokens, heads, size = source.shape
-    if size % 2 or max(source.shape) > limits.DIMENSION:
-        raise operation.error("x", f"has the shape {source.shape}, but needs an even D, and no dimension past 2^31-1")
-    places = operation.input("positions", positions, INTEGERS)
-    operation.require_shape("positions", places, [tokens], "one for each row of `x`")
-    if not isinstance(layout, str) or layout not in ("adjacent", "half"):
-        raise operation.refusal("layout", '"adjacent" or "half"', layout)
-    if (theta := operation.number("theta", theta)) < 1:
-        raise operation.refusal("theta", "at least 1", theta)
-    y = operation.output(source.shape, source.dtype, may_be=["x"])
+    return execute(ROPE, {"x": x, "positions": positions}, {"layout": layout, "theta": theta}, out, device)
 
-    halves = layout == "half"
+
+def plan_rope(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = plan.input("x", ranks=[3])
+    tokens, heads, features = x.shape
+    if features % 2 or max(x.shape) > limits.DIMENSION:
+        raise BadArgumentError("x", f"has the shape {x.shape}, but needs an even D, and no dimension past 2^31-1")
+    positions = plan.input("positions", INTEGERS)
+    require_shape(positions, [tokens], "one for each row of `x`")
+    y = plan.output(x.shape, x.dtype, may_alias=["x"])
+    if not y.length:
+        return plan.finish()
+
+    halves = options["layout"] == "half"
     width, pairs, block = 1, 1, (limits.WARP, 1)
-    if operation.gpu and y.length:
-        width = vector_width(size // 2 if halves else size, source, y)
+    if not has_vector_warps(target):
+        width = vector_width(features // 2 if halves else features, x, y)
         pairs = width if halves else ceil_div(width, 2)
-        across = min(power_of_two(size // 2 // pairs), limits.WARP)
-        block = across, ceil_div(heads, ceil_div(heads, BLOCK // across))
-    if y.length:
-        ratio = dtypes.wrap(min(int(theta ** (-2 / size) * _ONE), _ONE - 1))
-        operation.launch(
-            kernel("rope", T=str(y.dtype), TP=str(places.dtype), HALVES=halves, PAIRS=pairs, WIDTH=width),
-            {"X": source, "POSITIONS": places, "Y": y, "RATIO": ratio},
-            (ceil_div(size // 2, block[0] * pairs), min(tokens, MOST_BLOCKS_ALONG_Y)),
-            block,
-        )
-    return operation.result
+        across = min(power_of_two(features // 2 // pairs), limits.WARP)
+        block = across, ceil_div(heads, ceil_div(heads, BLOCK_THREADS // across))
+    ratio = dtypes.wrap(min(int(options["theta"] ** (-2 / features) * _ONE), _ONE - 1))
+    plan.launch(
+        "rotary/rope",
+        {"T": str(y.dtype), "TP": str(positions.dtype), "HALVES": halves, "PAIRS": pairs, "WIDTH": width},
+        {"X": x, "POSITIONS": positions, "Y": y, "RATIO": ratio},
+        (ceil_div(features // 2, block[0] * pairs), min(tokens, most_blocks_along_y(target))),
+        block,
+    )
+    return plan.finish()
+
+
+ROPE = Op(
+    "rope",
+    plan_rope,
+    {"layout": Option(choice(("adjacent", "half"), '"adjacent" or "half"')), "theta": Option(number(least=1))},
+)

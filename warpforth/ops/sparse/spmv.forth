@@ -5,45 +5,46 @@
 \! type T f32
 \! type OFFSET i32
 \! type COLUMN i32
-\! const TEAM 8 -- the lanes that share a row: a power of two, up to 32
+\! const GROUP-SIZE 8 -- the lanes that share a row: a power of two, up to 32
+\! const ASSERTS FALSE -- whether a malformed matrix is a fault, for a launch whose ERRORS nobody would read
 \! param INDPTR OFFSET[] -- where each row starts, and then where the last one ends
 \! param INDICES COLUMN[ENTRIES]
 \! param DATA T[ENTRIES]
 \! param X T[COLUMNS]
 \! param Y T[ROWS]
-\! param FAULTS i32[2] -- lowered to the first wrong position in INDPTR, and in INDICES
+\! param ERRORS i32[] -- unless ASSERTS, its two elements are lowered to the first wrong position in INDPTR, and in INDICES
 \! param ROWS i32
 \! param COLUMNS i32
 \! param ENTRIES i32
-\! shared LEADERS u32[8] -- for each warp, a bit for each thread that leads a long row's team
-\! grid ROWS TEAM * 256 CEIL/ 1 MAX
+\! shared LEADERS u32[8] -- for each warp, a bit for each thread that leads a long row's group
+\! grid ROWS GROUP-SIZE * 256 CEIL/ 1 MAX
 \! block 256 fixed
 \! input ROWS 3
 \! input INDPTR 0 2 2 3
 \! input INDICES 0 2 1
 \! input DATA 1 2 3
 \! input X 10 20 30
-\! input FAULTS 99 99
+\! input ERRORS 99 99
 \! expect Y 70 0 60
-\! expect FAULTS 99 99
+\! expect ERRORS 99 99
 
-\ A team of neighbouring lanes takes each row, so a warp reads consecutive entries. A row that would hold up
+\ A group of neighbouring lanes takes each row, so a warp reads consecutive entries. A row that would hold up
 \ its warp is left until the others are done, and then the whole block takes it.
 
-TEAM 32 * CONSTANT longest-for-a-team
+GROUP-SIZE 32 * CONSTANT longest-for-a-group
 
-: row-of ( thread -- row )  BID-X 256 * +  TEAM / ;
+: row-of ( thread -- row )  BID-X 256 * +  GROUP-SIZE / ;
 : offset@ ( position -- n )  INDPTR SWAP []+ []@ ;
-: blame ( position array -- )  FAULTS[] ATOMIC-MIN DROP ;
+: report ( position array -- )  ASSERTS IF  2DROP FALSE ASSERT  ELSE  ERRORS[] ATOMIC-MIN DROP  THEN ;
 
 : check-ends ( -- )
-  0 offset@ IF  0 0 blame  THEN
-  ROWS offset@ ENTRIES <> IF  ROWS 0 blame  THEN
+  0 offset@ IF  0 0 report  THEN
+  ROWS offset@ ENTRIES <> IF  ROWS 0 report  THEN
 ;
 
 : check-row { row -- }
   row offset@  row 1+ offset@  { start end }
-  end start <  end ENTRIES >  OR IF  row 1+ 0 blame  THEN
+  end start <  end ENTRIES >  OR IF  row 1+ 0 report  THEN
 ;
 
 \ Whatever INDPTR holds, these are within the arrays.
@@ -51,20 +52,20 @@ TEAM 32 * CONSTANT longest-for-a-team
 
 : add-entry { sum entry -- sum' }
   entry INDICES[]@ { column }
-  column COLUMNS U< IF  entry DATA[]@  column X[]@  sum FMA  ELSE  entry 1 blame  sum  THEN
+  column COLUMNS U< IF  entry DATA[]@  column X[]@  sum FMA  ELSE  entry 1 report  sum  THEN
 ;
 
 : partial-sum { sum end start step -- sum' }  sum  end start +DO  I add-entry  step +LOOP ;
 
-: team-sum ( f -- sum )
-  5 0 UNROLL DO  1 I LSHIFT TEAM < IF  DUP 1 I LSHIFT SHFL-XOR F+  THEN  LOOP
+: group-sum ( f -- sum )
+  5 0 UNROLL DO  1 I LSHIFT GROUP-SIZE < IF  DUP 1 I LSHIFT SHFL-XOR F+  THEN  LOOP
 ;
 
 : short-rows ( -- )
-  TID-X row-of  TID-X TEAM MOD  { row member }
+  TID-X row-of  TID-X GROUP-SIZE MOD  { row member }
   row ROWS < IF  row entries-of  ELSE  0 0  THEN { end start }
-  end start - longest-for-a-team >  member 0= row ROWS < AND  { long leads }
-  0.0  start end long SELECT  start member +  TEAM partial-sum team-sum { sum }
+  end start - longest-for-a-group >  member 0= row ROWS < AND  { long leads }
+  0.0  start end long SELECT  start member +  GROUP-SIZE partial-sum group-sum { sum }
   leads IF  row check-row  long 0= IF  sum row Y[]!  THEN  THEN
   long leads AND BALLOT  LANE 0= IF  DUP WARP-ID LEADERS[]!  THEN DROP
 ;

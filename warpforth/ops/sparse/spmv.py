@@ -1,18 +1,17 @@
-"""Products with sparse matrices."""
+"""The product of a sparse matrix and a vector."""
 
 from typing import Any
 
-import numpy as np
-
 from warpforth import dtypes, limits
-from warpforth.ops.operation import Operation, kernel
-from warpforth.runtime.launch import recording
+from warpforth.ops.definition import CAN_WAIT, Op, Operands, Options
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.results import DeviceName
 from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
 
-_INDICES = (dtypes.I32, dtypes.I64)
-_TEAMS = (2, 8, 32)
-_NO_FAULT = limits.DIMENSION
+_INDEX_TYPES = (dtypes.I32, dtypes.I64)
+_GROUP_SIZES = (2, 8, 32)
 
 
 @untraced
@@ -23,36 +22,44 @@ def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, devic
     repeat, and be in any order. `indptr` and `indices` are each i32 or i64, and `data` has the type of `x`.
 
     The kernel checks the matrix as it reads it, so on a GPU the call waits for it. A malformed one raises
-    `ArgumentError`, and leaves `out` undefined. In a replay it is the fault `assertion`.
+    `ArgumentError`, and leaves `out` undefined. Inside a recording or a graph capture nothing waits, and a malformed
+    matrix is the fault `assertion`.
     """
-    operation = Operation("spmv", device, out)
-    vector = operation.input("x", x, ranks=(1,))
-    values = operation.input("data", data, [vector.dtype], (1,))
-    offsets = operation.input("indptr", indptr, _INDICES, (1,))
-    columns = operation.input("indices", indices, _INDICES, (1,))
-    operation.require_shape("indices", columns, values.shape, "like `data`")
-    if not offsets.length:
-        raise operation.error("indptr", "is empty, but needs an element more than the matrix has rows")
-    for name, array in ("indptr", offsets), ("data", values), ("x", vector):
+    return execute(SPMV, {"x": x, "data": data, "indptr": indptr, "indices": indices}, {}, out, device)
+
+
+def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = plan.input("x", ranks=(1,))
+    data = plan.input("data", [x.dtype], (1,))
+    indptr = plan.input("indptr", _INDEX_TYPES, (1,))
+    indices = plan.input("indices", _INDEX_TYPES, (1,))
+    require_shape(indices, data.shape, "like `data`")
+    if not indptr.length:
+        raise BadArgumentError("indptr", "is empty, but needs an element more than the matrix has rows")
+    for array in indptr, data, x:
         if array.length > limits.DIMENSION:
-            raise operation.error(name, f"has {array.length:,} elements, but the most is {limits.DIMENSION:,}")
-    rows = offsets.length - 1
-    result = operation.output((rows,), vector.dtype)
-    # The widest team that an average row keeps busy.
-    team = max(each for each in _TEAMS if each * rows <= values.length or each == _TEAMS[0])
-    # It is on the host, so the launch brings it back.
-    faults = np.full(2, _NO_FAULT, np.int32)
-    operation.launch(
-        kernel("spmv", T=str(vector.dtype), OFFSET=str(offsets.dtype), COLUMN=str(columns.dtype), TEAM=team),
-        {"INDPTR": offsets, "INDICES": columns, "DATA": values, "X": vector, "Y": result, "FAULTS": faults},
+            raise BadArgumentError(array.name, f"has {array.length:,} elements, but the most is {limits.DIMENSION:,}")
+    rows = indptr.length - 1
+    y = plan.output((rows,), x.dtype)
+    if options[CAN_WAIT]:
+        errors = plan.errors(
+            KernelCheck(
+                "indptr", f"it must start at 0, never decrease, and end at {data.length:,}, the length of `data`"
+            ),
+            KernelCheck("indices", f"a column must be at least 0 and less than {x.length:,}, the length of `x`"),
+        )
+    else:
+        errors = plan.unused(dtypes.I32)
+    # The widest thread group that an average row keeps busy.
+    group_size = max((size for size in _GROUP_SIZES if size * rows <= data.length), default=_GROUP_SIZES[0])
+    types = {"T": str(x.dtype), "OFFSET": str(indptr.dtype), "COLUMN": str(indices.dtype)}
+    plan.launch(
+        "sparse/spmv",
+        {**types, "GROUP-SIZE": group_size, "ASSERTS": not options[CAN_WAIT]},
+        {"INDPTR": indptr, "INDICES": indices, "DATA": data, "X": x, "Y": y, "ERRORS": errors},
     )
-    wrong_offset, wrong_column = faults.tolist()
-    if recording.is_recording() and wrong_offset == wrong_column == _NO_FAULT:
-        kernel("spmv-verdict").launch({"FAULTS": faults}, device="cpu")
-    if wrong_offset != _NO_FAULT:
-        rule = f"start at 0, never decrease, and end at {values.length:,}, the length of `data`"
-        raise operation.error("indptr", f"is wrong at position {wrong_offset:,}: it must {rule}")
-    if wrong_column != _NO_FAULT:
-        rule = f"be at least 0 and less than {vector.length:,}, the length of `x`"
-        raise operation.error("indices", f"is wrong at position {wrong_column:,}: a column must {rule}")
-    return operation.result
+    return plan.finish()
+
+
+SPMV = Op("spmv", plan_spmv, needs_to_wait=True)

@@ -1,0 +1,115 @@
+"""How an op is defined: its name, its planning function, and a check for each of its options."""
+
+import math
+import operator
+from collections.abc import Callable, Collection, Hashable, Mapping
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpforth import dtypes, limits
+from warpforth.ops.plan import BadArgumentError, Operand, OpPlan
+from warpforth.target import Target
+
+Operands = Mapping[str, Operand]  # by argument, with the caller's `out` if there is one
+Options = Mapping[str, Any]  # as their checks return them
+# Takes an argument's name and the caller's value, and returns the value as plain data or raises `BadArgumentError`.
+Check = Callable[[str, Any], Hashable]
+
+# An option that the executor sets, for an op that `needs_to_wait`: it is False inside a capture or a recording.
+CAN_WAIT = "can_wait"
+_LARGEST_F32 = 3.4028234e38
+
+
+class Option(NamedTuple):
+    """An argument of an op that is not an array."""
+
+    check: Check
+    may_be_none: bool = False
+    # A run-time scalar goes to the kernel at each call, so a new value needs no new plan. In its place the planning
+    # function sees `classify(value)`, or without `classify` only True. None stays None.
+    is_scalar: bool = False
+    classify: Callable[[Any], Hashable] | None = None
+
+
+class Op(NamedTuple):
+    """All that the executor knows about an op."""
+
+    name: str
+    plan: Callable[[Target, Operands, Options], OpPlan]  # pure: it compiles, allocates and launches nothing
+    options: Mapping[str, Option] = MappingProxyType({})
+    needs_to_wait: bool = False  # whether its plans have `kernel_checks` where `CAN_WAIT` allows
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, (int, np.bool_)) or value not in (0, 1):
+        raise BadArgumentError.expecting(name, "True or False", value)
+    return bool(value)
+
+
+def forth_text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise BadArgumentError(name, f"must be Forth text, not {type(value).__name__}")
+    return value
+
+
+def choice(names: Collection[str], wanted: str) -> Check:
+    """The check for one of `names`, which a message spells as `wanted`."""
+
+    def check(name: str, value: object) -> str:
+        if not isinstance(value, str) or value not in names:
+            raise BadArgumentError.expecting(name, wanted, value)
+        return value
+
+    return check
+
+
+def number(least: float = -math.inf) -> Check:
+    """The check for a number that is finite in f32, and at least `least`."""
+
+    def check(name: str, value: Any) -> float:
+        if type(value) is not float or not abs(value) <= _LARGEST_F32:
+            value = _finite_float(name, value)
+        if value < least:
+            raise BadArgumentError.expecting(name, f"at least {least}", value)
+        return float(value)
+
+    return check
+
+
+def _finite_float(name: str, value: Any) -> float:
+    with suppress(TypeError, ValueError, OverflowError, RuntimeError):
+        if not isinstance(value, (str, bytes, bool)) and math.isfinite(dtypes.to_f32(float(value))):
+            return float(value)
+    raise BadArgumentError.expecting(name, "a finite number", value)
+
+
+class _NotAnInteger(str):
+    """The `repr` of a value that `any_integer` could not convert."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def any_integer(name: str, value: Any) -> int | _NotAnInteger:
+    """The check for an integer whose range follows from the shapes. It refuses nothing: `require_integer` does."""
+    if type(value) is int:
+        return value
+    with suppress(TypeError, RuntimeError):
+        if not isinstance(value, bool):
+            return operator.index(value)
+    return _NotAnInteger(repr(value))
+
+
+def require_integer(name: str, value: object, least: int, most: int = limits.DIMENSION) -> int:
+    converted = value if type(value) is int else any_integer(name, value)
+    if not isinstance(converted, int) or not least <= converted <= most:
+        raise BadArgumentError.expecting(name, f"an integer from {least:,} to {most:,}", value)
+    return converted
+
+
+def integer(least: int, most: int = limits.DIMENSION) -> Check:
+    """The check for an integer from `least` to `most`."""
+    return lambda name, value: require_integer(name, value, least, most)

@@ -1,0 +1,124 @@
+"""Chooses which of the three attention kernels runs a call, with what tiles, and in how many splits of the keys."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from warpforth import limits
+from warpforth.ops.common.sizing import (
+    blocks_per_wave,
+    blocks_to_saturate,
+    ceil_div,
+    has_vector_warps,
+    power_of_two,
+)
+from warpforth.ops.definition import (
+    Options,
+)
+from warpforth.target import Feature, Target
+
+MOST_FEATURES = 256
+TILE_STEP, LARGEST_TILE = 16, 128
+_MOST_DECODING_ROWS = 8
+_MOST_SPLITS = 1024
+_FEWEST_KEYS_IN_A_SPLIT = 256
+# The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
+_MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
+
+
+class Problem(NamedTuple):
+    """The sizes of a call, as the kernels see them."""
+
+    heads: int  # the KV heads of the whole batch
+    rows: int  # of each KV head: the queries of all the heads that read it
+    keys: int
+    features: int
+    width: int  # the most features that one access may take
+
+
+class Tiling(NamedTuple):
+    kernel: str
+    block_rows: int
+    defines: dict[str, int]
+    most_uncarried: int  # keys in a split
+
+
+def representative_length(keys: object) -> int:
+    """A number of keys that gets the same tiling and splits as `keys`, so that nearby lengths share one plan.
+
+    Every threshold in this module is a multiple of the fewest keys in a split. A length that is wrong gives 0.
+    """
+    if not isinstance(keys, int) or keys < 0:
+        return 0
+    return keys - max(keys % _FEWEST_KEYS_IN_A_SPLIT - 1, 0)
+
+
+def choose_tiling(target: Target, problem: Problem, options: Options, *, can_use_tiles: bool) -> Tiling:
+    tile_q, tile_kv = ((options[name] or 0) // TILE_STEP * TILE_STEP for name in ("tile_q", "tile_kv"))
+    tensor_cores = options["tensor_cores"]
+    if problem.rows <= _MOST_DECODING_ROWS and not (tensor_cores or tile_q or tile_kv):
+        return _for_decoding(target, problem)
+    if can_use_tiles and tensor_cores is not False:
+        return _for_tensor_cores(target, problem, tile_q, tile_kv)
+    return _for_scalars(target, problem, tile_q, tile_kv)
+
+
+def choose_splits(target: Target, problem: Problem, tiling: Tiling, asked: int | None) -> int:
+    """The blocks among which each row's keys are divided: by default, enough to saturate the target."""
+    if asked is not None:
+        return min(asked, _MOST_SPLITS)
+    if has_vector_warps(target):
+        return 1
+    wanted = blocks_to_saturate(target) // (problem.heads * ceil_div(problem.rows, tiling.block_rows))
+    return max(min(wanted, problem.keys // _FEWEST_KEYS_IN_A_SPLIT), 1)
+
+
+def _for_decoding(target: Target, problem: Problem) -> Tiling:
+    width = 1 if has_vector_warps(target) else problem.width
+    group_size = min(max(power_of_two(problem.features // width), 4), limits.WARP)
+    height = ceil_div(problem.rows, ceil_div(problem.rows, 4))  # even shares of at most four rows
+    defines = {"HEIGHT": height, "GROUP-SIZE": group_size, "WIDTH": width}
+    return Tiling("flash_attention/attention-decode", height, defines, _MOST_UNCARRIED)
+
+
+def _for_tensor_cores(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
+    """A tile size of 0 is chosen here."""
+    heads, rows, keys, features, width = problem
+    is_tall = features <= 128 and rows >= LARGEST_TILE and heads * rows >= blocks_per_wave(target) * LARGEST_TILE
+    tile_q = tile_q or (LARGEST_TILE if is_tall else min(_round_up(rows), 64))
+    tile_kv = tile_kv or (64 if features <= (64 if is_tall else 128) else 32)
+    tile_q, tile_kv = _shrunk_to_fit(
+        target, tile_q, tile_kv, lambda q, kv: (q + 2 * kv) * (_round_up(features) + 8) * 2
+    )
+    # Two strips for each warp halve its reading of shared memory, if there are the registers and the rows.
+    has_registers = _round_up(features) + tile_kv <= 160 and keys <= _MOST_UNCARRIED_IN_TILES
+    strips = 2 if tile_q == LARGEST_TILE and has_registers else 1
+    defines = {"TILE-Q": tile_q, "TILE-KV": tile_kv, "STRIPS": strips, "WIDTH": 8 if width == 8 else 1}
+    most_uncarried = _MOST_UNCARRIED_IN_TILES if Feature.TENSOR_CORES in target.features else _MOST_UNCARRIED
+    return Tiling("flash_attention/attention-tensor", tile_q, defines, most_uncarried)
+
+
+def _for_scalars(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
+    """A tile size of 0 is chosen here."""
+
+    def shared_bytes(tile_q: int, tile_kv: int) -> int:
+        return ((tile_q + 2 * tile_kv) * (_round_up(problem.features) + 4) + tile_q * (tile_kv + 4)) * 4
+
+    default = 64 if problem.features <= 64 else 32
+    tile_q = tile_q or min(_round_up(problem.rows), default)
+    tile_q, tile_kv = _shrunk_to_fit(target, tile_q, tile_kv or default, shared_bytes)
+    defines = {"TILE-Q": tile_q, "TILE-KV": tile_kv, "WIDTH": min(problem.width, 4)}
+    return Tiling("flash_attention/attention-scalar", tile_q, defines, _MOST_UNCARRIED)
+
+
+def _round_up(size: int) -> int:
+    return ceil_div(size, TILE_STEP) * TILE_STEP
+
+
+def _shrunk_to_fit(
+    target: Target, tile_q: int, tile_kv: int, shared_bytes: Callable[[int, int], int]
+) -> tuple[int, int]:
+    """Shrinks the larger tile until both fit in shared memory, beside an i32 for each feature."""
+    available = target.limits.shared_bytes - 4 * MOST_FEATURES
+    while shared_bytes(tile_q, tile_kv) > available and max(tile_q, tile_kv) > TILE_STEP:
+        tile_q, tile_kv = (tile_q - TILE_STEP, tile_kv) if tile_q > tile_kv else (tile_q, tile_kv - TILE_STEP)
+    return tile_q, tile_kv
