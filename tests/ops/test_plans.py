@@ -1,6 +1,8 @@
 """An op's plan is plain data that follows from the target, the operands and the options, and is kept."""
 
 import pickle
+import re
+import textwrap
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import warpforth as wf
 from tests.ops.conftest import random
 from tests.ops.support import H100, plan_of, planning_for
+from tests.support import ROOT
 from warpforth import dtypes, ops
 from warpforth.ops import executor, kernels
 from warpforth.ops.common.compensated_sums import CARRY_INTERVAL
@@ -114,3 +117,17 @@ def test_planning_has_the_carry_interval_that_the_kernels_have():
     library = kernels.FOLDER / "common/compensated-sums.forth"
     wf.compile(f'\\! kernel k\n\\! include "{library}"\n\\! param OUT i64[1]\nCARRY-INTERVAL OUT !')(out)
     assert out[0] == CARRY_INTERVAL
+
+
+def test_the_op_that_the_manual_adds(device, tmp_path, monkeypatch):
+    section = (ROOT / "docs/architecture.md").read_text().partition("## Adding an op")[2]
+    forth, python = (
+        textwrap.dedent(re.search(f"```{language}\n(.*?) *```", section, re.DOTALL)[1])
+        for language in ("forth", "python")
+    )
+    (tmp_path / "pointwise").mkdir()
+    (tmp_path / "pointwise/clamp.forth").write_text(forth)
+    monkeypatch.setattr(kernels, "FOLDER", tmp_path)
+    module, x = {}, random(3, 50)
+    exec(python, module)
+    np.testing.assert_array_equal(module["clamp"](x, 0.5, device=device), x.clip(-0.5, 0.5))

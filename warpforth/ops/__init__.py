@@ -1,4 +1,4 @@
-"""Kernels that are written in WarpForth, each behind a function that checks its arguments and launches it."""
+"""The kernel library: a folder for each family of ops, whose plans `executor` runs. See docs/ops.md."""
 
 from warpforth.ops.executor import sanitized
 from warpforth.ops.flash_attention.attention import attention
