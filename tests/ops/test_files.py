@@ -2,12 +2,12 @@
 
 import pytest
 
-import warpforth as wf
 from warpforth.frontend.program.checker import analyse
+from warpforth.harness import samples
 from warpforth.ide.file import File
 from warpforth.ide.formatter import formatted
 from warpforth.ops import kernels
-from warpforth.runtime import samples
+from warpforth.runtime.kernel import kernel_of
 
 
 @pytest.mark.parametrize("path", sorted(kernels.FOLDER.glob("*/*.forth")), ids=lambda path: path.stem)
@@ -16,5 +16,5 @@ def test_it_is_tidy_and_meets_its_own_expectations(path):
     assert (analysis.diagnostics, formatted(File(analysis))) == ([], path.read_text())
     if analysis.header.kernel:
         args = samples.arguments(analysis.header)
-        wf.Kernel(analysis).launch(args)
+        kernel_of(analysis).launch(args)
         assert analysis.header.expects and list(samples.mismatches(analysis.header, args)) == []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import warpforth as wf
 from tests.support import ROOT, compile_leniently
-from warpforth.runtime import samples
+from warpforth.harness import samples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _FENCE = re.compile(r"^```(\w*)( wrong)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -61,6 +61,8 @@ def codes_when_checked(source):
 def codes_when_run(source, timeout=60):
     """On its sample data, under the sanitizer, though the checker may have proved it wrong."""
     kernel = compile_leniently(source)
-    args = samples.arguments(kernel._header)
+    args = samples.arguments(kernel._declared.analysis.header)
     findings = kernel.launch(args, sanitize=True, timeout=timeout).findings
-    return [each.code for each in findings] or ["expect-failed" for _ in samples.mismatches(kernel._header, args)][:1]
+    return [each.code for each in findings] or [
+        "expect-failed" for _ in samples.mismatches(kernel._declared.analysis.header, args)
+    ][:1]

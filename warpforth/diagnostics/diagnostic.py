@@ -1,11 +1,13 @@
-"""Diagnostics as the outside sees them: plain data, with lines and columns."""
+"""The diagnostics that users see: plain data, with lines and columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from warpforth import limits
-from warpforth.diagnostics.source import Source
+from warpforth.diagnostics.excerpt import Annotation, Paint, excerpt
+from warpforth.diagnostics.source import Place, Source
+from warpforth.text import clipped, printable
 
 
 class Severity(StrEnum):
@@ -15,23 +17,15 @@ class Severity(StrEnum):
 
 
 @dataclass(frozen=True)
-class Place:
-    """Counted from 1, in characters. The end is just past the last character."""
-
-    line: int
-    column: int
-    end_line: int
-    end_column: int
-
-
-@dataclass(frozen=True)
 class Related(Place):
+    """Another place that helps to explain a diagnostic."""
+
     message: str
 
 
 @dataclass(frozen=True)
 class Fix(Place):
-    """Replacing the place by `text` mends the diagnostic."""
+    """An edit that would resolve a diagnostic: replace this place by `text`."""
 
     title: str
     text: str
@@ -39,7 +33,7 @@ class Fix(Place):
 
 @dataclass(frozen=True)
 class Diagnostic(Place):
-    """`str()` gives the report that the command line prints."""
+    """An error, a warning or a hint at a place. `str()` gives the report that the command line prints."""
 
     code: str
     severity: Severity
@@ -54,13 +48,25 @@ class Diagnostic(Place):
     def file(self) -> str:
         return self.source.name
 
-    def __str__(self) -> str:
-        from warpforth.diagnostics.report import render  # it imports this module
+    def render(self, paint: Paint = lambda text, style: text) -> str:
+        """Formats the report: the message, the place, the source lines and the help. `paint` adds colour."""
+        annotations = [Annotation(self, self.label, self.severity)]
+        annotations += [Annotation(related, related.message, "margin") for related in self.related]
+        margin = " " * len(str(max(annotation.place.line for annotation in annotations)))
+        lines = [
+            paint(f"{self.severity}[{self.code}]", self.severity) + paint(f": {self.message}", "message"),
+            f"{margin}{paint('-->', 'margin')} {clipped(printable(self.file))}:{self.line}:{self.column}",
+            *excerpt(self.source, annotations, len(margin), paint),
+        ]
+        if self.help:
+            lines.append(f"{margin} {paint('=', 'margin')} {paint('help', 'message')}: {self.help}")
+        return "\n".join(lines)
 
-        return render(self)
+    def __str__(self) -> str:
+        return self.render()
 
 
 def worth_showing(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
-    """As many as a report shows, in their order. Errors have the first claim."""
+    """Picks the diagnostics that fit in one file's report, errors first, and keeps them in their order."""
     ranked = sorted(range(len(diagnostics)), key=lambda position: diagnostics[position].severity is not Severity.ERROR)
     return [diagnostics[position] for position in sorted(ranked[: limits.DIAGNOSTICS_SHOWN])]

@@ -1,57 +1,27 @@
-"""Source text: decoding it, and finding lines in it."""
+"""A source text, and places in it: by offset, and by line and column."""
 
-import codecs
-import errno
 import re
 from bisect import bisect_right
+from dataclasses import dataclass
 from functools import cached_property
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from warpforth import limits
-
-SUFFIXES = (".forth", ".wf")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
-def read_to_end(stream: BinaryIO) -> bytes:
-    """Raises `OSError` past the limit, since a device or a pipe may have no end."""
-    data = stream.read(limits.FILE_BYTES + 1)
-    if len(data) > limits.FILE_BYTES:
-        raise OSError(errno.EFBIG, f"it is larger than {limits.FILE_BYTES >> 20} MiB")
-    return data
-
-
-def decode(data: bytes) -> str:
-    """Bytes that are not UTF-8 become lone surrogates, which are an error only outside comments."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    return data.decode("utf-8-sig", "surrogateescape")
-
-
-def encode_like(original: bytes, text: str) -> bytes:
-    """The inverse of `decode`, with the encoding and the byte-order mark that `original` has."""
-    for mark, encoding in ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be")):
-        if original.startswith(mark):
-            return mark + text.encode(encoding)
-    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8", "surrogateescape")
-
-
-def has_undecoded_bytes(text: str) -> bool:
-    return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)
-
-
 class Region(NamedTuple):
-    """Offsets into a text, in characters."""
+    """A range of text by character offsets."""
 
     start: int
     end: int
 
     def touches(self, other: "Region") -> bool:
+        """Whether the two regions overlap or are adjacent."""
         return self.start <= other.end and other.start <= self.end
 
 
 class Source:
-    """Only LF, CRLF and CR end a line. Lines and columns count from 1, in characters."""
+    """A text and the name of its file. Only LF, CRLF and CR end a line."""
 
     def __init__(self, text: str, name: str) -> None:
         self.text = text
@@ -62,10 +32,22 @@ class Source:
         return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
 
     def position(self, offset: int) -> tuple[int, int]:
+        """Converts a character offset to a line and a column, both counted from 1."""
         line = bisect_right(self.line_starts, offset)
         return line, offset - self.line_starts[line - 1] + 1
 
     def line(self, number: int) -> str:
+        """Returns the text of a line, counted from 1, without its line end."""
         starts = self.line_starts
         end = starts[number] if number < len(starts) else len(self.text)
         return self.text[starts[number - 1] : end].rstrip("\r\n")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A range of text by line and column, counted in characters from 1. The end is just past the last character."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int

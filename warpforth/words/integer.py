@@ -4,12 +4,12 @@ from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.words.entry import Need, Primitive
-from warpforth.words.meanings import Meaning, alias, comparison, constant, operation, with_operand
+from warpforth.words.emitters import Emitter, alias, comparison, constant, operation, with_operand
+from warpforth.words.word import Need, Primitive
 
 
 def _binary(name: str, opcode: Opcode, description: str, float_word: str | None = None) -> Primitive:
-    needs = (Need.NUMBER, Need.NUMBER) if opcode is opcodes.MUL else ()
+    needs = (Need.PLAIN_INTEGER, Need.PLAIN_INTEGER) if opcode is opcodes.MUL else ()
     return Primitive(name, "n1 n2 -- n3", description, operation(opcode), needs, float_word)
 
 
@@ -18,8 +18,8 @@ def _compare(name: str, opcode: Opcode, relation: str) -> Primitive:
     return Primitive(name, "n1 n2 -- flag", description, comparison(opcode), counterpart=f"F{name}")
 
 
-def _unary(name: str, meaning: Meaning, description: str, float_word: str | None = None) -> Primitive:
-    return Primitive(name, "n1 -- n2", description, meaning, counterpart=float_word)
+def _unary(name: str, emit: Emitter, description: str, float_word: str | None = None) -> Primitive:
+    return Primitive(name, "n1 -- n2", description, emit, counterpart=float_word)
 
 
 def _sign_test(name: str, opcode: Opcode, what: str, float_word: str | None = None) -> Primitive:
@@ -30,7 +30,7 @@ def _sign_test(name: str, opcode: Opcode, what: str, float_word: str | None = No
 def _divide_up(build: Builder, dividend: Value, divisor: Value) -> Value:
     quotient, remainder = build.op(opcodes.DIV, dividend, divisor), build.op(opcodes.REM, dividend, divisor)
     same_sign = build.op(opcodes.GE, build.op(opcodes.XOR, remainder, divisor), 0)
-    was_rounded_down = build.op(opcodes.BOTH, build.op(opcodes.NE, remainder, 0), same_sign)
+    was_rounded_down = build.op(opcodes.BOOL_AND, build.op(opcodes.NE, remainder, 0), same_sign)
     return build.op(opcodes.SUB, quotient, build.op(opcodes.FLAG, was_rounded_down))
 
 

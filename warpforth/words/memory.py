@@ -1,13 +1,14 @@
-"""Loads and stores: each width, once for global memory and once for shared."""
+"""The loads and stores that name their type, each in a version for global memory and one for shared."""
 
 from collections.abc import Iterator
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
-from warpforth.ir.types import Access, Space
-from warpforth.words.entry import Need, Primitive, RawAccess
-from warpforth.words.meanings import operation, with_operand
+from warpforth.ir.attributes import Access
+from warpforth.ir.types import Space
+from warpforth.words.emitters import operation, with_operand
+from warpforth.words.word import Need, Primitive, RawAccess
 
 _STEMS = {
     "": dtypes.I64,
@@ -72,7 +73,7 @@ WORDS = [
         "n1 -- n2",
         "The size of `n1` cells in bytes: multiplies by 8.",
         lambda build, n: build.op(opcodes.MUL, n, dtypes.CELL_BYTES),
-        [Need.NUMBER],
+        [Need.PLAIN_INTEGER],
     ),
     Primitive(
         "CELL+", "n1 -- n2", "Adds the size of a cell, 8.", with_operand(operation(opcodes.ADD), dtypes.CELL_BYTES)

@@ -28,6 +28,7 @@ def tile(request, monkeypatch):
     monkeypatch.setattr(conv2d_module, "_tile", lambda *_: request.param)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("images", "filters", "options"),
     [

@@ -1,8 +1,4 @@
-"""Text to tokens, in chunks that an edit elsewhere leaves untouched.
-
-A chunk is one definition, or the text between two. A token knows its place only within its chunk,
-so whatever was worked out about a chunk stays true when the chunk moves.
-"""
+"""Splits a text into chunks and tokens. After an edit it reads only the chunks that changed."""
 
 from __future__ import annotations
 
@@ -10,19 +6,10 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
 from itertools import islice
 
 from warpforth import limits
-
-
-class TokenKind(StrEnum):
-    WORD = "word"
-    DIRECTIVE = "directive"
-    LINE_COMMENT = "line_comment"
-    COMMENT = "comment"
-    UNSPACED_COMMENT = "unspaced_comment"  # `(n -- n)`: a mistake, but plainly a comment
-
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
 
 _TOKEN = re.compile(
     r"""
@@ -34,105 +21,55 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_LINE_END = re.compile(r"[\r\n]")
 _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
 
 
 class TooManyWordsError(Exception):
-    pass
-
-
-@dataclass(eq=False, slots=True)
-class Span:
-    chunk: Chunk
-    start: int
-    end: int
-
-    @property
-    def spelling(self) -> str:
-        return self.chunk.text[self.start : self.end]
-
-    def to(self, last: Span) -> Span:
-        return Span(self.chunk, self.start, last.end)
-
-
-@dataclass(eq=False, slots=True)
-class Token(Span):
-    kind: TokenKind
-    text: str
-
-    @property
-    def key(self) -> str:
-        return self.text.casefold()
-
-
-@dataclass(eq=False, slots=True)
-class Chunk:
-    text: str = ""
-    is_definition: bool = False
-    tokens: list[Token] = field(default_factory=list)
-    directives: list[Token] = field(default_factory=list)
-    # Whether the checker has anything to read or to object to, directives aside.
-    needs_checking: bool = False
-    words: int = 0  # its tokens, and those inside its directives
+    """The text has more than `limits.SOURCE_WORDS` words."""
 
 
 def tokens_within(span: Span) -> list[Token]:
+    """Lexes a span, such as the inside of a directive."""
     return [
         Token(span.chunk, match.start(), match.end(), _KINDS[match.lastgroup], match[0])
         for match in _TOKEN.finditer(span.chunk.text, span.start, span.end)
     ]
 
 
-def loose_text(text: str) -> Span:
-    """Forth that stands in no file."""
-    return Span(Chunk(text), 0, len(text))
-
-
-def end_of_line(token: Token) -> int:
-    """Where the token's line ends in its chunk."""
-    found = _LINE_END.search(token.chunk.text, token.end)
-    return found.start() if found else len(token.chunk.text)
-
-
-def is_unclosed_comment(token: Token) -> bool:
-    return token.kind is TokenKind.COMMENT and not token.text.endswith(")")
-
-
 def _read_chunk(text: str, start: int) -> Chunk:
     chunk, end = Chunk(), len(text)
     for match in islice(_TOKEN.finditer(text, start), limits.SOURCE_WORDS + 1):
-        spelling, kind, offset = match[0], _KINDS[match.lastgroup], match.start() - start
-        if spelling == ":":
+        lexeme, kind, offset = match[0], _KINDS[match.lastgroup], match.start() - start
+        if lexeme == ":":
             if offset:
                 end = match.start()
                 break
             chunk.is_definition = True
-        token = Token(chunk, offset, offset + len(spelling), kind, spelling)
+        token = Token(chunk, offset, offset + len(lexeme), kind, lexeme)
         chunk.tokens.append(token)
         if kind is TokenKind.WORD or kind is TokenKind.UNSPACED_COMMENT or is_unclosed_comment(token):
             chunk.needs_checking = True
-            if spelling == ";" and chunk.is_definition:
+            if lexeme == ";" and chunk.is_definition:
                 end = match.end()
                 break
         elif kind is TokenKind.DIRECTIVE:
             chunk.directives.append(token)
-            chunk.words += len(spelling.split(maxsplit=limits.SOURCE_WORDS)) - 1
+            chunk.words += len(lexeme.split(maxsplit=limits.SOURCE_WORDS)) - 1
     chunk.text = text[start:end]
     chunk.words += len(chunk.tokens)
     return chunk
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
-    """A text as chunks, each with its offset."""
+class ChunkLayout:
+    """A text divided into chunks, with the offset at which each starts."""
 
     text: str = ""
     chunks: list[Chunk] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
 
-    def edited(self, text: str) -> Layout:
-        """The layout of `text`, sharing every chunk that it can with this one. Raises `TooManyWordsError`."""
+    def edited(self, text: str) -> ChunkLayout:
+        """Returns the layout of a new text, reusing each unchanged chunk. Raises `TooManyWordsError`."""
         prefix = _matching_length(self.text, text, from_end=False)
         suffix = _matching_length(self.text[prefix:], text[prefix:], from_end=True)
         # What a token is can depend on the rest of its line, and where a chunk ends on what follows it.
@@ -154,7 +91,7 @@ class Layout:
         chunks += self.chunks[resume:]
         if len(text) > limits.SOURCE_WORDS and sum(chunk.words for chunk in chunks) > limits.SOURCE_WORDS:
             raise TooManyWordsError
-        return Layout(text, chunks, starts + [s + growth for s in self.starts[resume:]])
+        return ChunkLayout(text, chunks, starts + [s + growth for s in self.starts[resume:]])
 
 
 def _read_chunks(text: str, start: int) -> Iterator[tuple[int, Chunk]]:
@@ -168,7 +105,7 @@ def _read_chunks(text: str, start: int) -> Iterator[tuple[int, Chunk]]:
 
 
 def _matching_length(a: str, b: str, *, from_end: bool) -> int:
-    """A binary search, so that the comparing is done in C."""
+    """Measures the common prefix or suffix of two texts, by a binary search so that the comparing is done in C."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2

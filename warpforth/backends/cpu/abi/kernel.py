@@ -1,0 +1,63 @@
+"""How a compiled kernel is called.
+
+    void run(launch, control, scratch, report)
+
+Each worker calls `run` with the same `launch` and `control`, and with its own `scratch` and `report`. `launch` is a
+`LaunchHeader` and then the arguments. `scratch` starts on a cache line, and holds one block's arrays and warp frames.
+"""
+
+from collections.abc import Sequence
+
+from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, Integer, Integers, Pointer, Table
+from warpforth.ir.types import Array, Scalar
+
+ENTRY = "run"
+# The number of the host call by which a sanitized kernel says that a block has faulted. Its `values` is the `Report`.
+BLOCK_FAULTED = 0
+
+
+class LaunchHeader(Table):
+    """The part of a launch that is the same whatever the arguments are."""
+
+    size = Integer()  # in bytes, with the arguments: the next launch of a batch follows them
+    entry = Pointer()  # the kernel's `run`
+    workers = Integer()  # how many threads run blocks
+    grid = Integers(3)
+    # void (host call's number, block, warp's first thread, mask of lanes, values: a row of lanes for each operand)
+    host_callback = Pointer()
+    sanitizer = Pointer()  # its `State`
+    caller_is_worker = Integer()  # 0 if only the pool's own threads may run blocks
+
+
+class ArgumentLayout:
+    """Where each argument lies, in bytes from the end of the `LaunchHeader`.
+
+    First comes a word for each param: an array's address, or a scalar in its own type, padded with zeros. Then come
+    the hidden arguments: a word for each array param, with its length in elements.
+    """
+
+    def __init__(self, params: Sequence[Scalar | Array]) -> None:
+        arrays = [param for param in params if isinstance(param, Array)]
+        self.values = {param: position * WORD for position, param in enumerate(params)}
+        self.lengths = {array: position * WORD for position, array in enumerate(arrays, len(params))}
+        self.launch_size = LaunchHeader.SIZE + (len(params) + len(arrays)) * WORD
+
+
+class Control(Table):
+    """What the workers of one launch share."""
+
+    next_block = Integer()  # the first that no worker has claimed
+    # Blocks from this one on must stop. Those below a faulting block go on, so the lowest fault is found.
+    # Every block reads this, so it is kept off the cache line that workers contend for.
+    stop_from = Integer(alignment=CACHE_LINE)
+
+
+class Report(Table):
+    """Why one worker stopped early."""
+
+    trap = Integer()  # the number of a `Trap`, or 0 if there was none
+    block = Integer()
+    thread = Integer()
+    base = Integer(signed=True)  # the address of the array that was accessed, or the extent of a dimension
+    detail = Integer(signed=True)  # the access's offset from `base`, the index, or the divisor
+    on_poll = Pointer()  # an input: null, or a void (control) that this worker calls each time that it polls

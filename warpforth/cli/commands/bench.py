@@ -1,0 +1,72 @@
+"""`warpforth bench`: times a kernel in each configuration of a sweep."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+
+import click
+
+from warpforth.cli import console, files, options
+from warpforth.cli.console import Status
+from warpforth.diagnostics.source_files import decode
+from warpforth.frontend.program.checker import analyse
+from warpforth.limits import Dim3
+from warpforth.text import printable
+
+
+@click.command()
+@click.argument("file")
+@options.device
+@options.grid
+@options.block
+@options.sets
+@options.sweeps
+@click.option("--runs", type=click.IntRange(1), help="Timed launches. [default: about a second's worth, 5 to 1,000]")
+@click.option(
+    "--no-bounds-check", is_flag=True, help="On the CPU, time it without the checks, once it has passed them."
+)
+@options.no_fma
+@options.timeout
+@options.as_json
+def bench(
+    file: str,
+    device: str | None,
+    grid: Dim3 | None,
+    block: Dim3 | None,
+    sets: Sequence[str],
+    defines: Mapping[str, str],
+    runs: int | None,
+    no_bounds_check: bool,
+    no_fma: bool,
+    timeout: float | None,
+    as_json: bool,
+) -> Status:
+    """Time a kernel on its sample data, without compiling or copying. With -D, time every combination.
+
+    Each must give the outputs of the default configuration.
+    """
+    from warpforth.cli.data.set_option import SetOption
+    from warpforth.cli.reports import bench as report
+    from warpforth.harness import kernel_output
+    from warpforth.harness.sweep import Sweep, configurations
+    from warpforth.harness.workload import LaunchOptions, Workload
+    from warpforth.runtime import devices
+
+    text, name = decode(files.read_bytes(file)), files.display_name(file)
+    chosen = devices.choose(device)
+    device, device_name = chosen.label, chosen.name
+    swept = configurations({key: [value.strip() for value in values.split(",")] for key, values in defines.items()})
+    overrides = list(map(SetOption, sets))
+
+    def make_workload(configuration: Mapping[str, str]) -> Workload:
+        return Workload.with_overrides(analyse(text, name, configuration), overrides, fma=not no_fma)
+
+    launch = LaunchOptions(grid=grid, block=block, device=device, bounds_check=not no_bounds_check, timeout=timeout)
+    sweep = Sweep(make_workload, launch, runs=runs, faults_are_fatal=not chosen.survives_faults)
+    with kernel_output.to_standard_error() if as_json else nullcontext():
+        measurements = sweep.measure(swept, on_first_kernel=lambda kernel: console.show_warnings(kernel.diagnostics))
+    if as_json:
+        report.print_json(device, device_name, measurements)
+    else:
+        click.echo(f"{printable(name)} on {device} ({device_name})")
+        report.print_table(measurements)
+    return Status.PROGRAM_ERROR if any(each.has_failed for each in measurements) else Status.OK

@@ -1,0 +1,67 @@
+"""`warpforth run`: launches a kernel once, and prints its results."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+
+import click
+
+from warpforth.cli import console, files, options
+from warpforth.cli.console import Status
+from warpforth.limits import Dim3
+
+
+@click.command()
+@click.argument("file")
+@options.device
+@options.grid
+@options.block
+@options.sets
+@click.option(
+    "--save", "saves", multiple=True, metavar="NAME=FILE", help="Write an array after the run, as .npy or .csv."
+)
+@options.defines
+@options.no_fma
+@options.timeout
+@click.option(
+    "--sanitize", is_flag=True, help="Look for races and uninitialised reads, and count accesses. It runs on the CPU."
+)
+@options.as_json
+def run(
+    file: str,
+    device: str | None,
+    grid: Dim3 | None,
+    block: Dim3 | None,
+    sets: Sequence[str],
+    saves: Sequence[str],
+    defines: Mapping[str, str],
+    no_fma: bool,
+    timeout: float | None,
+    sanitize: bool,
+    as_json: bool,
+) -> Status:
+    """Run a kernel on its sample data, print what it writes, and compare that with `expect`. FILE may be `-`."""
+    from warpforth.cli.data import save_option
+    from warpforth.cli.data.set_option import SetOption
+    from warpforth.cli.reports import run as report
+    from warpforth.harness import kernel_output
+    from warpforth.harness.workload import EMPTY_GRID, LaunchOptions, Workload, is_grid_empty
+
+    overrides = list(map(SetOption, sets))
+    workload = Workload.with_overrides(files.analyse_file(file, defines), overrides, fma=not no_fma)
+    console.show_warnings(workload.kernel.diagnostics)
+    targets = save_option.parse_targets(saves, file, workload.analysis, overrides)
+    with kernel_output.to_standard_error() if as_json else nullcontext():
+        outcome = workload.run(LaunchOptions(grid=grid, block=block, device=device, sanitize=sanitize, timeout=timeout))
+    if is_grid_empty(outcome.launch):
+        click.echo(f"note: {EMPTY_GRID}", err=True)
+    if targets and outcome.launch.findings:  # as after any fault, since a target may be the only copy of an input
+        click.echo("note: nothing is saved, because of what the sanitizer found", err=True)
+    else:
+        for target in targets:
+            save_option.save(target, workload.args)
+    if as_json:
+        report.print_json(workload, outcome)
+    else:
+        report.print_text(workload, outcome)
+    console.show_diagnostics(outcome.problems)
+    return Status.PROGRAM_ERROR if outcome.problems else Status.OK

@@ -1,0 +1,71 @@
+"""Reads the file that `--set NAME=@FILE` names: a .npy file, or a table."""
+
+import codecs
+import csv
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import numpy as np
+
+from warpforth import dtypes, limits
+from warpforth.api import read_file
+from warpforth.cli import files
+from warpforth.cli.data import tables
+from warpforth.dtypes import DType
+from warpforth.errors import ArgumentError
+from warpforth.harness.elements import Data
+from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.text import printable
+
+
+class DataFile:
+    """A file of input data. It is parsed once for each element type, however many configurations use it.
+
+    `npy` is the array of a .npy file, and None for a table.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.name = printable(path)
+        self._path = Path(path)
+        is_npy = path.lower().endswith(".npy")
+        # A regular .npy file may have any size. A pipe can be read only once, so its content is kept.
+        is_streamed = files.is_regular(path) and (is_npy or self._path.stat().st_size <= limits.FILE_BYTES)
+        self._content = None if is_streamed else read_file(path)
+        with self._open() as stream:
+            self._start = stream.read(1024)
+        self.npy = self._read_npy() if is_npy or self._start.startswith(np.lib.format.MAGIC_PREFIX) else None
+        self._tables: dict[DType, Data] = {}
+
+    def table(self, dtype: DType, size: int | None) -> Data:
+        """The table's values, in two dimensions. `size` is the length of the array to fill, if that is fixed."""
+        if dtype not in self._tables:
+            is_utf16 = self._start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            if b"\0" in self._start and not is_utf16:
+                raise ArgumentError(f"{self.name} is not a table in text: save it as CSV, or with `numpy.save`")
+            try:
+                with io.TextIOWrapper(self._open(), "utf-16" if is_utf16 else "utf-8-sig", "replace") as stream:
+                    self._tables[dtype], heading = tables.read(stream, self.name, dtype, size)
+            except csv.Error as error:
+                raise ArgumentError(f"{self.name} is not a table of numbers: {printable(str(error))}") from None
+            if heading:
+                lines = f"{heading[0]} is" if len(heading) == 1 else f"{heading[0]}-{heading[-1]} are"
+                click.echo(f"note: {self.name}:{lines} taken as a heading", err=True)
+        return self._tables[dtype]
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self._path.open("rb") if self._content is None else io.BytesIO(self._content)
+        except OSError as error:
+            raise ArgumentError(f"cannot read {self.name}: {error.strerror}") from None
+
+    def _read_npy(self) -> Data:
+        with self._open() as stream:
+            try:
+                array: Data = np.lib.format.read_array(stream, allow_pickle=False)
+            except Exception as error:  # a damaged header raises almost anything
+                raise ArgumentError(f"cannot read {self.name} as a .npy file: {printable(str(error))}") from None
+        if array.dtype.str[1:] == "V2" and not array.dtype.names:  # the format has no name for bf16
+            return array.copy(order="C").view(numpy_type(dtypes.BF16))
+        return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)

@@ -1,0 +1,77 @@
+"""What a variant of a kernel's GPU code may assume of its launches, so that it can compute in 32 bits."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpforth import dtypes, limits
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, walk
+from warpforth.ir.types import Basic, Scalar
+from warpforth.target import LARGEST_LAUNCH
+
+# Half of what 32 bits hold, so that an index plus a step still fits.
+SMALL = 2**30
+_INDEXING = {
+    opcodes.CROSSES_LIMIT,
+    opcodes.OFFSET,
+    opcodes.BOUNDED,
+    opcodes.TILE_LOAD,
+    opcodes.LT,
+    opcodes.LE,
+    opcodes.GT,
+    opcodes.GE,
+}
+
+
+class Assumptions(NamedTuple):
+    """Facts that hold for every launch of some code. The runtime checks them before it picks that code."""
+
+    block: limits.Dim3 | None = None  # the block's shape
+    # Whether no array has more than SMALL elements, and the grid no more than `most_blocks` along x.
+    is_small: bool = False
+    counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
+
+    @property
+    def most_blocks(self) -> int:
+        """The largest extent of the grid along x."""
+        return SMALL // (self.block or LARGEST_LAUNCH.block)[0] if self.is_small else LARGEST_LAUNCH.grid[0]
+
+    def __repr__(self) -> str:
+        """Spelt alike in every process, since it keys the compile cache."""
+        counts = sorted(param.name for param in self.counts)
+        return f"Assumptions(block={self.block}, is_small={self.is_small}, counts={counts})"
+
+
+NO_ASSUMPTIONS = Assumptions()
+
+
+def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
+    """The dimensions and 64-bit integers that an address, a loop's bounds or a comparison depends on.
+
+    Only these params are worth an assumption. An `i32` fits in 32 bits already, so it is included only as a loop's
+    limit, whose sign matters.
+    """
+    sources: dict[Value, list[Value]] = defaultdict(list)
+    pending: list[Value] = []
+    for node in walk(body):
+        if isinstance(node, Op) and node.opcode in _INDEXING:
+            pending += node.args
+        elif isinstance(node, Op) and node.type is Basic.INT:
+            sources[node] += node.args
+        elif isinstance(node, (Branch, Loop)):
+            pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
+            for bound, arg in zip(*pairs, strict=True):
+                sources[bound].append(arg)
+    found = set()
+    while pending:
+        value = pending.pop()
+        pending += sources.pop(value, ())
+        if isinstance(value, Op) and value.opcode is opcodes.PARAM and value.type is Basic.INT:
+            found.add(value.attribute_as(Scalar))
+    counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
+    loop_limits = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
+    return frozenset(
+        param for param in found if param.is_dimension or param.dtype == dtypes.I64 or param in loop_limits
+    )

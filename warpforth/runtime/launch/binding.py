@@ -1,0 +1,70 @@
+"""Matches a caller's arguments to a kernel's params, by position or by name in any case."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from warpforth.errors import ArgumentError
+from warpforth.ir.types import Scalar
+from warpforth.runtime.interface import Signature
+from warpforth.text import count, nearest, quoted
+
+LEFT_OUT: Any = type("LeftOut", (), {})()  # the value of a dimension that the arrays are to decide
+
+
+class Binder:
+    def __init__(self, signature: Signature) -> None:
+        self._signature = signature
+        self._names = [param.name for param in signature.params]
+        self._is_dimension = [isinstance(param, Scalar) and param.is_dimension for param in signature.params]
+        self._required = [position for position, is_dimension in enumerate(self._is_dimension) if not is_dimension]
+        folded = {name.casefold(): position for position, name in enumerate(self._names)}
+        # A Python keyword cannot hold a hyphen.
+        self._positions = {key.replace("-", "_"): position for key, position in folded.items()} | folded
+
+    def __contains__(self, name: str) -> bool:
+        return name.casefold() in self._positions
+
+    def bind(self, positional: Sequence[object], named: Mapping[Any, object]) -> list[Any]:
+        """The value of each param, in order.
+
+        A dimension may be left out. By position, it is passed over unless the next value is an integer.
+        """
+        total = len(self._names)
+        if len(positional) == total:
+            values = list(positional)
+        else:
+            values, may_skip = [], len(positional) < total
+            for value in positional:
+                while may_skip and len(values) < total and self._is_dimension[len(values)]:
+                    if hasattr(value, "__index__") and not getattr(value, "ndim", 0):
+                        break
+                    values.append(LEFT_OUT)
+                values.append(value)
+            if len(values) > total:
+                given = count(len(positional), "argument")
+                raise ArgumentError(f"{quoted(self._signature.name)} was given {given}, but {self._listing()}")
+            values += [LEFT_OUT] * (total - len(values))
+        for name, value in named.items():
+            position = self._positions.get(name.casefold()) if type(name) is str else None
+            if values[position := self.position(name) if position is None else position] is not LEFT_OUT:
+                raise ArgumentError(f"{quoted(self._names[position])} is given twice")
+            values[position] = value
+        for position in self._required:
+            if values[position] is LEFT_OUT:
+                missing = [quoted(self._names[each]) for each in self._required if values[each] is LEFT_OUT]
+                raise ArgumentError(f"{quoted(self._signature.name)} is missing {', '.join(missing)}")
+        return values
+
+    def position(self, name: object) -> int:
+        """The place among the params of the one that a caller names."""
+        position = self._positions.get(name.casefold()) if isinstance(name, str) else None
+        if position is None:
+            meant = nearest(str(name), self._names, 1)
+            advice = f"did you mean {quoted(meant[0])}?" if meant else self._listing()
+            if str(name).casefold() in self._signature.overridable:
+                advice = "that is settled when compiling, by `defines` or `-D`"
+            raise ArgumentError(f"{quoted(self._signature.name)} has no param named {quoted(str(name))}: {advice}")
+        return position
+
+    def _listing(self) -> str:
+        return f"it takes {', '.join(map(quoted, self._names)) or 'none'}"

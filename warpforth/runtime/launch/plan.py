@@ -1,0 +1,127 @@
+"""A checked call with its code loaded and its arguments laid out, which later calls with the same key reuse."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from warpforth import dtypes
+from warpforth.errors import KernelFault
+from warpforth.ir import float_mode
+from warpforth.ir.analysis.assumptions import SMALL
+from warpforth.ir.types import Array, Scalar
+from warpforth.runtime import devices, recording
+from warpforth.runtime.devices.base import CodeOptions, Device, KernelLauncher, Launch
+from warpforth.runtime.launch import fault_search, scalars
+from warpforth.runtime.launch.checked_call import CheckedCall
+from warpforth.runtime.launch.packing import packing_of
+from warpforth.runtime.replay import Step
+from warpforth.runtime.results import LaunchResult
+from warpforth.runtime.views.view import HOST, ArrayView
+from warpforth.text import quoted
+
+
+class Plan:
+    """`free_scalars` names the scalars that are no part of the key, and so may differ in each launch."""
+
+    def __init__(
+        self, call: CheckedCall, device: Device, free_scalars: Collection[str], *, fma: bool, bounds_check: bool
+    ) -> None:
+        self.call = call
+        self.device = device
+        self._fma = fma
+        self._bounds_check = bounds_check
+        interface = call.specialization.interface
+        self._stats = call.specialization.stats
+        self._layout, format, self._numbers = packing_of(call, device.target)
+        self._pack = format.pack
+        params = list(enumerate(interface.signature.params))
+        self._arrays = [(n, interface.uses[param.name].is_written) for n, param in params if isinstance(param, Array)]
+        free = [(n, param) for n, param in params if isinstance(param, Scalar) and param.name in free_scalars]
+        self._free_scalars = [(n, param, scalars.PlainRange.of(param)) for n, param in free]
+        self._free_indices = {n: param.name for n, param in free if param in interface.indexing_params}
+        self._has_f32 = any(isinstance(param, Scalar) and param.dtype == dtypes.F32 for _, param in params)
+        # By whether the free indices are all small, which decides the variant.
+        self._launchers: dict[bool, KernelLauncher] = {}
+
+    def launch(
+        self,
+        values: Sequence[Any],
+        views: Sequence[ArrayView],
+        stream: int | None,
+        timeout: float | None = None,
+        is_timed: bool = False,
+    ) -> LaunchResult | None:
+        """Packs the arguments and runs the kernel. Only a launch that `is_timed` has a result, and counts in `stats`.
+
+        `views` are the arrays, in order. `values` has a place for each param, and only the free scalars' are read.
+        """
+        numbers, are_small = self._numbers.copy(), True
+        for position, param, (plain_type, least, most) in self._free_scalars:
+            value: Any = values[position]
+            is_plain = value.__class__ is plain_type and least <= value <= most
+            numbers[position] = value if is_plain else scalars.checked(param, value)
+        for position in self._free_indices:
+            are_small = are_small and 1 <= numbers[position] <= SMALL
+        is_warm = (launcher := self._launchers.get(are_small)) is not None
+        if launcher is None:
+            launcher = self._launchers[are_small] = self._load(numbers, views)
+        for (position, is_written), view in zip(self._arrays, views, strict=True):
+            numbers[position] = view.address
+            if is_written and view.announce_write:
+                view.announce_write()
+        if self._has_f32 and not float_mode.is_default():
+            with float_mode.default_float_mode():
+                arguments = self._pack(*numbers)
+        else:
+            arguments = self._pack(*numbers)
+        try:
+            result = launcher.launch(arguments, views, stream, timeout, is_timed)
+        except KernelFault as fault:
+            raise self._with_place(fault, values, views) from None
+        if result:
+            self._stats._add_launch(result, reused_code=is_warm)
+        if recording.may_be_recording():
+            recording.keep(self._step(Launch(launcher, arguments, views, stream), numbers))
+        return result
+
+    def _load(self, numbers: Sequence[int | float], views: Sequence[ArrayView]) -> KernelLauncher:
+        if 0 in self.call.grid and not self.device.runs_empty_grids:
+            return _EmptyLauncher(self.device, self._layout)
+        assumptions = self.call.assumptions({name: numbers[position] for position, name in self._free_indices.items()})
+        generator = self.device.generator(CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check))
+        return self.call.specialization.executable(self.device, generator).launcher(self._layout, views)
+
+    def _with_place(self, fault: KernelFault, values: Sequence[Any], views: Sequence[ArrayView]) -> KernelFault:
+        """Finds the place of a fault that has none, if the arrays are on the host, where they are still untouched."""
+        if fault.diagnostic or fault.code == "timeout" or any(view.device != HOST for view in views):
+            return fault
+        free = [param.name for _, param, _ in self._free_scalars]
+        checking = Plan(self.call, devices.choose(HOST), free, fma=self._fma, bounds_check=True)
+        return fault_search.repeat_on_copies(
+            fault, self._layout.arrays, views, lambda copies, timeout: checking.launch(values, copies, None, timeout)
+        )
+
+    def _step(self, launch: Launch, numbers: Sequence[int | float]) -> Step:
+        def run_alone(timeout: float | None) -> None:
+            try:
+                launch.launcher.launch(launch.arguments, launch.views, launch.stream, timeout, False)
+            except KernelFault as fault:
+                raise self._with_place(fault, numbers, launch.views) from None
+
+        interface = self.call.specialization.interface
+        names = (f"the array for {quoted(name)} of {quoted(interface.entry_name)}" for name in interface.uses)
+        return Step(
+            device=self.device,
+            command=launch,
+            run_alone=None if 0 in self.call.grid else run_alone,
+            arrays=dict(zip(names, launch.views, strict=True)),
+            written=[view for (_, is_written), view in zip(self._arrays, launch.views, strict=True) if is_written],
+        )
+
+
+class _EmptyLauncher(KernelLauncher):
+    """For a grid with no blocks, which needs no code."""
+
+    def launch(
+        self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
+    ) -> LaunchResult | None:
+        return self._result(0.0) if is_timed else None

@@ -1,0 +1,27 @@
+"""Picks the variant of a kernel's GPU code that a launch may use, by what that code may assume.
+
+A launch has the header's block or another. It is large, or small, or small with each integer that it indexes by
+from 1 to `SMALL`. So a kernel has at most five variants, whatever it is launched with.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
+from warpforth.ir.types import Scalar
+from warpforth.limits import Dim3
+
+
+def assumptions_for(
+    indexing_params: Sequence[Scalar],
+    lengths: Iterable[int],
+    scalars: Mapping[str, int | float],
+    grid: Dim3,
+    usual_block: Dim3 | None,
+) -> Assumptions:
+    """The most that holds of a launch on arrays of these `lengths`. A block is given only if most launches have it."""
+    dimensions = frozenset(param for param in indexing_params if param.is_dimension)
+    small = Assumptions(usual_block, is_small=True, counts=dimensions)
+    fitting = frozenset(param for param in indexing_params if 1 <= scalars[param.name] <= SMALL)
+    if grid[0] > small.most_blocks or max(lengths, default=0) > SMALL or not dimensions <= fitting:
+        return NO_ASSUMPTIONS
+    return small._replace(counts=fitting) if len(fitting) == len(indexing_params) else small

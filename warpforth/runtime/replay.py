@@ -1,0 +1,77 @@
+"""Runs a recording's steps again, in the longest batches that their devices can take."""
+
+import dataclasses
+import itertools
+import sys
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from warpforth.errors import ArgumentError, KernelFault
+from warpforth.runtime.devices.base import Command, Device
+from warpforth.runtime.timeouts import check_timeout
+from warpforth.runtime.views import tensors
+from warpforth.runtime.views.view import CAUSES_OF_A_MOVE, ArrayView
+
+_Batch = Callable[[float | None], object]  # takes the timeout
+_SHORTEST_TIMEOUT = 1e-3
+
+
+class Step(NamedTuple):
+    """One recorded launch or copy."""
+
+    device: Device | None  # None if no device can batch it
+    command: Command
+    run_alone: _Batch | None  # None if it does nothing
+    arrays: Mapping[str, ArrayView]  # by what a message calls each
+    written: Sequence[ArrayView]
+
+
+class Replay:
+    def __init__(self, steps: Sequence[Step]) -> None:
+        named = ((name, each) for step in steps for name, view in step.arrays.items() for each in view.placements)
+        self._placements = list({(id(each.holder), each.first_reading): (name, each) for name, each in named}.values())
+        steps = [step for step in steps if step.run_alone]
+        self._announcements = [view.announce_write for step in steps for view in step.written if view.announce_write]
+        self._batches: list[_Batch] = []
+        for (device, key), group in itertools.groupby(steps, _batch_key):
+            if device and key is not None:
+                self._batches.append(device.batch([step.command for step in group]))
+            else:
+                self._batches += (step.run_alone for step in group if step.run_alone)
+
+    def run(self, timeout: float | None) -> None:
+        check_timeout(timeout)
+        if (torch := sys.modules.get("torch")) and tensors.is_tracing(torch):
+            raise ArgumentError(tensors.TRACING)
+        for name, placement in self._placements:
+            if placement.has_moved():
+                raise ArgumentError(
+                    f"{name} has moved since it was recorded, {CAUSES_OF_A_MOVE}: record the step again"
+                )
+        for announce_write in self._announcements:
+            announce_write()
+        start, left = time.perf_counter(), timeout
+        for index, batch in enumerate(self._batches):
+            if index and timeout is not None:
+                # Each of many short batches would beat even the shortest timeout.
+                if (spent := time.perf_counter() - start) >= timeout:
+                    raise KernelFault("timeout", f"the replay still had launches to run after {timeout:g} s")
+                left = max(round(timeout - spent, 3), _SHORTEST_TIMEOUT)
+            try:
+                batch(left)
+            except KernelFault as fault:
+                if fault.code != "timeout" or left == timeout:
+                    raise
+                raise _reworded(fault, f"after {left:g} s", f"after {timeout:g} s") from None
+
+
+def _batch_key(step: Step) -> tuple[Device | None, Hashable]:
+    return step.device, step.device and step.device.batch_key(step.command)
+
+
+def _reworded(fault: KernelFault, old: str, new: str) -> KernelFault:
+    """Puts the whole replay's timeout in a fault's message. A batch knows only the time that was left for it."""
+    message = fault.message.replace(old, new)
+    diagnostic = fault.diagnostic and dataclasses.replace(fault.diagnostic, message=message)
+    return dataclasses.replace(fault, message=message, diagnostic=diagnostic)
