@@ -7,6 +7,7 @@ import numpy as np
 
 from warpforth import ops
 from warpforth.ops import executor
+from warpforth.ops.definition import Op
 from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
 H100 = Target("sm_90", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.TENSOR_CORES}), multiprocessors=132)
@@ -15,13 +16,13 @@ H100 = Target("sm_90", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.TENSOR_
 @contextmanager
 def planning_for(target, *, launches=True):
     """Inside this, ops plan for `target`, whichever device runs them. The list gains each new plan."""
-    plans = []
+    plans, planner_of = [], Op.plan.__get__
 
     def plan(op, _, operands, options):
-        plans.append(op.plan(target, operands, options))
+        plans.append(planner_of(op)(target, operands, options))
         return plans[-1] if launches else plans[-1]._replace(launches=())
 
-    with mock.patch.object(executor, "_plan", plan), mock.patch.object(executor, "_plans", {}):
+    with mock.patch.object(Op, "plan", plan), mock.patch.object(executor, "_plans", {}):
         yield plans
 
 

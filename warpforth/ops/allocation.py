@@ -1,53 +1,102 @@
-"""New arrays, and contiguous copies, in the library and on the device of an array that the caller has passed."""
+"""The memory that a call of an op needs: its result, its scratch, and contiguous copies of inputs.
+
+Each takes a `model`, the caller's array whose library and device the new memory follows.
+"""
 
 import math
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from warpforth import dtypes
 from warpforth.dtypes import DType
-from warpforth.ops.plan import BadArgumentError
-from warpforth.runtime import devices
-from warpforth.runtime.arrays import HOST, ArrayRecord, device_array
-from warpforth.runtime.arrays.device_array import DeviceArray
-from warpforth.runtime.devices.cpu import host_memory
-from warpforth.runtime.launch import recording
-from warpforth.runtime.views import libraries
-from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.ops.plan import ArrayRef, BadArgumentError, size_of
+from warpforth.runtime import devices, recording
+from warpforth.runtime.arrays.describing import describe_all
+from warpforth.runtime.arrays.device_array import DeviceArray, to_device
+from warpforth.runtime.devices.base import Device
+from warpforth.runtime.views import ndarrays, tensors
+from warpforth.runtime.views.streams import is_cupy_array
+from warpforth.runtime.views.view import HOST, ArrayView
+
+_SCRATCH_ALIGNMENT = 256  # as the driver aligns an allocation, so that a warp's accesses straddle no more lines
 
 
-def empty(like: Any, record: ArrayRecord, shape: tuple[int, ...], dtype: DType | str) -> Any:
-    """`record` describes `like`. A `dtype` that no kernel has, such as "complex64", goes by NumPy's name."""
+class ScratchLayout(NamedTuple):
+    """Where a plan's scratch arrays lie in their one allocation, in bytes."""
+
+    offsets: tuple[int, ...]
+    size: int
+
+
+def empty(
+    model: Any, view: ArrayView, shape: tuple[int, ...], dtype: DType | str, device: Device, stream: int | None
+) -> tuple[Any, ArrayView]:
+    """A new array for the caller, and its view. `view` is the model's, and the op runs on `device` and `stream`."""
     name = dtype.numpy_name if isinstance(dtype, DType) else dtype
-    if isinstance(like, DeviceArray):
-        return device_array.allocate(shape, dtype, None if record.device == HOST else devices.choose(record.device))
-    if libraries.is_torch(like):
-        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], name), requires_grad=False)
-    element = numpy_type(dtype)
-    if record.device == HOST:
+    if isinstance(model, DeviceArray):
+        holder = device if view.device == device.label else devices.choose(view.device)
+        return _device_array(shape, dtype, holder, stream)
+    if tensors.is_tensor(model):
+        array = model.new_empty(shape, dtype=getattr(sys.modules["torch"], name), requires_grad=False)
+    elif view.device == HOST:
         try:
-            return np.empty(shape, element)
+            array = np.empty(shape, ndarrays.numpy_type(dtype))
         except (MemoryError, ValueError):
-            raise host_memory.no_room(math.prod(shape) * element.itemsize) from None
-    if libraries.is_cupy(like):
-        with like.device:
-            return sys.modules["cupy"].empty(shape, element)
-    if hasattr(like, "__array_namespace__"):
-        namespace = like.__array_namespace__()
-        return namespace.empty(shape, dtype=getattr(namespace, name), device=like.device)
-    return device_array.allocate(shape, dtype, devices.choose(record.device))
+            raise ndarrays.no_room(math.prod(shape) * size_of(dtype)) from None
+    elif is_cupy_array(model):
+        with model.device:
+            array = sys.modules["cupy"].empty(shape, ndarrays.numpy_type(dtype))
+    elif hasattr(model, "__array_namespace__"):
+        namespace = model.__array_namespace__()
+        array = namespace.empty(shape, dtype=getattr(namespace, name), device=model.device)
+    else:
+        return _device_array(shape, dtype, device, stream)
+    return array, describe_all([array])[0][0]
 
 
-def contiguous_copy(name: str, value: Any, alignment: int) -> Any:
+def _device_array(
+    shape: tuple[int, ...], dtype: DType | str, device: Device, stream: int | None
+) -> tuple[DeviceArray, ArrayView]:
+    view = device.allocate(shape, dtype, stream=stream)
+    return DeviceArray(view, device), view
+
+
+def lay_out(arrays: Sequence[ArrayRef]) -> ScratchLayout:
+    offsets, size = [], 0
+    for array in arrays:
+        offsets.append(size := size + -size % _SCRATCH_ALIGNMENT)
+        size += array.length * size_of(array.dtype)
+    return ScratchLayout(tuple(offsets), size)
+
+
+def scratch(model: Any, view: ArrayView, layout: ScratchLayout, device: Device, stream: int | None) -> list[ArrayView]:
+    """A view at the address of each scratch array, all in one new allocation on the device that runs the op."""
+    if view.device != HOST and (tensors.is_tensor(model) or is_cupy_array(model)):  # their pools follow their streams
+        _, memory = empty(model, view, (layout.size,), dtypes.U8, device, stream)
+    else:
+        memory = device.allocate((layout.size,), dtypes.U8, stream=stream)
+    views = [memory]
+    for offset in layout.offsets[1:]:
+        views.append(memory.replace(address=memory.address + offset, shape=(layout.size - offset,)))
+    return views
+
+
+def contiguous_copy(name: str, array: Any, view: ArrayView, alignment: int, device: Device, stream: int | None) -> Any:
     """A new copy of an input that is not contiguous, or does not have the `alignment` that its kernel needs."""
     rule = f"must be contiguous in row-major order, and start at a multiple of {alignment} bytes"
     if recording.is_recording():
         raise BadArgumentError(name, f"{rule}, inside `record`: a replay would not copy it again")
-    if isinstance(value, DeviceArray):
-        return device_array.to_device(value, value.device)
-    if libraries.is_torch(value):
-        return value.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
-    if isinstance(value, np.ndarray) or libraries.is_cupy(value):
-        return value.copy(order="C")
+    if view.stream != stream and device.is_capturing(stream) and not device.is_capturing(view.stream):
+        raise BadArgumentError(
+            name, f"{rule}, unless its stream is the captured one: the graph would not copy it again"
+        )
+    if isinstance(array, DeviceArray):
+        return to_device(array, array.device)
+    if tensors.is_tensor(array):
+        return array.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
+    if isinstance(array, np.ndarray) or is_cupy_array(array):
+        return array.copy(order="C")
     raise BadArgumentError(name, rule)

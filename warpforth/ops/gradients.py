@@ -2,21 +2,20 @@
 
 import functools
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from warpforth.dtypes import DType
 from warpforth.ops.plan import INTEGERS, OUT, BadArgumentError
 from warpforth.runtime.views import tensors
-from warpforth.runtime.views.libraries import is_torch
 
 
-def followed_by_autograd(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def followed_by_autograd(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
     """The arguments that autograd wants a gradient for. A tensor with a forward-mode tangent is refused."""
+    torch: Any = sys.modules.get("torch")
     followed = {}
-    for name, value in arguments.items():
-        if is_torch(value):
-            torch = sys.modules["torch"]
+    for name, value in zip(names, values, strict=True):
+        if isinstance(value, getattr(torch, "Tensor", ())):
             if tensors.has_tangent(value, torch):
                 raise BadArgumentError(name, "has a forward-mode tangent, but the operation has no derivative")
             if value.requires_grad and torch.is_grad_enabled():
@@ -24,16 +23,18 @@ def followed_by_autograd(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return followed
 
 
-def is_intermediate(tensor: Any) -> bool:
-    """Whether autograd computed the tensor. PyTorch lets such a one be changed in place, unlike a leaf or its views."""
-    return tensor.grad_fn is not None and (tensor._base is None or tensor._base.grad_fn is not None)
+def is_intermediate(array: Any) -> bool:
+    """Whether an array is a tensor that autograd computed. Unlike a leaf, that may be changed in place."""
+    if not tensors.is_tensor(array) or array.grad_fn is None:
+        return False
+    return array._base is None or array._base.grad_fn is not None
 
 
 def forbid_backward(op_name: str, result: Any, dtype: DType | str, followed: Mapping[str, Any]) -> None:
     """Puts `result` into autograd's graph as computed from the `followed` tensors, by a step whose backward raises."""
     if dtype in INTEGERS:
         return
-    if not is_torch(result):
+    if not tensors.is_tensor(result):
         loss = f"requires grad, which a result of type {type(result).__name__} would lose"
         raise BadArgumentError(next(iter(followed)), f"{loss}: make the first array, and any `out`, tensors")
     sources = [tensor for tensor in followed.values() if tensor is not result]

@@ -4,8 +4,8 @@ import functools
 from pathlib import Path
 
 from warpforth.errors import CompileError
-from warpforth.frontend.program.checker import analyse
 from warpforth.ops.plan import BadArgumentError, KernelLaunch
+from warpforth.runtime.compile import loading
 from warpforth.runtime.compile.defines import as_text
 from warpforth.runtime.kernel import Kernel
 
@@ -17,7 +17,7 @@ _MOST_KERNELS = 512
 def load(name: str, /, **defines: int | str) -> Kernel:
     """The kernel in one of the library's files. Unlike `warpforth.load`, it leaves any warnings to its caller."""
     path = FOLDER / f"{name}.forth"
-    return Kernel(analyse(path.read_text("utf-8"), str(path), as_text(defines)))
+    return Kernel(loading.from_text(path.read_text("utf-8"), str(path), as_text(defines)))
 
 
 def for_launch(launch: KernelLaunch) -> Kernel:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from warpforth import dtypes
+from warpforth.ops.arguments import is_read_by_kernel
 from warpforth.ops.common.sizing import (
     vector_width,
 )
@@ -17,7 +18,7 @@ from warpforth.ops.definition import (
     integer,
     number,
 )
-from warpforth.ops.executor import execute, is_read_on_device
+from warpforth.ops.executor import execute
 from warpforth.ops.flash_attention.tiling import (
     LARGEST_TILE,
     MOST_FEATURES,
@@ -36,7 +37,7 @@ from warpforth.ops.plan import (
     ScalarRef,
     require_shape,
 )
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Feature, Target
 
@@ -65,7 +66,7 @@ def attention(
     an `ArgumentError`, or, if it is on a GPU or a replay reads it, the fault `assertion`.
     """
     arrays = {"q": q, "k": k, "v": v}
-    if kv_len is not None and is_read_on_device(kv_len):
+    if kv_len is not None and is_read_by_kernel(kv_len):
         arrays["kv_len"], kv_len = kv_len, None
     options = {"causal": causal, "tensor_cores": tensor_cores, "kv_len": kv_len, "scale": scale}
     options |= {"tile_q": tile_q, "tile_kv": tile_kv, "kv_splits": kv_splits}

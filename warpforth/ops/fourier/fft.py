@@ -7,7 +7,7 @@ from warpforth.dtypes import DType
 from warpforth.ops.definition import Op, Operands, Option, Options, flag
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

@@ -12,7 +12,7 @@ from warpforth.ops.definition import (
 )
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import FLOATS, INTEGERS, BadArgumentError, OpPlan, PlanBuilder
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

@@ -11,7 +11,7 @@ from warpforth.ops.definition import Check, Op, Operands, Option, Options, requi
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.split_k import split_k
 from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder, require_shape
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

@@ -9,7 +9,7 @@ from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.split_k import split_k, sum_type
 from warpforth.ops.plan import FLOATS, Defines, OpPlan, PlanBuilder, UserHook, require_shape
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Feature, Target
 

@@ -8,7 +8,7 @@ from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, po
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import FLOATS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape, size_of
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

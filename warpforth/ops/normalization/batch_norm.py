@@ -31,7 +31,7 @@ from warpforth.ops.plan import (
     ScalarRef,
     require_shape,
 )
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

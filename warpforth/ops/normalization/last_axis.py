@@ -7,7 +7,7 @@ from warpforth.ops.common.thread_groups import as_rows, reduction_layout
 from warpforth.ops.definition import Op, Operands, Option, Options, number
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder, ScalarRef, require_shape
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

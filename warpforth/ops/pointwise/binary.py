@@ -6,7 +6,7 @@ from warpforth.ops.common.thread_groups import as_rows, pointwise_layout
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import Argument, OpPlan, PlanBuilder, require_shape
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

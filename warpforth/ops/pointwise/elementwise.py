@@ -10,7 +10,7 @@ from warpforth.ops.common.sizing import (
 from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import OUT, BadArgumentError, OpPlan, PlanBuilder, UserHook, require_shape
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

@@ -36,7 +36,7 @@ from warpforth.ops.plan import (
     OpPlan,
     PlanBuilder,
 )
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

@@ -14,7 +14,7 @@ from warpforth.ops.common.thread_groups import BLOCK_THREADS
 from warpforth.ops.definition import Op, Operands, Option, Options, choice, number
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import INTEGERS, BadArgumentError, OpPlan, PlanBuilder, require_shape
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

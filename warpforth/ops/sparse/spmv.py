@@ -6,7 +6,7 @@ from warpforth import dtypes, limits
 from warpforth.ops.definition import CAN_WAIT, Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
-from warpforth.runtime.results import DeviceName
+from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 

@@ -1,0 +1,61 @@
+"""Reads the arguments of an op that need more than a look at their type: options that come as arrays."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from warpforth.ops import gradients
+from warpforth.ops.plan import BadArgumentError
+from warpforth.runtime import recording
+from warpforth.runtime.arrays.describing import NotAnArrayError, describe
+from warpforth.runtime.devices.base import Device
+from warpforth.runtime.views import dlpack, tensors
+from warpforth.runtime.views.view import UnusableArrayError
+
+
+def unusable(name: str, value: object, error: UnusableArrayError) -> BadArgumentError:
+    """The op's error for an argument that the runtime could not describe as an array."""
+    if isinstance(error, NotAnArrayError):
+        return BadArgumentError(name, f"must be an array, not {type(value).__name__}")
+    return BadArgumentError(name, f"cannot be used: {error}")
+
+
+def is_read_by_kernel(value: Any) -> bool:
+    """Whether an argument that may be a number or an array goes to the kernel as an array.
+
+    One number on the host is read at once, which spares a GPU a copy and a wait, unless a recording must read it again.
+    """
+    if type(value) is int or not _is_array(value):
+        return False
+    if getattr(value, "shape", None) == () and not recording.is_recording():
+        with suppress(Exception):  # describing the array will say what is wrong with it
+            return not (isinstance(value, np.ndarray) or dlpack.is_on_host(value))
+    return True
+
+
+def readable_option(name: str, value: Any, device: Device, stream: int | None, followed: dict[str, Any]) -> Any:
+    """Prepares an option that may be an array of one element, or a pair of them, to be read as numbers on the host.
+
+    `followed` gains a tensor that autograd wants a gradient for.
+    """
+    if isinstance(value, (tuple, list)) and any(map(_is_array, value)):
+        return [readable_option(name, each, device, stream, followed) for each in value]
+    if not _is_array(value):
+        return value
+    if recording.is_recording():
+        raise BadArgumentError(name, "cannot be an array inside `record`: a replay would not read it again")
+    if device.is_capturing(stream):
+        raise BadArgumentError(name, "cannot be an array inside a graph capture: the graph would not read it again")
+    if not tensors.is_tensor(value):
+        return value
+    try:
+        describe(value)  # which refuses a tensor with no value to read
+    except UnusableArrayError as error:
+        raise unusable(name, value, error) from error.__cause__
+    followed |= gradients.followed_by_autograd([name], [value])
+    return value.detach()
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
