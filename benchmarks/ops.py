@@ -15,27 +15,31 @@ from warpforth import ops
 _BLOCKS = {"q4_k": (256, 144), "q6_k": (256, 210), "q5_0": (32, 22), "q8_0": (32, 34)}
 # Long enough for Python to queue a whole operation behind it, so that only the GPU's own time is measured.
 _HEAD_START_CYCLES = 20_000_000
-# The targets on a GPU.
+# The speeds to reach on a GPU, as shares of each reference.
 _OF_BANDWIDTH, _OF_CUBLAS, _OF_FLASH_ATTENTION = 0.85, 0.6, 0.8
 
 
 class Case(NamedTuple):
+    """One op with its arguments, and the PyTorch call that it is compared with."""
+
     name: str
     ours: Callable[[], Any]
     peer: Callable[[], Any]
-    inputs: tuple[torch.Tensor, ...] = ()  # if it is bound by memory: what it must read
+    inputs: tuple[torch.Tensor, ...] = ()  # the arrays that the op must read, if it is bound by memory
     is_comparable: bool = True  # whether the peer computes the same values
     least_share: float | None = None  # of the peer's speed, on a GPU
 
 
 def cases(device: str, scale: int) -> Iterator[Case]:
-    """At a scale of 16, the arrays are far larger than a GPU's caches."""
+    """Every op's cases. At a scale of 16, the arrays are far larger than a GPU's caches."""
 
     def random(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.randn(shape, device=device).to(dtype)
 
-    def case(name: str, ours: Callable[..., Any], peer: Callable[..., Any], *args: Any, streams: bool = True) -> Case:
-        inputs = tuple(each for each in args if isinstance(each, torch.Tensor) and streams)
+    def case(
+        name: str, ours: Callable[..., Any], peer: Callable[..., Any], *args: Any, is_memory_bound: bool = True
+    ) -> Case:
+        inputs = tuple(each for each in args if isinstance(each, torch.Tensor) and is_memory_bound)
         return Case(name, functools.partial(ours, *args, device=device), functools.partial(peer, *args), inputs)
 
     rows, length = 1024 * scale, 256 * scale
@@ -58,7 +62,9 @@ def cases(device: str, scale: int) -> Iterator[Case]:
     images, channel = random(4 * scale, 64, 56, 56), random(64)
     batch_norm = lambda x, w, b: functional.batch_norm(x, None, None, w, b, training=True)  # noqa: E731
     yield case("batch_norm", ops.batch_norm, batch_norm, images, channel, channel)
-    yield case("conv2d 3x3", ops.conv2d, functional.conv2d, images, random(64, 64, 3, 3), channel, 1, 1, streams=False)
+    yield case(
+        "conv2d 3x3", ops.conv2d, functional.conv2d, images, random(64, 64, 3, 3), channel, 1, 1, is_memory_bound=False
+    )
     for size in (1024, 4096 * scale):
         signal = torch.view_as_complex(random(2**21 * scale // size, size, 2))
         yield case(f"fft {size}", ops.fft, torch.fft.fft, signal)
@@ -75,14 +81,16 @@ def cases(device: str, scale: int) -> Iterator[Case]:
         yield quantized._replace(name=f"{quantized.name}, beside a bf16 matrix", is_comparable=False)
     for dtype in (torch.float32, torch.float16):
         a, b = random(length, length, dtype=dtype), random(length, length, dtype=dtype)
-        product = case(f"matmul {str(dtype).removeprefix('torch.')}", ops.matmul, torch.matmul, a, b, streams=False)
+        product = case(
+            f"matmul {str(dtype).removeprefix('torch.')}", ops.matmul, torch.matmul, a, b, is_memory_bound=False
+        )
         yield product._replace(least_share=_OF_CUBLAS if dtype == torch.float16 else None)
     for features, causal, dtype in ((64, False, torch.float16), (128, True, torch.float16), (64, True, torch.float32)):
         q, k, v = (random(2, scale, length, features, dtype=dtype) for _ in range(3))
         ours = functools.partial(ops.attention, causal=causal)
         peer = functools.partial(functional.scaled_dot_product_attention, is_causal=causal)
-        name = f"attention {str(dtype).removeprefix('torch.')}, D {features}{', causal' * causal}"
-        attention = case(name, ours, peer, q, k, v, streams=False)
+        name = f"attention {str(dtype).removeprefix('torch.')}, D {features}{', causal' if causal else ''}"
+        attention = case(name, ours, peer, q, k, v, is_memory_bound=False)
         yield attention._replace(least_share=_OF_FLASH_ATTENTION if dtype == torch.float16 else None)
     q, k, v = (random(4, *shape, 128, dtype=torch.float16) for shape in ((32, 1), (8, rows), (8, rows)))
     grouped = functools.partial(functional.scaled_dot_product_attention, enable_gqa=True)
@@ -97,6 +105,7 @@ def _rope(x: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
 
 
 def seconds(run: Callable[[], Any], device: str) -> float:
+    """The time of one call, by the GPU's own clock if it runs there."""
     if device == "cpu":
         start = time.perf_counter()
         run()

@@ -14,7 +14,7 @@ from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ops.plan import ArrayRef, BadArgumentError, size_of
 from warpforth.runtime import devices, recording
-from warpforth.runtime.arrays.describing import describe_all
+from warpforth.runtime.arrays.describing import describe
 from warpforth.runtime.arrays.device_array import DeviceArray, to_device
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
@@ -54,7 +54,7 @@ def empty(
         array = namespace.empty(shape, dtype=getattr(namespace, name), device=model.device)
     else:
         return _device_array(shape, dtype, device, stream)
-    return array, describe_all([array])[0][0]
+    return array, describe(array)
 
 
 def _device_array(

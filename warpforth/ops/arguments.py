@@ -1,6 +1,5 @@
-"""Reads the arguments of an op that need more than a look at their type: options that come as arrays."""
+"""Handles an op's unusual arguments: arrays that cannot be used, and options that come as arrays."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from warpforth.ops.plan import BadArgumentError
 from warpforth.runtime import recording
 from warpforth.runtime.arrays.describing import NotAnArrayError, describe
 from warpforth.runtime.devices.base import Device
-from warpforth.runtime.views import dlpack, tensors
+from warpforth.runtime.views import tensors
 from warpforth.runtime.views.view import UnusableArrayError
 
 
@@ -24,14 +23,13 @@ def unusable(name: str, value: object, error: UnusableArrayError) -> BadArgument
 def is_read_by_kernel(value: Any) -> bool:
     """Whether an argument that may be a number or an array goes to the kernel as an array.
 
-    One number on the host is read at once, which spares a GPU a copy and a wait, unless a recording must read it again.
+    One number in NumPy's array or a CPU tensor is read at once, which spares a GPU a copy and a wait, unless a
+    recording must read it again.
     """
     if type(value) is int or not _is_array(value):
         return False
-    if getattr(value, "shape", None) == () and not recording.is_recording():
-        with suppress(Exception):  # describing the array will say what is wrong with it
-            return not (isinstance(value, np.ndarray) or dlpack.is_on_host(value))
-    return True
+    is_readable = isinstance(value, np.ndarray) or (tensors.is_tensor(value) and value.is_cpu)
+    return not is_readable or value.ndim > 0 or recording.is_recording()
 
 
 def readable_option(name: str, value: Any, device: Device, stream: int | None, followed: dict[str, Any]) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from warpforth.ops import allocation, call_checks, gradients, kernels
 from warpforth.ops.plan import ERRORS, OUT, ArrayRef, BadArgumentError, KernelLaunch, OpPlan, ScalarRef
-from warpforth.runtime.arrays.describing import describe, describe_all
+from warpforth.runtime.arrays.describing import describe
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.launch import geometry
 from warpforth.runtime.launch.plan import Plan
@@ -66,7 +66,7 @@ class LoadedPlan:
         for name, alignment in plan.copies.items():
             place = self._places[name]
             copy = allocation.contiguous_copy(name, arrays[place], views[place], alignment, device, stream)
-            views[place] = describe_all([copy], stream)[0][0]
+            views[place] = describe(copy)
         if plan.bounds:
             call_checks.check_bounds(plan.bounds, dict(zip(self._names, views, strict=True)), scalars)
 

@@ -100,6 +100,12 @@ def test_the_lengths_are_read_when_the_kernel_runs():
     assert_close(out.numpy(), reference(*arrays, kv_len=555), 2)
 
 
+def test_a_length_in_a_device_array_with_no_dimensions(device):
+    arrays, length = inputs(2, 1, 1, 40, 4, np.float32), wf.to_device(np.array(7, np.int32), device)
+    out = np.empty_like(arrays[0])
+    assert_close(ops.attention(*arrays, kv_len=length, out=out), reference(*arrays, kv_len=7))
+
+
 def test_a_long_cache_is_split_by_itself(call):
     check(call, *inputs(12, 2, 1, 1100, 128, np.float16))
 
