@@ -1,0 +1,55 @@
+"""Plans for a target that is not at hand, and other helpers of the ops' tests."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+
+from warpforth import ops
+from warpforth.ops import executor
+from warpforth.ops.definition import Op
+from warpforth.target import LARGEST_LAUNCH, Feature, Target
+
+H100 = Target("sm_90", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.TENSOR_CORES}), multiprocessors=132)
+
+
+@contextmanager
+def planning_for(target, *, launches=True):
+    """Inside this, ops plan for `target`, whichever device runs them. The list gains each new plan."""
+    plans, planner_of = [], Op.plan.__get__
+
+    def plan(op, _, operands, options):
+        plans.append(planner_of(op)(target, operands, options))
+        return plans[-1] if launches else plans[-1]._replace(launches=())
+
+    with mock.patch.object(Op, "plan", plan), mock.patch.object(executor, "_plans", {}):
+        yield plans
+
+
+def plan_of(target, operation, *args, **options):
+    """The plan that `target` would get for this call. Nothing is compiled or launched."""
+    with planning_for(target, launches=False) as plans:
+        operation(*args, **options)
+    return plans[0]
+
+
+def sanitized_as_for_a_gpu(operation, *args, **options):
+    """Runs the GPU's variants on the CPU, where the sanitizer must find nothing. Gives the result and the launches."""
+    with planning_for(H100), ops.sanitized() as launches:
+        result = operation(*args, **options)
+    assert [str(finding) for launch in launches for finding in launch.findings] == []
+    return result, launches
+
+
+def misaligned(array):
+    """A copy that starts one element past a multiple of 16 bytes."""
+    room = np.empty(array.size + 32, array.dtype)
+    start = -room.ctypes.data % 16 // array.itemsize + 1
+    copy = room[start : start + array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def assert_same_bits(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    assert actual.tobytes() == expected.tobytes()

@@ -1,0 +1,22 @@
+"""The formats of ggml's quantised blocks that ggml-blocks.forth decodes."""
+
+from typing import NamedTuple
+
+from warpforth.ops.definition import choice
+from warpforth.text import one_of
+
+
+class Format(NamedTuple):
+    weights: int  # in a block
+    size: int  # of a block, in bytes
+    alignment: int
+    run: int  # the weights that a GPU's lane decodes at once: more where the scales are costly to unpack
+
+
+FORMATS = {
+    "q4_k": Format(weights=256, size=144, alignment=16, run=8),
+    "q6_k": Format(weights=256, size=210, alignment=2, run=8),
+    "q5_0": Format(weights=32, size=22, alignment=2, run=4),
+    "q8_0": Format(weights=32, size=34, alignment=2, run=4),
+}
+format_name = choice(FORMATS, one_of(list(FORMATS)))

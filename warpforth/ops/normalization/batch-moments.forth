@@ -1,0 +1,78 @@
+\! kernel batch-moments -- the moments of parts of each channel of X
+\! precision f32 fast
+\! include "moments.forth"
+\! include "scaling.forth"
+\! include "../common/compensated-sums.forth"
+\! type T f32
+\! const GROUP-SIZE 32 -- the threads for a part
+\! const GROUPS 4 -- the parts for a block
+\! const WIDTH 1 -- the elements in one load or store
+\! param X T[] -- SAMPLES by CHANNELS by N
+\! param MOMENTS f32[CHANNELS,SAMPLE-SPLITS,ROW-SPLITS,5] -- count, mean, its rounding error, M2, and the values' gain
+\! param SAMPLES i64
+\! param CHANNELS i32
+\! param N i64
+\! param SAMPLE-SPLITS i32 -- the parts into which the samples are divided
+\! param ROW-SPLITS i32 -- the parts into which each row is divided
+\! param EPS f32
+\! private HELD f32[WIDTH]
+\! grid SAMPLE-SPLITS CHANNELS * GROUPS CEIL/  ROW-SPLITS
+\! block GROUP-SIZE GROUPS fixed
+\! input SAMPLES 2
+\! input CHANNELS 2
+\! input N 2
+\! input SAMPLE-SPLITS 1
+\! input ROW-SPLITS 1
+\! input X 1 3  10 10  5 7  10 14
+\! expect MOMENTS 4 4 0 20 1  4 11 0 12 1
+
+\ A row is one channel of one sample. Neighbouring groups have neighbouring rows, so loads are coalesced even
+\ where a row is one element. A group computes one part: it steps through the samples by SAMPLE-SPLITS, and
+\ through each row's chunks by ROW-SPLITS.
+
+: pack-moments { pivot -- count mean m2 }
+  0.0  WIDTH 0 UNROLL DO  I HELD[]@ pivot F- F+  LOOP  1.0 WIDTH S>F F/ F* { mean }
+  WIDTH S>F  mean  0.0  WIDTH 0 UNROLL DO  I HELD[]@ pivot F- mean F-  DUP ROT FMA  LOOP
+;
+
+: place { sample channel column -- addr }  sample CHANNELS * channel + N * column + X[] ;
+
+\ The mean is kept as a pivot and an offset. The pivot follows it, so neither a large mean nor an outlier costs digits.
+\ M2 is a compensated sum, as an outlier's square would swallow the others.
+: own-moments { channel split gain -- pivot count offset m2 }
+  BID-Y GROUP-SIZE * TID-X + WIDTH * { start }
+  split SAMPLE-SPLITS <  start N <  AND 0= IF  0.0 0.0 0.0 0.0 EXIT  THEN
+  split channel start place []@ gain F*  0.0 0.0 0.0 0.0
+  N start +DO
+    SAMPLES split UNROLL +DO  { pivot count offset total m2 }
+      I channel J place  HELD WIDTH []MOVE  HELD WIDTH gain APPLY-GAIN
+      count offset m2  pivot pack-moments JOIN-MOMENTS { count' offset' m2' }
+      pivot offset' FAST-TWO-SUM  count' SWAP  total m2' FAST-TWO-SUM
+    SAMPLE-SPLITS +LOOP
+  ROW-SPLITS GROUP-SIZE * WIDTH * +LOOP
+  F+
+;
+
+\ Measuring from one of the values gives equal values their exact mean.
+: part-moments { channel split gain -- mean count residue m2 }
+  channel split gain own-moments { pivot count offset m2 }
+  0 channel 0 place []@ gain F* { origin }
+  pivot origin F- count F* LANES-SUM  count LANES-SUM 1.0 FMAX F/  origin F+ { mean }
+  mean  count  pivot mean F- offset F+  m2 GROUP-MOMENTS
+;
+
+: store { mean count residue m2 gain channel split -- }
+  split SAMPLE-SPLITS <  TID-X 0=  AND IF
+    count    channel split BID-Y 0 MOMENTS[]!
+    mean     channel split BID-Y 1 MOMENTS[]!
+    residue  channel split BID-Y 2 MOMENTS[]!
+    m2       channel split BID-Y 3 MOMENTS[]!
+    gain     channel split BID-Y 4 MOMENTS[]!
+  THEN
+;
+
+BID-X GROUPS * TID-Y +  CHANNELS /MOD { channel split }
+channel split 1.0 part-moments { mean count residue m2 }
+mean  m2 count 1.0 FMAX F/ EPS F+  GAIN-FOR { gain }
+gain 1.0 F<> ANY-GROUP IF  channel split gain part-moments  ELSE  mean count residue m2  THEN
+gain channel split store

@@ -1,0 +1,65 @@
+"""The product of a sparse matrix and a vector."""
+
+from typing import Any
+
+from warpforth import dtypes, limits
+from warpforth.ops.definition import CAN_WAIT, Op, Operands, Options
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
+from warpforth.runtime.devices import DeviceName
+from warpforth.runtime.untraced import untraced
+from warpforth.target import Target
+
+_INDEX_TYPES = (dtypes.I32, dtypes.I64)
+_GROUP_SIZES = (2, 8, 32)
+
+
+@untraced
+def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
+    """A matrix in compressed sparse rows, times the vector `x`.
+
+    Row `r` has the values `data[indptr[r]:indptr[r + 1]]`, in the columns at the same places in `indices`. Those may
+    repeat, and be in any order. `indptr` and `indices` are each i32 or i64, and `data` has the type of `x`.
+
+    The kernel checks the matrix as it reads it, so on a GPU the call waits for it. A malformed one raises
+    `ArgumentError`, and leaves `out` undefined. Inside a recording or a graph capture nothing waits, and a malformed
+    matrix is the fault `assertion`.
+    """
+    return execute(SPMV, {"x": x, "data": data, "indptr": indptr, "indices": indices}, {}, out, device)
+
+
+def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = plan.input("x", ranks=(1,))
+    data = plan.input("data", [x.dtype], (1,))
+    indptr = plan.input("indptr", _INDEX_TYPES, (1,))
+    indices = plan.input("indices", _INDEX_TYPES, (1,))
+    require_shape(indices, data.shape, "like `data`")
+    if not indptr.length:
+        raise BadArgumentError("indptr", "is empty, but needs an element more than the matrix has rows")
+    for array in indptr, data, x:
+        if array.length > limits.DIMENSION:
+            raise BadArgumentError(array.name, f"has {array.length:,} elements, but the most is {limits.DIMENSION:,}")
+    rows = indptr.length - 1
+    y = plan.output((rows,), x.dtype)
+    if options[CAN_WAIT]:
+        errors = plan.errors(
+            KernelCheck(
+                "indptr", f"it must start at 0, never decrease, and end at {data.length:,}, the length of `data`"
+            ),
+            KernelCheck("indices", f"a column must be at least 0 and less than {x.length:,}, the length of `x`"),
+        )
+    else:
+        errors = plan.unused(dtypes.I32)
+    # The widest thread group that an average row keeps busy.
+    group_size = max((size for size in _GROUP_SIZES if size * rows <= data.length), default=_GROUP_SIZES[0])
+    types = {"T": str(x.dtype), "OFFSET": str(indptr.dtype), "COLUMN": str(indices.dtype)}
+    plan.launch(
+        "sparse/spmv",
+        {**types, "GROUP-SIZE": group_size, "ASSERTS": not options[CAN_WAIT]},
+        {"INDPTR": indptr, "INDICES": indices, "DATA": data, "X": x, "Y": y, "ERRORS": errors},
+    )
+    return plan.finish()
+
+
+SPMV = Op("spmv", plan_spmv, needs_to_wait=True)
