@@ -1,10 +1,13 @@
-"""The host's time for a cached launch on PyTorch's CUDA tensors, beside Triton's. Neither side waits for the GPU."""
+"""The calls that a warm launch makes; and on a GPU the host's time for one, beside Triton's, with no wait."""
 
 import functools
 import importlib.util
+import multiprocessing
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+from benchmarks import launch_costs
 from benchmarks.harness import Settings, interleaved, seconds_of
 from benchmarks.results import Figure, Table
 from benchmarks.workloads import WORKLOADS
@@ -13,6 +16,8 @@ _LAUNCHES = 200  # too few to fill the driver's queue, which would make the host
 
 
 def run(settings: Settings) -> Iterator[Table]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool.submit(launch_costs.measure, settings).result()
     if lacking := _what_is_lacking():
         yield Table("A cached GPU launch beside Triton's", [{"kernel": "saxpy", "speed-up": f"unmeasured: {lacking}"}])
         return

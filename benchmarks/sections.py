@@ -14,6 +14,7 @@ SECTIONS = {
     "sanitizer": True,
     "scaling": False,
     "launch": False,
+    "second_process": False,
     "leaks": False,
     "server": False,
     "tables": False,

@@ -13,15 +13,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 _PROBE = "import warpforth as wf; print(wf.compile('\\\\! kernel probe')(device='cuda').device_name)"
 _LINES_IN_THE_REPORT = 60
+_USUAL_TOOLKIT = Path("/usr/local/cuda")
 
 
 def python(*arguments: str) -> subprocess.CompletedProcess[str]:
     """Runs Python in the checkout, and captures both of its output streams together."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    # Without NVIDIA's wheels, libdevice is found only through CUDA_HOME.
+    toolkit = {"CUDA_HOME": str(_USUAL_TOOLKIT)} if _USUAL_TOOLKIT.is_dir() else {}
     return subprocess.run(
         [sys.executable, *arguments],
         cwd=ROOT,
-        env=os.environ | {"PYTHONPATH": path},
+        env=toolkit | dict(os.environ) | {"PYTHONPATH": path},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

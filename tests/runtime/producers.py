@@ -32,7 +32,7 @@ def on_gpu(function, *args, gpu=0):
         return call(function, *args)
 
 
-def settled():
+def settled() -> dict[str, int]:
     """What the stand-in holds once all that was dropped has been released. That needs a wait that finds it idle."""
     gpu = open_device(0)
     for attempt in range(1000):

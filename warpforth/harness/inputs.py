@@ -98,7 +98,7 @@ def _by_param(header: Header, overrides: Sequence[InputOverride]) -> dict[Scalar
 
 def _element_type(header: Header, param: Scalar | Array, decided: Mapping[str, str]) -> DType:
     """A param's element type, given the value that the typed arrays have `decided` for each `type`."""
-    key = header.spelt_types[param.name.casefold()].element.key
+    key = header.written_types[param.name.casefold()].element.key
     element = next((dtypes.ELEMENTS[value] for name, value in decided.items() if name.casefold() == key), None)
     if element is None:
         return param.dtype

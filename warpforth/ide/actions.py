@@ -38,7 +38,7 @@ def actions(file: File, region: Region) -> Iterator[Action]:
 def _missing_declarations(file: File, region: Region) -> Iterator[Action]:
     """Offers to declare an unknown dimension. A new param goes last, so that the others keep their order."""
     header = file.header
-    for key, written in header.spelt_types.items():
+    for key, written in header.written_types.items():
         directive = header.declarations[key]
         problem = next((each for each in header.problems if each.span is directive.span), None)
         if problem is None or not file.region(directive.span).touches(region):

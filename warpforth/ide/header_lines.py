@@ -72,7 +72,7 @@ def _arguments(directive: Directive, analysis: Analysis) -> Iterator[tuple[Token
             yield name, TokenRole.KERNEL_NAME if key == "kernel" else TokenRole.REFERENCE
         rest = rest[1:]
     if analysis.header.declarations.get(name.key) is directive and (
-        written := analysis.header.spelt_types.get(name.key)
+        written := analysis.header.written_types.get(name.key)
     ):
         words = tile_types.split(written.element, analysis.header) or [written.element]
         yield from zip(words, (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE), strict=False)

@@ -17,7 +17,7 @@ def format_function(function: Function) -> str:
 
 
 def _declaration(declared: Scalar | Array) -> str:
-    return f"{declared.name}: {declared.spelt_type if isinstance(declared, Array) else declared.dtype}"
+    return f"{declared.name}: {declared.written_type if isinstance(declared, Array) else declared.dtype}"
 
 
 class _Printer:

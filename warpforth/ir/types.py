@@ -67,7 +67,7 @@ class Array(NamedTuple):
         return self.length * self.dtype.size
 
     @property
-    def spelt_type(self) -> str:
+    def written_type(self) -> str:
         """The type as the header writes it, such as `f32[N,4]`."""
         return f"{self.dtype}[{','.join('' if each is None else str(each) for each in self.shape)}]"
 

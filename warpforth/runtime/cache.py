@@ -21,9 +21,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-import llvmlite
-import platformdirs
-
 from warpforth import forks
 from warpforth.errors import ArgumentError
 
@@ -39,7 +36,7 @@ _SHARE_KEPT = 0.9  # of the limit, so that many stores follow before the next li
 _OUR_FILES = re.compile(rf"[0-9a-f]{{64}}(?:-\w+)?\{_SUFFIX}")
 
 # These parts of the package have no say in a kernel's interface or its code.
-_NOT_THE_COMPILER = ("cli", "docs", "ide", "ops", "tuning")
+_NOT_THE_COMPILER = ("cli", "docs", "harness", "ide", "ops")
 
 _Value = TypeVar("_Value")
 
@@ -65,6 +62,8 @@ def key_of(*facts: object) -> str:
 @functools.cache
 def _compiler_digest() -> bytes:
     """Stands for the compiler's version, and also tells apart two checkouts that have the same number."""
+    import llvmlite  # for its version, which fixes LLVM's
+
     digest = hashlib.sha256(f"{llvmlite.__version__} {sys.version_info[:2]}".encode())
     for place, folders, files in os.walk(Path(__file__).parents[1]):
         folders[:] = sorted(name for name in folders if name not in (*_NOT_THE_COMPILER, "__pycache__"))
@@ -79,6 +78,8 @@ def folder() -> Path | None:
     setting = os.environ.get(FOLDER_VARIABLE)
     if setting == "off":
         return None
+    import platformdirs
+
     try:
         place = Path(setting).expanduser() if setting else platformdirs.user_cache_path("warpforth", appauthor=False)
     except RuntimeError:  # there is no home

@@ -60,7 +60,7 @@ class Kernel:
 
     def __repr__(self) -> str:
         params = self._declared.interface.signature.params
-        typed = (f"{each.name}: {each.spelt_type if isinstance(each, Array) else each.dtype}" for each in params)
+        typed = (f"{each.name}: {each.written_type if isinstance(each, Array) else each.dtype}" for each in params)
         return f"<Kernel {self.name}({', '.join(typed)})>"
 
     def ptx(self, arch: str | None = None, args: Mapping[str, object] | Sequence[object] | None = None) -> str:

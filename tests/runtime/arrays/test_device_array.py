@@ -18,7 +18,16 @@ import warpforth as wf
 from tests import standin
 from tests.runtime import producers
 from tests.runtime.devices.cuda.test_foreign_arrays import ADD
-from tests.runtime.producers import DeviceMemory, Exporter, Foreign, Interface, held_briefly, new_stream, on_gpu
+from tests.runtime.producers import (
+    DeviceMemory,
+    Exporter,
+    Foreign,
+    Interface,
+    held_briefly,
+    new_stream,
+    on_gpu,
+    settled,
+)
 from tests.support import python
 from warpforth import ops
 from warpforth.runtime.arrays.describing import describe
@@ -277,7 +286,7 @@ def each_allocator(request, monkeypatch):
 def test_a_dropped_array_outlasts_its_kernel(add):
     total = pair(0, 0, "cuda")
     add(total, total, timeout=60)
-    before = standin.live_resources()["allocations"]
+    before = settled()["allocations"]
     arrays = [pair(step, 10, "cuda") for step in range(3)]
     with new_stream() as stream, standin.held(stream), standin.activity() as counts:
         while arrays:
@@ -285,7 +294,7 @@ def test_a_dropped_array_outlasts_its_kernel(add):
     assert not counts["synchronisations"]
     assert_same(total, np.array([3, 30]))
     add(total, total, timeout=60)
-    assert standin.live_resources()["allocations"] == before
+    assert settled()["allocations"] == before
 
 
 @pytest.mark.standin
@@ -293,7 +302,7 @@ def test_a_dropped_array_outlasts_its_kernel(add):
 def test_nothing_waits_for_a_kernel_that_has_timed_out(add):
     array = pair(1, 2, "cuda")
     add(array, array, timeout=60)
-    before, lent = standin.live_resources()["allocations"], pair(3, 4, "cuda")
+    before, lent = settled()["allocations"], pair(3, 4, "cuda")
     lent.__dlpack__()
     with standin.held(LEGACY), standin.activity() as counts:
         with pytest.raises(wf.KernelFault, match="timeout"):
@@ -304,7 +313,7 @@ def test_nothing_waits_for_a_kernel_that_has_timed_out(add):
     assert not counts["synchronisations"]
     on_gpu("cuCtxSynchronize")
     add(array, array, timeout=60)
-    assert standin.live_resources()["allocations"] == before
+    assert settled()["allocations"] == before
 
 
 @pytest.mark.standin
@@ -357,12 +366,23 @@ def test_host_memory_may_be_changed_as_soon_as_it_is_copied(is_pinned):
 
 @pytest.mark.standin
 def test_ten_thousand_do_not_leak():
-    gc.collect()
-    before = standin.live_resources()["allocations"]
+    before = settled()["allocations"]
     for size in range(10_000):
         wf.empty(size, "u8", "cuda")[1:]
-    wf.empty(1, device="cuda").__dlpack__()
     assert standin.live_resources()["allocations"] == before
+
+
+@pytest.mark.standin
+def test_few_dropped_arrays_that_were_lent_wait_for_a_later_call():
+    before = settled()
+    for _ in range(200):
+        wf.empty(1, device="cuda").__dlpack__()
+        assert standin.live_resources()["allocations"] <= before["allocations"] + 64
+    wf.empty(300 << 20, "u8", "cuda").__dlpack__()
+    assert standin.live_resources()["bytes"] == before["bytes"]
+    wf.empty(1, device="cuda").__dlpack__()
+    wf.empty(1, device="cuda").numpy()
+    assert standin.live_resources()["bytes"] == before["bytes"]
 
 
 @pytest.mark.parametrize("dtype", TYPES)

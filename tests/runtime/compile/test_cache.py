@@ -1,11 +1,14 @@
+import json
 import os
+import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import python
+from tests.support import ROOT, python
 from warpforth.runtime import cache
 
 SOURCE = "\\! kernel k\n\\! param X f64[2]\n\\! block 1\nTID-X CELLS X + DUP F@ DUP F* 1.0 F- FEXP SWAP F!"
@@ -138,3 +141,76 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     for name, value in {"HOME": tmp_path, "USERPROFILE": tmp_path, "WARPFORTH_CACHE": "~/kernels"}.items():
         monkeypatch.setenv(name, str(value))
     assert cache.folder() == tmp_path / "kernels"
+
+
+WITH_INCLUDES = """\\! kernel k
+\\! const STEP 1
+\\! param X i64[N]
+\\! param N i64
+\\! include "outer.forth"
+\\! assert N 5 <  -- too long
+\\! block 1
+\\! grid N 1 MAX
+: DUP DUP ;
+VALUE STEP + BID-X X[]!"""
+STAGES = ("frontend.program.checker", "lowering", "backends.nvptx.emitter", "backends.cpu.compiler")
+RUN_A_FILE = f"""
+import sys, warnings, numpy as np, warpforth as wf
+with warnings.catch_warnings(record=True) as caught:
+    kernel, x = wf.load(sys.argv[1], {{"STEP": sys.argv[2]}}), np.zeros(2, np.int64)
+kernel(x, device=sys.argv[3])
+try:
+    kernel(np.zeros(5, np.int64))
+except wf.ArgumentError as error:
+    print(x.tolist(), error, [each.message.diagnostic.code for each in caught], sep="|", end="|")
+print(any(f"warpforth.{{stage}}" in sys.modules for stage in {STAGES}))
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    for name, text in {"k": WITH_INCLUDES, "outer": '\\! include "inner.forth"', "inner": ": VALUE 10 ;"}.items():
+        (tmp_path / f"{name}.forth").write_text(text)
+    return tmp_path
+
+
+def test_a_second_process_skips_every_stage_and_repeats_the_warnings(folder, project, device):
+    first, second = (python(RUN_A_FILE, project / "k.forth", 2, device) for _ in range(2))
+    same = "[12, 12]|too long: `assert N 5 <` does not hold with `N` = 5|['shadowed-name']|"
+    assert (first.stdout, second.stdout) == (f"{same}True\n", f"{same}False\n"), first.stderr + second.stderr
+
+
+@pytest.mark.filterwarnings("ignore::warpforth.KernelWarning")
+def test_a_changed_include_or_define_is_noticed(folder, project):
+    def value(**defines):
+        cache.forget_recent()
+        wf.load(project / "k.forth", defines)(x := np.zeros(1, np.int64))
+        return x[0]
+
+    inner = project / "inner.forth"
+    assert (value(), value(STEP=2), value()) == (11, 12, 11)
+    times = inner.stat().st_atime_ns, inner.stat().st_mtime_ns
+    inner.write_text(": VALUE 20 ;")
+    os.utime(inner, ns=times)
+    assert value() == 21
+    (project / "outer.forth").write_text(": VALUE 30 ;")
+    assert value() == 31
+    (project / "outer.forth").unlink()
+    with pytest.raises(wf.CompileError, match="cannot read"):
+        value()
+
+
+def test_a_changed_compiler_or_standard_library_is_noticed(tmp_path):
+    copy = shutil.copytree(ROOT / "warpforth", tmp_path / "warpforth", ignore=shutil.ignore_patterns("ops"))
+    code = "from warpforth.runtime import cache; print(cache.key_of())"
+    keys = [python(code, cwd=tmp_path).stdout]
+    for name in ("stdlib/warp.forth", "frontend/kinds.py"):
+        (copy / name).write_bytes((copy / name).read_bytes() + b"\n")
+        keys.append(python(code, cwd=tmp_path).stdout)
+    assert len(set(keys)) == 3 and keys[0] == f"{cache.key_of()}\n"
+
+
+def test_an_interface_is_plain_data():
+    interface = wf.load(ROOT / "examples/matmul.forth")._declared.interface
+    assert pickle.loads(pickle.dumps(interface)) == interface
+    assert json.loads(json.dumps(interface))[0][0] == "matmul"

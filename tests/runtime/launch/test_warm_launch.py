@@ -20,6 +20,7 @@ TID-X N < IF  TID-X X[]@ A F* TID-X Y[]@ F+ TID-X Y[]!  THEN"""
 WAYS = {
     "by position": lambda kernel, x, y: kernel(2.0, x, y),
     "with the dimension": lambda kernel, x, y: kernel(2.0, x, y, 4),
+    "with the device": lambda kernel, x, y: kernel(2.0, x, y, device=x._view.device.partition(":")[0]),
     "by name": lambda kernel, x, y: kernel(a=2.0, x=x, y=y),
     "launch": lambda kernel, x, y: kernel.launch({"A": 2.0, "X": x, "Y": y}),
 }

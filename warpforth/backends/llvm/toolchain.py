@@ -1,11 +1,10 @@
 """Calls LLVM through llvmlite, to parse and optimise a module for either back end."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import llvmlite
 import llvmlite.binding as binding
 
 from warpforth import forks
@@ -14,14 +13,6 @@ VERSION: int = binding.llvm_version_info[0]
 
 # Any thread may be inside LLVM: one that frees a kernel's code, or another library's.
 forks.other_locks.append(binding.ffi.lib._lock)
-
-# Gives the code for a recipe, which spells out all that decides it, calling the function only if it must.
-Cache = Callable[[str, Callable[[], bytes]], bytes]
-
-
-def recipe(text: str, *settings: object) -> str:
-    """The IR holds all that the source, the options and the specialisation decide."""
-    return f"{llvmlite.__version__} {binding.llvm_version_info} {settings}\n{text}"
 
 
 def target(triple: str) -> Any:

@@ -175,7 +175,7 @@ class ProvableErrors:
                 message = f"{quoted(address.site.text)} reaches index {reach}{along} of {quoted(array.name)}"
                 note = "an index runs from 0 up to, but not including, its dimension"
                 self.problems.append(
-                    Problem("out-of-bounds", address.site, f"{message}, which is {array.spelt_type}", help=note)
+                    Problem("out-of-bounds", address.site, f"{message}, which is {array.written_type}", help=note)
                 )
                 return
 

@@ -64,7 +64,7 @@ class Header:
     # What each name means in code. A `type` means nothing there.
     scope: dict[str, Binding] = field(default_factory=dict)
     declarations: dict[str, Directive] = field(default_factory=dict)  # the directive that declares each name
-    spelt_types: dict[str, WrittenType] = field(default_factory=dict)
+    written_types: dict[str, WrittenType] = field(default_factory=dict)
     formulas: dict[str, Expression] = field(default_factory=dict)  # each constant's expression, before any override
     assertions: list[Expression] = field(default_factory=list)
     extents: dict[str, Expression] = field(default_factory=dict)  # "grid" and "block"

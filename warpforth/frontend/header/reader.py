@@ -211,7 +211,7 @@ class _Reader:
             raise directive.error(f"{quoted(name.text)} is declared twice", Label(first.span, "first here"), help=note)
 
     def _split_type(self, directive: Directive) -> None:
-        written = self.header.spelt_types[directive.arguments[0].key] = declarations.split_type(directive)
+        written = self.header.written_types[directive.arguments[0].key] = declarations.split_type(directive)
         self._dimensions.update(token.key for token in written.dimensions or ())
 
     def _type(self, directive: Directive) -> None:
@@ -234,7 +234,7 @@ class _Reader:
 
     def _scalar(self, directive: Directive) -> None:
         header, name = self.header, directive.arguments[0]
-        element, dimensions = header.spelt_types[name.key]
+        element, dimensions = header.written_types[name.key]
         if dimensions is None:
             dtype = declarations.scalar_type(directive, element, header.types)
             header.scope[name.key] = Scalar(name.text, dtype, name.key in self._dimensions)
@@ -287,7 +287,7 @@ class _Reader:
 
     def _array(self, directive: Directive) -> None:
         header, name, space = self.header, directive.arguments[0], _SPACES[directive.key]
-        element, dimensions = header.spelt_types[name.key]
+        element, dimensions = header.written_types[name.key]
         if dimensions is None and space is Space.GLOBAL:
             return
         dtype = declarations.element_type(directive, element, header.types)

@@ -44,7 +44,7 @@ class SampleReader:
                 directive, param, may_cut=self._is_overridden
             )
         except HeaderError:
-            if header.spelt_types[name.key].element.key not in header.types or not self._is_overridden:
+            if header.written_types[name.key].element.key not in header.types or not self._is_overridden:
                 raise
 
     def check_length(self, directive: Directive) -> None:

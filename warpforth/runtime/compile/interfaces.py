@@ -65,7 +65,7 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
     patterns: dict[str, ArrayPattern] = {}
     dimension_keys: set[str] = set()
     for array in (param for param in header.params if isinstance(param, Array)):
-        element, dimensions = header.spelt_types[array.name.casefold()]
+        element, dimensions = header.written_types[array.name.casefold()]
         keys = [token.key for token in dimensions or ()]
         type_name = declared(element.key) if element.key in header.types else None
         patterns[array.name] = ArrayPattern(array, type_name, tuple(map(declared, keys)))

@@ -48,9 +48,7 @@ def choose(name: object = None, views: Sequence[ArrayView] = (), array_names: Se
         name = (type(name) is str and _canonical(name)) or check_name(name)
     if not places:
         label = name or _default_name(_read_variable())
-    elif len(places) == 1 and (name is None or name in places):
-        label = places.pop()
-    else:
+    elif (label := places.pop()) and (places or name not in (None, AUTO, label, label.partition(":")[0])):
         label = _common_place(name or AUTO, views, array_names)
     if (device := _by_label.get(label)) and device.is_usable():
         return device

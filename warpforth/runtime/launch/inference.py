@@ -59,7 +59,7 @@ def infer(signature: Signature, arrays: Mapping[str, Shaped], given: Collection[
 
 def refusal(param: Array, reason: str) -> ArgumentError:
     """The error for an array that does not suit its param."""
-    return ArgumentError(f"{quoted(param.name)} is {param.spelt_type}, but {reason}")
+    return ArgumentError(f"{quoted(param.name)} is {param.written_type}, but {reason}")
 
 
 def unsuited_error(inferred: InferredArguments, error: CompileError) -> ArgumentError:

@@ -56,7 +56,7 @@ class Plan:
         """
         numbers, are_small = self._numbers.copy(), True
         for position, param, (plain_type, least, most) in self._free_scalars:
-            value: Any = values[position]
+            value = values[position]
             is_plain = value.__class__ is plain_type and least <= value <= most
             numbers[position] = value if is_plain else scalars.checked(param, value)
         for position in self._free_indices:

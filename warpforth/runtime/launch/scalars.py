@@ -18,7 +18,7 @@ _PLAINLY_FITS_F32 = 1e38
 class PlainRange(NamedTuple):
     """The values that a param takes as they are, with no more checking."""
 
-    type: type
+    type: Any
     least: float
     most: float
 

@@ -76,7 +76,7 @@ def _explain_index(word: str, axis: Axis, *, index: int, extent: int) -> _Explan
         place = f"element {index:,} of {quoted(array.name)}, which has {count(extent, 'element')}"
     else:
         place = f"index {index:,} in dimension {axis.number + 1} of {quoted(array.name)}"
-        place += f", which is {array.spelt_type}: that dimension is {extent:,}"
+        place += f", which is {array.written_type}: that dimension is {extent:,}"
     return _Explanation("out-of-bounds", f"{word} reaches {place}", array=array.name, element=index)
 
 
