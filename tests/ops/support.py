@@ -43,9 +43,9 @@ def sanitized_as_for_a_gpu(operation, *args, **options):
 
 def misaligned(array):
     """A copy that starts one element past a multiple of 16 bytes."""
-    room = np.empty(array.size + 32, array.dtype)
-    start = -room.ctypes.data % 16 // array.itemsize + 1
-    copy = room[start : start + array.size].reshape(array.shape)
+    memory = np.empty(array.size + 32, array.dtype)
+    start = -memory.ctypes.data % 16 // array.itemsize + 1
+    copy = memory[start : start + array.size].reshape(array.shape)
     copy[...] = array
     return copy
 

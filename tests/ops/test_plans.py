@@ -26,7 +26,7 @@ def zeros(*shape, dtype=np.float32):
 
 
 def test_a_plan_needs_no_array_and_can_be_pickled():
-    operands = {"a": Operand((2**20, 2**16), dtypes.F16), "b": Operand((2**16, 8), dtypes.F16, strides=(1, 2**16))}
+    operands = {"a": Operand((2**20, 2**16), dtypes.F16), "b": Operand((2**16, 8), dtypes.F16, strides=(2, 2**17))}
     plan = MATMUL.plan(H100, operands, {"epilogue": "RELU"})
     assert (plan.output.shape, plan.output.dtype, list(plan.copies)) == ((2**20, 8), dtypes.F16, ["b"])
     assert [each.kernel for each in plan.launches] == ["gemm/matmul-tensor", "gemm/sum-parts"]

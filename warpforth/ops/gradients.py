@@ -15,7 +15,7 @@ def followed_by_autograd(names: Sequence[str], values: Sequence[Any]) -> dict[st
     torch: Any = sys.modules.get("torch")
     followed = {}
     for name, value in zip(names, values, strict=True):
-        if isinstance(value, getattr(torch, "Tensor", ())):
+        if torch and isinstance(value, torch.Tensor):
             if tensors.has_tangent(value, torch):
                 raise BadArgumentError(name, "has a forward-mode tangent, but the operation has no derivative")
             if value.requires_grad and torch.is_grad_enabled():

@@ -32,7 +32,7 @@ class Operand(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: DType | str  # NumPy's name, for a type that no kernel has, such as "complex64"
-    strides: tuple[int, ...] | None = None  # None if the array is contiguous in row-major order
+    strides: tuple[int, ...] | None = None  # in bytes, or None if the array is contiguous in row-major order
     alignment: int = FULL_ALIGNMENT  # the greatest power of two, up to the full alignment, that divides its address
 
 
