@@ -1,13 +1,20 @@
 """Lets a forked child compile and launch, although the threads that held locks at the fork are gone."""
 
+import _imp
 import functools
 import importlib
 import os
 import sys
 import threading
+import time
 import weakref
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
+
+# A launch may be the first to import these, in any thread.
+_IMPORTED_LATE = ("warpforth", "cuda", "llvmlite", "ml_dtypes", "numpy", "platformdirs")
+_SECONDS_TO_WAIT_FOR_IMPORTS = 10  # in case one is itself waiting for the thread that forks
 
 # Held for the whole of each compilation, so a fork that has it finds none half done.
 compiling = threading.RLock()
@@ -31,6 +38,29 @@ def _our_modules() -> list[str]:
     return [name for name in list(sys.modules) if name.partition(".")[0] == "warpforth" and sys.modules.get(name)]
 
 
+@contextmanager
+def _imports_paused() -> Iterator[None]:
+    """Lets other threads finish importing our modules, and begin no more. A child would wait for them for ever."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_IMPORTS
+    _imp.acquire_lock()
+    try:
+        while _is_another_thread_importing() and time.monotonic() < deadline:
+            _imp.release_lock()
+            try:
+                time.sleep(0.001)
+            finally:
+                _imp.acquire_lock()
+        yield
+    finally:
+        _imp.release_lock()
+
+
+def _is_another_thread_importing() -> bool:
+    references = list(importlib._bootstrap._module_locks.items())  # type: ignore[attr-defined]
+    locks = (reference() for name, reference in references if name.partition(".")[0] in _IMPORTED_LATE)
+    return any(lock and lock.owner != threading.get_ident() for lock in locks)
+
+
 class _Fork(threading.local):
     """Takes the locks before a fork, and releases them on both sides of it."""
 
@@ -39,8 +69,7 @@ class _Fork(threading.local):
 
     def begin(self) -> None:
         self._take(compiling)
-        for name in _our_modules():
-            importlib.import_module(name)  # which waits for any other thread that is importing it
+        self._take(_imports_paused())
         for lock in other_locks:
             self._take(lock)
 

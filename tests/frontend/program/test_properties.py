@@ -11,7 +11,6 @@ from tests.frontend.carets import HEADER
 from tests.frontend.support import SYNTAX, TOKENS, reader
 from tests.oracle.generator import generate
 from tests.support import directives
-from warpforth import Kernel
 from warpforth.frontend.program.checker import Checker, analyse
 from warpforth.ir.nodes import Loop, walk
 from warpforth.runtime.kernel import kernel_of
@@ -108,7 +107,7 @@ def test_edits_of_a_kernel_and_its_libraries_equal_checking_from_scratch(seed):
         found, fresh = checker.check(texts["main"]), analyse(texts["main"], "main", defines, reader(texts))
         assert found.diagnostics == fresh.diagnostics
         if fresh.header.kernel and not fresh.has_errors and not fresh.header.bad_defines:
-            assert Kernel(found).ir() == Kernel(fresh).ir()
+            assert kernel_of(found).ir() == kernel_of(fresh).ir()
 
 
 @pytest.mark.sampled(one_in=3)

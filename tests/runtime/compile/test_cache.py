@@ -151,7 +151,7 @@ WITH_INCLUDES = """\\! kernel k
 \\! assert N 5 <  -- too long
 \\! block 1
 \\! grid N 1 MAX
-: DUP DUP ;
+: f ( -- n )  1 { n }  N n - ;
 VALUE STEP + BID-X X[]!"""
 STAGES = ("frontend.program.checker", "lowering", "backends.nvptx.emitter", "backends.cpu.compiler")
 RUN_A_FILE = f"""

@@ -58,7 +58,7 @@ def test(
         label = console.paint("FAIL", "error") if file_status else console.paint("ok  ", "good")
         click.echo(f"{label} {printable(path)}")
     summary = ", ".join(f"{number:,} {what}" for what, number in sorted(tally.items()))
-    click.echo(f"{summary}, on {f'{chosen.label} ({chosen.name})' if chosen else 'cpu'}")
+    click.echo(f"{summary}, on {chosen or devices.sanitizer()}")
     if not tally["passed"] and not tally["failed"]:
         click.echo("nothing ran: give a kernel `\\! input` and `\\! expect` lines", err=True)
         return Status.PROGRAM_ERROR

@@ -105,6 +105,10 @@ class Device(ABC):
     survives_faults = True  # or else a fault leaves it unusable in this process
     runs_empty_grids = False  # for the sake of the result
 
+    def __str__(self) -> str:
+        """The device as a report names it."""
+        return f"{self.label} ({self.name})"
+
     @abstractmethod
     def allocate(
         self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False

@@ -57,7 +57,7 @@ class Plan:
         numbers, are_small = self._numbers.copy(), True
         for position, param, (plain_type, least, most) in self._free_scalars:
             value = values[position]
-            is_plain = value.__class__ is plain_type and least <= value <= most
+            is_plain = type(value) is plain_type and least <= value <= most
             numbers[position] = value if is_plain else scalars.checked(param, value)
         for position in self._free_indices:
             are_small = are_small and 1 <= numbers[position] <= SMALL

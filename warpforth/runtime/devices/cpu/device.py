@@ -34,6 +34,9 @@ class CpuDevice(Device):
         self.name = workers.processor_name()
         self.sanitizes = self.runs_empty_grids = sanitizes
 
+    def __str__(self) -> str:
+        return self.label
+
     def allocate(
         self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False
     ) -> ArrayView:
