@@ -157,7 +157,7 @@ class PlanBuilder:
         return self._scratch[-1]
 
     def unused(self, dtype: DType) -> ArrayRef:
-        """An empty array, for a param that this variant of a kernel never touches. It needs no allocation."""
+        """An empty array, for a param that this specialization of a kernel never touches. It needs no allocation."""
         return self._output.reshaped(0, dtype=dtype)
 
     def require_below(self, name: str, end: int, reason: str) -> None:

@@ -10,7 +10,7 @@ from warpforth.ops.plan import ArrayRef, size_of
 from warpforth.target import Target
 
 BLOCK_THREADS = 128
-# Past a warp the sizes rise by halves, which leaves few threads idle and makes few variants.
+# Past a warp the sizes rise by halves, which leaves few threads idle and makes few specializations.
 _GROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _REDUCTION_ITEMS = 16
 _POINTWISE_ITEMS = 8

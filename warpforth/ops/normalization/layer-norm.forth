@@ -50,7 +50,7 @@
   0.0  ITEMS 0 UNROLL DO  I GAPS[]@ DUP ROT FMA  LOOP
 ;
 
-\ The FMA keeps the product from fusing with the bias in some variants and not in others.
+\ The FMA keeps the product from fusing with the bias in some specializations and not in others.
 : rescale { mean residue scale -- }
   ITEMS 0 UNROLL DO
     I HELD[]@ mean F- residue F- scale F*  I COLUMNS[]@ 0.0 FMA  I HELD[]!

@@ -1,8 +1,7 @@
 """For copies of a launch's host arrays elsewhere. Arrays that overlap share one copy, and so overlap there too."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from warpforth import limits
 from warpforth.runtime.devices.base import ArraySlot
@@ -10,6 +9,8 @@ from warpforth.runtime.views.view import HOST, ArrayView
 
 # A copy has its original's address modulo this, so that the widest access is aligned in both or in neither.
 ALIGNMENT = limits.WIDEST_ACCESS
+
+_Key = TypeVar("_Key")
 
 
 class Relocated(NamedTuple):
@@ -20,13 +21,17 @@ class Relocated(NamedTuple):
     copy_address: int
 
 
-@dataclass(eq=False)
-class _Run:
-    """The bytes of some arrays that overlap."""
-
-    start: int
-    end: int
-    copy_start: int = 0  # an empty run keeps the null address
+def overlapping_groups(extents: Mapping[_Key, range]) -> Iterator[dict[_Key, range]]:
+    """Divides ranges of addresses into the smallest groups between which there is no overlap."""
+    group: dict[_Key, range] = {}
+    end = 0
+    for key, extent in sorted(extents.items(), key=lambda pair: pair[1].start):
+        if group and end <= extent.start:
+            yield group
+            group = {}
+        group[key], end = extent, max(end, extent.stop)
+    if group:
+        yield group
 
 
 def relocate(
@@ -36,14 +41,10 @@ def relocate(
 
     `copy` takes an address and a size, and gives the address of a new copy of those bytes.
     """
-    on_host = [(view.address, slot) for slot, view in zip(slots, views, strict=True) if view.device == HOST]
-    runs, run = {}, _Run(0, 0)
-    for address, slot in sorted(on_host):
-        if address >= run.end:
-            run = _Run(address, address)
-        run.end = max(run.end, address + slot.size)
-        runs[slot] = run
-    for run in dict.fromkeys(runs.values()):
-        if run.end > run.start:
-            run.copy_start = copy(run.start, run.end - run.start)
-    return [Relocated(slot, address, runs[slot].copy_start + address - runs[slot].start) for address, slot in on_host]
+    on_host = {slot: view.address for slot, view in zip(slots, views, strict=True) if view.device == HOST}
+    copies = {}
+    for group in overlapping_groups({slot: range(address, address + slot.size) for slot, address in on_host.items()}):
+        start, end = min(each.start for each in group.values()), max(each.stop for each in group.values())
+        copy_start = copy(start, end - start) if end > start else 0  # an empty array needs no memory
+        copies |= {slot: copy_start + extent.start - start for slot, extent in group.items()}
+    return [Relocated(slot, address, copies[slot]) for slot, address in on_host.items()]

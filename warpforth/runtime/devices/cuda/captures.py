@@ -106,6 +106,8 @@ class GraphReferences:
 
     def drop_unused(self) -> None:
         """Lets go of what was held for graphs that have been destroyed."""
+        if not self._by_capture:
+            return
         with self._lock:
             gone = [capture for capture, (lock, _) in self._by_capture.items() if _acquire(lock, 0)]
             entries = [self._by_capture.pop(capture) for capture in gone]

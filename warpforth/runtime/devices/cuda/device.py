@@ -81,7 +81,9 @@ class CudaDevice(Device):
         resources, size = self.resources, math.prod(shape) * numpy_type(dtype).itemsize
         with self.context.current():
             # The pool's memory comes in the order of the legacy stream, which a graph does not follow.
-            is_captured = captures.is_any_seen(self.context.ordinal) or bool(stream and captures.is_capturing(stream))
+            is_captured = captures.is_any_seen(self.context.ordinal)
+            if stream and stream != LEGACY_DEFAULT:
+                is_captured = is_captured or captures.is_capturing(stream)
             resources.pending.require_none_abandoned()
             if not is_captured:
                 resources.graph_references.drop_unused()

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from ctypes import c_uint, c_void_p
+from ctypes import c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
 from warpforth.errors import DeviceError
@@ -57,7 +57,7 @@ def call(function: str, *args: object) -> Any:
 
 
 class DirectCalls:
-    """The driver's functions that every launch calls. Each returns a result code, for `failure` if it is not 0.
+    """The driver's functions that a warm launch or op calls. Each returns a result code, for `failure` if it is not 0.
 
     The bindings take several times as long, since they convert every handle and make an enum of every result.
     """
@@ -73,7 +73,8 @@ class DirectCalls:
         self.record_event = _address_of("cuEventRecord", c_void_p, c_void_p)
         self.query_event = _address_of("cuEventQuery", c_void_p)
         self.get_elapsed_time = _address_of("cuEventElapsedTime", c_void_p, c_void_p, c_void_p)
-        self.wait_for_event = _address_of("cuStreamWaitEvent", c_void_p, c_void_p, c_uint)
+        self.allocate_in_pool = _address_of("cuMemAllocAsync", c_void_p, c_size_t, c_void_p)
+        self.free_in_pool = _address_of("cuMemFreeAsync", c_uint64, c_void_p)
         self.launch_kernel = _address_of("cuLaunchKernelEx", c_void_p, c_void_p, c_void_p, c_void_p)
         self.launch_graph = _address_of("cuGraphLaunch", c_void_p, c_void_p)
 

@@ -1,5 +1,6 @@
 """The driver's stream-ordered memory pool, which holds device arrays. All of this needs a context to be current."""
 
+import ctypes
 from contextlib import suppress
 from typing import Any
 
@@ -22,12 +23,15 @@ class DriverPool:
         self._is_open_to_peers = False
 
     def allocate(self, size: int) -> int:
-        address = int(call("cuMemAllocAsync", size, LEGACY_DEFAULT))
+        address = ctypes.c_uint64()
+        if result := driver.direct().allocate_in_pool(ctypes.byref(address), size, LEGACY_DEFAULT):
+            raise driver.failure("cuMemAllocAsync", result)
         self._count(size)
-        return address
+        return address.value
 
     def free(self, address: int, size: int) -> None:
-        call("cuMemFreeAsync", address, LEGACY_DEFAULT)
+        if result := driver.direct().free_in_pool(address, LEGACY_DEFAULT):
+            raise driver.failure("cuMemFreeAsync", result)
         self._count(-size)
 
     def free_idle(self) -> None:

@@ -41,6 +41,8 @@ class DeferredReleases:
         return [*self._dropped, *(each for _, releases in list(self._behind_events) for each in releases)]
 
     def is_over_limit(self) -> bool:
+        if not (self._dropped or self._behind_events):
+            return False
         waiting = self.waiting()
         return len(waiting) > _MOST_WAITING or sum(each.size for each in waiting) > self._most_bytes
 

@@ -76,7 +76,8 @@ class StreamWork(ABC):
         for view in views:
             if view.stream and view.stream != stream and view.stream not in others:
                 others.append(view.stream)
-        calls.push_context(context.handle)
+        if result := calls.push_context(context.handle):
+            raise self._explained(driver.failure("cuCtxPushCurrent", result))
         try:
             is_unusual = self.must_wait or others or timeout is not None or pending.abandoned or resources.has_loaded
             if (

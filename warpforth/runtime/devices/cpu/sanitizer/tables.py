@@ -3,7 +3,6 @@
 import math
 import mmap
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Space
 from warpforth.limits import WIDEST_ACCESS
 from warpforth.runtime.devices.cpu.launch import Launch
+from warpforth.runtime.devices.host_arrays import overlapping_groups
 
 _MAX_CONFLICT_COLUMNS = 4096
 _MAX_BLOCK_STARTS = 2**32
@@ -72,7 +72,7 @@ class Tables:
                 self.write_counts[array] = _lazy_zeros(launch.length_of(array), np.uint32)
                 state.write_counts = self.write_counts[array].ctypes.data
                 state.element_shift = array.dtype.size.bit_length() - 1
-        for group in _overlapping_groups(extents):
+        for group in overlapping_groups(extents):
             if not self._code.written.isdisjoint(group):
                 self._allocate_shadow(group)
 
@@ -107,18 +107,6 @@ class Tables:
             state.needs_checking = state.array + condition.offset
         else:
             state.needs_checking = state.address + SiteState.width.offset  # which is never 0
-
-
-def _overlapping_groups(extents: dict[Array, range]) -> Iterator[dict[Array, range]]:
-    """Divides arrays into the smallest groups between which there is no overlap."""
-    group: dict[Array, range] = {}
-    for array, extent in sorted(extents.items(), key=lambda pair: pair[1].start):
-        if group and all(each.stop <= extent.start for each in group.values()):
-            yield group
-            group = {}
-        group[array] = extent
-    if group:
-        yield group
 
 
 def _lazy_zeros(count: int, dtype: type[np.generic] = np.uint64) -> NDArray[Any]:
