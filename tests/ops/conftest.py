@@ -12,6 +12,7 @@ from warpforth import ops
 from warpforth.backends.nvptx import toolkit
 from warpforth.ops import executor, kernels
 from warpforth.ops.plan import ArrayRef, ScalarRef
+from warpforth.runtime.bounded_table import BoundedTable
 
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 BF16 = ml_dtypes.bfloat16
@@ -54,7 +55,7 @@ def _no_variant_draws_a_warning(monkeypatch):
 @pytest.fixture(autouse=True)
 def _plans_of_its_own(monkeypatch):
     """Some tests change a constant that planning reads."""
-    monkeypatch.setattr(executor, "_plans", {})
+    monkeypatch.setattr(executor, "_plans", BoundedTable(1024))
 
 
 @pytest.fixture

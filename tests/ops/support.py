@@ -8,6 +8,7 @@ import numpy as np
 from warpforth import ops
 from warpforth.ops import executor
 from warpforth.ops.definition import Op
+from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
 H100 = Target("sm_90", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.TENSOR_CORES}), multiprocessors=132)
@@ -22,7 +23,7 @@ def planning_for(target, *, launches=True):
         plans.append(planner_of(op)(target, operands, options))
         return plans[-1] if launches else plans[-1]._replace(launches=())
 
-    with mock.patch.object(Op, "plan", plan), mock.patch.object(executor, "_plans", {}):
+    with mock.patch.object(Op, "plan", plan), mock.patch.object(executor, "_plans", BoundedTable(1024)):
         yield plans
 
 

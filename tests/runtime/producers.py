@@ -33,13 +33,15 @@ def on_gpu(function, *args, gpu=0):
 
 
 def settled() -> dict[str, int]:
-    """What the stand-in holds once all that was dropped has been released. That needs a wait that finds it idle."""
+    """What the stand-in holds once all that was dropped has been released, however little that is."""
     gpu = open_device(0)
     for attempt in range(1000):
         if attempt < 2:  # what a graph held is dropped only in the first wait
             gc.collect()
         on_gpu("cuCtxSynchronize")
         gpu.wait()
+        with gpu.context.current():
+            gpu.resources.releases.collect()
         if attempt and not gpu.resources.releases.waiting():
             break
     return standin.live_resources()

@@ -32,13 +32,13 @@ class ScratchLayout(NamedTuple):
 
 
 def empty(
-    model: Any, view: ArrayView, shape: tuple[int, ...], dtype: DType | str, device: Device, stream: int | None
+    model: Any, view: ArrayView, shape: tuple[int, ...], dtype: DType | str, device: Device, views: Sequence[ArrayView]
 ) -> tuple[Any, ArrayView]:
-    """A new array for the caller, and its view. `view` is the model's, and the op runs on `device` and `stream`."""
+    """A new array for the caller, and its view. `view` is the model's, and the op runs on `device` with `views`."""
     name = dtype.numpy_name if isinstance(dtype, DType) else dtype
     if isinstance(model, DeviceArray):
         holder = device if view.device == device.label else devices.choose(view.device)
-        return _device_array(shape, dtype, holder, stream)
+        return _device_array(shape, dtype, holder, views)
     if tensors.is_tensor(model):
         array = model.new_empty(shape, dtype=getattr(sys.modules["torch"], name), requires_grad=False)
     elif view.device == HOST:
@@ -53,14 +53,14 @@ def empty(
         namespace = model.__array_namespace__()
         array = namespace.empty(shape, dtype=getattr(namespace, name), device=model.device)
     else:
-        return _device_array(shape, dtype, device, stream)
+        return _device_array(shape, dtype, device, views)
     return array, describe(array)
 
 
 def _device_array(
-    shape: tuple[int, ...], dtype: DType | str, device: Device, stream: int | None
+    shape: tuple[int, ...], dtype: DType | str, device: Device, views: Sequence[ArrayView]
 ) -> tuple[DeviceArray, ArrayView]:
-    view = device.allocate(shape, dtype, stream=stream)
+    view = device.allocate(shape, dtype, beside=views)
     return DeviceArray(view, device), view
 
 
@@ -72,16 +72,18 @@ def lay_out(arrays: Sequence[ArrayRef]) -> ScratchLayout:
     return ScratchLayout(tuple(offsets), size)
 
 
-def scratch(model: Any, view: ArrayView, layout: ScratchLayout, device: Device, stream: int | None) -> list[ArrayView]:
+def scratch(
+    model: Any, view: ArrayView, layout: ScratchLayout, device: Device, views: Sequence[ArrayView]
+) -> list[ArrayView]:
     """A view at the address of each scratch array, all in one new allocation on the device that runs the op."""
     if view.device != HOST and (tensors.is_tensor(model) or is_cupy_array(model)):  # their pools follow their streams
-        _, memory = empty(model, view, (layout.size,), dtypes.U8, device, stream)
+        _, memory = empty(model, view, (layout.size,), dtypes.U8, device, views)
     else:
-        memory = device.allocate((layout.size,), dtypes.U8, stream=stream)
-    views = [memory]
+        memory = device.allocate((layout.size,), dtypes.U8, beside=views)
+    parts = [memory]
     for offset in layout.offsets[1:]:
-        views.append(memory.replace(address=memory.address + offset, shape=(layout.size - offset,)))
-    return views
+        parts.append(memory.replace(address=memory.address + offset, shape=(layout.size - offset,)))
+    return parts
 
 
 def contiguous_copy(name: str, array: Any, view: ArrayView, alignment: int, device: Device, stream: int | None) -> Any:

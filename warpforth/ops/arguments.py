@@ -32,13 +32,13 @@ def is_read_by_kernel(value: Any) -> bool:
     return not is_readable or value.ndim > 0 or recording.is_recording()
 
 
-def readable_option(name: str, value: Any, device: Device, stream: int | None, followed: dict[str, Any]) -> Any:
+def readable_option(name: str, value: Any, device: Device, stream: int | None, differentiated: dict[str, Any]) -> Any:
     """Prepares an option that may be an array of one element, or a pair of them, to be read as numbers on the host.
 
-    `followed` gains a tensor that autograd wants a gradient for.
+    `differentiated` gains a tensor that autograd wants a gradient for.
     """
     if isinstance(value, (tuple, list)) and any(map(_is_array, value)):
-        return [readable_option(name, each, device, stream, followed) for each in value]
+        return [readable_option(name, each, device, stream, differentiated) for each in value]
     if not _is_array(value):
         return value
     if recording.is_recording():
@@ -51,7 +51,7 @@ def readable_option(name: str, value: Any, device: Device, stream: int | None, f
         describe(value)  # which refuses a tensor with no value to read
     except UnusableArrayError as error:
         raise unusable(name, value, error) from error.__cause__
-    followed |= gradients.followed_by_autograd([name], [value])
+    differentiated |= gradients.needing_gradient([name], [value])
     return value.detach()
 
 

@@ -14,6 +14,7 @@ from warpforth.ops.loaded_plan import LoadedPlan
 from warpforth.ops.plan import FULL_ALIGNMENT, OUT, BadArgumentError, Operand
 from warpforth.runtime import devices, recording
 from warpforth.runtime.arrays.describing import describe_all
+from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.launch.launcher import sanitizer_for
 from warpforth.runtime.results import LaunchResult
@@ -23,7 +24,7 @@ _MOST_PLANS = 1024
 _PLAIN_TYPES = frozenset({type(None), bool, int, float, str})
 _key_of = operator.attrgetter("key")
 
-_plans: dict[Hashable, LoadedPlan] = {}
+_plans: BoundedTable[LoadedPlan] = BoundedTable(_MOST_PLANS)
 _sanitized: ContextVar[list[LaunchResult] | None] = ContextVar("sanitized", default=None)
 
 
@@ -58,11 +59,11 @@ def execute(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: 
         # Check the options. Planning sees only the class of a run-time scalar.
         planned: dict[str, Hashable] = {}
         scalars: dict[str, Any] = {}
-        followed: dict[str, Any] = {}  # the arguments that autograd wants a gradient for
+        differentiated: dict[str, Any] = {}  # the arguments that autograd wants a gradient for
         for name, value in options.items():
             check, may_be_none, is_scalar, classify = op.options[name]
             if type(value) not in _PLAIN_TYPES:
-                value = arguments.readable_option(name, value, device, stream, followed)
+                value = arguments.readable_option(name, value, device, stream, differentiated)
             if value is not None or not may_be_none:
                 value = check(name, value)
                 if is_scalar:
@@ -76,10 +77,8 @@ def execute(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: 
         if (plan := _plans.get(key)) is None:
             operands = dict(zip(names, map(_operand, views), strict=True))
             plan = LoadedPlan(op.name, op.plan(device.target, operands, planned), device, names, views)
-            if len(_plans) >= _MOST_PLANS:
-                _plans.clear()
-            _plans[key] = plan
-        return plan.run(arrays, views, stream, scalars, followed, results)
+            _plans.add(key, plan)
+        return plan.run(arrays, views, stream, scalars, differentiated, results)
     except BadArgumentError as error:
         raise ArgumentError(f"{op.name}: {error}") from error.__cause__
 

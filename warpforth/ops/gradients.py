@@ -10,17 +10,17 @@ from warpforth.ops.plan import INTEGERS, OUT, BadArgumentError
 from warpforth.runtime.views import tensors
 
 
-def followed_by_autograd(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
+def needing_gradient(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
     """The arguments that autograd wants a gradient for. A tensor with a forward-mode tangent is refused."""
     torch: Any = sys.modules.get("torch")
-    followed = {}
+    differentiated = {}
     for name, value in zip(names, values, strict=True):
         if torch and isinstance(value, torch.Tensor):
             if tensors.has_tangent(value, torch):
                 raise BadArgumentError(name, "has a forward-mode tangent, but the operation has no derivative")
             if value.requires_grad and torch.is_grad_enabled():
-                followed[name] = value
-    return followed
+                differentiated[name] = value
+    return differentiated
 
 
 def is_intermediate(array: Any) -> bool:
@@ -30,14 +30,14 @@ def is_intermediate(array: Any) -> bool:
     return array._base is None or array._base.grad_fn is not None
 
 
-def forbid_backward(op_name: str, result: Any, dtype: DType | str, followed: Mapping[str, Any]) -> None:
-    """Puts `result` into autograd's graph as computed from the `followed` tensors, by a step whose backward raises."""
+def forbid_backward(op_name: str, result: Any, dtype: DType | str, differentiated: Mapping[str, Any]) -> None:
+    """Puts `result` into autograd's graph as computed from the `differentiated`, by a step whose backward raises."""
     if dtype in INTEGERS:
         return
     if not tensors.is_tensor(result):
         loss = f"requires grad, which a result of type {type(result).__name__} would lose"
-        raise BadArgumentError(next(iter(followed)), f"{loss}: make the first array, and any `out`, tensors")
-    sources = [tensor for tensor in followed.values() if tensor is not result]
+        raise BadArgumentError(next(iter(differentiated)), f"{loss}: make the first array, and any `out`, tensors")
+    sources = [tensor for tensor in differentiated.values() if tensor is not result]
     try:
         _step(sys.modules["torch"]).apply(result, op_name, *sources)
     except RuntimeError as error:

@@ -9,7 +9,6 @@ from warpforth.ops import allocation, call_checks, gradients, kernels
 from warpforth.ops.plan import ERRORS, OUT, ArrayRef, BadArgumentError, KernelLaunch, OpPlan, ScalarRef
 from warpforth.runtime.arrays.describing import describe
 from warpforth.runtime.devices.base import Device
-from warpforth.runtime.launch import geometry
 from warpforth.runtime.launch.plan import Plan
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import ndarrays
@@ -40,9 +39,9 @@ class LoadedPlan:
         on_host = [name for name, view in zip(names, views, strict=True) if view.device == HOST]
         # The input whose library and device a new array takes.
         self._model = next((place for place, name in enumerate(inputs) if name not in on_host), 0)
-        self._first_transferred = on_host[0] if on_host and device.label != HOST else None
+        self._first_host_array = on_host[0] if on_host and device.has_streams else None
         # A tensor that autograd may follow is described as unwritable.
-        self._may_be_followed = any(view.why_unwritable for view in views)
+        self._may_need_gradient = any(view.why_unwritable for view in views)
         self._overlaps = call_checks.possible_overlaps(plan, names, views) if self._has_out else []
         self._scratch = allocation.lay_out(plan.scratch)
         self._launches: list[_LoadedLaunch] | None = None  # loading needs the views of the arrays that a call makes
@@ -53,16 +52,16 @@ class LoadedPlan:
         views: list[ArrayView],
         stream: int | None,
         scalars: Mapping[str, Any],
-        followed: dict[str, Any],
+        differentiated: dict[str, Any],
         results: list[LaunchResult] | None,
     ) -> Any:
         """Checks, allocates and launches, and returns the result. `results`, if given, gains each launch's."""
         plan, device = self._plan, self._device
-        if self._first_transferred and device.is_capturing(stream):
+        if self._first_host_array and device.is_capturing(stream):
             advice = "which a captured graph would not read or write again: move it to the GPU"
-            raise BadArgumentError(self._first_transferred, f"is in the host's memory, {advice}")
-        if self._may_be_followed:
-            followed = gradients.followed_by_autograd(self._names, arrays) | followed
+            raise BadArgumentError(self._first_host_array, f"is in the host's memory, {advice}")
+        if self._may_need_gradient:
+            differentiated = gradients.needing_gradient(self._names, arrays) | differentiated
         for name, alignment in plan.copies.items():
             place = self._places[name]
             copy = allocation.contiguous_copy(name, arrays[place], views[place], alignment, device, stream)
@@ -77,12 +76,12 @@ class LoadedPlan:
                 views[-1] = describe(result.detach())
             call_checks.check_out(views, self._overlaps)
         else:
-            result, view = allocation.empty(model, model_view, plan.output.shape, plan.output.dtype, device, stream)
+            result, view = allocation.empty(model, model_view, plan.output.shape, plan.output.dtype, device, views)
             views.append(view)
-        if followed:
-            gradients.forbid_backward(self._op_name, result, plan.output.dtype, followed)
+        if differentiated:
+            gradients.forbid_backward(self._op_name, result, plan.output.dtype, differentiated)
         if plan.scratch:
-            views += allocation.scratch(model, model_view, self._scratch, device, stream)
+            views += allocation.scratch(model, model_view, self._scratch, device, views)
         if plan.kernel_checks:
             errors = np.array([call_checks.NO_ERROR] * len(plan.kernel_checks), np.int32)
             views.append(ndarrays.view_of(errors))
@@ -103,7 +102,7 @@ class LoadedPlan:
 
     def _load(self, launch: KernelLaunch, views: Sequence[ArrayView], scalars: Mapping[str, Any]) -> _LoadedLaunch:
         """Has the runtime check one launch. Only this check needs the arrays in the shapes that the kernel sees."""
-        launcher = kernels.for_launch(launch)._launcher
+        launcher = kernels.for_launch(launch)
         bound = launcher.binder.bind((), launch.arguments)
         refs = [each for each in bound if isinstance(each, ArrayRef)]
         places = [self._places[ref.name] for ref in refs]
@@ -112,6 +111,5 @@ class LoadedPlan:
         varying = {param for param, each in launch.arguments.items() if isinstance(each, ScalarRef)}
         assert varying <= launcher.free_scalars, "a dimension, or a param that the header reads, cannot vary in a plan"
         values = [scalars[each.name] if isinstance(each, ScalarRef) else each for each in bound]
-        grid = None if launch.grid is None else geometry.to_dim3("grid", launch.grid)
-        block = None if launch.block is None else geometry.to_dim3("block", launch.block)
-        return _LoadedLaunch(launcher.plan(values, shaped, self._device, grid, block), values, places, scalar_params)
+        plan = launcher.plan(values, shaped, self._device, launch.grid, launch.block)
+        return _LoadedLaunch(plan, values, places, scalar_params)

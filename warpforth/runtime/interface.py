@@ -7,14 +7,21 @@ A kernel receives its params in the header's order, and then its hidden argument
 Hidden arguments are ordered by kind, as `HiddenKind` lists them, and within a kind by the param that they are about.
 """
 
+import functools
 from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.dtypes import DType
+from warpforth.ir import portable
+from warpforth.ir.evaluate import evaluate
+from warpforth.ir.nodes import Number
 from warpforth.ir.types import Array, Precision, Scalar
+from warpforth.limits import Dim3
+from warpforth.meter import Meter
 from warpforth.target import Feature, Target
 
 
@@ -44,7 +51,8 @@ class ArrayUse(NamedTuple):
     alignment: int  # of its widest access, in bytes
 
 
-class HostExpression(NamedTuple):
+@dataclass(frozen=True)
+class HostExpression:
     """The Forth of a `grid`, `block` or `assert` line, which the host evaluates before a launch."""
 
     text: str
@@ -53,6 +61,19 @@ class HostExpression(NamedTuple):
     constants: Mapping[str, int | float]  # that it reads
     documentation: str
     is_fixed: bool  # a `block` that the caller cannot change
+
+    def evaluate(
+        self, precision: Precision, scalars: Mapping[str, Number], block: Dim3 | None = None, steps: Meter | None = None
+    ) -> list[Number]:
+        """The values that it leaves. A `grid` may read the `block`. Raises `EvaluationError`."""
+        return evaluate(self._loaded, precision, scalars, block=block, steps=steps)
+
+    @functools.cached_property
+    def _loaded(self) -> portable.LoadedGraph:
+        return portable.load(self.graph)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HostExpression, tuple(getattr(self, field.name) for field in fields(self))
 
 
 class HiddenKind(StrEnum):
@@ -77,6 +98,7 @@ class KernelInterface(NamedTuple):
     dynamic_shared_bytes: int
     grid: HostExpression | None
     block: HostExpression | None
+    constant_block: Dim3 | None  # the value of `block`, if that depends on no param
     assertions: tuple[HostExpression, ...]
     first_position_read: str | None  # where the code first asks for its thread or block, as a message says it
     diagnostics: tuple[Diagnostic, ...]  # its warnings and hints

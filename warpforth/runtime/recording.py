@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import NoReturn
 
 from warpforth.errors import ArgumentError
-from warpforth.runtime.devices.base import Launch
+from warpforth.runtime.devices.base import RecordedLaunch
 from warpforth.runtime.replay import Replay, Step
 from warpforth.runtime.untraced import untraced
 
@@ -30,7 +30,7 @@ class Recording:
         self._replay: Replay | None = None
 
     def __len__(self) -> int:
-        return sum(isinstance(step.command, Launch) for step in self._steps)
+        return sum(isinstance(step.command, RecordedLaunch) for step in self._steps)
 
     def __repr__(self) -> str:
         return f"<Recording of {len(self)} {'launch' if len(self) == 1 else 'launches'}>"

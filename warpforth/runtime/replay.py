@@ -20,11 +20,12 @@ _SHORTEST_TIMEOUT = 1e-3
 class Step(NamedTuple):
     """One recorded launch or copy."""
 
-    device: Device | None  # None if no device can batch it
+    device: Device
     command: Command
     run_alone: _Batch | None  # None if it does nothing
     arrays: Mapping[str, ArrayView]  # by what a message calls each
     written: Sequence[ArrayView]
+    may_be_batched: bool = True  # if its device agrees
 
 
 class Replay:
@@ -34,8 +35,11 @@ class Replay:
         steps = [step for step in steps if step.run_alone]
         self._announcements = [view.announce_write for step in steps for view in step.written if view.announce_write]
         self._batches: list[_Batch] = []
+        self._devices = {step.device for step in steps if step.device.has_streams}
+        self._can_be_captured = True
         for (device, key), group in itertools.groupby(steps, _batch_key):
-            if device and key is not None:
+            self._can_be_captured &= device.has_streams and key is not None
+            if key is not None:
                 self._batches.append(device.batch([step.command for step in group]))
             else:
                 self._batches += (step.run_alone for step in group if step.run_alone)
@@ -44,6 +48,11 @@ class Replay:
         check_timeout(timeout)
         if (torch := sys.modules.get("torch")) and tensors.is_tracing(torch):
             raise ArgumentError(tensors.TRACING)
+        if not self._can_be_captured and any(device.is_capturing(None) for device in self._devices):
+            raise ArgumentError(
+                "a replay cannot be captured in a CUDA graph if it has a step on the CPU, or one that must be waited "
+                "for, such as a launch or a copy with a host array: record those steps apart"
+            )
         for name, placement in self._placements:
             if placement.has_moved():
                 raise ArgumentError(
@@ -66,8 +75,8 @@ class Replay:
                 raise _reworded(fault, f"after {left:g} s", f"after {timeout:g} s") from None
 
 
-def _batch_key(step: Step) -> tuple[Device | None, Hashable]:
-    return step.device, step.device and step.device.batch_key(step.command)
+def _batch_key(step: Step) -> tuple[Device, Hashable]:
+    return step.device, step.device.batch_key(step.command) if step.may_be_batched else None
 
 
 def _reworded(fault: KernelFault, old: str, new: str) -> KernelFault:

@@ -27,7 +27,7 @@ class PendingTime(Protocol):
     def wait(self) -> float: ...
 
 
-@dataclass(slots=True, unsafe_hash=True)  # a frozen one takes several times as long to make
+@dataclass(frozen=True, init=False)
 class LaunchResult:
     device: str  # "cpu" or "cuda:N"
     device_name: str
@@ -37,6 +37,21 @@ class LaunchResult:
     # From the sanitizer.
     findings: list[Finding] = field(default_factory=list, hash=False)
     counts: Counts | None = field(default=None, repr=False, hash=False)
+
+    def __init__(
+        self,
+        device: str,
+        device_name: str,
+        grid: Dim3,
+        block: Dim3,
+        _time: float | PendingTime,
+        findings: list[Finding] | None = None,
+        counts: Counts | None = None,
+    ) -> None:
+        # Every launch makes one, and a frozen class's own method takes several times as long.
+        fields = self.__dict__
+        fields["device"], fields["device_name"], fields["grid"], fields["block"] = device, device_name, grid, block
+        fields["_time"], fields["findings"], fields["counts"] = _time, findings or [], counts
 
     @property
     def seconds(self) -> float:

@@ -373,15 +373,12 @@ def test_ten_thousand_do_not_leak():
 
 
 @pytest.mark.standin
-def test_few_dropped_arrays_that_were_lent_wait_for_a_later_call():
+def test_few_dropped_arrays_that_were_lent_wait_to_be_freed():
     before = settled()
     for _ in range(200):
         wf.empty(1, device="cuda").__dlpack__()
         assert standin.live_resources()["allocations"] <= before["allocations"] + 64
     wf.empty(300 << 20, "u8", "cuda").__dlpack__()
-    assert standin.live_resources()["bytes"] == before["bytes"]
-    wf.empty(1, device="cuda").__dlpack__()
-    wf.empty(1, device="cuda").numpy()
     assert standin.live_resources()["bytes"] == before["bytes"]
 
 

@@ -1,14 +1,17 @@
+import dataclasses
 import json
 import os
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import warpforth as wf
 from tests.support import ROOT, python
+from warpforth.backends.nvptx import toolkit
 from warpforth.runtime import cache
 
 SOURCE = "\\! kernel k\n\\! param X f64[2]\n\\! block 1\nTID-X CELLS X + DUP F@ DUP F* 1.0 F- FEXP SWAP F!"
@@ -213,4 +216,15 @@ def test_a_changed_compiler_or_standard_library_is_noticed(tmp_path):
 def test_an_interface_is_plain_data():
     interface = wf.load(ROOT / "examples/matmul.forth")._declared.interface
     assert pickle.loads(pickle.dumps(interface)) == interface
-    assert json.loads(json.dumps(interface))[0][0] == "matmul"
+    assert json.loads(json.dumps(interface, default=dataclasses.asdict))[0][0] == "matmul"
+
+
+def test_another_libdevice_is_noticed(folder, tmp_path, monkeypatch):
+    def hits():
+        (kernel := wf.compile(SOURCE)).ptx()
+        return kernel.stats.cache_hits
+
+    assert (hits(), hits()) == (0, 1)
+    other, find = Path(shutil.copy(toolkit.find("libdevice"), tmp_path)), toolkit.find
+    monkeypatch.setattr(toolkit, "find", lambda name: other if name == "libdevice" else find(name))
+    assert hits() == 0

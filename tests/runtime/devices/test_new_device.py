@@ -23,7 +23,7 @@ PLATFORM = """
         target = cpu.target._replace(limits=cpu.target.limits._replace(threads=512))
         copy, generator = cpu.copy, cpu.generator
 
-        def allocate(self, shape, dtype, *, stream=None, is_sparse=False):
+        def allocate(self, shape, dtype, *, beside=(), is_sparse=False):
             return cpu.allocate(shape, dtype).replace(device=self.label)
 
         def load(self, code, source):

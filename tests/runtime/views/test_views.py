@@ -1,5 +1,6 @@
 """The record of each library's arrays, and launches with arrays on the host."""
 
+import operator
 import re
 import weakref
 
@@ -185,7 +186,8 @@ def test_numpys_address_is_the_one_that_numpy_gives():
 def test_a_tensor_is_described_as_dlpack_has_it_and_its_memory_is_held(torch):
     whole = torch.arange(12.0).reshape(3, 4)
     for tensor in (whole, whole[1:], whole.T, whole[:, :1], whole[1, 1], whole[:1].T):
-        assert describe(tensor)[:6] == describe(Foreign(tensor))[:6]
+        layout = operator.attrgetter("address", "shape", "strides", "dtype", "why_unwritable", "device")
+        assert layout(describe(tensor)) == layout(describe(Foreign(tensor)))
     tensor = torch.arange(4)
     storage, record = weakref.ref(tensor.untyped_storage()), describe(tensor)
     tensor.set_()

@@ -22,12 +22,6 @@ class FileVersion(NamedTuple):
         status = Path(path).stat()
         return cls(path, status.st_size, status.st_mtime_ns)
 
-    def is_current(self) -> bool:
-        try:
-            return self == FileVersion.of(self.path)
-        except OSError:
-            return False
-
 
 class PtxCode(NamedTuple):
     """A kernel's PTX, with what a launch must know of it."""
@@ -43,7 +37,13 @@ class PtxCode(NamedTuple):
         return len(self.text)
 
     def is_current(self) -> bool:
-        return self.libdevice is None or self.libdevice.is_current()
+        """Whether the libdevice that would be linked now is the one that was. Environments may share a cache."""
+        if self.libdevice is None:
+            return True
+        from warpforth.backends.nvptx import toolkit
+
+        path = toolkit.find("libdevice")
+        return path is not None and self.libdevice == FileVersion.of(str(path))
 
 
 class PtxGenerator(NamedTuple):

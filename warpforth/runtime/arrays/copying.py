@@ -3,7 +3,7 @@
 import numpy as np
 
 from warpforth.runtime import devices, recording
-from warpforth.runtime.devices.base import Copy
+from warpforth.runtime.devices.base import Device, RecordedCopy
 from warpforth.runtime.replay import Step
 from warpforth.runtime.views.ndarrays import byte_size, bytes_at, numpy_type
 from warpforth.runtime.views.view import HOST, ArrayView
@@ -15,13 +15,13 @@ def copy(target: ArrayView, source: ArrayView) -> None:
         target.announce_write()
     _copy(target, source)
     if recording.is_recording():
-        is_on_one_device = source.is_contiguous and source.device == target.device
         step = Step(
-            device=devices.choose(target.device) if is_on_one_device else None,
-            command=Copy(target, source),
+            device=_device_for(target, source),
+            command=RecordedCopy(target, source),
             run_alone=(lambda timeout: _copy(target, source)) if target.length else None,
             arrays={"a copy's target": target, "a copy's source": source},
             written=[target],
+            may_be_batched=source.is_contiguous,
         )
         recording.keep(step)
 
@@ -38,4 +38,8 @@ def _copy(target: ArrayView, source: ArrayView) -> None:
         staged = devices.choose(HOST).allocate(source.shape, source.dtype)
         _copy(staged, source)
         source = staged
-    devices.choose(source.device if target.device == HOST else target.device).copy(target, source)
+    _device_for(target, source).copy(target, source)
+
+
+def _device_for(target: ArrayView, source: ArrayView) -> Device:
+    return devices.choose(source.device if target.device == HOST else target.device)

@@ -237,7 +237,7 @@ def to_device(array: object, device: DeviceName = None, *, copy: bool | None = T
 
 
 def _copy_of(source: ArrayView, device: Device) -> DeviceArray:
-    view = device.allocate(source.shape, source.dtype, stream=source.stream)
+    view = device.allocate(source.shape, source.dtype, beside=[source])
     copying.copy(view, source)
     return DeviceArray(view, device)
 

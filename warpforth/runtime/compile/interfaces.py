@@ -14,8 +14,10 @@ from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.ir import portable
 from warpforth.ir.analysis.assumptions import indexing_params
+from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array
+from warpforth.limits import Dim3
 from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, KernelInterface, Signature
 
 
@@ -50,6 +52,7 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         dynamic_shared_bytes=shared.dynamic_size,
         grid=extents.get("grid"),
         block=extents.get("block"),
+        constant_block=_constant_block(header),
         assertions=tuple(map(_host_expression, header.assertions)),
         first_position_read=f"{describe_site(site)} on line {site.own.line}" if site else None,
         diagnostics=tuple(analysis.diagnostics),
@@ -91,6 +94,14 @@ def _derived_constants(header: Header, dimensions: set[str]) -> set[str]:
         if any(name in dimensions or name in derived for name in formula.unit.parse.found):
             derived.add(key)
     return derived
+
+
+def _constant_block(header: Header) -> Dim3 | None:
+    block = header.extents.get("block")
+    try:
+        return block.as_dim3() if block and not block.scalars else None
+    except EvaluationError:  # which a launch reports
+        return None
 
 
 def _host_expression(expression: Expression) -> HostExpression:

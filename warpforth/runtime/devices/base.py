@@ -49,7 +49,7 @@ class LaunchLayout(NamedTuple):
     arrays: tuple[ArraySlot, ...]
 
 
-class Launch(NamedTuple):
+class RecordedLaunch(NamedTuple):
     """A launch that a recording keeps."""
 
     launcher: KernelLauncher
@@ -58,14 +58,14 @@ class Launch(NamedTuple):
     stream: int | None
 
 
-class Copy(NamedTuple):
+class RecordedCopy(NamedTuple):
     """A copy that a recording keeps."""
 
     target: ArrayView
     source: ArrayView
 
 
-Command = Launch | Copy
+Command = RecordedLaunch | RecordedCopy
 
 
 class KernelLauncher(ABC):
@@ -111,9 +111,9 @@ class Device(ABC):
 
     @abstractmethod
     def allocate(
-        self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False
+        self, shape: tuple[int, ...], dtype: DType | str, *, beside: Sequence[ArrayView] = (), is_sparse: bool = False
     ) -> ArrayView:
-        """A new contiguous array. `stream` is where it is first used. Little of a sparse one may ever be written."""
+        """A new contiguous array, first to be used with the arrays `beside`. Little of a sparse one may be written."""
 
     @abstractmethod
     def copy(self, target: ArrayView, source: ArrayView) -> None:

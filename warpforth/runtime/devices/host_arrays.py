@@ -42,7 +42,7 @@ def relocate(
     `copy` takes an address and a size, and gives the address of a new copy of those bytes.
     """
     on_host = {slot: view.address for slot, view in zip(slots, views, strict=True) if view.device == HOST}
-    copies = {}
+    copies: dict[ArraySlot, int] = {}
     for group in overlapping_groups({slot: range(address, address + slot.size) for slot, address in on_host.items()}):
         start, end = min(each.start for each in group.values()), max(each.stop for each in group.values())
         copy_start = copy(start, end - start) if end > start else 0  # an empty array needs no memory

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from warpforth import limits
 from warpforth.errors import ArgumentError
-from warpforth.ir import portable
-from warpforth.ir.evaluate import EvaluationError, evaluate
+from warpforth.ir.evaluate import EvaluationError
 from warpforth.meter import Meter
 from warpforth.runtime.interface import KernelInterface
 from warpforth.text import printable, quoted
@@ -18,7 +17,7 @@ def check_assertions(interface: KernelInterface, scalars: Mapping[str, int | flo
         if not all(name in scalars for name in assertion.scalars):
             continue
         try:
-            if evaluate(portable.load(assertion.graph), interface.signature.precision, scalars, steps=steps)[0]:
+            if assertion.evaluate(interface.signature.precision, scalars, steps=steps)[0]:
                 continue
             verdict = "does not hold"
         except EvaluationError as error:

@@ -28,7 +28,7 @@ class CheckedCall(NamedTuple):
     def assumptions(self, changed: Mapping[str, int | float]) -> Assumptions:
         """What the code may assume of this call, or of one in which these scalars differ."""
         interface = self.specialization.interface
-        usual_block = self.block if geometry.is_usual_block(interface, self.block) else None
+        usual_block = self.block if self.block == interface.constant_block else None
         values = {**self.scalars, **changed}
         return variants.assumptions_for(
             interface.indexing_params, self.lengths.values(), values, self.grid, usual_block

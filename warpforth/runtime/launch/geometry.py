@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from warpforth.errors import ArgumentError
-from warpforth.ir import portable
-from warpforth.ir.evaluate import EvaluationError, evaluate
+from warpforth.ir.evaluate import EvaluationError
 from warpforth.limits import Dim3
 from warpforth.runtime.interface import KernelInterface
 from warpforth.text import dimensions, quoted
@@ -59,21 +58,15 @@ def require_size(interface: KernelInterface) -> None:
         )
 
 
-def is_usual_block(interface: KernelInterface, block: Dim3) -> bool:
-    """Whether a block is the one that the header gives, whatever the arguments."""
-    try:
-        return bool(interface.block and not interface.block.scalars and block == _declared(interface, "block", {}))
-    except ArgumentError:
-        return False
-
-
 def _declared(
     interface: KernelInterface, what: str, scalars: Mapping[str, int | float], block: Dim3 | None = None
 ) -> Dim3:
+    if what == "block" and interface.constant_block:
+        return interface.constant_block
     if (expression := interface.grid if what == "grid" else interface.block) is None:
         return 1, 1, 1
     try:
-        extents = evaluate(portable.load(expression.graph), interface.signature.precision, scalars, block=block)
+        extents = expression.evaluate(interface.signature.precision, scalars, block)
     except EvaluationError as error:
         line = quoted(f"{what} {expression.text}")
         raise ArgumentError(f"with these arguments, the header's {line} {error}") from None

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from warpforth.errors import ArgumentError, CompileError
@@ -10,12 +10,14 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.runtime import devices, recording
 from warpforth.runtime.arrays.describing import NotAnArrayError, describe_all
+from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.runtime.compile.kernel_warnings import warn
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.launch import geometry, inference, scalars
 from warpforth.runtime.launch.binding import LEFT_OUT, Binder
 from warpforth.runtime.launch.checked_call import CheckedCall, check_call
+from warpforth.runtime.launch.geometry import Extents
 from warpforth.runtime.launch.inference import InferredArguments
 from warpforth.runtime.launch.plan import Plan
 from warpforth.runtime.results import LaunchResult
@@ -37,7 +39,7 @@ class Launcher:
         interface = declared.interface
         params = list(enumerate(interface.signature.params))
         self.binder = Binder(interface.signature)
-        self._declared = declared
+        self.declared = declared
         self._fma = fma
         self._array_names = list(interface.signature.patterns)
         self._array_positions = [position for position, param in params if isinstance(param, Array)]
@@ -48,7 +50,7 @@ class Launcher:
         keyed |= {param.name for _, param in params if isinstance(param, Scalar) and param.is_dimension}
         self._keyed_positions = [position for name, position in self._scalar_positions.items() if name in keyed]
         self.free_scalars = frozenset(self._scalar_positions) - keyed
-        self._plans: dict[Hashable, Plan] = {}
+        self._plans: BoundedTable[Plan] = BoundedTable(_MOST_PLANS)
         self._specialized = functools.lru_cache(_MOST_SPECIALIZATIONS)(functools.partial(_specialize, declared))
 
     def launch(
@@ -81,8 +83,8 @@ class Launcher:
             raise ArgumentError(f"a stream was given, but the kernel is to run on the {device.label.upper()}")
         if timeout is not None:
             check_timeout(timeout)
-        grid = None if grid is None else geometry.to_dim3("grid", grid)
-        block = None if block is None else geometry.to_dim3("block", block)
+        grid = grid if grid is None or type(grid) is int else geometry.to_dim3("grid", grid)
+        block = block if block is None or type(block) is int else geometry.to_dim3("block", block)
         # Key.
         facts = [device, grid, block, not bounds_check, *map(_key_of, views)]
         for position in self._keyed_positions:
@@ -91,9 +93,7 @@ class Launcher:
         # Look up.
         if (plan := self._plans.get(key := tuple(facts))) is None:
             plan = self.plan(values, views, device, grid, block, bounds_check=bool(bounds_check))
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            self._plans[key] = plan
+            self._plans.add(key, plan)
         # Launch.
         result = plan.launch(values, views, handle, timeout, True)
         assert result
@@ -104,12 +104,14 @@ class Launcher:
         values: Sequence[Any],
         views: Sequence[ArrayView],
         device: Device,
-        grid: Dim3 | None = None,
-        block: Dim3 | None = None,
+        grid: Extents | None = None,
+        block: Extents | None = None,
         *,
         bounds_check: bool = True,
     ) -> Plan:
         """Checks a call. The plan serves every call whose views have these keys, and differs only in `free_scalars`."""
+        grid = None if grid is None else geometry.to_dim3("grid", grid)
+        block = None if block is None else geometry.to_dim3("block", block)
         call = self._check(values, views, grid, block, device.target.limits)
         if grid is None and block is None:
             geometry.require_size(call.specialization.interface)
@@ -128,7 +130,7 @@ class Launcher:
     def specialization_for(self, inferred: InferredArguments) -> Specialization:
         """The kernel with each `const` and `type` that some arrays have decided."""
         if not inferred.defines:
-            return self._declared
+            return self.declared
         try:
             return self._specialized(tuple(inferred.defines.items()))
         except CompileError as error:
@@ -144,11 +146,11 @@ class Launcher:
     ) -> CheckedCall:
         given = {name: values[n] for name, n in self._scalar_positions.items() if values[n] is not LEFT_OUT}
         arrays = dict(zip(self._array_names, views, strict=True))
-        inferred = inference.infer(self._declared.interface.signature, arrays, given)
+        inferred = inference.infer(self.declared.interface.signature, arrays, given)
         return check_call(self.specialization_for(inferred), inferred, given, views, grid, block, limits)
 
     def _array_error(self, error: UnusableArrayError, arrays: Sequence[object]) -> ArgumentError:
-        param = self._declared.interface.signature.patterns[self._array_names[error.position]].array
+        param = self.declared.interface.signature.patterns[self._array_names[error.position]].array
         if not isinstance(error, NotAnArrayError):
             return inference.refusal(param, str(error))
         advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"

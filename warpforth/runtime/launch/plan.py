@@ -9,7 +9,7 @@ from warpforth.ir import float_mode
 from warpforth.ir.analysis.assumptions import SMALL
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import devices, recording
-from warpforth.runtime.devices.base import CodeOptions, Device, KernelLauncher, Launch
+from warpforth.runtime.devices.base import CodeOptions, Device, KernelLauncher, RecordedLaunch
 from warpforth.runtime.launch import fault_search, scalars
 from warpforth.runtime.launch.checked_call import CheckedCall
 from warpforth.runtime.launch.packing import packing_of
@@ -80,7 +80,7 @@ class Plan:
         if result:
             self._stats._add_launch(result, reused_code=is_warm)
         if recording.may_be_recording():
-            recording.keep(self._step(Launch(launcher, arguments, views, stream), numbers))
+            recording.keep(self._step(RecordedLaunch(launcher, arguments, views, stream), numbers))
         return result
 
     def _load(self, numbers: Sequence[int | float], views: Sequence[ArrayView]) -> KernelLauncher:
@@ -100,7 +100,7 @@ class Plan:
             fault, self._layout.arrays, views, lambda copies, timeout: checking.launch(values, copies, None, timeout)
         )
 
-    def _step(self, launch: Launch, numbers: Sequence[int | float]) -> Step:
+    def _step(self, launch: RecordedLaunch, numbers: Sequence[int | float]) -> Step:
         def run_alone(timeout: float | None) -> None:
             try:
                 launch.launcher.launch(launch.arguments, launch.views, launch.stream, timeout, False)

@@ -41,7 +41,6 @@ def key_of(value: Any) -> object:
     return type(value), value if isinstance(value, int) else None  # no plan is made for any other value
 
 
-@default_float_mode()
 def checked(param: Scalar, value: object) -> int | float:
     """The number that a param gets for a caller's value, which for an f32 is rounded."""
 
@@ -52,10 +51,12 @@ def checked(param: Scalar, value: object) -> int | float:
         value = value[()]
     is_float = isinstance(value, (float, np.floating)) or type(value).__name__ == dtypes.BF16.numpy_name
     if is_float and param.dtype.is_float:
-        real = float(value)  # type: ignore[arg-type]
-        if param.dtype == dtypes.F32 and math.isfinite(real) and math.isinf(dtypes.to_f32(real)):
+        with default_float_mode():
+            real = float(value)  # type: ignore[arg-type]
+            rounded = dtypes.to_f32(real) if param.dtype == dtypes.F32 else real
+        if math.isfinite(real) and math.isinf(rounded):
             raise refuse(f"was given {real}, which is too large for it")
-        return dtypes.to_f32(real) if param.dtype == dtypes.F32 else real
+        return rounded
     if not isinstance(value, (int, np.integer)) or isinstance(value, (bool, np.timedelta64)):
         raise refuse(f"was given {described(value)}")
     number = int(value)

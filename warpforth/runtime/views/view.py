@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -97,7 +98,7 @@ class ArrayView:
         self.stream = stream  # where its library queues work on it
         self.ignores_stream = ignores_stream  # its library's later work may not follow `stream`: only a wait orders it
         self.lifetime = lifetime
-        self.allocator = allocator  # the `Device`, if the memory is WarpForth's own and a reset would destroy it
+        self.allocator = allocator  # its device's token, if the memory is WarpForth's own and a reset would end it
         self.announce_write = announce_write  # to a library that keeps track of changes
         self.placements = placements  # filled in only for those who keep the address
         # All that a plan may depend on. Arrays with equal keys differ only in address, owner and stream.
@@ -114,7 +115,11 @@ class ArrayView:
 
     def replace(self, **changes: Any) -> ArrayView:
         """A copy in which some fields differ."""
-        return ArrayView(**{name: getattr(self, name) for name in self.__slots__ if name != "key"} | changes)
+        return ArrayView(**dict(zip(_FIELDS, _read_fields(self), strict=True), **changes))
+
+
+_FIELDS = [name for name in ArrayView.__slots__ if name != "key"]
+_read_fields = operator.attrgetter(*_FIELDS)
 
 
 def element_type(numpy_name: str) -> DType | str:

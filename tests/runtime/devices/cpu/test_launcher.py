@@ -15,7 +15,7 @@ from warpforth.backends.cpu.processor import host
 from warpforth.errors import KernelFault
 from warpforth.frontend.program.checker import analyse
 from warpforth.lowering import lower
-from warpforth.runtime.devices.cpu.launcher import Batch, Launcher
+from warpforth.runtime.devices.cpu.launcher import Batch, NativeLauncher
 from warpforth.runtime.devices.cpu.program import load
 from warpforth.runtime.devices.cpu.sanitizer import session
 from warpforth.target import LARGEST_LAUNCH, Target
@@ -43,7 +43,7 @@ def packed(x, n, y):
 
 @pytest.fixture(scope="module")
 def add():
-    return Launcher(through_pickle(ADD), ONE, BLOCK)
+    return NativeLauncher(through_pickle(ADD), ONE, BLOCK)
 
 
 def test_the_params_come_first_and_then_the_lengths(add):
@@ -75,7 +75,7 @@ def test_a_warm_launch_makes_two_python_calls(add):
 
 
 def test_a_printing_kernel_runs_alone(capsys):
-    launcher, x = Launcher(through_pickle("TID-X 3 = IF N . THEN"), ONE, BLOCK), np.arange(4)
+    launcher, x = NativeLauncher(through_pickle("TID-X 3 = IF N . THEN"), ONE, BLOCK), np.arange(4)
     launcher.run(packed(x, 7, x), None)
     assert capsys.readouterr().out == "k.forth:5:16: block (0, 0, 0), thread (3, 0, 0): 7\n"
     assert not launcher.can_be_batched
@@ -111,7 +111,7 @@ import warpforth.backends.cpu.generator
 from warpforth.runtime.devices.cpu import launcher, program
 x = array.array("q", range(4))
 arguments = struct.pack("=5Q", x.buffer_info()[0], 5, x.buffer_info()[0], 4, 4)
-launcher.Launcher(program.load(*pickle.load(open(sys.argv[1], "rb"))), (1, 1, 1), (4, 1, 1)).run(arguments, None)
+launcher.NativeLauncher(program.load(*pickle.load(open(sys.argv[1], "rb"))), (1, 1, 1), (4, 1, 1)).run(arguments, None)
 print(*x, any(part in name for name in sys.modules for part in ("cpu.emit", "cpu.analysis", "llvm.text")))
 """
     outputs = [python(script, tmp_path / "code", WARPFORTH_CACHE=str(tmp_path)) for _ in range(2)]

@@ -3,6 +3,7 @@
 import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.runtime.producers import ADD, DeviceMemory, Exporter, Interface, new_stream, on_gpu, settled
-from warpforth.runtime.devices.cuda import pending
+from warpforth import ops
+from warpforth.runtime.devices.cuda import pending, releases
 
 pytestmark = pytest.mark.standin
 EITHER_KIND_OF_STREAM = pytest.mark.parametrize("blocking", [False, True])
@@ -204,3 +206,88 @@ def test_a_replay_can_be_captured(libraries):
     settled()
     capture.replay()
     assert (capture.nodes, copied.numpy().tolist()) == (["kernel", "memcpy"], [4, 8])
+
+
+def test_a_recording_from_a_side_stream_is_captured(libraries):
+    add, x = wf.compile(ADD), on_device(1, 2)
+    with new_stream() as side:
+        with wf.record() as recording:
+            add(x, x, stream=side)
+        with standin.capturing() as capture:
+            libraries.current["torch"] = capture.stream
+            recording.replay()
+    libraries.current["torch"] = 0
+    assert (capture.nodes, x.numpy().tolist()) == (["kernel"], [2, 4])
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_replay_with_a_step_on_host_arrays_is_refused_before_any_is_captured(libraries, device):
+    add, x, host = wf.compile(ADD), on_device(1, 2), np.array([1, 2])
+    with wf.record() as recording:
+        add(x, x)
+        add(host, host, device=device)
+    with standin.capturing() as capture, pytest.raises(wf.ArgumentError, match="a replay cannot be captured"):
+        libraries.current["cupy"] = capture.stream
+        recording.replay()
+    assert (capture.nodes, host.tolist()) == ([], [2, 4])
+
+
+def test_a_recorded_copy_of_another_librarys_array_joins_the_graph():
+    add, x, memory = wf.compile(ADD), on_device(0, 0), DeviceMemory([1, 2])
+    with wf.record() as recording:
+        x.copy_from(Interface(memory, stream=1))
+        add(x, x)
+    with standin.activity() as counts:
+        recording.replay()
+    assert (counts, x.numpy().tolist()) == ({"graph_launches": 1}, [2, 4])
+
+
+def test_an_ops_result_carries_on_a_capture_that_no_library_names():
+    x, total = wf.to_device(np.ones(4, np.float32), "cuda"), wf.to_device(np.zeros(4, np.float32), "cuda")
+    with standin.capturing() as capture:
+        named = SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__ | {"stream": capture.stream})
+        ops.residual_add(ops.residual_add(named, named), x, out=total)
+    capture.replay()
+    assert (capture.nodes, total.numpy().tolist()) == (["kernel"] * 2, [3] * 4)
+
+
+def test_a_captured_copy_is_ordered_with_both_arrays_streams():
+    add, x, y = wf.compile(ADD), DeviceMemory([1, 2]), DeviceMemory([0, 0])
+    event = on_gpu("cuEventCreate", 2)
+    with new_stream() as side:
+        source, target = Interface(x), wf.to_device(Interface(y, stream=side), copy=False)
+        with standin.capturing() as capture:
+            on_gpu("cuEventRecord", event, capture.stream)
+            on_gpu("cuStreamWaitEvent", side, event, 0)
+            add(source, source, stream=capture.stream)
+            target.copy_from(Interface(x, stream=capture.stream))
+            add(target, target)
+            on_gpu("cuEventRecord", event, side)
+            on_gpu("cuStreamWaitEvent", capture.stream, event, 0)
+    capture.replay()
+    assert y.read() == [4, 8]
+    on_gpu("cuEventDestroy", event)
+
+
+def test_lending_to_a_side_stream_is_refused_while_a_blocking_stream_captures():
+    x = on_device(1, 2)
+    with new_stream() as side, standin.capturing(blocking=True), pytest.raises(wf.ArgumentError, match="blocking"):
+        x.__dlpack__(stream=side)
+
+
+def test_another_threads_wait_leaves_a_few_dropped_arrays_and_kernels_for_later():
+    settled()
+    x = on_device(1, 2)
+    on_device(3).__dlpack__()
+    wf.compile(ADD)(x, x)
+    gc.collect()
+    with standin.capturing(), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(x.numpy).result().tolist() == [2, 4]
+
+
+def test_nothing_is_lost_if_too_many_are_dropped_in_a_capture_that_cannot_be_seen():
+    before = settled()["allocations"]
+    arrays = [on_device(1).__dlpack__() for _ in range(releases._MOST_WAITING + 2)]
+    with pytest.raises(RuntimeError), standin.capturing():
+        arrays.clear()
+    assert settled()["allocations"] == before

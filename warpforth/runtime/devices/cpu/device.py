@@ -11,7 +11,7 @@ from warpforth.backends.cpu.generator import CpuGenerator
 from warpforth.diagnostics.source import Source
 from warpforth.dtypes import DType
 from warpforth.runtime import environment, versions
-from warpforth.runtime.devices.base import CodeOptions, Command, Device, KernelLauncher, Launch, LaunchLayout
+from warpforth.runtime.devices.base import CodeOptions, Command, Device, KernelLauncher, LaunchLayout, RecordedLaunch
 from warpforth.runtime.devices.cpu import host_memory, launcher, program, workers
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import dlpack
@@ -38,7 +38,7 @@ class CpuDevice(Device):
         return self.label
 
     def allocate(
-        self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False
+        self, shape: tuple[int, ...], dtype: DType | str, *, beside: Sequence[ArrayView] = (), is_sparse: bool = False
     ) -> ArrayView:
         owner, address = host_memory.allocate(math.prod(shape) * numpy_type(dtype).itemsize, is_sparse=is_sparse)
         return ArrayView(address, shape, None, dtype, device=HOST, owner=owner)
@@ -60,14 +60,14 @@ class CpuDevice(Device):
         return _Executable(self, program.load(code, source))
 
     def batch_key(self, command: Command) -> Hashable:
-        if isinstance(command, Launch) and isinstance(command.launcher, _Launcher):
+        if isinstance(command, RecordedLaunch) and isinstance(command.launcher, _Launcher):
             return command.launcher.native.can_be_batched or None
         return None
 
     def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
         launches = []
         for command in commands:
-            assert isinstance(command, Launch) and isinstance(command.launcher, _Launcher)
+            assert isinstance(command, RecordedLaunch) and isinstance(command.launcher, _Launcher)
             launches.append((command.launcher.native, command.arguments))
         return launcher.Batch(launches).run
 
@@ -88,7 +88,7 @@ class _Launcher(KernelLauncher):
 
     def _set_up(self) -> None:
         setting = _read_thread_setting()
-        self.native = launcher.Launcher(self._program, self.layout.grid, self.layout.block)
+        self.native = launcher.NativeLauncher(self._program, self.layout.grid, self.layout.block)
         self._thread_setting = setting
 
     def launch(

@@ -18,7 +18,7 @@ from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 _MAX_OPERATIONS_FOR_ONE_WORKER = 200_000
 
 
-class Launcher:
+class NativeLauncher:
     """Launches one program on one grid, which is not empty. All that does not depend on the arguments is done once."""
 
     def __init__(self, program: Program, grid: Dim3, block: Dim3) -> None:
@@ -55,7 +55,7 @@ class Batch:
     Every launcher's `can_be_batched` must be true.
     """
 
-    def __init__(self, launches: Sequence[tuple[Launcher, bytes]]) -> None:
+    def __init__(self, launches: Sequence[tuple[NativeLauncher, bytes]]) -> None:
         packed = [launcher._header + arguments for launcher, arguments in launches]
         self._packed = b"".join(packed)
         self._by_offset = dict(zip(itertools.accumulate(map(len, packed), initial=0), launches, strict=False))

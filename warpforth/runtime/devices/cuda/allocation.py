@@ -21,6 +21,7 @@ class Allocation:
     """One array's memory, which is freed when this dies. It comes from the driver's pool if it `is_pooled`."""
 
     address = 0
+    stream_owner: object = None  # keeps alive the stream that it was captured on, which its views name
     is_lent = False  # to another library, which may use it on streams that we know nothing of
 
     def __init__(self, resources: Resources, size: int, *, is_pooled: bool, may_wait: bool) -> None:

@@ -46,6 +46,14 @@ def forbids_legacy_stream() -> bool:
     return driver.direct().get_capture_status(LEGACY_DEFAULT, ctypes.byref(c_int())) == _IMPLICIT
 
 
+def require_legacy_stream() -> None:
+    if forbids_legacy_stream():
+        raise ArgumentError(
+            "a blocking stream is being captured in a CUDA graph, and work on the legacy default stream would "
+            "ruin that: launch on the captured stream, or capture a non-blocking one"
+        )
+
+
 def is_any_seen(ordinal: int) -> bool:
     """Whether a capture is known to be under way. The driver cannot list them, so one may go unseen."""
     return forbids_legacy_stream() or library_stream(ordinal) is not None
@@ -58,11 +66,7 @@ def captured_among(used: Iterable[int], ordinal: int) -> list[int]:
     if not captured and LEGACY_DEFAULT in used:
         if used[0] == LEGACY_DEFAULT and (stream := library_stream(ordinal)):
             return [stream]
-        if forbids_legacy_stream():
-            raise ArgumentError(
-                "a blocking stream is being captured in a CUDA graph, and work on the legacy default stream would "
-                "ruin that: launch on the captured stream, or capture a non-blocking one"
-            )
+        require_legacy_stream()
     return captured
 
 

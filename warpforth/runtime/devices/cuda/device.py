@@ -13,7 +13,7 @@ from warpforth.diagnostics.source import Source
 from warpforth.dtypes import DType
 from warpforth.errors import DeviceError
 from warpforth.limits import Dim3
-from warpforth.runtime.devices.base import CodeOptions, Command, Device, Launch
+from warpforth.runtime.devices.base import CodeOptions, Command, Device, RecordedLaunch
 from warpforth.runtime.devices.cuda import captures, driver
 from warpforth.runtime.devices.cuda.allocation import Allocation
 from warpforth.runtime.devices.cuda.context import Context
@@ -76,20 +76,21 @@ class CudaDevice(Device):
         return f"{self.label} ({self.name}) is sm_{self.capability}, and the oldest that works is sm_75"
 
     def allocate(
-        self, shape: tuple[int, ...], dtype: DType | str, *, stream: int | None = None, is_sparse: bool = False
+        self, shape: tuple[int, ...], dtype: DType | str, *, beside: Sequence[ArrayView] = (), is_sparse: bool = False
     ) -> ArrayView:
         resources, size = self.resources, math.prod(shape) * numpy_type(dtype).itemsize
         with self.context.current():
-            # The pool's memory comes in the order of the legacy stream, which a graph does not follow.
-            is_captured = captures.is_any_seen(self.context.ordinal)
-            if stream and stream != LEGACY_DEFAULT:
-                is_captured = is_captured or captures.is_capturing(stream)
-            resources.pending.require_none_abandoned()
+            is_captured, model = captures.is_any_seen(self.context.ordinal), None
+            for view in beside:
+                if view.stream and view.stream != LEGACY_DEFAULT and captures.is_capturing(view.stream):
+                    is_captured, model = True, view
             if not is_captured:
-                resources.graph_references.drop_unused()
-                if resources.releases.is_over_limit():
-                    resources.releases.collect()
+                resources.release_unused()
+            # The pool's memory comes in the order of the legacy stream, which a graph does not follow.
             memory = Allocation(resources, size, is_pooled=self.has_pools and not is_captured, may_wait=not is_captured)
+            # If no library names the capture, the new array must carry its stream on to the next launch.
+            if model and not captures.library_stream(self.context.ordinal):
+                memory.stream_owner = model.owner
         return ArrayView(
             memory.address,
             shape,
@@ -97,7 +98,7 @@ class CudaDevice(Device):
             dtype,
             device=self.label,
             owner=memory,
-            stream=LEGACY_DEFAULT,
+            stream=model.stream if model and memory.stream_owner else LEGACY_DEFAULT,
             lifetime=Lifetime.STREAM_ORDERED,
             allocator=resources,
         )
@@ -109,9 +110,10 @@ class CudaDevice(Device):
         streams = list(dict.fromkeys(view.stream or LEGACY_DEFAULT for view in on_device))
         with self.context.current():
             if captured := captures.captured_among(streams, self.context.ordinal):
-                self._capture_copy(target, source, captured[0])
+                self._capture_copy(target, source, captured)
                 return
-            self.resources.events.order([each for each in streams if each != LEGACY_DEFAULT], [LEGACY_DEFAULT])
+            others = [stream for stream in streams if stream != LEGACY_DEFAULT]
+            self.resources.events.order(others, [LEGACY_DEFAULT])
             if source.device == HOST:
                 self._transfer("cuMemcpyHtoDAsync", target.address, source.address, size)
             elif target.device == HOST:
@@ -121,18 +123,19 @@ class CudaDevice(Device):
                 self._transfer("cuMemcpyDtoHAsync", ctypes.addressof(staged), source.address, size)
                 self._transfer("cuMemcpyHtoDAsync", target.address, ctypes.addressof(staged), size)
             else:
-                call("cuMemcpyDtoDAsync", target.address, source.address, size, LEGACY_DEFAULT)
+                driver.copy_on_device(target.address, source.address, size, LEGACY_DEFAULT)
                 if not (target.allocator and source.allocator):  # another library may change or reuse its memory
                     self.wait()
+                self.resources.events.order([LEGACY_DEFAULT], others)
 
-    def _capture_copy(self, target: ArrayView, source: ArrayView, stream: int) -> None:
+    def _capture_copy(self, target: ArrayView, source: ArrayView, streams: Sequence[int]) -> None:
         if HOST in (target.device, source.device):
             raise captures.refusal("a copy to or from the host's memory", "make it before or after the capture")
         if _overlap(target, source):
             raise captures.refusal("a copy between arrays that overlap", "copy by way of a third")
         owners = (view.owner for view in (target, source) if view.lifetime is not Lifetime.GRAPH_AWARE)
-        self.resources.graph_references.add(stream, owners)
-        call("cuMemcpyDtoDAsync", target.address, source.address, byte_size(target), stream)
+        with self.resources.capturing(streams, owners) as stream:
+            driver.copy_on_device(target.address, source.address, byte_size(target), stream)
 
     def _transfer(self, function: str, target: int, source: int, size: int) -> None:
         """Copies to or from the host, and waits. The driver may otherwise use even pageable memory later."""
@@ -146,18 +149,23 @@ class CudaDevice(Device):
         return PtxGenerator(self.target, options.assumptions, options.fma)
 
     def load(self, code: PtxCode, source: Source) -> CudaExecutable:
-        return self.load_ptx(code.text, code.entry_name, code.dynamic_shared_bytes)
+        return self.load_ptx(code.text, code.entry_name, code.dynamic_shared_bytes, prints=code.prints)
 
-    def load_ptx(self, ptx: str, entry_name: str, dynamic_shared_bytes: int = 0) -> CudaExecutable:
-        return CudaExecutable(self, self.resources, ptx, entry_name, dynamic_shared_bytes)
+    def load_ptx(
+        self, ptx: str, entry_name: str, dynamic_shared_bytes: int = 0, *, prints: bool = True
+    ) -> CudaExecutable:
+        return CudaExecutable(self, self.resources, ptx, entry_name, dynamic_shared_bytes, prints=prints)
 
     def batch_key(self, command: Command) -> Hashable:
         """The command's stream, unless it must be waited for."""
-        if isinstance(command, Launch):
+        if isinstance(command, RecordedLaunch):
             assert isinstance(command.launcher, CudaLauncher)
             return None if command.launcher.must_wait else command.stream or LEGACY_DEFAULT
-        is_queued = command.target.allocator is command.source.allocator is self.resources
-        return LEGACY_DEFAULT if is_queued and not _overlap(*command) else None
+        target, source = command
+        is_ordered = all(view.device == self.label and view.stream and not view.ignores_stream for view in command)
+        if not is_ordered or _overlap(target, source):
+            return None
+        return source.stream if target.stream == LEGACY_DEFAULT else target.stream
 
     def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
         stream = self.batch_key(commands[0])
@@ -171,9 +179,8 @@ class CudaDevice(Device):
         with self.context.current():
             if captures.captured_among([stream or LEGACY_DEFAULT], self.context.ordinal):
                 raise captures.refusal("a wait for the GPU", "do that before or after the capture")
-            self.resources.pending.require_none_abandoned()
-            self.resources.pending.wait_for_stream(stream or LEGACY_DEFAULT)
             self.resources.release_unused()
+            self.resources.pending.wait_for_stream(stream or LEGACY_DEFAULT)
 
     def order(self, earlier: int | None, later: int | None) -> None:
         earlier, later = earlier or LEGACY_DEFAULT, later or LEGACY_DEFAULT
@@ -181,6 +188,8 @@ class CudaDevice(Device):
             with self.context.current():
                 # A captured stream and one that is not cannot wait for each other.
                 if captures.is_capturing(earlier) == captures.is_capturing(later):
+                    if LEGACY_DEFAULT in (earlier, later):
+                        captures.require_legacy_stream()
                     self.resources.events.order([earlier], [later])
 
     def lend(self, view: ArrayView) -> None:

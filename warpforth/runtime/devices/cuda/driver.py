@@ -73,6 +73,8 @@ class DirectCalls:
         self.record_event = _address_of("cuEventRecord", c_void_p, c_void_p)
         self.query_event = _address_of("cuEventQuery", c_void_p)
         self.get_elapsed_time = _address_of("cuEventElapsedTime", c_void_p, c_void_p, c_void_p)
+        self.wait_for_event = _address_of("cuStreamWaitEvent", c_void_p, c_void_p, c_uint)
+        self.copy_on_device = _address_of("cuMemcpyDtoDAsync", c_uint64, c_uint64, c_size_t, c_void_p)
         self.allocate_in_pool = _address_of("cuMemAllocAsync", c_void_p, c_size_t, c_void_p)
         self.free_in_pool = _address_of("cuMemFreeAsync", c_uint64, c_void_p)
         self.launch_kernel = _address_of("cuLaunchKernelEx", c_void_p, c_void_p, c_void_p, c_void_p)
@@ -87,6 +89,11 @@ def direct() -> DirectCalls:
 def _address_of(function: str, *params: Any) -> Callable[..., int]:
     address, _ = call("cuGetProcAddress", function.encode(), _OLDEST, 0)
     return ctypes.CFUNCTYPE(ctypes.c_int, *params)(address)
+
+
+def copy_on_device(target: int, source: int, size: int, stream: int) -> None:
+    if result := direct().copy_on_device(target, source, size, stream):
+        raise failure("cuMemcpyDtoDAsync", result)
 
 
 def failure(function: str, code: int) -> DriverError:

@@ -3,8 +3,7 @@
 import ctypes
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.driver import call
@@ -45,31 +44,33 @@ class EventPool:
         for event in pair:
             call("cuEventDestroy", event)
 
-    @contextmanager
-    def borrowed(self) -> Iterator[int]:
-        """One event, for the length of a `with`."""
-        pair = self.take()
-        try:
-            yield pair[0]
-        finally:
-            self.give_back(pair)
-
     def order(self, earlier: Sequence[int], later: Sequence[int]) -> None:
         """Makes each `later` stream wait for all that is on the `earlier` ones so far."""
         if not (earlier and later):
             return
-        # A wait is for an event as it stands at the call, so one event serves every stream.
-        with self.borrowed() as event:
-            for first in earlier:
-                call("cuEventRecord", event, first)
+        calls = driver.direct()
+        try:
+            pair = self.idle.pop()
+        except IndexError:
+            pair = self.take()
+        try:
+            for first in earlier:  # a wait is for an event as it stands at the call, so one serves every stream
+                if result := calls.record_event(pair[0], first):
+                    raise driver.failure("cuEventRecord", result)
                 for second in later:
-                    call("cuStreamWaitEvent", second, event, 0)
+                    if result := calls.wait_for_event(second, pair[0], 0):
+                        raise driver.failure("cuStreamWaitEvent", result)
+        finally:
+            self.idle.append(pair)
 
     def wait_for_stream(self, stream: int, timeout: float | None = None) -> bool:
         """Waits for all that is on a stream so far. False if the time ran out."""
-        with self.borrowed() as event:
+        event, _ = pair = self.take()
+        try:
             call("cuEventRecord", event, stream)
             return wait_until(lambda: has_happened(event), timeout)
+        finally:
+            self.give_back(pair)
 
 
 def has_happened(event: int) -> bool:
@@ -85,7 +86,11 @@ def after_all_work() -> int:
     Recording it ruins every stream capture that is under way.
     """
     event = int(call("cuEventCreate", _WITHOUT_TIMING))
-    call("cuCtxRecordEvent", call("cuCtxGetCurrent"), event)
+    try:
+        call("cuCtxRecordEvent", call("cuCtxGetCurrent"), event)
+    except driver.DriverError:
+        driver.direct().destroy_event(event)
+        raise
     return event
 
 

@@ -47,7 +47,10 @@ def _borrow(value: Any, stream: int | None) -> ArrayView:
     stream = stream or own or streams.LEGACY_DEFAULT
     has_driver = not driver.why_unavailable()
     # The producer would have a captured stream wait for work outside the capture, which ruins it.
-    is_captured = has_driver and stream != streams.LEGACY_DEFAULT and captures.is_capturing(stream)
+    is_captured = False
+    if has_driver and stream != streams.LEGACY_DEFAULT:
+        with open_device(dlpack.gpu_number(value)).context.current():
+            is_captured = captures.is_capturing(stream)
     view = _with_gpu(dlpack.borrow(value, dlpack.UNORDERED if is_captured else stream))
     memory = memory_at(view.address) if has_driver else None
     if memory and not memory.is_reachable:

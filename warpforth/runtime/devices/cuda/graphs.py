@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from warpforth.errors import DeviceError
-from warpforth.runtime.devices.base import ArraySlot, Command, Copy, Launch
-from warpforth.runtime.devices.cuda import driver
+from warpforth.runtime.devices.base import ArraySlot, Command, RecordedCopy, RecordedLaunch
+from warpforth.runtime.devices.cuda import captures, driver
 from warpforth.runtime.devices.cuda.context import Context
 from warpforth.runtime.devices.cuda.driver import call
 from warpforth.runtime.devices.cuda.launcher import ArgumentBuffer, CudaLauncher
@@ -25,8 +25,8 @@ class Graph(StreamWork):
     """Commands for one stream, none of which must be waited for. They run one after another."""
 
     def __init__(self, resources: Resources, commands: Sequence[Command], stream: int) -> None:
-        launches = [command for command in commands if isinstance(command, Launch)]
-        every = [view for each in commands for view in (each.views if isinstance(each, Launch) else each)]
+        launches = [command for command in commands if isinstance(command, RecordedLaunch)]
+        every = [view for each in commands for view in (each.views if isinstance(each, RecordedLaunch) else each)]
         # One view for each way of being ordered and kept alive, whose owner stands for all the arrays.
         kinds = {(view.stream, view.lifetime is Lifetime.HELD): view for view in every}
         self._views = [
@@ -43,9 +43,10 @@ class Graph(StreamWork):
         weakref.finalize(self, _destroy, self._executable, resources.context).atexit = False
 
     def run(self, timeout: float | None) -> None:
-        if not self._resources.context.is_usable():
-            raise self._resources.context.unusable_error()
-        self.launch(b"", self._views, self._stream, timeout, False)
+        context = self._resources.context
+        with context.current():  # the recorded stream may be a warm-up's, and not the one that a library is capturing
+            stream = captures.library_stream(context.ordinal) or self._stream
+        self.launch(b"", self._views, stream, timeout, False)
 
     def enqueue(self, arguments: bytes, stream: int) -> None:
         with self._lock:
@@ -56,14 +57,14 @@ class Graph(StreamWork):
     def enqueue_in_capture(self, arguments: bytes, stream: int) -> None:
         """A graph's launch cannot be captured, but each of its commands can."""
         for command in self._commands:
-            if isinstance(command, Launch):
+            if isinstance(command, RecordedLaunch):
                 _launcher(command).enqueue(command.arguments, stream)
             else:
                 target, source = command
-                call("cuMemcpyDtoDAsync", target.address, source.address, byte_size(target), stream)
+                driver.copy_on_device(target.address, source.address, byte_size(target), stream)
 
 
-def _launcher(launch: Launch) -> CudaLauncher:
+def _launcher(launch: RecordedLaunch) -> CudaLauncher:
     assert isinstance(launch.launcher, CudaLauncher)
     return launch.launcher
 
@@ -73,7 +74,7 @@ def _instantiate(commands: Sequence[Command], context: Context) -> int:
     before: list[Any] = []  # the last node, which the next must follow
     try:
         for command in commands:
-            if isinstance(command, Launch):
+            if isinstance(command, RecordedLaunch):
                 before = [_add_launch(graph, before, command)]
             else:
                 before = [_add_copy(graph, before, command, context)]
@@ -82,7 +83,7 @@ def _instantiate(commands: Sequence[Command], context: Context) -> int:
         call("cuGraphDestroy", graph)
 
 
-def _add_launch(graph: Any, before: list[Any], launch: Launch) -> Any:
+def _add_launch(graph: Any, before: list[Any], launch: RecordedLaunch) -> Any:
     kernel, layout = _launcher(launch).kernel, launch.launcher.layout
     buffer = ArgumentBuffer(layout, kernel.dynamic_shared)  # which the driver copies
     buffer.memory.raw = launch.arguments
@@ -93,7 +94,7 @@ def _add_launch(graph: Any, before: list[Any], launch: Launch) -> Any:
     return call("cuGraphAddKernelNode", graph, before, len(before), node)
 
 
-def _add_copy(graph: Any, before: list[Any], copy: Copy, context: Context) -> Any:
+def _add_copy(graph: Any, before: list[Any], copy: RecordedCopy, context: Context) -> Any:
     bindings = driver.bindings()
     node = bindings.CUDA_MEMCPY3D()
     node.srcMemoryType = node.dstMemoryType = bindings.CUmemorytype.CU_MEMORYTYPE_DEVICE

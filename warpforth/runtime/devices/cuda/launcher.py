@@ -21,12 +21,15 @@ from warpforth.text import dimensions, quoted
 class CudaExecutable:
     """Raises `BadPtxError` if the driver cannot compile the text. The module is unloaded some time after this dies."""
 
-    def __init__(self, device: Device, resources: Resources, ptx: str, name: str, dynamic_shared: int) -> None:
+    def __init__(
+        self, device: Device, resources: Resources, ptx: str, name: str, dynamic_shared: int, *, prints: bool
+    ) -> None:
         self.device = device
+        self.prints = prints
         self.resources = resources
         with resources.context.current():
             self.kernel = resources.retried_with_room(lambda: LoadedKernel(ptx, name, dynamic_shared))
-        resources.has_loaded = True
+        resources.is_release_due = True
         unload = Release(functools.partial(driver.call, "cuModuleUnload", self.kernel.module))
         weakref.finalize(self, resources.releases.add, unload)
 
@@ -77,7 +80,7 @@ class ArgumentBuffer:
 class CudaLauncher(StreamWork, KernelLauncher):
     def __init__(self, executable: CudaExecutable, layout: LaunchLayout, views: Sequence[ArrayView]) -> None:
         self.kernel = kernel = executable.kernel
-        StreamWork.__init__(self, executable.resources, (kernel.name,), layout.arrays, views, prints=kernel.prints)
+        StreamWork.__init__(self, executable.resources, (kernel.name,), layout.arrays, views, prints=executable.prints)
         KernelLauncher.__init__(self, executable.device, layout)
         self._executable = executable  # which keeps the module loaded
         self._launch_kernel = executable.resources.context.calls.launch_kernel

@@ -18,7 +18,6 @@ class LoadedKernel:
     def __init__(self, ptx: str, name: str, dynamic_shared: int) -> None:
         self.name = name
         self.dynamic_shared = dynamic_shared
-        self.prints = "vprintf" in ptx
         self.module = _load(ptx)
         attributes = driver.bindings().CUfunction_attribute
         try:

@@ -75,7 +75,7 @@ class PendingLaunches:
         self.lock = threading.Lock()  # of `by_stream`
         self.launches_until_poll = LAUNCHES_BETWEEN_POLLS
         # The kernels' names and the stream of each launch with no events, to name if a fault comes before a wait.
-        self.unobserved: dict[tuple[Sequence[str], int], None] = {}
+        self.eventless: dict[tuple[Sequence[str], int], None] = {}
         # For each kernel that a timeout or Ctrl-C left running: the event at its end, and what releases its memory.
         self.abandoned: list[tuple[int, ExitStack]] = []
         self._event_pool = event_pool
@@ -122,18 +122,18 @@ class PendingLaunches:
 
     def wait_for_stream(self, stream: int, timeout: float | None = None) -> bool:
         """Waits for all that is on a stream so far. False if the time ran out."""
-        earlier = self.unobserved_on(stream)
+        earlier = self.eventless_on(stream)
         has_ended = self._event_pool.wait_for_stream(stream, timeout)
         if has_ended:
             self.note_ended(earlier)
         return has_ended
 
-    def unobserved_on(self, stream: int) -> list[tuple[Sequence[str], int]]:
-        return [each for each in list(self.unobserved) if each[1] == stream]
+    def eventless_on(self, stream: int) -> list[tuple[Sequence[str], int]]:
+        return [each for each in list(self.eventless) if each[1] == stream]
 
-    def note_ended(self, unobserved: Sequence[tuple[Sequence[str], int]]) -> None:
-        for each in unobserved:
-            self.unobserved.pop(each, None)
+    def note_ended(self, eventless: Sequence[tuple[Sequence[str], int]]) -> None:
+        for each in eventless:
+            self.eventless.pop(each, None)
         self.poll()
 
     def require_none_abandoned(self) -> None:
@@ -166,4 +166,4 @@ class PendingLaunches:
         for launch in launches:
             launch.held = None
         unfinished = [launch.names for launch in launches if launch.known_seconds is None]
-        return [name for names in (*unfinished, *(names for names, _ in list(self.unobserved))) for name in names]
+        return [name for names in (*unfinished, *(names for names, _ in list(self.eventless))) for name in names]

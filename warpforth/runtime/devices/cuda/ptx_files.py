@@ -18,7 +18,7 @@ from warpforth.runtime.views import ndarrays
 from warpforth.text import count, quoted
 
 _ENTRY = re.compile(r"^[ \t]*(?:\.\w+\s+)*\.entry\s+([\w$%]+)", re.MULTILINE)
-_DYNAMIC_SHARED = re.compile(r"^// Launch with ([0-9]{1,9}) bytes of dynamic shared memory", re.MULTILINE)
+_DYNAMIC_SHARED = re.compile(r"^// RecordedLaunch with ([0-9]{1,9}) bytes of dynamic shared memory", re.MULTILINE)
 
 
 def choose_entry(ptx: str, name: str | None) -> str:

@@ -1,7 +1,7 @@
 """Memory and modules that Python has dropped, but that a kernel on any stream may still be using.
 
-Only an event over the whole context tells when they are unused, and recording one ruins any stream capture. The
-garbage collector may run in the middle of a capture that we cannot see, so a few are left for a later call.
+Only an event over the whole context tells when they are unused, and recording one ruins every stream capture, even
+another thread's that we cannot see. So they are left until enough have gathered, or until memory runs out.
 """
 
 from collections import deque
@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from warpforth.runtime.devices.cuda import captures, events
-from warpforth.runtime.devices.cuda.driver import call
+from warpforth.runtime.devices.cuda.driver import DriverError, call
 from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
 _MOST_WAITING = 64
@@ -47,27 +47,37 @@ class DeferredReleases:
         return len(waiting) > _MOST_WAITING or sum(each.size for each in waiting) > self._most_bytes
 
     def collect(self) -> None:
-        """Releases what it can without waiting for a kernel, which may never end. In a capture it does nothing."""
+        """Releases all that no kernel can still be using. It does nothing in a capture that it can see."""
         if not (self._dropped or self._behind_events) or captures.is_any_seen(self._ordinal):
             return
-        is_urgent, dropped, earlier = self.is_over_limit(), _take_all(self._dropped), _take_all(self._behind_events)
-        latest = events.after_all_work()
-        for release in dropped:
-            if release.follows_legacy_stream:
-                call("cuStreamWaitEvent", LEGACY_DEFAULT, latest, 0)
-                release.run()
-        batches = [*earlier, (latest, [release for release in dropped if not release.follows_legacy_stream])]
-        # The driver may wait for the whole GPU in each of the others, so they are best left until it is idle.
-        is_idle = any(releases for _, releases in batches) and events.wait_until(
-            lambda: events.has_happened(latest), _SECONDS_TO_WAIT_FOR_IDLE
-        )
-        for event, releases in batches:
-            if not releases or is_idle or (is_urgent and events.has_happened(event)):
+        dropped = _take_all(self._dropped)
+        if dropped:
+            self._put_behind_an_event(dropped)
+        for event, releases in _take_all(self._behind_events):
+            if events.has_happened(event):
                 call("cuEventDestroy", event)
                 for release in releases:
                     release.run()
             else:
                 self._behind_events.append((event, releases))
+
+    def _put_behind_an_event(self, dropped: list[Release]) -> None:
+        try:
+            event = events.after_all_work()
+        except DriverError as error:
+            self._dropped.extend(dropped)
+            if error.name == "STREAM_CAPTURE_UNSUPPORTED":  # the call that has come this way is not at fault
+                return
+            raise
+        for release in dropped:
+            if release.follows_legacy_stream:
+                call("cuStreamWaitEvent", LEGACY_DEFAULT, event, 0)
+                release.run()
+        if others := [release for release in dropped if not release.follows_legacy_stream]:
+            events.wait_until(lambda: events.has_happened(event), _SECONDS_TO_WAIT_FOR_IDLE)
+            self._behind_events.append((event, others))
+        else:
+            call("cuEventDestroy", event)
 
 
 def _take_all(queue: deque[_Item]) -> list[_Item]:

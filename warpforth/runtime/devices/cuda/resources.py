@@ -1,6 +1,7 @@
 """All that is kept in one GPU's context between launches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from warpforth.errors import DeviceError
@@ -17,7 +18,10 @@ _Result = TypeVar("_Result")
 
 
 class Resources:
-    """Its methods need the context to be current. `pool` is the device's from before a reset, which it outlives."""
+    """A context's events, launches and memory. All but `capturing` need the context to be current.
+
+    `pool` is the device's from before a reset, which it outlives.
+    """
 
     def __init__(self, context: Context, device_handle: Any, memory_bytes: int, pool: DriverPool | None) -> None:
         most_idle_bytes = memory.most_idle_bytes(memory_bytes)
@@ -28,15 +32,30 @@ class Resources:
         self.idle_blocks = memory.IdleBlocks(most_idle_bytes)
         self.releases = DeferredReleases(context.ordinal, most_idle_bytes)
         self.graph_references = GraphReferences()
-        # A module was loaded, so the next launch releases what is unused. Loading cannot see that launch's capture.
-        self.has_loaded = False
+        # Set by loading a module, which cannot tell whether the launch that follows is being captured.
+        self.is_release_due = False
         self._memory_bytes = memory_bytes
 
     def release_unused(self) -> None:
-        """Frees what has been dropped. The driver may wait for the whole GPU here, so no warm launch does this."""
-        self.has_loaded = False
+        """Frees what has been dropped, if enough has. Raises `DeviceError` while an interrupted kernel still runs."""
+        self.pending.require_none_abandoned()
+        self.is_release_due = False
         self.graph_references.drop_unused()
-        self.releases.collect()
+        if self.releases.is_over_limit():
+            self.releases.collect()
+
+    @contextmanager
+    def capturing(self, streams: Sequence[int], held: Iterable[object]) -> Iterator[int]:
+        """Gives the stream for work that uses these captured `streams`, and orders it with the rest of them.
+
+        The graph keeps `held` alive. Streams outside the capture cannot be ordered with it.
+        """
+        stream, *others = streams
+        with self.context.current():
+            self.graph_references.add(stream, held)
+            self.events.order(others, [stream])
+            yield stream
+            self.events.order([stream], others)
 
     def allocate(self, size: int, allocator: Callable[[], int], *, may_wait: bool = True) -> int:
         """The address that `allocator` gives for an array of `size` bytes, or a `DeviceError` if there is no room."""
@@ -61,7 +80,8 @@ class Resources:
             events.wait_until(lambda: events.has_happened(event))
         finally:
             call("cuEventDestroy", event)
-        self.release_unused()
+        self.graph_references.drop_unused()
+        self.releases.collect()
         call("cuStreamSynchronize", LEGACY_DEFAULT)  # the driver's pool takes no poll as proof that a free is done
         self.idle_blocks.trim(0)
         self.pool.free_idle()

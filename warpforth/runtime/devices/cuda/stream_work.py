@@ -13,7 +13,7 @@ from warpforth.runtime.devices.cuda.faults import STICKY
 from warpforth.runtime.devices.cuda.pending import PendingLaunch
 from warpforth.runtime.devices.cuda.resources import Resources
 from warpforth.runtime.devices.cuda.transfers import Transfers
-from warpforth.runtime.results import LaunchResult, PendingTime
+from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views.streams import LEGACY_DEFAULT
 from warpforth.runtime.views.view import HOST, ArrayView, Lifetime
 
@@ -79,19 +79,26 @@ class StreamWork(ABC):
         if result := calls.push_context(context.handle):
             raise self._explained(driver.failure("cuCtxPushCurrent", result))
         try:
-            is_unusual = self.must_wait or others or timeout is not None or pending.abandoned or resources.has_loaded
-            if (
-                is_unusual
-                or calls.get_capture_status(stream, ctypes.byref(status))
-                or status.value
-                or (stream == LEGACY_DEFAULT and captures.library_stream(context.ordinal))
-            ):
-                if (time := self._capture_or_wait(arguments, views, stream, others, timeout)) is not None:
-                    return self._result(time) if is_timed else None
+            may_be_captured = stream == LEGACY_DEFAULT and captures.library_stream(context.ordinal)
+            for each in (stream, *others):
+                may_be_captured = (
+                    may_be_captured or calls.get_capture_status(each, ctypes.byref(status)) or status.value
+                )
+            if may_be_captured and (captured := captures.captured_among([stream, *others], context.ordinal)):
+                self._capture(arguments, views, captured, timeout)
+                return self._result(_CapturedTime()) if is_timed else None
+            if pending.abandoned or resources.is_release_due:
+                with context.current():
+                    resources.release_unused()
+            if self.must_wait or timeout is not None:
+                seconds = self._run_and_wait(arguments, views, stream, others, timeout)
+                return self._result(seconds) if is_timed else None
+
+            if others:
                 resources.events.order(others, [stream])
-            has_events = is_timed or self._holds_arrays  # otherwise nobody would read them
-            if has_events and not resources.events.idle:  # no launch pays for both chores
-                resources.events.refill()
+            has_events, time = is_timed or self._holds_arrays, None  # otherwise nobody would read them
+            if has_events and not resources.events.idle:
+                resources.events.refill()  # a poll that is due is left to the next launch
             elif pending.launches_until_poll <= 0:
                 pending.poll()
             if has_events:
@@ -111,7 +118,7 @@ class StreamWork(ABC):
                 time = PendingLaunch(pending, stream, self.names, pair, views if self._holds_arrays else ())
             else:
                 self.enqueue(arguments, stream)
-                pending.unobserved[self.names, stream] = time = None
+                pending.eventless[self.names, stream] = None
             if others:  # whatever an array's library does with it next must follow the kernel
                 resources.events.order([stream], others)
         except DriverError as error:
@@ -125,24 +132,10 @@ class StreamWork(ABC):
             return DeviceError(self._resources.context.record_fault(error.name).message)
         return ArgumentError(_FOREIGN_STREAM) if error.name in ("INVALID_HANDLE", "INVALID_CONTEXT") else error
 
-    def _capture_or_wait(
-        self, arguments: bytes, views: Sequence[ArrayView], stream: int, others: Sequence[int], timeout: float | None
-    ) -> float | PendingTime | None:
-        """Captures the work, or runs it to its end, and gives its time. None if it is only to be put on its stream."""
-        resources, must_wait = self._resources, self.must_wait or timeout is not None
-        with resources.context.current():
-            if captured := captures.captured_among([stream, *others], resources.context.ordinal):
-                self._capture(arguments, views, captured, timeout)
-                return _CapturedTime()
-            resources.pending.require_none_abandoned()
-            if must_wait or resources.has_loaded:
-                resources.release_unused()
-            return self._run_and_wait(arguments, views, stream, others, timeout) if must_wait else None
-
     def _capture(
         self, arguments: bytes, views: Sequence[ArrayView], streams: Sequence[int], timeout: float | None
     ) -> None:
-        """Adds the work to a graph. Streams outside the capture are not ordered with it, as the driver requires."""
+        """Adds the work to the graph that these streams are being captured into."""
         if self._has_host_arrays:
             raise captures.refusal("a launch with an array in the host's memory", "move the array to the GPU first")
         if timeout is not None:
@@ -150,19 +143,17 @@ class StreamWork(ABC):
         if self._writes_unordered:
             advice = "pass `stream=`, and order that library's work yourself"
             raise captures.refusal("a launch that writes an array whose library names no stream", advice)
-        resources, (stream, *others) = self._resources, streams
         owners = (view.owner for view in views if view.lifetime is not Lifetime.GRAPH_AWARE)
-        resources.graph_references.add(stream, (self, *owners))
-        resources.events.order(others, [stream])
-        self.enqueue_in_capture(arguments, stream)
-        resources.events.order([stream], others)
+        with self._resources.capturing(streams, (self, *owners)) as stream:
+            self.enqueue_in_capture(arguments, stream)
 
     def _run_and_wait(
         self, arguments: bytes, views: Sequence[ArrayView], stream: int, others: Sequence[int], timeout: float | None
     ) -> float:
         """Copies the host arrays in, runs, waits, and copies them out. Gives the seconds by the device's clock."""
         resources = self._resources
-        with ExitStack() as cleanup:
+        with resources.context.current(), ExitStack() as cleanup:
+            resources.release_unused()
             start, end = pair = resources.events.take()
             cleanup.callback(resources.events.give_back, pair)
             transfers = Transfers(resources, stream, cleanup)
@@ -173,7 +164,7 @@ class StreamWork(ABC):
                 arguments = transfers.upload(arguments, self._slots, views)
             resources.events.order(others, [stream])
             resources.pending.poll()
-            earlier = resources.pending.unobserved_on(stream)
+            earlier = resources.pending.eventless_on(stream)
             call("cuEventRecord", start, stream)
             self.enqueue(arguments, stream)
             try:
