@@ -102,7 +102,7 @@ class LoadedPlan:
 
     def _load(self, launch: KernelLaunch, views: Sequence[ArrayView], scalars: Mapping[str, Any]) -> _LoadedLaunch:
         """Has the runtime check one launch. Only this check needs the arrays in the shapes that the kernel sees."""
-        launcher = kernels.for_launch(launch)
+        launcher = kernels.for_launch(launch)._launcher
         bound = launcher.binder.bind((), launch.arguments)
         refs = [each for each in bound if isinstance(each, ArrayRef)]
         places = [self._places[ref.name] for ref in refs]

@@ -79,7 +79,7 @@ def test_the_variant_for_a_gpu_is_clean(format):
     """It is the one whose lanes do most, and it reads the weights once for all eight vectors."""
     (weights, values), x, y = matrix(format, 7, 768), random(7, 768), np.empty((7, 7), np.float32)
     defines = {"DECODE": format, "BATCH": 8, "ROWS": 2, "RUN": ggml.FORMATS[format].run}
-    kernel = wf.load(kernels.FOLDER / "gemv/quantized-matvec.forth", defines)
+    kernel = kernels.load("gemv/quantized-matvec", **defines)
     batch, single = kernel(weights, x, y, sanitize=True), kernel(weights, x[:1], y[:1], sanitize=True)
     assert not batch.findings and not kernel.shared_bytes
     assert batch.counts.bytes_read["W"] == single.counts.bytes_read["W"]

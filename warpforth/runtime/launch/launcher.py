@@ -39,7 +39,7 @@ class Launcher:
         interface = declared.interface
         params = list(enumerate(interface.signature.params))
         self.binder = Binder(interface.signature)
-        self.declared = declared
+        self._declared = declared
         self._fma = fma
         self._array_names = list(interface.signature.patterns)
         self._array_positions = [position for position, param in params if isinstance(param, Array)]
@@ -130,7 +130,7 @@ class Launcher:
     def specialization_for(self, inferred: InferredArguments) -> Specialization:
         """The kernel with each `const` and `type` that some arrays have decided."""
         if not inferred.defines:
-            return self.declared
+            return self._declared
         try:
             return self._specialized(tuple(inferred.defines.items()))
         except CompileError as error:
@@ -146,11 +146,11 @@ class Launcher:
     ) -> CheckedCall:
         given = {name: values[n] for name, n in self._scalar_positions.items() if values[n] is not LEFT_OUT}
         arrays = dict(zip(self._array_names, views, strict=True))
-        inferred = inference.infer(self.declared.interface.signature, arrays, given)
+        inferred = inference.infer(self._declared.interface.signature, arrays, given)
         return check_call(self.specialization_for(inferred), inferred, given, views, grid, block, limits)
 
     def _array_error(self, error: UnusableArrayError, arrays: Sequence[object]) -> ArgumentError:
-        param = self.declared.interface.signature.patterns[self._array_names[error.position]].array
+        param = self._declared.interface.signature.patterns[self._array_names[error.position]].array
         if not isinstance(error, NotAnArrayError):
             return inference.refusal(param, str(error))
         advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
