@@ -41,7 +41,7 @@ def settled() -> dict[str, int]:
         on_gpu("cuCtxSynchronize")
         gpu.wait()
         with gpu.context.current():
-            gpu.resources.releases.collect()
+            gpu.resources.releases.collect(may_wait=True)
         if attempt and not gpu.resources.releases.waiting():
             break
     return standin.live_resources()

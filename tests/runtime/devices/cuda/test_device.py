@@ -7,10 +7,10 @@ import pytest
 
 import warpforth as wf
 from tests import standin
-from tests.runtime.producers import settled
+from tests.runtime.producers import new_stream, on_gpu, settled
 from tests.support import python
 from warpforth.runtime.devices.cuda import device as cuda_device
-from warpforth.runtime.devices.cuda import faults, memory, ptx_files
+from warpforth.runtime.devices.cuda import faults, memory, ptx_files, releases
 from warpforth.runtime.devices.cuda.driver import call
 
 FILL = "\\! kernel fill\n\\! param A i64[4]\n\\! param AT i64\n\\! grid 1\n7 TID-X AT + CELLS A + !"
@@ -233,3 +233,18 @@ def test_idle_memory_is_bounded(monkeypatch):
 def test_idle_memory_gives_way_to_a_large_array():
     code = f"kernel(a, 0); attempt(lambda: wf.compile({FILL.replace('[4]', '[128]')!r})(np.zeros(128, np.int64), 0))"
     assert attempts(code, STANDIN_MEMORY="1024") == ["ran on cuda:0 [7, 0, 0, 0]"]
+
+
+@pytest.mark.standin
+def test_dropped_kernels_are_unloaded_in_batches_and_never_behind_a_busy_stream(monkeypatch):
+    data, before = wf.to_device(np.zeros(4, np.int64), "cuda"), settled()["modules"]
+    monkeypatch.setattr(releases, "_SECONDS_TO_WAIT_FOR_IDLE", 0.01)
+    with new_stream() as other, standin.held(other), standin.activity() as counts:
+        on_gpu("cuMemsetD8Async", data._view.address, 0, 1, other)
+        for _ in range(70):
+            wf.compile(FILL)(data, 0)
+            gc.collect()
+    assert (counts["synchronisations"], standin.live_resources()["modules"]) == (0, before + 70)
+    monkeypatch.setattr(releases, "_SECONDS_TO_WAIT_FOR_IDLE", 30)
+    wf.compile(FILL)(data, 0)
+    assert standin.live_resources()["modules"] == before + 1

@@ -81,7 +81,7 @@ class Resources:
         finally:
             call("cuEventDestroy", event)
         self.graph_references.drop_unused()
-        self.releases.collect()
+        self.releases.collect(may_wait=True)
         call("cuStreamSynchronize", LEGACY_DEFAULT)  # the driver's pool takes no poll as proof that a free is done
         self.idle_blocks.trim(0)
         self.pool.free_idle()
