@@ -16,6 +16,7 @@ from warpforth.ops import executor, kernels
 from warpforth.ops.common.compensated_sums import CARRY_INTERVAL
 from warpforth.ops.gemm.matmul import MATMUL
 from warpforth.ops.plan import Operand
+from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
 CPU = Target("cpu", LARGEST_LAUNCH, frozenset({Feature.VECTOR_WARPS, Feature.TILES}), multiprocessors=1)
@@ -106,10 +107,10 @@ def test_a_kept_plan_still_checks_what_varies_between_calls():
 
 
 def test_the_plans_that_are_kept_are_bounded(monkeypatch):
-    monkeypatch.setattr(executor, "_MOST_PLANS", 4)
+    monkeypatch.setattr(executor, "_plans", BoundedTable(4))
     for rows in range(10):
         ops.softmax(zeros(rows, 0))
-    assert 0 < len(executor._plans) <= 4
+    assert len(executor._plans) == 4
 
 
 def test_planning_has_the_carry_interval_that_the_kernels_have():

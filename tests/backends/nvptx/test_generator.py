@@ -56,9 +56,10 @@ def test_code_says_what_a_launch_needs_and_pickles():
     assert code.is_current()
 
 
-def test_code_is_outdated_once_its_libdevice_changes_or_goes(tmp_path):
+def test_code_is_outdated_once_its_libdevice_changes_or_goes(tmp_path, monkeypatch):
     (library := tmp_path / "libdevice.bc").write_bytes(b"1")
     code = generated("\\! kernel k")._replace(libdevice=FileVersion.of(str(library)))
+    monkeypatch.setattr(toolkit, "find", lambda name: library)
     assert code.is_current()
     library.write_bytes(b"22")
     assert not code.is_current()

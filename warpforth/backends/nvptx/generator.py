@@ -43,7 +43,7 @@ class PtxCode(NamedTuple):
         from warpforth.backends.nvptx import toolkit
 
         path = toolkit.find("libdevice")
-        return path is not None and self.libdevice == FileVersion.of(str(path))
+        return path is not None and path.exists() and self.libdevice == FileVersion.of(str(path))
 
 
 class PtxGenerator(NamedTuple):

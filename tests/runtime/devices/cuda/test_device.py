@@ -1,5 +1,6 @@
 """The CUDA runtime. Whatever poisons a process runs in one of its own."""
 
+import gc
 import re
 
 import numpy as np
