@@ -5,7 +5,6 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 from unittest import mock
 
 import warpforth as wf
@@ -45,7 +44,7 @@ def _measure(workload: Workload, peers: Sequence[opencl.Pocl], settings: Setting
     theirs = {label: side for peer in peers for label, side in peer.load(workload, problem).items()}
     sides: dict[str, Callable[[], float]] = {"ours": functools.partial(seconds_of, launch), **theirs}
     if shows_scaling := workload.is_compute_bound and workers.count() > 1:
-        sides |= {f"{threads} threads": _timer_with(threads, workload, arguments) for threads in (1, 2)}
+        sides |= {f"{threads} threads": functools.partial(_seconds_with, threads, launch) for threads in (1, 2)}
     times = interleaved(
         {label: functools.partial(_after_a_rest, side) for label, side in sides.items()}, settings.rounds
     )
@@ -68,12 +67,9 @@ def _after_a_rest(side: Callable[[], float]) -> float:
     return side()
 
 
-def _timer_with(threads: int, workload: Workload, arguments: dict[str, Any]) -> Callable[[], float]:
-    """Times a kernel of its own, since a kernel's first launch settles how many threads such launches use."""
-    launch = functools.partial(workload.kernel().launch, arguments, device="cpu", bounds_check=True)
+def _seconds_with(threads: int, launch: Callable[[], object]) -> float:
     with mock.patch.dict(os.environ, {workers.VARIABLE: str(threads)}):
-        launch()
-    return functools.partial(seconds_of, launch)
+        return seconds_of(launch)
 
 
 def _measure_empty_launch(peer: opencl.Pocl, rounds: int) -> dict[str, Cell]:
