@@ -127,7 +127,7 @@ def growth(step: Step, warm_ups: int, repeats: int, measure: Callable[[], dict[s
     for times in (warm_ups, repeats):
         for _ in range(times):
             step()
-        cache.forget_recent()  # which has a bound of its own, far above what these fill
+            cache.forget_recent()  # which has a bound of its own. Emptied only at the end, its pages would stay
         settled()
         held.append(measure())
     return {name: held[1][name] - held[0][name] for name in held[0]}
