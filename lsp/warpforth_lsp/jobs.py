@@ -113,7 +113,7 @@ def _run(job: Message, result: Message, progress: Progress) -> None:
     device = devices.sanitizer() if job["sanitize"] else devices.choose(job["device"])
     result |= {"kernel": kernel.name, "device": device.label}
     workload = Workload.from_samples(analysis, kernel)
-    progress("checking for races" if job["sanitize"] else f"running on {device.name}")
+    progress("checking for races" if job["sanitize"] else f"running on {device.name_in_a_sentence}")
     with output_capture.capture_into(result):
         outcome = workload.run(LaunchOptions(device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"]))
     launch, args = outcome.launch, workload.args

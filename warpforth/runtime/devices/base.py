@@ -109,6 +109,10 @@ class Device(ABC):
         """The device as a report names it."""
         return f"{self.label} ({self.name})"
 
+    @property
+    def name_in_a_sentence(self) -> str:
+        return self.name
+
     @abstractmethod
     def allocate(
         self, shape: tuple[int, ...], dtype: DType | str, *, beside: Sequence[ArrayView] = (), is_sparse: bool = False

@@ -80,7 +80,7 @@ class Launcher:
         else:
             device = devices.choose(device, views, self._array_names)
         if handle and not device.has_streams:
-            raise ArgumentError(f"a stream was given, but the kernel is to run on the {device.label.upper()}")
+            raise ArgumentError(f"a stream was given, but the kernel is to run on {device.name_in_a_sentence}")
         if timeout is not None:
             check_timeout(timeout)
         grid = grid if grid is None or type(grid) is int else geometry.to_dim3("grid", grid)

@@ -26,6 +26,7 @@ _read_thread_setting = environment.reader(workers.VARIABLE)
 
 class CpuDevice(Device):
     label = HOST
+    name_in_a_sentence = "the CPU"
     target = TARGET
     dlpack_device = dlpack.CPU, 0
 

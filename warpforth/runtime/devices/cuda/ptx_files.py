@@ -37,7 +37,7 @@ def launch(
 ) -> float:
     """Gives the kernel's seconds. An argument with no dimensions is a scalar, and every array is taken as written."""
     if not isinstance(device, CudaDevice):
-        reason = driver.why_unavailable() or f"the chosen device is the {device.label.upper()}"
+        reason = driver.why_unavailable() or f"the chosen device is {device.name_in_a_sentence}"
         raise DeviceError(f"PTX runs only on a GPU, and {reason}. A .forth file runs anywhere")
     shared = int(match[1]) if (match := _DYNAMIC_SHARED.search(ptx)) else 0
     check_limits(grid, block, shared, device.target.limits)
