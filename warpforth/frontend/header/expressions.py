@@ -48,13 +48,13 @@ class Expression(NamedTuple):
         """Whether this is a `block` that ends with `fixed`."""
         return _is_fixed(self.directive)
 
-    def values(self, scalars: Mapping[str, Number] | None = None, steps: Meter | None = None) -> list[Number]:
+    def values(self, steps: Meter | None = None) -> list[Number]:
         """Evaluates the expression, and adds the work to `steps` if given. Raises `EvaluationError`."""
-        return evaluate(self.unit.graph, self.unit.graph.precision, scalars, steps=steps)
+        return evaluate(self.unit.graph, self.unit.graph.precision, steps=steps)
 
-    def as_dim3(self, scalars: Mapping[str, Number] | None = None, block: Dim3 | None = None) -> Dim3:
-        """Evaluates a `block`, or a `grid` for a given block, padded with ones. Raises `EvaluationError`."""
-        x, y, z, *_ = *map(int, evaluate(self.unit.graph, self.unit.graph.precision, scalars, block=block)), 1, 1
+    def as_dim3(self) -> Dim3:
+        """Evaluates a `block` that reads no param, padded with ones. Raises `EvaluationError`."""
+        x, y, z, *_ = *map(int, evaluate(self.unit.graph, self.unit.graph.precision)), 1, 1
         return x, y, z
 
 

@@ -60,7 +60,7 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
 
 
 def signature_of(header: Header, overridden: Collection[str]) -> Signature:
-    """`overridden` names the constants and types that the caller has defined, which no array can then decide."""
+    """Reads a header's signature. No array can decide the constants and types that the caller has `overridden`."""
 
     def declared(key: str) -> str | None:
         return header.declarations[key].arguments[0].text if key in header.declarations else None

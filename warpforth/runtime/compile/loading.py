@@ -31,7 +31,7 @@ class _Index(NamedTuple):
 
 
 def from_text(text: str, name: str, defines: Mapping[str, str]) -> Specialization:
-    """Raises `CompileError` if the text has errors. Included paths are relative to `name`."""
+    """The kernel in a text, whose included paths are relative to `name`. Raises `CompileError` if it has errors."""
     main, read = Source(text.removeprefix("\ufeff"), name), functools.cache(includes.read_from_disk)
     index_key = cache.key_of("the index of", name, text, sorted(defines.items()))
     if (index := cache.fetch(index_key)) and (source := _unchanged_source(index, main, defines, read)):
@@ -49,7 +49,7 @@ def from_text(text: str, name: str, defines: Mapping[str, str]) -> Specializatio
 
 
 def from_analysis(analysis: Analysis) -> Specialization:
-    """For a caller that has checked the text itself. Raises `CompileError` if it has errors."""
+    """The kernel in a text that the caller has checked. Raises `CompileError` if it has errors."""
     from warpforth.runtime.compile.interfaces import require_kernel
 
     require_kernel(analysis)

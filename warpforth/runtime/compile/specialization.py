@@ -29,7 +29,10 @@ _Result = TypeVar("_Result")
 
 
 class Specialization:
-    """Raises `CompileError` if the source has errors. `analysis` is that of `source`, if the caller has it already."""
+    """The kernel `name` of a source, with its defines settled. It keeps its interface and its loaded code.
+
+    Making one raises `CompileError` if the source has errors. A caller that has checked it passes the `analysis`.
+    """
 
     def __init__(self, source: KernelSource, name: str, stats: Stats, analysis: Analysis | None = None) -> None:
         start = time.perf_counter()

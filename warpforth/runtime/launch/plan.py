@@ -20,7 +20,10 @@ from warpforth.text import quoted
 
 
 class Plan:
-    """`free_scalars` names the scalars that are no part of the key, and so may differ in each launch."""
+    """Launches a checked call on one device, and any later call that has the same key.
+
+    `free_scalars` names the scalars that are no part of the key, and so may differ in each launch.
+    """
 
     def __init__(
         self, call: CheckedCall, device: Device, free_scalars: Collection[str], *, fma: bool, bounds_check: bool

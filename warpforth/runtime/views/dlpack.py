@@ -6,6 +6,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_uint8, c_uint16
 from typing import Any
 
 from warpforth.dtypes import DType
+from warpforth.runtime.python_api import c_function
 from warpforth.runtime.views import streams
 from warpforth.runtime.views.view import (
     HOST,
@@ -70,14 +71,9 @@ _CAPSULES: dict[type[_Versioned | _Legacy], tuple[bytes, bytes]] = {
 }
 
 
-def _capsule_function(name: str, result: Any) -> Any:
-    """One of Python's capsule functions, with its own prototype: other libraries alter those of `ctypes.pythonapi`."""
-    return ctypes.PYFUNCTYPE(result, ctypes.py_object, c_char_p)((f"PyCapsule_{name}", ctypes.pythonapi))
-
-
-_is_named = _capsule_function("IsValid", c_int)
-_pointer_in = _capsule_function("GetPointer", c_void_p)
-_rename = _capsule_function("SetName", c_int)
+_is_named = c_function("PyCapsule_IsValid", c_int, ctypes.py_object, c_char_p)
+_pointer_in = c_function("PyCapsule_GetPointer", c_void_p, ctypes.py_object, c_char_p)
+_rename = c_function("PyCapsule_SetName", c_int, ctypes.py_object, c_char_p)
 
 
 class _Loan:

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from warpforth.backends.cpu.abi.kernel import Report
 from warpforth.backends.cpu.abi.table import CACHE_LINE, align
@@ -14,6 +14,7 @@ from warpforth.backends.llvm import host_threads
 from warpforth.errors import ArgumentError
 from warpforth.runtime.devices.cpu import libraries
 from warpforth.runtime.devices.cpu.workers import MAX_WORKERS
+from warpforth.runtime.python_api import c_function
 
 _MAX_IDLE_SCRATCH = 16 << 20  # bytes for each worker. More is freed after the launch.
 
@@ -38,7 +39,7 @@ class ThreadPool:
 
     def __init__(self) -> None:
         self.library = libraries.thread_pool()
-        calloc = _python_function("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t)
+        calloc = c_function("PyMem_RawCalloc", ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
         self.address = align(calloc(Pool.SIZE + (MAX_WORKERS + 1) * Worker.SIZE + CACHE_LINE, 1), CACHE_LINE)
         self.workers = [Worker(self.address + Pool.SIZE)]  # the caller is the first
         self.scratch: list[object] = []  # a buffer for each of the first workers
@@ -121,14 +122,9 @@ def run(
         _idle_pools.append(pool)
 
 
-def _python_function(name: str, *params: Any) -> Callable[..., int]:
-    """A function of Python's C API."""
-    return ctypes.PYFUNCTYPE(ctypes.c_void_p, *params)((name, ctypes.pythonapi))
-
-
 def _held_lock() -> int:
-    lock = _python_function("PyThread_allocate_lock")()
-    _python_function("PyThread_acquire_lock", ctypes.c_void_p, ctypes.c_int)(lock, 1)
+    lock: int = c_function("PyThread_allocate_lock", ctypes.c_void_p)()
+    c_function("PyThread_acquire_lock", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)(lock, 1)
     return lock
 
 

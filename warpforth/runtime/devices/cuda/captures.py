@@ -5,11 +5,11 @@ import sys
 import threading
 from collections.abc import Iterable
 from ctypes import c_int, c_void_p
-from typing import Any
 
 from warpforth.errors import ArgumentError, DeviceError
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.driver import call
+from warpforth.runtime.python_api import c_function
 from warpforth.runtime.views import streams
 from warpforth.runtime.views.streams import LEGACY_DEFAULT
 
@@ -74,14 +74,10 @@ def refusal(what: str, advice: str) -> ArgumentError:
     return ArgumentError(f"{what} cannot be captured in a CUDA graph: {advice}")
 
 
-def _python(name: str, result: Any, *params: Any) -> Any:
-    return ctypes.PYFUNCTYPE(result, *params)((name, ctypes.pythonapi))
-
-
-_new_lock = _python("PyThread_allocate_lock", c_void_p)
-_acquire = _python("PyThread_acquire_lock", c_int, c_void_p, c_int)
-_free_lock = _python("PyThread_free_lock", None, c_void_p)
-_RELEASE_LOCK = ctypes.cast(_python("PyThread_release_lock", None, c_void_p), c_void_p).value
+_new_lock = c_function("PyThread_allocate_lock", c_void_p)
+_acquire = c_function("PyThread_acquire_lock", c_int, c_void_p, c_int)
+_free_lock = c_function("PyThread_free_lock", None, c_void_p)
+_RELEASE_LOCK = ctypes.cast(c_function("PyThread_release_lock", None, c_void_p), c_void_p).value
 
 
 class GraphReferences:

@@ -14,7 +14,7 @@ _INVALID_CONTEXT, _CONTEXT_IS_DESTROYED = 201, 709
 
 
 class Context:
-    """It lasts until the context is reset. After that the GPU is opened again, and this object refuses all use."""
+    """A GPU's primary context, until that is reset. The GPU is then opened again, and this object refuses all use."""
 
     def __init__(self, ordinal: int, device_handle: Any) -> None:
         self.ordinal = ordinal

@@ -33,7 +33,7 @@ _opening = threading.Lock()
 
 
 class CudaDevice(Device):
-    """It lasts as long as the primary context. After a reset `open_device` gives another, and this one is refused."""
+    """One GPU, for as long as its primary context lasts. After a reset, `open_device` gives a new one."""
 
     has_streams = True
     survives_faults = False
@@ -133,8 +133,7 @@ class CudaDevice(Device):
             raise captures.refusal("a copy to or from the host's memory", "make it before or after the capture")
         if _overlap(target, source):
             raise captures.refusal("a copy between arrays that overlap", "copy by way of a third")
-        owners = (view.owner for view in (target, source) if view.lifetime is not Lifetime.GRAPH_AWARE)
-        with self.resources.capturing(streams, owners) as stream:
+        with self.resources.capturing(streams, (target, source)) as stream:
             driver.copy_on_device(target.address, source.address, byte_size(target), stream)
 
     def _transfer(self, function: str, target: int, source: int, size: int) -> None:

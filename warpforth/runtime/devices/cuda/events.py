@@ -48,11 +48,7 @@ class EventPool:
         """Makes each `later` stream wait for all that is on the `earlier` ones so far."""
         if not (earlier and later):
             return
-        calls = driver.direct()
-        try:
-            pair = self.idle.pop()
-        except IndexError:
-            pair = self.take()
+        calls, pair = driver.direct(), self.take()
         try:
             for first in earlier:  # a wait is for an event as it stands at the call, so one serves every stream
                 if result := calls.record_event(pair[0], first):

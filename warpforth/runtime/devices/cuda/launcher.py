@@ -19,7 +19,10 @@ from warpforth.text import dimensions, quoted
 
 
 class CudaExecutable:
-    """Raises `BadPtxError` if the driver cannot compile the text. The module is unloaded some time after this dies."""
+    """A kernel's PTX, loaded on a GPU. Its module is unloaded some time after this object dies.
+
+    Making one raises `BadPtxError` if the driver cannot compile the text.
+    """
 
     def __init__(
         self, device: Device, resources: Resources, ptx: str, name: str, dynamic_shared: int, *, prints: bool

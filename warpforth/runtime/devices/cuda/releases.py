@@ -26,7 +26,10 @@ class Release(NamedTuple):
 
 
 class DeferredReleases:
-    """It takes no lock, since the garbage collector calls it. All but `add` need the context to be current."""
+    """One GPU's dropped memory and modules, which are waiting to be freed.
+
+    It takes no lock, since the garbage collector calls it. `collect` needs the context to be current.
+    """
 
     def __init__(self, ordinal: int, most_bytes: int) -> None:
         self._ordinal = ordinal

@@ -13,6 +13,7 @@ from warpforth.runtime.devices.cuda.driver_pool import DriverPool
 from warpforth.runtime.devices.cuda.pending import PendingLaunches
 from warpforth.runtime.devices.cuda.releases import DeferredReleases
 from warpforth.runtime.views.streams import LEGACY_DEFAULT
+from warpforth.runtime.views.view import ArrayView, Lifetime
 
 _Result = TypeVar("_Result")
 
@@ -45,14 +46,16 @@ class Resources:
             self.releases.collect()
 
     @contextmanager
-    def capturing(self, streams: Sequence[int], held: Iterable[object]) -> Iterator[int]:
+    def capturing(self, streams: Sequence[int], views: Iterable[ArrayView], *held: object) -> Iterator[int]:
         """Gives the stream for work that uses these captured `streams`, and orders it with the rest of them.
 
-        The graph keeps `held` alive. Streams outside the capture cannot be ordered with it.
+        The graph keeps `held` alive, and the memory of `views` unless its library does that. Streams outside the
+        capture cannot be ordered with it.
         """
         stream, *others = streams
         with self.context.current():
-            self.graph_references.add(stream, held)
+            owners = (view.owner for view in views if view.lifetime is not Lifetime.GRAPH_AWARE)
+            self.graph_references.add(stream, (*held, *owners))
             self.events.order(others, [stream])
             yield stream
             self.events.order([stream], others)

@@ -143,8 +143,7 @@ class StreamWork(ABC):
         if self._writes_unordered:
             advice = "pass `stream=`, and order that library's work yourself"
             raise captures.refusal("a launch that writes an array whose library names no stream", advice)
-        owners = (view.owner for view in views if view.lifetime is not Lifetime.GRAPH_AWARE)
-        with self._resources.capturing(streams, (self, *owners)) as stream:
+        with self._resources.capturing(streams, views, self) as stream:
             self.enqueue_in_capture(arguments, stream)
 
     def _run_and_wait(
@@ -180,7 +179,7 @@ class StreamWork(ABC):
                 raise KernelFault(fault.code, fault.message) from None
             except BaseException:
                 # Its memory is in use until the kernel ends, which may be never.
-                cleanup.callback(list(views).clear)
+                cleanup.callback(list(views).clear)  # which holds the arrays until then
                 resources.pending.abandoned.append((end, cleanup.pop_all()))
                 raise
             resources.pending.note_ended(earlier)
