@@ -3,15 +3,14 @@
 import errno
 import os
 import re
-import signal
 import stat
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from warpforth.cli import files
+from warpforth.cli.replacement import replace_contents
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.analysis import Analysis
@@ -21,7 +20,6 @@ from warpforth.text import printable
 Identity = tuple[int, int] | str
 
 _DESCRIPTOR = re.compile(r"/dev/std(?:out|err)|/(?:dev|proc/self)/fd/\d+")
-_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
 
 
 def identity(file: str | int) -> Identity:
@@ -60,10 +58,12 @@ def check_writable(path: str, protected: Mapping[Identity, str]) -> None:
 
 
 def write_file(path: str, write: Callable[[BinaryIO], object]) -> None:
-    """Calls `write` with a stream for `path`. A regular file is replaced atomically."""
+    """Calls `write` with a stream for `path`. A regular file changes only once its new contents are whole."""
     with _as_argument_error(path):
         if _is_replaceable(path):
-            _replace(Path(os.path.realpath(path)), write)
+            target = Path(os.path.realpath(path))
+            _require_permission(target)
+            replace_contents(target, write)
         else:
             with Path(path).open("ab") as file:  # appends, since a descriptor's file may be a log
                 write(file)
@@ -90,38 +90,3 @@ def _require_permission(target: Path) -> None:
         raise PermissionError(errno.EACCES, "it is read-only")
     if not os.access(target.parent, os.W_OK):
         raise PermissionError(errno.EACCES, "its folder is read-only")
-
-
-def _replace(target: Path, write: Callable[[BinaryIO], object]) -> None:
-    _require_permission(target)
-    with _temporary_beside(target) as temporary:
-        with temporary.open("xb") as file:
-            if target.exists():
-                temporary.chmod(target.stat().st_mode)
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave the new name with no content
-        temporary.replace(target)
-
-
-@contextmanager
-def _temporary_beside(target: Path) -> Iterator[Path]:
-    """A path in the target's folder, whose file is removed afterwards even if a signal ends the process."""
-    temporary = target.with_name(f".warpforth-{os.urandom(8).hex()}")
-
-    def remove_and_die(number: int, frame: object) -> None:
-        with suppress(OSError):
-            temporary.unlink()
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    may_handle = threading.current_thread() is threading.main_thread()
-    fatal = [each for each in _ENDING_SIGNALS if may_handle and signal.getsignal(each) is signal.SIG_DFL]
-    try:
-        for number in fatal:
-            signal.signal(number, remove_and_die)
-        yield temporary
-    finally:
-        temporary.unlink(missing_ok=True)
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)

@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -144,6 +145,9 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     for name, value in {"HOME": tmp_path, "USERPROFILE": tmp_path, "WARPFORTH_CACHE": "~/kernels"}.items():
         monkeypatch.setenv(name, str(value))
     assert cache.folder() == tmp_path / "kernels"
+    monkeypatch.delenv("WARPFORTH_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", "~/caches")
+    assert sys.platform != "linux" or cache.folder() == tmp_path / "caches/warpforth"
 
 
 WITH_INCLUDES = """\\! kernel k
