@@ -81,7 +81,7 @@ def folder() -> Path | None:
     import platformdirs
 
     try:
-        place = Path(setting or platformdirs.user_cache_dir("warpforth", appauthor=False)).expanduser()
+        place = Path(setting).expanduser() if setting else platformdirs.user_cache_path("warpforth", appauthor=False)
     except RuntimeError:  # there is no home
         return None
     return place if setting or place.is_absolute() else None

@@ -76,8 +76,9 @@ def _typed(name: str, effect: str, description: str, opcode: Opcode) -> Primitiv
     return Primitive(name, effect, description, _accessing(opcode), [Need.ELEMENT] * values + [Need.ARRAY], pure=False)
 
 
-def _atomic(name: str, opcode: Opcode, what: str) -> Primitive:
-    return _typed(name, "x1 addr -- x2", f"{what} in one indivisible step, and gives the element's old value.", opcode)
+def _atomic(name: str, opcode: Opcode, operand: str, what: str) -> Primitive:
+    description = f"{what} in one indivisible step, and gives the element's old value."
+    return _typed(name, f"{operand} addr -- old", description, opcode)
 
 
 WORDS = [
@@ -85,8 +86,8 @@ WORDS = [
     _typed("[]!", "x addr --", "Stores an element of the array that `addr` points into.", opcodes.STORE),
     Primitive(
         "[]+",
-        "addr1 n -- addr2",
-        "The address `n` elements further on.",
+        "addr1 count -- addr2",
+        "The address `count` elements further on.",
         operation(opcodes.ADVANCE),
         [Need.ARRAY, Need.PLAIN_INTEGER],
         pure=False,
@@ -100,8 +101,8 @@ WORDS = [
     ),
     Primitive(
         "[]MOVE",
-        "addr1 addr2 n --",
-        "Copies `n` elements from `addr1` to `addr2`, converting them. `n` is constant, and makes the accesses wide.",
+        "source:addr target:addr count --",
+        "Copies `count` elements, converting them. `count` is constant, and makes the accesses wide.",
         lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=Move(n.value)),
         [Need.ARRAY, Need.ARRAY, Need.PLAIN_INTEGER],
         pure=False,
@@ -111,14 +112,14 @@ WORDS = [
 ]
 
 ATOMIC_WORDS = [
-    _atomic("ATOMIC+", opcodes.ATOMIC_ADD, "Adds `x1` to an element"),
-    _atomic("ATOMIC-MIN", opcodes.ATOMIC_MIN, "Keeps the lesser of `x1` and an element"),
-    _atomic("ATOMIC-MAX", opcodes.ATOMIC_MAX, "Keeps the greater of `x1` and an element"),
-    _atomic("ATOMIC-SWAP", opcodes.ATOMIC_SWAP, "Replaces an element by `x1`"),
+    _atomic("ATOMIC+", opcodes.ATOMIC_ADD, "addend", "Adds `addend` to an element"),
+    _atomic("ATOMIC-MIN", opcodes.ATOMIC_MIN, "x", "Keeps the lesser of `x` and an element"),
+    _atomic("ATOMIC-MAX", opcodes.ATOMIC_MAX, "x", "Keeps the greater of `x` and an element"),
+    _atomic("ATOMIC-SWAP", opcodes.ATOMIC_SWAP, "new", "Replaces an element by `new`"),
     _typed(
         "ATOMIC-CAS",
-        "x1 x2 addr -- x3",
-        "Replaces an element by `x2` if it has the bits of `x1`, in one indivisible step, and gives its old value.",
+        "expected new addr -- old",
+        "Replaces an element by `new` if it has `expected`'s bits, in one indivisible step, and gives its old value.",
         opcodes.ATOMIC_CAS,
     ),
     Primitive(
@@ -133,8 +134,8 @@ ATOMIC_WORDS = [
 COPY_WORDS = [
     RawAccess(
         "COPY-ASYNC",
-        "addr1 addr2 --",
-        "Starts to copy 16 bytes from `addr1` in global memory to `addr2` in shared memory. Both are 16-aligned.",
+        "source:addr target:addr --",
+        "Starts to copy 16 bytes from `source` in global memory to `target` in shared memory. Both are 16-aligned.",
         _accessing(opcodes.COPY_ASYNC, _RAW_WORDS),
         [Need.GLOBAL_ADDRESS, Need.SHARED_ADDRESS],
         pure=False,
@@ -149,8 +150,8 @@ COPY_WORDS = [
     ),
     Primitive(
         "COPY-WAIT",
-        "n --",
-        "Waits for all but the latest `n` of this thread's groups. Other threads see the data after a `BARRIER`.",
+        "count --",
+        "Waits for all but the latest `count` of this thread's groups. Other threads see the data after a `BARRIER`.",
         operation(opcodes.COPY_WAIT),
         pure=False,
     ),

@@ -32,10 +32,12 @@ EXIT = Word("EXIT", "--", "Leaves the word. In top-level code it ends the thread
 
 CASE = Word("CASE", "--", "Starts a choice by value: `n CASE 1 OF .. ENDOF 2 OF .. ENDOF .. ENDCASE`.")
 OF = Word(
-    "OF", "n1 n2 -- n1", "If the two are equal, drops both and runs the code up to `ENDOF`. Otherwise keeps `n1`."
+    "OF",
+    "selector n -- selector",
+    "If the two are equal, drops both and runs the code up to `ENDOF`. Otherwise keeps `selector`.",
 )
 ENDOF = Word("ENDOF", "--", "Ends an `OF`, and goes on after `ENDCASE`.")
-ENDCASE = Word("ENDCASE", "x --", "Ends a `CASE`, dropping the value that no `OF` matched.")
+ENDCASE = Word("ENDCASE", "selector --", "Ends a `CASE`, dropping the value that no `OF` matched.")
 
 UNROLL = Word(
     "UNROLL", "--", "Straight before a `DO`, `?DO` or `+DO`: unrolls it, fully if its bounds and step are constant."

@@ -3,7 +3,7 @@
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
 from warpforth.words.emitters import operation
-from warpforth.words.word import Primitive
+from warpforth.words.word import Need, Primitive
 
 
 def _either(name: str, opcode: Opcode, on_integers: str) -> Primitive:
@@ -17,8 +17,9 @@ WORDS = [
     _either("ANYMIN", opcodes.ANY_MIN, "MIN"),
     Primitive(
         "LIKE",
-        "x1 x2 -- x3",
-        "The bits of `x1`, as a float if `x2` is one. It gives back the kind of a value that went through `!` and `@`.",
+        "bits model -- x",
+        "`bits`, as a float if `model` is one. It gives back the kind of a value that went through `!` and `@`.",
         operation(opcodes.CAST_LIKE),
+        [Need.ANY, Need.ANY],
     ),
 ]

@@ -7,10 +7,22 @@ from warpforth.ir.opcodes import Opcode
 from warpforth.words.emitters import Emitter, alias, comparison, constant, operation, with_operand
 from warpforth.words.word import Need, Primitive
 
+_DIVISION = "dividend divisor -- quotient"
 
-def _binary(name: str, opcode: Opcode, description: str, float_word: str | None = None) -> Primitive:
+
+def _binary(
+    name: str, opcode: Opcode, description: str, float_word: str | None = None, effect: str = "n1 n2 -- n3"
+) -> Primitive:
     needs = (Need.PLAIN_INTEGER, Need.PLAIN_INTEGER) if opcode is opcodes.MUL else ()
-    return Primitive(name, "n1 n2 -- n3", description, operation(opcode), needs, float_word)
+    return Primitive(name, effect, description, operation(opcode), needs, float_word)
+
+
+def _shift(name: str, opcode: Opcode, description: str) -> Primitive:
+    return Primitive(name, "n1 count -- n2", description, operation(opcode))
+
+
+def _bit_count(name: str, opcode: Opcode, description: str) -> Primitive:
+    return Primitive(name, "n -- count", description, operation(opcode))
 
 
 def _compare(name: str, opcode: Opcode, relation: str) -> Primitive:
@@ -45,7 +57,7 @@ _ARITHMETIC = {
     "ADD": _binary("+", opcodes.ADD, "Adds, wrapping at 64 bits. An address plus an integer is an address.", "F+"),
     "SUB": _binary("-", opcodes.SUB, "Subtracts `n2` from `n1`, wrapping at 64 bits.", "F-"),
     "MUL": _binary("*", opcodes.MUL, "Multiplies, wrapping at 64 bits.", "F*"),
-    "DIV": _binary("/", opcodes.DIV, "Divides `n1` by `n2`, truncating toward zero.", "F/"),
+    "DIV": _binary("/", opcodes.DIV, "Divides, truncating toward zero.", "F/", _DIVISION),
 }
 
 _NOT = _unary("NOT", with_operand(operation(opcodes.XOR), -1), "Inverts every bit. For a logical not, use `0=`.")
@@ -53,14 +65,19 @@ _NOT = _unary("NOT", with_operand(operation(opcodes.XOR), -1), "Inverts every bi
 WORDS = [
     *_ARITHMETIC.values(),
     *(alias(name, word) for name, word in _ARITHMETIC.items()),
-    _binary("MOD", opcodes.REM, "The remainder of `n1 n2 /`. It has the sign of `n1`."),
+    _binary(
+        "MOD",
+        opcodes.REM,
+        "What `/` leaves over. It has the sign of `dividend`.",
+        effect="dividend divisor -- remainder",
+    ),
     Primitive(
         "/MOD",
-        "n1 n2 -- n3 n4",
-        "The remainder, and on top the quotient, truncated toward zero.",
+        "dividend divisor -- remainder quotient",
+        "The results of both `MOD` and `/`.",
         lambda build, a, b: [build.op(opcodes.REM, a, b), build.op(opcodes.DIV, a, b)],
     ),
-    Primitive("CEIL/", "n1 n2 -- n3", "Divides `n1` by `n2`, rounding toward plus infinity.", _divide_up),
+    Primitive("CEIL/", _DIVISION, "Divides, rounding toward plus infinity.", _divide_up),
     _unary("1+", with_operand(operation(opcodes.ADD), 1), "Adds 1."),
     _unary("1-", with_operand(operation(opcodes.SUB), 1), "Subtracts 1."),
     _unary("2*", with_operand(operation(opcodes.MUL), 2), "Doubles."),
@@ -69,11 +86,16 @@ WORDS = [
     _unary("ABS", operation(opcodes.ABS), "The absolute value. That of -2^63 is itself.", "FABS"),
     _binary("MIN", opcodes.MIN, "The lesser of the two.", "FMIN"),
     _binary("MAX", opcodes.MAX, "The greater of the two.", "FMAX"),
-    _binary("UMULHI", opcodes.UMULHI, "The high 64 bits of the product, with both taken as unsigned."),
+    _binary(
+        "UMULHI",
+        opcodes.UMULHI,
+        "The high 64 bits of the product, with both taken as unsigned.",
+        effect="n1 n2 -- high",
+    ),
     Primitive(
         "DP4A",
-        "n1 n2 n3 -- n4",
-        "Adds to `n3` the dot product of the low four bytes of `n1` and of `n2`, taken as signed.",
+        "bytes1 bytes2 sum1 -- sum2",
+        "Adds to `sum1` the dot product of the low four bytes of `bytes1` and of `bytes2`, taken as signed.",
         lambda build, a, b, total: build.op(opcodes.ADD, total, build.op(opcodes.DOT4, a, b)),
     ),
     _binary("AND", opcodes.AND, "Bitwise and."),
@@ -81,11 +103,11 @@ WORDS = [
     _binary("XOR", opcodes.XOR, "Bitwise exclusive or."),
     _NOT,
     alias("INVERT", _NOT),
-    _binary("LSHIFT", opcodes.SHL, "Shifts `n1` left by `n2` bits. A shift by 64 or more gives 0."),
-    _binary("RSHIFT", opcodes.SHR, "Shifts `n1` right by `n2` bits, filling with zeros. 64 or more gives 0."),
-    _binary("ARSHIFT", opcodes.ASHR, "Shifts `n1` right by `n2` bits, filling with its sign, however far."),
-    _unary("POPCOUNT", operation(opcodes.POPCOUNT), "How many of the 64 bits are set."),
-    _unary("CLZ", operation(opcodes.CLZ), "How many zeros precede the highest bit that is set. For 0 it is 64."),
+    _shift("LSHIFT", opcodes.SHL, "Shifts `n1` left by `count` bits. A shift by 64 or more gives 0."),
+    _shift("RSHIFT", opcodes.SHR, "Shifts `n1` right by `count` bits, filling with zeros. 64 or more gives 0."),
+    _shift("ARSHIFT", opcodes.ASHR, "Shifts `n1` right by `count` bits, filling with its sign, however far."),
+    _bit_count("POPCOUNT", opcodes.POPCOUNT, "How many of the 64 bits are set."),
+    _bit_count("CLZ", opcodes.CLZ, "How many zeros precede the highest bit that is set. For 0 it is 64."),
     _unary("BREV", operation(opcodes.BREV), "Reverses the order of the 64 bits."),
     Primitive("TRUE", "-- flag", "-1.", constant(-1)),
     Primitive("FALSE", "-- flag", "0.", constant(0)),
@@ -98,7 +120,7 @@ WORDS = [
     Primitive("U<", "n1 n2 -- flag", "`<`, with both taken as unsigned.", _is_below),
     Primitive("U>", "n1 n2 -- flag", "`>`, with both taken as unsigned.", lambda build, a, b: _is_below(build, b, a)),
     Primitive(
-        "WITHIN", "n1 n2 n3 -- flag", "True (-1) if `n1` is from `n2` up to, but not including, `n3`.", _is_within
+        "WITHIN", "n low high -- flag", "True (-1) if `n` is from `low` up to, but not including, `high`.", _is_within
     ),
     _sign_test("0=", opcodes.EQ, "zero", "F0="),
     _sign_test("0<>", opcodes.NE, "not zero"),

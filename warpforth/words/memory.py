@@ -70,8 +70,8 @@ def _unsigned_load(name: str, dtype: DType) -> Primitive:
 WORDS = [
     Primitive(
         "CELLS",
-        "n1 -- n2",
-        "The size of `n1` cells in bytes: multiplies by 8.",
+        "count -- bytes",
+        "The size of `count` cells in bytes: multiplies by 8.",
         lambda build, n: build.op(opcodes.MUL, n, dtypes.CELL_BYTES),
         [Need.PLAIN_INTEGER],
     ),

@@ -21,8 +21,8 @@ WORDS = [
     Shuffle("2OVER", "x1 x2 x3 x4 -- x1 x2 x3 x4 x1 x2", "Copies the second pair to the top."),
     Primitive(
         "SELECT",
-        "x1 x2 flag -- x3",
-        "`x1` if `flag` is not zero, and otherwise `x2`. It does not branch.",
+        "if-true if-false flag -- x",
+        "`if-true` if `flag` is not zero, and otherwise `if-false`. It does not branch.",
         lambda build, a, b, flag: build.op(opcodes.SELECT, build.op(opcodes.NE, flag, 0), a, b),
         [Need.TILE_OR_ANY, Need.TILE_OR_ANY, Need.INTEGER],
     ),

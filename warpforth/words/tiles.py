@@ -16,8 +16,8 @@ _EIGHT = " ".join(f"f{n}" for n in range(8))
 def _load(name: str, load: TileLoad, what: str) -> Primitive:
     return Primitive(
         name,
-        f"addr n -- {load.role}",
-        f"Loads {what} from shared f16 or bf16. Its rows are `n` elements apart, and each is 16-aligned.",
+        f"addr stride -- {load.role}",
+        f"Loads {what} from shared f16 or bf16. Its rows are `stride` elements apart, and each is 16-aligned.",
         lambda build, address, stride: build.op(opcodes.TILE_LOAD, address, stride, attribute=load),
         [Need.SHARED_HALVES, Need.PLAIN_INTEGER],
         pure=False,

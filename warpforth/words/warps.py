@@ -13,21 +13,21 @@ def _register(name: str, register: Register, description: str) -> Primitive:
     )
 
 
-def _shuffle(name: str, opcode: Opcode, lane: str) -> Primitive:
+def _shuffle(name: str, opcode: Opcode, operand: str, lane: str) -> Primitive:
     description = f"The `x1` of lane {lane}, or this lane's own if that is outside 0 to 31."
-    return Primitive(name, "x1 n -- x2", description, operation(opcode), pure=False)
+    return Primitive(name, f"x1 {operand} -- x2", description, operation(opcode), pure=False)
 
 
 WORDS = [
     _register("LANE", LANE, "The thread's place in its warp, 0 to 31. A block's threads fill warps with x fastest."),
     _register("WARP-ID", WARP_ID, "The index of the thread's warp within its block."),
-    _shuffle("SHFL", opcodes.SHFL, "`n`"),
-    _shuffle("SHFL-UP", opcodes.SHFL_UP, "`LANE n -`"),
-    _shuffle("SHFL-DOWN", opcodes.SHFL_DOWN, "`LANE n +`"),
-    _shuffle("SHFL-XOR", opcodes.SHFL_XOR, "`LANE n XOR`"),
+    _shuffle("SHFL", opcodes.SHFL, "source", "`source`"),
+    _shuffle("SHFL-UP", opcodes.SHFL_UP, "distance", "`LANE distance -`"),
+    _shuffle("SHFL-DOWN", opcodes.SHFL_DOWN, "distance", "`LANE distance +`"),
+    _shuffle("SHFL-XOR", opcodes.SHFL_XOR, "mask", "`LANE mask XOR`"),
     Primitive(
         "BALLOT",
-        "flag -- n",
+        "flag -- lanes",
         "A mask with a bit for each live lane whose `flag` is not zero.",
         lambda build, flag: build.op(opcodes.BALLOT, build.op(opcodes.NE, flag, 0)),
         pure=False,

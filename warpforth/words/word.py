@@ -39,6 +39,11 @@ ELEMENTS_AT_ONCE = {Need.ARRAY: 1, Need.ARRAY_2: 2, Need.ARRAY_4: 4, Need.ARRAY_
 _NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Need.FLOAT, "addr": Need.ADDRESS}
 
 
+def _need_of(name: str) -> Need:
+    """The need that an input's name implies, as `f1` and `base:f` do. A name with no kind in it is an integer's."""
+    return _NEED_BY_STEM.get(name.rpartition(":")[2].rstrip("0123456789"), Need.INTEGER)
+
+
 @dataclass(eq=False, slots=True)
 class Word:
     """A built-in word. `effect` is its stack comment without the brackets, and `description` is Markdown.
@@ -86,7 +91,7 @@ class Primitive(Word):
 
     def __post_init__(self) -> None:
         Word.__post_init__(self)
-        self.needs = self.needs or [_NEED_BY_STEM[name.rstrip("0123456789")] for name in self.inputs]
+        self.needs = self.needs or list(map(_need_of, self.inputs))
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

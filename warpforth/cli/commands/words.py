@@ -11,7 +11,7 @@ from warpforth.ide.file import File
 from warpforth.ide.libraries import standard_library
 from warpforth.ide.stacks import effect_of
 from warpforth.text import nearest, one_of, quoted
-from warpforth.words import GROUPS, arrays, unsupported
+from warpforth.words import GROUPS, arrays, cuda_spellings, unsupported
 from warpforth.words.word import Word
 
 _ARRAY_WORDS = [
@@ -76,13 +76,12 @@ def _find(name: str) -> tuple[Word, _Group]:
     for spelling in (key, *(f"x{suffix}" for suffix in arrays.SUFFIXES if key.endswith(suffix))):
         if spelling in known:
             return known[spelling]
-    if key in unsupported.REPLACEMENTS:
-        replacement, reason = unsupported.REPLACEMENTS[key]
-        advice = f"{reason}: write `{replacement}`"
-    elif suggestions := key not in unsupported.ADVICE and nearest(name, (word.name for word, _ in known.values())):
+    if foreign := unsupported.advice_for(name):
+        advice = foreign.help
+    elif suggestions := nearest(name, (word.name for word, _ in known.values())):
         advice = f"did you mean {one_of(list(map(quoted, suggestions)))}?"
     else:
-        advice = unsupported.ADVICE.get(key, "`warpforth words` lists them all")
+        advice = "`warpforth words` lists them all"
     raise ArgumentError(f"there is no word {quoted(name)}: {advice}")
 
 
@@ -100,12 +99,21 @@ def _reference_page() -> Iterator[str]:
     yield "# Words\n"
     yield "Made by `warpforth words --markdown`. In an effect, `x` is any value, `n` an integer, `f` a float,"
     yield "`addr` an address and `flag` a truth value; the rightmost is the top of the stack."
-    yield "In a library's effects, `:f` marks a name that stands for a float."
+    yield "After any other name, `:f` marks a float and `:addr` an address."
     for group in _groups():
         yield f"\n## {group.title.capitalize()}\n"
         if introduction := f"{group.introduction} {_include_advice(group)}" if group.library else group.introduction:
             yield f"{introduction}\n"
         yield "| Word | Effect | Meaning |\n|---|---|---|"
         for word in group.members:
-            description = word.description.replace("|", "\\|")
-            yield f"| `{word.name}` | `( {word.effect} )` | {description} |"
+            yield _row(f"`{word.name}`", f"`( {word.effect} )`", word.description)
+    yield "\n## From CUDA C\n"
+    yield "The checker gives this advice for each of these spellings, and an editor offers it as a fix.\n"
+    yield "| CUDA C | WarpForth | Note |\n|---|---|---|"
+    for names, forth, note in cuda_spellings.SPELLINGS:
+        sentence = f"{note[0].upper()}{note[1:]}." if note else ""
+        yield _row(f"`{names}`", " or ".join(f"`{each}`" for each in forth), sentence)
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

@@ -47,11 +47,9 @@ def _with_advice(
     if match and isinstance(array := header.scope.get(match[1].casefold()), Array):
         written = f"{match[2].replace(',', ' ')} {array.name}[]{match[3] or '@'}"
         return problem(f"indices come first, on the stack: write {quoted(written)}", fix(written))
-    if token.key in unsupported.REPLACEMENTS:
-        replacement, reason = unsupported.REPLACEMENTS[token.key]
-        return problem(f"{reason}: write `{replacement}`", fix(replacement))
-    if token.key in unsupported.ADVICE:
-        return problem(unsupported.ADVICE[token.key])
+    if advice := unsupported.advice_for(token.text):
+        fixes = (fix(each)._replace(is_a_guess=not advice.is_exact) for each in advice.replacements)
+        return problem(advice.help, *fixes)
     if is_number(plain := token.text.replace("_", "")):
         return problem(f"a number has no separators: write {quoted(plain)}", fix(plain))
     if is_number(plain.replace(",", "")):  # no fix, since a comma may mean any of three things
