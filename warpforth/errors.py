@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from warpforth import limits
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
+from warpforth.diagnostics.sites import Frame
 
 
 class WarpForthError(Exception):
@@ -57,9 +58,14 @@ class KernelFault(WarpForthError):
     thread: limits.Dim3 | None = None
     array: str | None = None
     index: int | None = None
+    trace: tuple[Frame, ...] = ()  # the word that faulted, in whichever file, and then the calls that led to it
 
     def __post_init__(self) -> None:
         super().__init__(self.code, self.message)
+
+    @property
+    def file(self) -> str | None:
+        return self.diagnostic.file if self.diagnostic else None
 
     @property
     def line(self) -> int | None:

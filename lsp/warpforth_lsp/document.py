@@ -1,6 +1,6 @@
 """A document that is open in the editor."""
 
-import asyncio
+import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -15,11 +15,10 @@ from warpforth.frontend.syntax.tokens import Span
 from warpforth.ide.file import Edit, File
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text
-from warpforth_lsp.worker_pool import Message
 
 
 class Document:
-    """An open buffer, with the checker's analysis of it and the diagnostics of its last runs."""
+    """An open buffer, with the checker's analysis of it."""
 
     def __init__(
         self, uri: str, version: int, content: str, encoding: str, read: includes.Reader = includes.read_from_disk
@@ -30,11 +29,6 @@ class Document:
         self.real_path = path and os.path.realpath(path)
         self.version = version
         self.text = Text(content, encoding)
-        # The last run's fault or failed `expect`, shown until the next run or edit.
-        self.run_diagnostics: list[types.Diagnostic] = []
-        # A plain run cannot see a race, so these are shown until the next run under the sanitizer or edit.
-        self.sanitizer_diagnostics: list[types.Diagnostic] = []
-        self.runs: set[asyncio.Task[Message]] = set()  # closing the document cancels them
         # Each include's text or error in the last check, by the including file's name and the path as written.
         self.included: dict[tuple[str, str], Source | includes.IncludeError] = {}
         self.included_paths: set[str] = set()  # unreadable files too, since they must be watched
@@ -57,13 +51,19 @@ class Document:
         analysis = self._checker.check(self.text.content)
         if analysis is self.file.analysis:
             return False
-        self.file, self.run_diagnostics, self.sanitizer_diagnostics = File(analysis), [], []
+        self.file = File(analysis)
         return True
 
     def change(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
         self.text = self.text.edited(changes)
-        self.version, self.run_diagnostics, self.sanitizer_diagnostics = version, [], []
+        self.version = version
         self.check_again()
+
+    @property
+    def revision(self) -> str:
+        """A digest of the text and of all that it includes."""
+        included = [each.text if isinstance(each, Source) else None for each in self.included.values()]
+        return hashlib.sha256(ascii([self.file.text, included]).encode()).hexdigest()[:32]
 
     def range(self, span: Span) -> types.Range:
         return self.text.range(self.file.region(span))

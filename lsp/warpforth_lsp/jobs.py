@@ -1,32 +1,38 @@
 """The jobs that a worker performs. Only workers load LLVM, NumPy or the CUDA driver."""
 
-import dataclasses
-import itertools
-import json
-import math
+import os
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import warpforth as wf
 from warpforth.backends.nvptx import architectures, toolkit
-from warpforth.diagnostics.source import Source
+from warpforth.diagnostics.diagnostic import Severity
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
-from warpforth.frontend.program.includes import IncludeError
-from warpforth.harness.elements import Data, shortest_numbers
-from warpforth.harness.workload import LaunchOptions, Outcome, Workload
+from warpforth.harness import samples
+from warpforth.harness.elements import Data
+from warpforth.harness.results import EMPTY_GRID
+from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.runtime import devices
+from warpforth.runtime.devices.base import Device
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda import platform as cuda
-from warpforth.runtime.kernel import kernel_of
-from warpforth_lsp import output_capture, sanitizer_report
-from warpforth_lsp.worker_pool import Message
+from warpforth.runtime.kernel import kernel_of, launch_size
+from warpforth_lsp import output_capture, run_report
+from warpforth_lsp.command_types import Machine, PtxResult, RunResult
+from warpforth_lsp.job_types import DeviceJob, Job, PtxJob, Reply, RunJob
+from warpforth_lsp.locator import Locator
 
 Progress = Callable[[str], None]
 
 _LOCATION = re.compile(r"\s*\.loc\s+\d+\s+(\d+)")
-_MOST_DIFFERENCES = 10
-_EXACT_IN_JAVASCRIPT = 2**53
+
+
+class _NoGpuError(wf.DeviceError):
+    """A run asked for CUDA, and the machine has no usable driver or GPU."""
+
+
 _FAILURES = {wf.CompileError: "compile-error", wf.ArgumentError: "bad-argument", wf.ToolError: "tool"}
 
 
@@ -35,61 +41,65 @@ def warm_up() -> None:
     wf.compile("\\! kernel warm")(device="cpu")
 
 
-def perform(job: Message, progress: Progress) -> Message:
-    """Performs a job. The reply has its `result`, and `retire` if this process is unfit for another job."""
-    result: Message = {}
+def perform(job: Job[Any], progress: Progress) -> Reply[Any]:
+    reply = Reply(result=job.empty_result())
     try:
-        _JOBS[job["command"]](job, result, progress)
+        match job:
+            case DeviceJob():
+                _describe_machine(reply.result)
+            case PtxJob():
+                _compile(job, reply.result)
+            case RunJob():
+                _run(job, reply, progress)
     except wf.WarpForthError as error:
-        code, diagnostic = _FAILURES.get(type(error), "device"), None
-        if isinstance(error, wf.KernelFault):
-            code, diagnostic = error.code, error.diagnostic
-        elif isinstance(error, wf.DeviceError) and driver.why_unavailable():
-            code = "no-gpu"
-        result |= {
-            "error": str(error),
-            "failure": code,
-            "diagnostics": [_diagnostic_json(diagnostic)] if diagnostic else [],
-        }
-        is_fatal = isinstance(error, wf.KernelFault) and not devices.choose(result["device"]).survives_faults
-        return {"result": result, "retire": is_fatal or code in ("device", "timeout")}
-    return {"result": result, "retire": any(each["code"] == "timeout" for each in result.get("findings", ()))}
+        reply.fail(code := _failure_code(error), str(error))
+        reply.retires_worker |= code == "device"
+    return reply
 
 
-def _diagnostic_json(diagnostic: wf.Diagnostic) -> Message:
-    fields = {field.name: getattr(diagnostic, field.name) for field in dataclasses.fields(diagnostic)}
-    return fields | {"source": None, "related": [dataclasses.asdict(each) for each in diagnostic.related]}
+def _failure_code(error: wf.WarpForthError) -> str:
+    if isinstance(error, wf.KernelFault):
+        return error.code
+    return "no-gpu" if isinstance(error, _NoGpuError) else _FAILURES.get(type(error), "device")
 
 
-def _device(job: Message, result: Message, progress: Progress) -> None:
+def _describe_machine(result: Machine) -> None:
     gpu = cuda.automatic_device()
-    result["gpu"] = gpu and {"device": gpu.label, "name": gpu.name, "arch": gpu.target.architecture}
+    result["gpu"] = {"device": gpu.label, "name": gpu.name, "arch": gpu.target.architecture} if gpu else None
     result["whyNoGpu"] = None if gpu else driver.why_unavailable() or "the GPU is older than sm_75"
     result["cpu"] = devices.choose("cpu").name
     result["architectures"] = [f"sm_{each}" for each in architectures.PTX_VERSIONS]
 
 
-def _analyse(job: Message) -> Analysis:
-    """Checks a job's source. Included files come with the job, since they may be unsaved buffers."""
-    included = {(each["includer"], each["path"]): each for each in job["included"]}
-
-    def read(includer: str, path: str) -> Source:
-        found = included[includer, path]
-        if "error" in found:
-            raise IncludeError(found["error"], found["help"])
-        return Source(found["text"], found["name"])
-
-    return analyse(job["text"], job["name"], read=read)
+def _analyse(job: PtxJob | RunJob) -> Analysis:
+    source = job.program.source
+    return analyse(source.text, source.name, read=job.program.read)
 
 
-def _ptx(job: Message, result: Message, progress: Progress) -> None:
-    arch = result["arch"] = job["arch"] or cuda.default_architecture()
-    kernel = kernel_of(_analyse(job))
-    ptx = kernel.ptx(arch).rstrip("\n")
-    result |= {"ptx": ptx, "lines": list(_source_lines(ptx)), "sharedBytes": kernel.shared_bytes}
-    if job["assemble"] and toolkit.find("ptxas"):
+def _compile(job: PtxJob, result: PtxResult) -> None:
+    result["arch"] = job.arch or cuda.default_architecture()
+    analysis = _analyse(job)
+    kernel, args = kernel_of(analysis), None
+    arch = result["arch"] = job.arch or cuda.default_architecture(kernel.shared_bytes)
+    try:
+        args = None if job.general else _launchable_samples(analysis, kernel)
+    except wf.ArgumentError as error:
+        result["whyGeneral"] = str(error)
+    ptx = result["ptx"] = kernel.ptx(arch, args).rstrip("\n")
+    result["variant"] = "general" if args is None else "launched"
+    result["lines"], result["sharedBytes"] = list(_source_lines(ptx)), kernel.shared_bytes
+    if job.assemble and toolkit.find("ptxas"):
         assembly = toolkit.assemble(ptx, arch)
-        result |= {"registers": assembly.registers, "localBytes": assembly.local_bytes}
+        result["registers"], result["localBytes"] = assembly.registers, assembly.local_bytes
+
+
+def _launchable_samples(analysis: Analysis, kernel: wf.Kernel) -> dict[str, Data]:
+    """Arguments that choose the variant which a run launches. Raises `ArgumentError` if a run launches none."""
+    args = samples.arguments(analysis.header, fills_arrays=False)
+    grid, _ = launch_size(kernel, args)
+    if not all(grid):
+        raise wf.ArgumentError(EMPTY_GRID)
+    return args
 
 
 def _source_lines(ptx: str) -> Iterator[int | None]:
@@ -105,67 +115,38 @@ def _source_lines(ptx: str) -> Iterator[int | None]:
         yield current - 1 if current and (is_instruction or location) else None
 
 
-def _run(job: Message, result: Message, progress: Progress) -> None:
+def _run(job: RunJob, reply: Reply[RunResult], progress: Progress) -> None:
     progress("compiling")
-    analysis = _analyse(job)
-    kernel = kernel_of(analysis)
-    devices.check_name(job["device"])
-    device = devices.sanitizer() if job["sanitize"] else devices.choose(job["device"])
-    result |= {"kernel": kernel.name, "device": device.label}
-    workload = Workload.from_samples(analysis, kernel)
-    progress("checking for races" if job["sanitize"] else f"running on {device.name_in_a_sentence}")
-    with output_capture.capture_into(result):
-        outcome = workload.run(LaunchOptions(device=result["device"], sanitize=job["sanitize"], timeout=job["timeout"]))
-    launch, args = outcome.launch, workload.args
-    arrays, limit = [param for param in kernel.params if param.shape], job["limit"]
-    result |= {
-        "deviceName": launch.device_name,
-        "grid": launch.grid,
-        "block": launch.block,
-        "seconds": launch.seconds,
-        "outputs": {each.name: _json_numbers(args[each.name].ravel()[:limit]) for each in arrays},
-        "shapes": {each.name: args[each.name].shape for each in arrays},
-        "dtypes": {each.name: each.dtype for each in arrays},
-        "written": [each.name for each in arrays if each.is_written],
-        "truncated": [each.name for each in arrays if args[each.name].size > limit],
-    }
-    if job["sanitize"]:
-        result |= sanitizer_report.report(launch)
-    result["ok"] = not outcome.problems
-    result["diagnostics"] = list(map(_diagnostic_json, outcome.problems))
-    if outcome.expect in ("passed", "failed"):
-        result["expect"] = _expect_report(workload, outcome)
+    analysis, result = _analyse(job), reply.result
+    locator = Locator(job.program, analysis.sources)
+    options = LaunchOptions(device=job.device, sanitize=job.sanitize, timeout=job.timeout)
+    try:
+        workload = Workload.prepare(analysis)
+        device = _choose_device(options)
+        result["kernel"], result["device"] = workload.kernel.name, device.label
+        progress("checking for races" if job.sanitize else f"running on {device.name_in_a_sentence}")
+        with output_capture.capture_into(result):
+            run = workload.run(options)
+    except wf.CompileError as error:
+        run_report.add_places(result, [each for each in error.diagnostics if each.severity is Severity.ERROR], locator)
+        reply.diagnostics = [] if analysis.has_errors else error.diagnostics  # the checker has published its own
+        raise
+    except wf.KernelFault as fault:
+        reply.diagnostics = [fault.diagnostic] if fault.diagnostic else []
+        reply.retires_worker = fault.code == "timeout" or not device.survives_faults
+        run_report.add_places(result, reply.diagnostics, locator)
+        raise
+    reply.diagnostics = run.problems
+    reply.retires_worker = any(each.code == "timeout" for each in run.launch.findings)
+    run_report.add_run(result, run, job.limit, locator)
+    run_report.add_places(result, run.problems, locator)
 
 
-def _expect_report(workload: Workload, outcome: Outcome) -> Message:
-    mismatches, args, expects = outcome.mismatches, workload.args, workload.analysis.header.expects
-    differences = (
-        {
-            "name": each.name,
-            "index": index,
-            "expected": _json_number(expects[each.name].values[position]),
-            "actual": _json_numbers(args[each.name].ravel()[index : index + 1])[0],
-        }
-        for each in mismatches
-        for index, position in zip(each.elements, each.positions, strict=True)
-    )
-    return {
-        "passed": not mismatches,
-        "checked": workload.expected_values,
-        "wrong": sum(len(each.elements) for each in mismatches),
-        "wrongElements": {each.name: each.elements for each in mismatches},
-        "differences": list(itertools.islice(differences, _MOST_DIFFERENCES)),
-    }
-
-
-def _json_numbers(values: Data) -> list[int | float | str]:
-    return list(map(_json_number, shortest_numbers(values)))
-
-
-def _json_number(value: int | float) -> int | float | str:
-    """The number itself, or a string if a JSON reader would get the number wrong."""
-    is_safe = math.isfinite(value) if isinstance(value, float) else abs(value) <= _EXACT_IN_JAVASCRIPT
-    return value if is_safe else json.dumps(value)
-
-
-_JOBS = {"device": _device, "ptx": _ptx, "run": _run}
+def _choose_device(options: LaunchOptions) -> Device:
+    try:
+        return options.choose_device()
+    except wf.DeviceError as error:
+        asked = devices.check_name(options.device or os.environ.get(devices.VARIABLE) or None)
+        if asked.partition(":")[0] in cuda.NAMES and not options.sanitize and driver.why_unavailable():
+            raise _NoGpuError(*error.args) from None
+        raise

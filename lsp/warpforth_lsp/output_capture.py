@@ -3,15 +3,15 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from warpforth.harness import kernel_output
+from warpforth_lsp.command_types import RunResult
 
 _MOST_BYTES = 100_000
 
 
 @contextmanager
-def capture_into(result: dict[str, Any]) -> Iterator[None]:
+def capture_into(result: RunResult) -> Iterator[None]:
     """Sets the result's `printed` and `printedIsCut`, even after a fault, which is when they matter most."""
     # A file takes the output, because a pipe would fill up and stall the launch.
     with tempfile.TemporaryFile(buffering=0) as file:
@@ -26,4 +26,4 @@ def capture_into(result: dict[str, Any]) -> Iterator[None]:
             data = file.read(_MOST_BYTES + 1)
             is_cut = len(data) > _MOST_BYTES
             data = data[: data.rfind(b"\n", 0, _MOST_BYTES) + 1] if is_cut else data
-            result |= {"printed": data.decode("utf-8", "replace").replace("\r\n", "\n"), "printedIsCut": is_cut}
+            result["printed"], result["printedIsCut"] = data.decode("utf-8", "replace").replace("\r\n", "\n"), is_cut

@@ -14,6 +14,7 @@ from warpforth_lsp.markup import without_links
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.project import Project
 from warpforth_lsp.protocol import Protocol
+from warpforth_lsp.run_diagnostics import RunDiagnostics
 from warpforth_lsp.settings import Settings
 from warpforth_lsp.worker_pool import WorkerPool
 
@@ -32,6 +33,7 @@ class Session(LanguageServer):
         self.project = Project()
         self.documents = self.project.documents
         self.workers = WorkerPool()
+        self.run_diagnostics = RunDiagnostics()
         self.settings = Settings()
 
     @property

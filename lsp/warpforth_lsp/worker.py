@@ -1,35 +1,37 @@
-"""A worker process. It reads jobs from standard input, and writes progress and results, each as a line of JSON."""
+"""A worker process. It reads jobs from standard input, and writes progress and replies, as `job_types` says."""
 
-import json
 import os
+import pickle
 import queue
 import signal
 import sys
 import threading
-from typing import Any
+
+from warpforth_lsp.job_types import LENGTH, encode
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal's Ctrl-C is for the server
     # Whatever a library prints must not be taken for a reply.
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="ascii")
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
-        for line in sys.stdin.buffer:
-            pending.put(line)
+        while len(head := sys.stdin.buffer.read(LENGTH.size)) == LENGTH.size:
+            pending.put(sys.stdin.buffer.read(*LENGTH.unpack(head)))
         os._exit(0)  # the server is gone, and an orderly exit would wait for a running kernel
 
-    def send(message: dict[str, Any]) -> None:
-        print(json.dumps(message, separators=(",", ":")), file=replies, flush=True)
+    def send(message: object) -> None:
+        replies.write(encode(message))
+        replies.flush()
 
     threading.Thread(target=listen, daemon=True).start()
     from warpforth_lsp import jobs
 
     jobs.warm_up()
     while True:
-        send(jobs.perform(json.loads(pending.get()), lambda text: send({"progress": text})))
+        send(jobs.perform(pickle.loads(pending.get()), send))
 
 
 if __name__ == "__main__":

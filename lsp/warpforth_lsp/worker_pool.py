@@ -5,18 +5,16 @@ goes well, and is otherwise killed and replaced.
 """
 
 import asyncio
-import json
+import pickle
 import sys
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+
+from warpforth_lsp.job_types import LENGTH, Job, Reply, Result, encode
 
 _MOST_AT_ONCE = 4
 _MOST_IDLE = 2  # one for runs, and one for a preview beside them
-_LONGEST_MESSAGE = 2**31
-
-Message = dict[str, Any]
 
 
 class WorkerError(Exception):
@@ -31,21 +29,21 @@ class WorkerPool:
     def __init__(self) -> None:
         self._idle: list[asyncio.subprocess.Process] = []
         self._all: set[asyncio.subprocess.Process] = set()
-        # Each command has its own limit, so that endless kernels cannot hold up a preview.
-        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_MOST_AT_ONCE))
+        # Each kind of job has its own limit, so that endless kernels cannot hold up a preview.
+        self._slots: defaultdict[type, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_MOST_AT_ONCE))
         self._replacements: set[asyncio.Task[None]] = set()
         self._is_closed = False
         self._cleanup: asyncio.Task[None] | None = None
 
-    async def submit(self, job: Message, seconds: float, on_progress: Callable[[str], None]) -> Message:
-        """Gives a job to a worker, and returns its result, or raises `WorkerError` after `seconds`."""
-        async with self._slots[job["command"]]:
+    async def submit(self, job: Job[Result], seconds: float, on_progress: Callable[[str], None]) -> Reply[Result]:
+        """Gives a job to a worker, and returns its reply, or raises `WorkerError` after `seconds`."""
+        async with self._slots[type(job)]:
             process, is_reusable = await self._acquire(), False
             try:
                 async with asyncio.timeout(seconds):
                     reply = await _exchange(process, job, on_progress)
-                is_reusable = not reply.get("retire")
-                return dict(reply["result"])
+                is_reusable = not reply.retires_worker
+                return reply
             except TimeoutError:
                 raise WorkerError("timeout", f"there was no answer after {seconds:g} s") from None
             except WorkerError:
@@ -85,7 +83,6 @@ class WorkerPool:
                 *(sys.executable, "-P", "-m", "warpforth_lsp.worker"),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                limit=_LONGEST_MESSAGE,
             )
         except OSError as error:
             raise WorkerError("crash", f"the worker process cannot be started: {error}") from None
@@ -118,17 +115,20 @@ def _kill(process: asyncio.subprocess.Process) -> None:
         process.kill()
 
 
-async def _exchange(process: asyncio.subprocess.Process, job: Message, on_progress: Callable[[str], None]) -> Message:
+async def _exchange(
+    process: asyncio.subprocess.Process, job: Job[Result], on_progress: Callable[[str], None]
+) -> Reply[Result]:
     """Sends a job to a worker, passes on its progress, and returns its reply."""
     assert process.stdin and process.stdout
-    with suppress(ConnectionError):
-        process.stdin.write(json.dumps(job).encode() + b"\n")
+    with suppress(ConnectionError, asyncio.IncompleteReadError):
+        process.stdin.write(encode(job))
         await process.stdin.drain()
-        while (line := await process.stdout.readline()).endswith(b"\n"):
-            message: Message = json.loads(line)
-            if "progress" not in message:
+        while True:
+            (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
+            message: str | Reply[Result] = pickle.loads(await process.stdout.readexactly(length))
+            if not isinstance(message, str):
                 return message
-            on_progress(message["progress"])
+            on_progress(message)
     status = await process.wait()
     how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
     raise WorkerError("crash", f"the worker process {how}; the server's log may say why")

@@ -4,12 +4,16 @@ import json
 import re
 
 import warpforth as wf
-from scripts import grammar
+from scripts import command_types, grammar
 from tests.support import ROOT
 
 
 def test_the_grammar_is_not_stale():
     assert grammar.PATH.read_text() == grammar.grammar(), "run `python scripts/grammar.py`"
+
+
+def test_the_types_of_the_commands_are_not_stale():
+    assert command_types.PATH.read_text() == command_types.typescript(), "run `python scripts/command_types.py`"
 
 
 def test_the_snippets_are_correct_programs():

@@ -3,13 +3,20 @@ import re
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+import numpy as np
 import psutil
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+import warpforth as wf
 from tests.cli.conftest import DOUBLE
 from tests.server.editor import Editor
+from tests.support import ROOT
+from warpforth.diagnostics.source import Source
+from warpforth.errors import DeviceError
+from warpforth_lsp import jobs
+from warpforth_lsp.job_types import Program, RunJob
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -114,6 +121,36 @@ async def test_ptx_lines_lead_back_to_the_source(editor):
     assert result["registers"] > 0
 
 
+def instructions(ptx):
+    return [line for line in ptx.splitlines() if re.match(r"\s+[a-z@].*;$", line)]
+
+
+async def test_ptx_is_the_variant_that_a_run_launches(editor):
+    path = ROOT / "examples/transpose.forth"
+    kernel, argument = wf.load(path), {"uri": path.as_uri(), "arch": "sm_80"}
+    x, y = np.zeros((64, 64), np.float32), np.zeros((64, 64), np.float32)
+    launched, general = [await editor.command("warpforth.ptx", argument | {"general": each}) for each in (None, True)]
+    assert (launched["variant"], general["variant"], "whyGeneral" in general) == ("launched", "general", False)
+    assert instructions(launched["ptx"]) == instructions(kernel.ptx("sm_80", {"X": x, "Y": y}))
+    assert instructions(general["ptx"]) == instructions(kernel.ptx("sm_80")) != instructions(launched["ptx"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ("grid N", "no thread ran"),
+        ("grid 1\n\\! assert N 0 >", "N 0 >"),
+        ("input N 1", "neither a grid nor a block"),
+        ("grid 1\n\\! block N\n\\! input N 2000", "the block is 2000"),
+    ],
+)
+async def test_ptx_is_the_general_code_if_the_samples_give_no_launch(editor, lines, reason):
+    buffer = await editor.open(f"\\! kernel k\n\\! param A i64[1]\n\\! param N i64\n\\! {lines}\nGLOBAL-ID A !")
+    result = await editor.command("warpforth.ptx", {"uri": buffer.uri})
+    assert (result["variant"], ".entry k" in result["ptx"]) == ("general", True)
+    assert reason in result["whyGeneral"]
+
+
 async def test_a_broken_buffer_gives_an_error_in_the_result(editor):
     buffer = await editor.open(DOUBLE + "oops")
     ptx, run = await editor.command("warpforth.ptx", {"uri": buffer.uri}), await buffer.run()
@@ -164,6 +201,29 @@ async def test_without_a_gpu_the_reason_is_given(monkeypatch):
     assert "sees no GPU" in result["error"] and "sees no GPU" in machine["whyNoGpu"]
 
 
+async def test_only_a_run_on_cuda_is_blamed_on_its_driver(monkeypatch):
+    def fail(*args, **options):
+        raise DeviceError("the host has no room")
+
+    monkeypatch.setattr(jobs.driver, "why_unavailable", lambda: "no NVIDIA driver was found")
+    program = Program(uri="untitled:k", source=Source(DOUBLE, "k"), revision="", included={}, uris={}, encoding="utf-8")
+
+    def failure(device):
+        job = RunJob(program=program, kernel=None, device=device, sanitize=False, limit=1, timeout=1)
+        return jobs.perform(job, print).result["failure"]
+
+    monkeypatch.setattr(jobs.Workload, "launch", fail)
+    assert failure("cpu") == "device"
+    monkeypatch.setattr(jobs.devices, "choose", fail)
+    assert [failure("cpu"), failure("cuda"), failure("cuda:1")] == ["device", "no-gpu", "no-gpu"]
+
+
+async def test_an_empty_grid_is_explained(editor):
+    buffer = await editor.open("\\! kernel k\n\\! param N i64\n\\! grid N\n")
+    assert "no thread ran" in (await buffer.run(show=True))["note"]
+    assert "no thread ran" in editor.client.messages[-1].message
+
+
 async def test_the_lenses_show_their_results_in_any_editor(editor):
     _, run, _, ptx = (lens.command for lens in await (await editor.open(DOUBLE)).ask("codeLens"))
     await editor.command(run.command, *run.arguments)
@@ -172,7 +232,7 @@ async def test_the_lenses_show_their_results_in_any_editor(editor):
     assert ".entry double" in Path(unquote(urlparse(editor.client.shown_documents[-1].uri).path)).read_text()
 
 
-@pytest.mark.parametrize("how", ["request", "progress", "close", "crash"])
+@pytest.mark.parametrize("how", ["request", "progress", "crash"])
 async def test_an_endless_kernel_blocks_nothing_and_can_be_ended(how):
     async with Editor.start() as editor:
         buffer, request, token, worker = await start_endless(editor)
@@ -185,8 +245,6 @@ async def test_an_endless_kernel_blocks_nothing_and_can_be_ended(how):
         else:
             if how == "request":
                 editor.client.cancel_request(types.CancelParams(buffer.uri))
-            elif how == "close":
-                editor.client.text_document_did_close(types.DidCloseTextDocumentParams(buffer.identifier))
             else:
                 editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
             with pytest.raises(JsonRpcException) as caught:
@@ -195,6 +253,18 @@ async def test_an_endless_kernel_blocks_nothing_and_can_be_ended(how):
         await eventually(lambda: is_gone(worker))
         assert editor.client.progress_reports[token][-1].kind == "end"
         assert (await (await editor.open(DOUBLE)).run())["ok"]
+
+
+async def test_a_run_goes_on_when_its_document_closes(editor):
+    buffer, reports = await editor.open(ENDLESS), editor.client.progress_reports
+    reports.clear()
+    request = asyncio.create_task(buffer.run(device="cpu", timeout=0.5))
+    await eventually(lambda: "running" in str(reports))
+    await buffer.close()
+    result = await request
+    assert (result["failure"], result["places"][0]["uri"], buffer.diagnostics) == ("timeout", buffer.uri, [])
+    reopened = await editor.open(ENDLESS, buffer.uri)
+    assert [reopened.marked(each.range) for each in reopened.diagnostics] == ["BEGIN"]
 
 
 async def test_a_timeout_marks_the_loop_and_replaces_the_worker():

@@ -85,8 +85,14 @@ async def test_the_commands_see_unsaved_text_and_unreported_changes(editor, libr
 async def test_a_fault_inside_a_library_marks_the_call(editor, library):
     library.write_text("\n" * 20 + LIBRARY.replace("1111 +", "GDIM-X 1- /"))
     kernel = await editor.open(KERNEL, beside(library))
-    assert (await kernel.run(device="cpu"))["failure"] == "division-by-zero"
-    assert [kernel.marked(each.range) for each in kernel.diagnostics] == ["bump"]
+    result, words = await kernel.run(device="cpu"), Buffer(editor, library.as_uri(), library.read_text())
+    assert (result["failure"], [each["uri"] for each in result["places"]]) == (
+        "division-by-zero",
+        [words.uri, kernel.uri],
+    )
+    (diagnostic,) = kernel.diagnostics
+    inner = diagnostic.related_information[0].location
+    assert (kernel.marked(diagnostic.range), inner.uri, words.marked(inner.range)) == ("bump", words.uri, "/")
 
 
 async def test_a_problem_marks_the_include_and_points_into_the_file(editor, library):

@@ -6,6 +6,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from tests.server.editor import Buffer
 from tests.server.test_commands import ENDLESS, eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -103,12 +104,25 @@ async def test_a_check_can_be_cancelled(editor):
     assert (await (await editor.open(CLEAN)).run(sanitize=True))["ok"]
 
 
-async def test_a_race_in_a_library_marks_the_call(editor, tmp_path):
-    (tmp_path / "library.forth").write_text("\n" * 20 + ": put  TID-X SWAP ! ;")
-    source = '\\! kernel k\n\\! include "library.forth"\n\\! param A i64[1]\n\\! block 2\nA put'
-    buffer = await editor.open(source, (tmp_path / "k.forth").as_uri())
-    result = await buffer.run(sanitize=True)
-    assert [marked(buffer, each) for each in (*result["findings"], *result["counts"]["sites"])] == ["put", "put"]
+async def test_a_race_in_a_library_leads_to_its_accesses(editor, tmp_path):
+    path = tmp_path / "library.forth"
+    path.write_text("\n" * 20 + ": store { é😀 }  1 é😀 ! ;\n: put  store ;\n: get  @ ;")
+    header = '\\! kernel k\n\\! include "library.forth"\n\\! param A i64[1]\n\\! param B i64[1]\n\\! block 2\n'
+    kernel = await editor.open(header + "TID-X IF A put ELSE A get B ! THEN", (tmp_path / "k.forth").as_uri())
+    buffers = {kernel.uri: kernel, path.as_uri(): Buffer(editor, path.as_uri(), path.read_text())}
+
+    def words(places):
+        return [(each["uri"] == kernel.uri, marked(buffers[each["uri"]], each)) for each in places]
+
+    result = await kernel.run(sanitize=True)
+    (finding,), (diagnostic,) = result["findings"], kernel.diagnostics
+    read, write = [(False, "@"), (True, "get")], [(False, "!"), (False, "store"), (True, "put")]
+    assert words([finding, *finding["related"]]) == words(result["places"]) == read + write
+    assert (words(finding["trace"]), words(finding["other"]["trace"])) == (read, write)
+    assert sorted(words(each["trace"]) for each in result["counts"]["sites"]) == [write, read, [(True, "!")]]
+    assert kernel.marked(diagnostic.range) == marked(kernel, {"range": result["ranges"][0]}) == "get"
+    related = [buffers[each.location.uri].marked(each.location.range) for each in diagnostic.related_information]
+    assert related[:4] == ["@", "!", "store", "put"]
 
 
 async def test_a_broken_buffer_has_no_counts(editor):

@@ -21,6 +21,7 @@ class Related(Place):
     """Another place that helps to explain a diagnostic."""
 
     message: str
+    source: Source | None = field(default=None, compare=False, repr=False)  # None for the diagnostic's own
 
 
 @dataclass(frozen=True)
@@ -43,21 +44,25 @@ class Diagnostic(Place):
     related: tuple[Related, ...] = ()
     help: str = ""
     fixes: tuple[Fix, ...] = ()
+    # If it marks a call into another file: the word at fault there, and then the calls between that and this one.
+    inner: tuple[Related, ...] = ()
 
     @property
     def file(self) -> str:
         return self.source.name
 
     def render(self, paint: Paint = lambda text, style: text) -> str:
-        """Formats the report: the message, the place, the source lines and the help. `paint` adds colour."""
-        annotations = [Annotation(self, self.label, self.severity)]
-        annotations += [Annotation(related, related.message, "margin") for related in self.related]
-        margin = " " * len(str(max(annotation.place.line for annotation in annotations)))
-        lines = [
-            paint(f"{self.severity}[{self.code}]", self.severity) + paint(f": {self.message}", "message"),
-            f"{margin}{paint('-->', 'margin')} {clipped(printable(self.file))}:{self.line}:{self.column}",
-            *excerpt(self.source, annotations, len(margin), paint),
-        ]
+        """Formats the report: the message, each file's place and source lines, and the help. `paint` adds colour."""
+        by_source = {self.source: [Annotation(self, self.label, self.severity)]}
+        for related in (*self.inner, *self.related):
+            style = self.severity if self.inner and related is self.inner[0] else "margin"
+            by_source.setdefault(related.source or self.source, []).append(Annotation(related, related.message, style))
+        margin = " " * len(str(max(each.place.line for annotations in by_source.values() for each in annotations)))
+        lines = [paint(f"{self.severity}[{self.code}]", self.severity) + paint(f": {self.message}", "message")]
+        for source, annotations in by_source.items():
+            arrow, place = paint("-->" if source is self.source else ":::", "margin"), annotations[0].place
+            lines.append(f"{margin}{arrow} {clipped(printable(source.name))}:{place.line}:{place.column}")
+            lines += excerpt(source, annotations, len(margin), paint)
         if self.help:
             lines.append(f"{margin} {paint('=', 'margin')} {paint('help', 'message')}: {self.help}")
         return "\n".join(lines)

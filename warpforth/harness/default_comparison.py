@@ -14,7 +14,7 @@ import numpy as np
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.harness import tolerances
 from warpforth.harness.elements import Data, shortest_numbers
-from warpforth.harness.workload import LaunchOptions, Workload, require_threads
+from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.ir.types import Array
 from warpforth.text import quoted
 
@@ -88,7 +88,7 @@ class DefaultComparer:
     def _run_default(self, defines: Defines) -> _DefaultRun:
         try:
             workload = self._make_workload(defines).copy()
-            require_threads(workload.launch(self._default_options(workload)))
+            workload.run(self._default_options(workload)).require_threads()
         except (ArgumentError, CompileError, KernelFault) as error:
             if isinstance(error, KernelFault) and self._faults_are_fatal:
                 raise

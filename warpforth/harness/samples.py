@@ -32,8 +32,9 @@ class Mismatch(NamedTuple):
 
     name: str
     elements: list[int]  # the flat index of each wrong element, in order
-    positions: list[int]  # for each, the index of its expected value among those that the `expect` lines list
-    first_actual: int | float
+    expected: list[int | float]
+    actual: list[int | float]
+    first_position: int  # the index of the first wrong element's value among those that the `expect` lines list
 
 
 def make_array(name: str, dtype: DType, shape: tuple[int, ...], initialiser: Initialiser = ()) -> Data:
@@ -63,11 +64,16 @@ def make_array(name: str, dtype: DType, shape: tuple[int, ...], initialiser: Ini
 
 
 def arguments(
-    header: Header, given: Mapping[str, Initialiser] | None = None, dimensions: Mapping[str, int] | None = None
+    header: Header,
+    given: Mapping[str, Initialiser] | None = None,
+    dimensions: Mapping[str, int] | None = None,
+    *,
+    fills_arrays: bool = True,
 ) -> dict[str, Data]:
     """Makes every param's argument from its sample data.
 
     `given` replaces the sample data of some params, and `dimensions` that of scalars that are dimensions.
+    Without `fills_arrays` the arrays hold zeros, which take no time or memory until they are read.
     """
     given, known = given or {}, sample_shapes.dimensions(header, dimensions or {})
 
@@ -80,7 +86,7 @@ def arguments(
         takes_any_length = isinstance(param, Array) and param.shape == (None,)
         if takes_any_length and param.name in given and not isinstance(initialiser, str):
             shape = (len(initialiser),)
-        return make_array(param.name, param.dtype, shape, initialiser)
+        return make_array(param.name, param.dtype, shape, initialiser if fills_arrays or not shape else ())
 
     return {param.name: sample(param) for param in header.params}
 
@@ -97,18 +103,19 @@ def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch
             expected = np.array([sample.values[n] for n, _ in places]).astype(actual.dtype)
         if wrong := np.flatnonzero(~tolerances.matches(header, param.dtype, actual, expected)).tolist():
             positions, elements = map(list, zip(*(places[each] for each in wrong), strict=True))
-            yield Mismatch(param.name, elements, positions, shortest_numbers(actual[wrong[:1]])[0])
+            listed = [sample.values[n] for n in positions]
+            yield Mismatch(param.name, elements, listed, shortest_numbers(actual[wrong]), positions[0])
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:
     """The `expect-failed` error for a mismatch, which marks the first expected value that was not met."""
-    sample, first = analysis.header.expects[mismatch.name], mismatch.positions[0]
+    sample = analysis.header.expects[mismatch.name]
     element = f"element {mismatch.elements[0]} of {quoted(mismatch.name)}"
     return Diagnostic(
-        *analysis.place(sample.tokens[first]),
+        *analysis.place(sample.tokens[mismatch.first_position]),
         "expect-failed",
         Severity.ERROR,
-        f"{element} is {mismatch.first_actual}, not {sample.values[first]}",
+        f"{element} is {mismatch.actual[0]}, not {mismatch.expected[0]}",
         analysis.source,
         f"wrong: {len(mismatch.elements):,} of {count(len(sample.values), 'expected value')}",
     )

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from warpforth import limits
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.harness.default_comparison import Comparison, DefaultComparer, Defines
+from warpforth.harness.results import Verdict
 from warpforth.harness.timing import time_launches
-from warpforth.harness.workload import LaunchOptions, Verdict, Workload, require_threads
+from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
 
@@ -104,9 +105,9 @@ class Sweep:
 
     def _check_and_time(self, workload: Workload, measurement: Measurement) -> None:
         initial_arrays = workload.copy_written_arrays()
-        outcome = workload.run(self._checked_options)
-        require_threads(outcome.launch)
-        measurement.expect = None if outcome.expect == "skipped" else outcome.expect
+        result = workload.run(self._checked_options)
+        result.require_threads()
+        measurement.expect = None if result.verdict == "skipped" else result.verdict
         measurement.comparison = self._comparer.compare(measurement.defines, workload)
         measurement.seconds = time_launches(workload, self._timed_options, initial_arrays, self._runs)
-        measurement.grid, measurement.block = outcome.launch.grid, outcome.launch.block
+        measurement.grid, measurement.block = result.launch.grid, result.launch.block

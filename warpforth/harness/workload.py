@@ -1,21 +1,18 @@
-"""A kernel with the arguments to run it on, and the outcome of a run."""
+"""Prepares a kernel and its arguments, launches it, and judges what it did. Every command that runs one comes here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
-from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import inputs, samples
 from warpforth.harness.elements import Data
+from warpforth.harness.results import Expectation, Output, RunResult
 from warpforth.limits import Dim3
+from warpforth.runtime import devices
+from warpforth.runtime.devices.base import Device
 from warpforth.runtime.kernel import Kernel, kernel_of
 from warpforth.runtime.results import LaunchResult
-
-EMPTY_GRID = "the grid is empty, so no thread ran. Does a scalar lack its `input`?"
-
-Verdict = Literal["passed", "failed", "skipped"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,15 +26,10 @@ class LaunchOptions:
     bounds_check: bool = True
     timeout: float | None = None
 
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """What one launch of a workload showed."""
-
-    launch: LaunchResult
-    expect: Verdict | None  # None if the header has no `expect`
-    mismatches: Sequence[samples.Mismatch]
-    problems: Sequence[Diagnostic]  # the sanitizer's findings, or else the mismatches
+    def choose_device(self) -> Device:
+        """The device on which a workload runs with these options. Raises `ArgumentError` or `DeviceError`."""
+        devices.check_name(self.device)
+        return devices.sanitizer() if self.sanitize else devices.choose(self.device)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,20 +42,13 @@ class Workload:
     has_sample_inputs: bool = True  # `expect` applies only to the header's own inputs
 
     @classmethod
-    def from_samples(cls, analysis: Analysis, kernel: Kernel) -> Self:
-        """The kernel with a fresh copy of its header's sample data."""
-        return cls(analysis=analysis, kernel=kernel, args=samples.arguments(analysis.header))
+    def prepare(cls, analysis: Analysis, overrides: Sequence[inputs.InputOverride] = (), *, fma: bool = True) -> Self:
+        """The kernel with its sample data, but for the params in `overrides`, which may decide constants and types.
 
-    @classmethod
-    def with_overrides(cls, analysis: Analysis, overrides: Sequence[inputs.InputOverride], *, fma: bool) -> Self:
-        """The kernel with its sample data, but for the params in `overrides`, which may decide constants and types."""
+        Raises `CompileError` if the source has errors, and `ArgumentError` if the data cannot be made.
+        """
         analysis, args = inputs.apply_overrides(analysis, overrides)
         return cls(analysis=analysis, kernel=kernel_of(analysis, fma=fma), args=args, has_sample_inputs=not overrides)
-
-    @property
-    def expected_values(self) -> int:
-        """How many values the header's `expect` lines list."""
-        return sum(len(sample.values) for sample in self.analysis.header.expects.values())
 
     def copy_written_arrays(self) -> dict[str, Data]:
         return {param.name: self.args[param.name].copy() for param in self.kernel.params if param.is_written}
@@ -75,27 +60,23 @@ class Workload:
     def launch(self, options: LaunchOptions) -> LaunchResult:
         return self.kernel.launch(self.args, **vars(options))
 
-    def run(self, options: LaunchOptions) -> Outcome:
+    def run(self, options: LaunchOptions) -> RunResult:
         """Launches the kernel, and compares its results with the header's `expect` lines."""
-        launch, header = self.launch(options), self.analysis.header
-        mismatches: list[samples.Mismatch] = []
-        expect: Verdict = "skipped"
-        # After a finding, such as a race, right results would only be luck.
-        if self.has_sample_inputs and not launch.findings:
-            mismatches = list(samples.mismatches(header, self.args))
-            expect = "failed" if mismatches else "passed"
+        launch = self.launch(options)
+        expect = self._compare(launch)
         problems = [finding.diagnostic for finding in launch.findings]
-        problems += [samples.diagnose(mismatch, self.analysis) for mismatch in mismatches]
-        return Outcome(
-            launch=launch, expect=expect if header.expects else None, mismatches=mismatches, problems=problems
-        )
+        problems += [samples.diagnose(mismatch, self.analysis) for mismatch in (expect.mismatches if expect else ())]
+        arrays = (param for param in self.kernel.params if param.shape)
+        outputs = [Output(param.name, param.dtype, param.is_written, self.args[param.name]) for param in arrays]
+        return RunResult(kernel=self.kernel.name, launch=launch, outputs=outputs, expect=expect, problems=problems)
 
-
-def is_grid_empty(launch: LaunchResult) -> bool:
-    return not all(launch.grid)
-
-
-def require_threads(launch: LaunchResult) -> None:
-    """Raises `ArgumentError` for a launch in which no thread ran, since that tests and times nothing."""
-    if is_grid_empty(launch):
-        raise ArgumentError(EMPTY_GRID)
+    def _compare(self, launch: LaunchResult) -> Expectation | None:
+        header = self.analysis.header
+        if not header.expects:
+            return None
+        listed = sum(len(sample.values) for sample in header.expects.values())
+        if launch.findings:  # after a race, right results would only be luck
+            return Expectation(listed=listed, why_skipped="of what the sanitizer found")
+        if not self.has_sample_inputs:
+            return Expectation(listed=listed, why_skipped="--set changed the sample data")
+        return Expectation(listed=listed, mismatches=list(samples.mismatches(header, self.args)))

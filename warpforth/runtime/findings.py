@@ -1,4 +1,8 @@
-"""The findings and the counts of a sanitized launch, as plain data for its caller."""
+"""The findings and the counts of a sanitized launch, as plain data for its caller.
+
+Each `file`, `line` and `column` is in the kernel's own source: for an access in a library, that is the call which leads
+there. `trace` starts at the access itself, in whichever file.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.sites import Frame
 from warpforth.limits import Dim3
 
 if TYPE_CHECKING:
@@ -16,8 +21,10 @@ if TYPE_CHECKING:
 class OtherAccess:
     """The second access of a race."""
 
+    file: str
     line: int
     column: int
+    trace: tuple[Frame, ...]
     block: Dim3
     thread: Dim3
 
@@ -32,8 +39,10 @@ class Finding:
     diagnostic: Diagnostic = field(repr=False)
     code: str
     message: str
+    file: str
     line: int
     column: int
+    trace: tuple[Frame, ...]
     block: Dim3
     thread: Dim3
     array: str | None
@@ -63,9 +72,11 @@ class ArrayCounts:
 class SiteCounts:
     """The accesses by one word of the source, reached through one chain of calls."""
 
+    file: str
     line: int
     column: int
     word: str
+    trace: tuple[Frame, ...]
     kind: str  # "load", "store" or "atomic"
     space: str
     arrays: tuple[str, ...]

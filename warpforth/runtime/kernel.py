@@ -9,13 +9,14 @@ from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.generator import PtxGenerator
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Scalar
+from warpforth.limits import Dim3
 from warpforth.runtime.compile import loading
 from warpforth.runtime.compile.sources import KernelSource
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.launch.assertions import check_assertions
 from warpforth.runtime.launch.binding import Binder
-from warpforth.runtime.launch.geometry import Extents
+from warpforth.runtime.launch.geometry import Extents, require_size
 from warpforth.runtime.results import LaunchResult, Param
 from warpforth.runtime.stats import Stats
 from warpforth.runtime.untraced import DYNAMO, untraced
@@ -149,6 +150,13 @@ class Kernel:
 def kernel_of(analysis: "Analysis", *, fma: bool = True) -> Kernel:
     """The kernel in a source that the caller has checked. Raises `CompileError` if it has errors."""
     return Kernel(loading.from_analysis(analysis), fma=fma)
+
+
+def launch_size(kernel: Kernel, args: Mapping[str, object]) -> tuple[Dim3, Dim3]:
+    """The grid and the block of a launch with `args`. Raises `ArgumentError` if every device would refuse it."""
+    call = kernel._launcher.check((), args)
+    require_size(call.specialization.interface)
+    return call.grid, call.block
 
 
 def _split(args: Any) -> tuple[Sequence[object], Mapping[Any, object]]:

@@ -2,19 +2,27 @@
 
 import reprlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from warpforth.diagnostics.source import Source
+from warpforth.frontend.program.includes import IncludeError
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import document_sync
+from warpforth_lsp.job_types import Job, Program, Reply, Result
+from warpforth_lsp.paths import path_of
 from warpforth_lsp.session import Session
-from warpforth_lsp.worker_pool import Message, WorkerError
+from warpforth_lsp.worker_pool import WorkerError
 
 # A job's time limit is this plus its kernel's own timeout.
 _START_AND_COMPILE_SECONDS = 120.0
+
+
+class UnreadableFileError(JsonRpcInvalidParams):
+    """A command's `uri` names neither an open document nor a file that can be read."""
 
 
 class CommandArgument:
@@ -22,9 +30,11 @@ class CommandArgument:
 
     def __init__(self, params: types.ExecuteCommandParams) -> None:
         self._command = params.command
-        if not params.arguments or len(params.arguments) > 1 or not isinstance(params.arguments[0], dict):
-            raise JsonRpcInvalidParams(f"{params.command} takes one object, with the `uri` of an open document")
-        self._fields: Message = params.arguments[0]
+        fields = params.arguments[0] if params.arguments and len(params.arguments) == 1 else None
+        if not isinstance(fields, dict) or not isinstance(fields.get("uri"), str):
+            raise JsonRpcInvalidParams(f"{params.command} takes one object, with the `uri` of a file")
+        self._fields: dict[str, Any] = fields
+        self.uri: str = fields["uri"]
 
     def get(self, name: str, default: Any, wanted: str, is_valid: Callable[[Any], bool]) -> Any:
         """An optional field. `wanted` describes a valid value, for the error message."""
@@ -40,38 +50,54 @@ class CommandArgument:
     def flag(self, name: str) -> bool:
         return bool(self.get(name, False, "true or false", lambda value: isinstance(value, bool)))
 
-    def document(self, server: Session) -> Document:
-        """The open document that `uri` names, checked against the current text of its included files."""
-        if (document := server.documents.get(self.text("uri") or "")) is None:
-            raise JsonRpcInvalidParams(f"the `uri` of {self._command} must be that of an open document")
+
+def current_document(server: Session, uri: str) -> Document:
+    """A file, open or closed, checked against the current text of its includes. Raises `UnreadableFileError`."""
+    if document := server.documents.get(uri):
         if document.included:  # a client need not report changes to included files
             document_sync.check_again(server, [document])
         return document
+    if (path := path_of(uri)) is None:
+        raise UnreadableFileError(f"{reprlib.repr(uri)} is neither an open document nor a file")
+    try:
+        return Document(uri, 0, server.project.read(path, path).text, server.encoding, server.project.read)
+    except IncludeError as error:
+        raise UnreadableFileError(str(error)) from None
 
 
-async def run_job(server: Session, job: Message, report: Callable[[str], None] = lambda message: None) -> Message:
+def program_of(server: Session, document: Document) -> Program:
+    """The text of a document and of everything that it includes, for a worker."""
+    short_names = {document.file.analysis.source.name: document.name}
+    included = {
+        (name, path): content
+        for (includer, path), content in document.included.items()
+        for name in (includer, short_names.get(includer, includer))
+    }
+    sources = (
+        each for each in (*document.file.analysis.sources.values(), *included.values()) if isinstance(each, Source)
+    )
+    uris = {path: Path(path).as_uri() for path in document.included_paths}
+    uris |= {source.name: server.project.uri_and_text(source, document)[0] for source in sources}
+    return Program(
+        uri=document.uri,
+        source=Source(document.text.content, document.name),
+        revision=document.revision,
+        included=included,
+        uris=uris,
+        encoding=server.encoding,
+    )
+
+
+async def run_job(
+    server: Session, job: Job[Result], timeout: float = 0, report: Callable[[str], None] = lambda message: None
+) -> Reply[Result]:
     """Runs a job in a worker. A crash or a timeout gives a result with `error` and `failure`."""
     try:
-        return await server.workers.submit(job, _START_AND_COMPILE_SECONDS + job.get("timeout", 0), report)
+        return await server.workers.submit(job, _START_AND_COMPILE_SECONDS + timeout, report)
     except WorkerError as error:
-        return {"error": str(error), "failure": error.code}
-
-
-def make_job(command: str, document: Document, **fields: object) -> Message:
-    """A job for a worker, with the text of the document and of everything that it includes."""
-    # The worker knows the document by its short name, which is what messages should call it.
-    short_names = {document.file.analysis.source.name: document.name}
-    included = [
-        {"includer": name, "path": path}
-        | (
-            {"name": content.name, "text": content.text}
-            if isinstance(content, Source)
-            else {"error": str(content), "help": content.help}
-        )
-        for (includer, path), content in document.included.items()
-        for name in {includer, short_names.get(includer, includer)}
-    ]
-    return {"command": command, "text": document.text.content, "name": document.name, "included": included, **fields}
+        reply = Reply(result=job.empty_result())
+        reply.fail(error.code, str(error))
+        return reply
 
 
 def first_line(text: str) -> str:

@@ -1,16 +1,24 @@
-"""The commands that compile and run a buffer, and the code lenses that offer them."""
+"""The commands that compile and run a kernel, and the code lenses that offer them."""
 
 from types import SimpleNamespace
 
 from lsprotocol import types
 
+from warpforth.frontend.program.includes import STANDARD_FOLDER
+from warpforth_lsp.command_types import DEVICE, PTX, REVISION, RUN, STANDARD_LIBRARY, Revision, StandardLibrary
 from warpforth_lsp.document import Document
-from warpforth_lsp.features import command_requests, ptx_command, run_command
+from warpforth_lsp.features import ptx_command, run_command
+from warpforth_lsp.features.command_requests import (
+    CommandArgument,
+    UnreadableFileError,
+    current_document,
+    program_of,
+    run_job,
+)
+from warpforth_lsp.job_types import DeviceJob
 from warpforth_lsp.session import Session
-from warpforth_lsp.worker_pool import Message
 
-DEVICE, PTX, RUN = "warpforth.device", "warpforth.ptx", "warpforth.run"
-_LENSES: tuple[tuple[str, str, Message], ...] = (
+_LENSES: tuple[tuple[str, str, dict[str, object]], ...] = (
     ("Run on GPU", RUN, {"device": "cuda"}),
     ("Run on CPU", RUN, {"device": "cpu"}),
     ("Check for races", RUN, {"sanitize": True}),
@@ -30,7 +38,21 @@ def register(server: Session) -> None:
 
     @server.command(DEVICE)
     async def on_device(params: types.ExecuteCommandParams) -> object:
-        return await command_requests.run_job(server, {"command": "device"})
+        return (await run_job(server, DeviceJob())).result
+
+    @server.command(REVISION)
+    async def on_revision(params: types.ExecuteCommandParams) -> object:
+        uri = CommandArgument(params).uri
+        try:
+            program = program_of(server, current_document(server, uri))
+        except UnreadableFileError:
+            return Revision(revision=None, uris=[uri])
+        return Revision(revision=program.revision, uris=list(dict.fromkeys([uri, *program.uris.values()])))
+
+    @server.command(STANDARD_LIBRARY)
+    async def on_standard_library(params: types.ExecuteCommandParams) -> object:
+        is_in_checkout = (STANDARD_FOLDER.parents[1] / "pyproject.toml").is_file()
+        return StandardLibrary(uri=STANDARD_FOLDER.as_uri(), isInstalled=not is_in_checkout)
 
     @server.request(types.TEXT_DOCUMENT_CODE_LENS)
     def on_lenses(document: Document, params: types.CodeLensParams) -> list[types.CodeLens]:

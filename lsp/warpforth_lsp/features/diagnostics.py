@@ -3,7 +3,7 @@
 from lsprotocol import types
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
-from warpforth.diagnostics.source import Place
+from warpforth.diagnostics.source import Place, Source
 from warpforth.ide.libraries import included_diagnostics
 from warpforth.manual import link
 from warpforth_lsp.document import Document
@@ -20,15 +20,16 @@ _SEVERITIES = {
 
 def convert(server: Session, document: Document, diagnostic: Diagnostic) -> types.Diagnostic:
     """A diagnostic in the protocol's form. Its labels and help become related information."""
-    notes: list[tuple[Place, str]] = [(related, related.message or "here") for related in diagnostic.related]
-    notes += [(diagnostic, text) for text in (diagnostic.label, diagnostic.help and f"help: {diagnostic.help}") if text]
-    related = [
-        types.DiagnosticRelatedInformation(types.Location(document.uri, document.text.range_of(place)), text)
-        for place, text in notes
-    ]
-    for inner in included_diagnostics(document.file, diagnostic)[:_MOST_PROBLEMS_OF_A_LIBRARY]:
-        uri, text = server.project.uri_and_text(inner.source, document)
-        related.append(types.DiagnosticRelatedInformation(types.Location(uri, text.range_of(inner)), inner.message))
+    places = (*diagnostic.inner, *diagnostic.related)
+    notes: list[tuple[Source | None, Place, str]] = [(each.source, each, each.message or "here") for each in places]
+    texts = filter(None, (diagnostic.label, diagnostic.help and f"help: {diagnostic.help}"))
+    notes += [(None, diagnostic, text) for text in texts]
+    problems = included_diagnostics(document.file, diagnostic)[:_MOST_PROBLEMS_OF_A_LIBRARY]
+    notes += [(each.source, each, each.message) for each in problems]
+    related = []
+    for source, place, message in notes:
+        uri, text = server.project.uri_and_text(source, document) if source else (document.uri, document.text)
+        related.append(types.DiagnosticRelatedInformation(types.Location(uri, text.range_of(place)), message))
     takes_related = server.supports("text_document.publish_diagnostics.related_information")
     in_place_of_related = [f"help: {diagnostic.help}"] if diagnostic.help and not takes_related else []
     return types.Diagnostic(
@@ -57,9 +58,8 @@ def publish(server: Session, document: Document) -> None:
         note = f"only {MOST_DIAGNOSTICS:,} of this file's {len(shown) + len(hidden):,} problems are shown"
         place = document.text.range_of(hidden[0])
         found.append(types.Diagnostic(place, note, types.DiagnosticSeverity.Information, source="warpforth"))
-    # A plain run and the sanitizer may both have met the same fault.
-    marked = [(each.code, each.range) for each in document.sanitizer_diagnostics]
-    found += document.sanitizer_diagnostics + [
-        each for each in document.run_diagnostics if (each.code, each.range) not in marked
-    ]
+    if document.uri in server.run_diagnostics:
+        found += [
+            convert(server, document, each) for each in server.run_diagnostics.at(document.uri, document.revision)
+        ]
     server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, found, document.version))

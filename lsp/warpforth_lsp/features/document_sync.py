@@ -50,8 +50,6 @@ def register(server: Session) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
         if document := server.documents.pop(params.text_document.uri, None):
-            for run in document.runs:
-                run.cancel()
             server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, []))
             update_includers(server.project.includers_of(document))
 

@@ -8,8 +8,8 @@ from warpforth.ide.candidates import Candidate, CandidateKind
 from warpforth.text import printable
 from warpforth_lsp import markup
 from warpforth_lsp.document import Document
+from warpforth_lsp.positions import code_units
 from warpforth_lsp.session import Session
-from warpforth_lsp.text import code_units
 
 _KINDS = {
     CandidateKind.LOCAL: Kind.Variable,

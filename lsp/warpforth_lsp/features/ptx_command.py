@@ -8,22 +8,31 @@ from pathlib import Path
 from lsprotocol import types
 
 from warpforth.backends.nvptx.names import identifier
-from warpforth_lsp.features.command_requests import CommandArgument, first_line, make_job, run_job
+from warpforth_lsp.command_types import PtxResult
+from warpforth_lsp.features.command_requests import CommandArgument, current_document, first_line, program_of, run_job
+from warpforth_lsp.job_types import PtxJob
 from warpforth_lsp.session import Session
-from warpforth_lsp.worker_pool import Message
 
 
-async def ptx(server: Session, params: types.ExecuteCommandParams) -> Message:
+async def ptx(server: Session, params: types.ExecuteCommandParams) -> PtxResult:
     argument = CommandArgument(params)
-    document, arch, show = argument.document(server), argument.text("arch"), argument.flag("show")
-    job = make_job("ptx", document, arch=arch, assemble=argument.flag("assemble"))
+    show = argument.flag("show")
+    job = PtxJob(
+        kernel=argument.text("kernel"),
+        arch=argument.text("arch"),
+        assemble=argument.flag("assemble"),
+        general=argument.flag("general"),
+        program=program_of(server, current_document(server, argument.uri)),
+    )
     # Compiling takes less time than replacing a worker, so it goes on even if nobody wants the result.
-    result: Message = {"ptx": None, "arch": arch, "lines": []} | await asyncio.shield(run_job(server, job))
-    result.pop("diagnostics", None)
+    result = (await asyncio.shield(run_job(server, job))).result
     if show and result["ptx"] and server.supports("window.show_document.support"):
-        path = _preview_folder(document.uri) / f"{identifier(Path(document.name).stem)[:64]}.{result['arch']}.ptx"
+        name = identifier(job.kernel or Path(job.program.source.name).stem)[:64]
+        path = _preview_folder(argument.uri, job.kernel) / f"{name}.{result['arch']}.{result['variant']}.ptx"
         path.write_text(result["ptx"] + "\n", encoding="utf-8")
         server.window_show_document(types.ShowDocumentParams(path.as_uri(), take_focus=True))
+        if "whyGeneral" in result:
+            server.show_message(f"This is the general code, since the samples give no launch: {result['whyGeneral']}")
     elif show:
         server.show_message(first_line(result.get("error", "this editor cannot be asked to show a file")))
     return result
@@ -35,6 +44,6 @@ def _preview_root() -> "tempfile.TemporaryDirectory[str]":
 
 
 @functools.cache
-def _preview_folder(uri: str) -> Path:
-    """A temporary folder for one document's PTX, so that documents with the same name do not collide."""
+def _preview_folder(uri: str, kernel: str | None) -> Path:
+    """A temporary folder for one kernel's PTX, so that kernels with the same name do not collide."""
     return Path(tempfile.mkdtemp(dir=_preview_root().name))

@@ -8,8 +8,8 @@ from lsprotocol import types
 from warpforth.diagnostics.source import Region
 from warpforth.ide.semantic_tokens import Modifier, TokenType, semantic_tokens
 from warpforth_lsp.document import Document
+from warpforth_lsp.positions import code_units
 from warpforth_lsp.session import Session
-from warpforth_lsp.text import code_units
 
 _LEGEND = types.SemanticTokensLegend(list(TokenType.__members__), list(Modifier.__members__))
 _LINE = re.compile(r"[^\r\n]+")

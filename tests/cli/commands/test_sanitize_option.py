@@ -42,6 +42,22 @@ def test_json(shell):
     assert result["counts"]["arrays"]["OUT"]["writes"] == {"never": 0, "once": 64, "more than once": 0}
 
 
+def test_a_race_in_a_library_is_shown_in_its_own_file(shell):
+    Path("words.forth").write_text("\n: put  TID-X SWAP ! ;")
+    Path("k.forth").write_text('\\! kernel k\n\\! include "words.forth"\n\\! param A i64[1]\n\\! block 2\nA put')
+    _, out, err = shell("warpforth run k.forth --sanitize")
+    assert "put: ! at words.forth:2:19" in out
+    assert "--> k.forth:5:3" in err and "words.forth:2:19\n  |\n2 | : put  TID-X SWAP ! ;" in err
+    result = json.loads(shell("warpforth run k.forth --sanitize --json").out)
+    (race,), (site,) = result["findings"], result["counts"]["sites"]
+    trace = [
+        {"file": str(Path("words.forth").resolve()), "line": 2, "column": 19, "word": "!"},
+        {"file": "k.forth", "line": 5, "column": 3, "word": "put"},
+    ]
+    for each in (race, race["other"], site):
+        assert (each["file"], each["line"], each["column"], each["trace"]) == ("k.forth", 5, 3, trace)
+
+
 def test_a_right_answer_does_not_excuse_a_race(shell, device):
     Path("lucky.forth").write_text("\\! kernel k\n\\! param OUT i64[1]\n\\! block 2\n\\! expect OUT 1\n1 OUT !")
     status, out, _ = shell(f"warpforth test lucky.forth double.forth --device {device}")

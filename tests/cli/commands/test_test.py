@@ -25,8 +25,7 @@ def test_every_example_passes_with_no_flags(shell):
 def test_a_gpu_fault_does_not_fail_the_later_files(tmp_path, cuda, is_foreseen, summary):
     (tmp_path / "a.forth").write_text(DOUBLE + "1 IN @ 40 LSHIFT OUT + !")
     (tmp_path / "b.forth").write_text(DOUBLE)
-    blind = "from warpforth.harness import verification as v\nf = v._problems\n"
-    blind += "v._problems = lambda *a: [] if a[2].sanitize else f(*a)\n"
+    blind = "from warpforth.harness import verification\nverification.verify = verification._run\n"
     done = python(f"{'' if is_foreseen else blind}{MAIN}main()", "test", tmp_path, "--device", cuda)
     assert done.returncode == 1
     assert summary in done.stdout

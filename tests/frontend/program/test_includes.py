@@ -1,5 +1,8 @@
 """Libraries, and the files that include them."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -163,7 +166,11 @@ def test_a_fault_in_a_library_marks_the_call(files):
     with pytest.raises(wf.KernelFault) as caught:
         wf.load(main)(np.zeros(1))
     assert (caught.value.code, caught.value.line, caught.value.column) == ("out-of-bounds", 4, 3)
-    assert "a.forth:7" in str(caught.value)
+    trace = [(Path(each.file).name, each.line, each.column, each.word) for each in caught.value.trace]
+    assert trace == [("a.forth", 7, 9, "F@"), ("main.forth", 4, 3, "f")]
+    assert re.search(
+        r"::: .*a.forth:7:9\n  \|\n7 \| : f 8 \+ F@ ;\n  \|         \^\^ it happens here", str(caught.value)
+    )
 
 
 def test_a_standard_word_says_what_to_include():

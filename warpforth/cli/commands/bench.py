@@ -49,24 +49,22 @@ def bench(
     from warpforth.harness import kernel_output
     from warpforth.harness.sweep import Sweep, configurations
     from warpforth.harness.workload import LaunchOptions, Workload
-    from warpforth.runtime import devices
 
     text, name = decode(files.read_bytes(file)), files.display_name(file)
-    chosen = devices.choose(device)
-    device, device_name = chosen.label, chosen.name
+    launch = LaunchOptions(grid=grid, block=block, device=device, bounds_check=not no_bounds_check, timeout=timeout)
+    chosen = launch.choose_device()
     swept = configurations({key: [value.strip() for value in values.split(",")] for key, values in defines.items()})
     overrides = list(map(SetOption, sets))
 
     def make_workload(configuration: Mapping[str, str]) -> Workload:
-        return Workload.with_overrides(analyse(text, name, configuration), overrides, fma=not no_fma)
+        return Workload.prepare(analyse(text, name, configuration), overrides, fma=not no_fma)
 
-    launch = LaunchOptions(grid=grid, block=block, device=device, bounds_check=not no_bounds_check, timeout=timeout)
     sweep = Sweep(make_workload, launch, runs=runs, faults_are_fatal=not chosen.survives_faults)
     with kernel_output.to_standard_error() if as_json else nullcontext():
         measurements = sweep.measure(swept, on_first_kernel=lambda kernel: console.show_warnings(kernel.diagnostics))
     if as_json:
-        report.print_json(device, device_name, measurements)
+        report.print_json(chosen.label, chosen.name, measurements)
     else:
-        click.echo(f"{printable(name)} on {device} ({device_name})")
+        click.echo(f"{printable(name)} on {chosen.label} ({chosen.name})")
         report.print_table(measurements)
     return Status.PROGRAM_ERROR if any(each.has_failed for each in measurements) else Status.OK

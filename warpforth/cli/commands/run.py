@@ -44,24 +44,24 @@ def run(
     from warpforth.cli.data.set_option import SetOption
     from warpforth.cli.reports import run as report
     from warpforth.harness import kernel_output
-    from warpforth.harness.workload import EMPTY_GRID, LaunchOptions, Workload, is_grid_empty
+    from warpforth.harness.workload import LaunchOptions, Workload
 
     overrides = list(map(SetOption, sets))
-    workload = Workload.with_overrides(files.analyse_file(file, defines), overrides, fma=not no_fma)
+    workload = Workload.prepare(files.analyse_file(file, defines), overrides, fma=not no_fma)
     console.show_warnings(workload.kernel.diagnostics)
     targets = save_option.parse_targets(saves, file, workload.analysis, overrides)
     with kernel_output.to_standard_error() if as_json else nullcontext():
-        outcome = workload.run(LaunchOptions(grid=grid, block=block, device=device, sanitize=sanitize, timeout=timeout))
-    if is_grid_empty(outcome.launch):
-        click.echo(f"note: {EMPTY_GRID}", err=True)
-    if targets and outcome.launch.findings:  # as after any fault, since a target may be the only copy of an input
+        result = workload.run(LaunchOptions(grid=grid, block=block, device=device, sanitize=sanitize, timeout=timeout))
+    if result.why_nothing_ran:
+        click.echo(f"note: {result.why_nothing_ran}", err=True)
+    if targets and result.launch.findings:  # as after any fault, since a target may be the only copy of an input
         click.echo("note: nothing is saved, because of what the sanitizer found", err=True)
     else:
         for target in targets:
             save_option.save(target, workload.args)
     if as_json:
-        report.print_json(workload, outcome)
+        report.print_json(result)
     else:
-        report.print_text(workload, outcome)
-    console.show_diagnostics(outcome.problems)
-    return Status.PROGRAM_ERROR if outcome.problems else Status.OK
+        report.print_text(result)
+    console.show_diagnostics(result.problems)
+    return Status.OK if result.is_ok else Status.PROGRAM_ERROR

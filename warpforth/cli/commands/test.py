@@ -8,7 +8,6 @@ import click
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.errors import WarpForthError
-from warpforth.runtime.kernel import kernel_of
 from warpforth.text import printable
 
 
@@ -32,10 +31,10 @@ def test(
     A file with errors fails, whether it has an `expect` or not. So does a call in which no kernel runs.
     """
     from warpforth.harness.verification import verify
-    from warpforth.runtime import devices
+    from warpforth.harness.workload import LaunchOptions, Workload
 
-    devices.check_name(device)
-    chosen = None if sanitizer_only else devices.choose(device)
+    launch = LaunchOptions(device=device, sanitize=sanitizer_only, timeout=timeout)
+    chosen = launch.choose_device()
     status, tally = Status.OK, Counter[str]()
     for path, own_defines in files.defines_by_file(defines, files.find_sources(paths)).items():
         try:
@@ -43,14 +42,14 @@ def test(
             if not analysis.header.expects and not analysis.has_errors:
                 tally["without `expect`"] += 1
                 continue
-            if chosen and not chosen.is_ready() and not analysis.has_errors:
+            if not chosen.is_ready() and not analysis.has_errors:
                 tally["not run, because an earlier kernel left the GPU unusable"] += 1
                 continue
-            kernel = kernel_of(analysis, fma=not no_fma)
-            console.show_warnings(kernel.diagnostics, err=False)
-            problems = verify(analysis, kernel, chosen.label if chosen else None, timeout)
-            console.show_diagnostics(problems, err=False)
-            file_status = Status.PROGRAM_ERROR if problems else Status.OK
+            workload = Workload.prepare(analysis, fma=not no_fma)
+            console.show_warnings(workload.kernel.diagnostics, err=False)
+            result = verify(workload, launch)
+            console.show_diagnostics(result.problems, err=False)
+            file_status = Status.OK if result.is_ok else Status.PROGRAM_ERROR
         except WarpForthError as error:
             file_status = console.report_error(error, err=False)
         status = max(status, file_status)
@@ -58,7 +57,7 @@ def test(
         label = console.paint("FAIL", "error") if file_status else console.paint("ok  ", "good")
         click.echo(f"{label} {printable(path)}")
     summary = ", ".join(f"{number:,} {what}" for what, number in sorted(tally.items()))
-    click.echo(f"{summary}, on {chosen or devices.sanitizer()}")
+    click.echo(f"{summary}, on {chosen}")
     if not tally["passed"] and not tally["failed"]:
         click.echo("nothing ran: give a kernel `\\! input` and `\\! expect` lines", err=True)
         return Status.PROGRAM_ERROR

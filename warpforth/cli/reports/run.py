@@ -1,4 +1,4 @@
-"""Prints the outcome of `warpforth run`."""
+"""Prints the result of `warpforth run`."""
 
 import json
 import sys
@@ -7,42 +7,40 @@ import click
 
 from warpforth.cli import console
 from warpforth.cli.reports import sanitizer
-from warpforth.harness import sanitizer_json
 from warpforth.harness.elements import Data, chunks, shortest_numbers
-from warpforth.harness.workload import Outcome, Workload
+from warpforth.harness.results import RunResult
 from warpforth.text import count, dimensions, printable
 
 _MOST_VALUES_SHOWN = 64
 _VALUES_AT_EACH_END = 8
 
 
-def print_text(workload: Workload, outcome: Outcome) -> None:
-    launch = outcome.launch
+def print_text(result: RunResult) -> None:
+    launch, expect = result.launch, result.expect
     click.echo(
-        f"ran {workload.kernel.name} on {launch.device} ({launch.device_name}): "
+        f"ran {result.kernel} on {launch.device} ({launch.device_name}): "
         f"grid {dimensions(launch.grid)}, block {dimensions(launch.block)}, {launch.seconds * 1000:,.3f} ms"
     )
-    for param in workload.kernel.params:
-        if param.is_written:
-            click.echo(f"{printable(param.name)} = {_abridged(workload.args[param.name].ravel())}")
-    if outcome.expect == "skipped":
-        reason = "of what the sanitizer found" if launch.findings else "--set changed the sample data"
-        click.echo(f"expect: skipped, because {reason}")
-    elif outcome.expect:
-        verdict = console.paint(outcome.expect, "good" if outcome.expect == "passed" else "error")
-        click.echo(f"expect: {verdict} ({count(workload.expected_values, 'value')})")
+    for output in result.outputs:
+        if output.is_written:
+            click.echo(f"{printable(output.name)} = {_abridged(output.values.ravel())}")
+    if expect and expect.why_skipped:
+        click.echo(f"expect: skipped, because {expect.why_skipped}")
+    elif expect:
+        verdict = console.paint(expect.verdict, "error" if expect.mismatches else "good")
+        click.echo(f"expect: {verdict} ({count(expect.listed, 'value')})")
     sanitizer.print_summary(launch)
 
 
-def print_json(workload: Workload, outcome: Outcome) -> None:
+def print_json(result: RunResult) -> None:
     """Prints one JSON object. Arrays go out in chunks, since a whole one would take many times its size as text."""
-    launch, write = outcome.launch, sys.stdout.write
+    launch, write = result.launch, sys.stdout.write
     head = {name: getattr(launch, name) for name in ("device", "device_name", "grid", "block", "seconds")}
-    tail = {"expect": outcome.expect, **sanitizer_json.findings_and_counts(launch)}
+    tail = {"expect": result.verdict, **sanitizer.json_fields(launch)}
     write(json.dumps(head).removesuffix("}") + ', "outputs": {')
-    for position, name in enumerate(param.name for param in workload.kernel.params if param.shape):
-        write(f"{', ' if position else ''}{json.dumps(name)}: [")
-        for index, chunk in enumerate(chunks(workload.args[name])):
+    for position, output in enumerate(result.outputs):
+        write(f"{', ' if position else ''}{json.dumps(output.name)}: [")
+        for index, chunk in enumerate(chunks(output.values)):
             write(f"{', ' if index else ''}{_json_elements(chunk)}")
         write("]")
     write("}, " + json.dumps(tail).removeprefix("{") + "\n")

@@ -1,14 +1,44 @@
 """Prints the sanitizer's counts and verdict, for `run --sanitize`."""
 
+from dataclasses import asdict, fields
+from pathlib import PurePath
+from typing import Any
+
 import click
 
 from warpforth.cli import console
-from warpforth.harness.sanitizer_json import write_histogram
-from warpforth.runtime.findings import Counts, SiteCounts
+from warpforth.harness.results import write_histogram
+from warpforth.runtime.findings import ArrayCounts, Counts, SiteCounts
 from warpforth.runtime.results import LaunchResult
 from warpforth.text import count, printable
 
 _MOST_SITES = 12
+
+
+def json_fields(launch: LaunchResult) -> dict[str, Any]:
+    """The fields `findings` and `counts` of `--json`, or no fields if the launch did not use the sanitizer."""
+    if (counts := launch.counts) is None:
+        return {}
+    findings = [
+        _fields(each, "diagnostic")
+        | {"trace": list(map(asdict, each.trace)), "other": each.other and asdict(each.other)}
+        for each in launch.findings
+    ]
+    arrays = {name: _fields(each) | {"writes": _writes(each)} for name, each in counts.arrays.items()}
+    sites = [
+        asdict(each) | {"efficiency": each.efficiency, "bank_conflicts": each.bank_conflicts} for each in counts.sites
+    ]
+    return {"findings": findings, "counts": _fields(counts) | {"arrays": arrays, "sites": sites}}
+
+
+def _fields(record: Any, *left_out: str) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields(record) if each.name not in left_out}
+
+
+def _writes(array: ArrayCounts) -> dict[str, int] | None:
+    if (writes := write_histogram(array)) is None:
+        return None
+    return {"never": writes.never, "once": writes.once, "more than once": writes.more_than_once}
 
 
 def print_summary(launch: LaunchResult) -> None:
@@ -30,7 +60,7 @@ def _print_arrays(counts: Counts) -> None:
     rows = [["array", "space", "loads", "stores", "atomics", "bytes read", "bytes written", "elements written"]]
     for name, array in counts.arrays.items():
         numbers = (array.loads, array.stores, array.atomics, array.bytes_read, array.bytes_written)
-        written = ", ".join(f"{number:,} {how}" for how, number in (write_histogram(array) or {}).items() if number)
+        written = ", ".join(f"{number:,} {how}" for how, number in (_writes(array) or {}).items() if number)
         rows.append([printable(name), array.space, *(f"{number:,}" for number in numbers), written])
     if counts.arrays:
         console.print_table(rows, "<<>>>>><")
@@ -42,10 +72,11 @@ def _print_sites(counts: Counts) -> None:
     worst = sorted(counts.sites, key=lambda site: (site.fewest_transactions - site.transactions, -site.transactions))
     rows = [["place", "word", "array", "requests", "on a GPU, each takes"]]
     for site in sorted(worst[:_MOST_SITES], key=lambda site: (site.line, site.column)):
-        arrays = printable("|".join(site.arrays))[:40]
-        rows.append(
-            [f"{site.line}:{site.column}", printable(site.word)[:40], arrays, f"{site.requests:,}", _cost(site)]
-        )
+        access, place, word = site.trace[0], f"{site.line}:{site.column}", printable(site.word)[:40]
+        if access.file != site.file:
+            word += f": {printable(access.word)[:40]} at {printable(PurePath(access.file).name)}"
+            word += f":{access.line}:{access.column}"
+        rows.append([place, word, printable("|".join(site.arrays))[:40], f"{site.requests:,}", _cost(site)])
     if counts.sites:
         console.print_table(rows, "<<<><")
         click.echo(f"... and {len(worst) - _MOST_SITES:,} that waste no more\n" if len(worst) > _MOST_SITES else "")

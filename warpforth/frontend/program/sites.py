@@ -7,4 +7,4 @@ from warpforth.frontend.syntax.tokens import Span
 
 def site_of(span: Span, analysis: Analysis, caller: Site | None = None) -> Site:
     source, offset = analysis.locate(span)
-    return Site(*source.position(offset), span.source_text, caller, "" if source is analysis.source else source.name)
+    return Site(*source.position(offset), span.source_text, caller, None if source is analysis.source else source)

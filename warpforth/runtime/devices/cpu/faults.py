@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
-from warpforth.diagnostics.sites import describe_site, diagnostic_at
+from warpforth.diagnostics.sites import describe_site, diagnostic_at, trace_of
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
 from warpforth.ir.attributes import Axis
@@ -36,7 +36,10 @@ def first_fault(faults: Sequence[WorkerFault], launch: Launch, timeout: float | 
     found = _explain(trap, fault, launch, timeout)
     label = f"in block {block}, thread {thread}"
     diagnostic = diagnostic_at(trap.site, found.code, found.message, launch.program.source, label, found.help)
-    return KernelFault(found.code, found.message, diagnostic, block, thread, array=found.array, index=found.element)
+    trace = trace_of(trap.site, launch.program.source)
+    return KernelFault(
+        found.code, found.message, diagnostic, block, thread, array=found.array, index=found.element, trace=trace
+    )
 
 
 def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | None) -> _Explanation:

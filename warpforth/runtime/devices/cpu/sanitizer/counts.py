@@ -4,7 +4,8 @@ from collections import Counter
 from pathlib import PurePath
 
 from warpforth.backends.cpu.abi.sanitizer import AccessSite, Kind, SiteState
-from warpforth.diagnostics.sites import Site
+from warpforth.diagnostics.sites import Site, trace_of
+from warpforth.diagnostics.source import Source
 from warpforth.ir.types import Array, Space
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.sanitizer.tables import Tables
@@ -23,7 +24,7 @@ def counts_of(tables: Tables, launch: Launch) -> Counts:
         atomics=sum(each.atomics for each in arrays.values()),
         barriers=tables.state.barriers,
         arrays=arrays,
-        sites=_by_site(tables),
+        sites=_by_site(tables, launch.program.source),
     )
 
 
@@ -52,7 +53,7 @@ def _by_array(tables: Tables, launch: Launch) -> dict[str, ArrayCounts]:
     return {_name(array): of_array(array) for array in declared if isinstance(array, Array)}
 
 
-def _by_site(tables: Tables) -> tuple[SiteCounts, ...]:
+def _by_site(tables: Tables, source: Source) -> tuple[SiteCounts, ...]:
     """The totals of each word that ran. Unrolling makes many sites of one word, and those are added together."""
     copies: dict[tuple[Site, Kind], tuple[AccessSite, list[SiteState]]] = {}
     for site, state in tables.sites:
@@ -60,9 +61,11 @@ def _by_site(tables: Tables) -> tuple[SiteCounts, ...]:
             copies.setdefault((site.site, site.kind), (site, []))[1].append(state)
     return tuple(
         SiteCounts(
+            file=source.name,
             line=site.site.own.line,
             column=site.site.own.column,
             word=site.site.own.text,
+            trace=trace_of(site.site, source),
             kind=site.kind.name.lower(),
             space=site.access.space.value,
             arrays=tuple(map(_name, site.access.arrays)),

@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi.sanitizer import AccessSite, Kind
 from warpforth.diagnostics.diagnostic import Related
-from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at
+from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at, related_places, trace_of
 from warpforth.errors import KernelFault
 from warpforth.ir.types import Array
 from warpforth.limits import WARP
@@ -64,8 +64,7 @@ def findings_of(
         if conflict.earlier or unwritten[conflict.access.site] > racing[conflict.access.site]:
             merge(frozenset({conflict.access.site, conflict.earlier and conflict.earlier.site}), conflict, times)
     for fault, blocks in faults:
-        assert fault.diagnostic
-        merge((fault.code, fault.line, fault.column, fault.diagnostic.related), fault, blocks)
+        merge((fault.code, fault.trace), fault, blocks)
     found = (
         _of_fault(what, times) if isinstance(what, KernelFault) else _of_conflict(what, times, launch)
         for what, times in merged.values()
@@ -83,8 +82,10 @@ def _of_fault(fault: KernelFault, blocks: int) -> Finding:
         diagnostic=diagnostic,
         code=fault.code,
         message=fault.message,
+        file=diagnostic.file,
         line=diagnostic.line,
         column=diagnostic.column,
+        trace=fault.trace,
         block=fault.block,
         thread=fault.thread,
         array=fault.array,
@@ -97,12 +98,12 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
     def who(access: ThreadAccess) -> str:
         return f"block {launch.block_coordinates(access.block)}, thread {launch.thread_coordinates(access.thread)}"
 
-    access, other = conflict.access, conflict.earlier
+    access, other, source = conflict.access, conflict.earlier, launch.program.source
     if other and _position(other.site) > _position(access.site):  # so that it does not matter which ran first
         access, other = other, access
     what = f"{describe_site(access.site)} {access.verb} {_element(conflict, launch)}"
     label = f"in {who(access)}" + (f" ({times:,} times in all)" if times > 1 else "")
-    other_access, related = None, tuple[Related, ...]()
+    other_access, related = None, list[Related]()
     if other is None:
         note = "shared memory starts undefined in every block: store to it first, and then pass a `BARRIER`"
         code, message = "uninitialized-read", f"{what}, which nothing has written"
@@ -110,20 +111,24 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
         other_word = "another thread" if other.site == access.site else describe_site(other.site)
         order = "before the copy has been waited for" if conflict.is_pending_copy else "with nothing to order the two"
         code, message, note = "data-race", f"{what}, and {other_word} {other.verb} it, {order}", _advice(conflict)
-        related = tuple(_related_places(other.site, f"{who(other)} {other.verb} it here", launch))
+        related = related_places(other.site, f"{who(other)} {other.verb} it here", "the other access is called here")
         other_access = OtherAccess(
+            file=source.name,
             line=other.site.own.line,
             column=other.site.own.column,
+            trace=trace_of(other.site, source),
             block=launch.block_coordinates(other.block),
             thread=launch.thread_coordinates(other.thread),
         )
-    diagnostic = diagnostic_at(access.site, code, message, launch.program.source, label, note)
+    diagnostic = diagnostic_at(access.site, code, message, source, label, note)
     return Finding(
-        diagnostic=dataclasses.replace(diagnostic, related=tuple(dict.fromkeys((*diagnostic.related, *related)))),
+        diagnostic=dataclasses.replace(diagnostic, related=(*diagnostic.related, *related)),
         code=code,
         message=message,
+        file=diagnostic.file,
         line=diagnostic.line,
         column=diagnostic.column,
+        trace=trace_of(access.site, source),
         block=launch.block_coordinates(access.block),
         thread=launch.thread_coordinates(access.thread),
         array=conflict.array.name,
@@ -140,13 +145,6 @@ def _position(site: Site) -> list[tuple[int, int]]:
         site = site.caller
         places.append((site.line, site.column))
     return places[::-1]
-
-
-def _related_places(site: Site, message: str, launch: Launch) -> Iterator[Related]:
-    """The other access of a race, and the calls that lead to it."""
-    marked = diagnostic_at(site, "", "", launch.program.source)
-    yield Related(marked.line, marked.column, marked.end_line, marked.end_column, message)
-    yield from (dataclasses.replace(each, message="the other access is called here") for each in marked.related)
 
 
 def _element(conflict: Conflict, launch: Launch) -> str:

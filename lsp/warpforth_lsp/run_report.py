@@ -1,0 +1,149 @@
+"""Converts the harness's result of a run to that of `warpforth.run`."""
+
+import itertools
+import json
+import math
+from collections.abc import Sequence
+
+from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.sites import Frame
+from warpforth.diagnostics.source import Place
+from warpforth.harness import results
+from warpforth.harness.elements import shortest_numbers
+from warpforth.runtime import findings
+from warpforth_lsp import command_types as json_types
+from warpforth_lsp.locator import Locator
+
+_MOST_DIFFERENCES = 10
+_MOST_PROBLEMS = 1000
+_EXACT_IN_JAVASCRIPT = 2**53
+
+
+def add_run(report: json_types.RunResult, run: results.RunResult, limit: int, locator: Locator) -> None:
+    """Fills in what a finished launch showed. Each array is cut to `limit` values."""
+    launch, outputs = run.launch, run.outputs
+    report["ok"] = run.is_ok
+    report["deviceName"], report["seconds"] = launch.device_name, launch.seconds
+    report["grid"], report["block"] = list(launch.grid), list(launch.block)
+    report["outputs"] = {
+        each.name: list(map(_value, shortest_numbers(each.values.ravel()[:limit]))) for each in outputs
+    }
+    report["shapes"] = {each.name: list(each.values.shape) for each in outputs}
+    report["dtypes"] = {each.name: each.dtype for each in outputs}
+    report["written"] = [each.name for each in outputs if each.is_written]
+    report["truncated"] = [each.name for each in outputs if each.values.size > limit]
+    if run.why_nothing_ran:
+        report["note"] = run.why_nothing_ran
+    if run.expect and not run.expect.why_skipped:
+        report["expect"] = _expectation(run.expect)
+    if launch.counts:
+        report["findings"] = [_finding(each, locator) for each in launch.findings]
+        report["counts"] = _counts(launch.counts, locator)
+
+
+def add_places(report: json_types.RunResult, problems: Sequence[Diagnostic], locator: Locator) -> None:
+    """Says where the problems are: a fault, the findings, the wrong expected values or the source's errors."""
+    if shown := problems[:_MOST_PROBLEMS]:
+        report["ranges"] = [locator.location(each.file, each)["range"] for each in shown]
+        report["places"] = [mark for each in shown for mark in locator.marks(each)]
+
+
+def _value(number: int | float) -> json_types.Value:
+    """The number itself, or a string if a JSON reader would get the number wrong."""
+    is_safe = math.isfinite(number) if isinstance(number, float) else abs(number) <= _EXACT_IN_JAVASCRIPT
+    return number if is_safe else json.dumps(number)
+
+
+def _expectation(expect: results.Expectation) -> json_types.Expectation:
+    return {
+        "passed": not expect.mismatches,
+        "checked": expect.listed,
+        "wrong": sum(len(each.elements) for each in expect.mismatches),
+        "wrongElements": {each.name: each.elements for each in expect.mismatches},
+        "differences": [
+            {"name": each.name, "index": each.element, "expected": _value(each.expected), "actual": _value(each.actual)}
+            for each in itertools.islice(expect.differences(), _MOST_DIFFERENCES)
+        ],
+    }
+
+
+def _frame(frame: Frame, locator: Locator) -> json_types.Frame:
+    location = locator.location(frame.file, Place(frame.line, frame.column, frame.line, frame.column + len(frame.word)))
+    return {**location, "file": frame.file, "line": frame.line, "column": frame.column, "word": frame.word}
+
+
+def _traced(
+    access: findings.Finding | findings.OtherAccess | findings.SiteCounts, locator: Locator
+) -> json_types.Traced:
+    trace = [_frame(each, locator) for each in access.trace]
+    return {
+        "uri": trace[0]["uri"],
+        "range": trace[0]["range"],
+        "file": access.file,
+        "line": access.line,
+        "column": access.column,
+        "trace": trace,
+    }
+
+
+def _thread_access(access: findings.Finding | findings.OtherAccess, locator: Locator) -> json_types.ThreadAccess:
+    return {**_traced(access, locator), "block": list(access.block), "thread": list(access.thread)}
+
+
+def _finding(finding: findings.Finding, locator: Locator) -> json_types.Finding:
+    return {
+        **_thread_access(finding, locator),
+        "code": finding.code,
+        "message": finding.message,
+        "label": finding.diagnostic.label,
+        "help": finding.diagnostic.help,
+        "array": finding.array,
+        "index": finding.index,
+        "count": finding.count,
+        "other": _thread_access(finding.other, locator) if finding.other else None,
+        "related": locator.marks(finding.diagnostic)[1:],
+    }
+
+
+def _counts(counts: findings.Counts, locator: Locator) -> json_types.Counts:
+    return {
+        "globalLoads": counts.global_loads,
+        "globalStores": counts.global_stores,
+        "sharedLoads": counts.shared_loads,
+        "sharedStores": counts.shared_stores,
+        "atomics": counts.atomics,
+        "barriers": counts.barriers,
+        "arrays": {name: _array_counts(each) for name, each in counts.arrays.items()},
+        "sites": [_site_counts(each, locator) for each in counts.sites],
+    }
+
+
+def _array_counts(array: findings.ArrayCounts) -> json_types.ArrayCounts:
+    writes = results.write_histogram(array)
+    return {
+        "space": array.space,
+        "loads": array.loads,
+        "stores": array.stores,
+        "atomics": array.atomics,
+        "bytesRead": array.bytes_read,
+        "bytesWritten": array.bytes_written,
+        "writes": {"never": writes.never, "once": writes.once, "moreThanOnce": writes.more_than_once}
+        if writes
+        else None,
+    }
+
+
+def _site_counts(site: findings.SiteCounts, locator: Locator) -> json_types.SiteCounts:
+    return {
+        **_traced(site, locator),
+        "word": site.word,
+        "kind": site.kind,
+        "space": site.space,
+        "arrays": list(site.arrays),
+        "requests": site.requests,
+        "accesses": site.accesses,
+        "transactions": site.transactions,
+        "fewestTransactions": site.fewest_transactions,
+        "efficiency": site.efficiency,
+        "bankConflicts": site.bank_conflicts,
+    }
