@@ -14,6 +14,7 @@ from warpforth_lsp.features import (
     hints_and_completion,
     navigation,
     outline,
+    selection_ranges,
     semantic_tokens,
 )
 from warpforth_lsp.session import Session
@@ -28,6 +29,7 @@ def create() -> Session:
         hints_and_completion,
         navigation,
         outline,
+        selection_ranges,
         semantic_tokens,
         editing,
         commands,

@@ -12,6 +12,9 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse
 from warpforth.ide import completion, formatter, navigation, outline, rename, semantic_tokens
 from warpforth.ide.file import File
+from warpforth.ide.highlights import highlights
+from warpforth.ide.hover import hover
+from warpforth.ide.selection_ranges import selection_ranges
 
 ODD = [*"\r\n\f\t\0\u00a0\u2028\x85\ufeff\udc80😀ßİ`()\\{}:;", "\r\n", "\\!", "--"]
 
@@ -40,6 +43,10 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
         assert are_apart(semantic_tokens.semantic_tokens(file, Region(0, len(file.text))))
         for entry in outline.items(file):
             assert entry.whole.start <= file.region(entry.name).start < file.region(entry.name).end <= entry.whole.end
+        regions = [Region(offset, offset), *selection_ranges(file, offset)]
+        assert all(outer.start <= inner.start <= inner.end <= outer.end for inner, outer in pairwise(regions))
+        assert are_apart(each.region for each in highlights(file, offset))
+        assert (shown := hover(file, offset)) is None or shown.region.start <= offset <= shown.region.end
         if found := completion.complete(file, offset):
             assert found.replaced.start <= offset <= found.replaced.end
             assert not any(

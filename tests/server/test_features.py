@@ -307,7 +307,8 @@ async def semantic_tokens(buffer, name="semanticTokens/full", **fields):
 
 async def test_semantic_tokens_dim_what_is_unused(program):
     tokens = await semantic_tokens(program)
-    assert [text for text, _, modifiers in tokens if "unused" in modifiers] == ["swap3", "spare", "unread"]
+    unused = [text for text, _, modifiers in tokens if "unused" in modifiers]
+    assert unused == ["DATA", "TMP", "swap3", "spare", "unread"]
     assert program.diagnostics == []
     assert " ".join(text for text, *_ in tokens).split() == re.sub(r"[][]", " ", PROGRAM).split()
     last_line = await semantic_tokens(
@@ -376,3 +377,11 @@ async def test_a_standard_word_at_the_very_start_brings_its_include_in_the_same_
     buffer = await editor.open("WARP-S")
     (item,) = [each for each in (await buffer.ask("completion", "WARP-S|")).items if each.label == "WARP-SUM"]
     assert (buffer.with_edits([item.text_edit]), item.additional_text_edits) == ("\\! include warp\nWARP-SUM", None)
+
+
+async def test_a_selection_grows_and_a_store_is_a_write(editor):
+    buffer = await editor.open(HEADER + "0 X[]@  1 X[]!")
+    (chain,) = await buffer.ask("selectionRange", positions=[buffer.at("|X[]!")])
+    assert [buffer.marked(each.range) for each in (chain, chain.parent)] == ["X[]!", "1 X[]!"]
+    found = await buffer.ask("documentHighlight", "|X[]!")
+    assert [each.kind for each in found[1:]] == [types.DocumentHighlightKind.Read, types.DocumentHighlightKind.Write]

@@ -119,7 +119,7 @@ async def test_a_bracket_prompts_only_in_a_type(typed):
 
 @pytest.mark.parametrize(
     ("context", "active"),
-    [("0 X[]@ |", "i2"), ("BLOCK-SUM|", "x"), ("v halve |", "f"), ("MOD |", "n2"), ("const TILE 4|", "EXPR")],
+    [("0 X[]@ |", "i2"), ("BLOCK-SUM|", "x"), ("v halve |", "f"), ("MOD |", "divisor"), ("const TILE 4|", "EXPR")],
 )
 async def test_signature_help(typed, context, active):
     found = await typed.ask("signatureHelp", context)
@@ -219,7 +219,7 @@ async def test_outline(typed):
 
 async def test_semantic_tokens(typed):
     tokens = await semantic_tokens(typed)
-    assert [text for text, _, modifiers in tokens if "unused" in modifiers] == ["spare", "IDLE"]
+    assert [text for text, _, modifiers in tokens if "unused" in modifiers] == ["TMP", "spare", "IDLE"]
     assert re.findall(r"[^][,\s]+", " ".join(text for text, *_ in tokens)) == re.findall(r"[^][,\s]+", TYPED)
     last = {text: (type, *modifiers) for text, type, modifiers in tokens}
     assert [last[text] for text in ("T", "MANY", "ACT", "X[]@", "BLOCK-SUM", "CONSTANT", "v")] == [

@@ -1,18 +1,20 @@
 """Describes each kind of name in prose, for hover, completion, signature help and `warpforth words`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from warpforth.dtypes import DType, Tile
+from warpforth.dtypes import DType, Tile, unsigned
 from warpforth.frontend.header.directives import SYNTAX, Directive, usage
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.resolved_tokens import Constant
+from warpforth.frontend.syntax.resolved_tokens import Constant, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.tile_types import ROLES
+from warpforth.ir.analysis.ranges import Range
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import count, printable
 from warpforth.words import warps
@@ -23,7 +25,11 @@ from warpforth.words.word import Word
 _WARP_WORDS = frozenset(word for word in warps.WORDS if word.inputs or not word.outputs)
 _OVERRIDABLE = "A caller may override it."
 _MAX_NAMES_LISTED = 30
+_MAX_RANGES_LISTED = 8
+_MAX_CONSTANTS_FOLLOWED = 16
 _LONGEST_CODE = 1000
+_HUGE = 2**62  # a bound past this says hardly more than that the value is a cell
+_HEX_PREFIX = re.compile(r"[+-]?(\$|0x)")
 
 
 class Description(NamedTuple):
@@ -61,7 +67,7 @@ def describe_definition(file: File, name: Token, *, is_included: bool = False) -
     if constant := file.constants.get(name):
         signature, notes = name.text, "A constant whose value is unknown until its errors are mended."
         if isinstance(constant.binding, Constant):
-            signature, notes = _constant_signature(constant.binding), f"The constant `{constant.binding.text}`."
+            signature, notes = _constant_signature(constant.binding), _value(file, constant.binding)
     else:
         definition = file.definitions[name.chunk]
         signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _synchronisation_note(definition)
@@ -94,6 +100,56 @@ def _constant_signature(constant: Constant) -> str:
     return f"{constant.name} ( -- {'f' if isinstance(constant.value, float) else 'n'} )"
 
 
+def _value(file: File, constant: Constant) -> str:
+    """Gives a constant's value, in hex too if a number that it is computed from was written so."""
+    prefix = _hex_prefix(file, constant) if isinstance(constant.value, int) else None
+    in_hex = f"`{prefix}{unsigned(int(constant.value)):X}`, or " if prefix else ""
+    return f"The constant {in_hex}`{constant.text}`."
+
+
+def _hex_prefix(file: File, constant: Constant) -> str | None:
+    """Returns the `$` or `0x` of a number in a constant's expression, or in those of the constants that it uses."""
+    pending, seen = [constant], {constant}
+    while pending and len(seen) <= _MAX_CONSTANTS_FOLLOWED:
+        for token, meaning in _expression_of(file, pending.pop().name.casefold()):
+            if isinstance(meaning, int) and (match := _HEX_PREFIX.match(token.key)):
+                return match[1]
+            if isinstance(meaning, Constant) and meaning not in seen:
+                pending.append(meaning)
+                seen.add(meaning)
+    return None
+
+
+def _expression_of(file: File, key: str) -> Sequence[ResolvedToken]:
+    if formula := file.header.formulas.get(key):
+        return formula.unit.parse.resolved
+    for each in (file, *reversed(file.libraries)):
+        if (name := each.analysis.entries.names.get(key)) in each.constants:
+            return each.constants[name].parse.resolved
+    return ()
+
+
+def describe_ranges(ranges: Sequence[Range]) -> str:
+    """Says what is proven of the integers that a word leaves, or nothing if that is nothing."""
+    bounds = list(map(_bounds, ranges))
+    if not any(bounds):
+        return ""
+    if len(bounds) == 1:
+        return f"Proven range: {bounds[0]}."
+    return f"Proven ranges, with the top last: {'; '.join(each or 'none' for each in bounds[-_MAX_RANGES_LISTED:])}."
+
+
+def _bounds(known: Range) -> str:
+    low, high, zeros = known
+    if low == high:
+        return f"always {low}"
+    if low > -_HUGE and high < _HUGE:
+        ends = f"{low} to {high}"
+    else:
+        ends = f"at least {low}" if abs(low) < _HUGE else f"at most {high}" if abs(high) < _HUGE else ""
+    return ", ".join(filter(None, [ends, f"a multiple of {2**zeros}" if zeros else ""]))
+
+
 def describe_declared(file: File, key: str) -> Description:
     """Describes a name that the header declares."""
     header, directive = file.header, file.header.declarations[key]
@@ -107,7 +163,7 @@ def describe_declared(file: File, key: str) -> Description:
             "A hook: a caller may replace it by Forth of the same effect.", _synchronisation_note(line.hook)
         )
     elif isinstance(binding, Constant):
-        signature, explanation = _constant_signature(binding), f"The constant `{binding.text}`. {_OVERRIDABLE}"
+        signature, explanation = _constant_signature(binding), f"{_value(file, binding)} {_OVERRIDABLE}"
     elif isinstance(binding, Scalar):
         signature = f"{name.text} ( -- {'f' if binding.dtype.is_float else 'n'} )"
         note = "It is a dimension, which a caller may leave to the arrays passed." if binding.is_dimension else ""

@@ -12,6 +12,7 @@ from warpforth.ide import descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import TokenRole
+from warpforth.ide.integer_ranges import output_count, ranges_left_by
 from warpforth.ide.libraries import included_file
 from warpforth.ide.navigation import SymbolKind, symbol_of
 from warpforth.ide.stacks import stacks_of
@@ -35,7 +36,16 @@ def hover(file: File, offset: int) -> Hover | None:
     description, (before, after) = describe(file, token), _stacks_around(file, token)
     if description is None and (before or after):
         description = Description(token.text)
+    if description and (proven := _proven_ranges(file, token)):
+        description = description._replace(explanation=f"{description.explanation}\n\n{proven}".lstrip())
     return Hover(file.region(token), description, before, after) if description else None
+
+
+def _proven_ranges(file: File, token: Token) -> str:
+    unit = file.unit_of(token)
+    if unit is None or not output_count(file.meaning_of(token)):
+        return ""
+    return descriptions.describe_ranges(ranges_left_by(file.analysis, unit, token))
 
 
 def _stacks_around(file: File, token: Token) -> tuple[str | None, str | None]:

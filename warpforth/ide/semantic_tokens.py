@@ -21,6 +21,7 @@ from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.unit_index import UnitIndex, index_of
+from warpforth.ide.unused_names import unused_params, unused_words
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.words import control
 from warpforth.words.arrays import ArrayWord
@@ -67,7 +68,7 @@ _Style = tuple[TokenType, int]
 
 def semantic_tokens(file: File, region: Region) -> Iterator[SemanticToken]:
     """Classifies the tokens in a region, in the order of the text. A comment may span lines."""
-    analysis, unused = file.analysis, _unused_names(file)
+    analysis, unused, idle_params = file.analysis, unused_words(file), set(unused_params(file))
     for chunk in file.chunks_in(region):
         definition = file.definitions.get(chunk)
         index = index_of(definition.unit if definition else analysis.main)
@@ -77,7 +78,7 @@ def semantic_tokens(file: File, region: Region) -> Iterator[SemanticToken]:
             if end < region.start or start > region.end:
                 continue
             if token.kind is TokenKind.DIRECTIVE:
-                yield from _of_directive(file, token)
+                yield from _of_directive(file, token, idle_params)
             elif definition and token is definition.name:
                 yield SemanticToken(start, end, TokenType.function, _declaration(is_unused=token.key in unused))
             elif token in file.constants:
@@ -89,17 +90,6 @@ def semantic_tokens(file: File, region: Region) -> Iterator[SemanticToken]:
 
 def _declaration(*, is_unused: bool) -> int:
     return Modifier.declaration | Modifier.unused if is_unused else Modifier.declaration
-
-
-def _unused_names(file: File) -> set[str]:
-    """Returns the keys of the kernel's own words and constants that no code uses."""
-    analysis = file.analysis
-    if analysis.header.kernel is None:
-        return set()  # a library's words are for other files to use
-    units = [*analysis.units, *(hook.default.unit for hook in analysis.entries.hooks)]
-    used = {token.key for unit in units for token, word, _ in unit.parse.calls if not word.origin}
-    constants = {name.key for name in file.constants}
-    return analysis.entries.names.keys() - used - {key for unit in units for key in constants & unit.parse.found.keys()}
 
 
 def _style_in_code(file: File, token: Token, index: UnitIndex) -> _Style | None:
@@ -135,7 +125,7 @@ def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
     return (TokenType.keyword, 0) if isinstance(meaning, (LocalList, Assignment, ConstantDeclaration)) else None
 
 
-def _of_directive(file: File, whole: Token) -> Iterator[SemanticToken]:
+def _of_directive(file: File, whole: Token, unused: set[Token]) -> Iterator[SemanticToken]:
     line, (start, end) = file.header_lines[whole], file.region(whole)
     yield SemanticToken(start, start + len("\\!"), TokenType.keyword)
     for word, role in line.roles.items():
@@ -144,7 +134,7 @@ def _of_directive(file: File, whole: Token) -> Iterator[SemanticToken]:
         if style:
             token_type, modifiers = style
             if role is TokenRole.NEW_NAME:
-                modifiers |= Modifier.declaration
+                modifiers |= _declaration(is_unused=word in unused)
             yield SemanticToken(*file.region(word), token_type, modifiers)
     if rest := file.text[file.region(line.directive.span).end : end].lstrip():
         yield SemanticToken(end - len(rest), end, TokenType.comment)

@@ -1,5 +1,6 @@
 """Look-up tables over one checked unit. They last as long as the unit, and so survive the edits that leave it alone."""
 
+from collections.abc import Collection
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -7,6 +8,8 @@ from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.syntax.parser import Parse
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, LocalList, Meaning
 from warpforth.frontend.syntax.tokens import Token
+from warpforth.ir.types import Array, Scalar
+from warpforth.words.arrays import ArrayWord
 
 
 class UnitIndex:
@@ -22,8 +25,16 @@ class UnitIndex:
         ]
 
     @cached_property
-    def unused_locals(self) -> set[Local]:
-        return set(self.locals) - {meaning for _, meaning in self._parse.resolved if isinstance(meaning, Local)}
+    def unused_locals(self) -> Collection[Local]:
+        """The locals that are never read, in the order of the text."""
+        read = {meaning for _, meaning in self._parse.resolved if isinstance(meaning, Local)}
+        return dict.fromkeys(local for local in self.locals if local not in read)
+
+    @cached_property
+    def params(self) -> set[Scalar | Array]:
+        """The scalars and the arrays that the code names."""
+        named = (each.array if isinstance(each, ArrayWord) else each for _, each in self._parse.resolved)
+        return {each for each in named if isinstance(each, (Scalar, Array))}
 
     @cached_property
     def meanings(self) -> dict[Token, Meaning]:

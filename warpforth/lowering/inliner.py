@@ -1,6 +1,6 @@
 """Replaces every call by the callee's graph, and every token by its place in its file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from warpforth.diagnostics.sites import Site
@@ -23,11 +23,14 @@ _MAX_VALUES_SHOWN = 24
 _MAX_CALLERS = 32
 
 
-def inline(analysis: Analysis, block: Dim3 | None) -> list[Node]:
-    """The body of the whole kernel. `block` is the block's shape if the header fixes it, and is folded in."""
-    inliner = _Inliner(analysis, block)
-    inliner.show_to_observers(analysis.main.graph)
-    return inliner.rewrite(analysis.main.graph.body)
+def inline(analysis: Analysis, block: Dim3 | None, substitutes: Mapping[UnitGraph, UnitGraph] = {}) -> list[Node]:
+    """The body of the whole kernel. `block` is the block's shape if the header fixes it, and is folded in.
+
+    `substitutes` has graphs to use in place of some units' own, as an editor's probes need.
+    """
+    inliner, main = _Inliner(analysis, block, substitutes), substitutes.get(analysis.main.graph, analysis.main.graph)
+    inliner.show_to_observers(main)
+    return inliner.rewrite(main.body)
 
 
 class _Stack(NamedTuple):
@@ -53,12 +56,13 @@ class _Frame(NamedTuple):
 class _Inliner(Rewriter):
     stage = Stage.INLINED
 
-    def __init__(self, analysis: Analysis, block: Dim3 | None) -> None:
+    def __init__(self, analysis: Analysis, block: Dim3 | None, substitutes: Mapping[UnitGraph, UnitGraph]) -> None:
         super().__init__(analysis.header.precision)
         self._analysis = analysis
         self._block = block
         files = (*analysis.libraries, analysis)
-        self._graphs = {word: body.unit.graph for file in files for word, body in file.bodies.items()}
+        graphs = ((word, body.unit.graph) for file in files for word, body in file.bodies.items())
+        self._graphs = {word: substitutes.get(graph, graph) for word, graph in graphs}
         self._caller: Site | None = None
         self._below = _Stack()
         self._shown: set[int] = set()  # the ids of the words' graphs that the observers have seen

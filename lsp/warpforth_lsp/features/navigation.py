@@ -3,9 +3,12 @@
 from lsprotocol import types
 from lsprotocol.types import DocumentHighlightKind as Kind
 
-from warpforth.ide import navigation
+from warpforth.ide import highlights, navigation
+from warpforth.ide.highlights import Access
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
+
+_KINDS = {Access.NONE: Kind.Text, Access.READ: Kind.Read, Access.WRITE: Kind.Write}
 
 
 def register(server: Session) -> None:
@@ -28,15 +31,5 @@ def register(server: Session) -> None:
 
     @server.request(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT)
     def on_highlight(document: Document, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight] | None:
-        file, offset = document.file, document.text.offset(params.position)
-        if symbol := navigation.symbol_at(file, offset):
-            return [
-                types.DocumentHighlight(
-                    document.text.range(use.region), Kind.Write if use.is_declaration else Kind.Read
-                )
-                for use in navigation.occurrences(file, symbol)
-            ]
-        return [
-            types.DocumentHighlight(document.range(token), Kind.Text)
-            for token in navigation.matching_words_at(file, offset)
-        ] or None
+        found = highlights.highlights(document.file, document.text.offset(params.position))
+        return [types.DocumentHighlight(document.text.range(place), _KINDS[access]) for place, access in found] or None
