@@ -18,12 +18,13 @@ Defines = Mapping[str, object] | None
 
 def check(source: str | bytes, *, defines: Defines = None, filename: str = "<source>") -> list[Diagnostic]:
     """Every error, warning and hint, in the order of the source. Any text is accepted."""
-    from warpforth.frontend.program.checker import analyse  # which a hit in the compile cache does without
+    from warpforth.frontend.program.checker import check_file  # which a hit in the compile cache does without
     from warpforth.runtime.compile.interfaces import require_good_defines
 
-    analysis = analyse(*_checked(source, filename, defines))
-    require_good_defines(analysis)
-    return analysis.diagnostics
+    checked = check_file(*_checked(source, filename, defines))
+    for program in checked.programs:
+        require_good_defines(program)
+    return checked.diagnostics
 
 
 def compile(source: str | bytes, defines: Defines = None, *, fma: bool = True, filename: str = "<source>") -> Kernel:

@@ -6,6 +6,7 @@ FILE_BYTES = 64 * 2**20  # in anything that is read whole: a source, a table, a 
 SOURCE_CHARACTERS = 16_000_000
 SOURCE_WORDS = 1_000_000  # a comment counts as one
 DEFINITIONS = 65_536  # in a file
+KERNELS = 4096  # in a file
 NAME_CHARACTERS = 255
 DEFINE_CHARACTERS = 1_000_000
 STACK_DEPTH = 1024

@@ -10,7 +10,7 @@ from lsprotocol import types
 
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program import includes
-from warpforth.frontend.program.checker import Checker
+from warpforth.frontend.program.checker import LibraryCache, check_file
 from warpforth.frontend.syntax.tokens import Span
 from warpforth.ide.file import Edit, File
 from warpforth_lsp.paths import path_of
@@ -33,8 +33,9 @@ class Document:
         self.included: dict[tuple[str, str], Source | includes.IncludeError] = {}
         self.included_paths: set[str] = set()  # unreadable files too, since they must be watched
         self._read = read
-        self._checker = Checker(path or self.name, read=self._read_and_record)
-        self.file = File(self._checker.check(content))
+        self._libraries: LibraryCache = {}
+        self.checked = check_file(content, path or self.name, read=self._read_and_record, libraries=self._libraries)
+        self.file = File(self.checked.programs[0])
 
     def _read_and_record(self, includer: str, path: str) -> Source:
         try:
@@ -48,7 +49,15 @@ class Document:
     def check_again(self) -> bool:
         """Checks the text with its included files read anew, and returns whether the analysis has changed."""
         self.included, self.included_paths = {}, set()
-        analysis = self._checker.check(self.text.content)
+        self.checked = check_file(
+            self.text.content,
+            self.checked.source.name,
+            None,
+            self._read_and_record,
+            previous=self.checked,
+            libraries=self._libraries,
+        )
+        analysis = self.checked.programs[0]
         if analysis is self.file.analysis:
             return False
         self.file = File(analysis)

@@ -2,7 +2,8 @@
 
 from tests.support import TYPES, directives
 from warpforth.diagnostics.source import Source
-from warpforth.frontend.program.includes import IncludeError
+from warpforth.frontend.program.checker import check_file
+from warpforth.frontend.program.includes import STANDARD, IncludeError, read_from_disk
 from warpforth.words import VOCABULARY, control
 
 NAMES = ["DATA", "X", "N", "TMP", "f", "g", "a", "0", "1", "2", "-1", "8", "1.5"]
@@ -28,11 +29,25 @@ TOKENS = [word.name for word in (*VOCABULARY.values(), *control.WORDS * 3)] + NA
 
 def reader(texts):
     def read(includer, path):
+        if includer == STANDARD:
+            return read_from_disk(includer, path)
         if path not in texts:
             raise IncludeError("no such file")
         return Source(texts[path], path)
 
     return read
+
+
+class Checker:
+    """Checks one version of a file after another, as an editor would."""
+
+    def __init__(self, name="<source>", defines=None, read=read_from_disk):
+        self.arguments, self.libraries, self.file = (name, defines, read), {}, None
+
+    def check(self, text):
+        """The first kernel. `file` has them all."""
+        self.file = check_file(text, *self.arguments, previous=self.file, libraries=self.libraries)
+        return self.file.programs[0]
 
 
 # An array of each element type, named after that type, and arrays in the other spaces.

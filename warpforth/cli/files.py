@@ -1,16 +1,18 @@
 """Finds and reads the source files that a command is given."""
 
-import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from warpforth.api import read_file
-from warpforth.diagnostics.source_files import SUFFIXES, decode, read_to_end
+from warpforth.diagnostics.source_files import decode, read_to_end
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.program.checker import analyse, overridable_in
+from warpforth.frontend.project.files import FileId, identity, sources_below
+from warpforth.frontend.project.project import Project
 from warpforth.runtime.compile.interfaces import require_good_defines
 from warpforth.text import printable, quoted
 
@@ -44,6 +46,24 @@ def analyse_file(path: str, defines: Mapping[str, str] | None = None) -> Analysi
     return analysis
 
 
+class FileChecker:
+    """Checks the files of one command. It checks each library once, and reports each file by one path only."""
+
+    def __init__(self) -> None:
+        self._project = Project()
+        self._seen: set[tuple[FileId, str]] = set()
+
+    def check(self, path: str, defines: Mapping[str, str]) -> CheckedFile | None:
+        """Returns None for a file that an earlier path led to, unless it includes something else by this one."""
+        checked = self._project.check(decode(read_bytes(path)), display_name(path), defines)
+        if (key := (identity(path), checked.revision)) in self._seen:
+            return None
+        self._seen.add(key)
+        for program in checked.programs:
+            require_good_defines(program)
+        return checked
+
+
 def defines_by_file(defines: Mapping[str, str], paths: Sequence[str]) -> dict[str, Mapping[str, str]]:
     """Gives each file the defines whose names it declares. A define that no file declares is an error."""
     by_file = dict.fromkeys(paths, defines)
@@ -65,7 +85,11 @@ def find_sources(paths: Sequence[str]) -> list[str]:
     """Lists each path once, with a folder replaced by the sources below it that are not hidden."""
     found: list[str] = []
     for path in paths:
-        inside = list(_sources_below(path)) if _path_is(Path.is_dir, path) else [path]
+        inside = (
+            [str(Path(each)) for each in sources_below([path], _fail_to_read)]
+            if _path_is(Path.is_dir, path)
+            else [path]
+        )
         if not inside:
             raise ArgumentError(f"there is no .forth file in {printable(path)}")
         found += inside
@@ -84,14 +108,5 @@ def _path_is(test: Callable[[Path], bool], path: str) -> bool:
         return False
 
 
-def _sources_below(top: str) -> Iterator[str]:
-    def fail(error: OSError) -> None:
-        raise ArgumentError(f"cannot read {printable(error.filename)}: {error.strerror}")
-
-    for folder, folders, names in os.walk(top, onerror=fail):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            path = Path(folder, name)
-            # Opening a pipe would wait for a writer.
-            if name.lower().endswith(SUFFIXES) and not name.startswith(".") and not path.is_fifo():
-                yield str(path)
+def _fail_to_read(error: OSError) -> None:
+    raise ArgumentError(f"cannot read {printable(error.filename)}: {error.strerror}")

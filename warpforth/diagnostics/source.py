@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -29,7 +30,10 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
+        if "\r" in self.text and self.text.count("\r") != self.text.count("\r\n"):
+            return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
+        # This is four times as fast, and an editor asks after every keystroke.
+        return list(accumulate([len(line) + 1 for line in self.text.split("\n")[:-1]], initial=0))
 
     def position(self, offset: int) -> tuple[int, int]:
         """Converts a character offset to a line and a column, both counted from 1."""

@@ -2,19 +2,34 @@
 
 import codecs
 import errno
+import stat
+from pathlib import Path
 from typing import BinaryIO
 
 from warpforth import limits
+from warpforth.diagnostics.source import Source
 
 SUFFIXES = (".forth", ".wf")
+_FIRST_READ = 2**16
 
 
 def read_to_end(stream: BinaryIO) -> bytes:
     """Reads a whole stream. Raises `OSError` past `limits.FILE_BYTES`, since a device or a pipe may have no end."""
-    data = stream.read(limits.FILE_BYTES + 1)
+    data = stream.read(_FIRST_READ)  # most are short, and a read sets aside as much memory as it asks for
+    if len(data) == _FIRST_READ:
+        data += stream.read(limits.FILE_BYTES + 1 - _FIRST_READ)
     if len(data) > limits.FILE_BYTES:
         raise OSError(errno.EFBIG, f"it is larger than {limits.FILE_BYTES >> 20} MiB")
     return data
+
+
+def read_source(path: str) -> Source:
+    """Reads a source that the user has not named, such as an included one. Raises `OSError` or `ValueError`."""
+    file = Path(path)
+    if not stat.S_ISREG(file.stat().st_mode):  # a pipe or a device might never end
+        raise OSError(errno.EINVAL, "it is not a regular file")
+    with file.open("rb") as stream:
+        return Source(decode(read_to_end(stream)), path)
 
 
 def decode(data: bytes) -> str:

@@ -9,4 +9,5 @@ those listed before it:
 - `checks`: finds the unit's other problems in that graph, and makes its summary.
 - `header`: reads the directives.
 - `program`: puts a file and its includes together, and reuses what an edit has not touched.
+- `project`: shares libraries between many files, and indexes their names.
 """

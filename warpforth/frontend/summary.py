@@ -18,6 +18,9 @@ WITHIN_BLOCK = int("01" * (limits.STACK_DEPTH + 1), 2)
 WITHIN_WARP = WITHIN_BLOCK << 1
 # The `origin` of a hook.
 HOOK = "hook"
+# The `origin` of a word that stands above a file's first kernel.
+SHARED = "shared"
+Identity = tuple[str, str]  # of a word: its origin and its name
 
 
 def input_bits(depth: int) -> int:
@@ -82,9 +85,9 @@ class UserWord(NamedTuple):
 
     name: str
     summary: Summary | None  # None where an error hides the effect
-    origin: str = ""  # the included file that defines it, or HOOK
+    origin: str = ""  # the included file that defines it, or HOOK or SHARED
 
     @property
-    def identity(self) -> tuple[str, str]:
+    def identity(self) -> Identity:
         """A key that differs for every word that a kernel can reach."""
         return self.origin, self.name

@@ -23,7 +23,8 @@ class Action(NamedTuple):
 
 def actions(file: File, region: Region) -> Iterator[Action]:
     for problem in file.analysis.problems:
-        if problem.fixes and file.region(problem.span).touches(region):
+        if file.region(problem.span).touches(region):
+            problem = file.analysis.explained(problem)
             for position, fix in enumerate(problem.fixes):
                 edit = Edit(file.region(fix.span), fix.text.replace("\n", file.line_end))
                 yield Action(fix.title, edit, problem, is_preferred=position == 0 and not fix.is_a_guess)

@@ -1,4 +1,4 @@
-"""An index over a checked file, which finds the token at an offset and what it means."""
+"""An index over one part of a checked file, which finds the token at an offset and what it means."""
 
 import os
 import re
@@ -14,8 +14,8 @@ from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.program.includes import STANDARD_FOLDER
-from warpforth.frontend.summary import UserWord
+from warpforth.frontend.program.includes import is_standard
+from warpforth.frontend.summary import SHARED, UserWord
 from warpforth.frontend.syntax.resolved_tokens import Constant, Meaning
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
 from warpforth.ide.header_lines import HeaderLine, TokenRole, read_line
@@ -31,7 +31,10 @@ class Edit(NamedTuple):
 
 
 class File:
-    """A checked file, with the look-ups that the editor features share. Each table is built on first use."""
+    """A kernel, a library or a shared part, with the look-ups that the editor features share.
+
+    Its text and its offsets are the whole file's. Each table is built on first use.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
@@ -52,26 +55,44 @@ class File:
 
     @property
     def is_standard(self) -> bool:
-        return PurePath(self.path).parent == STANDARD_FOLDER
+        return is_standard(self.path)
 
     @cached_property
     def libraries(self) -> list["File"]:
         """Every file that this one includes, directly or not. Where two define one name, the later wins."""
         return [File(library) for library in self.analysis.libraries]
 
+    @property
+    def shared(self) -> "File | None":
+        """For a kernel, the part of its file above the first kernel, if there is one."""
+        return self.libraries[-1] if self.analysis.shared else None
+
+    @property
+    def is_library(self) -> bool:
+        """Whether other files can include it."""
+        return self.header.kernel is None and self.analysis.origin != SHARED
+
+    @property
+    def extent(self) -> Region:
+        """The region of the text that this part covers."""
+        layout = self.analysis.layout
+        return (
+            Region(layout.starts[0], layout.starts[-1] + len(layout.chunks[-1].text)) if layout.chunks else Region(0, 0)
+        )
+
     @cached_property
     def includes(self) -> dict[tuple[int, int], Directive]:
         """Each `include` directive, by its line and column."""
         return {self.analysis.position(each.directive.span): each.directive for each in self.header.includes}
 
-    @cached_property
+    @property
     def definitions(self) -> dict[Chunk, Definition]:
-        return {definition.chunk: definition for definition in self.analysis.definitions}
+        return self.analysis.entries.definitions
 
     @cached_property
     def constants(self) -> dict[Token, ConstantDefinition]:
         """Each `CONSTANT`, by the token that names it."""
-        return {constant.name: constant for constant in self.analysis.entries.constants}
+        return {constant.name: constant for constant in self.analysis.constants}
 
     @cached_property
     def constant_meanings(self) -> dict[Token, Meaning]:
@@ -85,7 +106,7 @@ class File:
     @cached_property
     def header_lines(self) -> dict[Token, HeaderLine]:
         """Each directive line, by the token that covers the whole line."""
-        lines = (line for chunk in self.analysis.layout.chunks for line in chunk.directives)
+        lines = self.analysis.layout.directives
         return {line: read_line(each, self.analysis) for line, each in zip(lines, self.header.directives, strict=True)}
 
     @cached_property

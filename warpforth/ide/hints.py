@@ -51,7 +51,9 @@ def missing_stack_comment(file: File, definition: Definition) -> Edit | None:
 def value_hints(file: File, region: Region) -> Iterator[Hint]:
     """Yields the values of the header's expressions and of the `CONSTANT`s, unless they are just literals."""
     hints = []
-    for expression in file.header.expressions:
+    for expression in (
+        each for each in file.header.expressions if each.directive.span.chunk in file.analysis.layout.offsets
+    ):
         directive, resolved = expression.directive, expression.unit.parse.resolved
         end = file.region(directive.span).end
         if directive.key != "const":

@@ -29,10 +29,11 @@ def included_source(file: File, directive: Directive) -> Source | None:
     include = next((each for each in file.header.includes if each.directive is directive), None)
     if include is None:
         return None
-    if include.is_standard:
-        is_known = include.target.casefold() in includes.standard_names()
-        return includes.read_standard(include.target) if is_known else None
-    return file.analysis.included_files.get((file.analysis.source.name, include.target))
+    try:
+        request = includes.request_for(file.analysis.includer, include.target, is_standard=include.is_standard)
+    except includes.IncludeError:
+        return None
+    return file.analysis.reads.get(request)
 
 
 def included_file(file: File, directive: Directive) -> File | None:

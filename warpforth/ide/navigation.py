@@ -38,7 +38,7 @@ class Symbol(NamedTuple):
     @property
     def is_exported(self) -> bool:
         """Whether other files can see the symbol."""
-        return self.kind is SymbolKind.WORD and self.file.header.kernel is None
+        return self.kind is SymbolKind.WORD and self.file.is_library
 
     def keys_under(self, name: str) -> list[str]:
         """Returns the keys that would refer to the symbol if it had this name. An array has its words' keys too."""
@@ -69,15 +69,13 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
         return None
     meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header
     if file.role_of(token) in (TokenRole.NEW_NAME, TokenRole.ELEMENT_TYPE) and token.key in header.types:
-        return Symbol(SymbolKind.TYPE, file, header.declarations[token.key].arguments[0])
+        return _declared(SymbolKind.TYPE, file, token.key)
     if isinstance(meaning, Local):
         return Symbol(SymbolKind.LOCAL, file, meaning.token)
     if (definition and token is definition.name) or token in file.constants:
         return Symbol(SymbolKind.WORD, file, token)
     if isinstance(meaning, UserWord) and meaning.origin != HOOK:
-        return _word(
-            next((each for each in file.libraries if each.analysis.source.name == meaning.origin), file), token
-        )
+        return _word(next((each for each in file.libraries if each.analysis.origin == meaning.origin), file), token)
     if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, UserWord, Placeholder)):
         return _header_name(file, token) or _constant_or_placeholder(file, token)
     return None
@@ -93,9 +91,19 @@ def _header_name(file: File, token: Token) -> Symbol | None:
     if isinstance(file.meaning_of(token), (ArrayWord, Placeholder)):
         keys += [token.key.removesuffix(suffix) for suffix in SUFFIXES]
     for key in keys:
-        if key in file.header.scope and (directive := file.header.declarations.get(key)):
-            return Symbol(SymbolKind.HEADER, file, directive.arguments[0])
+        if key in file.header.scope and key in file.header.declarations:
+            return _declared(SymbolKind.HEADER, file, key)
     return None
+
+
+def _declared(kind: SymbolKind, file: File, key: str) -> Symbol:
+    """Returns a name of the header, which a kernel may have inherited from the shared part."""
+    shared = file.shared
+    return Symbol(
+        kind,
+        shared if shared and key in shared.header.declarations else file,
+        file.header.declarations[key].arguments[0],
+    )
 
 
 def _constant_or_placeholder(file: File, token: Token) -> Symbol | None:

@@ -112,7 +112,7 @@ def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
         return TokenType.number, 0
     if isinstance(meaning, UserWord):
         source = file.analysis.sources.get(meaning.origin)
-        modifiers = Modifier.defaultLibrary if source and is_standard(source) else 0
+        modifiers = Modifier.defaultLibrary if source and is_standard(source.name) else 0
         return TokenType.macro if meaning.origin == HOOK else TokenType.function, modifiers
     if isinstance(meaning, (Local, LoopIndex)):
         return TokenType.variable, Modifier.defaultLibrary if isinstance(meaning, LoopIndex) else 0

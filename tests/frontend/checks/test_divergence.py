@@ -5,8 +5,8 @@ import pytest
 
 import warpforth as wf
 from tests.frontend.carets import check, marked
+from tests.frontend.support import Checker
 from tests.support import directives
-from warpforth.frontend.program.checker import Checker
 
 HEADER = directives("kernel k", "include block", "param X i64[1024]", "param N i64", "const WARP 32")
 

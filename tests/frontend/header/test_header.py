@@ -9,7 +9,6 @@ KERNEL = "\\! kernel k\n\\! param A i64[2]\n\\! param N i64\n\\! shared S f64\n"
 @pytest.mark.parametrize(
     "line",
     [
-        "kernel again",
         "",
         "parm B i64",
         "param",

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.frontend.carets import HEADER
-from tests.frontend.support import reader
+from tests.frontend.support import Checker, reader
 from tests.support import directives
 from warpforth import limits
-from warpforth.frontend.program.checker import Checker, analyse
+from warpforth.frontend.program.checker import analyse
 from warpforth.ide.file import File
 from warpforth.ide.stacks import stacks_of
 from warpforth.target import LARGEST_LAUNCH
@@ -73,7 +73,7 @@ def test_an_edit_moves_the_end_of_a_budget_as_a_fresh_check_would():
         text = HEADER + f": f 0 900 {factor} * 0 ?DO I + LOOP ;\n: g f ;\n" + lines(count, "g CONSTANT c{i}")
         found, fresh = checker.check(text), analyse(text)
         assert found.diagnostics == fresh.diagnostics
-        assert [each.binding for each in found.entries.constants] == [each.binding for each in fresh.entries.constants]
+        assert [each.binding for each in found.constants] == [each.binding for each in fresh.constants]
 
 
 @pytest.mark.parametrize(

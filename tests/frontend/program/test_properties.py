@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.frontend.carets import HEADER
-from tests.frontend.support import SYNTAX, TOKENS, reader
+from tests.frontend.support import SYNTAX, TOKENS, Checker, reader
 from tests.oracle.generator import generate
 from tests.support import directives
-from warpforth.frontend.program.checker import Checker, analyse
+from warpforth.frontend.program.checker import analyse, check_file
 from warpforth.ir.nodes import Loop, walk
 from warpforth.runtime.kernel import kernel_of
 
@@ -104,8 +104,9 @@ def test_edits_of_a_kernel_and_its_libraries_equal_checking_from_scratch(seed):
         name = rng.choice(["main", *texts])
         texts.update(original if rng.random() < 0.6 else {})
         texts[name] = edited(texts[name], rng)
-        found, fresh = checker.check(texts["main"]), analyse(texts["main"], "main", defines, reader(texts))
-        assert found.diagnostics == fresh.diagnostics
+        found, whole = checker.check(texts["main"]), check_file(texts["main"], "main", defines, reader(texts))
+        fresh = whole.programs[0]
+        assert checker.file.diagnostics == whole.diagnostics
         if fresh.header.kernel and not fresh.has_errors and not fresh.header.bad_defines:
             assert kernel_of(found).ir() == kernel_of(fresh).ir()
 

@@ -22,18 +22,20 @@ _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", 
 @options.as_json
 def check(paths: Sequence[str], defines: Mapping[str, str], strict: bool, as_json: bool) -> Status:
     """Find mistakes in files, or in the .forth files below folders."""
-    status, checked = Status.OK, 0
+    status, checked, checker = Status.OK, 0, files.FileChecker()
     diagnostics: list[Diagnostic] = []
     for path, own_defines in files.defines_by_file(defines, files.find_sources(paths)).items():
         try:
-            found = files.analyse_file(path, own_defines).diagnostics
+            file = checker.check(path, own_defines)
         except ArgumentError as error:
             status = console.report_error(error)
             continue
+        if file is None:
+            continue
         checked += 1
-        diagnostics += found
+        diagnostics += file.diagnostics
         if not as_json:
-            console.show_diagnostics(found, err=False)
+            console.show_diagnostics(file.diagnostics, err=False)
     tally = Counter(diagnostic.severity for diagnostic in diagnostics)
     if as_json:
         click.echo(json.dumps([{name: getattr(each, name) for name in _JSON_FIELDS} for each in diagnostics], indent=2))

@@ -26,7 +26,7 @@ class Syntax(NamedTuple):
 
 
 SYNTAX = {
-    "kernel": Syntax(("NAME",), "Names the kernel. It is the first directive."),
+    "kernel": Syntax(("NAME",), "Begins a kernel, and names it. A file may hold several."),
     "precision": Syntax(
         ("f32|f64", "[fast]"), "The width of every float on the stack. `f32 fast` allows a GPU's approximations."
     ),

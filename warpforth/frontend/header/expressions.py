@@ -66,7 +66,7 @@ def read_expression(
         raise directive.error(f"`{directive.key}` needs an expression")
     is_constant, parsed = directive.key == "const", parse(tokens, scope)
     allowed = _WHEN_COMPILING if is_constant else _BEFORE_A_LAUNCH
-    for token, _ in parsed.unknown:
+    for token in (word.span for word in parsed.unknown):
         meant = nearest_header_name(token.text, (getattr(binding, "name", "") for binding in scope.values()))
         note = f"did you mean {quoted(meant[0])}?" if meant else allowed
         raise directive.error(f"unknown word {quoted(token.text)}", Label(token, ""), help=note)

@@ -76,6 +76,19 @@ class Header:
     # Messages about wrong overrides. They are not problems, since they have no place in the file.
     bad_defines: list[str] = field(default_factory=list)
 
+    def inherited(self) -> "Header":
+        """Starts a kernel's header from this one, which is shared. It has the names, and none of the directives."""
+        return Header(
+            self.precision,
+            constants=self.constants.copy(),
+            types=self.types.copy(),
+            scope=self.scope.copy(),
+            declarations=self.declarations.copy(),
+            written_types=self.written_types.copy(),
+            formulas=self.formulas.copy(),
+            bad_defines=self.bad_defines.copy(),
+        )
+
     @property
     def arrays(self) -> list[Array]:
         return [each for each in (*self.params, *self.shared, *self.private) if isinstance(each, Array)]

@@ -6,17 +6,18 @@ from warpforth.frontend.header.model import Header
 from warpforth.frontend.syntax.problems import nearest_header_name
 from warpforth.text import quoted
 
+OVERRIDABLE = ("const", "type", "hook")
 _MAX_NAMES_LISTED = 20
 
 
-def overridable_keys(header: Header) -> set[str]:
+def _overridable_keys(header: Header) -> set[str]:
     """Returns the key of each `const`, `type` and `hook`, even if its directive has an error."""
-    return {key for key, directive in header.declarations.items() if directive.key in ("const", "type", "hook")}
+    return {key for key, directive in header.declarations.items() if directive.key in OVERRIDABLE}
 
 
 def unknown_name_errors(header: Header, given: Iterable[str]) -> Iterator[str]:
     """Yields a message for the first of the given names that cannot be overridden, if there is one."""
-    keys = overridable_keys(header)
+    keys = _overridable_keys(header)
     if (name := next((each for each in given if each.casefold() not in keys), None)) is None:
         return
     names = [directive.arguments[0].text for key, directive in header.declarations.items() if key in keys]

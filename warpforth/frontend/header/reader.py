@@ -15,7 +15,7 @@ from warpforth.frontend.header.expressions import Expression, extent_tokens, rea
 from warpforth.frontend.header.model import MAX_BYTES, Header, HookDeclaration, Include, budgeted_bytes
 from warpforth.frontend.header.sample_reader import SampleReader
 from warpforth.frontend.summary import HOOK, UserWord
-from warpforth.frontend.syntax.lexer import tokens_within
+from warpforth.frontend.syntax.lexer import ChunkLayout, tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Label
 from warpforth.frontend.syntax.resolved_tokens import Constant, Placeholder
@@ -26,6 +26,7 @@ from warpforth.meter import Meter
 from warpforth.text import nearest, one_of, quoted
 
 _PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
+SHAREABLE = ("precision", "include", "const", "type")  # the directives that may stand above the first kernel
 _SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}
 
 
@@ -36,21 +37,23 @@ class FileContext(NamedTuple):
     # For a file that is included: its name, and the kernel's precision.
     library: str = ""
     precision: Precision | None = None
+    is_shared: bool = False  # whether this is the part above a file's first kernel
+    shared: Header | None = None  # for a kernel, the header of that part
 
 
 class HeaderLines(NamedTuple):
     """A file's directive lines. While they stay the same, its header need not be read again."""
 
-    leading: list[Token]
+    leading: tuple[Token, ...]
     # A directive after the code is an error, but still declares its name, so that its uses are not reported too.
-    late: list[Token]
+    late: tuple[Token, ...]
     first_code: Token | None  # None unless a directive is late
 
 
-def header_lines(chunks: Sequence[Chunk]) -> HeaderLines:
-    """Collects a file's directives, and tells those before the code from those after it."""
+def header_lines(section: ChunkLayout) -> HeaderLines:
+    """Collects a section's directives, and tells those before the code from those after it."""
+    chunks, lines = section.chunks, section.directives
     first_code = _first_code(chunks)
-    lines = [line for chunk in chunks for line in chunk.directives]
     # A definition is code, so whatever precedes the code is in the first chunk.
     leading = [
         line
@@ -59,7 +62,7 @@ def header_lines(chunks: Sequence[Chunk]) -> HeaderLines:
         and not (first_code and first_code.chunk is line.chunk and first_code.start < line.start)
     ]
     late = lines[len(leading) :]
-    return HeaderLines(leading, late, first_code if late else None)
+    return HeaderLines(tuple(leading), tuple(late), first_code if late else None)
 
 
 def _first_code(chunks: Sequence[Chunk]) -> Token | None:
@@ -84,19 +87,19 @@ class _Reader:
     """Builds one `Header`, with a method for each stage in `_STAGES`."""
 
     def __init__(self, context: FileContext) -> None:
-        self.header = Header(context.precision or Precision())
+        self.header = context.shared.inherited() if context.shared else Header(context.precision or Precision())
         self._context = context
         self._defines = {name.casefold(): text for name, text in context.defines.items()}
         self._singletons: dict[str, Directive] = {}
         self._reported: set[int] = set()
-        self._abandoned: set[int] = set()
+        self._abandoned = set(map(id, self.header.declarations.values()))  # the shared ones have been read
         self._dimensions: set[str] = set()
 
     def read(self, leading: list[Directive], late: list[Directive], first_code: Token | None) -> None:
         header = self.header
         for directive in late:
             assert first_code
-            message, note = "a directive cannot follow code", "move it to the top of the file"
+            message, note = "a directive cannot follow code", "move it above the code"
             self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
         directives = header.directives = leading + late
         self._read_each(self._unknown, [each for each in directives if each.key not in SYNTAX])
@@ -132,6 +135,10 @@ class _Reader:
         header, kernel = self.header, self.header.kernel
         if kernel and kernel is not (first := header.directives[0]) and id(kernel) not in self._reported:
             self._report(first, first.error("`kernel` must be the first directive", Label(kernel.span, ""), help=""))
+        misplaced = (each for each in header.directives if each.key in SYNTAX and each.key not in SHAREABLE)
+        if self._context.is_shared and not kernel and (own := next(misplaced, None)):
+            message = f"a `{own.key}` belongs to one kernel, and this is above the first"
+            self._report(own, own.error(message, help="move it below a `kernel` line"))
         for param in header.params[limits.PARAMS : limits.PARAMS + 1]:
             declaration = header.declarations[param.name.casefold()]
             message = f"a kernel takes at most {limits.PARAMS} params"
@@ -139,7 +146,7 @@ class _Reader:
 
     def _require_unique(self, directive: Directive) -> None:
         if (first := self._singletons.setdefault(directive.key, directive)) is not directive:
-            raise directive.error(f"a file has only one `{directive.key}`", Label(first.span, "the first"), help="")
+            raise directive.error(f"a header has only one `{directive.key}`", Label(first.span, "the first"), help="")
 
     def _unknown(self, directive: Directive) -> None:
         """Reports an unknown directive, and declares what it probably meant to, so that no more errors follow."""

@@ -1,6 +1,6 @@
-"""The result of checking a file, and the conversion of its problems into diagnostics."""
+"""The result of checking a kernel or a library, and the conversion of its problems into diagnostics."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,55 +8,79 @@ from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related, Severity
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.model import Header
+from warpforth.frontend.program import unknown_words
+from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.program.dictionary import DictionaryEntries
+from warpforth.frontend.program.entries import DictionaryEntries
+from warpforth.frontend.program.includes import Request
 from warpforth.frontend.program.size_limits import InlinedSizes
+from warpforth.frontend.summary import SHARED, Identity
 from warpforth.frontend.syntax.lexer import ChunkLayout
+from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Span
 
+_MAX_SEARCHES_FOR_NAMES = 50  # in one report
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, kw_only=True)
 class Analysis:
-    """Everything that is known about one file: its header, its checked words, its libraries and its problems."""
+    """All that is known about one part of a file: a kernel, a library, or the shared part above the first kernel.
 
-    source: Source
-    layout: ChunkLayout
+    A kernel sees the shared part as one more library, whose constants and types its header inherits.
+    """
+
+    source: Source  # the whole file
+    layout: ChunkLayout  # of this part alone
+    offsets: Mapping[Chunk, int]  # of every chunk in the file
+    origin: str  # that of its words
     header: Header
     entries: DictionaryEntries
     main: CheckedUnit  # the top-level code
-    # Every file that it includes, directly or not. Where two define one name, the later wins.
+    # Everything that it includes, directly or not. Where two define one name, the later wins.
     libraries: list["Analysis"]
+    includer: str  # the name to which its included paths are relative
+    reads: Mapping[Request, Source]  # what its own `include` lines gave
     has_all_includes: bool  # False if one could not be read
+    include_depth: int  # 0 if it includes none of the user's files
     sizes: InlinedSizes
     nesting: int  # of control structures, after inlining
-    problems: list[Problem]
-    include_depth: int  # 0 if it includes none of the user's files
+    problems: list[Problem]  # its own, and not the shared part's
     defines: Mapping[str, str] = field(default_factory=dict)
-    # Each of the user's files that was read for it, by the including file's name and the path in the `include`.
-    included_files: Mapping[tuple[str, str], Source] = field(default_factory=dict)
     is_lenient: bool = False
 
-    @property
+    @cached_property
     def definitions(self) -> list[Definition]:
-        return self.entries.definitions
+        return list(self.entries.definitions.values())
+
+    @cached_property
+    def constants(self) -> list[ConstantDefinition]:
+        return list(self.entries.constants.values())
 
     @property
     def units(self) -> list[CheckedUnit]:
         """The body of each definition, and then the top-level code."""
         return [*(definition.unit for definition in self.definitions), self.main]
 
-    @cached_property
+    @property
     def exports(self) -> dict[str, Binding]:
-        """The names that a file gets by including this one, with what each means."""
-        return {key: self.entries.scope[key] for key in self.entries.names if key not in self.header.scope}
+        return self.entries.exports
+
+    @property
+    def bodies(self) -> dict[Identity, Definition]:
+        """The definitions of its own words and hooks."""
+        return self.entries.bodies
+
+    @property
+    def shared(self) -> "Analysis | None":
+        """For a kernel, the part of its file above the first kernel, if there is one."""
+        return self.libraries[-1] if self.libraries and self.libraries[-1].origin == SHARED else None
 
     @cached_property
-    def bodies(self) -> dict[tuple[str, str], Definition]:
-        """The definitions of the file's own words and hooks, by each word's identity."""
-        active = (hook.active for hook in self.entries.hooks)
-        return {each.word.identity: each for each in (*self.definitions, *active)}
+    def included_files(self) -> dict[Request, Source]:
+        """Every file that was read for it, the standard library's too."""
+        return {request: source for each in (self, *self.libraries) for request, source in each.reads.items()}
 
     def leniently(self) -> "Analysis":
         """Returns a copy in which every error that still allows compiling is a warning.
@@ -67,9 +91,10 @@ class Analysis:
 
     @property
     def has_errors(self) -> bool:
-        return any(self._severity(problem) is Severity.ERROR for problem in self.problems)
+        parts = filter(None, (self, self.shared))
+        return any(self.severity(problem) is Severity.ERROR for part in parts for problem in part.problems)
 
-    def _severity(self, problem: Problem) -> Severity:
+    def severity(self, problem: Problem) -> Severity:
         is_excused = self.is_lenient and problem.is_error and not problem.is_fatal
         return Severity.WARNING if is_excused else SEVERITIES[problem.code]
 
@@ -81,15 +106,12 @@ class Analysis:
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
-        return sorted(map(self.diagnostic, self.problems), key=lambda each: (each.line, each.column, each.code))
-
-    @cached_property
-    def _starts(self) -> dict[Chunk, int]:
-        return dict(zip(self.layout.chunks, self.layout.starts, strict=True))
+        """Its own diagnostics and the shared part's, in the order of the text."""
+        return report((part, problem) for part in filter(None, (self.shared, self)) for problem in part.problems)
 
     def region(self, span: Span) -> Region:
         """Converts a span in this file to offsets in its text."""
-        start = self._starts.get(span.chunk, 0)
+        start = self.offsets.get(span.chunk, 0)
         return Region(start + span.start, start + span.end)
 
     def position(self, span: Span) -> tuple[int, int]:
@@ -115,7 +137,7 @@ class Analysis:
         """Returns the source that holds a span, which may be a library or a hook's replacement, and its offset."""
         if source := self.replacements.get(span.chunk):
             return source, span.start
-        owner = self if span.chunk in self._starts else self._owners.get(span.chunk, self)
+        owner = self if span.chunk in self.offsets else self._owners.get(span.chunk, self)
         return owner.source, owner.region(span).start
 
     def place(self, span: Span) -> tuple[int, int, int, int]:
@@ -123,15 +145,22 @@ class Analysis:
         source, start = self.locate(span)
         return *source.position(start), *source.position(start + span.end - span.start)
 
-    def diagnostic(self, problem: Problem) -> Diagnostic:
+    def explained(self, problem: Problem, *, searches: bool = True) -> Problem:
+        """Returns a problem with its help and its fixes. `searches` allows the costly search for similar names."""
+        if isinstance(problem, UnknownWord):
+            return unknown_words.explained(problem, self.entries, self.header, searches=searches)
+        return problem
+
+    def diagnostic(self, problem: Problem, *, searches: bool = True) -> Diagnostic:
         """Converts a problem to a diagnostic, leaving out the labels and fixes that lie in another source."""
+        problem = self.explained(problem, searches=searches)
         source = self.locate(problem.span)[0]
         labels = [label for label in problem.related if self.locate(label.span)[0] is source]
         fixes = [fix for fix in problem.fixes if self.locate(fix.span)[0] is source]
         return Diagnostic(
             *self.place(problem.span),
             code=problem.code,
-            severity=self._severity(problem),
+            severity=self.severity(problem),
             message=problem.message,
             source=source,
             label=problem.label,
@@ -139,3 +168,12 @@ class Analysis:
             help=problem.help,
             fixes=tuple(Fix(*self.place(fix.span), fix.title, fix.text) for fix in fixes),
         )
+
+
+def report(problems: Iterable[tuple[Analysis, Problem]]) -> list[Diagnostic]:
+    """Converts the problems of some parts of a file to diagnostics, in the order of the text."""
+    diagnostics, searched = [], 0
+    for part, problem in sorted(problems, key=lambda each: (*each[0].place(each[1].span)[:2], each[1].code)):
+        searched += isinstance(problem, UnknownWord)
+        diagnostics.append(part.diagnostic(problem, searches=searched <= _MAX_SEARCHES_FOR_NAMES))
+    return diagnostics

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from warpforth import limits
-from warpforth.frontend.summary import UserWord
+from warpforth.frontend.summary import Identity, UserWord
 from warpforth.frontend.syntax.parser import Parse, name_after, parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Local, Placeholder
@@ -39,7 +39,7 @@ class ConstantDefinition:
 
     def is_valid_in(self, scope: Mapping[str, Binding], graph_of: Callable[[UserWord], UnitGraph | None]) -> bool:
         """Whether evaluating the constant again in `scope` would give the same result."""
-        if self.problem and self.parse.calls:
+        if self.problem and (self.parse.calls or self.problem.code == "limit-exceeded"):
             return False
         return self.parse.is_valid_in(scope) and all(graph_of(word) is graph for word, graph in self.callees)
 
@@ -66,7 +66,7 @@ def define(
     """Evaluates the `CONSTANT` at a position in a chunk. `graph_of` gives a word's graph, or None for a hook."""
     tokens, parsed, steps = chunk.tokens, Parse(), Meter(limits.FILE_STEPS)
     name = tokens[position + 1]
-    callees: dict[tuple[str, str], tuple[UserWord, UnitGraph]] = {}
+    callees: dict[Identity, tuple[UserWord, UnitGraph]] = {}
 
     def callee_graph(word: UserWord) -> UnitGraph:
         if (graph := graph_of(word)) is None:

@@ -1,4 +1,4 @@
-"""Holds a kernel and its includes to one budget for checking, and another for evaluating constants.
+"""Holds a file and its includes to one budget for checking, and another for evaluating constants.
 
 Each unit is checked against the whole limit, so that its result can be reused wherever it stands. The costs are then
 added up in order, and whatever comes after the limit is abandoned.
@@ -13,6 +13,8 @@ from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.messages import cost_limit_problem
 from warpforth.meter import Meter
 
+Work = tuple[int, int]  # an amount of checking, and one of evaluation
+
 
 class Costs(NamedTuple):
     """The work spent so far on checking, in values passed on, and on evaluation, in steps."""
@@ -26,6 +28,26 @@ class Costs(NamedTuple):
 
     def copy(self) -> "Costs":
         return Costs(copy(self.checking), copy(self.evaluation))
+
+    @property
+    def spent(self) -> Work:
+        return self.checking.spent, self.evaluation.spent
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.checking.is_exhausted or self.evaluation.is_exhausted
+
+    def since(self, before: Work) -> Work:
+        return self.checking.spent - before[0], self.evaluation.spent - before[1]
+
+    def can_afford(self, work: Work) -> bool:
+        return self.checking.spent + work[0] <= self.checking.limit and (
+            self.evaluation.spent + work[1] <= self.evaluation.limit
+        )
+
+    def add(self, work: Work) -> None:
+        self.checking.add(work[0])
+        self.evaluation.add(work[1])
 
     def problems_of(self, unit: CheckedUnit, problems: list[Problem]) -> list[Problem]:
         """Adds a unit's cost, and returns the problems to report for it. Past the limit, only the limit is reported."""

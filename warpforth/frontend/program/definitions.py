@@ -41,6 +41,11 @@ class Definition:
     problems: list[Problem]
     is_closed: bool
     declared: DeclaredEffect | None
+    is_abandoned: bool = False  # whether the budget for checking had run out before it
+
+    def is_valid_in(self, scope: Mapping[str, Binding]) -> bool:
+        """Whether checking the definition again in `scope` would give the same result."""
+        return not self.is_abandoned and self.unit.parse.is_valid_in(scope)
 
 
 def check_definition(chunk: Chunk, scope: Mapping[str, Binding], settings: CheckSettings) -> Definition:
@@ -100,9 +105,7 @@ def check_body(
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
     word = UserWord(name.text if name else "", summary, settings.origin)
-    return Definition(
-        chunk=chunk, name=name, unit=unit, word=word, problems=problems, is_closed=is_closed, declared=declared
-    )
+    return Definition(chunk, name, unit, word, problems, is_closed, declared, is_abandoned=not settings.max_cost)
 
 
 def _effect_mismatch(declared: DeclaredEffect, unit: CheckedUnit) -> Problem:

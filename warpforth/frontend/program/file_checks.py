@@ -1,17 +1,16 @@
-"""The checks that need the whole file, and so cannot be kept with any one definition."""
+"""The checks that need a whole kernel or library, and so cannot be kept with any one definition."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
+from itertools import islice, pairwise
 from pathlib import PurePath
 
 from warpforth.frontend.checks import provable_errors
 from warpforth.frontend.checks.checked_unit import CheckedUnit
-from warpforth.frontend.program import constants, memory_limits
+from warpforth.frontend.program import constants, memory_limits, unknown_words
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.program.dictionary import DictionaryEntries
-from warpforth.frontend.program.unknown_words import unknown_words
+from warpforth.frontend.program.entries import DictionaryEntries
+from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, TokenKind
 from warpforth.text import count, quoted
@@ -20,11 +19,11 @@ _ONLY_IN_A_KERNEL = ("param", "hook", "assert", "grid", "block")
 
 
 def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]:
-    """Yields the problems of the file as a whole. `in_main` are those that checking the top-level code found."""
+    """Yields the problems of a kernel or a library as a whole. `in_main` are those found in the top-level code."""
     yield from _main_problems(analysis, in_main)
-    yield from _unclosed_definitions(analysis.definitions)
-    if analysis.has_all_includes:  # otherwise an unknown word may belong to the missing file
-        yield from unknown_words(analysis)
+    yield from _unclosed_definitions(analysis.entries)
+    if analysis.has_all_includes and analysis.layout.chunks:  # otherwise an unknown word may be in the missing file
+        yield from unknown_words.reported(analysis.entries, analysis.main.parse.unknown, analysis.layout.chunks[0])
     yield from _shadowed_words(analysis)
     yield from _late_redefinitions(analysis)
     yield from _missing_kernel(analysis)
@@ -35,7 +34,7 @@ def without_errors_in_dead_words(entries: DictionaryEntries, main: CheckedUnit) 
     """Returns the definitions' problems, less the provable errors in words whose every call a constant rules out."""
     if not any(problem.code in provable_errors.CODES for problem in entries.problems):
         return entries.problems
-    units = {each.word.identity: each.unit for each in (*entries.definitions, *(hook.active for hook in entries.hooks))}
+    units = {word: body.unit for word, body in entries.bodies.items()}
     callers = (main, *units.values(), *(hook.default.unit for hook in entries.hooks))
     called = {word.identity for unit in callers for _, word, _ in unit.parse.calls}
     pending = [main, *(units.pop(word) for word in units.keys() - called)]
@@ -57,19 +56,20 @@ def unused_values(main: CheckedUnit) -> Problem:
 def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
     """Returns the top-level code's and the constants' problems, less those that another mistake may have caused."""
     main = analysis.main
-    if not all(definition.is_closed for definition in analysis.definitions):
+    if analysis.entries.unclosed:
         # An unclosed definition may have swallowed the top-level code that came first.
         return [problem for problem in found if problem.code not in ("stack-underflow", "bad-control-flow")]
     if not main.graph.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
         return found  # these may be why a constant has no value
-    return found + list(islice(constants.problems(analysis.entries.constants, main.parse), 1))
+    return found + list(islice(constants.problems(analysis.constants, main.parse), 1))
 
 
-def _unclosed_definitions(definitions: Sequence[Definition]) -> list[Problem]:
+def _unclosed_definitions(entries: DictionaryEntries) -> list[Problem]:
     """Reports each definition that lacks its `;`."""
     problems = []
-    for position, definition in enumerate(definitions):
-        if definition.is_closed or definition.problems:
+    following = dict(pairwise(entries.definitions)) if entries.unclosed else {}
+    for definition in entries.unclosed:
+        if definition.problems:
             continue
         colon, last = definition.chunk.tokens[0], definition.chunk.tokens[-1]
         name = quoted(definition.word.name)
@@ -79,12 +79,12 @@ def _unclosed_definitions(definitions: Sequence[Definition]) -> list[Problem]:
             fixes = [Replacement(f"Change to {quoted(spaced)}", glued, spaced)]
             note = "`;` is a word: put a space before it"
             problem = Problem("bad-definition", glued, f"{name} has no `;`", help=note, fixes=fixes)
-        elif position + 1 < len(definitions):
-            inner = definitions[position + 1].chunk.tokens[0]
+        elif definition.chunk in following:
+            inner = following[definition.chunk].tokens[0]
             related = [Label(colon, "this has no `;` yet")]
             problem = Problem("bad-definition", inner, f"a definition starts inside {name}", related=related)
         else:
-            related = [Label(last, "the file ends here")] if last is not colon else []
+            related = [Label(last, "the code ends here")] if last is not colon else []
             problem = Problem("bad-definition", colon, f"{name} has no `;`", related=related)
         problems.append(problem)
     return problems
@@ -123,16 +123,21 @@ def _late_redefinitions(analysis: Analysis) -> Iterator[Problem]:
 
 
 def _missing_kernel(analysis: Analysis) -> Iterator[Problem]:
-    """Reports a file that has code or a kernel's directives, but no `kernel` line."""
+    """Reports a file that has code or a kernel's directives, but no `kernel` line above them."""
     header = analysis.header
     if header.kernel:
         return
-    defined = analysis.entries.constants
+    defined = analysis.constants
     declaring = {token for constant in defined for token in constant.tokens}
     code = [] if any(each.problem for each in defined) else analysis.main.parse.resolved
     directives = (each.span for each in header.directives if each.key in _ONLY_IN_A_KERNEL)
     first = next(directives, None) or next((token for token, _ in code if token not in declaring), None)
     if first is None or any(problem.span is first for problem in header.problems):
+        return
+    if analysis.origin == SHARED:
+        note = "move it below a `kernel` line, or into a definition"
+        if not header.problems:
+            yield Problem("bad-header", first, "this code is above the first kernel, so nothing runs it", help=note)
         return
     stem = PurePath(analysis.source.name).stem
     line = "\\! kernel " + (stem if re.fullmatch(r"[A-Za-z][\w-]*", stem, re.ASCII) else "main")

@@ -7,11 +7,11 @@ from graphlib import CycleError, TopologicalSorter
 from warpforth import limits
 from warpforth.frontend.header.model import HookDeclaration
 from warpforth.frontend.program.definitions import CheckSettings, Definition, check_body
-from warpforth.frontend.summary import HOOK, Summary, UserWord
+from warpforth.frontend.summary import HOOK, Identity, Summary, UserWord
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
-from warpforth.frontend.syntax.tokens import Span
+from warpforth.frontend.syntax.tokens import Span, Token
 from warpforth.frontend.walk.stack_diagrams import diagram
 from warpforth.text import quoted
 
@@ -29,7 +29,7 @@ class Hook:
         return [self.default] if self.active is self.default else [self.default, self.active]
 
     def is_valid_in(self, scope: Mapping[str, Binding]) -> bool:
-        return all(definition.unit.parse.is_valid_in(scope) for definition in self.definitions)
+        return all(definition.is_valid_in(scope) for definition in self.definitions)
 
 
 def mentioned_names(declaration: HookDeclaration) -> set[str]:
@@ -75,18 +75,20 @@ def _effect(definition: Definition) -> str:
     return diagram(*unit.diagrams.slots(unit.graph.inputs), "--", *unit.diagrams.slots(unit.graph.outputs))
 
 
-def check_calls(hooks: Sequence[Hook], definitions: Sequence[Definition]) -> Problem | None:
+def check_calls(hooks: Sequence[Hook], bodies: Mapping[Identity, Definition]) -> Problem | None:
     """Reports a hook that calls itself, or hooks that nest too deep.
 
     Only hooks can make a cycle, since a hook sees every word, and every word sees it.
     """
-    bodies = {each.word.identity: each for each in (*definitions, *(hook.active for hook in hooks))}
-    calls = {
-        word: {callee.identity: token for token, callee, _ in body.unit.parse.calls if callee.identity in bodies}
-        for word, body in bodies.items()
-    }
     names = {hook.active.word.identity: hook.declaration.name for hook in hooks}
-    depths: dict[tuple[str, str], int] = {}
+    calls: dict[Identity, dict[Identity, Token]] = {}
+    pending = list(reversed(names))
+    while pending:
+        if (word := pending.pop()) not in calls:
+            made = bodies[word].unit.parse.calls
+            calls[word] = {callee.identity: token for token, callee, _ in made if callee.identity in bodies}
+            pending += calls[word]
+    depths: dict[Identity, int] = {}
     try:
         for word in TopologicalSorter(calls).static_order():
             depths[word] = max((depths[callee] for callee in calls[word]), default=0) + (word in names)

@@ -1,7 +1,7 @@
-"""Checks each file that a kernel includes, once, and reports its problems at the `include`."""
+"""Follows a file's `include` lines, has each library checked once, and reports its problems at the `include`."""
 
-import functools
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from warpforth import limits
@@ -11,91 +11,95 @@ from warpforth.frontend.header.model import Header, Include
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.costs import Costs
-from warpforth.frontend.program.includes import IncludeError, Reader
+from warpforth.frontend.program.includes import IncludeError, Reader, Request
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.ir.types import Precision
 from warpforth.text import printable, quoted
 
-# Makes the incremental checker of one library, from its name, its precision, and the `Libraries` for its own includes.
-NewChecker = Callable[[str, Precision, "Libraries"], Callable[[str], Analysis]]
+# Checks an included file at a precision. It gives None if the file is no library, because it has a kernel.
+LibraryChecker = Callable[[Source, Precision], Analysis | None]
+
+
+@dataclass
+class Included:
+    """What one header's `include` lines gave."""
+
+    includer: str
+    is_complete: bool  # False if a file could not be read
+    direct: list[Analysis] = field(default_factory=list)
+    reads: dict[Request, Source] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
 
 
 class Libraries:
-    """The libraries of one kernel. The kernel's checker shares this with those of all the files that it includes."""
+    """The libraries of one check of one file. Every kernel in that file, and every library, includes through this."""
 
-    def __init__(self, read: Reader, new_checker: NewChecker) -> None:
+    def __init__(self, read: Reader, check: LibraryChecker, costs: Costs) -> None:
         self._read = read
-        self._new_checker = new_checker
-        self._checkers: dict[tuple[str, Precision], Callable[[str], Analysis]] = {}
-        self._checked: dict[tuple[str, Precision], Analysis] = {}
+        self._check = check
+        self._costs = costs
         self._in_progress: list[str] = []
-        self._reads = 0
-        self.costs = Costs.none()  # of every file that the current check has read
-        # Each of the user's files that the last check read, by the reader's arguments.
-        self.sources: dict[tuple[str, str], Source] = {}
+        self._paths = 0
+        self.checked: dict[tuple[str, Precision], Analysis | None] = {}
+        self.answers: dict[Request, Source | IncludeError] = {}  # the reader's
 
-    def begin_check(self) -> None:
-        """Forgets the last check's results, since any file may have changed. It keeps their checkers, for reuse."""
-        self._checkers = {key: self._checkers[key] for key in self._checked}
-        self._checked, self._in_progress, self._reads, self.sources = {}, [], 0, {}
-        self.costs = Costs.none()
-
-    def include_all(self, includer: str, header: Header) -> tuple[list[Analysis], list[Problem], bool]:
-        """Checks a header's includes. Returns the libraries that it names, the problems, and whether all were read."""
-        found: list[Analysis] = []
+    def include_all(self, includer: str, header: Header) -> Included:
+        """Checks the libraries that a header names."""
+        result = Included(includer, sum(each.key == "include" for each in header.directives) == len(header.includes))
         reported: set[Analysis] = set()
-        problems: list[Problem] = []
-        is_complete = sum(each.key == "include" for each in header.directives) == len(header.includes)
+        if not self._in_progress:  # each kernel has its own allowance
+            self._paths = 0
         for include in header.includes:
-            if any(meter.is_exhausted for meter in self.costs):  # that has been reported
-                return found, problems, False
+            if self._costs.is_exhausted:  # that has been reported
+                result.is_complete = False
+                break
             try:
-                library = self._include(includer, include, header.precision)
+                library = self._include(include, header.precision, result)
             except IncludeError as error:
-                problems.append(include.directive.error(str(error), help=error.help, code=error.code).problem)
-                is_complete = False
-                if self._reads > limits.INCLUDES:
+                result.problems.append(include.directive.error(str(error), help=error.help, code=error.code).problem)
+                result.is_complete = False
+                if self._paths > limits.INCLUDES:
                     break
                 continue
-            if library not in found:
-                found.append(library)
+            if library not in result.direct:
+                result.direct.append(library)
                 if (origin := _origin_of_worst_problem(library)) and origin not in reported:
                     reported.add(origin)
-                    problems.append(_problem_at_include(include, origin))
-                is_complete &= library.has_all_includes
-        return found, problems, is_complete
+                    result.problems.append(_problem_at_include(include, origin))
+                result.is_complete &= library.has_all_includes
+        return result
 
-    def _include(self, includer: str, include: Include, precision: Precision) -> Analysis:
-        if include.is_standard:
-            return _standard(includes.read_standard(include.target), precision, self._new_checker)
-        self._reads += 1
-        if self._reads > limits.INCLUDES:
+    def _include(self, include: Include, precision: Precision, result: Included) -> Analysis:
+        request = includes.request_for(result.includer, include.target, is_standard=include.is_standard)
+        self._paths += not include.is_standard
+        if self._paths > limits.INCLUDES:
             raise IncludeError(f"the files have more than {limits.INCLUDES:,} includes in all", code="limit-exceeded")
-        source = self.sources[includer, include.target] = self._read(includer, include.target)
+        source = result.reads[request] = self._answer(request)
         key, name = (source.name, precision), quoted(include.target, 200)
         if source.name in self._in_progress:
             raise IncludeError(f"{name} includes itself", "move what both files need into a third")
         # A library that was checked before, perhaps less deeply nested, counts with the depth of its own includes.
-        if (
-            len(self._in_progress) + (self._checked[key].include_depth if key in self._checked else 0)
-            >= limits.INCLUDE_DEPTH
-        ):
+        known = self.checked.get(key)
+        depth = len(self._in_progress) + (known.include_depth if known else 0)
+        if depth >= limits.INCLUDE_DEPTH and not include.is_standard:
             raise IncludeError(f"includes nest more than {limits.INCLUDE_DEPTH} deep", code="limit-exceeded")
-        if key not in self._checked:
-            if key not in self._checkers:
-                self._checkers[key] = self._new_checker(source.name, precision, self)
+        if key not in self.checked:
             self._in_progress.append(source.name)
-            self._checked[key] = self._checkers[key](source.text)
+            self.checked[key] = self._check(source, precision)
             self._in_progress.pop()
-        if self._checked[key].header.kernel:
+        if (library := self.checked[key]) is None:
             raise IncludeError(f"{name} is a kernel", "only a library can be included: no `kernel` line, and no code")
-        return self._checked[key]
+        return library
 
-
-@functools.cache
-def _standard(source: Source, precision: Precision, new_checker: NewChecker) -> Analysis:
-    """Checks a standard library, once for each precision in a process."""
-    return new_checker(source.name, precision, Libraries(includes.read_from_disk, new_checker))(source.text)
+    def _answer(self, request: Request) -> Source:
+        if request not in self.answers:
+            try:
+                self.answers[request] = self._read(*request)
+            except IncludeError as error:
+                self.answers[request] = IncludeError(str(error), error.help, error.code)  # with no frames to keep
+        if isinstance(answer := self.answers[request], IncludeError):
+            raise IncludeError(str(answer), answer.help, answer.code)
+        return answer
 
 
 def _origin_of_worst_problem(library: Analysis) -> Analysis | None:

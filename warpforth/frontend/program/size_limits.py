@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.summary import UserWord
+from warpforth.frontend.summary import Identity, UserWord
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.analysis.cost import ADVICE, operations_in
@@ -25,59 +25,91 @@ class InlinedSize(NamedTuple):
 
 
 _NOTHING = InlinedSize()
+SizeOf = Callable[[UserWord], InlinedSize]
 
 
 class InlinedSizes:
-    """The inlined size of each of a file's own words. `included` has each library's, by the name of its file."""
+    """The inlined size of each word of a kernel or a library, measured when first needed.
 
-    def __init__(self, words: Sequence[Definition], included: Mapping[str, "InlinedSizes"]) -> None:
+    `included` has each library's sizes, by its origin. The `previous` sizes that no edit reached are kept.
+    """
+
+    def __init__(
+        self,
+        bodies: Mapping[Identity, Definition],
+        included: Mapping[str, "InlinedSizes"],
+        previous: "InlinedSizes | None",
+    ) -> None:
+        self._bodies = bodies
         self._included = included
-        self._by_identity: dict[tuple[str, str], InlinedSize] = {}
-        unmeasured = {word.word.identity: word.unit for word in words}
-        for identity in list(unmeasured):
-            if identity in unmeasured:
-                self._measure_word(identity, unmeasured)
+        # Each word's size and callees. A word comes after its callees, unless hooks make a cycle.
+        self._measured: dict[Identity, tuple[InlinedSize, list[Identity]]] = {}
+        self._has_cycle = False
+        if previous and previous._measured and previous._included == included and not previous._has_cycle:
+            self._measured = previous._untouched_in(bodies)
 
-    def _measure_word(self, first: tuple[str, str], unmeasured: dict[tuple[str, str], CheckedUnit]) -> None:
-        """Measures a word after its callees, which a hook may put later in the file. Cycles are reported elsewhere."""
-        unit = unmeasured.pop(first)
-        pending = [(first, unit, reversed(unit.parse.calls))]
-        while pending:
-            identity, unit, calls = pending[-1]
-            for _, word, _ in calls:
-                if callee := unmeasured.pop(word.identity, None):
-                    pending.append((word.identity, callee, reversed(callee.parse.calls)))
-                    break
-            else:
-                pending.pop()
-                self._by_identity[identity] = self._as_callee(unit)
+    def _untouched_in(
+        self, bodies: Mapping[Identity, Definition]
+    ) -> dict[Identity, tuple[InlinedSize, list[Identity]]]:
+        measured = self._measured.copy()
+        stale = {each.word.identity for each in set(self._bodies.values()).difference(bodies.values())}
+        for identity, (_, callees) in measured.items() if not stale.isdisjoint(measured) else ():
+            if not stale.isdisjoint(callees):
+                stale.add(identity)
+        for identity in stale:
+            measured.pop(identity, None)
+        return measured
 
     def measure(self, unit: CheckedUnit) -> InlinedSize:
         """Returns the inlined size of the top-level code."""
-        size = InlinedSize(*self._inlined(unit))
+        size = InlinedSize(*self._inlined(unit, self._of))
         if size.first_past_limit is None and size.operations > limits.OPERATIONS:
             return size._replace(first_past_limit=_first_operation_past(unit.graph.body, self._of))
         return size
 
     def _of(self, word: UserWord) -> InlinedSize:
-        return self._included.get(word.origin, self)._by_identity.get(word.identity, _NOTHING)
+        owner = self._included.get(word.origin, self)
+        if word.identity not in owner._measured:
+            owner._measure_word(word.identity)
+        return owner._measured[word.identity][0]
 
-    def _as_callee(self, unit: CheckedUnit) -> InlinedSize:
+    def _measure_word(self, first: Identity) -> None:
+        """Measures a word after its callees, with no recursion, since a chain of calls may be long."""
+
+        def of_callee(word: UserWord) -> InlinedSize:
+            self._has_cycle |= word.identity in pending  # which is reported elsewhere
+            return _NOTHING if word.identity in pending else self._of(word)
+
+        pending = {first: iter(self._bodies[first].unit.parse.calls)}
+        while pending:
+            identity = next(reversed(pending))
+            for _, word, _ in pending[identity]:
+                callee = word.identity
+                if callee not in self._measured and callee not in pending and callee in self._bodies:
+                    pending[callee] = iter(self._bodies[callee].unit.parse.calls)
+                    break
+            else:
+                unit = self._bodies[identity].unit
+                callees = [word.identity for _, word, _ in unit.parse.calls]
+                self._measured[identity] = self._as_callee(unit, of_callee), callees
+                pending.popitem()
+
+    def _as_callee(self, unit: CheckedUnit, size_of: SizeOf) -> InlinedSize:
         """Returns what a call to a word adds to its caller, capped just past the limits so that numbers stay small."""
-        words, operations, nesting, _ = self._inlined(unit)
+        words, operations, nesting, _ = self._inlined(unit, size_of)
         if unit.parse.has_exit:  # the code that an `EXIT` can skip is one more structure
             nesting += 1
         if words > limits.EXPANSION or operations > limits.OPERATIONS:
             words, operations = min(words, limits.EXPANSION + 1), min(operations, limits.OPERATIONS + 1)
         return InlinedSize(words, operations, nesting)
 
-    def _inlined(self, unit: CheckedUnit) -> tuple[int, int, int, Token | None]:
+    def _inlined(self, unit: CheckedUnit, size_of: SizeOf) -> tuple[int, int, int, Token | None]:
         """Returns the fields of a unit's `InlinedSize`."""
         parse = unit.parse
         words, operations, nesting = len(parse.resolved), unit.operations, parse.nesting
         first_past_limit = parse.resolved[limits.EXPANSION].token if words > limits.EXPANSION else None
         for token, word, depth in parse.calls:
-            callee = self._of(word)
+            callee = size_of(word)
             words, operations = words + callee.words, operations + callee.operations
             nesting = max(nesting, depth + callee.nesting)
             if first_past_limit is None and (words > limits.EXPANSION or nesting > limits.NESTING):
@@ -85,7 +117,7 @@ class InlinedSizes:
         return words, operations, nesting, first_past_limit
 
 
-def _first_operation_past(body: Sequence[Node], size_of: Callable[[UserWord], InlinedSize]) -> Token | None:
+def _first_operation_past(body: Sequence[Node], size_of: SizeOf) -> Token | None:
     """Finds the token at which the operations pass their limit. None if the excess is all in unreachable calls."""
     total = 0
     for node in walk(body):

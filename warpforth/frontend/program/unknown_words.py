@@ -1,4 +1,4 @@
-"""Reports the `unknown-word` errors, each with the most useful guess at what was meant."""
+"""Decides which unknown words to report, and works out the most useful guess at what one of them meant."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,11 +7,12 @@ from itertools import islice
 from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import includes
-from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.entries import DictionaryEntries
 from warpforth.frontend.program.typos import is_typo
 from warpforth.frontend.syntax.literals import is_number
+from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
-from warpforth.frontend.syntax.tokens import Span, Token
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token
 from warpforth.ir.types import Array
 from warpforth.text import nearest, one_of, quoted
 from warpforth.words import VOCABULARY, unsupported
@@ -90,41 +91,44 @@ def _with_missing_space(text: str, keys: set[str]) -> str | None:
     return f"{left} {right}" if is_meant else None
 
 
-_MAX_SEARCHES_FOR_NAMES = 50
 _MAX_NAMES_SEARCHED = 2000
 
 
-def unknown_words(analysis: Analysis) -> Iterator[Problem]:
-    """Yields a problem for each unknown word in a file, except those that follow from another mistake."""
-    entries = analysis.entries
-    definitions = (*(each for hook in entries.hooks for each in hook.definitions), *entries.definitions)
-    units = [(each.unit, each.is_closed) for each in definitions if each.unit.parse.unknown] + [(analysis.main, True)]
-    intended = {token: keys for unit, _ in units for token, keys in unit.parse.intended_names.items()}
-    excused, searches, lacking = set[str]().union(*intended.values()), 0, set[str]()
-    for unit, is_closed in units:
-        for token, local_names in unit.parse.unknown:
-            if token.key in excused and token not in intended:
-                continue
-            if not is_closed and (token.text.endswith(";") or token.key in entries.names):
-                continue
-            if token.key not in entries.names and (library := includes.standard_words().get(token.key)):
-                if library not in lacking:
-                    yield _lacks_include(analysis, token, library)
-                lacking.add(library)
-                continue
-            searches += 1
-            in_scope = None
-            if searches <= _MAX_SEARCHES_FOR_NAMES:
-                latest = islice(reversed(entries.scope.items()), _MAX_NAMES_SEARCHED)
-                in_scope = [*(getattr(each, "name", key) for key, each in latest), *local_names]
-            yield _with_advice(token, in_scope, entries.names, analysis.header)
+def explained(word: UnknownWord, entries: DictionaryEntries, header: Header, *, searches: bool) -> Problem:
+    """Gives an unknown word its help and its fixes. With `searches`, that includes the names that are spelt like it."""
+    in_scope = None
+    if searches:
+        latest = islice(reversed(entries.scope.items()), _MAX_NAMES_SEARCHED)
+        in_scope = [*(getattr(each, "name", key) for key, each in latest), *word.local_names]
+    return _with_advice(word.span, in_scope, entries.names, header)
 
 
-def _lacks_include(analysis: Analysis, token: Token, library: str) -> Problem:
-    """Reports a word of a standard library that the file does not include, with a fix that includes it."""
-    first, line = analysis.layout.chunks[0], f"\\! include {library}"
-    directives = [each for each in first.directives if each.text[2:].split()[:1] in (["kernel"], ["include"])]
-    where = directives[-1].end if directives else 0
-    fix = Replacement(f"Add `{line}`", Span(first, where, where), f"\n{line}" if directives else f"{line}\n")
-    note = f"it is in the standard library: add `{line}` to the header"
-    return Problem("unknown-word", token, f"unknown word {quoted(token.text)}", help=note, fixes=[fix])
+def reported(entries: DictionaryEntries, in_main: Sequence[UnknownWord], first_chunk: Chunk) -> Iterator[Problem]:
+    """Yields the unknown words of a kernel or a library, except those that follow from another mistake."""
+    names, standard, lacking = entries.names, includes.standard_words(), set[str]()
+    in_unclosed = (word for definition in entries.unclosed for word in definition.unit.parse.unknown)
+    words = [
+        *entries.unknown,
+        *(word for word in in_unclosed if not (word.key.endswith(";") or word.key in names)),
+        *in_main,
+    ]
+    excused = {name for word in words if word.intended_names for name in word.intended_names}
+    for word in words:
+        if word.key in excused and not word.intended_names:
+            continue
+        if word.key not in standard or word.key in names:
+            yield word
+        elif (library := standard[word.key]) not in lacking:
+            lacking.add(library)
+            note = f"it is in the standard library: add `\\! include {library}` to the header"
+            yield Problem(word.code, word.span, word.message, help=note, fixes=[add_include(first_chunk, library)])
+
+
+def add_include(first_chunk: Chunk, target: str) -> Replacement:
+    """Makes the fix that adds an `include` line to a header. `target` is as the line will have it."""
+    line = f"\\! include {target}"
+    above = [each for each in first_chunk.directives if each.key[2:].split()[:1] in (["kernel"], ["include"])]
+    where = above[-1].end if above else 0
+    return Replacement(
+        f"Add {quoted(line, 200)}", Span(first_chunk, where, where), f"\n{line}" if above else f"{line}\n"
+    )

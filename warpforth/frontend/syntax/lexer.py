@@ -6,7 +6,8 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cached_property
+from itertools import islice, pairwise
 
 from warpforth import limits
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
@@ -21,6 +22,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_KERNEL_LINE = re.compile(r"\\!\s*kernel(?!\S)", re.IGNORECASE)
 _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
 
 
@@ -45,6 +47,11 @@ def _read_chunk(text: str, start: int) -> Chunk:
                 end = match.start()
                 break
             chunk.is_definition = True
+        elif kind is TokenKind.DIRECTIVE and _KERNEL_LINE.match(lexeme):
+            if chunk.needs_checking or chunk.directives:
+                end = match.start()
+                break
+            chunk.starts_kernel = True
         token = Token(chunk, offset, offset + len(lexeme), kind, lexeme)
         chunk.tokens.append(token)
         if kind is TokenKind.WORD or kind is TokenKind.UNSPACED_COMMENT or is_unclosed_comment(token):
@@ -60,7 +67,7 @@ def _read_chunk(text: str, start: int) -> Chunk:
     return chunk
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class ChunkLayout:
     """A text divided into chunks, with the offset at which each starts."""
 
@@ -68,8 +75,33 @@ class ChunkLayout:
     chunks: list[Chunk] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
 
+    @cached_property
+    def offsets(self) -> dict[Chunk, int]:
+        return dict(zip(self.chunks, self.starts, strict=True))
+
+    @cached_property
+    def sections(self) -> list[ChunkLayout]:
+        """The layout cut at each `kernel` line. Each section keeps the whole text, and its chunks' offsets in that."""
+        cuts = [position for position, chunk in enumerate(self.chunks) if chunk.starts_kernel and position]
+        bounds = pairwise([0, *cuts, len(self.chunks)])
+        return [ChunkLayout(self.text, self.chunks[first:end], self.starts[first:end]) for first, end in bounds]
+
+    @property
+    def kernels(self) -> list[ChunkLayout]:
+        return [section for section in self.sections if section.starts_kernel]
+
+    @cached_property
+    def directives(self) -> list[Token]:
+        return [line for chunk in self.chunks for line in chunk.directives]
+
+    @property
+    def starts_kernel(self) -> bool:
+        return bool(self.chunks) and self.chunks[0].starts_kernel
+
     def edited(self, text: str) -> ChunkLayout:
         """Returns the layout of a new text, reusing each unchanged chunk. Raises `TooManyWordsError`."""
+        if text == self.text:
+            return self
         prefix = _matching_length(self.text, text, from_end=False)
         suffix = _matching_length(self.text[prefix:], text[prefix:], from_end=True)
         # What a token is can depend on the rest of its line, and where a chunk ends on what follows it.

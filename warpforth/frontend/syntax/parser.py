@@ -6,7 +6,7 @@ Control words are looked up like any other, so a file's own names always win ove
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from warpforth import limits
@@ -40,16 +40,24 @@ _CONTROL_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UnknownWord(Problem):
+    """A word that nothing defines. Its help and fixes need the whole file, and are worked out only when wanted."""
+
+    span: Token
+    key: str
+    local_names: Sequence[str] = ()  # the latest in scope
+    # For a word such as `VARIABLE`, the names that it was meant to declare. Their uses are not reported.
+    intended_names: frozenset[str] = frozenset()
+
+
 @dataclass(eq=False, slots=True)
 class Parse:
     """The parser's result for one unit of code."""
 
     resolved: list[ResolvedToken] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    # Each unknown word, with the latest locals in scope. It is reported later, since suggestions need the whole file.
-    unknown: list[tuple[Token, list[str]]] = field(default_factory=list)
-    # For an unknown word such as `VARIABLE`, the names that it was meant to declare. Their uses are not reported.
-    intended_names: dict[Token, set[str]] = field(default_factory=dict)
+    unknown: list[UnknownWord] = field(default_factory=list)  # the whole file decides which of them are reported
     # The parse's dependencies: each name that it found in the scope, and each that it looked for in vain.
     found: dict[str, Binding] = field(default_factory=dict)
     missing: tuple[str, ...] = ()
@@ -152,7 +160,8 @@ class _Parser:
             operands = [] if word.text.endswith("}") else line[: next(ends, 0)]
         else:
             operands = line[:1]
-        self._result.intended_names[word] = {token.key.strip("{}") for token in (word, *operands)}
+        intended = frozenset(token.key.strip("{}") for token in (word, *operands))
+        self._result.unknown[-1] = replace(self._result.unknown[-1], intended_names=intended)
         return position + len(operands)
 
     def _check_unrolling(self) -> None:
@@ -166,7 +175,7 @@ class _Parser:
                 self._result.problems.append(Problem("bad-control-flow", resolved[position].token, message, help=note))
 
     def _has_misspelt_control_word(self) -> bool:
-        keys = {token.key.replace("0", "o") for token, _ in self._result.unknown[:20]}
+        keys = {word.key.replace("0", "o") for word in self._result.unknown[:20]}
         return any(key in ("endif", "-do", "u+do") or nearest(key, _CONTROL_NAMES) for key in keys)
 
     def _report(self, problem: Problem, placeholder: Placeholder, token: Token) -> None:
@@ -240,7 +249,8 @@ class _Parser:
             )
             return self._report(problem, Placeholder.EFFECT, token)
         latest = islice(reversed(self._structures.locals.values()), MAX_GUESSES)
-        self._result.unknown.append((token, [local.token.text for local in latest]))
+        message, names = f"unknown word {quoted(token.text)}", [local.token.text for local in latest]
+        self._result.unknown.append(UnknownWord("unknown-word", message, span=token, key=token.key, local_names=names))
         replacement = unsupported.REPLACEMENTS.get(token.key)
         substitute = (
             VOCABULARY.get(replacement[0].casefold(), Placeholder.EFFECT) if replacement else Placeholder.EFFECT

@@ -1,7 +1,7 @@
 """The lexer's data: tokens, and the chunks that they belong to.
 
-A chunk is one definition, or the text between two. A token's offsets are relative to its chunk, so whatever was worked
-out about a chunk stays true when an edit moves the chunk.
+A chunk is one definition, or the text between two, which a `kernel` line also cuts. A token's offsets are relative to
+its chunk, so whatever was worked out about a chunk stays true when an edit moves the chunk.
 """
 
 from __future__ import annotations
@@ -58,6 +58,7 @@ class Chunk:
 
     text: str = ""
     is_definition: bool = False
+    starts_kernel: bool = False  # whether it starts with a `kernel` line, comments aside
     tokens: list[Token] = field(default_factory=list)
     directives: list[Token] = field(default_factory=list)
     # Whether the checker has anything to read or to object to, directives aside.

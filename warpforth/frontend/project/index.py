@@ -1,0 +1,127 @@
+"""A light index of one file: what it declares, includes and mentions. No code is checked to make it."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from warpforth.diagnostics.source import Region
+from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.reader import FileContext, header_lines, read_header
+from warpforth.frontend.program import sections
+from warpforth.frontend.program.dictionary import array_words, names_in
+from warpforth.frontend.syntax.lexer import ChunkLayout, tokens_within
+from warpforth.frontend.syntax.literals import is_number
+from warpforth.frontend.syntax.parser import parse, why_not_a_name
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Binding, Local, LocalList, Placeholder
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
+from warpforth.garbage_collection import paused_collector
+from warpforth.ir.float_mode import default_float_mode
+from warpforth.words import control
+
+
+class Declaration(NamedTuple):
+    """A kernel, a word, a `CONSTANT` or a name in a header."""
+
+    name: str
+    kind: str  # "word", "constant", "array", or else the keyword of its directive
+    start: int  # of the name
+    whole: Region  # for a kernel, its section
+    kernel: str  # the name of the kernel that it belongs to, if any
+
+
+class IndexedPart(NamedTuple):
+    """What a kernel or a library, with the shared part of its file, needs from other files."""
+
+    includes: Sequence[tuple[str, bool]]  # each target, and whether it is a standard library
+    # The offsets of the words that the file itself gives no meaning, by key. A library may, or they are built in.
+    free_words: Mapping[str, tuple[int, ...]]
+
+
+class FileIndex(NamedTuple):
+    declarations: Sequence[Declaration]
+    shared: IndexedPart | None
+    programs: Sequence[IndexedPart]
+    has_kernel: bool
+    exports: frozenset[str]  # the keys that a library gives its includers
+
+
+def index_of(text: str) -> FileIndex:
+    """Indexes any text. Its offsets, like the checker's, start after a byte-order mark."""
+    with paused_collector(), default_float_mode():
+        layout, _ = sections.lay_out(text.removeprefix("\ufeff"))
+        first, *_ = layout.sections
+        shared = None
+        if layout.kernels and not layout.starts_kernel:
+            shared = _Indexer(first, FileContext({}, is_shared=True), set())
+        context, above = FileContext({}, shared=shared.header if shared else None), shared.words if shared else set()
+        programs = [_Indexer(section, context, above) for section in layout.kernels or [first]]
+        return FileIndex(
+            declarations=[each for part in filter(None, (shared, *programs)) for each in part.declarations()],
+            shared=shared.part if shared else None,
+            programs=[each.part for each in programs],
+            has_kernel=bool(layout.kernels),
+            exports=frozenset(() if layout.kernels else programs[0].words - programs[0].header.scope.keys()),
+        )
+
+
+class _Indexer:
+    """Indexes one section. `above` has the keys of the shared words."""
+
+    def __init__(self, section: ChunkLayout, context: FileContext, above: set[str]) -> None:
+        self._section = section
+        self.header: Header = read_header(header_lines(section), context)
+        self.words: set[str] = set()
+        self._outer = above | self.header.scope.keys() | array_words(self.header).keys()
+        self._free: defaultdict[str, list[int]] = defaultdict(list)
+        code: list[Token] = []
+        for chunk in section.chunks:
+            if chunk.is_definition:
+                self._add_free_words(chunk.tokens[2:])
+            else:
+                code += chunk.tokens
+            self.words.update(name.key for name in names_in(chunk))
+        for tokens in (code, *(tokens_within(hook.code) for hook in self.header.hooks.values())):
+            self._add_free_words(tokens)
+        self.part = IndexedPart(
+            [(each.target, each.is_standard) for each in self.header.includes],
+            {sys.intern(key): tuple(sorted(starts)) for key, starts in self._free.items() if not is_number(key)},
+        )
+
+    def _add_free_words(self, tokens: Sequence[Token]) -> None:
+        if any(token.text in control.LOCALS for token in tokens):  # only the parser knows how far a local reaches
+            resolved = parse(tokens, dict[str, Binding].fromkeys(self._hiding(tokens), Placeholder.VALUE)).resolved
+            tokens = [token for token, meaning in resolved if not isinstance(meaning, (Local, LocalList, Assignment))]
+        for token in tokens:
+            if token.kind is TokenKind.WORD and (key := token.key) not in self.words and key not in self._outer:
+                self._free[key].append(self._start(token))
+
+    def _hiding(self, tokens: Sequence[Token]) -> set[str]:
+        """Returns the file's own names among some tokens, which may hide control words."""
+        return {token.key for token in tokens if token.key in self.words or token.key in self._outer}
+
+    def _start(self, span: Span) -> int:
+        return self._section.offsets[span.chunk] + span.start
+
+    def _region(self, span: Span) -> Region:
+        return Region(self._start(span), self._start(span) + span.end - span.start)
+
+    def declarations(self) -> Iterator[Declaration]:
+        section, header = self._section, self.header
+
+        def declared(name: Token, kind: str, whole: Region) -> Declaration:
+            return Declaration(name.text, kind, self._start(name), whole, "" if kind == "kernel" else header.name)
+
+        if header.kernel and header.name:
+            end = section.starts[-1] + len(section.chunks[-1].text)
+            yield declared(header.kernel.arguments[0], "kernel", Region(self._start(header.kernel.span), end))
+        arrays = {array.name.casefold() for array in header.arrays}
+        for key, directive in header.declarations.items():
+            if directive.span.chunk in section.offsets:
+                kind = "array" if key in arrays else directive.key
+                yield declared(directive.arguments[0], kind, self._region(directive.span))
+        for chunk in section.chunks:
+            for name in names_in(chunk):
+                if name.kind is TokenKind.WORD and not why_not_a_name(name.text):
+                    whole = chunk.tokens[0].to(chunk.tokens[-1]) if chunk.is_definition else name
+                    yield declared(name, "word" if chunk.is_definition else "constant", self._region(whole))

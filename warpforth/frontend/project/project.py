@@ -1,0 +1,65 @@
+"""The files of a project as they are now, with what has been worked out about them."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from warpforth.diagnostics.source import Source
+from warpforth.frontend.program import includes
+from warpforth.frontend.program.checked_file import CheckedFile
+from warpforth.frontend.program.checker import LibraryCache, check_file
+from warpforth.frontend.project.files import FileId, identity
+from warpforth.text import quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """Checks files, and each library once for all its includers.
+
+    A file is read again whenever it is needed, and a kept result is used only for the same text, so none can be stale.
+    """
+
+    # Texts that take the place of those on disk, by any path to each. Of two for one file, the later wins.
+    buffers: Mapping[str, str] = field(default_factory=dict)
+    libraries: LibraryCache = field(default_factory=dict)
+    # Whether a source with no file includes from the current folder. An editor's has no meaning to its user.
+    has_current_folder: bool = True
+
+    def check(
+        self, text: str, name: str, defines: Mapping[str, str] | None = None, previous: CheckedFile | None = None
+    ) -> CheckedFile:
+        """Checks a text as the file `name`. `previous` is any earlier result for it, and makes an edit cheap."""
+        return check_file(text, name, defines, self.read, previous=previous, libraries=self.libraries)
+
+    def with_edits(self, texts: Mapping[str, str]) -> "Project":
+        """Returns the project as it would be if some files had these texts. Checks in that leave this one alone."""
+        kept = {path: text for path, text in self.buffers.items() if path not in texts}
+        return replace(self, buffers={**kept, **texts}, libraries=self.libraries.copy())
+
+    def forget_libraries_except(self, users: Iterable[CheckedFile]) -> None:
+        """Frees the libraries that none of these files includes."""
+        for key in self.libraries.copy().keys() - {key for file in users for key in file.library_keys}:
+            self.libraries.pop(key, None)
+
+    def read(self, includer: str, path: str) -> Source:
+        """Reads an included file, from its buffer if it has one. This is a `Reader`."""
+        is_anchored = includer == includes.STANDARD or os.path.isabs(includer) or os.path.isabs(path)  # noqa: PTH117
+        if not is_anchored and not self.has_current_folder:
+            note = "save it first: the path is relative to its folder"
+            raise includes.IncludeError(f"cannot read {quoted(path, 200)}: this buffer has no file", note)
+        if self.buffers and (text := self.buffer_of(real_path := includes.resolve(includer, path))) is not None:
+            return Source(text, real_path)
+        return includes.read_from_disk(includer, path)
+
+    def buffer_of(self, path: str) -> str | None:
+        """Returns the text that takes a file's place, if there is one."""
+        if not self.buffers:
+            return None
+        text = self._by_identity.get(identity(path))
+        # Saving may have replaced the file since the identities were taken.
+        return self._by_identity.get(os.path.realpath(path)) if text is None else text
+
+    @cached_property
+    def _by_identity(self) -> dict[FileId, str]:
+        return {key: text for path, text in self.buffers.items() for key in (identity(path), os.path.realpath(path))}

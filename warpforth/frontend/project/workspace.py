@@ -1,0 +1,158 @@
+"""Answers questions about all the files of a project from their indexes: who declares a name, and who uses it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from warpforth import limits
+from warpforth.diagnostics.source import Source
+from warpforth.diagnostics.source_files import read_source
+from warpforth.frontend.program import includes
+from warpforth.frontend.project.files import FileId, identity, sources_below
+from warpforth.frontend.project.index import FileIndex, IndexedPart, index_of
+from warpforth.frontend.project.project import Project
+
+IndexCache = dict[int, FileIndex]  # by the hash of the text, so that no text need be kept
+# Is told how many of how many files are done. It may raise an exception, to stop the search.
+Progress = Callable[[int, int], None]
+
+_SKIPPED_FOLDERS = ("node_modules",)
+
+
+@dataclass(eq=False)
+class IndexedFile:
+    """A file by one of its paths, with its index."""
+
+    path: str
+    id: FileId
+    index: FileIndex
+    # The libraries that each of its parts includes, directly or not. Where two define one name, the later wins.
+    parts: list[tuple[IndexedPart, list[IndexedFile]]] = field(default_factory=list)
+
+    @property
+    def origin(self) -> str:
+        return self.path
+
+    @property
+    def libraries(self) -> list[IndexedFile]:
+        """Those of the whole file, if it is a library."""
+        return self.parts[0][1] if self.parts else []
+
+    def sees(self, library: FileId) -> bool:
+        """Whether any part of the file includes a library, directly or not."""
+        return any(each.id == library for _, libraries in self.parts for each in libraries)
+
+    def uses_of(self, library: FileId, key: str) -> list[int]:
+        """Returns the offsets at which the file uses one of a library's words."""
+        found: list[int] = []
+        for part, libraries in self.parts:
+            if key in part.free_words:
+                provider = next((each for each in reversed(libraries) if key in each.index.exports), None)
+                found += part.free_words[key] if provider and provider.id == library else ()
+        return found
+
+
+class Workspace:
+    """One search of the files below some folders, the open ones, and all that those include.
+
+    It reads each file when first asked, so a later search needs a new one. `cache` spares that one the indexing.
+    """
+
+    def __init__(
+        self, project: Project, folders: Sequence[str], cache: IndexCache, progress: Progress = lambda done, total: None
+    ) -> None:
+        self.project = project
+        self.progress = progress
+        self._folders = folders
+        self._cache = cache
+        self._hashes: dict[str, int] = {}
+        self._by_path: dict[str, IndexedFile | None] = {}
+        self._real_paths: dict[tuple[str, str], str] = {}
+
+    @cached_property
+    def files(self) -> list[IndexedFile]:
+        """Every file that can be read. One that is in several folders comes once for each, with the same `id`."""
+        opened = filter(os.path.isabs, reversed(list(self.project.buffers)))
+        paths = dict.fromkeys([*opened, *sources_below(self._folders, skipped=_SKIPPED_FOLDERS)])
+        untitled = [name for name in self.project.buffers if name not in paths]
+        listed: list[IndexedFile] = []
+        for done, path in enumerate([*paths, *untitled]):
+            self.progress(done, len(paths) + len(untitled))
+            listed += filter(None, [self._indexed(path, 0)])
+        for stale in self._cache.copy().keys() - self._hashes.values():
+            self._cache.pop(stale, None)
+        ids = {file.id for file in listed}
+        return listed + [file for file in self._by_path.values() if file and file.id not in ids]
+
+    def distinct_files(self) -> Iterator[IndexedFile]:
+        """Yields each file once."""
+        seen = set()
+        for file in self.files:
+            if file.id not in seen:
+                seen.add(file.id)
+                yield file
+
+    def files_that_see(self, library: str) -> list[IndexedFile]:
+        """Returns the files that include the library at a path, directly or not."""
+        wanted = identity(library)
+        return [file for file in self.files if file.sees(wanted)]
+
+    def libraries_that_define(self, key: str) -> list[IndexedFile]:
+        return [file for file in self.distinct_files() if key in file.index.exports]
+
+    def source_of(self, file: IndexedFile) -> Source:
+        """Reads a file again, since keeping every text would take too much memory. Raises `FileChangedError`."""
+        source = self._read(file.path)
+        if source is None or hash(source.text) != self._hashes[file.path]:
+            raise FileChangedError(file.path)
+        return source
+
+    def _read(self, path: str) -> Source | None:
+        if (text := self.project.buffer_of(path)) is not None:
+            return Source(text, path)
+        try:
+            return read_source(path)
+        except (OSError, ValueError):
+            return None
+
+    def _indexed(self, path: str, depth: int) -> IndexedFile | None:
+        if path not in self._by_path and depth <= limits.INCLUDE_DEPTH + 2:  # the standard libraries do not count
+            self._by_path[path] = None
+            if source := self._read(path):
+                digest = self._hashes[path] = hash(source.text)
+                index = self._cache[digest] = self._cache.get(digest) or index_of(source.text)
+                file = self._by_path[path] = IndexedFile(path, identity(path), index)
+                file.parts = self._parts_of(file, depth)
+        return self._by_path.get(path)
+
+    def _parts_of(self, file: IndexedFile, depth: int) -> list[tuple[IndexedPart, list[IndexedFile]]]:
+        includer = includes.includer_for(file.path, has_kernel=file.index.has_kernel)
+
+        def direct(part: IndexedPart) -> list[IndexedFile]:
+            paths = (self._resolve(includer, target, is_standard) for target, is_standard in part.includes)
+            found = (self._indexed(path, depth + 1) for path in paths if path)
+            return list(dict.fromkeys(each for each in found if each and not each.index.has_kernel))
+
+        parts, shared = [], []
+        if file.index.shared:
+            parts.append((file.index.shared, includes.by_priority(direct(file.index.shared))))
+            shared.append(IndexedFile("", "", file.index, parts.copy()))  # it ranks as the checker's shared part does
+        return parts + [(part, includes.by_priority(direct(part) + shared)) for part in file.index.programs]
+
+    def _resolve(self, includer: str, target: str, is_standard: bool) -> str | None:
+        try:
+            request = includes.request_for(includer, target, is_standard=is_standard)
+            # The kernels of one folder mostly include the same files.
+            key = request if is_standard or os.path.islink(includer) else (os.path.dirname(includer), target)  # noqa: PTH114, PTH120
+            if key not in self._real_paths:
+                self._real_paths[key] = includes.resolve(*request)
+        except includes.IncludeError:
+            return None
+        return self._real_paths[key]
+
+
+class FileChangedError(Exception):
+    """A file changed on disk during a search, so the places found in it may be wrong."""
