@@ -30,7 +30,7 @@ class Project:
 
     def read(self, includer: str, path: str) -> Source:
         """Reads an included file for the checker, from its buffer if it is open."""
-        if not Path(includer, path).is_absolute():
+        if includer != includes.STANDARD and not Path(includer, path).is_absolute():
             note = "save it first: the path is relative to its folder"
             raise includes.IncludeError(f"cannot read {quoted(path, 200)}: this buffer has no file", note)
         real_path = includes.resolve(includer, path)

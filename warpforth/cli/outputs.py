@@ -35,7 +35,7 @@ def protected_sources(path: str, analysis: Analysis) -> dict[Identity, str]:
     """The files that a kernel may be compiled from, each with its description for an error message."""
     standard = {identity(str(each)): "part of the standard library" for each in includes.STANDARD_FOLDER.iterdir()}
     included = {identity(each.name): "an included source" for each in analysis.included_files.values()}
-    return standard | included | {identity(0 if path == files.STANDARD_STREAM else path): "the source file"}
+    return included | standard | {identity(0 if path == files.STANDARD_STREAM else path): "the source file"}
 
 
 def check_writable(path: str, protected: Mapping[Identity, str]) -> None:
