@@ -185,6 +185,7 @@ class RunResult(Fallible):
 
 class PtxResult(Fallible):
     revision: str
+    kernel: NotRequired[str]
     ptx: str | None
     arch: str | None
     lines: list[int | None]
@@ -200,6 +201,17 @@ class Revision(TypedDict):
 
     revision: str | None
     uris: list[str]
+
+
+class Kernel(TypedDict):
+    """`range` runs from the `kernel` line to the next one, or to the end of the file."""
+
+    name: str
+    range: Range
+
+
+class Kernels(TypedDict):
+    kernels: list[Kernel]
 
 
 class StandardLibrary(TypedDict):
@@ -221,6 +233,7 @@ class Machine(Fallible, total=False):
 
 
 DEVICE = "warpforth.device"
+KERNELS = "warpforth.kernels"
 PTX = "warpforth.ptx"
 REVISION = "warpforth.revision"
 RUN = "warpforth.run"
@@ -229,6 +242,7 @@ STANDARD_LIBRARY = "warpforth.standardLibrary"
 # Each command's argument and result.
 COMMANDS: dict[str, tuple[type, type]] = {
     DEVICE: (NoArgument, Machine),
+    KERNELS: (FileArgument, Kernels),
     PTX: (PtxArgument, PtxResult),
     REVISION: (FileArgument, Revision),
     RUN: (RunArgument, RunResult),

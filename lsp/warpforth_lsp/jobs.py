@@ -80,6 +80,7 @@ def _compile(job: PtxJob, result: PtxResult) -> None:
     result["arch"] = job.arch or cuda.default_architecture()
     analysis = _analyse(job)
     kernel, args = kernel_of(analysis), None
+    result["kernel"] = analysis.header.name
     arch = result["arch"] = job.arch or cuda.default_architecture(kernel.shared_bytes)
     try:
         args = None if job.general else _launchable_samples(analysis, kernel)

@@ -206,6 +206,7 @@ export interface PtxResult {
   error?: string;
   failure?: string;
   revision: string;
+  kernel?: string;
   ptx: string | null;
   arch: string | null;
   lines: (number | null)[];
@@ -220,6 +221,16 @@ export interface PtxResult {
 export interface Revision {
   revision: string | null;
   uris: string[];
+}
+
+/** `range` runs from the `kernel` line to the next one, or to the end of the file. */
+export interface Kernel {
+  name: string;
+  range: Range;
+}
+
+export interface Kernels {
+  kernels: Kernel[];
 }
 
 export interface StandardLibrary {
@@ -244,6 +255,7 @@ export interface Machine {
 
 export interface Commands {
   "warpforth.device": { argument: NoArgument; result: Machine };
+  "warpforth.kernels": { argument: FileArgument; result: Kernels };
   "warpforth.ptx": { argument: PtxArgument; result: PtxResult };
   "warpforth.revision": { argument: FileArgument; result: Revision };
   "warpforth.run": { argument: RunArgument; result: RunResult };

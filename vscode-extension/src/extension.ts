@@ -3,11 +3,15 @@
 import * as vscode from "vscode";
 import { Dimming } from "./dimming";
 import { Explanations } from "./explanations";
-import { Previews, sourceOf } from "./preview/previews";
-import { LANGUAGE, type LensArgument } from "./protocol";
+import { chooseKernel, type KernelRef } from "./kernels";
+import { PREVIEW_SCHEME } from "./layout";
+import { Previews, kernelOf } from "./preview/previews";
+import { LANGUAGE, type RunArgument } from "./protocol";
 import { ResultsPanel } from "./results/panel";
 import { Runner } from "./runner";
 import { Connection } from "./server/connection";
+import { snippetProvider } from "./snippets";
+import { StandardLibrary } from "./standardLibrary";
 import { Status } from "./status";
 
 let connection: Connection | undefined;
@@ -15,46 +19,58 @@ let connection: Connection | undefined;
 export function activate(context: vscode.ExtensionContext): void {
   const server = (connection = new Connection());
   const status = new Status(server);
-  const panel = new ResultsPanel(vscode.Uri.joinPath(context.extensionUri, "out", "webview"));
+  const panel = new ResultsPanel(server, vscode.Uri.joinPath(context.extensionUri, "out", "webview"));
   const runner = new Runner(server, status, panel);
   const previews = new Previews(server, context.workspaceState);
   const dimming = new Dimming();
   const explanations = new Explanations();
 
-  /** A title bar or a lens names the document. Otherwise it is the one that the user is looking at. */
-  const onKernel = (action: (document: vscode.TextDocument) => Promise<void>) => async (given?: unknown) => {
-    const uri =
-      given instanceof vscode.Uri
-        ? given
-        : panel.isActive
-          ? panel.source
-          : vscode.window.activeTextEditor?.document.uri;
-    const document = uri && (await vscode.workspace.openTextDocument(sourceOf(uri)).then(undefined, () => undefined));
+  /** A lens names the kernel, and a title bar its file. Otherwise it is the one that the user is looking at. */
+  async function findKernel(given: unknown): Promise<KernelRef | undefined> {
+    const named = given instanceof vscode.Uri && given.scheme !== "webview-panel" ? given : undefined;
+    const uri = named ?? (panel.isActive ? undefined : vscode.window.activeTextEditor?.document.uri);
+    if (uri?.scheme === PREVIEW_SCHEME) {
+      return kernelOf(uri);
+    }
+    const document = uri && (await vscode.workspace.openTextDocument(uri).then(undefined, () => undefined));
     if (document?.languageId === LANGUAGE) {
-      await action(document);
-    } else {
-      void vscode.window.showInformationMessage("Open a WarpForth file first.");
+      return chooseKernel(document.uri, server);
+    }
+    if (!uri && panel.isActive) {
+      // The file may have gained kernels since the run.
+      const ran = panel.kernel;
+      return ran && ran.kernel === undefined ? chooseKernel(ran.source, server) : ran;
+    }
+    void vscode.window.showInformationMessage("Open a WarpForth file first.");
+    return undefined;
+  }
+  const onKernel = (action: (kernel: KernelRef) => Promise<void>) => async (given?: unknown) => {
+    const kernel = await findKernel(given);
+    if (kernel) {
+      await action(kernel);
     }
   };
   const commands = {
-    runOnGpu: onKernel((document) => runner.run(document, "cuda")),
-    runOnCpu: onKernel((document) => runner.run(document, "cpu")),
-    checkForRaces: onKernel((document) => runner.run(document, "sanitizer")),
+    runOnGpu: onKernel((kernel) => runner.run(kernel, "cuda")),
+    runOnCpu: onKernel((kernel) => runner.run(kernel, "cpu")),
+    checkForRaces: onKernel((kernel) => runner.run(kernel, "sanitizer")),
     cancelRun: () => runner.cancel(),
-    showPtx: onKernel((document) => previews.show(document.uri)),
-    chooseArchitecture: onKernel((document) => previews.chooseArchitecture(document.uri)),
+    showPtx: onKernel((kernel) => previews.show(kernel)),
+    chooseArchitecture: onKernel((kernel) => previews.chooseArchitecture(kernel)),
+    chooseVariant: onKernel((kernel) => previews.chooseVariant(kernel)),
     restartServer: () => server.restart(),
     showLog: () => server.log.show(),
   };
 
   // The server's own commands, as its lenses call them. Every run goes through the runner, which checks trust.
   server.middleware.executeCommand = (command, args, next): unknown => {
-    const { uri, device, sanitize, show } = (args[0] ?? {}) as Partial<LensArgument>;
-    const target = uri === undefined ? undefined : vscode.Uri.parse(uri);
+    const { uri, kernel, device, sanitize, show } = (args[0] ?? {}) as Partial<RunArgument>;
+    const act = (action: (kernel: KernelRef) => Promise<void>) =>
+      uri === undefined ? onKernel(action)() : action({ source: vscode.Uri.parse(uri), kernel });
     if (command === "warpforth.run") {
-      return (sanitize ? commands.checkForRaces : device === "cuda" ? commands.runOnGpu : commands.runOnCpu)(target);
+      return act((chosen) => runner.run(chosen, sanitize ? "sanitizer" : device === "cuda" ? "cuda" : "cpu"));
     }
-    return command === "warpforth.ptx" && show ? commands.showPtx(target) : next(command, args);
+    return command === "warpforth.ptx" && show ? act((chosen) => previews.show(chosen)) : next(command, args);
   };
   server.middleware.handleDiagnostics = (uri, diagnostics, next) => {
     diagnostics.forEach((diagnostic) => explanations.redirect(diagnostic));
@@ -75,8 +91,9 @@ export function activate(context: vscode.ExtensionContext): void {
     previews,
     dimming,
     explanations,
+    new StandardLibrary(server),
+    vscode.languages.registerCompletionItemProvider(LANGUAGE, snippetProvider),
     ...Object.entries(commands).map(([name, action]) => vscode.commands.registerCommand(`warpforth.${name}`, action)),
-    server.onDidChangeIncludes((uri) => panel.noteEdit(uri)),
     server.onWillStop(() => runner.cancel()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.retry()),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),

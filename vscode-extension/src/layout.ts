@@ -26,8 +26,13 @@ export function tabOf(uri: vscode.Uri): vscode.Tab | undefined {
   return tabs.find(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
 }
 
+/** Whether `uri` is `other`, or lies below it. */
+export function isWithin(uri: vscode.Uri, other: vscode.Uri): boolean {
+  return `${uri.toString()}/`.startsWith(`${other.toString()}/`);
+}
+
 /** Where `uri` has gone, if it or a folder above it was renamed. */
 export function renamed(uri: vscode.Uri, { files }: vscode.FileRenameEvent): vscode.Uri | undefined {
-  const move = files.find(({ oldUri }) => `${uri.toString()}/`.startsWith(`${oldUri.toString()}/`));
+  const move = files.find(({ oldUri }) => isWithin(uri, oldUri));
   return move?.newUri.with({ path: move.newUri.path + uri.path.slice(move.oldUri.path.length) });
 }

@@ -2,8 +2,10 @@
 
 import * as vscode from "vscode";
 import { ErrorCodes, LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
+import type { KernelRef } from "./kernels";
 import type { RunResult } from "./protocol";
 import type { ResultsPanel } from "./results/panel";
+import { askForRevision } from "./revision";
 import type { Connection } from "./server/connection";
 import type { Status } from "./status";
 import { inert, messageOf } from "./text";
@@ -29,8 +31,8 @@ export class Runner {
     this.current?.cancel();
   }
 
-  /** A new run replaces one that is still going. */
-  async run(document: vscode.TextDocument, mode: Mode): Promise<void> {
+  /** A new run replaces one that is still going. Closing the source does not stop it. */
+  async run(chosen: KernelRef, mode: Mode): Promise<void> {
     if (!vscode.workspace.isTrusted) {
       void explainTrust();
       return;
@@ -39,22 +41,18 @@ export class Runner {
     const source = new vscode.CancellationTokenSource();
     this.setCurrent(source, mode);
     this.panel.mark("running");
-    const { version } = document;
     let isShown = false;
-    let includesChanged = false;
-    const watching = this.connection.onDidChangeIncludes((uri) => {
-      includesChanged ||= uri.toString() === document.uri.toString();
-    });
     try {
-      const result = await this.ask(document, mode, source);
+      const result = await this.ask(chosen, mode, source);
+      // The source may have changed during the run, and its results must not look current for a moment.
+      const now = await askForRevision(chosen.source, this.connection);
       if (result.failure === "no-gpu") {
-        void this.offerTheCpu(document, result);
+        void this.offerTheCpu(chosen, result);
       } else if (!source.token.isCancellationRequested) {
-        this.panel.show(document, result, document.version !== version || includesChanged);
+        this.panel.show(chosen, result, now?.revision);
         isShown = true;
       }
     } catch (error) {
-      // Closing the document makes the server cancel the run.
       const code = error instanceof ResponseError ? error.code : undefined;
       if (!source.token.isCancellationRequested && code !== LSPErrorCodes.RequestCancelled) {
         void this.explain(
@@ -68,18 +66,17 @@ export class Runner {
           this.panel.mark("cancelled");
         }
       }
-      watching.dispose();
       source.dispose();
     }
   }
 
-  private ask(document: vscode.TextDocument, mode: Mode, source: vscode.CancellationTokenSource): Thenable<RunResult> {
+  private ask(chosen: KernelRef, mode: Mode, source: vscode.CancellationTokenSource): Thenable<RunResult> {
     const limit = vscode.workspace.getConfiguration("warpforth").get<number>("results.maxValues");
     const options = { location: vscode.ProgressLocation.Notification, title: "WarpForth", cancellable: true };
     return vscode.window.withProgress(options, (progress, button) => {
       button.onCancellationRequested(() => source.cancel());
       const onProgress = (message: string) => progress.report({ message: inert(message) });
-      const argument = { uri: document.uri.toString(), ...MODES[mode].argument, limit };
+      const argument = { uri: chosen.source.toString(), kernel: chosen.kernel, ...MODES[mode].argument, limit };
       return this.connection.call("warpforth.run", argument, { token: source.token, onProgress });
     });
   }
@@ -96,10 +93,10 @@ export class Runner {
     }
   }
 
-  private async offerTheCpu(document: vscode.TextDocument, result: RunResult): Promise<void> {
+  private async offerTheCpu(chosen: KernelRef, result: RunResult): Promise<void> {
     const reason = this.status.machine.whyNoGpu ?? result.error ?? "";
     if (await vscode.window.showWarningMessage(inert(`There is no GPU to run on: ${reason}.`), "Run on CPU")) {
-      await this.run(document, "cpu");
+      await this.run(chosen, "cpu");
     }
   }
 }

@@ -3,6 +3,11 @@ export function inert(text: string): string {
   return text.replaceAll("](", "] (");
 }
 
+/** For a lens or a list, in which VS Code would make an icon of `$(name)`. */
+export function withoutIcons(text: string): string {
+  return text.replaceAll("$(", "\\$(");
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

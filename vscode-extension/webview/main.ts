@@ -1,7 +1,7 @@
 /** The results panel's page. */
 
 import "./main.css";
-import type { Expectation, Range } from "../src/protocol";
+import type { Expectation, Location } from "../src/protocol";
 import type { Report, Request, Staleness, Update } from "../src/results/report";
 import { counted } from "../src/text";
 import { element, link, type View } from "./dom";
@@ -14,6 +14,7 @@ const NOTICES: Record<Staleness, string> = {
   running: "Running. These are the results of an earlier run.",
   cancelled: "The last run did not finish. These are the results of an earlier one.",
   edited: "The source has changed since this run.",
+  unknown: "The language server is not running, so these results may be out of date.",
 };
 const notice = element("div", "notice");
 let sections: View[] = [];
@@ -31,10 +32,7 @@ function duration(seconds: number): string {
 function facts({ device, deviceName, grid, block, seconds, counts }: Report): HTMLElement {
   const rows = {
     Device: device && (deviceName ? `${device} · ${deviceName}` : device),
-    Launch:
-      grid &&
-      block &&
-      `grid ${grid.join(" × ")} · block ${block.join(" × ")}${grid.includes(0) ? " (no thread ran)" : ""}`,
+    Launch: grid && block && `grid ${grid.join(" × ")} · block ${block.join(" × ")}`,
     // Under the sanitizer, the time says nothing about the kernel.
     Time: seconds !== null && !counts && duration(seconds),
     Barriers: counts && `${counts.barriers.toLocaleString("en")} passed`,
@@ -45,15 +43,25 @@ function facts({ device, deviceName, grid, block, seconds, counts }: Report): HT
   return element("dl", "facts", ...known);
 }
 
-function place(range: Range, prefix = ""): HTMLElement {
+function place({ uri, range }: Location, namesFile: boolean): HTMLElement {
   const { line, character } = range.start;
-  const made = link(`${prefix}${line + 1}:${character + 1}`, () => send({ type: "reveal", range }));
+  const text = `${namesFile ? `${fileName(uri)}:` : ""}${line + 1}:${character + 1}`;
+  const made = link(text, () => send({ type: "reveal", location: { uri, range } }));
   made.classList.add("place");
   return made;
 }
 
-function links({ file, ranges = [] }: Report): HTMLElement[] {
-  return ranges.map((range) => place(range, `${file}:`));
+function fileName(uri: string): string {
+  const encoded = uri.split(/[/:]/).at(-1) ?? "";
+  try {
+    return decodeURIComponent(encoded);
+  } catch {
+    return encoded; // a file's name need not be UTF-8
+  }
+}
+
+function links({ places = [] }: Report): HTMLElement[] {
+  return places.map((mark) => Object.assign(place(mark, true), { title: mark.message }));
 }
 
 /** One for each dimension, from a place in row-major order. */
@@ -103,20 +111,22 @@ function printout({ printed, printedIsCut }: Report): HTMLElement | undefined {
 function show(report: Report): void {
   sections.forEach((section) => section.stop());
   sections = report.outputs.map((output) => {
-    const key = JSON.stringify([report.uri, output.name, output.shape]);
+    const key = JSON.stringify([report.key, output.name, output.shape]);
     const chosen = choices.get(key) ?? {};
     return outputSection(output, report, chosen, () => host.setState([...choices.set(key, chosen)]));
   });
-  const { error, expect, findings = [], counts } = report;
+  const { error, expect, findings = [], counts, note } = report;
+  const linker = (location: Location) => place(location, location.uri !== report.uri);
   const outcome = error === undefined ? expect && verdict(report, expect) : failure(report, error);
   const page = element(
     "main",
     "",
     element("h1", "", report.kernel ?? report.file),
     facts(report),
-    counts && findingsSection(findings, place),
+    note !== undefined && element("div", "verdict noted", element("strong", "", "note"), note),
+    counts && findingsSection(findings, linker),
     outcome,
-    ...(counts ? countsSections(counts, place) : []),
+    ...(counts ? countsSections(counts, linker) : []),
     printout(report),
     ...sections.map(({ node }) => node),
   );

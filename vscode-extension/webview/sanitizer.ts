@@ -1,11 +1,11 @@
 /** What a check for races found, and what it counted. */
 
-import type { ArrayCounts, Counts, Finding, Range, SiteCounts } from "../src/protocol";
+import type { ArrayCounts, Counts, Finding, Location, SiteCounts } from "../src/protocol";
 import { counted } from "../src/text";
 import { type Child, element, link } from "./dom";
 
 /** Makes the link to a token. */
-export type Linker = (range: Range) => HTMLElement;
+export type Linker = (location: Location) => HTMLElement;
 
 const MOST_SITES = 12;
 
@@ -13,9 +13,9 @@ export function findingsSection(findings: Finding[], place: Linker): HTMLElement
   if (findings.length === 0) {
     return element("div", "verdict passed", element("strong", "", "no races found"), "on the sample data");
   }
-  const boxes = findings.map(({ code, message, range, label, related, help }) => {
-    const marks = [{ range, message: label }, ...related].flatMap((mark) => [
-      element("dt", "", place(mark.range)),
+  const boxes = findings.map(({ code, message, uri, range, label, related, help }) => {
+    const marks = [{ uri, range, message: label }, ...related].flatMap((mark) => [
+      element("dt", "", place(mark)),
       element("dd", "", ...prose(mark.message)),
     ]);
     return element(
@@ -66,7 +66,7 @@ function accesses(sites: SiteCounts[], place: Linker): HTMLElement {
       ["place", "word", "array", "requests", "each takes"],
       shown
         .sort((a, b) => a.line - b.line || a.column - b.column)
-        .map((site) => [place(site.range), site.word, site.arrays.join("|"), figure(site.requests), cost(site)]),
+        .map((site) => [place(site), wordOf(site, place), site.arrays.join("|"), figure(site.requests), cost(site)]),
     );
   const node = element("div", "", draw(worst.slice(0, MOST_SITES)));
   if (sites.length > MOST_SITES) {
@@ -74,6 +74,12 @@ function accesses(sites: SiteCounts[], place: Linker): HTMLElement {
     node.append(link(more, () => node.replaceChildren(draw(worst))));
   }
   return node;
+}
+
+/** A word of an included file is followed by the kernel's own call that leads to it. */
+function wordOf({ file, word, trace }: SiteCounts, place: Linker): Child {
+  const [access, call] = [trace[0], trace.find((frame) => frame.file === file)];
+  return access && call && access !== call ? element("span", "", `${access.word} in ${word} `, place(call)) : word;
 }
 
 function cost({ space, transactions, requests, efficiency, bankConflicts }: SiteCounts): HTMLElement {

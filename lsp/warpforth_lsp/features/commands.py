@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from lsprotocol import types
 
 from warpforth.frontend.program.includes import STANDARD_FOLDER
-from warpforth_lsp.command_types import DEVICE, PTX, REVISION, RUN, STANDARD_LIBRARY, Revision, StandardLibrary
+from warpforth_lsp.command_types import DEVICE, KERNELS, PTX, REVISION, RUN, STANDARD_LIBRARY, Revision, StandardLibrary
 from warpforth_lsp.document import Document
 from warpforth_lsp.features import ptx_command, run_command
 from warpforth_lsp.features.command_requests import (
@@ -48,6 +48,14 @@ def register(server: Session) -> None:
         except UnreadableFileError:
             return Revision(revision=None, uris=[uri])
         return Revision(revision=program.revision, uris=list(dict.fromkeys([uri, *program.uris.values()])))
+
+    @server.command(KERNELS)
+    async def on_kernels(params: types.ExecuteCommandParams) -> object:
+        document = current_document(server, CommandArgument(params).uri)
+        header = document.file.header
+        return {
+            "kernels": [{"name": header.name, "range": document.range(header.kernel.span)}] if header.kernel else []
+        }
 
     @server.command(STANDARD_LIBRARY)
     async def on_standard_library(params: types.ExecuteCommandParams) -> object:

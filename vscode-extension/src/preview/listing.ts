@@ -1,83 +1,83 @@
-/** One source's PTX, kept up to date as the source changes. */
+/** One kernel's PTX, kept up to date with the revision of its source. */
 
 import * as vscode from "vscode";
+import type { KernelRef } from "../kernels";
 import type { PtxResult } from "../protocol";
+import { Revision } from "../revision";
 import type { Connection } from "../server/connection";
 import { firstLine, messageOf } from "../text";
 
-const MILLISECONDS_OF_QUIET = 150;
 const LOCATION = /^\s*\.loc\s|^\$L__(tmp|func_begin|func_end)\d+:|^\s*\.file\s/;
 
-export class Listing {
-  /** The user's choice. Without one, the server takes the GPU's. */
-  arch: string | undefined;
+/** The user's choices. Without them, the server takes the GPU's architecture and the variant that a run launches. */
+export interface Choices {
+  arch?: string;
+  general?: boolean;
+}
+
+export class Listing implements vscode.Disposable {
   /** The last that compiled. */
   result: PtxResult | undefined;
   /** Why that is out of date, if it is. */
   trouble: string | undefined;
-  /** Whether the source has changed since the last answer was asked for. */
-  isBehind = false;
   text = "";
   /** For each line of `text`, its line in the source. */
   sourceLines: (number | null)[] = [];
-  private timer: NodeJS.Timeout | undefined;
-  private isAsking = false;
+  private readonly revision: Revision;
+  /** The revision of the last answer, whether that compiled or not. Null if there was none. */
+  private answered: string | null = null;
+  private asking: Promise<void> | undefined;
   private isWanted = false;
+  private isDisposed = false;
 
   constructor(
-    readonly source: vscode.Uri,
+    readonly kernel: KernelRef,
+    public choices: Choices,
     private readonly connection: Connection,
-    private readonly onChange: () => void,
-  ) {}
+    private readonly onChange: (isRenewed: boolean) => void,
+  ) {
+    this.revision = new Revision(kernel.source, connection, () => {
+      if (this.answered !== (this.revision.current ?? null)) {
+        void this.refresh();
+      } else {
+        onChange(false);
+      }
+    });
+  }
 
-  refreshSoon(): void {
-    this.isBehind = true;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => void this.refresh(), MILLISECONDS_OF_QUIET);
+  /** Whether the source may have changed since the last answer. */
+  get isBehind(): boolean {
+    return !this.revision.isSettled || this.revision.current !== this.answered;
   }
 
   /** One request at a time, and none is cancelled: that would cost the server its warm worker. */
-  async refresh(): Promise<void> {
+  refresh(): Promise<void> {
     this.isWanted = true;
-    if (this.isAsking) {
-      return;
-    }
-    this.isAsking = true;
-    while (this.isWanted) {
+    return (this.asking ??= this.askWhileWanted());
+  }
+
+  private async askWhileWanted(): Promise<void> {
+    while (this.isWanted && !this.isDisposed) {
       this.isWanted = false;
-      const version = await this.ask();
-      this.isBehind = version !== this.document?.version;
-      this.onChange();
+      await this.ask();
+      this.onChange(true);
     }
-    this.isAsking = false;
+    this.asking = undefined;
+    if (this.answered !== null && this.isBehind && !this.isDisposed) {
+      void this.revision.check();
+    }
   }
 
-  stop(): void {
-    clearTimeout(this.timer);
-    this.isWanted = false;
-  }
-
-  private get document(): vscode.TextDocument | undefined {
-    return vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === this.source.toString());
-  }
-
-  /** Returns the version of the source that it asked about. */
-  private async ask(): Promise<number | undefined> {
-    let version;
+  private async ask(): Promise<void> {
     try {
-      // Opening an untitled document that has been closed would make a new, empty one.
-      if (this.source.scheme === "untitled" && !this.document) {
-        throw new Error("the source has been closed");
-      }
-      ({ version } = await vscode.workspace.openTextDocument(this.source));
-      const result = await this.connection.call("warpforth.ptx", {
-        uri: this.source.toString(),
-        arch: this.arch,
-        assemble: true,
-      });
+      const uri = this.kernel.source.toString();
+      const argument = { uri, kernel: this.kernel.kernel ?? (await this.nameIfNeeded()), assemble: true };
+      const result = await this.connection.call("warpforth.ptx", { ...argument, ...this.choices });
+      this.answered = result.revision;
       this.trouble = result.ptx === null ? firstLine(result.error ?? "") : undefined;
       this.result = result.ptx === null ? this.result : result;
     } catch (error) {
+      this.answered = null;
       this.trouble = messageOf(error);
     }
     const showsLocations = vscode.workspace.getConfiguration("warpforth").get<boolean>("ptx.showLocations", false);
@@ -87,6 +87,16 @@ export class Listing {
       .filter(({ text }) => showsLocations || !LOCATION.test(text));
     this.text = lines.map(({ text }) => text).join("\n");
     this.sourceLines = lines.map(({ from }) => from);
-    return version;
+  }
+
+  /** The preview of a file's only kernel stays with that kernel when the file gains others. */
+  private async nameIfNeeded(): Promise<string | undefined> {
+    const { kernels } = await this.connection.call("warpforth.kernels", { uri: this.kernel.source.toString() });
+    return kernels.length > 1 ? (this.result?.kernel ?? kernels[0]?.name) : undefined;
+  }
+
+  dispose(): void {
+    this.isDisposed = true;
+    this.revision.dispose();
   }
 }

@@ -1,28 +1,26 @@
-/** The PTX previews: a read-only document beside each source that asks for one. */
+/** The PTX previews: a read-only document beside each kernel that asks for one. */
 
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { fromKey, type KernelRef, keyOf } from "../kernels";
 import { columnBeside, isPreview, isResults, PREVIEW_SCHEME as SCHEME, renamed, tabOf } from "../layout";
 import type { Connection } from "../server/connection";
-import { counted } from "../text";
+import { heading, VARIANTS } from "./heading";
 import { Lighting } from "./lighting";
-import { Listing } from "./listing";
+import { type Choices, Listing } from "./listing";
 
 const LANGUAGE = "warpforth-ptx";
 
-/** The architecture chosen for each source, and whether its preview is open. */
-type Memory = Record<string, { arch?: string; isOpen: boolean } | undefined>;
+/** The choices for each kernel, and whether its preview is open. */
+type Memory = Record<string, (Choices & { isOpen: boolean }) | undefined>;
 
-function previewOf(source: vscode.Uri): vscode.Uri {
-  return vscode.Uri.from({
-    scheme: SCHEME,
-    path: `${path.posix.parse(source.path).name}.ptx`,
-    query: source.toString(),
-  });
+function previewOf(kernel: KernelRef): vscode.Uri {
+  const name = [path.posix.parse(kernel.source.path).name, kernel.kernel?.replace(/[/\\]/g, "_"), "ptx"];
+  return vscode.Uri.from({ scheme: SCHEME, path: name.filter(Boolean).join("."), query: keyOf(kernel) });
 }
 
-export function sourceOf(uri: vscode.Uri): vscode.Uri {
-  return uri.scheme === SCHEME ? vscode.Uri.parse(uri.query) : uri;
+export function kernelOf(preview: vscode.Uri): KernelRef {
+  return fromKey(preview.query);
 }
 
 export class Previews implements vscode.Disposable {
@@ -41,34 +39,28 @@ export class Previews implements vscode.Disposable {
       this.lighting,
       workspace.registerTextDocumentContentProvider(SCHEME, {
         onDidChange: this.changed.event,
-        provideTextDocumentContent: async (uri) => (this.find(uri) ?? (await this.start(sourceOf(uri)))).text,
+        provideTextDocumentContent: async (uri) => (await this.listingOf(kernelOf(uri))).text,
       }),
       languages.registerCodeLensProvider(
         { scheme: SCHEME },
-        { onDidChangeCodeLenses: this.lensesChanged.event, provideCodeLenses: ({ uri }) => this.heading(uri) },
+        {
+          onDidChangeCodeLenses: this.lensesChanged.event,
+          provideCodeLenses: ({ uri }) => heading(uri, this.find(kernelOf(uri))),
+        },
       ),
       window.registerFileDecorationProvider({
         onDidChangeFileDecorations: this.changed.event,
         provideFileDecoration: (uri) =>
-          uri.scheme === SCHEME && this.find(uri)?.trouble !== undefined
+          uri.scheme === SCHEME && this.find(kernelOf(uri))?.trouble !== undefined
             ? new vscode.FileDecoration("!", "Stale", new vscode.ThemeColor("list.warningForeground"))
             : undefined,
       }),
-      workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-        if (document.uri.scheme === SCHEME) {
-          this.paint(false);
-        } else if (contentChanges.length > 0) {
-          this.find(document.uri)?.refreshSoon();
-        }
-      }),
+      workspace.onDidChangeTextDocument(({ document }) => document.uri.scheme === SCHEME && this.paint(false)),
       workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("warpforth.ptx") && this.refreshAll()),
-      connection.onDidChangeIncludes((uri) => this.find(uri)?.refreshSoon()),
       connection.onDidChangeHealth((health) => health === "running" && this.refreshAll()),
       window.onDidChangeTextEditorSelection(({ textEditor }) => this.paint(textEditor === window.activeTextEditor)),
       window.onDidChangeActiveTextEditor((editor) => this.follow(editor)),
       workspace.onDidRenameFiles((event) => this.move(event)),
-      workspace.onDidDeleteFiles(() => this.refreshAll()),
-      workspace.onDidCloseTextDocument(({ uri }) => uri.scheme === "untitled" && this.find(uri)?.refreshSoon()),
       window.onDidChangeVisibleTextEditors(() => this.paint(false)),
       window.tabGroups.onDidChangeTabs(({ closed }) => this.dropClosed(closed)),
     );
@@ -77,132 +69,141 @@ export class Previews implements vscode.Disposable {
   /** VS Code does not bring such documents back when the window is reloaded. */
   async restore(): Promise<void> {
     for (const [key, remembered] of Object.entries(this.state.get<Memory>("previews", {}))) {
-      const source = vscode.Uri.parse(key);
-      const tab = tabOf(source);
+      const kernel = fromKey(key);
+      const tab = tabOf(kernel.source);
       if (remembered?.isOpen && tab) {
         // The active group may be the preview's own, now empty, so count from the source's.
-        await this.show(source, tabOf(previewOf(source))?.group.viewColumn ?? columnBeside(isResults, tab.group));
+        await this.show(kernel, tabOf(previewOf(kernel))?.group.viewColumn ?? columnBeside(isResults, tab.group));
       }
     }
   }
 
-  async show(source: vscode.Uri, column?: vscode.ViewColumn): Promise<void> {
-    const uri = previewOf(source);
-    await (this.find(source)?.refresh() ?? this.start(source));
+  async show(kernel: KernelRef, column?: vscode.ViewColumn): Promise<void> {
+    const uri = previewOf(kernel);
+    await (this.find(kernel)?.refresh() ?? this.start(kernel));
     const document = await vscode.languages.setTextDocumentLanguage(
       await vscode.workspace.openTextDocument(uri),
       LANGUAGE,
     );
     const viewColumn = column ?? tabOf(uri)?.group.viewColumn ?? columnBeside(isResults);
     await vscode.window.showTextDocument(document, { viewColumn, preserveFocus: true, preview: false });
-    this.remember(source, true);
+    this.remember(kernel, true);
   }
 
-  private remember(source: vscode.Uri, isOpen: boolean): void {
-    const arch = this.find(source)?.arch;
-    const entry = isOpen || arch ? { arch, isOpen } : undefined;
-    void this.state.update("previews", { ...this.state.get<Memory>("previews"), [source.toString()]: entry });
+  private remember(kernel: KernelRef, isOpen: boolean): void {
+    const { arch, general } = this.find(kernel)?.choices ?? {};
+    const entry = isOpen || arch || general ? { arch, general, isOpen } : undefined;
+    void this.state.update("previews", { ...this.state.get<Memory>("previews"), [keyOf(kernel)]: entry });
   }
 
-  /** Brings a kernel's preview out from behind another's. */
+  /** Brings a file's preview out from behind another file's. */
   private async follow(editor: vscode.TextEditor | undefined): Promise<void> {
-    const tab = editor && tabOf(previewOf(editor.document.uri));
-    if (editor && tab && !tab.isActive && isPreview(tab.group.activeTab)) {
-      await this.show(editor.document.uri);
+    const own = [...this.listings.values()]
+      .filter(({ kernel }) => kernel.source.toString() === editor?.document.uri.toString())
+      .map(({ kernel }) => ({ kernel, tab: tabOf(previewOf(kernel)) }));
+    const hidden = own.find(({ tab }) => isPreview(tab?.group.activeTab));
+    if (hidden && !own.some(({ tab }) => tab?.isActive)) {
+      await this.show(hidden.kernel);
     }
     this.paint(false);
   }
 
   private async move(event: vscode.FileRenameEvent): Promise<void> {
-    for (const { source, arch } of [...this.listings.values()]) {
-      const [destination, tab] = [renamed(source, event), tabOf(previewOf(source))];
-      if (destination && tab) {
-        await this.start(destination, arch);
-        await this.show(destination, tab.group.viewColumn);
-        await vscode.window.tabGroups.close([tabOf(previewOf(source)) ?? []].flat(), true);
+    for (const { kernel, choices } of [...this.listings.values()]) {
+      const [source, tab] = [renamed(kernel.source, event), tabOf(previewOf(kernel))];
+      if (source && tab) {
+        await this.start({ ...kernel, source }, choices);
+        await this.show({ ...kernel, source }, tab.group.viewColumn);
+        await vscode.window.tabGroups.close([tabOf(previewOf(kernel)) ?? []].flat(), true);
       }
     }
   }
 
-  async chooseArchitecture(source: vscode.Uri): Promise<void> {
+  async chooseArchitecture(kernel: KernelRef): Promise<void> {
     const { architectures = [], gpu } = await this.connection.call("warpforth.device", {});
-    const current = this.find(source)?.result?.arch;
+    const current = this.find(kernel)?.result?.arch;
     const items = architectures.map((label) => ({
       label,
       description: [label === current && "shown", label === gpu?.arch && gpu.name].filter(Boolean).join(", "),
+      choices: { arch: label },
     }));
-    const choice = await vscode.window.showQuickPick(items, { placeHolder: "The architecture to compile for" });
-    if (choice) {
-      (this.find(source) ?? (await this.start(source))).arch = choice.label;
-      await this.show(source);
+    await this.choose(kernel, items, "The architecture to compile for");
+  }
+
+  async chooseVariant(kernel: KernelRef): Promise<void> {
+    const current = this.find(kernel)?.result?.variant;
+    const items = Object.entries(VARIANTS).map(([variant, texts]) => ({
+      ...texts,
+      description: variant === current ? "shown" : "",
+      choices: { general: variant === "general" },
+    }));
+    await this.choose(kernel, items, "The variant to show");
+  }
+
+  private async choose(
+    kernel: KernelRef,
+    items: (vscode.QuickPickItem & { choices: Choices })[],
+    placeHolder: string,
+  ): Promise<void> {
+    const item = await vscode.window.showQuickPick(items, { placeHolder });
+    if (item) {
+      const listing = await this.listingOf(kernel);
+      listing.choices = { ...listing.choices, ...item.choices };
+      await this.show(kernel);
     }
   }
 
-  private find(uri: vscode.Uri): Listing | undefined {
-    return this.listings.get(sourceOf(uri).toString());
+  private find(kernel: KernelRef): Listing | undefined {
+    return this.listings.get(keyOf(kernel));
   }
 
-  private async start(source: vscode.Uri, arch?: string): Promise<Listing> {
-    const listing = new Listing(source, this.connection, () => {
-      this.changed.fire(previewOf(source));
-      this.lensesChanged.fire();
+  private async listingOf(kernel: KernelRef): Promise<Listing> {
+    return this.find(kernel) ?? this.start(kernel);
+  }
+
+  private async start(kernel: KernelRef, choices?: Choices): Promise<Listing> {
+    const { arch, general } = choices ?? this.state.get<Memory>("previews")?.[keyOf(kernel)] ?? {};
+    const listing = new Listing(kernel, { arch, general }, this.connection, (isRenewed) => {
+      if (isRenewed) {
+        this.changed.fire(previewOf(kernel));
+        this.lensesChanged.fire();
+      }
       this.paint(false);
     });
-    listing.arch = arch ?? this.state.get<Memory>("previews")?.[source.toString()]?.arch;
-    this.listings.set(source.toString(), listing);
+    this.find(kernel)?.dispose();
+    this.listings.set(keyOf(kernel), listing);
     await listing.refresh();
     return listing;
   }
 
   private refreshAll(): void {
-    this.listings.forEach((listing) => listing.refreshSoon());
+    this.listings.forEach((listing) => void listing.refresh());
   }
 
   private paint(follow: boolean): void {
-    this.listings.forEach((listing) => this.lighting.paint(previewOf(listing.source), listing, follow));
+    const listings = [...this.listings.values()];
+    this.lighting.paint(
+      listings.map((listing) => [previewOf(listing.kernel), listing]),
+      follow,
+    );
   }
 
   /** VS Code keeps a closed tab's document for minutes, and nobody wants that compiled on every edit. */
   private dropClosed(closed: readonly vscode.Tab[]): void {
     for (const { input } of closed.filter(isPreview)) {
       const { uri } = input as vscode.TabInputText;
-      const listing = this.find(uri);
+      const listing = this.find(kernelOf(uri));
       if (listing && !tabOf(uri)) {
-        this.remember(listing.source, false);
-        listing.stop();
-        this.lighting.clear(listing);
-        this.listings.delete(listing.source.toString());
+        this.remember(listing.kernel, false);
+        listing.dispose();
+        this.listings.delete(keyOf(listing.kernel));
+        this.paint(false);
       }
     }
   }
 
-  private heading(uri: vscode.Uri): vscode.CodeLens[] {
-    const { result, trouble } = this.find(uri) ?? {};
-    const notes = [
-      result?.registers !== undefined && counted(result.registers, "register"),
-      result?.sharedBytes !== undefined && `${counted(result.sharedBytes, "byte")} shared`,
-      Boolean(result?.localBytes) && `${counted(result?.localBytes ?? 0, "byte")} spilled`,
-    ];
-    const commands: vscode.Command[] = [
-      {
-        title: `${result?.arch ?? "Choose the architecture"}$(chevron-down)`,
-        command: "warpforth.chooseArchitecture",
-        arguments: [uri],
-      },
-      ...(trouble === undefined
-        ? notes.filter((note) => note !== false).map((title) => ({ title, command: "" }))
-        : [
-            {
-              title: `$(warning) ${result ? "Stale" : "No PTX yet"}: ${trouble.replaceAll("$(", "\\$(")}`,
-              command: "workbench.actions.view.problems",
-            },
-          ]),
-    ];
-    return commands.map((command) => new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), command));
-  }
-
   dispose(): void {
-    this.listings.forEach((listing) => listing.stop());
+    this.listings.forEach((listing) => listing.dispose());
     this.watching.dispose();
   }
 }

@@ -2,43 +2,57 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { type KernelRef, keyOf } from "../kernels";
 import { columnBeside, isPreview, renamed } from "../layout";
-import type { Range, RunResult } from "../protocol";
+import type { Location, RunResult } from "../protocol";
+import { Revision } from "../revision";
+import type { Connection } from "../server/connection";
 import { type Report, type Request, type Staleness, toReport, type Update } from "./report";
 
 export class ResultsPanel implements vscode.Disposable {
-  /** The document whose run is shown. */
-  source: vscode.Uri | undefined;
+  /** The kernel whose run is shown. */
+  kernel: KernelRef | undefined;
   private panel: vscode.WebviewPanel | undefined;
   private report: Report | undefined;
+  private revision: Revision | undefined;
+  /** What has become of a run that began after the one on show. */
+  private laterRun: "running" | "cancelled" | undefined;
+  /** The renames since the run, which its links must follow. */
+  private renames: vscode.FileRenameEvent[] = [];
+  private readonly watching = vscode.workspace.onDidRenameFiles((event) => this.move(event));
 
-  private staleness: Staleness | undefined;
-  private readonly watching: vscode.Disposable;
+  constructor(
+    private readonly connection: Connection,
+    private readonly assets: vscode.Uri,
+  ) {}
 
-  constructor(private readonly assets: vscode.Uri) {
-    this.watching = vscode.Disposable.from(
-      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-        if (contentChanges.length > 0) {
-          this.noteEdit(document.uri);
-        }
-      }),
-      vscode.workspace.onDidRenameFiles((event) => {
-        this.source &&= renamed(this.source, event) ?? this.source;
-      }),
+  mark(laterRun: "running" | "cancelled"): void {
+    this.laterRun = laterRun;
+    this.post({ staleness: this.staleness });
+  }
+
+  private get staleness(): Staleness | undefined {
+    const current = this.revision?.current;
+    return (
+      this.laterRun ?? (current === this.report?.revision ? undefined : current === undefined ? "unknown" : "edited")
     );
   }
 
-  /** Of a source, or of a file that it includes. */
-  noteEdit(source: vscode.Uri): void {
-    if (source.toString() === this.source?.toString() && this.staleness !== "running") {
-      this.mark("edited");
-    }
+  private follow(kernel: KernelRef, revision: string | null | undefined): void {
+    this.kernel = kernel;
+    this.revision?.dispose();
+    this.revision = new Revision(kernel.source, this.connection, () => this.post({ staleness: this.staleness }));
+    this.revision.current = revision;
+    void this.revision.check();
   }
 
-  mark(staleness: Staleness): void {
-    if (staleness !== this.staleness) {
-      this.staleness = staleness;
-      this.post({ staleness });
+  private move(event: vscode.FileRenameEvent): void {
+    const source = this.kernel && renamed(this.kernel.source, event);
+    if (this.kernel) {
+      this.renames.push(event);
+    }
+    if (source) {
+      this.follow({ ...this.kernel, source }, this.revision?.current);
     }
   }
 
@@ -50,17 +64,20 @@ export class ResultsPanel implements vscode.Disposable {
     return this.panel?.active ?? false;
   }
 
-  show(document: vscode.TextDocument, result: RunResult, wasEdited: boolean): void {
-    this.source = document.uri;
-    this.report = toReport(path.basename(document.fileName), document.uri.toString(), result);
-    this.staleness = wasEdited ? "edited" : undefined;
+  /** `revision` is the source's at the end of the run. */
+  show(kernel: KernelRef, result: RunResult, revision: string | null | undefined): void {
+    const file = path.posix.basename(kernel.source.path);
+    this.report = toReport({ file, uri: kernel.source.toString(), key: keyOf(kernel) }, result);
+    this.laterRun = undefined;
+    this.renames = [];
+    this.follow(kernel, revision);
     if (this.panel) {
       this.panel.reveal(undefined, true);
       this.post({ report: this.report, staleness: this.staleness });
     } else {
       this.panel = this.create();
     }
-    this.panel.title = `Results: ${this.report.file}`;
+    this.panel.title = `Results: ${file}${kernel.kernel === undefined ? "" : ` (${kernel.kernel})`}`;
   }
 
   private create(): vscode.WebviewPanel {
@@ -72,10 +89,11 @@ export class ResultsPanel implements vscode.Disposable {
       // A hidden page is thrown away, and asks again when it is shown.
       request.type === "ready"
         ? this.post({ report: this.report, staleness: this.staleness })
-        : this.reveal(request.range),
+        : this.reveal(request.location),
     );
     panel.onDidDispose(() => {
-      this.panel = this.report = undefined;
+      this.revision?.dispose();
+      this.panel = this.report = this.revision = this.kernel = undefined;
     });
     return panel;
   }
@@ -94,16 +112,15 @@ export class ResultsPanel implements vscode.Disposable {
 </html>`;
   }
 
-  private async reveal(range: Range): Promise<void> {
-    if (this.source) {
-      const uri = this.source.toString();
-      const editor = vscode.window.visibleTextEditors.find((each) => each.document.uri.toString() === uri);
-      const selection = new vscode.Range(range.start.line, range.start.character, range.end.line, range.end.character);
-      await vscode.window.showTextDocument(this.source, {
-        selection,
-        viewColumn: editor?.viewColumn ?? vscode.ViewColumn.One,
-      });
-    }
+  private async reveal({ uri, range: { start, end } }: Location): Promise<void> {
+    const file = this.renames.reduce((at, event) => renamed(at, event) ?? at, vscode.Uri.parse(uri));
+    const columnOf = (shown?: vscode.Uri) =>
+      vscode.window.visibleTextEditors.find(({ document }) => document.uri.toString() === shown?.toString())
+        ?.viewColumn;
+    await vscode.window.showTextDocument(file, {
+      selection: new vscode.Range(start.line, start.character, end.line, end.character),
+      viewColumn: columnOf(file) ?? columnOf(this.kernel?.source) ?? vscode.ViewColumn.One,
+    });
   }
 
   dispose(): void {

@@ -1,6 +1,6 @@
 /** What passes between the results panel and its page. */
 
-import type { Range, RunResult, RunSummary, Value } from "../protocol";
+import type { Location, RunResult, Value } from "../protocol";
 
 export interface Output {
   name: string;
@@ -11,14 +11,19 @@ export interface Output {
   values: Float64Array | BigInt64Array;
 }
 
-export interface Report extends RunSummary {
+/** What ran: its file's name and URI, and a key that tells the file's kernels apart. */
+interface Origin {
   file: string;
   uri: string;
+  key: string;
+}
+
+export interface Report extends Origin, Omit<RunResult, "outputs" | "shapes" | "dtypes" | "written"> {
   outputs: Output[];
 }
 
 /** Why the results on show are not those of the source as it stands. */
-export type Staleness = "running" | "cancelled" | "edited";
+export type Staleness = "running" | "cancelled" | "edited" | "unknown";
 
 /** With no report, only the staleness has changed. */
 export interface Update {
@@ -26,13 +31,9 @@ export interface Update {
   staleness?: Staleness;
 }
 
-export type Request = { type: "ready" } | { type: "reveal"; range: Range };
+export type Request = { type: "ready" } | { type: "reveal"; location: Location };
 
-export function toReport(
-  file: string,
-  uri: string,
-  { outputs, shapes, dtypes, written, ...summary }: RunResult,
-): Report {
+export function toReport(origin: Origin, { outputs, shapes, dtypes, written, ...summary }: RunResult): Report {
   const arrays = Object.entries(outputs).map(([name, values]) => {
     const dtype = dtypes?.[name] ?? "f64";
     return {
@@ -43,7 +44,7 @@ export function toReport(
       values: typed(dtype, values),
     };
   });
-  return { ...summary, file, uri, outputs: arrays.sort((a, b) => Number(b.isWritten) - Number(a.isWritten)) };
+  return { ...summary, ...origin, outputs: arrays.sort((a, b) => Number(b.isWritten) - Number(a.isWritten)) };
 }
 
 function typed(dtype: string, values: Value[]): Float64Array | BigInt64Array {

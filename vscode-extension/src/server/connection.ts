@@ -1,20 +1,17 @@
 /** The language server's life, and the calls to its commands. */
 
-import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { homedir } from "node:os";
 import * as vscode from "vscode";
 import {
   DidChangeConfigurationNotification,
   ExecuteCommandRequest,
-  LanguageClient,
   type Middleware,
-  RevealOutputChannelOn,
   State,
   WorkDoneProgress,
 } from "vscode-languageclient/node";
-import { INCLUDES_CHANGED, LANGUAGE, type Results } from "../protocol";
+import { INCLUDES_CHANGED, type Commands } from "../protocol";
 import { inert, messageOf } from "../text";
+import { Client } from "./client";
 import { findServer, NotFoundError } from "./discovery";
 
 export type Health = "starting" | "running" | "stopped";
@@ -35,9 +32,8 @@ export class Connection {
   private readonly includesChanged = new vscode.EventEmitter<vscode.Uri>();
   /** Gives the document that includes the changed file. */
   readonly onDidChangeIncludes = this.includesChanged.event;
-  private child: ChildProcess | undefined;
   private abandonStart: (() => void) | undefined;
-  private client: LanguageClient | undefined;
+  private client: Client | undefined;
   /** Restarts go one after another, and calls wait for the last. */
   private settled = Promise.resolve();
 
@@ -60,10 +56,10 @@ export class Connection {
 
   async stop(): Promise<void> {
     this.willStop.fire();
-    const { client, child } = this;
-    this.client = this.child = undefined;
+    const { client } = this;
+    this.client = undefined;
     await client?.dispose().catch((error: unknown) => this.log.warn("The server did not stop cleanly:", error));
-    child?.kill();
+    client?.kill();
   }
 
   async sendSettings(): Promise<void> {
@@ -78,11 +74,11 @@ export class Connection {
     return this.client?.initializeResult?.capabilities.semanticTokensProvider?.legend.tokenModifiers ?? [];
   }
 
-  async call<Name extends keyof Results>(
+  async call<Name extends keyof Commands>(
     command: Name,
-    argument: object,
+    argument: Commands[Name]["argument"],
     options: CallOptions = {},
-  ): Promise<Results[Name]> {
+  ): Promise<Commands[Name]["result"]> {
     await this.settled;
     const client = this.client;
     if (client?.state !== State.Running) {
@@ -96,7 +92,7 @@ export class Connection {
     });
     try {
       const params = { command, arguments: [argument], workDoneToken };
-      return (await client.sendRequest(ExecuteCommandRequest.type, params, options.token)) as Results[Name];
+      return (await client.sendRequest(ExecuteCommandRequest.type, params, options.token)) as Commands[Name]["result"];
     } finally {
       listening.dispose();
     }
@@ -106,20 +102,7 @@ export class Connection {
     this.setHealth("starting");
     try {
       const launcher = await findServer(this.log, () => void this.retry());
-      const client = new LanguageClient(
-        "warpforth",
-        "WarpForth",
-        // The server needs no folder, and an untrusted one must not be its current folder.
-        () => Promise.resolve((this.child = spawn(launcher.command, launcher.args, { cwd: homedir() }))),
-        {
-          documentSelector: [{ language: LANGUAGE }],
-          outputChannel: this.log,
-          revealOutputChannelOn: RevealOutputChannelOn.Never,
-          middleware: this.middleware,
-          initializationOptions: () => vscode.workspace.getConfiguration("warpforth"),
-        },
-      );
-      this.client = client;
+      const client = (this.client = new Client(launcher, this.log, this.middleware));
       client.onNotification(INCLUDES_CHANGED, ({ uri }: { uri: string }) =>
         this.includesChanged.fire(vscode.Uri.parse(uri)),
       );
@@ -128,7 +111,7 @@ export class Connection {
           this.setHealth(newState === State.Running ? "running" : newState === State.Starting ? "starting" : "stopped");
         }
       });
-      await Promise.race([client.start(), new Promise<void>((resolve) => (this.abandonStart = resolve))]);
+      await Promise.race([client.launch(), new Promise<void>((resolve) => (this.abandonStart = resolve))]);
     } catch (error) {
       this.setHealth("stopped");
       this.log.error(messageOf(error));

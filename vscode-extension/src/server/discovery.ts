@@ -2,11 +2,12 @@
 
 import { execFile } from "node:child_process";
 import { constants } from "node:fs";
-import { access, realpath, stat } from "node:fs/promises";
+import { access, lstat, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import * as path from "node:path";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
+import { type Ending, howItEnded } from "./failures";
 
 export interface Launcher {
   command: string;
@@ -18,6 +19,7 @@ export class NotFoundError extends Error {}
 const IS_WINDOWS = process.platform === "win32";
 const PROGRAM = IS_WINDOWS ? "warpforth.exe" : "warpforth";
 const ENVIRONMENTS = [".venv", "venv", "env"];
+const MISSING = "does not exist";
 const MILLISECONDS_TO_PROBE = 20_000;
 
 interface PythonApi {
@@ -33,22 +35,27 @@ let watchingPython: vscode.Disposable | undefined;
 /** A setting that names nothing usable is an error: falling back would hide the slip. */
 export async function findServer(log: vscode.LogOutputChannel, onNewPython: () => void): Promise<Launcher> {
   const setting = vscode.workspace.getConfiguration("warpforth").get("server.path", "").trim();
+  const reasons: string[] = [];
   for await (const candidate of setting ? configured(setting) : usualPlaces(log, onNewPython)) {
-    const objection = await objectionTo(candidate);
+    const objection = await objectionTo(candidate, log);
     log.info(`${candidate}: ${objection ?? "found"}`);
     if (objection === undefined) {
       // -P keeps the current folder off Python's path.
       return { command: candidate, args: isPython(candidate) ? ["-P", "-m", "warpforth", "lsp"] : ["lsp"] };
     }
+    if (objection !== MISSING) {
+      reasons.push(`${candidate} ${objection}.`);
+    }
   }
   if (setting) {
-    throw new NotFoundError(`The setting warpforth.server.path is "${setting}", which cannot run the language server.`);
+    const reason = reasons[0] ?? (path.basename(setting) === setting ? "It is not on PATH." : `It ${MISSING}.`);
+    throw new NotFoundError(`The setting warpforth.server.path is "${setting}". ${reason}`);
   }
   const install = "Run `pip install .` in a clone of WarpForth, or set warpforth.server.path.";
   const caveat = vscode.workspace.isTrusted
     ? ""
     : " This workspace is not trusted, so its own environment is not used.";
-  throw new NotFoundError(`WarpForth's language server was not found. ${install}${caveat}`);
+  throw new NotFoundError(["WarpForth's language server was not found.", ...reasons, install + caveat].join(" "));
 }
 
 function folders(): string[] {
@@ -98,30 +105,46 @@ function onPath(name: string): string[] {
 }
 
 function isPython(program: string): boolean {
-  return /^python[\d.]*(\.exe)?$/i.test(path.basename(program));
+  return /^python[\d.]*t?(\.exe)?$/i.test(path.basename(program));
 }
 
-async function objectionTo(program: string): Promise<string | undefined> {
+/** Why a program cannot run the server, as the end of a sentence that starts with its name. */
+async function objectionTo(program: string, log: vscode.LogOutputChannel): Promise<string | undefined> {
+  const found = await stat(program).catch(() => undefined);
+  if (!found) {
+    return (await lstat(program).catch(() => undefined)) ? "is a link to a file that does not exist" : MISSING;
+  }
+  if (!found.isFile()) {
+    return found.isDirectory() ? "is a folder, and not a program" : "is not a program";
+  }
   try {
     await access(program, constants.X_OK);
-    if (!(await stat(program)).isFile()) {
-      return "not a file";
-    }
   } catch {
-    return "no such program";
+    return "is not executable";
   }
   if (!vscode.workspace.isTrusted && (await isInWorkspace(program))) {
-    return "in an untrusted workspace";
+    return "is in an untrusted workspace";
   }
+  return isPython(program) ? objectionToPython(program, log) : undefined;
+}
+
+async function objectionToPython(python: string, log: vscode.LogOutputChannel): Promise<string | undefined> {
   try {
-    if (isPython(program)) {
-      const options = { timeout: MILLISECONDS_TO_PROBE, cwd: homedir() };
-      await promisify(execFile)(program, ["-P", "-c", "import warpforth_lsp"], options);
+    const options = { timeout: MILLISECONDS_TO_PROBE, cwd: homedir() };
+    await promisify(execFile)(python, ["-P", "-c", "import warpforth_lsp"], options);
+    return undefined;
+  } catch (error) {
+    const ending = error as Ending & { killed?: boolean };
+    const { stderr = "", killed } = ending;
+    if (stderr.includes("No module named 'warpforth_lsp'")) {
+      return "has no WarpForth installed";
     }
-  } catch {
-    return "a Python without WarpForth";
+    if (stderr.includes("Unknown option: -P")) {
+      return "is older than Python 3.11, which WarpForth needs";
+    }
+    log.error(stderr);
+    return killed ? `did not answer within ${MILLISECONDS_TO_PROBE / 1000} seconds` : howItEnded(ending);
   }
-  return undefined;
 }
 
 /** A link counts as inside if either of its ends is. */

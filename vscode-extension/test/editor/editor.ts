@@ -137,7 +137,14 @@ export class Editor {
     const entries = (process.env.PATH ?? "").split(path.delimiter);
     const PATH = entries.filter((entry) => !existsSync(path.join(entry, "warpforth"))).join(path.delimiter);
     // VSCODE_CLI keeps the editor from asking a login shell for another PATH.
-    const env = { PATH, VSCODE_CLI: "1", HOME: this.home, EXTENSIONS_GALLERY: "{}", ...environment };
+    const env = {
+      PATH,
+      PYTHONPATH: process.env.PYTHONPATH,
+      VSCODE_CLI: "1",
+      HOME: this.home,
+      EXTENSIONS_GALLERY: "{}",
+      ...environment,
+    };
     const [node, entry] = CODE_SERVER;
     const common = [
       entry,
@@ -262,6 +269,20 @@ export class Editor {
   async open(name: string): Promise<void> {
     const item = this.page.locator(".explorer-folders-view").getByRole("treeitem", { name, exact: false });
     await item.waitFor();
+    await this.closeAll();
+    await item.dblclick();
+    await this.group(0).locator(".monaco-editor.focused .view-line").first().waitFor();
+  }
+
+  /** A single click, which opens a file in a tab that the next such click replaces. */
+  async glanceAt(name: string): Promise<void> {
+    await this.group(0).click({ position: { x: 300, y: 400 } });
+    await this.page.locator(".explorer-folders-view").getByRole("treeitem", { name, exact: true }).click();
+    await this.group(0).locator(".tab.active", { hasText: name }).waitFor();
+  }
+
+  async closeAll(): Promise<void> {
+    await this.page.locator(".explorer-folders-view").getByRole("treeitem").first().waitFor();
     await this.revert();
     const groups = this.page.locator(".editor-group-container");
     const isBare = async () => (await groups.count()) === 1 && (await groups.locator(".tab").count()) === 0;
@@ -269,8 +290,6 @@ export class Editor {
       await this.command("View: Close All Editor Groups");
       await eventually("all editors are closed", isBare);
     }
-    await item.dblclick();
-    await this.group(0).locator(".monaco-editor.focused .view-line").first().waitFor();
   }
 
   /** Drops the unsaved changes, which only one file may have. */

@@ -69,3 +69,20 @@ export const BUSY = String.raw`\! kernel busy
 \! param COUNTERS i32[32]
 \! block 32
 ${"1 TID-X COUNTERS[] ATOMIC+ DROP\n".repeat(14)}`;
+
+export const STEP = String.raw`: step  1111 + ;
+: put  TID-X SWAP ! ;
+`;
+
+export const STEPPER = String.raw`\! kernel stepper
+\! include "lib/step.forth"
+\! param OUT i64[1]
+OUT @ step OUT !
+`;
+
+export const PUTTER = String.raw`\! kernel putter
+\! include "lib/step.forth"
+\! param OUT i64[1]
+\! block 2
+OUT put
+`;

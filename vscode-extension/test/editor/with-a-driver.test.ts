@@ -50,6 +50,7 @@ describe("with a driver", () => {
       "busy.forth": BUSY,
       "racy.forth": RACY,
       "markup.forth": MARKUP,
+      "reduction.forth": readFileSync(path.join(ROOT, "examples/reduction.forth"), "utf8"),
       "attention.forth": readFileSync(path.join(ROOT, "examples/attention.forth"), "utf8"),
     },
     environment: standIn(1),
@@ -170,6 +171,30 @@ describe("with a driver", () => {
     await editor.page.keyboard.press("F12");
     await editor.typeAtTheEndOf("1111", " : other oops ;");
     await editor.lens(1, /Stale.*oops/).waitFor();
+  });
+
+  it("previews the variant that a run launches, or the general code", async (editor) => {
+    // Only the general code asks for the block's size.
+    const blockSize = editor.line(1, "%ntid");
+    await openWithPreview(editor);
+    assert.equal(await blockSize.count(), 0);
+    await editor.clickLens(1, "As launched", editor.page.locator(".quick-input-list").getByText("General code"));
+    await editor.pick("General code");
+    await blockSize.waitFor();
+    await editor.clickLens(1, "General code", editor.page.locator(".quick-input-list").getByText("As launched"));
+    await editor.pick("As launched");
+    await blockSize.waitFor({ state: "detached" });
+    await editor.typeAtTheEndOf("block 4", "\n\\! grid 0");
+    await editor.lens(1, /The samples give no launch: the grid is empty/).waitFor();
+    await editor.lens(1, "General code").waitFor();
+  });
+
+  it("leaves the standard library of a checkout editable", async (editor) => {
+    await open(editor, "reduction.forth");
+    await editor.line(0, "BLOCK-SUM").getByText("BLOCK-SUM").click();
+    await editor.page.keyboard.press("F12");
+    await editor.typeAtTheEndOf(": BLOCK-SUM", " 1 DROP");
+    await editor.page.locator(".tabs-container .tab.dirty", { hasText: "block.forth" }).waitFor();
   });
 
   it("compiles for another architecture", async (editor) => {

@@ -10,7 +10,15 @@ import { DOUBLE } from "./kernels";
 describe("with no server and no GPU", () => {
   const usePython = { "warpforth.server.path": path.join(VENV, "bin/python") };
   const it = inEditor(() => ({
-    files: { "double.forth": DOUBLE, ".vscode/settings.json": "{}" },
+    files: {
+      "double.forth": DOUBLE,
+      ".vscode/settings.json": "{}",
+      "plain/python": "not a program",
+      "bare/python": `#!/bin/sh\nexec "${VENV}/bin/python" -I -S "$@"\n`,
+      "broken/python": `#!/bin/sh\necho "Fatal Python error: no encodings" >&2\nexit 3\n`,
+      "crashing/warpforth": `#!/bin/sh\nexec "${VENV}/bin/python" -c "import a_missing_dependency"\n`,
+      "moved/warpforth": "#!/no/such/python\n",
+    },
     environment: standIn(0),
   }));
 
@@ -26,6 +34,25 @@ describe("with no server and no GPU", () => {
     await editor.screenshot("no-server");
     editor.configure(usePython);
     await editor.status("CPU (no GPU)").waitFor();
+  });
+
+  it("says why a setting's program cannot run the server", async (editor) => {
+    await editor.open("double.forth");
+    for (const [program, reason] of Object.entries({
+      "gone/python": "It does not exist",
+      "./plain": "plain is a folder",
+      "plain/python": "python is not executable",
+      "bare/python": "python has no WarpForth installed",
+      "broken/python": "python exited with status 3: Fatal Python error: no encodings",
+      "crashing/warpforth": "status 1: ModuleNotFoundError: No module named 'a_missing_dependency'",
+      "moved/warpforth": "warpforth names an interpreter that does not exist",
+    })) {
+      await editor.command("Notifications: Clear All Notifications");
+      editor.configure({ "warpforth.server.path": program });
+      await editor.notification(reason).waitFor();
+      const others = editor.page.locator(".notification-toast", { hasNotText: /warpforth.server.path|did not start/ });
+      assert.deepEqual(await others.allTextContents(), []);
+    }
   });
 
   it("offers the CPU in place of a GPU", async (editor) => {
