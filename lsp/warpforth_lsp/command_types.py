@@ -204,7 +204,7 @@ class Revision(TypedDict):
 
 
 class Kernel(TypedDict):
-    """`range` runs from the `kernel` line to the next one, or to the end of the file."""
+    """`range` is that of its `kernel` line."""
 
     name: str
     range: Range

@@ -96,6 +96,7 @@ class Reply(Generic[Result]):
     """A worker's last message about a job. Any earlier ones are strings, which report its progress."""
 
     result: Result
+    kernel: str | None = None  # as its header names it, once a run has found it
     diagnostics: Sequence[Diagnostic] = ()  # that only running or compiling could find
     retires_worker: bool = False  # its process is unfit for another job
 

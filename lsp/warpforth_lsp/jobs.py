@@ -73,7 +73,7 @@ def _describe_machine(result: Machine) -> None:
 
 def _analyse(job: PtxJob | RunJob) -> Analysis:
     source = job.program.source
-    return analyse(source.text, source.name, read=job.program.read)
+    return analyse(source.text, source.name, read=job.program.read, kernel=job.kernel)
 
 
 def _compile(job: PtxJob, result: PtxResult) -> None:
@@ -119,7 +119,7 @@ def _source_lines(ptx: str) -> Iterator[int | None]:
 def _run(job: RunJob, reply: Reply[RunResult], progress: Progress) -> None:
     progress("compiling")
     analysis, result = _analyse(job), reply.result
-    locator = Locator(job.program, analysis.sources)
+    locator, reply.kernel = Locator(job.program), analysis.header.name
     options = LaunchOptions(device=job.device, sanitize=job.sanitize, timeout=job.timeout)
     try:
         workload = Workload.prepare(analysis)
@@ -129,7 +129,9 @@ def _run(job: RunJob, reply: Reply[RunResult], progress: Progress) -> None:
         with output_capture.capture_into(result):
             run = workload.run(options)
     except wf.CompileError as error:
-        run_report.add_places(result, [each for each in error.diagnostics if each.severity is Severity.ERROR], locator)
+        libraries = (each for each in analysis.libraries if each.source.name != analysis.source.name)
+        found = (*error.diagnostics, *(each for library in libraries for each in library.diagnostics))
+        run_report.add_places(result, [each for each in found if each.severity is Severity.ERROR], locator)
         reply.diagnostics = [] if analysis.has_errors else error.diagnostics  # the checker has published its own
         raise
     except wf.KernelFault as fault:

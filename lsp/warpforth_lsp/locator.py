@@ -1,7 +1,5 @@
 """Converts the places in a job's files to the client's locations."""
 
-from pathlib import Path
-
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.diagnostics.sites import CALLED_HERE
 from warpforth.diagnostics.source import Place, Source
@@ -11,11 +9,11 @@ from warpforth_lsp.positions import Positions
 
 
 class Locator:
-    def __init__(self, program: Program, sources: dict[str, Source]) -> None:
-        """`sources` has, by name, every other text that the kernel's code comes from."""
+    def __init__(self, program: Program) -> None:
+        self.own_file = program.source.name
         self._program = program
-        given = (each for each in (*program.included.values(), program.source) if isinstance(each, Source))
-        self._sources = sources | {each.name: each for each in given}  # as the client has them, with any BOM
+        texts = (*program.included.values(), program.source)
+        self._sources = {each.name: each for each in texts if isinstance(each, Source)}
         self._uris = {**program.uris, program.source.name: program.uri}
         self._positions: dict[str, Positions] = {}
 
@@ -25,7 +23,7 @@ class Locator:
         positions = self._positions[file]
         ends = map(positions.line_and_character, positions.region_of(place))
         start, end = (Position(line=line, character=character) for line, character in ends)
-        return {"uri": self._uris.get(file) or Path(file).as_uri(), "range": {"start": start, "end": end}}
+        return {"uri": self._uris[file], "range": {"start": start, "end": end}}
 
     def marks(self, diagnostic: Diagnostic) -> list[Mark]:
         """All the places of a diagnostic. The first is the word at fault, in whichever file, and has the label."""

@@ -14,8 +14,8 @@ class _Runs:
     """What the latest runs of one file's kernels found, by kernel."""
 
     revision: str
-    plain: dict[str | None, Sequence[Diagnostic]] = field(default_factory=dict)  # a fault, or a failed `expect`
-    findings: dict[str | None, Sequence[Diagnostic]] = field(default_factory=dict)
+    plain: dict[str, Sequence[Diagnostic]] = field(default_factory=dict)  # a fault, or a failed `expect`
+    findings: dict[str, Sequence[Diagnostic]] = field(default_factory=dict)
 
 
 class RunDiagnostics:
@@ -27,7 +27,7 @@ class RunDiagnostics:
     def __contains__(self, uri: str) -> bool:
         return uri in self._by_uri
 
-    def record(self, uri: str, kernel: str | None, result: RunResult, found: Sequence[Diagnostic]) -> None:
+    def record(self, uri: str, kernel: str, result: RunResult, found: Sequence[Diagnostic]) -> None:
         """Replaces what earlier runs of a kernel found. A plain run cannot see a race, and so leaves the findings."""
         runs = self._by_uri.pop(uri, None)
         if runs is None or runs.revision != result["revision"]:

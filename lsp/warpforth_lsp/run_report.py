@@ -44,7 +44,9 @@ def add_run(report: json_types.RunResult, run: results.RunResult, limit: int, lo
 def add_places(report: json_types.RunResult, problems: Sequence[Diagnostic], locator: Locator) -> None:
     """Says where the problems are: a fault, the findings, the wrong expected values or the source's errors."""
     if shown := problems[:_MOST_PROBLEMS]:
-        report["ranges"] = [locator.location(each.file, each)["range"] for each in shown]
+        report["ranges"] = [
+            locator.location(each.file, each)["range"] for each in shown if each.file == locator.own_file
+        ]
         report["places"] = [mark for each in shown for mark in locator.marks(each)]
 
 

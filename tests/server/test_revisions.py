@@ -3,7 +3,8 @@
 import pytest
 
 from tests.server.test_includes import KERNEL, LIBRARY
-from tests.server.test_sanitizer import RACY, codes
+from tests.server.test_sanitizer import RACY, codes, marked
+from tests.support import ROOT
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -48,6 +49,32 @@ async def test_the_revision_follows_an_include_wherever_that_changes(editor, fil
     assert missing["revision"] not in (first, edited) and library.as_uri() in missing["uris"]
     moved.rename(library.parent)
     assert await revision(editor, kernel) == edited
+
+
+async def test_a_barrier_deleted_from_the_standard_library_is_a_race(editor):
+    path, block = ROOT / "examples/reduction.forth", STANDARD_FOLDER / "block.forth"
+    kernel = await editor.open(path.read_text(), path.as_uri())
+    clean = await kernel.run(sanitize=True)
+    definition = await kernel.ask("definition", "|BLOCK-SUM")
+    words = await editor.open(block.read_text(), definition.uri)
+    await words.replace("  BARRIER\n", "")
+    racy = await kernel.run(sanitize=True)
+    await words.close()
+    assert (clean["findings"], {each["code"] for each in racy["findings"]}) == ([], {"data-race"})
+    race = racy["findings"][0]
+    assert [(each["uri"], marked(words, each)) for each in (race, race["other"])] == [
+        (words.uri, "S@"),
+        (words.uri, "S!"),
+    ]
+    assert racy["revision"] != clean["revision"] == await revision(editor, path)
+
+
+async def test_an_error_in_an_include_has_its_own_place(editor, files):
+    kernel, library = files
+    library.write_text(LIBRARY.replace("1111", "oops"))
+    result = await editor.command("warpforth.run", {"uri": kernel.as_uri()})
+    places = [(each["uri"], each["range"]["start"]["line"]) for each in result["places"]]
+    assert (places, len(result["ranges"])) == ([(kernel.as_uri(), 1), (library.as_uri(), 1)], 1)
 
 
 async def test_a_file_that_is_gone_has_no_revision(editor, tmp_path):

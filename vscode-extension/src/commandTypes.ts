@@ -223,7 +223,7 @@ export interface Revision {
   uris: string[];
 }
 
-/** `range` runs from the `kernel` line to the next one, or to the end of the file. */
+/** `range` is that of its `kernel` line. */
 export interface Kernel {
   name: string;
   range: Range;

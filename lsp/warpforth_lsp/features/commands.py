@@ -51,11 +51,8 @@ def register(server: Session) -> None:
 
     @server.command(KERNELS)
     async def on_kernels(params: types.ExecuteCommandParams) -> object:
-        document = current_document(server, CommandArgument(params).uri)
-        header = document.file.header
-        return {
-            "kernels": [{"name": header.name, "range": document.range(header.kernel.span)}] if header.kernel else []
-        }
+        kernels = _kernel_lines(current_document(server, CommandArgument(params).uri))
+        return {"kernels": [{"name": name, "range": line} for name, line in kernels]}
 
     @server.command(STANDARD_LIBRARY)
     async def on_standard_library(params: types.ExecuteCommandParams) -> object:
@@ -64,12 +61,20 @@ def register(server: Session) -> None:
 
     @server.request(types.TEXT_DOCUMENT_CODE_LENS)
     def on_lenses(document: Document, params: types.CodeLensParams) -> list[types.CodeLens]:
-        kernel = document.file.header.kernel
-        return [
-            types.CodeLens(
-                document.range(kernel.span),
-                types.Command(title, name, arguments=[{"uri": document.uri, "show": True, **more}]),
+        kernels, lenses = _kernel_lines(document), list[types.CodeLens]()
+        for name, line in kernels:
+            argument = {"uri": document.uri, "show": True} | ({"kernel": name} if len(kernels) > 1 else {})
+            lenses += (
+                types.CodeLens(line, types.Command(title, command, arguments=[argument | more]))
+                for title, command, more in _LENSES
             )
-            for title, name, more in _LENSES
-            if kernel
-        ]
+        return lenses
+
+
+def _kernel_lines(document: Document) -> list[tuple[str, types.Range]]:
+    """Each kernel's name, with the range of the line that begins it."""
+    return [
+        (each.header.name, document.text.range(each.region(each.header.kernel.span)))
+        for each in document.checked.programs
+        if each.header.kernel
+    ]

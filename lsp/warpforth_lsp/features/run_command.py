@@ -28,14 +28,14 @@ async def run(server: Session, params: types.ExecuteCommandParams) -> RunResult:
         timeout=argument.get("timeout", server.settings.timeout, "a number of seconds", is_seconds),
         program=program_of(server, current_document(server, uri)),
     )
-    title = f"{'Checking' if job.sanitize else 'Running'} {job.program.source.name}"
+    title = f"{'Checking' if job.sanitize else 'Running'} {job.kernel or job.program.source.name}"
     async with progress.indicator(server, title, params.work_done_token) as report:
         reply = await run_job(server, job, job.timeout, report)
     result, before = reply.result, server.run_diagnostics.at(uri, job.program.revision)
     document = server.documents.get(uri)
     # A run that has been overtaken by an edit must not displace a later one's diagnostics.
-    if document is None or document.revision == job.program.revision:
-        server.run_diagnostics.record(uri, job.kernel, result, reply.diagnostics)
+    if reply.kernel and (document is None or document.revision == job.program.revision):
+        server.run_diagnostics.record(uri, reply.kernel, result, reply.diagnostics)
         if document and server.run_diagnostics.at(uri, job.program.revision) != before:
             diagnostics.publish(server, document)
     if show:

@@ -86,3 +86,14 @@ export const PUTTER = String.raw`\! kernel putter
 \! block 2
 OUT put
 `;
+
+export const PAIR = String.raw`\ Two kernels.
+
+\! kernel first
+\! param A i64[1]
+1111 A !
+
+\! kernel second
+\! param B i64[1]
+2222 B !
+`;

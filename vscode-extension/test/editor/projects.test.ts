@@ -5,7 +5,7 @@ import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { describe } from "node:test";
 import { type Editor, inEditor, ROOT, standIn, VENV } from "./editor";
-import { ENDLESS, PUTTER, STEP, STEPPER } from "./kernels";
+import { ENDLESS, PAIR, PUTTER, STEP, STEPPER } from "./kernels";
 
 const notice = (editor: Editor) => editor.results.getByText("The source has changed since this run.");
 
@@ -33,6 +33,7 @@ describe("in a project", () => {
         "stepper.forth": STEPPER,
         "putter.forth": PUTTER,
         "endless.wf": ENDLESS,
+        "pair.forth": PAIR,
         "new.forth": "\n",
         "reduction.forth": readFileSync(path.join(ROOT, "examples/reduction.forth"), "utf8"),
       },
@@ -111,6 +112,48 @@ describe("in a project", () => {
     await editor.glanceAt("new.forth");
     await editor.results.getByText("error[timeout]").waitFor();
     assert.equal(await notice(editor).count(), 0);
+  });
+
+  it("runs the kernel of a lens, or the one at the cursor, or asks", async (editor) => {
+    const ran = (name: string) => editor.results.getByRole("heading", { name }).waitFor();
+    await editor.open("pair.forth");
+    await editor.lens(0, "Run on CPU").nth(1).waitFor();
+    await editor.command("WarpForth: Run kernel on CPU");
+    await editor.pick("second");
+    await ran("second");
+    await editor.line(0, "1111").click();
+    await editor.group(0).locator(".editor-actions").getByLabel("Run kernel on CPU").click();
+    await ran("first");
+    await editor.lens(0, "Check for races").nth(1).click();
+    await ran("second");
+    await editor.tab("Results").click();
+    await editor.group(1).locator(".editor-actions").getByLabel("Run kernel on CPU").click();
+    await editor.results.locator(".facts", { hasText: "Time" }).waitFor();
+    await ran("second");
+  });
+
+  it("previews each kernel of a file by itself", async (editor) => {
+    await editor.open("pair.forth");
+    await editor.lens(0, "Show PTX").nth(1).waitFor();
+    for (const [value, name] of Object.entries({ 1111: "first", 2222: "second" })) {
+      await editor.line(0, value).click();
+      await editor.command("WarpForth: Show PTX");
+      await editor.tab(`pair.${name}.ptx`).waitFor();
+      await editor.line(1, value).waitFor();
+    }
+    await editor.typeAtTheEndOf("2222", " 3333 B !");
+    await editor.line(1, "3333").waitFor();
+    await editor.tab("pair.first.ptx").click();
+    await editor.line(1, "1111").waitFor();
+  });
+
+  it("keeps a preview with its kernel when the file gains another", async (editor) => {
+    await editor.open("stepper.forth");
+    await editor.clickLens(0, "Show PTX", editor.line(1, ".entry stepper"));
+    await editor.typeAtTheEndOf("OUT !", "\n\\! kernel other ");
+    await editor.lens(0, "Show PTX").nth(1).waitFor();
+    await editor.typeAtTheEndOf("OUT !", " 4444 OUT !");
+    await editor.line(1, "4444").waitFor();
   });
 
   it("opens the installed standard library read-only", async (editor) => {
