@@ -1,17 +1,21 @@
-"""Writes the VS Code extension's TextMate grammar from the vocabulary."""
+"""Writes the VS Code extension's TextMate grammar from the vocabulary and the directives' syntax."""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from warpforth import dtypes
-from warpforth.frontend.header.directives import SYNTAX
-from warpforth.frontend.header.samples import PATTERNS
+from warpforth.frontend.header.syntax import SYNTAX, Form, Syntax
 from warpforth.words import GROUPS, arrays, control
 
 PATH = Path(__file__).resolve().parents[1] / "vscode-extension/syntaxes/warpforth.tmLanguage.json"
 _SCOPES = {"control": "keyword.control", "definitions": "storage.type"}
+_NAME_SCOPES = {
+    Form.KERNEL_NAME: "entity.name.namespace",
+    Form.TYPE_NAME: "entity.name.type",
+    Form.WORD_NAME: "entity.name.function",
+    **dict.fromkeys((Form.CONSTANT_NAME, Form.STORAGE_NAME, Form.PARAM, Form.ARRAY_PARAM), "variable.other.constant"),
+}
 _NUMBER = r"[+-]?(?:(?:\$|0x)-?\h+|%-?[01]+|#-?\d+|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d*)?)|'\S'"
 
 Rule = dict[str, object]
@@ -81,35 +85,37 @@ def grammar() -> str:
         ],
     }
 
-    def directive(keywords: Iterable[str], name_scope: str | None, *arguments: Rule) -> Rule:
-        """The rule for a `\\!` line. `name_scope` is the scope of the name after the keyword, if it takes one."""
-        name = r"(?:\s+(?!(?:--|\\)(?!\S))(\S+))?" if name_scope else ""
+    path = _named("string.quoted.double", match=r'"[^"]*"?')
+    documentation = _named("comment.line.documentation", match=r"(?<=\s)(?:--|\\)(?!\S).*")
+    # The rules within an argument that takes the rest of its line.
+    rules_by_form: dict[Form, list[Rule]] = {
+        Form.ELEMENT_TYPE: [inline_comment, element_type],
+        Form.TYPE: [inline_comment, dimensions, element_type],
+        Form.CONSTANT_EXPRESSION: code,
+        Form.EXPRESSION: code,
+        Form.CODE: [{"include": "#locals"}, *code],
+        Form.LIBRARY: [path, _named("entity.name.namespace", match=r"\S+")],
+        Form.VALUES: [inline_comment, number],
+    }
+
+    def keywords(names: Sequence[str]) -> list[Rule]:
+        return [_named("keyword.control", match=_word(_one_of(names)))] if names else []
+
+    def directive(key: str, syntax: Syntax) -> Rule:
+        """The rule for a `\\!` line. The names that start its arguments are matched with its keyword."""
+        scopes = [_NAME_SCOPES[each.form] for each in syntax.arguments if each.form in _NAME_SCOPES]
+        last = syntax.arguments[-1]
+        rest = [] if last.form in _NAME_SCOPES else [*rules_by_form[last.form], *keywords(last.keywords)]
         return _named(
             "meta.directive",
-            begin=rf"(?<!\S)(\\!\s*(?i:{_one_of(keywords)})(?!\S)){name}",
-            beginCaptures=_captures("keyword.control.directive", *filter(None, [name_scope])),
+            begin=rf"(?<!\S)(\\!\s*(?i:{re.escape(key)})(?!\S))" + r"(?:\s+(?!(?:--|\\)(?!\S))(\S+))?" * len(scopes),
+            beginCaptures=_captures("keyword.control.directive", *scopes),
             end="$",
-            patterns=[_named("comment.line.documentation", match=r"(?<=\s)(?:--|\\)(?!\S).*"), *arguments],
+            patterns=[documentation, *keywords(syntax.modifiers), *rest],
         )
 
-    def keywords(names: Iterable[str]) -> Rule:
-        return _named("keyword.control", match=_word(_one_of(names)))
-
-    name, path = "variable.other.constant", _named("string.quoted.double", match=r'"[^"]*"?')
-    forms: dict[tuple[str, ...], tuple[str | None, list[Rule]]] = {
-        ("kernel",): ("entity.name.namespace", []),
-        ("precision",): (None, [_named("support.type", match=_word(_one_of(dtypes.ELEMENTS))), keywords(["fast"])]),
-        ("include",): (None, [path, _named("entity.name.namespace", match=r"\S+")]),
-        ("const",): (name, code),
-        ("type",): ("entity.name.type", [element_type]),
-        ("hook",): ("entity.name.function", [{"include": "#locals"}, *code]),
-        ("param", "shared", "private"): (name, [inline_comment, dimensions, element_type]),
-        ("assert", "grid", "block"): (None, [keywords(["fixed"]), *code]),
-        ("input", "expect"): (name, [keywords(PATTERNS), number]),
-    }
-    assert {key for keys in forms for key in keys} == SYNTAX.keys(), "every directive needs a form"
     rules = [
-        *(directive(keys, name_scope, *arguments) for keys, (name_scope, arguments) in forms.items()),
+        *(directive(key, syntax) for key, syntax in SYNTAX.items()),
         line_comment,
         comment,
         {"match": r"(?<!\S)(:)\s*(?![(}])(\S+)", "captures": _captures("storage.type", "entity.name.function")},

@@ -7,10 +7,9 @@ import pytest
 from tests.frontend.support import TOKENS
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES
-from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.checker import check_file
 from warpforth.frontend.program.includes import STANDARD_FOLDER
-from warpforth.ide.file import File
-from warpforth.ide.formatter import formatted, why_not_formattable
+from warpforth.ide.formatter import NotFormattableError, formatted
 
 TIDY = textwrap.dedent("""\
     \\! kernel k
@@ -41,8 +40,10 @@ TIDY = textwrap.dedent("""\
 
 
 def format(text):
-    file = File(analyse(text))
-    return None if why_not_formattable(file) else formatted(file)
+    try:
+        return formatted(text)
+    except NotFormattableError:
+        return None
 
 
 @pytest.mark.parametrize("indent", ["", "\t", "     "])
@@ -101,6 +102,42 @@ def test_a_line_that_only_steps_a_loop_stands_at_its_level(line, ends_the_loop):
     assert format(re.sub("(?m)^ +", "", tidy)) == tidy
 
 
+@pytest.mark.parametrize(
+    ("line", "ends_the_loop"),
+    [
+        ("STRIDE +LOOP", True),
+        ("2 STRIDE * +LOOP", True),
+        ("I 2 scaled +LOOP", True),
+        ("I process 2 +LOOP", False),
+        ("I process STRIDE +LOOP", False),
+        ("I declared +LOOP", False),
+    ],
+)
+def test_a_step_may_use_words_of_a_library_that_is_not_there(line, ends_the_loop):
+    start = '\\! include "absent.forth"\n: declared ( n -- ) DROP ;\nK value DO\n'
+    assert format(start + line) == f"{start}{'' if ends_the_loop else '  '}{line}\n"
+
+
+def test_a_line_that_also_ends_a_definition_is_part_of_the_body():
+    assert format(": f\n9 0 DO\n2 +LOOP ;\n") == ": f\n  9 0 DO\n    2 +LOOP ;\n"
+
+
+def test_each_kernel_has_its_own_names_and_structures():
+    tidy = textwrap.dedent("""\
+        : BEGIN ;
+        \\! kernel a
+        \\! const IF 1
+        IF BEGIN
+        DROP
+        \\! kernel b
+        1 IF
+          BEGIN
+        THEN
+    """)
+    assert format(re.sub("(?m)^ *(?=.)", " ", tidy)) == tidy
+    assert format("\\! kernel a\n1 IF\n\\! kernel b\nTHEN") is None
+
+
 def test_a_stray_zero_width_space_does_not_become_a_byte_order_mark():
     assert format(" \ufeffword\n") == " \ufeffword\n"
 
@@ -127,7 +164,7 @@ def test_the_examples_and_the_standard_library_are_formatted(path):
 @pytest.mark.parametrize("seed", range(30))
 def test_formatting_is_idempotent_and_moves_no_token(seed):
     def tokens(text):
-        analysis = analyse(text)
+        analysis = check_file(text).parts[0]
         return [
             (t.kind, t.text.rstrip(" \t"), analysis.position(t)[0]) for c in analysis.layout.chunks for t in c.tokens
         ]

@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import suppress
 from itertools import pairwise
 
 import pytest
@@ -10,6 +11,7 @@ from tests.frontend.support import TOKENS
 from tests.support import EXAMPLES
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.sections import lay_out
 from warpforth.ide import completion, formatter, navigation, outline, rename, semantic_tokens
 from warpforth.ide.file import File
 from warpforth.ide.highlights import highlights
@@ -54,9 +56,9 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
             )
         if (symbol := navigation.symbol_at(file, offset)) and symbol.file is file:
             assert are_apart(edit.region for edit in rename.rename(symbol, "unheard-of", [file])[file])
-        if not formatter.why_not_formattable(file):
-            assert are_apart(edit.region for edit in formatter.edits(file))
-            before, after = (re.findall(r"\r\n?|\n", text) for text in (file.text, formatter.formatted(file)))
+        with suppress(formatter.NotFormattableError):
+            assert are_apart(edit.region for edit in formatter.edits(lay_out(file.text)[0]))
+            before, after = (re.findall(r"\r\n?|\n", text) for text in (file.text, formatter.formatted(file.text)))
             assert after in (before, [*before, (*before, "\n")[0]])
 
 

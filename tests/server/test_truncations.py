@@ -18,7 +18,7 @@ from pygls.workspace import Workspace
 from tests.frontend.support import TOKENS
 from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
 from tests.support import EXAMPLES
-from warpforth.frontend.header.directives import SYNTAX
+from warpforth.frontend.header.syntax import SYNTAX
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.ide import completion
 from warpforth.ide.libraries import exported_names

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
+from warpforth.frontend.header.syntax import Form
 from warpforth.ide.descriptions import Description, describe_declared
 from warpforth.ide.file import Edit, File
 
@@ -25,7 +26,11 @@ class CandidateKind(StrEnum):
     SNIPPET = "snippet"
 
 
-_KINDS = {"const": CandidateKind.CONSTANT, "hook": CandidateKind.WORD, "type": CandidateKind.TYPE}
+_KINDS = {
+    Form.CONSTANT_NAME: CandidateKind.CONSTANT,
+    Form.WORD_NAME: CandidateKind.WORD,
+    Form.TYPE_NAME: CandidateKind.TYPE,
+}
 
 
 class Candidate(NamedTuple):
@@ -50,6 +55,5 @@ class Completions(NamedTuple):
 def declared_candidate(file: File, key: str) -> Candidate:
     """Makes the candidate for a name that the header declares."""
     directive = file.header.declarations[key]
-    return Candidate(
-        directive.arguments[0].text, _KINDS.get(directive.key, CandidateKind.PARAM), describe_declared(file, key)
-    )
+    kind = next((kind for form, kind in _KINDS.items() if directive.takes(form)), CandidateKind.PARAM)
+    return Candidate(directive.arguments[0].text, kind, describe_declared(file, key))

@@ -7,6 +7,7 @@ from itertools import islice
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
@@ -15,7 +16,7 @@ from warpforth.ide.candidates import Candidate, CandidateKind, Completions, decl
 from warpforth.ide.descriptions import describe_array_word, describe_definition, describe_word
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_completion import complete_directive
-from warpforth.ide.header_lines import WITH_A_TYPE, HeaderLine
+from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.hover import describe
 from warpforth.ide.libraries import exported_names, standard_library
 from warpforth.ide.unit_index import index_of
@@ -65,7 +66,7 @@ def is_in_a_type_or_path(file: File, offset: int) -> bool:
     """Whether an offset is in a directive that holds a type or a path."""
     token = file.outer_token_at(offset)
     line = file.header_lines.get(token) if token else None
-    return line is not None and line.directive.key in (*WITH_A_TYPE, "include")
+    return line is not None and line.directive.takes(Form.TYPE, Form.LIBRARY)
 
 
 def _in_directive(file: File, line: HeaderLine, replaced: Region) -> Completions | None:

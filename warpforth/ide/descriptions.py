@@ -6,8 +6,10 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from warpforth.dtypes import DType, Tile, unsigned
-from warpforth.frontend.header.directives import SYNTAX, Directive, usage
+from warpforth.frontend.header.directives import Directive
+from warpforth.frontend.header.syntax import usage
 from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
@@ -71,7 +73,7 @@ def describe_definition(file: File, name: Token, *, is_included: bool = False) -
     else:
         definition = file.definitions[name.chunk]
         signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _synchronisation_note(definition)
-    if is_included:
+    if is_included and file.analysis.origin != SHARED:
         notes = _sentences(notes, _origin(file))
     return _documented(file, signature, notes, comment_above(file, name))
 
@@ -203,9 +205,9 @@ def describe_tile(tile: Tile) -> Description:
 
 
 def describe_directive(directive: Directive) -> Description | None:
-    if directive.key not in SYNTAX:
+    if directive.syntax is None:
         return None
-    return Description(usage(directive.key), SYNTAX[directive.key].description, directive.documentation)
+    return Description(usage(directive.key), directive.syntax.description, directive.documentation)
 
 
 def describe_library(library: File) -> Description:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.directives import Directive
+from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.definitions import Definition
@@ -18,7 +19,7 @@ from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import SHARED, UserWord
 from warpforth.frontend.syntax.resolved_tokens import Constant, Meaning
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
-from warpforth.ide.header_lines import HeaderLine, TokenRole, read_line
+from warpforth.ide.header_lines import HeaderLine, read_lines
 from warpforth.ide.unit_index import index_of
 from warpforth.words import VOCABULARY
 
@@ -106,8 +107,7 @@ class File:
     @cached_property
     def header_lines(self) -> dict[Token, HeaderLine]:
         """Each directive line, by the token that covers the whole line."""
-        lines = self.analysis.layout.directives
-        return {line: read_line(each, self.analysis) for line, each in zip(lines, self.header.directives, strict=True)}
+        return read_lines(self.analysis)
 
     @cached_property
     def _header_words(self) -> dict[Token, HeaderLine]:

@@ -10,9 +10,10 @@ from pathlib import PurePath
 from warpforth import dtypes
 from warpforth.diagnostics.source import Region
 from warpforth.diagnostics.source_files import SUFFIXES
-from warpforth.frontend.header.directives import SYNTAX, Directive, usage
+from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import is_allowed_in
-from warpforth.frontend.header.samples import PATTERNS
+from warpforth.frontend.header.syntax import SYNTAX, Argument, Form, usage
+from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide import tile_types
 from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate
@@ -24,12 +25,12 @@ from warpforth.ide.descriptions import (
     describe_word,
 )
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import WITH_A_TYPE, WITH_AN_EXPRESSION
 from warpforth.ide.libraries import standard_library
-from warpforth.ir.types import Array, Scalar
+from warpforth.ir.types import Array, Scalar, Space
 from warpforth.words import VOCABULARY
 from warpforth.words.word import Primitive, Shuffle
 
+_EXPRESSIONS = (Form.CONSTANT_EXPRESSION, Form.EXPRESSION)
 _DIMENSION_SO_FAR = re.compile(r"\[(?:[^\[\]]*,)?\s*([^\s\[\],]*)\Z")
 _PATH_SO_FAR = re.compile(r'\s*("[^"]*)?\Z')
 _REST_OF_A_PATH = re.compile(r'[^"\r\n]*"')
@@ -40,51 +41,57 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     cursor, after_mark = replaced.end, file.region(directive.span).start + len("\\!")
     position = sum(file.region(word).end < cursor for word in directive.words)
     if position == 0:
-        space = " " if replaced.start < after_mark else ""
-        described = {key: Description(usage(key), each.description) for key, each in SYNTAX.items()}
-        candidates = [
-            Candidate(key, CandidateKind.KEYWORD, description, prefix=space) for key, description in described.items()
-        ]
-        return Completions(Region(max(replaced.start, after_mark), cursor), candidates)
-    if directive.key == "include":
+        keywords = _keywords(file, prefix=" " if replaced.start < after_mark else "")
+        return Completions(Region(max(replaced.start, after_mark), cursor), list(keywords))
+    syntax, argument = directive.syntax, directive.argument_at(position - 1)
+    if syntax is None or argument is None:
+        return Completions(replaced, [])
+    if argument.form is Form.LIBRARY:
         return _includes(file, directive, replaced, position)
-    if directive.key in WITH_A_TYPE and position > 1:
+    is_first_word = position <= len(syntax.arguments)
+    candidates = list(_of_argument(file, directive, argument)) if is_first_word or argument.form in _EXPRESSIONS else []
+    if argument.form is Form.TYPE:
         name_end = file.region(directive.arguments[0]).end
         if match := _DIMENSION_SO_FAR.search(file.text, name_end, cursor):
             return Completions(Region(*match.span(1)), list(_dimensions(file, directive)))
-        if "]" in file.text[name_end:cursor]:
+        if "]" in file.text[max(name_end, replaced.start) : cursor]:
             return None
-    return Completions(replaced, list(_arguments(file, directive, position)))
+    if not is_first_word and directive.arguments[0].key != "f64":  # `precision f64` has no fast form
+        written = {each.key for each in directive.modifiers if not file.holds(each, cursor)}
+        candidates += [Candidate(each, CandidateKind.KEYWORD) for each in syntax.modifiers if each not in written]
+    return Completions(replaced, candidates)
 
 
-def _arguments(file: File, directive: Directive, position: int) -> Iterator[Candidate]:
-    """Yields the candidates for the argument at `position`, where the keyword is at 0."""
-    key = directive.key
-    if key in (*WITH_A_TYPE, "type") and position == 2:
-        yield from _types(file, directive)
-    elif key == "precision" and position == 1:
-        yield from (Candidate(word, CandidateKind.KEYWORD) for word in ("f32", "f64"))
-    elif key == "precision" and position == 2 and directive.arguments[0].key == "f32":
-        yield Candidate("fast", CandidateKind.KEYWORD)
-    elif key == "input" and position == 2 and isinstance(file.meaning_of(directive.arguments[0]), Array):
-        yield from (Candidate(pattern, CandidateKind.KEYWORD) for pattern in PATTERNS)
-    elif key in ("input", "expect") and position == 1:
-        params = (each for each in file.header.params if key == "input" or isinstance(each, Array))
+def _keywords(file: File, prefix: str) -> Iterator[Candidate]:
+    """Yields the directives that may stand in a part of a file. A `kernel` line may stand anywhere, and begins one."""
+    for key, syntax in SYNTAX.items():
+        if syntax.is_shareable or key == "kernel" or file.analysis.origin != SHARED:
+            yield Candidate(key, CandidateKind.KEYWORD, Description(usage(key), syntax.description), prefix=prefix)
+
+
+def _of_argument(file: File, directive: Directive, argument: Argument) -> Iterator[Candidate]:
+    form, header = argument.form, file.header
+    if form is not Form.VALUES or isinstance(file.meaning_of(directive.arguments[0]), Array):
+        yield from (Candidate(word, CandidateKind.KEYWORD) for word in argument.keywords)
+    if form in (Form.TYPE, Form.ELEMENT_TYPE):
+        yield from _types(file, directive, argument)
+    elif form in (Form.PARAM, Form.ARRAY_PARAM):
+        params = (each for each in header.params if form is Form.PARAM or isinstance(each, Array))
         yield from (declared_candidate(file, param.name.casefold()) for param in params)
-    elif key in WITH_AN_EXPRESSION and (key != "const" or position > 1):
+    elif form in _EXPRESSIONS:
         yield from _in_expression(file, directive)
 
 
-def _types(file: File, directive: Directive) -> Iterator[Candidate]:
+def _types(file: File, directive: Directive, argument: Argument) -> Iterator[Candidate]:
+    """Yields the `type`s and, unless the argument lists those that it takes, the built-in types."""
     named = (key for key in file.header.types if file.header.declarations[key] is not directive)
-    built_in = (
-        Candidate(name, CandidateKind.TYPE, describe_element_type(dtype)) for name, dtype in dtypes.ELEMENTS.items()
-    )
-    all_names = tile_types.all_names(file.header) if directive.key == "private" else ()
+    elements = () if argument.keywords else dtypes.ELEMENTS.items()
+    built_in = (Candidate(name, CandidateKind.TYPE, describe_element_type(dtype)) for name, dtype in elements)
+    all_names = tile_types.all_names(file.header) if directive.space is Space.PRIVATE else ()
     tiles = (Candidate(name, CandidateKind.TYPE, describe_tile(tile)) for name, tile in all_names)
     for candidate in (*(declared_candidate(file, key) for key in named), *built_in, *tiles):
         yield candidate
-        if directive.key != "type":
+        if argument.form is Form.TYPE:
             escaped = re.sub(r"[$}\\]", r"\\\g<0>", candidate.label)
             yield candidate._replace(label=f"{candidate.label}[N]", snippet=f"{escaped}[${{1:N}}]")
 
@@ -92,13 +99,13 @@ def _types(file: File, directive: Directive) -> Iterator[Candidate]:
 def _dimensions(file: File, directive: Directive) -> Iterator[Candidate]:
     for key, binding in file.header.scope.items():
         if (isinstance(binding, Constant) and isinstance(binding.value, int)) or (
-            isinstance(binding, Scalar) and not binding.dtype.is_float and directive.key == "param"
+            isinstance(binding, Scalar) and not binding.dtype.is_float and directive.space is Space.GLOBAL
         ):
             yield declared_candidate(file, key)
 
 
 def _in_expression(file: File, directive: Directive) -> Iterator[Candidate]:
-    is_constant = directive.key == "const"
+    is_constant = directive.takes(Form.CONSTANT_EXPRESSION)
     for key, declaration in file.header.declarations.items():
         if is_constant and declaration is directive:
             break
@@ -107,8 +114,6 @@ def _in_expression(file: File, directive: Directive) -> Iterator[Candidate]:
     for word in VOCABULARY.values():
         if isinstance(word, Shuffle) or (isinstance(word, Primitive) and is_allowed_in(directive, word)):
             yield Candidate(word.name, CandidateKind.BUILT_IN, describe_word(word))
-    if directive.key == "block":
-        yield Candidate("fixed", CandidateKind.KEYWORD)
 
 
 def _includes(file: File, directive: Directive, replaced: Region, position: int) -> Completions | None:

@@ -6,12 +6,12 @@ from warpforth import dtypes
 from warpforth.diagnostics.source import Region
 from warpforth.dtypes import Tile, unsigned
 from warpforth.frontend.header.directives import Directive
+from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.syntax.resolved_tokens import Local, LocalList, LoopIndex
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide import descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.integer_ranges import output_count, ranges_left_by
 from warpforth.ide.libraries import included_file
 from warpforth.ide.navigation import SymbolKind, symbol_of

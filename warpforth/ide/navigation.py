@@ -5,11 +5,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region, Source
+from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LoopIndex, Placeholder
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.libraries import included_source
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.header.roles import TokenRole
+from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import HeaderLine, TokenRole
+from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.unit_index import index_of
+from warpforth.ir.types import Space
 
 
 class ItemKind(StrEnum):
@@ -66,7 +69,7 @@ def items(file: File) -> list[OutlineItem]:
 def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
     directive, whole = line.directive, file.region(line.directive.span)
     name = next((token for token, role in line.roles.items() if role in (TokenRole.NEW_NAME, TokenRole.LIBRARY)), None)
-    if name and directive.key == "include":
+    if name and directive.takes(Form.LIBRARY):
         return OutlineItem(name, ItemKind.LIBRARY, whole, "include")
     if name is None or file.header.declarations.get(name.key) is not directive:
         return None
@@ -74,12 +77,12 @@ def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
         return OutlineItem(
             name, ItemKind.WORD, whole, f"hook {effect_of(line.hook) or ''}".strip(), _locals(file, line.hook.unit)
         )
-    if directive.key == "const":
+    if directive.takes(Form.CONSTANT_NAME):
         constant = file.header.constants.get(name.key)
         return OutlineItem(name, ItemKind.CONSTANT, whole, f"const {constant.text}" if constant else "const")
     detail = f"{directive.key} {''.join(token.text for token in directive.arguments[1:])}"
-    kind = ItemKind.SCALAR if directive.key == "param" and "[" not in detail else ItemKind.ARRAY
-    return OutlineItem(name, ItemKind.TYPE if directive.key == "type" else kind, whole, detail)
+    kind = ItemKind.SCALAR if directive.space is Space.GLOBAL and "[" not in detail else ItemKind.ARRAY
+    return OutlineItem(name, ItemKind.TYPE if directive.takes(Form.TYPE_NAME) else kind, whole, detail)
 
 
 def _locals(file: File, unit: CheckedUnit) -> list[OutlineItem]:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from warpforth import dtypes
+from warpforth.frontend.header.declarations import split_tile
+from warpforth.frontend.header.roles import TokenRole
+from warpforth.frontend.header.syntax import SYNTAX, Form
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.local_lists import SPECIFIERS
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import TokenKind, detached_span
-from warpforth.ide import tile_types
 from warpforth.ide.file import Edit, File
-from warpforth.ide.header_lines import WITH_A_TYPE, TokenRole
 from warpforth.ide.navigation import Occurrence, Symbol, SymbolKind, occurrences, symbol_of, tokens_named
 from warpforth.text import quoted
 
@@ -46,12 +47,12 @@ def _why_not(symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | Non
     if symbol.kind is SymbolKind.LOCAL and name.casefold() in SPECIFIERS:
         return "it gives the type of a local"
     if symbol.kind in (SymbolKind.HEADER, SymbolKind.TYPE):
-        if name.casefold() == "fixed" or name.casefold().partition("[")[0] in dtypes.ELEMENTS:
+        if name.casefold() in SYNTAX["block"].modifiers or name.casefold().partition("[")[0] in dtypes.ELEMENTS:
             return "it has a meaning of its own in the header"
         if set(name) & set("[],") and any(map(_is_inside_a_type, uses)):
             return "it stands in a type, where brackets and commas divide names"
     if symbol.kind is SymbolKind.TYPE:
-        if tile_types.element_name(name):
+        if split_tile(tokens[0], ()):
             return "it is spelt as a tile's type"
         if "." in name and any(map(_is_inside_a_tile, uses)):
             return "it stands in a tile's type, where a dot ends the name"
@@ -65,7 +66,7 @@ def _is_inside_a_tile(use: Occurrence) -> bool:
 
 def _is_inside_a_type(use: Occurrence) -> bool:
     line = use.file.header_line_of(use.token)
-    return line is not None and line.directive.key in WITH_A_TYPE and line.roles[use.token] is not TokenRole.NEW_NAME
+    return line is not None and line.directive.takes(Form.TYPE) and line.roles[use.token] is not TokenRole.NEW_NAME
 
 
 def _conflict(file: File, symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | None:

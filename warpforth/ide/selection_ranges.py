@@ -30,8 +30,7 @@ def _nest(a: Region, b: Region) -> bool:
 def _syntax(file: File, offset: int) -> Iterator[Region]:
     """Yields the pieces of syntax near an offset. Where two overlap, the first is the better."""
     yield Region(0, len(file.text))
-    if whole := _trimmed(file, Region(0, len(file.text))):
-        yield whole
+    yield from filter(None, (_trimmed(file, each) for each in (Region(0, len(file.text)), file.extent)))
     if token := file.token_at(offset):
         yield file.region(token)
     outer = file.outer_token_at(offset)

@@ -5,6 +5,7 @@ from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
+from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.literals import is_number
@@ -19,7 +20,6 @@ from warpforth.frontend.syntax.resolved_tokens import (
 )
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.unit_index import UnitIndex, index_of
 from warpforth.ide.unused_names import unused_params, unused_words
 from warpforth.ir.types import Array, Scalar, Space

@@ -4,11 +4,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.header.directives import SYNTAX, usage
+from warpforth.frontend.header.roles import TokenRole
+from warpforth.frontend.header.syntax import Form, usage
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.descriptions import Description
 from warpforth.ide.file import File
-from warpforth.ide.header_lines import TokenRole
 from warpforth.ide.hover import describe
 from warpforth.words import control
 
@@ -46,15 +46,20 @@ def _of_word(file: File, token: Token) -> Signature | None:
 
 def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
     directive, roles, *_ = file.header_lines[line]
-    if (syntax := SYNTAX.get(directive.key)) is None or file.text[file.region(directive.span).end : offset].strip():
+    if (syntax := directive.syntax) is None or file.text[file.region(directive.span).end : offset].strip():
         return None
     last = next((word for word in reversed(roles) if file.region(word).start < offset), None)
     is_a_word = last and roles[last] is TokenRole.CODE and file.meaning_of(last) is not None
     if last and is_a_word and (signature := _of_word(file, last)):
         return signature
     passed = sum(file.region(argument).end < offset for argument in directive.arguments)
-    arguments = _regions(["\\!", directive.key, *syntax.arguments])[2:]
-    return Signature(Description(usage(directive.key), syntax.description), arguments, min(passed, len(arguments) - 1))
+    labels, active = syntax.labels, min(passed, len(syntax.arguments) - 1)
+    if modifier := next((each for each in reversed(directive.modifiers) if file.region(each).start < offset), None):
+        active = labels.index(f"[{modifier.key}]")
+    elif syntax.modifiers and passed >= len(syntax.arguments) and not directive.takes(Form.EXPRESSION):
+        active = len(syntax.arguments)
+    arguments = _regions(["\\!", directive.key, *labels])[2:]
+    return Signature(Description(usage(directive.key), syntax.description), arguments, active)
 
 
 def _regions(parts: list[str]) -> list[Region]:

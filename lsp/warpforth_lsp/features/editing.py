@@ -85,8 +85,7 @@ def register(server: Session) -> None:
 
     @server.request(types.TEXT_DOCUMENT_FORMATTING)
     def on_formatting(document: Document, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
-        return (
-            list(map(document.text_edit, formatter.edits(document.file)))
-            if not formatter.why_not_formattable(document.file)
-            else None
-        )
+        try:
+            return list(map(document.text_edit, formatter.edits(document.checked.layout)))
+        except formatter.NotFormattableError:
+            return None

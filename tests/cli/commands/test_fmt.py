@@ -19,3 +19,11 @@ def test_fmt_as_a_filter_never_loses_its_input(shell):
     status, out, err = shell("warpforth fmt -", stdin=": f\n1 IF ;")
     assert (status, out) == (1, ": f\n1 IF ;")
     assert "has no `THEN`" in err
+
+
+def test_fmt_reads_no_include(shell):
+    """Had the library been read, its `IF` would hide the control word."""
+    Path("lib.forth").write_text(": IF ;\n")
+    Path("k.forth").write_text('\\! kernel k\n\\! include "lib.forth"\n1 IF\n2 .\nTHEN\n')
+    assert shell("warpforth fmt k.forth") == (0, "formatted k.forth\n", "")
+    assert Path("k.forth").read_text().endswith("IF\n  2 .\nTHEN\n")

@@ -9,9 +9,8 @@ from warpforth.cli import console, files, outputs
 from warpforth.cli.console import Status
 from warpforth.diagnostics.source_files import decode, encode_like
 from warpforth.errors import ArgumentError
-from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.checker import check_file
 from warpforth.ide import formatter
-from warpforth.ide.file import File
 from warpforth.text import printable
 
 
@@ -32,11 +31,12 @@ def fmt(paths: Sequence[str], check_only: bool) -> Status:
 def _format(path: str, check_only: bool) -> Status:
     before, name = files.read_bytes(path), files.display_name(path)
     text = decode(before)
-    file = File(analyse(text, name))
     if encode_like(before, text) != before:
         raise ArgumentError(f"cannot format {printable(name)}: its encoding is damaged, and writing it would lose text")
-    obstacle = formatter.why_not_formattable(file)
-    after = before if obstacle else encode_like(before, formatter.formatted(file))
+    try:
+        after, obstacle = encode_like(before, formatter.formatted(text)), ""
+    except formatter.NotFormattableError as reason:
+        after, obstacle = before, str(reason)
     if path == files.STANDARD_STREAM and not check_only:
         sys.stdout.buffer.write(after)
     elif after != before:
@@ -44,6 +44,6 @@ def _format(path: str, check_only: bool) -> Status:
             outputs.write_file(path, lambda stream: stream.write(after))
         click.echo(f"{'would format' if check_only else 'formatted'} {printable(name)}")
     if obstacle:
-        console.show_diagnostics(each for each in file.analysis.diagnostics if each.severity == "error")
+        console.show_diagnostics(each for each in check_file(text, name).diagnostics if each.severity == "error")
         click.echo(f"{printable(name)} is left as it is, because {obstacle}", err=True)
     return Status.PROGRAM_ERROR if obstacle or (check_only and after != before) else Status.OK

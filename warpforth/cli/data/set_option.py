@@ -6,7 +6,7 @@ from warpforth.cli import files, options
 from warpforth.cli.data import number_parsing
 from warpforth.cli.data.input_files import DataFile
 from warpforth.dtypes import DType
-from warpforth.frontend.header.samples import PATTERNS
+from warpforth.frontend.header.syntax import PATTERNS
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Initialiser
 from warpforth.ir.types import Array, Scalar

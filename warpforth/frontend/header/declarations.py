@@ -1,18 +1,19 @@
 """Parses and resolves the type in a `param`, `shared` or `private` directive, such as `f32` or `T[ROWS,N]`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import Directive, HeaderError
+from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.problems import Label, nearest_header_name
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
-from warpforth.ir.types import Dimension, Scalar
+from warpforth.ir.types import Dimension, Scalar, Space
 from warpforth.text import one_of, printable, quoted
 
 _TYPE = re.compile(r"(?P<element>[^\s\[\]]+)\s*(?:\[(?P<dimensions>[^\[\]]*)\])?")
@@ -33,18 +34,18 @@ class AlreadyReportedError(Exception):
 
 def split_type(directive: Directive) -> WrittenType:
     """Splits the type that follows a directive's name into its element type and its dimensions."""
-    if len(directive.arguments) < 2:
+    if not (words := directive.tokens_of(Form.TYPE)):
         raise directive.error(f"{quoted(directive.arguments[0].text)} needs a type")
-    span = directive.arguments[1].to(directive.arguments[-1])
+    span = words[0].to(words[-1])
     match = _TYPE.fullmatch(span.chunk.text, span.start, span.end)
     if match is None:
         note = "write dimensions as `[A,B]`" if "][" in span.source_text else None
         raise directive.error(f"{quoted(span.source_text)} is not a type", help=note)
-    element = _token(span, *match.span("element"))
+    element = token_within(span, *match.span("element"))
     if match["dimensions"] is None:
         return WrittenType(element, None)
     parts = _DIMENSION.finditer(span.chunk.text, *match.span("dimensions"))
-    dimensions = [_token(span, *part.span()) for part in parts]
+    dimensions = [token_within(span, *part.span()) for part in parts]
     if "," in match["dimensions"] and len(dimensions) != match["dimensions"].count(",") + 1:
         raise directive.error("a dimension is missing", help="only an array with one dimension can be `[]`")
     if len(dimensions) > limits.RANK:
@@ -52,17 +53,27 @@ def split_type(directive: Directive) -> WrittenType:
     return WrittenType(element, dimensions)
 
 
-def _token(within: Span, start: int, end: int) -> Token:
+def token_within(within: Span, start: int, end: int) -> Token:
+    """Makes a token of a piece of a span's chunk, which the lexer did not divide there."""
     return Token(within.chunk, start, end, TokenKind.WORD, within.chunk.text[start:end])
+
+
+def split_tile(name: Token, types: Container[str]) -> tuple[Token, Token] | None:
+    """Splits a tile's type, such as `T.a`, into `T` and `.a`. A `type` that has such a name is no tile."""
+    parts = _TILE.fullmatch(name.text)
+    if parts is None or name.key in types:
+        return None
+    dot = name.start + parts.end(1)
+    return token_within(name, name.start, dot), token_within(name, dot, name.end)
 
 
 def element_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
     """Resolves the name of an element type, a tile or a `type`. `types` has None for each wrong `type`."""
-    if (parts := _TILE.fullmatch(name.text)) and name.key not in types:
-        element = element_type(directive, _token(name, name.start, name.start + parts.end(1)), types)
-        if directive.key != "private":
+    if parts := split_tile(name, types):
+        element = element_type(directive, parts[0], types)
+        if directive.space is not Space.PRIVATE:
             raise directive.error("only a private array can hold tiles", help="")
-        if (tile := Tile(dtypes.Role(parts[2].lower()), element).dtype) not in dtypes.TILES:
+        if (tile := Tile(dtypes.Role(parts[1].key[1:]), element).dtype) not in dtypes.TILES:
             raise directive.error(
                 f"there is no tile {quoted(tile.name)}", help=f"the tiles are {' '.join(map(str, dtypes.TILES))}"
             )
@@ -89,7 +100,7 @@ def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | N
 
 def shape(directive: Directive, written: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
     """Resolves an array's dimensions. A param with none, `[]`, has one dimension of any length."""
-    if not written and directive.key != "param":
+    if not written and directive.space is not Space.GLOBAL:
         raise directive.error(f"a {directive.key} array's length must be known when compiling")
     return tuple(_dimension(directive, token, scope) for token in written) or (None,)
 
@@ -114,7 +125,7 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
             raise refuse(f"a dimension is an integer from 0 to {limits.DIMENSION:,}, but {name} is {binding.value}")
         return binding.value
     if isinstance(binding, Scalar) and not binding.dtype.is_float:
-        if directive.key != "param":
+        if directive.space is not Space.GLOBAL:
             raise refuse(f"a {directive.key} array's size must be known when compiling", f"make {name} a `const`")
         return binding
     if binding is not None:
@@ -125,6 +136,6 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
     meant = nearest_header_name(token.text, numbers)
     written = printable(token.text[:40])
     note = f"declare it: `\\! const {written} VALUE`"
-    if directive.key == "param":
+    if directive.space is Space.GLOBAL:
         note += f" or `\\! param {written} i64`"
     raise directive.misspelt(f"unknown dimension {name}", token, meant, note)

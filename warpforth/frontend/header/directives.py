@@ -1,55 +1,23 @@
-"""The syntax of the `\\!` lines: splits each into its keyword, its arguments and its documentation."""
+"""Splits a `\\!` line into its keyword, its arguments, its modifiers and its documentation, as `syntax` declares."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from warpforth.frontend.header.syntax import NEW_NAMES, SYNTAX, Argument, Form, Syntax, usage
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
+from warpforth.ir.types import Space
 from warpforth.text import quoted
 
 _DOCUMENTATION = re.compile(r"\s(?:--|\\)(?!\S)")
 # A `--` in a hook's stack comment or locals, or in a quoted path, does not start the documentation.
 _ENCLOSED = {
-    "hook": re.compile(r"(?<!\S)(?:\(\s[^()]*\)|\{:?\s[^{}]*\})"),
-    "include": re.compile(r'"[^"]*"'),
+    Form.CODE: re.compile(r"(?<!\S)(?:\(\s[^()]*\)|\{:?\s[^{}]*\})"),
+    Form.LIBRARY: re.compile(r'"[^"]*"'),
 }
-
-
-class Syntax(NamedTuple):
-    """The arguments that a directive takes and what it does, for messages and editors."""
-
-    arguments: tuple[str, ...]
-    description: str
-
-
-SYNTAX = {
-    "kernel": Syntax(("NAME",), "Begins a kernel, and names it. A file may hold several."),
-    "precision": Syntax(
-        ("f32|f64", "[fast]"), "The width of every float on the stack. `f32 fast` allows a GPU's approximations."
-    ),
-    "include": Syntax(('NAME|"PATH"',), "Brings in the words of a standard library, or of a file beside this one."),
-    "const": Syntax(("NAME", "EXPR"), "A number that is known when compiling. A caller may override it."),
-    "type": Syntax(("NAME", "DTYPE"), "An element type that a caller may override, or that the arrays passed decide."),
-    "hook": Syntax(("NAME", "CODE"), "A word that a caller may replace by Forth of the same effect."),
-    "param": Syntax(("NAME", "DTYPE|DTYPE[DIMS]"), "Declares a scalar, or an array in global memory."),
-    "shared": Syntax(("NAME", "DTYPE[DIMS]"), "Declares an array in the block's shared memory."),
-    "private": Syntax(("NAME", "DTYPE[DIMS]"), "Declares an array for each thread, which starts as zeros."),
-    "assert": Syntax(("EXPR", "-- MESSAGE"), "A condition on constants and scalar params, checked before a launch."),
-    "grid": Syntax(("X [Y [Z]]",), "The default number of blocks, from constants, scalar params and `BDIM-X`."),
-    "block": Syntax(("X [Y [Z]] [fixed]",), "The default threads in a block. With `fixed`, no caller may change them."),
-    "input": Syntax(("NAME", "VALUES|arange|ones|random"), "Sample data for a param. The rest is zero."),
-    "expect": Syntax(("NAME", "VALUES"), "The array's first values after a sample run and, after `...`, its last."),
-}
-# The directives whose first argument is a new name.
-DECLARING = ("const", "type", "hook", "param", "shared", "private")
-
-
-def usage(key: str) -> str:
-    """Returns a directive's synopsis, such as `\\! const NAME EXPR`."""
-    return " ".join(["\\!", key, *SYNTAX[key].arguments])
 
 
 class HeaderError(Exception):
@@ -64,7 +32,10 @@ class Directive(NamedTuple):
 
     span: Span  # without the documentation
     keyword: Token | None
+    syntax: Syntax | None  # None if the keyword is unknown
     arguments: list[Token]
+    modifiers: list[Token]
+    comments: list[Token]  # those in brackets
     documentation: str
 
     @property
@@ -73,7 +44,39 @@ class Directive(NamedTuple):
 
     @property
     def words(self) -> list[Token]:
-        return [self.keyword, *self.arguments] if self.keyword else []
+        return [self.keyword, *self.arguments, *self.modifiers] if self.keyword else []
+
+    @property
+    def new_name(self) -> Token | None:
+        """The name that the directive declares, if it is one that does."""
+        declares = self.syntax and self.arguments and self.syntax.arguments[0].form in NEW_NAMES
+        return self.arguments[0] if declares else None
+
+    @property
+    def space(self) -> Space | None:
+        """The memory space of the array that the directive would declare."""
+        return self.syntax.space if self.syntax else None
+
+    def takes(self, *forms: Form) -> bool:
+        """Whether the directive's syntax has an argument of one of these forms."""
+        return self.syntax is not None and any(each.form in forms for each in self.syntax.arguments)
+
+    def has(self, modifier: str) -> bool:
+        return any(token.key == modifier for token in self.modifiers)
+
+    def tokens_of(self, form: Form) -> list[Token]:
+        """Returns the words of the argument that has a form. Code has its comments too, for its stack comment."""
+        forms = [each.form for each in self.syntax.arguments] if self.syntax else []
+        position = forms.index(form)
+        tokens = self.arguments[position : None if form is forms[-1] else position + 1]
+        if form is Form.CODE and len(self.arguments) >= position:
+            tokens += [each for each in self.comments if each.start >= self.words[position].end]
+            tokens.sort(key=lambda token: token.start)
+        return tokens
+
+    def argument_at(self, position: int) -> Argument | None:
+        """Returns the argument to which the word at a position belongs, where 0 is just after the keyword."""
+        return self.syntax.arguments[min(position, len(self.syntax.arguments) - 1)] if self.syntax else None
 
     @property
     def rest(self) -> Span:
@@ -93,11 +96,32 @@ class Directive(NamedTuple):
 
 
 def split_directive(line: Token) -> Directive:
-    enclosed = _ENCLOSED.get("".join(line.text[2:].split(maxsplit=1)[:1]).casefold())
+    syntax = SYNTAX.get("".join(line.text[2:].split(maxsplit=1)[:1]).casefold())
+    enclosed = _ENCLOSED.get(syntax.arguments[-1].form) if syntax else None
     masked = enclosed.sub(lambda match: "_" * len(match[0]), line.text) if enclosed else line.text
     mark = _DOCUMENTATION.search(masked, 2)
     code = line.text[: mark.start() if mark else None].rstrip()
     span = Span(line.chunk, line.start, line.start + len(code))
     tokens = tokens_within(Span(line.chunk, line.start + 2, span.end))
     words = [token for token in tokens if token.kind is not TokenKind.COMMENT]
-    return Directive(span, next(iter(words), None), words[1:], line.text[mark.end() :].strip() if mark else "")
+    keyword, arguments = next(iter(words), None), words[1:]
+    syntax = SYNTAX.get(keyword.key) if keyword else None
+    end = _start_of_modifiers(arguments, syntax) if syntax else len(arguments)
+    return Directive(
+        span=span,
+        keyword=keyword,
+        syntax=syntax,
+        arguments=arguments[:end],
+        modifiers=arguments[end:],
+        comments=[token for token in tokens if token.kind is TokenKind.COMMENT],
+        documentation=line.text[mark.end() :].strip() if mark else "",
+    )
+
+
+def _start_of_modifiers(words: Sequence[Token], syntax: Syntax) -> int:
+    """Finds where the modifiers start. Each counts once, and only after a word for every argument."""
+    end, unused = len(words), set(syntax.modifiers)
+    while end > len(syntax.arguments) and words[end - 1].key in unused:
+        end -= 1
+        unused.remove(words[end].key)
+    return end

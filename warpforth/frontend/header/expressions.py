@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.header.directives import Directive, HeaderError
+from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.parser import parse
@@ -46,7 +47,7 @@ class Expression(NamedTuple):
     @property
     def is_fixed(self) -> bool:
         """Whether this is a `block` that ends with `fixed`."""
-        return _is_fixed(self.directive)
+        return self.directive.has("fixed")
 
     def values(self, steps: Meter | None = None) -> list[Number]:
         """Evaluates the expression, and adds the work to `steps` if given. Raises `EvaluationError`."""
@@ -64,7 +65,7 @@ def read_expression(
     """Checks a directive's code, and adds the cost of that to `steps`. Raises `HeaderError`."""
     if not tokens:
         raise directive.error(f"`{directive.key}` needs an expression")
-    is_constant, parsed = directive.key == "const", parse(tokens, scope)
+    is_constant, parsed = directive.takes(Form.CONSTANT_EXPRESSION), parse(tokens, scope)
     allowed = _WHEN_COMPILING if is_constant else _BEFORE_A_LAUNCH
     for token in (word.span for word in parsed.unknown):
         meant = nearest_header_name(token.text, (getattr(binding, "name", "") for binding in scope.values()))
@@ -97,15 +98,6 @@ def read_expression(
 def is_allowed_in(directive: Directive, word: Primitive) -> bool:
     """Whether a directive's expression may use a built-in word."""
     return word.pure or (directive.key == "grid" and word in threads.BLOCK_EXTENTS)
-
-
-def extent_tokens(extent: Directive) -> Sequence[Token]:
-    """Returns the code of a `grid` or a `block`, without a final `fixed`."""
-    return extent.arguments[: -1 if _is_fixed(extent) else None]
-
-
-def _is_fixed(directive: Directive) -> bool:
-    return directive.key == "block" and len(directive.arguments) > 1 and directive.arguments[-1].key == "fixed"
 
 
 def _check_outputs(expression: Expression) -> None:

@@ -38,7 +38,7 @@ class HookDeclaration(NamedTuple):
     """A `hook` directive's name and code, which are not checked yet."""
 
     name: Token
-    code: Span
+    code: tuple[Token, ...]
     replacement: Span | None  # the caller's code, which is in no file
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.syntax import OVERRIDABLE_NAMES, keys_taking
 from warpforth.frontend.syntax.problems import nearest_header_name
 from warpforth.text import quoted
 
-OVERRIDABLE = ("const", "type", "hook")
+OVERRIDABLE = keys_taking(*OVERRIDABLE_NAMES)
 _MAX_NAMES_LISTED = 20
 
 

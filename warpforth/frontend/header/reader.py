@@ -10,24 +10,26 @@ from warpforth import dtypes, limits
 from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header import declarations, overrides
 from warpforth.frontend.header.declarations import AlreadyReportedError
-from warpforth.frontend.header.directives import DECLARING, SYNTAX, Directive, HeaderError, split_directive
-from warpforth.frontend.header.expressions import Expression, extent_tokens, read_expression
+from warpforth.frontend.header.directives import Directive, HeaderError, split_directive
+from warpforth.frontend.header.expressions import Expression, read_expression
 from warpforth.frontend.header.model import MAX_BYTES, Header, HookDeclaration, Include, budgeted_bytes
 from warpforth.frontend.header.sample_reader import SampleReader
+from warpforth.frontend.header.syntax import NEW_NAMES, SYNTAX, Form, keys_taking
 from warpforth.frontend.summary import HOOK, UserWord
 from warpforth.frontend.syntax.lexer import ChunkLayout, tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Label
 from warpforth.frontend.syntax.resolved_tokens import Constant, Placeholder
-from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, detached_span, end_of_line
+from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind, detached_span, end_of_line
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
 from warpforth.text import nearest, one_of, quoted
 
 _PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
-SHAREABLE = ("precision", "include", "const", "type")  # the directives that may stand above the first kernel
-_SPACES = {"param": Space.GLOBAL, "shared": Space.SHARED, "private": Space.PRIVATE}
+_DECLARING = keys_taking(*NEW_NAMES)
+_WITH_A_TYPE = keys_taking(Form.TYPE)
+_SAMPLES = keys_taking(Form.VALUES)
 
 
 class FileContext(NamedTuple):
@@ -102,7 +104,7 @@ class _Reader:
             message, note = "a directive cannot follow code", "move it above the code"
             self._report(directive, directive.error(message, Label(first_code, "the code starts here"), help=note))
         directives = header.directives = leading + late
-        self._read_each(self._unknown, [each for each in directives if each.key not in SYNTAX])
+        self._read_each(self._unknown, [each for each in directives if each.syntax is None])
         keyed = [(each.key, each) for each in directives]
         for read, keys in _STAGES:
             self._read_each(partial(read, self), [each for key, each in keyed if key in keys])
@@ -110,7 +112,7 @@ class _Reader:
         header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
         samples = SampleReader(header, is_overridden=bool(self._defines))
         for stage in (samples.read, samples.check_length):
-            self._read_each(stage, [each for key, each in keyed if key in ("input", "expect")])
+            self._read_each(stage, [each for key, each in keyed if key in _SAMPLES])
         self._check_order_and_count()
         header.bad_defines += overrides.unknown_name_errors(header, self._context.defines)
 
@@ -135,7 +137,7 @@ class _Reader:
         header, kernel = self.header, self.header.kernel
         if kernel and kernel is not (first := header.directives[0]) and id(kernel) not in self._reported:
             self._report(first, first.error("`kernel` must be the first directive", Label(kernel.span, ""), help=""))
-        misplaced = (each for each in header.directives if each.key in SYNTAX and each.key not in SHAREABLE)
+        misplaced = (each for each in header.directives if each.syntax and not each.syntax.is_shareable)
         if self._context.is_shared and not kernel and (own := next(misplaced, None)):
             message = f"a `{own.key}` belongs to one kernel, and this is above the first"
             self._report(own, own.error(message, help="move it below a `kernel` line"))
@@ -156,7 +158,7 @@ class _Reader:
         meant = nearest(directive.key, SYNTAX, 1)
         if meant == ["kernel"]:
             self.header.kernel = self.header.kernel or directive
-        elif directive.arguments and (not meant or meant[0] in DECLARING):
+        elif directive.arguments and (not meant or meant[0] in _DECLARING):
             name = directive.arguments[0]
             if not why_not_a_name(name.text):
                 self.header.scope.setdefault(name.key, Placeholder.VALUE)
@@ -165,7 +167,6 @@ class _Reader:
         )
 
     def _kernel(self, directive: Directive) -> None:
-        self._require_unique(directive)
         self.header.kernel = directive
         if len(directive.arguments) != 1:
             raise directive.error("`kernel` takes one name")
@@ -176,8 +177,7 @@ class _Reader:
         self.header.name = directive.arguments[0].text
 
     def _precision(self, directive: Directive) -> None:
-        self._require_unique(directive)
-        words = [token.key for token in directive.arguments]
+        words = [token.key for token in directive.words[1:]]
         if words[:1] and words[0] in self.header.types:
             is_double = declarations.element_type(directive, directive.arguments[0], self.header.types) == dtypes.F64
             words = ["f64"] if is_double and words[1:] in ([], ["fast"]) else ["f32", *words[1:]]
@@ -202,7 +202,7 @@ class _Reader:
         if not arguments:
             raise directive.error(f"`{directive.key}` needs a name")
         name = arguments[0]
-        if directive.key in _SPACES and len(arguments) == 2 and _is_a_type(name) and not _is_a_type(arguments[1]):
+        if directive.space and len(arguments) == 2 and _is_a_type(name) and not _is_a_type(arguments[1]):
             header.scope.setdefault(arguments[1].key, Placeholder.VALUE)
             raise directive.error("the name comes before the type")
         is_taken = directive.key == "type" and name.key in dtypes.ELEMENTS
@@ -288,12 +288,13 @@ class _Reader:
 
     def _hook(self, directive: Directive) -> None:
         name = directive.arguments[0]
-        code, given = Span(name.chunk, name.end, directive.span.end), self._defines.get(name.key)
+        code, given = tuple(directive.tokens_of(Form.CODE)), self._defines.get(name.key)
         self.header.hooks[name.key] = HookDeclaration(name, code, None if given is None else detached_span(given))
         self.header.scope[name.key] = UserWord(name.text, None, HOOK)
 
     def _array(self, directive: Directive) -> None:
-        header, name, space = self.header, directive.arguments[0], _SPACES[directive.key]
+        header, name, space = self.header, directive.arguments[0], directive.space
+        assert space
         element, dimensions = header.written_types[name.key]
         if dimensions is None and space is Space.GLOBAL:
             return
@@ -326,8 +327,7 @@ class _Reader:
         return read_expression(directive, tokens, self.header.scope, self.header.precision, self.header.steps)
 
     def _extent(self, directive: Directive) -> None:
-        self._require_unique(directive)
-        self.header.extents[directive.key] = self._expression(directive, extent_tokens(directive))
+        self.header.extents[directive.key] = self._expression(directive, directive.arguments)
 
 
 def _is_a_type(token: Token) -> bool:
@@ -345,16 +345,17 @@ def _value(formula: Expression, steps: Meter) -> int | float:
 
 
 _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
+    (_Reader._require_unique, [key for key, syntax in SYNTAX.items() if syntax.is_unique]),
     (_Reader._kernel, ["kernel"]),
     (_Reader._include, ["include"]),
-    (_Reader._declare_name, DECLARING),
-    (_Reader._split_type, list(_SPACES)),
+    (_Reader._declare_name, _DECLARING),
+    (_Reader._split_type, _WITH_A_TYPE),
     (_Reader._type, ["type"]),
     (_Reader._precision, ["precision"]),
     (_Reader._scalar, ["param"]),
     (_Reader._hook, ["hook"]),
     (_Reader._constant, ["const"]),
-    (_Reader._array, list(_SPACES)),
+    (_Reader._array, _WITH_A_TYPE),
     (_Reader._assertion, ["assert"]),
     (_Reader._extent, ["grid", "block"]),
 ]

@@ -7,6 +7,7 @@ from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
+from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.syntax.problems import nearest_header_name
 from warpforth.frontend.syntax.resolved_tokens import Placeholder
 from warpforth.ir.types import Array, Scalar, Space
@@ -37,7 +38,7 @@ class SampleReader:
             raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
         if isinstance(param, Array) and param.space is not Space.GLOBAL:
             raise directive.error(f"{quoted(param.name)} is {param.space} memory, which the host cannot reach", help="")
-        if isinstance(param, Scalar) and directive.key == "expect":
+        if isinstance(param, Scalar) and directive.takes(Form.ARRAY_PARAM):
             raise directive.error(f"{quoted(param.name)} is a scalar, which a kernel cannot change", help="")
         try:
             self._samples(directive).setdefault(param.name, Sample()).extend(

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from warpforth import limits
 from warpforth.dtypes import F64, DType
 from warpforth.frontend.header.directives import Directive, HeaderError
+from warpforth.frontend.header.syntax import PATTERNS, Form
 from warpforth.frontend.syntax.literals import OutOfRangeError, for_narrowing, parse_number
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import count, quoted
 
-PATTERNS = ("arange", "ones", "random")
 ELLIPSIS = "..."  # in an `expect`: the values after it are the array's last
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _DIGITS = re.compile(r"[+-]?[0-9]+")
@@ -35,7 +35,7 @@ class Sample:
 
     def extend(self, directive: Directive, param: Scalar | Array, *, may_cut: bool) -> None:
         """Appends one directive's values. With `may_cut`, values that do not fit are dropped and not reported."""
-        given = directive.arguments[1:]
+        given = directive.tokens_of(Form.VALUES)
         if not given:
             raise directive.error(f"this gives no values for {quoted(param.name)}")
         is_pattern = directive.key == "input" and given[0].key in PATTERNS

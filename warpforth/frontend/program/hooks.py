@@ -11,7 +11,7 @@ from warpforth.frontend.summary import HOOK, Identity, Summary, UserWord
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
-from warpforth.frontend.syntax.tokens import Span, Token
+from warpforth.frontend.syntax.tokens import Chunk, Token
 from warpforth.frontend.walk.stack_diagrams import diagram
 from warpforth.text import quoted
 
@@ -34,24 +34,25 @@ class Hook:
 
 def mentioned_names(declaration: HookDeclaration) -> set[str]:
     """Returns the key of every token in a hook's default code and in its replacement."""
-    return {token.key for span in (declaration.code, declaration.replacement) if span for token in tokens_within(span)}
+    replacement = tokens_within(declaration.replacement) if declaration.replacement else ()
+    return {token.key for token in (*declaration.code, *replacement)}
 
 
 def check_hook(declaration: HookDeclaration, scope: Mapping[str, Binding], settings: CheckSettings) -> Hook:
     """Checks a hook's default code and its replacement, which must have the same effect."""
     own = settings._replace(origin=HOOK)
 
-    def check(code: Span, default_inputs: Sequence[str] = ()) -> Definition:
-        tokens = tokens_within(code)
+    def check(chunk: Chunk, tokens: Sequence[Token], default_inputs: Sequence[str] = ()) -> Definition:
         # The parser reports a `:`. What follows it is left out, so that it causes no more errors.
         end = next((n + 1 for n, token in enumerate(tokens) if token.text == ":"), None)
-        return check_body(code.chunk, declaration.name, tokens[:end], scope, own, default_inputs=default_inputs)
+        return check_body(chunk, declaration.name, tokens[:end], scope, own, default_inputs=default_inputs)
 
-    default = check(declaration.code)
+    default = check(declaration.name.chunk, declaration.code)
     if declaration.replacement is None:
         return Hook(declaration, default, default)
     wanted = default.word.summary
-    active = check(declaration.replacement, [name or "x" for name in wanted.inputs] if wanted else ())
+    inputs = [name or "x" for name in wanted.inputs] if wanted else ()
+    active = check(declaration.replacement.chunk, tokens_within(declaration.replacement), inputs)
     if wanted and (found := active.word.summary):
         # A hook with no code and no stack comment may be replaced by any code that keeps the depth.
         if not default.unit.parse.resolved and not default.declared:

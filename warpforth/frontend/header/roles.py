@@ -1,0 +1,80 @@
+"""Gives each word of a directive its role, by the directive's syntax. A line with an error gets roles too."""
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from enum import Enum, auto
+
+from warpforth.frontend.header import declarations
+from warpforth.frontend.header.directives import Directive, HeaderError
+from warpforth.frontend.header.syntax import NEW_NAMES, Argument, Form
+from warpforth.frontend.syntax.tokens import Token, TokenKind
+
+_PIECE_OF_A_TYPE = re.compile(r"[^\s\[\],]+")
+
+
+class TokenRole(Enum):
+    """What a word in a directive is for."""
+
+    KEYWORD = auto()  # the directive's own, a modifier, or a fixed word such as `arange`
+    KERNEL_NAME = auto()
+    NEW_NAME = auto()
+    ELEMENT_TYPE = auto()
+    TILE_ROLE = auto()  # the `.a` of `T.a`
+    REFERENCE = auto()  # a dimension, or the param that a sample is for
+    CODE = auto()
+    LIBRARY = auto()
+    DATA = auto()
+
+
+# For the forms in which every word is one token with one role.
+_ROLES = {
+    Form.KERNEL_NAME: TokenRole.KERNEL_NAME,
+    **dict.fromkeys(NEW_NAMES, TokenRole.NEW_NAME),
+    **dict.fromkeys((Form.PARAM, Form.ARRAY_PARAM), TokenRole.REFERENCE),
+    Form.ELEMENT_TYPE: TokenRole.ELEMENT_TYPE,
+    **dict.fromkeys((Form.CONSTANT_EXPRESSION, Form.EXPRESSION, Form.CODE), TokenRole.CODE),
+    Form.VALUES: TokenRole.DATA,
+}
+
+
+def roles_in(directive: Directive, types: Container[str]) -> dict[Token, TokenRole]:
+    """Returns the role of each of a directive's words, in the order of the text. `types` are the header's `type`s.
+
+    A type is cut into its names, a path is one token, and a hook's code has its comments.
+    """
+    roles = dict.fromkeys(directive.words[:1], TokenRole.KEYWORD)
+    if directive.syntax is None:
+        return roles | dict.fromkeys(directive.arguments, TokenRole.DATA)
+    for argument in directive.syntax.arguments:
+        if tokens := directive.tokens_of(argument.form):
+            roles.update(_of_argument(directive, argument, tokens, types))
+    return roles | dict.fromkeys(directive.modifiers, TokenRole.KEYWORD)
+
+
+def _of_argument(
+    directive: Directive, argument: Argument, tokens: Sequence[Token], types: Container[str]
+) -> Iterator[tuple[Token, TokenRole]]:
+    if argument.form is Form.LIBRARY:
+        yield declarations.token_within(tokens[0], tokens[0].start, tokens[-1].end), TokenRole.LIBRARY
+    elif argument.form is Form.TYPE:
+        for position, name in enumerate(_names_in_type(directive, tokens)):
+            if position:
+                yield name, TokenRole.REFERENCE
+            elif (tile := declarations.split_tile(name, types)) and tile[0].key in types:
+                yield from zip(tile, (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE), strict=True)
+            else:
+                yield name, TokenRole.ELEMENT_TYPE
+    else:
+        role = _ROLES[argument.form]
+        yield from ((token, TokenRole.KEYWORD if token.key in argument.keywords else role) for token in tokens)
+
+
+def _names_in_type(directive: Directive, tokens: Sequence[Token]) -> list[Token]:
+    """Returns a type's element and its dimensions or, if it is malformed, whatever its brackets and commas divide."""
+    try:
+        element, dimensions = declarations.split_type(directive)
+    except HeaderError:
+        words = (each for each in tokens if each.kind is TokenKind.WORD)
+        pieces = (piece for each in words for piece in _PIECE_OF_A_TYPE.finditer(each.chunk.text, each.start, each.end))
+        return [declarations.token_within(directive.span, *piece.span()) for piece in pieces]
+    return [element, *(dimensions or ())]
