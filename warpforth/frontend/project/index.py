@@ -10,7 +10,7 @@ from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.reader import FileContext, header_lines, read_header
 from warpforth.frontend.program import sections
 from warpforth.frontend.program.dictionary import array_words, names_in
-from warpforth.frontend.syntax.lexer import ChunkLayout, tokens_within
+from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.parser import parse, why_not_a_name
 from warpforth.frontend.syntax.resolved_tokens import Assignment, Binding, Local, LocalList, Placeholder
@@ -81,7 +81,7 @@ class _Indexer:
             else:
                 code += chunk.tokens
             self.words.update(name.key for name in names_in(chunk))
-        for tokens in (code, *(tokens_within(hook.code) for hook in self.header.hooks.values())):
+        for tokens in (code, *(hook.code for hook in self.header.hooks.values())):
             self._add_free_words(tokens)
         self.part = IndexedPart(
             [(each.target, each.is_standard) for each in self.header.includes],
