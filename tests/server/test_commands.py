@@ -15,8 +15,9 @@ from tests.server.editor import Editor
 from tests.support import ROOT
 from warpforth.diagnostics.source import Source
 from warpforth.errors import DeviceError
+from warpforth.runtime.devices.cuda.device import CudaDevice
 from warpforth_lsp import jobs
-from warpforth_lsp.job_types import Program, RunJob
+from warpforth_lsp.job_types import Program, PtxJob, RunJob
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -28,6 +29,11 @@ async def eventually(condition):
         while not (result := condition()):
             await asyncio.sleep(0.01)
     return result
+
+
+def program_of(text):
+    """For a job that is performed in this process."""
+    return Program(uri="untitled:k", source=Source(text, "k"), revision="", included={}, uris={}, encoding="utf-8")
 
 
 def is_gone(process):
@@ -135,6 +141,21 @@ async def test_ptx_is_the_variant_that_a_run_launches(editor):
     assert instructions(general["ptx"]) == instructions(kernel.ptx("sm_80")) != instructions(launched["ptx"])
 
 
+@pytest.mark.standin
+@pytest.mark.parametrize("lines", ["block 4\n\\! input N 3", "block 4\n\\! input N -3", "block N\n\\! input N 3"])
+async def test_the_driver_is_given_the_ptx_that_is_shown(monkeypatch, cuda, lines):
+    loaded, load = [], CudaDevice.load
+    monkeypatch.setattr(
+        CudaDevice, "load", lambda self, code, source: loaded.append(code.text) or load(self, code, source)
+    )
+    program = program_of(
+        f"\\! kernel k\n\\! param A i64[4]\n\\! param N i64\n\\! {lines}\nN GLOBAL-ID +DO I I A[]! LOOP"
+    )
+    run = jobs.perform(RunJob(program=program, kernel=None, device=cuda, sanitize=False, limit=1, timeout=10), print)
+    shown = jobs.perform(PtxJob(program=program, kernel=None, arch=None, assemble=False, general=False), print)
+    assert run.result["ok"] and loaded == [shown.result["ptx"] + "\n"]
+
+
 @pytest.mark.parametrize(
     ("lines", "reason"),
     [
@@ -206,7 +227,7 @@ async def test_only_a_run_on_cuda_is_blamed_on_its_driver(monkeypatch):
         raise DeviceError("the host has no room")
 
     monkeypatch.setattr(jobs.driver, "why_unavailable", lambda: "no NVIDIA driver was found")
-    program = Program(uri="untitled:k", source=Source(DOUBLE, "k"), revision="", included={}, uris={}, encoding="utf-8")
+    program = program_of(DOUBLE)
 
     def failure(device):
         job = RunJob(program=program, kernel=None, device=device, sanitize=False, limit=1, timeout=1)

@@ -87,10 +87,12 @@ def diagnostic_at(site: Site, code: str, message: str, source: Source, label: st
     )
 
 
-def related_places(site: Site, message: str, call_message: str) -> list[Related]:
-    """A site and the calls that lead to it, as the related places of a diagnostic."""
+def related_places(site: Site, main: Site, message: str, call_message: str) -> list[Related]:
+    """A site and the calls that lead to it, as related places of the diagnostic at `main`, which has its own calls."""
     inner, outer = _chain(site)
-    return [_related(each, message if each is site else call_message) for each in (*inner, *outer)]
+    shown = {each for part in _chain(main) for each in part}
+    calls = (each for each in (*inner, *outer)[1:] if each not in shown)
+    return [_related(site, message), *(_related(each, call_message) for each in calls)]
 
 
 def _chain(site: Site) -> tuple[list[Site], list[Site]]:

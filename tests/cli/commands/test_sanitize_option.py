@@ -48,6 +48,7 @@ def test_a_race_in_a_library_is_shown_in_its_own_file(shell):
     _, out, err = shell("warpforth run k.forth --sanitize")
     assert "put: ! at words.forth:2:19" in out
     assert "--> k.forth:5:3" in err and "words.forth:2:19\n  |\n2 | : put  TID-X SWAP ! ;" in err
+    assert "the other access is called here" not in err  # one call leads to both
     result = json.loads(shell("warpforth run k.forth --sanitize --json").out)
     (race,), (site,) = result["findings"], result["counts"]["sites"]
     trace = [

@@ -111,7 +111,9 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
         other_word = "another thread" if other.site == access.site else describe_site(other.site)
         order = "before the copy has been waited for" if conflict.is_pending_copy else "with nothing to order the two"
         code, message, note = "data-race", f"{what}, and {other_word} {other.verb} it, {order}", _advice(conflict)
-        related = related_places(other.site, f"{who(other)} {other.verb} it here", "the other access is called here")
+        related = related_places(
+            other.site, access.site, f"{who(other)} {other.verb} it here", "the other access is called here"
+        )
         other_access = OtherAccess(
             file=source.name,
             line=other.site.own.line,
