@@ -146,3 +146,9 @@ def test_every_form_of_declaration():
 )
 def test_wrong_constants(code, expected):
     assert marked(code) == expected
+
+
+@pytest.mark.parametrize("line", ["hook A 1", "hook A DROP", "param A i64", "param A i64[2]", "shared A i64[2]"])
+def test_a_kernels_own_directive_above_the_first_kernel_is_one_error(line):
+    found = wf.check(directives(line, "kernel k") + ("0 A[]@ DROP" if "[" in line else "1 A ."))
+    assert [(each.code, each.line) for each in found] == [("bad-header", 1)]

@@ -11,7 +11,7 @@ from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.syntax.resolved_tokens import Binding, Constant
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Span, Token
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
@@ -77,12 +77,16 @@ class Header:
     bad_defines: list[str] = field(default_factory=list)
 
     def inherited(self) -> "Header":
-        """Starts a kernel's header from this one, which is shared. It has the names, and none of the directives."""
+        """Starts a kernel's header from this one, which is shared. It has the names, and none of the directives.
+
+        A name whose directive cannot be shared has been reported, and is only a placeholder for the kernel.
+        """
+        own = [key for key, each in self.declarations.items() if each.syntax and not each.syntax.is_shareable]
         return Header(
             self.precision,
             constants=self.constants.copy(),
             types=self.types.copy(),
-            scope=self.scope.copy(),
+            scope=self.scope | dict.fromkeys(own, Placeholder.VALUE),
             declarations=self.declarations.copy(),
             written_types=self.written_types.copy(),
             formulas=self.formulas.copy(),
