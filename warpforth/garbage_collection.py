@@ -11,8 +11,8 @@ def paused_collector() -> Iterator[None]:
 
     The collector would scan a growing graph again and again, find nothing, and take a third of a large file's time.
     """
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # otherwise another thread may be about to enable it, for good
+        gc.disable()
     try:
         yield
     finally:

@@ -1,84 +1,120 @@
-"""A document that is open in the editor."""
+"""One checked version of a document, which is what a request is answered from."""
 
-import hashlib
 import os
-from collections.abc import Sequence
-from pathlib import PurePosixPath
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
+from weakref import WeakKeyDictionary
 
 from lsprotocol import types
 
-from warpforth.diagnostics.source import Source
-from warpforth.frontend.program import includes
-from warpforth.frontend.program.checker import LibraryCache, check_file
+from warpforth.diagnostics.source import Region, Source
+from warpforth.frontend.program.checked_file import CheckedFile
+from warpforth.frontend.program.includes import STANDARD, IncludeError
+from warpforth.frontend.project.files import identity
+from warpforth.frontend.project.project import Project
 from warpforth.frontend.syntax.tokens import Span
 from warpforth.ide.file import Edit, File
+from warpforth.ide.parts import Parts
+from warpforth_lsp.open_files import OpenFiles
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Document:
-    """An open buffer, with the checker's analysis of it."""
+    """A text with its analysis. It never changes, so any thread may read it."""
 
-    def __init__(
-        self, uri: str, version: int, content: str, encoding: str, read: includes.Reader = includes.read_from_disk
-    ) -> None:
-        self.uri = uri  # exactly as the client spelt it
-        self.name = PurePosixPath(unquote(uri).replace("\\", "/").replace(":", "/")).name
-        path = path_of(uri)
-        self.real_path = path and os.path.realpath(path)
-        self.version = version
-        self.text = Text(content, encoding)
-        # Each include's text or error in the last check, by the including file's name and the path as written.
-        self.included: dict[tuple[str, str], Source | includes.IncludeError] = {}
-        self.included_paths: set[str] = set()  # unreadable files too, since they must be watched
-        self._read = read
-        self._libraries: LibraryCache = {}
-        self.checked = check_file(content, path or self.name, read=self._read_and_record, libraries=self._libraries)
-        self.file = File(self.checked.programs[0])
+    uri: str  # exactly as the client spelt it
+    version: int
+    text: Text
+    checked: CheckedFile
+    parts: Parts
+    included_paths: list[str]  # real ones, of unreadable files too, since those must be watched
+    files: OpenFiles
 
-    def _read_and_record(self, includer: str, path: str) -> Source:
-        try:
-            self.included_paths.add(includes.resolve(includer, path))
-            source = self.included[includer, path] = self._read(includer, path)
-        except includes.IncludeError as error:
-            self.included[includer, path] = error
-            raise
-        return source
-
-    def check_again(self) -> bool:
-        """Checks the text with its included files read anew, and returns whether the analysis has changed."""
-        self.included, self.included_paths = {}, set()
-        self.checked = check_file(
-            self.text.content,
-            self.checked.source.name,
-            None,
-            self._read_and_record,
-            previous=self.checked,
-            libraries=self._libraries,
+    @classmethod
+    def check(cls, uri: str, version: int, text: Text, files: OpenFiles, previous: "Document | None") -> "Document":
+        name = path_of(uri) or _short_name(uri)
+        checked = files.project.check(text.content, name, previous=previous.checked if previous else None)
+        paths = [each.name for each in checked.included.values() if isinstance(each, Source)]
+        for request in (request for request, each in checked.included.items() if isinstance(each, IncludeError)):
+            with suppress(IncludeError):
+                paths.append(files.project.resolve(*request))
+        return cls(
+            uri=uri,
+            version=version,
+            text=text,
+            checked=checked,
+            parts=Parts(checked),
+            included_paths=paths,
+            files=files,
         )
-        analysis = self.checked.programs[0]
-        if analysis is self.file.analysis:
-            return False
-        self.file = File(analysis)
-        return True
 
-    def change(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
-        self.text = self.text.edited(changes)
-        self.version = version
-        self.check_again()
+    @property
+    def name(self) -> str:
+        return _short_name(self.uri)
+
+    @property
+    def path(self) -> str:
+        """The key of its buffer in the project."""
+        return path_of(self.uri) or self.uri
+
+    @property
+    def project(self) -> Project:
+        return self.files.project
 
     @property
     def revision(self) -> str:
-        """A digest of the text and of all that it includes."""
-        included = [each.text if isinstance(each, Source) else None for each in self.included.values()]
-        return hashlib.sha256(ascii([self.file.text, included]).encode()).hexdigest()[:32]
+        return self.checked.revision
+
+    def at(self, position: types.Position) -> tuple[File, int]:
+        """Returns the part of the file that holds a position, and the position's offset."""
+        offset = self.text.offset(position)
+        return self.parts.at(offset), offset
 
     def range(self, span: Span) -> types.Range:
-        return self.text.range(self.file.region(span))
-
-    def location(self, span: Span) -> types.Location:
-        return types.Location(self.uri, self.range(span))
+        return self.text.range(self.parts[0].region(span))
 
     def text_edit(self, edit: Edit) -> types.TextEdit:
         return types.TextEdit(self.text.range(edit.region), edit.text)
+
+    def location(self, source: Source, region: Region) -> types.Location:
+        uri, text = self.uri_and_text(source)
+        return types.Location(uri, text.range(region))
+
+    def uri_and_text(self, source: Source) -> tuple[str, Text]:
+        """Returns the URI and the `Text` of a source that a request about this document has led to."""
+        if source is self.checked.source:
+            return self.uri, self.text
+        if source not in self._other_files:
+            buffer = self.project.buffer_of(source.name)  # which may have a byte-order mark that the source lacks
+            content = buffer if buffer and buffer.removeprefix("\ufeff") == source.text else source.text
+            self._other_files[source] = self.uri_of(source.name), Text(content, self.text.encoding)
+        return self._other_files[source]
+
+    @cached_property
+    def _other_files(self) -> WeakKeyDictionary[Source, tuple[str, Text]]:
+        return WeakKeyDictionary()
+
+    def uri_of(self, path: str) -> str:
+        """Returns the URI of another file. Outside the workspace, it goes through the links that the includes do."""
+        return self.files.uri_of(path, self._as_included(path))
+
+    def _as_included(self, real_path: str) -> str | None:
+        if real_path not in self.included_paths:
+            return None
+        spellings: dict[str, str] = {}
+        for (includer, path), source in self.checked.included.items():
+            if isinstance(source, Source) and includer != STANDARD:
+                spellings.setdefault(
+                    source.name, os.path.normpath(Path(spellings.get(includer, includer)).parent / path)
+                )
+        spelling = spellings.get(real_path)
+        return spelling if spelling and identity(spelling) == identity(real_path) else None
+
+
+def _short_name(uri: str) -> str:
+    return PurePosixPath(unquote(uri).replace("\\", "/").replace(":", "/")).name

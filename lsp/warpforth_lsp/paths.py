@@ -1,17 +1,11 @@
-"""Converts URIs to paths, and finds the sources in a folder."""
+"""Converts a URI to a path."""
 
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from pygls import uris
-
-from warpforth.diagnostics.source_files import SUFFIXES
-
-_LARGEST_FILE_TO_SEARCH = 2_000_000
 
 
 def path_of(uri: str) -> str | None:
@@ -26,21 +20,3 @@ def path_of(uri: str) -> str | None:
     except ValueError:  # a URI need not be one that Python can parse
         return None
     return path if path and Path(path).is_absolute() and "\0" not in path else None
-
-
-def sources_below(tops: Iterable[str], skipped: Collection[str | None]) -> Iterator[Path]:
-    """Yields each source below the folders once, however many links lead to it. `skipped` has real paths."""
-    seen = set(skipped)
-    for folder, folders, names in chain.from_iterable(map(os.walk, tops)):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        for path in (Path(folder, name) for name in sorted(names) if name.lower().endswith(SUFFIXES)):
-            if (real_path := os.path.realpath(path)) not in seen and _is_searched(path):
-                seen.add(real_path)
-                yield path
-
-
-def _is_searched(path: Path) -> bool:
-    try:
-        return path.is_file() and path.stat().st_size <= _LARGEST_FILE_TO_SEARCH
-    except OSError:
-        return False

@@ -1,10 +1,13 @@
-"""pygls's protocol, corrected where it departs from the specification."""
+"""pygls's protocol, corrected where it departs from the specification.
+
+This is the one module that uses pygls's private members, for which `pyproject.toml` pins its minor version.
+"""
 
 import enum
 import json
 import reprlib
 from collections.abc import Generator
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
@@ -12,11 +15,18 @@ from pygls.protocol import LanguageServerProtocol, lsp_method
 
 _LARGEST_INTEGER = 2**31 - 1
 _Codes = types.ErrorCodes
+_Type = TypeVar("_Type")
+
+
+class Json(NamedTuple):
+    """A result or params that are JSON already, so that the event loop need not spend time on them."""
+
+    text: str
 
 
 class Protocol(LanguageServerProtocol):
     is_shut_down = False  # set when the request arrives, whereas pygls waits until it is answered
-    _has_exited = False
+    has_exited = False
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -45,8 +55,7 @@ class Protocol(LanguageServerProtocol):
         elif has_id:
             self._receive_request(fields)
         elif method == types.EXIT:
-            self._has_exited = True
-            raise SystemExit
+            self.fall_silent()
         elif self._workspace and not self.is_shut_down and self._has_handler(method) and not _is_a_request(method):
             self._dispatch(fields)
 
@@ -83,8 +92,33 @@ class Protocol(LanguageServerProtocol):
             self._send_error(None, _Codes.ParseError, f"the message cannot be read as JSON: {error}")
         return is_not_json
 
+    def encode(self, value: object) -> Json:
+        """Converts the protocol's types, and plain data, to JSON. Any thread may call this."""
+        return value if isinstance(value, Json) else Json(json.dumps(value, default=self._serialize_message))
+
+    def decode(self, fields: dict[str, Any], kind: type[_Type]) -> _Type:
+        return self._converter.structure(fields, kind)
+
+    def notify_with_json(self, method: str, params: Json) -> None:
+        self._send_json(f'"method": "{method}", "params": {params.text}')
+
+    def _send_response(self, msg_id: Any, result: Any = None, error: Any = None) -> None:
+        if isinstance(result, Json):
+            self._send_json(f'"id": {json.dumps(msg_id)}, "result": {result.text}')
+        else:
+            super()._send_response(msg_id, result, error)
+
+    def _send_json(self, fields: str) -> None:
+        if self.writer and not self.has_exited:
+            body = f'{{"jsonrpc": "{self.VERSION}", {fields}}}'.encode()
+            self.writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+
+    def fall_silent(self) -> None:
+        """Sends nothing more, since the client has gone."""
+        self.has_exited = True
+
     def _send_data(self, data: Any) -> None:
-        if not self._has_exited:  # pygls would report the closed stream through that stream, without end
+        if not self.has_exited:  # pygls would report the closed stream through that stream, without end
             super()._send_data(data)
 
     @lsp_method(types.INITIALIZE)

@@ -1,14 +1,19 @@
 """Puts the server together and runs it."""
 
+import asyncio
 import logging
 import sys
+from contextlib import suppress
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from warpforth_lsp import main_loop
 from warpforth_lsp.features import (
+    call_hierarchy,
     commands,
     configuration,
+    diagnostics,
     document_sync,
     editing,
     hints_and_completion,
@@ -19,6 +24,8 @@ from warpforth_lsp.features import (
 )
 from warpforth_lsp.session import Session
 
+_SWITCH_SECONDS = 0.001  # a hover passes between threads several times, and waits this long for a busy one each time
+
 
 def create() -> Session:
     """Makes a server with every feature registered."""
@@ -26,6 +33,8 @@ def create() -> Session:
     for feature in (
         configuration,
         document_sync,
+        diagnostics,
+        call_hierarchy,
         hints_and_completion,
         navigation,
         outline,
@@ -48,10 +57,17 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
-def serve() -> int:
-    """Serves standard input and output, and returns the exit status that the protocol asks for."""
+def serve(client_process: int | None = None) -> int:
+    """Serves standard input and output, and returns the exit status that the protocol asks for.
+
+    The server also ends when the process `client_process` does.
+    """
     logging.basicConfig(level=logging.ERROR, stream=sys.stderr)
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     server = create()
-    server.start_io()
+    if client_process is not None:
+        server.client_process.set_result(client_process)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    with suppress(KeyboardInterrupt):
+        asyncio.run(main_loop.run(server))
     return 0 if server.protocol.is_shut_down else 1

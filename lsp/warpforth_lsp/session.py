@@ -1,8 +1,9 @@
-"""The server's state, and the registration of request handlers."""
+"""The server's state, and the registration of request handlers, which run on threads."""
 
 import asyncio
-import copy
-from collections.abc import Callable
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from lsprotocol import types
@@ -10,17 +11,26 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 import warpforth
+from warpforth.frontend.project.workspace import FileChangedError, IndexCache, Workspace
+from warpforth_lsp import progress
+from warpforth_lsp.diagnostics_json import DiagnosticsJson
+from warpforth_lsp.documents import ContentModifiedError, Documents
 from warpforth_lsp.markup import without_links
+from warpforth_lsp.open_files import OpenFiles
 from warpforth_lsp.paths import path_of
-from warpforth_lsp.project import Project
-from warpforth_lsp.protocol import Protocol
+from warpforth_lsp.protocol import Json, Protocol
 from warpforth_lsp.run_diagnostics import RunDiagnostics
 from warpforth_lsp.settings import Settings
 from warpforth_lsp.worker_pool import WorkerPool
 
 _LARGE_FILE_CHARACTERS = 50_000
 _TYPING_PAUSE_SECONDS = 0.05
+_SILENT_SECONDS = 0.2  # a search that takes longer shows its progress
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
+
+
+class _SearchCancelledError(Exception):
+    """Unwinds the thread of a search whose request has been cancelled."""
 
 
 class Session(LanguageServer):
@@ -30,11 +40,17 @@ class Session(LanguageServer):
 
     def __init__(self) -> None:
         super().__init__("warpforth", warpforth.__version__, protocol_cls=Protocol)
-        self.project = Project()
-        self.documents = self.project.documents
+        self.documents = Documents(lambda: (self.folders, self.encoding))
+        self.documents.on_error = lambda error: self.report_server_error(error, JsonRpcException)
         self.workers = WorkerPool()
         self.run_diagnostics = RunDiagnostics()
         self.settings = Settings()
+        self.client_process: Future[int] = Future()  # its id, if the client tells
+        self.pulled: set[str] = set()  # the documents whose diagnostics the client asks for, and so is not sent
+        self.diagnostics_json: dict[str, DiagnosticsJson] = {}  # by URI
+        self.answering: set[asyncio.Task[Any]] = set()  # the requests under way, but for the commands
+        self.handlers: dict[str, Callable[..., object]] = {}  # those given to `request`, by method
+        self._indexes: IndexCache = {}
 
     @property
     def encoding(self) -> str:
@@ -59,29 +75,77 @@ class Session(LanguageServer):
         self.window_show_message(types.ShowMessageParams(type, without_links(message)))
 
     def request(
-        self, method: str, options: object = None, *, waits_for_typing: bool = False
+        self, method: str, options: object = None, *, waits_for_typing: bool = False, searches: str = ""
     ) -> Callable[[_Handler], _Handler]:
-        """Registers `handler(document, params)`. A request about a document that is not open gets null.
+        """Registers `handler(document, params)`, to run on a thread. A document that is not open gets null.
 
         `waits_for_typing` suits requests about a whole file. In a large file they wait for a pause in the typing, so
-        that diagnostics come first and the client has time to cancel them.
+        that diagnostics come first and the client has time to cancel them. With `searches`, which titles its progress,
+        the handler also gets a `Workspace`.
         """
 
         def register(handler: _Handler) -> _Handler:
-            def handle(params: Any) -> Any:
-                document = self.documents.get(params.text_document.uri)
-                return handler(document, params) if document else None
-
-            async def handle_after_pause(params: Any) -> Any:
-                if (document := self.documents.get(params.text_document.uri)) is None:
+            async def answer(params: Any) -> Json | None:
+                if (uri := params.text_document.uri) not in self.documents:
+                    if self.documents.checking:  # such a request then tells a client that all diagnostics are out
+                        await asyncio.shield(self.documents.checking)
                     return None
-                snapshot, seen = copy.copy(document), None  # the answer must be about the text as it was
-                while len(document.file.text) > _LARGE_FILE_CHARACTERS and seen is not document.file:
-                    seen = document.file
-                    await asyncio.sleep(_TYPING_PAUSE_SECONDS)
-                return handler(snapshot, params)
+                document = await self.documents.current(uri)
+                if waits_for_typing and len(document.text.content) > _LARGE_FILE_CHARACTERS:
+                    await self._pause_in_typing(uri)
+                if searches:
+                    return await self.search(
+                        searches, params, document.files, lambda found: handler(document, params, found)
+                    )
+                return await asyncio.to_thread(lambda: self.protocol.encode(handler(document, params)))
 
-            self.feature(method, options)(handle_after_pause if waits_for_typing else handle)
+            self.async_request(method, options)(answer)
+            self.handlers[method] = handler
             return handler
 
         return register
+
+    def async_request(self, method: str, options: object = None) -> Callable[[Callable[[Any], Awaitable[Any]]], None]:
+        """Registers `handler(params)`, to run on the event loop."""
+
+        def register(handler: Callable[[Any], Awaitable[Any]]) -> None:
+            async def answer(params: Any) -> Any:
+                if task := asyncio.current_task():
+                    self.answering.add(task)
+                    task.add_done_callback(self.answering.discard)
+                return await handler(params)
+
+            self.feature(method, options)(answer)
+
+        return register
+
+    async def _pause_in_typing(self, uri: str) -> None:
+        seen: int | None = -1
+        while seen != (seen := self.documents.files().versions.get(uri)):
+            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
+
+    async def search(self, title: str, params: Any, files: OpenFiles, find: Callable[[Workspace], object]) -> Json:
+        """Runs `find` on a thread, and shows its progress. Cancelling this stops it before its next file."""
+        is_cancelled, latest = threading.Event(), (0, 0)
+
+        def note_progress(done: int, total: int) -> None:
+            nonlocal latest
+            latest = done, total
+            if is_cancelled.is_set():
+                raise _SearchCancelledError
+
+        # The libraries of closed files are dropped with this copy of the project.
+        workspace = Workspace(files.project.with_edits({}), files.folders, self._indexes, note_progress)
+        job = asyncio.ensure_future(asyncio.to_thread(lambda: self.protocol.encode(find(workspace))))
+        token = getattr(params, "work_done_token", None)
+        try:
+            if token is not None or (await asyncio.wait([job], timeout=_SILENT_SECONDS))[1]:
+                async with progress.indicator(self, title, token, has_percentage=True) as report:
+                    while (await asyncio.wait([job], timeout=_SILENT_SECONDS))[1]:
+                        report(f"{latest[0]:,} of {latest[1]:,} files", 100 * latest[0] // max(latest[1], 1))
+            return await job
+        except FileChangedError:
+            raise ContentModifiedError from None
+        finally:
+            is_cancelled.set()
+            job.cancel()

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from tests.support import directives
-from warpforth.frontend.program.checker import analyse
-from warpforth.ide.file import File
+from warpforth.frontend.program.checker import check_file
 from warpforth.ide.highlights import Access, highlights
+from warpforth.ide.parts import Parts
 
 HEADER = directives("kernel k", "param X i64[8]", "param Y i64[8]", "shared S i64[8]", "block 32")
 
@@ -36,7 +36,7 @@ def test_writes_and_reads(code):
     marks = list(re.finditer(r"<(\w)>|\[(\w)\]", code))
     text = HEADER + re.sub(r"<(\w)>|\[(\w)\]", r"\1\2", code)
     starts = [len(HEADER) + mark.start() - 2 * number for number, mark in enumerate(marks)]
-    file = File(analyse(text))
-    assert not file.analysis.has_errors
-    found = [(region.start, access) for region, access in highlights(file, starts[0]) if region.start >= len(HEADER)]
+    parts = Parts(check_file(text))
+    assert not parts.checked.has_errors
+    found = [(region.start, access) for region, access in highlights(parts, starts[0]) if region.start >= len(HEADER)]
     assert found == list(zip(starts, [Access.WRITE if mark[1] else Access.READ for mark in marks], strict=True))

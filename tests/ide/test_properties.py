@@ -10,12 +10,13 @@ import pytest
 from tests.frontend.support import TOKENS
 from tests.support import EXAMPLES
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.checker import analyse, check_file
 from warpforth.frontend.program.sections import lay_out
 from warpforth.ide import completion, formatter, navigation, outline, rename, semantic_tokens
 from warpforth.ide.file import File
 from warpforth.ide.highlights import highlights
 from warpforth.ide.hover import hover
+from warpforth.ide.parts import Parts
 from warpforth.ide.selection_ranges import selection_ranges
 
 ODD = [*"\r\n\f\t\0\u00a0\u2028\x85\ufeff\udc80😀ßİ`()\\{}:;", "\r\n", "\\!", "--"]
@@ -43,7 +44,7 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
     for _ in range(60):
         file, offset = damaged(rng)
         assert are_apart(semantic_tokens.semantic_tokens(file, Region(0, len(file.text))))
-        for entry in outline.items(file):
+        for entry in outline.items(Parts(check_file(file.text))):
             assert entry.whole.start <= file.region(entry.name).start < file.region(entry.name).end <= entry.whole.end
         regions = [Region(offset, offset), *selection_ranges(file, offset)]
         assert all(outer.start <= inner.start <= inner.end <= outer.end for inner, outer in pairwise(regions))

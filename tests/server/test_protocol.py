@@ -74,7 +74,7 @@ def test_an_edit_at_a_huge_column_is_not_lost():
         "contentChanges": [{"range": {"start": end, "end": end}, "text": " ;"}],
     }
     _, notifications, _ = exchange(*opening(": f"), {"method": "textDocument/didChange", "params": change})
-    assert [len(each["params"]["diagnostics"]) for each in notifications] == [1, 0]
+    assert (notifications[-1]["params"]["version"], notifications[-1]["params"]["diagnostics"]) == (1, [])
 
 
 def test_exiting_in_the_middle_of_a_run_is_quiet():

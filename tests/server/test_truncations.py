@@ -4,7 +4,6 @@ The handlers are called directly, because there are millions of requests. The su
 them; with WARPFORTH_TEST_EXHAUSTIVE=1 it asks every one at every position of every truncation.
 """
 
-import inspect
 import os
 import random
 from itertools import islice
@@ -13,17 +12,20 @@ import pytest
 import pytest_lsp
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from pygls.workspace import Workspace
 
 from tests.frontend.support import TOKENS
 from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
 from tests.support import EXAMPLES
 from warpforth.frontend.header.syntax import SYNTAX
 from warpforth.frontend.program.includes import STANDARD_FOLDER
+from warpforth.frontend.project.project import Project
+from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide import completion
 from warpforth.ide.libraries import exported_names
 from warpforth_lsp.document import Document
+from warpforth_lsp.open_files import OpenFiles
 from warpforth_lsp.server import create
+from warpforth_lsp.text import Text
 
 IS_EXHAUSTIVE = bool(os.environ.get("WARPFORTH_TEST_EXHAUSTIVE"))
 URI = "file:///k.forth"
@@ -43,6 +45,7 @@ AT_A_POSITION = {
     "references": {"context": types.ReferenceContext(True)},
     "documentHighlight": {},
     "prepareRename": {},
+    "prepareCallHierarchy": {},
     "rename": {"new_name": "renamed"},
 }
 OVER_A_RANGE = {"inlayHint": {}, "codeAction": {"context": types.CodeActionContext([])}, "semanticTokens/range": {}}
@@ -59,9 +62,8 @@ ON_THE_WHOLE = {
 def server():
     server = create()
     server.protocol.client_capabilities = pytest_lsp.client_capabilities("visual-studio-code")
-    server.protocol._workspace = Workspace(None)
-    registered = {name.removeprefix("textDocument/") for name in server.protocol.fm.features if "textDocument/" in name}
-    assert registered - {"didOpen", "didChange", "didClose"} == {*AT_A_POSITION, *OVER_A_RANGE, *ON_THE_WHOLE}
+    registered = {name.removeprefix("textDocument/") for name in server.handlers}
+    assert registered == {*AT_A_POSITION, *OVER_A_RANGE, *ON_THE_WHOLE, "selectionRange"}
     with pytest.MonkeyPatch.context() as patch:
         # Spelling out the same built-in and standard words at every position would take half the time.
         patch.setattr(completion, "VOCABULARY", dict(list(completion.VOCABULARY.items())[:2]))
@@ -70,18 +72,10 @@ def server():
     completion._standard_candidates.cache_clear()
 
 
-def finished(answer):
-    """A handler that may wait does not, for a small file."""
-    if not inspect.iscoroutine(answer):
-        return answer
-    with pytest.raises(StopIteration) as stop:
-        answer.send(None)
-    return stop.value.value
-
-
 def count_answers(server, text, offsets):
     """Raises if any request does."""
-    document = server.documents[URI] = Document(URI, 0, text, "utf-16")
+    files = OpenFiles(project=Project({"/k.forth": text}), uris={}, versions={}, folders=[], encoding="utf-16")
+    document, workspace = Document.check(URI, 0, Text(text, "utf-16"), files, None), Workspace(files.project, [], {})
 
     def ask(requests, **place):
         for name, fields in requests.items():
@@ -90,11 +84,14 @@ def count_answers(server, text, offsets):
                 text_document=types.TextDocumentIdentifier(URI), **place, **fields
             )
             try:
-                yield finished(server.protocol.fm.features[method](params)) is not None
+                handler = server.handlers[method]
+                yield handler(*(document, params, workspace)[: handler.__code__.co_argcount]) is not None
             except JsonRpcException:
                 assert name in ("rename", "prepareRename")
 
-    answers = sum(ask(ON_THE_WHOLE))
+    answers = sum(ask(ON_THE_WHOLE)) + sum(
+        ask({"selectionRange": {}}, positions=list(map(document.text.position, offsets)))
+    )
     answers += sum(ask(OVER_A_RANGE, range=types.Range(types.Position(0, 0), types.Position(9999, 0))))
     for position in map(document.text.position, offsets):
         answers += sum(ask(AT_A_POSITION, position=position)) + sum(

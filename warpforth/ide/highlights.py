@@ -13,6 +13,7 @@ from warpforth.frontend.syntax.resolved_tokens import Assignment
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 from warpforth.ide.navigation import Symbol, SymbolKind, matching_words_at, occurrences, symbol_at
+from warpforth.ide.parts import Parts
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Branch, Call, Loop, Op, Value
 from warpforth.ir.types import Array
@@ -38,15 +39,17 @@ class Highlight(NamedTuple):
     access: Access
 
 
-def highlights(file: File, offset: int) -> list[Highlight]:
+def highlights(parts: Parts, offset: int) -> list[Highlight]:
     """Returns the uses of the name at an offset, or else the words that match the word there."""
+    file = parts.at(offset)
     symbol = symbol_at(file, offset)
     if symbol is None:
         return [Highlight(file.region(token), Access.NONE) for token in matching_words_at(file, offset)]
     writes = set(_writes(file, symbol))
     return [
         Highlight(use.region, Access.WRITE if use.is_declaration or use.token in writes else Access.READ)
-        for use in occurrences(file, symbol)
+        for part in parts
+        for use in occurrences(part, symbol)
     ]
 
 

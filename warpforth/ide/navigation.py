@@ -32,7 +32,7 @@ class Symbol(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, int]:
-        """A key that is the same in every analysis, though each has its own copy of a library's tokens."""
+        """A key that is the same in every analysis, though a library has other tokens at each precision."""
         return self.file.path, self.file.region(self.declaration).start
 
     @property

@@ -9,10 +9,12 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.header.syntax import Form
+from warpforth.frontend.project.index import Declaration
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import HeaderLine
+from warpforth.ide.parts import Parts
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Space
@@ -27,6 +29,9 @@ class ItemKind(StrEnum):
     TYPE = "type"
     WORD = "word"
     LOCAL = "local"
+
+
+_KINDS_BY_NAME = {kind.value: kind for kind in ItemKind}
 
 
 class OutlineItem(NamedTuple):
@@ -47,8 +52,32 @@ class Fold(NamedTuple):
     is_comment: bool = False
 
 
-def items(file: File) -> list[OutlineItem]:
-    """Returns the file's outline, in the order of the text."""
+def kind_of(declaration: Declaration) -> ItemKind:
+    """Returns the kind that a name from the index has in an outline."""
+    kinds = {"param": ItemKind.SCALAR, "const": ItemKind.CONSTANT, "hook": ItemKind.WORD}
+    return kinds.get(declaration.kind) or _KINDS_BY_NAME.get(declaration.kind, ItemKind.ARRAY)
+
+
+def items(parts: Parts) -> list[OutlineItem]:
+    """Returns a file's outline, in the order of the text. Where it has several kernels, each holds its own names."""
+    found: list[OutlineItem] = []
+    for part in parts:
+        own = _items_of(part)
+        if len(parts.checked.programs) > 1 and own and own[0].kind is ItemKind.KERNEL:
+            own = [own[0]._replace(whole=_kernel_region(part), children=own[1:])]
+        found += own
+    return found
+
+
+def _kernel_region(file: File) -> Region:
+    """Returns the region from a `kernel` line to the last word of that kernel."""
+    chunks = file.analysis.layout.chunks
+    tokens = (token for chunk in reversed(chunks) for token in reversed(chunk.tokens))
+    last = next(token for token in tokens if token.kind in (TokenKind.WORD, TokenKind.DIRECTIVE))
+    return Region(file.region(chunks[0].directives[0]).start, file.region(last).end)
+
+
+def _items_of(file: File) -> list[OutlineItem]:
     header, found = file.header, _locals(file, file.analysis.main)
     if header.kernel and header.name:
         found.append(
@@ -89,9 +118,13 @@ def _locals(file: File, unit: CheckedUnit) -> list[OutlineItem]:
     return [OutlineItem(local.token, ItemKind.LOCAL, file.region(local.token)) for local in index_of(unit).locals]
 
 
-def folds(file: File) -> list[Fold]:
+def folds(parts: Parts) -> list[Fold]:
     """Returns the file's folding ranges, with at most one for each first line."""
-    found = {fold.first_line: fold for fold in reversed(list(_folds(file))) if fold.last_line > fold.first_line}
+    kernels = (part for part in parts if len(parts.checked.programs) > 1 and part.analysis.layout.starts_kernel)
+    regions = ((part, _kernel_region(part)) for part in kernels)
+    every = [Fold(part.line_of(start), part.line_of(end)) for part, (start, end) in regions]
+    every += (fold for part in parts for fold in _folds(part))
+    found = {fold.first_line: fold for fold in reversed(every) if fold.last_line > fold.first_line}
     return sorted(found.values())
 
 

@@ -2,27 +2,19 @@
 
 import reprlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from warpforth.diagnostics.source import Source
-from warpforth.frontend.program.includes import IncludeError
 from warpforth_lsp.document import Document
-from warpforth_lsp.features import document_sync
 from warpforth_lsp.job_types import Job, Program, Reply, Result
-from warpforth_lsp.paths import path_of
 from warpforth_lsp.session import Session
 from warpforth_lsp.worker_pool import WorkerError
 
 # A job's time limit is this plus its kernel's own timeout.
 _START_AND_COMPILE_SECONDS = 120.0
-
-
-class UnreadableFileError(JsonRpcInvalidParams):
-    """A command's `uri` names neither an open document nor a file that can be read."""
 
 
 class CommandArgument:
@@ -51,40 +43,22 @@ class CommandArgument:
         return bool(self.get(name, False, "true or false", lambda value: isinstance(value, bool)))
 
 
-def current_document(server: Session, uri: str) -> Document:
-    """A file, open or closed, checked against the current text of its includes. Raises `UnreadableFileError`."""
-    if document := server.documents.get(uri):
-        if document.included:  # a client need not report changes to included files
-            document_sync.check_again(server, [document])
-        return document
-    if (path := path_of(uri)) is None:
-        raise UnreadableFileError(f"{reprlib.repr(uri)} is neither an open document nor a file")
-    try:
-        return Document(uri, 0, server.project.read(path, path).text, server.encoding, server.project.read)
-    except IncludeError as error:
-        raise UnreadableFileError(str(error)) from None
-
-
-def program_of(server: Session, document: Document) -> Program:
+def program_of(document: Document) -> Program:
     """The text of a document and of everything that it includes, for a worker."""
-    short_names = {document.file.analysis.source.name: document.name}
+    short_names = {document.checked.source.name: document.name}
     included = {
         (name, path): content
-        for (includer, path), content in document.included.items()
+        for (includer, path), content in document.checked.included.items()
         for name in (includer, short_names.get(includer, includer))
     }
-    sources = (
-        each for each in (*document.file.analysis.sources.values(), *included.values()) if isinstance(each, Source)
-    )
-    uris = {path: Path(path).as_uri() for path in document.included_paths}
-    uris |= {source.name: server.project.uri_and_text(source, document)[0] for source in sources}
+    uris = {path: document.uri_of(path) for path in document.included_paths}
     return Program(
         uri=document.uri,
         source=Source(document.text.content, document.name),
         revision=document.revision,
         included=included,
         uris=uris,
-        encoding=server.encoding,
+        encoding=document.text.encoding,
     )
 
 

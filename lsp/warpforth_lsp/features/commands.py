@@ -7,11 +7,10 @@ from lsprotocol import types
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth_lsp.command_types import DEVICE, KERNELS, PTX, REVISION, RUN, STANDARD_LIBRARY, Revision, StandardLibrary
 from warpforth_lsp.document import Document
+from warpforth_lsp.documents import UnreadableFileError
 from warpforth_lsp.features import ptx_command, run_command
 from warpforth_lsp.features.command_requests import (
     CommandArgument,
-    UnreadableFileError,
-    current_document,
     program_of,
     run_job,
 )
@@ -44,14 +43,14 @@ def register(server: Session) -> None:
     async def on_revision(params: types.ExecuteCommandParams) -> object:
         uri = CommandArgument(params).uri
         try:
-            program = program_of(server, current_document(server, uri))
+            program = program_of(await server.documents.latest(uri))
         except UnreadableFileError:
             return Revision(revision=None, uris=[uri])
         return Revision(revision=program.revision, uris=list(dict.fromkeys([uri, *program.uris.values()])))
 
     @server.command(KERNELS)
     async def on_kernels(params: types.ExecuteCommandParams) -> object:
-        kernels = _kernel_lines(current_document(server, CommandArgument(params).uri))
+        kernels = _kernel_lines(await server.documents.latest(CommandArgument(params).uri))
         return {"kernels": [{"name": name, "range": line} for name, line in kernels]}
 
     @server.command(STANDARD_LIBRARY)

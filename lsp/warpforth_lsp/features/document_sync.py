@@ -1,7 +1,5 @@
 """Keeps the documents in step with the client and with the files that they include."""
 
-from collections.abc import Sequence
-
 from lsprotocol import types
 
 from warpforth_lsp.document import Document
@@ -13,47 +11,51 @@ from warpforth_lsp.session import Session
 INCLUDES_CHANGED = "$/warpforth/includesChanged"
 
 
-def check_again(server: Session, documents: Sequence[Document]) -> None:
-    """Checks documents whose included files may have changed, and updates the client on those that did."""
-    changed = [document for document in documents if document.check_again()]
-    for document in changed:
-        publish(server, document)
-        server.protocol.notify(INCLUDES_CHANGED, {"uri": document.uri})
-    if changed and server.supports("workspace.semantic_tokens.refresh_support"):
-        server.workspace_semantic_tokens_refresh(None)
-    if changed and server.supports("workspace.inlay_hint.refresh_support"):
-        server.workspace_inlay_hint_refresh(None)
-
-
 def register(server: Session) -> None:
-    watcher = FileWatcher(server)
+    watcher, documents = FileWatcher(server), server.documents
+    needs_refresh = False
 
-    def update_includers(includers: Sequence[Document]) -> None:
-        check_again(server, includers)
-        watcher.watch(path for document in server.documents.values() for path in document.included_paths)
+    def checked(document: Document, before: Document | None) -> None:
+        nonlocal needs_refresh
+        watcher.watch(document.included_paths)
+        if before is None or before.text is not document.text:
+            publish(server, document)
+        elif before.revision != document.revision:
+            publish(server, document)
+            server.protocol.notify(INCLUDES_CHANGED, {"uri": document.uri})
+            needs_refresh = True
+        if needs_refresh and documents.is_idle:  # once for all of a library's includers
+            needs_refresh = False
+            _ask_for_refresh(server)
+
+    documents.on_checked = checked
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
-        item = params.text_document
-        document = Document(item.uri, item.version, item.text, server.encoding, server.project.read)
-        server.documents[item.uri] = document
-        publish(server, document)
-        update_includers(server.project.includers_of(document))
+        documents.open(params.text_document.uri, params.text_document.version, params.text_document.text)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:
-        if document := server.documents.get(params.text_document.uri):
-            document.change(params.text_document.version, params.content_changes)
-            publish(server, document)
-            update_includers(server.project.includers_of(document))
+        documents.change(params.text_document.uri, params.text_document.version, params.content_changes)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
-        if document := server.documents.pop(params.text_document.uri, None):
-            server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, []))
-            update_includers(server.project.includers_of(document))
+        if (uri := params.text_document.uri) in documents:
+            documents.close(uri)
+            server.diagnostics_json.pop(uri, None)
+            server.pulled.discard(uri)
+            server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
     def changed_on_disk(params: types.DidChangeWatchedFilesParams) -> None:
-        # An event may name a link or a folder, and a check that finds nothing new is cheap.
-        update_includers([document for document in server.documents.values() if document.included])
+        documents.refresh()  # an event may name a link or a folder, and a check that finds nothing new is cheap
+
+
+def _ask_for_refresh(server: Session) -> None:
+    """Tells the client that what it has been told about unchanged documents may be out of date."""
+    if server.supports("workspace.semantic_tokens.refresh_support"):
+        server.workspace_semantic_tokens_refresh(None)
+    if server.supports("workspace.inlay_hint.refresh_support"):
+        server.workspace_inlay_hint_refresh(None)
+    if server.pulled and server.supports("workspace.diagnostics.refresh_support"):
+        server.workspace_diagnostic_refresh(None)

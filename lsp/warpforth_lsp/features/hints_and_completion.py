@@ -40,7 +40,7 @@ _TRIGGERS = ["[", ",", '"', "/"]
 def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_HOVER)
     def on_hover(document: Document, params: types.HoverParams) -> types.Hover | None:
-        found = hover.hover(document.file, document.text.offset(params.position))
+        found = hover.hover(*document.at(params.position))
         if found is None:
             return None
         sides = (("before", found.before), ("after ", found.after))
@@ -53,12 +53,13 @@ def register(server: Session) -> None:
 
     @server.request(types.TEXT_DOCUMENT_INLAY_HINT)
     def on_hints(document: Document, params: types.InlayHintParams) -> list[types.InlayHint]:
-        region, found = document.text.region(params.range), list[hints.Hint]()
-        if server.settings.shows_effects:
-            found += hints.effect_hints(document.file, region)
-        if server.settings.shows_stacks:
-            found += hints.value_hints(document.file, region)
-            found += hints.stack_hints(document.file, region)
+        found: list[hints.Hint] = []
+        for file, region in document.parts.within(document.text.region(params.range)):
+            if server.settings.shows_effects:
+                found += hints.effect_hints(file, region)
+            if server.settings.shows_stacks:
+                found += hints.value_hints(file, region)
+                found += hints.stack_hints(file, region)
         return [
             types.InlayHint(
                 document.text.position(hint.offset),
@@ -74,14 +75,10 @@ def register(server: Session) -> None:
 
     @server.request(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=_TRIGGERS))
     def on_completion(document: Document, params: types.CompletionParams) -> types.CompletionList | None:
-        offset = document.text.offset(params.position)
-        if (
-            params.context
-            and params.context.trigger_character
-            and not completion.is_in_a_type_or_path(document.file, offset)
-        ):
+        file, offset = document.at(params.position)
+        if params.context and params.context.trigger_character and not completion.is_in_a_type_or_path(file, offset):
             return None
-        found = completion.complete(document.file, offset)
+        found = completion.complete(file, offset)
         if found is None:
             return None
         replaced = document.text.range(found.replaced)
@@ -109,14 +106,14 @@ def register(server: Session) -> None:
 
     @server.request(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=[" "]))
     def on_signature(document: Document, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
-        found = signatures.signature_at(document.file, document.text.offset(params.position))
+        found = signatures.signature_at(*document.at(params.position))
         if found is None or len(found.description.signature) > markup.LONGEST_LINE:
             return None
         label, capability = printable(found.description.signature), "text_document.signature_help.signature_information"
         by_offset = server.supports(f"{capability}.parameter_information.label_offset_support")
         inputs = [
             types.ParameterInformation(
-                (code_units(label[:start], server.encoding), code_units(label[:end], server.encoding))
+                (code_units(label[:start], document.text.encoding), code_units(label[:end], document.text.encoding))
                 if by_offset
                 else label[start:end]
             )

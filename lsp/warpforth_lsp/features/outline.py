@@ -1,17 +1,20 @@
 """Document symbols, workspace symbols and folding ranges."""
 
-import asyncio
-from collections.abc import Iterable
-from pathlib import Path
+import heapq
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from lsprotocol import types
 
-from warpforth.diagnostics.source_files import decode
+from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide import outline
 from warpforth.ide.outline import ItemKind, OutlineItem
 from warpforth_lsp.document import Document
 from warpforth_lsp.markup import clipped
+from warpforth_lsp.open_files import OpenFiles
 from warpforth_lsp.session import Session
+from warpforth_lsp.text import Text
 
 _KINDS = {
     ItemKind.KERNEL: types.SymbolKind.Module,
@@ -24,6 +27,7 @@ _KINDS = {
     ItemKind.LOCAL: types.SymbolKind.Variable,
 }
 _MOST_RESULTS = 500
+_LONGEST_QUERY = 1000
 _MOST_ENTRIES = 10_000
 _MOST_LOCALS = 1000
 
@@ -42,79 +46,70 @@ def _nested_symbol(document: Document, entry: OutlineItem, takes_new_kinds: bool
         document.text.range(entry.whole),
         document.range(entry.name),
         clipped(entry.detail),
-        children=[_nested_symbol(document, child, takes_new_kinds) for child in entry.children[:_MOST_LOCALS]],
+        children=[
+            _nested_symbol(document, child, takes_new_kinds)
+            for child in entry.children[: _MOST_ENTRIES if entry.kind is ItemKind.KERNEL else _MOST_LOCALS]
+        ],
     )
 
 
-def _flat_symbols(document: Document, takes_new_kinds: bool) -> Symbols:
+def _flat_symbols(
+    document: Document, entries: Sequence[OutlineItem], takes_new_kinds: bool, kernel: str | None = None
+) -> Iterator[types.SymbolInformation]:
+    for entry in (each for each in entries if each.kind not in (ItemKind.LOCAL, ItemKind.LIBRARY)):
+        name, location = clipped(entry.name.text), types.Location(document.uri, document.range(entry.name))
+        yield types.SymbolInformation(location, name, _kind(entry.kind, takes_new_kinds), container_name=kernel)
+        yield from _flat_symbols(document, entry.children, takes_new_kinds, name)
+
+
+def _workspace_symbols(workspace: Workspace, files: OpenFiles, query: str, takes_new_kinds: bool) -> Symbols:
+    """Finds the shortest names that have the query's characters in order, as the protocol suggests."""
+    matches = re.compile(
+        "".join(f"[^{each}]*+{each}" for each in map(re.escape, query[:_LONGEST_QUERY].casefold()))
+    ).match
+    listed = (file for file in workspace.distinct_files() if file.is_listed)
+    found = ((file, each) for file in listed for each in file.index.declarations if matches(each.name.casefold()))
+    best = heapq.nsmallest(_MOST_RESULTS, found, key=lambda pair: len(pair[1].name))
+    places = {
+        file: (files.uri_of(file.path), Text(workspace.source_of(file).text, files.encoding)) for file in dict(best)
+    }
     return [
         types.SymbolInformation(
-            location=document.location(entry.name),
-            name=clipped(entry.name.text),
-            kind=_kind(entry.kind, takes_new_kinds),
+            location=types.Location(places[file][0], places[file][1].range(each.name_region)),
+            name=clipped(each.name),
+            kind=_kind(outline.kind_of(each), takes_new_kinds),
+            container_name=each.kernel or None,
         )
-        for entry in outline.items(document.file)
-        if entry.kind not in (ItemKind.LOCAL, ItemKind.LIBRARY)
+        for file, each in best
     ]
 
 
-def _matches(query: str, name: str) -> bool:
-    """Whether a name has the query's characters in order, which is the match that the protocol suggests."""
-    rest = iter(name.casefold())
-    return all(character in rest for character in query.casefold())
-
-
-class _ClosedFileSymbols:
-    """A cache of the symbols of files that are not open, by each file's time and size."""
-
-    def __init__(self) -> None:
-        self._known: dict[Path, tuple[tuple[int, int], Symbols]] = {}
-
-    def symbols(self, paths: Iterable[Path], encoding: str, takes_new_kinds: bool) -> Symbols:
-        known = {}
-        for path in paths:
-            try:
-                status = path.stat()
-                stamp = (status.st_mtime_ns, status.st_size)
-                if (cached := self._known.get(path)) and cached[0] == stamp:
-                    known[path] = cached
-                else:
-                    document = Document(path.as_uri(), 0, decode(path.read_bytes()), encoding)
-                    known[path] = stamp, _flat_symbols(document, takes_new_kinds)
-            except OSError:  # the file is gone or unreadable
-                continue
-        self._known = known
-        return [symbol for _, symbols in known.values() for symbol in symbols]
-
-
 def register(server: Session) -> None:
-    closed_files = _ClosedFileSymbols()
-
     @server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, waits_for_typing=True)
     def on_symbols(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol] | Symbols:
         takes_new_kinds = bool(server.supports("text_document.document_symbol.symbol_kind.value_set"))
+        entries = outline.items(document.parts)
         if server.supports("text_document.document_symbol.hierarchical_document_symbol_support"):
-            return [
-                _nested_symbol(document, entry, takes_new_kinds)
-                for entry in outline.items(document.file)[:_MOST_ENTRIES]
-            ]
-        return _flat_symbols(document, takes_new_kinds)[:_MOST_ENTRIES]
+            return [_nested_symbol(document, entry, takes_new_kinds) for entry in entries[:_MOST_ENTRIES]]
+        return list(islice(_flat_symbols(document, entries, takes_new_kinds), _MOST_ENTRIES))
 
-    @server.feature(types.WORKSPACE_SYMBOL)
-    async def on_workspace_symbols(params: types.WorkspaceSymbolParams) -> Symbols:
-        takes_new_kinds = bool(server.supports("workspace.symbol.symbol_kind.value_set"))
-        symbols = [
-            symbol for document in server.documents.values() for symbol in _flat_symbols(document, takes_new_kinds)
-        ]
-        closed = server.project.closed_paths(server.folders)
-        symbols += await asyncio.to_thread(closed_files.symbols, closed, server.encoding, takes_new_kinds)
-        found = [symbol for symbol in symbols if _matches(params.query, symbol.name)]
-        return sorted(found, key=lambda symbol: len(symbol.name))[:_MOST_RESULTS]
+    @server.async_request(types.WORKSPACE_SYMBOL, types.WorkspaceSymbolOptions(work_done_progress=True))
+    async def on_workspace_symbols(params: types.WorkspaceSymbolParams) -> object:
+        files, takes_new_kinds = (
+            server.documents.files(),
+            bool(server.supports("workspace.symbol.symbol_kind.value_set")),
+        )
+        return await server.search(
+            "Finding symbols",
+            params,
+            files,
+            lambda found: _workspace_symbols(found, files, params.query, takes_new_kinds),
+        )
 
     @server.request(types.TEXT_DOCUMENT_FOLDING_RANGE, waits_for_typing=True)
     def on_folding(document: Document, params: types.FoldingRangeParams) -> list[types.FoldingRange]:
         most = server.supports("text_document.folding_range.range_limit") or _MOST_ENTRIES
         return [
             types.FoldingRange(first - 1, last - 1, kind=types.FoldingRangeKind.Comment if is_comment else None)
-            for first, last, is_comment in outline.folds(document.file)[:most]
+            for first, last, is_comment in outline.folds(document.parts)[:most]
         ]

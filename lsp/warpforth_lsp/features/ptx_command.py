@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from warpforth.backends.nvptx.names import identifier
 from warpforth_lsp.command_types import PtxResult
-from warpforth_lsp.features.command_requests import CommandArgument, current_document, first_line, program_of, run_job
+from warpforth_lsp.features.command_requests import CommandArgument, first_line, program_of, run_job
 from warpforth_lsp.job_types import PtxJob
 from warpforth_lsp.session import Session
 
@@ -22,7 +22,7 @@ async def ptx(server: Session, params: types.ExecuteCommandParams) -> PtxResult:
         arch=argument.text("arch"),
         assemble=argument.flag("assemble"),
         general=argument.flag("general"),
-        program=program_of(server, current_document(server, argument.uri)),
+        program=program_of(await server.documents.latest(argument.uri)),
     )
     # Compiling takes less time than replacing a worker, so it goes on even if nobody wants the result.
     result = (await asyncio.shield(run_job(server, job))).result

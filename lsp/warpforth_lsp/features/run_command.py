@@ -8,7 +8,7 @@ from warpforth.text import count
 from warpforth_lsp import progress
 from warpforth_lsp.command_types import RunResult
 from warpforth_lsp.features import diagnostics
-from warpforth_lsp.features.command_requests import CommandArgument, current_document, first_line, program_of, run_job
+from warpforth_lsp.features.command_requests import CommandArgument, first_line, program_of, run_job
 from warpforth_lsp.job_types import RunJob
 from warpforth_lsp.session import Session
 from warpforth_lsp.settings import is_seconds
@@ -26,13 +26,13 @@ async def run(server: Session, params: types.ExecuteCommandParams) -> RunResult:
         sanitize=argument.flag("sanitize"),
         limit=argument.get("limit", _DEFAULT_LIMIT, "a whole number", lambda value: type(value) is int and value >= 0),
         timeout=argument.get("timeout", server.settings.timeout, "a number of seconds", is_seconds),
-        program=program_of(server, current_document(server, uri)),
+        program=program_of(await server.documents.latest(uri)),
     )
     title = f"{'Checking' if job.sanitize else 'Running'} {job.kernel or job.program.source.name}"
     async with progress.indicator(server, title, params.work_done_token) as report:
         reply = await run_job(server, job, job.timeout, report)
     result, before = reply.result, server.run_diagnostics.at(uri, job.program.revision)
-    document = server.documents.get(uri)
+    document = server.documents.reported(uri)
     # A run that has been overtaken by an edit must not displace a later one's diagnostics.
     if reply.kernel and (document is None or document.revision == job.program.revision):
         server.run_diagnostics.record(uri, reply.kernel, result, reply.diagnostics)

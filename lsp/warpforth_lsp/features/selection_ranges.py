@@ -10,7 +10,8 @@ _MAX_LEVELS = 64  # each is nested in the last, and encoding them recurses
 
 
 def _chain(document: Document, position: types.Position) -> types.SelectionRange:
-    *inner, outermost = selection_ranges(document.file, min(document.text.offset(position), len(document.file.text)))
+    file, offset = document.at(position)
+    *inner, outermost = selection_ranges(file, min(offset, len(file.text)))
     chain = types.SelectionRange(document.text.range(outermost))
     for region in reversed(inner[:_MAX_LEVELS]):
         chain = types.SelectionRange(document.text.range(region), chain)

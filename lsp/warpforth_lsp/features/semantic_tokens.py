@@ -1,6 +1,7 @@
 """Semantic tokens."""
 
 import re
+from itertools import chain, starmap
 from types import SimpleNamespace
 
 from lsprotocol import types
@@ -17,9 +18,10 @@ _LINE = re.compile(r"[^\r\n]+")
 
 def _encode(document: Document, region: Region) -> object:
     """The tokens of a region, in the protocol's relative encoding."""
-    text, data = document.file.text, list[int]()
+    text, data = document.checked.layout.text, list[int]()
     previous_line = previous_character = 0
-    for start, end, token_type, modifiers in semantic_tokens(document.file, region):
+    tokens = chain.from_iterable(starmap(semantic_tokens, document.parts.within(region)))
+    for start, end, token_type, modifiers in tokens:
         for piece in _LINE.finditer(text, start, end):  # few clients take a token that spans lines
             line, character = document.text.line_and_character(piece.start())
             step = character - previous_character if line == previous_line else character
@@ -31,7 +33,7 @@ def _encode(document: Document, region: Region) -> object:
 def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND, waits_for_typing=True)
     def on_full(document: Document, params: types.SemanticTokensParams) -> object:
-        return _encode(document, Region(0, len(document.file.text)))
+        return _encode(document, Region(0, len(document.checked.layout.text)))
 
     @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE, _LEGEND)
     def on_range(document: Document, params: types.SemanticTokensRangeParams) -> object:

@@ -105,6 +105,10 @@ class Analysis:
         return min(serious, key=lambda each: (*each.severity_rank, self.place(each.span), each.code), default=None)
 
     @cached_property
+    def worst_diagnostic(self) -> Diagnostic | None:
+        return self.diagnostic(self.explained(self.worst_problem)) if self.worst_problem else None
+
+    @cached_property
     def diagnostics(self) -> list[Diagnostic]:
         """Its own diagnostics and the shared part's, in the order of the text."""
         return report((part, problem) for part in filter(None, (self.shared, self)) for problem in part.problems)
@@ -151,9 +155,8 @@ class Analysis:
             return unknown_words.explained(problem, self.entries, self.header, searches=searches)
         return problem
 
-    def diagnostic(self, problem: Problem, *, searches: bool = True) -> Diagnostic:
+    def diagnostic(self, problem: Problem) -> Diagnostic:
         """Converts a problem to a diagnostic, leaving out the labels and fixes that lie in another source."""
-        problem = self.explained(problem, searches=searches)
         source = self.locate(problem.span)[0]
         labels = [label for label in problem.related if self.locate(label.span)[0] is source]
         fixes = [fix for fix in problem.fixes if self.locate(fix.span)[0] is source]
@@ -175,5 +178,5 @@ def report(problems: Iterable[tuple[Analysis, Problem]]) -> list[Diagnostic]:
     diagnostics, searched = [], 0
     for part, problem in sorted(problems, key=lambda each: (*each[0].place(each[1].span)[:2], each[1].code)):
         searched += isinstance(problem, UnknownWord)
-        diagnostics.append(part.diagnostic(problem, searches=searched <= _MAX_SEARCHES_FOR_NAMES))
+        diagnostics.append(part.diagnostic(part.explained(problem, searches=searched <= _MAX_SEARCHES_FOR_NAMES)))
     return diagnostics

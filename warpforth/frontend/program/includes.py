@@ -78,7 +78,11 @@ def resolve(includer: str, path: str) -> str:
 
 def read_from_disk(includer: str, path: str) -> Source:
     """Reads an included file. This is the default `Reader`."""
-    file = resolve(includer, path)
+    return read_resolved(resolve(includer, path), path)
+
+
+def read_resolved(file: str, path: str) -> Source:
+    """Reads the file to which an included `path` has been resolved."""
     try:
         return read_source(file)
     except (OSError, ValueError) as error:

@@ -114,8 +114,8 @@ def _origin_of_worst_problem(library: Analysis) -> Analysis | None:
 
 def _problem_at_include(include: Include, library: Analysis) -> Problem:
     """Restates a library's worst problem at the `include` that leads to it."""
-    assert library.worst_problem
-    first = library.diagnostic(library.worst_problem)
+    first = library.worst_diagnostic
+    assert first
     place = f"{printable(PurePath(first.file).name)}:{first.line}:{first.column}"
     total = sum(SEVERITIES[each.code] is not Severity.HINT for each in library.problems)
     note = f"check that file to see all {total:,} of its problems" if total > 1 else first.help

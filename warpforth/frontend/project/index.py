@@ -29,6 +29,10 @@ class Declaration(NamedTuple):
     whole: Region  # for a kernel, its section
     kernel: str  # the name of the kernel that it belongs to, if any
 
+    @property
+    def name_region(self) -> Region:
+        return Region(self.start, self.start + len(self.name))
+
 
 class IndexedPart(NamedTuple):
     """What a kernel or a library, with the shared part of its file, needs from other files."""

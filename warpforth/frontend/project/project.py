@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import PurePath
 
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program import includes
@@ -42,15 +43,32 @@ class Project:
         for key in self.libraries.copy().keys() - {key for file in users for key in file.library_keys}:
             self.libraries.pop(key, None)
 
-    def read(self, includer: str, path: str) -> Source:
-        """Reads an included file, from its buffer if it has one. This is a `Reader`."""
-        is_anchored = includer == includes.STANDARD or os.path.isabs(includer) or os.path.isabs(path)  # noqa: PTH117
+    def resolve(self, includer: str, path: str) -> str:
+        """Returns the real path of an included file. Raises `IncludeError`."""
+        is_anchored = includer == includes.STANDARD or PurePath(includer, path).is_absolute()
         if not is_anchored and not self.has_current_folder:
             note = "save it first: the path is relative to its folder"
             raise includes.IncludeError(f"cannot read {quoted(path, 200)}: this buffer has no file", note)
-        if self.buffers and (text := self.buffer_of(real_path := includes.resolve(includer, path))) is not None:
-            return Source(text, real_path)
-        return includes.read_from_disk(includer, path)
+        return includes.resolve(includer, path)
+
+    def read(self, includer: str, path: str) -> Source:
+        """Reads an included file, from its buffer if it has one. This is a `Reader`."""
+        real_path = self.resolve(includer, path)
+        text = self.buffer_of(real_path)
+        return includes.read_resolved(real_path, path) if text is None else Source(text, real_path)
+
+    def has_new_includes(self, checked: CheckedFile) -> bool:
+        """Whether anything that a file includes has changed since it was checked."""
+        for request, before in checked.included.items():
+            try:
+                now = self.read(*request)
+            except includes.IncludeError as error:
+                if isinstance(before, Source) or str(error) != str(before):
+                    return True
+            else:
+                if not isinstance(before, Source) or (now.name, now.text) != (before.name, before.text):
+                    return True
+        return False
 
     def buffer_of(self, path: str) -> str | None:
         """Returns the text that takes a file's place, if there is one."""

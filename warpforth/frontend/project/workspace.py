@@ -29,6 +29,7 @@ class IndexedFile:
     path: str
     id: FileId
     index: FileIndex
+    is_listed: bool = False  # whether it is open or in the workspace's folders, and not only included
     # The libraries that each of its parts includes, directly or not. Where two define one name, the later wins.
     parts: list[tuple[IndexedPart, list[IndexedFile]]] = field(default_factory=list)
 
@@ -82,6 +83,8 @@ class Workspace:
         for done, path in enumerate([*paths, *untitled]):
             self.progress(done, len(paths) + len(untitled))
             listed += filter(None, [self._indexed(path, 0)])
+        for file in listed:
+            file.is_listed = True
         for stale in self._cache.copy().keys() - self._hashes.values():
             self._cache.pop(stale, None)
         ids = {file.id for file in listed}
@@ -110,6 +113,11 @@ class Workspace:
             raise FileChangedError(file.path)
         return source
 
+    def index_of(self, source: Source) -> FileIndex:
+        digest = hash(source.text)
+        index = self._cache[digest] = self._cache.get(digest) or index_of(source.text)
+        return index
+
     def _read(self, path: str) -> Source | None:
         if (text := self.project.buffer_of(path)) is not None:
             return Source(text, path)
@@ -122,9 +130,8 @@ class Workspace:
         if path not in self._by_path and depth <= limits.INCLUDE_DEPTH + 2:  # the standard libraries do not count
             self._by_path[path] = None
             if source := self._read(path):
-                digest = self._hashes[path] = hash(source.text)
-                index = self._cache[digest] = self._cache.get(digest) or index_of(source.text)
-                file = self._by_path[path] = IndexedFile(path, identity(path), index)
+                self._hashes[path] = hash(source.text)
+                file = self._by_path[path] = IndexedFile(path, identity(path), self.index_of(source))
                 file.parts = self._parts_of(file, depth)
         return self._by_path.get(path)
 
@@ -139,7 +146,9 @@ class Workspace:
         parts, shared = [], []
         if file.index.shared:
             parts.append((file.index.shared, includes.by_priority(direct(file.index.shared))))
-            shared.append(IndexedFile("", "", file.index, parts.copy()))  # it ranks as the checker's shared part does
+            shared.append(
+                IndexedFile("", "", file.index, parts=parts.copy())
+            )  # it ranks as the checker's shared part does
         return parts + [(part, includes.by_priority(direct(part) + shared)) for part in file.index.programs]
 
     def _resolve(self, includer: str, target: str, is_standard: bool) -> str | None:
@@ -148,7 +157,7 @@ class Workspace:
             # The kernels of one folder mostly include the same files.
             key = request if is_standard or os.path.islink(includer) else (os.path.dirname(includer), target)  # noqa: PTH114, PTH120
             if key not in self._real_paths:
-                self._real_paths[key] = includes.resolve(*request)
+                self._real_paths[key] = self.project.resolve(*request)
         except includes.IncludeError:
             return None
         return self._real_paths[key]

@@ -1,0 +1,231 @@
+"""The open documents, and the queue that checks them.
+
+An edit changes a buffer's text at once, and checking follows on a thread. While that is busy, a newer version takes the
+place of one that waits, so however fast the typing, the latest text is at most two checks away.
+"""
+
+import asyncio
+import os
+import reprlib
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+
+from warpforth.frontend.program.checker import LibraryCache
+from warpforth.frontend.program.includes import IncludeError
+from warpforth.frontend.project.files import FileId, identity
+from warpforth.frontend.project.project import Project
+from warpforth_lsp.document import Document
+from warpforth_lsp.open_files import OpenFiles
+from warpforth_lsp.paths import path_of
+from warpforth_lsp.text import Text
+
+# An old version is checked for the sake of a request only if checking takes less than this.
+_QUICK_CHECK_SECONDS = 0.05
+
+
+class ContentModifiedError(JsonRpcException):
+    """A request is about a text that was replaced before it could be checked."""
+
+    def __init__(self) -> None:
+        super().__init__("the document has changed since this request", types.LSPErrorCodes.ContentModified)
+
+
+class UnreadableFileError(JsonRpcInvalidParams):
+    """A URI names neither an open document nor a file that can be read."""
+
+
+@dataclass(eq=False)
+class _Buffer:
+    uri: str
+    path: str
+    version: int
+    text: Text
+    reported: Document | None = None  # the last version that `on_checked` was given
+    latest: Document | None = None  # the last that was checked, from which the next check starts
+    check: "_Check | None" = None  # of this text, unless `reported` is up to date
+    seconds: float = 0  # that the last check took
+    included: set[FileId] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class _Check:
+    buffer: _Buffer
+    version: int
+    text: Text
+    is_urgent: bool  # False if only an included file has changed, and nobody has asked
+    waiters: list[asyncio.Future[Document]] = field(default_factory=list)
+
+
+class Documents:
+    """Only the event loop may call this. `on_checked` gets each new version, with the one reported before it."""
+
+    def __init__(self, settings: Callable[[], tuple[Sequence[str], str]]) -> None:
+        """`settings` gives the workspace's folders and the client's position encoding."""
+        self.on_checked: Callable[[Document, Document | None], None] = lambda document, before: None
+        self.on_error: Callable[[Exception], None] = lambda error: None
+        self.checking: asyncio.Task[None] | None = None  # it ends when the queue is empty
+        self._settings = settings
+        self._buffers: dict[str, _Buffer] = {}  # by URI, with the one that was edited last at the end
+        self._libraries: LibraryCache = {}
+        self._queue: list[_Check] = []
+
+    def __contains__(self, uri: str) -> bool:
+        return uri in self._buffers
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._queue
+
+    def files(self) -> OpenFiles:
+        """Takes a snapshot of the buffers."""
+        buffers, (folders, encoding) = self._buffers.values(), self._settings()
+        texts = {each.path: each.text.content for each in buffers}
+        return OpenFiles(
+            project=Project(texts, self._libraries, has_current_folder=False),
+            uris={each.path: each.uri for each in buffers},
+            versions={each.uri: each.version for each in buffers},
+            folders=folders,
+            encoding=encoding,
+        )
+
+    def open(self, uri: str, version: int, content: str) -> None:
+        self.close(uri)
+        buffer = _Buffer(uri, path_of(uri) or uri, version, Text(content, self._settings()[1]))
+        self._buffers = {uri: buffer} | self._buffers  # a new tab on a file does not displace one that has edits
+        self._enqueue(buffer, is_urgent=True)
+        self._refresh_includers_of(buffer)
+
+    def change(self, uri: str, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
+        if buffer := self._buffers.pop(uri, None):
+            self._buffers[uri] = buffer
+            self._drop_old_checks(buffer)
+            buffer.version, buffer.text = version, buffer.text.edited(changes)
+            self._enqueue(buffer, is_urgent=True)
+            self._refresh_includers_of(buffer)
+
+    def close(self, uri: str) -> None:
+        if buffer := self._buffers.pop(uri, None):
+            self._drop_old_checks(buffer)
+            buffer.check = None
+            self._refresh_includers_of(buffer)
+            self.forget_unused_libraries()
+
+    def refresh(self) -> None:
+        """Checks again every document that includes something, since files have changed on disk."""
+        self._refresh(each for each in self._buffers.values() if each.included or each.check)
+
+    def forget_unused_libraries(self) -> None:
+        users = (each.latest.checked for each in self._buffers.values() if each.latest)
+        Project(libraries=self._libraries).forget_libraries_except(users)
+
+    def reported(self, uri: str) -> Document | None:
+        """Returns a document if its last check is up to date. Otherwise it is closed, or `on_checked` will get it."""
+        buffer = self._buffers.get(uri)
+        return buffer.reported if buffer and not buffer.check else None
+
+    async def current(self, uri: str) -> Document:
+        """Returns an open document as it is at this call. Raises `ContentModifiedError`.
+
+        It reads the included files again, since a client need not report their changes.
+        """
+        buffer = self._buffers[uri]
+        text, document = buffer.text, await self._checked(buffer)
+        project = self.files().project
+        is_stale = bool(document.included_paths) and await asyncio.to_thread(project.has_new_includes, document.checked)
+        if is_stale and buffer.text is text and self._buffers.get(uri) is buffer:
+            self._refresh([buffer])
+            document = await self._checked(buffer)
+        return replace(document, files=self.files())
+
+    async def latest(self, uri: str) -> Document:
+        """Returns a file, open or closed, as it is now or later. Raises `UnreadableFileError`."""
+        while uri in self._buffers:
+            with suppress(ContentModifiedError):
+                return await self.current(uri)
+        if (path := path_of(uri)) is None:
+            raise UnreadableFileError(f"{reprlib.repr(uri)} is neither an open document nor a file")
+        files = self.files()
+        files = replace(files, project=files.project.with_edits({}))  # its libraries are not to be kept
+        try:
+            text = Text(files.project.read(path, path).text, files.encoding)
+        except IncludeError as error:
+            raise UnreadableFileError(str(error)) from None
+        return await asyncio.to_thread(Document.check, uri, 0, text, files, None)
+
+    async def _checked(self, buffer: _Buffer) -> Document:
+        if buffer.check is None and buffer.reported:
+            return buffer.reported
+        check = buffer.check or self._enqueue(buffer, is_urgent=True)
+        check.is_urgent = True
+        check.waiters.append(asyncio.get_running_loop().create_future())
+        return await check.waiters[-1]
+
+    def _drop_old_checks(self, buffer: _Buffer) -> None:
+        for check in [each for each in self._queue if each.buffer is buffer]:
+            if all(waiter.done() for waiter in check.waiters) or buffer.seconds > _QUICK_CHECK_SECONDS:
+                self._queue.remove(check)
+                _answer(check, ContentModifiedError())
+
+    def _refresh_includers_of(self, library: _Buffer) -> None:
+        if others := [each for each in self._buffers.values() if each is not library and (each.included or each.check)]:
+            keys = _keys_of([os.path.realpath(library.path)])
+            # What a check that is under way includes is not known yet.
+            self._refresh(each for each in others if each.check or not keys.isdisjoint(each.included))
+
+    def _refresh(self, buffers: Iterable[_Buffer]) -> None:
+        waiting = set(self._queue)
+        for buffer in buffers:
+            if buffer.check not in waiting:
+                self._enqueue(buffer, is_urgent=bool(buffer.check and buffer.check.is_urgent))
+
+    def _enqueue(self, buffer: _Buffer, *, is_urgent: bool) -> _Check:
+        check = buffer.check = _Check(buffer, buffer.version, buffer.text, is_urgent)
+        self._queue.append(check)
+        if self.checking is None or self.checking.done():
+            self.checking = asyncio.create_task(self._check_all())
+        return check
+
+    async def _check_all(self) -> None:
+        """Checks one document at a time, so that two includers never check a library side by side."""
+        while self._queue:
+            check = max(self._queue, key=lambda each: each.is_urgent)
+            self._queue.remove(check)
+            try:
+                await self._run(check)
+            except Exception as error:
+                _answer(check, error)
+                if check.buffer.check is check:
+                    check.buffer.check = check.buffer.reported = None
+                self.on_error(error)
+
+    async def _run(self, check: _Check) -> None:
+        buffer, start = check.buffer, time.perf_counter()
+        document = await asyncio.to_thread(
+            Document.check, buffer.uri, check.version, check.text, self.files(), buffer.latest
+        )
+        buffer.latest, buffer.seconds = document, time.perf_counter() - start
+        _answer(check, document)
+        if buffer.check is check:
+            before, buffer.reported, buffer.check = buffer.reported, document, None
+            buffer.included = _keys_of(document.included_paths)
+            self.on_checked(document, before)
+            if before and before.checked.library_keys - document.checked.library_keys:
+                self.forget_unused_libraries()
+
+
+def _answer(check: _Check, result: Document | Exception) -> None:
+    for waiter in (each for each in check.waiters if not each.done()):
+        if isinstance(result, Exception):
+            waiter.set_exception(result)
+        else:
+            waiter.set_result(result)
+
+
+def _keys_of(real_paths: Sequence[str]) -> set[FileId]:
+    """Keys for some files that still match if a file is replaced, or is reached by another of its names."""
+    return {*real_paths, *map(identity, real_paths)}
