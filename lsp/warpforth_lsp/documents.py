@@ -26,6 +26,8 @@ from warpforth_lsp.text import Text
 
 # An old version is checked for the sake of a request only if checking takes less than this.
 _QUICK_CHECK_SECONDS = 0.05
+# A client asks again and again for the revision of a closed file whose results it shows.
+_MOST_CLOSED_FILES = 4
 
 
 class ContentModifiedError(JsonRpcException):
@@ -73,6 +75,7 @@ class Documents:
         self._buffers: dict[str, _Buffer] = {}  # by URI, with the one that was edited last at the end
         self._libraries: LibraryCache = {}
         self._queue: list[_Check] = []
+        self._closed: dict[str, Document] = {}  # the last that commands asked for, by URI
 
     def __contains__(self, uri: str) -> bool:
         return uri in self._buffers
@@ -155,7 +158,12 @@ class Documents:
             text = Text(files.project.read(path, path).text, files.encoding)
         except IncludeError as error:
             raise UnreadableFileError(str(error)) from None
-        return await asyncio.to_thread(Document.check, uri, 0, text, files, None)
+        document = self._closed.pop(uri, None)
+        is_same = document and document.text.content == text.content
+        if not (document and is_same) or await asyncio.to_thread(files.project.has_new_includes, document.checked):
+            document = await asyncio.to_thread(Document.check, uri, 0, text, files, document)
+        self._closed = dict([*self._closed.items(), (uri, document)][-_MOST_CLOSED_FILES:])
+        return replace(document, files=files)
 
     async def _checked(self, buffer: _Buffer) -> Document:
         if buffer.check is None and buffer.reported:

@@ -152,7 +152,7 @@ def test_the_sanitizer_takes_a_long_chain_of_calls():
     chain = ": w0 TID-X 0 O[]! ;\n" + lines(": w{next} w{n} ;", 3000)
     findings = wf.compile(f"{HEAD}{chain}w3000")(np.zeros(32, np.int64), 1, sanitize=True).findings
     assert [(each.code, each.line) for each in findings] == [("data-race", 5)]
-    assert [each.line for each in findings[0].diagnostic.related][-8:] == list(range(2999, 3007))
+    assert [each.line for each in findings[0].diagnostic.related] == [*range(2999, 3007), 5]
 
 
 class Counting(Uniformity):

@@ -9,11 +9,7 @@ from warpforth_lsp.command_types import DEVICE, KERNELS, PTX, REVISION, RUN, STA
 from warpforth_lsp.document import Document
 from warpforth_lsp.documents import UnreadableFileError
 from warpforth_lsp.features import ptx_command, run_command
-from warpforth_lsp.features.command_requests import (
-    CommandArgument,
-    program_of,
-    run_job,
-)
+from warpforth_lsp.features.command_requests import CommandArgument, program_of, run_job
 from warpforth_lsp.job_types import DeviceJob
 from warpforth_lsp.session import Session
 

@@ -170,6 +170,19 @@ describe("in a project", () => {
     assert.equal(await editor.page.locator(".tabs-container .tab.dirty").count(), 0);
   });
 
+  it("finds the race when a barrier goes from the standard library on disk", async (editor) => {
+    const library = path.join(editor.home, "site-packages/warpforth/stdlib/block.forth");
+    const text = readFileSync(library, "utf8");
+    await editor.open("reduction.forth");
+    await editor.clickLens(0, "Check for races", editor.results.getByText("no races found"));
+    writeFileSync(library, text.replace("  BARRIER\n", ""));
+    await notice(editor).waitFor();
+    await editor.clickLens(0, "Check for races", editor.results.getByRole("button", { name: "block.forth" }).first());
+    assert.match(await editor.results.locator(".finding").first().innerText(), /data-race[^]*PARTIALS/);
+    writeFileSync(library, text);
+    await notice(editor).waitFor();
+  });
+
   it("writes a directive's mark once, however much of it came before the snippet", async (editor) => {
     const snippet = editor.page.locator(".suggest-widget .monaco-list-row", {
       has: editor.page.locator(".codicon-symbol-snippet"),

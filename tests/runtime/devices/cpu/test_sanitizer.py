@@ -9,7 +9,7 @@ import warpforth as wf
 from tests.support import EXAMPLES
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.program.checker import analyse
-from warpforth.frontend.program.includes import STANDARD_FOLDER
+from warpforth.frontend.program.includes import STANDARD_FOLDER, read_from_disk
 from warpforth.harness import samples
 from warpforth.runtime.kernel import kernel_of
 
@@ -274,7 +274,10 @@ def test_the_standard_library_is_clean(block):
 )
 def test_every_barrier_of_the_standard_library_is_needed(library):
     source = '\\! kernel k\n\\! include "copy.forth"\n\\! block 96\nTID-X BLOCK-SUM BLOCK-MAX DROP'
-    kernel = kernel_of(analyse(source, read=lambda includer, path: Source(library, path)))
-    findings = kernel(sanitize=True).findings
+
+    def read(includer, path):
+        return Source(library, path) if path == "copy.forth" else read_from_disk(includer, path)
+
+    findings = kernel_of(analyse(source, read=read))(sanitize=True).findings
     assert {(each.code, each.line) for each in findings} == {("data-race", 4)}
     assert "(copy.forth:" in findings[0].message
