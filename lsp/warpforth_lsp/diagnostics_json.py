@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lsprotocol import types
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
-from warpforth.diagnostics.source import Place, Source
+from warpforth.diagnostics.source import Place, Region, Source
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import Problem
@@ -59,9 +59,11 @@ def convert(document: Document, diagnostic: Diagnostic, *, takes_related: bool) 
 
 
 def _range(text: Positions, place: Place) -> dict[str, Any]:
-    start, end = (
-        dict(zip(("line", "character"), text.line_and_character(each), strict=True)) for each in text.region_of(place)
-    )
+    return range_json(text, text.region_of(place))
+
+
+def range_json(text: Positions, region: Region) -> dict[str, Any]:
+    start, end = (dict(zip(("line", "character"), text.line_and_character(each), strict=True)) for each in region)
     return {"start": start, "end": end}
 
 

@@ -43,7 +43,7 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
     rng = random.Random(seed)
     for _ in range(60):
         file, offset = damaged(rng)
-        assert are_apart(semantic_tokens.semantic_tokens(file, Region(0, len(file.text))))
+        assert are_apart(semantic_tokens.semantic_tokens(Parts(check_file(file.text)), Region(0, len(file.text))))
         for entry in outline.items(Parts(check_file(file.text))):
             assert entry.whole.start <= file.region(entry.name).start < file.region(entry.name).end <= entry.whole.end
         regions = [Region(offset, offset), *selection_ranges(file, offset)]

@@ -133,7 +133,11 @@ class Buffer:
 
     @property
     def diagnostics(self):
-        return list(self.editor.client.diagnostics[self.uri])
+        return [each for each in self.editor.client.diagnostics[self.uri] if not each.tags]
+
+    @property
+    def dimmed(self):
+        return [self.marked(each.range) for each in self.editor.client.diagnostics[self.uri] if each.tags]
 
     def position(self, offset):
         *above, line = re.split(r"\r\n|\r|\n", self.text[:offset])

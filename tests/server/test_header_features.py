@@ -101,6 +101,7 @@ async def test_no_completion_in_comments_or_for_new_names(editor, code):
     ("before", "label", "after"),
     [
         ("\\! const C 2\n\\! shared A f32[2,|]", "C", "\\! const C 2\n\\! shared A f32[2,C]"),
+        ("0 atomicA| DROP", "atomicAdd", "0 ATOMIC+ DROP"),
         ("\\! shared A f32[2]\n: f A[|] ;", "A[]@", "\\! shared A f32[2]\n: f A[]@ ;"),
         ("\\! kernel k\r\n1.0 RE| DROP", "RELU", "\\! kernel k\r\n\\! include activations\r\n1.0 RELU DROP"),
     ],

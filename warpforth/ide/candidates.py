@@ -24,6 +24,7 @@ class CandidateKind(StrEnum):
     FOLDER = "folder"
     NOT_INCLUDED = "not included"
     SNIPPET = "snippet"
+    FROM_CUDA = "from CUDA"
 
 
 _KINDS = {
@@ -42,6 +43,7 @@ class Candidate(NamedTuple):
     snippet: str | None = None
     extra_edit: Edit | None = None  # to make elsewhere in the file
     prefix: str = ""  # to insert before the label
+    text: str | None = None  # to write in place of the label
 
 
 class Completions(NamedTuple):

@@ -13,14 +13,14 @@ from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
 from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate
-from warpforth.ide.descriptions import describe_array_word, describe_definition, describe_word
+from warpforth.ide.descriptions import Description, describe_array_word, describe_definition, describe_word
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_completion import complete_directive
 from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.hover import describe
 from warpforth.ide.libraries import exported_names, standard_library
 from warpforth.ide.unit_index import index_of
-from warpforth.words import VOCABULARY, arrays, control
+from warpforth.words import VOCABULARY, arrays, control, cuda_spellings, unsupported
 from warpforth.words.word import Word
 
 # In the snippet syntax that editors share.
@@ -39,6 +39,7 @@ SNIPPETS = {
 _SO_FAR = re.compile(r"\S*\Z")
 _MAX_CHOICES = 2000
 _LONGEST_NAME = 200
+_SHORTEST_CUDA_PREFIX = 3
 _LONGEST_LIST_OF_LOCALS = 100
 
 _LazyCandidate = Callable[[], Candidate]  # describing a name takes time, and not every name is offered
@@ -97,7 +98,7 @@ def _in_code(
     if is_partial := len(keys) > _MAX_CHOICES:
         keys = [key for key in keys if key.startswith(word.casefold())][:_MAX_CHOICES]
     candidates = {key: in_scope[key]() for key in keys}
-    for candidate in (*_not_included(file, replaced), *snippets):
+    for candidate in (*_not_included(file, replaced), *snippets, *_from_cuda(word)):
         if candidate.label.casefold() not in in_scope:
             candidates.setdefault(candidate.label.casefold(), candidate)
     # An editor closes the bracket of `X[` by itself.
@@ -160,6 +161,17 @@ def _built_in(word: Word) -> Candidate:
 def _defined(library: File, name: Token, *, is_included: bool) -> Candidate:
     kind = CandidateKind.CONSTANT if name in library.constants else CandidateKind.WORD
     return Candidate(name.text, kind, describe_definition(library, name, is_included=is_included))
+
+
+def _from_cuda(typed: str) -> Iterator[Candidate]:
+    """Yields the Forth for each of CUDA C's names that the text plainly begins. The names would clutter every list."""
+    if len(typed) < _SHORTEST_CUDA_PREFIX and not typed.startswith("_"):
+        return
+    for spelling in cuda_spellings.SPELLINGS:
+        for name in spelling.names.split() if len(spelling.forth) == 1 else ():
+            if name.casefold().startswith(typed.casefold()) and (advice := unsupported.advice_for(name)):
+                description = Description(spelling.forth[0], f"From CUDA C: {advice.help}.")
+                yield Candidate(name, CandidateKind.FROM_CUDA, description, text=spelling.forth[0])
 
 
 def _not_included(file: File, replaced: Region) -> Iterator[Candidate]:

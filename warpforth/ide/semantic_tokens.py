@@ -20,6 +20,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
 )
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
+from warpforth.ide.parts import Parts
 from warpforth.ide.unit_index import UnitIndex, index_of
 from warpforth.ide.unused_names import unused_params, unused_words
 from warpforth.ir.types import Array, Scalar, Space
@@ -66,9 +67,14 @@ class SemanticToken(NamedTuple):
 _Style = tuple[TokenType, int]
 
 
-def semantic_tokens(file: File, region: Region) -> Iterator[SemanticToken]:
+def semantic_tokens(parts: Parts, region: Region) -> Iterator[SemanticToken]:
     """Classifies the tokens in a region, in the order of the text. A comment may span lines."""
-    analysis, unused, idle_params = file.analysis, unused_words(file), set(unused_params(file))
+    for file, share in parts.within(region):
+        yield from _of_part(file, share, unused_words(file, parts))
+
+
+def _of_part(file: File, region: Region, unused: set[str]) -> Iterator[SemanticToken]:
+    analysis, idle_params = file.analysis, set(unused_params(file))
     for chunk in file.chunks_in(region):
         definition = file.definitions.get(chunk)
         index = index_of(definition.unit if definition else analysis.main)

@@ -1,23 +1,27 @@
 """Finds the names that nothing uses, which an editor dims."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
 
 
-def unused_words(file: File) -> set[str]:
-    """Returns the keys of the kernel's own words and constants that no code uses."""
-    if file.header.kernel is None:
-        return set()  # a library's words are for other files to use
-    units = _code(file)
-    used = {token.key for unit in units for token, word, _ in unit.parse.calls if not word.origin}
-    constants = {name.key for name in file.constants}
-    found = {key for unit in units for key in constants & unit.parse.found.keys()}
-    return file.analysis.entries.names.keys() - used - found
+def unused_words(file: File, parts: Sequence[File]) -> set[str]:
+    """Returns the keys of a part's own words and constants that no code uses. `parts` are all of its file's."""
+    if file.is_library:
+        return set()  # its words are for other files to use
+    origin, constants = file.analysis.origin, {name.key for name in file.constants}
+    unused = set(file.analysis.entries.names)
+    for user in parts if origin == SHARED else [file]:
+        visible = constants if user is file else constants - user.analysis.entries.names.keys()
+        for unit in _code(user):
+            unused.difference_update(token.key for token, word, _ in unit.parse.calls if word.origin == origin)
+            unused -= visible & unit.parse.found.keys()
+    return unused
 
 
 def unused_params(file: File) -> list[Token]:

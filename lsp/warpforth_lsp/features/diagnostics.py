@@ -5,7 +5,7 @@ import json
 from lsprotocol import types
 
 from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth_lsp import diagnostics_json
+from warpforth_lsp import diagnostics_json, unused_hints
 from warpforth_lsp.diagnostics_json import DiagnosticsJson
 from warpforth_lsp.document import Document
 from warpforth_lsp.protocol import Json
@@ -27,7 +27,8 @@ def _of_the_checker(server: Session, document: Document) -> list[str]:
     converter = server.diagnostics_json.get(document.uri) or DiagnosticsJson(takes_related=_takes_related(server))
     if document.uri in server.documents:
         server.diagnostics_json[document.uri] = converter
-    return converter.of(document)
+    dims = any(server.supports(f"text_document.{each}.tag_support") for each in ("publish_diagnostics", "diagnostic"))
+    return converter.of(document) + (unused_hints.hints_of(document) if dims else [])
 
 
 def publish(server: Session, document: Document) -> None:

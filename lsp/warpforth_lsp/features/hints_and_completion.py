@@ -24,6 +24,7 @@ _KINDS = {
     CandidateKind.FOLDER: Kind.Folder,
     CandidateKind.NOT_INCLUDED: Kind.Function,
     CandidateKind.SNIPPET: Kind.Snippet,
+    CandidateKind.FROM_CUDA: Kind.Reference,
 }
 # Substitutes for a client that knows only the kinds of the protocol's first version.
 _OLDER_KINDS = {
@@ -97,7 +98,9 @@ def register(server: Session) -> None:
                 sort_text=f"{_RANKS[candidate.kind]:02}{candidate.label.casefold()}",
                 filter_text=candidate.label.split()[0] if candidate.snippet else None,
                 insert_text_format=types.InsertTextFormat.Snippet if candidate.snippet else None,
-                text_edit=types.TextEdit(replaced, candidate.prefix + (candidate.snippet or candidate.label)),
+                text_edit=types.TextEdit(
+                    replaced, candidate.prefix + (candidate.snippet or candidate.text or candidate.label)
+                ),
                 additional_text_edits=[document.text_edit(candidate.extra_edit)] if candidate.extra_edit else None,
             )
 

@@ -1,7 +1,6 @@
 """Semantic tokens."""
 
 import re
-from itertools import chain, starmap
 from types import SimpleNamespace
 
 from lsprotocol import types
@@ -20,8 +19,7 @@ def _encode(document: Document, region: Region) -> object:
     """The tokens of a region, in the protocol's relative encoding."""
     text, data = document.checked.layout.text, list[int]()
     previous_line = previous_character = 0
-    tokens = chain.from_iterable(starmap(semantic_tokens, document.parts.within(region)))
-    for start, end, token_type, modifiers in tokens:
+    for start, end, token_type, modifiers in semantic_tokens(document.parts, region):
         for piece in _LINE.finditer(text, start, end):  # few clients take a token that spans lines
             line, character = document.text.line_and_character(piece.start())
             step = character - previous_character if line == previous_line else character
