@@ -30,8 +30,8 @@ def damaged(rng):
     for _ in range(3):
         place = rng.randint(0, len(text))
         text = text[:place] + rng.choice([rng.choice(ODD), f" {rng.choice(TOKENS)} "]) + text[place + 1 :]
-    file = File(analyse(text))
-    return file, min(rng.choice([0, place, place + 1]), len(file.text))
+    parts = Parts(check_file(text))
+    return parts, min(rng.choice([0, place, place + 1]), len(parts[0].text))
 
 
 def are_apart(regions):
@@ -42,13 +42,14 @@ def are_apart(regions):
 def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
     rng = random.Random(seed)
     for _ in range(60):
-        file, offset = damaged(rng)
-        assert are_apart(semantic_tokens.semantic_tokens(Parts(check_file(file.text)), Region(0, len(file.text))))
-        for entry in outline.items(Parts(check_file(file.text))):
+        parts, offset = damaged(rng)
+        file = parts.at(offset)
+        assert are_apart(semantic_tokens.semantic_tokens(parts, Region(0, len(file.text))))
+        for entry in outline.items(parts):
             assert entry.whole.start <= file.region(entry.name).start < file.region(entry.name).end <= entry.whole.end
         regions = [Region(offset, offset), *selection_ranges(file, offset)]
         assert all(outer.start <= inner.start <= inner.end <= outer.end for inner, outer in pairwise(regions))
-        assert are_apart(each.region for each in highlights(file, offset))
+        assert are_apart(each.region for each in highlights(parts, offset))
         assert (shown := hover(file, offset)) is None or shown.region.start <= offset <= shown.region.end
         if found := completion.complete(file, offset):
             assert found.replaced.start <= offset <= found.replaced.end

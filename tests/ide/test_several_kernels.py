@@ -56,6 +56,10 @@ def test_hover(code, says):
     assert hover(*at(SHARED + FIRST + SECOND + code)).description.explanation == says
 
 
+def test_a_hover_on_an_unknown_word_gives_its_help():
+    assert hover(*at(f"{SHARED}{SECOND}1 |loww")).description.documentation == "Unknown word: did you mean `low`?"
+
+
 def test_a_selection_grows_to_the_kernel_and_then_the_file():
     text = SHARED + FIRST + SECOND
     pieces = [text[start:end] for start, end in selection_ranges(*at(text.replace("S>F", "|S>F")))]

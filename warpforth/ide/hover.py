@@ -36,9 +36,17 @@ def hover(file: File, offset: int) -> Hover | None:
     description, (before, after) = describe(file, token), _stacks_around(file, token)
     if description is None and (before or after):
         description = Description(token.text)
+    if help := _help_if_unknown(file, token):
+        description = Description(token.text, documentation=f"Unknown word: {help}")
     if description and (proven := _proven_ranges(file, token)):
         description = description._replace(explanation=f"{description.explanation}\n\n{proven}".lstrip())
     return Hover(file.region(token), description, before, after) if description else None
+
+
+def _help_if_unknown(file: File, token: Token) -> str:
+    unit = file.unit_of(token)
+    unknown = next((each for each in unit.parse.unknown if each.span is token), None) if unit else None
+    return file.analysis.explained(unknown).help if unknown else ""
 
 
 def _proven_ranges(file: File, token: Token) -> str:

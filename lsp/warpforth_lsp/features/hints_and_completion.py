@@ -90,6 +90,7 @@ def register(server: Session) -> None:
         def item(candidate: Candidate) -> types.CompletionItem:
             described, kind = candidate.description, _KINDS[candidate.kind]
             has_prose = described and (described.explanation or described.documentation)
+            text = candidate.snippet or candidate.text or candidate.label
             return types.CompletionItem(
                 label=candidate.label,
                 kind=kind if takes_new_kinds else _OLDER_KINDS.get(kind, kind),
@@ -98,9 +99,7 @@ def register(server: Session) -> None:
                 sort_text=f"{_RANKS[candidate.kind]:02}{candidate.label.casefold()}",
                 filter_text=candidate.label.split()[0] if candidate.snippet else None,
                 insert_text_format=types.InsertTextFormat.Snippet if candidate.snippet else None,
-                text_edit=types.TextEdit(
-                    replaced, candidate.prefix + (candidate.snippet or candidate.text or candidate.label)
-                ),
+                text_edit=types.TextEdit(replaced, candidate.prefix + text),
                 additional_text_edits=[document.text_edit(candidate.extra_edit)] if candidate.extra_edit else None,
             )
 
