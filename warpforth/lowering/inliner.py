@@ -60,9 +60,8 @@ class _Inliner(Rewriter):
         super().__init__(analysis.header.precision)
         self._analysis = analysis
         self._block = block
-        files = (*analysis.libraries, analysis)
-        graphs = ((word, body.unit.graph) for file in files for word, body in file.bodies.items())
-        self._graphs = {word: substitutes.get(graph, graph) for word, graph in graphs}
+        self._bodies = {each.origin: each.bodies for each in analysis.libraries}
+        self._substitutes = substitutes
         self._caller: Site | None = None
         self._below = _Stack()
         self._shown: set[int] = set()  # the ids of the words' graphs that the observers have seen
@@ -99,12 +98,16 @@ class _Inliner(Rewriter):
             else:
                 frames.pop()
                 if call:
-                    outputs = self._graphs[call.callee.identity].outputs
+                    outputs = self._graph_of(call).outputs
                     self.values.update(zip(call.results, map(self.value, outputs), strict=True))
+
+    def _graph_of(self, call: Call) -> UnitGraph:
+        graph = self._bodies.get(call.callee.origin, self._analysis.bodies)[call.callee.identity].unit.graph
+        return self._substitutes.get(graph, graph)
 
     def _enter(self, call: Call) -> UnitGraph:
         # There is no recursion, so the values of an earlier call to this word can be overwritten.
-        graph = self._graphs[call.callee.identity]
+        graph = self._graph_of(call)
         self.show_to_observers(graph)
         self.values.update(zip(graph.inputs, map(self.value, call.args), strict=True))
         self.values.update(dict.fromkeys(graph.untouched_inputs, _UNTOUCHED))

@@ -87,7 +87,12 @@ class Analysis:
 
         The original WarpForth's commands use it.
         """
-        return replace(self, is_lenient=True)
+        return self._lenient
+
+    @cached_property
+    def _lenient(self) -> "Analysis":
+        libraries = [each.leniently() if each is self.shared else each for each in self.libraries]
+        return replace(self, is_lenient=True, libraries=libraries)
 
     @property
     def has_errors(self) -> bool:
@@ -111,7 +116,8 @@ class Analysis:
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
         """Its own diagnostics and the shared part's, in the order of the text."""
-        return report((part, problem) for part in filter(None, (self.shared, self)) for problem in part.problems)
+        own = report((self, problem) for problem in self.problems)
+        return [*self.shared.diagnostics, *own] if self.shared else own
 
     def region(self, span: Span) -> Region:
         """Converts a span in this file to offsets in its text."""
@@ -135,13 +141,17 @@ class Analysis:
 
     @cached_property
     def _owners(self) -> dict[Chunk, "Analysis"]:
-        return {chunk: library for library in reversed(self.libraries) for chunk in library.layout.chunks}
+        """The part that holds each chunk which has been located so far."""
+        return {}
 
     def locate(self, span: Span) -> tuple[Source, int]:
         """Returns the source that holds a span, which may be a library or a hook's replacement, and its offset."""
         if source := self.replacements.get(span.chunk):
             return source, span.start
-        owner = self if span.chunk in self.offsets else self._owners.get(span.chunk, self)
+        owner = self if span.chunk in self.offsets else self._owners.get(span.chunk)
+        if owner is None:
+            owner = next((each for each in self.libraries if span.chunk in each.offsets), self)
+            self._owners[span.chunk] = owner
         return owner.source, owner.region(span).start
 
     def place(self, span: Span) -> tuple[int, int, int, int]:

@@ -29,6 +29,7 @@ class CheckedFile:
     programs: list[Analysis] = field(default_factory=list)
     included: Mapping[Request, Source | IncludeError] = field(default_factory=dict)  # directly or not
     library_keys: set[LibraryKey] = field(default_factory=set)
+    names: sections.KernelNames = field(default_factory=sections.KernelNames)  # of every kernel, checked or not
     # These are for the next check to reuse.
     checked_parts: dict[object, CheckedPart] = field(default_factory=dict)
     headers: dict[object, Header] = field(default_factory=dict)
@@ -44,8 +45,8 @@ class CheckedFile:
 
     def kernel(self, name: str | None = None) -> Analysis:
         """Returns the kernel of that name, or else the only program. Raises `ArgumentError`, with the choices."""
-        names = [sections.kernel_name(each.layout) for each in self.programs if each.header.kernel]
-        return self.programs[sections.choose(names, name, self.source.name)]
+        position = self.names.choose(name, self.source.name)
+        return self.programs[position if len(self.programs) > 1 else 0]
 
     def problems(self) -> Iterator[tuple[Analysis, Problem]]:
         """Yields each problem once, with the part that has it."""

@@ -34,23 +34,28 @@ def check_file(
     defines: Mapping[str, str] | None = None,
     read: Reader = includes.read_from_disk,
     *,
+    kernel: str | None = None,
     previous: CheckedFile | None = None,
     libraries: LibraryCache | None = None,
 ) -> CheckedFile:
-    """Checks every kernel of a text. It accepts any text.
+    """Checks every kernel of a text, or only the named `kernel`. It accepts any text.
 
     `defines` override constants, types and hooks, in each kernel that has them. `read` gives the text of an included
-    file. `previous` and `libraries` hold earlier results, and change only the time that the check takes.
+    file. `previous` and `libraries` hold earlier results, and change only the time that the check takes. Raises
+    `ArgumentError` if there is no such `kernel`.
     """
     with paused_collector(), default_float_mode():
         check = _Check(read, {} if libraries is None else libraries)
         file = _FileChecker(check, Source(text, name), previous)
         layout, given = file.result.layout, defines or {}
-        if given and len(layout.kernels) > 1:
-            declared = sections.overridable_keys(layout)
+        if kernel is not None:
+            file.add_chosen(kernel, given)
+        elif given and len(layout.kernels) > 1:
+            declared = sections.overridable_keys(layout) - file.shared_keys
+            others = {key for key in given if key.casefold() in declared}
             for section in layout.kernels:
-                others = declared - sections.overridable_keys(section) - file.shared_keys
-                file.add_program(section, {key: value for key, value in given.items() if key.casefold() not in others})
+                own = sections.overridable_keys(section)
+                file.add_program(section, {k: v for k, v in given.items() if k not in others or k.casefold() in own})
         else:
             for section in layout.kernels or layout.sections:
                 file.add_program(section, given)
@@ -71,15 +76,22 @@ def analyse(
     Raises `ArgumentError` if there is no such `kernel`, or if there are several and it is None.
     """
     with paused_collector(), default_float_mode():
-        file = _FileChecker(_Check(read, {}), Source(text, name), None)
-        layout = file.result.layout
-        position = sections.choose(list(map(sections.kernel_name, layout.kernels)), kernel, name)
-        return file.add_program((layout.kernels or layout.sections)[position], defines or {})
+        return _FileChecker(_Check(read, {}), Source(text, name), None).add_chosen(kernel, defines or {})
 
 
-def overridable_in(text: str) -> set[str]:
-    """Returns the casefolded names that a caller may override in a text, without checking it."""
-    return sections.overridable_keys(sections.lay_out(text.removeprefix("\ufeff"))[0])
+def kernels_in(text: str) -> sections.KernelNames:
+    """Returns the names of a text's kernels, without checking it."""
+    return sections.KernelNames(sections.lay_out(text.removeprefix("\ufeff"))[0].kernels)
+
+
+def overridable_in(text: str, kernel: str | None = None) -> set[str]:
+    """Returns the casefolded names that a caller may override in a text, or in one `kernel`, without checking it."""
+    layout = sections.lay_out(text.removeprefix("\ufeff"))[0]
+    if kernel is None:
+        return sections.overridable_keys(layout)
+    chosen = [layout.kernels[position] for position in sections.KernelNames(layout.kernels).matching(kernel)]
+    shared = [] if layout.starts_kernel else layout.sections[:1]
+    return {key for section in (*shared, *chosen) for key in sections.overridable_keys(section)}
 
 
 class _Check:
@@ -108,9 +120,9 @@ class _FileChecker:
         layout, self._refusal = sections.lay_out(text, previous.layout)
         text = text[:_SHOWN_OF_AN_UNREAD_FILE] if self._refusal else text
         is_same = (previous.source.text, previous.source.name) == (text, source.name)
-        self.result = CheckedFile(previous.source if is_same else Source(text, source.name), layout)
+        names = previous.names if layout is previous.layout else sections.KernelNames(layout.kernels)
+        self.result = CheckedFile(previous.source if is_same else Source(text, source.name), layout, names=names)
         self._includer = includes.includer_for(source.name, has_kernel=bool(layout.kernels))
-        self._repeated_names = sections.repeated_names(layout.kernels)
         self._shared_section = layout.sections[0] if layout.kernels and not layout.starts_kernel else None
         self._shared: dict[Header, Analysis] = {}
 
@@ -125,6 +137,14 @@ class _FileChecker:
         library = self._check_part(name, section, self._header(section, FileContext({}, name, precision)), name, {})
         self.result.programs.append(library)
         return library
+
+    def add_chosen(self, kernel: str | None, defines: Mapping[str, str]) -> Analysis:
+        """Checks the kernel of that name, or else the only program."""
+        file = self.result
+        if self._refusal:  # nothing is known of its kernels
+            return self.add_program(file.layout.sections[0], defines)
+        position = file.names.choose(kernel, file.source.name)
+        return self.add_program((file.layout.kernels or file.layout.sections)[position], defines)
 
     def add_program(self, section: ChunkLayout, defines: Mapping[str, str]) -> Analysis:
         """Checks a kernel, or a file that has no `kernel` line."""
@@ -170,7 +190,7 @@ class _FileChecker:
         shared: Analysis | None = None,
     ) -> Analysis:
         """Checks a section with its includes. `key` finds its previous version."""
-        problems = filter(None, [self._spend_on(header), self._refusal, self._repeated_names.get(section)])
+        problems = filter(None, [self._spend_on(header), self._refusal, self.result.names.repeats.get(section)])
         included = self._check.libraries.include_all(self._includer, header)
         included.problems += problems
         if shared:

@@ -9,7 +9,7 @@ from warpforth.frontend.header.overrides import OVERRIDABLE
 from warpforth.frontend.syntax.lexer import ChunkLayout, TooManyWordsError
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Chunk, Span
-from warpforth.text import printable, quoted
+from warpforth.text import nearest, printable, quoted
 
 _MAX_NAMES_LISTED = 20
 
@@ -53,31 +53,49 @@ def overridable_keys(section: ChunkLayout) -> set[str]:
     return {each.arguments[0].key for each in directives if each.key in OVERRIDABLE and each.arguments}
 
 
-def repeated_names(kernels: Sequence[ChunkLayout]) -> dict[ChunkLayout, Problem]:
-    """Reports each kernel that has the name of an earlier one."""
-    firsts: dict[str, ChunkLayout] = {}
-    problems = {}
-    for section in kernels if len(kernels) > 1 else ():
-        if (name := kernel_name(section)) and (first := firsts.setdefault(name.casefold(), section)) is not section:
-            note = "" if kernel_name(first) == name else "names ignore case"
-            label = Label(kernel_line(first).span, "the first")
-            problems[section] = (
-                kernel_line(section).error(f"two kernels are named {quoted(name)}", label, help=note).problem
-            )
-    return problems
+class KernelNames:
+    """The names of a file's kernels, as they are written, by which a caller chooses one."""
+
+    def __init__(self, kernels: Sequence[ChunkLayout] = ()) -> None:
+        self.written = list(map(kernel_name, kernels))
+        self.repeats: dict[ChunkLayout, Problem] = {}  # for each kernel that has the name of an earlier one
+        self._positions: dict[str, int] = {}  # of two with one name, that of the later, whose error says so
+        firsts: dict[str, ChunkLayout] = {}
+        for position, (name, section) in enumerate(zip(self.written, kernels, strict=True)):
+            self._positions[name.casefold()] = position
+            if name and (first := firsts.setdefault(name.casefold(), section)) is not section:
+                note = "" if kernel_name(first) == name else "names ignore case"
+                label = Label(kernel_line(first).span, "the first")
+                error = kernel_line(section).error(f"two kernels are named {quoted(name)}", label, help=note)
+                self.repeats[section] = error.problem
+
+    def matching(self, wanted: str) -> list[int]:
+        """Returns the position of the kernel with this name, or else of each that has it with `_` for `-`."""
+        if (key := wanted.casefold()) in self._positions:
+            return [self._positions[key]]
+        return [position for name, position in self._positions.items() if name.replace("-", "_") == key]
+
+    def choose(self, wanted: str | None, file: str) -> int:
+        """Returns the position of the kernel that a caller means, which with no name is the only one.
+
+        Raises `ArgumentError`, which lists the choices.
+        """
+        names, file = self.written, printable(file)
+        if wanted is None:
+            if len(names) > 1:
+                raise ArgumentError(f"{file} has {len(names):,} kernels, so name one: {listed(names)}")
+            return 0
+        found = self.matching(wanted)
+        if len(found) > 1:
+            raise ArgumentError(f"in {file}, {quoted(wanted)} may mean any of {listed([names[n] for n in found])}")
+        if not found:
+            raise ArgumentError(f"{file} has no kernel named {quoted(wanted)}: it has {listed(names, wanted)}")
+        return found[0]
 
 
-def choose(names: Sequence[str], wanted: str | None, file: str) -> int:
-    """Returns the position of the kernel that a caller means. Raises `ArgumentError`, which lists the choices.
-
-    With no name it is the only one. Of two with one name it is the later, which has the error that says so.
-    """
-    if wanted is None and len(names) <= 1:
-        return 0
-    for position in reversed(range(len(names))):
-        if wanted is not None and names[position].casefold() == wanted.casefold():
-            return position
-    choices = ", ".join(map(quoted, names[:_MAX_NAMES_LISTED])) + " and more" * (len(names) > _MAX_NAMES_LISTED)
-    if wanted is None:
-        raise ArgumentError(f"{printable(file)} has {len(names):,} kernels, so name one: {choices}")
-    raise ArgumentError(f"{printable(file)} has no kernel named {quoted(wanted)}: it has {choices or 'none'}")
+def listed(names: Sequence[str], wanted: str = "") -> str:
+    """Lists kernels' names for a message. A long list is cut short, and starts with those nearest to `wanted`."""
+    first = nearest(wanted, names) if wanted and len(names) > _MAX_NAMES_LISTED else []
+    unique = list(dict.fromkeys(filter(None, (*first, *names))))
+    rest = f" and {len(unique) - _MAX_NAMES_LISTED:,} more" if len(unique) > _MAX_NAMES_LISTED else ""
+    return ", ".join(map(quoted, unique[:_MAX_NAMES_LISTED])) + rest or "none"

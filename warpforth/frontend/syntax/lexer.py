@@ -86,7 +86,7 @@ class ChunkLayout:
         bounds = pairwise([0, *cuts, len(self.chunks)])
         return [ChunkLayout(self.text, self.chunks[first:end], self.starts[first:end]) for first, end in bounds]
 
-    @property
+    @cached_property
     def kernels(self) -> list[ChunkLayout]:
         return [section for section in self.sections if section.starts_kernel]
 
