@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from warpforth.backends.nvptx import architectures, toolkit
-from warpforth.backends.nvptx.generator import FileVersion, PtxGenerator
+from warpforth.backends.nvptx.generator import FileVersion, PtxGenerator, PtxModule
 from warpforth.frontend.program.checker import analyse
 from warpforth.lowering import for_target, lower
 from warpforth.target import Feature
@@ -48,17 +48,22 @@ def test_an_architecture_has_its_features_and_its_shared_memory():
 
 def test_code_says_what_a_launch_needs_and_pickles():
     plain = generated("\\! kernel 2d\n\\! param X i64[1]\n1 X !")
-    assert (plain.entry_name, plain.dynamic_shared_bytes, plain.prints, plain.libdevice) == ("_2d", 0, False, None)
+    assert (plain.entry_name, plain.dynamic_shared_bytes, plain.prints, plain.module.libdevice) == (
+        "_2d",
+        0,
+        False,
+        None,
+    )
     code = generated("\\! kernel k\n\\! shared S f64[8192]\nS F@ FEXP .")
     assert (code.dynamic_shared_bytes, code.prints) == (65536, True)
-    assert code.libdevice.path == str(toolkit.find("libdevice"))
+    assert code.module.libdevice.path == str(toolkit.find("libdevice"))
     assert pickle.loads(pickle.dumps(code)) == code
     assert code.is_current()
 
 
 def test_code_is_outdated_once_its_libdevice_changes_or_goes(tmp_path, monkeypatch):
     (library := tmp_path / "libdevice.bc").write_bytes(b"1")
-    code = generated("\\! kernel k")._replace(libdevice=FileVersion.of(str(library)))
+    code = generated("\\! kernel k")._replace(module=PtxModule("", FileVersion.of(str(library))))
     monkeypatch.setattr(toolkit, "find", lambda name: library)
     assert code.is_current()
     library.write_bytes(b"22")

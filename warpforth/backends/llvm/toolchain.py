@@ -36,10 +36,17 @@ def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
 
     The module must be freed first, or LLVM crashes. The garbage collector would not keep to that order.
     """
-    heading = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    with binding.create_context() as context, binding.parse_assembly(heading + text, context) as module:
-        module.verify()
+    with binding.create_context() as context, parsed_in(context, text, machine) as module:
         yield module, context
+
+
+@contextmanager
+def parsed_in(context: Any, text: str, machine: Any) -> Iterator[Any]:
+    """Parses a module in a context, and frees the module afterwards."""
+    heading = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    with binding.parse_assembly(heading + text, context) as module:
+        module.verify()
+        yield module
 
 
 def optimise(module: Any, machine: Any, level: int) -> None:

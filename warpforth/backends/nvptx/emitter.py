@@ -34,8 +34,9 @@ _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
 
 class Emitted(NamedTuple):
-    """A kernel's LLVM IR, and the levels at which to compile it."""
+    """A kernel's LLVM IR, with the graph that it is from and the levels at which to compile it."""
 
+    function: Function
     module: Module
     levels: optimisation_levels.Levels
 
@@ -99,7 +100,7 @@ class _Emitter:
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        return Emitted(code.module, self._levels)
+        return Emitted(self._function, code.module, self._levels)
 
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
