@@ -10,7 +10,7 @@ Importing this loads neither LLVM nor NumPy. Each comes with the first call that
 import importlib
 from typing import TYPE_CHECKING
 
-from warpforth.api import check, compile, load
+from warpforth.api import check, compile, load, load_all
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import (
     ArgumentError,
@@ -53,6 +53,7 @@ __all__ = [
     "compile",
     "empty",
     "load",
+    "load_all",
     "record",
     "to_device",
 ]

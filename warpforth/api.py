@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.diagnostics.diagnostic import Diagnostic, merged
 from warpforth.diagnostics.source_files import decode, read_to_end
 from warpforth.errors import ArgumentError
 from warpforth.runtime.compile import loading
@@ -16,35 +16,56 @@ from warpforth.text import printable
 Defines = Mapping[str, object] | None
 
 
-def check(source: str | bytes, *, defines: Defines = None, filename: str = "<source>") -> list[Diagnostic]:
-    """Every error, warning and hint, in the order of the source. Any text is accepted."""
+def check(
+    source: str | bytes, *, defines: Defines = None, kernel: str | None = None, filename: str = "<source>"
+) -> list[Diagnostic]:
+    """Every error, warning and hint, or those of one `kernel`, in the order of the source. Any text is accepted."""
     from warpforth.frontend.program.checker import check_file  # which a hit in the compile cache does without
     from warpforth.runtime.compile.interfaces import require_good_defines
 
-    checked = check_file(*_checked(source, filename, defines))
+    checked = check_file(*_checked(source, filename, defines), kernel=_checked_name(kernel))
     for program in checked.programs:
         require_good_defines(program)
     return checked.diagnostics
 
 
-def compile(source: str | bytes, defines: Defines = None, *, fma: bool = True, filename: str = "<source>") -> Kernel:
-    """Raises `CompileError` if the source has errors, and gives each warning as a `KernelWarning`.
+def compile(
+    source: str | bytes,
+    defines: Defines = None,
+    *,
+    kernel: str | None = None,
+    fma: bool = True,
+    filename: str = "<source>",
+) -> Kernel:
+    """Raises `CompileError` if the kernel has errors, and gives each warning as a `KernelWarning`.
 
-    `defines` override constants, types and hooks. With `fma=False`, no multiply and add are fused.
-    Included paths are relative to `filename`.
+    `defines` override constants, types and hooks. `kernel` names one of several in the source. With `fma=False`, no
+    multiply and add are fused. Included paths are relative to `filename`.
     """
     if isinstance(source, str) and source.endswith(".forth") and "\n" not in source and "\\!" not in source:
         raise ArgumentError(
             f"`compile` takes source text: for the file {printable(source[:300])}, use `warpforth.load`"
         )
-    kernel = Kernel(loading.from_text(*_checked(source, filename, defines)), fma=bool(fma))
-    warn(kernel.diagnostics)
-    return kernel
+    compiled = Kernel(loading.from_text(*_checked(source, filename, defines), _checked_name(kernel)), fma=bool(fma))
+    warn(compiled.diagnostics)
+    return compiled
 
 
-def load(path: str | os.PathLike[str], defines: Defines = None, *, fma: bool = True) -> Kernel:
-    """Compiles a file."""
-    return compile(read_file(path), defines, fma=fma, filename=os.fspath(path))
+def load(
+    path: str | os.PathLike[str], defines: Defines = None, *, kernel: str | None = None, fma: bool = True
+) -> Kernel:
+    """Compiles a file's only kernel, or the one that `kernel` names."""
+    return compile(read_file(path), defines, kernel=kernel, fma=fma, filename=os.fspath(path))
+
+
+def load_all(path: str | os.PathLike[str], defines: Defines = None, *, fma: bool = True) -> dict[str, Kernel]:
+    """Compiles every kernel of a file, and gives them by name, in the file's order.
+
+    Each of the `defines` goes to the kernels that have it. One `CompileError` holds the errors of them all.
+    """
+    found = loading.all_from_text(*_checked(read_file(path), os.fspath(path), defines))
+    warn(merged(each.interface.diagnostics for each in found))
+    return {each.source.kernel: Kernel(each, fma=bool(fma)) for each in found}
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -66,3 +87,9 @@ def _checked(source: str | bytes, filename: str, defines: Defines) -> tuple[str,
     if not isinstance(filename, (str, os.PathLike)):
         raise ArgumentError(f"`filename` is a str or a Path, not {type(filename).__name__}")
     return source if isinstance(source, str) else decode(source), os.fsdecode(filename), as_text(defines)
+
+
+def _checked_name(kernel: object) -> str | None:
+    if kernel is not None and not isinstance(kernel, str):
+        raise ArgumentError(f"`kernel` is a kernel's name, not {type(kernel).__name__}")
+    return kernel

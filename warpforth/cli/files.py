@@ -8,11 +8,11 @@ from pathlib import Path
 from warpforth.api import read_file
 from warpforth.diagnostics.source_files import decode, read_to_end
 from warpforth.errors import ArgumentError
+from warpforth.frontend.program import sections
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checked_file import CheckedFile
-from warpforth.frontend.program.checker import analyse, overridable_in
+from warpforth.frontend.program.checker import LibraryCache, analyse, check_file, kernels_in, overridable_in
 from warpforth.frontend.project.files import FileId, identity, sources_below
-from warpforth.frontend.project.project import Project
 from warpforth.runtime.compile.interfaces import require_good_defines
 from warpforth.text import printable, quoted
 
@@ -40,8 +40,13 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == STANDARD_STREAM else path
 
 
-def analyse_file(path: str, defines: Mapping[str, str] | None = None) -> Analysis:
-    analysis = analyse(decode(read_bytes(path)), display_name(path), defines)
+def read_text(path: str) -> str:
+    return decode(read_bytes(path))
+
+
+def analyse_file(path: str, defines: Mapping[str, str] | None = None, kernel: str | None = None) -> Analysis:
+    """Checks a file's only kernel, or the one that is named."""
+    analysis = analyse(read_text(path), display_name(path), defines, kernel=kernel)
     require_good_defines(analysis)
     return analysis
 
@@ -49,13 +54,16 @@ def analyse_file(path: str, defines: Mapping[str, str] | None = None) -> Analysi
 class FileChecker:
     """Checks the files of one command. It checks each library once, and reports each file by one path only."""
 
-    def __init__(self) -> None:
-        self._project = Project()
+    def __init__(self, kernel: str | None = None) -> None:
+        self._kernel = kernel  # the only one to check in each file
+        self._libraries: LibraryCache = {}
         self._seen: set[tuple[FileId, str]] = set()
 
     def check(self, path: str, defines: Mapping[str, str]) -> CheckedFile | None:
         """Returns None for a file that an earlier path led to, unless it includes something else by this one."""
-        checked = self._project.check(decode(read_bytes(path)), display_name(path), defines)
+        checked = check_file(
+            read_text(path), display_name(path), defines, kernel=self._kernel, libraries=self._libraries
+        )
         if (key := (identity(path), checked.revision)) in self._seen:
             return None
         self._seen.add(key)
@@ -64,21 +72,51 @@ class FileChecker:
         return checked
 
 
-def defines_by_file(defines: Mapping[str, str], paths: Sequence[str]) -> dict[str, Mapping[str, str]]:
+def select(paths: Sequence[str], defines: Mapping[str, str], kernel: str | None) -> dict[str, Mapping[str, str]]:
+    """Finds the sources that `paths` stand for, or those that have a named `kernel`, each with the defines it takes."""
+    found = find_sources(paths)
+    return _defines_by_file(
+        defines, found if kernel is None or len(found) == 1 else _with_kernel(kernel, found), kernel
+    )
+
+
+def _with_kernel(kernel: str, paths: Sequence[str]) -> list[str]:
+    """Picks the files that have a kernel of this name, or that may have. It is an error if there are none."""
+    picked, others = [], []
+    for path in paths:
+        if (text := _text_in_advance(path)) is None or (names := kernels_in(text)).matching(kernel):
+            picked.append(path)
+        else:
+            others += names.written
+    if not picked:
+        message = f"none of the {len(paths):,} files has a kernel named {quoted(kernel)}"
+        raise ArgumentError(f"{message}: they have {sections.listed(others, kernel)}")
+    return picked
+
+
+def _defines_by_file(
+    defines: Mapping[str, str], paths: Sequence[str], kernel: str | None
+) -> dict[str, Mapping[str, str]]:
     """Gives each file the defines whose names it declares. A define that no file declares is an error."""
     by_file = dict.fromkeys(paths, defines)
-    if defines and len(paths) > 1:
-        for path in paths:
-            with suppress(ArgumentError):  # the error is reported when the file itself is read
-                if path != STANDARD_STREAM and is_regular(path):  # anything else can be read only once
-                    keys = overridable_in(decode(read_file(path)))
-                    by_file[path] = {name: value for name, value in defines.items() if name.casefold() in keys}
+    for path in paths if defines and len(paths) > 1 else ():
+        if (text := _text_in_advance(path)) is not None:
+            keys = overridable_in(text, kernel)
+            by_file[path] = {name: value for name, value in defines.items() if name.casefold() in keys}
     for name in defines:
         if not any(name in own for own in by_file.values()):
             raise ArgumentError(
                 f"none of the {len(paths):,} files has a `const`, `type` or `hook` named {quoted(name)}"
             )
     return by_file
+
+
+def _text_in_advance(path: str) -> str | None:
+    """Reads a file before its turn. Gives None if it can be read only once, or not at all, which its turn reports."""
+    with suppress(ArgumentError):
+        if path != STANDARD_STREAM and is_regular(path):
+            return read_text(path)
+    return None
 
 
 def find_sources(paths: Sequence[str]) -> list[str]:

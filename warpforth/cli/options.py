@@ -75,12 +75,20 @@ def _parse_defines(context: click.Context, option: click.Parameter, texts: tuple
     return defines
 
 
+def _kernel_option(help: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        "--kernel", callback=lambda _, __, name: name and as_source_text(name), metavar="NAME", help=help
+    )
+
+
 def _define_option(metavar: str, help: str) -> Callable[[_Command], _Command]:
     return click.option("-D", "--define", "defines", multiple=True, callback=_parse_defines, metavar=metavar, help=help)
 
 
 defines = _define_option("NAME=VALUE", "Override a `const`, a `type` or a `hook`.")
 sweeps = _define_option("NAME=A,B,..", "Override a `const`, a `type` or a `hook` with each value in turn.")
+kernel = _kernel_option("Which kernel of the file. [default: its only one]")
+only_kernel = _kernel_option("Take only the kernel of this name. [default: all]")
 sets = click.option(
     "--set",
     "sets",

@@ -31,10 +31,11 @@ def identity(file: str | int) -> Identity:
     return status.st_dev, status.st_ino
 
 
-def protected_sources(path: str, analysis: Analysis) -> dict[Identity, str]:
-    """The files that a kernel may be compiled from, each with its description for an error message."""
+def protected_sources(path: str, *analyses: Analysis) -> dict[Identity, str]:
+    """The files that some kernels may be compiled from, each with its description for an error message."""
     standard = {identity(str(each)): "part of the standard library" for each in includes.STANDARD_FOLDER.iterdir()}
-    included = {identity(each.name): "an included source" for each in analysis.included_files.values()}
+    names = {each.name for analysis in analyses for each in analysis.included_files.values()}
+    included = {identity(name): "an included source" for name in names}
     return included | standard | {identity(0 if path == files.STANDARD_STREAM else path): "the source file"}
 
 

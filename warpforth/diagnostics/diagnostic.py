@@ -1,6 +1,6 @@
 """The diagnostics that users see: plain data, with lines and columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -69,6 +69,12 @@ class Diagnostic(Place):
 
     def __str__(self) -> str:
         return self.render()
+
+
+def merged(reports: Iterable[Iterable[Diagnostic]]) -> list[Diagnostic]:
+    """Joins the reports on some kernels of a file, in the order of the text. What they share is given once."""
+    unique = {(each.line, each.column, each.code, each.message, each.file): each for own in reports for each in own}
+    return sorted(unique.values(), key=lambda each: (each.line, each.column, each.code))
 
 
 def worth_showing(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:

@@ -1,5 +1,6 @@
 """A source text, and places in it: by offset, and by line and column."""
 
+import hashlib
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -27,6 +28,11 @@ class Source:
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
+
+    @cached_property
+    def digest(self) -> str:
+        """Stands for the name and the text in a key."""
+        return hashlib.sha256(f"{self.name!a}{self.text}".encode("utf-8", "surrogatepass")).hexdigest()
 
     @cached_property
     def line_starts(self) -> list[int]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.generator import PtxGenerator
 from warpforth.errors import ArgumentError
+from warpforth.frontend.program import includes
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.runtime.compile import loading
@@ -18,7 +19,6 @@ from warpforth.runtime.launch.assertions import check_assertions
 from warpforth.runtime.launch.binding import Binder
 from warpforth.runtime.launch.geometry import Extents, require_size
 from warpforth.runtime.results import LaunchResult, Param
-from warpforth.runtime.stats import Stats
 from warpforth.runtime.untraced import DYNAMO, untraced
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "ti
 
 
 class Kernel:
-    """A kernel that can be launched, made by `warpforth.compile` or `load`. Machine code is made when first needed.
+    """A kernel that can be launched, from `compile`, `load` or `load_all`. Machine code is made when first needed.
 
     Its attributes and its PTX are for its `defines` and the header's defaults. A launch whose arrays
     decide a `const` or a `type` otherwise compiles the source again, and keeps the result.
@@ -57,7 +57,7 @@ class Kernel:
 
     def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[KernelSource, str, bool]]:
         """A kernel travels to another process as its source, with that of the files that it includes."""
-        return _from_source, (self._declared.source, self._declared.interface.signature.name, self._fma)
+        return _from_source, (self._declared.source, str(includes.STANDARD_FOLDER), self._fma)
 
     def __repr__(self) -> str:
         params = self._declared.interface.signature.params
@@ -148,7 +148,7 @@ class Kernel:
 
 
 def kernel_of(analysis: "Analysis", *, fma: bool = True) -> Kernel:
-    """The kernel in a source that the caller has checked. Raises `CompileError` if it has errors."""
+    """A kernel that the caller has checked. Raises `CompileError` if it has errors."""
     return Kernel(loading.from_analysis(analysis), fma=fma)
 
 
@@ -168,5 +168,5 @@ def _split(args: Any) -> tuple[Sequence[object], Mapping[Any, object]]:
     raise ArgumentError(f"the arguments are a dict by name or a list in order, not {type(args).__name__}")
 
 
-def _from_source(source: KernelSource, name: str, fma: bool) -> Kernel:
-    return Kernel(Specialization(source, name, Stats()), fma=fma)
+def _from_source(source: KernelSource, standard_folder: str, fma: bool) -> Kernel:
+    return Kernel(Specialization(source.moved_from(standard_folder)), fma=fma)

@@ -18,7 +18,8 @@ def test_test_goes_on_past_failures(shell):
 
 def test_every_example_passes_with_no_flags(shell):
     status, out, _ = shell("warpforth test", str(ROOT / "examples"))
-    assert (status, out.splitlines()[-1]) == (0, f"{len(list((ROOT / 'examples').rglob('*.forth')))} passed, on cpu")
+    kernels = sum(path.read_text().count("\\! kernel ") for path in (ROOT / "examples").rglob("*.forth"))
+    assert (status, out.splitlines()[-1]) == (0, f"{kernels} passed, on cpu")
 
 
 @pytest.mark.parametrize(("is_foreseen", "summary"), [(True, "1 failed, 1 passed"), (False, "1 failed, 1 not run")])

@@ -7,7 +7,6 @@ import click
 
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
-from warpforth.diagnostics.source_files import decode
 from warpforth.frontend.program.checker import analyse
 from warpforth.limits import Dim3
 from warpforth.text import printable
@@ -15,6 +14,7 @@ from warpforth.text import printable
 
 @click.command()
 @click.argument("file")
+@options.kernel
 @options.device
 @options.grid
 @options.block
@@ -29,6 +29,7 @@ from warpforth.text import printable
 @options.as_json
 def bench(
     file: str,
+    kernel: str | None,
     device: str | None,
     grid: Dim3 | None,
     block: Dim3 | None,
@@ -50,21 +51,22 @@ def bench(
     from warpforth.harness.sweep import Sweep, configurations
     from warpforth.harness.workload import LaunchOptions, Workload
 
-    text, name = decode(files.read_bytes(file)), files.display_name(file)
+    text, name = files.read_text(file), files.display_name(file)
     launch = LaunchOptions(grid=grid, block=block, device=device, bounds_check=not no_bounds_check, timeout=timeout)
     chosen = launch.choose_device()
     swept = configurations({key: [value.strip() for value in values.split(",")] for key, values in defines.items()})
     overrides = list(map(SetOption, sets))
 
     def make_workload(configuration: Mapping[str, str]) -> Workload:
-        return Workload.prepare(analyse(text, name, configuration), overrides, fma=not no_fma)
+        return Workload.prepare(analyse(text, name, configuration, kernel=kernel), overrides, fma=not no_fma)
 
     sweep = Sweep(make_workload, launch, runs=runs, faults_are_fatal=not chosen.survives_faults)
     with kernel_output.to_standard_error() if as_json else nullcontext():
-        measurements = sweep.measure(swept, on_first_kernel=lambda kernel: console.show_warnings(kernel.diagnostics))
+        measurements = sweep.measure(swept, on_first_kernel=lambda first: console.show_warnings(first.diagnostics))
     if as_json:
         report.print_json(chosen.label, chosen.name, measurements)
     else:
-        click.echo(f"{printable(name)} on {chosen.label} ({chosen.name})")
+        which = "" if kernel is None else f": {printable(kernel)}"
+        click.echo(f"{printable(name)}{which} on {chosen.label} ({chosen.name})")
         report.print_table(measurements)
     return Status.PROGRAM_ERROR if any(each.has_failed for each in measurements) else Status.OK

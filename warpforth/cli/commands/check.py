@@ -17,14 +17,15 @@ _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@options.only_kernel
 @options.defines
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @options.as_json
-def check(paths: Sequence[str], defines: Mapping[str, str], strict: bool, as_json: bool) -> Status:
+def check(paths: Sequence[str], kernel: str | None, defines: Mapping[str, str], strict: bool, as_json: bool) -> Status:
     """Find mistakes in files, or in the .forth files below folders."""
-    status, checked, checker = Status.OK, 0, files.FileChecker()
+    status, checked, checker = Status.OK, 0, files.FileChecker(kernel)
     diagnostics: list[Diagnostic] = []
-    for path, own_defines in files.defines_by_file(defines, files.find_sources(paths)).items():
+    for path, own_defines in files.select(paths, defines, kernel).items():
         try:
             file = checker.check(path, own_defines)
         except ArgumentError as error:

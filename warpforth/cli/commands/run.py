@@ -12,6 +12,7 @@ from warpforth.limits import Dim3
 
 @click.command()
 @click.argument("file")
+@options.kernel
 @options.device
 @options.grid
 @options.block
@@ -28,6 +29,7 @@ from warpforth.limits import Dim3
 @options.as_json
 def run(
     file: str,
+    kernel: str | None,
     device: str | None,
     grid: Dim3 | None,
     block: Dim3 | None,
@@ -47,7 +49,7 @@ def run(
     from warpforth.harness.workload import LaunchOptions, Workload
 
     overrides = list(map(SetOption, sets))
-    workload = Workload.prepare(files.analyse_file(file, defines), overrides, fma=not no_fma)
+    workload = Workload.prepare(files.analyse_file(file, defines, kernel), overrides, fma=not no_fma)
     console.show_warnings(workload.kernel.diagnostics)
     targets = save_option.parse_targets(saves, file, workload.analysis, overrides)
     with kernel_output.to_standard_error() if as_json else nullcontext():

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 from warpforth import dtypes
+from warpforth.backends.nvptx.names import entry_name
 from warpforth.cli import console, files, options
-from warpforth.diagnostics.source_files import decode
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header
+from warpforth.frontend.program.checker import analyse, kernels_in
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel, kernel_of
@@ -26,7 +27,7 @@ _PARAM = re.compile(r"(?P<dtype>i64|f64)(?P<is_array>\[\])?:(?P<values>.*)", re.
 
 @click.command(context_settings=console.CONTEXT_SETTINGS)
 @click.argument("file")
-@click.option("--kernel", "name", help="The kernel's name. [default: the file's only kernel]")
+@options.kernel
 @click.option("--param", "specs", multiple=True, metavar="TYPE:VALUES", help="In order: i64[]:1,2,3 or f64:2.5.")
 @options.grid
 @options.block
@@ -36,7 +37,7 @@ _PARAM = re.compile(r"(?P<dtype>i64|f64)(?P<is_array>\[\])?:(?P<values>.*)", re.
 @options.timeout
 def runner(
     file: str,
-    name: str | None,
+    kernel: str | None,
     specs: Sequence[str],
     grid: Dim3 | None,
     block: Dim3 | None,
@@ -54,15 +55,15 @@ def runner(
         raise ArgumentError(f"--output-param {output_param} must name an array, but {found}")
     wanted = len(given[output_param]) if output_count is None else output_count
     is_ptx = file.lower().endswith(".ptx")
-    header, kernel = (None, None) if is_ptx else _compile(file, name and options.as_source_text(name))
+    header, compiled = (None, None) if is_ptx else _compile(file, kernel)
     args = given if header is None else _pad_arrays(header, given)
     if wanted > len(args[output_param]):
         raise ArgumentError(f"--output-count is {wanted}, but param {output_param} has {len(args[output_param])}")
-    if header is None or kernel is None:
-        _run_ptx(decode(files.read_bytes(file)), name, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout)
+    if header is None or compiled is None:
+        _run_ptx(files.read_text(file), kernel, args, grid or (1, 1, 1), block or (1, 1, 1), device, timeout)
     else:
         # The original runs one thread unless it is told otherwise.
-        kernel.launch(args, grid or (None if header.extents else 1), block, device, timeout=timeout)
+        compiled.launch(args, grid or (None if header.extents else 1), block, device, timeout=timeout)
     for index, chunk in enumerate(chunks(args[output_param][:wanted])):
         texts = (f"{value:.17g}" if isinstance(value, float) else str(value) for value in chunk.tolist())
         click.echo(("," if index else "") + ",".join(texts), nl=False)
@@ -93,11 +94,13 @@ def _parse_param(spec: str, position: int) -> Data:
 
 
 def _compile(file: str, name: str | None) -> tuple[Header, Kernel]:
-    analysis = files.analyse_file(file).leniently()
+    """Compiles the kernel that `name` means, which may be the name of its PTX entry."""
+    text = files.read_text(file)
+    entries = [each for each in kernels_in(text).written if entry_name(each) == name]
+    name = entries[0] if len(entries) == 1 else name
+    analysis = analyse(text, files.display_name(file), kernel=name).leniently()
     kernel = kernel_of(analysis)
     console.show_warnings(kernel.diagnostics)
-    if name not in (None, kernel.name, analysis.header.name):
-        raise ArgumentError(f"the file's kernel is {quoted(kernel.name)}, not {quoted(name or '')}")
     return analysis.header, kernel
 
 

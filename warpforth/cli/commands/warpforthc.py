@@ -5,6 +5,7 @@ import click
 import warpforth
 from warpforth.cli import console, files, options
 from warpforth.cli.commands.compile import compile_file
+from warpforth.frontend.program.checker import check_file
 
 
 @click.command(cls=options.CompilerCommand, context_settings=console.CONTEXT_SETTINGS)
@@ -14,8 +15,9 @@ from warpforth.cli.commands.compile import compile_file
 @options.arch
 @options.no_fma
 def compiler(file: str, output: str, arch: str | None, no_fma: bool) -> None:
-    """Compile a Forth kernel to PTX."""
-    compile_file(file, files.analyse_file(file).leniently(), output, arch, "ptx", fma=not no_fma)
+    """Compile a file's Forth kernels to PTX."""
+    checked = check_file(files.read_text(file), files.display_name(file))
+    compile_file(file, [each.leniently() for each in checked.programs], output, arch, "ptx", fma=not no_fma)
 
 
 def main() -> None:

@@ -23,7 +23,8 @@ from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, 
 
 def require_good_defines(analysis: Analysis) -> None:
     # A wrong directive can make its name look unknown, and is the more useful thing to hear about.
-    if analysis.header.bad_defines and not analysis.header.problems:
+    headers = [each.header for each in (analysis, analysis.shared) if each]
+    if analysis.header.bad_defines and not any(each.problems for each in headers):
         raise ArgumentError(analysis.header.bad_defines[0])
 
 

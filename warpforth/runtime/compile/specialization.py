@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from warpforth import forks
 from warpforth.backends.generator import Code, Generator
+from warpforth.diagnostics.source import Source
 from warpforth.garbage_collection import paused_collector
 from warpforth.runtime import cache, versions
-from warpforth.runtime.compile.sources import KernelSource
+from warpforth.runtime.compile.sources import EarlierChecks, KernelSource
 from warpforth.runtime.devices.base import Device, Executable
 from warpforth.runtime.interface import KernelInterface
 from warpforth.runtime.stats import Stats
@@ -29,27 +31,48 @@ _Result = TypeVar("_Result")
 
 
 class Specialization:
-    """The kernel `name` of a source, with its defines settled. It keeps its interface and its loaded code.
+    """One kernel of a source, with its defines settled. It keeps its interface and its loaded code.
 
-    Making one raises `CompileError` if the source has errors. A caller that has checked it passes the `analysis`.
+    Making one raises `CompileError` if the kernel has errors. A caller passes whatever it has already: the source's
+    `key`, an `analysis` that has no errors, and the `earlier` checks of the file.
     """
 
-    def __init__(self, source: KernelSource, name: str, stats: Stats, analysis: Analysis | None = None) -> None:
+    def __init__(
+        self,
+        source: KernelSource,
+        *,
+        stats: Stats | None = None,
+        key: str | None = None,
+        analysis: Analysis | None = None,
+        earlier: EarlierChecks | None = None,
+    ) -> None:
         start = time.perf_counter()
         self.source = source
-        self.stats = stats
+        self.stats = stats or Stats()
+        self.key = key or source.key()
         self._analysis = analysis
-        self._key = source.key(), name
+        self._earlier = earlier
         self._code: dict[object, Any] = {}
         self._executables: dict[object, Executable] = {}
         self._lock = forks.new_lock()
-        self.interface: KernelInterface = cache.through(f"the interface of {self._key}", self._read_interface)
-        stats._add_compilation(time.perf_counter() - start)
+        # The entry leaves out the file's text, which every kernel in the file would otherwise store again.
+        blank = Source("", source.main.name)
+        kept = cache.through(f"the interface of {self.key}", lambda: _pointing_into(blank, self._read_interface()))
+        self.interface = _pointing_into(source.main, kept)
+        self.stats._add_compilation(time.perf_counter() - start)
+
+    def with_defines(self, more: Mapping[str, str]) -> Specialization:
+        """The same kernel with more defines. Its compilations count in this one's `stats`."""
+        return Specialization(self.source.with_defines(more), stats=self.stats, earlier=self._earlier)
 
     @property
     def analysis(self) -> Analysis:
-        """The checked source. After a hit in the cache, the first use checks it again."""
-        self._analysis = self._analysis or self.source.analyse()
+        """The checked kernel. After a hit in the cache, the first use checks it again."""
+        if self._analysis is None:
+            from warpforth.runtime.compile.interfaces import require_kernel
+
+            require_kernel(analysis := self.source.analyse(self._earlier))
+            self._analysis = analysis
         return self._analysis
 
     @functools.cached_property
@@ -63,7 +86,6 @@ class Specialization:
     def _read_interface(self) -> KernelInterface:
         from warpforth.runtime.compile import interfaces
 
-        interfaces.require_kernel(self.analysis)
         return interfaces.interface_of(self.analysis, self.function)
 
     def executable(self, device: Device, generator: Generator[Any]) -> Executable:
@@ -85,7 +107,7 @@ class Specialization:
             return code
 
     def _fetch_or_generate(self, generator: Generator[_Code]) -> _Code:
-        key = cache.key_of(self._key, generator)
+        key = cache.key_of(self.key, generator)
         code: _Code | None = cache.fetch(key)
         if code is not None and code.is_current():
             self.stats._add_cache_hit()
@@ -104,3 +126,9 @@ class Specialization:
             return back_end(lowering.for_target(function, target, main), main.name)
         except TooLargeError as error:
             raise lowering.too_large(error, main) from None
+
+
+def _pointing_into(main: Source, interface: KernelInterface) -> KernelInterface:
+    """The interface with `main` as the source of each diagnostic in the file of that name."""
+    moved = (replace(each, source=main) if each.file == main.name else each for each in interface.diagnostics)
+    return interface._replace(diagnostics=tuple(moved))

@@ -181,8 +181,7 @@ def sanitizer_for(device: object, views: Sequence[ArrayView], array_names: Seque
 
 
 def _specialize(declared: Specialization, defines: tuple[tuple[str, str], ...]) -> Specialization:
-    source = declared.source.with_defines(dict(defines))
-    specialized = Specialization(source, declared.interface.signature.name, declared.stats)
+    specialized = declared.with_defines(dict(defines))
     inference.require_no_new_rounding(specialized.interface.signature, declared.interface.signature)
     known = {(each.code, each.line, each.column) for each in declared.interface.diagnostics}
     warn(each for each in specialized.interface.diagnostics if (each.code, each.line, each.column) not in known)

@@ -18,7 +18,8 @@ from warpforth.runtime.views import ndarrays
 from warpforth.text import count, quoted
 
 _ENTRY = re.compile(r"^[ \t]*(?:\.\w+\s+)*\.entry\s+([\w$%]+)", re.MULTILINE)
-_DYNAMIC_SHARED = re.compile(r"^// RecordedLaunch with ([0-9]{1,9}) bytes of dynamic shared memory", re.MULTILINE)
+# The comment names its entry only in a module that has several.
+_DYNAMIC_SHARED = re.compile(r"^// Launch (?:(\S+) )?with ([0-9]{1,9}) bytes of dynamic shared memory", re.MULTILINE)
 
 
 def choose_entry(ptx: str, name: str | None) -> str:
@@ -39,7 +40,7 @@ def launch(
     if not isinstance(device, CudaDevice):
         reason = driver.why_unavailable() or f"the chosen device is {device.name_in_a_sentence}"
         raise DeviceError(f"PTX runs only on a GPU, and {reason}. A .forth file runs anywhere")
-    shared = int(match[1]) if (match := _DYNAMIC_SHARED.search(ptx)) else 0
+    shared = next((int(size) for entry, size in _DYNAMIC_SHARED.findall(ptx) if entry in ("", name)), 0)
     check_limits(grid, block, shared, device.target.limits)
     executable = device.load_ptx(ptx, name, shared)
     with device.context.current():
