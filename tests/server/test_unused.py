@@ -21,6 +21,14 @@ async def test_unused_params_and_locals_are_tagged(editor):
     assert buffer.dimmed == []
 
 
+async def test_uses_are_followed_through_edits_of_many_definitions(editor):
+    words = "".join(f": w{n} {{ a{n} }} a{n} ;\n" for n in range(200))
+    buffer = await editor.open(directives("kernel k", "param P i64") + words)
+    assert buffer.dimmed == ["P"]
+    await buffer.replace("} a150 ;", "} P ;")
+    assert buffer.dimmed == ["a150"]
+
+
 async def test_a_client_that_cannot_dim_gets_no_hint():
     async with Editor.start(capabilities=types.ClientCapabilities()) as editor:
         assert (await editor.open(KERNEL)).dimmed == []

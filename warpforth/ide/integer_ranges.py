@@ -62,7 +62,7 @@ def ranges_left_by(analysis: Analysis, unit: CheckedUnit, token: Token) -> Seque
 
 def _analyse(analysis: Analysis, unit: CheckedUnit) -> _RangesByToken:
     parse, graph = unit.parse, unit.graph
-    if graph.errors or parse.unknown or parse.has_placeholders or len(parse.resolved) > _MAX_WORDS:
+    if len(parse.resolved) > _MAX_WORDS or graph.errors or parse.unknown or parse.has_placeholders:
         return {}
     allow_nesting(max(analysis.nesting, parse.nesting))
     resolved = [each for item in parse.resolved for each in (item, *_probes_after(*item))]

@@ -1,8 +1,11 @@
 """Finds the names that nothing uses, which an editor dims."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.program.entries import Batch
 from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
@@ -26,25 +29,45 @@ def unused_words(file: File, parts: Sequence[File]) -> set[str]:
 
 def unused_params(file: File) -> list[Token]:
     """Returns the name of each param, shared array and private array that no code, expression or dimension uses."""
-    header = file.header
-    unused = {
-        binding: key
+    header, used = file.header, set[Scalar | Array]().union(*(each.params for each in _usage_in(file)))
+    return [
+        header.declarations[key].arguments[0]
         for key, binding in header.scope.items()
-        if isinstance(binding, Array) or (isinstance(binding, Scalar) and not binding.is_dimension)
-    }
-    for unit in (*(each.unit for each in header.expressions), *reversed(_code(file))):
-        if not unused:
-            break
-        for binding in index_of(unit).params if unit.parse.found else ():
-            unused.pop(binding, None)
-    return [header.declarations[key].arguments[0] for key in unused.values()]
+        if (isinstance(binding, Array) or (isinstance(binding, Scalar) and not binding.is_dimension))
+        and binding not in used
+    ]
 
 
-def unused_locals(file: File) -> Iterator[Token]:
-    """Yields the name of each local that is never read."""
-    for unit in _code(file):
-        if unit.graph.locals:
-            yield from (local.token for local in index_of(unit).unused_locals)
+def unused_locals(file: File) -> list[Token]:
+    """Returns the name of each local that is never read."""
+    return [name for each in _usage_in(file) for name in each.unread_locals]
+
+
+class _Usage(NamedTuple):
+    """The params that some units name, and the locals that they never read."""
+
+    params: set[Scalar | Array]
+    unread_locals: list[Token]
+
+    @classmethod
+    def of(cls, units: Iterable[CheckedUnit]) -> "_Usage":
+        indexes = list(map(index_of, units))
+        params = {param for index in indexes for param in index.params}
+        return cls(params, [local.token for index in indexes for local in index.unused_locals])
+
+
+_by_batch: WeakKeyDictionary[Batch, _Usage] = WeakKeyDictionary()
+
+
+def _usage_in(file: File) -> Iterator[_Usage]:
+    """Covers all of a part's code. This runs after every edit, so the definitions' share is kept by batch."""
+    entries = file.analysis.entries
+    yield _Usage.of([*(each.unit for each in file.header.expressions), *(hook.default.unit for hook in entries.hooks)])
+    for batch in entries.batches.values():
+        if batch not in _by_batch:
+            _by_batch[batch] = _Usage.of(each.unit for each in batch.definitions.values())
+        yield _by_batch[batch]
+    yield _Usage.of([file.analysis.main])
 
 
 def _code(file: File) -> list[CheckedUnit]:
