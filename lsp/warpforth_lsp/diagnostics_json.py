@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from lsprotocol import types
@@ -83,28 +84,19 @@ class DiagnosticsJson:
 
     def of(self, document: Document) -> list[str]:
         """Returns each diagnostic's JSON, in the order of the text. If there are too many, errors come first."""
-        offsets = document.checked.layout.offsets
-        found = [
-            (offsets.get(problem.span.chunk, 0) + problem.span.start, problem.code, position, part, problem)
-            for position, (part, problem) in enumerate(document.checked.problems())
-        ]
-        found.sort()
-        if len(found) > MOST_DIAGNOSTICS:
-            found.sort(key=lambda each: not each[-1].is_error)
-        shown = [(part, problem) for *_, part, problem in found[:MOST_DIAGNOSTICS]]
-        converted = self._convert_all(document, shown)
-        if len(found) > MOST_DIAGNOSTICS:
-            *_, part, problem = found[MOST_DIAGNOSTICS]
-            note = f"only {MOST_DIAGNOSTICS:,} of this file's {len(found):,} problems are shown"
-            place, severity = Place(*part.place(problem.span)), types.DiagnosticSeverity.Information
-            fields = {
-                "range": _range(document.text, place),
-                "message": note,
-                "severity": severity,
-                "source": "warpforth",
-            }
-            converted.append(json.dumps(fields))
-        return converted
+        checked, offsets = document.checked, document.checked.layout.offsets
+        errors = (each for each in checked.problems() if each[1].is_error)
+        others = (each for each in checked.problems() if not each[1].is_error)
+        found = list(islice(chain(errors, others), MOST_DIAGNOSTICS + 1))
+        shown = found[:MOST_DIAGNOSTICS]
+        if len(found) <= MOST_DIAGNOSTICS:
+            shown.sort(key=lambda each: (offsets.get(each[1].span.chunk, 0) + each[1].span.start, each[1].code))
+            return self._convert_all(document, shown)
+        part, problem = found[-1]
+        note = f"only {MOST_DIAGNOSTICS:,} of this file's {checked.problem_count:,} problems are shown"
+        place, severity = Place(*part.place(problem.span)), types.DiagnosticSeverity.Information
+        fields = {"range": _range(document.text, place), "message": note, "severity": severity, "source": "warpforth"}
+        return [*self._convert_all(document, shown), json.dumps(fields)]
 
     def _convert_all(self, document: Document, problems: Sequence[tuple[Analysis, Problem]]) -> list[str]:
         unknown = sum(type(problem) is UnknownWord for _, problem in problems)

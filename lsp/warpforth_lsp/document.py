@@ -18,6 +18,7 @@ from warpforth.frontend.project.project import Project
 from warpforth.frontend.syntax.tokens import Span
 from warpforth.ide.file import Edit, File
 from warpforth.ide.parts import Parts
+from warpforth_lsp.memory import building_lasting_objects
 from warpforth_lsp.open_files import OpenFiles
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text
@@ -38,7 +39,8 @@ class Document:
     @classmethod
     def check(cls, uri: str, version: int, text: Text, files: OpenFiles, previous: "Document | None") -> "Document":
         name = path_of(uri) or _short_name(uri)
-        checked = files.project.check(text.content, name, previous=previous.checked if previous else None)
+        with building_lasting_objects():
+            checked = files.project.check(text.content, name, previous=previous.checked if previous else None)
         paths = [each.name for each in checked.included.values() if isinstance(each, Source)]
         for request in (request for request, each in checked.included.items() if isinstance(each, IncludeError)):
             with suppress(IncludeError):

@@ -15,6 +15,7 @@ from lsprotocol import types
 from pygls import io_
 from pygls.exceptions import JsonRpcException
 
+from warpforth_lsp.memory import Collector
 from warpforth_lsp.session import Session
 
 _THREADS = 32  # enough that a hover never waits for one
@@ -54,6 +55,7 @@ def _read_messages(server: Session, loop: asyncio.AbstractEventLoop, inbox: asyn
 
 async def _handle_messages(server: Session, inbox: asyncio.Queue[Any]) -> None:
     deadlines = WeakKeyDictionary[asyncio.Task[Any], float]()
+    collector = Collector()
     while not server.protocol.has_exited:
         message = await inbox.get()
         method = message.get("method") if isinstance(message, dict) else None
@@ -75,6 +77,7 @@ async def _handle_messages(server: Session, inbox: asyncio.Queue[Any]) -> None:
         except Exception as error:
             server.report_server_error(error, JsonRpcException)
         await asyncio.sleep(0)  # a request now takes hold of its document, before any later edit
+        collector.note_activity()
 
 
 async def _until_client_dies(server: Session) -> None:

@@ -1,5 +1,6 @@
 """Positions in a text as the client counts them. Workers use this too, so it does not import the protocol's types."""
 
+from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
 
@@ -25,6 +26,7 @@ class Positions:
         self.content = content
         self.encoding = encoding
         self._source = Source(content, "")
+        self._is_ascii = content.isascii()
         self._bom_length = int(content.startswith(_BOM))
 
     @cached_property
@@ -43,9 +45,9 @@ class Positions:
         return through - before
 
     def line_and_character(self, offset: int) -> tuple[int, int]:
-        index = offset + self._bom_length
-        line, column = self._source.position(index)
-        return line - 1, self._units_between(index - column + 1, index)
+        index, starts = offset + self._bom_length, self._source.line_starts
+        line = bisect_right(starts, index) - 1
+        return line, index - starts[line] if self._is_ascii else self._units_between(starts[line], index)
 
     def region_of(self, place: Place) -> Region:
         def offset(line: int, column: int) -> int:

@@ -24,7 +24,7 @@ from warpforth_lsp.features import (
 )
 from warpforth_lsp.session import Session
 
-_SWITCH_SECONDS = 0.001  # a hover passes between threads several times, and waits this long for a busy one each time
+_SWITCH_SECONDS = 0.0002  # a hover passes between threads several times, and waits this long for a busy one each time
 
 
 def create() -> Session:

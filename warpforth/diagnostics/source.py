@@ -36,10 +36,13 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        if "\r" in self.text and self.text.count("\r") != self.text.count("\r\n"):
-            return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
-        # This is four times as fast, and an editor asks after every keystroke.
-        return list(accumulate([len(line) + 1 for line in self.text.split("\n")[:-1]], initial=0))
+        # An editor asks after every keystroke. `splitlines` is the fast way, but also ends a line at a form feed.
+        text = self.text
+        lines = (text + " ").splitlines(keepends=True)
+        lone_returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
+        if len(lines) == text.count("\n") + lone_returns + 1:
+            return list(accumulate(map(len, lines[:-1]), initial=0))
+        return [0, *(match.end() for match in _LINE_END.finditer(text))]
 
     def position(self, offset: int) -> tuple[int, int]:
         """Converts a character offset to a line and a column, both counted from 1."""

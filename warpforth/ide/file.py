@@ -2,7 +2,7 @@
 
 import os
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import PurePath
@@ -131,6 +131,12 @@ class File:
         layout = self.analysis.layout
         first = max(bisect_right(layout.starts, region.start - 1) - 1, 0)
         return layout.chunks[first : bisect_right(layout.starts, region.end)]
+
+    def token_positions(self, chunk: Chunk, region: Region) -> range:
+        """Returns the positions of those of a chunk's tokens that touch a region."""
+        start = self.analysis.offsets[chunk]
+        first = bisect_left(chunk.tokens, region.start - start, key=lambda token: token.end)
+        return range(first, bisect_right(chunk.tokens, region.end - start, key=lambda token: token.start))
 
     def tokens_before(self, offset: int) -> Iterator[Token]:
         """Yields the tokens that start at or before `offset`, nearest first."""

@@ -81,24 +81,25 @@ def stack_hints(file: File, region: Region) -> Iterator[Hint]:
         source.line_starts[lines[0] - 1], source.line_starts[lines[-1] - 1] + len(source.line(lines[-1]))
     )
     for chunk in file.chunks_in(whole_lines):
-        previous: Token | None = None
-        opener: Token | None = None
-        for token in chunk.tokens:
-            # A list of locals, `TO name` or `CONSTANT name` is one resolved token, which is its first.
-            opener = token if token.text in control.LOCALS else opener
-            first = opener if token.text in control.LOCALS.values() else previous
-            is_named = previous and previous.key in ("to", "constant") and _takes_a_name(file, previous)
-            end, previous = file.region(token).end, token
+        for position in file.token_positions(chunk, whole_lines):
+            token = chunk.tokens[position]
+            end = file.region(token).end
             if token.kind is TokenKind.WORD and (line := file.line_of(end)) in lines:
-                ends_a_construct = is_named or token.text in control.LOCALS.values()
-                last_code[line], ends[line] = first if first and ends_a_construct else token, end
+                last_code[line], ends[line] = _first_of_construct(file, chunk.tokens, position), end
     for line, token in last_code.items():
         if (stack := _stack_after(file, token)) and stack != "( .. )" and region.start <= ends[line] <= region.end:
             yield Hint(ends[line], stack)
 
 
-def _takes_a_name(file: File, token: Token) -> bool:
-    return isinstance(file.meaning_of(token), (Assignment, ConstantDeclaration))
+def _first_of_construct(file: File, tokens: Sequence[Token], position: int) -> Token:
+    """Returns the token at a position or, if that ends `{ a b }`, `TO name` or `CONSTANT name`, the first of those."""
+    token, previous = tokens[position], tokens[max(position - 1, 0)]
+    if token.text in control.LOCALS.values():
+        return next((tokens[n] for n in reversed(range(position)) if tokens[n].text in control.LOCALS), token)
+    is_named = previous.key in ("to", "constant") and isinstance(
+        file.meaning_of(previous), (Assignment, ConstantDeclaration)
+    )
+    return previous if is_named else token
 
 
 def _stack_after(file: File, token: Token) -> str | None:

@@ -78,11 +78,10 @@ def _of_part(file: File, region: Region, unused: set[str]) -> Iterator[SemanticT
     for chunk in file.chunks_in(region):
         definition = file.definitions.get(chunk)
         index = index_of(definition.unit if definition else analysis.main)
-        base = file.region(chunk.tokens[0]).start - chunk.tokens[0].start if chunk.tokens else 0
-        for token in chunk.tokens:
+        base = analysis.offsets[chunk]
+        for position in file.token_positions(chunk, region):
+            token = chunk.tokens[position]
             start, end = base + token.start, base + token.end
-            if end < region.start or start > region.end:
-                continue
             if token.kind is TokenKind.DIRECTIVE:
                 yield from _of_directive(file, token, idle_params)
             elif definition and token is definition.name:

@@ -46,8 +46,10 @@ class Stacks:
     def __init__(self, unit: CheckedUnit) -> None:
         resolved = unit.parse.auto_closed or unit.parse.resolved
         graph = self._graph = walk_with_snapshots(resolved, unit.graph)
-        self._kinds = UnitKinds(graph)
-        self._diagrams = StackDiagrams(graph, self._kinds, KindChecker(graph, self._kinds).constraints.values())
+        self._kinds, self._diagrams = unit.kinds, unit.diagrams
+        if graph is not unit.graph:
+            kinds = self._kinds = UnitKinds(graph)
+            self._diagrams = StackDiagrams(graph, kinds, KindChecker(graph, kinds).constraints.values())
         self._is_finished = graph.effect_is_known and unit.parse.auto_closed is None
         self._last = graph.snapshots[len(unit.parse.resolved)]
         tokens = [token for token, _ in resolved]

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, repeat
 
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.diagnostics.source import Source
@@ -50,14 +51,20 @@ class CheckedFile:
 
     def problems(self) -> Iterator[tuple[Analysis, Problem]]:
         """Yields each problem once, with the part that has it."""
-        seen = set()
-        for part in dict.fromkeys(filter(None, (each.shared for each in self.programs))):  # one for each precision
+        return chain(self._shared_problems, *(zip(repeat(part), part.problems) for part in self.programs))
+
+    @property
+    def problem_count(self) -> int:
+        return len(self._shared_problems) + sum(len(part.problems) for part in self.programs)
+
+    @cached_property
+    def _shared_problems(self) -> list[tuple[Analysis, Problem]]:
+        """The shared part's problems at each precision that a kernel has, without repeats."""
+        found: dict[object, tuple[Analysis, Problem]] = {}
+        for part in dict.fromkeys(filter(None, (each.shared for each in self.programs))):
             for problem in part.problems:
-                if (key := (part.region(problem.span), problem.code, problem.message)) not in seen:
-                    seen.add(key)
-                    yield part, problem
-        for part in self.programs:
-            yield from ((part, problem) for problem in part.problems)
+                found.setdefault((part.region(problem.span), problem.code, problem.message), (part, problem))
+        return list(found.values())
 
     @property
     def has_errors(self) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax.resolved_tokens import ResolvedToken
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.stack_errors import CostExceeded, StackError
 from warpforth.ir.nodes import Node, Value, walk
@@ -70,7 +71,8 @@ class UnitGraph:
 
     # For a definition, the inputs that its stack comment declares.
     input_names: Sequence[str] | None = None
-    # Only from `walk_with_snapshots`: the stack before the first token and after each, or None if unreachable.
+    walked: Sequence[ResolvedToken] = ()
+    # From `walk_with_snapshots`, and for a long unit: the stack before each token and at the end. None is unreachable.
     snapshots: list[Snapshot | None] = field(default_factory=list)
 
     @cached_property

@@ -24,6 +24,8 @@ from warpforth.words import control
 from warpforth.words.word import Word
 
 _INITIAL_INPUTS = 6
+_LONG_UNIT = range(1000, 200_000)  # tokens
+_SHALLOW_STACK = 64
 
 
 def walk_top_level(
@@ -41,7 +43,9 @@ def walk_definition(
 
 
 def walk_with_snapshots(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> UnitGraph:
-    """Walks a checked unit again, to record the stack at each token. Only editors pay for that."""
+    """Returns a checked unit's graph with the stack at each token. Most units are walked again for that."""
+    if graph.snapshots and graph.walked is resolved:
+        return graph
     cost = Meter(0 if graph.cost.is_exhausted else limits.STACK_CELLS)
     again = _walk(resolved, graph.input_names, graph.precision, cost, takes_snapshots=True)
     again.snapshots += [None] * (len(resolved) + 1 - len(again.snapshots))
@@ -104,7 +108,12 @@ class _Walker(StraightLineWalker):
     def run(self, resolved: Sequence[ResolvedToken], takes_snapshots: bool) -> UnitGraph:
         self._assigned = assigned_within(resolved, self.graph.cost)
         self.graph.cost.spend(max(len(self._inputs) - _INITIAL_INPUTS, 0))
+        # An editor shows a few lines of a long unit after every edit, and must not have to walk all of it again.
+        max_depth = math.inf if takes_snapshots else _SHALLOW_STACK
+        takes_snapshots |= len(resolved) in _LONG_UNIT
         for token, meaning in resolved:
+            if takes_snapshots and len(self.stack) > max_depth:
+                takes_snapshots, self.graph.snapshots = False, []
             if takes_snapshots:
                 self._take_snapshot()
             self.site = token
@@ -123,6 +132,7 @@ class _Walker(StraightLineWalker):
         if resolved:
             self.join(self._returns, self.site, self.site, "the word's end", blame_jumps=True)
         graph = self.graph
+        graph.walked = resolved
         graph.effect_is_known = self.baseline is self.first_baseline
         graph.untouched_inputs = set(self._inputs[: self._untouched])
         graph.inputs = self._inputs[self._untouched :]
@@ -130,7 +140,7 @@ class _Walker(StraightLineWalker):
         return graph
 
     def _take_snapshot(self) -> None:
-        indices = [index for index, _ in self._counted_loops.values()]
+        indices = [index for index, _ in self._counted_loops.values()] if self._counted_loops else ()
         snapshot = Snapshot(self.stack.copy(), self.baseline.is_unknown, indices)
         self.graph.snapshots.append(snapshot if self.reachable else None)
 
