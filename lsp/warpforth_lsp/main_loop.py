@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import psutil
 from lsprotocol import types
 from pygls import io_
 from pygls.exceptions import JsonRpcException
@@ -81,14 +82,7 @@ async def _handle_messages(server: Session, inbox: asyncio.Queue[Any]) -> None:
 
 
 async def _until_client_dies(server: Session) -> None:
-    """Returns when the client's process has ended. One that was never visible, as from a container, is not watched."""
-    number = await asyncio.wrap_future(server.client_process)
-    import psutil
-
-    try:
-        process = psutil.Process(number)
-    except (psutil.Error, ValueError, OverflowError):
-        await asyncio.Event().wait()
+    client = await asyncio.wrap_future(server.client)
     with suppress(psutil.NoSuchProcess):
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+        while client.is_running() and client.status() != psutil.STATUS_ZOMBIE:
             await asyncio.sleep(_POLLING_SECONDS)

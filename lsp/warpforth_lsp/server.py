@@ -65,8 +65,7 @@ def serve(client_process: int | None = None) -> int:
     logging.basicConfig(level=logging.ERROR, stream=sys.stderr)
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     server = create()
-    if client_process is not None:
-        server.client_process.set_result(client_process)
+    server.end_with(client_process)
     sys.setswitchinterval(_SWITCH_SECONDS)
     with suppress(KeyboardInterrupt):
         asyncio.run(main_loop.run(server))

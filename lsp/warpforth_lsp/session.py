@@ -4,8 +4,10 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
+import psutil
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
@@ -45,7 +47,7 @@ class Session(LanguageServer):
         self.workers = WorkerPool()
         self.run_diagnostics = RunDiagnostics()
         self.settings = Settings()
-        self.client_process: Future[int] = Future()  # its id, if the client tells
+        self.client: Future[psutil.Process] = Future()
         self.pulled: set[str] = set()  # the documents whose diagnostics the client asks for, and so is not sent
         self.diagnostics_json: dict[str, DiagnosticsJson] = {}  # by URI
         self.answering: set[asyncio.Task[Any]] = set()  # the requests under way, but for the commands
@@ -63,6 +65,12 @@ class Session(LanguageServer):
         """The paths of the workspace's folders."""
         roots = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri]
         return [path for uri in roots if uri and (path := path_of(uri))]
+
+    def end_with(self, process_id: int | None) -> None:
+        """Has the server end when a process does. One that it cannot see, as from a container, is not watched."""
+        if process_id and not self.client.done():
+            with suppress(psutil.Error, ValueError, OverflowError):
+                self.client.set_result(psutil.Process(process_id))
 
     def supports(self, capability: str) -> Any:
         return self.protocol.supports(capability)

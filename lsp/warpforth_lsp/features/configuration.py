@@ -32,8 +32,7 @@ def register(server: Session) -> None:
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         server.settings = settings.read(params.initialization_options)
-        if params.process_id is not None and not server.client_process.done():
-            server.client_process.set_result(params.process_id)
+        server.end_with(params.process_id)
 
     @server.feature(types.INITIALIZED)
     async def initialized(params: types.InitializedParams) -> None:
