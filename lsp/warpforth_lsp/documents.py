@@ -1,7 +1,8 @@
 """The open documents, and the queue that checks them.
 
 An edit changes a buffer's text at once, and checking follows on a thread. While that is busy, a newer version takes the
-place of one that waits, so however fast the typing, the latest text is at most two checks away.
+place of one that waits, so however fast the typing, the latest text is at most two checks away. Quick checks have a
+thread of their own, so that a large file holds up no other.
 """
 
 import asyncio
@@ -24,8 +25,8 @@ from warpforth_lsp.open_files import OpenFiles
 from warpforth_lsp.paths import path_of
 from warpforth_lsp.text import Text
 
-# An old version is checked for the sake of a request only if checking takes less than this.
-_QUICK_CHECK_SECONDS = 0.05
+# A check is expected to be quick if the last one took less than this or, for the first, if the text is this short.
+_QUICK_SECONDS, _QUICK_CHARACTERS = 0.05, 20_000
 # A client asks again and again for the revision of a closed file whose results it shows.
 _MOST_CLOSED_FILES = 4
 
@@ -53,6 +54,10 @@ class _Buffer:
     seconds: float = 0  # that the last check took
     included: set[FileId] = field(default_factory=set)
 
+    @property
+    def is_quick(self) -> bool:
+        return self.seconds < _QUICK_SECONDS if self.latest else len(self.text.content) < _QUICK_CHARACTERS
+
 
 @dataclass(eq=False)
 class _Check:
@@ -60,6 +65,7 @@ class _Check:
     version: int
     text: Text
     is_urgent: bool  # False if only an included file has changed, and nobody has asked
+    is_quick: bool
     waiters: list[asyncio.Future[Document]] = field(default_factory=list)
 
 
@@ -70,15 +76,20 @@ class Documents:
         """`settings` gives the workspace's folders and the client's position encoding."""
         self.on_checked: Callable[[Document, Document | None], None] = lambda document, before: None
         self.on_error: Callable[[Exception], None] = lambda error: None
-        self.checking: asyncio.Task[None] | None = None  # it ends when the queue is empty
         self._settings = settings
         self._buffers: dict[str, _Buffer] = {}  # by URI, with the one that was edited last at the end
         self._libraries: LibraryCache = {}
         self._queue: list[_Check] = []
+        self._checkers: dict[bool, asyncio.Task[None]] = {}  # by whether they take the quick checks
         self._closed: dict[str, Document] = {}  # the last that commands asked for, by URI
 
     def __contains__(self, uri: str) -> bool:
         return uri in self._buffers
+
+    @property
+    def checking(self) -> list[asyncio.Task[None]]:
+        """The tasks that end when every document has been checked."""
+        return [task for task in self._checkers.values() if not task.done()]
 
     @property
     def is_idle(self) -> bool:
@@ -175,7 +186,7 @@ class Documents:
 
     def _drop_old_checks(self, buffer: _Buffer) -> None:
         for check in [each for each in self._queue if each.buffer is buffer]:
-            if all(waiter.done() for waiter in check.waiters) or buffer.seconds > _QUICK_CHECK_SECONDS:
+            if all(waiter.done() for waiter in check.waiters) or not buffer.is_quick:
                 self._queue.remove(check)
                 _answer(check, ContentModifiedError())
 
@@ -192,16 +203,20 @@ class Documents:
                 self._enqueue(buffer, is_urgent=bool(buffer.check and buffer.check.is_urgent))
 
     def _enqueue(self, buffer: _Buffer, *, is_urgent: bool) -> _Check:
-        check = buffer.check = _Check(buffer, buffer.version, buffer.text, is_urgent)
+        is_quick = is_urgent and buffer.is_quick  # what an included file's change will cost is not known
+        check = buffer.check = _Check(buffer, buffer.version, buffer.text, is_urgent, is_quick)
         self._queue.append(check)
-        if self.checking is None or self.checking.done():
-            self.checking = asyncio.create_task(self._check_all())
+        if self._checkers.get(is_quick) not in self.checking:
+            self._checkers[is_quick] = asyncio.create_task(self._check_all(quick=is_quick))
         return check
 
-    async def _check_all(self) -> None:
-        """Checks one document at a time, so that two includers never check a library side by side."""
-        while self._queue:
-            check = max(self._queue, key=lambda each: each.is_urgent)
+    async def _check_all(self, *, quick: bool) -> None:
+        """Makes the quick checks, or the others. Each waits for the one before, which may be checking its library."""
+        while waiting := [each for each in self._queue if each.is_quick == quick]:
+            if not quick and self._checkers.get(True) in self.checking:
+                await asyncio.wait([self._checkers[True]])
+                continue
+            check = max(waiting, key=lambda each: each.is_urgent)
             self._queue.remove(check)
             try:
                 await self._run(check)

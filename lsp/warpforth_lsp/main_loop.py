@@ -23,6 +23,7 @@ _THREADS = 32  # enough that a hover never waits for one
 # Quick work is finished in the order of its messages. Work that takes longer than this is passed.
 _PATIENCE_SECONDS = 0.03
 _NEVER_WAITING = (types.TEXT_DOCUMENT_DID_CHANGE, types.CANCEL_REQUEST, types.EXIT)
+_LAST_WORK_SECONDS = 5  # for what is under way when the client is done
 _POLLING_SECONDS = 1
 _END = object()
 
@@ -60,9 +61,9 @@ async def _handle_messages(server: Session, inbox: asyncio.Queue[Any]) -> None:
     while not server.protocol.has_exited:
         message = await inbox.get()
         method = message.get("method") if isinstance(message, dict) else None
-        work = [task for task in (*server.answering, server.documents.checking) if task and not task.done()]
+        work = [task for task in (*server.answering, *server.documents.checking) if not task.done()]
         if work and (message is _END or method == types.SHUTDOWN):
-            await asyncio.wait(work, timeout=_POLLING_SECONDS)
+            await asyncio.wait(work, timeout=_LAST_WORK_SECONDS)
         elif work and method not in _NEVER_WAITING:
             now = time.monotonic()
             if recent := [task for task in work if deadlines.setdefault(task, now + _PATIENCE_SECONDS) > now]:

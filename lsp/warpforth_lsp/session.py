@@ -95,8 +95,8 @@ class Session(LanguageServer):
         def register(handler: _Handler) -> _Handler:
             async def answer(params: Any) -> Json | None:
                 if (uri := params.text_document.uri) not in self.documents:
-                    if self.documents.checking:  # such a request then tells a client that all diagnostics are out
-                        await asyncio.shield(self.documents.checking)
+                    while self.documents.checking:  # the answer then tells a client that all diagnostics are out
+                        await asyncio.wait(self.documents.checking)
                     return None
                 document = await self.documents.current(uri)
                 if waits_for_typing and len(document.text.content) > _LARGE_FILE_CHARACTERS:

@@ -99,7 +99,7 @@ def test_the_command_line_page_has_every_command_and_flag_and_no_other():
         if isinstance(param, click.Option) and not param.hidden
         for flag in (*param.opts, *param.secondary_opts)
     }
-    assert set(re.findall(r"(?<=[ `])--?[A-Za-z][a-z-]*", text)) == flags
+    assert set(re.findall(r"(?<=[ `])--?[A-Za-z][A-Za-z-]*", text)) == flags
 
 
 def test_the_python_page_has_every_public_name():

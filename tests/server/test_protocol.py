@@ -49,9 +49,11 @@ def test_every_request_is_answered():
         open_it,
         {"method": "exit", "params": {}},
     )
-    assert [(reply["id"], reply["error"]["code"]) for reply in replies if "error" in reply] == [
+    errors = [(reply["id"], reply["error"]["code"]) for reply in replies if "error" in reply]
+    errors.remove(("refused", -32803))  # a thread answers it, perhaps after later ones
+    assert errors == [
         *[("early", -32002), ("again", -32600), ("a notification", -32601), ("bare", -32602), ("empty", -32602)],
-        *[("unknown", -32601), ("refused", -32803), ("no method", -32600), ("old", -32600)],
+        *[("unknown", -32601), ("no method", -32600), ("old", -32600)],
         *[(None, -32700), (None, -32700), (None, -32700), (None, -32600), ("late", -32600)],
     ]
     assert [each["method"] for each in notifications] == ["textDocument/publishDiagnostics"]

@@ -183,6 +183,18 @@ async def test_only_the_latest_of_many_quick_edits_is_checked():
     assert [each["message"] for each in published[-1]["params"]["diagnostics"]] == ["unknown word `w40`"]
 
 
+async def test_a_large_file_holds_up_no_other(editor):
+    small, large = await editor.open("1"), "untitled:large"
+    text = "\\! kernel k\n" + "TID-X 1+ DROP\n" * 10_000
+    editor.client.text_document_did_open(
+        types.DidOpenTextDocumentParams(types.TextDocumentItem(large, "warpforth", 0, text))
+    )
+    await small.replace("1", "oops")
+    assert large not in editor.client.diagnostics
+    await editor.settle()
+    assert list(editor.client.diagnostics[large]) == []
+
+
 @pytest.mark.parametrize("by", ["option", "initialize"])
 async def test_the_server_ends_with_its_client(by):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as client:
