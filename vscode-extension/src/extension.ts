@@ -76,6 +76,13 @@ export function activate(context: vscode.ExtensionContext): void {
     diagnostics.forEach((diagnostic) => explanations.redirect(diagnostic));
     next(uri, diagnostics);
   };
+  server.middleware.provideDiagnostics = async (document, previousResultId, token, next) => {
+    const report = await next(document, previousResultId, token);
+    if (report && "items" in report) {
+      report.items.forEach((diagnostic) => explanations.redirect(diagnostic));
+    }
+    return report;
+  };
   server.middleware.provideDocumentSemanticTokens = async (document, token, next) => {
     const tokens = await next(document, token);
     if (tokens && !token.isCancellationRequested) {

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { rename as move } from "node:fs/promises";
 import * as path from "node:path";
 import { describe } from "node:test";
 import { type Editor, inEditor, ROOT, standIn, VENV } from "./editor";
@@ -79,7 +80,7 @@ describe("in a project", () => {
   it("follows a renamed folder of an include", async (editor) => {
     await showBoth(editor);
     const [folder, moved] = [path.join(editor.workspace, "lib"), path.join(editor.workspace, "moved")];
-    for (const rename of [() => editor.rename("lib", "moved"), () => renameSync(folder, moved)]) {
+    for (const rename of [() => editor.rename("lib", "moved"), () => move(folder, moved)]) {
       await rename();
       await editor.lens(1, /Stale.*cannot read/).waitFor();
       await notice(editor).waitFor();
