@@ -104,7 +104,7 @@ class DiagnosticsJson:
         known, self._converted, result = self._converted, {}, []
         for part, problem in problems:
             if unknown <= _MOST_WORDS_WITH_HELP and isinstance(problem, UnknownWord):
-                is_small = len(part.entries.scope) <= _MOST_NAMES_FOR_SUGGESTIONS
+                is_small = sum(map(len, part.scopes)) <= _MOST_NAMES_FOR_SUGGESTIONS
                 searches = is_small and unknown <= _MOST_WORDS_WITH_SUGGESTIONS
                 result.append(self._convert(document, part, part.explained(problem, searches=searches)))
                 continue

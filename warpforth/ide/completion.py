@@ -185,7 +185,7 @@ def _not_included(file: File, replaced: Region) -> Iterator[Candidate]:
         # At the very start of the text the two edits would meet, and an editor need not keep their order.
         extra_edit, prefix = (None, edit.text) if edit.region.touches(replaced) else (edit, "")
         for candidate in _standard_candidates(name) if library.path != file.path else ():
-            if candidate.label.casefold() not in file.analysis.entries.scope:
+            if not file.analysis.sees(candidate.label.casefold()):
                 yield candidate._replace(extra_edit=extra_edit, prefix=prefix)
 
 

@@ -81,17 +81,21 @@ class Header:
 
         A name whose directive cannot be shared has been reported, and is only a placeholder for the kernel.
         """
-        own = [key for key, each in self.declarations.items() if each.syntax and not each.syntax.is_shareable]
-        return Header(
+        header = Header(
             self.precision,
             constants=self.constants.copy(),
             types=self.types.copy(),
-            scope=self.scope | dict.fromkeys(own, Placeholder.VALUE),
+            scope=self.scope.copy(),
             declarations=self.declarations.copy(),
             written_types=self.written_types.copy(),
             formulas=self.formulas.copy(),
             bad_defines=self.bad_defines.copy(),
         )
+        for key, each in self.declarations.items() if self.problems else ():
+            if each.syntax and not each.syntax.is_shareable:
+                header.scope[key] = Placeholder.VALUE
+                del header.declarations[key]  # a kernel that declares it too has made no mistake
+        return header
 
     @property
     def arrays(self) -> list[Array]:

@@ -1,6 +1,6 @@
 """Checks the names that a caller overrides against those that the header declares."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.syntax import OVERRIDABLE_NAMES, keys_taking
@@ -11,21 +11,25 @@ OVERRIDABLE = keys_taking(*OVERRIDABLE_NAMES)
 _MAX_NAMES_LISTED = 20
 
 
-def _overridable_keys(header: Header) -> set[str]:
-    """Returns the key of each `const`, `type` and `hook`, even if its directive has an error."""
-    return {key for key, directive in header.declarations.items() if directive.key in OVERRIDABLE}
+def unknown_name_errors(header: Header, given: Iterable[str], elsewhere: Sequence[str] = ()) -> Iterator[str]:
+    """Yields a message for the first of the given names that cannot be overridden, if there is one.
 
-
-def unknown_name_errors(header: Header, given: Iterable[str]) -> Iterator[str]:
-    """Yields a message for the first of the given names that cannot be overridden, if there is one."""
-    keys = _overridable_keys(header)
-    if (name := next((each for each in given if each.casefold() not in keys), None)) is None:
+    A name counts even if its directive has an error. `elsewhere` are those of the file's other kernels.
+    """
+    declared = header.declarations
+    unknown = (each for each in given if not ((line := declared.get(each.casefold())) and line.key in OVERRIDABLE))
+    if (name := next(unknown, None)) is None:
         return
-    names = [directive.arguments[0].text for key, directive in header.declarations.items() if key in keys]
+    lacks = f"has no `const`, `type` or `hook` named {quoted(name)}"
+    if name.casefold() in map(str.casefold, elsewhere):
+        yield f"the kernel {quoted(header.name)} {lacks}: that belongs to another kernel in the file"
+        return
+    own = (directive.arguments[0].text for directive in declared.values() if directive.key in OVERRIDABLE)
+    names = list(dict.fromkeys((*own, *elsewhere)))
     meant = nearest_header_name(name, names) or names
     advice = f"it has {', '.join(map(quoted, meant[:_MAX_NAMES_LISTED])) or 'none'}"
     if len(meant) > _MAX_NAMES_LISTED:
         advice += " and more"
-    if other := header.declarations.get(name.casefold()):
+    if other := declared.get(name.casefold()):
         advice = f"that is a `{other.key}`"
-    yield f"the file has no `const`, `type` or `hook` named {quoted(name)}: {advice}"
+    yield f"the file {lacks}: {advice}"

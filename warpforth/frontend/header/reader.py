@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
@@ -41,6 +42,7 @@ class FileContext(NamedTuple):
     precision: Precision | None = None
     is_shared: bool = False  # whether this is the part above a file's first kernel
     shared: Header | None = None  # for a kernel, the header of that part
+    elsewhere: tuple[str, ...] = ()  # what a caller may override in the file's other kernels, to explain a wrong define
 
 
 class HeaderLines(NamedTuple):
@@ -95,6 +97,7 @@ class _Reader:
         self._singletons: dict[str, Directive] = {}
         self._reported: set[int] = set()
         self._abandoned = set(map(id, self.header.declarations.values()))  # the shared ones have been read
+        self._inherited = len(self.header.declarations)
         self._dimensions: set[str] = set()
 
     def read(self, leading: list[Directive], late: list[Directive], first_code: Token | None) -> None:
@@ -108,13 +111,14 @@ class _Reader:
         keyed = [(each.key, each) for each in directives]
         for read, keys in _STAGES:
             self._read_each(partial(read, self), [each for key, each in keyed if key in keys])
-        declared = (header.scope.get(key) for key, each in header.declarations.items() if each.key == "param")
+        own = islice(header.declarations.items(), self._inherited, None)
+        declared = (header.scope.get(key) for key, each in own if each.key == "param")
         header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
         samples = SampleReader(header, is_overridden=bool(self._defines))
         for stage in (samples.read, samples.check_length):
             self._read_each(stage, [each for key, each in keyed if key in _SAMPLES])
         self._check_order_and_count()
-        header.bad_defines += overrides.unknown_name_errors(header, self._context.defines)
+        header.bad_defines += overrides.unknown_name_errors(header, self._context.defines, self._context.elsewhere)
 
     def _read_each(self, read: Callable[[Directive], None], directives: Sequence[Directive]) -> None:
         """Runs one stage on its directives. A directive that fails is left out of the later stages."""
@@ -139,7 +143,7 @@ class _Reader:
             self._report(first, first.error("`kernel` must be the first directive", Label(kernel.span, ""), help=""))
         misplaced = (each for each in header.directives if each.syntax and not each.syntax.is_shareable)
         if self._context.is_shared and not kernel and (own := next(misplaced, None)):
-            message = f"a `{own.key}` belongs to one kernel, and this is above the first"
+            message = f"`{own.key}` belongs to one kernel, and this is above the first"
             self._report(own, own.error(message, help="move it below a `kernel` line"))
         for param in header.params[limits.PARAMS : limits.PARAMS + 1]:
             declaration = header.declarations[param.name.casefold()]

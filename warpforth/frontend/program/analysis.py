@@ -13,6 +13,7 @@ from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.entries import DictionaryEntries
 from warpforth.frontend.program.includes import Request
+from warpforth.frontend.program.sections import KernelNames
 from warpforth.frontend.program.size_limits import InlinedSizes
 from warpforth.frontend.summary import SHARED, Identity
 from warpforth.frontend.syntax.lexer import ChunkLayout
@@ -34,6 +35,7 @@ class Analysis:
     source: Source  # the whole file
     layout: ChunkLayout  # of this part alone
     offsets: Mapping[Chunk, int]  # of every chunk in the file
+    kernel_names: KernelNames  # of the whole file
     origin: str  # that of its words
     header: Header
     entries: DictionaryEntries
@@ -76,6 +78,15 @@ class Analysis:
     def shared(self) -> "Analysis | None":
         """For a kernel, the part of its file above the first kernel, if there is one."""
         return self.libraries[-1] if self.libraries and self.libraries[-1].origin == SHARED else None
+
+    @property
+    def scopes(self) -> list[dict[str, Binding]]:
+        """The tables of the names that it sees, nearest first. Its own may lack unused included names."""
+        return [self.entries.scope, *(each.exports for each in reversed(self.libraries))]
+
+    def sees(self, key: str) -> bool:
+        """Whether its top-level code could use a casefolded name that is not built in."""
+        return any(key in scope for scope in self.scopes)
 
     @cached_property
     def included_files(self) -> dict[Request, Source]:
@@ -162,7 +173,10 @@ class Analysis:
     def explained(self, problem: Problem, *, searches: bool = True) -> Problem:
         """Returns a problem with its help and its fixes. `searches` allows the costly search for similar names."""
         if isinstance(problem, UnknownWord):
-            return unknown_words.explained(problem, self.entries, self.header, searches=searches)
+            owner = searches and self.kernel_names.owner_of(problem.key, self.layout)
+            if owner and problem.key not in self.entries.names:
+                return unknown_words.of_another_kernel(problem, owner, is_shared=self.origin == SHARED)
+            return unknown_words.explained(problem, self.entries, self.header, self.scopes if searches else None)
         return problem
 
     def diagnostic(self, problem: Problem) -> Diagnostic:

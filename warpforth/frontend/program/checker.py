@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import islice
 
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.header.model import Header
@@ -47,18 +46,10 @@ def check_file(
     with paused_collector(), default_float_mode():
         check = _Check(read, {} if libraries is None else libraries)
         file = _FileChecker(check, Source(text, name), previous)
-        layout, given = file.result.layout, defines or {}
-        if kernel is not None:
-            file.add_chosen(kernel, given)
-        elif given and len(layout.kernels) > 1:
-            declared = sections.overridable_keys(layout) - file.shared_keys
-            others = {key for key in given if key.casefold() in declared}
-            for section in layout.kernels:
-                own = sections.overridable_keys(section)
-                file.add_program(section, {k: v for k, v in given.items() if k not in others or k.casefold() in own})
+        if kernel is None:
+            file.add_all(defines or {})
         else:
-            for section in layout.kernels or layout.sections:
-                file.add_program(section, given)
+            file.add_chosen(kernel, defines or {})
     file.result.included, file.result.library_keys = check.libraries.answers, set(check.libraries.checked)
     return file.result
 
@@ -88,10 +79,10 @@ def overridable_in(text: str, kernel: str | None = None) -> set[str]:
     """Returns the casefolded names that a caller may override in a text, or in one `kernel`, without checking it."""
     layout = sections.lay_out(text.removeprefix("\ufeff"))[0]
     if kernel is None:
-        return sections.overridable_keys(layout)
+        return set(sections.overridable_names(layout))
     chosen = [layout.kernels[position] for position in sections.KernelNames(layout.kernels).matching(kernel)]
     shared = [] if layout.starts_kernel else layout.sections[:1]
-    return {key for section in (*shared, *chosen) for key in sections.overridable_keys(section)}
+    return {key for section in (*shared, *chosen) for key in sections.overridable_names(section)}
 
 
 class _Check:
@@ -125,11 +116,25 @@ class _FileChecker:
         self._includer = includes.includer_for(source.name, has_kernel=bool(layout.kernels))
         self._shared_section = layout.sections[0] if layout.kernels and not layout.starts_kernel else None
         self._shared: dict[Header, Analysis] = {}
+        self._earlier_parts = list(previous.checked_parts.values())
+        self._shared_headers: dict[object, Header] = {}
 
     @cached_property
-    def shared_keys(self) -> set[str]:
+    def _shared_names(self) -> dict[str, str]:
         """The names that a caller may override in the shared part."""
-        return sections.overridable_keys(self._shared_section) if self._shared_section else set()
+        return sections.overridable_names(self._shared_section) if self._shared_section else {}
+
+    @cached_property
+    def _file_names(self) -> dict[str, str]:
+        """The names that a caller may override anywhere in the file."""
+        return sections.overridable_names(self.result.layout)
+
+    def _lacking(self, section: ChunkLayout, defines: Mapping[str, str]) -> list[str]:
+        """Lists the defines that one of several kernels has no name for."""
+        if not defines or len(self.result.layout.kernels) < 2:
+            return []
+        own = sections.overridable_names(section)
+        return [name for name in defines if name.casefold() not in own and name.casefold() not in self._shared_names]
 
     def add_library(self, precision: Precision) -> Analysis:
         """Checks the whole file as one that another includes."""
@@ -137,6 +142,12 @@ class _FileChecker:
         library = self._check_part(name, section, self._header(section, FileContext({}, name, precision)), name, {})
         self.result.programs.append(library)
         return library
+
+    def add_all(self, defines: Mapping[str, str]) -> None:
+        """Checks each program, without the defines that are only for other kernels."""
+        for section in self.result.layout.kernels or self.result.layout.sections:
+            others = {name for name in self._lacking(section, defines) if name.casefold() in self._file_names}
+            self.add_program(section, {name: value for name, value in defines.items() if name not in others})
 
     def add_chosen(self, kernel: str | None, defines: Mapping[str, str]) -> Analysis:
         """Checks the kernel of that name, or else the only program."""
@@ -148,12 +159,14 @@ class _FileChecker:
 
     def add_program(self, section: ChunkLayout, defines: Mapping[str, str]) -> Analysis:
         """Checks a kernel, or a file that has no `kernel` line."""
-        header, shared = self._header(section, FileContext(defines, shared=self._shared_header(defines, None))), None
+        elsewhere = tuple(self._file_names.values()) if self._lacking(section, defines) else ()
+        context = FileContext(defines, shared=self._shared_header(defines, None), elsewhere=elsewhere)
+        header, shared = self._header(section, context), None
         if self._shared_section:
             # The shared constants and words take the kernel's precision, as a library's do.
             shared_header = self._shared_header(defines, header.precision)
             assert shared_header
-            header = self._header(section, FileContext(defines, shared=shared_header))
+            header = self._header(section, context._replace(shared=shared_header))
             if (shared := self._shared.get(shared_header)) is None:
                 shared = self._shared[shared_header] = self._check_part(
                     (SHARED, header.precision), self._shared_section, shared_header, SHARED, defines
@@ -166,12 +179,13 @@ class _FileChecker:
         """Reads the shared part's header at a precision, or with None at its own."""
         if self._shared_section is None:
             return None
-        keys = self.shared_keys if defines else ()
-        context = FileContext({key: value for key, value in defines.items() if key.casefold() in keys}, is_shared=True)
-        own = self._header(self._shared_section, context)
-        if precision in (None, own.precision):
-            return own
-        return self._header(self._shared_section, context._replace(precision=precision))
+        own = {name: value for name, value in defines.items() if name.casefold() in self._shared_names}
+        if (header := self._shared_headers.get(key := (precision, *own.items()))) is None:
+            header = self._header(self._shared_section, context := FileContext(own, is_shared=True))
+            if precision not in (None, header.precision):
+                header = self._header(self._shared_section, context._replace(precision=precision))
+            self._shared_headers[key] = header
+        return header
 
     def _header(self, section: ChunkLayout, context: FileContext) -> Header:
         lines = header_lines(section)
@@ -196,10 +210,12 @@ class _FileChecker:
         if shared:
             included.direct.append(shared)
             included.is_complete &= shared.has_all_includes
-        part = Part(self.result.source, section, self.result.layout.offsets, origin, header, included, defines)
+        file = self.result
+        part = Part(file.source, section, file.layout.offsets, file.names, origin, header, included, defines)
         earlier = self._previous.checked_parts
         # While a kernel's name is being edited, its position still finds it.
-        previous = earlier.get(key) or next(islice(earlier.values(), len(self.result.checked_parts), None), None)
+        position = len(self.result.checked_parts)
+        previous = earlier.get(key) or (self._earlier_parts[position] if position < len(earlier) else None)
         checked = self.result.checked_parts[key] = check_part(part, self._check.costs, previous)
         return checked.analysis
 

@@ -9,14 +9,14 @@ from warpforth import limits
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.program import file_checks, includes, size_limits
+from warpforth.frontend.program import file_checks, hooks, includes, size_limits
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.costs import Costs, Work
 from warpforth.frontend.program.definitions import CheckSettings
 from warpforth.frontend.program.dictionary import DictionaryChecker
 from warpforth.frontend.program.entries import DictionaryEntries
 from warpforth.frontend.program.libraries import Included
-from warpforth.frontend.summary import SHARED
+from warpforth.frontend.program.sections import KernelNames
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.resolved_tokens import Binding
@@ -30,6 +30,7 @@ class Part(NamedTuple):
     source: Source
     layout: ChunkLayout
     offsets: Mapping[Chunk, int]
+    kernel_names: KernelNames
     origin: str
     header: Header
     included: Included
@@ -82,7 +83,14 @@ def _moved(checked: CheckedPart, part: Part, libraries: list[Analysis]) -> Check
     old = checked.analysis
     if old.source is part.source and old.libraries == libraries:
         return checked
-    new = replace(old, source=part.source, layout=part.layout, offsets=part.offsets, libraries=libraries)
+    new = replace(
+        old,
+        source=part.source,
+        layout=part.layout,
+        offsets=part.offsets,
+        kernel_names=part.kernel_names,
+        libraries=libraries,
+    )
     return replace(checked, analysis=new)
 
 
@@ -103,6 +111,7 @@ def _put_together(
         source=part.source,
         layout=part.layout,
         offsets=part.offsets,
+        kernel_names=part.kernel_names,
         origin=part.origin,
         header=header,
         entries=entries,
@@ -126,12 +135,12 @@ def _put_together(
 def _included_names(part: Part, libraries: list[Analysis]) -> dict[str, Binding]:
     """Returns the names that a part gets from its libraries.
 
-    A small library keeps only those that it mentions, since many of them may include one large one.
+    A small part keeps only those that it mentions, since many libraries or kernels may see one large library.
     """
     chunks, names = part.layout.chunks, dict[str, Binding]()
-    is_included = part.origin not in ("", SHARED) and libraries
-    if is_included and sum(chunk.words for chunk in chunks) < sum(len(library.exports) for library in libraries):
+    if libraries and sum(chunk.words for chunk in chunks) < sum(len(library.exports) for library in libraries):
         mentioned = {token.key for chunk in chunks for token in chunk.tokens}
+        mentioned.update(*map(hooks.mentioned_names, part.header.hooks.values()))
         return {key: each.exports[key] for each in libraries for key in sorted(each.exports.keys() & mentioned)}
     for library in libraries:
         names |= library.exports

@@ -1,16 +1,20 @@
 """Lays a text out in sections, one for each kernel, and reads what must be known of them before they are checked."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from warpforth import limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.directives import Directive, split_directive
 from warpforth.frontend.header.overrides import OVERRIDABLE
+from warpforth.frontend.header.syntax import NEW_NAMES, keys_taking
+from warpforth.frontend.program.dictionary import names_in
 from warpforth.frontend.syntax.lexer import ChunkLayout, TooManyWordsError
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.text import nearest, printable, quoted
 
+_DECLARING = keys_taking(*NEW_NAMES)
 _MAX_NAMES_LISTED = 20
 
 
@@ -47,16 +51,17 @@ def kernel_name(section: ChunkLayout) -> str:
     return "".join(token.text for token in kernel_line(section).arguments[:1]) if section.starts_kernel else ""
 
 
-def overridable_keys(section: ChunkLayout) -> set[str]:
-    """Returns the casefolded names that a caller may override in a section."""
+def overridable_names(section: ChunkLayout) -> dict[str, str]:
+    """Returns the names that a caller may override in a section, by their casefolded keys."""
     directives = map(split_directive, section.directives)
-    return {each.arguments[0].key for each in directives if each.key in OVERRIDABLE and each.arguments}
+    return {name.key: name.text for each in directives if each.key in OVERRIDABLE for name in each.arguments[:1]}
 
 
 class KernelNames:
     """The names of a file's kernels, as they are written, by which a caller chooses one."""
 
     def __init__(self, kernels: Sequence[ChunkLayout] = ()) -> None:
+        self._kernels = kernels
         self.written = list(map(kernel_name, kernels))
         self.repeats: dict[ChunkLayout, Problem] = {}  # for each kernel that has the name of an earlier one
         self._positions: dict[str, int] = {}  # of two with one name, that of the later, whose error says so
@@ -68,6 +73,23 @@ class KernelNames:
                 label = Label(kernel_line(first).span, "the first")
                 error = kernel_line(section).error(f"two kernels are named {quoted(name)}", label, help=note)
                 self.repeats[section] = error.problem
+
+    def owner_of(self, key: str, asker: ChunkLayout) -> str | None:
+        """Returns the name of a kernel, other than the section that asks, which declares or defines a name."""
+        if len(self._kernels) == 1 and asker.starts_kernel:
+            return None
+        name = key.partition("[]")[0]  # an array's words count as the array
+        return next((kernel_name(each) for each in self._owners.get(name, ()) if each is not asker), None)
+
+    @cached_property
+    def _owners(self) -> dict[str, list[ChunkLayout]]:
+        owners: dict[str, list[ChunkLayout]] = {}
+        for section in self._kernels:
+            declaring = (each for each in map(split_directive, section.directives) if each.key in _DECLARING)
+            declared = (name for each in declaring for name in each.arguments[:1])
+            for name in (*declared, *(name for chunk in section.chunks for name in names_in(chunk))):
+                owners.setdefault(name.key, []).append(section)
+        return owners
 
     def matching(self, wanted: str) -> list[int]:
         """Returns the position of the kernel with this name, or else of each that has it with `_` for `-`."""

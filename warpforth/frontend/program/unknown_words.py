@@ -1,7 +1,7 @@
 """Decides which unknown words to report, and works out the most useful guess at what one of them meant."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from warpforth.diagnostics.source_files import has_undecoded_bytes
@@ -12,6 +12,7 @@ from warpforth.frontend.program.typos import is_typo
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token
 from warpforth.ir.types import Array
 from warpforth.text import nearest, one_of, quoted
@@ -94,13 +95,23 @@ def _with_missing_space(text: str, keys: set[str]) -> str | None:
 _MAX_NAMES_SEARCHED = 2000
 
 
-def explained(word: UnknownWord, entries: DictionaryEntries, header: Header, *, searches: bool) -> Problem:
-    """Gives an unknown word its help and its fixes. With `searches`, that includes the names that are spelt like it."""
+def explained(
+    word: UnknownWord, entries: DictionaryEntries, header: Header, scopes: Iterable[dict[str, Binding]] | None
+) -> Problem:
+    """Gives an unknown word its help and its fixes. With `scopes`, that includes their names that are spelt like it."""
     in_scope = None
-    if searches:
-        latest = islice(reversed(entries.scope.items()), _MAX_NAMES_SEARCHED)
+    if scopes is not None:
+        latest = islice((item for scope in scopes for item in reversed(scope.items())), _MAX_NAMES_SEARCHED)
         in_scope = [*(getattr(each, "name", key) for key, each in latest), *word.local_names]
     return _with_advice(word.span, in_scope, entries.names, header)
+
+
+def of_another_kernel(word: UnknownWord, kernel: str, *, is_shared: bool) -> Problem:
+    """Explains an unknown word that a kernel elsewhere in the file has."""
+    advice = "declare it here too, or share it by moving it above the first kernel"
+    if is_shared:
+        advice = "shared code sees only what is above the first kernel, so move it there or pass it on the stack"
+    return Problem(word.code, word.span, word.message, help=f"it belongs to the kernel {quoted(kernel)}: {advice}")
 
 
 def reported(entries: DictionaryEntries, in_main: Sequence[UnknownWord], first_chunk: Chunk) -> Iterator[Problem]:

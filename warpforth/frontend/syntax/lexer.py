@@ -6,11 +6,12 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 
 from warpforth import limits
-from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, is_unclosed_comment
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind, lacks_its_bracket
+from warpforth.text import nearest
 
 _TOKEN = re.compile(
     r"""
@@ -22,7 +23,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_KERNEL_LINE = re.compile(r"\\!\s*kernel(?!\S)", re.IGNORECASE)
+_KEYWORD = re.compile(r"\\!\s*(\S{1,20})")
 _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
 
 
@@ -38,6 +39,12 @@ def tokens_within(span: Span) -> list[Token]:
     ]
 
 
+@lru_cache(256)
+def _starts_kernel(keyword: str) -> bool:
+    """Whether a directive is `kernel`. A misspelling counts too, so that it is the only error in that kernel."""
+    return bool(nearest(keyword, ["kernel"]))
+
+
 def _read_chunk(text: str, start: int) -> Chunk:
     chunk, end = Chunk(), len(text)
     for match in islice(_TOKEN.finditer(text, start), limits.SOURCE_WORDS + 1):
@@ -47,14 +54,14 @@ def _read_chunk(text: str, start: int) -> Chunk:
                 end = match.start()
                 break
             chunk.is_definition = True
-        elif kind is TokenKind.DIRECTIVE and _KERNEL_LINE.match(lexeme):
+        elif kind is TokenKind.DIRECTIVE and (keyword := _KEYWORD.match(lexeme)) and _starts_kernel(keyword[1]):
             if chunk.needs_checking or chunk.directives:
                 end = match.start()
                 break
             chunk.starts_kernel = True
         token = Token(chunk, offset, offset + len(lexeme), kind, lexeme)
         chunk.tokens.append(token)
-        if kind is TokenKind.WORD or kind is TokenKind.UNSPACED_COMMENT or is_unclosed_comment(token):
+        if kind is TokenKind.WORD or kind is TokenKind.UNSPACED_COMMENT or lacks_its_bracket(token):
             chunk.needs_checking = True
             if lexeme == ";" and chunk.is_definition:
                 end = match.end()

@@ -27,7 +27,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
     ResolvedToken,
 )
 from warpforth.frontend.syntax.structure import ControlStructures
-from warpforth.frontend.syntax.tokens import Span, Token, TokenKind, end_of_line, is_unclosed_comment
+from warpforth.frontend.syntax.tokens import Span, Token, TokenKind, end_of_line, is_unclosed_comment, lacks_its_bracket
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import nearest, quoted
 from warpforth.words import VOCABULARY, control, unsupported
@@ -195,9 +195,10 @@ class _Parser:
                     fixes=[Replacement("Put a space after `(`", token, spaced)],
                 )
             )
-        elif is_unclosed_comment(token):
+        elif lacks_its_bracket(token):
             opener = Span(token.chunk, token.start, token.start + 1)
-            message = "this `(` has no `)`, so the comment runs to the end of the file"
+            reach = "to the end of the file" if is_unclosed_comment(token) else "into the next kernel"
+            message = f"this `(` has no `)`, so the comment runs {reach}"
             self._report(Problem("bad-control-flow", opener, message), Placeholder.EFFECT, token)
 
     def _look_up(self, key: str) -> Binding | None:

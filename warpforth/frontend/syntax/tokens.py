@@ -10,6 +10,8 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+_KERNEL_LINE = re.compile(r"[\r\n][ \t]*\\![ \t]*kernel\s", re.IGNORECASE)
+
 
 class TokenKind(StrEnum):
     WORD = "word"
@@ -79,3 +81,11 @@ def end_of_line(token: Token) -> int:
 
 def is_unclosed_comment(token: Token) -> bool:
     return token.kind is TokenKind.COMMENT and not token.text.endswith(")")
+
+
+def lacks_its_bracket(token: Token) -> bool:
+    """Whether a `(` comment is unclosed, or runs past a `kernel` line and takes the `)` of a comment below that."""
+    if token.kind is not TokenKind.COMMENT:
+        return False
+    line = _KERNEL_LINE.search(token.text)
+    return not token.text.endswith(")") or bool(line and "(" in token.text[line.end() :])
