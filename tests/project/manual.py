@@ -1,15 +1,17 @@
 """Reads the manual as a user who types it in would.
 
-A `forth` block is a file named after its kernel, and a `diff` block edits the latest such file. One that is marked
-`wrong` has a mistake on purpose.
+A `forth` block is a file named after its kernel, or by a comment on its first line, and a `diff` block edits the latest
+such file. One that is marked `wrong` has a mistake on purpose.
 """
 
 import re
 from typing import NamedTuple
 
 import warpforth as wf
-from tests.support import ROOT, compile_leniently
+from tests.support import ROOT
+from warpforth.frontend.program.checker import check_file
 from warpforth.harness import samples
+from warpforth.runtime.kernel import kernel_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _FENCE = re.compile(r"^```(\w*)( wrong)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -30,7 +32,7 @@ def blocks(markdown):
         if language == "diff":
             text = patched(files[latest], text)
         if language in ("forth", "diff"):
-            name = re.match(r"\\! kernel (\S+)", text)
+            name = re.match(r"\\! kernel (\S+)", text) or re.match(r"\\ (\S+)\.forth\n", text)
             latest = f"{name[1] if name else 'library'}.forth"
             files = files | {latest: text}
         yield Block(markdown.count("\n", 0, match.start()) + 1, language, bool(wrong), text, files)
@@ -59,10 +61,11 @@ def codes_when_checked(source):
 
 
 def codes_when_run(source, timeout=60):
-    """On its sample data, under the sanitizer, though the checker may have proved it wrong."""
-    kernel = compile_leniently(source)
-    args = samples.arguments(kernel._declared.analysis.header)
-    findings = kernel.launch(args, sanitize=True, timeout=timeout).findings
-    return [each.code for each in findings] or [
-        "expect-failed" for _ in samples.mismatches(kernel._declared.analysis.header, args)
-    ][:1]
+    """Of each kernel on its sample data, under the sanitizer, though the checker may have proved it wrong."""
+    codes = []
+    for each in check_file(source).programs:
+        args = samples.arguments(each.header)
+        findings = kernel_of(each.leniently()).launch(args, sanitize=True, timeout=timeout).findings
+        mismatches = ["expect-failed" for _ in samples.mismatches(each.header, args)]
+        codes += [finding.code for finding in findings] or mismatches[:1]
+    return codes

@@ -101,3 +101,15 @@ def test_the_expectations_need_the_whole_grid(path):
 @pytest.mark.parametrize(("name", "block"), [("vector-add", 7), ("matmul-naive", (24, 3)), ("mandelbrot", (24, 3))])
 def test_the_grid_follows_the_block(name, block):
     assert passes(wf.load(ROOT / f"examples/{name}.forth"), block=block)[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_statistics(device, dtype):
+    kernels = wf.load_all(ROOT / "examples/several-kernels/statistics.forth")
+    x = np.random.default_rng(9).normal(5, 2, (3, 333)).astype(dtype)
+    means, deviations, y = np.empty(3, dtype), np.empty(3, dtype), np.empty_like(x)
+    for kernel, out in zip(kernels.values(), (means, deviations, y), strict=True):
+        kernel(x, out, device=device)
+    tolerance = 100 * np.finfo(dtype).eps
+    np.testing.assert_allclose([means, deviations], [x.mean(1), x.std(1)], rtol=tolerance)
+    np.testing.assert_allclose(y, (x - x.mean(1)[:, None]) / np.sqrt(x.var(1) + 1e-6)[:, None], atol=tolerance)
