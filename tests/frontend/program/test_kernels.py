@@ -225,6 +225,19 @@ def test_the_limit_on_kernels():
         assert (found.code, found.message) == ("limit-exceeded", "the file has more than 4,096 kernels")
 
 
+@pytest.mark.parametrize("budget", ["STACK_CELLS", "FILE_STEPS"])
+def test_the_kernels_share_a_budget_and_none_past_it_passes_for_checked(budget, monkeypatch):
+    monkeypatch.setattr(limits, budget, 60)
+    body = "\\! const A 1 2 + 3 *\n1 2 + CONSTANT B\n: f 1 2 3 TID-X IF + + ELSE * * THEN ;\nf B + A + DROP\n"
+    text = "".join(f"\\! kernel k{n}\n{body}" for n in range(20))
+    file = check_file(text)
+    (found,) = file.diagnostics
+    first = (found.line - 1) // 5
+    assert (found.code, first > 0) == ("limit-exceeded", True)
+    assert [each.has_errors for each in file.kernels] == [n >= first for n in range(20)]
+    assert not analyse(text, kernel="k19").has_errors
+
+
 @pytest.mark.parametrize("wanted", ["second-one", "SECOND-ONE", "second_one"])
 def test_a_kernel_is_chosen_by_name(wanted):
     assert analyse(SOURCE, kernel=wanted).header.name == check_file(SOURCE).kernel(wanted).header.name == "second-one"

@@ -51,6 +51,7 @@ class Analysis:
     problems: list[Problem]  # its own, and not the shared part's
     defines: Mapping[str, str] = field(default_factory=dict)
     is_lenient: bool = False
+    is_abandoned: bool = False  # whether an earlier part has spent the file's budget, and has the error that says so
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -108,7 +109,8 @@ class Analysis:
     @property
     def has_errors(self) -> bool:
         parts = filter(None, (self, self.shared))
-        return any(self.severity(problem) is Severity.ERROR for part in parts for problem in part.problems)
+        severities = (self.severity(problem) for part in parts for problem in part.problems)
+        return self.is_abandoned or Severity.ERROR in severities
 
     def severity(self, problem: Problem) -> Severity:
         is_excused = self.is_lenient and problem.is_error and not problem.is_fatal

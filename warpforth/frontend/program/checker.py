@@ -1,6 +1,7 @@
 """The front end's entry points: check a file, or one kernel in it, reusing whatever an edit has not touched."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from warpforth.diagnostics.source import Source
@@ -204,6 +205,7 @@ class _FileChecker:
         shared: Analysis | None = None,
     ) -> Analysis:
         """Checks a section with its includes. `key` finds its previous version."""
+        is_abandoned = self._check.costs.is_exhausted
         problems = filter(None, [self._spend_on(header), self._refusal, self.result.names.repeats.get(section)])
         included = self._check.libraries.include_all(self._includer, header)
         included.problems += problems
@@ -217,7 +219,10 @@ class _FileChecker:
         position = len(self.result.checked_parts)
         previous = earlier.get(key) or (self._earlier_parts[position] if position < len(earlier) else None)
         checked = self.result.checked_parts[key] = check_part(part, self._check.costs, previous)
-        return checked.analysis
+        if not is_abandoned:
+            return checked.analysis
+        others = [problem for problem in checked.analysis.problems if problem.code != "limit-exceeded"]
+        return replace(checked.analysis, problems=others, is_abandoned=True)
 
     def _spend_on(self, header: Header) -> Problem | None:
         """Counts a header's steps, and reports it if they are the ones that exhaust the budget."""
