@@ -60,6 +60,10 @@ class PtxArgument(KernelArgument, total=False):
     general: bool
 
 
+class SelectionArgument(FileArgument):
+    range: Range
+
+
 class Fallible(TypedDict, total=False):
     """A command that failed has both of these fields."""
 
@@ -214,6 +218,13 @@ class Kernels(TypedDict):
     kernels: list[Kernel]
 
 
+class PhraseEffect(TypedDict):
+    """`effect` is null if the selection has none, and `reason` then says why."""
+
+    effect: str | None
+    reason: NotRequired[str]
+
+
 class StandardLibrary(TypedDict):
     uri: str
     isInstalled: bool
@@ -233,6 +244,7 @@ class Machine(Fallible, total=False):
 
 
 DEVICE = "warpforth.device"
+EFFECT = "warpforth.effect"
 KERNELS = "warpforth.kernels"
 PTX = "warpforth.ptx"
 REVISION = "warpforth.revision"
@@ -242,6 +254,7 @@ STANDARD_LIBRARY = "warpforth.standardLibrary"
 # Each command's argument and result.
 COMMANDS: dict[str, tuple[type, type]] = {
     DEVICE: (NoArgument, Machine),
+    EFFECT: (SelectionArgument, PhraseEffect),
     KERNELS: (FileArgument, Kernels),
     PTX: (PtxArgument, PtxResult),
     REVISION: (FileArgument, Revision),

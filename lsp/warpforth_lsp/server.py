@@ -11,6 +11,7 @@ from pygls.exceptions import JsonRpcException
 from warpforth_lsp import main_loop
 from warpforth_lsp.features import (
     call_hierarchy,
+    code_actions,
     commands,
     configuration,
     diagnostics,
@@ -41,6 +42,7 @@ def create() -> Session:
         selection_ranges,
         semantic_tokens,
         editing,
+        code_actions,
         commands,
     ):
         feature.register(server)

@@ -12,11 +12,14 @@ from tests.support import EXAMPLES
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse, check_file
 from warpforth.frontend.program.sections import lay_out
+from warpforth.frontend.project.project import Project
+from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide import completion, formatter, navigation, outline, rename, semantic_tokens
 from warpforth.ide.file import File
 from warpforth.ide.highlights import highlights
 from warpforth.ide.hover import hover
 from warpforth.ide.parts import Parts
+from warpforth.ide.refactor.rewrite import RefusedError
 from warpforth.ide.selection_ranges import selection_ranges
 
 ODD = [*"\r\n\f\t\0\u00a0\u2028\x85\ufeff\udc80😀ßİ`()\\{}:;", "\r\n", "\\!", "--"]
@@ -56,8 +59,9 @@ def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
             assert not any(
                 each.extra_edit and each.extra_edit.region.touches(found.replaced) for each in found.candidates
             )
-        if (symbol := navigation.symbol_at(file, offset)) and symbol.file is file:
-            assert are_apart(edit.region for edit in rename.rename(symbol, "unheard-of", [file])[file])
+        with suppress(RefusedError):
+            for rewrite in rename.rename(Workspace(Project(), [], {}), check_file(file.text), offset, "unheard-of"):
+                assert are_apart(edit.region for edit in rewrite.edits)
         with suppress(formatter.NotFormattableError):
             assert are_apart(edit.region for edit in formatter.edits(lay_out(file.text)[0]))
             before, after = (re.findall(r"\r\n?|\n", text) for text in (file.text, formatter.formatted(file.text)))

@@ -57,6 +57,11 @@ export interface PtxArgument {
   general?: boolean;
 }
 
+export interface SelectionArgument {
+  uri: string;
+  range: Range;
+}
+
 /** A command that failed has both of these fields. */
 export interface Fallible {
   error?: string;
@@ -233,6 +238,12 @@ export interface Kernels {
   kernels: Kernel[];
 }
 
+/** `effect` is null if the selection has none, and `reason` then says why. */
+export interface PhraseEffect {
+  effect: string | null;
+  reason?: string;
+}
+
 export interface StandardLibrary {
   uri: string;
   isInstalled: boolean;
@@ -255,6 +266,7 @@ export interface Machine {
 
 export interface Commands {
   "warpforth.device": { argument: NoArgument; result: Machine };
+  "warpforth.effect": { argument: SelectionArgument; result: PhraseEffect };
   "warpforth.kernels": { argument: FileArgument; result: Kernels };
   "warpforth.ptx": { argument: PtxArgument; result: PtxResult };
   "warpforth.revision": { argument: FileArgument; result: Revision };

@@ -9,6 +9,7 @@ import { Previews, kernelOf } from "./preview/previews";
 import { LANGUAGE, type RunArgument } from "./protocol";
 import { ResultsPanel } from "./results/panel";
 import { Runner } from "./runner";
+import { effectHover, showEffect } from "./selectionEffect";
 import { Connection } from "./server/connection";
 import { snippetProvider } from "./snippets";
 import { StandardLibrary } from "./standardLibrary";
@@ -58,6 +59,7 @@ export function activate(context: vscode.ExtensionContext): void {
     showPtx: onKernel((kernel) => previews.show(kernel)),
     chooseArchitecture: onKernel((kernel) => previews.chooseArchitecture(kernel)),
     chooseVariant: onKernel((kernel) => previews.chooseVariant(kernel)),
+    showEffect: () => showEffect(server),
     restartServer: () => server.restart(),
     showLog: () => server.log.show(),
   };
@@ -100,6 +102,7 @@ export function activate(context: vscode.ExtensionContext): void {
     explanations,
     new StandardLibrary(server),
     vscode.languages.registerCompletionItemProvider(LANGUAGE, snippetProvider),
+    vscode.languages.registerHoverProvider(LANGUAGE, effectHover(server)),
     ...Object.entries(commands).map(([name, action]) => vscode.commands.registerCommand(`warpforth.${name}`, action)),
     server.onWillStop(() => runner.cancel()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.retry()),

@@ -235,11 +235,16 @@ def comment_above(file: File, name: Token) -> str:
     """Returns the text of the whole-line comments directly above a definition or a `CONSTANT`."""
     constant = file.constants.get(name)
     start = file.region(constant.tokens[0] if constant else name.chunk.tokens[0]).start
-    line, lines = file.line_of(start), list[str]()
+    return "\n".join(token.text[1:].strip() for token in comments_above(file, start))
+
+
+def comments_above(file: File, start: int) -> list[Token]:
+    """Returns the whole-line comments directly above the line of an offset, in order."""
+    line, lines = file.line_of(start), list[Token]()
     for token in file.tokens_before(start - 1):
         offset = file.region(token).start
         is_alone = not file.text[file.line_start(offset) : offset].strip()
         if token.kind is not TokenKind.LINE_COMMENT or file.line_of(offset) != line - len(lines) - 1 or not is_alone:
             break
-        lines.append(token.text[1:].strip())
-    return "\n".join(reversed(lines))
+        lines.append(token)
+    return lines[::-1]

@@ -1,6 +1,6 @@
 """Finds where a name is declared and where it is used, in a file and in the others that can see it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -142,17 +142,6 @@ def occurrences(file: File, symbol: Symbol) -> list[Occurrence]:
         if (other := symbol_of(file, token)) and other.identity == identity:
             found.append(Occurrence(file, token, name_within(file, token, other), token is other.declaration))
     return found
-
-
-def files_that_see(symbol: Symbol, files: Iterable[File]) -> list[File]:
-    """Returns the file that declares a symbol, and then each of `files` and their libraries that can see it."""
-    declaring_file = symbol.file
-    found = {declaring_file.path: declaring_file}
-    for file in files if symbol.is_exported else ():
-        for each in (file, *file.libraries):
-            if each.path not in found and any(library.path == declaring_file.path for library in each.libraries):
-                found[each.path] = each
-    return list(found.values())
 
 
 def declaration_at(file: File, offset: int) -> Location | None:

@@ -1,97 +1,131 @@
-"""Renames a word, a local or a header name, unless that would change what anything means."""
+"""Renames a word, a local, a header name or a kernel, unless that would change what anything means."""
 
-from collections.abc import Sequence
-from pathlib import PurePath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from warpforth import dtypes
+from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.declarations import split_tile
 from warpforth.frontend.header.roles import TokenRole
-from warpforth.frontend.header.syntax import SYNTAX, Form
+from warpforth.frontend.header.syntax import SYNTAX
+from warpforth.frontend.program.checked_file import CheckedFile
+from warpforth.frontend.project.files import FileId, identity
+from warpforth.frontend.project.workspace import IndexedFile, Workspace
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.local_lists import SPECIFIERS
 from warpforth.frontend.syntax.parser import why_not_a_name
-from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import TokenKind, detached_span
-from warpforth.ide.file import Edit, File
-from warpforth.ide.navigation import Occurrence, Symbol, SymbolKind, occurrences, symbol_of, tokens_named
+from warpforth.ide.navigation import Symbol, SymbolKind, name_within, occurrences, symbol_at, symbol_of
+from warpforth.ide.parts import Parts
+from warpforth.ide.refactor.comparison import ChangedMeaningError, file_name, line_at
+from warpforth.ide.refactor.referents import Referent, place_of
+from warpforth.ide.refactor.rewrite import Piece, RefusedError, Rewrite, Splice
+from warpforth.ide.refactor.verifier import has_a_file, source_of, verify
 from warpforth.text import quoted
 
-
-class RenameError(Exception):
-    """A rename is refused. The message says why."""
+_WORD = re.compile(r"\S+")
 
 
-def require_renameable(symbol: Symbol) -> None:
-    """Raises `RenameError` if a symbol belongs to the standard library."""
+class Name(NamedTuple):
+    """A name that can be changed, at one of its uses. A kernel's name has no symbol."""
+
+    region: Region
+    symbol: Symbol | None
+
+
+def name_at(parts: Parts, offset: int) -> Name | None:
+    """Finds the name at an offset. Raises `RefusedError` if it belongs to the standard library."""
+    file = parts.at(offset)
+    if (token := file.token_at(offset)) is None:
+        return None
+    if file.role_of(token) is TokenRole.KERNEL_NAME:
+        return Name(file.region(token), None)
+    if (symbol := symbol_of(file, token)) is None:
+        return None
     if symbol.file.is_standard:
-        raise RenameError(f"{quoted(symbol.declaration.text)} belongs to the standard library")
+        raise RefusedError(f"{quoted(symbol.declaration.text)} belongs to the standard library")
+    return Name(name_within(file, token, symbol), symbol)
 
 
-def rename(symbol: Symbol, name: str, files: Sequence[File]) -> dict[File, list[Edit]]:
-    """Returns the edits that rename a symbol, by file. `files` are all that can see it. Raises `RenameError`."""
-    require_renameable(symbol)
-    uses = {file: occurrences(file, symbol) for file in files}
-    if reason := _why_not(symbol, name, uses[symbol.file]):
-        raise RenameError(f"{quoted(name)} cannot be a name: {reason}")
-    for file in files if name.casefold() != symbol.declaration.key else ():
-        if place := _conflict(file, symbol, name, uses[file]):
-            raise RenameError(f"{quoted(name)} already means something else {place}")
-    return {file: [Edit(use.region, name) for use in found] for file, found in uses.items() if found}
+def rename(workspace: Workspace, checked: CheckedFile, offset: int, name: str) -> list[Rewrite]:
+    """Returns the edits, once for each file, that rename the name at an offset. Raises `RefusedError`."""
+    project = workspace.project
+    if project.has_new_includes(checked):  # the places in a closed library must be those on disk now
+        checked = project.check(checked.source.text, checked.source.name, previous=checked)
+    if (old := name_at(parts := Parts(checked), offset)) is None:
+        raise RefusedError("there is no name of yours here")
+    if reason := _why_not(old.symbol, name):
+        raise RefusedError(f"{quoted(name)} cannot be a name: {reason}")
+    symbol = old.symbol
+    if symbol and (library := symbol.file.analysis.source) is not checked.source:
+        parts = Parts(project.check(library.text, library.name))
+        symbol = symbol_at(parts[0], symbol.file.region(symbol.declaration).start)
+        assert symbol
+    rewrites = list(_rewrites(workspace, parts, symbol, name)) if symbol else []
+    try:
+        rewrites = rewrites or [Rewrite(checked.source, [Splice(old.region, [Piece(name)])])]
+        verify(workspace, parts.checked, rewrites)
+    except ChangedMeaningError as error:
+        raise RefusedError(_conflict(error, name, names_file=bool(symbol and symbol.is_exported))) from None
+    except RefusedError as error:
+        raise RefusedError(f"{quoted(name)} cannot be a name here: {error}") from None
+    return rewrites
 
 
-def _why_not(symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | None:
-    """Returns the reason why a symbol cannot have this name, or None."""
+def _why_not(symbol: Symbol | None, name: str) -> str | None:
+    """Returns the reason why a symbol, or with None a kernel, can nowhere have this name."""
     tokens = tokens_within(detached_span(name))
     if [(token.kind, token.text) for token in tokens] != [(TokenKind.WORD, name)] or name[0] == "(":
         return "a name is one word, and does not start a comment"
+    if symbol is None:
+        return None
     if symbol.kind is SymbolKind.LOCAL and name.casefold() in SPECIFIERS:
         return "it gives the type of a local"
-    if symbol.kind in (SymbolKind.HEADER, SymbolKind.TYPE):
-        if name.casefold() in SYNTAX["block"].modifiers or name.casefold().partition("[")[0] in dtypes.ELEMENTS:
-            return "it has a meaning of its own in the header"
-        if set(name) & set("[],") and any(map(_is_inside_a_type, uses)):
-            return "it stands in a type, where brackets and commas divide names"
-    if symbol.kind is SymbolKind.TYPE:
-        if split_tile(tokens[0], ()):
-            return "it is spelt as a tile's type"
-        if "." in name and any(map(_is_inside_a_tile, uses)):
-            return "it stands in a tile's type, where a dot ends the name"
+    is_reserved = name.casefold() in SYNTAX["block"].modifiers or name.casefold().partition("[")[0] in dtypes.ELEMENTS
+    if symbol.kind in (SymbolKind.HEADER, SymbolKind.TYPE) and is_reserved:
+        return "it has a meaning of its own in the header"
+    if symbol.kind is SymbolKind.TYPE and split_tile(tokens[0], ()):
+        return "it is spelt as a tile's type"
     return why_not_a_name(name)
 
 
-def _is_inside_a_tile(use: Occurrence) -> bool:
-    line = use.file.header_line_of(use.token)
-    return line is not None and TokenRole.TILE_ROLE in line.roles.values()
+def _rewrites(workspace: Workspace, parts: Parts, symbol: Symbol, name: str) -> Iterator[Rewrite]:
+    """Yields the edits of the file that declares a symbol, and then those of its includers, which the index finds."""
+    declaration, splices = place_of(symbol.file, symbol.declaration), []
+    # The shared part's names reach every kernel.
+    for part in parts if symbol.file.shared is None else [symbol.file]:
+        for use in occurrences(part, symbol):
+            suffix = use.token.key[len(symbol.declaration.key) :]
+            splices.append(Splice(use.region, [Piece(name, Referent(declaration, suffix))]))
+    yield Rewrite(parts.checked.source, splices)
+    if not (symbol.is_exported and has_a_file(declaration.path)):
+        return
+    library, pieces = identity(declaration.path), [Piece(name, Referent(declaration))]
+    files: dict[FileId, IndexedFile] = {}
+    uses: defaultdict[FileId, set[int]] = defaultdict(set)
+    for file in workspace.files:
+        if file.id != library and (starts := file.uses_of(library, symbol.declaration.key)):
+            files.setdefault(file.id, file)
+            uses[file.id].update(starts)
+    for done, file in enumerate(files.values()):
+        workspace.progress(done, len(files))
+        source = source_of(workspace, file)
+        text = source.text.removeprefix("\ufeff")
+        words = filter(None, (_WORD.match(text, start) for start in uses[file.id]))
+        yield Rewrite(source, (Splice(Region(*word.span()), pieces) for word in words))
 
 
-def _is_inside_a_type(use: Occurrence) -> bool:
-    line = use.file.header_line_of(use.token)
-    return line is not None and line.directive.takes(Form.TYPE) and line.roles[use.token] is not TokenRole.NEW_NAME
-
-
-def _conflict(file: File, symbol: Symbol, name: str, uses: Sequence[Occurrence]) -> str | None:
-    """Describes a place in a file where the new name would hide another or be hidden, if there is one."""
-    key, is_declaring_file = name.casefold(), file is symbol.file
-    if symbol.kind in (SymbolKind.HEADER, SymbolKind.TYPE) and (other_line := file.header.declarations.get(key)):
-        return f"on line {file.analysis.position(other_line.span)[0]}"
-    if symbol.kind is SymbolKind.TYPE:
-        return None  # code sees no types
-    units = {file.unit_of(use.token) for use in uses} - {None}
-    for other in tokens_named(file, symbol.keys_under(name)):
-        meaning, owner = file.meaning_of(other), symbol_of(file, other)
-        if meaning is None and file.header_line_of(other):
-            continue
-        if not uses and owner and owner.file is file:
-            continue  # a file's own names hide a library's
-        # If either name is a local, the two conflict only within that local's unit.
-        if file.unit_of(other) in units or not (symbol.kind is SymbolKind.LOCAL or isinstance(meaning, Local)):
-            line = f"on line {file.analysis.position(other)[0]}"
-            return f"{line} of {_named(file)}" if symbol.is_exported else line
-    # Another of the user's libraries may hide the symbol's new name, even if this file never mentions that name.
-    others = (each for each in file.libraries if uses and not is_declaring_file and not each.is_standard)
-    hiding = next((each for each in others if key in each.analysis.exports), None)
-    return f"in {_named(hiding)}, which {_named(file)} includes" if hiding else None
-
-
-def _named(file: File) -> str:
-    return quoted(PurePath(file.path).name)
+def _conflict(error: ChangedMeaningError, name: str, *, names_file: bool) -> str:
+    """Says where the new name would hide another, or be hidden."""
+    source, now = error.source, error.now
+    if now is None:
+        return f"{quoted(name)} cannot be a name here: {error}"
+    if not error.is_written:
+        place = line_at(source, error.offset, names_file=names_file)
+    elif identity(now.path) == identity(source.name):
+        place = line_at(source, now.offset, names_file=names_file)
+    else:
+        place = f"in {file_name(now.path)}, which {file_name(source.name)} includes"
+    return f"{quoted(name)} already means something else {place}"

@@ -10,7 +10,7 @@ from warpforth.frontend.checks.kind_checker import KindChecker
 from warpforth.frontend.checks.unit_kinds import UnitKinds
 from warpforth.frontend.kinds import arrays_of
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.resolved_tokens import LocalList
+from warpforth.frontend.syntax.resolved_tokens import Local, LocalList
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
 from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram
@@ -67,6 +67,25 @@ class Stacks:
 
     def at_end(self) -> str | None:
         return self._draw(Snapshot(self._graph.outputs, has_unknown_depth=False) if self._is_finished else self._last)
+
+    def names_before(self, token: Token, count: int) -> list[str]:
+        """Names the top values before a token as a stack comment would, and so never by a number."""
+        return self._top_names(self._before.get(token), count)
+
+    def names_after(self, token: Token, count: int) -> list[str]:
+        return self._top_names(self._after.get(token), count)
+
+    def name_of(self, local: Local) -> str:
+        return self._comment_name(self._graph.locals.get(local.token, UNKNOWN), local.token.text)
+
+    def _top_names(self, snapshot: Snapshot | None, count: int) -> list[str]:
+        values = [*[UNKNOWN] * count, *(snapshot.stack if snapshot else ())][-count:] if count else []
+        return [self._comment_name(value, self._graph.names.get(value)) for value in map(self._graph.resolve, values)]
+
+    def _comment_name(self, value: Value, name: str | None) -> str:
+        letter = "x" if value is UNKNOWN else self._diagrams.letter(value)
+        name = (name or "").partition(":")[0]
+        return _with_kind(name, letter) if name and name != "--" and set(name).isdisjoint("()") else letter
 
     def _draw(self, snapshot: Snapshot | None) -> str | None:
         if snapshot is None:

@@ -1,0 +1,45 @@
+/** Shows the stack effect of the selected phrase: in a hover inside the selection, and for a command. */
+
+import * as vscode from "vscode";
+import type { PhraseEffect } from "./commandTypes";
+import { LANGUAGE } from "./protocol";
+import type { Connection } from "./server/connection";
+import { inert, messageOf } from "./text";
+
+function effectOf(
+  connection: Connection,
+  document: vscode.TextDocument,
+  { start, end }: vscode.Range,
+  token?: vscode.CancellationToken,
+): Promise<PhraseEffect> {
+  const plain = ({ line, character }: vscode.Position) => ({ line, character });
+  const range = { start: plain(start), end: plain(end) };
+  return connection
+    .call("warpforth.effect", { uri: document.uri.toString(), range }, { token })
+    .catch((error: unknown) => ({ effect: null, reason: messageOf(error) }));
+}
+
+export function effectHover(connection: Connection): vscode.HoverProvider {
+  return {
+    async provideHover(document, position, token) {
+      const selection = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors]
+        .flatMap((editor) => (editor?.document === document ? editor.selections : []))
+        .find((each) => each.contains(position));
+      // One word has its own hover.
+      if (!selection || !/\S\s+\S/.test(document.getText(selection))) {
+        return undefined;
+      }
+      const { effect } = await effectOf(connection, document, selection, token);
+      const text = effect && new vscode.MarkdownString("The selection:").appendCodeblock(effect, LANGUAGE);
+      return text ? new vscode.Hover(text) : undefined;
+    },
+  };
+}
+
+export async function showEffect(connection: Connection): Promise<void> {
+  const editor = vscode.window.activeTextEditor;
+  if (editor?.document.languageId === LANGUAGE) {
+    const { effect, reason = "" } = await effectOf(connection, editor.document, editor.selection);
+    void vscode.window.showInformationMessage(inert(effect ?? `No stack effect: ${reason}.`));
+  }
+}
