@@ -185,6 +185,13 @@ def test_two_names_that_ptx_spells_alike(shell):
     assert shell("warpforth compile pair.forth --kernel add.one").status == 0
 
 
+def test_a_name_that_would_crash_ptxas_beside_another_entry(shell):
+    Path("module.forth").write_text(MODULE.replace("small-one", "param0"))
+    status, _, err = shell("warpforth compile module.forth --emit cubin -o out")
+    assert (status, "`param0` cannot name one of several PTX entries" in err) == (1, True)
+    assert shell("warpforth compile module.forth --kernel param0 --emit cubin -o out").status == 0
+
+
 def test_no_output_replaces_what_any_kernel_includes(shell):
     Path("library.forth").write_text(": f ;")
     Path("pair.forth").write_text(PAIR + '\\! kernel last\n\\! include "library.forth"')

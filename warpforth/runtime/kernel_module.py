@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.generator import PtxGenerator, PtxModule
+from warpforth.backends.nvptx.names import must_stand_alone
 from warpforth.diagnostics.diagnostic import merged
 from warpforth.errors import ArgumentError, CompileError
+from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.syntax.problems import Label
 from warpforth.ir.printer import format_function
@@ -60,8 +62,12 @@ class KernelModule:
         firsts: dict[str, Specialization] = {}
 
         def emit(kernel: Specialization) -> "Emitted":
-            if (first := firsts.setdefault(kernel.interface.entry_name, kernel)) is not kernel:
-                raise _same_entry_name(kernel, first)
+            name, entry = quoted(kernel.source.kernel), kernel.interface.entry_name
+            if (first := firsts.setdefault(entry, kernel)) is not kernel:
+                message = f"{quoted(first.source.kernel)} and {name} would both be the PTX entry {quoted(entry)}"
+                raise _bad_name(kernel, message, Label(_kernel_line(first).span, "the first"))
+            if len(self._kernels) > 1 and must_stand_alone(entry):
+                raise _bad_name(kernel, f"{name} cannot name one of several PTX entries: their calls use that name")
             with self._naming(kernel):
                 return kernel.compile(generator.target, generator.emit)
 
@@ -78,13 +84,11 @@ class KernelModule:
             raise ArgumentError(f"in {quoted(kernel.source.kernel)}: {error}") from None
 
 
-def _same_entry_name(kernel: Specialization, first: Specialization) -> CompileError:
-    line, first_line = kernel.analysis.header.kernel, first.analysis.header.kernel
-    assert line and first_line
-    names = f"{quoted(first.source.kernel)} and {quoted(kernel.source.kernel)}"
-    error = line.error(
-        f"{names} would both be the PTX entry {quoted(kernel.interface.entry_name)}",
-        Label(first_line.span, "the first"),
-        help="a name in PTX has only ASCII letters, digits, `_` and `$`: rename one, or compile each with `--kernel`",
-    )
+def _kernel_line(kernel: Specialization) -> Directive:
+    assert kernel.analysis.header.kernel
+    return kernel.analysis.header.kernel
+
+
+def _bad_name(kernel: Specialization, message: str, *labels: Label) -> CompileError:
+    error = _kernel_line(kernel).error(message, *labels, help="rename it, or compile it alone with `--kernel`")
     return CompileError([kernel.analysis.diagnostic(error.problem)])

@@ -12,6 +12,7 @@ from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import CompileError, WarpForthError
+from warpforth.frontend.program import sections
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.text import printable
@@ -75,7 +76,8 @@ class _Tester:
             elif not each.has_errors and not self._device.is_ready():
                 self._tally["not run, because an earlier kernel left the GPU unusable"] += 1
             else:
-                self.record(f"{path}: {each.header.name}" if len(file.names.written) > 1 else path, self._test(each))
+                name = sections.kernel_name(each.layout) if len(file.names.written) > 1 else ""
+                self.record(f"{path}: {name}" if name else path, self._test(each))
 
     def record(self, subject: str, status: Status) -> None:
         self._status = max(self._status, status)
