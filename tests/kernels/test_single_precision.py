@@ -149,8 +149,8 @@ def every_word(precision, excluded=()):
     words = [word for group in ("float", "integer or float") for word in GROUPS[group] if word.name not in excluded]
     code = ["TID-X X[]@ { f }  TID-X N[]@ { n }"]
     for row, word in enumerate(words):
-        inputs = " ".join("n" if slot[0] == "n" or slot == "bits" else "f" for slot in word.inputs)
-        code.append(f"{inputs} {word.name} {row + 32} {'N' if word.outputs[0] in ('n', 'flag') else 'X'}[]!")
+        inputs = " ".join("n" if slot in ("n", "bits") else "f" for slot in word.inputs)
+        code.append(f"{inputs} {word.name} {row + 32} {'N' if word.outputs[0] in ('n', 'flag', 'bits') else 'X'}[]!")
     for word in ("GELU", "GELU-TANH", "SILU", "SOFTPLUS", "BLOCK-SUM", "BLOCK-MAX", "BLOCK-SCAN", "1 SHFL-UP"):
         code.append(f"f {word} X ATOMIC+ TO f")
     for array in "XHB":
