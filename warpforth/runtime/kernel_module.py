@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.generator import PtxGenerator, PtxModule
-from warpforth.backends.nvptx.names import must_stand_alone
+from warpforth.ptx_names import must_stand_alone
 from warpforth.diagnostics.diagnostic import merged
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header.directives import Directive

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from warpforth.backends.nvptx.names import identifier
+from warpforth.ptx_names import identifier
 from warpforth_lsp.command_types import PtxResult
 from warpforth_lsp.features.command_requests import CommandArgument, first_line, program_of, run_job
 from warpforth_lsp.job_types import PtxJob

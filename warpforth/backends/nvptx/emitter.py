@@ -14,7 +14,7 @@ from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
 from warpforth.backends.nvptx.loop_hints import LoopHints
 from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
-from warpforth.backends.nvptx.names import entry_name, identifier
+from warpforth.ptx_names import entry_name, identifier
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads

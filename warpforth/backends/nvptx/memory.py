@@ -19,7 +19,7 @@ from warpforth.backends.llvm.text import (
     constant,
     integer,
 )
-from warpforth.backends.nvptx.names import identifier
+from warpforth.ptx_names import identifier
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access

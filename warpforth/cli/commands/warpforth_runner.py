@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from warpforth import dtypes
-from warpforth.backends.nvptx.names import entry_name
+from warpforth.ptx_names import entry_name
 from warpforth.cli import console, files, options
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header

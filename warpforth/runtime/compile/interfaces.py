@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from warpforth.backends.llvm import shared_memory
-from warpforth.backends.nvptx.names import entry_name
+from warpforth.ptx_names import entry_name
 from warpforth.diagnostics.sites import describe_site
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header.expressions import Expression
