@@ -103,19 +103,25 @@ class Document:
 
     def uri_of(self, path: str) -> str:
         """Returns the URI of another file. Outside the workspace, it goes through the links that the includes do."""
-        return self.files.uri_of(path, self._as_included(path))
+        spelling = self._spellings[1].get(path)
+        return self.files.uri_of(path, spelling if spelling and identity(spelling) == identity(path) else None)
 
-    def _as_included(self, real_path: str) -> str | None:
-        if real_path not in self.included_paths:
-            return None
-        spellings: dict[str, str] = {}
+    @property
+    def watched_paths(self) -> list[str]:
+        """The included paths, both real and as spelt, since changing a link on the way changes what is included."""
+        return list(dict.fromkeys([*self.included_paths, *self._spellings[0]]))
+
+    @cached_property
+    def _spellings(self) -> tuple[list[str], dict[str, str]]:
+        """Each included path with no link followed, and the first of those for each real path."""
+        every, firsts = [], dict[str, str]()
         for (includer, path), source in self.checked.included.items():
-            if isinstance(source, Source) and includer != STANDARD:
-                spellings.setdefault(
-                    source.name, os.path.normpath(Path(spellings.get(includer, includer)).parent / path)
-                )
-        spelling = spellings.get(real_path)
-        return spelling if spelling and identity(spelling) == identity(real_path) else None
+            spelling = os.path.normpath(Path(firsts.get(includer, includer)).parent / path)
+            if includer != STANDARD and Path(spelling).is_absolute() and spelling.isprintable():
+                every.append(spelling)
+                if isinstance(source, Source):
+                    firsts.setdefault(source.name, spelling)
+        return every, firsts
 
 
 def _short_name(uri: str) -> str:

@@ -182,14 +182,14 @@ def test_two_names_that_ptx_spells_alike(shell):
     status, out, err = shell("warpforth compile pair.forth")
     assert (status, out) == (1, "")
     assert "`add-one` and `add.one` would both be the PTX entry `add_one`\n  --> pair.forth:11:1" in err
-    assert shell("warpforth compile pair.forth --kernel add.one").status == 0
+    assert shell("warpforth check pair.forth").status == 1
 
 
 def test_a_name_that_would_crash_ptxas_beside_another_entry(shell):
     Path("module.forth").write_text(MODULE.replace("small-one", "param0"))
     status, _, err = shell("warpforth compile module.forth --emit cubin -o out")
     assert (status, "`param0` cannot name one of several PTX entries" in err) == (1, True)
-    assert shell("warpforth compile module.forth --kernel param0 --emit cubin -o out").status == 0
+    assert shell("warpforth check module.forth").status == 1
 
 
 def test_no_output_replaces_what_any_kernel_includes(shell):

@@ -64,6 +64,36 @@ async def test_a_second_tab_does_not_displace_the_one_with_edits(editor, tmp_pat
     assert (await buffer.run())["outputs"] == {"O": [6]}
 
 
+async def test_a_rename_in_a_tab_that_another_has_overtaken_says_so(editor, tmp_path):
+    write(tmp_path, {"lib.forth": LIBRARY})
+    (tmp_path / "soft.forth").symlink_to("lib.forth")
+    older, newer = [await editor.open(LIBRARY, (tmp_path / name).as_uri()) for name in ("lib.forth", "soft.forth")]
+    await newer.replace(": twice", ": x ;\n: twice")
+    assert "other edits in the tab `soft.forth`" in await older.refused("rename", ": |twice", new_name="double")
+
+
+async def test_a_link_on_the_way_to_an_include_is_watched(tmp_path):
+    write(tmp_path, {"v1/lib.forth": LIBRARY})
+    (tmp_path / "current").symlink_to("v1")
+    async with Editor.start(root_uri=tmp_path.as_uri()) as editor:
+        buffer = await editor.open(kernel("current/lib.forth"), (tmp_path / "k.forth").as_uri())
+        assert {"**/v1", "**/current"} <= {each.id for each in editor.client.registrations}
+        assert (tmp_path / "current/lib.forth").as_uri() in (
+            await editor.command("warpforth.revision", {"uri": buffer.uri})
+        )["uris"]
+
+
+async def test_a_param_above_the_first_kernel_breaks_no_quick_fix(editor):
+    buffer = await editor.open(directives("param U i64[4]", "kernel c", "blok 1"))
+    (fix,) = await buffer.ask("codeAction", range=buffer.whole, context=types.CodeActionContext([]))
+    assert "block 1" in buffer.after(fix.edit)
+
+
+async def test_a_range_in_shared_code_names_the_precision_that_it_needs(editor):
+    buffer = await editor.open(": b 1.5 F>BITS ;\n" + directives("kernel a", "precision f32", "kernel c"))
+    assert "1069547520. That is at `precision f32`." in (await buffer.ask("hover", "|F>BITS")).contents.value
+
+
 async def test_any_request_notices_a_change_on_disk_that_nobody_reported(editor, tmp_path):
     write(tmp_path, {"lib.forth": LIBRARY})
     buffer = await editor.open(kernel("lib.forth"), (tmp_path / "k.forth").as_uri())

@@ -7,7 +7,7 @@ from warpforth.diagnostics.source import Region
 from warpforth.dtypes import Tile, unsigned
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.roles import TokenRole
-from warpforth.frontend.syntax.resolved_tokens import Local, LocalList, LoopIndex
+from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LocalList, LoopIndex, Meaning
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide import descriptions
 from warpforth.ide.descriptions import Description, describe_word
@@ -20,6 +20,7 @@ from warpforth.ir.opcodes import float_bits
 from warpforth.ir.types import Array
 from warpforth.words import VOCABULARY
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.word import Need, Primitive
 
 
 class Hover(NamedTuple):
@@ -53,7 +54,14 @@ def _proven_ranges(file: File, token: Token) -> str:
     unit = file.unit_of(token)
     if unit is None or not output_count(file.meaning_of(token)):
         return ""
-    return descriptions.describe_ranges(ranges_left_by(file.analysis, unit, token))
+    proven = descriptions.describe_ranges(ranges_left_by(file.analysis, unit, token))
+    if proven and file.header.kernel is None and any(_may_depend_on_precision(each) for _, each in unit.parse.resolved):
+        return f"{proven} That is at `precision {'f32' if file.header.precision.is_single else 'f64'}`."
+    return proven
+
+
+def _may_depend_on_precision(meaning: Meaning) -> bool:
+    return isinstance(meaning, Constant) or (isinstance(meaning, Primitive) and Need.FLOAT in meaning.needs)
 
 
 def _stacks_around(file: File, token: Token) -> tuple[str | None, str | None]:

@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING
 
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.generator import PtxGenerator, PtxModule
-from warpforth.ptx_names import must_stand_alone
 from warpforth.diagnostics.diagnostic import merged
-from warpforth.errors import ArgumentError, CompileError
-from warpforth.frontend.header.directives import Directive
+from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.problems import Label
 from warpforth.ir.printer import format_function
 from warpforth.runtime import cache
 from warpforth.runtime.compile import loading
@@ -59,15 +56,7 @@ class KernelModule:
         return PtxGenerator(architectures.target(arch), fma=self._fma)
 
     def _entries(self, generator: PtxGenerator) -> list["Emitted"]:
-        firsts: dict[str, Specialization] = {}
-
         def emit(kernel: Specialization) -> "Emitted":
-            name, entry = quoted(kernel.source.kernel), kernel.interface.entry_name
-            if (first := firsts.setdefault(entry, kernel)) is not kernel:
-                message = f"{quoted(first.source.kernel)} and {name} would both be the PTX entry {quoted(entry)}"
-                raise _bad_name(kernel, message, Label(_kernel_line(first).span, "the first"))
-            if len(self._kernels) > 1 and must_stand_alone(entry):
-                raise _bad_name(kernel, f"{name} cannot name one of several PTX entries: their calls use that name")
             with self._naming(kernel):
                 return kernel.compile(generator.target, generator.emit)
 
@@ -82,13 +71,3 @@ class KernelModule:
             if len(self._kernels) == 1:
                 raise
             raise ArgumentError(f"in {quoted(kernel.source.kernel)}: {error}") from None
-
-
-def _kernel_line(kernel: Specialization) -> Directive:
-    assert kernel.analysis.header.kernel
-    return kernel.analysis.header.kernel
-
-
-def _bad_name(kernel: Specialization, message: str, *labels: Label) -> CompileError:
-    error = _kernel_line(kernel).error(message, *labels, help="rename it, or compile it alone with `--kernel`")
-    return CompileError([kernel.analysis.diagnostic(error.problem)])

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -51,7 +52,8 @@ def program_of(document: Document) -> Program:
         for (includer, path), content in document.checked.included.items()
         for name in (includer, short_names.get(includer, includer))
     }
-    uris = {path: document.uri_of(path) for path in document.included_paths}
+    uris = {path: Path(path).as_uri() for path in document.watched_paths}
+    uris |= {path: document.uri_of(path) for path in document.included_paths}
     return Program(
         uri=document.uri,
         source=Source(document.text.content, document.name),

@@ -17,7 +17,7 @@ def register(server: Session) -> None:
 
     def checked(document: Document, before: Document | None) -> None:
         nonlocal needs_refresh
-        watcher.watch(document.included_paths)
+        watcher.watch(document.watched_paths)
         if before is None or before.text is not document.text:
             publish(server, document)
         elif before.revision != document.revision:

@@ -1,9 +1,14 @@
 """Rename and formatting."""
 
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
 from lsprotocol import types
 
 from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide import formatter, rename
+from warpforth.ide.refactor.rewrite import RefusedError
+from warpforth.text import quoted
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
 from warpforth_lsp.workspace_edits import refusals_as_errors, workspace_edit
@@ -19,6 +24,9 @@ def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_RENAME, searches="Renaming")
     def on_rename(document: Document, params: types.RenameParams, workspace: Workspace) -> types.WorkspaceEdit:
         with refusals_as_errors():
+            if document.project.buffer_of(document.path) not in (None, document.text.content):
+                other = quoted(PurePosixPath(unquote(document.uri_of(document.path))).name)
+                raise RefusedError(f"this file has other edits in the tab {other}: save them, or close that")
             rewrites = rename.rename(
                 workspace, document.checked, document.text.offset(params.position), params.new_name
             )

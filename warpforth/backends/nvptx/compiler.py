@@ -13,8 +13,8 @@ from warpforth.backends.llvm import shared_memory, toolchain
 from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.nvptx import architectures, emitter, libdevice
 from warpforth.backends.nvptx.emitter import Emitted
-from warpforth.ptx_names import entry_name
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
+from warpforth.ptx_names import entry_name
 from warpforth.target import Target
 
 _PTX_FOR_SINGLES = 70  # which has `tanh.approx` and `ldmatrix`

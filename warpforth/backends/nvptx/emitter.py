@@ -14,7 +14,6 @@ from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
 from warpforth.backends.nvptx.loop_hints import LoopHints
 from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
-from warpforth.ptx_names import entry_name, identifier
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
@@ -27,6 +26,7 @@ from warpforth.ir.attributes import Access, Part, Register
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
+from warpforth.ptx_names import entry_name, identifier
 from warpforth.target import Target
 
 _REGISTER_TILE_BYTES = 256

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpforth.backends.llvm import shared_memory
-from warpforth.ptx_names import entry_name
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
 from warpforth.ir.nodes import Function
+from warpforth.ptx_names import entry_name
 from warpforth.target import Target
 
 if TYPE_CHECKING:

@@ -19,12 +19,12 @@ from warpforth.backends.llvm.text import (
     constant,
     integer,
 )
-from warpforth.ptx_names import identifier
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Function, Op, integer_of
 from warpforth.ir.types import Array, Space
+from warpforth.ptx_names import identifier
 
 POINTERS = {Space.GLOBAL: Type("ptr addrspace(1)"), Space.SHARED: Type("ptr addrspace(3)"), Space.PRIVATE: PTR}
 _FLOATS = {dtypes.F16: HALF, dtypes.BF16: BFLOAT, dtypes.F32: FLOAT, dtypes.F64: DOUBLE}

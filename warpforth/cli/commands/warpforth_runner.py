@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 from warpforth import dtypes
-from warpforth.ptx_names import entry_name
 from warpforth.cli import console, files, options
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.checker import analyse, kernels_in
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
+from warpforth.ptx_names import entry_name
 from warpforth.runtime.kernel import Kernel, kernel_of
 from warpforth.text import count, quoted
 

@@ -95,6 +95,7 @@ class Header:
             if each.syntax and not each.syntax.is_shareable:
                 header.scope[key] = Placeholder.VALUE
                 del header.declarations[key]  # a kernel that declares it too has made no mistake
+                header.written_types.pop(key, None)
         return header
 
     @property

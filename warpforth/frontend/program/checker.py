@@ -206,7 +206,7 @@ class _FileChecker:
     ) -> Analysis:
         """Checks a section with its includes. `key` finds its previous version."""
         is_abandoned = self._check.costs.is_exhausted
-        problems = filter(None, [self._spend_on(header), self._refusal, self.result.names.repeats.get(section)])
+        problems = filter(None, [self._spend_on(header), self._refusal, self.result.names.problems.get(section)])
         included = self._check.libraries.include_all(self._includer, header)
         included.problems += problems
         if shared:

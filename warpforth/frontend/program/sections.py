@@ -12,6 +12,7 @@ from warpforth.frontend.program.dictionary import names_in
 from warpforth.frontend.syntax.lexer import ChunkLayout, TooManyWordsError
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Chunk, Span
+from warpforth.ptx_names import entry_name, must_stand_alone
 from warpforth.text import nearest, printable, quoted
 
 _DECLARING = keys_taking(*NEW_NAMES)
@@ -57,22 +58,39 @@ def overridable_names(section: ChunkLayout) -> dict[str, str]:
     return {name.key: name.text for each in directives if each.key in OVERRIDABLE for name in each.arguments[:1]}
 
 
+def _clash(section: ChunkLayout, same_name: ChunkLayout, same_entry: ChunkLayout) -> Problem | None:
+    """Reports why a kernel's name cannot be one of several. The others are the first with its name, and its entry."""
+    line, name = kernel_line(section), kernel_name(section)
+    if same_name is not section:
+        note = "" if kernel_name(same_name) == name else "names ignore case"
+        first = Label(kernel_line(same_name).span, "the first")
+        return line.error(f"two kernels are named {quoted(name)}", first, help=note).problem
+    if same_entry is not section:
+        both = f"{quoted(kernel_name(same_entry))} and {quoted(name)}"
+        message = f"{both} would both be the PTX entry {quoted(entry_name(name))}"
+        return line.error(message, Label(kernel_line(same_entry).span, "the first"), help="rename one").problem
+    if must_stand_alone(entry_name(name)):
+        message = f"{quoted(name)} cannot name one of several PTX entries: their calls use that name"
+        return line.error(message, help="rename it").problem
+    return None
+
+
 class KernelNames:
     """The names of a file's kernels, as they are written, by which a caller chooses one."""
 
     def __init__(self, kernels: Sequence[ChunkLayout] = ()) -> None:
         self._kernels = kernels
         self.written = list(map(kernel_name, kernels))
-        self.repeats: dict[ChunkLayout, Problem] = {}  # for each kernel that has the name of an earlier one
+        self.problems: dict[ChunkLayout, Problem] = {}  # of each name that cannot stand beside the others
         self._positions: dict[str, int] = {}  # of two with one name, that of the later, whose error says so
-        firsts: dict[str, ChunkLayout] = {}
+        by_key: dict[str, ChunkLayout] = {}
+        by_entry: dict[str, ChunkLayout] = {}
         for position, (name, section) in enumerate(zip(self.written, kernels, strict=True)):
             self._positions[name.casefold()] = position
-            if name and (first := firsts.setdefault(name.casefold(), section)) is not section:
-                note = "" if kernel_name(first) == name else "names ignore case"
-                label = Label(kernel_line(first).span, "the first")
-                error = kernel_line(section).error(f"two kernels are named {quoted(name)}", label, help=note)
-                self.repeats[section] = error.problem
+            if name and len(kernels) > 1:
+                firsts = by_key.setdefault(name.casefold(), section), by_entry.setdefault(entry_name(name), section)
+                if problem := _clash(section, *firsts):
+                    self.problems[section] = problem
 
     def owner_of(self, key: str, asker: ChunkLayout) -> str | None:
         """Returns the name of a kernel, other than the section that asks, which declares or defines a name."""

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from warpforth.backends.llvm import shared_memory
-from warpforth.ptx_names import entry_name
 from warpforth.diagnostics.sites import describe_site
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header.expressions import Expression
@@ -18,6 +17,7 @@ from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
+from warpforth.ptx_names import entry_name
 from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, KernelInterface, Signature
 
 
