@@ -89,6 +89,7 @@ def test_lines_keep_their_comments_and_are_formatted(line_end):
             "3 CONSTANT N\n\n: extracted ( -- n )  N 2* ;\n\n\\ Stores.\nextracted O !\n",
         ),
         ("«late 2*» O !\n: late 3 ;\n", "extracted O !\n: late 3 ;\n\n: extracted ( -- n )  late 2* ;\n"),
+        (": f «{ a -- n } a a *» ;\n", ": extracted ( a -- n )  { a }  a a * ;\n: f { a -- n } a extracted ;\n"),
         (": a 1 ; : b «a 2*» ;\n", ": a 1 ; : extracted ( -- n )  a 2* ;  : b extracted ;\n"),
         (
             ": extracted 1 ;\n: b «2 2*» ;\n",

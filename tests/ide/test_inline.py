@@ -20,6 +20,7 @@ def everywhere(marked, folder=None, name="k.forth"):
         ("", "3 |f O !", "3 O !"),
         ("{ a b } a b * a +", "2 { n } n 3 |f O !", "2 { n } n 3 * n + O !"),
         ("{ a b } a b * a +", "O @ 3 |f O !", "O @ { a } a 3 * a + O !"),
+        ("{ a -- square } a a *", "O @ |f O !", "O @ { a } a a * O !"),
         ("{ a | c } a TO c c c *", "3 |f O !", "{ | c } 3 TO c c c * O !"),
         ("{ a } a 1+ TO a a", "3 |f O !", "3 { a } a 1+ TO a a O !"),
         ("{ a } a a *", "2 { a } O @ |f a + O !", "2 { a } O @ { a2 } a2 a2 * a + O !"),

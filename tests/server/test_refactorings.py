@@ -55,6 +55,13 @@ async def test_while_the_cursor_moves_the_edit_waits_to_be_chosen(editor):
     assert caught.value.code == types.LSPErrorCodes.ContentModified
 
 
+async def test_a_word_with_many_calls_is_inlined_only_when_that_is_chosen(editor):
+    buffer = await editor.open(f"{HEADER}: twice 2* ;\n1 {'twice ' * 200}DATA !\n")
+    (offered,) = await actions(buffer, ": tw|ice", trigger_kind=AUTOMATIC, only=["refactor.inline"])
+    resolved = await editor.client.code_action_resolve_async(offered)
+    assert buffer.after(resolved.edit) == f"{HEADER}1 {'2* ' * 200}DATA !\n"
+
+
 async def test_the_effect_of_a_selection(editor):
     buffer = await editor.open(TEXT)
 
@@ -62,7 +69,7 @@ async def test_the_effect_of_a_selection(editor):
         return await editor.command("warpforth.effect", {"uri": buffer.uri, "range": selection})
 
     plain = converters.get_converter().unstructure
-    assert await effect(plain(between(buffer, "|1+ twice", "twice| IF"))) == {"effect": "( N -- n )"}
+    assert await effect(plain(between(buffer, "|1+ twice", "twice| IF"))) == {"effect": "( n -- n )"}
     assert "without its `THEN`" in (await effect(plain(between(buffer, "|IF", "DATA !|"))))["reason"]
     for wrong in (None, {"start": 1}, {"start": {"line": "a", "character": 0}, "end": {"line": -1, "character": 0}}):
         with pytest.raises(JsonRpcException, match="must be a range"):

@@ -16,7 +16,8 @@ from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
 from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram
 from warpforth.frontend.walk.walker import walk_with_snapshots
 from warpforth.ide.tile_types import ROLES
-from warpforth.ir.nodes import Const, Value
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Const, Value, is_op
 from warpforth.text import printable
 from warpforth.words import control
 from warpforth.words.word import Primitive
@@ -69,7 +70,7 @@ class Stacks:
         return self._draw(Snapshot(self._graph.outputs, has_unknown_depth=False) if self._is_finished else self._last)
 
     def names_before(self, token: Token, count: int) -> list[str]:
-        """Names the top values before a token as a stack comment would, and so never by a number."""
+        """Names the top values before a token as a stack comment would, and so never by a constant or a param."""
         return self._top_names(self._before.get(token), count)
 
     def names_after(self, token: Token, count: int) -> list[str]:
@@ -80,7 +81,14 @@ class Stacks:
 
     def _top_names(self, snapshot: Snapshot | None, count: int) -> list[str]:
         values = [*[UNKNOWN] * count, *(snapshot.stack if snapshot else ())][-count:] if count else []
-        return [self._comment_name(value, self._graph.names.get(value)) for value in map(self._graph.resolve, values)]
+        locals_ = {token.text for token in self._graph.locals}
+
+        def name(value: Value) -> str | None:
+            is_fixed = isinstance(value, Const) or is_op(value, opcodes.PARAM) or is_op(value, opcodes.ADDRESS)
+            given = self._graph.names.get(value)
+            return None if is_fixed and given not in locals_ else given
+
+        return [self._comment_name(value, name(value)) for value in map(self._graph.resolve, values)]
 
     def _comment_name(self, value: Value, name: str | None) -> str:
         letter = "x" if value is UNKNOWN else self._diagrams.letter(value)

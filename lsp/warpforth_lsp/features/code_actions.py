@@ -101,11 +101,10 @@ def _refactorings(
     def offer(refactoring: Refactoring) -> types.CodeAction:
         action = types.CodeAction(refactoring.title, _KINDS[refactoring.kind])
         try:
-            plan = refactoring.plan()
-            if defers:
+            if not defers:
+                action.edit = _edit(server, document, workspace, refactoring.plan())
+            elif refactoring.is_large or refactoring.plan():
                 action.data = {"uri": document.uri, "revision": document.revision, "region": list(region)}
-            else:
-                action.edit = _edit(server, document, workspace, plan)
         except RefusedError as reason:
             action.disabled = types.CodeActionDisabled(without_links(str(reason)))
         return action
@@ -113,6 +112,8 @@ def _refactorings(
     wanted = (each for each in refactorings(document.parts, region) if _is_wanted(_KINDS[each.kind], context))
     if region.start == region.end and not context.only:
         wanted = (each for each in wanted if each.kind is not RefactoringKind.EXTRACT)
+    if is_automatic and not defers:
+        wanted = (each for each in wanted if not each.is_large)
     return (action for action in map(offer, wanted) if explains or not action.disabled)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +21,7 @@ IndexCache = dict[int, FileIndex]  # by the hash of the text, so that no text ne
 Progress = Callable[[int, int], None]
 
 _SKIPPED_FOLDERS = ("node_modules",)
+_LONGEST_GAP = 100  # characters, between a name and the start of the word that defines it
 
 
 @dataclass(eq=False)
@@ -74,10 +76,14 @@ class Workspace:
         self._real_paths: dict[tuple[str, str], str] = {}
 
     @cached_property
+    def _paths(self) -> dict[str, None]:
+        opened = filter(os.path.isabs, reversed(list(self.project.buffers)))
+        return dict.fromkeys([*opened, *sources_below(self._folders, skipped=_SKIPPED_FOLDERS)])
+
+    @cached_property
     def files(self) -> list[IndexedFile]:
         """Every file that can be read. One that is in several folders comes once for each, with the same `id`."""
-        opened = filter(os.path.isabs, reversed(list(self.project.buffers)))
-        paths = dict.fromkeys([*opened, *sources_below(self._folders, skipped=_SKIPPED_FOLDERS)])
+        paths = self._paths
         untitled = [name for name in self.project.buffers if name not in paths]
         listed: list[IndexedFile] = []
         for done, path in enumerate([*paths, *untitled]):
@@ -104,7 +110,20 @@ class Workspace:
         return [file for file in self.files if file.sees(wanted)]
 
     def libraries_that_define(self, key: str) -> list[IndexedFile]:
-        return [file for file in self.distinct_files() if key in file.index.exports]
+        """Returns the listed libraries that export a name.
+
+        An editor asks while the name is being typed, so only the files whose text seems to define it are indexed.
+        """
+        definition = re.compile(rf"{re.escape(key)}(?!\S)")
+        found: dict[FileId, IndexedFile] = {}
+        for done, path in enumerate(self._paths):
+            self.progress(done, len(self._paths))
+            text = source.text.casefold() if (source := self._read(path)) else ""
+            before = (text[max(each.start() - _LONGEST_GAP, 0) : each.start()] for each in definition.finditer(text))
+            seems_to = any(each.rstrip().endswith((":", "constant")) for each in before)
+            if seems_to and (file := self._indexed(path, 0)) and key in file.index.exports:
+                found.setdefault(file.id, file)
+        return list(found.values())
 
     def source_of(self, file: IndexedFile) -> Source:
         """Reads a file again, since keeping every text would take too much memory. Raises `FileChangedError`."""

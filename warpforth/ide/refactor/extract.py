@@ -63,7 +63,8 @@ def _adjusted(phrase: Phrase) -> Phrase:
     ):
         end -= 1
     if start < end and isinstance(first := resolved[start].meaning, LocalList):
-        start += not set(first.names).isdisjoint(_locals_in(resolved[end:]))
+        names_inputs = start == 0 and phrase.unit is not phrase.file.analysis.main
+        start += names_inputs or not set(first.names).isdisjoint(_locals_in(resolved[end:]))
     if start == end:
         raise RefusedError("the selection computes nothing")
     start -= start > 0 and resolved[start - 1].meaning is control.UNROLL
@@ -177,11 +178,11 @@ class _Extraction:
         phrase, inputs = self._phrase, self._inputs
         leading = [[token] for token, _ in phrase.resolved[: len(inputs)]]
         are_only_pushed = all(isinstance(each, (Local, LoopIndex)) for _, each in phrase.resolved[: len(inputs)])
-        if are_only_pushed and [each.uses for each in inputs] == leading:
+        if are_only_pushed and 0 < len(inputs) < len(phrase.resolved) and [each.uses for each in inputs] == leading:
             self._changes |= {token: [] for (token,) in leading}  # the caller has put them where the phrase would
             return []
         entries, first = [each.entry for each in inputs], phrase.resolved[0]
-        if isinstance(named := first.meaning, LocalList) and not named.zeroed:
+        if isinstance(named := first.meaning, LocalList) and named.names and not named.zeroed:
             self._changes |= {token: [] for token in words_of(self._file, first)}
             entries[:0] = (declaration(local, local_name(self._file, local)) for local in named.names)
         return local_list(entries)

@@ -151,7 +151,9 @@ class _Inliner:
         changes = {
             word: [names[each]] for word, each in index.meanings.items() if isinstance(each, Local) and each in names
         }
-        if arguments and isinstance(inputs := (first := self._body.resolved[0]).meaning, LocalList):
+        first = next(iter(self._body.resolved), None)
+        # A comment in the list describes the word, and so stays behind.
+        if first and isinstance(inputs := first.meaning, LocalList) and (arguments or inputs.comment):
             kept = [local for local in inputs.names if local not in arguments]
             entries = [declaration(local, names.get(local) or local_name(file, local)) for local in kept]
             if inputs.zeroed:

@@ -17,6 +17,8 @@ from warpforth.ide.refactor.rewrite import Rewrite
 from warpforth.ide.refactor.verifier import verify
 from warpforth.text import quoted
 
+_MANY_CALLS = 100
+
 
 class RefactoringKind(StrEnum):
     EXTRACT = "extract"
@@ -29,6 +31,7 @@ class Refactoring(NamedTuple):
     title: str
     kind: RefactoringKind
     plan: Callable[[], Rewrite]
+    is_large: bool = False  # whether even planning it is too slow for each move of the cursor
 
 
 def refactorings(parts: Parts, region: Region) -> Iterator[Refactoring]:
@@ -41,7 +44,8 @@ def refactorings(parts: Parts, region: Region) -> Iterator[Refactoring]:
             yield Refactoring(f"Inline {name} here", RefactoringKind.INLINE, partial(inline_call, parts, mention))
         if mention.is_in_own_file:
             everywhere = partial(inline_everywhere, parts, mention.symbol)
-            yield Refactoring(f"Inline {name} everywhere, and remove it", RefactoringKind.INLINE, everywhere)
+            is_large = mention.file.text.casefold().split().count(mention.token.key) > _MANY_CALLS
+            yield Refactoring(f"Inline {name} everywhere, and remove it", RefactoringKind.INLINE, everywhere, is_large)
 
 
 def finished(workspace: Workspace, checked: CheckedFile, plan: Rewrite) -> list[Edit]:
