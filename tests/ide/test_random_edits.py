@@ -6,23 +6,22 @@ For a longer search, set WARPFORTH_TEST_SEEDS to a range such as 1000-5000.
 import os
 import random
 import re
-import warnings
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-import warpforth as wf
 from tests.ide.editing import Open, write
 from tests.oracle.evaluator import evaluate
 from tests.oracle.faults import Fault
 from tests.oracle.generator import generate
 from warpforth.diagnostics.source import Region
-from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.checker import analyse, check_file
 from warpforth.ide import formatter, rename
 from warpforth.ide.refactor.inline import mention_in
 from warpforth.ide.refactor.rewrite import RefusedError
+from warpforth.runtime.kernel import kernel_of
 
 SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
 SEEDS = range(*map(int, SEARCH.split("-"))) if SEARCH else range(10)
@@ -90,9 +89,9 @@ def by_reference(seed, source):
 
 
 def on_the_cpu(seed, path, position=0):
-    header = Open("«»" + path.read_text(), path.parent, path.name).checked.kernels[position].header
-    with warnings.catch_warnings(action="ignore"):
-        kernel = wf.load(path, kernel=header.name, fma=False)
+    # Some programs take a value for another kind on purpose, which is an error unless they are compiled leniently.
+    analysis = check_file(path.read_text(), str(path)).kernels[position].leniently()
+    header, kernel = analysis.header, kernel_of(analysis, fma=False)
     return results(seed, header.params, lambda args, grid, block: kernel.launch(args, device="cpu", timeout=60))
 
 

@@ -98,9 +98,10 @@ def test_a_file_whose_other_name_sees_another_library_is_not_broken(tmp_path):
     assert "on line 4 of `k.forth`" in refusal(Open(": |twice 2* ;\n", tmp_path, "lib.forth").renamed, "double")
 
 
-def test_an_includer_that_only_has_the_new_name_is_verified(tmp_path):
-    write(tmp_path / "k.forth", includer("-1 ABS"))
-    assert refusal(Open(": |f 2* ;\n", tmp_path, "lib.forth").renamed, "abs").endswith("on line 4 of `k.forth`")
+@pytest.mark.parametrize(("code", "name"), [("-1 ABS", "abs"), ("0 { a } 1 TO a a", "to"), ("-1 ( n )ABS", "abs")])
+def test_an_includer_that_only_has_the_new_name_is_verified(tmp_path, code, name):
+    write(tmp_path / "k.forth", includer(code))
+    assert refusal(Open(": |f 2* ;\n", tmp_path, "lib.forth").renamed, name).endswith("on line 4 of `k.forth`")
 
 
 def test_only_files_that_mention_a_name_are_checked_and_progress_can_stop_it(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The check that every rename, fix and refactoring goes through: the edited files must mean what they did."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -27,10 +28,7 @@ def verify(
     verifier = _Verifier(workspace, rewrites, repairs)
     after = verifier.compare(checked, names_file=len(rewrites) > 1)
     if keys := _changed_exports(checked, after, compares_words=repairs is None):
-        affected = list(verifier.affected(checked.source.name, keys))
-        for done, file in enumerate(affected):
-            workspace.progress(done, len(affected))
-            verifier.compare(workspace.project.check(source_of(workspace, file).text, file.path), names_file=True)
+        verifier.compare_others(checked.source.name, keys)
     return after
 
 
@@ -96,19 +94,20 @@ class _Verifier:
         ).require_same()
         return after
 
-    def affected(self, library: str, keys: Collection[str]) -> Iterator[IndexedFile]:
-        """Yields the edited files by each of their other paths, and the library's includers that mention a key."""
-        edited = self._id(library)
-        for file in self._workspace.files:
-            is_edited = (file.id if has_a_file(file.path) else file.path) in self._rewrites
-            if file.path != library and (is_edited or (file.sees(edited) and _mentions(file, keys))):
-                yield file
+    def compare_others(self, library: str, keys: Collection[str]) -> None:
+        """Compares the edited files by each of their other paths, and the library's includers that mention a key."""
+        workspace, edited = self._workspace, self._id(library)
+        # The index cannot tell: it leaves out words such as `TO`, which a library's new name would also capture.
+        mention = re.compile(rf"(?<![^\s:)])(?:{'|'.join(map(re.escape, keys))})(?!\S)")
+        files = [each for each in workspace.files if each.path != library and (self._edits(each) or each.sees(edited))]
+        for done, file in enumerate(files):
+            workspace.progress(done, len(files))
+            text = source_of(workspace, file).text.removeprefix("\ufeff")
+            if self._edits(file) or mention.search(text.casefold()):
+                self.compare(workspace.project.check(text, file.path), names_file=True)
 
-
-def _mentions(file: IndexedFile, keys: Collection[str]) -> bool:
-    return any(not part.free_words.keys().isdisjoint(keys) for part, _ in file.parts) or any(
-        declaration.name.casefold() in keys for declaration in file.index.declarations
-    )
+    def _edits(self, file: IndexedFile) -> bool:
+        return (file.id if has_a_file(file.path) else file.path) in self._rewrites
 
 
 def _changed_exports(before: CheckedFile, after: CheckedFile, *, compares_words: bool) -> set[str]:
