@@ -17,7 +17,7 @@ from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS
 from warpforth.runtime.launch import variants
 
 # The later seeds bring the constructs that the first ones lack.
-USUAL_SEEDS = [*range(30), 79, 105, 111, 122, 136]
+USUAL_SEEDS = [*range(30), 79, 105, 111, 122, 128, 136]
 SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
 SEEDS = range(*map(int, SEARCH.split("-"))) if SEARCH else USUAL_SEEDS
 

@@ -25,7 +25,7 @@ from warpforth.frontend.syntax.tokens import Chunk, Span
 _MAX_SEARCHES_FOR_NAMES = 50  # in one report
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class Analysis:
     """All that is known about one part of a file: a kernel, a library, or the shared part above the first kernel.
 

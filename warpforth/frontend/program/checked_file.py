@@ -20,7 +20,7 @@ from warpforth.ir.types import Precision
 LibraryKey = tuple[str, Precision]  # a library's real path, and the precision at which it is checked
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class CheckedFile:
     """A checked version of a file. It never changes once it is returned, so any thread may read it."""
 

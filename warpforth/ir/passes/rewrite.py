@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from warpforth import limits
+from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands, walk
@@ -52,7 +53,10 @@ class Rewriter(Builder):
 
     def rewrite_op(self, old: Op) -> Value:
         """Appends what stands for an operation, and returns its new value."""
-        return self.op(old.opcode, *map(self.value, old.args), attribute=old.attribute, type=old.type)
+        args = list(map(self.value, old.args))
+        # An address may be known better in the copy, as in the first iteration of an unrolled loop.
+        type = args[0].type if old.opcode is opcodes.OFFSET else old.type
+        return self.op(old.opcode, *args, attribute=old.attribute, type=type)
 
     def declare(self, old: Value) -> list[Value]:
         """Makes the block results or loop params that stand for `old`."""
