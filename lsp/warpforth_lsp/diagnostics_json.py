@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -123,6 +124,15 @@ class DiagnosticsJson:
 
     def _convert(self, document: Document, part: Analysis, problem: Problem) -> str:
         return json.dumps(convert(document, part.diagnostic(problem), takes_related=self._takes_related))
+
+
+@dataclass
+class SentDiagnostics:
+    """What the client has been told about one document."""
+
+    converter: DiagnosticsJson
+    published: str = ""  # the params of the last notification
+    is_pulled: bool = False  # whether the client asks for the checker's, which are then not published
 
 
 def _stays_within_its_chunk(problem: Problem) -> bool:

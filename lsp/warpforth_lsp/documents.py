@@ -48,15 +48,16 @@ class _Buffer:
     path: str
     version: int
     text: Text
-    reported: Document | None = None  # the last version that `on_checked` was given
-    latest: Document | None = None  # the last that was checked, from which the next check starts
-    check: "_Check | None" = None  # of this text, unless `reported` is up to date
+    accepted: Document | None = None  # the last that was up to date when its check ended
+    last_checked: Document | None = None  # which the next check starts from, even if an edit has overtaken it
+    check: "_Check | None" = None  # of this text, unless `accepted` is up to date
     seconds: float = 0  # that the last check took
     included: set[FileId] = field(default_factory=set)
+    next_edit: asyncio.Future[None] = field(default_factory=asyncio.Future)
 
     @property
     def is_quick(self) -> bool:
-        return self.seconds < _QUICK_SECONDS if self.latest else len(self.text.content) < _QUICK_CHARACTERS
+        return self.seconds < _QUICK_SECONDS if self.last_checked else len(self.text.content) < _QUICK_CHARACTERS
 
 
 @dataclass(eq=False)
@@ -70,11 +71,12 @@ class _Check:
 
 
 class Documents:
-    """Only the event loop may call this. `on_checked` gets each new version, with the one reported before it."""
+    """Only the event loop may call this. `on_checked` gets each new version, with the one that it got before."""
 
     def __init__(self, settings: Callable[[], tuple[Sequence[str], str]]) -> None:
         """`settings` gives the workspace's folders and the client's position encoding."""
         self.on_checked: Callable[[Document, Document | None], None] = lambda document, before: None
+        self.on_idle: Callable[[], None] = lambda: None  # when no check is waiting
         self.on_error: Callable[[Exception], None] = lambda error: None
         self._settings = settings
         self._buffers: dict[str, _Buffer] = {}  # by URI, with the one that was edited last at the end
@@ -90,10 +92,6 @@ class Documents:
     def checking(self) -> list[asyncio.Task[None]]:
         """The tasks that end when every document has been checked."""
         return [task for task in self._checkers.values() if not task.done()]
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._queue
 
     def files(self) -> OpenFiles:
         """Takes a snapshot of the buffers."""
@@ -117,14 +115,14 @@ class Documents:
     def change(self, uri: str, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
         if buffer := self._buffers.pop(uri, None):
             self._buffers[uri] = buffer
-            self._drop_old_checks(buffer)
+            self._drop_old_work(buffer)
             buffer.version, buffer.text = version, buffer.text.edited(changes)
             self._enqueue(buffer, is_urgent=True)
             self._refresh_includers_of(buffer)
 
     def close(self, uri: str) -> None:
         if buffer := self._buffers.pop(uri, None):
-            self._drop_old_checks(buffer)
+            self._drop_old_work(buffer)
             buffer.check = None
             self._refresh_includers_of(buffer)
             self.forget_unused_libraries()
@@ -134,13 +132,17 @@ class Documents:
         self._refresh(each for each in self._buffers.values() if each.included or each.check)
 
     def forget_unused_libraries(self) -> None:
-        users = (each.latest.checked for each in self._buffers.values() if each.latest)
+        users = (each.last_checked.checked for each in self._buffers.values() if each.last_checked)
         Project(libraries=self._libraries).forget_libraries_except(users)
 
-    def reported(self, uri: str) -> Document | None:
+    def if_checked(self, uri: str) -> Document | None:
         """Returns a document if its last check is up to date. Otherwise it is closed, or `on_checked` will get it."""
         buffer = self._buffers.get(uri)
-        return buffer.reported if buffer and not buffer.check else None
+        return buffer.accepted if buffer and not buffer.check else None
+
+    def next_edit(self, uri: str) -> asyncio.Future[None]:
+        """Returns a future that is done when an open document is next edited, or closed."""
+        return self._buffers[uri].next_edit
 
     async def current(self, uri: str) -> Document:
         """Returns an open document as it is at this call. Raises `ContentModifiedError`.
@@ -177,14 +179,17 @@ class Documents:
         return replace(document, files=files)
 
     async def _checked(self, buffer: _Buffer) -> Document:
-        if buffer.check is None and buffer.reported:
-            return buffer.reported
+        if buffer.check is None and buffer.accepted:
+            return buffer.accepted
         check = buffer.check or self._enqueue(buffer, is_urgent=True)
-        check.is_urgent = True
+        check.is_urgent, check.is_quick = True, buffer.is_quick
+        self._start_checker(quick=check.is_quick)
         check.waiters.append(asyncio.get_running_loop().create_future())
         return await check.waiters[-1]
 
-    def _drop_old_checks(self, buffer: _Buffer) -> None:
+    def _drop_old_work(self, buffer: _Buffer) -> None:
+        buffer.next_edit.set_result(None)
+        buffer.next_edit = asyncio.Future()
         for check in [each for each in self._queue if each.buffer is buffer]:
             if all(waiter.done() for waiter in check.waiters) or not buffer.is_quick:
                 self._queue.remove(check)
@@ -206,9 +211,12 @@ class Documents:
         is_quick = is_urgent and buffer.is_quick  # what an included file's change will cost is not known
         check = buffer.check = _Check(buffer, buffer.version, buffer.text, is_urgent, is_quick)
         self._queue.append(check)
-        if self._checkers.get(is_quick) not in self.checking:
-            self._checkers[is_quick] = asyncio.create_task(self._check_all(quick=is_quick))
+        self._start_checker(quick=is_quick)
         return check
+
+    def _start_checker(self, *, quick: bool) -> None:
+        if self._checkers.get(quick) not in self.checking:
+            self._checkers[quick] = asyncio.create_task(self._check_all(quick=quick))
 
     async def _check_all(self, *, quick: bool) -> None:
         """Makes the quick checks, or the others. Each waits for the one before, which may be checking its library."""
@@ -223,18 +231,20 @@ class Documents:
             except Exception as error:
                 _answer(check, error)
                 if check.buffer.check is check:
-                    check.buffer.check = check.buffer.reported = None
+                    check.buffer.check = check.buffer.accepted = None
                 self.on_error(error)
+        if not self._queue:
+            self.on_idle()
 
     async def _run(self, check: _Check) -> None:
         buffer, start = check.buffer, time.perf_counter()
         document = await asyncio.to_thread(
-            Document.check, buffer.uri, check.version, check.text, self.files(), buffer.latest
+            Document.check, buffer.uri, check.version, check.text, self.files(), buffer.last_checked
         )
-        buffer.latest, buffer.seconds = document, time.perf_counter() - start
+        buffer.last_checked, buffer.seconds = document, time.perf_counter() - start
         _answer(check, document)
         if buffer.check is check:
-            before, buffer.reported, buffer.check = buffer.reported, document, None
+            before, buffer.accepted, buffer.check = buffer.accepted, document, None
             buffer.included = _keys_of(document.included_paths)
             self.on_checked(document, before)
             if before and before.checked.library_keys - document.checked.library_keys:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import psutil
@@ -13,9 +14,11 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 import warpforth
+from warpforth import cancellation
 from warpforth.frontend.project.workspace import FileChangedError, IndexCache, Workspace
 from warpforth_lsp import progress
-from warpforth_lsp.diagnostics_json import DiagnosticsJson
+from warpforth_lsp.diagnostics_json import SentDiagnostics
+from warpforth_lsp.document import Document
 from warpforth_lsp.documents import ContentModifiedError, Documents
 from warpforth_lsp.markup import without_links
 from warpforth_lsp.open_files import OpenFiles
@@ -31,8 +34,18 @@ _SILENT_SECONDS = 0.2  # a search that takes longer shows its progress
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 
 
-class _SearchCancelledError(Exception):
-    """Unwinds the thread of a search whose request has been cancelled."""
+async def _on_a_thread(work: Callable[[], Json]) -> Json:
+    """Does some work on a thread. Cancelling this stops that too, at its next checkpoint."""
+    stop = threading.Event()
+
+    def run() -> Json:
+        cancellation.signal.set(stop)
+        return work()
+
+    try:
+        return await asyncio.to_thread(run)
+    finally:
+        stop.set()
 
 
 class Session(LanguageServer):
@@ -48,8 +61,7 @@ class Session(LanguageServer):
         self.run_diagnostics = RunDiagnostics()
         self.settings = Settings()
         self.client: Future[psutil.Process] = Future()
-        self.pulled: set[str] = set()  # the documents whose diagnostics the client asks for, and so is not sent
-        self.diagnostics_json: dict[str, DiagnosticsJson] = {}  # by URI
+        self.sent_diagnostics: dict[str, SentDiagnostics] = {}  # of each open document, by URI
         self.answering: set[asyncio.Task[Any]] = set()  # the requests under way, but for the commands
         self.handlers: dict[str, Callable[..., object]] = {}  # those given to `request`, by method
         self._indexes: IndexCache = {}
@@ -87,25 +99,35 @@ class Session(LanguageServer):
     ) -> Callable[[_Handler], _Handler]:
         """Registers `handler(document, params)`, to run on a thread. A document that is not open gets null.
 
-        `waits_for_typing` suits requests about a whole file. In a large file they wait for a pause in the typing, so
-        that diagnostics come first and the client has time to cancel them. With `searches`, which titles its progress,
-        the handler also gets a `Workspace`.
+        `waits_for_typing` suits a costly request that a client makes by itself after each edit. In a large file it
+        starts after a pause, so that diagnostics come first, and the next edit ends it. With `searches`, which titles
+        its progress, the handler also gets a `Workspace`.
         """
 
         def register(handler: _Handler) -> _Handler:
+            async def compute(document: Document, params: Any, delay: float = 0) -> Json:
+                if delay:
+                    await asyncio.sleep(delay)
+                if searches:
+                    return await self.search(searches, params, document.files, partial(handler, document, params))
+                return await _on_a_thread(lambda: self.protocol.encode(handler(document, params)))
+
             async def answer(params: Any) -> Json | None:
                 if (uri := params.text_document.uri) not in self.documents:
                     while self.documents.checking:  # the answer then tells a client that all diagnostics are out
                         await asyncio.wait(self.documents.checking)
                     return None
-                document = await self.documents.current(uri)
-                if waits_for_typing and len(document.text.content) > _LARGE_FILE_CHARACTERS:
-                    await self._pause_in_typing(uri)
-                if searches:
-                    return await self.search(
-                        searches, params, document.files, lambda found: handler(document, params, found)
-                    )
-                return await asyncio.to_thread(lambda: self.protocol.encode(handler(document, params)))
+                edit, document = self.documents.next_edit(uri), await self.documents.current(uri)
+                if not waits_for_typing or len(document.text.content) <= _LARGE_FILE_CHARACTERS:
+                    return await compute(document, params)
+                job = asyncio.create_task(compute(document, params, _TYPING_PAUSE_SECONDS))
+                try:
+                    await asyncio.wait(list[asyncio.Future[Any]]([job, edit]), return_when=asyncio.FIRST_COMPLETED)
+                    if not job.done():
+                        raise ContentModifiedError
+                    return job.result()
+                finally:
+                    job.cancel()
 
             self.async_request(method, options)(answer)
             self.handlers[method] = handler
@@ -127,24 +149,17 @@ class Session(LanguageServer):
 
         return register
 
-    async def _pause_in_typing(self, uri: str) -> None:
-        seen: int | None = -1
-        while seen != (seen := self.documents.files().versions.get(uri)):
-            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
-
     async def search(self, title: str, params: Any, files: OpenFiles, find: Callable[[Workspace], object]) -> Json:
-        """Runs `find` on a thread, and shows its progress. Cancelling this stops it before its next file."""
-        is_cancelled, latest = threading.Event(), (0, 0)
+        """Runs `find` on a thread, and shows its progress."""
+        latest = 0, 0
 
         def note_progress(done: int, total: int) -> None:
             nonlocal latest
             latest = done, total
-            if is_cancelled.is_set():
-                raise _SearchCancelledError
 
         # The libraries of closed files are dropped with this copy of the project.
         workspace = Workspace(files.project.with_edits({}), files.folders, self._indexes, note_progress)
-        job = asyncio.ensure_future(asyncio.to_thread(lambda: self.protocol.encode(find(workspace))))
+        job = asyncio.create_task(_on_a_thread(lambda: self.protocol.encode(find(workspace))))
         token = getattr(params, "work_done_token", None)
         try:
             if token is not None or (await asyncio.wait([job], timeout=_SILENT_SECONDS))[1]:
@@ -155,5 +170,4 @@ class Session(LanguageServer):
         except FileChangedError:
             raise ContentModifiedError from None
         finally:
-            is_cancelled.set()
             job.cancel()

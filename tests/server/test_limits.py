@@ -44,8 +44,9 @@ async def test_a_text_past_the_limit_is_refused_and_never_edited(editor):
     await buffer.close()
 
 
-async def test_an_answer_that_waited_is_about_the_text_that_was_asked_about(editor):
+async def test_an_edit_of_a_large_file_ends_the_requests_about_all_of_it(editor):
     buffer = await editor.open(": old ;" + " " * 60_000)
     asked = editor.client.text_document_document_symbol_async(types.DocumentSymbolParams(buffer.identifier))
-    symbols, _ = await asyncio.gather(asked, buffer.replace("old", "new"))
-    assert [each.name for each in symbols] == ["old"]
+    refusal, _ = await asyncio.gather(asked, buffer.replace("old", "new"), return_exceptions=True)
+    assert refusal.code == types.LSPErrorCodes.ContentModified
+    assert [each.name for each in await buffer.ask("documentSymbol")] == ["new"]

@@ -89,6 +89,15 @@ async def test_a_param_above_the_first_kernel_breaks_no_quick_fix(editor):
     assert "block 1" in buffer.after(fix.edit)
 
 
+@pytest.mark.parametrize(
+    ("code", "count"), [("BEGIN 3 0 DO break LOOP AGAIN", 1), ("3 0 DO BEGIN break AGAIN LOOP", 0)]
+)
+async def test_break_becomes_leave_only_straight_inside_a_counted_loop(editor, code, count):
+    buffer = await editor.open(directives("kernel k") + code)
+    place = types.Range(buffer.at("|break"), buffer.at("|break"))
+    assert len(await buffer.ask("codeAction", range=place, context=types.CodeActionContext([]))) == count
+
+
 async def test_a_range_in_shared_code_names_the_precision_that_it_needs(editor):
     buffer = await editor.open(": b 1.5 F>BITS ;\n" + directives("kernel a", "precision f32", "kernel c"))
     assert "1069547520. That is at `precision f32`." in (await buffer.ask("hover", "|F>BITS")).contents.value
@@ -213,16 +222,34 @@ async def test_only_the_latest_of_many_quick_edits_is_checked():
     assert [each["message"] for each in published[-1]["params"]["diagnostics"]] == ["unknown word `w40`"]
 
 
-async def test_a_large_file_holds_up_no_other(editor):
-    small, large = await editor.open("1"), "untitled:large"
+async def test_a_large_file_holds_up_no_other(editor, tmp_path):
+    write(tmp_path, {"lib.forth": LIBRARY})
+    small, large = await editor.open(kernel("lib.forth"), (tmp_path / "k.forth").as_uri()), "untitled:large"
     text = "\\! kernel k\n" + "TID-X 1+ DROP\n" * 10_000
     editor.client.text_document_did_open(
         types.DidOpenTextDocumentParams(types.TextDocumentItem(large, "warpforth", 0, text))
     )
-    await small.replace("1", "oops")
+    await small.replace("3", "4")
+    editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([]))
+    assert await small.ask("hover", "|twice")
     assert large not in editor.client.diagnostics
     await editor.settle()
     assert list(editor.client.diagnostics[large]) == []
+
+
+async def test_a_run_that_ends_while_its_file_waits_for_a_check_is_still_published(tmp_path):
+    write(tmp_path, {"lib.forth": LIBRARY})
+    async with Editor.start() as editor:
+        text = kernel("lib.forth").replace("3 twice", directives("expect O 7") + "3 twice")
+        buffer = await editor.open(text, (tmp_path / "k.forth").as_uri())
+        run = asyncio.ensure_future(buffer.run())
+        await asyncio.sleep(0)
+        large = types.TextDocumentItem("untitled:large", "warpforth", 0, "\\! kernel k\n" + "TID-X 1+ DROP\n" * 30_000)
+        editor.client.text_document_did_open(types.DidOpenTextDocumentParams(large))
+        editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([]))
+        assert not (await run)["ok"]
+        await editor.settle()
+        assert [each.code for each in buffer.diagnostics] == ["expect-failed"]
 
 
 @pytest.mark.parametrize("by", ["option", "initialize"])

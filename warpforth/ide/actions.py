@@ -100,12 +100,23 @@ def _candidates(workspace: Workspace, file: File, region: Region) -> Iterator[Qu
         searches = searched <= _MOST_SEARCHES
         explained = file.analysis.explained(problem, searches=searches)
         libraries = include_fixes(workspace, file, problem.key) if isinstance(problem, UnknownWord) and searches else []
-        yield from offer(explained, [*libraries, *explained.fixes, *_missing_declarations(file, problem)])
+        fixes = (fix for fix in explained.fixes if not _leaves_the_wrong_loop(file, fix))
+        yield from offer(explained, [*libraries, *fixes, *_missing_declarations(file, problem)])
     for definition in definitions_near(file, region):
         line, tokens = definition.name and file.header_line_of(definition.name), definition.chunk.tokens
         whole = line.directive.span if line else tokens[0].to(tokens[-1])
         if file.region(whole).touches(region) and (comment := missing_stack_comment(file, definition)):
             yield QuickFix(f"Insert the stack comment {quoted(comment.text.strip())}", comment, file)
+
+
+def _leaves_the_wrong_loop(file: File, fix: Replacement) -> bool:
+    """Whether a fix writes `LEAVE`, as for C's `break`, in a `BEGIN` loop. That would leave the `DO` loop around it."""
+    unit = file.unit_of(fix.span) if fix.text == control.LEAVE.name and isinstance(fix.span, Token) else None
+    loops = (
+        words for words in (unit.parse.structures if unit else ()) if words[0].key in ("begin", "do", "?do", "+do")
+    )
+    around = [words[0] for words in loops if file.region(words[0]) < file.region(fix.span) < file.region(words[-1])]
+    return bool(around) and max(around, key=file.region).key == "begin"
 
 
 def _missing_declarations(file: File, problem: Problem) -> Iterator[Replacement]:

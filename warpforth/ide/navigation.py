@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from warpforth.cancellation import checkpoint
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.summary import HOOK, UserWord
@@ -65,6 +66,7 @@ class Occurrence(NamedTuple):
 
 def symbol_of(file: File, token: Token) -> Symbol | None:
     """Returns the symbol that a token refers to or declares."""
+    checkpoint()
     if token.kind is not TokenKind.WORD:  # a comment may stand where a header's name should
         return None
     meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
+from warpforth.cancellation import checkpoint
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.program.includes import is_standard
@@ -76,6 +77,7 @@ def semantic_tokens(parts: Parts, region: Region) -> Iterator[SemanticToken]:
 def _of_part(file: File, region: Region, unused: set[str]) -> Iterator[SemanticToken]:
     analysis, idle_params = file.analysis, set(unused_params(file))
     for chunk in file.chunks_in(region):
+        checkpoint()
         definition = file.definitions.get(chunk)
         index = index_of(definition.unit if definition else analysis.main)
         base = analysis.offsets[chunk]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from warpforth.cancellation import checkpoint
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.checks.kind_checker import KindChecker
 from warpforth.frontend.checks.unit_kinds import UnitKinds
@@ -138,6 +139,7 @@ def effect_of(definition: Definition) -> Effect | None:
 
 
 def _infer(definition: Definition) -> Effect | None:
+    checkpoint()
     unit, declared = definition.unit, definition.declared
     graph, letter = unit.graph, unit.diagrams.letter
     if not (graph.effect_is_known and definition.is_closed):

@@ -34,7 +34,7 @@ _PROGRESS = "Verifying an edit"
 
 
 def register(server: Session) -> None:
-    @server.request(types.TEXT_DOCUMENT_CODE_ACTION, _OPTIONS, searches=_PROGRESS)
+    @server.request(types.TEXT_DOCUMENT_CODE_ACTION, _OPTIONS, waits_for_typing=True, searches=_PROGRESS)
     def on_actions(document: Document, params: types.CodeActionParams, workspace: Workspace) -> list[types.CodeAction]:
         region, context = document.text.region(params.range), params.context
         fixes = _quick_fixes(server, document, workspace, region) if _is_wanted(_QUICK_FIX, context) else ()

@@ -18,17 +18,20 @@ def register(server: Session) -> None:
     def checked(document: Document, before: Document | None) -> None:
         nonlocal needs_refresh
         watcher.watch(document.watched_paths)
-        if before is None or before.text is not document.text:
-            publish(server, document)
-        elif before.revision != document.revision:
-            publish(server, document)
+        is_edited = before is None or before.text is not document.text
+        has_new_includes = before is not None and not is_edited and before.revision != document.revision
+        publish(server, document, is_new=is_edited or has_new_includes)
+        if has_new_includes:
             server.protocol.notify(INCLUDES_CHANGED, {"uri": document.uri})
             needs_refresh = True
-        if needs_refresh and documents.is_idle:  # once for all of a library's includers
+
+    def idle() -> None:
+        nonlocal needs_refresh
+        if needs_refresh:  # once for all of a library's includers
             needs_refresh = False
             _ask_for_refresh(server)
 
-    documents.on_checked = checked
+    documents.on_checked, documents.on_idle = checked, idle
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
@@ -42,8 +45,7 @@ def register(server: Session) -> None:
     def closed(params: types.DidCloseTextDocumentParams) -> None:
         if (uri := params.text_document.uri) in documents:
             documents.close(uri)
-            server.diagnostics_json.pop(uri, None)
-            server.pulled.discard(uri)
+            server.sent_diagnostics.pop(uri, None)
             server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
@@ -57,5 +59,6 @@ def _ask_for_refresh(server: Session) -> None:
         server.workspace_semantic_tokens_refresh(None)
     if server.supports("workspace.inlay_hint.refresh_support"):
         server.workspace_inlay_hint_refresh(None)
-    if server.pulled and server.supports("workspace.diagnostics.refresh_support"):
+    pulls = any(each.is_pulled for each in server.sent_diagnostics.values())
+    if pulls and server.supports("workspace.diagnostics.refresh_support"):
         server.workspace_diagnostic_refresh(None)

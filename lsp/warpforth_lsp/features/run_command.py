@@ -31,13 +31,11 @@ async def run(server: Session, params: types.ExecuteCommandParams) -> RunResult:
     title = f"{'Checking' if job.sanitize else 'Running'} {job.kernel or job.program.source.name}"
     async with progress.indicator(server, title, params.work_done_token) as report:
         reply = await run_job(server, job, job.timeout, report)
-    result, before = reply.result, server.run_diagnostics.at(uri, job.program.revision)
-    document = server.documents.reported(uri)
+    result, document = reply.result, server.documents.if_checked(uri)
     # A run that has been overtaken by an edit must not displace a later one's diagnostics.
     if reply.kernel and (document is None or document.revision == job.program.revision):
         server.run_diagnostics.record(uri, reply.kernel, result, reply.diagnostics)
-        if document and server.run_diagnostics.at(uri, job.program.revision) != before:
-            diagnostics.publish(server, document)
+        diagnostics.publish_latest(server, uri)
     if show:
         server.show_message(_summary(result), types.MessageType.Info if result["ok"] else types.MessageType.Error)
     return result

@@ -1,11 +1,14 @@
 """Many files over shared libraries: what is reused, and that reuse never changes a result."""
 
+import contextvars
 import random
+import threading
 
 import pytest
 
 from tests.frontend.support import TOKENS
 from tests.support import directives
+from warpforth import cancellation
 from warpforth.frontend.program import dictionary
 from warpforth.frontend.program.checker import check_file
 from warpforth.frontend.program.includes import STANDARD_FOLDER
@@ -61,6 +64,21 @@ def test_a_library_is_checked_once_for_all_its_includers(paths):
     first, *others = (project.check(text, str(paths["one"])).kernel() for text in texts)
     assert (first.diagnostics, len(first.libraries)) == ([], 3)
     assert all(other.libraries == first.libraries for other in others)
+
+
+def test_a_cancelled_check_stops_and_spoils_nothing(paths):
+    project, path, stop = Project(), str(paths["one"]), threading.Event()
+
+    def read(*request):
+        if "mid" in request[0]:
+            stop.set()
+        return project.read(*request)
+
+    context = contextvars.copy_context()
+    context.run(cancellation.signal.set, stop)
+    with pytest.raises(cancellation.CancelledError):
+        context.run(check_file, FILES["one"], path, read=read, libraries=project.libraries)
+    assert project.check(FILES["one"], path).diagnostics == check_file(FILES["one"], path).diagnostics
 
 
 def test_only_the_libraries_in_use_are_kept(paths):
@@ -167,6 +185,14 @@ def test_the_index_finds_the_references_that_a_full_check_does(paths, seed):
             compared += 1
         paths[name].write_text(FILES[name])
     assert compared
+
+
+def test_a_chain_that_is_too_deep_for_one_file_hides_no_use_in_another(tmp_path):
+    paths = {n: tmp_path / f"l{n:02}.forth" for n in range(41)}
+    for n, path in paths.items():
+        path.write_text(directives(f'include "l{n + 1:02}.forth"') if n < 40 else ": deep ;")
+    (user := tmp_path / "z.forth").write_text(directives("kernel z", 'include "l33.forth"') + "deep")
+    assert set(uses_by_index(paths, 40, 2)[1]) == {str(paths[40]), str(user)}
 
 
 def test_a_search_sees_a_change_that_keeps_the_size_and_notices_one_under_way(paths):

@@ -7,6 +7,7 @@ code, or an expression in the header.
 from dataclasses import dataclass
 from functools import cached_property
 
+from warpforth.cancellation import checkpoint
 from warpforth.frontend.checks.constant_tests import ConstantTests
 from warpforth.frontend.checks.divergence import Divergence
 from warpforth.frontend.checks.kind_checker import KindChecker
@@ -53,6 +54,7 @@ class CheckedUnit:
 
 def check_unit(parse: Parse, graph: UnitGraph, block: Dim3 | None = None) -> CheckedUnit:
     """Checks a unit that has been parsed and walked. `block` is the block's shape, if the header fixes it."""
+    checkpoint()
     allow_nesting(parse.nesting)
     graph.cost.credit = _FREE_PASSES * (len(parse.resolved) + graph.cost.spent)
     try:

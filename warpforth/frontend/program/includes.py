@@ -111,13 +111,13 @@ def is_standard(name: str) -> bool:
     return name.rpartition(os.sep)[0] == str(STANDARD_FOLDER)
 
 
-def by_priority(direct: Sequence[_Library]) -> list[_Library]:
+def by_priority(direct: Sequence[_Library], inherited: Sequence[_Library] = ()) -> list[_Library]:
     """Lists all the libraries, direct or not, so that a later one's names hide an earlier one's.
 
     The user's files hide the standard library, so that adding to it breaks nothing. Otherwise a direct include hides an
-    indirect one, and a later include an earlier one.
+    indirect one, and a later include an earlier one. `inherited` are those of the file's shared part.
     """
-    every = [*(indirect for library in direct for indirect in library.libraries), *direct]
+    every = [*(indirect for library in direct for indirect in library.libraries), *inherited, *direct]
     last_of_each = list(dict.fromkeys(reversed(every)))[::-1]
     return sorted(last_of_each, key=lambda library: not is_standard(library.origin))
 

@@ -35,7 +35,7 @@ class Declaration(NamedTuple):
 
 
 class IndexedPart(NamedTuple):
-    """What a kernel or a library, with the shared part of its file, needs from other files."""
+    """What a kernel, a library or a shared part needs from other files."""
 
     includes: Sequence[tuple[str, bool]]  # each target, and whether it is a standard library
     # The offsets of the words that the file itself gives no meaning, by key. A library may, or they are built in.
@@ -44,8 +44,8 @@ class IndexedPart(NamedTuple):
 
 class FileIndex(NamedTuple):
     declarations: Sequence[Declaration]
-    shared: IndexedPart | None
-    programs: Sequence[IndexedPart]
+    parts: Sequence[IndexedPart]
+    has_shared_part: bool  # which is then the first
     has_kernel: bool
     exports: frozenset[str]  # the keys that a library gives its includers
 
@@ -62,8 +62,8 @@ def index_of(text: str) -> FileIndex:
         programs = [_Indexer(section, context, above) for section in layout.kernels or [first]]
         return FileIndex(
             declarations=[each for part in filter(None, (shared, *programs)) for each in part.declarations()],
-            shared=shared.part if shared else None,
-            programs=[each.part for each in programs],
+            parts=[each.part for each in filter(None, (shared, *programs))],
+            has_shared_part=shared is not None,
             has_kernel=bool(layout.kernels),
             exports=frozenset(() if layout.kernels else programs[0].words - programs[0].header.scope.keys()),
         )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from warpforth import limits
+from warpforth.cancellation import checkpoint
 from warpforth.diagnostics.source import Source
 from warpforth.diagnostics.source_files import read_source
 from warpforth.frontend.program import includes
@@ -17,8 +17,7 @@ from warpforth.frontend.project.index import FileIndex, IndexedPart, index_of
 from warpforth.frontend.project.project import Project
 
 IndexCache = dict[int, FileIndex]  # by the hash of the text, so that no text need be kept
-# Is told how many of how many files are done. It may raise an exception, to stop the search.
-Progress = Callable[[int, int], None]
+Progress = Callable[[int, int], None]  # is told how many of how many files are done
 
 _SKIPPED_FOLDERS = ("node_modules",)
 _LONGEST_GAP = 100  # characters, between a name and the start of the word that defines it
@@ -88,7 +87,7 @@ class Workspace:
         listed: list[IndexedFile] = []
         for done, path in enumerate([*paths, *untitled]):
             self.progress(done, len(paths) + len(untitled))
-            listed += filter(None, [self._indexed(path, 0)])
+            listed += filter(None, [self._indexed(path)])
         for file in listed:
             file.is_listed = True
         for stale in self._cache.copy().keys() - self._hashes.values():
@@ -104,11 +103,6 @@ class Workspace:
                 seen.add(file.id)
                 yield file
 
-    def files_that_see(self, library: str) -> list[IndexedFile]:
-        """Returns the files that include the library at a path, directly or not."""
-        wanted = identity(library)
-        return [file for file in self.files if file.sees(wanted)]
-
     def libraries_that_define(self, key: str) -> list[IndexedFile]:
         """Returns the listed libraries that export a name.
 
@@ -121,7 +115,7 @@ class Workspace:
             text = source.text.casefold() if (source := self._read(path)) else ""
             before = (text[max(each.start() - _LONGEST_GAP, 0) : each.start()] for each in definition.finditer(text))
             seems_to = any(each.rstrip().endswith((":", "constant")) for each in before)
-            if seems_to and (file := self._indexed(path, 0)) and key in file.index.exports:
+            if seems_to and (file := self._indexed(path)) and key in file.index.exports:
                 found.setdefault(file.id, file)
         return list(found.values())
 
@@ -138,6 +132,7 @@ class Workspace:
         return index
 
     def _read(self, path: str) -> Source | None:
+        checkpoint()
         if (text := self.project.buffer_of(path)) is not None:
             return Source(text, path)
         try:
@@ -145,30 +140,39 @@ class Workspace:
         except (OSError, ValueError):
             return None
 
-    def _indexed(self, path: str, depth: int) -> IndexedFile | None:
-        if path not in self._by_path and depth <= limits.INCLUDE_DEPTH + 2:  # the standard libraries do not count
-            self._by_path[path] = None
-            if source := self._read(path):
-                self._hashes[path] = hash(source.text)
-                file = self._by_path[path] = IndexedFile(path, identity(path), self.index_of(source))
-                file.parts = self._parts_of(file, depth)
-        return self._by_path.get(path)
+    def _indexed(self, path: str) -> IndexedFile | None:
+        """Indexes a file, after all that it includes. A chain of includes may be too long for recursion."""
+        pending: list[tuple[str, list[list[str]] | None]] = [(path, None)]
+        while pending:
+            current, included = pending.pop()
+            if included is not None and (file := self._by_path[current]):
+                file.parts = self._parts_of(file, included)
+            elif current not in self._by_path:
+                self._by_path[current] = None
+                if source := self._read(current):
+                    self._hashes[current] = hash(source.text)
+                    file = self._by_path[current] = IndexedFile(current, identity(current), self.index_of(source))
+                    included = self._included_by(file)
+                    pending += [(current, included), *((each, None) for paths in included for each in paths)]
+        return self._by_path[path]
 
-    def _parts_of(self, file: IndexedFile, depth: int) -> list[tuple[IndexedPart, list[IndexedFile]]]:
+    def _included_by(self, file: IndexedFile) -> list[list[str]]:
+        """Returns the real paths that each of a file's parts includes."""
         includer = includes.includer_for(file.path, has_kernel=file.index.has_kernel)
+        return [
+            [path for each in part.includes if (path := self._resolve(includer, *each))] for part in file.index.parts
+        ]
 
-        def direct(part: IndexedPart) -> list[IndexedFile]:
-            paths = (self._resolve(includer, target, is_standard) for target, is_standard in part.includes)
-            found = (self._indexed(path, depth + 1) for path in paths if path)
-            return list(dict.fromkeys(each for each in found if each and not each.index.has_kernel))
-
-        parts, shared = [], []
-        if file.index.shared:
-            parts.append((file.index.shared, includes.by_priority(direct(file.index.shared))))
-            shared.append(
-                IndexedFile("", "", file.index, parts=parts.copy())
-            )  # it ranks as the checker's shared part does
-        return parts + [(part, includes.by_priority(direct(part) + shared)) for part in file.index.programs]
+    def _parts_of(self, file: IndexedFile, included: list[list[str]]) -> list[tuple[IndexedPart, list[IndexedFile]]]:
+        parts: list[tuple[IndexedPart, list[IndexedFile]]] = []
+        for part, paths in zip(file.index.parts, included, strict=True):
+            direct = [
+                each for each in map(self._by_path.get, dict.fromkeys(paths)) if each and not each.index.has_kernel
+            ]
+            parts.append(
+                (part, includes.by_priority(direct, parts[0][1] if parts and file.index.has_shared_part else ()))
+            )
+        return parts
 
     def _resolve(self, includer: str, target: str, is_standard: bool) -> str | None:
         try:
