@@ -20,8 +20,8 @@ from warpforth_lsp.memory import Collector
 from warpforth_lsp.session import Session
 
 _THREADS = 32  # enough that a hover never waits for one
-# Quick work is finished in the order of its messages. Work that takes longer than this is passed.
-_PATIENCE_SECONDS = 0.03
+# Quick work is finished in the order of its messages. A check, or a request, that takes longer than this is passed.
+_CHECK_SECONDS, _REQUEST_SECONDS = 0.03, 0.005
 _NEVER_WAITING = (types.TEXT_DOCUMENT_DID_CHANGE, types.CANCEL_REQUEST, types.EXIT)
 _LAST_WORK_SECONDS = 5  # for what is under way when the client is done
 _POLLING_SECONDS = 1
@@ -66,8 +66,12 @@ async def _handle_messages(server: Session, inbox: asyncio.Queue[Any]) -> None:
             await asyncio.wait(work, timeout=_LAST_WORK_SECONDS)
         elif work and method not in _NEVER_WAITING:
             now = time.monotonic()
-            if recent := [task for task in work if deadlines.setdefault(task, now + _PATIENCE_SECONDS) > now]:
-                await asyncio.wait(recent, timeout=_PATIENCE_SECONDS)
+            for task in work:
+                deadline = deadlines.setdefault(
+                    task, now + (_REQUEST_SECONDS if task in server.answering else _CHECK_SECONDS)
+                )
+                if (left := deadline - time.monotonic()) > 0:
+                    await asyncio.wait([task], timeout=left)
         if message is _END:
             return
         try:

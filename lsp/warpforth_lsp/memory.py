@@ -16,7 +16,8 @@ _NEVER = 2**30
 _MANY_OBJECTS = 20_000
 _PAUSE_SECONDS = 1.0
 # How far memory may grow between full collections: if the user pauses, and if not.
-_GROWTH, _MOST_GROWTH = 1.1, 4
+_GROWTH, _MOST_GROWTH = 1.1, 3
+_FEW_BLOCKS = 400_000  # so few that a collection is not noticed, and need not wait for a pause
 
 
 @contextmanager
@@ -40,7 +41,7 @@ class Collector:
     def note_activity(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._collect_if_grown(_MOST_GROWTH)
+        self._collect_if_grown(_GROWTH if sys.getallocatedblocks() < _FEW_BLOCKS else _MOST_GROWTH)
         self._timer = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._collect_if_grown, _GROWTH)
 
     def _collect_if_grown(self, growth: float) -> None:

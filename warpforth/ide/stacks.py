@@ -55,10 +55,14 @@ class Stacks:
         self._is_finished = graph.effect_is_known and unit.parse.auto_closed is None
         self._last = graph.snapshots[len(unit.parse.resolved)]
         tokens = [token for token, _ in resolved]
-        self._before = dict(reversed(list(zip(tokens, graph.snapshots, strict=False))))
+        self._before = dict(zip(reversed(tokens), reversed(graph.snapshots[:-1]), strict=True))
         self._after = dict(zip(tokens, graph.snapshots[1:], strict=True))
-        uses = (event for event in graph.uses_and_merges if isinstance(event, Use) and len(event.results) == 1)
-        registers = {use.results[0]: use.word.name for use in uses if isinstance(use.word, Primitive) and not use.args}
+        sources = [event for event in graph.uses_and_merges if type(event) is Use and not event.args]
+        registers = {
+            use.results[0]: use.word.name
+            for use in sources
+            if len(use.results) == 1 and isinstance(use.word, Primitive)
+        }
         self._names = registers | graph.names
 
     def before(self, token: Token) -> str | None:
