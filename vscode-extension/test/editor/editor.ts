@@ -324,14 +324,17 @@ export class Editor {
     });
   }
 
+  /** The palette closes if anything takes the focus, as an editor does some time after its tab is clicked. */
   async command(title: string): Promise<void> {
-    await this.page.keyboard.press("F1");
-    await this.pick(`>${title}`, title);
+    await eventually(`the command "${title}" is chosen`, async () => {
+      await this.page.keyboard.press("F1");
+      return succeeds(this.pick(`>${title}`, title, 5000));
+    });
   }
 
-  async pick(typed: string, label = typed): Promise<void> {
-    await this.page.locator(".quick-input-box input").fill(typed);
-    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: label }).first().click();
+  async pick(typed: string, label = typed, timeout = PATIENCE): Promise<void> {
+    await this.page.locator(".quick-input-box input").fill(typed, { timeout });
+    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: label }).first().click({ timeout });
   }
 
   async typeAtTheEndOf(line: string, text: string): Promise<void> {
