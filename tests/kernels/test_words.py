@@ -37,6 +37,11 @@ def quotient(a, b):
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def rotated(number, count, width):
+    digits = np.binary_repr(number % 2**width, width)
+    return int(digits[count % width :] + digits[: count % width], 2)
+
+
 def flag(test):
     return lambda a, b: -int(test(a, b))
 
@@ -77,6 +82,20 @@ INTEGER_WORDS = {
     "DROP POPCOUNT": lambda a, b: np.binary_repr(a, 64).count("1"),
     "DROP CLZ": lambda a, b: (np.binary_repr(a, 64) + "1").index("1"),
     "DROP BREV": lambda a, b: int(np.binary_repr(a, 64)[::-1], 2),
+    "DROP CTZ": lambda a, b: (np.binary_repr(a, 64)[::-1] + "1").index("1"),
+    "UMIN": lambda a, b: min(a % 2**64, b % 2**64),
+    "UMAX": lambda a, b: max(a % 2**64, b % 2**64),
+    "U<=": lambda a, b: -(a % 2**64 <= b % 2**64),
+    "U>=": lambda a, b: -(a % 2**64 >= b % 2**64),
+    "ROTL": lambda a, b: rotated(a, b, 64),
+    "ROTR": lambda a, b: rotated(a, -b, 64),
+    "ROTL32": lambda a, b: rotated(a, b, 32),
+    "ROTR32": lambda a, b: rotated(a, -b, 32),
+    "DROP 7 ROTR32": lambda a, b: rotated(a, -7, 32),
+    "* BSWAP": lambda a, b: int(np.uint64(a * b % 2**64).byteswap()),
+    "* BSWAP32": lambda a, b: int(np.uint32(a * b % 2**32).byteswap()),
+    "+ >U32": lambda a, b: (a + b) % 2**32,
+    "29 LSHIFT + >I32": lambda a, b: int(np.uint32((a + (b << 29)) % 2**32).view(np.int32)),
     "DROP S>F": lambda a, b: float(a),
     **{name: flag(test) for name, test in TESTS.items()},
 }

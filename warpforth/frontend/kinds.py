@@ -72,6 +72,8 @@ _ADDRESS_ADJUSTING = (
     opcodes.ASHR,
     opcodes.MIN,
     opcodes.MAX,
+    opcodes.UMIN,
+    opcodes.UMAX,
 )
 # Operations whose result has the kind of one operand, with that operand's position.
 _KIND_FROM_OPERAND = {opcodes.CAST_LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}

@@ -2,12 +2,26 @@
 
 from collections.abc import Sequence
 
-from warpforth.words import arrays, control, debugging, floating, generic, integer, memory, stack, threads, tiles, warps
+from warpforth.words import (
+    arrays,
+    bits,
+    control,
+    debugging,
+    floating,
+    generic,
+    integer,
+    memory,
+    stack,
+    threads,
+    tiles,
+    warps,
+)
 from warpforth.words.word import Word
 
 GROUPS: dict[str, Sequence[Word]] = {
     "stack": stack.WORDS,
-    "integer": integer.WORDS,
+    "integer": [*integer.WORDS, *bits.WORDS],
+    "32 bits": bits.LOW_HALF_WORDS,
     "float": floating.WORDS,
     "integer or float": generic.WORDS,
     "memory": memory.WORDS,

@@ -102,13 +102,19 @@ _MEMORY = [
 ]
 
 _INTEGERS = [
-    _same("__popc", "POPCOUNT", "it counts 64 bits, so mask a negative number first: `$FFFFFFFF AND`"),
+    _same("__popc", "POPCOUNT", "it counts 64 bits, so put `>U32` before it for a negative number"),
     _same("__popcll", "POPCOUNT"),
-    _same("__clz", "CLZ", "it counts in 64 bits: for 32, write `$FFFFFFFF AND CLZ 32 -`"),
+    _same("__clz", "CLZ", "it counts in 64 bits: for 32, write `>U32 CLZ 32 -`"),
     _same("__clzll", "CLZ"),
     _same("__brev", "BREV", "it reverses 64 bits: for 32, write `BREV 32 RSHIFT`"),
     _same("__brevll", "BREV"),
     _same("__ffs __ffsll", "DUP NEGATE AND CLZ 64 SWAP -"),
+    _same("__builtin_ctz __builtin_ctzll", "CTZ"),
+    _same("__builtin_bswap32", "BSWAP32"),
+    _same("__builtin_bswap64", "BSWAP"),
+    _none("__funnelshift_l __funnelshift_r", "to rotate, write `x count ROTL32` or `x count ROTR32`"),
+    _same("ullmin", "UMIN"),
+    _same("ullmax", "UMAX"),
     _same("__umulhi", "* 32 RSHIFT", "both operands must be zero-extended"),
     _same("__mulhi", "* 32 ARSHIFT"),
     _same("__umul64hi", "UMULHI"),

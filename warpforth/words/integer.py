@@ -30,6 +30,10 @@ def _compare(name: str, opcode: Opcode, relation: str) -> Primitive:
     return Primitive(name, "n1 n2 -- flag", description, comparison(opcode), counterpart=f"F{name}")
 
 
+def _compare_unsigned(signed: str, emit: Emitter) -> Primitive:
+    return Primitive(f"U{signed}", "n1 n2 -- flag", f"`{signed}`, with both taken as unsigned.", emit)
+
+
 def _unary(name: str, emit: Emitter, description: str, float_word: str | None = None) -> Primitive:
     return Primitive(name, "n1 -- n2", description, emit, counterpart=float_word)
 
@@ -47,6 +51,10 @@ def _divide_up(build: Builder, dividend: Value, divisor: Value) -> Value:
 
 
 _is_below = comparison(opcodes.ULT)
+
+
+def _is_not_below(build: Builder, a: Value, b: Value) -> Value:
+    return build.op(opcodes.FLAG, build.op(opcodes.NOT, build.op(opcodes.ULT, a, b)))
 
 
 def _is_within(build: Builder, number: Value, low: Value, high: Value) -> Value:
@@ -86,6 +94,8 @@ WORDS = [
     _unary("ABS", operation(opcodes.ABS), "The absolute value. That of -2^63 is itself.", "FABS"),
     _binary("MIN", opcodes.MIN, "The lesser of the two.", "FMIN"),
     _binary("MAX", opcodes.MAX, "The greater of the two.", "FMAX"),
+    _binary("UMIN", opcodes.UMIN, "The lesser of the two, with both taken as unsigned."),
+    _binary("UMAX", opcodes.UMAX, "The greater of the two, with both taken as unsigned."),
     _binary(
         "UMULHI",
         opcodes.UMULHI,
@@ -108,6 +118,12 @@ WORDS = [
     _shift("ARSHIFT", opcodes.ASHR, "Shifts `n1` right by `count` bits, filling with its sign, however far."),
     _bit_count("POPCOUNT", opcodes.POPCOUNT, "How many of the 64 bits are set."),
     _bit_count("CLZ", opcodes.CLZ, "How many zeros precede the highest bit that is set. For 0 it is 64."),
+    Primitive(
+        "CTZ",
+        "n -- count",
+        "How many zeros follow the lowest bit that is set. For 0 it is 64.",
+        lambda build, n: build.op(opcodes.CLZ, build.op(opcodes.BREV, n)),
+    ),
     _unary("BREV", operation(opcodes.BREV), "Reverses the order of the 64 bits."),
     Primitive("TRUE", "-- flag", "-1.", constant(-1)),
     Primitive("FALSE", "-- flag", "0.", constant(0)),
@@ -117,8 +133,10 @@ WORDS = [
     _compare(">", opcodes.GT, "is greater than"),
     _compare("<=", opcodes.LE, "is at most"),
     _compare(">=", opcodes.GE, "is at least"),
-    Primitive("U<", "n1 n2 -- flag", "`<`, with both taken as unsigned.", _is_below),
-    Primitive("U>", "n1 n2 -- flag", "`>`, with both taken as unsigned.", lambda build, a, b: _is_below(build, b, a)),
+    _compare_unsigned("<", _is_below),
+    _compare_unsigned(">", lambda build, a, b: _is_below(build, b, a)),
+    _compare_unsigned("<=", lambda build, a, b: _is_not_below(build, b, a)),
+    _compare_unsigned(">=", _is_not_below),
     Primitive(
         "WITHIN", "n low high -- flag", "True (-1) if `n` is from `low` up to, but not including, `high`.", _is_within
     ),

@@ -48,8 +48,11 @@ _TESTS = INTEGER_TESTS | {
 _INTRINSICS = {
     opcodes.MIN: "smin",
     opcodes.MAX: "smax",
+    opcodes.UMIN: "umin",
+    opcodes.UMAX: "umax",
     opcodes.POPCOUNT: "ctpop",
     opcodes.BREV: "bitreverse",
+    opcodes.BSWAP: "bswap",
     opcodes.FMAX: "maximum",
     opcodes.FMIN: "minimum",
     opcodes.FABS: "fabs",

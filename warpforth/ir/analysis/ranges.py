@@ -90,6 +90,11 @@ def _shift_right_signed(a: Range, by: Range) -> Range:
     return Range(min(a.low >> least, 0), max(a.high >> least, -1))
 
 
+def _unsigned_min(a: Range, b: Range) -> Range:
+    highs = [side.high for side in (a, b) if side.low >= 0]
+    return Range(max(min(a.low, b.low), 0), min(highs), min(a.zeros, b.zeros)) if highs else a.join(b)
+
+
 _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.ADD: lambda a, b: _spanning([a.low + b.low, a.high + b.high], min(a.zeros, b.zeros)),
     opcodes.SUB: lambda a, b: _spanning([a.low - b.high, a.high - b.low], min(a.zeros, b.zeros)),
@@ -107,6 +112,8 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.SHR: _shift_right,
     opcodes.MIN: lambda a, b: Range(min(a.low, b.low), min(a.high, b.high), min(a.zeros, b.zeros)),
     opcodes.MAX: lambda a, b: Range(max(a.low, b.low), max(a.high, b.high), min(a.zeros, b.zeros)),
+    opcodes.UMIN: _unsigned_min,
+    opcodes.UMAX: Range.join,
     opcodes.FLAG: lambda _: Range(-1, 0),
     opcodes.SELECT: lambda _, a, b: a.join(b),
     opcodes.BOUNDED: lambda a, extent: Range(0, max(min(a.high, extent.high - 1), 0), a.zeros),
