@@ -86,6 +86,10 @@ def grammar() -> str:
     }
 
     path = _named("string.quoted.double", match=r'"[^"]*"?')
+    override: Rule = {
+        "match": r'(?<=\s)([^\s="]+)(=)("[^"]*"?|[^\s"]*)',
+        "captures": _captures("variable.other.constant", "keyword.operator") | {"3": {"patterns": code}},
+    }
     documentation = _named("comment.line.documentation", match=r"(?<=\s)(?:--|\\)(?!\S).*")
     # The rules within an argument that takes the rest of its line.
     rules_by_form: dict[Form, list[Rule]] = {
@@ -94,7 +98,7 @@ def grammar() -> str:
         Form.CONSTANT_EXPRESSION: code,
         Form.EXPRESSION: code,
         Form.CODE: [{"include": "#locals"}, *code],
-        Form.LIBRARY: [path, _named("entity.name.namespace", match=r"\S+")],
+        Form.LIBRARY: [override, path, _named("entity.name.namespace", match=r"\S+")],
         Form.VALUES: [inline_comment, number],
     }
 

@@ -73,7 +73,7 @@ def test_refusals(code, reason):
 
 
 def test_a_word_of_a_library_needs_only_names_that_the_caller_sees(tmp_path):
-    write(tmp_path / "lib.forth", "\\! const STEP 2\n3 CONSTANT SIZE\n: open SIZE * ;\n: private STEP * ;\n")
+    write(tmp_path / "lib.forth", "\\! private STEP i64\n3 CONSTANT SIZE\n: open SIZE * ;\n: private STEP @ * ;\n")
     header = f'{HEADER}\\! include "lib.forth"\n'
     assert here(f"{header}1 |open O !\n", tmp_path) == f"{header}1 SIZE * O !\n"
     assert "`STEP` on line 4 would have no meaning" in refusal(here, f"{header}1 |private O !\n", tmp_path)

@@ -16,8 +16,6 @@ from warpforth.words.word import Need
 THREAD, LANE = 1, 2
 WITHIN_BLOCK = int("01" * (limits.STACK_DEPTH + 1), 2)
 WITHIN_WARP = WITHIN_BLOCK << 1
-# The `origin` of a hook.
-HOOK = "hook"
 # The `origin` of a word that stands above a file's first kernel.
 SHARED = "shared"
 Identity = tuple[str, str]  # of a word: its origin and its name
@@ -85,9 +83,10 @@ class UserWord(NamedTuple):
 
     name: str
     summary: Summary | None  # None where an error hides the effect
-    origin: str = ""  # the included file that defines it, or HOOK or SHARED
+    origin: str = ""  # the included file that defines it, or SHARED
+    is_hook: bool = False
 
     @property
     def identity(self) -> Identity:
         """A key that differs for every word that a kernel can reach."""
-        return self.origin, self.name
+        return self.origin, f"hook {self.name}" if self.is_hook else self.name

@@ -176,10 +176,15 @@ class File:
             return None
         return definition
 
+    @cached_property
+    def _units_in_overrides(self) -> dict[Token, CheckedUnit]:
+        replacements = self.analysis.entries.replacements
+        return {token: each.unit for hook, each in replacements.items() for token in hook.override.code}
+
     def unit_of(self, token: Token) -> CheckedUnit | None:
         """Returns the unit of code that a token belongs to, or None for a part of a directive that is not code."""
         if line := self.header_line_of(token):
-            return line.unit if line.roles.get(token) is TokenRole.CODE else None
+            return self._units_in_overrides.get(token, line.unit) if line.roles.get(token) is TokenRole.CODE else None
         definition = self.definitions.get(token.chunk)
         return definition.unit if definition else self.analysis.main
 

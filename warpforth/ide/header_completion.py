@@ -12,6 +12,7 @@ from warpforth.diagnostics.source import Region
 from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import is_allowed_in
+from warpforth.frontend.header.overrides import OVERRIDABLE
 from warpforth.frontend.header.syntax import SYNTAX, Argument, Form, usage
 from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant
@@ -25,7 +26,7 @@ from warpforth.ide.descriptions import (
     describe_word,
 )
 from warpforth.ide.file import File
-from warpforth.ide.libraries import standard_library
+from warpforth.ide.libraries import included_file, standard_library
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.words import VOCABULARY
 from warpforth.words.word import Primitive, Shuffle
@@ -123,6 +124,12 @@ def _includes(file: File, directive: Directive, replaced: Region, position: int)
         rest = _REST_OF_A_PATH.match(file.text, cursor)
         folder = match[1][1 : match[1].rfind("/") + 1]
         return Completions(Region(match.start(1), rest.end() if rest else cursor), list(_paths(file, folder)))
+    if (library := included_file(file, directive)) and file.region(directive.arguments[-1]).start < replaced.start:
+        if "=" in file.text[slice(*replaced)]:
+            return None
+        names = (key for key, line in library.header.declarations.items() if line.key in OVERRIDABLE)
+        candidates = (declared_candidate(library, key) for key in names)
+        return Completions(replaced, [each._replace(label=f"{each.label}=") for each in candidates])
     if position > 1 or '"' in file.text[slice(*replaced)]:
         return None
     standard = [

@@ -81,7 +81,7 @@ def describe(file: File, token: Token) -> Description | None:
     if symbol and symbol.kind is SymbolKind.WORD:
         return descriptions.describe_definition(symbol.file, symbol.declaration, is_included=symbol.file is not file)
     if symbol and symbol.kind is not SymbolKind.LOCAL:
-        return descriptions.describe_declared(file, symbol.declaration.key)
+        return descriptions.describe_declared(symbol.file if symbol.is_exported else file, symbol.declaration.key)
     if isinstance(meaning, Local):
         line = file.analysis.position(meaning.token)[0]
         return Description(

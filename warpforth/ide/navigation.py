@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from warpforth.cancellation import checkpoint
 from warpforth.diagnostics.source import Region, Source
+from warpforth.frontend.header.overrides import OVERRIDABLE
 from warpforth.frontend.header.roles import TokenRole
-from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LoopIndex, Placeholder
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
-from warpforth.ide.libraries import included_source
+from warpforth.ide.libraries import included_file, included_source
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import SUFFIXES, ArrayWord
@@ -39,7 +40,9 @@ class Symbol(NamedTuple):
     @property
     def is_exported(self) -> bool:
         """Whether other files can see the symbol."""
-        return self.kind is SymbolKind.WORD and self.file.is_library
+        line = self.file.header.declarations.get(self.declaration.key)
+        is_overridable = self.kind is not SymbolKind.LOCAL and line is not None and line.key in OVERRIDABLE
+        return (self.kind is SymbolKind.WORD or is_overridable) and self.file.is_library
 
     def keys_under(self, name: str) -> list[str]:
         """Returns the keys that would refer to the symbol if it had this name. An array has its words' keys too."""
@@ -72,15 +75,25 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
     meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header
     if file.role_of(token) in (TokenRole.NEW_NAME, TokenRole.ELEMENT_TYPE) and token.key in header.types:
         return _declared(SymbolKind.TYPE, file, token.key)
+    if file.role_of(token) is TokenRole.OVERRIDDEN:
+        return _overridden(file, token)
     if isinstance(meaning, Local):
         return Symbol(SymbolKind.LOCAL, file, meaning.token)
     if (definition and token is definition.name) or token in file.constants:
         return Symbol(SymbolKind.WORD, file, token)
-    if isinstance(meaning, UserWord) and meaning.origin != HOOK:
+    if isinstance(meaning, UserWord) and not meaning.is_hook:
         return _word(next((each for each in file.libraries if each.analysis.origin == meaning.origin), file), token)
     if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, UserWord, Placeholder)):
         return _header_name(file, token) or _constant_or_placeholder(file, token)
     return None
+
+
+def _overridden(file: File, token: Token) -> Symbol | None:
+    line = file.header_line_of(token)
+    library = included_file(file, line.directive) if line else None
+    if library is None or token.key not in library.header.declarations:
+        return None
+    return _declared(SymbolKind.TYPE if token.key in library.header.types else SymbolKind.HEADER, library, token.key)
 
 
 def _word(declaring_file: File, token: Token) -> Symbol | None:
@@ -118,7 +131,10 @@ def _constant_or_placeholder(file: File, token: Token) -> Symbol | None:
     if own and not (sees_only_above and file.region(token) < file.region(own.declaration)):
         return own
     library = next((each for each in reversed(file.libraries) if token.key in each.analysis.exports), None)
-    return _word(library, token) if library else own
+    if library:
+        return _word(library, token)
+    library = next((each for each in reversed(file.libraries) if token.key in each.analysis.offered_constants), None)
+    return _declared(SymbolKind.HEADER, library, token.key) if library else own
 
 
 def tokens_named(file: File, keys: Collection[str]) -> Iterator[Token]:
@@ -150,7 +166,9 @@ def declaration_at(file: File, offset: int) -> Location | None:
     """Finds the declaration of the name at an offset: for a loop index its `DO`, and for an `include` the file."""
     if (token := file.token_at(offset)) is None:
         return None
-    if (line := file.header_line_of(token)) and (source := included_source(file, line.directive)):
+    line = file.header_line_of(token)
+    is_in_an_override = line and any(token is each.name or token in each.code for each in line.directive.overrides)
+    if line and not is_in_an_override and (source := included_source(file, line.directive)):
         return Location(source, Region(0, 0))
     if isinstance(meaning := file.meaning_of(token), LoopIndex):
         return Location(file.analysis.source, file.region(meaning.opener))

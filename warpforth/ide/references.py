@@ -1,16 +1,14 @@
 """Finds a name's uses in the whole workspace: in the file at hand from its analysis, and elsewhere from the index."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.project.files import identity
+from warpforth.frontend.project.index import name_at
 from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide.navigation import Symbol, occurrences
 from warpforth.ide.parts import Parts
-
-_WORD = re.compile(r"\S*")
 
 
 class Uses(NamedTuple):
@@ -42,10 +40,4 @@ def references(
         workspace.progress(done, len(users))
         source = workspace.source_of(file)
         text = source.text.removeprefix("\ufeff")
-        yield Uses(source, [Region(start, _word_end(text, start)) for start in sorted(starts[file.id])])
-
-
-def _word_end(text: str, start: int) -> int:
-    """Finds where a word ends. It may be longer or shorter than the name, which it matches only when casefolded."""
-    match = _WORD.match(text, start)
-    return match.end() if match else start
+        yield Uses(source, [name_at(text, start, key) for start in sorted(starts[file.id])])

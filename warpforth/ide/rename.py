@@ -1,6 +1,5 @@
 """Renames a word, a local, a header name or a kernel, unless that would change what anything means."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from warpforth.frontend.header.declarations import split_tile
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.header.syntax import SYNTAX
 from warpforth.frontend.program.checked_file import CheckedFile
+from warpforth.frontend.project import index
 from warpforth.frontend.project.files import FileId, identity
 from warpforth.frontend.project.workspace import IndexedFile, Workspace
 from warpforth.frontend.syntax.lexer import tokens_within
@@ -24,8 +24,6 @@ from warpforth.ide.refactor.referents import Referent, place_of
 from warpforth.ide.refactor.rewrite import Piece, RefusedError, Rewrite, Splice
 from warpforth.ide.refactor.verifier import has_a_file, source_of, verify
 from warpforth.text import quoted
-
-_WORD = re.compile(r"\S+")
 
 
 class Name(NamedTuple):
@@ -113,8 +111,8 @@ def _rewrites(workspace: Workspace, parts: Parts, symbol: Symbol, name: str) -> 
         workspace.progress(done, len(files))
         source = source_of(workspace, file)
         text = source.text.removeprefix("\ufeff")
-        words = filter(None, (_WORD.match(text, start) for start in uses[file.id]))
-        yield Rewrite(source, (Splice(Region(*word.span()), pieces) for word in words))
+        regions = (index.name_at(text, start, symbol.declaration.key) for start in uses[file.id])
+        yield Rewrite(source, (Splice(region, pieces) for region in regions))
 
 
 def _conflict(error: ChangedMeaningError, name: str, *, names_file: bool) -> str:

@@ -8,7 +8,7 @@ from warpforth.cancellation import checkpoint
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.program.includes import is_standard
-from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import (
     Assignment,
@@ -120,7 +120,7 @@ def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
     if isinstance(meaning, UserWord):
         source = file.analysis.sources.get(meaning.origin)
         modifiers = Modifier.defaultLibrary if source and is_standard(source.name) else 0
-        return TokenType.macro if meaning.origin == HOOK else TokenType.function, modifiers
+        return TokenType.macro if meaning.is_hook else TokenType.function, modifiers
     if isinstance(meaning, (Local, LoopIndex)):
         return TokenType.variable, Modifier.defaultLibrary if isinstance(meaning, LoopIndex) else 0
     if isinstance(meaning, Constant):
@@ -150,6 +150,8 @@ def _of_directive(file: File, whole: Token, unused: set[Token]) -> Iterator[Sema
 def _style_in_header(file: File, word: Token, role: TokenRole) -> _Style | None:
     if role is TokenRole.KERNEL_NAME:
         return TokenType.namespace, Modifier.declaration
+    if role is TokenRole.OVERRIDDEN:
+        return TokenType.variable, Modifier.readonly
     if role is TokenRole.LIBRARY:
         return TokenType.string if word.text[0] == '"' else TokenType.namespace, 0
     if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) or (

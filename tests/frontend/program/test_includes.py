@@ -122,7 +122,6 @@ def test_encodings(files, encoding, end):
         ({"a": HEAD + ": f ;"}, "bad-header", "is a kernel"),
         ({"a": ": f ; 1 DROP"}, "bad-header", "a.forth:1:7"),
         ({"a": directives("param Y f64[1]") + ": f ;"}, "bad-header", "a.forth:1:1"),
-        ({"a": directives("hook H") + ": f ;"}, "bad-header", "a.forth:1:1"),
         ({"a": "\n: f X DROP ;"}, "unknown-word", "a.forth:2:5"),
         ({"a": ": f nope ; : g nope ;"}, "unknown-word", "all 2"),
         ({"a": ": f ( -- ) 1 ;"}, "effect-mismatch", "a.forth:1:5"),

@@ -85,7 +85,7 @@ def test_only_the_libraries_in_use_are_kept(paths):
     project = Project()
     _, two = (project.check(FILES[name], str(paths[name])) for name in ("one", "two"))
     project.forget_libraries_except([two])
-    assert {name for name, _ in project.libraries} == {str(paths["base"]), str(paths["other"])}
+    assert {name for name, *_ in project.libraries} == {str(paths["base"]), str(paths["other"])}
 
 
 def test_trying_an_edit_leaves_the_project_alone(paths):

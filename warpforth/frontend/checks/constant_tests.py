@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpforth.dtypes import CELL_MAX, TILES, DType
 from warpforth.frontend.checks.block_ranges import THRESHOLDS
 from warpforth.frontend.kinds import Kinds, dtype_of
-from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.graph import UnitGraph, Use
 from warpforth.ir import opcodes
@@ -56,7 +56,7 @@ class ConstantTests:
         for use in (event for event in graph.uses_and_merges if isinstance(event, Use)):
             if isinstance(use.word, UserWord):
                 assert use.word.summary
-                outputs, is_hook = zip(use.results, use.word.summary.outputs, strict=True), use.word.origin == HOOK
+                outputs, is_hook = zip(use.results, use.word.summary.outputs, strict=True), use.word.is_hook
                 self._given.update(
                     (value, _Facts(each.range, is_data=True, uses_a_named_constant=is_hook))
                     for value, each in outputs

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from warpforth.frontend.header.include_overrides import Override, overrides_in
 from warpforth.frontend.header.syntax import NEW_NAMES, SYNTAX, Argument, Form, Syntax, usage
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
@@ -37,6 +38,7 @@ class Directive(NamedTuple):
     modifiers: list[Token]
     comments: list[Token]  # those in brackets
     documentation: str
+    overrides: Sequence[Override] = ()  # of an `include`
 
     @property
     def key(self) -> str:
@@ -106,6 +108,10 @@ def split_directive(line: Token) -> Directive:
     words = [token for token in tokens if token.kind is not TokenKind.COMMENT]
     keyword, arguments = next(iter(words), None), words[1:]
     syntax = SYNTAX.get(keyword.key) if keyword else None
+    overrides = []
+    if keyword and syntax and syntax.arguments[-1].form is Form.LIBRARY:
+        overrides = overrides_in(Span(line.chunk, keyword.end, span.end))
+        arguments = [each for each in arguments if not overrides or each.start < overrides[0].name.start]
     end = _start_of_modifiers(arguments, syntax) if syntax else len(arguments)
     return Directive(
         span=span,
@@ -115,6 +121,7 @@ def split_directive(line: Token) -> Directive:
         modifiers=arguments[end:],
         comments=[token for token in tokens if token.kind is TokenKind.COMMENT],
         documentation=line.text[mark.end() :].strip() if mark else "",
+        overrides=overrides,
     )
 
 

@@ -16,7 +16,7 @@ from warpforth.frontend.header.expressions import Expression, read_expression
 from warpforth.frontend.header.model import MAX_BYTES, Header, HookDeclaration, Include, budgeted_bytes
 from warpforth.frontend.header.sample_reader import SampleReader
 from warpforth.frontend.header.syntax import NEW_NAMES, SYNTAX, Form, keys_taking
-from warpforth.frontend.summary import HOOK, UserWord
+from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import ChunkLayout, tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Label
@@ -43,6 +43,8 @@ class FileContext(NamedTuple):
     is_shared: bool = False  # whether this is the part above a file's first kernel
     shared: Header | None = None  # for a kernel, the header of that part
     elsewhere: tuple[str, ...] = ()  # what a caller may override in the file's other kernels, to explain a wrong define
+    included: tuple[Constant, ...] = ()  # the libraries' constants that its directives mention
+    replaced: tuple[tuple[str, UserWord], ...] = ()  # for a library, each hook's key with its includer's code
 
 
 class HeaderLines(NamedTuple):
@@ -99,6 +101,7 @@ class _Reader:
         self._abandoned = set(map(id, self.header.declarations.values()))  # the shared ones have been read
         self._inherited = len(self.header.declarations)
         self._dimensions: set[str] = set()
+        self.header.scope.update((each.name.casefold(), each) for each in context.included)
 
     def read(self, leading: list[Directive], late: list[Directive], first_code: Token | None) -> None:
         header = self.header
@@ -193,12 +196,16 @@ class _Reader:
         self.header.precision = self._context.precision or precision
 
     def _include(self, directive: Directive) -> None:
-        if match := re.fullmatch(r'"([^"]+)"', directive.rest.source_text.strip()):
+        rest, pairs = directive.rest, directive.overrides
+        target = rest.chunk.text[rest.start : pairs[0].name.start if pairs else rest.end]
+        if match := re.fullmatch(r'"([^"]+)"', target.strip()):
             self.header.includes.append(Include(directive, match[1], is_standard=False))
         elif len(directive.arguments) == 1 and '"' not in directive.arguments[0].text:
             self.header.includes.append(Include(directive, directive.arguments[0].text, is_standard=True))
         else:
-            raise directive.error("`include` takes a library's name, or one path in quotation marks")
+            raise directive.error(
+                "`include` takes a library's name, or one path in quotation marks, and then any `NAME=VALUE`"
+            )
 
     def _declare_name(self, directive: Directive) -> None:
         """Checks the name that a directive declares, and binds it to a placeholder until a later stage reads it."""
@@ -292,9 +299,12 @@ class _Reader:
 
     def _hook(self, directive: Directive) -> None:
         name = directive.arguments[0]
+        if replacement := dict(self._context.replaced).get(name.key):
+            self.header.scope[name.key] = replacement
+            return
         code, given = tuple(directive.tokens_of(Form.CODE)), self._defines.get(name.key)
         self.header.hooks[name.key] = HookDeclaration(name, code, None if given is None else detached_span(given))
-        self.header.scope[name.key] = UserWord(name.text, None, HOOK)
+        self.header.scope[name.key] = UserWord(name.text, None, self._context.library, is_hook=True)
 
     def _array(self, directive: Directive) -> None:
         header, name, space = self.header, directive.arguments[0], directive.space

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from enum import Enum, auto
 
+from warpforth import dtypes
 from warpforth.frontend.header import declarations
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.syntax import NEW_NAMES, Argument, Form
@@ -23,6 +24,7 @@ class TokenRole(Enum):
     REFERENCE = auto()  # a dimension, or the param that a sample is for
     CODE = auto()
     LIBRARY = auto()
+    OVERRIDDEN = auto()  # a library's name, before the `=` in an `include`
     DATA = auto()
 
 
@@ -48,6 +50,11 @@ def roles_in(directive: Directive, types: Container[str]) -> dict[Token, TokenRo
     for argument in directive.syntax.arguments:
         if tokens := directive.tokens_of(argument.form):
             roles.update(_of_argument(directive, argument, tokens, types))
+    for name, _, code in directive.overrides:
+        is_a_type = len(code) == 1 and (code[0].key in types or code[0].key in dtypes.ELEMENTS)
+        roles |= {name: TokenRole.OVERRIDDEN} | dict.fromkeys(
+            code, TokenRole.ELEMENT_TYPE if is_a_type else TokenRole.CODE
+        )
     return roles | dict.fromkeys(directive.modifiers, TokenRole.KEYWORD)
 
 

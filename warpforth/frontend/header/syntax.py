@@ -82,8 +82,8 @@ SYNTAX = {
         is_shareable=True,
     ),
     "include": Syntax(
-        (Argument('NAME|"PATH"', Form.LIBRARY),),
-        "Brings in the words of a standard library, or of a file beside this one.",
+        (Argument('NAME|"PATH" [NAME=VALUE ..]', Form.LIBRARY),),
+        "Brings in a standard library, or a file beside this one, and may override its constants, types and hooks.",
         is_shareable=True,
     ),
     "const": Syntax(

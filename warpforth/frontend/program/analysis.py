@@ -7,20 +7,22 @@ from functools import cached_property
 from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related, Severity
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import unknown_words
 from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.entries import DictionaryEntries
-from warpforth.frontend.program.includes import Request
+from warpforth.frontend.program.includes import Request, is_standard
 from warpforth.frontend.program.sections import KernelNames
 from warpforth.frontend.program.size_limits import InlinedSizes
 from warpforth.frontend.summary import SHARED, Identity
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
-from warpforth.frontend.syntax.resolved_tokens import Binding
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant
 from warpforth.frontend.syntax.tokens import Chunk, Span
+from warpforth.words import VOCABULARY
 
 _MAX_SEARCHES_FOR_NAMES = 50  # in one report
 
@@ -44,6 +46,7 @@ class Analysis:
     libraries: list["Analysis"]
     includer: str  # the name to which its included paths are relative
     reads: Mapping[Request, Source]  # what its own `include` lines gave
+    include_lines: Mapping["Analysis", Directive]  # for each library that it includes itself
     has_all_includes: bool  # False if one could not be read
     include_depth: int  # 0 if it includes none of the user's files
     sizes: InlinedSizes
@@ -70,6 +73,12 @@ class Analysis:
     def exports(self) -> dict[str, Binding]:
         return self.entries.exports
 
+    @cached_property
+    def offered_constants(self) -> dict[str, Constant]:
+        """A user's library's `const`s. Its includers get each whose name means nothing else to them."""
+        is_offering = self.origin != SHARED and not is_standard(self.origin)
+        return {key: each for key, each in self.header.constants.items() if is_offering and key not in VOCABULARY}
+
     @property
     def bodies(self) -> dict[Identity, Definition]:
         """The definitions of its own words and hooks."""
@@ -81,9 +90,10 @@ class Analysis:
         return self.libraries[-1] if self.libraries and self.libraries[-1].origin == SHARED else None
 
     @property
-    def scopes(self) -> list[dict[str, Binding]]:
+    def scopes(self) -> list[Mapping[str, Binding]]:
         """The tables of the names that it sees, nearest first. Its own may lack unused included names."""
-        return [self.entries.scope, *(each.exports for each in reversed(self.libraries))]
+        nearest = self.libraries[::-1]
+        return [self.entries.scope, *(each.exports for each in nearest), *(each.offered_constants for each in nearest)]
 
     def sees(self, key: str) -> bool:
         """Whether its top-level code could use a casefolded name that is not built in."""

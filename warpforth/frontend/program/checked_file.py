@@ -12,12 +12,10 @@ from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import sections
 from warpforth.frontend.program.analysis import Analysis, report
 from warpforth.frontend.program.includes import IncludeError, Request
+from warpforth.frontend.program.libraries import LibraryKey
 from warpforth.frontend.program.parts import CheckedPart
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.ir.types import Precision
-
-LibraryKey = tuple[str, Precision]  # a library's real path, and the precision at which it is checked
 
 
 @dataclass(eq=False, repr=False)

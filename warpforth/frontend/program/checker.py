@@ -4,17 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from warpforth import limits
 from warpforth.diagnostics.source import Source
+from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.reader import FileContext, header_lines, read_header
 from warpforth.frontend.program import includes, sections
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.checked_file import CheckedFile, LibraryKey
+from warpforth.frontend.program.checked_file import CheckedFile
+from warpforth.frontend.program.configuration import Configuration
 from warpforth.frontend.program.costs import Costs
+from warpforth.frontend.program.included_constants import mentioned_constants
 from warpforth.frontend.program.includes import Reader
-from warpforth.frontend.program.libraries import Libraries
-from warpforth.frontend.program.parts import Part, check_part
-from warpforth.frontend.summary import SHARED
+from warpforth.frontend.program.libraries import Libraries, LibraryKey
+from warpforth.frontend.program.parts import CheckedPart, Part, check_part
+from warpforth.frontend.summary import SHARED, UserWord
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.garbage_collection import paused_collector
@@ -92,13 +96,23 @@ class _Check:
     def __init__(self, read: Reader, cache: LibraryCache) -> None:
         self._cache = cache
         self.costs = Costs.none()
-        self.libraries = Libraries(read, self._check_library, self.costs)
+        self.libraries = Libraries(read, self, self.costs)
 
-    def _check_library(self, source: Source, precision: Precision) -> Analysis | None:
-        cache = _standard_libraries if includes.is_standard(source.name) else self._cache
-        file = _FileChecker(self, source, cache.get((source.name, precision)))
-        library = None if file.result.layout.kernels else file.add_library(precision)
-        cache[source.name, precision] = file.result
+    def _cache_for(self, source: Source, configuration: Configuration) -> LibraryCache:
+        return _standard_libraries if includes.is_standard(source.name) and not any(configuration) else self._cache
+
+    def overridable_in(self, source: Source) -> Mapping[str, Directive]:
+        versions = (each for key, each in self._cache.copy().items() if key[0] == source.name)
+        known = next((each.layout for each in versions), None)
+        layout, _ = sections.lay_out(source.text.removeprefix("\ufeff"), known)
+        return sections.overridable_lines(layout)
+
+    def check_library(self, source: Source, precision: Precision, configuration: Configuration) -> Analysis | None:
+        cache, key = self._cache_for(source, configuration), (source.name, precision, configuration)
+        similar = source.name, precision, configuration._replace(hooks=())
+        file = _FileChecker(self, source, cache.get(key) or cache.get(similar))
+        library = None if file.result.layout.kernels else file.add_library(precision, configuration)
+        cache[key] = file.result
         return None if library is None or library.header.kernel else library
 
 
@@ -137,10 +151,11 @@ class _FileChecker:
         own = sections.overridable_names(section)
         return [name for name in defines if name.casefold() not in own and name.casefold() not in self._shared_names]
 
-    def add_library(self, precision: Precision) -> Analysis:
+    def add_library(self, precision: Precision, configuration: Configuration) -> Analysis:
         """Checks the whole file as one that another includes."""
         section, name = self.result.layout.sections[0], self.result.source.name
-        library = self._check_part(name, section, self._header(section, FileContext({}, name, precision)), name, {})
+        context = FileContext(dict(configuration.defines), name, precision, replaced=configuration.hooks)
+        library = self._check_part(name, section, self._header(section, context), name, {})
         self.result.programs.append(library)
         return library
 
@@ -189,6 +204,19 @@ class _FileChecker:
         return header
 
     def _header(self, section: ChunkLayout, context: FileContext) -> Header:
+        """Reads a header with its libraries' constants. That takes rounds, since its overrides may change them."""
+        header = self._read_header(section, context)
+        for _ in range(min(len(header.includes), limits.INCLUDE_DEPTH) + bool(context.shared)):
+            if not header.problems and not any(each.directive.overrides for each in header.includes):
+                break
+            owners = filter(None, (context.shared, header))
+            direct = [each for owner in owners for each in self._check.libraries.peek(self._includer, owner)]
+            if (constants := mentioned_constants(header, includes.by_priority(direct))) == context.included:
+                break
+            header = self._read_header(section, context := context._replace(included=constants))
+        return header
+
+    def _read_header(self, section: ChunkLayout, context: FileContext) -> Header:
         lines = header_lines(section)
         key = lines, tuple(context.defines.items()), *context[1:]
         header = self.result.headers.get(key) or self._previous.headers.get(key) or read_header(lines, context)
@@ -206,23 +234,33 @@ class _FileChecker:
     ) -> Analysis:
         """Checks a section with its includes. `key` finds its previous version."""
         is_abandoned = self._check.costs.is_exhausted
-        problems = filter(None, [self._spend_on(header), self._refusal, self.result.names.problems.get(section)])
-        included = self._check.libraries.include_all(self._includer, header)
-        included.problems += problems
-        if shared:
-            included.direct.append(shared)
-            included.is_complete &= shared.has_all_includes
-        file = self.result
-        part = Part(file.source, section, file.layout.offsets, file.names, origin, header, included, defines)
-        earlier = self._previous.checked_parts
-        # While a kernel's name is being edited, its position still finds it.
-        position = len(self.result.checked_parts)
-        previous = earlier.get(key) or (self._earlier_parts[position] if position < len(earlier) else None)
-        checked = self.result.checked_parts[key] = check_part(part, self._check.costs, previous)
+        file, costs = self.result, self._check.costs
+        problems = list(filter(None, [self._spend_on(header), self._refusal, file.names.problems.get(section)]))
+        # A library sees this part's code for its hooks, which sees the library. So both are checked until they agree.
+        replacements: dict[str, UserWord] = {}
+        for turn in range(limits.HOOK_DEPTH + 1):
+            included = self._check.libraries.include_all(self._includer, header, replacements)
+            included.problems += problems
+            if shared:
+                included.direct.append(shared)
+                included.is_complete &= shared.has_all_includes
+            part = Part(file.source, section, file.layout.offsets, file.names, origin, header, included, defines)
+            checked = check_part(part, costs, self._earlier(key, turn))
+            file.checked_parts[key, turn] = checked
+            words = {each.word.name: each.word for each in checked.analysis.entries.replacements.values()}
+            if words == replacements or costs.is_exhausted:
+                break
+            replacements = words
         if not is_abandoned:
             return checked.analysis
         others = [problem for problem in checked.analysis.problems if problem.code != "limit-exceeded"]
         return replace(checked.analysis, problems=others, is_abandoned=True)
+
+    def _earlier(self, key: object, turn: int) -> CheckedPart | None:
+        """Finds the result that a part's check is most likely to resemble."""
+        position, parts = len(self.result.checked_parts), self._earlier_parts
+        found = self._previous.checked_parts.get((key, turn)) or self.result.checked_parts.get((key, turn - 1))
+        return found or (parts[position] if position < len(parts) else None)  # as while a kernel's name is being edited
 
     def _spend_on(self, header: Header) -> Problem | None:
         """Counts a header's steps, and reports it if they are the ones that exhaust the budget."""

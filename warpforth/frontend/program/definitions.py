@@ -28,6 +28,7 @@ class CheckSettings(NamedTuple):
     block: Dim3 | None = None  # if the header fixes it
     origin: str = ""  # as in a `UserWord`
     max_cost: int = limits.STACK_CELLS  # 0 once the file is past that limit, so that no more is checked
+    is_hook: bool = False
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
@@ -104,7 +105,7 @@ def check_body(
         else:
             problems.append(_effect_mismatch(declared, unit))
             summary = None  # either side may be the mistake, so callers trust neither
-    word = UserWord(name.text if name else "", summary, settings.origin)
+    word = UserWord(name.text if name else "", summary, settings.origin, settings.is_hook)
     return Definition(chunk, name, unit, word, problems, is_closed, declared, is_abandoned=not settings.max_cost)
 
 

@@ -1,10 +1,12 @@
 """Checks the words of a kernel or a library in order: its definitions, its constants and its hooks."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 
 from warpforth import limits
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import constants, hooks
+from warpforth.frontend.program.configuration import HookOverride
 from warpforth.frontend.program.costs import Costs
 from warpforth.frontend.program.definitions import CheckSettings, Definition, check_definition
 from warpforth.frontend.program.entries import Batch, DictionaryEntries, Entries
@@ -16,7 +18,7 @@ from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, arrays
 
-Bodies = Mapping[Identity, Definition]
+Bodies = ChainMap[Identity, Definition]
 
 _CHUNKS_IN_A_BATCH = 48
 
@@ -36,7 +38,9 @@ class DictionaryChecker:
         self._previous = previous or DictionaryEntries(costs=Costs.none(), header_names={})
         self._hooks = {hook.declaration: hook for hook in self._previous.hooks}
 
-    def read(self, chunks: list[Chunk], included: Mapping[str, Binding], spent: Costs) -> DictionaryEntries:
+    def read(
+        self, chunks: list[Chunk], included: Mapping[str, Binding], overrides: Sequence[HookOverride], spent: Costs
+    ) -> DictionaryEntries:
         """Checks all the words. `included` has the included names, and `spent` is the cost of what came before."""
         header = self._header
         base = {**included, **array_words(header), **header.scope}
@@ -52,10 +56,26 @@ class DictionaryChecker:
             if has_converged or entries.costs.checking.is_exhausted:
                 break
             self._previous = entries
-        entries.bodies.update((hook.active.word.identity, hook.active) for hook in entries.hooks)
-        if problem := hooks.check_calls(entries.hooks, entries.bodies):
+        for each in overrides:
+            self._check_override(each, entries)
+        active = [*(hook.active for hook in entries.hooks), *entries.replacements.values()]
+        entries.bodies.update((each.word.identity, each) for each in active)
+        # A library that is given code for a hook can call back into this file.
+        bodies = ChainMap(entries.bodies, *self._included_bodies.maps) if overrides else entries.bodies
+        if problem := hooks.check_calls(active, bodies):
             entries.problems.append(problem)
         return entries
+
+    def _check_override(self, hook: HookOverride, entries: DictionaryEntries) -> None:
+        """Checks this file's code for a library's hook, which sees all that a hook of its own would."""
+        definition, (name, value, code) = self._previous.replacements.get(hook), hook.override
+        is_exhausted = entries.costs.checking.is_exhausted
+        if is_exhausted or not (definition and definition.is_valid_in(entries.scope)):
+            settings = self._settings._replace(max_cost=0) if is_exhausted else self._settings
+            definition = hooks.check_replacement(hook.default, name, value, code, entries.scope, settings)
+            definition.word = definition.word._replace(name=hook.name)
+        entries.replacements[hook] = definition
+        _account_for(definition, entries, entries.costs)
 
     def _check_hooks(self, entries: DictionaryEntries, *, skip_mentioning: set[str]) -> None:
         """Checks each hook in the current scope, except those that mention a name in `skip_mentioning`."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from warpforth.frontend.program.configuration import HookOverride
 from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.costs import Costs, Work
 from warpforth.frontend.program.definitions import Definition
@@ -74,6 +75,7 @@ class DictionaryEntries(Entries):
     costs: Costs
     header_names: dict[str, Binding]
     hooks: list[Hook] = field(default_factory=list)
+    replacements: dict[HookOverride, Definition] = field(default_factory=dict)  # of its libraries' hooks
     batches: dict[Chunk, Batch] = field(default_factory=dict)  # by the first chunk of each
 
     @cached_property

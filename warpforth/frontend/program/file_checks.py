@@ -15,7 +15,7 @@ from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, TokenKind
 from warpforth.text import count, quoted
 
-_ONLY_IN_A_KERNEL = ("param", "hook", "assert", "grid", "block")
+_ONLY_IN_A_KERNEL = ("param", "assert", "grid", "block")
 
 
 def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]:

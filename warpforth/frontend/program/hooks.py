@@ -7,11 +7,11 @@ from graphlib import CycleError, TopologicalSorter
 from warpforth import limits
 from warpforth.frontend.header.model import HookDeclaration
 from warpforth.frontend.program.definitions import CheckSettings, Definition, check_body
-from warpforth.frontend.summary import HOOK, Identity, Summary, UserWord
+from warpforth.frontend.summary import Identity, Summary
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
-from warpforth.frontend.syntax.tokens import Chunk, Token
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token
 from warpforth.frontend.walk.stack_diagrams import diagram
 from warpforth.text import quoted
 
@@ -39,20 +39,26 @@ def mentioned_names(declaration: HookDeclaration) -> set[str]:
 
 
 def check_hook(declaration: HookDeclaration, scope: Mapping[str, Binding], settings: CheckSettings) -> Hook:
-    """Checks a hook's default code and its replacement, which must have the same effect."""
-    own = settings._replace(origin=HOOK)
-
-    def check(chunk: Chunk, tokens: Sequence[Token], default_inputs: Sequence[str] = ()) -> Definition:
-        # The parser reports a `:`. What follows it is left out, so that it causes no more errors.
-        end = next((n + 1 for n, token in enumerate(tokens) if token.text == ":"), None)
-        return check_body(chunk, declaration.name, tokens[:end], scope, own, default_inputs=default_inputs)
-
-    default = check(declaration.name.chunk, declaration.code)
-    if declaration.replacement is None:
+    """Checks a hook's default code, and its caller's replacement if it has one."""
+    default = _check_code(declaration.name, declaration.name.chunk, declaration.code, scope, settings)
+    if (span := declaration.replacement) is None:
         return Hook(declaration, default, default)
+    active = check_replacement(default, declaration.name, span, tokens_within(span), scope, settings)
+    return Hook(declaration, default, active)
+
+
+def check_replacement(
+    default: Definition,
+    name: Token,
+    span: Span,
+    code: Sequence[Token],
+    scope: Mapping[str, Binding],
+    settings: CheckSettings,
+) -> Definition:
+    """Checks the code that takes the place of a hook's default, and must have the same effect."""
     wanted = default.word.summary
-    inputs = [name or "x" for name in wanted.inputs] if wanted else ()
-    active = check(declaration.replacement.chunk, tokens_within(declaration.replacement), inputs)
+    inputs = [each or "x" for each in wanted.inputs] if wanted else ()
+    active = _check_code(name, span.chunk, code, scope, settings, inputs)
     if wanted and (found := active.word.summary):
         # A hook with no code and no stack comment may be replaced by any code that keeps the depth.
         if not default.unit.parse.resolved and not default.declared:
@@ -60,11 +66,24 @@ def check_hook(declaration: HookDeclaration, scope: Mapping[str, Binding], setti
         else:
             fits = _counts(found) == _counts(wanted)
         if not fits:
-            name = quoted(declaration.name.text)
-            message = f"this has the effect {_effect(active)}, but the hook {name} has {_effect(default)}"
-            active.problems.append(Problem("effect-mismatch", declaration.replacement, message))
-            active.word = UserWord(active.word.name, None, HOOK)
-    return Hook(declaration, default, active)
+            hook = quoted(default.word.name)
+            message = f"this has the effect {_effect(active)}, but the hook {hook} has {_effect(default)}"
+            active.problems.append(Problem("effect-mismatch", span, message))
+            active.word = active.word._replace(summary=None)
+    return active
+
+
+def _check_code(
+    name: Token,
+    chunk: Chunk,
+    code: Sequence[Token],
+    scope: Mapping[str, Binding],
+    settings: CheckSettings,
+    default_inputs: Sequence[str] = (),
+) -> Definition:
+    # The parser reports a `:`. What follows it is left out, so that it causes no more errors.
+    end = next((n + 1 for n, token in enumerate(code) if token.text == ":"), None)
+    return check_body(chunk, name, code[:end], scope, settings._replace(is_hook=True), default_inputs=default_inputs)
 
 
 def _counts(summary: Summary) -> tuple[int, int]:
@@ -76,12 +95,12 @@ def _effect(definition: Definition) -> str:
     return diagram(*unit.diagrams.slots(unit.graph.inputs), "--", *unit.diagrams.slots(unit.graph.outputs))
 
 
-def check_calls(hooks: Sequence[Hook], bodies: Mapping[Identity, Definition]) -> Problem | None:
+def check_calls(hooks: Sequence[Definition], bodies: Mapping[Identity, Definition]) -> Problem | None:
     """Reports a hook that calls itself, or hooks that nest too deep.
 
     Only hooks can make a cycle, since a hook sees every word, and every word sees it.
     """
-    names = {hook.active.word.identity: hook.declaration.name for hook in hooks}
+    names = {hook.word.identity: hook.name for hook in hooks if hook.name}
     calls: dict[Identity, dict[Identity, Token]] = {}
     pending = list(reversed(names))
     while pending:

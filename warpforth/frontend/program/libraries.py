@@ -1,23 +1,35 @@
 """Follows a file's `include` lines, has each library checked once, and reports its problems at the `include`."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import Protocol
 
 from warpforth import limits
 from warpforth.diagnostics.diagnostic import Severity
 from warpforth.diagnostics.source import Source
+from warpforth.frontend.header.declarations import AlreadyReportedError
+from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.model import Header, Include
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.configuration import Configuration, HookOverride, configure, word_name
 from warpforth.frontend.program.costs import Costs
 from warpforth.frontend.program.includes import IncludeError, Reader, Request
-from warpforth.frontend.syntax.problems import SEVERITIES, Problem
+from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax.problems import SEVERITIES, Label, Problem
 from warpforth.ir.types import Precision
 from warpforth.text import printable, quoted
 
-# Checks an included file at a precision. It gives None if the file is no library, because it has a kernel.
-LibraryChecker = Callable[[Source, Precision], Analysis | None]
+LibraryKey = tuple[str, Precision, Configuration]  # a library's real path, and how it is checked
+
+
+class LibraryChecker(Protocol):
+    def overridable_in(self, source: Source) -> Mapping[str, Directive]:
+        """Returns the lines of a library that an includer may override, by their names' keys."""
+
+    def check_library(self, source: Source, precision: Precision, configuration: Configuration) -> Analysis | None:
+        """Checks an included file. It gives None if the file is no library, because it has a kernel."""
 
 
 @dataclass
@@ -29,22 +41,24 @@ class Included:
     direct: list[Analysis] = field(default_factory=list)
     reads: dict[Request, Source] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    lines: dict[Analysis, Directive] = field(default_factory=dict)  # the first that includes each library
+    hooks: list[HookOverride] = field(default_factory=list)
 
 
 class Libraries:
     """The libraries of one check of one file. Every kernel in that file, and every library, includes through this."""
 
-    def __init__(self, read: Reader, check: LibraryChecker, costs: Costs) -> None:
+    def __init__(self, read: Reader, checker: LibraryChecker, costs: Costs) -> None:
         self._read = read
-        self._check = check
+        self._checker = checker
         self._costs = costs
         self._in_progress: list[str] = []
         self._paths = 0
-        self.checked: dict[tuple[str, Precision], Analysis | None] = {}
+        self.checked: dict[LibraryKey, Analysis | None] = {}
         self.answers: dict[Request, Source | IncludeError] = {}  # the reader's
 
-    def include_all(self, includer: str, header: Header) -> Included:
-        """Checks the libraries that a header names."""
+    def include_all(self, includer: str, header: Header, replacements: Mapping[str, UserWord]) -> Included:
+        """Checks the libraries that a header names. `replacements` are as for `configure`."""
         result = Included(includer, sum(each.key == "include" for each in header.directives) == len(header.includes))
         reported: set[Analysis] = set()
         if not self._in_progress:  # each kernel has its own allowance
@@ -54,7 +68,11 @@ class Libraries:
                 result.is_complete = False
                 break
             try:
-                library = self._include(include, header.precision, result)
+                library = self._include(include, header, replacements, result)
+            except (HeaderError, AlreadyReportedError) as error:
+                result.problems += [error.problem] if isinstance(error, HeaderError) else []
+                result.is_complete = False
+                continue
             except IncludeError as error:
                 result.problems.append(include.directive.error(str(error), help=error.help, code=error.code).problem)
                 result.is_complete = False
@@ -63,19 +81,44 @@ class Libraries:
                 continue
             if library not in result.direct:
                 result.direct.append(library)
+                result.lines[library] = include.directive
                 if (origin := _origin_of_worst_problem(library)) and origin not in reported:
                     reported.add(origin)
                     result.problems.append(_problem_at_include(include, origin))
                 result.is_complete &= library.has_all_includes
         return result
 
-    def _include(self, include: Include, precision: Precision, result: Included) -> Analysis:
+    def peek(self, includer: str, header: Header) -> list[Analysis]:
+        """Returns those of a header's libraries that can be checked so far, without counting its `include` lines."""
+        paths = self._paths
+        found = self.include_all(includer, header, {}).direct
+        self._paths -= min(len(header.includes), max(self._paths - paths, 0))
+        return found
+
+    def _include(
+        self, include: Include, header: Header, replacements: Mapping[str, UserWord], result: Included
+    ) -> Analysis:
         request = includes.request_for(result.includer, include.target, is_standard=include.is_standard)
         self._paths += not include.is_standard
         if self._paths > limits.INCLUDES:
             raise IncludeError(f"the files have more than {limits.INCLUDES:,} includes in all", code="limit-exceeded")
         source = result.reads[request] = self._answer(request)
-        key, name = (source.name, precision), quoted(include.target, 200)
+        if not include.directive.overrides:
+            return self._library(include, source, header.precision, Configuration())
+        declared = self._checker.overridable_in(source)
+        configuration = configure(include, header, declared, replacements)
+        with_defaults = self._library(include, source, header.precision, configuration._replace(hooks=()))
+        if with_defaults.header.bad_defines and not with_defaults.header.problems:
+            raise include.directive.error(with_defaults.header.bad_defines[0], help="")
+        defaults = {hook.declaration.name.key: hook.default for hook in with_defaults.entries.hooks}
+        overrides = (each for each in include.directive.overrides if each.name.key in defaults)
+        result.hooks += (HookOverride(each, word_name(include, each), defaults[each.name.key]) for each in overrides)
+        return self._library(include, source, header.precision, configuration)
+
+    def _library(
+        self, include: Include, source: Source, precision: Precision, configuration: Configuration
+    ) -> Analysis:
+        key, name = (source.name, precision, configuration), quoted(include.target, 200)
         if source.name in self._in_progress:
             raise IncludeError(f"{name} includes itself", "move what both files need into a third")
         # A library that was checked before, perhaps less deeply nested, counts with the depth of its own includes.
@@ -85,7 +128,7 @@ class Libraries:
             raise IncludeError(f"includes nest more than {limits.INCLUDE_DEPTH} deep", code="limit-exceeded")
         if key not in self.checked:
             self._in_progress.append(source.name)
-            self.checked[key] = self._check(source, precision)
+            self.checked[key] = self._checker.check_library(source, precision, configuration)
             self._in_progress.pop()
         if (library := self.checked[key]) is None:
             raise IncludeError(f"{name} is a kernel", "only a library can be included: no `kernel` line, and no code")
@@ -100,6 +143,34 @@ class Libraries:
         if isinstance(answer := self.answers[request], IncludeError):
             raise IncludeError(str(answer), answer.help, answer.code)
         return answer
+
+
+def conflict_among(included: Included, libraries: list[Analysis], source: Source) -> Problem | None:
+    """Reports a library that a file gets in two configurations, unless one of its own libraries already does."""
+    variants: dict[str, Analysis] = {}
+    for second in libraries:
+        if (first := variants.setdefault(second.origin, second)) is second:
+            continue
+        leading = [
+            next(each for each in included.direct if each is variant or variant in each.libraries)
+            for variant in (first, second)
+        ]
+        if leading[0] is leading[1]:
+            continue
+        shown = [_overriding_line(variant, included, libraries, source) for variant in (first, second)]
+        lines = sorted(filter(None, map(included.lines.get, leading)), key=lambda line: line.span.start)
+        message = f"{quoted(PurePath(first.origin).name)} is included twice, with different overrides"
+        labels = [Label(line.span, "it is included here too") for line in lines[:-1]]
+        return lines[-1].error(message, *labels, help=f"{shown[0]}, and {shown[1]}: make them the same").problem
+    return None
+
+
+def _overriding_line(library: Analysis, included: Included, libraries: list[Analysis], source: Source) -> str:
+    """Says which file includes a library in its configuration, and with what overrides."""
+    owners = [(source, included.lines), *((each.source, each.include_lines) for each in libraries)]
+    name, line = next((each.name, lines[library]) for each, lines in owners if library in lines)
+    overrides = " ".join(each.text for each in line.overrides)
+    return f"{quoted(PurePath(name).name)} gives {quoted(overrides, 200) if overrides else 'none'}"
 
 
 def _origin_of_worst_problem(library: Analysis) -> Analysis | None:

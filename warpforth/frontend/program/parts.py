@@ -15,7 +15,7 @@ from warpforth.frontend.program.costs import Costs, Work
 from warpforth.frontend.program.definitions import CheckSettings
 from warpforth.frontend.program.dictionary import DictionaryChecker
 from warpforth.frontend.program.entries import DictionaryEntries
-from warpforth.frontend.program.libraries import Included
+from warpforth.frontend.program.libraries import Included, conflict_among
 from warpforth.frontend.program.sections import KernelNames
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.parser import parse
@@ -54,7 +54,7 @@ def check_part(part: Part, costs: Costs, previous: CheckedPart | None) -> Checke
     header, included = part.header, part.included
     libraries = includes.by_priority(included.direct)
     reads = [(request, source.name, source.text) for request, source in included.reads.items()]
-    inputs = part.layout.chunks, header, [each.entries for each in libraries], included.problems, reads
+    inputs = part.layout.chunks, header, [each.entries for each in libraries], included.problems, included.hooks, reads
     if previous and previous.inputs == inputs and previous.is_within_budget and costs.can_afford(previous.work):
         costs.add(previous.work)
         return _moved(previous, part, libraries)
@@ -63,16 +63,18 @@ def check_part(part: Part, costs: Costs, previous: CheckedPart | None) -> Checke
     previous = previous if previous and previous.settings == settings else None
     bodies = ChainMap(*(library.bodies for library in libraries))
     dictionary = DictionaryChecker(header, settings, bodies, previous.analysis.entries if previous else None)
-    entries = dictionary.read(part.layout.chunks, _included_names(part, libraries), costs)
+    entries = dictionary.read(part.layout.chunks, _included_names(part, libraries), included.hooks, costs)
     max_cost = 0 if entries.costs.checking.is_exhausted else limits.STACK_CELLS
     main_inputs = entries.code, len(entries.unclosed), max_cost
     if previous and previous.main_inputs == main_inputs and previous.analysis.main.parse.is_valid_in(entries.scope):
         main = previous.analysis.main
     else:
         main = _check_main(entries, settings._replace(max_cost=max_cost))
-    sizes = size_limits.InlinedSizes(
-        entries.bodies, {each.origin: each.sizes for each in libraries}, previous.analysis.sizes if previous else None
-    )
+    if entries.replacements or any(each.entries.replacements for each in libraries):
+        sizes = size_limits.InlinedSizes(bodies.new_child(entries.bodies), {}, None)  # no library's own sizes hold
+    else:
+        earlier = previous.analysis.sizes if previous else None
+        sizes = size_limits.InlinedSizes(entries.bodies, {each.origin: each.sizes for each in libraries}, earlier)
     analysis = _put_together(part, libraries, entries, main, sizes)
     costs.add(work := entries.costs.since(costs.spent))
     return CheckedPart(analysis, settings, inputs, main_inputs, work, is_within_budget=not costs.is_exhausted)
@@ -90,6 +92,7 @@ def _moved(checked: CheckedPart, part: Part, libraries: list[Analysis]) -> Check
         offsets=part.offsets,
         kernel_names=part.kernel_names,
         libraries=libraries,
+        include_lines=part.included.lines,
     )
     return replace(checked, analysis=new)
 
@@ -106,6 +109,7 @@ def _put_together(
     size = sizes.measure(main)
     # A library has no dead words, since its includer may call any of them.
     in_words = file_checks.without_errors_in_dead_words(entries, main) if header.kernel else entries.problems
+    conflict = conflict_among(included, libraries, part.source)
     depths = (each.include_depth + 1 for each in included.direct if not includes.is_standard(each.origin))
     analysis = Analysis(
         source=part.source,
@@ -119,11 +123,17 @@ def _put_together(
         libraries=libraries,
         includer=included.includer,
         reads=included.reads,
+        include_lines=included.lines,
         has_all_includes=included.is_complete,
         include_depth=max(depths, default=0),
         sizes=sizes,
         nesting=size.nesting,
-        problems=[*included.problems, *in_words, *header.problems, *filter(None, [size_limits.size_problem(size)])],
+        problems=[
+            *included.problems,
+            *in_words,
+            *header.problems,
+            *filter(None, [size_limits.size_problem(size), conflict]),
+        ],
         defines=part.defines,
     )
     analysis.problems += list(file_checks.problems_of(analysis, main_problems))
@@ -138,12 +148,17 @@ def _included_names(part: Part, libraries: list[Analysis]) -> dict[str, Binding]
     A small part keeps only those that it mentions, since many libraries or kernels may see one large library.
     """
     chunks, names = part.layout.chunks, dict[str, Binding]()
-    if libraries and sum(chunk.words for chunk in chunks) < sum(len(library.exports) for library in libraries):
+    tables: list[Mapping[str, Binding]] = [
+        *(each.offered_constants for each in libraries),
+        *(each.exports for each in libraries),
+    ]
+    if libraries and sum(chunk.words for chunk in chunks) < sum(map(len, tables)):
         mentioned = {token.key for chunk in chunks for token in chunk.tokens}
         mentioned.update(*map(hooks.mentioned_names, part.header.hooks.values()))
-        return {key: each.exports[key] for each in libraries for key in sorted(each.exports.keys() & mentioned)}
-    for library in libraries:
-        names |= library.exports
+        mentioned.update(token.key for each in part.included.hooks for token in each.override.code)
+        return {key: table[key] for table in tables for key in sorted(table.keys() & mentioned)}
+    for table in tables:
+        names.update(table)
     return names
 
 

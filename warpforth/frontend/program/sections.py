@@ -52,10 +52,15 @@ def kernel_name(section: ChunkLayout) -> str:
     return "".join(token.text for token in kernel_line(section).arguments[:1]) if section.starts_kernel else ""
 
 
-def overridable_names(section: ChunkLayout) -> dict[str, str]:
-    """Returns the names that a caller may override in a section, by their casefolded keys."""
+def overridable_lines(section: ChunkLayout) -> dict[str, Directive]:
+    """Returns the directives that a caller may override in a section, by their names' keys."""
     directives = map(split_directive, section.directives)
-    return {name.key: name.text for each in directives if each.key in OVERRIDABLE for name in each.arguments[:1]}
+    return {name.key: each for each in directives if each.key in OVERRIDABLE for name in each.arguments[:1]}
+
+
+def overridable_names(section: ChunkLayout) -> dict[str, str]:
+    """Returns the names that a caller may override in a section, by their keys."""
+    return {key: line.arguments[0].text for key, line in overridable_lines(section).items()}
 
 
 def _clash(section: ChunkLayout, same_name: ChunkLayout, same_entry: ChunkLayout) -> Problem | None:

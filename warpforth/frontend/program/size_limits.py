@@ -69,6 +69,8 @@ class InlinedSizes:
 
     def _of(self, word: UserWord) -> InlinedSize:
         owner = self._included.get(word.origin, self)
+        if word.identity not in owner._bodies:  # an includer's code for a hook, which that includer measures
+            return _NOTHING
         if word.identity not in owner._measured:
             owner._measure_word(word.identity)
         return owner._measured[word.identity][0]

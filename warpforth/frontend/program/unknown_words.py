@@ -96,7 +96,7 @@ _MAX_NAMES_SEARCHED = 2000
 
 
 def explained(
-    word: UnknownWord, entries: DictionaryEntries, header: Header, scopes: Iterable[dict[str, Binding]] | None
+    word: UnknownWord, entries: DictionaryEntries, header: Header, scopes: Iterable[Mapping[str, Binding]] | None
 ) -> Problem:
     """Gives an unknown word its help and its fixes. With `scopes`, that includes their names that are spelt like it."""
     in_scope = None

@@ -10,6 +10,7 @@ from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.reader import FileContext, header_lines, read_header
 from warpforth.frontend.program import sections
 from warpforth.frontend.program.dictionary import array_words, names_in
+from warpforth.frontend.program.included_constants import undeclared_in
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.parser import parse, why_not_a_name
@@ -17,7 +18,7 @@ from warpforth.frontend.syntax.resolved_tokens import Assignment, Binding, Local
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.garbage_collection import paused_collector
 from warpforth.ir.float_mode import default_float_mode
-from warpforth.words import control
+from warpforth.words import VOCABULARY, control
 
 
 class Declaration(NamedTuple):
@@ -40,6 +41,7 @@ class IndexedPart(NamedTuple):
     includes: Sequence[tuple[str, bool]]  # each target, and whether it is a standard library
     # The offsets of the words that the file itself gives no meaning, by key. A library may, or they are built in.
     free_words: Mapping[str, tuple[int, ...]]
+    overridden: Sequence[tuple[int, str, int]]  # for each override: its include's position, its name's key and offset
 
 
 class FileIndex(NamedTuple):
@@ -48,6 +50,12 @@ class FileIndex(NamedTuple):
     has_shared_part: bool  # which is then the first
     has_kernel: bool
     exports: frozenset[str]  # the keys that a library gives its includers
+    constants: frozenset[str]  # those of a library's `const`s, which they get if nothing else has the name
+
+
+def name_at(text: str, start: int, key: str) -> Region:
+    """Returns the region of a name that the index has found. It may be shorter than its key, which is casefolded."""
+    return next(Region(start, end) for end in range(start + len(key), start, -1) if text[start:end].casefold() == key)
 
 
 def index_of(text: str) -> FileIndex:
@@ -60,12 +68,18 @@ def index_of(text: str) -> FileIndex:
             shared = _Indexer(first, FileContext({}, is_shared=True), set())
         context, above = FileContext({}, shared=shared.header if shared else None), shared.words if shared else set()
         programs = [_Indexer(section, context, above) for section in layout.kernels or [first]]
+        first_keys = (
+            key
+            for key, line in programs[0].header.declarations.items()
+            if line.key == "const" and key not in VOCABULARY
+        )
         return FileIndex(
             declarations=[each for part in filter(None, (shared, *programs)) for each in part.declarations()],
             parts=[each.part for each in filter(None, (shared, *programs))],
             has_shared_part=shared is not None,
             has_kernel=bool(layout.kernels),
             exports=frozenset(() if layout.kernels else programs[0].words - programs[0].header.scope.keys()),
+            constants=frozenset(() if layout.kernels else first_keys),
         )
 
 
@@ -87,9 +101,18 @@ class _Indexer:
             self.words.update(name.key for name in names_in(chunk))
         for tokens in (code, *(hook.code for hook in self.header.hooks.values())):
             self._add_free_words(tokens)
+        overrides = [
+            (n, each) for n, include in enumerate(self.header.includes) for each in include.directive.overrides
+        ]
+        for _, override in overrides:
+            self._add_free_words(override.code)
+        if self.header.problems:  # as it has if it uses a library's constant
+            in_overrides = {token for _, each in overrides for token in each.code}
+            self._add_free_words([token for token in undeclared_in(self.header) if token not in in_overrides])
         self.part = IndexedPart(
             [(each.target, each.is_standard) for each in self.header.includes],
             {sys.intern(key): tuple(sorted(starts)) for key, starts in self._free.items() if not is_number(key)},
+            [(position, each.name.key, self._start(each.name)) for position, each in overrides],
         )
 
     def _add_free_words(self, tokens: Sequence[Token]) -> None:

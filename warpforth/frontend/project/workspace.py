@@ -33,6 +33,7 @@ class IndexedFile:
     is_listed: bool = False  # whether it is open or in the workspace's folders, and not only included
     # The libraries that each of its parts includes, directly or not. Where two define one name, the later wins.
     parts: list[tuple[IndexedPart, list[IndexedFile]]] = field(default_factory=list)
+    overrides: list[tuple[FileId, str, int]] = field(default_factory=list)  # a library, a key and its offset here
 
     @property
     def origin(self) -> str:
@@ -48,12 +49,16 @@ class IndexedFile:
         return any(each.id == library for _, libraries in self.parts for each in libraries)
 
     def uses_of(self, library: FileId, key: str) -> list[int]:
-        """Returns the offsets at which the file uses one of a library's words."""
-        found: list[int] = []
+        """Returns the offsets at which the file uses one of a library's names."""
+        found = [start for each, name, start in self.overrides if (each, name) == (library, key)]
         for part, libraries in self.parts:
             if key in part.free_words:
-                provider = next((each for each in reversed(libraries) if key in each.index.exports), None)
-                found += part.free_words[key] if provider and provider.id == library else ()
+                nearest = libraries[::-1]
+                providers = [
+                    *(each for each in nearest if key in each.index.exports),
+                    *(each for each in nearest if key in each.index.constants),
+                ]
+                found += part.free_words[key] if providers and providers[0].id == library else ()
         return found
 
 
@@ -146,7 +151,7 @@ class Workspace:
         while pending:
             current, included = pending.pop()
             if included is not None and (file := self._by_path[current]):
-                file.parts = self._parts_of(file, included)
+                file.parts, file.overrides = self._parts_of(file, included), list(self._overrides_in(file))
             elif current not in self._by_path:
                 self._by_path[current] = None
                 if source := self._read(current):
@@ -162,6 +167,13 @@ class Workspace:
         return [
             [path for each in part.includes if (path := self._resolve(includer, *each))] for part in file.index.parts
         ]
+
+    def _overrides_in(self, file: IndexedFile) -> Iterator[tuple[FileId, str, int]]:
+        for part in file.index.parts:
+            for position, key, start in part.overridden:
+                includer = includes.includer_for(file.path, has_kernel=file.index.has_kernel)
+                if path := self._resolve(includer, *part.includes[position]):
+                    yield identity(path), key, start
 
     def _parts_of(self, file: IndexedFile, included: list[list[str]]) -> list[tuple[IndexedPart, list[IndexedFile]]]:
         parts: list[tuple[IndexedPart, list[IndexedFile]]] = []

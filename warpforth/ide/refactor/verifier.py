@@ -98,7 +98,7 @@ class _Verifier:
         """Compares the edited files by each of their other paths, and the library's includers that mention a key."""
         workspace, edited = self._workspace, self._id(library)
         # The index cannot tell: it leaves out words such as `TO`, which a library's new name would also capture.
-        mention = re.compile(rf"(?<![^\s:)])(?:{'|'.join(map(re.escape, keys))})(?!\S)")
+        mention = re.compile(rf"(?<![^\s:)\[,=\"])(?:{'|'.join(map(re.escape, keys))})(?![^\s\],=\"])")
         files = [each for each in workspace.files if each.path != library and (self._edits(each) or each.sees(edited))]
         for done, file in enumerate(files):
             workspace.progress(done, len(files))
@@ -118,7 +118,7 @@ def _changed_exports(before: CheckedFile, after: CheckedFile, *, compares_words:
     if before.layout.kernels or after.layout.kernels or not has_a_file(before.source.name):
         return set()
     (old,), (new,) = before.programs, after.programs
-    keys = old.exports.keys() ^ new.exports.keys()
+    keys = (old.exports.keys() ^ new.exports.keys()) | (old.header.overridable ^ new.header.overridable)
     if compares_words:
         rechecked = (key for key, word in new.exports.items() if old.exports.get(key, word) is not word)
         keys.update(key for key in rechecked if _unnamed(old.exports[key]) != _unnamed(new.exports[key]))
