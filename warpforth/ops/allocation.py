@@ -14,8 +14,8 @@ from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ops.plan import ArrayRef, BadArgumentError, size_of
 from warpforth.runtime import devices, recording
-from warpforth.runtime.arrays.describing import describe
 from warpforth.runtime.arrays.device_array import DeviceArray, to_device
+from warpforth.runtime.describing import describe
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
 from warpforth.runtime.views.streams import is_cupy_array

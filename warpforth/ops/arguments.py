@@ -7,7 +7,7 @@ import numpy as np
 from warpforth.ops import gradients
 from warpforth.ops.plan import BadArgumentError
 from warpforth.runtime import recording
-from warpforth.runtime.arrays.describing import NotAnArrayError, describe
+from warpforth.runtime.describing import NotAnArrayError, describe
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import tensors
 from warpforth.runtime.views.view import UnusableArrayError

@@ -13,8 +13,8 @@ from warpforth.ops.definition import CAN_WAIT, Op
 from warpforth.ops.loaded_plan import LoadedPlan
 from warpforth.ops.plan import FULL_ALIGNMENT, OUT, BadArgumentError, Operand
 from warpforth.runtime import devices, recording
-from warpforth.runtime.arrays.describing import describe_all
 from warpforth.runtime.bounded_table import BoundedTable
+from warpforth.runtime.describing import describe_all
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.launch.launcher import sanitizer_for
 from warpforth.runtime.results import LaunchResult

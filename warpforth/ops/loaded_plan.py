@@ -7,7 +7,7 @@ import numpy as np
 
 from warpforth.ops import allocation, call_checks, gradients, kernels
 from warpforth.ops.plan import ERRORS, OUT, ArrayRef, BadArgumentError, KernelLaunch, OpPlan, ScalarRef
-from warpforth.runtime.arrays.describing import describe
+from warpforth.runtime.describing import describe
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.launch.plan import Plan
 from warpforth.runtime.results import LaunchResult

@@ -30,7 +30,7 @@ from tests.runtime.producers import (
 )
 from tests.support import python
 from warpforth import ops
-from warpforth.runtime.arrays.describing import describe
+from warpforth.runtime.describing import describe
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.device import open_device
 

@@ -14,7 +14,7 @@ import warpforth as wf
 from tests.runtime import producers
 from tests.runtime.producers import Exporter, Foreign, LegacyExporter
 from tests.support import python
-from warpforth.runtime.arrays.describing import describe
+from warpforth.runtime.describing import describe
 
 DOUBLE = (
     "\\! kernel double\n\\! param X i64[4]\n\\! param Y i64[4]\n\\! block 4\nTID-X CELLS X + @ 2 * TID-X CELLS Y + !"

@@ -1,1 +1,1 @@
-"""Arrays as callers pass them: describing any library's, copying between devices, and WarpForth's own."""
+"""WarpForth's own array, and its copies between devices."""

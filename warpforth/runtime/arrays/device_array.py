@@ -16,7 +16,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.runtime import devices, recording
 from warpforth.runtime.arrays import copying, lending, sharing
-from warpforth.runtime.arrays.describing import HasView, NotAnArrayError, ViewSource, describe
+from warpforth.runtime.describing import HasView, NotAnArrayError, ViewSource, describe
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import dlpack, ndarrays

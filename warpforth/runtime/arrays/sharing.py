@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from warpforth.runtime.arrays.describing import describe
+from warpforth.runtime.describing import describe
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import placements, tensors
 from warpforth.runtime.views.streams import LEGACY_DEFAULT

@@ -9,10 +9,10 @@ from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.runtime import devices, recording
-from warpforth.runtime.arrays.describing import NotAnArrayError, describe_all
 from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.runtime.compile.kernel_warnings import warn
 from warpforth.runtime.compile.specialization import Specialization
+from warpforth.runtime.describing import NotAnArrayError, describe_all
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.launch import geometry, inference, scalars
 from warpforth.runtime.launch.binding import LEFT_OUT, Binder

@@ -26,7 +26,7 @@ from tests.runtime.producers import (
     new_stream,
     on_gpu,
 )
-from warpforth.runtime.arrays.describing import describe
+from warpforth.runtime.describing import describe
 from warpforth.runtime.devices.cuda import driver, events
 from warpforth.runtime.devices.cuda.device import open_device
 from warpforth.runtime.views.streams import handle_of
