@@ -90,6 +90,12 @@ def grammar() -> str:
         "match": r'(?<=\s)([^\s="]+)(=)("[^"]*"?|[^\s"]*)',
         "captures": _captures("variable.other.constant", "keyword.operator") | {"3": {"patterns": code}},
     }
+    string = _named(
+        "string.quoted.double",
+        begin=r'(?<!\S)"',
+        end=r'"|$',
+        patterns=[_named("constant.character.escape", match=r'\\(?:x\h\h|[\\"nrt0])')],
+    )
     documentation = _named("comment.line.documentation", match=r"(?<=\s)(?:--|\\)(?!\S).*")
     # The rules within an argument that takes the rest of its line.
     rules_by_form: dict[Form, list[Rule]] = {
@@ -99,7 +105,7 @@ def grammar() -> str:
         Form.EXPRESSION: code,
         Form.CODE: [{"include": "#locals"}, *code],
         Form.LIBRARY: [override, path, _named("entity.name.namespace", match=r"\S+")],
-        Form.VALUES: [inline_comment, number],
+        Form.VALUES: [inline_comment, string, number],
     }
 
     def keywords(names: Sequence[str]) -> list[Rule]:

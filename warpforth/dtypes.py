@@ -24,6 +24,14 @@ class DType(NamedTuple):
         count = 1 << 8 * self.size
         return range(count) if self.is_unsigned else range(-count // 2, count // 2)
 
+    def bits_of(self, value: int) -> int:
+        """The bits of an integer element, as an unsigned number."""
+        return value % (1 << 8 * self.size)
+
+    def from_bits(self, bits: int) -> int:
+        """The integer element that has these bits."""
+        return bits if bits in self.integers else bits - (1 << 8 * self.size)
+
     def __str__(self) -> str:
         return self.name
 
@@ -40,6 +48,7 @@ BF16 = DType("bf16", 2, True, "bfloat16")
 F32 = DType("f32", 4, True, "float32")
 F64 = DType("f64", 8, True, "float64")
 
+BYTES = (U8, I8)
 ELEMENTS = {dtype.name: dtype for dtype in (I8, U8, I16, U16, I32, U32, I64, F16, BF16, F32, F64)}
 SCALARS = {dtype.name: dtype for dtype in (I32, I64, F32, F64)}
 

@@ -50,8 +50,10 @@ def add_places(report: json_types.RunResult, problems: Sequence[Diagnostic], loc
         report["places"] = [mark for each in shown for mark in locator.marks(each)]
 
 
-def _value(number: int | float) -> json_types.Value:
+def _value(number: int | float | str) -> json_types.Value:
     """The number itself, or a string if a JSON reader would get the number wrong."""
+    if isinstance(number, str):
+        return number
     is_safe = math.isfinite(number) if isinstance(number, float) else abs(number) <= _EXACT_IN_JAVASCRIPT
     return number if is_safe else json.dumps(number)
 

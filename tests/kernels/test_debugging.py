@@ -77,3 +77,9 @@ except wf.KernelFault as fault:
     print(fault.code, fault.line, fault.column, fault.block, fault.thread)
 """)
     assert done.stdout == "assertion 5 3 (1, 0, 0) (37, 0, 0)\n", done.stderr
+
+
+def test_unsigned_and_hex(printed):
+    lines = printed(HEAD + "N U.  N H.  255 H.  0 H.  7 U.  N .")
+    shown = [str(2**64 - 5), hex(2**64 - 5), "0xff", "0x0", "7", "-5"]
+    assert [line.rpartition(" ")[2] for line in lines] == shown

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import ArgumentError
 from warpforth.harness.elements import Data
-from warpforth.harness.samples import Mismatch
+from warpforth.harness.samples import Difference, Mismatch
 from warpforth.runtime.findings import ArrayCounts
 from warpforth.runtime.results import LaunchResult
 
@@ -25,15 +25,6 @@ class Output(NamedTuple):
     values: Data
 
 
-class Difference(NamedTuple):
-    """One element that is not as an `expect` line says."""
-
-    name: str
-    element: int
-    expected: int | float
-    actual: int | float
-
-
 @dataclass(frozen=True, kw_only=True)
 class Expectation:
     """The comparison of a run's arrays with the header's `expect` lines."""
@@ -48,8 +39,7 @@ class Expectation:
 
     def differences(self) -> Iterator[Difference]:
         for each in self.mismatches:
-            for element, expected, actual in zip(each.elements, each.expected, each.actual, strict=True):
-                yield Difference(each.name, element, expected, actual)
+            yield from each.differences()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,30 +11,47 @@ from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.frontend.header import sample_shapes
+from warpforth.frontend.header import sample_shapes, strings
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.harness import tolerances
+from warpforth.harness import notation, tolerances
 from warpforth.harness.elements import Data, shortest_numbers
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import count, quoted
 
 _RANDOM_INTEGERS_BELOW = 100
+_BYTES_AROUND = 40
 
 # An array's first values, which zeros follow, or the name of a pattern.
 Initialiser = Sequence[int | float] | Data | str
+
+
+class Difference(NamedTuple):
+    """One element that is not as an `expect` line says. Both values are text if the line does not use decimal."""
+
+    name: str
+    element: int
+    expected: int | float | str
+    actual: int | float | str
 
 
 class Mismatch(NamedTuple):
     """The elements of one array that differ from its `expect` lines."""
 
     name: str
+    dtype: DType
+    sample: Sample
     elements: list[int]  # the flat index of each wrong element, in order
-    expected: list[int | float]
+    positions: list[int]  # the index of each one's value in the sample
     actual: list[int | float]
-    first_position: int  # the index of the first wrong element's value among those that the `expect` lines list
+
+    def differences(self) -> Iterator[Difference]:
+        for element, position, found in zip(self.elements, self.positions, self.actual, strict=True):
+            text = self.sample.tokens[position].text
+            expected, actual = (notation.as_written(n, self.dtype, text) for n in (self.sample.values[position], found))
+            yield Difference(self.name, element, expected, actual)
 
 
 def make_array(name: str, dtype: DType, shape: tuple[int, ...], initialiser: Initialiser = ()) -> Data:
@@ -103,19 +120,29 @@ def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch
             expected = np.array([sample.values[n] for n, _ in places]).astype(actual.dtype)
         if wrong := np.flatnonzero(~tolerances.matches(header, param.dtype, actual, expected)).tolist():
             positions, elements = map(list, zip(*(places[each] for each in wrong), strict=True))
-            listed = [sample.values[n] for n in positions]
-            yield Mismatch(param.name, elements, listed, shortest_numbers(actual[wrong]), positions[0])
+            yield Mismatch(param.name, param.dtype, sample, elements, positions, shortest_numbers(actual[wrong]))
 
 
 def diagnose(mismatch: Mismatch, analysis: Analysis) -> Diagnostic:
     """The `expect-failed` error for a mismatch, which marks the first expected value that was not met."""
-    sample = analysis.header.expects[mismatch.name]
-    element = f"element {mismatch.elements[0]} of {quoted(mismatch.name)}"
+    sample, first = mismatch.sample, next(mismatch.differences())
     return Diagnostic(
-        *analysis.place(sample.tokens[mismatch.first_position]),
+        *analysis.place(sample.span_of(mismatch.positions[0])),
         "expect-failed",
         Severity.ERROR,
-        f"{element} is {mismatch.actual[0]}, not {mismatch.expected[0]}",
+        f"element {first.element} of {quoted(first.name)} is {first.actual}, not {first.expected}",
         analysis.source,
         f"wrong: {len(mismatch.elements):,} of {count(len(sample.values), 'expected value')}",
+        help=_text_found(mismatch),
     )
+
+
+def _text_found(mismatch: Mismatch) -> str:
+    """What the array holds in place of the first string that is not met, around the first wrong byte."""
+    sample, first = mismatch.sample, mismatch.positions[0]
+    if not strings.is_string(sample.tokens[first].text):
+        return ""
+    nearby = range(max(first - _BYTES_AROUND, 0), min(first + _BYTES_AROUND, len(sample.values)))
+    wrong = dict(zip(mismatch.positions[: 2 * _BYTES_AROUND], mismatch.actual, strict=False))
+    values = (wrong.get(n, sample.values[n]) for n in nearby if sample.tokens[n] is sample.tokens[first])
+    return f"there the array holds {strings.written(bytes(mismatch.dtype.bits_of(int(n)) for n in values))}"

@@ -152,7 +152,7 @@ def _style_in_header(file: File, word: Token, role: TokenRole) -> _Style | None:
         return TokenType.namespace, Modifier.declaration
     if role is TokenRole.OVERRIDDEN:
         return TokenType.variable, Modifier.readonly
-    if role is TokenRole.LIBRARY:
+    if role in (TokenRole.LIBRARY, TokenRole.STRING):
         return TokenType.string if word.text[0] == '"' else TokenType.namespace, 0
     if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) or (
         role is TokenRole.NEW_NAME and word.key in file.header.types

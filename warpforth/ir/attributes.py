@@ -140,6 +140,14 @@ class Fault(StrEnum):
     DIVISION_BY_ZERO = "division-by-zero"
 
 
+class Notation(StrEnum):
+    """How a debugging word writes an integer."""
+
+    SIGNED = "signed"
+    UNSIGNED = "unsigned"
+    HEX = "hex"
+
+
 class Printout(NamedTuple):
     """How a debugging word shows its operands. `.S` gives the stack's depth, which may exceed their number."""
 
@@ -148,6 +156,9 @@ class Printout(NamedTuple):
     arrays: tuple[str | None, ...] = ()
     # Tiles are shown by their roles, and are not operands: for each place on the stack, its tile's role or None.
     tiles: tuple[Role | None, ...] = ()
+    notation: Notation = Notation.SIGNED
 
     def __str__(self) -> str:
+        if self.notation is not Notation.SIGNED:
+            return str(self.notation)
         return "value" if self.depth is None else "stack"

@@ -10,7 +10,7 @@ from warpforth.diagnostics.sites import Site, describe_site
 from warpforth.dtypes import ACCUMULATOR, F64, DType, Role, Tile
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access, Axis, Bound, Move, OffsetKind, Printout
+from warpforth.ir.attributes import Access, Axis, Bound, Move, Notation, OffsetKind, Printout
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
@@ -119,6 +119,9 @@ class _Typer(Rewriter):
 
     def _print(self, old: Op) -> Value:
         """An address into one known array is shown as an offset from its start, and a tile only by its role."""
+        printout = old.attribute_as(Printout)
+        if printout.notation is not Notation.SIGNED:
+            return self.op(opcodes.PRINT, self._as(Basic.INT, old.args[0]), attribute=printout._replace(arrays=(None,)))
         values, arrays, tiles = [], [], []
         for arg in old.args:
             value, array = self.value(arg), None
@@ -133,8 +136,7 @@ class _Typer(Rewriter):
                     value = self.op(opcodes.SUB, value, self.op(opcodes.ADDRESS_BITS, self._start_of(array)))
             values.append(value)
             arrays.append(array.name if array else None)
-        printout = Printout(depth=old.attribute_as(Printout).depth, arrays=tuple(arrays), tiles=tuple(tiles))
-        return self.op(opcodes.PRINT, *values, attribute=printout)
+        return self.op(opcodes.PRINT, *values, attribute=printout._replace(arrays=tuple(arrays), tiles=tuple(tiles)))
 
     def _offset(self, old: Op) -> Value:
         start, distance = old.args if isinstance(self.value(old.args[0]).type, Pointer) else reversed(old.args)

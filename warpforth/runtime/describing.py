@@ -100,6 +100,8 @@ def _describe_foreign(array: Any, stream: int | None) -> ArrayView:
             return view
     if has_dlpack:
         raise dlpack.other_device_error(array.__dlpack_device__()[0])
+    if view := ndarrays.view_of_buffer(array):
+        return view
     raise NotAnArrayError
 
 

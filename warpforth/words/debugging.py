@@ -1,19 +1,26 @@
 """The debugging words, which print values and assert conditions."""
 
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Printout
+from warpforth.ir.attributes import Notation, Printout
 from warpforth.words.word import Primitive, Word
 
 SHOW_STACK = Word(".S", "--", "Prints the whole stack, its top last, with the place, the block and the thread.")
 
-WORDS = [
-    Primitive(
-        ".",
-        "x --",
-        "Prints a value, with the place, the block and the thread.",
-        lambda build, x: build.op(opcodes.PRINT, x, attribute=Printout()),
+
+def _printing(name: str, effect: str, what: str, notation: Notation) -> Primitive:
+    return Primitive(
+        name,
+        effect,
+        f"Prints {what}, with the place, the block and the thread.",
+        lambda build, x: build.op(opcodes.PRINT, x, attribute=Printout(notation=notation)),
         pure=False,
-    ),
+    )
+
+
+WORDS = [
+    _printing(".", "x --", "a value", Notation.SIGNED),
+    _printing("U.", "u --", "an integer's 64 bits as an unsigned number", Notation.UNSIGNED),
+    _printing("H.", "u --", "an integer's 64 bits in hex", Notation.HEX),
     SHOW_STACK,
     Primitive(
         "ASSERT",

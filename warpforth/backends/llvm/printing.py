@@ -3,9 +3,11 @@
 from pathlib import PurePath
 
 from warpforth.diagnostics.sites import Site
-from warpforth.ir.attributes import Printout
+from warpforth.ir.attributes import Notation, Printout
 from warpforth.ir.nodes import Op
 from warpforth.ir.types import Basic, Precision
+
+_INTEGERS = {Notation.SIGNED: "%{}d", Notation.UNSIGNED: "%{}u", Notation.HEX: "0x%{}x"}
 
 
 def file_of(site: Site, own_file: str) -> str:
@@ -13,18 +15,18 @@ def file_of(site: Site, own_file: str) -> str:
     return _printable(PurePath(site.file or own_file).name)
 
 
-def line_format(op: Op, own_file: str, precision: Precision, *, integer: str) -> str:
+def line_format(op: Op, own_file: str, precision: Precision, *, width: str) -> str:
     """The format for a `PRINT`. Its arguments are the block's three indices, the thread's three, and the operands.
 
-    `integer` is the conversion for a 64-bit integer, such as "lld".
+    `width` is the length modifier for a 64-bit integer, such as "ll".
     """
     printout = op.attribute_as(Printout)
-    slots = []
+    integer, slots = _INTEGERS[printout.notation].format(width), []
     for arg, array in zip(op.args, printout.arrays, strict=True):
         if arg.type is Basic.FLOAT:
             slots.append("%.7g" if precision.is_single else "%.15g")
         else:
-            slots.append(f"%{integer}" if array is None else f"{_escaped(_printable(array))}%+{integer}")
+            slots.append(integer if array is None else f"{_escaped(_printable(array))}%+{width}d")
     for position, role in enumerate(printout.tiles):
         if role:
             slots.insert(position, role)

@@ -34,7 +34,7 @@ class Debugging:
                 code.value(PTR, f"getelementptr {record}, {buffer}, i32 0, i32 {position}"),
                 4 if field.type == I32 else 8,
             )
-        text = printing.line_format(op, self._file, self._function.precision, integer="lld")
+        text = printing.line_format(op, self._file, self._function.precision, width="ll")
         code.call(I32, "vprintf", self._string(text), buffer)
 
     def _printable(self, number: Operand) -> Operand:

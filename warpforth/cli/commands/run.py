@@ -18,7 +18,7 @@ from warpforth.limits import Dim3
 @options.block
 @options.sets
 @click.option(
-    "--save", "saves", multiple=True, metavar="NAME=FILE", help="Write an array after the run, as .npy or .csv."
+    "--save", "saves", multiple=True, metavar="NAME=FILE", help="Write an array after the run, as .npy, .csv or .bin."
 )
 @options.defines
 @options.no_fma
@@ -26,6 +26,7 @@ from warpforth.limits import Dim3
 @click.option(
     "--sanitize", is_flag=True, help="Look for races and uninitialised reads, and count accesses. It runs on the CPU."
 )
+@click.option("--hex", "in_hex", is_flag=True, help="Print integers in hex.")
 @options.as_json
 def run(
     file: str,
@@ -39,6 +40,7 @@ def run(
     no_fma: bool,
     timeout: float | None,
     sanitize: bool,
+    in_hex: bool,
     as_json: bool,
 ) -> Status:
     """Run a kernel on its sample data, print what it writes, and compare that with `expect`. FILE may be `-`."""
@@ -62,8 +64,8 @@ def run(
         for target in targets:
             save_option.save(target, workload.args)
     if as_json:
-        report.print_json(result)
+        report.print_json(result, in_hex=in_hex)
     else:
-        report.print_text(result)
+        report.print_text(result, in_hex=in_hex)
     console.show_diagnostics(result.problems)
     return Status.OK if result.is_ok else Status.PROGRAM_ERROR

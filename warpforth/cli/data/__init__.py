@@ -1,1 +1,1 @@
-"""Reads and writes the data of `--set` and `--save`: lists of numbers, tables and .npy files."""
+"""Reads and writes the data of `--set` and `--save`: lists of numbers, tables, .npy files and raw bytes."""

@@ -1,4 +1,4 @@
-"""Reads the file that `--set NAME=@FILE` names: a .npy file, or a table."""
+"""Reads the file that `--set NAME=@FILE` names: a .npy file, raw bytes or a table."""
 
 import codecs
 import csv
@@ -17,33 +17,58 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.harness.elements import Data
 from warpforth.runtime.views.ndarrays import numpy_type
-from warpforth.text import printable
+from warpforth.text import printable, quoted
+
+RAW_SUFFIX = ".bin"
+
+
+def require_bytes(name: str, dtype: DType, what: str) -> None:
+    """Refuses raw bytes, which `what` names, for a param of another type than u8 or i8."""
+    if dtype not in dtypes.BYTES:
+        raise ArgumentError(f"{quoted(name)} is {dtype}, but {what} is raw bytes, which are only for u8 and i8")
 
 
 class DataFile:
     """A file of input data. It is parsed once for each element type, however many configurations use it.
 
-    `npy` is the array of a .npy file, and None for a table.
+    `npy` is the array of a .npy file, and None for any other.
     """
 
     def __init__(self, path: str) -> None:
         self.name = printable(path)
         self._path = Path(path)
         is_npy = path.lower().endswith(".npy")
-        # A regular .npy file may have any size. A pipe can be read only once, so its content is kept.
-        is_streamed = files.is_regular(path) and (is_npy or self._path.stat().st_size <= limits.FILE_BYTES)
+        self.is_raw = path.lower().endswith(RAW_SUFFIX)
+        # A regular .npy or .bin file may have any size. A pipe can be read only once, so its content is kept.
+        has_no_limit = is_npy or self.is_raw
+        is_streamed = files.is_regular(path) and (has_no_limit or self._path.stat().st_size <= limits.FILE_BYTES)
         self._content = None if is_streamed else read_file(path)
         with self._open() as stream:
             self._start = stream.read(1024)
-        self.npy = self._read_npy() if is_npy or self._start.startswith(np.lib.format.MAGIC_PREFIX) else None
+        is_npy |= not self.is_raw and self._start.startswith(np.lib.format.MAGIC_PREFIX)
+        self.npy = self._read_npy() if is_npy else None
         self._tables: dict[DType, Data] = {}
+
+    def raw(self, dtype: DType) -> Data:
+        """The file's bytes, as a table of one row."""
+        if dtype not in self._tables:
+            try:
+                with self._open() as stream:
+                    data = np.fromfile(stream, np.uint8) if self._content is None else bytearray(self._content)
+            except MemoryError:
+                raise ArgumentError(f"there is not enough memory for {self.name}") from None
+            self._tables[dtype] = np.frombuffer(memoryview(data), numpy_type(dtype))[np.newaxis]
+        return self._tables[dtype]
 
     def table(self, dtype: DType, size: int | None) -> Data:
         """The table's values, in two dimensions. `size` is the length of the array to fill, if that is fixed."""
         if dtype not in self._tables:
             is_utf16 = self._start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             if b"\0" in self._start and not is_utf16:
-                raise ArgumentError(f"{self.name} is not a table in text: save it as CSV, or with `numpy.save`")
+                raise ArgumentError(
+                    f"{self.name} is not a table in text: save it as CSV, or with `numpy.save`; "
+                    f"a file of raw bytes is named {RAW_SUFFIX}"
+                )
             try:
                 with io.TextIOWrapper(self._open(), "utf-16" if is_utf16 else "utf-8-sig", "replace") as stream:
                     self._tables[dtype], heading = tables.read(stream, self.name, dtype, size)

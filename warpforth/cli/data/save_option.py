@@ -1,4 +1,4 @@
-"""`--save NAME=FILE`: writes an array as a .npy file or a table, as the suffix says."""
+"""`--save NAME=FILE`: writes an array as a .npy file, a table or raw bytes, as the suffix says."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 
 from warpforth.cli import files, options, outputs
 from warpforth.cli.data import table_checks
+from warpforth.cli.data.input_files import RAW_SUFFIX, require_bytes
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness.elements import Data, chunks, shortest_numbers
@@ -48,7 +49,9 @@ def parse_targets(
             path, other_inputs | sources | {outputs.identity(_STANDARD_OUTPUT): "standard output too"}
         )
         if _suffix(path) not in _WRITERS:
-            raise ArgumentError(f"cannot write {printable(path)}: --save writes a .npy or a .csv file, by the suffix")
+            raise ArgumentError(f"cannot write {printable(path)}: --save writes .npy, .csv or .bin, by the suffix")
+        if _suffix(path) == RAW_SUFFIX:
+            require_bytes(array.name, array.dtype, printable(path))
         if (other := found.setdefault(outputs.identity(path), Target(array, path)).array) != array:
             raise ArgumentError(f"{quoted(other.name)} and {quoted(array.name)} cannot both go to {printable(path)}")
     return list(found.values())
@@ -84,4 +87,9 @@ def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
         written += len(chunk)
 
 
-_WRITERS = {".npy": _write_npy, ".csv": _write_csv}
+def _write_raw(array: Array, values: Data, stream: BinaryIO) -> None:
+    for chunk in chunks(values):
+        stream.write(chunk.tobytes())
+
+
+_WRITERS = {".npy": _write_npy, ".csv": _write_csv, RAW_SUFFIX: _write_raw}

@@ -1,11 +1,14 @@
-"""`--set NAME=VALUES`: replaces a param's sample data with a list, a pattern or a file."""
+"""`--set NAME=VALUES`: replaces a param's sample data with a list, a string, a pattern or a file."""
 
 import functools
 
 from warpforth.cli import files, options
 from warpforth.cli.data import number_parsing
-from warpforth.cli.data.input_files import DataFile
+from warpforth.cli.data.input_files import DataFile, require_bytes
 from warpforth.dtypes import DType
+from warpforth.errors import ArgumentError
+from warpforth.frontend.header import strings
+from warpforth.frontend.header.samples import parse_string
 from warpforth.frontend.header.syntax import PATTERNS
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Initialiser
@@ -30,9 +33,18 @@ class SetOption:
         return self._file.npy if self._file else None
 
     def read(self, param: Scalar | Array, dtype: DType) -> Initialiser:
+        if self._file is None and strings.is_string(self._text):
+            require_bytes(param.name, dtype, "a string")
+            try:
+                return parse_string(self._text, dtype)
+            except strings.BadStringError as error:
+                raise ArgumentError(f"{quoted(param.name)}: {error}: {error.help}") from None
         if self._file is None:
             pattern = self._text.strip().lower()
             return pattern if pattern in PATTERNS else number_parsing.parse_list(self._text, dtype, quoted(param.name))
         if self._file.npy is not None:
             return self._file.npy
+        if self._file.is_raw:
+            require_bytes(param.name, dtype, self._file.name)
+            return self._file.raw(dtype)
         return self._file.table(dtype, param.length if isinstance(param, Array) else 1)

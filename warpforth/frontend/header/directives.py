@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from warpforth.frontend.header.include_overrides import Override, overrides_in
+from warpforth.frontend.header.strings import STRING
 from warpforth.frontend.header.syntax import NEW_NAMES, SYNTAX, Argument, Form, Syntax, usage
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
@@ -19,6 +20,9 @@ _ENCLOSED = {
     Form.CODE: re.compile(r"(?<!\S)(?:\(\s[^()]*\)|\{:?\s[^{}]*\})"),
     Form.LIBRARY: re.compile(r'"[^"]*"'),
 }
+_BEFORE_VALUES = re.compile(r"\\!\s*\S+\s*\S*")
+# Among values, a quotation mark starts no string inside a comment, or in the documentation.
+_STRING_OR_COMMENT = re.compile(rf"(?<!\S)(?:(?P<string>{STRING})|\((?!\S)[^)]*\)?|(?:--|\\)(?!\S).*)")
 
 
 class HeaderError(Exception):
@@ -101,10 +105,15 @@ def split_directive(line: Token) -> Directive:
     syntax = SYNTAX.get("".join(line.text[2:].split(maxsplit=1)[:1]).casefold())
     enclosed = _ENCLOSED.get(syntax.arguments[-1].form) if syntax else None
     masked = enclosed.sub(lambda match: "_" * len(match[0]), line.text) if enclosed else line.text
-    mark = _DOCUMENTATION.search(masked, 2)
+    strings = _strings_in(line) if syntax and syntax.arguments[-1].form is Form.VALUES else []
+    mark = _DOCUMENTATION.search(masked, strings[-1].end - line.start if strings else 2)
     code = line.text[: mark.start() if mark else None].rstrip()
     span = Span(line.chunk, line.start, line.start + len(code))
-    tokens = tokens_within(Span(line.chunk, line.start + 2, span.end))
+    tokens, start = [], line.start + 2
+    for string in strings:
+        tokens += [*tokens_within(Span(line.chunk, start, string.start)), string]
+        start = string.end
+    tokens += tokens_within(Span(line.chunk, start, span.end))
     words = [token for token in tokens if token.kind is not TokenKind.COMMENT]
     keyword, arguments = next(iter(words), None), words[1:]
     syntax = SYNTAX.get(keyword.key) if keyword else None
@@ -123,6 +132,14 @@ def split_directive(line: Token) -> Directive:
         documentation=line.text[mark.end() :].strip() if mark else "",
         overrides=overrides,
     )
+
+
+def _strings_in(line: Token) -> list[Token]:
+    """The quoted strings among a directive's values. Each is one word, whatever it holds."""
+    if '"' not in line.text or not (before := _BEFORE_VALUES.match(line.text)):
+        return []
+    found = (each for each in _STRING_OR_COMMENT.finditer(line.text.rstrip(), before.end()) if each["string"])
+    return [Token(line.chunk, line.start + n.start(), line.start + n.end(), TokenKind.WORD, n[0]) for n in found]
 
 
 def _start_of_modifiers(words: Sequence[Token], syntax: Syntax) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from enum import Enum, auto
 
 from warpforth import dtypes
-from warpforth.frontend.header import declarations
+from warpforth.frontend.header import declarations, strings
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.syntax import NEW_NAMES, Argument, Form
 from warpforth.frontend.syntax.tokens import Token, TokenKind
@@ -26,6 +26,7 @@ class TokenRole(Enum):
     LIBRARY = auto()
     OVERRIDDEN = auto()  # a library's name, before the `=` in an `include`
     DATA = auto()
+    STRING = auto()  # a quoted string of sample data
 
 
 # For the forms in which every word is one token with one role.
@@ -72,8 +73,11 @@ def _of_argument(
             else:
                 yield name, TokenRole.ELEMENT_TYPE
     else:
-        role = _ROLES[argument.form]
-        yield from ((token, TokenRole.KEYWORD if token.key in argument.keywords else role) for token in tokens)
+        for token in tokens:
+            if argument.form is Form.VALUES and strings.is_string(token.text):
+                yield token, TokenRole.STRING
+            else:
+                yield token, TokenRole.KEYWORD if token.key in argument.keywords else _ROLES[argument.form]
 
 
 def _names_in_type(directive: Directive, tokens: Sequence[Token]) -> list[Token]:

@@ -52,7 +52,7 @@ class SampleReader:
         """Checks that a sample fits an array whose dimensions come from other samples, once all have been read."""
         array = self._header.scope.get(directive.arguments[0].key)
         sample = self._samples(directive).get(getattr(array, "name", ""))
-        if sample and not sample.values and not sample.pattern and not self._is_overridden:
+        if sample and not (sample.values or sample.pattern or sample.has_string) and not self._is_overridden:
             raise directive.error(f"this gives no values for {quoted(directive.arguments[0].text)}")
         if isinstance(array, Array) and array.length is None and array.shape != (None,) and not self._is_overridden:
             length = math.prod(sample_shapes.shape(self._header, array, self._dimensions))

@@ -28,7 +28,7 @@ def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
         whole = {name: len(sample.values) for name, sample in samples.items() if sample.ellipsis is None}
         listed = [(param, whole[param.name]) for param in header.params if param.name in whole]
         for param, count in sorted(listed, key=lambda pair: (len(getattr(pair[0], "shape", ())), -pair[1])):
-            if isinstance(param, Array) and count:
+            if isinstance(param, Array) and (count or samples[param.name].has_string):
                 extents = [known.get(each.name, each) if isinstance(each, Scalar) else each for each in param.shape]
                 unknown = [each for each in extents if isinstance(each, Scalar)]
                 if len(unknown) == 1 and (rest := math.prod(each for each in extents if isinstance(each, int))):
@@ -48,4 +48,5 @@ def shape(header: Header, array: Array, known: Mapping[str, int]) -> tuple[int, 
     ]
     arrays = {each.name for each in header.arrays}
     own, any_other = (max((n for name, n in counts if name in names), default=0) for names in ({array.name}, arrays))
-    return (own or any_other or _DEFAULT_LENGTH,)
+    is_empty_string = not own and array.name in header.inputs and header.inputs[array.name].has_string
+    return (0 if is_empty_string else own or any_other or _DEFAULT_LENGTH,)

@@ -125,7 +125,7 @@ SYNTAX = {
     ),
     "input": Syntax(
         (Argument("NAME", Form.PARAM), Argument("|".join(["VALUES", *PATTERNS]), Form.VALUES, PATTERNS)),
-        "Sample data for a param. The rest is zero.",
+        "Sample data for a param: numbers or, for bytes, quoted strings. The rest is zero.",
     ),
     "expect": Syntax(
         (Argument("NAME", Form.ARRAY_PARAM), Argument("VALUES", Form.VALUES)),

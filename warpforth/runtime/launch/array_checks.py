@@ -30,7 +30,7 @@ def check_array(
 
 def _check_type(pattern: ArrayPattern, use: ArrayUse, view: ArrayView, inferred: InferredArguments) -> None:
     param = pattern.array
-    if view.dtype != param.dtype:
+    if not view.serves_for(param.dtype):
         held = view.dtype.numpy_name if isinstance(view.dtype, DType) else view.dtype
         origin = inferred.origins.get(pattern.type_name or "")
         why = f", and must be {param.dtype.numpy_name}, as {quoted(origin)} is" if origin else ""

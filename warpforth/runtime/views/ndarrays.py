@@ -1,4 +1,4 @@
-"""Views of NumPy's arrays. They are read directly: DLPack is slower, and NumPy will not export bf16 through it."""
+"""Views of buffers and of NumPy's arrays, which are read directly: DLPack is slower, and NumPy exports no bf16."""
 
 import ctypes
 import functools
@@ -26,6 +26,20 @@ def view_of(array: NDArray[Any]) -> ArrayView:
         owner=array,
         why_unwritable=READ_ONLY if is_read_only else None,
     )
+
+
+def view_of_buffer(value: Any) -> ArrayView | None:
+    """The view of an object with the buffer protocol, or None for any other. It cannot be resized while that lives."""
+    if isinstance(value, np.generic):  # a number, though it has a buffer
+        return None
+    try:
+        buffer = memoryview(value)
+    except TypeError:
+        return None
+    array = np.asarray(buffer)
+    if array.dtype.str[1:] in ("u1", "S1"):
+        return view_of(array.view(np.uint8)).replace(is_raw=True)
+    return view_of(array)
 
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to name a type

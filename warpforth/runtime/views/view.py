@@ -61,6 +61,7 @@ class ArrayView:
         "device",
         "dtype",
         "ignores_stream",
+        "is_raw",
         "key",
         "lifetime",
         "owner",
@@ -80,6 +81,7 @@ class ArrayView:
         *,
         device: str,
         owner: object,
+        is_raw: bool = False,
         why_unwritable: str | None = None,
         stream: int | None = None,
         ignores_stream: bool = False,
@@ -92,6 +94,7 @@ class ArrayView:
         self.shape = shape
         self.strides = strides  # in bytes, or None if it is contiguous in row-major order
         self.dtype = dtype  # or the name of a type that no kernel can take, such as "complex64"
+        self.is_raw = is_raw  # whether it is a buffer of plain bytes, which are neither signed nor unsigned
         self.device = device  # a device's label, or a bare "cuda" for an empty array that does not say which
         self.owner = owner  # the memory lives for as long as this does
         self.why_unwritable = why_unwritable
@@ -103,7 +106,18 @@ class ArrayView:
         self.placements = placements  # filled in only for those who keep the address
         # All that a plan may depend on. Arrays with equal keys differ only in address, owner and stream.
         misalignment = address % limits.WIDEST_ACCESS
-        self.key = shape, strides, dtype, misalignment, device, why_unwritable, ignores_stream, lifetime, allocator
+        self.key = (
+            shape,
+            strides,
+            dtype,
+            misalignment,
+            device,
+            why_unwritable,
+            ignores_stream,
+            lifetime,
+            allocator,
+            is_raw,
+        )
 
     @property
     def length(self) -> int:
@@ -112,6 +126,10 @@ class ArrayView:
     @property
     def is_contiguous(self) -> bool:
         return self.strides is None
+
+    def serves_for(self, dtype: DType) -> bool:
+        """Whether a param of this element type takes the array."""
+        return self.dtype == dtype or (self.is_raw and dtype in dtypes.BYTES)
 
     def replace(self, **changes: Any) -> ArrayView:
         """A copy in which some fields differ."""

@@ -64,6 +64,7 @@ class Print(NamedTuple):
 
     format: str  # for `%`: it takes the block's three indices, the thread's, and the operands
     are_floats: tuple[bool, ...]  # for each operand
+    is_signed: bool  # whether the integers are
 
 
 class EventKind(Enum):

@@ -25,7 +25,7 @@ from warpforth.backends.llvm.text import DOUBLE, I64, VOID, Operand, Variable, c
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
-from warpforth.ir.attributes import Fault, Part
+from warpforth.ir.attributes import Fault, Notation, Part, Printout
 from warpforth.ir.nodes import Op, Value, integer_of
 from warpforth.ir.types import Basic, Precision
 
@@ -106,9 +106,10 @@ class Operations:
                 fails = self._warp.apply(lambda holds: code.binary("xor", holds, True), args[0])
                 self._checks.fault_if(Trap(Cause.ASSERTION, op.site), fails, {})
             case opcodes.PRINT:
-                format = line_format(op, self._file, self._precision, integer="d")
+                format = line_format(op, self._file, self._precision, width="")
                 are_floats = tuple(arg.type is Basic.FLOAT for arg in op.args)
-                host_calls.call_host(self._warp, Print(format, are_floats), args)
+                is_signed = op.attribute_as(Printout).notation is Notation.SIGNED
+                host_calls.call_host(self._warp, Print(format, are_floats, is_signed), args)
             case opcodes.BALLOT:
                 return self._shuffles.ballot(*args)
             case _ if opcode in opcodes.SHUFFLES:

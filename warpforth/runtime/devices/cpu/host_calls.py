@@ -16,9 +16,12 @@ class CallingWarp(NamedTuple):
     operands: int  # the address of a row of lanes for each operand
     lanes: int
 
-    def threads(self, are_floats: Sequence[bool] = ()) -> Iterator[tuple[int, list[int | float]]]:
+    def threads(
+        self, are_floats: Sequence[bool] = (), *, is_signed: bool = True
+    ) -> Iterator[tuple[int, list[int | float]]]:
         """Each active thread with its operands, of which `are_floats` gives the number and the types."""
-        types = [(ctypes.c_double if is_float else ctypes.c_int64) * self.lanes for is_float in are_floats]
+        integer = ctypes.c_int64 if is_signed else ctypes.c_uint64
+        types = [(ctypes.c_double if is_float else integer) * self.lanes for is_float in are_floats]
         rows = [type.from_address(self.operands + row * self.lanes * WORD) for row, type in enumerate(types)]
         for lane in range(self.lanes):
             if self.mask >> lane & 1:

@@ -24,7 +24,7 @@ class Printer:
             if len(self._lines) >= MAX_LINES:
                 self._dropped += warp.mask.bit_count()
                 return
-            for thread, operands in warp.threads(call.are_floats):
+            for thread, operands in warp.threads(call.are_floats, is_signed=call.is_signed):
                 place = (*launch.block_coordinates(warp.block), *launch.thread_coordinates(thread))
                 self._lines.append((warp.block, call.format % (*place, *operands)))
 
