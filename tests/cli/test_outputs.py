@@ -65,8 +65,8 @@ def test_no_output_replaces_the_file_behind_standard_input():
     [
         ("--set X=@x.csv --save Y=./x.csv", "it is the input of `X`"),
         ("--save X=a.npy --save Y=./a.npy", "cannot both go to"),
-        ("--save X=a.npy --save Y=a.txt", "a .npy or a .csv file"),
-        ("--save X=a", "a .npy or a .csv file"),
+        ("--save X=a.npy --save Y=a.txt", ".npy, .csv or .bin"),
+        ("--save X=a", ".npy, .csv or .bin"),
         ("--save X=a.npy/", "it is a folder"),
     ],
 )
