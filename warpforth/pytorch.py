@@ -1,9 +1,10 @@
 """Kernels as PyTorch's custom operators. This is the only module that imports PyTorch."""
 
+import copy
 import itertools
 import keyword
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from warpforth.runtime import recording
 from warpforth.runtime.interface import KernelInterface
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.launch.inference import infer, refusal
+from warpforth.runtime.launch.launcher import Launcher
 from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.tensors import element_of, storage_of
 from warpforth.runtime.views.view import UnusableArrayError
@@ -68,13 +70,21 @@ class _Operator:
         self._signature = kernel._declared.interface.signature
         params = [each for each in self._signature.params if each.name not in self._outputs]
         self._tensors = [each for each in params if isinstance(each, Array)]
-        shown = {extent.name for each in self._tensors for extent in each.shape if isinstance(extent, Scalar)}
+        self._launcher = kernel._launcher
+        optional = self._signature.optional
+        shown = _dimensions_of(each for each in self._tensors if each.name not in optional)
+        # An output's size cannot be left to a tensor that may be absent.
+        shown |= _dimensions_of(self._tensors) - _dimensions_of(
+            self._signature.patterns[n].array for n in self._outputs
+        )
         self._inputs = [each for each in params if each.name not in shown]
         self.identifiers = _identifiers(each.name for each in self._inputs)
-        self.mutated = [each.name for each in kernel.params if each.is_written and each.name not in self._outputs]
+        cases = (kernel._launcher, self._launcher_without(set(optional) - self._outputs.keys()))
+        written = {name for each in cases for name, use in each.interface.uses.items() if use.is_written}
+        self.mutated = [each.name for each in self._tensors if each.name in written]
         if not self._outputs and not self.mutated:
             raise ArgumentError(f"{quoted(kernel.name)} writes no array, so PyTorch would drop its calls as dead code")
-        self._takes_device = not self._tensors
+        self._takes_device = all(each.name in optional for each in self._tensors)
 
     def schema(self) -> str:
         def type_of(param: Scalar | Array) -> str:
@@ -82,21 +92,46 @@ class _Operator:
                 return "float" if param.dtype.is_float else "SymInt"
             return f"Tensor(a{self.mutated.index(param.name)}!)" if param.name in self.mutated else "Tensor"
 
-        arguments = [f"{type_of(each)} {self.identifiers[each.name]}" for each in self._inputs]
+        arguments, default = list[str](), "=None"
+        for param in reversed(self._inputs):
+            mark = "?" if param.name in self._signature.optional else ""
+            default = default if mark else ""  # only the last arguments can have one
+            arguments.insert(0, f"{type_of(param)}{mark} {self.identifiers[param.name]}{default}")
         arguments += ["*", "Device? device=None"] * self._takes_device
         results = ", ".join(["Tensor"] * len(self._outputs))
         return f"({', '.join(arguments)}) -> {results if len(self._outputs) == 1 else f'({results})'}"
 
     def fake(self, *args: Any, device: Any = None) -> Any:
-        given = dict(zip(self.identifiers, args, strict=True))
+        case, given = self._bind(args)
+        return case._fake(given, device)
+
+    def run(self, *args: Any, device: Any = None) -> Any:
+        case, given = self._bind(args)
+        return case._run(given, device)
+
+    def _bind(self, args: Sequence[Any]) -> tuple["_Operator", dict[str, Any]]:
+        """The operator as it is without the optional params that a call lacks, and the arguments that it has."""
+        given = {name: value for name, value in zip(self.identifiers, args, strict=False) if value is not None}
+        if not (absent := self.identifiers.keys() - given.keys()) or not absent.issubset(self._signature.optional):
+            return self, dict(zip(self.identifiers, args, strict=True))
+        case = copy.copy(self)
+        case._launcher = self._launcher_without(absent)
+        case._signature = case._launcher.interface.signature
+        case._tensors = [each for each in self._tensors if each.name not in absent]
+        case.mutated = [name for name in self.mutated if name not in absent]
+        return case, given
+
+    def _launcher_without(self, absent: Container[str]) -> Launcher:
+        return self._launcher.case_for([None if each.name in absent else each for each in self._signature.params])
+
+    def _fake(self, given: dict[str, Any], device: Any) -> Any:
         device, interface = self._device(given, device), self._interface(given)
         self._check_writes(given, interface)  # a compiled graph passes `run` only detached tensors
         if device.type != "meta":
             self._check_traced_aliases(given)
         return _returned(self._make_outputs(given, interface, device))
 
-    def run(self, *args: Any, device: Any = None) -> Any:
-        given = dict(zip(self.identifiers, args, strict=True))
+    def _run(self, given: dict[str, Any], device: Any) -> Any:
         device, interface = self._device(given, device), self._interface(given)
         self._check_writes(given, interface)
         outputs = self._make_outputs(given, interface, device)
@@ -166,7 +201,7 @@ class _Operator:
             raise ArgumentError(f"{self._name}: inside `record`, a replay would not zero its outputs: {advice}")
 
     def _device(self, given: _Given, asked: Any) -> Any:
-        if self._takes_device:
+        if not self._tensors:
             return torch.empty(0, device=asked).device  # with PyTorch's defaults filled in
         first, *others = (each.name for each in self._tensors)
         for name in others:
@@ -183,7 +218,7 @@ class _Operator:
             pairs = zip(param.shape, _sizes(param, tensor), strict=True)
             shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
             described[param.name] = _Shaped(element_of(tensor.dtype), shape, shape[0])
-        return self._kernel._launcher.specialization_for(infer(self._signature, described)).interface
+        return self._launcher.specialization_for(infer(self._signature, described)).interface
 
     def _check_writes(self, given: _Given, interface: KernelInterface) -> None:
         for name in (name for name, use in interface.uses.items() if use.is_written and name in self.identifiers):
@@ -237,6 +272,10 @@ def _outputs_of(kernel: Kernel, outputs: object) -> dict[str, str | None]:
             raise ArgumentError(f"{subject} cannot take the shape of {quoted(model.name)}, which is no input tensor")
         found[param.name] = model.name if model else None
     return found
+
+
+def _dimensions_of(arrays: Iterable[Array]) -> set[str]:
+    return {extent.name for array in arrays for extent in array.shape if isinstance(extent, Scalar)}
 
 
 def _identifiers(names: Iterable[str]) -> dict[str, str]:

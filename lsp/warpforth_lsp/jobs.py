@@ -10,7 +10,7 @@ from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.diagnostics.diagnostic import Severity
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
-from warpforth.harness import samples
+from warpforth.harness import absence, samples
 from warpforth.harness.elements import Data
 from warpforth.harness.results import EMPTY_GRID
 from warpforth.harness.workload import LaunchOptions, Workload
@@ -96,7 +96,7 @@ def _compile(job: PtxJob, result: PtxResult) -> None:
 
 def _launchable_samples(analysis: Analysis, kernel: wf.Kernel) -> dict[str, Data]:
     """Arguments that choose the variant which a run launches. Raises `ArgumentError` if a run launches none."""
-    args = samples.arguments(analysis.header, fills_arrays=False)
+    args = samples.arguments(absence.as_sampled(analysis, {}).header, fills_arrays=False)
     grid, _ = launch_size(kernel, args)
     if not all(grid):
         raise wf.ArgumentError(EMPTY_GRID)

@@ -263,3 +263,15 @@ def test_a_tangent_is_not_taken_for_zero():
     forward_ad = torch.autograd.forward_ad
     with forward_ad.dual_level():
         assert torch.equal(forward_ad.unpack_dual(Scale.apply(forward_ad.make_dual(x, x + 1))).tangent, (x + 1) * w)
+
+
+def test_optional_params_are_optional_in_the_schema():
+    params = "X f32[N], N i64, W f32[N] optional, K i64, SEEN f32[N] optional, S f32 optional, Y f32[N]"
+    code = "BID-X X[]@ W? IF BID-X W[]@ F* THEN S? IF S F+ THEN SEEN? IF DUP BID-X SEEN[]! THEN BID-X Y[]!"
+    op = register(kernel(params, code, "grid N"), outputs="Y")
+    assert "(Tensor x, Tensor? w, SymInt k, Tensor(a0!)? seen=None, float? s=None)" in str(op._opoverload._schema)
+    x, seen = torch.tensor([1.0, 2.0]), torch.zeros(2)
+    assert op(x, None, 0).tolist() == [1, 2]
+    assert op(x, None, 0, s=0.5).tolist() == [1.5, 2.5]
+    assert op(x, x, 0, seen).tolist() == seen.tolist() == [1, 4]
+    torch.library.opcheck(op, (x, None, 0))

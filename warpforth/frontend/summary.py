@@ -1,5 +1,6 @@
 """A word's summary: all that its callers know about it. They are checked again only when the summary changes."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -53,6 +54,27 @@ class Constraint(NamedTuple):
     moved: DType | None = None
 
 
+class InputIs(NamedTuple):
+    """The hypothesis that the input at a depth is a certain flag."""
+
+    depth: int
+    flag: int
+
+
+class UnguardedUse(NamedTuple):
+    """An optional param that a word may use, whatever its flag says."""
+
+    param: str
+    unless: frozenset[InputIs]  # each is enough to keep the word from using it
+
+
+class Guards(NamedTuple):
+    """What a word has to do with optional params. A param's name stands for the hypothesis that it is absent."""
+
+    uses: tuple[UnguardedUse, ...]
+    outputs: tuple[frozenset[tuple[Hashable, int | float]], ...]  # each one's value, by the hypothesis that decides it
+
+
 @dataclass(frozen=True)
 class Summary:
     """A word's stack effect, the constraints on its inputs, and whether it synchronises threads."""
@@ -66,6 +88,7 @@ class Summary:
     shows_stack: bool = False  # whether it runs `.S`, and so reads its caller's stack
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
+    guards: Guards | None = None
 
     @cached_property
     def size(self) -> int:

@@ -12,7 +12,7 @@ from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.harness import samples
+from warpforth.harness import absence, samples
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Initialiser
 from warpforth.ir.types import Array, Scalar
@@ -30,6 +30,10 @@ class InputOverride(Protocol):
 
     name: str  # the param's name, in any case
     path: str | None  # the file that holds the values, if any
+
+    @property
+    def leaves_out(self) -> bool:
+        """Whether the param is to be absent."""
 
     @property
     def typed_array(self) -> Data | None:
@@ -59,6 +63,8 @@ def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> t
     decides a length. An array from a file is not copied, so a launch writes to the override's own array.
     """
     require_kernel(analysis)
+    choices = {param: each.leaves_out for param, each in _by_param(analysis.header, overrides).items()}
+    analysis, overrides = absence.as_sampled(analysis, choices), [each for each in overrides if not each.leaves_out]
     header, signature = analysis.header, signature_of(analysis.header, analysis.defines)
     by_param = _by_param(header, overrides)
 

@@ -14,6 +14,7 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.header import sample_shapes, strings
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
+from warpforth.frontend.header.syntax import ABSENT
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import notation, tolerances
 from warpforth.harness.elements import Data, shortest_numbers
@@ -99,7 +100,8 @@ def arguments(
             return make_array(param.name, dtypes.I64, (), [known[param.name]])
         shape = sample_shapes.shape(header, param, known) if isinstance(param, Array) else ()
         declared = header.inputs.get(param.name, Sample())
-        initialiser = given.get(param.name, declared.pattern or declared.values[: math.prod(shape)])
+        pattern = None if declared.pattern == ABSENT else declared.pattern
+        initialiser = given.get(param.name, pattern or declared.values[: math.prod(shape)])
         takes_any_length = isinstance(param, Array) and param.shape == (None,)
         if takes_any_length and param.name in given and not isinstance(initialiser, str):
             shape = (len(initialiser),)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.syntax import Form
-from warpforth.ide.descriptions import Description, describe_declared
+from warpforth.ide.descriptions import Description, describe_declared, describe_flag
 from warpforth.ide.file import Edit, File
+from warpforth.words.presence import PresenceFlag
 
 
 class CandidateKind(StrEnum):
@@ -59,3 +60,7 @@ def declared_candidate(file: File, key: str) -> Candidate:
     directive = file.header.declarations[key]
     kind = next((kind for form, kind in _KINDS.items() if directive.takes(form)), CandidateKind.PARAM)
     return Candidate(directive.arguments[0].text, kind, describe_declared(file, key))
+
+
+def flag_candidate(file: File, flag: PresenceFlag) -> Candidate:
+    return Candidate(flag.name, CandidateKind.PARAM, describe_flag(file, flag))

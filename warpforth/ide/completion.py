@@ -12,7 +12,7 @@ from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
-from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate
+from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate, flag_candidate
 from warpforth.ide.descriptions import Description, describe_array_word, describe_definition, describe_word
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_completion import complete_directive
@@ -138,6 +138,7 @@ def _names_in_scope(
         yield name.text, partial(_defined, file, name, is_included=False)
     for array_word in (word for array in header.arrays for word in arrays.words_of(array)):
         yield array_word.name, partial(_array_word, file, array_word)
+    yield from ((flag.name, partial(flag_candidate, file, flag)) for flag in header.flags.values())
     for library in reversed(file.libraries):
         yield from ((name.text, partial(_defined, library, name, is_included=True)) for name in exported_names(library))
     yield from ((word.name, partial(_built_in, word)) for word in VOCABULARY.values() if word not in control.SYNTAX)

@@ -19,7 +19,7 @@ from warpforth.ide.tile_types import ROLES
 from warpforth.ir.analysis.ranges import Range
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import count, printable
-from warpforth.words import warps
+from warpforth.words import presence, warps
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.word import Word
 
@@ -174,6 +174,8 @@ def describe_declared(file: File, key: str) -> Description:
         signature, explanation = f"{name.text} ( -- addr )", f"An array in {_placement(file, binding)}."
     else:
         signature, explanation = name.text, "Its declaration has an error."
+    if flag := header.flags.get(key + presence.SUFFIX):
+        explanation += f" It is optional: use it only where {_code_span(flag.name)} is true."
     return Description(signature, explanation, directive.documentation)
 
 
@@ -192,6 +194,11 @@ def describe_array_word(file: File, word: ArrayWord) -> Description:
     explanation = f"{word.description} {_code_span(word.array.name)} is in {_placement(file, word.array)}."
     directive = file.header.declarations[word.array.name.casefold()]
     return Description(f"{word.name} ( {word.effect} )", explanation, directive.documentation)
+
+
+def describe_flag(file: File, flag: presence.PresenceFlag) -> Description:
+    directive = file.header.declarations[flag.param.casefold()]
+    return describe_word(flag)._replace(documentation=directive.documentation)
 
 
 def describe_element_type(dtype: DType) -> Description:

@@ -13,11 +13,11 @@ from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import is_allowed_in
 from warpforth.frontend.header.overrides import OVERRIDABLE
-from warpforth.frontend.header.syntax import SYNTAX, Argument, Form, usage
+from warpforth.frontend.header.syntax import ABSENT, SYNTAX, Argument, Form, usage
 from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide import tile_types
-from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate
+from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate, flag_candidate
 from warpforth.ide.descriptions import (
     Description,
     describe_element_type,
@@ -27,7 +27,7 @@ from warpforth.ide.descriptions import (
 )
 from warpforth.ide.file import File
 from warpforth.ide.libraries import included_file, standard_library
-from warpforth.ir.types import Array, Scalar, Space
+from warpforth.ir.types import Array, Scalar, Space, optional_param_in
 from warpforth.words import VOCABULARY
 from warpforth.words.word import Primitive, Shuffle
 
@@ -72,8 +72,10 @@ def _keywords(file: File, prefix: str) -> Iterator[Candidate]:
 
 def _of_argument(file: File, directive: Directive, argument: Argument) -> Iterator[Candidate]:
     form, header = argument.form, file.header
-    if form is not Form.VALUES or isinstance(file.meaning_of(directive.arguments[0]), Array):
-        yield from (Candidate(word, CandidateKind.KEYWORD) for word in argument.keywords)
+    param = file.meaning_of(directive.arguments[0]) if form is Form.VALUES else None
+    for word in argument.keywords:
+        if optional_param_in(param) if word == ABSENT else form is not Form.VALUES or isinstance(param, Array):
+            yield Candidate(word, CandidateKind.KEYWORD)
     if form in (Form.TYPE, Form.ELEMENT_TYPE):
         yield from _types(file, directive, argument)
     elif form in (Form.PARAM, Form.ARRAY_PARAM):
@@ -112,6 +114,7 @@ def _in_expression(file: File, directive: Directive) -> Iterator[Candidate]:
             break
         if isinstance(file.header.scope.get(key), Constant if is_constant else (Constant, Scalar)):
             yield declared_candidate(file, key)
+    yield from (flag_candidate(file, flag) for flag in file.header.flags.values())
     for word in VOCABULARY.values():
         if isinstance(word, Shuffle) or (isinstance(word, Primitive) and is_allowed_in(directive, word)):
             yield Candidate(word.name, CandidateKind.BUILT_IN, describe_word(word))

@@ -20,6 +20,7 @@ from warpforth.ir.opcodes import float_bits
 from warpforth.ir.types import Array
 from warpforth.words import VOCABULARY
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.presence import PresenceFlag
 from warpforth.words.word import Need, Primitive
 
 
@@ -52,7 +53,7 @@ def _help_if_unknown(file: File, token: Token) -> str:
 
 def _proven_ranges(file: File, token: Token) -> str:
     unit = file.unit_of(token)
-    if unit is None or not output_count(file.meaning_of(token)):
+    if unit is None or not output_count(meaning := file.meaning_of(token)) or isinstance(meaning, PresenceFlag):
         return ""
     proven = descriptions.describe_ranges(ranges_left_by(file.analysis, unit, token))
     if proven and file.header.kernel is None and any(_may_depend_on_precision(each) for _, each in unit.parse.resolved):
@@ -76,6 +77,8 @@ def _stacks_around(file: File, token: Token) -> tuple[str | None, str | None]:
 def describe(file: File, token: Token) -> Description | None:
     """Describes whatever a token means."""
     meaning, symbol = file.meaning_of(token), symbol_of(file, token)
+    if isinstance(meaning, PresenceFlag):
+        return descriptions.describe_flag(file, meaning)
     if isinstance(meaning, ArrayWord):
         return descriptions.describe_array_word(file, meaning)
     if symbol and symbol.kind is SymbolKind.WORD:

@@ -15,6 +15,7 @@ from warpforth.ide.file import File
 from warpforth.ide.libraries import included_file, included_source
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
+from warpforth.words import presence
 from warpforth.words.arrays import SUFFIXES, ArrayWord
 
 
@@ -45,10 +46,11 @@ class Symbol(NamedTuple):
         return (self.kind is SymbolKind.WORD or is_overridable) and self.file.is_library
 
     def keys_under(self, name: str) -> list[str]:
-        """Returns the keys that would refer to the symbol if it had this name. An array has its words' keys too."""
+        """Returns the keys that would refer to the symbol if it had this name. A param has its words' keys too."""
         binding = self.file.header.scope.get(self.declaration.key) if self.kind is SymbolKind.HEADER else None
         suffixes = SUFFIXES if isinstance(binding, (Array, Placeholder)) else ()
-        return [name.casefold() + suffix for suffix in ("", *suffixes)]
+        has_flag = binding is not None and self.declaration.key + presence.SUFFIX in self.file.header.flags
+        return [name.casefold() + suffix for suffix in ("", *suffixes, *[presence.SUFFIX] * has_flag)]
 
 
 class Location(NamedTuple):
@@ -83,6 +85,8 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
         return Symbol(SymbolKind.WORD, file, token)
     if isinstance(meaning, UserWord) and not meaning.is_hook:
         return _word(next((each for each in file.libraries if each.analysis.origin == meaning.origin), file), token)
+    if isinstance(meaning, presence.PresenceFlag):
+        return _declared(SymbolKind.HEADER, file, meaning.param.casefold())
     if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, UserWord, Placeholder)):
         return _header_name(file, token) or _constant_or_placeholder(file, token)
     return None

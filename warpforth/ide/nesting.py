@@ -14,7 +14,7 @@ from warpforth.frontend.syntax.resolved_tokens import Binding, Placeholder, Reso
 from warpforth.frontend.syntax.stack_comments import declared_effect
 from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind, is_unclosed_comment
 from warpforth.ide.loop_steps import Counts, only_computes_a_step
-from warpforth.words import arrays, control, unsupported
+from warpforth.words import arrays, control, presence, unsupported
 
 _LINE_END = re.compile(r"[\r\n]")
 _SOME_WORD = UserWord("", None)
@@ -62,6 +62,8 @@ class Nesting:
                 self._scope[name.key] = _SOME_WORD if directive.takes(Form.WORD_NAME) else Placeholder.VALUE
                 if directive.takes(Form.TYPE):
                     self._scope.update((name.key + suffix, _SOME_WORD) for suffix in arrays.SUFFIXES)
+                if directive.has("optional"):
+                    self._scope[name.key + presence.SUFFIX] = Placeholder.VALUE
 
     def _read_definition(self, chunk: Chunk) -> None:
         colon, *body = chunk.tokens

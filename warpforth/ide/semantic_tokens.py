@@ -27,6 +27,7 @@ from warpforth.ide.unused_names import unused_params, unused_words
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.words import control
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.presence import PresenceFlag
 from warpforth.words.word import Word
 
 _KEYWORDS = frozenset([*control.WORDS, control.UNROLL])
@@ -111,6 +112,8 @@ def _style_in_code(file: File, token: Token, index: UnitIndex) -> _Style | None:
 
 
 def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
+    if isinstance(meaning, PresenceFlag):
+        return TokenType.parameter, 0
     if isinstance(meaning, ArrayWord):
         return _style_of(file, meaning.array)
     if isinstance(meaning, Word):

@@ -138,6 +138,8 @@ class _Evaluator:
             return self._scalars[name]
         if opcode is opcodes.REGISTER and self._block and op.attribute_as(Register).kind is RegisterKind.BDIM:
             return int(self._block[op.attribute_as(Register).axis])
+        if opcode is opcodes.PRESENT:
+            return self._get(op.args[0])
         if opcode is opcodes.SELECT:
             return self._get(op.args[1 if self._get(op.args[0]) else 2])
         if opcode is opcodes.CAST_LIKE:

@@ -195,6 +195,8 @@ REINTERPRET = Opcode("reinterpret", (CELL,), CELL, stages=Stage.WORD)
 
 REGISTER = Opcode("register", (), INT, attribute=Register)
 PARAM = Opcode("param", (), CELL, attribute=Scalar)
+# The flag of the optional param that the attribute names. Its operand is its value, which the checker must not fold.
+PRESENT = Opcode("present", (INT,), INT, attribute=str, stages=UNTYPED)
 ADDRESS = Opcode("address", (), CELL, attribute=Array)
 # An array's number of elements. Only a target that checks bounds knows that of a `[]` param.
 LENGTH = Opcode("length", (), INT, attribute=Array, stages=WITH_TYPES)

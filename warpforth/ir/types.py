@@ -36,6 +36,7 @@ class Scalar(NamedTuple):
     name: str
     dtype: DType
     is_dimension: bool = False
+    is_optional: bool = False
 
     def __str__(self) -> str:
         return self.name
@@ -53,6 +54,7 @@ class Array(NamedTuple):
     shape: tuple[Dimension, ...]
     space: Space
     library: str = ""  # the included file that declares it
+    is_optional: bool = False
 
     @property
     def length(self) -> int | None:
@@ -73,6 +75,11 @@ class Array(NamedTuple):
 
     def __str__(self) -> str:
         return self.name
+
+
+def optional_param_in(attribute: object) -> str | None:
+    """The name of the optional param that an operation's attribute is, if it is one."""
+    return attribute.name if isinstance(attribute, (Scalar, Array)) and attribute.is_optional else None
 
 
 class Basic(StrEnum):

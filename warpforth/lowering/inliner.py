@@ -10,11 +10,12 @@ from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Printout, Register, RegisterKind
-from warpforth.ir.nodes import Call, Const, Node, Op, Value
+from warpforth.ir.nodes import Call, Const, Node, Op, Value, integer_of
 from warpforth.ir.observers import notify, observers
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.limits import Dim3
+from warpforth.lowering.absent_params import without_absent_params
 
 # Stands for the values below a word's inputs, which it never touches.
 _UNTOUCHED = Const(0)
@@ -30,7 +31,8 @@ def inline(analysis: Analysis, block: Dim3 | None, substitutes: Mapping[UnitGrap
     """
     inliner, main = _Inliner(analysis, block, substitutes), substitutes.get(analysis.main.graph, analysis.main.graph)
     inliner.show_to_observers(main)
-    return inliner.rewrite(main.body)
+    body = inliner.rewrite(main.body)
+    return without_absent_params(body, analysis.header.precision) if analysis.header.absent else body
 
 
 class _Stack(NamedTuple):
@@ -116,6 +118,8 @@ class _Inliner(Rewriter):
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:
             return self.value(old.args[0])
+        if old.opcode is opcodes.PRESENT and integer_of(old.args[0]):  # `absent_params` deals with a false one
+            return old.args[0]
         if old.opcode is opcodes.PRINT and old.attribute_as(Printout).depth is not None:
             stack = self._below.pushed(map(self.value, old.args))
             return self.op(opcodes.PRINT, *stack.top, attribute=Printout(stack.depth))

@@ -8,7 +8,7 @@ Hidden arguments are ordered by kind, as `HiddenKind` lists them, and within a k
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -42,6 +42,14 @@ class Signature(NamedTuple):
     patterns: Mapping[str, ArrayPattern]  # for each array param, in order
     inferable: Mapping[str, str]  # each `const` and `type` that an array may decide, with its present value
     overridable: tuple[str, ...]  # every `const`, `type` and `hook`, casefolded
+    optional: tuple[str, ...] = ()  # the params that a call may leave out
+    absent: tuple[str, ...] = ()  # the optional params that this kernel is compiled without
+    zero_by_default: tuple[str, ...] = ()  # the dimensions that only absent arrays have
+
+
+def defines_without(params: Iterable[str]) -> dict[str, str]:
+    """The defines that compile a kernel without some of its optional params."""
+    return {f"{name}?": "FALSE" for name in params}
 
 
 class ArrayUse(NamedTuple):

@@ -53,7 +53,8 @@ class Kernel:
         if isinstance(param, Array):
             shape = tuple(each.name if isinstance(each, Scalar) else each for each in param.shape)
             is_written = interface.uses[param.name].is_written
-        return Param(param.name, param.dtype.name, shape, is_written, interface.documentation[param.name])
+        documentation, is_optional = interface.documentation[param.name], param.name in interface.signature.optional
+        return Param(param.name, param.dtype.name, shape, is_written, documentation, is_optional)
 
     def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[KernelSource, str, bool]]:
         """A kernel travels to another process as its source, with that of the files that it includes."""

@@ -15,6 +15,7 @@ class Param:
     shape: tuple[int | str | None, ...] | None
     is_written: bool
     documentation: str = ""
+    is_optional: bool = False
 
 
 class PendingTime(Protocol):

@@ -9,7 +9,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header import strings
 from warpforth.frontend.header.samples import parse_string
-from warpforth.frontend.header.syntax import PATTERNS
+from warpforth.frontend.header.syntax import ABSENT, PATTERNS
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Initialiser
 from warpforth.ir.types import Array, Scalar
@@ -27,6 +27,10 @@ class SetOption:
     @functools.cached_property
     def _file(self) -> DataFile | None:
         return None if self.path is None else DataFile(self.path)
+
+    @property
+    def leaves_out(self) -> bool:
+        return self._text.strip().lower() == ABSENT
 
     @property
     def typed_array(self) -> Data | None:

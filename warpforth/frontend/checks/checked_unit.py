@@ -4,10 +4,12 @@ A unit is the piece of code that is checked, and reused, as a whole: a definitio
 code, or an expression in the header.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from warpforth.cancellation import checkpoint
+from warpforth.frontend.checks import optional_params
 from warpforth.frontend.checks.constant_tests import ConstantTests
 from warpforth.frontend.checks.divergence import Divergence
 from warpforth.frontend.checks.kind_checker import KindChecker
@@ -41,6 +43,7 @@ class CheckedUnit:
     summary: Summary | None
     constraints: tuple[Constraint, ...]
     live_callees: set[tuple[str, str]]  # the identities of the callees that no constant condition rules out
+    unguarded: Sequence[optional_params.Unguarded]  # errors, unless the unit is a word whose callers guard them
 
     @cached_property
     def diagrams(self) -> StackDiagrams:
@@ -68,6 +71,7 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
     kinds, forms = UnitKinds(graph), LinearForms(graph)
     kind_checker, divergence = KindChecker(graph, kinds), Divergence(graph, forms, block)
     provable = ProvableErrors(graph, forms)
+    guarding = optional_params.GuardAnalysis(graph) if optional_params.concerns(parse) else None
     unit = CheckedUnit(
         parse=parse,
         graph=graph,
@@ -76,6 +80,7 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
         summary=None,
         constraints=tuple(kind_checker.constraints.values()),
         live_callees=provable.callees,
+        unguarded=guarding.unguarded if guarding else (),
     )
     unit.problems += [problem_for(error, unit.diagrams) for error in graph.errors]
     unit.problems += kind_checker.problems + divergence.problems
@@ -107,5 +112,6 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
             barrier=divergence.barrier,
             warp_word=divergence.warp_word,
             shows_stack=graph.shows_stack,
+            guards=guarding.guards() if guarding else None,
         )
     return unit

@@ -89,6 +89,8 @@ def read_expression(
             raise HeaderError(problem)
         if problem.is_error:
             raise directive.error(problem.message, Label(problem.span, problem.label), help=problem.help)
+    for use in unit.unguarded:
+        raise HeaderError(use.problem())
     expression = Expression(directive, " ".join(token.text for token in tokens), unit)
     if unit.graph.effect_is_known:
         _check_outputs(expression)

@@ -17,6 +17,7 @@ from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
 from warpforth.target import LARGEST_LAUNCH
+from warpforth.words.presence import PresenceFlag
 
 MAX_BYTES = {Space.SHARED: LARGEST_LAUNCH.shared_bytes, Space.PRIVATE: limits.PRIVATE_BYTES}
 
@@ -59,6 +60,8 @@ class Header:
     types: dict[str, DType | None] = field(default_factory=dict)  # None where the directive is wrong
     hooks: dict[str, HookDeclaration] = field(default_factory=dict)
     params: list[Scalar | Array] = field(default_factory=list)
+    absent: list[Scalar | Array] = field(default_factory=list)  # the optional params that are not among `params`
+    flags: dict[str, PresenceFlag] = field(default_factory=dict)
     shared: list[Array] = field(default_factory=list)
     private: list[Array] = field(default_factory=list)
     # What each name means in code. A `type` means nothing there.
@@ -100,12 +103,12 @@ class Header:
 
     @property
     def arrays(self) -> list[Array]:
-        return [each for each in (*self.params, *self.shared, *self.private) if isinstance(each, Array)]
+        return [each for each in (*self.params, *self.absent, *self.shared, *self.private) if isinstance(each, Array)]
 
     @property
     def overridable(self) -> set[str]:
-        """The keys of the constants, types and hooks, which a caller may override."""
-        return {*self.constants, *self.types, *self.hooks}
+        """The keys of the constants, types, hooks and flags, which a caller may override."""
+        return {*self.constants, *self.types, *self.hooks, *self.flags}
 
     @property
     def expressions(self) -> list[Expression]:

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.syntax import OVERRIDABLE_NAMES, keys_taking
 from warpforth.frontend.syntax.problems import nearest_header_name
 from warpforth.text import quoted
+from warpforth.words import presence
 
 OVERRIDABLE = keys_taking(*OVERRIDABLE_NAMES)
 _MAX_NAMES_LISTED = 20
+
+
+def overridable_name(directive: Directive) -> str | None:
+    """Returns the name that a directive lets a caller override: its own, or an optional param's flag."""
+    if directive.has("optional"):
+        return directive.arguments[0].text + presence.SUFFIX
+    return directive.arguments[0].text if directive.key in OVERRIDABLE and directive.arguments else None
 
 
 def unknown_name_errors(header: Header, given: Iterable[str], elsewhere: Sequence[str] = ()) -> Iterator[str]:
@@ -17,15 +26,14 @@ def unknown_name_errors(header: Header, given: Iterable[str], elsewhere: Sequenc
     A name counts even if its directive has an error. `elsewhere` are those of the file's other kernels.
     """
     declared = header.declarations
-    unknown = (each for each in given if not ((line := declared.get(each.casefold())) and line.key in OVERRIDABLE))
-    if (name := next(unknown, None)) is None:
+    own = {name.casefold(): name for name in map(overridable_name, declared.values() if given else ()) if name}
+    if (name := next((each for each in given if each.casefold() not in own), None)) is None:
         return
     lacks = f"has no `const`, `type` or `hook` named {quoted(name)}"
     if name.casefold() in map(str.casefold, elsewhere):
         yield f"the kernel {quoted(header.name)} {lacks}: that belongs to another kernel in the file"
         return
-    own = (directive.arguments[0].text for directive in declared.values() if directive.key in OVERRIDABLE)
-    names = list(dict.fromkeys((*own, *elsewhere)))
+    names = list(dict.fromkeys((*own.values(), *elsewhere)))
     meant = nearest_header_name(name, names) or names
     advice = f"it has {', '.join(map(quoted, meant[:_MAX_NAMES_LISTED])) or 'none'}"
     if len(meant) > _MAX_NAMES_LISTED:

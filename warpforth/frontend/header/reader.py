@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -26,8 +27,10 @@ from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
 from warpforth.text import nearest, one_of, quoted
+from warpforth.words import presence
 
 _PRECISIONS = {"f64": Precision(), "f32": Precision(dtypes.F32), "f32 fast": Precision(dtypes.F32, is_fast=True)}
+_FLAG_VALUES = {"true": True, "-1": True, "1": True, "false": False, "0": False}
 _DECLARING = keys_taking(*NEW_NAMES)
 _WITH_A_TYPE = keys_taking(Form.TYPE)
 _SAMPLES = keys_taking(Form.VALUES)
@@ -116,7 +119,9 @@ class _Reader:
             self._read_each(partial(read, self), [each for key, each in keyed if key in keys])
         own = islice(header.declarations.items(), self._inherited, None)
         declared = (header.scope.get(key) for key, each in own if each.key == "param")
-        header.params = [each for each in declared if isinstance(each, (Scalar, Array))]
+        for param in (each for each in declared if isinstance(each, (Scalar, Array))):
+            flag = header.flags.get(param.name.casefold() + presence.SUFFIX)
+            (header.absent if flag and not flag.is_present else header.params).append(param)
         samples = SampleReader(header, is_overridden=bool(self._defines))
         for stage in (samples.read, samples.check_length):
             self._read_each(stage, [each for key, each in keyed if key in _SAMPLES])
@@ -228,6 +233,19 @@ class _Reader:
             note = "" if first.arguments[0].text == name.text else "names ignore case"
             raise directive.error(f"{quoted(name.text)} is declared twice", Label(first.span, "first here"), help=note)
 
+    def _presence(self, directive: Directive) -> None:
+        """Makes an optional param's flag, which is true unless the caller has defined it otherwise."""
+        if not directive.has("optional"):
+            return
+        header, name = self.header, directive.arguments[0]
+        key, flag = name.key + presence.SUFFIX, quoted(name.text + presence.SUFFIX)
+        if other := header.declarations.get(key):
+            raise directive.error(f"its flag {flag} is declared already", Label(other.span, "here"), help="")
+        given = self._defines.get(key, "true")
+        if (is_present := _FLAG_VALUES.get(given.strip().casefold())) is None:
+            header.bad_defines.append(f"the flag {flag} is `TRUE` or `FALSE`, not {quoted(given)}")
+        header.flags[key] = presence.flag_of(name.text, is_present is not False)
+
     def _split_type(self, directive: Directive) -> None:
         written = self.header.written_types[directive.arguments[0].key] = declarations.split_type(directive)
         self._dimensions.update(token.key for token in written.dimensions or ())
@@ -255,7 +273,11 @@ class _Reader:
         element, dimensions = header.written_types[name.key]
         if dimensions is None:
             dtype = declarations.scalar_type(directive, element, header.types)
-            header.scope[name.key] = Scalar(name.text, dtype, name.key in self._dimensions)
+            is_dimension, is_optional = name.key in self._dimensions, directive.has("optional")
+            if is_dimension and is_optional:
+                note = "a caller may leave out a dimension anyway, for the arrays to decide"
+                raise directive.error(f"{quoted(name.text)} is a dimension, and cannot be `optional`", help=note)
+            header.scope[name.key] = Scalar(name.text, dtype, is_dimension, is_optional)
 
     def _constant(self, directive: Directive) -> None:
         header, (name, *tokens) = self.header, directive.arguments
@@ -315,7 +337,7 @@ class _Reader:
         dtype = declarations.element_type(directive, element, header.types)
         self._refuse_forward_references(directive, dimensions or (), "is an array, and cannot be a dimension")
         shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
-        array = Array(name.text, dtype, shape, space, self._context.library)
+        array = Array(name.text, dtype, shape, space, self._context.library, is_optional=directive.has("optional"))
         if math.prod(each for each in shape if isinstance(each, int)) > limits.ARRAY_ELEMENTS:
             raise directive.error("an array has at most 2^56 elements", help="", code="limit-exceeded")
         header.scope[name.key] = array
@@ -338,7 +360,9 @@ class _Reader:
     def _expression(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
         if self.header.steps.is_exhausted:
             raise AlreadyReportedError
-        return read_expression(directive, tokens, self.header.scope, self.header.precision, self.header.steps)
+        header = self.header
+        scope = ChainMap(header.scope, dict(header.flags)) if header.flags else header.scope
+        return read_expression(directive, tokens, scope, header.precision, header.steps)
 
     def _extent(self, directive: Directive) -> None:
         self.header.extents[directive.key] = self._expression(directive, directive.arguments)
@@ -363,6 +387,7 @@ _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._kernel, ["kernel"]),
     (_Reader._include, ["include"]),
     (_Reader._declare_name, _DECLARING),
+    (_Reader._presence, ["param"]),
     (_Reader._split_type, _WITH_A_TYPE),
     (_Reader._type, ["type"]),
     (_Reader._precision, ["precision"]),

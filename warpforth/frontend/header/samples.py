@@ -8,7 +8,7 @@ from warpforth import limits
 from warpforth.dtypes import BYTES, F64, DType
 from warpforth.frontend.header import strings
 from warpforth.frontend.header.directives import Directive, HeaderError
-from warpforth.frontend.header.syntax import PATTERNS, Form
+from warpforth.frontend.header.syntax import ABSENT, PATTERNS, Form
 from warpforth.frontend.syntax.literals import OutOfRangeError, for_narrowing, parse_number
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Span, Token
@@ -50,7 +50,9 @@ class Sample:
         given = directive.tokens_of(Form.VALUES)
         if not given:
             raise directive.error(f"this gives no values for {quoted(param.name)}")
-        is_pattern = directive.key == "input" and given[0].key in PATTERNS
+        is_pattern = directive.key == "input" and given[0].key in (*PATTERNS, ABSENT)
+        if is_pattern and given[0].key == ABSENT and not param.is_optional:
+            raise directive.error(f"{quoted(param.name)} cannot be left out", help="declare it `optional`")
         if self.pattern or (is_pattern and (self.values or len(given) > 1)):
             raise directive.error(f"a pattern fills all of {quoted(param.name)}, so no other input can join it")
         if is_pattern:

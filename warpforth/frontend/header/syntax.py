@@ -11,6 +11,7 @@ from typing import NamedTuple
 from warpforth.ir.types import Space
 
 PATTERNS = ("arange", "ones", "random")
+ABSENT = "none"  # as the sample data of an optional param
 
 
 class Form(Enum):
@@ -64,6 +65,7 @@ class Syntax(NamedTuple):
         return [*(each.label for each in self.arguments), *(f"[{each}]" for each in self.modifiers), *comment]
 
 
+_INPUTS = (*PATTERNS, ABSENT)
 _STORAGE = Argument("NAME", Form.STORAGE_NAME)
 _ARRAY_TYPE = Argument("DTYPE[DIMS]", Form.TYPE)
 _EXTENTS = Argument("X [Y [Z]]", Form.EXPRESSION)
@@ -102,7 +104,8 @@ SYNTAX = {
     ),
     "param": Syntax(
         (_STORAGE, Argument("DTYPE|DTYPE[DIMS]", Form.TYPE)),
-        "Declares a scalar, or an array in global memory.",
+        "Declares a scalar, or an array in global memory. A caller may leave out an `optional` one, as `NAME?` tells.",
+        modifiers=("optional",),
         space=Space.GLOBAL,
     ),
     "shared": Syntax((_STORAGE, _ARRAY_TYPE), "Declares an array in the block's shared memory.", space=Space.SHARED),
@@ -124,8 +127,8 @@ SYNTAX = {
         is_unique=True,
     ),
     "input": Syntax(
-        (Argument("NAME", Form.PARAM), Argument("|".join(["VALUES", *PATTERNS]), Form.VALUES, PATTERNS)),
-        "Sample data for a param: numbers or, for bytes, quoted strings. The rest is zero.",
+        (Argument("NAME", Form.PARAM), Argument("|".join(["VALUES", *_INPUTS]), Form.VALUES, _INPUTS)),
+        "Sample data for a param: numbers or, for bytes, quoted strings. The rest is zero. `none` leaves it out.",
     ),
     "expect": Syntax(
         (Argument("NAME", Form.ARRAY_PARAM), Argument("VALUES", Form.VALUES)),

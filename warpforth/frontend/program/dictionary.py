@@ -196,9 +196,13 @@ def _define(name: Token, binding: Binding, batch: Batch, entries: DictionaryEntr
 
 
 def array_words(header: Header) -> dict[str, Binding]:
-    """Returns `X[]`, `X[]@` and `X[]!` for each array, and placeholders for those of each wrong declaration."""
+    """Returns `X[]`, `X[]@` and `X[]!` for each array, and `B?` for each optional param.
+
+    A wrong declaration gets placeholders.
+    """
     placeholders = [key for key, binding in header.scope.items() if binding is Placeholder.VALUE]
     words: dict[str, Binding] = {key + suffix: Placeholder.EFFECT for key in placeholders for suffix in arrays.SUFFIXES}
+    words |= header.flags
     return words | {word.name.casefold(): word for array in header.arrays for word in arrays.words_of(array)}
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice, pairwise
 from pathlib import PurePath
 
@@ -10,11 +11,13 @@ from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.program import constants, memory_limits, unknown_words
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.entries import DictionaryEntries
-from warpforth.frontend.summary import SHARED
+from warpforth.frontend.summary import SHARED, Identity
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, TokenKind
+from warpforth.ir.nodes import Call, Op
 from warpforth.text import count, quoted
 
+_MAX_USES_TRACED = 100
 _ONLY_IN_A_KERNEL = ("param", "assert", "grid", "block")
 
 
@@ -24,6 +27,7 @@ def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]
     yield from _unclosed_definitions(analysis.entries)
     if analysis.has_all_includes and analysis.layout.chunks:  # otherwise an unknown word may be in the missing file
         yield from unknown_words.reported(analysis.entries, analysis.main.parse.unknown, analysis.layout.chunks[0])
+    yield from _unguarded_uses(analysis)
     yield from _shadowed_words(analysis)
     yield from _late_redefinitions(analysis)
     yield from _missing_kernel(analysis)
@@ -62,6 +66,28 @@ def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
     if not main.graph.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
         return found  # these may be why a constant has no value
     return found + list(islice(constants.problems(analysis.constants, main.parse), 1))
+
+
+def _unguarded_uses(analysis: Analysis) -> Iterator[Problem]:
+    """Reports each use of an optional param that nothing guards. For a call, it also marks the use inside."""
+    # After an error in the stack, a guard may not have been given its flag.
+    if not analysis.main.unguarded or not analysis.main.graph.effect_is_known or analysis.main.parse.has_placeholders:
+        return
+
+    @cache
+    def first_uses(word: Identity) -> dict[str, Op | Call]:
+        return {each.param: each.node for each in reversed(analysis.bodies[word].unit.unguarded)}
+
+    for position, use in enumerate(analysis.main.unguarded):
+        inner, related = use.node, []
+        if position < _MAX_USES_TRACED:
+            seen: set[Call] = set()  # hooks may call each other, which is an error of its own
+            while isinstance(inner, Call) and inner not in seen and inner.callee.identity in analysis.bodies:
+                seen.add(inner)
+                inner = first_uses(inner.callee.identity).get(use.param, inner)
+        if inner is not use.node:
+            related.append(Label(inner.site, "it is used here"))
+        yield use.problem(*related)
 
 
 def _unclosed_definitions(entries: DictionaryEntries) -> list[Problem]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from warpforth import limits
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.directives import Directive, split_directive
-from warpforth.frontend.header.overrides import OVERRIDABLE
+from warpforth.frontend.header.overrides import OVERRIDABLE, overridable_name
 from warpforth.frontend.header.syntax import NEW_NAMES, keys_taking
 from warpforth.frontend.program.dictionary import names_in
 from warpforth.frontend.syntax.lexer import ChunkLayout, TooManyWordsError
@@ -60,7 +60,8 @@ def overridable_lines(section: ChunkLayout) -> dict[str, Directive]:
 
 def overridable_names(section: ChunkLayout) -> dict[str, str]:
     """Returns the names that a caller may override in a section, by their keys."""
-    return {key: line.arguments[0].text for key, line in overridable_lines(section).items()}
+    names = map(overridable_name, map(split_directive, section.directives))
+    return {name.casefold(): name for name in names if name}
 
 
 def _clash(section: ChunkLayout, same_name: ChunkLayout, same_entry: ChunkLayout) -> Problem | None:

@@ -14,9 +14,9 @@ from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token
-from warpforth.ir.types import Array
+from warpforth.ir.types import Array, Scalar
 from warpforth.text import nearest, one_of, quoted
-from warpforth.words import VOCABULARY, unsupported
+from warpforth.words import VOCABULARY, presence, unsupported
 
 _INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
 _MISSING_SPACE = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
@@ -45,6 +45,9 @@ def _with_advice(
         return problem("a definition sees only the definitions above it", related=(Label(below, "defined here"),))
     if token.key in header.types:
         return problem("that is a `type`, which only the header's declarations can use")
+    param = header.scope.get(token.key.removesuffix(presence.SUFFIX))
+    if isinstance(param, (Scalar, Array)) and param in header.params:
+        return problem(f"only an optional param has a flag: declare {quoted(param.name)} `optional`")
     match = _INDEXED.fullmatch(token.text[:80])
     if match and isinstance(array := header.scope.get(match[1].casefold()), Array):
         written = f"{match[2].replace(',', ' ')} {array.name}[]{match[3] or '@'}"

@@ -25,6 +25,7 @@ SEVERITIES = {
     "bad-control-flow": Severity.ERROR,
     "bad-definition": Severity.ERROR,
     "unknown-array": Severity.ERROR,
+    "unguarded-optional": Severity.ERROR,
     "tile-mismatch": Severity.ERROR,
     "bad-header": Severity.ERROR,
     "bad-literal": Severity.ERROR,

@@ -8,6 +8,7 @@ from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.presence import PresenceFlag
 from warpforth.words.word import Word
 
 
@@ -71,7 +72,7 @@ class Constant(NamedTuple):
 
 
 # What a name can stand for in a scope.
-Binding = Scalar | Array | ArrayWord | Constant | UserWord | Placeholder
+Binding = Scalar | Array | ArrayWord | PresenceFlag | Constant | UserWord | Placeholder
 # What a token can stand for in code.
 Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ConstantDeclaration | LoopIndex
 

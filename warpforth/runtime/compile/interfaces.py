@@ -15,7 +15,7 @@ from warpforth.ir import portable
 from warpforth.ir.analysis.assumptions import indexing_params
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.nodes import Function
-from warpforth.ir.types import Array
+from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.ptx_names import entry_name
 from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, KernelInterface, Signature
@@ -40,7 +40,7 @@ def require_kernel(analysis: Analysis) -> None:
 
 def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
     header, shared, indexing = analysis.header, shared_memory.lay_out(function.shared), indexing_params(function.body)
-    extents = {name: _host_expression(expression) for name, expression in header.extents.items()}
+    extents = {name: _host_expression(expression, header) for name, expression in header.extents.items()}
     arrays = (param for param in header.params if isinstance(param, Array))
     site = function.first_position_read
     return KernelInterface(
@@ -54,7 +54,7 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         grid=extents.get("grid"),
         block=extents.get("block"),
         constant_block=_constant_block(header),
-        assertions=tuple(map(_host_expression, header.assertions)),
+        assertions=tuple(_host_expression(each, header) for each in header.assertions),
         first_position_read=f"{describe_site(site)} on line {site.own.line}" if site else None,
         diagnostics=tuple(analysis.diagnostics),
     )
@@ -78,6 +78,7 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
     values = {key: str(dtype) for key, dtype in header.types.items()}
     values |= {key: constant.text for key, constant in header.constants.items()}
     inferable = {declared(key) or key: value for key, value in values.items() if key not in settled}
+    dimensions_of_params = (each for each in header.params if isinstance(each, Scalar) and each.is_dimension)
     return Signature(
         name=header.name,
         precision=header.precision,
@@ -85,6 +86,9 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
         patterns=patterns,
         inferable=inferable,
         overridable=tuple(sorted(header.overridable)),
+        optional=tuple(flag.param for key, flag in header.flags.items() if key not in settled),
+        absent=tuple(each.name for each in header.absent),
+        zero_by_default=tuple(each.name for each in dimensions_of_params if each.name.casefold() not in dimension_keys),
     )
 
 
@@ -105,12 +109,12 @@ def _constant_block(header: Header) -> Dim3 | None:
         return None
 
 
-def _host_expression(expression: Expression) -> HostExpression:
+def _host_expression(expression: Expression, header: Header) -> HostExpression:
     names = expression.unit.parse.found.values()
     return HostExpression(
         text=expression.text,
         graph=portable.dump(expression.unit.graph),
-        scalars=tuple(each.name for each in expression.scalars),
+        scalars=tuple(each.name for each in expression.scalars if each not in header.absent),
         constants={each.name: each.value for each in names if isinstance(each, Constant)},
         documentation=expression.directive.documentation,
         is_fixed=expression.is_fixed,

@@ -8,7 +8,7 @@ from warpforth.ir.types import Scalar
 from warpforth.runtime.interface import Signature
 from warpforth.text import count, nearest, quoted
 
-LEFT_OUT: Any = type("LeftOut", (), {})()  # the value of a dimension that the arrays are to decide
+LEFT_OUT: Any = type("LeftOut", (), {})()  # the value of an optional param, or of a dimension that the arrays decide
 
 
 class Binder:
@@ -16,7 +16,9 @@ class Binder:
         self._signature = signature
         self._names = [param.name for param in signature.params]
         self._is_dimension = [isinstance(param, Scalar) and param.is_dimension for param in signature.params]
-        self._required = [position for position, is_dimension in enumerate(self._is_dimension) if not is_dimension]
+        optional = set(signature.optional)
+        self._optional = [position for position, name in enumerate(self._names) if name in optional]
+        self._required = [n for n, name in enumerate(self._names) if not self._is_dimension[n] and name not in optional]
         folded = {name.casefold(): position for position, name in enumerate(self._names)}
         # A Python keyword cannot hold a hyphen.
         self._positions = {key.replace("-", "_"): position for key, position in folded.items()} | folded
@@ -55,6 +57,10 @@ class Binder:
                 raise ArgumentError(f"{quoted(self._signature.name)} is missing {', '.join(missing)}")
         return values
 
+    def absent_among(self, values: Sequence[object]) -> tuple[int, ...]:
+        """The positions of the optional params that a bound call leaves out, or gives as None."""
+        return tuple([n for n in self._optional if values[n] is None or values[n] is LEFT_OUT])
+
     def position(self, name: object) -> int:
         """The place among the params of the one that a caller names."""
         position = self._positions.get(name.casefold()) if isinstance(name, str) else None
@@ -63,6 +69,8 @@ class Binder:
             advice = f"did you mean {quoted(meant[0])}?" if meant else self._listing()
             if str(name).casefold() in self._signature.overridable:
                 advice = "that is settled when compiling, by `defines` or `-D`"
+            elif str(name).casefold() in map(str.casefold, self._signature.absent):
+                advice = f"it is compiled without that, since {quoted(f'{name}?')} is defined as false"
             raise ArgumentError(f"{quoted(self._signature.name)} has no param named {quoted(str(name))}: {advice}")
         return position
 

@@ -46,7 +46,7 @@ def check_call(
 ) -> CheckedCall:
     """Checks the scalars, the arrays, the header's assertions and the launch's size, in that order."""
     interface = specialization.interface
-    values: dict[str, int | float] = dict(inferred.dimensions)
+    values: dict[str, int | float] = {**dict.fromkeys(interface.signature.zero_by_default, 0), **inferred.dimensions}
     for param in interface.signature.params:
         if isinstance(param, Scalar) and param.name in given_scalars:
             values[param.name] = scalars.checked(param, given_scalars[param.name])

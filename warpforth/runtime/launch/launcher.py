@@ -14,6 +14,7 @@ from warpforth.runtime.compile.kernel_warnings import warn
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.describing import NotAnArrayError, describe_all
 from warpforth.runtime.devices.base import Device
+from warpforth.runtime.interface import defines_without
 from warpforth.runtime.launch import geometry, inference, scalars
 from warpforth.runtime.launch.binding import LEFT_OUT, Binder
 from warpforth.runtime.launch.checked_call import CheckedCall, check_call
@@ -36,7 +37,7 @@ class Launcher:
     """Launches one kernel. It keeps a plan for each kind of call, so that only the first of a kind is checked."""
 
     def __init__(self, declared: Specialization, *, fma: bool) -> None:
-        interface = declared.interface
+        self.interface = interface = declared.interface
         params = list(enumerate(interface.signature.params))
         self.binder = Binder(interface.signature)
         self._declared = declared
@@ -52,6 +53,8 @@ class Launcher:
         self.free_scalars = frozenset(self._scalar_positions) - keyed
         self._plans: BoundedTable[Plan] = BoundedTable(_MOST_PLANS)
         self._specialized = functools.lru_cache(_MOST_SPECIALIZATIONS)(functools.partial(_specialize, declared))
+        self._has_optional = bool(interface.signature.optional)
+        self._cases: BoundedTable[Launcher] = BoundedTable(_MOST_SPECIALIZATIONS)  # by the params that are absent
 
     def launch(
         self,
@@ -67,6 +70,8 @@ class Launcher:
     ) -> LaunchResult:
         # Bind.
         values = self.binder.bind(positional, named)
+        if self._has_optional and (case := self.case_for(values)) is not self:
+            return case.launch(values, {}, grid, block, device, stream, sanitize, bounds_check, timeout)
         arrays = list(map(values.__getitem__, self._array_positions))
         try:
             views, handle = describe_all(arrays, None if stream is None else streams.handle_of(stream))
@@ -120,12 +125,26 @@ class Launcher:
     def check(self, positional: Sequence[object], named: Mapping[Any, object]) -> CheckedCall:
         """Checks a call with the header's grid and block, for no device in particular."""
         values = self.binder.bind(positional, named)
+        if (case := self.case_for(values)) is not self:
+            return case.check(values, {})
         arrays = [values[position] for position in self._array_positions]
         try:
             views, _ = describe_all(arrays)
         except UnusableArrayError as error:
             raise self._array_error(error, arrays) from error.__cause__
         return self._check(values, views, None, None, LARGEST_LAUNCH)
+
+    def case_for(self, values: list[Any]) -> "Launcher":
+        """The kernel that is compiled without the optional params that a bound call lacks. They leave `values`."""
+        if not (absent := self.binder.absent_among(values)):
+            return self
+        if (case := self._cases.get(absent)) is None:
+            params = self._declared.interface.signature.params
+            defines = defines_without(params[position].name for position in absent)
+            self._cases.add(absent, case := Launcher(_specialize(self._declared, (*defines.items(),)), fma=self._fma))
+        for position in reversed(absent):
+            del values[position]
+        return case
 
     def specialization_for(self, inferred: InferredArguments) -> Specialization:
         """The kernel with each `const` and `type` that some arrays have decided."""
@@ -154,6 +173,8 @@ class Launcher:
         if not isinstance(error, NotAnArrayError):
             return inference.refusal(param, str(error))
         advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
+        if arrays[error.position] is None and not param.is_optional:
+            advice += ", or declare it `optional`"
         return inference.refusal(param, f"was given {scalars.described(arrays[error.position])}: {advice}")
 
     def _require_replayable(self, values: Sequence[object], grid: object, block: object) -> None:
