@@ -2,6 +2,7 @@
 
 import math
 import struct
+import sys
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -16,13 +17,17 @@ class DType(NamedTuple):
 
     @property
     def is_unsigned(self) -> bool:
-        return self.name.startswith("u")
+        return self.name.startswith("u") or self == BOOL
 
     @property
     def integers(self) -> range:
-        """The range of values that an integer type holds."""
-        count = 1 << 8 * self.size
+        """The range of values that an integer type holds. A bool holds 0 or 1, though it loads as a flag."""
+        count = 2 if self == BOOL else 1 << 8 * self.size
         return range(count) if self.is_unsigned else range(-count // 2, count // 2)
+
+    def cell_of(self, value: int) -> int:
+        """The cell that loading an integer element gives."""
+        return -value if self == BOOL else wrap(value)
 
     def bits_of(self, value: int) -> int:
         """The bits of an integer element, as an unsigned number."""
@@ -36,6 +41,7 @@ class DType(NamedTuple):
         return self.name
 
 
+BOOL = DType("bool", 1, False, "bool")
 I8 = DType("i8", 1, False, "int8")
 I16 = DType("i16", 2, False, "int16")
 I32 = DType("i32", 4, False, "int32")
@@ -43,14 +49,40 @@ I64 = DType("i64", 8, False, "int64")
 U8 = DType("u8", 1, False, "uint8")
 U16 = DType("u16", 2, False, "uint16")
 U32 = DType("u32", 4, False, "uint32")
+U64 = DType("u64", 8, False, "uint64")
+F8E4M3 = DType("f8e4m3", 1, True, "float8_e4m3fn")
+F8E5M2 = DType("f8e5m2", 1, True, "float8_e5m2")
 F16 = DType("f16", 2, True, "float16")
 BF16 = DType("bf16", 2, True, "bfloat16")
 F32 = DType("f32", 4, True, "float32")
 F64 = DType("f64", 8, True, "float64")
 
 BYTES = (U8, I8)
-ELEMENTS = {dtype.name: dtype for dtype in (I8, U8, I16, U16, I32, U32, I64, F16, BF16, F32, F64)}
-SCALARS = {dtype.name: dtype for dtype in (I32, I64, F32, F64)}
+F8_TYPES = (F8E4M3, F8E5M2)
+FROM_ML_DTYPES = (*F8_TYPES, BF16)  # the types that NumPy itself lacks
+ELEMENTS = {dtype.name: dtype for dtype in (BOOL, I8, U8, I16, U16, I32, U32, I64, U64, *F8_TYPES, F16, BF16, F32, F64)}
+SCALARS = {dtype.name: dtype for dtype in (BOOL, I32, U32, I64, U64, F32, F64)}
+# The names that a header may not declare again. Its own `bool` or `u64` hides the built-in type.
+RESERVED_NAMES = ELEMENTS.keys() - {dtype.name for dtype in (BOOL, U64, *F8_TYPES)}
+
+
+class FloatFormat(NamedTuple):
+    """The layout of a float type."""
+
+    fraction_bits: int
+    bias: int
+    largest: float  # finite value
+    has_infinity: bool = True
+
+
+FORMATS = {
+    F8E4M3: FloatFormat(3, 7, 448.0, has_infinity=False),
+    F8E5M2: FloatFormat(2, 15, 57344.0),
+    F16: FloatFormat(10, 15, 65504.0),
+    BF16: FloatFormat(7, 127, float.fromhex("0x1.fep127")),
+    F32: FloatFormat(23, 127, float.fromhex("0x1.fffffep127")),
+    F64: FloatFormat(52, 1023, sys.float_info.max),
+}
 
 
 class Role(StrEnum):
@@ -98,9 +130,11 @@ def wrap(value: int) -> int:
 
 
 def scalar_for(element: DType) -> DType:
-    """The narrowest scalar type that holds every value of an element type."""
+    """The type of a scalar that is declared by a `type`, which holds every value of that element type."""
     if element.is_float:
         return F64 if element == F64 else F32
+    if element in (BOOL, U64):
+        return element
     return I64 if element in (U32, I64) else I32
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from warpforth.dtypes import DType
+from warpforth.dtypes import BOOL, U64, DType
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import recording
@@ -78,6 +78,7 @@ class _Operator:
             self._signature.patterns[n].array for n in self._outputs
         )
         self._inputs = [each for each in params if each.name not in shown]
+        self._unsigned = [each for each in self._inputs if isinstance(each, Scalar) and each.dtype == U64]
         self.identifiers = _identifiers(each.name for each in self._inputs)
         cases = (kernel._launcher, self._launcher_without(set(optional) - self._outputs.keys()))
         written = {name for each in cases for name, use in each.interface.uses.items() if use.is_written}
@@ -89,7 +90,7 @@ class _Operator:
     def schema(self) -> str:
         def type_of(param: Scalar | Array) -> str:
             if isinstance(param, Scalar):
-                return "float" if param.dtype.is_float else "SymInt"
+                return "float" if param.dtype.is_float else "bool" if param.dtype == BOOL else "SymInt"
             return f"Tensor(a{self.mutated.index(param.name)}!)" if param.name in self.mutated else "Tensor"
 
         arguments, default = list[str](), "=None"
@@ -141,7 +142,9 @@ class _Operator:
         copies = self._copies(given, interface)
         if recording.is_recording():
             self._check_replayable(list(copies))
-        self._kernel.launch(given | copies | outputs, device=device)
+        # PyTorch's integers are signed, so the upper half of u64 comes as negative numbers.
+        unsigned = {each.name: U64.bits_of(given[each.name]) for each in self._unsigned}
+        self._kernel.launch(given | copies | outputs | unsigned, device=device)
         for name in self.mutated:
             if name in copies:
                 given[name].copy_(copies[name])

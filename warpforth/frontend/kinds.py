@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, DType, Role, Tile
+from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, U64, DType, Role, Tile
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.attributes import Access, TileLoad
@@ -145,7 +145,7 @@ def _interned(kind: Kind) -> Kind:
 
 
 def _cell_of(array: Array, role: str) -> BaseKind:
-    if array.dtype == I64 and array.space is Space.GLOBAL:
+    if array.dtype == U64 or (array.dtype == I64 and array.space is Space.GLOBAL):
         return BaseKind.OPAQUE
     return BaseKind.FLOAT if array.dtype == F64 and role == AS_CELL else BaseKind.BITS
 

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from warpforth.dtypes import F8_TYPES, FORMATS, DType
+from warpforth.runtime.views.ndarrays import numpy_type
 
 _CHUNK_ELEMENTS = 2**16
 
@@ -17,11 +20,24 @@ def chunks(array: Data) -> Iterator[Data]:
     return (flat[start : start + _CHUNK_ELEMENTS] for start in range(0, len(flat), _CHUNK_ELEMENTS))
 
 
+def converted(numbers: ArrayLike, dtype: DType) -> Data:
+    """Numbers as elements of a type. An 8-bit float is rounded once and saturates, where ml_dtypes would do neither."""
+    with np.errstate(all="ignore"):
+        if dtype not in F8_TYPES:
+            return np.asarray(numbers, numpy_type(dtype))
+        format, exact = FORMATS[dtype], np.asarray(numbers, np.float64)
+        steps = np.ldexp(1.0, np.maximum(np.frexp(exact)[1] - 1, 1 - format.bias) - format.fraction_bits)
+        rounded = np.clip(np.rint(exact / steps) * steps, -format.largest, format.largest)
+        return np.where(np.isinf(exact) & format.has_infinity, exact, rounded).astype(numpy_type(dtype))
+
+
 def shortest_numbers(array: Data) -> list[int | float]:
     """The flattened array as Python numbers. A narrow float becomes the shortest decimal that rounds back to it."""
     flat = array.ravel()
     if flat.dtype.kind in "iu" or flat.dtype.itemsize == 8:
         return list(flat.tolist())
+    if flat.dtype.itemsize == 1:  # a bool as 1 or 0, and an 8-bit float in full: 448 is not to be shown as 450
+        return list(flat.astype(np.uint8 if flat.dtype.kind == "b" else np.float64).tolist())
     with np.errstate(all="ignore"):
         shortest = flat.astype(np.float64)
         if flat.dtype.kind == "f":

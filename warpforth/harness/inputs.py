@@ -136,9 +136,10 @@ def _overlong_lists(params: Iterable[Scalar | Array], given: Mapping[str, Initia
 def _fit_file_array(param: Scalar | Array, override: InputOverride, array: Data, shape: tuple[int, ...]) -> Data:
     """Gives an array from a file its param's shape. It is never converted or padded."""
     path, size = printable(override.path or ""), math.prod(shape)
-    if array.dtype.name != param.dtype.numpy_name:
+    if not ndarrays.view_of(array).serves_for(param.dtype):
         held = f"{path} holds {printable(str(array.dtype))}"
         raise ArgumentError(f"{quoted(param.name)} is {param.dtype}, but {held}: save it as {param.dtype.numpy_name}")
+    array = array.view(ndarrays.numpy_type(param.dtype))  # bools that serve as u8 may be given any byte
     if array.ndim > 1 and len(shape) > 1:  # the launch checks its shape against the other arrays'
         return array
     if isinstance(param, Array) and param.shape == (None,):

@@ -17,6 +17,8 @@ def as_written(value: int | float, dtype: DType, example: str) -> int | float | 
     """An element in the notation of the sample value `example`, or the number itself if that is decimal."""
     if isinstance(value, float):
         return value
+    if example.isalpha():
+        return "true" if value else "false"
     if strings.is_string(example):
         return strings.written(bytes([dtype.bits_of(value)]))
     if example.startswith("'"):

@@ -17,7 +17,7 @@ from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.header.syntax import ABSENT
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import notation, tolerances
-from warpforth.harness.elements import Data, shortest_numbers
+from warpforth.harness.elements import Data, converted, shortest_numbers
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import count, quoted
@@ -66,16 +66,15 @@ def make_array(name: str, dtype: DType, shape: tuple[int, ...], initialiser: Ini
                     raise ArgumentError(
                         f"{quoted(name)} holds {count(length, 'value')}, but was given {len(initialiser):,}"
                     )
-                data[: len(initialiser)] = initialiser
+                data[: len(initialiser)] = converted(initialiser, dtype)
             elif initialiser == "random":
                 generator = np.random.default_rng(zlib.crc32(name.casefold().encode()))
-                data[:] = (
-                    generator.random(length)
-                    if dtype.is_float
-                    else generator.integers(_RANDOM_INTEGERS_BELOW, size=length)
-                )
+                if dtype.is_float:
+                    data[:] = converted(generator.random(length), dtype)
+                else:
+                    data[:] = generator.integers(min(_RANDOM_INTEGERS_BELOW, dtype.integers.stop), size=length)
             else:
-                data[:] = np.arange(length) if initialiser == "arange" else 1
+                data[:] = converted(np.arange(length), dtype) if initialiser == "arange" else 1
     except (MemoryError, ValueError):
         raise ArgumentError(f"there is not enough memory for the {length:,} elements of {quoted(name)}") from None
     return data.reshape(shape)
@@ -118,8 +117,7 @@ def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch
         whole = results[param.name].ravel()
         places = [(n, element) for n, element in enumerate(sample.elements(len(whole))) if 0 <= element < len(whole)]
         actual = whole[[element for _, element in places]]
-        with np.errstate(all="ignore"):
-            expected = np.array([sample.values[n] for n, _ in places]).astype(actual.dtype)
+        expected = converted([sample.values[n] for n, _ in places], param.dtype)
         if wrong := np.flatnonzero(~tolerances.matches(header, param.dtype, actual, expected)).tolist():
             positions, elements = map(list, zip(*(places[each] for each in wrong), strict=True))
             yield Mismatch(param.name, param.dtype, sample, elements, positions, shortest_numbers(actual[wrong]))

@@ -12,6 +12,8 @@ from warpforth.harness.elements import Data, chunks
 # Loose enough for fused and reordered sums, and for each device's exponential. The first number is relative to the
 # expected value. The second, the floor, is relative to the array's largest expected value, and so applies to a 0 too.
 _TOLERANCES = {dtypes.F64: (1e-9, 1e-12), dtypes.F32: (1e-4, 1e-6), dtypes.F16: (2e-3, 1e-4), dtypes.BF16: (2e-2, 1e-3)}
+# An expected 8-bit float must be met exactly, as one step is a large error. Two kernels' results may differ by a step.
+_ONE_STEP = {dtypes.F8E4M3: (0.13, 1e-3), dtypes.F8E5M2: (0.26, 1e-3)}
 _COMPUTED_FLOOR_FACTOR = 10  # times the floor of the kernel's precision
 
 
@@ -22,7 +24,8 @@ def matches(header: Header, dtype: DType, actual: Data, expected: Data, *, is_co
     """
     if not dtype.is_float or not actual.size:
         return np.equal(actual, expected).ravel()
-    relative, floor = max(_TOLERANCES[dtype], _TOLERANCES[header.precision.dtype])
+    own = (_TOLERANCES | _ONE_STEP if is_computed else _TOLERANCES).get(dtype)
+    relative, floor = (0.0, 0.0) if own is None else max(own, _TOLERANCES[header.precision.dtype])
     if is_computed:
         floor = max(floor, _COMPUTED_FLOOR_FACTOR * _TOLERANCES[header.precision.dtype][1])
 

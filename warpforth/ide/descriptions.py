@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from warpforth.dtypes import DType, Tile, unsigned
+from warpforth.dtypes import BOOL, F8_TYPES, FORMATS, DType, Tile, unsigned
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.syntax import usage
 from warpforth.frontend.program.definitions import Definition
@@ -202,8 +202,14 @@ def describe_flag(file: File, flag: presence.PresenceFlag) -> Description:
 
 
 def describe_element_type(dtype: DType) -> Description:
-    kind = "A float" if dtype.is_float else f"An integer from {dtype.integers[0]:,} to {dtype.integers[-1]:,}"
-    return Description(dtype.name, f"{kind}, in {count(dtype.size, 'byte')}.")
+    kind, note = "A float", ""
+    if dtype == BOOL:
+        kind, note = "True or false", " It loads as a flag, and any integer but 0 is stored as true."
+    elif not dtype.is_float:
+        kind = f"An integer from {dtype.integers[0]:,} to {dtype.integers[-1]:,}"
+    elif dtype in F8_TYPES:
+        note = f" A store rounds to nearest even, and saturates at ±{FORMATS[dtype].largest:,.0f}."
+    return Description(dtype.name, f"{kind}, in {count(dtype.size, 'byte')}.{note}")
 
 
 def describe_tile(tile: Tile) -> Description:

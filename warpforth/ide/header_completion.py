@@ -102,7 +102,7 @@ def _types(file: File, directive: Directive, argument: Argument) -> Iterator[Can
 def _dimensions(file: File, directive: Directive) -> Iterator[Candidate]:
     for key, binding in file.header.scope.items():
         if (isinstance(binding, Constant) and isinstance(binding.value, int)) or (
-            isinstance(binding, Scalar) and not binding.dtype.is_float and directive.space is Space.GLOBAL
+            isinstance(binding, Scalar) and binding.can_be_a_dimension and directive.space is Space.GLOBAL
         ):
             yield declared_candidate(file, key)
 

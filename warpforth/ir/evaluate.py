@@ -134,8 +134,9 @@ class _Evaluator:
 
     def _apply(self, op: Op) -> Number:
         opcode = op.opcode
-        if opcode is opcodes.PARAM and (name := op.attribute_as(Scalar).name) in self._scalars:
-            return self._scalars[name]
+        if opcode is opcodes.PARAM and (param := op.attribute_as(Scalar)).name in self._scalars:
+            value = self._scalars[param.name]
+            return value if param.dtype.is_float else param.dtype.cell_of(int(value))
         if opcode is opcodes.REGISTER and self._block and op.attribute_as(Register).kind is RegisterKind.BDIM:
             return int(self._block[op.attribute_as(Register).axis])
         if opcode is opcodes.PRESENT:

@@ -38,6 +38,10 @@ class Scalar(NamedTuple):
     is_dimension: bool = False
     is_optional: bool = False
 
+    @property
+    def can_be_a_dimension(self) -> bool:
+        return not self.dtype.is_float and self.dtype != dtypes.BOOL
+
     def __str__(self) -> str:
         return self.name
 

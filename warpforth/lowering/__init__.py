@@ -16,6 +16,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
+from warpforth.lowering.bools import store_bools_as_bytes
 from warpforth.lowering.division import guard_divisions
 from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
@@ -32,7 +33,7 @@ def lower(analysis: Analysis) -> Function:
     allow_nesting(analysis.nesting)
     block = header.only_block
     try:
-        body = guard_divisions(assign_types(inline(analysis, block), header.precision))
+        body = guard_divisions(store_bools_as_bytes(assign_types(inline(analysis, block), header.precision)))
     except UntypableError as error:
         raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis.source)]) from None
     except TooLargeError as error:

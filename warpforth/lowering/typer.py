@@ -206,17 +206,37 @@ class _Typer(Rewriter):
         read, written = self._element_type(source), self._element_type(target)
         if read in dtypes.TILES or written in dtypes.TILES:
             raise self._tile_mismatch()
+        if read == written and read in dtypes.F8_TYPES:  # a store of the float would saturate an infinity
+            read = written = dtypes.U8
         values: list[Value] = []
         for address, access in self._widest_accesses(source, read, count):
             load = self.op(opcodes.LOAD, address, attribute=access, type=value_type(read))
             values += self.parts(load, access.elements) if access.elements > 1 else [load]
         if read.is_float != written.is_float:
-            conversion = opcodes.INT_TO_FLOAT if written.is_float else opcodes.FLOAT_TO_INT
-            values = [self.op(conversion, value) for value in values]
+            values = [self._to_float(n, read) if written.is_float else self._to_integer(n, written) for n in values]
         for address, access in self._widest_accesses(target, written, count):
             self.op(opcodes.STORE, *values[: access.elements], address, attribute=access)
             del values[: access.elements]
         return Const(0)  # which nothing uses
+
+    def _to_float(self, cell: Value, dtype: DType) -> Value:
+        signed = self.op(opcodes.INT_TO_FLOAT, cell)
+        if dtype != dtypes.U64:
+            return signed
+        # The bit that halving drops is kept as a sticky bit, so that there is one rounding.
+        half = self.op(opcodes.OR, self.op(opcodes.SHR, cell, 1), self.op(opcodes.AND, cell, 1))
+        large = self.op(opcodes.FMUL, self.op(opcodes.INT_TO_FLOAT, half), 2.0)
+        return self.op(opcodes.SELECT, self.op(opcodes.LT, cell, 0), large, signed, type=Basic.FLOAT)
+
+    def _to_integer(self, number: Value, dtype: DType) -> Value:
+        if dtype == dtypes.BOOL:
+            return self.op(opcodes.FLAG, self.op(opcodes.FNE, number, 0.0))
+        signed = self.op(opcodes.FLOAT_TO_INT, number)
+        if dtype != dtypes.U64:
+            return signed
+        excess = self.op(opcodes.FLOAT_TO_INT, self.op(opcodes.FSUB, number, 2.0**63))
+        large = self.op(opcodes.OR, excess, dtypes.CELL_MIN)
+        return self.op(opcodes.SELECT, self.op(opcodes.FGE, number, 2.0**63), large, signed, type=Basic.INT)
 
     def _widest_accesses(self, start: Value, dtype: DType, count: int) -> list[tuple[Value, Access]]:
         """Covers `count` elements with accesses as wide as the greatest power of two that divides it allows."""

@@ -10,7 +10,8 @@ from warpforth.errors import ArgumentError
 from warpforth.text import one_of
 
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
-INTEGERS = tuple(dtype for dtype in dtypes.ELEMENTS.values() if not dtype.is_float)
+# Those that load as their own values, which the flags of bool and the upper half of u64 do not.
+INTEGERS = (dtypes.I8, dtypes.U8, dtypes.I16, dtypes.U16, dtypes.I32, dtypes.U32, dtypes.I64)
 # The most alignment that any kernel needs. New arrays and copies have it.
 FULL_ALIGNMENT = limits.WIDEST_ACCESS
 OUT, ERRORS = "out", "errors"  # the names of two arrays that are not inputs

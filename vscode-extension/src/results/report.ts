@@ -8,7 +8,7 @@ export interface Output {
   shape: number[];
   isWritten: boolean;
   /** Typed, because VS Code hands such an array to the page without copying it through JSON. */
-  values: Float64Array | BigInt64Array;
+  values: Float64Array | BigInt64Array | BigUint64Array;
 }
 
 /** What ran: its file's name and URI, and a key that tells the file's kernels apart. */
@@ -47,7 +47,9 @@ export function toReport(origin: Origin, { outputs, shapes, dtypes, written, ...
   return { ...summary, ...origin, outputs: arrays.sort((a, b) => Number(b.isWritten) - Number(a.isWritten)) };
 }
 
-function typed(dtype: string, values: Value[]): Float64Array | BigInt64Array {
-  const needsEveryBit = dtype === "i64" && values.some((value) => typeof value === "string");
-  return needsEveryBit ? BigInt64Array.from(values, BigInt) : new Float64Array(values as number[]);
+function typed(dtype: string, values: Value[]): Output["values"] {
+  if (["i64", "u64"].includes(dtype) && values.some((value) => typeof value === "string")) {
+    return dtype === "u64" ? BigUint64Array.from(values, BigInt) : BigInt64Array.from(values, BigInt);
+  }
+  return new Float64Array(values as number[]);
 }

@@ -67,6 +67,8 @@ _NEVER_POISON = constant(I1, False)
 
 def extend(code: Code, element: Operand, dtype: DType) -> Operand:
     """Extends an integer element to a 64-bit cell."""
+    if dtype == dtypes.BOOL:
+        return code.cast("sext", code.compare("ne", element, 0), I64)
     return code.cast("zext" if dtype.is_unsigned else "sext", element, I64)
 
 

@@ -11,13 +11,14 @@ import llvmlite.binding as binding
 
 from warpforth.backends.llvm import shared_memory, toolchain
 from warpforth.backends.llvm.host_threads import on_compiler_thread
-from warpforth.backends.nvptx import architectures, emitter, libdevice
+from warpforth.backends.nvptx import architectures, elements, emitter, libdevice
 from warpforth.backends.nvptx.emitter import Emitted
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
 from warpforth.ptx_names import entry_name
 from warpforth.target import Target
 
 _PTX_FOR_SINGLES = 70  # which has `tanh.approx` and `ldmatrix`
+_PTX_FOR_F8 = 81
 
 emit = on_compiler_thread(emitter.emit)
 
@@ -51,6 +52,8 @@ def _machine_for(entries: Sequence[Emitted], target: Target) -> Any:
     version = architectures.PTX_VERSIONS[architectures.parse(target.architecture)]
     if any(each.function.precision.is_single for each in entries):
         version = max(version, _PTX_FOR_SINGLES)
+    if any(elements.converts_f8(each.module.declarations) for each in entries):
+        version = max(version, _PTX_FOR_F8)
     return _machine(target.architecture, version, max(each.levels.code_generator for each in entries))
 
 

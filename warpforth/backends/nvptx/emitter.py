@@ -12,8 +12,9 @@ from warpforth.backends.nvptx import addressing, architectures, maths, optimisat
 from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
+from warpforth.backends.nvptx.elements import stored
 from warpforth.backends.nvptx.loop_hints import LoopHints
-from warpforth.backends.nvptx.memory import POINTERS, Memory, stored
+from warpforth.backends.nvptx.memory import POINTERS, Memory
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads

@@ -1,24 +1,10 @@
 """Declares a GPU kernel's shared and private arrays, and emits its loads, stores, atomics and copies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from warpforth import dtypes
-from warpforth.backends.llvm import arithmetic, atomics, shared_memory
-from warpforth.backends.llvm.text import (
-    BFLOAT,
-    DOUBLE,
-    FLOAT,
-    HALF,
-    I32,
-    I64,
-    PTR,
-    VOID,
-    Code,
-    Operand,
-    Type,
-    constant,
-    integer,
-)
+from warpforth.backends.llvm import atomics, shared_memory
+from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Operand, Type, constant, integer
+from warpforth.backends.nvptx.elements import Elements, stored
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
@@ -27,7 +13,6 @@ from warpforth.ir.types import Array, Space
 from warpforth.ptx_names import identifier
 
 POINTERS = {Space.GLOBAL: Type("ptr addrspace(1)"), Space.SHARED: Type("ptr addrspace(3)"), Space.PRIVATE: PTR}
-_FLOATS = {dtypes.F16: HALF, dtypes.BF16: BFLOAT, dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
 _SCOPES = {POINTERS[Space.GLOBAL]: ("device", "gl"), POINTERS[Space.SHARED]: ("block", "cta")}
 # Added to a shared address when it becomes a cell. Shared addresses have 32 bits and start at 0, but the cell must not
 # look null, nor wrap just below its array. Turning the cell back into an address drops the high bits again.
@@ -36,29 +21,12 @@ _FIRST_WITH_ASYNC_COPIES = 80
 _MAX_PENDING_GROUPS = 32
 
 
-def stored(dtype: DType) -> Type:
-    """The LLVM type of an element in memory."""
-    return _FLOATS.get(dtype) or integer(dtype.size)
-
-
-class _Floats:
-    """The GPU's implementation of `atomics.Floats`."""
-
-    addable: Mapping[DType, Type] = {dtype: type for dtype, type in _FLOATS.items() if dtype != dtypes.BF16}
-
-    def decode(self, code: Code, bits: Operand, dtype: DType) -> Operand:
-        return code.resize_float(code.cast("bitcast", bits, stored(dtype)), DOUBLE if dtype == dtypes.F64 else FLOAT)
-
-    def encode(self, code: Code, number: Operand, dtype: DType) -> Operand:
-        return code.cast("bitcast", code.resize_float(number, stored(dtype)), integer(dtype.size))
-
-
 class Memory:
     """Emits one kernel's accesses. `float_type` is that of its precision, and `architecture` a number such as 80."""
 
     def __init__(self, code: Code, float_type: Type, architecture: int) -> None:
         self._code = code
-        self._float = float_type
+        self._elements = Elements(float_type, architecture)
         self._copies_asynchronously = architecture >= _FIRST_WITH_ASYNC_COPIES
 
     def declare(self, function: Function) -> dict[Array, Operand]:
@@ -91,12 +59,7 @@ class Memory:
 
     def widen(self, element: Operand, dtype: DType) -> Operand:
         """Converts an element to a cell, or to a float of the kernel's precision."""
-        code = self._code
-        return code.resize_float(element, self._float) if dtype.is_float else arithmetic.extend(code, element, dtype)
-
-    def _narrow(self, value: Operand, dtype: DType) -> Operand:
-        code = self._code
-        return code.resize_float(value, stored(dtype)) if dtype.is_float else code.cast("trunc", value, stored(dtype))
+        return self._elements.widen(self._code, [element], dtype)[0]
 
     def load(self, access: Access, address: Operand) -> list[Operand]:
         code, dtype, element = self._code, access.element_type, stored(access.element_type)
@@ -107,11 +70,11 @@ class Memory:
             whole = code.load(_wide_type(access), address, access.width)
             whole = code.value(element.times(access.elements), f"bitcast {whole} to {element.times(access.elements)}")
             elements = [code.lane(whole, n) for n in range(access.elements)]
-        return [self.widen(each, dtype) for each in elements]
+        return self._elements.widen(code, elements, dtype)
 
     def store(self, access: Access, values: Sequence[Operand], address: Operand) -> None:
         code, dtype = self._code, access.element_type
-        elements = [self._narrow(value, dtype) for value in values]
+        elements = self._elements.narrow(code, values, dtype)
         if access.elements == 1 or address.type == PTR:
             for n, element in enumerate(elements):
                 code.store(element, code.offset(address, n * dtype.size) if n else address, dtype.size)
@@ -122,10 +85,10 @@ class Memory:
     def atomic(self, op: Op, values: Sequence[Operand], address: Operand, *, acquires: bool) -> Operand:
         """Emits an atomic, and returns the element's old value."""
         code, dtype = self._code, op.attribute_as(Access).element_type
-        bits = [code.cast("bitcast", self._narrow(value, dtype), integer(dtype.size)) for value in values]
+        bits = [code.cast("bitcast", each, integer(dtype.size)) for each in self._elements.narrow(code, values, dtype)]
         scope, fence = _SCOPES.get(address.type, (None, None))
         ordering = scope and f'syncscope("{scope}") monotonic'
-        old = atomics.update(code, op.opcode, dtype, address, bits, _Floats(), ordering)
+        old = atomics.update(code, op.opcode, dtype, address, bits, self._elements, ordering)
         if acquires and fence:  # LLVM would drop an atomic's own ordering
             code.call(VOID, f"llvm.nvvm.membar.{fence}")
         return self.widen(code.cast("bitcast", old, stored(dtype)), dtype)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from warpforth import dtypes
 from warpforth.backends.llvm.text import FLOAT, HALF, I32, I64, Code, Operand, Type
-from warpforth.backends.nvptx.memory import stored
+from warpforth.backends.nvptx.elements import stored
 from warpforth.backends.nvptx.threads import collective
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes

@@ -20,6 +20,8 @@ from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import printable, quoted
 
 RAW_SUFFIX = ".bin"
+_E5M2_IN_NPY = b"'descr': '<f1'"  # NumPy writes this type, but cannot read it
+UNNAMED_BYTE = np.dtype("V1")  # how a .npy file holds an 8-bit float
 
 
 def require_bytes(name: str, dtype: DType, what: str) -> None:
@@ -48,6 +50,16 @@ class DataFile:
         is_npy |= not self.is_raw and self._start.startswith(np.lib.format.MAGIC_PREFIX)
         self.npy = self._read_npy() if is_npy else None
         self._tables: dict[DType, Data] = {}
+
+    def npy_for(self, name: str, dtype: DType) -> Data:
+        """The array of a .npy file. The format has no names for 8-bit floats, so their param's type decides."""
+        assert self.npy is not None
+        if self.npy.dtype != UNNAMED_BYTE:
+            return self.npy
+        if dtype not in dtypes.F8_TYPES:
+            advice = "declare it, or define its `type`, as f8e4m3 or f8e5m2"
+            raise ArgumentError(f"{quoted(name)} is {dtype}, but {self.name} holds bytes of no named type: {advice}")
+        return self.npy.view(numpy_type(dtype))
 
     def raw(self, dtype: DType) -> Data:
         """The file's bytes, as a table of one row."""
@@ -86,11 +98,15 @@ class DataFile:
             raise ArgumentError(f"cannot read {self.name}: {error.strerror}") from None
 
     def _read_npy(self) -> Data:
-        with self._open() as stream:
+        is_e5m2 = _E5M2_IN_NPY in self._start.partition(b"\n")[0]
+        with self._open() as file:
+            stream = io.BytesIO(file.read().replace(_E5M2_IN_NPY, b"'descr': '|V1'", 1)) if is_e5m2 else file
             try:
                 array: Data = np.lib.format.read_array(stream, allow_pickle=False)
             except Exception as error:  # a damaged header raises almost anything
                 raise ArgumentError(f"cannot read {self.name} as a .npy file: {printable(str(error))}") from None
+        if is_e5m2:
+            return array.copy(order="C").view(numpy_type(dtypes.F8E5M2))
         if array.dtype.str[1:] == "V2" and not array.dtype.names:  # the format has no name for bf16
             return array.copy(order="C").view(numpy_type(dtypes.BF16))
         return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)

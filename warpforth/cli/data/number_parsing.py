@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from warpforth.dtypes import DType
+from warpforth.dtypes import F8_TYPES, FORMATS, U64, DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.samples import parse_value
 from warpforth.frontend.syntax.literals import OutOfRangeError
-from warpforth.harness.elements import Data
+from warpforth.harness.elements import Data, converted
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import quoted
 
 _EXACT_IN_A_DOUBLE = 2**53
 _KEEPS_A_FRACTION = 10**15  # below this, a double keeps at least one digit after the point
-_FRACTION_BITS = {"f64": 52, "f32": 23, "f16": 10, "bf16": 7}
-_LARGEST_F16 = 65504
 
 
 def parse_list(text: str, dtype: DType, where: str) -> list[int | float]:
@@ -45,7 +43,7 @@ def parse_number(text: str, dtype: DType, where: str) -> int | float:
     if value is None:
         raise ArgumentError(f"{where}: {quoted(text)} is not a number")
     if dtype.is_float:
-        if _LARGEST_F16 < abs(value) < math.inf and _overflows(value, dtype):
+        if abs(value) > FORMATS[dtype].largest and _overflows(value, dtype):
             raise ArgumentError(f"{where}: {quoted(text)} does not fit in {dtype}")
         return float(value)
     if isinstance(value, float) and not _is_exactly_whole(text, value):
@@ -57,8 +55,11 @@ def parse_number(text: str, dtype: DType, where: str) -> int | float:
 
 
 def _overflows(value: float, dtype: DType) -> bool:
+    """Whether a number that is past a type's largest finite value neither rounds to that nor is its infinity."""
+    if math.isinf(value):
+        return not FORMATS[dtype].has_infinity
     with np.errstate(over="ignore"):
-        return math.isinf(numpy_type(dtype).type(value))
+        return not math.isfinite(numpy_type(dtype).type(value))
 
 
 def _is_exactly_whole(text: str, value: float) -> bool:
@@ -77,14 +78,13 @@ def parse_rows(rows: list[str], delimiter: str, dtype: DType, width: int) -> tup
     element, text = numpy_type(dtype), "".join(rows)
     # NumPy would divide a number at a no-break space, and close a quotation that is left open.
     is_plain = text.isascii() and not ('"' in text and text.count('"') % 2)
-    wide_types = (np.float64,) if dtype.is_float else (np.int64, np.float64)
+    wide_types = (np.float64,) if dtype.is_float else (np.uint64 if dtype == U64 else np.int64, np.float64)
     for wide_type in wide_types if is_plain else ():
         with suppress(ValueError, Warning), warnings.catch_warnings(action="error"), np.errstate(all="ignore"):
             wide = np.loadtxt(rows, wide_type, None, delimiter.strip(" ") or None, quotechar='"', ndmin=2)
             if wide.shape == (len(rows), width):
-                inexact_rows = (
-                    np.flatnonzero(_needs_exact_parsing(wide, narrow := wide.astype(element), dtype, text)) // width
-                )
+                narrow = converted(wide, dtype)
+                inexact_rows = np.flatnonzero(_needs_exact_parsing(wide, narrow, dtype, text)) // width
                 return narrow, sorted(set(inexact_rows.tolist()))
     return np.empty((len(rows), width), element), range(len(rows))
 
@@ -95,6 +95,8 @@ def _needs_exact_parsing(wide: Data, narrow: Data, dtype: DType, text: str) -> A
     if not dtype.is_float:
         return (narrow != wide) | is_large
     has_overflow = np.isinf(narrow).any() and np.isinf(narrow).sum() != text.lower().count("inf")
+    if dtype in F8_TYPES:  # which have saturated
+        has_overflow = abs(wide) > FORMATS[dtype].largest
     # A double midway between two narrower floats may be rounded twice, unless it has few decimals, as 512.25 has.
-    is_tie = (wide.view(np.uint64) << (12 + _FRACTION_BITS[dtype.name])) == 2**63
+    is_tie = (wide.view(np.uint64) << (12 + FORMATS[dtype].fraction_bits)) == 2**63
     return has_overflow | (is_tie & (is_large | (np.rint(wide * 1024) != wide * 1024)))

@@ -10,7 +10,8 @@ import numpy as np
 
 from warpforth.cli import files, options, outputs
 from warpforth.cli.data import table_checks
-from warpforth.cli.data.input_files import RAW_SUFFIX, require_bytes
+from warpforth.cli.data.input_files import RAW_SUFFIX, UNNAMED_BYTE, require_bytes
+from warpforth.dtypes import F8_TYPES
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness.elements import Data, chunks, shortest_numbers
@@ -67,6 +68,7 @@ def _suffix(path: str) -> str:
 
 
 def _write_npy(array: Array, values: Data, stream: BinaryIO) -> None:
+    values = values.view(UNNAMED_BYTE) if array.dtype in F8_TYPES else values
     # NumPy gets only `write`: in a real file it would seek, which fails on a pipe, and delay signals until the end.
     np.lib.format.write_array(SimpleNamespace(write=stream.write), values, allow_pickle=False)
 
@@ -77,7 +79,7 @@ def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
         return
     width, delimiter, written = values.shape[-1] if values.ndim > 1 else 1, ",", 0
     if not array.dtype.is_float:
-        rows = values.reshape(-1, width)[:100, :1000].tolist()
+        rows = map(shortest_numbers, values.reshape(-1, width)[:100, :1000])
         lines = [",".join(map(str, row)) for row in rows]
         if table_checks.data_frame_labels(lines) or table_checks.delimiter_in_numbers(lines, array.dtype):
             delimiter = ", "  # so that the table cannot be misread as split numbers or a heading

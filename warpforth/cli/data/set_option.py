@@ -47,7 +47,7 @@ class SetOption:
             pattern = self._text.strip().lower()
             return pattern if pattern in PATTERNS else number_parsing.parse_list(self._text, dtype, quoted(param.name))
         if self._file.npy is not None:
-            return self._file.npy
+            return self._file.npy_for(param.name, dtype)
         if self._file.is_raw:
             require_bytes(param.name, dtype, self._file.name)
             return self._file.raw(dtype)

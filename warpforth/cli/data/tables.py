@@ -9,9 +9,9 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from warpforth.cli.data import number_parsing, table_checks
-from warpforth.dtypes import DType
+from warpforth.dtypes import BOOL, DType
 from warpforth.errors import ArgumentError
-from warpforth.harness.elements import Data
+from warpforth.harness.elements import Data, converted
 from warpforth.text import count, quoted
 
 _SAMPLE_CHARACTERS = 1000  # of a line, enough to tell a heading from numbers
@@ -20,6 +20,7 @@ _COMMENT = re.compile(r'#(?<!\S#)(?![^\s,;]{1,20}[!?]|(?:[A-Z#][A-Z#/]*+|[^\s,;]
 # The start of a word that is not a spelling of a number or of a missing one.
 _NAME = re.compile(r"(?i)(?<![\w.#/])[^\w.#]?(?!(?:n/?a|null|none|true|false|nan|inf|infinity)\b)([^\W\d]|\ufffd{2})")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", re.I | re.ASCII)
+_ROW_OF_TRUTHS = re.compile(r'^(?:[ \t,;"]|\b(?:true|false|[01])\b)++$', re.I | re.M)
 _DELIMITERS = {";": ";", "\t": r"[^\s,] *+\t", ",": ",", " ": r"\S ++\S"}  # the first pattern to match decides
 
 
@@ -59,7 +60,7 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
 
     If the array to fill has a fixed `size`, a table of just that size is not ambiguous in its layout.
     """
-    blocks = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream))
+    blocks = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream, dtype))
     (start, head), (_, more) = next(blocks, (1, "")), next(blocks, (1, ""))
     dialect, heading, body = _detect_dialect(head + more)
     if not (rows := {line: row for line, row in enumerate(dialect.rows(body), start + len(heading)) if row}):
@@ -79,7 +80,9 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
         lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if inexact_rows else []
         for index in inexact_rows:
             line, row = lines[index]
-            block[index] = _parse_row_exactly(dialect, row, f"{path}:{line}", dtype, width, first_row_line)
+            block[index] = converted(
+                _parse_row_exactly(dialect, row, f"{path}:{line}", dtype, width, first_row_line), dtype
+            )
         data += block.tobytes()
     table = np.frombuffer(data, block.dtype).reshape(-1, width)
     if ambiguity:
@@ -94,13 +97,19 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
     return table, [line for line, text in enumerate(heading, start) if text]
 
 
-def _blocks(stream: TextIO) -> Iterator[tuple[int, str]]:
+def _blocks(stream: TextIO, dtype: DType) -> Iterator[tuple[int, str]]:
     """Reads blocks of whole lines, without their comments, and gives each with the number of its first line."""
     line = 1
     while text := stream.read(2**17) + stream.readline():
         text = _COMMENT.sub("", text) if "#" in text else text
+        text = _ROW_OF_TRUTHS.sub(_truths_as_numbers, text) if dtype == BOOL else text
         yield line, (text.replace(', "', ',"') if '"' in text else text).replace("\N{MINUS SIGN}", "-")
         line += text.count("\n")
+
+
+def _truths_as_numbers(row: re.Match[str]) -> str:
+    """The signs keep a row such as `False,True` from looking like a data frame's heading."""
+    return row[0].lower().replace("true", "+1").replace("false", "+0")
 
 
 def _detect_dialect(text: str) -> tuple[_Dialect, list[str], str]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.dtypes import F64, I64, DType
+from warpforth.dtypes import BOOL, BYTES, F64, I64, U64, DType
 from warpforth.frontend.kinds import ZERO, BaseKind, Kind, is_integral
 from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Precision, Space
@@ -46,17 +46,17 @@ def _arrays(kind: Kind) -> list[Array]:
 
 def _holds_anything(array: Array) -> bool:
     """Whether the array is untyped storage: bytes, or cells outside global memory."""
-    return array.dtype.size == 1 or (array.dtype == I64 and array.space is not Space.GLOBAL)
+    return array.dtype in BYTES or (array.dtype == I64 and array.space is not Space.GLOBAL)
 
 
 def _differ_only_in_sign(a: DType, b: DType) -> bool:
     """Whether two types are integers of one width, which a store does not tell apart."""
-    return a.size == b.size and not a.is_float and not b.is_float
+    return a.size == b.size and not a.is_float and not b.is_float and BOOL not in (a, b)
 
 
 def _accepts(array: Array, moved: DType) -> bool:
     """Whether an access of the type `moved` is allowed on the array."""
-    if moved == array.dtype or _holds_anything(array):
+    if moved == array.dtype or _holds_anything(array) or (array.dtype, moved) == (U64, I64):
         return True
     # The original WarpForth has only these two types, and packs narrower values into them.
     return array.dtype in (I64, F64) and (moved.size < dtypes.CELL_BYTES or moved == I64)
@@ -66,7 +66,7 @@ def _wrong_stored_kind(stored: Kind, array: Array, precision: Precision) -> Cont
     """Checks the value that a `!` stores. `!` converts nothing, so it must be of the kind that the array holds."""
     if _holds_anything(array):
         return None
-    if array.dtype == I64 and BaseKind.FLOAT in stored:
+    if array.dtype in (I64, U64) and BaseKind.FLOAT in stored:
         return Contradiction("a float", "declare the array as f64; or `F>S` truncates, and `F>BITS` gives the bits")
     if array.dtype == F64 and BaseKind.FLOAT in stored and precision.is_single:
         return Contradiction("the 32 bits of an f32", "store it with `[]!`, which widens it")

@@ -90,12 +90,12 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
 
 
 def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
-    """Resolves the type of a scalar param. A `type` gives the narrowest scalar type that holds its values."""
+    """Resolves the type of a scalar param. A `type` gives a scalar type that holds its values."""
     dtype = element_type(directive, name, types)
     if name.key not in types and dtype.name not in dtypes.SCALARS:
         choices = one_of([f"`{each}`" for each in dtypes.SCALARS])
         raise directive.error(f"a scalar is {choices}, not {quoted(name.text)}", help="for an array, add `[N]`")
-    return dtypes.scalar_for(dtype)
+    return dtypes.scalar_for(dtype) if name.key in types else dtype
 
 
 def shape(directive: Directive, written: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
@@ -124,7 +124,7 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         if not isinstance(binding.value, int) or not 0 <= binding.value <= limits.DIMENSION:
             raise refuse(f"a dimension is an integer from 0 to {limits.DIMENSION:,}, but {name} is {binding.value}")
         return binding.value
-    if isinstance(binding, Scalar) and not binding.dtype.is_float:
+    if isinstance(binding, Scalar) and binding.can_be_a_dimension:
         if directive.space is not Space.GLOBAL:
             raise refuse(f"a {directive.key} array's size must be known when compiling", f"make {name} a `const`")
         return binding

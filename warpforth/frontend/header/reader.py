@@ -218,10 +218,11 @@ class _Reader:
         if not arguments:
             raise directive.error(f"`{directive.key}` needs a name")
         name = arguments[0]
-        if directive.space and len(arguments) == 2 and _is_a_type(name) and not _is_a_type(arguments[1]):
+        starts_with_a_type = _is_a_type(name) and name.key not in dtypes.ELEMENTS.keys() - dtypes.RESERVED_NAMES
+        if directive.space and len(arguments) == 2 and starts_with_a_type and not _is_a_type(arguments[1]):
             header.scope.setdefault(arguments[1].key, Placeholder.VALUE)
             raise directive.error("the name comes before the type")
-        is_taken = directive.key == "type" and name.key in dtypes.ELEMENTS
+        is_taken = directive.key == "type" and name.key in dtypes.RESERVED_NAMES
         if reason := "it is a type already" if is_taken else why_not_a_name(name.text):
             raise directive.error(f"{quoted(name.text)} cannot be a name: {reason}", help="")
         if directive.key == "type":

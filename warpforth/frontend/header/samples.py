@@ -1,11 +1,12 @@
 """The `input` and `expect` directives: a kernel's sample data."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from warpforth import limits
-from warpforth.dtypes import BYTES, F64, DType
+from warpforth.dtypes import BOOL, BYTES, F64, FORMATS, U64, DType, unsigned
 from warpforth.frontend.header import strings
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.syntax import ABSENT, PATTERNS, Form
@@ -17,6 +18,7 @@ from warpforth.text import count, quoted
 
 ELLIPSIS = "..."  # in an `expect`: the values after it are the array's last
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_TRUTHS = {"false": 0, "true": 1, "-1": 1}
 _DIGITS = re.compile(r"[+-]?[0-9]+")
 _BIT_PATTERN = re.compile(r"(?:\$|0x|%)\w+", re.IGNORECASE)
 
@@ -85,11 +87,15 @@ class Sample:
 
 def parse_value(text: str, dtype: DType) -> int | float | None:
     """Parses a number in data: a literal, a NaN or an infinity. Returns None if the text is none of those."""
+    if dtype == BOOL and text.casefold() in _TRUTHS:
+        return _TRUTHS[text.casefold()]
     if _NOT_FINITE.fullmatch(text):
         return float(text)
     # Digits that stand for a float neither wrap at 64 bits nor lose the sign of zero.
     value = parse_number(f"{text}." if dtype.is_float and _DIGITS.fullmatch(text) else text)
     if isinstance(value, int) and not dtype.is_float:
+        if dtype in (U64, BOOL):  # a literal past 2^63 has wrapped into a cell
+            return value if "-" in text else unsigned(value)
         is_bit_pattern = value == dtype.bits_of(value) and _BIT_PATTERN.fullmatch(text)
         return dtype.from_bits(value) if is_bit_pattern else value
     return for_narrowing(text, value) if isinstance(value, float) and dtype.is_float and dtype != F64 else value
@@ -128,4 +134,8 @@ def _number(directive: Directive, token: Token, param: Scalar | Array) -> Sequen
             f"{quoted(param.name)} takes values from {integers[0]:,} to {integers[-1]:,}, not {quoted(token.text)}"
         )
         raise directive.error(message, Label(token, ""), help="")
+    if param.dtype.is_float and math.isinf(value) and not FORMATS[param.dtype].has_infinity:
+        raise directive.error(
+            f"{quoted(param.name)} holds {param.dtype}, which has no infinity", Label(token, ""), help=""
+        )
     return [float(value) if param.dtype.is_float else value]

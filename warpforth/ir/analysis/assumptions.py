@@ -48,7 +48,7 @@ NO_ASSUMPTIONS = Assumptions()
 
 
 def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
-    """The dimensions and 64-bit integers that an address, a loop's bounds or a comparison depends on.
+    """The dimensions and wide integers that an address, a loop's bounds or a comparison depends on.
 
     Only these params are worth an assumption. An `i32` fits in 32 bits already, so it is included only as a loop's
     limit, whose sign matters.
@@ -72,6 +72,6 @@ def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
             found.add(value.attribute_as(Scalar))
     counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
     loop_limits = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
-    return frozenset(
-        param for param in found if param.is_dimension or param.dtype == dtypes.I64 or param in loop_limits
-    )
+    wide = (dtypes.U32, dtypes.I64, dtypes.U64)
+    numbers = (param for param in found if param.dtype != dtypes.BOOL)
+    return frozenset(param for param in numbers if param.is_dimension or param.dtype in wide or param in loop_limits)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.dtypes import CELL_MAX, CELL_MIN, I32, TILES, DType
+from warpforth.dtypes import BOOL, CELL_MAX, CELL_MIN, I32, TILES, U64, DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKind
@@ -50,7 +50,10 @@ def _register_range(register: Register, block: limits.Dim3 | None, launch: Launc
 
 
 def range_of_type(dtype: DType) -> Range:
-    return ANY if dtype.is_float or dtype in TILES else Range(dtype.integers[0], dtype.integers[-1])
+    """The range of the cells that loading an element can give. The upper half of u64 wraps to negative cells."""
+    if dtype.is_float or dtype in TILES or dtype == U64:
+        return ANY
+    return Range(-1, 0) if dtype == BOOL else Range(dtype.integers[0], dtype.integers[-1])
 
 
 def _spanning(corners: Sequence[int], zeros: int) -> Range:

@@ -193,8 +193,8 @@ class DeviceArray(HasView):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if self._device.dlpack_device[0] != dlpack.CUDA:
             raise AttributeError("an array on the CPU has no `__cuda_array_interface__`")
-        if self._view.dtype == dtypes.BF16:
-            raise AttributeError("`__cuda_array_interface__` cannot spell bfloat16: use DLPack")
+        if self._view.dtype in dtypes.FROM_ML_DTYPES:
+            raise AttributeError(f"`__cuda_array_interface__` cannot spell {self.dtype}: use DLPack")
         if self._view.why_unwritable:
             raise AttributeError(f"the array {_READ_ONLY_IS_IGNORED}, so it has no interface: DLPack lends a copy")
         self._device.lend(view := _describe("__cuda_array_interface__", self))

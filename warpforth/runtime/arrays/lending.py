@@ -14,8 +14,6 @@ import numpy as np
 from warpforth.runtime.views import dlpack
 from warpforth.runtime.views.view import ArrayView
 
-_CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "c": 5}  # by NumPy's kind, which is V for bfloat16
-
 
 class _Holder(np.ndarray[Any, Any]):
     """An empty array that keeps `held` alive."""
@@ -38,7 +36,8 @@ def capsule_of(
     capsule = holder.__dlpack__(max_version=dlpack.VERSION) if is_versioned else holder.__dlpack__()
     managed = dlpack.contents(capsule)
     address = view.address if view.length else None
-    managed.tensor = dlpack.Tensor(address, *device, rank, _CODES[dtype.kind], 8 * dtype.itemsize, 1, shape, strides, 0)
+    code = dlpack.code_of(dtype.name)
+    managed.tensor = dlpack.Tensor(address, *device, rank, code, 8 * dtype.itemsize, 1, shape, strides, 0)
     if is_versioned:
         managed.flags = dlpack.IS_READ_ONLY * bool(view.why_unwritable) | dlpack.IS_COPIED * is_copy
     return capsule

@@ -12,7 +12,6 @@ from warpforth.runtime.views.view import ArrayView
 from warpforth.text import count, quoted
 
 _PARTS = {"complex64": dtypes.F32, "complex128": dtypes.F64}
-_SIGNIFICANT_BITS = {dtypes.BF16: 8, dtypes.F16: 11, dtypes.F32: 24, dtypes.F64: 53}
 
 
 def check_array(
@@ -89,7 +88,7 @@ def _type_advice(held: DType | str, wanted: DType, is_written: bool) -> str:
     if isinstance(held, str) and (part := _PARTS.get(held)):
         view = f"pass a view of its real and imaginary parts, `array.view('{part.numpy_name}')` or `torch.view_as_real`"
         return view if part == wanted else f"{view}, to a param of {part}"
-    if held == "bool" or (isinstance(held, DType) and _holds_every(wanted, held)):
+    if isinstance(held, DType) and _holds_every(wanted, held):
         return f"convert it to {wanted.numpy_name}{_copy_back(is_written)}"
     if isinstance(held, DType):
         return f"{wanted} cannot hold every {held}, so declare the param as {held}"
@@ -102,5 +101,5 @@ def _holds_every(wide: DType, narrow: DType) -> bool:
     if narrow.is_float:
         return wide.is_float and wide.size > narrow.size
     if wide.is_float:
-        return 8 * narrow.size <= _SIGNIFICANT_BITS[wide]
+        return narrow.integers[-1] <= 2 << dtypes.FORMATS[wide].fraction_bits
     return narrow.integers[0] in wide.integers and narrow.integers[-1] in wide.integers

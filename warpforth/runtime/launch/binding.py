@@ -38,7 +38,7 @@ class Binder:
             values, may_skip = [], len(positional) < total
             for value in positional:
                 while may_skip and len(values) < total and self._is_dimension[len(values)]:
-                    if hasattr(value, "__index__") and not getattr(value, "ndim", 0):
+                    if hasattr(value, "__index__") and not getattr(value, "ndim", 0) and type(value) is not bool:
                         break
                     values.append(LEFT_OUT)
                 values.append(value)

@@ -10,7 +10,15 @@ from warpforth.runtime.interface import HiddenKind
 from warpforth.runtime.launch.checked_call import CheckedCall
 from warpforth.target import Target
 
-_FORMATS = {dtypes.I32: "i4x", dtypes.I64: "q", dtypes.F32: "f4x", dtypes.F64: "d"}
+_FORMATS = {
+    dtypes.BOOL: "?7x",
+    dtypes.I32: "i4x",
+    dtypes.U32: "I4x",
+    dtypes.I64: "q",
+    dtypes.U64: "Q",
+    dtypes.F32: "f4x",
+    dtypes.F64: "d",
+}
 _ADDRESS = "Q"
 
 

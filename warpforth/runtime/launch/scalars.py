@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpforth import dtypes, limits
+from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.types import Scalar
 from warpforth.text import quoted
 
 _PLAINLY_FITS_F32 = 1e38
+_OTHER_FLOATS = {dtype.numpy_name for dtype in dtypes.FROM_ML_DTYPES}
 
 
 class PlainRange(NamedTuple):
@@ -24,6 +26,8 @@ class PlainRange(NamedTuple):
 
     @classmethod
     def of(cls, param: Scalar) -> "PlainRange":
+        if param.dtype == dtypes.BOOL:
+            return cls(bool, False, True)
         if not param.dtype.is_float:
             return cls(int, param.dtype.integers[0], param.dtype.integers[-1])
         most = _PLAINLY_FITS_F32 if param.dtype == dtypes.F32 else math.inf
@@ -49,7 +53,7 @@ def checked(param: Scalar, value: object) -> int | float:
 
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    is_float = isinstance(value, (float, np.floating)) or type(value).__name__ == dtypes.BF16.numpy_name
+    is_float = isinstance(value, (float, np.floating)) or type(value).__name__ in _OTHER_FLOATS
     if is_float and param.dtype.is_float:
         with default_float_mode():
             real = float(value)  # type: ignore[arg-type]
@@ -57,7 +61,8 @@ def checked(param: Scalar, value: object) -> int | float:
         if math.isfinite(real) and math.isinf(rounded):
             raise refuse(f"was given {real}, which is too large for it")
         return rounded
-    if not isinstance(value, (int, np.integer)) or isinstance(value, (bool, np.timedelta64)):
+    refused = (np.timedelta64, bool, np.bool_) if param.dtype.is_float else np.timedelta64
+    if not isinstance(value, (int, np.integer, np.bool_)) or isinstance(value, refused):
         raise refuse(f"was given {described(value)}")
     number = int(value)
     if param.dtype.is_float:
@@ -67,9 +72,15 @@ def checked(param: Scalar, value: object) -> int | float:
     if param.is_dimension and not 0 <= number <= limits.DIMENSION:
         raise refuse("it is also a dimension, and so runs from 0 to 2^31-1")
     if number not in param.dtype.integers:
-        bits = 8 * param.dtype.size - 1
-        raise refuse(f"was given an integer outside -2^{bits} to 2^{bits}-1")
+        raise refuse(f"was given an integer {_outside(param.dtype)}")
     return number
+
+
+def _outside(dtype: DType) -> str:
+    if dtype == dtypes.BOOL:
+        return "other than 0 or 1"
+    bits = dtype.integers[-1].bit_length()
+    return f"outside {0 if dtype.is_unsigned else f'-2^{bits}'} to 2^{bits}-1"
 
 
 def described(value: object) -> str:

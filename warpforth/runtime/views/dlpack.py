@@ -25,8 +25,11 @@ UNORDERED = -1
 VERSION = (1, 1)
 CPU, CUDA, _CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 _OTHER_DEVICES = {4: "OpenCL", 7: "Vulkan", 8: "Metal", 10: "ROCm", 11: "ROCm", 14: "oneAPI", 15: "WebGPU"}
-_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", **dict.fromkeys(range(7, 18), "float")}
-_BOOL = 6
+# The types' codes: those that come in several widths, and those that name one type.
+_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
+_F8_NAMES = ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+_BYTE_TYPES = {6: "bool", **{code: f"float8_{name}" for code, name in enumerate(_F8_NAMES, 7)}}
+_CODES = {name: code for code, name in (_KINDS | _BYTE_TYPES).items()}
 IS_READ_ONLY, IS_COPIED = 1, 2
 
 
@@ -158,9 +161,14 @@ def other_device_error(kind: int) -> UnusableArrayError:
     return UnusableArrayError(f"the array is on another kind of device ({name}): move it to the CPU or to CUDA")
 
 
+def code_of(numpy_name: str) -> int:
+    """DLPack's code for an element type."""
+    return _CODES[numpy_name if numpy_name in _CODES else numpy_name.rstrip("0123456789")]
+
+
 def _element(tensor: Tensor) -> DType | str:
-    if tensor.code == _BOOL:
-        name = "bool"
+    if tensor.code in _BYTE_TYPES and tensor.bits == 8:
+        name = _BYTE_TYPES[tensor.code]
     elif tensor.code in _KINDS:
         name = f"{_KINDS[tensor.code]}{tensor.bits}"
     else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.dtypes import BF16, DType
+from warpforth.dtypes import FROM_ML_DTYPES, DType
 from warpforth.errors import DeviceError
 from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, UnusableArrayError, element_type
 
@@ -44,13 +44,13 @@ def view_of_buffer(value: Any) -> ArrayView | None:
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to name a type
 def element_of(dtype: np.dtype[Any]) -> DType | str:
-    """Goes by name, which finds ml_dtypes' bfloat16 without importing it. A foreign byte order is named `>f8`."""
+    """Goes by name, which finds the types of ml_dtypes without importing it. A foreign byte order is named `>f8`."""
     return element_type(str(dtype))
 
 
 @functools.cache
 def numpy_type(dtype: DType | str) -> np.dtype[Any]:
-    if dtype == BF16:
+    if dtype in FROM_ML_DTYPES:
         import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
     return np.dtype(dtype.numpy_name if isinstance(dtype, DType) else dtype)
 

@@ -129,7 +129,9 @@ class ArrayView:
 
     def serves_for(self, dtype: DType) -> bool:
         """Whether a param of this element type takes the array."""
-        return self.dtype == dtype or (self.is_raw and dtype in dtypes.BYTES)
+        if self.is_raw:
+            return dtype in dtypes.BYTES
+        return self.dtype == dtype or (self.dtype, dtype) == (dtypes.BOOL, dtypes.U8)
 
     def replace(self, **changes: Any) -> ArrayView:
         """A copy in which some fields differ."""

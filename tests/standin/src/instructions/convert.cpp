@@ -129,7 +129,47 @@ void floats_to_pair(Decoder& d, Type to) {
     d.compute([=](float high, float low) -> u32 { return write(high) << 16 | write(low); });
 }
 
+// The 8-bit floats. e4m3 has no infinity, so its top exponent holds numbers, up to one NaN of each sign.
+struct ByteFormat {
+    FloatFormat format;
+    double largest;
+    bool has_infinity;
+
+    static constexpr u8 nan = 0x7F;
+
+    double decode(u8 bits) const {
+        if (has_infinity || (bits & nan) < format.infinity()) return decode_float(format, bits);
+        return (bits & nan) == nan ? NAN : 2 * decode_float(format, bits - (1 << format.fraction_bits));
+    }
+
+    u8 encode(double value) const {
+        if (std::isnan(value)) return nan;
+        value = std::clamp(value, -largest, largest);
+        if (has_infinity || std::abs(value) < 2) return encode_float(format, value, Rounding::Nearest);
+        return encode_float(format, value / 2, Rounding::Nearest) + (1 << format.fraction_bits);
+    }
+};
+
+void byte_pair(Decoder& d, ByteFormat bytes) {
+    d.require(89, 78);
+    d.expect(".rn");
+    if (d.take(".satfinite")) {
+        d.expect(".f32");
+        d.compute([=](float high, float low) -> u16 { return bytes.encode(high) << 8 | bytes.encode(low); });
+    } else {
+        d.take_type(F16x2);
+        Writer write{format_of(F16), Rounding::Nearest};
+        Slot result = d.destination(F16x2), source = d.source(B16);
+        d.emit([=](Thread& t) {
+            u16 pair = t.read<u16>(source);
+            t.write<u32>(result, write(bytes.decode(pair >> 8)) << 16 | write(bytes.decode(pair)));
+        });
+    }
+}
+
 void cvt(Decoder& d) {
+    if (d.take(".e4m3x2")) return byte_pair(d, {{4, 3}, 448, false});
+    if (d.take(".e5m2x2")) return byte_pair(d, {{5, 2}, 57344, true});
     Type to = d.take_type(Whole | Real | Halves);
     Type from = d.take_type(to & (F16x2 | BF16x2) ? F32 : Whole | Real);
     if ((to | from) & BF16) {

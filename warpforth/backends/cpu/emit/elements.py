@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from warpforth import dtypes
 from warpforth.backends.cpu.math import halves
 from warpforth.backends.cpu.processor import Processor
-from warpforth.backends.llvm import arithmetic
+from warpforth.backends.llvm import arithmetic, narrow_floats
 from warpforth.backends.llvm.text import DOUBLE, FLOAT, HALF, I16, I32, Code, Operand, Type, integer
 from warpforth.dtypes import DType
 
@@ -43,18 +43,22 @@ class Elements:
         """Turns a float's bits into an f32 or an f64 of the same value."""
         if dtype in _NATIVE:
             return code.cast("bitcast", bits, _NATIVE[dtype])
+        if dtype in dtypes.F8_TYPES:
+            return narrow_floats.decode_f8(code, bits, dtype, self.decode)
         if dtype == dtypes.BF16:
             return code.cast("bitcast", code.binary("shl", code.cast("zext", bits, I32), 16), FLOAT)
         if self._converts_f16:
             return code.resize_float(code.cast("bitcast", bits, HALF), FLOAT)
-        return code.resize_float(halves.widen(code, bits, halves.FORMATS[dtype]), FLOAT)
+        return code.resize_float(halves.widen(code, bits, dtypes.FORMATS[dtype]), FLOAT)
 
     def encode(self, code: Code, number: Operand, dtype: DType) -> Operand:
         """Rounds a number to a float type, and returns its bits."""
         if dtype in _NATIVE:
             return code.cast("bitcast", code.resize_float(number, _NATIVE[dtype]), integer(dtype.size))
+        if dtype in dtypes.F8_TYPES:
+            return narrow_floats.encode_f8(code, number, dtype)
         if number.type.element == "float" and dtype == dtypes.BF16:
             return halves.bf16_of_f32(code, number)
         if number.type.element == "float" and self._converts_f16:
             return code.cast("bitcast", code.resize_float(number, HALF), I16)
-        return halves.narrow(code, code.resize_float(number, DOUBLE), halves.FORMATS[dtype])
+        return halves.narrow(code, code.resize_float(number, DOUBLE), dtypes.FORMATS[dtype])
