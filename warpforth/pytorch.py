@@ -143,7 +143,7 @@ class _Operator:
         if recording.is_recording():
             self._check_replayable(list(copies))
         # PyTorch's integers are signed, so the upper half of u64 comes as negative numbers.
-        unsigned = {each.name: U64.bits_of(given[each.name]) for each in self._unsigned}
+        unsigned = {each.name: U64.bits_of(n) for each in self._unsigned if (n := given[each.name]) is not None}
         self._kernel.launch(given | copies | outputs | unsigned, device=device)
         for name in self.mutated:
             if name in copies:

@@ -66,7 +66,7 @@ def test_a_longer_array_keeps_its_tail(launch):
         ({"X": [0.0] * 8}, "type list"),
         ({"Y": read_only(np.zeros(8))}, "`Y` is f64[8], but the array is read-only"),
         ({"N": 8.0}, "`N` is a scalar i64, but was given the float 8.0"),
-        ({"N": True}, "the bool"),
+        ({"N": np.timedelta64(1)}, "the timedelta64"),
         ({"N": 2**63}, "outside"),
         ({"N": np.zeros(1, np.int64)}, "an array"),
         ({"SCALE-BY": 2**53 + 1}, "exactly"),

@@ -33,7 +33,7 @@ USES = "A DROP 0 A[]@ DROP"
         ("type U float32", "", "`f32`"),
         ("type f16 f32", "", "a type already"),
         ("param A u8", "A 1+ DROP", "a scalar is"),
-        ("param A u64[4]", USES, "unknown type"),
+        ("param A u128[4]", USES, "unknown type"),
         ("param A f32[M]", USES, "unknown dimension"),
         ("param A f32[F]", USES, "cannot be a dimension"),
         ("param A f32[T]", USES, "`T`"),

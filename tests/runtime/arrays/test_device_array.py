@@ -213,10 +213,10 @@ def test_another_librarys_array_on_a_gpu(cuda, share):
     [
         (lambda x: wf.empty((2, -1)), "empty: a shape is"),
         (lambda x: wf.empty(2.0), "empty: a shape is"),
-        (lambda x: wf.empty(2, "bool"), "unknown type `bool`"),
+        (lambda x: wf.empty(2, "i4"), "unknown type `i4`"),
         (lambda x: wf.empty(2, device="tpu"), "unknown device 'tpu'"),
         (lambda x: wf.to_device([1, 2]), "not `list`"),
-        (lambda x: wf.to_device(TABLE > 1), "holds bool"),
+        (lambda x: wf.to_device(np.array(["a"])), "holds <U1"),
         (lambda x: wf.to_device(TABLE.astype(">i8")), "holds >i8"),
         (lambda x: wf.to_device(Foreign(TABLE.T)), "not contiguous"),
         (lambda x: wf.to_device(TABLE, copy="no"), "`copy` is True, False or None"),

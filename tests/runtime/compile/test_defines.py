@@ -63,7 +63,7 @@ def test_ways_to_name_a_type(value, name):
         ({"N": None}, "`N`"),
         ({"N": np.float32}, "`N`"),
         ({"N": 1, "n": 2}, "twice"),
-        ({"T": "u64"}, "`T`"),
+        ({"T": "u128"}, "`T`"),
         ({"T": np.complex64}, "`T`"),
         ({"T": 4}, "`T`"),
         ({1: 2}, "dict"),

@@ -22,7 +22,7 @@ DOUBLE = (
 TYPES = {
     "int8": "i8", "uint8": "u8", "int16": "i16", "uint16": "u16", "int32": "i32", "uint32": "u32", "int64": "i64",
     "float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64",
-    "uint64": "uint64", "bool": "bool", "complex64": "complex64",
+    "uint64": "u64", "complex64": "complex64",
 }  # fmt: skip
 
 
