@@ -76,6 +76,26 @@ void vote(Decoder& d) {
     emit_collective(d, "vote.sync", modes[mode], Collective::Masked, {d.destination(type), d.source(Pred)});
 }
 
+template <class T>
+void find_peers(const Lanes& lanes) {
+    std::array<u32, warp_size> peers{};
+    for (u32 lane = 0; lane < warp_size; lane++) {
+        if (!lanes[lane]) continue;
+        T own = operand_of(*lanes[lane], Value);
+        peers[lane] = lanes_where(lanes, [own](Thread& other) { return T(operand_of(other, Value)) == own; });
+    }
+    for (u32 lane = 0; lane < warp_size; lane++)
+        if (lanes[lane]) operand_of(*lanes[lane], Result) = peers[lane];
+}
+
+void match(Decoder& d) {
+    d.expect(".any");
+    d.expect(".sync");
+    Type type = d.take_type(B32 | B64);
+    auto perform = type == B32 ? find_peers<u32> : find_peers<u64>;
+    emit_collective(d, "match.any.sync", perform, Collective::Masked, {d.destination(B32), d.source(type)});
+}
+
 enum Reduction { Add, Min, Max, And, Or, Xor };
 
 template <Reduction Mode, class T>
@@ -118,6 +138,7 @@ void decode_warp_barrier(Decoder& d) {
 const Definitions warp_instructions = {
     {"shfl", warp::shfl},
     {"vote", warp::vote},
+    {"match", warp::match},
     {"redux", warp::redux},
     {"activemask", warp::activemask},
 };
