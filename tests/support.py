@@ -41,7 +41,7 @@ def flaws(ptx, arch="sm_80"):
         found.add("local memory")
     if re.search(r"\.shared\b[^;\[]*\[%rd|cvta\S*\.shared", code):
         found.add("64-bit shared address")
-    if re.search(r"^\s*(?:@\S+\s+)?(?:ld|st)\.(?!param|global|shared|local)", code, re.MULTILINE):
+    if re.search(r"^\s*(?:@\S+\s+)?(?:ld|st)\.(?!\S*(?:param|global|shared|local))", code, re.MULTILINE):
         found.add("generic address")
     return found
 

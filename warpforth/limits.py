@@ -24,6 +24,7 @@ RANK = 8
 ARRAY_ELEMENTS = 2**56
 PRIVATE_BYTES = 64 * 1024  # for each thread
 WIDEST_ACCESS = 16  # bytes
+GROUP_SIZES = (1, 2, 4, 8, 16, 32)  # of the lanes that a `GROUP-` word spans
 LONGEST_MOVE = 64  # elements in one `[]MOVE`
 WARP = 32
 EXPRESSION_STEPS = 100_000  # to evaluate one header expression or `CONSTANT`

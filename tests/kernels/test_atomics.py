@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pytest
 
+import warpforth as wf
 from tests.kernels.elements import INTEGERS, stored
-from tests.support import FLOAT_TYPES, TYPES, assert_same, shaped_header
+from tests.support import FLOAT_TYPES, TYPES, assert_same, directives, flaws, instructions, shaped_header
 
 FLOATS = [0.0, -0.0, 1.0, -2.5, 0.1, 1 + 2.0**-9, 3e4, 6e4, 1e-7, math.inf, -math.inf, math.nan]
 WORDS = ["ATOMIC+", "ATOMIC-MIN", "ATOMIC-MAX", "ATOMIC-SWAP", "ATOMIC-CAS"]
@@ -85,3 +86,53 @@ def test_a_lock_taken_and_released_in_one_turn(launch):
         UNTIL"""
     launch(shaped_header(args) + code, args, grid=4, block=35)
     assert (args["LOCK"][0], args["TOTAL"][0]) == (0, sum(range(140)))
+
+
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("array", ["G", "S", "P"])
+@pytest.mark.parametrize("name", TYPES)
+def test_atomic_loads_stores_and_bitwise_updates(launch, name, array):
+    values = np.array(FLOATS if name in FLOAT_TYPES else INTEGERS)
+    old, operand, n = stored(values, name), np.roll(values, 3), len(values)
+    updates = {"ATOMIC-AND": np.bitwise_and, "ATOMIC-OR": np.bitwise_or, "ATOMIC-XOR": np.bitwise_xor}
+    updates = {"at ATOMIC@ SWAP at ATOMIC!": lambda _, new: new} | {
+        f"at {word}": oracle for word, oracle in updates.items() if name not in FLOAT_TYPES
+    }
+    args = {"G": np.array([old] * len(updates)), "X": operand, "OLD": np.zeros((len(updates), n), values.dtype)}
+    place, code = "{} P[]" if array == "P" else f"{{}} TID-X {array}[]", ""
+    for row, update in enumerate(updates):
+        code += f"""{place.format(row)} {{ at }}  {row} TID-X G[]@ at []!
+            TID-X X[]@ {update}  {row} TID-X OLD[]!  at []@ {row} TID-X G[]!\n"""
+    launch(shaped_header(args, f"shared S {name}[4,{n}]", f"private P {name}[4]") + code, args, block=n)
+    assert_same(args["G"], [oracle(old, stored(operand, name)) for oracle in updates.values()])
+    assert_same(args["OLD"], [old] * len(updates))
+
+
+def test_no_bit_is_lost(launch):
+    args = {"BITS": np.array([0, -1, 0], np.int64)}
+    code = "1 TID-X LSHIFT { bit }  bit BITS ATOMIC-OR  bit INVERT 1 BITS[] ATOMIC-AND  bit 2 BITS[] ATOMIC-XOR"
+    launch(shaped_header(args) + code, args, grid=5, block=60)
+    assert args["BITS"].tolist() == [2**60 - 1, -(2**60), 2**60 - 1]
+
+
+def test_each_block_waits_for_the_one_before_it(launch):
+    args = {"TURN": np.zeros(2, np.int32), "SUMS": np.zeros(21, np.int64)}
+    code = """1 TURN ATOMIC+ { n }  BEGIN 1 TURN[] ATOMIC@ n = UNTIL
+        n SUMS[]@ n + n 1+ SUMS[]!  n 1+ 1 TURN[] ATOMIC!"""
+    launch(shaped_header(args) + code, args, grid=20, block=1)
+    assert_same(args["SUMS"][1:], np.arange(20).cumsum())
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90"])
+def test_a_gpu_acquires_and_releases_in_the_scope_of_the_space(arch):
+    code = "G ATOMIC@ S ATOMIC!  S ATOMIC@ G ATOMIC!  1 G ATOMIC-OR S ATOMIC-AND G ATOMIC-XOR"
+    ptx = wf.compile(directives("kernel k", "param G i32[1]", "shared S i32") + code).ptx(arch)
+    found = {name.rpartition(".")[0] for name in instructions(ptx)}
+    assert {"ld.acquire.gpu.global", "st.release.gpu.global", "ld.acquire.cta.shared", "st.release.cta.shared"} <= found
+    assert not flaws(ptx, arch)
+
+
+@pytest.mark.parametrize("code", ["1.0 X ATOMIC-OR", ": clear ATOMIC-AND ;  0 X clear"])
+def test_bitwise_atomics_refuse_floats(code):
+    with pytest.raises(wf.CompileError, match="needs an array of integers, but gets one of f32"):
+        wf.compile(directives("kernel k", "param X f32[1]") + code)

@@ -11,20 +11,24 @@ from warpforth.frontend.kinds import Kind
 from warpforth.ir.analysis.ranges import Range
 from warpforth.words.word import Need
 
-# A mask of sources of variation says why a value may differ between threads. It has a pair of bits for the thread's
-# own index, then a pair for each of the word's inputs from the top down. The lower bit of a pair means that the value
-# varies within a block if that source does, and the upper bit means the same for a warp.
-THREAD, LANE = 1, 2
-WITHIN_BLOCK = int("01" * (limits.STACK_DEPTH + 1), 2)
-WITHIN_WARP = WITHIN_BLOCK << 1
+# A mask of sources of variation says why a value may differ between threads. It has a field of bits for the thread's
+# own index, then a field for each of the word's inputs from the top down. A field's lowest bit means that the value
+# varies within a block if that source does. The next bits mean the same for aligned groups of 32, 16, 8, 4 and 2 lanes.
+FIELD_BITS = len(limits.GROUP_SIZES)
+OWN_INDEX = 2**FIELD_BITS - 1
+THREAD = 1  # the bit of the thread's own index, within a block
+WITHIN_BLOCK = sum(1 << FIELD_BITS * field for field in range(limits.STACK_DEPTH + 1))
+# For each size of a group of lanes, the bits that mean varying within it.
+WITHIN_LANES = {size: WITHIN_BLOCK << bit for bit, size in enumerate(limits.GROUP_SIZES[:0:-1], 1)} | {1: 0}
+_WITHIN_BLOCK_OR_WARP = WITHIN_BLOCK | WITHIN_LANES[limits.WARP]
 # The `origin` of a word that stands above a file's first kernel.
 SHARED = "shared"
 Identity = tuple[str, str]  # of a word: its origin and its name
 
 
 def input_bits(depth: int) -> int:
-    """Returns the pair of bits that stands for the input at this depth in a mask of sources of variation."""
-    return (THREAD | LANE) << 2 * (depth + 1)
+    """Returns the field of bits that stands for the input at this depth in a mask of sources of variation."""
+    return OWN_INDEX << FIELD_BITS * (depth + 1)
 
 
 class Output(NamedTuple):
@@ -85,6 +89,7 @@ class Summary:
     # None if the word has no barrier. Otherwise a mask of the inputs that decide whether a thread reaches one.
     barrier: int | None = None
     warp_word: int | None = None  # the same, for the words that a warp's lanes must reach together
+    warp_word_lanes: int = 0  # the most lanes that one of those words spans
     shows_stack: bool = False  # whether it runs `.S`, and so reads its caller's stack
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
@@ -93,7 +98,7 @@ class Summary:
     @cached_property
     def size(self) -> int:
         """What it costs to check one call, in the units of `limits.STACK_CELLS`."""
-        sources = sum(output.varies.bit_count() // 4 + len(output.kind) for output in self.outputs)
+        sources = sum((each.varies & _WITHIN_BLOCK_OR_WARP).bit_count() // 4 + len(each.kind) for each in self.outputs)
         return (
             len(self.inputs)
             + sources

@@ -18,6 +18,7 @@ from warpforth.ide.stacks import effect_of
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.analysis.ranges import Range
 from warpforth.ir.types import Array, Scalar
+from warpforth.limits import WARP
 from warpforth.text import count, printable
 from warpforth.words import presence, warps
 from warpforth.words.arrays import ArrayWord
@@ -94,6 +95,8 @@ def _synchronisation_note(definition: Definition) -> str:
     if summary and summary.barrier is not None:
         return "It waits at a barrier, so every thread of the block must reach it."
     if summary and summary.warp_word is not None:
+        if summary.warp_word_lanes < WARP:
+            return f"It uses a warp word, so every lane of a group of {summary.warp_word_lanes} must reach it."
         return "It uses a warp word, so every lane of the warp must reach it."
     return "" if effect_of(definition) else "Its effect is unknown until its errors are mended."
 

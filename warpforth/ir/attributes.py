@@ -87,6 +87,15 @@ class Register(NamedTuple):
 LANE, WARP_ID = Register(RegisterKind.LANE), Register(RegisterKind.WARP)
 
 
+class LaneGroup(NamedTuple):
+    """Confines a shuffle or a ballot to each aligned group of `size` lanes, a power of two below a warp's."""
+
+    size: int
+
+    def __str__(self) -> str:
+        return str(self.size)
+
+
 class Part(NamedTuple):
     """Which of an operation's several results, or of a lane's elements of a tile, counting from 0."""
 

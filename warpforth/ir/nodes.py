@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from warpforth import limits
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access, Register
+from warpforth.ir.attributes import Access, LaneGroup, Register
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
 
@@ -253,6 +253,11 @@ def integer_of(value: Value) -> int | None:
     return int(value.value) if isinstance(value, Const) and value.type is Basic.INT else None
 
 
+def group_size(op: Op) -> int:
+    """How many lanes a warp word spans."""
+    return op.attribute.size if isinstance(op.attribute, LaneGroup) else limits.WARP
+
+
 def allow_nesting(depth: int) -> None:
     """Raises Python's recursion limit, if the passes need that for a source that nests `depth` structures deep."""
     frames_for_each_level = 12
@@ -261,9 +266,9 @@ def allow_nesting(depth: int) -> None:
 
 
 def acquiring_atomics(body: Sequence[Node]) -> set[Op]:
-    """The atomics that need acquire ordering: those whose result is used, in a kernel that has a `FENCE`."""
+    """The atomics that need acquire ordering: those whose result is used, in a kernel that can release."""
     nodes = list(walk(body))
-    if not any(is_op(node, opcodes.FENCE) for node in nodes):
+    if not any(is_op(node, opcodes.FENCE) or is_op(node, opcodes.ATOMIC_STORE) for node in nodes):
         return set()
     used = (value for node in nodes for value in operands(node))
     return {value for value in used if isinstance(value, Op) and value.opcode in opcodes.ATOMICS}

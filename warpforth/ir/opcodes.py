@@ -15,6 +15,7 @@ from warpforth.ir.attributes import (
     BarrierKind,
     Bound,
     Fault,
+    LaneGroup,
     Move,
     OffsetKind,
     Part,
@@ -220,8 +221,15 @@ ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP = (
     Opcode(f"atomic_{name}", (CELL, CELL), CELL, pure=False, attribute=Access) for name in ("add", "min", "max", "swap")
 )
 ATOMIC_CAS = Opcode("atomic_cas", (CELL, CELL, CELL), CELL, pure=False, attribute=Access)
-ATOMICS = (ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP, ATOMIC_CAS)
-WRITES = frozenset({STORE, ACCUMULATE, *ATOMICS})
+ATOMIC_AND, ATOMIC_OR, ATOMIC_XOR = (
+    Opcode(f"atomic_{name}", (CELL, CELL), CELL, pure=False, attribute=Access) for name in ("and", "or", "xor")
+)
+# A load that acquires, and a store that releases.
+ATOMIC_LOAD = Opcode("atomic_load", (CELL,), CELL, pure=False, attribute=Access)
+ATOMIC_STORE = Opcode("atomic_store", (CELL, CELL), VOID, pure=False, attribute=Access)
+_ATOMIC_UPDATES = (ATOMIC_ADD, ATOMIC_MIN, ATOMIC_MAX, ATOMIC_SWAP, ATOMIC_CAS, ATOMIC_AND, ATOMIC_OR, ATOMIC_XOR)
+ATOMICS = frozenset({ATOMIC_LOAD, ATOMIC_STORE, *_ATOMIC_UPDATES})
+WRITES = frozenset({STORE, ACCUMULATE, ATOMIC_STORE, *_ATOMIC_UPDATES})
 # One of the several results of its operand. Only other parts of that operand stand between the two.
 PART = Opcode("part", (CELL,), CELL, attribute=Part)
 # Copies elements from the first address to the second, converting them.
@@ -258,14 +266,16 @@ COPY_WAIT = Opcode("copy_wait", (INT,), VOID, pure=False)
 FENCE = Opcode("fence", (), VOID, pure=False)
 BARRIER = Opcode("barrier", (), VOID, pure=False, attribute=BarrierKind | None)
 SHFL, SHFL_UP, SHFL_DOWN, SHFL_XOR = SHUFFLES = tuple(
-    Opcode(name, (CELL, INT), CELL, pure=False) for name in ("shfl", "shfl_up", "shfl_down", "shfl_xor")
+    Opcode(name, (CELL, INT), CELL, pure=False, attribute=LaneGroup | None)
+    for name in ("shfl", "shfl_up", "shfl_down", "shfl_xor")
 )
-BALLOT = Opcode("ballot", (BOOL,), INT, pure=False)
+BALLOT = Opcode("ballot", (BOOL,), INT, pure=False, attribute=LaneGroup | None)
+MATCH_ANY = Opcode("match_any", (INT,), INT, pure=False)
 WARP_SYNC = Opcode("warp_sync", (), VOID, pure=False)
 FULL_WARP = Opcode("full_warp", (), VOID, pure=False)
-# Every live lane of the warp must reach these together.
-WARP_WIDE = frozenset({*SHUFFLES, BALLOT, WARP_SYNC, FULL_WARP, TILE_LOAD, TILE_MMA, *MATRIX_LOADS, MMA})
-ACCESSES = WRITES | {LOAD, *MATRIX_LOADS}
+# Every live lane of the warp must reach these together, or with a `LaneGroup` every live lane of that.
+WARP_WIDE = frozenset({*SHUFFLES, BALLOT, MATCH_ANY, WARP_SYNC, FULL_WARP, TILE_LOAD, TILE_MMA, *MATRIX_LOADS, MMA})
+ACCESSES = WRITES | {LOAD, ATOMIC_LOAD, *MATRIX_LOADS}
 
 # A fault under a condition, which only the CPU reports. The integer goes into the report.
 FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False, attribute=Fault, stages=WITH_TYPES)

@@ -114,7 +114,7 @@ def _access_signature(op: Op, stage: Stage) -> Signature:
         return [AnyOf.SHARED_ADDRESS], INT
     if op.opcode is opcodes.STORE:
         return [*[element] * access.values_stored, *address], VOID
-    return [*[element] * (len(op.opcode.operands) - 1), *address], element
+    return [*[element] * (len(op.opcode.operands) - 1), *address], VOID if op.opcode.result is VOID else element
 
 
 def _operand_tile(role: Role, model: Type) -> Tile:

@@ -105,7 +105,7 @@ class _Typer(Rewriter):
         type = Basic.FLOAT if is_float(self._kinds.of(old) - BITS) else Basic.INT
         result = self._as(type, old.args[0])
         if opcode in opcodes.SHUFFLES:
-            result = self.op(opcode, result, self._as(Basic.INT, old.args[1]), type=type)
+            result = self.op(opcode, result, self._as(Basic.INT, old.args[1]), attribute=old.attribute, type=type)
         elif opcode in opcodes.INT_AND_FLOAT_FORMS:
             on_ints, on_floats = opcodes.INT_AND_FLOAT_FORMS[opcode]
             result = self.op(on_floats if type is Basic.FLOAT else on_ints, result, self._as(type, old.args[1]))
@@ -197,7 +197,7 @@ class _Typer(Rewriter):
             before = self.op(opcodes.LOAD, address, attribute=access, type=type)
             after = self.op(opcodes.FADD if type is Basic.FLOAT else opcodes.ADD, before, *values)
             return self.op(opcodes.STORE, after, address, attribute=access)
-        result_type = Basic.VOID if old.opcode is opcodes.STORE else type
+        result_type = Basic.VOID if old.opcode.result is Basic.VOID else type
         return self.op(old.opcode, *values, address, attribute=access, type=result_type)
 
     def _move(self, old: Op) -> Value:

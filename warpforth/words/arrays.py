@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from warpforth import dtypes
+from warpforth import dtypes, limits
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Move
 from warpforth.ir.builder import Builder
@@ -12,7 +12,7 @@ from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Array
 from warpforth.words.emitters import Emitter, operation
-from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess
+from warpforth.words.word import ELEMENTS_AT_ONCE, Count, Need, Primitive, RawAccess
 
 _TYPED = Access(None)
 _RAW_WORDS = Access(dtypes.U32, elements=4)
@@ -71,14 +71,14 @@ def _wide(stem: str, access: Access, slot: str, needs: tuple[Need, Need], what: 
     yield Primitive(f"{stem}!", f"{slots} addr --", f"Stores {what} {rule}.", store, all_needs, pure=False)
 
 
-def _typed(name: str, effect: str, description: str, opcode: Opcode) -> Primitive:
+def _typed(name: str, effect: str, description: str, opcode: Opcode, array: Need = Need.ARRAY) -> Primitive:
     values = len(effect.partition("--")[0].split()) - 1
-    return Primitive(name, effect, description, _accessing(opcode), [Need.ELEMENT] * values + [Need.ARRAY], pure=False)
+    return Primitive(name, effect, description, _accessing(opcode), [Need.ELEMENT] * values + [array], pure=False)
 
 
-def _atomic(name: str, opcode: Opcode, operand: str, what: str) -> Primitive:
+def _atomic(name: str, opcode: Opcode, operand: str, what: str, array: Need = Need.ARRAY) -> Primitive:
     description = f"{what} in one indivisible step, and gives the element's old value."
-    return _typed(name, f"{operand} addr -- old", description, opcode)
+    return _typed(name, f"{operand} addr -- old", description, opcode, array)
 
 
 WORDS = [
@@ -106,15 +106,30 @@ WORDS = [
         lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=Move(n.value)),
         [Need.ARRAY, Need.ARRAY, Need.PLAIN_INTEGER],
         pure=False,
-        takes_a_count=True,
+        count=Count(range(limits.LONGEST_MOVE + 1), f"moves 0 to {limits.LONGEST_MOVE} elements"),
     ),
     *_wide("U32X4", _RAW_WORDS, "n", (Need.INTEGER, Need.ADDRESS), "four u32s, whatever the array's type,"),
 ]
 
 ATOMIC_WORDS = [
+    _typed(
+        "ATOMIC@",
+        "addr -- x",
+        "Loads an element, and acquires: the thread then sees all that came before the `ATOMIC!` that stored `x`.",
+        opcodes.ATOMIC_LOAD,
+    ),
+    _typed(
+        "ATOMIC!",
+        "x addr --",
+        "Stores an element, and releases: a thread whose atomic reads `x` sees this thread's earlier accesses.",
+        opcodes.ATOMIC_STORE,
+    ),
     _atomic("ATOMIC+", opcodes.ATOMIC_ADD, "addend", "Adds `addend` to an element"),
     _atomic("ATOMIC-MIN", opcodes.ATOMIC_MIN, "x", "Keeps the lesser of `x` and an element"),
     _atomic("ATOMIC-MAX", opcodes.ATOMIC_MAX, "x", "Keeps the greater of `x` and an element"),
+    _atomic("ATOMIC-AND", opcodes.ATOMIC_AND, "x", "Clears the bits of an element that `x` lacks", Need.INTEGER_ARRAY),
+    _atomic("ATOMIC-OR", opcodes.ATOMIC_OR, "x", "Sets the bits of `x` in an element", Need.INTEGER_ARRAY),
+    _atomic("ATOMIC-XOR", opcodes.ATOMIC_XOR, "x", "Flips the bits of `x` in an element", Need.INTEGER_ARRAY),
     _atomic("ATOMIC-SWAP", opcodes.ATOMIC_SWAP, "new", "Replaces an element by `new`"),
     _typed(
         "ATOMIC-CAS",

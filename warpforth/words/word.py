@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from warpforth.dtypes import DType
 from warpforth.ir.nodes import Value
@@ -22,6 +23,7 @@ class Need(StrEnum):
     DECLARED_TYPE = "declared type"  # applies to a whole access, which must agree with its array's element type
     # An address into a known array, for an access to so many elements at once. Failing one of these is fatal.
     ARRAY = "array"
+    INTEGER_ARRAY = "array of integers"  # an array of floats is only a `type-mismatch`
     ARRAY_2 = "array, 2 at a time"
     ARRAY_4 = "array, 4 at a time"
     ARRAY_8 = "array, 8 at a time"
@@ -34,7 +36,7 @@ class Need(StrEnum):
     SHARED_HALVES = "shared array of halves"
 
 
-ELEMENTS_AT_ONCE = {Need.ARRAY: 1, Need.ARRAY_2: 2, Need.ARRAY_4: 4, Need.ARRAY_8: 8}
+ELEMENTS_AT_ONCE = {Need.ARRAY: 1, Need.INTEGER_ARRAY: 1, Need.ARRAY_2: 2, Need.ARRAY_4: 4, Need.ARRAY_8: 8}
 
 _NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Need.FLOAT, "addr": Need.ADDRESS}
 
@@ -42,6 +44,13 @@ _NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Ne
 def _need_of(name: str) -> Need:
     """The need that an input's name implies, as `f1` and `base:f` do. A name with no kind in it is an integer's."""
     return _NEED_BY_STEM.get(name.rpartition(":")[2].rstrip("0123456789"), Need.INTEGER)
+
+
+class Count(NamedTuple):
+    """An input that must be constant within its definition, and one of `allowed`."""
+
+    allowed: Sequence[int]
+    rule: str  # says so, after the word's name
 
 
 @dataclass(eq=False, slots=True)
@@ -86,8 +95,7 @@ class Primitive(Word):
     counterpart: str | None = None
     # Whether it only computes, and so may be used in the header's expressions.
     pure: bool = True
-    # Whether its last input is a count that must be constant within the definition.
-    takes_a_count: bool = False
+    count: Count | None = None  # if its last input is one
 
     def __post_init__(self) -> None:
         Word.__post_init__(self)

@@ -1,12 +1,14 @@
-"""Emits one thread's atomic update of one element. Operands and results are the element's bits, as integers."""
+"""Emits one thread's atomic access to one element. Operands and results are the element's bits, as integers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from warpforth.backends.llvm.text import I1, Code, Operand, Type
+from warpforth.backends.llvm.text import I1, Code, Operand, Type, integer
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.opcodes import Opcode
+
+_BITWISE = {opcodes.ATOMIC_AND: "and", opcodes.ATOMIC_OR: "or", opcodes.ATOMIC_XOR: "xor"}
 
 
 class Floats(Protocol):
@@ -22,24 +24,38 @@ class Floats(Protocol):
         """The bits of a number that is rounded to the element type."""
 
 
-def update(
+class Ordering(NamedTuple):
+    """How an atomic is ordered against other threads' accesses, in LLVM's terms."""
+
+    of_updates: str  # a load always acquires, and a store always releases
+    scope: str = ""  # a `syncscope`, or empty for the whole system
+
+
+def access(
     code: Code,
     opcode: Opcode,
     dtype: DType,
     address: Operand,
     values: Sequence[Operand],
     floats: Floats,
-    ordering: str | None,
+    order: Ordering | None,
 ) -> Operand:
-    """Emits the update, and returns the element's old bits.
+    """Emits the access, and returns the element's old bits, or for a store its new ones.
 
-    `ordering` is LLVM's, or None where no other thread can come between a load and a store.
+    `order` is None where no other thread can come between a load and a store.
     """
-    bits, alignment = values[0].type, f"align {dtype.size}"
-    if ordering is None:
+    bits, alignment = integer(dtype.size), f"align {dtype.size}"
+    if order is None:
         old = code.load(bits, address, dtype.size)
-        code.store(_combined(code, opcode, dtype, old, values, floats), address, dtype.size)
-        return old
+        if opcode is not opcodes.ATOMIC_LOAD:
+            code.store(_combined(code, opcode, dtype, old, values, floats), address, dtype.size)
+        return values[0] if opcode is opcodes.ATOMIC_STORE else old
+    if opcode is opcodes.ATOMIC_LOAD:
+        return code.value(bits, f"load atomic {bits}, {address} {order.scope} acquire, {alignment}")
+    if opcode is opcodes.ATOMIC_STORE:
+        code.do(f"store atomic {values[0]}, {address} {order.scope} release, {alignment}")
+        return values[0]
+    ordering = f"{order.scope} {order.of_updates}"
 
     def exchange(expected: Operand, new: Operand) -> tuple[Operand, Operand]:
         pair = code.value(
@@ -54,6 +70,8 @@ def update(
         return exchange(*values)[0]
     if opcode is opcodes.ATOMIC_SWAP:
         return modify("xchg", values[0])
+    if opcode in _BITWISE:
+        return modify(_BITWISE[opcode], values[0])
     if not dtype.is_float:
         if opcode is opcodes.ATOMIC_ADD:
             return modify("add", values[0])
@@ -78,8 +96,10 @@ def _combined(
 ) -> Operand:
     if opcode is opcodes.ATOMIC_CAS:
         return code.select(code.compare("eq", old, values[0]), values[1], old)
-    if opcode is opcodes.ATOMIC_SWAP:
+    if opcode is opcodes.ATOMIC_SWAP or opcode is opcodes.ATOMIC_STORE:
         return values[0]
+    if opcode in _BITWISE:
+        return code.binary(_BITWISE[opcode], old, values[0])
     if not dtype.is_float:
         if opcode is opcodes.ATOMIC_ADD:
             return code.binary("add", old, values[0])

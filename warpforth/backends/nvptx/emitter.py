@@ -226,7 +226,9 @@ class _Emitter:
             case opcodes.WARP_SYNC:
                 threads.sync_warp()
             case opcodes.BALLOT:
-                return threads.ballot(*args)
+                return threads.ballot(op, *args)
+            case opcodes.MATCH_ANY:
+                return threads.match_any(op, *args)
             case _ if opcode in opcodes.SHUFFLES:
                 return threads.shuffle(op, *args)
             case opcodes.PRINT:

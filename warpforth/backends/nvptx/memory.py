@@ -87,9 +87,9 @@ class Memory:
         code, dtype = self._code, op.attribute_as(Access).element_type
         bits = [code.cast("bitcast", each, integer(dtype.size)) for each in self._elements.narrow(code, values, dtype)]
         scope, fence = _SCOPES.get(address.type, (None, None))
-        ordering = scope and f'syncscope("{scope}") monotonic'
-        old = atomics.update(code, op.opcode, dtype, address, bits, self._elements, ordering)
-        if acquires and fence:  # LLVM would drop an atomic's own ordering
+        ordering = atomics.Ordering("monotonic", f'syncscope("{scope}")') if scope else None
+        old = atomics.access(code, op.opcode, dtype, address, bits, self._elements, ordering)
+        if acquires and fence and op.opcode is not opcodes.ATOMIC_LOAD:  # LLVM would drop an update's own ordering
             code.call(VOID, f"llvm.nvvm.membar.{fence}")
         return self.widen(code.cast("bitcast", old, stored(dtype)), dtype)
 

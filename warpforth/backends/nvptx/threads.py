@@ -5,7 +5,7 @@ from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, Type, co
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.attributes import LANE, WARP_ID, BarrierKind, Register, RegisterKind
-from warpforth.ir.nodes import Function, Op
+from warpforth.ir.nodes import Function, Op, group_size
 from warpforth.limits import WARP
 
 _REGISTERS = {
@@ -60,19 +60,40 @@ class Threads:
     def sync_warp(self) -> None:
         collective(self._code, VOID, "bar.warp.sync", _EVERY_LANE)
 
-    def ballot(self, vote: Operand) -> Operand:
-        return self._code.cast("zext", collective(self._code, I32, "vote.ballot.sync", _EVERY_LANE, vote), I64)
+    def _first_of_group(self, size: int) -> Operand:
+        return self._code.binary("and", self._read(LANE), -size)
+
+    def _members(self, size: int) -> Operand:
+        """The member mask of this lane's aligned group of `size` lanes."""
+        if size == WARP:
+            return _EVERY_LANE
+        return self._code.binary("shl", constant(I32, 2**size - 1), self._first_of_group(size))
+
+    def ballot(self, op: Op, vote: Operand) -> Operand:
+        code, size = self._code, group_size(op)
+        votes = collective(code, I32, "vote.ballot.sync", self._members(size), vote)
+        if size < WARP:
+            votes = code.binary("and", code.binary("lshr", votes, self._first_of_group(size)), 2**size - 1)
+        return code.cast("zext", votes, I64)
+
+    def match_any(self, op: Op, value: Operand) -> Operand:
+        code, known = self._code, self._ranges.of(op.args[0])
+        if known.within(dtypes.I32.integers) or known.within(dtypes.U32.integers):
+            value = code.cast("trunc", value, I32)
+        return code.cast("zext", collective(code, I32, f"match.any.sync.{value.type}", _EVERY_LANE, value), I64)
 
     def shuffle(self, op: Op, value: Operand, selector: Operand) -> Operand:
-        code, mode = self._code, _MODES[op.opcode]
-        if not self._ranges.of(op.args[1]).within(range(WARP)):  # the instruction would read only its low five bits
-            own = self.read(LANE)
+        code, mode, size = self._code, _MODES[op.opcode], group_size(op)
+        if not self._ranges.of(op.args[1]).within(range(size)):  # the instruction would read only its low bits
+            own = self.read(LANE) if size == WARP else code.binary("and", self.read(LANE), size - 1)
             source = code.binary(_SOURCES[op.opcode], own, selector) if op.opcode in _SOURCES else selector
-            mode, selector = "idx", code.select(code.compare("ult", source, WARP), source, own)
-        rest = (code.cast("trunc", selector, I32), constant(I32, 0 if mode == "up" else WARP - 1))
+            mode, selector = "idx", code.select(code.compare("ult", source, size), source, own)
+        # The bounds have the bits of a lane's number that name its group, above the last lane that may be read.
+        bounds = (WARP - size) << 8 | (0 if mode == "up" else WARP - 1)
+        members, rest = self._members(size), (code.cast("trunc", selector, I32), constant(I32, bounds))
 
         def move(word: Operand) -> Operand:
-            return collective(code, word.type, f"shfl.sync.{mode}.{word.type.suffix}", _EVERY_LANE, word, *rest)
+            return collective(code, word.type, f"shfl.sync.{mode}.{word.type.suffix}", members, word, *rest)
 
         if value.type.element == "float":
             return move(value)

@@ -111,6 +111,7 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
             constraints=unit.constraints,
             barrier=divergence.barrier,
             warp_word=divergence.warp_word,
+            warp_word_lanes=divergence.warp_word_lanes,
             shows_stack=graph.shows_stack,
             guards=guarding.guards() if guarding else None,
         )

@@ -1,33 +1,45 @@
 """Finds the values and the branches that depend on the thread, for the `divergent-barrier` warning."""
 
 from collections.abc import Hashable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from warpforth.frontend.checks.block_ranges import THRESHOLDS, BlockRanges
 from warpforth.frontend.checks.linear_forms import BlockStart, LinearForm, LinearForms
-from warpforth.frontend.summary import LANE, THREAD, WITHIN_BLOCK, WITHIN_WARP, input_bits
+from warpforth.frontend.summary import FIELD_BITS, OWN_INDEX, THREAD, WITHIN_BLOCK, WITHIN_LANES, input_bits
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import attributes, opcodes
 from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.attributes import Register, RegisterKind
-from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, integer_of, operands
+from warpforth.ir.nodes import Branch, Call, Exit, Node, Op, Value, group_size, integer_of, operands
 from warpforth.limits import WARP, Dim3
 from warpforth.text import quoted
 
 
 class _Group(NamedTuple):
-    """A block or a warp: threads that must all reach a barrier or a warp word together."""
+    """A block, a warp or a part of a warp: threads that must all reach a barrier or a warp word together."""
 
     name: str
     member: str
     what: str
-    own_bit: int  # the source that means varying with the thread's index within this group
-    bits: int  # all the sources that mean varying within this group
+    bits: int  # the sources that mean varying within this group
+    lanes: int = 0
 
 
-_BLOCK = _Group(name="block", member="thread", what="barrier", own_bit=THREAD, bits=WITHIN_BLOCK)
-_WARP = _Group(name="warp", member="lane", what="warp word", own_bit=LANE, bits=WITHIN_WARP)
+_BLOCK = _Group(name="block", member="thread", what="barrier", bits=WITHIN_BLOCK)
+_OF_LANES = {
+    size: _Group(name="warp" if size == WARP else "group", member="lane", what="warp word", bits=bits, lanes=size)
+    for size, bits in WITHIN_LANES.items()
+}
+# What can still vary in a value that is uniform within each group of some size.
+_BEYOND_LANES = {
+    size: WITHIN_BLOCK | sum(bits for larger, bits in WITHIN_LANES.items() if larger > size) for size in WITHIN_LANES
+}
+_SHIFTS_RIGHT = (opcodes.SHR, opcodes.ASHR)
+# The operations that may give a group one result, though their operands vary.
+_MAY_CANCEL = {opcodes.BALLOT, opcodes.SHFL, opcodes.SHFL_XOR, opcodes.SUB, opcodes.DIV, opcodes.AND, *_SHIFTS_RIGHT}
+_MAY_CANCEL |= THRESHOLDS.keys()
 
 
 class Divergence(Uniformity):
@@ -48,7 +60,9 @@ class Divergence(Uniformity):
         self._block_ranges = block and BlockRanges(forms, block, self._of_term)
         self.analyse(graph.body)
         self._block_ranges = None  # breaks a reference cycle, which only the garbage collector could free
-        self.barrier, self.warp_word = self._check(_BLOCK), self._check(_WARP)  # as in a summary
+        # These three are as in a summary.
+        self.warp_word_lanes = 0
+        self.barrier, self.warp_word = self._check(barriers=True), self._check(barriers=False)
 
     def _visit(self, body: Sequence[Node]) -> None:
         if body:  # an abandoned graph is empty, and must not raise again
@@ -61,12 +75,12 @@ class Divergence(Uniformity):
 
     def of_register(self, register: Register) -> int:
         if register in (attributes.LANE, Register(RegisterKind.TID, 0)):
-            return THREAD | LANE
+            return OWN_INDEX
         return THREAD if register.kind in (RegisterKind.TID, RegisterKind.WARP) else 0
 
     def of_effect(self, op: Op) -> int:
         self._cost.spend(len(self._taken))
-        return THREAD | LANE if op.opcode in (*opcodes.ATOMICS, opcodes.TILE_LOAD) else 0
+        return OWN_INDEX if op.opcode in opcodes.ATOMICS or op.opcode is opcodes.TILE_LOAD else 0
 
     def _of_term(self, term: Hashable) -> int:
         """Returns the sources of variation of one term of a linear form."""
@@ -85,39 +99,46 @@ class Divergence(Uniformity):
             sources = self.varies[op.args[2]] if op.opcode is opcodes.CROSSES_LIMIT else 0
             for term in self._difference(op).terms:
                 sources |= self._of_term(term)
-        return sources & WITHIN_BLOCK if sources & WITHIN_WARP and self._is_uniform_in_a_warp(op) else sources
+        if op.opcode not in _MAY_CANCEL or not sources & WITHIN_LANES[WARP]:
+            return sources
+        if self._is_uniform_within(op, WARP):
+            return sources & WITHIN_BLOCK
+        size = 1
+        while size * 2 < WARP and self._is_uniform_within(op, size * 2):
+            size *= 2
+        return sources & _BEYOND_LANES[size]
 
     def _difference(self, op: Op) -> LinearForm:
         return self._forms.of(op.args[0]).plus(self._forms.of(op.args[1]), -1)
 
-    def _is_uniform_in_a_warp(self, op: Op) -> bool:
-        """Whether an operation gives all of a warp's lanes one result, though its operands vary."""
-        opcode = op.opcode
+    def _is_uniform_within(self, op: Op, size: int) -> bool:
+        """Whether an operation gives each aligned group of `size` lanes one result, though its operands vary."""
+        opcode, within = op.opcode, WITHIN_LANES[size]
         if opcode is opcodes.BALLOT or opcode is opcodes.SHFL_XOR:  # reductions are written with `SHFL-XOR`
-            return True
+            return size <= group_size(op)
         if opcode is opcodes.SHFL:
-            return not self.varies[op.args[1]] & WITHIN_WARP
+            return size <= group_size(op) and not self.varies[op.args[1]] & within
         if opcode is opcodes.SUB:
             terms = self._forms.of(op).terms
-            varying = {term: factor for term, factor in terms.items() if self._of_term(term) & WITHIN_WARP}
-            return len(varying) == 2 and attributes.LANE in varying and not sum(varying.values())
+            varying = {term: factor for term, factor in terms.items() if self._of_term(term) & within}
+            return len(varying) == 2 and not sum(varying.values()) and any(_is_lane_within(t, size) for t in varying)
         if opcode in THRESHOLDS:
-            return self._changes_only_between_warps(op)
-        number = integer_of(op.args[1]) if len(op.args) == 2 else None
-        if opcode in (opcodes.SHR, opcodes.ASHR):
-            return number is not None and number >= WARP.bit_length() - 1
-        return opcode in (opcodes.DIV, opcodes.AND) and number is not None and number % WARP == 0
+            return self._changes_only_between_groups(op, size)
+        number = integer_of(op.args[1])
+        if opcode in _SHIFTS_RIGHT:
+            return number is not None and number >= size.bit_length() - 1
+        return number is not None and number % size == 0
 
-    def _changes_only_between_warps(self, test: Op) -> bool:
-        """Whether a comparison's outcome changes only at a multiple of 32 threads, as that of `TID-X 32 <` does."""
+    def _changes_only_between_groups(self, test: Op, size: int) -> bool:
+        """Whether a comparison's outcome changes only at a multiple of `size` threads, as `TID-X 32 <` does for 32."""
         difference = self._difference(test)
-        uneven = [(term, n) for term, n in difference.terms.items() if n % WARP and not isinstance(term, BlockStart)]
+        uneven = [(term, n) for term, n in difference.terms.items() if n % size and not isinstance(term, BlockStart)]
         if len(uneven) != 1 or abs(uneven[0][1]) != 1:
             return False
-        if any(self._of_term(term) & WITHIN_WARP for term in difference.terms if term != uneven[0][0]):
+        if any(self._of_term(term) & WITHIN_LANES[size] for term in difference.terms if term != uneven[0][0]):
             return False
         threshold = THRESHOLDS[test.opcode]
-        return (difference.constant - threshold + (uneven[0][1] < 0)) % WARP == 0
+        return (difference.constant - threshold + (uneven[0][1] < 0)) % size == 0
 
     def visit_call(self, call: Call) -> None:
         self._cost.spend(call.callee.summary.size + len(self._taken))
@@ -126,39 +147,37 @@ class Divergence(Uniformity):
 
     def _seen_by_caller(self, sources: int, args: Sequence[Value]) -> int:
         """Translates a callee's mask of sources into the caller's, given the call's arguments."""
-        seen = sources & (THREAD | LANE)
-        while sources > THREAD | LANE:
-            position = sources.bit_length() - 1
-            sources ^= 1 << position
-            if (depth := position // 2 - 1) < len(args):
-                seen |= self.varies[args[-1 - depth]] & (WITHIN_WARP if position % 2 else WITHIN_BLOCK)
+        seen = sources & OWN_INDEX
+        while sources > OWN_INDEX:
+            field = (sources.bit_length() - 1) // FIELD_BITS
+            levels = sources >> field * FIELD_BITS
+            sources ^= levels << field * FIELD_BITS
+            if field <= len(args):
+                seen |= self.varies[args[-field]] & _in_every_field(levels)
         return seen
 
-    def _check(self, group: _Group) -> int | None:
-        """Reports each barrier or warp word that only part of the group may reach.
+    def _check(self, *, barriers: bool) -> int | None:
+        """Reports each barrier, or else each warp word, that only part of its group may reach.
 
         Returns a mask of the inputs that decide who reaches the others, or None if the unit has no such word.
         """
         deciding: int | None = None
         for node, bypasses in self.bypasses.items():
-            inside = self._sources_inside(node, group)
-            if inside is None:
+            if (group := _group_of(node, barriers=barriers)) is None:
                 continue
-            deciding = deciding or 0
-            divergent_branches = [branch for branch, sources in bypasses.items() if sources & group.own_bit]
-            if divergent_branches or inside & group.own_bit:
+            self.warp_word_lanes = max(self.warp_word_lanes, group.lanes)
+            deciding, inside = deciding or 0, 0
+            if isinstance(node, Call):
+                summary = node.callee.summary
+                inside = self._seen_by_caller(summary.barrier if barriers else summary.warp_word, node.args)
+            divergent_branches = [branch for branch, sources in bypasses.items() if sources & OWN_INDEX & group.bits]
+            if divergent_branches or inside & OWN_INDEX:
                 self._report(group, node, divergent_branches)
             else:
-                for sources in (inside, *bypasses.values()):
+                deciding |= inside
+                for sources in bypasses.values():
                     deciding |= sources & group.bits
         return deciding
-
-    def _sources_inside(self, node: Op | Call, group: _Group) -> int | None:
-        """Returns the sources that decide who synchronises inside a node, or None if this group never does there."""
-        if isinstance(node, Op):
-            return 0 if (node.opcode is opcodes.BARRIER) == (group is _BLOCK) else None
-        sources: int | None = node.callee.summary.barrier if group is _BLOCK else node.callee.summary.warp_word
-        return self._seen_by_caller(sources, node.args) if sources else sources
 
     def _report(self, group: _Group, node: Op | Call, divergent_branches: list[Branch]) -> None:
         if not self._reported.isdisjoint([node, *divergent_branches]):
@@ -176,3 +195,28 @@ class Divergence(Uniformity):
         if not isinstance(node, Call):
             note += ", or end the other threads by a top-level `EXIT`"
         self.problems.append(Problem("divergent-barrier", node.site, message, related=related, help=note))
+
+
+def _group_of(node: Op | Call, *, barriers: bool) -> _Group | None:
+    """The block, or else the lanes, that must reach a node together. None if the node asks no such thing."""
+    if isinstance(node, Op):
+        if (node.opcode is opcodes.BARRIER) != barriers:
+            return None
+        return _BLOCK if barriers else _OF_LANES[group_size(node)]
+    summary = node.callee.summary
+    if barriers:
+        return None if summary.barrier is None else _BLOCK
+    return _OF_LANES.get(summary.warp_word_lanes)
+
+
+def _is_lane_within(term: Hashable, size: int) -> bool:
+    """Whether a term looks like a lane's place in a group of `size` or more, as `LANE` and `TID-X 7 AND` do."""
+    if not isinstance(term, Op) or term.opcode not in (opcodes.AND, opcodes.REM) or size == WARP:
+        return term == attributes.LANE
+    number = integer_of(term.args[1])
+    return number is not None and (number + (term.opcode is opcodes.AND)) % size == 0
+
+
+@cache
+def _in_every_field(levels: int) -> int:
+    return WITHIN_BLOCK * levels

@@ -43,6 +43,8 @@ def mismatch_message(word: str, kind: Kind, need: Need | None) -> str:
     """Says what a word needs and what it gets. `word` is quoted already."""
     if need is None:
         return f"an integer and a float meet at {word}"
+    if need is Need.INTEGER_ARRAY and (dtype := dtype_of(kind)):
+        return f"{word} needs an array of integers, but gets one of {dtype}"
     if need in ELEMENTS_AT_ONCE:
         return _array_message(word, kind, ELEMENTS_AT_ONCE[need])
     wanted = f"a {need}" if need in SPACES and need is not Need.ADDRESS and arrays_of(kind) else _WANTED.get(need)
@@ -86,6 +88,8 @@ class KindMessages:
         elif code == "unknown-array":
             swapped = len(kinds) > 1 and arrays_of(kinds[0] if arg is use.args[-1] else kinds[-1])
             note = f"its effect is `( {word.effect} )`" if swapped else _KEEP_THE_ARRAY
+        elif need is Need.INTEGER_ARRAY:
+            note = "to change a float's bits, repeat an `ATOMIC-CAS`, or keep them in an array of integers"
         elif need is Need.FLOAT and BaseKind.BITS in kind:
             note = "`@` moves 64 bits, and a float now has 32: load it with `[]@` or `F@`, or use `BITS>F`"
         elif need in SPACES:

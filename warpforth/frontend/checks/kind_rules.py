@@ -46,6 +46,8 @@ def violation(kind: Kind, need: Need | None, precision: Precision) -> str | None
         wrong = (is_integral(kind) and kind != ZERO) or (precision.is_single and BaseKind.BITS in kind)
     elif need in ELEMENTS_AT_ONCE:
         if dtype := dtype_of(kind):
+            if need is Need.INTEGER_ARRAY and dtype.is_float:
+                return "type-mismatch"
             is_too_wide = dtype not in TILES and dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS
             return "limit-exceeded" if is_too_wide else None
         return None if is_generic(kind) or BaseKind.UNKNOWN in kind else "unknown-array"

@@ -43,9 +43,7 @@ def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
             "dynamic-index", error.token, f"{name} needs a count that is constant{where}", help="use a `const`"
         )
     if isinstance(error, BadCount):
-        return Problem(
-            "limit-exceeded", error.token, f"{name} moves 0 to {limits.LONGEST_MOVE} elements, not {error.number:,}"
-        )
+        return Problem("limit-exceeded", error.token, f"{name} {error.rule}, not {error.number:,}")
     return Problem("limit-exceeded", error.token, f"the stack grows past {limits.STACK_DEPTH:,} values")
 
 

@@ -48,10 +48,11 @@ class DynamicIndex(NamedTuple):
 
 
 class BadCount(NamedTuple):
-    """The count of a `[]MOVE` is not constant, or is out of range."""
+    """A count, such as that of a `[]MOVE`, is not constant, or is out of range."""
 
     token: Token
     number: int | None  # None if it is not constant
+    rule: str
 
 
 class Overflow(NamedTuple):

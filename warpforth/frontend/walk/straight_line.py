@@ -25,7 +25,7 @@ from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of
 from warpforth.ir.types import Array, Scalar
 from warpforth.words import control, debugging, stack
-from warpforth.words.word import Primitive, Shuffle
+from warpforth.words.word import Count, Primitive, Shuffle
 
 _LARGEST_INDEX_EXPRESSION = 64
 _FLOAT_LOCAL = Primitive("F:", "f --", "Gives a value to a local that is declared a float.", lambda build, value: ())
@@ -68,8 +68,8 @@ class StraightLineWalker(ControlFlowBuilder):
         """Applies one token to the stack, and emits its operations."""
         if isinstance(meaning, Primitive):
             args = self._pop(token, meaning.inputs)
-            if meaning.takes_a_count:
-                args[-1] = self._constant_count(token, args[-1])
+            if meaning.count:
+                args[-1] = self._constant_count(token, args[-1], meaning.count)
             result = meaning.emit(self, *args)
             results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
             self.stack += results
@@ -209,13 +209,13 @@ class StraightLineWalker(ControlFlowBuilder):
         elif self._require(token, index + 1):
             self.stack.append(self.stack[-1 - index] if keep else self.stack.pop(-1 - index))
 
-    def _constant_count(self, token: Token, operand: Value) -> Const:
-        """Returns the count of a `[]MOVE` as a constant, or reports it and returns 0."""
+    def _constant_count(self, token: Token, operand: Value, count: Count) -> Const:
+        """Returns a count, such as that of a `[]MOVE`, as a constant, or reports it and returns 0."""
         number = None if token in self._dynamic_tokens else self._assume_constant(token, operand)
-        if number is not None and 0 <= number <= limits.LONGEST_MOVE:
+        if number is not None and number in count.allowed:
             return Const(number)
         if operand is not UNKNOWN and not self.baseline.is_unknown:
-            self.graph.errors.append(BadCount(token, number))
+            self.graph.errors.append(BadCount(token, number, count.rule))
         return Const(0)
 
     def _assume_constant(self, token: Token, operand: Value) -> int | None:

@@ -28,6 +28,7 @@ from warpforth.ide.stacks import Effect, stacks_of
 from warpforth.ide.unit_index import index_of
 from warpforth.text import quoted
 from warpforth.words import VOCABULARY, control
+from warpforth.words.word import Primitive
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,8 @@ def _require_whole(phrase: Phrase) -> None:
 def _why_no_effect(phrase: Phrase) -> str:
     resolved = phrase.resolved
     for position, (token, meaning) in enumerate(resolved):
-        needs_constant = meaning in (VOCABULARY["pick"], VOCABULARY["roll"]) or getattr(meaning, "takes_a_count", False)
+        takes_a_count = isinstance(meaning, Primitive) and meaning.count
+        needs_constant = takes_a_count or meaning in (VOCABULARY["pick"], VOCABULARY["roll"])
         if needs_constant and not (position and isinstance(resolved[position - 1].meaning, int)):
             return f"{phrase.describe(token)} needs a constant, which the selection does not compute"
     if token_exit := next((token for token, meaning in resolved if meaning is control.EXIT), None):

@@ -9,7 +9,7 @@ from warpforth.dtypes import BOOL, CELL_MAX, CELL_MIN, I32, TILES, U64, DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKind
-from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, group_size, integer_of, walk
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Scalar
 from warpforth.target import LARGEST_LAUNCH, LaunchLimits
@@ -121,7 +121,7 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.SELECT: lambda _, a, b: a.join(b),
     opcodes.BOUNDED: lambda a, extent: Range(0, max(min(a.high, extent.high - 1), 0), a.zeros),
     opcodes.PACK: lambda *_: range_of_type(I32),
-    opcodes.BALLOT: lambda _: Range(0, 2**limits.WARP - 1),
+    opcodes.MATCH_ANY: lambda _: Range(0, 2**limits.WARP - 1),
     opcodes.LENGTH: lambda: Range(0, CELL_MAX // 16),
 }
 
@@ -192,6 +192,8 @@ class Ranges:
         if op.opcode is opcodes.PARAM:
             param = op.attribute_as(Scalar)
             return Range(0, limits.DIMENSION) if param.is_dimension else range_of_type(param.dtype)
+        if op.opcode is opcodes.BALLOT:
+            return Range(0, 2 ** group_size(op) - 1)
         if op.opcode is opcodes.LOAD or op.opcode in opcodes.MATRIX_LOADS:
             return range_of_type(op.attribute_as(Access).element_type)
         if op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):

@@ -46,6 +46,7 @@ class Cause(StrEnum):
     ASSERTION = "assertion"
     BARRIER = "barrier"  # a live thread is not at it
     WARP_WORD = "warp word"  # a live lane is not at it
+    GROUP_WORD = "group word"  # a live lane is not at it, though another of its group is
     TILE = "tile"  # a warp has fewer than 32 lanes there
     ENDED = "ended"  # a thread has ended, and every launched one is needed
     STOPPED = "timeout"  # the worker was told to stop
@@ -81,6 +82,8 @@ class Event(NamedTuple):
     kind: EventKind
     is_shared: bool = False  # the atomic is on shared memory
     acquires: bool = False  # the atomic's result is used, so its thread sees what others have published
+    releases: bool = False  # it is an `ATOMIC!`, which publishes with no fence
+    writes: bool = True  # it is not an `ATOMIC@`
     pending_groups: int = 0  # how many groups of copies the wait leaves unfinished
 
 

@@ -53,6 +53,7 @@ class AccessSite(NamedTuple):
     kind: Kind
     reads: bool  # it uses the old value, which must therefore have been written
     is_race_free: bool  # it is a load, and barriers lie between it and every write to its array
+    is_atomic: bool  # an `ATOMIC@` has the kind of a load, and any other atomic a kind of its own
 
 
 class State(Table):
@@ -97,6 +98,7 @@ class SiteState(Counters):
     is_shared = Integer()
     reads = Integer()
     is_race_free = Integer()
+    is_atomic = Integer()
     is_async = Integer()
     array = Pointer()  # its `ArrayState`, or null if the array is chosen at run time
     last_mask = Integer()
@@ -133,4 +135,5 @@ class ShadowCell(Table):
 
     write = Integer()
     reads = Integers(2)
-    atomics = Integers(2)
+    atomics = Integers(2)  # those that write
+    atomic_reads = Integers(2)

@@ -132,7 +132,7 @@ class _Splitter(Rewriter):
             is_async=is_async,
         )
         place = [*self._bounds(address), offset] if address.type.arrays else self._find(offset, arrays, resolved.width)
-        type = Basic.VOID if opcode is opcodes.STORE else Basic.FLOAT if access.dtype.is_float else Basic.INT
+        type = Basic.VOID if opcode.result is Basic.VOID else Basic.FLOAT if access.dtype.is_float else Basic.INT
         if resolved.space is Space.PRIVATE:
             known = integer_of(offset)
             if not is_checked and (

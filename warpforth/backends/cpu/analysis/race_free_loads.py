@@ -18,7 +18,7 @@ def race_free_loads(body: Sequence[Node]) -> set[Op]:
     written = defaultdict[Array, int](int)
     accesses = {op: op.attribute_as(ArrayAccess) for op in starts}
     for op, access in accesses.items():
-        for array in access.arrays if op.opcode is not opcodes.LOAD else ():
+        for array in access.arrays if op.opcode in opcodes.WRITES else ():
             written[array] |= _EVERY_ROUND if access.is_async else starts[op]
     loads = (op for op, access in accesses.items() if op.opcode is opcodes.LOAD and access.space is Space.SHARED)
     return {op for op in loads if not any(written[array] & starts[op] for array in accesses[op].arrays)}

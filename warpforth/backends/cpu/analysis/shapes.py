@@ -9,7 +9,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.analysis.uniformity import Uniformity
 from warpforth.ir.attributes import LANE, Register, RegisterKind
-from warpforth.ir.nodes import Block, Node, Op, Value, integer_of
+from warpforth.ir.nodes import Block, Node, Op, Value, group_size, integer_of
 from warpforth.ir.types import Pointer, Space
 from warpforth.limits import WARP
 
@@ -20,7 +20,8 @@ _RESULT_FOR_EACH_LANE = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, VEC
 
 def is_broadcast(op: Op) -> bool:
     """Whether an operation is a shuffle that gives every lane the value of one known lane."""
-    return op.opcode is opcodes.SHFL and (lane := integer_of(op.args[1])) is not None and 0 <= lane < WARP
+    is_whole = op.opcode is opcodes.SHFL and group_size(op) == WARP
+    return is_whole and (lane := integer_of(op.args[1])) is not None and 0 <= lane < WARP
 
 
 class Shapes(Uniformity):
@@ -41,7 +42,8 @@ class Shapes(Uniformity):
     def of_effect(self, op: Op) -> int:
         address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
         is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE
-        return int(self._layout.lanes > 1 and (is_private or op.opcode in _RESULT_FOR_EACH_LANE))
+        is_by_group = op.opcode is opcodes.BALLOT and group_size(op) < self._layout.lanes
+        return int(self._layout.lanes > 1 and (is_private or is_by_group or op.opcode in _RESULT_FOR_EACH_LANE))
 
     def refine(self, op: Op, sources: int) -> int:
         return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources

@@ -183,17 +183,20 @@ class Memory:
         Only global memory needs the processor's atomics, since one worker runs all of a block's threads in turn.
         """
         code, warp, values, request = self._code, self._warp, args[:-3], Request(op, *args[-3:])
-        dtype, ordering = request.access.dtype, "acquire" if request.access.space is Space.GLOBAL else None
+        dtype, space = request.access.dtype, request.access.space
+        ordering = atomics.Ordering("acquire") if space is Space.GLOBAL else None
         rows = [self._elements.narrow(code, warp.vector(value), dtype) for value in values]
-        code.store(code.concatenate(rows), self._bounds.staging)
+        if rows:
+            code.store(code.concatenate(rows), self._bounds.staging)
 
         def step(code: Code, memory: Operand, own: Operand) -> None:
             places = (code.offset(own, n * warp.layout.lanes * dtype.size) for n in range(len(values)))
             given = [code.load(integer(dtype.size), place, 1) for place in places]
-            code.store(atomics.update(code, op.opcode, dtype, memory, given, self._elements, ordering), own, 1)
+            code.store(atomics.access(code, op.opcode, dtype, memory, given, self._elements, ordering), own, 1)
 
-        self._bounds.by_lanes(request, f"{op.opcode.name}.{dtype}.{ordering}", step)
-        return Lanes(self._elements.widen(code, code.load(rows[0].type, self._bounds.staging), dtype))
+        self._bounds.by_lanes(request, f"{op.opcode.name}.{dtype}.{space}", step)
+        olds = code.load(stored(dtype).times(warp.layout.lanes), self._bounds.staging)
+        return Lanes(self._elements.widen(code, olds, dtype))
 
     def _choose(
         self,

@@ -86,6 +86,8 @@ class Operations:
                 self._memory.store(op, args)
             case _ if opcode in opcodes.ATOMICS:
                 old = self._memory.update(op, args)
+                if op.type is Basic.VOID:
+                    return None
                 return code.lane(old.vector, 0) if self._shapes.is_uniform(op) else old
             case cpu_opcodes.VECTOR_LOAD:
                 element = self._private.load(op, *args)
@@ -111,7 +113,9 @@ class Operations:
                 is_signed = op.attribute_as(Printout).notation is Notation.SIGNED
                 host_calls.call_host(self._warp, Print(format, are_floats, is_signed), args)
             case opcodes.BALLOT:
-                return self._shuffles.ballot(*args)
+                return self._shuffles.ballot(op, *args)
+            case opcodes.MATCH_ANY:
+                return self._shuffles.match_any(*args)
             case _ if opcode in opcodes.SHUFFLES:
                 return self._shuffles.shuffle(op, *args)
             case opcodes.WARP_SYNC | opcodes.FULL_WARP | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:

@@ -18,7 +18,12 @@ from warpforth.ir.nodes import Node, Op, acquiring_atomics, integer_of
 from warpforth.ir.types import Space
 from warpforth.limits import WARP
 
-_KINDS = {opcodes.LOAD: Kind.LOAD, opcodes.STORE: Kind.STORE, **dict.fromkeys(opcodes.ATOMICS, Kind.ATOMIC)}
+_KINDS = {
+    **dict.fromkeys(opcodes.ATOMICS, Kind.ATOMIC),
+    opcodes.LOAD: Kind.LOAD,
+    opcodes.ATOMIC_LOAD: Kind.LOAD,
+    opcodes.STORE: Kind.STORE,
+}
 
 
 def call_sanitizer(code: Code, entry: str, *args: Operand) -> None:
@@ -52,8 +57,11 @@ class Probes:
 
     def _after_access(self, op: Op, access: ArrayAccess, base: Form, offset: Form) -> None:
         warp, code, kind = self._warp, self._warp.code, _KINDS[op.opcode]
-        reads = op.opcode not in (opcodes.STORE, opcodes.ATOMIC_SWAP)
-        number = self.sites.add(AccessSite(op.site, access, kind, reads=reads, is_race_free=op in self._race_free))
+        reads = op.opcode not in (opcodes.STORE, opcodes.ATOMIC_STORE, opcodes.ATOMIC_SWAP)
+        is_atomic = op.opcode in opcodes.ATOMICS
+        number = self.sites.add(
+            AccessSite(op.site, access, kind, reads=reads, is_race_free=op in self._race_free, is_atomic=is_atomic)
+        )
         request = (constant(I64, number), warp.first_thread, warp.bits(warp.mask))
         has_one_array = len(access.arrays) == 1
         if has_one_array and not isinstance(offset, Lanes):
@@ -68,8 +76,14 @@ class Probes:
             call_sanitizer(code, sanitizer.ACCESS_LANES, *request, self._spill(offset, self._buffers[0]), bases, origin)
         if kind is Kind.STORE and access.is_async:
             call_host(warp, Event(EventKind.COPY_START))
-        elif kind is Kind.ATOMIC and self._acquiring:
-            event = Event(EventKind.ATOMIC, is_shared=access.space is Space.SHARED, acquires=op in self._acquiring)
+        elif is_atomic and self._acquiring:
+            event = Event(
+                EventKind.ATOMIC,
+                is_shared=access.space is Space.SHARED,
+                acquires=op in self._acquiring,
+                releases=op.opcode is opcodes.ATOMIC_STORE,
+                writes=kind is Kind.ATOMIC,
+            )
             call_host(warp, event, [warp.apply(lambda left, right: code.binary("add", left, right), base, offset)])
 
     @cached_property

@@ -36,6 +36,7 @@ from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.operations import Operations
 from warpforth.backends.cpu.emit.prefetch import Prefetcher
 from warpforth.backends.cpu.emit.probes import Probes
+from warpforth.backends.cpu.emit.shuffles import lanes_of_active_groups
 from warpforth.backends.cpu.emit.storage import Storage
 from warpforth.backends.cpu.emit.tables import TableRef
 from warpforth.backends.cpu.emit.warp import Warp
@@ -46,7 +47,7 @@ from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.ranges import Ranges
-from warpforth.ir.attributes import BarrierKind
+from warpforth.ir.attributes import BarrierKind, LaneGroup
 from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
 from warpforth.ir.passes.unroll import unroll
 
@@ -189,6 +190,9 @@ class WarpFunction:
                 self._require(self._warp.launched, self._live(), Trap(Cause.ENDED, op.site))
             if op.opcode in ON_TILES:
                 self._require_every_lane(Trap(Cause.TILE, op.site))
+            elif isinstance(op.attribute, LaneGroup):
+                needed = self._code.binary("and", self._live(), lanes_of_active_groups(self._warp, op.attribute.size))
+                self._require(needed, self._warp.mask, Trap(Cause.GROUP_WORD, op.site))
             elif op.opcode in opcodes.WARP_WIDE:
                 self._require(self._live(), self._warp.mask, Trap(Cause.WARP_WORD, op.site))
             args = [self._storage.read(arg) for arg in op.args]

@@ -41,6 +41,7 @@ class _Cell(NamedTuple):
     write: ArrayRef
     reads: list[ArrayRef]
     atomics: list[ArrayRef]
+    atomic_reads: list[ArrayRef]
 
 
 class RaceCheck:
@@ -55,6 +56,7 @@ class RaceCheck:
         self._is_shared = site.is_set(SiteState.is_shared)
         self._reads = site.is_set(SiteState.reads)
         self._is_race_free = site.is_set(SiteState.is_race_free)
+        self._is_atomic = site.is_set(SiteState.is_atomic)
         self._block_start = state[State.block_start]
         self._round_start = state[State.round_start]
         self._warp_start = state[State.warp_start]
@@ -131,7 +133,9 @@ class RaceCheck:
             numbers = range(field.offset // WORD, (field.offset + field.size) // WORD)
             return [ArrayRef(code, code.offset(first, code.binary("mul", shadow.plane_bytes, n))) for n in numbers]
 
-        return _Cell(planes(ShadowCell.write)[0], planes(ShadowCell.reads), planes(ShadowCell.atomics))
+        return _Cell(
+            planes(ShadowCell.write)[0], *map(planes, (ShadowCell.reads, ShadowCell.atomics, ShadowCell.atomic_reads))
+        )
 
     def _check_cell(self, shadow: Shadow, index: Operand, stamp: Operand) -> None:
         code, kind, cell = self._code, self._kind, self._cell(shadow, index)
@@ -156,13 +160,17 @@ class RaceCheck:
         if kind is not Kind.LOAD:
             check_against(cell.reads)
         if kind is not Kind.ATOMIC:
-            with code.when(shadow.has_atomics):
-                check_against(cell.atomics)
+            with code.when(self._both(shadow.has_atomics, code.binary("xor", self._is_atomic, True))):
+                check_against(cell.atomics + cell.atomic_reads if kind is Kind.STORE else cell.atomics)
         if kind is Kind.STORE:
             cell.write[0] = stamp
+        elif kind is Kind.ATOMIC:
+            self._remember(stamp, *cell.atomics)
         else:
-            with code.when(code.binary("xor", self._is_race_free, True)):
-                self._remember(stamp, *(cell.reads if kind is Kind.LOAD else cell.atomics))
+            with code.when(self._is_atomic, expected=False):
+                self._remember(stamp, *cell.atomic_reads)
+            with code.when(code.binary("xor", self._either(self._is_race_free, self._is_atomic), True)):
+                self._remember(stamp, *cell.reads)
 
     def _remember(self, stamp: Operand, first: ArrayRef, second: ArrayRef) -> None:
         """Keeps a stamp in place of one that it is ordered after: whatever would race with that one races with it."""

@@ -54,8 +54,9 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
             return _Explanation("division-by-zero", f"{word} divides {what}")
         case Cause.ASSERTION:
             return _Explanation("assertion", f"{word} was given a false flag")
-        case Cause.BARRIER | Cause.WARP_WORD:
-            others = "block wait there" if trap.cause is Cause.BARRIER else "warp are there"
+        case Cause.BARRIER | Cause.WARP_WORD | Cause.GROUP_WORD:
+            lanes = "warp" if trap.cause is Cause.WARP_WORD else "group"
+            others = "block wait there" if trap.cause is Cause.BARRIER else f"{lanes} are there"
             note = "" if trap.site.file else "only a top-level `EXIT` excuses a thread from it"
             return _Explanation("divergent-barrier", f"a thread skips this {word} while others of its {others}", note)
         case Cause.TILE:

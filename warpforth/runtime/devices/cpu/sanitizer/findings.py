@@ -164,7 +164,7 @@ def _advice(conflict: Conflict) -> str:
     if other.origin.access.is_async:
         return "put `COPY-COMMIT`, `COPY-WAIT` and then a `BARRIER` between them"
     if access.block != other.block:
-        return "no barrier spans blocks: use atomics, publish with `FENCE` and an atomic, or launch twice"
+        return "no barrier spans blocks: use atomics, publish with `ATOMIC!` and wait with `ATOMIC@`, or launch twice"
     if access.site == other.site:
         return "give each thread an element of its own, let only one store, or use an atomic"
     if access.thread // WARP == other.thread // WARP:

@@ -6,6 +6,8 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
+from warpforth.backends.cpu.abi.places import Event
+
 
 class Moment(NamedTuple):
     """A point in one thread's run, with the times that decide what came before it. See `abi.sanitizer`."""
@@ -28,28 +30,35 @@ class Moment(NamedTuple):
 class _Atomic(NamedTuple):
     position: int  # among all the launch's
     moment: Moment
+    releases: bool
 
 
 class Fences:
     """Records fences and atomics, to find the accesses that they order.
 
-    An access is published by a later fence and then an atomic. A later atomic on that location acquires it.
+    An access is published by a later `ATOMIC!`, or by a later fence and then an atomic that writes. A later atomic on
+    that element acquires it, unless another `ATOMIC!` has replaced the value. So each `ATOMIC!` starts a new location.
     """
 
     def __init__(self) -> None:
         self._fences = defaultdict[tuple[int, int | None], list[Moment]](list)  # by block, and by block and thread
         self._atomics = defaultdict[int, dict[Hashable, list[_Atomic]]](dict)  # by block, then by location
         self._acquirers: dict[Hashable, list[_Atomic]] = {}
+        self._last_stores: dict[Hashable, int] = {}  # the position of each element's latest `ATOMIC!`
         self._positions = itertools.count()
 
     def fence(self, moment: Moment) -> None:
         for thread in (None, moment.thread):
             self._fences[moment.block, thread].append(moment)
 
-    def atomic(self, moment: Moment, location: Hashable, *, acquires: bool) -> None:
-        atomic = _Atomic(next(self._positions), moment)
-        self._atomics[moment.block].setdefault(location, []).append(atomic)
-        if acquires:
+    def atomic(self, moment: Moment, element: Hashable, event: Event) -> None:
+        atomic = _Atomic(next(self._positions), moment, event.releases)
+        if event.releases:
+            self._last_stores[element] = atomic.position
+        location = (element, self._last_stores.get(element))
+        if event.writes:
+            self._atomics[moment.block].setdefault(location, []).append(atomic)
+        if event.acquires:
             self._acquirers.setdefault(location, []).append(atomic)
 
     def orders(self, access: Moment, now: Moment) -> bool:
@@ -74,7 +83,7 @@ class Fences:
         own = self._atomics[access.block]
         for location in sorted(own.keys() & self._acquirers.keys(), key=lambda each: own[each][0].position):
             later = (each for each in own[location] if each.moment.follows(access))
-            if first := next((each for each in later if self._is_fenced(access, each.moment)), None):
+            if first := next((each for each in later if each.releases or self._is_fenced(access, each.moment)), None):
                 yield location, first.position
 
     def _is_fenced(self, access: Moment, atomic: Moment) -> bool:

@@ -69,7 +69,7 @@ class _Session:
             match kind:
                 case EventKind.ATOMIC:
                     location = (operands[0], warp.block if event.is_shared else None)
-                    self._fences.atomic(moment, location, acquires=event.acquires)
+                    self._fences.atomic(moment, location, event)
                 case EventKind.FENCE:
                     self._fences.fence(moment)
                 case EventKind.COPY_START:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.backends.cpu.abi.sanitizer import AccessSite, ArrayState, Kind, ShadowCell, SiteState, State
+from warpforth.backends.cpu.abi.sanitizer import AccessSite, ArrayState, ShadowCell, SiteState, State
 from warpforth.backends.cpu.abi.table import WORD
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Space
@@ -90,7 +90,7 @@ class Tables:
             state.shadow = shadow.ctypes.data + (extent.start - start) // cell_bytes * WORD
             state.plane_bytes = cells * WORD
             state.cell_shift = cell_bytes.bit_length() - 1
-            state.has_atomics = any(site.kind is Kind.ATOMIC for site in sites)
+            state.has_atomics = any(site.is_atomic for site in sites)
             state.cells = cells
 
     def _describe_site(self, site: AccessSite, state: SiteState) -> None:
@@ -99,6 +99,7 @@ class Tables:
         state.is_shared = site.access.space is Space.SHARED
         state.reads = site.reads
         state.is_race_free = site.is_race_free
+        state.is_atomic = site.is_atomic
         state.is_async = site.access.is_async
         if len(site.access.arrays) == 1:
             state.array = self.arrays[site.access.arrays[0]].address
