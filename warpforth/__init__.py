@@ -10,7 +10,7 @@ Importing this loads neither LLVM nor NumPy. Each comes with the first call that
 import importlib
 from typing import TYPE_CHECKING
 
-from warpforth.api import check, compile, load, load_all
+from warpforth.api import autotune, check, compile, load, load_all
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import (
     ArgumentError,
@@ -19,6 +19,7 @@ from warpforth.errors import (
     KernelFault,
     KernelWarning,
     ToolError,
+    TuningWarning,
     WarpForthError,
 )
 from warpforth.runtime.findings import Counts, Finding
@@ -28,6 +29,7 @@ from warpforth.runtime.results import LaunchResult, Param
 from warpforth.runtime.stats import Stats
 
 if TYPE_CHECKING:
+    from warpforth.harness.tuning.kernel import Trial, TunedKernel
     from warpforth.runtime.arrays.device_array import DeviceArray, empty, to_device
 
 __version__ = "0.1.0"
@@ -48,7 +50,11 @@ __all__ = [
     "Recording",
     "Stats",
     "ToolError",
+    "Trial",
+    "TunedKernel",
+    "TuningWarning",
     "WarpForthError",
+    "autotune",
     "check",
     "compile",
     "empty",
@@ -67,6 +73,8 @@ def __getattr__(name: str) -> object:
         return globals().setdefault(
             name, getattr(importlib.import_module("warpforth.runtime.arrays.device_array"), name)
         )
+    if name in ("Trial", "TunedKernel"):
+        return getattr(importlib.import_module("warpforth.harness.tuning.kernel"), name)
     raise AttributeError(f"module 'warpforth' has no attribute {name!r}")
 
 

@@ -1,8 +1,9 @@
 """The ways from source text to diagnostics or a kernel."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from warpforth.diagnostics.diagnostic import Diagnostic, merged
 from warpforth.diagnostics.source_files import decode, read_to_end
@@ -12,6 +13,9 @@ from warpforth.runtime.compile.defines import as_text
 from warpforth.runtime.compile.kernel_warnings import warn
 from warpforth.runtime.kernel import Kernel
 from warpforth.text import printable
+
+if TYPE_CHECKING:
+    from warpforth.harness.tuning.kernel import TunedKernel
 
 Defines = Mapping[str, object] | None
 
@@ -66,6 +70,28 @@ def load_all(path: str | os.PathLike[str], defines: Defines = None, *, fma: bool
     found = loading.all_from_text(*_checked(read_file(path), os.fspath(path), defines))
     warn(merged(each.interface.diagnostics for each in found))
     return {each.source.kernel: Kernel(each, fma=bool(fma)) for each in found}
+
+
+def autotune(
+    path: str | os.PathLike[str],
+    space: Mapping[str, Iterable[object]],
+    *,
+    key: str | Iterable[str] = (),
+    reference: Callable[..., object] | None = None,
+    defines: Defines = None,
+    kernel: str | None = None,
+    fma: bool = True,
+    progress: bool = True,
+) -> "TunedKernel":
+    """Loads a kernel that chooses the fastest combination of the values that `space` lists for its constants.
+
+    The first call for each device, and each value of the `key` params, times them all on copies of its arguments.
+    It drops those that fail, or whose results differ from those that `reference(*args)` writes in place, or with no
+    reference from those of the file's defaults. The compile cache remembers the choice.
+    """
+    from warpforth.harness.tuning.kernel import tuned  # which loads NumPy
+
+    return tuned(load(path, defines, kernel=kernel, fma=fma), space, key, reference, progress=bool(progress))
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:

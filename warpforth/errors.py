@@ -1,4 +1,4 @@
-"""The exceptions that WarpForth raises, and its one category of warning."""
+"""The exceptions that WarpForth raises, and its categories of warning."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +33,10 @@ class KernelWarning(UserWarning):
     def __init__(self, diagnostic: Diagnostic) -> None:
         super().__init__(diagnostic)
         self.diagnostic = diagnostic
+
+
+class TuningWarning(UserWarning):
+    """Says that `autotune` has dropped a combination, or could not check or run its trials in the usual way."""
 
 
 class ArgumentError(WarpForthError):

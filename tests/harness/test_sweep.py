@@ -6,6 +6,7 @@ import pytest
 import warpforth as wf
 from tests.support import directives
 from warpforth.frontend.program.checker import analyse
+from warpforth.harness import timing
 from warpforth.harness.sweep import Sweep, configurations
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.runtime.kernel import kernel_of
@@ -21,7 +22,7 @@ def test_the_last_define_changes_fastest():
 
 @pytest.fixture
 def measure(monkeypatch):
-    monkeypatch.setattr("warpforth.harness.timing._WARM_UP_SECONDS", 0)
+    monkeypatch.setattr(timing, "BENCH", timing.BENCH._replace(warm_up=0))
 
     def measure(array, counts, *, faults_are_fatal=False):
         def make_workload(defines):

@@ -102,13 +102,19 @@ def _array_types(workload: Workload) -> _ArrayTypes:
 
 def _compare_arrays(finished: Workload, default_results: Mapping[str, Data]) -> Comparison:
     header = finished.analysis.header
-    for param in (each for each in header.params if isinstance(each, Array)):
-        actual, expected = finished.args[param.name].ravel(), default_results[param.name].ravel()
-        is_wrong = ~tolerances.matches(header, param.dtype, actual, expected, is_computed=True)
-        if is_wrong.any():
-            first = int(is_wrong.argmax())
-            found, wanted = shortest_numbers(np.array([actual[first], expected[first]]))
-            difference = f"element {first} of {quoted(param.name)} is {found}, not {wanted}"
-            total = f"{np.count_nonzero(is_wrong):,} of {is_wrong.size:,} differ"
-            return Comparison("different", f"{difference}, and {total}")
+    for param in (each for each in header.params if isinstance(each, Array) and each.name in finished.args):
+        if difference := first_difference(header, param, finished.args[param.name], default_results[param.name]):
+            return Comparison("different", difference)
     return Comparison("same")
+
+
+def first_difference(header: tolerances.HasPrecision, param: Array, actual: Data, expected: Data) -> str | None:
+    """Describes how two computed results for a param differ, if they do by more than rounding."""
+    actual, expected = actual.ravel(), expected.ravel()
+    is_wrong = ~tolerances.matches(header, param.dtype, actual, expected, is_computed=True)
+    if not is_wrong.any():
+        return None
+    first = int(is_wrong.argmax())
+    found, wanted = shortest_numbers(np.array([actual[first], expected[first]]))
+    total = f"{np.count_nonzero(is_wrong):,} of {is_wrong.size:,} differ"
+    return f"element {first} of {quoted(param.name)} is {found}, not {wanted}, and {total}"

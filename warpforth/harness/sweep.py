@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from warpforth import limits
 from warpforth.errors import ArgumentError, CompileError, KernelFault
+from warpforth.harness import timing
 from warpforth.harness.default_comparison import Comparison, DefaultComparer, Defines
+from warpforth.harness.progress import Progress
 from warpforth.harness.results import Verdict
-from warpforth.harness.timing import time_launches
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel import Kernel
@@ -51,11 +52,11 @@ class Measurement:
         return high - low
 
 
-def configurations(choices: Mapping[str, Sequence[str]]) -> list[Defines]:
+def configurations(choices: Mapping[str, Sequence[str]], what: str = "the sweep") -> list[Defines]:
     """Every combination of the values in `choices`, with the last name's changing fastest."""
     if math.prod(map(len, choices.values())) > limits.SWEEP:
         product = " x ".join(f"{len(values):,}" for values in choices.values())
-        raise ArgumentError(f"the sweep has {product} combinations, and the most is {limits.SWEEP:,}")
+        raise ArgumentError(f"{what} has {product} combinations, and the most is {limits.SWEEP:,}")
     return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
 
 
@@ -82,7 +83,10 @@ class Sweep:
         self._comparer = DefaultComparer(make_workload, self._checked_options, faults_are_fatal=faults_are_fatal)
 
     def measure(
-        self, configurations: Sequence[Defines], on_first_kernel: Callable[[Kernel], None] = lambda kernel: None
+        self,
+        configurations: Sequence[Defines],
+        on_first_kernel: Callable[[Kernel], None] = lambda kernel: None,
+        progress: Progress | None = None,
     ) -> list[Measurement]:
         """Measures each configuration. An error is recorded in its measurement, but raised if no configuration runs.
 
@@ -94,6 +98,8 @@ class Sweep:
                 workload = self._make_workload(measurement.defines).copy()
                 if measurement is measurements[0]:
                     on_first_kernel(workload.kernel)
+                if progress:
+                    progress.start(measurement.defines)
                 self._check_and_time(workload, measurement)
             except (ArgumentError, CompileError, KernelFault) as error:
                 measurement.error = str(error).partition("\n")[0]
@@ -109,5 +115,11 @@ class Sweep:
         result.require_threads()
         measurement.expect = None if result.verdict == "skipped" else result.verdict
         measurement.comparison = self._comparer.compare(measurement.defines, workload)
-        measurement.seconds = time_launches(workload, self._timed_options, initial_arrays, self._runs)
+
+        def launch() -> float:
+            for name, array in initial_arrays.items():
+                workload.args[name][...] = array
+            return workload.launch(self._timed_options).seconds
+
+        measurement.seconds = timing.time_launches(launch, timing.BENCH, self._runs)
         measurement.grid, measurement.block = result.launch.grid, result.launch.block

@@ -1,13 +1,14 @@
 """Compares a kernel's results with reference values: integers exactly, and floats to a tolerance."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
-from warpforth.frontend.header.model import Header
 from warpforth.harness.elements import Data, chunks
+from warpforth.ir.types import Precision
 
 # Loose enough for fused and reordered sums, and for each device's exponential. The first number is relative to the
 # expected value. The second, the floor, is relative to the array's largest expected value, and so applies to a 0 too.
@@ -17,7 +18,14 @@ _ONE_STEP = {dtypes.F8E4M3: (0.13, 1e-3), dtypes.F8E5M2: (0.26, 1e-3)}
 _COMPUTED_FLOOR_FACTOR = 10  # times the floor of the kernel's precision
 
 
-def matches(header: Header, dtype: DType, actual: Data, expected: Data, *, is_computed: bool = False) -> Data:
+class HasPrecision(Protocol):
+    """A kernel's header, or its signature."""
+
+    @property
+    def precision(self) -> Precision: ...
+
+
+def matches(header: HasPrecision, dtype: DType, actual: Data, expected: Data, *, is_computed: bool = False) -> Data:
     """A flat mask of the elements of `actual` that match `expected`.
 
     `is_computed` says that `expected` came from a kernel too, and so has rounding errors of its own.

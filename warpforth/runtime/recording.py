@@ -66,6 +66,16 @@ def record() -> Iterator[Recording]:
     recording._replay = Replay(recording._steps)
 
 
+@contextmanager
+def suspended() -> Iterator[None]:
+    """Keeps the launches and copies inside the `with` out of the recordings that are open."""
+    token = _entered.set(())
+    try:
+        yield
+    finally:
+        _entered.reset(token)
+
+
 def keep(step: Step) -> None:
     """Adds a step to each recording that this thread has open."""
     for recording in _open():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import directives
+from warpforth.harness import timing
 
 # It covers the array only if a block has WIDTH threads and WIDTH divides N.
 FILL = directives("kernel fill", "const N 64", "const WIDTH 8", "const BY 3.0", "param X f32[N]", "input X ones")
@@ -16,7 +17,7 @@ FILL += "GLOBAL-ID X[]@ TID-X S[]! TID-X S[]@ BY F* GLOBAL-ID X[]!"
 
 @pytest.fixture
 def bench(shell, monkeypatch):
-    monkeypatch.setattr("warpforth.harness.timing._WARM_UP_SECONDS", 0)
+    monkeypatch.setattr(timing, "BENCH", timing.BENCH._replace(warm_up=0))
     return lambda options, source=FILL: shell(f"warpforth bench - --runs 1 {options}", stdin=source)
 
 

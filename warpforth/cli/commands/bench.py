@@ -1,5 +1,6 @@
 """`warpforth bench`: times a kernel in each configuration of a sweep."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 
@@ -48,6 +49,7 @@ def bench(
     from warpforth.cli.data.set_option import SetOption
     from warpforth.cli.reports import bench as report
     from warpforth.harness import kernel_output
+    from warpforth.harness.progress import Progress
     from warpforth.harness.sweep import Sweep, configurations
     from warpforth.harness.workload import LaunchOptions, Workload
 
@@ -61,8 +63,9 @@ def bench(
         return Workload.prepare(analyse(text, name, configuration, kernel=kernel), overrides, fma=not no_fma)
 
     sweep = Sweep(make_workload, launch, runs=runs, faults_are_fatal=not chosen.survives_faults)
-    with kernel_output.to_standard_error() if as_json else nullcontext():
-        measurements = sweep.measure(swept, on_first_kernel=lambda first: console.show_warnings(first.diagnostics))
+    progress = Progress(sys.stderr if len(swept) > 1 and sys.stderr.isatty() else None, "timing", len(swept))
+    with progress, kernel_output.to_standard_error() if as_json else nullcontext():
+        measurements = sweep.measure(swept, lambda first: console.show_warnings(first.diagnostics), progress)
     if as_json:
         report.print_json(chosen.label, chosen.name, measurements)
     else:

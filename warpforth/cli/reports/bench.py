@@ -7,6 +7,7 @@ import click
 
 from warpforth.cli import console
 from warpforth.harness.sweep import Measurement
+from warpforth.harness.timing import duration
 from warpforth.text import dimensions, printable
 
 
@@ -40,7 +41,7 @@ def print_table(measurements: Sequence[Measurement]) -> None:
             cells += [
                 dimensions(each.grid),
                 dimensions(each.block),
-                _duration(each.median),
+                duration(each.median),
                 spread,
                 f"{len(each.seconds):,}",
             ]
@@ -66,8 +67,3 @@ def _remark(measurement: Measurement, relative_time: str) -> str:
     if comparison.verdict == "different":
         return f"unlike the default configuration: {comparison.reason}"
     return "; ".join(filter(None, [relative_time, f"outputs not compared: {comparison.reason}"]))
-
-
-def _duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
-    return f"{seconds * scale:.2f} {unit}"

@@ -3,14 +3,14 @@
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.runtime import devices, recording
 from warpforth.runtime.bounded_table import BoundedTable
-from warpforth.runtime.compile.kernel_warnings import warn
+from warpforth.runtime.compile.kernel_warnings import warn_of_new
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.describing import NotAnArrayError, describe_all
 from warpforth.runtime.devices.base import Device
@@ -33,10 +33,31 @@ _MOST_PLANS = 256
 _key_of = operator.attrgetter("key")
 
 
+class NewCall(NamedTuple):
+    """A bound call for which there is no plan yet."""
+
+    values: Sequence[Any]
+    views: Sequence[ArrayView]
+    device: Device
+    grid: Extents | None
+    block: Extents | None
+    stream: int | None
+    timeout: float | None
+    bounds_check: bool
+
+
+class Launchable(Protocol):
+    """A `Plan`, or what stands for one."""
+
+    def launch(
+        self, values: Sequence[Any], views: Sequence[ArrayView], stream: int | None, timeout: float | None, _: bool, /
+    ) -> LaunchResult | None: ...
+
+
 class Launcher:
     """Launches one kernel. It keeps a plan for each kind of call, so that only the first of a kind is checked."""
 
-    def __init__(self, declared: Specialization, *, fma: bool) -> None:
+    def __init__(self, declared: Specialization, *, fma: bool, also_keyed: Sequence[int] = ()) -> None:
         self.interface = interface = declared.interface
         params = list(enumerate(interface.signature.params))
         self.binder = Binder(interface.signature)
@@ -49,9 +70,10 @@ class Launcher:
         expressions = filter(None, (interface.grid, interface.block, *interface.assertions))
         keyed = {name for expression in expressions for name in expression.scalars}
         keyed |= {param.name for _, param in params if isinstance(param, Scalar) and param.is_dimension}
+        keyed |= {param.name for position, param in params if position in also_keyed}
         self._keyed_positions = [position for name, position in self._scalar_positions.items() if name in keyed]
         self.free_scalars = frozenset(self._scalar_positions) - keyed
-        self._plans: BoundedTable[Plan] = BoundedTable(_MOST_PLANS)
+        self._plans: BoundedTable[Launchable] = BoundedTable(_MOST_PLANS)
         self._specialized = functools.lru_cache(_MOST_SPECIALIZATIONS)(functools.partial(_specialize, declared))
         self._has_optional = bool(interface.signature.optional)
         self._cases: BoundedTable[Launcher] = BoundedTable(_MOST_SPECIALIZATIONS)  # by the params that are absent
@@ -97,12 +119,19 @@ class Launcher:
             facts.append(value if type(value) is int or value is LEFT_OUT else scalars.key_of(value))
         # Look up.
         if (plan := self._plans.get(key := tuple(facts))) is None:
-            plan = self.plan(values, views, device, grid, block, bounds_check=bool(bounds_check))
-            self._plans.add(key, plan)
+            plan = self._plan_new(key, NewCall(values, views, device, grid, block, handle, timeout, bool(bounds_check)))
         # Launch.
         result = plan.launch(values, views, handle, timeout, True)
         assert result
         return result
+
+    def _plan_new(self, key: object, new: NewCall) -> Launchable:
+        """Makes the plan for a key, and keeps it. A tuned kernel chooses its combination here."""
+        self._plans.add(key, plan := self.plan_for(new))
+        return plan
+
+    def plan_for(self, new: NewCall) -> Plan:
+        return self.plan(new.values, new.views, new.device, new.grid, new.block, bounds_check=new.bounds_check)
 
     def plan(
         self,
@@ -204,6 +233,5 @@ def sanitizer_for(device: object, views: Sequence[ArrayView], array_names: Seque
 def _specialize(declared: Specialization, defines: tuple[tuple[str, str], ...]) -> Specialization:
     specialized = declared.with_defines(dict(defines))
     inference.require_no_new_rounding(specialized.interface.signature, declared.interface.signature)
-    known = {(each.code, each.line, each.column) for each in declared.interface.diagnostics}
-    warn(each for each in specialized.interface.diagnostics if (each.code, each.line, each.column) not in known)
+    warn_of_new(specialized.interface.diagnostics, declared.interface.diagnostics)
     return specialized
