@@ -177,6 +177,8 @@ def describe_declared(file: File, key: str) -> Description:
         signature, explanation = f"{name.text} ( -- addr )", f"An array in {_placement(file, binding)}."
     else:
         signature, explanation = name.text, "Its declaration has an error."
+    if isinstance(binding, Array) and binding.is_scratch:
+        explanation += f" It is scratch: each launch gets its own, {'as zeros' if binding.is_zeroed else 'undefined'}."
     if flag := header.flags.get(key + presence.SUFFIX):
         explanation += f" It is optional: use it only where {_code_span(flag.name)} is true."
     return Description(signature, explanation, directive.documentation)

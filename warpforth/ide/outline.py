@@ -17,7 +17,6 @@ from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.parts import Parts
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.unit_index import index_of
-from warpforth.ir.types import Space
 
 
 class ItemKind(StrEnum):
@@ -110,7 +109,7 @@ def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
         constant = file.header.constants.get(name.key)
         return OutlineItem(name, ItemKind.CONSTANT, whole, f"const {constant.text}" if constant else "const")
     detail = f"{directive.key} {''.join(token.text for token in directive.arguments[1:])}"
-    kind = ItemKind.SCALAR if directive.space is Space.GLOBAL and "[" not in detail else ItemKind.ARRAY
+    kind = ItemKind.SCALAR if directive.key == "param" and "[" not in detail else ItemKind.ARRAY
     return OutlineItem(name, ItemKind.TYPE if directive.takes(Form.TYPE_NAME) else kind, whole, detail)
 
 

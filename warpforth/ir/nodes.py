@@ -170,7 +170,7 @@ class Function:
     """A whole kernel: typed, with every word inlined."""
 
     name: str
-    params: tuple[Scalar | Array, ...]
+    params: tuple[Scalar | Array, ...]  # and then the scratch arrays
     shared: tuple[Array, ...]
     private: tuple[Array, ...]
     body: list[Node]

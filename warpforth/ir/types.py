@@ -51,7 +51,7 @@ Dimension = int | Scalar | None
 
 
 class Array(NamedTuple):
-    """An array that the header declares: a param, or a shared or private array."""
+    """An array that the header declares: a param, or a scratch, shared or private array."""
 
     name: str
     dtype: DType
@@ -59,6 +59,8 @@ class Array(NamedTuple):
     space: Space
     library: str = ""  # the included file that declares it
     is_optional: bool = False
+    is_scratch: bool = False  # global memory that the runtime supplies for one launch
+    is_zeroed: bool = False  # of scratch memory
 
     @property
     def length(self) -> int | None:

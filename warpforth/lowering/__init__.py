@@ -42,7 +42,7 @@ def lower(analysis: Analysis) -> Function:
     libraries = [library.header for library in analysis.libraries]
     return Function(
         name=header.name,
-        params=tuple(header.params),
+        params=(*header.params, *header.scratch),
         shared=(*header.shared, *(array for each in libraries for array in each.shared if array in used)),
         private=tuple(array for each in (header, *libraries) for array in each.private if array in used),
         body=body,

@@ -45,6 +45,8 @@ class Signature(NamedTuple):
     optional: tuple[str, ...] = ()  # the params that a call may leave out
     absent: tuple[str, ...] = ()  # the optional params that this kernel is compiled without
     zero_by_default: tuple[str, ...] = ()  # the dimensions that only absent arrays have
+    scratch: tuple[Array, ...] = ()
+    scratch_dimensions: tuple[str, ...] = ()  # those that no param has, and so that a caller must pass
 
 
 def defines_without(params: Iterable[str]) -> dict[str, str]:
@@ -85,6 +87,7 @@ class HostExpression:
 
 
 class HiddenKind(StrEnum):
+    SCRATCH = "scratch"  # the address of a scratch array, which the device fills in
     LENGTH = "length"  # the elements of an array that the kernel may reach, on a target that checks bounds
 
 
@@ -113,6 +116,8 @@ class KernelInterface(NamedTuple):
 
     def hidden_arguments(self, target: Target) -> list[HiddenArgument]:
         """The arguments that follow the params on a target, in order."""
-        if Feature.BOUNDS_CHECKS not in target.features:
-            return []
-        return [HiddenArgument(HiddenKind.LENGTH, name, dtypes.I64) for name in self.uses]
+        scratch = [array.name for array in self.signature.scratch]
+        hidden = [HiddenArgument(HiddenKind.SCRATCH, name, dtypes.I64) for name in scratch]
+        if Feature.BOUNDS_CHECKS in target.features:
+            hidden += [HiddenArgument(HiddenKind.LENGTH, name, dtypes.I64) for name in (*self.uses, *scratch)]
+        return hidden

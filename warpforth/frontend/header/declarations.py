@@ -100,6 +100,8 @@ def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | N
 
 def shape(directive: Directive, written: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
     """Resolves an array's dimensions. A param with none, `[]`, has one dimension of any length."""
+    if not written and directive.key == "scratch":
+        raise directive.error("a scratch array needs its dimensions, from constants and scalar params")
     if not written and directive.space is not Space.GLOBAL:
         raise directive.error(f"a {directive.key} array's length must be known when compiling")
     return tuple(_dimension(directive, token, scope) for token in written) or (None,)

@@ -62,6 +62,7 @@ class Header:
     params: list[Scalar | Array] = field(default_factory=list)
     absent: list[Scalar | Array] = field(default_factory=list)  # the optional params that are not among `params`
     flags: dict[str, PresenceFlag] = field(default_factory=dict)
+    scratch: list[Array] = field(default_factory=list)
     shared: list[Array] = field(default_factory=list)
     private: list[Array] = field(default_factory=list)
     # What each name means in code. A `type` means nothing there.
@@ -103,7 +104,8 @@ class Header:
 
     @property
     def arrays(self) -> list[Array]:
-        return [each for each in (*self.params, *self.absent, *self.shared, *self.private) if isinstance(each, Array)]
+        declared = (*self.params, *self.absent, *self.scratch, *self.shared, *self.private)
+        return [each for each in declared if isinstance(each, Array)]
 
     @property
     def overridable(self) -> set[str]:

@@ -153,9 +153,11 @@ class _Reader:
         if self._context.is_shared and not kernel and (own := next(misplaced, None)):
             message = f"`{own.key}` belongs to one kernel, and this is above the first"
             self._report(own, own.error(message, help="move it below a `kernel` line"))
-        for param in header.params[limits.PARAMS : limits.PARAMS + 1]:
+        for param in [*header.params, *header.scratch][limits.PARAMS : limits.PARAMS + 1]:
             declaration = header.declarations[param.name.casefold()]
-            message = f"a kernel takes at most {limits.PARAMS} params"
+            message = f"a kernel takes at most {limits.PARAMS} params" + (
+                ", with its scratch" if header.scratch else ""
+            )
             self._report(declaration, declaration.error(message, help="", code="limit-exceeded"))
 
     def _require_unique(self, directive: Directive) -> None:
@@ -333,15 +335,19 @@ class _Reader:
         header, name, space = self.header, directive.arguments[0], directive.space
         assert space
         element, dimensions = header.written_types[name.key]
-        if dimensions is None and space is Space.GLOBAL:
+        if dimensions is None and directive.key == "param":
             return
         dtype = declarations.element_type(directive, element, header.types)
         self._refuse_forward_references(directive, dimensions or (), "is an array, and cannot be a dimension")
         shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
         array = Array(name.text, dtype, shape, space, self._context.library, is_optional=directive.has("optional"))
+        if directive.key == "scratch":
+            array = array._replace(is_scratch=True, is_zeroed=directive.has("zeroed"))
         if math.prod(each for each in shape if isinstance(each, int)) > limits.ARRAY_ELEMENTS:
             raise directive.error("an array has at most 2^56 elements", help="", code="limit-exceeded")
         header.scope[name.key] = array
+        if array.is_scratch:
+            header.scratch.append(array)
         if space is Space.GLOBAL:
             return
         arrays = header.shared if space is Space.SHARED else header.private

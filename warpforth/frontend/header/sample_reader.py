@@ -36,8 +36,9 @@ class SampleReader:
         if not isinstance(param, (Scalar, Array)):
             meant = nearest_header_name(name.text, (each.name for each in header.params))
             raise directive.misspelt(f"no param is named {quoted(name.text)}", name, meant)
-        if isinstance(param, Array) and param.space is not Space.GLOBAL:
-            raise directive.error(f"{quoted(param.name)} is {param.space} memory, which the host cannot reach", help="")
+        if isinstance(param, Array) and (param.space is not Space.GLOBAL or param.is_scratch):
+            space = "scratch" if param.is_scratch else param.space
+            raise directive.error(f"{quoted(param.name)} is {space} memory, which the host cannot reach", help="")
         if isinstance(param, Scalar) and directive.takes(Form.ARRAY_PARAM):
             raise directive.error(f"{quoted(param.name)} is a scalar, which a kernel cannot change", help="")
         try:

@@ -108,6 +108,12 @@ SYNTAX = {
         modifiers=("optional",),
         space=Space.GLOBAL,
     ),
+    "scratch": Syntax(
+        (_STORAGE, _ARRAY_TYPE),
+        "Declares an array in global memory that each launch gets for itself. It starts undefined, unless `zeroed`.",
+        modifiers=("zeroed",),
+        space=Space.GLOBAL,
+    ),
     "shared": Syntax((_STORAGE, _ARRAY_TYPE), "Declares an array in the block's shared memory.", space=Space.SHARED),
     "private": Syntax(
         (_STORAGE, _ARRAY_TYPE), "Declares an array for each thread, which starts as zeros.", space=Space.PRIVATE

@@ -18,7 +18,7 @@ from warpforth.ir.nodes import Call, Op
 from warpforth.text import count, quoted
 
 _MAX_USES_TRACED = 100
-_ONLY_IN_A_KERNEL = ("param", "assert", "grid", "block")
+_ONLY_IN_A_KERNEL = ("param", "scratch", "assert", "grid", "block")
 
 
 def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]:

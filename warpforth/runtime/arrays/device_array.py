@@ -21,6 +21,7 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import dlpack, ndarrays
 from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.runtime.views.unwritten import WriteRecord
 from warpforth.runtime.views.view import HOST, ONLY_A_COPY, ArrayView, UnusableArrayError, element_type, type_name
 from warpforth.text import one_of, quoted
 
@@ -38,6 +39,8 @@ class DeviceArray(HasView):
     def __init__(self, view: ArrayView, device: Device | None = None, shared: ViewSource | None = None) -> None:
         if not isinstance(view, ArrayView) or device is None:
             raise ArgumentError("a DeviceArray is made by `to_device` or `empty`")
+        if type(view.owner) is WriteRecord:
+            view.announce_write = view.owner.announcer(view)
         self._view = view
         self._device = device
         self._shared = shared
@@ -213,7 +216,10 @@ def empty(
 ) -> DeviceArray:
     """A new array, whose values are undefined. `device` is as for `launch`."""
     extents, element, chosen = _extents("empty", shape, least=0), _element(dtype), devices.choose(device)
-    return DeviceArray(chosen.allocate(extents, element, is_sparse=True), chosen)
+    view = chosen.allocate(extents, element, is_sparse=True)
+    if view.device == HOST:  # which the sanitizer can take
+        view.owner = WriteRecord(view)
+    return DeviceArray(view, chosen)
 
 
 def to_device(array: object, device: DeviceName = None, *, copy: bool | None = True) -> DeviceArray:

@@ -78,7 +78,10 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
     values = {key: str(dtype) for key, dtype in header.types.items()}
     values |= {key: constant.text for key, constant in header.constants.items()}
     inferable = {declared(key) or key: value for key, value in values.items() if key not in settled}
-    dimensions_of_params = (each for each in header.params if isinstance(each, Scalar) and each.is_dimension)
+    scalars = (each.name for each in header.params if isinstance(each, Scalar) and each.is_dimension)
+    unshown = [name for name in scalars if name.casefold() not in dimension_keys]
+    absent_types = (header.written_types[each.name.casefold()] for each in header.absent)
+    of_absent = {token.key for each in absent_types for token in each.dimensions or ()}
     return Signature(
         name=header.name,
         precision=header.precision,
@@ -88,7 +91,9 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
         overridable=tuple(sorted(header.overridable)),
         optional=tuple(flag.param for key, flag in header.flags.items() if key not in settled),
         absent=tuple(each.name for each in header.absent),
-        zero_by_default=tuple(each.name for each in dimensions_of_params if each.name.casefold() not in dimension_keys),
+        zero_by_default=tuple(name for name in unshown if name.casefold() in of_absent),
+        scratch=tuple(header.scratch),
+        scratch_dimensions=tuple(name for name in unshown if name.casefold() not in of_absent),
     )
 
 

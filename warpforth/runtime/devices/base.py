@@ -14,6 +14,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.limits import Dim3
+from warpforth.runtime.devices.scratch import ScratchLayout
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views.view import ArrayView
 from warpforth.target import LaunchLimits, Target
@@ -47,6 +48,7 @@ class LaunchLayout(NamedTuple):
     offsets: tuple[int, ...]  # of each argument, hidden ones too, in the packed bytes
     size: int  # of the packed bytes
     arrays: tuple[ArraySlot, ...]
+    scratch: ScratchLayout | None = None  # which the device supplies to each launch
 
 
 class RecordedLaunch(NamedTuple):

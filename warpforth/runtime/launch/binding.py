@@ -15,7 +15,9 @@ class Binder:
     def __init__(self, signature: Signature) -> None:
         self._signature = signature
         self._names = [param.name for param in signature.params]
-        self._is_dimension = [isinstance(param, Scalar) and param.is_dimension for param in signature.params]
+        dimensions = {param.name for param in signature.params if isinstance(param, Scalar) and param.is_dimension}
+        dimensions.difference_update(signature.scratch_dimensions)  # which no array can decide
+        self._is_dimension = [name in dimensions for name in self._names]
         optional = set(signature.optional)
         self._optional = [position for position, name in enumerate(self._names) if name in optional]
         self._required = [n for n, name in enumerate(self._names) if not self._is_dimension[n] and name not in optional]
@@ -69,6 +71,8 @@ class Binder:
             advice = f"did you mean {quoted(meant[0])}?" if meant else self._listing()
             if str(name).casefold() in self._signature.overridable:
                 advice = "that is settled when compiling, by `defines` or `-D`"
+            elif any(str(name).casefold() == each.name.casefold() for each in self._signature.scratch):
+                advice = "that is scratch memory, which the launch supplies"
             elif str(name).casefold() in map(str.casefold, self._signature.absent):
                 advice = f"it is compiled without that, since {quoted(f'{name}?')} is defined as false"
             raise ArgumentError(f"{quoted(self._signature.name)} has no param named {quoted(str(name))}: {advice}")

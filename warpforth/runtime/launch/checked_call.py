@@ -1,11 +1,13 @@
 """The checks of a call, which are made once for all the calls that have its key."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from warpforth.errors import ArgumentError
 from warpforth.ir.analysis.assumptions import Assumptions
-from warpforth.ir.types import Scalar
-from warpforth.limits import Dim3
+from warpforth.ir.types import Array, Scalar
+from warpforth.limits import ARRAY_ELEMENTS, Dim3
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices.base import check_limits
 from warpforth.runtime.launch import geometry, scalars, variants
@@ -14,6 +16,7 @@ from warpforth.runtime.launch.assertions import check_assertions
 from warpforth.runtime.launch.inference import InferredArguments
 from warpforth.runtime.views.view import ArrayView
 from warpforth.target import LaunchLimits
+from warpforth.text import quoted
 
 
 class CheckedCall(NamedTuple):
@@ -55,6 +58,15 @@ def check_call(
         for (name, pattern), view in zip(interface.signature.patterns.items(), views, strict=True)
     }
     check_assertions(interface, values)
+    lengths |= {array.name: _scratch_length(array, values) for array in interface.signature.scratch}
     grid, block = geometry.resolve(interface, values, grid, block)
     check_limits(grid, block, interface.shared_bytes, limits)
     return CheckedCall(specialization, values, lengths, grid, block)
+
+
+def _scratch_length(array: Array, values: Mapping[str, int | float]) -> int:
+    shape = [int(values[each.name]) if isinstance(each, Scalar) else each or 0 for each in array.shape]
+    if (length := math.prod(shape)) > ARRAY_ELEMENTS:
+        what = f"the scratch array {quoted(array.name)} is {array.written_type}"
+        raise ArgumentError(f"{what}, which makes {length:,} elements: an array has at most 2^56")
+    return length

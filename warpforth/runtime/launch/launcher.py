@@ -23,7 +23,7 @@ from warpforth.runtime.launch.inference import InferredArguments
 from warpforth.runtime.launch.plan import Plan
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.timeouts import check_timeout
-from warpforth.runtime.views import streams
+from warpforth.runtime.views import streams, unwritten
 from warpforth.runtime.views.view import HOST, ArrayView, UnusableArrayError
 from warpforth.target import LARGEST_LAUNCH, LaunchLimits
 from warpforth.text import quoted
@@ -104,6 +104,7 @@ class Launcher:
             recording.hold(stream)  # some libraries destroy a stream with its object
         if sanitize:
             device, handle = sanitizer_for(device, views, self._array_names), None
+            views = list(map(unwritten.unannounced, views))
         else:
             device = devices.choose(device, views, self._array_names)
         if handle and not device.has_streams:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from warpforth import dtypes
 from warpforth.ir.types import Array
 from warpforth.runtime.devices.base import ARGUMENT_BYTES, ArraySlot, LaunchLayout
+from warpforth.runtime.devices.scratch import ScratchLayout
 from warpforth.runtime.interface import HiddenKind
 from warpforth.runtime.launch.checked_call import CheckedCall
 from warpforth.target import Target
@@ -39,10 +40,12 @@ def packing_of(call: CheckedCall, target: Target) -> Packing:
             arrays.append(ArraySlot(len(formats) * ARGUMENT_BYTES, size, interface.uses[param.name].is_written))
         formats.append(_ADDRESS if isinstance(param, Array) else _FORMATS[param.dtype])
         numbers.append(call.scalars.get(param.name, 0))
-    hidden_values = {HiddenKind.LENGTH: call.lengths}
+    own = interface.signature.scratch
+    scratch = ScratchLayout.of(own, call.lengths, len(formats) * ARGUMENT_BYTES) if own else None
+    hidden_values = {HiddenKind.SCRATCH: {array.name: 0 for array in own}, HiddenKind.LENGTH: call.lengths}
     for hidden in interface.hidden_arguments(target):
         formats.append(_FORMATS[hidden.dtype])
         numbers.append(hidden_values[hidden.kind][hidden.param])
     format = struct.Struct("=" + "".join(formats))
     offsets = tuple(range(0, format.size, ARGUMENT_BYTES))
-    return Packing(LaunchLayout(call.grid, call.block, offsets, format.size, tuple(arrays)), format, numbers)
+    return Packing(LaunchLayout(call.grid, call.block, offsets, format.size, tuple(arrays), scratch), format, numbers)

@@ -119,6 +119,8 @@ class ArrayState(Table):
     has_atomics = Integer()
     cells = Integer()
     unwritten_cells = Integer()  # in this block
+    # For global memory that started undefined: a byte for each of its own, which is 1 once that is written. Or null.
+    written_bytes = Pointer()
     write_counts = Pointer()  # a u32 for each element, or null
     element_shift = Integer()
     # For each `Kind`, the totals from the sites whose array is chosen at run time.

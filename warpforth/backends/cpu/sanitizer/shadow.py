@@ -7,7 +7,7 @@ from warpforth.backends.cpu.abi import sanitizer as abi
 from warpforth.backends.cpu.abi.sanitizer import WRITE_COUNT_BYTES, ArrayState, Kind, ShadowCell, SiteState, State
 from warpforth.backends.cpu.abi.table import WORD, Integer, Integers
 from warpforth.backends.cpu.emit.tables import ArrayRef, TableRef, is_not_null
-from warpforth.backends.llvm.text import I32, I64, Code, Operand, constant, vector
+from warpforth.backends.llvm.text import I8, I32, I64, Code, Operand, constant, vector
 from warpforth.limits import WARP
 
 
@@ -21,6 +21,7 @@ class Shadow(NamedTuple):
     write_counts: Operand
     element_shift: Operand
     has_atomics: Operand
+    written_bytes: Operand
 
     @classmethod
     def of(cls, array: TableRef) -> "Shadow":
@@ -32,6 +33,7 @@ class Shadow(NamedTuple):
             write_counts=array[ArrayState.write_counts],
             element_shift=array[ArrayState.element_shift],
             has_atomics=array.is_set(ArrayState.has_atomics),
+            written_bytes=array[ArrayState.written_bytes],
         )
 
 
@@ -94,6 +96,12 @@ class RaceCheck:
         if self._kind is Kind.LOAD:
             conflicts.append(unwritten)
         code.jump_if(code.any(self._either(*conflicts)), otherwise)
+        with code.when(is_not_null(code, shadow.written_bytes)), code.counting(0, self._width) as part:
+            marks = code.offset(shadow.written_bytes, code.binary("add", first, code.binary("mul", part, WARP)))
+            if self._kind is Kind.LOAD:
+                code.jump_if(code.any(code.compare("eq", code.load(I8.times(WARP), marks, 1), 0)), otherwise)
+            else:
+                code.store(constant(I8.times(WARP), 1), marks, 1)
         if self._kind is Kind.LOAD:
             cell.reads[0][0] = stamps
         else:
@@ -157,6 +165,13 @@ class RaceCheck:
             else:
                 has_had_no_atomic = code.compare("ult", cell.atomics[0][0], self._oldest_valid)
                 report_if(self._both(self._reads, has_had_no_atomic), constant(I64, 0))
+        with code.when(is_not_null(code, shadow.written_bytes)):
+            marks = code.offset(shadow.written_bytes, code.binary("shl", index, shadow.cell_shift))
+            if kind is not Kind.STORE:
+                report_if(self._both(self._reads, code.compare("eq", code.load(I8, marks, 1), 0)), constant(I64, 0))
+            if kind is not Kind.LOAD:
+                with code.counting(0, code.binary("shl", constant(I64, 1), shadow.cell_shift)) as byte:
+                    code.store(constant(I8, 1), code.offset(marks, byte), 1)
         if kind is not Kind.LOAD:
             check_against(cell.reads)
         if kind is not Kind.ATOMIC:

@@ -12,10 +12,11 @@ from warpforth.diagnostics.source import Source
 from warpforth.dtypes import DType
 from warpforth.runtime import environment, versions
 from warpforth.runtime.devices.base import CodeOptions, Command, Device, KernelLauncher, LaunchLayout, RecordedLaunch
-from warpforth.runtime.devices.cpu import host_memory, launcher, program, workers
+from warpforth.runtime.devices.cpu import host_memory, launcher, program, scratch, workers
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import dlpack
 from warpforth.runtime.views.ndarrays import byte_size, numpy_type
+from warpforth.runtime.views.unwritten import WriteRecord
 from warpforth.runtime.views.view import HOST, ArrayView
 from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
@@ -46,6 +47,10 @@ class CpuDevice(Device):
 
     def copy(self, target: ArrayView, source: ArrayView) -> None:
         ctypes.memmove(target.address, source.address, byte_size(target))
+
+    def lend(self, view: ArrayView) -> None:
+        if isinstance(view.owner, WriteRecord) and view.announce_write:  # the borrower's writes will not be seen
+            view.announce_write()
 
     def generator(self, options: CodeOptions) -> CpuGenerator:
         return CpuGenerator(
@@ -78,7 +83,26 @@ class _Executable(NamedTuple):
     program: program.Program
 
     def launcher(self, layout: LaunchLayout, views: Sequence[ArrayView]) -> KernelLauncher:
-        return (_SanitizingLauncher if self.device.sanitizes else _Launcher)(self, layout)
+        own = (_SanitizingLauncher if self.device.sanitizes else _Launcher)(self, layout)
+        return _ScratchLauncher(self.device, own) if layout.scratch else own
+
+
+class _ScratchLauncher(KernelLauncher):
+    """Supplies another launcher's launches with their scratch memory. A recording replays each of them alone."""
+
+    def __init__(self, device: Device, inner: KernelLauncher) -> None:
+        super().__init__(device, inner.layout)
+        self._inner = inner
+
+    def launch(
+        self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
+    ) -> LaunchResult | None:
+        layout = self.layout.scratch
+        assert layout
+        block = scratch.take(layout)
+        result = self._inner.launch(layout.placed(arguments, block.address), views, stream, timeout, is_timed)
+        scratch.give_back(block)
+        return result
 
 
 class _Launcher(KernelLauncher):
@@ -111,4 +135,5 @@ class _SanitizingLauncher(KernelLauncher):
     ) -> LaunchResult:
         from warpforth.runtime.devices.cpu.sanitizer import session
 
-        return self._result(*session.run(self._program, self.layout.grid, self.layout.block, arguments, timeout))
+        grid, block = self.layout.grid, self.layout.block
+        return self._result(*session.run(self._program, grid, block, arguments, views, timeout))

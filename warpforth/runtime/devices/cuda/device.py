@@ -46,9 +46,9 @@ class CudaDevice(Device):
         self.capability = 10 * self._read("COMPUTE_CAPABILITY_MAJOR") + self._read("COMPUTE_CAPABILITY_MINOR")
         self.is_supported = self.capability >= min(architectures.PTX_VERSIONS)
         self.memory_bytes = int(call("cuDeviceTotalMem", self._handle))
-        self.has_pools = bool(self._read("MEMORY_POOLS_SUPPORTED"))
         pool = before_reset.resources.pool if before_reset else None
         self.resources: Resources = Resources(self.context, self._handle, self.memory_bytes, pool)
+        self.has_pools = self.resources.pool.is_supported
         self.is_usable = self.context.is_usable  # type: ignore[method-assign]  # every launch asks
 
     def _read(self, attribute: str) -> int:

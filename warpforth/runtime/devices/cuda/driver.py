@@ -75,6 +75,7 @@ class DirectCalls:
         self.get_elapsed_time = _address_of("cuEventElapsedTime", c_void_p, c_void_p, c_void_p)
         self.wait_for_event = _address_of("cuStreamWaitEvent", c_void_p, c_void_p, c_uint)
         self.copy_on_device = _address_of("cuMemcpyDtoDAsync", c_uint64, c_uint64, c_size_t, c_void_p)
+        self.fill_bytes = _address_of("cuMemsetD8Async", c_uint64, ctypes.c_ubyte, c_size_t, c_void_p)
         self.allocate_in_pool = _address_of("cuMemAllocAsync", c_void_p, c_size_t, c_void_p)
         self.free_in_pool = _address_of("cuMemFreeAsync", c_uint64, c_void_p)
         self.launch_kernel = _address_of("cuLaunchKernelEx", c_void_p, c_void_p, c_void_p, c_void_p)

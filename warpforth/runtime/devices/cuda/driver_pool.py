@@ -16,21 +16,23 @@ class DriverPool:
     """
 
     def __init__(self, device: Any, most_idle_bytes: int) -> None:
+        attribute = driver.bindings().CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
+        self.is_supported = bool(call("cuDeviceGetAttribute", attribute, device))
         self._device = device
         self._most_idle_bytes = most_idle_bytes
         self._used_bytes = 0
         self._wanted_threshold = self._applied_threshold = 0
         self._is_open_to_peers = False
 
-    def allocate(self, size: int) -> int:
+    def allocate(self, size: int, stream: int = LEGACY_DEFAULT) -> int:
         address = ctypes.c_uint64()
-        if result := driver.direct().allocate_in_pool(ctypes.byref(address), size, LEGACY_DEFAULT):
+        if result := driver.direct().allocate_in_pool(ctypes.byref(address), size, stream):
             raise driver.failure("cuMemAllocAsync", result)
         self._count(size)
         return address.value
 
-    def free(self, address: int, size: int) -> None:
-        if result := driver.direct().free_in_pool(address, LEGACY_DEFAULT):
+    def free(self, address: int, size: int, stream: int = LEGACY_DEFAULT) -> None:
+        if result := driver.direct().free_in_pool(address, stream):
             raise driver.failure("cuMemFreeAsync", result)
         self._count(-size)
 

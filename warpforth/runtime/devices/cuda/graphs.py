@@ -14,7 +14,7 @@ from warpforth.runtime.devices.base import ArraySlot, Command, RecordedCopy, Rec
 from warpforth.runtime.devices.cuda import captures, driver
 from warpforth.runtime.devices.cuda.context import Context
 from warpforth.runtime.devices.cuda.driver import call
-from warpforth.runtime.devices.cuda.launcher import ArgumentBuffer, CudaLauncher
+from warpforth.runtime.devices.cuda.launcher import ArgumentBuffer, CudaLauncher, ScratchLauncher
 from warpforth.runtime.devices.cuda.resources import Resources
 from warpforth.runtime.devices.cuda.stream_work import StreamWork
 from warpforth.runtime.views.ndarrays import byte_size
@@ -39,7 +39,10 @@ class Graph(StreamWork):
         self._stream = stream
         self._lock = threading.Lock()  # the driver does not let two threads use one graph
         with resources.context.current():
-            self._executable = _instantiate(commands, resources.context)
+            # The launches run one after another, and so can all use the largest one's scratch memory.
+            needs = [each.launcher.scratch for each in launches if isinstance(each.launcher, ScratchLauncher)]
+            self._scratch = max(needs, key=lambda each: each.layout.size).allocate() if needs else None
+            self._executable = _instantiate(commands, resources.context, self._scratch.address if self._scratch else 0)
         weakref.finalize(self, _destroy, self._executable, resources.context).atexit = False
 
     def run(self, timeout: float | None) -> None:
@@ -58,7 +61,7 @@ class Graph(StreamWork):
         """A graph's launch cannot be captured, but each of its commands can."""
         for command in self._commands:
             if isinstance(command, RecordedLaunch):
-                _launcher(command).enqueue(command.arguments, stream)
+                _launcher(command).enqueue_in_capture(command.arguments, stream)
             else:
                 target, source = command
                 driver.copy_on_device(target.address, source.address, byte_size(target), stream)
@@ -69,12 +72,16 @@ def _launcher(launch: RecordedLaunch) -> CudaLauncher:
     return launch.launcher
 
 
-def _instantiate(commands: Sequence[Command], context: Context) -> int:
+def _instantiate(commands: Sequence[Command], context: Context, scratch_address: int) -> int:
     graph = call("cuGraphCreate", 0)
     before: list[Any] = []  # the last node, which the next must follow
     try:
         for command in commands:
             if isinstance(command, RecordedLaunch):
+                if scratch := command.launcher.layout.scratch:
+                    command = command._replace(arguments=scratch.placed(command.arguments, scratch_address))
+                    if scratch.zeroed_size:
+                        before = [_add_zeroing(graph, before, scratch_address, scratch.zeroed_size, context)]
                 before = [_add_launch(graph, before, command)]
             else:
                 before = [_add_copy(graph, before, command, context)]
@@ -92,6 +99,12 @@ def _add_launch(graph: Any, before: list[Any], launch: RecordedLaunch) -> Any:
     node.gridDimX, node.gridDimY, node.gridDimZ = layout.grid
     node.blockDimX, node.blockDimY, node.blockDimZ = layout.block
     return call("cuGraphAddKernelNode", graph, before, len(before), node)
+
+
+def _add_zeroing(graph: Any, before: list[Any], address: int, size: int, context: Context) -> Any:
+    node = driver.bindings().CUDA_MEMSET_NODE_PARAMS()
+    node.dst, node.value, node.elementSize, node.width, node.height = address, 0, 1, size, 1
+    return call("cuGraphAddMemsetNode", graph, before, len(before), node, context.handle)
 
 
 def _add_copy(graph: Any, before: list[Any], copy: RecordedCopy, context: Context) -> Any:

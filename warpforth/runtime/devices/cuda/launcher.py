@@ -13,6 +13,7 @@ from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.modules import LoadedKernel
 from warpforth.runtime.devices.cuda.releases import Release
 from warpforth.runtime.devices.cuda.resources import Resources
+from warpforth.runtime.devices.cuda.scratch import Scratch
 from warpforth.runtime.devices.cuda.stream_work import StreamWork
 from warpforth.runtime.views.view import ArrayView
 from warpforth.text import dimensions, quoted
@@ -44,7 +45,7 @@ class CudaExecutable:
             )
         for view in views:
             require_own(view, self.resources)
-        return CudaLauncher(self, layout, views)
+        return (ScratchLauncher if layout.scratch else CudaLauncher)(self, layout, views)
 
 
 def require_own(view: ArrayView, resources: Resources) -> None:
@@ -99,3 +100,18 @@ class CudaLauncher(StreamWork, KernelLauncher):
         self._buffers.append(buffer)
         if result:
             raise driver.failure("cuLaunchKernelEx", result)
+
+
+class ScratchLauncher(CudaLauncher):
+    """For a kernel that has scratch arrays."""
+
+    def __init__(self, executable: CudaExecutable, layout: LaunchLayout, views: Sequence[ArrayView]) -> None:
+        super().__init__(executable, layout, views)
+        assert layout.scratch
+        self.scratch = Scratch(executable.resources, layout.scratch)
+
+    def enqueue(self, arguments: bytes, stream: int) -> None:
+        self.scratch.enqueue(super().enqueue, arguments, stream)
+
+    def enqueue_in_capture(self, arguments: bytes, stream: int) -> None:
+        self.scratch.enqueue_in_capture(super().enqueue, arguments, stream)

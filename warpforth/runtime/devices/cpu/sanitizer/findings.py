@@ -9,7 +9,7 @@ from warpforth.backends.cpu.abi.sanitizer import AccessSite, Kind
 from warpforth.diagnostics.diagnostic import Related
 from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at, related_places, trace_of
 from warpforth.errors import KernelFault
-from warpforth.ir.types import Array
+from warpforth.ir.types import Array, Space
 from warpforth.limits import WARP
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.findings import Finding, OtherAccess
@@ -105,7 +105,7 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
     label = f"in {who(access)}" + (f" ({times:,} times in all)" if times > 1 else "")
     other_access, related = None, list[Related]()
     if other is None:
-        note = "shared memory starts undefined in every block: store to it first, and then pass a `BARRIER`"
+        note = _why_undefined(conflict.array)
         code, message = "uninitialized-read", f"{what}, which nothing has written"
     else:
         other_word = "another thread" if other.site == access.site else describe_site(other.site)
@@ -138,6 +138,14 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
         count=times,
         other=other_access,
     )
+
+
+def _why_undefined(array: Array) -> str:
+    if array.space is Space.SHARED:
+        return "shared memory starts undefined in every block: store to it first, and then pass a `BARRIER`"
+    if array.is_scratch:
+        return "scratch memory starts undefined in every launch: store to it first, or declare it `zeroed`"
+    return "the array is from `wf.empty`, whose values are undefined: write it first, by a launch or a copy"
 
 
 def _position(site: Site) -> list[tuple[int, int]]:

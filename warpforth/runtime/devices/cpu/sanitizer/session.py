@@ -2,6 +2,7 @@
 
 import ctypes
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from warpforth.backends.cpu.abi import sanitizer as abi
 from warpforth.backends.cpu.abi.places import Event, EventKind
@@ -18,24 +19,25 @@ from warpforth.runtime.devices.cpu.sanitizer.ordering import Copies, Fences, Mom
 from warpforth.runtime.devices.cpu.sanitizer.tables import Tables
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 from warpforth.runtime.findings import Counts, Finding
+from warpforth.runtime.views.view import ArrayView
 
 _ConflictCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 4)
 
 
 def run(
-    program: Program, grid: Dim3, block: Dim3, arguments: bytes, timeout: float | None
+    program: Program, grid: Dim3, block: Dim3, arguments: bytes, views: Sequence[ArrayView], timeout: float | None
 ) -> tuple[float, list[Finding], Counts]:
     """Runs a program that was compiled for the sanitizer, and returns the seconds, the findings and the counts."""
     launch = Launch(program, grid, block, arguments)
-    session = _Session(launch)
+    session = _Session(launch, views)
     seconds = 0.0 if 0 in grid else session.run(timeout)
     return seconds, session.findings(timeout), counts_of(session.tables, launch)
 
 
 class _Session:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, views: Sequence[ArrayView]) -> None:
         self._launch = launch
-        self.tables = Tables(launch)
+        self.tables = Tables(launch, views)
         self.state_address = self.tables.state.address
         self._fences, self._copies = Fences(), Copies()
         self._conflicts: dict[tuple[int, int], Conflict] = {}  # the first for each entry of `tables.conflicts`

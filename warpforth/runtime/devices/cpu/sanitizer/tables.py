@@ -3,6 +3,7 @@
 import math
 import mmap
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from warpforth.ir.types import Array, Space
 from warpforth.limits import WIDEST_ACCESS
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.host_arrays import overlapping_groups
+from warpforth.runtime.views.unwritten import WriteRecord, extent_of
+from warpforth.runtime.views.view import ArrayView
 
 _MAX_CONFLICT_COLUMNS = 4096
 _MAX_BLOCK_STARTS = 2**32
@@ -24,7 +27,7 @@ _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 class Tables:
     """All the memory that the sanitizer's native code works in. It is complete after `place_shared_arrays`."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, views: Sequence[ArrayView]) -> None:
         code = self._code = launch.program.code
         sizes = {each: launch.length_of(each) * each.dtype.size for each in code.params if isinstance(each, Array)}
         # Of the arrays that start at one address, the native code finds the last, which must be the longest.
@@ -39,7 +42,8 @@ class Tables:
         self.conflicts = _lazy_zeros((len(self.sites) + 1) * columns).reshape(-1, columns)
         self._shadows: list[NDArray[Any]] = []
 
-        self._describe_params(launch, sizes)
+        passed = (array for array in sizes if not array.is_scratch)
+        self._describe_params(launch, sizes, dict(zip(passed, views, strict=True)))
         for array in code.shared:
             self._allocate_shadow({array: range(array.size)})
         for site, site_state in self.sites:
@@ -60,21 +64,37 @@ class Tables:
         """The array whose `ArrayState` lies at this address."""
         return next(array for array, state in self.arrays.items() if state.address == state_address)
 
-    def _describe_params(self, launch: Launch, sizes: dict[Array, int]) -> None:
-        """Params that overlap share their shadow memory, and need none unless one of them is written."""
+    def _describe_params(self, launch: Launch, sizes: dict[Array, int], views: dict[Array, ArrayView]) -> None:
+        """Params that overlap share their shadow memory, and need none unless one is written or undefined."""
         extents = {}
         for array, size in sizes.items():
             state = self.arrays[array]
             state.base = launch.address_of(array)
             if size:
                 extents[array] = range(state.base, state.base + size)
+                if array in views:
+                    state.written_bytes = self._written_bytes_of(views[array], state.base)
+                elif not array.is_zeroed:
+                    self._shadows.append(written := _lazy_zeros(size, np.uint8))
+                    state.written_bytes = written.ctypes.data
             if array in self._code.written:
                 self.write_counts[array] = _lazy_zeros(launch.length_of(array), np.uint32)
                 state.write_counts = self.write_counts[array].ctypes.data
                 state.element_shift = array.dtype.size.bit_length() - 1
         for group in overlapping_groups(extents):
-            if not self._code.written.isdisjoint(group):
+            if any(array in self._code.written or self.arrays[array].written_bytes for array in group):
                 self._allocate_shadow(group)
+
+    def _written_bytes_of(self, view: ArrayView, base: int) -> int:
+        """The place of the byte at `base` in the map of a view's written bytes, or 0 if none is unwritten."""
+        record = view.owner
+        if not isinstance(record, WriteRecord):
+            return 0
+        written, extent = record.written_bytes(lambda size: _lazy_zeros(size, np.uint8)), extent_of(view)
+        if written is None or written[extent.start - record.address : extent.stop - record.address].all():
+            return 0
+        self._shadows.append(written)
+        return int(written.ctypes.data) + base - record.address
 
     def _allocate_shadow(self, extents: dict[Array, range]) -> None:
         """Gives one shadow memory to arrays that cover these addresses."""
