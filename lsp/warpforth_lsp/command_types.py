@@ -187,6 +187,17 @@ class RunResult(Fallible):
     counts: NotRequired[Counts | None]
 
 
+class Occupancy(TypedDict):
+    """How many blocks, and so warps, one multiprocessor holds at a time."""
+
+    block: list[int]
+    blocks: int
+    warps: int
+    mostWarps: int
+    limitedBy: list[str]
+    blocksAllowedBy: dict[str, int]
+
+
 class PtxResult(Fallible):
     revision: str
     kernel: NotRequired[str]
@@ -198,6 +209,11 @@ class PtxResult(Fallible):
     sharedBytes: NotRequired[int]
     registers: NotRequired[int]
     localBytes: NotRequired[int]
+    spillStoreBytes: NotRequired[int]
+    spillLoadBytes: NotRequired[int]
+    whyNoRegisters: NotRequired[str]
+    occupancy: NotRequired[Occupancy]
+    whyNoOccupancy: NotRequired[str]
 
 
 class Revision(TypedDict):

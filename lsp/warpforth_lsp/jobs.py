@@ -10,15 +10,13 @@ from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.diagnostics.diagnostic import Severity
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
-from warpforth.harness import absence, samples
-from warpforth.harness.elements import Data
-from warpforth.harness.results import EMPTY_GRID
+from warpforth.harness import resources
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.runtime import devices
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda import platform as cuda
-from warpforth.runtime.kernel import kernel_of, launch_size
+from warpforth.runtime.kernel import kernel_of
 from warpforth_lsp import output_capture, run_report
 from warpforth_lsp.command_types import Machine, PtxResult, RunResult
 from warpforth_lsp.job_types import DeviceJob, Job, PtxJob, Reply, RunJob
@@ -79,28 +77,36 @@ def _analyse(job: PtxJob | RunJob) -> Analysis:
 def _compile(job: PtxJob, result: PtxResult) -> None:
     result["arch"] = job.arch or cuda.default_architecture()
     analysis = _analyse(job)
-    kernel, args = kernel_of(analysis), None
+    kernel = kernel_of(analysis)
     result["kernel"] = analysis.header.name
     arch = result["arch"] = job.arch or cuda.default_architecture(kernel.shared_bytes)
-    try:
-        args = None if job.general else _launchable_samples(analysis, kernel)
-    except wf.ArgumentError as error:
-        result["whyGeneral"] = str(error)
-    ptx = result["ptx"] = kernel.ptx(arch, args).rstrip("\n")
-    result["variant"] = "general" if args is None else "launched"
+    variant = resources.variant_of(analysis, kernel, arch, is_general=job.general)
+    ptx = result["ptx"] = variant.ptx.rstrip("\n")
+    result["variant"] = "general" if variant.is_general else "launched"
+    if variant.why_general:
+        result["whyGeneral"] = variant.why_general
     result["lines"], result["sharedBytes"] = list(_source_lines(ptx)), kernel.shared_bytes
-    if job.assemble and toolkit.find("ptxas"):
-        assembly = toolkit.assemble(ptx, arch)
+    if job.assemble:
+        _add_resources(result, resources.resources_of(analysis, kernel, variant))
+
+
+def _add_resources(result: PtxResult, found: resources.Resources) -> None:
+    if assembly := found.assembly:
         result["registers"], result["localBytes"] = assembly.registers, assembly.local_bytes
-
-
-def _launchable_samples(analysis: Analysis, kernel: wf.Kernel) -> dict[str, Data]:
-    """Arguments that choose the variant which a run launches. Raises `ArgumentError` if a run launches none."""
-    args = samples.arguments(absence.as_sampled(analysis, {}).header, fills_arrays=False)
-    grid, _ = launch_size(kernel, args)
-    if not all(grid):
-        raise wf.ArgumentError(EMPTY_GRID)
-    return args
+        result["spillStoreBytes"], result["spillLoadBytes"] = assembly.spill_store_bytes, assembly.spill_load_bytes
+    else:
+        result["whyNoRegisters"] = f"NVIDIA's ptxas was not found: {toolkit.how_to_get('ptxas')}"
+    if found.block and (occupancy := found.occupancy):
+        result["occupancy"] = {
+            "block": list(found.block),
+            "blocks": occupancy.blocks,
+            "warps": occupancy.warps,
+            "mostWarps": occupancy.most_warps,
+            "limitedBy": occupancy.limited_by,
+            "blocksAllowedBy": dict(occupancy.blocks_allowed_by),
+        }
+    if found.why_no_block:
+        result["whyNoOccupancy"] = found.why_no_block
 
 
 def _source_lines(ptx: str) -> Iterator[int | None]:

@@ -125,6 +125,22 @@ async def test_ptx_lines_lead_back_to_the_source(editor):
     assert [line for text, line in pairs if re.search(r"ld\.global|sqrt|st\.global", text)] == [3, 2, 5]
     assert [line for text, line in pairs if ".target sm_86" in text] == [None]
     assert result["registers"] > 0
+    assert "no `block`" in result["whyNoOccupancy"] and "occupancy" not in result
+
+
+async def test_ptx_comes_with_its_resources(editor):
+    buffer = await editor.open("\\! kernel k\n\\! param X f64[2]\n\\! block 16 2\n1.0 X F!")
+    result = await editor.command("warpforth.ptx", {"uri": buffer.uri, "arch": "sm_86", "assemble": True})
+    assert result["spillStoreBytes"] == result["spillLoadBytes"] == 0
+    allowed = result["occupancy"].pop("blocksAllowedBy")
+    assert result["occupancy"] == {
+        "block": [16, 2, 1],
+        "blocks": 16,
+        "warps": 16,
+        "mostWarps": 48,
+        "limitedBy": ["blocks"],
+    }
+    assert (allowed["warps"], allowed["blocks"]) == (48, 16)
 
 
 def instructions(ptx):

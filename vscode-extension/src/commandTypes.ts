@@ -207,6 +207,16 @@ export interface RunResult {
   counts?: Counts | null;
 }
 
+/** How many blocks, and so warps, one multiprocessor holds at a time. */
+export interface Occupancy {
+  block: number[];
+  blocks: number;
+  warps: number;
+  mostWarps: number;
+  limitedBy: string[];
+  blocksAllowedBy: Record<string, number>;
+}
+
 export interface PtxResult {
   error?: string;
   failure?: string;
@@ -220,6 +230,11 @@ export interface PtxResult {
   sharedBytes?: number;
   registers?: number;
   localBytes?: number;
+  spillStoreBytes?: number;
+  spillLoadBytes?: number;
+  whyNoRegisters?: string;
+  occupancy?: Occupancy;
+  whyNoOccupancy?: string;
 }
 
 /** `revision` is null if the file cannot be read. */

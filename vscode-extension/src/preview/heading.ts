@@ -1,8 +1,9 @@
 /** The lenses above a preview: what it shows, and what that costs. */
 
 import * as vscode from "vscode";
-import { counted, withoutIcons } from "../text";
+import { withoutIcons } from "../text";
 import type { Listing } from "./listing";
+import { resources } from "./resources";
 
 export const VARIANTS = {
   launched: { label: "As launched", detail: "The variant that a run launches on the sample data." },
@@ -22,16 +23,14 @@ export function heading(preview: vscode.Uri, listing: Listing | undefined): vsco
     const title = `$(warning) ${result ? "Stale" : "No PTX yet"}: ${withoutIcons(trouble)}`;
     commands.push({ title, command: "workbench.actions.view.problems" });
   } else if (result?.variant) {
-    const { variant, whyGeneral, registers, sharedBytes = 0, localBytes } = result;
-    const notes = [
-      registers !== undefined && counted(registers, "register"),
-      `${counted(sharedBytes, "byte")} shared`,
-      Boolean(localBytes) && `${counted(localBytes ?? 0, "byte")} spilled`,
-      whyGeneral !== undefined && `The samples give no launch: ${withoutIcons(whyGeneral)}`,
-    ];
+    const { variant, whyGeneral } = result;
+    const notes = resources(result);
+    if (whyGeneral !== undefined) {
+      notes.push({ title: `The samples give no launch: ${withoutIcons(whyGeneral)}` });
+    }
     commands.push(
       choice(VARIANTS[variant].label, "warpforth.chooseVariant", whyGeneral ?? VARIANTS[variant].detail),
-      ...notes.filter((note) => note !== false).map((title) => ({ title, command: "" })),
+      ...notes.map((note) => ({ ...note, command: "" })),
     );
   }
   return commands.map((command) => new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), command));

@@ -1,6 +1,7 @@
 """The GPU architectures, by the number in `sm_80`."""
 
 import re
+from typing import NamedTuple
 
 from warpforth.errors import ArgumentError
 from warpforth.target import LARGEST_LAUNCH, Feature, Target
@@ -10,8 +11,36 @@ FIRST_WITH_TILES = 80
 
 # The first PTX version to know each architecture. A driver refuses PTX that is newer than itself.
 PTX_VERSIONS = {75: 63, 80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 103: 88, 110: 90, 120: 87, 121: 88}
-# The most shared memory that one block can have, in KiB.
-_SHARED_MEMORY = {75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 103: 227, 110: 227, 120: 99, 121: 99}
+
+
+class Multiprocessor(NamedTuple):
+    """What the blocks that are resident on one multiprocessor share. Sizes are in bytes."""
+
+    warps: int
+    blocks: int
+    shared_bytes: int
+    reserved_shared_bytes: int = 1024  # that the driver takes for each block
+    shared_granularity: int = 128
+
+    @property
+    def block_shared_bytes(self) -> int:
+        """The most shared memory that one block can have."""
+        return self.shared_bytes - self.reserved_shared_bytes
+
+
+MULTIPROCESSORS = {
+    75: Multiprocessor(32, 16, 64 * 1024, reserved_shared_bytes=0, shared_granularity=256),
+    80: Multiprocessor(64, 32, 164 * 1024),
+    86: Multiprocessor(48, 16, 100 * 1024),
+    87: Multiprocessor(48, 16, 164 * 1024),
+    89: Multiprocessor(48, 24, 100 * 1024),
+    90: Multiprocessor(64, 32, 228 * 1024),
+    100: Multiprocessor(64, 32, 228 * 1024),
+    103: Multiprocessor(64, 32, 228 * 1024),
+    110: Multiprocessor(48, 24, 228 * 1024),
+    120: Multiprocessor(48, 24, 100 * 1024),
+    121: Multiprocessor(48, 24, 100 * 1024),
+}
 
 
 def target(name: str) -> Target:
@@ -19,7 +48,7 @@ def target(name: str) -> Target:
     number = parse(name)
     return Target(
         architecture=f"sm_{number}",
-        limits=LARGEST_LAUNCH._replace(shared_bytes=_SHARED_MEMORY[number] * 1024),
+        limits=LARGEST_LAUNCH._replace(shared_bytes=MULTIPROCESSORS[number].block_shared_bytes),
         features=frozenset({Feature.TILES, Feature.TENSOR_CORES} if number >= FIRST_WITH_TILES else ()),
         multiprocessors=1,
     )
@@ -27,13 +56,13 @@ def target(name: str) -> Target:
 
 def default_for(shared_bytes: int) -> str:
     """The architecture to compile for when none is named."""
-    return DEFAULT if shared_bytes <= _SHARED_MEMORY[parse(DEFAULT)] * 1024 else "sm_90"
+    return DEFAULT if shared_bytes <= MULTIPROCESSORS[parse(DEFAULT)].block_shared_bytes else "sm_90"
 
 
 def require_shared_memory(target: Target, size: int) -> None:
     """Refuses a kernel whose `size` bytes of shared memory exceed the target's, and says which architectures fit."""
     if size > (most := target.limits.shared_bytes):
-        fitting = ", ".join(f"sm_{each}" for each, kib in _SHARED_MEMORY.items() if size <= kib * 1024)
+        fitting = ", ".join(f"sm_{n}" for n, each in MULTIPROCESSORS.items() if size <= each.block_shared_bytes)
         raise ArgumentError(
             f"the kernel needs {size:,} bytes of shared memory, and {target.architecture} has {most:,} for a block: "
             f"it fits {fitting or 'no GPU'}"

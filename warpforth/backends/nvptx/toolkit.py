@@ -18,6 +18,8 @@ class Assembly(NamedTuple):
     cubin: bytes
     registers: int
     local_bytes: int  # a thread's stack frame, which holds its spills
+    spill_store_bytes: int  # added up over the instructions, however often each runs
+    spill_load_bytes: int
 
 
 @functools.cache
@@ -51,13 +53,17 @@ def require(name: str, purpose: str) -> Path:
 
 
 def assemble(ptx: str, arch: str) -> Assembly:
+    """The figures describe a module of one kernel, with the functions that it calls."""
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
         source.write_text(ptx, encoding="utf-8")
         log = _run(require("ptxas", "a cubin"), "--verbose", f"--gpu-name={arch}", "-o", output, source).stderr
         registers = re.search(r"Used (\d+) registers", log)
         frames = map(int, re.findall(r"(\d+) bytes stack frame", log))
-        return Assembly(output.read_bytes(), int(registers[1]) if registers else 0, max(frames, default=0))
+        stores, loads = (sum(map(int, re.findall(rf"(\d+) bytes spill {kind}", log))) for kind in ("stores", "loads"))
+        return Assembly(
+            output.read_bytes(), int(registers[1]) if registers else 0, max(frames, default=0), stores, loads
+        )
 
 
 def disassemble(cubin: bytes) -> str:
