@@ -83,6 +83,10 @@ INTEGER_WORDS = {
     "DROP CLZ": lambda a, b: (np.binary_repr(a, 64) + "1").index("1"),
     "DROP BREV": lambda a, b: int(np.binary_repr(a, 64)[::-1], 2),
     "DROP CTZ": lambda a, b: (np.binary_repr(a, 64)[::-1] + "1").index("1"),
+    "U/": lambda a, b: a % 2**64 // (b % 2**64),
+    "UMOD": lambda a, b: a % 2**64 % (b % 2**64),
+    "DROP 8 U/": lambda a, b: a % 2**64 // 8,
+    "DROP 10 UMOD": lambda a, b: a % 2**64 % 10,
     "UMIN": lambda a, b: min(a % 2**64, b % 2**64),
     "UMAX": lambda a, b: max(a % 2**64, b % 2**64),
     "U<=": lambda a, b: -(a % 2**64 <= b % 2**64),
@@ -143,7 +147,7 @@ def test_arithmetic(launch, word, form):
         (a, b)
         for a in values
         for b in values
-        if word.split()[0] not in ("/", "MOD", "/MOD", "CEIL/") or (b and (a, b) != (MIN, -1))
+        if word.split()[0] not in ("/", "MOD", "/MOD", "CEIL/", "U/", "UMOD") or (b and (a, b) != (MIN, -1))
     ]
     pairs = pairs[:: 4 if form == "folded" else 1]
     with np.errstate(all="ignore"):

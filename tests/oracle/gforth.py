@@ -27,8 +27,12 @@ LOCALS = re.compile(r"\{: (.*?)(?:\| (.*?))?(?:-- .*?)?:\}")
 
 def results(programs: list[Program], directory: Path) -> list[int]:
     """The first cell of each program's `OUT`."""
+    return numbers_printed("\n".join(map(translate, programs)), directory)
+
+
+def numbers_printed(code: str, directory: Path) -> list[int]:
     script = directory / "programs.fs"
-    script.write_text("\n".join([PRELUDE, *map(translate, programs), "BYE\n"]))
+    script.write_text("\n".join([PRELUDE, code, "BYE\n"]))
     # After an error gforth may wait for input or ignore SIGTERM; this timeout sends SIGKILL.
     done = subprocess.run(
         ["gforth", "-m", "64M", script], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=20

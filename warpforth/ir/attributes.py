@@ -144,9 +144,10 @@ class BarrierKind(StrEnum):
 
 
 class Fault(StrEnum):
-    """A fault that lowering tests for. The value is the fault's code."""
+    """A fault that lowering tests for."""
 
-    DIVISION_BY_ZERO = "division-by-zero"
+    DIVISION_BY_ZERO = "division-by-zero"  # or of -2^63 by -1
+    WIDE_DIVISION = "wide-division"  # a double cell has no quotient that fits in a cell
 
 
 class Notation(StrEnum):

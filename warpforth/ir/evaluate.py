@@ -158,5 +158,5 @@ class _Evaluator:
         except (ArithmeticError, ValueError):
             raise EvaluationError(f"takes the {opcode.name} of a number out of range") from None
         if result is None:
-            raise EvaluationError("divides by zero")
+            raise EvaluationError("has a quotient that does not fit in a cell" if numbers[-1] else "divides by zero")
         return result

@@ -54,11 +54,21 @@ def _binary(name: str, operand: Basic, result: Basic, fold: Callable[[Any, Any],
     return Opcode(name, (operand, operand), result, fold)
 
 
+def _floor_divide(dividend: int, divisor: int) -> int | None:
+    return dividend // divisor if divisor and CELL_MIN <= dividend // divisor <= CELL_MAX else None
+
+
 def _divide(dividend: int, divisor: int) -> int | None:
-    if divisor == 0 or (dividend, divisor) == (CELL_MIN, -1):
-        return None
-    quotient = abs(dividend) // abs(divisor)
-    return quotient if (dividend < 0) == (divisor < 0) else -quotient
+    excess = abs(dividend) % abs(divisor) if divisor else 0
+    return _floor_divide(dividend - excess if dividend >= 0 else dividend + excess, divisor)
+
+
+def _divide_unsigned(low: int, high: int, divisor: int) -> int | None:
+    return wrap(_double(low, unsigned(high)) // unsigned(divisor)) if unsigned(high) < unsigned(divisor) else None
+
+
+def _double(low: int, high: int) -> int:
+    return high << 64 | unsigned(low)
 
 
 def _remainder(dividend: int, divisor: int) -> int | None:
@@ -114,6 +124,24 @@ MUL = Opcode("mul", (INT, INT), INT, lambda a, b: wrap(a * b), attribute=Bound |
 # Division is not pure, because dividing by zero is a fault even if nothing uses the result.
 DIV = Opcode("div", (INT, INT), INT, _divide, pure=False)
 REM = Opcode("rem", (INT, INT), INT, _remainder, pure=False)
+UDIV = Opcode("udiv", (INT, INT), INT, lambda a, b: _divide_unsigned(a, 0, b), pure=False)
+UREM = Opcode("urem", (INT, INT), INT, lambda a, b: wrap(unsigned(a) % unsigned(b)) if b else None, pure=False)
+# The quotients of a double cell, from its low cell, its high cell and the divisor. Lowering leaves only the first.
+WIDE_UDIV, WIDE_DIV, WIDE_FLOOR_DIV = WIDE_DIVISIONS = tuple(
+    Opcode(name, (INT, INT, INT), INT, fold, pure=False, stages=stages)
+    for name, fold, stages in (
+        ("wide_udiv", _divide_unsigned, EVERY_STAGE),
+        ("wide_div", lambda low, high, b: _divide(_double(low, high), b), UNTYPED | Stage.TYPED),
+        ("wide_floor_div", lambda low, high, b: _floor_divide(_double(low, high), b), UNTYPED | Stage.TYPED),
+    )
+)
+DIVISIONS = frozenset({DIV, REM, UDIV, UREM, *WIDE_DIVISIONS})
+# What a quotient leaves over. Each takes the dividend's low cell, the quotient and the divisor. They differ only in
+# their ranges: the first follows a truncated quotient, and the second a floored or an unsigned one.
+REMAINDER, MODULUS = (
+    Opcode(name, (INT, INT, INT), INT, lambda low, quotient, b: wrap(low - quotient * b))
+    for name in ("remainder", "modulus")
+)
 AND = _binary("and", INT, INT, operator.and_)
 OR = _binary("or", INT, INT, operator.or_)
 XOR = _binary("xor", INT, INT, operator.xor)
@@ -124,6 +152,7 @@ MIN = _binary("min", INT, INT, min)
 MAX = _binary("max", INT, INT, max)
 UMIN = _binary("umin", INT, INT, lambda a, b: min(a, b, key=unsigned))
 UMAX = _binary("umax", INT, INT, lambda a, b: max(a, b, key=unsigned))
+MULHI = _binary("mulhi", INT, INT, lambda a, b: a * b >> 64)
 UMULHI = _binary("umulhi", INT, INT, lambda a, b: wrap(unsigned(a) * unsigned(b) >> 64))
 DOT4 = _binary("dot4", INT, INT, _dot_of_bytes)
 ABS = Opcode("abs", (INT,), INT, lambda a: wrap(abs(a)))

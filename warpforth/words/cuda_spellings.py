@@ -121,6 +121,7 @@ _INTEGERS = [
     _same("__umulhi", "* 32 RSHIFT", "both operands must be zero-extended"),
     _same("__mulhi", "* 32 ARSHIFT"),
     _same("__umul64hi", "UMULHI"),
+    _same("__mul64hi", "M* NIP"),
     _same("__dp4a", "DP4A", "it takes the bytes as signed"),
     _same("labs llabs", "ABS"),
 ]

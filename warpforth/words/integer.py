@@ -86,6 +86,8 @@ WORDS = [
         lambda build, a, b: [build.op(opcodes.REM, a, b), build.op(opcodes.DIV, a, b)],
     ),
     Primitive("CEIL/", _DIVISION, "Divides, rounding toward plus infinity.", _divide_up),
+    _binary("U/", opcodes.UDIV, "`/`, with both taken as unsigned.", effect=_DIVISION),
+    _binary("UMOD", opcodes.UREM, "What `U/` leaves over.", effect="dividend divisor -- remainder"),
     _unary("1+", with_operand(operation(opcodes.ADD), 1), "Adds 1."),
     _unary("1-", with_operand(operation(opcodes.SUB), 1), "Subtracts 1."),
     _unary("2*", with_operand(operation(opcodes.MUL), 2), "Doubles."),

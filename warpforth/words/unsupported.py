@@ -13,6 +13,7 @@ _ONE_STACK = ("DUP", "DROP", "SWAP", "OVER", "ROT", "NIP", "TUCK", "PICK")
 REPLACEMENTS = {
     "f.": (".", "it prints any kind"),
     **{f"f{name.lower()}": (name, "floats share the one stack") for name in _ONE_STACK},
+    "d>s": ("DROP", "a double cell has its high cell on top"),
     "endif": ("THEN", "an `IF` ends with `THEN`"),
 }
 
@@ -29,9 +30,10 @@ STRINGS = {
 _ADVICE = {
     **dict.fromkeys(STRINGS, "a kernel has no strings"),
     **dict.fromkeys(("char", "[char]"), "write a character between quotes: `'A'`"),
+    **dict.fromkeys(("2@", "2!"), "move each cell with `@` or `!`"),
     **dict.fromkeys(
-        ("2@", "2!", "m*", "m+", "m*/", "um*", "um/mod", "fm/mod", "sm/rem", "*/", "*/mod", "d+", "d-", "s>d", "d>s"),
-        "there are no double cells",
+        ("m+", "m*/", "d+", "d-", "dnegate", "dabs", "d2*", "d2/", "d=", "d<", "d0=", "d0<", "d.", "ud."),
+        "a double cell can only be made, by `S>D`, `M*` or `UM*`, and divided: otherwise work on its two cells",
     ),
     **dict.fromkeys(
         ("ftan", "fasin", "facos", "fatan", "fatan2", "fsinh", "fcosh", "fasinh", "facosh", "fatanh", "fsincos"),

@@ -25,6 +25,8 @@ from tests.frontend.support import TYPED_HEADER
         ("0 I8[]@ 200 >", ">", "always false"),
         ("U16 U16@ 0<", "0<", "always false"),
         ("0 U8[]@ 0 >=", ">=", "always true"),
+        ("0 U8[]@ 255 U<=", "U<=", "always true"),
+        ("0 U8[]@ 256 U>=", "U>=", "always false"),
         ("N 0< 1 =", "=", "always false"),
         ("N 2 AND 1 =", "=", "always false"),
         ("0 U8[]@ CASE -1 OF ENDOF ENDCASE", "OF", "never matches"),
@@ -49,6 +51,7 @@ def test_a_test_that_can_go_only_one_way(code, word, verdict):
         "TID-X 1024 <  LANE 0 >=  D 0<  4 0 DO I 8 < DROP LOOP",
         "0 U8[]@ 3 CEIL/",
         "0 U8[]@ DUP 128 >= SWAP 255 <= AND",
+        "0 U8[]@ DUP 128 U>= SWAP 255 U<= AND",
         "0 U32[]@ DUP 0< SWAP N >= OR",
     ],
 )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from warpforth import dtypes
 from warpforth.backends.llvm.text import DOUBLE, FLOAT, I1, I32, I64, Code, Operand, Type, constant, integer
+from warpforth.backends.llvm.wide_division import divide_wide
 from warpforth.dtypes import CELL_MAX, CELL_MIN, DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
@@ -20,6 +21,8 @@ _BINARY = {
     opcodes.MUL: "mul",
     opcodes.DIV: "sdiv",
     opcodes.REM: "srem",
+    opcodes.UDIV: "udiv",
+    opcodes.UREM: "urem",
     opcodes.AND: "and",
     opcodes.OR: "or",
     opcodes.XOR: "xor",
@@ -135,9 +138,16 @@ def _truncate(code: Code, number: Operand) -> Operand:
     return code.select(code.compare("uno", number, number), 0, result)
 
 
-def _high_product(code: Code, left: Operand, right: Operand) -> Operand:
-    product = code.binary("mul", *(code.cast("zext", each, Type("i128")) for each in (left, right)))
-    return code.cast("trunc", code.binary("lshr", product, 64), I64)
+def _high_product(extension: str) -> Callable[[Code, Operand, Operand], Operand]:
+    def multiply(code: Code, left: Operand, right: Operand) -> Operand:
+        product = code.binary("mul", *(code.cast(extension, each, Type("i128")) for each in (left, right)))
+        return code.cast("trunc", code.binary("lshr", product, 64), I64)
+
+    return multiply
+
+
+def _left_over(code: Code, dividend: Operand, quotient: Operand, divisor: Operand) -> Operand:
+    return code.binary("sub", dividend, code.binary("mul", quotient, divisor))
 
 
 def _dot_of_bytes(code: Code, left: Operand, right: Operand) -> Operand:
@@ -154,7 +164,11 @@ _OTHERS: dict[Opcode, Callable[..., Operand]] = {
     opcodes.ASHR: lambda code, bits, distance: code.binary("ashr", bits, code.intrinsic("umin", distance, 63)),
     opcodes.ABS: lambda code, number: code.intrinsic("abs", number, _NEVER_POISON),
     opcodes.CLZ: lambda code, bits: code.intrinsic("ctlz", bits, _NEVER_POISON),
-    opcodes.UMULHI: _high_product,
+    opcodes.MULHI: _high_product("sext"),
+    opcodes.UMULHI: _high_product("zext"),
+    opcodes.WIDE_UDIV: divide_wide,
+    opcodes.REMAINDER: _left_over,
+    opcodes.MODULUS: _left_over,
     opcodes.DOT4: _dot_of_bytes,
     opcodes.SHL: _shift("shl"),
     opcodes.SHR: _shift("lshr"),

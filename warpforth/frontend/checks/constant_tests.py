@@ -23,7 +23,7 @@ _EQUALITIES = (opcodes.EQ, opcodes.NE)
 # Each ordering's outcome once `left - right` has reached its threshold.
 _ORDERINGS = {opcodes.LT: False, opcodes.ULT: False, opcodes.LE: False, opcodes.GE: True, opcodes.GT: True}
 # The result of one of these counts as data even if it comes from an index, since a test of it is not a bounds check.
-_DATA_OPERATIONS = {opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.REM, opcodes.FLAG}
+_DATA_OPERATIONS = {opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.REM, opcodes.UREM, opcodes.FLAG}
 
 
 class _Facts(NamedTuple):
@@ -53,6 +53,7 @@ class ConstantTests:
         self._given: dict[Value, _Facts] = {}
         self._test_tokens: set[object] = set()
         self._joined: dict[Value, opcodes.Opcode] = {}  # by comparison: the opcode that joins its flag to another
+        self._negations: dict[Value, Value] = {}  # by comparison, for a word such as `U<=` that gives its opposite
         for use in (event for event in graph.uses_and_merges if isinstance(event, Use)):
             if isinstance(use.word, UserWord):
                 assert use.word.summary
@@ -65,11 +66,17 @@ class ConstantTests:
                 continue
             if "flag" in use.word.inputs or "flag" in use.word.outputs or use.word is control.OF:
                 self._test_tokens.add(use.token)
+            if use.results and is_op(use.results[0], opcodes.FLAG):
+                self._record_negation(use.results[0])
             args = use.args
             if len(args) == 2 and is_op(args[0], opcodes.FLAG) and is_op(args[1], opcodes.FLAG) and use.results:
                 self._record_joined_flags(use.results[0])
             if self._named_constants and not self._named_constants.isdisjoint(map(graph.resolve, args)):
                 self._named_constants.update(result for result in use.results if isinstance(result, Const))
+
+    def _record_negation(self, flag: Value) -> None:
+        if isinstance(flag, Op) and isinstance(condition := flag.args[0], Op) and condition.opcode is opcodes.NOT:
+            self._negations[condition.args[0]] = condition
 
     def _record_joined_flags(self, joined: Value) -> None:
         """Records that two comparisons' flags are the operands of one operation, such as `AND`."""
@@ -103,7 +110,9 @@ class ConstantTests:
         data = next((side for side in sides if side.is_data), None)
         if data is None or data.uses_a_named_constant or (holds := _constant_outcome(test, *sides)) is None:
             return None
-        if test.opcode in _ORDERINGS and self._joined.get(test) is (opcodes.AND if holds else opcodes.OR):
+        condition = self._negations.get(test, test)
+        holds = holds == (condition is test)
+        if test.opcode in _ORDERINGS and self._joined.get(condition) is (opcodes.AND if holds else opcodes.OR):
             return None  # one end of a range check, which the other end decides
         low, high, zeros = data.range
         name, label = quoted(test.site.text), f"the value is from {low:,} to {high:,}" if low < high else f"it is {low}"

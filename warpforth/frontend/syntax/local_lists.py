@@ -14,7 +14,7 @@ SPECIFIERS = {
     "w:": "",
     _FLOAT: "",
     "c:": "a local is a whole cell: keep its low byte with `255 AND`",
-    "d:": "there are no double cells",
+    "d:": "a local holds one cell",
     "xt:": "there are no execution tokens",
     **dict.fromkeys(("w^", "f^", "c^", "d^"), _NO_ADDRESS),
 }

@@ -28,7 +28,8 @@ def require_room(size: int, site: Any) -> None:
 
 # The number of operations into which lowering and the back ends expand each of these.
 _EXPANSIONS = {
-    **dict.fromkeys((opcodes.DIV, opcodes.REM), 8),
+    **dict.fromkeys(opcodes.DIVISIONS, 8),
+    **dict.fromkeys(opcodes.WIDE_DIVISIONS, 32),
     **dict.fromkeys(opcodes.MATHS, 4),
     **dict.fromkeys((*opcodes.ATOMICS, opcodes.ACCUMULATE, opcodes.COPY_ASYNC, opcodes.ASSERT), 4),
     **dict.fromkeys((opcodes.TILE_LOAD, opcodes.TILE_MMA), 16),
@@ -56,12 +57,13 @@ def operations_in(node: Node) -> int:
 _WEIGHTS = {
     **dict.fromkeys(opcodes.ACCESSES, 6),
     **dict.fromkeys(opcodes.ATOMICS, 40),
-    **dict.fromkeys((opcodes.DIV, opcodes.REM), 12),
+    **dict.fromkeys(opcodes.DIVISIONS, 12),
+    opcodes.WIDE_UDIV: 60,
     **dict.fromkeys(opcodes.MATHS, 30),
     **dict.fromkeys((opcodes.FSIN, opcodes.FCOS, opcodes.FPOW), 100),
     opcodes.PRINT: 60,
     opcodes.ASSERT: 20,
-    **dict.fromkeys((*opcodes.SHUFFLES, opcodes.DOT4, opcodes.UMULHI, opcodes.FLOAT_TO_INT), 4),
+    **dict.fromkeys((*opcodes.SHUFFLES, opcodes.DOT4, opcodes.MULHI, opcodes.UMULHI, opcodes.FLOAT_TO_INT), 4),
     **dict.fromkeys((opcodes.FMAX, opcodes.FMIN), 3),
 }
 _BRANCH, _LOOP = 15, 60

@@ -67,6 +67,38 @@ def _multiply(a: Range, b: Range) -> Range:
     return _spanning([x * y for x in (a.low, a.high) for y in (b.low, b.high)], a.zeros + b.zeros)
 
 
+def _high_product(a: Range, b: Range) -> Range:
+    return _spanning([x * y >> 64 for x in (a.low, a.high) for y in (b.low, b.high)], 0)
+
+
+def _unsigned_high_product(a: Range, b: Range) -> Range:
+    largest = math.prod(side.high if side.low >= 0 else 2**64 - 1 for side in (a, b))
+    return _spanning([0, largest >> 64], 0)
+
+
+def _divide(a: Range, b: Range) -> Range:
+    return Range(a.low // b.high, a.high // b.low) if a.low >= 0 < b.low else ANY
+
+
+def _divide_unsigned(a: Range, b: Range) -> Range:
+    return _spanning([0, (a.high if a.low >= 0 else 2**64 - 1) // max(b.low, 1)], 0)
+
+
+def _divide_wide(low: Range, high: Range, b: Range) -> Range:
+    return _divide(low, b) if high.within(range(1)) else ANY
+
+
+def _below(divisor: Range, dividend: Range) -> Range:
+    """The range of a remainder that is below its divisor and at most its dividend, all taken as unsigned."""
+    return _unsigned_min(dividend, Range(0, divisor.high - 1) if divisor.low > 0 else ANY)._replace(zeros=0)
+
+
+def _remainder(low: Range, quotient: Range, b: Range) -> Range:
+    if b.low <= 0:
+        return ANY
+    return Range(0 if min(low.low, quotient.low) >= 0 else 1 - b.high, b.high - 1)
+
+
 def _and(a: Range, b: Range) -> Range:
     highs = [side.high for side in (a, b) if side.low >= 0]
     return _spanning([0, min(highs)] if highs else [CELL_MIN, CELL_MAX], max(a.zeros, b.zeros))
@@ -102,7 +134,16 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.ADD: lambda a, b: _spanning([a.low + b.low, a.high + b.high], min(a.zeros, b.zeros)),
     opcodes.SUB: lambda a, b: _spanning([a.low - b.high, a.high - b.low], min(a.zeros, b.zeros)),
     opcodes.MUL: _multiply,
-    opcodes.DIV: lambda a, b: Range(a.low // b.high, a.high // b.low) if a.low >= 0 < b.low else ANY,
+    opcodes.MULHI: _high_product,
+    opcodes.UMULHI: _unsigned_high_product,
+    opcodes.DIV: _divide,
+    opcodes.UDIV: _divide_unsigned,
+    opcodes.UREM: lambda a, b: _below(b, a),
+    opcodes.WIDE_UDIV: lambda low, high, b: _divide_unsigned(low, b) if high.within(range(1)) else ANY,
+    opcodes.WIDE_DIV: _divide_wide,
+    opcodes.WIDE_FLOOR_DIV: _divide_wide,
+    opcodes.REMAINDER: _remainder,
+    opcodes.MODULUS: lambda _low, _quotient, b: _below(b, ANY),
     opcodes.REM: lambda a, b: Range(0, min(a.high, b.high - 1)) if a.low >= 0 < b.low else ANY,
     opcodes.AND: _and,
     opcodes.OR: _merge_bits,

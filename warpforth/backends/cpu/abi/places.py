@@ -43,6 +43,7 @@ class Cause(StrEnum):
     ACCESS = "access"  # it is misaligned, or outside its array
     INDEX = "index"  # it is outside its dimension
     DIVISION = "division-by-zero"
+    WIDE_DIVISION = "wide-division"
     ASSERTION = "assertion"
     BARRIER = "barrier"  # a live thread is not at it
     WARP_WORD = "warp word"  # a live lane is not at it

@@ -77,16 +77,15 @@ def transposer(module: Module, size: int, rows: int, columns: int) -> str:
     return _procedure(module, f"transpose.{size}.{rows}.{columns}", (buffer,), body)
 
 
-def divider(module: Module) -> str:
-    """Defines `void f(mask, dividends, divisors)`, which leaves the quotients in place of the dividends."""
-    dividends, divisors = Operand(PTR, "%dividends"), Operand(PTR, "%divisors")
+def mapper(module: Module, name: str, operands: int, compute: Callable[..., Operand]) -> str:
+    """Defines `void f(mask, buffers..)`, which leaves in the first buffer what `compute` makes of each lane's cells."""
+    buffers = [Operand(PTR, f"%buffer{number}") for number in range(operands)]
 
     def body(code: Code) -> None:
         with each_lane(code, _MASK) as lane:
-            quotient = code.binary("sdiv", ArrayRef(code, dividends)[lane], ArrayRef(code, divisors)[lane])
-            ArrayRef(code, dividends)[lane] = quotient
+            ArrayRef(code, buffers[0])[lane] = compute(code, *(ArrayRef(code, buffer)[lane] for buffer in buffers))
 
-    return _procedure(module, "divide", (_MASK, dividends, divisors), body)
+    return _procedure(module, name, (_MASK, *buffers), body)
 
 
 def _procedure(module: Module, name: str, params: Sequence[Operand], body: Callable[[Code], None]) -> str:

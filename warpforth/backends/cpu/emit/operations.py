@@ -1,15 +1,15 @@
 """Writes a warp's operations, each in the cheapest form that its shape allows."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from warpforth.backends.cpu.abi.kernel import Report
 from warpforth.backends.cpu.abi.places import Cause, Print, Trap
 from warpforth.backends.cpu.analysis import opcodes as cpu_opcodes
 from warpforth.backends.cpu.analysis.shapes import Shapes
-from warpforth.backends.cpu.emit import host_calls, lane_loops
+from warpforth.backends.cpu.emit import host_calls
 from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
 from warpforth.backends.cpu.emit.checks import Checks
+from warpforth.backends.cpu.emit.division import Division
 from warpforth.backends.cpu.emit.elements import Elements
 from warpforth.backends.cpu.emit.memory import Memory
 from warpforth.backends.cpu.emit.narrowing import Narrowing
@@ -21,16 +21,14 @@ from warpforth.backends.cpu.math import exponentials, libmvec, library_calls
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.printing import line_format
-from warpforth.backends.llvm.text import DOUBLE, I64, VOID, Operand, Variable, constant
+from warpforth.backends.llvm.text import I64, Operand, constant
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.attributes import Fault, Notation, Part, Printout
-from warpforth.ir.nodes import Op, Value, integer_of
+from warpforth.ir.nodes import Op, Value
 from warpforth.ir.types import Basic, Precision
 
-# Below this, a quotient of doubles truncates to the exact quotient of the integers.
-_EXACT_IN_A_DOUBLE = 2**52
 _EXPONENTIALS = (opcodes.FEXP, opcodes.FEXP2)
 
 
@@ -64,6 +62,7 @@ class Operations:
         self._tiles = Tiles(warp, elements)
         self._checks = Checks(warp, ranges)
         self._narrowing = narrowing
+        self._division = Division(warp, ranges, arithmetic)
         self._shuffles = Shuffles(warp)
         self._parts: dict[Value, list[Form]] = {}
 
@@ -137,8 +136,8 @@ class Operations:
         if narrowed := self._narrowing.compute(op, args):
             return Lanes(narrowed)
         vectors = [warp.vector(arg) for arg in args]
-        if op.opcode is opcodes.DIV or op.opcode is opcodes.REM:
-            return Lanes(self._divide(op, *vectors))
+        if op.opcode in opcodes.DIVISIONS:
+            return Lanes(self._division.compute(op, vectors))
         if op.opcode in opcodes.MATHS and op.opcode not in _EXPONENTIALS:
             vectors = [warp.fill_inactive(each, 1.0) for each in vectors]  # inactive lanes stay off the slow path
         return Lanes(self._compute(op, vectors))
@@ -176,35 +175,3 @@ class Operations:
                 vector = self._compute(op, [scaled.vector, warp.vector(factor)])
                 return Lanes(vector, self._compute(op, [scaled.addend, factor]))
         return None
-
-    def _divide(self, op: Op, dividends: Operand, divisors: Operand) -> Operand:
-        """Writes an integer quotient or remainder. No processor divides vectors of integers, but all divide doubles."""
-        code, warp = self._code, self._warp
-        number, known = integer_of(op.args[1]), self._ranges.of(op.args[0])
-        if number is not None and number > 0 and number.bit_count() == 1:
-            if known.low < 0:
-                return self._compute(op, [dividends, divisors])
-            if op.opcode is opcodes.REM:
-                return code.binary("and", dividends, number - 1)
-            return code.binary("lshr", dividends, number.bit_length() - 1)
-        dividends, divisors = warp.fill_inactive(dividends, 0), warp.fill_inactive(divisors, 1)
-        quotients, done = code.variable(dividends.type), code.label("divided")
-        if max(-known.low, known.high) >= _EXACT_IN_A_DOUBLE:
-            is_large = code.compare("uge", code.binary("add", dividends, _EXACT_IN_A_DOUBLE), 2 * _EXACT_IN_A_DOUBLE)
-            with code.leaving_if(code.any(is_large), expected=False):
-                for buffer, vector in zip(self._buffers, (dividends, divisors), strict=True):
-                    code.set(buffer, vector)
-                buffers = (buffer.address for buffer in self._buffers)
-                code.call(VOID, lane_loops.divider(code.module), warp.bits(warp.mask), *buffers)
-                code.set(quotients, code.get(self._buffers[0]))
-                code.jump(done)
-        ratios = code.binary("fdiv", *(code.cast("sitofp", each, DOUBLE) for each in (dividends, divisors)))
-        code.set(quotients, code.cast("fptosi", ratios, I64))
-        code.continue_at(done)
-        if op.opcode is opcodes.DIV:
-            return code.get(quotients)
-        return code.binary("sub", dividends, code.binary("mul", code.get(quotients), divisors))
-
-    @cached_property
-    def _buffers(self) -> list[Variable]:
-        return [self._code.variable(I64.times(self._warp.layout.lanes)) for _ in range(2)]

@@ -49,8 +49,9 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
             return _explain_access(word, trap.subject, fault, launch)
         case Cause.INDEX if isinstance(trap.subject, Axis):
             return _explain_index(word, trap.subject, index=fault.report.detail, extent=fault.report.base)
-        case Cause.DIVISION:
-            what = "-2^63 by -1, and the quotient does not fit" if fault.report.detail else "by zero"
+        case Cause.DIVISION | Cause.WIDE_DIVISION:
+            dividend = "-2^63 by -1" if trap.cause is Cause.DIVISION else "a double cell"
+            what = f"{dividend}, and the quotient does not fit" if fault.report.detail else "by zero"
             return _Explanation("division-by-zero", f"{word} divides {what}")
         case Cause.ASSERTION:
             return _Explanation("assertion", f"{word} was given a false flag")
