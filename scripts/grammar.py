@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from warpforth.frontend.header.syntax import SYNTAX, Form, Syntax
-from warpforth.words import GROUPS, arrays, control
+from warpforth.words import GROUPS, arrays, data
 
 PATH = Path(__file__).resolve().parents[1] / "vscode-extension/syntaxes/warpforth.tmLanguage.json"
 _SCOPES = {"control": "keyword.control", "definitions": "storage.type"}
@@ -55,9 +55,10 @@ def grammar() -> str:
         ],
     }
     words = [
+        _named("string.quoted.double", match=r'(?<!\S)[sS.]" [^"]*"'),
         number,
         {
-            "match": rf"({_word(control.CONSTANT.name)})\s+(?!\(|\\[!\s]|\\$)(\S+)",
+            "match": rf"({_word(_one_of(word.name for word in data.DEFINERS.values()))})\s+(?!\(|\\[!\s]|\\$)(\S+)",
             "captures": _captures("storage.type", "variable.other.constant"),
         },
         *(

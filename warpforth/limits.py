@@ -23,6 +23,7 @@ DIMENSION = 2**31 - 1
 RANK = 8
 ARRAY_ELEMENTS = 2**56
 PRIVATE_BYTES = 64 * 1024  # for each thread
+TABLE_BYTES = 16 * 2**20  # in one table that nothing writes
 WIDEST_ACCESS = 16  # bytes
 GROUP_SIZES = (1, 2, 4, 8, 16, 32)  # of the lanes that a `GROUP-` word spans
 LONGEST_MOVE = 64  # elements in one `[]MOVE`

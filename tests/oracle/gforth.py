@@ -1,4 +1,4 @@
-"""Runs a generated single-thread integer program under gforth, as a check on the evaluator itself."""
+"""Runs programs under gforth: generated ones, as a check on the evaluator itself, and standard Forth as it is."""
 
 import re
 import subprocess
@@ -22,6 +22,12 @@ WARNINGS OFF
 : TID-X 0 ;   : TID-Y 0 ;   : TID-Z 0 ;   : BID-X 0 ;   : BID-Y 0 ;   : BID-Z 0 ;
 : BDIM-X 1 ;  : BDIM-Y 1 ;  : BDIM-Z 1 ;  : GDIM-X 1 ;  : GDIM-Y 1 ;  : GDIM-Z 1 ;
 """
+# Only the layout of what is printed, and the words of Forth 2012 that gforth 0.7 lacks.
+STANDARD_PRELUDE = """
+WARNINGS OFF  17 SET-PRECISION
+: . CR . CR ;  : F. CR FS. CR ;  : .R DROP . ;  : ? @ . ;
+: S>F S>D D>F ;  : F>S F>D D>S ;  : BUFFER: CREATE HERE SWAP DUP ALLOT ERASE ;
+"""
 LOCALS = re.compile(r"\{: (.*?)(?:\| (.*?))?(?:-- .*?)?:\}")
 
 
@@ -31,14 +37,25 @@ def results(programs: list[Program], directory: Path) -> list[int]:
 
 
 def numbers_printed(code: str, directory: Path) -> list[int]:
+    return [int(number) for number in output_of(PRELUDE + code, directory).split()]
+
+
+def printed_by(programs: list[str], directory: Path) -> list[list[str]]:
+    """The lines that each of some standard programs prints, with a line for each number."""
+    each = (f"MARKER forget-it\n{program}\nforget-it .( ====)" for program in programs)
+    outputs = output_of("\n".join([STANDARD_PRELUDE, *each]), directory).split("====")[:-1]
+    return [[line.strip() for line in output.splitlines() if line.strip()] for output in outputs]
+
+
+def output_of(text: str, directory: Path) -> str:
     script = directory / "programs.fs"
-    script.write_text("\n".join([PRELUDE, code, "BYE\n"]))
+    script.write_text(f"{text}\nBYE\n")
     # After an error gforth may wait for input or ignore SIGTERM; this timeout sends SIGKILL.
     done = subprocess.run(
         ["gforth", "-m", "64M", script], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=20
     )
     assert done.returncode == 0, done.stderr
-    return [int(number) for number in done.stdout.split()]
+    return done.stdout
 
 
 def older_locals(declaration: re.Match[str]) -> str:

@@ -145,7 +145,7 @@ def _interned(kind: Kind) -> Kind:
 
 
 def _cell_of(array: Array, role: str) -> BaseKind:
-    if array.dtype == U64 or (array.dtype == I64 and array.space is Space.GLOBAL):
+    if array.dtype == U64 or array.is_data or (array.dtype == I64 and array.space is Space.GLOBAL):
         return BaseKind.OPAQUE
     return BaseKind.FLOAT if array.dtype == F64 and role == AS_CELL else BaseKind.BITS
 

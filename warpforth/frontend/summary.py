@@ -91,6 +91,7 @@ class Summary:
     warp_word: int | None = None  # the same, for the words that a warp's lanes must reach together
     warp_word_lanes: int = 0  # the most lanes that one of those words spans
     shows_stack: bool = False  # whether it runs `.S`, and so reads its caller's stack
+    allots: bool = False  # whether it adds to data, as `,` does, and so runs only when compiling
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
     guards: Guards | None = None

@@ -16,6 +16,7 @@ class CandidateKind(StrEnum):
     LOCAL = "local"
     PARAM = "param"
     CONSTANT = "constant"
+    VARIABLE = "variable"
     WORD = "word"
     BUILT_IN = "built-in"
     KEYWORD = "keyword"

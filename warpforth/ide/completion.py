@@ -20,7 +20,7 @@ from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.hover import describe
 from warpforth.ide.libraries import exported_names, standard_library
 from warpforth.ide.unit_index import index_of
-from warpforth.words import VOCABULARY, arrays, control, cuda_spellings, unsupported
+from warpforth.words import VOCABULARY, arrays, control, cuda_spellings, data, unsupported
 from warpforth.words.word import Word
 
 # In the snippet syntax that editors share.
@@ -108,9 +108,9 @@ def _in_code(
 
 
 def _is_declaring(file: File, before: Iterable[Token], start: int) -> bool:
-    """Whether the word at `start` is a new name: after `:` or `CONSTANT`, or in a list of locals."""
+    """Whether the word at `start` is a new name: after `:` or a word such as `CONSTANT`, or in a list of locals."""
     for distance, token in enumerate(islice(before, _LONGEST_LIST_OF_LOCALS)):
-        if distance == 0 and token.key == "constant" and token.key not in file.analysis.entries.scope:
+        if distance == 0 and token.key in data.DEFINERS and token.key not in file.analysis.entries.scope:
             return True
         if token.text == ":":
             return distance == 0
@@ -163,7 +163,9 @@ def _built_in(word: Word) -> Candidate:
 
 
 def _defined(library: File, name: Token, *, is_included: bool) -> Candidate:
-    kind = CandidateKind.CONSTANT if name in library.constants else CandidateKind.WORD
+    kind = CandidateKind.WORD
+    if declared := library.constants.get(name):
+        kind = CandidateKind.VARIABLE if declared.is_data else CandidateKind.CONSTANT
     return Candidate(name.text, kind, describe_definition(library, name, is_included=is_included))
 
 

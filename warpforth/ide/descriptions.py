@@ -10,7 +10,7 @@ from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.syntax import usage
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import SHARED
-from warpforth.frontend.syntax.resolved_tokens import Constant, ResolvedToken
+from warpforth.frontend.syntax.resolved_tokens import Constant, NamedValue, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
@@ -66,11 +66,17 @@ def describe_word(word: Word) -> Description:
 
 
 def describe_definition(file: File, name: Token, *, is_included: bool = False) -> Description:
-    """Describes one of a file's own definitions or `CONSTANT`s."""
+    """Describes one of a file's own definitions, `CONSTANT`s or data."""
     if constant := file.constants.get(name):
         signature, notes = name.text, "A constant whose value is unknown until its errors are mended."
         if isinstance(constant.binding, Constant):
             signature, notes = _constant_signature(constant.binding), _value(file, constant.binding)
+        elif isinstance(constant.binding, NamedValue):
+            signature = f"{name.text} ( -- {'f' if constant.binding.is_float else 'x'} )"
+            notes = "A value, which `TO` changes. Each thread has its own."
+        elif isinstance(constant.binding, Array):
+            signature = f"{name.text} ( -- addr )"
+            notes = f"Data: {count(constant.binding.size, 'byte')}. Each thread has a copy, unless nothing writes it."
     else:
         definition = file.definitions[name.chunk]
         signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _synchronisation_note(definition)

@@ -9,7 +9,7 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.kinds import Input, Kind, Sum, is_integer
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.resolved_tokens import Assignment
+from warpforth.frontend.syntax.resolved_tokens import Assignment, NamedValue, ValueAssignment
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 from warpforth.ide.navigation import Symbol, SymbolKind, matching_words_at, occurrences, symbol_at
@@ -56,6 +56,9 @@ def highlights(parts: Parts, offset: int) -> list[Highlight]:
 def _writes(file: File, symbol: Symbol) -> Iterable[Token]:
     if symbol.kind is SymbolKind.LOCAL and (unit := file.unit_of(symbol.declaration)):
         return (meaning.name for _, meaning in unit.parse.resolved if isinstance(meaning, Assignment))
+    if isinstance(file.meaning_of(symbol.declaration), NamedValue):
+        meanings = (meaning for unit in file.analysis.units for _, meaning in unit.parse.resolved)
+        return (meaning.name for meaning in meanings if isinstance(meaning, ValueAssignment))
     return _Stores(file.analysis).array_words() if isinstance(file.meaning_of(symbol.declaration), Array) else ()
 
 

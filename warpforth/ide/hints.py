@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.definitions import Definition
-from warpforth.frontend.syntax.resolved_tokens import Assignment, Constant, ConstantDeclaration, ResolvedToken
+from warpforth.frontend.syntax.resolved_tokens import NAMING, Constant, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
-from warpforth.words import control
+from warpforth.words import control, data
 from warpforth.words.word import Word
 
 _UNSPACED_COMMENT = re.compile(r"\s+\(\S")
@@ -96,9 +96,7 @@ def _first_of_construct(file: File, tokens: Sequence[Token], position: int) -> T
     token, previous = tokens[position], tokens[max(position - 1, 0)]
     if token.text in control.LOCALS.values():
         return next((tokens[n] for n in reversed(range(position)) if tokens[n].text in control.LOCALS), token)
-    is_named = previous.key in ("to", "constant") and isinstance(
-        file.meaning_of(previous), (Assignment, ConstantDeclaration)
-    )
+    is_named = previous.key in ("to", "+to", *data.DEFINERS) and isinstance(file.meaning_of(previous), NAMING)
     return previous if is_named else token
 
 

@@ -116,7 +116,7 @@ def describe(file: File, token: Token) -> Description | None:
         if role is not TokenRole.CODE or token.text not in ("}", ":}"):
             return descriptions.describe_directive(header_line.directive)
     is_code = token.kind is TokenKind.WORD and (meaning or token.text in (":", ";", "}", ":}"))
-    word = VOCABULARY.get(token.key) if is_code else None
+    word = VOCABULARY.get(token.key.partition(" ")[0]) if is_code else None
     return describe_word(word) if word else None
 
 

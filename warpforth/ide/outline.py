@@ -17,6 +17,8 @@ from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.parts import Parts
 from warpforth.ide.stacks import effect_of
 from warpforth.ide.unit_index import index_of
+from warpforth.ir.types import Array
+from warpforth.text import count
 
 
 class ItemKind(StrEnum):
@@ -25,6 +27,7 @@ class ItemKind(StrEnum):
     ARRAY = "array"
     LIBRARY = "library"
     CONSTANT = "constant"
+    VARIABLE = "variable"
     TYPE = "type"
     WORD = "word"
     LOCAL = "local"
@@ -85,7 +88,10 @@ def _items_of(file: File) -> list[OutlineItem]:
     found += filter(None, (_declared(file, line) for line in file.header_lines.values()))
     for name, constant in file.constants.items():
         value = constant.binding.text if isinstance(constant.binding, Constant) else ""
-        found.append(OutlineItem(name, ItemKind.CONSTANT, file.region(constant.tokens[0].to(name)), value))
+        whole = file.region(constant.tokens[0].to(max(name, constant.tokens[-1], key=lambda token: token.end)))
+        if isinstance(constant.binding, Array):
+            value = count(constant.binding.size, "byte")
+        found.append(OutlineItem(name, ItemKind.VARIABLE if constant.is_data else ItemKind.CONSTANT, whole, value))
     for definition in file.analysis.definitions:
         if definition.name:
             tokens, effect = definition.chunk.tokens, str(effect_of(definition) or "")

@@ -11,13 +11,13 @@ from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import (
-    Assignment,
+    NAMING,
     Constant,
-    ConstantDeclaration,
     Local,
     LocalList,
     LoopIndex,
     Meaning,
+    NamedValue,
 )
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
@@ -90,7 +90,9 @@ def _of_part(file: File, region: Region, unused: set[str]) -> Iterator[SemanticT
             elif definition and token is definition.name:
                 yield SemanticToken(start, end, TokenType.function, _declaration(is_unused=token.key in unused))
             elif token in file.constants:
-                modifiers = _declaration(is_unused=token.key in unused) | Modifier.readonly
+                modifiers = _declaration(is_unused=token.key in unused)
+                if not file.constants[token].is_data:
+                    modifiers |= Modifier.readonly
                 yield SemanticToken(start, end, TokenType.variable, modifiers)
             elif style := _style_in_code(file, token, index):
                 yield SemanticToken(start, end, *style)
@@ -104,6 +106,8 @@ def _style_in_code(file: File, token: Token, index: UnitIndex) -> _Style | None:
     if token.kind is not TokenKind.WORD:
         return TokenType.comment, 0
     meaning = index.meanings.get(token)
+    if isinstance(meaning, Word) and " " in token.text:  # a string
+        return TokenType.string, 0
     if isinstance(meaning, Local) and token is meaning.token:
         return TokenType.variable, _declaration(is_unused=meaning in index.unused_locals)
     if meaning is None:  # the end of a list of locals, or what follows `--` in one
@@ -128,11 +132,13 @@ def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
         return TokenType.variable, Modifier.defaultLibrary if isinstance(meaning, LoopIndex) else 0
     if isinstance(meaning, Constant):
         return TokenType.variable, Modifier.readonly
+    if isinstance(meaning, NamedValue) or (isinstance(meaning, Array) and meaning.is_data):
+        return TokenType.variable, 0
     if isinstance(meaning, (Scalar, Array)):
         return TokenType.parameter, Modifier.shared if isinstance(
             meaning, Array
         ) and meaning.space is Space.SHARED else 0
-    return (TokenType.keyword, 0) if isinstance(meaning, (LocalList, Assignment, ConstantDeclaration)) else None
+    return (TokenType.keyword, 0) if isinstance(meaning, (LocalList, *NAMING)) else None
 
 
 def _of_directive(file: File, whole: Token, unused: set[Token]) -> Iterator[SemanticToken]:

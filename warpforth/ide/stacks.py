@@ -108,7 +108,12 @@ class Stacks:
         names = (word.name for word in control.INDICES)
         indices = dict(zip(reversed(snapshot.indices), names, strict=False))
         slots = [self._slot_name(value, indices) for value in values[-_MAX_SLOTS:]]
-        return diagram("..", *slots) if is_cut else diagram(*slots)
+        drawn = diagram("..", *slots) if is_cut else diagram(*slots)
+        if not snapshot.returns:
+            return drawn
+        slots = [self._slot_name(value, indices) for value in snapshot.returns[-_MAX_SLOTS:]]
+        cut = [".."] if len(snapshot.returns) > _MAX_SLOTS else []
+        return f"{drawn} {diagram('R:', *cut, *slots)}"
 
     def _slot_name(self, value: Value, indices: dict[Value, str]) -> str:
         if value is UNKNOWN:

@@ -6,7 +6,14 @@ from weakref import WeakKeyDictionary
 
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.syntax.parser import Parse
-from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, LocalList, Meaning
+from warpforth.frontend.syntax.resolved_tokens import (
+    Assignment,
+    Local,
+    LocalList,
+    Meaning,
+    Placeholder,
+    ValueAssignment,
+)
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import ArrayWord
@@ -38,8 +45,13 @@ class UnitIndex:
 
     @cached_property
     def meanings(self) -> dict[Token, Meaning]:
-        assigned = {
+        assigned: dict[Token, Meaning] = {
             meaning.name: meaning.local for _, meaning in self._parse.resolved if isinstance(meaning, Assignment)
+        }
+        assigned |= {
+            meaning.name: meaning.value or Placeholder.VALUE
+            for _, meaning in self._parse.resolved
+            if isinstance(meaning, ValueAssignment)
         }
         return dict(self._parse.resolved) | {local.token: local for local in self.locals} | assigned
 

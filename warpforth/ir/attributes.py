@@ -114,6 +114,15 @@ class Move(NamedTuple):
         return str(self.elements)
 
 
+class Allotment(StrEnum):
+    """What a word adds to the data that is being defined."""
+
+    BYTES = "bytes"  # so many zeros
+    CELL = "cell"
+    BYTE = "byte"
+    PADDING = "padding"  # up to the next cell
+
+
 class TileLoad(NamedTuple):
     """Which operand of a product is loaded, and whether memory holds its transpose."""
 
@@ -166,6 +175,7 @@ class Printout(NamedTuple):
     arrays: tuple[str | None, ...] = ()
     # Tiles are shown by their roles, and are not operands: for each place on the stack, its tile's role or None.
     tiles: tuple[Role | None, ...] = ()
+    text: str = ""  # that of a `."`, which has no operands
     notation: Notation = Notation.SIGNED
 
     def __str__(self) -> str:

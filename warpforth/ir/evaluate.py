@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from warpforth import limits
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Register, RegisterKind
+from warpforth.ir.attributes import Allotment, Register, RegisterKind
 from warpforth.ir.builder import apply
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Block, Branch, Call, Const, Loop, Node, Number, Op, Value
@@ -50,13 +50,16 @@ def evaluate(
     *,
     block: limits.Dim3 | None = None,
     steps: Meter | None = None,
+    allot: Callable[[Allotment, Number], None] | None = None,
 ) -> list[Number]:
     """The outputs of a graph that has no inputs. Raises `EvaluationError`.
 
     `scalars` are the params' values and `block` is the block's shape. `graph_of` finds a callee's graph. `steps` counts
-    the work of several evaluations, which share one limit.
+    the work of several evaluations, which share one limit. `allot` receives what words such as `,` add to data.
     """
-    evaluator = _Evaluator(precision, scalars or {}, graph_of, block)
+    evaluator = _Evaluator(precision, scalars or {}, graph_of, block, allot)
+    if allot:  # a table may list any number of values
+        evaluator.max_steps += len(graph.body)
     steps = steps or Meter(limits.FILE_STEPS)
     try:
         steps.spend(0)
@@ -76,7 +79,10 @@ class _Evaluator:
         scalars: Mapping[str, Number],
         graph_of: Callable[[Any], Graph] | None,
         block: limits.Dim3 | None,
+        allot: Callable[[Allotment, Number], None] | None,
     ) -> None:
+        self._allot = allot
+        self.max_steps = limits.EXPRESSION_STEPS
         self._precision = precision
         self._scalars = scalars
         self._graph_of = graph_of
@@ -93,6 +99,8 @@ class _Evaluator:
 
     def _get(self, value: Value, wanted: Basic = Basic.CELL) -> Number:
         number = value.value if isinstance(value, Const) else self._values.get(value)
+        if number is None and isinstance(value, Op) and value.opcode is opcodes.ADDRESS:
+            raise EvaluationError(f"uses `{value.site.text}`, which has no value when compiling")
         if number is None:
             raise EvaluationError("uses a value that is not known when compiling")
         if wanted is Basic.INT and isinstance(number, float):
@@ -104,13 +112,14 @@ class _Evaluator:
     def _run(self, body: Sequence[Node], depth: int) -> Block | Loop | None:
         """Returns the target of the branch that ended the body."""
         self.steps += len(body)
-        if self.steps > limits.EXPRESSION_STEPS:
+        if self.steps > self.max_steps:
             raise EvaluationError(f"takes more than {limits.EXPRESSION_STEPS:,} steps")
         if depth > limits.EXPRESSION_DEPTH:
             raise EvaluationError(f"nests more than {limits.EXPRESSION_DEPTH} structures and calls")
         for node in body:
             if isinstance(node, Op):
-                self._values[node] = self._apply(node)
+                if node.opcode is not opcodes.ADDRESS:  # which is an error only if it is used
+                    self._values[node] = self._apply(node)
             elif isinstance(node, Call):
                 assert self._graph_of
                 results = self.call(self._graph_of(node.callee), [self._get(arg) for arg in node.args], depth + 1)
@@ -141,6 +150,11 @@ class _Evaluator:
             return int(self._block[op.attribute_as(Register).axis])
         if opcode is opcodes.PRESENT:
             return self._get(op.args[0])
+        if opcode is opcodes.ALLOT and self._allot:
+            self._allot(op.attribute_as(Allotment), self._get(op.args[0]))
+            return 0
+        if opcode in opcodes.ACCESSES:
+            self._get(op.args[-1])  # an error that names the array is the clearer
         if opcode is opcodes.SELECT:
             return self._get(op.args[1 if self._get(op.args[0]) else 2])
         if opcode is opcodes.CAST_LIKE:

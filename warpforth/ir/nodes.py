@@ -177,6 +177,7 @@ class Function:
     site: Site
     precision: Precision
     block: limits.Dim3 | None  # the block's shape, if the header allows only one
+    tables: tuple[Array, ...] = ()  # the data that nothing writes, which all threads share
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -186,6 +187,8 @@ class Function:
         """The arrays that an address can point into."""
         if len(address.arrays) == 1:
             return tuple(address.arrays)
+        if any(array.is_data for array in address.arrays):
+            return tuple(array for array in (*self.private, *self.tables) if array in address.arrays)
         in_space = (array for array in self.arrays if array.space is address.space)
         return tuple(array for array in in_space if not address.arrays or array in address.arrays)
 
@@ -211,7 +214,7 @@ class Function:
     @cached_property
     def alignments(self) -> dict[Array, int]:
         """The alignment that each array's start needs: the width of the widest access that is known to reach it."""
-        widest = {array: array.dtype.size for array in self.arrays}
+        widest = {array: array.dtype.size for array in (*self.arrays, *self.tables)}
         for address, width, _ in self._accesses:
             widest.update({array: width for array in address.arrays if width > widest[array]})
         return widest

@@ -11,6 +11,7 @@ from typing import Any
 from warpforth.dtypes import CELL_MAX, CELL_MIN, DType, unsigned, wrap
 from warpforth.ir.attributes import (
     Access,
+    Allotment,
     Axis,
     BarrierKind,
     Bound,
@@ -263,6 +264,8 @@ WRITES = frozenset({STORE, ACCUMULATE, ATOMIC_STORE, *_ATOMIC_UPDATES})
 PART = Opcode("part", (CELL,), CELL, attribute=Part)
 # Copies elements from the first address to the second, converting them.
 MOVE = Opcode("move", (CELL, CELL), VOID, pure=False, attribute=Move, stages=UNTYPED)
+# Adds to the data that is being defined. It is only ever evaluated, so the inliner drops it.
+ALLOT = Opcode("allot", (CELL,), VOID, pure=False, attribute=Allotment, stages=Stage.WORD)
 
 # A tile is one value until `lowering.for_target` expands these.
 # Loads an operand of a product. It takes an address in shared memory, and the elements from one row to the next.

@@ -11,7 +11,9 @@ _COMMENT_COLUMN = 60
 def format_function(function: Function) -> str:
     lines = [f"kernel {function.name}({', '.join(map(_declaration, function.params))})"]
     lines += [f"  precision {function.precision}"]
-    lines += [f"  {array.space} {_declaration(array)}" for array in (*function.shared, *function.private)]
+    lines += [
+        f"  {array.space} {_declaration(array)}" for array in (*function.shared, *function.private, *function.tables)
+    ]
     lines += _Printer().lines(function.body, "  ")
     return "\n".join(lines) + "\n"
 

@@ -51,7 +51,7 @@ Dimension = int | Scalar | None
 
 
 class Array(NamedTuple):
-    """An array that the header declares: a param, or a scratch, shared or private array."""
+    """An array: a param, a scratch, shared or private array, or the data of a word such as `VARIABLE` or `CREATE`."""
 
     name: str
     dtype: DType
@@ -61,6 +61,18 @@ class Array(NamedTuple):
     is_optional: bool = False
     is_scratch: bool = False  # global memory that the runtime supplies for one launch
     is_zeroed: bool = False  # of scratch memory
+    # For data, its initial bytes, which need not fill its last cell. Data is private, until lowering finds that nothing
+    # writes it, and makes it a table in global memory.
+    contents: bytes | None = None
+
+    @classmethod
+    def of_data(cls, name: str, contents: bytes, library: str = "") -> "Array":
+        cells = -(-len(contents) // dtypes.CELL_BYTES)
+        return cls(name, dtypes.I64, (cells,), Space.PRIVATE, library, contents=contents)
+
+    @property
+    def is_data(self) -> bool:
+        return self.contents is not None
 
     @property
     def length(self) -> int | None:
@@ -72,7 +84,7 @@ class Array(NamedTuple):
     def size(self) -> int:
         """The size in bytes. The length must be known, as it is for every shared or private array."""
         assert self.length is not None
-        return self.length * self.dtype.size
+        return self.length * self.dtype.size if self.contents is None else len(self.contents)
 
     @property
     def written_type(self) -> str:

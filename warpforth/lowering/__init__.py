@@ -17,10 +17,12 @@ from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.lowering.bools import store_bools_as_bytes
+from warpforth.lowering.data_placement import place_data
 from warpforth.lowering.division import guard_divisions
 from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
 from warpforth.lowering.typer import UntypableError, assign_types
+from warpforth.lowering.variables import promote_variables
 from warpforth.target import TARGETS_WITH_TILES, Feature, Target
 from warpforth.text import printable
 
@@ -32,19 +34,24 @@ def lower(analysis: Analysis) -> Function:
     assert header.kernel and not analysis.has_errors
     allow_nesting(analysis.nesting)
     block = header.only_block
+    libraries = [library.header for library in analysis.libraries]
+    private = [array for each in (header, *libraries) for array in each.private]
     try:
-        body = guard_divisions(store_bools_as_bytes(assign_types(inline(analysis, block), header.precision)))
+        data = place_data(promote_variables(inline(analysis, block), header.precision), private)
+        body = guard_divisions(store_bools_as_bytes(assign_types(data.body, header.precision)))
     except UntypableError as error:
-        raise CompileError([diagnostic_at(error.site, error.code, error.message, analysis.source)]) from None
+        raise CompileError(
+            [diagnostic_at(error.site, error.code, error.message, analysis.source, help=error.help)]
+        ) from None
     except TooLargeError as error:
         raise too_large(error, analysis.source) from None
     used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}
-    libraries = [library.header for library in analysis.libraries]
     return Function(
         name=header.name,
         params=(*header.params, *header.scratch),
         shared=(*header.shared, *(array for each in libraries for array in each.shared if array in used)),
-        private=tuple(array for each in (header, *libraries) for array in each.private if array in used),
+        private=tuple(array for array in (*private, *data.private) if array in used),
+        tables=tuple(array for array in data.tables if array in used),
         body=body,
         site=site_of(header.kernel.span, analysis),
         precision=header.precision,

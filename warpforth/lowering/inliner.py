@@ -120,6 +120,8 @@ class _Inliner(Rewriter):
             return self.value(old.args[0])
         if old.opcode is opcodes.PRESENT and integer_of(old.args[0]):  # `absent_params` deals with a false one
             return old.args[0]
+        if old.opcode is opcodes.ALLOT:
+            return Const(0)  # which nothing uses
         if old.opcode is opcodes.PRINT and old.attribute_as(Printout).depth is not None:
             stack = self._below.pushed(map(self.value, old.args))
             return self.op(opcodes.PRINT, *stack.top, attribute=Printout(stack.depth))

@@ -22,7 +22,8 @@ from warpforth.lowering.kinds import KernelKinds
 class UntypableError(Exception):
     """An error that the checker would have reported, had a warning or the limits on a word's summary not hidden it."""
 
-    def __init__(self, code: str, site: Site, complaint: str) -> None:
+    def __init__(self, code: str, site: Site, complaint: str, help: str = "") -> None:
+        self.help = help
         self.code, self.site, self.message = code, site, f"{describe_site(site)} {complaint}"
 
 

@@ -5,6 +5,7 @@ from warpforth.words.word import Word
 IF = Word("IF", "flag --", "Runs the code up to `ELSE` or `THEN` when `flag` is not zero.")
 ELSE = Word("ELSE", "--", "Starts the code that runs when the flag of `IF` was zero.")
 THEN = Word("THEN", "--", "Ends an `IF`, or an extra `WHILE`. Both paths must bring the same depth.")
+ENDIF = Word("ENDIF", "--", "Another name for `THEN`.")
 BEGIN = Word("BEGIN", "--", "Starts a loop that `UNTIL`, `REPEAT` or `AGAIN` ends.")
 UNTIL = Word("UNTIL", "flag --", "Goes back to `BEGIN` when `flag` is zero.")
 WHILE = Word("WHILE", "flag --", "Leaves a `BEGIN` loop when `flag` is zero, to just after `REPEAT`.")
@@ -27,7 +28,7 @@ INDICES = (
     Word("K", "-- n", "The index of the third `DO` loop, counting outward."),
 )
 LEAVE = Word("LEAVE", "--", "Leaves the innermost `DO` loop at once.")
-UNLOOP = Word("UNLOOP", "--", "Does nothing. Standard Forth wants it before an `EXIT` from a `DO` loop.")
+UNLOOP = Word("UNLOOP", "--", "Before an `EXIT` from a `DO` loop, uncovers the return stack. It is optional.")
 EXIT = Word("EXIT", "--", "Leaves the word. In top-level code it ends the thread.")
 
 CASE = Word("CASE", "--", "Starts a choice by value: `n CASE 1 OF .. ENDOF 2 OF .. ENDOF .. ENDCASE`.")
@@ -45,7 +46,7 @@ UNROLL = Word(
 
 COUNTED = (DO, QUERY_DO, PLUS_DO)
 WORDS = [
-    *(IF, ELSE, THEN, CASE, OF, ENDOF, ENDCASE, BEGIN, UNTIL, WHILE, REPEAT, AGAIN),
+    *(IF, ELSE, THEN, ENDIF, CASE, OF, ENDOF, ENDCASE, BEGIN, UNTIL, WHILE, REPEAT, AGAIN),
     *(*COUNTED, LOOP, PLUS_LOOP, *INDICES, LEAVE, UNLOOP, EXIT),
 ]
 
@@ -57,7 +58,7 @@ OPEN_STANDARD_LOCALS = Word(
     "{:", "x1 .. xn --", "`{: a b | c -- comment :}` is the same as `{`. Names after `|` take no value, and start as 0."
 )
 CLOSE_STANDARD_LOCALS = Word(":}", "--", "Ends a list of locals that `{:` starts.")
-TO = Word("TO", "x --", "`TO name` gives a local a new value.")
+TO = Word("TO", "x --", "`TO name` gives a local or a `VALUE` a new value.")
 CONSTANT = Word("CONSTANT", "x --", "`x CONSTANT name`, in top-level code, names a value that is known when compiling.")
 
 # The word that ends a list of locals, by the word that starts it.

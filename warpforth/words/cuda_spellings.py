@@ -56,7 +56,7 @@ _STATEMENTS = [
     _none("continue", "put the rest of the loop's body inside `IF .. THEN`"),
     _none("for", "write `limit start +DO .. step +LOOP`, where `I` is the index"),
     _none("switch", "write `n CASE 1 OF .. ENDOF 2 OF .. ENDOF .. ENDCASE`"),
-    _none("int unsigned long float double", "values have no declared types: name one as a local, `{ x }`"),
+    _none("int unsigned long double", "values have no declared types: name one as a local, `{ x }`"),
     _none("__shared__", "declare the array in the header: `\\! shared NAME f32[N]`"),
     _none("__global__", "the header declares the kernel: `\\! kernel NAME`"),
     _none("__device__", "define a word: `: name .. ;`"),

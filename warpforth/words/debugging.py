@@ -1,8 +1,11 @@
 """The debugging words, which print values and assert conditions."""
 
+from warpforth.dtypes import I64
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Notation, Printout
-from warpforth.words.word import Primitive, Word
+from warpforth.ir.attributes import Access, Notation, Printout
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Value
+from warpforth.words.word import Primitive, RawAccess, Word
 
 SHOW_STACK = Word(".S", "--", "Prints the whole stack, its top last, with the place, the block and the thread.")
 
@@ -17,10 +20,40 @@ def _printing(name: str, effect: str, what: str, notation: Notation) -> Primitiv
     )
 
 
+TEXT = Word('."', "--", '`." text"` prints a line of text, with the place, the block and the thread.')
+_NO_LAYOUT = "Does nothing, since each value is printed on a line of its own."
+
+
+def text_printer(text: str) -> Primitive:
+    """Makes the word that one `." text"` stands for."""
+    printout = Printout(text=text)
+    return Primitive(
+        TEXT.name, TEXT.effect, TEXT.description, lambda build: build.op(opcodes.PRINT, attribute=printout), pure=False
+    )
+
+
+def _print(build: Builder, value: Value, *layout: Value) -> Value:
+    return build.op(opcodes.PRINT, value, attribute=Printout())
+
+
 WORDS = [
     _printing(".", "x --", "a value", Notation.SIGNED),
     _printing("U.", "u --", "an integer's 64 bits as an unsigned number", Notation.UNSIGNED),
     _printing("H.", "u --", "an integer's 64 bits in hex", Notation.HEX),
+    Primitive("F.", "f --", "`.` for a float.", _print, pure=False),
+    Primitive(".R", "n width --", "`.` for an integer. The width is ignored.", _print, pure=False),
+    RawAccess(
+        "?",
+        "addr --",
+        "Prints the cell at an address: `@ .`",
+        lambda build, address: _print(build, build.op(opcodes.LOAD, address, attribute=Access(I64))),
+        pure=False,
+        moved=I64,
+    ),
+    TEXT,
+    Primitive("CR", "--", _NO_LAYOUT, lambda build: (), pure=False),
+    Primitive("SPACE", "--", _NO_LAYOUT, lambda build: (), pure=False),
+    Primitive("SPACES", "n --", _NO_LAYOUT, lambda build, n: (), pure=False),
     SHOW_STACK,
     Primitive(
         "ASSERT",

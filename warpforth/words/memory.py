@@ -1,15 +1,18 @@
-"""The loads and stores that name their type, each in a version for global memory and one for shared."""
+"""The loads and stores that name their type, each in a version for global memory and one for shared, and sizes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Const, Value
 from warpforth.ir.types import Space
-from warpforth.words.emitters import operation, with_operand
+from warpforth.words.emitters import constant, operation, with_operand
 from warpforth.words.word import Need, Primitive, RawAccess
 
+_CELL = Access(dtypes.I64)
 _STEMS = {
     "": dtypes.I64,
     "F": dtypes.F64,
@@ -67,16 +70,65 @@ def _unsigned_load(name: str, dtype: DType) -> Primitive:
     )
 
 
+def _sizes(unit: str, noun: str, size: int) -> Iterator[Primitive]:
+    """Makes the words that scale a count by a size, and that step an address by it."""
+    description = f"The size of `count` {noun}s in bytes: multiplies by {size}."
+    scale = with_operand(operation(opcodes.MUL), size)
+    yield Primitive(f"{unit}S", "count -- bytes", description, scale, [Need.PLAIN_INTEGER])
+    description = f"Adds the size of a {noun}, {size}."
+    yield Primitive(f"{unit}+", "n1 -- n2", description, with_operand(operation(opcodes.ADD), size))
+
+
+def _aligned(build: Builder, address: Value) -> Value:
+    # Adding the padding, unlike masking the sum, keeps an address's array.
+    padding = build.op(opcodes.AND, build.op(opcodes.SUB, 0, address), dtypes.CELL_BYTES - 1)
+    return build.op(opcodes.ADD, address, padding)
+
+
+def _load_pair(build: Builder, address: Value) -> Sequence[Value]:
+    top = build.op(opcodes.LOAD, address, attribute=_CELL)
+    return build.op(opcodes.LOAD, build.op(opcodes.ADD, address, dtypes.CELL_BYTES), attribute=_CELL), top
+
+
+def _store_pair(build: Builder, below: Value, top: Value, address: Value) -> Value:
+    build.op(opcodes.STORE, top, address, attribute=_CELL)
+    return build.op(opcodes.STORE, below, build.op(opcodes.ADD, address, dtypes.CELL_BYTES), attribute=_CELL)
+
+
+def _flag_store(name: str, flag: int) -> RawAccess:
+    return RawAccess(
+        name,
+        "addr --",
+        f"Stores {flag} in a cell.",
+        lambda build, address: build.op(opcodes.STORE, Const(flag), address, attribute=_CELL),
+        pure=False,
+        moved=dtypes.I64,
+    )
+
+
+def _adding(name: str, slot: str, dtype: DType) -> RawAccess:
+    return RawAccess(
+        name,
+        f"{slot} addr --",
+        f"Adds `{slot}` to one {dtype} in any memory. It is not atomic.",
+        lambda build, value, address: build.op(opcodes.ACCUMULATE, value, address, attribute=Access(dtype)),
+        pure=False,
+        moved=dtype,
+    )
+
+
 WORDS = [
+    Primitive("CELL", "-- bytes", "The size of a cell, 8.", constant(dtypes.CELL_BYTES)),
+    Primitive("FLOAT", "-- bytes", "The size of the f64 that `F@` and `F!` move, 8.", constant(dtypes.F64.size)),
+    *_sizes("CELL", "cell", dtypes.CELL_BYTES),
+    *_sizes("FLOAT", "stored float", dtypes.F64.size),
+    *_sizes("CHAR", "character", 1),
+    Primitive("ALIGNED", "n1 -- n2", "Rounds an address or a size up to a multiple of 8.", _aligned),
     Primitive(
-        "CELLS",
-        "count -- bytes",
-        "The size of `count` cells in bytes: multiplies by 8.",
-        lambda build, n: build.op(opcodes.MUL, n, dtypes.CELL_BYTES),
-        [Need.PLAIN_INTEGER],
-    ),
-    Primitive(
-        "CELL+", "n1 -- n2", "Adds the size of a cell, 8.", with_operand(operation(opcodes.ADD), dtypes.CELL_BYTES)
+        "BOUNDS",
+        "start count -- limit start",
+        "Turns an address and a number of bytes into the bounds of a `DO` loop over those bytes.",
+        lambda build, start, count: (build.op(opcodes.ADD, start, count), start),
     ),
     Primitive(
         "REINTERPRET",
@@ -91,6 +143,21 @@ WORDS = [
         for stem, dtype in _STEMS.items()
         for word in _load_and_store(stem, dtype, space)
     ),
+    RawAccess(
+        "2@",
+        "addr -- x1 x2",
+        "Loads `x2` from a cell, and `x1` from the next.",
+        _load_pair,
+        pure=False,
+        moved=dtypes.I64,
+    ),
+    RawAccess(
+        "2!", "x1 x2 addr --", "Stores `x2` in a cell, and `x1` in the next.", _store_pair, pure=False, moved=dtypes.I64
+    ),
+    _flag_store("ON", -1),
+    _flag_store("OFF", 0),
+    _adding("F+!", "f", dtypes.F64),
+    _adding("C+!", "n", dtypes.U8),
     _unsigned_load("C@", dtypes.U8),
     RawAccess(
         "C!",

@@ -7,30 +7,38 @@ from typing import NamedTuple
 from warpforth.text import one_of
 from warpforth.words import cuda_spellings
 
-_ONE_STACK = ("DUP", "DROP", "SWAP", "OVER", "ROT", "NIP", "TUCK", "PICK")
+NO_DEFINERS = "a word cannot define others: write `CREATE name n CELLS ALLOT`, and then `: name[] CELLS name + ;`"
 
 # For each word that has a direct replacement: that replacement, and the reason.
 REPLACEMENTS = {
-    "f.": (".", "it prints any kind"),
-    **{f"f{name.lower()}": (name, "floats share the one stack") for name in _ONE_STACK},
+    "fpick": ("PICK", "floats share the one stack"),
+    **dict.fromkeys(("fs.", "fe."), ("F.", "a float prints in one format")),
+    "u.r": (".R", "a number is printed on a line of its own"),
+    "hex.": ("H.", "it prints in hex"),
+    "emit": (".", "a character is printed as its code"),
+    "falign": ("ALIGN", "a stored float is as wide as a cell"),
+    "faligned": ("ALIGNED", "a stored float is as wide as a cell"),
     "d>s": ("DROP", "a double cell has its high cell on top"),
-    "endif": ("THEN", "an `IF` ends with `THEN`"),
 }
 
 # Words that read the next name.
-DEFINERS = ("variable", "fvariable", "value", "create", "fconstant", "char", "[char]")
+DEFINERS = ("2constant", "2value", "defer")
 # Words that read a string, each with a pattern for the word that ends it.
 STRINGS = {
-    **dict.fromkeys(('."', 's"', 'c"', 'abort"'), '"$'),
+    **dict.fromkeys(('c"', 'abort"'), '"$'),
     **dict.fromkeys(('s\\"', '.\\"'), r'(?<!\\)(\\\\)*"$'),
     ".(": r"\)$",
 }
 
 # The help for each word that has no direct replacement.
 _ADVICE = {
-    **dict.fromkeys(STRINGS, "a kernel has no strings"),
-    **dict.fromkeys(("char", "[char]"), "write a character between quotes: `'A'`"),
-    **dict.fromkeys(("2@", "2!"), "move each cell with `@` or `!`"),
+    **dict.fromkeys(STRINGS, 'the strings are `S" text"`, and `." text"` to print one'),
+    'abort"': "write `0= ASSERT`, which stops the launch if the flag was true",
+    **dict.fromkeys(
+        ("abort", "throw", "catch"), "there are no exceptions: `flag ASSERT` stops the launch unless the flag is true"
+    ),
+    "type": "print each character's code: `BOUNDS ?DO I C@ . LOOP`",
+    "bye": "the kernel ends with its code: delete this, or write `EXIT` in top-level code",
     **dict.fromkeys(
         ("m+", "m*/", "d+", "d-", "dnegate", "dabs", "d2*", "d2/", "d=", "d<", "d0=", "d0<", "d.", "ud."),
         "a double cell can only be made, by `S>D`, `M*` or `UM*`, and divided: otherwise work on its two cells",
@@ -39,15 +47,23 @@ _ADVICE = {
         ("ftan", "fasin", "facos", "fatan", "fatan2", "fsinh", "fcosh", "fasinh", "facosh", "fatanh", "fsincos"),
         "no word computes this function: define it from those that `warpforth words` lists",
     ),
-    "fconstant": "`CONSTANT` takes floats too",
+    **dict.fromkeys(("2constant", "2value"), "name each half, or define a word that pushes both: `: name 1 2 ;`"),
+    "u+do": "write `+DO`, whose bounds are signed",
+    "does>": NO_DEFINERS,
+    **dict.fromkeys(("hex", "base"), "a number's prefix gives its base: write `$FF` or `%101`, and print with `H.`"),
+    **dict.fromkeys(("allocate", "free", "resize", "pad"), "all memory is named: `CREATE name bytes ALLOT`"),
+    **dict.fromkeys(("depth", "fdepth"), "the stack's depth is fixed at each word: write the number"),
+    "recursive": "every word is inlined, so there is no recursion: use a loop",
     **dict.fromkeys(
-        (">r", "r>", "r@", "2>r", "2r>", "2r@"), "there is no return stack: name the value as a local, `{ x }`"
+        ("'", "[']", "execute", "defer", "is", ":noname"),
+        "there are no execution tokens: choose with `CASE`, or use a `hook`",
     ),
     **dict.fromkeys(
-        ("variable", "fvariable", "value", "create", "allot"),
-        "there is no data space: use a local, `{ x }`, or declare `\\! private NAME i64` or `\\! shared NAME i64`",
+        ("[", "]", "literal", "]l", "fliteral"),
+        "constant expressions are folded anyway: leave out `[`, `]` and `LITERAL`",
     ),
-    "?dup": "the stack's depth cannot depend on a value: write `DUP IF ... ELSE DROP THEN`",
+    **dict.fromkeys(("-do", "-loop"), "count down with a negative step: `0 10 DO .. -1 +LOOP` runs from 10 to 0"),
+    **dict.fromkeys(("for", "next"), "write `0 SWAP DO .. -1 +LOOP` for `FOR .. NEXT`"),
 }
 
 # A name as C's syntax leaves it between blanks: `break;`, `__syncthreads();`, or `sqrtf(x` with its arguments.

@@ -14,6 +14,7 @@ from warpforth_lsp.session import Session
 _KINDS = {
     CandidateKind.LOCAL: Kind.Variable,
     CandidateKind.PARAM: Kind.Field,
+    CandidateKind.VARIABLE: Kind.Variable,
     CandidateKind.CONSTANT: Kind.Constant,
     CandidateKind.WORD: Kind.Function,
     CandidateKind.BUILT_IN: Kind.Operator,

@@ -21,6 +21,7 @@ _KINDS = {
     ItemKind.SCALAR: types.SymbolKind.Constant,
     ItemKind.ARRAY: types.SymbolKind.Array,
     ItemKind.LIBRARY: types.SymbolKind.Package,
+    ItemKind.VARIABLE: types.SymbolKind.Variable,
     ItemKind.CONSTANT: types.SymbolKind.Constant,
     ItemKind.TYPE: types.SymbolKind.TypeParameter,
     ItemKind.WORD: types.SymbolKind.Function,

@@ -28,7 +28,7 @@ def test_code_below_a_redefinition_and_above_a_new_word(run):
 @pytest.mark.parametrize(
     "word",
     "FASINH FSINH FTAN FATANH FLOG10 FEXPM1 FMOD FCEIL UMAX U<= 3DUP 2NIP ** SHFL-OR ATOMIC-OR U16! WARP-OR "  # noqa: SIM905
-    "2@ 1,5 1,000 -DO SELU GLOBAL-ID-Y RROT U+DO -SCALE 2SCALE SCALE+1 asinh".split(),
+    "1,5 1,000 -DO SELU GLOBAL-ID-Y RROT U+DO -SCALE 2SCALE SCALE+1 asinh".split(),
 )
 def test_no_fix_puts_in_another_function(word):
     (found,) = wf.check(
@@ -57,9 +57,9 @@ def test_a_definition_does_not_see_those_below():
 @pytest.mark.parametrize(
     ("code", "advice"),
     [
-        ("1.0 FDUP", "write `DUP`"),
-        ("1 >R", "local"),
-        ("1 ?DUP", "DUP IF"),
+        ("1.0 0 FPICK", "write `PICK`"),
+        ("DEPTH", "write the number"),
+        ("DOES>", "CREATE name"),
         ("1_000", "write `1000`"),
         ("DATA@", "write `DATA @`"),
         ("DTAA", "did you mean `DATA`"),

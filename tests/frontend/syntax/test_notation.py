@@ -34,7 +34,7 @@ def test_values(run, code, stack):
         (': f .\\" a\\tb \\n" ; f', "unknown-word", '.\\"'),
         ('C" two words" DROP', "unknown-word", 'C"'),
         (".( two words) 1", "unknown-word", ".("),
-        ("CHAR q DROP", "unknown-word", "CHAR"),
+        ("DEFER q q", "unknown-word", "DEFER"),
     ],
 )
 def test_one_mistake_gives_one_diagnostic(code, diagnostic, word):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from warpforth.backends.llvm import atomics, shared_memory
+from warpforth.backends.llvm import atomics, constant_tables, shared_memory
 from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Operand, Type, constant, integer
 from warpforth.backends.nvptx.elements import Elements, stored
 from warpforth.dtypes import DType
@@ -30,7 +30,7 @@ class Memory:
         self._copies_asynchronously = architecture >= _FIRST_WITH_ASYNC_COPIES
 
     def declare(self, function: Function) -> dict[Array, Operand]:
-        """Declares the shared and private arrays, and returns the address of each."""
+        """Declares the shared and private arrays and the tables, and returns the address of each."""
         code, pointer, addresses = self._code, POINTERS[Space.SHARED], {}
         layout, alignment = shared_memory.lay_out(function.shared), f"align {shared_memory.ALIGNMENT}"
         if layout.dynamic_size:
@@ -48,6 +48,8 @@ class Memory:
         for array in function.private:
             addresses[array] = code.variable(Type(f"[{array.size} x i8]"), alignment=shared_memory.ALIGNMENT).address
             code.fill(addresses[array], array.size)
+        for number, table in enumerate(function.tables):
+            addresses[table] = Operand(POINTERS[Space.GLOBAL], constant_tables.define(code.module, table, number, 1))
         return addresses
 
     def address_bits(self, address: Operand) -> Operand:

@@ -64,6 +64,9 @@ def _accepts(array: Array, moved: DType) -> bool:
 
 def _wrong_stored_kind(stored: Kind, array: Array, precision: Precision) -> Contradiction | None:
     """Checks the value that a `!` stores. `!` converts nothing, so it must be of the kind that the array holds."""
+    if array.is_data and BaseKind.FLOAT in stored:
+        # Where floats have a stack of their own, this would store the integer below the float.
+        return Contradiction("a float", "keep a float in an `FVARIABLE`, with `F!` and `F@`, or in an `FVALUE`")
     if _holds_anything(array):
         return None
     if array.dtype in (I64, U64) and BaseKind.FLOAT in stored:

@@ -113,6 +113,7 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
             warp_word=divergence.warp_word,
             warp_word_lanes=divergence.warp_word_lanes,
             shows_stack=graph.shows_stack,
+            allots=graph.allots,
             guards=guarding.guards() if guarding else None,
         )
     return unit

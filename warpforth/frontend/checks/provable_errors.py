@@ -227,6 +227,11 @@ class ProvableErrors:
         reach = self._value_outside(offset, math.inf if length is None else array.size - width)
         if reach is None:
             return None
+        if array.is_data:
+            byte = reach if reach < 0 else max(reach, array.size)
+            message = f"{quoted(access.site.text)} reaches byte {byte:,} of {quoted(array.name)}"
+            note = "only `ALLOT` and `,` straight after its name give it room"
+            return Problem("out-of-bounds", access.site, f"{message}, which has {count(array.size, 'byte')}", help=note)
         element = reach // array.dtype.size if reach < 0 else max(reach // array.dtype.size, length or 0)
         message = f"{quoted(access.site.text)} reaches element {element:,} of {quoted(array.name)}"
         if not length:

@@ -10,7 +10,7 @@ from warpforth.frontend.kinds import is_float
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.problems import Label, nearest_header_name
-from warpforth.frontend.syntax.resolved_tokens import Binding, ConstantDeclaration
+from warpforth.frontend.syntax.resolved_tokens import Binding, NameDeclaration
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import OutOfStepsError, evaluate
@@ -73,7 +73,7 @@ def read_expression(
         raise directive.error(f"unknown word {quoted(token.text)}", Label(token, ""), help=note)
     for token, meaning in parsed.resolved:
         if (
-            isinstance(meaning, (Array, UserWord, ConstantDeclaration))
+            isinstance(meaning, (Array, UserWord, NameDeclaration))
             or (isinstance(meaning, Primitive) and not is_allowed_in(directive, meaning))
             or (isinstance(meaning, Scalar) and is_constant)
             or meaning in (control.EXIT, debugging.SHOW_STACK)

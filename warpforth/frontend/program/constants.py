@@ -1,41 +1,48 @@
-"""Evaluates each `x CONSTANT name`.
+"""Finds the names that top-level code declares, and evaluates each `x CONSTANT name`.
 
 Definitions need the value before the top-level code is checked as a whole. So it is computed from the shortest run of
 words before the `CONSTANT` that needs nothing from the stack.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from warpforth import limits
 from warpforth.frontend.summary import Identity, UserWord
 from warpforth.frontend.syntax.parser import Parse, name_after, parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Local, Placeholder
-from warpforth.frontend.syntax.tokens import Chunk, Token
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Local, NamedValue, Placeholder
+from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir.evaluate import EvaluationError, OutOfStepsError, evaluate
-from warpforth.ir.types import Precision
+from warpforth.ir.nodes import Number
+from warpforth.ir.types import Array, Precision
 from warpforth.meter import Meter
 from warpforth.text import quoted
-from warpforth.words import control
+from warpforth.words import control, data
 
 _HELP = "it may use numbers, constants, and the words above it that only compute: for any other value, use a local"
+_READ_A_WORD = ("to", "+to", "char", "[char]")
 
 
 @dataclass(eq=False)
 class ConstantDefinition:
-    """One `CONSTANT`, with its value or its problem, and what the value depends on."""
+    """One `CONSTANT`, `VALUE`, variable or table: its meaning or its problem, and what those depend on."""
 
     name: Token
-    binding: Constant | Placeholder
-    tokens: list[Token]  # from the start of the expression to the `CONSTANT`
+    binding: Constant | NamedValue | Array | Placeholder
+    tokens: list[Token]  # the words that declare it and compute its value, in order
     parse: Parse
     problem: Problem | None = None
     steps: int = 0  # spent on evaluating it
     # The graphs that were evaluated. The value depends on them, since a summary does not say what a word computes.
     callees: Sequence[tuple[UserWord, UnitGraph]] = ()
+    extent: range = range(0)  # the positions in its chunk from its defining word to the next
+
+    @property
+    def is_data(self) -> bool:
+        return isinstance(self.binding, (Array, NamedValue))
 
     def is_valid_in(self, scope: Mapping[str, Binding], graph_of: Callable[[UserWord], UnitGraph | None]) -> bool:
         """Whether evaluating the constant again in `scope` would give the same result."""
@@ -44,73 +51,102 @@ class ConstantDefinition:
         return self.parse.is_valid_in(scope) and all(graph_of(word) is graph for word, graph in self.callees)
 
 
-def positions(chunk: Chunk) -> Iterator[int]:
-    """Yields the index of each `CONSTANT` token that has a valid name after it, until a local hides the word."""
-    in_locals = False
-    for position, token in enumerate(chunk.tokens if "constant" in chunk.text.casefold() else ()):
-        in_locals = token.text in control.LOCALS or (in_locals and token.text not in control.LOCALS.values())
-        if token.key == "constant":
-            if in_locals:
-                return
-            if (name := name_after(chunk.tokens, position)) and not why_not_a_name(name.text):
+def hidden_by_locals(chunk: Chunk) -> set[str]:
+    """Returns the keys of the defining words, such as `value`, that a chunk uses to name locals."""
+    return {token.key for _, token, in_locals in _definers(chunk) if in_locals}
+
+
+def positions(chunk: Chunk, is_hidden: Callable[[str], object]) -> Iterator[int]:
+    """Yields the index of each defining word that has a valid name after it.
+
+    `is_hidden` tells whether a key has another meaning, apart from the chunk's own locals.
+    """
+    local_names, last_name = set(), -1
+    for position, token, in_locals in _definers(chunk):
+        if in_locals:
+            local_names.add(token.key)
+        elif position != last_name and token.key not in local_names and not is_hidden(token.key):
+            name = name_after(chunk.tokens, position)
+            if name and not why_not_a_name(name.text):
+                last_name = position + 1
                 yield position
 
 
-def define(
-    chunk: Chunk,
-    position: int,
-    scope: Mapping[str, Binding],
-    precision: Precision,
-    graph_of: Callable[[UserWord], UnitGraph | None],
-) -> ConstantDefinition:
-    """Evaluates the `CONSTANT` at a position in a chunk. `graph_of` gives a word's graph, or None for a hook."""
-    tokens, parsed, steps = chunk.tokens, Parse(), Meter(limits.FILE_STEPS)
-    name = tokens[position + 1]
-    callees: dict[Identity, tuple[UserWord, UnitGraph]] = {}
+def _definers(chunk: Chunk) -> Iterator[tuple[int, Token, bool]]:
+    """Yields each token that is spelt as a defining word, with its index and whether it names a local."""
+    text, in_locals, in_comment = chunk.text.casefold(), False, False
+    for position, token in enumerate(chunk.tokens if any(key in text for key in data.DEFINERS) else ()):
+        if token.text in control.LOCALS or token.text in control.LOCALS.values():
+            in_locals, in_comment = token.text in control.LOCALS, False
+        elif in_locals and token.text == "--":
+            in_comment = True
+        elif token.key in data.DEFINERS and not in_comment:
+            yield position, token, in_locals
 
-    def callee_graph(word: UserWord) -> UnitGraph:
-        if (graph := graph_of(word)) is None:
+
+@dataclass(eq=False)
+class Evaluation:
+    """The work of computing one declaration. `graph_of` gives a word's graph, or None for a hook."""
+
+    scope: Mapping[str, Binding]
+    precision: Precision
+    graph_of: Callable[[UserWord], UnitGraph | None]
+    parse: Parse = field(default_factory=Parse)  # of the latest words that were tried
+    steps: Meter = field(default_factory=lambda: Meter(limits.FILE_STEPS))
+    callees: dict[Identity, tuple[UserWord, UnitGraph]] = field(default_factory=dict)
+
+    def callee_graph(self, word: UserWord) -> UnitGraph:
+        if (graph := self.graph_of(word)) is None:
             raise EvaluationError(f"uses the hook {quoted(word.name)}")
-        callees[word.identity] = word, graph
+        self.callees[word.identity] = word, graph
         return graph
 
-    reason = "is not known when compiling"
-    if position > limits.CONSTANT_WORDS:
-        reason += f", from the {limits.CONSTANT_WORDS} words before it"
-    for start in reversed(range(max(position - limits.CONSTANT_WORDS, 0), position)):
-        if start and tokens[start - 1].key in ("constant", "to"):
-            continue
-        parsed = parse(tokens[start:position], scope)
-        steps.add(position - start)
-        if parsed.has_placeholders:
-            continue
-        graph = walk_top_level(parsed.resolved, precision)
-        steps.add(graph.cost.spent)
-        if steps.is_exhausted:
-            break
-        if graph.outputs and graph.effect_is_known:
-            try:
-                value = evaluate(graph, precision, graph_of=callee_graph, steps=steps)[-1]
-            except EvaluationError as error:
-                reason = str(error)
+    def value_before(self, tokens: Sequence[Token], position: int, operands: Container[int]) -> tuple[Number, int]:
+        """Returns the value that the words before a position leave, and where they start. Raises `EvaluationError`.
+
+        `operands` are the positions of the names that are being declared, at which no expression starts.
+        """
+        for start in reversed(range(max(position - limits.CONSTANT_WORDS, 0), position)):
+            follows_a_reader = start and (key := tokens[start - 1].key) in _READ_A_WORD and key not in self.scope
+            if follows_a_reader or start in operands or tokens[start].kind is not TokenKind.WORD:
+                continue
+            self.parse = parse(tokens[start:position], self.scope)
+            self.steps.add(position - start)
+            if self.parse.has_placeholders:
+                continue
+            graph = walk_top_level(self.parse.resolved, self.precision)
+            self.steps.add(graph.cost.spent)
+            if self.steps.is_exhausted:
                 break
-            constant, used = Constant(name.text, repr(value)), tokens[start : position + 1]
-            return ConstantDefinition(name, constant, used, parsed, steps=steps.spent, callees=list(callees.values()))
-    return _without_value(chunk, position, "bad-definition", reason, parsed, steps.spent)
+            if graph.outputs and graph.effect_is_known:
+                return evaluate(graph, self.precision, graph_of=self.callee_graph, steps=self.steps)[-1], start
+        limit = f", from the {limits.CONSTANT_WORDS} words before it" if position > limits.CONSTANT_WORDS else ""
+        raise EvaluationError(f"is not known when compiling{limit}")
+
+    def result(self, name: Token, binding: Constant | NamedValue | Array, tokens: list[Token]) -> ConstantDefinition:
+        callees = list(self.callees.values())
+        return ConstantDefinition(name, binding, tokens, self.parse, steps=self.steps.spent, callees=callees)
+
+    def failure(self, name: Token, problem: Problem, tokens: list[Token]) -> ConstantDefinition:
+        return ConstantDefinition(name, Placeholder.VALUE, tokens, self.parse, problem=problem, steps=self.steps.spent)
+
+
+def define(chunk: Chunk, position: int, names: Container[int], evaluation: Evaluation) -> ConstantDefinition:
+    """Evaluates the `CONSTANT` at a position in a chunk. `names` are the positions of the chunk's declared names."""
+    word, name = chunk.tokens[position : position + 2]
+    try:
+        value, start = evaluation.value_before(chunk.tokens, position, names)
+    except EvaluationError as error:
+        problem = Problem("bad-definition", word, f"the value of {quoted(name.text)} {error}", help=_HELP)
+        return evaluation.failure(name, problem, [word])
+    return evaluation.result(name, Constant(name.text, repr(value)), chunk.tokens[start : position + 1])
 
 
 def out_of_steps(chunk: Chunk, position: int) -> ConstantDefinition:
-    """Returns the `CONSTANT` at a position as one with no value, because the file's steps have run out."""
-    return _without_value(chunk, position, "limit-exceeded", str(OutOfStepsError()), Parse(), 0)
-
-
-def _without_value(
-    chunk: Chunk, position: int, code: str, reason: str, parsed: Parse, steps: int
-) -> ConstantDefinition:
+    """Returns the declaration at a position as one with no value, because the file's steps have run out."""
     word, name = chunk.tokens[position : position + 2]
-    note = _HELP if code == "bad-definition" else ""
-    problem = Problem(code, word, f"the value of {quoted(name.text)} {reason}", help=note)
-    return ConstantDefinition(name, Placeholder.VALUE, [word], parsed, problem=problem, steps=steps)
+    problem = Problem("limit-exceeded", word, f"the value of {quoted(name.text)} {OutOfStepsError()}")
+    return ConstantDefinition(name, Placeholder.VALUE, [word], Parse(), problem=problem)
 
 
 def problems(constants: Sequence[ConstantDefinition], main: Parse) -> Iterator[Problem]:
@@ -124,7 +160,7 @@ def problems(constants: Sequence[ConstantDefinition], main: Parse) -> Iterator[P
         if constant.problem:
             yield constant.problem
             continue
-        for token, meaning in constant.parse.resolved:
+        for token, meaning in () if isinstance(constant.binding, NamedValue) else constant.parse.resolved:
             if token in locals_read and not isinstance(meaning, Local):
                 message = f"the value of {quoted(constant.name.text)} uses the local {quoted(token.text)}"
                 yield Problem("bad-definition", constant.tokens[-1], message, help=_HELP)

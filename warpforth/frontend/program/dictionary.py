@@ -1,11 +1,12 @@
 """Checks the words of a kernel or a library in order: its definitions, its constants and its hooks."""
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import pairwise
 
 from warpforth import limits
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.program import constants, hooks
+from warpforth.frontend.program import constants, data_space, hooks
 from warpforth.frontend.program.configuration import HookOverride
 from warpforth.frontend.program.costs import Costs
 from warpforth.frontend.program.definitions import CheckSettings, Definition, check_definition
@@ -16,7 +17,7 @@ from warpforth.frontend.syntax.resolved_tokens import Binding, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.text import quoted
-from warpforth.words import VOCABULARY, arrays
+from warpforth.words import VOCABULARY, arrays, control, data
 
 Bodies = ChainMap[Identity, Definition]
 
@@ -114,15 +115,14 @@ class DictionaryChecker:
 
     def _read_batch(self, chunks: list[Chunk], entries: DictionaryEntries) -> Batch:
         """Checks the definitions and the constants of some chunks, adding each name to the scope."""
-        batch, before = Batch(chunks=chunks), entries.costs.spent
+        hidden, before = entries.local_definers, entries.costs.spent
+        batch = Batch(chunks=chunks, local_definers=hidden, local_definers_above=hidden)
         for chunk in chunks:
             if chunk.is_definition:
                 self._read_definition(chunk, batch, entries)
             elif chunk.needs_checking:
                 batch.code.append(chunk)
-                if not _look_up("constant", batch, entries):
-                    for position in constants.positions(chunk):
-                        self._read_constant(chunk, position, batch, entries)
+                self._read_declarations(chunk, batch, entries)
         batch.work = entries.costs.since(before)
         batch.is_reusable &= not entries.costs.is_exhausted
         return batch
@@ -140,15 +140,34 @@ class DictionaryChecker:
         if definition.name:
             _define(definition.name, definition.word, batch, entries)
 
-    def _read_constant(self, chunk: Chunk, position: int, batch: Batch, entries: DictionaryEntries) -> None:
+    def _read_declarations(self, chunk: Chunk, batch: Batch, entries: DictionaryEntries) -> None:
+        positions = list(
+            constants.positions(chunk, lambda key: key in batch.local_definers or _look_up(key, batch, entries))
+        )
+        names = {position + 1 for position in positions}
+        for position, end in pairwise([*positions, len(chunk.tokens)]):
+            self._read_declaration(chunk, range(position, end), names, batch, entries)
+        batch.local_definers |= constants.hidden_by_locals(chunk)
+
+    def _read_declaration(
+        self, chunk: Chunk, extent: range, names: Container[int], batch: Batch, entries: DictionaryEntries
+    ) -> None:
+        """Checks the declaration that starts `extent`, which runs to the next. `names` are all the names' positions."""
+        position = extent.start
+
         def graph_of(word: UserWord) -> UnitGraph | None:
             body = entries.bodies.get(word.identity) or self._included_bodies.get(word.identity)
             return body.unit.graph if body else None
 
         constant, steps = self._previous.constants.get((chunk, position)), entries.costs.evaluation
         if not steps.is_exhausted:
-            if constant is None or not constant.is_valid_in(entries.scope, graph_of):
-                constant = constants.define(chunk, position, entries.scope, self._settings.precision, graph_of)
+            if not (constant and constant.extent == extent and constant.is_valid_in(entries.scope, graph_of)):
+                evaluation = constants.Evaluation(entries.scope, self._settings.precision, graph_of)
+                if data.DEFINERS[chunk.tokens[position].key] in (control.CONSTANT, data.FCONSTANT):
+                    constant = constants.define(chunk, position, names, evaluation)
+                else:
+                    constant = data_space.define(chunk, position, extent.stop, names, evaluation, self._settings.origin)
+                constant.extent = extent
             steps.add(constant.steps)
         if constant is None or steps.is_exhausted:
             constant = constants.out_of_steps(chunk, position)
@@ -206,11 +225,15 @@ def array_words(header: Header) -> dict[str, Binding]:
     return words | {word.name.casefold(): word for array in header.arrays for word in arrays.words_of(array)}
 
 
-def names_in(chunk: Chunk) -> list[Token]:
-    """Returns the names that a chunk's definition or `CONSTANT`s declare, without checking it."""
+def names_in(chunk: Chunk, is_hidden: Callable[[str], object] = lambda key: False) -> list[Token]:
+    """Returns the names that a chunk declares, without checking it. `is_hidden` is as for `constants.positions`."""
     if chunk.is_definition:
         return chunk.tokens[1:2]
-    return [chunk.tokens[position + 1] for position in constants.positions(chunk)] if chunk.needs_checking else []
+    return (
+        [chunk.tokens[position + 1] for position in constants.positions(chunk, is_hidden)]
+        if chunk.needs_checking
+        else []
+    )
 
 
 def _names_defined(chunks: Sequence[Chunk]) -> set[str]:

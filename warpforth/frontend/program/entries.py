@@ -21,11 +21,12 @@ class Entries:
 
     scope: dict[str, Binding] = field(default_factory=dict)
     definitions: dict[Chunk, Definition] = field(default_factory=dict)
-    constants: dict[tuple[Chunk, int], ConstantDefinition] = field(default_factory=dict)  # by the `CONSTANT`'s place
+    constants: dict[tuple[Chunk, int], ConstantDefinition] = field(default_factory=dict)  # by the definer's place
     bodies: dict[Identity, Definition] = field(default_factory=dict)
     names: dict[str, Token] = field(default_factory=dict)  # of the definitions and constants
     redefined: set[str] = field(default_factory=set)  # the keys of `names` that hide an earlier word
     code: list[Chunk] = field(default_factory=list)  # the chunks that hold top-level code
+    local_definers: frozenset[str] = frozenset()  # the keys of the defining words that top-level locals hide
     unclosed: list[Definition] = field(default_factory=list)
     unknown: list[UnknownWord] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -36,6 +37,7 @@ class Entries:
         self.constants |= batch.constants
         self.redefined |= batch.redefined
         self.code += batch.code
+        self.local_definers = batch.local_definers
         self.unclosed += batch.unclosed
         self.unknown += batch.unknown
         self.problems += batch.problems
@@ -51,6 +53,7 @@ class Batch(Entries):
     chunks: list[Chunk]
     found: dict[str, Binding] = field(default_factory=dict)
     missing: set[str] = field(default_factory=set)
+    local_definers_above: frozenset[str] = frozenset()
     work: Work = (0, 0)
     is_reusable: bool = True  # False if it depends on more than `found` and `missing` say
 
@@ -62,6 +65,7 @@ class Batch(Entries):
         """Whether reading the batch's chunks again would give the same entries."""
         return (
             self.is_reusable
+            and self.local_definers_above == above.local_definers
             and self.found.items() <= above.scope.items()
             and above.scope.keys().isdisjoint(self.missing)
             and above.costs.can_afford(self.work)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import PurePath
 
 from warpforth.frontend.checks import provable_errors
 from warpforth.frontend.checks.checked_unit import CheckedUnit
-from warpforth.frontend.program import constants, memory_limits, unknown_words
+from warpforth.frontend.program import constants, data_space, memory_limits, unknown_words
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.entries import DictionaryEntries
 from warpforth.frontend.summary import SHARED, Identity
@@ -16,9 +16,11 @@ from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, TokenKind
 from warpforth.ir.nodes import Call, Op
 from warpforth.text import count, quoted
+from warpforth.words import data
 
 _MAX_USES_TRACED = 100
 _ONLY_IN_A_KERNEL = ("param", "scratch", "assert", "grid", "block")
+_NO_CODE = (data.DECIMAL, data.ALIGN)
 
 
 def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]:
@@ -65,7 +67,8 @@ def _main_problems(analysis: Analysis, found: list[Problem]) -> list[Problem]:
         return [problem for problem in found if problem.code not in ("stack-underflow", "bad-control-flow")]
     if not main.graph.effect_is_known or any(problem.is_fatal for problem in (*found, *analysis.problems)):
         return found  # these may be why a constant has no value
-    return found + list(islice(constants.problems(analysis.constants, main.parse), 1))
+    strays = data_space.stray_allotments(analysis.constants, main.parse) if main.graph.allots else ()
+    return found + list(islice(chain(constants.problems(analysis.constants, main.parse), strays), 1))
 
 
 def _unguarded_uses(analysis: Analysis) -> Iterator[Problem]:
@@ -157,7 +160,9 @@ def _missing_kernel(analysis: Analysis) -> Iterator[Problem]:
     declaring = {token for constant in defined for token in constant.tokens}
     code = [] if any(each.problem for each in defined) else analysis.main.parse.resolved
     directives = (each.span for each in header.directives if each.key in _ONLY_IN_A_KERNEL)
-    first = next(directives, None) or next((token for token, _ in code if token not in declaring), None)
+    first = next(directives, None) or next(
+        (token for token, meaning in code if token not in declaring and meaning not in _NO_CODE), None
+    )
     if first is None or any(problem.span is first for problem in header.problems):
         return
     if analysis.origin == SHARED:

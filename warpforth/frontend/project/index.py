@@ -8,24 +8,31 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.reader import FileContext, header_lines, read_header
-from warpforth.frontend.program import sections
+from warpforth.frontend.program import constants, sections
 from warpforth.frontend.program.dictionary import array_words, names_in
 from warpforth.frontend.program.included_constants import undeclared_in
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.parser import parse, why_not_a_name
-from warpforth.frontend.syntax.resolved_tokens import Assignment, Binding, Local, LocalList, Placeholder
-from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
+from warpforth.frontend.syntax.resolved_tokens import (
+    Assignment,
+    Binding,
+    Local,
+    LocalList,
+    Placeholder,
+    ValueAssignment,
+)
+from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind
 from warpforth.garbage_collection import paused_collector
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.words import VOCABULARY, control
 
 
 class Declaration(NamedTuple):
-    """A kernel, a word, a `CONSTANT` or a name in a header."""
+    """A kernel, a word, a `CONSTANT`, data or a name in a header."""
 
     name: str
-    kind: str  # "word", "constant", "array", or else the keyword of its directive
+    kind: str  # "word", "constant", "variable", "array", or else the keyword of its directive
     start: int  # of the name
     whole: Region  # for a kernel, its section
     kernel: str  # the name of the kernel that it belongs to, if any
@@ -92,13 +99,19 @@ class _Indexer:
         self.words: set[str] = set()
         self._outer = above | self.header.scope.keys() | array_words(self.header).keys()
         self._free: defaultdict[str, list[int]] = defaultdict(list)
+        self._names: dict[Chunk, list[Token]] = {}
         code: list[Token] = []
+        local_definers: set[str] = set()
         for chunk in section.chunks:
             if chunk.is_definition:
                 self._add_free_words(chunk.tokens[2:])
             else:
                 code += chunk.tokens
-            self.words.update(name.key for name in names_in(chunk))
+            names = names_in(chunk, lambda key: key in self.words or key in self._outer or key in local_definers)
+            self._names[chunk] = names
+            self.words.update(name.key for name in names)
+            if chunk.needs_checking and not chunk.is_definition:
+                local_definers.update(constants.hidden_by_locals(chunk))
         for tokens in (code, *(hook.code for hook in self.header.hooks.values())):
             self._add_free_words(tokens)
         overrides = [
@@ -118,7 +131,9 @@ class _Indexer:
     def _add_free_words(self, tokens: Sequence[Token]) -> None:
         if any(token.text in control.LOCALS for token in tokens):  # only the parser knows how far a local reaches
             resolved = parse(tokens, dict[str, Binding].fromkeys(self._hiding(tokens), Placeholder.VALUE)).resolved
-            tokens = [token for token, meaning in resolved if not isinstance(meaning, (Local, LocalList, Assignment))]
+            named = (each.name for _, each in resolved if isinstance(each, ValueAssignment))
+            others = (token for token, meaning in resolved if not isinstance(meaning, (Local, LocalList, Assignment)))
+            tokens = [*others, *named]
         for token in tokens:
             if token.kind is TokenKind.WORD and (key := token.key) not in self.words and key not in self._outer:
                 self._free[key].append(self._start(token))
@@ -147,8 +162,13 @@ class _Indexer:
             if directive.span.chunk in section.offsets:
                 kind = "array" if key in arrays else directive.key
                 yield declared(directive.arguments[0], kind, self._region(directive.span))
-        for chunk in section.chunks:
-            for name in names_in(chunk):
+        for chunk, names in self._names.items():
+            definers = (
+                {} if chunk.is_definition or not names else dict(zip(chunk.tokens[1:], chunk.tokens, strict=False))
+            )
+            for name in names:
                 if name.kind is TokenKind.WORD and not why_not_a_name(name.text):
                     whole = chunk.tokens[0].to(chunk.tokens[-1]) if chunk.is_definition else name
-                    yield declared(name, "word" if chunk.is_definition else "constant", self._region(whole))
+                    is_constant = name in definers and definers[name].key.endswith("constant")
+                    kind = "word" if chunk.is_definition else "constant" if is_constant else "variable"
+                    yield declared(name, kind, self._region(whole))

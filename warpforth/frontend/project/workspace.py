@@ -15,6 +15,7 @@ from warpforth.frontend.program import includes
 from warpforth.frontend.project.files import FileId, identity, sources_below
 from warpforth.frontend.project.index import FileIndex, IndexedPart, index_of
 from warpforth.frontend.project.project import Project
+from warpforth.words import data
 
 IndexCache = dict[int, FileIndex]  # by the hash of the text, so that no text need be kept
 Progress = Callable[[int, int], None]  # is told how many of how many files are done
@@ -119,7 +120,7 @@ class Workspace:
             self.progress(done, len(self._paths))
             text = source.text.casefold() if (source := self._read(path)) else ""
             before = (text[max(each.start() - _LONGEST_GAP, 0) : each.start()] for each in definition.finditer(text))
-            seems_to = any(each.rstrip().endswith((":", "constant")) for each in before)
+            seems_to = any(each.rstrip().endswith((":", *data.DEFINERS)) for each in before)
             if seems_to and (file := self._indexed(path)) and key in file.index.exports:
                 found.setdefault(file.id, file)
         return list(found.values())

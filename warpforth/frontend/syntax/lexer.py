@@ -15,7 +15,8 @@ from warpforth.text import nearest
 
 _TOKEN = re.compile(
     r"""
-      (?P<word>             [^\s\\(:]\S* | \\[^\s!]\S* | :\}(?!\S) | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
+      (?P<word>             [sS.]"[ ][^"\r\n]*"
+                          | [^\s\\(:]\S* | \\[^\s!]\S* | :\}(?!\S) | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
     | (?P<directive>        \\![^\r\n]* )
     | (?P<line_comment>     \\(?!\S)[^\r\n]* )
     | (?P<comment>          \((?!\S)[^)]*\)? )

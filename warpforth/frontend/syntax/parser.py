@@ -5,7 +5,7 @@ Control words are looked up like any other, so a file's own names always win ove
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -19,24 +19,29 @@ from warpforth.frontend.syntax.resolved_tokens import (
     Assignment,
     Binding,
     Constant,
-    ConstantDeclaration,
     Local,
     LocalList,
     Meaning,
+    NameDeclaration,
+    NamedValue,
     Placeholder,
     ResolvedToken,
+    ValueAssignment,
 )
 from warpforth.frontend.syntax.structure import ControlStructures
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind, end_of_line, is_unclosed_comment, lacks_its_bracket
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import nearest, quoted
-from warpforth.words import VOCABULARY, control, unsupported
+from warpforth.words import VOCABULARY, control, data, debugging, stack, unsupported
 
 _RESERVED = {word.name for word in control.SYNTAX} | {"--", "|"}
 _END_OF_LOCALS = "}$"
 _LONGEST_OPERANDS = 200  # characters
 _STRUCTURAL = frozenset(control.WORDS)
 _CONTROL_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
+_TESTS_OF_ZERO = (VOCABULARY["0="], VOCABULARY["0<>"])
+# What starts a string, with the function that makes a word of it.
+_QUOTING = {'s" ': data.string, '." ': debugging.text_printer}
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
 
 
@@ -47,7 +52,7 @@ class UnknownWord(Problem):
     span: Token
     key: str
     local_names: Sequence[str] = ()  # the latest in scope
-    # For a word such as `VARIABLE`, the names that it was meant to declare. Their uses are not reported.
+    # For a word such as `DEFER`, the names that it was meant to declare. Their uses are not reported.
     intended_names: frozenset[str] = frozenset()
 
 
@@ -83,6 +88,8 @@ def why_not_a_name(text: str) -> str | None:
     """Returns the reason why a text cannot be declared as a name, or None if it can."""
     if text in _RESERVED or text.startswith(":"):
         return "it is part of the language's syntax"
+    if " " in text and text[:3].casefold() in _QUOTING:
+        return "it is a string"
     if len(text) > limits.NAME_CHARACTERS:
         return f"it is longer than {limits.NAME_CHARACTERS} characters"
     if has_undecoded_bytes(text):
@@ -120,15 +127,14 @@ class _Parser:
                 self._check_comment(token)
             elif token.text in control.LOCALS:
                 position = self._read_locals(tokens, position)
-            elif (key := token.key) in ("to", "constant") and not (
-                key in self._structures.locals or self._look_up(key)
-            ):
-                read = self._read_assignment if key == "to" else self._read_constant
-                position = read(tokens, position)
+            elif (key := token.key) in _READERS and not (key in self._structures.locals or self._look_up(key)):
+                position = _READERS[key](self, tokens, position)
             else:
                 unknown = len(result.unknown)
                 self._read_word(token, key)
-                if len(result.unknown) > unknown:
+                if key[-1] == '"' and key + " " in _QUOTING and result.resolved[-1].meaning is Placeholder.EFFECT:
+                    position = _position_at(tokens, position, end_of_line(token))
+                elif len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
         self._check_unrolling()
         result.auto_closed = self._structures.auto_closed()
@@ -138,6 +144,8 @@ class _Parser:
         if unpaired and (is_unclosed_comment(tokens[-1]) or self._has_misspelt_control_word()):
             unpaired = [problem for problem in unpaired if problem.code != "bad-control-flow"]
         result.problems += unpaired
+        if "?dup" in self._missing:
+            self._check_query_dups()
         if self._rebindings and not result.problems and not result.unknown:
             result.problems += _unread_locals(self._rebindings, result.resolved)
         result.nesting = self._structures.deepest
@@ -174,9 +182,26 @@ class _Parser:
                 note = "it comes after the bounds: `limit start UNROLL DO`"
                 self._result.problems.append(Problem("bad-control-flow", resolved[position].token, message, help=note))
 
+    def _check_query_dups(self) -> None:
+        """Reports each `?DUP` that no branch follows, since the depth would then depend on a value."""
+        resolved = self._result.resolved
+        for position in [n for n, item in enumerate(resolved) if item.meaning is stack.QUERY_DUP]:
+            following = (item.meaning for item in resolved[position + 1 : position + 3])
+            branch = next((each for each in following if each not in _TESTS_OF_ZERO), None)
+            if branch in (control.IF, control.WHILE, control.UNTIL):
+                continue
+            token = resolved[position].token
+            resolved[position] = ResolvedToken(token, Placeholder.EFFECT)
+            if self._result.auto_closed:
+                self._result.auto_closed[position] = resolved[position]
+            if branch is not Placeholder.EFFECT:
+                message = "`?DUP` must stand straight before an `IF`, `WHILE` or `UNTIL`, or a `0=` and one of those"
+                note = "the stack's depth cannot depend on a value: write `DUP IF .. ELSE DROP THEN`"
+                self._result.problems.append(Problem("bad-control-flow", token, message, help=note))
+
     def _has_misspelt_control_word(self) -> bool:
         keys = {word.key.replace("0", "o") for word in self._result.unknown[:20]}
-        return any(key in ("endif", "-do", "u+do") or nearest(key, _CONTROL_NAMES) for key in keys)
+        return any(key in ("-do", "u+do") or nearest(key, _CONTROL_NAMES) for key in keys)
 
     def _report(self, problem: Problem, placeholder: Placeholder, token: Token) -> None:
         """Records a problem, and puts a placeholder in the token's place."""
@@ -220,13 +245,18 @@ class _Parser:
         elif meaning := VOCABULARY.get(key):
             if meaning in _STRUCTURAL:
                 self._result.has_exit |= meaning is control.EXIT
-                return self._structures.add(token, meaning)
+                return self._structures.add(token, control.THEN if meaning is control.ENDIF else meaning)
+            if key + " " in _QUOTING:
+                problem = Problem("bad-literal", token, f'this {quoted(token.text)} has no closing `"` on its line')
+                return self._report(problem, Placeholder.EFFECT, token)
             if meaning in control.SYNTAX:
                 opener = next((each for each, closer in control.LOCALS.items() if closer == token.text), ":")
                 message = f"this `{token.text}` has no `{opener}`"
                 if token.text == ":":
                     message = "a definition cannot start here"
                 return self._report(Problem("bad-definition", token, message), Placeholder.EFFECT, token)
+        elif key[:3] in _QUOTING:
+            meaning = _QUOTING[key[:3]](token.text[3:-1])
         else:
             return self._read_number(token)
         return self._result.resolved.append(ResolvedToken(token, meaning))
@@ -285,46 +315,97 @@ class _Parser:
         )
 
     def _read_assignment(self, tokens: Sequence[Token], position: int) -> int:
-        """Reads from just after a `TO`, and returns the position after its name."""
+        """Reads from just after a `TO` or a `+TO`, and returns the position after its name."""
         word, name = tokens[position - 1], name_after(tokens, position - 1)
+        adds = VOCABULARY[word.key] is data.PLUS_TO
+        what, target = f"`{word.text.upper()}`", "a `VALUE`" if adds else "a local or a `VALUE`"
         if name is None:
-            self._report(
-                Problem("bad-definition", word, "`TO` needs the name of a local after it"), Placeholder.EFFECT, word
-            )
+            problem = Problem("bad-definition", word, f"{what} needs the name of {target} after it")
+            self._report(problem, Placeholder.EFFECT, word)
             return position
-        if local := self._structures.locals.get(name.key):
+        local = self._structures.locals.get(name.key)
+        binding = local or self._look_up(name.key)
+        if local and not adds:
             local.is_assigned = True
             self._result.resolved.append(ResolvedToken(word, Assignment(local, name)))
-        elif self._look_up(name.key) or name.key in VOCABULARY or is_number(name.text):
-            message = f"{quoted(name.text)} is not a local, so `TO` cannot change it"
-            self._report(
-                Problem("bad-definition", name, message, help="declare one first: `0 { name }`"),
-                Placeholder.EFFECT,
-                word,
-            )
+        elif isinstance(binding, NamedValue) or binding is Placeholder.VALUE:
+            value = binding if isinstance(binding, NamedValue) else None
+            self._result.resolved.append(ResolvedToken(word, ValueAssignment(value, name, adds)))
+        elif binding or name.key in VOCABULARY or is_number(name.text):
+            note = "declare one first: `0 { name }`, or `0 VALUE name`"
+            if local:
+                note = f"write {quoted(f'{name.text} + TO {name.text}')}"
+            elif isinstance(binding, Array) and binding.is_data:
+                note = f"store to it: {quoted(name.text + (' +!' if adds else ' !'))}"
+            message = f"{quoted(name.text)} is not {target}, so {what} cannot change it"
+            self._report(Problem("bad-definition", name, message, help=note), Placeholder.EFFECT, word)
         else:
             self._read_number(name)  # which reports it as unknown
         return position + 1
 
-    def _read_constant(self, tokens: Sequence[Token], position: int) -> int:
-        """Reads from just after a `CONSTANT`, and returns the position after its name."""
-        word, name = tokens[position - 1], name_after(tokens, position - 1)
+    def _read_declaration(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a word such as `CONSTANT`, and returns the position after its name."""
+        token, name = tokens[position - 1], name_after(tokens, position - 1)
+        word = data.DEFINERS[token.key]
+        if self._own_name and word is data.CREATE:  # it would read its name when the definition runs
+            message = "a `CREATE` cannot stand inside a definition"
+            self._report(
+                Problem("bad-definition", token, message, help=unsupported.NO_DEFINERS), Placeholder.EFFECT, token
+            )
+            return position
         if name is None:
-            self._report(Problem("bad-definition", word, "`CONSTANT` needs a name after it"), Placeholder.EFFECT, word)
+            problem = Problem("bad-definition", token, f"`{word.name}` needs a name after it")
+            self._report(problem, Placeholder.EFFECT, token)
             return position
         if reason := why_not_a_name(name.text):
-            problem = Problem("bad-definition", name, f"{quoted(name.text)} cannot name a constant: {reason}")
-            self._report(problem, Placeholder.EFFECT, word)
+            what = "a constant" if word in (control.CONSTANT, data.FCONSTANT) else "data"
+            problem = Problem("bad-definition", name, f"{quoted(name.text)} cannot name {what}: {reason}")
+            self._report(problem, Placeholder.EFFECT, token)
         elif self._own_name or self._structures.depth:
             note = "move it to the top level, or use a local: `{ name }`"
-            message = f"a `CONSTANT` cannot stand inside a {'definition' if self._own_name else 'control structure'}"
-            self._result.problems.append(Problem("bad-definition", word, message, help=note))
+            message = f"a `{word.name}` cannot stand inside a {'definition' if self._own_name else 'control structure'}"
+            self._result.problems.append(Problem("bad-definition", token, message, help=note))
             local = Local(name)
             self._structures.declare(name.key, local)
-            self._result.resolved.append(ResolvedToken(word, LocalList([local], 0, [])))
+            if not word.inputs:
+                self._result.resolved.append(ResolvedToken(token, Placeholder.VALUE))
+            self._result.resolved.append(ResolvedToken(token, LocalList([local], 0, [])))
         else:
-            self._result.resolved.append(ResolvedToken(word, ConstantDeclaration(name)))
+            binding = self._look_up(name.key) if word in (data.VALUE, data.FVALUE) else None
+            value = binding if isinstance(binding, NamedValue) else None
+            self._result.resolved.append(ResolvedToken(token, NameDeclaration(word, name, value)))
         return position + 1
+
+    def _read_character(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after a `CHAR`, and returns the position after its operand."""
+        word, operand = tokens[position - 1], name_after(tokens, position - 1)
+        if operand is None or (operand.text == ";" and word.chunk.is_definition):
+            message, note = (
+                f"{quoted(word.text)} needs a word after it",
+                "write `'('`, `':'`, `';'` or `'\\'` for those",
+            )
+            self._report(Problem("bad-literal", word, message, help=note), Placeholder.VALUE, word)
+            return position
+        self._result.resolved += [
+            ResolvedToken(word, VOCABULARY[word.key]),
+            ResolvedToken(operand, ord(operand.text[0])),
+        ]
+        return position + 1
+
+    def _read_size(self, tokens: Sequence[Token], position: int) -> int:
+        """Reads from just after the `HERE` of `HERE name -`, and returns the position after the `-`."""
+        word, rest = tokens[position - 1], tokens[position : position + 2]
+        is_idiom = len(rest) == 2 and rest[1].text == "-" and not self._own_name and not self._look_up("-")
+        named = self._look_up(rest[0].key) if is_idiom else None
+        if named is Placeholder.VALUE or (isinstance(named, Array) and named.is_data):
+            # No address is known when compiling, so the size takes the place of `HERE`, and `-` drops the other.
+            size = named.size if isinstance(named, Array) else named
+            self._result.resolved += map(ResolvedToken, (word, *rest), (size, named, VOCABULARY["drop"]))
+            return position + 2
+        message = "`HERE` serves only in `HERE name -`, in top-level code, which gives the size of data"
+        note = "name the memory: `CREATE name bytes ALLOT`"
+        self._report(Problem("bad-definition", word, message, help=note), Placeholder.EFFECT, word)
+        return position
 
     def _read_locals(self, tokens: Sequence[Token], position: int) -> int:
         """Reads from just after a `{`, and returns the position after its `}`."""
@@ -350,6 +431,15 @@ class _Parser:
         if problem:
             self._result.resolved.append(ResolvedToken(opener, Placeholder.EFFECT))
         return end + 1 if closed else end
+
+
+# The words that read their operand from the text, unless the file gives their names another meaning.
+_READERS: dict[str, Callable[[_Parser, Sequence[Token], int], int]] = {
+    **dict.fromkeys(("to", "+to"), _Parser._read_assignment),
+    **dict.fromkeys(data.DEFINERS, _Parser._read_declaration),
+    **dict.fromkeys(("char", "[char]"), _Parser._read_character),
+    "here": _Parser._read_size,
+}
 
 
 def _unread_locals(rebindings: Sequence[tuple[Local, Local]], resolved: Sequence[ResolvedToken]) -> Iterator[Problem]:

@@ -19,6 +19,7 @@ SEVERITIES = {
     "stack-underflow": Severity.ERROR,
     "unbalanced-branches": Severity.ERROR,
     "unbalanced-loop": Severity.ERROR,
+    "unbalanced-return-stack": Severity.ERROR,
     "dynamic-index": Severity.ERROR,
     "effect-mismatch": Severity.ERROR,
     "unknown-word": Severity.ERROR,

@@ -54,10 +54,32 @@ class LoopIndex:
 
 
 @dataclass(eq=False, slots=True)
-class ConstantDeclaration:
-    """`CONSTANT name`. The value is computed elsewhere, so the walk only drops it."""
+class NameDeclaration:
+    """`CONSTANT name`, `VARIABLE name` or the like. The name's meaning is worked out before the walk."""
 
+    word: Word
     name: Token
+    value: "NamedValue | None" = None  # of a `VALUE`, which the walk stores, since a thread may compute it
+
+
+class NamedValue(NamedTuple):
+    """A `VALUE`: a cell of data that its name loads."""
+
+    array: Array
+    is_float: bool
+
+    @property
+    def name(self) -> str:
+        return self.array.name
+
+
+@dataclass(eq=False, slots=True)
+class ValueAssignment:
+    """`TO name` or `+TO name`, for a `VALUE`. `value` is None if its declaration has an error."""
+
+    value: NamedValue | None
+    name: Token
+    adds: bool
 
 
 class Constant(NamedTuple):
@@ -72,9 +94,11 @@ class Constant(NamedTuple):
 
 
 # What a name can stand for in a scope.
-Binding = Scalar | Array | ArrayWord | PresenceFlag | Constant | UserWord | Placeholder
+Binding = Scalar | Array | ArrayWord | PresenceFlag | Constant | NamedValue | UserWord | Placeholder
 # What a token can stand for in code.
-Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ConstantDeclaration | LoopIndex
+Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ValueAssignment | NameDeclaration | LoopIndex
+# The constructs that read a name from the text.
+NAMING = (Assignment, ValueAssignment, NameDeclaration)
 
 
 class ResolvedToken(NamedTuple):

@@ -8,6 +8,8 @@ from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 _DATA, _FLOATS = "S:", "F:"
 # The return stack and the control-flow stack hold nothing that a caller passes.
 _STACKS = (_DATA, _FLOATS, "R:", "C:")
+# A comment with one of these gives alternatives, a formula or prose, and so its names cannot be counted.
+_NOT_NAMES = frozenset({"|", "..", "...", ",", ";", ":", "\\", "+", "-", "*", "/", "=", "or"})
 
 
 class DeclaredEffect(NamedTuple):
@@ -33,6 +35,8 @@ def declared_effect(body: Sequence[Token]) -> DeclaredEffect | None:
         return None
     declared = DeclaredEffect(body[0].to(last), [], [])
     for names in filter(None, (effects.get(_DATA), effects.get(_FLOATS))):
+        if not _NOT_NAMES.isdisjoint(names):
+            return None
         divide = names.index("--")
         declared.inputs.extend(names[:divide])
         declared.outputs.extend(names[divide + 1 :])

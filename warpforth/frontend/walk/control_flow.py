@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UNKNOWN, Merge, UnitGraph
-from warpforth.frontend.walk.stack_errors import Path, UnequalIteration, UnequalPaths
+from warpforth.frontend.walk.stack_errors import Path, StackError, UnequalIteration, UnequalPaths
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Value, next_serial
 
@@ -62,6 +62,7 @@ class OpenLoop:
     entry_stack: list[Value]
     baseline: DepthBaseline
     variables: list[Local] = field(default_factory=list)  # the locals that it carries
+    entry_returns: list[Value] = field(default_factory=list)
 
 
 class ControlFlowBuilder(Builder):
@@ -72,6 +73,8 @@ class ControlFlowBuilder(Builder):
         self.body = graph.body
         self.graph = graph
         self.stack = stack
+        self.returns: list[Value] = []  # the return stack
+        self.knows_returns = True  # False after an error, which keeps it from causing others
         self.baseline = self.first_baseline = DepthBaseline()
         self.reachable = True
         # The locals that `TO` changes. Like the stack, they go along the edges.
@@ -82,6 +85,12 @@ class ControlFlowBuilder(Builder):
         """Gives up on the stack's depth and contents, after something whose effect is unknown."""
         self.stack, self.baseline = [], DepthBaseline(is_unknown=True)
 
+    def report_returns(self, error: StackError) -> None:
+        """Reports a misuse of the return stack, unless an earlier error may have caused it."""
+        if self.knows_returns:
+            self.graph.errors.append(error)
+        self.knows_returns = False
+
     def new_target(self, assigned: Collection[Local]) -> JumpTarget:
         """Starts a block here, for jumps to its end. `assigned` are the locals that the block assigns."""
         self.graph.cost.spend(len(assigned))
@@ -90,11 +99,12 @@ class ControlFlowBuilder(Builder):
     def jump(self, target: JumpTarget, origin: Token, description: str, condition: Value | None = None) -> None:
         """Jumps to a target, always or on a condition. `origin` and `description` are as in `Path`."""
         if self.reachable:
-            self.graph.cost.spend(len(self.stack) + len(target.variables))
+            self.graph.cost.spend(len(self.stack) + len(self.returns) + len(target.variables))
             branch = Branch(target.block, [], condition, self.site)
             self.body.append(branch)
             variables = {local: self.variables[local] for local in target.variables}
-            target.edges.append(Edge(branch, Path(origin, description, self.stack.copy()), self.baseline, variables))
+            path = Path(origin, description, self.stack.copy(), tuple(self.returns))
+            target.edges.append(Edge(branch, path, self.baseline, variables))
             self.reachable = condition is not None
 
     def join(
@@ -111,12 +121,23 @@ class ControlFlowBuilder(Builder):
         target.block.body = self.body[target.start :]
         self.body[target.start :] = [target.block]
         self.reachable = True
-        self.baseline = self._compare_depths(target.edges, token, blame_jumps)
+        last = target.edges[-1].path
+        uneven = next((edge.path for edge in target.edges if len(edge.path.returns) != len(last.returns)), None)
+        if uneven:  # which is the likely cause of any difference between the data stacks
+            self.report_returns(UnequalPaths(uneven.origin if blame_jumps else token, uneven, last, of_returns=True))
+            self.forget_stack()
+        else:
+            self.baseline = self._compare_depths(target.edges, token, blame_jumps)
         depth = max(len(edge.path.stack) for edge in target.edges)
         if self.baseline is not target.edges[0].baseline:  # the shorter stacks are padded
             self.graph.cost.spend(depth * len(target.edges))
         columns = zip(*(_padded(list(edge.path.stack), depth) for edge in target.edges), strict=True)
         self.stack = [self._merge(target, list(map(self.graph.resolve, column)), token) for column in columns]
+        if uneven:
+            self.returns = []
+        elif self.returns or last.returns:
+            columns = zip(*(edge.path.returns for edge in target.edges), strict=True)
+            self.returns = [self._merge(target, list(map(self.graph.resolve, column)), token) for column in columns]
         for local in target.variables:
             incoming = [self.graph.resolve(edge.variables[local]) for edge in target.edges]
             self.variables[local] = self._merge(target, incoming, token)
@@ -165,6 +186,8 @@ class ControlFlowBuilder(Builder):
             opened.entry_stack = self.stack.copy()
             opened.variables = [local for local in opened.exit.variables if self.variables[local] is not UNKNOWN]
             self.variables.update({local: self.carry(opened.loop, self.variables[local]) for local in opened.variables})
+            self.returns = [value if value is UNKNOWN else self.carry(opened.loop, value) for value in self.returns]
+            opened.entry_returns = self.returns.copy()
         return opened
 
     def carry(self, loop: Loop, init: Value) -> Value:
@@ -197,15 +220,22 @@ class ControlFlowBuilder(Builder):
 
     def _repeated_values(self, opened: OpenLoop, token: Token) -> list[Value]:
         """Returns the values that the back edge passes, and reports a body that changed the depth."""
+        if len(self.returns) != len(opened.entry_returns):
+            error = UnequalIteration(token, opened.opener, opened.entry_returns, self.returns, of_returns=True)
+            self.report_returns(error)
+            self.returns = [UNKNOWN] * len(opened.entry_returns)
+            self.forget_stack()
         if self.baseline is not opened.baseline or len(self.stack) != len(opened.entry_stack):
             if self.baseline is opened.baseline:
                 self.graph.errors.append(UnequalIteration(token, opened.opener, opened.entry_stack, self.stack))
             self.forget_stack()
         pairs = zip(opened.entry_stack, _padded(self.stack, len(opened.entry_stack)), strict=True)
         values = [value for param, value in pairs if param is not UNKNOWN]
-        return [
-            self.graph.resolve(value) for value in (*values, *(self.variables[local] for local in opened.variables))
+        values += [self.variables[local] for local in opened.variables]
+        values += [
+            value for param, value in zip(opened.entry_returns, self.returns, strict=True) if param is not UNKNOWN
         ]
+        return list(map(self.graph.resolve, values))
 
 
 def _padded(stack: list[Value], depth: int) -> list[Value]:

@@ -42,6 +42,7 @@ class Snapshot(NamedTuple):
     stack: Sequence[Value]
     has_unknown_depth: bool  # an error hides whatever lies below `stack`
     indices: Sequence[Value] = ()  # of the open `DO` loops, innermost last
+    returns: Sequence[Value] = ()  # the return stack
 
 
 @dataclass(eq=False)
@@ -56,6 +57,7 @@ class UnitGraph:
     # False if an error hides the depth at the end, and so `inputs` and `outputs` mean nothing.
     effect_is_known: bool = True
     shows_stack: bool = False  # whether it runs `.S`, itself or in a callee
+    allots: bool = False  # whether it adds to data, as `,` does, itself or in a callee
     # The word that reaches furthest into the caller's stack.
     deepest_access: Token | None = None
     # Values that the walk put below the inputs, and that the word never touched. A loop may still carry them.

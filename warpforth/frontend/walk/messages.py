@@ -8,7 +8,10 @@ from warpforth.frontend.walk.stack_errors import (
     BadCount,
     CostExceeded,
     DynamicIndex,
+    HiddenIndex,
     Path,
+    ReturnsLeft,
+    ReturnUnderflow,
     StackError,
     Underflow,
     UnequalIteration,
@@ -27,6 +30,18 @@ def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
         return _unequal_paths(error, diagrams)
     if isinstance(error, UnequalIteration):
         return _unequal_iteration(error, diagrams)
+    if isinstance(error, ReturnUnderflow):
+        return _return_underflow(error, diagrams)
+    if isinstance(error, ReturnsLeft):
+        return _returns_left(error, diagrams)
+    if isinstance(error, HiddenIndex):
+        return Problem(
+            "bad-control-flow",
+            error.token,
+            f"{name} cannot reach its loop's index, because a value on the return stack lies above it",
+            related=[Label(error.pusher, "put there here")],
+            help=f"read {name} before the {quoted(error.pusher.text)}, or keep the value in a local: `{{ x }}`",
+        )
     if isinstance(error, CostExceeded):
         return cost_limit_problem(error.token)
     where = " within this definition" if error.token.chunk.is_definition else ""
@@ -70,17 +85,46 @@ def _underflow(error: Underflow, diagrams: StackDiagrams) -> Problem:
     )
 
 
+def _return_underflow(error: ReturnUnderflow, diagrams: StackDiagrams) -> Problem:
+    held = f"holds {len(error.returns):,}" if error.returns else "is empty"
+    message = f"{quoted(error.token.text)} needs {count(error.needed, 'value')}, but the return stack {held}"
+    label = f"finds {diagrams.of_returns(error.returns)}"
+    if error.loop is None:
+        note = "a word takes back only what it has put there with `>R`: `EXIT` leaves a word, and `I` is a loop's index"
+        return Problem("stack-underflow", error.token, message, label=label, help=note)
+    note = "keep a value from outside the loop in a local, `{ x }`, and write `I` for the index"
+    related = [Label(error.loop, "this loop hides what was put there before it")]
+    return Problem("stack-underflow", error.token, f"{message} in this loop", label, related, help=note)
+
+
+def _returns_left(error: ReturnsLeft, diagrams: StackDiagrams) -> Problem:
+    values, is_exit = count(len(error.returns), "value"), error.token is not error.pusher
+    end = "the word" if error.token.chunk.is_definition else "the code"
+    return Problem(
+        "unbalanced-return-stack",
+        error.token,
+        f"{f'this {quoted(error.token.text)} leaves' if is_exit else f'{end} ends with'} {values} on the return stack",
+        label=f"leaves {diagrams.of_returns(error.returns)}",
+        related=[Label(error.pusher, "put there here")] if is_exit else [],
+        help="take each value back with `R>`, or discard it with `RDROP`",
+    )
+
+
 def _unequal_paths(error: UnequalPaths, diagrams: StackDiagrams) -> Problem:
+    def drawn(path: Path) -> str:
+        return diagrams.of_returns(path.returns) if error.of_returns else diagrams.of(path.stack)
+
     def leaves(path: Path) -> str:
-        return f"{path.description} leaves {diagrams.of(path.stack)}"
+        return f"{path.description} leaves {drawn(path)}"
 
     name, path, other = quoted(error.token.text), error.path, error.other
-    difference = len(path.stack) - len(other.stack)
+    difference = len(path.returns) - len(other.returns) if error.of_returns else len(path.stack) - len(other.stack)
+    where = " on the return stack" if error.of_returns else ""
     if path.origin is error.token:
         return Problem(
             "unbalanced-branches",
             error.token,
-            f"this {name} leaves {count(abs(difference), 'value')} {'more' if difference > 0 else 'fewer'} "
+            f"this {name} leaves {count(abs(difference), 'value')} {'more' if difference > 0 else 'fewer'}{where} "
             f"than {other.description.replace('this', 'the other')}",
             label=leaves(path),
             related=[Label(other.origin, leaves(other))],
@@ -89,8 +133,7 @@ def _unequal_paths(error: UnequalPaths, diagrams: StackDiagrams) -> Problem:
     return Problem(
         "unbalanced-branches",
         error.token,
-        f"the two paths to this {name} leave different depths: "
-        f"{diagrams.of(path.stack)} and {diagrams.of(other.stack)}",
+        f"the two paths to this {name} leave different depths{where}: {drawn(path)} and {drawn(other)}",
         related=[Label(each.origin, leaves(each)) for each in (path, other)],
         help="the stack's depth cannot depend on a value: make both paths leave the same number",
     )
@@ -99,11 +142,14 @@ def _unequal_paths(error: UnequalPaths, diagrams: StackDiagrams) -> Problem:
 def _unequal_iteration(error: UnequalIteration, diagrams: StackDiagrams) -> Problem:
     growth = len(error.after) - len(error.before)
     change = f"{'adds' if growth > 0 else 'removes'} {count(abs(growth), 'value')}"
+    draw = diagrams.of_returns if error.of_returns else diagrams.of
+    if error.of_returns:
+        change += f" {'to' if growth > 0 else 'from'} the return stack"
     return Problem(
         "unbalanced-loop",
         error.token,
         f"each time round, this loop {change}",
-        label=f"goes back with {diagrams.of(error.after)}",
-        related=[Label(error.opener, f"starts with {diagrams.of(error.before)}")],
+        label=f"goes back with {draw(error.after)}",
+        related=[Label(error.opener, f"starts with {draw(error.before)}")],
         help="a loop's body must leave the depth as it found it",
     )

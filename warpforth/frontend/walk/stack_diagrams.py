@@ -107,3 +107,6 @@ class StackDiagrams:
 
     def of(self, stack: Sequence[Value]) -> str:
         return diagram(*top_slots(self.slots(stack)))
+
+    def of_returns(self, returns: Sequence[Value]) -> str:
+        return diagram("R:", *top_slots(self.slots(returns)))

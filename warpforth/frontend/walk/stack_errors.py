@@ -13,6 +13,7 @@ class Path(NamedTuple):
     origin: Token
     description: str
     stack: Sequence[Value]
+    returns: Sequence[Value] = ()  # the return stack
 
 
 class Underflow(NamedTuple):
@@ -30,6 +31,7 @@ class UnequalPaths(NamedTuple):
     token: Token
     path: Path
     other: Path
+    of_returns: bool = False  # whether it is their return stacks that differ
 
 
 class UnequalIteration(NamedTuple):
@@ -39,6 +41,31 @@ class UnequalIteration(NamedTuple):
     opener: Token
     before: Sequence[Value]
     after: Sequence[Value]
+    of_returns: bool = False  # whether these are return stacks
+
+
+class ReturnUnderflow(NamedTuple):
+    """A word needs more values than it can reach on the return stack. `loop` is the `DO` that hides any others."""
+
+    token: Token
+    needed: int
+    returns: Sequence[Value]
+    loop: Token | None
+
+
+class ReturnsLeft(NamedTuple):
+    """Values are still on the return stack at an `EXIT`, or at the end. `pusher` put one of them there."""
+
+    token: Token
+    returns: Sequence[Value]
+    pusher: Token
+
+
+class HiddenIndex(NamedTuple):
+    """A loop's index is read while values that `pusher` moved to the return stack lie above it."""
+
+    token: Token
+    pusher: Token
 
 
 class DynamicIndex(NamedTuple):
@@ -67,4 +94,15 @@ class CostExceeded(NamedTuple):
     token: Token
 
 
-StackError = Underflow | UnequalPaths | UnequalIteration | DynamicIndex | BadCount | Overflow | CostExceeded
+StackError = (
+    Underflow
+    | UnequalPaths
+    | UnequalIteration
+    | ReturnUnderflow
+    | ReturnsLeft
+    | HiddenIndex
+    | DynamicIndex
+    | BadCount
+    | Overflow
+    | CostExceeded
+)

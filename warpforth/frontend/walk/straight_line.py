@@ -8,23 +8,34 @@ from warpforth.frontend.syntax.literals import for_narrowing
 from warpforth.frontend.syntax.resolved_tokens import (
     Assignment,
     Constant,
-    ConstantDeclaration,
     Local,
     LocalList,
     LoopIndex,
     Meaning,
+    NameDeclaration,
+    NamedValue,
     Placeholder,
+    ValueAssignment,
 )
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.control_flow import ControlFlowBuilder, DepthBaseline
 from warpforth.frontend.walk.graph import UNKNOWN, UnitGraph, Use
-from warpforth.frontend.walk.stack_errors import BadCount, DynamicIndex, Overflow, Underflow
+from warpforth.frontend.walk.stack_errors import (
+    BadCount,
+    DynamicIndex,
+    HiddenIndex,
+    Overflow,
+    ReturnsLeft,
+    ReturnUnderflow,
+    Underflow,
+)
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Printout
 from warpforth.ir.builder import fold
 from warpforth.ir.nodes import Call, Const, Op, Value, integer_of
 from warpforth.ir.types import Array, Scalar
-from warpforth.words import control, debugging, stack
+from warpforth.words import VOCABULARY, control, data, debugging, stack
+from warpforth.words.stack import FloatShuffle, ReturnStackWord
 from warpforth.words.word import Count, Primitive, Shuffle
 
 _LARGEST_INDEX_EXPRESSION = 64
@@ -52,6 +63,9 @@ class StraightLineWalker(ControlFlowBuilder):
         self.graph.names.update(zip(self._inputs[self._untouched :], input_names or (), strict=True))
         self._dynamic_tokens = dynamic_tokens
         self._counted_loops: dict[Token, tuple[Value, Value]] = {}  # each open `DO` loop's index and limit
+        self._loop_floors: dict[Token, int] = {}  # the return stack's depth at each open `DO`
+        self._unlooped = 0  # how many of those loops `UNLOOP` has discarded on this path
+        self._pushers: dict[int, Token] = {}  # the latest word to put a value at each depth of the return stack
         # The stack after the last underflow. Another underflow that involves these values is part of the same mistake.
         self._after_underflow: set[Value] = set()
         self._has_underflowed = self._has_overflowed = False
@@ -68,12 +82,18 @@ class StraightLineWalker(ControlFlowBuilder):
         """Applies one token to the stack, and emits its operations."""
         if isinstance(meaning, Primitive):
             args = self._pop(token, meaning.inputs)
+            if type(meaning) is data.AllottingWord:
+                self.graph.allots |= meaning is not data.ALIGN
+                if not self._in_definition:  # the data has been computed already
+                    return self.graph.uses_and_merges.append(Use(token, meaning, args, ()))
             if meaning.count:
                 args[-1] = self._constant_count(token, args[-1], meaning.count)
             result = meaning.emit(self, *args)
             results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
             self.stack += results
-            self.graph.uses_and_merges.append(Use(token, meaning, args, results))
+            self.graph.uses_and_merges.append(
+                Use(token, meaning, args, () if type(meaning) is FloatShuffle else results)
+            )
         elif isinstance(meaning, Shuffle):
             args = self._pop(token, meaning.inputs)
             self.stack += [args[position] for position in meaning.order]
@@ -88,8 +108,19 @@ class StraightLineWalker(ControlFlowBuilder):
                 self._set_local(local.token, local, value)
         elif isinstance(meaning, Assignment):
             self._set_local(meaning.name, meaning.local, *self._pop(token, control.TO.inputs))
-        elif isinstance(meaning, ConstantDeclaration):
-            self._pop(token, control.CONSTANT.inputs)
+        elif isinstance(meaning, NameDeclaration):
+            self._declare(token, meaning)
+        elif isinstance(meaning, NamedValue):
+            self._access(token, meaning, "@")
+            self._name(self.stack[-1], meaning.name)
+        elif isinstance(meaning, ValueAssignment):
+            (value,) = self._pop(token, control.TO.inputs)
+            if meaning.value:
+                self._access(token, meaning.value, "+!" if meaning.adds else "!", value)
+        elif isinstance(meaning, ReturnStackWord):
+            self._use_return_stack(token, meaning)
+        elif meaning is control.UNLOOP:
+            self._unlooped += 1
         elif meaning is control.UNROLL:
             self._unrolls_next_loop = True
         elif meaning is debugging.SHOW_STACK:
@@ -100,8 +131,48 @@ class StraightLineWalker(ControlFlowBuilder):
             self._pick_or_roll(token, keep=meaning is stack.PICK)
         elif meaning is Placeholder.EFFECT:
             self.forget_stack()
-        elif meaning is not control.UNLOOP:
+            self.knows_returns = False
+        elif meaning not in data.CHARACTERS:  # whose operand stands for the number
             self.stack.append(self._pushed_value(token, meaning))
+        return None
+
+    def _declare(self, token: Token, declaration: NameDeclaration) -> None:
+        args = self._pop(token, declaration.word.inputs)
+        if declaration.value:
+            self._access(token, declaration.value, "!", *args)
+        elif declaration.word is data.FCONSTANT:
+            self.graph.uses_and_merges.append(Use(token, _FLOAT_LOCAL, args, ()))
+
+    def _access(self, token: Token, value: NamedValue, word: str, *stored: Value) -> None:
+        """Applies `@`, `!` or `+!` to a `VALUE`, or that word's form for floats."""
+        self.stack += [*stored, self.op(opcodes.ADDRESS, attribute=value.array)]
+        self._apply(token, VOCABULARY[f"f{word}" if value.is_float else word])
+
+    def _use_return_stack(self, token: Token, word: ReturnStackWord) -> None:
+        for value in self._pop(token, word.inputs):
+            self._pushers[len(self.returns)] = token
+            self.returns.append(value)
+        if len(self.returns) > limits.STACK_DEPTH:
+            self._overflow(token)
+            self.returns, self.knows_returns = [], False
+        needed = max(len(word.outputs), word.dropped)
+        # In other Forths a `DO` loop keeps its index on the return stack, above what was there.
+        loops = list(self._loop_floors.items())[: max(len(self._loop_floors) - self._unlooped, 0)]
+        loop, floor = loops[-1] if loops else (None, 0)
+        if len(self.returns) - floor < needed:
+            self.report_returns(ReturnUnderflow(token, needed, self.returns[floor:], loop))
+            self.stack += [UNKNOWN] * len(word.outputs)
+        else:
+            self.stack += self.returns[len(self.returns) - len(word.outputs) :]
+            del self.returns[len(self.returns) - word.dropped :]
+
+    def _require_empty_returns(self, token: Token | None) -> None:
+        """Reports the values that are on the return stack at an `EXIT` or, with None, at the end."""
+        if self.reachable and self.returns:
+            pusher = self._pushers[len(self.returns) - 1]
+            self.report_returns(ReturnsLeft(token or pusher, self.returns, pusher))
+            self.returns = []
+            self.forget_stack()
 
     def _pushed_value(self, token: Token, meaning: Meaning) -> Value:
         """Returns the value of a token that only pushes one."""
@@ -120,6 +191,8 @@ class StraightLineWalker(ControlFlowBuilder):
                 return self.variables.get(meaning, UNKNOWN)
             return self.graph.locals.get(meaning.token, UNKNOWN)
         if isinstance(meaning, LoopIndex):
+            if len(self.returns) > self._loop_floors[meaning.opener]:
+                self.report_returns(HiddenIndex(token, self._pushers[len(self.returns) - 1]))
             return self._counted_loops[meaning.opener][0]
         if isinstance(meaning, (Scalar, Array)):
             value = self.op(opcodes.PARAM if isinstance(meaning, Scalar) else opcodes.ADDRESS, attribute=meaning)
@@ -184,7 +257,9 @@ class StraightLineWalker(ControlFlowBuilder):
             return self.stack.extend([UNKNOWN] * len(summary.outputs))
         results = [Value() for _ in summary.outputs]
         self.graph.shows_stack |= summary.shows_stack
-        self.body.append(Call(word, args, results, token, self.stack.copy() if summary.shows_stack else ()))
+        self.graph.allots |= summary.allots
+        if self._in_definition or results or not summary.allots:  # otherwise it has done all its work, when compiling
+            self.body.append(Call(word, args, results, token, self.stack.copy() if summary.shows_stack else ()))
         for value, output in zip(results, summary.outputs, strict=True):
             if output.same_as_input is not None:
                 self.stack.append(args[-1 - output.same_as_input])

@@ -20,12 +20,13 @@ from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
 from warpforth.ir.types import Precision
 from warpforth.meter import ExhaustedError, Meter
-from warpforth.words import control
+from warpforth.words import VOCABULARY, control, stack
 from warpforth.words.word import Word
 
 _INITIAL_INPUTS = 6
 _LONG_UNIT = range(1000, 200_000)  # tokens
 _SHALLOW_STACK = 64
+_IS_ZERO = VOCABULARY["0="]
 
 
 def walk_top_level(
@@ -100,10 +101,12 @@ class _Walker(StraightLineWalker):
     def __init__(self, graph: UnitGraph, input_count: int, dynamic_tokens: set[Token]) -> None:
         super().__init__(graph, input_count, dynamic_tokens)
         self._assigned: Mapping[Token, Assigned] = {}
-        self._returns = self.new_target(())
+        self._end = self.new_target(())
         self._conditionals: list[_Conditional] = []
         self._loops: list[OpenLoop] = []
         self._loop_skips: dict[Token, JumpTarget] = {}
+        # From a `?DUP` to its branch: the test of the flag that holds where `?DUP` would have made no copy.
+        self._lacks_copy_if: opcodes.Opcode | None = None
 
     def run(self, resolved: Sequence[ResolvedToken], takes_snapshots: bool) -> UnitGraph:
         self._assigned = assigned_within(resolved, self.graph.cost)
@@ -112,15 +115,18 @@ class _Walker(StraightLineWalker):
         max_depth = math.inf if takes_snapshots else _SHALLOW_STACK
         takes_snapshots |= len(resolved) in _LONG_UNIT
         for token, meaning in resolved:
-            if takes_snapshots and len(self.stack) > max_depth:
+            if takes_snapshots and len(self.stack) + len(self.returns) > max_depth:
                 takes_snapshots, self.graph.snapshots = False, []
             if takes_snapshots:
                 self._take_snapshot()
             self.site = token
             if type(meaning) is Word and meaning in _CONTROL_HANDLERS:
                 _CONTROL_HANDLERS[meaning](self, token)
+                self._unlooped *= self.reachable
             elif self.reachable:
                 self._apply(token, meaning)
+                if self._lacks_copy_if and meaning is _IS_ZERO:
+                    self._lacks_copy_if = opcodes.NE
                 if len(self.stack) > self._max_depth:
                     self._max_depth = len(self.stack)
                 if self._max_depth - self._untouched > limits.STACK_DEPTH:
@@ -129,8 +135,9 @@ class _Walker(StraightLineWalker):
                 self._after_underflow, self._has_underflowed = set(self.stack), False
         if takes_snapshots:
             self._take_snapshot()
+        self._require_empty_returns(None)
         if resolved:
-            self.join(self._returns, self.site, self.site, "the word's end", blame_jumps=True)
+            self.join(self._end, self.site, self.site, "the word's end", blame_jumps=True)
         graph = self.graph
         graph.walked = resolved
         graph.effect_is_known = self.baseline is self.first_baseline
@@ -141,7 +148,7 @@ class _Walker(StraightLineWalker):
 
     def _take_snapshot(self) -> None:
         indices = [index for index, _ in self._counted_loops.values()] if self._counted_loops else ()
-        snapshot = Snapshot(self.stack.copy(), self.baseline.is_unknown, indices)
+        snapshot = Snapshot(self.stack.copy(), self.baseline.is_unknown, indices, tuple(self.returns))
         self.graph.snapshots.append(snapshot if self.reachable else None)
 
     def _pop_integers(self, token: Token, word: Word) -> list[Value]:
@@ -156,13 +163,29 @@ class _Walker(StraightLineWalker):
     ) -> None:
         (flag,) = self._pop_integers(token, word)
         if self.reachable:
-            self.jump(target, token, description, self.op(test, flag, 0))
+            self._branch(target, token, description, self.op(test, flag, 0), test)
+
+    def _query_dup(self, token: Token) -> None:
+        if self.reachable:
+            self.stack += self._pop_integers(token, stack.QUERY_DUP) * 2
+            self._lacks_copy_if = opcodes.EQ
+
+    def _branch(
+        self, target: JumpTarget, token: Token, description: str, condition: Value | None, test: opcodes.Opcode
+    ) -> None:
+        """Jumps if a flag meets a test against zero. After `?DUP`, the path on which the value is zero drops it."""
+        lacks_copy_if, self._lacks_copy_if = self._lacks_copy_if, None
+        kept = self._pop(token, ["n"]) if lacks_copy_if is test else []
+        self.jump(target, token, description, condition)
+        self.stack += kept
+        if lacks_copy_if and not kept:
+            self._pop(token, ["n"])
 
     def _if(self, token: Token) -> None:
         (flag,) = self._pop_integers(token, control.IF)
         condition = self.op(opcodes.EQ, flag, 0) if self.reachable else None
         self._conditionals.append(_Conditional(self.new_target(self._assigned[token]), token))
-        self.jump(self._conditionals[-1].target, token, "skipping the `IF`", condition)
+        self._branch(self._conditionals[-1].target, token, "skipping the `IF`", condition, opcodes.EQ)
 
     def _else(self, token: Token) -> None:
         first = self._conditionals.pop()
@@ -245,11 +268,13 @@ class _Walker(StraightLineWalker):
         self._name(index, "index")
         self._loops.append(opened)
         self._counted_loops[token] = (index, limit)
+        self._loop_floors[token], self._unlooped = len(self.returns), 0
 
     def _loop(self, token: Token, step: Value | None = None) -> None:
         opened = self._loops[-1]
         index, limit = self._counted_loops.pop(opened.opener)
-        following = None
+        del self._loop_floors[opened.opener]
+        following, self._unlooped = None, 0
         if self.reachable:
             step = step or Const(1)
             crossed = self.op(opcodes.CROSSES_LIMIT, index, limit, step)
@@ -267,7 +292,7 @@ class _Walker(StraightLineWalker):
         self.close_loop(opened, token, next_index)
         if self.baseline is not opened.baseline and opened.loop and opened.loop.back_edge:
             # The depth at every way out depends on an iteration whose effect is wrong or unknown.
-            for pending in (target, self._returns, *(each.target for each in self._conditionals)):
+            for pending in (target, self._end, *(each.target for each in self._conditionals)):
                 self.graph.cost.spend(len(pending.edges) // 8)
                 for edge in pending.edges:
                     if edge.serial > opened.exit.first_serial:
@@ -281,14 +306,16 @@ class _Walker(StraightLineWalker):
         self.jump(innermost.exit, token, "this path")
 
     def _exit(self, token: Token) -> None:
+        self._require_empty_returns(token)
         if self._in_definition:
-            self.jump(self._returns, token, "this path")
+            self.jump(self._end, token, "this path")
         elif self.reachable:
             self.body.append(Exit(token))
             self.reachable = False
 
 
 _CONTROL_HANDLERS: dict[Word, Callable[[_Walker, Token], None]] = {
+    stack.QUERY_DUP: _Walker._query_dup,
     control.IF: _Walker._if,
     control.ELSE: _Walker._else,
     control.THEN: _Walker._then,

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.syntax.resolved_tokens import (
     Assignment,
-    ConstantDeclaration,
     Local,
     LocalList,
     LoopIndex,
+    NameDeclaration,
     ResolvedToken,
 )
 from warpforth.frontend.syntax.tokens import Token, TokenKind
@@ -58,7 +58,7 @@ def _adjusted(phrase: Phrase) -> Phrase:
     """Leaves with the caller the words at a phrase's ends that only name its values, and keeps `UNROLL` at its loop."""
     resolved, start, end = phrase.unit.parse.resolved, phrase.start, phrase.end
     while start < end and (
-        isinstance(last := resolved[end - 1].meaning, (LocalList, Assignment, ConstantDeclaration))
+        isinstance(last := resolved[end - 1].meaning, (LocalList, Assignment, NameDeclaration))
         or last is control.UNROLL
     ):
         end -= 1
@@ -83,7 +83,7 @@ def _require_movable(phrase: Phrase) -> None:
         raise RefusedError(f"the code of a `{line.directive.key}` cannot call a word")
     ends_a_word = unit is not file.analysis.main and phrase.end == len(unit.parse.resolved)
     for token, meaning in phrase.resolved:
-        if isinstance(meaning, ConstantDeclaration):
+        if isinstance(meaning, NameDeclaration):
             raise RefusedError(f"{phrase.describe(token)} cannot stand inside a definition")
         if meaning is control.EXIT and not ends_a_word:
             raise RefusedError(f"{phrase.describe(token)} would leave only the new word")

@@ -10,8 +10,8 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.syntax.resolved_tokens import (
+    NAMING,
     Assignment,
-    ConstantDeclaration,
     Local,
     LocalList,
     LoopIndex,
@@ -19,6 +19,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
     ResolvedToken,
 )
 from warpforth.frontend.syntax.tokens import Token, TokenKind
+from warpforth.frontend.walk.stack_errors import ReturnsLeft, ReturnUnderflow
 from warpforth.frontend.walk.walker import walk_definition
 from warpforth.ide.file import File
 from warpforth.ide.parts import Parts
@@ -27,7 +28,7 @@ from warpforth.ide.refactor.rewrite import RefusedError
 from warpforth.ide.stacks import Effect, stacks_of
 from warpforth.ide.unit_index import index_of
 from warpforth.text import quoted
-from warpforth.words import VOCABULARY, control
+from warpforth.words import VOCABULARY, control, stack
 from warpforth.words.word import Primitive
 
 
@@ -98,7 +99,7 @@ def _position(tokens: Sequence[Token], token: Token) -> int:
 def words_of(file: File, item: ResolvedToken) -> list[Token]:
     """Returns the words that one resolved token stands for, such as both of `TO x`."""
     token, meaning = item
-    if isinstance(meaning, (Assignment, ConstantDeclaration)):
+    if isinstance(meaning, NAMING):
         return [token, meaning.name]
     words = [token]
     if isinstance(meaning, LocalList) and token.text in control.LOCALS:
@@ -161,6 +162,10 @@ def effect_of_phrase(phrase: Phrase) -> Effect:
 
     graph = walk_definition(list(map(detached, phrase.resolved)), (), phrase.unit.graph.precision, limits.STACK_CELLS)
     if graph.errors or not graph.effect_is_known:
+        if unpaired := next((each for each in graph.errors if isinstance(each, (ReturnUnderflow, ReturnsLeft))), None):
+            raise RefusedError(
+                f"{phrase.describe(unpaired.token)} shares the return stack with code outside the selection"
+            )
         raise RefusedError(_why_no_effect(phrase))
     stacks, first, last = stacks_of(phrase.unit), phrase.resolved[0].token, phrase.resolved[-1].token
     return Effect(stacks.names_before(first, len(graph.inputs)), stacks.names_after(last, len(graph.outputs)))
@@ -175,7 +180,10 @@ def _require_whole(phrase: Phrase) -> None:
             raise RefusedError(f"an error hides the effect of {phrase.describe(token)}")
         if outside := next((each for each in structures.get(token, ()) if each not in own), None):
             raise RefusedError(f"the selection has {phrase.describe(token)} without its {quoted(outside.text)}")
+    ending = [token for token, _ in phrase.resolved[-2:]] if phrase.resolved[-1].token not in structures else []
     for (token, meaning), openers in phrase.nested():
+        if meaning is stack.QUERY_DUP and token in ending:
+            raise RefusedError(f"the selection has {phrase.describe(token)} without its branch")
         if meaning is control.OF and not openers:
             raise RefusedError(f"the selection has {phrase.describe(token)} without its `CASE`")
         if meaning in (control.LEAVE, control.UNLOOP) and not phrase.loops_among(openers):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warpforth.frontend.syntax.resolved_tokens import Assignment, ConstantDeclaration, LocalList, LoopIndex
+from warpforth.frontend.syntax.resolved_tokens import NAMING, LocalList, LoopIndex
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 from warpforth.ide.navigation import SymbolKind, symbol_of
@@ -40,13 +40,15 @@ def built_in(word: Word, structure: Place | None = None) -> Referent:
 def referent_of(file: File, token: Token) -> Referent | None:
     """Returns what a word refers to, or None for a word that is unknown or is only syntax."""
     meaning = file.meaning_of(token)
-    if isinstance(meaning, (int, float, Assignment, LocalList, ConstantDeclaration)):
+    if isinstance(meaning, (int, float, LocalList, *NAMING)):
         return Referent(None, token.key)
     if isinstance(meaning, LoopIndex):
         return Referent(place_of(file, meaning.opener))
     if isinstance(meaning, Word) and VOCABULARY.get(token.key) is meaning:
         structure = index_of(unit).structures.get(token) if (unit := file.unit_of(token)) else None
         return built_in(meaning, place_of(file, structure[0]) if structure else None)
+    if isinstance(meaning, Word) and token.key.startswith(meaning.name.casefold() + " "):  # a string
+        return Referent(None, token.key)
     if (symbol := symbol_of(file, token)) is None:
         return None
     declaration = symbol.declaration

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from warpforth.diagnostics.sites import Site
 from warpforth.dtypes import DType
 from warpforth.ir.attributes import Access, Axis
-from warpforth.ir.types import Array
+from warpforth.ir.types import Array, Space
 
 _Place = TypeVar("_Place")
 
@@ -33,6 +33,15 @@ class ArrayAccess(Access):
     is_checked: bool  # an earlier check has shown it to be aligned and within its array
     is_staged: bool  # its values stay in the staging buffer: a load leaves them there for the next operation
     is_async: bool  # it is either half of an asynchronous copy
+
+    @property
+    def is_of_tables(self) -> bool:
+        return self.space is Space.GLOBAL and bool(self.arrays) and self.arrays[0].is_data
+
+    @property
+    def may_race(self) -> bool:
+        """Whether it reaches memory that another thread could write."""
+        return self.space is not Space.PRIVATE and not self.is_of_tables
 
     @property
     def values_stored(self) -> int:

@@ -60,6 +60,8 @@ class _Splitter(Rewriter):
         return self._carried.get(address) or self._bounds_of(*address.type.arrays)
 
     def _bounds_of(self, array: Array) -> list[Value]:
+        if array.is_data:
+            return [self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT), Const(array.size)]
         length = self.op(opcodes.LENGTH, attribute=array) if array.length is None else Const(array.length)
         return [
             self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT),

@@ -1,13 +1,15 @@
 """Reads what a thread knows from the start: its place in the launch, the scalars, and the arrays' addresses."""
 
+from collections.abc import Sequence
+
 from warpforth.backends.cpu.abi.kernel import ArgumentLayout, LaunchHeader
 from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
 from warpforth.backends.cpu.emit.calling import BLOCK, LAUNCH, SHARED, BlockState
 from warpforth.backends.cpu.emit.elements import stored
 from warpforth.backends.cpu.emit.tables import TableRef
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.llvm import arithmetic
-from warpforth.backends.llvm.text import I32, I64, Operand, Type, constant
+from warpforth.backends.llvm import arithmetic, constant_tables
+from warpforth.backends.llvm.text import I32, I64, PTR, Operand, Type, constant
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import LANE, WARP_ID, Register, RegisterKind
 from warpforth.ir.nodes import Op
@@ -16,11 +18,14 @@ from warpforth.limits import WARP
 
 
 class Inputs:
-    def __init__(self, warp: Warp, arguments: ArgumentLayout, memory: MemoryLayout, float_type: Type) -> None:
+    def __init__(
+        self, warp: Warp, arguments: ArgumentLayout, memory: MemoryLayout, float_type: Type, tables: Sequence[Array]
+    ) -> None:
         self._warp = warp
         self._arguments = arguments
         self._offsets = memory.offsets
         self._float = float_type
+        self._tables = {table: constant_tables.define(warp.code.module, table, n) for n, table in enumerate(tables)}
 
     def read(self, op: Op) -> Form:
         """The value of an operation that is in `CONSTANT_FOR_A_THREAD`."""
@@ -28,6 +33,8 @@ class Inputs:
             return self._register(op.attribute_as(Register))
         code = self._warp.code
         what = op.attribute_as(Scalar) if op.opcode is opcodes.PARAM else op.attribute_as(Array)
+        if isinstance(what, Array) and what in self._tables:
+            return code.cast("ptrtoint", Operand(PTR, self._tables[what]), I64)
         if isinstance(what, Array) and what not in self._arguments.values:
             return code.binary("add", SHARED, self._offsets[what])
         offset = (

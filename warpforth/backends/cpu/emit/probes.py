@@ -44,7 +44,7 @@ class Probes:
     def after(self, op: Op, args: Sequence[Form]) -> None:
         """Writes the probe, if any, that follows an operation."""
         warp = self._warp
-        if op.opcode in _KINDS and op.attribute_as(ArrayAccess).space is not Space.PRIVATE:
+        if op.opcode in _KINDS and op.attribute_as(ArrayAccess).may_race:
             self._after_access(op, op.attribute_as(ArrayAccess), args[-3], args[-1])
         elif op.opcode is opcodes.WARP_SYNC:
             call_sanitizer(warp.code, sanitizer.SYNC_WARP)

@@ -86,7 +86,7 @@ class WarpFunction:
         ranges = Ranges(body, options.block)
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
         narrowing = Narrowing(self._warp, ranges, arithmetic)
-        inputs = Inputs(self._warp, self.arguments, self.memory_layout, arithmetic.float)
+        inputs = Inputs(self._warp, self.arguments, self.memory_layout, arithmetic.float, function.tables)
         self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, inputs, self.regions.saved)
         self._vector_bytes = self.memory_layout.vector_bytes * self.layout.lanes
         self._vectors = self._storage.reserve(self._vector_bytes, outlasts_barriers=self.regions.has_barrier)

@@ -11,7 +11,7 @@ from warpforth.ir.attributes import Axis
 from warpforth.ir.types import Array
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
-from warpforth.text import count, quoted
+from warpforth.text import count, one_of, quoted
 
 
 class _Explanation(NamedTuple):
@@ -87,7 +87,11 @@ def _explain_index(word: str, axis: Axis, *, index: int, extent: int) -> _Explan
 
 def _explain_access(word: str, access: ArrayAccess, fault: WorkerFault, launch: Launch) -> _Explanation:
     offset = fault.report.detail
+    if access.is_of_tables:  # which lie in the kernel's code, at addresses that are not known here
+        return _explain_data_access(word, access, offset, access.arrays)
     array = next((each for each in access.arrays if _address_of(each, fault, launch) == fault.report.base), None)
+    if array and array.is_data:
+        return _explain_data_access(word, access, offset, [array])
     if array is None:
         message = f"{word} uses the address {unsigned(offset):#x}, which is in no {access.space} array"
         return _Explanation("out-of-bounds", message)
@@ -103,6 +107,19 @@ def _explain_access(word: str, access: ArrayAccess, fault: WorkerFault, launch: 
     element = max(element, length) if element >= 0 else element  # a wide access may start inside
     message = f"{word} reaches element {element:,} of {name}, which has {count(length, 'element')}"
     return _Explanation("out-of-bounds", message, array=array.name, element=element)
+
+
+def _explain_data_access(word: str, access: ArrayAccess, offset: int, arrays: Sequence[Array]) -> _Explanation:
+    """Explains a fault in one of some data. It counts bytes, since data has no element type."""
+    array, names = arrays[0], one_of([quoted(each.name) for each in arrays])
+    if offset % access.width and all(0 <= offset < each.size for each in arrays):
+        message = (
+            f"{word} needs an address aligned to {access.width} bytes, but this one is at byte {offset:,} of {names}"
+        )
+        return _Explanation("misaligned", message, "addresses count bytes: is a `CELLS` missing?", array=array.name)
+    size = f", which has {count(array.size, 'byte')}" if len(arrays) == 1 else ", past its bounds"
+    byte = max(offset, min(each.size for each in arrays)) if offset >= 0 else offset
+    return _Explanation("out-of-bounds", f"{word} reaches byte {byte:,} of {names}{size}", array=array.name)
 
 
 def _address_of(array: Array, fault: WorkerFault, launch: Launch) -> int:
