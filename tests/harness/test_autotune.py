@@ -194,6 +194,23 @@ def test_copies_overlap_as_the_arguments_do(tune):
     assert memory.tolist() == [1, 1, 3, 7]
 
 
+def test_each_set_of_optional_params_is_tuned(tune, searches):
+    def reference(x, bias, y, negates):
+        y[...] = (x.astype(int) + (0 if bias is None else bias)) * (-1 if negates else 1)
+
+    params = "param X u8[N]", "param B i64[N] optional", "param Y i64[N]", "param N i32", "param NEGATES bool"
+    source = directives("kernel k", "const C 1", *params, "scratch S i64[N] zeroed", "grid N")
+    source += "BID-X X[]@ BID-X S[]@ + B? IF BID-X B[]@ + THEN DUP BID-X S[]! NEGATES IF NEGATE THEN BID-X Y[]!"
+    kernel, y = tune({"C": [1, 2]}, source, key="NEGATES", reference=reference), np.zeros(2, np.int64)
+    kernel(x=b"ab", y=y, negates=True)
+    assert (y.tolist(), searches()) == ([-97, -98], 1) and kernel.best
+    kernel(b"ab", np.array([1, 2]), y, True)
+    assert (y.tolist(), searches()) == ([-98, -100], 1)
+    kernel(b"", None, y[:0], True)
+    kernel(b"cd", None, y, True)
+    assert (y.tolist(), searches()) == ([-99, -100], 0)
+
+
 def test_a_recording_keeps_only_the_launch(tune):
     (x, y), kernel = (wf.to_device(each) for each in arrays()), tune({"WORK": [0, 1]})
     with wf.record() as step:

@@ -14,6 +14,7 @@ from warpforth.harness.results import EMPTY_GRID
 from warpforth.limits import Dim3
 from warpforth.runtime.devices.base import check_limits
 from warpforth.runtime.kernel import Kernel, kernel_of, launch_size
+from warpforth.runtime.kernel_module import naming_kernel
 from warpforth.target import LARGEST_LAUNCH
 from warpforth.text import dimensions, quoted
 
@@ -69,7 +70,9 @@ def resources_in_module(
         kernel = kernel_of(analysis, fma=fma)
         if block:
             _require_allowed(kernel, block)
-        found.append(resources_of(analysis, kernel, variant_of(analysis, kernel, arch, is_general=is_general), block))
+        with naming_kernel(analysis.header.name, among=len(analyses)):
+            variant = variant_of(analysis, kernel, arch, is_general=is_general)
+        found.append(resources_of(analysis, kernel, variant, block))
     return found
 
 

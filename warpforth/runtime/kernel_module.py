@@ -32,7 +32,7 @@ class KernelModule:
     def ptx(self, arch: str) -> str:
         """Code that is right for any launch of each entry."""
         for kernel in self._kernels:
-            with self._naming(kernel):
+            with naming_kernel(kernel.source.kernel, among=len(self._kernels)):
                 check_assertions(kernel.interface, {})
         generator = self._generator(arch)
         if len(self._kernels) == 1:  # whose launches share this entry in the cache
@@ -57,17 +57,18 @@ class KernelModule:
 
     def _entries(self, generator: PtxGenerator) -> list["Emitted"]:
         def emit(kernel: Specialization) -> "Emitted":
-            with self._naming(kernel):
+            with naming_kernel(kernel.source.kernel, among=len(self._kernels)):
                 return kernel.compile(generator.target, generator.emit)
 
         return loading.for_each(self._kernels, emit)
 
-    @contextmanager
-    def _naming(self, kernel: Specialization) -> Iterator[None]:
-        """Adds to an error that has no place which of several kernels it is about."""
-        try:
-            yield
-        except ArgumentError as error:
-            if len(self._kernels) == 1:
-                raise
-            raise ArgumentError(f"in {quoted(kernel.source.kernel)}: {error}") from None
+
+@contextmanager
+def naming_kernel(name: str, *, among: int) -> Iterator[None]:
+    """Adds to an error that has no place which of several kernels it is about."""
+    try:
+        yield
+    except ArgumentError as error:
+        if among == 1:
+            raise
+        raise ArgumentError(f"in {quoted(name)}: {error}") from None

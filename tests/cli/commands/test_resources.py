@@ -76,6 +76,12 @@ def test_wrong_options(shell, options, message):
     assert (status, out) == (2, "") and message in err
 
 
+def test_an_error_names_its_kernel(shell):
+    source = SIZED + STAGED.replace("4096", "16384")
+    status, _, err = shell("warpforth compile - --resources --arch sm_75", stdin=source)
+    assert status == 2 and "in `staged`: the kernel needs 131,072 bytes" in err
+
+
 def test_without_ptxas_the_occupancy_is_an_upper_bound(resources, monkeypatch):
     monkeypatch.setattr(toolkit, "find", lambda name: None)
     status, out, err = resources(STAGED)

@@ -1,12 +1,11 @@
 """A tuned kernel, as its caller sees it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from warpforth.errors import ArgumentError
-from warpforth.harness.tuning.launcher import Choice, Settings, TuningLauncher
-from warpforth.harness.tuning.search import Verdict
+from warpforth.harness.tuning.launcher import Choices, Settings, TuningLauncher
 from warpforth.harness.tuning.space import combinations_in, key_params
 from warpforth.runtime.kernel import Kernel
 
@@ -26,28 +25,29 @@ class TunedKernel(Kernel):
     The attributes and the code that it has as a `Kernel` are those of the file's defaults.
     """
 
-    def __init__(self, plain: Kernel, settings: Settings) -> None:
+    def __init__(self, plain: Kernel, settings: Settings, choices: Choices) -> None:
         super().__init__(plain._declared, fma=plain._fma)
         self._settings = settings
-        self._launcher = self._tuner = TuningLauncher(plain._declared, settings, fma=plain._fma)
+        self._choices = choices
+        self._launcher = TuningLauncher(plain._declared, settings, choices, fma=plain._fma)
 
     @property
     def best(self) -> dict[str, object] | None:
         """The combination that the latest call ran, or None before any."""
-        choice = self._tuner.latest
+        choice = self._choices.latest
         return dict(self._settings.combinations[choice.number].values) if choice else None
 
     @property
     def trials(self) -> list[Trial]:
         """The table from which `best` was chosen, in the order of the space."""
-        choice = self._tuner.latest
+        choice = self._choices.latest
         pairs = zip(self._settings.combinations, choice.verdicts, strict=True) if choice else ()
         return [Trial(dict(combination.values), *verdict) for combination, verdict in pairs]
 
     def __reduce__(self) -> tuple[Callable[..., "TunedKernel"], Any]:
         """It travels with its choices, so that another process with the same kind of device tries nothing."""
         plain = Kernel(self._declared, fma=self._fma)
-        return _restored, (plain, self._settings, dict(self._tuner.verdicts), self._tuner.latest)
+        return TunedKernel, (plain, self._settings, self._choices)
 
     def __repr__(self) -> str:
         return super().__repr__().replace("<Kernel", "<TunedKernel", 1)
@@ -58,15 +58,7 @@ def tuned(plain: Kernel, space: object, key: object, reference: object, *, progr
     if reference is not None and not callable(reference):
         raise ArgumentError(f"`reference` is a function of the kernel's arguments, not {type(reference).__name__}")
     declared = plain._declared
+    combinations, names = combinations_in(space, declared), key_params(key, declared)
     return TunedKernel(
-        plain, Settings(combinations_in(space, declared), key_params(key, declared), reference, progress)
+        plain, Settings(combinations, names, reference, progress, declared.interface.signature), Choices()
     )
-
-
-def _restored(
-    plain: Kernel, settings: Settings, verdicts: Mapping[object, Sequence[Verdict]], latest: Choice | None
-) -> TunedKernel:
-    kernel = TunedKernel(plain, settings)
-    kernel._tuner.verdicts.update(verdicts)
-    kernel._tuner.latest = latest
-    return kernel

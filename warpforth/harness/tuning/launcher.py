@@ -17,9 +17,9 @@ from warpforth.harness.tuning.snapshot import ReferenceArrays, Snapshot
 from warpforth.harness.tuning.space import Combination
 from warpforth.harness.tuning.trials import Call
 from warpforth.runtime import cache, devices, recording
-from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.runtime.compile.kernel_warnings import warn_caller, warn_of_new
 from warpforth.runtime.compile.specialization import Specialization
+from warpforth.runtime.interface import Signature
 from warpforth.runtime.launch import geometry
 from warpforth.runtime.launch.binding import LEFT_OUT
 from warpforth.runtime.launch.checked_call import CheckedCall
@@ -29,7 +29,6 @@ from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views.view import ArrayView
 from warpforth.text import count, quoted
 
-_MOST_CHOICES = 4096
 _MOST_FAILURES_SHOWN = 10
 
 # One search runs at a time, or each would spoil the other's times. A reference may itself call a tuned kernel.
@@ -42,9 +41,10 @@ class Settings(NamedTuple):
     """The checked arguments of `autotune`."""
 
     combinations: Sequence[Combination]
-    key_positions: Sequence[int]  # among the params
+    key: Sequence[str]  # the params' names, as the header spells them
     reference: Callable[..., object] | None
     shows_progress: bool
+    signature: Signature  # with all the optional params, each of which a reference gets as None if it is absent
 
 
 class Choice(NamedTuple):
@@ -54,10 +54,18 @@ class Choice(NamedTuple):
     verdicts: Sequence[Verdict]
 
 
+class Choices:
+    """What a tuned kernel has chosen so far, with or without its optional params."""
+
+    def __init__(self) -> None:
+        self.latest: Choice | None = None
+        self.verdicts: dict[str, Sequence[Verdict]] = {}  # by their keys in the compile cache
+
+
 class _ChosenPlan(NamedTuple):
     """A combination's plan, whose launches make it the latest choice."""
 
-    owner: "TuningLauncher"
+    owner: Choices
     choice: Choice
     plan: Plan
 
@@ -71,14 +79,16 @@ class _ChosenPlan(NamedTuple):
 class TuningLauncher(Launcher):
     """Keeps, for each kind of call, the plan of its best combination. So a warm call takes a plain kernel's path."""
 
-    def __init__(self, declared: Specialization, settings: Settings, *, fma: bool) -> None:
-        super().__init__(declared, fma=fma, also_keyed=settings.key_positions)
-        self.latest: Choice | None = None
-        self.verdicts: BoundedTable[Sequence[Verdict]] = BoundedTable(_MOST_CHOICES)  # by their keys in the cache
+    def __init__(self, declared: Specialization, settings: Settings, choices: Choices, *, fma: bool) -> None:
+        super().__init__(declared, fma=fma, also_keyed=settings.key)
+        self._choices = choices
         self._settings = settings
         self._name = declared.interface.signature.name
         self._params = [param.name for param in declared.interface.signature.params]
         self._launcher_of = functools.cache(self._compile)
+
+    def _new_case(self, specialization: Specialization) -> Launcher:
+        return TuningLauncher(specialization, self._settings, self._choices, fma=self._fma)
 
     def _compile(self, number: int) -> Launcher:
         return Launcher(self._declared.with_defines(self._settings.combinations[number].defines), fma=self._fma)
@@ -98,9 +108,9 @@ class TuningLauncher(Launcher):
 
     def _untuned_plan(self, new: NewCall) -> Plan:
         """The plan of the latest choice, if that takes the call, and otherwise that of the file's defaults."""
-        if self.latest:
+        if latest := self._choices.latest:
             with suppress(ArgumentError):
-                return self._launcher_of(self.latest.number).plan_for(new)
+                return self._launcher_of(latest.number).plan_for(new)
         return self.plan_for(new)
 
     def _first_accepted(self, new: NewCall) -> CheckedCall:
@@ -130,7 +140,7 @@ class TuningLauncher(Launcher):
             self._fma,
             [sorted(each.defines.items()) for each in settings.combinations],
             settings.reference is None,
-            [(self._params[n], keyed.get(self._params[n])) for n in settings.key_positions],
+            [(name, keyed.get(name)) for name in settings.key],
             sorted(self._decided(checked).items()),
             new.grid is None,
             new.block and geometry.to_dim3("block", new.block),
@@ -141,9 +151,10 @@ class TuningLauncher(Launcher):
         return dict(zip(self._array_names, new.views, strict=True))
 
     def _remembered(self, cache_key: str) -> Sequence[Verdict] | None:
-        if cache_key not in self.verdicts and (stored := cache.fetch(cache_key)):
-            self.verdicts.add(cache_key, [Verdict(*each) for each in stored])
-        return self.verdicts.get(cache_key)
+        known = self._choices.verdicts
+        if cache_key not in known and (stored := cache.fetch(cache_key)):
+            known[cache_key] = [Verdict(*each) for each in stored]
+        return known.get(cache_key)
 
     def _best_plan(self, new: NewCall, verdicts: Sequence[Verdict]) -> _ChosenPlan:
         """The plan of the fastest combination that takes this call, which may not be the call that was timed."""
@@ -155,7 +166,7 @@ class TuningLauncher(Launcher):
                 refusals.append(f"with {spelt(self._settings.combinations[number].defines)}, {error}")
                 continue
             warn_of_new(self._launcher_of(number)._declared.interface.diagnostics, self._declared.interface.diagnostics)
-            return _ChosenPlan(self, Choice(number, verdicts), plan)
+            return _ChosenPlan(self._choices, Choice(number, verdicts), plan)
         advice = "no combination that passed its trial takes this call: to tune it afresh, name its sizes in `key`"
         raise ArgumentError(f"{refusals[0]}\n{advice}")
 
@@ -167,11 +178,11 @@ class TuningLauncher(Launcher):
                 "make the call once before the capture"
             )
         given = {name: value for name, value in zip(self._params, new.values, strict=True) if value is not LEFT_OUT}
-        scalars = {name: checked.scalars.get(name) for name in given if name not in arrays}
+        scalars = {name: value for name, value in given.items() if name not in arrays}
         grid, block = (None if each is None else geometry.to_dim3("extent", each) for each in (new.grid, new.block))
         call = Call(self._declared.source, self._fma, device.label, list(arrays), scalars, grid, block)
         outputs = [name for name, use in checked.specialization.interface.uses.items() if use.is_written]
-        outputs = [name for name in outputs if name in arrays]
+        outputs = [name for name in outputs if name in arrays]  # and so not scratch
         reference = settings.reference and functools.partial(self._run_reference, given, outputs)
         isolates = not device.survives_faults or checked.specialization.function.prints
         defines, start = [each.defines for each in settings.combinations], time.perf_counter()
@@ -192,7 +203,7 @@ class TuningLauncher(Launcher):
             )
         # A warning may be raised as an error, so the work is kept first.
         cache.store(cache_key, list(map(tuple, verdicts)))
-        self.verdicts.add(cache_key, verdicts)
+        self._choices.verdicts[cache_key] = verdicts
         for note in (*search.notes, *(f"{failure}, so it is dropped" for failure in failures)):
             warn_caller(TuningWarning(f"tuning {quoted(self._name)}: {note}"))
         return verdicts
@@ -200,7 +211,9 @@ class TuningLauncher(Launcher):
     def _run_reference(self, given: Mapping[str, object], outputs: Sequence[str], initial: Snapshot) -> Snapshot:
         assert self._settings.reference
         copies = ReferenceArrays(initial, {name: given[name] for name in initial.places})
-        returned = self._settings.reference(*{**given, **copies.arrays}.values())
+        signature = self._settings.signature
+        passed = [each.name for each in signature.params if each.name in given or each.name in signature.optional]
+        returned = self._settings.reference(*map({**given, **copies.arrays}.get, passed))
         results = copies.results()
         is_new_array = hasattr(returned, "shape") and not any(returned is each for each in copies.arrays.values())
         if is_new_array and all((results.blocks[n] == initial.blocks[n]).all() for n in initial.blocks_of(outputs)):

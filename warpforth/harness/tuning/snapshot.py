@@ -13,6 +13,7 @@ from warpforth.runtime.arrays import copying
 from warpforth.runtime.devices import host_arrays
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
+from warpforth.runtime.views.unwritten import extent_of
 from warpforth.runtime.views.view import HOST, ArrayView
 
 
@@ -37,7 +38,8 @@ class Snapshot(NamedTuple):
             here = {name: view for name, view in views.items() if view.device == label}
             for each in {stream, *(view.stream for view in here.values())} if label != HOST else ():
                 devices.choose(label).wait(each)
-            for group in host_arrays.overlapping_groups({name: _extent(view) for name, view in here.items()}):
+            extents = {name: extent_of(view) if view.length else range(0) for name, view in here.items()}
+            for group in host_arrays.overlapping_groups(extents):
                 start, end = min(each.start for each in group.values()), max(each.stop for each in group.values())
                 lead = start % host_arrays.ALIGNMENT
                 block = _new_block(lead + end - start)
@@ -123,7 +125,7 @@ class ReferenceArrays:
         if number not in self._tensor_blocks:
             block = sys.modules["torch"].from_numpy(self._snapshot.blocks[number])
             self._tensor_blocks[number] = block.to(original.device)
-        extent = _extent(view)
+        extent = extent_of(view)
         elements = self._tensor_blocks[number][extent.start : extent.stop].view(original.dtype)
         return elements.as_strided(view.shape, original.stride())
 
@@ -142,17 +144,6 @@ class _DeviceArrayCopy(np.ndarray[Any, Any]):
 
     def copy_from(self, array: Any) -> None:
         np.copyto(self, np.asarray(array))
-
-
-def _extent(view: ArrayView) -> range:
-    """The addresses from an array's lowest byte to its highest."""
-    if not view.length:
-        return range(0)
-    if view.strides is None:
-        return range(view.address, view.address + ndarrays.byte_size(view))
-    reaches = [(extent - 1) * stride for extent, stride in zip(view.shape, view.strides, strict=True)]
-    below, above = sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches)
-    return range(view.address + below, view.address + above + ndarrays.numpy_type(view.dtype).itemsize)
 
 
 def _new_block(size: int) -> Data:

@@ -64,8 +64,8 @@ def _values_by_text(name: str, values: object) -> dict[str, object]:
     return dict(sorted(found.items())) if isinstance(values, Set) else found
 
 
-def key_params(key: object, declared: Specialization) -> list[int]:
-    """The places among the params of those that `key` names."""
+def key_params(key: object, declared: Specialization) -> list[str]:
+    """The params that `key` names, as the header spells and orders them."""
     if isinstance(key, Mapping) or not isinstance(key, Iterable):
         raise ArgumentError(f'`key` is a list of params\' names, such as ["M", "N"], not {type(key).__name__}')
     signature, positions = declared.interface.signature, set()
@@ -77,4 +77,4 @@ def key_params(key: object, declared: Specialization) -> list[int]:
                 positions.add(binder.position(name))
             except ArgumentError as error:
                 raise ArgumentError(f"in the tuning `key`: {error}") from None
-    return sorted(positions)
+    return [signature.params[position].name for position in sorted(positions)]

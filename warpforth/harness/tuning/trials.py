@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth.errors import ArgumentError, CompileError, KernelFault, ToolError
+from warpforth.errors import ArgumentError, CompileError, DeviceError, KernelFault, ToolError
 from warpforth.harness import timing
 from warpforth.harness.default_comparison import Defines, first_difference
 from warpforth.harness.tuning.snapshot import DeviceCopy, Snapshot
@@ -64,6 +64,8 @@ class TrialRunner:
             return Outcome(failure=f"does not compile: {first.message} (line {first.line})")
         except (ArgumentError, ToolError) as error:
             return Outcome(failure=f"is refused: {str(error).splitlines()[0]}")
+        except DeviceError as error:  # as when the driver cannot load it, or has no room for its scratch memory
+            return Outcome(failure=f"fails: {str(error).splitlines()[0]}", spoils_device=not self._device.is_ready())
         except KernelFault as fault:
             failure = f"faults: {fault.message}" + (f" (line {fault.line})" if fault.line else "")
             if fault.code == "timeout":

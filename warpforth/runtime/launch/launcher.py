@@ -57,7 +57,7 @@ class Launchable(Protocol):
 class Launcher:
     """Launches one kernel. It keeps a plan for each kind of call, so that only the first of a kind is checked."""
 
-    def __init__(self, declared: Specialization, *, fma: bool, also_keyed: Sequence[int] = ()) -> None:
+    def __init__(self, declared: Specialization, *, fma: bool, also_keyed: Sequence[str] = ()) -> None:
         self.interface = interface = declared.interface
         params = list(enumerate(interface.signature.params))
         self.binder = Binder(interface.signature)
@@ -70,7 +70,7 @@ class Launcher:
         expressions = filter(None, (interface.grid, interface.block, *interface.assertions))
         keyed = {name for expression in expressions for name in expression.scalars}
         keyed |= {param.name for _, param in params if isinstance(param, Scalar) and param.is_dimension}
-        keyed |= {param.name for position, param in params if position in also_keyed}
+        keyed.update(also_keyed)
         self._keyed_positions = [position for name, position in self._scalar_positions.items() if name in keyed]
         self.free_scalars = frozenset(self._scalar_positions) - keyed
         self._plans: BoundedTable[Launchable] = BoundedTable(_MOST_PLANS)
@@ -171,10 +171,13 @@ class Launcher:
         if (case := self._cases.get(absent)) is None:
             params = self._declared.interface.signature.params
             defines = defines_without(params[position].name for position in absent)
-            self._cases.add(absent, case := Launcher(_specialize(self._declared, (*defines.items(),)), fma=self._fma))
+            self._cases.add(absent, case := self._new_case(_specialize(self._declared, (*defines.items(),))))
         for position in reversed(absent):
             del values[position]
         return case
+
+    def _new_case(self, specialization: Specialization) -> "Launcher":
+        return Launcher(specialization, fma=self._fma)
 
     def specialization_for(self, inferred: InferredArguments) -> Specialization:
         """The kernel with each `const` and `type` that some arrays have decided."""
