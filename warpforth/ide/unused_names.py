@@ -11,6 +11,7 @@ from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
+from warpforth.words import presence
 
 
 def unused_words(file: File, parts: Sequence[File]) -> set[str]:
@@ -29,12 +30,12 @@ def unused_words(file: File, parts: Sequence[File]) -> set[str]:
 
 def unused_params(file: File) -> list[Token]:
     """Returns the name of each param, shared array and private array that no code, expression or dimension uses."""
-    header, used = file.header, set[Scalar | Array]().union(*(each.params for each in _usage_in(file)))
+    header, used = file.header, set[object]().union(*(each.params for each in _usage_in(file)))
     return [
         header.declarations[key].arguments[0]
         for key, binding in header.scope.items()
         if (isinstance(binding, Array) or (isinstance(binding, Scalar) and not binding.is_dimension))
-        and binding not in used
+        and used.isdisjoint([binding, header.flags.get(key + presence.SUFFIX)])
     ]
 
 
@@ -46,7 +47,7 @@ def unused_locals(file: File) -> list[Token]:
 class _Usage(NamedTuple):
     """The params that some units name, and the locals that they never read."""
 
-    params: set[Scalar | Array]
+    params: set[Scalar | Array | presence.PresenceFlag]
     unread_locals: list[Token]
 
     @classmethod

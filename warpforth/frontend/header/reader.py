@@ -21,7 +21,7 @@ from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.lexer import ChunkLayout, tokens_within
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.problems import Label
-from warpforth.frontend.syntax.resolved_tokens import Constant, Placeholder
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind, detached_span, end_of_line
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
@@ -368,7 +368,7 @@ class _Reader:
         if self.header.steps.is_exhausted:
             raise AlreadyReportedError
         header = self.header
-        scope = ChainMap(header.scope, dict(header.flags)) if header.flags else header.scope
+        scope = ChainMap[str, Binding](header.scope, dict(header.flags)) if header.flags else header.scope
         return read_expression(directive, tokens, scope, header.precision, header.steps)
 
     def _extent(self, directive: Directive) -> None:
