@@ -24,3 +24,8 @@ def test_test_also_tries_the_kernel_without_its_optional_params(shell):
     assert outcome.status == 1 and "without `B`" in outcome.out
     Path("k.forth").write_text(HEADER + directives("assert B?", "expect O 0") + "B? ASSERT")
     assert shell("warpforth test k.forth").status == 0
+
+
+def test_a_flag_that_is_defined_true_needs_sample_data(shell):
+    Path("k.forth").write_text(HEADER + directives("input B none", "expect O 99") + CODE)
+    assert "`B?` is defined as true" in shell("warpforth test k.forth -D B?=TRUE").out

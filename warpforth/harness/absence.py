@@ -1,6 +1,6 @@
 """Decides which optional params a run on sample data leaves out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.syntax import ABSENT
@@ -18,13 +18,10 @@ def as_sampled(analysis: Analysis, leaves_out: Mapping[Scalar | Array, bool]) ->
         raise ArgumentError(f"{quoted(param.name)} cannot be `{ABSENT}`: the header does not declare it `optional`")
     header = analysis.header
     sampled = {name for name, sample in header.inputs.items() if sample.pattern == ABSENT}
-    return _without(analysis, (each.name for each in header.params if leaves_out.get(each, each.name in sampled)))
-
-
-def _without(analysis: Analysis, names: Iterable[str]) -> Analysis:
-    """Checks the source again with these params absent, unless the caller has defined their flags."""
+    defines = defines_without(each.name for each in header.params if leaves_out.get(each, each.name in sampled))
     defined = set(map(str.casefold, analysis.defines))
-    defines = {flag: value for flag, value in defines_without(names).items() if flag.casefold() not in defined}
+    for flag in (each for each in defines if each.casefold() in defined):
+        raise ArgumentError(f"{quoted(flag)} is defined as true, but the param's sample data is `{ABSENT}`")
     if defines:
         require_kernel(analysis := KernelSource.of(analysis).with_defines(defines).analyse())
     return analysis

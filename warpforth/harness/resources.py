@@ -8,7 +8,7 @@ from warpforth.backends.nvptx import toolkit
 from warpforth.backends.nvptx.occupancy import Occupancy, occupancy_of
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.harness import absence, samples
+from warpforth.harness import samples
 from warpforth.harness.elements import Data
 from warpforth.harness.results import EMPTY_GRID
 from warpforth.limits import Dim3
@@ -106,4 +106,4 @@ def _launchable_samples(analysis: Analysis, kernel: Kernel) -> dict[str, Data]:
 
 
 def _samples(analysis: Analysis) -> dict[str, Data]:
-    return samples.arguments(absence.as_sampled(analysis, {}).header, fills_arrays=False)
+    return samples.arguments(analysis.header, fills_arrays=False)

@@ -87,7 +87,7 @@ def arguments(
     *,
     fills_arrays: bool = True,
 ) -> dict[str, Data]:
-    """Makes every param's argument from its sample data.
+    """Makes every param's argument from its sample data, unless that is `none`.
 
     `given` replaces the sample data of some params, and `dimensions` that of scalars that are dimensions.
     Without `fills_arrays` the arrays hold zeros, which take no time or memory until they are read.
@@ -99,20 +99,20 @@ def arguments(
             return make_array(param.name, dtypes.I64, (), [known[param.name]])
         shape = sample_shapes.shape(header, param, known) if isinstance(param, Array) else ()
         declared = header.inputs.get(param.name, Sample())
-        pattern = None if declared.pattern == ABSENT else declared.pattern
-        initialiser = given.get(param.name, pattern or declared.values[: math.prod(shape)])
+        initialiser = given.get(param.name, declared.pattern or declared.values[: math.prod(shape)])
         takes_any_length = isinstance(param, Array) and param.shape == (None,)
         if takes_any_length and param.name in given and not isinstance(initialiser, str):
             shape = (len(initialiser),)
         return make_array(param.name, param.dtype, shape, initialiser if fills_arrays or not shape else ())
 
-    return {param.name: sample(param) for param in header.params}
+    left_out = {name for name, each in header.inputs.items() if each.pattern == ABSENT} - given.keys()
+    return {param.name: sample(param) for param in header.params if param.name not in left_out}
 
 
 def mismatches(header: Header, results: Mapping[str, Data]) -> Iterator[Mismatch]:
     """Compares the arguments, after a launch, with the `expect` lines."""
     for param in header.params:
-        if (sample := header.expects.get(param.name)) is None:
+        if (sample := header.expects.get(param.name)) is None or param.name not in results:
             continue
         whole = results[param.name].ravel()
         places = [(n, element) for n, element in enumerate(sample.elements(len(whole))) if 0 <= element < len(whole)]
