@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
+from tests import philox
 from tests.support import EXAMPLES, ROOT
 from warpforth.harness import samples
 
@@ -54,6 +55,15 @@ def test_transpose(example, shape):
     x, y = np.random.default_rng(8).random(shape, np.float32), np.full(shape[::-1], np.nan, np.float32)
     example("transpose", x, y)
     assert y.tolist() == x.T.tolist()
+
+
+@pytest.mark.parametrize(("p", "seed", "block"), [(0.1, 7, None), (0.75, -(2**40), 33), (0, 1, None), (1, 1, None)])
+def test_dropout_has_the_same_bits_on_every_device(example, p, seed, block):
+    x, y = np.random.default_rng(9).normal(size=(2, 3001)).astype(np.float32)
+    example("dropout", x, y, len(x), p, seed, block=block)
+    kept = philox.uniforms(seed, np.arange(len(x)), np.float32) >= np.float32(p)
+    assert y.tobytes() == np.divide(x, 1 - np.float32(p), out=np.zeros_like(x), where=kept).tobytes()
+    assert kept.mean() == pytest.approx(1 - p, abs=0.03)
 
 
 def test_mandelbrot(example):
