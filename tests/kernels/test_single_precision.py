@@ -7,7 +7,7 @@ import pytest
 
 import warpforth as wf
 from tests.kernels.elements import stored
-from tests.kernels.test_words import MATHS, MOST_ULPS, extreme, literal
+from tests.kernels.test_words import BINARY_MATHS, MATHS, MOST_ULPS, OF_AN_ANGLE, extreme, literal
 from tests.support import MAX, MIN, assert_same, directives, instructions, shaped_header
 from warpforth.harness import samples
 from warpforth.words import GROUPS
@@ -116,7 +116,7 @@ def maths_inputs():
 
 def errors_in_ulps(word, x, y, found):
     with np.errstate(all="ignore"):
-        exact = MATHS[word](*(each.astype(np.float64) for each in (x, y)[: 1 + (word == "F**")]))
+        exact = MATHS[word](*(each.astype(np.float64) for each in (x, y)[: 1 + (word in BINARY_MATHS)]))
         nearest = F32(exact)
 
     is_special = ~np.isfinite(nearest) | (exact == 0)
@@ -132,7 +132,7 @@ def test_maths_words_keep_to_their_error_bound(launch, form):
     if form == "folded":
         inputs = {n: f"{literal(a)} {literal(b)}" for n, (a, b) in enumerate(zip(x.tolist(), y.tolist(), strict=True))}
     code = "\n".join(
-        f"{pair} {'DROP' * (word != 'F**')} {word} {row} {n} OUT[]!"
+        f"{pair} {'DROP' * (word not in BINARY_MATHS)} {word} {row} {n} OUT[]!"
         for row, word in enumerate(MATHS)
         for n, pair in inputs.items()
     )
@@ -162,7 +162,7 @@ def every_word(precision, excluded=()):
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90"])
-@pytest.mark.parametrize(("precision", "excluded"), [("f32", ("FSIN", "FCOS")), ("f32 fast", ())])
+@pytest.mark.parametrize(("precision", "excluded"), [("f32", OF_AN_ANGLE), ("f32 fast", ("FTAN",))])
 def test_the_ptx_holds_no_f64(arch, precision, excluded):
     assert {each for each in instructions(every_word(precision, excluded).ptx(arch)) if "f64" in each} == set()
 

@@ -1,5 +1,6 @@
 """Every word, when the compiler folds it, when its inputs are uniform, and when they vary by thread."""
 
+import itertools
 import math
 import operator
 
@@ -178,7 +179,21 @@ MATHS = {
     "FTANH": np.tanh,
     "FERF": lambda x: np.array([math.erf(each) for each in x]),
     "F**": np.power,
+    "FEXPM1": np.expm1,
+    "FLNP1": np.log1p,
+    "FTAN": np.tan,
+    "FASIN": np.arcsin,
+    "FACOS": np.arccos,
+    "FATAN": np.arctan,
+    "FATAN2": np.arctan2,
+    "FSINH": np.sinh,
+    "FCOSH": np.cosh,
+    "FSINCOS DROP": np.sin,
+    "FSINCOS NIP": np.cos,
 }
+BINARY_MATHS = ("F**", "FATAN2")
+# libdevice's functions for these reduce a large angle through local memory, and with f64.
+OF_AN_ANGLE = ("FSIN", "FCOS", "FTAN", "FSINCOS")
 MOST_ULPS = 4
 
 
@@ -189,11 +204,10 @@ def test_maths_words_keep_to_their_error_bound(launch, word, block):
     rng = np.random.default_rng(1)
     ordinary = rng.normal(0, 1, 768) * 10 ** rng.uniform(-3, 2, 768)
     x = np.concatenate([np.repeat(FLOATS, len(FLOATS)), [709.7, 710, -745, -800, -1074, 1024], ordinary])[:768]
-    inputs = [x, np.concatenate([FLOATS * len(FLOATS), rng.normal(0, 4, 768)])[:768]][: 1 + (word == "F**")]
+    inputs = [x, np.concatenate([FLOATS * len(FLOATS), rng.normal(0, 4, 768)])[:768]][: 1 + (word in BINARY_MATHS)]
     args = {f"X{n}": each for n, each in enumerate(inputs)} | {"OUT": np.zeros(768)}
     loads = " ".join(f"GLOBAL-ID CELLS X{n} + F@" for n in range(len(inputs)))
-    # libdevice's sine and cosine reduce a large angle through local memory.
-    excused = {"local memory"} if word in ("FSIN", "FCOS") else set()
+    excused = {"local memory"} if word.split()[0] in OF_AN_ANGLE else set()
     launch(
         header(args) + f"{loads} {word} GLOBAL-ID CELLS OUT + F!", args, grid=768 // block, block=block, excused=excused
     )
@@ -205,6 +219,32 @@ def test_maths_words_keep_to_their_error_bound(launch, word, block):
     assert (
         abs(args["OUT"][is_ordinary] - exact[is_ordinary]) / np.spacing(abs(nearest[is_ordinary]))
     ).max() <= MOST_ULPS
+
+
+def is_close(a, b, tolerance):
+    if tolerance == 0:
+        return a.tobytes() == b.tobytes()
+    return abs(a - b) < (tolerance if tolerance > 0 else -tolerance * (abs(a) + abs(b)))
+
+
+@pytest.mark.parametrize("form", ["folded", "varying"])
+@pytest.mark.parametrize(("precision", "dtype"), [("f64", np.float64), ("f32", np.float32)])
+def test_closeness_is_absolute_exact_or_relative(launch, precision, dtype, form):
+    numbers, tolerances = [0.0, -0.0, 1, 1.5, -1, 3, 100, 101, math.inf], [0.0, -0.0, 0.5, 2, -0.01, -0.5, -math.inf]
+    rows = np.array(list(itertools.product([*numbers, math.nan], numbers, [*tolerances, math.nan])), dtype)
+    rows = rows[:: 7 if form == "folded" else 1].copy()
+    args = {"X": rows.ravel(), "OUT": np.full(len(rows), 5)}
+    code = " ".join(f"TID-X 3 * {n} + X[]@" for n in range(3)) + " F~ TID-X OUT[]!"
+    if form == "folded":
+        code = "\n".join(f"{' '.join(map(literal, row))} F~ {n} OUT[]!" for n, row in enumerate(rows.tolist()))
+    launch(header(args, f"precision {precision}") + code, args, block=1 if form == "folded" else len(rows))
+    with np.errstate(all="ignore"):
+        assert args["OUT"].tolist() == [-int(is_close(*row)) for row in rows]
+
+
+def test_constants_may_use_the_maths_words(run):
+    code = "1.0 FATAN 4.0 F* CONSTANT HALF-TURN  HALF-TURN PI 0 F~  0.0 -1.0 FATAN2 PI -1e-15 F~  ZERO S>F 0 0 F~"
+    assert run(code, 3) == [-1, -1, -1]
 
 
 def test_fma_rounds_once_even_without_fusing(launch):

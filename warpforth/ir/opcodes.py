@@ -196,11 +196,15 @@ FROUND = Opcode("round", (FLOAT,), FLOAT, _to_whole(round))
 FTRUNC = Opcode("trunc", (FLOAT,), FLOAT, _to_whole(math.trunc))
 FMA = Opcode("fma", (FLOAT, FLOAT, FLOAT), FLOAT)
 # The maths functions are named as in C. They are not folded, because each device rounds them in its own way.
-FEXP, FEXP2, FLOG, FLOG2, FSIN, FCOS, FTANH, FERF = _UNARY_MATHS = [
-    Opcode(name, (FLOAT,), FLOAT) for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tanh", "erf")
+FEXP, FEXP2, FEXPM1, FLOG, FLOG2, FLOG1P, FSINH, FCOSH, FTANH, FERF = _EXPONENTIAL = [
+    Opcode(name, (FLOAT,), FLOAT)
+    for name in ("exp", "exp2", "expm1", "log", "log2", "log1p", "sinh", "cosh", "tanh", "erf")
 ]
-FPOW = Opcode("pow", (FLOAT, FLOAT), FLOAT)
-MATHS = (*_UNARY_MATHS, FPOW)
+FSIN, FCOS, FTAN, FASIN, FACOS, FATAN = _TRIGONOMETRIC = [
+    Opcode(name, (FLOAT,), FLOAT) for name in ("sin", "cos", "tan", "asin", "acos", "atan")
+]
+FPOW, FATAN2 = (Opcode(name, (FLOAT, FLOAT), FLOAT) for name in ("pow", "atan2"))
+MATHS = (*_EXPONENTIAL, *_TRIGONOMETRIC, FPOW, FATAN2)
 
 FEQ = _binary("feq", FLOAT, BOOL, operator.eq)
 FNE = _binary("fne", FLOAT, BOOL, operator.ne)

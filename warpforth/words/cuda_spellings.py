@@ -136,6 +136,11 @@ _FLOATS = [
     _same("powf pow", "F**"),
     _same("sinf sin", "FSIN"),
     _same("cosf cos", "FCOS"),
+    _same("sincosf sincos", "FSINCOS", "it leaves the sine, and the cosine above it"),
+    _same("expm1f expm1", "FEXPM1"),
+    _same("log1pf log1p", "FLNP1"),
+    _same("tanf tan __tanf", "FTAN"),
+    *(_same(f"{name}f {name}", f"F{name.upper()}") for name in ("asin", "acos", "atan", "atan2", "sinh", "cosh")),
     _same("tanhf tanh", "FTANH"),
     _same("erff erf", "FERF"),
     _same("__expf", "FEXP", _FAST),
@@ -143,6 +148,7 @@ _FLOATS = [
     _same("__log2f", "FLOG2", _FAST),
     _same("__sinf", "FSIN", _FAST),
     _same("__cosf", "FCOS", _FAST),
+    _same("__sincosf", "FSINCOS", _FAST),
     _same("__fdividef", "F/", _FAST),
     _same("__powf", "F**"),
     _same("fabsf", "FABS"),
@@ -169,8 +175,7 @@ _FLOATS = [
         "`X[]@` and `X[]!` convert to and from the array's element type",
     ),
     _none(
-        "tanf tan asinf asin acosf acos atanf atan atan2f atan2 sinhf sinh coshf cosh log10f log10 log1pf log1p "
-        "expm1f expm1 erfcf erfc cbrtf cbrt hypotf hypot fmodf fmod copysignf copysign",
+        "log10f log10 erfcf erfc cbrtf cbrt hypotf hypot fmodf fmod copysignf copysign",
         "no word computes this function: define it from those that `warpforth words` lists",
     ),
 ]

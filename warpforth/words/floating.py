@@ -1,8 +1,11 @@
 """The words of IEEE 754 arithmetic. Floats are on the same stack as integers."""
 
 import math
+from functools import partial, reduce
 
 from warpforth.ir import opcodes
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.words.emitters import alias, comparison, constant, operation, with_operand
 from warpforth.words.word import Need, Primitive
@@ -19,6 +22,24 @@ def _binary(name: str, opcode: Opcode, description: str, integer_word: str | Non
 def _compare(name: str, opcode: Opcode, relation: str, for_nan: str = "False") -> Primitive:
     description = f"True (-1) if `f1` {relation} `f2`. {for_nan} if either is a NaN."
     return Primitive(name, "f1 f2 -- flag", description, comparison(opcode), counterpart=name[1:])
+
+
+def _inverse(name: str, opcode: Opcode, function: str, angles: str) -> Primitive:
+    return Primitive(name, "f -- radians:f", f"The angle whose {function} is `f`, from {angles}.", operation(opcode))
+
+
+def _is_close(build: Builder, a: Value, b: Value, tolerance: Value) -> Value:
+    distance = build.op(opcodes.FABS, build.op(opcodes.FSUB, a, b))
+    sizes = build.op(opcodes.FADD, build.op(opcodes.FABS, a), build.op(opcodes.FABS, b))
+    scaled = build.op(opcodes.FMUL, build.op(opcodes.FABS, tolerance), sizes)
+    # For each way in which the tolerance may compare with zero, the test.
+    tests = {
+        opcodes.FGT: build.op(opcodes.FLT, distance, tolerance),
+        opcodes.FLT: build.op(opcodes.FLT, distance, scaled),
+        opcodes.FEQ: build.op(opcodes.EQ, build.op(opcodes.FLOAT_BITS, a), build.op(opcodes.FLOAT_BITS, b)),
+    }
+    cases = [build.op(opcodes.BOOL_AND, build.op(sign, tolerance, 0.0), test) for sign, test in tests.items()]
+    return build.op(opcodes.FLAG, reduce(partial(build.op, opcodes.BOOL_OR), cases))
 
 
 _FLOG = _unary("FLOG", opcodes.FLOG, "The natural logarithm.")
@@ -38,11 +59,28 @@ WORDS = [
     Primitive("F**", "base:f exponent:f -- f", "`base` to the power `exponent`.", operation(opcodes.FPOW)),
     _unary("FEXP", opcodes.FEXP, "e to the power `f1`."),
     _unary("FEXP2", opcodes.FEXP2, "2 to the power `f1`."),
+    _unary("FEXPM1", opcodes.FEXPM1, "e to the power `f1`, less 1. It keeps its digits near 0."),
     _FLOG,
     alias("FLN", _FLOG),
     _unary("FLOG2", opcodes.FLOG2, "The logarithm to base 2."),
+    _unary("FLNP1", opcodes.FLOG1P, "The natural logarithm of `f1` plus 1. It keeps its digits near 0."),
     Primitive("FSIN", "radians:f -- f", "The sine of an angle.", operation(opcodes.FSIN)),
     Primitive("FCOS", "radians:f -- f", "The cosine of an angle.", operation(opcodes.FCOS)),
+    Primitive(
+        "FSINCOS",
+        "radians:f -- sine:f cosine:f",
+        "The results of both `FSIN` and `FCOS`.",
+        lambda build, angle: [build.op(opcodes.FSIN, angle), build.op(opcodes.FCOS, angle)],
+    ),
+    Primitive("FTAN", "radians:f -- f", "The tangent of an angle.", operation(opcodes.FTAN)),
+    _inverse("FASIN", opcodes.FASIN, "sine", "-π/2 to π/2"),
+    _inverse("FACOS", opcodes.FACOS, "cosine", "0 to π"),
+    _inverse("FATAN", opcodes.FATAN, "tangent", "-π/2 to π/2"),
+    Primitive(
+        "FATAN2", "y:f x:f -- radians:f", "The angle of the point (`x`, `y`), from -π to π.", operation(opcodes.FATAN2)
+    ),
+    _unary("FSINH", opcodes.FSINH, "The hyperbolic sine."),
+    _unary("FCOSH", opcodes.FCOSH, "The hyperbolic cosine."),
     _unary("FTANH", opcodes.FTANH, "The hyperbolic tangent."),
     _unary("FERF", opcodes.FERF, "The error function."),
     _unary("FSQRT", opcodes.FSQRT, "The square root."),
@@ -63,6 +101,13 @@ WORDS = [
     _compare("F>", opcodes.FGT, "is greater than"),
     _compare("F<=", opcodes.FLE, "is at most"),
     _compare("F>=", opcodes.FGE, "is at least"),
+    Primitive(
+        "F~",
+        "f1 f2 tolerance:f -- flag",
+        "True (-1) if `f1` and `f2` differ by less than a positive `tolerance`. A negative one is relative: its size "
+        "is multiplied by the sum of theirs. With zero, their bits must be the same.",
+        _is_close,
+    ),
     Primitive(
         "F0=", "f -- flag", "True (-1) if `f` is zero.", with_operand(comparison(opcodes.FEQ), 0.0), counterpart="0="
     ),

@@ -44,7 +44,7 @@ _ADVICE = {
         "a double cell can only be made, by `S>D`, `M*` or `UM*`, and divided: otherwise work on its two cells",
     ),
     **dict.fromkeys(
-        ("ftan", "fasin", "facos", "fatan", "fatan2", "fsinh", "fcosh", "fasinh", "facosh", "fatanh", "fsincos"),
+        ("fasinh", "facosh", "fatanh"),
         "no word computes this function: define it from those that `warpforth words` lists",
     ),
     **dict.fromkeys(("2constant", "2value"), "name each half, or define a word that pushes both: `: name 1 2 ;`"),

@@ -60,7 +60,7 @@ _WEIGHTS = {
     **dict.fromkeys(opcodes.DIVISIONS, 12),
     opcodes.WIDE_UDIV: 60,
     **dict.fromkeys(opcodes.MATHS, 30),
-    **dict.fromkeys((opcodes.FSIN, opcodes.FCOS, opcodes.FPOW), 100),
+    **dict.fromkeys((opcodes.FSIN, opcodes.FCOS, opcodes.FTAN, opcodes.FPOW), 100),
     opcodes.PRINT: 60,
     opcodes.ASSERT: 20,
     **dict.fromkeys((*opcodes.SHUFFLES, opcodes.DOT4, opcodes.MULHI, opcodes.UMULHI, opcodes.FLOAT_TO_INT), 4),
