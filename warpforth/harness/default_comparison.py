@@ -111,6 +111,8 @@ def _compare_arrays(finished: Workload, default_results: Mapping[str, Data]) -> 
 def first_difference(header: tolerances.HasPrecision, param: Array, actual: Data, expected: Data) -> str | None:
     """Describes how two computed results for a param differ, if they do by more than rounding."""
     actual, expected = actual.ravel(), expected.ravel()
+    if np.array_equal(actual, expected):  # which is usual, and many times as quick to see
+        return None
     is_wrong = ~tolerances.matches(header, param.dtype, actual, expected, is_computed=True)
     if not is_wrong.any():
         return None

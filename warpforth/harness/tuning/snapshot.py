@@ -15,6 +15,7 @@ from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
 from warpforth.runtime.views.unwritten import extent_of
 from warpforth.runtime.views.view import HOST, ArrayView
+from warpforth.target import Feature
 
 
 class Place(NamedTuple):
@@ -74,19 +75,22 @@ class DeviceCopy:
     def __init__(self, snapshot: Snapshot, device: Device) -> None:
         self._snapshot = snapshot
         self._device = device
-        self._blocks = [device.allocate(block.shape, dtypes.U8) for block in snapshot.blocks]
+        self._blocks: dict[int, ArrayView] = {}
         self._originals: dict[int, ArrayView] = {}
-        self.views = {name: self._placed(*place) for name, place in snapshot.places.items()}
-        self.reset()
 
-    def _placed(self, block: int, view: ArrayView) -> ArrayView:
-        memory = self._blocks[block]
-        return _on_memory_of(memory, view, memory.address + view.address)
-
-    def reset(self) -> None:
-        """Gives every array its first contents. A wrong kernel on a GPU may have changed any of them."""
-        for target, block in zip(self._blocks, self._snapshot.blocks, strict=True):
-            copying.copy(target, ndarrays.view_of(block))
+    def views(self, written: Collection[str]) -> dict[str, ArrayView]:
+        """The arrays with their first contents, for a kernel that writes only those that are named."""
+        places, changing = self._snapshot.places, self._snapshot.blocks_of(written)
+        # Where accesses are checked, a kernel can read the snapshot itself. Elsewhere, a wrong one may write anything.
+        may_share = self._device.label == HOST and Feature.BOUNDS_CHECKS in self._device.target.features
+        memory = [ndarrays.view_of(block) for block in self._snapshot.blocks]
+        for number, original in enumerate(memory):
+            if number in changing or not may_share:
+                if number not in self._blocks:
+                    self._blocks[number] = self._device.allocate(original.shape, dtypes.U8)
+                copying.copy(self._blocks[number], original)
+                memory[number] = self._blocks[number]
+        return {name: _within(memory[number], view) for name, (number, view) in places.items()}
 
     def restore(self, names: Collection[str]) -> None:
         """Gives some arrays their first contents, by a copy within the device."""
@@ -99,7 +103,7 @@ class DeviceCopy:
             copying.copy(self._blocks[number], self._originals[number])
 
     def read(self, names: Collection[str]) -> Snapshot:
-        """The snapshot with the present contents of some arrays."""
+        """The snapshot with the present contents of some written arrays."""
         blocks = list(self._snapshot.blocks)
         for number in self._snapshot.blocks_of(names):
             blocks[number] = _new_block(len(blocks[number]))
@@ -162,9 +166,10 @@ def _as_bytes(view: ArrayView, address: int, size: int) -> ArrayView:
 def _detached(view: ArrayView, offset: int) -> ArrayView:
     """An array's layout, with nothing that ties it to its memory or its library."""
     nowhere = ArrayView(0, (), None, dtypes.U8, device=HOST, owner=None)
-    return _on_memory_of(nowhere, view, offset)
+    return _within(nowhere, view.replace(address=offset))
 
 
-def _on_memory_of(memory: ArrayView, view: ArrayView, address: int) -> ArrayView:
+def _within(memory: ArrayView, view: ArrayView) -> ArrayView:
+    """An array whose address is an offset, laid on a block of memory."""
     fields = "device", "owner", "stream", "ignores_stream", "lifetime", "allocator", "announce_write", "placements"
-    return view.replace(address=address, **{name: getattr(memory, name) for name in fields})
+    return view.replace(address=memory.address + view.address, **{name: getattr(memory, name) for name in fields})

@@ -52,6 +52,7 @@ class TrialRunner:
         self._expected = expected
         self._outputs = outputs
         self._device = devices.choose(call.device)
+        self._places = initial.places
         self._arrays = DeviceCopy(initial, self._device)
         self._declared = Specialization(call.source)
         self._kernel_for = functools.lru_cache(8)(self._compile)
@@ -79,17 +80,17 @@ class TrialRunner:
 
     def _check_and_time(self, request: Request) -> Outcome:
         call, launcher = self._call, self._kernel_for(tuple(request.defines.items()))
-        args = {**call.scalars, **self._arrays.views}
-        views = [self._arrays.views[name] for name in call.arrays]
-        plan = launcher.plan(launcher.binder.bind((), args), views, self._device, call.grid, call.block)
+        layouts = {name: self._places[name].view for name in call.arrays}
+        values = launcher.binder.bind((), {**call.scalars, **layouts})
+        plan = launcher.plan(values, list(layouts.values()), self._device, call.grid, call.block)
         interface = plan.call.specialization.interface  # with the types that the arrays decide
         written = {name for name, use in interface.uses.items() if use.is_written}
+        args = {**call.scalars, **self._arrays.views(written)}
 
         def launch() -> float:
             self._arrays.restore(written)
             return launcher.launch((), args, call.grid, call.block, call.device, timeout=request.timeout).seconds
 
-        self._arrays.reset()
         seconds = [launch()]
         results = self._arrays.read(written)
         for param in interface.signature.params if self._expected else ():
