@@ -77,11 +77,14 @@ def grammar() -> str:
     inline_comment = _named("comment.block", match=_word(r"\(") + r"[^)]*\)?")
     code: list[Rule] = [inline_comment, {"include": "#words"}]
     element_type = _named("support.type", match=r"(?<!\S)[^\s\[\]]+")
+    integer_words = (word.name for word in GROUPS["integer"])
     dimensions: Rule = {
         "begin": r"\[",
         "end": r"\]|$|(?=\s(?:--|\\)(?!\S))",
         "patterns": [
+            _named("keyword.operator", match=r"(?<=\[)\*(?=[^\s,\]])"),
             _named("constant.numeric", match=rf"(?i:{_NUMBER})(?![^\s,\]])"),
+            _named("keyword.other.integer", match=rf"(?<=\s)(?i:{_one_of(integer_words)})(?![^\s,\]])"),
             _named("variable.other.constant", match=r"[^\s,\]]+"),
         ],
     }

@@ -4,19 +4,22 @@ import copy
 import itertools
 import keyword
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from warpforth.dtypes import BOOL, U64, DType
 from warpforth.errors import ArgumentError
+from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import recording
-from warpforth.runtime.interface import KernelInterface
+from warpforth.runtime.describing import describe
+from warpforth.runtime.interface import ArrayPattern, KernelInterface
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.launch.inference import infer, refusal
+from warpforth.runtime.launch.inference import infer, refusal, shown_extents
 from warpforth.runtime.launch.launcher import Launcher
+from warpforth.runtime.launch.strided_arrays import layout_of
 from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.tensors import element_of, storage_of
 from warpforth.runtime.views.view import UnusableArrayError
@@ -56,7 +59,6 @@ def custom_op(
 class _Shaped(NamedTuple):
     dtype: DType | str
     shape: tuple[int, ...]
-    length: int
 
 
 class _Operator:
@@ -72,11 +74,11 @@ class _Operator:
         self._tensors = [each for each in params if isinstance(each, Array)]
         self._launcher = kernel._launcher
         optional = self._signature.optional
-        shown = _dimensions_of(each for each in self._tensors if each.name not in optional)
+        patterns = self._signature.patterns
+        shown_by = {each.name: {name for name, _, _ in _shown_scalars(patterns[each.name])} for each in self._tensors}
         # An output's size cannot be left to a tensor that may be absent.
-        shown |= _dimensions_of(self._tensors) - _dimensions_of(
-            self._signature.patterns[n].array for n in self._outputs
-        )
+        needed = {name for output in self._outputs for name in _scalars_in(patterns[output])}
+        shown = {name for array, names in shown_by.items() for name in (names - needed if array in optional else names)}
         self._inputs = [each for each in params if each.name not in shown]
         self._unsigned = [each for each in self._inputs if isinstance(each, Scalar) and each.dtype == U64]
         self.identifiers = _identifiers(each.name for each in self._inputs)
@@ -152,8 +154,7 @@ class _Operator:
 
     def _copies(self, given: _Given, interface: KernelInterface) -> dict[str, Any]:
         """Copies the tensors that the kernel cannot take as they are: the compiler is free to choose their strides."""
-        alignments = {name: use.alignment for name, use in interface.uses.items()}
-        copied = [each.name for each in self._tensors if not _is_plain(given[each.name], alignments[each.name])]
+        copied = [each.name for each in self._tensors if not _is_taken(given[each.name], each.name, interface)]
         if not copied:
             return {}
         for param in self._tensors:
@@ -220,7 +221,7 @@ class _Operator:
             tensor = given[param.name]
             pairs = zip(param.shape, _sizes(param, tensor), strict=True)
             shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
-            described[param.name] = _Shaped(element_of(tensor.dtype), shape, shape[0])
+            described[param.name] = _Shaped(element_of(tensor.dtype), shape)
         return self._launcher.specialization_for(infer(self._signature, described)).interface
 
     def _check_writes(self, given: _Given, interface: KernelInterface) -> None:
@@ -235,19 +236,49 @@ class _Operator:
     def _make_outputs(self, given: _Given, interface: KernelInterface, device: Any) -> dict[str, Any]:
         sizes = dict(given)
         for param in self._tensors:
-            for extent, size in zip(param.shape, _sizes(param, given[param.name]), strict=True):
-                if isinstance(extent, Scalar):
-                    sizes.setdefault(extent.name, size)
+            extents = _sizes(param, given[param.name])
+            for name, axis, (constant, factor) in _shown_scalars(interface.signature.patterns[param.name]):
+                size = extents[axis]
+                sizes.setdefault(name, size if (constant, factor) == (0, 1) else (size - constant) // factor)
         params = {name: pattern.array for name, pattern in interface.signature.patterns.items()}
         allocate = torch.zeros if self._is_zeroed else torch.empty
         outputs = {}
         for name, like in self._outputs.items():
-            declared = (sizes[each.name] if isinstance(each, Scalar) else each for each in params[name].shape)
-            shape = given[like].shape if like else tuple(declared)
+            shape = given[like].shape if like else self._output_shape(name, given, sizes, interface)
             if any(isinstance(size, int) and size < 0 for size in shape):
                 raise refusal(params[name], f"its shape would be {shape}")
             outputs[name] = allocate(shape, dtype=getattr(torch, params[name].dtype.numpy_name), device=device)
         return outputs
+
+    def _output_shape(self, name: str, given: _Given, sizes: _Given, interface: KernelInterface) -> tuple[Any, ...]:
+        """An output's shape in the header. Its `*M` stands for the leading axes of the first input that has one."""
+        signature, shape = interface.signature, []
+        param, _, names, formulas = signature.patterns[name]
+        for extent, formula in zip(param.shape, formulas, strict=True):
+            try:
+                if formula:
+                    shape.append(formula.value(signature.precision, sizes))
+                else:
+                    shape.append(sizes[extent.name] if isinstance(extent, Scalar) else extent)
+            except EvaluationError as error:
+                raise refusal(param, f"{quoted(str(extent))} {error}") from None
+        for model in self._tensors if param.merges_leading and names[0] else ():
+            if model.merges_leading and signature.patterns[model.name].dimension_names[0] == names[0]:
+                tensor = given[model.name]
+                return *tensor.shape[: tensor.ndim - len(model.shape) + 1], *shape[1:]
+        return tuple(shape)
+
+
+def _shown_scalars(pattern: ArrayPattern) -> Iterator[tuple[str, int, tuple[int, int]]]:
+    """Each scalar that a tensor shows, with its axis, and the constant and the factor that make it that extent."""
+    for axis, (extent, formula) in enumerate(zip(pattern.array.shape, pattern.formulas, strict=False)):
+        if isinstance(extent, Scalar) and not formula:
+            yield extent.name, axis, (0, 1)
+        elif formula and formula.linear_form and len(formula.expression.scalars) == 1:
+            (name,), (constant, factors) = formula.expression.scalars, formula.linear_form
+            constant += sum(factors.get(each, 0) * int(value) for each, value in formula.expression.constants.items())
+            if name in factors:
+                yield name, axis, (constant, factors[name])
 
 
 def _outputs_of(kernel: Kernel, outputs: object) -> dict[str, str | None]:
@@ -277,8 +308,9 @@ def _outputs_of(kernel: Kernel, outputs: object) -> dict[str, str | None]:
     return found
 
 
-def _dimensions_of(arrays: Iterable[Array]) -> set[str]:
-    return {extent.name for array in arrays for extent in array.shape if isinstance(extent, Scalar)}
+def _scalars_in(pattern: ArrayPattern) -> Iterator[str]:
+    for name, formula in zip(pattern.dimension_names, pattern.formulas, strict=True):
+        yield from formula.expression.scalars if formula else filter(None, [name])
 
 
 def _identifiers(names: Iterable[str]) -> dict[str, str]:
@@ -295,15 +327,23 @@ def _identifiers(names: Iterable[str]) -> dict[str, str]:
 
 def _sizes(param: Array, tensor: Any) -> Sequence[Any]:
     """What the tensor shows for each of the param's dimensions."""
-    if len(param.shape) == 1:
-        return [tensor.numel()]
-    if tensor.ndim != len(param.shape):
+    if (sizes := shown_extents(param, tensor.shape)) is None:
         raise refusal(param, f"the tensor has the shape {tuple(tensor.shape)}")
-    return tuple(tensor.shape)
+    return sizes
 
 
-def _is_plain(tensor: Any, alignment: int) -> bool:
-    return bool(tensor.is_contiguous() and not tensor.data_ptr() % alignment)
+def _is_taken(tensor: Any, name: str, interface: KernelInterface) -> bool:
+    """Whether the kernel takes a tensor as it is."""
+    param, use = interface.signature.patterns[name].array, interface.uses[name]
+    if tensor.data_ptr() % use.alignment:
+        return False
+    if not param.is_strided:
+        return bool(tensor.is_contiguous())
+    try:
+        layout_of(param, use, describe(tensor), tuple(_sizes(param, tensor)))
+    except (ArgumentError, UnusableArrayError):
+        return False
+    return True
 
 
 def _returned(outputs: Mapping[str, Any]) -> Any:

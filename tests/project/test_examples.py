@@ -123,3 +123,12 @@ def test_statistics(device, dtype):
     tolerance = 100 * np.finfo(dtype).eps
     np.testing.assert_allclose([means, deviations], [x.mean(1), x.std(1)], rtol=tolerance)
     np.testing.assert_allclose(y, (x - x.mean(1)[:, None]) / np.sqrt(x.var(1) + 1e-6)[:, None], atol=tolerance)
+
+
+@pytest.mark.parametrize("has_bias", [True, False])
+def test_layer_norm_on_a_transposed_slice(example, has_bias):
+    table = np.random.default_rng(9).normal(size=(200, 12)).astype(np.float32)
+    x, weight, bias = table[10:160:2, 3:8].T, table[:75, 0], table[:75, 1] if has_bias else None
+    example("layer-norm", x, weight, y := np.zeros((5, 75), np.float32), bias)
+    normal = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(y, normal * weight + (bias if has_bias else 0), atol=1e-5)

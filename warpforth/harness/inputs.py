@@ -15,7 +15,7 @@ from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import absence, samples
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Initialiser
-from warpforth.ir.types import Array, Scalar
+from warpforth.ir.types import Array, Scalar, ScalarKind
 from warpforth.runtime.compile.interfaces import require_kernel, signature_of
 from warpforth.runtime.compile.sources import KernelSource
 from warpforth.runtime.launch import inference
@@ -47,7 +47,6 @@ class _ListShape(NamedTuple):
     """Stands for a list of values in shape inference, as a one-dimensional array with no element type."""
 
     shape: tuple[int]
-    length: int
     dtype: str = ""
 
 
@@ -79,9 +78,11 @@ def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> t
     for param in header.arrays:
         if isinstance(table := given.get(param.name), np.ndarray) and param not in typed:
             given[param.name] = table = table if _is_matrix(header, param, table, dimensions) else table.ravel()
-            arrays[param.name] = ndarrays.view_of(table)
+            if table.ndim > 1 or not param.merges_leading:  # a list of values is not one row
+                arrays[param.name] = ndarrays.view_of(table)
     inferred = inference.infer(signature, {**arrays, **_overlong_lists(by_param, given)}, dimensions)
     analysis = _specialize(analysis, inferred)
+    inference.solve_dimensions(signature_of(analysis.header, ()), arrays, dimensions, inferred)
     header, dimensions = analysis.header, _list_lengths(by_param, given) | inferred.dimensions | dimensions
     dimensions = _open_dimensions(header, given, dimensions) | dimensions
 
@@ -118,7 +119,7 @@ def _is_matrix(header: Header, param: Array, table: Data, known: Mapping[str, in
     """
     if len(param.shape) != 2 or min(table.shape) > 1:
         return len(param.shape) == 2
-    is_open = all(isinstance(each, Scalar) and each.name not in known for each in param.shape)
+    is_open = len(sample_shapes.unknown_names(header, param, known)) >= len(param.shape)
     sample_shape = sample_shapes.shape(header, param, sample_shapes.dimensions(header, known))
     return is_open and math.prod(sample_shape) != table.size
 
@@ -126,7 +127,7 @@ def _is_matrix(header: Header, param: Array, table: Data, known: Mapping[str, in
 def _overlong_lists(params: Iterable[Scalar | Array], given: Mapping[str, Initialiser]) -> dict[str, _ListShape]:
     """The lists that are too long for their arrays. Only these may change a constant, as a short list is padded."""
     return {
-        param.name: _ListShape((len(values),), len(values))
+        param.name: _ListShape((len(values),))
         for param in params
         if isinstance(param, Array) and len(param.shape) == 1
         if isinstance(values := given[param.name], list) and len(values) > (param.length or math.inf)
@@ -140,7 +141,8 @@ def _fit_file_array(param: Scalar | Array, override: InputOverride, array: Data,
         held = f"{path} holds {printable(str(array.dtype))}"
         raise ArgumentError(f"{quoted(param.name)} is {param.dtype}, but {held}: save it as {param.dtype.numpy_name}")
     array = array.view(ndarrays.numpy_type(param.dtype))  # bools that serve as u8 may be given any byte
-    if array.ndim > 1 and len(shape) > 1:  # the launch checks its shape against the other arrays'
+    is_one_row = isinstance(param, Array) and param.merges_leading and array.shape == shape[1:] and size == array.size
+    if (array.ndim > 1 and len(shape) > 1) or is_one_row:  # the launch checks its shape against the other arrays'
         return array
     if isinstance(param, Array) and param.shape == (None,):
         return array.ravel()
@@ -181,8 +183,9 @@ def _list_lengths(params: Iterable[Scalar | Array], given: Mapping[str, Initiali
     lengths: dict[str, int] = {}
     for param in params:
         shape, values = param.shape if isinstance(param, Array) else (), given[param.name]
-        if len(shape) == 1 and isinstance(shape[0], Scalar) and isinstance(values, list):
-            lengths[shape[0].name] = max(len(values), lengths.get(shape[0].name, 0))
+        only = shape[0] if len(shape) == 1 else None
+        if isinstance(only, Scalar) and only.kind is ScalarKind.DECLARED and isinstance(values, list):
+            lengths[only.name] = max(len(values), lengths.get(only.name, 0))
     return lengths
 
 
@@ -190,11 +193,11 @@ def _open_dimensions(header: Header, given: Mapping[str, Initialiser], known: Ma
     """Values for the dimensions that are an array's only unknown one. A file decides it, and a list may enlarge it."""
     sampled, found = sample_shapes.dimensions(header, known), dict[str, int]()
     for array in header.arrays:
-        unknown = [each for each in array.shape if isinstance(each, Scalar) and each.name not in known]
+        unknown = sample_shapes.unknown_names(header, array, known)
         values = given.get(array.name, "")
         if not isinstance(values, str) and len(unknown) == 1:
-            name = unknown[0].name
+            name = unknown[0]
             length, least = (len(values), sampled[name]) if isinstance(values, Sequence) else (values.size, 0)
-            if row := math.prod(sample_shapes.shape(header, array, sampled | {name: 1})):
-                found[name] = max(-(-length // row), found.get(name, least))
+            if (enough := sample_shapes.least_to_hold(header, array, sampled, name, length)) is not None:
+                found[name] = max(enough, found.get(name, least))
     return found

@@ -192,13 +192,15 @@ def describe_declared(file: File, key: str) -> Description:
 
 def _placement(file: File, array: Array) -> str:
     """Describes an array's memory space, type and size."""
-    element, dimensions = file.header.written_types[array.name.casefold()]
-    written = f"{element.text}[{','.join(token.text for token in dimensions)}]" if dimensions is not None else ""
+    element, dimensions, _ = file.header.written_types[array.name.casefold()]
+    star = "*" if array.merges_leading else ""
+    written = f"{element.text}[{star}{','.join(token.text for token in dimensions)}]" if dimensions is not None else ""
     as_written = (
         f"{_code_span(written)}, which is " if written and written.casefold() != array.written_type.casefold() else ""
     )
     size = "" if array.length is None else f", {count(array.size, 'byte')}"
-    return f"{array.space} memory: {as_written}{_code_span(array.written_type)}{size}"
+    strides = ", with any strides" if array.is_strided else ""
+    return f"{array.space} memory: {as_written}{_code_span(array.written_type)}{strides or size}"
 
 
 def describe_array_word(file: File, word: ArrayWord) -> Description:

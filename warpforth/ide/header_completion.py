@@ -32,7 +32,7 @@ from warpforth.words import VOCABULARY
 from warpforth.words.word import Primitive, Shuffle
 
 _EXPRESSIONS = (Form.CONSTANT_EXPRESSION, Form.EXPRESSION)
-_DIMENSION_SO_FAR = re.compile(r"\[(?:[^\[\]]*,)?\s*([^\s\[\],]*)\Z")
+_DIMENSION_SO_FAR = re.compile(r"\[(?:[^\[\]]*,|\s*\*(?!\s))?(?P<before>[^\[\],]*\s)?(?P<word>[^\s\[\],]*)\Z")
 _PATH_SO_FAR = re.compile(r'\s*("[^"]*)?\Z')
 _REST_OF_A_PATH = re.compile(r'[^"\r\n]*"')
 _MAX_ENTRIES_OF_A_FOLDER = 5000
@@ -54,7 +54,8 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     if argument.form is Form.TYPE:
         name_end = file.region(directive.arguments[0]).end
         if match := _DIMENSION_SO_FAR.search(file.text, name_end, cursor):
-            return Completions(Region(*match.span(1)), list(_dimensions(file, directive)))
+            words = _computing_words(directive) if (match["before"] or "").strip() else ()
+            return Completions(Region(*match.span("word")), [*_dimensions(file, directive), *words])
         if "]" in file.text[max(name_end, replaced.start) : cursor]:
             return None
     if not is_first_word and directive.arguments[0].key != "f64":  # `precision f64` has no fast form
@@ -115,6 +116,10 @@ def _in_expression(file: File, directive: Directive) -> Iterator[Candidate]:
         if isinstance(file.header.scope.get(key), Constant if is_constant else (Constant, Scalar)):
             yield declared_candidate(file, key)
     yield from (flag_candidate(file, flag) for flag in file.header.flags.values())
+    yield from _computing_words(directive)
+
+
+def _computing_words(directive: Directive) -> Iterator[Candidate]:
     for word in VOCABULARY.values():
         if isinstance(word, Shuffle) or (isinstance(word, Primitive) and is_allowed_in(directive, word)):
             yield Candidate(word.name, CandidateKind.BUILT_IN, describe_word(word))

@@ -52,7 +52,7 @@ class Axis(NamedTuple):
 
     @property
     def extent(self) -> Dimension:
-        return self.array.shape[self.number]
+        return self.array.extents[self.number]
 
     def __str__(self) -> str:
         return f"{self.array.name}.{self.number}"
@@ -137,6 +137,7 @@ class OffsetKind(StrEnum):
     """What is known of an offset address."""
 
     ELEMENT = "element"  # it is that of an element, and sure to be within its array
+    ROW = "row"  # it starts a row of a strided array, until `lowering/strides.py` has followed it
     LOOP_STRIDE = "loop_stride"  # it is a loop's pointer, advanced for the next iteration
 
 
@@ -144,6 +145,7 @@ class Bound(StrEnum):
     """What is known of the result of an addition or a multiplication."""
 
     ELEMENT_POSITION = "element_position"  # it lies between 0 and the position of some element in its array
+    STRIDED_POSITION = "strided_position"  # it is the distance between two elements of a strided array
 
 
 class BarrierKind(StrEnum):

@@ -20,6 +20,7 @@ from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, LaneGroup, Register
 from warpforth.ir.opcodes import Opcode
+from warpforth.ir.strides import StrideUse
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
 
 Number = int | float | bool
@@ -170,7 +171,7 @@ class Function:
     """A whole kernel: typed, with every word inlined."""
 
     name: str
-    params: tuple[Scalar | Array, ...]  # and then the scratch arrays
+    params: tuple[Scalar | Array, ...]  # and then the scratch arrays, and the hidden scalars of `layout_params`
     shared: tuple[Array, ...]
     private: tuple[Array, ...]
     body: list[Node]
@@ -178,6 +179,7 @@ class Function:
     precision: Precision
     block: limits.Dim3 | None  # the block's shape, if the header allows only one
     tables: tuple[Array, ...] = ()  # the data that nothing writes, which all threads share
+    stride_uses: tuple[tuple[str, StrideUse], ...] = ()  # what the body needs of each strided array, by its name
 
     @property
     def arrays(self) -> tuple[Array, ...]:

@@ -30,12 +30,22 @@ class Space(StrEnum):
     PRIVATE = "private"
 
 
+class ScalarKind(StrEnum):
+    """Where a scalar's value comes from. The runtime works out all but a declared one from the arrays."""
+
+    DECLARED = "declared"
+    STRIDE = "stride"  # along one axis of a strided array, in elements
+    EXTENT = "extent"  # the value of a dimension that is an expression, or the length of a strided `[]`
+    ORIGIN = "origin"  # how many elements a strided array's first lies above its lowest
+
+
 class Scalar(NamedTuple):
     """A param that is passed by value. If it is a dimension of an array, it lies in 0..2^31-1."""
 
     name: str
     dtype: DType
     is_dimension: bool = False
+    kind: ScalarKind = ScalarKind.DECLARED
     is_optional: bool = False
 
     @property
@@ -58,6 +68,8 @@ class Array(NamedTuple):
     shape: tuple[Dimension, ...]
     space: Space
     library: str = ""  # the included file that declares it
+    is_strided: bool = False
+    merges_leading: bool = False  # its first dimension stands for all of an argument's leading axes, as in `[*M,N]`
     is_optional: bool = False
     is_scratch: bool = False  # global memory that the runtime supplies for one launch
     is_zeroed: bool = False  # of scratch memory
@@ -75,6 +87,23 @@ class Array(NamedTuple):
         return self.contents is not None
 
     @property
+    def extents(self) -> tuple[Dimension, ...]:
+        """What each index is checked against: the shape, or a hidden scalar for a strided `[]`."""
+        if self.is_strided and self.shape == (None,):
+            return (Scalar(f"{self.name} length", dtypes.I64, is_dimension=True, kind=ScalarKind.EXTENT),)
+        return self.shape
+
+    @property
+    def strides(self) -> tuple[Scalar, ...]:
+        """The hidden scalars that hold a strided array's strides. The space keeps each name apart from a param's."""
+        names = (f"{self.name} stride {axis}" for axis in range(len(self.shape)))
+        return tuple(Scalar(name, dtypes.I64, kind=ScalarKind.STRIDE) for name in names)
+
+    @property
+    def origin(self) -> Scalar:
+        return Scalar(f"{self.name} origin", dtypes.I64, kind=ScalarKind.ORIGIN)
+
+    @property
     def length(self) -> int | None:
         """The number of elements, or None if that is not known when compiling."""
         numbers = [each for each in self.shape if isinstance(each, int)]
@@ -89,7 +118,8 @@ class Array(NamedTuple):
     @property
     def written_type(self) -> str:
         """The type as the header writes it, such as `f32[N,4]`."""
-        return f"{self.dtype}[{','.join('' if each is None else str(each) for each in self.shape)}]"
+        dimensions = ",".join("" if each is None else str(each) for each in self.shape)
+        return f"{self.dtype}[{'*' if self.merges_leading else ''}{dimensions}]"
 
     def __str__(self) -> str:
         return self.name

@@ -1,10 +1,11 @@
 """Turns a kernel's checked words into the one graph that a back end compiles, in two steps.
 
-`lower` inlines every word, gives every value a type and guards the divisions. Its result is the same for every target.
-`for_target` then expands the operations on tiles into those that one target has.
+`lower` inlines every word, gives every value a type, follows the strides and guards the divisions. Its result is the
+same for every target. `for_target` then expands the operations on tiles into those that one target has.
 """
 
 import dataclasses
+from collections.abc import Collection
 
 from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at
 from warpforth.diagnostics.source import Source
@@ -16,11 +17,13 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
+from warpforth.ir.strides import layout_params
 from warpforth.lowering.bools import store_bools_as_bytes
 from warpforth.lowering.data_placement import place_data
 from warpforth.lowering.division import guard_divisions
 from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
+from warpforth.lowering.strides import follow_strides, without_bounds
 from warpforth.lowering.typer import UntypableError, assign_types
 from warpforth.lowering.variables import promote_variables
 from warpforth.target import TARGETS_WITH_TILES, Feature, Target
@@ -28,8 +31,11 @@ from warpforth.text import printable
 
 
 @default_float_mode()
-def lower(analysis: Analysis) -> Function:
-    """The typed graph of a kernel that has no errors. Raises `CompileError` for what only inlining brings to light."""
+def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
+    """The typed graph of a kernel that has no errors. Raises `CompileError` for what only inlining brings to light.
+
+    `unit_strides` names the strided arrays whose last stride the code may take to be 1.
+    """
     header = analysis.header
     assert header.kernel and not analysis.has_errors
     allow_nesting(analysis.nesting)
@@ -38,7 +44,9 @@ def lower(analysis: Analysis) -> Function:
     private = [array for each in (header, *libraries) for array in each.private]
     try:
         data = place_data(promote_variables(inline(analysis, block), header.precision), private)
-        body = guard_divisions(store_bools_as_bytes(assign_types(data.body, header.precision)))
+        body = assign_types(data.body, header.precision)
+        body, stride_uses = follow_strides(body, header.params, unit_strides)
+        body = guard_divisions(store_bools_as_bytes(body))
     except UntypableError as error:
         raise CompileError(
             [diagnostic_at(error.site, error.code, error.message, analysis.source, help=error.help)]
@@ -46,9 +54,10 @@ def lower(analysis: Analysis) -> Function:
     except TooLargeError as error:
         raise too_large(error, analysis.source) from None
     used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}
+    passed = (*header.params, *header.scratch)
     return Function(
         name=header.name,
-        params=(*header.params, *header.scratch),
+        params=(*passed, *layout_params(passed, checks_bounds=True)),
         shared=(*header.shared, *(array for each in libraries for array in each.shared if array in used)),
         private=tuple(array for array in (*private, *data.private) if array in used),
         tables=tuple(array for array in data.tables if array in used),
@@ -56,6 +65,7 @@ def lower(analysis: Analysis) -> Function:
         site=site_of(header.kernel.span, analysis),
         precision=header.precision,
         block=block,
+        stride_uses=tuple(stride_uses.items()),
     )
 
 
@@ -64,6 +74,8 @@ def for_target(function: Function, target: Target, source: Source) -> Function:
 
     Raises `ArgumentError` if the kernel needs a feature that the target lacks.
     """
+    if Feature.BOUNDS_CHECKS not in target.features:
+        function = without_bounds(function)
     site = _first_use_of_tiles(function)
     if site is None:
         return function

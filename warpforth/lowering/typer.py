@@ -17,6 +17,7 @@ from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Space, Type, value_type
 from warpforth.lowering.kinds import KernelKinds
+from warpforth.lowering.strides import row_address
 
 
 class UntypableError(Exception):
@@ -159,15 +160,19 @@ class _Typer(Rewriter):
     def _index(self, old: Op) -> Value:
         array = old.attribute_as(Array)
         position: Value = Const(0)
+        indices = []
         for number, arg in enumerate(old.args):
             axis, index = Axis(array, number), self._as(Basic.INT, arg)
             extent = self._extent(axis)
-            index = self.op(opcodes.BOUNDED, index, extent, attribute=axis)
-            if number:
+            indices.append(index := self.op(opcodes.BOUNDED, index, extent, attribute=axis))
+            if number and not array.is_strided:
                 row = self.op(opcodes.MUL, position, extent, attribute=Bound.ELEMENT_POSITION)
                 index = self.op(opcodes.ADD, row, index, attribute=Bound.ELEMENT_POSITION)
             position = index
-        start, offset = self._start_of(array), self.op(opcodes.MUL, position, array.dtype.size)
+        start = self._start_of(array)
+        if array.is_strided:
+            start = row_address(self, start, array, indices[:-1])
+        offset = self.op(opcodes.MUL, position, array.dtype.size)
         return self.op(opcodes.OFFSET, start, offset, attribute=OffsetKind.ELEMENT, type=start.type)
 
     def _element_type(self, address: Value) -> DType:

@@ -19,6 +19,7 @@ from warpforth.dtypes import DType
 from warpforth.ir import portable
 from warpforth.ir.evaluate import evaluate
 from warpforth.ir.nodes import Number
+from warpforth.ir.strides import StrideUse, layout_params
 from warpforth.ir.types import Array, Precision, Scalar
 from warpforth.limits import Dim3
 from warpforth.meter import Meter
@@ -30,7 +31,8 @@ class ArrayPattern(NamedTuple):
 
     array: Array
     type_name: str | None  # None for a plain element type
-    dimension_names: tuple[str | None, ...]  # None for a number
+    dimension_names: tuple[str | None, ...]  # None for a number or an expression
+    formulas: tuple["HostFormula | None", ...]  # for each dimension that is an expression
 
 
 class Signature(NamedTuple):
@@ -46,6 +48,7 @@ class Signature(NamedTuple):
     absent: tuple[str, ...] = ()  # the optional params that this kernel is compiled without
     zero_by_default: tuple[str, ...] = ()  # the dimensions that only absent arrays have
     scratch: tuple[Array, ...] = ()
+    scratch_patterns: tuple[ArrayPattern, ...] = ()
     scratch_dimensions: tuple[str, ...] = ()  # those that no param has, and so that a caller must pass
 
 
@@ -59,6 +62,7 @@ class ArrayUse(NamedTuple):
 
     is_written: bool
     alignment: int  # of its widest access, in bytes
+    strides: StrideUse | None = None  # if it is `strided`
 
 
 @dataclass(frozen=True)
@@ -86,8 +90,25 @@ class HostExpression:
         return HostExpression, tuple(getattr(self, field.name) for field in fields(self))
 
 
+class HostFormula(NamedTuple):
+    """A dimension that is an expression. Its graph reads the integer constants as it does the params."""
+
+    expression: HostExpression
+    linear_form: tuple[int, Mapping[str, int]] | None  # a constant and each name's factor, if it is their sum
+
+    def value(self, precision: Precision, known: Mapping[str, Any]) -> Any:
+        """Takes integers, or PyTorch's symbolic ones, which a linear form keeps so. Raises `EvaluationError`."""
+        values = {**self.expression.constants, **known}
+        if self.linear_form:
+            constant, factors = self.linear_form
+            return constant + sum(factor * values[name] for name, factor in factors.items())
+        read = (*self.expression.constants, *self.expression.scalars)
+        return self.expression.evaluate(precision, {name: int(values[name]) for name in read})[0]
+
+
 class HiddenKind(StrEnum):
     SCRATCH = "scratch"  # the address of a scratch array, which the device fills in
+    LAYOUT = "layout"  # a stride, an extent or an origin, in the order of `layout_params`; `param` is its own name
     LENGTH = "length"  # the elements of an array that the kernel may reach, on a target that checks bounds
 
 
@@ -117,7 +138,10 @@ class KernelInterface(NamedTuple):
     def hidden_arguments(self, target: Target) -> list[HiddenArgument]:
         """The arguments that follow the params on a target, in order."""
         scratch = [array.name for array in self.signature.scratch]
+        checks_bounds = Feature.BOUNDS_CHECKS in target.features
+        scalars = layout_params((*self.signature.params, *self.signature.scratch), checks_bounds=checks_bounds)
         hidden = [HiddenArgument(HiddenKind.SCRATCH, name, dtypes.I64) for name in scratch]
-        if Feature.BOUNDS_CHECKS in target.features:
+        hidden += [HiddenArgument(HiddenKind.LAYOUT, each.name, each.dtype) for each in scalars]
+        if checks_bounds:
             hidden += [HiddenArgument(HiddenKind.LENGTH, name, dtypes.I64) for name in (*self.uses, *scratch)]
         return hidden

@@ -52,6 +52,7 @@ class Kernel:
         interface, shape, is_written = self._declared.interface, None, False
         if isinstance(param, Array):
             shape = tuple(each.name if isinstance(each, Scalar) else each for each in param.shape)
+            shape = (f"*{shape[0]}", *shape[1:]) if param.merges_leading else shape
             is_written = interface.uses[param.name].is_written
         documentation, is_optional = interface.documentation[param.name], param.name in interface.signature.optional
         return Param(param.name, param.dtype.name, shape, is_written, documentation, is_optional)

@@ -11,7 +11,7 @@ from warpforth.runtime.findings import Counts, Finding
 class Param:
     name: str
     dtype: str
-    # None for a scalar. A dimension is a number, a scalar param's name, or None for `[]`.
+    # None for a scalar. A dimension is a number, a scalar param's name, an expression, `"*M"`, or None for `[]`.
     shape: tuple[int | str | None, ...] | None
     is_written: bool
     documentation: str = ""

@@ -40,7 +40,7 @@ USES = "A DROP 0 A[]@ DROP"
         ("param A f32[-1]", USES, "a dimension is"),
         ("param A f32[2.0]", USES, "a dimension is"),
         ("param A f32[2147483648]", USES, "2,147,483,647"),
-        ("param A f32[C*2]", USES, "name the expression"),
+        ("param A f32[C*2]", USES, "write an expression in Forth"),
         ("param A f32[C,]", "0 0 A[]@ DROP", "missing"),
         ("param A f32[2][2]", "0 0 A[]@ DROP", "[A,B]"),
         ("param A f32[4", "1.0 0 A[]! A []@ DROP", "not a type"),

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.nvptx import architectures, elements, emitter, libdevice
 from warpforth.backends.nvptx.emitter import Emitted
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
+from warpforth.ir.nodes import Function
+from warpforth.ir.strides import Layout, layout_params
 from warpforth.ptx_names import entry_name
 from warpforth.target import Target
 
@@ -37,14 +39,27 @@ def to_ptx(entries: Sequence[Emitted], target: Target, assumptions: Assumptions)
     if assumptions != NO_ASSUMPTIONS:
         heading.append("// Specialised on the sizes of one launch, and wrong for some others")
     for function in (each.function for each in entries):
+        which = f" {entry_name(function.name)}" if len(entries) > 1 else ""
+        heading += (f"// Launch{which} with {need}" for need in _needs_of_layouts(function))
         if size := shared_memory.lay_out(function.shared).dynamic_size:
-            which = f" {entry_name(function.name)}" if len(entries) > 1 else ""
             heading.append(f"// Launch{which} with {size} bytes of dynamic shared memory")
     ptx = ptx[ptx.index(".version") :]
     # LLVM leaves empty DWARF sections, which make ptxas keep debug information that nothing reads.
     ptx = re.sub(r"\n\s*(?://)?\s*\.section\s+\.debug_\w+\s*\{\s*\}\s*$", "\n", ptx, flags=re.MULTILINE)
     called = (name for each in entries for name in each.module.declarations)
     return "\n".join([*heading, "", ptx.rstrip(), ""]), libdevice.path_if_used(called)
+
+
+def _needs_of_layouts(function: Function) -> Iterator[str]:
+    """What a host must know of the strided arrays and of the dimensions that are expressions."""
+    if hidden := layout_params(function.params, checks_bounds=False):
+        yield f"these 64-bit hidden arguments: {', '.join(ascii(each.name) for each in hidden)}"
+    for name, use in function.stride_uses:
+        if use.layout is Layout.CONTIGUOUS:
+            yield f"{name!a} contiguous"
+        elif use.layout is Layout.UNIT_LAST_STRIDE:
+            rows = f", and rows that are aligned to {use.row_alignment} bytes" if use.row_alignment > 1 else ""
+            yield f"a last stride of 1 for {name!a}{rows}"
 
 
 def _machine_for(entries: Sequence[Emitted], target: Target) -> Any:

@@ -1,7 +1,7 @@
 """Parses and resolves the type in a `param`, `shared` or `private` directive, such as `f32` or `T[ROWS,N]`."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from warpforth import dtypes, limits
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.syntax import Form
+from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.problems import Label, nearest_header_name
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
@@ -19,6 +20,7 @@ from warpforth.text import one_of, printable, quoted
 _TYPE = re.compile(r"(?P<element>[^\s\[\]]+)\s*(?:\[(?P<dimensions>[^\[\]]*)\])?")
 _TILE = re.compile(r"([^.]+)\.(a|b|acc)", re.IGNORECASE | re.ASCII)
 _DIMENSION = re.compile(r"[^\s,](?:[^,]*[^\s,])?")
+_WHAT_A_DIMENSION_IS = "a dimension is a number, a `const`, an integer scalar param, or an expression of those"
 
 
 class WrittenType(NamedTuple):
@@ -26,14 +28,23 @@ class WrittenType(NamedTuple):
 
     element: Token
     dimensions: list[Token] | None  # None without brackets
+    merges_leading: bool = False  # whether a `*` stands before the first dimension, whose token leaves it out
+
+    @property
+    def words(self) -> list[Token]:
+        """The words of all the dimensions."""
+        return [word for each in self.dimensions or () for word in words_in(each)]
 
 
 class AlreadyReportedError(Exception):
     """Abandons a directive in silence, because it uses a name whose declaration has an error."""
 
 
-def split_type(directive: Directive) -> WrittenType:
-    """Splits the type that follows a directive's name into its element type and its dimensions."""
+def split_type(directive: Directive, declared: Container[str] = ()) -> WrittenType:
+    """Splits the type that follows a directive's name into its element type and its dimensions.
+
+    A `*` that starts one of the `declared` names is a part of that name.
+    """
     if not (words := directive.tokens_of(Form.TYPE)):
         raise directive.error(f"{quoted(directive.arguments[0].text)} needs a type")
     span = words[0].to(words[-1])
@@ -50,7 +61,26 @@ def split_type(directive: Directive) -> WrittenType:
         raise directive.error("a dimension is missing", help="only an array with one dimension can be `[]`")
     if len(dimensions) > limits.RANK:
         raise directive.error(f"an array has at most {limits.RANK} dimensions", help="", code="limit-exceeded")
-    return WrittenType(element, dimensions)
+    starred = [each for each in dimensions if each.text[0] == "*" and each.key.split()[0] not in declared]
+    if not starred:
+        return WrittenType(element, dimensions)
+    first, note = dimensions[0], "write `[*M,N]`, where `M` is the product of all the leading axes"
+    if starred[-1] is not first:
+        raise directive.error("only the first dimension can have a `*`", Label(starred[-1], ""), help=note)
+    if first.text.split()[0] == "*":
+        raise directive.error("a dimension must follow the `*`, with no space", Label(first, ""), help=note)
+    return WrittenType(element, [token_within(span, first.start + 1, first.end), *dimensions[1:]], merges_leading=True)
+
+
+def words_in(dimension: Token) -> list[Token]:
+    """Returns a dimension's words: a number or a name, or the Forth of an expression."""
+    if not is_expression(dimension):
+        return [dimension]
+    return [each for each in tokens_within(dimension) if each.kind is not TokenKind.COMMENT]
+
+
+def is_expression(dimension: Token) -> bool:
+    return len(dimension.text.split()) > 1
 
 
 def token_within(within: Span, start: int, end: int) -> Token:
@@ -98,13 +128,27 @@ def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | N
     return dtypes.scalar_for(dtype) if name.key in types else dtype
 
 
-def shape(directive: Directive, written: list[Token], scope: Mapping[str, Binding]) -> tuple[Dimension, ...]:
-    """Resolves an array's dimensions. A param with none, `[]`, has one dimension of any length."""
+def shape(
+    directive: Directive, written: list[Token], scope: Mapping[str, Binding], compute: Callable[[Token], Dimension]
+) -> tuple[Dimension, ...]:
+    """Resolves an array's dimensions, with `compute` for each expression. A param's `[]` has one of any length."""
     if not written and directive.key == "scratch":
         raise directive.error("a scratch array needs its dimensions, from constants and scalar params")
     if not written and directive.space is not Space.GLOBAL:
         raise directive.error(f"a {directive.key} array's length must be known when compiling")
-    return tuple(_dimension(directive, token, scope) for token in written) or (None,)
+    extents = (compute(each) if is_expression(each) else _dimension(directive, each, scope) for each in written)
+    return tuple(extents) or (None,)
+
+
+def scalar_dimension(directive: Directive, token: Token, scalar: Scalar) -> Scalar:
+    """Checks that a scalar param may be a dimension, or a part of one."""
+    name, label = quoted(token.text), Label(token, "")
+    if not scalar.can_be_a_dimension:
+        raise directive.error(f"{name} cannot be a dimension", label, help=_WHAT_A_DIMENSION_IS)
+    if directive.space is not Space.GLOBAL:
+        message = f"a {directive.key} array's size must be known when compiling"
+        raise directive.error(message, label, help=f"make {name} a `const`")
+    return scalar
 
 
 def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding]) -> Dimension:
@@ -126,14 +170,12 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         if not isinstance(binding.value, int) or not 0 <= binding.value <= limits.DIMENSION:
             raise refuse(f"a dimension is an integer from 0 to {limits.DIMENSION:,}, but {name} is {binding.value}")
         return binding.value
-    if isinstance(binding, Scalar) and binding.can_be_a_dimension:
-        if directive.space is not Space.GLOBAL:
-            raise refuse(f"a {directive.key} array's size must be known when compiling", f"make {name} a `const`")
-        return binding
+    if isinstance(binding, Scalar):
+        return scalar_dimension(directive, token, binding)
     if binding is not None:
-        raise refuse(f"{name} cannot be a dimension", "a dimension is a number, a `const` or an integer scalar param")
-    if re.search(r"[\s*+/]", token.text):
-        raise refuse(f"{name} is not a number or a name", "name the expression first: `\\! const NAME EXPR`")
+        raise refuse(f"{name} cannot be a dimension", _WHAT_A_DIMENSION_IS)
+    if re.search(r"[*+/]", token.text):
+        raise refuse(f"{name} is not a number or a name", "write an expression in Forth, as in `[N 2 *]`")
     numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))
     meant = nearest_header_name(token.text, numbers)
     written = printable(token.text[:40])

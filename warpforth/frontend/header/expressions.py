@@ -105,10 +105,11 @@ def is_allowed_in(directive: Directive, word: Primitive) -> bool:
 def _check_outputs(expression: Expression) -> None:
     directive, unit = expression.directive, expression.unit
     key, outputs = directive.key, unit.graph.outputs
-    is_extent = key in ("grid", "block")
+    is_extent, subject = key in ("grid", "block"), "a dimension" if directive.space else f"`{key}`"
     if not 1 <= len(outputs) <= (3 if is_extent else 1):
-        wanted = f"the {key} has 1 to 3 extents" if is_extent else f"`{key}` takes one value"
+        wanted = f"the {key} has 1 to 3 extents" if is_extent else f"{subject} takes one value"
         raise directive.error(f"{wanted}, but this leaves {count(len(outputs), 'value')}")
     if key != "const" and any(is_float(unit.kinds.of(value)) for value in outputs):
         wanted = f"the {key}'s extents are integers" if is_extent else "`assert` takes a flag"
+        wanted = "a dimension is an integer" if directive.space else wanted
         raise directive.error(f"{wanted}, but this leaves a float")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.frontend.header.declarations import WrittenType
+from warpforth.frontend.header.dimension_formulas import DimensionFormula
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.header.samples import Sample
@@ -70,6 +71,8 @@ class Header:
     declarations: dict[str, Directive] = field(default_factory=dict)  # the directive that declares each name
     written_types: dict[str, WrittenType] = field(default_factory=dict)
     formulas: dict[str, Expression] = field(default_factory=dict)  # each constant's expression, before any override
+    # Each dimension that is an expression, by its casefolded words.
+    dimension_formulas: dict[str, DimensionFormula] = field(default_factory=dict)
     assertions: list[Expression] = field(default_factory=list)
     extents: dict[str, Expression] = field(default_factory=dict)  # "grid" and "block"
     inputs: dict[str, Sample] = field(default_factory=dict)
@@ -106,6 +109,10 @@ class Header:
     def arrays(self) -> list[Array]:
         declared = (*self.params, *self.absent, *self.scratch, *self.shared, *self.private)
         return [each for each in declared if isinstance(each, Array)]
+
+    def formula_of(self, extent: Scalar) -> DimensionFormula:
+        """The expression whose value a hidden scalar holds."""
+        return self.dimension_formulas[extent.name.casefold()]
 
     @property
     def overridable(self) -> set[str]:

@@ -12,6 +12,7 @@ from warpforth import dtypes, limits
 from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header import declarations, overrides
 from warpforth.frontend.header.declarations import AlreadyReportedError
+from warpforth.frontend.header.dimension_formulas import read_formula
 from warpforth.frontend.header.directives import Directive, HeaderError, split_directive
 from warpforth.frontend.header.expressions import Expression, read_expression
 from warpforth.frontend.header.model import MAX_BYTES, Header, HookDeclaration, Include, budgeted_bytes
@@ -250,8 +251,9 @@ class _Reader:
         header.flags[key] = presence.flag_of(name.text, is_present is not False)
 
     def _split_type(self, directive: Directive) -> None:
-        written = self.header.written_types[directive.arguments[0].key] = declarations.split_type(directive)
-        self._dimensions.update(token.key for token in written.dimensions or ())
+        written = declarations.split_type(directive, self.header.declarations)
+        self.header.written_types[directive.arguments[0].key] = written
+        self._dimensions.update(word.key for word in written.words)
 
     def _type(self, directive: Directive) -> None:
         if len(directive.arguments) != 2:
@@ -273,8 +275,10 @@ class _Reader:
 
     def _scalar(self, directive: Directive) -> None:
         header, name = self.header, directive.arguments[0]
-        element, dimensions = header.written_types[name.key]
+        element, dimensions, _ = header.written_types[name.key]
         if dimensions is None:
+            if directive.has("strided"):
+                raise directive.error("only an array can be `strided`", help="for an array, add `[N]`")
             dtype = declarations.scalar_type(directive, element, header.types)
             is_dimension, is_optional = name.key in self._dimensions, directive.has("optional")
             if is_dimension and is_optional:
@@ -334,13 +338,17 @@ class _Reader:
     def _array(self, directive: Directive) -> None:
         header, name, space = self.header, directive.arguments[0], directive.space
         assert space
-        element, dimensions = header.written_types[name.key]
+        element, dimensions, merges_leading = written = header.written_types[name.key]
         if dimensions is None and directive.key == "param":
             return
         dtype = declarations.element_type(directive, element, header.types)
-        self._refuse_forward_references(directive, dimensions or (), "is an array, and cannot be a dimension")
-        shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope)
+        self._refuse_forward_references(directive, written.words, "is an array, and cannot be a dimension")
+        if merges_leading and directive.key != "param":
+            raise directive.error(f"a {directive.key} array has no leading axes for a `*` to merge", help="")
+        compute = partial(self._computed_dimension, directive)
+        shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope, compute)
         array = Array(name.text, dtype, shape, space, self._context.library, is_optional=directive.has("optional"))
+        array = array._replace(is_strided=directive.has("strided"), merges_leading=merges_leading)
         if directive.key == "scratch":
             array = array._replace(is_scratch=True, is_zeroed=directive.has("zeroed"))
         if math.prod(each for each in shape if isinstance(each, int)) > limits.ARRAY_ELEMENTS:
@@ -360,6 +368,17 @@ class _Reader:
             note = f"each array is padded to a multiple of {limits.WIDEST_ACCESS} bytes"
             is_padded = total > sum(each.size for each in arrays)
             raise directive.error(message, help=note if is_padded else "", code="limit-exceeded")
+
+    def _computed_dimension(self, directive: Directive, dimension: Token) -> int | Scalar:
+        header = self.header
+
+        def check(words: Sequence[Token], scope: Mapping[str, Binding]) -> Expression:
+            if header.steps.is_exhausted:
+                raise AlreadyReportedError
+            return read_expression(directive, words, scope, header.precision, header.steps)
+
+        formula = read_formula(directive, dimension, header.scope, check, header.steps)
+        return header.dimension_formulas.setdefault(formula.expression.text.casefold(), formula).extent
 
     def _assertion(self, directive: Directive) -> None:
         self.header.assertions.append(self._expression(directive, directive.arguments))

@@ -40,17 +40,18 @@ _ROLES = {
 }
 
 
-def roles_in(directive: Directive, types: Container[str]) -> dict[Token, TokenRole]:
+def roles_in(directive: Directive, types: Container[str], declared: Container[str] = ()) -> dict[Token, TokenRole]:
     """Returns the role of each of a directive's words, in the order of the text. `types` are the header's `type`s.
 
-    A type is cut into its names, a path is one token, and a hook's code has its comments.
+    `declared` are all the header's names. A type is cut into its names, a path is one token, and a hook's code has its
+    comments.
     """
     roles = dict.fromkeys(directive.words[:1], TokenRole.KEYWORD)
     if directive.syntax is None:
         return roles | dict.fromkeys(directive.arguments, TokenRole.DATA)
     for argument in directive.syntax.arguments:
         if tokens := directive.tokens_of(argument.form):
-            roles.update(_of_argument(directive, argument, tokens, types))
+            roles.update(_of_argument(directive, argument, tokens, types, declared))
     for name, _, code in directive.overrides:
         is_a_type = len(code) == 1 and (code[0].key in types or code[0].key in dtypes.ELEMENTS)
         roles |= {name: TokenRole.OVERRIDDEN} | dict.fromkeys(
@@ -60,13 +61,16 @@ def roles_in(directive: Directive, types: Container[str]) -> dict[Token, TokenRo
 
 
 def _of_argument(
-    directive: Directive, argument: Argument, tokens: Sequence[Token], types: Container[str]
+    directive: Directive, argument: Argument, tokens: Sequence[Token], types: Container[str], declared: Container[str]
 ) -> Iterator[tuple[Token, TokenRole]]:
     if argument.form is Form.LIBRARY:
         yield declarations.token_within(tokens[0], tokens[0].start, tokens[-1].end), TokenRole.LIBRARY
     elif argument.form is Form.TYPE:
-        for position, name in enumerate(_names_in_type(directive, tokens)):
-            if position:
+        for position, name in enumerate(_names_in_type(directive, tokens, declared)):
+            if position and declarations.is_expression(name):
+                words = declarations.words_in(name)
+                yield from ((each, TokenRole.REFERENCE if each.key in declared else TokenRole.CODE) for each in words)
+            elif position:
                 yield name, TokenRole.REFERENCE
             elif (tile := declarations.split_tile(name, types)) and tile[0].key in types:
                 yield from zip(tile, (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE), strict=True)
@@ -80,10 +84,10 @@ def _of_argument(
                 yield token, TokenRole.KEYWORD if token.key in argument.keywords else _ROLES[argument.form]
 
 
-def _names_in_type(directive: Directive, tokens: Sequence[Token]) -> list[Token]:
+def _names_in_type(directive: Directive, tokens: Sequence[Token], declared: Container[str]) -> list[Token]:
     """Returns a type's element and its dimensions or, if it is malformed, whatever its brackets and commas divide."""
     try:
-        element, dimensions = declarations.split_type(directive)
+        element, dimensions, _ = declarations.split_type(directive, declared)
     except HeaderError:
         words = (each for each in tokens if each.kind is TokenKind.WORD)
         pieces = (piece for each in words for piece in _PIECE_OF_A_TYPE.finditer(each.chunk.text, each.start, each.end))

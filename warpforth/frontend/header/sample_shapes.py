@@ -1,10 +1,13 @@
 """Works out each array's shape for a run on the sample data, where the header leaves it open."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+from warpforth import limits
 from warpforth.frontend.header.model import Header
-from warpforth.ir.types import Array, Scalar
+from warpforth.ir.evaluate import EvaluationError
+from warpforth.ir.solving import least_reaching
+from warpforth.ir.types import Array, Dimension, Scalar, ScalarKind
 
 # Of a `[]` array, if nothing in the header suggests a length.
 _DEFAULT_LENGTH = 1024
@@ -23,23 +26,39 @@ def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
         if name in header.inputs and header.inputs[name].values
     }
     known |= given
+    arrays = [param for param in header.params if isinstance(param, Array)]
     # An `input` lists all of an array more often than an `expect` does.
     for samples in (header.inputs, header.expects):
         whole = {name: len(sample.values) for name, sample in samples.items() if sample.ellipsis is None}
-        listed = [(param, whole[param.name]) for param in header.params if param.name in whole]
-        for param, count in sorted(listed, key=lambda pair: (len(getattr(pair[0], "shape", ())), -pair[1])):
-            if isinstance(param, Array) and (count or samples[param.name].has_string):
-                extents = [known.get(each.name, each) if isinstance(each, Scalar) else each for each in param.shape]
-                unknown = [each for each in extents if isinstance(each, Scalar)]
-                if len(unknown) == 1 and (rest := math.prod(each for each in extents if isinstance(each, int))):
-                    known[unknown[0].name] = -(-count // rest)
+        listed = [(each, whole[each.name]) for each in arrays if whole.get(each.name)]
+        # An expression may round, and so shows its names less exactly than a plain dimension does.
+        listed.sort(key=lambda pair: (len(pair[0].shape), any(map(_is_formula, pair[0].shape)), -pair[1]))
+        for array, count in listed:
+            if len(unknown := unknown_names(header, array, known)) == 1:
+                value = least_to_hold(header, array, known, unknown[0], count)
+                known |= {} if value is None else {unknown[0]: value}
     return {name: known.get(name, 0) for name in names}
+
+
+def unknown_names(header: Header, array: Array, known: Collection[str]) -> list[str]:
+    """Returns the scalar params that an array's dimensions read and that are not `known`, once for each dimension."""
+    scalars = (each for each in array.shape if isinstance(each, Scalar))
+    groups = (header.formula_of(each).scalars if _is_formula(each) else [each.name] for each in scalars)
+    return [name for names in groups for name in names if name not in known]
+
+
+def least_to_hold(header: Header, array: Array, known: Mapping[str, int], name: str, count: int) -> int | None:
+    """Returns the least value of the scalar `name` that gives an array room for `count` elements, if there is one."""
+    if any(map(_is_formula, array.shape)):
+        return least_reaching(lambda value: math.prod(shape(header, array, {**known, name: value})), count)
+    row = math.prod(shape(header, array, {**known, name: 1}))
+    return -(-count // row) if row else None
 
 
 def shape(header: Header, array: Array, known: Mapping[str, int]) -> tuple[int, ...]:
     """Returns an array's shape. `known` is the result of `dimensions`."""
     if array.shape != (None,):
-        return tuple(known[each.name] if isinstance(each, Scalar) else each or 0 for each in array.shape)
+        return tuple(_extent(header, each, known) for each in array.shape)
     counts = [
         (name, len(sample.values))
         for samples in (header.inputs, header.expects)
@@ -48,5 +67,20 @@ def shape(header: Header, array: Array, known: Mapping[str, int]) -> tuple[int, 
     ]
     arrays = {each.name for each in header.arrays}
     own, any_other = (max((n for name, n in counts if name in names), default=0) for names in ({array.name}, arrays))
-    is_empty_string = not own and array.name in header.inputs and header.inputs[array.name].has_string
-    return (0 if is_empty_string else own or any_other or _DEFAULT_LENGTH,)
+    return (own or any_other or _DEFAULT_LENGTH,)
+
+
+def _is_formula(dimension: Dimension) -> bool:
+    return isinstance(dimension, Scalar) and dimension.kind is ScalarKind.EXTENT
+
+
+def _extent(header: Header, dimension: Dimension, known: Mapping[str, int]) -> int:
+    """Returns a dimension's value. An expression that has none within a dimension's range is left to the launch."""
+    if not isinstance(dimension, Scalar):
+        return dimension or 0
+    if not _is_formula(dimension):
+        return known[dimension.name]
+    try:
+        return min(max(header.formula_of(dimension).value(known), 0), limits.DIMENSION + 1)
+    except EvaluationError:
+        return 0

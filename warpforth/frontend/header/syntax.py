@@ -104,8 +104,9 @@ SYNTAX = {
     ),
     "param": Syntax(
         (_STORAGE, Argument("DTYPE|DTYPE[DIMS]", Form.TYPE)),
-        "Declares a scalar, or an array in global memory. A caller may leave out an `optional` one, as `NAME?` tells.",
-        modifiers=("optional",),
+        "Declares a scalar, or an array in global memory. A caller may leave out an `optional` one, as `NAME?` tells. "
+        "A `strided` array takes any strides, with no copy.",
+        modifiers=("optional", "strided"),
         space=Space.GLOBAL,
     ),
     "scratch": Syntax(

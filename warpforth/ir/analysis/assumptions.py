@@ -8,7 +8,7 @@ from warpforth import dtypes, limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, walk
-from warpforth.ir.types import Basic, Scalar
+from warpforth.ir.types import Basic, Scalar, ScalarKind
 from warpforth.target import LARGEST_LAUNCH
 
 # Half of what 32 bits hold, so that an index plus a step still fits.
@@ -29,7 +29,7 @@ class Assumptions(NamedTuple):
     """Facts that hold for every launch of some code. The runtime checks them before it picks that code."""
 
     block: limits.Dim3 | None = None  # the block's shape
-    # Whether no array has more than SMALL elements, and the grid no more than `most_blocks` along x.
+    # Whether no array spans more than SMALL elements, and the grid has no more than `most_blocks` along x.
     is_small: bool = False
     counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
 
@@ -70,6 +70,7 @@ def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
         pending += sources.pop(value, ())
         if isinstance(value, Op) and value.opcode is opcodes.PARAM and value.type is Basic.INT:
             found.add(value.attribute_as(Scalar))
+    found = {param for param in found if param.kind is not ScalarKind.STRIDE}  # a small array's are small
     counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
     loop_limits = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
     wide = (dtypes.U32, dtypes.I64, dtypes.U64)

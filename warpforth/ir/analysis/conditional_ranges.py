@@ -15,7 +15,7 @@ from warpforth.ir.analysis.ranges import ANY, Range, Ranges
 from warpforth.ir.attributes import Bound, Register, RegisterKind
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic
+from warpforth.ir.types import Basic, Scalar, ScalarKind
 from warpforth.target import LaunchLimits
 
 _OPPOSITES = {opcodes.LT: opcodes.GE, opcodes.LE: opcodes.GT, opcodes.EQ: opcodes.NE}
@@ -26,6 +26,7 @@ _REPEATABLE = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcode
 _MAX_STEPS_IN_A_CONDITION = 64
 _MAX_GUESSING_PASSES = 3
 _NATURAL, _NARROW = Range(0, I32.integers[-1]), Range(I32.integers[0], I32.integers[-1])
+_SMALL_DISTANCE = Range(1 - SMALL, SMALL - 1)  # between two elements of a small array
 
 _Fact = tuple[Value, int, int]  # a value, and its least and greatest
 
@@ -125,7 +126,11 @@ class ConditionalRanges(Ranges):
             return Range(1, SMALL)
         if op.opcode is opcodes.LENGTH and self._assumptions.is_small:
             return Range(0, SMALL)
+        if op.opcode is opcodes.PARAM and op.attribute_as(Scalar).kind is ScalarKind.STRIDE:
+            return _SMALL_DISTANCE if self._assumptions.is_small else ANY
         result = super().result(op, operands)
+        if op.attribute is Bound.STRIDED_POSITION and self._assumptions.is_small:
+            return _clipped(result, _SMALL_DISTANCE.low, _SMALL_DISTANCE.high)
         if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute is Bound.ELEMENT_POSITION:
             return _clipped(result, 0, SMALL - 1 if self._assumptions.is_small else CELL_MAX)
         return result

@@ -1,4 +1,4 @@
-"""WarpForth's own array: contiguous memory on the CPU or a GPU, with a shape and a type, and no arithmetic."""
+"""WarpForth's own array: memory on the CPU or a GPU, with a shape, strides and a type, and no arithmetic."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 import numbers
 import operator
 from collections.abc import Iterator, Mapping, Sequence, Set
+from types import EllipsisType
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -15,11 +16,12 @@ from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.runtime import devices, recording
-from warpforth.runtime.arrays import copying, lending, sharing
+from warpforth.runtime.arrays import copying, lending, sharing, slicing
+from warpforth.runtime.arrays.slicing import type_and_shape
 from warpforth.runtime.describing import HasView, NotAnArrayError, ViewSource, describe
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.devices.base import Device
-from warpforth.runtime.views import dlpack, ndarrays
+from warpforth.runtime.views import dlpack, layouts, ndarrays
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.runtime.views.unwritten import WriteRecord
 from warpforth.runtime.views.view import HOST, ONLY_A_COPY, ArrayView, UnusableArrayError, element_type, type_name
@@ -28,6 +30,8 @@ from warpforth.text import one_of, quoted
 _COMPLEX = ("complex64", "complex128")  # which `ops.fft` takes
 _READ_ONLY_IS_IGNORED = "is read-only, which a borrower such as PyTorch may ignore"
 _MOST_DIMENSIONS = 64  # NumPy's limit
+
+_Index = SupportsIndex | slice | EllipsisType | None
 
 
 class DeviceArray(HasView):
@@ -70,6 +74,16 @@ class DeviceArray(HasView):
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes, as NumPy's."""
+        return ndarrays.strides_of(self._view)
+
+    @property
+    def T(self) -> DeviceArray:
+        """A view with the axes in reverse order."""
+        return self.transpose()
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("an array with no dimensions has no length")
@@ -89,7 +103,7 @@ class DeviceArray(HasView):
     def __repr__(self) -> str:
         """Shows the type, shape and device. Reading the values would wait."""
         note = ", read-only" if self._view.why_unwritable else ""
-        return f"<DeviceArray {_type_and_shape(self._view)} on {self.device}{note}>"
+        return f"<DeviceArray {type_and_shape(self._view)} on {self.device}{note}>"
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host, after all the kernels that were launched on it."""
@@ -110,7 +124,7 @@ class DeviceArray(HasView):
         target, source = _describe("copy_from", self), _describe("copy_from", array)
         if (source.shape, source.dtype) != (target.shape, target.dtype):
             raise ArgumentError(
-                f"copy_from: the array is {_type_and_shape(target)}, but was given {_type_and_shape(source)}"
+                f"copy_from: the array is {type_and_shape(target)}, but was given {type_and_shape(source)}"
             )
         if target.why_unwritable:
             raise ArgumentError(f"copy_from: {target.why_unwritable}")
@@ -124,29 +138,23 @@ class DeviceArray(HasView):
             extents = tuple(self.size // known if extent == -1 else extent for extent in asked)
         if -1 in extents or math.prod(extents) != self.size:
             raise ArgumentError(
-                f"reshape: the array is {_type_and_shape(self._view)}, which cannot take the shape {asked}"
+                f"reshape: the array is {type_and_shape(self._view)}, which cannot take the shape {asked}"
             )
-        return self._part(0, extents)
+        if self._view.is_contiguous:
+            return self._with(self._view.replace(shape=extents))
+        if (strides := layouts.reshaped(self.shape, self.strides, extents)) is None:
+            found = f"the array is {type_and_shape(self._view)} with the strides {self.strides}"
+            raise ArgumentError(f"reshape: {found}, so no view of it has the shape {asked}: copy it with `to_device`")
+        return self._with(slicing.restrided(self._view, extents, strides))
 
-    def __getitem__(self, index: SupportsIndex | slice) -> DeviceArray:
-        """A view of one row, or of a run of them."""
-        if not self.shape:
-            raise IndexError("an array with no dimensions has no rows")
-        try:
-            rows = None if isinstance(index, bool) else range(self.shape[0])[index]
-        except IndexError:
-            raise IndexError(f"the array is {_type_and_shape(self._view)}, and has no row {index}") from None
-        except (TypeError, ValueError):
-            rows = None
-        rest = self.shape[1:]
-        if isinstance(rows, int):
-            return self._part(rows * math.prod(rest), rest)
-        if rows is None or rows.step != 1:
-            raise ArgumentError(
-                "a DeviceArray is contiguous, so its index is an integer or a slice with a step of 1, "
-                f"on the first axis, and not {quoted(repr(index))}"
-            )
-        return self._part(rows.start * math.prod(rest), (len(rows), *rest))
+    def transpose(self, *axes: SupportsIndex | Sequence[SupportsIndex] | None) -> DeviceArray:
+        """A view with the axes in this order, or in reverse order if none is given."""
+        is_whole = len(axes) == 1 and (axes[0] is None or np.iterable(axes[0]))
+        return self._with(slicing.transposed(self._view, axes[0] if is_whole else axes or None))
+
+    def __getitem__(self, index: _Index | tuple[_Index, ...]) -> DeviceArray:
+        """A view, by NumPy's rules for integers, slices, `...` and `None`."""
+        return self._with(slicing.indexed(self._view, index))
 
     def __iter__(self) -> Iterator[DeviceArray]:
         return map(self.__getitem__, range(len(self)))
@@ -202,13 +210,12 @@ class DeviceArray(HasView):
             raise AttributeError(f"the array {_READ_ONLY_IS_IGNORED}, so it has no interface: DLPack lends a copy")
         self._device.lend(view := _describe("__cuda_array_interface__", self))
         data = view.address if self.size else 0, False
-        layout = {"shape": self.shape, "typestr": self.dtype.str, "strides": None}
+        layout = {"shape": self.shape, "typestr": self.dtype.str, "strides": view.strides}
         return {"version": 3, "data": data, "stream": view.stream, **layout}
 
-    def _part(self, start: int, shape: tuple[int, ...]) -> DeviceArray:
-        """An array on the same memory, from the element `start`."""
-        address = self._view.address + start * self.dtype.itemsize
-        return DeviceArray(self._view.replace(address=address, shape=shape), self._device, self._shared)
+    def _with(self, view: ArrayView) -> DeviceArray:
+        """An array on the same memory."""
+        return DeviceArray(view, self._device, self._shared)
 
 
 def empty(
@@ -237,7 +244,7 @@ def to_device(array: object, device: DeviceName = None, *, copy: bool | None = T
             return _copy_of(source, chosen)
         raise ArgumentError(f"to_device: `copy` is False, but the array {obstacle}")
     if isinstance(array, DeviceArray):
-        return array._part(0, array.shape)
+        return array._with(array._view)
     view, shared = sharing.share(array, source, chosen)
     return DeviceArray(view, chosen, shared)
 
@@ -258,8 +265,6 @@ def _describe(caller: str, array: object) -> ArrayView:
         raise ArgumentError(f"{caller}: {error}") from error.__cause__
     if not isinstance(view.dtype, DType) and view.dtype not in _COMPLEX:
         raise ArgumentError(f"{caller}: the array holds {view.dtype}, but the types are {_type_names()}")
-    if not view.is_contiguous and not isinstance(array, np.ndarray):
-        raise ArgumentError(f"{caller}: the array is not contiguous in row-major order: see a tensor's `contiguous`")
     return view
 
 
@@ -306,7 +311,3 @@ def _element(dtype: object) -> DType | str:
 
 def _type_names() -> str:
     return one_of([*dtypes.ELEMENTS, *_COMPLEX])
-
-
-def _type_and_shape(view: ArrayView) -> str:
-    return f"{view.dtype}[{','.join(map(str, view.shape))}]"

@@ -6,12 +6,11 @@ empty array that holds our memory, and we fill in the tensor.
 """
 
 import ctypes
-import math
 from typing import Any
 
 import numpy as np
 
-from warpforth.runtime.views import dlpack
+from warpforth.runtime.views import dlpack, ndarrays
 from warpforth.runtime.views.view import ArrayView
 
 
@@ -30,7 +29,7 @@ def capsule_of(
 ) -> object:
     rank = len(view.shape)
     shape = (ctypes.c_int64 * rank)(*view.shape)
-    strides = (ctypes.c_int64 * rank)(*(math.prod(view.shape[axis + 1 :]) for axis in range(rank)))
+    strides = (ctypes.c_int64 * rank)(*(stride // dtype.itemsize for stride in ndarrays.strides_of(view)))
     holder = _Holder(0, np.uint8)
     holder.held = view.owner, shape, strides
     capsule = holder.__dlpack__(max_version=dlpack.VERSION) if is_versioned else holder.__dlpack__()

@@ -1,10 +1,13 @@
 """Reads a kernel's interface off its checked source and its graph, and refuses a source that is no kernel."""
 
+import dataclasses
 from collections.abc import Collection
 
 from warpforth.backends.llvm import shared_memory
 from warpforth.diagnostics.sites import describe_site
 from warpforth.errors import ArgumentError, CompileError
+from warpforth.frontend.header.declarations import words_in
+from warpforth.frontend.header.dimension_formulas import DimensionFormula
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.analysis import Analysis
@@ -18,7 +21,7 @@ from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.ptx_names import entry_name
-from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, KernelInterface, Signature
+from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, HostFormula, KernelInterface, Signature
 
 
 def require_good_defines(analysis: Analysis) -> None:
@@ -42,12 +45,15 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
     header, shared, indexing = analysis.header, shared_memory.lay_out(function.shared), indexing_params(function.body)
     extents = {name: _host_expression(expression, header) for name, expression in header.extents.items()}
     arrays = (param for param in header.params if isinstance(param, Array))
-    site = function.first_position_read
+    site, strides = function.first_position_read, dict(function.stride_uses)
     return KernelInterface(
         signature=signature_of(header, analysis.defines),
         entry_name=entry_name(function.name),
         documentation={each.name: header.declarations[each.name.casefold()].documentation for each in header.params},
-        uses={each.name: ArrayUse(each in function.written, function.alignments[each]) for each in arrays},
+        uses={
+            each.name: ArrayUse(each in function.written, function.alignments[each], strides.get(each.name))
+            for each in arrays
+        },
         indexing_params=tuple(sorted(indexing)),
         shared_bytes=shared.size,
         dynamic_shared_bytes=shared.dynamic_size,
@@ -66,14 +72,22 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
     def declared(key: str) -> str | None:
         return header.declarations[key].arguments[0].text if key in header.declarations else None
 
-    patterns: dict[str, ArrayPattern] = {}
-    dimension_keys: set[str] = set()
-    for array in (param for param in header.params if isinstance(param, Array)):
-        element, dimensions = header.written_types[array.name.casefold()]
-        keys = [token.key for token in dimensions or ()]
+    def dimension_keys_of(array: Array) -> list[str]:
+        dimensions = header.written_types[array.name.casefold()].dimensions
+        return [" ".join(word.key for word in words_in(token)) for token in dimensions or ()]
+
+    def pattern_of(array: Array) -> ArrayPattern:
+        element, keys = header.written_types[array.name.casefold()].element, dimension_keys_of(array)
+        formulas = tuple(_host_formula(header.dimension_formulas.get(key), header) for key in keys)
         type_name = declared(element.key) if element.key in header.types else None
-        patterns[array.name] = ArrayPattern(array, type_name, tuple(map(declared, keys)))
-        dimension_keys.update(keys)
+        return ArrayPattern(array, type_name, tuple(map(declared, keys)), formulas)
+
+    arrays = [param for param in header.params if isinstance(param, Array)]
+    patterns = {array.name: pattern_of(array) for array in arrays}
+    dimension_keys = {key for array in arrays for key in dimension_keys_of(array)}
+    for formula in filter(None, map(header.dimension_formulas.get, list(dimension_keys))):
+        # An array decides an expression's constants only if that has no params.
+        dimension_keys.update(map(str.casefold, formula.scalars or formula.constants))
     settled = {name.casefold() for name in overridden} | _derived_constants(header, dimension_keys)
     values = {key: str(dtype) for key, dtype in header.types.items()}
     values |= {key: constant.text for key, constant in header.constants.items()}
@@ -81,7 +95,7 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
     scalars = (each.name for each in header.params if isinstance(each, Scalar) and each.is_dimension)
     unshown = [name for name in scalars if name.casefold() not in dimension_keys]
     absent_types = (header.written_types[each.name.casefold()] for each in header.absent)
-    of_absent = {token.key for each in absent_types for token in each.dimensions or ()}
+    of_absent = {token.key for each in absent_types for token in each.words}
     return Signature(
         name=header.name,
         precision=header.precision,
@@ -93,6 +107,7 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
         absent=tuple(each.name for each in header.absent),
         zero_by_default=tuple(name for name in unshown if name.casefold() in of_absent),
         scratch=tuple(header.scratch),
+        scratch_patterns=tuple(map(pattern_of, header.scratch)),
         scratch_dimensions=tuple(name for name in unshown if name.casefold() not in of_absent),
     )
 
@@ -112,6 +127,14 @@ def _constant_block(header: Header) -> Dim3 | None:
         return block.as_dim3() if block and not block.scalars else None
     except EvaluationError:  # which a launch reports
         return None
+
+
+def _host_formula(formula: DimensionFormula | None, header: Header) -> HostFormula | None:
+    if formula is None:
+        return None
+    expression = _host_expression(formula.expression, header)
+    expression = dataclasses.replace(expression, scalars=tuple(formula.scalars), constants=formula.constants)
+    return HostFormula(expression, formula.linear_form())
 
 
 def _host_expression(expression: Expression, header: Header) -> HostExpression:

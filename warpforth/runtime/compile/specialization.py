@@ -5,6 +5,7 @@ The checker, the lowering and the emitters are imported only when the compile ca
 
 from __future__ import annotations
 
+import copy
 import functools
 import time
 from collections.abc import Callable, Mapping
@@ -54,6 +55,8 @@ class Specialization:
         self._earlier = earlier
         self._code: dict[object, Any] = {}
         self._executables: dict[object, Executable] = {}
+        self._unit_strides: tuple[str, ...] = ()
+        self._by_unit_strides: dict[tuple[str, ...], Specialization] = {}
         self._lock = forks.new_lock()
         # The entry leaves out the file's text, which every kernel in the file would otherwise store again.
         blank = Source("", source.main.name)
@@ -64,6 +67,18 @@ class Specialization:
     def with_defines(self, more: Mapping[str, str]) -> Specialization:
         """The same kernel with more defines. Its compilations count in this one's `stats`."""
         return Specialization(self.source.with_defines(more), stats=self.stats, earlier=self._earlier)
+
+    def with_unit_strides(self, names: tuple[str, ...]) -> Specialization:
+        """The same kernel and interface, with code that takes the last stride of these strided arrays to be 1."""
+        if not names:
+            return self
+        if (known := self._by_unit_strides.get(names)) is None:
+            made = copy.copy(self)
+            made.key, made._unit_strides = cache.key_of(self.key, "with unit strides", names), names
+            made._code, made._executables, made._by_unit_strides = {}, {}, {}
+            vars(made).pop("function", None)
+            known = self._by_unit_strides.setdefault(names, made)
+        return known
 
     @property
     def analysis(self) -> Analysis:
@@ -81,7 +96,7 @@ class Specialization:
         from warpforth.lowering import lower
 
         with paused_collector():
-            return lower(self.analysis)
+            return lower(self.analysis, self._unit_strides)
 
     def _read_interface(self) -> KernelInterface:
         from warpforth.runtime.compile import interfaces

@@ -38,6 +38,10 @@ class ArraySlot(NamedTuple):
     offset: int
     size: int  # the bytes that the kernel may reach
     is_written: bool
+    # For a strided array, in bytes:
+    start: int = 0  # from its first element down to its lowest, where `size` starts
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
 
 
 class LaunchLayout(NamedTuple):

@@ -43,8 +43,9 @@ def relocate(
     """
     on_host = {slot: view.address for slot, view in zip(slots, views, strict=True) if view.device == HOST}
     copies: dict[ArraySlot, int] = {}
-    for group in overlapping_groups({slot: range(address, address + slot.size) for slot, address in on_host.items()}):
+    lowest = {slot: address + slot.start for slot, address in on_host.items()}
+    for group in overlapping_groups({slot: range(low, low + slot.size) for slot, low in lowest.items()}):
         start, end = min(each.start for each in group.values()), max(each.stop for each in group.values())
         copy_start = copy(start, end - start) if end > start else 0  # an empty array needs no memory
-        copies |= {slot: copy_start + extent.start - start for slot, extent in group.items()}
+        copies |= {slot: copy_start + on_host[slot] - start for slot in group}
     return [Relocated(slot, address, copies[slot]) for slot, address in on_host.items()]

@@ -1,13 +1,14 @@
 """Checks each array against its param. Nothing is converted, and nothing has run if this fails."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from warpforth import dtypes
+from warpforth import dtypes, limits
 from warpforth.dtypes import DType
+from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Scalar
-from warpforth.runtime.interface import ArrayPattern, ArrayUse
-from warpforth.runtime.launch.inference import InferredArguments, refusal
+from warpforth.runtime.interface import ArrayPattern, ArrayUse, Signature
+from warpforth.runtime.launch.inference import InferredArguments, copy_back, refusal, shown_extents
 from warpforth.runtime.views.view import ArrayView
 from warpforth.text import count, quoted
 
@@ -20,11 +21,30 @@ def check_array(
     view: ArrayView,
     scalars: Mapping[str, int | float],
     inferred: InferredArguments,
-) -> int:
-    """Gives the number of the array's elements that the kernel may reach."""
+) -> tuple[int, ...]:
+    """Gives the shape that the kernel sees. `scalars` has the values of the dimensions that are expressions too."""
     _check_type(pattern, use, view, inferred)
     _check_layout(pattern, use, view)
-    return _checked_length(pattern, view, scalars, inferred)
+    return _checked_shape(pattern, view, scalars, inferred)
+
+
+def computed_extents(signature: Signature, scalars: Mapping[str, int | float]) -> dict[str, int]:
+    """The value of each dimension that is an expression of these scalars, by its hidden scalar's name."""
+    extents = {}
+    for pattern in (*signature.patterns.values(), *signature.scratch_patterns):
+        for extent, formula in zip(pattern.array.shape, pattern.formulas, strict=False):
+            if not formula or not isinstance(extent, Scalar) or not scalars.keys() >= {*formula.expression.scalars}:
+                continue
+            try:
+                value = extents[extent.name] = formula.value(signature.precision, scalars)
+                if 0 <= value <= limits.DIMENSION:
+                    continue
+                verdict = f"is {value:,}, and not from 0 to 2^31-1,"
+            except EvaluationError as error:
+                verdict = str(error)
+            values = ", ".join(f"{quoted(name)} = {scalars[name]}" for name in formula.expression.scalars)
+            raise refusal(pattern.array, f"{quoted(extent.name)} {verdict} with {values}")
+    return extents
 
 
 def _check_type(pattern: ArrayPattern, use: ArrayUse, view: ArrayView, inferred: InferredArguments) -> None:
@@ -38,49 +58,60 @@ def _check_type(pattern: ArrayPattern, use: ArrayUse, view: ArrayView, inferred:
 
 def _check_layout(pattern: ArrayPattern, use: ArrayUse, view: ArrayView) -> None:
     param = pattern.array
-    if not view.is_contiguous:
-        advice = f"pass a copy from `ascontiguousarray` or a tensor's `contiguous`{_copy_back(use.is_written)}"
-        raise refusal(param, f"the array is not contiguous in row-major order: {advice}")
+    if not view.is_contiguous and not param.is_strided:
+        advice = f"pass a copy from `ascontiguousarray` or a tensor's `contiguous`{copy_back(use.is_written)}"
+        raise refusal(param, f"the array is not contiguous in row-major order: {advice}, or declare it `strided`")
     if view.address % use.alignment and view.length:
         why = ", which the kernel's widest access to it needs" if use.alignment > param.dtype.size else ""
-        advice = f"pass a copy{_copy_back(use.is_written)}"
+        advice = f"pass a copy{copy_back(use.is_written)}"
         raise refusal(param, f"the array's address is not a multiple of {use.alignment}{why}: {advice}")
     if use.is_written and view.why_unwritable:
         raise refusal(param, f"{view.why_unwritable}, and the kernel writes to it")
 
 
-def _checked_length(
+def _checked_shape(
     pattern: ArrayPattern, view: ArrayView, scalars: Mapping[str, int | float], inferred: InferredArguments
-) -> int:
-    param, names = pattern.array, pattern.dimension_names
+) -> tuple[int, ...]:
+    param = pattern.array
     if param.shape == (None,):
-        return view.length
-    wanted = []
-    for extent in param.shape:
+        return (view.length,)
+    shown, wanted = shown_extents(param, view.shape), []
+    for extent, formula in zip(param.shape, pattern.formulas, strict=True):
         if isinstance(extent, Scalar) and extent.name not in scalars:
-            advice = f"pass {quoted(extent.name)}, or an array with {len(param.shape)} dimensions"
+            read = formula.expression.scalars if formula else [extent.name]
+            missing = " and ".join(quoted(name) for name in read if name not in scalars)
+            advice = f"pass {missing}, or an array with {len(param.shape)} dimensions"
+            if shown:
+                advice = f"{quoted(extent.name)} = {shown[len(wanted)]:,} has no single solution, so pass {missing}"
             raise refusal(param, f"the array's shape is {view.shape}: {advice}")
         wanted.append(int(scalars[extent.name]) if isinstance(extent, Scalar) else extent or 0)
-    length = math.prod(wanted)
+    length, sizes = math.prod(wanted), _named_sizes(pattern, wanted, scalars)
+    if shown == tuple(wanted):
+        return shown
     if len(view.shape) <= 1 or len(wanted) == 1:
         # An array may be longer than a number in the header, but a name must mean one thing.
-        if view.length == length or (view.length > length and not any(names)):
-            return length
+        if view.length == length or (view.length > length and not sizes):
+            return tuple(wanted)
         found = f"has {'only ' if view.length < length else ''}{count(view.length, 'element')}"
-    elif view.shape == tuple(wanted):
-        return length
     else:
         found = f"has the shape {view.shape}"
     facts = []
-    for name, size in dict(zip(names, wanted, strict=True)).items():
-        if name and (origin := inferred.origins.get(name)) != param.name:
+    for name, size in sizes.items():
+        if (origin := inferred.origins.get(name)) != param.name:
             facts.append(f"{quoted(name)} is {size:,}" + (f" (from {quoted(origin)})" if origin else ""))
     raise refusal(param, f"the array {found}, and {', '.join(facts)}" if facts else f"the array {found}")
 
 
-def _copy_back(is_written: bool) -> str:
-    """Ends any advice that makes a copy, since the kernel's results would stay in that."""
-    return ", and read the results from that copy" if is_written else ""
+def _named_sizes(pattern: ArrayPattern, shape: Sequence[int], scalars: Mapping[str, int | float]) -> dict[str, int]:
+    """The value of each name and each expression in a param's dimensions."""
+    sizes = {}
+    for name, formula, size in zip(pattern.dimension_names, pattern.formulas, shape, strict=True):
+        if formula:
+            sizes |= {each: int(scalars[each]) for each in formula.expression.scalars}
+            sizes[formula.expression.text] = size
+        elif name:
+            sizes[name] = size
+    return sizes
 
 
 def _type_advice(held: DType | str, wanted: DType, is_written: bool) -> str:
@@ -89,11 +120,11 @@ def _type_advice(held: DType | str, wanted: DType, is_written: bool) -> str:
         view = f"pass a view of its real and imaginary parts, `array.view('{part.numpy_name}')` or `torch.view_as_real`"
         return view if part == wanted else f"{view}, to a param of {part}"
     if isinstance(held, DType) and _holds_every(wanted, held):
-        return f"convert it to {wanted.numpy_name}{_copy_back(is_written)}"
+        return f"convert it to {wanted.numpy_name}{copy_back(is_written)}"
     if isinstance(held, DType):
         return f"{wanted} cannot hold every {held}, so declare the param as {held}"
     if held.startswith((">", "<")):
-        return f"a kernel takes only the machine's byte order, so pass a copy in that{_copy_back(is_written)}"
+        return f"a kernel takes only the machine's byte order, so pass a copy in that{copy_back(is_written)}"
     return "no param takes that type"
 
 

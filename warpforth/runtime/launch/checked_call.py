@@ -11,9 +11,10 @@ from warpforth.limits import ARRAY_ELEMENTS, Dim3
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices.base import check_limits
 from warpforth.runtime.launch import geometry, scalars, variants
-from warpforth.runtime.launch.array_checks import check_array
+from warpforth.runtime.launch.array_checks import check_array, computed_extents
 from warpforth.runtime.launch.assertions import check_assertions
-from warpforth.runtime.launch.inference import InferredArguments
+from warpforth.runtime.launch.inference import InferredArguments, solve_dimensions
+from warpforth.runtime.launch.strided_arrays import StridedLayout, layout_of
 from warpforth.runtime.views.view import ArrayView
 from warpforth.target import LaunchLimits
 from warpforth.text import quoted
@@ -23,10 +24,11 @@ class CheckedCall(NamedTuple):
     """What the checks have settled. The tables are by the params' names."""
 
     specialization: Specialization
-    scalars: Mapping[str, int | float]
-    lengths: Mapping[str, int]  # the elements of each array that the kernel may reach
+    scalars: Mapping[str, int | float]  # the hidden ones too
+    lengths: Mapping[str, int]  # the elements of each array that the kernel may reach, with a strided one's gaps
     grid: Dim3
     block: Dim3
+    layouts: Mapping[str, StridedLayout]  # of the `strided` arrays
 
     def assumptions(self, changed: Mapping[str, int | float]) -> Assumptions:
         """What the code may assume of this call, or of one in which these scalars differ."""
@@ -49,19 +51,29 @@ def check_call(
 ) -> CheckedCall:
     """Checks the scalars, the arrays, the header's assertions and the launch's size, in that order."""
     interface = specialization.interface
-    values: dict[str, int | float] = {**dict.fromkeys(interface.signature.zero_by_default, 0), **inferred.dimensions}
-    for param in interface.signature.params:
+    signature, arrays = interface.signature, dict(zip(interface.signature.patterns, views, strict=True))
+    values: dict[str, int | float] = dict.fromkeys(signature.zero_by_default, 0)
+    for param in signature.params:
         if isinstance(param, Scalar) and param.name in given_scalars:
             values[param.name] = scalars.checked(param, given_scalars[param.name])
-    lengths = {
-        name: check_array(pattern, interface.uses[name], view, values, inferred)
-        for (name, pattern), view in zip(interface.signature.patterns.items(), views, strict=True)
-    }
+    solve_dimensions(signature, arrays, values, inferred)
+    values |= inferred.dimensions
+    values |= computed_extents(signature, values)
+    lengths, layouts = {}, {}
+    for name, view in arrays.items():
+        pattern, use = signature.patterns[name], interface.uses[name]
+        shape = check_array(pattern, use, view, values, inferred)
+        lengths[name] = math.prod(shape)
+        if use.strides:
+            layout = layouts[name] = layout_of(pattern.array, use, view, shape)
+            lengths[name] = len(layout.reach)
+            values |= layout.hidden_scalars(pattern.array)
     check_assertions(interface, values)
     lengths |= {array.name: _scratch_length(array, values) for array in interface.signature.scratch}
     grid, block = geometry.resolve(interface, values, grid, block)
     check_limits(grid, block, interface.shared_bytes, limits)
-    return CheckedCall(specialization, values, lengths, grid, block)
+    unit_strides = tuple(name for name, layout in layouts.items() if layout.has_unit_stride)
+    return CheckedCall(specialization.with_unit_strides(unit_strides), values, lengths, grid, block, layouts)
 
 
 def _scratch_length(array: Array, values: Mapping[str, int | float]) -> int:

@@ -1,14 +1,16 @@
 """What the arrays of a call decide: the dimensions, constants and element types that the caller left out."""
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple, Protocol
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from warpforth import dtypes, limits
 from warpforth.diagnostics.diagnostic import worth_showing
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
+from warpforth.ir.solving import solve
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.interface import Signature
+from warpforth.runtime.interface import HostFormula, Signature
 from warpforth.text import quoted
 
 
@@ -17,8 +19,6 @@ class Shaped(Protocol):
     def dtype(self) -> DType | str: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
-    @property
-    def length(self) -> int: ...
 
 
 class InferredArguments(NamedTuple):
@@ -30,17 +30,18 @@ class InferredArguments(NamedTuple):
 
 
 def infer(signature: Signature, arrays: Mapping[str, Shaped], given: Collection[str] = ()) -> InferredArguments:
-    """The first array to show a thing decides it. `given` names the scalars that the caller has passed."""
+    """The first array to show a thing decides it. `given` names the scalars that the caller has passed.
+
+    The scalars that show only in expressions are left to `solve_dimensions`, since they may depend on the defines.
+    """
     inferred = InferredArguments({}, {}, {})
     scalars = {param.name for param in signature.params if isinstance(param, Scalar)}
     for array_name, array in arrays.items():
         pattern = signature.patterns[array_name]
-        shape = (array.length,) if len(pattern.dimension_names) == 1 else array.shape
         shown: list[tuple[str | None, object]] = []
         if isinstance(array.dtype, DType):
             shown.append((pattern.type_name, array.dtype))
-        if len(shape) == len(pattern.dimension_names):
-            shown += zip(pattern.dimension_names, shape, strict=True)
+        shown += zip(pattern.dimension_names, shown_extents(pattern.array, array.shape) or (), strict=False)
         for name, value in shown:
             if name is None or name in inferred.origins or name in given:
                 continue
@@ -54,7 +55,65 @@ def infer(signature: Signature, arrays: Mapping[str, Shaped], given: Collection[
             elif signature.inferable[name] != str(value):
                 inferred.defines[name] = str(value)
             inferred.origins[name] = array_name
+    _solve_constants(signature, arrays, inferred)
     return inferred
+
+
+def shown_extents(param: Array, shape: Sequence[Any]) -> tuple[Any, ...] | None:
+    """What an array of this shape shows for each of the param's dimensions, or None if it has another rank."""
+    merged = len(shape) - len(param.shape) + 1  # how many axes the first dimension would stand for
+    if len(param.shape) == 1 or (param.merges_leading and merged >= 0):
+        return math.prod(shape[:merged]), *shape[merged:]
+    return tuple(shape) if merged == 1 else None
+
+
+def _equations(signature: Signature, arrays: Mapping[str, Shaped]) -> Iterator[tuple[str, HostFormula, int]]:
+    """Each dimension that is an expression, with its array's name and the extent that the array shows for it."""
+    for name, array in arrays.items():
+        pattern = signature.patterns[name]
+        for formula, extent in zip(pattern.formulas, shown_extents(pattern.array, array.shape) or (), strict=False):
+            if formula:
+                yield name, formula, extent
+
+
+def _solved(signature: Signature, formula: HostFormula, known: Mapping[str, Any], name: str, extent: int) -> int | None:
+    return solve(lambda value: formula.value(signature.precision, {**known, name: value}), extent)
+
+
+def _solve_constants(signature: Signature, arrays: Mapping[str, Shaped], inferred: InferredArguments) -> None:
+    """Lets an expression of constants alone decide the only one of them that is still open."""
+    for array_name, formula, extent in _equations(signature, arrays):
+        constants = formula.expression.constants
+        unknown = [name for name in constants if name in signature.inferable and name not in inferred.origins]
+        if formula.expression.scalars or len(unknown) != 1:
+            continue
+        name, decided = (
+            unknown[0],
+            {each: int(inferred.defines[each]) for each in constants if each in inferred.defines},
+        )
+        if (value := _solved(signature, formula, decided, name, extent)) is not None:
+            inferred.origins[name] = array_name
+            if value != constants[name]:
+                inferred.defines[name] = str(value)
+
+
+def solve_dimensions(
+    signature: Signature, arrays: Mapping[str, Shaped], given: Mapping[str, int | float], inferred: InferredArguments
+) -> None:
+    """Adds to `inferred` each scalar that is an expression's only unknown, if just one value of it fits the array."""
+    pending, before = list(_equations(signature, arrays)), -1
+    while before != len(inferred.dimensions):
+        before = len(inferred.dimensions)
+        for array_name, formula, extent in pending:
+            known = {**inferred.dimensions, **given}
+            unknown = [name for name in formula.expression.scalars if name not in known]
+            if len(unknown) == 1 and (value := _solved(signature, formula, known, unknown[0], extent)) is not None:
+                inferred.dimensions[unknown[0]], inferred.origins[unknown[0]] = value, array_name
+
+
+def copy_back(is_written: bool) -> str:
+    """Ends any advice that makes a copy, since the kernel's results would stay in that."""
+    return ", and read the results from that copy" if is_written else ""
 
 
 def refusal(param: Array, reason: str) -> ArgumentError:

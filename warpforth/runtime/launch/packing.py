@@ -37,12 +37,20 @@ def packing_of(call: CheckedCall, target: Target) -> Packing:
     for param in interface.signature.params:
         if isinstance(param, Array):
             size = call.lengths[param.name] * param.dtype.size
-            arrays.append(ArraySlot(len(formats) * ARGUMENT_BYTES, size, interface.uses[param.name].is_written))
+            slot = ArraySlot(len(formats) * ARGUMENT_BYTES, size, interface.uses[param.name].is_written)
+            if layout := call.layouts.get(param.name):
+                strides = tuple(stride * param.dtype.size for stride in layout.strides)
+                slot = slot._replace(start=layout.reach.start * param.dtype.size, shape=layout.shape, strides=strides)
+            arrays.append(slot)
         formats.append(_ADDRESS if isinstance(param, Array) else _FORMATS[param.dtype])
         numbers.append(call.scalars.get(param.name, 0))
     own = interface.signature.scratch
     scratch = ScratchLayout.of(own, call.lengths, len(formats) * ARGUMENT_BYTES) if own else None
-    hidden_values = {HiddenKind.SCRATCH: {array.name: 0 for array in own}, HiddenKind.LENGTH: call.lengths}
+    hidden_values = {
+        HiddenKind.SCRATCH: {array.name: 0 for array in own},
+        HiddenKind.LAYOUT: call.scalars,
+        HiddenKind.LENGTH: call.lengths,
+    }
     for hidden in interface.hidden_arguments(target):
         formats.append(_FORMATS[hidden.dtype])
         numbers.append(hidden_values[hidden.kind][hidden.param])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from warpforth.dtypes import FROM_ML_DTYPES, DType
 from warpforth.errors import DeviceError
+from warpforth.runtime.views import layouts
 from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, UnusableArrayError, element_type
 
 
@@ -68,3 +69,15 @@ def no_room(size: int) -> DeviceError:
 def bytes_at(address: int, size: int) -> NDArray[np.uint8]:
     """The host's memory at an address, as an array that does not keep it alive."""
     return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
+
+
+def strides_of(view: ArrayView) -> tuple[int, ...]:
+    """An array's strides in bytes, whether or not it is contiguous."""
+    return view.strides or layouts.row_major(view.shape, numpy_type(view.dtype).itemsize)
+
+
+def elements_at(address: int, shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> NDArray[Any]:
+    """A strided array in the host's memory, as elements that can only be copied. It does not keep them alive."""
+    reach = layouts.reach(shape, strides, itemsize)
+    dtype = f"u{itemsize}" if itemsize in (1, 2, 4, 8) else f"V{itemsize}"
+    return np.ndarray(shape, dtype, bytes_at(address + reach.start, len(reach)), -reach.start, strides)

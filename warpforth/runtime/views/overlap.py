@@ -1,4 +1,4 @@
-"""Whether strided views of a tensor's memory have bytes in common."""
+"""Whether strided views of an array's memory have bytes in common."""
 
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ class StridedView(NamedTuple):
     start: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in bytes
-    dtype: Any  # PyTorch's
+    dtype: Any  # PyTorch's or NumPy's
 
     @classmethod
     def of(cls, tensor: Any, start: int) -> "StridedView":
@@ -47,3 +47,13 @@ class StridedView(NamedTuple):
         layout = {"shape": self.shape, "strides": self.strides, "typestr": f"|V{self.dtype.itemsize}"}
         interface = {**layout, "data": (_ORIGIN + self.start, True), "version": 3}
         return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def has_shared_elements(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    """Whether two sets of indices give the same element. The strides count elements."""
+    steps, reach = tuple(map(abs, strides)), 0
+    for step, extent in sorted(zip(steps, shape, strict=True)):
+        if extent > 1 and step <= reach:  # nearly always, each axis steps over all the shorter ones
+            return StridedView(0, shape, steps, np.dtype(np.uint8)).overlaps_itself()
+        reach += step * (extent - 1)
+    return False

@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.runtime.views import layouts
+from warpforth.runtime.views.ndarrays import numpy_type, strides_of
 from warpforth.runtime.views.view import ArrayView
 
 _MOST_EXTENTS = 4096  # past which all of the memory counts as written, so that the record stays small
@@ -53,12 +54,8 @@ class WriteRecord:
 
 def extent_of(view: ArrayView) -> range:
     """The addresses from a view's lowest byte to its highest."""
-    size = numpy_type(view.dtype).itemsize
-    if view.strides is None or not view.length:
-        return range(view.address, view.address + view.length * size)
-    reaches = [(extent - 1) * stride for extent, stride in zip(view.shape, view.strides, strict=True)]
-    below, above = sum(each for each in reaches if each < 0), sum(each for each in reaches if each > 0)
-    return range(view.address + below, view.address + above + size)
+    reach = layouts.reach(view.shape, strides_of(view), numpy_type(view.dtype).itemsize)
+    return range(view.address + reach.start, view.address + reach.stop)
 
 
 def unannounced(view: ArrayView) -> ArrayView:

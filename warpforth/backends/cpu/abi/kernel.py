@@ -32,8 +32,8 @@ class LaunchHeader(Table):
 class ArgumentLayout:
     """Where each argument lies, in bytes from the end of the `LaunchHeader`.
 
-    First comes a word for each param: an array's address, or a scalar in its own type, padded with zeros. Then come
-    the hidden arguments: a word for each array param, with its length in elements.
+    First comes a word for each param: an array's address, or a scalar in its own type, padded with zeros. The hidden
+    scalars count as params. Then comes a word for each array param, with its length in elements.
     """
 
     def __init__(self, params: Sequence[Scalar | Array]) -> None:

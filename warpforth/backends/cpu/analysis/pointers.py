@@ -62,17 +62,24 @@ class _Splitter(Rewriter):
     def _bounds_of(self, array: Array) -> list[Value]:
         if array.is_data:
             return [self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT), Const(array.size)]
-        length = self.op(opcodes.LENGTH, attribute=array) if array.length is None else Const(array.length)
-        return [
-            self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT),
-            self.op(opcodes.MUL, length, array.dtype.size),
-        ]
+        known = None if array.is_strided else array.length
+        length = self.op(opcodes.LENGTH, attribute=array) if known is None else Const(known)
+        base = self.op(opcodes.ADDRESS, attribute=array, type=Basic.INT)
+        if array.is_strided:
+            base = self.op(opcodes.SUB, base, self._origin(array))
+        return [base, self.op(opcodes.MUL, length, array.dtype.size)]
+
+    def _origin(self, array: Array) -> Value:
+        """The offset of an array's first element from its base, which is its lowest."""
+        if not array.is_strided:
+            return Const(0)
+        return self.op(opcodes.MUL, self.op(opcodes.PARAM, attribute=array.origin, type=Basic.INT), array.dtype.size)
 
     def rewrite_op(self, old: Op) -> Value:
         args = [self.value(arg) for arg in old.args]
         match old.opcode:
             case opcodes.ADDRESS:
-                return Const(0)
+                return self._origin(old.attribute_as(Array))
             case opcodes.OFFSET:
                 if _has_many_arrays(old):
                     self._carried[old] = self._bounds(old.args[0])

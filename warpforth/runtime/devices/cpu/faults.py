@@ -1,5 +1,6 @@
 """Turns a worker's report into a fault that names the cause, the place and the thread."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -96,7 +97,10 @@ def _explain_access(word: str, access: ArrayAccess, fault: WorkerFault, launch: 
         message = f"{word} uses the address {unsigned(offset):#x}, which is in no {access.space} array"
         return _Explanation("out-of-bounds", message)
     name, element, length = quoted(array.name), offset // array.dtype.size, launch.length_of(array)
-    if 0 <= element < length and offset % access.width:
+    if array.is_strided:
+        element, length = _strided_element(array, element, launch), math.prod(launch.shape_of(array))
+        offset = element * array.dtype.size + offset % array.dtype.size
+    if 0 <= element < length and fault.report.detail % access.width:
         message = (
             f"{word} needs an address aligned to {access.width} bytes, but this one is at byte {offset:,} of {name}"
         )
@@ -120,6 +124,12 @@ def _explain_data_access(word: str, access: ArrayAccess, offset: int, arrays: Se
     size = f", which has {count(array.size, 'byte')}" if len(arrays) == 1 else ", past its bounds"
     byte = max(offset, min(each.size for each in arrays)) if offset >= 0 else offset
     return _Explanation("out-of-bounds", f"{word} reaches byte {byte:,} of {names}{size}", array=array.name)
+
+
+def _strided_element(array: Array, position: int, launch: Launch) -> int:
+    """The number of the element at a position, counting on along the last stride for one that is outside the array."""
+    element = launch.element_at(array, position)
+    return (position - launch.origin_of(array)) // (launch.strides_of(array)[-1] or 1) if element is None else element
 
 
 def _address_of(array: Array, fault: WorkerFault, launch: Launch) -> int:

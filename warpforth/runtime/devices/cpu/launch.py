@@ -1,13 +1,16 @@
 """One launch: the header that generated code reads, and a record that faults, printing and the sanitizer consult."""
 
+import operator
 import sys
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi.kernel import LaunchHeader
 from warpforth.backends.cpu.abi.table import WORD
+from warpforth.dtypes import wrap
 from warpforth.ir.types import Array, Dimension
 from warpforth.limits import Dim3
 from warpforth.runtime.devices.cpu.program import Program
+from warpforth.runtime.views import layouts
 
 
 def launch_header(program: Program, grid: Dim3, workers: int) -> LaunchHeader:
@@ -27,7 +30,26 @@ class Launch(NamedTuple):
     arguments: bytes  # as `ArgumentLayout` describes them
 
     def address_of(self, param: Array) -> int:
-        return self._word(self.program.arguments.values[param])
+        """Where a param's memory starts. For a strided one, that is at its lowest element."""
+        return self._word(self.program.arguments.values[param]) - self.origin_of(param) * param.dtype.size
+
+    def origin_of(self, array: Array) -> int:
+        """How many elements an array's first lies above its lowest."""
+        return self._word(self.program.arguments.values[array.origin]) if array.is_strided else 0
+
+    def strides_of(self, array: Array) -> tuple[int, ...]:
+        """An array's strides, in elements."""
+        if not array.is_strided:
+            return layouts.row_major(self.shape_of(array))
+        return tuple(wrap(self._word(self.program.arguments.values[each])) for each in array.strides)
+
+    def element_at(self, array: Array, position: int) -> int | None:
+        """The row-major number of the element at a position in an array's memory, or None in a strided one's gaps."""
+        if not array.is_strided:
+            return position
+        shape = self.shape_of(array)
+        indices = layouts.indices_at(shape, self.strides_of(array), position - self.origin_of(array))
+        return None if indices is None else sum(map(operator.mul, indices, layouts.row_major(shape)))
 
     def length_of(self, array: Array) -> int:
         """How many elements the kernel may reach, of a param or of one of its own arrays."""
@@ -42,7 +64,7 @@ class Launch(NamedTuple):
                 return dimension
             return self._word(self.program.arguments.values[dimension])
 
-        return tuple(map(extent, array.shape))
+        return tuple(map(extent, array.extents))
 
     def block_coordinates(self, number: int) -> Dim3:
         return _coordinates(number, self.grid)

@@ -1,14 +1,18 @@
 """Copies of a launch's host arrays on the GPU."""
 
+import math
 import struct
 from collections.abc import Sequence
 from contextlib import ExitStack
+
+import numpy as np
 
 from warpforth.runtime.devices import host_arrays
 from warpforth.runtime.devices.base import ArraySlot
 from warpforth.runtime.devices.cuda import memory
 from warpforth.runtime.devices.cuda.driver import call
 from warpforth.runtime.devices.cuda.resources import Resources
+from warpforth.runtime.views import layouts, ndarrays
 from warpforth.runtime.views.view import ArrayView
 
 
@@ -19,7 +23,7 @@ class Transfers:
         self._resources = resources
         self._stream = stream
         self._cleanup = cleanup
-        self._written: set[tuple[int, int, int]] = set()
+        self._written: list[host_arrays.Relocated] = []
 
     def upload(self, arguments: bytes, slots: Sequence[ArraySlot], views: Sequence[ArrayView]) -> bytes:
         """Gives the packed arguments with the copies' addresses."""
@@ -27,15 +31,27 @@ class Transfers:
         for each in arrays:
             struct.pack_into("=Q", patched, each.slot.offset, each.copy_address)
         written = (each for each in arrays if each.slot.is_written and each.slot.size)
-        self._written = {(each.address, each.copy_address, each.slot.size) for each in written}
+        self._written = list({each._replace(slot=each.slot._replace(offset=0)) for each in written})
         return bytes(patched)
 
     def download(self) -> None:
-        """Copies back the arrays that the kernel writes."""
-        for target, source, size in self._written:
-            call("cuMemcpyDtoHAsync", target, source, size, self._stream)
+        """Copies back the arrays that the kernel writes. The gaps of a strided one may be in other threads' use."""
+        staged = []
+        for slot, address, copy_address in self._written:
+            target, itemsize = address + slot.start, slot.size - len(layouts.reach(slot.shape, slot.strides, 0))
+            if math.prod(slot.shape) * itemsize < slot.size:
+                room = np.empty(slot.size, np.uint8)
+                target = room.ctypes.data
+                pair = (
+                    ndarrays.elements_at(at, slot.shape, slot.strides, itemsize)
+                    for at in (address, target - slot.start)
+                )
+                staged.append((*pair, room))
+            call("cuMemcpyDtoHAsync", target, copy_address + slot.start, slot.size, self._stream)
         if self._written:
             call("cuStreamSynchronize", self._stream)
+        for elements, copy, _ in staged:
+            np.copyto(elements, copy)
 
     def _copy_of(self, address: int, size: int) -> int:
         lead = address % host_arrays.ALIGNMENT

@@ -3,6 +3,9 @@
 from collections import Counter
 from pathlib import PurePath
 
+import numpy as np
+from numpy.typing import NDArray
+
 from warpforth.backends.cpu.abi.sanitizer import AccessSite, Kind, SiteState
 from warpforth.diagnostics.sites import Site, trace_of
 from warpforth.diagnostics.source import Source
@@ -46,11 +49,20 @@ def _by_array(tables: Tables, launch: Launch) -> dict[str, ArrayCounts]:
             atomics=atomics,
             bytes_read=loaded + updated,
             bytes_written=stored + updated,
-            writes=None if writes is None else writes.reshape(launch.shape_of(array)),
+            writes=None if writes is None else _by_element(writes, array, launch),
         )
 
     declared = (*launch.program.code.params, *launch.program.code.shared)
     return {_name(array): of_array(array) for array in declared if isinstance(array, Array)}
+
+
+def _by_element(counts: NDArray[np.uint32], array: Array, launch: Launch) -> NDArray[np.uint32]:
+    """Gives the counts for an array's memory the array's own shape."""
+    shape = launch.shape_of(array)
+    if not array.is_strided or not counts.size:
+        return counts.reshape(shape)
+    strides = [stride * counts.itemsize for stride in launch.strides_of(array)]
+    return np.ndarray(shape, counts.dtype, counts, launch.origin_of(array) * counts.itemsize, strides)
 
 
 def _by_site(tables: Tables, source: Source) -> tuple[SiteCounts, ...]:

@@ -98,7 +98,8 @@ class _Session:
         counts, array = self.tables.conflicts, self.tables.array_of(array_state)
         pair = (_site_number(stamp), _site_number(earlier_stamp) % counts.shape[1])
         counts[pair] = 1
-        self._conflicts[pair] = Conflict(access, earlier, array, offset // array.dtype.size, is_pending_copy)
+        element = self._launch.element_at(array, offset // array.dtype.size) or 0
+        self._conflicts[pair] = Conflict(access, earlier, array, element, is_pending_copy)
 
     def _times(self) -> tuple[int, int, int, int]:
         """The present times, in the order of a `Moment`'s fields."""
