@@ -20,6 +20,9 @@ SQUARES = ": squares, 0 DO I I * , LOOP ;\n"
         ("1e 2e 3e FROT FSWAP FOVER FTUCK FNIP FDUP FDROP F>S 3 ROLL F>S 3 ROLL F>S 3 ROLL F>S", [1, 2, 1, 1]),
         ("CELL FLOAT 3 FLOATS 1 FLOAT+ 5 CHARS 5 CHAR+ 9 ALIGNED 8 ALIGNED", [8, 8, 24, 9, 5, 6, 16, 8]),
         ("DECIMAL 10 3 BOUNDS CHAR Ab : c [CHAR] é ; c BL 10 5 2 /STRING", [13, 10, 65, 233, 32, 12, 3]),
+        ("1 2 3 4 5 6 2ROT  ZERO 0<= 1 0<= ZERO 0>= -1 0>=", [3, 4, 5, 6, 1, 2, -1, 0, -1, 0]),
+        ("3e F2* F>S 9e F2/ F>S 0.25e 1/F F>S -7 S>D D>F F>D D>S", [6, 4, 4, -7]),
+        (": f 2 PAD C! 7 HERE ! PAD COUNT SWAP PAD - HERE @ ; f  ZERO IF BYE THEN", [2, 1, 7]),
         ('S" é ; x" SWAP C@', [6, 195]),
         ("VARIABLE a a ON a @ a OFF a @  2VARIABLE p 1 2 p 2! p @ p 2@", [-1, 0, 2, 1, 2]),
         ("5 VALUE v v 2 +TO v v ZERO TO v v  ZERO 3 + VALUE w w", [5, 7, 0, 3]),
@@ -34,9 +37,15 @@ def test_words(run, code, stack):
 
 
 def test_printing(device, capfd):
-    code = 'VARIABLE v 3 v ! v ? CR 0.5e F. SPACE 7 4 .R 2 SPACES ." 5% of it"'
+    code = 'VARIABLE v 3 v ! v ? CR 0.5e F. SPACE 7 4 .R 8 1 U.R 2 SPACES ." 5% of it"'
     wf.compile(directives("kernel k") + code).launch([], device=device)
-    assert [line.partition("): ")[2] for line in capfd.readouterr().out.splitlines()] == ["3", "0.5", "7", "5% of it"]
+    assert [line.partition("): ")[2] for line in capfd.readouterr().out.splitlines()] == [
+        "3",
+        "0.5",
+        "7",
+        "8",
+        "5% of it",
+    ]
 
 
 def test_each_thread_starts_each_launch_with_its_own_copy(launch):

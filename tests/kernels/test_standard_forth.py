@@ -24,7 +24,7 @@ def expected(tmp_path_factory):
 def value_of(line):
     if re.fullmatch(r"-?\d+", line):
         return int(line)
-    return float(line) if re.fullmatch(r"-?[\d.]+(E-?\d+)?", line) else line
+    return float(line) if re.fullmatch(r"-?[\d.]+([Ee][-+]?\d+)?", line) else line
 
 
 def check(name, device, expected, capfd, header="", tolerance=1e-13):

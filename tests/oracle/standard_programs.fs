@@ -272,3 +272,22 @@ count-them hits ? misses ?
 variable last
 : roman 0 last ! 0 -rot bounds do i c@ worth dup last @ > if last @ 2* negate rot + swap then dup last ! + loop ;
 s" XCIV" roman .
+
+\ == a sieve in free memory
+: marked? ( n -- flag ) here + c@ ;
+: mark-multiples { p top -- } top p p * +do 1 here i + c! p +loop ;
+: primes ( top -- count ) here over erase 0 over 2 do i marked? 0= if 1+ over i swap mark-multiples then loop nip ;
+10000 primes .
+
+\ == counted strings
+create word$ 3 c, char o c, char n c, char e c,
+: hash ( addr u -- h ) 5381 -rot over + swap ?do 33 * i c@ + loop ;
+: copied ( addr u -- addr' u ) >r pad r@ move pad r> ;
+word$ count hash .  s" two" copied hash .
+
+\ == conversions through double cells
+: halves ( F: x -- ) f>d swap . . ;
+: mean ( sum n -- ) ( F: -- x ) >r s>d d>f r> s>d d>f f/ ;
+-7 2 mean f.  -1 0 d>f f.  0 -3 d>f f2/ f.  8e 1/f f2* f.
+2.9e halves -2.9e halves -0.5e halves 1e19 halves -1e19 halves 1e30 halves
+9223372036854775808e halves -9223372036854775808e halves 27670116110564327424e halves

@@ -18,6 +18,8 @@ from warpforth.words import arrays, control, presence, unsupported
 
 _LINE_END = re.compile(r"[\r\n]")
 _SOME_WORD = UserWord("", None)
+# A library may have defined these, which would otherwise each skip the next word.
+_TAKE_A_WORD = (*unsupported.DEFINERS, "variable", "value", "create", "char")
 # These open and close nothing, so it does not matter whether a loop is around them, or a library has redefined them.
 _NOT_STRUCTURAL: dict[str, Binding] = {
     **{word.name.casefold(): Placeholder.VALUE for word in control.INDICES},
@@ -49,15 +51,15 @@ class Nesting:
                 self._read_definition(chunk)
             elif chunk.needs_checking:
                 top_level += chunk.tokens
-                names = (chunk.tokens[position + 1].key for position in constants.positions(chunk))
-                self._scope.update(dict.fromkeys(names, Placeholder.VALUE))
+                names = (chunk.tokens[position + 1].key for position in constants.positions(chunk, self._scope.get))
+                self._scope.update(dict.fromkeys(list(names), Placeholder.VALUE))
         self._read_code(top_level, None)
 
     def _declare_header(self, lines: Sequence[Token]) -> None:
         for directive in map(split_directive, lines):
             if directive.takes(Form.LIBRARY):
                 self._has_includes = True
-                self._scope.update(dict.fromkeys(unsupported.DEFINERS, _SOME_WORD))  # unknown, each would skip a word
+                self._scope.update(dict.fromkeys(_TAKE_A_WORD, _SOME_WORD))
             elif (name := directive.new_name) and not directive.takes(Form.TYPE_NAME):
                 self._scope[name.key] = _SOME_WORD if directive.takes(Form.WORD_NAME) else Placeholder.VALUE
                 if directive.takes(Form.TYPE):

@@ -30,6 +30,7 @@ INDICES = (
 LEAVE = Word("LEAVE", "--", "Leaves the innermost `DO` loop at once.")
 UNLOOP = Word("UNLOOP", "--", "Before an `EXIT` from a `DO` loop, uncovers the return stack. It is optional.")
 EXIT = Word("EXIT", "--", "Leaves the word. In top-level code it ends the thread.")
+BYE = Word("BYE", "--", "Another name for `EXIT`, in top-level code only.")
 
 CASE = Word("CASE", "--", "Starts a choice by value: `n CASE 1 OF .. ENDOF 2 OF .. ENDOF .. ENDCASE`.")
 OF = Word(
@@ -47,7 +48,7 @@ UNROLL = Word(
 COUNTED = (DO, QUERY_DO, PLUS_DO)
 WORDS = [
     *(IF, ELSE, THEN, ENDIF, CASE, OF, ENDOF, ENDCASE, BEGIN, UNTIL, WHILE, REPEAT, AGAIN),
-    *(*COUNTED, LOOP, PLUS_LOOP, *INDICES, LEAVE, UNLOOP, EXIT),
+    *(*COUNTED, LOOP, PLUS_LOOP, *INDICES, LEAVE, UNLOOP, EXIT, BYE),
 ]
 
 COLON = Word(":", "--", "`: name ( in -- out ) body ;` defines a word. The stack comment is optional, and checked.")

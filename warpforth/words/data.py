@@ -1,11 +1,12 @@
 """The words that define variables and tables, and those that read their operand from the text."""
 
+from warpforth.dtypes import U8
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Allotment
+from warpforth.ir.attributes import Access, Allotment
 from warpforth.ir.nodes import Const
 from warpforth.ir.types import Array
 from warpforth.words import control
-from warpforth.words.word import Need, Primitive, Word
+from warpforth.words.word import Need, Primitive, RawAccess, Word
 
 
 class AllottingWord(Primitive):
@@ -21,6 +22,12 @@ def _allotting(name: str, effect: str, description: str, what: Allotment, *needs
         needs,
         pure=False,
     )
+
+
+def _spare_memory(name: str, size: int, note: str) -> Primitive:
+    array = Array.of_data(name, bytes(size), library=name)
+    description = f"The address of {size:,} spare bytes, which each thread has. {note}"
+    return Primitive(name, "-- addr", description, lambda build: build.op(opcodes.ADDRESS, attribute=array), pure=False)
 
 
 VARIABLE = Word(
@@ -39,7 +46,9 @@ CREATE = Word(
 BUFFER = Word("BUFFER:", "bytes --", "`bytes BUFFER: name` is `CREATE name bytes ALLOT`.")
 PLUS_TO = Word("+TO", "x --", "`+TO name` adds to a `VALUE`.")
 ALIGN = _allotting("ALIGN", "--", "Pads the latest data to a whole cell.", Allotment.PADDING)
-HERE = Word("HERE", "-- addr", "`HERE name -`, in top-level code, is the size in bytes of the data `name`.")
+HERE = _spare_memory(
+    "HERE", 16 * 1024, "In top-level code it serves only in `HERE name -`, the size in bytes of the data `name`."
+)
 CHARACTERS = [
     Word(name, "-- n", f"`{name} A` is the code of the next word's first character, as `'A'` is.")
     for name in ("CHAR", "[CHAR]")
@@ -64,9 +73,18 @@ WORDS = [
     _allotting("F,", "f --", "Adds an f64 to the latest data.", Allotment.CELL),
     ALIGN,
     HERE,
+    _spare_memory("PAD", 1024, "It is apart from `HERE`'s."),
     *CHARACTERS,
     Primitive("BL", "-- n", "The code of a space, 32.", lambda build: Const(ord(" "))),
     STRING,
+    RawAccess(
+        "COUNT",
+        "addr1 -- addr2 count",
+        "The text and the length of a string whose first byte is its length.",
+        lambda build, start: (build.op(opcodes.ADD, start, 1), build.op(opcodes.LOAD, start, attribute=Access(U8))),
+        pure=False,
+        moved=U8,
+    ),
     Primitive(
         "/STRING",
         "start1 count1 step -- start2 count2",

@@ -42,6 +42,13 @@ WORDS = [
     _printing("H.", "u --", "an integer's 64 bits in hex", Notation.HEX),
     Primitive("F.", "f --", "`.` for a float.", _print, pure=False),
     Primitive(".R", "n width --", "`.` for an integer. The width is ignored.", _print, pure=False),
+    Primitive(
+        "U.R",
+        "u width --",
+        "`U.`. The width is ignored.",
+        lambda build, u, width: build.op(opcodes.PRINT, u, attribute=Printout(notation=Notation.UNSIGNED)),
+        pure=False,
+    ),
     RawAccess(
         "?",
         "addr --",

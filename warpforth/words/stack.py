@@ -44,6 +44,7 @@ WORDS = [
     Shuffle("2DROP", "x1 x2 --", "Discards the top pair."),
     Shuffle("2SWAP", "x1 x2 x3 x4 -- x3 x4 x1 x2", "Exchanges the top two pairs."),
     Shuffle("2OVER", "x1 x2 x3 x4 -- x1 x2 x3 x4 x1 x2", "Copies the second pair to the top."),
+    Shuffle("2ROT", "x1 x2 x3 x4 x5 x6 -- x3 x4 x5 x6 x1 x2", "Moves the third pair to the top."),
     Primitive(
         "SELECT",
         "if-true if-false flag -- x",

@@ -13,12 +13,10 @@ NO_DEFINERS = "a word cannot define others: write `CREATE name n CELLS ALLOT`, a
 REPLACEMENTS = {
     "fpick": ("PICK", "floats share the one stack"),
     **dict.fromkeys(("fs.", "fe."), ("F.", "a float prints in one format")),
-    "u.r": (".R", "a number is printed on a line of its own"),
     "hex.": ("H.", "it prints in hex"),
     "emit": (".", "a character is printed as its code"),
     "falign": ("ALIGN", "a stored float is as wide as a cell"),
     "faligned": ("ALIGNED", "a stored float is as wide as a cell"),
-    "d>s": ("DROP", "a double cell has its high cell on top"),
 }
 
 # Words that read the next name.
@@ -38,7 +36,14 @@ _ADVICE = {
         ("abort", "throw", "catch"), "there are no exceptions: `flag ASSERT` stops the launch unless the flag is true"
     ),
     "type": "print each character's code: `BOUNDS ?DO I C@ . LOOP`",
-    "bye": "the kernel ends with its code: delete this, or write `EXIT` in top-level code",
+    **dict.fromkeys(
+        ("[if]", "[else]", "[then]", "[defined]", "[undefined]", "[ifdef]", "[ifundef]"),
+        "there is no conditional text: keep the part that applies, or test a `const` with `IF`",
+    ),
+    **dict.fromkeys(("<#", "#", "#s", "#>", "hold"), "a number prints in one format: write `.`, `U.` or `H.`"),
+    **dict.fromkeys(
+        ("immediate", "postpone"), "no word extends the compiler: every word is inlined, so write a plain one"
+    ),
     **dict.fromkeys(
         ("m+", "m*/", "d+", "d-", "dnegate", "dabs", "d2*", "d2/", "d=", "d<", "d0=", "d0<", "d.", "ud."),
         "a double cell can only be made, by `S>D`, `M*` or `UM*`, and divided: otherwise work on its two cells",
@@ -51,7 +56,7 @@ _ADVICE = {
     "u+do": "write `+DO`, whose bounds are signed",
     "does>": NO_DEFINERS,
     **dict.fromkeys(("hex", "base"), "a number's prefix gives its base: write `$FF` or `%101`, and print with `H.`"),
-    **dict.fromkeys(("allocate", "free", "resize", "pad"), "all memory is named: `CREATE name bytes ALLOT`"),
+    **dict.fromkeys(("allocate", "free", "resize"), "all memory is named: `CREATE name bytes ALLOT`"),
     **dict.fromkeys(("depth", "fdepth"), "the stack's depth is fixed at each word: write the number"),
     "recursive": "every word is inlined, so there is no recursion: use a loop",
     **dict.fromkeys(

@@ -30,6 +30,10 @@ from warpforth.frontend.program.checker import check_file
         ("1 FCONSTANT c", "type-mismatch", "FCONSTANT", "float"),
         ("HERE .", "bad-definition", "HERE", "CREATE name"),
         ('S" open', "bad-literal", 'S"', "closing"),
+        (": f BYE ;", "bad-control-flow", "BYE", "top-level"),
+        ("1e N FDUP", "type-mismatch", "FDUP", "no stack of their own"),
+        ("N 1e 1+", "type-mismatch", "1+", "no stack of their own"),
+        (": scale ( n -- ) ( F: x -- y ) S>F F* ; N 2e scale", "type-mismatch", "scale", "no stack of their own"),
         ("HEX", "unknown-word", "HEX", "`$FF`"),
     ],
 )

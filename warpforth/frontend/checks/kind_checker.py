@@ -140,7 +140,8 @@ class KindChecker:
                 return
             if code := violation(kind, constraint.need, self._graph.precision):
                 message = mismatch_message(quoted(constraint.word), kind, constraint.need)
-                self._report(Problem(code, use.token, f"inside {quoted(word.name)}, {message}"))
+                note = self._messages.one_stack_note(use, kind, constraint.need)
+                self._report(Problem(code, use.token, f"inside {quoted(word.name)}, {message}", help=note))
                 self.poisoned.update(use.results)
                 return
             self._defer(constraint)

@@ -17,16 +17,19 @@ from warpforth.frontend.kinds import (
     is_integral,
     space_of,
 )
+from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import Merge, UnitGraph, Use
 from warpforth.ir.nodes import Value, integer_of
 from warpforth.ir.types import Array
 from warpforth.text import one_of, quoted
+from warpforth.words.stack import FloatShuffle
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, Word
 
 _WANTED = {Need.INTEGER: "an integer", Need.PLAIN_INTEGER: "an integer", Need.FLOAT: "a float"}
 _KEEP_THE_ARRAY = "start from an array's name or `X[]`, and only add to that; or use a word with a type, such as `F32@`"
+_ONE_STACK = "floats have no stack of their own: if a value below is meant, reorder them or name them, `{ n F: x }`"
 
 
 def _describe_kind(kind: Kind) -> str:
@@ -115,9 +118,21 @@ class KindMessages:
             note = f"write {quoted(fixes[0].text)}"
         else:
             note = "its bits would be read as a float: convert it with `S>F`"
+        if (reminder := self.one_stack_note(use, kind, need)) and isinstance(word, FloatShuffle):
+            note, fixes = reminder, ()
+        elif reminder and not fixes:
+            note = f"{note}; and {reminder}"
         related = [Label(literal, f"this is {_describe_kind(kind)}")] if literal else []
         message = mismatch_message(quoted(use.token.text), kind, need)
         return Problem(code, use.token, message, related=related, help=note, fixes=fixes)
+
+    def one_stack_note(self, use: Use, kind: Kind, need: Need | None) -> str:
+        """Returns advice if a word would have got the kind that it needs, had floats a stack of their own."""
+        others = [use.beneath, *(use.args if isinstance(use.word, UserWord) else ())]
+        kinds = [self._kinds.of(value) for value in others if value]
+        if need is Need.FLOAT:
+            return _ONE_STACK if any(map(is_float, kinds)) else ""
+        return _ONE_STACK if need and is_float(kind) and any(map(is_integral, kinds)) else ""
 
     def for_merge(self, merge: Merge) -> Problem:
         """Reports that an integer and a float meet."""

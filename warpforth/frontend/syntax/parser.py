@@ -42,6 +42,7 @@ _CONTROL_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _TESTS_OF_ZERO = (VOCABULARY["0="], VOCABULARY["0<>"])
 # What starts a string, with the function that makes a word of it.
 _QUOTING = {'s" ': data.string, '." ': debugging.text_printer}
+_SYNONYMS = {control.ENDIF: control.THEN, control.BYE: control.EXIT}
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
 
 
@@ -243,9 +244,14 @@ class _Parser:
             if isinstance(meaning, UserWord):
                 self._result.calls.append((token, meaning, self._structures.depth))
         elif meaning := VOCABULARY.get(key):
+            if meaning is control.BYE and self._own_name:
+                note = "a word can only return, with `EXIT`: move it to the top-level code"
+                problem = Problem("bad-control-flow", token, "`BYE` cannot stand inside a definition", help=note)
+                return self._report(problem, Placeholder.EFFECT, token)
+            meaning = _SYNONYMS.get(meaning, meaning)
             if meaning in _STRUCTURAL:
                 self._result.has_exit |= meaning is control.EXIT
-                return self._structures.add(token, control.THEN if meaning is control.ENDIF else meaning)
+                return self._structures.add(token, meaning)
             if key + " " in _QUOTING:
                 problem = Problem("bad-literal", token, f'this {quoted(token.text)} has no closing `"` on its line')
                 return self._report(problem, Placeholder.EFFECT, token)
@@ -395,14 +401,17 @@ class _Parser:
     def _read_size(self, tokens: Sequence[Token], position: int) -> int:
         """Reads from just after the `HERE` of `HERE name -`, and returns the position after the `-`."""
         word, rest = tokens[position - 1], tokens[position : position + 2]
-        is_idiom = len(rest) == 2 and rest[1].text == "-" and not self._own_name and not self._look_up("-")
+        if self._own_name:  # it runs after all the data has been defined, and so means the memory beyond that
+            self._read_word(word, word.key)
+            return position
+        is_idiom = len(rest) == 2 and rest[1].text == "-" and not self._look_up("-")
         named = self._look_up(rest[0].key) if is_idiom else None
         if named is Placeholder.VALUE or (isinstance(named, Array) and named.is_data):
             # No address is known when compiling, so the size takes the place of `HERE`, and `-` drops the other.
             size = named.size if isinstance(named, Array) else named
             self._result.resolved += map(ResolvedToken, (word, *rest), (size, named, VOCABULARY["drop"]))
             return position + 2
-        message = "`HERE` serves only in `HERE name -`, in top-level code, which gives the size of data"
+        message = "in top-level code, `HERE` serves only in `HERE name -`, which gives the size of data"
         note = "name the memory: `CREATE name bytes ALLOT`"
         self._report(Problem("bad-definition", word, message, help=note), Placeholder.EFFECT, word)
         return position

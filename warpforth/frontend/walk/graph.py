@@ -25,6 +25,7 @@ class Use(NamedTuple):
     word: Word | UserWord
     args: Sequence[Value]
     results: Sequence[Value]
+    beneath: Value | None = None  # the value below `args`, which another Forth's word might have taken
 
 
 class Merge(NamedTuple):

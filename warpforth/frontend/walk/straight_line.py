@@ -90,10 +90,9 @@ class StraightLineWalker(ControlFlowBuilder):
                 args[-1] = self._constant_count(token, args[-1], meaning.count)
             result = meaning.emit(self, *args)
             results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
+            made = () if type(meaning) is FloatShuffle else results
+            self.graph.uses_and_merges.append(Use(token, meaning, args, made, self.stack[-1] if self.stack else None))
             self.stack += results
-            self.graph.uses_and_merges.append(
-                Use(token, meaning, args, () if type(meaning) is FloatShuffle else results)
-            )
         elif isinstance(meaning, Shuffle):
             args = self._pop(token, meaning.inputs)
             self.stack += [args[position] for position in meaning.order]
@@ -255,7 +254,7 @@ class StraightLineWalker(ControlFlowBuilder):
         args = self._pop(token, [name or "x" for name in summary.inputs])
         if not summary.is_inferred:
             return self.stack.extend([UNKNOWN] * len(summary.outputs))
-        results = [Value() for _ in summary.outputs]
+        results, beneath = [Value() for _ in summary.outputs], self.stack[-1] if self.stack else None
         self.graph.shows_stack |= summary.shows_stack
         self.graph.allots |= summary.allots
         if self._in_definition or results or not summary.allots:  # otherwise it has done all its work, when compiling
@@ -268,7 +267,7 @@ class StraightLineWalker(ControlFlowBuilder):
                 if output.constant is not None:
                     self.graph.named_constants.add(self.stack[-1])
                 self._name(self.stack[-1], output.name)
-        return self.graph.uses_and_merges.append(Use(token, word, args, results))
+        return self.graph.uses_and_merges.append(Use(token, word, args, results, beneath))
 
     def _pick_or_roll(self, token: Token, *, keep: bool) -> None:
         (operand,) = self._pop(token, ["u"])

@@ -180,6 +180,9 @@ def _require_whole(phrase: Phrase) -> None:
             raise RefusedError(f"an error hides the effect of {phrase.describe(token)}")
         if outside := next((each for each in structures.get(token, ()) if each not in own), None):
             raise RefusedError(f"the selection has {phrase.describe(token)} without its {quoted(outside.text)}")
+    before = [meaning for _, meaning in phrase.unit.parse.resolved[max(phrase.start - 2, 0) : phrase.start]]
+    if stack.QUERY_DUP in before and before[-1] not in (control.IF, control.WHILE, control.UNTIL):
+        raise RefusedError(f"the selection has {phrase.describe(phrase.resolved[0].token)} without its `?DUP`")
     ending = [token for token, _ in phrase.resolved[-2:]] if phrase.resolved[-1].token not in structures else []
     for (token, meaning), openers in phrase.nested():
         if meaning is stack.QUERY_DUP and token in ending:
