@@ -11,6 +11,7 @@ import warpforth as wf
 from tests import standin
 from tests.runtime.producers import new_stream
 from tests.support import directives
+from warpforth.runtime.devices.cuda.device import open_device
 
 # The last block to end adds the blocks' parts to the total. With a counter that is not zero, none is the last.
 LAST_BLOCK = wf.compile(
@@ -98,6 +99,24 @@ def test_a_launch_does_not_ruin_another_threads_capture():
         with standin.capturing() as capture:
             pool.submit(LAST_BLOCK, total, 4, 1, stream=stream).result()
         assert (capture.nodes, total.numpy()[0]) == ([], 12)
+
+
+@pytest.mark.standin
+def test_a_gpu_needs_no_memory_pool(monkeypatch):
+    monkeypatch.setattr(open_device(0).resources.pool, "is_supported", False)
+    total = zero("cuda")
+    with new_stream() as stream:
+        for _ in range(3):
+            LAST_BLOCK(total, 4, 1, stream=stream)
+        assert total.numpy()[0] == 18
+
+
+def test_a_dimension_may_be_an_expression(device):
+    header = directives("kernel k", "param O i64[1]", "param E i32", "scratch S i64[E 1+] zeroed")
+    kernel, out = wf.compile(header + "5 E S[]!  E S[]@ 0 S[]@ + O !"), zero(device)
+    kernel(out, 3)
+    assert out.numpy()[0] == 5
+    assert kernel(zero("cpu"), 3, sanitize=True).counts.arrays["S"].writes.tolist() == [0, 0, 0, 1]
 
 
 def test_too_much_is_refused_by_name(device):

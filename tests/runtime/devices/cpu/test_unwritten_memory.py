@@ -48,6 +48,15 @@ def test_any_other_writer_covers_its_view(write):
     assert unwritten(x) is None
 
 
+def test_a_strided_view_marks_its_own_elements():
+    write = wf.compile(directives("kernel k", "param X f32[4] strided", "grid 4") + "1e BID-X X[]!")
+    x = wf.empty(8)
+    write(x[::-2], sanitize=True)
+    assert (unwritten(x), unwritten(x[1:2]), unwritten(x[7:])) == ((4, 0), None, None)
+    write(x[6::-2])
+    assert unwritten(x) is None
+
+
 def test_reading_marks_nothing_and_other_arrays_count_as_written():
     x = wf.empty(8)
     READ(x, 0, 8)
