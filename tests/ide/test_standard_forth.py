@@ -89,7 +89,7 @@ def test_extract_refuses(code, reason):
 def test_inline_keeps_both_return_stacks():
     words = ": under+ >R 1+ R> ;\n"
     after = Open(f"{HEADER}{words}1 2 3 >R |under+ R> + + O !").refactored(" here")
-    assert after.endswith("1 2 3 >R >R 1+ R> R> + + O !")
+    assert after.endswith("1 2 3 >R >R 1+ R> R> + + O !\n")
 
 
 def test_the_formatter_keeps_strings_and_indents_to_endif():
