@@ -284,7 +284,7 @@ class _Reader:
             if is_dimension and is_optional:
                 note = "a caller may leave out a dimension anyway, for the arrays to decide"
                 raise directive.error(f"{quoted(name.text)} is a dimension, and cannot be `optional`", help=note)
-            header.scope[name.key] = Scalar(name.text, dtype, is_dimension, is_optional)
+            header.scope[name.key] = Scalar(name.text, dtype, is_dimension, is_optional=is_optional)
 
     def _constant(self, directive: Directive) -> None:
         header, (name, *tokens) = self.header, directive.arguments
