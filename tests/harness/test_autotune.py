@@ -194,6 +194,32 @@ def test_copies_overlap_as_the_arguments_do(tune):
     assert memory.tolist() == [1, 1, 3, 7]
 
 
+STRIDED = directives("kernel k", "const C 1", "param X f64[M,N] strided", "param Y f64[M,N] strided", "param M i32")
+STRIDED += (
+    directives("param N i32", "grid M", "block N") + "BID-X TID-X X[]@ C S>F F* BID-X TID-X Y[]@ F+ BID-X TID-X Y[]!"
+)
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("library", ["numpy", "device", pytest.param("torch", marks=pytest.mark.torch)])
+def test_strided_arrays_keep_their_layouts(tune, device, library):
+    def reference(x, y):
+        y += x
+
+    def parts(memory):
+        return memory[:, 1::2].T if library == "torch" else memory[::-1, 1::2].T, memory[:, ::2].T
+
+    memory = np.arange(24.0).reshape(4, 6)
+    reference(*parts(expected := memory.copy()))
+    if library == "torch":
+        memory, device = pytest.importorskip("torch").from_numpy(memory), "cpu"
+    elif library == "device":
+        memory = wf.to_device(memory, device)
+    with pytest.warns(wf.TuningWarning, match="C=2 gives different results"):
+        tune({"C": [2, 1]}, STRIDED, reference=reference)(*parts(memory), device=device)
+    assert (memory if library == "numpy" else memory.numpy()).tolist() == expected.tolist()
+
+
 def test_each_set_of_optional_params_is_tuned(tune, searches):
     def reference(x, bias, y, negates):
         y[...] = (x.astype(int) + (0 if bias is None else bias)) * (-1 if negates else 1)
