@@ -189,7 +189,7 @@ def test_a_write_that_the_schema_lacks_is_refused():
         (lambda: register(ADD, outputs="SUM")(*torch.ones(2, 3)), "`A` .* holds float32"),
         (lambda: register(SCALE, outputs="Y")(torch.ones(4), torch.ones(4), 1), r"`X` .* has the shape \(4,\)"),
         (lambda: register(SCALE, outputs="Y")(torch.ones(2, 4), torch.ones(3), 1), "`W` .* has only 3 elements"),
-        (lambda: register(SCALE, outputs="Y")(*operands("cpu", dtype=torch.bool), 1), "`X` .* holds bool"),
+        (lambda: register(SCALE, outputs="Y")(*operands("cpu", dtype=torch.bool), 1), "`X` makes `T` bool"),
         (
             lambda: register(SCALE, outputs="Y")(torch.ones(2, 4), torch.ones(4, device="meta"), 1),
             "`X` is on cpu, but `W` is on meta",

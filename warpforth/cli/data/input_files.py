@@ -66,10 +66,13 @@ class DataFile:
         if dtype not in self._tables:
             try:
                 with self._open() as stream:
-                    data = np.fromfile(stream, np.uint8) if self._content is None else bytearray(self._content)
+                    if self._content is None:
+                        data = np.fromfile(stream, np.uint8)
+                    else:
+                        data = np.frombuffer(self._content, np.uint8).copy()
             except MemoryError:
                 raise ArgumentError(f"there is not enough memory for {self.name}") from None
-            self._tables[dtype] = np.frombuffer(memoryview(data), numpy_type(dtype))[np.newaxis]
+            self._tables[dtype] = data.view(numpy_type(dtype))[np.newaxis]
         return self._tables[dtype]
 
     def table(self, dtype: DType, size: int | None) -> Data:
