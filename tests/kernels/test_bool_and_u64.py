@@ -63,6 +63,14 @@ def test_atomics_on_bools(launch):
     assert (bools.view(np.uint8).tolist(), winners[0]) == ([1, 0, 1, 1, 1], 2)
 
 
+def test_bitwise_atomics_on_bools_are_logical(launch):
+    bools, old = np.array([1, 0, 1, 0], bool), np.zeros(4, np.int64)
+    code = """2 0 B[] ATOMIC-AND 0 OLD[]!  256 1 B[] ATOMIC-OR 1 OLD[]!  4 2 B[] ATOMIC-XOR 2 OLD[]!
+        512 3 B[] ATOMIC!  3 B[] ATOMIC@ 3 OLD[]!"""
+    launch(kernel("param B bool[4]", "param OLD i64[4]") + code, [bools, old])
+    assert (bools.view(np.uint8).tolist(), old.tolist()) == ([1, 1, 0, 1], [-1, 0, -1, -1])
+
+
 def test_a_u64_may_be_a_negative_cell(launch):
     x = np.array([2**63, 0], np.uint64)
     launch(kernel("param X u64[2]") + "0 X[]@ 0< IF  X @ 1+ 1 X[] !  THEN", [x])

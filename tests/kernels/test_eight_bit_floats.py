@@ -112,7 +112,7 @@ def test_atomics(launch, name, place):
     old, operand = every_value(name), np.random.default_rng(0).permutation(every_value(name))
     arrays = [f"param OLD {name}[256]", f"param X {name}[256]", f"param Y {name}[256]", "param OUT f64[3,256]"]
     code = f"TID-X {place} {{ at }}\n" + "".join(
-        f"TID-X OLD[]@ at []!  TID-X X[]@ at {word} DROP  at []@ {row} TID-X OUT[]!\n"
+        f"TID-X OLD[]@ at ATOMIC!  TID-X X[]@ at {word} DROP  at ATOMIC@ {row} TID-X OUT[]!\n"
         for row, word in enumerate(["ATOMIC+", "ATOMIC-MIN", "ATOMIC-MAX"])
     )
     head, out = directives("kernel k", *arrays, f"shared S {name}[256]", f"private P {name}"), np.zeros((3, 256))

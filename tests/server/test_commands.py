@@ -88,6 +88,17 @@ async def test_run_uses_the_unsaved_buffer_and_a_warm_worker(editor, device):
     assert editor.process.children() == workers
 
 
+async def test_a_difference_is_in_the_notation_of_its_expect(editor):
+    lines = ["kernel k", "param X u8[2]", "param Y u64[2]", 'input X "no"', 'expect X "na"']
+    lines += [f"input Y {2**64 - 1}", "expect Y $FF", "param B bool[2]", "input B true"]
+    buffer = await editor.open("".join(f"\\! {line}\n" for line in lines))
+    result = await buffer.run()
+    assert result["outputs"] == {"X": [110, 111], "Y": [str(2**64 - 1), 0], "B": [1, 0]}
+    shown = [(each["expected"], each["actual"]) for each in result["expect"]["differences"]]
+    assert shown == [('"a"', '"o"'), ("$FF", "$" + "F" * 16)]
+    assert [buffer.marked(each.range) for each in buffer.diagnostics if each.code == "expect-failed"] == ["a", "$FF"]
+
+
 async def test_what_json_cannot_hold_is_a_string(editor):
     buffer = await editor.open("\\! kernel k\n\\! param X f64[3]\n\\! input X nan -inf 1e300")
     assert (await buffer.run())["outputs"] == {"X": ["NaN", "-Infinity", 1e300]}

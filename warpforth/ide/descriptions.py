@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from warpforth.dtypes import BOOL, F8_TYPES, FORMATS, DType, Tile, unsigned
+from warpforth.frontend.header import strings
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.syntax import usage
 from warpforth.frontend.program.definitions import Definition
@@ -212,6 +213,15 @@ def describe_array_word(file: File, word: ArrayWord) -> Description:
 def describe_flag(file: File, flag: presence.PresenceFlag) -> Description:
     directive = file.header.declarations[flag.param.casefold()]
     return describe_word(flag)._replace(documentation=directive.documentation)
+
+
+def describe_string(text: str) -> Description | None:
+    """Says how long a string of sample data is, or nothing if it is malformed."""
+    try:
+        length = len(strings.bytes_of(text))
+    except strings.BadStringError:
+        return None
+    return Description(f"u8[{length}]", f"A string of {count(length, 'byte')}, in UTF-8.")
 
 
 def describe_element_type(dtype: DType) -> Description:

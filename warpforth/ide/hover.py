@@ -107,6 +107,8 @@ def describe(file: File, token: Token) -> Description | None:
         return Description(f"{token.text} ( {taken} -- )", VOCABULARY[token.key].description)
     if (header_line := file.header_line_of(token)) and meaning is None:
         role = file.role_of(token)
+        if role is TokenRole.STRING:
+            return descriptions.describe_string(token.text)
         if role is TokenRole.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
             return descriptions.describe_element_type(dtypes.ELEMENTS[token.key])
         if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):

@@ -43,11 +43,19 @@ def test_numpys_own_files_of_eight_bit_floats(shell, type, dtype):
     assert "`X` is u8" in shell("warpforth run k.forth --set X=@x.npy").err
 
 
-@pytest.mark.parametrize("table", ["False,True\nTrue,True\n", 'is true;b\r\n"FALSE";TRUE\r\n1;TRUE\r\n'])
+@pytest.mark.parametrize(
+    "table", ["False,True\nTrue,True\n", "false true true true", 'is true;b\r\n"FALSE";TRUE\r\n1;TRUE\r\n']
+)
 def test_a_table_of_truths(shell, table):
     write_copy("bool")
     Path("x.csv").write_text(table, newline="")
     assert outputs(shell, "--set X=@x.csv") == [False, True, True, True]
+
+
+def test_a_damaged_first_row_of_truths_is_no_heading(shell):
+    write_copy("bool")
+    Path("x.csv").write_text("True,maybe\nTrue,False\n")
+    assert "x.csv:1: `maybe` is not a number" in shell("warpforth run k.forth --set X=@x.csv").err
 
 
 @pytest.mark.parametrize(

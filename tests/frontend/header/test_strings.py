@@ -8,7 +8,9 @@ from tests.support import directives
 from warpforth.frontend.header import strings
 from warpforth.frontend.header.roles import TokenRole, roles_in
 from warpforth.frontend.program.checker import analyse
+from warpforth.ide.file import File
 from warpforth.ide.formatter import formatted
+from warpforth.ide.hover import hover
 
 
 def read(values, type="u8[]"):
@@ -68,3 +70,8 @@ def test_a_string_is_one_word_with_its_own_role():
 @given(st.binary() | st.text().map(str.encode))
 def test_any_bytes_can_be_written(data):
     assert strings.bytes_of(strings.written(data)) == data
+
+
+def test_hover_counts_the_bytes():
+    analysis = read('"né -- x"')
+    assert "8 bytes" in hover(File(analysis), analysis.source.text.index("--")).description.explanation

@@ -26,6 +26,13 @@ def test_bytes_are_read_and_written_in_place(device, type):
     kernel.launch([b"", bytearray()], device=device)
 
 
+@pytest.mark.parametrize(("default", "loaded"), [("i8", -1), ("u8", 255), ("i32", 255)])
+def test_bytes_make_a_type_u8_unless_it_is_i8(default, loaded):
+    head, out = directives("kernel k", f"type T {default}", "param X T[1]", "param Y i64[1]"), np.zeros(1, np.int64)
+    wf.compile(head + "X []@ Y []!")(b"\xff", out)
+    assert out[0] == loaded
+
+
 def test_a_buffer_has_its_own_type():
     kernel, target = increment("i32"), array.array("i", [0, 0])
     kernel(array.array("i", [7, -9]), target)

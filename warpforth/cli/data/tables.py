@@ -20,7 +20,8 @@ _COMMENT = re.compile(r'#(?<!\S#)(?![^\s,;]{1,20}[!?]|(?:[A-Z#][A-Z#/]*+|[^\s,;]
 # The start of a word that is not a spelling of a number or of a missing one.
 _NAME = re.compile(r"(?i)(?<![\w.#/])[^\w.#]?(?!(?:n/?a|null|none|true|false|nan|inf|infinity)\b)([^\W\d]|\ufffd{2})")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|0x[0-9a-f]++|nan|inf|infinity)", re.I | re.ASCII)
-_ROW_OF_TRUTHS = re.compile(r'^(?:[ \t,;"]|\b(?:true|false|[01])\b)++$', re.I | re.M)
+# A cell that is `true` or `false`, or a row of them between spaces. A title may have those words too.
+_TRUTHS = re.compile(r'(?<![^,;\t\n])(?:[ "]|\b(?:true|false|[01])\b)++(?![^,;\t\n])', re.I)
 _DELIMITERS = {";": ";", "\t": r"[^\s,] *+\t", ",": ",", " ": r"\S ++\S"}  # the first pattern to match decides
 
 
@@ -102,14 +103,14 @@ def _blocks(stream: TextIO, dtype: DType) -> Iterator[tuple[int, str]]:
     line = 1
     while text := stream.read(2**17) + stream.readline():
         text = _COMMENT.sub("", text) if "#" in text else text
-        text = _ROW_OF_TRUTHS.sub(_truths_as_numbers, text) if dtype == BOOL else text
+        text = _TRUTHS.sub(_truths_as_numbers, text) if dtype == BOOL else text
         yield line, (text.replace(', "', ',"') if '"' in text else text).replace("\N{MINUS SIGN}", "-")
         line += text.count("\n")
 
 
-def _truths_as_numbers(row: re.Match[str]) -> str:
+def _truths_as_numbers(cells: re.Match[str]) -> str:
     """The signs keep a row such as `False,True` from looking like a data frame's heading."""
-    return row[0].lower().replace("true", "+1").replace("false", "+0")
+    return cells[0].lower().replace("true", "+1").replace("false", "+0")
 
 
 def _detect_dialect(text: str) -> tuple[_Dialect, list[str], str]:

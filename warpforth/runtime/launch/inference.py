@@ -11,6 +11,7 @@ from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.solving import solve
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.interface import HostFormula, Signature
+from warpforth.runtime.views.view import ArrayView
 from warpforth.text import quoted
 
 
@@ -39,7 +40,9 @@ def infer(signature: Signature, arrays: Mapping[str, Shaped], given: Collection[
     for array_name, array in arrays.items():
         pattern = signature.patterns[array_name]
         shown: list[tuple[str | None, object]] = []
-        if isinstance(array.dtype, DType):
+        # Plain bytes have no sign, so they leave a `type` that is i8 as it is.
+        keeps_type = isinstance(array, ArrayView) and array.is_raw and array.serves_for(pattern.array.dtype)
+        if isinstance(array.dtype, DType) and not keeps_type:
             shown.append((pattern.type_name, array.dtype))
         shown += zip(pattern.dimension_names, shown_extents(pattern.array, array.shape) or (), strict=False)
         for name, value in shown:

@@ -13,7 +13,7 @@ from warpforth.runtime.views import layouts
 from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, UnusableArrayError, element_type
 
 
-def view_of(array: NDArray[Any]) -> ArrayView:
+def view_of(array: NDArray[Any], *, is_raw: bool = False) -> ArrayView:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
         raise UnusableArrayError(MASKED)
     interface = array.__array_interface__
@@ -25,6 +25,7 @@ def view_of(array: NDArray[Any]) -> ArrayView:
         element_of(array.dtype),
         device=HOST,
         owner=array,
+        is_raw=is_raw,
         why_unwritable=READ_ONLY if is_read_only else None,
     )
 
@@ -39,7 +40,7 @@ def view_of_buffer(value: Any) -> ArrayView | None:
         return None
     array = np.asarray(buffer)
     if array.dtype.str[1:] in ("u1", "S1"):
-        return view_of(array.view(np.uint8)).replace(is_raw=True)
+        return view_of(array.view(np.uint8), is_raw=True)
     return view_of(array)
 
 
