@@ -10,6 +10,7 @@ from warpforth.errors import DeviceError, ToolError
 SECTIONS = {
     "cpu": True,
     "gpu": True,
+    "strides": False,
     "compiling": True,
     "sanitizer": True,
     "scaling": False,

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import gpu, sass
+from benchmarks import gpu, sass, strides, x86
 from benchmarks.harness import Settings
 from benchmarks.results import Figure, Table
 from benchmarks.workloads import WORKLOADS, WrongResult
@@ -29,6 +29,18 @@ def test_a_workloads_forth_agrees_with_its_oracle(workload, device):
 def test_a_workloads_cuda_c_agrees_with_its_oracle(workload, cuda):
     row = gpu.measure_time(workload, devices.choose(cuda), Settings([], rounds=1, is_small=True))
     assert row["time"].value > 0
+
+
+@pytest.mark.parametrize("name", strides.NAMES)
+def test_a_unit_last_stride_keeps_the_contiguous_hot_loops_in_sass(name):
+    assert not list(Table("", list(strides.sass_rows(WORKLOADS[name]))).misses())
+
+
+def test_an_x86_loop_is_counted_by_its_shortest_way_round():
+    lines = ["vaddps a", ".top:", "vmulps a", "jne .slow", ".back:", "vfmadd213ps a", "jb .top", "ret"]
+    lines += [".slow:", "call f", "jmp .back"]
+    assembly = "\n".join(line if line.endswith(":") else f"\t{line}" for line in lines)
+    assert x86.hot_loops(assembly) == {(("fmadd", 1), ("mul", 1)): 4}
 
 
 def test_a_hot_loop_is_the_innermost_with_the_most_copies_of_its_work():

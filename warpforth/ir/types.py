@@ -45,8 +45,8 @@ class Scalar(NamedTuple):
     name: str
     dtype: DType
     is_dimension: bool = False
-    kind: ScalarKind = ScalarKind.DECLARED
     is_optional: bool = False
+    kind: ScalarKind = ScalarKind.DECLARED
 
     @property
     def can_be_a_dimension(self) -> bool:

@@ -23,7 +23,7 @@ def copy_elements(target: ArrayView, source: ArrayView, device: Device) -> None:
     itemsize, strides = numpy_type(target.dtype).itemsize, (strides_of(target), strides_of(source))
     # An element that is wide or misaligned moves in several parts, along one more axis.
     size = math.gcd(max(_BY_SIZE), itemsize, target.address, source.address, *strides[0], *strides[1])
-    axes = [*zip(target.shape, *strides, strict=True), (itemsize // size, size, size)]
+    axes: list[layouts.Integers] = [*zip(target.shape, *strides, strict=True), (itemsize // size, size, size)]
     axes.sort(key=lambda axis: -abs(axis[1]))  # so that neighbouring threads store to neighbouring elements
     axes = layouts.merged(*zip(*axes, strict=True)) or [(1, size, size)]
     _launch(axes, target.replace(dtype=_BY_SIZE[size]), source.replace(dtype=_BY_SIZE[size]), device)

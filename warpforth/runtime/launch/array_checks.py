@@ -75,7 +75,7 @@ def _checked_shape(
     param = pattern.array
     if param.shape == (None,):
         return (view.length,)
-    shown, wanted = shown_extents(param, view.shape), []
+    shown, wanted = shown_extents(param, view.shape), list[int]()
     for extent, formula in zip(param.shape, pattern.formulas, strict=True):
         if isinstance(extent, Scalar) and extent.name not in scalars:
             read = formula.expression.scalars if formula else [extent.name]
@@ -104,7 +104,7 @@ def _checked_shape(
 
 def _named_sizes(pattern: ArrayPattern, shape: Sequence[int], scalars: Mapping[str, int | float]) -> dict[str, int]:
     """The value of each name and each expression in a param's dimensions."""
-    sizes = {}
+    sizes: dict[str, int] = {}
     for name, formula, size in zip(pattern.dimension_names, pattern.formulas, shape, strict=True):
         if formula:
             sizes |= {each: int(scalars[each]) for each in formula.expression.scalars}
