@@ -128,7 +128,16 @@ def grammar() -> str:
             patterns=[documentation, *keywords(syntax.modifiers), *rest],
         )
 
+    ptx = _named(
+        "meta.inline-ptx",
+        begin=r"(?<!\S)\\!\s*(?i:ptx(?:\s+sm_\S*)?)(?:\s+\d+\.\d+)?(?!\S)",
+        beginCaptures={"0": _named("keyword.control.directive")},
+        end="$",
+        contentName="string.unquoted.ptx.warpforth",
+        patterns=[line_comment, _named("comment.line", match="//.*"), _named("variable.other", match=r"%[\w$]+")],
+    )
     rules = [
+        ptx,
         *(directive(key, syntax) for key, syntax in SYNTAX.items()),
         line_comment,
         comment,

@@ -43,6 +43,11 @@ class Target(NamedTuple):
     multiprocessors: int  # that run blocks at the same time
     warp_size: int = WARP
 
+    @property
+    def ptx_architecture(self) -> int | None:
+        """The number in a name such as "sm_90", or None for a target that runs no PTX."""
+        return int(self.architecture.removeprefix("sm_")) if self.architecture.startswith("sm_") else None
+
     def __repr__(self) -> str:
         """All that can change generated code, spelt alike in every process, since it keys the compile cache."""
         features = sorted(feature.value for feature in self.features)

@@ -15,7 +15,7 @@ from warpforth.words.word import Need
 # own index, then a field for each of the word's inputs from the top down. A field's lowest bit means that the value
 # varies within a block if that source does. The next bits mean the same for aligned groups of 32, 16, 8, 4 and 2 lanes.
 FIELD_BITS = len(limits.GROUP_SIZES)
-OWN_INDEX = 2**FIELD_BITS - 1
+OWN_INDEX = (1 << FIELD_BITS) - 1
 THREAD = 1  # the bit of the thread's own index, within a block
 WITHIN_BLOCK = sum(1 << FIELD_BITS * field for field in range(limits.STACK_DEPTH + 1))
 # For each size of a group of lanes, the bits that mean varying within it.

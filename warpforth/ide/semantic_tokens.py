@@ -9,6 +9,7 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.program.includes import is_standard
 from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax import ptx_lines
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import (
     NAMING,
@@ -67,6 +68,7 @@ class SemanticToken(NamedTuple):
 
 
 _Style = tuple[TokenType, int]
+_PTX_PARTS: dict[str | None, TokenType] = {"register": TokenType.variable, "comment": TokenType.comment}
 
 
 def semantic_tokens(parts: Parts, region: Region) -> Iterator[SemanticToken]:
@@ -87,6 +89,8 @@ def _of_part(file: File, region: Region, unused: set[str]) -> Iterator[SemanticT
             start, end = base + token.start, base + token.end
             if token.kind is TokenKind.DIRECTIVE:
                 yield from _of_directive(file, token, idle_params)
+            elif token.kind is TokenKind.PTX:
+                yield from _of_ptx(token, start)
             elif definition and token is definition.name:
                 yield SemanticToken(start, end, TokenType.function, _declaration(is_unused=token.key in unused))
             elif token in file.constants:
@@ -96,6 +100,21 @@ def _of_part(file: File, region: Region, unused: set[str]) -> Iterator[SemanticT
                 yield SemanticToken(start, end, TokenType.variable, modifiers)
             elif style := _style_in_code(file, token, index):
                 yield SemanticToken(start, end, *style)
+
+
+def _of_ptx(line: Token, start: int) -> Iterator[SemanticToken]:
+    """Classifies a `\\! ptx` line. Its text is a string, apart from its registers and its comments."""
+    head = ptx_lines.head_of(line)
+    yield SemanticToken(start, start + len(head[0].rstrip()), TokenType.keyword)
+    done = head.end()
+    for part in ptx_lines.PARTS.finditer(line.text, done):
+        if token_type := _PTX_PARTS.get(part.lastgroup):
+            if done < part.start():
+                yield SemanticToken(start + done, start + part.start(), TokenType.string)
+            yield SemanticToken(start + part.start(), start + part.end(), token_type)
+            done = part.end()
+    if done < len(line.text):
+        yield SemanticToken(start + done, start + len(line.text), TokenType.string)
 
 
 def _declaration(*, is_unused: bool) -> int:

@@ -155,6 +155,8 @@ class _Evaluator:
             return 0
         if opcode in opcodes.ACCESSES:
             self._get(op.args[-1])  # an error that names the array is the clearer
+        if opcode is opcodes.LACKS_PTX:
+            return True
         if opcode is opcodes.SELECT:
             return self._get(op.args[1 if self._get(op.args[0]) else 2])
         if opcode is opcodes.CAST_LIKE:

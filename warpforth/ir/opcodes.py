@@ -24,6 +24,7 @@ from warpforth.ir.attributes import (
     Register,
     TileLoad,
 )
+from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.stages import EVERY_STAGE, FOR_A_TARGET, UNTYPED, WITH_POINTERS, WITH_TILES, WITH_TYPES, Stage
 from warpforth.ir.types import Array, Basic, Scalar
 
@@ -312,6 +313,13 @@ FULL_WARP = Opcode("full_warp", (), VOID, pure=False)
 # Every live lane of the warp must reach these together, or with a `LaneGroup` every live lane of that.
 WARP_WIDE = frozenset({*SHUFFLES, BALLOT, MATCH_ANY, WARP_SYNC, FULL_WARP, TILE_LOAD, TILE_MMA, *MATRIX_LOADS, MMA})
 ACCESSES = WRITES | {LOAD, ATOMIC_LOAD, *MATRIX_LOADS}
+
+# Whether the target must run a definition's Forth, in place of its inline PTX.
+LACKS_PTX = Opcode("lacks_ptx", (), BOOL, attribute=InlinePtx, stages=UNTYPED | Stage.TYPED)
+# Runs inline PTX, on an operand for each of its inputs. The result only lets the next two take its outputs.
+PTX = Opcode("ptx", (), INT, pure=False, attribute=InlinePtx, stages=UNTYPED | WITH_POINTERS)
+PTX_INTEGER = Opcode("ptx_integer", (INT,), INT, attribute=Part, stages=UNTYPED | WITH_POINTERS)
+PTX_FLOAT = Opcode("ptx_float", (INT,), FLOAT, attribute=Part, stages=UNTYPED | WITH_POINTERS)
 
 # A fault under a condition, which only the CPU reports. The integer goes into the report.
 FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False, attribute=Fault, stages=WITH_TYPES)

@@ -6,6 +6,7 @@ from enum import StrEnum
 from warpforth.dtypes import ACCUMULATOR, HALVES, Role, Tile
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, TileLoad
+from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.nodes import Op
 from warpforth.ir.opcodes import BOOL, CELL, FLOAT, INT, VOID
 from warpforth.ir.stages import Stage
@@ -58,6 +59,8 @@ def _untyped_signature(op: Op) -> Signature:
         return [CELL] * (op.attribute_as(Access).elements + 1), VOID
     if opcode is opcodes.PRINT:
         return [CELL] * len(op.args), VOID
+    if opcode is opcodes.PTX:
+        return [CELL] * len(op.attribute_as(InlinePtx).inputs), INT
     return [BOOL if operand is BOOL else CELL for operand in opcode.operands], opcode.result
 
 
@@ -67,6 +70,9 @@ def _typed_signature(op: Op, stage: Stage) -> Signature:
         return (BOOL, op.type, op.type), op.type
     if opcode is opcodes.PRINT:
         return [AnyOf.NUMBER] * len(op.args), VOID
+    if opcode is opcodes.PTX:
+        types = (each.type for each in op.attribute_as(InlinePtx).inputs)
+        return [AnyOf.ADDRESS if isinstance(each, Space) else value_type(each) for each in types], INT
     if opcode.result is not CELL and CELL not in opcode.operands:
         return opcode.operands, opcode.result
     if opcode in opcodes.ACCESSES:

@@ -1,7 +1,8 @@
 """Turns a kernel's checked words into the one graph that a back end compiles, in two steps.
 
 `lower` inlines every word, gives every value a type, follows the strides and guards the divisions. Its result is the
-same for every target. `for_target` then expands the operations on tiles into those that one target has.
+same for every target. `for_target` then chooses between inline PTX and its Forth, and expands the operations on tiles
+into those that one target has.
 """
 
 import dataclasses
@@ -16,6 +17,7 @@ from warpforth.frontend.program.sites import site_of
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.float_mode import default_float_mode
+from warpforth.ir.inline_ptx import RefusedPtxError
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.ir.strides import layout_params
 from warpforth.lowering.bools import store_bools_as_bytes
@@ -23,6 +25,7 @@ from warpforth.lowering.data_placement import place_data
 from warpforth.lowering.division import guard_divisions
 from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
+from warpforth.lowering.ptx_choice import choose_ptx_or_forth
 from warpforth.lowering.strides import follow_strides, without_bounds
 from warpforth.lowering.typer import UntypableError, assign_types
 from warpforth.lowering.variables import promote_variables
@@ -76,6 +79,8 @@ def for_target(function: Function, target: Target, source: Source) -> Function:
     """
     if Feature.BOUNDS_CHECKS not in target.features:
         function = without_bounds(function)
+    if (body := choose_ptx_or_forth(function.body, target)) is not function.body:
+        function = dataclasses.replace(function, body=body)
     site = _first_use_of_tiles(function)
     if site is None:
         return function
@@ -95,6 +100,11 @@ def too_large(error: TooLargeError, source: Source) -> CompileError:
     """The error to show for a kernel that has outgrown a limit, in lowering or in a back end."""
     message = f"with {describe_site(error.site)}, {error}"
     return CompileError([diagnostic_at(error.site, "limit-exceeded", message, source, help=ADVICE)])
+
+
+def refused(error: RefusedPtxError, source: Source) -> CompileError:
+    """The error to show for inline PTX that a back end's assembler has refused."""
+    return CompileError([diagnostic_at(error.site, "bad-ptx", str(error), source, help=error.help)])
 
 
 def _first_use_of_tiles(function: Function) -> Site | None:

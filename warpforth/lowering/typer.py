@@ -11,6 +11,7 @@ from warpforth.dtypes import ACCUMULATOR, F64, DType, Role, Tile
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Axis, Bound, Move, Notation, OffsetKind, Printout
+from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
@@ -258,6 +259,15 @@ class _Typer(Rewriter):
         unknown = (Pointer(space, frozenset()) for space in (Space.GLOBAL, Space.SHARED))
         return self.op(old.opcode, *map(self._as, unknown, old.args), attribute=old.attribute)
 
+    def _ptx(self, old: Op) -> Value:
+        args = []
+        for (name, type), arg in zip(old.attribute_as(InlinePtx).inputs, old.args, strict=True):
+            args.append(self._as(Pointer(type, frozenset()) if isinstance(type, Space) else value_type(type), arg))
+            if isinstance(given := args[-1].type, Pointer) and given.space is not type:
+                complaint = f"needs a {type} address for `{name}`, but gets a {given.space} one"
+                raise UntypableError("address-space", self.site.caller, complaint)
+        return self.op(old.opcode, *args, attribute=old.attribute)
+
     def _tile_load(self, old: Op) -> Value:
         address, type = self.value(old.args[0]), self._type_of(old)
         if not (isinstance(type, Tile) and isinstance(address.type, Pointer) and address.type.space is Space.SHARED):
@@ -293,6 +303,7 @@ _RULES: dict[Opcode, Callable[[_Typer, Op], Value]] = {
     opcodes.MOVE: _Typer._move,
     opcodes.PART: _Typer._part,
     opcodes.COPY_ASYNC: _Typer._copy_async,
+    opcodes.PTX: _Typer._ptx,
     opcodes.TILE_LOAD: _Typer._tile_load,
     opcodes.TILE_MMA: _Typer._tile_mma,
     opcodes.TILE_NARROW: _Typer._tile_narrow,

@@ -82,6 +82,9 @@ _THREADS = [
     _same("__all_sync __all", "0= BALLOT 0=", "it takes no mask, and true is -1"),
     _same("__match_any_sync", "MATCH-ANY", "it takes no mask"),
     _same("__reduce_add_sync", "WARP-SUM", _WHOLE_WARP),
+    _same("__reduce_and_sync", "WARP-AND", _WHOLE_WARP),
+    _same("__reduce_or_sync", "WARP-OR", _WHOLE_WARP),
+    _same("__reduce_xor_sync", "WARP-XOR", _WHOLE_WARP),
     _same("__reduce_min_sync", "WARP-MIN", _WHOLE_WARP),
     _same("__reduce_max_sync", "WARP-MAX", _WHOLE_WARP),
 ]

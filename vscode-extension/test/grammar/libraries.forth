@@ -43,3 +43,8 @@
 \                          ^^^ keyword.other.typed-arrays.warpforth
 \                              ^^^^ keyword.other.typed-arrays.warpforth
 \                                   ^^^^ keyword.other.warps.warpforth
+  \! ptx sm_80 popc.b32 %n, %x; // counts
+\ ^^^^^^^^^^^^ keyword.control.directive.warpforth
+\              ^^^^^^^^ string.unquoted.ptx.warpforth
+\                       ^^ variable.other.warpforth
+\                               ^^^^^^^^^ comment.line.warpforth

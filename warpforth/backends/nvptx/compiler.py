@@ -65,6 +65,7 @@ def _needs_of_layouts(function: Function) -> Iterator[str]:
 def _machine_for(entries: Sequence[Emitted], target: Target) -> Any:
     """The machine with the highest PTX version and optimisation level that any of the entries asks for."""
     version = architectures.PTX_VERSIONS[architectures.parse(target.architecture)]
+    version = max(version, *(each.ptx_version for each in entries))
     if any(each.function.precision.is_single for each in entries):
         version = max(version, _PTX_FOR_SINGLES)
     if any(elements.converts_f8(each.module.declarations) for each in entries):

@@ -13,6 +13,7 @@ from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
 from warpforth.backends.nvptx.elements import stored
+from warpforth.backends.nvptx.inline_ptx import PtxBodies
 from warpforth.backends.nvptx.loop_hints import LoopHints
 from warpforth.backends.nvptx.memory import POINTERS, Memory
 from warpforth.backends.nvptx.narrowing import Narrowing
@@ -40,6 +41,7 @@ class Emitted(NamedTuple):
     function: Function
     module: Module
     levels: optimisation_levels.Levels
+    ptx_version: int  # the least that its inline PTX needs, or 0
 
 
 def emit(function: Function, file: str, target: Target, assumptions: Assumptions, *, fma: bool) -> Emitted:
@@ -85,6 +87,7 @@ class _Emitter:
         self._chains = ChainBreaker(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
         self._memory = Memory(code, self._arithmetic.float, architectures.parse(target.architecture))
+        self._ptx = PtxBodies(code, self._arithmetic.float, architectures.parse(target.architecture), file)
         self._threads = Threads(code, function, ranges)
         self._debugging = Debugging(code, function, file, self._threads)
         self._acquiring = acquiring_atomics(self._body)
@@ -101,7 +104,7 @@ class _Emitter:
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        return Emitted(self._function, code.module, self._levels)
+        return Emitted(self._function, code.module, self._levels, self._ptx.version)
 
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
@@ -211,7 +214,9 @@ class _Emitter:
                 self._parts[op] = tensor_cores.multiply(code, op, args)
             case opcodes.PACK:
                 return tensor_cores.pack(code, op, args)
-            case opcodes.PART:
+            case opcodes.PTX:
+                self._parts[op] = self._ptx.emit(op, args)
+            case opcodes.PART | opcodes.PTX_INTEGER | opcodes.PTX_FLOAT:
                 return self._parts[op.args[0]][op.attribute_as(Part).number]
             case opcodes.STORE:
                 memory.store(op.attribute_as(Access), args[:-1], args[-1])

@@ -92,6 +92,8 @@ class Divergence(Uniformity):
         """Removes from an operation's sources of variation those that provably cancel out."""
         if op.opcode is opcodes.CAST_LIKE:  # it takes only the kind of its second input
             return self.varies[op.args[0]]
+        if op.opcode is opcodes.PTX:  # its Forth tells how the outputs vary
+            return 0
         if self._block_ranges and sources & THREAD and self._block_ranges.is_uniform(op):
             return 0
         if op.opcode in (opcodes.SUB, opcodes.CROSSES_LIMIT) and sources & THREAD:

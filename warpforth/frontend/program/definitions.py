@@ -8,11 +8,14 @@ from warpforth import limits
 from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.kinds import UNKNOWN_KIND
 from warpforth.frontend.summary import Output, Summary, UserWord
-from warpforth.frontend.syntax.parser import parse, why_not_a_name
+from warpforth.frontend.syntax.parser import Parse, parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
+from warpforth.frontend.syntax.ptx_lines import PtxBody, leading_ptx, read_ptx
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.stack_comments import DeclaredEffect, declared_effect
 from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind
+from warpforth.frontend.walk import ptx_choice
+from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.frontend.walk.stack_diagrams import diagram, top_slots
 from warpforth.frontend.walk.walker import walk_definition
 from warpforth.ir.types import Precision
@@ -83,16 +86,18 @@ def check_body(
     `default_inputs` name the inputs that it takes at least, if it has no stack comment.
     """
     declared = declared_effect(tokens)
-    parsed = parse(tokens, scope, name)
+    ptx_lines = set(leading_ptx(tokens))
+    parsed = parse([token for token in tokens if token not in ptx_lines] if ptx_lines else tokens, scope, name)
     problems = []
     if declared and max(len(declared.inputs), len(declared.outputs)) > limits.STACK_DEPTH:
         message = f"this declares more than {limits.STACK_DEPTH:,} values, which is the most that the stack holds"
         problems.append(Problem("limit-exceeded", declared.comment, message))
         declared = None
     inputs = declared.inputs if declared else default_inputs
-    unit = check_unit(
-        parsed, walk_definition(parsed.resolved, inputs, settings.precision, settings.max_cost), settings.block
-    )
+    graph = walk_definition(parsed.resolved, inputs, settings.precision, settings.max_cost)
+    if ptx_lines:
+        _add_ptx(read_ptx(leading_ptx(tokens), declared), parsed, graph)
+    unit = check_unit(parsed, graph, settings.block)
     summary = None
     if is_closed and not problems:
         problems, summary = unit.problems.copy(), unit.summary
@@ -107,6 +112,15 @@ def check_body(
             summary = None  # either side may be the mistake, so callers trust neither
     word = UserWord(name.text if name else "", summary, settings.origin, settings.is_hook)
     return Definition(chunk, name, unit, word, problems, is_closed, declared, is_abandoned=not settings.max_cost)
+
+
+def _add_ptx(ptx: PtxBody | Problem, parsed: Parse, graph: UnitGraph) -> None:
+    if isinstance(ptx, Problem):
+        parsed.problems.append(ptx)
+        return
+    ptx_choice.add_ptx(graph, ptx)
+    parsed.nesting = max(parsed.nesting + 1, ptx_choice.NESTING)
+    parsed.calls = [(token, word, depth + 1) for token, word, depth in parsed.calls]
 
 
 def _effect_mismatch(declared: DeclaredEffect, unit: CheckedUnit) -> Problem:

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
     r"""
       (?P<word>             [sS.]"[ ][^"\r\n]*"
                           | [^\s\\(:]\S* | \\[^\s!]\S* | :\}(?!\S) | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
+    | (?P<ptx>              \\![ \t]*[pP][tT][xX](?!\S)[^\r\n]* )
     | (?P<directive>        \\![^\r\n]* )
     | (?P<line_comment>     \\(?!\S)[^\r\n]* )
     | (?P<comment>          \((?!\S)[^)]*\)? )
@@ -62,7 +63,7 @@ def _read_chunk(text: str, start: int) -> Chunk:
             chunk.starts_kernel = True
         token = Token(chunk, offset, offset + len(lexeme), kind, lexeme)
         chunk.tokens.append(token)
-        if kind is TokenKind.WORD or kind is TokenKind.UNSPACED_COMMENT or lacks_its_bracket(token):
+        if kind is TokenKind.WORD or kind in (TokenKind.UNSPACED_COMMENT, TokenKind.PTX) or lacks_its_bracket(token):
             chunk.needs_checking = True
             if lexeme == ";" and chunk.is_definition:
                 end = match.end()

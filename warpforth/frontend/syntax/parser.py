@@ -15,6 +15,7 @@ from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.local_lists import read_locals
 from warpforth.frontend.syntax.problems import MAX_GUESSES, Label, Problem, Replacement
+from warpforth.frontend.syntax.ptx_lines import misplaced_ptx
 from warpforth.frontend.syntax.resolved_tokens import (
     Assignment,
     Binding,
@@ -221,6 +222,8 @@ class _Parser:
                     fixes=[Replacement("Put a space after `(`", token, spaced)],
                 )
             )
+        elif token.kind is TokenKind.PTX:
+            self._result.problems.append(misplaced_ptx(token))
         elif lacks_its_bracket(token):
             opener = Span(token.chunk, token.start, token.start + 1)
             reach = "to the end of the file" if is_unclosed_comment(token) else "into the next kernel"

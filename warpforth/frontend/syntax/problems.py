@@ -25,6 +25,7 @@ SEVERITIES = {
     "unknown-word": Severity.ERROR,
     "bad-control-flow": Severity.ERROR,
     "bad-definition": Severity.ERROR,
+    "bad-ptx": Severity.ERROR,
     "unknown-array": Severity.ERROR,
     "unguarded-optional": Severity.ERROR,
     "tile-mismatch": Severity.ERROR,

@@ -16,6 +16,7 @@ _KERNEL_LINE = re.compile(r"[\r\n][ \t]*\\![ \t]*kernel\s", re.IGNORECASE)
 class TokenKind(StrEnum):
     WORD = "word"
     DIRECTIVE = "directive"
+    PTX = "ptx"  # a `\! ptx` line, which belongs to a definition and not to the header
     LINE_COMMENT = "line_comment"
     COMMENT = "comment"
     UNSPACED_COMMENT = "unspaced_comment"  # `(n -- n)`: a mistake, but plainly a comment

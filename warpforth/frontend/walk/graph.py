@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from warpforth.frontend.summary import UserWord
+from warpforth.frontend.syntax.ptx_lines import PtxBody
 from warpforth.frontend.syntax.resolved_tokens import ResolvedToken
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.stack_errors import CostExceeded, StackError
@@ -74,6 +75,7 @@ class UnitGraph:
 
     # For a definition, the inputs that its stack comment declares.
     input_names: Sequence[str] | None = None
+    ptx: PtxBody | None = None  # that a GPU runs in place of the Forth
     walked: Sequence[ResolvedToken] = ()
     # From `walk_with_snapshots`, and for a long unit: the stack before each token and at the end. None is unreachable.
     snapshots: list[Snapshot | None] = field(default_factory=list)

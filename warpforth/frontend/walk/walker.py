@@ -15,6 +15,7 @@ from warpforth.frontend.syntax.resolved_tokens import ResolvedToken
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.control_flow import DepthBaseline, JumpTarget, OpenLoop
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, UnitGraph, Use
+from warpforth.frontend.walk.ptx_choice import add_ptx
 from warpforth.frontend.walk.straight_line import NeedsMoreInputsError, StraightLineWalker
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
@@ -49,6 +50,8 @@ def walk_with_snapshots(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> 
         return graph
     cost = Meter(0 if graph.cost.is_exhausted else limits.STACK_CELLS)
     again = _walk(resolved, graph.input_names, graph.precision, cost, takes_snapshots=True)
+    if graph.ptx:
+        add_ptx(again, graph.ptx)
     again.snapshots += [None] * (len(resolved) + 1 - len(again.snapshots))
     cost.limit = math.inf  # checking the unit has already shown that its analyses are affordable
     return again

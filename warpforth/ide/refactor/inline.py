@@ -85,6 +85,8 @@ class _Inliner:
         unit = definition.unit
         if not definition.is_closed or unit.parse.unknown or any(each.is_error for each in definition.problems):
             raise RefusedError(f"{quoted(name.text)} has an error")
+        if unit.graph.ptx:
+            raise RefusedError(f"{quoted(name.text)} has inline PTX, which only a definition can hold")
         self.definition: Definition = definition
         self._file = file
         self._body = Phrase(file, unit, 0, len(unit.parse.resolved))

@@ -134,6 +134,7 @@ class Specialization:
         """Lowers the graph for a target, and gives it to a back end with the source's name."""
         from warpforth import lowering
         from warpforth.ir.analysis.cost import TooLargeError
+        from warpforth.ir.inline_ptx import RefusedPtxError
 
         versions.require_llvm()
         function, main = self.function, self.source.main
@@ -141,6 +142,8 @@ class Specialization:
             return back_end(lowering.for_target(function, target, main), main.name)
         except TooLargeError as error:
             raise lowering.too_large(error, main) from None
+        except RefusedPtxError as error:
+            raise lowering.refused(error, main) from None
 
 
 def _pointing_into(main: Source, interface: KernelInterface) -> KernelInterface:

@@ -273,7 +273,7 @@ def test_the_standard_library_is_clean(block):
     ],
 )
 def test_every_barrier_of_the_standard_library_is_needed(library):
-    source = '\\! kernel k\n\\! include "copy.forth"\n\\! block 96\nTID-X BLOCK-SUM BLOCK-MAX DROP'
+    source = '\\! kernel k\n\\! include "copy.forth"\n\\! block 96\nTID-X BLOCK-SUM BLOCK-MAX LANE BLOCK-ARGMAX'
 
     def read(includer, path):
         return Source(library, path) if path == "copy.forth" else read_from_disk(includer, path)

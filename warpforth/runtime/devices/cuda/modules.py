@@ -1,9 +1,11 @@
 """PTX loaded into the current context."""
 
+import re
+
 from warpforth.errors import ArgumentError, DeviceError
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.driver import DriverError, call
-from warpforth.text import printable, quoted
+from warpforth.text import clipped, printable, quoted
 
 _LOG_BYTES = 16384
 
@@ -45,6 +47,13 @@ class LoadedKernel:
                 return sizes
 
 
+def _refused_lines(ptx: str, log: list[str]) -> list[str]:
+    """The first line of the PTX that the log names, if any. One of inline PTX ends with its place in the source."""
+    found = re.search(r"\bline ([1-9][0-9]{0,8})\b", "\n".join(log))
+    lines = ptx.split("\n")[int(found[1]) - 1 :] if found else []
+    return [f"line {found[1]} is: {clipped(line.strip())}" for line in lines[:1] if found]
+
+
 def _load(ptx: str) -> object:
     option, log = driver.bindings().CUjit_option, bytearray(_LOG_BYTES)
     options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
@@ -52,6 +61,7 @@ def _load(ptx: str) -> object:
         return call("cuModuleLoadDataEx", ptx.encode(errors="replace") + b"\0", len(options), options, [log, len(log)])
     except DriverError as error:
         lines = log.partition(b"\0")[0].decode(errors="replace").splitlines()
+        lines += _refused_lines(ptx, lines)
         details = "".join(f"\n  {printable(line)}" for line in lines)
         if error.name == "UNSUPPORTED_PTX_VERSION":
             raise DeviceError(
