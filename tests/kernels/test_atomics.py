@@ -108,6 +108,12 @@ def test_atomic_loads_stores_and_bitwise_updates(launch, name, array):
     assert_same(args["OLD"], [old] * len(updates))
 
 
+def test_an_atomic_load_of_what_nothing_writes(launch):
+    args = {"AT": np.array([1]), "OUT": np.zeros(1, np.int64)}
+    launch(shaped_header(args) + "CREATE table 3 , 4 ,  table AT ATOMIC@ []+ ATOMIC@ OUT !", args)
+    assert args["OUT"].tolist() == [4]
+
+
 def test_no_bit_is_lost(launch):
     args = {"BITS": np.array([0, -1, 0], np.int64)}
     code = "1 TID-X LSHIFT { bit }  bit BITS ATOMIC-OR  bit INVERT 1 BITS[] ATOMIC-AND  bit 2 BITS[] ATOMIC-XOR"

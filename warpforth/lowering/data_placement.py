@@ -100,7 +100,8 @@ def _require_known_addresses(ops: Sequence[Op], kinds: Kinds) -> None:
 
 def _in_private_memory(body: Sequence[Node], ops: Sequence[Op], kinds: Kinds) -> set[Array]:
     """Finds the data that may be written, and the data that shares an address with a private array."""
-    stores = (op for op in ops if op.opcode in opcodes.WRITES or op.opcode in _COPIES)
+    changing = {*opcodes.WRITES, *_COPIES, opcodes.ATOMIC_LOAD}  # LLVM cannot select an atomic load from a table
+    stores = (op for op in ops if op.opcode in changing)
     written = {array for op in stores for array in _data_in(kinds, op.args[-1])}
     groups = {
         arrays for node in walk(body) for value in operands(node) if len(arrays := arrays_of(kinds.of(value))) > 1
