@@ -104,7 +104,7 @@ def explained(
     """Gives an unknown word its help and its fixes. With `scopes`, that includes their names that are spelt like it."""
     in_scope = None
     if scopes is not None:
-        latest = islice((item for scope in scopes for item in reversed(scope.items())), _MAX_NAMES_SEARCHED)
+        latest = islice((item for scope in scopes for item in reversed([*scope.items()])), _MAX_NAMES_SEARCHED)
         in_scope = [*(getattr(each, "name", key) for key, each in latest), *word.local_names]
     return _with_advice(word.span, in_scope, entries.names, header)
 
