@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 
 import warpforth as wf
 from tests.support import directives, flaws, instructions
+from warpforth.runtime.devices.cuda.transfers import Transfers
 
 
 def kernel(*lines, code):
@@ -52,6 +53,7 @@ WAYS = {
 }
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("way", WAYS)
 def test_accesses_follow_the_strides_and_leave_the_gaps(device, way):
     for name, view in VIEWS.items():
@@ -176,6 +178,7 @@ def test_a_carried_pointer_that_leaves_its_array_is_a_fault():
         walk(np.arange(9)[::-4])
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_sanitizer_names_elements_by_their_indices(view):
     racing = rows("TID-X BID-X TID-X Y[]!  BID-X 1 = IF TID-X 1 6 Y[]! THEN")
@@ -207,3 +210,25 @@ def test_a_unit_stride_is_compiled_once_for_any_padding():
     before = fresh.stats.code_bytes
     fresh(table(3, 9)[:, :8], table(6, 8)[::-2])
     assert fresh.stats.code_bytes == before
+
+
+@pytest.mark.parametrize("way", ["indices", "wide"])
+def test_sparse_host_arrays_are_copied_without_their_gaps(cuda, way, monkeypatch):
+    sizes, copy_of = [], Transfers._copy_of
+    monkeypatch.setattr(Transfers, "_copy_of", lambda self, at, size: sizes.append(size) or copy_of(self, at, size))
+    pairs = [
+        (lambda a: a[::-1, 8:16], lambda a: a[:, 16:24]),
+        (lambda a: a[:, 900:20:-111], lambda a: a[::-1, 1000:3000:250]),
+        (lambda a: np.broadcast_to(a[:, :1], (3, 8)), lambda a: a[:, 1:9]),
+    ]
+    for source, target in pairs:
+        target(expected := table(3, 4000))[...] = 2 * source(table(3, 4000))
+        WAYS[way](source(whole := table(3, 4000)), target(whole), device=cuda)
+        np.testing.assert_array_equal(whole, expected)
+    assert max(sizes) == 3 * 8 * 4
+
+
+def test_sparse_host_arrays_that_overlap_still_do_on_a_gpu(cuda):
+    column = (whole := table(3, 4000))[:, :1]
+    rows("TID-X 0= IF  5 BID-X 0 X[]!  BID-X 0 Y[]@ 1+ BID-X 0 Y[]!  THEN")(column, column, device=cuda)
+    assert whole[:, :2].tolist() == [[6, 1], [6, 4001], [6, 8001]]

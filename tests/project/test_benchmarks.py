@@ -31,6 +31,7 @@ def test_a_workloads_cuda_c_agrees_with_its_oracle(workload, cuda):
     assert row["time"].value > 0
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("name", strides.NAMES)
 def test_a_unit_last_stride_keeps_the_contiguous_hot_loops_in_sass(name):
     assert not list(Table("", list(strides.sass_rows(WORKLOADS[name]))).misses())

@@ -19,7 +19,7 @@ from warpforth.ide.refactor.includes import include_fixes
 from warpforth.ide.refactor.rewrite import Piece, RefusedError, Rewrite, Splice
 from warpforth.ide.refactor.verifier import verify
 from warpforth.text import quoted
-from warpforth.words import control
+from warpforth.words import VOCABULARY, control
 
 _MOST_FIXES = 100
 _MOST_CHECKS = 16  # for one region; each costs about as much as an edit does
@@ -128,7 +128,9 @@ def _missing_declarations(file: File, problem: Problem) -> Iterator[Replacement]
             continue
         first = next(whole for whole, line in file.header_lines.items() if line.directive is directive)
         last = next(whole for whole, line in reversed(file.header_lines.items()) if line.directive.key == directive.key)
-        for name in written.dimensions or ():
+        for name in written.words:
+            if name not in (written.dimensions or ()) and name.key in VOCABULARY:
+                continue
             if name.key in header.declarations or why_not_a_name(name.text) or re.search(r"[\s*+/]", name.text):
                 continue
             if directive.key == "param":

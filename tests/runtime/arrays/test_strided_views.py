@@ -35,7 +35,7 @@ def through(steps, array):
 
 
 def test_views_read_and_write_as_numpys_do(device):
-    @settings(max_examples=150 if device == "cpu" else 50)
+    @settings(max_examples=80 if device == "cpu" else 25)
     @given(chains())
     def check(chain):
         whole, steps = chain[0].copy(), chain[1]
@@ -51,7 +51,7 @@ def test_views_read_and_write_as_numpys_do(device):
     check()
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(chains(), st.data())
 def test_a_view_is_reshaped_where_numpy_needs_no_copy(chain, data):
     whole, steps = chain

@@ -145,3 +145,7 @@ def test_hover_and_completion_see_the_words_of_a_dimension():
     assert "strided" in offered("] str")[0]
     assert "any strides" in str(hover(file, EDITED.index("X[]@")))
     assert "A scalar param" in str(hover(file, EDITED.index("M,"))) and "1+" in str(hover(file, EDITED.index("1+")))
+
+
+def test_a_fix_declares_an_unknown_name_in_an_expression():
+    assert "Add `\\! param Q i64`" in Open(EDITED.replace("N K * 1+", "N ABS |Q *")).fixes()

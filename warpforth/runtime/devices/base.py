@@ -42,6 +42,8 @@ class ArraySlot(NamedTuple):
     start: int = 0  # from its first element down to its lowest, where `size` starts
     shape: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
+    itemsize: int = 0
+    strides_offset: int = 0  # of the hidden arguments that hold its strides
 
 
 class LaunchLayout(NamedTuple):

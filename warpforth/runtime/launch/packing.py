@@ -9,6 +9,7 @@ from warpforth.runtime.devices.base import ARGUMENT_BYTES, ArraySlot, LaunchLayo
 from warpforth.runtime.devices.scratch import ScratchLayout
 from warpforth.runtime.interface import HiddenKind
 from warpforth.runtime.launch.checked_call import CheckedCall
+from warpforth.runtime.launch.strided_arrays import StridedLayout
 from warpforth.target import Target
 
 _FORMATS = {
@@ -33,14 +34,15 @@ def packing_of(call: CheckedCall, target: Target) -> Packing:
     interface = call.specialization.interface
     formats: list[str] = []
     numbers: list[int | float] = []
-    arrays = []
+    arrays, hidden = [], interface.hidden_arguments(target)
     for param in interface.signature.params:
         if isinstance(param, Array):
             size = call.lengths[param.name] * param.dtype.size
             slot = ArraySlot(len(formats) * ARGUMENT_BYTES, size, interface.uses[param.name].is_written)
             if layout := call.layouts.get(param.name):
-                strides = tuple(stride * param.dtype.size for stride in layout.strides)
-                slot = slot._replace(start=layout.reach.start * param.dtype.size, shape=layout.shape, strides=strides)
+                among_hidden = [each.param for each in hidden].index(param.strides[0].name)
+                position = len(interface.signature.params) + among_hidden
+                slot = _with_strides(slot, layout, param.dtype.size, position * ARGUMENT_BYTES)
             arrays.append(slot)
         formats.append(_ADDRESS if isinstance(param, Array) else _FORMATS[param.dtype])
         numbers.append(call.scalars.get(param.name, 0))
@@ -51,9 +53,14 @@ def packing_of(call: CheckedCall, target: Target) -> Packing:
         HiddenKind.LAYOUT: call.scalars,
         HiddenKind.LENGTH: call.lengths,
     }
-    for hidden in interface.hidden_arguments(target):
-        formats.append(_FORMATS[hidden.dtype])
-        numbers.append(hidden_values[hidden.kind][hidden.param])
+    for argument in hidden:
+        formats.append(_FORMATS[argument.dtype])
+        numbers.append(hidden_values[argument.kind][argument.param])
     format = struct.Struct("=" + "".join(formats))
     offsets = tuple(range(0, format.size, ARGUMENT_BYTES))
     return Packing(LaunchLayout(call.grid, call.block, offsets, format.size, tuple(arrays), scratch), format, numbers)
+
+
+def _with_strides(slot: ArraySlot, layout: StridedLayout, itemsize: int, offset: int) -> ArraySlot:
+    strides, start = tuple(stride * itemsize for stride in layout.strides), layout.reach.start * itemsize
+    return slot._replace(start=start, shape=layout.shape, strides=strides, itemsize=itemsize, strides_offset=offset)

@@ -1,18 +1,21 @@
 """Copies of a launch's host arrays on the GPU."""
 
+import functools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warpforth.runtime.devices import host_arrays
 from warpforth.runtime.devices.base import ArraySlot
 from warpforth.runtime.devices.cuda import memory
 from warpforth.runtime.devices.cuda.driver import call
 from warpforth.runtime.devices.cuda.resources import Resources
-from warpforth.runtime.views import layouts, ndarrays
+from warpforth.runtime.devices.packed_arrays import PackedArray, pack_sparse
+from warpforth.runtime.views.ndarrays import elements_at
 from warpforth.runtime.views.view import ArrayView
 
 
@@ -24,34 +27,42 @@ class Transfers:
         self._stream = stream
         self._cleanup = cleanup
         self._written: list[host_arrays.Relocated] = []
+        self._packed: dict[PackedArray, int] = {}  # with the address of each one's copy
 
     def upload(self, arguments: bytes, slots: Sequence[ArraySlot], views: Sequence[ArrayView]) -> bytes:
         """Gives the packed arguments with the copies' addresses."""
-        arrays, patched = host_arrays.relocate(slots, views, self._copy_of), bytearray(arguments)
+        patched, unpacked = bytearray(arguments), dict(zip(slots, views, strict=True))
+        self._cleanup.callback(self._packed.clear)  # which holds their memory for as long as a copy may be queued
+        for packed in pack_sparse(slots, views):
+            del unpacked[packed.slot]
+            self._packed[packed] = self._copy_of(packed.address, packed.size)
+            struct.pack_into("=Q", patched, packed.slot.offset, self._packed[packed])
+            struct.pack_into(f"={len(packed.strides)}q", patched, packed.slot.strides_offset, *packed.strides)
+        arrays = host_arrays.relocate(list(unpacked), list(unpacked.values()), self._copy_of)
         for each in arrays:
             struct.pack_into("=Q", patched, each.slot.offset, each.copy_address)
         written = (each for each in arrays if each.slot.is_written and each.slot.size)
-        self._written = list({each._replace(slot=each.slot._replace(offset=0)) for each in written})
+        self._written = list({each._replace(slot=each.slot._replace(offset=0, strides_offset=0)) for each in written})
         return bytes(patched)
 
     def download(self) -> None:
         """Copies back the arrays that the kernel writes. The gaps of a strided one may be in other threads' use."""
-        staged = []
+        finishing: list[Callable[[], None]] = []
         for slot, address, copy_address in self._written:
-            target, itemsize = address + slot.start, slot.size - len(layouts.reach(slot.shape, slot.strides, 0))
-            if math.prod(slot.shape) * itemsize < slot.size:
+            target = address + slot.start
+            if slot.strides and math.prod(slot.shape) * slot.itemsize < slot.size:
                 room = np.empty(slot.size, np.uint8)
                 target = room.ctypes.data
-                pair = (
-                    ndarrays.elements_at(at, slot.shape, slot.strides, itemsize)
-                    for at in (address, target - slot.start)
-                )
-                staged.append((*pair, room))
+                finishing.append(functools.partial(_copy_elements, slot, address, room))
             call("cuMemcpyDtoHAsync", target, copy_address + slot.start, slot.size, self._stream)
-        if self._written:
+        for packed, copy_address in self._packed.items():
+            if packed.slot.is_written:
+                finishing.append(packed.unpack)
+                call("cuMemcpyDtoHAsync", packed.address, copy_address, packed.size, self._stream)
+        if self._written or finishing:
             call("cuStreamSynchronize", self._stream)
-        for elements, copy, _ in staged:
-            np.copyto(elements, copy)
+        for finish in finishing:
+            finish()
 
     def _copy_of(self, address: int, size: int) -> int:
         lead = address % host_arrays.ALIGNMENT
@@ -74,3 +85,9 @@ class Transfers:
 
         self._cleanup.push(release)
         return block.address
+
+
+def _copy_elements(slot: ArraySlot, address: int, memory: NDArray[np.uint8]) -> None:
+    """Fills a strided array from a copy of all the memory that it spans."""
+    addresses = address, memory.ctypes.data - slot.start
+    np.copyto(*(elements_at(each, slot.shape, slot.strides, slot.itemsize) for each in addresses))
