@@ -29,6 +29,7 @@ GROUP_SIZES = (1, 2, 4, 8, 16, 32)  # of the lanes that a `GROUP-` word spans
 LONGEST_MOVE = 64  # elements in one `[]MOVE`
 WARP = 32
 EXPRESSION_STEPS = 100_000  # to evaluate one header expression or `CONSTANT`
+DATA_STEPS = 500_000  # to compute one table, besides a step for each value that it lists
 FILE_STEPS = 1_000_000  # to evaluate all the expressions and constants of a file and its includes
 EXPRESSION_DEPTH = 200  # nested structures and calls in one evaluation
 CONSTANT_WORDS = 64  # words that compute one `CONSTANT`

@@ -25,7 +25,7 @@ WARNINGS OFF
 # Only the layout of what is printed, and the words of Forth 2012 that gforth 0.7 lacks.
 STANDARD_PRELUDE = """
 WARNINGS OFF  17 SET-PRECISION
-: . CR . CR ;  : F. CR FS. CR ;  : .R DROP . ;  : ? @ . ;
+: . CR . CR ;  : F. CR FS. CR ;  : .R DROP . ;  : U.R .R ;  : ? @ . ;
 : S>F S>D D>F ;  : F>S F>D D>S ;  : BUFFER: CREATE HERE SWAP DUP ALLOT ERASE ;
 """
 LOCALS = re.compile(r"\{: (.*?)(?:\| (.*?))?(?:-- .*?)?:\}")

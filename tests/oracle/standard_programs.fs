@@ -291,3 +291,26 @@ word$ count hash .  s" two" copied hash .
 -7 2 mean f.  -1 0 d>f f.  0 -3 d>f f2/ f.  8e 1/f f2* f.
 2.9e halves -2.9e halves -0.5e halves 1e19 halves -1e19 halves 1e30 halves
 9223372036854775808e halves -9223372036854775808e halves 27670116110564327424e halves
+
+\ == a histogram through a value
+create tallies 5 cells allot
+0 value target
+: note ( n -- ) cells target + 1 swap +! ;
+: survey ( addr -- ) to target  target 5 cells erase  40 0 do i i * 5 mod note loop ;
+: report 5 0 do tallies i cells + @ 3 u.r loop ;
+tallies survey report
+
+\ == quicksort with a stack of ranges
+12 CONSTANT N
+CREATE A 31 , -4 , 15 , 9 , 26 , 5 , 35 , 8 , 9 , -7 , 93 , 2 ,
+CREATE RANGES N 2* 2* CELLS ALLOT   VARIABLE PENDING
+: A[] CELLS A + ;
+: RANGE ( -- addr ) PENDING @ 2* CELLS RANGES + ;
+: LATER ( lo hi -- ) 2DUP < IF RANGE 2! 1 PENDING +! ELSE 2DROP THEN ;
+: EXCHANGE ( i j -- ) A[] SWAP A[] 2DUP 2>R @ SWAP @ R> ! R> ! ;
+: PARTITION ( lo hi -- mid )
+  2DUP SWAP ?DO I A[] @ OVER A[] @ < IF OVER I EXCHANGE SWAP 1+ SWAP THEN LOOP OVER EXCHANGE ;
+: SORT 0 N 1- LATER
+  BEGIN PENDING @ WHILE -1 PENDING +! RANGE 2@ 2DUP PARTITION >R R@ 1+ SWAP LATER R> 1- LATER REPEAT ;
+: SHOW N 0 DO I A[] ? LOOP ;
+SORT SHOW

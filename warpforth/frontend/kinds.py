@@ -26,6 +26,7 @@ class BaseKind(StrEnum):
     BITS = "bits"  # what `@` gives, where its array does not say more
     UNKNOWN = "cell"  # could be anything, usually because of an earlier error
     OPAQUE = "integer or address"  # the result of arithmetic on a value whose kind is not known
+    SAVED = "integer or address from data"  # if it is an address in a variable, lowering finds its array
 
 
 class Input(NamedTuple):
@@ -55,11 +56,12 @@ AS_CELL, AS_WIDE_CELL = "cell", "wide cell"
 Alternative = BaseKind | Array | Tile | Input | Sum | Element
 Kind = frozenset[Alternative]
 
-INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE = (frozenset[Alternative]({plain}) for plain in BaseKind)
+INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE, _ = (frozenset[Alternative]({plain}) for plain in BaseKind)
 # Operations whose result may have the kind of either of two operands.
 MERGING_OPCODES = frozenset({opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS})
 _NOTHING: Kind = frozenset()
 _GENERIC = frozenset({Input, Sum, Element})
+_MAY_BE_ADDRESSES = (BaseKind.BITS, BaseKind.UNKNOWN, BaseKind.OPAQUE, BaseKind.SAVED)
 _MAX_SUMS = 8
 _MAX_TERMS = 16  # in a sum
 # Operations that may round or clamp an address.
@@ -99,7 +101,7 @@ def is_integral(kind: Kind) -> bool:
 
 def is_mixed(kind: Kind) -> bool:
     """Whether the value is a float on some paths and an integer on others."""
-    return BaseKind.FLOAT in kind and (BaseKind.INT in kind or BaseKind.OPAQUE in kind)
+    return BaseKind.FLOAT in kind and (BaseKind.INT in kind or BaseKind.OPAQUE in kind or BaseKind.SAVED in kind)
 
 
 def is_generic(kind: Kind) -> bool:
@@ -145,7 +147,9 @@ def _interned(kind: Kind) -> Kind:
 
 
 def _cell_of(array: Array, role: str) -> BaseKind:
-    if array.dtype == U64 or array.is_data or (array.dtype == I64 and array.space is Space.GLOBAL):
+    if array.is_data:
+        return BaseKind.SAVED
+    if array.dtype == U64 or (array.dtype == I64 and array.space is Space.GLOBAL):
         return BaseKind.OPAQUE
     return BaseKind.FLOAT if array.dtype == F64 and role == AS_CELL else BaseKind.BITS
 
@@ -192,6 +196,8 @@ def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alte
         return BaseKind.OPAQUE if isinstance(left, Array) else right
     if isinstance(left, Array) and not (subtract and b.plus):
         return left
+    if BaseKind.SAVED in (left, right) and not (a.plus or a.minus or b.plus or b.minus):
+        return BaseKind.SAVED
     plus, minus = (a.plus | b.minus, a.minus | b.plus) if subtract else (a.plus | b.plus, a.minus | b.minus)
     opaque = a.opaque or b.opaque
     if len(plus) + len(minus) > _MAX_TERMS:
@@ -204,7 +210,7 @@ def _as_sum(each: Alternative) -> Sum:
         return each
     if isinstance(each, (BaseKind, Element, Tile)):
         is_a_cell = isinstance(each, Element) and each.role in (AS_CELL, AS_WIDE_CELL)
-        return Sum(frozenset(), frozenset(), is_a_cell or each in (BaseKind.BITS, BaseKind.UNKNOWN, BaseKind.OPAQUE))
+        return Sum(frozenset(), frozenset(), is_a_cell or each in _MAY_BE_ADDRESSES)
     return Sum(frozenset({each}), frozenset(), False)
 
 

@@ -59,7 +59,7 @@ def evaluate(
     """
     evaluator = _Evaluator(precision, scalars or {}, graph_of, block, allot)
     if allot:  # a table may list any number of values
-        evaluator.max_steps += len(graph.body)
+        evaluator.max_steps = limits.DATA_STEPS + len(graph.body)
     steps = steps or Meter(limits.FILE_STEPS)
     try:
         steps.spend(0)
@@ -113,7 +113,9 @@ class _Evaluator:
         """Returns the target of the branch that ended the body."""
         self.steps += len(body)
         if self.steps > self.max_steps:
-            raise EvaluationError(f"takes more than {limits.EXPRESSION_STEPS:,} steps")
+            raise EvaluationError(
+                f"takes more than {limits.DATA_STEPS if self._allot else limits.EXPRESSION_STEPS:,} steps"
+            )
         if depth > limits.EXPRESSION_DEPTH:
             raise EvaluationError(f"nests more than {limits.EXPRESSION_DEPTH} structures and calls")
         for node in body:

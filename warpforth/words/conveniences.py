@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
-from warpforth.words.emitters import comparison, operation, with_operand
+from warpforth.words.emitters import operation, with_operand
 from warpforth.words.word import Primitive
 
 _CELL_RANGE = 2.0**64
@@ -30,8 +30,6 @@ def _float_to_double(build: Builder, number: Value) -> Sequence[Value]:
 
 
 INTEGER_WORDS = [
-    Primitive("0<=", "n -- flag", "Whether it is zero or negative.", with_operand(comparison(opcodes.LE), 0)),
-    Primitive("0>=", "n -- flag", "Whether it is zero or positive.", with_operand(comparison(opcodes.GE), 0)),
     Primitive("D>S", "low high -- n", "The low cell of a double cell.", lambda build, low, high: low),
 ]
 FLOAT_WORDS = [

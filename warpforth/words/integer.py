@@ -146,4 +146,6 @@ WORDS = [
     _sign_test("0<>", opcodes.NE, "not zero"),
     _sign_test("0<", opcodes.LT, "negative", "F0<"),
     _sign_test("0>", opcodes.GT, "positive"),
+    _sign_test("0<=", opcodes.LE, "zero or negative"),
+    _sign_test("0>=", opcodes.GE, "zero or positive"),
 ]

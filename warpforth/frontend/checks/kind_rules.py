@@ -50,7 +50,8 @@ def violation(kind: Kind, need: Need | None, precision: Precision) -> str | None
                 return "type-mismatch"
             is_too_wide = dtype not in TILES and dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS
             return "limit-exceeded" if is_too_wide else None
-        return None if is_generic(kind) or BaseKind.UNKNOWN in kind else "unknown-array"
+        is_undecided = is_generic(kind) or BaseKind.UNKNOWN in kind or BaseKind.SAVED in kind
+        return None if is_undecided else "unknown-array"
     elif need in SPACES:
         if space_of(kind) not in (None, *SPACES[need]) or is_in_either_space(kind):
             return "address-space"
