@@ -142,3 +142,18 @@ def test_a_high_cell_that_is_not_needed_costs_nothing(code, same):
     head = directives("kernel k", "param X i64[1]", "param A i32", "param B i32", "param C i64")
     wide, plain = (instructions(wf.compile(f"{head}{each} 0 X[]!").ptx()) for each in (code, same))
     assert wide == plain
+
+
+def test_a_grid_may_scale_a_param(launch):
+    args = {"X": np.zeros(8, np.int64), "N": 2**62}
+    launch(header(args, f"grid N 5 {2**62} */") + "1 BID-X X[]!", args)
+    assert args["X"].tolist() == [1] * 5 + [0] * 3
+
+
+@pytest.mark.parametrize("squarings", [3, pytest.param(1500, marks=pytest.mark.sweep)])
+def test_a_modular_power_whether_or_not_it_is_optimised(launch, squarings):
+    modulus, args = 2**64 - 59, {"X": np.array([2, 3, 2**62, 2**64 - 60], np.uint64).view(np.int64)}
+    expected = [signed(pow(each % 2**64, 2**squarings, modulus)) for each in args["X"].tolist()]
+    code = f": square DUP UM* {modulus} UM/MOD DROP ;  TID-X X[]@ {'square ' * squarings} TID-X X[]!"
+    launch(header(args) + code, args, block=4)
+    assert args["X"].tolist() == expected

@@ -36,7 +36,8 @@ def offered(word):
         ("atomicOr", [], "`ATOMIC-CAS`"),
         (">>>", [], "no word is spelt so"),
         ("=>", [], "no word is spelt so"),
-        ("__tanf", [], "no word is spelt so"),
+        ("__exp10f", [], "no word is spelt so"),
+        ("atan2f", ["FATAN2"], ""),
     ],
 )
 def test_the_advice(word, fixes, says):

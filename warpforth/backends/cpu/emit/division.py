@@ -15,10 +15,16 @@ from warpforth.ir.nodes import Op, integer_of
 _EXACT_IN_A_DOUBLE = 2**52
 _SIGNED = (opcodes.DIV, opcodes.REM)
 _REMAINDERS = (opcodes.REM, opcodes.UREM)
+
+
+def _instruction(name: str) -> Callable[..., Operand]:
+    return lambda code, dividend, divisor: code.binary(name, dividend, divisor)
+
+
 # For each opcode, the name of the function that finds its quotients a lane at a time, and what that does for a lane.
 _DIVIDERS: dict[opcodes.Opcode, tuple[str, Callable[..., Operand]]] = {
-    **dict.fromkeys(_SIGNED, ("divide", lambda code, a, b: code.binary("sdiv", a, b))),
-    **dict.fromkeys((opcodes.UDIV, opcodes.UREM), ("divide.unsigned", lambda code, a, b: code.binary("udiv", a, b))),
+    **dict.fromkeys(_SIGNED, ("divide", _instruction("sdiv"))),
+    **dict.fromkeys((opcodes.UDIV, opcodes.UREM), ("divide.unsigned", _instruction("udiv"))),
     opcodes.WIDE_UDIV: ("divide.wide", divide_wide),
 }
 
