@@ -58,7 +58,7 @@ _WEIGHTS = {
     **dict.fromkeys(opcodes.ACCESSES, 6),
     **dict.fromkeys(opcodes.ATOMICS, 40),
     **dict.fromkeys(opcodes.DIVISIONS, 12),
-    opcodes.WIDE_UDIV: 60,
+    opcodes.WIDE_UDIV: 150,
     **dict.fromkeys(opcodes.MATHS, 30),
     **dict.fromkeys((opcodes.FSIN, opcodes.FCOS, opcodes.FTAN, opcodes.FPOW), 100),
     opcodes.PRINT: 60,
