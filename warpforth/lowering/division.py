@@ -10,7 +10,7 @@ from warpforth.dtypes import CELL_MAX, CELL_MIN
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges
 from warpforth.ir.attributes import Fault
-from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, is_op, walk
+from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, walk
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
@@ -55,9 +55,9 @@ class _Guarder(Rewriter):
     def _is_sign_of(self, high: Value, low: Value) -> bool:
         """Whether a signed double cell, given by its old values, is known to equal its low cell."""
         lows, highs = self._ranges.of(low), self._ranges.of(high)
-        if is_op(high, opcodes.ASHR) and high.args[0] is low and integer_of(high.args[1]) == 63:
+        if (shift := _operands(high, opcodes.ASHR)) and shift[0] is low and integer_of(shift[1]) == 63:
             return True
-        if is_op(high, opcodes.MULHI) and is_op(low, opcodes.MUL) and high.args == low.args:
+        if (factors := _operands(high, opcodes.MULHI)) and factors == _operands(low, opcodes.MUL):
             return (lows.low, lows.high) != (ANY.low, ANY.high)  # a product that may wrap has no bounds
         return highs.low == highs.high == lows.low >> 63 == lows.high >> 63
 
@@ -114,6 +114,11 @@ class _Guarder(Rewriter):
     def _signed(self, number: Value, sign: Value) -> Value:
         """Negates a number if `sign` is -1, and keeps it if that is 0."""
         return self.op(opcodes.SUB, self.op(opcodes.XOR, number, sign), sign)
+
+
+def _operands(value: Value, opcode: Opcode) -> Sequence[Value]:
+    """The operands of the value, if this opcode computes it, and otherwise none."""
+    return value.args if isinstance(value, Op) and value.opcode is opcode else ()
 
 
 def _may_be(number: int, known: Range) -> bool:
