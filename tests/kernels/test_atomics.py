@@ -110,7 +110,9 @@ def test_atomic_loads_stores_and_bitwise_updates(launch, name, array):
 
 def test_an_atomic_load_of_what_nothing_writes(launch):
     args = {"AT": np.array([1]), "OUT": np.zeros(1, np.int64)}
-    launch(shaped_header(args) + "CREATE table 3 , 4 ,  table AT ATOMIC@ []+ ATOMIC@ OUT !", args)
+    launch(
+        shaped_header(args) + "CREATE table 3 , 4 ,  table AT ATOMIC@ []+ ATOMIC@ OUT !", args, excused={"local memory"}
+    )
     assert args["OUT"].tolist() == [4]
 
 

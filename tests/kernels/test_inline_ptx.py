@@ -92,7 +92,7 @@ def test_text_may_ask_for_a_later_version():
         (ONES.format("popc.b32 %n, %x; } .entry e() {"), "bad-ptx", "}"),
         (ONES.format("{ popc.b32 %n, %x;"), "bad-ptx", "{"),
         (ONES.format("popc.b32 %n, %x; /*"), "bad-ptx", "/*"),
-        (ONES.format('popc.b32 %n, %x; ";'), "bad-ptx", '"'),
+        (ONES.format('popc.b32 %n, %x; ";'), "bad-ptx", '";'),
         (ONES.format("popc.b32 %n, é%x;"), "bad-ptx", "é"),
         (ONES.format("popc.b32 %n, %x; exit;"), "bad-ptx", "exit"),
         (ONES.format(".reg .b32 %n;"), "bad-ptx", "%n"),

@@ -27,7 +27,7 @@ PARTS = re.compile(
     r"""
       (?P<comment>  //[^\n]* | /\*.*?\*/ | (?<!\S)\\(?!\S)[^\n]* )
     | (?P<string>   "[ !\#-\[\]-~]*" )
-    | (?P<unclosed> /\* | " )
+    | (?P<unclosed> /\*.* | ".* )
     | (?P<register> %[A-Za-z0-9_$]+ )
     | (?P<brace>    [{}] )
     | (?P<ending>   (?<![\w.$])(?:exit|ret)(?:\.uni)?(?=\s*;) )
@@ -176,7 +176,7 @@ class _Text:
             case "comment":
                 return _blank(text)
             case "unclosed":
-                raise _MistakeError(span, f"this {quoted(text)} is not closed")
+                raise _MistakeError(span, f"this {'comment' if text[0] == '/' else 'string'} is not closed")
             case "foreign":
                 raise _MistakeError(span, f"PTX is written in ASCII, and this is U+{ord(text):04X}")
             case "ending":
