@@ -90,4 +90,5 @@ class Transfers:
 def _copy_elements(slot: ArraySlot, address: int, memory: NDArray[np.uint8]) -> None:
     """Fills a strided array from a copy of all the memory that it spans."""
     addresses = address, memory.ctypes.data - slot.start
-    np.copyto(*(elements_at(each, slot.shape, slot.strides, slot.itemsize) for each in addresses))
+    target, source = (elements_at(each, slot.shape, slot.strides, slot.itemsize) for each in addresses)
+    np.copyto(target, source)
