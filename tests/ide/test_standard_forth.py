@@ -28,6 +28,7 @@ def test_hints_and_hovers_show_the_return_stack():
     ("code", "signature", "text"),
     [
         ("|table", "table ( -- addr )", "16 bytes"),
+        ("table CELL+ CONSTANT second |second", "second ( -- addr )", "byte 8 of `table`"),
         ("1 TO |step", "step ( -- x )", "`TO`"),
         ('|S" a b"', 'S" ( -- addr count )', "UTF-8"),
     ],

@@ -314,3 +314,13 @@ CREATE RANGES N 2* 2* CELLS ALLOT   VARIABLE PENDING
   BEGIN PENDING @ WHILE -1 PENDING +! RANGE 2@ 2DUP PARTITION >R R@ 1+ SWAP LATER R> 1- LATER REPEAT ;
 : SHOW N 0 DO I A[] ? LOOP ;
 SORT SHOW
+
+\ == a sieve over addresses
+create odd 500 allot
+odd 500 + constant odd-end
+odd-end 1- constant odd-last
+variable fence  odd-end fence !
+: cross ( addr step -- ) >r begin r@ + dup fence @ u< while 0 over c! repeat r> 2drop ;
+: census ( -- n ) odd odd-end over - true fill
+  1 odd-end odd do i c@ if 1+ i dup odd - 2* 3 + cross then loop ;
+census . odd-last c@ .

@@ -11,7 +11,7 @@ from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.syntax import usage
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import SHARED
-from warpforth.frontend.syntax.resolved_tokens import Constant, NamedValue, ResolvedToken
+from warpforth.frontend.syntax.resolved_tokens import Constant, NamedAddress, NamedValue, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
@@ -72,6 +72,9 @@ def describe_definition(file: File, name: Token, *, is_included: bool = False) -
         signature, notes = name.text, "A constant whose value is unknown until its errors are mended."
         if isinstance(constant.binding, Constant):
             signature, notes = _constant_signature(constant.binding), _value(file, constant.binding)
+        elif isinstance(constant.binding, NamedAddress):
+            signature = f"{name.text} ( -- addr )"
+            notes = f"The address of byte {constant.binding.offset:,} of {_code_span(constant.binding.array.name)}."
         elif isinstance(constant.binding, NamedValue):
             signature = f"{name.text} ( -- {'f' if constant.binding.is_float else 'x'} )"
             notes = "A value, which `TO` changes. Each thread has its own."

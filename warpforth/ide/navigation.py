@@ -9,7 +9,7 @@ from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.header.overrides import OVERRIDABLE
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.summary import UserWord
-from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LoopIndex, NamedValue, Placeholder
+from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LoopIndex, NamedAddress, NamedValue, Placeholder
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.libraries import included_file, included_source
@@ -87,7 +87,7 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
         return _word(next((each for each in file.libraries if each.analysis.origin == meaning.origin), file), token)
     if isinstance(meaning, presence.PresenceFlag):
         return _declared(SymbolKind.HEADER, file, meaning.param.casefold())
-    if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, NamedValue, UserWord, Placeholder)):
+    if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, NamedAddress, NamedValue, UserWord, Placeholder)):
         return _header_name(file, token) or _constant_or_placeholder(file, token)
     return None
 

@@ -18,6 +18,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
     LocalList,
     LoopIndex,
     Meaning,
+    NamedAddress,
     NamedValue,
 )
 from warpforth.frontend.syntax.tokens import Token, TokenKind
@@ -149,7 +150,7 @@ def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
         return TokenType.macro if meaning.is_hook else TokenType.function, modifiers
     if isinstance(meaning, (Local, LoopIndex)):
         return TokenType.variable, Modifier.defaultLibrary if isinstance(meaning, LoopIndex) else 0
-    if isinstance(meaning, Constant):
+    if isinstance(meaning, (Constant, NamedAddress)):
         return TokenType.variable, Modifier.readonly
     if isinstance(meaning, NamedValue) or (isinstance(meaning, Array) and meaning.is_data):
         return TokenType.variable, 0

@@ -11,7 +11,7 @@ from warpforth.ir.attributes import Allotment, Register, RegisterKind
 from warpforth.ir.builder import apply
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Block, Branch, Call, Const, Loop, Node, Number, Op, Value
-from warpforth.ir.types import Basic, Precision, Scalar
+from warpforth.ir.types import Array, Basic, Precision, Scalar
 from warpforth.meter import ExhaustedError, Meter
 
 _VALUES_IN_A_STEP = 16  # that a call or a branch passes on
@@ -51,13 +51,15 @@ def evaluate(
     block: limits.Dim3 | None = None,
     steps: Meter | None = None,
     allot: Callable[[Allotment, Number], None] | None = None,
+    origin: Array | None = None,
 ) -> list[Number]:
     """The outputs of a graph that has no inputs. Raises `EvaluationError`.
 
     `scalars` are the params' values and `block` is the block's shape. `graph_of` finds a callee's graph. `steps` counts
     the work of several evaluations, which share one limit. `allot` receives what words such as `,` add to data.
+    Addresses in `origin` count from 0, and no others have a value.
     """
-    evaluator = _Evaluator(precision, scalars or {}, graph_of, block, allot)
+    evaluator = _Evaluator(precision, scalars or {}, graph_of, block, allot, origin)
     if allot:  # a table may list any number of values
         evaluator.max_steps = limits.DATA_STEPS + len(graph.body)
     steps = steps or Meter(limits.FILE_STEPS)
@@ -80,7 +82,9 @@ class _Evaluator:
         graph_of: Callable[[Any], Graph] | None,
         block: limits.Dim3 | None,
         allot: Callable[[Allotment, Number], None] | None,
+        origin: Array | None,
     ) -> None:
+        self._origin = origin
         self._allot = allot
         self.max_steps = limits.EXPRESSION_STEPS
         self._precision = precision
@@ -122,6 +126,8 @@ class _Evaluator:
             if isinstance(node, Op):
                 if node.opcode is not opcodes.ADDRESS:  # which is an error only if it is used
                     self._values[node] = self._apply(node)
+                elif node.attribute == self._origin:
+                    self._values[node] = 0
             elif isinstance(node, Call):
                 assert self._graph_of
                 results = self.call(self._graph_of(node.callee), [self._get(arg) for arg in node.args], depth + 1)

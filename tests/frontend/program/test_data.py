@@ -34,6 +34,8 @@ from warpforth.frontend.program.checker import check_file
         ("1e N FDUP", "type-mismatch", "FDUP", "no stack of their own"),
         ("N 1e 1+", "type-mismatch", "1+", "no stack of their own"),
         (": scale ( n -- ) ( F: x -- y ) S>F F* ; N 2e scale", "type-mismatch", "scale", "no stack of their own"),
+        ("VARIABLE a VARIABLE b a b - a + CONSTANT c", "bad-definition", "CONSTANT", "uses `b`"),
+        ("VARIABLE a a @ a + CONSTANT c", "bad-definition", "CONSTANT", "no value when compiling"),
         ("HEX", "unknown-word", "HEX", "`$FF`"),
     ],
 )

@@ -8,15 +8,17 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from warpforth import limits
+from warpforth.frontend.kinds import Kinds
 from warpforth.frontend.summary import Identity, UserWord
 from warpforth.frontend.syntax.parser import Parse, name_after, parse, why_not_a_name
 from warpforth.frontend.syntax.problems import Problem
-from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Local, NamedValue, Placeholder
+from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Local, NamedAddress, NamedValue, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.frontend.walk.walker import walk_top_level
+from warpforth.ir import opcodes
 from warpforth.ir.evaluate import EvaluationError, OutOfStepsError, evaluate
-from warpforth.ir.nodes import Number
+from warpforth.ir.nodes import Call, Number, is_op
 from warpforth.ir.types import Array, Precision
 from warpforth.meter import Meter
 from warpforth.text import quoted
@@ -31,7 +33,7 @@ class ConstantDefinition:
     """One `CONSTANT`, `VALUE`, variable or table: its meaning or its problem, and what those depend on."""
 
     name: Token
-    binding: Constant | NamedValue | Array | Placeholder
+    binding: Constant | NamedAddress | NamedValue | Array | Placeholder
     tokens: list[Token]  # the words that declare it and compute its value, in order
     parse: Parse
     problem: Problem | None = None
@@ -94,6 +96,8 @@ class Evaluation:
     parse: Parse = field(default_factory=Parse)  # of the latest words that were tried
     steps: Meter = field(default_factory=lambda: Meter(limits.FILE_STEPS))
     callees: dict[Identity, tuple[UserWord, UnitGraph]] = field(default_factory=dict)
+    takes_addresses: bool = False  # whether a value may be an address in data
+    array: Array | None = None  # the data that the latest value is an offset in
 
     def callee_graph(self, word: UserWord) -> UnitGraph:
         if (graph := self.graph_of(word)) is None:
@@ -119,11 +123,17 @@ class Evaluation:
             if self.steps.is_exhausted:
                 break
             if graph.outputs and graph.effect_is_known:
-                return evaluate(graph, self.precision, graph_of=self.callee_graph, steps=self.steps)[-1], start
+                self.array = _data_addressed(graph) if self.takes_addresses else None
+                values = evaluate(
+                    graph, self.precision, graph_of=self.callee_graph, steps=self.steps, origin=self.array
+                )
+                return values[-1], start
         limit = f", from the {limits.CONSTANT_WORDS} words before it" if position > limits.CONSTANT_WORDS else ""
         raise EvaluationError(f"is not known when compiling{limit}")
 
-    def result(self, name: Token, binding: Constant | NamedValue | Array, tokens: list[Token]) -> ConstantDefinition:
+    def result(
+        self, name: Token, binding: Constant | NamedAddress | NamedValue | Array, tokens: list[Token]
+    ) -> ConstantDefinition:
         callees = list(self.callees.values())
         return ConstantDefinition(name, binding, tokens, self.parse, steps=self.steps.spent, callees=callees)
 
@@ -131,15 +141,26 @@ class Evaluation:
         return ConstantDefinition(name, Placeholder.VALUE, tokens, self.parse, problem=problem, steps=self.steps.spent)
 
 
+def _data_addressed(graph: UnitGraph) -> Array | None:
+    """Returns the data that a graph's top output is sure to be an address in."""
+    if not any(isinstance(node, Call) or is_op(node, opcodes.ADDRESS) for node in graph.nodes):
+        return None
+    first, *others = Kinds(graph.body, {}).of(graph.outputs[-1])
+    return first if isinstance(first, Array) and first.is_data and not others else None
+
+
 def define(chunk: Chunk, position: int, names: Container[int], evaluation: Evaluation) -> ConstantDefinition:
     """Evaluates the `CONSTANT` at a position in a chunk. `names` are the positions of the chunk's declared names."""
     word, name = chunk.tokens[position : position + 2]
+    evaluation.takes_addresses = True
     try:
         value, start = evaluation.value_before(chunk.tokens, position, names)
     except EvaluationError as error:
         problem = Problem("bad-definition", word, f"the value of {quoted(name.text)} {error}", help=_HELP)
         return evaluation.failure(name, problem, [word])
-    return evaluation.result(name, Constant(name.text, repr(value)), chunk.tokens[start : position + 1])
+    array = evaluation.array
+    binding = NamedAddress(name.text, array, int(value)) if array else Constant(name.text, repr(value))
+    return evaluation.result(name, binding, chunk.tokens[start : position + 1])
 
 
 def out_of_steps(chunk: Chunk, position: int) -> ConstantDefinition:

@@ -73,6 +73,14 @@ class NamedValue(NamedTuple):
         return self.array.name
 
 
+class NamedAddress(NamedTuple):
+    """A `CONSTANT` that is an address in data."""
+
+    name: str
+    array: Array
+    offset: int
+
+
 @dataclass(eq=False, slots=True)
 class ValueAssignment:
     """`TO name` or `+TO name`, for a `VALUE`. `value` is None if its declaration has an error."""
@@ -94,7 +102,7 @@ class Constant(NamedTuple):
 
 
 # What a name can stand for in a scope.
-Binding = Scalar | Array | ArrayWord | PresenceFlag | Constant | NamedValue | UserWord | Placeholder
+Binding = Scalar | Array | ArrayWord | PresenceFlag | Constant | NamedValue | NamedAddress | UserWord | Placeholder
 # What a token can stand for in code.
 Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ValueAssignment | NameDeclaration | LoopIndex
 # The constructs that read a name from the text.

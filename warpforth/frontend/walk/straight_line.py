@@ -12,6 +12,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
     LocalList,
     LoopIndex,
     Meaning,
+    NamedAddress,
     NameDeclaration,
     NamedValue,
     Placeholder,
@@ -193,6 +194,10 @@ class StraightLineWalker(ControlFlowBuilder):
             if len(self.returns) > self._loop_floors[meaning.opener]:
                 self.report_returns(HiddenIndex(token, self._pushers[len(self.returns) - 1]))
             return self._counted_loops[meaning.opener][0]
+        if isinstance(meaning, NamedAddress):
+            value = self.op(opcodes.ADD, self.op(opcodes.ADDRESS, attribute=meaning.array), meaning.offset)
+            self._name(value, meaning.name)
+            return value
         if isinstance(meaning, (Scalar, Array)):
             value = self.op(opcodes.PARAM if isinstance(meaning, Scalar) else opcodes.ADDRESS, attribute=meaning)
             self._name(value, meaning.name)

@@ -10,7 +10,7 @@ from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.problems import COMPILABLE_ERRORS, Problem, Replacement
-from warpforth.frontend.syntax.resolved_tokens import Constant, NamedValue
+from warpforth.frontend.syntax.resolved_tokens import Constant, NamedAddress, NamedValue
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.ide.file import File
 from warpforth.ide.parts import Parts
@@ -250,6 +250,8 @@ def _declarations(file: File, *, with_code: bool) -> Iterator[tuple[Span, str, o
 def _nameless(declared: object) -> object:
     if isinstance(declared, Array):
         return declared.dtype, declared.space, tuple(map(_nameless, declared.shape)), declared.contents
+    if isinstance(declared, NamedAddress):
+        return _nameless(declared.array), declared.offset
     if isinstance(declared, NamedValue):
         return _nameless(declared.array), declared.is_float
     if isinstance(declared, Scalar):
