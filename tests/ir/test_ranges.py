@@ -17,6 +17,7 @@ from warpforth.frontend.program.checker import analyse
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
+from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Op, walk
 from warpforth.ir.types import Basic, Scalar
@@ -110,6 +111,8 @@ def test_values_stay_in_their_ranges(seed):
             program.args(),
             (Ranges(body, assumptions.block), ConditionalRanges(body, assumptions, LARGEST_LAUNCH)),
         )
+        for ranges in analyses:
+            tighten_loops(body, ranges)
         for bid in range(GRID[0]):
             for tid in range(BLOCK[0]):
                 Thread(args, {"bid": bid, "tid": tid, "gdim": GRID[0], "bdim": BLOCK[0]}, *analyses).run(body)

@@ -86,6 +86,11 @@ def _within(index: int, extent: int) -> int | None:
     return index if 0 <= index < extent else None
 
 
+def _rotate_low_half(cell: int, count: int) -> int:
+    doubled = cell % 2**32 * (2**32 + 1)
+    return (doubled >> -count % 32) % 2**32
+
+
 def _dot_of_bytes(a: int, b: int) -> int:
     left, right = (struct.unpack("4b", struct.pack("<q", cell)[:4]) for cell in (a, b))
     return int(sum(map(operator.mul, left, right)))
@@ -155,6 +160,9 @@ MAX = _binary("max", INT, INT, max)
 UMIN = _binary("umin", INT, INT, lambda a, b: min(a, b, key=unsigned))
 UMAX = _binary("umax", INT, INT, lambda a, b: max(a, b, key=unsigned))
 MULHI = _binary("mulhi", INT, INT, lambda a, b: a * b >> 64)
+# These rotate the low 32 bits by a count modulo 32, and zero-extend them. `ir/passes/rotations.py` makes them.
+ROTL32 = Opcode("rotl32", (INT, INT), INT, _rotate_low_half, stages=FOR_A_TARGET)
+ROTR32 = Opcode("rotr32", (INT, INT), INT, lambda a, by: _rotate_low_half(a, -by), stages=FOR_A_TARGET)
 UMULHI = _binary("umulhi", INT, INT, lambda a, b: wrap(unsigned(a) * unsigned(b) >> 64))
 DOT4 = _binary("dot4", INT, INT, _dot_of_bytes)
 ABS = Opcode("abs", (INT,), INT, lambda a: wrap(abs(a)))

@@ -17,6 +17,7 @@ from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.dtypes import DType
 from warpforth.ir import portable
+from warpforth.ir.analysis.assumptions import ParamBounds
 from warpforth.ir.evaluate import evaluate
 from warpforth.ir.nodes import Number
 from warpforth.ir.strides import StrideUse, layout_params
@@ -126,6 +127,7 @@ class KernelInterface(NamedTuple):
     documentation: Mapping[str, str]  # of each param
     uses: Mapping[str, ArrayUse]  # of each array param
     indexing_params: tuple[Scalar, ...]  # the integers whose size decides which GPU variant runs
+    score_bounds: ParamBounds  # within which a variant keeps the scores of its loops in 32 bits
     shared_bytes: int
     dynamic_shared_bytes: int
     grid: HostExpression | None

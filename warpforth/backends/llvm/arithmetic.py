@@ -130,6 +130,14 @@ def _shift(instruction: str) -> Callable[[Code, Operand, Operand], Operand]:
     return shift
 
 
+def _rotate(funnel_shift: str) -> Callable[[Code, Operand, Operand], Operand]:
+    def rotate(code: Code, cell: Operand, count: Operand) -> Operand:
+        bits = code.cast("trunc", cell, I32)
+        return code.cast("zext", code.intrinsic(funnel_shift, bits, bits, code.cast("trunc", count, I32)), cell.type)
+
+    return rotate
+
+
 def _truncate(code: Code, number: Operand) -> Operand:
     """Converts a float to an integer, saturating. LLVM's `fptosi.sat` would be scalarised for a vector."""
     result = code.cast("fptosi", number, I64)
@@ -172,6 +180,8 @@ _OTHERS: dict[Opcode, Callable[..., Operand]] = {
     opcodes.DOT4: _dot_of_bytes,
     opcodes.SHL: _shift("shl"),
     opcodes.SHR: _shift("lshr"),
+    opcodes.ROTL32: _rotate("fshl"),
+    opcodes.ROTR32: _rotate("fshr"),
     opcodes.NOT: lambda code, truth: code.binary("xor", truth, True),
     opcodes.FLAG: lambda code, truth: code.cast("sext", truth, I64),
     opcodes.SELECT: Code.select,

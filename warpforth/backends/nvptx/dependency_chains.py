@@ -41,7 +41,7 @@ class ChainBreaker:
         if self._lengths[op] < _LONGEST:
             return result
         self._lengths[op] = 0
-        if not self._narrowing.fits(op):
+        if not self._narrowing.is_narrow(op):
             return inline_asm.instruction(self._code, I64, "mov.b64", result)
         narrow = inline_asm.instruction(self._code, I32, "mov.b32", self._narrowing.narrow(result))
         return self._narrowing.widen(op, narrow)

@@ -14,7 +14,7 @@ from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
 from warpforth.backends.nvptx.elements import stored
 from warpforth.backends.nvptx.inline_ptx import PtxBodies
-from warpforth.backends.nvptx.loop_hints import LoopHints
+from warpforth.backends.nvptx.loop_hints import LoopHints, short_wavefronts
 from warpforth.backends.nvptx.memory import POINTERS, Memory
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
@@ -23,9 +23,12 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
+from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.loops import closing_test
+from warpforth.ir.analysis.widths import Widths
 from warpforth.ir.attributes import Access, Part, Register
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
+from warpforth.ir.passes.rotations import recognise_rotations
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
 from warpforth.ptx_names import entry_name, identifier
@@ -66,7 +69,15 @@ def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
 class _Emitter:
     def __init__(self, function: Function, file: str, target: Target, assumptions: Assumptions, fma: bool) -> None:
         self._function = function
-        self._body = unroll(carry_pointers(function.body), limits.UNROLLING, optimisation_levels.MAX_COST)
+        block = function.block or assumptions.block
+
+        def ranges_of(body: Sequence[Node]) -> ConditionalRanges:
+            ranges = ConditionalRanges(body, assumptions._replace(block=block), target.limits)
+            tighten_loops(body, ranges)
+            return ranges
+
+        body = carry_pointers(recognise_rotations(function.body, ranges_of))
+        self._body = unroll(body, limits.UNROLLING, optimisation_levels.MAX_COST, short_wavefronts(body, ranges_of))
         self._levels = optimisation_levels.choose(self._body)
         # The LLVM value of each param, and the address of each array.
         self._declared: dict[Scalar | Array, Operand] = {
@@ -76,14 +87,13 @@ class _Emitter:
             )
             for position, param in enumerate(function.params)
         }
-        block = function.block or assumptions.block
         name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
         bound = _launch_bounds(function, block)
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         code = self._code = Code(Module(), name, heading, short_blocks=not self._levels.optimiser)
-        ranges = self._ranges = ConditionalRanges(self._body, assumptions._replace(block=block), target.limits)
+        ranges = self._ranges = ranges_of(self._body)
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
-        self._narrowing = Narrowing(code, ranges)
+        self._narrowing = Narrowing(code, ranges, Widths(self._body, ranges))
         self._chains = ChainBreaker(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
         self._memory = Memory(code, self._arithmetic.float, architectures.parse(target.architecture))
@@ -166,7 +176,7 @@ class _Emitter:
     def _declare_target(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._labels[scope] = self._code.label("loop" if isinstance(scope, Loop) else "end")
         for value in bound:
-            self._phis[value] = self._code.phi(I32 if self._narrowing.fits(value) else self._type(value))
+            self._phis[value] = self._code.phi(I32 if self._narrowing.is_narrow(value) else self._type(value))
 
     def _jump(self, scope: Block | Loop, bound: Sequence[Value], args: Sequence[Value]) -> None:
         self._code.jump(self._labels[scope], self._phi_inputs(bound, args))
@@ -234,6 +244,8 @@ class _Emitter:
                 return threads.ballot(op, *args)
             case opcodes.MATCH_ANY:
                 return threads.match_any(op, *args)
+            case _ if opcode in opcodes.SHUFFLES and self._narrowing.is_narrow(op):
+                return self._narrowing.widen(op, threads.shuffle(op, self._narrowing.narrow(args[0]), *args[1:]))
             case _ if opcode in opcodes.SHUFFLES:
                 return threads.shuffle(op, *args)
             case opcodes.PRINT:

@@ -2,14 +2,17 @@
 
 Unasked, LLVM would not unroll where the step is not 1, and by up to eight elsewhere. ptxas may unroll further. A hint
 that LLVM cannot follow is reported on standard error, so only the plainest loops get one.
+
+LLVM never unrolls a loop of unknown length that shuffles, and ptxas then makes three remainders of it. So a short one
+that works on integers, as a wavefront does, is unrolled by our own pass, and ptxas is asked to leave it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import Ranges
-from warpforth.ir.nodes import Loop, Op, integer_of
+from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
 
 _FACTOR = 4
 _MAX_WORK = 8  # accesses and operations on floats
@@ -19,13 +22,15 @@ _MIN_TRIPS = 256
 _PLAIN = {opcodes.LOAD, opcodes.STORE, opcodes.BOUNDED}
 # LLVM's time for each loop that it unrolls grows with the whole kernel.
 _MAX_LOOPS_TO_UNROLL = 32
+_MAX_WAVEFRONT_NODES = 96
 
+_KEEP_ROLLED = '!{!"llvm.loop.unroll.disable"}'
 _DO_NOT_UNROLL = '!{!"llvm.loop.unroll.runtime.disable"}'
 # The follow-up hints do not disable unrolling of the main loop, which leaves ptxas free to unroll it further.
 _UNROLL = (
     f'!{{!"llvm.loop.unroll.count", i32 {_FACTOR}}}',
     f'!{{!"llvm.loop.unroll.followup_unrolled", {_DO_NOT_UNROLL}}}',
-    '!{!"llvm.loop.unroll.followup_remainder", !{!"llvm.loop.unroll.disable"}}',
+    f'!{{!"llvm.loop.unroll.followup_remainder", {_KEEP_ROLLED}}}',
 )
 
 
@@ -41,9 +46,39 @@ class LoopHints:
         counter = counter_of(loop)
         if not (counter and counter.trips()):
             self._loops += 1
+        if is_wavefront(loop):
+            return [_KEEP_ROLLED]
         if self._loops > _MAX_LOOPS_TO_UNROLL:
             return [_DO_NOT_UNROLL]
         return _UNROLL if _is_worth_unrolling(loop, self._ranges) else ()
+
+
+def short_wavefronts(body: Sequence[Node], ranges_of: Callable[[Sequence[Node]], Ranges]) -> set[Loop]:
+    """The loops that our own pass should unroll, though they do not ask for it."""
+    loops = [node for node in walk(body) if isinstance(node, Loop) and is_wavefront(node)]
+    short = [loop for loop in loops if sum(1 for _ in walk(loop.body)) <= _MAX_WAVEFRONT_NODES]
+    if not 0 < len(short) <= _MAX_LOOPS_TO_UNROLL:
+        return set()
+    ranges = ranges_of(body)
+    return {loop for loop in short if (counter := counter_of(loop)) and ranges.counts_up(counter.variable)}
+
+
+def is_wavefront(loop: Loop) -> bool:
+    """Whether a loop is innermost and of unknown length, has a shuffle, and has no floats and no other meetings."""
+    counter = counter_of(loop)
+    if not counter or counter.trips() or not any(_is_shuffle(node) for node in loop.body):
+        return False
+    return all(
+        not isinstance(node, Loop) and (not isinstance(node, Op) or _is_on_integers(node)) for node in walk(loop.body)
+    )
+
+
+def _is_shuffle(node: Node) -> bool:
+    return isinstance(node, Op) and node.opcode in opcodes.SHUFFLES
+
+
+def _is_on_integers(op: Op) -> bool:
+    return op.type is not opcodes.FLOAT and (op.opcode.pure or op.opcode in _PLAIN or _is_shuffle(op))
 
 
 def _is_worth_unrolling(loop: Loop, ranges: Ranges) -> bool:

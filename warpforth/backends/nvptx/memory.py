@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from warpforth.backends.llvm import atomics, constant_tables, shared_memory
 from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Operand, Type, constant, integer
+from warpforth.backends.nvptx import private_arrays
 from warpforth.backends.nvptx.elements import Elements, stored
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
@@ -46,8 +47,7 @@ class Memory:
                 code.module.globals.append(f"{name} = internal addrspace(3) global [{size} x i8] undef, {alignment}")
                 addresses[array] = Operand(pointer, name)
         for array in function.private:
-            addresses[array] = code.variable(Type(f"[{array.size} x i8]"), alignment=shared_memory.ALIGNMENT).address
-            code.fill(addresses[array], array.size)
+            addresses[array] = private_arrays.allocate(code, array.size)
         for number, table in enumerate(function.tables):
             addresses[table] = Operand(POINTERS[Space.GLOBAL], constant_tables.define(code.module, table, number, 1))
         return addresses

@@ -1,38 +1,29 @@
-"""Computes in 32 bits the integers whose ranges fit, since a GPU's registers have 32 bits and cells have 64."""
+"""Computes in 32 bits the integers that need no more, since a GPU's registers have 32 bits and cells have 64."""
 
 from collections.abc import Sequence
 
 from warpforth import dtypes, limits
-from warpforth.backends.llvm.arithmetic import INTEGER_TESTS
+from warpforth.backends.llvm.narrow_arithmetic import NarrowArithmetic
 from warpforth.backends.llvm.text import I32, I64, Code, Operand
 from warpforth.backends.nvptx import inline_asm
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
+from warpforth.ir.analysis.widths import Widths
 from warpforth.ir.attributes import Bound
 from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Basic
 
 _NARROW = dtypes.I32.integers
-_INSTRUCTIONS = {
-    opcodes.ADD: "add nsw",
-    opcodes.SUB: "sub nsw",
-    opcodes.MUL: "mul nsw",
-    opcodes.AND: "and",
-    opcodes.OR: "or",
-    opcodes.XOR: "xor",
-    opcodes.DIV: "udiv",  # a quotient's range is known only for operands that are not negative
-    opcodes.REM: "urem",
-}
-_SHIFTS = {opcodes.SHL: "shl nsw", opcodes.SHR: "lshr", opcodes.ASHR: "ashr"}
-_INTRINSICS = {opcodes.MIN: "smin", opcodes.MAX: "smax"}
 _COORDINATE_OPCODES = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
 
 
 class Narrowing:
     """Emits 32-bit operations. Each result is widened again, and the next narrow use takes the 32-bit original."""
 
-    def __init__(self, code: Code, ranges: ConditionalRanges) -> None:
+    def __init__(self, code: Code, ranges: ConditionalRanges, widths: Widths) -> None:
+        self.is_narrow = widths.is_narrow
         self._code = code
+        self._arithmetic = NarrowArithmetic(code, ranges, widths, may_give_poison=True)
         self._ranges = ranges
         self._coordinates: set[Value] = set()  # the values computed from special registers and params alone
         self._wide_coordinates: set[Operand] = set()
@@ -57,34 +48,29 @@ class Narrowing:
         return self._before_widening.get(operand) or self._code.cast("trunc", operand, I32)
 
     def widen(self, value: Value, narrow: Operand) -> Operand:
-        wide = self._code.cast("zext nneg" if self._ranges.of(value).low >= 0 else "sext", narrow, I64)
+        wide = self._arithmetic.widen(value, narrow)
         self._before_widening[wide] = narrow
         return wide
 
     def compute(self, op: Op, args: Sequence[Operand]) -> Operand | None:
         """Emits an operation in 32 bits, or returns None if it needs 64."""
-        code, opcode, operands = self._code, op.opcode, self._ranges.of_operands(op)
+        opcode = op.opcode
         if opcode is opcodes.BOUNDED:
             return self.widen(op, self.narrow(args[0])) if self.fits(op) else args[0]
         if opcode is opcodes.CROSSES_LIMIT:
             return self._crosses_limit(op, *args)
-        if not all(each.within(_NARROW) for each in operands):
+        if self._is_wide_row(op):  # LLVM's wide multiply is unsigned, for which ptxas adds two instructions
+            return inline_asm.instruction(self._code, I64, "mul.wide.s32", *map(self.narrow, args))
+        if not (emit := self._arithmetic.emitter_for(op)):
             return None
-        if opcode in INTEGER_TESTS:
-            return code.compare(INTEGER_TESTS[opcode], *map(self.narrow, args))
-        if not self.fits(op):
-            is_row = (
-                opcode is opcodes.MUL and op.attribute is Bound.ELEMENT_POSITION and Const not in map(type, op.args)
-            )
-            # LLVM's wide multiply is unsigned, for which ptxas adds two instructions.
-            return inline_asm.instruction(code, I64, "mul.wide.s32", *map(self.narrow, args)) if is_row else None
-        if opcode in _INSTRUCTIONS:
-            return self.widen(op, code.binary(_INSTRUCTIONS[opcode], *map(self.narrow, args)))
-        if opcode in _INTRINSICS:
-            return self.widen(op, code.intrinsic(_INTRINSICS[opcode], *map(self.narrow, args)))
-        if opcode in _SHIFTS and operands[1].within(range(32)) and (opcode is not opcodes.SHR or operands[0].low >= 0):
-            return self.widen(op, code.binary(_SHIFTS[opcode], *map(self.narrow, args)))
-        return None
+        result = emit(*(self.narrow(arg) if arg.type == I64 else arg for arg in args))
+        return self.widen(op, result) if op.type is Basic.INT else result
+
+    def _is_wide_row(self, op: Op) -> bool:
+        """Whether the operation finds the start of an array's row, in 64 bits, from two numbers that fit in 32."""
+        if op.opcode is not opcodes.MUL or op.attribute is not Bound.ELEMENT_POSITION or Const in map(type, op.args):
+            return False
+        return not self.fits(op) and all(each.within(_NARROW) for each in self._ranges.of_operands(op))
 
     def _crosses_limit(self, op: Op, index: Operand, limit: Operand, step: Operand) -> Operand | None:
         """Emits a loop's closing test as one comparison, if its index counts up to the limit and cannot wrap."""

@@ -2,14 +2,17 @@
 
 A step is then one instruction. Left to itself, LLVM spends two on each: it keeps a multiple of the stride for
 every copy of an unrolled body.
+
+A wavefront gets one for a constant stride too. It loads under a condition, where its copies could not share an address.
 """
 
 from typing import NamedTuple
 
+from warpforth.backends.nvptx.loop_hints import is_wavefront
 from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
-from warpforth.ir.attributes import OffsetKind
+from warpforth.ir.attributes import Bound, OffsetKind
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Pointer, Space
@@ -47,12 +50,14 @@ class _StridedLoop(NamedTuple):
     counter: Counter
     strides: dict[Op, _Slope]  # by address
     linear: set[Op]  # the loop's operations that have a slope
+    is_speculative: bool  # whether an address may be outside its array, in an iteration that does not use it
 
 
 def _strided_loop(loop: Loop) -> _StridedLoop | None:
     """Finds a loop's strided addresses, if it has a few.
 
-    Only those that the body computes unconditionally count, since their first values are computed before the loop.
+    Their first values are computed before the loop. So only those that the body computes unconditionally count, except
+    in a wavefront, where nothing is assumed of those values.
     """
     counter = counter_of(loop)
     if counter is None or (loop.unrolls and counter.trips()):
@@ -60,7 +65,8 @@ def _strided_loop(loop: Loop) -> _StridedLoop | None:
     slopes: dict[Value, _Slope | None] = {**dict.fromkeys(loop.params), counter.variable: _Slope(1)}
     sizes: dict[Value, int] = {}
     addresses: list[Value] = []
-    for node in loop.body:
+    is_speculative = is_wavefront(loop)
+    for node in walk(loop.body) if is_speculative else loop.body:
         if isinstance(node, Block):
             slopes.update(dict.fromkeys(node.results))
         elif isinstance(node, Op):
@@ -72,11 +78,13 @@ def _strided_loop(loop: Loop) -> _StridedLoop | None:
     strides = {
         address: slope.times(counter.step)
         for address in addresses
-        if isinstance(address, Op) and _is_global(address) and (slope := slopes.get(address)) and slope.factors
+        if isinstance(address, Op) and _is_global(address) and (slope := slopes.get(address))
+        if slope.factors or (is_speculative and slope.number)
     }
     if not 0 < len(strides) <= _MAX_POINTERS or slopes.get(counter.step, _INVARIANT) is not _INVARIANT:
         return None
-    return _StridedLoop(counter, strides, {value for value, slope in slopes.items() if slope and isinstance(value, Op)})
+    linear = {value for value, slope in slopes.items() if slope and isinstance(value, Op)}
+    return _StridedLoop(counter, strides, linear, is_speculative)
 
 
 def _is_global(address: Value) -> bool:
@@ -128,11 +136,14 @@ class _PointerCarrier(Rewriter):
         """Computes, before the loop, what a value is in its first iteration."""
         if isinstance(old, Op) and old in strided.linear:
             args = [self._at_first(arg, strided) for arg in old.args]
-            return self.op(old.opcode, *args, attribute=old.attribute, type=old.type)
+            if strided.is_speculative and old.opcode is opcodes.BOUNDED:
+                return args[0]
+            is_dropped = strided.is_speculative and isinstance(old.attribute, (Bound, OffsetKind))
+            return self.op(old.opcode, *args, attribute=None if is_dropped else old.attribute, type=old.type)
         return self.value(strided.counter.start if old is strided.counter.variable else old)
 
     def _distance(self, stride: _Slope, strided: _StridedLoop) -> Value:
-        product, *others = (self._at_first(factor, strided) for factor in stride.factors)
+        product, *others = (self._at_first(factor, strided) for factor in stride.factors or [Const(1)])
         for other in others:
             product = self.op(opcodes.MUL, product, other)
         return self.op(opcodes.MUL, product, stride.number)

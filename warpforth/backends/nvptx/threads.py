@@ -95,10 +95,8 @@ class Threads:
         def move(word: Operand) -> Operand:
             return collective(code, word.type, f"shfl.sync.{mode}.{word.type.suffix}", members, word, *rest)
 
-        if value.type.element == "float":
+        if value.type.element in ("float", "i32"):
             return move(value)
-        if value.type == I64 and self._ranges.of(op.args[0]).within(dtypes.I32.integers):
-            return code.cast("sext", move(code.cast("trunc", value, I32)), I64)
         words = code.value(I32.times(2), f"bitcast {value} to {I32.times(2)}")
         moved = code.pack([move(code.lane(words, n)) for n in range(2)])
         return code.value(value.type, f"bitcast {moved} to {value.type}")

@@ -25,6 +25,9 @@ _INDEXING = {
 }
 
 
+ParamBounds = tuple[tuple[Scalar, range], ...]  # some params, each with the integers that it may be
+
+
 class Assumptions(NamedTuple):
     """Facts that hold for every launch of some code. The runtime checks them before it picks that code."""
 
@@ -32,6 +35,7 @@ class Assumptions(NamedTuple):
     # Whether no array spans more than SMALL elements, and the grid has no more than `most_blocks` along x.
     is_small: bool = False
     counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
+    bounds: ParamBounds = ()  # those of `scores.score_bounds`, if they all hold
 
     @property
     def most_blocks(self) -> int:
@@ -41,7 +45,8 @@ class Assumptions(NamedTuple):
     def __repr__(self) -> str:
         """Spelt alike in every process, since it keys the compile cache."""
         counts = sorted(param.name for param in self.counts)
-        return f"Assumptions(block={self.block}, is_small={self.is_small}, counts={counts})"
+        bounds = {param.name: integers for param, integers in self.bounds}
+        return f"Assumptions(block={self.block}, is_small={self.is_small}, counts={counts}, bounds={bounds})"
 
 
 NO_ASSUMPTIONS = Assumptions()
@@ -53,26 +58,29 @@ def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
     Only these params are worth an assumption. An `i32` fits in 32 bits already, so it is included only as a loop's
     limit, whose sign matters.
     """
+    uses = (node for node in walk(body) if isinstance(node, Op) and node.opcode in _INDEXING)
+    found = integer_params_behind(body, [arg for use in uses for arg in use.args])
+    counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
+    loop_limits = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
+    wide = (dtypes.U32, dtypes.I64, dtypes.U64)
+    return frozenset(param for param in found if param.is_dimension or param.dtype in wide or param in loop_limits)
+
+
+def integer_params_behind(body: Sequence[Node], values: Sequence[Value]) -> set[Scalar]:
+    """The integer params that these values are computed from, other than through a comparison or an address."""
     sources: dict[Value, list[Value]] = defaultdict(list)
-    pending: list[Value] = []
     for node in walk(body):
-        if isinstance(node, Op) and node.opcode in _INDEXING:
-            pending += node.args
-        elif isinstance(node, Op) and node.type is Basic.INT:
+        if isinstance(node, Op) and node.type is Basic.INT and node.opcode not in _INDEXING:
             sources[node] += node.args
         elif isinstance(node, (Branch, Loop)):
             pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
             for bound, arg in zip(*pairs, strict=True):
                 sources[bound].append(arg)
-    found = set()
+    found, pending = set(), list(values)
     while pending:
         value = pending.pop()
         pending += sources.pop(value, ())
         if isinstance(value, Op) and value.opcode is opcodes.PARAM and value.type is Basic.INT:
             found.add(value.attribute_as(Scalar))
-    found = {param for param in found if param.kind is not ScalarKind.STRIDE}  # a small array's are small
-    counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
-    loop_limits = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
-    wide = (dtypes.U32, dtypes.I64, dtypes.U64)
-    numbers = (param for param in found if param.dtype != dtypes.BOOL)
-    return frozenset(param for param in numbers if param.is_dimension or param.dtype in wide or param in loop_limits)
+    # A flag is small, and so are a small array's strides.
+    return {param for param in found if param.dtype != dtypes.BOOL and param.kind is not ScalarKind.STRIDE}

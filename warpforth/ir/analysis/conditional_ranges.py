@@ -11,7 +11,7 @@ from warpforth.dtypes import CELL_MAX, CELL_MIN, I32
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import SMALL, Assumptions
 from warpforth.ir.analysis.loops import counter_of
-from warpforth.ir.analysis.ranges import ANY, Range, Ranges
+from warpforth.ir.analysis.ranges import ANY, Range, Ranges, clipped
 from warpforth.ir.attributes import Bound, Register, RegisterKind
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.opcodes import Opcode
@@ -52,13 +52,14 @@ class ConditionalRanges(Ranges):
         super().__init__(body, assumptions.block, launch_limits, trusts_shuffles=True)
 
     def of_operands(self, op: Op) -> Sequence[Range]:
-        return self._operands[op]
+        pairs = zip(self._operands[op], map(self.of, op.args), strict=True)
+        return [clipped(here, anywhere.low, anywhere.high) for here, anywhere in pairs]  # which `tighten` may change
 
     def of_register(self, register: Register) -> Range:
         bounds = super().of_register(register)
         if register.kind in (RegisterKind.BID, RegisterKind.GDIM) and register.axis == 0:
             most = self._assumptions.most_blocks
-            return _clipped(bounds, bounds.low, most if register.is_extent else most - 1)
+            return clipped(bounds, bounds.low, most if register.is_extent else most - 1)
         return bounds
 
     def _analyse(self, body: Sequence[Node]) -> None:
@@ -122,22 +123,25 @@ class ConditionalRanges(Ranges):
                     self._known[param] = self._guesses[param] = guess
 
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
-        if op.opcode is opcodes.PARAM and op.attribute in self._assumptions.counts:
-            return Range(1, SMALL)
-        if op.opcode is opcodes.LENGTH and self._assumptions.is_small:
-            return Range(0, SMALL)
         if op.opcode is opcodes.PARAM and op.attribute_as(Scalar).kind is ScalarKind.STRIDE:
             return _SMALL_DISTANCE if self._assumptions.is_small else ANY
+        if op.opcode is opcodes.PARAM:
+            param = op.attribute_as(Scalar)
+            bounds = Range(1, SMALL) if param in self._assumptions.counts else super().result(op, operands)
+            assumed = dict(self._assumptions.bounds).get(param)
+            return clipped(bounds, assumed[0], assumed[-1]) if assumed else bounds
+        if op.opcode is opcodes.LENGTH and self._assumptions.is_small:
+            return Range(0, SMALL)
         result = super().result(op, operands)
         if op.attribute is Bound.STRIDED_POSITION and self._assumptions.is_small:
-            return _clipped(result, _SMALL_DISTANCE.low, _SMALL_DISTANCE.high)
+            return clipped(result, _SMALL_DISTANCE.low, _SMALL_DISTANCE.high)
         if op.opcode in (opcodes.ADD, opcodes.MUL) and op.attribute is Bound.ELEMENT_POSITION:
-            return _clipped(result, 0, SMALL - 1 if self._assumptions.is_small else CELL_MAX)
+            return clipped(result, 0, SMALL - 1 if self._assumptions.is_small else CELL_MAX)
         return result
 
     def _here(self, value: Value) -> Range:
         fact = self._facts.get(self._value_number(value), ANY)
-        return self.of(value) if fact is ANY else _clipped(self.of(value), fact.low, fact.high)
+        return self.of(value) if fact is ANY else clipped(self.of(value), fact.low, fact.high)
 
     def _value_number(self, value: Value) -> Hashable:
         """A key that is the same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
@@ -156,7 +160,7 @@ class ConditionalRanges(Ranges):
             for value, low, high in self._implied(test, left, right):
                 name = self._value_number(value)
                 self._superseded.append((name, self._facts.get(name, ANY)))
-                self._facts[name] = _clipped(self._here(value), low, high)
+                self._facts[name] = clipped(self._here(value), low, high)
 
     def _implied(self, test: Opcode, left: Value, right: Value) -> list[_Fact]:
         if test is opcodes.GT or test is opcodes.GE:
@@ -174,12 +178,6 @@ class ConditionalRanges(Ranges):
 
 def _covers(outer: Range, inner: Range) -> bool:
     return outer.low <= inner.low and inner.high <= outer.high
-
-
-def _clipped(bounds: Range, low: int, high: int) -> Range:
-    """Narrows a range to `low..high`. If nothing would be left the code cannot run, and any range will do."""
-    low, high = max(bounds.low, low), min(bounds.high, high)
-    return Range(low, high, bounds.zeros) if low <= high else bounds
 
 
 def _without(value: Value, bounds: Range, other: Range) -> _Fact:

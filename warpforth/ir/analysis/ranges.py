@@ -1,11 +1,11 @@
 """Range analysis: the bounds and alignment of each integer, which let a back end drop checks and narrow values."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.dtypes import BOOL, CELL_MAX, CELL_MIN, I32, TILES, U64, DType
+from warpforth.dtypes import BOOL, CELL_MAX, CELL_MIN, I32, TILES, U32, U64, DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKind
@@ -32,6 +32,12 @@ class Range(NamedTuple):
 
 
 ANY = Range(CELL_MIN, CELL_MAX)
+
+
+def clipped(bounds: Range, low: int, high: int) -> Range:
+    """Narrows a range to `low..high`. If nothing would be left the code cannot run, and any range will do."""
+    low, high = max(bounds.low, low), min(bounds.high, high)
+    return Range(low, high, bounds.zeros) if low <= high else bounds
 
 
 def exactly(number: int) -> Range:
@@ -149,6 +155,9 @@ _RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.OR: _merge_bits,
     opcodes.XOR: _merge_bits,
     opcodes.ASHR: _shift_right_signed,
+    opcodes.ABS: lambda a: ANY if a.low == CELL_MIN else Range(max(a.low, -a.high, 0), max(-a.low, a.high)),
+    opcodes.ROTL32: lambda *_: range_of_type(U32),
+    opcodes.ROTR32: lambda *_: range_of_type(U32),
     opcodes.POPCOUNT: lambda _: Range(0, 64),
     opcodes.CLZ: lambda _: Range(0, 64),
     opcodes.DOT4: lambda *_: Range(-(2**16), 2**16),
@@ -185,7 +194,7 @@ class Ranges:
         """
         self._launch_limits = launch_limits
         self._block = block
-        self._trusts_shuffles = trusts_shuffles
+        self.trusts_shuffles = trusts_shuffles
         self._known: dict[Value, Range] = {}
         self._counting_up: set[Value] = set()
         self._analyse(body)
@@ -195,6 +204,15 @@ class Ranges:
             return self.of_register(value.attribute_as(Register))
         number = integer_of(value)
         return self._known.get(value, ANY) if number is None else exactly(number)
+
+    def of_operands(self, op: Op) -> Sequence[Range]:
+        """The ranges of an operation's operands, where it runs."""
+        return list(map(self.of, op.args))
+
+    def tighten(self, found: Mapping[Value, Range]) -> None:
+        """Takes in bounds that another analysis has proved."""
+        for value, bounds in found.items():
+            self._known[value] = clipped(self.of(value), bounds.low, bounds.high)
 
     def of_register(self, register: Register) -> Range:
         return _register_range(register, self._block, self._launch_limits)
@@ -237,7 +255,7 @@ class Ranges:
             return Range(0, 2 ** group_size(op) - 1)
         if op.opcode is opcodes.LOAD or op.opcode in opcodes.MATRIX_LOADS:
             return range_of_type(op.attribute_as(Access).element_type)
-        if op.opcode is opcodes.PART or (self._trusts_shuffles and op.opcode in opcodes.SHUFFLES):
+        if op.opcode is opcodes.PART or (self.trusts_shuffles and op.opcode in opcodes.SHUFFLES):
             return operands[0]
         return ANY
 

@@ -3,6 +3,7 @@
 LLVM has a hint for this, but writes to standard error when it cannot follow it.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from warpforth import limits
@@ -15,16 +16,19 @@ from warpforth.ir.passes.rewrite import Rewriter
 _PARTIAL_COPIES = 4
 
 
-def unroll(body: list[Node], max_nodes: int, max_cost: int) -> list[Node]:
+def unroll(body: list[Node], max_nodes: int, max_cost: int, unasked: Collection[Loop] = ()) -> list[Node]:
     """Unrolls each loop that asks for it, unless that loop and those inside it could grow past `max_nodes`.
+
+    It also unrolls those in `unasked`, which must be innermost and sure to start below their limits.
 
     If the kernel's `optimising_cost` would then exceed `max_cost`, the pass tries again with a smaller budget.
     """
-    if not any(isinstance(node, Loop) and node.unrolls for node in walk(body)) or optimising_cost(body) > max_cost:
+    asks = any(isinstance(node, Loop) and node.unrolls for node in walk(body))
+    if not (asks or unasked) or optimising_cost(body) > max_cost:
         return body
     added = limits.UNROLLING
     while added:
-        unroller = _Unroller(max_nodes, added)
+        unroller = _Unroller(unasked, max_nodes, added)
         with suppress(TooLargeError):
             if optimising_cost(unrolled := unroller.rewrite(body)) <= max_cost:
                 return unrolled
@@ -59,8 +63,9 @@ def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
 
 
 class _Unroller(Rewriter):
-    def __init__(self, max_nodes: int, max_added: int) -> None:
+    def __init__(self, unasked: Collection[Loop], max_nodes: int, max_added: int) -> None:
         super().__init__()
+        self._unasked = unasked
         self._nodes_for_body = max_nodes  # the budget of the body that is being copied
         self._nodes_for_kernel = max_added  # what is left of the whole kernel's budget
 
@@ -81,7 +86,7 @@ class _Unroller(Rewriter):
 
     def _counter(self, loop: Loop) -> Counter | None:
         """The counter of a loop to unroll. Its bounds and step are in the new graph, if made outside the loop."""
-        if not loop.unrolls or (counter := counter_of(loop)) is None:
+        if not (loop.unrolls or loop in self._unasked) or (counter := counter_of(loop)) is None:
             return None
         inside = {*loop.params, *walk(loop.body)}
         inside.update(result for node in walk(loop.body) if isinstance(node, Block) for result in node.results)
@@ -126,3 +131,5 @@ class _Unroller(Rewriter):
         self.body = outer
         self.body.append(block)
         self.copy_loop_from(old, [[result] for result in block.results])
+        if old in self._unasked and isinstance(remainder := self.body[-1], Loop):
+            remainder.starts_below_limit = True

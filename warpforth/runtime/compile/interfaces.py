@@ -16,6 +16,7 @@ from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.ir import portable
 from warpforth.ir.analysis.assumptions import indexing_params
+from warpforth.ir.analysis.scores import score_bounds
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
@@ -55,6 +56,7 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
             for each in arrays
         },
         indexing_params=tuple(sorted(indexing)),
+        score_bounds=score_bounds(function.body),
         shared_bytes=shared.size,
         dynamic_shared_bytes=shared.dynamic_size,
         grid=extents.get("grid"),

@@ -36,7 +36,7 @@ class CheckedCall(NamedTuple):
         usual_block = self.block if self.block == interface.constant_block else None
         values = {**self.scalars, **changed}
         return variants.assumptions_for(
-            interface.indexing_params, self.lengths.values(), values, self.grid, usual_block
+            interface.indexing_params, self.lengths.values(), values, self.grid, usual_block, interface.score_bounds
         )
 
 

@@ -40,10 +40,12 @@ class Plan:
         self._arrays = [(n, interface.uses[param.name].is_written) for n, param in params if isinstance(param, Array)]
         free = [(n, param) for n, param in params if isinstance(param, Scalar) and param.name in free_scalars]
         self._free_scalars = [(n, param, scalars.PlainRange.of(param)) for n, param in free]
-        self._free_indices = {n: param.name for n, param in free if param in interface.indexing_params}
+        # The free scalars that decide the variant, each with bounds that a variant may assume and a bit for their kind.
+        bounds = [(param, 1, SMALL, 1) for param in interface.indexing_params]
+        bounds += [(param, integers[0], integers[-1], 2) for param, integers in interface.score_bounds]
+        self._deciding = [(n, *bound) for n, param in free for bound in bounds if bound[0] == param]
         self._has_f32 = any(isinstance(param, Scalar) and param.dtype == dtypes.F32 for _, param in params)
-        # By whether the free indices are all small, which decides the variant.
-        self._launchers: dict[bool, KernelLauncher] = {}
+        self._launchers: dict[int, KernelLauncher] = {}  # by the kinds of bounds that the free scalars exceed
 
     def launch(
         self,
@@ -57,16 +59,17 @@ class Plan:
 
         `views` are the arrays, in order. `values` has a place for each param, and only the free scalars' are read.
         """
-        numbers, are_small = self._numbers.copy(), True
+        numbers, exceeded = self._numbers.copy(), 0
         for position, param, (plain_type, least, most) in self._free_scalars:
             value = values[position]
             is_plain = type(value) is plain_type and least <= value <= most
             numbers[position] = value if is_plain else scalars.checked(param, value)
-        for position in self._free_indices:
-            are_small = are_small and 1 <= numbers[position] <= SMALL
-        is_warm = (launcher := self._launchers.get(are_small)) is not None
+        for position, _, least, most, kind in self._deciding:
+            if not least <= numbers[position] <= most:
+                exceeded |= kind
+        is_warm = (launcher := self._launchers.get(exceeded)) is not None
         if launcher is None:
-            launcher = self._launchers[are_small] = self._load(numbers, views)
+            launcher = self._launchers[exceeded] = self._load(numbers, views)
         for (position, is_written), view in zip(self._arrays, views, strict=True):
             numbers[position] = view.address
             if is_written and view.announce_write:
@@ -89,7 +92,7 @@ class Plan:
     def _load(self, numbers: Sequence[int | float], views: Sequence[ArrayView]) -> KernelLauncher:
         if 0 in self.call.grid and not self.device.runs_empty_grids:
             return _EmptyLauncher(self.device, self._layout)
-        assumptions = self.call.assumptions({name: numbers[position] for position, name in self._free_indices.items()})
+        assumptions = self.call.assumptions({param.name: numbers[position] for position, param, *_ in self._deciding})
         generator = self.device.generator(CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check))
         return self.call.specialization.executable(self.device, generator).launcher(self._layout, views)
 

@@ -1,12 +1,13 @@
 """Picks the variant of a kernel's GPU code that a launch may use, by what that code may assume.
 
 A launch has the header's block or another. It is large, or small, or small with each integer that it indexes by
-from 1 to `SMALL`. So a kernel has at most five variants, whatever it is launched with.
+from 1 to `SMALL`. So a kernel has at most five variants, whatever it is launched with, or seven if it has
+the bounds of `ir/analysis/scores.py`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions, ParamBounds
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
 
@@ -17,6 +18,7 @@ def assumptions_for(
     scalars: Mapping[str, int | float],
     grid: Dim3,
     usual_block: Dim3 | None,
+    score_bounds: ParamBounds = (),
 ) -> Assumptions:
     """The most that holds of a launch on arrays of these `lengths`. A block is given only if most launches have it."""
     dimensions = frozenset(param for param in indexing_params if param.is_dimension)
@@ -24,4 +26,7 @@ def assumptions_for(
     fitting = frozenset(param for param in indexing_params if 1 <= scalars[param.name] <= SMALL)
     if grid[0] > small.most_blocks or max(lengths, default=0) > SMALL or not dimensions <= fitting:
         return NO_ASSUMPTIONS
-    return small._replace(counts=fitting) if len(fitting) == len(indexing_params) else small
+    if len(fitting) < len(indexing_params):
+        return small
+    are_bounded = all(integers.start <= scalars[param.name] < integers.stop for param, integers in score_bounds)
+    return small._replace(counts=fitting, bounds=score_bounds if are_bounded else ())

@@ -1,4 +1,4 @@
-"""Computes in 32-bit lanes what the ranges show to fit in them, for fewer registers and more choice of instructions.
+"""Computes in 32-bit lanes what needs no more, for fewer registers and more choice of instructions.
 
 A range holds only for the active lanes. The others may hold anything, so nothing here may give LLVM's poison.
 """
@@ -6,71 +6,79 @@ A range holds only for the active lanes. The others may hold anything, so nothin
 from collections.abc import Sequence
 
 from warpforth import dtypes
+from warpforth.backends.cpu.analysis.opcodes import VECTOR_LOAD, VECTOR_STORE, VectorAccess
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm.arithmetic import INTEGER_TESTS, Arithmetic
+from warpforth.backends.llvm.narrow_arithmetic import NarrowArithmetic
 from warpforth.backends.llvm.text import I8, I32, I64, Operand, vector
 from warpforth.ir import opcodes
-from warpforth.ir.analysis.ranges import Ranges
-from warpforth.ir.nodes import Op, Value, integer_of
+from warpforth.ir.analysis.ranges import Range, Ranges, range_of_type
+from warpforth.ir.analysis.widths import SIGNED, Widths, kept_by
+from warpforth.ir.nodes import Node, Op, Value, integer_of
 from warpforth.ir.types import Basic
 
-_SIGNED, _UNSIGNED = dtypes.I32.integers, dtypes.U32.integers
-_DISTANCES = range(32)
 # The sum or difference of three of these cannot wrap.
 _FAR_FROM_WRAPPING = range(-(2**60), 2**60)
 _LARGEST_COMPARED_STRIDE = 2**20  # so that a row's steps fit in 32 bits
-_FROM_LOW_BITS = {opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SELECT}
 _SIGNED_TESTS = INTEGER_TESTS.keys() - {opcodes.ULT}
-_SHIFTS = {opcodes.SHL: ("shl", None), opcodes.SHR: ("lshr", _UNSIGNED), opcodes.ASHR: ("ashr", _SIGNED)}
+
+
+class FlatRanges(Ranges):
+    """The ranges of a graph that has this back end's own operations."""
+
+    def result(self, op: Op, operands: Sequence[Range]) -> Range:
+        if op.opcode is VECTOR_LOAD:
+            return range_of_type(op.attribute_as(VectorAccess).dtype)
+        return super().result(op, operands)
+
+
+class _FlatWidths(Widths):
+    def stored_bits(self, op: Op) -> Sequence[int]:
+        return [kept_by(op.attribute_as(VectorAccess).dtype)] if op.opcode is VECTOR_STORE else super().stored_bits(op)
 
 
 class Narrowing:
-    def __init__(self, warp: Warp, ranges: Ranges, arithmetic: Arithmetic) -> None:
+    def __init__(self, warp: Warp, body: Sequence[Node], ranges: Ranges, arithmetic: Arithmetic) -> None:
         self._warp = warp
         self._code = warp.code
         self._ranges = ranges
         self._arithmetic = arithmetic
-
-    def fits(self, value: Value) -> bool:
-        """Whether a value is an integer that 32 bits hold, signed or unsigned."""
-        return value.type is Basic.INT and (self._is_in(_SIGNED, value) or self._is_in(_UNSIGNED, value))
+        self.widths = _FlatWidths(body, ranges)
+        self._narrow_arithmetic = NarrowArithmetic(warp.code, ranges, self.widths, may_give_poison=False)
+        self.widen = self._narrow_arithmetic.widen
 
     def narrow(self, cells: Operand) -> Operand:
         return self._code.cast("trunc", cells, I32) if cells.type.element == "i64" else cells
 
-    def widen(self, value: Value, narrow: Operand) -> Operand:
-        return self._code.cast("zext" if self._ranges.of(value).low >= 0 else "sext", narrow, I64)
-
     def compute(self, op: Op, args: Sequence[Form]) -> Operand | None:
         """The operation's result, computed in narrow lanes, or None if it needs 64 bits."""
-        code, opcode = self._code, op.opcode
-        if opcode in _SIGNED_TESTS:
-            return self._compare(INTEGER_TESTS[opcode], op.args, args)
+        opcode = op.opcode
+        if opcode in _SIGNED_TESTS and (compared := self._compare(INTEGER_TESTS[opcode], op.args, args)):
+            return compared
         if opcode is opcodes.CROSSES_LIMIT:
             return self._crossed(op, *args)
-        if not self._can_be_narrow(op):
+        if opcode in opcodes.DIVISIONS:
+            return self._divide(op, args)
+        if not (emit := self._narrow_arithmetic.emitter_for(op)):
             return None
-        narrow = [self.narrow(self._warp.vector(arg)) for arg in args]
-        if opcode in _SHIFTS:
-            result = code.binary(_SHIFTS[opcode][0], narrow[0], code.binary("and", narrow[1], _DISTANCES[-1]))
-        else:
-            result = self._arithmetic.compute(op, narrow)
+        result = emit(*self._narrowed(args))
         return self.widen(op, result) if op.type is Basic.INT else result
+
+    def _narrowed(self, args: Sequence[Form]) -> list[Operand]:
+        return [self.narrow(self._warp.vector(arg)) for arg in args]
 
     def _is_in(self, integers: range, *values: Value) -> bool:
         return all(self._ranges.of(value).within(integers) for value in values)
 
-    def _can_be_narrow(self, op: Op) -> bool:
-        opcode = op.opcode
-        if opcode in _FROM_LOW_BITS:
-            return self.fits(op)
-        if opcode in _SHIFTS:
-            operands = _SHIFTS[opcode][1]
-            is_whole = operands is None or self._is_in(operands, op.args[0])
-            return is_whole and self.fits(op) and self._is_in(_DISTANCES, op.args[1])
-        if opcode is opcodes.DIV or opcode is opcodes.REM:
-            return (integer_of(op.args[1]) or 0) > 0 and self._is_in(_SIGNED, *op.args)
-        return opcode in (opcodes.MIN, opcodes.MAX, opcodes.ULT) and self._is_in(_SIGNED, *op.args)
+    def _divide(self, op: Op, args: Sequence[Form]) -> Operand | None:
+        """Divides only by a constant, for which LLVM multiplies. No processor divides vectors of integers."""
+        if len(op.args) != 2 or (integer_of(op.args[1]) or 0) <= 0:
+            return None
+        if op.opcode in (opcodes.DIV, opcodes.REM) and self._is_in(SIGNED, *op.args):
+            extension = "zext" if self._ranges.of(op).low >= 0 else "sext"
+            return self._code.cast(extension, self._arithmetic.compute(op, self._narrowed(args)), I64)
+        emit = self._narrow_arithmetic.emitter_for(op)
+        return self.widen(op, emit(*self._narrowed(args))) if emit else None
 
     def _crossed(self, op: Op, index: Form, limit: Form, step: Form) -> Operand | None:
         """Tests whether a loop's index has crossed its limit: by one comparison, if it counts up and cannot wrap."""
@@ -98,8 +106,6 @@ class Narrowing:
                 for f, ok in pairs
             )
             return self._compare_rows(test, *near)
-        if self._is_in(_SIGNED, *values):
-            return self._code.compare(test, *(self.narrow(self._warp.vector(form)) for form in forms))
         return None
 
     def _compare_rows(self, test: str, left: Form, right: Form) -> Operand | None:

@@ -25,6 +25,7 @@ from warpforth.backends.llvm.text import I64, Operand, constant
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.analysis.widths import LOW_HALF
 from warpforth.ir.attributes import Fault, Notation, Part, Printout
 from warpforth.ir.nodes import Op, Value
 from warpforth.ir.types import Basic, Precision
@@ -131,7 +132,8 @@ class Operations:
         if (stride := self._shapes.stride(op)) is not None:
             rows = zip(*map(warp.firsts, args), strict=True)
             return Rows(tuple(self._compute(op, row) for row in rows), stride)
-        if kept_apart := self._keep_addend_apart(op, args):
+        widths = self._narrowing.widths  # an address needs every bit, and only an address gains from an addend
+        if widths.demanded(op) > LOW_HALF and (kept_apart := self._keep_addend_apart(op, args)):
             return kept_apart
         if narrowed := self._narrowing.compute(op, args):
             return Lanes(narrowed)

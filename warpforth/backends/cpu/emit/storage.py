@@ -94,7 +94,8 @@ class Storage:
             if self._shapes.is_uniform(value):
                 types = [self._type_of(value.type)]
             elif self._shapes.stride(value) is None:
-                types = [(I32 if self._narrowing.fits(value) else self._type_of(value.type)).times(layout.lanes)]
+                element = I32 if self._narrowing.widths.is_narrow(value) else self._type_of(value.type)
+                types = [element.times(layout.lanes)]
             else:
                 types = [I64] * layout.rows
             # The zeros tell the optimiser that no value is live before this point.
@@ -108,7 +109,7 @@ class Storage:
             form, variables = self.read(arg), self._variables[value]
             if variables[0].type.lanes:
                 vector = warp.vector(form)
-                vector = self._narrowing.narrow(vector) if self._narrowing.fits(value) else vector
+                vector = self._narrowing.narrow(vector) if self._narrowing.widths.is_narrow(value) else vector
                 code.set(variables[0], code.select(only, vector, code.get(variables[0])) if only else vector)
             else:
                 for variable, first in zip(variables, warp.firsts(form), strict=False):
@@ -123,5 +124,5 @@ class Storage:
             elif (stride := self._shapes.stride(value)) is not None:
                 self.define(value, Rows(tuple(parts), stride))
             else:
-                is_narrow = self._narrowing.fits(value)
+                is_narrow = self._narrowing.widths.is_narrow(value)
                 self.define(value, Lanes(self._narrowing.widen(value, parts[0]) if is_narrow else parts[0]))

@@ -32,7 +32,7 @@ from warpforth.backends.cpu.emit.calling import (
     Status,
 )
 from warpforth.backends.cpu.emit.inputs import Inputs
-from warpforth.backends.cpu.emit.narrowing import Narrowing
+from warpforth.backends.cpu.emit.narrowing import FlatRanges, Narrowing
 from warpforth.backends.cpu.emit.operations import Operations
 from warpforth.backends.cpu.emit.prefetch import Prefetcher
 from warpforth.backends.cpu.emit.probes import Probes
@@ -46,9 +46,11 @@ from warpforth.backends.llvm.text import I64, Code, Module, Operand, Variable, c
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import require_room
+from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.attributes import BarrierKind, LaneGroup
 from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
+from warpforth.ir.passes.rotations import recognise_rotations
 from warpforth.ir.passes.unroll import unroll
 
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
@@ -67,7 +69,12 @@ class WarpFunction:
     """
 
     def __init__(self, module: Module, function: Function, options: Options, attempt: Attempt) -> None:
-        body = function.body
+        def ranges_of(body: Sequence[Node]) -> Ranges:
+            ranges = FlatRanges(body, options.block)
+            tighten_loops(body, ranges)
+            return ranges
+
+        body = recognise_rotations(function.body, ranges_of)
         if attempt is Attempt.UNROLLED:
             body = unroll(body, _MAX_NODES_UNROLLED, effort.MAX_COST_TO_OPTIMISE)
         self.memory_layout = MemoryLayout(function, body, options.block)
@@ -83,9 +90,9 @@ class WarpFunction:
         self._block = TableRef(self._code, BLOCK)
         self._frame = TableRef(self._code, FRAME)
         self.arguments = ArgumentLayout(function.params)
-        ranges = Ranges(body, options.block)
+        ranges = ranges_of(body)
         arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
-        narrowing = Narrowing(self._warp, ranges, arithmetic)
+        narrowing = Narrowing(self._warp, body, ranges, arithmetic)
         inputs = Inputs(self._warp, self.arguments, self.memory_layout, arithmetic.float, function.tables)
         self._storage = Storage(self._warp, self._shapes, arithmetic, narrowing, inputs, self.regions.saved)
         self._vector_bytes = self.memory_layout.vector_bytes * self.layout.lanes
