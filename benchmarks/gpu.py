@@ -60,15 +60,16 @@ def _peer_ptx(workload: Workload, arch: str) -> str:
 
 
 def _compare(workload: Workload, ours: Code, peer: Code, most: float | None) -> dict[str, Cell]:
-    def ratio(pair: tuple[float, float] | None) -> Cell:
+    def ratio(pair: tuple[float, float] | None, most: float | None = most) -> Cell:
         return Figure(pair[0] / pair[1], at_most=most, note="{:.4g}/{:.4g}".format(*pair)) if pair else ""
 
+    most_registers = most and (workload.most_registers / peer.registers if workload.most_registers else most)
     worst_loop = max(zip(ours.hot_loops, peer.hot_loops, strict=True), key=lambda pair: pair[0] / pair[1], default=None)
     return {
         "kernel": workload.name,
         _INSTRUCTIONS: ratio((ours.instructions, peer.instructions)),
         _HOT_LOOP: ratio(worst_loop),
-        _REGISTERS: ratio((ours.registers, peer.registers)),
+        _REGISTERS: ratio((ours.registers, peer.registers), most_registers),
         "local bytes": Figure(ours.local_bytes, "{:g}", at_most=0),
     }
 

@@ -1,9 +1,11 @@
-"""The kernels that are measured. Each is in Forth, OpenCL C and CUDA C, and has NumPy for its oracle.
+"""The kernels that are measured. Each is in Forth, OpenCL C and CUDA C, and has NumPy or hashlib for its oracle.
 
 The three take the same params in the same order, and the peers' integers are 32 bits wide.
 """
 
 import copy
+import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -41,7 +43,7 @@ class Problem(NamedTuple):
     def verify(self, side: str, output: NDArray[Any]) -> None:
         is_close = np.abs(output - self.expected) <= self.tolerance * np.abs(self.expected).max()
         if (wrong := is_close.size - np.count_nonzero(is_close)) > self.outliers * is_close.size:
-            raise WrongResult(f"{side} differs from NumPy in {wrong:,} of the {is_close.size:,} of {self.output}")
+            raise WrongResult(f"{side} differs from its oracle in {wrong:,} of the {is_close.size:,} of {self.output}")
 
 
 class Workload(NamedTuple):
@@ -51,6 +53,7 @@ class Workload(NamedTuple):
     sizes: tuple[int, int, int]  # for a quick check, for the CPU and for a GPU
     hot_loops: Sequence[Work] = ()  # by which each is found in SASS
     is_compute_bound: bool = False
+    most_registers: int | None = None  # a target in place of the usual ratio to the peer's
 
     def kernel(self) -> wf.Kernel:
         return wf.load(self.forth)
@@ -146,6 +149,39 @@ def _attention(positions: int, features: int = 128, room: int = 65536) -> Proble
     return Problem(f"f64, {positions}x{features}", arguments, extents, extents, "OUT", expected, 1e-12)
 
 
+def _sha256(count: int, length: int = 150) -> Problem:
+    texts = np.random.default_rng(0).integers(256, size=(count, length), dtype=np.uint8)
+    padding = b"\x80" + bytes(-(length + 9) % 64) + (8 * length).to_bytes(8, "big")
+    messages = np.hstack([texts, np.tile(np.frombuffer(padding, np.uint8), (count, 1))]).view(np.uint32)
+    primes = [n for n in range(2, 312) if all(n % each for each in range(2, n))]
+    arguments = {
+        "MESSAGES": messages.reshape(count, -1, 16),
+        "ROUND-CONSTANTS": np.array([math.cbrt(prime) % 1 * 2**32 for prime in primes]).astype(np.uint32),
+        "DIGESTS": np.zeros((count, 8), np.uint32),
+        "COUNT": np.int32(count),
+        "BLOCKS": np.int32(messages.shape[1] // 16),
+    }
+    digests = b"".join(hashlib.sha256(text.tobytes()).digest() for text in texts)
+    expected = np.frombuffer(digests, ">u4").reshape(count, 8).astype(np.int64)
+    grid = _blocks(count, 128), 1, 1
+    return Problem(f"{count:,} of {length} bytes", arguments, grid, (128, 1, 1), "DIGESTS", expected)
+
+
+def _smith_waterman(pairs: int, n: int = 200) -> Problem:
+    rng = np.random.default_rng(0)
+    queries, references = (rng.integers(4, size=(pairs, length), dtype=np.uint8) for length in (32, n))
+    row, best = np.zeros((pairs, n + 1), np.int32), np.zeros(pairs, np.int32)
+    columns = np.arange(n + 1, dtype=np.int32)
+    for letters in queries.T:
+        aligned = row[:, :-1] + np.where(references == letters[:, None], 2, -1)
+        row[:, 1:] = np.maximum(np.maximum(aligned, row[:, 1:] - 1), 0)
+        row = np.maximum.accumulate(row + columns, axis=1) - columns  # the gaps along the row
+        best = np.maximum(best, row.max(1))
+    arguments = {"QUERIES": queries, "REFERENCES": references, "SCORES": np.full(pairs, -1, np.int32)}
+    arguments |= {"PAIRS": np.int32(pairs), "N": np.int32(n)}
+    return Problem(f"{pairs:,} of 32x{n}", arguments, (pairs // 4, 1, 1), (32, 4, 1), "SCORES", best)
+
+
 WORKLOADS = {
     workload.name: workload
     for workload in (
@@ -184,13 +220,22 @@ WORKLOADS = {
         Workload("stencil", KERNELS / "stencil.forth", _stencil, (45, 4096, 8192)),
         Workload("histogram", EXAMPLES / "histogram.forth", _histogram, (10_000, 2**24, 2**27), [{"ATOMS": 1}]),
         Workload("warp-sum", KERNELS / "warp-sum.forth", _warp_sum, (16, 2**15, 2**18), [{"LDG": 1, "FADD": 1}]),
-        # It has no OpenCL peer.
+        # The rest have no OpenCL peers.
         Workload(
             "attention",
             KERNELS / "attention.forth",
             _attention,
             (11, 512, 512),
             [{"DFMA": 1, "LDG": 2}, {"DFMA": 1, "LDG": 1}],
+        ),
+        Workload("sha256", KERNELS / "sha256.forth", _sha256, (130, 2**16, 2**20), [{"PRMT": 16}]),
+        Workload(
+            "smith-waterman",
+            KERNELS / "smith-waterman.forth",
+            _smith_waterman,
+            (8, 2**13, 2**16),
+            [{"LDG": 1}],
+            most_registers=32,  # with which a multiprocessor still holds all the threads that it can
         ),
     )
 }

@@ -1,5 +1,7 @@
 """Each example, on every device, against NumPy and at sizes other than its own."""
 
+import hashlib
+
 import numpy as np
 import pytest
 
@@ -33,6 +35,14 @@ def test_reduction(example):
     values, sums = np.random.default_rng(5).integers(-(2**50), 2**50, (3, 777)), np.full(3, -1)
     example("reduction", values, sums, block=100)
     assert sums.tolist() == values.sum(1).tolist()
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("length", [56, 0, 55, 200])
+def test_sha256(example, length):
+    text, digest = np.random.default_rng(9).integers(0, 256, length, np.uint8), np.zeros(8, np.uint32)
+    example("sha256", text, digest)
+    assert digest.astype(">u4").tobytes() == hashlib.sha256(text).digest()
 
 
 def test_histogram(example):
