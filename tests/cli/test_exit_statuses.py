@@ -26,7 +26,7 @@ from tests.cli.conftest import DOUBLE
         ("compile .", "", 2, "directory"),
         ("compile double.forth -o double.forth", "", 2, "it is the source file"),
         ("compile double.forth --arch sm_70", "", 2, "sm_75"),
-        ("words FDUP", "", 2, "write `DUP`"),
+        ("words atomicAdd", "", 2, "write `ATOMIC+`"),
         ("frobnicate", "", 2, "No such command"),
     ],
 )

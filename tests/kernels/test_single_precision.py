@@ -144,13 +144,16 @@ def test_maths_words_keep_to_their_error_bound(launch, form):
         assert errors_in_ulps(word, x, y, found).max() <= MOST_ULPS, word
 
 
+INTEGERS = ("n", "flag", "bits", "low", "high")
+
+
 def every_word(precision, excluded=()):
     """A kernel that applies each word that computes to values known only at run time."""
     words = [word for group in ("float", "integer or float") for word in GROUPS[group] if word.name not in excluded]
     code = ["TID-X X[]@ { f }  TID-X N[]@ { n }"]
     for row, word in enumerate(words):
-        inputs = " ".join("n" if slot in ("n", "bits") else "f" for slot in word.inputs)
-        code.append(f"{inputs} {word.name} {row + 32} {'N' if word.outputs[0] in ('n', 'flag', 'bits') else 'X'}[]!")
+        inputs = " ".join("n" if slot in INTEGERS else "f" for slot in word.inputs)
+        code.append(f"{inputs} {word.name} {row + 32} {'N' if word.outputs[0] in INTEGERS else 'X'}[]!")
     for word in ("GELU", "GELU-TANH", "SILU", "SOFTPLUS", "BLOCK-SUM", "BLOCK-MAX", "BLOCK-SCAN", "1 SHFL-UP"):
         code.append(f"f {word} X ATOMIC+ TO f")
     for array in "XHB":

@@ -275,7 +275,7 @@ def read_only(array):
         ({"N": 9}, "9"),
         ({"N": 8.0}, "float 8.0"),
         ({"A": 2**63}, "outside"),
-        ({"A": True}, "bool"),
+        ({"A": "1"}, "str"),
         ({"block": 2048}, "1,024"),
         ({"timeout": 0}, "timeout"),
     ],

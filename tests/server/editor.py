@@ -27,6 +27,7 @@ EVERY_DIRECTIVE = """\\! kernel rows
 \\! param N i64
 \\! shared TMP f32[TILE, TILE]
 \\! private MINE T[AREA]
+\\! scratch WORK i32[ROWS] zeroed
 \\! assert N TILE MOD 0= -- whole tiles
 \\! grid ROWS
 \\! block AREA fixed

@@ -348,7 +348,7 @@ async def test_formatting(editor):
         (HEADER + "1 DO|RP", HEADER + "1 DROP"),
         (HEADER + "1.0 2.0 |+ X F!", HEADER + "1.0 2.0 F+ X F!"),
         (HEADER + "1 2.0 F|+ X F!", HEADER + "1.0 2.0 F+ X F!"),
-        (HEADER + "1.0 |FDUP F* X F!", HEADER + "1.0 DUP F* X F!"),
+        (HEADER + "6 3 |& DATA !", HEADER + "6 3 AND DATA !"),
         (HEADER + "\\! input D|TA 1", HEADER + "\\! input DATA 1"),
         (HEADER + "TMP |@ DROP", HEADER + "TMP S@ DROP"),
         (": f (|n -- n) 1 + ;", ": f ( n -- n ) 1 + ;"),

@@ -220,7 +220,7 @@ async def test_outline(typed):
 
 async def test_semantic_tokens(typed):
     tokens = await semantic_tokens(typed)
-    assert [text for text, _, modifiers in tokens if "unused" in modifiers] == ["TMP", "spare", "IDLE"]
+    assert [text for text, _, modifiers in tokens if "unused" in modifiers] == ["TMP", "WORK", "spare", "IDLE"]
     assert re.findall(r"[^][,\s]+", " ".join(text for text, *_ in tokens)) == re.findall(r"[^][,\s]+", TYPED)
     last = {text: (type, *modifiers) for text, type, modifiers in tokens}
     assert [last[text] for text in ("T", "MANY", "ACT", "X[]@", "BLOCK-SUM", "CONSTANT", "v")] == [

@@ -225,7 +225,8 @@ async def test_only_the_latest_of_many_quick_edits_is_checked():
 async def test_a_large_file_holds_up_no_other(editor, tmp_path):
     write(tmp_path, {"lib.forth": LIBRARY})
     small, large = await editor.open(kernel("lib.forth"), (tmp_path / "k.forth").as_uri()), "untitled:large"
-    text = "\\! kernel k\n" + "TID-X 1+ DROP\n" * 10_000
+    text = "\\! kernel k\n" + "TID-X 1+ DROP\n" * 30_000
+    assert await small.ask("hover", "|twice")  # which loads what a hover needs
     editor.client.text_document_did_open(
         types.DidOpenTextDocumentParams(types.TextDocumentItem(large, "warpforth", 0, text))
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
-from warpforth.dtypes import DType
+from warpforth.dtypes import F8_TYPES, DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header import sample_shapes, strings
 from warpforth.frontend.header.model import Header
@@ -73,8 +73,10 @@ def make_array(name: str, dtype: DType, shape: tuple[int, ...], initialiser: Ini
                     data[:] = converted(generator.random(length), dtype)
                 else:
                     data[:] = generator.integers(min(_RANDOM_INTEGERS_BELOW, dtype.integers.stop), size=length)
+            elif initialiser == "arange":  # assigning converts any other type, and makes no copy
+                data[:] = converted(np.arange(length), dtype) if dtype in F8_TYPES else np.arange(length)
             else:
-                data[:] = converted(np.arange(length), dtype) if initialiser == "arange" else 1
+                data[:] = 1
     except (MemoryError, ValueError):
         raise ArgumentError(f"there is not enough memory for the {length:,} elements of {quoted(name)}") from None
     return data.reshape(shape)

@@ -37,6 +37,7 @@ COLLECTIVES = {
     "SHFL-DOWN": ("2 SHFL-DOWN", [1, 1, 1, 0, 0]),
     "SHFL-XOR": ("F>S 4 SHFL-XOR S>F", [1, 0, 0, 0, 1]),
     "BALLOT": ("F0= BALLOT POPCOUNT S>F", [27] * 5),
+    "MATCH-ANY": ("F>S MATCH-ANY POPCOUNT S>F", [5] * 5),
     "WARP-SYNC": ("FULL-WARP WARP-SYNC", [1] * 5),
     "BARRIER": ("BARRIER FULL-BARRIER", [1] * 5),
 }
@@ -61,7 +62,15 @@ def test_every_collective_call_is_convergent():
     assert opcodes.WARP_WIDE - used == {opcodes.TILE_LOAD, opcodes.TILE_MMA}  # which lowering takes apart
     text = str(emit(function, "k", target, NO_ASSUMPTIONS, fma=True).module)
     calls = re.findall(r"call [^@\n]*@llvm\.nvvm\.(?!read\.)([\w.]+)\((.*)", text)
-    assert {name.partition(".")[0] for name, _ in calls} == {"mma", "ldmatrix", "shfl", "vote", "bar", "barrier"}
+    assert {name.partition(".")[0] for name, _ in calls} == {
+        "mma",
+        "ldmatrix",
+        "shfl",
+        "vote",
+        "match",
+        "bar",
+        "barrier",
+    }
     assert [name for name, rest in calls if "convergent" not in rest] == []
     assert re.search(r"define .*\) convergent", text)
 

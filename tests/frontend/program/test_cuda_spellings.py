@@ -33,7 +33,7 @@ def offered(word):
         ("threadIdx.y", ["TID-Y"], ""),
         ("std::sqrt", ["FSQRT"], ""),
         ("sqrtf(x)", [], "put the arguments on the stack, and then write `FSQRT`"),
-        ("atomicOr", [], "`ATOMIC-CAS`"),
+        ("atomicOr", ["ATOMIC-OR"], "the address goes on top"),
         (">>>", [], "no word is spelt so"),
         ("=>", [], "no word is spelt so"),
         ("__exp10f", [], "no word is spelt so"),

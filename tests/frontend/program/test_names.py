@@ -1,5 +1,6 @@
 """Which definitions a name can reach, and the advice for a name that is unknown."""
 
+import numpy as np
 import pytest
 
 import warpforth as wf
@@ -27,8 +28,8 @@ def test_code_below_a_redefinition_and_above_a_new_word(run):
 
 @pytest.mark.parametrize(
     "word",
-    "FASINH FACOSH FATANH FLOG10 FEXP10 FMOD FCEIL UCEIL/ U0<= ROTL16 >U16 3DUP 2NIP ** SHFL-OR ATOMIC-OR U16! WARP-OR "  # noqa: SIM905
-    "1,5 1,000 -DO SELU GLOBAL-ID-Y RROT U+DO -SCALE 2SCALE SCALE+1 asinh".split(),
+    "FASINH FACOSH FATANH FLOG10 FEXP10 FMOD FCEIL UCEIL/ U0<= ROTL16 >U16 3DUP 2NIP ** SHFL-OR ATOMIC-NAND "  # noqa: SIM905
+    "U16! WARP-NOR 1,5 1,000 -DO SELU GLOBAL-ID-Y RROT U+DO -SCALE 2SCALE SCALE+1 asinh".split(),
 )
 def test_no_fix_puts_in_another_function(word):
     (found,) = wf.check(
@@ -71,3 +72,10 @@ def test_unknown_words_come_with_advice(code, advice):
     (diagnostic,) = wf.check(HEADER + code)
     assert diagnostic.code == "unknown-word"
     assert advice in diagnostic.help
+
+
+@pytest.mark.parametrize("name", ["count", "fill", "UMIN", "WARP-OR"])
+def test_a_files_own_name_wins_over_a_word_outside_the_core_even_above_its_definition(name):
+    out = np.zeros(1, np.int64)
+    wf.compile(directives("kernel k", "include warp", "param O i64[1]") + f"{name} O !\n: {name} 7 ;")(out)
+    assert out[0] == 7

@@ -1,22 +1,23 @@
 """The checks that need a whole kernel or library, and so cannot be kept with any one definition."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from itertools import chain, islice, pairwise
 from pathlib import PurePath
 
 from warpforth.frontend.checks import provable_errors
 from warpforth.frontend.checks.checked_unit import CheckedUnit
-from warpforth.frontend.program import constants, data_space, memory_limits, unknown_words
+from warpforth.frontend.program import constants, data_space, includes, memory_limits, unknown_words
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.dictionary import array_words
 from warpforth.frontend.program.entries import DictionaryEntries
 from warpforth.frontend.summary import SHARED, Identity
 from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.tokens import Span, TokenKind
 from warpforth.ir.nodes import Call, Op
 from warpforth.text import count, quoted
-from warpforth.words import data
+from warpforth.words import core, data
 
 _MAX_USES_TRACED = 100
 _ONLY_IN_A_KERNEL = ("param", "scratch", "assert", "grid", "block")
@@ -139,7 +140,10 @@ def _late_redefinitions(analysis: Analysis) -> Iterator[Problem]:
     old one.
     """
     entries, main = analysis.entries, analysis.main.parse
-    words = {key: entries.names[key] for key in entries.redefined & main.found.keys()}
+    own = [each.exports for each in analysis.libraries if not includes.is_standard(each.origin)]
+    used = entries.redefined & main.found.keys()
+    tables: list[Container[str]] = [core.KEYS, array_words(analysis.header), *own] if used else []
+    words = {key: entries.names[key] for key in used if any(key in table for table in tables)}
     for token, meaning in main.resolved if words else ():
         if (word := words.get(token.key)) and meaning == entries.scope[token.key]:
             del words[token.key]
