@@ -25,7 +25,6 @@ from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.loops import closing_test
-from warpforth.ir.analysis.widths import Widths
 from warpforth.ir.attributes import Access, Part, Register
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
 from warpforth.ir.passes.rotations import recognise_rotations
@@ -93,7 +92,7 @@ class _Emitter:
         code = self._code = Code(Module(), name, heading, short_blocks=not self._levels.optimiser)
         ranges = self._ranges = ranges_of(self._body)
         self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
-        self._narrowing = Narrowing(code, ranges, Widths(self._body, ranges))
+        self._narrowing = Narrowing(code, self._body, ranges)
         self._chains = ChainBreaker(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
         self._memory = Memory(code, self._arithmetic.float, architectures.parse(target.architecture))

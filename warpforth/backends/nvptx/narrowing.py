@@ -10,21 +10,33 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.widths import Widths
 from warpforth.ir.attributes import Bound
-from warpforth.ir.nodes import Const, Op, Value
+from warpforth.ir.nodes import Const, Node, Op, Value, walk
 from warpforth.ir.types import Basic
 
 _NARROW = dtypes.I32.integers
+_LINEAR = {opcodes.ADD, opcodes.SUB, opcodes.MUL}
 _COORDINATE_OPCODES = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
+
+
+def _offset_terms(body: Sequence[Node]) -> set[Value]:
+    """The sums and products that are added to addresses."""
+    terms: set[Value] = set()
+    for node in reversed(list(walk(body))):
+        if isinstance(node, Op) and (node.opcode is opcodes.OFFSET or node in terms):
+            terms.update(arg for arg in node.args if isinstance(arg, Op) and arg.opcode in _LINEAR)
+    return terms
 
 
 class Narrowing:
     """Emits 32-bit operations. Each result is widened again, and the next narrow use takes the 32-bit original."""
 
-    def __init__(self, code: Code, ranges: ConditionalRanges, widths: Widths) -> None:
+    def __init__(self, code: Code, body: Sequence[Node], ranges: ConditionalRanges) -> None:
+        widths = Widths(body, ranges)
         self.is_narrow = widths.is_narrow
         self._code = code
         self._arithmetic = NarrowArithmetic(code, ranges, widths, may_give_poison=True)
         self._ranges = ranges
+        self._offset_terms = _offset_terms(body)
         self._coordinates: set[Value] = set()  # the values computed from special registers and params alone
         self._wide_coordinates: set[Operand] = set()
         self._before_widening: dict[Operand, Operand] = {}
@@ -61,6 +73,8 @@ class Narrowing:
             return self._crosses_limit(op, *args)
         if self._is_wide_row(op):  # LLVM's wide multiply is unsigned, for which ptxas adds two instructions
             return inline_asm.instruction(self._code, I64, "mul.wide.s32", *map(self.narrow, args))
+        if op in self._offset_terms and not self.fits(op):  # LLVM cannot move constants out of an unsigned offset
+            return None
         if not (emit := self._arithmetic.emitter_for(op)):
             return None
         result = emit(*(self.narrow(arg) if arg.type == I64 else arg for arg in args))
