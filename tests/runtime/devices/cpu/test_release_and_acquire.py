@@ -48,6 +48,14 @@ def test_a_release_orders_only_with_the_acquire_that_reads_it(steps, racing, spa
     assert findings(steps, space) == {("data-race", array) for array in racing}
 
 
+@pytest.mark.parametrize(("last", "codes"), [("", []), ("GLOBAL-ID 300 = IF 1 SUM +! THEN", ["data-race"])])
+def test_a_lock_that_many_threads_take(last, codes):
+    code = "BEGIN 0 1 LOCK ATOMIC-CAS 0= DUP IF 1 SUM +!  0 LOCK ATOMIC! THEN UNTIL "
+    kernel = wf.compile(directives("kernel k", "param LOCK i32[1]", "param SUM i32[1]") + code + last)
+    result = kernel.launch([np.zeros(1, np.int32), np.zeros(1, np.int32)], grid=40, block=8, sanitize=True, timeout=20)
+    assert sorted({each.code for each in result.findings}) == codes
+
+
 def test_a_wait_that_nothing_ends_is_a_timeout():
     kernel = wf.compile(directives("kernel k", "param FLAG i32[1]") + WAIT)
     assert not kernel.diagnostics

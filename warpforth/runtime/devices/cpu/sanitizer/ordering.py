@@ -1,11 +1,12 @@
 """Finds the order that the clock alone cannot show: through fences and atomics, and of asynchronous copies."""
 
 import itertools
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
+from warpforth.backends.cpu.abi import sanitizer as abi
 from warpforth.backends.cpu.abi.places import Event
 
 
@@ -30,6 +31,7 @@ class Moment(NamedTuple):
 class _Atomic(NamedTuple):
     position: int  # among all the launch's
     moment: Moment
+    location: Hashable  # its element, with the `ATOMIC!` that last replaced that
     releases: bool
 
 
@@ -42,9 +44,11 @@ class Fences:
 
     def __init__(self) -> None:
         self._fences = defaultdict[tuple[int, int | None], list[Moment]](list)  # by block, and by block and thread
-        self._atomics = defaultdict[int, dict[Hashable, list[_Atomic]]](dict)  # by block, then by location
+        self._atomics = defaultdict[int, dict[Hashable, list[_Atomic]]](dict)  # by block, then by element
         self._acquirers: dict[Hashable, list[_Atomic]] = {}
+        self._acquired: set[Hashable] = set()  # the elements of those locations
         self._last_stores: dict[Hashable, int] = {}  # the position of each element's latest `ATOMIC!`
+        self._reached: dict[Moment, Moment] = {}  # for an access, the latest moment that was found to follow it
         self._positions = itertools.count()
 
     def fence(self, moment: Moment) -> None:
@@ -52,21 +56,34 @@ class Fences:
             self._fences[moment.block, thread].append(moment)
 
     def atomic(self, moment: Moment, element: Hashable, event: Event) -> None:
-        atomic = _Atomic(next(self._positions), moment, event.releases)
+        position = next(self._positions)
         if event.releases:
-            self._last_stores[element] = atomic.position
-        location = (element, self._last_stores.get(element))
+            self._last_stores[element] = position
+        atomic = _Atomic(position, moment, (element, self._last_stores.get(element)), event.releases)
         if event.writes:
-            self._atomics[moment.block].setdefault(location, []).append(atomic)
+            self._atomics[moment.block].setdefault(element, []).append(atomic)
         if event.acquires:
-            self._acquirers.setdefault(location, []).append(atomic)
+            self._acquirers.setdefault(atomic.location, []).append(atomic)
+            self._acquired.add(element)
 
     def orders(self, access: Moment, now: Moment) -> bool:
         """Whether a chain of publications and acquisitions leads from `access` to `now`."""
-        pending: deque[Iterable[Moment]] = deque([[access]])
+        # A lock's first holder is compared with every later one, so the search goes on from where the last one ended.
+        reached = self._reached.get(access)
+        is_ordered = self._leads_to([reached, access] if reached else [access], now)
+        if is_ordered:
+            self._reached[access] = now
+        return is_ordered
+
+    def _leads_to(self, starts: list[Moment], now: Moment) -> bool:
+        pending: deque[Iterable[Moment]] = deque([starts])
         searched_from: dict[Hashable, int] = {}
+        earliest: dict[tuple[int, int], int] = {}  # by block and thread. What follows a later time follows this too.
         while pending:
             for known in pending.popleft():
+                if earliest.get(thread := (known.block, known.thread), abi.NEVER) <= known.time:
+                    continue
+                earliest[thread] = known.time
                 for location, position in self._publications(known):
                     acquirers = self._acquirers[location]
                     start = bisect_right(acquirers, position, key=lambda each: each.position)
@@ -80,11 +97,17 @@ class Fences:
 
     def _publications(self, access: Moment) -> Iterator[tuple[Hashable, int]]:
         """For each location that some atomic acquires from, the position of the first there that publishes `access`."""
-        own = self._atomics[access.block]
-        for location in sorted(own.keys() & self._acquirers.keys(), key=lambda each: own[each][0].position):
-            later = (each for each in own[location] if each.moment.follows(access))
-            if first := next((each for each in later if each.releases or self._is_fenced(access, each.moment)), None):
-                yield location, first.position
+        own, published = self._atomics[access.block], set[Hashable]()
+        for element in sorted(own.keys() & self._acquired, key=lambda each: own[each][0].position):
+            atomics = own[element]
+            for n in range(bisect_left(atomics, access.time, key=lambda each: each.moment.time), len(atomics)):
+                position, moment, location, releases = atomics[n]
+                is_new = location not in published and location in self._acquirers
+                if is_new and moment.follows(access) and (releases or self._is_fenced(access, moment)):
+                    published.add(location)
+                    yield location, position
+                    if location == atomics[-1].location:
+                        break
 
     def _is_fenced(self, access: Moment, atomic: Moment) -> bool:
         """Whether a fence lies between an access and an atomic."""
