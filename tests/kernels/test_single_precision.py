@@ -44,6 +44,8 @@ INTEGER_RESULTS = {
     "F<=": lambda a, b: -1 * (a <= b),
     "F>=": lambda a, b: -1 * (a >= b),
     "F0= SWAP F0< 2* +": lambda a, b: -1 * (b == 0) - 2 * (a < 0),
+    "F0<> SWAP F0> 2* +": lambda a, b: -1 * (b != 0) - 2 * (a > 0),
+    "F0<= SWAP F0>= 2* +": lambda a, b: -1 * (b <= 0) - 2 * (a >= 0),
     "DROP F>S": lambda a, b: [0 if x != x else int(min(max(x, MIN), MAX)) for x in a.tolist()],
     "DROP DUP F>BITS 0 ROT DUP F= SELECT": lambda a, b: a.view(np.uint32) * (a == a),
 }

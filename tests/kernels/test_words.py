@@ -126,6 +126,8 @@ FLOAT_WORDS = {
     "DROP FROUND": lambda a, b: np.rint(a),
     "DROP FTRUNC": lambda a, b: np.trunc(a),
     "F0= SWAP F0< 2* +": lambda a, b: -(b == 0) - 2 * (a < 0),
+    "F0<> SWAP F0> 2* +": lambda a, b: -1 * (b != 0) - 2 * (a > 0),
+    "F0<= SWAP F0>= 2* +": lambda a, b: -1 * (b <= 0) - 2 * (a >= 0),
     "2DUP F< SELECT": lambda a, b: a if a < b else b,
     "DROP F>BITS 1 LSHIFT 1 RSHIFT BITS>F": lambda a, b: abs(a),
     "DROP F>S": lambda a, b: 0 if a != a else int(min(max(a, MIN), MAX)),

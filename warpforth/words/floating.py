@@ -24,6 +24,11 @@ def _compare(name: str, opcode: Opcode, relation: str, for_nan: str = "False") -
     return Primitive(name, "f1 f2 -- flag", description, comparison(opcode), counterpart=name[1:])
 
 
+def _sign_test(name: str, opcode: Opcode, what: str, for_nan: str = "False") -> Primitive:
+    description = f"True (-1) if `f` is {what}. {for_nan} for a NaN."
+    return Primitive(name, "f -- flag", description, with_operand(comparison(opcode), 0.0), counterpart=name[1:])
+
+
 def _inverse(name: str, opcode: Opcode, function: str, angles: str) -> Primitive:
     return Primitive(name, "f -- radians:f", f"The angle whose {function} is `f`, from {angles}.", operation(opcode))
 
@@ -108,16 +113,12 @@ WORDS = [
         "is multiplied by the sum of theirs. With zero, their bits must be the same.",
         _is_close,
     ),
-    Primitive(
-        "F0=", "f -- flag", "True (-1) if `f` is zero.", with_operand(comparison(opcodes.FEQ), 0.0), counterpart="0="
-    ),
-    Primitive(
-        "F0<",
-        "f -- flag",
-        "True (-1) if `f` is below zero.",
-        with_operand(comparison(opcodes.FLT), 0.0),
-        counterpart="0<",
-    ),
+    _sign_test("F0=", opcodes.FEQ, "zero"),
+    _sign_test("F0<>", opcodes.FNE, "not zero", for_nan="True"),
+    _sign_test("F0<", opcodes.FLT, "below zero"),
+    _sign_test("F0>", opcodes.FGT, "above zero"),
+    _sign_test("F0<=", opcodes.FLE, "zero or below"),
+    _sign_test("F0>=", opcodes.FGE, "zero or above"),
     Primitive(
         "F>BITS", "f -- bits", "A float's bits: 32 of them under `precision f32`.", operation(opcodes.FLOAT_BITS)
     ),

@@ -38,9 +38,9 @@ def _unary(name: str, emit: Emitter, description: str, float_word: str | None = 
     return Primitive(name, "n1 -- n2", description, emit, counterpart=float_word)
 
 
-def _sign_test(name: str, opcode: Opcode, what: str, float_word: str | None = None) -> Primitive:
+def _sign_test(name: str, opcode: Opcode, what: str) -> Primitive:
     description = f"True (-1) if `n` is {what}, otherwise false (0)."
-    return Primitive(name, "n -- flag", description, with_operand(comparison(opcode), 0), counterpart=float_word)
+    return Primitive(name, "n -- flag", description, with_operand(comparison(opcode), 0), counterpart=f"F{name}")
 
 
 def _divide_up(build: Builder, dividend: Value, divisor: Value) -> Value:
@@ -142,9 +142,9 @@ WORDS = [
     Primitive(
         "WITHIN", "n low high -- flag", "True (-1) if `n` is from `low` up to, but not including, `high`.", _is_within
     ),
-    _sign_test("0=", opcodes.EQ, "zero", "F0="),
+    _sign_test("0=", opcodes.EQ, "zero"),
     _sign_test("0<>", opcodes.NE, "not zero"),
-    _sign_test("0<", opcodes.LT, "negative", "F0<"),
+    _sign_test("0<", opcodes.LT, "negative"),
     _sign_test("0>", opcodes.GT, "positive"),
     _sign_test("0<=", opcodes.LE, "zero or negative"),
     _sign_test("0>=", opcodes.GE, "zero or positive"),

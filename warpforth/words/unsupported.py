@@ -17,16 +17,58 @@ REPLACEMENTS = {
     "emit": (".", "a character is printed as its code"),
     "falign": ("ALIGN", "a stored float is as wide as a cell"),
     "faligned": ("ALIGNED", "a stored float is as wide as a cell"),
+    "dec.": (".", "it always prints in decimal"),
+    **{
+        key: (replacement, "it has another name here")
+        for key, replacement in {
+            "df@": "F@",
+            "df!": "F!",
+            "dfloats": "CELLS",
+            "dfloat+": "CELL+",
+            "w!": "I16!",
+            "l!": "I32!",
+            "uw@": "U16@",
+            "ul@": "U32@",
+            "sw@": "I16@",
+            "sl@": "I32@",
+        }.items()
+    },
+    **{
+        key: (phrase, "it is short for a phrase")
+        for key, phrase in {
+            "2+": "2 +",
+            "2-": "2 -",
+            "cell-": "CELL -",
+            "sfloats": "4 *",
+            "sfloat+": "4 +",
+            "sgn": "-1 MAX 1 MIN",
+            "under+": "ROT + SWAP",
+            "2nip": "2SWAP 2DROP",
+            "2tuck": "2SWAP 2OVER",
+            "3dup": "2 PICK 2 PICK 2 PICK",
+            "3drop": "2DROP DROP",
+            "f2dup": "FOVER FOVER",
+            "f2drop": "FDROP FDROP",
+            "falog": "10e FSWAP F**",
+            "blank": "BL FILL",
+            "?exit": "IF EXIT THEN",
+            "?leave": "IF LEAVE THEN",
+        }.items()
+    },
 }
 
 # Words that read the next name.
-DEFINERS = ("2constant", "2value", "defer")
+DEFINERS = ("2constant", "2value", "defer", "marker", "include", "require")
 # Words that read a string, each with a pattern for the word that ends it.
 STRINGS = {
     **dict.fromkeys(('c"', 'abort"'), '"$'),
     **dict.fromkeys(('s\\"', '.\\"'), r'(?<!\\)(\\\\)*"$'),
     ".(": r"\)$",
 }
+# Those, and the other words that read up to an ending.
+ENDINGS = {**STRINGS, "locals|": r"^\|$"}
+
+_DOUBLE_CELL_WORDS = "m+ m*/ d+ d- dnegate dabs dmax dmin d2* d2/ d= d<> d< d> du< d0= d0< d. d.r ud. ud.r"
 
 # The help for each word that has no direct replacement.
 _ADVICE = {
@@ -40,12 +82,38 @@ _ADVICE = {
         ("[if]", "[else]", "[then]", "[defined]", "[undefined]", "[ifdef]", "[ifundef]"),
         "there is no conditional text: keep the part that applies, or test a `const` with `IF`",
     ),
-    **dict.fromkeys(("<#", "#", "#s", "#>", "hold"), "a number prints in one format: write `.`, `U.` or `H.`"),
     **dict.fromkeys(
-        ("immediate", "postpone"), "no word extends the compiler: every word is inlined, so write a plain one"
+        ("<#", "#", "#s", "#>", "hold", "holds", "sign"), "a number prints in one format: write `.`, `U.` or `H.`"
+    ),
+    **dict.fromkeys(("precision", "set-precision", "f.rdp", "represent"), "a float prints in one format: write `F.`"),
+    **dict.fromkeys(
+        ("key", "key?", "accept", "refill", "source", ">in", "word", "parse", "parse-name", "open-file", "read-line"),
+        "a kernel reads no input: declare a `param` in the header, and give it a value with `input`",
     ),
     **dict.fromkeys(
-        ("m+", "m*/", "d+", "d-", "dnegate", "dabs", "d2*", "d2/", "d=", "d<", "d0=", "d0<", "d.", "ud."),
+        ("compare", "str=", "search", "-trailing", "place", ">number", ">float", "toupper"),
+        "no word works on a string's text: loop over its characters, `BOUNDS ?DO I C@ .. LOOP`",
+    ),
+    **dict.fromkeys(("include", "included", "require", "required"), 'the header names a library: `\\! include "PATH"`'),
+    **dict.fromkeys(
+        ("begin-structure", "end-structure", "+field", "field:", "cfield:", "ffield:", "struct", "end-struct"),
+        "define a word for each field, which adds its offset: `: .y CELL+ ;`",
+    ),
+    **dict.fromkeys(("ms", "utime", "cputime", "time&date"), "a kernel has no clock: `warpforth bench` times it"),
+    **dict.fromkeys(
+        ("random", "rnd"), "add `\\! include random`, and write `seed n PHILOX` or `seed n RANDOM-UNIFORM`"
+    ),
+    **dict.fromkeys(
+        ("marker", "vocabulary", "wordlist", "definitions", "only", "also", "previous", "page", "at-xy", "noop"),
+        "it has nothing to do in a kernel: leave it out",
+    ),
+    "locals|": "write the names between braces, in the opposite order: `{ b a }` for `LOCALS| a b |`",
+    **dict.fromkeys(
+        ("immediate", "postpone", "[compile]", "compile,", "state", "evaluate"),
+        "no word extends the compiler: every word is inlined, so write a plain one",
+    ),
+    **dict.fromkeys(
+        _DOUBLE_CELL_WORDS.split(),
         "a double cell can only be made, by `S>D`, `M*` or `UM*`, and divided: otherwise work on its two cells",
     ),
     **dict.fromkeys(
@@ -55,16 +123,18 @@ _ADVICE = {
     **dict.fromkeys(("2constant", "2value"), "name each half, or define a word that pushes both: `: name 1 2 ;`"),
     "u+do": "write `+DO`, whose bounds are signed",
     "does>": NO_DEFINERS,
-    **dict.fromkeys(("hex", "base"), "a number's prefix gives its base: write `$FF` or `%101`, and print with `H.`"),
+    **dict.fromkeys(
+        ("hex", "binary", "base"), "a number's prefix gives its base: write `$FF` or `%101`, and print with `H.`"
+    ),
     **dict.fromkeys(("allocate", "free", "resize"), "all memory is named: `CREATE name bytes ALLOT`"),
     **dict.fromkeys(("depth", "fdepth"), "the stack's depth is fixed at each word: write the number"),
     "recursive": "every word is inlined, so there is no recursion: use a loop",
     **dict.fromkeys(
-        ("'", "[']", "execute", "defer", "is", ":noname"),
+        ("'", "[']", "execute", "perform", "defer", "is", "action-of", ">body", ":noname"),
         "there are no execution tokens: choose with `CASE`, or use a `hook`",
     ),
     **dict.fromkeys(
-        ("[", "]", "literal", "]l", "fliteral"),
+        ("[", "]", "literal", "]l", "fliteral", "2literal"),
         "constant expressions are folded anyway: leave out `[`, `]` and `LITERAL`",
     ),
     **dict.fromkeys(("-do", "-loop"), "count down with a negative step: `0 10 DO .. -1 +LOOP` runs from 10 to 0"),

@@ -36,7 +36,16 @@ from warpforth.frontend.program.checker import check_file
         (": scale ( n -- ) ( F: x -- y ) S>F F* ; N 2e scale", "type-mismatch", "scale", "no stack of their own"),
         ("VARIABLE a VARIABLE b a b - a + CONSTANT c", "bad-definition", "CONSTANT", "uses `b`"),
         ("VARIABLE a a @ a + CONSTANT c", "bad-definition", "CONSTANT", "no value when compiling"),
+        (": f ( n -- ) 0e 0 DO LOOP DROP ;", "type-mismatch", "DO", "help: floats have no stack of their own"),
+        ("N 0e FLOATS 2DROP", "type-mismatch", "FLOATS", "help: floats have no stack of their own"),
+        ("N S>F 0> DROP", "type-mismatch", "0>", "`F0>`"),
         ("HEX", "unknown-word", "HEX", "`$FF`"),
+        ("EDB88320 .", "unknown-word", "EDB88320", "`$EDB88320`"),
+        ("FF .", "unknown-word", "FF", "`$FF`"),
+        ("1000f .", "unknown-word", "1000f", "not a number either"),
+        ("'A .", "unknown-word", "'A", "`'A'`"),
+        (": f LOCALS| a b | a b - ;", "unknown-word", "LOCALS|", "`{ b a }`"),
+        ("REQUIRE random.fs", "unknown-word", "REQUIRE", "\\! include"),
     ],
 )
 def test_mistakes(code, error, word, text):

@@ -104,6 +104,8 @@ class KindMessages:
             note = "a float is no flag: compare it, as in `0.0 F<>`"
         elif is_float(kind) and counterpart and len(kinds) == 2:
             note = f"convert the integer with `S>F`, and write `{counterpart}`"
+        elif is_float(kind) and use.beneath and literal and literal.key.endswith("e"):
+            note = _ONE_STACK  # `0e` is the spelling of Forths with a float stack, and nobody writes it to convert it
         elif is_float(kind):
             note = "its bits would be read as an integer: `F>S` truncates it, and `F>BITS` gives the bits"
         elif need is Need.PLAIN_INTEGER and not (isinstance(word, Primitive) and word.pure):
@@ -120,7 +122,7 @@ class KindMessages:
             note = "its bits would be read as a float: convert it with `S>F`"
         if (reminder := self.one_stack_note(use, kind, need)) and isinstance(word, FloatShuffle):
             note, fixes = reminder, ()
-        elif reminder and not fixes:
+        elif reminder and not fixes and note != reminder:
             note = f"{note}; and {reminder}"
         related = [Label(literal, f"this is {_describe_kind(kind)}")] if literal else []
         message = mismatch_message(quoted(use.token.text), kind, need)

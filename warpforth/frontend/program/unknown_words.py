@@ -19,6 +19,7 @@ from warpforth.text import nearest, one_of, quoted
 from warpforth.words import VOCABULARY, presence, unsupported
 
 _INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
+_HEX_DIGITS = re.compile(r"(?=.*\d)[\dA-F]{4,16}|F{2,16}", re.ASCII | re.IGNORECASE)
 _MISSING_SPACE = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
 
 
@@ -59,6 +60,11 @@ def _with_advice(
         return problem(f"a number has no separators: write {quoted(plain)}", fix(plain))
     if is_number(plain.replace(",", "")):  # no fix, since a comma may mean any of three things
         return problem("a number has no commas: a fraction follows a point, and white space separates two numbers")
+    if _HEX_DIGITS.fullmatch(token.text) and not is_number(token.text[:-1]):  # `1000f` is a float as C writes it
+        guess = fix(f"${token.text}")._replace(is_a_guess=True)
+        return problem(f"a number in hex starts with `$`: write {quoted(guess.text)}", guess)
+    if len(token.text) == 2 and is_number(closed := token.text + "'"):
+        return problem(f"a character stands between two quotes: write {quoted(closed)}", fix(closed))
     if invisible := next((character for character in token.text if not character.isprintable()), None):
         return problem(f"it contains the invisible character U+{ord(invisible):04X}")
     if token.text.startswith("(") and token.text.endswith(")"):

@@ -161,7 +161,7 @@ class _Parser:
         if word.text[0] == "\\":  # most likely a comment that lacks its space, and so does nothing
             self._result.resolved.pop()
             return _position_at(tokens, position, end_of_line(word))
-        ending = _END_OF_LOCALS if word.text[0] == "{" else unsupported.STRINGS.get(word.key)
+        ending = _END_OF_LOCALS if word.text[0] == "{" else unsupported.ENDINGS.get(word.key)
         if not ending and word.key not in unsupported.DEFINERS:
             return position
         line = tokens[position : _position_after_line(tokens, position, len(tokens))]

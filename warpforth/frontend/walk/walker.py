@@ -158,7 +158,7 @@ class _Walker(StraightLineWalker):
         if not self.reachable:
             return [UNKNOWN] * len(word.inputs)
         args = self._pop(token, word.inputs)
-        self.graph.uses_and_merges.append(Use(token, word, args, ()))
+        self.graph.uses_and_merges.append(Use(token, word, args, (), self.stack[-1] if self.stack else None))
         return args
 
     def _jump_on_flag(
