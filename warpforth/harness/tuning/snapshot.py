@@ -13,7 +13,6 @@ from warpforth.runtime.arrays import copying
 from warpforth.runtime.devices import host_arrays
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
-from warpforth.runtime.views.unwritten import extent_of
 from warpforth.runtime.views.view import HOST, ArrayView
 from warpforth.target import Feature
 
@@ -39,7 +38,7 @@ class Snapshot(NamedTuple):
             here = {name: view for name, view in views.items() if view.device == label}
             for each in {stream, *(view.stream for view in here.values())} if label != HOST else ():
                 devices.choose(label).wait(each)
-            extents = {name: extent_of(view) if view.length else range(0) for name, view in here.items()}
+            extents = {name: ndarrays.extent_of(view) if view.length else range(0) for name, view in here.items()}
             for group in host_arrays.overlapping_groups(extents):
                 start, end = min(each.start for each in group.values()), max(each.stop for each in group.values())
                 lead = start % host_arrays.ALIGNMENT
@@ -129,7 +128,7 @@ class ReferenceArrays:
         if number not in self._tensor_blocks:
             block = sys.modules["torch"].from_numpy(self._snapshot.blocks[number])
             self._tensor_blocks[number] = block.to(original.device)
-        extent = extent_of(view)
+        extent = ndarrays.extent_of(view)
         elements = self._tensor_blocks[number][extent.start : extent.stop].view(original.dtype)
         return elements.as_strided(view.shape, original.stride())
 

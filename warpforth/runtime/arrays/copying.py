@@ -5,8 +5,7 @@ import numpy as np
 from warpforth.runtime import devices, recording
 from warpforth.runtime.devices.base import Device, RecordedCopy
 from warpforth.runtime.replay import Step
-from warpforth.runtime.views import layouts
-from warpforth.runtime.views.ndarrays import elements_at, numpy_type, strides_of
+from warpforth.runtime.views.ndarrays import elements_at, extent_of, numpy_type, strides_of
 from warpforth.runtime.views.view import HOST, ArrayView
 
 
@@ -64,9 +63,8 @@ def _copy(target: ArrayView, source: ArrayView) -> None:
 
 
 def _may_overlap(*views: ArrayView) -> bool:
-    size = numpy_type(views[0].dtype).itemsize
-    reaches = [(view.address, layouts.reach(view.shape, strides_of(view), size)) for view in views]
-    return max(at + reach.start for at, reach in reaches) < min(at + reach.stop for at, reach in reaches)
+    extents = [extent_of(view) for view in views]
+    return max(extent.start for extent in extents) < min(extent.stop for extent in extents)
 
 
 def _device_for(target: ArrayView, source: ArrayView) -> Device:

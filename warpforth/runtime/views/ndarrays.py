@@ -77,6 +77,12 @@ def strides_of(view: ArrayView) -> tuple[int, ...]:
     return view.strides or layouts.row_major(view.shape, numpy_type(view.dtype).itemsize)
 
 
+def extent_of(view: ArrayView) -> range:
+    """The addresses from a view's lowest byte to its highest."""
+    reach = layouts.reach(view.shape, strides_of(view), numpy_type(view.dtype).itemsize)
+    return range(view.address + reach.start, view.address + reach.stop)
+
+
 def elements_at(address: int, shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> NDArray[Any]:
     """A strided array in the host's memory, as elements that can only be copied. It does not keep them alive."""
     reach = layouts.reach(shape, strides, itemsize)

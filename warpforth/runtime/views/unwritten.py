@@ -10,8 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from warpforth.runtime.views import layouts
-from warpforth.runtime.views.ndarrays import numpy_type, strides_of
+from warpforth.runtime.views.ndarrays import extent_of
 from warpforth.runtime.views.view import ArrayView
 
 _MOST_EXTENTS = 4096  # past which all of the memory counts as written, so that the record stays small
@@ -50,12 +49,6 @@ class WriteRecord:
             written[extent.start - self.address : extent.stop - self.address] = 1
             self._extents.discard(extent)
         return written
-
-
-def extent_of(view: ArrayView) -> range:
-    """The addresses from a view's lowest byte to its highest."""
-    reach = layouts.reach(view.shape, strides_of(view), numpy_type(view.dtype).itemsize)
-    return range(view.address + reach.start, view.address + reach.stop)
 
 
 def unannounced(view: ArrayView) -> ArrayView:

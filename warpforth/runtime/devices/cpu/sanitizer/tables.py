@@ -16,7 +16,8 @@ from warpforth.ir.types import Array, Space
 from warpforth.limits import WIDEST_ACCESS
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.host_arrays import overlapping_groups
-from warpforth.runtime.views.unwritten import WriteRecord, extent_of
+from warpforth.runtime.views.ndarrays import extent_of
+from warpforth.runtime.views.unwritten import WriteRecord
 from warpforth.runtime.views.view import ArrayView
 
 _MAX_CONFLICT_COLUMNS = 4096
