@@ -29,3 +29,10 @@ def test_test_also_tries_the_kernel_without_its_optional_params(shell):
 def test_a_flag_that_is_defined_true_needs_sample_data(shell):
     Path("k.forth").write_text(HEADER + directives("input B none", "expect O 99") + CODE)
     assert "`B?` is defined as true" in shell("warpforth test k.forth -D B?=TRUE").out
+
+
+def test_an_array_that_is_left_out_meets_no_expectation(shell):
+    Path("k.forth").write_text(HEADER + directives("expect B 7") + CODE)
+    assert "expect: skipped, because its arrays are left out" in shell("warpforth run k.forth -D B?=FALSE").out
+    Path("k.forth").write_text(HEADER + directives("expect B 7", "expect O 99") + CODE)
+    assert "expect: passed (1 value)" in shell("warpforth run k.forth -D B?=FALSE").out

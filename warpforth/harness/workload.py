@@ -74,9 +74,12 @@ class Workload:
         header = self.analysis.header
         if not header.expects:
             return None
-        listed = sum(len(sample.values) for sample in header.expects.values())
+        passed = [sample for name, sample in header.expects.items() if name in self.args]
+        listed = sum(len(sample.values) for sample in passed)
         if launch.findings:  # after a race, right results would only be luck
             return Expectation(listed=listed, why_skipped="of what the sanitizer found")
         if not self.has_sample_inputs:
             return Expectation(listed=listed, why_skipped="--set changed the sample data")
+        if not passed:
+            return Expectation(listed=listed, why_skipped="its arrays are left out")
         return Expectation(listed=listed, mismatches=list(samples.mismatches(header, self.args)))

@@ -116,6 +116,7 @@ def test_an_edit_inside_a_word_reaches_its_callers():
         (["grid S"], "the optional param `S` may be absent"),
         (["param N i32 optional", "param A i32[N]"], "`N` is a dimension, and cannot be `optional`"),
         (["input X none"], "`X` cannot be left out"),
+        (["expect B 1", "input B none"], "the `input` of `B` is `none`, so there is no array to compare"),
         (["const B? 1"], "its flag `B?` is declared already"),
         (["hook G X? DROP"], "declare `X` `optional`"),
     ],

@@ -124,7 +124,7 @@ class _Reader:
             flag = header.flags.get(param.name.casefold() + presence.SUFFIX)
             (header.absent if flag and not flag.is_present else header.params).append(param)
         samples = SampleReader(header, is_overridden=bool(self._defines))
-        for stage in (samples.read, samples.check_length):
+        for stage in (samples.read, samples.require_presence, samples.check_length):
             self._read_each(stage, [each for key, each in keyed if key in _SAMPLES])
         self._check_order_and_count()
         header.bad_defines += overrides.unknown_name_errors(header, self._context.defines, self._context.elsewhere)

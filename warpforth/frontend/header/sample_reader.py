@@ -7,7 +7,7 @@ from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
-from warpforth.frontend.header.syntax import Form
+from warpforth.frontend.header.syntax import ABSENT, Form
 from warpforth.frontend.syntax.problems import nearest_header_name
 from warpforth.frontend.syntax.resolved_tokens import Placeholder
 from warpforth.ir.types import Array, Scalar, Space
@@ -48,6 +48,14 @@ class SampleReader:
         except HeaderError:
             if header.written_types[name.key].element.key not in header.types or not self._is_overridden:
                 raise
+
+    def require_presence(self, directive: Directive) -> None:
+        """Refuses an `expect` for a param that the sample data leaves out, since nothing could fail it."""
+        name = getattr(self._header.scope.get(directive.arguments[0].key), "name", "")
+        given = self._header.inputs.get(name)
+        if directive.key == "expect" and given and given.pattern == ABSENT:
+            message = f"the `input` of {quoted(name)} is `{ABSENT}`, so there is no array to compare"
+            raise directive.error(message, help="remove one of the two lines")
 
     def check_length(self, directive: Directive) -> None:
         """Checks that a sample fits an array whose dimensions come from other samples, once all have been read."""
