@@ -1,26 +1,27 @@
 """Parses and resolves the type in a `param`, `shared` or `private` directive, such as `f32` or `T[ROWS,N]`."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType, Tile
 from warpforth.frontend.header.directives import Directive, HeaderError
-from warpforth.frontend.header.syntax import Form
+from warpforth.frontend.header.syntax import SYNTAX, Form, keys_taking
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.literals import OutOfRangeError, is_number, parse_number
 from warpforth.frontend.syntax.problems import Label, nearest_header_name
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Span, Token, TokenKind
 from warpforth.ir.types import Dimension, Scalar, Space
-from warpforth.text import one_of, printable, quoted
+from warpforth.text import nearest, one_of, printable, quoted
 
 _TYPE = re.compile(r"(?P<element>[^\s\[\]]+)\s*(?:\[(?P<dimensions>[^\[\]]*)\])?")
 _TILE = re.compile(r"([^.]+)\.(a|b|acc)", re.IGNORECASE | re.ASCII)
 _DIMENSION = re.compile(r"[^\s,](?:[^,]*[^\s,])?")
 _WHAT_A_DIMENSION_IS = "a dimension is a number, a `const`, an integer scalar param, or an expression of those"
+_HOW_TO_MERGE = "write `[*M,N]`, where `M` is the product of all the leading axes"
 
 
 class WrittenType(NamedTuple):
@@ -50,6 +51,7 @@ def split_type(directive: Directive, declared: Container[str] = ()) -> WrittenTy
     span = words[0].to(words[-1])
     match = _TYPE.fullmatch(span.chunk.text, span.start, span.end)
     if match is None:
+        _refuse_wrong_modifier(directive, words)
         note = "write dimensions as `[A,B]`" if "][" in span.source_text else None
         raise directive.error(f"{quoted(span.source_text)} is not a type", help=note)
     element = token_within(span, *match.span("element"))
@@ -64,12 +66,28 @@ def split_type(directive: Directive, declared: Container[str] = ()) -> WrittenTy
     starred = [each for each in dimensions if each.text[0] == "*" and each.key.split()[0] not in declared]
     if not starred:
         return WrittenType(element, dimensions)
-    first, note = dimensions[0], "write `[*M,N]`, where `M` is the product of all the leading axes"
+    first = dimensions[0]
     if starred[-1] is not first:
-        raise directive.error("only the first dimension can have a `*`", Label(starred[-1], ""), help=note)
+        raise directive.error("only the first dimension can have a `*`", Label(starred[-1], ""), help=_HOW_TO_MERGE)
     if first.text.split()[0] == "*":
-        raise directive.error("a dimension must follow the `*`, with no space", Label(first, ""), help=note)
+        raise directive.error("a dimension must follow the `*`, with no space", Label(first, ""), help=_HOW_TO_MERGE)
     return WrittenType(element, [token_within(span, first.start + 1, first.end), *dimensions[1:]], merges_leading=True)
+
+
+def _refuse_wrong_modifier(directive: Directive, words: Sequence[Token]) -> None:
+    """Blames a word beside a sound type, if it is a modifier in the wrong place or may be meant as one."""
+    assert directive.syntax
+    own, first, last = directive.syntax.modifiers, words[0], words[-1]
+    if first.key in own:
+        raise directive.error(f"{quoted(first.text)} comes after the type", Label(first, ""))
+    if len(words) < 2 or "]" in last.text or not _TYPE.fullmatch(first.to(words[-2]).source_text):
+        return
+    if last.key in own:
+        raise directive.error(f"{quoted(last.text)} is written twice", Label(last, ""))
+    if owners := [f"`{key}`" for key in keys_taking(Form.TYPE) if last.key in SYNTAX[key].modifiers]:
+        raise directive.error(f"only a {one_of(owners)} can be {quoted(last.text)}", Label(last, ""))
+    if meant := nearest(last.text, own, 1):
+        raise directive.misspelt(f"{quoted(last.text)} cannot follow the type", last, meant)
 
 
 def words_in(dimension: Token) -> list[Token]:
@@ -174,6 +192,8 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         return scalar_dimension(directive, token, binding)
     if binding is not None:
         raise refuse(f"{name} cannot be a dimension", _WHAT_A_DIMENSION_IS)
+    if token.text == "...":
+        raise refuse(f"{name} cannot be a dimension", _HOW_TO_MERGE)
     if re.search(r"[*+/]", token.text):
         raise refuse(f"{name} is not a number or a name", "write an expression in Forth, as in `[N 2 *]`")
     numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))

@@ -210,6 +210,9 @@ class _Reader:
             self.header.includes.append(Include(directive, match[1], is_standard=False))
         elif len(directive.arguments) == 1 and '"' not in directive.arguments[0].text:
             self.header.includes.append(Include(directive, directive.arguments[0].text, is_standard=True))
+        elif any("=" in each.text for each in directive.arguments[1:]):
+            note = 'put no space around the `=`, and a value with spaces in quotation marks, as in `ACT="2.0 F*"`'
+            raise directive.error("each override is written `NAME=VALUE`", help=note)
         else:
             raise directive.error(
                 "`include` takes a library's name, or one path in quotation marks, and then any `NAME=VALUE`"
