@@ -5,6 +5,8 @@ from difflib import get_close_matches
 
 from warpforth import limits
 
+_MAX_NAMES_LISTED = 20
+
 
 def printable(text: str) -> str:
     """Replaces each character that could upset a terminal or an encoder, keeping the length."""
@@ -44,3 +46,11 @@ def nearest(text: str, names: Iterable[str], most: int = 3) -> list[str]:
     """Returns the names of which `text` is likely to be a misspelling, best first."""
     by_key = {name.casefold(): name for name in names}
     return [by_key[key] for key in get_close_matches(text[:80].casefold(), by_key, most, cutoff=0.66)]
+
+
+def listed(names: Sequence[str], wanted: str = "") -> str:
+    """Lists names for a message. A long list is cut short, and starts with those nearest to `wanted`."""
+    first = nearest(wanted, names) if wanted and len(names) > _MAX_NAMES_LISTED else []
+    unique = list(dict.fromkeys(filter(None, (*first, *names))))
+    rest = f" and {len(unique) - _MAX_NAMES_LISTED:,} more" if len(unique) > _MAX_NAMES_LISTED else ""
+    return ", ".join(map(quoted, unique[:_MAX_NAMES_LISTED])) + rest or "none"

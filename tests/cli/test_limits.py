@@ -104,7 +104,7 @@ PAST = {
     "sweep": misuse("bench k.forth" + lines(" -D C{n}=1,2,3,4,5,6,7,8,9,10", 20), "the most is 1,000"),
     "long option": misuse(RUN + " --grid " + "g" * 100_000, "is not one to three whole numbers"),
     "long path": misuse("check " + "p" * 100_000, "too long"),
-    "many names": misuse(RUN + " -D Z=1", "and more", HEAD + lines("\\! const LONG-NAME-{n} 1", 500)),
+    "many names": misuse(RUN + " -D Z=1", "and 480 more", HEAD + lines("\\! const LONG-NAME-{n} 1", 500)),
 }
 INSIDE = {
     "characters": Case((HEAD + "7 OUT ! \\").ljust(16_000_000), "OUT = 7\n", 0, (RUN,)),

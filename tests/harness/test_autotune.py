@@ -293,7 +293,7 @@ def test_trials_print_nothing(tune, capfd):
         ({"WORK": 3}, {}, "`WORK` takes a list of values, not int"),
         ({"WORK": [None]}, {}, "the value for `WORK`"),
         ({"WORK": [1], "work": [2]}, {}, "defined twice"),
-        ({"WROK": [1]}, {}, "has `WROK`, but .* it has `WORK`"),
+        ({"WROK": [1]}, {}, "has `WROK`, but .* it has .*`WORK`"),
         ({"N": [1]}, {}, "has `N`, .* belongs in `key`"),
         ({"WORK": [1]}, {"defines": {"work": 2}}, "`WORK` is in both"),
         ({"WORK": range(40), "STEP": range(40)}, {}, "`space` has 40 x 40 combinations, and the most is 1,000"),

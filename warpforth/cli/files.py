@@ -8,13 +8,12 @@ from pathlib import Path
 from warpforth.api import read_file
 from warpforth.diagnostics.source_files import decode, read_to_end
 from warpforth.errors import ArgumentError
-from warpforth.frontend.program import sections
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.program.checker import LibraryCache, analyse, check_file, kernels_in, overridable_in
 from warpforth.frontend.project.files import FileId, identity, sources_below
 from warpforth.runtime.compile.interfaces import require_good_defines
-from warpforth.text import printable, quoted
+from warpforth.text import listed, printable, quoted
 
 STANDARD_STREAM = "-"
 
@@ -90,7 +89,7 @@ def _with_kernel(kernel: str, paths: Sequence[str]) -> list[str]:
             others += names.written
     if not picked:
         message = f"none of the {len(paths):,} files has a kernel named {quoted(kernel)}"
-        raise ArgumentError(f"{message}: they have {sections.listed(others, kernel)}")
+        raise ArgumentError(f"{message}: they have {listed(others, kernel)}")
     return picked
 
 

@@ -104,6 +104,18 @@ def test_one_error_names_the_cause(path, lines, code, kind, text):
     assert (found.code, text in str(found)) == (kind, True), str(found)
 
 
+def test_a_caller_is_told_how_to_reach_a_librarys_constant(path):
+    path.write_text(source([RADIX, "const WIDTH 1", "const BIAS 2"], "BUCKETS"))
+    advice = "it has `WIDTH`, `BIAS`. If it is a library's, declare it here too, and add `BITS=BITS` to the `include`"
+    with pytest.raises(wf.ArgumentError, match=advice):
+        wf.load(path, {"BITS": 3})
+    with pytest.raises(wf.ArgumentError, match=advice):
+        wf.autotune(path, {"BITS": [3]})
+    path.write_text(source(["const BITS 1", f"{RADIX} BITS=BITS"], "BUCKETS"))
+    wf.load(path, {"BITS": 3})(result := np.zeros(1, np.int64))
+    assert result[0] == 2**3
+
+
 def test_a_barrier_in_the_includers_code_is_seen_through_the_library(path):
     text = source([f"{RADIX} KEY=BARRIER", "block 64"], "TID-X IF 1 digit DROP THEN 0")
     assert [each.code for each in wf.check(text, filename=path)] == ["divergent-barrier"]

@@ -266,7 +266,7 @@ def test_a_define_goes_to_the_kernels_that_have_it():
     file = check_file(SOURCE, defines={"scale": "5", "STEP": "4"})
     assert [sorted(each.defines) for each in file.kernels] == [["scale"], ["STEP", "scale"], ["scale"]]
     assert file.kernels[0].header.params[0].shape == (5,)
-    with pytest.raises(wf.ArgumentError, match=r"the file has no .* `STEPS`: it has `STEP`"):
+    with pytest.raises(wf.ArgumentError, match=r"the file has no .* `STEPS`: it has .*`STEP`"):
         wf.check(SOURCE, defines={"STEPS": 4})
     with pytest.raises(wf.ArgumentError, match=r"the kernel `first` has no .* `STEP`: that belongs to another"):
         wf.check(SOURCE, defines={"STEP": 4}, kernel="first")

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.syntax import OVERRIDABLE_NAMES, keys_taking
-from warpforth.frontend.syntax.problems import nearest_header_name
-from warpforth.text import quoted
+from warpforth.text import listed, quoted
 from warpforth.words import presence
 
 OVERRIDABLE = keys_taking(*OVERRIDABLE_NAMES)
-_MAX_NAMES_LISTED = 20
 
 
 def overridable_name(directive: Directive) -> str | None:
@@ -33,11 +31,10 @@ def unknown_name_errors(header: Header, given: Iterable[str], elsewhere: Sequenc
     if name.casefold() in map(str.casefold, elsewhere):
         yield f"the kernel {quoted(header.name)} {lacks}: that belongs to another kernel in the file"
         return
-    names = list(dict.fromkeys((*own.values(), *elsewhere)))
-    meant = nearest_header_name(name, names) or names
-    advice = f"it has {', '.join(map(quoted, meant[:_MAX_NAMES_LISTED])) or 'none'}"
-    if len(meant) > _MAX_NAMES_LISTED:
-        advice += " and more"
+    advice = f"it has {listed([*own.values(), *elsewhere], name)}"
+    if not all(each.is_standard for each in header.includes):
+        pair = quoted(f"{name}={name}")
+        advice += f". If it is a library's, declare it here too, and add {pair} to the `include`"
     if other := declared.get(name.casefold()):
         advice = f"that is a `{other.key}`"
     yield f"the file {lacks}: {advice}"

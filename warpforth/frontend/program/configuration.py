@@ -12,9 +12,7 @@ from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.problems import Problem, nearest_header_name
 from warpforth.frontend.syntax.resolved_tokens import Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Token
-from warpforth.text import quoted
-
-_MAX_NAMES_LISTED = 20
+from warpforth.text import listed, quoted
 
 
 class Configuration(NamedTuple):
@@ -73,5 +71,4 @@ def _as_literal(token: Token, header: Header) -> str:
 
 def _unknown_name(include: Include, name: Token, names: list[str]) -> HeaderError:
     message = f"{quoted(include.target, 200)} has no `const`, `type` or `hook` named {quoted(name.text)}"
-    listing = f"it has {', '.join(map(quoted, names[:_MAX_NAMES_LISTED])) or 'none'}"
-    return include.directive.misspelt(message, name, nearest_header_name(name.text, names), listing)
+    return include.directive.misspelt(message, name, nearest_header_name(name.text, names), f"it has {listed(names)}")

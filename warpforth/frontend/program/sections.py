@@ -13,10 +13,9 @@ from warpforth.frontend.syntax.lexer import ChunkLayout, TooManyWordsError
 from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.ptx_names import entry_name, must_stand_alone
-from warpforth.text import nearest, printable, quoted
+from warpforth.text import listed, printable, quoted
 
 _DECLARING = keys_taking(*NEW_NAMES)
-_MAX_NAMES_LISTED = 20
 
 
 def lay_out(text: str, previous: ChunkLayout | None = None) -> tuple[ChunkLayout, Problem | None]:
@@ -137,11 +136,3 @@ class KernelNames:
         if not found:
             raise ArgumentError(f"{file} has no kernel named {quoted(wanted)}: it has {listed(names, wanted)}")
         return found[0]
-
-
-def listed(names: Sequence[str], wanted: str = "") -> str:
-    """Lists kernels' names for a message. A long list is cut short, and starts with those nearest to `wanted`."""
-    first = nearest(wanted, names) if wanted and len(names) > _MAX_NAMES_LISTED else []
-    unique = list(dict.fromkeys(filter(None, (*first, *names))))
-    rest = f" and {len(unique) - _MAX_NAMES_LISTED:,} more" if len(unique) > _MAX_NAMES_LISTED else ""
-    return ", ".join(map(quoted, unique[:_MAX_NAMES_LISTED])) + rest or "none"

@@ -9,7 +9,7 @@ from warpforth.harness.sweep import configurations
 from warpforth.runtime.compile.defines import as_text
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.launch.binding import Binder
-from warpforth.text import nearest, quoted
+from warpforth.text import quoted
 
 _EXAMPLE = '{"TILE": [8, 16, 32]}'
 
@@ -40,13 +40,10 @@ def _require_tunable(name: str, declared: Specialization) -> None:
     if name.casefold() in map(str.casefold, declared.source.defines):
         raise ArgumentError(f"{quoted(name)} is in both the tuning `space` and `defines`")
     if name.casefold() not in signature.overridable:
-        spellings = {each.casefold(): each for each in signature.inferable}
-        names = [spellings.get(each, each) for each in signature.overridable]
-        advice = f"it has {', '.join(map(quoted, nearest(name, names) or names[:20])) or 'none'}"
         if name in Binder(signature):
-            advice = "that is a param, which belongs in `key`"
-        lack = f"{quoted(signature.name)} has no `const`, `type` or `hook` of that name"
-        raise ArgumentError(f"the tuning `space` has {quoted(name)}, but {lack}: {advice}")
+            raise ArgumentError(f"the tuning `space` has {quoted(name)}, but that is a param, which belongs in `key`")
+        reason, *_ = declared.source.with_defines({name: "0"}).analyse().header.bad_defines
+        raise ArgumentError(f"the tuning `space` has {quoted(name)}, but {reason}")
 
 
 def _values_by_text(name: str, values: object) -> dict[str, object]:
