@@ -36,6 +36,12 @@ def test_a_string_may_be_set(shell):
     assert "Y = 97 44 32 10\n" in shell("warpforth run k.forth --set", r'X="a, \n"').out
 
 
+def test_a_string_that_lost_its_quotes_is_explained(shell):
+    write_copy("u8")
+    assert """as in --set 'X="text"'""" in shell("warpforth run k.forth --set X=abc").err
+    assert "quotes" not in shell("warpforth run k.forth --set X=256").err
+
+
 def test_an_empty_string_gives_an_empty_array(shell):
     write_copy("u8", 'input X ""')
     assert json.loads(shell("warpforth run k.forth --json").out)["outputs"] == {"X": [], "Y": []}

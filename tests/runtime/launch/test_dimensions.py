@@ -59,7 +59,7 @@ def test_arrays_decide_the_names(lines, names, shapes, named, expected):
     [
         (ROWS, [()], {}, r"`X` is i32\[\*M,N\], but the array's shape is \(\)"),
         (ROWS, [(2, 3, 4)], {"M": 2}, r"has the shape \(2, 3, 4\), and `M` is 2"),
-        (STARTS, [(0,)], {}, r"`E 1\+` = 0 has no single solution, so pass `E`"),
+        (STARTS, [(0,)], {}, r"`E 1\+` = 0 has no single solution. Check the size, .* pass `E`"),
         (STARTS, [(9,)], {"E": 4}, r"has 9 elements, and `E` is 4, `E 1\+` is 5"),
         ("param X i32[N 2 *]; param N i64", [(7,)], {}, "no single solution"),
         ("param X i32[N 8 CEIL/]; param N i64", [(3,)], {}, "no single solution"),

@@ -45,12 +45,12 @@ def test_a_buffer_has_its_own_type():
 @pytest.mark.parametrize(
     ("target", "reason"),
     [
-        (b"ab", "the array is read-only"),
+        (b"ab", "the array is read-only, .*: pass a `bytearray`"),
         (memoryview(bytearray(2)).toreadonly(), "the array is read-only"),
         (memoryview(bytearray(4))[::2], "the array is not contiguous"),
         (np.zeros(2, np.uint8), "the array holds uint8"),
         (np.int8(1), "was given the int8 1"),
-        ("ab", "was given a value of type str"),
+        ("ab", "was given a value of type str: pass its bytes"),
     ],
     ids=lambda each: type(each).__name__,
 )

@@ -5,7 +5,7 @@ import functools
 from warpforth.cli import files, options
 from warpforth.cli.data import number_parsing
 from warpforth.cli.data.input_files import DataFile, require_bytes
-from warpforth.dtypes import DType
+from warpforth.dtypes import BYTES, DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header import strings
 from warpforth.frontend.header.samples import parse_string
@@ -45,10 +45,19 @@ class SetOption:
                 raise ArgumentError(f"{quoted(param.name)}: {error}: {error.help}") from None
         if self._file is None:
             pattern = self._text.strip().lower()
-            return pattern if pattern in PATTERNS else number_parsing.parse_list(self._text, dtype, quoted(param.name))
+            return pattern if pattern in PATTERNS else self._numbers(param.name, dtype)
         if self._file.npy is not None:
             return self._file.npy_for(param.name, dtype)
         if self._file.is_raw:
             require_bytes(param.name, dtype, self._file.name)
             return self._file.raw(dtype)
         return self._file.table(dtype, param.length if isinstance(param, Array) else 1)
+
+    def _numbers(self, name: str, dtype: DType) -> list[int | float]:
+        try:
+            return number_parsing.parse_list(self._text, dtype, quoted(name))
+        except ArgumentError as error:
+            if dtype not in BYTES or not self._text[:1].isalpha():
+                raise
+            example = f"--set '{name}=\"text\"'"
+            raise ArgumentError(f"{error}: a string needs quotes that the shell leaves, as in {example}") from None

@@ -59,14 +59,16 @@ def _check_type(pattern: ArrayPattern, use: ArrayUse, view: ArrayView, inferred:
 def _check_layout(pattern: ArrayPattern, use: ArrayUse, view: ArrayView) -> None:
     param = pattern.array
     if not view.is_contiguous and not param.is_strided:
-        advice = f"pass a copy from `ascontiguousarray` or a tensor's `contiguous`{copy_back(use.is_written)}"
+        copiers = "`ascontiguousarray`, a tensor's `contiguous` or `wf.to_device`"
+        advice = f"pass a copy from {copiers}{copy_back(use.is_written)}"
         raise refusal(param, f"the array is not contiguous in row-major order: {advice}, or declare it `strided`")
     if view.address % use.alignment and view.length:
         why = ", which the kernel's widest access to it needs" if use.alignment > param.dtype.size else ""
         advice = f"pass a copy{copy_back(use.is_written)}"
         raise refusal(param, f"the array's address is not a multiple of {use.alignment}{why}: {advice}")
     if use.is_written and view.why_unwritable:
-        raise refusal(param, f"{view.why_unwritable}, and the kernel writes to it")
+        advice = ": pass a `bytearray`" if view.is_raw else ""
+        raise refusal(param, f"{view.why_unwritable}, and the kernel writes to it{advice}")
 
 
 def _checked_shape(
@@ -82,7 +84,8 @@ def _checked_shape(
             missing = " and ".join(quoted(name) for name in read if name not in scalars)
             advice = f"pass {missing}, or an array with {len(param.shape)} dimensions"
             if shown:
-                advice = f"{quoted(extent.name)} = {shown[len(wanted)]:,} has no single solution, so pass {missing}"
+                equation = f"{quoted(extent.name)} = {shown[len(wanted)]:,}"
+                advice = f"{equation} has no single solution. Check the size, or if several fit, pass {missing}"
             raise refusal(param, f"the array's shape is {view.shape}: {advice}")
         wanted.append(int(scalars[extent.name]) if isinstance(extent, Scalar) else extent or 0)
     length, sizes = math.prod(wanted), _named_sizes(pattern, wanted, scalars)

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from warpforth.dtypes import BYTES
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
@@ -208,6 +209,8 @@ class Launcher:
         advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
         if arrays[error.position] is None and not param.is_optional:
             advice += ", or declare it `optional`"
+        elif isinstance(arrays[error.position], str) and param.dtype in BYTES:
+            advice = "pass its bytes, from `encode()`"
         return inference.refusal(param, f"was given {scalars.described(arrays[error.position])}: {advice}")
 
     def _require_replayable(self, values: Sequence[object], grid: object, block: object) -> None:
