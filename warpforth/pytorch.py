@@ -17,8 +17,9 @@ from warpforth.runtime import recording
 from warpforth.runtime.describing import describe
 from warpforth.runtime.interface import ArrayPattern, KernelInterface
 from warpforth.runtime.kernel import Kernel
-from warpforth.runtime.launch.inference import infer, refusal, shown_extents
+from warpforth.runtime.launch.inference import infer, shown_extents
 from warpforth.runtime.launch.launcher import Launcher
+from warpforth.runtime.launch.refusals import refusal
 from warpforth.runtime.launch.strided_arrays import layout_of
 from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.tensors import element_of, storage_of

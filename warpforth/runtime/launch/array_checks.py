@@ -8,7 +8,8 @@ from warpforth.dtypes import DType
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Scalar
 from warpforth.runtime.interface import ArrayPattern, ArrayUse, Signature
-from warpforth.runtime.launch.inference import InferredArguments, copy_back, refusal, shown_extents
+from warpforth.runtime.launch.inference import InferredArguments, shown_extents
+from warpforth.runtime.launch.refusals import copy_back, refusal
 from warpforth.runtime.views.view import ArrayView
 from warpforth.text import count, quoted
 

@@ -11,6 +11,7 @@ from warpforth.errors import ArgumentError, CompileError
 from warpforth.ir.solving import solve
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.interface import HostFormula, Signature
+from warpforth.runtime.launch.refusals import refusal
 from warpforth.runtime.views.view import ArrayView
 from warpforth.text import quoted
 
@@ -112,16 +113,6 @@ def solve_dimensions(
             unknown = [name for name in formula.expression.scalars if name not in known]
             if len(unknown) == 1 and (value := _solved(signature, formula, known, unknown[0], extent)) is not None:
                 inferred.dimensions[unknown[0]], inferred.origins[unknown[0]] = value, array_name
-
-
-def copy_back(is_written: bool) -> str:
-    """Ends any advice that makes a copy, since the kernel's results would stay in that."""
-    return ", and read the results from that copy" if is_written else ""
-
-
-def refusal(param: Array, reason: str) -> ArgumentError:
-    """The error for an array that does not suit its param."""
-    return ArgumentError(f"{quoted(param.name)} is {param.written_type}, but {reason}")
 
 
 def unsuited_error(inferred: InferredArguments, error: CompileError) -> ArgumentError:

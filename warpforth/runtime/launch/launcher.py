@@ -22,6 +22,7 @@ from warpforth.runtime.launch.checked_call import CheckedCall, check_call
 from warpforth.runtime.launch.geometry import Extents
 from warpforth.runtime.launch.inference import InferredArguments
 from warpforth.runtime.launch.plan import Plan
+from warpforth.runtime.launch.refusals import refusal
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.timeouts import check_timeout
 from warpforth.runtime.views import streams, unwritten
@@ -205,13 +206,13 @@ class Launcher:
     def _array_error(self, error: UnusableArrayError, arrays: Sequence[object]) -> ArgumentError:
         param = self._declared.interface.signature.patterns[self._array_names[error.position]].array
         if not isinstance(error, NotAnArrayError):
-            return inference.refusal(param, str(error))
+            return refusal(param, str(error))
         advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
         if arrays[error.position] is None and not param.is_optional:
             advice += ", or declare it `optional`"
         elif isinstance(arrays[error.position], str) and param.dtype in BYTES:
             advice = "pass its bytes, from `encode()`"
-        return inference.refusal(param, f"was given {scalars.described(arrays[error.position])}: {advice}")
+        return refusal(param, f"was given {scalars.described(arrays[error.position])}: {advice}")
 
     def _require_replayable(self, values: Sequence[object], grid: object, block: object) -> None:
         numbers = {quoted(name): values[position] for name, position in self._scalar_positions.items()}

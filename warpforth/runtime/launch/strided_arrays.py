@@ -7,7 +7,7 @@ from warpforth import limits
 from warpforth.ir.strides import Layout
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.interface import ArrayUse
-from warpforth.runtime.launch.inference import copy_back, refusal
+from warpforth.runtime.launch.refusals import copy_back, refusal
 from warpforth.runtime.views import layouts, ndarrays, overlap
 from warpforth.runtime.views.view import ArrayView
 
