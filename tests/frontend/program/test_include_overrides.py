@@ -169,3 +169,10 @@ def test_an_overridden_name_is_completed_and_leads_to_its_declaration(path):
     assert target.region.start == LIBRARIES["radix"].index("KEY")
     offered = {each.label for each in complete(file, EDITED.index("KEY")).candidates}
     assert offered == {"BITS=", "BUCKETS=", "MAX=", "T=", "KEY="}
+
+
+@pytest.mark.parametrize("line", ["hook ACT ( f -- f )", "const ACT 2", "private ACT i64[2]"])
+def test_a_library_s_word_that_its_header_hides_has_a_warning(line):
+    (found,) = wf.check(directives(line) + ": act ACT ;")
+    assert (found.code, found.severity, found.line) == ("shadowed-name", "warning", 2)
+    assert "no includer gets" in found.message

@@ -121,15 +121,24 @@ def _unclosed_definitions(entries: DictionaryEntries) -> list[Problem]:
 
 
 def _shadowed_words(analysis: Analysis) -> Iterator[Problem]:
-    """Warns of a use that is written exactly like one of the file's words, but means a header name in another case."""
+    """Warns of a use that is written exactly like one of the file's words, but means a header name in another case.
+
+    In a library, any word that the header hides gets a warning, since its uses are in other files.
+    """
     header, entries = analysis.header, analysis.entries
     words = {key: entries.names[key] for key in header.declarations.keys() & header.scope.keys() & entries.names.keys()}
+    note = "names ignore case, and the header's come first: give one of them another name"
+    if not header.kernel and analysis.origin != SHARED:
+        for key, name in sorted(words.items()):
+            declared = header.declarations[key].arguments[0]
+            message = f"the header's {quoted(declared.text)} hides {quoted(name.text)}, so no includer gets this word"
+            yield Problem("shadowed-name", name, message, related=[Label(declared, "declared here")], help=note)
+        return
     for token, meaning in (item for unit in analysis.units for item in unit.parse.resolved) if words else ():
         if (word := words.get(token.key)) and token.text == word.text and meaning == entries.scope[token.key]:
             del words[token.key]
             if word.text != (declared := header.declarations[token.key].arguments[0]).text:
                 message = f"this is the header's {quoted(declared.text)}, not the word {quoted(word.text)}"
-                note = "names ignore case, and the header's come first: give one of them another name"
                 yield Problem("shadowed-name", token, message, related=[Label(word, "defined here")], help=note)
 
 
