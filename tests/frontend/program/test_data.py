@@ -42,6 +42,8 @@ from warpforth.frontend.program.checker import check_file
         ("HEX", "unknown-word", "HEX", "`$FF`"),
         ("EDB88320 .", "unknown-word", "EDB88320", "`$EDB88320`"),
         ("FF .", "unknown-word", "FF", "`$FF`"),
+        ("1 { face1 } face1 fcae1 + .", "unknown-word", "fcae1", "`face1`"),
+        ("1 { acc1 } acc1 acc2 + .", "unknown-word", "acc2", "`acc1`"),
         ("1000f .", "unknown-word", "1000f", "not a number either"),
         ("'A .", "unknown-word", "'A", "`'A'`"),
         (": f LOCALS| a b | a b - ;", "unknown-word", "LOCALS|", "`{ b a }`"),

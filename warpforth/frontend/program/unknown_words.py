@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
+from warpforth import dtypes
 from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import includes
@@ -60,9 +61,6 @@ def _with_advice(
         return problem(f"a number has no separators: write {quoted(plain)}", fix(plain))
     if is_number(plain.replace(",", "")):  # no fix, since a comma may mean any of three things
         return problem("a number has no commas: a fraction follows a point, and white space separates two numbers")
-    if _HEX_DIGITS.fullmatch(token.text) and not is_number(token.text[:-1]):  # `1000f` is a float as C writes it
-        guess = fix(f"${token.text}")._replace(is_a_guess=True)
-        return problem(f"a number in hex starts with `$`: write {quoted(guess.text)}", guess)
     if len(token.text) == 2 and is_number(closed := token.text + "'"):
         return problem(f"a character stands between two quotes: write {quoted(closed)}", fix(closed))
     if invisible := next((character for character in token.text if not character.isprintable()), None):
@@ -80,13 +78,21 @@ def _with_advice(
     if spaced := _with_missing_space(token.text, {name.casefold() for name in known}):
         return problem(f"only white space separates words: write {quoted(spaced)}", fix(spaced))
     meant = nearest(token.text, known)
-    if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
-        return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
     provided = (VOCABULARY.keys() | includes.standard_words().keys()) - definitions.keys() - header.scope.keys()
     if likely := [name for name in meant if is_typo(token.text, name, is_user_defined=name.casefold() not in provided)]:
         guesses = (fix(name)._replace(is_a_guess=True) for name in likely)
         return problem(f"did you mean {one_of(list(map(quoted, likely)))}?", *guesses)
+    if _looks_like_hex(token) and provided.issuperset(map(str.casefold, meant)):  # and like none of the file's names
+        guess = fix(f"${token.text}")._replace(is_a_guess=True)
+        return problem(f"a number in hex starts with `$`: write {quoted(guess.text)}", guess)
+    if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
+        return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
     return problem(f"the nearest in spelling is {quoted(meant[0])}, which may do something else" if meant else "")
+
+
+def _looks_like_hex(token: Token) -> bool:
+    is_a_float_of_c = is_number(token.text[:-1])  # as `1000f` is
+    return bool(_HEX_DIGITS.fullmatch(token.text)) and not is_a_float_of_c and token.key not in dtypes.ELEMENTS
 
 
 def _with_missing_space(text: str, keys: set[str]) -> str | None:
