@@ -237,11 +237,9 @@ class Documents:
             self.on_idle()
 
     async def _run(self, check: _Check) -> None:
-        buffer, start = check.buffer, time.perf_counter()
-        document = await asyncio.to_thread(
-            Document.check, buffer.uri, check.version, check.text, self.files(), buffer.last_checked
-        )
-        buffer.last_checked, buffer.seconds = document, time.perf_counter() - start
+        buffer = check.buffer
+        document, buffer.seconds = await asyncio.to_thread(_timed_check, check, self.files(), buffer.last_checked)
+        buffer.last_checked = document
         _answer(check, document)
         if buffer.check is check:
             before, buffer.accepted, buffer.check = buffer.accepted, document, None
@@ -249,6 +247,13 @@ class Documents:
             self.on_checked(document, before)
             if before and before.checked.library_keys - document.checked.library_keys:
                 self.forget_unused_libraries()
+
+
+def _timed_check(check: _Check, files: OpenFiles, previous: Document | None) -> tuple[Document, float]:
+    """Counts only this thread's time, or a small file would seem slow for having waited while a large one ran."""
+    start = time.thread_time()
+    document = Document.check(check.buffer.uri, check.version, check.text, files, previous)
+    return document, time.thread_time() - start
 
 
 def _answer(check: _Check, result: Document | Exception) -> None:
