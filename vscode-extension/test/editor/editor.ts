@@ -73,7 +73,7 @@ export async function eventually(what: string, probe: () => Promise<boolean>): P
   }
 }
 
-function succeeds(work: Promise<unknown>): Promise<boolean> {
+export function succeeds(work: Promise<unknown>): Promise<boolean> {
   return work.then(
     () => true,
     () => false,

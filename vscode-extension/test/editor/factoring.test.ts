@@ -2,7 +2,7 @@
 
 import * as path from "node:path";
 import { describe } from "node:test";
-import { type Editor, eventually, inEditor, standIn, VENV } from "./editor";
+import { type Editor, eventually, inEditor, standIn, succeeds, VENV } from "./editor";
 
 const KERNEL = "\\! kernel k\n\\! param O f64[1]\n\n2.0 { scale }\n3\nS>F scale F*\n0 O[]!\n1 IF\nEXIT THEN\n";
 
@@ -14,9 +14,13 @@ async function select(editor: Editor, line: string): Promise<void> {
   await editor.page.keyboard.press("Shift+End");
 }
 
+/** VS Code asks for actions by itself after an edit or a move, and then drops the answer to the key. */
 async function refactor(editor: Editor, title: string): Promise<void> {
-  await editor.page.keyboard.press("Control+Shift+R");
-  await editor.page.locator(".action-widget .monaco-list-row", { hasText: title }).waitFor();
+  const row = editor.page.locator(".action-widget .monaco-list-row", { hasText: title });
+  await eventually(`the menu offers "${title}"`, async () => {
+    await editor.page.keyboard.press("Control+Shift+R");
+    return succeeds(row.waitFor({ timeout: 5000 }));
+  });
   await editor.page.keyboard.press("Enter");
 }
 
