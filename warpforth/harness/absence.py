@@ -16,8 +16,7 @@ def as_sampled(analysis: Analysis, leaves_out: Mapping[Scalar | Array, bool]) ->
     """The kernel without each param whose `input` is `none`. `leaves_out` decides instead, for those that are set."""
     for param in (each for each, is_left_out in leaves_out.items() if is_left_out and not each.is_optional):
         raise ArgumentError(f"{quoted(param.name)} cannot be `{ABSENT}`: the header does not declare it `optional`")
-    header = analysis.header
-    sampled = {name for name, sample in header.inputs.items() if sample.pattern == ABSENT}
+    header, sampled = analysis.header, analysis.header.left_out_of_samples
     defines = defines_without(each.name for each in header.params if leaves_out.get(each, each.name in sampled))
     defined = set(map(str.casefold, analysis.defines))
     for flag in (each for each in defines if each.casefold() in defined):

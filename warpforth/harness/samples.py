@@ -14,7 +14,6 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.header import sample_shapes, strings
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
-from warpforth.frontend.header.syntax import ABSENT
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import notation, tolerances
 from warpforth.harness.elements import Data, converted, shortest_numbers
@@ -107,7 +106,7 @@ def arguments(
             shape = (len(initialiser),)
         return make_array(param.name, param.dtype, shape, initialiser if fills_arrays or not shape else ())
 
-    left_out = {name for name, each in header.inputs.items() if each.pattern == ABSENT} - given.keys()
+    left_out = header.left_out_of_samples - given.keys()
     return {param.name: sample(param) for param in header.params if param.name not in left_out}
 
 

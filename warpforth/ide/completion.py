@@ -143,8 +143,8 @@ def _names_in_scope(
         yield from ((name.text, partial(_defined, library, name, is_included=True)) for name in exported_names(library))
     yield from ((word.name, partial(_built_in, word)) for word in VOCABULARY.values() if word not in control.SYNTAX)
     for library in reversed(file.libraries):
-        for key, constant in library.analysis.offered_constants.items():
-            yield constant.name, partial(declared_candidate, library, key)
+        for key in library.analysis.offered_constants:
+            yield library.header.constants[key].name, partial(declared_candidate, library, key)
 
 
 def _local(file: File, name: Token) -> Candidate:

@@ -258,6 +258,13 @@ def integer_of(value: Value) -> int | None:
     return int(value.value) if isinstance(value, Const) and value.type is Basic.INT else None
 
 
+def data_at(value: object) -> Array | None:
+    """The data whose start a value is, if it is that."""
+    if isinstance(value, Op) and value.opcode is opcodes.ADDRESS and value.attribute_as(Array).is_data:
+        return value.attribute_as(Array)
+    return None
+
+
 def group_size(op: Op) -> int:
     """How many lanes a warp word spans."""
     return op.attribute.size if isinstance(op.attribute, LaneGroup) else limits.WARP

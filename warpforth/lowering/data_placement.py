@@ -13,11 +13,10 @@ from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
 from warpforth.ir.builder import Builder
 from warpforth.ir.loop_builder import for_each_offset
-from warpforth.ir.nodes import Const, Node, Op, Value, operands, walk
+from warpforth.ir.nodes import Const, Node, Op, Value, data_at, operands, walk
 from warpforth.ir.types import Array, Space
 from warpforth.lowering.kinds import KernelKinds
 from warpforth.lowering.typer import UntypableError
-from warpforth.lowering.variables import data_at
 from warpforth.text import quoted
 from warpforth.words.data import FOR_LARGE_DATA
 

@@ -11,20 +11,13 @@ from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.attributes import Access
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, operands, walk
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, data_at, operands, walk
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Precision
 
 _PLAIN_ACCESSES = (opcodes.LOAD, opcodes.STORE, opcodes.ACCUMULATE)
 _UNUSED = Const(0)
-
-
-def data_at(value: object) -> Array | None:
-    """The data whose start a value is, if it is that."""
-    if isinstance(value, Op) and value.opcode is opcodes.ADDRESS and value.attribute_as(Array).is_data:
-        return value.attribute_as(Array)
-    return None
 
 
 def promote_variables(body: list[Node], precision: Precision) -> list[Node]:

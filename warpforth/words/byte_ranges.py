@@ -7,8 +7,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
 from warpforth.ir.builder import Builder
 from warpforth.ir.loop_builder import for_each_offset
-from warpforth.ir.nodes import Const, Op, Value, integer_of
-from warpforth.ir.types import Array
+from warpforth.ir.nodes import Const, Value, data_at, integer_of
 from warpforth.words.word import Need, Primitive
 
 _BYTE, _CELL = Access(dtypes.U8), Access(dtypes.I64)
@@ -17,12 +16,8 @@ _IN_EVERY_BYTE = 0x0101010101010101
 
 def _widest_access(count: Value, *addresses: Value) -> Access:
     """Chooses cells where the range is plainly whole cells of data, and otherwise bytes."""
-    are_data = all(
-        isinstance(each, Op) and each.opcode is opcodes.ADDRESS and each.attribute_as(Array).is_data
-        for each in addresses
-    )
     size = integer_of(count)
-    return _CELL if are_data and size is not None and size % dtypes.CELL_BYTES == 0 else _BYTE
+    return _CELL if all(map(data_at, addresses)) and size is not None and size % dtypes.CELL_BYTES == 0 else _BYTE
 
 
 def _fill(build: Builder, start: Value, count: Value, byte: Value) -> Sequence[Value]:

@@ -61,6 +61,7 @@ DEFINERS = {
     word.name.casefold(): word
     for word in (control.CONSTANT, FCONSTANT, VARIABLE, TWO_VARIABLE, FVARIABLE, VALUE, FVALUE, CREATE, BUFFER)
 }
+CONSTANT_DEFINERS = (control.CONSTANT, FCONSTANT)
 # For those whose data `ALLOT` may extend: the cells that it starts with.
 INITIAL_CELLS = {VARIABLE: 1, TWO_VARIABLE: 2, FVARIABLE: 1, CREATE: 0}
 FOR_LARGE_DATA = "each thread has a copy of data that is written: use a `shared`, `scratch` or `param` array"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.backends.nvptx import architectures
 from warpforth.limits import WARP
 
@@ -33,15 +34,11 @@ class Occupancy(NamedTuple):
 def occupancy_of(arch: str, threads: int, registers: int, shared_bytes: int) -> Occupancy:
     """For blocks of so many `threads`, each with so many `registers`. With 0 of those, it is an upper bound."""
     multiprocessor = architectures.MULTIPROCESSORS[architectures.parse(arch)]
-    warps, allowed = _rounded_up(threads, WARP) // WARP, {}
+    warps, allowed = round_up(threads, WARP) // WARP, {}
     if registers:
-        warps_in_partition = _PARTITION_REGISTERS // _rounded_up(registers * WARP, _REGISTER_GRANULARITY)
+        warps_in_partition = _PARTITION_REGISTERS // round_up(registers * WARP, _REGISTER_GRANULARITY)
         allowed["registers"] = _PARTITIONS * warps_in_partition // warps
-    if shared := _rounded_up(shared_bytes + multiprocessor.reserved_shared_bytes, multiprocessor.shared_granularity):
+    if shared := round_up(shared_bytes + multiprocessor.reserved_shared_bytes, multiprocessor.shared_granularity):
         allowed["shared memory"] = multiprocessor.shared_bytes // shared
     allowed |= {"warps": multiprocessor.warps // warps, "blocks": multiprocessor.blocks}
     return Occupancy(allowed, warps, multiprocessor.warps)
-
-
-def _rounded_up(number: int, unit: int) -> int:
-    return -(-number // unit) * unit

@@ -1,9 +1,9 @@
 """Emits reads of the special registers, and the operations that a warp or a block executes together."""
 
-from warpforth import dtypes
 from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, Type, constant
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.analysis.widths import fits_in_32_bits
 from warpforth.ir.attributes import LANE, WARP_ID, BarrierKind, Register, RegisterKind
 from warpforth.ir.nodes import Function, Op, group_size
 from warpforth.limits import WARP
@@ -77,8 +77,8 @@ class Threads:
         return code.cast("zext", votes, I64)
 
     def match_any(self, op: Op, value: Operand) -> Operand:
-        code, known = self._code, self._ranges.of(op.args[0])
-        if known.within(dtypes.I32.integers) or known.within(dtypes.U32.integers):
+        code = self._code
+        if fits_in_32_bits(self._ranges.of(op.args[0])):
             value = code.cast("trunc", value, I32)
         return code.cast("zext", collective(code, I32, f"match.any.sync.{value.type}", _EVERY_LANE, value), I64)
 

@@ -11,6 +11,7 @@ from warpforth.frontend.header.dimension_formulas import DimensionFormula
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import Expression
 from warpforth.frontend.header.samples import Sample
+from warpforth.frontend.header.syntax import ABSENT
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Span, Token
@@ -109,6 +110,11 @@ class Header:
     def arrays(self) -> list[Array]:
         declared = (*self.params, *self.absent, *self.scratch, *self.shared, *self.private)
         return [each for each in declared if isinstance(each, Array)]
+
+    @property
+    def left_out_of_samples(self) -> set[str]:
+        """The names of the optional params whose `input` is `none`."""
+        return {name for name, sample in self.inputs.items() if sample.pattern == ABSENT}
 
     def formula_of(self, extent: Scalar) -> DimensionFormula:
         """The expression whose value a hidden scalar holds."""

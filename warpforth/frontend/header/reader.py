@@ -374,24 +374,23 @@ class _Reader:
 
     def _computed_dimension(self, directive: Directive, dimension: Token) -> int | Scalar:
         header = self.header
-
-        def check(words: Sequence[Token], scope: Mapping[str, Binding]) -> Expression:
-            if header.steps.is_exhausted:
-                raise AlreadyReportedError
-            return read_expression(directive, words, scope, header.precision, header.steps)
-
-        formula = read_formula(directive, dimension, header.scope, check, header.steps)
+        formula = read_formula(
+            directive, dimension, header.scope, partial(self._expression_in, directive), header.steps
+        )
         return header.dimension_formulas.setdefault(formula.expression.text.casefold(), formula).extent
 
     def _assertion(self, directive: Directive) -> None:
         self.header.assertions.append(self._expression(directive, directive.arguments))
 
     def _expression(self, directive: Directive, tokens: Sequence[Token]) -> Expression:
-        if self.header.steps.is_exhausted:
-            raise AlreadyReportedError
         header = self.header
         scope = ChainMap[str, Binding](header.scope, dict(header.flags)) if header.flags else header.scope
-        return read_expression(directive, tokens, scope, header.precision, header.steps)
+        return self._expression_in(directive, tokens, scope)
+
+    def _expression_in(self, directive: Directive, tokens: Sequence[Token], scope: Mapping[str, Binding]) -> Expression:
+        if self.header.steps.is_exhausted:
+            raise AlreadyReportedError
+        return read_expression(directive, tokens, scope, self.header.precision, self.header.steps)
 
     def _extent(self, directive: Directive) -> None:
         self.header.extents[directive.key] = self._expression(directive, directive.arguments)

@@ -1,6 +1,6 @@
 """The result of checking a kernel or a library, and the conversion of its problems into diagnostics."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from warpforth.frontend.summary import SHARED, Identity
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
-from warpforth.frontend.syntax.resolved_tokens import Binding, Constant
+from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.words import VOCABULARY
 
@@ -74,7 +74,7 @@ class Analysis:
         return self.entries.exports
 
     @cached_property
-    def offered_constants(self) -> dict[str, Constant]:
+    def offered_constants(self) -> dict[str, Binding]:
         """A user's library's `const`s. Its includers get each whose name means nothing else to them."""
         is_offering = self.origin != SHARED and not is_standard(self.origin)
         return {key: each for key, each in self.header.constants.items() if is_offering and key not in VOCABULARY}
@@ -90,10 +90,9 @@ class Analysis:
         return self.libraries[-1] if self.libraries and self.libraries[-1].origin == SHARED else None
 
     @property
-    def scopes(self) -> list[Mapping[str, Binding]]:
+    def scopes(self) -> list[dict[str, Binding]]:
         """The tables of the names that it sees, nearest first. Its own may lack unused included names."""
-        nearest = self.libraries[::-1]
-        return [self.entries.scope, *(each.exports for each in nearest), *(each.offered_constants for each in nearest)]
+        return [self.entries.scope, *reversed(name_tables(self.libraries))]
 
     def sees(self, key: str) -> bool:
         """Whether its top-level code could use a casefolded name that is not built in."""
@@ -207,6 +206,11 @@ class Analysis:
             help=problem.help,
             fixes=tuple(Fix(*self.place(fix.span), fix.title, fix.text) for fix in fixes),
         )
+
+
+def name_tables(libraries: Sequence[Analysis]) -> list[dict[str, Binding]]:
+    """The tables of the names that an includer gets from its libraries. Where two have a name, the later wins."""
+    return [*(each.offered_constants for each in libraries), *(each.exports for each in libraries)]
 
 
 def report(problems: Iterable[tuple[Analysis, Problem]]) -> list[Diagnostic]:

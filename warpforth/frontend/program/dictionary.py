@@ -17,7 +17,7 @@ from warpforth.frontend.syntax.resolved_tokens import Binding, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.text import quoted
-from warpforth.words import VOCABULARY, arrays, control, data
+from warpforth.words import VOCABULARY, arrays, data
 
 Bodies = ChainMap[Identity, Definition]
 
@@ -163,7 +163,7 @@ class DictionaryChecker:
         if not steps.is_exhausted:
             if not (constant and constant.extent == extent and constant.is_valid_in(entries.scope, graph_of)):
                 evaluation = constants.Evaluation(entries.scope, self._settings.precision, graph_of)
-                if data.DEFINERS[chunk.tokens[position].key] in (control.CONSTANT, data.FCONSTANT):
+                if data.DEFINERS[chunk.tokens[position].key] in data.CONSTANT_DEFINERS:
                     constant = constants.define(chunk, position, names, evaluation)
                 else:
                     constant = data_space.define(chunk, position, extent.stop, names, evaluation, self._settings.origin)

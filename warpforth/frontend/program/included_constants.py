@@ -1,12 +1,12 @@
 """Finds the constants of a file's libraries that its header uses, as to size an array."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.roles import TokenRole, roles_in
 from warpforth.frontend.header.syntax import Form
-from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.syntax.resolved_tokens import Binding, Constant
+from warpforth.frontend.program.analysis import Analysis, name_tables
+from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.words import VOCABULARY
 
@@ -21,10 +21,7 @@ def undeclared_in(header: Header) -> Iterator[Token]:
 
 def mentioned_constants(header: Header, libraries: Sequence[Analysis]) -> tuple[Constant, ...]:
     """Returns the libraries' constants among those words. In a header, none of them hides a built-in word."""
-    tables: list[Mapping[str, Binding]] = [
-        *(each.offered_constants for each in libraries),
-        *(each.exports for each in libraries),
-    ]
+    tables = name_tables(libraries)
     keys = sorted({token.key for token in undeclared_in(header)} - VOCABULARY.keys())
     found = (next((table[key] for table in reversed(tables) if key in table), None) for key in keys)
     return tuple(each for each in found if isinstance(each, Constant))

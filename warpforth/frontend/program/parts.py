@@ -10,7 +10,7 @@ from warpforth.diagnostics.source import Source
 from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import file_checks, hooks, includes, size_limits
-from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.analysis import Analysis, name_tables
 from warpforth.frontend.program.costs import Costs, Work
 from warpforth.frontend.program.definitions import CheckSettings
 from warpforth.frontend.program.dictionary import DictionaryChecker
@@ -148,10 +148,7 @@ def _included_names(part: Part, libraries: list[Analysis]) -> dict[str, Binding]
     A small part keeps only those that it mentions, since many libraries or kernels may see one large library.
     """
     chunks, names = part.layout.chunks, dict[str, Binding]()
-    tables: list[Mapping[str, Binding]] = [
-        *(each.offered_constants for each in libraries),
-        *(each.exports for each in libraries),
-    ]
+    tables = name_tables(libraries)
     if libraries and sum(chunk.words for chunk in chunks) < sum(map(len, tables)):
         mentioned = {token.key for chunk in chunks for token in chunk.tokens}
         mentioned.update(*map(hooks.mentioned_names, part.header.hooks.values()))

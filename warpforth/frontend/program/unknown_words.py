@@ -111,12 +111,12 @@ _MAX_NAMES_SEARCHED = 2000
 
 
 def explained(
-    word: UnknownWord, entries: DictionaryEntries, header: Header, scopes: Iterable[Mapping[str, Binding]] | None
+    word: UnknownWord, entries: DictionaryEntries, header: Header, scopes: Iterable[dict[str, Binding]] | None
 ) -> Problem:
     """Gives an unknown word its help and its fixes. With `scopes`, that includes their names that are spelt like it."""
     in_scope = None
     if scopes is not None:
-        latest = islice((item for scope in scopes for item in reversed([*scope.items()])), _MAX_NAMES_SEARCHED)
+        latest = islice((item for scope in scopes for item in reversed(scope.items())), _MAX_NAMES_SEARCHED)
         in_scope = [*(getattr(each, "name", key) for key, each in latest), *word.local_names]
     return _with_advice(word.span, in_scope, entries.names, header)
 

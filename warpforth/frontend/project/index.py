@@ -25,7 +25,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind
 from warpforth.garbage_collection import paused_collector
 from warpforth.ir.float_mode import default_float_mode
-from warpforth.words import VOCABULARY, control
+from warpforth.words import VOCABULARY, control, data
 
 
 class Declaration(NamedTuple):
@@ -169,6 +169,6 @@ class _Indexer:
             for name in names:
                 if name.kind is TokenKind.WORD and not why_not_a_name(name.text):
                     whole = chunk.tokens[0].to(chunk.tokens[-1]) if chunk.is_definition else name
-                    is_constant = name in definers and definers[name].key.endswith("constant")
+                    is_constant = name in definers and data.DEFINERS[definers[name].key] in data.CONSTANT_DEFINERS
                     kind = "word" if chunk.is_definition else "constant" if is_constant else "variable"
                     yield declared(name, kind, self._region(whole))

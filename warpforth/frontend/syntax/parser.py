@@ -367,7 +367,7 @@ class _Parser:
             self._report(problem, Placeholder.EFFECT, token)
             return position
         if reason := why_not_a_name(name.text):
-            what = "a constant" if word in (control.CONSTANT, data.FCONSTANT) else "data"
+            what = "a constant" if word in data.CONSTANT_DEFINERS else "data"
             problem = Problem("bad-definition", name, f"{quoted(name.text)} cannot name {what}: {reason}")
             self._report(problem, Placeholder.EFFECT, token)
         elif self._own_name or self._structures.depth:

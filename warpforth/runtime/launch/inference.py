@@ -91,10 +91,8 @@ def _solve_constants(signature: Signature, arrays: Mapping[str, Shaped], inferre
         unknown = [name for name in constants if name in signature.inferable and name not in inferred.origins]
         if formula.expression.scalars or len(unknown) != 1:
             continue
-        name, decided = (
-            unknown[0],
-            {each: int(inferred.defines[each]) for each in constants if each in inferred.defines},
-        )
+        (name,) = unknown
+        decided = {each: int(inferred.defines[each]) for each in constants if each in inferred.defines}
         if (value := _solved(signature, formula, decided, name, extent)) is not None:
             inferred.origins[name] = array_name
             if value != constants[name]:
