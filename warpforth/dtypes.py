@@ -56,6 +56,7 @@ F16 = DType("f16", 2, True, "float16")
 BF16 = DType("bf16", 2, True, "bfloat16")
 F32 = DType("f32", 4, True, "float32")
 F64 = DType("f64", 8, True, "float64")
+TF32 = DType("tf32", 4, True, "float32")  # for panels only: f32, of which a product ignores the low 13 bits
 
 BYTES = (U8, I8)
 F8_TYPES = (F8E4M3, F8E5M2)

@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth.dtypes import DType, Role
+from warpforth.ir.block_tiles import Panel
 from warpforth.ir.types import Array, Dimension, Space
 
 
@@ -131,6 +132,16 @@ class TileLoad(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.role}.transposed" if self.transposed else str(self.role)
+
+
+class PanelFill(NamedTuple):
+    """Which panel is filled, and from which array."""
+
+    panel: Panel
+    array: Array
+
+    def __str__(self) -> str:
+        return f"{self.panel} {self.array}"
 
 
 class OffsetKind(StrEnum):

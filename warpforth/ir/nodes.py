@@ -19,6 +19,7 @@ from warpforth import limits
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, LaneGroup, Register
+from warpforth.ir.block_tiles import BlockRole, Pipe
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.strides import StrideUse
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Type
@@ -153,6 +154,8 @@ def _references(op: Op) -> Iterator[_Reference]:
         is_copy = op.opcode is opcodes.COPY_ASYNC
         uses = [(op.args[0], False), (op.args[1], True)] if is_copy else [(op.args[-1], op.opcode in opcodes.WRITES)]
         alignment = min(op.attribute_as(Access).width, limits.WIDEST_ACCESS)  # a tile moves in several accesses
+    elif op.opcode is opcodes.SUM_STORE:
+        uses, alignment = [(op.args[1], True)], 1
     else:
         return
     for address, writes in uses:
@@ -180,6 +183,8 @@ class Function:
     block: limits.Dim3 | None  # the block's shape, if the header allows only one
     tables: tuple[Array, ...] = ()  # the data that nothing writes, which all threads share
     stride_uses: tuple[tuple[str, StrideUse], ...] = ()  # what the body needs of each strided array, by its name
+    roles: tuple[BlockRole, ...] = ()
+    pipes: tuple[Pipe, ...] = ()
 
     @property
     def arrays(self) -> tuple[Array, ...]:

@@ -19,11 +19,13 @@ from warpforth.ir.attributes import (
     LaneGroup,
     Move,
     OffsetKind,
+    PanelFill,
     Part,
     Printout,
     Register,
     TileLoad,
 )
+from warpforth.ir.block_tiles import BlockRole, Panel, Pipe, PipeEnd, Product
 from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.stages import EVERY_STAGE, FOR_A_TARGET, UNTYPED, WITH_POINTERS, WITH_TILES, WITH_TYPES, Stage
 from warpforth.ir.types import Array, Basic, Scalar
@@ -302,6 +304,46 @@ LOAD_MATRICES, LOAD_TRANSPOSED = MATRIX_LOADS = tuple(
 MMA = Opcode("mma", (FLOAT,) * 8 + (INT,) * 8, FLOAT, pure=False, results=8, attribute=DType, stages=FOR_A_TARGET)
 # Rounds two floats to a pair of halves, the first in the low bits.
 PACK = Opcode("pack", (FLOAT, FLOAT), INT, attribute=DType, stages=FOR_A_TARGET)
+
+# Block tiles, as the words emit them. `lowering/roles.py` replaces the first four.
+IN_ROLE = Opcode("in_role", (), INT, attribute=BlockRole, stages=UNTYPED)
+PIPE = Opcode("pipe", (), CELL, attribute=Pipe, stages=UNTYPED)
+RESERVE, RECEIVE = (Opcode(name, (CELL,), CELL, pure=False, stages=UNTYPED) for name in ("reserve", "receive"))
+SEND, RELEASE = (Opcode(name, (CELL,), VOID, pure=False, stages=UNTYPED) for name in ("send", "release"))
+PANEL = Opcode("panel", (CELL,), CELL, pure=False, attribute=Panel, stages=UNTYPED)
+TRANSPOSED = Opcode("transposed", (CELL,), CELL, pure=False, stages=UNTYPED)
+# Each role has its own copy of the kernel, which starts with the first. The second comes before every way out of it.
+ROLE_START, ROLE_END = (
+    Opcode(name, (), VOID, pure=False, attribute=BlockRole, stages=Stage.INLINED | WITH_POINTERS)
+    for name in ("role_start", "role_end")
+)
+# A whole warp waits for a slot of a pipe, in a lap that counts from 0. The sender waits until the receiver's warps have
+# all arrived there `lap` times, and the receiver until the sender's have `lap + 1` times.
+PIPE_WAIT = Opcode("pipe_wait", (INT, INT), VOID, pure=False, attribute=PipeEnd, stages=Stage.INLINED | WITH_TYPES)
+PIPE_ARRIVE = Opcode("pipe_arrive", (INT,), VOID, pure=False, attribute=PipeEnd, stages=WITH_TYPES)
+# Gives its operand, the slot that has just been waited for. Once typed, a stage and its panels are all this one value.
+STAGE = Opcode("stage", (INT,), INT, pure=False, attribute=PipeEnd, stages=Stage.INLINED | Stage.TYPED)
+# These two take the panel or the sum first, and then an index for each axis. Once typed, they take a `Window` for those.
+PANEL_FILL = Opcode("panel_fill", (), VOID, pure=False, attribute=Array | PanelFill, stages=WITH_TILES)
+SUM_STORE = Opcode("sum_store", (), VOID, pure=False, attribute=Array, stages=WITH_TILES)
+# These take any value to store, then the row, the column and the panel. The typer gives them their attribute.
+PANEL_LOAD = Opcode("panel_load", (INT, INT, CELL), CELL, pure=False, attribute=Panel | None, stages=WITH_TILES)
+PANEL_STORE = Opcode("panel_store", (CELL, INT, INT, CELL), VOID, pure=False, attribute=Panel | None, stages=WITH_TILES)
+# It takes the value, the rows and the columns.
+SUM_FILL = Opcode("sum_fill", (CELL, INT, INT), CELL, pure=False, stages=WITH_TILES)
+MULTIPLY = Opcode("multiply", (CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_TILES)
+MULTIPLY_ADD = Opcode("multiply_add", (CELL, CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_TILES)
+SETTLE, ROW_MAX, ROW_SUM = (
+    Opcode(name, (CELL,), CELL, pure=False, stages=WITH_TILES) for name in ("settle", "row_max", "row_sum")
+)
+# Rounds a sum to be a left operand. Every sum that is one comes from this, even in f32.
+SUM_ROUND = Opcode("sum_round", (CELL,), CELL, stages=Stage.TYPED)
+# The nodes between these two, which lie in one body, run for each element of a sum. No branch leaves them, and no value
+# but the second operand of `END_EACH`. Its first is the `EACH`, which once typed has the type of its sum.
+EACH = Opcode("each", (CELL,), CELL, pure=False, stages=WITH_TILES)
+END_EACH = Opcode("end_each", (CELL, CELL), CELL, pure=False, stages=WITH_TILES)
+ELEMENT = Opcode("element", (CELL,), CELL, pure=False, stages=WITH_TILES)
+THIS_ROW, THIS_COLUMN = (Opcode(name, (), INT, pure=False, stages=WITH_TILES) for name in ("this_row", "this_column"))
 
 # Starts a copy from the first address to the second.
 COPY_ASYNC = Opcode("copy_async", (CELL, CELL), VOID, pure=False, attribute=Access, stages=UNTYPED | WITH_POINTERS)

@@ -35,7 +35,7 @@ def layout_params(params: Iterable[Scalar | Array], *, checks_bounds: bool) -> l
         for array in arrays
         for number, extent in enumerate(array.extents)
         if isinstance(extent, Scalar) and extent.kind is ScalarKind.EXTENT
-        if checks_bounds or (number and not array.is_strided)
+        if checks_bounds or array.has_windows or (number and not array.is_strided)
     ]
     origins = [array.origin for array in strided] if checks_bounds else []
     return [*(stride for array in strided for stride in array.strides), *dict.fromkeys(extents), *origins]

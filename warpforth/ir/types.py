@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.dtypes import DType, Tile
+from warpforth.ir.block_tiles import WideSum
 
 
 class Precision(NamedTuple):
@@ -73,6 +74,7 @@ class Array(NamedTuple):
     is_optional: bool = False
     is_scratch: bool = False  # global memory that the runtime supplies for one launch
     is_zeroed: bool = False  # of scratch memory
+    has_windows: bool = False  # it has `X[]LOAD` and `X[]STORE`, which need all its extents on every target
     # For data, its initial bytes, which need not fill its last cell. Data is private, until lowering finds that nothing
     # writes it, and makes it a table in global memory.
     contents: bytes | None = None
@@ -150,7 +152,7 @@ class Pointer(NamedTuple):
         return f"{self.space}<{'|'.join(sorted(array.name for array in self.arrays))}>"
 
 
-Type = Basic | Pointer | Tile
+Type = Basic | Pointer | Tile | WideSum
 
 
 def value_type(element: DType) -> Type:
