@@ -1,0 +1,1 @@
+"""Expands block tiles for a GPU: sums become registers, and pipes become mbarriers in shared memory."""
