@@ -11,6 +11,7 @@ from warpforth.words import GROUPS, arrays, data
 PATH = Path(__file__).resolve().parents[1] / "vscode-extension/syntaxes/warpforth.tmLanguage.json"
 _SCOPES = {"control": "keyword.control", "definitions": "storage.type"}
 _NAME_SCOPES = {
+    Form.BLOCK_TILE_NAME: "variable.other.constant",
     Form.KERNEL_NAME: "entity.name.namespace",
     Form.TYPE_NAME: "entity.name.type",
     Form.WORD_NAME: "entity.name.function",
@@ -107,6 +108,7 @@ def grammar() -> str:
         Form.TYPE: [inline_comment, dimensions, element_type],
         Form.CONSTANT_EXPRESSION: code,
         Form.EXPRESSION: code,
+        Form.ROLES: [inline_comment, number, _named("variable.other.constant", match=r"\S+")],
         Form.CODE: [{"include": "#locals"}, *code],
         Form.LIBRARY: [override, path, _named("entity.name.namespace", match=r"\S+")],
         Form.VALUES: [inline_comment, string, number],

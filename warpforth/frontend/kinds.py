@@ -4,16 +4,20 @@ A kind is a set of alternatives, one for each way in which the value may have be
 alternative may refer to the word's inputs, which makes the word generic.
 """
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, U64, DType, Role, Tile
+from warpforth.dtypes import ACCUMULATOR, F32, F64, HALVES, I32, I64, TILES, U64, DType, Role, Tile
+from warpforth.frontend import block_kinds
+from warpforth.frontend.block_kinds import BlockKind, PendingSum
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.attributes import Access, TileLoad
-from warpforth.ir.nodes import Call, Const, Node, Op, Value
+from warpforth.ir.block_tiles import PanelView, Pipe, PipeEnd, WideSum
+from warpforth.ir.nodes import Call, Const, Node, Op, Value, integer_of
 from warpforth.ir.types import Array, Basic, Scalar, Space
 
 
@@ -53,7 +57,7 @@ class Element(NamedTuple):
 # The roles of a load by `@`. A wide cell has more bits than a float on the stack, as under `precision f32`.
 AS_CELL, AS_WIDE_CELL = "cell", "wide cell"
 
-Alternative = BaseKind | Array | Tile | Input | Sum | Element
+Alternative = BaseKind | Array | Tile | BlockKind | Input | Sum | Element
 Kind = frozenset[Alternative]
 
 INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE, _ = (frozenset[Alternative]({plain}) for plain in BaseKind)
@@ -62,6 +66,8 @@ MERGING_OPCODES = frozenset({opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS})
 _NOTHING: Kind = frozenset()
 _GENERIC = frozenset({Input, Sum, Element})
 _MAY_BE_ADDRESSES = (BaseKind.BITS, BaseKind.UNKNOWN, BaseKind.OPAQUE, BaseKind.SAVED)
+_NOT_SURELY_INTEGRAL = Input | Element | Tile | BlockKind
+_NOT_A_TERM = BaseKind | Element | Tile | BlockKind
 _MAX_SUMS = 8
 _MAX_TERMS = 16  # in a sum
 # Operations that may round or clamp an address.
@@ -79,6 +85,10 @@ _ADDRESS_ADJUSTING = (
 )
 # Operations whose result has the kind of one operand, with that operand's position.
 _KIND_FROM_OPERAND = {opcodes.CAST_LIKE: 1, **dict.fromkeys((opcodes.PART, opcodes.ADVANCE, *opcodes.SHUFFLES), 0)}
+_BLOCK_TILE_OPCODES = frozenset(
+    {opcodes.PIPE, opcodes.STAGE, opcodes.PANEL, opcodes.TRANSPOSED, opcodes.PANEL_LOAD, opcodes.ELEMENT}
+    | {opcode for opcode in opcodes.ROLE_WIDE if opcode.result is not Basic.VOID}
+)
 
 
 def is_float(kind: Kind) -> bool:
@@ -94,7 +104,7 @@ def is_integer(kind: Kind) -> bool:
 def is_integral(kind: Kind) -> bool:
     """Whether the value is certainly an integer or an address."""
     return not any(
-        isinstance(each, (Input, Element, Tile)) or each in (BaseKind.FLOAT, BaseKind.BITS, BaseKind.UNKNOWN)
+        isinstance(each, _NOT_SURELY_INTEGRAL) or each in (BaseKind.FLOAT, BaseKind.BITS, BaseKind.UNKNOWN)
         for each in kind
     )
 
@@ -208,7 +218,7 @@ def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alte
 def _as_sum(each: Alternative) -> Sum:
     if isinstance(each, Sum):
         return each
-    if isinstance(each, (BaseKind, Element, Tile)):
+    if isinstance(each, _NOT_A_TERM):
         is_a_cell = isinstance(each, Element) and each.role in (AS_CELL, AS_WIDE_CELL)
         return Sum(frozenset(), frozenset(), is_a_cell or each in _MAY_BE_ADDRESSES)
     return Sum(frozenset({each}), frozenset(), False)
@@ -267,6 +277,8 @@ class Kinds:
             return _bounded(self.of(op.args[0]) | self.of(op.args[1]))
         if opcode in _KIND_FROM_OPERAND:
             return self.of(op.args[_KIND_FROM_OPERAND[opcode]])
+        if opcode in _BLOCK_TILE_OPCODES:
+            return frozenset(self._of_block_tiles(op))
         if opcode is opcodes.TILE_MMA or opcode is opcodes.TILE_OF:
             return frozenset({ACCUMULATOR})
         if opcode is opcodes.TILE_LOAD:
@@ -288,3 +300,30 @@ class Kinds:
         if opcode in _ADDRESS_ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):
             return OPAQUE
         return FLOAT if opcode.result is Basic.FLOAT else INT
+
+    def _of_block_tiles(self, op: Op) -> Iterator[Alternative]:
+        opcode = op.opcode
+        if isinstance(op.attribute, (Pipe, PipeEnd)):
+            yield op.attribute
+        elif opcode is opcodes.SUM_FILL:
+            rows, columns = map(integer_of, op.args[1:])
+            yield _sum_of(self.of(op.args[0]), rows, columns) if rows and columns else BaseKind.UNKNOWN
+        elif opcode is opcodes.END_EACH:
+            for each in self.of(op.args[0]):
+                yield _sum_of(self.of(op.args[1]), *each.shape) if isinstance(each, WideSum) else BaseKind.UNKNOWN
+        elif opcode is opcodes.MULTIPLY:
+            for left, right in itertools.product(*map(self.of, op.args)):
+                if isinstance(left, (PanelView, WideSum)) and isinstance(right, PanelView):
+                    yield PendingSum(block_kinds.product_of(left, right))
+                else:
+                    yield BaseKind.UNKNOWN
+        else:
+            for each in self.of(op.args[-1 if opcode is opcodes.PANEL_LOAD else 0]):
+                made = block_kinds.derived(opcode, op.attribute, each) or BaseKind.UNKNOWN
+                yield (BaseKind.FLOAT if made.is_float else BaseKind.INT) if isinstance(made, DType) else made
+
+
+def _sum_of(element: Kind, rows: int, columns: int) -> Alternative:
+    if is_float(element) or is_integer(element):
+        return WideSum(F32 if is_float(element) else I32, rows, columns)
+    return BaseKind.UNKNOWN

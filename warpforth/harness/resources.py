@@ -79,14 +79,14 @@ def resources_in_module(
 def _require_allowed(kernel: Kernel, block: Dim3) -> None:
     check_limits((1, 1, 1), block, 0, LARGEST_LAUNCH)
     interface = kernel._declared.interface
-    if interface.block and interface.block.is_fixed and (fixed := interface.constant_block) and fixed != block:
+    if interface.has_fixed_block and (fixed := interface.constant_block) and fixed != block:
         name = quoted(interface.signature.name)
         raise ArgumentError(f"the `block` of {name} is fixed at {dimensions(fixed)}, and cannot be {dimensions(block)}")
 
 
 def _declared_block(analysis: Analysis, kernel: Kernel) -> Dim3:
     interface = kernel._declared.interface
-    if not interface.block:
+    if not (interface.block or interface.constant_block):
         raise ArgumentError("the header has no `block` line")
     if interface.constant_block:
         return interface.constant_block

@@ -186,8 +186,8 @@ class Printout(NamedTuple):
     depth: int | None = None
     # For each operand that is an offset into an array, the array's name.
     arrays: tuple[str | None, ...] = ()
-    # Tiles are shown by their roles, and are not operands: for each place on the stack, its tile's role or None.
-    tiles: tuple[Role | None, ...] = ()
+    # Tiles and sums are shown by name, and are not operands: for each place on the stack, that name or None.
+    tiles: tuple[str | None, ...] = ()
     text: str = ""  # that of a `."`, which has no operands
     notation: Notation = Notation.SIGNED
 

@@ -11,6 +11,7 @@ ROWS_OF_A_WARPGROUP = 64  # in a sum
 MOST_COLUMNS = 256  # of a sum
 SIDE_STEP = 16  # the sides of panels and sums are multiples of this
 MOST_STAGES = 16
+MOST_WARPGROUPS = 8  # in a block
 PANEL_ALIGNMENT = 1024  # in bytes: the period of the widest swizzle
 _BARRIER_BYTES = 8
 
@@ -51,6 +52,11 @@ class Panel(NamedTuple):
     columns: int
     pipe: str  # its name
     is_paired: bool = False  # blocks 2n and 2n+1 load the same into it, so a cluster may fetch it once
+
+    @property
+    def element(self) -> DType:
+        """The type of its elements in memory."""
+        return dtypes.F32 if self.dtype == dtypes.TF32 else self.dtype
 
     @property
     def size(self) -> int:

@@ -323,13 +323,13 @@ PIPE_WAIT = Opcode("pipe_wait", (INT, INT), VOID, pure=False, attribute=PipeEnd,
 PIPE_ARRIVE = Opcode("pipe_arrive", (INT,), VOID, pure=False, attribute=PipeEnd, stages=WITH_TYPES)
 # Gives its operand, the slot that has just been waited for. Once typed, a stage and its panels are all this one value.
 STAGE = Opcode("stage", (INT,), INT, pure=False, attribute=PipeEnd, stages=Stage.INLINED | Stage.TYPED)
-# These two take the panel or the sum first, and then an index for each axis. Once typed, they take a `Window` for those.
+# These two take the panel or the sum first, and then an index for each axis or, once typed, a `Window`.
 PANEL_FILL = Opcode("panel_fill", (), VOID, pure=False, attribute=Array | PanelFill, stages=WITH_TILES)
 SUM_STORE = Opcode("sum_store", (), VOID, pure=False, attribute=Array, stages=WITH_TILES)
 # These take any value to store, then the row, the column and the panel. The typer gives them their attribute.
 PANEL_LOAD = Opcode("panel_load", (INT, INT, CELL), CELL, pure=False, attribute=Panel | None, stages=WITH_TILES)
 PANEL_STORE = Opcode("panel_store", (CELL, INT, INT, CELL), VOID, pure=False, attribute=Panel | None, stages=WITH_TILES)
-# It takes the value, the rows and the columns.
+# It takes the value and, until it is typed, the rows and the columns.
 SUM_FILL = Opcode("sum_fill", (CELL, INT, INT), CELL, pure=False, stages=WITH_TILES)
 MULTIPLY = Opcode("multiply", (CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_TILES)
 MULTIPLY_ADD = Opcode("multiply_add", (CELL, CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_TILES)
@@ -344,6 +344,12 @@ EACH = Opcode("each", (CELL,), CELL, pure=False, stages=WITH_TILES)
 END_EACH = Opcode("end_each", (CELL, CELL), CELL, pure=False, stages=WITH_TILES)
 ELEMENT = Opcode("element", (CELL,), CELL, pure=False, stages=WITH_TILES)
 THIS_ROW, THIS_COLUMN = (Opcode(name, (), INT, pure=False, stages=WITH_TILES) for name in ("this_row", "this_column"))
+OF_AN_ELEMENT = (ELEMENT, THIS_ROW, THIS_COLUMN)
+# All the threads of a role must reach these together, with the same operands.
+ROLE_WIDE = frozenset(
+    {RESERVE, RECEIVE, SEND, RELEASE, PIPE_WAIT, PIPE_ARRIVE, PANEL_FILL, SUM_STORE}
+    | {SUM_FILL, MULTIPLY, MULTIPLY_ADD, SETTLE, ROW_MAX, ROW_SUM, EACH, END_EACH}
+)
 
 # Starts a copy from the first address to the second.
 COPY_ASYNC = Opcode("copy_async", (CELL, CELL), VOID, pure=False, attribute=Access, stages=UNTYPED | WITH_POINTERS)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from warpforth.dtypes import ACCUMULATOR, HALVES, Role, Tile
-from warpforth.ir import opcodes
+from warpforth.ir import opcodes, windows
 from warpforth.ir.attributes import Access, TileLoad
+from warpforth.ir.block_tiles import Panel, Product, WideSum
 from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.nodes import Op
 from warpforth.ir.opcodes import BOOL, CELL, FLOAT, INT, VOID
@@ -19,6 +20,7 @@ class AnyOf(StrEnum):
     NUMBER = "an int or a float"
     ADDRESS = "an address"
     SHARED_ADDRESS = "a shared address"
+    SUM = "a sum"
 
 
 Pattern = Type | AnyOf
@@ -31,6 +33,8 @@ def matches(type: Type, pattern: Pattern) -> bool:
         return type is CELL or type is INT or type is FLOAT
     if pattern is AnyOf.NUMBER:
         return type is INT or type is FLOAT
+    if pattern is AnyOf.SUM:
+        return isinstance(type, WideSum)
     if not isinstance(type, Pointer):
         return type == pattern
     if isinstance(pattern, Pointer):
@@ -55,6 +59,8 @@ def _untyped_signature(op: Op) -> Signature:
     opcode = op.opcode
     if opcode is opcodes.INDEX:
         return [CELL] * len(op.attribute_as(Array).shape), CELL
+    if opcode is opcodes.PANEL_FILL or opcode is opcodes.SUM_STORE:
+        return [CELL] * (len(windows.array_of(op).shape) + 1), VOID
     if opcode is opcodes.STORE:
         return [CELL] * (op.attribute_as(Access).elements + 1), VOID
     if opcode is opcodes.PRINT:
@@ -73,6 +79,11 @@ def _typed_signature(op: Op, stage: Stage) -> Signature:
     if opcode is opcodes.PTX:
         types = (each.type for each in op.attribute_as(InlinePtx).inputs)
         return [AnyOf.ADDRESS if isinstance(each, Space) else value_type(each) for each in types], INT
+    if opcode is opcodes.PANEL_FILL or opcode is opcodes.SUM_STORE:
+        held: Pattern = INT if opcode is opcodes.PANEL_FILL else AnyOf.SUM
+        return [held, AnyOf.ADDRESS, *[INT] * (3 * len(windows.array_of(op).shape))], VOID
+    if signature := _block_tile_signature(op):
+        return signature
     if opcode.result is not CELL and CELL not in opcode.operands:
         return opcode.operands, opcode.result
     if opcode in opcodes.ACCESSES:
@@ -110,6 +121,34 @@ def _typed_signature(op: Op, stage: Stage) -> Signature:
     # A back end's own opcode, in which a cell is an element of an array.
     operands = [AnyOf.NUMBER if operand is CELL else operand for operand in opcode.operands]
     return operands, AnyOf.NUMBER if opcode.result is CELL else opcode.result
+
+
+def _block_tile_signature(op: Op) -> Signature | None:
+    first = op.args[0].type if op.args else VOID
+    match op.opcode:
+        case opcodes.PANEL_LOAD:
+            return (INT, INT, INT), value_type(op.attribute_as(Panel).dtype)
+        case opcodes.PANEL_STORE:
+            return (value_type(op.attribute_as(Panel).dtype), INT, INT, INT), VOID
+        case opcodes.SUM_FILL:
+            return (_element_of(op.type),), AnyOf.SUM
+        case opcodes.MULTIPLY | opcodes.MULTIPLY_ADD:
+            left = op.attribute_as(Product).left
+            added = [op.type] if op.opcode is opcodes.MULTIPLY_ADD else []
+            return [*added, left if isinstance(left, WideSum) else INT, INT], AnyOf.SUM
+        case opcodes.SETTLE | opcodes.EACH:
+            return (AnyOf.SUM,), first
+        case opcodes.ROW_MAX | opcodes.ROW_SUM | opcodes.SUM_ROUND:
+            return (AnyOf.SUM,), AnyOf.SUM
+        case opcodes.END_EACH:
+            return (AnyOf.SUM, _element_of(op.type)), AnyOf.SUM
+        case opcodes.ELEMENT:
+            return (AnyOf.SUM,), _element_of(first)
+    return None
+
+
+def _element_of(sum: Type) -> Type:
+    return value_type(sum.dtype) if isinstance(sum, WideSum) else VOID
 
 
 def _access_signature(op: Op, stage: Stage) -> Signature:

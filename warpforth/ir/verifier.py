@@ -6,6 +6,7 @@ from typing import NoReturn
 from warpforth.dtypes import Tile
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Part
+from warpforth.ir.block_tiles import WideSum
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands
 from warpforth.ir.observers import observers
 from warpforth.ir.signatures import matches, number_of_results, signature_of
@@ -163,4 +164,4 @@ class _Verifier:
     def _is_legal(self, type: Type) -> bool:
         if isinstance(type, Pointer):
             return self._has_pointers
-        return self._stage is Stage.TYPED if isinstance(type, Tile) else type is not Basic.CELL
+        return self._stage is Stage.TYPED if isinstance(type, (Tile, WideSum)) else type is not Basic.CELL

@@ -20,12 +20,15 @@ from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.inline_ptx import RefusedPtxError
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
 from warpforth.ir.strides import layout_params
+from warpforth.lowering.block_typer import assign_block_types
 from warpforth.lowering.bools import store_bools_as_bytes
 from warpforth.lowering.data_placement import place_data
 from warpforth.lowering.division import guard_divisions
 from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
 from warpforth.lowering.ptx_choice import choose_ptx_or_forth
+from warpforth.lowering.roles import split_by_role
+from warpforth.lowering.rounded_sums import carry_rounded_sums
 from warpforth.lowering.strides import follow_strides, without_bounds
 from warpforth.lowering.typer import UntypableError, assign_types
 from warpforth.lowering.variables import promote_variables
@@ -42,12 +45,17 @@ def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
     header = analysis.header
     assert header.kernel and not analysis.has_errors
     allow_nesting(analysis.nesting)
-    block = header.only_block
+    block, site = header.only_block, site_of(header.kernel.span, analysis)
     libraries = [library.header for library in analysis.libraries]
     private = [array for each in (header, *libraries) for array in each.private]
     try:
-        data = place_data(promote_variables(inline(analysis, block), header.precision), private)
-        body = assign_types(data.body, header.precision)
+        body = inline(analysis, block)
+        if header.roles:
+            data = place_data(split_by_role(body, header.roles, header.precision, site), private)
+            body = carry_rounded_sums(assign_block_types(data.body, header.precision))
+        else:
+            data = place_data(promote_variables(body, header.precision), private)
+            body = assign_types(data.body, header.precision)
         body, stride_uses = follow_strides(body, header.params, unit_strides)
         body = guard_divisions(store_bools_as_bytes(body))
     except UntypableError as error:
@@ -65,10 +73,12 @@ def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
         private=tuple(array for array in (*private, *data.private) if array in used),
         tables=tuple(array for array in data.tables if array in used),
         body=body,
-        site=site_of(header.kernel.span, analysis),
+        site=site,
         precision=header.precision,
         block=block,
         stride_uses=tuple(stride_uses.items()),
+        roles=tuple(header.roles),
+        pipes=tuple(header.pipes),
     )
 
 

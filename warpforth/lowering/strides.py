@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from warpforth import limits
 from warpforth.diagnostics.sites import describe_site
-from warpforth.ir import opcodes
+from warpforth.ir import opcodes, windows
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.attributes import Access, Axis, Bound, OffsetKind, Part
 from warpforth.ir.builder import Builder
@@ -107,6 +107,8 @@ class _Follower(Rewriter):
             return super().rewrite_op(old)
         if opcode is opcodes.OFFSET:
             return self._offset(old)
+        if opcode is opcodes.PANEL_FILL or opcode is opcodes.SUM_STORE:
+            return self._window(old)
         if opcode in opcodes.ACCESSES or opcode is opcodes.COPY_ASYNC:
             return self._access(old, addresses[0])
         for address in addresses:
@@ -119,6 +121,13 @@ class _Follower(Rewriter):
     def supply(self, bound: Value, arg: Value) -> list[Value]:
         self._forget_row(arg)
         return super().supply(bound, arg)
+
+    def _window(self, old: Op) -> Value:
+        """A window has all its array's strides, and the last of them may be known."""
+        array, args = windows.array_of(old), list(map(self.value, old.args))
+        if array.name in self._unit_strides:
+            args[-1] = Const(1)
+        return self.op(old.opcode, *args, attribute=old.attribute)
 
     def _forget_row(self, address: Value) -> None:
         """Notes that an address meets others, after which no access can tell whether it has left its row."""

@@ -11,6 +11,7 @@ from warpforth.dtypes import ACCUMULATOR, F64, DType, Role, Tile
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Axis, Bound, Move, Notation, OffsetKind, Printout
+from warpforth.ir.block_tiles import WideSum
 from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
@@ -19,6 +20,11 @@ from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Space, Type, value_type
 from warpforth.lowering.kinds import KernelKinds
 from warpforth.lowering.strides import row_address
+
+_NEEDING_ROLES = (opcodes.ROLE_WIDE - {opcodes.PIPE_WAIT}) | {
+    *(opcodes.TRANSPOSED, opcodes.PANEL_LOAD, opcodes.PANEL_STORE),
+    *opcodes.OF_AN_ELEMENT,
+}
 
 
 class UntypableError(Exception):
@@ -30,7 +36,7 @@ class UntypableError(Exception):
 
 
 def assign_types(body: Sequence[Node], precision: Precision) -> list[Node]:
-    return _Typer(KernelKinds(body) if precision.is_single else _KindsInF64(body), precision).rewrite(body)
+    return Typer(KernelKinds(body) if precision.is_single else _KindsInF64(body), precision).rewrite(body)
 
 
 class _KindsInF64(KernelKinds):
@@ -43,7 +49,9 @@ class _KindsInF64(KernelKinds):
         return kind
 
 
-class _Typer(Rewriter):
+class Typer(Rewriter):
+    """Types every operation but those of block tiles, which a subclass adds."""
+
     stage = Stage.TYPED
 
     def __init__(self, kinds: Kinds, precision: Precision) -> None:
@@ -69,7 +77,7 @@ class _Typer(Rewriter):
         value = self.value(old)
         if value.type is wanted or (isinstance(value.type, Pointer) and isinstance(wanted, Pointer)):
             return value
-        if isinstance(value.type, Tile) or isinstance(wanted, Tile):
+        if isinstance(value.type, (Tile, WideSum)) or isinstance(wanted, (Tile, WideSum)):
             if value.type != wanted:
                 raise self._tile_mismatch()
             return value
@@ -89,6 +97,8 @@ class _Typer(Rewriter):
     def rewrite_op(self, old: Op) -> Value:
         if rule := _RULES.get(old.opcode):
             return rule(self, old)
+        if old.opcode in _NEEDING_ROLES:
+            raise UntypableError("tile-mismatch", self.site, "needs a kernel with roles", "add `\\! role NAME GROUPS`")
         if old.opcode in (opcodes.ADD, opcodes.SUB) and isinstance(self._type_of(old), Pointer):
             return self._offset(old)
         return self.op(old.opcode, *map(self._as, old.opcode.operands, old.args), attribute=old.attribute)
@@ -129,8 +139,8 @@ class _Typer(Rewriter):
         for arg in old.args:
             value, array = self.value(arg), None
             type = value.type
-            tiles.append(type.role if isinstance(type, Tile) else None)
-            if isinstance(type, Tile):
+            tiles.append(type.role if isinstance(type, Tile) else "sum" if isinstance(type, WideSum) else None)
+            if tiles[-1]:
                 continue
             if isinstance(type, Pointer):
                 value = self._as(Basic.INT, arg)
@@ -292,21 +302,21 @@ class _Typer(Rewriter):
         return self.op(old.opcode, self._as(ACCUMULATOR, old.args[0]), attribute=old.attribute)
 
 
-_RULES: dict[Opcode, Callable[[_Typer, Op], Value]] = {
-    **dict.fromkeys(opcodes.ACCESSES, _Typer._access),
-    **dict.fromkeys((*opcodes.SHUFFLES, *opcodes.INT_AND_FLOAT_FORMS, opcodes.CAST_LIKE), _Typer._generic),
-    **dict.fromkeys((opcodes.PARAM, opcodes.ADDRESS), _Typer._input),
-    opcodes.SELECT: _Typer._select,
-    opcodes.PRINT: _Typer._print,
-    opcodes.INDEX: _Typer._index,
-    opcodes.ADVANCE: _Typer._advance,
-    opcodes.MOVE: _Typer._move,
-    opcodes.PART: _Typer._part,
-    opcodes.COPY_ASYNC: _Typer._copy_async,
-    opcodes.PTX: _Typer._ptx,
-    opcodes.TILE_LOAD: _Typer._tile_load,
-    opcodes.TILE_MMA: _Typer._tile_mma,
-    opcodes.TILE_NARROW: _Typer._tile_narrow,
-    opcodes.TILE_OF: _Typer._tile_of,
-    opcodes.TILE_ELEMENT: _Typer._tile_element,
+_RULES: dict[Opcode, Callable[[Typer, Op], Value]] = {
+    **dict.fromkeys(opcodes.ACCESSES, Typer._access),
+    **dict.fromkeys((*opcodes.SHUFFLES, *opcodes.INT_AND_FLOAT_FORMS, opcodes.CAST_LIKE), Typer._generic),
+    **dict.fromkeys((opcodes.PARAM, opcodes.ADDRESS), Typer._input),
+    opcodes.SELECT: Typer._select,
+    opcodes.PRINT: Typer._print,
+    opcodes.INDEX: Typer._index,
+    opcodes.ADVANCE: Typer._advance,
+    opcodes.MOVE: Typer._move,
+    opcodes.PART: Typer._part,
+    opcodes.COPY_ASYNC: Typer._copy_async,
+    opcodes.PTX: Typer._ptx,
+    opcodes.TILE_LOAD: Typer._tile_load,
+    opcodes.TILE_MMA: Typer._tile_mma,
+    opcodes.TILE_NARROW: Typer._tile_narrow,
+    opcodes.TILE_OF: Typer._tile_of,
+    opcodes.TILE_ELEMENT: Typer._tile_element,
 }

@@ -75,7 +75,6 @@ class HostExpression:
     scalars: tuple[str, ...]  # the params that it reads
     constants: Mapping[str, int | float]  # that it reads
     documentation: str
-    is_fixed: bool  # a `block` that the caller cannot change
 
     def evaluate(
         self, precision: Precision, scalars: Mapping[str, Number], block: Dim3 | None = None, steps: Meter | None = None
@@ -132,7 +131,8 @@ class KernelInterface(NamedTuple):
     dynamic_shared_bytes: int
     grid: HostExpression | None
     block: HostExpression | None
-    constant_block: Dim3 | None  # the value of `block`, if that depends on no param
+    constant_block: Dim3 | None  # the block that the roles make up, or the value of `block` if that depends on no param
+    has_fixed_block: bool  # which the caller cannot change
     assertions: tuple[HostExpression, ...]
     first_position_read: str | None  # where the code first asks for its thread or block, as a message says it
     diagnostics: tuple[Diagnostic, ...]  # its warnings and hints

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from warpforth.words import (
     arrays,
     bits,
+    block_tiles,
     byte_ranges,
     control,
     conveniences,
@@ -39,6 +40,7 @@ GROUPS: dict[str, Sequence[Word]] = {
     "warps": warps.WORDS,
     "atomics": arrays.ATOMIC_WORDS,
     "tiles": tiles.WORDS,
+    "block tiles": block_tiles.WORDS,
     "tuning": [control.UNROLL, *arrays.COPY_WORDS],
     "debugging": debugging.WORDS,
 }

@@ -17,19 +17,19 @@ from warpforth.words.word import ELEMENTS_AT_ONCE, Count, Need, Primitive, RawAc
 _TYPED = Access(None)
 _RAW_WORDS = Access(dtypes.U32, elements=4)
 # What follows an array's name in the names of its words.
-SUFFIXES = ("[]", "[]@", "[]!")
+SUFFIXES = ("[]", "[]@", "[]!", "[]LOAD", "[]STORE")
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class ArrayWord(Primitive):
-    """One of the three words that each array gets: `X[]`, `X[]@` or `X[]!`."""
+    """One of the words that an array gets: `X[]`, `X[]@` and `X[]!`, and for block tiles `X[]LOAD` and `X[]STORE`."""
 
     array: Array
 
 
 @lru_cache(maxsize=4096)  # the same words after a header is read again, so their users need no new check
 def words_of(array: Array) -> list[ArrayWord]:
-    """Makes an array's three words."""
+    """Makes an array's words."""
     rank = len(array.shape)
     indices, needs = " ".join(f"i{n}" for n in range(1, rank + 1)) if rank > 1 else "i", [Need.PLAIN_INTEGER] * rank
     slot, need = ("f", Need.FLOAT) if array.dtype.is_float else ("n", Need.INTEGER)
@@ -46,12 +46,25 @@ def words_of(array: Array) -> list[ArrayWord]:
     def store(build: Builder, value: Value, *args: Value) -> Value:
         return build.op(opcodes.STORE, value, address(build, *args), attribute=_TYPED)
 
+    def fill_panel(build: Builder, *args: Value) -> Value:
+        return build.op(opcodes.PANEL_FILL, args[-1], *args[:-1], attribute=array)
+
+    def store_sum(build: Builder, *args: Value) -> Value:
+        return build.op(opcodes.SUM_STORE, *args, attribute=array)
+
     rows: list[tuple[str, str, Emitter, list[Need]]] = [
         (f"{indices} -- addr", f"The address of {which}.", address, needs),
         (f"{indices} -- {slot}", f"Loads {which}.", load, needs),
         (f"{slot} {indices} --", f"Stores {which}.", store, [need, *needs]),
     ]
-    return [ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=True)]
+    if array.has_windows:
+        fills = "Starts to fill a reserved panel from this top left corner. Past an edge it gives zeros."
+        stores = "Stores a sum at this top left corner. What lies past an edge is dropped."
+        rows.append((f"{indices} panel --", fills, fill_panel, [*needs, Need.TILE_OR_ANY]))
+        rows.append((f"sum {indices} --", stores, store_sum, [Need.TILE_OR_ANY, *needs]))
+    return [
+        ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=False)
+    ]
 
 
 def _accessing(opcode: Opcode, access: Access = _TYPED) -> Emitter:
@@ -106,7 +119,7 @@ WORDS = [
         lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=Move(n.value)),
         [Need.ARRAY, Need.ARRAY, Need.PLAIN_INTEGER],
         pure=False,
-        count=Count(range(limits.LONGEST_MOVE + 1), f"moves 0 to {limits.LONGEST_MOVE} elements"),
+        counts=[Count(range(limits.LONGEST_MOVE + 1), f"moves 0 to {limits.LONGEST_MOVE} elements")],
     ),
     *_wide("U32X4", _RAW_WORDS, "n", (Need.INTEGER, Need.ADDRESS), "four u32s, whatever the array's type,"),
 ]

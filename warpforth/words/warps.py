@@ -34,7 +34,7 @@ def _group_shuffle(name: str, opcode: Opcode, operand: str) -> Primitive:
         return build.op(opcode, value, selector, attribute=_group(size))
 
     description = f"`{name}` within each aligned group of `size` lanes, numbered from 0. Only the group need be here."
-    return Primitive(f"GROUP-{name}", f"x1 {operand} size -- x2", description, emit, pure=False, count=_GROUP_SIZE)
+    return Primitive(f"GROUP-{name}", f"x1 {operand} size -- x2", description, emit, pure=False, counts=[_GROUP_SIZE])
 
 
 WORDS = [
@@ -68,7 +68,7 @@ WORDS = [
         "`BALLOT` within each aligned group of `size` lanes, whose first is bit 0. Only the group need be here.",
         lambda build, flag, size: build.op(opcodes.BALLOT, build.op(opcodes.NE, flag, 0), attribute=_group(size)),
         pure=False,
-        count=_GROUP_SIZE,
+        counts=[_GROUP_SIZE],
     ),
     Primitive(
         "WARP-SYNC",

@@ -95,7 +95,7 @@ class Primitive(Word):
     counterpart: str | None = None
     # Whether it only computes, and so may be used in the header's expressions.
     pure: bool = True
-    count: Count | None = None  # if its last input is one
+    counts: Sequence[Count] = ()  # its last inputs, if they are such
 
     def __post_init__(self) -> None:
         Word.__post_init__(self)

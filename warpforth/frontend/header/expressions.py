@@ -65,7 +65,7 @@ def read_expression(
     """Checks a directive's code, and adds the cost of that to `steps`. Raises `HeaderError`."""
     if not tokens:
         raise directive.error(f"`{directive.key}` needs an expression")
-    is_constant, parsed = directive.takes(Form.CONSTANT_EXPRESSION), parse(tokens, scope)
+    is_constant, parsed = directive.takes(Form.CONSTANT_EXPRESSION, Form.BLOCK_TILE_NAME), parse(tokens, scope)
     allowed = _WHEN_COMPILING if is_constant else _BEFORE_A_LAUNCH
     for token in (word.span for word in parsed.unknown):
         meant = nearest_header_name(token.text, (getattr(binding, "name", "") for binding in scope.values()))
@@ -105,11 +105,12 @@ def is_allowed_in(directive: Directive, word: Primitive) -> bool:
 def _check_outputs(expression: Expression) -> None:
     directive, unit = expression.directive, expression.unit
     key, outputs = directive.key, unit.graph.outputs
-    is_extent, subject = key in ("grid", "block"), "a dimension" if directive.space else f"`{key}`"
+    is_extent, subject = key in ("grid", "block"), "a dimension" if directive.takes(Form.TYPE) else f"`{key}`"
     if not 1 <= len(outputs) <= (3 if is_extent else 1):
         wanted = f"the {key} has 1 to 3 extents" if is_extent else f"{subject} takes one value"
         raise directive.error(f"{wanted}, but this leaves {count(len(outputs), 'value')}")
     if key != "const" and any(is_float(unit.kinds.of(value)) for value in outputs):
         wanted = f"the {key}'s extents are integers" if is_extent else "`assert` takes a flag"
-        wanted = "a dimension is an integer" if directive.space else wanted
+        wanted = f"{subject} takes an integer" if directive.new_name else wanted
+        wanted = "a dimension is an integer" if directive.takes(Form.TYPE) else wanted
         raise directive.error(f"{wanted}, but this leaves a float")

@@ -15,6 +15,7 @@ from warpforth.frontend.header.syntax import ABSENT
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Span, Token
+from warpforth.ir.block_tiles import BlockRole, Pipe
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Array, Precision, Scalar, Space
 from warpforth.meter import Meter
@@ -67,6 +68,8 @@ class Header:
     scratch: list[Array] = field(default_factory=list)
     shared: list[Array] = field(default_factory=list)
     private: list[Array] = field(default_factory=list)
+    roles: list[BlockRole] = field(default_factory=list)
+    pipes: list[Pipe] = field(default_factory=list)
     # What each name means in code. A `type` means nothing there.
     scope: dict[str, Binding] = field(default_factory=dict)
     declarations: dict[str, Directive] = field(default_factory=dict)  # the directive that declares each name
@@ -135,6 +138,8 @@ class Header:
 
         It is None for a block that no device allows, which the launch reports.
         """
+        if self.roles:
+            return self.roles[-1].threads.stop, 1, 1
         extent = self.extents.get("block")
         if extent is None or not extent.is_fixed or extent.scalars or not extent.is_sound:
             return None

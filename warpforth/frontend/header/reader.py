@@ -11,6 +11,7 @@ from typing import NamedTuple
 from warpforth import dtypes, limits
 from warpforth.diagnostics.source_files import has_undecoded_bytes
 from warpforth.frontend.header import declarations, overrides
+from warpforth.frontend.header.block_tiles import BlockTileReader
 from warpforth.frontend.header.declarations import AlreadyReportedError
 from warpforth.frontend.header.dimension_formulas import read_formula
 from warpforth.frontend.header.directives import Directive, HeaderError, split_directive
@@ -105,6 +106,7 @@ class _Reader:
         self._abandoned = set(map(id, self.header.declarations.values()))  # the shared ones have been read
         self._inherited = len(self.header.declarations)
         self._dimensions: set[str] = set()
+        self._has_roles = False
         self.header.scope.update((each.name.casefold(), each) for each in context.included)
 
     def read(self, leading: list[Directive], late: list[Directive], first_code: Token | None) -> None:
@@ -116,8 +118,15 @@ class _Reader:
         directives = header.directives = leading + late
         self._read_each(self._unknown, [each for each in directives if each.syntax is None])
         keyed = [(each.key, each) for each in directives]
+        self._has_roles = any(key == "role" for key, _ in keyed)
         for read, keys in _STAGES:
             self._read_each(partial(read, self), [each for key, each in keyed if key in keys])
+        tiles = BlockTileReader(
+            header, lambda directive, tokens: _value(self._formula(directive, tokens), header.steps)
+        )
+        for wanted, stage in (("role", tiles.role), ("pipe", tiles.pipe), ("panel", tiles.panel)):
+            self._read_each(stage, [each for key, each in keyed if key == wanted])
+        tiles.finish()
         own = islice(header.declarations.items(), self._inherited, None)
         declared = (header.scope.get(key) for key, each in own if each.key == "param")
         for param in (each for each in declared if isinstance(each, (Scalar, Array))):
@@ -352,6 +361,8 @@ class _Reader:
         shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope, compute)
         array = Array(name.text, dtype, shape, space, self._context.library, is_optional=directive.has("optional"))
         array = array._replace(is_strided=directive.has("strided"), merges_leading=merges_leading)
+        if self._has_roles and space is Space.GLOBAL and len(shape) > 1:
+            array = array._replace(has_windows=True)
         if directive.key == "scratch":
             array = array._replace(is_scratch=True, is_zeroed=directive.has("zeroed"))
         if math.prod(each for each in shape if isinstance(each, int)) > limits.ARRAY_ELEMENTS:
@@ -393,6 +404,8 @@ class _Reader:
         return read_expression(directive, tokens, scope, self.header.precision, self.header.steps)
 
     def _extent(self, directive: Directive) -> None:
+        if directive.key == "block" and self._has_roles:
+            raise directive.error("the roles make up the block", help="remove this line")
         self.header.extents[directive.key] = self._expression(directive, directive.arguments)
 
 
@@ -422,7 +435,7 @@ _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._scalar, ["param"]),
     (_Reader._hook, ["hook"]),
     (_Reader._constant, ["const"]),
-    (_Reader._array, _WITH_A_TYPE),
+    (_Reader._array, [key for key, syntax in SYNTAX.items() if syntax.space]),
     (_Reader._assertion, ["assert"]),
     (_Reader._extent, ["grid", "block"]),
 ]

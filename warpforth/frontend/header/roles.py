@@ -33,7 +33,7 @@ class TokenRole(Enum):
 _ROLES = {
     Form.KERNEL_NAME: TokenRole.KERNEL_NAME,
     **dict.fromkeys(NEW_NAMES, TokenRole.NEW_NAME),
-    **dict.fromkeys((Form.PARAM, Form.ARRAY_PARAM), TokenRole.REFERENCE),
+    **dict.fromkeys((Form.PARAM, Form.ARRAY_PARAM, Form.ROLES), TokenRole.REFERENCE),
     Form.ELEMENT_TYPE: TokenRole.ELEMENT_TYPE,
     **dict.fromkeys((Form.CONSTANT_EXPRESSION, Form.EXPRESSION, Form.CODE), TokenRole.CODE),
     Form.VALUES: TokenRole.DATA,

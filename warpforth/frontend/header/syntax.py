@@ -23,9 +23,11 @@ class Form(Enum):
     TYPE_NAME = auto()
     WORD_NAME = auto()
     STORAGE_NAME = auto()  # of a param or an array
+    BLOCK_TILE_NAME = auto()  # of a role, a pipe or a panel
     # A name that another directive declares.
     PARAM = auto()
     ARRAY_PARAM = auto()
+    ROLES = auto()
     ELEMENT_TYPE = auto()  # `f32`, or a `type`
     TYPE = auto()  # an element type, with or without dimensions
     CONSTANT_EXPRESSION = auto()  # evaluated when compiling
@@ -36,7 +38,7 @@ class Form(Enum):
 
 
 OVERRIDABLE_NAMES = (Form.CONSTANT_NAME, Form.TYPE_NAME, Form.WORD_NAME)
-NEW_NAMES = (*OVERRIDABLE_NAMES, Form.STORAGE_NAME)
+NEW_NAMES = (*OVERRIDABLE_NAMES, Form.STORAGE_NAME, Form.BLOCK_TILE_NAME)
 
 
 class Argument(NamedTuple):
@@ -67,6 +69,7 @@ class Syntax(NamedTuple):
 
 _INPUTS = (*PATTERNS, ABSENT)
 _STORAGE = Argument("NAME", Form.STORAGE_NAME)
+_BLOCK_TILE = Argument("NAME", Form.BLOCK_TILE_NAME)
 _ARRAY_TYPE = Argument("DTYPE[DIMS]", Form.TYPE)
 _EXTENTS = Argument("X [Y [Z]]", Form.EXPRESSION)
 
@@ -118,6 +121,20 @@ SYNTAX = {
     "shared": Syntax((_STORAGE, _ARRAY_TYPE), "Declares an array in the block's shared memory.", space=Space.SHARED),
     "private": Syntax(
         (_STORAGE, _ARRAY_TYPE), "Declares an array for each thread, which starts as zeros.", space=Space.PRIVATE
+    ),
+    "role": Syntax(
+        (_BLOCK_TILE, Argument("GROUPS", Form.CONSTANT_EXPRESSION)),
+        "Names the block's next warpgroups, of 128 threads each. With `turns`, they take turns to start products.",
+        modifiers=("turns",),
+    ),
+    "pipe": Syntax(
+        (_BLOCK_TILE, Argument("STAGES", Form.CONSTANT_EXPRESSION), Argument("FROM TO", Form.ROLES)),
+        "Declares a ring of stages in shared memory, which one role fills and another reads.",
+    ),
+    "panel": Syntax(
+        (_BLOCK_TILE, Argument("DTYPE[ROWS,COLUMNS]", Form.TYPE)),
+        "Adds a matrix to each stage of the pipe above. Two neighbouring blocks load the same into a `paired` one.",
+        modifiers=("paired",),
     ),
     "assert": Syntax(
         (Argument("EXPR", Form.EXPRESSION),),

@@ -220,7 +220,9 @@ def array_words(header: Header) -> dict[str, Binding]:
     A wrong declaration gets placeholders.
     """
     placeholders = [key for key, binding in header.scope.items() if binding is Placeholder.VALUE]
-    words: dict[str, Binding] = {key + suffix: Placeholder.EFFECT for key in placeholders for suffix in arrays.SUFFIXES}
+    words: dict[str, Binding] = {
+        key + suffix.casefold(): Placeholder.EFFECT for key in placeholders for suffix in arrays.SUFFIXES
+    }
     words |= header.flags
     return words | {word.name.casefold(): word for array in header.arrays for word in arrays.words_of(array)}
 

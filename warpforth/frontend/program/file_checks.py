@@ -20,7 +20,7 @@ from warpforth.text import count, quoted
 from warpforth.words import core, data
 
 _MAX_USES_TRACED = 100
-_ONLY_IN_A_KERNEL = ("param", "scratch", "assert", "grid", "block")
+_ONLY_IN_A_KERNEL = ("param", "scratch", "assert", "grid", "block", "role", "pipe", "panel")
 _NO_CODE = (data.DECIMAL, data.ALIGN)
 
 

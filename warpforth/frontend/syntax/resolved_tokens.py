@@ -8,6 +8,7 @@ from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.presence import PresenceFlag
 from warpforth.words.word import Word
 
@@ -102,7 +103,8 @@ class Constant(NamedTuple):
 
 
 # What a name can stand for in a scope.
-Binding = Scalar | Array | ArrayWord | PresenceFlag | Constant | NamedValue | NamedAddress | UserWord | Placeholder
+HeaderWord = ArrayWord | PresenceFlag | DeclaredWord
+Binding = Scalar | Array | HeaderWord | Constant | NamedValue | NamedAddress | UserWord | Placeholder
 # What a token can stand for in code.
 Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ValueAssignment | NameDeclaration | LoopIndex
 # The constructs that read a name from the text.

@@ -87,8 +87,8 @@ class StraightLineWalker(ControlFlowBuilder):
                 self.graph.allots |= meaning is not data.ALIGN
                 if not self._in_definition:  # the data has been computed already
                     return self.graph.uses_and_merges.append(Use(token, meaning, args, ()))
-            if meaning.count:
-                args[-1] = self._constant_count(token, args[-1], meaning.count)
+            for position, count in enumerate(meaning.counts, -len(meaning.counts)):
+                args[position] = self._constant_count(token, args[position], count)
             result = meaning.emit(self, *args)
             results = [result][: len(meaning.outputs)] if isinstance(result, Value) else list(result)
             made = () if type(meaning) is FloatShuffle else results

@@ -196,7 +196,7 @@ def _require_whole(phrase: Phrase) -> None:
 def _why_no_effect(phrase: Phrase) -> str:
     resolved = phrase.resolved
     for position, (token, meaning) in enumerate(resolved):
-        takes_a_count = isinstance(meaning, Primitive) and meaning.count
+        takes_a_count = isinstance(meaning, Primitive) and meaning.counts
         needs_constant = takes_a_count or meaning in (VOCABULARY["pick"], VOCABULARY["roll"])
         if needs_constant and not (position and isinstance(resolved[position - 1].meaning, int)):
             return f"{phrase.describe(token)} needs a constant, which the selection does not compute"

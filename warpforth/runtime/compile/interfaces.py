@@ -62,6 +62,7 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         grid=extents.get("grid"),
         block=extents.get("block"),
         constant_block=_constant_block(header),
+        has_fixed_block=bool(header.roles) or any(each.is_fixed for each in header.extents.values()),
         assertions=tuple(_host_expression(each, header) for each in header.assertions),
         first_position_read=f"{describe_site(site)} on line {site.own.line}" if site else None,
         diagnostics=tuple(analysis.diagnostics),
@@ -124,6 +125,8 @@ def _derived_constants(header: Header, dimensions: set[str]) -> set[str]:
 
 
 def _constant_block(header: Header) -> Dim3 | None:
+    if header.roles:
+        return header.only_block
     block = header.extents.get("block")
     try:
         return block.as_dim3() if block and not block.scalars else None
@@ -147,5 +150,4 @@ def _host_expression(expression: Expression, header: Header) -> HostExpression:
         scalars=tuple(each.name for each in expression.scalars if each not in header.absent),
         constants={each.name: each.value for each in names if isinstance(each, Constant)},
         documentation=expression.directive.documentation,
-        is_fixed=expression.is_fixed,
     )

@@ -40,7 +40,7 @@ def resolve(
     """Fills in from the header the grid or block that the caller has left out."""
     if block is None:
         block = _declared(interface, "block", scalars)
-    elif interface.block and interface.block.is_fixed and block != (fixed := _declared(interface, "block", scalars)):
+    elif interface.has_fixed_block and block != (fixed := _declared(interface, "block", scalars)):
         raise ArgumentError(f"the kernel's `block` is fixed at {dimensions(fixed)}, and cannot be {dimensions(block)}")
     if grid is None:
         # The check of the limits explains an empty block better than a division by zero would.
@@ -50,7 +50,7 @@ def resolve(
 
 def require_size(interface: KernelInterface) -> None:
     """For a launch with no grid or block of the caller's. A kernel for many threads would do only one's share."""
-    if interface.first_position_read and not (interface.grid or interface.block):
+    if interface.first_position_read and not (interface.grid or interface.block or interface.has_fixed_block):
         raise ArgumentError(
             f"the kernel reads its place in the launch, by {interface.first_position_read}, but "
             "has neither a grid nor a block: add `\\! grid` and `\\! block` to the header, or give them with "

@@ -1,7 +1,7 @@
 """Where a panel's elements lie in a GPU's shared memory. The copy engine, `wgmma` and `ldmatrix` all read this layout.
 
 A panel is cut into strips of columns, which lie one after another. A strip is row-major, and its rows are as wide as
-the swizzle, which exchanges the 16-byte chunks of a row so that eight rows' chunks of one column fall in different banks.
+the swizzle, which exchanges the 16-byte chunks of a row so that a column of eight chunks has no bank twice.
 """
 
 from typing import NamedTuple

@@ -1,0 +1,117 @@
+"""Reads the `role`, `pipe` and `panel` directives, which declare a kernel's block tiles."""
+
+from collections.abc import Callable, Sequence
+
+from warpforth import dtypes
+from warpforth.frontend.header import declarations
+from warpforth.frontend.header.declarations import AlreadyReportedError
+from warpforth.frontend.header.directives import Directive
+from warpforth.frontend.header.model import MAX_BYTES, Header
+from warpforth.frontend.header.syntax import Form
+from warpforth.frontend.syntax.problems import Label, nearest_header_name
+from warpforth.frontend.syntax.resolved_tokens import Placeholder
+from warpforth.frontend.syntax.tokens import Token
+from warpforth.ir import block_tiles
+from warpforth.ir.block_tiles import MOST_STAGES, MOST_WARPGROUPS, PANEL_TYPES, SIDE_STEP, BlockRole, Panel, Pipe
+from warpforth.ir.types import Space
+from warpforth.text import count, quoted
+from warpforth.words.block_tiles import word_of
+
+# Gives the value of some of a directive's words, which are a constant expression.
+Evaluate = Callable[[Directive, Sequence[Token]], int | float]
+
+
+class BlockTileReader:
+    """Adds roles, pipes and panels to a header whose constants, types and arrays have been read."""
+
+    def __init__(self, header: Header, evaluate: Evaluate) -> None:
+        self._header = header
+        self._evaluate = evaluate
+        self._pipes: dict[int, Pipe] = {}  # by the id of each one's directive
+
+    def role(self, directive: Directive) -> None:
+        header, (name, *tokens) = self._header, directive.arguments
+        groups = self._count(directive, tokens, MOST_WARPGROUPS, "a role has 1 to {} warpgroups")
+        role = BlockRole(name.text, sum(each.groups for each in header.roles), groups, directive.has("turns"))
+        if role.first + groups > MOST_WARPGROUPS:
+            message = f"this brings the block to {role.first + groups} warpgroups, and it has at most {MOST_WARPGROUPS}"
+            raise directive.error(message, help="", code="limit-exceeded")
+        header.roles.append(role)
+        header.scope[name.key] = word_of(role)
+        if len(header.roles) == 1 and not header.precision.is_single:
+            raise directive.error("a kernel with roles computes in f32, as its sums do", help="add `\\! precision f32`")
+
+    def pipe(self, directive: Directive) -> None:
+        ends = directive.tokens_of(Form.ROLES)
+        if len(ends) != 2:
+            raise directive.error("`pipe` takes a name, a number of stages, and the roles that send and receive")
+        tokens = directive.tokens_of(Form.CONSTANT_EXPRESSION)
+        stages = self._count(directive, tokens, MOST_STAGES, "a pipe has 1 to {} stages")
+        sender, receiver = (self._role_named(directive, each) for each in ends)
+        self._pipes[id(directive)] = Pipe(directive.arguments[0].text, stages, sender, receiver)
+
+    def panel(self, directive: Directive) -> None:
+        header, name = self._header, directive.arguments[0]
+        above = header.directives[: next(n for n, each in enumerate(header.directives) if each is directive)]
+        owner = next((each for each in reversed(above) if each.key == "pipe"), None)
+        if owner is None:
+            raise directive.error("a panel belongs to the `pipe` above it, and there is none", help="")
+        element, dimensions, merges_leading = header.written_types[name.key]
+        if dimensions is None or len(dimensions) != 2 or merges_leading:
+            raise directive.error("a panel is a matrix, with two dimensions")
+        dtype = self._panel_type(directive, element)
+        rows, columns = (self._side(directive, each, dtype) for each in dimensions)
+        if (pipe := self._pipes.get(id(owner))) is None:
+            raise AlreadyReportedError
+        panel = Panel(name.text, dtype, rows, columns, pipe.name, directive.has("paired"))
+        before = block_tiles.shared_bytes(self._pipes.values())
+        self._pipes[id(owner)] = pipe._replace(panels=(*pipe.panels, panel))
+        header.scope[name.key] = word_of(panel)
+        own, most = header.bytes[Space.SHARED], MAX_BYTES[Space.SHARED]
+        if own + before <= most < (total := own + block_tiles.shared_bytes(self._pipes.values())):
+            message = f"this brings shared memory to {total:,} bytes, and a block has at most {most:,}"
+            stages = Label(owner.span, f"it takes {panel.size:,} bytes in each of {count(pipe.stages, 'stage')}")
+            raise directive.error(message, stages, help="use fewer stages, or smaller panels", code="limit-exceeded")
+
+    def finish(self) -> None:
+        """Names the pipes, now that they have their panels."""
+        header = self._header
+        header.pipes += self._pipes.values()
+        header.scope.update((pipe.name.casefold(), word_of(pipe)) for pipe in header.pipes)
+        header.bytes[Space.SHARED] += block_tiles.shared_bytes(header.pipes)
+
+    def _count(self, directive: Directive, tokens: Sequence[Token], most: int, rule: str) -> int:
+        number = self._evaluate(directive, tokens)
+        if not isinstance(number, int) or not 1 <= number <= most:
+            raise directive.error(f"{rule.format(most)}, not {number}", Label(tokens[0].to(tokens[-1]), ""), help="")
+        return number
+
+    def _role_named(self, directive: Directive, name: Token) -> BlockRole:
+        header = self._header
+        if role := next((each for each in header.roles if each.name.casefold() == name.key), None):
+            return role
+        if (
+            header.scope.get(name.key) is Placeholder.VALUE
+            and header.declarations.get(name.key, directive).key != "pipe"
+        ):
+            raise AlreadyReportedError
+        meant = nearest_header_name(name.text, (each.name for each in header.roles))
+        note = "declare it: `\\! role NAME GROUPS`"
+        raise directive.misspelt(f"{quoted(name.text)} is not a role", name, meant, note)
+
+    def _panel_type(self, directive: Directive, name: Token) -> dtypes.DType:
+        if name.key == dtypes.TF32.name and name.key not in self._header.types:
+            return dtypes.TF32
+        dtype = declarations.element_type(directive, name, self._header.types)
+        if dtype not in PANEL_TYPES:
+            note = f"a panel's types are {' '.join(map(str, PANEL_TYPES))}"
+            raise directive.error(f"a panel cannot hold {dtype}", Label(name, ""), help=note)
+        return dtype
+
+    def _side(self, directive: Directive, dimension: Token, dtype: dtypes.DType) -> int:
+        side = self._evaluate(directive, declarations.words_in(dimension))
+        step = SIDE_STEP * (2 if dtype.size == 1 else 1)
+        if not isinstance(side, int) or side < step or side % step:
+            message = f"the sides of a panel of {dtype} are multiples of {step}, not {side}"
+            raise directive.error(message, Label(dimension, ""), help="loads past an array's edge give zeros")
+        return side
