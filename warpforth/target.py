@@ -26,6 +26,7 @@ class Feature(StrEnum):
 
     TILES = "tiles"  # the tile words run
     TENSOR_CORES = "tensor cores"  # they run in hardware, whose products round once for sixteen terms
+    WARPGROUPS = "warpgroups"  # block tiles run on `wgmma` and the copy engine, as sm_90a has them
     # A warp is one SIMD vector on a core with caches, so a kernel gains nothing from wide accesses or many blocks.
     VECTOR_WARPS = "vector warps"
     BOUNDS_CHECKS = "bounds checks"  # accesses are checked, so the kernel is told each array's length
@@ -46,7 +47,7 @@ class Target(NamedTuple):
     @property
     def ptx_architecture(self) -> int | None:
         """The number in a name such as "sm_90", or None for a target that runs no PTX."""
-        return int(self.architecture.removeprefix("sm_")) if self.architecture.startswith("sm_") else None
+        return int(self.architecture[3:].removesuffix("a")) if self.architecture.startswith("sm_") else None
 
     def __repr__(self) -> str:
         """All that can change generated code, spelt alike in every process, since it keys the compile cache."""

@@ -144,6 +144,26 @@ class PanelFill(NamedTuple):
         return f"{self.panel} {self.array}"
 
 
+class Instruction(NamedTuple):
+    """PTX that the GPU back end writes itself. In the text, `$0` and on are the results and then the operands.
+
+    Each register has LLVM's letter: `b` for a condition, `f` for a float, and `h`, `r` or `l` for an integer or an
+    address of 16, 32 or 64 bits. An input may instead be the number of the output whose register it shares.
+    """
+
+    text: str
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()  # which all give values of one type
+
+    @property
+    def registers(self) -> list[str]:
+        """The letter of each input, including those that share an output's register."""
+        return [self.outputs[int(each)] if each.isdigit() else each for each in self.inputs]
+
+    def __str__(self) -> str:
+        return " ".join(self.text.split())
+
+
 class OffsetKind(StrEnum):
     """What is known of an offset address."""
 

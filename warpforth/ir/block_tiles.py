@@ -13,7 +13,7 @@ SIDE_STEP = 16  # the sides of panels and sums are multiples of this
 MOST_STAGES = 16
 MOST_WARPGROUPS = 8  # in a block
 PANEL_ALIGNMENT = 1024  # in bytes: the period of the widest swizzle
-_BARRIER_BYTES = 8
+BARRIER_BYTES = 8
 
 PANEL_TYPES = (dtypes.F16, dtypes.BF16, *dtypes.F8_TYPES, dtypes.I8, dtypes.U8, dtypes.F32, dtypes.TF32)
 
@@ -137,5 +137,5 @@ class Product(NamedTuple):
 
 def shared_bytes(pipes: Iterable[Pipe]) -> int:
     """The shared memory that a GPU needs for some pipes: their panels, their barriers, and room to align them."""
-    total = sum(pipe.stages * (sum(panel.size for panel in pipe.panels) + 2 * _BARRIER_BYTES) for pipe in pipes)
+    total = sum(pipe.stages * (sum(panel.size for panel in pipe.panels) + 2 * BARRIER_BYTES) for pipe in pipes)
     return total + PANEL_ALIGNMENT if total else 0

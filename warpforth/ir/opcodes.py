@@ -16,6 +16,7 @@ from warpforth.ir.attributes import (
     BarrierKind,
     Bound,
     Fault,
+    Instruction,
     LaneGroup,
     Move,
     OffsetKind,
@@ -376,6 +377,8 @@ LACKS_PTX = Opcode("lacks_ptx", (), BOOL, attribute=InlinePtx, stages=UNTYPED | 
 PTX = Opcode("ptx", (), INT, pure=False, attribute=InlinePtx, stages=UNTYPED | WITH_POINTERS)
 PTX_INTEGER = Opcode("ptx_integer", (INT,), INT, attribute=Part, stages=UNTYPED | WITH_POINTERS)
 PTX_FLOAT = Opcode("ptx_float", (INT,), FLOAT, attribute=Part, stages=UNTYPED | WITH_POINTERS)
+# PTX of the GPU back end's own, with an operand for each of its inputs. `PART` takes each of several outputs.
+INSTRUCTION = Opcode("instruction", (), CELL, pure=False, attribute=Instruction, stages=WITH_POINTERS)
 
 # A fault under a condition, which only the CPU reports. The integer goes into the report.
 FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False, attribute=Fault, stages=WITH_TYPES)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from warpforth.dtypes import ACCUMULATOR, HALVES, Role, Tile
 from warpforth.ir import opcodes, windows
-from warpforth.ir.attributes import Access, TileLoad
+from warpforth.ir.attributes import Access, Instruction, TileLoad
 from warpforth.ir.block_tiles import Panel, Product, WideSum
 from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.nodes import Op
@@ -46,6 +46,8 @@ def number_of_results(op: Op) -> int:
     """How many parts can be taken from an operation."""
     if op.opcode is opcodes.LOAD or op.opcode in opcodes.MATRIX_LOADS:
         return op.attribute_as(Access).elements
+    if op.opcode is opcodes.INSTRUCTION:
+        return len(op.attribute_as(Instruction).outputs)
     return op.opcode.results
 
 
@@ -84,6 +86,8 @@ def _typed_signature(op: Op, stage: Stage) -> Signature:
         return [held, AnyOf.ADDRESS, *[INT] * (3 * len(windows.array_of(op).shape))], VOID
     if signature := _block_tile_signature(op):
         return signature
+    if opcode is opcodes.INSTRUCTION:
+        return [arg.type for arg in op.args[: len(op.attribute_as(Instruction).inputs)]], op.type
     if opcode.result is not CELL and CELL not in opcode.operands:
         return opcode.operands, opcode.result
     if opcode in opcodes.ACCESSES:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from warpforth.ir import block_tiles
+from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array
 
 ALIGNMENT = 16
@@ -18,10 +20,13 @@ class SharedLayout(NamedTuple):
     offsets: dict[Array, int]
     size: int
 
-    @property
-    def dynamic_size(self) -> int:
-        """The bytes that a CUDA launch must ask for: all of them, or none if they fit in static shared memory."""
-        return self.size if self.size > MAX_STATIC_BYTES else 0
+
+class GpuLayout(NamedTuple):
+    """A kernel's shared memory on a GPU."""
+
+    offsets: dict[Array, int]
+    size: int
+    dynamic_size: int  # the bytes that a launch must ask for: all of them, or none if they are static
 
 
 def round_up(number: int, multiple: int) -> int:
@@ -38,3 +43,10 @@ def lay_out(arrays: Sequence[Array], alignment: int = ALIGNMENT) -> SharedLayout
         offsets[array] = round_up(end, alignment)
         end = offsets[array] + padded_size(array)
     return SharedLayout(offsets, end)
+
+
+def of_kernel(function: Function) -> GpuLayout:
+    """The size counts the pipes, though they have no offsets until the back end has made arrays of them."""
+    offsets, size = lay_out(function.shared)
+    size += block_tiles.shared_bytes(function.pipes)
+    return GpuLayout(offsets, size, size if size > MAX_STATIC_BYTES or function.roles else 0)

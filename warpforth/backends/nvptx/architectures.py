@@ -8,9 +8,13 @@ from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
 DEFAULT = "sm_80"
 FIRST_WITH_TILES = 80
+# The one architecture that has `wgmma`. Code that uses it names it with an `a`, and runs on no other.
+WITH_WARPGROUPS = "sm_90a"
+PTX_FOR_WARPGROUPS = 80
 
 # The first PTX version to know each architecture. A driver refuses PTX that is newer than itself.
 PTX_VERSIONS = {75: 63, 80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 103: 88, 110: 90, 120: 87, 121: 88}
+NAMES = tuple(name for n in PTX_VERSIONS for name in (f"sm_{n}", f"sm_{n}a") if name in (f"sm_{n}", WITH_WARPGROUPS))
 
 
 class Multiprocessor(NamedTuple):
@@ -46,10 +50,13 @@ MULTIPROCESSORS = {
 def target(name: str) -> Target:
     """The record of an architecture such as "sm_80". Only a device knows its multiprocessors, so this has one."""
     number = parse(name)
+    features = {Feature.TILES, Feature.TENSOR_CORES} if number >= FIRST_WITH_TILES else set()
+    if number == parse(WITH_WARPGROUPS):
+        features.add(Feature.WARPGROUPS)
     return Target(
-        architecture=f"sm_{number}",
+        architecture=name if name == WITH_WARPGROUPS else f"sm_{number}",
         limits=LARGEST_LAUNCH._replace(shared_bytes=MULTIPROCESSORS[number].block_shared_bytes),
-        features=frozenset({Feature.TILES, Feature.TENSOR_CORES} if number >= FIRST_WITH_TILES else ()),
+        features=frozenset(features),
         multiprocessors=1,
     )
 
@@ -71,8 +78,7 @@ def require_shared_memory(target: Target, size: int) -> None:
 
 def parse(name: str) -> int:
     """The number in the name of a known architecture."""
-    match = re.fullmatch(r"sm_([0-9]{2,3})", name) if isinstance(name, str) else None
-    if match is None or int(match[1]) not in PTX_VERSIONS:
-        known = ", ".join(f"sm_{number}" for number in PTX_VERSIONS)
-        raise ArgumentError(f"unknown architecture {name!r}: the choices are {known}")
+    match = re.fullmatch(r"sm_([0-9]{2,3})a?", name) if name in NAMES else None
+    if match is None:
+        raise ArgumentError(f"unknown architecture {name!r}: the choices are {', '.join(NAMES)}")
     return int(match[1])

@@ -1,24 +1,30 @@
 """Emits a kernel's graph as the LLVM IR of one GPU thread."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpforth import limits
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.arithmetic import Arithmetic
-from warpforth.backends.llvm.text import I32, I64, VOID, Code, Module, Operand, Passing, Phi, Type, constant
+from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Module, Operand, Passing, Phi, Type, constant
 from warpforth.backends.nvptx import addressing, architectures, maths, optimisation_levels, tensor_cores
+from warpforth.backends.nvptx.block_tiles import instructions
+from warpforth.backends.nvptx.block_tiles.expand import expand
+from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
+from warpforth.backends.nvptx.block_tiles.tensor_maps import TENSOR_MAP
 from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
 from warpforth.backends.nvptx.elements import stored
+from warpforth.backends.nvptx.hidden_params import MAP_ALIGNMENT, MAP_BYTES, TensorMap
 from warpforth.backends.nvptx.inline_ptx import PtxBodies
 from warpforth.backends.nvptx.loop_hints import LoopHints, short_wavefronts
 from warpforth.backends.nvptx.memory import POINTERS, Memory
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
+from warpforth.errors import ArgumentError
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
@@ -26,12 +32,12 @@ from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.loops import closing_test
 from warpforth.ir.attributes import Access, Part, Register
-from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics
+from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics, walk
 from warpforth.ir.passes.rotations import recognise_rotations
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
 from warpforth.ptx_names import entry_name, identifier
-from warpforth.target import Target
+from warpforth.target import TARGETS_WITH_TILES, Feature, Target
 
 _REGISTER_TILE_BYTES = 256
 _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
@@ -44,12 +50,26 @@ class Emitted(NamedTuple):
     module: Module
     levels: optimisation_levels.Levels
     ptx_version: int  # the least that its inline PTX needs, or 0
+    tensor_maps: tuple[TensorMap, ...] = ()
 
 
 def emit(function: Function, file: str, target: Target, assumptions: Assumptions, *, fma: bool) -> Emitted:
     """Emits a graph that is lowered for `target`. `file` names the kernel's source."""
-    architectures.require_shared_memory(target, shared_memory.lay_out(function.shared).size)
-    return _Emitter(function, file, target, assumptions, fma).emit()
+    architectures.require_shared_memory(target, shared_memory.of_kernel(function).size)
+    block = function.block or assumptions.block
+
+    def ranges_of(body: Sequence[Node]) -> ConditionalRanges:
+        ranges = ConditionalRanges(body, assumptions._replace(block=block), target.limits)
+        tighten_loops(body, ranges)
+        return ranges
+
+    if function.roles:
+        if Feature.TILES not in target.features:
+            raise ArgumentError(
+                f"the kernel has roles, and {target.architecture} has none: block tiles need {TARGETS_WITH_TILES}"
+            )
+        function = expand(TiledKernel(function, target, assumptions, ranges_of))
+    return _Emitter(function, file, target, block, ranges_of, fma).emit()
 
 
 def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
@@ -60,21 +80,24 @@ def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
     if block is None:
         return ""
     bound = f' "nvvm.maxntid"="{math.prod(block)}"'
-    if sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES:  # which are meant to fill the registers
+    if (
+        function.roles or sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES
+    ):  # which are meant to fill the registers
         return f'{bound} "nvvm.minctasm"="1"'
     return bound if math.prod(block) > _THREADS_THAT_ALWAYS_FIT else ""
 
 
 class _Emitter:
-    def __init__(self, function: Function, file: str, target: Target, assumptions: Assumptions, fma: bool) -> None:
+    def __init__(
+        self,
+        function: Function,
+        file: str,
+        target: Target,
+        block: limits.Dim3 | None,
+        ranges_of: Callable[[Sequence[Node]], ConditionalRanges],
+        fma: bool,
+    ) -> None:
         self._function = function
-        block = function.block or assumptions.block
-
-        def ranges_of(body: Sequence[Node]) -> ConditionalRanges:
-            ranges = ConditionalRanges(body, assumptions._replace(block=block), target.limits)
-            tighten_loops(body, ranges)
-            return ranges
-
         body = carry_pointers(recognise_rotations(function.body, ranges_of))
         self._body = unroll(body, limits.UNROLLING, optimisation_levels.MAX_COST, short_wavefronts(body, ranges_of))
         self._levels = optimisation_levels.choose(self._body)
@@ -86,7 +109,17 @@ class _Emitter:
             )
             for position, param in enumerate(function.params)
         }
-        name, params = entry_name(function.name), ", ".join(map(str, self._declared.values()))
+        maps = (
+            node.attribute_as(TensorMap)
+            for node in walk(self._body)
+            if isinstance(node, Op) and node.opcode is TENSOR_MAP
+        )
+        self._maps = {each: Operand(PTR, f"%map{n}") for n, each in enumerate(dict.fromkeys(maps))}
+        by_value = f'byval([{MAP_BYTES} x i8]) align {MAP_ALIGNMENT} "nvvm.grid_constant"'
+        params = ", ".join(
+            [*map(str, self._declared.values()), *(f"ptr {by_value} {each.name}" for each in self._maps.values())]
+        )
+        name = entry_name(function.name)
         bound = _launch_bounds(function, block)
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         code = self._code = Code(Module(), name, heading, short_blocks=not self._levels.optimiser)
@@ -113,7 +146,7 @@ class _Emitter:
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        return Emitted(self._function, code.module, self._levels, self._ptx.version)
+        return Emitted(self._function, code.module, self._levels, self._ptx.version, tuple(self._maps))
 
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
@@ -225,6 +258,11 @@ class _Emitter:
                 return tensor_cores.pack(code, op, args)
             case opcodes.PTX:
                 self._parts[op] = self._ptx.emit(op, args)
+            case opcodes.INSTRUCTION:
+                self._parts[op] = instructions.emit(code, op, args)
+                return next(iter(self._parts[op]), None)
+            case _ if opcode is TENSOR_MAP:
+                return code.cast("ptrtoint", self._maps[op.attribute_as(TensorMap)], I64)
             case opcodes.PART | opcodes.PTX_INTEGER | opcodes.PTX_FLOAT:
                 return self._parts[op.args[0]][op.attribute_as(Part).number]
             case opcodes.STORE:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpforth.backends.llvm import shared_memory
+from warpforth.backends.nvptx.hidden_params import TensorMap
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
 from warpforth.ir.nodes import Function
 from warpforth.ptx_names import entry_name
@@ -50,6 +51,7 @@ class PtxCode(NamedTuple):
     entry_name: str
     dynamic_shared_bytes: int  # that each launch must ask for
     prints: bool
+    tensor_maps: tuple[TensorMap, ...] = ()  # its last arguments
 
     @property
     def text(self) -> str:
@@ -72,11 +74,13 @@ class PtxGenerator(NamedTuple):
 
     def generate(self, function: Function, file: str) -> PtxCode:
         """Compiles one graph, as `emit` takes it, to a module of its own."""
+        emitted = self.emit(function, file)
         return PtxCode(
-            module=self.link([self.emit(function, file)]),
+            module=self.link([emitted]),
             entry_name=entry_name(function.name),
-            dynamic_shared_bytes=shared_memory.lay_out(function.shared).dynamic_size,
+            dynamic_shared_bytes=shared_memory.of_kernel(emitted.function).dynamic_size,
             prints=function.prints,
+            tensor_maps=emitted.tensor_maps,
         )
 
     def llvm(self, function: Function, file: str) -> str:

@@ -9,6 +9,7 @@ from warpforth.backends.nvptx.elements import Elements, stored
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
+from warpforth.ir.block_tiles import PANEL_ALIGNMENT
 from warpforth.ir.nodes import Function, Op, integer_of
 from warpforth.ir.types import Array, Space
 from warpforth.ptx_names import identifier
@@ -33,12 +34,14 @@ class Memory:
     def declare(self, function: Function) -> dict[Array, Operand]:
         """Declares the shared and private arrays and the tables, and returns the address of each."""
         code, pointer, addresses = self._code, POINTERS[Space.SHARED], {}
-        layout, alignment = shared_memory.lay_out(function.shared), f"align {shared_memory.ALIGNMENT}"
+        layout = shared_memory.of_kernel(function)
+        alignment = f"align {PANEL_ALIGNMENT if function.roles else shared_memory.ALIGNMENT}"
+        dynamic = "@__panels" if function.roles else "@__shared"  # a module's entries share each, and its alignment
         if layout.dynamic_size:
-            code.module.globals.append(f"@__shared = external addrspace(3) global [0 x i8], {alignment}")
+            code.module.globals.append(f"{dynamic} = external addrspace(3) global [0 x i8], {alignment}")
         for position, (array, offset) in enumerate(layout.offsets.items()):
             if layout.dynamic_size:
-                addresses[array] = code.offset(Operand(pointer, "@__shared"), offset)
+                addresses[array] = code.offset(Operand(pointer, dynamic), offset)
             else:
                 name, size = (
                     f"@__shared{position}_{identifier(array.name)[:64]}",

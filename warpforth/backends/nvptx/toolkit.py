@@ -54,6 +54,8 @@ def require(name: str, purpose: str) -> Path:
 
 def assemble(ptx: str, arch: str) -> Assembly:
     """The figures describe a module of one kernel, with the functions that it calls."""
+    if f"\n.target {arch}a" in ptx:  # as a kernel with roles has for sm_90
+        arch += "a"
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
         source.write_text(ptx, encoding="utf-8")

@@ -36,6 +36,8 @@ class Assumptions(NamedTuple):
     is_small: bool = False
     counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
     bounds: ParamBounds = ()  # those of `scores.score_bounds`, if they all hold
+    # The names of the arrays whose rows are contiguous and start on 16 bytes, and which a tensor map can describe.
+    aligned_rows: frozenset[str] = frozenset()
 
     @property
     def most_blocks(self) -> int:
@@ -46,7 +48,8 @@ class Assumptions(NamedTuple):
         """Spelt alike in every process, since it keys the compile cache."""
         counts = sorted(param.name for param in self.counts)
         bounds = {param.name: integers for param, integers in self.bounds}
-        return f"Assumptions(block={self.block}, is_small={self.is_small}, counts={counts}, bounds={bounds})"
+        sizes = f"block={self.block}, is_small={self.is_small}, counts={counts}, bounds={bounds}"
+        return f"Assumptions({sizes}, aligned_rows={sorted(self.aligned_rows)})"
 
 
 NO_ASSUMPTIONS = Assumptions()

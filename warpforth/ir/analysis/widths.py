@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from warpforth import dtypes
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Range, Ranges
-from warpforth.ir.attributes import Access
+from warpforth.ir.attributes import Access, Instruction
 from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.types import Basic
 
@@ -119,6 +119,8 @@ class Widths:
             return [self.shifted_in(op)]
         if opcode in opcodes.SHUFFLES:
             return [wanted]
+        if opcode is opcodes.INSTRUCTION:
+            return [EVERY_BIT if letter == "l" else LOW_HALF for letter in op.attribute_as(Instruction).registers]
         return [LOW_HALF] * 2 if opcode in _ON_LOW_HALVES else self.stored_bits(op)
 
     def shifted_in(self, shift: Op) -> int:

@@ -43,7 +43,7 @@ def require_kernel(analysis: Analysis) -> None:
 
 
 def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
-    header, shared, indexing = analysis.header, shared_memory.lay_out(function.shared), indexing_params(function.body)
+    header, shared, indexing = analysis.header, shared_memory.of_kernel(function), indexing_params(function.body)
     extents = {name: _host_expression(expression, header) for name, expression in header.extents.items()}
     arrays = (param for param in header.params if isinstance(param, Array))
     site, strides = function.first_position_read, dict(function.stride_uses)

@@ -25,7 +25,7 @@ from warpforth.runtime.views import dlpack
 from warpforth.runtime.views.ndarrays import byte_size, numpy_type
 from warpforth.runtime.views.streams import LEGACY_DEFAULT
 from warpforth.runtime.views.view import HOST, ArrayView, Lifetime
-from warpforth.target import LaunchLimits, Target
+from warpforth.target import Feature, LaunchLimits, Target
 from warpforth.text import count
 
 _opened: dict[int, "CudaDevice"] = {}
@@ -70,6 +70,8 @@ class CudaDevice(Device):
             shared_bytes=self._read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         )
         known = architectures.target(f"sm_{max(n for n in architectures.PTX_VERSIONS if n <= self.capability)}")
+        if known.ptx_architecture != self.capability:  # code with `wgmma` runs only on its own architecture
+            known = known._replace(features=known.features - {Feature.WARPGROUPS})
         return known._replace(limits=limits, multiprocessors=self._read("MULTIPROCESSOR_COUNT"))
 
     def why_unsupported(self) -> str:

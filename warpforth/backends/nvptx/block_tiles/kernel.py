@@ -1,0 +1,40 @@
+"""What the passes that expand one kernel's block tiles share."""
+
+from collections.abc import Callable, Sequence
+
+from warpforth.backends.nvptx.block_tiles import tensor_maps
+from warpforth.backends.nvptx.block_tiles.shared_layout import SharedLayout
+from warpforth.ir.analysis.assumptions import Assumptions
+from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.block_tiles import BlockRole
+from warpforth.ir.nodes import Function, Node
+from warpforth.ir.types import Array
+from warpforth.target import Feature, Target
+
+
+class TiledKernel:
+    """A kernel that has roles, on its way to one target. `ranges_of` analyses a graph under the assumptions."""
+
+    def __init__(
+        self,
+        function: Function,
+        target: Target,
+        assumptions: Assumptions,
+        ranges_of: Callable[[Sequence[Node]], Ranges],
+    ) -> None:
+        self.function = function
+        self.target = target
+        self.assumptions = assumptions
+        self.ranges_of = ranges_of
+        self.has_warpgroups = Feature.WARPGROUPS in target.features
+        self.shared = SharedLayout(function, target)
+        # The most registers that each role's sums take at once, in a thread. The pass on sums fills this in.
+        self.sum_registers: dict[BlockRole, int] = {}
+
+    def has_aligned_rows(self, array: Array) -> bool:
+        """Whether each of the array's rows is contiguous and starts on 16 bytes."""
+        return array.name in self.assumptions.aligned_rows
+
+    def has_map(self, array: Array) -> bool:
+        """Whether the copy engine can load and store the array's windows."""
+        return self.has_warpgroups and self.has_aligned_rows(array) and tensor_maps.has_map(array)
