@@ -16,6 +16,14 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support", "tests.frontend.carets")
 
 CUDA_DEVICES = [pytest.param("standin", marks=pytest.mark.standin), pytest.param("gpu", marks=pytest.mark.gpu)]
+# Block tiles become other code on sm_90 than on other cards, so their tests run as both.
+TILE_DEVICES = [
+    "cpu",
+    pytest.param("sm_80", marks=pytest.mark.standin),
+    pytest.param("sm_90", marks=pytest.mark.standin),
+    pytest.param("gpu-as-sm_80", marks=pytest.mark.gpu),
+    pytest.param("gpu", marks=pytest.mark.gpu),
+]
 
 
 def asks_for(config, marker):
@@ -84,6 +92,16 @@ def device(request):
 @pytest.fixture(params=CUDA_DEVICES)
 def cuda():
     return "cuda"
+
+
+@pytest.fixture(params=TILE_DEVICES)
+def tile_device(request, monkeypatch):
+    """As `device`, with the GPU once as itself and once as an sm_80."""
+    from tests.support import run_gpu_as
+
+    if request.param.endswith("sm_80"):
+        run_gpu_as("sm_80", monkeypatch)
+    return "cpu" if request.param == "cpu" else "cuda"
 
 
 @pytest.fixture

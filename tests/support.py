@@ -1,5 +1,6 @@
 """What the tests of several folders share."""
 
+import copy
 import functools
 import os
 import re
@@ -12,6 +13,8 @@ import numpy as np
 
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.frontend.program.checker import analyse
+from warpforth.runtime import devices
+from warpforth.runtime.devices.cuda import device as cuda_device
 from warpforth.runtime.kernel import kernel_of
 
 ROOT = Path(__file__).parents[1]
@@ -57,8 +60,26 @@ def launch_on(device, source, args, *, fma=True, warnings=(), ignored=(), excuse
     found = [each for each in kernel.diagnostics if each.severity != "hint" and each.code not in ignored]
     assert [each.code for each in found] == list(warnings), "\n".join(map(str, found))
     if device != "cpu":
-        assert flaws(kernel.ptx(), architectures.default_for(kernel.shared_bytes)) <= excused
+        arch = architectures.default_for(kernel.shared_bytes)
+        if kernel._declared.function.roles:
+            arch = devices.choose(device).target.architecture
+        assert flaws(kernel.ptx(arch), arch) <= excused
     return kernel.launch(args, device=device, timeout=options.pop("timeout", 60), **options)
+
+
+def run_gpu_as(architecture, monkeypatch):
+    """Makes the first GPU compile for an architecture no later than its own, with no more shared memory than that."""
+    monkeypatch.setitem(cuda_device._opened, 0, older := _as_older(cuda_device.open_device(0), architecture))
+    monkeypatch.setitem(devices._by_label, older.label, older)
+
+
+@functools.cache
+def _as_older(gpu, architecture):
+    """A device of its own, since plans are kept by device, in the same context."""
+    older, target = copy.copy(gpu), architectures.target(architecture)
+    limits = gpu.target.limits._replace(shared_bytes=min(target.limits.shared_bytes, gpu.target.limits.shared_bytes))
+    older.target = target._replace(limits=limits, multiprocessors=gpu.target.multiprocessors)
+    return older
 
 
 def header(args, *extra):
