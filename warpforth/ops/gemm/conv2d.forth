@@ -61,8 +61,8 @@
 : filter-tiles ( -- n )  FILTERS TILE-FILTERS CEIL/ ;
 : pixels ( -- n )  IMAGES OUT-HEIGHT * OUT-WIDTH * ;
 : tiles ( -- n )  pixels ACROSS 32 * CEIL/  filter-tiles * ;
-: tile ( -- n )  tiles SEGMENT BLOCK-SPLIT DROP ;
-: split ( -- n )  tiles SEGMENT BLOCK-SPLIT NIP ;
+: tile ( -- n )  BID-X tiles SEGMENT TILE-AND-SPLIT DROP ;
+: split ( -- n )  BID-X tiles SEGMENT TILE-AND-SPLIT NIP ;
 : tile-row ( n -- row )  TID-Y DOWN * + ;
 : filter ( n -- filter )  tile-row  tile filter-tiles MOD TILE-FILTERS * + ;
 : pixel ( n -- pixel )  tile filter-tiles / ACROSS * +  32 * TID-X + ;

@@ -88,8 +88,8 @@
     WIDTH RUN MIN +LOOP
   LOOP ;
 
-M SPAN CEIL/ N SPAN CEIL/ *  SEGMENT BLOCK-SPLIT { square split }
-square M N SPAN SQUARE-CORNER  split SEGMENT K SPLIT-TERMS  { top left start end }
+BID-X  M SPAN CEIL/ N SPAN CEIL/ *  SEGMENT TILE-AND-SPLIT { square split }
+square M N SPAN SPAN CORNER  split SEGMENT K SPLIT-TERMS  { top left start end }
 top left start fetch
 end start +DO
   I DEPTH / 1 AND { buffer }

@@ -68,8 +68,8 @@
     M row -  N column -  TILE-CORNER!
   THEN ;
 
-M SPAN CEIL/ N SPAN CEIL/ *  SEGMENT BLOCK-SPLIT { square split }
-square M N SPAN SQUARE-CORNER  split SEGMENT K SPLIT-TERMS  { top left start end }
+BID-X  M SPAN CEIL/ N SPAN CEIL/ *  SEGMENT TILE-AND-SPLIT { square split }
+square M N SPAN SPAN CORNER  split SEGMENT K SPLIT-TERMS  { top left start end }
 STAGES 1- 0 DO  top left  I DEPTH * start +  end I fetch  LOOP
 end start - DEPTH CEIL/ 0 +DO
   STAGES 2 - COPY-WAIT  BARRIER
