@@ -30,14 +30,14 @@ def test_a_plan_needs_no_array_and_can_be_pickled():
     operands = {"a": Operand((2**20, 2**16), dtypes.F16), "b": Operand((2**16, 8), dtypes.F16, strides=(2, 2**17))}
     plan = MATMUL.plan(H100, operands, {"epilogue": "RELU"})
     assert (plan.output.shape, plan.output.dtype, list(plan.copies)) == ((2**20, 8), dtypes.F16, ["b"])
-    assert [each.kernel for each in plan.launches] == ["gemm/matmul-tensor", "gemm/sum-parts"]
+    assert [each.kernel for each in plan.launches] == ["gemm/matmul-tiles", "gemm/sum-parts"]
     assert pickle.loads(pickle.dumps(plan)) == plan
 
 
 def test_the_features_of_the_target_choose_the_kernel():
     turing, a = H100._replace(features=frozenset()), zeros(16, 16, dtype=np.float16)
     chosen = [plan_of(target, ops.matmul, a, a).launches[0].kernel for target in (H100, CPU, turing)]
-    assert chosen == ["gemm/matmul-tensor", "gemm/matmul-tensor", "gemm/matmul-scalar"]
+    assert chosen == ["gemm/matmul-tiles", "gemm/matmul-tiles", "gemm/matmul-scalar"]
 
 
 def test_more_multiprocessors_get_more_splits():

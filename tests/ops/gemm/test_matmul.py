@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -5,13 +6,21 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
-from warpforth import ops
-from warpforth.ops.gemm import matmul
+from tests.ops.support import H100, planning_for, sanitized_as_for_a_gpu
+from warpforth import dtypes, ops
+from warpforth.backends.nvptx import architectures
+from warpforth.ops.gemm import tiling
+from warpforth.runtime import devices
 
 
 def check(call, m, k, n, dtype, epilogue=None, after=lambda x: x):
     a, b = random(m, k, dtype=dtype), random(k, n, dtype=dtype, seed=1)
     assert_close(call(ops.matmul, a, b, epilogue, like=np.empty((m, n), dtype)), after(exact(a) @ exact(b)))
+
+
+@pytest.fixture
+def device(tile_device):
+    return tile_device
 
 
 @pytest.mark.sampled(one_in=2)
@@ -21,10 +30,39 @@ def test_awkward_sizes(call, dtype):
         check(call, m, k, n, dtype)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_the_large_squares(call, monkeypatch, dtype):
-    monkeypatch.setattr(matmul, "blocks_per_wave", lambda target: 1)
-    check(call, 150, 72, 136, dtype)
+@pytest.mark.parametrize(("rows", "multiprocessors"), [(500, 2), (300, 4)], ids=["paired", "unpaired"])
+def test_a_block_computes_several_large_tiles(call, device, dtype, rows, multiprocessors, monkeypatch):
+    monkeypatch.setattr(tiling, "_SHAPES", ((128, 256), (128, 128)) if dtype == np.float16 else ((128, 128),))
+    with planning_for(devices.choose(device).target._replace(multiprocessors=multiprocessors)):
+        check(call, rows, 456, 264, dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_gpus_plan_is_clean_under_the_sanitizer(dtype):
+    a, b = random(250, 456, dtype=dtype), random(456, 520, dtype=dtype)
+    result, _ = sanitized_as_for_a_gpu(ops.matmul, a, b, multiprocessors=2)
+    assert_close(result, exact(a) @ exact(b))
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_card_without_tiles_gets_the_scalar_kernel(is_large):
+    a, b = random(150, 72, dtype=np.float16), random(72, 136, dtype=np.float16)
+    with planning_for(H100._replace(features=frozenset(), multiprocessors=1 if is_large else 40)):
+        assert_close(ops.matmul(a, b), exact(a) @ exact(b))
+
+
+@pytest.mark.parametrize("multiprocessors", [1, 2, 108, 132])
+def test_every_tiling_fits_and_keeps_the_promise_of_paired_blocks(multiprocessors):
+    for name, dtype, rows, columns in itertools.product(
+        ["sm_80", "sm_86", "sm_90"], [dtypes.F16, dtypes.F32], [0, 1, 129, 384, 4096, 8200], [8, 300, 4096]
+    ):
+        target = architectures.target(name)._replace(multiprocessors=multiprocessors)
+        height, width, depth, stages, blocks = tiling.choose_tiling(target, dtype, rows, columns, 1)
+        assert 2 <= stages <= target.limits.shared_bytes // ((height + width) * depth * dtype.size)
+        assert bool(rows) <= blocks <= multiprocessors
+        assert blocks % 2 or -(-rows // height) % 2 == 0
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
@@ -56,12 +94,14 @@ def test_tensors():
 
 @pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
-@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90a"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])
-def test_machine_code(dtype, arch):
-    kernels = [each for n in (64, 2048) for each in gpu_kernels(ops.matmul, *np.zeros((2, n, n), dtype))]
-    sass = lean_sass(kernels, arch)
-    assert all((name in sass) == (np.dtype(dtype).itemsize == 2) for name in ("HMMA", "LDSM", "LDGSTS"))
+@pytest.mark.parametrize("side", [64, 4096])
+def test_machine_code(dtype, arch, side):
+    target = architectures.target(arch)._replace(multiprocessors=132)
+    sass = lean_sass(gpu_kernels(ops.matmul, *np.zeros((2, side, side), dtype), target=target), arch)
+    multiplies, fetches = ("HGMMA", "UTMALDG") if arch == "sm_90a" else ("HMMA", "LDGSTS")
+    assert (multiplies in sass, fetches in sass) == (np.dtype(dtype).itemsize == 2, dtype != np.float64)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_wa
 from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.split_k import split_k, sum_type
-from warpforth.ops.plan import FLOATS, Defines, OpPlan, PlanBuilder, UserHook, require_shape
+from warpforth.ops.gemm.tiling import choose_tiling
+from warpforth.ops.plan import FLOATS, Argument, Defines, OpPlan, PlanBuilder, UserHook, require_shape
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.target import Feature, Target
@@ -31,11 +32,17 @@ def plan_matmul(target: Target, operands: Operands, options: Options) -> OpPlan:
     require_shape(b, (inner, columns), "to match the columns of `a`")
     split = split_k(plan, plan.output((rows, columns), a.dtype), rows, inner)
 
-    width = min(vector_width(inner, a), vector_width(columns, b, split.parts))
-    is_large = ceil_div(rows, _LARGE_SQUARE) * ceil_div(columns, _LARGE_SQUARE) >= blocks_per_wave(target)
-    kernel, tiling = _choose_kernel(target, a.dtype, width, is_large)
-    defines = {"T": str(a.dtype), "RESULT": str(split.parts.dtype), "SEGMENT": split.segment, **tiling}
-    arguments = {"A": a, "B": b, "C": split.parts.reshaped(split.splits, rows, columns)}
+    defines: dict[str, int | str] = {"T": str(a.dtype), "RESULT": str(split.parts.dtype), "SEGMENT": split.segment}
+    arguments: dict[str, Argument] = {"A": a, "B": b, "C": split.parts.reshaped(split.splits, rows, columns)}
+    if isinstance(a.dtype, DType) and a.dtype != dtypes.F64 and Feature.TILES in target.features:
+        kernel, tiling = "gemm/matmul-tiles", choose_tiling(target, a.dtype, rows, columns, split.splits)
+        defines |= tiling.defines
+        arguments["BLOCKS"] = tiling.blocks
+    else:
+        width = min(vector_width(inner, a), vector_width(columns, b, split.parts))
+        is_large = ceil_div(rows, _LARGE_SQUARE) * ceil_div(columns, _LARGE_SQUARE) >= blocks_per_wave(target)
+        kernel = "gemm/matmul-scalar"
+        defines |= _scalar_tiling(target, a.dtype, width, is_large)
     epilogue = options["epilogue"] or ""
     if split.segment:  # the epilogue must see whole sums
         plan.launch(kernel, defines, arguments)
@@ -45,17 +52,15 @@ def plan_matmul(target: Target, operands: Operands, options: Options) -> OpPlan:
     return plan.finish()
 
 
-def _choose_kernel(target: Target, dtype: DType | str, width: int, is_large: bool) -> tuple[str, Defines]:
-    """The kernel and its tiling. `width` is the most elements that one access may take from each matrix."""
-    if dtype in dtypes.HALVES and Feature.TILES in target.features:
-        return "gemm/matmul-tensor", {"SIDE": 4 if is_large else 2, "WIDTH": 8 if width == 8 else 1}
+def _scalar_tiling(target: Target, dtype: DType | str, width: int, is_large: bool) -> Defines:
+    """The constants of `matmul-scalar`. `width` is the most elements that one access may take from each matrix."""
     if has_vector_warps(target):  # a vector holds one element from each of the adjacent lanes
         side, run, width = 4, 1, 1
     elif dtype == dtypes.F64:
         side, run = 4, 2
     else:
         side, run = 8 if is_large else 4, 4
-    return "gemm/matmul-scalar", {"SUM": str(sum_type(dtype)), "SIDE": side, "RUN": run, "WIDTH": min(width, side // 2)}
+    return {"SUM": str(sum_type(dtype)), "SIDE": side, "RUN": run, "WIDTH": min(width, side // 2)}
 
 
 MATMUL = Op("matmul", plan_matmul, {"epilogue": Option(forth_text, may_be_none=True)})
