@@ -74,9 +74,9 @@ def call(device):
     return call
 
 
-def gpu_kernels(operation, *args, **options):
-    """The kernels that an H100 would be sent for this call. None of them is run."""
-    launches = plan_of(H100, operation, *args, **options).launches
+def gpu_kernels(operation, *args, target=H100, **options):
+    """The kernels that a GPU would be sent for this call. None of them is run."""
+    launches = plan_of(target, operation, *args, **options).launches
     assert launches
     found = [kernels.for_launch(launch) for launch in launches]
     for kernel, launch in zip(found, launches, strict=True):

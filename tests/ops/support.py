@@ -6,12 +6,12 @@ from unittest import mock
 import numpy as np
 
 from warpforth import ops
+from warpforth.backends.nvptx import architectures
 from warpforth.ops import executor
 from warpforth.ops.definition import Op
 from warpforth.runtime.bounded_table import BoundedTable
-from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
-H100 = Target("sm_90", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.TENSOR_CORES}), multiprocessors=132)
+H100 = architectures.target("sm_90")._replace(multiprocessors=132)
 
 
 @contextmanager
@@ -34,9 +34,9 @@ def plan_of(target, operation, *args, **options):
     return plans[0]
 
 
-def sanitized_as_for_a_gpu(operation, *args, **options):
+def sanitized_as_for_a_gpu(operation, *args, multiprocessors=H100.multiprocessors, **options):
     """Runs the GPU's variants on the CPU, where the sanitizer must find nothing. Gives the result and the launches."""
-    with planning_for(H100), ops.sanitized() as launches:
+    with planning_for(H100._replace(multiprocessors=multiprocessors)), ops.sanitized() as launches:
         result = operation(*args, **options)
     assert [str(finding) for launch in launches for finding in launch.findings] == []
     return result, launches
