@@ -5,6 +5,7 @@
 
 1.4426950408889634 CONSTANT LOG2-E
 FINF FNEGATE CONSTANT NO-SCORE
+-3.4028234e38 CONSTANT LOWEST-SCORE
 FINF FINF F- CONSTANT NAN
 $7FFFFFFF CONSTANT NO-KEY
 
@@ -31,6 +32,13 @@ $7FFFFFFF CONSTANT NO-KEY
 : SPLIT-KEYS { keys step -- first end }
   keys GDIM-Y step * CEIL/ step * { span }
   BID-Y span * keys MIN  DUP span + keys MIN
+;
+
+\ The same in whole tiles, which end at `keys` and so may start below 0. An empty split gets one tile there.
+: SPLIT-TILES { keys tile -- first end }
+  keys 1 MAX tile CEIL/ GDIM-Y CEIL/ { share }
+  keys  BID-Y share * tile * -  0 MAX { end }
+  end  end tile CEIL/ 1 MAX share MIN tile * -  end
 ;
 
 \ How many of the leading keys a row sees. It may be negative.
@@ -70,10 +78,12 @@ $7FFFFFFF CONSTANT NO-KEY
   count 0 UNROLL DO  sums I []+ []@  carried I 2 + []+  factor is-last CARRY-RESCALED  sums I []+ []!  LOOP
 ;
 
+: IS-FINITE ( f -- flag )  FABS FINF F< ;
+
 \ A weight of zero does not cancel a NaN or an infinity. So where some rows must not see a key, a value that
 \ is not finite becomes zero, and `first-bad` keeps the first key that had such a value in this column.
 : ZERO-IF-NON-FINITE { addr key first-bad -- }
-  addr []@ FABS FINF F< 0= IF  0.0 addr []!  key first-bad ATOMIC-MIN DROP  THEN
+  addr []@ IS-FINITE 0= IF  0.0 addr []!  key first-bad ATOMIC-MIN DROP  THEN
 ;
 
 \ Gives NaN in place of `x` if the row sees a key whose value `ZERO-IF-NON-FINITE` replaced.

@@ -1,0 +1,161 @@
+\! kernel attention-tiles -- softmax(SCALE Q K^T) V in block tiles, in the design of FlashAttention-3
+\! precision f32 fast
+\! include "attention-common.forth"
+\! include "attention-rare-cases.forth"
+\! type T f16
+\! type RESULT T -- f32 if there are several splits
+\! type LENGTH i32
+\! const D 4
+\! const CAUSAL TRUE
+\! const RAGGED FALSE
+\! const LONG FALSE -- whether the sums are long enough to need compensation
+\! const GROUPS 1 -- the workers' warpgroups
+\! const STAGES 2
+\! const TILE-KV 64
+\! const TILE-Q GROUPS 64 *
+\! const SPAN TILE-KV 32 * -- if LONG, the keys from one carry to the next
+\! const FEATURES D 16 CEIL/ 16 *
+\! param QUERIES T[HEADS,ROWS,D]
+\! param KEYS T[HEADS,CAPACITY,D]
+\! param VALUES T[HEADS,CAPACITY,D]
+\! param OUT RESULT[SPLITS,HEADS,ROWS,D]
+\! param LOG-WEIGHTS f32[] -- for each row of OUT, if there are several splits
+\! param LENGTHS LENGTH[BATCH] -- if RAGGED, the keys of each entry, up to TK
+\! param BATCH i32
+\! param HEADS i32
+\! param ROWS i32
+\! param CAPACITY i32
+\! param SPLITS i32
+\! param TQ i32
+\! param TK i32
+\! param SCALE f32
+\! role LOADER 1
+\! role WORKER GROUPS turns
+\! pipe Q-PIPE 1 LOADER WORKER
+\! panel Q-TILE T[TILE-Q,FEATURES]
+\! pipe K-PIPE STAGES LOADER WORKER
+\! panel K-TILE T[TILE-KV,FEATURES]
+\! pipe V-PIPE STAGES LOADER WORKER
+\! panel V-TILE T[TILE-KV,FEATURES]
+\! grid HEADS ROWS TILE-Q CEIL/ *  SPLITS
+\! input BATCH 1
+\! input HEADS 1
+\! input ROWS 3
+\! input CAPACITY 3
+\! input SPLITS 1
+\! input TQ 3
+\! input TK 3
+\! input SCALE 0.5
+\! input QUERIES random
+\! input KEYS ones
+\! input VALUES arange
+\ Equal keys get equal weights, so row r is the mean of the rows of VALUES from 0 to r.
+\! expect OUT 0 1 2 3  2 3 4 5  4 5 6 7
+
+\ A block handles TILE-Q rows of one KV head. The loader sends the queries once, and then the keys and the values a
+\ tile at a time. The workers keep a running softmax: each row's top score, its total weight, and its sums of weighted
+\ values. They turn one tile's scores into weights while the tensor cores add up the values of the tile before it.
+\
+\ The last tile ends at the last key that a row sees, so nothing past it is ever read. The first tile may therefore
+\ start below key 0, where loads give zeros.
+
+ROWS TILE-Q BLOCK-ROWS  VALUE first-row  VALUE head
+head HEADS LENGTHS BATCH TK RAGGED FILLED-KEYS VALUE filled
+first-row  first-row TILE-Q + ROWS MIN 1-  TQ filled CAUSAL VISIBLE-RANGE  VALUE most  VALUE fewest
+most TILE-KV SPLIT-TILES  VALUE end-key  VALUE first-key
+
+\ From here on the tiles need a mask, since some rows do not see all of their keys.
+end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELECT VALUE first-masked
+
+\ The loader
+
+: send-queries ( -- )   Q-PIPE RESERVE { stage }  head first-row 0 stage Q-TILE QUERIES[]LOAD  stage SEND ;
+: send-keys { key -- }  K-PIPE RESERVE { stage }  head key 0 stage K-TILE KEYS[]LOAD  stage SEND ;
+
+: send-values { key is-retry -- }
+  V-PIPE RESERVE { stage }
+  is-retry  key first-masked >=  AND IF
+    VALUES head CAPACITY * D * []+  key TILE-KV D FEATURES  stage V-TILE LOAD-FINITE
+  ELSE
+    head key 0 stage V-TILE VALUES[]LOAD
+  THEN
+  stage SEND ;
+
+: fetch { is-retry -- }  send-queries  end-key first-key +DO  I send-keys  I is-retry send-values  TILE-KV +LOOP ;
+
+\ The workers
+
+\ How many of the leading keys each row sees.
+: visible ( -- column )
+  0 TILE-Q 1 SUM-FILL EACH  DROP  first-row THIS-ROW + TQ filled CAUSAL VISIBLE-KEYS 0 MAX  ENDEACH ;
+
+: mask { scores key -- scores' }
+  visible { limits }
+  scores EACH  SCALE UNFOLDED F*  NO-SCORE  key THIS-COLUMN + limits ELEMENT U< SELECT  ENDEACH ;
+
+: rescale { sum factors -- sum' }  sum EACH  factors ELEMENT F*  ENDEACH ;
+
+\ Turns scores into weights. The factors bring what has been summed so far to the rows' new top scores.
+: softmax { scores tops totals -- weights tops' totals' factors }
+  scores ROW-MAX EACH  SCALE SCALED  tops ELEMENT FMAX  ENDEACH { new-tops }
+  tops EACH  new-tops ELEMENT F- FEXP2  ENDEACH { factors }
+  new-tops EACH  SCALE RATE  ENDEACH { rates }
+  scores EACH  rates ELEMENT  new-tops ELEMENT FNEGATE  FMA FEXP2  ENDEACH { weights }
+  weights  new-tops
+  weights ROW-SUM EACH  totals ELEMENT factors ELEMENT ROT FMA  ENDEACH
+  factors ;
+
+\ Each of these starts a product, and leaves the stage that it reads.
+: start-scores { q -- scores k }         K-PIPE RECEIVE { k }  q Q-TILE k K-TILE TRANSPOSED MULTIPLY  k ;
+: start-sums { sums weights -- sums v }  V-PIPE RECEIVE { v }  sums weights v V-TILE MULTIPLY-ADD  v ;
+
+: finish ( sum stage -- sum )  SWAP SETTLE SWAP RELEASE ;
+
+: first-step { sums tops totals q key -- sums' weights tops' totals' }
+  q start-scores finish  key mask  tops totals softmax { weights new-tops new-totals factors }
+  sums factors rescale  weights new-tops new-totals ;
+
+\ Scores the tile at `key`, and adds the values of the tile before it. The softmax runs while they are added.
+: step { sums weights tops totals q key is-masked -- sums' weights' tops' totals' }
+  q start-scores  sums weights start-sums  2SWAP finish
+  is-masked IF  key mask  THEN
+  tops totals softmax { new-weights new-tops new-totals factors }
+  finish factors rescale  new-weights new-tops new-totals ;
+
+: attend { sums tops totals q from to -- sums' tops' totals' }
+  sums tops totals q from first-step
+  from TILE-KV + { second }
+  first-masked to MIN  second +DO  q I FALSE step  TILE-KV +LOOP
+  to  first-masked second MAX +DO  q I TRUE step   TILE-KV +LOOP
+  2>R start-sums finish 2R> ;
+
+: no-keys ( -- sums tops totals )
+  0.0 TILE-Q FEATURES SUM-FILL  LOWEST-SCORE TILE-Q 1 SUM-FILL  0.0 TILE-Q 1 SUM-FILL ;
+
+: attend-in-spans { q -- sums tops totals }
+  no-keys no-keys
+  end-key first-key +DO  q  I  I SPAN + end-key MIN  attend CARRY-SOFTMAX  SPAN +LOOP
+  CARRIED-SOFTMAX ;
+
+: store-log-weights { tops totals -- }
+  tops EACH
+  totals ELEMENT LOG-WEIGHT  first-row THIS-ROW + { weight row }
+  row ROWS < IF  weight  BID-Y HEADS * head + ROWS * row + LOG-WEIGHTS[]!  THEN  weight
+  ENDEACH DROP ;
+
+: work { is-retry -- }
+  Q-PIPE RECEIVE { q }
+  LONG IF  q attend-in-spans  ELSE  no-keys q first-key end-key attend  THEN { sums tops totals }
+  q RELEASE
+  sums  totals EACH NORMALISER ENDEACH  rescale
+  CAUSAL IF  is-retry IF  visible RESTORE-NANS  ELSE  DUP NOTE-NON-FINITE  THEN THEN
+  BID-Y head first-row 0 OUT[]STORE
+  SPLITS 1 > IF  tops totals store-log-weights  THEN ;
+
+\ A value that is not finite spoils even the rows that give it no weight. The block then runs again without it.
+CAUSAL IF  EXPECT-FINITE  THEN
+FALSE BEGIN  { is-retry }
+  LOADER IF  is-retry fetch  ELSE  is-retry work  THEN
+  CAUSAL IF  is-retry NEEDS-RETRY  ELSE  FALSE  THEN
+  DUP 0= UNTIL DROP
+head HEADS LENGTHS BATCH TK RAGGED CHECK-KV-LEN
