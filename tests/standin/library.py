@@ -27,7 +27,7 @@ _FLAGS = (
     "-fno-math-errno",
 )
 # The folders whose code runs for every instruction. The rest build faster without optimisation.
-_HOT = ("instructions", "machine")
+_HOT = ("instructions", "async", "machine")
 
 
 def build() -> Path:
@@ -101,7 +101,7 @@ def _compile(header: Path, folder: Path) -> None:
             return unit.with_suffix(".o")
 
         # The slow parts go first, both to start early and so that the linker keeps their inline functions.
-        parts = sorted(_SOURCES.iterdir(), key=lambda part: (part.name not in _HOT, part.name))
+        parts = sorted(_SOURCES.iterdir(), key=lambda part: (*_HOT, part.name).index(part.name))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(compile_part, parts))
         linked = Path(scratch, _LIBRARY)

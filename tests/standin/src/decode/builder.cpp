@@ -1,6 +1,7 @@
 #include "decode/builder.h"
 
 #include <algorithm>
+#include <set>
 
 #include "decode/decoder.h"
 #include "instructions/instructions.h"
@@ -25,6 +26,7 @@ Kernel Builder::build(const syntax::Function& function) {
     kernel.name = function.name;
     kernel.max_block = function.max_block;
     kernel.required_block = function.required_block;
+    take_cluster_directives(function);
     kernel.registers.assign(slot::first_free, garbage_word);
     kernel.registers[slot::always] = true;
 
@@ -40,7 +42,42 @@ Kernel Builder::build(const syntax::Function& function) {
 
     line = function.line;
     finish_layout();
+    follow_wgmma_moves();
     return std::move(kernel);
+}
+
+void Builder::take_cluster_directives(const syntax::Function& function) {
+    kernel.required_cluster = function.required_cluster;
+    kernel.needs_cluster = function.needs_cluster;
+    kernel.max_cluster_blocks = function.max_cluster_blocks;
+    if ((kernel.required_cluster || kernel.needs_cluster || kernel.max_cluster_blocks) && header().target < 90)
+        fail("Cluster directives require .target sm_90 or higher");
+    if (kernel.required_cluster && kernel.max_cluster_blocks) fail("Conflicting .reqnctapercluster and .maxclusterrank");
+}
+
+void Builder::fix_register_limit() {
+    constexpr u32 most = 256;
+    const syntax::Function& function = *frames.front().function;
+    if (!function.is_entry) return;
+    std::optional<Dimensions> bound = function.required_block ? function.required_block : function.max_block;
+    if (!bound && !function.max_registers) fail("setmaxnreg needs .maxnreg, .maxntid or .reqntid, or ptxas ignores it");
+    u32 limit = align_up(function.max_registers, 8);
+    if (!limit) {
+        u64 threads = align_up(std::max<u64>(volume(*bound), 1), 4 * warp_size);
+        limit = block_registers / (threads * std::max(function.min_resident_blocks, 1u)) / 8 * 8;
+    }
+    kernel.register_limit = std::min(limit, most);
+}
+
+void Builder::follow_wgmma_moves() {
+    std::set<Slot> found;
+    for (std::vector<Slot>& unseen = kernel.wgmma_registers; !unseen.empty();) {
+        Slot slot = unseen.back();
+        unseen.pop_back();
+        if (!found.insert(slot).second) continue;
+        for (auto [move, end] = moves.equal_range(slot); move != end; ++move) unseen.push_back(move->second);
+    }
+    kernel.wgmma_registers.assign(found.begin(), found.end());
 }
 
 void Builder::add_function(const syntax::Function& function, Scope parameters) {
@@ -173,10 +210,13 @@ Symbol Builder::place(const syntax::Variable& variable) {
     if (auto found = placed.find(&variable); found != placed.end()) return found->second;
     Space space = variable.space == Space::Param ? Space::Local : variable.space;
     Slot address;
-    if (variable.is_extern) address = temporary();  // dynamic shared memory: see finish_layout
-    else if (space == Space::Shared) address = constant(append(kernel.shared_bytes, variable));
-    else if (space == Space::Local) address = constant(append(kernel.local_bytes, variable));
-    else address = constant(addresses.at(&variable));
+    if (space == Space::Shared) {
+        kernel.shared_addresses.push_back(address = temporary());
+        // Dynamic shared memory gets its address in finish_layout.
+        if (!variable.is_extern) kernel.registers[address] = append(kernel.shared_bytes, variable);
+    } else {
+        address = constant(space == Space::Local ? append(kernel.local_bytes, variable) : addresses.at(&variable));
+    }
     return placed[&variable] = {&variable, address, space};
 }
 

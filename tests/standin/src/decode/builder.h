@@ -47,6 +47,13 @@ public:
     // The .param variable that a call passes for `formal`.
     Symbol call_parameter(const std::string& name, const syntax::Variable& formal);
 
+    // What the kernel must know about its asynchronous instructions.
+    void note_async_proxy() { kernel.uses_async_proxy = true; }
+    void note_wgmma_register(Slot slot) { kernel.wgmma_registers.push_back(slot); }
+    void note_move(Slot to, Slot from) { moves.emplace(to, from), moves.emplace(from, to); }
+    // Works out from the kernel's directives how many registers a thread starts with, which setmaxnreg must know.
+    void fix_register_limit();
+
     void emit(Guard guard, Action action) { kernel.code.push_back({guard, action, line}); }
     void inline_call(const std::string& name, const std::vector<syntax::Operand>& results,
                      const std::vector<syntax::Operand>& arguments);
@@ -76,6 +83,8 @@ private:
     Symbol place(const syntax::Variable& variable);
     Symbol place_kernel_parameter(const syntax::Variable& variable);
     void finish_layout();
+    void take_cluster_directives(const syntax::Function& function);
+    void follow_wgmma_moves();
 
     const syntax::Module& module;
     const Addresses& addresses;
@@ -83,6 +92,7 @@ private:
     std::vector<Frame> frames;
     std::map<u64, Slot> constants;
     std::map<const syntax::Variable*, Symbol> placed;
+    std::multimap<Slot, Slot> moves;  // in both directions
     int line = 0;
 };
 

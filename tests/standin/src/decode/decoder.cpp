@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "decode/special_registers.h"
+
 namespace standin {
 namespace {
 
@@ -13,23 +15,6 @@ bool register_fits(Type declared, Type wanted, Fit fit) {
     if (!wider && width_of(declared) != width_of(wanted)) return false;
     return declared == wanted || is_untyped(declared) || is_untyped(wanted) ||
            (is_integer(declared) && is_integer(wanted));
-}
-
-std::optional<Slot> special_register(const std::string& name) {
-    if (name == "%laneid") return slot::lane;
-    if (name == "%warpid") return slot::warp;
-    if (name == "%dynamic_smem_size") return slot::dynamic_shared_size;
-    constexpr std::string_view masks[] = {"%lanemask_eq", "%lanemask_lt", "%lanemask_le", "%lanemask_gt",
-                                          "%lanemask_ge"};
-    for (Slot i = 0; i < std::size(masks); i++)
-        if (name == masks[i]) return slot::lane_masks + i;
-    constexpr std::pair<std::string_view, Slot> triples[] = {
-        {"%tid.", slot::thread_index},  {"%ntid.", slot::block_size},
-        {"%ctaid.", slot::block_index}, {"%nctaid.", slot::grid_size},
-    };
-    for (auto [prefix, x] : triples)
-        if (name.compare(0, prefix.size(), prefix) == 0) return x + (name.back() - 'x');
-    return std::nullopt;
 }
 
 }  // namespace
@@ -65,6 +50,11 @@ void Decoder::require(int target, int version) const {
     if (builder.header().version < version)
         fail("PTX ISA .version " + std::to_string(version / 10) + "." + std::to_string(version % 10) +
              " or later is required");
+}
+
+void Decoder::require_sm_90a() const {
+    if (builder.header().target != 90 || builder.header().suffix != 'a') fail(".target sm_90a is required");
+    require(90, 80);
 }
 
 bool Decoder::take(std::string_view modifier) {
@@ -106,6 +96,16 @@ Space Decoder::take_space() {
                                             std::tuple{".param::entry", Space::Param, 83},
                                             std::tuple{".param::func", Space::Param, 83}})
         if (take(spelling)) return require(0, version), space;
+    if (take(".shared::cluster")) return require(90, 78), Space::Cluster;
+    return Space::Generic;
+}
+
+Space Decoder::take_first_space() {
+    for (std::string_view modifier : modifiers) {
+        if (modifier == ".shared::cta") require(0, 78);
+        std::optional<Space> space = modifier == ".shared::cta" ? Space::Shared : space_named(modifier);
+        if (space) return take(modifier), *space;
+    }
     return Space::Generic;
 }
 
@@ -143,7 +143,7 @@ const Operand& Decoder::next_operand() {
 
 Slot Decoder::named_register(const Operand& operand, Type type, Fit fit) {
     if (operand.kind != Operand::Name || operand.value) fail("Expected an operand of type " + name_of(type));
-    if (special_register(operand.name)) fail("Special register " + quoted(operand.name) + " is not allowed");
+    if (is_special_register(operand.name)) fail("Special register " + quoted(operand.name) + " is not allowed");
     Symbol symbol = builder.symbol(operand.name);
     if (symbol.space != Space::Register) fail(quoted(operand.name) + " is not a register");
     if (!register_fits(symbol.declaration->type, type, fit))
@@ -169,30 +169,57 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
 }
 
 Slot Decoder::special_or_source(const Operand& operand, Type type, Fit fit) {
-    std::optional<Slot> special = special_register(operand.name);
+    if (const ComputedRegister* computed = computed_register(operand.name)) {
+        require(computed->target, computed->version);
+        if (!register_fits(computed->type, type, Fit::OrWider)) fail(quoted(operand.name) + " is not " + name_of(type));
+        Slot value = builder.temporary();
+        u32 axis = operand.name.back() - 'x';
+        emit([=](Thread& thread) { thread.write(value, computed->read(thread, axis)); });
+        return value;
+    }
+    std::optional<Slot> special = special_slot(operand.name);
     bool readable = operand.kind == Operand::Name && !operand.value && register_fits(U32, type, Fit::OrWider);
     return special && readable ? *special : source(operand, type, fit);
 }
 
 std::optional<Symbol> Decoder::variable(const Operand& operand) {
-    if (operand.name.empty() || operand.name == "WARP_SZ" || special_register(operand.name)) return std::nullopt;
+    if (operand.name.empty() || operand.name == "WARP_SZ" || is_special_register(operand.name)) return std::nullopt;
     Symbol symbol = builder.symbol(operand.name);
     if (symbol.space == Space::Register) return std::nullopt;
     return symbol;
 }
 
+u64 Decoder::integer() {
+    if (!next_is(Operand::Integer)) fail("Expected an integer constant");
+    return next_operand().value;
+}
+
+void Decoder::vector(std::vector<Slot>& slots, size_t count, Type type, Access access) {
+    const Operand& vector = next_operand();
+    if (vector.kind != Operand::Vector || vector.items.size() != count)
+        fail("Expected a vector of " + std::to_string(count) + " registers");
+    for (const Operand& item : vector.items)
+        slots.push_back(access == Access::Write ? destination(item, type) : source(item, type));
+}
+
 Address Decoder::address(Space space, Access access) {
     const Operand& operand = next_operand();
+    if (!operand.items.empty()) fail("Expected an address");
+    return address(operand, space, access);
+}
+
+Address Decoder::address(const Operand& operand, Space space, Access access) {
     if (operand.kind != Operand::Address) fail("Expected an address");
     Address address{operand.value, 0, space};
     if (operand.name.empty()) {
         address.base = builder.constant(0);
     } else if (std::optional<Symbol> symbol = variable(operand)) {
-        if (space != Space::Generic && space != symbol->declaration->space)
+        Space declared = space == Space::Cluster ? Space::Shared : space;
+        if (space != Space::Generic && declared != symbol->declaration->space)
             fail(quoted(operand.name) + " is not in the " + name_of(space) + " space");
         if (access == Access::Write && symbol->is_input) fail(quoted(operand.name) + " is read-only");
         address.base = symbol->slot;
-        address.space = symbol->space;
+        address.space = space == Space::Cluster ? space : symbol->space;
     } else {
         bool is_long = space == Space::Global || space == Space::Generic;
         address.base = named_register({Operand::Name, operand.name, 0, false, {}}, is_long ? U64 : U32, Fit::OrWider);

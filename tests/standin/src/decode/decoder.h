@@ -21,7 +21,7 @@ struct Address {
 
     u64 value(const Thread& thread) const { return thread.read<u64>(base) + offset; }
     Space resolved_space(const Thread& thread) const {
-        return space == Space::Generic ? space_of(value(thread)) : space;
+        return space == Space::Generic ? space_of(value(thread)) : space == Space::Cluster ? Space::Shared : space;
     }
 };
 
@@ -40,6 +40,8 @@ public:
     std::optional<Rounding> take_rounding();
     Rounding expect_rounding();
     Space take_space();
+    // The first space in the order written, for an instruction that names two.
+    Space take_first_space();
     // Both are checked and then dropped: all memory here is coherent, and none is cached.
     bool take_scope();
     void take_prefetch_size();
@@ -47,17 +49,25 @@ public:
 
     // Refuses the instruction in a module older than sm_`target` or PTX ISA `version` (78 for 7.8).
     void require(int target, int version) const;
+    // For the instructions that no other architecture has.
+    void require_sm_90a() const;
 
     // Operands, from left to right.
 
+    bool next_is(syntax::Operand::Kind kind) const { return has_operand() && operation.operands[position].kind == kind; }
     bool has_operand() const { return position < operation.operands.size(); }
     const syntax::Operand& next_operand();
     Slot destination(Type type, Fit fit = Fit::Exact) { return destination(next_operand(), type, fit); }
     Slot source(Type type, Fit fit = Fit::Exact) { return source(next_operand(), type, fit); }
     Address address(Space space, Access access);
+    u64 integer();
+    // Appends the `count` registers of `{a, b}` to `slots`.
+    void vector(std::vector<Slot>& slots, size_t count, Type type, Access access);
 
     Slot destination(const syntax::Operand& operand, Type type, Fit fit = Fit::Exact);
     Slot source(const syntax::Operand& operand, Type type, Fit fit = Fit::Exact);
+    // Leaves a tensor's coordinates to the caller.
+    Address address(const syntax::Operand& operand, Space space, Access access);
     // Like `source`, but also a special register such as %tid.x, which only `mov` and `cvt` may read.
     Slot special_or_source(const syntax::Operand& operand, Type type, Fit fit = Fit::Exact);
     // The variable in memory that `operand` names, if it names one.

@@ -57,6 +57,8 @@ const std::vector<standin::EntryPoint> entry_table = {
     ENTRY(cuModuleGetGlobal),
     ENTRY(cuFuncGetAttribute), ENTRY(cuFuncSetAttribute), ENTRY(cuFuncGetParamInfo),
     ENTRY(cuLaunchKernel), ENTRY(cuLaunchKernelEx),
+    ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor), ENTRY(cuOccupancyMaxActiveClusters),
+    ENTRY(cuTensorMapEncodeTiled), ENTRY(cuTensorMapReplaceAddress),
 
     ENTRY(cuMemAlloc), ENTRY(cuMemFree), ENTRY(cuMemAllocAsync), ENTRY(cuMemFreeAsync), ENTRY(cuMemGetInfo),
     ENTRY(cuMemHostAlloc), ENTRY(cuMemAllocHost), ENTRY(cuMemFreeHost),

@@ -82,8 +82,7 @@ T update_in_place(u8* bytes, Update update, T b, T c) {
 void emit_update(Decoder& d, Operation operation, Slot to, bool has_third_operand) {
     d.take_scope();
     Space space = d.take_space();
-    if (space != Space::Generic && space != Space::Global && space != Space::Shared)
-        d.fail("Only global and shared memory are allowed");
+    if (!is_seen_by_other_threads(space)) d.fail("Only global and shared memory are allowed");
     Address at = d.address(space, Access::Write);
     Slot b = d.source(operation.type), c = has_third_operand ? d.source(operation.type) : b;
     visit_type<Bits>(untyped(width_of(operation.type)), [&](auto zero) {
@@ -126,7 +125,28 @@ void membar(Decoder& d) {
     emit_fence(d);
 }
 
+void proxy_fence(Decoder& d) {
+    if (d.take(".alias")) return d.require(70, 75);
+    if (d.take(".tensormap::generic")) {  // maps are never cached here
+        d.require(90, 83);
+        bool acquires = d.expect_one_of({".release", ".acquire"});
+        if (!d.take_scope()) d.fail("A scope is required");
+        if (acquires) d.address(Space::Generic, Access::Read);
+        if (acquires && d.integer() != 128) d.fail("The size must be 128");
+        return;
+    }
+    d.require(90, 80);
+    d.expect(".async");
+    if (d.take(".global")) return;
+    d.take_one_of({".shared::cta", ".shared::cluster"});
+    d.emit([](Thread& t) {
+        if (t.memory->proxy) t.memory->proxy->fence(t);
+    });
+}
+
 void fence(Decoder& d) {
+    if (d.take(".proxy")) return proxy_fence(d);
+    if (d.take(".mbarrier_init")) return d.require(90, 80), d.expect(".release"), d.expect(".cluster");
     if (d.take_one_of({".acquire", ".release"})) d.require(0, 86);
     else d.take_one_of({".sc", ".acq_rel"});
     if (!d.take_scope()) d.fail("A scope is required");

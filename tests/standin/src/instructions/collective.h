@@ -6,10 +6,13 @@
 
 namespace standin {
 
-// `perform` finds each lane's operands with `operand_of`, numbered as in `operands`.
+// `perform` finds each lane's operands with `operand_of`, numbered as in `operands`. Unless `mask` is given, a
+// Masked collective takes it from the instruction's next operand.
 inline void emit_collective(Decoder& d, const char* name, void (*perform)(const Lanes&),
-                            Collective::Gathering gathering, const std::vector<Slot>& operands) {
-    Slot members = gathering == Collective::Masked ? d.source(B32) : d.builder.constant(all_lanes);
+                            Collective::Gathering gathering, const std::vector<Slot>& operands,
+                            std::optional<u32> mask = std::nullopt) {
+    bool has_mask_operand = gathering == Collective::Masked && !mask;
+    Slot members = has_mask_operand ? d.source(B32) : d.builder.constant(mask.value_or(all_lanes));
     Collective collective{name, perform, gathering, d.builder.operand_list(operands)};
     d.emit([=](Thread& t) {
         u32 mask = t.read<u32>(members);
@@ -19,8 +22,5 @@ inline void emit_collective(Decoder& d, const char* name, void (*perform)(const 
         t.wait(Thread::AtCollective, mask);
     });
 }
-
-// bar.warp.sync, which shares its opcode with the block's barrier.
-void decode_warp_barrier(Decoder& d);
 
 }  // namespace standin

@@ -1,5 +1,4 @@
-// Branches, calls and barriers.
-#include "instructions/collective.h"
+// Branches and calls.
 #include "instructions/instructions.h"
 #include "instructions/system_calls.h"
 
@@ -45,26 +44,6 @@ void call(Decoder& d) {
     if (!decode_system_call(d, callee, results, arguments)) d.builder.inline_call(callee, results, arguments);
 }
 
-void block_barrier(Decoder& d, Thread::State waiting) {
-    constexpr u32 barrier_count = 16;
-    if (d.take(".cta")) d.require(0, 78);
-    d.expect(".sync");
-    const Operand& operand = d.next_operand();
-    if (operand.kind == Operand::Integer && operand.value >= barrier_count) d.fail("Barrier number out of range");
-    Slot number = d.source(operand, U32);
-    d.emit([=](Thread& t) {
-        if (t.read<u32>(number) >= barrier_count) throw Fault{Fault::Other, "barrier number out of range"};
-        t.wait(waiting, t.read<u32>(number));
-    });
-}
-
-void bar(Decoder& d) {
-    if (d.take(".warp")) decode_warp_barrier(d);
-    else block_barrier(d, Thread::AtAlignedBarrier);
-}
-
-void barrier(Decoder& d) { block_barrier(d, d.take(".aligned") ? Thread::AtAlignedBarrier : Thread::AtBarrier); }
-
 }  // namespace control
 
 const Definitions control_instructions = {
@@ -74,8 +53,6 @@ const Definitions control_instructions = {
     {"trap", [](Decoder& d) { d.emit([](Thread&) { throw Fault{Fault::Other, "trap"}; }); }},
     {"brx", control::brx},
     {"call", control::call},
-    {"bar", control::bar},
-    {"barrier", control::barrier},
 };
 
 }  // namespace standin

@@ -129,27 +129,6 @@ void floats_to_pair(Decoder& d, Type to) {
     d.compute([=](float high, float low) -> u32 { return write(high) << 16 | write(low); });
 }
 
-// The 8-bit floats. e4m3 has no infinity, so its top exponent holds numbers, up to one NaN of each sign.
-struct ByteFormat {
-    FloatFormat format;
-    double largest;
-    bool has_infinity;
-
-    static constexpr u8 nan = 0x7F;
-
-    double decode(u8 bits) const {
-        if (has_infinity || (bits & nan) < format.infinity()) return decode_float(format, bits);
-        return (bits & nan) == nan ? NAN : 2 * decode_float(format, bits - (1 << format.fraction_bits));
-    }
-
-    u8 encode(double value) const {
-        if (std::isnan(value)) return nan;
-        value = std::clamp(value, -largest, largest);
-        if (has_infinity || std::abs(value) < 2) return encode_float(format, value, Rounding::Nearest);
-        return encode_float(format, value / 2, Rounding::Nearest) + (1 << format.fraction_bits);
-    }
-};
-
 void byte_pair(Decoder& d, ByteFormat bytes) {
     d.require(89, 78);
     d.expect(".rn");
@@ -167,9 +146,26 @@ void byte_pair(Decoder& d, ByteFormat bytes) {
     }
 }
 
+void float_to_tf32(Decoder& d) {
+    int mode = d.expect_one_of({".rn", ".rz", ".rna"});
+    bool ties_away = mode == 2;
+    ties_away ? d.require(80, 70) : d.require(90, 78);
+    Writer write{tf32, ties_away ? Rounding::Nearest : Rounding(mode)};
+    if ((write.finite = d.take(".satfinite"))) ties_away ? d.require(80, 81) : d.require(100, 86);
+    write.relu = !ties_away && d.take(".relu");
+    d.expect(".f32");
+    Slot result = d.destination(B32), source = d.source(F32);
+    d.emit([=](Thread& t) {
+        double value = t.read<float>(source);
+        if (ties_away) value *= 1 + 0x1p-30;  // too little to change any rounding but a tie's
+        t.write<u32>(result, write(value) << tf32_unused_bits);
+    });
+}
+
 void cvt(Decoder& d) {
-    if (d.take(".e4m3x2")) return byte_pair(d, {{4, 3}, 448, false});
-    if (d.take(".e5m2x2")) return byte_pair(d, {{5, 2}, 57344, true});
+    if (d.take(".tf32")) return float_to_tf32(d);
+    if (d.take(".e4m3x2")) return byte_pair(d, e4m3);
+    if (d.take(".e5m2x2")) return byte_pair(d, e5m2);
     Type to = d.take_type(Whole | Real | Halves);
     Type from = d.take_type(to & (F16x2 | BF16x2) ? F32 : Whole | Real);
     if ((to | from) & BF16) {

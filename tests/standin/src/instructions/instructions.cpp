@@ -18,7 +18,9 @@ Definitions arithmetic_for(const syntax::Operation& operation) {
 const Definition* find_definition(const syntax::Operation& operation) {
     for (Definitions table : {arithmetic_for(operation), bit_instructions, comparison_instructions,
                               conversion_instructions, movement_instructions, control_instructions,
-                              warp_instructions, atomic_instructions, async_copy_instructions, matrix_instructions})
+                              warp_instructions, atomic_instructions, async_copy_instructions, matrix_instructions,
+                              barrier_instructions, mbarrier_instructions, bulk_copy_instructions,
+                              warpgroup_instructions})
         for (const Definition& definition : table)
             if (definition.opcode == operation.opcode) return &definition;
     return nullptr;

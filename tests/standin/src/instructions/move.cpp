@@ -1,5 +1,6 @@
 // Moving values between registers and memory, and converting addresses.
 #include "instructions/instructions.h"
+#include "machine/block.h"
 
 namespace standin {
 namespace movement {
@@ -42,7 +43,7 @@ void unpack(Decoder& d, Type type, const Operand& vector, Slot from) {
     Elements to(d, vector, count, untyped(part), Access::Write, Fit::Exact);
     d.emit([=](Thread& t) {
         u64 whole = t.read<u64>(from);
-        for (int i = 0; i < count; i++) t.write(to.slots[i], whole >> i * part);
+        for (int i = 0; i < count; i++) t.write(to.slots[i], whole >> i * part & low_mask(part));
     });
 }
 
@@ -59,7 +60,12 @@ void mov(Decoder& d) {
     bool may_be_address = value.kind == Operand::Name && type & (Bits | Integers);
     if (auto variable = may_be_address ? d.variable(value) : std::nullopt)
         return add_offset(d, to, variable->slot, value.value);
-    add_offset(d, to, d.special_or_source(value, type), 0);
+    std::optional<u64> literal = literal_bits(value, type);
+    bool may_feed_wgmma = width_of(type) == 32 && d.builder.header().suffix == 'a';
+    if (may_feed_wgmma && literal) return add_offset(d, to, d.builder.constant(u32(*literal)), register_mark::literal);
+    Slot from = d.special_or_source(value, type);
+    if (may_feed_wgmma && from >= slot::first_free && value.name != "WARP_SZ") d.builder.note_move(to, from);
+    add_offset(d, to, from, 0);
 }
 
 Space expect_space(Decoder& d) {
@@ -75,14 +81,48 @@ void cvta(Decoder& d) {
     Slot to = d.destination(d.take_type(U64));
     const Operand& value = d.next_operand();
     if (auto variable = value.kind == Operand::Name && !from_generic ? d.variable(value) : std::nullopt) {
-        if (variable->space != space) d.fail(quoted(value.name) + " is not in the " + name_of(space) + " space");
+        if (window_base(variable->space) != window_base(space))
+            d.fail(quoted(value.name) + " is not in the " + name_of(space) + " space");
         return add_offset(d, to, variable->slot, value.value + window_base(space));
     }
     add_offset(d, to, d.source(value, U64), from_generic ? -window_base(space) : window_base(space));
 }
 
 void isspacep(Decoder& d) {
-    d.compute([space = expect_space(d)](u64 address) { return space_of(address) == space; });
+    Space space = expect_space(d);
+    Slot result = d.destination(Pred), from = d.source(U64);
+    d.emit([=](Thread& t) {
+        u64 address = t.read<u64>(from);
+        bool is_remote = u32(address - window_base(space)) / block_window != t.block->rank;
+        bool in_window = window_base(space_of(address)) == window_base(space);
+        t.write(result, in_window && !(space == Space::Shared && is_remote));
+    });
+}
+
+// The address of the same place in another block of the cluster.
+void mapa(Decoder& d) {
+    d.require(90, 78);
+    bool is_generic = !d.take(".shared::cluster");
+    Type type = d.take_type(is_generic ? U64 : U32 | U64);
+    Slot to = d.destination(type);
+    const Operand& place = d.next_operand();
+    std::optional<Symbol> variable = is_generic ? std::nullopt : d.variable(place);
+    if (variable && variable->space != Space::Shared) d.fail(quoted(place.name) + " is not in the .shared space");
+    Slot from = variable ? variable->slot : d.source(place, type), rank = d.source(U32);
+    u64 offset = variable ? place.value : 0, base = is_generic ? window_base(Space::Shared) : 0;
+    d.emit([=](Thread& t) {
+        if (t.read<u32>(rank) >= t.block->cluster.blocks.size()) fail("mapa to a block outside the cluster");
+        t.write(to, base + t.read<u32>(rank) * block_window + (t.read<u64>(from) + offset) % block_window);
+    });
+}
+
+void getctarank(Decoder& d) {
+    d.require(90, 78);
+    bool is_generic = !d.take(".shared::cluster");
+    Type type = d.take_type(is_generic ? U64 : U32 | U64);
+    Slot to = d.destination(U32), from = d.source(type);
+    u32 base = is_generic ? window_base(Space::Shared) : 0;
+    d.emit([=](Thread& t) { t.write(to, (t.read<u32>(from) - base) / block_window); });
 }
 
 struct Shape {
@@ -131,7 +171,7 @@ void load(Decoder& d, Space space) {
 bool take_ordering(Decoder& d, Space space, std::string_view one_way) {
     bool is_volatile = d.take(".volatile"), is_atomic = !is_volatile && d.take_one_of({".relaxed", one_way});
     if (is_atomic && !d.take_scope()) d.fail("A scope is required");
-    bool is_seen_by_others = space == Space::Generic || space == Space::Global || space == Space::Shared;
+    bool is_seen_by_others = is_seen_by_other_threads(space);
     if (is_volatile && space == Space::Local) d.require(0, 91);
     else if ((is_volatile || is_atomic) && !is_seen_by_others) d.fail("Only global and shared memory are allowed");
     return is_volatile || is_atomic;
@@ -182,6 +222,8 @@ const Definitions movement_instructions = {
     {"mov", movement::mov},
     {"cvta", movement::cvta},
     {"isspacep", movement::isspacep},
+    {"mapa", movement::mapa},
+    {"getctarank", movement::getctarank},
     {"ld", movement::ld},
     {"ldu", movement::ldu},
     {"st", movement::st},

@@ -128,12 +128,23 @@ void activemask(Decoder& d) {
     emit_collective(d, "activemask", perform, Collective::Present, {d.destination(d.take_type(B32))});
 }
 
-}  // namespace warp
-
-void decode_warp_barrier(Decoder& d) {
+// The leader is the lowest lane.
+void elect(Decoder& d) {
+    d.require(90, 80);
     d.expect(".sync");
-    emit_collective(d, "bar.warp.sync", [](const Lanes&) {}, Collective::Masked, {});
+    auto perform = [](const Lanes& lanes) {
+        u32 leader = __builtin_ctz(members(lanes));
+        give_all(lanes, leader);
+        for (u32 lane = 0; lane < warp_size; lane++)
+            if (lanes[lane]) operand_of(*lanes[lane], Value) = lane == leader;
+    };
+    const syntax::Operand& pair = d.next_operand();
+    if (pair.kind != syntax::Operand::Pair) d.fail("Expected a register and a predicate");
+    emit_collective(d, "elect.sync", perform, Collective::Masked,
+                    {d.destination(pair.items[0], B32), d.destination(pair.items[1], Pred)});
 }
+
+}  // namespace warp
 
 const Definitions warp_instructions = {
     {"shfl", warp::shfl},
@@ -141,6 +152,7 @@ const Definitions warp_instructions = {
     {"match", warp::match},
     {"redux", warp::redux},
     {"activemask", warp::activemask},
+    {"elect", warp::elect},
 };
 
 }  // namespace standin

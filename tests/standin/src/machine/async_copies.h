@@ -8,6 +8,8 @@
 
 namespace standin {
 
+struct Thread;
+
 // A copy lands as late as the ISA allows and spoils its destination as early, so that both a read before
 // the wait and a copy into a buffer that is still in use give a wrong answer.
 class AsyncCopies {
@@ -22,13 +24,17 @@ public:
 
     void commit_group() { open_group++; }
 
-    // Completes the committed groups, except for the `spared` newest.
-    void wait(u32 spared) {
-        auto copy = pending.begin();
-        for (; copy != pending.end() && copy->group + spared < open_group; ++copy)
-            std::memcpy(copy->to, copy->bytes, copy->size);
-        pending.erase(pending.begin(), copy);
+    // How many copies the thread has started.
+    u64 started() const { return landed + pending.size(); }
+
+    // How many of them lie in the committed groups, leaving out the `spared` newest groups.
+    u64 started_before(u32 spared) const {
+        auto is_spared = [&](const Copy& copy) { return copy.group + spared >= open_group; };
+        return landed + (std::find_if(pending.begin(), pending.end(), is_spared) - pending.begin());
     }
+
+    // Completes the first `count` copies that `owner` ever started.
+    void land(Thread& owner, u64 count);
 
 private:
     struct Copy {
@@ -39,7 +45,7 @@ private:
     };
 
     std::vector<Copy> pending;  // oldest first
-    u64 open_group = 0;
+    u64 open_group = 0, landed = 0;
 };
 
 }  // namespace standin

@@ -1,6 +1,7 @@
 // Rounding, and exact conversion between the floating-point formats.
 #pragma once
 
+#include <algorithm>
 #include <cfenv>
 #include <cmath>
 
@@ -26,12 +27,39 @@ constexpr FloatFormat format_of(Type type) {
     return type == F32 ? FloatFormat{8, 23} : FloatFormat{11, 52};
 }
 
+// A tf32 lies in the upper bits of an f32.
+constexpr FloatFormat tf32{8, 10};
+constexpr int tf32_unused_bits = 13;
+
 // Exact, since a double holds every value of every format.
 double decode_float(FloatFormat format, u64 bits);
 
 // Both round once.
 u64 encode_float(FloatFormat format, double value, Rounding rounding);
 u64 encode_integer(FloatFormat format, s128 value, Rounding rounding);
+
+// The 8-bit floats. e4m3 has no infinity, so its top exponent holds numbers, up to one NaN of each sign.
+struct ByteFormat {
+    FloatFormat format;
+    double largest;
+    bool has_infinity;
+
+    static constexpr u8 nan = 0x7F;
+
+    double decode(u8 bits) const {
+        if (has_infinity || (bits & nan) < format.infinity()) return decode_float(format, bits);
+        return (bits & nan) == nan ? NAN : 2 * decode_float(format, bits - (1 << format.fraction_bits));
+    }
+
+    u8 encode(double value) const {
+        if (std::isnan(value)) return nan;
+        value = std::clamp(value, -largest, largest);
+        if (has_infinity || std::abs(value) < 2) return encode_float(format, value, Rounding::Nearest);
+        return encode_float(format, value / 2, Rounding::Nearest) + (1 << format.fraction_bits);
+    }
+};
+
+constexpr ByteFormat e4m3{{4, 3}, 448, false}, e5m2{{5, 2}, 57344, true};
 
 double round_to_integral(double value, Rounding rounding);
 

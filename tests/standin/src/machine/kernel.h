@@ -15,6 +15,9 @@ struct Thread;
 // have slots too, so a running instruction never asks what kind of operand it has.
 using Slot = u32;
 
+constexpr u32 warp_size = 32;
+constexpr int block_registers = 64 * 1024;
+
 // The slots that every kernel begins with.
 namespace slot {
 enum : Slot {
@@ -78,7 +81,13 @@ struct Kernel {
     std::vector<Parameter> parameters;
     u64 parameter_bytes = 0, local_bytes = 0, shared_bytes = 0;
     u64 dynamic_shared_start = 0;
-    std::optional<Dimensions> max_block, required_block;
+    std::vector<Slot> shared_addresses;  // of the .shared variables, which differ within a cluster
+    std::vector<Slot> wgmma_registers;   // wgmma's register operands, and those that `mov` links to them
+    std::optional<Dimensions> max_block, required_block, required_cluster;
+    bool needs_cluster = false;
+    u32 max_cluster_blocks = 0;  // 0 for no limit of the kernel's own
+    u32 register_limit = 0;      // what a thread starts with. 0 unless the kernel has setmaxnreg
+    bool uses_async_proxy = false;
 };
 
 }  // namespace standin

@@ -19,6 +19,7 @@ constexpr bool is_device_address(u64 address) { return address >= first_device_a
 // Where a space appears among generic addresses. No host can map these, and their low halves are large,
 // so that a generic address used as a shared or local one faults.
 constexpr u64 window_base(Space space) {
+    if (space == Space::Cluster) space = Space::Shared;
     return space == Space::Global ? 0 : 0x00E0'0000'8000'0000 + (u64(space) << 40);
 }
 

@@ -39,7 +39,11 @@ bool Warp::complete_collectives() const {
         Lanes lanes{};
         for (u32 i = 0; i < size; i++)
             if (arrived >> i & 1) lanes[i] = &threads[i], threads[i].state = Thread::Running;
-        collective.perform(lanes);
+        try {
+            collective.perform(lanes);
+        } catch (const Fault& fault) {
+            throw waiter.located(fault);
+        }
         completed = true;
     }
     return completed;

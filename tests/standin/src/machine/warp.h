@@ -12,6 +12,7 @@ struct Collective {
     enum Gathering : u8 {
         Masked,   // every live lane of the mask, at this instruction or at one with the same `perform`
         Aligned,  // all 32 lanes, at this very instruction
+        Live,     // every live lane, at this very instruction
         Present,  // whichever lanes happen to be at this instruction
     };
 

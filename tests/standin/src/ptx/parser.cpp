@@ -70,7 +70,11 @@ private:
         while (at(Token::Directive)) {
             if (accept(".maxntid")) function.max_block = dimensions();
             else if (accept(".reqntid")) function.required_block = dimensions();
-            else if (accept(".minnctapersm") || accept(".maxnreg")) integer();
+            else if (accept(".minnctapersm")) function.min_resident_blocks = integer();
+            else if (accept(".maxnreg")) function.max_registers = integer();
+            else if (accept(".reqnctapercluster")) function.required_cluster = dimensions();
+            else if (accept(".maxclusterrank")) function.max_cluster_blocks = integer();
+            else if (accept(".explicitcluster")) function.needs_cluster = true;
             else if (accept(".pragma")) pragma();
             else expect(".noreturn");
         }
@@ -207,6 +211,7 @@ private:
             Operand address = at(Token::Number) ? literal() : name();
             if (address.negated) unexpected();
             address.kind = Operand::Address;
+            if (accept(",")) expect("{"), address.items = operands("}");
             expect("]");
             return address;
         }

@@ -22,7 +22,7 @@ struct Operand {
         Integer,  // -7
         Single,   // 0f3F800000
         Double,   // 0d3FF0000000000000, 1.0
-        Address,  // [%rd1+8]
+        Address,  // [%rd1+8], or [%rd1, {%r1, %r2}] with a tensor's coordinates
         Vector,   // {%r1, %r2}
         List,     // (param0, param1)
         Pair,     // %p1|%p2
@@ -74,7 +74,9 @@ struct Function {
     std::string name;
     bool is_entry = false, is_extern = false;
     std::vector<Variable> results, parameters;
-    std::optional<Dimensions> max_block, required_block;
+    std::optional<Dimensions> max_block, required_block, required_cluster;
+    bool needs_cluster = false;
+    u32 max_cluster_blocks = 0, max_registers = 0, min_resident_blocks = 0;  // 0 if not given
     std::optional<Block> body;  // a prototype has none
 };
 

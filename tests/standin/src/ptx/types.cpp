@@ -9,7 +9,7 @@ constexpr std::string_view type_names[] = {
     ".s16",  ".s32", ".s64", ".f16", ".bf16", ".f32", ".f64", ".f16x2", ".bf16x2",
 };
 constexpr std::string_view space_names[] = {
-    "generic", ".global", ".shared", ".local", ".const", ".param", ".reg",
+    "generic", ".global", ".shared", ".local", ".const", ".param", ".reg", ".shared::cluster",
 };
 
 }  // namespace

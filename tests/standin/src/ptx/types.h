@@ -56,7 +56,12 @@ constexpr Type untyped(unsigned width) {
     return width == 8 ? B8 : width == 16 ? B16 : width == 32 ? B32 : B64;
 }
 
-enum class Space : u8 { Generic, Global, Shared, Local, Const, Param, Register };
+// Cluster is the shared memory of any block in the cluster.
+enum class Space : u8 { Generic, Global, Shared, Local, Const, Param, Register, Cluster };
+
+constexpr bool is_seen_by_other_threads(Space space) {
+    return space == Space::Generic || space == Space::Global || space == Space::Shared || space == Space::Cluster;
+}
 
 std::optional<Type> type_named(std::string_view name);
 std::optional<Space> space_named(std::string_view name);
