@@ -18,6 +18,9 @@ _TYPED = Access(None)
 _RAW_WORDS = Access(dtypes.U32, elements=4)
 # What follows an array's name in the names of its words.
 SUFFIXES = ("[]", "[]@", "[]!", "[]LOAD", "[]STORE")
+SUFFIX_KEYS = tuple(suffix.casefold() for suffix in SUFFIXES)
+FILLS_A_PANEL = "Starts to fill a reserved panel from this top left corner. Past an edge it gives zeros."
+STORES_A_SUM = "Stores a sum at this top left corner. What lies past an edge is dropped."
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -58,10 +61,8 @@ def words_of(array: Array) -> list[ArrayWord]:
         (f"{slot} {indices} --", f"Stores {which}.", store, [need, *needs]),
     ]
     if array.has_windows:
-        fills = "Starts to fill a reserved panel from this top left corner. Past an edge it gives zeros."
-        stores = "Stores a sum at this top left corner. What lies past an edge is dropped."
-        rows.append((f"{indices} panel --", fills, fill_panel, [*needs, Need.TILE_OR_ANY]))
-        rows.append((f"sum {indices} --", stores, store_sum, [Need.TILE_OR_ANY, *needs]))
+        rows.append((f"{indices} panel --", FILLS_A_PANEL, fill_panel, [*needs, Need.TILE_OR_ANY]))
+        rows.append((f"sum {indices} --", STORES_A_SUM, store_sum, [Need.TILE_OR_ANY, *needs]))
     return [
         ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=False)
     ]

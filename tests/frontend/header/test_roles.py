@@ -32,6 +32,9 @@ def roles(line):
         ('include "a -- b" -- why', '"a -- b"=library'),
         ("input A random", "A=reference random=keyword"),
         ("expect A 1 random", "A=reference 1=data random=data"),
+        ("role R N 64 / turns", "R=new_name N=code 64=code /=code turns=keyword"),
+        ("pipe P 4 A B", "P=new_name 4=code A=reference B=reference"),
+        ("panel P T[N,64] paired", "P=new_name T=element_type N=reference 64=reference paired=keyword"),
         ("unheard of", "of=data"),
     ],
 )

@@ -132,6 +132,9 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
         return dtype
     if name.key in dtypes.ELEMENTS:
         return dtypes.ELEMENTS[name.key]
+    if name.key == dtypes.TF32.name:
+        note = "a `tf32` panel is loaded from an array of `f32`"
+        raise directive.error(f"only a panel can be {quoted(name.text)}", Label(name, ""), help=note)
     meant = [each.name for each in dtypes.ELEMENTS.values() if each.numpy_name == name.key]
     note = f"the types are {' '.join(dtypes.ELEMENTS)}, or the name of a `type`"
     raise directive.misspelt(f"unknown type {quoted(name.text)}", name, meant, note)
@@ -194,12 +197,19 @@ def _dimension(directive: Directive, token: Token, scope: Mapping[str, Binding])
         raise refuse(f"{name} cannot be a dimension", _WHAT_A_DIMENSION_IS)
     if token.text == "...":
         raise refuse(f"{name} cannot be a dimension", _HOW_TO_MERGE)
+    raise unknown_dimension(directive, token, scope)
+
+
+def unknown_dimension(directive: Directive, token: Token, scope: Mapping[str, Binding]) -> HeaderError:
+    """Makes the error for a dimension of one word that is neither a number nor a name in `scope`."""
+    name = quoted(token.text)
     if re.search(r"[*+/]", token.text):
-        raise refuse(f"{name} is not a number or a name", "write an expression in Forth, as in `[N 2 *]`")
+        note = "write an expression in Forth, as in `[N 2 *]`"
+        return directive.error(f"{name} is not a number or a name", Label(token, ""), help=note)
     numbers = (each.name for each in islice(scope.values(), limits.PARAMS) if isinstance(each, (Scalar, Constant)))
     meant = nearest_header_name(token.text, numbers)
     written = printable(token.text[:40])
     note = f"declare it: `\\! const {written} VALUE`"
     if directive.space is Space.GLOBAL:
         note += f" or `\\! param {written} i64`"
-    raise directive.misspelt(f"unknown dimension {name}", token, meant, note)
+    return directive.misspelt(f"unknown dimension {name}", token, meant, note)

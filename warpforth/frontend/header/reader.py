@@ -127,6 +127,8 @@ class _Reader:
         for wanted, stage in (("role", tiles.role), ("pipe", tiles.pipe), ("panel", tiles.panel)):
             self._read_each(stage, [each for key, each in keyed if key == wanted])
         tiles.finish()
+        for read, keys in _LAUNCH_STAGES:
+            self._read_each(partial(read, self), [each for key, each in keyed if key in keys])
         own = islice(header.declarations.items(), self._inherited, None)
         declared = (header.scope.get(key) for key, each in own if each.key == "param")
         for param in (each for each in declared if isinstance(each, (Scalar, Array))):
@@ -234,8 +236,8 @@ class _Reader:
             raise directive.error(f"`{directive.key}` needs a name")
         name = arguments[0]
         starts_with_a_type = _is_a_type(name) and name.key not in dtypes.ELEMENTS.keys() - dtypes.RESERVED_NAMES
-        if directive.space and len(arguments) == 2 and starts_with_a_type and not _is_a_type(arguments[1]):
-            header.scope.setdefault(arguments[1].key, Placeholder.VALUE)
+        if directive.takes(Form.TYPE) and len(arguments) == 2 and starts_with_a_type and not _is_a_type(arguments[1]):
+            header.scope.setdefault(arguments[1].key, Placeholder.VALUE if directive.space else Placeholder.EFFECT)
             raise directive.error("the name comes before the type")
         is_taken = directive.key == "type" and name.key in dtypes.RESERVED_NAMES
         if reason := "it is a type already" if is_taken else why_not_a_name(name.text):
@@ -320,6 +322,8 @@ class _Reader:
             other = header.declarations.get(token.key)
             is_placeholder = header.scope.get(token.key) is Placeholder.VALUE or not header.types.get(token.key, True)
             if other and is_placeholder and id(other) not in self._abandoned:
+                if other.takes(Form.BLOCK_TILE_NAME):
+                    reason = f"is a {other.key}, which only code can use"
                 raise directive.error(f"{quoted(token.text)} {reason}", Label(token, ""), help="")
 
     def _override(self, directive: Directive, given: str, default: int | float) -> int | float:
@@ -436,6 +440,9 @@ _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._hook, ["hook"]),
     (_Reader._constant, ["const"]),
     (_Reader._array, [key for key, syntax in SYNTAX.items() if syntax.space]),
+]
+# These follow the block tiles, whose names they must know in order to refuse them.
+_LAUNCH_STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._assertion, ["assert"]),
     (_Reader._extent, ["grid", "block"]),
 ]

@@ -221,7 +221,7 @@ def array_words(header: Header) -> dict[str, Binding]:
     """
     placeholders = [key for key, binding in header.scope.items() if binding is Placeholder.VALUE]
     words: dict[str, Binding] = {
-        key + suffix.casefold(): Placeholder.EFFECT for key in placeholders for suffix in arrays.SUFFIXES
+        key + suffix: Placeholder.EFFECT for key in placeholders for suffix in arrays.SUFFIX_KEYS
     }
     words |= header.flags
     return words | {word.name.casefold(): word for array in header.arrays for word in arrays.words_of(array)}

@@ -20,6 +20,7 @@ from warpforth.text import nearest, one_of, quoted
 from warpforth.words import VOCABULARY, presence, unsupported
 
 _INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
+_WINDOW = re.compile(r"(.+)\[\](?:load|store)")
 _HEX_DIGITS = re.compile(r"(?=.*\d)[\dA-F]{4,16}|F{2,16}", re.ASCII | re.IGNORECASE)
 _MISSING_SPACE = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
 
@@ -50,6 +51,10 @@ def _with_advice(
     param = header.scope.get(token.key.removesuffix(presence.SUFFIX))
     if isinstance(param, (Scalar, Array)) and param in header.params:
         return problem(f"only an optional param has a flag: declare {quoted(param.name)} `optional`")
+    window = _WINDOW.fullmatch(token.key[:80])
+    if window and isinstance(array := header.scope.get(window[1]), Array):
+        having = "a param or scratch array of two or more dimensions, in a kernel with roles"
+        return problem(f"{quoted(array.name)} has no `[]LOAD` or `[]STORE`: those belong to {having}")
     match = _INDEXED.fullmatch(token.text[:80])
     if match and isinstance(array := header.scope.get(match[1].casefold()), Array):
         written = f"{match[2].replace(',', ' ')} {array.name}[]{match[3] or '@'}"
