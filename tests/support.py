@@ -19,6 +19,8 @@ from warpforth.runtime.kernel import kernel_of
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.forth"))
+# The manual's matrix product with block tiles.
+BLOCK_TILED = (ROOT / "docs/block-tiles.md").read_text(encoding="utf-8").partition("```forth\n")[2].partition("```")[0]
 MIN, MAX = -(2**63), 2**63 - 1
 INTEGER_TYPES = {
     "i8": np.int8,

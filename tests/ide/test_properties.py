@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from tests.frontend.support import TOKENS
-from tests.support import EXAMPLES
+from tests.support import BLOCK_TILED, EXAMPLES
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse, check_file
 from warpforth.frontend.program.sections import lay_out
@@ -25,11 +25,19 @@ from warpforth.ide.selection_ranges import selection_ranges
 ODD = [*"\r\n\f\t\0\u00a0\u2028\x85\ufeff\udc80😀ßİ`()\\{}:;", "\r\n", "\\!", "--"]
 
 
-def damaged(rng):
-    """A few lines of an example, and a place near the damage."""
+def some_lines_of_an_example(rng):
     lines = rng.choice(EXAMPLES).read_text(encoding="utf-8").split("\n")
     first = rng.randrange(len(lines))
-    text = rng.choice(["\n", "\r\n", "\r"]).join(lines[first : first + 8])
+    return lines[first : first + 8]
+
+
+def the_block_tiled_kernel(rng):
+    return BLOCK_TILED.split("\n")
+
+
+def damaged(lines, rng):
+    """The checked lines, and a place near the damage."""
+    text = rng.choice(["\n", "\r\n", "\r"]).join(lines)
     for _ in range(3):
         place = rng.randint(0, len(text))
         text = text[:place] + rng.choice([rng.choice(ODD), f" {rng.choice(TOKENS)} "]) + text[place + 1 :]
@@ -41,11 +49,13 @@ def are_apart(regions):
     return all(one.end <= other.start for one, other in pairwise(regions))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(seed):
+@pytest.mark.parametrize(
+    ("choose", "seed"), [*((some_lines_of_an_example, seed) for seed in range(3)), (the_block_tiled_kernel, 0)]
+)
+def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(choose, seed):
     rng = random.Random(seed)
     for _ in range(60):
-        parts, offset = damaged(rng)
+        parts, offset = damaged(choose(rng), rng)
         file = parts.at(offset)
         assert are_apart(semantic_tokens.semantic_tokens(parts, Region(0, len(file.text))))
         for entry in outline.items(parts):

@@ -19,5 +19,11 @@ def test_an_array_word_is_described_whatever_the_array(name):
     assert output(name).startswith("X[]@  ( i.. -- x )")
 
 
+@pytest.mark.parametrize("name", ["X[]LOAD", "weights[]load"])
+def test_an_array_word_of_block_tiles_says_which_arrays_have_it(name):
+    assert output(name).startswith("X[]LOAD  ( i.. panel -- )")
+    assert "In a kernel with roles" in output(name)
+
+
 def test_the_listing_has_every_standard_word():
     assert {line.split()[0].casefold() for line in output().splitlines()} >= {*standard_words(), "x[]!"}

@@ -24,4 +24,9 @@ def test_the_snippets_are_correct_programs():
 
     snippets = json.loads((ROOT / "vscode-extension/snippets.json").read_text())
     for name in snippets:
-        assert wf.check(("" if name == "Kernel" else "\\! kernel k\n\\! param N i64\n") + expanded(name)) == []
+        assert (
+            wf.check(
+                ("" if snippets[name].get("isFileTemplate") else "\\! kernel k\n\\! param N i64\n") + expanded(name)
+            )
+            == []
+        )

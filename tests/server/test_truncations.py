@@ -6,6 +6,7 @@ them; with WARPFORTH_TEST_EXHAUSTIVE=1 it asks every one at every position of ev
 
 import os
 import random
+import re
 from itertools import islice
 
 import pytest
@@ -15,13 +16,14 @@ from pygls.exceptions import JsonRpcException
 
 from tests.frontend.support import TOKENS
 from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
-from tests.support import EXAMPLES
+from tests.support import BLOCK_TILED, EXAMPLES
 from warpforth.frontend.header.syntax import SYNTAX
 from warpforth.frontend.program.includes import STANDARD_FOLDER
 from warpforth.frontend.project.project import Project
 from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide import completion
 from warpforth.ide.libraries import exported_names
+from warpforth.words import block_tiles
 from warpforth_lsp.document import Document
 from warpforth_lsp.open_files import OpenFiles
 from warpforth_lsp.server import create
@@ -30,12 +32,17 @@ from warpforth_lsp.text import Text
 IS_EXHAUSTIVE = bool(os.environ.get("WARPFORTH_TEST_EXHAUSTIVE"))
 URI = "file:///k.forth"
 SOURCES = {path.stem: path.read_text() for path in (*EXAMPLES, STANDARD_FOLDER / "block.forth")}
-SOURCES |= {"typed": TYPED, "tiled": TILED}
+SOURCES |= {"typed": TYPED, "tiled": TILED, "block-tiled": BLOCK_TILED}
 TYPED_TOKENS = [
     *("TILE", "AREA", "T", "ACT", "ROWS", "N", "X[]", "X[]@", "MINE[]!", "TMP[]", "BLOCK-SUM", "RELU", "CONSTANT"),
     *("MANY", "T[", "T[N,", "[", "]", ",", "f32[TILE]", "block", "T.a", "T.", "f32.acc[2]"),
     *('"', '"a.forth"', "8 CONSTANT MANY"),
     *(f"\n\\! {key}" for key in SYNTAX),
+]
+BLOCK_TILE_TOKENS = [
+    *("LOADER", "WORKER", "SLICES", "A-SLICE", "B-SLICE", "A[]LOAD", "c[]store", "stage", "fetch", "product"),
+    *("turns", "paired", "tf32", "f16[", "16,", "]", "\n\\! role", "\n\\! pipe", "\n\\! panel", "\n\\! kernel"),
+    *(word.name for word in block_tiles.WORDS),
 ]
 AT_A_POSITION = {
     "hover": {},
@@ -119,8 +126,13 @@ def test_random_words(server, seed):
 
 
 def test_a_header_with_every_directive_at_every_position(server):
-    assert {line.split()[1] for line in EVERY_DIRECTIVE.splitlines()} == SYNTAX.keys()
+    assert set(re.findall(r"\\! (\w+)", EVERY_DIRECTIVE + BLOCK_TILED)) == SYNTAX.keys()
     assert count_answers(server, TYPED, range(len(TYPED) + 1)) > len(TYPED)
+
+
+def test_a_kernel_with_block_tiles_at_every_word(server):
+    offsets = [match.start() for match in re.finditer(r"[^\s\[\],]+", BLOCK_TILED)]
+    assert count_answers(server, BLOCK_TILED, offsets) > len(offsets)
 
 
 def test_a_kernel_with_tiles_at_every_position(server):
@@ -129,11 +141,14 @@ def test_a_kernel_with_tiles_at_every_position(server):
 
 @pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("seed", range(4))
-def test_random_words_inside_a_header_with_every_directive(server, seed):
+@pytest.mark.parametrize(
+    ("source", "tokens"), [(TYPED, TYPED_TOKENS), (BLOCK_TILED, BLOCK_TILE_TOKENS)], ids=["typed", "block-tiled"]
+)
+def test_random_words_inside_a_kernel(server, seed, source, tokens):
     rng = random.Random(seed)
     for _ in range(2000 if IS_EXHAUSTIVE else 60):
-        words = " ".join(rng.choice(rng.choice([TOKENS, TYPED_TOKENS])) for _ in range(rng.randint(0, 8)))
-        start = rng.randrange(len(TYPED))
-        text = TYPED[:start] + words + TYPED[start + rng.choice([0, 1, 5]) :]
+        words = " ".join(rng.choice(rng.choice([TOKENS, tokens])) for _ in range(rng.randint(0, 8)))
+        start = rng.randrange(len(source))
+        text = source[:start] + words + source[start + rng.choice([0, 1, 5]) :]
         offsets = [min(max(start + rng.randint(-10, len(words) + 10), 0), len(text)) for _ in range(6)]
         assert count_answers(server, text, offsets) >= len(ON_THE_WHOLE)

@@ -36,6 +36,11 @@ SNIPPETS = {
     ": .. ;": ": ${1:name} ( ${2:in} -- ${3:out} )\n\t$0 ;",
     "{ .. }": "{ ${1:name} }",
 }
+BLOCK_TILE_SNIPPETS = {
+    "RESERVE .. SEND": "RESERVE { ${1:stage} }\n$0\n$1 SEND",
+    "RECEIVE .. RELEASE": "RECEIVE { ${1:stage} }\n$0\n$1 RELEASE",
+    "EACH .. ENDEACH": "EACH\n\t$0\nENDEACH",
+}
 _SO_FAR = re.compile(r"\S*\Z")
 _MAX_CHOICES = 2000
 _LONGEST_NAME = 200
@@ -59,7 +64,9 @@ def complete(file: File, offset: int) -> Completions | None:
     if _is_declaring(file, file.tokens_before(replaced.start - 1), replaced.start):
         return None
     current = file.definition_at(offset)
-    snippets = [Candidate(label, CandidateKind.SNIPPET, snippet=snippet) for label, snippet in SNIPPETS.items()]
+    may_have_roles = file.header.roles or not file.header.kernel
+    offered = SNIPPETS | BLOCK_TILE_SNIPPETS if may_have_roles else SNIPPETS
+    snippets = [Candidate(label, CandidateKind.SNIPPET, snippet=snippet) for label, snippet in offered.items()]
     return _in_code(file, replaced, current.unit if current else file.analysis.main, current, snippets)
 
 

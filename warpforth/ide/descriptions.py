@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from warpforth.dtypes import BOOL, F8_TYPES, FORMATS, DType, Tile, unsigned
+from warpforth.dtypes import BOOL, F8_TYPES, FORMATS, TF32, DType, Tile, unsigned
 from warpforth.frontend.header import strings
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.syntax import usage
@@ -13,16 +13,19 @@ from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant, NamedAddress, NamedValue, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
+from warpforth.ide import block_tiles
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
-from warpforth.ide.stacks import effect_of
+from warpforth.ide.markdown import code_span
+from warpforth.ide.stacks import effect_of, shown_effect_of
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.analysis.ranges import Range
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import WARP
-from warpforth.text import count, printable
+from warpforth.text import count
 from warpforth.words import presence, warps
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.word import Word
 
 # The words that a whole warp must reach. The rest of `warps.WORDS` only read a register.
@@ -31,7 +34,6 @@ _OVERRIDABLE = "A caller may override it."
 _MAX_NAMES_LISTED = 30
 _MAX_RANGES_LISTED = 8
 _MAX_CONSTANTS_FOLLOWED = 16
-_LONGEST_CODE = 1000
 _HUGE = 2**62  # a bound past this says hardly more than that the value is a cell
 _HEX_PREFIX = re.compile(r"[+-]?(\$|0x)")
 
@@ -46,15 +48,6 @@ class Description(NamedTuple):
     signature: str
     explanation: str = ""
     documentation: str = ""
-
-
-def _code_span(text: str) -> str:
-    """Wraps a user's text in a Markdown code span that nothing inside it can close."""
-    if len(text) > _LONGEST_CODE:
-        text = text[:_LONGEST_CODE] + "..."
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " if len(ticks) > 1 else ""
-    return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
 
 
 def _sentences(*parts: str) -> str:
@@ -74,7 +67,7 @@ def describe_definition(file: File, name: Token, *, is_included: bool = False) -
             signature, notes = _constant_signature(constant.binding), _value(file, constant.binding)
         elif isinstance(constant.binding, NamedAddress):
             signature = f"{name.text} ( -- addr )"
-            notes = f"The address of byte {constant.binding.offset:,} of {_code_span(constant.binding.array.name)}."
+            notes = f"The address of byte {constant.binding.offset:,} of {code_span(constant.binding.array.name)}."
         elif isinstance(constant.binding, NamedValue):
             signature = f"{name.text} ( -- {'f' if constant.binding.is_float else 'x'} )"
             notes = "A value, which `TO` changes. Each thread has its own."
@@ -83,10 +76,14 @@ def describe_definition(file: File, name: Token, *, is_included: bool = False) -
             notes = f"Data: {count(constant.binding.size, 'byte')}. Each thread has a copy, unless nothing writes it."
     else:
         definition = file.definitions[name.chunk]
-        signature, notes = f": {name.text} {effect_of(definition) or ''}".rstrip(), _synchronisation_note(definition)
+        signature, notes = _word_signature(name, definition), _synchronisation_note(definition)
     if is_included and file.analysis.origin != SHARED:
         notes = _sentences(notes, _origin(file))
     return _documented(file, signature, notes, comment_above(file, name))
+
+
+def _word_signature(name: Token, definition: Definition) -> str:
+    return f": {name.text} {shown_effect_of(definition) or ''}".rstrip()
 
 
 def _documented(file: File, signature: str, notes: str, comment: str) -> Description:
@@ -97,7 +94,7 @@ def _documented(file: File, signature: str, notes: str, comment: str) -> Descrip
 
 def _origin(file: File) -> str:
     path = PurePath(file.analysis.source.name)
-    return f"From `\\! include {path.stem}`." if file.is_standard else f"From {_code_span(path.name)}."
+    return f"From `\\! include {path.stem}`." if file.is_standard else f"From {code_span(path.name)}."
 
 
 def _synchronisation_note(definition: Definition) -> str:
@@ -173,7 +170,7 @@ def describe_declared(file: File, key: str) -> Description:
     if dtype := header.types.get(key):
         signature, explanation = f"\\! type {name.text} {dtype}", f"An element type: `{dtype}`. {_OVERRIDABLE}"
     elif line and line.hook:
-        signature = f": {name.text} {effect_of(line.hook) or ''}".rstrip()
+        signature = _word_signature(name, line.hook)
         explanation = _sentences(
             "A hook: a caller may replace it by Forth of the same effect.", _synchronisation_note(line.hook)
         )
@@ -185,12 +182,14 @@ def describe_declared(file: File, key: str) -> Description:
         explanation = _sentences(f"A scalar param: `{binding.dtype}`.", note)
     elif isinstance(binding, Array):
         signature, explanation = f"{name.text} ( -- addr )", f"An array in {_placement(file, binding)}."
+    elif isinstance(binding, DeclaredWord):
+        signature, explanation = f"{name.text} ( {binding.effect} )", block_tiles.explanation(binding.declared, header)
     else:
         signature, explanation = name.text, "Its declaration has an error."
     if isinstance(binding, Array) and binding.is_scratch:
         explanation += f" It is scratch: each launch gets its own, {'as zeros' if binding.is_zeroed else 'undefined'}."
     if flag := header.flags.get(key + presence.SUFFIX):
-        explanation += f" It is optional: use it only where {_code_span(flag.name)} is true."
+        explanation += f" It is optional: use it only where {code_span(flag.name)} is true."
     return Description(signature, explanation, directive.documentation)
 
 
@@ -200,15 +199,15 @@ def _placement(file: File, array: Array) -> str:
     star = "*" if array.merges_leading else ""
     written = f"{element.text}[{star}{','.join(token.text for token in dimensions)}]" if dimensions is not None else ""
     as_written = (
-        f"{_code_span(written)}, which is " if written and written.casefold() != array.written_type.casefold() else ""
+        f"{code_span(written)}, which is " if written and written.casefold() != array.written_type.casefold() else ""
     )
     size = "" if array.length is None else f", {count(array.size, 'byte')}"
     strides = ", with any strides" if array.is_strided else ""
-    return f"{array.space} memory: {as_written}{_code_span(array.written_type)}{strides or size}"
+    return f"{array.space} memory: {as_written}{code_span(array.written_type)}{strides or size}"
 
 
 def describe_array_word(file: File, word: ArrayWord) -> Description:
-    explanation = f"{word.description} {_code_span(word.array.name)} is in {_placement(file, word.array)}."
+    explanation = f"{word.description} {code_span(word.array.name)} is in {_placement(file, word.array)}."
     directive = file.header.declarations[word.array.name.casefold()]
     return Description(f"{word.name} ( {word.effect} )", explanation, directive.documentation)
 
@@ -233,6 +232,8 @@ def describe_element_type(dtype: DType) -> Description:
         kind, note = "True or false", " It loads as a flag, and any integer but 0 is stored as true."
     elif not dtype.is_float:
         kind = f"An integer from {dtype.integers[0]:,} to {dtype.integers[-1]:,}"
+    elif dtype == TF32:
+        note = " Only a panel can have this type. It holds `f32`, and a product ignores the low 13 bits."
     elif dtype in F8_TYPES:
         note = f" A store rounds to nearest even, and saturates at ±{FORMATS[dtype].largest:,.0f}."
     return Description(dtype.name, f"{kind}, in {count(dtype.size, 'byte')}.{note}")
@@ -256,7 +257,7 @@ def describe_library(library: File) -> Description:
         listed += " .."
     signature = f"\\! include {path.stem}" if library.is_standard else path.name
     return _documented(
-        library, signature, f"It defines {_code_span(listed)}." if names else "", opening_comment(library)
+        library, signature, f"It defines {code_span(listed)}." if names else "", opening_comment(library)
     )
 
 

@@ -27,6 +27,7 @@ from warpforth.ide.descriptions import (
 )
 from warpforth.ide.file import File
 from warpforth.ide.libraries import included_file, standard_library
+from warpforth.ir.block_tiles import PANEL_TYPES
 from warpforth.ir.types import Array, Scalar, Space, optional_param_in
 from warpforth.words import VOCABULARY
 from warpforth.words.word import Primitive, Shuffle
@@ -50,7 +51,9 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     if argument.form is Form.LIBRARY:
         return _includes(file, directive, replaced, position)
     is_first_word = position <= len(syntax.arguments)
-    candidates = list(_of_argument(file, directive, argument)) if is_first_word or argument.form in _EXPRESSIONS else []
+    is_receiver = argument.form is Form.ROLES and position == len(syntax.arguments) + 1
+    goes_on = is_receiver or argument.form in _EXPRESSIONS
+    candidates = list(_of_argument(file, directive, argument)) if is_first_word or goes_on else []
     if argument.form is Form.TYPE:
         name_end = file.region(directive.arguments[0]).end
         if match := _DIMENSION_SO_FAR.search(file.text, name_end, cursor):
@@ -77,11 +80,17 @@ def _of_argument(file: File, directive: Directive, argument: Argument) -> Iterat
     for word in argument.keywords:
         if optional_param_in(param) if word == ABSENT else form is not Form.VALUES or isinstance(param, Array):
             yield Candidate(word, CandidateKind.KEYWORD)
-    if form in (Form.TYPE, Form.ELEMENT_TYPE):
+    if form is Form.TYPE and directive.takes(Form.BLOCK_TILE_NAME):
+        yield from _panel_types(file)
+    elif form in (Form.TYPE, Form.ELEMENT_TYPE):
         yield from _types(file, directive, argument)
     elif form in (Form.PARAM, Form.ARRAY_PARAM):
         params = (each for each in header.params if form is Form.PARAM or isinstance(each, Array))
         yield from (declared_candidate(file, param.name.casefold()) for param in params)
+    elif form is Form.ROLES:
+        yield from (declared_candidate(file, key) for key, line in header.declarations.items() if line.key == "role")
+    elif form in _EXPRESSIONS and directive.takes(Form.ROLES):  # a pipe's stages are one word
+        yield from _dimensions(file, directive)
     elif form in _EXPRESSIONS:
         yield from _in_expression(file, directive)
 
@@ -96,8 +105,21 @@ def _types(file: File, directive: Directive, argument: Argument) -> Iterator[Can
     for candidate in (*(declared_candidate(file, key) for key in named), *built_in, *tiles):
         yield candidate
         if argument.form is Form.TYPE:
-            escaped = re.sub(r"[$}\\]", r"\\\g<0>", candidate.label)
-            yield candidate._replace(label=f"{candidate.label}[N]", snippet=f"{escaped}[${{1:N}}]")
+            yield _with_dimensions(candidate, "N")
+
+
+def _panel_types(file: File) -> Iterator[Candidate]:
+    named = (declared_candidate(file, key) for key, dtype in file.header.types.items() if dtype in PANEL_TYPES)
+    built_in = (Candidate(dtype.name, CandidateKind.TYPE, describe_element_type(dtype)) for dtype in PANEL_TYPES)
+    for candidate in (*named, *built_in):
+        yield from (candidate, _with_dimensions(candidate, "ROWS", "COLUMNS"))
+
+
+def _with_dimensions(element: Candidate, *names: str) -> Candidate:
+    """Makes the snippet for an array of an element type."""
+    escaped = re.sub(r"[$}\\]", r"\\\g<0>", element.label)
+    stops = ",".join(f"${{{number}:{name}}}" for number, name in enumerate(names, 1))
+    return element._replace(label=f"{element.label}[{','.join(names)}]", snippet=f"{escaped}[{stops}]")
 
 
 def _dimensions(file: File, directive: Directive) -> Iterator[Candidate]:
@@ -111,7 +133,7 @@ def _dimensions(file: File, directive: Directive) -> Iterator[Candidate]:
 def _in_expression(file: File, directive: Directive) -> Iterator[Candidate]:
     is_constant = directive.takes(Form.CONSTANT_EXPRESSION)
     for key, declaration in file.header.declarations.items():
-        if is_constant and declaration is directive:
+        if declaration is directive and directive.takes(Form.CONSTANT_NAME):
             break
         if isinstance(file.header.scope.get(key), Constant if is_constant else (Constant, Scalar)):
             yield declared_candidate(file, key)

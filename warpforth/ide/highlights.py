@@ -17,8 +17,10 @@ from warpforth.ide.parts import Parts
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Branch, Call, Loop, Op, Value
 from warpforth.ir.types import Array
+from warpforth.words.block_tiles import DeclaredWord
 
-_COPIES = (opcodes.MOVE, opcodes.COPY_ASYNC)
+_OTHER_WRITES = (opcodes.MOVE, opcodes.COPY_ASYNC, opcodes.PANEL_STORE)  # whose last operand says where
+_NAMING = (opcodes.ADDRESS, opcodes.INDEX, opcodes.PANEL, opcodes.SUM_STORE)  # their words name an array or a panel
 # The operations that give an address in the same array as one of their operands, with the operands that it may be.
 _PASSED_ON = {
     **dict.fromkeys((opcodes.SUB, opcodes.ADVANCE, opcodes.REINTERPRET, opcodes.CAST_LIKE), slice(1)),
@@ -59,7 +61,8 @@ def _writes(file: File, symbol: Symbol) -> Iterable[Token]:
     if isinstance(file.meaning_of(symbol.declaration), NamedValue):
         meanings = (meaning for unit in file.analysis.units for _, meaning in unit.parse.resolved)
         return (meaning.name for meaning in meanings if isinstance(meaning, ValueAssignment))
-    return _Stores(file.analysis).array_words() if isinstance(file.meaning_of(symbol.declaration), Array) else ()
+    is_memory = isinstance(file.meaning_of(symbol.declaration), (Array, DeclaredWord))
+    return _Stores(file.analysis).array_words() if is_memory else ()
 
 
 class _Address(NamedTuple):
@@ -72,7 +75,7 @@ class _Address(NamedTuple):
 
 
 class _Stores:
-    """Follows the address of each store back, through branches and calls, to the words that name its array."""
+    """Follows the address of each store back, through branches and calls, to the words that name its array or panel."""
 
     def __init__(self, analysis: Analysis) -> None:
         files = (*analysis.libraries, analysis)
@@ -86,8 +89,10 @@ class _Stores:
 
     def _index(self, unit: CheckedUnit) -> None:
         for node in unit.graph.nodes:
-            if isinstance(node, Op) and (node.opcode in opcodes.WRITES or node.opcode in _COPIES):
+            if isinstance(node, Op) and (node.opcode in opcodes.WRITES or node.opcode in _OTHER_WRITES):
                 self._stored.append(_Address(unit, node.args[-1]))
+            elif isinstance(node, Op) and node.opcode in (opcodes.PANEL_FILL, opcodes.SUM_STORE):
+                self._stored.append(_Address(unit, node.args[0] if node.opcode is opcodes.PANEL_FILL else node))
             elif isinstance(node, (Branch, Loop)):
                 bound = node.params if isinstance(node, Loop) else node.bound
                 for value, arg in zip(bound, node.inits if isinstance(node, Loop) else node.args, strict=False):
@@ -102,12 +107,13 @@ class _Stores:
         while pending:
             address = pending.pop()
             unit, value, _ = address
-            if address in seen or is_integer(unit.kinds.of(value)):
+            if address in seen:
                 continue
             seen.add(address)
-            if isinstance(value, Op) and value.opcode in (opcodes.ADDRESS, opcodes.INDEX):
+            if isinstance(value, Op) and value.opcode in _NAMING:
                 yield value.site
-            pending += self._origins(address)
+            elif not is_integer(unit.kinds.of(value)):
+                pending += self._origins(address)
 
     def _origins(self, address: _Address) -> Iterator[_Address]:
         value, nearby = address.value, self._incoming.get(address.value, [])

@@ -8,9 +8,11 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.resolved_tokens import NAMING, Constant, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
+from warpforth.ide import block_tiles
 from warpforth.ide.file import Edit, File
 from warpforth.ide.stacks import effect_of, stacks_of
 from warpforth.words import control, data
+from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.word import Word
 
 _UNSPACED_COMMENT = re.compile(r"\s+\(\S")
@@ -64,7 +66,22 @@ def value_hints(file: File, region: Region) -> Iterator[Hint]:
     for name, defined in file.constants.items():
         if isinstance(defined.binding, Constant) and not _is_a_literal(defined.parse.resolved):
             hints.append(Hint(file.region(name).end, f"= {defined.binding.text}"))
+    hints += _block_tile_hints(file)
     return (hint for hint in hints if hint.text and region.start <= hint.offset <= region.end)
+
+
+def _block_tile_hints(file: File) -> Iterator[Hint]:
+    """Yields what each role, pipe and panel comes to, if its line names a constant or a type, or computes."""
+    for directive, roles, *_ in file.header_lines.values():
+        word = file.header.scope.get(directive.new_name.key) if directive.new_name else None
+        if isinstance(word, DeclaredWord) and any(_is_computed(file, token) for token in list(roles)[2:]):
+            yield Hint(file.region(directive.span).end, f"= {block_tiles.summary(word.declared)}")
+
+
+def _is_computed(file: File, token: Token) -> bool:
+    meaning = file.meaning_of(token)
+    is_a_role = isinstance(meaning, DeclaredWord)
+    return token.key in file.header.types or (isinstance(meaning, (Word, Constant)) and not is_a_role)
 
 
 def _is_a_literal(resolved: Sequence[ResolvedToken]) -> bool:

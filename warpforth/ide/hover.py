@@ -9,7 +9,8 @@ from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LocalList, LoopIndex, Meaning
 from warpforth.frontend.syntax.tokens import Token, TokenKind
-from warpforth.ide import descriptions
+from warpforth.frontend.walk.stack_diagrams import BLOCK_TILE_LETTERS
+from warpforth.ide import block_tiles, descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
 from warpforth.ide.integer_ranges import output_count, ranges_left_by
@@ -20,8 +21,12 @@ from warpforth.ir.opcodes import float_bits
 from warpforth.ir.types import Array
 from warpforth.words import VOCABULARY
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.presence import PresenceFlag
 from warpforth.words.word import Need, Primitive
+
+_UNRANGED = (PresenceFlag, DeclaredWord)  # a flag's range says nothing
+_TYPES = {**dtypes.ELEMENTS, dtypes.TF32.name: dtypes.TF32}
 
 
 class Hover(NamedTuple):
@@ -53,7 +58,7 @@ def _help_if_unknown(file: File, token: Token) -> str:
 
 def _proven_ranges(file: File, token: Token) -> str:
     unit = file.unit_of(token)
-    if unit is None or not output_count(meaning := file.meaning_of(token)) or isinstance(meaning, PresenceFlag):
+    if unit is None or not output_count(meaning := file.meaning_of(token)) or isinstance(meaning, _UNRANGED):
         return ""
     proven = descriptions.describe_ranges(ranges_left_by(file.analysis, unit, token))
     if proven and file.header.kernel is None and any(_may_depend_on_precision(each) for _, each in unit.parse.resolved):
@@ -86,10 +91,7 @@ def describe(file: File, token: Token) -> Description | None:
     if symbol and symbol.kind is not SymbolKind.LOCAL:
         return descriptions.describe_declared(symbol.file if symbol.is_exported else file, symbol.declaration.key)
     if isinstance(meaning, Local):
-        line = file.analysis.position(meaning.token)[0]
-        return Description(
-            f"{meaning.token.text} ( -- {_kind_of_local(file, meaning)} )", f"A local, from line {line}."
-        )
+        return _describe_local(file, meaning)
     if isinstance(meaning, LoopIndex):
         described, line = describe_word(meaning.word), file.analysis.position(meaning.opener)[0]
         return described._replace(explanation=f"{described.explanation} It starts on line {line}.")
@@ -109,8 +111,8 @@ def describe(file: File, token: Token) -> Description | None:
         role = file.role_of(token)
         if role is TokenRole.STRING:
             return descriptions.describe_string(token.text)
-        if role is TokenRole.ELEMENT_TYPE and token.key in dtypes.ELEMENTS:
-            return descriptions.describe_element_type(dtypes.ELEMENTS[token.key])
+        if role is TokenRole.ELEMENT_TYPE and token.key in _TYPES:
+            return descriptions.describe_element_type(_TYPES[token.key])
         if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):
             return descriptions.describe_tile(tile)
         if role is TokenRole.LIBRARY and (library := included_file(file, header_line.directive)):
@@ -127,7 +129,13 @@ def _tile_in(file: File, directive: Directive) -> Tile | None:
     return dtypes.TILES.get(array.dtype) if isinstance(array, Array) else None
 
 
-def _kind_of_local(file: File, local: Local) -> str:
-    unit = file.unit_of(local.token)
-    value = unit.graph.locals.get(local.token) if unit else None
-    return unit.diagrams.letter(value) if unit and value else "x"
+def _describe_local(file: File, local: Local) -> Description:
+    unit, name = file.unit_of(local.token), local.token
+    value = unit.graph.locals.get(name) if unit else None
+    slot, explanation = "x", f"A local, from line {file.analysis.position(name)[0]}."
+    if unit and value:
+        slot = unit.diagrams.letter(value)
+        if slot in BLOCK_TILE_LETTERS and (held := block_tiles.held(unit.kinds.of(value))):
+            slot = block_tiles.slot(held, None)
+            explanation += f" It {'starts as' if local.is_assigned else 'holds'} {block_tiles.noun_phrase(held)}."
+    return Description(f"{name.text} ( -- {slot} )", explanation)

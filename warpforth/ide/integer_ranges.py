@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 from warpforth import limits
 from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.header.model import Header
 from warpforth.frontend.kinds import Kinds, dtype_of
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.summary import UserWord
@@ -20,12 +21,14 @@ from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UNKNOWN, UnitGraph
 from warpforth.frontend.walk.walker import walk_definition, walk_top_level
 from warpforth.garbage_collection import paused_collector
+from warpforth.ide.block_tiles import held
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.cost import TooLargeError
-from warpforth.ir.analysis.ranges import ANY, Range, range_of_type
-from warpforth.ir.attributes import Access
+from warpforth.ir.analysis.ranges import ANY, Range, clipped, range_of_type
+from warpforth.ir.attributes import Access, Register, RegisterKind
+from warpforth.ir.block_tiles import BlockRole, PanelView, WideSum
 from warpforth.ir.builder import Builder
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.nodes import Loop, Node, Op, Value, allow_nesting, walk
@@ -47,6 +50,7 @@ class _Probe(NamedTuple):
 
 
 _PROBE = opcodes.Opcode("probe", (Basic.CELL,), Basic.VOID, pure=False, attribute=_Probe, stages=UNTYPED)
+_THREAD = Register(RegisterKind.TID, 0)
 _RangesByToken = dict[Token, list[Range]]
 _known: WeakKeyDictionary[Analysis, dict[CheckedUnit, _RangesByToken]] = WeakKeyDictionary()
 
@@ -72,15 +76,14 @@ def _analyse(analysis: Analysis, unit: CheckedUnit) -> _RangesByToken:
         probed = walk_definition(resolved, graph.input_names, graph.precision, limits.STACK_CELLS)
     if probed.errors:  # a probe takes room on the stack
         return {}
-    return _in_the_kernel(analysis, graph, probed) or _read_probes(probed.body, analysis.header.only_block)
+    return _in_the_kernel(analysis, graph, probed) or _read_probes(probed.body, analysis.header)
 
 
 def _in_the_kernel(analysis: Analysis, graph: UnitGraph, probed: UnitGraph) -> _RangesByToken:
     if not analysis.header.kernel or analysis.has_errors or analysis.sizes.measure(analysis.main).words > _MAX_WORDS:
         return {}
-    block = analysis.header.only_block
     try:
-        return _read_probes(inline(analysis, block, {graph: probed}), block)
+        return _read_probes(inline(analysis, analysis.header.only_block, {graph: probed}), analysis.header)
     except TooLargeError:
         return {}
 
@@ -118,11 +121,11 @@ def _probe(token: Token, count: int, *, keeps: bool = True) -> ResolvedToken:
     return ResolvedToken(token, Primitive(token.text, f"{slots} --{slots if keeps else ''}", "", emit))
 
 
-def _read_probes(body: Sequence[Node], block: limits.Dim3 | None) -> _RangesByToken:
+def _read_probes(body: Sequence[Node], header: Header) -> _RangesByToken:
     probes = [node for node in walk(body) if isinstance(node, Op) and node.opcode is _PROBE]
     if not probes:
         return {}
-    ranges, found = _UntypedRanges(body, block), dict[_Probe, Range]()
+    ranges, found = _UntypedRanges(body, header), dict[_Probe, Range]()
     for probe in probes:
         key, (here,) = probe.attribute_as(_Probe), ranges.of_operands(probe)
         found[key] = here.join(found.get(key, here))
@@ -135,18 +138,36 @@ def _read_probes(body: Sequence[Node], block: limits.Dim3 | None) -> _RangesByTo
 class _UntypedRanges(ConditionalRanges):
     """Ranges in a graph whose cells have no types yet. A float, an address or a call's result may be anything."""
 
-    def __init__(self, body: Sequence[Node], block: limits.Dim3 | None) -> None:
-        self._body = body
-        super().__init__(body, Assumptions(block), LARGEST_LAUNCH)
+    def __init__(self, body: Sequence[Node], header: Header) -> None:
+        self._body, self._roles = body, header.roles
+        self._role_tests = [node for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.IN_ROLE]
+        self._each: Op | None = None  # the latest one visited
+        super().__init__(body, Assumptions(header.only_block), LARGEST_LAUNCH)
 
     @cached_property
     def _kinds(self) -> Kinds:
         return Kinds(self._body, {})
 
     def _here(self, value: Value) -> Range:
-        return ANY if value is UNKNOWN else super()._here(value)  # it stands for many values, so no condition bounds it
+        if value is UNKNOWN:
+            return ANY  # it stands for many values, so no condition bounds it
+        known = super()._here(value)
+        if isinstance(value, Op) and value.attribute == _THREAD and (roles := self._possible_roles()):
+            return clipped(known, roles[0].threads[0], roles[-1].threads[-1])
+        return known
+
+    def _possible_roles(self) -> list[BlockRole]:
+        """Returns the roles that the tests above the node being visited leave open."""
+        roles = self._roles
+        for test in self._role_tests:
+            low, high, _ = self._here(test)
+            if low == high:
+                roles = [role for role in roles if (role == test.attribute) == bool(low)]
+        return roles
 
     def _visit_op(self, op: Op) -> None:
+        if op.opcode is opcodes.EACH:
+            self._each = op
         super()._visit_op(op)
         if op.type is Basic.CELL:
             self._known[op] = self.result(op, self.of_operands(op))
@@ -162,6 +183,14 @@ class _UntypedRanges(ConditionalRanges):
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
         if op.opcode in opcodes.SHUFFLES:  # one from an absent lane may give anything
             return ANY
+        if op.opcode is opcodes.IN_ROLE:
+            return Range(-1, 0)
+        if op.opcode is opcodes.THIS_ROW or op.opcode is opcodes.THIS_COLUMN:
+            sum = held(self._kinds.of(self._each.args[0])) if self._each else None
+            return Range(0, sum.shape[op.opcode is opcodes.THIS_COLUMN] - 1) if isinstance(sum, WideSum) else ANY
+        if op.opcode is opcodes.PANEL_LOAD:
+            view = held(self._kinds.of(op.args[-1]))
+            return range_of_type(view.panel.element) if isinstance(view, PanelView) else ANY
         if op.opcode is opcodes.LOAD and op.attribute_as(Access).dtype is None:
             dtype = dtype_of(self._kinds.of(op.args[0]))
             return range_of_type(dtype) if dtype else ANY

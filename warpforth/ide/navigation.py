@@ -16,7 +16,8 @@ from warpforth.ide.libraries import included_file, included_source
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
 from warpforth.words import presence
-from warpforth.words.arrays import SUFFIXES, ArrayWord
+from warpforth.words.arrays import SUFFIX_KEYS, ArrayWord
+from warpforth.words.block_tiles import DeclaredWord
 
 
 class SymbolKind(StrEnum):
@@ -48,7 +49,7 @@ class Symbol(NamedTuple):
     def keys_under(self, name: str) -> list[str]:
         """Returns the keys that would refer to the symbol if it had this name. A param has its words' keys too."""
         binding = self.file.header.scope.get(self.declaration.key) if self.kind is SymbolKind.HEADER else None
-        suffixes = SUFFIXES if isinstance(binding, (Array, Placeholder)) else ()
+        suffixes = SUFFIX_KEYS if isinstance(binding, (Array, Placeholder)) else ()
         has_flag = binding is not None and self.declaration.key + presence.SUFFIX in self.file.header.flags
         return [name.casefold() + suffix for suffix in ("", *suffixes, *[presence.SUFFIX] * has_flag)]
 
@@ -87,6 +88,8 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
         return _word(next((each for each in file.libraries if each.analysis.origin == meaning.origin), file), token)
     if isinstance(meaning, presence.PresenceFlag):
         return _declared(SymbolKind.HEADER, file, meaning.param.casefold())
+    if isinstance(meaning, DeclaredWord):
+        return _header_name(file, token)
     if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, NamedAddress, NamedValue, UserWord, Placeholder)):
         return _header_name(file, token) or _constant_or_placeholder(file, token)
     return None
@@ -108,7 +111,7 @@ def _word(declaring_file: File, token: Token) -> Symbol | None:
 def _header_name(file: File, token: Token) -> Symbol | None:
     keys = [token.key]
     if isinstance(file.meaning_of(token), (ArrayWord, Placeholder)):
-        keys += [token.key.removesuffix(suffix) for suffix in SUFFIXES]
+        keys += [token.key.removesuffix(suffix) for suffix in SUFFIX_KEYS]
     for key in keys:
         if key in file.header.scope and key in file.header.declarations:
             return _declared(SymbolKind.HEADER, file, key)

@@ -63,7 +63,7 @@ class Nesting:
             elif (name := directive.new_name) and not directive.takes(Form.TYPE_NAME):
                 self._scope[name.key] = _SOME_WORD if directive.takes(Form.WORD_NAME) else Placeholder.VALUE
                 if directive.takes(Form.TYPE):
-                    self._scope.update((name.key + suffix, _SOME_WORD) for suffix in arrays.SUFFIXES)
+                    self._scope.update((name.key + suffix, _SOME_WORD) for suffix in arrays.SUFFIX_KEYS)
                 if directive.has("optional"):
                     self._scope[name.key + presence.SUFFIX] = Placeholder.VALUE
 

@@ -12,13 +12,15 @@ from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.project.index import Declaration
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Token, TokenKind
+from warpforth.ide import block_tiles
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.parts import Parts
-from warpforth.ide.stacks import effect_of
+from warpforth.ide.stacks import shown_effect_of
 from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array
 from warpforth.text import count
+from warpforth.words.block_tiles import DeclaredWord
 
 
 class ItemKind(StrEnum):
@@ -31,6 +33,9 @@ class ItemKind(StrEnum):
     TYPE = "type"
     WORD = "word"
     LOCAL = "local"
+    ROLE = "role"
+    PIPE = "pipe"
+    PANEL = "panel"
 
 
 _KINDS_BY_NAME = {kind.value: kind for kind in ItemKind}
@@ -94,7 +99,7 @@ def _items_of(file: File) -> list[OutlineItem]:
         found.append(OutlineItem(name, ItemKind.VARIABLE if constant.is_data else ItemKind.CONSTANT, whole, value))
     for definition in file.analysis.definitions:
         if definition.name:
-            tokens, effect = definition.chunk.tokens, str(effect_of(definition) or "")
+            tokens, effect = definition.chunk.tokens, str(shown_effect_of(definition) or "")
             whole = file.region(tokens[0].to(tokens[-1]))
             found.append(OutlineItem(definition.name, ItemKind.WORD, whole, effect, _locals(file, definition.unit)))
     return sorted(found, key=lambda item: item.whole)
@@ -109,11 +114,19 @@ def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
         return None
     if line.hook:
         return OutlineItem(
-            name, ItemKind.WORD, whole, f"hook {effect_of(line.hook) or ''}".strip(), _locals(file, line.hook.unit)
+            name,
+            ItemKind.WORD,
+            whole,
+            f"hook {shown_effect_of(line.hook) or ''}".strip(),
+            _locals(file, line.hook.unit),
         )
     if directive.takes(Form.CONSTANT_NAME):
         constant = file.header.constants.get(name.key)
         return OutlineItem(name, ItemKind.CONSTANT, whole, f"const {constant.text}" if constant else "const")
+    if directive.takes(Form.BLOCK_TILE_NAME):
+        word = file.header.scope.get(name.key)
+        summary = block_tiles.summary(word.declared) if isinstance(word, DeclaredWord) else ""
+        return OutlineItem(name, ItemKind(directive.key), whole, f"{directive.key} {summary}".rstrip())
     detail = f"{directive.key} {''.join(token.text for token in directive.arguments[1:])}"
     kind = ItemKind.SCALAR if directive.key == "param" and "[" not in detail else ItemKind.ARRAY
     return OutlineItem(name, ItemKind.TYPE if directive.takes(Form.TYPE_NAME) else kind, whole, detail)

@@ -26,9 +26,11 @@ from warpforth.ide.file import File
 from warpforth.ide.parts import Parts
 from warpforth.ide.unit_index import UnitIndex, index_of
 from warpforth.ide.unused_names import unused_params, unused_words
+from warpforth.ir.block_tiles import BlockRole
 from warpforth.ir.types import Array, Scalar, Space
 from warpforth.words import control
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.presence import PresenceFlag
 from warpforth.words.word import Word
 
@@ -140,6 +142,8 @@ def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
         return TokenType.parameter, 0
     if isinstance(meaning, ArrayWord):
         return _style_of(file, meaning.array)
+    if isinstance(meaning, DeclaredWord):
+        return TokenType.parameter, 0 if isinstance(meaning.declared, BlockRole) else Modifier.shared
     if isinstance(meaning, Word):
         return (TokenType.keyword, 0) if meaning in _KEYWORDS else (TokenType.function, Modifier.defaultLibrary)
     if isinstance(meaning, (int, float)):

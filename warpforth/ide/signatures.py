@@ -12,6 +12,8 @@ from warpforth.ide.file import File
 from warpforth.ide.hover import describe
 from warpforth.words import control
 
+_EXPRESSIONS = (Form.EXPRESSION, Form.CONSTANT_EXPRESSION)  # which may go on after any word
+
 
 class Signature(NamedTuple):
     description: Description
@@ -54,9 +56,12 @@ def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
         return signature
     passed = sum(file.region(argument).end < offset for argument in directive.arguments)
     labels, active = syntax.labels, min(passed, len(syntax.arguments) - 1)
+    if directive.takes(Form.ROLES):  # each is a word of its own
+        labels = " ".join(labels).split()
+        active = min(passed, len(labels) - 1)
     if modifier := next((each for each in reversed(directive.modifiers) if file.region(each).start < offset), None):
         active = labels.index(f"[{modifier.key}]")
-    elif syntax.modifiers and passed >= len(syntax.arguments) and not directive.takes(Form.EXPRESSION):
+    elif syntax.modifiers and passed >= len(syntax.arguments) and not directive.takes(*_EXPRESSIONS):
         active = len(syntax.arguments)
     arguments = _regions(["\\!", directive.key, *labels])[2:]
     return Signature(Description(usage(directive.key), syntax.description), arguments, active)

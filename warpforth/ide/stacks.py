@@ -14,8 +14,9 @@ from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.resolved_tokens import Local, LocalList
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
-from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram
+from warpforth.frontend.walk.stack_diagrams import BLOCK_TILE_LETTERS, StackDiagrams, diagram
 from warpforth.frontend.walk.walker import walk_with_snapshots
+from warpforth.ide import block_tiles
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Value, is_op
@@ -25,6 +26,9 @@ from warpforth.words.word import Primitive
 
 _MAX_SLOTS = 12
 _LONGEST_NUMBER = 10
+_LONGEST_NAME = 24
+_LONGEST_SLOT = 64
+_MARKED = frozenset({"f", "addr", *ROLES, *BLOCK_TILE_LETTERS})
 
 
 class Effect(NamedTuple):
@@ -39,7 +43,7 @@ class Effect(NamedTuple):
 
 def _with_kind(name: str, letter: str) -> str:
     """Adds a kind to a name, as in `acc:f`. An integer is the usual case, and goes unmarked."""
-    return f"{name}:{letter}" if letter in ("f", "addr", *ROLES) and name.rstrip("0123456789'") != letter else name
+    return f"{name}:{letter}" if letter in _MARKED and name.rstrip("0123456789'") != letter else name
 
 
 class Stacks:
@@ -108,12 +112,12 @@ class Stacks:
         names = (word.name for word in control.INDICES)
         indices = dict(zip(reversed(snapshot.indices), names, strict=False))
         slots = [self._slot_name(value, indices) for value in values[-_MAX_SLOTS:]]
-        drawn = diagram("..", *slots) if is_cut else diagram(*slots)
+        drawn = diagram(*[".."] * is_cut, *slots, longest=_LONGEST_SLOT)
         if not snapshot.returns:
             return drawn
         slots = [self._slot_name(value, indices) for value in snapshot.returns[-_MAX_SLOTS:]]
         cut = [".."] if len(snapshot.returns) > _MAX_SLOTS else []
-        return f"{drawn} {diagram('R:', *cut, *slots)}"
+        return f"{drawn} {diagram('R:', *cut, *slots, longest=_LONGEST_SLOT)}"
 
     def _slot_name(self, value: Value, indices: dict[Value, str]) -> str:
         if value is UNKNOWN:
@@ -121,6 +125,11 @@ class Stacks:
         while value not in indices and value in self._graph.unchanged:
             value = self._graph.unchanged[value]
         name, letter = indices.get(value) or self._names.get(value), self._diagrams.letter(value)
+        if letter in BLOCK_TILE_LETTERS and (held := block_tiles.held(self._kinds.of(value))):
+            return block_tiles.slot(held, name and name.partition(":")[0][:_LONGEST_NAME])
+        return self._plain_slot_name(value, name, letter)[:_LONGEST_NAME]
+
+    def _plain_slot_name(self, value: Value, name: str | None, letter: str) -> str:
         arrays = sorted(array.name for array in arrays_of(self._kinds.of(value)))
         if name and name != letter:
             return name if [name] == arrays else _with_kind(name, letter)
@@ -145,6 +154,22 @@ def effect_of(definition: Definition) -> Effect | None:
     if definition not in _effects:
         _effects[definition] = _infer(definition)
     return _effects[definition]
+
+
+def shown_effect_of(definition: Definition) -> Effect | None:
+    """Returns a definition's effect with the state and shape of each stage, panel and sum that it leaves.
+
+    Those follow from the header's constants, and so are never written into a stack comment.
+    """
+    effect, unit = effect_of(definition), definition.unit
+    if effect is None or not (unit.graph.effect_is_known and definition.is_closed):
+        return effect
+    found = (block_tiles.held(unit.kinds.of(unit.graph.resolve(value))) for value in unit.graph.outputs)
+    outputs = [
+        block_tiles.slot(held, name.partition(":")[0]) if held else name
+        for held, name in zip(found, effect.outputs, strict=True)
+    ]
+    return effect._replace(outputs=outputs)
 
 
 def _infer(definition: Definition) -> Effect | None:

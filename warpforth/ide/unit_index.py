@@ -17,6 +17,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.presence import PresenceFlag
 
 
@@ -39,10 +40,10 @@ class UnitIndex:
         return dict.fromkeys(local for local in self.locals if local not in read)
 
     @cached_property
-    def params(self) -> set[Scalar | Array | PresenceFlag]:
-        """The scalars, the arrays and the flags that the code names."""
+    def params(self) -> set[Scalar | Array | PresenceFlag | DeclaredWord]:
+        """The scalars, arrays, flags, roles, pipes and panels that the code names."""
         named = (each.array if isinstance(each, ArrayWord) else each for _, each in self._parse.resolved)
-        return {each for each in named if isinstance(each, (Scalar, Array, PresenceFlag))}
+        return {each for each in named if isinstance(each, (Scalar, Array, PresenceFlag, DeclaredWord))}
 
     @cached_property
     def meanings(self) -> dict[Token, Meaning]:

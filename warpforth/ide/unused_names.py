@@ -7,11 +7,14 @@ from weakref import WeakKeyDictionary
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.program.entries import Batch
 from warpforth.frontend.summary import SHARED
+from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 from warpforth.ide.unit_index import index_of
+from warpforth.ir.block_tiles import BlockRole
 from warpforth.ir.types import Array, Scalar
 from warpforth.words import presence
+from warpforth.words.block_tiles import DeclaredWord
 
 
 def unused_words(file: File, parts: Sequence[File]) -> set[str]:
@@ -29,14 +32,19 @@ def unused_words(file: File, parts: Sequence[File]) -> set[str]:
 
 
 def unused_params(file: File) -> list[Token]:
-    """Returns the name of each param, shared array and private array that no code, expression or dimension uses."""
+    """Returns the name of each param, array, pipe and panel that no code, expression or dimension uses."""
     header, used = file.header, set[object]().union(*(each.params for each in _usage_in(file)))
     return [
         header.declarations[key].arguments[0]
         for key, binding in header.scope.items()
-        if (isinstance(binding, Array) or (isinstance(binding, Scalar) and not binding.is_dimension))
-        and used.isdisjoint([binding, header.flags.get(key + presence.SUFFIX)])
+        if _needs_a_use(binding) and used.isdisjoint([binding, header.flags.get(key + presence.SUFFIX)])
     ]
+
+
+def _needs_a_use(binding: Binding) -> bool:
+    if isinstance(binding, DeclaredWord):
+        return not isinstance(binding.declared, BlockRole)  # its threads run the kernel, whether or not code names it
+    return isinstance(binding, Array) or (isinstance(binding, Scalar) and not binding.is_dimension)
 
 
 def unused_locals(file: File) -> list[Token]:
@@ -47,7 +55,7 @@ def unused_locals(file: File) -> list[Token]:
 class _Usage(NamedTuple):
     """The params that some units name, and the locals that they never read."""
 
-    params: set[Scalar | Array | presence.PresenceFlag]
+    params: set[Scalar | Array | presence.PresenceFlag | DeclaredWord]
     unread_locals: list[Token]
 
     @classmethod

@@ -26,6 +26,9 @@ _KINDS = {
     ItemKind.TYPE: types.SymbolKind.TypeParameter,
     ItemKind.WORD: types.SymbolKind.Function,
     ItemKind.LOCAL: types.SymbolKind.Variable,
+    ItemKind.ROLE: types.SymbolKind.Class,
+    ItemKind.PIPE: types.SymbolKind.Interface,
+    ItemKind.PANEL: types.SymbolKind.Field,
 }
 _MOST_RESULTS = 500
 _LONGEST_QUERY = 1000

@@ -11,7 +11,7 @@ from warpforth.ide.file import File
 from warpforth.ide.libraries import standard_library
 from warpforth.ide.stacks import effect_of
 from warpforth.text import nearest, one_of, quoted
-from warpforth.words import GROUPS, arrays, cuda_spellings, unsupported
+from warpforth.words import GROUPS, arrays, block_tiles, cuda_spellings, unsupported
 from warpforth.words.word import Word
 
 _ARRAY_WORDS = [
@@ -20,6 +20,11 @@ _ARRAY_WORDS = [
     Word("X[]!", "x i.. --", "Stores an element of `X`."),
 ]
 _ABOUT_ARRAY_WORDS = "Each array `X` that the header declares has these. They take one index for each dimension."
+_BLOCK_TILE_WORDS = [
+    Word("X[]LOAD", "i.. panel --", arrays.FILLS_A_PANEL),
+    Word("X[]STORE", "sum i.. --", arrays.STORES_A_SUM),
+]
+_ABOUT_BLOCK_TILE_WORDS = "In a kernel with roles, each param or scratch array `X` of two or more dimensions has these."
 
 
 class _Group(NamedTuple):
@@ -51,6 +56,8 @@ def _groups() -> Iterator[_Group]:
         yield _Group(title, list(members))
         if members is arrays.WORDS:
             yield _Group("an array's own words", _ARRAY_WORDS, _ABOUT_ARRAY_WORDS)
+        if members is block_tiles.WORDS:
+            yield _Group("an array's words for block tiles", _BLOCK_TILE_WORDS, _ABOUT_BLOCK_TILE_WORDS)
     for name, file in standard_library().items():
         yield _Group(f"the library `{name}`", list(_words_of(file)), _one_line(opening_comment(file)), name)
 
@@ -73,7 +80,7 @@ def _include_advice(group: _Group) -> str:
 def _find(name: str) -> tuple[Word, _Group]:
     known = {word.name.casefold(): (word, group) for group in _groups() for word in group.members}
     key = name.casefold()
-    for spelling in (key, *(f"x{suffix}" for suffix in arrays.SUFFIXES if key.endswith(suffix))):
+    for spelling in (key, *(f"x{suffix}" for suffix in arrays.SUFFIX_KEYS if key.endswith(suffix))):
         if spelling in known:
             return known[spelling]
     if foreign := unsupported.advice_for(name):

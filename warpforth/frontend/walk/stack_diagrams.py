@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.dtypes import Tile
-from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, BaseKind, Element, Input, Kinds, Sum
+from warpforth.frontend.block_kinds import PendingSum
+from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, BaseKind, Element, Input, Kind, Kinds, Sum
 from warpforth.frontend.summary import Constraint
 from warpforth.frontend.walk.graph import UnitGraph, Use
 from warpforth.ir import opcodes
+from warpforth.ir.block_tiles import PanelView, Pipe, PipeEnd, WideSum
 from warpforth.ir.nodes import Value, is_op
 from warpforth.ir.types import Array
 from warpforth.text import printable
@@ -29,9 +31,19 @@ _LETTERS: dict[Need | None, str] = {
 }
 
 
-def diagram(*slots: str) -> str:
-    """Joins the names of stack slots into a diagram, with the top last."""
-    return printable(" ".join(["(", *(slot[:24] for slot in slots), ")"]))
+_BLOCK_TILE_LETTERS: dict[type, str] = {
+    Pipe: "pipe",
+    PipeEnd: "stage",
+    PanelView: "panel",
+    WideSum: "sum",
+    PendingSum: "sum",
+}
+BLOCK_TILE_LETTERS = frozenset(_BLOCK_TILE_LETTERS.values())
+
+
+def diagram(*slots: str, longest: int = 24) -> str:
+    """Joins the names of stack slots into a diagram, with the top last. Each is cut to `longest` characters."""
+    return printable(" ".join(["(", *(slot[:longest] for slot in slots), ")"]))
 
 
 def top_slots(slots: Sequence[str]) -> list[str]:
@@ -81,8 +93,10 @@ class StackDiagrams:
         self._inputs = _input_letters(constraints) | dict.fromkeys(_indexed_inputs(graph), "addr")
 
     def letter(self, value: Value) -> str:
-        """Returns `n`, `f`, `addr` or a tile's role for a value's kind, or `x` if the kind is uncertain."""
-        kind = self._kinds.of(value)
+        """Returns `n`, `f`, `addr`, a tile's role or a word such as `stage` for a value's kind, or else `x`."""
+        return self.letter_of_kind(self._kinds.of(value))
+
+    def letter_of_kind(self, kind: Kind) -> str:
         letters = {self._letter(each) for each in kind if each is not BaseKind.ZERO} or {"n"}
         return letters.pop() if len(letters) == 1 else "x"
 
@@ -94,6 +108,8 @@ class StackDiagrams:
             return "addr" if "addr" in added - taken else "x" if "x" in added else "n"
         if isinstance(alternative, (Tile, Element)) and alternative.role not in ("", AS_CELL, AS_WIDE_CELL):
             return alternative.role
+        if letter := _BLOCK_TILE_LETTERS.get(type(alternative)):
+            return letter
         if isinstance(alternative, Element) or alternative in (BaseKind.BITS, BaseKind.UNKNOWN):
             return "x"
         return "addr" if isinstance(alternative, Array) else "f" if alternative is BaseKind.FLOAT else "n"

@@ -16,8 +16,10 @@ from warpforth.ide.file import File
 from warpforth.ide.parts import Parts
 from warpforth.ide.refactor.referents import Place, Referent, place_of, referent_of
 from warpforth.ide.refactor.rewrite import RefusedError, Rewrite
+from warpforth.ir.block_tiles import BlockRole, Panel, Pipe
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import quoted
+from warpforth.words.block_tiles import DeclaredWord
 
 # The checker cannot see these past another error, so mending that one may uncover them.
 _HIDDEN_BY_OTHER_ERRORS = {
@@ -258,4 +260,12 @@ def _nameless(declared: object) -> object:
         return declared.dtype
     if isinstance(declared, Constant):
         return declared.text
+    if isinstance(declared, DeclaredWord):
+        return _nameless(declared.declared)
+    if isinstance(declared, BlockRole):
+        return declared._replace(name="")
+    if isinstance(declared, Panel):
+        return declared._replace(name="", pipe="")
+    if isinstance(declared, Pipe):
+        return declared.stages, *map(_nameless, (declared.sender, declared.receiver, *declared.panels))
     return "a hook" if isinstance(declared, UserWord) else declared

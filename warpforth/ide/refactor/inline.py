@@ -23,6 +23,7 @@ from warpforth.ide.unit_index import index_of
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import quoted
 from warpforth.words import control
+from warpforth.words.block_tiles import DeclaredWord
 
 _INDICES = {word.name.casefold() for word in control.INDICES}
 
@@ -126,7 +127,9 @@ class _Inliner:
         arguments, following = {}, unit.parse.resolved[position].token
         for local, earlier in zip(reversed(inputs), reversed(range(position)), strict=False):
             token, meaning = unit.parse.resolved[earlier]
-            only_pushes = isinstance(meaning, (int, float, Constant, Scalar, Array, Local))
+            only_pushes = isinstance(meaning, (int, float, Constant, Scalar, Array, Local)) or (
+                isinstance(meaning, DeclaredWord) and not meaning.inputs
+            )
             is_adjacent = token.chunk is following.chunk and token.chunk.text[token.end : following.start].isspace()
             if (
                 local.is_assigned

@@ -12,6 +12,7 @@ from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.syntax.resolved_tokens import (
     NAMING,
     Assignment,
+    Constant,
     Local,
     LocalList,
     LoopIndex,
@@ -196,9 +197,10 @@ def _require_whole(phrase: Phrase) -> None:
 def _why_no_effect(phrase: Phrase) -> str:
     resolved = phrase.resolved
     for position, (token, meaning) in enumerate(resolved):
-        takes_a_count = isinstance(meaning, Primitive) and meaning.counts
-        needs_constant = takes_a_count or meaning in (VOCABULARY["pick"], VOCABULARY["roll"])
-        if needs_constant and not (position and isinstance(resolved[position - 1].meaning, int)):
+        takes_an_index = meaning in (VOCABULARY["pick"], VOCABULARY["roll"])
+        needed = len(meaning.counts) if isinstance(meaning, Primitive) else int(takes_an_index)
+        before = resolved[max(position - needed, 0) : position]
+        if sum(isinstance(each.meaning, (int, Constant)) for each in before) < needed:
             return f"{phrase.describe(token)} needs a constant, which the selection does not compute"
     if token_exit := next((token for token, meaning in resolved if meaning is control.EXIT), None):
         return f"{phrase.describe(token_exit)} leaves another depth than the selection's end does"
