@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from warpforth import limits
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access, LaneGroup, Register
+from warpforth.ir.attributes import Access, LaneGroup, PanelFill, Register
 from warpforth.ir.block_tiles import BlockRole, Pipe
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.strides import StrideUse
@@ -207,6 +207,14 @@ class Function:
     @cached_property
     def prints(self) -> bool:
         return any(is_op(node, opcodes.PRINT) for node in walk(self.body))
+
+    @cached_property
+    def windowed(self) -> tuple[Array, ...]:
+        """The arrays that fill a panel or take a sum."""
+        ops = [node for node in walk(self.body) if isinstance(node, Op)] if self.roles else []
+        found = {op.attribute_as(PanelFill).array for op in ops if op.opcode is opcodes.PANEL_FILL}
+        found |= {op.attribute_as(Array) for op in ops if op.opcode is opcodes.SUM_STORE}
+        return tuple(array for array in self.arrays if array in found)
 
     @cached_property
     def first_position_read(self) -> Site | None:

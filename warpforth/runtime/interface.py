@@ -17,7 +17,7 @@ from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.dtypes import DType
 from warpforth.ir import portable
-from warpforth.ir.analysis.assumptions import ParamBounds
+from warpforth.ir.analysis.assumptions import Assumptions, ParamBounds
 from warpforth.ir.evaluate import evaluate
 from warpforth.ir.nodes import Number
 from warpforth.ir.strides import StrideUse, layout_params
@@ -136,6 +136,13 @@ class KernelInterface(NamedTuple):
     assertions: tuple[HostExpression, ...]
     first_position_read: str | None  # where the code first asks for its thread or block, as a message says it
     diagnostics: tuple[Diagnostic, ...]  # its warnings and hints
+    windowed: tuple[Array, ...] = ()  # the params and scratch arrays that fill a panel or take a sum
+    has_paired_panels: bool = False
+
+    @property
+    def usual_assumptions(self) -> Assumptions:
+        """What its code assumes when it is compiled for no launch in particular."""
+        return Assumptions(aligned_rows=frozenset(array.name for array in self.windowed))
 
     def hidden_arguments(self, target: Target) -> list[HiddenArgument]:
         """The arguments that follow the params on a target, in order."""

@@ -91,7 +91,7 @@ class Kernel:
 
     def _ptx_generator(self, arch: str | None) -> PtxGenerator:
         target = architectures.target(architectures.default_for(self.shared_bytes) if arch is None else arch)
-        return PtxGenerator(target, fma=self._fma)
+        return PtxGenerator(target, self._declared.interface.usual_assumptions, self._fma)
 
     def __call__(self, /, *args: object, **named: Any) -> LaunchResult:
         """Takes params by position or name, and any option of `launch` that no param's name hides."""

@@ -9,6 +9,7 @@ from warpforth.backends.nvptx.generator import PtxGenerator, PtxModule
 from warpforth.diagnostics.diagnostic import merged
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.printer import format_function
 from warpforth.runtime import cache
 from warpforth.runtime.compile import loading
@@ -53,7 +54,8 @@ class KernelModule:
         return "\n".join(format_function(each.function) for each in self._kernels)
 
     def _generator(self, arch: str) -> PtxGenerator:
-        return PtxGenerator(architectures.target(arch), fma=self._fma)
+        aligned = frozenset[str]().union(*(each.interface.usual_assumptions.aligned_rows for each in self._kernels))
+        return PtxGenerator(architectures.target(arch), Assumptions(aligned_rows=aligned), self._fma)
 
     def _entries(self, generator: PtxGenerator) -> list["Emitted"]:
         def emit(kernel: Specialization) -> "Emitted":

@@ -10,14 +10,15 @@ from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Module, Operand, Passing, Phi, Type, constant
 from warpforth.backends.nvptx import addressing, architectures, maths, optimisation_levels, tensor_cores
 from warpforth.backends.nvptx.block_tiles import instructions
+from warpforth.backends.nvptx.block_tiles.control import LIKELY
 from warpforth.backends.nvptx.block_tiles.expand import expand
-from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
+from warpforth.backends.nvptx.block_tiles.kernel import PAIR, TiledKernel
 from warpforth.backends.nvptx.block_tiles.tensor_maps import TENSOR_MAP
 from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
 from warpforth.backends.nvptx.elements import stored
-from warpforth.backends.nvptx.hidden_params import MAP_ALIGNMENT, MAP_BYTES, TensorMap
+from warpforth.backends.nvptx.hidden_params import MAP_ALIGNMENT, MAP_BYTES, HiddenParams, TensorMap
 from warpforth.backends.nvptx.inline_ptx import PtxBodies
 from warpforth.backends.nvptx.loop_hints import LoopHints, short_wavefronts
 from warpforth.backends.nvptx.memory import POINTERS, Memory
@@ -39,6 +40,7 @@ from warpforth.ir.types import Array, Pointer, Scalar, Space
 from warpforth.ptx_names import entry_name, identifier
 from warpforth.target import TARGETS_WITH_TILES, Feature, Target
 
+_PTX_FOR_PIPES = 71  # which can wait for an mbarrier by parity
 _REGISTER_TILE_BYTES = 256
 _THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
@@ -50,7 +52,9 @@ class Emitted(NamedTuple):
     module: Module
     levels: optimisation_levels.Levels
     ptx_version: int  # the least that its inline PTX needs, or 0
-    tensor_maps: tuple[TensorMap, ...] = ()
+    hidden: HiddenParams | None  # if it has roles
+    aligned_rows: tuple[str, ...]  # the arrays that it takes to have them
+    cluster: int  # the blocks along x in each, or 1
 
 
 def emit(function: Function, file: str, target: Target, assumptions: Assumptions, *, fma: bool) -> Emitted:
@@ -63,13 +67,14 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
         tighten_loops(body, ranges)
         return ranges
 
-    if function.roles:
-        if Feature.TILES not in target.features:
-            raise ArgumentError(
-                f"the kernel has roles, and {target.architecture} has none: block tiles need {TARGETS_WITH_TILES}"
-            )
-        function = expand(TiledKernel(function, target, assumptions, ranges_of))
-    return _Emitter(function, file, target, block, ranges_of, fma).emit()
+    if not function.roles:
+        return _Emitter(function, file, target, block, ranges_of, fma, None).emit()
+    if Feature.TILES not in target.features:
+        raise ArgumentError(
+            f"the kernel has roles, and {target.architecture} has none: block tiles need {TARGETS_WITH_TILES}"
+        )
+    tiled = TiledKernel(function, target, assumptions, ranges_of)
+    return _Emitter(expand(tiled), file, target, block, ranges_of, fma, tiled).emit()
 
 
 def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
@@ -96,7 +101,10 @@ class _Emitter:
         block: limits.Dim3 | None,
         ranges_of: Callable[[Sequence[Node]], ConditionalRanges],
         fma: bool,
+        tiled: TiledKernel | None,
     ) -> None:
+        self._tiled = tiled
+        self._cluster = PAIR if tiled and tiled.has_clusters else 1
         self._function = function
         body = carry_pointers(recognise_rotations(function.body, ranges_of))
         self._body = unroll(body, limits.UNROLLING, optimisation_levels.MAX_COST, short_wavefronts(body, ranges_of))
@@ -121,6 +129,8 @@ class _Emitter:
         )
         name = entry_name(function.name)
         bound = _launch_bounds(function, block)
+        if self._cluster > 1:
+            bound += f' "nvvm.cluster_dim"="{self._cluster},1,1"'
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         code = self._code = Code(Module(), name, heading, short_blocks=not self._levels.optimiser)
         ranges = self._ranges = ranges_of(self._body)
@@ -146,7 +156,11 @@ class _Emitter:
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        return Emitted(self._function, code.module, self._levels, self._ptx.version, tuple(self._maps))
+        hidden, version, aligned = None, self._ptx.version, list[str]()
+        if tiled := self._tiled:
+            hidden, version = HiddenParams(tiled.traps.sites, tuple(self._maps)), max(version, _PTX_FOR_PIPES)
+            aligned = [array.name for array in tiled.function.windowed if tiled.has_aligned_rows(array)]
+        return Emitted(self._function, code.module, self._levels, version, hidden, tuple(aligned), self._cluster)
 
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
@@ -261,6 +275,8 @@ class _Emitter:
             case opcodes.INSTRUCTION:
                 self._parts[op] = instructions.emit(code, op, args)
                 return next(iter(self._parts[op]), None)
+            case _ if opcode is LIKELY:
+                return code.intrinsic("expect", args[0], True)
             case _ if opcode is TENSOR_MAP:
                 return code.cast("ptrtoint", self._maps[op.attribute_as(TensorMap)], I64)
             case opcodes.PART | opcodes.PTX_INTEGER | opcodes.PTX_FLOAT:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpforth.backends.llvm import shared_memory
-from warpforth.backends.nvptx.hidden_params import TensorMap
+from warpforth.backends.nvptx.hidden_params import HiddenParams
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
 from warpforth.ir.nodes import Function
 from warpforth.ptx_names import entry_name
@@ -51,7 +51,7 @@ class PtxCode(NamedTuple):
     entry_name: str
     dynamic_shared_bytes: int  # that each launch must ask for
     prints: bool
-    tensor_maps: tuple[TensorMap, ...] = ()  # its last arguments
+    hidden: HiddenParams | None = None  # if it has roles
 
     @property
     def text(self) -> str:
@@ -80,7 +80,7 @@ class PtxGenerator(NamedTuple):
             entry_name=entry_name(function.name),
             dynamic_shared_bytes=shared_memory.of_kernel(emitted.function).dynamic_size,
             prints=function.prints,
-            tensor_maps=emitted.tensor_maps,
+            hidden=emitted.hidden,
         )
 
     def llvm(self, function: Function, file: str) -> str:

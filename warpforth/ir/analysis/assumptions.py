@@ -38,6 +38,7 @@ class Assumptions(NamedTuple):
     bounds: ParamBounds = ()  # those of `scores.score_bounds`, if they all hold
     # The names of the arrays whose rows are contiguous and start on 16 bytes, and which a tensor map can describe.
     aligned_rows: frozenset[str] = frozenset()
+    has_even_grid: bool = False  # along x, so that its blocks can run in pairs
 
     @property
     def most_blocks(self) -> int:
@@ -49,7 +50,7 @@ class Assumptions(NamedTuple):
         counts = sorted(param.name for param in self.counts)
         bounds = {param.name: integers for param, integers in self.bounds}
         sizes = f"block={self.block}, is_small={self.is_small}, counts={counts}, bounds={bounds}"
-        return f"Assumptions({sizes}, aligned_rows={sorted(self.aligned_rows)})"
+        return f"Assumptions({sizes}, aligned_rows={sorted(self.aligned_rows)}, has_even_grid={self.has_even_grid})"
 
 
 NO_ASSUMPTIONS = Assumptions()

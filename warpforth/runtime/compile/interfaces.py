@@ -66,6 +66,8 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         assertions=tuple(_host_expression(each, header) for each in header.assertions),
         first_position_read=f"{describe_site(site)} on line {site.own.line}" if site else None,
         diagnostics=tuple(analysis.diagnostics),
+        windowed=function.windowed,
+        has_paired_panels=any(panel.is_paired for pipe in function.pipes for panel in pipe.panels),
     )
 
 

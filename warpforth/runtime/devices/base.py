@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from warpforth.backends.generator import Generator
@@ -46,6 +47,15 @@ class ArraySlot(NamedTuple):
     strides_offset: int = 0  # of the hidden arguments that hold its strides
 
 
+class WindowedArray(NamedTuple):
+    """An array that fills a panel or takes a sum. The offsets are among the packed arguments."""
+
+    offset: int  # of its address
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+    stride_offsets: Sequence[int]  # if it is strided
+
+
 class LaunchLayout(NamedTuple):
     """What all the launches of one plan have in common."""
 
@@ -55,6 +65,7 @@ class LaunchLayout(NamedTuple):
     size: int  # of the packed bytes
     arrays: tuple[ArraySlot, ...]
     scratch: ScratchLayout | None = None  # which the device supplies to each launch
+    windowed: Mapping[str, WindowedArray] = MappingProxyType({})  # by name
 
 
 class RecordedLaunch(NamedTuple):

@@ -15,6 +15,8 @@ from warpforth.runtime.launch.array_checks import check_array, computed_extents
 from warpforth.runtime.launch.assertions import check_assertions
 from warpforth.runtime.launch.inference import InferredArguments, solve_dimensions
 from warpforth.runtime.launch.strided_arrays import StridedLayout, layout_of
+from warpforth.runtime.launch.windowed_arrays import ArrayShape
+from warpforth.runtime.views.layouts import row_major
 from warpforth.runtime.views.view import ArrayView
 from warpforth.target import LaunchLimits
 from warpforth.text import quoted
@@ -29,15 +31,19 @@ class CheckedCall(NamedTuple):
     grid: Dim3
     block: Dim3
     layouts: Mapping[str, StridedLayout]  # of the `strided` arrays
+    windowed: Mapping[str, ArrayShape]  # of the interface's arrays of that name
+    aligned_rows: frozenset[str]  # those of them that have such rows
 
     def assumptions(self, changed: Mapping[str, int | float]) -> Assumptions:
         """What the code may assume of this call, or of one in which these scalars differ."""
         interface = self.specialization.interface
         usual_block = self.block if self.block == interface.constant_block else None
         values = {**self.scalars, **changed}
-        return variants.assumptions_for(
+        sizes = variants.assumptions_for(
             interface.indexing_params, self.lengths.values(), values, self.grid, usual_block, interface.score_bounds
         )
+        has_even_grid = interface.has_paired_panels and self.grid[0] % 2 == 0
+        return sizes._replace(aligned_rows=self.aligned_rows, has_even_grid=has_even_grid)
 
 
 def check_call(
@@ -73,12 +79,28 @@ def check_call(
     grid, block = geometry.resolve(interface, values, grid, block)
     check_limits(grid, block, interface.shared_bytes, limits)
     unit_strides = tuple(name for name, layout in layouts.items() if layout.has_unit_stride)
-    return CheckedCall(specialization.with_unit_strides(unit_strides), values, lengths, grid, block, layouts)
+    windowed = {array.name: _shape_in_call(array, values, layouts) for array in interface.windowed}
+    addresses = {name: view.address for name, view in arrays.items()}  # scratch arrays are always aligned
+    aligned = frozenset(
+        array.name
+        for array in interface.windowed
+        if windowed[array.name].has_aligned_rows(addresses.get(array.name, 0), array.dtype.size)
+    )
+    specialization = specialization.with_unit_strides(unit_strides)
+    return CheckedCall(specialization, values, lengths, grid, block, layouts, windowed, aligned)
+
+
+def _shape_in_call(array: Array, values: Mapping[str, int | float], layouts: Mapping[str, StridedLayout]) -> ArrayShape:
+    shape = _extents(array, values)
+    return ArrayShape(shape, layouts[array.name].strides if array.is_strided else row_major(shape))
+
+
+def _extents(array: Array, values: Mapping[str, int | float]) -> tuple[int, ...]:
+    return tuple(int(values[each.name]) if isinstance(each, Scalar) else each or 0 for each in array.shape)
 
 
 def _scratch_length(array: Array, values: Mapping[str, int | float]) -> int:
-    shape = [int(values[each.name]) if isinstance(each, Scalar) else each or 0 for each in array.shape]
-    if (length := math.prod(shape)) > ARRAY_ELEMENTS:
+    if (length := math.prod(_extents(array, values))) > ARRAY_ELEMENTS:
         what = f"the scratch array {quoted(array.name)} is {array.written_type}"
         raise ArgumentError(f"{what}, which makes {length:,} elements: an array has at most 2^56")
     return length

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.ir.types import Array
-from warpforth.runtime.devices.base import ARGUMENT_BYTES, ArraySlot, LaunchLayout
+from warpforth.runtime.devices.base import ARGUMENT_BYTES, ArraySlot, LaunchLayout, WindowedArray
 from warpforth.runtime.devices.scratch import ScratchLayout
 from warpforth.runtime.interface import HiddenKind
 from warpforth.runtime.launch.checked_call import CheckedCall
@@ -58,7 +58,13 @@ def packing_of(call: CheckedCall, target: Target) -> Packing:
         numbers.append(hidden_values[argument.kind][argument.param])
     format = struct.Struct("=" + "".join(formats))
     offsets = tuple(range(0, format.size, ARGUMENT_BYTES))
-    return Packing(LaunchLayout(call.grid, call.block, offsets, format.size, tuple(arrays), scratch), format, numbers)
+    names = [*(param.name for param in interface.signature.params), *(each.param for each in hidden)]
+    windowed = {}
+    for array in interface.windowed:
+        strides = [offsets[names.index(each.name)] for each in array.strides if array.is_strided]
+        windowed[array.name] = WindowedArray(offsets[names.index(array.name)], *call.windowed[array.name], strides)
+    launch = LaunchLayout(call.grid, call.block, offsets, format.size, tuple(arrays), scratch, windowed)
+    return Packing(launch, format, numbers)
 
 
 def _with_strides(slot: ArraySlot, layout: StridedLayout, itemsize: int, offset: int) -> ArraySlot:

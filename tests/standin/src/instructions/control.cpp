@@ -50,6 +50,8 @@ const Definitions control_instructions = {
     {"bra", [](Decoder& d) { control::jump(d, d.builder.label(control::next_name(d))); }},
     {"ret", [](Decoder& d) { control::jump(d, d.builder.return_label()); }},
     {"exit", [](Decoder& d) { d.emit([](Thread& t) { t.state = Thread::Exited; }); }},
+    // With no debugger attached, a GPU takes it as a trap.
+    {"brkpt", [](Decoder& d) { d.emit([](Thread&) { throw Fault{Fault::Other, "brkpt"}; }); }},
     {"trap", [](Decoder& d) { d.emit([](Thread&) { throw Fault{Fault::Other, "trap"}; }); }},
     {"brx", control::brx},
     {"call", control::call},

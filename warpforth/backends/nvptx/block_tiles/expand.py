@@ -3,11 +3,13 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
+from warpforth.backends.nvptx import hidden_params
 from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
+from warpforth.backends.nvptx.block_tiles.pipes import expand_pipes
 from warpforth.ir.nodes import Function, Node
 
 # The pass on sums comes first, since it must see where each stage is released.
-_PASSES: tuple[Callable[[Sequence[Node], TiledKernel], list[Node]], ...] = ()
+_PASSES: tuple[Callable[[Sequence[Node], TiledKernel], list[Node]], ...] = (expand_pipes,)
 
 
 def expand(kernel: TiledKernel) -> Function:
@@ -15,4 +17,7 @@ def expand(kernel: TiledKernel) -> Function:
     body = kernel.function.body
     for expand_some in _PASSES:
         body = expand_some(body, kernel)
-    return dataclasses.replace(kernel.function, body=body, shared=kernel.shared.arrays, pipes=())
+    params = (*kernel.function.params, *hidden_params.SCALARS)
+    return dataclasses.replace(
+        kernel.function, body=body, params=params, shared=kernel.shared.arrays, private=tuple(kernel.private), pipes=()
+    )

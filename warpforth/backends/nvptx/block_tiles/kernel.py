@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
+from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.block_tiles import tensor_maps
 from warpforth.backends.nvptx.block_tiles.shared_layout import SharedLayout
+from warpforth.backends.nvptx.block_tiles.traps import Traps
 from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.block_tiles import BlockRole
 from warpforth.ir.nodes import Function, Node
 from warpforth.ir.types import Array
 from warpforth.target import Feature, Target
+
+PAIR = 2  # the blocks in a cluster
 
 
 class TiledKernel:
@@ -28,6 +32,9 @@ class TiledKernel:
         self.ranges_of = ranges_of
         self.has_warpgroups = Feature.WARPGROUPS in target.features
         self.shared = SharedLayout(function, target)
+        self.private = list(function.private)
+        self.traps = Traps(architectures.parse(target.architecture))
+        self.has_clusters = False  # the pass on pipes decides this
         # The most registers that each role's sums take at once, in a thread. The pass on sums fills this in.
         self.sum_registers: dict[BlockRole, int] = {}
 

@@ -58,6 +58,10 @@ class SharedLayout:
         self._staging[array] = None
         return array
 
+    def array_of(self, panel: Panel) -> Array:
+        """The array that holds all of a panel's stages."""
+        return self._panels[panel]
+
     def panel(self, build: Builder, panel: Panel, slot: Value | int) -> Value:
         """The address of a panel in one slot of its pipe."""
         return address_in(build, self._panels[panel], build.op(opcodes.MUL, slot, panel.size))

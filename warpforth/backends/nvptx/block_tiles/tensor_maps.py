@@ -28,11 +28,16 @@ def has_map(array: Array) -> bool:
     return len(array.shape) <= MOST_AXES
 
 
+def is_on_chunks(array: Array, columns: Range) -> bool:
+    """Whether every column in that range is sure to lie on 16 bytes of an aligned row."""
+    return (array.dtype.size << columns.zeros) % CHUNK_BYTES == 0
+
+
 def starts_on_a_chunk(build: Builder, window: Window, columns: Range) -> Value:
     """Whether the window's left edge, whose range is `columns`, lies on 16 bytes of an aligned row."""
-    elements = CHUNK_BYTES // window.array.dtype.size
-    if 2**columns.zeros >= elements:
+    if is_on_chunks(window.array, columns):
         return Const(True)
+    elements = CHUNK_BYTES // window.array.dtype.size
     return build.op(opcodes.EQ, build.op(opcodes.AND, window.indices[-1], elements - 1), 0)
 
 
@@ -56,6 +61,12 @@ def coordinates(build: Builder, window: Window, ranges: Sequence[Range]) -> list
         # The map gives a broadcast axis one element.
         is_broadcast = build.op(opcodes.EQ, stride, 0) if window.array.is_strided else None
         found.append(build.op(opcodes.SELECT, is_broadcast, 0, index) if is_broadcast else index)
+    return [*found, *narrow_corner(build, window, ranges)]
+
+
+def narrow_corner(build: Builder, window: Window, ranges: Sequence[Range]) -> list[Value]:
+    """The top and the left of a window that has the same elements, and whose far corner fits in 32 bits."""
+    found = []
     for index, bounds in zip(window.indices[-2:], ranges[-2:], strict=True):
         if not bounds.within(_WITH_ROOM):
             index = build.op(opcodes.MAX, build.op(opcodes.MIN, index, _CORNERS[-1]), _CORNERS[0])

@@ -8,6 +8,7 @@ from typing import Any
 from warpforth.errors import DeviceError
 from warpforth.runtime.devices.cuda import driver, faults
 from warpforth.runtime.devices.cuda.driver import DriverError, call
+from warpforth.runtime.devices.cuda.trap_records import TrapRecords
 
 RELAXED_CAPTURE_MODE = 2
 _INVALID_CONTEXT, _CONTEXT_IS_DESTROYED = 201, 709
@@ -24,6 +25,7 @@ class Context:
         self.fault: faults.Fault | None = None
         # Gives the names of the kernels that were not seen to end, and forgets them.
         self.take_unfinished: Callable[[], list[str]] = list
+        self.trap_records = TrapRecords()
         self._device_handle = device_handle
         self._id: int | None = None
 
@@ -66,6 +68,8 @@ class Context:
     def record_fault(self, error: str, awaited: Sequence[str] = (), *, can_locate: bool = False) -> faults.Fault:
         """Notes a sticky error. Several threads may meet one fault, and the first to do so words it."""
         fault = faults.describe(error, self.label, awaited, self.take_unfinished(), can_locate=can_locate)
+        if recorded := self.trap_records.find_fault():
+            fault = faults.with_place(recorded, self.label)
         self.fault = self.fault or fault
         self.refusal = self.fault.message
         return self.fault

@@ -150,7 +150,12 @@ class CudaDevice(Device):
         return PtxGenerator(self.target, options.assumptions, options.fma)
 
     def load(self, code: PtxCode, source: Source) -> CudaExecutable:
-        return self.load_ptx(code.text, code.entry_name, code.dynamic_shared_bytes, prints=code.prints)
+        executable = self.load_ptx(code.text, code.entry_name, code.dynamic_shared_bytes, prints=code.prints)
+        if code.hidden:
+            with self.context.current():
+                executable.trap_record = self.context.trap_records.add(code.hidden.trap_sites, source)
+            executable.tensor_maps = code.hidden.tensor_maps
+        return executable
 
     def load_ptx(
         self, ptx: str, entry_name: str, dynamic_shared_bytes: int = 0, *, prints: bool = True

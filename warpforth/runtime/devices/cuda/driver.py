@@ -63,23 +63,23 @@ class DirectCalls:
     """
 
     def __init__(self) -> None:
-        self.get_context_id = _address_of("cuCtxGetId", c_void_p, c_void_p)
-        self.push_context = _address_of("cuCtxPushCurrent", c_void_p)
-        self.pop_context = _address_of("cuCtxPopCurrent", c_void_p)
-        self.exchange_capture_mode = _address_of("cuThreadExchangeStreamCaptureMode", c_void_p)
-        self.get_capture_status = _address_of("cuStreamIsCapturing", c_void_p, c_void_p)
-        self.create_event = _address_of("cuEventCreate", c_void_p, c_uint)
-        self.destroy_event = _address_of("cuEventDestroy", c_void_p)
-        self.record_event = _address_of("cuEventRecord", c_void_p, c_void_p)
-        self.query_event = _address_of("cuEventQuery", c_void_p)
-        self.get_elapsed_time = _address_of("cuEventElapsedTime", c_void_p, c_void_p, c_void_p)
-        self.wait_for_event = _address_of("cuStreamWaitEvent", c_void_p, c_void_p, c_uint)
-        self.copy_on_device = _address_of("cuMemcpyDtoDAsync", c_uint64, c_uint64, c_size_t, c_void_p)
-        self.fill_bytes = _address_of("cuMemsetD8Async", c_uint64, ctypes.c_ubyte, c_size_t, c_void_p)
-        self.allocate_in_pool = _address_of("cuMemAllocAsync", c_void_p, c_size_t, c_void_p)
-        self.free_in_pool = _address_of("cuMemFreeAsync", c_uint64, c_void_p)
-        self.launch_kernel = _address_of("cuLaunchKernelEx", c_void_p, c_void_p, c_void_p, c_void_p)
-        self.launch_graph = _address_of("cuGraphLaunch", c_void_p, c_void_p)
+        self.get_context_id = address_of("cuCtxGetId", c_void_p, c_void_p)
+        self.push_context = address_of("cuCtxPushCurrent", c_void_p)
+        self.pop_context = address_of("cuCtxPopCurrent", c_void_p)
+        self.exchange_capture_mode = address_of("cuThreadExchangeStreamCaptureMode", c_void_p)
+        self.get_capture_status = address_of("cuStreamIsCapturing", c_void_p, c_void_p)
+        self.create_event = address_of("cuEventCreate", c_void_p, c_uint)
+        self.destroy_event = address_of("cuEventDestroy", c_void_p)
+        self.record_event = address_of("cuEventRecord", c_void_p, c_void_p)
+        self.query_event = address_of("cuEventQuery", c_void_p)
+        self.get_elapsed_time = address_of("cuEventElapsedTime", c_void_p, c_void_p, c_void_p)
+        self.wait_for_event = address_of("cuStreamWaitEvent", c_void_p, c_void_p, c_uint)
+        self.copy_on_device = address_of("cuMemcpyDtoDAsync", c_uint64, c_uint64, c_size_t, c_void_p)
+        self.fill_bytes = address_of("cuMemsetD8Async", c_uint64, ctypes.c_ubyte, c_size_t, c_void_p)
+        self.allocate_in_pool = address_of("cuMemAllocAsync", c_void_p, c_size_t, c_void_p)
+        self.free_in_pool = address_of("cuMemFreeAsync", c_uint64, c_void_p)
+        self.launch_kernel = address_of("cuLaunchKernelEx", c_void_p, c_void_p, c_void_p, c_void_p)
+        self.launch_graph = address_of("cuGraphLaunch", c_void_p, c_void_p)
 
 
 @functools.cache
@@ -87,7 +87,8 @@ def direct() -> DirectCalls:
     return DirectCalls()
 
 
-def _address_of(function: str, *params: Any) -> Callable[..., int]:
+def address_of(function: str, *params: Any) -> Callable[..., int]:
+    """One of the driver's functions, to call without the bindings. It returns a result code."""
     address, _ = call("cuGetProcAddress", function.encode(), _OLDEST, 0)
     return ctypes.CFUNCTYPE(ctypes.c_int, *params)(address)
 

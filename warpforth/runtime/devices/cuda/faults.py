@@ -1,9 +1,11 @@
 """The errors after which a context refuses every call, and how they are worded."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpforth.text import quoted
+from warpforth.errors import KernelFault
+from warpforth.text import printable, quoted
 
 # CUDA calls these errors sticky. Each is given with the fault that it stands for.
 STICKY = {
@@ -22,6 +24,21 @@ _HOW_TO_LOCATE = "To find the place, copy the arrays to the host before the laun
 class Fault(NamedTuple):
     code: str
     message: str
+    placed: KernelFault | None = None  # if the kernel has recorded where it was
+
+    def error(self) -> KernelFault:
+        return dataclasses.replace(self.placed) if self.placed else KernelFault(self.code, self.message)
+
+
+def with_place(recorded: KernelFault, device: str) -> Fault:
+    """The fault of a kernel that has recorded its place."""
+    assert recorded.diagnostic
+    place = f"{printable(recorded.diagnostic.file)}:{recorded.line}:{recorded.column}"
+    help = "; ".join(filter(None, (recorded.diagnostic.help, _RESTART)))
+    placed = dataclasses.replace(recorded, diagnostic=dataclasses.replace(recorded.diagnostic, help=help))
+    return Fault(
+        recorded.code, f"a kernel trapped on {device} at {place}, where {recorded.message}. {_RESTART}", placed
+    )
 
 
 def describe(error: str, device: str, awaited: Sequence[str], unawaited: Sequence[str], *, can_locate: bool) -> Fault:

@@ -14,7 +14,7 @@ from warpforth.runtime.devices.base import ArraySlot, Command, RecordedCopy, Rec
 from warpforth.runtime.devices.cuda import captures, driver
 from warpforth.runtime.devices.cuda.context import Context
 from warpforth.runtime.devices.cuda.driver import call
-from warpforth.runtime.devices.cuda.launcher import ArgumentBuffer, CudaLauncher, ScratchLauncher
+from warpforth.runtime.devices.cuda.launcher import CudaLauncher, ScratchLauncher
 from warpforth.runtime.devices.cuda.resources import Resources
 from warpforth.runtime.devices.cuda.stream_work import StreamWork
 from warpforth.runtime.views.ndarrays import byte_size
@@ -91,9 +91,9 @@ def _instantiate(commands: Sequence[Command], context: Context, scratch_address:
 
 
 def _add_launch(graph: Any, before: list[Any], launch: RecordedLaunch) -> Any:
-    kernel, layout = _launcher(launch).kernel, launch.launcher.layout
-    buffer = ArgumentBuffer(layout, kernel.dynamic_shared)  # which the driver copies
-    buffer.memory.raw = launch.arguments
+    launcher = _launcher(launch)
+    kernel, layout, buffer = launcher.kernel, launcher.layout, launcher.new_buffer()
+    buffer.memory.raw = launcher.completed(launch.arguments)  # which the driver copies
     node = driver.bindings().CUDA_KERNEL_NODE_PARAMS()
     node.func, node.sharedMemBytes, node.kernelParams = kernel.function, kernel.dynamic_shared, buffer.table_address
     node.gridDimX, node.gridDimY, node.gridDimZ = layout.grid

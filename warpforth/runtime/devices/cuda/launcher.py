@@ -2,19 +2,23 @@
 
 import ctypes
 import functools
+import itertools
 import math
 import weakref
 from collections.abc import Sequence
 from ctypes import c_uint, c_void_p
 
+from warpforth.backends.nvptx.hidden_params import MAP_BYTES, TensorMap
 from warpforth.errors import ArgumentError
-from warpforth.runtime.devices.base import Device, KernelLauncher, LaunchLayout
+from warpforth.runtime.devices.base import ARGUMENT_BYTES, Device, KernelLauncher, LaunchLayout
 from warpforth.runtime.devices.cuda import driver
 from warpforth.runtime.devices.cuda.modules import LoadedKernel
 from warpforth.runtime.devices.cuda.releases import Release
 from warpforth.runtime.devices.cuda.resources import Resources
 from warpforth.runtime.devices.cuda.scratch import Scratch
 from warpforth.runtime.devices.cuda.stream_work import StreamWork
+from warpforth.runtime.devices.cuda.tensor_maps import TensorMaps
+from warpforth.runtime.devices.cuda.trap_records import TrapRecord
 from warpforth.runtime.views.view import ArrayView
 from warpforth.text import dimensions, quoted
 
@@ -31,6 +35,9 @@ class CudaExecutable:
         self.device = device
         self.prints = prints
         self.resources = resources
+        # For the hidden arguments of a kernel that has roles.
+        self.trap_record: TrapRecord | None = None
+        self.tensor_maps: Sequence[TensorMap] = ()
         with resources.context.current():
             self.kernel = resources.retried_with_room(lambda: LoadedKernel(ptx, name, dynamic_shared))
         resources.is_release_due = True
@@ -89,12 +96,26 @@ class CudaLauncher(StreamWork, KernelLauncher):
         self._executable = executable  # which keeps the module loaded
         self._launch_kernel = executable.resources.context.calls.launch_kernel
         self._buffers: list[ArgumentBuffer] = []  # one for each thread that has launched at the same time
+        self._record = executable.trap_record.arguments if executable.trap_record else b""
+        self._maps = TensorMaps(executable.tensor_maps, layout) if executable.tensor_maps else None
+        sizes = [ARGUMENT_BYTES] * (len(self._record) // ARGUMENT_BYTES) + [MAP_BYTES] * len(executable.tensor_maps)
+        *offsets, size = itertools.accumulate(sizes, initial=layout.size)
+        self._whole_layout = layout._replace(offsets=(*layout.offsets, *offsets), size=size)
+
+    def new_buffer(self) -> ArgumentBuffer:
+        return ArgumentBuffer(self._whole_layout, self.kernel.dynamic_shared)
+
+    def completed(self, arguments: bytes) -> bytes:
+        """The packed arguments, with those that a kernel with roles takes after them. The context must be current."""
+        return arguments + self._record + (self._maps.for_launch(arguments) if self._maps else b"")
 
     def enqueue(self, arguments: bytes, stream: int) -> None:
+        if self._record:
+            arguments = self.completed(arguments)
         try:
             buffer = self._buffers.pop()
         except IndexError:
-            buffer = ArgumentBuffer(self.layout, self.kernel.dynamic_shared)
+            buffer = self.new_buffer()
         buffer.memory.raw, buffer.config.stream = arguments, stream
         result = self._launch_kernel(buffer.config_address, self.kernel.function, buffer.table_address, None)
         self._buffers.append(buffer)

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from warpforth.errors import DeviceError, KernelFault
+from warpforth.errors import DeviceError
 from warpforth.runtime.devices.cuda import driver, events
 from warpforth.runtime.devices.cuda.context import RELAXED_CAPTURE_MODE, Context
 from warpforth.runtime.devices.cuda.events import EventPair, EventPool
@@ -57,7 +57,7 @@ class PendingLaunch:
             except DeviceError:
                 if context.fault is None:
                     raise
-                raise KernelFault(context.fault.code, context.fault.message) from None
+                raise context.fault.error() from None
         assert self.known_seconds is not None
         return self.known_seconds
 

@@ -176,7 +176,7 @@ class StreamWork(ABC):
                     raise
                 cleanup.pop_all()  # the context can free nothing now
                 fault = resources.context.record_fault(error.name, self.names, can_locate=not self._has_device_arrays)
-                raise KernelFault(fault.code, fault.message) from None
+                raise fault.error() from None
             except BaseException:
                 # Its memory is in use until the kernel ends, which may be never.
                 cleanup.callback(list(views).clear)  # which holds the arrays until then

@@ -1,0 +1,147 @@
+"""Fills a panel from a window: by the copy engine, by `cp.async` of whole chunks, or element by element."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.backends.nvptx.block_tiles import tensor_maps
+from warpforth.backends.nvptx.block_tiles.control import for_each, when
+from warpforth.backends.nvptx.block_tiles.instructions import instruction
+from warpforth.backends.nvptx.block_tiles.panel_layout import CHUNK_BYTES, PanelLayout
+from warpforth.backends.nvptx.hidden_params import MOST_BOX_SIDE, Box
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.ranges import Range
+from warpforth.ir.attributes import Access
+from warpforth.ir.builder import Builder
+from warpforth.ir.nodes import Const, Value
+from warpforth.ir.types import Array, Space
+from warpforth.ir.windows import Window
+
+_SWIZZLE_ROWS = 8  # the period of every swizzle
+_LOADS_IN_FLIGHT = 16  # in each thread
+_LEAST_ASYNC_BYTES = 4
+_UNSIGNED = {1: dtypes.U8, 2: dtypes.U16}
+
+
+def defers_elements(array: Array) -> bool:
+    """Whether `by_elements` copies from this array with `cp.async`."""
+    return array.dtype.size >= _LEAST_ASYNC_BYTES
+
+
+def _moved(build: Builder, address: Value, distance: Value | int) -> Value:
+    return build.op(opcodes.OFFSET, address, distance, type=address.type)
+
+
+class PanelCopy(NamedTuple):
+    """Appends the copy of one window to the panel at `target`. `ranges` are those of the window's indices."""
+
+    build: Builder
+    layout: PanelLayout
+    target: Value
+    window: Window
+    ranges: Sequence[Range]
+
+    def by_the_engine(self, barrier: Value, half: Value | None) -> None:
+        """One thread runs this. With `half`, which is 0 or 1, it fetches only that half, but for both of a pair."""
+        build, layout, target = self.build, self.layout, self.target
+        rows, strips = layout.panel.rows, layout.strips
+        corner = tensor_maps.coordinates(build, self.window, self.ranges)
+        if half is not None:
+            rows, strips = (rows // 2, strips) if strips % 2 else (rows, strips // 2)
+            down, across = layout.panel.rows - rows, layout.strips - strips  # from the first half to the second
+            shifts = (down, across * layout.strip_columns, down * layout.swizzle + across * layout.strip_bytes)
+            row, column, distance = (build.op(opcodes.MUL, half, each) for each in shifts)
+            corner, target = tensor_maps.moved(build, corner, row, column), _moved(build, target, distance)
+        height = max(each for each in range(_SWIZZLE_ROWS, MOST_BOX_SIDE + 1, _SWIZZLE_ROWS) if rows % each == 0)
+        box = Box(height, layout.strip_columns, layout.swizzle)
+        for strip in range(strips):
+            for top in range(0, rows, height):
+                place = tensor_maps.moved(build, corner, top, strip * box.columns)
+                address = _moved(build, target, strip * layout.strip_bytes + top * layout.swizzle)
+                tensor_maps.load(build, self.window.array, box, place, address, barrier, for_both=half is not None)
+
+    def by_chunks(self, thread: Value, threads: int) -> None:
+        """Each of so many threads runs this, with its number. The window's rows must start on 16 bytes."""
+        build, layout, size = self.build, self.layout, self.window.array.dtype.size
+        top, left = tensor_maps.narrow_corner(build, self.window, self.ranges)
+        row, column, step = self._first_place(thread, threads, CHUNK_BYTES // size)
+        # A step is a multiple of the swizzle's period, so each of a thread's chunks is a constant distance from this.
+        target = _moved(build, self.target, layout.offset(build, row, column))
+        first_row, first_column = build.op(opcodes.ADD, top, row), build.op(opcodes.ADD, left, column)
+        source = self._address_of(first_row, first_column, 1)
+        stride = build.op(opcodes.MUL, self.window.strides[-2], step * size)
+        starts = range(0, layout.panel.columns, layout.strip_columns)
+        lengths = [self._bytes_inside(build.op(opcodes.ADD, first_column, start)) for start in starts]
+        for down in range(0, layout.panel.rows, step):
+            is_inside = build.op(opcodes.ULT, build.op(opcodes.ADD, first_row, down), self.window.extents[-2])
+            with when(build, self._is_in_panel(row, down, step)):
+                for strip, length in enumerate(lengths):
+                    to = _moved(build, target, strip * layout.strip_bytes + down * layout.swizzle)
+                    copied = build.op(opcodes.SELECT, is_inside, length, 0)
+                    text = f"cp.async.cg.shared.global [$0], [$1], {CHUNK_BYTES}, $2;"
+                    instruction(build, text, "rlr", to, _moved(build, source, strip * layout.swizzle), copied)
+            source = _moved(build, source, stride)
+
+    def by_elements(self, thread: Value, threads: int) -> None:
+        """Each of so many threads runs this, with its number. It takes any strides."""
+        build, layout, window = self.build, self.layout, self.window
+        rows, size = layout.panel.rows, window.array.dtype.size
+        first_row, first_column, step = self._first_place(thread, threads, 1)
+        batch = math.gcd(-(-rows // step), _LOADS_IN_FLIGHT) * step  # the rows whose loads come before their stores
+        stride = build.op(opcodes.MUL, window.strides[-2], step * size)
+        with (
+            for_each(build, range(0, layout.panel.columns, layout.strip_columns)) as across,
+            for_each(build, range(0, rows, batch)) as down,
+        ):
+            row, column = build.op(opcodes.ADD, first_row, down), build.op(opcodes.ADD, first_column, across)
+            top, left = (build.op(opcodes.ADD, *pair) for pair in zip(window.indices[-2:], (row, column), strict=True))
+            height = build.op(opcodes.SELECT, build.op(opcodes.ULT, left, window.extents[-1]), window.extents[-2], 0)
+            source, loaded = self._address_of(top, left, window.strides[-1]), []
+            for below in range(0, batch, step):
+                is_inside = build.op(opcodes.ULT, build.op(opcodes.ADD, top, below), height)
+                own = source, is_inside
+                loaded.append(
+                    (build.op(opcodes.ADD, row, below), own if defers_elements(window.array) else self._load(*own))
+                )
+                source = _moved(build, source, stride)
+            for own_row, element in loaded:
+                with when(build, build.op(opcodes.LT, own_row, rows) if rows % step else Const(True)):
+                    self._store(element, _moved(build, self.target, layout.offset(build, own_row, column)))
+
+    def _load(self, source: Value, is_inside: Value) -> Value:
+        text = f"mov.b32 $0, 0;\n@$2 ld.global.u{8 * self.window.array.dtype.size} $0, [$1];"
+        return instruction(self.build, text, "lb", source, is_inside, output="r")
+
+    def _store(self, element: Value | tuple[Value, Value], target: Value) -> None:
+        """Stores an element that has been loaded, or starts to copy one, given its address and whether it exists."""
+        build, size = self.build, self.window.array.dtype.size
+        if isinstance(element, Value):
+            build.op(opcodes.STORE, element, target, attribute=Access(_UNSIGNED[size], Space.SHARED))
+        else:
+            source, length = element[0], build.op(opcodes.SELECT, element[1], size, 0)
+            instruction(build, f"cp.async.ca.shared.global [$0], [$1], {size}, $2;", "rlr", target, source, length)
+
+    def _first_place(self, thread: Value, threads: int, elements: int) -> tuple[Value, Value, int]:
+        """A thread's first row and column in a strip, if each takes so many elements, and the step to its next row."""
+        build, abreast = self.build, self.layout.strip_columns // elements
+        row = build.op(opcodes.SHR, thread, abreast.bit_length() - 1)
+        return row, build.op(opcodes.MUL, build.op(opcodes.AND, thread, abreast - 1), elements), threads // abreast
+
+    def _is_in_panel(self, row: Value, down: int, step: int) -> Value:
+        left = self.layout.panel.rows - down
+        return Const(True) if left >= step else self.build.op(opcodes.LT, row, left)
+
+    def _address_of(self, row: Value, column: Value, last_stride: Value | int) -> Value:
+        """The address of an element of the window's matrix, which need not be within the array."""
+        build, window = self.build, self.window
+        position = build.op(opcodes.MUL, column, last_stride)
+        for index, stride in zip((*window.indices[:-2], row), window.strides, strict=False):
+            position = build.op(opcodes.ADD, position, build.op(opcodes.MUL, index, stride))
+        return _moved(build, window.start, build.op(opcodes.MUL, position, window.array.dtype.size))
+
+    def _bytes_inside(self, column: Value) -> Value:
+        """How much of the chunk that starts at a column is within the array's rows."""
+        build, size, width = self.build, self.window.array.dtype.size, self.window.extents[-1]
+        elements = build.op(opcodes.MIN, build.op(opcodes.SUB, width, column), CHUNK_BYTES // size)
+        return build.op(opcodes.SELECT, build.op(opcodes.ULT, column, width), build.op(opcodes.MUL, elements, size), 0)

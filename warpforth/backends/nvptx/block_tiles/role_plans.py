@@ -1,0 +1,106 @@
+"""Decides, for each role, how many of its threads run and how many registers they have."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
+from warpforth.ir import opcodes
+from warpforth.ir.block_tiles import WARPGROUP, BlockRole, PipeEnd
+from warpforth.ir.nodes import Node, Op, walk
+from warpforth.ir.types import Pointer, Space
+
+_REGISTER_FILE = 64 * 1024
+_STEP = 8  # a thread's registers are a multiple of this
+_MOST_REGISTERS = 256
+_BESIDE_SUMS = 48  # the registers that a role wants for all but its sums
+_AMPLE = 96  # with so many beside its sums, a role gains nothing from more
+# What a role that only fetches would like, and the least that it can do with.
+_FOR_ONE_THREAD, _FOR_COPYING = (40, 24), (72, 56)
+
+_HARMLESS = {opcodes.ROLE_START, opcodes.ROLE_END, opcodes.LOAD, opcodes.BOUNDED, opcodes.FAULT_IF, *opcodes.DIVISIONS}
+_ON_A_PIPE = {opcodes.PIPE_WAIT, opcodes.STAGE, opcodes.PIPE_ARRIVE}
+
+
+class RolePlan(NamedTuple):
+    is_one_thread: bool  # all that it does is to ask the copy engine, so its other threads end at once
+    registers: int | None  # for `setmaxnreg`, or None to keep those that it starts with
+
+
+def starting_registers(roles: Sequence[BlockRole]) -> int:
+    """The registers that ptxas gives each thread of a kernel that has `setmaxnreg`, and one block to a processor."""
+    threads = WARPGROUP * sum(role.groups for role in roles)
+    return min(_REGISTER_FILE // threads // _STEP * _STEP, _MOST_REGISTERS)
+
+
+def plan_roles(body: Sequence[Node], kernel: TiledKernel, is_mapped: Callable[[Op], bool]) -> dict[BlockRole, RolePlan]:
+    """`is_mapped` tells whether the copy engine is sure to make a `PANEL_FILL`."""
+    roles = kernel.function.roles
+    if not kernel.has_warpgroups:
+        return dict.fromkeys(roles, RolePlan(is_one_thread=False, registers=None))
+    operations: dict[BlockRole | None, list[Op]] = defaultdict(list)
+    role = None
+    for op in (node for node in walk(body) if isinstance(node, Op)):
+        role = op.attribute_as(BlockRole) if op.opcode is opcodes.ROLE_START else role
+        operations[role].append(op)
+    single = {role for role in roles if all(_suits_one_thread(op, is_mapped) for op in operations[role])}
+    fetching = {
+        role: _FOR_ONE_THREAD if role in single else _FOR_COPYING
+        for role in roles
+        if not kernel.sum_registers.get(role) and not any(map(_needs_registers, operations[role]))
+    }
+    # ptxas ignores `setmaxnreg` in a kernel that makes a call, as printing does.
+    registers = {} if kernel.function.prints else share_registers(roles, kernel.sum_registers, fetching)
+    return {role: RolePlan(role in single, registers.get(role)) for role in roles}
+
+
+def _suits_one_thread(op: Op, is_mapped: Callable[[Op], bool]) -> bool:
+    """Whether no other role, and no later kernel, could tell that only one of the role's threads had run this."""
+    if op.opcode is opcodes.PANEL_FILL:
+        return is_mapped(op)
+    if op.opcode in _ON_A_PIPE:
+        return op.attribute_as(PipeEnd).is_sending
+    if op.opcode is opcodes.STORE:
+        return _is_private(op.args[-1].type)
+    return op.opcode.pure or op.opcode in _HARMLESS
+
+
+def _needs_registers(op: Op) -> bool:
+    """Whether the operation shows that its role computes, or has arrays in its registers."""
+    if op.opcode in _ON_A_PIPE:
+        return not op.attribute_as(PipeEnd).is_sending
+    return op.opcode is opcodes.MMA or op.opcode is opcodes.PANEL_STORE or _is_private(op.type)
+
+
+def _is_private(type: object) -> bool:
+    return isinstance(type, Pointer) and type.space is Space.PRIVATE
+
+
+def share_registers(
+    roles: Sequence[BlockRole], sums: Mapping[BlockRole, int], fetching: Mapping[BlockRole, tuple[int, int]]
+) -> dict[BlockRole, int]:
+    """The registers of each role that does not keep its own. In all, the block has no more than it started with.
+
+    `sums` has the registers that each role's sums take. `fetching` has what each role that only fetches would like,
+    and the least that it can do with.
+    """
+    start = starting_registers(roles)
+    if start == _MOST_REGISTERS or max(sums.values(), default=0) + _AMPLE <= start or not any(sums.values()):
+        return {}
+    total = start * sum(role.groups for role in roles)
+    working = {role: _rounded_down(sums.get(role, 0) + _BESIDE_SUMS) for role in roles if role not in fetching}
+    for choice in (0, 1):
+        shares = working | {role: min(wishes[choice], start) for role, wishes in fetching.items()}
+        spare = total - sum(role.groups * share for role, share in shares.items())
+        if spare >= 0:
+            break
+    # Those that work have equal parts of what is over, or of what is lacking.
+    extra = _rounded_down(spare // sum(role.groups for role in working))
+    shares |= {role: min(share + extra, _MOST_REGISTERS) for role, share in working.items()}
+    if min(shares.values()) < min(_FOR_ONE_THREAD):
+        return {}
+    return {role: share for role, share in shares.items() if share != start}
+
+
+def _rounded_down(registers: int) -> int:
+    return registers // _STEP * _STEP
