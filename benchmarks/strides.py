@@ -65,7 +65,7 @@ def _row(workload: Workload, loop: str, ours: float, plain: float) -> dict[str, 
 def _assembly(kernel: wf.Kernel, arguments: dict[str, Any]) -> str:
     """The CPU code that a launch with these arguments runs."""
     call, host = kernel._launcher.check((), arguments), processor.host()
-    module, warp, _ = compiler.emit(call.specialization.function, Options(kernel.name, call.block, host))
+    module, warp, *_ = compiler.emit(call.specialization.function, Options(kernel.name, call.block, host))
     machine = jit.target_machine(host, warp.level)
     with toolchain.parsed(str(module), machine) as (parsed, _):
         toolchain.optimise(parsed, machine, warp.level)

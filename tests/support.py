@@ -33,7 +33,8 @@ INTEGER_TYPES = {
 }
 FLOAT_TYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 TYPES = INTEGER_TYPES | FLOAT_TYPES
-_NAMES = {np.dtype(dtype): name for name, dtype in TYPES.items()}
+_F8_TYPES = {"f8e4m3": ml_dtypes.float8_e4m3fn, "f8e5m2": ml_dtypes.float8_e5m2}
+_NAMES = {np.dtype(dtype): name for name, dtype in (TYPES | _F8_TYPES).items()}
 
 assembled = functools.lru_cache(64)(toolkit.assemble)
 

@@ -40,7 +40,7 @@ class BlockLoop:
         self._failed = code.label("failed")
         self._emit_stack_measurement()
         self._block[BlockState.operations_until_poll] = polling.INTERVAL
-        code.fill(_SCRATCH, warp.memory_layout.private_start, _UNINITIALISED)
+        code.fill(_SCRATCH, warp.memory_layout.shared_size, _UNINITIALISED)
         with self._each_block() as block:
             self._run_block(block)
 

@@ -8,6 +8,7 @@ from warpforth.backends.cpu import jit
 from warpforth.backends.cpu.abi import sanitizer
 from warpforth.backends.cpu.abi.table import CACHE_LINE
 from warpforth.backends.cpu.abi.thread_pool import MAX_STACK_BYTES
+from warpforth.backends.cpu.analysis.block_tiles.expand import expand_block_tiles
 from warpforth.backends.cpu.analysis.effort import Attempt, TooLargeToOptimiseError
 from warpforth.backends.cpu.block_loop import BlockLoop
 from warpforth.backends.cpu.code import CpuCode, callers_of
@@ -29,21 +30,23 @@ class Emitted(NamedTuple):
     module: Module
     warp: WarpFunction
     block_loop: BlockLoop
+    function: Function  # with its block tiles expanded
 
 
 def emit(function: Function, options: Options) -> Emitted:
     """Writes a kernel's LLVM IR, with less ambition each time that it comes out too large to optimise."""
+    function = expand_block_tiles(function, sanitize=options.sanitize)
     for attempt in Attempt:
         module = Module()
         with suppress(TooLargeToOptimiseError):  # which the last attempt never raises
             warp = WarpFunction(module, function, options, attempt)
             break
-    return Emitted(module, warp, BlockLoop(module, function, warp))
+    return Emitted(module, warp, BlockLoop(module, function, warp), function)
 
 
 @on_compiler_thread
 def compile_kernel(function: Function, options: Options) -> CpuCode:
-    module, warp, block_loop = emit(function, options)
+    module, warp, block_loop, function = emit(function, options)
     image = jit.compile_object(str(module), options.processor, warp.level)
     stack_size = _measure_stack(image, options.processor, max(warp.frame_size, warp.arguments.launch_size))
     if stack_size > MAX_STACK_BYTES:

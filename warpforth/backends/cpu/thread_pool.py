@@ -61,7 +61,7 @@ def _define_run_launches(module: Module, mode: FloatMode) -> None:
     code.continue_at(following)
     launch = TableRef(code, code.offset(launches, code.get(position)))
     x, y, z = (launch.array(LaunchHeader.grid)[axis] for axis in range(3))
-    pool[Pool.next_block] = 0
+    pool[Pool.next_block] = pool[Pool.unmatched_count] = 0
     pool[Pool.stop_from] = code.binary("mul", code.binary("mul", x, y), z)
     with code.when(code.compare("ne", code.get(position), 0)):
         code.call(VOID, _CHECK_INTERRUPTS, _POOL)

@@ -24,6 +24,7 @@ _SIZES_OF_EIGHT_LANES = {"i64": 2, "double": 2, "ptr": 2, "i128": 32}  # 1 for a
 # Without AVX-512, each of these intrinsics is a long sequence on a vector.
 _SIZES_OF_A_LANE = {"ctlz": 4, "ctpop": 2, "bitreverse": 2}
 _SHORT_BLOCK = 100
+_FIRST_LOOP_METADATA = 2**30  # above any number that a back end gives its own
 
 
 class Type(NamedTuple):
@@ -95,6 +96,12 @@ class Module:
         self.declarations: dict[str, str] = {}
         self.functions: dict[str, Code] = {}
         self.globals: list[str] = []
+
+    def loop_without_unrolling(self) -> str:
+        """Adds the metadata that keeps LLVM from unrolling one loop, and returns its name."""
+        name = f"!{_FIRST_LOOP_METADATA + len(self.globals)}"
+        self.globals.append(f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.disable"}}}}')
+        return name
 
     def __str__(self) -> str:
         declared = [text for name, text in self.declarations.items() if name not in self.functions]
@@ -320,7 +327,7 @@ class Code:
         self.continue_at(after)
 
     @contextmanager
-    def counting(self, start: Operand | int, end: Operand | int) -> Iterator[Operand]:
+    def counting(self, start: Operand | int, end: Operand | int, *, unrolls: bool = True) -> Iterator[Operand]:
         """Emits a loop around the code inside, for each index from `start` up to `end`, which must be greater."""
         counter, head = self.variable(I64, start), self.label("count")
         self.continue_at(head)
@@ -328,4 +335,7 @@ class Code:
         yield index
         following = self.binary("add nuw nsw", index, 1)
         self.set(counter, following)
-        self.jump_if(self.compare("ult", following, end), head)
+        repeats, annotation = self.compare("ult", following, end), self.annotation
+        self.annotation += "" if unrolls else f", !llvm.loop {self.module.loop_without_unrolling()}"
+        self.jump_if(repeats, head)
+        self.annotation = annotation

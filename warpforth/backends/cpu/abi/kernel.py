@@ -14,6 +14,8 @@ from warpforth.ir.types import Array, Scalar
 ENTRY = "run"
 # The number of the host call by which a sanitized kernel says that a block has faulted. Its `values` is the `Report`.
 BLOCK_FAULTED = 0
+# Each worker leaves at most two blocks unmatched, one at each end of its run. Any past this many go unchecked.
+MOST_UNMATCHED = 1024
 
 
 class LaunchHeader(Table):
@@ -50,6 +52,12 @@ class Control(Table):
     # Blocks from this one on must stop. Those below a faulting block go on, so the lowest fault is found.
     # Every block reads this, so it is kept off the cache line that workers contend for.
     stop_from = Integer(alignment=CACHE_LINE)
+    # What blocks have loaded into paired panels, until their partners finish too. See `emit/block_tiles/pairs.py`.
+    unmatched_lock = Integer(alignment=CACHE_LINE)
+    unmatched_count = Integer()
+    unmatched_keys = Integers(MOST_UNMATCHED)
+    unmatched_hashes = Integers(MOST_UNMATCHED)
+    unmatched_traps = Integers(MOST_UNMATCHED)
 
 
 class Report(Table):

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from warpforth.diagnostics.sites import Site
 from warpforth.dtypes import DType
 from warpforth.ir.attributes import Access, Axis
+from warpforth.ir.block_tiles import BlockRole, Panel
 from warpforth.ir.types import Array, Space
 
 _Place = TypeVar("_Place")
@@ -59,6 +60,9 @@ class Cause(StrEnum):
     GROUP_WORD = "group word"  # a live lane is not at it, though another of its group is
     TILE = "tile"  # a warp has fewer than 32 lanes there
     ENDED = "ended"  # a thread has ended, and every launched one is needed
+    ROLE_WORD = "role word"  # the threads of a role disagree on it, as a `Disagreement` says
+    PANEL_FILL = "panel fill"  # a panel is not filled exactly once, as a `BadFill` says
+    UNPAIRED = "unpaired"  # the blocks of a pair have loaded different windows into a paired panel
     STOPPED = "timeout"  # the worker was told to stop
 
 
@@ -67,7 +71,7 @@ class Trap(NamedTuple):
 
     cause: Cause
     site: Site
-    subject: ArrayAccess | Axis | None = None  # the access, or the dimension that is indexed
+    subject: ArrayAccess | Axis | BlockRole | Panel | None = None  # an `Axis` is the dimension that is indexed
 
 
 class Print(NamedTuple):

@@ -30,7 +30,10 @@ class MemoryLayout:
         self.interleaved = min(WARP, 1 << (threads - 1).bit_length())  # how many copies are interleaved
         self.copies = round_up(threads, self.interleaved)
         self.offsets, shared_size = shared_memory.lay_out(function.shared, CACHE_LINE)
-        self.private_start = self.size = round_up(shared_size, CACHE_LINE)
+        self.shared_size = self.size = round_up(shared_size, CACHE_LINE)
+        self._place_workspaces(body, are_zeroed=False)
+        self.private_start = self.size  # all that follows is zeroed for each block
+        self._place_workspaces(body, are_zeroed=True)
         # For each private array, the bytes of one thread's that lie together: as many as any access to it needs.
         self.granules: dict[Array, int] = {}
         self.vector_starts: dict[Array, int] = {}  # of the arrays that are kept as vectors, among one lane's bytes
@@ -43,6 +46,14 @@ class MemoryLayout:
             else:
                 self.vector_starts[array] = self.vector_bytes
                 self.vector_bytes += size
+
+    def _place_workspaces(self, body: Sequence[Node], *, are_zeroed: bool) -> None:
+        """Places the memory that block tiles work in, which is shared and scratch at once, as no program's is."""
+        addressed = (op.attribute_as(Array) for op in walk(body) if isinstance(op, Op) and op.opcode is opcodes.ADDRESS)
+        for array in dict.fromkeys(addressed):
+            if array.space is Space.SHARED and array.is_scratch and array.is_zeroed == are_zeroed:
+                self.offsets[array] = self.size
+                self.size += round_up(array.size, CACHE_LINE)
 
     def _find_irregular(self, body: Sequence[Node], block: Dim3) -> set[Array]:
         """Fills in `granules`, and returns the private arrays that cannot be kept as vectors."""

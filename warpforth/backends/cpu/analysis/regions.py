@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from warpforth.backends.cpu.analysis.block_tiles.opcodes import hidden_work
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
@@ -10,6 +11,11 @@ from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, opera
 CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
 # A loop that does no more than this is over before anyone would notice that it did not stop.
 _LONGEST_UNINTERRUPTED = 100_000
+
+
+def _own_work(body: Sequence[Node]) -> int:
+    """The operations of a body, without those of the blocks and the loops in it."""
+    return len(body) + sum(hidden_work(node) for node in body if isinstance(node, Op))
 
 
 class Regions:
@@ -34,7 +40,7 @@ class Regions:
 
     def unpolled_work(self, body: Sequence[Node]) -> int:
         """The operations of one pass through `body`, counting one iteration of each loop that polls for itself."""
-        total = len(body)
+        total = _own_work(body)
         for node in body:
             if isinstance(node, Block) or (isinstance(node, Loop) and self.is_polled(node)):
                 total += self.unpolled_work(node.body)
@@ -45,7 +51,7 @@ class Regions:
     def _measure(self, body: Sequence[Node]) -> tuple[bool, int | None]:
         """Returns whether `body` has a barrier, and the most operations that it executes, if that is known."""
         has_barrier = False
-        total: int | None = len(body)
+        total: int | None = _own_work(body)
         for node in body:
             if not isinstance(node, (Block, Loop)):
                 has_barrier |= is_op(node, opcodes.BARRIER)

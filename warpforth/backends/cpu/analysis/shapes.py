@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from warpforth.backends.cpu.analysis.block_tiles.opcodes import SAME_IN_EVERY_LANE, SUM_VECTOR_LOAD
 from warpforth.backends.cpu.analysis.opcodes import ON_TILES, VECTOR_LOAD
 from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.dtypes import wrap
@@ -15,7 +16,7 @@ from warpforth.limits import WARP
 
 # These are cheap, and safe to compute for a row in which no lane is active.
 _ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
-_RESULT_FOR_EACH_LANE = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, VECTOR_LOAD}
+_RESULT_FOR_EACH_LANE = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, VECTOR_LOAD, SUM_VECTOR_LOAD}
 
 
 def is_broadcast(op: Op) -> bool:
@@ -46,7 +47,7 @@ class Shapes(Uniformity):
         return int(self._layout.lanes > 1 and (is_private or is_by_group or op.opcode in _RESULT_FOR_EACH_LANE))
 
     def refine(self, op: Op, sources: int) -> int:
-        return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) else sources
+        return 0 if op.opcode is opcodes.BALLOT or is_broadcast(op) or op.opcode in SAME_IN_EVERY_LANE else sources
 
     def is_uniform(self, value: Value) -> bool:
         return not self.varies.get(value)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from warpforth.backends.cpu.abi.kernel import Report
 from warpforth.backends.cpu.abi.places import Cause, Print, Trap
 from warpforth.backends.cpu.analysis import opcodes as cpu_opcodes
+from warpforth.backends.cpu.analysis.block_tiles import opcodes as tile_opcodes
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.emit import host_calls
+from warpforth.backends.cpu.emit.block_tiles.operations import BlockTiles
 from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
 from warpforth.backends.cpu.emit.checks import Checks
 from warpforth.backends.cpu.emit.division import Division
@@ -61,6 +63,7 @@ class Operations:
         self._memory = Memory(warp, ranges, elements, self._bounds, options.processor)
         self._private = PrivateVectors(warp, elements, vectors)
         self._tiles = Tiles(warp, elements)
+        self._block_tiles = BlockTiles(warp, elements, options)
         self._checks = Checks(warp, ranges)
         self._narrowing = narrowing
         self._division = Division(warp, ranges, arithmetic)
@@ -80,6 +83,8 @@ class Operations:
             case cpu_opcodes.DISTRIBUTE:
                 self._parts[op] = self._tiles.distribute(self._bounds.staging, transposes=op.attribute_as(bool))
                 return self._parts[op][0]
+            case _ if opcode in tile_opcodes.EVERY_OPCODE:
+                return self._block_tiles.emit(op, args)
             case opcodes.PART:
                 return self._parts[op.args[0]][op.attribute_as(Part).number]
             case opcodes.STORE:

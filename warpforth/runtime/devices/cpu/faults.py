@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from warpforth.backends.cpu.abi.block_tiles import BadFill, Disagreement
 from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
 from warpforth.diagnostics.sites import describe_site, diagnostic_at, trace_of
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
 from warpforth.ir.attributes import Axis
+from warpforth.ir.block_tiles import BlockRole, Panel
 from warpforth.ir.types import Array
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
@@ -61,6 +63,15 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
             others = "block wait there" if trap.cause is Cause.BARRIER else f"{lanes} are there"
             note = "" if trap.site.file else "only a top-level `EXIT` excuses a thread from it"
             return _Explanation("divergent-barrier", f"a thread skips this {word} while others of its {others}", note)
+        case Cause.ROLE_WORD if isinstance(trap.subject, BlockRole):
+            return _explain_role_word(word, trap.subject, fault.report.detail, code.traps)
+        case Cause.PANEL_FILL if isinstance(trap.subject, Panel):
+            return _explain_fill(word, trap.subject, fault.report.detail)
+        case Cause.UNPAIRED:
+            panel = quoted(str(trap.subject))
+            message = f"the two blocks of a pair do not load the same windows into {panel}, up to this {word}"
+            note = "blocks 2n and 2n+1 must load the same into each stage of a `paired` panel"
+            return _Explanation("unpaired-loads", message, note)
         case Cause.TILE:
             message = f"{word} needs all 32 lanes of the warp, but one is not there"
             note = "a block that uses tiles has a multiple of 32 threads, and none of a warp may end or branch alone"
@@ -74,6 +85,34 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
     if code.has_atomics:
         note = "on the CPU a thread that spins holds up its block: take, use and release a lock in one turn of the loop"
     return _Explanation("timeout", f"the kernel was still running{where} after {timeout:g} s", note)
+
+
+def _explain_role_word(word: str, role: BlockRole, detail: int, traps: Sequence[Trap]) -> _Explanation:
+    name = quoted(role.name)
+    if detail == Disagreement.ABSENT:
+        message = f"a thread skips this {word} while others of the role {name} run it"
+    elif detail == Disagreement.OPERANDS:
+        message = f"the threads of the role {name} give this {word} different operands"
+    else:
+        other = traps[detail - 1].site
+        instead = f"{describe_site(other)} on line {other.own.line}"
+        message = f"a warp runs this {word} where another of the role {name} runs {instead}"
+    note = "all of a role's threads run it together, with the same stages, indices and numbers"
+    return _Explanation("divergent-role", message, note)
+
+
+def _explain_fill(word: str, panel: Panel, detail: int) -> _Explanation:
+    name, note = quoted(panel.name), "fill each panel by one `X[]LOAD`, or by `PANEL!`s of all its elements"
+    if detail >= 0:
+        element = quoted(f"{panel.name}[{detail // panel.columns},{detail % panel.columns}]")
+        message = f"{word} sends a stage in which nothing has stored {element}"
+        return _Explanation("unfilled-panel", message, note, array=panel.name, element=detail)
+    messages = {
+        BadFill.EMPTY: f"{word} sends a stage whose {name} has not been filled",
+        BadFill.LOADED_TWICE: f"{word} fills {name} for the second time in one stage",
+        BadFill.LOADED_AND_STORED: f"{word} sends a stage whose {name} has been both loaded and stored to",
+    }
+    return _Explanation("unfilled-panel", messages[BadFill(detail)], note, array=panel.name)
 
 
 def _explain_index(word: str, axis: Axis, *, index: int, extent: int) -> _Explanation:

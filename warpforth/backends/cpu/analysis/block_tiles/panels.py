@@ -1,0 +1,115 @@
+"""Expands the operations that fill, read and send a stage's panels."""
+
+from contextlib import ExitStack
+
+from warpforth import dtypes
+from warpforth.backends.cpu.analysis.block_tiles import opcodes as own
+from warpforth.backends.cpu.analysis.block_tiles.builder import Integer, TileBuilder
+from warpforth.backends.cpu.analysis.block_tiles.windows import Matrix, matrix_of
+from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access, PanelFill, Register, RegisterKind
+from warpforth.ir.block_tiles import Panel, Pipe
+from warpforth.ir.nodes import Const, Op, Value
+from warpforth.ir.types import Basic, Space
+
+# A fill moves bits, since a float that is loaded and stored again may change.
+_BITS = {dtype.size: dtype for dtype in (dtypes.U8, dtypes.U16, dtypes.U32)}
+
+
+class Panels:
+    """With `shows_loads`, every element that a fill reads is also an ordinary load, which the sanitizer can see."""
+
+    def __init__(self, build: TileBuilder, *, shows_loads: bool) -> None:
+        self._build = build
+        self._layouts = build.layout.panels
+        self._shows_loads = shows_loads
+
+    def fill(self, old: Op, is_first: Value, operands_hash: Value) -> None:
+        """The first warp to come packs the whole panel. If it has an array of elements, all the warps copy to that."""
+        build, panel = self._build, old.attribute_as(PanelFill).panel
+        layout, slot, matrix = self._layouts[panel], build.value(old.args[0]), matrix_of(build, old)
+        with build.when(is_first):
+            build.op(own.NOTE_LOAD, build.address(layout.records, slot), attribute=panel)
+            if layout.pair_record:
+                window = build.op(opcodes.XOR, operands_hash, build.op(opcodes.ADDRESS_BITS, matrix.start))
+                build.op(own.NOTE_PAIRED, build.address(layout.pair_record), window, attribute=panel)
+            if not layout.elements:
+                self._pack(panel, slot, matrix)
+        if layout.elements or self._shows_loads:
+            self._copy(panel, slot, matrix)
+
+    def access(self, old: Op) -> Value:
+        """Expands `PANEL@` or `PANEL!`."""
+        build, panel = self._build, old.attribute_as(Panel)
+        *stored, row, column, slot = map(build.value, old.args)
+        layout, address = self._layouts[panel], self._element(panel, slot, row, column)
+        access = Access(panel.element, Space.SHARED)
+        if not stored:
+            return build.op(opcodes.LOAD, address, attribute=access, type=old.type)
+        assert layout.marks
+        mark = build.add(build.address(layout.marks, slot), build.scaled(column, row, panel.columns))
+        build.op(own.NOTE_STORE, build.address(layout.records, slot), mark, attribute=panel)
+        return build.op(opcodes.STORE, *stored, address, attribute=access)
+
+    def send(self, pipe: Pipe, slot: Value) -> None:
+        """The last warp to send a stage checks its panels, and packs those that have arrays of elements."""
+        build = self._build
+        senders = build.address(build.layout.senders[pipe], slot)
+        with build.when(build.op(own.LAST_TO_SEND, senders, attribute=pipe.sender)):
+            for panel in pipe.panels:
+                layout = self._layouts[panel]
+                marks = build.address(layout.marks, slot) if layout.marks else 0
+                build.op(own.CHECK_FILLED, build.address(layout.records, slot), marks, attribute=panel)
+                if layout.elements:
+                    whole = (Const(0), Const(0)), (Const(panel.rows), Const(panel.columns))
+                    start, strides = self._element(panel, slot, 0, 0), (Const(panel.columns), Const(1))
+                    self._pack(panel, slot, Matrix(start, panel.element, *whole, strides))
+
+    def check_pairs(self, pipes: list[Pipe], is_first: Value) -> None:
+        """Compares what the two blocks of a pair have loaded. Only a grid whose width is even has pairs."""
+        build, numbers = self._build, {panel: number for number, panel in enumerate(self._layouts)}
+        if not (paired := [panel for pipe in pipes for panel in pipe.panels if panel.is_paired]):
+            return
+        blocks, extents = (
+            [build.op(opcodes.REGISTER, attribute=Register(kind, axis)) for axis in range(3)]
+            for kind in (RegisterKind.BID, RegisterKind.GDIM)
+        )
+        is_even = build.op(opcodes.EQ, build.op(opcodes.AND, extents[0], 1), 0)
+        with build.when(build.op(opcodes.BOOL_AND, is_first, is_even)):
+            block = build.scaled(blocks[0], build.scaled(blocks[1], blocks[2], extents[1]), extents[0])
+            for panel in paired:
+                record = self._layouts[panel].pair_record
+                assert record
+                key = build.scaled(numbers[panel], build.op(opcodes.SHR, block, 1), len(numbers))
+                build.op(own.CHECK_PAIRED, build.address(record), key, attribute=panel)
+
+    def _element(self, panel: Panel, slot: Value, row: Integer, column: Integer) -> Value:
+        build, elements = self._build, self._layouts[panel].elements
+        assert elements
+        position = build.scaled(column, build.scaled(row, slot, panel.rows), panel.columns)
+        return build.element_at(build.start_of(elements), position, elements.dtype.size)
+
+    def _pack(self, panel: Panel, slot: Value, matrix: Matrix) -> None:
+        build, axes = self._build, list(zip(matrix.corner, matrix.extents, matrix.strides, strict=True))
+        for packed in self._layouts[panel].packed:
+            lines, elements = reversed(axes) if packed.is_transposed else axes
+            places = build.address(packed.stages, slot), build.op(opcodes.ADDRESS_BITS, matrix.start)
+            build.op(own.PACK_PANEL, *places, *lines, *elements, attribute=packed.packing)
+
+    def _copy(self, panel: Panel, slot: Value, matrix: Matrix) -> None:
+        """Each warp loads every so many rows, and stores them if the panel has an array of elements."""
+        build, bits, warps = self._build, _BITS[panel.element.size], len(self._build.role.warps)
+        with build.counting(panel.rows, warps) as first_row, ExitStack() as guards:
+            row = build.add(first_row, build.warp_in_role())
+            if panel.rows % warps:
+                guards.enter_context(build.when(build.op(opcodes.LT, row, panel.rows)))
+            with build.across_lanes(panel.columns) as (_, column):
+
+                def store(element: Integer) -> None:
+                    if self._layouts[panel].elements:
+                        address = self._element(panel, slot, row, column)
+                        build.op(opcodes.STORE, element, address, attribute=Access(bits, Space.SHARED))
+
+                store(0)
+                with matrix.element_if_inside(build, row, column) as address:
+                    store(build.op(opcodes.LOAD, address, attribute=Access(bits), type=Basic.INT))

@@ -1,0 +1,168 @@
+"""Expands the operations on sums. A warp holds 16 rows of each in a buffer, whose number stands for the sum.
+
+A result takes its operand's buffer if no live sum has that, and otherwise the first that is free. Where paths meet only
+numbers are passed, so no sum is ever copied.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.backends.cpu.analysis.block_tiles import opcodes as own
+from warpforth.backends.cpu.analysis.block_tiles.builder import TileBuilder
+from warpforth.backends.cpu.analysis.block_tiles.layout import PackedPanel, sum_pitch, width_of
+from warpforth.backends.cpu.analysis.block_tiles.opcodes import ELEMENT_BYTES, ROWS_OF_A_WARP
+from warpforth.backends.cpu.analysis.block_tiles.windows import matrix_of
+from warpforth.dtypes import DType
+from warpforth.ir import opcodes
+from warpforth.ir.attributes import Access
+from warpforth.ir.block_tiles import PanelView, Product, WideSum
+from warpforth.ir.nodes import Const, Node, Op, Value
+from warpforth.ir.types import value_type
+
+
+class _Place(NamedTuple):
+    """The elements that a warp's lanes have, in a loop over a sum."""
+
+    columns: int  # of that sum
+    row: Value  # among the warp's
+    column: Value
+    offset: Value  # of lane 0's element, in a buffer
+
+
+def _dtype_of(sum: Value) -> DType:
+    assert isinstance(sum.type, WideSum)
+    return sum.type.dtype
+
+
+class Sums:
+    """Each method takes an operation of the old graph, and returns its new value."""
+
+    def __init__(self, build: TileBuilder) -> None:
+        self._build = build
+        self._layout = build.layout
+        self._place: _Place
+
+    def fill(self, old: Op) -> Value:
+        return self._map(old, [], old.args[0])
+
+    def round(self, old: Op) -> Value:
+        if _dtype_of(old) == dtypes.F32:
+            return self._build.value(old.args[0])
+        element = Op(opcodes.ELEMENT, old.args, value_type(dtypes.F32), None, old.site)
+        return self._map(old, [element], element, old.args[0])
+
+    def each(self, end: Op, region: list[Node]) -> Value:
+        """`region` is what lies between an `EACH` and its `end`."""
+        return self._map(end, region, end.args[1], end.args[0])
+
+    def element(self, old: Op) -> Value:
+        build, place, sum = self._build, self._place, old.args[0]
+        if width_of(sum) == place.columns:
+            opcode, address = own.SUM_VECTOR_LOAD, build.add(self._buffer(sum), place.offset)
+        else:
+            opcode, address = own.SUM_SCALAR_LOAD, build.scaled(self._buffer(sum), place.row, ELEMENT_BYTES)
+        return build.op(opcode, address, attribute=_dtype_of(sum), type=value_type(_dtype_of(sum)))
+
+    def this_row(self, _old: Op) -> Value:
+        return self._build.add(self._first_row(), self._place.row)
+
+    def this_column(self, _old: Op) -> Value:
+        return self._place.column
+
+    def store(self, old: Op) -> Value:
+        build, matrix = self._build, matrix_of(self._build, old)
+        with (
+            self._each_place(width_of(old.args[0])) as place,
+            matrix.element_if_inside(build, self.this_row(old), place.column) as address,
+        ):
+            return build.op(opcodes.STORE, self.element(old), address, attribute=Access(matrix.dtype))
+
+    def reduce(self, old: Op) -> Value:
+        build, (sum,) = self._build, old.args
+        if (columns := width_of(sum)) == 1:
+            element = Op(opcodes.ELEMENT, old.args, value_type(_dtype_of(sum)), None, old.site)
+            return self._map(old, [element], element, sum)
+        reducer = own.Reducer.MAX if old.opcode is opcodes.ROW_MAX else own.Reducer.SUM
+        reduction = own.Reduction(reducer, columns, sum_pitch(columns), not _dtype_of(sum).is_float)
+        build.op(own.REDUCE_ROWS, self._new_buffer(old), self._buffer(sum), attribute=reduction)
+        return build.value(old)
+
+    def multiply(self, old: Op) -> Value:
+        build, (left, right) = self._build, old.attribute_as(Product)
+        *added, left_value, right_value = old.args
+        if isinstance(left, WideSum):
+            left_start, left_pitch, left_step = self._buffer(left_value), sum_pitch(left.columns), ELEMENT_BYTES
+        else:
+            packed = self._packed(left)
+            left_pitch, left_step = packed.packing.pitch, ELEMENT_BYTES
+            if packed.is_transposed != left.is_transposed:
+                left_pitch, left_step = left_step, left_pitch
+            left_start = build.address(packed.stages, build.value(left_value))
+            left_start = build.scaled(left_start, self._first_row(), left_pitch)
+        packed, (depth, columns) = self._packed(right), right.shape
+        multiplication = own.Multiplication(
+            columns=columns,
+            depth=depth,
+            left_pitch=left_pitch,
+            left_step=left_step,
+            right_pitch=packed.packing.pitch,
+            sum_pitch=sum_pitch(columns),
+            adds=bool(added),
+            is_integer=not _dtype_of(old).is_float,
+        )
+        result, right_start = self._new_buffer(old, *added), build.address(packed.stages, build.value(right_value))
+        addend = self._buffer(*added) if added else result
+        build.op(own.PRODUCT, result, addend, left_start, right_start, attribute=multiplication)
+        return build.value(old)
+
+    def _packed(self, view: PanelView) -> PackedPanel:
+        """The copy of a panel whose lines are the view's rows, if there is one."""
+        return min(self._layout.panels[view.panel].packed, key=lambda each: each.is_transposed != view.is_transposed)
+
+    def _first_row(self) -> Value:
+        return self._build.op(opcodes.MUL, self._build.warp_in_role(), ROWS_OF_A_WARP)
+
+    def _map(self, old: Op, region: list[Node], element: Value, *replaced: Value) -> Value:
+        """Makes a sum of the `element` that a region of the old graph computes."""
+        build, result = self._build, self._new_buffer(old, *replaced)
+        with self._each_place(width_of(old)) as place:
+            build.copy(region)
+            address = build.add(result, place.offset)
+            build.op(own.SUM_VECTOR_STORE, build.value(element), address, attribute=_dtype_of(old))
+        return build.value(old)
+
+    @contextmanager
+    def _each_place(self, columns: int) -> Iterator[_Place]:
+        """The code inside runs for the warp's elements of a sum. The lanes lie along a row, or else down a column."""
+        build = self._build
+        if columns == 1:
+            with build.across_lanes(ROWS_OF_A_WARP) as (_, row):
+                self._place = _Place(columns, row, Const(0), Const(0))
+                yield self._place
+            return
+        with build.counting(ROWS_OF_A_WARP) as row, build.across_lanes(columns) as (first, column):
+            offset = build.scaled(build.op(opcodes.MUL, row, sum_pitch(columns)), first, ELEMENT_BYTES)
+            self._place = _Place(columns, row, column, offset)
+            yield self._place
+
+    def _buffer(self, sum: Value) -> Value:
+        """The address of the warp's rows of a sum."""
+        build, columns = self._build, width_of(sum)
+        number = build.scaled(build.value(sum), build.warp(), self._layout.pool_sizes[columns])
+        return build.address(self._layout.pools[columns], number)
+
+    def _new_buffer(self, old: Op, replaced: Value | None = None) -> Value:
+        """Chooses the buffer of an operation's result, and returns its address."""
+        build = self._build
+        busy: Value = Const(0)
+        for rival in self._layout.rivals[old]:
+            busy = build.op(opcodes.OR, busy, build.op(opcodes.SHL, 1, build.value(rival)))
+        lowest_run = build.op(opcodes.AND, busy, build.op(opcodes.XOR, build.add(busy, 1), -1))
+        number = build.op(opcodes.POPCOUNT, lowest_run)
+        if replaced:
+            bit = build.op(opcodes.AND, build.op(opcodes.SHR, busy, build.value(replaced)), 1)
+            number = build.op(opcodes.SELECT, build.op(opcodes.EQ, bit, 0), build.value(replaced), number)
+        build.values[old] = number
+        return self._buffer(old)

@@ -1,0 +1,43 @@
+"""The elements of the window that a panel is filled from, or that a sum is stored in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpforth.backends.cpu.analysis.block_tiles.builder import TileBuilder
+from warpforth.dtypes import DType
+from warpforth.ir import opcodes
+from warpforth.ir.nodes import Op, Value
+from warpforth.ir.windows import window_of
+
+
+class Matrix(NamedTuple):
+    """The last two dimensions of an array, and the corner of a window on them. Each pair starts with the rows."""
+
+    start: Value
+    dtype: DType
+    corner: tuple[Value, ...]
+    extents: tuple[Value, ...]
+    strides: tuple[Value, ...]
+
+    @contextmanager
+    def element_if_inside(self, build: TileBuilder, row: Value, column: Value) -> Iterator[Value]:
+        """The code inside gets the address of an element of the window, unless that lies past an edge."""
+        row, column = build.add(self.corner[0], row), build.add(self.corner[1], column)
+        with build.when(build.op(opcodes.ULT, row, self.extents[0])):
+            is_inside = build.op(opcodes.GE, column, 0), build.op(opcodes.LT, column, self.extents[1])
+            with build.when(build.op(opcodes.BOOL_AND, *is_inside)):
+                position = build.scaled(build.op(opcodes.MUL, row, self.strides[0]), column, self.strides[1])
+                yield build.element_at(self.start, position, self.dtype.size)
+
+
+def matrix_of(build: TileBuilder, old: Op) -> Matrix:
+    """The matrix that an operation's leading indices pick."""
+    window = window_of(old)
+    indices, extents, strides = (
+        tuple(map(build.value, each)) for each in (window.indices, window.extents, window.strides)
+    )
+    start, dtype = build.value(window.start), window.array.dtype
+    for index, stride in zip(indices[:-2], strides, strict=False):
+        start = build.element_at(start, build.op(opcodes.MUL, index, stride), dtype.size)
+    return Matrix(start, dtype, indices[-2:], extents[-2:], strides[-2:])

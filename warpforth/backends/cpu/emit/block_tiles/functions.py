@@ -1,0 +1,53 @@
+"""What the functions for block tiles share: how they are defined, and the vectors that they work in."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpforth.backends.cpu.processor import Processor
+from warpforth.backends.llvm.text import I32, VOID, Code, Operand, Type, vector
+
+
+class VectorUnit(NamedTuple):
+    lanes: int  # of f32
+    registers: int
+    has_fma: bool
+
+    @classmethod
+    def of(cls, processor: Processor) -> "VectorUnit":
+        if processor.triple.startswith(("aarch64", "arm64")):
+            return cls(4, 32, has_fma=True)
+        if processor.has("avx512f"):
+            return cls(16, 32, has_fma=True)
+        return cls(8 if processor.has("avx", "avx2") else 4, 16, has_fma=processor.has("fma"))
+
+
+def call(
+    caller: Code, name: str, write: Callable[..., Operand | None], args: Sequence[Operand], result: Type = VOID
+) -> Operand:
+    """Calls a function. The first time, `write` is given its `Code` and its parameters, and gives back its result."""
+    if name not in caller.module.functions:
+        params = [Operand(arg.type, f"%param{number}") for number, arg in enumerate(args)]
+        code = Code(caller.module, name, f"internal {result} @{name}({', '.join(map(str, params))}) noinline nounwind")
+        code.do(f"ret {write(code, *params) or VOID}")
+    return caller.call(result, name, *args)
+
+
+def name_of(kind: str, shape: Sequence[object]) -> str:
+    return ".".join([kind, *map(str, shape)])
+
+
+@contextmanager
+def rolled(code: Code, count: Operand | int) -> Iterator[Operand]:
+    """A loop over the indices below `count`, which is positive. LLVM does not unroll it, and so compiles it quickly."""
+    with code.counting(0, count, unrolls=False) as index:
+        yield index
+
+
+def advanced(code: Code, address: Operand, index: Operand, step: Operand | int) -> Operand:
+    return code.offset(address, code.binary("mul", index, step))
+
+
+def shuffled(code: Code, low: Operand, high: Operand, indices: Sequence[int]) -> Operand:
+    """These lanes of two vectors that are laid end to end."""
+    return code.value(low.type, f"shufflevector {low}, {high}, {vector(I32, indices)}")
