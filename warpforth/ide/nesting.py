@@ -25,6 +25,7 @@ _NOT_STRUCTURAL: dict[str, Binding] = {
     **{word.name.casefold(): Placeholder.VALUE for word in control.INDICES},
     **{word.name.casefold(): Placeholder.EFFECT for word in (control.LEAVE, control.UNLOOP)},
 }
+_NOT_EACH: dict[str, Binding] = {word.name.casefold(): _SOME_WORD for word in (control.EACH, control.ENDEACH)}
 
 
 class Nesting:
@@ -82,6 +83,8 @@ class Nesting:
 
     def _read_code(self, tokens: Sequence[Token], own_name: Token | None) -> None:
         parsed = parse(tokens, self._scope, own_name)
+        if self._has_includes and not parsed.is_balanced:  # a library may have defined an `each` of its own
+            parsed = parse(tokens, self._scope | _NOT_EACH, own_name)
         self.structures += parsed.structures
         self.is_closed &= parsed.is_balanced
         included = {word.span for word in parsed.unknown} if self._has_includes else ()

@@ -29,7 +29,7 @@ _COLUMNS = Count(
     f"takes one column, or a multiple of {SIDE_STEP} up to {MOST_COLUMNS}",
 )
 _NEEDS = {
-    **dict.fromkeys(("pipe", "stage", "panel", "left", "right", "sum", "each"), Need.TILE_OR_ANY),
+    **dict.fromkeys(("pipe", "stage", "panel", "left", "right", "sum"), Need.TILE_OR_ANY),
     **dict.fromkeys(("row", "column", "rows", "columns"), Need.PLAIN_INTEGER),
     "x": Need.ANY,
 }
@@ -65,10 +65,6 @@ def _word(name: str, effect: str, opcode: Opcode, description: str, counts: Sequ
     return Primitive(name, effect, description, operation(opcode), _needs(effect), pure=False, counts=counts)
 
 
-def _each(build: Builder, sum: Value) -> Sequence[Value]:
-    return build.op(opcodes.EACH, sum), build.op(opcodes.ELEMENT, sum)
-
-
 WORDS = [
     _word("RESERVE", "pipe -- stage", opcodes.RESERVE, "Waits until the pipe's next stage is free to fill."),
     _word("SEND", "stage --", opcodes.SEND, "Hands a reserved stage over. It is received once its loads have landed."),
@@ -91,15 +87,6 @@ WORDS = [
     _word("SETTLE", "sum1 -- sum2", opcodes.SETTLE, "Waits until a sum has been computed."),
     _word("ROW-MAX", "sum -- column", opcodes.ROW_MAX, "The greatest element of each row. It passes over a NaN."),
     _word("ROW-SUM", "sum -- column", opcodes.ROW_SUM, "The total of each row."),
-    Primitive(
-        "EACH",
-        "sum -- each x",
-        "Runs the code up to `ENDEACH` for each element of a sum.",
-        _each,
-        _needs("sum --"),
-        pure=False,
-    ),
-    _word("ENDEACH", "each x -- sum", opcodes.END_EACH, "Makes a sum of the results for all the elements."),
     _word(
         "ELEMENT",
         "sum -- x",

@@ -41,6 +41,9 @@ OF = Word(
 ENDOF = Word("ENDOF", "--", "Ends an `OF`, and goes on after `ENDCASE`.")
 ENDCASE = Word("ENDCASE", "selector --", "Ends a `CASE`, dropping the value that no `OF` matched.")
 
+EACH = Word("EACH", "sum -- x", "Runs the code up to `ENDEACH` for each element of a sum, in any thread.")
+ENDEACH = Word("ENDEACH", "x -- sum", "Ends an `EACH`, and makes a sum of its results for all the elements.")
+
 UNROLL = Word(
     "UNROLL", "--", "Straight before a `DO`, `?DO` or `+DO`: unrolls it, fully if its bounds and step are constant."
 )
@@ -48,7 +51,7 @@ UNROLL = Word(
 COUNTED = (DO, QUERY_DO, PLUS_DO)
 WORDS = [
     *(IF, ELSE, THEN, ENDIF, CASE, OF, ENDOF, ENDCASE, BEGIN, UNTIL, WHILE, REPEAT, AGAIN),
-    *(*COUNTED, LOOP, PLUS_LOOP, *INDICES, LEAVE, UNLOOP, EXIT, BYE),
+    *(*COUNTED, LOOP, PLUS_LOOP, *INDICES, LEAVE, UNLOOP, EXIT, BYE, EACH, ENDEACH),
 ]
 
 COLON = Word(":", "--", "`: name ( in -- out ) body ;` defines a word. The stack comment is optional, and checked.")

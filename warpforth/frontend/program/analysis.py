@@ -22,7 +22,7 @@ from warpforth.frontend.syntax.parser import UnknownWord
 from warpforth.frontend.syntax.problems import SEVERITIES, Problem
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Span
-from warpforth.words import VOCABULARY
+from warpforth.words import HIDING_CONSTANTS
 
 _MAX_SEARCHES_FOR_NAMES = 50  # in one report
 
@@ -77,7 +77,7 @@ class Analysis:
     def offered_constants(self) -> dict[str, Binding]:
         """A user's library's `const`s. Its includers get each whose name means nothing else to them."""
         is_offering = self.origin != SHARED and not is_standard(self.origin)
-        return {key: each for key, each in self.header.constants.items() if is_offering and key not in VOCABULARY}
+        return {key: each for key, each in self.header.constants.items() if is_offering and key not in HIDING_CONSTANTS}
 
     @property
     def bodies(self) -> dict[Identity, Definition]:

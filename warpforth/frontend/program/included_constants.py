@@ -8,7 +8,7 @@ from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.program.analysis import Analysis, name_tables
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Token
-from warpforth.words import VOCABULARY
+from warpforth.words import HIDING_CONSTANTS
 
 
 def undeclared_in(header: Header) -> Iterator[Token]:
@@ -22,6 +22,6 @@ def undeclared_in(header: Header) -> Iterator[Token]:
 def mentioned_constants(header: Header, libraries: Sequence[Analysis]) -> tuple[Constant, ...]:
     """Returns the libraries' constants among those words. In a header, none of them hides a built-in word."""
     tables = name_tables(libraries)
-    keys = sorted({token.key for token in undeclared_in(header)} - VOCABULARY.keys())
+    keys = sorted({token.key for token in undeclared_in(header)} - HIDING_CONSTANTS)
     found = (next((table[key] for table in reversed(tables) if key in table), None) for key in keys)
     return tuple(each for each in found if isinstance(each, Constant))

@@ -25,7 +25,7 @@ from warpforth.frontend.syntax.resolved_tokens import (
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind
 from warpforth.garbage_collection import paused_collector
 from warpforth.ir.float_mode import default_float_mode
-from warpforth.words import VOCABULARY, control, data
+from warpforth.words import HIDING_CONSTANTS, control, data
 
 
 class Declaration(NamedTuple):
@@ -78,7 +78,7 @@ def index_of(text: str) -> FileIndex:
         first_keys = (
             key
             for key, line in programs[0].header.declarations.items()
-            if line.key == "const" and key not in VOCABULARY
+            if line.key == "const" and key not in HIDING_CONSTANTS
         )
         return FileIndex(
             declarations=[each for part in filter(None, (shared, *programs)) for each in part.declarations()],

@@ -8,10 +8,11 @@ from warpforth.meter import Meter
 from warpforth.words import control
 from warpforth.words.word import Word
 
-_OPENERS = frozenset({control.IF, control.BEGIN, control.CASE, control.OF, *control.COUNTED})
+_OPENERS = frozenset({control.IF, control.BEGIN, control.CASE, control.OF, control.EACH, *control.COUNTED})
 _ENDS_OF_LOOPS = (control.UNTIL, control.AGAIN, control.LOOP, control.PLUS_LOOP)
 # How many structures each word closes. A `WHILE` opens one, which is part of its loop.
-_CLOSERS = {**dict.fromkeys((control.THEN, control.ENDOF, control.ENDCASE, *_ENDS_OF_LOOPS), 1), control.REPEAT: 2}
+_CLOSERS = dict.fromkeys((control.THEN, control.ENDOF, control.ENDCASE, control.ENDEACH, *_ENDS_OF_LOOPS), 1)
+_CLOSERS[control.REPEAT] = 2
 
 Assigned = dict[Local, None]  # a set that keeps its order, so that the graph is the same every time
 

@@ -29,6 +29,7 @@ SEVERITIES = {
     "unknown-array": Severity.ERROR,
     "unguarded-optional": Severity.ERROR,
     "tile-mismatch": Severity.ERROR,
+    "bad-each": Severity.ERROR,
     "bad-header": Severity.ERROR,
     "bad-literal": Severity.ERROR,
     "limit-exceeded": Severity.ERROR,

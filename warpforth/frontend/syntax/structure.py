@@ -18,8 +18,10 @@ from warpforth.words.control import (
     BEGIN,
     CASE,
     DO,
+    EACH,
     ELSE,
     ENDCASE,
+    ENDEACH,
     ENDOF,
     IF,
     LOOP,
@@ -45,6 +47,7 @@ _FOLLOWS = {
     ENDCASE: (CASE,),
     LOOP: (DO,),
     PLUS_LOOP: (DO,),
+    ENDEACH: (EACH,),
 }
 _CLOSERS = {
     IF: [THEN],
@@ -54,6 +57,7 @@ _CLOSERS = {
     DO: [LOOP, PLUS_LOOP],
     CASE: [ENDCASE],
     OF: [ENDOF],
+    EACH: [ENDEACH],
 }
 
 
@@ -140,13 +144,26 @@ class ControlStructures:
     def _meaning(self, token: Token, word: Word) -> Meaning:
         if self._too_deep:
             return Placeholder.EFFECT
-        if word in (IF, BEGIN, CASE, *control.COUNTED):
+        if word in (IF, BEGIN, CASE, EACH, *control.COUNTED):
             self._open_structure(token, DO if word in control.COUNTED else word)
         elif word in _FOLLOWS:
             return word if self._continue_or_close(token, word) else Placeholder.EFFECT
+        elif word in (control.EXIT, control.LEAVE) and self._leaves_each(token, word):
+            return Placeholder.EFFECT
         elif word is not control.EXIT:
             return self._use_loop(token, word)
         return word
+
+    def _leaves_each(self, token: Token, word: Word) -> bool:
+        """Reports an `EXIT` or a `LEAVE` that would jump out of an `EACH`. Returns whether this one would."""
+        stops = (EACH,) if word is control.EXIT else (EACH, DO)
+        innermost = next((each for each in reversed(self._open) if each.word in stops), None)
+        if innermost is None or innermost.word is DO:
+            return False
+        related = [Label(innermost.opener, "this runs for every element")]
+        message, note = f"{quoted(token.text)} cannot leave an `EACH`", "every element needs a result: use `IF .. ELSE`"
+        self._problems.append(Problem("bad-control-flow", token, message, related=related, help=note))
+        return True
 
     def _open_structure(self, token: Token, word: Word) -> None:
         self.groups.append([token])

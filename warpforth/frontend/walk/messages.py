@@ -5,6 +5,7 @@ from warpforth.frontend.syntax.problems import Label, Problem
 from warpforth.frontend.syntax.tokens import Span
 from warpforth.frontend.walk.stack_diagrams import StackDiagrams, diagram, top_slots
 from warpforth.frontend.walk.stack_errors import (
+    AssignedInEach,
     BadCount,
     CostExceeded,
     DynamicIndex,
@@ -14,11 +15,14 @@ from warpforth.frontend.walk.stack_errors import (
     ReturnUnderflow,
     StackError,
     Underflow,
+    UnequalEach,
     UnequalIteration,
     UnequalPaths,
 )
 from warpforth.text import count, quoted
 from warpforth.words import control
+
+_ONLY_THE_RESULT = "only the element's result leaves an `EACH`: to combine elements, use `ROW-SUM` or `ROW-MAX`"
 
 
 def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
@@ -30,6 +34,12 @@ def problem_for(error: StackError, diagrams: StackDiagrams) -> Problem:
         return _unequal_paths(error, diagrams)
     if isinstance(error, UnequalIteration):
         return _unequal_iteration(error, diagrams)
+    if isinstance(error, UnequalEach):
+        return _unequal_each(error, diagrams)
+    if isinstance(error, AssignedInEach):
+        message = f"{name} is from outside the `EACH`, so `TO` cannot change it here"
+        related = [Label(error.opener, "this runs for each element, in any thread")]
+        return Problem("bad-each", error.token, message, related=related, help=_ONLY_THE_RESULT)
     if isinstance(error, ReturnUnderflow):
         return _return_underflow(error, diagrams)
     if isinstance(error, ReturnsLeft):
@@ -152,4 +162,22 @@ def _unequal_iteration(error: UnequalIteration, diagrams: StackDiagrams) -> Prob
         label=f"goes back with {draw(error.after)}",
         related=[Label(error.opener, f"starts with {draw(error.before)}")],
         help="a loop's body must leave the depth as it found it",
+    )
+
+
+def _unequal_each(error: UnequalEach, diagrams: StackDiagrams) -> Problem:
+    growth, draw = len(error.after) - len(error.before), diagrams.of_returns if error.of_returns else diagrams.of
+    change, note = "changes a value beneath its element", _ONLY_THE_RESULT
+    if error.of_returns:
+        change = "changes the return stack"
+    elif growth:
+        change = f"{'adds' if growth > 0 else 'removes'} {count(abs(growth), 'value')}"
+        note = "its effect must be `( x -- x )`: it takes an element, and gives that element's result"
+    return Problem(
+        "bad-each",
+        error.token,
+        f"the code of this `EACH` {change}",
+        label=f"ends with {draw(error.after)}",
+        related=[Label(error.opener, f"starts with {draw(error.before)}")],
+        help=note,
     )

@@ -44,6 +44,23 @@ class UnequalIteration(NamedTuple):
     of_returns: bool = False  # whether these are return stacks
 
 
+class UnequalEach(NamedTuple):
+    """The code of an `EACH` changes a stack, other than by replacing its element."""
+
+    token: Token
+    opener: Token
+    before: Sequence[Value]
+    after: Sequence[Value]
+    of_returns: bool = False  # whether these are return stacks
+
+
+class AssignedInEach(NamedTuple):
+    """`TO` changes a local from outside the `EACH` that it is in."""
+
+    token: Token
+    opener: Token
+
+
 class ReturnUnderflow(NamedTuple):
     """A word needs more values than it can reach on the return stack. `loop` is the `DO` that hides any others."""
 
@@ -98,6 +115,8 @@ StackError = (
     Underflow
     | UnequalPaths
     | UnequalIteration
+    | UnequalEach
+    | AssignedInEach
     | ReturnUnderflow
     | ReturnsLeft
     | HiddenIndex

@@ -8,14 +8,16 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import dropwhile
 
 from warpforth import limits
 from warpforth.frontend.syntax.assignments import Assigned, assigned_within
-from warpforth.frontend.syntax.resolved_tokens import ResolvedToken
+from warpforth.frontend.syntax.resolved_tokens import Assignment, Local, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.control_flow import DepthBaseline, JumpTarget, OpenLoop
 from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, UnitGraph, Use
 from warpforth.frontend.walk.ptx_choice import add_ptx
+from warpforth.frontend.walk.stack_errors import AssignedInEach, UnequalEach
 from warpforth.frontend.walk.straight_line import NeedsMoreInputsError, StraightLineWalker
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Value
@@ -98,21 +100,35 @@ class _Conditional:
     skip: Branch | None = None  # after `IF ... ELSE`, the jump over the first arm
 
 
+@dataclass(eq=False)
+class _OpenEach:
+    """An `EACH` whose `ENDEACH` has not come yet, with the state in which its code starts."""
+
+    opener: Token
+    start: Value  # its operation
+    stack: list[Value]
+    returns: list[Value]
+    baseline: DepthBaseline
+    outer_locals: set[Local]  # that `TO` changes inside it
+
+
 class _Walker(StraightLineWalker):
     """Walks a unit's tokens in order, with a method for each control word."""
 
     def __init__(self, graph: UnitGraph, input_count: int, dynamic_tokens: set[Token]) -> None:
         super().__init__(graph, input_count, dynamic_tokens)
+        self._resolved: Sequence[ResolvedToken] = ()
         self._assigned: Mapping[Token, Assigned] = {}
         self._end = self.new_target(())
         self._conditionals: list[_Conditional] = []
         self._loops: list[OpenLoop] = []
+        self._eaches: list[_OpenEach] = []
         self._loop_skips: dict[Token, JumpTarget] = {}
         # From a `?DUP` to its branch: the test of the flag that holds where `?DUP` would have made no copy.
         self._lacks_copy_if: opcodes.Opcode | None = None
 
     def run(self, resolved: Sequence[ResolvedToken], takes_snapshots: bool) -> UnitGraph:
-        self._assigned = assigned_within(resolved, self.graph.cost)
+        self._resolved, self._assigned = resolved, assigned_within(resolved, self.graph.cost)
         self.graph.cost.spend(max(len(self._inputs) - _INITIAL_INPUTS, 0))
         # An editor shows a few lines of a long unit after every edit, and must not have to walk all of it again.
         max_depth = math.inf if takes_snapshots else _SHALLOW_STACK
@@ -308,6 +324,38 @@ class _Walker(StraightLineWalker):
         innermost = next(each for each in reversed(self._loops) if each.opener in self._counted_loops)
         self.jump(innermost.exit, token, "this path")
 
+    def _each(self, token: Token) -> None:
+        start: Value = UNKNOWN
+        if self.reachable:
+            (sum,) = self._pop(token, control.EACH.inputs)
+            start = self.op(opcodes.EACH, sum)
+            self.stack.append(self.op(opcodes.ELEMENT, sum))
+        self.graph.cost.spend(len(self.stack) + len(self.returns) + len(self._assigned[token]))
+        outer = {local for local in self._assigned[token] if local in self.variables}
+        self._eaches.append(_OpenEach(token, start, self.stack.copy(), self.returns.copy(), self.baseline, outer))
+
+    def _endeach(self, token: Token) -> None:
+        opened = self._eaches.pop()
+        if not self.reachable:
+            return
+        if opened.outer_locals:
+            self.graph.errors.append(AssignedInEach(self._first_assignment(opened), opened.opener))
+        if not self._are_same(opened.returns, self.returns):
+            self.report_returns(UnequalEach(token, opened.opener, opened.returns, self.returns, of_returns=True))
+            self.returns = opened.returns
+            self.forget_stack()
+        if self.baseline is opened.baseline and not (self.stack and self._are_same(opened.stack[:-1], self.stack[:-1])):
+            self.graph.errors.append(UnequalEach(token, opened.opener, opened.stack, self.stack))
+            self.forget_stack()
+        self.stack.append(self.op(opcodes.END_EACH, opened.start, *self._pop(token, control.ENDEACH.inputs)))
+
+    def _are_same(self, before: list[Value], after: list[Value]) -> bool:
+        return list(map(self.graph.resolve, before)) == list(map(self.graph.resolve, after))
+
+    def _first_assignment(self, opened: _OpenEach) -> Token:
+        inside = dropwhile(lambda each: each.token is not opened.opener, self._resolved)
+        return next(each.name for _, each in inside if type(each) is Assignment and each.local in opened.outer_locals)
+
     def _exit(self, token: Token) -> None:
         self._require_empty_returns(token)
         if self._in_definition:
@@ -338,4 +386,6 @@ _CONTROL_HANDLERS: dict[Word, Callable[[_Walker, Token], None]] = {
     control.PLUS_LOOP: _Walker._plus_loop,
     control.LEAVE: _Walker._leave,
     control.EXIT: _Walker._exit,
+    control.EACH: _Walker._each,
+    control.ENDEACH: _Walker._endeach,
 }
