@@ -4,11 +4,13 @@ import re
 
 import pytest
 
+from tests.frontend.support import Checker
 from tests.ide.editing import Open, refusal
 from tests.support import BLOCK_TILED, directives
 from warpforth.diagnostics.source import Region
 from warpforth.ide import formatter, hints, navigation, outline
 from warpforth.ide.completion import complete
+from warpforth.ide.file import File
 from warpforth.ide.highlights import highlights
 from warpforth.ide.hover import hover
 from warpforth.ide.semantic_tokens import Modifier, TokenType, semantic_tokens
@@ -97,6 +99,20 @@ def test_a_sum_is_shown_as_pending_where_it_may_be():
     )
     settle = hovered(BLOCK_TILED, "|SETTLE")
     assert (settle.before, settle.after) == ("( pending:f32[128,256] )", "( sum:f32[128,256] )")
+
+
+def test_a_word_shows_what_its_callers_pass_and_follows_their_edits():
+    text, checker = HEADER + ": done { held -- }\n  held\n  DROP ;\n", Checker()
+    for caller, slot in [("P RECEIVE done", "received:P"), ("P RESERVE done", "reserved:P"), ("", "x")]:
+        file = File(checker.check(text + caller))
+        shown = hover(file, text.index("held\n"))
+        assert shown.description.signature == f"held ( -- {slot} )"
+        assert shown.after == (f"( held:{slot} )" if caller else "( held )")
+
+
+def test_a_word_whose_callers_disagree_shows_only_what_they_share():
+    text = HEADER + ": same { one -- }\n  one DROP ;\n0.0 ROWS 16 SUM-FILL same  0.0 ROWS 32 SUM-FILL same"
+    assert hovered(text, "|one DROP").after == "( one:sum )"
 
 
 def test_a_written_stack_comment_has_no_shapes():

@@ -16,11 +16,14 @@ from tests.ide.editing import Open, write
 from tests.oracle.evaluator import evaluate
 from tests.oracle.faults import Fault
 from tests.oracle.generator import generate
+from tests.support import BLOCK_TILED
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse, check_file
 from warpforth.ide import formatter, rename
 from warpforth.ide.refactor.inline import mention_in
 from warpforth.ide.refactor.rewrite import RefusedError
+from warpforth.ir.nodes import Op, integer_of, walk
+from warpforth.lowering import lower
 from warpforth.runtime.kernel import kernel_of
 
 SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
@@ -45,7 +48,9 @@ def renamed(file, rng):
 
 
 def extracted(file, rng):
-    code = [word for word in words_of(file) if word.start > file.text.find("\\! hook")]
+    code = [
+        word for word in words_of(file) if word.start > file.text.find("\\! hook" if "! hook" in file.text else "\n:")
+    ]
     first = rng.randrange(len(code))
     file.region = Region(code[first].start, code[min(first + rng.choice([1, 3, 6, 12, 25]), len(code) - 1)].end)
     return {Path(file.path).name: file.refactored("Extract")}
@@ -113,6 +118,18 @@ def test_in_one_kernel(tmp_path):
             found = by_reference(seed, text)
         if found != expected:
             assert on_the_cpu(seed, write(tmp_path / "k.forth", text)) == expected, f"seed {seed}\n{text}"
+    assert_many_were_made(counts)
+
+
+def test_in_a_kernel_with_block_tiles():
+    def operations(text):
+        ops = (node for node in walk(lower(analyse(text)).body) if isinstance(node, Op))
+        return [(op.opcode.name, *map(integer_of, op.args)) for op in ops]
+
+    counts, expected = Counter(), operations(BLOCK_TILED)
+    for seed in SEEDS if SEARCH else SEEDS[:4]:
+        (text,) = edit_at_random({"k.forth": BLOCK_TILED}, None, random.Random(seed), counts, 4).values()
+        assert operations(text) == expected, f"seed {seed}\n{text}"
     assert_many_were_made(counts)
 
 

@@ -76,14 +76,14 @@ def describe_definition(file: File, name: Token, *, is_included: bool = False) -
             notes = f"Data: {count(constant.binding.size, 'byte')}. Each thread has a copy, unless nothing writes it."
     else:
         definition = file.definitions[name.chunk]
-        signature, notes = _word_signature(name, definition), _synchronisation_note(definition)
+        signature, notes = _word_signature(file, name, definition), _synchronisation_note(definition)
     if is_included and file.analysis.origin != SHARED:
         notes = _sentences(notes, _origin(file))
     return _documented(file, signature, notes, comment_above(file, name))
 
 
-def _word_signature(name: Token, definition: Definition) -> str:
-    return f": {name.text} {shown_effect_of(definition) or ''}".rstrip()
+def _word_signature(file: File, name: Token, definition: Definition) -> str:
+    return f": {name.text} {shown_effect_of(file.analysis, definition) or ''}".rstrip()
 
 
 def _documented(file: File, signature: str, notes: str, comment: str) -> Description:
@@ -170,7 +170,7 @@ def describe_declared(file: File, key: str) -> Description:
     if dtype := header.types.get(key):
         signature, explanation = f"\\! type {name.text} {dtype}", f"An element type: `{dtype}`. {_OVERRIDABLE}"
     elif line and line.hook:
-        signature = _word_signature(name, line.hook)
+        signature = _word_signature(file, name, line.hook)
         explanation = _sentences(
             "A hook: a caller may replace it by Forth of the same effect.", _synchronisation_note(line.hook)
         )

@@ -60,7 +60,7 @@ def value_hints(file: File, region: Region) -> Iterator[Hint]:
         end = file.region(directive.span).end
         if directive.key != "const":
             if any(isinstance(meaning, (Word, Constant)) for _, meaning in resolved):
-                hints.append(Hint(end, stacks_of(expression.unit).at_end() or ""))
+                hints.append(Hint(end, stacks_of(file.analysis, expression.unit).at_end() or ""))
         elif (constant := file.header.constants.get(directive.arguments[0].key)) and not _is_a_literal(resolved):
             hints.append(Hint(end, f"= {constant.text}"))
     for name, defined in file.constants.items():
@@ -121,9 +121,10 @@ def _stack_after(file: File, token: Token) -> str | None:
     unit, definition = file.unit_of(token), file.definitions.get(token.chunk)
     if unit is None:
         return None
+    stacks = stacks_of(file.analysis, unit)
     if definition and token.text == ";":
         # A one-line definition already shows its effect.
         is_one_line = file.analysis.position(token)[0] == file.analysis.position(token.chunk.tokens[0])[0]
-        return None if is_one_line and effect_of(definition) else stacks_of(unit).at_end()
+        return None if is_one_line and effect_of(definition) else stacks.at_end()
     # Nothing follows `EXIT` or `LEAVE`, so show the stack that they leave with.
-    return stacks_of(unit).after(token) or stacks_of(unit).before(token)
+    return stacks.after(token) or stacks.before(token)

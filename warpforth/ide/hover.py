@@ -9,13 +9,13 @@ from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LocalList, LoopIndex, Meaning
 from warpforth.frontend.syntax.tokens import Token, TokenKind
-from warpforth.frontend.walk.stack_diagrams import BLOCK_TILE_LETTERS
 from warpforth.ide import block_tiles, descriptions
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
 from warpforth.ide.integer_ranges import output_count, ranges_left_by
 from warpforth.ide.libraries import included_file
 from warpforth.ide.navigation import SymbolKind, symbol_of
+from warpforth.ide.passed_kinds import kind_in
 from warpforth.ide.stacks import stacks_of
 from warpforth.ir.opcodes import float_bits
 from warpforth.ir.types import Array
@@ -74,9 +74,10 @@ def _stacks_around(file: File, token: Token) -> tuple[str | None, str | None]:
     unit, definition = file.unit_of(token), file.definitions.get(token.chunk)
     if unit is None or token.kind is not TokenKind.WORD:
         return None, None
+    stacks = stacks_of(file.analysis, unit)
     if definition and token.text == ";":
-        return stacks_of(unit).at_end(), None
-    return stacks_of(unit).before(token), stacks_of(unit).after(token)
+        return stacks.at_end(), None
+    return stacks.before(token), stacks.after(token)
 
 
 def describe(file: File, token: Token) -> Description | None:
@@ -135,7 +136,7 @@ def _describe_local(file: File, local: Local) -> Description:
     slot, explanation = "x", f"A local, from line {file.analysis.position(name)[0]}."
     if unit and value:
         slot = unit.diagrams.letter(value)
-        if slot in BLOCK_TILE_LETTERS and (held := block_tiles.held(unit.kinds.of(value))):
+        if held := block_tiles.held(kind_in(file.analysis, unit, value)):
             slot = block_tiles.slot(held, None)
             explanation += f" It {'starts as' if local.is_assigned else 'holds'} {block_tiles.noun_phrase(held)}."
     return Description(f"{name.text} ( -- {slot} )", explanation)

@@ -99,7 +99,7 @@ def _items_of(file: File) -> list[OutlineItem]:
         found.append(OutlineItem(name, ItemKind.VARIABLE if constant.is_data else ItemKind.CONSTANT, whole, value))
     for definition in file.analysis.definitions:
         if definition.name:
-            tokens, effect = definition.chunk.tokens, str(shown_effect_of(definition) or "")
+            tokens, effect = definition.chunk.tokens, str(shown_effect_of(file.analysis, definition) or "")
             whole = file.region(tokens[0].to(tokens[-1]))
             found.append(OutlineItem(definition.name, ItemKind.WORD, whole, effect, _locals(file, definition.unit)))
     return sorted(found, key=lambda item: item.whole)
@@ -117,7 +117,7 @@ def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
             name,
             ItemKind.WORD,
             whole,
-            f"hook {shown_effect_of(line.hook) or ''}".strip(),
+            f"hook {shown_effect_of(file.analysis, line.hook) or ''}".strip(),
             _locals(file, line.hook.unit),
         )
     if directive.takes(Form.CONSTANT_NAME):

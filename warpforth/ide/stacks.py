@@ -9,7 +9,8 @@ from warpforth.cancellation import checkpoint
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.checks.kind_checker import KindChecker
 from warpforth.frontend.checks.unit_kinds import UnitKinds
-from warpforth.frontend.kinds import arrays_of
+from warpforth.frontend.kinds import Kind, arrays_of, substitute
+from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.syntax.resolved_tokens import Local, LocalList
 from warpforth.frontend.syntax.tokens import Token
@@ -17,6 +18,7 @@ from warpforth.frontend.walk.graph import UNKNOWN, Snapshot, Use
 from warpforth.frontend.walk.stack_diagrams import BLOCK_TILE_LETTERS, StackDiagrams, diagram
 from warpforth.frontend.walk.walker import walk_with_snapshots
 from warpforth.ide import block_tiles
+from warpforth.ide.passed_kinds import Passed, kind_in, passed_to
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Value, is_op
@@ -47,15 +49,20 @@ def _with_kind(name: str, letter: str) -> str:
 
 
 class Stacks:
-    """The stack diagram before and after each token of a unit. A diagram is None where the code is unreachable."""
+    """The stack diagram before and after each token of a unit. A diagram is None where the code is unreachable.
 
-    def __init__(self, unit: CheckedUnit) -> None:
+    `passed` has the kinds of the unit's inputs, where its callers decide them.
+    """
+
+    def __init__(self, unit: CheckedUnit, passed: Passed | None) -> None:
+        self.passed = passed
         resolved = unit.parse.auto_closed or unit.parse.resolved
         graph = self._graph = walk_with_snapshots(resolved, unit.graph)
         self._kinds, self._diagrams = unit.kinds, unit.diagrams
         if graph is not unit.graph:
             kinds = self._kinds = UnitKinds(graph)
             self._diagrams = StackDiagrams(graph, kinds, KindChecker(graph, kinds).constraints.values())
+        self._passed = passed if passed and len(passed) == len(graph.inputs) else None
         self._is_finished = graph.effect_is_known and unit.parse.auto_closed is None
         self._last = graph.snapshots[len(unit.parse.resolved)]
         tokens = [token for token, _ in resolved]
@@ -88,6 +95,14 @@ class Stacks:
     def name_of(self, local: Local) -> str:
         return self._comment_name(self._graph.locals.get(local.token, UNKNOWN), local.token.text)
 
+    def _kind(self, value: Value) -> Kind:
+        kind = self._kinds.of(value)
+        return substitute(kind, self._passed) if self._passed else kind
+
+    def _letter(self, value: Value) -> str:
+        letter = self._diagrams.letter_of_kind(self._kind(value))
+        return self._diagrams.letter(value) if letter == "x" else letter
+
     def _top_names(self, snapshot: Snapshot | None, count: int) -> list[str]:
         values = [*[UNKNOWN] * count, *(snapshot.stack if snapshot else ())][-count:] if count else []
         locals_ = {token.text for token in self._graph.locals}
@@ -100,7 +115,7 @@ class Stacks:
         return [self._comment_name(value, name(value)) for value in map(self._graph.resolve, values)]
 
     def _comment_name(self, value: Value, name: str | None) -> str:
-        letter = "x" if value is UNKNOWN else self._diagrams.letter(value)
+        letter = "x" if value is UNKNOWN else self._letter(value)
         name = (name or "").partition(":")[0]
         return _with_kind(name, letter) if name and name != "--" and set(name).isdisjoint("()") else letter
 
@@ -124,8 +139,8 @@ class Stacks:
             return "?"
         while value not in indices and value in self._graph.unchanged:
             value = self._graph.unchanged[value]
-        name, letter = indices.get(value) or self._names.get(value), self._diagrams.letter(value)
-        if letter in BLOCK_TILE_LETTERS and (held := block_tiles.held(self._kinds.of(value))):
+        name, letter = indices.get(value) or self._names.get(value), self._letter(value)
+        if held := block_tiles.held(self._kind(value)):
             return block_tiles.slot(held, name and name.partition(":")[0][:_LONGEST_NAME])
         return self._plain_slot_name(value, name, letter)[:_LONGEST_NAME]
 
@@ -142,10 +157,11 @@ _stacks: WeakKeyDictionary[CheckedUnit, Stacks] = WeakKeyDictionary()
 _effects: WeakKeyDictionary[Definition, Effect | None] = WeakKeyDictionary()
 
 
-def stacks_of(unit: CheckedUnit) -> Stacks:
-    """Returns a unit's stack diagrams, which are made on first use and kept as long as the unit is."""
-    if unit not in _stacks:
-        _stacks[unit] = Stacks(unit)
+def stacks_of(analysis: Analysis, unit: CheckedUnit) -> Stacks:
+    """Returns a unit's stack diagrams, which are made on first use and kept while the unit and its inputs last."""
+    passed = passed_to(analysis, unit)
+    if unit not in _stacks or _stacks[unit].passed != passed:
+        _stacks[unit] = Stacks(unit, passed)
     return _stacks[unit]
 
 
@@ -156,20 +172,23 @@ def effect_of(definition: Definition) -> Effect | None:
     return _effects[definition]
 
 
-def shown_effect_of(definition: Definition) -> Effect | None:
-    """Returns a definition's effect with the state and shape of each stage, panel and sum that it leaves.
+def shown_effect_of(analysis: Analysis, definition: Definition) -> Effect | None:
+    """Returns a definition's effect, with the state and shape of each stage, panel and sum in it.
 
-    Those follow from the header's constants, and so are never written into a stack comment.
+    Those follow from the header and the callers, and so are never written into a stack comment.
     """
     effect, unit = effect_of(definition), definition.unit
     if effect is None or not (unit.graph.effect_is_known and definition.is_closed):
         return effect
-    found = (block_tiles.held(unit.kinds.of(unit.graph.resolve(value))) for value in unit.graph.outputs)
-    outputs = [
-        block_tiles.slot(held, name.partition(":")[0]) if held else name
-        for held, name in zip(found, effect.outputs, strict=True)
-    ]
-    return effect._replace(outputs=outputs)
+
+    def slot(value: Value, name: str) -> str:
+        held = block_tiles.held(kind_in(analysis, unit, unit.graph.resolve(value)))
+        if held is None:
+            return name
+        return block_tiles.slot(held, None if name in ("x", *BLOCK_TILE_LETTERS) else name.partition(":")[0])
+
+    sides = (unit.graph.inputs, effect.inputs), (unit.graph.outputs, effect.outputs)
+    return Effect(*(list(map(slot, values, names)) for values, names in sides))
 
 
 def _infer(definition: Definition) -> Effect | None:

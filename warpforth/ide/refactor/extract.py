@@ -98,7 +98,7 @@ class _Extraction:
 
     def __init__(self, phrase: Phrase) -> None:
         self._phrase, self._file = phrase, phrase.file
-        self._stacks = stacks_of(phrase.unit)
+        self._stacks = stacks_of(phrase.file.analysis, phrase.unit)
         self._changes: dict[Token, list[Piece]] = {}
         self._inputs = self._find_inputs()
         resolved = phrase.unit.parse.resolved

@@ -168,7 +168,8 @@ def effect_of_phrase(phrase: Phrase) -> Effect:
                 f"{phrase.describe(unpaired.token)} shares the return stack with code outside the selection"
             )
         raise RefusedError(_why_no_effect(phrase))
-    stacks, first, last = stacks_of(phrase.unit), phrase.resolved[0].token, phrase.resolved[-1].token
+    stacks = stacks_of(phrase.file.analysis, phrase.unit)
+    first, last = phrase.resolved[0].token, phrase.resolved[-1].token
     return Effect(stacks.names_before(first, len(graph.inputs)), stacks.names_after(last, len(graph.outputs)))
 
 
