@@ -139,9 +139,16 @@ def test_they_belong_to_one_kernel():
 def test_a_library_cannot_have_them():
     checker = Checker(read=reader({"lib.forth": directives("role L 1")}))
     (problem,) = checker.check(directives("kernel k", "precision f32", 'include "lib.forth"')).problems
-    assert "`lib.forth` is a kernel" in problem.message or "no `kernel` line" in problem.message
+    assert "no `kernel` line" in problem.message
 
 
 @pytest.mark.parametrize("header", [KERNEL.replace("X", "Y"), ROLES + directives("shared Y f16[64,64]")])
 def test_an_array_without_windows_says_which_arrays_have_them(header):
     assert "two or more dimensions, in a kernel with roles" in only_error(header + "y[]Load").help
+
+
+def test_a_role_guards_an_index_that_only_its_own_threads_keep_in_bounds():
+    header, store = ROLES + directives("param Y i64[256]"), "1 TID-X 128 - Y[]!"
+    assert marked(store, header) == [("out-of-bounds", "Y[]!")]
+    assert marked(f"W IF {store} THEN", header) == []
+    assert marked("W IF 1 256 Y[]! THEN", header) == [("out-of-bounds", "Y[]!")]

@@ -115,6 +115,8 @@ class LinearForms:
         opcode = op.opcode
         if opcode in (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS):
             return _of_source(op.attribute)
+        if opcode is opcodes.IN_ROLE:
+            return LinearForm(0, {op: 1}, frozenset({Register(RegisterKind.TID, 0)}))
         args = [self.of(arg) for arg in op.args]
         if opcode is opcodes.REINTERPRET:
             return args[0]
