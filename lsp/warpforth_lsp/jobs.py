@@ -66,7 +66,7 @@ def _describe_machine(result: Machine) -> None:
     result["gpu"] = {"device": gpu.label, "name": gpu.name, "arch": gpu.target.architecture} if gpu else None
     result["whyNoGpu"] = None if gpu else driver.why_unavailable() or "the GPU is older than sm_75"
     result["cpu"] = devices.choose("cpu").name
-    result["architectures"] = [f"sm_{each}" for each in architectures.PTX_VERSIONS]
+    result["architectures"] = list(architectures.NAMES)
 
 
 def _analyse(job: PtxJob | RunJob) -> Analysis:

@@ -251,6 +251,11 @@ def test_outline():
     ]
 
 
+def test_the_formatter_indents_the_code_for_each_element():
+    text = HEADER + ": halve\n  EACH\n    0.5 F*\n  ENDEACH ;\n"
+    assert formatter.formatted(re.sub(r"(?m)^ +", "", text)) == text
+
+
 def test_the_formatter_takes_a_window_for_a_statement_and_not_for_a_step():
     text = HEADER + ": fill { panel -- }\n  9 0 DO\n    0 I panel x[]load 2 +LOOP\n;\n"
     assert formatter.formatted(re.sub(r"(?m)^ +", "", text)) == text
@@ -267,6 +272,12 @@ def test_the_formatter_takes_a_window_for_a_statement_and_not_for_a_step():
 )
 def test_extracting(marked, definition):
     assert definition in at(BLOCK_TILED, marked).refactored("Extract")
+
+
+def test_the_code_for_an_element_can_be_extracted_but_not_one_end_of_it():
+    text = HEADER + "WORKER IF  0.0 ROWS 16 SUM-FILL EACH  THIS-ROW S>F F+  ENDEACH 0 0 X[]STORE  THEN"
+    assert ": extracted ( f -- f )  THIS-ROW S>F F+ ;" in at(text, "«THIS-ROW S>F F+»").refactored("Extract")
+    assert "without its `ENDEACH`" in refusal(at(text, "«EACH  THIS-ROW»").refactored, "Extract")
 
 
 def test_a_sum_cannot_be_parted_from_its_shape():

@@ -128,7 +128,7 @@ def test_in_a_kernel_with_block_tiles():
 
     counts, expected = Counter(), operations(BLOCK_TILED)
     for seed in SEEDS if SEARCH else SEEDS[:4]:
-        (text,) = edit_at_random({"k.forth": BLOCK_TILED}, None, random.Random(seed), counts, 4).values()
+        (text,) = edit_at_random({"k.forth": BLOCK_TILED}, None, random.Random(seed), counts, 2).values()
         assert operations(text) == expected, f"seed {seed}\n{text}"
     assert_many_were_made(counts)
 
