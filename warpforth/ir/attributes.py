@@ -154,6 +154,7 @@ class Instruction(NamedTuple):
     text: str
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()  # which all give values of one type
+    ptx_version: int = 0  # the least that has it, if that may be later than the architecture's first
 
     @property
     def registers(self) -> list[str]:

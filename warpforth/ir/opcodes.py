@@ -28,7 +28,16 @@ from warpforth.ir.attributes import (
 )
 from warpforth.ir.block_tiles import BlockRole, Panel, Pipe, PipeEnd, Product
 from warpforth.ir.inline_ptx import InlinePtx
-from warpforth.ir.stages import EVERY_STAGE, FOR_A_TARGET, UNTYPED, WITH_POINTERS, WITH_TILES, WITH_TYPES, Stage
+from warpforth.ir.stages import (
+    EVERY_STAGE,
+    FOR_A_TARGET,
+    UNTYPED,
+    WITH_POINTERS,
+    WITH_SUMS,
+    WITH_TILES,
+    WITH_TYPES,
+    Stage,
+)
 from warpforth.ir.types import Array, Basic, Scalar
 
 INT, FLOAT, BOOL, VOID, CELL = Basic.INT, Basic.FLOAT, Basic.BOOL, Basic.VOID, Basic.CELL
@@ -303,7 +312,7 @@ LOAD_MATRICES, LOAD_TRANSPOSED = MATRIX_LOADS = tuple(
 )
 # `TILE_MMA` on fragments, with eight parts. The attribute is the operands' element type, as it is for `PACK`.
 MMA = Opcode("mma", (FLOAT,) * 8 + (INT,) * 8, FLOAT, pure=False, results=8, attribute=DType, stages=FOR_A_TARGET)
-# Rounds two floats to a pair of halves, the first in the low bits.
+# Rounds two floats to a pair of halves, or on a GPU of 8-bit floats, the first in the lowest bits.
 PACK = Opcode("pack", (FLOAT, FLOAT), INT, attribute=DType, stages=FOR_A_TARGET)
 
 # Block tiles, as the words emit them. `lowering/roles.py` replaces the first four.
@@ -323,28 +332,28 @@ ROLE_START, ROLE_END = (
 PIPE_WAIT = Opcode("pipe_wait", (INT, INT), VOID, pure=False, attribute=PipeEnd, stages=Stage.INLINED | WITH_TYPES)
 PIPE_ARRIVE = Opcode("pipe_arrive", (INT,), VOID, pure=False, attribute=PipeEnd, stages=WITH_TYPES)
 # Gives its operand, the slot that has just been waited for. Once typed, a stage and its panels are all this one value.
-STAGE = Opcode("stage", (INT,), INT, pure=False, attribute=PipeEnd, stages=Stage.INLINED | Stage.TYPED)
+STAGE = Opcode("stage", (INT,), INT, pure=False, attribute=PipeEnd, stages=Stage.INLINED | WITH_POINTERS)
 # These two take the panel or the sum first, and then an index for each axis or, once typed, a `Window`.
-PANEL_FILL = Opcode("panel_fill", (), VOID, pure=False, attribute=Array | PanelFill, stages=WITH_TILES)
-SUM_STORE = Opcode("sum_store", (), VOID, pure=False, attribute=Array, stages=WITH_TILES)
+PANEL_FILL = Opcode("panel_fill", (), VOID, pure=False, attribute=Array | PanelFill, stages=WITH_SUMS)
+SUM_STORE = Opcode("sum_store", (), VOID, pure=False, attribute=Array, stages=WITH_SUMS)
 # These take any value to store, then the row, the column and the panel. The typer gives them their attribute.
-PANEL_LOAD = Opcode("panel_load", (INT, INT, CELL), CELL, pure=False, attribute=Panel | None, stages=WITH_TILES)
-PANEL_STORE = Opcode("panel_store", (CELL, INT, INT, CELL), VOID, pure=False, attribute=Panel | None, stages=WITH_TILES)
+PANEL_LOAD = Opcode("panel_load", (INT, INT, CELL), CELL, pure=False, attribute=Panel | None, stages=WITH_SUMS)
+PANEL_STORE = Opcode("panel_store", (CELL, INT, INT, CELL), VOID, pure=False, attribute=Panel | None, stages=WITH_SUMS)
 # It takes the value and, until it is typed, the rows and the columns.
-SUM_FILL = Opcode("sum_fill", (CELL, INT, INT), CELL, pure=False, stages=WITH_TILES)
-MULTIPLY = Opcode("multiply", (CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_TILES)
-MULTIPLY_ADD = Opcode("multiply_add", (CELL, CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_TILES)
+SUM_FILL = Opcode("sum_fill", (CELL, INT, INT), CELL, pure=False, stages=WITH_SUMS)
+MULTIPLY = Opcode("multiply", (CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_SUMS)
+MULTIPLY_ADD = Opcode("multiply_add", (CELL, CELL, CELL), CELL, pure=False, attribute=Product | None, stages=WITH_SUMS)
 SETTLE, ROW_MAX, ROW_SUM = (
-    Opcode(name, (CELL,), CELL, pure=False, stages=WITH_TILES) for name in ("settle", "row_max", "row_sum")
+    Opcode(name, (CELL,), CELL, pure=False, stages=WITH_SUMS) for name in ("settle", "row_max", "row_sum")
 )
 # Rounds a sum to be a left operand. Every sum that is one comes from this, even in f32.
-SUM_ROUND = Opcode("sum_round", (CELL,), CELL, stages=Stage.TYPED)
+SUM_ROUND = Opcode("sum_round", (CELL,), CELL, stages=WITH_POINTERS)
 # The nodes between these two, which lie in one body, run for each element of a sum. No branch leaves them, and no value
 # but the second operand of `END_EACH`. Its first is the `EACH`, which once typed has the type of its sum.
-EACH = Opcode("each", (CELL,), CELL, pure=False, stages=WITH_TILES)
-END_EACH = Opcode("end_each", (CELL, CELL), CELL, pure=False, stages=WITH_TILES)
-ELEMENT = Opcode("element", (CELL,), CELL, pure=False, stages=WITH_TILES)
-THIS_ROW, THIS_COLUMN = (Opcode(name, (), INT, pure=False, stages=WITH_TILES) for name in ("this_row", "this_column"))
+EACH = Opcode("each", (CELL,), CELL, pure=False, stages=WITH_SUMS)
+END_EACH = Opcode("end_each", (CELL, CELL), CELL, pure=False, stages=WITH_SUMS)
+ELEMENT = Opcode("element", (CELL,), CELL, pure=False, stages=WITH_SUMS)
+THIS_ROW, THIS_COLUMN = (Opcode(name, (), INT, pure=False, stages=WITH_SUMS) for name in ("this_row", "this_column"))
 OF_AN_ELEMENT = (ELEMENT, THIS_ROW, THIS_COLUMN)
 # All the threads of a role must reach these together, with the same operands.
 ROLE_WIDE = frozenset(

@@ -162,6 +162,6 @@ class _Verifier:
         scope.append(value)
 
     def _is_legal(self, type: Type) -> bool:
-        if isinstance(type, Pointer):
+        if isinstance(type, (Pointer, WideSum)):
             return self._has_pointers
-        return self._stage is Stage.TYPED if isinstance(type, (Tile, WideSum)) else type is not Basic.CELL
+        return self._stage is Stage.TYPED if isinstance(type, Tile) else type is not Basic.CELL

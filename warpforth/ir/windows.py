@@ -1,5 +1,6 @@
 """The operands by which a typed `PANEL_FILL` or `SUM_STORE` names a rectangle of a global array."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from warpforth.ir.attributes import PanelFill
@@ -24,6 +25,11 @@ class Window(NamedTuple):
     @property
     def operands(self) -> tuple[Value, ...]:
         return self.start, *self.indices, *self.extents, *self.strides
+
+    def mapped(self, new: Callable[[Value], Value]) -> "Window":
+        """The same window in another graph."""
+        groups = (self.indices, self.extents, self.strides)
+        return Window(self.array, new(self.start), *(tuple(map(new, each)) for each in groups))
 
 
 def array_of(op: Op) -> Array:

@@ -21,7 +21,7 @@ from warpforth.backends.llvm.text import (
 from warpforth.dtypes import F8_TYPES, DType
 
 _FLOATS = {dtypes.F16: HALF, dtypes.BF16: BFLOAT, dtypes.F32: FLOAT, dtypes.F64: DOUBLE}
-_FIRST_WITH_F8 = 89
+FIRST_WITH_F8 = 89
 # The intrinsics that convert two 8-bit floats at once.
 _DECODERS = {dtypes.F8E4M3: "llvm.nvvm.e4m3x2.to.f16x2.rn", dtypes.F8E5M2: "llvm.nvvm.e5m2x2.to.f16x2.rn"}
 _ENCODERS = {dtypes.F8E4M3: "llvm.nvvm.ff.to.e4m3x2.rn", dtypes.F8E5M2: "llvm.nvvm.ff.to.e5m2x2.rn"}
@@ -44,7 +44,7 @@ class Elements:
 
     def __init__(self, float_type: Type, architecture: int) -> None:
         self._float = float_type
-        self._in_pairs = F8_TYPES if architecture >= _FIRST_WITH_F8 else ()
+        self._in_pairs = F8_TYPES if architecture >= FIRST_WITH_F8 else ()
 
     def widen(self, code: Code, elements: Sequence[Operand], dtype: DType) -> list[Operand]:
         """Turns stored elements into cells, or into floats of the kernel's precision."""

@@ -13,6 +13,7 @@ from warpforth.backends.nvptx.block_tiles import instructions
 from warpforth.backends.nvptx.block_tiles.control import LIKELY
 from warpforth.backends.nvptx.block_tiles.expand import expand
 from warpforth.backends.nvptx.block_tiles.kernel import PAIR, TiledKernel
+from warpforth.backends.nvptx.block_tiles.sums import wgmma
 from warpforth.backends.nvptx.block_tiles.tensor_maps import TENSOR_MAP
 from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
@@ -32,7 +33,7 @@ from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.loops import closing_test
-from warpforth.ir.attributes import Access, Part, Register
+from warpforth.ir.attributes import Access, Instruction, Part, Register
 from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics, walk
 from warpforth.ir.passes.rotations import recognise_rotations
 from warpforth.ir.passes.unroll import unroll
@@ -106,9 +107,12 @@ class _Emitter:
         self._tiled = tiled
         self._cluster = PAIR if tiled and tiled.has_clusters else 1
         self._function = function
+        self._architecture = architectures.parse(target.architecture)
         body = carry_pointers(recognise_rotations(function.body, ranges_of))
         self._body = unroll(body, limits.UNROLLING, optimisation_levels.MAX_COST, short_wavefronts(body, ranges_of))
         self._levels = optimisation_levels.choose(self._body)
+        if tiled and not self._levels.code_generator:
+            wgmma.wait_at_once(self._body)
         # The LLVM value of each param, and the address of each array.
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
@@ -138,8 +142,8 @@ class _Emitter:
         self._narrowing = Narrowing(code, self._body, ranges)
         self._chains = ChainBreaker(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
-        self._memory = Memory(code, self._arithmetic.float, architectures.parse(target.architecture))
-        self._ptx = PtxBodies(code, self._arithmetic.float, architectures.parse(target.architecture), file)
+        self._memory = Memory(code, self._arithmetic.float, self._architecture)
+        self._ptx = PtxBodies(code, self._arithmetic.float, self._architecture, file)
         self._threads = Threads(code, function, ranges)
         self._debugging = Debugging(code, function, file, self._threads)
         self._acquiring = acquiring_atomics(self._body)
@@ -269,11 +273,12 @@ class _Emitter:
             case opcodes.MMA:
                 self._parts[op] = tensor_cores.multiply(code, op, args)
             case opcodes.PACK:
-                return tensor_cores.pack(code, op, args)
+                return tensor_cores.pack(code, op, args, self._architecture)
             case opcodes.PTX:
                 self._parts[op] = self._ptx.emit(op, args)
             case opcodes.INSTRUCTION:
                 self._parts[op] = instructions.emit(code, op, args)
+                self._ptx.version = max(self._ptx.version, op.attribute_as(Instruction).ptx_version)
                 return next(iter(self._parts[op]), None)
             case _ if opcode is LIKELY:
                 return code.intrinsic("expect", args[0], True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from warpforth import dtypes
-from warpforth.backends.llvm.text import FLOAT, HALF, I32, I64, Code, Operand, Type
-from warpforth.backends.nvptx.elements import stored
+from warpforth.backends.llvm.text import FLOAT, HALF, I16, I32, I64, Code, Operand, Type
+from warpforth.backends.nvptx.elements import Elements, stored
 from warpforth.backends.nvptx.threads import collective
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
@@ -29,9 +29,12 @@ def multiply(code: Code, op: Op, args: Sequence[Operand]) -> list[Operand]:
     return [each for right, before in halves for each in _call(code, FLOAT, name, *words[:4], *right, *before)]
 
 
-def pack(code: Code, op: Op, floats: Sequence[Operand]) -> Operand:
-    """Rounds two floats to the halves of one register."""
-    pair = code.resize_float(code.pack(floats), stored(op.attribute_as(DType)))
+def pack(code: Code, op: Op, floats: Sequence[Operand], architecture: int) -> Operand:
+    """Rounds two floats to the low end of one register."""
+    if (dtype := op.attribute_as(DType)) in dtypes.F8_TYPES:
+        pair = code.pack(Elements(FLOAT, architecture).narrow(code, floats, dtype))
+        return code.cast("zext", code.value(I16, f"bitcast {pair} to i16"), I64)
+    pair = code.resize_float(code.pack(floats), stored(dtype))
     return code.cast("sext", code.value(I32, f"bitcast {pair} to i32"), I64)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from warpforth.backends.nvptx import hidden_params
 from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
 from warpforth.backends.nvptx.block_tiles.pipes import expand_pipes
+from warpforth.backends.nvptx.block_tiles.sums.expansion import expand_sums
 from warpforth.ir.nodes import Function, Node
 
 # The pass on sums comes first, since it must see where each stage is released.
-_PASSES: tuple[Callable[[Sequence[Node], TiledKernel], list[Node]], ...] = (expand_pipes,)
+_PASSES: tuple[Callable[[Sequence[Node], TiledKernel], list[Node]], ...] = (expand_sums, expand_pipes)
 
 
 def expand(kernel: TiledKernel) -> Function:

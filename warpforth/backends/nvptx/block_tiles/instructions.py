@@ -24,6 +24,11 @@ def instruction(build: Builder, text: str, inputs: str = "", *operands: Value | 
     return build.op(opcodes.INSTRUCTION, *operands, attribute=attribute, type=type)
 
 
+def floats_from(build: Builder, ptx: Instruction, *operands: Value) -> list[Value]:
+    """Appends PTX that has several outputs, which are floats."""
+    return build.parts(build.op(opcodes.INSTRUCTION, *operands, attribute=ptx, type=Basic.FLOAT), len(ptx.outputs))
+
+
 def emit(code: Code, op: Op, args: Sequence[Operand]) -> list[Operand]:
     """Emits an `INSTRUCTION` as inline assembly, and returns its results."""
     ptx = op.attribute_as(Instruction)
