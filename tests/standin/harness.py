@@ -3,10 +3,14 @@
 import contextlib
 import ctypes
 import functools
+import os
+import sys
 
 import numpy as np
 from cuda.bindings import driver as cu
 from cuda.bindings import nvrtc
+
+from tests.standin import library
 
 NON_BLOCKING = cu.CUstream_flags.CU_STREAM_NON_BLOCKING
 
@@ -36,10 +40,22 @@ def start(device: int = 0) -> None:
     call(cu.cuCtxSetCurrent, call(cu.cuDevicePrimaryCtxRetain, device))
 
 
+def in_child(function, *arguments) -> None:
+    """Calls the function in a fork, which may use the driver if this process has not."""
+    sys.stdout.flush()
+    if not (child := os.fork()):
+        try:
+            function(*arguments)
+        finally:
+            sys.stdout.flush()
+            os._exit(0)
+    os.waitpid(child, 0)
+
+
 @functools.cache
-def compile_cuda(source: str, *options: str) -> str:
+def compile_cuda(source: str, *options: str, arch: str = "90") -> str:
     program = call(nvrtc.nvrtcCreateProgram, source.encode(), b"test.cu", 0, [], [])
-    flags = [flag.encode() for flag in ("-arch=compute_90", "--minimal", *options)]
+    flags = [flag.encode() for flag in (f"-arch=compute_{arch}", "--minimal", *options)]
     try:
         if nvrtc.nvrtcCompileProgram(program, len(flags), flags)[0]:
             log = bytearray(call(nvrtc.nvrtcGetProgramLogSize, program))
@@ -83,10 +99,15 @@ def load(ptx: str):
 
 
 @contextlib.contextmanager
-def loaded(ptx: str, name: str = "k"):
+def loaded(ptx: str, name: str = "k", shared: int | None = None):
+    """With `shared`, the kernel opts in to that many bytes of dynamic shared memory."""
     module = load(ptx)
     try:
-        yield call(cu.cuModuleGetFunction, module, name.encode())
+        function = call(cu.cuModuleGetFunction, module, name.encode())
+        if shared is not None:
+            attribute = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            call(cu.cuFuncSetAttribute, function, attribute, shared)
+        yield function
     finally:
         cu.cuModuleUnload(module)
 
@@ -135,12 +156,58 @@ def fetch(pointer: int, count: int, dtype) -> np.ndarray:
     return array
 
 
-def launch(function, *arguments, grid=(1,), block=(1,), shared=0, stream=0) -> None:
-    """Each argument is a NumPy scalar, or a Python integer for a pointer."""
+def encode_tensor_map(pointer: int, like: np.ndarray, box, swizzle=0, data_type=None, **changes) -> np.ndarray:
+    """A tensor map of an array that lies at `pointer` as `like` does on the host. `box` is in NumPy's order.
+
+    `swizzle` and `data_type` are the driver's numbers, and `changes` replace any other of its arguments.
+    """
+    # The bindings' own CUtensorMap does not promise the alignment that the driver demands.
+    room = np.zeros(256, np.uint8)
+    encoded = room[-room.ctypes.data % 64 :][:128]
+    arguments = {
+        "out": encoded,
+        "data_type": {1: 0, 2: 1, 4: 2, 8: 4}[like.itemsize] if data_type is None else data_type,
+        "rank": like.ndim,
+        "address": pointer,
+        "lengths": np.uint64(like.shape[::-1]),
+        "strides": np.uint64(like.strides[-2::-1]),
+        "sides": np.uint32(box[::-1]),
+        "steps": np.ones(like.ndim, np.uint32),
+        "interleave": 0,
+        "swizzle": swizzle,
+        "promotion": 0,
+        "fill": 0,
+    } | changes
+    words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments.values()]
+    library.call("cuTensorMapEncodeTiled", *map(ctypes.c_uint64, words))
+    return encoded
+
+
+def launch_config(grid=(1,), block=(1,), shared=0, stream=0, cluster=None):
+    config = cu.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ = (*grid, 1, 1)[:3]
+    config.blockDimX, config.blockDimY, config.blockDimZ = (*block, 1, 1)[:3]
+    config.sharedMemBytes, config.hStream = shared, stream
+    if cluster:
+        attribute = cu.CUlaunchAttribute()
+        attribute.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        sides = attribute.value.clusterDim
+        sides.x, sides.y, sides.z = (*cluster, 1, 1)[:3]
+        config.attrs, config.numAttrs = [attribute], 1
+    return config
+
+
+def launch(function, *arguments, grid=(1,), block=(1,), shared=0, stream=0, cluster=None) -> None:
+    """Each argument is a NumPy scalar, a tensor map, or a Python integer for a pointer."""
     values = [np.array(np.uint64(value) if type(value) is int else value) for value in arguments]
     pointers = np.array([value.ctypes.data for value in values], np.uint64)
-    shape = (*grid, 1, 1)[:3] + (*block, 1, 1)[:3]
-    call(cu.cuLaunchKernel, function, *shape, shared, stream, pointers.ctypes.data, 0)
+    if cluster:
+        call(
+            cu.cuLaunchKernelEx, launch_config(grid, block, shared, stream, cluster), function, pointers.ctypes.data, 0
+        )
+    else:
+        shape = (*grid, 1, 1)[:3] + (*block, 1, 1)[:3]
+        call(cu.cuLaunchKernel, function, *shape, shared, stream, pointers.ctypes.data, 0)
 
 
 def run(ptx: str, *arguments, name: str = "k", **shape) -> None:

@@ -16,7 +16,7 @@ def verdicts(tmp_path):
 
     def judge(ptx: str) -> tuple[bool, bool]:
         (tmp_path / "k.ptx").write_text(ptx, encoding="utf-8")
-        command = [find_nvidia_binary_utility("ptxas"), "-arch=sm_90", "k.ptx"]
+        command = [find_nvidia_binary_utility("ptxas"), "-arch=sm_90a" if "sm_90a" in ptx else "-arch=sm_90", "k.ptx"]
         assembled = subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
         try:
             call(cu.cuModuleUnload, load(ptx))
@@ -77,6 +77,47 @@ def test_instructions(verdicts, wrong, right):
     assert verdicts(ptx_kernel(right)) == (True, True)
 
 
+WGMMA = "wgmma.mma_async.sync.aligned."
+FOUR = "{%r1, %r2, %r3, %r4}"
+LOAD = "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+MMA = f"mma.sync.aligned.m16n8k32.row.col.# {FOUR}, {FOUR}, {{%r5, %r6}}, {FOUR};"
+
+
+@pytest.mark.parametrize(
+    ("template", "wrong", "right"),
+    [
+        (f"{WGMMA}m64n8k#.f32.tf32.tf32 {FOUR}, %rd0, %rd0, 1, 1, 1;", "16", "8"),
+        (f"{WGMMA}m64n8k8.f32.tf32.tf32 {FOUR}, %rd0, %rd0, 1, 1, 1#;", ", 0, 1", ""),
+        (f"{WGMMA}m64n8k16.f32.f16.# {FOUR}, %rd0, %rd0, %p0, 1, -1, 0, 1;", "bf16", "f16"),
+        (f"{WGMMA}m64n8k16.f32.f16.f16 {FOUR}, {FOUR}, %rd0, %p0, 1, 1, #;", "0, 1", "1"),
+        (f"{WGMMA}m64n8k32.f32.e4m3.# {FOUR}, %rd0, %rd0, 0, 1, 1;", "s8", "e5m2"),
+        (f"{WGMMA}m64n8k32.s32.s8.u8 {FOUR}, %rd0, %rd0, 1#;", ", 1, 1", ""),
+        (MMA, "f32.s8.u8.f32", "satfinite.s32.s8.u8.s32"),
+        ("setmaxnreg.dec.sync.aligned.u32 #;", "44", "40"),
+        ("mbarrier.arrive.shared::cluster.b64 #, [%r0];", "%rd1", "_"),
+        ("mbarrier.try_wait.parity.shared::#.b64 %p0, [%r0], 1, 100;", "cluster", "cta"),
+        ("mbarrier.try_wait.#.cluster.shared.b64 %p0, [%r0], %rd1;", "release", "acquire"),
+        ("mbarrier.arrive.release#.shared.b64 _, [%r0], 2;", "", ".cta"),
+        ("mbarrier.expect_tx.relaxed#.shared.b64 [%r0], 16;", "", ".cluster"),
+        (f"{LOAD} [%r0], [%rd0, {{#}}], [%r1];", "%r2", "%r2, 0"),
+        (f"{LOAD}# [%r0], [%rd0, {{0, 0}}], [%r1], %h0;", "", ".multicast::cluster"),
+        ("cp.async.bulk.global.shared::cta# [%rd0], [%r0], 16;", "", ".bulk_group"),
+        ("stmatrix.sync.aligned.m8n8.x#.trans.shared.b16 [%r0], {%r1, %r2};", "4", "2"),
+        ("elect.sync #, -1;", "%r1", "_|%p0"),
+        ("bar.arrive 1#;", "", ", 64"),
+        ("bar.sync 1, #;", "48", "64"),
+        ("barrier.cluster.wait.#.aligned;", "release", "acquire"),
+        ("fence.mbarrier_init.release.#;", "cta", "cluster"),
+        ("prefetch.#.tensormap [%rd0];", "shared", "param"),
+    ],
+)
+@pytest.mark.sampled(one_in=2)
+def test_hopper_instructions(verdicts, template, wrong, right):
+    for choice, is_right in ((wrong, False), (right, True)):
+        ptx = ptx_kernel(template.replace("#", choice), version="8.6", target="sm_90a", directives=".maxnreg 64")
+        assert verdicts(ptx) == (is_right, is_right)
+
+
 @pytest.mark.parametrize(
     ("body", "wrong", "right"),
     [
@@ -93,6 +134,14 @@ def test_instructions(verdicts, wrong, right):
         ("atom.add.noftz.bf16 %h1, [%rd0], %h0;", ("7.8", "sm_80"), ("7.8", "sm_90")),
         ("fence.acq_rel.cluster;", ("7.8", "sm_80"), ("7.8", "sm_90")),
         ("ld.volatile.local.u32 %r1, [%rd0];", ("9.0", "sm_90"), ("9.1", "sm_90")),
+        ("wgmma.fence.sync.aligned;", ("8.0", "sm_90"), ("8.0", "sm_90a")),
+        ("mbarrier.try_wait.parity.b64 %p0, [%rd0], 0;", ("7.8", "sm_80"), ("7.8", "sm_90")),
+        ("mbarrier.test_wait.parity.b64 %p0, [%rd0], 0;", ("7.0", "sm_80"), ("7.1", "sm_80")),
+        ("mbarrier.arrive.b64 %rd1, [%rd0], 2;", ("7.8", "sm_80"), ("7.8", "sm_90")),
+        ("mbarrier.arrive.release.cta.b64 %rd1, [%rd0];", ("7.8", "sm_80"), ("8.0", "sm_80")),
+        ("fence.proxy.async;", ("8.0", "sm_80"), ("8.0", "sm_90")),
+        (LOAD.replace("cluster", "cta") + " [%r0], [%rd0, {0, 0}], [%r1];", ("8.5", "sm_90"), ("8.6", "sm_90")),
+        (MMA.replace("#", "f32.e4m3.e5m2.f32"), ("8.4", "sm_86"), ("8.4", "sm_89")),
         ("fence.acquire.gpu;", ("8.5", "sm_90"), ("8.6", "sm_90")),
     ],
 )

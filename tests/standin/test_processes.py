@@ -1,6 +1,5 @@
 """Faults, forks and settings. Each lasts as long as its process, so each scenario gets its own."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from tests.standin.harness import (
     DriverError,
     call,
     cu,
+    in_child,
     launch,
     load,
     on_device,
@@ -60,17 +60,6 @@ FAULTS = [
     ("red.global.add.u32 [%rd0+2], 1;", "MISALIGNED_ADDRESS", "misaligned write"),
     (".local .u32 a; cvta.local.u64 %rd1, a; red.add.u32 [%rd1], 1;", "INVALID_ADDRESS_SPACE", ".local memory"),
 ]
-
-
-def in_child(function, *arguments) -> None:
-    sys.stdout.flush()
-    if not (child := os.fork()):
-        try:
-            function(*arguments)
-        finally:
-            sys.stdout.flush()
-            os._exit(0)
-    os.waitpid(child, 0)
 
 
 def provoke(body: str):
@@ -152,6 +141,19 @@ def test_settings_describe_another_machine(isolated):
         "INVALID_PTX",
         "LAUNCH_OUT_OF_RESOURCES",
     ]
+
+
+def describe_architecture():
+    start()
+    attribute = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+    function = call(cu.cuModuleGetFunction, load(ptx_kernel("", target="sm_80")), b"k")
+    print(max(kib for kib in range(256) if status(cu.cuFuncSetAttribute, function, attribute, 1024 * kib) == "SUCCESS"))
+    print(status(cu.cuModuleLoadData, ptx_kernel("", version="8.0", target="sm_90a").encode() + b"\0"))
+
+
+@pytest.mark.parametrize(("arch", "kib"), [(80, 163), (89, 99), (90, 227), (120, 99)])
+def test_each_architecture_has_its_shared_memory_and_only_one_has_sm_90a(isolated, arch, kib):
+    assert isolated(describe_architecture, ARCH=arch).split() == [str(kib), "SUCCESS" if arch == 90 else "INVALID_PTX"]
 
 
 def use_pooled_memory(mistake: str, copying: bool):

@@ -58,7 +58,8 @@ Transfer plan_box(Thread& t, Source source, u32 offset, Access access) {
         corner[axis] = s32(source.operand(t, axis));
         if (access == Access::Write && corner[axis] < 0) fail("bulk store at a negative coordinate");
         sides[axis] = align_up(map.box[axis], map.steps[axis]) / map.steps[axis];
-        if (axis && (rows *= sides[axis]) * row_bytes > s64(t.block->shared.size)) fail("box larger than shared memory");
+        if (axis && (rows *= sides[axis]) * row_bytes > s64(t.block->shared.size))
+            fail("box larger than shared memory");
     }
     s64 left = corner[0] * element;
     if (left % chunk_bytes) throw Fault{Fault::MisalignedAddress, "box that does not start on 16 bytes of its tensor"};
@@ -103,6 +104,7 @@ void round_to_tf32(u8* chunk, u32 size) {
 
 // The destination holds garbage until the copy lands.
 void start_load(Thread& t, const Transfer& transfer, Mbarrier barrier) {
+    barrier.check_initialised();
     Block& block = *barrier.block;
     for (const Piece& piece : transfer.pieces) {
         block.proxy->start_write(t, piece.offset);
@@ -169,7 +171,8 @@ void load(Decoder& d, u32 rank, Space space) {
         if (shared / block_window != signalled / block_window) fail("bulk copy whose mbarrier is in another block");
         Transfer transfer = plan(t, source, space, shared, Access::Read);
         u32 mask = is_multicast ? t.read<u16>(ranks) : 1 << shared / block_window;
-        if (!mask || mask >> t.block->cluster.blocks.size()) fail("multicast to no block, or to one outside the cluster");
+        if (!mask || mask >> t.block->cluster.blocks.size())
+            fail("multicast to no block, or to one outside the cluster");
         for (u32 each = 0; mask >> each; each++)
             if (mask >> each & 1) start_load(t, transfer, {t, space, each * block_window + signalled % block_window});
     });

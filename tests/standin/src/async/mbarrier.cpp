@@ -40,6 +40,10 @@ void initialise(Decoder& d) {
     d.emit([=, count = d.source(U32)](Thread& t) { place.find(t).initialise(t.read<u32>(count)); });
 }
 
+void invalidate(Decoder& d) {
+    d.emit([place = next_place(d, Reach::OwnBlock)](Thread& t) { place.find(t).invalidate(); });
+}
+
 void count_bytes(Decoder& d, void (Mbarrier::*change)(u32)) {
     d.require(90, 80);
     take_ordering(d, ".relaxed");
@@ -92,7 +96,7 @@ void mbarrier(Decoder& d) {
     d.require(80, 70);
     d.take_type(B64);
     if (d.take(".init")) initialise(d);
-    else if (d.take(".inval")) d.emit([place = next_place(d, Reach::OwnBlock)](Thread& t) { place.find(t).invalidate(); });
+    else if (d.take(".inval")) invalidate(d);
     else if (auto drops = d.take_one_of({".arrive", ".arrive_drop"})) arrive(d, *drops);
     else if (d.take(".expect_tx")) count_bytes(d, &Mbarrier::expect_bytes);
     else if (d.take(".complete_tx")) count_bytes(d, &Mbarrier::complete_bytes);

@@ -115,7 +115,9 @@ constexpr bool is_placeholder(u64 bits) { return register_mark::of(bits) == regi
 // How far the placeholder's multiplication is from the oldest in flight.
 u32 place_in_flight(const Warpgroup& group, u64 bits) { return u16((bits >> 40) - group.retired); }
 
-u32 sum_behind(const Multiplication::Part& part, u64 bits, u32 lane) { return part.sums[u8(bits >> 32) * warp_size + lane]; }
+u32 sum_behind(const Multiplication::Part& part, u64 bits, u32 lane) {
+    return part.sums[u8(bits >> 32) * warp_size + lane];
+}
 
 void check_fenced(u64 bits, const Warpgroup::Member& member) {
     u64 mark = register_mark::of(bits);
@@ -156,8 +158,9 @@ void accumulate(Form form, bool keeps_sums, const double* left, const double* ri
                 visit(values[i * warp_size + lane], &sums[sum_position(lane, i << form.has_half_sums, columns)]);
     };
     Sum kind = form.factors.sum;
+    auto decode_halves = [](u32& bits, double* sum) { decode_elements(Element::F16, &bits, 2, sum, 1); };
     if (!keeps_sums) std::fill_n(sums, warp_rows * columns, 0.0);
-    else if (form.has_half_sums) each_register([](u32& bits, double* sum) { decode_elements(Element::F16, &bits, 2, sum, 1); });
+    else if (form.has_half_sums) each_register(decode_halves);
     else each_register([=](u32& bits, double* sum) { *sum = decode_sum(kind, bits); });
 
     multiply_add(left, right, sums, depth_of(form.factors.left), columns);
@@ -284,8 +287,8 @@ void check_registers_untouched(const Lanes& lanes, const Multiplication& work) {
             untouched &= u32(registers[slots[Left + i]]) == part.left[i * warp_size + lane];
         for (u32 i = 0; i < part.sums.size() / warp_size; i++) untouched &= is_placeholder(registers[slots[Sums + i]]);
     }
-    if (!untouched)
-        fail("a register of the wgmma on line " + std::to_string(work.instruction->line) + " was written before its wait");
+    if (untouched) return;
+    fail("a register of the wgmma on line " + std::to_string(work.instruction->line) + " was written before its wait");
 }
 
 void collect(const Lanes& lanes) {
@@ -322,7 +325,8 @@ void wgmma(Decoder& d) {
     case 2: return emit_collective(d, "wgmma.commit_group", commit, Collective::Aligned, {});
     }
     Slot spared = d.builder.constant(d.integer());
-    for (auto step : {start_waiting, collect}) emit_collective(d, "wgmma.wait_group", step, Collective::Aligned, {spared});
+    for (auto step : {start_waiting, collect})
+        emit_collective(d, "wgmma.wait_group", step, Collective::Aligned, {spared});
 }
 
 constexpr Condition registers_are_spare{

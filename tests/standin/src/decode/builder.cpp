@@ -52,7 +52,8 @@ void Builder::take_cluster_directives(const syntax::Function& function) {
     kernel.max_cluster_blocks = function.max_cluster_blocks;
     if ((kernel.required_cluster || kernel.needs_cluster || kernel.max_cluster_blocks) && header().target < 90)
         fail("Cluster directives require .target sm_90 or higher");
-    if (kernel.required_cluster && kernel.max_cluster_blocks) fail("Conflicting .reqnctapercluster and .maxclusterrank");
+    if (kernel.required_cluster && kernel.max_cluster_blocks)
+        fail("Conflicting .reqnctapercluster and .maxclusterrank");
 }
 
 void Builder::fix_register_limit() {
@@ -60,11 +61,13 @@ void Builder::fix_register_limit() {
     const syntax::Function& function = *frames.front().function;
     if (!function.is_entry) return;
     std::optional<Dimensions> bound = function.required_block ? function.required_block : function.max_block;
-    if (!bound && !function.max_registers) fail("setmaxnreg needs .maxnreg, .maxntid or .reqntid, or ptxas ignores it");
+    if (!function.max_registers && !(bound && function.min_resident_blocks))
+        fail("setmaxnreg needs .maxnreg, or .minnctapersm with .maxntid or .reqntid: without them ptxas ignores it");
     u32 limit = align_up(function.max_registers, 8);
     if (!limit) {
-        u64 threads = align_up(std::max<u64>(volume(*bound), 1), 4 * warp_size);
-        limit = block_registers / (threads * std::max(function.min_resident_blocks, 1u)) / 8 * 8;
+        // Each quarter of a multiprocessor has its own registers, for a whole number of warps.
+        u64 threads = align_up(std::max<u64>(volume(*bound), 1), warp_size) * function.min_resident_blocks;
+        limit = block_registers / align_up(threads, 4 * warp_size) / 8 * 8;
     }
     kernel.register_limit = std::min(limit, most);
 }

@@ -54,7 +54,9 @@ public:
 
     // Operands, from left to right.
 
-    bool next_is(syntax::Operand::Kind kind) const { return has_operand() && operation.operands[position].kind == kind; }
+    bool next_is(syntax::Operand::Kind kind) const {
+        return has_operand() && operation.operands[position].kind == kind;
+    }
     bool has_operand() const { return position < operation.operands.size(); }
     const syntax::Operand& next_operand();
     Slot destination(Type type, Fit fit = Fit::Exact) { return destination(next_operand(), type, fit); }

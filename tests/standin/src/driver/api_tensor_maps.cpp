@@ -22,7 +22,9 @@ u32 element_size(CUtensorMapDataType type) {
     }
 }
 
-bool is_aligned(const void* pointer, u64 alignment) { return pointer && reinterpret_cast<u64>(pointer) % alignment == 0; }
+bool is_aligned(const void* pointer, u64 alignment) {
+    return pointer && reinterpret_cast<u64>(pointer) % alignment == 0;
+}
 
 }  // namespace
 

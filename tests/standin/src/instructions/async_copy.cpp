@@ -48,6 +48,7 @@ void arrive(Decoder& d) {
     d.take_type(B64);
     d.emit([=, at = d.address(space, Access::Write)](Thread& t) {
         Mbarrier barrier(t, at.space, at.value(t));
+        barrier.check_initialised();
         if (!is_expected) barrier.expect_arrival();
         auto land = [&t, barrier, count = t.copies.started()]() mutable { t.copies.land(t, count), barrier.arrive(1); };
         t.block->deliveries.push_back({barrier, land, &t, t.next - 1, false});

@@ -45,7 +45,8 @@ void block_barrier(Decoder& d, bool is_aligned) {
     const syntax::Operand& operand = d.next_operand();
     if (operand.kind == operand.Integer && operand.value >= barrier_count) d.fail("Barrier number out of range");
     Slot number = d.source(operand, U32);
-    if (waits && !d.has_operand()) return whole_block(d, number, is_aligned ? Thread::AtAlignedBarrier : Thread::AtBarrier);
+    if (waits && !d.has_operand())
+        return whole_block(d, number, is_aligned ? Thread::AtAlignedBarrier : Thread::AtBarrier);
 
     const syntax::Operand& count = d.next_operand();
     if (count.kind == count.Integer && count.value % warp_size) d.fail("The count must be a multiple of 32");

@@ -111,7 +111,8 @@ enum Fragment { D = 0, A = 4, B = 8, C = 10, LeftType = 14, RightType, SumType }
 
 void multiply_accumulate(const Lanes& lanes) {
     constexpr u32 columns = 8, max_depth = 32;
-    Element left_type = Element(operand_of(*lanes[0], LeftType)), right_type = Element(operand_of(*lanes[0], RightType));
+    Element left_type = Element(operand_of(*lanes[0], LeftType));
+    Element right_type = Element(operand_of(*lanes[0], RightType));
     Sum kind = Sum(operand_of(*lanes[0], SumType));
     u32 depth = depth_of(left_type);
     double left[warp_rows * max_depth], right[max_depth * columns], sums[warp_rows * columns];

@@ -43,8 +43,8 @@ bool Block::deliver(bool only_awaited) {
 }
 
 void Block::finish() {
-    auto unfinished = [](const Thread& issuer, const Instruction* instruction, const char* what) {
-        throw issuer.located({Fault::Other, std::string("a block exits before it has waited for ") + what}, instruction);
+    auto unfinished = [](const Thread& issuer, const Instruction* instruction, const std::string& what) {
+        throw issuer.located({Fault::Other, "a block exits before it has waited for " + what}, instruction);
     };
     for (const Delivery& delivery : deliveries)
         if (delivery.is_bulk) unfinished(*delivery.issuer, delivery.instruction, "the bulk copy into it");

@@ -44,7 +44,7 @@ void Mbarrier::initialise(u32 count) {
 }
 
 void Mbarrier::invalidate() {
-    load();
+    check_initialised();
     std::memset(storage, garbage_byte, sizeof(State));
 }
 

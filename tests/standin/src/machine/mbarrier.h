@@ -13,6 +13,7 @@ public:
 
     void initialise(u32 count);
     void invalidate();
+    void check_initialised() const { load(); }
 
     // Gives the token with which a thread waits for this phase. With `drops`, later phases expect `count` fewer.
     u64 arrive(u32 count, bool drops = false);

@@ -121,7 +121,7 @@ public:
             else if (!unblock() && !spins) break;
         }
         // A thread that spins on a flag may be waiting for one of these.
-        if (spins && block.live_threads) block.deliver(false), wake_pollers();
+        if (spins && block.live_threads) block.deliver(false), resume_late_waiters(), wake_pollers();
         return ran;
     }
 
