@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpforth.backends.nvptx import toolkit
+from warpforth.backends.nvptx import heading, toolkit
 from warpforth.backends.nvptx.occupancy import Occupancy, occupancy_of
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
@@ -50,6 +50,8 @@ def variant_of(analysis: Analysis, kernel: Kernel, arch: str, *, is_general: boo
 def resources_of(analysis: Analysis, kernel: Kernel, variant: Variant, block: Dim3 | None = None) -> Resources:
     """The `block` is by default the header's."""
     assembly = toolkit.assemble(variant.ptx, variant.arch) if toolkit.find("ptxas") else None
+    # The code for one architecture may take more than the kernel declares, to stage its stores.
+    shared_bytes = heading.dynamic_shared_bytes(variant.ptx, kernel.name) or kernel.shared_bytes
     occupancy = why_no_block = None
     try:
         block = block or _declared_block(analysis, kernel)
@@ -57,8 +59,8 @@ def resources_of(analysis: Analysis, kernel: Kernel, variant: Variant, block: Di
         why_no_block = str(error)
     if block:
         registers = assembly.registers if assembly else 0
-        occupancy = occupancy_of(variant.arch, math.prod(block), registers, kernel.shared_bytes)
-    return Resources(analysis.header.name, variant, assembly, kernel.shared_bytes, block, occupancy, why_no_block)
+        occupancy = occupancy_of(variant.arch, math.prod(block), registers, shared_bytes)
+    return Resources(analysis.header.name, variant, assembly, shared_bytes, block, occupancy, why_no_block)
 
 
 def resources_in_module(

@@ -43,10 +43,17 @@ class Kernel:
         self.params = tuple(map(self._describe, interface.signature.params))
         self.diagnostics = list(interface.diagnostics)
         self.shared_bytes = interface.shared_bytes
-        self.dynamic_shared_bytes = interface.dynamic_shared_bytes
         self.stats = declared.stats
         binder = Binder(interface.signature)
         self._options = {option for option in _OPTIONS if option not in binder}
+
+    @property
+    def dynamic_shared_bytes(self) -> int:
+        """What a launch of `ptx()` must ask for."""
+        interface = self._declared.interface
+        if interface.windowed:  # its code may take what memory is spare
+            return self._declared.code(self._ptx_generator(None)).dynamic_shared_bytes
+        return interface.dynamic_shared_bytes
 
     def _describe(self, param: Scalar | Array) -> Param:
         interface, shape, is_written = self._declared.interface, None, False
@@ -70,7 +77,7 @@ class Kernel:
         """Code that is right for any launch or, given `args`, the faster variant that launching with them would run.
 
         It never touches the driver, so whatever GPU is present the default is `sm_80`, or `sm_90` for a kernel
-        that needs more shared memory.
+        that needs more shared memory. Without `args`, the arrays of block tiles are taken to have aligned rows.
         """
         if args is None:
             check_assertions(self._declared.interface, {})

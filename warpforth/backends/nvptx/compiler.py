@@ -14,6 +14,7 @@ from warpforth.backends.llvm import shared_memory, toolchain
 from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.nvptx import architectures, elements, emitter, hidden_params, libdevice
 from warpforth.backends.nvptx.emitter import Emitted
+from warpforth.backends.nvptx.heading import TENSOR_MAP, TRAP_ARGUMENTS
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
 from warpforth.ir.nodes import Function
 from warpforth.ir.strides import Layout, layout_params
@@ -73,10 +74,10 @@ def _needs_of_roles(entry: Emitted) -> Iterator[str]:
     if entry.cluster > 1:
         yield f"a multiple of {entry.cluster} blocks along x"
     names = ", ".join(ascii(each.name) for each in hidden_params.SCALARS)
-    yield f"these 64-bit arguments after those, which may be 0: {names}"
+    yield f"{TRAP_ARGUMENTS}: {names}"
     for array, box in entry.hidden.tensor_maps:
         sides = f"a box of {box.rows} rows by {box.columns} columns"
-        yield f"a tensor map of {array.name!a} after that, with {sides} and the {box.swizzle}-byte swizzle"
+        yield f"{TENSOR_MAP} of {array.name!a}, with {sides} and the {box.swizzle}-byte swizzle"
 
 
 def _machine_for(entries: Sequence[Emitted], target: Target) -> Any:

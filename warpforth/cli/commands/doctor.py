@@ -13,19 +13,30 @@ from warpforth.runtime.devices.base import StatusLine
 
 
 @click.command()
-def doctor() -> None:
-    """Say what this machine has, and how to get what it lacks."""
+def doctor() -> console.Status:
+    """Say what this machine has, and how to get what it lacks. Try a matmul and an attention on each GPU."""
     probes = {"packages": _packages} | {kind: each.status for kind, each in devices.platforms().items()}
+    accelerators = []
     for subject, probe in probes.items():
         try:
             for line in probe():
                 _print(line)
+                if line.is_accelerator:
+                    accelerators.append(line.subject)
         except (WarpForthError, ImportError) as error:
             _print(StatusLine(subject, str(error), is_ok=False))
+    status = console.Status.OK
+    for device in accelerators:
+        from warpforth.cli.self_test import try_ops
+
+        for line in try_ops(device):
+            _print(line, console.paint("failed ", "error"))
+            status = status if line.is_ok else console.Status.PROGRAM_ERROR
+    return status
 
 
-def _print(line: StatusLine) -> None:
-    mark = console.paint("ok     ", "good") if line.is_ok else console.paint("missing", "warning")
+def _print(line: StatusLine, bad_mark: str = "") -> None:
+    mark = console.paint("ok     ", "good") if line.is_ok else bad_mark or console.paint("missing", "warning")
     click.echo(f"{mark} {line.subject:<14} {line.text}")
 
 

@@ -186,6 +186,7 @@ class StatusLine(NamedTuple):
     subject: str
     text: str
     is_ok: bool = True
+    is_accelerator: bool = False  # whether the subject is a device's name, on which the ops are worth trying
 
 
 class Platform(Protocol):

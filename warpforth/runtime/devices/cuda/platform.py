@@ -56,7 +56,7 @@ def status() -> Iterator[StatusLine]:
             text = f"{gpu.name}, sm_{gpu.capability}, {gpu.memory_bytes / 2**30:.1f} GiB"
             if not gpu.is_supported:
                 text += ": sm_75 is the oldest that works"
-            yield StatusLine(gpu.label, text, gpu.is_supported)
+            yield StatusLine(gpu.label, text, gpu.is_supported, is_accelerator=gpu.is_supported)
     for name, purpose in _TOOLS.items():
         path = toolkit.find(name)
         yield StatusLine(name, str(path or f"needed only for {purpose}: {toolkit.how_to_get(name)}"), path is not None)

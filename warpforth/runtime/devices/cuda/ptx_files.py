@@ -8,6 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from warpforth.backends.nvptx import heading, hidden_params
+from warpforth.diagnostics.source import Source
 from warpforth.errors import ArgumentError, DeviceError
 from warpforth.limits import Dim3
 from warpforth.runtime.devices.base import ARGUMENT_BYTES, ArraySlot, Device, LaunchLayout, check_limits
@@ -18,8 +20,6 @@ from warpforth.runtime.views import ndarrays
 from warpforth.text import count, quoted
 
 _ENTRY = re.compile(r"^[ \t]*(?:\.\w+\s+)*\.entry\s+([\w$%]+)", re.MULTILINE)
-# The comment names its entry only in a module that has several.
-_DYNAMIC_SHARED = re.compile(r"^// Launch (?:(\S+) )?with ([0-9]{1,9}) bytes of dynamic shared memory", re.MULTILINE)
 
 
 def choose_entry(ptx: str, name: str | None) -> str:
@@ -40,11 +40,16 @@ def launch(
     if not isinstance(device, CudaDevice):
         reason = driver.why_unavailable() or f"the chosen device is {device.name_in_a_sentence}"
         raise DeviceError(f"PTX runs only on a GPU, and {reason}. A .forth file runs anywhere")
-    shared = next((int(size) for entry, size in _DYNAMIC_SHARED.findall(ptx) if entry in ("", name)), 0)
+    if heading.takes(ptx, name, heading.TENSOR_MAP):
+        raise ArgumentError(f"{quoted(name)} takes tensor maps, which need its arrays' shapes: run its .forth file")
+    shared = heading.dynamic_shared_bytes(ptx, name)
     check_limits(grid, block, shared, device.target.limits)
     executable = device.load_ptx(ptx, name, shared)
     with device.context.current():
         sizes = executable.kernel.param_sizes()
+        if heading.takes(ptx, name, heading.TRAP_ARGUMENTS):  # with no source, a trap has no place to show
+            executable.trap_record = device.context.trap_records.add((), Source("", name))
+            del sizes[-len(hidden_params.SCALARS) :]
     if len(sizes) != len(args):
         raise ArgumentError(f"{quoted(name)} takes {count(len(sizes), 'param')}, but was given {len(args)}")
     for position, size in enumerate(sizes):
