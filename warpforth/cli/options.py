@@ -107,6 +107,12 @@ device = click.option(
 )
 no_fma = click.option("--no-fma", is_flag=True, help="Never fuse a multiply and an add.")
 timeout = click.option("--timeout", type=float, metavar="SECONDS", help="Stop a kernel that runs longer.")
+schedule_seed = click.option(
+    "--schedule-seed",
+    type=click.IntRange(0, 2**64 - 1),
+    metavar="N",
+    help="Run on the CPU, and interleave warps and blocks in an order that N decides.",
+)
 arch = click.option("--arch", metavar="sm_NN", help="The GPU architecture. [default: the GPU's, or else sm_80]")
 output = click.option("-o", "--output", metavar="OUT", default="-", help="Write here, not to standard output.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

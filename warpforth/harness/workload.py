@@ -12,6 +12,7 @@ from warpforth.limits import Dim3
 from warpforth.runtime import devices
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.kernel import Kernel, kernel_of
+from warpforth.runtime.launch import schedule_seeds
 from warpforth.runtime.results import LaunchResult
 
 
@@ -25,11 +26,14 @@ class LaunchOptions:
     sanitize: bool = False
     bounds_check: bool = True
     timeout: float | None = None
+    schedule_seed: int | None = None
 
     def choose_device(self) -> Device:
         """The device on which a workload runs with these options. Raises `ArgumentError` or `DeviceError`."""
         devices.check_name(self.device)
-        return devices.sanitizer() if self.sanitize else devices.choose(self.device)
+        if self.sanitize:
+            return devices.sanitizer()
+        return devices.choose(self.device if self.schedule_seed is None else schedule_seeds.device_name(self.device))
 
 
 @dataclass(frozen=True, kw_only=True)

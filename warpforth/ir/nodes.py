@@ -292,8 +292,11 @@ def allow_nesting(depth: int) -> None:
 
 def acquiring_atomics(body: Sequence[Node]) -> set[Op]:
     """The atomics that need acquire ordering: those whose result is used, in a kernel that can release."""
-    nodes = list(walk(body))
-    if not any(is_op(node, opcodes.FENCE) or is_op(node, opcodes.ATOMIC_STORE) for node in nodes):
-        return set()
-    used = (value for node in nodes for value in operands(node))
+    can_release = any(is_op(node, opcodes.FENCE) or is_op(node, opcodes.ATOMIC_STORE) for node in walk(body))
+    return used_atomics(body) if can_release else set()
+
+
+def used_atomics(body: Sequence[Node]) -> set[Op]:
+    """The atomics whose result is used."""
+    used = (value for node in walk(body) for value in operands(node))
     return {value for value in used if isinstance(value, Op) and value.opcode in opcodes.ATOMICS}

@@ -324,7 +324,7 @@ PANEL = Opcode("panel", (CELL,), CELL, pure=False, attribute=Panel, stages=UNTYP
 TRANSPOSED = Opcode("transposed", (CELL,), CELL, pure=False, stages=UNTYPED)
 # Each role has its own copy of the kernel, which starts with the first. The second comes before every way out of it.
 ROLE_START, ROLE_END = (
-    Opcode(name, (), VOID, pure=False, attribute=BlockRole, stages=Stage.INLINED | WITH_POINTERS)
+    Opcode(name, (), VOID, pure=False, attribute=BlockRole, stages=Stage.INLINED | WITH_TYPES)
     for name in ("role_start", "role_end")
 )
 # A whole warp waits for a slot of a pipe, in a lap that counts from 0. The sender waits until the receiver's warps have

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from warpforth.frontend.program.analysis import Analysis
     from warpforth.runtime.launch.launcher import Launcher
 
-_OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "timeout")
+_OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "timeout", "schedule_seed")
 
 
 class Kernel:
@@ -132,6 +132,7 @@ class Kernel:
         sanitize: bool = False,
         bounds_check: bool = True,
         timeout: float | None = None,
+        schedule_seed: int | None = None,
     ) -> LaunchResult:
         """Runs the kernel. Arrays are written in place.
 
@@ -139,10 +140,11 @@ class Kernel:
         defaults to that of any device arrays, or WARPFORTH_DEVICE, or else "auto". `timeout` is in seconds.
         With device arrays alone and no timeout, this returns as soon as the kernel is on its stream.
         With `sanitize` it runs on the CPU, and the result has `findings`, faults among them, and `counts`.
+        With `schedule_seed` it runs on one core of the CPU, its warps and blocks in an order that the seed decides.
         """
         positional, named = ((), args) if type(args) is dict else (args, {}) if type(args) is list else _split(args)
         launch = self._launch_untraced if DYNAMO in sys.modules else self._launcher.launch
-        return launch(positional, named, grid, block, device, stream, sanitize, bounds_check, timeout)
+        return launch(positional, named, grid, block, device, stream, sanitize, bounds_check, timeout, schedule_seed)
 
     @untraced
     def _launch_untraced(self, /, *args: Any, **options: Any) -> LaunchResult:

@@ -8,6 +8,7 @@ from warpforth.backends.cpu.abi.sanitizer import AccessSite
 from warpforth.backends.cpu.math import libmvec
 from warpforth.backends.cpu.processor import Processor
 from warpforth.diagnostics.sites import Site
+from warpforth.ir.block_tiles import BlockRole
 from warpforth.ir.types import Array, Scalar
 
 
@@ -27,11 +28,13 @@ class CpuCode:
     params: tuple[Scalar | Array, ...]
     shared: tuple[Array, ...]
     written: frozenset[Array]
-    has_atomics: bool
+    roles: tuple[BlockRole, ...]
+    has_spins: bool  # loops that may wait for other blocks
+    is_seeded: bool  # a launch's `schedule_seed` decides the order
     site: Site  # of the kernel as a whole
 
     lanes: int  # in a warp's vectors
-    scratch_size: int  # in bytes, for each worker
+    scratch_size: int  # in bytes, for each resident block
     scratch_offsets: dict[Array, int]  # of each shared and private array
     stack_size: int  # in bytes
     max_operations: int | None  # that one thread executes, where that is known

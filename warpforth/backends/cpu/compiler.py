@@ -17,11 +17,11 @@ from warpforth.backends.cpu.emit.warp_function import WarpFunction
 from warpforth.backends.cpu.math import libmvec
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.processor import Processor
+from warpforth.backends.cpu.scheduler.passes import Scheduler
 from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.llvm.text import Module
-from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError
-from warpforth.ir.nodes import Function, Op, walk
+from warpforth.ir.nodes import Function
 
 
 class Emitted(NamedTuple):
@@ -29,7 +29,7 @@ class Emitted(NamedTuple):
 
     module: Module
     warp: WarpFunction
-    block_loop: BlockLoop
+    run: BlockLoop | Scheduler
     function: Function  # with its block tiles expanded
 
 
@@ -41,12 +41,12 @@ def emit(function: Function, options: Options) -> Emitted:
         with suppress(TooLargeToOptimiseError):  # which the last attempt never raises
             warp = WarpFunction(module, function, options, attempt)
             break
-    return Emitted(module, warp, BlockLoop(module, function, warp), function)
+    return Emitted(module, warp, (Scheduler if warp.is_scheduled else BlockLoop)(module, function, warp), function)
 
 
 @on_compiler_thread
 def compile_kernel(function: Function, options: Options) -> CpuCode:
-    module, warp, block_loop, function = emit(function, options)
+    module, warp, run, function = emit(function, options)
     image = jit.compile_object(str(module), options.processor, warp.level)
     stack_size = _measure_stack(image, options.processor, max(warp.frame_size, warp.arguments.launch_size))
     if stack_size > MAX_STACK_BYTES:
@@ -61,10 +61,12 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
         params=function.params,
         shared=function.shared,
         written=function.written,
-        has_atomics=any(isinstance(node, Op) and node.opcode in opcodes.ATOMICS for node in walk(function.body)),
+        roles=function.roles,
+        has_spins=bool(warp.waits.spins),
+        is_seeded=warp.is_seeded,
         site=function.site,
         lanes=warp.layout.lanes,
-        scratch_size=block_loop.scratch_size,
+        scratch_size=run.scratch_size,
         scratch_offsets=warp.memory_layout.offsets,
         stack_size=stack_size,
         max_operations=warp.regions.total_work,

@@ -23,6 +23,7 @@ class CpuGenerator(NamedTuple):
     bounds_check: bool
     sanitize: bool  # which checks bounds too
     processor: Processor
+    is_seeded: bool = False
 
     def generate(self, function: Function, file: str) -> CpuCode:
         # A process that finds all of its kernels in the cache never pays for importing the emitter.
@@ -35,5 +36,6 @@ class CpuGenerator(NamedTuple):
             fma=self.fma,
             bounds_check=self.bounds_check or self.sanitize,
             sanitize=self.sanitize,
+            is_seeded=self.is_seeded,
         )
         return compile_kernel(function, options)

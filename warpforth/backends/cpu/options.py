@@ -13,3 +13,4 @@ class Options(NamedTuple):
     fma: bool = True
     bounds_check: bool = True
     sanitize: bool = False
+    is_seeded: bool = False  # whether a launch's `schedule_seed` decides the order

@@ -23,6 +23,7 @@ from warpforth.limits import Dim3
 @options.defines
 @options.no_fma
 @options.timeout
+@options.schedule_seed
 @click.option(
     "--sanitize", is_flag=True, help="Look for races and uninitialised reads, and count accesses. It runs on the CPU."
 )
@@ -39,6 +40,7 @@ def run(
     defines: Mapping[str, str],
     no_fma: bool,
     timeout: float | None,
+    schedule_seed: int | None,
     sanitize: bool,
     in_hex: bool,
     as_json: bool,
@@ -54,8 +56,11 @@ def run(
     workload = Workload.prepare(files.analyse_file(file, defines, kernel), overrides, fma=not no_fma)
     console.show_warnings(workload.kernel.diagnostics)
     targets = save_option.parse_targets(saves, file, workload.analysis, overrides)
+    launch = LaunchOptions(
+        grid=grid, block=block, device=device, sanitize=sanitize, timeout=timeout, schedule_seed=schedule_seed
+    )
     with kernel_output.to_standard_error() if as_json else nullcontext():
-        result = workload.run(LaunchOptions(grid=grid, block=block, device=device, sanitize=sanitize, timeout=timeout))
+        result = workload.run(launch)
     if result.why_nothing_ran:
         click.echo(f"note: {result.why_nothing_ran}", err=True)
     if targets and result.launch.findings:  # as after any fault, since a target may be the only copy of an input

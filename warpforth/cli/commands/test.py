@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @options.defines
 @options.no_fma
 @options.timeout
+@options.schedule_seed
 @click.option("--sanitize", "sanitizer_only", is_flag=True, help="Run the sanitizer alone, and no device after it.")
 def test(
     paths: Sequence[str],
@@ -36,6 +37,7 @@ def test(
     defines: Mapping[str, str],
     no_fma: bool,
     timeout: float | None,
+    schedule_seed: int | None,
     sanitizer_only: bool,
 ) -> Status:
     """Run every kernel that has an `expect`: under the sanitizer on the CPU, and then on the device.
@@ -44,7 +46,8 @@ def test(
     """
     from warpforth.harness.workload import LaunchOptions
 
-    tester = _Tester(LaunchOptions(device=device, sanitize=sanitizer_only, timeout=timeout), fma=not no_fma)
+    launch = LaunchOptions(device=device, sanitize=sanitizer_only, timeout=timeout, schedule_seed=schedule_seed)
+    tester = _Tester(launch, fma=not no_fma)
     checker = files.FileChecker(kernel)
     for path, own_defines in files.select(paths, defines, kernel).items():
         try:

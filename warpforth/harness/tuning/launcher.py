@@ -94,7 +94,7 @@ class TuningLauncher(Launcher):
         return Launcher(self._declared.with_defines(self._settings.combinations[number].defines), fma=self._fma)
 
     def _plan_new(self, key: object, new: NewCall) -> Launchable:
-        if new.device is devices.sanitizer():  # whose times mean nothing
+        if new.device is devices.sanitizer() or new.schedule_seed is not None:  # whose times mean nothing
             return self._untuned_plan(new)
         checked = self._first_accepted(new)
         if 0 in checked.grid:

@@ -31,6 +31,7 @@ class CodeOptions(NamedTuple):
     assumptions: Assumptions
     fma: bool
     bounds_check: bool
+    is_seeded: bool = False  # the launch has a `schedule_seed`
 
 
 class ArraySlot(NamedTuple):
@@ -66,6 +67,7 @@ class LaunchLayout(NamedTuple):
     arrays: tuple[ArraySlot, ...]
     scratch: ScratchLayout | None = None  # which the device supplies to each launch
     windowed: Mapping[str, WindowedArray] = MappingProxyType({})  # by name
+    schedule_seed: int | None = None  # which only the CPU is given
 
 
 class RecordedLaunch(NamedTuple):

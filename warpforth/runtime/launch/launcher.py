@@ -16,7 +16,7 @@ from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.describing import NotAnArrayError, describe_all
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.interface import defines_without
-from warpforth.runtime.launch import geometry, inference, scalars
+from warpforth.runtime.launch import geometry, inference, scalars, schedule_seeds
 from warpforth.runtime.launch.binding import LEFT_OUT, Binder
 from warpforth.runtime.launch.checked_call import CheckedCall, check_call
 from warpforth.runtime.launch.geometry import Extents
@@ -46,6 +46,7 @@ class NewCall(NamedTuple):
     stream: int | None
     timeout: float | None
     bounds_check: bool
+    schedule_seed: int | None = None
 
 
 class Launchable(Protocol):
@@ -91,11 +92,12 @@ class Launcher:
         sanitize: bool = False,
         bounds_check: bool = True,
         timeout: float | None = None,
+        schedule_seed: Any = None,
     ) -> LaunchResult:
         # Bind.
         values = self.binder.bind(positional, named)
         if self._has_optional and (case := self.case_for(values)) is not self:
-            return case.launch(values, {}, grid, block, device, stream, sanitize, bounds_check, timeout)
+            return case.launch(values, {}, grid, block, device, stream, sanitize, bounds_check, timeout, schedule_seed)
         arrays = list(map(values.__getitem__, self._array_positions))
         try:
             views, handle = describe_all(arrays, None if stream is None else streams.handle_of(stream))
@@ -104,6 +106,9 @@ class Launcher:
         if recording.may_be_recording() and recording.is_recording():
             self._require_replayable(values, grid, block)
             recording.hold(stream)  # some libraries destroy a stream with its object
+        if schedule_seed is not None:
+            schedule_seed = schedule_seeds.checked(schedule_seed)
+            device = device if sanitize else schedule_seeds.device_name(device, views, self._array_names)
         if sanitize:
             device, handle = sanitizer_for(device, views, self._array_names), None
             views = list(map(unwritten.unannounced, views))
@@ -116,13 +121,14 @@ class Launcher:
         grid = grid if grid is None or type(grid) is int else geometry.to_dim3("grid", grid)
         block = block if block is None or type(block) is int else geometry.to_dim3("block", block)
         # Key.
-        facts = [device, grid, block, not bounds_check, *map(_key_of, views)]
+        facts = [device, grid, block, not bounds_check, schedule_seed, *map(_key_of, views)]
         for position in self._keyed_positions:
             value = values[position]
             facts.append(value if type(value) is int or value is LEFT_OUT else scalars.key_of(value))
         # Look up.
         if (plan := self._plans.get(key := tuple(facts))) is None:
-            plan = self._plan_new(key, NewCall(values, views, device, grid, block, handle, timeout, bool(bounds_check)))
+            new = NewCall(values, views, device, grid, block, handle, timeout, bool(bounds_check), schedule_seed)
+            plan = self._plan_new(key, new)
         # Launch.
         result = plan.launch(values, views, handle, timeout, True)
         assert result
@@ -134,7 +140,15 @@ class Launcher:
         return plan
 
     def plan_for(self, new: NewCall) -> Plan:
-        return self.plan(new.values, new.views, new.device, new.grid, new.block, bounds_check=new.bounds_check)
+        return self.plan(
+            new.values,
+            new.views,
+            new.device,
+            new.grid,
+            new.block,
+            bounds_check=new.bounds_check,
+            schedule_seed=new.schedule_seed,
+        )
 
     def plan(
         self,
@@ -145,6 +159,7 @@ class Launcher:
         block: Extents | None = None,
         *,
         bounds_check: bool = True,
+        schedule_seed: int | None = None,
     ) -> Plan:
         """Checks a call. The plan serves every call whose views have these keys, and differs only in `free_scalars`."""
         grid = None if grid is None else geometry.to_dim3("grid", grid)
@@ -152,7 +167,9 @@ class Launcher:
         call = self._check(values, views, grid, block, device.target.limits)
         if grid is None and block is None:
             geometry.require_size(call.specialization.interface)
-        return Plan(call, device, self.free_scalars, fma=self._fma, bounds_check=bounds_check)
+        return Plan(
+            call, device, self.free_scalars, fma=self._fma, bounds_check=bounds_check, schedule_seed=schedule_seed
+        )
 
     def check(self, positional: Sequence[object], named: Mapping[Any, object]) -> CheckedCall:
         """Checks a call with the header's grid and block, for no device in particular."""

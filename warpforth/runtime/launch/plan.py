@@ -26,7 +26,14 @@ class Plan:
     """
 
     def __init__(
-        self, call: CheckedCall, device: Device, free_scalars: Collection[str], *, fma: bool, bounds_check: bool
+        self,
+        call: CheckedCall,
+        device: Device,
+        free_scalars: Collection[str],
+        *,
+        fma: bool,
+        bounds_check: bool,
+        schedule_seed: int | None = None,
     ) -> None:
         self.call = call
         self.device = device
@@ -34,7 +41,8 @@ class Plan:
         self._bounds_check = bounds_check
         interface = call.specialization.interface
         self._stats = call.specialization.stats
-        self._layout, format, self._numbers = packing_of(call, device.target)
+        layout, format, self._numbers = packing_of(call, device.target)
+        self._layout = layout._replace(schedule_seed=schedule_seed)
         self._pack = format.pack
         params = list(enumerate(interface.signature.params))
         self._arrays = [(n, interface.uses[param.name].is_written) for n, param in params if isinstance(param, Array)]
@@ -93,7 +101,9 @@ class Plan:
         if 0 in self.call.grid and not self.device.runs_empty_grids:
             return _EmptyLauncher(self.device, self._layout)
         assumptions = self.call.assumptions({param.name: numbers[position] for position, param, *_ in self._deciding})
-        generator = self.device.generator(CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check))
+        is_seeded = self._layout.schedule_seed is not None
+        options = CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check, is_seeded)
+        generator = self.device.generator(options)
         return self.call.specialization.executable(self.device, generator).launcher(self._layout, views)
 
     def _with_place(self, fault: KernelFault, values: Sequence[Any], views: Sequence[ArrayView]) -> KernelFault:

@@ -3,12 +3,13 @@
     void run(launch, control, scratch, report)
 
 Each worker calls `run` with the same `launch` and `control`, and with its own `scratch` and `report`. `launch` is a
-`LaunchHeader` and then the arguments. `scratch` starts on a cache line, and holds one block's arrays and warp frames.
+`LaunchHeader` and then the arguments. `scratch` starts on a cache line, and holds the blocks' arrays and frames.
 """
 
 from collections.abc import Sequence
 
 from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, Integer, Integers, Pointer, Table
+from warpforth.ir.block_tiles import MOST_WARPGROUPS
 from warpforth.ir.types import Array, Scalar
 
 ENTRY = "run"
@@ -29,6 +30,10 @@ class LaunchHeader(Table):
     host_callback = Pointer()
     sanitizer = Pointer()  # its `State`
     caller_is_worker = Integer()  # 0 if only the pool's own threads may run blocks
+    # For the scheduler: the order, how many blocks any GPU has room for, and how many a worker's scratch memory holds.
+    schedule_seed = Integer()
+    sure_residents = Integer()
+    most_residents = Integer()
 
 
 class ArgumentLayout:
@@ -68,4 +73,7 @@ class Report(Table):
     thread = Integer()
     base = Integer(signed=True)  # the address of the array that was accessed, or the extent of a dimension
     detail = Integer(signed=True)  # the access's offset from `base`, the index, or the divisor
+    # At a deadlock, for each role: the trap at which it waits, or 0 if it has ended; and the stage that it waits for.
+    role_places = Integers(MOST_WARPGROUPS)
+    role_stages = Integers(MOST_WARPGROUPS)
     on_poll = Pointer()  # an input: null, or a void (control) that this worker calls each time that it polls

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from warpforth.diagnostics.sites import Site
 from warpforth.dtypes import DType
 from warpforth.ir.attributes import Access, Axis
-from warpforth.ir.block_tiles import BlockRole, Panel
+from warpforth.ir.block_tiles import BlockRole, Panel, PipeEnd
 from warpforth.ir.types import Array, Space
 
 _Place = TypeVar("_Place")
@@ -63,6 +63,13 @@ class Cause(StrEnum):
     ROLE_WORD = "role word"  # the threads of a role disagree on it, as a `Disagreement` says
     PANEL_FILL = "panel fill"  # a panel is not filled exactly once, as a `BadFill` says
     UNPAIRED = "unpaired"  # the blocks of a pair have loaded different windows into a paired panel
+    PIPE_WORD = "pipe word"  # a lane of the warp is not at it, or has another stage
+    DEADLOCK = "deadlock"  # nothing can end this wait for a stage
+    STAGE_NOT_HELD = "stage not held"  # it is sent or released by a warp that does not have it
+    STAGE_KEPT = "stage kept"  # the block has ended, and a warp still has the stage that it took here
+    STAGE_UNRECEIVED = "stage unreceived"  # the block has ended, and the stage that was sent here is still in its pipe
+    NONRESIDENT = "nonresident"  # this spin loop ended only once more blocks were resident than surely fit
+    PAUSE = "pause"  # a seed may let other tasks run here, which is never a fault
     STOPPED = "timeout"  # the worker was told to stop
 
 
@@ -71,7 +78,7 @@ class Trap(NamedTuple):
 
     cause: Cause
     site: Site
-    subject: ArrayAccess | Axis | BlockRole | Panel | None = None  # an `Axis` is the dimension that is indexed
+    subject: ArrayAccess | Axis | BlockRole | Panel | PipeEnd | None = None  # an `Axis` is the dimension indexed
 
 
 class Print(NamedTuple):

@@ -16,6 +16,7 @@ from warpforth.limits import WARP
 
 # The functions that a sanitized kernel calls. Each takes the `State` first.
 BEGIN_BLOCK = "sanitizer_begin_block"  # (the block's number)
+ENTER_SLOT = "sanitizer_enter_slot"
 PASS_BARRIER = "sanitizer_pass_barrier"
 BEGIN_WARP = "sanitizer_begin_warp"
 SYNC_WARP = "sanitizer_sync_warp"
@@ -24,7 +25,7 @@ SYNC_WARP = "sanitizer_sync_warp"
 ACCESS_LANES = "sanitizer_access_lanes"
 # (site, first thread, mask, the logarithm of a row's lanes, the stride, the first offset of each of `MAX_ROWS` rows)
 ACCESS_ROWS = "sanitizer_access_rows"
-ENTRIES = (BEGIN_BLOCK, PASS_BARRIER, BEGIN_WARP, SYNC_WARP, ACCESS_LANES, ACCESS_ROWS)
+ENTRIES = (ENTER_SLOT, BEGIN_BLOCK, PASS_BARRIER, BEGIN_WARP, SYNC_WARP, ACCESS_LANES, ACCESS_ROWS)
 
 MAX_ROWS = 4  # of a block, in one warp
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from warpforth.backends.cpu.analysis.opcodes import ON_TILES, VECTOR_LOAD, VECTOR_STORE
+from warpforth.backends.cpu.analysis.opcodes import ON_PIPES, ON_TILES, VECTOR_LOAD, VECTOR_STORE
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.backends.cpu.processor import Processor
@@ -61,7 +61,7 @@ def tuning(size: int) -> str:
 
 def fewest_lanes(body: Sequence[Node]) -> int:
     """The fewest lanes that a warp may have. A tile is spread over all 32, however small the block."""
-    on_tiles = (*ON_TILES, *opcodes.MATRIX_LOADS)
+    on_tiles = (*ON_TILES, *ON_PIPES, *opcodes.MATRIX_LOADS)
     return WARP if any(isinstance(node, Op) and node.opcode in on_tiles for node in walk(body)) else 1
 
 

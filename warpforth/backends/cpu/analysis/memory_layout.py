@@ -25,7 +25,7 @@ class MemoryLayout:
     for each element. Any other lies in the scratch memory too, with a copy for each thread and a warp's interleaved.
     """
 
-    def __init__(self, function: Function, body: Sequence[Node], block: Dim3) -> None:
+    def __init__(self, function: Function, body: Sequence[Node], block: Dim3, *, splits_warps: bool) -> None:
         threads = math.prod(block)
         self.interleaved = min(WARP, 1 << (threads - 1).bit_length())  # how many copies are interleaved
         self.copies = round_up(threads, self.interleaved)
@@ -41,7 +41,7 @@ class MemoryLayout:
         irregular = self._find_irregular(body, block) if function.private else set()
         for array in function.private:
             self.offsets[array], size = self.size, round_up(array.size, shared_memory.ALIGNMENT)
-            if array in irregular:
+            if array in irregular or splits_warps:  # vectors lie in a frame, and each task has its own
                 self.size += round_up(size * self.copies, CACHE_LINE)
             else:
                 self.vector_starts[array] = self.vector_bytes

@@ -24,3 +24,4 @@ VECTOR_STORE = Opcode("vector_store", (CELL, INT), VOID, pure=False, attribute=V
 # What `ldmatrix` does with the rows that the lanes have just loaded. Attribute: whether it transposes.
 DISTRIBUTE = Opcode("distribute", (), INT, pure=False, results=4, attribute=bool, stages=Stage.FLAT)
 ON_TILES = (DISTRIBUTE, opcodes.MMA)
+ON_PIPES = (opcodes.PIPE_WAIT, opcodes.PIPE_ARRIVE)

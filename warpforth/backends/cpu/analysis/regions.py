@@ -1,6 +1,6 @@
 """Finds the values and loops that a barrier cuts through, and how many operations each loop can execute."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from warpforth.backends.cpu.analysis.block_tiles.opcodes import hidden_work
 from warpforth.ir import opcodes
@@ -19,9 +19,13 @@ def _own_work(body: Sequence[Node]) -> int:
 
 
 class Regions:
-    """A region is the code from one barrier to the next, which a warp runs without returning."""
+    """A region is the code from one barrier to the next, which a warp runs without returning.
 
-    def __init__(self, body: Sequence[Node]) -> None:
+    `waits` are the other nodes before which it may return. Here each of those counts as a barrier too.
+    """
+
+    def __init__(self, body: Sequence[Node], waits: Collection[Node] = ()) -> None:
+        self._waits = waits
         self.with_barrier: set[Block | Loop] = set()
         # Values that are made before a barrier and used after it.
         self.saved: set[Value] = set()
@@ -53,6 +57,7 @@ class Regions:
         has_barrier = False
         total: int | None = _own_work(body)
         for node in body:
+            has_barrier |= node in self._waits
             if not isinstance(node, (Block, Loop)):
                 has_barrier |= is_op(node, opcodes.BARRIER)
                 continue
@@ -69,6 +74,7 @@ class Regions:
 
     def _find_saved(self, body: Sequence[Node]) -> None:
         for node in body:
+            self._region += node in self._waits
             for value in operands(node):
                 if not isinstance(value, Const) and self._made_in.get(value, self._region) != self._region:
                     self.saved.add(value)

@@ -26,10 +26,14 @@ def is_broadcast(op: Op) -> bool:
 
 
 class Shapes(Uniformity):
-    """The uniformity analysis for one warp layout, with the strides of the values that are not uniform."""
+    """The uniformity analysis for one warp layout, with the strides of the values that are not uniform.
 
-    def __init__(self, body: Sequence[Node], layout: WarpLayout) -> None:
+    In a kernel that `splits_warps`, a warp's lanes may make one load at different times, and so get different values.
+    """
+
+    def __init__(self, body: Sequence[Node], layout: WarpLayout, *, splits_warps: bool = False) -> None:
         super().__init__()
+        self.splits_warps = splits_warps
         self._layout = layout
         self._strides: dict[Value, int | None] = {}
         self.analyse(body)
@@ -41,6 +45,8 @@ class Shapes(Uniformity):
         return int(register.kind is RegisterKind.TID and self._layout.varies(register.axis))
 
     def of_effect(self, op: Op) -> int:
+        if self.splits_warps and op.opcode is opcodes.LOAD:
+            return 1
         address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
         is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE
         is_by_group = op.opcode is opcodes.BALLOT and group_size(op) < self._layout.lanes

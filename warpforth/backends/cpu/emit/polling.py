@@ -6,8 +6,8 @@ Each block and each long loop subtracts its operations from a countdown, and the
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from warpforth.backends.cpu.abi.kernel import Control, Report
-from warpforth.backends.cpu.emit.calling import CONTROL, REPORT, BlockState
+from warpforth.backends.cpu.abi.kernel import Control, LaunchHeader, Report
+from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, REPORT, BlockState
 from warpforth.backends.cpu.emit.tables import TableRef, is_not_null
 from warpforth.backends.llvm.text import I64, VOID, Code, Module, Operand
 
@@ -20,6 +20,12 @@ def must_stop(code: Code, block: Operand) -> Operand:
     """Whether the block with this number has been told to stop."""
     stop_from = TableRef(code, CONTROL).address_of(Control.stop_from)
     return code.compare("uge", block, code.value(I64, f"load volatile i64, {stop_from}, align 8"))
+
+
+def last_block(code: Code) -> Operand:
+    """The number of the grid's last block, which is told to stop whenever any is."""
+    x, y, z = (TableRef(code, LAUNCH).array(LaunchHeader.grid)[axis] for axis in range(3))
+    return code.binary("sub", code.binary("mul", code.binary("mul", x, y), z), 1)
 
 
 @contextmanager

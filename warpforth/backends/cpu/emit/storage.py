@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD
 from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD
 from warpforth.backends.cpu.analysis.shapes import Shapes
-from warpforth.backends.cpu.emit.calling import FRAME, FrameHeader
+from warpforth.backends.cpu.emit.calling import FRAME
 from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
@@ -40,8 +40,10 @@ class Storage:
         narrowing: Narrowing,
         inputs: Inputs,
         saved: set[Value],
+        header_size: int,
     ) -> None:
-        self.frame_size = FrameHeader.SIZE
+        self.frame_size = header_size
+        self.saved_vectors: list[tuple[int, Type]] = []  # where in the frame each lies
         self._type_of = arithmetic.type_of
         self._warp = warp
         self._code = warp.code
@@ -52,6 +54,7 @@ class Storage:
         self._forms: dict[Value, Form] = {}
         self._slots: dict[Value, list[int]] = {}
         self._variables: dict[Value, list[Variable]] = {}
+        self._spills: dict[Variable, int] = {}
 
     def reserve(self, size: int, *, outlasts_barriers: bool) -> Operand:
         """Returns the address of `size` new bytes: on the stack if possible, where LLVM is freer, or in the frame."""
@@ -63,9 +66,13 @@ class Storage:
 
     def define(self, value: Value, form: Form) -> None:
         """Records a value's form, and saves the value in the frame if it outlasts a barrier."""
+        if self._shapes.splits_warps and isinstance(form, Operand) and not self._shapes.is_uniform(value):
+            form = Lanes(self._warp.vector(form))  # the warp's other tasks may have other values
         self._forms[value] = form
         if value in self._saved:
             self._slots[value] = [self._save(part) for part in _parts(form)]
+            slots = zip(self._slots[value], _parts(form), strict=True)
+            self.saved_vectors += [(offset, part.type) for offset, part in slots if part.type.lanes]
 
     def _save(self, part: Operand) -> int:
         """Stores an operand in a new part of the frame, and returns its offset."""
@@ -86,6 +93,23 @@ class Storage:
         # LLVM forwards the store where no barrier intervenes.
         slots = zip(_parts(form), self._slots[value], strict=True)
         return _rebuilt(form, [code.load(part.type, code.offset(FRAME, offset)) for part, offset in slots])
+
+    def variables_of(self, values: Sequence[Value]) -> list[Variable]:
+        return [variable for value in values for variable in self._variables[value]]
+
+    def spill(self, variables: Sequence[Variable]) -> None:
+        """Copies variables to the frame, from where `restore` takes them after the warp function has returned."""
+        code = self._code
+        for variable in variables:
+            if variable in self._spills:
+                code.store(code.get(variable), code.offset(FRAME, self._spills[variable]))
+            else:
+                self._spills[variable] = self._save(code.get(variable))
+
+    def restore(self, variables: Sequence[Variable]) -> None:
+        code = self._code
+        for variable in variables:
+            code.set(variable, code.load(variable.type, code.offset(FRAME, self._spills[variable])))
 
     def declare(self, values: Sequence[Value]) -> None:
         """Makes the variables through which edges pass these values."""

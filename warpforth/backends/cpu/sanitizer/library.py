@@ -25,6 +25,8 @@ def build() -> Module:
             ArrayRef(code, state[State.block_starts])[block] = state[State.clock]
         with _each_array(code, state) as array:
             array[ArrayState.unwritten_cells] = array[ArrayState.cells]
+    with _function(module, abi.ENTER_SLOT, I64, I64):
+        pass
     with _function(module, abi.PASS_BARRIER) as (code, state, _):
         _tick(state, State.round_start)
         state[State.copies_done_before] = code.intrinsic("umin", state[State.oldest_pending_copy], state[State.clock])

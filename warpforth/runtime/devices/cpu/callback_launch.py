@@ -54,9 +54,10 @@ class CallbackLaunch:
         self, workers: int, timeout: float | None, sanitizer: Sanitizer | None = None
     ) -> tuple[float, Failure | None]:
         """Runs the launch and writes out what it printed. Returns the seconds that it took and the failure, if any."""
-        program, grid, _, arguments = self._launch
+        program, grid, block, arguments, seed = self._launch
         callback = _HostCallback(self.guarded(functools.partial(self._on_host_call, sanitizer)))
-        header = launch_header(program, grid, workers)
+        header = launch_header(program, grid, block, workers, seed)
+        scratch_size = program.code.scratch_size * header.most_residents
         header.host_callback = address_of(callback)
         header.sanitizer = sanitizer.state_address if sanitizer else 0
 
@@ -66,9 +67,7 @@ class CallbackLaunch:
                 sanitizer.on_start(self._scratch)
 
         try:
-            outcome = thread_pool.run(
-                bytes(header) + arguments, workers + 1, program.code.scratch_size, timeout, prepare
-            )
+            outcome = thread_pool.run(bytes(header) + arguments, workers + 1, scratch_size, timeout, prepare)
         finally:
             self._printer.flush()
         if self._error:

@@ -60,6 +60,7 @@ class CpuDevice(Device):
             bounds_check=options.bounds_check,
             sanitize=self.sanitizes,
             processor=processor.host(),
+            is_seeded=options.is_seeded,
         )
 
     def load(self, code: CpuCode, source: Source) -> "_Executable":
@@ -113,7 +114,8 @@ class _Launcher(KernelLauncher):
 
     def _set_up(self) -> None:
         setting = _read_thread_setting()
-        self.native = launcher.NativeLauncher(self._program, self.layout.grid, self.layout.block)
+        layout = self.layout
+        self.native = launcher.NativeLauncher(self._program, layout.grid, layout.block, layout.schedule_seed or 0)
         self._thread_setting = setting
 
     def launch(

@@ -1,17 +1,20 @@
 """Turns a worker's report into a fault that names the cause, the place and the thread."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi.block_tiles import BadFill, Disagreement
 from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
+from warpforth.diagnostics.diagnostic import Related
 from warpforth.diagnostics.sites import describe_site, diagnostic_at, trace_of
 from warpforth.dtypes import unsigned
 from warpforth.errors import KernelFault
 from warpforth.ir.attributes import Axis
-from warpforth.ir.block_tiles import BlockRole, Panel
+from warpforth.ir.block_tiles import BlockRole, Panel, PipeEnd
 from warpforth.ir.types import Array
+from warpforth.runtime.devices.cpu import pipe_faults
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 from warpforth.text import count, one_of, quoted
@@ -23,6 +26,7 @@ class _Explanation(NamedTuple):
     help: str = ""
     array: str | None = None
     element: int | None = None
+    related: Sequence[Related] = ()
 
 
 def first_fault(faults: Sequence[WorkerFault], launch: Launch, timeout: float | None) -> KernelFault:
@@ -39,6 +43,7 @@ def first_fault(faults: Sequence[WorkerFault], launch: Launch, timeout: float | 
     found = _explain(trap, fault, launch, timeout)
     label = f"in block {block}, thread {thread}"
     diagnostic = diagnostic_at(trap.site, found.code, found.message, launch.program.source, label, found.help)
+    diagnostic = dataclasses.replace(diagnostic, related=(*diagnostic.related, *found.related))
     trace = trace_of(trap.site, launch.program.source)
     return KernelFault(
         found.code, found.message, diagnostic, block, thread, array=found.array, index=found.element, trace=trace
@@ -80,10 +85,20 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
             message = f"a thread has ended, but {word} needs every one that was launched"
             note = "keep it running, with a value that changes nothing, and guard only its loads and stores"
             return _Explanation("divergent-barrier", message, note)
+        case Cause.PIPE_WORD:
+            message = f"{word} needs all 32 lanes of the warp, with the same stage"
+            return _Explanation("divergent-barrier", message, "all the threads of a role run it together")
+        case Cause.DEADLOCK:
+            message, related = pipe_faults.describe_deadlock(trap, code, fault.report)
+            return _Explanation("deadlock", message, related=related)
+        case Cause.STAGE_NOT_HELD | Cause.STAGE_KEPT | Cause.STAGE_UNRECEIVED if isinstance(trap.subject, PipeEnd):
+            return _Explanation("unbalanced-pipe", pipe_faults.describe_stage_fault(trap, trap.subject))
+        case Cause.NONRESIDENT:
+            return _explain_nonresident(word, fault, launch)
     where = "" if trap.site is code.site else " in this loop"
     note = ""
-    if code.has_atomics:
-        note = "on the CPU a thread that spins holds up its block: take, use and release a lock in one turn of the loop"
+    if code.has_spins and where:
+        note = "if it waits for another thread, check that this one is sure to run, and to write what it waits for"
     return _Explanation("timeout", f"the kernel was still running{where} after {timeout:g} s", note)
 
 
@@ -113,6 +128,16 @@ def _explain_fill(word: str, panel: Panel, detail: int) -> _Explanation:
         BadFill.LOADED_AND_STORED: f"{word} sends a stage whose {name} has been both loaded and stored to",
     }
     return _Explanation("unfilled-panel", messages[BadFill(detail)], note, array=panel.name)
+
+
+def _explain_nonresident(word: str, fault: WorkerFault, launch: Launch) -> _Explanation:
+    awaited, blocks = launch.block_coordinates(fault.report.detail), math.prod(launch.grid)
+    message = f"the loop at {word} waits for block {awaited}, which may not be resident"
+    note = (
+        f"a GPU may have room for only {fault.report.base:,} of the {blocks:,} blocks, starts them in any order, and "
+        "starts no more until one ends: number the blocks by tickets from `ATOMIC+`, launch fewer, or launch twice"
+    )
+    return _Explanation("nonresident-block", message, note)
 
 
 def _explain_index(word: str, axis: Axis, *, index: int, extent: int) -> _Explanation:
@@ -173,5 +198,8 @@ def _strided_element(array: Array, position: int, launch: Launch) -> int:
 
 def _address_of(array: Array, fault: WorkerFault, launch: Launch) -> int:
     """Where the worker that faulted had an array."""
-    offset = launch.program.code.scratch_offsets.get(array)
-    return launch.address_of(array) if offset is None else fault.scratch + offset
+    code = launch.program.code
+    if (offset := code.scratch_offsets.get(array)) is None:
+        return launch.address_of(array)
+    slot = (fault.report.base - fault.scratch) // code.scratch_size  # of the resident block
+    return fault.scratch + slot * code.scratch_size + offset

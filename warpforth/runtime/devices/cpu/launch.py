@@ -10,16 +10,19 @@ from warpforth.dtypes import wrap
 from warpforth.ir.types import Array, Dimension
 from warpforth.limits import Dim3
 from warpforth.runtime.devices.cpu.program import Program
+from warpforth.runtime.devices.cpu.residency import residents_of
 from warpforth.runtime.views import layouts
 
 
-def launch_header(program: Program, grid: Dim3, workers: int) -> LaunchHeader:
+def launch_header(program: Program, grid: Dim3, block: Dim3, workers: int, seed: int = 0) -> LaunchHeader:
     """The header of a launch that makes no host call, and leaves its blocks to the pool's own threads."""
     header = LaunchHeader.new()
     header.size = program.arguments.launch_size
     header.entry = program.entry
     header.workers = workers
     header.grid = grid
+    header.schedule_seed = seed
+    header.sure_residents, header.most_residents = residents_of(program.code, grid, block, workers)
     return header
 
 
@@ -28,6 +31,7 @@ class Launch(NamedTuple):
     grid: Dim3
     block: Dim3
     arguments: bytes  # as `ArgumentLayout` describes them
+    seed: int = 0  # of the schedule
 
     def address_of(self, param: Array) -> int:
         """Where a param's memory starts. For a strided one, that is at its lowest element."""

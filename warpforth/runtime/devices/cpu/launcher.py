@@ -21,15 +21,16 @@ _MAX_OPERATIONS_FOR_ONE_WORKER = 200_000
 class NativeLauncher:
     """Launches one program on one grid, which is not empty. All that does not depend on the arguments is done once."""
 
-    def __init__(self, program: Program, grid: Dim3, block: Dim3) -> None:
+    def __init__(self, program: Program, grid: Dim3, block: Dim3, seed: int = 0) -> None:
         self._program, self._grid, self._block = program, grid, block
+        self._seed = seed
         self._workers = _useful_workers(program, grid, block)
         caller_is_worker = program.code.stack_size <= MAX_CALLER_STACK_BYTES
-        header = launch_header(program, grid, self._workers)
+        header = launch_header(program, grid, block, self._workers, seed)
         header.caller_is_worker = caller_is_worker
         self._header = bytes(header)
         self._pool_size = self._workers if caller_is_worker else self._workers + 1
-        self._scratch_size = program.code.scratch_size
+        self._scratch_size = program.code.scratch_size * header.most_residents
         self.can_be_batched = not program.code.prints  # printing needs Python around the launch
 
     def run(self, arguments: bytes, timeout: float | None) -> float:
@@ -43,7 +44,7 @@ class NativeLauncher:
         return seconds
 
     def _launch(self, arguments: bytes) -> Launch:
-        return Launch(self._program, self._grid, self._block, arguments)
+        return Launch(self._program, self._grid, self._block, arguments, self._seed)
 
     def _fault(self, faults: Sequence[WorkerFault], arguments: bytes, timeout: float | None) -> KernelFault:
         return first_fault(faults, self._launch(arguments), timeout)
@@ -71,6 +72,8 @@ class Batch:
 
 
 def _useful_workers(program: Program, grid: Dim3, block: Dim3) -> int:
+    if program.code.is_seeded:  # so that the seed alone decides the order
+        return 1
     blocks, operations = math.prod(grid), program.code.max_operations
     if operations is not None and operations * blocks * math.prod(block) <= _MAX_OPERATIONS_FOR_ONE_WORKER:
         return 1

@@ -11,8 +11,8 @@ from warpforth.backends.cpu.abi.kernel import Report
 from warpforth.backends.cpu.abi.table import CACHE_LINE, align
 from warpforth.backends.cpu.abi.thread_pool import NO_TIMEOUT, POOL_STACK_BYTES, Pool, Worker
 from warpforth.backends.llvm import host_threads
-from warpforth.errors import ArgumentError
-from warpforth.runtime.devices.cpu import libraries
+from warpforth.errors import ArgumentError, WarpForthError
+from warpforth.runtime.devices.cpu import host_memory, libraries
 from warpforth.runtime.devices.cpu.workers import MAX_WORKERS
 from warpforth.runtime.python_api import c_function
 
@@ -52,12 +52,12 @@ class ThreadPool:
         workers, scratch_size = max(workers, len(self.scratch)), max(scratch_size, self.scratch_size)
         self.free_scratch()
         try:
-            buffers = [ctypes.create_string_buffer(scratch_size + CACHE_LINE) for _ in range(workers)]
-        except MemoryError:
+            buffers = [host_memory.allocate(scratch_size, is_sparse=True) for _ in range(workers)]
+        except WarpForthError:
             message = f"there is not enough memory for {workers} workers' {scratch_size:,} bytes each"
             raise ArgumentError(message) from None
-        for worker, buffer in zip(self.workers, buffers, strict=False):
-            worker.scratch = align(ctypes.addressof(buffer), CACHE_LINE)
+        for worker, (_, address) in zip(self.workers, buffers, strict=False):
+            worker.scratch = address
         self.scratch, self.scratch_size = [*buffers], scratch_size
 
     def free_scratch(self) -> None:

@@ -69,7 +69,6 @@ class _Expander(TileBuilder):
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.ROLE_START:
             self.role = old.attribute_as(BlockRole)
-            return Const(0)
         if old.opcode in opcodes.ROLE_WIDE and old.opcode is not opcodes.END_EACH:
             operands_hash = self._hash_of_operands(old)
             is_first = self.op(own.TOGETHER, self._role_record(), operands_hash, attribute=self.role)

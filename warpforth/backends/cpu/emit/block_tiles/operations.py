@@ -53,7 +53,10 @@ class BlockTiles:
             case own.REDUCE_ROWS:
                 reductions.reduce_rows(code, self._unit, op.attribute_as(own.Reduction), *map(self._pointer, args))
             case own.SUM_VECTOR_STORE:
-                code.store(self._rounded(warp.vector(args[0]), op.attribute_as(DType)), self._pointer(args[1]))
+                rounded, address = self._rounded(warp.vector(args[0]), op.attribute_as(DType)), self._pointer(args[1])
+                if not warp.is_full:  # the other lanes may be in another task
+                    rounded = code.select(warp.mask, rounded, code.load(rounded.type, address))
+                code.store(rounded, address)
             case own.SUM_VECTOR_LOAD:
                 dtype = op.attribute_as(DType)
                 loaded = code.load(stored(dtype).times(warp.layout.lanes), self._pointer(args[0]))
