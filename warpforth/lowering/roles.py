@@ -101,6 +101,7 @@ class _RoleCopier(Rewriter):
         variables = [Array.of_data(f"{end} {name}", bytes(dtypes.CELL_BYTES)) for name in ("slot", "lap")]
         addresses = [self.op(opcodes.ADDRESS, attribute=each) for each in variables]
         slot, lap = (self.op(opcodes.LOAD, each, attribute=_CELL) for each in addresses)
+        slot = self.op(opcodes.AND, slot, 2**32 - 1)  # so that a GPU keeps it in one register
         self.op(opcodes.PIPE_WAIT, slot, lap, attribute=end)
         stage = self.op(opcodes.STAGE, slot, attribute=end)
         following = self.op(opcodes.ADD, slot, 1)
