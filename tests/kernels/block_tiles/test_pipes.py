@@ -110,6 +110,12 @@ def test_a_window_may_start_at_any_column(check_copies, type):
     check_copies(numbers((20, 80), type), corners, type, (32, 32), stages=3)
 
 
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize(("type", "width"), [("i8", 45), ("f16", 37), ("u8", 3)])
+def test_unaligned_rows_may_start_and_end_anywhere_in_a_word(check_copies, type, width):
+    check_copies(numbers((35, width), type), [(left % 5, left) for left in range(-1, 19)], type, (32, 32))
+
+
 VIEWS = {
     "padded rows": lambda x: x[:, :, :75],
     "shifted": lambda x: x[:, :, 1:],
@@ -236,3 +242,23 @@ def test_roles_meet_at_a_barrier_and_may_load_what_another_has_stored(launch):
         stage RELEASE"""
     launch(source, [out := np.zeros(128, np.float32)])
     np.testing.assert_array_equal(out, np.arange(128, 256))
+
+
+def test_a_barrier_does_not_wait_for_a_paired_sender_that_has_ended(launch):
+    source = r"""
+        \! kernel ended
+        \! precision f32
+        \! param X f32[16,16]
+        \! param OUT f32[2,128]
+        \! role WORKER 1
+        \! role LOADER 1
+        \! pipe RING 1 LOADER WORKER
+        \! panel P f32[16,16] paired
+        \! grid 2
+        LOADER IF  RING RESERVE { stage }  0 0 stage P X[]LOAD  stage SEND  EXIT  THEN
+        RING RECEIVE { stage }
+        BARRIER  TID-X 16 / TID-X 16 MOD stage P PANEL@  BID-X TID-X OUT[]!
+        stage RELEASE"""
+    x, out = numbers((16, 16), "f32"), np.zeros((2, 128), np.float32)
+    launch(source, [x, out])
+    np.testing.assert_array_equal(out, [x[:8].ravel()] * 2)

@@ -1,32 +1,70 @@
-"""Fills a panel from a window: by the copy engine, by `cp.async` of whole chunks, or element by element."""
+"""Fills a panel from a window: by the copy engine, or by threads that move chunks, words or single elements."""
 
+import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.backends.nvptx.block_tiles import tensor_maps
-from warpforth.backends.nvptx.block_tiles.control import for_each, when
+from warpforth.backends.nvptx.block_tiles.control import either, for_each, when
 from warpforth.backends.nvptx.block_tiles.instructions import instruction
 from warpforth.backends.nvptx.block_tiles.panel_layout import CHUNK_BYTES, PanelLayout
 from warpforth.backends.nvptx.hidden_params import MOST_BOX_SIDE, Box
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Range
-from warpforth.ir.attributes import Access
+from warpforth.ir.attributes import Access, Instruction
 from warpforth.ir.builder import Builder
-from warpforth.ir.nodes import Const, Value
+from warpforth.ir.nodes import Const, Value, integer_of
 from warpforth.ir.types import Array, Space
 from warpforth.ir.windows import Window
 
 _SWIZZLE_ROWS = 8  # the period of every swizzle
 _LOADS_IN_FLIGHT = 16  # in each thread
-_LEAST_ASYNC_BYTES = 4
+_CHUNKS_IN_FLIGHT = 6
+_WORD = 4  # bytes, which is also the least that `cp.async` copies
+_WORDS = CHUNK_BYTES // _WORD
 _UNSIGNED = {1: dtypes.U8, 2: dtypes.U16}
+
+# Takes the first word's address, the bytes of it before the chunk, and the chunk's length. It loads each word that has
+# any of the chunk's bytes.
+_LOAD_WORDS = Instruction(
+    "{\n.reg .pred is_needed;\n.reg .b32 end;\nadd.u32 end, $6, $7;\n"
+    + "".join(
+        f"setp.gt.u32 is_needed, end, {n * _WORD or '$6'};\n"
+        f"mov.b32 ${n}, 0;\n@is_needed ld.global.b32 ${n}, [$5+{n * _WORD}];\n"
+        for n in range(_WORDS + 1)
+    )
+    + "}",
+    inputs=tuple("lrr"),
+    outputs=tuple("r" * (_WORDS + 1)),
+)
+# Takes the chunk's place in the panel, those two counts and the words. It stores zeros past the chunk's length.
+_STORE_WORDS = (
+    f"{{\n.reg .b32 shift, mask, word<{_WORDS}>;\nshl.b32 shift, $1, 3;\n"
+    + "".join(
+        f"shf.r.wrap.b32 word{n}, ${3 + n}, ${4 + n}, shift;\n"
+        f"mad.lo.s32 mask, $2, -8, {32 * (n + 1)};\nmax.s32 mask, mask, 0;\nshr.u32 mask, 0xffffffff, mask;\n"
+        f"and.b32 word{n}, word{n}, mask;\n"
+        for n in range(_WORDS)
+    )
+    + "st.shared.v4.b32 [$0], {word0, word1, word2, word3};\n}"
+)
+
+
+class _Chunk(NamedTuple):
+    """16 bytes of a panel, of which the first `length` come from the array and the rest are zeros."""
+
+    target: Value
+    source: Value
+    length: Value
+    is_in_panel: Value  # false in the threads that are left over at its last rows
 
 
 def defers_elements(array: Array) -> bool:
-    """Whether `by_elements` copies from this array with `cp.async`."""
-    return array.dtype.size >= _LEAST_ASYNC_BYTES
+    """Whether `PanelCopy.unaligned` copies from this array with `cp.async`."""
+    return array.dtype.size >= _WORD
 
 
 def _moved(build: Builder, address: Value, distance: Value | int) -> Value:
@@ -63,8 +101,23 @@ class PanelCopy(NamedTuple):
 
     def by_chunks(self, thread: Value, threads: int) -> None:
         """Each of so many threads runs this, with its number. The window's rows must start on 16 bytes."""
+        build, text = self.build, f"cp.async.cg.shared.global [$0], [$1], {CHUNK_BYTES}, $2;"
+        for chunk in self._chunks(thread, threads, *tensor_maps.narrow_corner(build, self.window, self.ranges)):
+            with when(build, chunk.is_in_panel):
+                instruction(build, text, "rlr", chunk.target, chunk.source, chunk.length)
+
+    def unaligned(self, thread: Value, threads: int) -> None:
+        """Each of so many threads runs this, with its number. It takes any window."""
+        build, window = self.build, self.window
+        by_elements = functools.partial(self._by_elements, thread, threads)
+        if defers_elements(window.array) or integer_of(window.strides[-1]) != 1:
+            return by_elements()
+        starts_inside = Const(True) if self.ranges[-1].low >= 0 else build.op(opcodes.GE, window.indices[-1], 0)
+        return either(build, starts_inside, functools.partial(self._by_words, thread, threads), by_elements)
+
+    def _chunks(self, thread: Value, threads: int, top: Value, left: Value) -> Iterator[_Chunk]:
+        """One thread's chunks of the panel. None may straddle the array's left edge."""
         build, layout, size = self.build, self.layout, self.window.array.dtype.size
-        top, left = tensor_maps.narrow_corner(build, self.window, self.ranges)
         row, column, step = self._first_place(thread, threads, CHUNK_BYTES // size)
         # A step is a multiple of the swizzle's period, so each of a thread's chunks is a constant distance from this.
         target = _moved(build, self.target, layout.offset(build, row, column))
@@ -72,19 +125,36 @@ class PanelCopy(NamedTuple):
         source = self._address_of(first_row, first_column, 1)
         stride = build.op(opcodes.MUL, self.window.strides[-2], step * size)
         starts = range(0, layout.panel.columns, layout.strip_columns)
-        lengths = [self._bytes_inside(build.op(opcodes.ADD, first_column, start)) for start in starts]
+        widths = [self._bytes_inside(build.op(opcodes.ADD, first_column, start)) for start in starts]
         for down in range(0, layout.panel.rows, step):
             is_inside = build.op(opcodes.ULT, build.op(opcodes.ADD, first_row, down), self.window.extents[-2])
-            with when(build, self._is_in_panel(row, down, step)):
-                for strip, length in enumerate(lengths):
-                    to = _moved(build, target, strip * layout.strip_bytes + down * layout.swizzle)
-                    copied = build.op(opcodes.SELECT, is_inside, length, 0)
-                    text = f"cp.async.cg.shared.global [$0], [$1], {CHUNK_BYTES}, $2;"
-                    instruction(build, text, "rlr", to, _moved(build, source, strip * layout.swizzle), copied)
+            for strip, width in enumerate(widths):
+                yield _Chunk(
+                    target=_moved(build, target, strip * layout.strip_bytes + down * layout.swizzle),
+                    source=_moved(build, source, strip * layout.swizzle),
+                    length=build.op(opcodes.SELECT, is_inside, width, 0),
+                    is_in_panel=self._is_in_panel(row, down, step),
+                )
             source = _moved(build, source, stride)
 
-    def by_elements(self, thread: Value, threads: int) -> None:
-        """Each of so many threads runs this, with its number. It takes any strides."""
+    def _by_words(self, thread: Value, threads: int) -> None:
+        """For contiguous rows of narrow elements. It loads the aligned words that hold each chunk, and shifts them."""
+        build, chunks = self.build, self._chunks(thread, threads, *self.window.indices[-2:])
+        lead = None  # from a word's start to a chunk's, which is the same for all of a thread's chunks
+        while True:
+            loaded = []
+            for chunk in itertools.islice(chunks, _CHUNKS_IN_FLIGHT):
+                lead = lead or build.op(opcodes.AND, build.op(opcodes.ADDRESS_BITS, chunk.source), _WORD - 1)
+                operands = _moved(build, chunk.source, build.op(opcodes.SUB, 0, lead)), lead, chunk.length
+                words = build.op(opcodes.INSTRUCTION, *operands, attribute=_LOAD_WORDS, type=opcodes.INT)
+                loaded.append((chunk, (lead, chunk.length, *build.parts(words, _WORDS + 1))))
+            if not loaded:
+                return
+            for chunk, held in loaded:
+                with when(build, chunk.is_in_panel):
+                    instruction(build, _STORE_WORDS, "r" * (1 + len(held)), chunk.target, *held)
+
+    def _by_elements(self, thread: Value, threads: int) -> None:
         build, layout, window = self.build, self.layout, self.window
         rows, size = layout.panel.rows, window.array.dtype.size
         first_row, first_column, step = self._first_place(thread, threads, 1)

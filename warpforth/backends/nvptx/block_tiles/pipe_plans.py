@@ -9,7 +9,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Range
 from warpforth.ir.attributes import PanelFill
 from warpforth.ir.block_tiles import Panel, Pipe
-from warpforth.ir.nodes import Node, Op, walk
+from warpforth.ir.nodes import Node, Op, is_op, walk
 from warpforth.ir.types import Pointer
 from warpforth.ir.windows import window_of
 
@@ -26,6 +26,9 @@ class PipePlans:
         self._kernel = kernel
         self._ranges = kernel.ranges_of(body)
         self._pipes = {panel: pipe for pipe in kernel.function.pipes for panel in pipe.panels}
+        # In a cluster a sender that has ended stays until its stages are released, where a barrier would wait for it.
+        may_block = kernel.function.threads_may_end and any(is_op(node, opcodes.BARRIER) for node in walk(body))
+        self._can_pair = kernel.assumptions.has_even_grid and not may_block
         by_array = {kernel.shared.array_of(panel): pipe for panel, pipe in self._pipes.items()}
         for op in (node for node in walk(body) if isinstance(node, Op)):
             if op.opcode is opcodes.PANEL_FILL:
@@ -57,7 +60,7 @@ class PipePlans:
         pipe = self.pipe_of(panel)
         if kernel.has_map(array):
             self.mapped.add(pipe)
-            if panel.is_paired and kernel.assumptions.has_even_grid:
+            if panel.is_paired and self._can_pair:
                 self.paired.add(pipe)
         if not self.is_mapped(fill):
             self.written_by_threads.add(pipe)

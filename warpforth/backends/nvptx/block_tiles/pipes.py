@@ -242,7 +242,7 @@ class _PipeExpander(Rewriter):
                 else:
                     copy.by_chunks(thread, len(role.threads))
         with unless(self, is_aligned):
-            copy.by_elements(thread, len(role.threads))
+            copy.unaligned(thread, len(role.threads))
 
     def _ask_the_engine(self, copy: PanelCopy, slot: Value) -> None:
         panel = copy.layout.panel
