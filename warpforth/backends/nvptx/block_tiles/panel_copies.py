@@ -21,8 +21,9 @@ from warpforth.ir.types import Array, Space
 from warpforth.ir.windows import Window
 
 _SWIZZLE_ROWS = 8  # the period of every swizzle
-_LOADS_IN_FLIGHT = 16  # in each thread
-_CHUNKS_IN_FLIGHT = 6
+# How many loads a thread has in flight depends on its registers, of which it needs so many for all else.
+_OTHER_REGISTERS = 42
+_MOST_ELEMENTS_IN_FLIGHT, _MOST_CHUNKS_IN_FLIGHT = 16, 8
 _WORD = 4  # bytes, which is also the least that `cp.async` copies
 _WORDS = CHUNK_BYTES // _WORD
 _UNSIGNED = {1: dtypes.U8, 2: dtypes.U16}
@@ -79,6 +80,7 @@ class PanelCopy(NamedTuple):
     target: Value
     window: Window
     ranges: Sequence[Range]
+    registers: int  # that each thread has, beside its sums
 
     def by_the_engine(self, barrier: Value, half: Value | None) -> None:
         """One thread runs this. With `half`, which is 0 or 1, it fetches only that half, but for both of a pair."""
@@ -140,10 +142,11 @@ class PanelCopy(NamedTuple):
     def _by_words(self, thread: Value, threads: int) -> None:
         """For contiguous rows of narrow elements. It loads the aligned words that hold each chunk, and shifts them."""
         build, chunks = self.build, self._chunks(thread, threads, *self.window.indices[-2:])
+        batch = min(max((self.registers - _OTHER_REGISTERS) // (_WORDS + 1), 1), _MOST_CHUNKS_IN_FLIGHT)
         lead = None  # from a word's start to a chunk's, which is the same for all of a thread's chunks
         while True:
             loaded = []
-            for chunk in itertools.islice(chunks, _CHUNKS_IN_FLIGHT):
+            for chunk in itertools.islice(chunks, batch):
                 lead = lead or build.op(opcodes.AND, build.op(opcodes.ADDRESS_BITS, chunk.source), _WORD - 1)
                 operands = _moved(build, chunk.source, build.op(opcodes.SUB, 0, lead)), lead, chunk.length
                 words = build.op(opcodes.INSTRUCTION, *operands, attribute=_LOAD_WORDS, type=opcodes.INT)
@@ -158,7 +161,9 @@ class PanelCopy(NamedTuple):
         build, layout, window = self.build, self.layout, self.window
         rows, size = layout.panel.rows, window.array.dtype.size
         first_row, first_column, step = self._first_place(thread, threads, 1)
-        batch = math.gcd(-(-rows // step), _LOADS_IN_FLIGHT) * step  # the rows whose loads come before their stores
+        is_short = self.registers < _OTHER_REGISTERS + _MOST_ELEMENTS_IN_FLIGHT
+        loads = _MOST_ELEMENTS_IN_FLIGHT // 4 if is_short else _MOST_ELEMENTS_IN_FLIGHT
+        batch = math.gcd(-(-rows // step), loads) * step  # the rows whose loads come before their stores
         stride = build.op(opcodes.MUL, window.strides[-2], step * size)
         with (
             for_each(build, range(0, layout.panel.columns, layout.strip_columns)) as across,

@@ -229,7 +229,11 @@ class _PipeExpander(Rewriter):
         panel, array = old.attribute_as(PanelFill)
         slot, window = args[0], window_of(Op(old.opcode, args, old.type, old.attribute, old.site))
         ranges, role = self._pipes.index_ranges(old), self._role
-        copy = PanelCopy(self, PanelLayout(panel), self._shared.panel(self, panel, slot), window, ranges)
+        registers = self._roles[role].registers or starting_registers(self._kernel.function.roles)
+        target = self._shared.panel(self, panel, slot)
+        copy = PanelCopy(
+            self, PanelLayout(panel), target, window, ranges, registers - self._kernel.sum_registers.get(role, 0)
+        )
         # The mask tells the range analysis that the number is not negative.
         thread = self.op(opcodes.SUB, self._read(_THREAD), role.threads.start)
         thread = self.op(opcodes.AND, thread, 2 ** (len(role.threads) - 1).bit_length() - 1)
