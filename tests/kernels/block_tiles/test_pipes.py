@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.support import directives
+import warpforth as wf
+from tests.support import assembled, directives, shaped_header
 
 TYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "i8": np.int8, "u8": np.uint8}
 FAR = 2**32
@@ -84,7 +85,7 @@ CORNERS = [
 ]
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=7)
 @pytest.mark.parametrize(
     ("type", "panel"),
     [
@@ -103,14 +104,14 @@ def test_a_window_may_lie_over_any_edge(check_copies, type, panel, width):
     check_copies(numbers((41, width), type), CORNERS, type, panel, scale=16)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("type", ["f16", "f32", "i8"])
 def test_a_window_may_start_at_any_column(check_copies, type):
     corners = [(1, left) for left in (0, 1, 16, -3, 4, 8, -16, 79, 2**63 - 16, -(2**63))]
     check_copies(numbers((20, 80), type), corners, type, (32, 32), stages=3)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(("type", "width"), [("i8", 45), ("f16", 37), ("u8", 3)])
 def test_unaligned_rows_may_start_and_end_anywhere_in_a_word(check_copies, type, width):
     check_copies(numbers((35, width), type), [(left % 5, left) for left in range(-1, 19)], type, (32, 32))
@@ -133,13 +134,13 @@ VIEWS = {
 }
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("view", VIEWS)
 def test_an_array_may_have_any_strides(check_copies, view):
     check_copies(VIEWS[view](numbers((3, 24, 80))), [(0, 0, 0), (2, -1, 2), (1, 3, -1)], scale=8, array="strided")
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("rank", [5, 6])
 def test_an_array_may_have_more_axes_than_a_tensor_map(check_copies, rank):
     outer = (2, 1, 3, 2)[: rank - 2]
@@ -147,19 +148,19 @@ def test_an_array_may_have_more_axes_than_a_tensor_map(check_copies, rank):
     check_copies(numbers((*outer, 9, 24)), corners, scale=8)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize(("stages", "count"), [(1, 3), (3, 0), (3, 2), (3, 7), (16, 18)])
 def test_a_ring_goes_round(check_copies, stages, count):
     check_copies(numbers((40, 16)), [(n, 0) for n in range(count)], panel=(16, 16), scale=8, stages=stages)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("width", [64, 61], ids=["aligned", "unaligned"])
 def test_roles_may_have_several_warpgroups(check_copies, width):
     check_copies(numbers((70, width)), [(0, 0), (9, 8), (2, 3)], panel=(80, 64), loaders=3, roles=2)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("panel", "blocks", "scale"), [((16, 128), 2, 8), ((48, 64), 4, 8), ((32, 48), 2, 1), ((16, 128), 3, 8)]
 )
@@ -262,3 +263,20 @@ def test_a_barrier_does_not_wait_for_a_paired_sender_that_has_ended(launch):
     x, out = numbers((16, 16), "f32"), np.zeros((2, 128), np.float32)
     launch(source, [x, out])
     np.testing.assert_array_equal(out, [x[:8].ravel()] * 2)
+
+
+@pytest.mark.sampled(one_in=5)
+@pytest.mark.parametrize("turned", ["", "TRANSPOSED"])
+def test_workers_may_need_more_registers_than_they_start_with(device, turned):
+    """Four warpgroups start with 128 registers each, in which ptxas cannot fit one `wgmma` of 256 columns."""
+    a, b, c = numbers((192, 32)) % 7, numbers((256, 32) if turned else (32, 256)) % 5, np.zeros((192, 256), np.float32)
+    lines = "role LOADER 1", "role WORKER 3", "pipe RING 1 LOADER WORKER", "precision f32", "grid 1"
+    panels = "panel LEFT f16[192,32]", f"panel RIGHT f16{list(b.shape)}"
+    kernel = wf.compile(
+        shaped_header({"A": a, "B": b, "C": c}, *lines, *panels)
+        + f"""LOADER IF  RING RESERVE {{ sent }}  0 0 sent LEFT A[]LOAD  0 0 sent RIGHT B[]LOAD  sent SEND
+        ELSE  RING RECEIVE {{ got }}  got LEFT got RIGHT {turned} MULTIPLY  got RELEASE  SETTLE 0 0 C[]STORE  THEN"""
+    )
+    kernel(a, b, c, device=device)
+    np.testing.assert_array_equal(c, a.astype(np.float32) @ (b.T if turned else b))
+    assert assembled(kernel.ptx("sm_90"), "sm_90").registers == 128

@@ -145,6 +145,21 @@ def test_its_code_comes_back_from_the_compile_cache(cuda, tmp_path, monkeypatch)
         np.testing.assert_array_equal(out, [matrix(hits)] * 2)
 
 
+@pytest.mark.sweep
+def test_a_tuned_kernel_has_the_maps_of_its_best_combination(cuda, tmp_path):
+    source = COPY.replace("\\! pipe RING 1", "\\! const STAGES 1\n\\! pipe RING STAGES")
+    (path := tmp_path / "copy.forth").write_text(source)
+    x, out = wf.to_device(matrix(1), cuda), zeros()
+    wf.autotune(path, {"STAGES": [1, 2]}, key=["M"], progress=False)(x, out)
+    np.testing.assert_array_equal(out.numpy(), [matrix(1)] * 2)
+
+
+def test_a_role_may_print(cuda, capfd):
+    source = COPY.replace("LOADER IF ", "LOADER IF  TID-X 300 = IF  N .  THEN ")
+    wf.compile(source)(matrix(1, (16, 20)), np.zeros((1, 16, 16), np.float32), device=cuda)
+    assert "(300,0,0)" in (printed := capfd.readouterr().out.replace(" ", "")) and printed.endswith("20\n")
+
+
 def test_a_ptx_file_runs_unless_it_takes_maps(cuda, copy):
     gpu, args = devices.choose(cuda), [np.zeros(1, np.int64), np.array(5), np.array(5)]
     ptx_files.launch(wf.compile(COUNTING).ptx(), "counting", args, (1, 1, 2), (256, 1, 1), gpu, None)

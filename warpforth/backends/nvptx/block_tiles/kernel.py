@@ -14,6 +14,15 @@ from warpforth.ir.types import Array
 from warpforth.target import Feature, Target
 
 PAIR = 2  # the blocks in a cluster
+MOST_REGISTERS = 256
+REGISTER_STEP = 8  # a thread's registers are a multiple of this
+_REGISTER_FILE = 64 * 1024
+
+
+def starting_registers(roles: Sequence[BlockRole]) -> int:
+    """The most registers that each thread of a block can start with. With `setmaxnreg`, ptxas gives it them all."""
+    threads = sum(len(role.threads) for role in roles)
+    return min(_REGISTER_FILE // threads // REGISTER_STEP * REGISTER_STEP, MOST_REGISTERS)
 
 
 class TiledKernel:
@@ -32,6 +41,7 @@ class TiledKernel:
         self.ranges_of = ranges_of
         self.has_warpgroups = Feature.WARPGROUPS in target.features
         self.shared = SharedLayout(function, target)
+        self.starting_registers = starting_registers(function.roles)
         self.private = list(function.private)
         self.traps = Traps(architectures.parse(target.architecture))
         self.has_clusters = False  # the pass on pipes decides this

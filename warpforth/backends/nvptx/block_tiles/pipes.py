@@ -15,7 +15,7 @@ from warpforth.backends.nvptx.block_tiles.kernel import PAIR, TiledKernel
 from warpforth.backends.nvptx.block_tiles.panel_copies import PanelCopy
 from warpforth.backends.nvptx.block_tiles.panel_layout import PanelLayout
 from warpforth.backends.nvptx.block_tiles.pipe_plans import PipePlans
-from warpforth.backends.nvptx.block_tiles.role_plans import plan_roles, starting_registers
+from warpforth.backends.nvptx.block_tiles.role_plans import plan_roles
 from warpforth.backends.nvptx.hidden_params import TrapSite
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import LANE, Access, BarrierKind, PanelFill, Register, RegisterKind
@@ -129,7 +129,7 @@ class _PipeExpander(Rewriter):
     def _start(self, role: BlockRole) -> None:
         self._role, plan = role, self._roles[role]
         if plan.registers:
-            way = "inc" if plan.registers > starting_registers(self._kernel.function.roles) else "dec"
+            way = "inc" if plan.registers > self._kernel.starting_registers else "dec"
             instruction(self, f"setmaxnreg.{way}.sync.aligned.u32 {plan.registers};")
         warp = self.op(opcodes.SHR, self._read(_THREAD), limits.WARP.bit_length() - 1)
         if (
@@ -229,7 +229,7 @@ class _PipeExpander(Rewriter):
         panel, array = old.attribute_as(PanelFill)
         slot, window = args[0], window_of(Op(old.opcode, args, old.type, old.attribute, old.site))
         ranges, role = self._pipes.index_ranges(old), self._role
-        registers = self._roles[role].registers or starting_registers(self._kernel.function.roles)
+        registers = self._roles[role].registers or self._kernel.starting_registers
         target = self._shared.panel(self, panel, slot)
         copy = PanelCopy(
             self, PanelLayout(panel), target, window, ranges, registers - self._kernel.sum_registers.get(role, 0)

@@ -4,15 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
+from warpforth.backends.nvptx.block_tiles.kernel import MOST_REGISTERS, REGISTER_STEP, TiledKernel, starting_registers
 from warpforth.ir import opcodes
-from warpforth.ir.block_tiles import WARPGROUP, BlockRole, PipeEnd
+from warpforth.ir.block_tiles import BlockRole, PipeEnd
 from warpforth.ir.nodes import Node, Op, walk
 from warpforth.ir.types import Pointer, Space
 
-_REGISTER_FILE = 64 * 1024
-_STEP = 8  # a thread's registers are a multiple of this
-_MOST_REGISTERS = 256
 _BESIDE_SUMS = 48  # the registers that a role wants for all but its sums
 _AMPLE = 96  # with so many beside its sums, a role gains nothing from more
 # What a role that only fetches would like, and the least that it can do with.
@@ -25,12 +22,6 @@ _ON_A_PIPE = {opcodes.PIPE_WAIT, opcodes.STAGE, opcodes.PIPE_ARRIVE}
 class RolePlan(NamedTuple):
     is_one_thread: bool  # all that it does is to ask the copy engine, so its other threads end at once
     registers: int | None  # for `setmaxnreg`, or None to keep those that it starts with
-
-
-def starting_registers(roles: Sequence[BlockRole]) -> int:
-    """The registers that ptxas gives each thread of a kernel that has `setmaxnreg`, and one block to a processor."""
-    threads = WARPGROUP * sum(role.groups for role in roles)
-    return min(_REGISTER_FILE // threads // _STEP * _STEP, _MOST_REGISTERS)
 
 
 def plan_roles(body: Sequence[Node], kernel: TiledKernel, is_mapped: Callable[[Op], bool]) -> dict[BlockRole, RolePlan]:
@@ -85,7 +76,7 @@ def share_registers(
     and the least that it can do with.
     """
     start = starting_registers(roles)
-    if start == _MOST_REGISTERS or max(sums.values(), default=0) + _AMPLE <= start or not any(sums.values()):
+    if start == MOST_REGISTERS or max(sums.values(), default=0) + _AMPLE <= start or not any(sums.values()):
         return {}
     total = start * sum(role.groups for role in roles)
     working = {role: _rounded_down(sums.get(role, 0) + _BESIDE_SUMS) for role in roles if role not in fetching}
@@ -96,11 +87,11 @@ def share_registers(
             break
     # Those that work have equal parts of what is over, or of what is lacking.
     extra = _rounded_down(spare // sum(role.groups for role in working))
-    shares |= {role: min(share + extra, _MOST_REGISTERS) for role, share in working.items()}
+    shares |= {role: min(share + extra, MOST_REGISTERS) for role, share in working.items()}
     if min(shares.values()) < min(_FOR_ONE_THREAD):
         return {}
     return {role: share for role, share in shares.items() if share != start}
 
 
 def _rounded_down(registers: int) -> int:
-    return registers // _STEP * _STEP
+    return registers // REGISTER_STEP * REGISTER_STEP

@@ -164,7 +164,8 @@ class _Expander(Rewriter):
         if self._turns and old in self._first_in_run:
             self._turns.take()
         added = self._registers[sums[0]] if sums and not _are_zeros(self._registers[sums[0]]) else []
-        pending = wgmma.start(self, *factors, added, is_pending=bool(added) and sums[0] in self._waits.pending)
+        is_pending = bool(added) and sums[0] in self._waits.pending
+        pending = wgmma.start(self, *factors, added, is_pending=is_pending, registers=self._kernel.starting_registers)
         if self._turns and old in self._last_in_run:
             self._turns.pass_on()
         return pending

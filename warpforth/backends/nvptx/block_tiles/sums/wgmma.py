@@ -25,6 +25,9 @@ again: mov.u32 now, %clock; setp.eq.u32 never, now, 0; @never bra again; }"""
 _SWIZZLE_MODES = {128: 1, 64: 2, 32: 3}
 _ADDRESS_BITS = 2**18 - 1  # any higher bits of a shared address name the block in its cluster
 _UNIT = 16  # bytes, in which a descriptor counts
+# ptxas refuses an instruction whose sums, with so many more, exceed the registers that the kernel starts with.
+_REGISTERS_BESIDE_SUMS = 32
+_PIECE_STEP = 64  # a product that is too wide for that is cut at multiples of these columns
 
 
 def can_multiply(product: Product) -> bool:
@@ -47,14 +50,15 @@ class _Descriptors:
         """The distance from one warpgroup's part of a left operand to the next one's."""
         return self._layout.strip_bytes if self.is_across else ROWS_OF_A_WARPGROUP * self._layout.swizzle
 
-    def text(self, name: str, start: str, step: int) -> str:
-        """Sets the register `name`. The operand `start` has the panel's address, in units."""
+    def text(self, name: str, start: str, step: int, first: int = 0) -> str:
+        """Sets the register `name`. `start` has the panel's address, in units, and `first` is the product's column."""
         layout = self._layout
         if self.is_across:
             offset, leading = step * STEP_BYTES // layout.panel.dtype.size * layout.swizzle, layout.strip_bytes
+            offset += first // layout.strip_columns * layout.strip_bytes
         else:
             strip, within = divmod(step * STEP_BYTES, layout.swizzle)
-            offset, leading = strip * layout.strip_bytes + within, _UNIT
+            offset, leading = strip * layout.strip_bytes + first * layout.swizzle + within, _UNIT
         low = offset // _UNIT | leading // _UNIT << 16
         high = 8 * layout.swizzle // _UNIT | _SWIZZLE_MODES[layout.swizzle] << 30
         return f"add.u32 low, {start}, {low}; mov.b32 high, {high:#x}; mov.b64 {name}, {{low, high}};"
@@ -83,8 +87,12 @@ def start(
     added: Registers,
     *,
     is_pending: bool,
+    registers: int,
 ) -> Registers:
-    """Starts a product, whose panels are given by their addresses. `is_pending` says what `added` is, if anything."""
+    """Starts a product, whose panels are given by their addresses. `is_pending` says what `added` is, if anything.
+
+    `registers` are those that each thread of the kernel starts with.
+    """
     view, (depth, columns) = product.right, product.right.shape
     size, dtype = columns // 2, view.panel.dtype
     right_panel, left_panel = _Descriptors(view, is_across=not view.is_transposed), None
@@ -95,7 +103,8 @@ def start(
     assert isinstance(left, list)
     operands, first_left = [*added, *left, _in_units(build, right)], size + len(added)
 
-    name = f"wgmma.mma_async.sync.aligned.m64n{columns}k{STEP_BYTES // dtype.size}.{operand_types.of(product)}"
+    widest = 2 * (registers - _REGISTERS_BESIDE_SUMS)
+    piece = columns if columns <= widest else widest // _PIECE_STEP * _PIECE_STEP
     options = ", 1, 1" if dtype.is_float else ""  # neither operand is negated
     if dtype in dtypes.HALVES:
         options += "".join(f", {int(each.is_across)}" for each in (left_panel, right_panel) if each)
@@ -104,9 +113,13 @@ def start(
     for step in range(depth * dtype.size // STEP_BYTES):
         if left_panel:
             lines.append(left_panel.text("left", f"${first_left}", step))
-        lines.append(right_panel.text("right", f"${first_left + len(left)}", step))
         left_name = "left" if left_panel else _names(first_left + 4 * step, 4)
-        lines.append(f"{name} {_names(0, size)}, {left_name}, right, {int(bool(added or step))}{options};")
+        for first in range(0, columns, piece):
+            width = min(piece, columns - first)
+            name = f"wgmma.mma_async.sync.aligned.m64n{width}k{STEP_BYTES // dtype.size}.{operand_types.of(product)}"
+            lines.append(right_panel.text("right", f"${first_left + len(left)}", step, first))
+            sums = _names(first // 2, width // 2)
+            lines.append(f"{name} {sums}, {left_name}, right, {int(bool(added or step))}{options};")
     lines.append(f"{_COMMIT} }}")
 
     inputs = [str(n) if is_pending else "f" for n in range(len(added))]
