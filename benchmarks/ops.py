@@ -1,4 +1,7 @@
-"""Each operation of the kernel library beside PyTorch's, and beside the device's copy bandwidth."""
+"""Each operation of the kernel library beside PyTorch's, and beside the device's copy bandwidth.
+
+On a GPU, `tensor_cores` adds a table of large products and of attention.
+"""
 
 import functools
 import time
@@ -8,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import functional
 
+from benchmarks import tensor_cores
 from benchmarks.harness import Settings, interleaved
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from warpforth import ops
@@ -15,8 +19,7 @@ from warpforth import ops
 _BLOCKS = {"q4_k": (256, 144), "q6_k": (256, 210), "q5_0": (32, 22), "q8_0": (32, 34)}
 # Long enough for Python to queue a whole operation behind it, so that only the GPU's own time is measured.
 _HEAD_START_CYCLES = 20_000_000
-# The speeds to reach on a GPU, as shares of each reference.
-_OF_BANDWIDTH, _OF_CUBLAS, _OF_FLASH_ATTENTION = 0.85, 0.6, 0.8
+_OF_BANDWIDTH = 0.85  # the share that an op bound by memory must reach on a GPU
 
 
 class Case(NamedTuple):
@@ -27,7 +30,6 @@ class Case(NamedTuple):
     peer: Callable[[], Any]
     inputs: tuple[torch.Tensor, ...] = ()  # the arrays that the op must read, if it is bound by memory
     is_comparable: bool = True  # whether the peer computes the same values
-    least_share: float | None = None  # of the peer's speed, on a GPU
 
 
 def cases(device: str, scale: int) -> Iterator[Case]:
@@ -81,17 +83,14 @@ def cases(device: str, scale: int) -> Iterator[Case]:
         yield quantized._replace(name=f"{quantized.name}, beside a bf16 matrix", is_comparable=False)
     for dtype in (torch.float32, torch.float16):
         a, b = random(length, length, dtype=dtype), random(length, length, dtype=dtype)
-        product = case(
-            f"matmul {str(dtype).removeprefix('torch.')}", ops.matmul, torch.matmul, a, b, is_memory_bound=False
-        )
-        yield product._replace(least_share=_OF_CUBLAS if dtype == torch.float16 else None)
+        name = f"matmul {str(dtype).removeprefix('torch.')}"
+        yield case(name, ops.matmul, torch.matmul, a, b, is_memory_bound=False)
     for features, causal, dtype in ((64, False, torch.float16), (128, True, torch.float16), (64, True, torch.float32)):
         q, k, v = (random(2, scale, length, features, dtype=dtype) for _ in range(3))
         ours = functools.partial(ops.attention, causal=causal)
         peer = functools.partial(functional.scaled_dot_product_attention, is_causal=causal)
         name = f"attention {str(dtype).removeprefix('torch.')}, D {features}{', causal' if causal else ''}"
-        attention = case(name, ours, peer, q, k, v, is_memory_bound=False)
-        yield attention._replace(least_share=_OF_FLASH_ATTENTION if dtype == torch.float16 else None)
+        yield case(name, ours, peer, q, k, v, is_memory_bound=False)
     q, k, v = (random(4, *shape, 128, dtype=torch.float16) for shape in ((32, 1), (8, rows), (8, rows)))
     grouped = functools.partial(functional.scaled_dot_product_attention, enable_gqa=True)
     yield case("attention, one query", ops.attention, grouped, q, k, v)
@@ -132,9 +131,7 @@ def measure(case: Case, device: str, rounds: int, copied: torch.Tensor, *, has_t
         "operation": case.name,
         "WarpForth, ms": milliseconds(times["ours"]),
         "PyTorch, ms": milliseconds(times["peer"]),
-        "of PyTorch's speed": Figure(
-            times["peer"] / times["ours"], "{:.0%}", case.least_share if has_targets else None
-        ),
+        "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}"),
     }
     if case.inputs:
         share = bandwidth / (2 * copied.nbytes / times["copy"])
@@ -152,3 +149,7 @@ def run(settings: Settings) -> Iterator[Table]:
     rows = [measure(case, device, settings.rounds, copied, has_targets=has_targets) for case in cases(device, scale)]
     where = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
     yield Table(f"The kernel library on {where}, beside PyTorch {torch.__version__}", rows)
+    if device == "cuda":
+        contests = tensor_cores.contests(device, is_small=settings.is_small)
+        rows = [tensor_cores.measure(each, settings, functools.partial(seconds, device=device)) for each in contests]
+        yield Table(f"The tensor cores of {where}, beside cuBLAS and cuDNN {torch.backends.cudnn.version()}", rows)
