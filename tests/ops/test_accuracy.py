@@ -87,9 +87,12 @@ def test_carrying_in_the_gpus_variant_of_a_norm(monkeypatch):
     assert_close(sanitized_as_for_a_gpu(ops.layer_norm, *args)[0], test_last_axis.reference(ops.layer_norm, *args))
 
 
-@pytest.mark.parametrize("path", test_attention.PATHS)
+ATTENTION_PATHS = test_attention.PATHS | {"f32 tiles": (np.float32, {"tile_q": 64})}
+
+
+@pytest.mark.parametrize("path", ATTENTION_PATHS)
 def test_attention_over_many_keys(path):
-    dtype, options = test_attention.PATHS[path]
+    dtype, options = ATTENTION_PATHS[path]
     q, k, v = test_attention.inputs(1, 1, 2, 200_001, 4, dtype)
     q[:, :, 0], v[...] = 0, [0.1, 0.7, 1.3, 0.33]
     k[:, :, -5000] = 3 * q[:, :, 1]  # a late rise of the top score shrinks what has been carried

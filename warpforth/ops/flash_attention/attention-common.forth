@@ -36,21 +36,25 @@ $7FFFFFFF CONSTANT NO-KEY
 
 \ The same in whole tiles, which end at `keys` and so may start below 0. An empty split gets one tile there.
 : SPLIT-TILES { keys tile -- first end }
-  keys 1 MAX tile CEIL/ GDIM-Y CEIL/ { share }
-  keys  BID-Y share * tile * -  0 MAX { end }
-  end  end tile CEIL/ 1 MAX share MIN tile * -  end
+  keys 0 MAX tile CEIL/ { tiles }
+  tiles GDIM-Y CEIL/ { share }
+  keys  BID-Y share * tiles MIN tile * -  0 MAX { end }
+  end  end tile CEIL/ share MIN 1 MAX tile * -  end
 ;
 
+\ A row's place among the queries of its head. A GPU divides 32 bits in line, and 64 by a call.
+: query-of { row queries -- query }  row >U32 queries >U32 MOD ;
+
+: keys-seen-by { query queries keys causal -- n }  causal IF  query queries - keys + 1+ >I32  ELSE  keys  THEN ;
+
 \ How many of the leading keys a row sees. It may be negative.
-: VISIBLE-KEYS { row queries keys causal -- n }
-  causal IF  row queries MOD queries - keys + 1+  ELSE  keys  THEN
-;
+: VISIBLE-KEYS { row queries keys causal -- n }  row queries query-of  queries keys causal keys-seen-by ;
 
 \ The fewest and the most keys that any row from `first` to `last` sees.
 : VISIBLE-RANGE { first last queries keys causal -- fewest most }
-  first queries /  last queries /  = { is-one-head }
-  first 0 is-one-head SELECT  queries keys causal VISIBLE-KEYS
-  last queries 1- is-one-head SELECT  queries keys causal VISIBLE-KEYS
+  first queries query-of  DUP last first - +  { earliest latest }
+  earliest 0  latest queries < SELECT  queries keys causal keys-seen-by
+  latest queries 1- MIN  queries keys causal keys-seen-by
 ;
 
 \ The value to subtract from scores whose greatest is `top`, so that none overflows and a row with no key gives no NaN.

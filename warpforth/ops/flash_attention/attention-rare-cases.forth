@@ -24,13 +24,14 @@
 
 \ Values that are not finite
 
-: EXPECT-FINITE ( -- )  TID-X 0= IF  FALSE IS-SPOILT []!  THEN  BARRIER ;
+\ The block's first warpgroup calls this, before it sends anything.
+: EXPECT-FINITE ( -- )  TID-X 0= IF  FALSE IS-SPOILT []!  THEN ;
 
 : NOTE-NON-FINITE ( sum -- )  ROW-SUM EACH  DUP IS-FINITE 0= IF  TRUE IS-SPOILT ATOMIC-OR DROP  THEN  ENDEACH DROP ;
 
-\ Whether the block must run again. All of its threads call this.
-: NEEDS-RETRY { is-retry -- flag }
-  BARRIER  IS-SPOILT []@ 0<>  is-retry 0=  AND
+\ Whether the block must run again. All of its threads call this. The shuffle shows ptxas that a warp's lanes agree.
+: NEEDS-RETRY ( -- flag )
+  BARRIER  IS-SPOILT []@ 0 SHFL
   DUP IF  256 TID-X +DO  NO-KEY I FIRST-BAD-KEYS[]!  BDIM-X +LOOP  BARRIER  THEN
 ;
 
@@ -49,21 +50,23 @@
 \ Puts a NaN wherever a row sees a value that `LOAD-FINITE` replaced.
 : RESTORE-NANS { sum visible -- sum' }  sum EACH  visible ELEMENT THIS-COLUMN FIRST-BAD-KEYS[] RESTORE-NAN  ENDEACH ;
 
-\ Long sums
+\ Long sums. What has been carried of a block's sums lies at `carried`, in rows of `columns`, to spare the registers.
 
-\ `CARRY` for each element. The totals are rescaled first, and the FMA keeps that from fusing with the addition.
-: CARRY-SUM { totals parts factors -- totals' parts' }
-  totals EACH  factors ELEMENT 0.0 FMA  parts ELEMENT CARRY DROP  ENDEACH
-  totals EACH  factors ELEMENT 0.0 FMA  parts ELEMENT CARRY NIP   ENDEACH
+: carried-element { carried columns -- addr }  carried  THIS-ROW columns * THIS-COLUMN +  []+ ;
+
+\ Starts to carry a running softmax that is empty. It puts the carried tops and totals below it.
+: START-CARRYING { sums tops totals carried columns -- tops totals sums tops totals }
+  sums EACH  DUP carried columns carried-element []!  ENDEACH DROP
+  tops totals  sums tops totals
 ;
 
-\ Carries the parts of a running softmax into what has been carried, and leaves the rounding errors as its new parts.
-: CARRY-SOFTMAX { sums old-tops totals sum-parts tops total-parts -- sums' tops totals' sum-parts' tops total-parts' }
+\ Carries a running softmax, and leaves the rounding errors in its place. The last carry gives back the whole of it.
+: CARRY-SOFTMAX { old-tops old-totals sums tops totals carried columns is-last -- tops old-totals' sums' tops totals' }
   old-tops EACH  tops ELEMENT F- FEXP2  ENDEACH { factors }
-  sums sum-parts factors CARRY-SUM { new-sums sum-errors }
-  totals total-parts factors CARRY-SUM { new-totals total-errors }
-  new-sums tops new-totals  sum-errors tops total-errors
+  old-totals EACH  factors ELEMENT 0.0 FMA  ENDEACH { rescaled }
+  tops
+  rescaled EACH  totals ELEMENT F+  ENDEACH
+  sums EACH  carried columns carried-element  factors ELEMENT is-last CARRY-RESCALED  ENDEACH
+  tops
+  rescaled EACH  totals ELEMENT CARRY is-last SELECT  ENDEACH
 ;
-
-\ The whole softmax, straight after a carry.
-: CARRIED-SOFTMAX ( sums tops totals sum-parts tops total-parts -- sums tops totals )  2DROP DROP ;

@@ -12,14 +12,15 @@
 \! const GROUPS 1 -- the workers' warpgroups
 \! const STAGES 2
 \! const TILE-KV 64
+\! const SPAN TILE-KV 32 * -- if LONG, the keys from one carry to the next: whole tiles
 \! const TILE-Q GROUPS 64 *
-\! const SPAN TILE-KV 32 * -- if LONG, the keys from one carry to the next
 \! const FEATURES D 16 CEIL/ 16 *
 \! param QUERIES T[HEADS,ROWS,D]
 \! param KEYS T[HEADS,CAPACITY,D]
 \! param VALUES T[HEADS,CAPACITY,D]
 \! param OUT RESULT[SPLITS,HEADS,ROWS,D]
 \! param LOG-WEIGHTS f32[] -- for each row of OUT, if there are several splits
+\! param CARRIED f32[] -- if LONG, room for each block's sums
 \! param LENGTHS LENGTH[BATCH] -- if RAGGED, the keys of each entry, up to TK
 \! param BATCH i32
 \! param HEADS i32
@@ -81,7 +82,10 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
   THEN
   stage SEND ;
 
-: fetch { is-retry -- }  send-queries  end-key first-key +DO  I send-keys  I is-retry send-values  TILE-KV +LOOP ;
+: fetch { is-retry -- }
+  CAUSAL IF  EXPECT-FINITE  THEN
+  send-queries
+  end-key first-key +DO  I send-keys  I is-retry send-values  TILE-KV +LOOP ;
 
 \ The workers
 
@@ -91,7 +95,7 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
 
 : mask { scores key -- scores' }
   visible { limits }
-  scores EACH  SCALE UNFOLDED F*  NO-SCORE  key THIS-COLUMN + limits ELEMENT U< SELECT  ENDEACH ;
+  scores EACH  SCALE UNFOLDED F*  NO-SCORE  key THIS-COLUMN + >U32 limits ELEMENT < SELECT  ENDEACH ;
 
 : rescale { sum factors -- sum' }  sum EACH  factors ELEMENT F*  ENDEACH ;
 
@@ -132,10 +136,15 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
 : no-keys ( -- sums tops totals )
   0.0 TILE-Q FEATURES SUM-FILL  LOWEST-SCORE TILE-Q 1 SUM-FILL  0.0 TILE-Q 1 SUM-FILL ;
 
-: attend-in-spans { q -- sums tops totals }
-  no-keys no-keys
-  end-key first-key +DO  q  I  I SPAN + end-key MIN  attend CARRY-SOFTMAX  SPAN +LOOP
-  CARRIED-SOFTMAX ;
+\ Sums of very many keys lose accuracy, unless each span of them is carried into a compensated total.
+: attend-in-spans { sums tops totals q -- sums' tops' totals' }
+  CARRIED  BID-Y GDIM-X * BID-X + TILE-Q * FEATURES *  []+ { carried }
+  sums tops totals carried FEATURES START-CARRYING
+  end-key first-key +DO
+    q  I  I SPAN + end-key MIN  attend
+    carried FEATURES  I SPAN + end-key >=  CARRY-SOFTMAX
+  SPAN +LOOP
+  >R 2SWAP 2DROP R> ;
 
 : store-log-weights { tops totals -- }
   tops EACH
@@ -145,7 +154,7 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
 
 : work { is-retry -- }
   Q-PIPE RECEIVE { q }
-  LONG IF  q attend-in-spans  ELSE  no-keys q first-key end-key attend  THEN { sums tops totals }
+  no-keys  LONG IF  q attend-in-spans  ELSE  q first-key end-key attend  THEN { sums tops totals }
   q RELEASE
   sums  totals EACH NORMALISER ENDEACH  rescale
   CAUSAL IF  is-retry IF  visible RESTORE-NANS  ELSE  DUP NOTE-NON-FINITE  THEN THEN
@@ -153,9 +162,8 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
   SPLITS 1 > IF  tops totals store-log-weights  THEN ;
 
 \ A value that is not finite spoils even the rows that give it no weight. The block then runs again without it.
-CAUSAL IF  EXPECT-FINITE  THEN
 FALSE BEGIN  { is-retry }
   LOADER IF  is-retry fetch  ELSE  is-retry work  THEN
-  CAUSAL IF  is-retry NEEDS-RETRY  ELSE  FALSE  THEN
+  CAUSAL IF  NEEDS-RETRY  ELSE  FALSE  THEN
   DUP 0= UNTIL DROP
 head HEADS LENGTHS BATCH TK RAGGED CHECK-KV-LEN

@@ -6,6 +6,7 @@ from typing import Any
 from warpforth import dtypes
 from warpforth.ops.arguments import is_read_by_kernel
 from warpforth.ops.common.sizing import (
+    ceil_div,
     vector_width,
 )
 from warpforth.ops.definition import (
@@ -36,6 +37,7 @@ from warpforth.ops.plan import (
     PlanBuilder,
     ScalarRef,
     require_shape,
+    size_of,
 )
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
@@ -91,7 +93,9 @@ def plan_attention(target: Target, operands: Operands, options: Options) -> OpPl
     all_heads, rows = batch * kv_heads, heads // kv_heads * queries
     keys = min(options["kv_len"], capacity) if is_length_scalar else capacity
     width = vector_width(features, q, k, v, result)
-    problem = Problem(heads=all_heads, rows=rows, keys=keys, features=features, width=width)
+    problem = Problem(
+        heads=all_heads, rows=rows, keys=keys, features=features, element_bytes=size_of(q.dtype), width=width
+    )
     tiling = choose_tiling(target, problem, options, can_use_tiles=can_use_tiles)
     splits = choose_splits(target, problem, tiling, options["kv_splits"])
     parts, log_weights = result, plan.unused(dtypes.F32)
@@ -101,7 +105,12 @@ def plan_attention(target: Target, operands: Operands, options: Options) -> OpPl
     is_ragged = lengths is not None
     lengths = lengths or plan.unused(dtypes.I32)
     types = {"T": str(q.dtype), "RESULT": str(parts.dtype), "LENGTH": str(lengths.dtype)}
-    flags = {"CAUSAL": options["causal"], "RAGGED": is_ragged, "LONG": keys > splits * tiling.most_uncarried}
+    is_long = keys > splits * tiling.most_uncarried
+    flags = {"CAUSAL": options["causal"], "RAGGED": is_ragged, "LONG": is_long}
+    carried = {}
+    if tiling.carried_in_memory:
+        size = splits * all_heads * ceil_div(rows, tiling.block_rows) * tiling.carried_in_memory
+        carried["CARRIED"] = plan.scratch((size,), dtypes.F32) if is_long else plan.unused(dtypes.F32)
     plan.launch(
         tiling.kernel,
         {**types, **flags, **tiling.defines, "D": features},
@@ -111,6 +120,7 @@ def plan_attention(target: Target, operands: Operands, options: Options) -> OpPl
             "VALUES": v.reshaped(all_heads, capacity, features),
             "OUT": parts.reshaped(splits, all_heads, rows, features),
             "LOG-WEIGHTS": log_weights,
+            **carried,
             "LENGTHS": lengths,
             "TQ": queries,
             "TK": ScalarRef("kv_len") if is_length_scalar else capacity,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from warpforth import limits
+from warpforth.ir.block_tiles import ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import (
-    blocks_per_wave,
     blocks_to_saturate,
     ceil_div,
     has_vector_warps,
@@ -14,15 +14,19 @@ from warpforth.ops.common.sizing import (
 from warpforth.ops.definition import (
     Options,
 )
+from warpforth.ops.flash_attention import tile_shapes
 from warpforth.target import Feature, Target
 
 MOST_FEATURES = 256
 TILE_STEP, LARGEST_TILE = 16, 128
 _MOST_DECODING_ROWS = 8
+_FEWEST_F32_ROWS_IN_TILES = 32
 _MOST_SPLITS = 1024
 _FEWEST_KEYS_IN_A_SPLIT = 256
 # The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
 _MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
+# The keys from one carry to the next in block tiles, by an element's bytes. A result in halves hides more error.
+_SPANS = {4: 128, 2: 8192}
 
 
 class Problem(NamedTuple):
@@ -32,6 +36,7 @@ class Problem(NamedTuple):
     rows: int  # of each KV head: the queries of all the heads that read it
     keys: int
     features: int
+    element_bytes: int
     width: int  # the most features that one access may take
 
 
@@ -40,6 +45,7 @@ class Tiling(NamedTuple):
     block_rows: int
     defines: dict[str, int]
     most_uncarried: int  # keys in a split
+    carried_in_memory: int | None = None  # the floats that each block needs for long sums, if the kernel takes any
 
 
 def representative_length(keys: object) -> int:
@@ -57,8 +63,9 @@ def choose_tiling(target: Target, problem: Problem, options: Options, *, can_use
     tensor_cores = options["tensor_cores"]
     if problem.rows <= _MOST_DECODING_ROWS and not (tensor_cores or tile_q or tile_kv):
         return _for_decoding(target, problem)
-    if can_use_tiles and tensor_cores is not False:
-        return _for_tensor_cores(target, problem, tile_q, tile_kv)
+    is_fast_in_f32 = has_vector_warps(target) and (tile_q or problem.rows) >= _FEWEST_F32_ROWS_IN_TILES
+    if (can_use_tiles or is_fast_in_f32) and tensor_cores is not False:
+        return _for_block_tiles(target, problem, tile_q, tile_kv)
     return _for_scalars(target, problem, tile_q, tile_kv)
 
 
@@ -80,21 +87,17 @@ def _for_decoding(target: Target, problem: Problem) -> Tiling:
     return Tiling("flash_attention/attention-decode", height, defines, _MOST_UNCARRIED)
 
 
-def _for_tensor_cores(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
+def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
     """A tile size of 0 is chosen here."""
-    heads, rows, keys, features, width = problem
-    is_tall = features <= 128 and rows >= LARGEST_TILE and heads * rows >= blocks_per_wave(target) * LARGEST_TILE
-    tile_q = tile_q or (LARGEST_TILE if is_tall else min(_round_up(rows), 64))
-    tile_kv = tile_kv or (64 if features <= (64 if is_tall else 128) else 32)
-    tile_q, tile_kv = _shrunk_to_fit(
-        target, tile_q, tile_kv, lambda q, kv: (q + 2 * kv) * (_round_up(features) + 8) * 2
+    features = _round_up(problem.features)
+    most_groups = ceil_div(tile_q, ROWS_OF_A_WARPGROUP) or tile_shapes.useful_groups(
+        target, problem.heads, problem.rows
     )
-    # Two strips for each warp halve its reading of shared memory, if there are the registers and the rows.
-    has_registers = _round_up(features) + tile_kv <= 160 and keys <= _MOST_UNCARRIED_IN_TILES
-    strips = 2 if tile_q == LARGEST_TILE and has_registers else 1
-    defines = {"TILE-Q": tile_q, "TILE-KV": tile_kv, "STRIPS": strips, "WIDTH": 8 if width == 8 else 1}
+    shape = tile_shapes.largest(target, problem.element_bytes, features, most_groups, tile_kv or LARGEST_TILE)
     most_uncarried = _MOST_UNCARRIED_IN_TILES if Feature.TENSOR_CORES in target.features else _MOST_UNCARRIED
-    return Tiling("flash_attention/attention-tensor", tile_q, defines, most_uncarried)
+    span = _SPANS[problem.element_bytes] // shape.keys * shape.keys
+    defines = {"GROUPS": shape.groups, "TILE-KV": shape.keys, "STAGES": shape.stages, "SPAN": span}
+    return Tiling("flash_attention/attention-tiles", shape.rows, defines, most_uncarried, shape.rows * features)
 
 
 def _for_scalars(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:

@@ -1,0 +1,111 @@
+"""What is particular to attention in block tiles, on the CPU and as both sm_80 and sm_90."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+
+from tests.ops.conftest import BF16, assert_close, gpu_kernels, lean_sass
+from tests.ops.flash_attention.test_attention import check, inputs, reference
+from tests.ops.support import misaligned, plan_of, planning_for, sanitized_as_for_a_gpu
+from warpforth import ops
+from warpforth.backends.nvptx import architectures
+from warpforth.ops import kernels
+from warpforth.ops.flash_attention import tiling
+from warpforth.runtime import devices
+
+# The options that most of these tests share, so that they share a compiled kernel.
+SMALL_TILES = {"causal": True, "tile_q": 128, "tile_kv": 32, "kv_splits": 1}
+
+
+@pytest.fixture
+def device(tile_device):
+    return tile_device
+
+
+def gpu(architecture):
+    return architectures.target(architecture)._replace(multiprocessors=132)
+
+
+def test_ragged_sizes_and_blocks_that_span_heads(call):
+    for heads, queries, keys in [(1, 150, 150), (3, 50, 131), (1, 140, 70), (1, 9, 0)]:
+        check(call, *inputs(heads, 1, queries, keys, 24, np.float16), **SMALL_TILES)
+
+
+def test_unaligned_arrays(call):
+    check(call, *map(misaligned, inputs(1, 1, 70, 100, 24, np.float16)), **SMALL_TILES)
+
+
+@pytest.mark.parametrize("scale", [-0.7, 0, 1e-50])
+def test_a_scale_that_cannot_be_folded(device, scale):
+    arrays = inputs(1, 1, 20, 150, 24, np.float16)
+    out = ops.attention(*arrays, scale=scale, device=device, **SMALL_TILES)
+    assert_close(out, reference(*arrays, causal=True, scale=scale), 2)
+
+
+@pytest.mark.parametrize("scale", [1e6, 3e8, 1e20])
+def test_huge_scores_choose_the_best_key(device, scale):
+    arrays = inputs(1, 1, 20, 150, 24, np.float16)
+    out = ops.attention(*arrays, scale=scale, device=device, **SMALL_TILES)
+    assert_close(out, reference(*arrays, causal=True, scale=scale))
+
+
+def test_values_that_are_not_finite_reach_only_the_rows_that_see_them(call):
+    q, k, v = inputs(2, 1, 90, 130, 24, np.float16)
+    expected, is_spoilt = reference(q, k, v, causal=True), np.zeros(q.shape, bool)
+    for key, feature, bad in [(3, 0, np.inf), (60, 7, np.nan), (100, 7, np.inf), (129, 23, -np.inf)]:
+        v[:, :, key, feature] = bad
+        is_spoilt[:, :, max(key - 40, 0) :, feature] = True
+    out = call(ops.attention, q, k, v, like=q, **SMALL_TILES)
+    assert (np.isfinite(out) != is_spoilt).all()
+    assert_close(out[~is_spoilt], expected[~is_spoilt], 2)
+
+
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize(("features", "causal"), [(64, False), (128, True)])
+def test_the_largest_tiles(call, device, features, causal):
+    with planning_for(devices.choose(device).target._replace(multiprocessors=1)):
+        check(call, *inputs(1, 1, 380, 400, features, BF16), causal=causal, kv_splits=1)
+
+
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize("splits", [1, 4])
+def test_carried_sums(call, splits, monkeypatch):
+    monkeypatch.setattr(tiling, "_MOST_UNCARRIED", 0)
+    monkeypatch.setattr(tiling, "_MOST_UNCARRIED_IN_TILES", 0)
+    monkeypatch.setattr(tiling, "_SPANS", {2: 64})
+    check(call, *inputs(1, 1, 140, 170, 24, np.float16), **SMALL_TILES | {"kv_splits": splits})
+
+
+def test_a_gpus_plan_is_clean_under_the_sanitizer():
+    arrays = inputs(1, 1, 380, 400, 64, np.float16)
+    result, _ = sanitized_as_for_a_gpu(ops.attention, *arrays, causal=True, kv_splits=1, multiprocessors=1)
+    assert_close(result, reference(*arrays, causal=True), 2)
+
+
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize("architecture", ["sm_86", "sm_80", "sm_90"])
+def test_every_shape_fits_its_card(architecture):
+    target = gpu(architecture)
+    for features, rows in itertools.product([40, 128, 176, 256], [30, 4096]):
+        q = np.zeros((1, 8, rows, features), np.float16)
+        launch = plan_of(target, ops.attention, q, q, q, causal=True).launches[0]
+        assert launch.kernel.endswith("attention-tiles")
+        assert kernels.for_launch(launch).shared_bytes <= target.limits.shared_bytes
+
+
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.standin
+@pytest.mark.parametrize("architecture", ["sm_90a", "sm_80", "sm_86", "sm_120"])
+@pytest.mark.parametrize(("dtype", "features"), [(BF16, 128), (np.float16, 64), (np.float16, 96), (np.float16, 256)])
+def test_machine_code(dtype, features, architecture):
+    q = np.zeros((1, 8, 4096, features), dtype)
+    sass = lean_sass(gpu_kernels(ops.attention, q, q, q, causal=True, target=gpu(architecture)), architecture)
+    if architecture == "sm_90a":
+        assert "HGMMA" in sass and "UTMALDG" in sass
+        # From each wait for the scores to the wait for the sums.
+        overlaps = re.findall(r"DEPBAR\.LE gsb0, 0x1(.*?)DEPBAR\.LE gsb0, 0x0", sass, re.DOTALL)
+        assert overlaps and all(each.count("MUFU.EX2") >= 32 for each in overlaps)
+    else:
+        assert "HMMA" in sass and "LDGSTS" in sass

@@ -1,0 +1,66 @@
+"""Chooses the shapes of `attention-tiles` that fit a target's registers and shared memory."""
+
+from typing import NamedTuple
+
+from warpforth.ir.block_tiles import PANEL_ALIGNMENT, ROWS_OF_A_WARPGROUP
+from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps
+from warpforth.target import Feature, Target
+
+# A worker's registers, by the workers' warpgroups. With `wgmma` the loader gives up most of its own.
+_REGISTERS = {1: 255, 2: 168}
+_REGISTERS_WITH_WARPGROUPS = {1: 255, 2: 240, 3: 160}
+# Those that hold no sum. Without `wgmma` the operands of products pass through registers too.
+_OTHER_REGISTERS, _OTHER_REGISTERS_WITH_WARPGROUPS = 56, 32
+_OTHER_SHARED_BYTES = 3 * PANEL_ALIGNMENT  # the panels' alignment, the barriers and the kernel's own arrays
+
+
+class TileShape(NamedTuple):
+    groups: int  # the workers' warpgroups
+    keys: int  # in a tile
+    stages: int
+
+    @property
+    def rows(self) -> int:
+        return self.groups * ROWS_OF_A_WARPGROUP
+
+
+def useful_groups(target: Target, heads: int, rows: int) -> int:
+    """The most warpgroups that a block can keep busy while every multiprocessor still gets a block."""
+    if has_vector_warps(target):
+        return 1
+    for groups in (3, 2):
+        blocks = ceil_div(rows, groups * ROWS_OF_A_WARPGROUP)
+        is_filled = 8 * ceil_div(rows, ROWS_OF_A_WARPGROUP) >= (7 if groups == 3 else 6) * groups * blocks
+        if is_filled and 2 * heads * blocks > blocks_per_wave(target):
+            return groups
+    return 1
+
+
+def largest(target: Target, element_bytes: int, features: int, most_groups: int, most_keys: int) -> TileShape:
+    """The best shape that fits. `features` and `most_keys` are multiples of 16."""
+    stages = 1 if has_vector_warps(target) else 2
+    lengths = [most_keys, *(keys for keys in (64, 32, 16) if keys < most_keys)]
+    # Each tile rescales all the sums, so a warpgroup is given up before tiles get short. A third needs whole tiles.
+    fewest_keys = {3: most_keys, 2: min(most_keys, 64), 1: 0}
+    return next(
+        shape
+        for groups in range(most_groups, 0, -1)
+        for shape in (TileShape(groups, keys, stages) for keys in lengths if keys >= fewest_keys[groups])
+        if _shared_bytes(shape, features * element_bytes) <= target.limits.shared_bytes
+        and (has_vector_warps(target) or _has_registers(target, shape, features))
+    )
+
+
+def _shared_bytes(shape: TileShape, row_bytes: int) -> int:
+    def panel(rows: int) -> int:
+        return ceil_div(rows * row_bytes, PANEL_ALIGNMENT) * PANEL_ALIGNMENT
+
+    return panel(shape.rows) + 2 * shape.stages * panel(shape.keys) + _OTHER_SHARED_BYTES
+
+
+def _has_registers(target: Target, shape: TileShape, features: int) -> bool:
+    """Whether a worker can hold its share of the sums, of one tile's scores, and of another's weights as halves."""
+    held = features // 2 + shape.keys // 2 + shape.keys // 4
+    if Feature.WARPGROUPS in target.features:
+        return held + _OTHER_REGISTERS_WITH_WARPGROUPS <= _REGISTERS_WITH_WARPGROUPS[shape.groups]
+    return held + _OTHER_REGISTERS <= _REGISTERS.get(shape.groups, 0)
