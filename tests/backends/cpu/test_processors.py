@@ -14,7 +14,6 @@ from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES, ROOT, compile_leniently, header
 from warpforth.backends.cpu import compiler, jit, thread_pool
-from warpforth.backends.cpu import processor as processors
 from warpforth.backends.cpu.abi.thread_pool import WORKER_LOOP
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.processor import Processor
@@ -22,20 +21,11 @@ from warpforth.backends.llvm import toolchain
 from warpforth.frontend.program.checker import analyse
 from warpforth.lowering import lower
 
-OLDER = {"sse2": Processor("x86-64", "+sse2"), "avx2": Processor("x86-64-v3", "+sse2,+avx2,+fma,+f16c")}
 FOREIGN = {
     "arm": Processor("generic", "+neon,+fp-armv8", "aarch64-unknown-linux-gnu"),
     "apple": Processor("apple-m1", "", "arm64-apple-macosx14.0.0"),
     "avx512": Processor("x86-64-v4", "+avx2,+f16c,+avx512f,+avx512bw", "x86_64-unknown-linux-gnu"),
 }
-
-
-@pytest.fixture(params=["host", *OLDER])
-def processor(request, monkeypatch):
-    if request.param in OLDER:
-        if not processors.host().has(request.param):
-            pytest.skip(f"this processor has no {request.param}")
-        monkeypatch.setattr(processors, "host", lambda: OLDER[request.param])
 
 
 @pytest.mark.sampled(one_in=3)

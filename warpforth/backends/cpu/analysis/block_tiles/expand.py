@@ -1,4 +1,4 @@
-"""Rewrites a kernel with roles so that all that is left of block tiles is the waits and the arrivals of its pipes."""
+"""Rewrites a kernel with roles so that all that is left of block tiles is what the scheduler needs."""
 
 import dataclasses
 import itertools
