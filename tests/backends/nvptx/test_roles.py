@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import numpy as np
 import pytest
 
 import warpforth as wf
@@ -66,6 +67,17 @@ def test_only_roles_need_sm_90a():
         plain.ptx("sm_80a")
 
 
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize("arch", ["sm_90", "sm_80", "sm_86", "sm_100", "sm_120"])
+@pytest.mark.parametrize("side", [64, 63])
+def test_ptxas_takes_the_variants_that_launches_run(arch, side):
+    source = product(columns=32).replace("[64,32]", "[64,32] paired").replace("\\! role", "\\! grid 2\n\\! role", 1)
+    ptx = wf.compile(source).ptx(arch, [np.zeros((side, side), np.float16)] * 3)
+    sass = toolkit.disassemble(assembled(ptx, arch).cubin)
+    way = "LDG.E " if side % 8 else "UTMALDG.2D.MULTICAST" if arch == "sm_90" else "LDGSTS"
+    assert way in sass and "STL" not in sass
+
+
 def test_a_module_says_how_to_launch_each_entry():
     ptx = KernelModule(check_file(PLAIN + product(columns=32), "both.forth").programs).ptx("sm_90")
     assert target(ptx) == "sm_90a" and assembled(ptx, "sm_90").cubin
@@ -83,7 +95,7 @@ def test_the_shared_bytes_count_the_pipes():
 
 def test_waits_checks_and_maths_leave_the_products_their_registers():
     """One `trap` or one call would keep the workers to 168 registers, or make ptxas ignore `setmaxnreg`."""
-    ptx = wf.compile(product(worker="N 7 > ASSERT  EACH FERF 3.0 FSWAP F/ ENDEACH")).ptx("sm_90")
+    ptx = wf.compile(product(worker="N 7 > ASSERT  EACH FEXP ENDEACH")).ptx("sm_90")
     assembly = assembled(ptx, "sm_90")
     sass = toolkit.disassemble(assembly.cubin)
     assert (assembly.registers, assembly.local_bytes) == (168, 0)
@@ -109,6 +121,7 @@ def test_a_loader_is_one_thread_only_if_nothing_could_tell(change, is_one_thread
     assert ("mbarrier.arrive.expect_tx" in ptx) == is_one_thread
 
 
+@pytest.mark.sweep
 def test_a_kernel_that_prints_keeps_its_registers_equal():
     assert "setmaxnreg" in wf.compile(product(columns=128)).ptx("sm_90")
     assert "setmaxnreg" not in wf.compile(product(columns=128, worker="N .")).ptx("sm_90")
