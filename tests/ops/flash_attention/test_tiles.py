@@ -10,6 +10,8 @@ from tests.ops.conftest import BF16, assert_close, gpu_kernels, lean_sass
 from tests.ops.flash_attention.test_attention import check, inputs, reference
 from tests.ops.support import misaligned, plan_of, planning_for, sanitized_as_for_a_gpu
 from warpforth import ops
+from warpforth.backends.cpu import compiler, processor
+from warpforth.backends.cpu.options import Options
 from warpforth.backends.nvptx import architectures
 from warpforth.ops import kernels
 from warpforth.ops.flash_attention import tiling
@@ -82,6 +84,13 @@ def test_a_gpus_plan_is_clean_under_the_sanitizer():
     arrays = inputs(1, 1, 380, 400, 64, np.float16)
     result, _ = sanitized_as_for_a_gpu(ops.attention, *arrays, causal=True, kv_splits=1, multiprocessors=1)
     assert_close(result, reference(*arrays, causal=True), 2)
+
+
+def test_the_cpu_optimises_the_largest_variant():
+    q, k = np.zeros((1, 1, 70, 250), np.float16), np.zeros((1, 1, 9000, 250), np.float16)
+    (launch,) = plan_of(devices.choose("cpu").target, ops.attention, q, k, k, causal=True).launches
+    function = kernels.for_launch(launch)._declared.function
+    assert compiler.emit(function, Options("", (256, 1, 1), processor.host())).warp.level == 2
 
 
 @pytest.mark.sampled(one_in=3)

@@ -94,7 +94,13 @@ def plan_attention(target: Target, operands: Operands, options: Options) -> OpPl
     keys = min(options["kv_len"], capacity) if is_length_scalar else capacity
     width = vector_width(features, q, k, v, result)
     problem = Problem(
-        heads=all_heads, rows=rows, keys=keys, features=features, element_bytes=size_of(q.dtype), width=width
+        heads=all_heads,
+        rows=rows,
+        keys=keys,
+        capacity=capacity,
+        features=features,
+        element_bytes=size_of(q.dtype),
+        width=width,
     )
     tiling = choose_tiling(target, problem, options, can_use_tiles=can_use_tiles)
     splits = choose_splits(target, problem, tiling, options["kv_splits"])

@@ -6,6 +6,7 @@ from warpforth.ir.block_tiles import PANEL_ALIGNMENT, ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps
 from warpforth.target import Feature, Target
 
+_FEWEST_KEYS, _MOST_KEYS = 32, 128  # in a tile, unless the caller or the target's limits say otherwise
 # A worker's registers, by the workers' warpgroups. With `wgmma` the loader gives up most of its own.
 _REGISTERS = {1: 255, 2: 168}
 _REGISTERS_WITH_WARPGROUPS = {1: 255, 2: 240, 3: 160}
@@ -24,16 +25,20 @@ class TileShape(NamedTuple):
         return self.groups * ROWS_OF_A_WARPGROUP
 
 
-def useful_groups(target: Target, heads: int, rows: int) -> int:
-    """The most warpgroups that a block can keep busy while every multiprocessor still gets a block."""
+def useful_sizes(target: Target, heads: int, rows: int, keys: int) -> tuple[int, int]:
+    """The most warpgroups, and keys in a tile, that a problem can keep busy."""
+    if keys <= _FEWEST_KEYS:
+        return 1, _FEWEST_KEYS
     if has_vector_warps(target):
-        return 1
-    for groups in (3, 2):
+        return 1, _MOST_KEYS
+    if keys <= 2 * _MOST_KEYS:  # a block mostly waits for its first loads, so several should share a multiprocessor
+        return 1, _MOST_KEYS // 2
+    for groups, least_busy in ((3, 7 / 8), (2, 3 / 4)):
         blocks = ceil_div(rows, groups * ROWS_OF_A_WARPGROUP)
-        is_filled = 8 * ceil_div(rows, ROWS_OF_A_WARPGROUP) >= (7 if groups == 3 else 6) * groups * blocks
-        if is_filled and 2 * heads * blocks > blocks_per_wave(target):
-            return groups
-    return 1
+        is_busy = ceil_div(rows, ROWS_OF_A_WARPGROUP) >= least_busy * groups * blocks
+        if is_busy and 2 * heads * blocks > blocks_per_wave(target):
+            return groups, _MOST_KEYS
+    return 1, _MOST_KEYS
 
 
 def largest(target: Target, element_bytes: int, features: int, most_groups: int, most_keys: int) -> TileShape:

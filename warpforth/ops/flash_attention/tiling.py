@@ -20,7 +20,6 @@ from warpforth.target import Feature, Target
 MOST_FEATURES = 256
 TILE_STEP, LARGEST_TILE = 16, 128
 _MOST_DECODING_ROWS = 8
-_FEWEST_F32_ROWS_IN_TILES = 32
 _MOST_SPLITS = 1024
 _FEWEST_KEYS_IN_A_SPLIT = 256
 # The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
@@ -35,6 +34,7 @@ class Problem(NamedTuple):
     heads: int  # the KV heads of the whole batch
     rows: int  # of each KV head: the queries of all the heads that read it
     keys: int
+    capacity: int  # the keys that the cache has room for
     features: int
     element_bytes: int
     width: int  # the most features that one access may take
@@ -63,8 +63,7 @@ def choose_tiling(target: Target, problem: Problem, options: Options, *, can_use
     tensor_cores = options["tensor_cores"]
     if problem.rows <= _MOST_DECODING_ROWS and not (tensor_cores or tile_q or tile_kv):
         return _for_decoding(target, problem)
-    is_fast_in_f32 = has_vector_warps(target) and (tile_q or problem.rows) >= _FEWEST_F32_ROWS_IN_TILES
-    if (can_use_tiles or is_fast_in_f32) and tensor_cores is not False:
+    if (can_use_tiles or has_vector_warps(target)) and tensor_cores is not False:  # the CPU's f32 is faster in them too
         return _for_block_tiles(target, problem, tile_q, tile_kv)
     return _for_scalars(target, problem, tile_q, tile_kv)
 
@@ -90,10 +89,9 @@ def _for_decoding(target: Target, problem: Problem) -> Tiling:
 def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
     """A tile size of 0 is chosen here."""
     features = _round_up(problem.features)
-    most_groups = ceil_div(tile_q, ROWS_OF_A_WARPGROUP) or tile_shapes.useful_groups(
-        target, problem.heads, problem.rows
-    )
-    shape = tile_shapes.largest(target, problem.element_bytes, features, most_groups, tile_kv or LARGEST_TILE)
+    most_groups, most_keys = tile_shapes.useful_sizes(target, problem.heads, problem.rows, problem.capacity)
+    most_groups = ceil_div(tile_q, ROWS_OF_A_WARPGROUP) or most_groups
+    shape = tile_shapes.largest(target, problem.element_bytes, features, most_groups, tile_kv or most_keys)
     most_uncarried = _MOST_UNCARRIED_IN_TILES if Feature.TENSOR_CORES in target.features else _MOST_UNCARRIED
     span = _SPANS[problem.element_bytes] // shape.keys * shape.keys
     defines = {"GROUPS": shape.groups, "TILE-KV": shape.keys, "STAGES": shape.stages, "SPAN": span}
