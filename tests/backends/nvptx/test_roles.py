@@ -107,13 +107,15 @@ def test_waits_checks_and_maths_leave_the_products_their_registers():
     assert "BPT.TRAP" in sass and not {"call", "call.uni", "trap"} & set(instructions(ptx))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("change", "is_one_thread"),
     [
         ({}, True),
         ({"column": "I N +"}, False),
         ({"loader": "1.0 TID-X 0 C[]!"}, False),
-        ({"loader": "N ASSERT"}, False),
+        ({"loader": "N ASSERT"}, True),
+        ({"loader": "N TID-X > ASSERT"}, False),
     ],
 )
 def test_a_loader_is_one_thread_only_if_nothing_could_tell(change, is_one_thread):

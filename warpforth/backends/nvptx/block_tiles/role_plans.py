@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from warpforth.backends.nvptx.block_tiles.kernel import MOST_REGISTERS, REGISTER_STEP, TiledKernel, starting_registers
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Register, RegisterKind
 from warpforth.ir.block_tiles import BlockRole, PipeEnd
 from warpforth.ir.nodes import Node, Op, walk
 from warpforth.ir.types import Pointer, Space
 
-_BESIDE_SUMS = 48  # the registers that a role wants for all but its sums
+_BESIDE_SUMS = 72  # the registers that a role wants for all but its sums
 _AMPLE = 96  # with so many beside its sums, a role gains nothing from more
-# What a role that only fetches would like, and the least that it can do with.
-_FOR_ONE_THREAD, _FOR_COPYING = (40, 24), (72, 56)
+# What a role that only fetches would like, and the least that it can do with: as one thread, as threads that also use
+# the copy engine, and as threads that make every copy.
+_FOR_ONE_THREAD, _FOR_SOME_COPYING, _FOR_COPYING = (40, 24), (72, 32), (72, 56)
 
 _HARMLESS = {opcodes.ROLE_START, opcodes.ROLE_END, opcodes.LOAD, opcodes.BOUNDED, opcodes.FAULT_IF, *opcodes.DIVISIONS}
 _ON_A_PIPE = {opcodes.PIPE_WAIT, opcodes.STAGE, opcodes.PIPE_ARRIVE}
@@ -34,33 +36,40 @@ def plan_roles(body: Sequence[Node], kernel: TiledKernel, is_mapped: Callable[[O
     for op in (node for node in walk(body) if isinstance(node, Op)):
         role = op.attribute_as(BlockRole) if op.opcode is opcodes.ROLE_START else role
         operations[role].append(op)
-    single = {role for role in roles if all(_suits_one_thread(op, is_mapped) for op in operations[role])}
-    fetching = {
-        role: _FOR_ONE_THREAD if role in single else _FOR_COPYING
-        for role in roles
-        if not kernel.sum_registers.get(role) and not any(map(_needs_registers, operations[role]))
-    }
+    single = {role for role in roles if _suits_one_thread(operations[role], is_mapped)}
+    fetching = {}
+    for role in roles:
+        if not kernel.sum_registers.get(role) and not any(map(_needs_registers, operations[role])):
+            fills = [is_mapped(op) for op in operations[role] if op.opcode is opcodes.PANEL_FILL]
+            for_threads = _FOR_SOME_COPYING if fills and all(fills) else _FOR_COPYING
+            fetching[role] = _FOR_ONE_THREAD if role in single else for_threads
     # ptxas ignores `setmaxnreg` in a kernel that makes a call, as printing does.
     registers = {} if kernel.function.prints else share_registers(roles, kernel.sum_registers, fetching)
     return {role: RolePlan(role in single, registers.get(role)) for role in roles}
 
 
-def _suits_one_thread(op: Op, is_mapped: Callable[[Op], bool]) -> bool:
-    """Whether no other role, and no later kernel, could tell that only one of the role's threads had run this."""
-    if op.opcode is opcodes.PANEL_FILL:
-        return is_mapped(op)
-    if op.opcode in _ON_A_PIPE:
-        return op.attribute_as(PipeEnd).is_sending
-    if op.opcode is opcodes.STORE:
-        return _is_private(op.args[-1].type)
-    return op.opcode.pure or op.opcode in _HARMLESS
+def _suits_one_thread(operations: Sequence[Op], is_mapped: Callable[[Op], bool]) -> bool:
+    """Whether no other role, and no later kernel, could tell that only one of a role's threads had run."""
+    registers = (op.attribute_as(Register) for op in operations if op.opcode is opcodes.REGISTER)
+    are_threads_alike = all(each.is_extent or each.kind is RegisterKind.BID for each in registers)
+
+    def suits(op: Op) -> bool:
+        if op.opcode is opcodes.PANEL_FILL:
+            return is_mapped(op)
+        if op.opcode in _ON_A_PIPE:
+            return op.attribute_as(PipeEnd).is_sending
+        if op.opcode is opcodes.STORE:
+            return _is_private(op.args[-1].type)
+        return op.opcode.pure or op.opcode in _HARMLESS or (op.opcode is opcodes.ASSERT and are_threads_alike)
+
+    return all(map(suits, operations))
 
 
 def _needs_registers(op: Op) -> bool:
     """Whether the operation shows that its role computes, or has arrays in its registers."""
     if op.opcode in _ON_A_PIPE:
         return not op.attribute_as(PipeEnd).is_sending
-    return op.opcode is opcodes.MMA or op.opcode is opcodes.PANEL_STORE or _is_private(op.type)
+    return op.opcode is opcodes.MMA or _is_private(op.type)
 
 
 def _is_private(type: object) -> bool:
@@ -78,16 +87,23 @@ def share_registers(
     start = starting_registers(roles)
     if start == MOST_REGISTERS or max(sums.values(), default=0) + _AMPLE <= start or not any(sums.values()):
         return {}
-    total = start * sum(role.groups for role in roles)
-    working = {role: _rounded_down(sums.get(role, 0) + _BESIDE_SUMS) for role in roles if role not in fetching}
-    for choice in (0, 1):
-        shares = working | {role: min(wishes[choice], start) for role, wishes in fetching.items()}
-        spare = total - sum(role.groups * share for role, share in shares.items())
-        if spare >= 0:
-            break
-    # Those that work have equal parts of what is over, or of what is lacking.
-    extra = _rounded_down(spare // sum(role.groups for role in working))
-    shares |= {role: min(share + extra, MOST_REGISTERS) for role, share in working.items()}
+    shares = {role: min(least, start) for role, (_, least) in fetching.items()}
+    working = [role for role in roles if role not in fetching]
+    shares |= {role: _rounded_down(sums.get(role, 0) + _BESIDE_SUMS) for role in working}
+
+    def spare_for(takers: Sequence[BlockRole]) -> int:
+        """What each of their threads can gain. It is negative if they must give some up."""
+        spare = sum(role.groups * (start - share) for role, share in shares.items())
+        return _rounded_down(spare // sum(role.groups for role in takers))
+
+    def add(takers: Sequence[BlockRole], registers: int) -> None:
+        shares.update({role: min(shares[role] + registers, MOST_REGISTERS) for role in takers})
+
+    # The roles that work have equal parts of what is lacking, or of what is over once the others are content.
+    add(working, min(spare_for(working), 0))
+    for role, (wish, _) in fetching.items():
+        add([role], min(spare_for([role]), min(wish, start) - shares[role]))
+    add(working, spare_for(working))
     if min(shares.values()) < min(_FOR_ONE_THREAD):
         return {}
     return {role: share for role, share in shares.items() if share != start}
