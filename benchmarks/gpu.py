@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from benchmarks import nvrtc, sass
+from benchmarks import main_loops, nvrtc, sass
 from benchmarks.harness import Settings, interleaved
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WORKLOADS, Workload, WrongResult
@@ -45,6 +45,8 @@ def run(settings: Settings) -> Iterator[Table]:
     title = f"Size of the code for {ARCH} that a launch runs, over {nvrtc.version()}'s"
     yield Table(title, launched, charted=[_INSTRUCTIONS, _HOT_LOOP, _REGISTERS])
     yield Table("The same for the code that suits any launch, where the peer's indices would overflow", portable)
+    loops = [main_loops.compare(name) for name in main_loops.DESIGNS if set(settings.workloads) == set(WORKLOADS)]
+    yield Table(f"Instructions in the library's main loops for {main_loops.ARCH}, over {nvrtc.version()}'s", loops)
     if not isinstance(gpu := platform.automatic_device(), CudaDevice):
         print("There is no GPU, so nothing was timed.\n")
         return

@@ -48,3 +48,8 @@ class Listing(NamedTuple):
             if is_innermost and copies and all(counts[opcode] == copies * times for opcode, times in work.items()):
                 candidates.append((copies, len(loop) / copies))
         return max(candidates)[1] if candidates else None
+
+    def shortest_iteration(self, opcode: str, each: int) -> float:
+        """The fewest instructions, inner loops included, in a loop's iteration that has an opcode `each` times."""
+        copies = {loop: self.opcodes[loop.start : loop.stop].count(opcode) // each for loop in self.loops}
+        return min(len(loop) / number for loop, number in copies.items() if number)

@@ -211,6 +211,7 @@ class PtxResult(Fallible):
     localBytes: NotRequired[int]
     spillStoreBytes: NotRequired[int]
     spillLoadBytes: NotRequired[int]
+    wgmmaWarnings: NotRequired[list[str]]
     whyNoRegisters: NotRequired[str]
     occupancy: NotRequired[Occupancy]
     whyNoOccupancy: NotRequired[str]

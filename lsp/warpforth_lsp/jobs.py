@@ -94,6 +94,8 @@ def _add_resources(result: PtxResult, found: resources.Resources) -> None:
     if assembly := found.assembly:
         result["registers"], result["localBytes"] = assembly.registers, assembly.local_bytes
         result["spillStoreBytes"], result["spillLoadBytes"] = assembly.spill_store_bytes, assembly.spill_load_bytes
+        if assembly.wgmma_warnings:
+            result["wgmmaWarnings"] = list(assembly.wgmma_warnings)
     else:
         result["whyNoRegisters"] = f"NVIDIA's ptxas was not found: {toolkit.how_to_get('ptxas')}"
     if found.block and (occupancy := found.occupancy):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import gpu, sass, strides, x86
+from benchmarks import gpu, main_loops, sass, strides, x86
 from benchmarks.harness import Settings
 from benchmarks.results import Figure, Table
 from benchmarks.workloads import WORKLOADS, WrongResult
@@ -37,6 +37,12 @@ def test_a_unit_last_stride_keeps_the_contiguous_hot_loops_in_sass(name):
     assert not list(Table("", list(strides.sass_rows(WORKLOADS[name]))).misses())
 
 
+@pytest.mark.sampled(one_in=5)
+@pytest.mark.parametrize("name", main_loops.DESIGNS)
+def test_the_librarys_main_loops_are_as_short_as_cuda_cs(name):
+    assert not list(Table("", [main_loops.compare(name)]).misses())
+
+
 def test_an_x86_loop_is_counted_by_its_shortest_way_round():
     lines = ["vaddps a", ".top:", "vmulps a", "jne .slow", ".back:", "vfmadd213ps a", "jb .top", "ret"]
     lines += [".slow:", "call f", "jmp .back"]
@@ -54,6 +60,7 @@ def test_a_hot_loop_is_the_innermost_with_the_most_copies_of_its_work():
     assert len(listing.opcodes) == 11
     assert listing.cost_of_an_iteration({"LDG": 1, "FADD": 1}) == 2.5
     assert listing.cost_of_an_iteration({"LDG": 2, "FADD": 1}) is None
+    assert (listing.shortest_iteration("FADD", 1), listing.shortest_iteration("FADD", 3)) == (2.5, 10)
 
 
 def test_a_table_shows_and_counts_its_misses(capsys):

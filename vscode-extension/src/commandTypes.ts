@@ -232,6 +232,7 @@ export interface PtxResult {
   localBytes?: number;
   spillStoreBytes?: number;
   spillLoadBytes?: number;
+  wgmmaWarnings?: string[];
   whyNoRegisters?: string;
   occupancy?: Occupancy;
   whyNoOccupancy?: string;

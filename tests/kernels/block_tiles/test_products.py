@@ -1,5 +1,7 @@
 """Products against NumPy: every type, transposition and swizzle, and the ways to keep them running."""
 
+import functools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -81,7 +83,8 @@ def test_each_type_multiplies_in_each_transposition(launch, type, transposed):
 def test_panels_of_any_shape_multiply(launch, units, type, transposed):
     """The rows of these panels have each swizzle, with one strip and with several."""
     side = 32 if type == "i8" else 16
-    check(launch, (type, type), (64 * units[0], side * units[1], side * units[2]), transposed)
+    spilling = functools.partial(launch, excused={"local memory"})  # ptxas keeps one product's operands for the other
+    check(spilling, (type, type), (64 * units[0], side * units[1], side * units[2]), transposed)
 
 
 @pytest.mark.sampled(one_in=5)

@@ -18,6 +18,7 @@ export function resources(result: PtxResult): Note[] {
       title: `${counted(spillStoreBytes, "byte")} spilled`,
       tooltip: `The spills store ${counted(spillStoreBytes, "byte")} and load ${counted(spillLoadBytes, "byte")}.`,
     },
+    result.wgmmaWarnings !== undefined && { title: "wgmma slowed", tooltip: result.wgmmaWarnings.join("\n") },
     localBytes > 0 && {
       title: `${counted(localBytes, "byte")} local`,
       tooltip: "For each thread: its spills, and the private arrays that are not in registers.",

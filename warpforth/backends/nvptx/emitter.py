@@ -9,7 +9,7 @@ from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Module, Operand, Passing, Phi, Type, constant
 from warpforth.backends.nvptx import addressing, architectures, maths, optimisation_levels, tensor_cores
-from warpforth.backends.nvptx.block_tiles import instructions
+from warpforth.backends.nvptx.block_tiles import instructions, uniform_branches
 from warpforth.backends.nvptx.block_tiles.control import LIKELY
 from warpforth.backends.nvptx.block_tiles.expand import expand
 from warpforth.backends.nvptx.block_tiles.kernel import PAIR, TiledKernel
@@ -113,6 +113,7 @@ class _Emitter:
         self._levels = optimisation_levels.choose(self._body)
         if tiled and not self._levels.code_generator:
             wgmma.wait_at_once(self._body)
+        self._voted = uniform_branches.needing_votes(self._body) if tiled else set()
         # The LLVM value of each param, and the address of each array.
         self._declared: dict[Scalar | Array, Operand] = {
             param: Operand(
@@ -172,6 +173,11 @@ class _Emitter:
     def _operand(self, value: Value) -> Operand:
         return constant(self._type(value), value.value) if isinstance(value, Const) else self._values[value]
 
+    def _condition(self, branch: Branch) -> Operand:
+        assert branch.condition
+        condition = self._operand(branch.condition)
+        return self._threads.any(condition) if branch in self._voted else condition
+
     def _emit_body(self, body: Sequence[Node]) -> bool:
         """Emits a body, and returns whether control runs off its end."""
         code = self._code
@@ -192,7 +198,7 @@ class _Emitter:
                 self._place_target(node, node.params)
                 return self._emit_loop_body(node)
             elif isinstance(node, Branch) and node.condition:
-                with code.leaving_if(self._operand(node.condition)):
+                with code.leaving_if(self._condition(node)):
                     self._jump(node.target, node.bound, node.args)
             elif isinstance(node, Branch):
                 self._jump(node.target, node.bound, node.args)
@@ -213,7 +219,7 @@ class _Emitter:
         self._emit_body([node for node in loop.body[:-1] if node is not test])
         code.annotation = self._locations.annotation(test.site.own)
         passing = self._phi_inputs(loop.params, back_edge.args)
-        goes_on, annotation = code.binary("xor", self._operand(test.condition), True), code.annotation
+        goes_on, annotation = code.binary("xor", self._condition(test), True), code.annotation
         if hints := self._loop_hints.of(loop):
             name = self._locations.reserve()
             code.module.globals.append(f"{name} = distinct !{{{name}, {', '.join(hints)}}}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from warpforth.backends.llvm import atomics, constant_tables, shared_memory
 from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Operand, Type, constant, integer
-from warpforth.backends.nvptx import private_arrays
+from warpforth.backends.nvptx import inline_asm, private_arrays
 from warpforth.backends.nvptx.elements import Elements, stored
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
@@ -37,11 +37,16 @@ class Memory:
         layout = shared_memory.of_kernel(function)
         alignment = f"align {PANEL_ALIGNMENT if function.roles else shared_memory.ALIGNMENT}"
         dynamic = "@__panels" if function.roles else "@__shared"  # a module's entries share each, and its alignment
+        start = Operand(pointer, dynamic)
         if layout.dynamic_size:
             code.module.globals.append(f"{dynamic} = external addrspace(3) global [0 x i8], {alignment}")
+        if function.roles and layout.dynamic_size:
+            # The symbol is named once. Naming it in a divergent branch costs every address its uniform register.
+            bits = inline_asm.instruction(code, I32, "mov.b32", code.cast("ptrtoint", start, I32))
+            start = code.cast("inttoptr", bits, pointer)
         for position, (array, offset) in enumerate(layout.offsets.items()):
             if layout.dynamic_size:
-                addresses[array] = code.offset(Operand(pointer, dynamic), offset)
+                addresses[array] = code.offset(start, offset)
             else:
                 name, size = (
                     f"@__shared{position}_{identifier(array.name)[:64]}",

@@ -1,6 +1,6 @@
 """Emits reads of the special registers, and the operations that a warp or a block executes together."""
 
-from warpforth.backends.llvm.text import I32, I64, VOID, Code, Operand, Type, constant
+from warpforth.backends.llvm.text import I1, I32, I64, VOID, Code, Operand, Type, constant
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.analysis.widths import fits_in_32_bits
@@ -75,6 +75,9 @@ class Threads:
         if size < WARP:
             votes = code.binary("and", code.binary("lshr", votes, self._first_of_group(size)), 2**size - 1)
         return code.cast("zext", votes, I64)
+
+    def any(self, vote: Operand) -> Operand:
+        return collective(self._code, I1, "vote.any.sync", _EVERY_LANE, vote)
 
     def match_any(self, op: Op, value: Operand) -> Operand:
         code = self._code

@@ -11,6 +11,11 @@ from warpforth.errors import ToolError
 
 PACKAGES = {"libdevice": "nvidia-nvvm", "ptxas": "nvidia-cuda-nvcc", "nvdisasm": "nvidia-cuda-nvdisasm"}
 
+# ptxas gives these as mere information, though each can cost a kernel half its speed.
+_WGMMA_WARNING = re.compile(
+    r"\((C75[1-9]\d)\) (?:Potential Performance Loss: )?(.*?)(?: in (?:the )?function '.*)?$", re.M
+)
+
 
 class Assembly(NamedTuple):
     """What ptxas makes of a kernel, and what each of its threads then needs."""
@@ -20,6 +25,7 @@ class Assembly(NamedTuple):
     local_bytes: int  # a thread's stack frame, which holds its spills
     spill_store_bytes: int  # added up over the instructions, however often each runs
     spill_load_bytes: int
+    wgmma_warnings: tuple[str, ...] = ()  # why it serialised the kernel's `wgmma`s, or added a wait or a fence
 
 
 @functools.cache
@@ -63,8 +69,14 @@ def assemble(ptx: str, arch: str) -> Assembly:
         registers = re.search(r"Used (\d+) registers", log)
         frames = map(int, re.findall(r"(\d+) bytes stack frame", log))
         stores, loads = (sum(map(int, re.findall(rf"(\d+) bytes spill {kind}", log))) for kind in ("stores", "loads"))
+        warnings = (f"{text} ({code})" for code, text in _WGMMA_WARNING.findall(log))
         return Assembly(
-            output.read_bytes(), int(registers[1]) if registers else 0, max(frames, default=0), stores, loads
+            cubin=output.read_bytes(),
+            registers=int(registers[1]) if registers else 0,
+            local_bytes=max(frames, default=0),
+            spill_store_bytes=stores,
+            spill_load_bytes=loads,
+            wgmma_warnings=tuple(dict.fromkeys(warnings)),
         )
 
 

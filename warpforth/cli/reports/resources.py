@@ -34,6 +34,7 @@ def _rows(found: Resources) -> Iterator[tuple[str, str]]:
         yield "registers", f"{assembly.registers} per thread"
         yield "spills", f"{stored} stored, {loaded} loaded"
         yield "local memory", f"{count(assembly.local_bytes, 'byte')} per thread"
+        yield from (("warning", warning) for warning in assembly.wgmma_warnings)
     else:
         yield from ((label, "unknown without ptxas") for label in ("registers", "spills"))
     yield "shared memory", f"{count(found.shared_bytes, 'byte')} per block"

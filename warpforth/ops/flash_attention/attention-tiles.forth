@@ -75,7 +75,7 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
 
 : send-values { key is-retry -- }
   V-PIPE RESERVE { stage }
-  is-retry  key first-masked >=  AND IF
+  CAUSAL IF  is-retry  key first-masked >=  AND  ELSE  FALSE  THEN IF
     VALUES head CAPACITY * D * []+  key TILE-KV D FEATURES  stage V-TILE LOAD-FINITE
   ELSE
     head key 0 stage V-TILE VALUES[]LOAD

@@ -109,6 +109,7 @@ class RegionCopier:
     """Copies one region with a rewriter, which asks `of_element` for the value of each `ELEMENT` and the like."""
 
     def __init__(self, build: Rewriter, lane: Lane, region: Region, sums: Mapping[Value, Registers]) -> None:
+        lane = lane.pinned(build) if region.type.columns > 1 else lane
         self._build, self._lane, self._region = build, lane, region
         self._sums = {sum: list(map(self._unfoldable, sums[sum])) for sum in region.sums}
         self._rows = lane.rows(build)

@@ -121,7 +121,7 @@ class _Expander(Rewriter):
             self._start_role(old.attribute_as(BlockRole))
         else:
             if old.opcode is opcodes.ROLE_END:
-                self._staged.finish(old.attribute_as(BlockRole))
+                self._end_role(old.attribute_as(BlockRole))
             return super().rewrite_op(old)
         return Const(0)  # which nothing uses
 
@@ -131,6 +131,11 @@ class _Expander(Rewriter):
             self._lane = Lane.of(self, role)
             if role.takes_turns and role.groups > 1 and self._first_in_run:
                 self._turns = turns.Turns(self, self._lane, role)
+
+    def _end_role(self, role: BlockRole) -> None:
+        self._staged.finish(role)
+        if self._turns and not self._kernel.function.threads_may_end:  # since lanes may end apart, and cannot meet
+            self._turns.finish()
 
     def _registers_of(self, old: Op, type: WideSum) -> Registers:
         match old.opcode:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
+from warpforth.backends.nvptx.block_tiles.instructions import instruction
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Register, RegisterKind
@@ -72,11 +73,23 @@ class Lane(NamedTuple):
     @classmethod
     def of(cls, build: Builder, role: BlockRole) -> "Lane":
         thread = build.op(opcodes.REGISTER, attribute=Register(RegisterKind.TID, 0))
-        number = build.op(opcodes.AND, thread, limits.WARP - 1)
         # Only after a shuffle does ptxas keep the warp's number in a uniform register, where descriptors must be.
         warp = build.op(opcodes.SHFL, build.op(opcodes.SHR, thread, 5), 0, type=Basic.INT)
         warp = build.op(opcodes.AND, build.op(opcodes.SUB, warp, role.warps.start), _mask_for(len(role.warps)))
+        return cls._at(build, thread, warp)
+
+    @classmethod
+    def _at(cls, build: Builder, thread: Value, warp: Value) -> "Lane":
+        number = build.op(opcodes.AND, thread, limits.WARP - 1)
         return cls(number, warp, build.op(opcodes.SHR, number, 2), build.op(opcodes.AND, number, QUAD - 1))
+
+    def pinned(self, build: Builder) -> "Lane":
+        """The same lane, from which LLVM can compute nothing any earlier.
+
+        It would hoist a value for each column out of every loop, with no thought for the registers that those take.
+        """
+        number = instruction(build, "mov.b32 $0, $1;", "r", self.number, output="r")
+        return self._at(build, number, self.warp)
 
     def warp_top(self, build: Builder) -> Value:
         """The first of the warp's rows."""

@@ -20,7 +20,7 @@ class DirectStore:
     """Writes one `SUM_STORE`."""
 
     def __init__(self, build: Builder, lane: Lane, type: WideSum, sum: Registers, window: Window) -> None:
-        self._build, self._lane, self._type, self._sum, self._window = build, lane, type, sum, window
+        self._build, self._lane, self._type, self._sum, self._window = build, lane.pinned(build), type, sum, window
         self._dtype = window.array.dtype
 
     def store(self) -> None:
@@ -82,13 +82,14 @@ class DirectStore:
             build.op(opcodes.MAX, build.op(opcodes.MIN, self._distance(first_column, edge), self._type.columns), 0)
             for edge in (0, window.extents[-1])
         )
-        for is_inside, first, numbers in self._rows():
+        steps = [build.op(opcodes.MUL, window.strides[-1], columns) for columns in (1, GROUP_COLUMNS - 1)]
+        for is_inside, address, numbers in self._rows():
             limit = build.op(opcodes.SELECT, is_inside, end, 0)
             for n, number in enumerate(numbers):
                 across = n // 2 * GROUP_COLUMNS + n % 2
                 tests = build.op(opcodes.LE, start, across), build.op(opcodes.GT, limit, across)
-                address = self._advanced(first, build.op(opcodes.MUL, window.strides[-1], across))
                 self._store_if(build.op(opcodes.BOOL_AND, *tests), address, number)
+                address = self._advanced(address, steps[n % 2])
 
     def _distance(self, column: Value, edge: Value | int) -> Value:
         """From a column to an edge. A column far to the left is brought nearer, so that this cannot overflow."""

@@ -62,6 +62,7 @@ class Turns:
         self._build = build
         group, first = lane.group(build), _FIRST_BARRIER + role.first
         is_last = build.op(opcodes.EQ, group, role.groups - 1)
+        self._is_first = build.op(opcodes.EQ, group, 0)
         self._own = build.op(opcodes.ADD, group, first)
         self._next = build.op(opcodes.SELECT, is_last, first, build.op(opcodes.ADD, self._own, 1))
         with when(build, is_last):
@@ -72,6 +73,11 @@ class Turns:
 
     def pass_on(self) -> None:
         self._meet("arrive", self._next)
+
+    def finish(self) -> None:
+        """Takes the turn that follows the last run, so that no barrier is left with an arrival."""
+        with when(self._build, self._is_first):
+            self.take()
 
     def _meet(self, how: str, barrier: Value) -> None:
         instruction(self._build, f"bar.{how} $0, {2 * WARPGROUP};", "r", barrier)

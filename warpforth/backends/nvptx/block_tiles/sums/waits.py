@@ -138,7 +138,8 @@ class Waits:
         """The state on the far side of an edge. A wait that the edge needs comes first, and changes `state`."""
         ended = set() if edge is target else self._scope(target)
         needed = [state.sums[arg] for arg in args if arg in state.sums and self._root(arg) in self._moved]
-        if edge is not target and isinstance(target, Loop):  # the next iteration rewrites the rounded sums' registers
+        if isinstance(target, Loop) and any(_is_rounded(value, ended) for value in self._operands):
+            # The next iteration rewrites the registers of the loop's rounded sums.
             needed += (age for value, age in state.operands.items() if _is_rounded(value, ended))
         self._wait(edge, state, needed)
 

@@ -6,6 +6,7 @@ tensor cores are writing them. ptxas removes those moves.
 """
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from warpforth import dtypes
 from warpforth.backends.nvptx.block_tiles.instructions import floats_from, instruction
@@ -20,8 +21,12 @@ from warpforth.ir.nodes import Node, Op, Value, walk
 from warpforth.ir.types import Basic
 
 _COMMIT = "wgmma.commit_group.sync.aligned;"
-_END_OF_A_BLOCK = """{ .reg .b32 now; .reg .pred never;
-again: mov.u32 now, %clock; setp.eq.u32 never, now, 0; @never bra again; }"""
+# A kernel with panels has dynamic shared memory, but ptxas cannot know that. It ends as `traps.py` explains.
+_NEVER_RUN = """{{ .reg .b32 size, all; .reg .pred always;
+mov.u32 size, %dynamic_smem_size; setp.ne.u32 always, size, 0; @always bra onward;
+mov.b32 all, 0; {uses}
+stop: nanosleep.u32 all; brkpt; bra stop;
+onward: }}"""
 _SWIZZLE_MODES = {128: 1, 64: 2, 32: 3}
 _ADDRESS_BITS = 2**18 - 1  # any higher bits of a shared address name the block in its cluster
 _UNIT = 16  # bytes, in which a descriptor counts
@@ -136,10 +141,11 @@ def wait(build: Builder, running: int, kept: Sequence[Value]) -> None:
 def finish_first(build: Builder, computed: Sequence[Value]) -> None:
     """Keeps the code that computes these registers above a wait, so that it runs while the products do.
 
-    LLVM would sink that code to its uses. ptxas would lift the wait to the start of its basic block, so this ends
-    the block, with a loop that never repeats.
+    ptxas would lift the wait to the start of its basic block, and both it and LLVM would sink that code to its uses.
+    So this ends the block with a branch that is never taken, to code that uses every register.
     """
-    instruction(build, _END_OF_A_BLOCK, "f" * len(computed), *computed)
+    uses = " ".join(f"xor.b32 all, all, ${n};" for n in range(len(computed)))
+    instruction(build, _NEVER_RUN.format(uses=uses), "f" * len(computed), *computed)
 
 
 def settled(build: Builder, pending: Registers) -> Registers:
@@ -148,9 +154,12 @@ def settled(build: Builder, pending: Registers) -> Registers:
     return floats_from(build, Instruction(_moves(len(pending))[0], letters, letters), *pending)
 
 
+def starts_a_product(node: Node) -> TypeGuard[Op]:
+    return isinstance(node, Op) and isinstance(node.attribute, Instruction) and _COMMIT in node.attribute.text
+
+
 def wait_at_once(body: Sequence[Node]) -> None:
     """Makes each product in an expanded body end with its wait, for unoptimised code, which copies every register."""
-    for node in walk(body):
-        if isinstance(node, Op) and isinstance(node.attribute, Instruction) and _COMMIT in node.attribute.text:
-            text = node.attribute.text.replace(_COMMIT, f"{_COMMIT} wgmma.wait_group.sync.aligned 0;")
-            node.attribute = node.attribute._replace(text=text)
+    for op in filter(starts_a_product, walk(body)):
+        ptx = op.attribute_as(Instruction)
+        op.attribute = ptx._replace(text=ptx.text.replace(_COMMIT, f"{_COMMIT} wgmma.wait_group.sync.aligned 0;"))
