@@ -118,6 +118,7 @@ class Finding(ThreadAccess):
     index: int | None
     count: int
     other: ThreadAccess | None
+    scheduleSeed: int | None
     related: list[Mark]
 
 

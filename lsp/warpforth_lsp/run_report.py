@@ -105,6 +105,7 @@ def _finding(finding: findings.Finding, locator: Locator) -> json_types.Finding:
         "index": finding.index,
         "count": finding.count,
         "other": _thread_access(finding.other, locator) if finding.other else None,
+        "scheduleSeed": finding.schedule_seed,
         "related": locator.marks(finding.diagnostic)[1:],
     }
 

@@ -1,6 +1,7 @@
 """Each example, on every device, against NumPy and at sizes other than its own."""
 
 import hashlib
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -58,6 +59,28 @@ def test_prefix_sum(example, dtype, block):
     totals = np.full_like(x, 12345)
     example("prefix-sum", x, totals, block=block)
     assert totals.tolist() == x.cumsum(1).tolist()
+
+
+def seeds_for(device):
+    return (None, 1, 2, 5) if device == "cpu" else (None,)
+
+
+def test_single_pass_scan(example, device):
+    x = np.random.default_rng(7).integers(-(2**31), 2**31, 20_001 if device == "cpu" else 4500, np.int32)
+    for seed in seeds_for(device):
+        example("single-pass-scan", x, totals := np.full(len(x), -1), schedule_seed=seed)
+        assert totals.tolist() == x.cumsum(dtype=np.int64).tolist()
+
+
+def test_hash_table(example, device):
+    data = np.random.default_rng(7).integers(0, 60, 700, np.uint32) * 71_582_789
+    expected = Counter(data.tolist())
+    for seed in seeds_for(device):
+        keys, counts, sizes = np.zeros((7, 20), np.uint32), np.zeros((7, 20), np.int32), np.zeros(7, np.int32)
+        example("hash-table", data, keys, counts, sizes, schedule_seed=seed)
+        for bucket, size in enumerate(sizes):
+            found = list(zip(keys[bucket, :size].tolist(), counts[bucket, :size].tolist(), strict=True))
+            assert found == sorted(pair for pair in expected.items() if pair[0] % 7 == bucket)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (33, 95), (0, 4)])

@@ -131,6 +131,7 @@ export interface Finding {
   index: number | null;
   count: number;
   other: ThreadAccess | null;
+  scheduleSeed: number | null;
   related: Mark[];
 }
 

@@ -49,6 +49,7 @@ class Finding:
     index: int | None
     count: int  # of accesses; or for a fault, of the blocks that it stopped
     other: OtherAccess | None = None
+    schedule_seed: int | None = None  # that repeats it, if the kernel's order could make a difference
 
     def __str__(self) -> str:
         return str(self.diagnostic)

@@ -35,6 +35,7 @@ class BlockLoop:
         worker.measure_stack(self._block.address)
         self._block[BlockState.operations_until_poll] = polling.INTERVAL
         worker.clear_shared_memory(SCRATCH)
+        worker.enter_slot(constant(I64, 0), SCRATCH)
         with self._each_block() as block:
             self._run_block(block)
 

@@ -30,6 +30,8 @@ class CpuCode:
     written: frozenset[Array]
     roles: tuple[BlockRole, ...]
     has_spins: bool  # loops that may wait for other blocks
+    pipe_slots: int  # at both ends of all its pipes
+    is_scheduled: bool  # and not run by the block loop
     is_seeded: bool  # a launch's `schedule_seed` decides the order
     site: Site  # of the kernel as a whole
 

@@ -63,6 +63,8 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
         written=function.written,
         roles=function.roles,
         has_spins=bool(warp.waits.spins),
+        pipe_slots=warp.pipe_layout.slots,
+        is_scheduled=warp.is_scheduled,
         is_seeded=warp.is_seeded,
         site=function.site,
         lanes=warp.layout.lanes,

@@ -43,8 +43,12 @@ class Worker:
         if self.warp.probes:
             call_sanitizer(self.code, entry, *args)
 
-    def clear_shared_memory(self, memory: Operand) -> None:
+    def enter_slot(self, slot: Operand, memory: Operand) -> None:
         """`memory`, here and below, is where a block's shared and private arrays lie."""
+        if self.warp.probes:
+            self.tell_sanitizer(sanitizer.ENTER_SLOT, slot, self.code.cast("ptrtoint", memory, I64))
+
+    def clear_shared_memory(self, memory: Operand) -> None:
         self.code.fill(memory, self.warp.memory_layout.shared_size, _UNINITIALISED)
 
     def begin_block(self, block: TableRef, number: Operand, memory: Operand) -> None:

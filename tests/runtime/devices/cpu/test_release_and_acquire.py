@@ -8,6 +8,7 @@ from tests.support import directives
 
 SEND, RECEIVE = "7 DATA []!", "DATA []@ OUT []!"
 WAIT = "BEGIN FLAG ATOMIC@ UNTIL"
+WAIT_FOR_ODD = "BEGIN FLAG ATOMIC@ 1 AND UNTIL"
 
 
 def findings(steps, space):
@@ -35,7 +36,7 @@ def findings(steps, space):
         ([f"{SEND} 1 FLAG ATOMIC-OR DROP", f"{WAIT} {RECEIVE}"], ["DATA"]),
         ([f"{SEND} FENCE 1 FLAG ATOMIC-OR DROP", f"{WAIT} {RECEIVE}"], []),
         ([f"{SEND} FENCE FLAG ATOMIC@ DROP", f"FLAG ATOMIC@ 0= IF {RECEIVE} THEN"], ["DATA"]),
-        ([f"{SEND} 1 FLAG ATOMIC!", "1 FLAG ATOMIC+ DROP", f"{WAIT} {RECEIVE}"], []),
+        ([f"{SEND} 1 FLAG ATOMIC!", "2 FLAG ATOMIC+ DROP", f"{WAIT_FOR_ODD} {RECEIVE}"], []),
         ([f"{SEND} 1 FLAG ATOMIC!", "2 FLAG ATOMIC!", f"{WAIT} {RECEIVE}"], ["DATA"]),
         ([f"{SEND} 1 FLAG ATOMIC!", f"{WAIT} 2 FLAG ATOMIC!", f"{WAIT} {RECEIVE}"], []),
         (["BEGIN 0 1 FLAG ATOMIC-CAS 0= UNTIL  1 DATA +!  0 FLAG ATOMIC!"] * 3, []),

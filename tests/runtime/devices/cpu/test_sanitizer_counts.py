@@ -129,7 +129,8 @@ def test_races_agree_with_a_comparison_of_every_pair():
         rng = random.Random(seed)
         statements = [random_statement(rng) for _ in range(rng.randrange(3, 8))]
         kernel = wf.compile(header + "\n".join(source for source, _ in statements))
-        findings = kernel(np.zeros(LENGTH, np.int32), sanitize=True).findings
+        schedule_seed = seed if seed % 3 == 0 else None
+        findings = kernel(np.zeros(LENGTH, np.int32), sanitize=True, schedule_seed=schedule_seed).findings
         found = {(each.line - 6, each.other.line - 6) for each in findings if each.code == "data-race"}
         expected = racing_lines(statements)
         assert found <= expected and bool(found) == bool(expected), seed

@@ -1,11 +1,15 @@
 """Threads that wait for one another in loops make progress on the CPU, as they do on a GPU, in any order."""
 
 import functools
+import os
+import random
 
 import numpy as np
 import pytest
 
 import warpforth as wf
+from tests.kernels.test_random_programs import contents, reference
+from tests.oracle.generator import generate
 from tests.support import compile_leniently, directives
 
 SEEDS = (None, 0, 1, 2)
@@ -154,3 +158,22 @@ def test_a_seed_is_a_whole_number(seed):
 def test_a_seed_is_refused_for_a_gpu():
     with pytest.raises(wf.ArgumentError, match="seed is for the CPU, but the device 'cuda'"):
         wf.compile("\\! kernel k\n").launch([], device="cuda", schedule_seed=1)
+
+
+SEARCH = os.environ.get("WARPFORTH_TEST_SEEDS")
+CONTEND = """\\! scratch SPUN i32[2] zeroed
+: contend  BEGIN 0 1 TID-X 1 AND SPUN[] ATOMIC-CAS 0= UNTIL  0 TID-X 1 AND SPUN[] ATOMIC! ;"""
+
+
+@pytest.mark.sampled(one_in=8)
+@pytest.mark.parametrize("seed", range(*map(int, SEARCH.split("-"))) if SEARCH else range(200, 216))
+def test_random_programs_are_the_same_with_their_warps_split(seed):
+    program, chance = generate(seed), random.Random(seed)
+    lines = program.source.split("\n")
+    lines.insert(max(number for number, line in enumerate(lines) if line.startswith("\\!")) + 1, CONTEND)
+    folds = [number for number, line in enumerate(lines) if line.strip() == "fold"]
+    for number in chance.sample(folds, min(len(folds), 5)):
+        lines[number] += " contend"
+    kernel = compile_leniently("\n".join(lines), fma=False)
+    kernel.launch(program.args, device="cpu", timeout=30, schedule_seed=seed if seed % 3 else None)
+    assert contents(program.args) == reference(seed)

@@ -15,6 +15,7 @@ from warpforth.ir.types import Array, Scalar
 ENTRY = "run"
 # The number of the host call by which a sanitized kernel says that a block has faulted. Its `values` is the `Report`.
 BLOCK_FAULTED = 0
+NO_BLOCK = -1  # as the `detail` of a spin loop's trap, in place of the block that it waited for
 # Each worker leaves at most two blocks unmatched, one at each end of its run. Any past this many go unchecked.
 MOST_UNMATCHED = 1024
 
@@ -72,7 +73,7 @@ class Report(Table):
     block = Integer()
     thread = Integer()
     base = Integer(signed=True)  # the address of the array that was accessed, or the extent of a dimension
-    detail = Integer(signed=True)  # the access's offset from `base`, the index, or the divisor
+    detail = Integer(signed=True)  # the access's offset from `base`, the index, the divisor, or a block
     # At a deadlock, for each role: the trap at which it waits, or 0 if it has ended; and the stage that it waits for.
     role_places = Integers(MOST_WARPGROUPS)
     role_stages = Integers(MOST_WARPGROUPS)

@@ -68,7 +68,7 @@ class Cause(StrEnum):
     STAGE_NOT_HELD = "stage not held"  # it is sent or released by a warp that does not have it
     STAGE_KEPT = "stage kept"  # the block has ended, and a warp still has the stage that it took here
     STAGE_UNRECEIVED = "stage unreceived"  # the block has ended, and the stage that was sent here is still in its pipe
-    NONRESIDENT = "nonresident"  # this spin loop ended only once more blocks were resident than surely fit
+    SPIN = "spin"  # the sanitizer has seen this loop wait for a block that may not be resident, or for nothing
     PAUSE = "pause"  # a seed may let other tasks run here, which is never a fault
     STOPPED = "timeout"  # the worker was told to stop
 
@@ -90,21 +90,15 @@ class Print(NamedTuple):
 
 
 class EventKind(Enum):
-    FENCE = auto()
-    ATOMIC = auto()  # its one operand is the address
     COPY_START = auto()
     COPY_COMMIT = auto()
     COPY_WAIT = auto()
 
 
 class Event(NamedTuple):
-    """The host call by which the sanitizer learns of an operation that orders accesses."""
+    """The host call by which the sanitizer learns of an asynchronous copy, or of a wait for some."""
 
     kind: EventKind
-    is_shared: bool = False  # the atomic is on shared memory
-    acquires: bool = False  # the atomic's result is used, so its thread sees what others have published
-    releases: bool = False  # it is an `ATOMIC!`, which publishes with no fence
-    writes: bool = True  # it is not an `ATOMIC@`
     pending_groups: int = 0  # how many groups of copies the wait leaves unfinished
 
 

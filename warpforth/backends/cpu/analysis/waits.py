@@ -90,8 +90,9 @@ class Waits:
         self.splits_warps = bool(self.spins) and lanes > 1
         # The blocks and loops at whose ends some of the lanes that entered may be in another task.
         self.splitting = set(self._around_spins(body)) if self.splits_warps else set()
-        # The atomics whose results show whether a spin loop is getting anywhere.
-        self.polls = used_atomics(body) if self.spins else set()
+        # The results that show whether a spin loop is getting anywhere. Under a seed that must be certain.
+        self.polls: set[Node] = {*used_atomics(body)} if self.spins else set()
+        self.polls.update(node for node in nodes if is_seeded and is_op(node, opcodes.LOAD))
         # Before these, a task waits for the lanes of its warp that it lacks.
         self.gathers = dict(self._needing_other_lanes(nodes)) if self.splits_warps else {}
         # Before these, a seed may let other tasks run.

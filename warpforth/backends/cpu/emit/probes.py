@@ -14,8 +14,7 @@ from warpforth.backends.cpu.emit.tables import NULL, TableRef
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.llvm.text import I64, VOID, Code, Operand, Variable, constant
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Node, Op, acquiring_atomics, integer_of
-from warpforth.ir.types import Space
+from warpforth.ir.nodes import Node, Op, integer_of, used_atomics
 from warpforth.limits import WARP
 
 _KINDS = {
@@ -34,12 +33,11 @@ def call_sanitizer(code: Code, entry: str, *args: Operand) -> None:
 class Probes:
     """Instruments a warp function for the sanitizer, and numbers the accesses as it goes."""
 
-    def __init__(self, warp: Warp, body: Sequence[Node]) -> None:
+    def __init__(self, warp: Warp, body: Sequence[Node], *, is_scheduled: bool) -> None:
         self.sites = Numbering[AccessSite]()
         self._warp = warp
-        self._race_free = race_free_loads(body)
-        # With none of these no atomic orders anything, so Python need not be told of any.
-        self._acquiring = acquiring_atomics(body)
+        self._race_free = set() if is_scheduled else race_free_loads(body)
+        self._acquiring = used_atomics(body)
 
     def after(self, op: Op, args: Sequence[Form]) -> None:
         """Writes the probe, if any, that follows an operation."""
@@ -47,21 +45,36 @@ class Probes:
         if op.opcode in _KINDS and op.attribute_as(ArrayAccess).may_race:
             self._after_access(op, op.attribute_as(ArrayAccess), args[-3], args[-1])
         elif op.opcode is opcodes.WARP_SYNC:
-            call_sanitizer(warp.code, sanitizer.SYNC_WARP)
-        elif op.opcode is opcodes.FENCE:
-            call_host(warp, Event(EventKind.FENCE))
+            call_sanitizer(warp.code, sanitizer.SYNC_WARP, warp.first_thread)
+        elif op.opcode is opcodes.FENCE and self._acquiring:
+            call_sanitizer(warp.code, sanitizer.FENCE, warp.first_thread, warp.bits(warp.mask))
         elif op.opcode is opcodes.COPY_COMMIT:
-            call_host(warp, Event(EventKind.COPY_COMMIT))
+            self._tell_python(Event(EventKind.COPY_COMMIT))
         elif op.opcode is opcodes.COPY_WAIT:
-            call_host(warp, Event(EventKind.COPY_WAIT, pending_groups=max(integer_of(op.args[0]) or 0, 0)))
+            self._tell_python(Event(EventKind.COPY_WAIT, pending_groups=max(integer_of(op.args[0]) or 0, 0)))
+
+    def after_pipe(self, op: Op, slot: Operand) -> None:
+        """`slot` is the number of the one that a warp has arrived at, or whose arrivals it has waited for."""
+        entry = sanitizer.WAIT if op.opcode is opcodes.PIPE_WAIT else sanitizer.ARRIVE
+        call_sanitizer(self._warp.code, entry, self._warp.first_thread, slot)
+
+    def _tell_python(self, event: Event) -> None:
+        call_host(self._warp, event)
+        call_sanitizer(self._warp.code, sanitizer.TICK_CLOCK)  # so that what follows can be told from what came before
 
     def _after_access(self, op: Op, access: ArrayAccess, base: Form, offset: Form) -> None:
         warp, code, kind = self._warp, self._warp.code, _KINDS[op.opcode]
-        reads = op.opcode not in (opcodes.STORE, opcodes.ATOMIC_STORE, opcodes.ATOMIC_SWAP)
-        is_atomic = op.opcode in opcodes.ATOMICS
-        number = self.sites.add(
-            AccessSite(op.site, access, kind, reads=reads, is_race_free=op in self._race_free, is_atomic=is_atomic)
+        site = AccessSite(
+            op.site,
+            access,
+            kind,
+            reads=op.opcode not in (opcodes.STORE, opcodes.ATOMIC_STORE, opcodes.ATOMIC_SWAP),
+            is_race_free=op in self._race_free,
+            is_atomic=op.opcode in opcodes.ATOMICS,
+            acquires=op in self._acquiring,
+            releases=op.opcode is opcodes.ATOMIC_STORE,
         )
+        number = self.sites.add(site)
         request = (constant(I64, number), warp.first_thread, warp.bits(warp.mask))
         has_one_array = len(access.arrays) == 1
         if has_one_array and not isinstance(offset, Lanes):
@@ -75,16 +88,7 @@ class Probes:
             origin = code.lane(warp.vector(offset), warp.first_lane(warp.mask))
             call_sanitizer(code, sanitizer.ACCESS_LANES, *request, self._spill(offset, self._buffers[0]), bases, origin)
         if kind is Kind.STORE and access.is_async:
-            call_host(warp, Event(EventKind.COPY_START))
-        elif is_atomic and self._acquiring:
-            event = Event(
-                EventKind.ATOMIC,
-                is_shared=access.space is Space.SHARED,
-                acquires=op in self._acquiring,
-                releases=op.opcode is opcodes.ATOMIC_STORE,
-                writes=kind is Kind.ATOMIC,
-            )
-            call_host(warp, event, [warp.apply(lambda left, right: code.binary("add", left, right), base, offset)])
+            self._tell_python(Event(EventKind.COPY_START))
 
     @cached_property
     def _buffers(self) -> list[Variable]:

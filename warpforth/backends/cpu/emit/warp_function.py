@@ -37,7 +37,7 @@ from warpforth.backends.cpu.emit.calling import (
 from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.narrowing import FlatRanges, Narrowing
 from warpforth.backends.cpu.emit.operations import Operations
-from warpforth.backends.cpu.emit.pipes import PipeLayout, Pipes
+from warpforth.backends.cpu.emit.pipes import PipeLayout, Pipes, other_end
 from warpforth.backends.cpu.emit.prefetch import Prefetcher
 from warpforth.backends.cpu.emit.probes import Probes
 from warpforth.backends.cpu.emit.shuffles import lanes_of_active_groups
@@ -125,7 +125,7 @@ class WarpFunction:
         self._operations = Operations(
             self._warp, self._shapes, ranges, arithmetic, narrowing, options, function.precision, self._vectors
         )
-        self.probes = Probes(self._warp, body) if options.sanitize else None
+        self.probes = Probes(self._warp, body, is_scheduled=self.is_scheduled) if options.sanitize else None
         # A call back into Python takes far longer than any operation.
         self._calls_back = options.sanitize or any(is_op(node, opcodes.PRINT) for node in walk(body))
         self.operations_in_a_block = self._cost(body) * self.layout.warps
@@ -440,7 +440,7 @@ class WarpFunction:
         for arg in back_edge.args:
             self._spins.observe(self._storage.read(arg), [loop])
         with self._spins.when_waiting(loop, self._code.load(I64, self._iteration_counts[loop])):
-            self._suspend(Trap(Cause.NONRESIDENT, loop.site), TaskState.SPINNING)
+            self._suspend(Trap(Cause.SPIN, loop.site), TaskState.SPINNING)
 
     def _needed_by(self, op: Op) -> Operand:
         """The live lanes that must run an operation together."""
@@ -473,6 +473,9 @@ class WarpFunction:
             pipes.hold(op, slot)
         else:
             pipes.arrive(op, slot)
+        if self.probes:
+            counted = other_end(end) if op.opcode is opcodes.PIPE_WAIT else end
+            self.probes.after_pipe(op, self.pipe_layout.number(self._code, counted, slot))
 
     def _cost(self, body: Sequence[Node]) -> int:
         """How much one pass through `body` takes off the countdown to the next poll."""

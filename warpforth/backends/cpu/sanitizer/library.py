@@ -1,16 +1,14 @@
 """Writes the functions that a sanitized kernel calls. `abi.sanitizer` lists them, with their parameters."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from warpforth.backends.cpu.abi import sanitizer as abi
-from warpforth.backends.cpu.abi.sanitizer import ArrayState, Counters, Kind, SiteState, State
-from warpforth.backends.cpu.abi.table import WORD, Integer
+from warpforth.backends.cpu.abi.sanitizer import ArrayState, Counters, Kind, Resident, SiteState, State
+from warpforth.backends.cpu.abi.table import WORD
 from warpforth.backends.cpu.emit.lane_loops import each_lane
 from warpforth.backends.cpu.emit.tables import NULL, ArrayRef, TableRef, is_not_null, is_null
-from warpforth.backends.cpu.sanitizer import costs
+from warpforth.backends.cpu.sanitizer import clock, costs, ordering, vector_clocks
+from warpforth.backends.cpu.sanitizer.functions import each_array, function
 from warpforth.backends.cpu.sanitizer.shadow import RaceCheck, Shadow
-from warpforth.backends.llvm.text import I1, I32, I64, PTR, VOID, Code, Module, Operand, Type, constant, vector
+from warpforth.backends.llvm.text import I1, I32, I64, PTR, VOID, Code, Module, Operand, constant, vector
 from warpforth.limits import WARP
 
 _VECTOR = I64.times(WARP)
@@ -18,50 +16,30 @@ _VECTOR = I64.times(WARP)
 
 def build() -> Module:
     module = Module()
-    with _function(module, abi.BEGIN_BLOCK, I64) as (code, state, (block,)):
-        _tick(state, State.block_start, State.round_start, State.copies_done_before)
+    for part in (clock, vector_clocks, ordering):
+        part.define(module)
+    with function(module, abi.BEGIN_BLOCK, I64) as (code, state, (block,)):
+        clock.begin_block(code, state, block)
         state[State.oldest_pending_copy] = abi.NEVER
-        with code.when(code.compare("ult", block, state[State.block_start_count])):
-            ArrayRef(code, state[State.block_starts])[block] = state[State.clock]
-        with _each_array(code, state) as array:
+        ordering.when_scheduled(code, state, ordering.FORGET)
+        with each_array(code, state) as array:
             array[ArrayState.unwritten_cells] = array[ArrayState.cells]
-    with _function(module, abi.ENTER_SLOT, I64, I64):
-        pass
-    with _function(module, abi.PASS_BARRIER) as (code, state, _):
-        _tick(state, State.round_start)
-        state[State.copies_done_before] = code.intrinsic("umin", state[State.oldest_pending_copy], state[State.clock])
+    with function(module, abi.PASS_BARRIER) as (code, state, _):
+        now = clock.tick(code, state, State.round_start)
+        state[State.copies_done_before] = code.intrinsic("umin", state[State.oldest_pending_copy], now)
         state.add(State.barriers, 1)
-    with _function(module, abi.BEGIN_WARP) as (_, state, _):
-        _tick(state, State.warp_start, State.last_warp_sync)
-    with _function(module, abi.SYNC_WARP) as (_, state, _):
-        _tick(state, State.last_warp_sync)
-    with _function(module, abi.ACCESS_LANES, I64, I64, I64, PTR, PTR, I64) as (code, state, args):
+        ordering.when_scheduled(code, state, ordering.SHARE, constant(I64, 0), state[State.threads])
+    with function(module, abi.BEGIN_WARP) as (code, state, _):
+        clock.tick(code, state, State.warp_start, State.last_warp_sync)
+    with function(module, abi.SYNC_WARP, I64) as (code, state, (first_thread,)):
+        syncs = clock.resident(code, state).array(Resident.warp_syncs)
+        syncs[code.binary("udiv", first_thread, WARP)] = clock.tick(code, state, State.last_warp_sync)
+        ordering.when_scheduled(code, state, ordering.SHARE, first_thread, constant(I64, WARP))
+    with function(module, abi.ACCESS_LANES, I64, I64, I64, PTR, PTR, I64) as (code, state, args):
         _access_lanes(code, state, *args)
-    with _function(module, abi.ACCESS_ROWS, *[I64] * (5 + abi.MAX_ROWS)) as (code, state, args):
+    with function(module, abi.ACCESS_ROWS, *[I64] * (5 + abi.MAX_ROWS)) as (code, state, args):
         _access_rows(code, state, *args)
     return module
-
-
-@contextmanager
-def _function(module: Module, name: str, *types: Type) -> Iterator[tuple[Code, TableRef, list[Operand]]]:
-    """Defines a function of the `State` and of further parameters with these types."""
-    state, *args = params = [Operand(type, f"%param{n}") for n, type in enumerate([PTR, *types])]
-    code = Code(module, name, f"void @{name}({', '.join(map(str, params))}) noinline nounwind")
-    yield code, TableRef(code, state), args
-    code.do("ret void")
-
-
-def _tick(state: TableRef, *times: Integer) -> None:
-    """Advances the clock, and sets these fields to the new time."""
-    now = state.add(State.clock, abi.TICK)
-    for time in times:
-        state[time] = now
-
-
-@contextmanager
-def _each_array(code: Code, state: TableRef) -> Iterator[TableRef]:
-    with code.when(state.is_set(State.array_count)), code.counting(0, state[State.array_count]) as number:
-        yield TableRef.in_array(code, state[State.arrays], ArrayState, number)
 
 
 def _access_rows(
@@ -106,6 +84,10 @@ def _access_lanes(
     _count(code, site, mask, offsets, bases, origin)
     with code.leaving_if(code.compare("eq", _needs_checking(code, site), 0)):
         code.do("ret void")
+    # An atomic that orders accesses has a time of its own, which tells those before it from those after.
+    orders, done = site.is_set(SiteState.orders), code.label("checked")
+    with code.when(orders, expected=False):
+        clock.tick(code, state)
     for kind in Kind:
         with code.when(code.compare("eq", site[SiteState.kind], kind)):
             check = RaceCheck(code, state, number, site, kind)
@@ -115,13 +97,16 @@ def _access_lanes(
                     check.try_whole_warp(shadow, offsets.load(0, _VECTOR), mask, first_thread)
                 with each_lane(code, mask) as lane:
                     check.one_lane(shadow, offsets[lane], code.binary("add", first_thread, lane))
-                code.do("ret void")
+                code.jump(done)
             with each_lane(code, mask) as lane:
                 array = _array_at(code, state, bases[lane])
                 array.array(ArrayState.accesses).add(kind, 1)
                 array.array(ArrayState.bytes_moved).add(kind, site[SiteState.width])
                 with code.when(array.is_set(ArrayState.shadow)):
                     check.one_lane(Shadow.of(array), offsets[lane], code.binary("add", first_thread, lane))
+    code.continue_at(done)
+    with code.when(orders, expected=False):
+        clock.tick(code, state)
 
 
 def _needs_checking(code: Code, site: TableRef) -> Operand:
@@ -131,7 +116,7 @@ def _needs_checking(code: Code, site: TableRef) -> Operand:
 def _array_at(code: Code, state: TableRef, base: Operand) -> TableRef:
     """The last `ArrayState` that has this base."""
     found = code.variable(PTR, NULL)
-    with _each_array(code, state) as array, code.when(code.compare("eq", array[ArrayState.base], base)):
+    with each_array(code, state) as array, code.when(code.compare("eq", array[ArrayState.base], base)):
         code.set(found, array.address)
     return TableRef(code, code.get(found))
 

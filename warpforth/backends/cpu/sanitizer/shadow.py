@@ -7,7 +7,8 @@ from warpforth.backends.cpu.abi import sanitizer as abi
 from warpforth.backends.cpu.abi.sanitizer import WRITE_COUNT_BYTES, ArrayState, Kind, ShadowCell, SiteState, State
 from warpforth.backends.cpu.abi.table import WORD, Integer, Integers
 from warpforth.backends.cpu.emit.tables import ArrayRef, TableRef, is_not_null
-from warpforth.backends.llvm.text import I8, I32, I64, Code, Operand, constant, vector
+from warpforth.backends.cpu.sanitizer import ordering
+from warpforth.backends.llvm.text import I1, I8, I32, I64, VOID, Code, Operand, constant, vector
 from warpforth.limits import WARP
 
 
@@ -44,6 +45,8 @@ class _Cell(NamedTuple):
     reads: list[ArrayRef]
     atomics: list[ArrayRef]
     atomic_reads: list[ArrayRef]
+    last_update: ArrayRef
+    released: ArrayRef
 
 
 class RaceCheck:
@@ -53,19 +56,24 @@ class RaceCheck:
         self._code = code
         self._state = state
         self._number = number
+        self._site = site
         self._kind = kind
         self._width = site[SiteState.width]
         self._is_shared = site.is_set(SiteState.is_shared)
         self._reads = site.is_set(SiteState.reads)
         self._is_race_free = site.is_set(SiteState.is_race_free)
         self._is_atomic = site.is_set(SiteState.is_atomic)
-        self._block_start = state[State.block_start]
+        self._orders = site.is_set(SiteState.orders)
+        self._is_scheduled = state.is_set(State.is_scheduled)
         self._round_start = state[State.round_start]
         self._warp_start = state[State.warp_start]
         self._last_warp_sync = state[State.last_warp_sync]
         self._copies_done_before = state[State.copies_done_before]
         # A stamp below this is no access at all: what an earlier block did to shared memory went with that block.
-        self._oldest_valid = code.select(self._is_shared, self._block_start, constant(I64, 1))
+        self._oldest_valid = code.select(self._is_shared, state[State.block_start], constant(I64, 1))
+        # Every stamp from the first of these up to the second is surely this block's.
+        self._own_start = code.select(self._is_shared, state[State.block_start], state[State.run_start])
+        self._own_end = code.binary("add", state[State.clock], abi.TICK)
         async_bit = code.binary("shl", site[SiteState.is_async], abi.ASYNC_SHIFT)
         # The request's stamp, without the thread.
         self._stamp = self._either(state[State.clock], async_bit, code.binary("shl", number, abi.SITE_SHIFT))
@@ -120,6 +128,11 @@ class RaceCheck:
         code.set(self._last_reported, -1)
         with code.counting(*self._covered(offset, shadow.cell_shift)) as index:
             self._check_cell(shadow, index, stamp)
+        if self._kind is not Kind.STORE:
+            with code.when(self._orders, expected=False):
+                cell = self._cell(shadow, code.binary("lshr", offset, shadow.cell_shift))
+                places = (self._site.address, stamp, cell.last_update.address, cell.released.address)
+                code.call(VOID, ordering.AFTER_ATOMIC, self._state.address, *places)
         if self._kind is not Kind.LOAD:
             with (
                 code.when(is_not_null(code, shadow.write_counts)),
@@ -142,7 +155,12 @@ class RaceCheck:
             return [ArrayRef(code, code.offset(first, code.binary("mul", shadow.plane_bytes, n))) for n in numbers]
 
         return _Cell(
-            planes(ShadowCell.write)[0], *map(planes, (ShadowCell.reads, ShadowCell.atomics, ShadowCell.atomic_reads))
+            write=planes(ShadowCell.write)[0],
+            reads=planes(ShadowCell.reads),
+            atomics=planes(ShadowCell.atomics),
+            atomic_reads=planes(ShadowCell.atomic_reads),
+            last_update=planes(ShadowCell.last_update)[0],
+            released=planes(ShadowCell.released)[0],
         )
 
     def _check_cell(self, shadow: Shadow, index: Operand, stamp: Operand) -> None:
@@ -155,10 +173,10 @@ class RaceCheck:
         def check_against(planes: list[ArrayRef]) -> None:
             for plane in planes:
                 earlier = plane[0]
-                report_if(self._is_unordered(earlier, stamp), earlier)
+                report_if(self._races(earlier, stamp), earlier)
 
         write = cell.write[0]
-        report_if(self._is_unordered(write, stamp), write)
+        report_if(self._races(write, stamp), write)
         with code.when(self._both(self._is_shared, code.compare("ult", write, self._oldest_valid))):
             if kind is Kind.STORE:
                 shadow.array.add(ArrayState.unwritten_cells, -1)
@@ -191,28 +209,41 @@ class RaceCheck:
         """Keeps a stamp in place of one that it is ordered after: whatever would race with that one races with it."""
         code = self._code
         done = code.label("remembered")
-        with code.leaving_if(code.binary("xor", self._is_unordered(first[0], stamp), True)):
+        with code.leaving_if(code.binary("xor", self._races(first[0], stamp), True)):
             first[0] = stamp
             code.jump(done)
-        is_needed = self._both(self._is_unordered(second[0], stamp), code.compare("uge", second[0], self._block_start))
-        code.jump_if(is_needed, done)
+        with code.when(self._is_between(second[0], self._own_start, self._own_end)):
+            code.jump_if(self._races(second[0], stamp), done)
         second[0] = stamp
         code.continue_at(done)
 
-    def _is_unordered(self, earlier: Operand, stamp: Operand) -> Operand:
-        """Whether the clock shows no order between two stamps, or between each pair of two vectors of them."""
+    def _races(self, earlier: Operand, stamp: Operand) -> Operand:
+        """Whether nothing orders two stamps. If the earlier is an asynchronous copy's, Python has the last word."""
         code = self._code
+        races = code.variable(I1, self._is_unordered(earlier, stamp))
+        with code.when(self._both(self._is_scheduled, code.get(races)), expected=False):
+            follows = code.call(
+                I64, abi.FOLLOWS, self._state.address, earlier, code.binary("and", stamp, abi.THREAD_MASK)
+            )
+            code.set(races, self._either(code.compare("eq", follows, 0), self._is_async(earlier)))
+        return code.get(races)
 
-        def between(start: Operand, end: Operand) -> Operand:
-            since_start = code.binary("sub", earlier, self._shaped_like(earlier, start))
-            return self._compare("ult", since_start, code.binary("sub", end, start))
+    def _is_async(self, stamps: Operand) -> Operand:
+        return self._code.compare("ne", self._code.binary("and", stamps, 1 << abi.ASYNC_SHIFT), 0)
 
+    def _is_between(self, stamps: Operand, start: Operand, end: Operand) -> Operand:
+        since_start = self._code.binary("sub", stamps, self._shaped_like(stamps, start))
+        return self._compare("ult", since_start, self._code.binary("sub", end, start))
+
+    def _is_unordered(self, earlier: Operand, stamp: Operand) -> Operand:
+        """Whether the times alone show no order between two stamps, or between each pair of two vectors of them."""
+        code = self._code
         threads_differ = code.compare("ne", code.binary("and", code.binary("xor", earlier, stamp), abi.THREAD_MASK), 0)
         another_lane = self._both(self._compare("uge", earlier, self._last_warp_sync), threads_differ)
-        is_async = code.compare("ne", code.binary("and", earlier, 1 << abi.ASYNC_SHIFT), 0)
-        pending_copy = self._both(is_async, self._compare("uge", earlier, self._copies_done_before))
-        another_block = between(self._oldest_valid, self._block_start)
-        another_warp = between(self._round_start, self._warp_start)
+        pending_copy = self._both(self._is_async(earlier), self._compare("uge", earlier, self._copies_done_before))
+        is_foreign = code.binary("xor", self._is_between(earlier, self._own_start, self._own_end), True)
+        another_block = self._both(self._compare("uge", earlier, self._oldest_valid), is_foreign)
+        another_warp = self._is_between(earlier, self._round_start, self._warp_start)
         return self._either(another_block, another_warp, another_lane, pending_copy)
 
     def _report(self, stamp: Operand, earlier: Operand, array: TableRef, offset: Operand) -> None:

@@ -56,7 +56,7 @@ class Scheduler:
             with code.when(slot.block.is_set(ResidentBlock.tasks)):
                 code.set(self._current, number)
                 self._visit(slot)
-        residency.end_pass(code.get(self._has_more_blocks))
+        residency.end_pass(code.get(self._has_more_blocks), self._order.is_random)
         code.jump(start)
         code.place(self._worker.failed)
         block = self._slot(code.get(self._current)).block
@@ -93,7 +93,7 @@ class Scheduler:
             code.fill(task.address, warp.pipe_layout.task_size)
             task[Task.warp], task[Task.lanes] = index, -1
             task[Task.slowness] = code.binary("add", slowness, self._order.slowness())
-        self._enter(slot)
+        self._worker.enter_slot(slot.number, slot.address)
         with self._counting_down(block):
             worker.begin_block(block, number, slot.address)
 
@@ -114,9 +114,6 @@ class Scheduler:
         code.continue_at(found)
         return self._slot(code.get(self._current))
 
-    def _enter(self, slot: Slot) -> None:
-        self._worker.tell_sanitizer(sanitizer.ENTER_SLOT, slot.number, self._code.cast("ptrtoint", slot.address, I64))
-
     def _visit(self, slot: Slot) -> None:
         """Gives a turn to each of a block's tasks that can go on. If none can, the block moves on as a whole."""
         code, blocked = self._code, Blocked(self._worker, slot)
@@ -125,7 +122,7 @@ class Scheduler:
         code.jump_if(self._run_tasks(slot), done)
         blocked.fail_if_stuck()
         with code.leaving_if(code.compare("ne", blocked.agreed_barrier(), 0)):
-            self._enter(slot)
+            self._worker.enter_slot(slot.number, slot.address)
             self._worker.tell_sanitizer(sanitizer.PASS_BARRIER)
             blocked.pass_barrier()
             code.jump(again)
@@ -171,7 +168,7 @@ class Scheduler:
 
     def _run_task(self, slot: Slot, task: TableRef) -> None:
         code, worker, again = self._code, self._worker, self._code.label("turn")
-        self._enter(slot)
+        self._worker.enter_slot(slot.number, slot.address)
         code.continue_at(again)
         live_lanes = task[Task.live_lanes]
         with self._counting_down(slot.block):

@@ -4,14 +4,14 @@ A pass is *quiet* if every task that could run is idle in a spin loop. After eno
 waiting for one that has yet to start. A GPU would start it too, but only if it had room.
 """
 
-from warpforth.backends.cpu.abi.kernel import LaunchHeader, Report
+from warpforth.backends.cpu.abi.kernel import NO_BLOCK, LaunchHeader, Report
 from warpforth.backends.cpu.emit import host_calls
 from warpforth.backends.cpu.emit.calling import LAUNCH, ResidentBlock, Task, TaskState
-from warpforth.backends.cpu.emit.tables import TableRef
+from warpforth.backends.cpu.emit.tables import NULL, TableRef
 from warpforth.backends.cpu.scheduler.slots import Slot
 from warpforth.backends.cpu.scheduler.tasks import is_in_state
 from warpforth.backends.cpu.worker import Worker
-from warpforth.backends.llvm.text import I1, I64, Operand, constant
+from warpforth.backends.llvm.text import I1, I64, PTR, Operand, constant
 
 # Over all resident blocks. Waiting this long costs microseconds, in which another worker's block has often answered.
 _IDLE_TURNS_TO_WAIT = 256
@@ -34,6 +34,7 @@ class Residency:
         # For the sanitizer.
         self._latest_block = code.variable(I64, 0)
         self._stalls = code.variable(I64, 0)  # how often a block has been added to as many as surely fit
+        self._latest_idle = code.variable(PTR, NULL)  # the `ResidentBlock` in which a task was last idle
         self._has_reported = code.variable(I1, False)
 
     @property
@@ -86,6 +87,7 @@ class Residency:
         if not self._worker.warp.probes:
             return
         with code.when(code.binary("and", spins, is_idle)):
+            code.set(self._latest_idle, block.address)
             block[ResidentBlock.spin] = task[Task.place]
             block[ResidentBlock.spinning_thread] = self._worker.first_thread_of(
                 task[Task.warp], task[Task.active_lanes]
@@ -93,19 +95,19 @@ class Residency:
         has_stalled = code.compare("ne", block[ResidentBlock.earlier_stalls], code.get(self._stalls))
         is_news = code.binary("xor", code.binary("or", is_idle, code.get(self._has_reported)), True)
         with code.when(code.all_of([has_stalled, is_news, block.is_set(ResidentBlock.spin)]), expected=False):
-            self._report(block)
+            # Nothing could happen until blocks were added, so this one was waiting for one of those.
+            self._report(block, code.get(self._latest_block))
 
-    def _report(self, block: TableRef) -> None:
-        """Nothing could happen until blocks were added, so this one was waiting for one of those."""
+    def _report(self, block: TableRef, awaited: Operand) -> None:
         code, report = self._code, self._worker.report
         report[Report.trap], report[Report.thread] = block[ResidentBlock.spin], block[ResidentBlock.spinning_thread]
-        report[Report.block], report[Report.detail] = block[ResidentBlock.number], code.get(self._latest_block)
+        report[Report.block], report[Report.detail] = block[ResidentBlock.number], awaited
         report[Report.base] = self._launch[LaunchHeader.sure_residents]
         host_calls.report_fault(code, block[ResidentBlock.number])
         report[Report.trap] = 0
         code.set(self._has_reported, True)
 
-    def end_pass(self, has_more_blocks: Operand) -> None:
+    def end_pass(self, has_more_blocks: Operand, is_random: Operand) -> None:
         if not self._has_spins:
             return
         code, least, blocks = self._code, self._code.get(self._least_idle), self._code.get(self.blocks)
@@ -113,13 +115,22 @@ class Residency:
         share = code.binary("udiv", constant(I64, _IDLE_TURNS_TO_WAIT), code.intrinsic("umax", blocks, 1))
         is_stalled = code.compare("uge", least, code.intrinsic("umax", share, _FEWEST_IDLE_TURNS))
         is_slow = code.compare("uge", code.get(self._busy_yields), _BUSY_YIELDS_TO_WAIT)
-        with code.when(code.binary("and", code.binary("or", is_stalled, is_slow), has_more_blocks), expected=False):
-            has_slot = code.compare("ult", blocks, self._launch[LaunchHeader.most_residents])
-            code.set(self._wants_another, has_slot)
-            if self._worker.warp.probes:
-                is_full = code.compare("uge", blocks, self._launch[LaunchHeader.sure_residents])
-                counts = code.cast("zext", code.all_of([is_stalled, is_full, has_slot]), I64)
-                code.set(self._stalls, code.binary("add", code.get(self._stalls), counts))
-                is_hopeless = [is_stalled, code.binary("xor", has_slot, True), code.get(self._has_reported)]
-                with code.leaving_if(code.all_of(is_hopeless)):
-                    code.do("ret void")
+        can_add = code.binary(
+            "and", has_more_blocks, code.compare("ult", blocks, self._launch[LaunchHeader.most_residents])
+        )
+        code.set(self._wants_another, code.binary("and", code.binary("or", is_stalled, is_slow), can_add))
+        if self._worker.warp.probes:
+            with code.when(is_stalled, expected=False):
+                self._judge_stall(can_add, is_random)
+
+    def _judge_stall(self, can_add: Operand, is_random: Operand) -> None:
+        """Counts a stall, or ends a launch that is stuck for good. With the seed 0 that is left to the timeout."""
+        code = self._code
+        is_full = code.compare("uge", code.get(self.blocks), self._launch[LaunchHeader.sure_residents])
+        counts = code.cast("zext", code.binary("and", is_full, can_add), I64)
+        code.set(self._stalls, code.binary("add", code.get(self._stalls), counts))
+        with code.when(code.binary("xor", can_add, True)):
+            with code.when(code.binary("and", is_random, code.binary("xor", code.get(self._has_reported), True))):
+                self._report(TableRef(code, code.get(self._latest_idle)), constant(I64, NO_BLOCK))
+            with code.leaving_if(code.get(self._has_reported)):
+                code.do("ret void")

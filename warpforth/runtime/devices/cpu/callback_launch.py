@@ -23,9 +23,6 @@ class Sanitizer(Protocol):
     @property
     def state_address(self) -> int: ...
 
-    def on_start(self, scratch: int) -> None:
-        """Is given the address of the worker's scratch memory, before the first block."""
-
     def on_event(self, event: Event, warp: CallingWarp) -> None: ...
     def on_fault(self, fault: WorkerFault) -> None: ...
 
@@ -33,7 +30,8 @@ class Sanitizer(Protocol):
 class CallbackLaunch:
     """Only the pool's own threads run its blocks. On the caller's, Ctrl-C would be raised in a callback, and lost."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, *, prints: bool = True) -> None:
+        self._prints = prints
         self._launch = launch
         self._printer = Printer(launch)
         self._error: BaseException | None = None
@@ -63,8 +61,6 @@ class CallbackLaunch:
 
         def prepare(pool: ThreadPool) -> None:
             self._pool, self._scratch = pool, pool.workers[1].scratch
-            if sanitizer:
-                sanitizer.on_start(self._scratch)
 
         try:
             outcome = thread_pool.run(bytes(header) + arguments, workers + 1, scratch_size, timeout, prepare)
@@ -83,7 +79,8 @@ class CallbackLaunch:
         code = self._launch.program.code
         call, warp = code.host_calls[number - 1], CallingWarp(block, first_thread, mask, values, code.lanes)
         if isinstance(call, Print):
-            self._printer.record(call, warp)
+            if self._prints:
+                self._printer.record(call, warp)
         else:
             assert sanitizer
             sanitizer.on_event(call, warp)

@@ -13,6 +13,7 @@ from warpforth.dtypes import DType
 from warpforth.runtime import environment, versions
 from warpforth.runtime.devices.base import CodeOptions, Command, Device, KernelLauncher, LaunchLayout, RecordedLaunch
 from warpforth.runtime.devices.cpu import host_memory, launcher, program, scratch, workers
+from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import dlpack
 from warpforth.runtime.views.ndarrays import byte_size, numpy_type
@@ -135,7 +136,7 @@ class _SanitizingLauncher(KernelLauncher):
     def launch(
         self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
     ) -> LaunchResult:
-        from warpforth.runtime.devices.cpu.sanitizer import session
+        from warpforth.runtime.devices.cpu.sanitizer import schedules
 
-        grid, block = self.layout.grid, self.layout.block
-        return self._result(*session.run(self._program, grid, block, arguments, views, timeout))
+        launch = Launch(self._program, self.layout.grid, self.layout.block, arguments)
+        return self._result(*schedules.run(launch, views, timeout, self.layout.schedule_seed))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu.abi.block_tiles import BadFill, Disagreement
+from warpforth.backends.cpu.abi.kernel import NO_BLOCK
 from warpforth.backends.cpu.abi.places import ArrayAccess, Cause, Trap
 from warpforth.diagnostics.diagnostic import Related
 from warpforth.diagnostics.sites import describe_site, diagnostic_at, trace_of
@@ -93,7 +94,10 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
             return _Explanation("deadlock", message, related=related)
         case Cause.STAGE_NOT_HELD | Cause.STAGE_KEPT | Cause.STAGE_UNRECEIVED if isinstance(trap.subject, PipeEnd):
             return _Explanation("unbalanced-pipe", pipe_faults.describe_stage_fault(trap, trap.subject))
-        case Cause.NONRESIDENT:
+        case Cause.SPIN if fault.report.detail == NO_BLOCK:
+            message = f"the loop at {word} would wait for ever: every thread that is left is waiting too"
+            return _Explanation("timeout", message, "do two threads each hold a lock that the other wants?")
+        case Cause.SPIN:
             return _explain_nonresident(word, fault, launch)
     where = "" if trap.site is code.site else " in this loop"
     note = ""

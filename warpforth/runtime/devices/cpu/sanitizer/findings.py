@@ -42,6 +42,7 @@ class Conflict(NamedTuple):
     array: Array
     element: int
     is_pending_copy: bool  # the earlier access is a copy that nobody had waited for
+    unreleased: ThreadAccess | None = None  # an atomic that would have ordered the two, had it released
 
 
 def findings_of(
@@ -69,7 +70,15 @@ def findings_of(
         _of_fault(what, times) if isinstance(what, KernelFault) else _of_conflict(what, times, launch)
         for what, times in merged.values()
     )
-    return sorted(found, key=lambda each: (each.line, each.column, each.code))
+    return sorted((_with_seed(each, launch) for each in found), key=lambda each: (each.line, each.column, each.code))
+
+
+def _with_seed(finding: Finding, launch: Launch) -> Finding:
+    if not launch.program.code.is_seeded:
+        return finding
+    label = f"{finding.diagnostic.label}, with schedule seed {launch.seed}"
+    diagnostic = dataclasses.replace(finding.diagnostic, label=label)
+    return dataclasses.replace(finding, diagnostic=diagnostic, schedule_seed=launch.seed)
 
 
 def _of_fault(fault: KernelFault, blocks: int) -> Finding:
@@ -109,11 +118,13 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
         code, message = "uninitialized-read", f"{what}, which nothing has written"
     else:
         other_word = "another thread" if other.site == access.site else describe_site(other.site)
-        order = "before the copy has been waited for" if conflict.is_pending_copy else "with nothing to order the two"
-        code, message, note = "data-race", f"{what}, and {other_word} {other.verb} it, {order}", _advice(conflict)
+        order, note = _why_unordered(conflict)
+        code, message = "data-race", f"{what}, and {other_word} {other.verb} it, {order}"
         related = related_places(
             other.site, access.site, f"{who(other)} {other.verb} it here", "the other access is called here"
         )
+        if flag := conflict.unreleased:
+            related += related_places(flag.site, access.site, "this does not release", "the atomic is called here")
         other_access = OtherAccess(
             file=source.name,
             line=other.site.own.line,
@@ -164,6 +175,23 @@ def _element(conflict: Conflict, launch: Launch) -> str:
         rest, index = divmod(rest, extent)
         indices.insert(0, index)
     return quoted(f"{array.name}[{','.join(map(str, [rest, *indices]))}]")
+
+
+def _why_unordered(conflict: Conflict) -> tuple[str, str]:
+    """The end of a race's message, and its advice."""
+    assert conflict.earlier
+    unordered, both = "with nothing to order the two", (conflict.access.origin, conflict.earlier.origin)
+    plain = {each.kind for each in both if not each.is_atomic}
+    if conflict.is_pending_copy:
+        return "before the copy has been waited for", _advice(conflict)
+    if flag := conflict.unreleased:
+        advice = "publish with `ATOMIC!`, or put a `FENCE` before the atomic"
+        return f"{unordered}: {describe_site(flag.site)} publishes its flag without a release", advice
+    if Kind.STORE in plain and any(each.is_atomic and each.kind is Kind.LOAD for each in both):
+        return f"{unordered}: the flag is published without a release", "store it with `ATOMIC!`"
+    if Kind.LOAD in plain and any(each.releases for each in both):
+        return f"{unordered}: the flag is read without an acquire", "load it with `ATOMIC@`"
+    return unordered, _advice(conflict)
 
 
 def _advice(conflict: Conflict) -> str:
