@@ -5,38 +5,21 @@ alternative may refer to the word's inputs, which makes the word generic.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from enum import StrEnum
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from warpforth.dtypes import ACCUMULATOR, F32, F64, HALVES, I32, I64, TILES, U64, DType, Role, Tile
+from warpforth.dtypes import ACCUMULATOR, F64, HALVES, I64, TILES, U64, DType, Role, Tile
 from warpforth.frontend import block_kinds
-from warpforth.frontend.block_kinds import BlockKind, PendingSum
+from warpforth.frontend.base_kinds import BaseKind as BaseKind
+from warpforth.frontend.base_kinds import Input as Input
+from warpforth.frontend.block_kinds import BlockKind, GenericBlockKind, NumberIn, PartOf, SumLike
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.attributes import Access, TileLoad
-from warpforth.ir.block_tiles import PanelView, Pipe, PipeEnd, WideSum
+from warpforth.ir.block_tiles import Pipe, PipeEnd
 from warpforth.ir.nodes import Call, Const, Node, Op, Value, integer_of
 from warpforth.ir.types import Array, Basic, Scalar, Space
-
-
-class BaseKind(StrEnum):
-    """The alternatives that refer to no array, tile or input."""
-
-    INT = "integer"
-    FLOAT = "float"
-    ZERO = "zero"  # a literal 0, which also serves as 0.0
-    BITS = "bits"  # what `@` gives, where its array does not say more
-    UNKNOWN = "cell"  # could be anything, usually because of an earlier error
-    OPAQUE = "integer or address"  # the result of arithmetic on a value whose kind is not known
-    SAVED = "integer or address from data"  # if it is an address in a variable, lowering finds its array
-
-
-class Input(NamedTuple):
-    """The kind of whatever the caller passes at this depth, where 0 is the top of its stack."""
-
-    depth: int
 
 
 class Sum(NamedTuple):
@@ -57,17 +40,17 @@ class Element(NamedTuple):
 # The roles of a load by `@`. A wide cell has more bits than a float on the stack, as under `precision f32`.
 AS_CELL, AS_WIDE_CELL = "cell", "wide cell"
 
-Alternative = BaseKind | Array | Tile | BlockKind | Input | Sum | Element
+Alternative = BaseKind | Array | Tile | BlockKind | Input | Sum | Element | GenericBlockKind | NumberIn
 Kind = frozenset[Alternative]
 
 INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE, _ = (frozenset[Alternative]({plain}) for plain in BaseKind)
 # Operations whose result may have the kind of either of two operands.
 MERGING_OPCODES = frozenset({opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS})
 _NOTHING: Kind = frozenset()
-_GENERIC = frozenset({Input, Sum, Element})
+_GENERIC = frozenset({Input, Sum, Element, PartOf, SumLike, NumberIn})
 _MAY_BE_ADDRESSES = (BaseKind.BITS, BaseKind.UNKNOWN, BaseKind.OPAQUE, BaseKind.SAVED)
-_NOT_SURELY_INTEGRAL = Input | Element | Tile | BlockKind
-_NOT_A_TERM = BaseKind | Element | Tile | BlockKind
+_NOT_SURELY_INTEGRAL = Input | Element | Tile | BlockKind | GenericBlockKind | NumberIn
+_NOT_A_TERM = BaseKind | Element | Tile | BlockKind | GenericBlockKind | NumberIn
 _MAX_SUMS = 8
 _MAX_TERMS = 16  # in a sum
 # Operations that may round or clamp an address.
@@ -180,6 +163,8 @@ def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
         if isinstance(each, Element):
             return element_of(resolve(each.address), each.role)
         if not isinstance(each, Sum):
+            if type(each) in _GENERIC and isinstance(each, GenericBlockKind | NumberIn):
+                return frozenset(block_kinds.substituted(each, resolve, _as_elements))
             return frozenset({each})
         total = OPAQUE if each.opaque else INT
         for term in each.plus:
@@ -278,7 +263,7 @@ class Kinds:
         if opcode in _KIND_FROM_OPERAND:
             return self.of(op.args[_KIND_FROM_OPERAND[opcode]])
         if opcode in _BLOCK_TILE_OPCODES:
-            return frozenset(self._of_block_tiles(op))
+            return _interned(frozenset(self._of_block_tiles(op)))
         if opcode is opcodes.TILE_MMA or opcode is opcodes.TILE_OF:
             return frozenset({ACCUMULATOR})
         if opcode is opcodes.TILE_LOAD:
@@ -301,29 +286,25 @@ class Kinds:
             return OPAQUE
         return FLOAT if opcode.result is Basic.FLOAT else INT
 
-    def _of_block_tiles(self, op: Op) -> Iterator[Alternative]:
-        opcode = op.opcode
+    def _of_block_tiles(self, op: Op) -> Iterable[Alternative]:
+        opcode, kinds = op.opcode, list(map(self.of, op.args))
         if isinstance(op.attribute, (Pipe, PipeEnd)):
-            yield op.attribute
-        elif opcode is opcodes.SUM_FILL:
+            return [op.attribute]
+        if opcode is opcodes.SUM_FILL:
             rows, columns = map(integer_of, op.args[1:])
-            yield _sum_of(self.of(op.args[0]), rows, columns) if rows and columns else BaseKind.UNKNOWN
-        elif opcode is opcodes.END_EACH:
-            for each in self.of(op.args[0]):
-                yield _sum_of(self.of(op.args[1]), *each.shape) if isinstance(each, WideSum) else BaseKind.UNKNOWN
-        elif opcode is opcodes.MULTIPLY:
-            for left, right in itertools.product(*map(self.of, op.args)):
-                if isinstance(left, (PanelView, WideSum)) and isinstance(right, PanelView):
-                    yield PendingSum(block_kinds.product_of(left, right))
-                else:
-                    yield BaseKind.UNKNOWN
-        else:
-            for each in self.of(op.args[-1 if opcode is opcodes.PANEL_LOAD else 0]):
-                made = block_kinds.derived(opcode, op.attribute, each) or BaseKind.UNKNOWN
-                yield (BaseKind.FLOAT if made.is_float else BaseKind.INT) if isinstance(made, DType) else made
+            return [block_kinds.sum_of(each, rows, columns) for each in _as_elements(kinds[0])]
+        if opcode is opcodes.END_EACH:
+            return itertools.starmap(block_kinds.mapped, itertools.product(kinds[0], _as_elements(kinds[1])))
+        if opcode is opcodes.MULTIPLY:
+            return itertools.starmap(block_kinds.product, itertools.product(*kinds))
+        deciding = kinds[-1 if opcode is opcodes.PANEL_LOAD else 0]
+        return [block_kinds.derived(opcode, op.attribute, each) for each in deciding]
 
 
-def _sum_of(element: Kind, rows: int, columns: int) -> Alternative:
-    if is_float(element) or is_integer(element):
-        return WideSum(F32 if is_float(element) else I32, rows, columns)
-    return BaseKind.UNKNOWN
+def _as_elements(kind: Kind) -> Kind:
+    """The kinds of a sum's elements, if each is a value of this kind. A 0 takes the kind of any other path's."""
+    if is_integral(kind):
+        return INT
+    if BaseKind.FLOAT in kind:
+        return UNKNOWN_KIND if is_mixed(kind) else FLOAT
+    return frozenset(BaseKind.INT if isinstance(each, (Sum, Array)) else each for each in kind - ZERO)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.frontend.kinds import Kind
+from warpforth.frontend.outline import Outline
 from warpforth.ir.analysis.ranges import Range
 from warpforth.words.word import Need
 
@@ -95,6 +96,9 @@ class Summary:
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
     guards: Guards | None = None
+    is_pure: bool = False  # whether it only computes from its inputs
+    changes_data: bool = False  # whether it may change a `VALUE`, a variable or other data
+    outline: Outline | None = None  # what it does with block tiles, if anything
 
     @cached_property
     def size(self) -> int:

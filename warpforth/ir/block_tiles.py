@@ -14,6 +14,9 @@ MOST_STAGES = 16
 MOST_WARPGROUPS = 8  # in a block
 PANEL_ALIGNMENT = 1024  # in bytes: the period of the widest swizzle
 BARRIER_BYTES = 8
+# What `setmaxnreg` can give a thread on sm_90.
+FEWEST_REGISTERS, MOST_REGISTERS, REGISTER_STEP = 24, 256, 8
+_REGISTER_FILE = 64 * 1024
 
 PANEL_TYPES = (dtypes.F16, dtypes.BF16, *dtypes.F8_TYPES, dtypes.I8, dtypes.U8, dtypes.F32, dtypes.TF32)
 
@@ -80,6 +83,13 @@ class Pipe(NamedTuple):
         return self.name
 
 
+class Declarations(NamedTuple):
+    """A kernel's roles and pipes."""
+
+    roles: tuple[BlockRole, ...]
+    pipes: tuple[Pipe, ...]
+
+
 class PipeEnd(NamedTuple):
     """One end of a pipe. It is also the kind of a stage that is held there."""
 
@@ -139,3 +149,9 @@ def shared_bytes(pipes: Iterable[Pipe]) -> int:
     """The shared memory that a GPU needs for some pipes: their panels, their barriers, and room to align them."""
     total = sum(pipe.stages * (sum(panel.size for panel in pipe.panels) + 2 * BARRIER_BYTES) for pipe in pipes)
     return total + PANEL_ALIGNMENT if total else 0
+
+
+def starting_registers(roles: Iterable[BlockRole]) -> int:
+    """The most registers that each thread of a block can start with. With `setmaxnreg`, ptxas gives it them all."""
+    threads = WARPGROUP * sum(role.groups for role in roles)
+    return min(_REGISTER_FILE // threads // REGISTER_STEP * REGISTER_STEP, MOST_REGISTERS)

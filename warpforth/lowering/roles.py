@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from warpforth import dtypes
 from warpforth.diagnostics.sites import Site
+from warpforth.frontend.block_rules import BrokenRuleError, require_role
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.hypotheses import Excluded, HypothesisAnalysis
 from warpforth.ir.attributes import Access, Register, RegisterKind
@@ -15,7 +16,6 @@ from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Precision
 from warpforth.lowering.typer import UntypableError
 from warpforth.lowering.variables import promote_variables
-from warpforth.text import quoted
 
 _CELL = Access(dtypes.I64)
 
@@ -90,9 +90,10 @@ class _RoleCopier(Rewriter):
         if not (isinstance(pipe, Op) and pipe.opcode is opcodes.PIPE):
             raise UntypableError("tile-mismatch", self.site, "needs a pipe that is known when compiling")
         end = PipeEnd(pipe.attribute_as(Pipe), old.opcode is opcodes.RESERVE)
-        if end.role != self._role:
-            complaint = f"belongs in the role {quoted(end.role.name)}, but {quoted(self._role.name)} may run it"
-            raise UntypableError("tile-mismatch", self.site, complaint)
+        try:
+            require_role(end, self._role)
+        except BrokenRuleError as error:
+            raise UntypableError(error.code, self.site, error.complaint, error.help) from None
         return end
 
     def _next_stage(self, end: PipeEnd) -> Value:

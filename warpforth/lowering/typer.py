@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from warpforth import dtypes, limits
 from warpforth.diagnostics.sites import Site, describe_site
 from warpforth.dtypes import ACCUMULATOR, F64, DType, Role, Tile
+from warpforth.frontend import block_rules
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Axis, Bound, Move, Notation, OffsetKind, Printout
@@ -20,11 +21,6 @@ from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Space, Type, value_type
 from warpforth.lowering.kinds import KernelKinds
 from warpforth.lowering.strides import row_address
-
-_NEEDING_ROLES = (opcodes.ROLE_WIDE - {opcodes.PIPE_WAIT}) | {
-    *(opcodes.TRANSPOSED, opcodes.PANEL_LOAD, opcodes.PANEL_STORE),
-    *opcodes.OF_AN_ELEMENT,
-}
 
 
 class UntypableError(Exception):
@@ -97,8 +93,8 @@ class Typer(Rewriter):
     def rewrite_op(self, old: Op) -> Value:
         if rule := _RULES.get(old.opcode):
             return rule(self, old)
-        if old.opcode in _NEEDING_ROLES:
-            raise UntypableError("tile-mismatch", self.site, "needs a kernel with roles", "add `\\! role NAME GROUPS`")
+        if old.opcode in block_rules.OPERATIONS:
+            raise UntypableError("wrong-role", self.site, "needs a kernel with roles", "add `\\! role NAME GROUPS`")
         if old.opcode in (opcodes.ADD, opcodes.SUB) and isinstance(self._type_of(old), Pointer):
             return self._offset(old)
         return self.op(old.opcode, *map(self._as, old.opcode.operands, old.args), attribute=old.attribute)

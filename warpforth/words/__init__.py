@@ -48,4 +48,4 @@ GROUPS: dict[str, Sequence[Word]] = {
 # Names ignore case: every table of names is keyed by `name.casefold()`.
 VOCABULARY = {word.name.casefold(): word for words in GROUPS.values() for word in words}
 # The words that hide an included `const` of the same name. The set is closed, so that a new word breaks no library.
-HIDING_CONSTANTS = VOCABULARY.keys() - {w.name.casefold() for w in (*block_tiles.WORDS, control.EACH, control.ENDEACH)}
+HIDING_CONSTANTS = VOCABULARY.keys() - block_tiles.KEYS

@@ -61,8 +61,8 @@ def words_of(array: Array) -> list[ArrayWord]:
         (f"{slot} {indices} --", f"Stores {which}.", store, [need, *needs]),
     ]
     if array.has_windows:
-        rows.append((f"{indices} panel --", FILLS_A_PANEL, fill_panel, [*needs, Need.TILE_OR_ANY]))
-        rows.append((f"sum {indices} --", STORES_A_SUM, store_sum, [Need.TILE_OR_ANY, *needs]))
+        rows.append((f"{indices} panel --", FILLS_A_PANEL, fill_panel, [*needs, Need.BLOCK_TILE]))
+        rows.append((f"sum {indices} --", STORES_A_SUM, store_sum, [Need.BLOCK_TILE, *needs]))
     return [
         ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=False)
     ]

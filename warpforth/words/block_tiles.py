@@ -17,6 +17,7 @@ from warpforth.ir.block_tiles import (
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
+from warpforth.words import control
 from warpforth.words.emitters import operation
 from warpforth.words.word import Count, Need, Primitive
 
@@ -29,7 +30,7 @@ _COLUMNS = Count(
     f"takes one column, or a multiple of {SIDE_STEP} up to {MOST_COLUMNS}",
 )
 _NEEDS = {
-    **dict.fromkeys(("pipe", "stage", "panel", "left", "right", "sum"), Need.TILE_OR_ANY),
+    **dict.fromkeys(("pipe", "stage", "panel", "left", "right", "sum"), Need.BLOCK_TILE),
     **dict.fromkeys(("row", "column", "rows", "columns"), Need.PLAIN_INTEGER),
     "x": Need.ANY,
 }
@@ -96,3 +97,4 @@ WORDS = [
     _word("THIS-ROW", "-- n", opcodes.THIS_ROW, "Inside `EACH`: the element's row."),
     _word("THIS-COLUMN", "-- n", opcodes.THIS_COLUMN, "Inside `EACH`: the element's column."),
 ]
+KEYS = frozenset(word.name.casefold() for word in (*WORDS, control.EACH, control.ENDEACH))

@@ -29,6 +29,7 @@ class Need(StrEnum):
     ARRAY_8 = "array, 8 at a time"
     # Failing one of these is fatal too, and so is giving a tile to any other need.
     TILE_OR_ANY = "tile or any"
+    BLOCK_TILE = "pipe, stage, panel or sum"  # only this need takes one, and the protocol's checks say which
     TILE_A = "a"
     TILE_B = "b"  # with the same element type as the input below it
     ACCUMULATOR = "acc"

@@ -8,6 +8,7 @@ from tests.support import BLOCK_TILED, directives
 
 RECEIVING = "P RECEIVE { r }  r LEFT r RIGHT MULTIPLY SETTLE  r RELEASE  0 0 0 Y[]STORE"
 LOADS = "0 0 0 s LEFT X[]LOAD  0 0 0 s RIGHT X[]LOAD"
+LATE_LOAD = " I 2 = late !  late @ IF  0 0 0 s RIGHT X[]LOAD  THEN"  # the checker does not follow a variable
 
 
 def kernel(filling=LOADS, receiving=RECEIVING, *, laps=1, modifier=""):
@@ -17,7 +18,7 @@ def kernel(filling=LOADS, receiving=RECEIVING, *, laps=1, modifier=""):
         *("role LOADER 1", "role WORKER 1", "pipe P 2 LOADER WORKER"),
         *("panel LEFT f32[64,16]", f"panel RIGHT f32[16,16] {modifier}"),
     ]
-    code = f"{laps} 0 DO LOADER IF  P RESERVE {{ s }}\n{filling}\ns SEND ELSE\n{receiving}\nTHEN LOOP"
+    code = f"VARIABLE late  {laps} 0 DO LOADER IF  P RESERVE {{ s }}\n{filling}\ns SEND ELSE\n{receiving}\nTHEN LOOP"
     return wf.compile(directives(*lines) + code)
 
 
@@ -68,8 +69,8 @@ def test_a_disagreement_is_found_in_a_warp_that_is_far_behind():
     [
         (stores("I 37 <> J 2 < OR"), "`SEND` sends a stage in which nothing has stored `RIGHT[2,5]`"),
         (stores("J 2 <"), "`SEND` sends a stage whose `RIGHT` has not been filled"),
-        (stores() + " I 2 = IF  0 0 0 s RIGHT X[]LOAD  THEN", "whose `RIGHT` has been both loaded and stored to"),
-        ("0 0 0 s LEFT X[]LOAD  I 2 / 1+ 0 DO  0 0 0 s RIGHT X[]LOAD  LOOP", "fills `RIGHT` for the second time"),
+        (stores() + LATE_LOAD, "whose `RIGHT` has been both loaded and stored to"),
+        (LOADS + LATE_LOAD, "fills `RIGHT` for the second time"),
     ],
     ids=["an element", "nothing", "both ways", "twice"],
 )

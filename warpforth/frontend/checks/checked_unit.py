@@ -17,16 +17,20 @@ from warpforth.frontend.checks.linear_forms import LinearForms
 from warpforth.frontend.checks.provable_errors import ProvableErrors
 from warpforth.frontend.checks.unit_kinds import UnitKinds
 from warpforth.frontend.kinds import UNKNOWN_KIND, Kinds
-from warpforth.frontend.summary import Constraint, Output, Summary
+from warpforth.frontend.summary import Constraint, Output, Summary, UserWord
 from warpforth.frontend.syntax.parser import Parse
 from warpforth.frontend.syntax.problems import Problem
+from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.frontend.walk.messages import problem_for
 from warpforth.frontend.walk.stack_diagrams import StackDiagrams
 from warpforth.ir.analysis.cost import operations_in
+from warpforth.ir.block_tiles import Declarations
 from warpforth.ir.nodes import Value, allow_nesting, integer_of
 from warpforth.limits import Dim3
 from warpforth.meter import ExhaustedError
+from warpforth.words import block_tiles
+from warpforth.words.word import Primitive
 
 # The analyses iterate to a fixed point. Only the work beyond this many passes counts toward the limit on cost.
 _FREE_PASSES = 12
@@ -44,6 +48,7 @@ class CheckedUnit:
     constraints: tuple[Constraint, ...]
     live_callees: set[tuple[str, str]]  # the identities of the callees that no constant condition rules out
     unguarded: Sequence[optional_params.Unguarded]  # errors, unless the unit is a word whose callers guard them
+    steps: Sequence[Token] = ()  # the token of each step of its outline
 
     @cached_property
     def diagrams(self) -> StackDiagrams:
@@ -55,18 +60,36 @@ class CheckedUnit:
         return sum(map(operations_in, self.graph.nodes))
 
 
-def check_unit(parse: Parse, graph: UnitGraph, block: Dim3 | None = None) -> CheckedUnit:
-    """Checks a unit that has been parsed and walked. `block` is the block's shape, if the header fixes it."""
+def check_unit(
+    parse: Parse, graph: UnitGraph, block: Dim3 | None = None, kernel: Declarations | None = None
+) -> CheckedUnit:
+    """Checks a unit that has been parsed and walked.
+
+    `block` is the block's shape, if the header fixes it. `kernel` is given for a kernel's top-level code.
+    """
     checkpoint()
     allow_nesting(parse.nesting)
     graph.cost.credit = _FREE_PASSES * (len(parse.resolved) + graph.cost.spent)
     try:
-        return _check(parse, graph, block)
+        return _check(parse, graph, block, kernel)
     except ExhaustedError:
-        return _check(parse, graph.abandoned(parse.resolved[-1].token), block)
+        return _check(parse, graph.abandoned(parse.resolved[-1].token), block, kernel)
 
 
-def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
+def _concerns_block_tiles(parse: Parse) -> bool:
+    """Whether a unit names a word of block tiles, itself or through a word."""
+    if not block_tiles.KEYS.isdisjoint(parse.missing):  # which is where the built-in words are
+        return bool(parse.resolved)
+    for key, each in parse.found.items():
+        if isinstance(each, Primitive):
+            if type(each) is block_tiles.DeclaredWord or key.endswith(("[]load", "[]store")):
+                return True
+        elif type(each) is UserWord and each.summary and each.summary.outline:
+            return True
+    return False
+
+
+def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None, kernel: Declarations | None) -> CheckedUnit:
     depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
     kinds, forms = UnitKinds(graph), LinearForms(graph)
     kind_checker, divergence = KindChecker(graph, kinds), Divergence(graph, forms, block)
@@ -86,6 +109,12 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
     unit.problems += kind_checker.problems + divergence.problems
     marked = {problem.span for problem in kind_checker.problems if problem.code == "type-mismatch"}
     unit.problems += [problem for problem in provable.problems if problem.span not in marked]
+    outline = None
+    if _concerns_block_tiles(parse):
+        from warpforth.frontend.checks.protocol.all_checks import check_protocol  # most kernels never need it
+
+        outline, unit.steps, problems = check_protocol(parse, graph, kinds, unit.problems, kernel)
+        unit.problems += problems
     tests = ConstantTests(graph, kinds)
     if not any(problem.is_error for problem in unit.problems):
         unit.problems += tests.problems()
@@ -115,5 +144,8 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None) -> CheckedUnit:
             shows_stack=graph.shows_stack,
             allots=graph.allots,
             guards=guarding.guards() if guarding else None,
+            is_pure=graph.is_pure,
+            changes_data=graph.changes_data,
+            outline=outline,
         )
     return unit

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from warpforth import limits
 from warpforth.dtypes import I64, TILES
+from warpforth.frontend.block_kinds import NumberIn
 from warpforth.frontend.checks import tile_rules
 from warpforth.frontend.checks.access_types import contradiction
 from warpforth.frontend.kinds import (
@@ -36,6 +37,7 @@ SPACES: dict[Need | None, tuple[Space, ...]] = {
     Need.SHARED_ADDRESS: (Space.SHARED,),
     Need.ADDRESS: tuple(Space),
 }
+_TAKING_ANY_SUM = (Need.INTEGER, Need.ANY, Need.TILE_OR_ANY)
 
 
 def violation(kind: Kind, need: Need | None, precision: Precision) -> str | None:
@@ -88,9 +90,9 @@ def is_in_either_space(kind: Kind) -> bool:
 def depends_on_callers(constraint: Constraint) -> bool:
     """Whether some inputs to the definition could violate a constraint inside it."""
     kind, need = constraint.kind, constraint.need
-    if need is Need.TILE_OR_ANY or not is_generic(kind | constraint.address):
+    if need is Need.BLOCK_TILE or not is_generic(kind | constraint.address):
         return False
-    if need in (Need.INTEGER, Need.ANY) and not any(isinstance(each, (Input, Element)) for each in kind):
+    if need in _TAKING_ANY_SUM and not any(isinstance(each, (Input, Element, NumberIn)) for each in kind):
         return False
     return need is not None or len(kind) > 1
 

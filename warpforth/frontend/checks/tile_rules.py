@@ -2,6 +2,7 @@
 
 from warpforth import dtypes
 from warpforth.dtypes import Role, Tile
+from warpforth.frontend.block_rules import NOUNS
 from warpforth.frontend.kinds import Alternative, BaseKind, Kind, arrays_of, dtype_of, is_generic, space_of, tiles_of
 from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Space
@@ -9,8 +10,9 @@ from warpforth.text import one_of
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need
 
 ROLES = {Need.TILE_A: Role.A, Need.TILE_B: Role.B, Need.ACCUMULATOR: Role.ACC}
-NEEDS = {*ROLES, Need.TILE_OR_ANY, Need.HALVES, Need.SHARED_HALVES}
+NEEDS = {*ROLES, Need.TILE_OR_ANY, Need.BLOCK_TILE, Need.HALVES, Need.SHARED_HALVES}
 _NAMES = {Role.A: "left operand", Role.B: "right operand", Role.ACC: "accumulator"}
+_NOT_CELLS = frozenset({Tile, *NOUNS})
 _FOR_ARRAYS_OF_TILES = ("[]@", "[]!", "[]+")
 
 
@@ -20,9 +22,15 @@ def mismatch(constraint: Constraint) -> str | None:
     The message is a template with the field `{word}`. It holds none of the user's text, so it is safe to format.
     """
     kind, need, word = constraint.kind, constraint.need, "{word}"
-    if need not in NEEDS and need is not Need.ELEMENT and need not in ELEMENTS_AT_ONCE and Tile not in map(type, kind):
+    has_tiles = not _NOT_CELLS.isdisjoint(map(type, kind))
+    if need not in NEEDS and need is not Need.ELEMENT and need not in ELEMENTS_AT_ONCE and not has_tiles:
         return None  # no tile is involved, which is the usual case
-    if BaseKind.UNKNOWN in kind or need is Need.TILE_OR_ANY:
+    if BaseKind.UNKNOWN in kind or need is Need.BLOCK_TILE:
+        return None
+    if has_tiles and (nouns := sorted({NOUNS[type(each)] for each in kind if type(each) in NOUNS})):
+        # Where paths meet, a constant may yet rule one out, so the protocol's checks decide.
+        return need and f"{word} cannot take {nouns[0]}, which is not a cell"
+    if need is Need.TILE_OR_ANY:
         return None
     known = frozenset(each for each in kind if not is_generic(frozenset({each})))
     if need is None:

@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from warpforth.frontend.checks import provable_errors
 from warpforth.frontend.checks.checked_unit import CheckedUnit
+from warpforth.frontend.checks.protocol.findings import ProtocolProblem
 from warpforth.frontend.program import constants, data_space, includes, memory_limits, unknown_words
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.dictionary import array_words
@@ -39,7 +40,7 @@ def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]
 
 def without_errors_in_dead_words(entries: DictionaryEntries, main: CheckedUnit) -> list[Problem]:
     """Returns the definitions' problems, less the provable errors in words whose every call a constant rules out."""
-    if not any(problem.code in provable_errors.CODES for problem in entries.problems):
+    if not any(map(_needs_to_run, entries.problems)):
         return entries.problems
     units = {word: body.unit for word, body in entries.bodies.items()}
     callers = (main, *units.values(), *(hook.default.unit for hook in entries.hooks))
@@ -47,10 +48,12 @@ def without_errors_in_dead_words(entries: DictionaryEntries, main: CheckedUnit) 
     pending = [main, *(units.pop(word) for word in units.keys() - called)]
     while pending:
         pending += [units.pop(word) for word in pending.pop().live_callees if word in units]
-    dead = {
-        id(problem) for unit in units.values() for problem in unit.problems if problem.code in provable_errors.CODES
-    }
+    dead = {id(problem) for unit in units.values() for problem in unit.problems if _needs_to_run(problem)}
     return [problem for problem in entries.problems if id(problem) not in dead]
+
+
+def _needs_to_run(problem: Problem) -> bool:
+    return problem.code in provable_errors.CODES or type(problem) is ProtocolProblem
 
 
 def unused_values(main: CheckedUnit) -> Problem:

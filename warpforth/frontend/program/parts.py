@@ -9,7 +9,7 @@ from warpforth import limits
 from warpforth.diagnostics.source import Source
 from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.program import file_checks, hooks, includes, size_limits
+from warpforth.frontend.program import file_checks, hooks, includes, protocol_problems, size_limits
 from warpforth.frontend.program.analysis import Analysis, name_tables
 from warpforth.frontend.program.costs import Costs, Work
 from warpforth.frontend.program.definitions import CheckSettings
@@ -22,6 +22,7 @@ from warpforth.frontend.syntax.parser import parse
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Token
 from warpforth.frontend.walk.walker import walk_top_level
+from warpforth.ir.block_tiles import Declarations
 
 
 class Part(NamedTuple):
@@ -65,11 +66,12 @@ def check_part(part: Part, costs: Costs, previous: CheckedPart | None) -> Checke
     dictionary = DictionaryChecker(header, settings, bodies, previous.analysis.entries if previous else None)
     entries = dictionary.read(part.layout.chunks, _included_names(part, libraries), included.hooks, costs)
     max_cost = 0 if entries.costs.checking.is_exhausted else limits.STACK_CELLS
-    main_inputs = entries.code, len(entries.unclosed), max_cost
+    kernel = Declarations(tuple(header.roles), tuple(header.pipes))
+    main_inputs = entries.code, len(entries.unclosed), max_cost, kernel
     if previous and previous.main_inputs == main_inputs and previous.analysis.main.parse.is_valid_in(entries.scope):
         main = previous.analysis.main
     else:
-        main = _check_main(entries, settings._replace(max_cost=max_cost))
+        main = _check_main(entries, settings._replace(max_cost=max_cost), kernel)
     if entries.replacements or any(each.entries.replacements for each in libraries):
         sizes = size_limits.InlinedSizes(bodies.new_child(entries.bodies), {}, None)  # no library's own sizes hold
     else:
@@ -137,6 +139,7 @@ def _put_together(
         defines=part.defines,
     )
     analysis.problems += list(file_checks.problems_of(analysis, main_problems))
+    analysis.problems = protocol_problems.placed(analysis)
     if main.graph.outputs and not analysis.has_errors:
         analysis.problems.append(file_checks.unused_values(main))
     return analysis
@@ -159,7 +162,7 @@ def _included_names(part: Part, libraries: list[Analysis]) -> dict[str, Binding]
     return names
 
 
-def _check_main(entries: DictionaryEntries, settings: CheckSettings) -> CheckedUnit:
+def _check_main(entries: DictionaryEntries, settings: CheckSettings, kernel: Declarations) -> CheckedUnit:
     """Checks the top-level code."""
     tokens: list[Token] = []
     unclosed = len(entries.unclosed)
@@ -175,4 +178,4 @@ def _check_main(entries: DictionaryEntries, settings: CheckSettings) -> CheckedU
     if too_large := size_limits.own_size_problem(graph.body):
         graph = walk_top_level([], settings.precision)
         parsed.problems.append(too_large)
-    return check_unit(parsed, graph, settings.block)
+    return check_unit(parsed, graph, settings.block, kernel)

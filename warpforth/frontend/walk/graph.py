@@ -60,6 +60,8 @@ class UnitGraph:
     effect_is_known: bool = True
     shows_stack: bool = False  # whether it runs `.S`, itself or in a callee
     allots: bool = False  # whether it adds to data, as `,` does, itself or in a callee
+    is_pure: bool = True  # these two are as in a summary
+    changes_data: bool = False
     # The word that reaches furthest into the caller's stack.
     deepest_access: Token | None = None
     # Values that the walk put below the inputs, and that the word never touched. A loop may still carry them.

@@ -83,6 +83,8 @@ class StraightLineWalker(ControlFlowBuilder):
         """Applies one token to the stack, and emits its operations."""
         if isinstance(meaning, Primitive):
             args = self._pop(token, meaning.inputs)
+            if not meaning.pure:
+                self.graph.is_pure = False
             if type(meaning) is data.AllottingWord:
                 self.graph.allots |= meaning is not data.ALIGN
                 if not self._in_definition:  # the data has been computed already
@@ -115,6 +117,7 @@ class StraightLineWalker(ControlFlowBuilder):
             self._name(self.stack[-1], meaning.name)
         elif isinstance(meaning, ValueAssignment):
             (value,) = self._pop(token, control.TO.inputs)
+            self.graph.changes_data = True
             if meaning.value:
                 self._access(token, meaning.value, "+!" if meaning.adds else "!", value)
         elif isinstance(meaning, ReturnStackWord):
@@ -197,8 +200,11 @@ class StraightLineWalker(ControlFlowBuilder):
         if isinstance(meaning, NamedAddress):
             value = self.op(opcodes.ADD, self.op(opcodes.ADDRESS, attribute=meaning.array), meaning.offset)
             self._name(value, meaning.name)
+            self.graph.is_pure, self.graph.changes_data = False, True
             return value
         if isinstance(meaning, (Scalar, Array)):
+            self.graph.is_pure = False
+            self.graph.changes_data |= type(meaning) is Array and meaning.is_data
             value = self.op(opcodes.PARAM if isinstance(meaning, Scalar) else opcodes.ADDRESS, attribute=meaning)
             self._name(value, meaning.name)
             return value
@@ -262,6 +268,8 @@ class StraightLineWalker(ControlFlowBuilder):
         results, beneath = [Value() for _ in summary.outputs], self.stack[-1] if self.stack else None
         self.graph.shows_stack |= summary.shows_stack
         self.graph.allots |= summary.allots
+        self.graph.is_pure &= summary.is_pure
+        self.graph.changes_data |= summary.changes_data
         if self._in_definition or results or not summary.allots:  # otherwise it has done all its work, when compiling
             self.body.append(Call(word, args, results, token, self.stack.copy() if summary.shows_stack else ()))
         for value, output in zip(results, summary.outputs, strict=True):

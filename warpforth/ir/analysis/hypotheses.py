@@ -15,7 +15,7 @@ Known = Mapping[Hashable, Number]  # a value, under each hypothesis that decides
 Excluded = frozenset[Hashable]  # the hypotheses under which a place is never reached
 
 # An operand that decides an operation's result, and is that result, whatever the other operand.
-_ABSORBING: dict[opcodes.Opcode, Number] = {
+ABSORBING: dict[opcodes.Opcode, Number] = {
     opcodes.AND: 0,
     opcodes.MUL: 0,
     opcodes.OR: -1,
@@ -76,7 +76,7 @@ class HypothesisAnalysis:
         if op.opcode.fold is None or not (hypotheses := self._hypotheses_about(op.args)):
             return
         self.spend(len(hypotheses))
-        known, absorbing = {}, _ABSORBING.get(op.opcode)
+        known, absorbing = {}, ABSORBING.get(op.opcode)
         for hypothesis in hypotheses:
             numbers = [self.number(arg, hypothesis) for arg in op.args]
             constants = [Const(number) for number in numbers if number is not None]

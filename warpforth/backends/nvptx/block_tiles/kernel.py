@@ -8,21 +8,12 @@ from warpforth.backends.nvptx.block_tiles.shared_layout import SharedLayout
 from warpforth.backends.nvptx.block_tiles.traps import Traps
 from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.ranges import Ranges
-from warpforth.ir.block_tiles import BlockRole
+from warpforth.ir.block_tiles import BlockRole, starting_registers
 from warpforth.ir.nodes import Function, Node
 from warpforth.ir.types import Array
 from warpforth.target import Feature, Target
 
 PAIR = 2  # the blocks in a cluster
-MOST_REGISTERS = 256
-REGISTER_STEP = 8  # a thread's registers are a multiple of this
-_REGISTER_FILE = 64 * 1024
-
-
-def starting_registers(roles: Sequence[BlockRole]) -> int:
-    """The most registers that each thread of a block can start with. With `setmaxnreg`, ptxas gives it them all."""
-    threads = sum(len(role.threads) for role in roles)
-    return min(_REGISTER_FILE // threads // REGISTER_STEP * REGISTER_STEP, MOST_REGISTERS)
 
 
 class TiledKernel:

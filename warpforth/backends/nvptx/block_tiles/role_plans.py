@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth.backends.nvptx.block_tiles.kernel import MOST_REGISTERS, REGISTER_STEP, TiledKernel, starting_registers
+from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Register, RegisterKind
-from warpforth.ir.block_tiles import BlockRole, PipeEnd
+from warpforth.ir.block_tiles import MOST_REGISTERS, REGISTER_STEP, BlockRole, PipeEnd, starting_registers
 from warpforth.ir.nodes import Node, Op, walk
 from warpforth.ir.types import Pointer, Space
 
