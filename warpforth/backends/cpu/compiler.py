@@ -41,7 +41,9 @@ def emit(function: Function, options: Options) -> Emitted:
         with suppress(TooLargeToOptimiseError):  # which the last attempt never raises
             warp = WarpFunction(module, function, options, attempt)
             break
-    return Emitted(module, warp, (Scheduler if warp.is_scheduled else BlockLoop)(module, function, warp), function)
+    return Emitted(
+        module, warp, (Scheduler if warp.waits.is_scheduled else BlockLoop)(module, function, warp), function
+    )
 
 
 @on_compiler_thread
@@ -64,8 +66,8 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
         roles=function.roles,
         has_spins=bool(warp.waits.spins),
         pipe_slots=warp.pipe_layout.slots,
-        is_scheduled=warp.is_scheduled,
-        is_seeded=warp.is_seeded,
+        is_scheduled=warp.waits.is_scheduled,
+        is_seeded=warp.waits.is_seeded,
         site=function.site,
         lanes=warp.layout.lanes,
         scratch_size=run.scratch_size,

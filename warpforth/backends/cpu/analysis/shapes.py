@@ -1,6 +1,6 @@
 """Finds how each value differs across a warp: not at all, by a fixed stride along each row, or in any way."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from warpforth.backends.cpu.analysis.block_tiles.opcodes import SAME_IN_EVERY_LANE, SUM_VECTOR_LOAD
 from warpforth.backends.cpu.analysis.opcodes import ON_TILES, VECTOR_LOAD
@@ -28,12 +28,12 @@ def is_broadcast(op: Op) -> bool:
 class Shapes(Uniformity):
     """The uniformity analysis for one warp layout, with the strides of the values that are not uniform.
 
-    In a kernel that `splits_warps`, a warp's lanes may make one load at different times, and so get different values.
+    A warp's tasks may make each of `varying_loads` at different times, and so get different values from one address.
     """
 
-    def __init__(self, body: Sequence[Node], layout: WarpLayout, *, splits_warps: bool = False) -> None:
+    def __init__(self, body: Sequence[Node], layout: WarpLayout, *, varying_loads: Collection[Op] = ()) -> None:
         super().__init__()
-        self.splits_warps = splits_warps
+        self.varying_loads = varying_loads
         self._layout = layout
         self._strides: dict[Value, int | None] = {}
         self.analyse(body)
@@ -45,7 +45,7 @@ class Shapes(Uniformity):
         return int(register.kind is RegisterKind.TID and self._layout.varies(register.axis))
 
     def of_effect(self, op: Op) -> int:
-        if self.splits_warps and op.opcode is opcodes.LOAD:
+        if op in self.varying_loads:
             return 1
         address = op.args[-1].type if op.opcode is opcodes.LOAD else None  # a pointer only before they are split
         is_private = isinstance(address, Pointer) and address.space is Space.PRIVATE

@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 
 from warpforth.backends.cpu.analysis.block_tiles.opcodes import TOGETHER
 from warpforth.backends.cpu.analysis.opcodes import DISTRIBUTE, ON_PIPES
+from warpforth.backends.cpu.options import Options
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.uniformity import Uniformity
-from warpforth.ir.attributes import Register
-from warpforth.ir.nodes import Block, Function, Loop, Node, Op, is_op, used_atomics, walk
+from warpforth.ir.attributes import LaneGroup, Register
+from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, used_atomics, walk
 from warpforth.ir.types import Pointer, Space
 
-_NEED_OTHER_LANES = {opcodes.BARRIER, *opcodes.WARP_WIDE, *ON_PIPES, TOGETHER}
+_NEED_OTHER_LANES = {opcodes.BARRIER, *opcodes.WARP_WIDE, *ON_PIPES, DISTRIBUTE, TOGETHER}
 _MAX_PAUSES = 512  # each is a way into the warp function, and LLVM's time grows faster than their number
 
 
@@ -83,23 +84,33 @@ class _Dependence(Uniformity):
 class Waits:
     """The places, other than barriers, at which a flat body may return to the scheduler. Each is just before a node."""
 
-    def __init__(self, body: Sequence[Node], spin_sites: Collection[Site], lanes: int, *, is_seeded: bool) -> None:
-        nodes = list(walk(body)) if spin_sites or is_seeded else []
+    def __init__(
+        self, body: Sequence[Node], spin_sites: Collection[Site], lanes: int, options: Options, *, has_roles: bool
+    ) -> None:
+        # The sanitizer tries several orders if the kernel can tell them apart.
+        self.is_seeded = options.is_seeded or (options.sanitize and bool(spin_sites or used_atomics(body)))
+        nodes = list(walk(body)) if spin_sites or self.is_seeded or has_roles else []
         self.spins = {node for node in nodes if isinstance(node, Loop) and node.back_edge and node.site in spin_sites}
+        # The results that show whether a spin loop is getting anywhere. Under a seed that must be certain.
+        self.polls: set[Node] = {*used_atomics(body)} if self.spins else set()
+        self.polls.update(node for node in nodes if self.is_seeded and is_op(node, opcodes.LOAD))
         # Whether a warp can become several tasks, so that lanes which have left a spin loop go on without the rest.
         self.splits_warps = bool(self.spins) and lanes > 1
         # The blocks and loops at whose ends some of the lanes that entered may be in another task.
         self.splitting = set(self._around_spins(body)) if self.splits_warps else set()
-        # The results that show whether a spin loop is getting anywhere. Under a seed that must be certain.
-        self.polls: set[Node] = {*used_atomics(body)} if self.spins else set()
-        self.polls.update(node for node in nodes if is_seeded and is_op(node, opcodes.LOAD))
-        # Before these, a task waits for the lanes of its warp that it lacks.
-        self.gathers = dict(self._needing_other_lanes(nodes)) if self.splits_warps else {}
+        self.split_loads: set[Op] = set()  # that may run while the warp is several tasks
+        self.gathers: dict[Node, Op] = {}  # before each of these, a task waits for the lanes that an operation needs
+        self.joins: set[Op] = set()  # those of the operations that need every live lane
+        self._split_edges: set[Block | Loop] = set()  # the targets of branches that may be taken while it is split
+        if self.splits_warps:
+            self._follow_splits(body, is_split=False)
         # Before these, a seed may let other tasks run.
-        self.pauses = dict(itertools.islice(self._choices(nodes), _MAX_PAUSES)) if is_seeded else {}
-        pipe_waits = (node for node in walk(body) if is_op(node, opcodes.PIPE_WAIT))
+        self.pauses = dict(itertools.islice(self._choices(nodes), _MAX_PAUSES)) if self.is_seeded else {}
+        pipe_waits = (node for node in nodes if is_op(node, opcodes.PIPE_WAIT))
         back_edges = (loop.body[-1] for loop in self.spins)
         self.places: set[Node] = {*pipe_waits, *back_edges, *self.gathers, *self.pauses}
+        # Whether `run` must be the scheduler, and not the block loop.
+        self.is_scheduled = self.is_seeded or has_roles or bool(self.places)
 
     def _around_spins(self, body: Sequence[Node]) -> Iterator[Block | Loop]:
         for node in body:
@@ -109,14 +120,25 @@ class Waits:
                 if inner or node in self.spins:
                     yield node
 
-    @staticmethod
-    def _needing_other_lanes(nodes: Sequence[Node]) -> Iterator[tuple[Node, Op]]:
-        """Each node before which lanes must meet, with the operation that needs them."""
-        for before, node in itertools.pairwise([None, *nodes]):
-            if isinstance(node, Op) and node.opcode in _NEED_OTHER_LANES:
-                yield node, node
-            elif isinstance(node, Op) and node.opcode is DISTRIBUTE and before:
-                yield before, node  # its load leaves the rows in the staging buffer, which does not outlast a wait
+    def _follow_splits(self, body: Sequence[Node], *, is_split: bool) -> None:
+        """A warp may be split from a spin loop on, until a word that needs all of its lanes has joined it."""
+        for before, node in itertools.pairwise([None, *body]):
+            if isinstance(node, Block):
+                self._follow_splits(node.body, is_split=is_split)
+                is_split = node in self.splitting or node in self._split_edges
+            elif isinstance(node, Loop):
+                self._follow_splits(node.body, is_split=is_split or node in self.splitting)
+            elif isinstance(node, Branch) and is_split:
+                self._split_edges.add(node.target)
+            elif isinstance(node, Op) and is_split:
+                if node.opcode is opcodes.LOAD:
+                    self.split_loads.add(node)
+                elif node.opcode in _NEED_OTHER_LANES:
+                    # The load before a `DISTRIBUTE` leaves its rows in the staging buffer, which a wait would lose.
+                    self.gathers[before if before and node.opcode is DISTRIBUTE else node] = node
+                    if not isinstance(node.attribute, LaneGroup):
+                        self.joins.add(node)
+                        is_split = False
 
     @staticmethod
     def _choices(nodes: Sequence[Node]) -> Iterator[tuple[Node, Site]]:

@@ -1,14 +1,17 @@
 """Writes a warp's waits and arrivals at the slots of pipes."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from warpforth.backends.cpu.abi.places import Cause, Trap
 from warpforth.backends.cpu.abi.table import WORD
-from warpforth.backends.cpu.emit.calling import BLOCK, FRAME, ResidentBlock, Task
+from warpforth.backends.cpu.emit.calling import BLOCK, FRAME, ResidentBlock, Task, TaskState
+from warpforth.backends.cpu.emit.probes import Probes
+from warpforth.backends.cpu.emit.storage import Storage
+from warpforth.backends.cpu.emit.suspensions import Suspensions
 from warpforth.backends.cpu.emit.tables import ArrayRef, TableRef
-from warpforth.backends.cpu.emit.warp import Form, Warp
+from warpforth.backends.cpu.emit.warp import Warp
 from warpforth.backends.llvm.text import Code, Operand
+from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import Pipe, PipeEnd
 from warpforth.ir.nodes import Op
 
@@ -50,14 +53,31 @@ def other_end(end: PipeEnd) -> PipeEnd:
 class Pipes:
     """One worker runs all of a block's warps, so the counts of arrivals need no atomics."""
 
-    def __init__(self, warp: Warp, layout: PipeLayout) -> None:
+    def __init__(
+        self, warp: Warp, storage: Storage, suspensions: Suspensions, layout: PipeLayout, probes: Probes | None
+    ) -> None:
         self._warp = warp
         self._code = warp.code
+        self._storage = storage
+        self._suspensions = suspensions
         self._layout = layout
+        self._probes = probes
 
-    def scalar(self, op: Op, form: Form) -> Operand:
+    def emit(self, op: Op) -> None:
+        """Writes a wait or an arrival, at which all 32 lanes are known to be."""
+        end = op.attribute_as(PipeEnd)
+        if op.opcode is opcodes.PIPE_WAIT:
+            self._wait(op, end, self._operand(op, 0), self._operand(op, 1))
+            self._hold(op, end, slot := self._operand(op, 0))  # which is read again, since the warp may have returned
+            end = other_end(end)
+        else:
+            self._arrive(op, end, slot := self._operand(op, 0))
+        if self._probes:
+            self._probes.after_pipe(op, self._layout.number(self._code, end, slot))
+
+    def _operand(self, op: Op, position: int) -> Operand:
         """A slot or a lap, on which the warp's lanes must agree."""
-        if isinstance(form, Operand):
+        if isinstance(form := self._storage.read(op.args[position]), Operand):
             return form
         code, warp = self._code, self._warp
         lanes = warp.vector(form)
@@ -66,25 +86,23 @@ class Pipes:
             pass
         return first
 
-    @contextmanager
-    def unless_ready(self, wait: Op, slot: Operand, lap: Operand) -> Iterator[None]:
-        """The code inside runs if a stage is not ready, once the task's frame says what it waits for."""
-        code, layout, end, task = self._code, self._layout, wait.attribute_as(PipeEnd), TableRef(self._code, FRAME)
+    def _wait(self, wait: Op, end: PipeEnd, slot: Operand, lap: Operand) -> None:
+        code, layout, task = self._code, self._layout, TableRef(self._code, FRAME)
         arrivals, awaited = layout.arrivals(code, BLOCK), layout.number(code, other_end(end), slot)
         laps = code.binary("add", lap, int(not end.is_sending))
         wanted = code.binary("mul", laps, len(other_end(end).role.warps))
         with code.when(code.compare("ult", arrivals[awaited], wanted)):
             task[Task.awaited], task[Task.wanted] = awaited, wanted
             task[Task.stage] = code.binary("add", code.binary("mul", lap, end.pipe.stages), slot)
-            yield
+            self._suspensions.suspend(Trap(Cause.DEADLOCK, wait.site, end), TaskState.AT_PIPE)
 
-    def hold(self, wait: Op, slot: Operand) -> None:
-        code, layout, end = self._code, self._layout, wait.attribute_as(PipeEnd)
+    def _hold(self, wait: Op, end: PipeEnd, slot: Operand) -> None:
+        code, layout = self._code, self._layout
         trap = self._warp.traps.add(Trap(Cause.STAGE_KEPT, wait.site, end))
         layout.held(code, FRAME)[layout.number(code, end, slot)] = trap
 
-    def arrive(self, op: Op, slot: Operand) -> None:
-        code, warp, layout, end = self._code, self._warp, self._layout, op.attribute_as(PipeEnd)
+    def _arrive(self, op: Op, end: PipeEnd, slot: Operand) -> None:
+        code, warp, layout = self._code, self._warp, self._layout
         not_held = warp.traps.add(Trap(Cause.STAGE_NOT_HELD, op.site, end))
         with warp.trap_if(code.compare("uge", slot, end.pipe.stages), not_held):
             pass

@@ -66,7 +66,7 @@ class Storage:
 
     def define(self, value: Value, form: Form) -> None:
         """Records a value's form, and saves the value in the frame if it outlasts a barrier."""
-        if self._shapes.splits_warps and isinstance(form, Operand) and not self._shapes.is_uniform(value):
+        if self._shapes.varying_loads and isinstance(form, Operand) and not self._shapes.is_uniform(value):
             form = Lanes(self._warp.vector(form))  # the warp's other tasks may have other values
         self._forms[value] = form
         if value in self._saved:

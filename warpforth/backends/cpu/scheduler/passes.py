@@ -30,7 +30,7 @@ class Scheduler:
         worker = self._worker = Worker(module, function, warp)
         code = self._code = worker.code
         worker.measure_stack(SCRATCH)
-        self._order = Order(code, is_seeded=warp.is_seeded)
+        self._order = Order(code, is_seeded=warp.waits.is_seeded)
         self._residency = Residency(worker)
         self._slots = code.variable(I64, 0)  # that have ever held a block
         self._current = code.variable(I64, 0)  # the slot that is being worked on
@@ -140,7 +140,7 @@ class Scheduler:
         with code.when(self._can_go_on(slot, task)):
             code.set(could_run, True)
             residency.before_turn(task)
-            if self._warp.is_seeded:
+            if self._warp.waits.is_seeded:
                 is_choice = code.binary("xor", residency.was_quiet, True)
                 with code.leaving_if(code.binary("and", self._order.passes_over(task), is_choice)):
                     residency.count(task)
@@ -186,7 +186,7 @@ class Scheduler:
             waiting = (is_in_state(code, task, state) for state in (TaskState.SPINNING, TaskState.GATHERING))
             with code.when(code.binary("or", *waiting)):
                 tasks.split(code, slot, task, again)
-        if self._warp.is_seeded:
+        if self._warp.waits.is_seeded:
             code.jump_if(code.binary("and", is_in_state(code, task, TaskState.READY), self._order.goes_on()), again)
 
     def _join_tasks(self, slot: Slot, could_run: Variable) -> None:

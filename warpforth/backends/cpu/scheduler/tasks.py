@@ -1,7 +1,7 @@
 """Splits a warp into tasks, so that lanes which wait hold up no others, and joins those where a word needs them all.
 
 A task is split by copying its frame. Two that stand at one place, in one iteration of each loop, have the same uniform
-values, because in such a kernel no load counts as uniform. So joining them only has to blend their vectors.
+values, because no load that they made apart counts as uniform. So joining them only has to blend their vectors.
 """
 
 import functools

@@ -17,6 +17,7 @@ from warpforth.ir.block_tiles import BlockRole, Panel, PipeEnd
 from warpforth.ir.types import Array
 from warpforth.runtime.devices.cpu import pipe_faults
 from warpforth.runtime.devices.cpu.launch import Launch
+from warpforth.runtime.devices.cpu.residency import MOST_BLOCKS
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
 from warpforth.text import count, one_of, quoted
 
@@ -102,7 +103,9 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
     where = "" if trap.site is code.site else " in this loop"
     note = ""
     if code.has_spins and where:
-        note = "if it waits for another thread, check that this one is sure to run, and to write what it waits for"
+        note = "if the loop waits for another thread, that has not written what it waits for"
+        if math.prod(launch.grid) > MOST_BLOCKS:
+            note += f"; nor may it have started, since at most {MOST_BLOCKS} blocks are resident at once"
     return _Explanation("timeout", f"the kernel was still running{where} after {timeout:g} s", note)
 
 

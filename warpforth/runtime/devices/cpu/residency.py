@@ -11,7 +11,7 @@ _MULTIPROCESSORS = 8
 _THREADS_OF_A_MULTIPROCESSOR = 256
 _SHARED_BYTES_OF_A_MULTIPROCESSOR = 64 << 10
 # Over all workers, for blocks that wait for one another. The memory is only touched as it is needed.
-_MOST_BLOCKS = 512
+MOST_BLOCKS = 512
 _MOST_BYTES = 512 << 20
 _MOST_SANITIZED_SHARED_BYTES = 4 << 20  # whose shadow memory is many times as large
 
@@ -29,7 +29,7 @@ def residents_of(code: CpuCode, grid: Dim3, block: Dim3, workers: int) -> Reside
     on_each = min(_THREADS_OF_A_MULTIPROCESSOR // threads, _SHARED_BYTES_OF_A_MULTIPROCESSOR // shared_bytes)
     most = sure = _MULTIPROCESSORS * max(on_each, 1)
     if code.has_spins:
-        most = min(_MOST_BLOCKS, _MOST_SANITIZED_SHARED_BYTES // shared_bytes) if code.is_sanitized else _MOST_BLOCKS
+        most = min(MOST_BLOCKS, _MOST_SANITIZED_SHARED_BYTES // shared_bytes) if code.is_sanitized else MOST_BLOCKS
     most = min(-(-most // workers), math.prod(grid), _MOST_BYTES // workers // code.scratch_size)
     most = max(most, 1)
     return Residents(min(sure, most), most)
