@@ -115,6 +115,28 @@ def test_a_word_whose_callers_disagree_shows_only_what_they_share():
     assert hovered(text, "|one DROP").after == "( one:sum )"
 
 
+@pytest.mark.parametrize(
+    ("body", "effect"),
+    [
+        ("RECEIVE KEYS TRANSPOSED", "( pipe -- panel )"),
+        ("SWAP SETTLE SWAP RELEASE", "( sum stage -- sum )"),
+        ("MULTIPLY", "( x panel -- sum )"),
+        ("PANEL@", "( n n panel -- x )"),
+        ("{ scores } scores EACH 2.0 F* ENDEACH", "( scores:sum -- sum )"),
+    ],
+)
+def test_a_word_that_nothing_calls_shows_what_it_takes(body, effect):
+    assert hovered(f"{HEADER}: word {body} ;", ": |word").description.signature == f": word {effect}"
+
+
+def test_shapes_are_followed_through_words_that_call_words():
+    text = HEADER + ": tops { scores -- tops }  scores ROW-MAX ;\n: rounded { sum }  sum tops EACH F>S ENDEACH ;\n"
+    text += "WORKER IF  0.0 ROWS 32 SUM-FILL rounded DROP  THEN"
+    assert hovered(text, "sum |tops").description.signature == ": tops ( scores:f32[128,32] -- tops:f32[128,1] )"
+    assert hovered(text, "|F>S").before == "( f )"
+    assert hovered(text, "|ENDEACH").after == "( sum:i32[128,1] )"
+
+
 def test_a_written_stack_comment_has_no_shapes():
     file = Open(HEADER + ": start  P RECEIVE  0.0 ROWS 16 SUM-FILL ;").parts[0]
     assert [each.edit.text for each in hints.effect_hints(file, file.extent)] == [" ( -- stage sum )"]

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.dtypes import Tile
-from warpforth.frontend.block_kinds import PendingSum
+from warpforth.frontend.block_kinds import NumberIn, PartOf, PendingSum, SumLike
 from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, BaseKind, Element, Input, Kind, Kinds, Sum
 from warpforth.frontend.summary import Constraint
 from warpforth.frontend.walk.graph import UnitGraph, Use
 from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import PanelView, Pipe, PipeEnd, WideSum
-from warpforth.ir.nodes import Value, is_op
+from warpforth.ir.nodes import Op, Value, is_op
+from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Array
 from warpforth.text import printable
 from warpforth.words import VOCABULARY
@@ -37,6 +38,17 @@ _BLOCK_TILE_LETTERS: dict[type, str] = {
     PanelView: "panel",
     WideSum: "sum",
     PendingSum: "sum",
+    SumLike: "sum",
+}
+# What each operation of block tiles takes, by the operand's position. A product's left may be a panel or a sum.
+_BLOCK_TILE_OPERANDS: dict[Opcode, tuple[tuple[int, str], ...]] = {
+    **dict.fromkeys((opcodes.RESERVE, opcodes.RECEIVE), ((0, "pipe"),)),
+    **dict.fromkeys((opcodes.SEND, opcodes.RELEASE, opcodes.PANEL), ((0, "stage"),)),
+    **dict.fromkeys((opcodes.TRANSPOSED, opcodes.PANEL_FILL), ((0, "panel"),)),
+    **dict.fromkeys((opcodes.PANEL_LOAD, opcodes.PANEL_STORE, opcodes.MULTIPLY), ((-1, "panel"),)),
+    **dict.fromkeys((opcodes.SETTLE, opcodes.ROW_MAX, opcodes.ROW_SUM), ((0, "sum"),)),
+    **dict.fromkeys((opcodes.EACH, opcodes.ELEMENT, opcodes.SUM_STORE), ((0, "sum"),)),
+    opcodes.MULTIPLY_ADD: ((0, "sum"), (-1, "panel")),
 }
 BLOCK_TILE_LETTERS = frozenset(_BLOCK_TILE_LETTERS.values())
 
@@ -84,6 +96,13 @@ def _indexed_inputs(graph: UnitGraph) -> Iterator[int]:
             yield from (depths[arg] for arg in args if arg in depths)
 
 
+def _block_tile_inputs(graph: UnitGraph, kinds: Kinds) -> Iterator[tuple[int, str]]:
+    """Yields the depth of each input that the unit takes for a pipe, a stage, a panel or a sum, with that letter."""
+    for op in (node for node in graph.nodes if isinstance(node, Op)) if graph.inputs else ():
+        for position, letter in _BLOCK_TILE_OPERANDS.get(op.opcode, ()):
+            yield from ((each.depth, letter) for each in kinds.of(op.args[position]) if isinstance(each, Input))
+
+
 class StackDiagrams:
     """Draws stacks of one unit's values. A value is shown by its name, or else by a letter for its kind."""
 
@@ -91,6 +110,7 @@ class StackDiagrams:
         self._graph = graph
         self._kinds = kinds
         self._inputs = _input_letters(constraints) | dict.fromkeys(_indexed_inputs(graph), "addr")
+        self._inputs.update(_block_tile_inputs(graph, kinds))
 
     def letter(self, value: Value) -> str:
         """Returns `n`, `f`, `addr`, a tile's role or a word such as `stage` for a value's kind, or else `x`."""
@@ -110,7 +130,9 @@ class StackDiagrams:
             return alternative.role
         if letter := _BLOCK_TILE_LETTERS.get(type(alternative)):
             return letter
-        if isinstance(alternative, Element) or alternative in (BaseKind.BITS, BaseKind.UNKNOWN):
+        if isinstance(alternative, PartOf):
+            return alternative.noun
+        if isinstance(alternative, (Element, NumberIn)) or alternative in (BaseKind.BITS, BaseKind.UNKNOWN):
             return "x"
         return "addr" if isinstance(alternative, Array) else "f" if alternative is BaseKind.FLOAT else "n"
 
