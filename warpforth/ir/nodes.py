@@ -106,6 +106,7 @@ class Loop:
     site: Any
     body: list[Node] = field(default_factory=list)
     unrolls: bool = False  # whether `UNROLL` asks for that
+    stays_rolled: bool = False  # whether LLVM is kept from unrolling it
     starts_below_limit: bool = False  # whether its index is sure to, as after `+DO`
 
     @property

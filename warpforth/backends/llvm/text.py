@@ -335,7 +335,14 @@ class Code:
         yield index
         following = self.binary("add nuw nsw", index, 1)
         self.set(counter, following)
-        repeats, annotation = self.compare("ult", following, end), self.annotation
+        repeats = self.compare("ult", following, end)
+        with self.back_edge(unrolls=unrolls):
+            self.jump_if(repeats, head)
+
+    @contextmanager
+    def back_edge(self, *, unrolls: bool) -> Iterator[None]:
+        """The code inside is a loop's back edge, and says whether LLVM may unroll that loop."""
+        annotation = self.annotation
         self.annotation += "" if unrolls else f", !llvm.loop {self.module.loop_without_unrolling()}"
-        self.jump_if(repeats, head)
+        yield
         self.annotation = annotation

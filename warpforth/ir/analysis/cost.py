@@ -83,7 +83,7 @@ def optimising_cost(body: Sequence[Node], depth: int = 0) -> int:
             total += optimising_cost(node.body, depth) + len(node.results) ** 2 // _PAIRS_IN_A_WEIGHT
         elif isinstance(node, Loop):
             inside = optimising_cost(node.body, depth + 1)
-            trips = (counter := counter_of(node)) and counter.trips()
+            trips = not node.stays_rolled and (counter := counter_of(node)) and counter.trips()
             total += _LOOP * (depth + 1) + inside + min(inside * (trips or 0), _MAX_COPIED_BY_LLVM)
             total += len(node.params) ** 2 // _PAIRS_IN_A_WEIGHT
     return total

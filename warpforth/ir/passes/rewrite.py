@@ -1,5 +1,6 @@
 """The base of every pass that makes a new graph from an old one."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -122,7 +123,7 @@ class Rewriter(Builder):
     def copy_loop_from(self, old: Loop, inits: Sequence[list[Value]]) -> None:
         """Copies a loop with new initial values, dropping the params that no iteration changes."""
         repeated = old.back_edge.args if old.back_edge else old.params
-        new, kept = Loop([], [], self.site, unrolls=old.unrolls, starts_below_limit=old.starts_below_limit), []
+        new, kept = dataclasses.replace(old, params=[], inits=[], site=self.site, body=[]), []
         for position, (param, supplied) in enumerate(zip(old.params, inits, strict=True)):
             if repeated[position] is param:
                 self.forward(param, iter(supplied))

@@ -276,7 +276,8 @@ class WarpFunction:
             self._scopes.go_to_waiting_lanes()
         else:
             self._storage.send(branch.bound, branch.args)
-            self._code.jump(self._scopes.labels[branch.target])
+            with self._code.back_edge(unrolls=not (isinstance(branch.target, Loop) and branch.target.stays_rolled)):
+                self._code.jump(self._scopes.labels[branch.target])
 
     def _wait(self, branch: Branch, lanes: Operand) -> None:
         """Makes `lanes` wait at the end of the split block that they have branched to."""

@@ -1,18 +1,22 @@
 """Builds the loops and the addresses that block tiles are expanded into."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from warpforth.backends.cpu.analysis.block_tiles.layout import Series, TileLayout
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import LANE, WARP_ID, OffsetKind
 from warpforth.ir.block_tiles import BlockRole
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Value
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Value, integer_of
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Array, Basic, Pointer
 from warpforth.limits import WARP
 
 Integer = Value | int
+
+
+def _number(integer: Integer) -> int | None:
+    return integer_of(integer) if isinstance(integer, Value) else integer
 
 
 class TileBuilder(Rewriter):
@@ -22,11 +26,14 @@ class TileBuilder(Rewriter):
         self.role = BlockRole("", 0, 0)  # whose copy of the kernel is being rewritten
 
     def add(self, left: Integer, right: Integer) -> Value:
+        for each, other in ((left, right), (right, left)):
+            if isinstance(other, Value) and _number(each) == 0:
+                return other
         return self.op(opcodes.ADD, left, right)
 
     def scaled(self, start: Integer, index: Integer, step: Integer) -> Value:
         """`start + index * step`."""
-        return self.add(start, self.op(opcodes.MUL, index, step))
+        return self.add(start, index if _number(step) == 1 else self.op(opcodes.MUL, index, step))
 
     def lane(self) -> Value:
         return self.op(opcodes.REGISTER, attribute=LANE)
@@ -66,28 +73,37 @@ class TileBuilder(Rewriter):
         self.body.append(block)
 
     @contextmanager
-    def counting(self, end: int, step: int = 1) -> Iterator[Value]:
-        """The code inside runs for each index in `range(0, end, step)`, which is not empty."""
-        if end <= step:
+    def counting(self, end: int) -> Iterator[Value]:
+        """The code inside runs for each index below `end`, which is positive."""
+        if end == 1:
             yield Const(0)
             return
         block, index, site = Block(), Value(Basic.INT), self.site
-        loop = Loop([index], [Const(0)], site, starts_below_limit=True)
+        loop = Loop([index], [Const(0)], site, stays_rolled=True, starts_below_limit=True)
         with self._inside(loop.body):
             yield index
             self.site = site
-            self.body.append(Branch(block, [], self.op(opcodes.CROSSES_LIMIT, index, end, step), site))
-            self.body.append(Branch(loop, [self.add(index, step)], None, site))
+            self.body.append(Branch(block, [], self.op(opcodes.CROSSES_LIMIT, index, end, 1), site))
+            self.body.append(Branch(loop, [self.add(index, 1)], None, site))
         block.body.append(loop)
         self.body.append(block)
 
     @contextmanager
-    def across_lanes(self, end: int) -> Iterator[tuple[Value, Value]]:
-        """The code inside runs for each index below `end`, a warp at a time. It gets lane 0's index, and its own."""
-        with self.counting(end, WARP) as first:
-            index = self.add(first, self.lane())
-            if end % WARP:
-                with self.when(self.op(opcodes.LT, index, end)):
-                    yield first, index
+    def each_run(self, rows: int, columns: int) -> Iterator[tuple[Value, Value, Value]]:
+        """The code inside runs for each element of a matrix, with the lanes along a row.
+
+        It gets the number of the run that the lanes have, and the element's row and column. It is one loop and not
+        two, which takes less time to compile.
+        """
+        runs = -(-columns // WARP)  # in a row
+        with self.counting(rows * runs) as number:
+            if runs.bit_count() == 1:
+                row, run = self.op(opcodes.SHR, number, runs.bit_length() - 1), self.op(opcodes.AND, number, runs - 1)
             else:
-                yield first, index
+                row, run = self.op(opcodes.UDIV, number, runs), self.op(opcodes.UREM, number, runs)
+            column = self.scaled(self.lane(), run, WARP)
+            with self.below(column, columns) if columns % WARP else nullcontext():
+                yield number, row, column
+
+    def below(self, index: Value, end: int) -> AbstractContextManager[None]:
+        return self.when(self.op(opcodes.LT, index, end))

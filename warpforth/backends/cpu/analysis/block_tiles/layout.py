@@ -82,7 +82,7 @@ class TileLayout:
             self.pool_sizes[width_of(op)] = max(self.pool_sizes[width_of(op)], len(rivals) + 1)
         warps = function.roles[-1].warps.stop
         self.pools = {
-            columns: self._allocate(max(sum_pitch(columns) * ROWS_OF_A_WARP, WARP * ELEMENT_BYTES), buffers * warps)
+            columns: self._allocate(sum_pitch(columns) * ROWS_OF_A_WARP, buffers * warps)
             for columns, buffers in self.pool_sizes.items()
         }
         # The spaces keep these names apart from the program's own.

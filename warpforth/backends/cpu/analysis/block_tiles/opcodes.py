@@ -37,6 +37,13 @@ class Multiplication(NamedTuple):
     is_integer: bool
 
 
+class Run(NamedTuple):
+    """The elements of a sum that a warp's lanes have at one time."""
+
+    dtype: DType
+    length: int
+
+
 class Reducer(StrEnum):
     MAX = "max"
     SUM = "sum"
@@ -77,9 +84,9 @@ PACK_PANEL = _effect("pack_panel", (INT,) * 8, VOID, Packing)
 PRODUCT = _effect("product", (INT,) * 4, VOID, Multiplication)
 REDUCE_ROWS = _effect("reduce_rows", (INT, INT), VOID, Reduction)  # it takes the column, and then the sum
 
-# These reach the elements of a sum that follow an address, one for each lane. A store rounds them to its attribute.
-SUM_VECTOR_LOAD = _effect("sum_vector_load", (INT,), CELL, DType)
-SUM_VECTOR_STORE = _effect("sum_vector_store", (CELL, INT), VOID, DType)
+# These reach the elements of a sum that follow an address, one for each lane. A store rounds them to its type.
+SUM_VECTOR_LOAD = _effect("sum_vector_load", (INT,), CELL, Run)
+SUM_VECTOR_STORE = _effect("sum_vector_store", (CELL, INT), VOID, Run)
 SUM_SCALAR_LOAD = _effect("sum_scalar_load", (INT,), CELL, DType)
 
 SAME_IN_EVERY_LANE = frozenset({TOGETHER, LEAVE_ROLE, LAST_TO_SEND, SUM_SCALAR_LOAD})

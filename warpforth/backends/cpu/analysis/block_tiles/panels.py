@@ -1,6 +1,6 @@
 """Expands the operations that fill, read and send a stage's panels."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 
 from warpforth import dtypes
 from warpforth.backends.cpu.analysis.block_tiles import opcodes as own
@@ -99,17 +99,15 @@ class Panels:
     def _copy(self, panel: Panel, slot: Value, matrix: Matrix) -> None:
         """Each warp loads every so many rows, and stores them if the panel has an array of elements."""
         build, bits, warps = self._build, _BITS[panel.element.size], len(self._build.role.warps)
-        with build.counting(panel.rows, warps) as first_row, ExitStack() as guards:
-            row = build.add(first_row, build.warp_in_role())
-            if panel.rows % warps:
-                guards.enter_context(build.when(build.op(opcodes.LT, row, panel.rows)))
-            with build.across_lanes(panel.columns) as (_, column):
+        with build.each_run(-(-panel.rows // warps), panel.columns) as (_, turn, column):
+            row = build.scaled(build.warp_in_role(), turn, warps)
 
-                def store(element: Integer) -> None:
-                    if self._layouts[panel].elements:
-                        address = self._element(panel, slot, row, column)
-                        build.op(opcodes.STORE, element, address, attribute=Access(bits, Space.SHARED))
+            def store(element: Integer) -> None:
+                if self._layouts[panel].elements:
+                    address = self._element(panel, slot, row, column)
+                    build.op(opcodes.STORE, element, address, attribute=Access(bits, Space.SHARED))
 
+            with build.below(row, panel.rows) if panel.rows % warps else nullcontext():
                 store(0)
                 with matrix.element_if_inside(build, row, column) as address:
                     store(build.op(opcodes.LOAD, address, attribute=Access(bits), type=Basic.INT))

@@ -5,7 +5,7 @@ numbers are passed, so no sum is ever copied.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from warpforth import dtypes
@@ -18,8 +18,9 @@ from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
 from warpforth.ir.block_tiles import PanelView, Product, WideSum
-from warpforth.ir.nodes import Const, Node, Op, Value
+from warpforth.ir.nodes import Const, Loop, Node, Op, Value, walk
 from warpforth.ir.types import value_type
+from warpforth.limits import WARP
 
 
 class _Place(NamedTuple):
@@ -34,6 +35,19 @@ class _Place(NamedTuple):
 def _dtype_of(sum: Value) -> DType:
     assert isinstance(sum.type, WideSum)
     return sum.type.dtype
+
+
+def _run_of(sum: Value) -> own.Run:
+    return own.Run(_dtype_of(sum), ROWS_OF_A_WARP if width_of(sum) == 1 else WARP)
+
+
+def _has_effects(region: list[Node]) -> bool:
+    """Whether code may access memory, fault or take long."""
+    return any(
+        isinstance(node, Loop)
+        or (isinstance(node, Op) and not node.opcode.pure and node.opcode not in opcodes.OF_AN_ELEMENT)
+        for node in walk(region)
+    )
 
 
 class Sums:
@@ -59,11 +73,12 @@ class Sums:
 
     def element(self, old: Op) -> Value:
         build, place, sum = self._build, self._place, old.args[0]
+        type = value_type(_dtype_of(sum))
         if width_of(sum) == place.columns:
-            opcode, address = own.SUM_VECTOR_LOAD, build.add(self._buffer(sum), place.offset)
-        else:
-            opcode, address = own.SUM_SCALAR_LOAD, build.scaled(self._buffer(sum), place.row, ELEMENT_BYTES)
-        return build.op(opcode, address, attribute=_dtype_of(sum), type=value_type(_dtype_of(sum)))
+            address = build.add(self._buffer(sum), place.offset)
+            return build.op(own.SUM_VECTOR_LOAD, address, attribute=_run_of(sum), type=type)
+        address = build.scaled(self._buffer(sum), place.row, ELEMENT_BYTES)
+        return build.op(own.SUM_SCALAR_LOAD, address, attribute=_dtype_of(sum), type=type)
 
     def this_row(self, _old: Op) -> Value:
         return self._build.add(self._first_row(), self._place.row)
@@ -127,25 +142,27 @@ class Sums:
     def _map(self, old: Op, region: list[Node], element: Value, *replaced: Value) -> Value:
         """Makes a sum of the `element` that a region of the old graph computes."""
         build, result = self._build, self._new_buffer(old, *replaced)
-        with self._each_place(width_of(old)) as place:
+        with self._each_place(width_of(old), has_effects=_has_effects(region)) as place:
             build.copy(region)
             address = build.add(result, place.offset)
-            build.op(own.SUM_VECTOR_STORE, build.value(element), address, attribute=_dtype_of(old))
+            build.op(own.SUM_VECTOR_STORE, build.value(element), address, attribute=_run_of(old))
         return build.value(old)
 
     @contextmanager
-    def _each_place(self, columns: int) -> Iterator[_Place]:
-        """The code inside runs for the warp's elements of a sum. The lanes lie along a row, or else down a column."""
+    def _each_place(self, columns: int, *, has_effects: bool = True) -> Iterator[_Place]:
+        """The code inside runs for the warp's elements of a sum. The lanes lie along a row, or else down a column.
+
+        A column has too few rows for all the lanes. The rest need no mask, unless the code has effects.
+        """
         build = self._build
         if columns == 1:
-            with build.across_lanes(ROWS_OF_A_WARP) as (_, row):
-                self._place = _Place(columns, row, Const(0), Const(0))
+            self._place = _Place(columns, build.lane(), Const(0), Const(0))
+            with build.below(self._place.row, ROWS_OF_A_WARP) if has_effects else nullcontext():
                 yield self._place
-            return
-        with build.counting(ROWS_OF_A_WARP) as row, build.across_lanes(columns) as (first, column):
-            offset = build.scaled(build.op(opcodes.MUL, row, sum_pitch(columns)), first, ELEMENT_BYTES)
-            self._place = _Place(columns, row, column, offset)
-            yield self._place
+        else:
+            with build.each_run(ROWS_OF_A_WARP, columns) as (run, row, column):
+                self._place = _Place(columns, row, column, build.op(opcodes.MUL, run, WARP * ELEMENT_BYTES))
+                yield self._place
 
     def _buffer(self, sum: Value) -> Value:
         """The address of the warp's rows of a sum."""
@@ -156,6 +173,9 @@ class Sums:
     def _new_buffer(self, old: Op, replaced: Value | None = None) -> Value:
         """Chooses the buffer of an operation's result, and returns its address."""
         build = self._build
+        if replaced and not self._layout.rivals[old]:
+            build.values[old] = build.value(replaced)
+            return self._buffer(old)
         busy: Value = Const(0)
         for rival in self._layout.rivals[old]:
             busy = build.op(opcodes.OR, busy, build.op(opcodes.SHL, 1, build.value(rival)))

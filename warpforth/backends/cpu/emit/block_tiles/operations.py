@@ -53,15 +53,14 @@ class BlockTiles:
             case own.REDUCE_ROWS:
                 reductions.reduce_rows(code, self._unit, op.attribute_as(own.Reduction), *map(self._pointer, args))
             case own.SUM_VECTOR_STORE:
-                rounded, address = self._rounded(warp.vector(args[0]), op.attribute_as(DType)), self._pointer(args[1])
-                if not warp.is_full:  # the other lanes may be in another task
-                    rounded = code.select(warp.mask, rounded, code.load(rounded.type, address))
-                code.store(rounded, address)
+                dtype, length = op.attribute_as(own.Run)
+                code.store(self._rounded(code.slice(warp.vector(args[0]), 0, length), dtype), self._pointer(args[1]))
             case own.SUM_VECTOR_LOAD:
-                dtype = op.attribute_as(DType)
-                loaded = code.load(stored(dtype).times(warp.layout.lanes), self._pointer(args[0]))
-                # Padding may hold subnormals, which are slow on some processors.
-                return Lanes(self._elements.widen(code, warp.fill_inactive(loaded, 0), dtype))
+                dtype, length = op.attribute_as(own.Run)
+                loaded = code.load(stored(dtype).times(length), self._pointer(args[0]))
+                # No lane gets padding, which may hold subnormals. Those are slow on some processors.
+                loaded = warp.fill_inactive(code.concatenate([loaded] * (warp.layout.lanes // length)), 0)
+                return Lanes(self._elements.widen(code, loaded, dtype))
             case own.SUM_SCALAR_LOAD:
                 dtype = op.attribute_as(DType)
                 return self._elements.widen(code, code.load(stored(dtype), self._pointer(args[0]), dtype.size), dtype)
