@@ -37,8 +37,8 @@ class PackedPanel(NamedTuple):
 class PanelLayout(NamedTuple):
     records: Series  # a `PanelRecord` for each stage
     packed: list[PackedPanel]
-    # If single elements are loaded or stored, an ordinary shared array holds them, and is packed when a stage is sent.
-    elements: Array | None
+    elements: Array | None  # an ordinary shared array, for `PANEL@` and `PANEL!`
+    has_loads: bool  # by `PANEL@`
     marks: Series | None  # a byte for each element, which `PANEL!` sets
     pair_record: Series | None
 
@@ -112,6 +112,7 @@ class TileLayout:
             records=self._allocate(PanelRecord.SIZE, stages, is_zeroed=True),
             packed=packed,
             elements=elements if has_loads or has_stores else None,
+            has_loads=has_loads,
             marks=self._allocate(panel.rows * panel.columns, stages, is_zeroed=True) if has_stores else None,
             pair_record=self._allocate(PairRecord.SIZE, is_zeroed=True) if panel.is_paired else None,
         )

@@ -68,11 +68,11 @@ LEAVE_ROLE = _effect("leave_role", (INT,), BOOL, BlockRole)
 # Counts the warps that send a stage, in the word at an address, and tells whether this is the last.
 LAST_TO_SEND = _effect("last_to_send", (INT,), BOOL, BlockRole)
 
-# These take a `PanelRecord`. The second also takes the byte that marks each lane's element, and the third, which starts
-# the record again, takes the first of those bytes, or 0 if there are none.
+# These take a `PanelRecord`. The second also takes the byte that marks each lane's element. The third takes the first of
+# those bytes, or 0 if there are none, starts the record again, and tells whether `PANEL!` has filled the panel.
 NOTE_LOAD = _effect("note_load", (INT,), VOID, Panel)
 NOTE_STORE = _effect("note_store", (INT, INT), VOID, Panel)
-CHECK_FILLED = _effect("check_filled", (INT, INT), VOID, Panel)
+CHECK_FILLED = _effect("check_filled", (INT, INT), BOOL, Panel)
 # These take a `PairRecord`, and then the hash of a window, or a key that only the other block of the pair has too.
 NOTE_PAIRED = _effect("note_paired", (INT, INT), VOID, Panel)
 CHECK_PAIRED = _effect("check_paired", (INT, INT), VOID, Panel)
@@ -89,9 +89,9 @@ SUM_VECTOR_LOAD = _effect("sum_vector_load", (INT,), CELL, Run)
 SUM_VECTOR_STORE = _effect("sum_vector_store", (CELL, INT), VOID, Run)
 SUM_SCALAR_LOAD = _effect("sum_scalar_load", (INT,), CELL, DType)
 
-SAME_IN_EVERY_LANE = frozenset({TOGETHER, LEAVE_ROLE, LAST_TO_SEND, SUM_SCALAR_LOAD})
+SAME_IN_EVERY_LANE = frozenset({TOGETHER, LEAVE_ROLE, LAST_TO_SEND, CHECK_FILLED, SUM_SCALAR_LOAD})
 EVERY_OPCODE = SAME_IN_EVERY_LANE | {
-    *(NOTE_LOAD, NOTE_STORE, CHECK_FILLED, NOTE_PAIRED, CHECK_PAIRED),
+    *(NOTE_LOAD, NOTE_STORE, NOTE_PAIRED, CHECK_PAIRED),
     *(PACK_PANEL, PRODUCT, REDUCE_ROWS, SUM_VECTOR_LOAD, SUM_VECTOR_STORE),
 }
 

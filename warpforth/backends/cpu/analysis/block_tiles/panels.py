@@ -25,7 +25,7 @@ class Panels:
         self._shows_loads = shows_loads
 
     def fill(self, old: Op, is_first: Value, operands_hash: Value) -> None:
-        """The first warp to come packs the whole panel. If it has an array of elements, all the warps copy to that."""
+        """The first warp to come packs the whole panel. If `PANEL@` reads it, all the warps copy its elements."""
         build, panel = self._build, old.attribute_as(PanelFill).panel
         layout, slot, matrix = self._layouts[panel], build.value(old.args[0]), matrix_of(build, old)
         with build.when(is_first):
@@ -33,9 +33,8 @@ class Panels:
             if layout.pair_record:
                 window = build.op(opcodes.XOR, operands_hash, build.op(opcodes.ADDRESS_BITS, matrix.start))
                 build.op(own.NOTE_PAIRED, build.address(layout.pair_record), window, attribute=panel)
-            if not layout.elements:
-                self._pack(panel, slot, matrix)
-        if layout.elements or self._shows_loads:
+            self._pack(panel, slot, matrix)
+        if layout.has_loads or self._shows_loads:
             self._copy(panel, slot, matrix)
 
     def access(self, old: Op) -> Value:
@@ -52,18 +51,18 @@ class Panels:
         return build.op(opcodes.STORE, *stored, address, attribute=access)
 
     def send(self, pipe: Pipe, slot: Value) -> None:
-        """The last warp to send a stage checks its panels, and packs those that have arrays of elements."""
+        """The last warp to send a stage checks its panels, and packs those that `PANEL!` has filled."""
         build = self._build
         senders = build.address(build.layout.senders[pipe], slot)
         with build.when(build.op(own.LAST_TO_SEND, senders, attribute=pipe.sender)):
             for panel in pipe.panels:
                 layout = self._layouts[panel]
                 marks = build.address(layout.marks, slot) if layout.marks else 0
-                build.op(own.CHECK_FILLED, build.address(layout.records, slot), marks, attribute=panel)
-                if layout.elements:
-                    whole = (Const(0), Const(0)), (Const(panel.rows), Const(panel.columns))
-                    start, strides = self._element(panel, slot, 0, 0), (Const(panel.columns), Const(1))
-                    self._pack(panel, slot, Matrix(start, panel.element, *whole, strides))
+                record = build.address(layout.records, slot)
+                has_stores = build.op(own.CHECK_FILLED, record, marks, attribute=panel)
+                if layout.marks:
+                    with build.when(has_stores):
+                        self._pack(panel, slot, self._own_elements(panel, slot))
 
     def check_pairs(self, pipes: list[Pipe], is_first: Value) -> None:
         """Compares what the two blocks of a pair have loaded. Only a grid whose width is even has pairs."""
@@ -89,6 +88,10 @@ class Panels:
         position = build.scaled(column, build.scaled(row, slot, panel.rows), panel.columns)
         return build.element_at(build.start_of(elements), position, elements.dtype.size)
 
+    def _own_elements(self, panel: Panel, slot: Value) -> Matrix:
+        extents, strides = (Const(panel.rows), Const(panel.columns)), (Const(panel.columns), Const(1))
+        return Matrix(self._element(panel, slot, 0, 0), panel.element, (Const(0), Const(0)), extents, strides)
+
     def _pack(self, panel: Panel, slot: Value, matrix: Matrix) -> None:
         build, axes = self._build, list(zip(matrix.corner, matrix.extents, matrix.strides, strict=True))
         for packed in self._layouts[panel].packed:
@@ -97,13 +100,13 @@ class Panels:
             build.op(own.PACK_PANEL, *places, *lines, *elements, attribute=packed.packing)
 
     def _copy(self, panel: Panel, slot: Value, matrix: Matrix) -> None:
-        """Each warp loads every so many rows, and stores them if the panel has an array of elements."""
+        """Each warp loads every so many rows, and stores them if `PANEL@` reads the panel."""
         build, bits, warps = self._build, _BITS[panel.element.size], len(self._build.role.warps)
         with build.each_run(-(-panel.rows // warps), panel.columns) as (_, turn, column):
             row = build.scaled(build.warp_in_role(), turn, warps)
 
             def store(element: Integer) -> None:
-                if self._layouts[panel].elements:
+                if self._layouts[panel].has_loads:
                     address = self._element(panel, slot, row, column)
                     build.op(opcodes.STORE, element, address, attribute=Access(bits, Space.SHARED))
 

@@ -41,19 +41,20 @@ def note_store(warp: Warp, records: Form, marks: Form) -> None:
     call(code, "mark_lanes", _mark_lanes, [warp.bits(warp.mask), *(buffer.address for buffer in buffers)])
 
 
-def check_filled(warp: Warp, op: Op, address: Operand, marks: Operand) -> None:
+def check_filled(warp: Warp, op: Op, address: Operand, marks: Operand) -> Operand:
     """Checks a panel that is being sent, and clears its record and its marks for the next lap."""
     code, record, panel = warp.code, TableRef(warp.code, address), op.attribute_as(Panel)
     is_loaded, has_stores = map(record.is_set, (PanelRecord.is_loaded, PanelRecord.has_stores))
     _fault_if(warp, op, code.binary("xor", code.binary("or", is_loaded, has_stores), True), BadFill.EMPTY)
     record[PanelRecord.is_loaded] = 0
     if integer_of(op.args[1]) == 0:
-        return
+        return has_stores
     with code.when(has_stores):
         _fault_if(warp, op, is_loaded, BadFill.LOADED_AND_STORED)
         record[PanelRecord.has_stores] = 0
         unmarked = call(code, "clear_marks", _clear_marks, [marks, constant(I64, panel.rows * panel.columns)], I64)
         _fault_if(warp, op, code.compare("sge", unmarked, 0), unmarked)
+    return has_stores
 
 
 def _fault_if(warp: Warp, op: Op, condition: Operand, detail: BadFill | Operand) -> None:

@@ -39,7 +39,7 @@ class BlockTiles:
             case own.NOTE_STORE:
                 fills.note_store(warp, *args)
             case own.CHECK_FILLED:
-                fills.check_filled(warp, op, *map(self._pointer, args))
+                return fills.check_filled(warp, op, *map(self._pointer, args))
             case own.NOTE_PAIRED:
                 pairs.note_paired(warp, op, self._pointer(args[0]), self._scalar(args[1]))
             case own.CHECK_PAIRED:
