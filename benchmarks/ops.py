@@ -20,6 +20,7 @@ _BLOCKS = {"q4_k": (256, 144), "q6_k": (256, 210), "q5_0": (32, 22), "q8_0": (32
 # Long enough for Python to queue a whole operation behind it, so that only the GPU's own time is measured.
 _HEAD_START_CYCLES = 20_000_000
 _OF_BANDWIDTH = 0.85  # the share that an op bound by memory must reach on a GPU
+_OF_BLAS = 0.7  # the share of PyTorch's speed that a product of f32 must reach on the CPU
 
 
 class Case(NamedTuple):
@@ -30,6 +31,7 @@ class Case(NamedTuple):
     peer: Callable[[], Any]
     inputs: tuple[torch.Tensor, ...] = ()  # the arrays that the op must read, if it is bound by memory
     is_comparable: bool = True  # whether the peer computes the same values
+    least_share: float | None = None  # of the peer's speed
 
 
 def cases(device: str, scale: int) -> Iterator[Case]:
@@ -85,6 +87,9 @@ def cases(device: str, scale: int) -> Iterator[Case]:
         a, b = random(length, length, dtype=dtype), random(length, length, dtype=dtype)
         name = f"matmul {str(dtype).removeprefix('torch.')}"
         yield case(name, ops.matmul, torch.matmul, a, b, is_memory_bound=False)
+    if device == "cpu" and scale > 1:
+        product = case("matmul float32, 1024 cubed", ops.matmul, torch.matmul, random(1024, 1024), random(1024, 1024))
+        yield product._replace(inputs=(), least_share=_OF_BLAS)
     for features, causal, dtype in ((64, False, torch.float16), (128, True, torch.float16), (64, True, torch.float32)):
         q, k, v = (random(2, scale, length, features, dtype=dtype) for _ in range(3))
         ours = functools.partial(ops.attention, causal=causal)
@@ -131,7 +136,7 @@ def measure(case: Case, device: str, rounds: int, copied: torch.Tensor, *, has_t
         "operation": case.name,
         "WarpForth, ms": milliseconds(times["ours"]),
         "PyTorch, ms": milliseconds(times["peer"]),
-        "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}"),
+        "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}", case.least_share),
     }
     if case.inputs:
         share = bandwidth / (2 * copied.nbytes / times["copy"])

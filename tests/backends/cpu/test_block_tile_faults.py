@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import BLOCK_TILED, directives
+from tests.support import BLOCK_TILED, compile_leniently, directives
 
 RECEIVING = "P RECEIVE { r }  r LEFT r RIGHT MULTIPLY SETTLE  r RELEASE  0 0 0 Y[]STORE"
 LOADS = "0 0 0 s LEFT X[]LOAD  0 0 0 s RIGHT X[]LOAD"
@@ -19,7 +19,7 @@ def kernel(filling=LOADS, receiving=RECEIVING, *, laps=1, modifier=""):
         *("panel LEFT f32[64,16]", f"panel RIGHT f32[16,16] {modifier}"),
     ]
     code = f"VARIABLE late  {laps} 0 DO LOADER IF  P RESERVE {{ s }}\n{filling}\ns SEND ELSE\n{receiving}\nTHEN LOOP"
-    return wf.compile(directives(*lines) + code)
+    return compile_leniently(directives(*lines) + code)
 
 
 def arguments():
@@ -38,7 +38,7 @@ def stores(condition="TRUE"):
         256 TID-X DO  {condition} IF  I S>F  I 16 /MOD SWAP  s RIGHT PANEL!  THEN  128 +LOOP"""
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("code", "message", "thread"),
     [
@@ -52,18 +52,19 @@ def stores(condition="TRUE"):
     ],
 )
 def test_a_role_that_is_not_together(code, message, thread):
-    hidden = code.replace("TID-X", "0 0 0 X[]@ F>S TID-X +")
-    fault = fault_of(kernel(receiving=f"P RECEIVE RELEASE  0.0 64 16 SUM-FILL  {hidden}"))
-    assert (fault.code, fault.thread) == ("divergent-role", (thread, 0, 0))
+    code = code.replace("TID-X", "0 0 0 X[]@ F>S TID-X +")  # or the checker would refuse it
+    fault = fault_of(kernel(receiving=f"P RECEIVE RELEASE  0.0 64 16 SUM-FILL  {code}"))
+    assert (fault.code, fault.thread) == ("divergent-barrier", (thread, 0, 0))
     assert message in fault.message
 
 
+@pytest.mark.sweep
 def test_a_disagreement_is_found_in_a_warp_that_is_far_behind():
-    code = "P RECEIVE RELEASE  999 0 DO  I 5 = TID-X 160 < AND 64 1 SUM-FILL DROP  LOOP"
-    assert fault_of(kernel(receiving=code)).code == "divergent-role"
+    code = "P RECEIVE RELEASE  999 0 DO  I 5 = 0 0 0 X[]@ F>S TID-X + 160 < AND 64 1 SUM-FILL DROP  LOOP"
+    assert fault_of(kernel(receiving=code)).code == "divergent-barrier"
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(
     ("filling", "message"),
     [
@@ -80,6 +81,7 @@ def test_a_panel_that_is_not_filled_once_in_a_later_lap(filling, message):
     assert message in fault.message
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(
     ("filling", "receiving", "array"),
     [
@@ -94,7 +96,8 @@ def test_an_index_outside_its_dimension(filling, receiving, array):
     assert (fault.code, fault.array) == ("out-of-bounds", array)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("threads", [2, 1])
 def test_the_blocks_of_a_pair_must_load_the_same(monkeypatch, threads):
     monkeypatch.setenv("WARPFORTH_THREADS", str(threads))
     filling = "0 BID-X 0 s LEFT X[]LOAD  0  BID-X 2 /  BID-X 5 = I 1 = AND  s RIGHT X[]LOAD"
@@ -107,6 +110,7 @@ def test_the_blocks_of_a_pair_must_load_the_same(monkeypatch, threads):
         assert "into `RIGHT`, up to this `X[]LOAD`" in fault.message
 
 
+@pytest.mark.sweep
 def test_products_count_towards_the_timeout():
     lines = "kernel test", "precision f32", "param X f16[64,1024]", "role R 1", "pipe P 1 R R", "panel A f16[64,1024]"
     code = """P RESERVE { s }  0 0 s A X[]LOAD  s SEND  P RECEIVE { r }
@@ -128,7 +132,17 @@ def test_the_sanitizer_counts_the_elements_of_each_window_that_are_inside():
     assert (arrays["C"].writes == 1).all()
 
 
-@pytest.mark.sampled(one_in=2)
+def test_the_sanitizer_takes_stored_panels_in_every_lap():
+    x, y, zero = arguments()
+    receiving = """P RECEIVE { r }  3 4 r LEFT PANEL@ DROP  r LEFT r RIGHT MULTIPLY SETTLE  r RELEASE
+        I 2 = IF  0 0 0 Y[]STORE  ELSE  DROP  THEN"""
+    result = sanitized(kernel(stores(), receiving, laps=5), x, y, zero)
+    assert not result.findings
+    assert np.array_equal(y[0], x[0] @ np.arange(256).reshape(16, 16))
+    assert (result.counts.arrays["RIGHT"].stores, result.counts.arrays["LEFT"].loads) == (5 * 256, 5 * 128)
+
+
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(
     ("filling", "grid", "array"),
     [
@@ -143,6 +157,7 @@ def test_the_sanitizer_finds_a_race(filling, grid, array):
     assert [(each.code, each.array) for each in findings] == [("data-race", array)]
 
 
+@pytest.mark.sweep
 def test_the_sanitizer_finds_a_load_of_unwritten_memory():
     findings = sanitized(kernel(), wf.empty((2, 64, 16), "f32", device="cpu"), *arguments()[1:]).findings
     assert [(each.code, each.array) for each in findings] == [("uninitialized-read", "X")] * 2

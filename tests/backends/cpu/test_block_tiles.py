@@ -59,8 +59,8 @@ def run(kernel, a, b, columns, top=0, left=0):
     return c
 
 
-@pytest.mark.sampled(one_in=5)
-@pytest.mark.parametrize("columns", [16, 32, 48, 64, 80, 112, 256])
+@pytest.mark.sampled(one_in=9)
+@pytest.mark.parametrize("columns", [112, 16, 32, 48, 64, 256, 80])
 @pytest.mark.parametrize("fma", [True, False])
 def test_every_arrangement_of_strips(processor, columns, fma):
     a, b = matrix("f32", (64, 48)), matrix("f32", (48, columns), 1)
@@ -68,7 +68,7 @@ def test_every_arrangement_of_strips(processor, columns, fma):
     assert_same(run(twice, a, b, columns) + 0, 2 * (a @ b) + 0)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=10)
 @pytest.mark.parametrize("type", ELEMENTS)
 def test_windows_of_any_type_at_any_place_and_with_any_strides(processor, type):
     product = kernel((type, type), (64, 160), (64, 160), "a b TRANSPOSED MULTIPLY")
@@ -79,6 +79,7 @@ def test_windows_of_any_type_at_any_place_and_with_any_strides(processor, type):
             np.testing.assert_array_equal(run(product, left_view, right_view, 64, top, left), expected)
 
 
+@pytest.mark.sweep
 def test_one_panel_is_read_in_both_directions():
     a, b = matrix("f16", (64, 64)), matrix("f16", (64, 64), 1)
     work = "a TRANSPOSED b MULTIPLY  a b TRANSPOSED MULTIPLY-ADD  b TRANSPOSED a TRANSPOSED MULTIPLY-ADD"
@@ -88,7 +89,7 @@ def test_one_panel_is_read_in_both_directions():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("type", ["u8", "f32"])
 def test_packing_touches_nothing_past_an_edge(processor, type):
     a = between_guard_pages(matrix(type, mmap.PAGESIZE)).reshape(-1, 32)
@@ -98,6 +99,7 @@ def test_packing_touches_nothing_past_an_edge(processor, type):
         np.testing.assert_array_equal(run(product, a, a, 32, top, left), expected)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("types", [("u8", "u8"), ("i8", "u8")], ids=str)
 def test_long_products_of_bytes_are_exact_and_wrap(types):
     a, b = matrix(types[0], (64, 800)), matrix(types[1], (800, 32), 1)
@@ -107,7 +109,7 @@ def test_long_products_of_bytes_are_exact_and_wrap(types):
     assert_same(found, (a.astype(int) @ b.astype(int) + 2**31 - 9).astype(np.int32))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 @pytest.mark.parametrize("type", ["f32", "tf32", "f16", "bf16", "f8e5m2"])
 def test_a_left_operand_is_rounded_to_the_panels_type(type):
     a, b = np.zeros((64, 32), ELEMENTS[type]), np.eye(32).astype(ELEMENTS[type])
@@ -119,6 +121,7 @@ def test_a_left_operand_is_rounded_to_the_panels_type(type):
     np.testing.assert_array_equal(found, rounded.astype(np.float32) - exact)
 
 
+@pytest.mark.sweep
 def test_tf32_ignores_the_low_bits_in_a_product_but_not_in_a_load():
     a, b = np.random.default_rng(0).normal(size=(64, 16)).astype(np.float32), np.eye(16, dtype=np.float32) * 1.0001
     work = "0.0 64 16 SUM-FILL EACH  DROP THIS-ROW THIS-COLUMN a PANEL@ FNEGATE  ENDEACH  a b MULTIPLY-ADD"
@@ -126,7 +129,7 @@ def test_tf32_ignores_the_low_bits_in_a_product_but_not_in_a_load():
     np.testing.assert_array_equal(found, (a.view(np.int32) & -(2**13)).view(np.float32) - a)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(
     ("name", "fused", "least"), [("avx512", r"vfmadd231ps\t%zmm", 24), ("arm", "fmla", 24), ("apple", "fmla", 24)]
 )

@@ -23,7 +23,7 @@ def whole_numbers(shape, dtype=np.float32):
     return np.random.default_rng(0).integers(-99, 100, shape).astype(dtype)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize(("groups", "columns"), [(1, 1), (1, 16), (2, 48), (3, 64), (1, 256), (2, 1)])
 def test_each_element_knows_its_place(launch, groups, columns):
     rows = 64 * groups
@@ -34,6 +34,7 @@ def test_each_element_knows_its_place(launch, groups, columns):
     assert_same(args["Y"], 7 + 1000 * row + column)
 
 
+@pytest.mark.sampled(one_in=3)
 def test_a_store_past_any_edge_is_dropped(launch):
     far = 2**32 + 3
     corners = [(0, 0), (-5, -7), (30, 9), (-64, 0), (0, -47), (69, 49), (70, 0), (0, far), (-far, 0), (2**63 - 1, 0)]
@@ -47,7 +48,7 @@ def test_a_store_past_any_edge_is_dropped(launch):
         assert_same(stored, np.where(is_inside, 1000 * row + column, UNTOUCHED).astype(int), f"at {top}, {left}")
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize(
     "view",
     [lambda y: y[:60, :30], lambda y: y.T[:60, :30], lambda y: y[59::-1, 89::-3], lambda y: y[1:61, 3:63:2]],
@@ -62,7 +63,7 @@ def test_a_store_follows_strides(launch, view):
     assert_same(whole, expected)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=8)
 @pytest.mark.parametrize(
     "dtype", [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, np.float64, np.int8, np.uint16, np.int64]
 )
@@ -77,7 +78,7 @@ def test_a_store_rounds_to_the_arrays_type(launch, dtype):
     assert_same(args["Y"], x.astype(dtype))
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 @pytest.mark.parametrize(("groups", "columns"), [(1, 1), (2, 16), (1, 80), (1, 256)])
 def test_rows_are_reduced(launch, dtype, groups, columns):
@@ -92,6 +93,7 @@ def test_rows_are_reduced(launch, dtype, groups, columns):
     np.testing.assert_array_equal(args["Y"], np.stack([np.fmax.reduce(x, 1), x.sum(1)], 1))
 
 
+@pytest.mark.sampled(one_in=3)
 def test_softmax(launch):
     args = {"X": np.random.default_rng(2).normal(0, 5, (128, 48)).astype(np.float32), "Y": np.zeros((128, 48), "f")}
     code = f"""{sum_of("X", 128, 48)} {{ scores }}
@@ -104,6 +106,7 @@ def test_softmax(launch):
     np.testing.assert_allclose(args["Y"], weights / weights.sum(1, keepdims=True), rtol=1e-5)
 
 
+@pytest.mark.sampled(one_in=3)
 def test_each_may_branch_loop_and_store_and_runs_once_for_an_element(launch):
     x = np.abs(whole_numbers((64, 16), np.int32))
     args = {"X": x, "Y": np.zeros_like(x), "ODD": np.zeros_like(x), "VISITS": np.zeros(1, np.int32)}
@@ -119,6 +122,7 @@ def test_each_may_branch_loop_and_store_and_runs_once_for_an_element(launch):
     assert args["VISITS"][0] == x.size
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("columns", [1, 32])
 def test_sums_stay_apart_when_they_are_copied_swapped_and_chosen(launch, columns):
     x = whole_numbers((64, columns), np.int32)
@@ -140,6 +144,7 @@ def test_sums_stay_apart_when_they_are_copied_swapped_and_chosen(launch, columns
         c = b if step == 4 else c
 
 
+@pytest.mark.sampled(one_in=3)
 def test_each_role_has_sums_of_its_own_height(launch):
     args = {"Y": np.zeros((192, 16), np.float32), "X": np.float32(1.5)}
     code = """: numbered ( sum -- sum )  EACH  THIS-ROW S>F F+  ENDEACH ;
@@ -148,6 +153,7 @@ def test_each_role_has_sums_of_its_own_height(launch):
     assert_same(args["Y"], np.r_[1.5 + np.arange(64), np.arange(128)][:, None].repeat(16, 1))
 
 
+@pytest.mark.sampled(one_in=3)
 def test_a_sum_outlasts_a_barrier(launch):
     args = {"X": whole_numbers((64, 32)), "Y": np.zeros((64, 32), np.float32)}
     code = f"""{sum_of("X", 64, 32)}  DUP EACH  DUP THIS-ROW THIS-COLUMN MIRROR[]!  ENDEACH DROP

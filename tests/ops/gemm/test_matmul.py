@@ -59,7 +59,7 @@ def test_every_tiling_fits_and_keeps_the_promise_of_paired_blocks(multiprocessor
         ["sm_80", "sm_86", "sm_90"], [dtypes.F16, dtypes.F32], [0, 1, 129, 384, 4096, 8200], [8, 300, 4096]
     ):
         target = architectures.target(name)._replace(multiprocessors=multiprocessors)
-        height, width, depth, stages, blocks = tiling.choose_tiling(target, dtype, rows, columns, 1)
+        height, width, depth, stages, blocks = tiling.choose_tiling(target, dtype, rows, columns, 256, 1)
         assert 2 <= stages <= target.limits.shared_bytes // ((height + width) * depth * dtype.size)
         assert bool(rows) <= blocks <= multiprocessors
         assert blocks % 2 or -(-rows // height) % 2 == 0

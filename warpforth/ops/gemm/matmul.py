@@ -35,7 +35,7 @@ def plan_matmul(target: Target, operands: Operands, options: Options) -> OpPlan:
     defines: dict[str, int | str] = {"T": str(a.dtype), "RESULT": str(split.parts.dtype), "SEGMENT": split.segment}
     arguments: dict[str, Argument] = {"A": a, "B": b, "C": split.parts.reshaped(split.splits, rows, columns)}
     if isinstance(a.dtype, DType) and a.dtype != dtypes.F64 and Feature.TILES in target.features:
-        kernel, tiling = "gemm/matmul-tiles", choose_tiling(target, a.dtype, rows, columns, split.splits)
+        kernel, tiling = "gemm/matmul-tiles", choose_tiling(target, a.dtype, rows, columns, inner, split.splits)
         defines |= tiling.defines
         arguments["BLOCKS"] = tiling.blocks
     else:

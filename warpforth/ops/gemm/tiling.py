@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from warpforth.dtypes import DType
-from warpforth.ir.block_tiles import PANEL_ALIGNMENT
+from warpforth.ir.block_tiles import PANEL_ALIGNMENT, SIDE_STEP
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps
 from warpforth.ops.plan import Defines
 from warpforth.target import Feature, Target
 
 # A tile's height and width, from the largest down.
-_SHAPES = ((128, 256), (128, 128), (64, 128), (64, 64))
+_SHAPES = [(128, 256), (128, 128), (64, 128), (64, 64)]
+# On the CPU two stages are enough, which leaves room for a taller tile. Narrow results have one of their own.
+_SHAPES_FOR_VECTOR_WARPS = [(192, 256), (128, 192), *_SHAPES, (128, 16)]
 # A tile takes as long as its area, and its sides times this, for what it must fetch and store.
 _COST_OF_A_SIDE = 32
 _SLICE_BYTES = 128  # in a row of a slice of A: the widest swizzle
@@ -29,7 +31,7 @@ class Tiling(NamedTuple):
         return {"HEIGHT": self.height, "WIDTH": self.width, "DEPTH": self.depth, "STAGES": self.stages}
 
 
-def choose_tiling(target: Target, dtype: DType, rows: int, columns: int, splits: int) -> Tiling:
+def choose_tiling(target: Target, dtype: DType, rows: int, columns: int, terms: int, splits: int) -> Tiling:
     def tiles(shape: tuple[int, int]) -> int:
         return ceil_div(rows, shape[0]) * ceil_div(columns, shape[1]) * splits
 
@@ -37,8 +39,11 @@ def choose_tiling(target: Target, dtype: DType, rows: int, columns: int, splits:
         waves = ceil_div(tiles(shape), _blocks_at_once(target))
         return waves * (shape[0] * shape[1] + _COST_OF_A_SIDE * sum(shape))
 
-    depth = 64 if has_vector_warps(target) else _SLICE_BYTES // dtype.size
-    height, width = shape = min((each for each in _SHAPES if _stages(target, dtype, each, depth) >= 2), key=cost)
+    if has_vector_warps(target):
+        shapes, depth = _SHAPES_FOR_VECTOR_WARPS, SIDE_STEP if terms <= 2 * SIDE_STEP else 4 * SIDE_STEP
+    else:
+        shapes, depth = _SHAPES, _SLICE_BYTES // dtype.size
+    height, width = shape = min((each for each in shapes if _stages(target, dtype, each, depth) >= 2), key=cost)
     blocks = tiles(shape) if has_vector_warps(target) else min(tiles(shape), blocks_per_wave(target))
     if ceil_div(rows, height) % 2 and not blocks % 2:  # tiles do not come in pairs, so blocks must not
         blocks += 1 if blocks == tiles(shape) and blocks != blocks_per_wave(target) else -1

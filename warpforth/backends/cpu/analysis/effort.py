@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from warpforth.backends.cpu.analysis.block_tiles.opcodes import SUM_VECTOR_STORE
 from warpforth.backends.cpu.analysis.opcodes import ON_PIPES, ON_TILES, VECTOR_LOAD, VECTOR_STORE
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
@@ -20,8 +19,6 @@ from warpforth.limits import WARP, Dim3
 # The most operations on vectors for each width. Past the last, threads run one at a time, unoptimised.
 _WIDTHS = ((1000, WARP), (4000, 4))
 MAX_COST_TO_OPTIMISE = 30_000  # of the graph
-# Each `EACH` is a nest of short loops, which LLVM optimises in far less time than their cost suggests.
-_ALLOWANCE_FOR_SUMS = 3
 MAX_SIZE_TO_OPTIMISE = 125_000  # of the code
 _MAX_SIZE_TO_TUNE = 50_000
 _WEIGHT_OF_AN_ACCESS = 4  # or a division: each has a fast path and a slow one
@@ -73,8 +70,7 @@ def choose(body: Sequence[Node], block: Dim3, attempt: Attempt, *, sanitize: boo
     ops = [node for node in walk(body) if isinstance(node, Op)]
     min_lanes = fewest_lanes(body)
     needs_whole_warp = sanitize or min_lanes > 1 or any(op.opcode in opcodes.WARP_WIDE for op in ops)
-    most_cost = MAX_COST_TO_OPTIMISE * (_ALLOWANCE_FOR_SUMS if any(op.opcode is SUM_VECTOR_STORE for op in ops) else 1)
-    can_optimise = attempt is not Attempt.PLAIN and optimising_cost(body) <= most_cost
+    can_optimise = attempt is not Attempt.PLAIN and optimising_cost(body) <= MAX_COST_TO_OPTIMISE
     if needs_whole_warp:
         return Effort(WarpLayout(block, WARP, min_lanes), 2 if can_optimise else 0)
     if not can_optimise:

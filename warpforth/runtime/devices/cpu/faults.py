@@ -120,7 +120,7 @@ def _explain_role_word(word: str, role: BlockRole, detail: int, traps: Sequence[
         instead = f"{describe_site(other)} on line {other.own.line}"
         message = f"a warp runs this {word} where another of the role {name} runs {instead}"
     note = "all of a role's threads run it together, with the same stages, indices and numbers"
-    return _Explanation("divergent-role", message, note)
+    return _Explanation("divergent-barrier", message, note)
 
 
 def _explain_fill(word: str, panel: Panel, detail: int) -> _Explanation:

@@ -68,8 +68,8 @@ LEAVE_ROLE = _effect("leave_role", (INT,), BOOL, BlockRole)
 # Counts the warps that send a stage, in the word at an address, and tells whether this is the last.
 LAST_TO_SEND = _effect("last_to_send", (INT,), BOOL, BlockRole)
 
-# These take a `PanelRecord`. The second also takes the byte that marks each lane's element. The third takes the first of
-# those bytes, or 0 if there are none, starts the record again, and tells whether `PANEL!` has filled the panel.
+# These take a `PanelRecord`. The second also takes the byte that marks each lane's element. The third takes the first
+# of those bytes, or 0 if there are none, starts the record again, and tells whether `PANEL!` has filled the panel.
 NOTE_LOAD = _effect("note_load", (INT,), VOID, Panel)
 NOTE_STORE = _effect("note_store", (INT, INT), VOID, Panel)
 CHECK_FILLED = _effect("check_filled", (INT, INT), BOOL, Panel)
