@@ -45,7 +45,8 @@ def flaws(ptx, arch="sm_80"):
     found = set()
     if assembled(ptx, arch).local_bytes or ".local" in code:
         found.add("local memory")
-    found.update(assembled(ptx, arch).wgmma_warnings)
+    if assembled(ptx, arch).wgmma_warnings:
+        found.add("serialised wgmma")
     if re.search(r"\.shared\b(?!::cta\.bulk_group)[^;\[]*\[%rd|cvta\S*\.shared", code):
         found.add("64-bit shared address")
     if re.search(r"^\s*(?:@\S+\s+)?(?:ld|st)\.(?!\S*(?:param|global|shared|local))", code, re.MULTILINE):

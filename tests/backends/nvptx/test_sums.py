@@ -71,6 +71,16 @@ def test_each_sum_waits_for_no_later_product():
     assert events(ptx_of(work)) == [*["commit"] * 3, "wait 2", "wait 0", "release"]
 
 
+def test_a_sum_that_a_loop_carries_is_read_after_a_full_wait():
+    work = """next { s }  s both MULTIPLY  s both MULTIPLY  zeros { a b total }
+        N 0 +DO
+          a SETTLE EACH  total ELEMENT F+  ENDEACH TO total
+          s both MULTIPLY TO a  b s both MULTIPLY-ADD TO b
+        LOOP
+        a SETTLE DROP  b SETTLE  s RELEASE  EACH  total ELEMENT F+  ENDEACH"""
+    assert "HGMMA" in clean_sass(ptx_of(work))
+
+
 def test_a_turn_covers_a_run_of_products():
     found = " ".join(events(ptx_of(OVERLAPPED, worker="WORKER 2 turns")))
     assert "turn.sync commit commit turn.arrive wait 1" in found

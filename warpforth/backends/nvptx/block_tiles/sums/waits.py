@@ -16,6 +16,9 @@ from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, walk
 PRODUCTS = (opcodes.MULTIPLY, opcodes.MULTIPLY_ADD)
 
 _FINISHED = math.inf  # the age of what no running product uses
+# The age of a sum that a loop has carried while its product ran. ptxas loses count there, and serialises every product
+# in the kernel if the sum is read after a wait that leaves any running.
+_CARRIED = -math.inf
 _OUT_OF_SCOPE = Value()  # stands for the rounded sums that products may still be reading, and that no code can name
 
 
@@ -109,12 +112,16 @@ class Waits:
 
     def _start(self, product: Op, state: _State) -> None:
         *added, left, right = product.args
+        self._wait(product, state, self._ages_of_moved(added, state))
         if added and state.sums.pop(added[0], None) is not None:
             self._share(added[0], product)
         state.operands = {value: age + 1 for value, age in state.operands.items()}
         state.operands.update(dict.fromkeys([*state.names_of(left), *state.names_of(right)], 0))
         state.sums = {value: age + 1 for value, age in state.sums.items()}
         self._add_sum(product, 0, state)
+
+    def _ages_of_moved(self, values: Sequence[Value], state: _State) -> list[float]:
+        return [state.sums[each] for each in values if each in state.sums and self._root(each) in self._moved]
 
     def _add_sum(self, sum: Value, age: float, state: _State) -> None:
         if any(self._root(other) is self._root(sum) for other in state.sums if other is not sum):
@@ -124,21 +131,22 @@ class Waits:
 
     def _wait(self, node: Node, state: _State, ages: Iterable[float]) -> None:
         """Waits, before `node`, for the products of these ages."""
-        if (running := min(ages, default=_FINISHED)) == _FINISHED:
+        if (running := max(min(ages, default=_FINISHED), 0)) == _FINISHED:
             self.before.pop(node, None)
             return
         done = [value for value, age in state.operands.items() if age >= running]
         self.before[node] = Wait(int(running), tuple(each for each in done if isinstance(each.type, WideSum)))
         state.operands = {value: age for value, age in state.operands.items() if age < running}
-        state.sums = {value: age if age < running else _FINISHED for value, age in state.sums.items()}
+        state.sums = {value: age if max(age, 0) < running else _FINISHED for value, age in state.sums.items()}
 
     def _cross(
         self, edge: Branch | Loop, target: Block | Loop, bound: Sequence[Value], args: Sequence[Value], state: _State
     ) -> _State:
         """The state on the far side of an edge. A wait that the edge needs comes first, and changes `state`."""
         ended = set() if edge is target else self._scope(target)
-        needed = [state.sums[arg] for arg in args if arg in state.sums and self._root(arg) in self._moved]
-        if isinstance(target, Loop) and any(_is_rounded(value, ended) for value in self._operands):
+        is_back_edge = isinstance(target, Loop) and edge is not target
+        needed = self._ages_of_moved(args, state)
+        if is_back_edge and any(_is_rounded(value, ended) for value in self._operands):
             # The next iteration rewrites the registers of the loop's rounded sums.
             needed += (age for value, age in state.operands.items() if _is_rounded(value, ended))
         self._wait(edge, state, needed)
@@ -156,7 +164,7 @@ class Waits:
         for new, arg in zip(bound, args, strict=True):
             if arg in state.sums:
                 self._share(arg, new)
-                self._add_sum(new, state.sums[arg], after)
+                self._add_sum(new, _CARRIED if is_back_edge and state.sums[arg] < _FINISHED else state.sums[arg], after)
         return after
 
     def _scope(self, structure: Block | Loop) -> set[Value]:
