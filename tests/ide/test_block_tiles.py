@@ -121,6 +121,7 @@ def test_a_word_whose_callers_disagree_shows_only_what_they_share():
         ("RECEIVE KEYS TRANSPOSED", "( pipe -- panel )"),
         ("SWAP SETTLE SWAP RELEASE", "( sum stage -- sum )"),
         ("MULTIPLY", "( x panel -- sum )"),
+        ("{ scale } scale 1.0 TRUE SELECT scale F*", "( scale:f -- f )"),
         ("PANEL@", "( n n panel -- x )"),
         ("{ scores } scores EACH 2.0 F* ENDEACH", "( scores:sum -- sum )"),
     ],

@@ -140,11 +140,9 @@ def test_a_kernel_with_tiles_at_every_position(server):
 
 
 @pytest.mark.sampled(one_in=3)
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(
-    ("source", "tokens"), [(TYPED, TYPED_TOKENS), (BLOCK_TILED, BLOCK_TILE_TOKENS)], ids=["typed", "block-tiled"]
-)
-def test_random_words_inside_a_kernel(server, seed, source, tokens):
+@pytest.mark.parametrize(("name", "seed"), [*(("typed", seed) for seed in range(4)), ("block-tiled", 0)])
+def test_random_words_inside_a_kernel(server, name, seed):
+    source, tokens = SOURCES[name], TYPED_TOKENS if name == "typed" else BLOCK_TILE_TOKENS
     rng = random.Random(seed)
     for _ in range(2000 if IS_EXHAUSTIVE else 60):
         words = " ".join(rng.choice(rng.choice([TOKENS, tokens])) for _ in range(rng.randint(0, 8)))

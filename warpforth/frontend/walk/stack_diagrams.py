@@ -30,6 +30,7 @@ _LETTERS: dict[Need | None, str] = {
     Need.TILE_B: "b",
     Need.ACCUMULATOR: "acc",
 }
+_WITHOUT_A_LETTER = (None, Need.ELEMENT, Need.ANY, Need.TILE_OR_ANY, Need.BLOCK_TILE, Need.DECLARED_TYPE)
 
 
 _BLOCK_TILE_LETTERS: dict[type, str] = {
@@ -71,9 +72,7 @@ def _input_letters(constraints: Iterable[Constraint]) -> dict[int, str]:
         constraints, key=lambda constraint: (constraint.need is Need.INTEGER, constraint.need is not Need.PLAIN_INTEGER)
     ):
         letter = _LETTERS.get(constraint.need, "n")
-        for each in (
-            constraint.kind if constraint.need not in (None, Need.ELEMENT, Need.ANY, Need.DECLARED_TYPE) else ()
-        ):
+        for each in constraint.kind if constraint.need not in _WITHOUT_A_LETTER else ():
             terms = each.plus if isinstance(each, Sum) else {each}
             if any(isinstance(term, Array) for term in terms):
                 continue
