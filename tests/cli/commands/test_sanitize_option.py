@@ -86,3 +86,22 @@ def test_a_test_runs_the_sanitizer_and_then_the_device_and_prints_once(shell, de
 def test_a_test_in_which_nothing_runs_fails(shell, source, status, says):
     outcome = shell("warpforth test -", stdin=source)
     assert (outcome.status, says in outcome.out + outcome.err) == (status, True)
+
+
+IN_ORDER = """\\! kernel in-order
+\\! param OUT i32[4]
+\\! scratch NEXT i32 zeroed
+\\! grid 4
+\\! expect OUT 0 1 2 3
+1 NEXT ATOMIC+  DUP BID-X OUT[]!  BID-X = ASSERT
+"""
+
+
+def test_a_finding_names_the_seed_that_repeats_it(shell):
+    status, out, err = shell("warpforth run - --sanitize --json", stdin=IN_ORDER)
+    ((code, seed),) = [(each["code"], each["schedule_seed"]) for each in json.loads(out)["findings"]]
+    assert (status, code) == (1, "assertion") and f"with schedule seed {seed}" in err
+    status, _, err = shell(f"warpforth run - --schedule-seed {seed}", stdin=IN_ORDER)
+    assert status == 1 and "error[assertion]" in err
+    Path("in-order.forth").write_text(IN_ORDER)
+    assert [shell(f"warpforth test in-order.forth --schedule-seed {each}").status for each in (0, seed)] == [0, 1]

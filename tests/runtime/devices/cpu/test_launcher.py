@@ -16,9 +16,10 @@ from warpforth.errors import KernelFault
 from warpforth.frontend.program.checker import analyse
 from warpforth.lowering import lower
 from warpforth.runtime.describing import describe
+from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.launcher import Batch, NativeLauncher
 from warpforth.runtime.devices.cpu.program import load
-from warpforth.runtime.devices.cpu.sanitizer import session
+from warpforth.runtime.devices.cpu.sanitizer import schedules
 from warpforth.target import LARGEST_LAUNCH, Target
 
 TARGET = Target("cpu", LARGEST_LAUNCH, frozenset(), 1)
@@ -85,7 +86,7 @@ def test_a_printing_kernel_runs_alone(capsys):
 def test_a_site_under_thousands_of_calls_survives_pickling():
     words = "".join(f": w{n + 1} w{n} ;\n" for n in range(2000))
     program, x = through_pickle(f": w0 N 9 X[]! ;\n{words}w2000", sanitize=True), np.arange(4)
-    _, [finding], _ = session.run(program, ONE, BLOCK, packed(x, 1, x), [describe(x)] * 2, None)
+    _, [finding], _ = schedules.run(Launch(program, ONE, BLOCK, packed(x, 1, x)), [describe(x)] * 2, None, None)
     assert (finding.code, finding.line, finding.index) == ("out-of-bounds", 5, 9)
     assert finding.diagnostic.related[-1].line == 2006
 

@@ -109,7 +109,9 @@ def test_what_the_checker_would_refuse_is_a_fault_too(copies, word, complaint):
 
 
 @pytest.mark.sampled(one_in=2)
-@pytest.mark.parametrize("code", ["MAKER IF  BARRIER  ELSE  BARRIER  THEN", "READER IF  BARRIER  THEN"])
+@pytest.mark.parametrize(
+    "code", ["TID-X 128 SENT * < IF  BARRIER  ELSE  BARRIER  THEN", "READER SENT 0= OR IF  BARRIER  THEN"]
+)
 def test_roles_must_meet_at_the_same_barrier(code):
     assert fault(compile_leniently(HEADER + RELAY + code), 1, 1).code == "divergent-barrier"
 

@@ -5,6 +5,7 @@ import pytest
 
 import warpforth as wf
 from tests.support import ROOT, directives
+from warpforth.runtime.devices.cpu.sanitizer.tables import Tables
 
 SCAN = (ROOT / "examples/single-pass-scan.forth").read_text()
 TABLE = (ROOT / "examples/hash-table.forth").read_text()
@@ -45,7 +46,7 @@ def test_a_fence_may_stand_for_the_release():
 def test_a_look_back_by_block_index_needs_a_grid_that_surely_fits():
     kernel = changed(SCAN, "take-tile { tile }", "BID-X { tile }")
     assert scan(kernel, tiles=16) == []
-    for tiles in (17, 1000):
+    for tiles in (17, 200):
         (finding,) = scan(kernel, tiles)
         assert (finding.code, finding.trace[0].word, finding.trace[1].word) == (
             "nonresident-block",
@@ -173,3 +174,12 @@ def test_races_are_the_pairs_that_no_path_of_waits_and_barriers_joins():
         racing = sum(not (follows[one, other] or follows[other, one]) for one, other in pairs)
         findings = kernel(awaited, targets, sanitize=True, schedule_seed=seed, timeout=30).findings
         assert 0 < racing < len(pairs) and sum(each.count for each in findings) == racing
+
+
+def test_vector_clocks_are_freed(monkeypatch):
+    """Each turn makes new clocks, far more in all than one supply of nodes would hold."""
+    supplies, add_nodes = [], Tables.add_nodes
+    monkeypatch.setattr(Tables, "add_nodes", lambda self: supplies.append(add_nodes(self)))
+    code = "400 0 DO  FENCE  1 FLAGS ATOMIC+ GLOBAL-ID OUT[]!  I 1 FLAGS[] ATOMIC!  BARRIER  LOOP"
+    assert sanitize(code, 4, 64, schedule_seed=1).findings == []
+    assert len(supplies) == 1

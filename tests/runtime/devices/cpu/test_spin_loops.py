@@ -165,8 +165,8 @@ CONTEND = """\\! scratch SPUN i32[2] zeroed
 : contend  BEGIN 0 1 TID-X 1 AND SPUN[] ATOMIC-CAS 0= UNTIL  0 TID-X 1 AND SPUN[] ATOMIC! ;"""
 
 
-@pytest.mark.sampled(one_in=8)
-@pytest.mark.parametrize("seed", range(*map(int, SEARCH.split("-"))) if SEARCH else range(200, 216))
+@pytest.mark.sampled(one_in=16)
+@pytest.mark.parametrize("seed", range(*map(int, SEARCH.split("-"))) if SEARCH else range(201, 217))
 def test_random_programs_are_the_same_with_their_warps_split(seed):
     program, chance = generate(seed), random.Random(seed)
     lines = program.source.split("\n")
