@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.backends.nvptx import test_sums
 from tests.support import directives
 from warpforth.backends.nvptx import toolkit
 
@@ -86,3 +87,11 @@ def test_without_ptxas_the_occupancy_is_an_upper_bound(resources, monkeypatch):
     monkeypatch.setattr(toolkit, "find", lambda name: None)
     status, out, err = resources(STAGED)
     assert status == 2 and "unknown without ptxas" in out and "at most 25%" in out and "pip install" in err
+
+
+def test_serialised_products_draw_a_warning(shell):
+    """Printing is a call."""
+    source = test_sums.kernel(test_sums.RELEASED_LATE.replace("held RELEASE  s", "I .  held RELEASE  s"))
+    status, out, _ = shell("warpforth compile - --arch sm_90 --resources -o out.ptx", stdin=source)
+    assert status == 0
+    assert re.search(r"\n  warning +wgmma.mma_async instructions are serialized due to .* \(C75\d\d\)\n", out)

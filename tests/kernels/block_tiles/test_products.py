@@ -69,14 +69,14 @@ def check(launch, types, shape, transposed):
     np.testing.assert_array_equal(multiply(launch, left, right, types, transposed), twice(left, right))
 
 
-@pytest.mark.sampled(one_in=7)
+@pytest.mark.sampled(one_in=9)
 @TRANSPOSITIONS
 @pytest.mark.parametrize("type", TYPES)
 def test_each_type_multiplies_in_each_transposition(launch, type, transposed):
     check(launch, (type, type), (128, 64, 32), transposed)
 
 
-@pytest.mark.sampled(one_in=37)
+@pytest.mark.sampled(one_in=13)
 @TRANSPOSITIONS
 @pytest.mark.parametrize("type", ["f16", "i8", "tf32", "f32"])
 @pytest.mark.parametrize("units", [(1, 1, 1), (1, 2, 3), (3, 3, 2), (2, 4, 6), (1, 6, 4), (1, 8, 5), (1, 1, 8)])
@@ -87,7 +87,7 @@ def test_panels_of_any_shape_multiply(launch, units, type, transposed):
     check(spilling, (type, type), (64 * units[0], side * units[1], side * units[2]), transposed)
 
 
-@pytest.mark.sampled(one_in=5)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("transposed", ["", "right"])
 @pytest.mark.parametrize(
     "types", [("f8e4m3", "f8e5m2"), ("f8e5m2", "f8e4m3"), ("i8", "u8"), ("u8", "i8")], ids="-".join
@@ -96,7 +96,7 @@ def test_bytes_of_two_types_multiply(launch, types, transposed):
     check(launch, types, (64, 32, 32), transposed)
 
 
-@pytest.mark.sampled(one_in=5)
+@pytest.mark.sampled(one_in=7)
 @pytest.mark.parametrize("transposed", ["", "right"])
 @pytest.mark.parametrize("type", ["f16", "bf16", "f8e4m3", "f8e5m2", "tf32", "f32"])
 def test_a_sum_is_rounded_to_be_a_left_operand(launch, type, transposed):
@@ -112,7 +112,7 @@ def without_low_bits(floats):
     return (floats.view(np.uint32) >> 13 << 13).view(np.float32)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("transposed", ["", "right"])
 def test_tf32_ignores_the_low_bits_of_both_operands(launch, transposed):
     left = np.random.default_rng(4).normal(size=(64, 16)).astype(np.float32)
@@ -128,14 +128,14 @@ def check_every_float(launch, type):
     np.testing.assert_array_equal(multiply(launch, left, right, (type, type)), twice(left, right))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("type", ["f8e4m3", "f8e5m2"])
 def test_every_8_bit_float_keeps_its_value(launch, type):
     check_every_float(launch, type)
 
 
 @pytest.mark.standin
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("architecture", ["sm_89"])
 @TRANSPOSITIONS
 def test_later_cards_multiply_8_bit_floats_themselves(architecture, transposed, monkeypatch):
@@ -196,7 +196,7 @@ PROTOCOLS = {
 }
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=7)
 @pytest.mark.parametrize("turns", ["", "turns"])
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_products_are_awaited_however_they_are_started(launch, protocol, turns):

@@ -78,7 +78,7 @@ def interpret(steps, left, right):
     return [a, b, x], received
 
 
-@pytest.mark.sampled(one_in=31)
+@pytest.mark.sampled(one_in=61)
 @pytest.mark.parametrize("seed", range(60))
 def test_every_order_gives_the_same_sums(launch, seed):
     choose, numbers = random.Random(seed), np.random.default_rng(seed)

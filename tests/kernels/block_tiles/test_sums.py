@@ -160,3 +160,34 @@ def test_a_sum_outlasts_a_barrier(launch):
         BARRIER  EACH  63 THIS-ROW - THIS-COLUMN MIRROR[]@ F-  ENDEACH  0 0 Y[]STORE"""
     launch(shaped_header(args, "precision f32", "role WORKER 1", "shared MIRROR f32[64,32]") + code, args)
     assert_same(args["Y"], args["X"] - args["X"][::-1])
+
+
+@pytest.mark.sampled(one_in=8)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int8, ml_dtypes.float8_e5m2])
+@pytest.mark.parametrize("columns", [32, 96, 256])
+def test_stores_to_aligned_rows_land_in_order(launch, dtype, columns):
+    """Each block stores twice over the same rows. Some corners suit a GPU's copy engine, and some do not."""
+    corners = np.array([(0, 0, 16), (7, 32, 3), (100, 5, 256), (-9, -16, 0), (0, 288, 2**40), (150, 0, 0)])
+    args = {"Y": np.full((len(corners), 150, 288), 8, dtype), "AT": corners}
+    number = "" if dtype is np.int8 else "S>F"
+    code = f"""
+        : put {{ n -- }}
+          0 128 {columns} SUM-FILL EACH  THIS-ROW 3 * + THIS-COLUMN + n + 7 MOD {number}  ENDEACH
+          BID-X  BID-X 0 AT[]@  BID-X n AT[]@  Y[]STORE ;
+        1 put  WARP-SYNC  2 put"""
+    expected, (row, column) = args["Y"].copy(), np.indices((150, 288))
+    launch(source(args, code, 2), args, grid=len(corners))
+    for block, (top, *lefts) in zip(expected, corners, strict=True):
+        for n, left in enumerate(lefts, 1):
+            is_inside = (row >= top) & (row < top + 128) & (column >= left) & (column < left + columns)
+            block[is_inside] = ((3 * (row - top) + column - left + n) % 7)[is_inside]
+    assert_same(args["Y"], expected)
+
+
+def test_each_runs_once_for_an_element_of_a_column(launch):
+    args = {"Y": np.zeros((64, 16), np.int32), "VISITS": np.zeros(64, np.int32)}
+    code = """5 64 1 SUM-FILL EACH  1 THIS-ROW VISITS[] ATOMIC+ +  THIS-ROW +  ENDEACH { column }
+        0 64 16 SUM-FILL EACH  column ELEMENT +  ENDEACH  0 0 Y[]STORE"""
+    launch(source(args, code), args)
+    assert_same(args["VISITS"], np.ones(64))
+    assert_same(args["Y"], 5 + np.indices((64, 16))[0])
