@@ -38,19 +38,11 @@ class _Microkernel:
         shape = self._shape
         for first, width, count in self._strips():
             with rolled(code, count) as strip, rolled(code, ROWS_OF_A_WARP // self._rows) as group:
-                along = code.binary(
-                    "mul", code.binary("add", code.binary("mul", strip, width), first), self._vector_bytes
-                )
+                vector = code.binary("add", code.binary("mul", strip, width), first)
+                along = code.binary("mul", vector, self._vector_bytes)
                 corner = code.binary("add", code.binary("mul", group, self._rows * shape.sum_pitch), along)
-                rows = advanced(code, left, group, self._rows * shape.left_pitch)
-                self._block(
-                    code,
-                    width,
-                    code.offset(result, corner),
-                    code.offset(addend, corner),
-                    rows,
-                    code.offset(right, along),
-                )
+                rows, columns = advanced(code, left, group, self._rows * shape.left_pitch), code.offset(right, along)
+                self._block(code, width, code.offset(result, corner), code.offset(addend, corner), rows, columns)
 
     def _strips(self) -> Iterator[tuple[int, int, int]]:
         """Each run of equal strips: its first vector, the vectors across each strip, and the number of strips."""
