@@ -103,9 +103,9 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
     where = "" if trap.site is code.site else " in this loop"
     note = ""
     if code.has_spins and where:
-        note = "if the loop waits for another thread, that has not written what it waits for"
+        note = "if the loop waits for another thread, check that the other is sure to write the value"
         if math.prod(launch.grid) > MOST_BLOCKS:
-            note += f"; nor may it have started, since at most {MOST_BLOCKS} blocks are resident at once"
+            note += f". It may not have started: the CPU keeps at most {MOST_BLOCKS} blocks resident"
     return _Explanation("timeout", f"the kernel was still running{where} after {timeout:g} s", note)
 
 
