@@ -9,7 +9,7 @@ from typing import TypeVar
 from warpforth import dtypes
 from warpforth.frontend.base_kinds import BaseKind
 from warpforth.frontend.block_kinds import BlockKind, PartOf, PendingSum, SumLike, product_of, sum_in
-from warpforth.frontend.kinds import Alternative, Kind, is_float, is_generic, is_integral
+from warpforth.frontend.kinds import UNKNOWN_KIND, Alternative, Kind, is_float, is_generic, is_integral
 from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import (
     MOST_COLUMNS,
@@ -93,6 +93,8 @@ class BlockRules:
 
     def _known(self, value: Value) -> Kind:
         kind = self._kind_of(value)
+        if any(isinstance(each, BlockKind) for each in kind):
+            kind -= UNKNOWN_KIND  # which a loop has brought round from an operation that breaks a rule
         if is_generic(kind) or BaseKind.UNKNOWN in kind:
             raise UnknownKindError
         return kind

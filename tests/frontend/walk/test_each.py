@@ -50,6 +50,10 @@ HEADER = "\\! kernel k\n\\! precision f32\n\\! param Y f32[64,16]\n\\! role WORK
         \                               ^^^^ bad-each: from outside the `EACH`
         """,
         r"""
+        0.0 FVALUE last  ones EACH  DUP TO last  ENDEACH  0 0 Y[]STORE
+        \                                  ^^^^ bad-each: from outside the `EACH`
+        """,
+        r"""
         ones EACH { x } x ENDEACH  0 0 Y[]STORE  x DROP
         \                                        ^ unknown-word
         """,

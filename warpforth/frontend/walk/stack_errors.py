@@ -55,7 +55,7 @@ class UnequalEach(NamedTuple):
 
 
 class AssignedInEach(NamedTuple):
-    """`TO` changes a local from outside the `EACH` that it is in."""
+    """`TO` changes a `VALUE`, or a local from outside the `EACH` that it is in."""
 
     token: Token
     opener: Token

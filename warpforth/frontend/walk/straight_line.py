@@ -22,6 +22,7 @@ from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.control_flow import ControlFlowBuilder, DepthBaseline
 from warpforth.frontend.walk.graph import UNKNOWN, UnitGraph, Use
 from warpforth.frontend.walk.stack_errors import (
+    AssignedInEach,
     BadCount,
     DynamicIndex,
     HiddenIndex,
@@ -65,6 +66,7 @@ class StraightLineWalker(ControlFlowBuilder):
         self._dynamic_tokens = dynamic_tokens
         self._counted_loops: dict[Token, tuple[Value, Value]] = {}  # each open `DO` loop's index and limit
         self._loop_floors: dict[Token, int] = {}  # the return stack's depth at each open `DO`
+        self._each: Token | None = None  # the innermost open `EACH`
         self._unlooped = 0  # how many of those loops `UNLOOP` has discarded on this path
         self._pushers: dict[int, Token] = {}  # the latest word to put a value at each depth of the return stack
         # The stack after the last underflow. Another underflow that involves these values is part of the same mistake.
@@ -118,6 +120,8 @@ class StraightLineWalker(ControlFlowBuilder):
         elif isinstance(meaning, ValueAssignment):
             (value,) = self._pop(token, control.TO.inputs)
             self.graph.changes_data = True
+            if self._each:
+                self.graph.errors.append(AssignedInEach(meaning.name, self._each))
             if meaning.value:
                 self._access(token, meaning.value, "+!" if meaning.adds else "!", value)
         elif isinstance(meaning, ReturnStackWord):

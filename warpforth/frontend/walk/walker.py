@@ -324,7 +324,7 @@ class _Walker(StraightLineWalker):
         innermost = next(each for each in reversed(self._loops) if each.opener in self._counted_loops)
         self.jump(innermost.exit, token, "this path")
 
-    def _each(self, token: Token) -> None:
+    def _open_each(self, token: Token) -> None:
         start: Value = UNKNOWN
         if self.reachable:
             (sum,) = self._pop(token, control.EACH.inputs)
@@ -333,9 +333,11 @@ class _Walker(StraightLineWalker):
         self.graph.cost.spend(len(self.stack) + len(self.returns) + len(self._assigned[token]))
         outer = {local for local in self._assigned[token] if local in self.variables}
         self._eaches.append(_OpenEach(token, start, self.stack.copy(), self.returns.copy(), self.baseline, outer))
+        self._each = token
 
-    def _endeach(self, token: Token) -> None:
+    def _close_each(self, token: Token) -> None:
         opened = self._eaches.pop()
+        self._each = self._eaches[-1].opener if self._eaches else None
         if not self.reachable:
             return
         if opened.outer_locals:
@@ -386,6 +388,6 @@ _CONTROL_HANDLERS: dict[Word, Callable[[_Walker, Token], None]] = {
     control.PLUS_LOOP: _Walker._plus_loop,
     control.LEAVE: _Walker._leave,
     control.EXIT: _Walker._exit,
-    control.EACH: _Walker._each,
-    control.ENDEACH: _Walker._endeach,
+    control.EACH: _Walker._open_each,
+    control.ENDEACH: _Walker._close_each,
 }

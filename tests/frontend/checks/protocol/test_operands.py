@@ -49,6 +49,10 @@ from tests.frontend.checks.protocol.support import cases, check
     : f  N IF zeros ELSE zeros ROW-MAX THEN keep ;
     \                                  ^^^^ tile-mismatch: joins paths
 
+    \ a loop changes a stage to its panel
+    : f  P RECEIVE  N 0 DO  L  LOOP  RELEASE ;
+    \                       ^ tile-mismatch: depending on the path
+
     \ a constant chooses the shape
     : right { s turn? -- panel }  turn? IF s L TRANSPOSED ELSE s R THEN ;
     LOADER IF put ELSE  P RECEIVE { s }  s L  s ON right  MULTIPLY SETTLE keep  s RELEASE  THEN

@@ -37,6 +37,9 @@ from tests.frontend.checks.protocol.support import cases, check
       N IF  0 0 s Z A[]LOAD  ELSE  M TID-X +DO  1.0 I 64 /MOD s Z PANEL!  128 +LOOP  THEN  s SEND
     ELSE take-q THEN
 
+    \ one thread stores a panel
+    LOADER IF  Q RESERVE { s }  TID-X 0= IF  4096 0 DO  1.0 I 64 /MOD s Z PANEL!  LOOP  THEN  s SEND  ELSE take-q THEN
+
     \ a word chooses between two stages
     : order { a b flag -- c d }  flag IF a b ELSE b a THEN ;
     LOADER IF put put ELSE  P RECEIVE P RECEIVE N order RELEASE RELEASE  THEN
@@ -123,6 +126,10 @@ def test_right_kernels_pass(snippet):
     \ a panel is filled on one path
     : f  P RESERVE { s }  N IF s fill THEN  s SEND ;
     \                                         ^^^^ bad-stage: is not filled on every path
+
+    \ a panel is stored on one path
+    : f  Q RESERVE { s }  N IF  M 0 +DO  1.0 I 0 s Z PANEL!  LOOP  THEN  s SEND ;
+    \                                                                      ^^^^ bad-stage: is not filled on every path
 
     \ a panel is filled twice
     : f  P RESERVE { s }  s fill  0 0 s R A[]LOAD  s SEND ;

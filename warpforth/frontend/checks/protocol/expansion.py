@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from warpforth.frontend.checks.divergence import Divergence
 from warpforth.frontend.checks.linear_forms import LinearForms
 from warpforth.frontend.checks.protocol.findings import CallStep, Place
 from warpforth.frontend.checks.unit_kinds import UnitKinds
@@ -65,6 +66,15 @@ class Expansion:
                 for bound, arg in zip(*pairs, strict=True):
                     incoming.setdefault(bound, []).append(arg)
         return incoming
+
+    @cached_property
+    def _divergence(self) -> Divergence:
+        return Divergence(self.graph, self.forms, None)
+
+    def is_uniform_choice(self, branch: Branch) -> bool:
+        """Whether a branch is an `IF` or an `OF` that the whole block takes alike."""
+        is_a_choice = branch.site.text.casefold() in _CHOOSING
+        return is_a_choice and branch.condition is not None and not self._divergence.varies[branch.condition]
 
     def origins(self, value: Value) -> list[Op]:
         """The operations that may have made a value, in the order of the source."""

@@ -91,10 +91,11 @@ def check_ownership(expansion: Expansion, terms: Terms) -> None:
         follower.keeping(state, {value: value for value in graph.outputs}, END)
 
 
-def _merge(states: Iterable[_State]) -> dict[Hashable, _State]:
+def _merge(states: Iterable[_State], *, pools_stores: bool = True) -> dict[Hashable, _State]:
+    """With `pools_stores`, a panel counts as stored if any path has, since threads and iterations share that work."""
     merged: dict[Hashable, _State] = {}
     for state in states:
-        key = state.key
+        key = state.key, pools_stores or tuple(held.stored for held in state.held)
         merged[key] = merged[key].merged(state) if key in merged else state
     return merged
 
@@ -139,8 +140,11 @@ class _Follower:
     def _follow_block(self, block: Block, states: list[_State]) -> list[_State]:
         target, before = self._open(block, states), len(states)
         self.follow(block.body, states)
-        states = list(_merge(target.arrivals).values())
-        if len(states) > before and (fork := _first_test(block)):
+        fork = _first_test(block)
+        differ = len({held.stored for state in target.arrivals for held in state.held}) > 1
+        is_one_choice = differ and fork and self._expansion.is_uniform_choice(fork)
+        states = list(_merge(target.arrivals, pools_stores=not is_one_choice).values())
+        if len(states) > before and fork:
             for state in states:
                 state.fork = fork.site
         return states
