@@ -10,6 +10,7 @@ from warpforth.dtypes import DType
 from warpforth.frontend.kinds import Kind
 from warpforth.frontend.outline import Outline
 from warpforth.ir.analysis.ranges import Range
+from warpforth.ir.opcodes import Opcode
 from warpforth.words.word import Need
 
 # A mask of sources of variation says why a value may differ between threads. It has a field of bits for the thread's
@@ -96,6 +97,8 @@ class Summary:
     # False where only the declared effect is known, because the body has an error.
     is_inferred: bool = True
     guards: Guards | None = None
+    # Those of its barriers' and warp words' opcodes that no constant rules out.
+    collectives: frozenset[Opcode] = frozenset()
     is_pure: bool = False  # whether it only computes from its inputs
     changes_data: bool = False  # whether it may change a `VALUE`, a variable or other data
     outline: Outline | None = None  # what it does with block tiles, if anything

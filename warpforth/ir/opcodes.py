@@ -378,6 +378,7 @@ WARP_SYNC = Opcode("warp_sync", (), VOID, pure=False)
 FULL_WARP = Opcode("full_warp", (), VOID, pure=False)
 # Every live lane of the warp must reach these together, or with a `LaneGroup` every live lane of that.
 WARP_WIDE = frozenset({*SHUFFLES, BALLOT, MATCH_ANY, WARP_SYNC, FULL_WARP, TILE_LOAD, TILE_MMA, *MATRIX_LOADS, MMA})
+COLLECTIVES = WARP_WIDE | {BARRIER}
 ACCESSES = WRITES | {LOAD, ATOMIC_LOAD, *MATRIX_LOADS}
 
 # Whether the target must run a definition's Forth, in place of its inline PTX.

@@ -7,7 +7,6 @@ from tests.frontend.support import Checker, reader
 from tests.support import directives
 from warpforth import limits
 from warpforth.frontend.program.checker import analyse
-from warpforth.ide.file import File
 from warpforth.ide.stacks import stacks_of
 from warpforth.target import LARGEST_LAUNCH
 
@@ -39,7 +38,7 @@ def test_the_values_that_are_passed_on_have_one_budget(code):
     assert [(each.code, "2,000,000 values" in each.message) for each in analysis.diagnostics] == [
         ("limit-exceeded", True)
     ]
-    assert stacks_of(File(analysis).analysis.main).at_end() in (None, "( )")
+    assert stacks_of(analysis, analysis.main).at_end() in (None, "( )")
 
 
 SLOW = "0 900 0 DO I + LOOP"  # about 4,500 steps

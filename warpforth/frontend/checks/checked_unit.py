@@ -144,6 +144,7 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None, kernel: Declarati
             shows_stack=graph.shows_stack,
             allots=graph.allots,
             guards=guarding.guards() if guarding else None,
+            collectives=frozenset(provable.collectives),
             is_pure=graph.is_pure,
             changes_data=graph.changes_data,
             outline=outline,

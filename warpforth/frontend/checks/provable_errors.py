@@ -8,6 +8,7 @@ from typing import NamedTuple
 from warpforth import dtypes, limits
 from warpforth.frontend.checks.linear_forms import ANYTHING, LinearForm, LinearForms, counts_up
 from warpforth.frontend.checks.runaway_loops import runaway_problem
+from warpforth.frontend.summary import Summary
 from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
@@ -35,12 +36,21 @@ class _Guard(NamedTuple):
         return [(term, self.is_bound) for term in self.depends]
 
 
+def collectives_of(call: Call) -> frozenset[opcodes.Opcode]:
+    """The barriers and warp words that a call runs, unless a constant that it passes may rule them out."""
+    summary: Summary = call.callee.summary
+    if (summary.barrier or summary.warp_word) and any(isinstance(arg, Const) for arg in call.args):
+        return frozenset()
+    return summary.collectives
+
+
 class ProvableErrors:
     """Visits a unit's reachable code, and reports the accesses and loops that are certain to go wrong."""
 
     def __init__(self, graph: UnitGraph, forms: LinearForms) -> None:
         self.problems: list[Problem] = []
         self.callees: set[tuple[str, str]] = set()  # the identities of the words that reachable code calls
+        self.collectives: set[opcodes.Opcode] = set()  # as in a summary
         self._graph = graph
         self._forms = forms
         self._guards: list[_Guard] = []
@@ -60,6 +70,8 @@ class ProvableErrors:
                 elif node.opcode in opcodes.ACCESSES or node.opcode is opcodes.COPY_ASYNC:
                     for address in node.args if node.opcode is opcodes.COPY_ASYNC else node.args[-1:]:
                         self._check_access(node, self._graph.resolve(address))
+                elif node.opcode in opcodes.COLLECTIVES:
+                    self.collectives.add(node.opcode)
             elif isinstance(node, Block):
                 if not self._visit_block(node):
                     return
@@ -68,6 +80,7 @@ class ProvableErrors:
                 self._visit(node.body)
             elif isinstance(node, Call):
                 self.callees.add(node.callee.identity)
+                self.collectives |= collectives_of(node)
             elif isinstance(node, Exit):
                 self._reached.add(None)
             elif isinstance(node, Branch) and not self._visit_branch(node):

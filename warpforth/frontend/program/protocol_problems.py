@@ -20,7 +20,13 @@ def placed(analysis: Analysis) -> list[Problem]:
     others = [each for each in problems if not isinstance(each, ProtocolProblem)]
     if any(each.is_error for each in (*others, *(analysis.shared.problems if analysis.shared else ()))):
         return others
-    return [_placed(each, analysis) if isinstance(each, ProtocolProblem) else each for each in problems]
+    # A word that is wrong only for its callers' inputs is found once in each caller.
+    unique: dict[object, ProtocolProblem] = {}
+    for problem in problems:
+        if isinstance(problem, ProtocolProblem):
+            _, number, calls = problem.finding.place
+            unique.setdefault((problem.message, number, calls[-1].callee.identity if calls else problem.span), problem)
+    return others + [_placed(each, analysis) for each in unique.values()]
 
 
 def _placed(problem: ProtocolProblem, analysis: Analysis) -> Problem:
@@ -40,8 +46,8 @@ def _placed(problem: ProtocolProblem, analysis: Analysis) -> Problem:
         is_a_call = depth < len(note.place.calls)
         related.append(Label(theirs[min(depth, len(theirs) - 1)], note.text + f" (its {note.place.name})" * is_a_call))
     label = next((each.text for each in related if each.span is tokens[depth] and depth == len(place.calls)), "")
-    related = list(dict.fromkeys(each for each in related if each.text and each.span is not tokens[depth]))
-    return Problem(problem.code, tokens[depth], message, label, related, finding.help)
+    by_span = {each.span: each for each in reversed(related) if each.text and each.span is not tokens[depth]}
+    return Problem(problem.code, tokens[depth], message, label, list(reversed(by_span.values())), finding.help)
 
 
 def _tokens(place: Place, problem: ProtocolProblem, analysis: Analysis) -> list[Token]:

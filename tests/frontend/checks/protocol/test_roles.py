@@ -43,6 +43,16 @@ from tests.support import directives
     \ a barrier after the other role has ended
     LOADER IF EXIT THEN  BARRIER
 
+    \ constants rule a word's barriers out
+    : never  OFF IF BARRIER THEN ;
+    : maybe ( flag -- )  IF BARRIER THEN ;
+    WORKER IF  never  OFF maybe  zeros EACH  never  OFF maybe  ENDEACH keep  THEN
+
+    \ a word's barrier in one role
+    : wait  BARRIER ;
+    WORKER IF wait THEN
+    \         ^^^^ wrong-role: needs the whole block
+
     \ a barrier in every role
     LOADER IF put ELSE take THEN  BARRIER
 
@@ -84,6 +94,9 @@ def test_a_kernel_without_roles_cannot_use_block_tiles():
 
     \ the ring takes up the difference in order
     LOADER IF  N 0 +DO put put put-q LOOP  ELSE  N 0 +DO take-q take take LOOP  THEN
+
+    \ the loader runs ahead by all that the ring holds
+    LOADER IF  put put  N 2 +DO put LOOP  put-q  ELSE  N 2 MAX 0 +DO take LOOP  take-q  THEN
 
     \ it deadlocks only if the loop is long
     LOADER IF  N 0 +DO put LOOP put-q  ELSE  take-q N 0 +DO take LOOP  THEN

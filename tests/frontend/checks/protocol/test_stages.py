@@ -88,6 +88,13 @@ def test_right_kernels_pass(snippet):
     : f  next DROP ;
     \    ^^^^ bad-stage: inside `next`, `RECEIVE` takes a stage
 
+    \ one mistake in a word that two others call
+    : next  P RECEIVE ;
+    : done  DROP ;
+    : f  next done ;
+    \    ^^^^ bad-stage: never released
+    : g  next done ;
+
     \ released twice
     : f  P RECEIVE  DUP RELEASE RELEASE ;
     \                           ^^^^^^^ bad-stage: it is released here

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from warpforth.frontend.checks.protocol.findings import Note, ProtocolError
+from warpforth.frontend.checks.provable_errors import collectives_of
 from warpforth.ir import opcodes
-from warpforth.ir.nodes import Call, Node, Op, operands, walk
+from warpforth.ir.nodes import Block, Call, Node, Op, operands, walk
 
-_FORBIDDEN = (opcodes.ROLE_WIDE - {opcodes.END_EACH}) | opcodes.WARP_WIDE | {opcodes.BARRIER}
+_FORBIDDEN = (opcodes.ROLE_WIDE - {opcodes.END_EACH}) | opcodes.COLLECTIVES
 
 
 def check_each_regions(body: Sequence[Node], *, is_whole: bool) -> None:
@@ -24,7 +25,7 @@ def check_each_regions(body: Sequence[Node], *, is_whole: bool) -> None:
             complaint = f"cannot be inside `EACH`, since {together}"
             raise ProtocolError("bad-each", node.site, complaint, Note(each.site, "it is inside this"), help=note)
         if not isinstance(node, Op):
-            made.update(dict.fromkeys(getattr(node, "results", ()), each) if each else {})
+            made.update(dict.fromkeys(node.results, each) if each and isinstance(node, (Block, Call)) else {})
         elif node.opcode is opcodes.EACH or node.opcode is opcodes.END_EACH:
             each = node if node.opcode is opcodes.EACH else None
         elif each:
@@ -36,20 +37,9 @@ def check_each_regions(body: Sequence[Node], *, is_whole: bool) -> None:
 
 def _what_threads_share(node: Node) -> str | None:
     """Says why a node needs several threads to run it together, if it does."""
-    if isinstance(node, Call):
-        summary = node.callee.summary
-        return (
-            "it has a barrier"
-            if summary.barrier is not None
-            else "it has a warp word" * summary.warp_word_lanes or None
-        )
+    if isinstance(node, Call) and (inside := collectives_of(node)):
+        return "it has a barrier" if opcodes.BARRIER in inside else "it has a warp word"
     if not isinstance(node, Op) or node.opcode not in _FORBIDDEN:
         return None
-    group = (
-        "a block's"
-        if node.opcode is opcodes.BARRIER
-        else "a warp's"
-        if node.opcode in opcodes.WARP_WIDE
-        else "a role's"
-    )
-    return f"{group} threads run it together"
+    group = "block" if node.opcode is opcodes.BARRIER else "warp" if node.opcode in opcodes.WARP_WIDE else "role"
+    return f"a {group}'s threads run it together"

@@ -302,10 +302,8 @@ class _Follower:
         origin = held.origin
         assert isinstance(origin, Op)
         done = {opcodes.RESERVE: "sent", opcodes.RECEIVE: "released"}.get(origin.opcode, "settled")
-        how, notes = (
-            f"never {done}",
-            [Note(place, f"it has not been {done} by {'the end' if place is END else 'here'}")],
-        )
+        lost = f"the code ends, and it is not {done}" if place is END else f"it is lost here, and is not {done}"
+        how, notes = f"never {done}", [Note(place, lost)]
         enders = (op for op in self._expansion.operations if op.opcode in (*_ENDING_A_STAGE, *_ENDING_A_SUM))
         if any(origin in self._expansion.origins(op.args[0]) for op in enders):
             how = f"not {done} on every path"

@@ -22,8 +22,10 @@ from warpforth.frontend.checks.protocol.traffic import (
     multiplied,
     traffic_of,
 )
+from warpforth.frontend.checks.provable_errors import collectives_of
+from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import BlockRole, Pipe, PipeEnd
-from warpforth.ir.nodes import Exit
+from warpforth.ir.nodes import Exit, Op
 from warpforth.text import count, quoted
 
 _MOST_NOTES = 4
@@ -139,11 +141,12 @@ def _compare_barriers(counted: Mapping[BlockRole, Counted], expansions: Mapping[
             continue
         shared = {event.node.site.path for event, _ in barriers[other]}
         own = [event for event, _ in barriers[role] if event.node.site.path not in shared]
+        sure = [each for each in own if isinstance(each.node, Op) or opcodes.BARRIER in collectives_of(each.node)]
         # A word may have any number of barriers, so only a role with no barrier of its own is sure to lack one.
-        if own and len(barriers[role]) - len(own) == len(barriers[other]):
+        if sure and len(barriers[role]) - len(own) == len(barriers[other]):
             complaint = f"needs the whole block, but {quoted(other.name)} does not reach it"
             note = f"move it to code that every role runs, or end {quoted(other.name)} first with a top-level `EXIT`"
-            raise ProtocolError("wrong-role", own[0].node.site, complaint, help=note, blames_caller=True)
+            raise ProtocolError("wrong-role", sure[0].node.site, complaint, help=note, blames_caller=True)
 
 
 def _find_deadlock(

@@ -11,7 +11,6 @@ from warpforth.ir import opcodes
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, data_at
 from warpforth.ir.passes.rewrite import Rewriter
 
-_TOGETHER = opcodes.WARP_WIDE | {opcodes.BARRIER}
 # The operands of which only the kind matters, by their positions.
 _ONLY_FOR_KINDS = {
     opcodes.END_EACH: (1,),
@@ -75,7 +74,7 @@ class _Slicer(Rewriter):
     def _matters(self, op: Op) -> bool:
         if op.opcode is opcodes.STORE:  # that gives a `VALUE` its one value
             return self._keeps_values and data_at(op.args[-1]) is not None
-        return op.opcode in OPERATIONS or op.opcode in _TOGETHER
+        return op.opcode in OPERATIONS or op.opcode in opcodes.COLLECTIVES
 
     def _operands(self, op: Op) -> list[Value]:
         """An operation's operands, with a constant in place of each whose kind is all that matters."""
@@ -116,4 +115,4 @@ class _Slicer(Rewriter):
 
 def _call_matters(call: Call) -> bool:
     summary = call.callee.summary
-    return summary.outline is not None or summary.barrier is not None or summary.warp_word is not None
+    return summary.outline is not None or summary.barrier is not None or bool(summary.collectives)
