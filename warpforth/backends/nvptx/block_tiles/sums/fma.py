@@ -29,6 +29,7 @@ def multiply(
     build: Builder, lane: Lane, product: Product, left: Value | Registers, right: Value, added: Registers
 ) -> Registers:
     """Adds a product, whose panels are given by their addresses, to a sum."""
+    lane = lane.pinned(build)
 
     def add_terms(inner: Value, carried: list[Value]) -> list[Value]:
         sums, held = carried[: len(added)], carried[len(added) :]
