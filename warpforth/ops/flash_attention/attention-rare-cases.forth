@@ -1,5 +1,5 @@
 \ What attention in block tiles needs only for unusual input: odd scales, huge scores, values that are not finite, and
-\ very many keys.
+\ keys so many that they are split among blocks, or that their sums need compensation.
 \! precision f32
 \! include "attention-common.forth"
 \! shared IS-SPOILT i32 -- whether a result of the block is not finite
@@ -49,6 +49,12 @@
 
 \ Puts a NaN wherever a row sees a value that `LOAD-FINITE` replaced.
 : RESTORE-NANS { sum visible -- sum' }  sum EACH  visible ELEMENT THIS-COLUMN FIRST-BAD-KEYS[] RESTORE-NAN  ENDEACH ;
+
+\ Splits of the keys
+
+: STORE-LOG-WEIGHTS { tops totals addr rows -- }
+  tops EACH  totals ELEMENT LOG-WEIGHT  THIS-ROW rows < IF  DUP addr THIS-ROW []+ []!  THEN  ENDEACH DROP
+;
 
 \ Long sums. What has been carried of a block's sums lies at `carried`, in rows of `columns`, to spare the registers.
 

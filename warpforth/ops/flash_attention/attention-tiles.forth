@@ -75,7 +75,7 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
 
 : send-values { key is-retry -- }
   V-PIPE RESERVE { stage }
-  CAUSAL IF  is-retry  key first-masked >=  AND  ELSE  FALSE  THEN IF
+  CAUSAL is-retry AND  key first-masked >=  AND IF
     VALUES head CAPACITY * D * []+  key TILE-KV D FEATURES  stage V-TILE LOAD-FINITE
   ELSE
     head key 0 stage V-TILE VALUES[]LOAD
@@ -146,12 +146,6 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
   SPAN +LOOP
   >R 2SWAP 2DROP R> ;
 
-: store-log-weights { tops totals -- }
-  tops EACH
-  totals ELEMENT LOG-WEIGHT  first-row THIS-ROW + { weight row }
-  row ROWS < IF  weight  BID-Y HEADS * head + ROWS * row + LOG-WEIGHTS[]!  THEN  weight
-  ENDEACH DROP ;
-
 : work { is-retry -- }
   Q-PIPE RECEIVE { q }
   no-keys  LONG IF  q attend-in-spans  ELSE  q first-key end-key attend  THEN { sums tops totals }
@@ -159,7 +153,9 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
   sums  totals EACH NORMALISER ENDEACH  rescale
   CAUSAL IF  is-retry IF  visible RESTORE-NANS  ELSE  DUP NOTE-NON-FINITE  THEN THEN
   BID-Y head first-row 0 OUT[]STORE
-  SPLITS 1 > IF  tops totals store-log-weights  THEN ;
+  SPLITS 1 > IF
+    tops totals  LOG-WEIGHTS BID-Y HEADS * head + ROWS * first-row + []+  ROWS first-row -  STORE-LOG-WEIGHTS
+  THEN ;
 
 \ A value that is not finite spoils even the rows that give it no weight. The block then runs again without it.
 FALSE BEGIN  { is-retry }
