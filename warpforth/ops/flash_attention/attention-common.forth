@@ -12,7 +12,7 @@ $7FFFFFFF CONSTANT NO-KEY
 \ The head that this block handles and its first row. The last rows see the most keys, so they start first.
 : BLOCK-ROWS { rows height -- head first }
   rows height CEIL/ { blocks }
-  BID-X blocks /MOD  blocks ROT - 1- height *
+  BID-X blocks /MOD  blocks ROT - 1- height * >U32
 ;
 
 : entry-length { head heads lengths batch -- n }  lengths  head heads batch / /  []+ []@ ;
@@ -35,11 +35,12 @@ $7FFFFFFF CONSTANT NO-KEY
 ;
 
 \ The same in whole tiles, which end at `keys` and so may start below 0. An empty split gets one tile there.
-: SPLIT-TILES { keys tile -- first end }
+: SPLIT-TILES { keys tile -- first count }
   keys 0 MAX tile CEIL/ { tiles }
   tiles GDIM-Y CEIL/ { share }
   keys  BID-Y share * tiles MIN tile * -  0 MAX { end }
-  end  end tile CEIL/ share MIN 1 MAX tile * -  end
+  end tile CEIL/ share MIN 1 MAX { count }
+  end count tile * - >I32  count
 ;
 
 \ A row's place among the queries of its head. A GPU divides 32 bits in line, and 64 by a call.

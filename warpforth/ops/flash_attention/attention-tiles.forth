@@ -12,7 +12,7 @@
 \! const GROUPS 1 -- the workers' warpgroups
 \! const STAGES 2
 \! const TILE-KV 64
-\! const SPAN TILE-KV 32 * -- if LONG, the keys from one carry to the next: whole tiles
+\! const SPAN 32 -- if LONG, the tiles from one carry to the next
 \! const TILE-Q GROUPS 64 *
 \! const FEATURES D 16 CEIL/ 16 *
 \! param QUERIES T[HEADS,ROWS,D]
@@ -63,29 +63,31 @@
 ROWS TILE-Q BLOCK-ROWS  VALUE first-row  VALUE head
 head HEADS LENGTHS BATCH TK RAGGED FILLED-KEYS VALUE filled
 first-row  first-row TILE-Q + ROWS MIN 1-  TQ filled CAUSAL VISIBLE-RANGE  VALUE most  VALUE fewest
-most TILE-KV SPLIT-TILES  VALUE end-key  VALUE first-key
+most TILE-KV SPLIT-TILES  VALUE tiles  VALUE first-key
 
-\ From here on the tiles need a mask, since some rows do not see all of their keys.
-end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELECT VALUE first-masked
+\ The leading tiles that lie wholly before the causal diagonal. After the first, they need no mask.
+fewest first-key - 0 MAX TILE-KV /  0  SCALE FOLDS SELECT VALUE unmasked
+
+: key-of { tile -- key }  first-key tile TILE-KV * + >I32 ;
 
 \ The loader
 
-: send-queries ( -- )   Q-PIPE RESERVE { stage }  head first-row 0 stage Q-TILE QUERIES[]LOAD  stage SEND ;
-: send-keys { key -- }  K-PIPE RESERVE { stage }  head key 0 stage K-TILE KEYS[]LOAD  stage SEND ;
+: send-queries ( -- )    Q-PIPE RESERVE { stage }  head first-row 0 stage Q-TILE QUERIES[]LOAD  stage SEND ;
+: send-keys { tile -- }  K-PIPE RESERVE { stage }  head tile key-of 0 stage K-TILE KEYS[]LOAD  stage SEND ;
 
-: send-values { key is-retry -- }
+: send-values { tile is-retry -- }
   V-PIPE RESERVE { stage }
-  CAUSAL is-retry AND  key first-masked >=  AND IF
-    VALUES head CAPACITY * D * []+  key TILE-KV D FEATURES  stage V-TILE LOAD-FINITE
+  CAUSAL is-retry AND  tile unmasked >=  AND IF
+    VALUES head CAPACITY * D * []+  tile key-of TILE-KV D FEATURES  stage V-TILE LOAD-FINITE
   ELSE
-    head key 0 stage V-TILE VALUES[]LOAD
+    head tile key-of 0 stage V-TILE VALUES[]LOAD
   THEN
   stage SEND ;
 
 : fetch { is-retry -- }
   CAUSAL IF  EXPECT-FINITE  THEN
   send-queries
-  end-key first-key +DO  I send-keys  I is-retry send-values  TILE-KV +LOOP ;
+  tiles 0 +DO  I send-keys  I is-retry send-values  LOOP ;
 
 \ The workers
 
@@ -93,9 +95,9 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
 : visible ( -- column )
   0 TILE-Q 1 SUM-FILL EACH  DROP  first-row THIS-ROW + TQ filled CAUSAL VISIBLE-KEYS 0 MAX  ENDEACH ;
 
-: mask { scores key -- scores' }
+: mask { scores tile -- scores' }
   visible { limits }
-  scores EACH  SCALE UNFOLDED F*  NO-SCORE  key THIS-COLUMN + >U32 limits ELEMENT < SELECT  ENDEACH ;
+  scores EACH  SCALE UNFOLDED F*  NO-SCORE  tile key-of THIS-COLUMN + >U32 limits ELEMENT < SELECT  ENDEACH ;
 
 : rescale { sum factors -- sum' }  sum EACH  factors ELEMENT F*  ENDEACH ;
 
@@ -115,40 +117,39 @@ end-key  end-key fewest - TILE-KV CEIL/ TILE-KV * -  first-key  SCALE FOLDS SELE
 
 : finish ( sum stage -- sum )  SWAP SETTLE SWAP RELEASE ;
 
-: first-step { sums tops totals q key -- sums' weights tops' totals' }
-  q start-scores finish  key mask  tops totals softmax { weights new-tops new-totals factors }
+: first-step { sums tops totals q tile -- sums' weights tops' totals' }
+  q start-scores finish  tile mask  tops totals softmax { weights new-tops new-totals factors }
   sums factors rescale  weights new-tops new-totals ;
 
-\ Scores the tile at `key`, and adds the values of the tile before it. The softmax runs while they are added.
-: step { sums weights tops totals q key is-masked -- sums' weights' tops' totals' }
+\ Scores a tile's keys, and adds the values of the tile before it. The softmax runs while they are added.
+: step { sums weights tops totals q tile is-masked -- sums' weights' tops' totals' }
   q start-scores  sums weights start-sums  2SWAP finish
-  is-masked IF  key mask  THEN
+  is-masked IF  tile mask  THEN
   tops totals softmax { new-weights new-tops new-totals factors }
   finish factors rescale  new-weights new-tops new-totals ;
 
 : attend { sums tops totals q from to -- sums' tops' totals' }
   sums tops totals q from first-step
-  from TILE-KV + { second }
-  first-masked to MIN  second +DO  q I FALSE step  TILE-KV +LOOP
-  to  first-masked second MAX +DO  q I TRUE step   TILE-KV +LOOP
+  unmasked to MIN  from 1+ +DO  q I FALSE step  LOOP
+  to  unmasked from 1+ MAX +DO  q I TRUE step  LOOP
   2>R start-sums finish 2R> ;
 
 : no-keys ( -- sums tops totals )
   0.0 TILE-Q FEATURES SUM-FILL  LOWEST-SCORE TILE-Q 1 SUM-FILL  0.0 TILE-Q 1 SUM-FILL ;
 
-\ Sums of very many keys lose accuracy, unless each span of them is carried into a compensated total.
+\ Sums of very many keys lose accuracy, unless each span of tiles is carried into a compensated total.
 : attend-in-spans { sums tops totals q -- sums' tops' totals' }
   CARRIED  BID-Y GDIM-X * BID-X + TILE-Q * FEATURES *  []+ { carried }
   sums tops totals carried FEATURES START-CARRYING
-  end-key first-key +DO
-    q  I  I SPAN + end-key MIN  attend
-    carried FEATURES  I SPAN + end-key >=  CARRY-SOFTMAX
+  tiles 0 +DO
+    q  I  I SPAN + tiles MIN  attend
+    carried FEATURES  I SPAN + tiles >=  CARRY-SOFTMAX
   SPAN +LOOP
   >R 2SWAP 2DROP R> ;
 
 : work { is-retry -- }
   Q-PIPE RECEIVE { q }
-  no-keys  LONG IF  q attend-in-spans  ELSE  q first-key end-key attend  THEN { sums tops totals }
+  no-keys  LONG IF  q attend-in-spans  ELSE  q 0 tiles attend  THEN { sums tops totals }
   q RELEASE
   sums  totals EACH NORMALISER ENDEACH  rescale
   CAUSAL IF  is-retry IF  visible RESTORE-NANS  ELSE  DUP NOTE-NON-FINITE  THEN THEN

@@ -93,7 +93,7 @@ def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int
     most_groups = ceil_div(tile_q, ROWS_OF_A_WARPGROUP) or most_groups
     shape = tile_shapes.largest(target, problem.element_bytes, features, most_groups, tile_kv or most_keys)
     most_uncarried = _MOST_UNCARRIED_IN_TILES if Feature.TENSOR_CORES in target.features else _MOST_UNCARRIED
-    span = _SPANS[problem.element_bytes] // shape.keys * shape.keys
+    span = _SPANS[problem.element_bytes] // shape.keys
     defines = {"GROUPS": shape.groups, "TILE-KV": shape.keys, "STAGES": shape.stages, "SPAN": span}
     return Tiling("flash_attention/attention-tiles", shape.rows, defines, most_uncarried, shape.rows * features)
 
