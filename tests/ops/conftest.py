@@ -99,7 +99,12 @@ def assert_lean(launched, arch):
 def lean_sass(launched, arch):
     """The SASS of kernels that pass `assert_lean`."""
     assert_lean(launched, arch)
-    return "".join(toolkit.disassemble(assembled(_launched_ptx(kernel, arch), arch).cubin) for kernel in launched)
+    return "".join(toolkit.disassemble(launched_assembly(kernel, arch).cubin) for kernel in launched)
+
+
+def launched_assembly(kernel, arch):
+    """What ptxas makes of a kernel that `gpu_kernels` gave."""
+    return assembled(_launched_ptx(kernel, arch), arch)
 
 
 def _launched_ptx(kernel, arch):

@@ -6,13 +6,13 @@ import re
 import numpy as np
 import pytest
 
-from tests.ops.conftest import BF16, assert_close, gpu_kernels, lean_sass
+from tests.ops.conftest import BF16, assert_close, gpu_kernels, launched_assembly, lean_sass
 from tests.ops.flash_attention.test_attention import check, inputs, reference
 from tests.ops.support import misaligned, plan_of, planning_for, sanitized_as_for_a_gpu
 from warpforth import ops
 from warpforth.backends.cpu import compiler, processor
 from warpforth.backends.cpu.options import Options
-from warpforth.backends.nvptx import architectures
+from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.ops import kernels
 from warpforth.ops.flash_attention import tiling
 from warpforth.runtime import devices
@@ -104,17 +104,41 @@ def test_every_shape_fits_its_card(architecture):
         assert kernels.for_launch(launch).shared_bytes <= target.limits.shared_bytes
 
 
-@pytest.mark.sampled(one_in=4)
+HEAD_SIZES = [(BF16, 128), (np.float16, 64), (np.float16, 96), (np.float16, 256)]
+
+
+def kernels_for(architecture, dtype, features, length=4096):
+    q = np.zeros((1, 8, length, features), dtype)
+    return gpu_kernels(ops.attention, q, q, q, causal=True, target=gpu(architecture))
+
+
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.standin
-@pytest.mark.parametrize("architecture", ["sm_90a", "sm_80", "sm_86", "sm_120"])
-@pytest.mark.parametrize(("dtype", "features"), [(BF16, 128), (np.float16, 64), (np.float16, 96), (np.float16, 256)])
-def test_machine_code(dtype, features, architecture):
-    q = np.zeros((1, 8, 4096, features), dtype)
-    sass = lean_sass(gpu_kernels(ops.attention, q, q, q, causal=True, target=gpu(architecture)), architecture)
-    if architecture == "sm_90a":
-        assert "HGMMA" in sass and "UTMALDG" in sass
-        # From each wait for the scores to the wait for the sums.
-        overlaps = re.findall(r"DEPBAR\.LE gsb0, 0x1(.*?)DEPBAR\.LE gsb0, 0x0", sass, re.DOTALL)
-        assert overlaps and all(each.count("MUFU.EX2") >= 32 for each in overlaps)
-    else:
-        assert "HMMA" in sass and "LDGSTS" in sass
+@pytest.mark.parametrize(("dtype", "features"), HEAD_SIZES)
+def test_on_sm_90a_the_exponentials_lie_between_the_two_waits(dtype, features):
+    sass = lean_sass(kernels_for("sm_90a", dtype, features), "sm_90a")
+    assert "HGMMA" in sass and "UTMALDG" in sass
+    overlaps = re.findall(r"DEPBAR\.LE gsb0, 0x1(.*?)DEPBAR\.LE gsb0, 0x0", sass, re.DOTALL)
+    keys = 128 if features < 256 else 64
+    assert [each.count("MUFU.EX2") >= keys // 2 for each in overlaps] == [True, True]  # unmasked, and masked
+
+
+@pytest.mark.sampled(one_in=12)
+@pytest.mark.standin
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_86", "sm_120"])
+@pytest.mark.parametrize(("dtype", "features"), HEAD_SIZES)
+def test_on_other_cards_the_sums_stay_in_registers(dtype, features, architecture):
+    """Around `mma.sync`, ptxas schedules up to the last register, and may then spill a few addresses and counts."""
+    (kernel,) = kernels_for(architecture, dtype, features)
+    assembly = launched_assembly(kernel, architecture)
+    sass = toolkit.disassemble(assembly.cubin)
+    assert "HMMA" in sass and "LDGSTS" in sass
+    assert assembly.local_bytes <= 48
+
+
+@pytest.mark.sweep
+@pytest.mark.standin
+def test_two_blocks_share_a_multiprocessor_if_the_cache_is_short():
+    (kernel,) = kernels_for("sm_80", np.float16, 64, length=50)
+    assembly = launched_assembly(kernel, "sm_80")
+    assert assembly.registers <= 65_536 // (2 * 256) and assembly.local_bytes <= 48

@@ -78,7 +78,7 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
     return _Emitter(expand(tiled), file, target, block, ranges_of, fma, tiled).emit()
 
 
-def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
+def _launch_bounds(function: Function, block: limits.Dim3 | None, tiled: TiledKernel | None) -> str:
     """The function attributes that tell ptxas the block's size, where the registers could run out.
 
     Knowing the size, ptxas keeps to the registers that a block can have, but it may also spill to fit in another block.
@@ -86,9 +86,9 @@ def _launch_bounds(function: Function, block: limits.Dim3 | None) -> str:
     if block is None:
         return ""
     bound = f' "nvvm.maxntid"="{math.prod(block)}"'
-    if (
-        function.roles or sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES
-    ):  # which are meant to fill the registers
+    if tiled:
+        return f'{bound} "nvvm.minctasm"="{tiled.resident_blocks}"'
+    if sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES:  # which are meant to fill the registers
         return f'{bound} "nvvm.minctasm"="1"'
     return bound if math.prod(block) > _THREADS_THAT_ALWAYS_FIT else ""
 
@@ -133,7 +133,7 @@ class _Emitter:
             [*map(str, self._declared.values()), *(f"ptr {by_value} {each.name}" for each in self._maps.values())]
         )
         name = entry_name(function.name)
-        bound = _launch_bounds(function, block)
+        bound = _launch_bounds(function, block, tiled)
         if self._cluster > 1:
             bound += f' "nvvm.cluster_dim"="{self._cluster},1,1"'
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"

@@ -5,6 +5,8 @@ that LLVM cannot follow is reported on standard error, so only the plainest loop
 
 LLVM never unrolls a loop of unknown length that shuffles, and ptxas then makes three remainders of it. So a short one
 that works on integers, as a wavefront does, is unrolled by our own pass, and ptxas is asked to leave it.
+
+Nothing is hoisted out of a loop that surrounds a main loop of block tiles, where it would take the sums' registers.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +14,7 @@ from collections.abc import Callable, Sequence
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import Instruction
 from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
 
 _FACTOR = 4
@@ -26,6 +29,7 @@ _MAX_WAVEFRONT_NODES = 96
 
 _KEEP_ROLLED = '!{!"llvm.loop.unroll.disable"}'
 _DO_NOT_UNROLL = '!{!"llvm.loop.unroll.runtime.disable"}'
+_DO_NOT_HOIST = '!{!"llvm.licm.disable"}'
 # The follow-up hints do not disable unrolling of the main loop, which leaves ptxas free to unroll it further.
 _UNROLL = (
     f'!{{!"llvm.loop.unroll.count", i32 {_FACTOR}}}',
@@ -46,6 +50,8 @@ class LoopHints:
         counter = counter_of(loop)
         if not (counter and counter.trips()):
             self._loops += 1
+        if _surrounds_a_main_loop(loop):
+            return [_DO_NOT_HOIST]
         if is_wavefront(loop):
             return [_KEEP_ROLLED]
         if self._loops > _MAX_LOOPS_TO_UNROLL:
@@ -71,6 +77,18 @@ def is_wavefront(loop: Loop) -> bool:
     return all(
         not isinstance(node, Loop) and (not isinstance(node, Op) or _is_on_integers(node)) for node in walk(loop.body)
     )
+
+
+def _surrounds_a_main_loop(loop: Loop) -> bool:
+    """Whether a loop inside this one has a product of block tiles."""
+    inner = (node for node in walk(loop.body) if isinstance(node, Loop))
+    return any(_is_a_product(node) for each in inner for node in walk(each.body))
+
+
+def _is_a_product(node: Node) -> bool:
+    if not (isinstance(node, Op) and node.opcode is opcodes.INSTRUCTION):
+        return False
+    return any(name in node.attribute_as(Instruction).text for name in ("mma.sync", "wgmma.mma_async"))
 
 
 def _is_shuffle(node: Node) -> bool:

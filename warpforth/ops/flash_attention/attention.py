@@ -20,11 +20,11 @@ from warpforth.ops.definition import (
     number,
 )
 from warpforth.ops.executor import execute
+from warpforth.ops.flash_attention.problem import Problem
 from warpforth.ops.flash_attention.tiling import (
     LARGEST_TILE,
     MOST_FEATURES,
     TILE_STEP,
-    Problem,
     choose_splits,
     choose_tiling,
     representative_length,

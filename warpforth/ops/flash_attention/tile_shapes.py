@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
+from warpforth import limits
 from warpforth.ir.block_tiles import PANEL_ALIGNMENT, ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps
+from warpforth.ops.flash_attention.problem import Problem
 from warpforth.target import Feature, Target
 
 _FEWEST_KEYS, _MOST_KEYS = 32, 128  # in a tile, unless the caller or the target's limits say otherwise
+_SHORT_CACHE, _NARROW_HEAD = 256, 64  # in keys, and in features
 # A worker's registers, by the workers' warpgroups. With `wgmma` the loader gives up most of its own.
 _REGISTERS = {1: 255, 2: 168}
 _REGISTERS_WITH_WARPGROUPS = {1: 255, 2: 240, 3: 160}
@@ -25,20 +28,28 @@ class TileShape(NamedTuple):
         return self.groups * ROWS_OF_A_WARPGROUP
 
 
-def useful_sizes(target: Target, heads: int, rows: int, keys: int) -> tuple[int, int]:
+def useful_sizes(target: Target, problem: Problem) -> tuple[int, int]:
     """The most warpgroups, and keys in a tile, that a problem can keep busy."""
-    if keys <= _FEWEST_KEYS:
-        return 1, _FEWEST_KEYS
+    is_short = problem.capacity <= _SHORT_CACHE
+    keys = _FEWEST_KEYS if problem.capacity <= _FEWEST_KEYS else _MOST_KEYS
     if has_vector_warps(target):
-        return 1, _MOST_KEYS
-    if keys <= 2 * _MOST_KEYS:  # a block mostly waits for its first loads, so several should share a multiprocessor
-        return 1, _MOST_KEYS // 2
-    for groups, least_busy in ((3, 7 / 8), (2, 3 / 4)):
-        blocks = ceil_div(rows, groups * ROWS_OF_A_WARPGROUP)
-        is_busy = ceil_div(rows, ROWS_OF_A_WARPGROUP) >= least_busy * groups * blocks
-        if is_busy and 2 * heads * blocks > blocks_per_wave(target):
-            return groups, _MOST_KEYS
-    return 1, _MOST_KEYS
+        return 1, keys
+    if is_short or Feature.WARPGROUPS not in target.features:
+        keys = min(keys, _MOST_KEYS // 2)
+    if is_short and problem.features <= _NARROW_HEAD:
+        # A block mostly waits for its first loads, so it is kept small enough for two to share a multiprocessor.
+        return 1, keys if Feature.WARPGROUPS in target.features else _FEWEST_KEYS
+    # A third warpgroup leaves the loader too few registers to copy unaligned rows.
+    if problem.width * problem.element_bytes == limits.WIDEST_ACCESS and _keeps_busy(target, problem, 3, share=7 / 8):
+        return 3, keys
+    return 2 if _keeps_busy(target, problem, 2, share=3 / 4) else 1, keys
+
+
+def _keeps_busy(target: Target, problem: Problem, groups: int, *, share: float) -> bool:
+    """Whether, in blocks of so many warpgroups, that share of them has rows, and most multiprocessors have a block."""
+    blocks = ceil_div(problem.rows, groups * ROWS_OF_A_WARPGROUP)
+    has_rows = ceil_div(problem.rows, ROWS_OF_A_WARPGROUP) >= share * groups * blocks
+    return has_rows and 2 * problem.heads * blocks > blocks_per_wave(target)
 
 
 def largest(target: Target, element_bytes: int, features: int, most_groups: int, most_keys: int) -> TileShape:

@@ -15,6 +15,7 @@ from warpforth.ops.definition import (
     Options,
 )
 from warpforth.ops.flash_attention import tile_shapes
+from warpforth.ops.flash_attention.problem import Problem
 from warpforth.target import Feature, Target
 
 MOST_FEATURES = 256
@@ -26,18 +27,6 @@ _FEWEST_KEYS_IN_A_SPLIT = 256
 _MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
 # The keys from one carry to the next in block tiles, by an element's bytes. A result in halves hides more error.
 _SPANS = {4: 128, 2: 8192}
-
-
-class Problem(NamedTuple):
-    """The sizes of a call, as the kernels see them."""
-
-    heads: int  # the KV heads of the whole batch
-    rows: int  # of each KV head: the queries of all the heads that read it
-    keys: int
-    capacity: int  # the keys that the cache has room for
-    features: int
-    element_bytes: int
-    width: int  # the most features that one access may take
 
 
 class Tiling(NamedTuple):
@@ -89,7 +78,7 @@ def _for_decoding(target: Target, problem: Problem) -> Tiling:
 def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
     """A tile size of 0 is chosen here."""
     features = _round_up(problem.features)
-    most_groups, most_keys = tile_shapes.useful_sizes(target, problem.heads, problem.rows, problem.capacity)
+    most_groups, most_keys = tile_shapes.useful_sizes(target, problem)
     most_groups = ceil_div(tile_q, ROWS_OF_A_WARPGROUP) or most_groups
     shape = tile_shapes.largest(target, problem.element_bytes, features, most_groups, tile_kv or most_keys)
     most_uncarried = _MOST_UNCARRIED_IN_TILES if Feature.TENSOR_CORES in target.features else _MOST_UNCARRIED

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from warpforth.backends.llvm import shared_memory
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.block_tiles import tensor_maps
 from warpforth.backends.nvptx.block_tiles.shared_layout import SharedLayout
@@ -14,6 +15,7 @@ from warpforth.ir.types import Array
 from warpforth.target import Feature, Target
 
 PAIR = 2  # the blocks in a cluster
+_BESIDE_SMALL_SUMS = 56  # registers, which are enough for `mma.sync`'s operands and all else
 
 
 class TiledKernel:
@@ -38,6 +40,14 @@ class TiledKernel:
         self.has_clusters = False  # the pass on pipes decides this
         # The most registers that each role's sums take at once, in a thread. The pass on sums fills this in.
         self.sum_registers: dict[BlockRole, int] = {}
+
+    @property
+    def resident_blocks(self) -> int:
+        """The blocks for which ptxas must leave registers. Around `mma.sync` it takes all that it may."""
+        sums = max(self.sum_registers.values(), default=0)
+        if self.has_warpgroups or not 0 < sums <= self.starting_registers // 2 - _BESIDE_SMALL_SUMS:
+            return 1
+        return 2 if 2 * shared_memory.lay_out(self.shared.arrays).size < self.target.limits.shared_bytes else 1
 
     def has_aligned_rows(self, array: Array) -> bool:
         """Whether each of the array's rows is contiguous and starts on 16 bytes."""
