@@ -15,6 +15,7 @@ from warpforth.backends.cpu.options import Options
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.ops import kernels
 from warpforth.ops.flash_attention import tiling
+from warpforth.ops.flash_attention.problem import Problem
 from warpforth.runtime import devices
 
 # The options that most of these tests share, so that they share a compiled kernel.
@@ -102,6 +103,15 @@ def test_every_shape_fits_its_card(architecture):
         launch = plan_of(target, ops.attention, q, q, q, causal=True).launches[0]
         assert launch.kernel.endswith("attention-tiles")
         assert kernels.for_launch(launch).shared_bytes <= target.limits.shared_bytes
+
+
+@pytest.mark.parametrize(("heads", "splits"), [(1, 132), (70, 3), (100, 1), (200, 1)])
+def test_keys_are_split_only_as_far_as_that_shortens_the_waves(heads, splits):
+    problem = Problem(heads=heads, rows=64, keys=10**5, capacity=10**5, features=128, element_bytes=2, width=8)
+    chosen = tiling.choose_tiling(
+        gpu("sm_90"), problem, dict.fromkeys(["tile_q", "tile_kv", "tensor_cores"]), can_use_tiles=True
+    )
+    assert tiling.choose_splits(gpu("sm_90"), problem, chosen, None) == splits
 
 
 HEAD_SIZES = [(BF16, 128), (np.float16, 64), (np.float16, 96), (np.float16, 256)]

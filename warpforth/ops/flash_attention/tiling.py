@@ -6,6 +6,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.ir.block_tiles import ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import (
+    blocks_per_wave,
     blocks_to_saturate,
     ceil_div,
     has_vector_warps,
@@ -20,6 +21,7 @@ from warpforth.target import Feature, Target
 
 MOST_FEATURES = 256
 TILE_STEP, LARGEST_TILE = 16, 128
+_IN_BLOCK_TILES = "flash_attention/attention-tiles"
 _MOST_DECODING_ROWS = 8
 _MOST_SPLITS = 1024
 _FEWEST_KEYS_IN_A_SPLIT = 256
@@ -63,8 +65,12 @@ def choose_splits(target: Target, problem: Problem, tiling: Tiling, asked: int |
         return min(asked, _MOST_SPLITS)
     if has_vector_warps(target):
         return 1
-    wanted = blocks_to_saturate(target) // (problem.heads * ceil_div(problem.rows, tiling.block_rows))
-    return max(min(wanted, problem.keys // _FEWEST_KEYS_IN_A_SPLIT), 1)
+    blocks = problem.heads * ceil_div(problem.rows, tiling.block_rows)
+    most = max(min(blocks_to_saturate(target) // blocks, problem.keys // _FEWEST_KEYS_IN_A_SPLIT), 1)
+    if tiling.kernel != _IN_BLOCK_TILES:
+        return most
+    # Each of these blocks fills a multiprocessor, so a split gains only if the waves take less time in all.
+    return min(range(1, most + 1), key=lambda splits: ceil_div(blocks * splits, blocks_per_wave(target)) / splits)
 
 
 def _for_decoding(target: Target, problem: Problem) -> Tiling:
@@ -84,7 +90,7 @@ def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int
     most_uncarried = _MOST_UNCARRIED_IN_TILES if Feature.TENSOR_CORES in target.features else _MOST_UNCARRIED
     span = _SPANS[problem.element_bytes] // shape.keys
     defines = {"GROUPS": shape.groups, "TILE-KV": shape.keys, "STAGES": shape.stages, "SPAN": span}
-    return Tiling("flash_attention/attention-tiles", shape.rows, defines, most_uncarried, shape.rows * features)
+    return Tiling(_IN_BLOCK_TILES, shape.rows, defines, most_uncarried, shape.rows * features)
 
 
 def _for_scalars(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
