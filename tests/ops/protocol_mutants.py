@@ -25,7 +25,7 @@ _OPS = Path(wf.__file__).parent / "ops"
 _NEUTRAL = re.compile(
     r"[A-Z-]+ RE(?:SERVE|CEIVE) +\{ \w+ \}"
     r"|\b[a-z]+ (?:SEND|RELEASE)\b"
-    r"|(?<= )(?:(?:[a-z-]+|0) +){2,3}stage [A-Z-]+ +[A-Z]+\[\]LOAD"
+    r"|(?<= )(?:(?:[a-z-]+|0) +)+stage [A-Z-]+ +[A-Z]+\[\]LOAD"
     r"|\bSETTLE\b"
     r"|(?<!: )\b(?:I (?:[a-z-]+ )?)?send-[a-z]+"
 )
