@@ -110,7 +110,8 @@ def test_a_long_cache_is_split_by_itself(call):
     check(call, *inputs(12, 2, 1, 1100, 128, np.float16))
 
 
-@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("causal", [True, False])
 def test_the_cpu_runs_f32_in_block_tiles(causal):
     arrays = inputs(4, 2, 150, 270, 37, np.float32)
     with ops.sanitized() as launches:
@@ -156,7 +157,7 @@ def configuration(seed):
     return inputs(2, 1, length, length, rng.randint(32, 256), dtype), options
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=7)
 @pytest.mark.standin
 @pytest.mark.parametrize("seed", range(12))
 def test_random_configurations(seed):

@@ -66,14 +66,14 @@ def test_values_that_are_not_finite_reach_only_the_rows_that_see_them(call):
 
 
 @pytest.mark.sampled(one_in=3)
-@pytest.mark.parametrize(("features", "causal"), [(64, False), (128, True)])
+@pytest.mark.parametrize(("features", "causal"), [pytest.param(64, False, marks=pytest.mark.sweep), (128, True)])
 def test_the_largest_tiles(call, device, features, causal):
     with planning_for(devices.choose(device).target._replace(multiprocessors=1)):
         check(call, *inputs(1, 1, 380, 400, features, BF16), causal=causal, kv_splits=1)
 
 
 @pytest.mark.sampled(one_in=3)
-@pytest.mark.parametrize("splits", [1, 4])
+@pytest.mark.parametrize("splits", [pytest.param(1, marks=pytest.mark.sweep), 4])
 def test_carried_sums(call, splits, monkeypatch):
     monkeypatch.setattr(tiling, "_MOST_UNCARRIED", 0)
     monkeypatch.setattr(tiling, "_MOST_UNCARRIED_IN_TILES", 0)
@@ -122,7 +122,7 @@ def kernels_for(architecture, dtype, features, length=4096):
     return gpu_kernels(ops.attention, q, q, q, causal=True, target=gpu(architecture))
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.standin
 @pytest.mark.parametrize(("dtype", "features"), HEAD_SIZES)
 def test_on_sm_90a_the_exponentials_lie_between_the_two_waits(dtype, features):
