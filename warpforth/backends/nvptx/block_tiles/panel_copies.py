@@ -103,10 +103,25 @@ class PanelCopy(NamedTuple):
 
     def by_chunks(self, thread: Value, threads: int) -> None:
         """Each of so many threads runs this, with its number. The window's rows must start on 16 bytes."""
-        build, text = self.build, f"cp.async.cg.shared.global [$0], [$1], {CHUNK_BYTES}, $2;"
-        for chunk in self._chunks(thread, threads, *tensor_maps.narrow_corner(build, self.window, self.ranges)):
-            with when(build, chunk.is_in_panel):
-                instruction(build, text, "rlr", chunk.target, chunk.source, chunk.length)
+        build, panel = self.build, self.layout.panel
+        corner = tensor_maps.narrow_corner(build, self.window, self.ranges)
+
+        def copy(*, is_whole: bool) -> None:
+            text = f"cp.async.cg.shared.global [$0], [$1], {CHUNK_BYTES}{'' if is_whole else ', $2'};"
+            for chunk in self._chunks(thread, threads, *corner):
+                operands = (chunk.target, chunk.source) if is_whole else (chunk.target, chunk.source, chunk.length)
+                with when(build, chunk.is_in_panel):
+                    instruction(build, text, "rlr"[: len(operands)], *operands)
+
+        # Most windows cross no edge, and their chunks need no lengths.
+        is_inside: Value = Const(True)
+        for index, extent, side in zip(corner, self.window.extents[-2:], (panel.rows, panel.columns), strict=True):
+            for test in (
+                build.op(opcodes.GE, index, 0),
+                build.op(opcodes.LE, index, build.op(opcodes.SUB, extent, side)),
+            ):
+                is_inside = build.op(opcodes.BOOL_AND, is_inside, test)
+        either(build, is_inside, functools.partial(copy, is_whole=True), functools.partial(copy, is_whole=False))
 
     def unaligned(self, thread: Value, threads: int) -> None:
         """Each of so many threads runs this, with its number. It takes any window."""
