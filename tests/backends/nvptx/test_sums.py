@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import assembled, directives, instructions, launch_on
+from tests.support import assembled, directives, instructions, launch_on, run_gpu_as
 from warpforth.backends.nvptx import optimisation_levels, toolkit
 
 WORDS = """
@@ -134,6 +134,13 @@ def test_each_computes_once_what_elements_share():
     assert [names.count(name) for name in ("tanh", "sin", "cos", "ex2")] == [1, 2, 16, 32]
 
 
+@pytest.mark.parametrize(("after", "loads"), [("", 16), ("DUP ROW-MAX { top }  EACH  top ELEMENT F-  ENDEACH", 20)])
+def test_warps_take_squarer_parts_unless_the_role_works_along_rows(after, loads):
+    """Each of four steps loads the blocks of 32 rows and 32 columns, or of 16 and 64."""
+    names = instructions(ptx_of(f"next {{ s }}  s both MULTIPLY SETTLE  s RELEASE  {after}", arch="sm_80"))
+    assert [sum(name.startswith(each) for name in names) for each in ("ldmatrix", "mma")] == [loads, 32]
+
+
 def small_product():
     random = np.random.default_rng(0)
     a, b = (random.integers(-2, 3, shape).astype(np.float16) for shape in ((4, 128, 64), (4, 64, 64)))
@@ -151,6 +158,15 @@ def test_a_long_each_becomes_a_loop(cuda):
         expected -= (expected > n) * (row % n)
     np.testing.assert_array_equal(args[2], expected + product + product.max(1, keepdims=True) + column)
     assert len(re.findall(r"0f41A00000", ptx_of(work))) <= 4  # the first step's 20.0, for each element in the loop
+
+
+def test_a_long_each_loops_over_a_squarer_part(cuda, monkeypatch):
+    run_gpu_as("sm_80", monkeypatch)
+    monkeypatch.setattr("warpforth.backends.nvptx.block_tiles.sums.each._MOST_UNROLLED_COST", 0)
+    (args, product), (row, column) = small_product(), np.indices((128, 64))
+    work = f"{RELEASED_AT_ONCE}  EACH  THIS-ROW 3 * THIS-COLUMN - S>F F+  ENDEACH"
+    launch_on(cuda, kernel(work), args, ignored=["unused-word"])
+    np.testing.assert_array_equal(args[2], product + 3 * row - column)
 
 
 def test_unoptimised_code_moves_no_pending_sum(cuda, monkeypatch):

@@ -73,6 +73,8 @@ def check(launch, types, shape, transposed):
 @TRANSPOSITIONS
 @pytest.mark.parametrize("type", TYPES)
 def test_each_type_multiplies_in_each_transposition(launch, type, transposed):
+    if type == "tf32":  # ptxas keeps one product's scalar loads for the other
+        launch = functools.partial(launch, excused={"local memory"})
     check(launch, (type, type), (128, 64, 32), transposed)
 
 
@@ -85,6 +87,31 @@ def test_panels_of_any_shape_multiply(launch, units, type, transposed):
     side = 32 if type == "i8" else 16
     spilling = functools.partial(launch, excused={"local memory"})  # ptxas keeps one product's operands for the other
     check(spilling, (type, type), (64 * units[0], side * units[1], side * units[2]), transposed)
+
+
+@pytest.mark.sampled(one_in=11)
+@pytest.mark.parametrize("result", [np.float32, np.float16, np.float64])
+@pytest.mark.parametrize("columns", [16, 64, 96, 192])
+@pytest.mark.parametrize("type", ["f16", "f32"])
+def test_a_product_keeps_its_places_in_each_and_in_stores(launch, type, columns, result):
+    """These widths put one, two and four warps abreast. One store is of vectors, and two cross the array's edges."""
+    a, b = matrix((128, 16), type), matrix((16, columns), type, 1)
+    c = np.zeros((3, 128, columns), result)
+    lines = ["kernel test", "precision f32", declared("A", a, type), declared("B", b, type)]
+    lines += [declared("C", c, f"f{8 * c.itemsize}"), "role LOADER 1", "role WORKER 2", "pipe P 1 LOADER WORKER"]
+    lines += [f"panel LEFT {type}[128,16]", f"panel RIGHT {type}[16,{columns}]"]
+    code = """
+        : fetch  P RESERVE { s }  0 0 s LEFT A[]LOAD  0 0 s RIGHT B[]LOAD  s SEND ;
+        : work
+          P RECEIVE { s }  s LEFT s RIGHT MULTIPLY SETTLE  s RELEASE
+          EACH  THIS-ROW 3 * THIS-COLUMN - S>F F+  ENDEACH { sum }
+          sum 0 0 0 C[]STORE  3 1 DO  sum I  I 10 * 15 -  21 I 14 * -  C[]STORE  LOOP ;
+        LOADER IF  fetch  ELSE  work  THEN"""
+    launch(directives(*lines) + code, [a, b, c], excused={"local memory"} if columns > 128 else set())  # on sm_80
+    row, column = np.indices((128, columns))
+    sum, expected = twice(a, b) / 2 + 3 * row - column, np.zeros(c.shape)
+    expected[0], expected[1, :-5, 7:], expected[2, 5:, :-7] = sum, sum[5:, :-7], sum[:-5, 7:]
+    np.testing.assert_array_equal(c, expected)
 
 
 @pytest.mark.sampled(one_in=6)

@@ -35,6 +35,10 @@ class PanelLayout(NamedTuple):
     def strip_bytes(self) -> int:
         return self.panel.rows * self.swizzle
 
+    def flips(self, down: int, across: int) -> int:
+        """The bits of a place in its row that change with a move inside a strip, if the move makes no carry."""
+        return across * self.panel.dtype.size ^ (down * self.swizzle >> 3 & self.swizzle - CHUNK_BYTES)
+
     def offset(self, build: Builder, row: Value | int, column: Value | int) -> Value:
         """An element's distance in bytes from the panel's start."""
         strip = build.op(opcodes.SHR, column, self.strip_columns.bit_length() - 1)

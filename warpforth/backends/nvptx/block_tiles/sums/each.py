@@ -10,7 +10,8 @@ from enum import Flag, auto
 from warpforth.backends.nvptx.block_tiles.control import carry
 from warpforth.backends.nvptx.block_tiles.instructions import instruction
 from warpforth.backends.nvptx.block_tiles.sums import registers
-from warpforth.backends.nvptx.block_tiles.sums.registers import GROUP_COLUMNS, GROUP_REGISTERS, Lane, Registers
+from warpforth.backends.nvptx.block_tiles.sums.layouts import Layout
+from warpforth.backends.nvptx.block_tiles.sums.registers import Lane, Registers
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, is_op, operands, walk
@@ -33,8 +34,8 @@ class _Varies(Flag):
 class Region:
     """The nodes between an `EACH` and its `END_EACH`, with what each depends on."""
 
-    def __init__(self, nodes: Sequence[Node], end: Op) -> None:
-        self.nodes, self.end, self.type = nodes, end, registers.sum_type(end)
+    def __init__(self, nodes: Sequence[Node], end: Op, layout: Layout) -> None:
+        self.nodes, self.end, self.type, self.layout = nodes, end, registers.sum_type(end), layout
         ops = [node for node in walk(nodes) if isinstance(node, Op)]
         self.sums = list(dict.fromkeys(op.args[0] for op in ops if op.opcode is opcodes.ELEMENT))
         self.has_effects = any(map(_has_effect, ops))
@@ -62,8 +63,8 @@ class Region:
 
     @property
     def unrolled_cost(self) -> int:
-        elements = registers.count(self.type)
-        copies = {_Varies.NOT: 1, _Varies.BY_ROW: 2, _Varies.BY_COLUMN: elements // 2, _Varies.BY_ELEMENT: elements}
+        rows, columns = len(self.layout.downs), len(self.layout.acrosses)
+        copies = {_Varies.NOT: 1, _Varies.BY_ROW: rows, _Varies.BY_COLUMN: columns, _Varies.BY_ELEMENT: rows * columns}
         counted = (node for node in self.nodes if not is_op(node, opcodes.ELEMENT))
         return sum(optimising_cost([node]) * copies[self.varies[node]] for node in counted)
 
@@ -89,11 +90,11 @@ def outside_regions(body: Sequence[Node]) -> Iterator[tuple[Node, Sequence[Node]
             enclosed.append(node)
 
 
-def regions_in(body: Sequence[Node]) -> dict[Op, Region]:
+def regions_in(body: Sequence[Node], layouts: Mapping[Op, Layout]) -> dict[Op, Region]:
     """Each region, by its `END_EACH`. The costliest become loops, until the rest can be afforded."""
     bodies = [body, *(node.body for node in walk(body) if isinstance(node, (Block, Loop)))]
     regions = {
-        node: Region(enclosed, node)
+        node: Region(enclosed, node, layouts[node])
         for each in bodies
         for node, enclosed in outside_regions(each)
         if isinstance(node, Op) and node.opcode is opcodes.END_EACH
@@ -115,7 +116,7 @@ class RegionCopier:
         self._rows = lane.rows(build)
         self._first_column = lane.first_column(build) if region.type.columns > 1 else self._unfoldable(Const(0))
         self._copies: dict[tuple[Node, int, int], list[Value]] = {}  # the results of a node, in a row and a column
-        self._half = self._column = self._register = 0  # of the element. The column counts from the lane's first.
+        self._down = self._across = 0  # from the lane's first element to the one at hand
 
     def _unfoldable(self, value: Value) -> Value:
         """Hides a constant from a region that loops. Folding could show that it never ends, and has no result."""
@@ -126,12 +127,13 @@ class RegionCopier:
 
     def of_element(self, old: Op) -> Value:
         if old.opcode is opcodes.THIS_ROW:
-            return self._rows[self._half]
+            return self._rows[self._down]
         if old.opcode is opcodes.THIS_COLUMN:
-            return self._build.op(opcodes.ADD, self._first_column, self._column)
+            return self._build.op(opcodes.ADD, self._first_column, self._across)
         type = registers.sum_type(old.args[0])
-        register = self._sums[old.args[0]][self._half if type.columns == 1 else self._register]
-        return registers.number_in(self._build, register, type.dtype)
+        layout, across = (Layout(1), 0) if type.columns == 1 else (self._region.layout, self._across)
+        number = layout.register(self._down, across)
+        return registers.number_in(self._build, self._sums[old.args[0]][number], type.dtype)
 
     def copy(self) -> Registers:
         """Returns the registers of the new sum."""
@@ -141,13 +143,13 @@ class RegionCopier:
         return self._elements(registers.count(region.type)) if region.is_unrolled else self._loop()
 
     def _both_rows(self) -> Registers:
-        return [self._element(half, 0, half) for half in (0, 1)]
+        return self._elements(2)
 
     def _elements(self, count: int) -> Registers:
-        return [self._element(n // 2 % 2, n // GROUP_REGISTERS * GROUP_COLUMNS + n % 2, n) for n in range(count)]
+        return [self._element(*place) for place in self._region.layout.places[:count]]
 
-    def _element(self, half: int, column: int, register: int) -> Value:
-        self._half, self._column, self._register = half, column, register
+    def _element(self, down: int, across: int) -> Value:
+        self._down, self._across = down, across
         self._copy_nodes(self._region.nodes)
         return registers.holding(self._build, self._build.value(self._region.end.args[1]))
 
@@ -155,7 +157,7 @@ class RegionCopier:
         build = self._build
         for node in nodes:
             varies, results = self._region.varies[node], _results(node)
-            key = node, self._half * (_Varies.BY_ROW in varies), self._column * (_Varies.BY_COLUMN in varies)
+            key = node, self._down * (_Varies.BY_ROW in varies), self._across * (_Varies.BY_COLUMN in varies)
             if key in self._copies:
                 build.values.update(zip(results, self._copies[key], strict=True))
             else:
@@ -176,7 +178,9 @@ class RegionCopier:
     def _loop(self) -> Registers:
         """Registers have no indices, so each iteration takes the first group of each sum, and moves the rest up."""
         build, region, size = self._build, self._region, registers.count(self._region.type)
-        for self._half in (0, 1):
+        starts = range(0, region.type.columns, region.layout.period)
+        group = size // len(starts)
+        for self._down in region.layout.downs:
             self._copy_nodes([node for node in region.nodes if _Varies.BY_COLUMN not in region.varies[node]])
         wide, own = [sum for sum in region.sums if registers.sum_type(sum).columns > 1], self._first_column
 
@@ -185,8 +189,8 @@ class RegionCopier:
             self._sums.update(zip(wide, sums, strict=False))
             self._first_column = build.op(opcodes.ADD, own, column)
             # The results take the places that the first sum gives up.
-            ends = [self._elements(GROUP_REGISTERS), *(sum[-GROUP_REGISTERS:] for sum in sums[1:])]
-            return [each for sum, end in zip(sums, ends, strict=True) for each in sum[GROUP_REGISTERS:] + end]
+            ends = [self._elements(group), *(sum[-group:] for sum in sums[1:])]
+            return [each for sum, end in zip(sums, ends, strict=True) for each in sum[group:] + end]
 
         inits = [each for sum in wide for each in self._sums[sum]] or [Const(0.0)] * size
-        return carry(build, range(0, region.type.columns, GROUP_COLUMNS), inits, do_group)[:size]
+        return carry(build, starts, inits, do_group)[:size]

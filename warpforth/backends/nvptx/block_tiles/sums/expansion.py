@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from warpforth import dtypes
 from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
 from warpforth.backends.nvptx.block_tiles.sums import each, fma, mma, reductions, registers, rounding, turns, wgmma
+from warpforth.backends.nvptx.block_tiles.sums.layouts import choose_layouts
 from warpforth.backends.nvptx.block_tiles.sums.liveness import Liveness
 from warpforth.backends.nvptx.block_tiles.sums.registers import Lane, Registers, sum_type
 from warpforth.backends.nvptx.block_tiles.sums.staged_stores import StagedStores
@@ -39,15 +40,19 @@ class _Expander(Rewriter):
         super().__init__(kernel.function.precision)
         self._kernel, self._liveness = kernel, liveness
         self._registers: dict[Value, Registers] = {}  # of each sum in the old graph
-        self._regions = each.regions_in(body)
+        self._layouts = choose_layouts(body, self._is_asynchronous)
+        self._regions = each.regions_in(body, self._layouts)
         self._waits = Waits(body, self._is_asynchronous)
         runs = list(turns.runs_in(body, self._is_asynchronous, self._waits.before))
         self._first_in_run, self._last_in_run = {run[0] for run in runs}, {run[-1] for run in runs}
         self._turns: turns.Turns | None = None
-        self._staged = StagedStores(self, body, kernel)
+        self._staged = StagedStores(self, body, kernel, self._layouts)
 
     def _is_asynchronous(self, product: Op) -> bool:
         return self._kernel.has_warpgroups and wgmma.can_multiply(product.attribute_as(Product))
+
+    def _lane_in(self, op: Op) -> Lane:
+        return self._lane._replace(layout=self._layouts[op])
 
     def declare(self, old: Value) -> list[Value]:
         if not isinstance(old.type, WideSum):
@@ -150,7 +155,7 @@ class _Expander(Rewriter):
             case opcodes.ROW_MAX | opcodes.ROW_SUM:
                 return reductions.reduce_rows(self, old, self._registers[old.args[0]])
             case opcodes.END_EACH:
-                self._copier = each.RegionCopier(self, self._lane, self._regions[old], self._registers)
+                self._copier = each.RegionCopier(self, self._lane_in(old), self._regions[old], self._registers)
                 return self._copier.copy()
         raise AssertionError(f"{old.opcode.name} makes no sum")
 
@@ -160,7 +165,7 @@ class _Expander(Rewriter):
     def _multiply(self, old: Op, type: WideSum) -> Registers:
         product, (*sums, old_left, old_right) = old.attribute_as(Product), old.args
         left = self._panel(product.left, old_left) if isinstance(product.left, PanelView) else self._registers[old_left]
-        factors = self._lane, product, left, self._panel(product.right, old_right)
+        factors = self._lane_in(old), product, left, self._panel(product.right, old_right)
         if not self._is_asynchronous(old):
             added: Registers = self._settled(sums[0]) if sums else [Const(0.0)] * registers.count(type)
             if product.right.panel.dtype == dtypes.F32:
@@ -180,9 +185,9 @@ class _Expander(Rewriter):
 
     def _store(self, old: Op) -> None:
         sum, window = old.args[0], window_of(old).mapped(self.value)
-        direct = DirectStore(self, self._lane, sum_type(sum), self._registers[sum], window)
+        direct = DirectStore(self, self._lane_in(old), sum_type(sum), self._registers[sum], window)
         if old in self._staged:
-            self._staged.store(old, self._lane, self._registers[sum], window, direct.singly)
+            self._staged.store(old, self._lane_in(old), self._registers[sum], window, direct.singly)
         else:
             direct.store()
 

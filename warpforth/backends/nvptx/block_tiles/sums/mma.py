@@ -1,4 +1,4 @@
-"""Computes products with `ldmatrix` and `mma.sync`, each warp its own 16 rows.
+"""Computes products with `ldmatrix` and `mma.sync`, each warp its own part of the sum.
 
 An operand is read in blocks of 16 along its outer dimension and one step along the inner. A block is four registers,
 one for each quarter, of which a quad has one line and each of its lanes four bytes.
@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from warpforth import dtypes
 from warpforth.backends.nvptx.block_tiles.instructions import floats_from, instruction
 from warpforth.backends.nvptx.block_tiles.sums import operand_types
+from warpforth.backends.nvptx.block_tiles.sums.layouts import BAND
 from warpforth.backends.nvptx.block_tiles.sums.panel_cursor import PanelCursor
 from warpforth.backends.nvptx.block_tiles.sums.registers import STEP_BYTES, Lane, Registers, shuffle
 from warpforth.backends.nvptx.elements import FIRST_WITH_F8
@@ -20,7 +21,6 @@ from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.types import Basic
 
-_BLOCK = 16
 _HALVES_MMA = Instruction(
     "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, "
     "{$10, $11, $12, $13};",
@@ -54,7 +54,7 @@ def multiply(
     architecture: int,
 ) -> Registers:
     """Adds a product, whose panels are given by their addresses, to a sum."""
-    sums, (depth, columns), types = list(added), product.right.shape, operand_types.dtypes_of(product)
+    sums, layout, types = list(added), lane.layout, operand_types.dtypes_of(product)
     step = STEP_BYTES // types[1].size
     widens = types[1] in dtypes.F8_TYPES and architecture < FIRST_WITH_F8
     mma = _HALVES_MMA if widens else _mma_for(product, step)
@@ -63,17 +63,19 @@ def multiply(
     else:
         load_left = _from_registers(left, step)
     load_right = _loader(build, lane, product.right, right, is_left=False)
-    for inner in range(0, depth, step):
-        lefts = [load_left(0, inner)]
+    tops = range(0, layout.warp_rows, BAND)
+    for inner in range(0, product.right.shape[0], step):
+        lefts = [[load_left(top, inner)] for top in tops]
         if widens:
-            a, b, c, d = (_widen(build, each, types[0]) for each in lefts[0])
-            lefts = [[a[0], b[0], a[1], b[1]], [c[0], d[0], c[1], d[1]]]
-        for outer in range(0, columns, _BLOCK):
+            lefts = [_widen_left(build, block, types[0]) for (block,) in lefts]
+        for outer in layout.bands:
             block = load_right(outer, inner)
-            for first, pair in ((outer // 2, block[:2]), (outer // 2 + 4, block[2:])):
+            for across, pair in ((outer, block[:2]), (outer + layout.group_columns, block[2:])):
                 rights = [_widen(build, each, types[1]) for each in pair] if widens else [pair]
-                for four, two in zip(lefts, rights, strict=True):
-                    sums[first : first + 4] = floats_from(build, mma, *four, *two, *sums[first : first + 4])
+                for top, fours in zip(tops, lefts, strict=True):
+                    own = slice(first := layout.register(top, across), first + 4)
+                    for four, two in zip(fours, rights, strict=True):
+                        sums[own] = floats_from(build, mma, *four, *two, *sums[own])
     return sums
 
 
@@ -85,6 +87,12 @@ def _mma_for(product: Product, step: int) -> Instruction:
 
 def _widen(build: Builder, four: Value, dtype: DType) -> Registers:
     return floats_from(build, Instruction(_WIDENINGS[dtype], ("f",), ("f", "f")), four)
+
+
+def _widen_left(build: Builder, block: Registers, dtype: DType) -> list[Registers]:
+    """Turns a left block of 8-bit floats into two of f16."""
+    a, b, c, d = (_widen(build, each, dtype) for each in block)
+    return [[a[0], b[0], a[1], b[1]], [c[0], d[0], c[1], d[1]]]
 
 
 def _load_matrices(build: Builder, row: Value, *, is_transposed: bool) -> Registers:
@@ -99,7 +107,7 @@ def _from_registers(rounded: Value | Registers, step: int) -> _BlockLoader:
 
 def _loader(build: Builder, lane: Lane, view: PanelView, start: Value, *, is_left: bool) -> _BlockLoader:
     """The quarters of a left block go along the outer dimension first, and those of a right block along the inner."""
-    panel, top = view.panel, lane.warp_top(build) if is_left else 0
+    panel, top = view.panel, lane.warp_top(build) if is_left else lane.warp_left(build)
     half_step = STEP_BYTES // panel.dtype.size // 2
     quarters = [(n % 2, n // 2) if is_left else (n // 2, n % 2) for n in range(4)]
     is_across = view.is_transposed == is_left  # the inner dimension runs down the panel's columns

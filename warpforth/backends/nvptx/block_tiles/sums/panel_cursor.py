@@ -5,28 +5,30 @@ from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
 from warpforth.ir.block_tiles import Panel
 from warpforth.ir.builder import Builder
-from warpforth.ir.nodes import Value
+from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Space, value_type
-
-_PERIOD = 8  # rows, after which every swizzle repeats
 
 
 class PanelCursor:
-    """A lane's own place in the panel at `start`. The swizzle leaves only a few addresses, which the rest offset."""
+    """A lane's own place in the panel at `start`, from which an exclusive or and an offset reach its other elements.
+
+    Within a strip and 8 rows, the distances to those must share no bits with the lane's row and column.
+    """
 
     def __init__(self, build: Builder, panel: Panel, start: Value, row: Value | int, column: Value | int) -> None:
         self._build, self._layout = build, PanelLayout(panel)
-        self._start, self._row, self._column = start, row, column
-        self._bases: dict[tuple[int, int], Value] = {}
+        # With the stage's distance in it, no address can be hoisted out of a loop, where it would hold a register.
+        self._origin, stage = (
+            start.args if isinstance(start, Op) and start.opcode is opcodes.OFFSET else (start, Const(0))
+        )
+        self._own = build.op(opcodes.ADD, stage, self._layout.offset(build, row, column))
 
     def address(self, down: int, across: int) -> Value:
         """The address of the element that lies so many rows and columns on."""
-        build, layout = self._build, self._layout
-        (periods, down), (strips, across) = divmod(down, _PERIOD), divmod(across, layout.strip_columns)
-        if (down, across) not in self._bases:
-            row, column = build.op(opcodes.ADD, self._row, down), build.op(opcodes.ADD, self._column, across)
-            self._bases[down, across] = self._offset(self._start, layout.offset(build, row, column))
-        return self._offset(self._bases[down, across], periods * _PERIOD * layout.swizzle + strips * layout.strip_bytes)
+        layout = self._layout
+        strips, across = divmod(across, layout.strip_columns)
+        flipped = self._offset(self._origin, self._build.op(opcodes.XOR, self._own, layout.flips(down, across)))
+        return self._offset(flipped, down * layout.swizzle + strips * layout.strip_bytes)
 
     def load(self, down: int, across: int, elements: int = 1) -> list[Value]:
         """Loads neighbouring elements of one row."""

@@ -3,6 +3,7 @@
 import functools
 
 from warpforth.backends.nvptx.block_tiles.instructions import instruction
+from warpforth.backends.nvptx.block_tiles.sums.layouts import Layout
 from warpforth.backends.nvptx.block_tiles.sums.registers import Registers, of_row, sum_type
 from warpforth.ir import opcodes
 from warpforth.ir.builder import Builder
@@ -22,9 +23,9 @@ def reduce_rows(build: Builder, op: Op, sum: Registers) -> Registers:
     def combine(a: Value, b: Value) -> Value:
         return instruction(build, f"{name} $0, $1, $2;", "ff", a, b, output="f")
 
-    column = []
-    for half in (0, 1):
-        row = of_row(sum, half)
+    column, layout = [], Layout(type.columns)
+    for down in layout.downs:
+        row = of_row(sum, layout, down)
         total = functools.reduce(combine, [functools.reduce(combine, row[n::_CHAINS]) for n in range(_CHAINS)])
         for distance in (1, 2):
             total = combine(total, build.op(opcodes.SHFL_XOR, total, distance, type=Basic.FLOAT))

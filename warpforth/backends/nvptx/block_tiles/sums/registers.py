@@ -1,8 +1,4 @@
-"""Which of a sum's elements each thread holds. `wgmma` and `mma.sync` both have this layout.
-
-A warp has 16 rows. A quad, which is four neighbouring lanes, has two rows that lie 8 apart, and each of its lanes has
-two neighbouring columns of every 8. A lane's registers run through its two columns, then its two rows, and then the
-groups of 8 columns. A column is one register for each row, which all the lanes of the quad hold.
+"""The registers that hold a thread's share of a sum, and the thread's place in its layout.
 
 Every register is typed as a float, whatever its bits mean, so no analysis need prove that it fits in 32 bits.
 """
@@ -12,6 +8,7 @@ from typing import NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.backends.nvptx.block_tiles.instructions import instruction
+from warpforth.backends.nvptx.block_tiles.sums.layouts import BAND, QUAD, Layout
 from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Register, RegisterKind
@@ -20,10 +17,6 @@ from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.types import Basic
 
-QUAD = 4  # lanes
-WARP_ROWS = 16
-GROUP_COLUMNS = 8
-GROUP_REGISTERS = 4  # for each group of columns
 STEP_BYTES = 32  # of each operand along the inner dimension, which one instruction of a tensor core takes
 
 Registers = list[Value]
@@ -39,11 +32,9 @@ def sum_type(value: Value) -> WideSum:
     return value.type
 
 
-def of_row(registers: Sequence[Value], half: int) -> Registers:
-    """Those that hold the lane's upper row, 0, or its lower one, 1, from left to right."""
-    if len(registers) == 2:
-        return [registers[half]]
-    return [each for number, each in enumerate(registers) if number // 2 % 2 == half]
+def of_row(registers: Sequence[Value], layout: Layout, down: int) -> Registers:
+    """Those that hold one of the lane's rows, from left to right."""
+    return [registers[layout.register(down, across)] for across in layout.acrosses]
 
 
 def number_in(build: Builder, register: Value, dtype: DType) -> Value:
@@ -69,6 +60,7 @@ class Lane(NamedTuple):
     warp: Value  # in its role
     quad: Value  # in its warp
     place: Value  # in its quad
+    layout: Layout = Layout(1)  # of the sum at hand
 
     @classmethod
     def of(cls, build: Builder, role: BlockRole) -> "Lane":
@@ -89,22 +81,36 @@ class Lane(NamedTuple):
         It would hoist a value for each column out of every loop, with no thought for the registers that those take.
         """
         number = instruction(build, "mov.b32 $0, $1;", "r", self.number, output="r")
-        return self._at(build, number, self.warp)
+        warp = self.warp
+        if self.layout.abreast > 1:
+            warp = instruction(build, "mov.b32 $0, $1;", "r", warp, output="r")
+        return self._at(build, number, warp)._replace(layout=self.layout)
 
     def warp_top(self, build: Builder) -> Value:
         """The first of the warp's rows."""
-        return build.op(opcodes.MUL, self.warp, WARP_ROWS)
+        above = build.op(opcodes.SHR, self.warp, self.layout.abreast.bit_length() - 1)
+        return build.op(opcodes.MUL, above, self.layout.warp_rows)
+
+    def warp_left(self, build: Builder) -> Value | int:
+        """The first of the warp's columns."""
+        if self.layout.abreast == 1:
+            return 0
+        return build.op(opcodes.MUL, build.op(opcodes.AND, self.warp, self.layout.abreast - 1), BAND)
 
     def group(self, build: Builder) -> Value:
         """Its warpgroup's number in the role."""
         return build.op(opcodes.SHR, self.warp, 2)
 
-    def rows(self, build: Builder) -> list[Value]:
-        upper = build.op(opcodes.ADD, self.warp_top(build), self.quad)
-        return [upper, build.op(opcodes.ADD, upper, WARP_ROWS // 2)]
+    def first_row(self, build: Builder) -> Value:
+        return build.op(opcodes.ADD, self.warp_top(build), self.quad)
+
+    def rows(self, build: Builder) -> dict[int, Value]:
+        """Its rows, by their distances from the first."""
+        first = self.first_row(build)
+        return {down: build.op(opcodes.ADD, first, down) for down in self.layout.downs}
 
     def first_column(self, build: Builder) -> Value:
-        return build.op(opcodes.MUL, self.place, 2)
+        return build.op(opcodes.ADD, build.op(opcodes.MUL, self.place, self.layout.run), self.warp_left(build))
 
     def in_quad(self, build: Builder, place: Value | int) -> Value:
         """The number of another lane of its quad."""

@@ -1,9 +1,10 @@
 """Stores sums by the copy engine, which writes whole lines while the warps go on.
 
 Each warp sends its own 16 rows through buffers of its own, a strip of columns at a time, so warps need no barrier.
+That takes `wgmma`'s layout: in the others a warp has no whole lines.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes
@@ -14,8 +15,9 @@ from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
 from warpforth.backends.nvptx.block_tiles.panel_layout import PanelLayout
 from warpforth.backends.nvptx.block_tiles.shared_layout import address_in
 from warpforth.backends.nvptx.block_tiles.sums import registers, rounding
+from warpforth.backends.nvptx.block_tiles.sums.layouts import BAND, Layout
 from warpforth.backends.nvptx.block_tiles.sums.panel_cursor import PanelCursor
-from warpforth.backends.nvptx.block_tiles.sums.registers import GROUP_COLUMNS, WARP_ROWS, Lane, Registers
+from warpforth.backends.nvptx.block_tiles.sums.registers import Lane, Registers
 from warpforth.backends.nvptx.hidden_params import Box
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Range
@@ -26,7 +28,7 @@ from warpforth.ir.nodes import Block, Const, Node, Op, Value, walk
 from warpforth.ir.types import Array, Pointer, Space
 from warpforth.ir.windows import Window, array_of, window_of
 
-_BUFFER_BYTES = WARP_ROWS * 128
+_BUFFER_BYTES = BAND * 128
 _MOST_BUFFERS = 4  # for each warp
 _NARROWEST_STRIP = 32  # bytes
 
@@ -41,10 +43,10 @@ class _Staging(NamedTuple):
 class StagedStores:
     """The `SUM_STORE`s of a body that the copy engine can make."""
 
-    def __init__(self, build: Builder, body: Sequence[Node], kernel: TiledKernel) -> None:
+    def __init__(self, build: Builder, body: Sequence[Node], kernel: TiledKernel, layouts: Mapping[Op, Layout]) -> None:
         self._build = build
         self._stagings: dict[BlockRole, _Staging] = {}
-        self._roles = dict(_candidates(body, kernel))
+        self._roles = dict(_candidates(body, kernel, layouts))
         for role in kernel.function.roles:
             strips = max((_layout(op).strips for op, its in self._roles.items() if its == role), default=0)
             each_buffer = len(role.warps) * _BUFFER_BYTES
@@ -97,13 +99,13 @@ class StagedStores:
             instruction(build, "cp.async.bulk.commit_group;")
 
     def _write(self, lane: Lane, strip: Panel, buffer: Value, sum: Registers, type: WideSum) -> None:
-        build = self._build
+        build, group = self._build, lane.layout.group_columns
         if strip.dtype in dtypes.HALVES:
             pairs = rounding.in_pairs(build, sum, strip.dtype)
-            rows = PanelCursor(build, strip, buffer, lane.bits(build, 0, 4), lane.bits(build, 4, 1, GROUP_COLUMNS))
+            rows = PanelCursor(build, strip, buffer, lane.bits(build, 0, 4), lane.bits(build, 4, 1, group))
             text = "stmatrix.sync.aligned.m8n8.x4.shared.b16 [$0], {$1, $2, $3, $4};"
             for n in range(0, len(pairs), 4):
-                instruction(build, text, "rffff", rows.address(0, n // 2 * GROUP_COLUMNS), *pairs[n : n + 4])
+                instruction(build, text, "rffff", rows.address(0, n // 2 * group), *pairs[n : n + 4])
             return
         own, access = (
             PanelCursor(build, strip, buffer, lane.quad, lane.first_column(build)),
@@ -111,15 +113,17 @@ class StagedStores:
         )
         for n in range(0, len(sum), 2):
             pair = [registers.number_in(build, each, type.dtype) for each in sum[n : n + 2]]
-            build.op(opcodes.STORE, *pair, own.address(n // 2 % 2 * 8, n // 4 * GROUP_COLUMNS), attribute=access)
+            build.op(opcodes.STORE, *pair, own.address(n // 2 % 2 * 8, n // 4 * group), attribute=access)
 
 
 def _layout(store: Op) -> PanelLayout:
     """That of one warp's rows."""
-    return PanelLayout(Panel("", array_of(store).dtype, WARP_ROWS, registers.sum_type(store.args[0]).columns, ""))
+    return PanelLayout(Panel("", array_of(store).dtype, BAND, registers.sum_type(store.args[0]).columns, ""))
 
 
-def _candidates(body: Sequence[Node], kernel: TiledKernel) -> Iterator[tuple[Op, BlockRole]]:
+def _candidates(
+    body: Sequence[Node], kernel: TiledKernel, layouts: Mapping[Op, Layout]
+) -> Iterator[tuple[Op, BlockRole]]:
     """The stores, with their roles, whose lateness nothing can see: a copy lands only by its warp's next store."""
     ops = [node for node in walk(body) if isinstance(node, Op)]
     if not kernel.has_warpgroups or any(map(_may_publish, ops)):
@@ -140,6 +144,8 @@ def _candidates(body: Sequence[Node], kernel: TiledKernel) -> Iterator[tuple[Op,
             continue
         # A barrier would order the stores of different warps, unless each row is always the same warp's.
         if has_barriers and not (len(found) == 1 and _is_fixed(window_of(found[0][0]).indices[-2], body)):
+            continue
+        if any(layouts[op] != Layout(layouts[op].columns) for op, _ in found):
             continue
         if all(_layout(op).panel.columns * array.dtype.size % _NARROWEST_STRIP == 0 for op, _ in found):
             yield from found

@@ -1,12 +1,15 @@
 """Stores a sum from each lane's registers straight to its window."""
 
 import functools
+import itertools
+from collections.abc import Iterator
 
-from warpforth import dtypes
+from warpforth import dtypes, limits
 from warpforth.backends.nvptx.block_tiles.control import either, unless, when
 from warpforth.backends.nvptx.block_tiles.instructions import instruction
 from warpforth.backends.nvptx.block_tiles.sums import registers
-from warpforth.backends.nvptx.block_tiles.sums.registers import GROUP_COLUMNS, Lane, Registers
+from warpforth.backends.nvptx.block_tiles.sums.layouts import QUADS
+from warpforth.backends.nvptx.block_tiles.sums.registers import Lane, Registers
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
 from warpforth.ir.block_tiles import WideSum
@@ -21,25 +24,27 @@ class DirectStore:
 
     def __init__(self, build: Builder, lane: Lane, type: WideSum, sum: Registers, window: Window) -> None:
         self._build, self._lane, self._type, self._sum, self._window = build, lane.pinned(build), type, sum, window
-        self._dtype = window.array.dtype
+        self._dtype, self._layout = window.array.dtype, lane.layout
+        self._width = min(lane.layout.run, limits.WIDEST_ACCESS // self._dtype.size)  # of a vector
 
     def store(self) -> None:
-        """Stores two elements at a time if the window's columns are all inside and its pairs are aligned."""
+        """Stores vectors if the window's columns are all inside and its runs are aligned."""
         if self._type.columns == 1:
             with unless(self._build, self._build.op(opcodes.NE, self._lane.place, 0)):
                 self.singly()
         else:
-            either(self._build, self._has_whole_pairs(), self._in_pairs, self.singly)
+            either(self._build, self._has_whole_vectors(), self._in_vectors, self.singly)
 
-    def _has_whole_pairs(self) -> Value:
+    def _has_whole_vectors(self) -> Value:
         build, window = self._build, self._window
         left, corner = window.indices[-1], self._address(*window.indices[-2:])
-        misalignment = build.op(opcodes.AND, build.op(opcodes.ADDRESS_BITS, corner), 2 * self._dtype.size - 1)
+        misalignment = build.op(opcodes.AND, build.op(opcodes.ADDRESS_BITS, corner), self._width * self._dtype.size - 1)
+        skew = build.op(opcodes.AND, window.strides[-2], self._width - 1)
         tests = [
             build.op(opcodes.GE, left, 0),
             build.op(opcodes.LE, left, build.op(opcodes.SUB, window.extents[-1], self._type.columns)),
             build.op(opcodes.EQ, window.strides[-1], 1),
-            build.op(opcodes.EQ, build.op(opcodes.OR, misalignment, build.op(opcodes.AND, window.strides[-2], 1)), 0),
+            build.op(opcodes.EQ, build.op(opcodes.OR, misalignment, skew), 0),
         ]
         return functools.reduce(functools.partial(build.op, opcodes.BOOL_AND), tests)
 
@@ -53,26 +58,27 @@ class DirectStore:
         distance = self._build.op(opcodes.MUL, elements, self._dtype.size)
         return self._build.op(opcodes.OFFSET, address, distance, type=address.type)
 
-    def _rows(self) -> list[tuple[Value, Value, Registers]]:
+    def _rows(self) -> Iterator[tuple[Value, Value, Registers]]:
         """For each of the lane's rows: whether it is inside, the address of its first element, and its elements."""
-        build, window, found = self._build, self._window, []
-        for half, own in enumerate(self._lane.rows(build)):
-            row = build.op(opcodes.ADD, window.indices[-2], own)
-            numbers = [registers.number_in(build, each, self._type.dtype) for each in registers.of_row(self._sum, half)]
-            is_inside = build.op(opcodes.ULT, row, window.extents[-2])
-            found.append((is_inside, self._address(row, self._first_column()), numbers))
-        return found
+        build, window = self._build, self._window
+        first = build.op(opcodes.ADD, window.indices[-2], self._lane.first_row(build))
+        address, step = self._address(first, self._first_column()), build.op(opcodes.MUL, window.strides[-2], QUADS)
+        for down in self._layout.downs:
+            held = registers.of_row(self._sum, self._layout, down)
+            numbers = [registers.number_in(build, each, self._type.dtype) for each in held]
+            yield build.op(opcodes.ULT, build.op(opcodes.ADD, first, down), window.extents[-2]), address, numbers
+            address = self._advanced(address, step)
 
     def _first_column(self) -> Value:
         return self._build.op(opcodes.ADD, self._window.indices[-1], self._lane.first_column(self._build))
 
-    def _in_pairs(self) -> None:
-        build, access = self._build, Access(self._dtype, Space.GLOBAL, 2)
+    def _in_vectors(self) -> None:
+        build, access = self._build, Access(self._dtype, Space.GLOBAL, self._width)
         for is_inside, first, numbers in self._rows():
             with when(build, is_inside):
-                for n in range(0, len(numbers), 2):
-                    address = self._advanced(first, n // 2 * GROUP_COLUMNS)
-                    build.op(opcodes.STORE, *numbers[n : n + 2], address, attribute=access)
+                for n in range(0, len(numbers), self._width):
+                    address = self._advanced(first, self._layout.acrosses[n])
+                    build.op(opcodes.STORE, *numbers[n : n + self._width], address, attribute=access)
 
     def singly(self) -> None:
         """Stores each element that is inside. A predicate, unlike a branch, costs LLVM no basic block."""
@@ -82,14 +88,15 @@ class DirectStore:
             build.op(opcodes.MAX, build.op(opcodes.MIN, self._distance(first_column, edge), self._type.columns), 0)
             for edge in (0, window.extents[-1])
         )
-        steps = [build.op(opcodes.MUL, window.strides[-1], columns) for columns in (1, GROUP_COLUMNS - 1)]
+        acrosses = self._layout.acrosses
+        gaps = [0, *(right - left for left, right in itertools.pairwise(acrosses))]
+        steps = {gap: build.op(opcodes.MUL, window.strides[-1], gap) for gap in dict.fromkeys(gaps)}
         for is_inside, address, numbers in self._rows():
             limit = build.op(opcodes.SELECT, is_inside, end, 0)
-            for n, number in enumerate(numbers):
-                across = n // 2 * GROUP_COLUMNS + n % 2
+            for across, gap, number in zip(acrosses, gaps, numbers, strict=True):
+                address = self._advanced(address, steps[gap])
                 tests = build.op(opcodes.LE, start, across), build.op(opcodes.GT, limit, across)
                 self._store_if(build.op(opcodes.BOOL_AND, *tests), address, number)
-                address = self._advanced(address, steps[n % 2])
 
     def _distance(self, column: Value, edge: Value | int) -> Value:
         """From a column to an edge. A column far to the left is brought nearer, so that this cannot overflow."""
