@@ -37,7 +37,8 @@ _ALONE = {
     "RELEASE": ("DROP", "DUP RELEASE RELEASE"),
     "finish": ("DROP", "TUCK finish SWAP finish"),
 }
-_NOT_CODE = re.compile(r"\\[ !].*|\( .*?\)|\{ .*?\}|(?<!\S)(?::|TO|VALUE) \S+")
+# Under the constants that are used here, nothing calls `one-by-one`.
+_NOT_CODE = re.compile(r": one-by-one [^;]*;|\\[ !].*|\( .*?\)|\{ .*?\}|(?<!\S)(?::|TO|VALUE) \S+")
 
 
 class Phrase(NamedTuple):

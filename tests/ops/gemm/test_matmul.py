@@ -59,9 +59,10 @@ def test_every_tiling_fits_and_keeps_the_promise_of_paired_blocks(multiprocessor
         ["sm_80", "sm_86", "sm_90"], [dtypes.F16, dtypes.F32], [0, 1, 129, 384, 4096, 8200], [8, 300, 4096]
     ):
         target = architectures.target(name)._replace(multiprocessors=multiprocessors)
-        height, width, depth, stages, blocks = tiling.choose_tiling(target, dtype, rows, columns, 256, 1)
-        assert 2 <= stages <= target.limits.shared_bytes // ((height + width) * depth * dtype.size)
-        assert bool(rows) <= blocks <= multiprocessors
+        height, width, depth, stages, blocks, _ = tiling.choose_tiling(target, dtype, rows, columns, 256, 1)
+        resident = max(-(-blocks // multiprocessors), 1)
+        assert bool(rows) <= blocks and resident <= (2 if name != "sm_90" and height == 64 else 1)
+        assert 2 <= stages <= target.limits.shared_bytes // (resident * (height + width) * depth * dtype.size)
         assert blocks % 2 or -(-rows // height) % 2 == 0
 
 
@@ -92,9 +93,9 @@ def test_tensors():
     torch.testing.assert_close(ops.matmul(left, right), (left.double() @ right.double()).bfloat16())
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.standin
-@pytest.mark.parametrize("arch", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize("arch", ["sm_80", "sm_86", "sm_90a"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])
 @pytest.mark.parametrize("side", [64, 4096])
 def test_machine_code(dtype, arch, side):

@@ -14,6 +14,6 @@
 \ run together share what they read, and find it in the cache.
 : CORNER { tile rows columns height width -- top left }
   tile  columns width CEIL/ BAND *  /MOD BAND * { place first }
-  place  rows height CEIL/ first - BAND MIN  /MOD { down along }
+  place  rows height CEIL/ first - BAND MIN 1 MAX  /MOD { down along }
   first down + height *  along width *
 ;
