@@ -83,7 +83,8 @@ class Kernel:
             check_assertions(self._declared.interface, {})
             return self._declared.code(self._ptx_generator(arch)).text
         call = self._launcher.check(*_split(args))
-        return call.specialization.code(self._ptx_generator(arch)._replace(assumptions=call.assumptions({}))).text
+        assumptions = call.assumptions({}, call.overlapping)
+        return call.specialization.code(self._ptx_generator(arch)._replace(assumptions=assumptions)).text
 
     def llvm(self, arch: str | None = None) -> str:
         """The optimised LLVM IR from which the PTX is made."""

@@ -10,7 +10,7 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.limits import ARRAY_ELEMENTS, Dim3
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices.base import check_limits
-from warpforth.runtime.launch import geometry, scalars, variants
+from warpforth.runtime.launch import geometry, overlaps, scalars, variants
 from warpforth.runtime.launch.array_checks import check_array, computed_extents
 from warpforth.runtime.launch.assertions import check_assertions
 from warpforth.runtime.launch.inference import InferredArguments, solve_dimensions
@@ -33,9 +33,11 @@ class CheckedCall(NamedTuple):
     layouts: Mapping[str, StridedLayout]  # of the `strided` arrays
     windowed: Mapping[str, ArrayShape]  # of the interface's arrays of that name
     aligned_rows: frozenset[str]  # those of them that have such rows
+    possible_overlaps: tuple[overlaps.PossibleOverlap, ...]
+    overlapping: frozenset[str]  # at this call's own addresses
 
-    def assumptions(self, changed: Mapping[str, int | float]) -> Assumptions:
-        """What the code may assume of this call, or of one in which these scalars differ."""
+    def assumptions(self, changed: Mapping[str, int | float], overlapping: frozenset[str]) -> Assumptions:
+        """What the code may assume of a call like this one, in which these scalars differ and these arrays overlap."""
         interface = self.specialization.interface
         usual_block = self.block if self.block == interface.constant_block else None
         values = {**self.scalars, **changed}
@@ -43,7 +45,7 @@ class CheckedCall(NamedTuple):
             interface.indexing_params, self.lengths.values(), values, self.grid, usual_block, interface.score_bounds
         )
         has_even_grid = interface.has_paired_panels and self.grid[0] % 2 == 0
-        return sizes._replace(aligned_rows=self.aligned_rows, has_even_grid=has_even_grid)
+        return sizes._replace(aligned_rows=self.aligned_rows - overlapping, has_even_grid=has_even_grid)
 
 
 def check_call(
@@ -65,7 +67,7 @@ def check_call(
     solve_dimensions(signature, arrays, values, inferred)
     values |= inferred.dimensions
     values |= computed_extents(signature, values)
-    lengths, layouts = {}, {}
+    lengths, layouts, spans = {}, {}, {}
     for name, view in arrays.items():
         pattern, use = signature.patterns[name], interface.uses[name]
         shape = check_array(pattern, use, view, values, inferred)
@@ -74,6 +76,8 @@ def check_call(
             layout = layouts[name] = layout_of(pattern.array, use, view, shape)
             lengths[name] = len(layout.reach)
             values |= layout.hidden_scalars(pattern.array)
+        reach, size = layouts[name].reach if use.strides else range(lengths[name]), pattern.array.dtype.size
+        spans[name] = overlaps.Span(range(reach.start * size, reach.stop * size), use.is_written)
     check_assertions(interface, values)
     lengths |= {array.name: _scratch_length(array, values) for array in interface.signature.scratch}
     grid, block = geometry.resolve(interface, values, grid, block)
@@ -87,7 +91,9 @@ def check_call(
         if windowed[array.name].has_aligned_rows(addresses.get(array.name, 0), array.dtype.size)
     )
     specialization = specialization.with_unit_strides(unit_strides)
-    return CheckedCall(specialization, values, lengths, grid, block, layouts, windowed, aligned)
+    possible = overlaps.possible_overlaps(spans, aligned)
+    overlapping = overlaps.overlapping(possible, views)
+    return CheckedCall(specialization, values, lengths, grid, block, layouts, windowed, aligned, possible, overlapping)
 
 
 def _shape_in_call(array: Array, values: Mapping[str, int | float], layouts: Mapping[str, StridedLayout]) -> ArrayShape:

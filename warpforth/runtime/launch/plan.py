@@ -10,7 +10,7 @@ from warpforth.ir.analysis.assumptions import SMALL
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import devices, recording
 from warpforth.runtime.devices.base import CodeOptions, Device, KernelLauncher, RecordedLaunch
-from warpforth.runtime.launch import fault_search, scalars
+from warpforth.runtime.launch import fault_search, overlaps, scalars
 from warpforth.runtime.launch.checked_call import CheckedCall
 from warpforth.runtime.launch.packing import packing_of
 from warpforth.runtime.replay import Step
@@ -53,7 +53,9 @@ class Plan:
         bounds += [(param, integers[0], integers[-1], 2) for param, integers in interface.score_bounds]
         self._deciding = [(n, *bound) for n, param in free for bound in bounds if bound[0] == param]
         self._has_f32 = any(isinstance(param, Scalar) and param.dtype == dtypes.F32 for _, param in params)
-        self._launchers: dict[int, KernelLauncher] = {}  # by the kinds of bounds that the free scalars exceed
+        self._possible_overlaps = call.possible_overlaps
+        # By the kinds of bounds that the free scalars exceed, with the arrays that overlap if there are any.
+        self._launchers: dict[int | tuple[int, frozenset[str]], KernelLauncher] = {}
 
     def launch(
         self,
@@ -75,9 +77,11 @@ class Plan:
         for position, _, least, most, kind in self._deciding:
             if not least <= numbers[position] <= most:
                 exceeded |= kind
-        is_warm = (launcher := self._launchers.get(exceeded)) is not None
+        overlapping = self._possible_overlaps and overlaps.overlapping(self._possible_overlaps, views)
+        variant = (exceeded, overlapping) if overlapping else exceeded
+        is_warm = (launcher := self._launchers.get(variant)) is not None
         if launcher is None:
-            launcher = self._launchers[exceeded] = self._load(numbers, views)
+            launcher = self._launchers[variant] = self._load(numbers, views)
         for (position, is_written), view in zip(self._arrays, views, strict=True):
             numbers[position] = view.address
             if is_written and view.announce_write:
@@ -100,7 +104,8 @@ class Plan:
     def _load(self, numbers: Sequence[int | float], views: Sequence[ArrayView]) -> KernelLauncher:
         if 0 in self.call.grid and not self.device.runs_empty_grids:
             return _EmptyLauncher(self.device, self._layout)
-        assumptions = self.call.assumptions({param.name: numbers[position] for position, param, *_ in self._deciding})
+        changed = {param.name: numbers[position] for position, param, *_ in self._deciding}
+        assumptions = self.call.assumptions(changed, overlaps.overlapping(self._possible_overlaps, views))
         is_seeded = self._layout.schedule_seed is not None
         options = CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check, is_seeded)
         generator = self.device.generator(options)
