@@ -51,7 +51,7 @@ def offered(text):
         ("|LOADER IF", ["LOADER ( -- flag )", "threads 0 to 127", "It fills `SLICES`"]),
         ("LOADER |WORKER", ["2 warpgroups, threads 128 to 383", "It reads `SLICES`", "128 rows"]),
         # A stage is (128 * 64 + 64 * 256) * 2 bytes, and has two barriers of 8.
-        ("|SLICES RESERVE", ["4 stages, from `LOADER` to `WORKER`", "in 49,152 bytes", "takes 196,672 bytes"]),
+        ("|SLICES RESERVE", ["2 stages, from `LOADER` to `WORKER`", "in 49,152 bytes", "takes 98,336 bytes"]),
         ("stage |B-SLICE", ["B-SLICE ( stage -- panel )", "`f16[64,256]`, 32,768 bytes in each stage of `SLICES`"]),
         ("|A[]LOAD", ["A[]LOAD ( i1 i2 panel -- )", "`f16[M,K]`"]),
         ("|C[]STORE", ["C[]STORE ( sum i1 i2 -- )", "dropped"]),
@@ -232,7 +232,7 @@ def test_highlights(marked, accesses):
 
 
 @pytest.mark.parametrize("spell", [str, str.lower, str.swapcase])
-@pytest.mark.parametrize("marked", ["|LOADER IF", "|WORKER", "|SLICES 4", "stage |A-SLICE", "|A[]LOAD", "param |C"])
+@pytest.mark.parametrize("marked", ["|LOADER IF", "|WORKER", "|SLICES 2", "stage |A-SLICE", "|A[]LOAD", "param |C"])
 def test_rename(marked, spell):
     header, _, code = BLOCK_TILED.partition("\n\n")
     text = f"{header}\n\n{spell(code)}"
@@ -247,7 +247,7 @@ def test_a_rename_reaches_into_roles_and_panels(name):
 
 
 @pytest.mark.parametrize(
-    ("marked", "name"), [("|LOADER IF", "WORKER"), ("|SLICES 4", "SEND"), ("stage |A-SLICE", "top"), ("|A[]LOAD", "B")]
+    ("marked", "name"), [("|LOADER IF", "WORKER"), ("|SLICES 2", "SEND"), ("stage |A-SLICE", "top"), ("|A[]LOAD", "B")]
 )
 def test_a_rename_that_would_change_a_meaning_is_refused(marked, name):
     assert f"`{name}`" in refusal(at(BLOCK_TILED, marked).renamed, name)

@@ -19,7 +19,7 @@ async def test_the_manuals_kernel_is_clean_and_its_pipe_is_in_the_outline(editor
     buffer = await editor.open(BLOCK_TILED)
     assert (buffer.diagnostics, buffer.dimmed) == ([], [])
     details = {each.name: each.detail for each in await buffer.ask("documentSymbol")}
-    assert (details["SLICES"], details["product"]) == ("pipe 4 stages", "( -- sum:f32[128,256] )")
+    assert (details["SLICES"], details["product"]) == ("pipe 2 stages", "( -- sum:f32[128,256] )")
     (found,) = await editor.client.workspace_symbol_async(types.WorkspaceSymbolParams("a-slice"))
     assert (found.name, found.kind, found.container_name) == ("A-SLICE", types.SymbolKind.Field, "product")
 

@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.support import assert_same, directives, launch_on, run_gpu_as
+import warpforth as wf
+from tests.support import BLOCK_TILED, assert_same, directives, launch_on, run_gpu_as
 
 TYPES = {
     "f16": np.float16,
@@ -244,3 +245,8 @@ def test_products_are_awaited_however_they_are_started(launch, protocol, turns):
     launch(source, [a, b, c, slices], ignored=["unused-word"])
     a, b = a.astype(np.float64), b.astype(np.float64)
     np.testing.assert_array_equal(c, expected(a @ b, a, b))
+
+
+def test_the_manuals_kernel_fits_every_card():
+    """sm_86 has the least shared memory of the cards that run block tiles."""
+    assert "mma.sync" in wf.compile(BLOCK_TILED).ptx("sm_86")
