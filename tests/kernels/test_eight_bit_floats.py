@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.backends.cpu.test_processors import processor  # noqa: F401
+from tests.backends.cpu.conftest import processor  # noqa: F401
 from tests.support import assembled, assert_same, directives, instructions
 from warpforth import dtypes
 from warpforth.backends.nvptx import architectures, elements
