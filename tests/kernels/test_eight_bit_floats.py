@@ -21,7 +21,7 @@ each_precision = pytest.mark.parametrize("precision", WIDE)
 def conversion(request, monkeypatch):
     """A GPU's two ways to convert. The second is that of the architectures before sm_89."""
     if request.param == "software":
-        monkeypatch.setattr(elements, "_FIRST_WITH_F8", 1000)
+        monkeypatch.setattr(elements, "FIRST_WITH_F8", 1000)
 
 
 def every_value(name):

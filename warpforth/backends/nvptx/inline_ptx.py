@@ -9,10 +9,10 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from warpforth.backends.llvm.text import I1, I32, I64, VOID, Code, Operand, Type, integer
+from warpforth.backends.llvm.text import I1, I32, I64, Code, Operand, Type, integer
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.backends.nvptx.elements import Elements, stored
-from warpforth.backends.nvptx.inline_asm import constraint, escaped
+from warpforth.backends.nvptx.inline_asm import call_with_outputs, constraint, escaped
 from warpforth.dtypes import BOOL
 from warpforth.errors import ToolError
 from warpforth.ir.inline_ptx import REGISTER_PREFIX, InlinePtx, PtxLine, PtxOperand, RefusedPtxError
@@ -46,19 +46,13 @@ class PtxBodies:
             raise RefusedPtxError(line.site(op.site), f"ptxas refuses this for sm_{self._architecture}: {reason}", note)
         inputs = [self._to_register(*pair) for pair in zip(args, ptx.inputs, strict=True)]
         types = list(map(_register_type, ptx.outputs))
-        result = Type(f"{{{', '.join(map(str, types))}}}") if len(types) > 1 else next(iter(types), VOID)
         constraints = [*(f"={constraint(each)}" for each in types), *(constraint(each.type) for each in inputs)]
         constraints += ["~{memory}"] if ptx.touches_memory else []
         # Even text that only computes may read a clock, so LLVM never merges or drops it. ptxas still may.
-        call = f'call {result} asm sideeffect "{self._template(op)}", "{",".join(constraints)}"'
+        call = f'asm sideeffect "{self._template(op)}", "{",".join(constraints)}"'
         call += f"({', '.join(map(str, inputs))}) nounwind{' convergent' if ptx.is_collective else ''}"
         call += "" if ptx.touches_memory else " willreturn memory(inaccessiblemem: readwrite)"
-        if not types:
-            code.do(call)
-            return []
-        outputs = [whole := code.value(result, call)]
-        if len(types) > 1:
-            outputs = [code.value(type, f"extractvalue {whole}, {n}") for n, type in enumerate(types)]
+        outputs = call_with_outputs(code, types, call)
         return [self._from_register(*pair) for pair in zip(outputs, ptx.outputs, strict=True)]
 
     def _template(self, op: Op) -> str:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from warpforth.backends.llvm.text import FLOAT, I1, I16, I32, I64, VOID, Code, Operand, Type
-from warpforth.backends.nvptx.inline_asm import escaped
+from warpforth.backends.llvm.text import FLOAT, I1, I16, I32, I64, Code, Operand, Type
+from warpforth.backends.nvptx.inline_asm import call_with_outputs, escaped
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Instruction
 from warpforth.ir.builder import Builder
@@ -35,16 +35,9 @@ def emit(code: Code, op: Op, args: Sequence[Operand]) -> list[Operand]:
     types = [_REGISTERS[letter] for letter in ptx.outputs]
     wanted = (_REGISTERS[letter] for letter in ptx.registers)
     inputs = ", ".join(str(_to_register(code, *pair)) for pair in zip(args, wanted, strict=True))
-    result = Type(f"{{{', '.join(map(str, types))}}}") if len(types) > 1 else next(iter(types), VOID)
     constraints = ",".join([*(f"={letter}" for letter in ptx.outputs), *ptx.inputs, "~{memory}"])
     text = escaped(ptx.text.replace("\n", "\n\t")).replace("$$", "$")
-    call = f'call {result} asm sideeffect "{text}", "{constraints}"({inputs}) nounwind convergent'
-    if not types:
-        code.do(call)
-        return []
-    outputs = [whole := code.value(result, call)]
-    if len(types) > 1:
-        outputs = [code.value(type, f"extractvalue {whole}, {n}") for n, type in enumerate(types)]
+    outputs = call_with_outputs(code, types, f'asm sideeffect "{text}", "{constraints}"({inputs}) nounwind convergent')
     return [code.cast("sext", each, I64) if each.type in (I16, I32) else each for each in outputs]
 
 
