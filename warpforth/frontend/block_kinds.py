@@ -53,7 +53,6 @@ class SumLike(NamedTuple):
 BlockKind = Pipe | PipeEnd | PanelView | WideSum | PendingSum
 GenericBlockKind = PartOf | SumLike
 Derived = BlockKind | GenericBlockKind | NumberIn | Input | BaseKind
-_ACQUIRING = (opcodes.RESERVE, opcodes.RECEIVE)
 
 
 def sum_in(kind: object) -> WideSum | None:
@@ -67,7 +66,7 @@ def product_of(left: PanelView | WideSum, right: PanelView) -> WideSum:
 
 def derived(opcode: Opcode, attribute: Hashable, operand: object) -> Derived:
     """The kind that an operation makes of its deciding operand's. It is unknown if that operand is wrong."""
-    if opcode in (*_ACQUIRING, opcodes.PANEL, opcodes.TRANSPOSED):
+    if opcode in (*opcodes.TAKING_A_STAGE, opcodes.PANEL, opcodes.TRANSPOSED):
         return _part(opcode, attribute, operand) or BaseKind.UNKNOWN
     if opcode is opcodes.PANEL_LOAD or opcode is opcodes.ELEMENT:
         return _number_in(operand)
@@ -129,7 +128,7 @@ def _part(opcode: Opcode, attribute: Hashable, operand: object) -> Derived | Non
             return None
         turned = operand._replace(is_transposed=not operand.is_transposed)
         return turned.source if isinstance(turned, PartOf) and not any(turned[1:]) else turned
-    if opcode in _ACQUIRING:
+    if opcode in opcodes.TAKING_A_STAGE:
         if isinstance(operand, PartOf) and not any(operand[1:]):
             return operand._replace(acquired_by=opcode)
         return PipeEnd(operand, opcode is opcodes.RESERVE) if isinstance(operand, Pipe) else None

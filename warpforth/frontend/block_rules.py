@@ -142,6 +142,7 @@ class BlockRules:
         if self._role and rows != self._role.rows:
             role = f"the role {quoted(self._role.name)}"
             note = f"a sum has {ROWS_OF_A_WARPGROUP} rows for each warpgroup, and {role} has {self._role.groups}"
+            note += ". Only a test of a role's name keeps the other roles out of some code"
             complaint = f"makes a sum of {rows} rows in {role}, whose sums have {self._role.rows}"
             raise BrokenRuleError(complaint, *operands, help=note, code="wrong-role")
 

@@ -354,6 +354,7 @@ EACH = Opcode("each", (CELL,), CELL, pure=False, stages=WITH_SUMS)
 END_EACH = Opcode("end_each", (CELL, CELL), CELL, pure=False, stages=WITH_SUMS)
 ELEMENT = Opcode("element", (CELL,), CELL, pure=False, stages=WITH_SUMS)
 THIS_ROW, THIS_COLUMN = (Opcode(name, (), INT, pure=False, stages=WITH_SUMS) for name in ("this_row", "this_column"))
+TAKING_A_STAGE, PRODUCTS = (RESERVE, RECEIVE), (MULTIPLY, MULTIPLY_ADD)
 OF_AN_ELEMENT = (ELEMENT, THIS_ROW, THIS_COLUMN)
 # All the threads of a role must reach these together, with the same operands.
 ROLE_WIDE = frozenset(

@@ -191,3 +191,25 @@ def test_each_runs_once_for_an_element_of_a_column(launch):
     launch(source(args, code), args)
     assert_same(args["VISITS"], np.ones(64))
     assert_same(args["Y"], 5 + np.indices((64, 16))[0])
+
+
+def test_a_column_may_update_memory_that_it_has_read(launch):
+    args = {"Y": np.zeros((64, 32), np.float32)}
+    code = """1.0 64 64 SUM-FILL ROW-SUM EACH  THIS-ROW 0 Y[]@ F+  ENDEACH { totals }
+        totals 0 0 Y[]STORE  0.0 64 16 SUM-FILL EACH  totals ELEMENT F+  ENDEACH  0 16 Y[]STORE"""
+    launch(source(args, code), args)
+    assert_same(args["Y"], np.tile(np.float32([64, *[0] * 15, *[64] * 16]), (64, 1)))
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("second", ["0 0 Y[]STORE", "EACH  DUP THIS-ROW THIS-COLUMN Y[]!  ENDEACH DROP"])
+def test_a_narrower_sum_overwrites_a_product(launch, second):
+    x = whole_numbers((128, 128), np.float16)
+    args = {"X": x, "Y": np.zeros((128, 128), np.float32)}
+    code = f"""\\! pipe RING 1 WORKER WORKER
+        \\! panel SQUARE f16[128,128]
+        RING RESERVE  DUP 0 0 ROT SQUARE X[]LOAD  SEND
+        RING RECEIVE  DUP SQUARE DUP MULTIPLY SETTLE  0 0 Y[]STORE  RELEASE
+        1.0 128 32 SUM-FILL {second}"""
+    launch(source(args, code, groups=2), args)
+    assert_same(args["Y"], np.where(np.arange(128) < 32, 1, x.astype(float) @ x.astype(float)).astype(np.float32))

@@ -105,17 +105,18 @@ class KindChecker:
             if mismatch := tile_rules.mismatch(constraint):
                 is_call = isinstance(use.word, UserWord)
                 message = mismatch.format(word=quoted(constraint.word if is_call else use.token.text))
-                self._report_tile(use, f"inside {quoted(use.word.name)}, {message}" if is_call else message)
+                message = f"inside {quoted(use.word.name)}, {message}" if is_call else message
+                self._report_tile(use, message, tile_rules.advice(constraint))
                 return True
             if constraint.need in tile_rules.NEEDS or constraint.need in ELEMENTS_AT_ONCE:
                 self._defer(constraint)  # callers must check it, even if a milder problem is found here
         return False
 
-    def _report_tile(self, event: Use | Merge, message: str) -> None:
+    def _report_tile(self, event: Use | Merge, message: str, help: str = "") -> None:
         inputs, results = (event.args, event.results) if isinstance(event, Use) else (event.incoming, [event.value])
         may_follow_from_another = not self._graph.precision.is_single or any(map(self._is_poisoned, inputs))
         if not (self._has_fatal_error and may_follow_from_another):
-            self._report(Problem("tile-mismatch", event.token, message))
+            self._report(Problem("tile-mismatch", event.token, message, help=help))
         self.poisoned.update(results)
 
     def _check_call(self, use: Use, word: UserWord) -> None:

@@ -13,6 +13,12 @@ ROLES = {Need.TILE_A: Role.A, Need.TILE_B: Role.B, Need.ACCUMULATOR: Role.ACC}
 NEEDS = {*ROLES, Need.TILE_OR_ANY, Need.BLOCK_TILE, Need.HALVES, Need.SHARED_HALVES}
 _NAMES = {Role.A: "left operand", Role.B: "right operand", Role.ACC: "accumulator"}
 _NOT_CELLS = frozenset({Tile, *NOUNS})
+_USES = {
+    "a pipe": "`RESERVE` or `RECEIVE` gives its next stage",
+    "a stage": "a panel's name gives that panel of the stage",
+    "a panel": "a panel goes on top of the indices, as in `row column panel X[]LOAD` or `row column panel PANEL@`",
+    "a sum": "`EACH .. ENDEACH` works on its elements, and `sum row column X[]STORE` stores it",
+}
 _FOR_ARRAYS_OF_TILES = ("[]@", "[]!", "[]+")
 
 
@@ -50,6 +56,12 @@ def mismatch(constraint: Constraint) -> str | None:
     if tiles_of(kind) and not (need is Need.ELEMENT and is_generic(constraint.address)):
         return f"{word} cannot take a tile, but gets {_described(known)}"
     return None
+
+
+def advice(constraint: Constraint) -> str:
+    """The help for a `mismatch`, which says what does take a block tile's value."""
+    nouns = sorted({NOUNS[type(each)] for each in constraint.kind if type(each) in NOUNS})
+    return _USES.get(nouns[0], "") if nouns else ""
 
 
 def _accepted(constraint: Constraint) -> list[Tile]:

@@ -305,7 +305,8 @@ class StraightLineWalker(ControlFlowBuilder):
         number = None if token in self._dynamic_tokens else self._assume_constant(token, operand)
         if number is not None and number in count.allowed:
             return Const(number)
-        if operand is not UNKNOWN and not self.baseline.is_unknown:
+        is_reported = any(isinstance(each, BadCount) and each.token is token for each in self.graph.errors[-1:])
+        if operand is not UNKNOWN and not self.baseline.is_unknown and not is_reported:
             self.graph.errors.append(BadCount(token, number, count.rule))
         return Const(0)
 

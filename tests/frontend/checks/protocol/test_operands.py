@@ -1,6 +1,9 @@
 """The shapes and types that the words of block tiles take, and what may stand inside `EACH`."""
 
-from tests.frontend.checks.protocol.support import cases, check
+import pytest
+
+from tests.frontend.checks.protocol.support import HEADER, cases, check
+from warpforth.frontend.program.checker import analyse
 
 
 @cases(r"""
@@ -143,3 +146,17 @@ def test_stages_and_sums_are_not_cells(snippet):
 """)
 def test_the_code_of_an_each_runs_by_itself(snippet):
     check(snippet)
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("WORKER IF  zeros 1.0 F+ DROP  THEN", "`EACH .. ENDEACH`"),
+        ("WORKER IF  0 0 zeros C[]STORE  THEN", "`sum row column X[]STORE`"),
+        ("WORKER IF  0.0 M N SUM-FILL keep  THEN", "use a `const`"),
+        ("TID-X 256 < IF  0.0 128 64 SUM-FILL keep  THEN", "a test of a role's name"),
+    ],
+)
+def test_a_newcomers_mistake_gets_one_error_with_advice(code, advice):
+    (error,) = (each for each in analyse(HEADER + code).diagnostics if each.severity == "error")
+    assert advice in error.help

@@ -18,8 +18,6 @@ from warpforth.ir.block_tiles import Panel, PanelView, PipeEnd
 from warpforth.ir.nodes import Block, Branch, Call, Exit, Loop, Node, Op, Value
 from warpforth.text import count, quoted
 
-_ACQUIRING = (opcodes.RESERVE, opcodes.RECEIVE)
-_PRODUCTS = (opcodes.MULTIPLY, opcodes.MULTIPLY_ADD)
 _ENDING_A_STAGE = (opcodes.SEND, opcodes.RELEASE)
 _ENDING_A_SUM = (opcodes.SETTLE, opcodes.MULTIPLY_ADD)
 _VIEWS = (opcodes.PANEL, opcodes.TRANSPOSED)
@@ -215,18 +213,18 @@ class _Follower:
         for arg in op.args:
             if arg in state.names and (held := state.held[state.names[arg]]).ended_by:
                 raise self._used_after(op, held, state)
-        if opcode in _ACQUIRING:
+        if opcode in opcodes.TAKING_A_STAGE:
             self._require_room(op, state)
         elif opcode is opcodes.PANEL_FILL or opcode is opcodes.PANEL_STORE:
             self._fill(op, op.args[0 if opcode is opcodes.PANEL_FILL else -1], state)
         elif (number := state.names.get(op.args[0])) is not None:
             held = state.held[number]
-            is_pending = isinstance(held.origin, Op) and held.origin.opcode in _PRODUCTS
+            is_pending = isinstance(held.origin, Op) and held.origin.opcode in opcodes.PRODUCTS
             if opcode in (_ENDING_A_SUM if is_pending else _ENDING_A_STAGE):
                 if opcode is opcodes.SEND:
                     self._require_filled(op, held, state)
                 state.held[number] = held._replace(ended_by=op)
-        if opcode in _ACQUIRING or opcode in _PRODUCTS:
+        if opcode in opcodes.TAKING_A_STAGE or opcode in opcodes.PRODUCTS:
             state.names[op] = len(state.held)
             state.held.append(_Held(op))
 
@@ -308,7 +306,7 @@ class _Follower:
         if any(origin in self._expansion.origins(op.args[0]) for op in enders):
             how = f"not {done} on every path"
             notes += _fork_of(state)
-        if origin.opcode in _PRODUCTS:
+        if origin.opcode in opcodes.PRODUCTS:
             note = "a pending sum goes on to exactly one `MULTIPLY-ADD` or `SETTLE`"
             return ProtocolError("pending-sum", origin.site, f"starts a sum that is {how}", *notes, help=note)
         complaint = f"takes {self._stage_named(origin)} that is {how}"

@@ -5,13 +5,23 @@ from collections.abc import Iterator, Sequence
 
 from warpforth import dtypes
 from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
-from warpforth.backends.nvptx.block_tiles.sums import each, fma, mma, reductions, registers, rounding, turns, wgmma
+from warpforth.backends.nvptx.block_tiles.sums import (
+    each,
+    fma,
+    mma,
+    ordering,
+    reductions,
+    registers,
+    rounding,
+    turns,
+    wgmma,
+)
 from warpforth.backends.nvptx.block_tiles.sums.layouts import choose_layouts
 from warpforth.backends.nvptx.block_tiles.sums.liveness import Liveness
 from warpforth.backends.nvptx.block_tiles.sums.registers import Lane, Registers, sum_type
 from warpforth.backends.nvptx.block_tiles.sums.staged_stores import StagedStores
 from warpforth.backends.nvptx.block_tiles.sums.stores import DirectStore
-from warpforth.backends.nvptx.block_tiles.sums.waits import PRODUCTS, Waits
+from warpforth.backends.nvptx.block_tiles.sums.waits import Waits
 from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import BlockRole, PanelView, Product, WideSum
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands, walk
@@ -33,14 +43,17 @@ def expand_sums(body: Sequence[Node], kernel: TiledKernel) -> list[Node]:
 
 
 class _Expander(Rewriter):
-    _lane: Lane  # in the role that is being copied
+    _role: BlockRole  # that is being copied
+    _lane: Lane  # in that role
     _copier: each.RegionCopier  # of the region that is being copied
 
     def __init__(self, body: Sequence[Node], kernel: TiledKernel, liveness: Liveness) -> None:
         super().__init__(kernel.function.precision)
         self._kernel, self._liveness = kernel, liveness
         self._registers: dict[Value, Registers] = {}  # of each sum in the old graph
-        self._layouts = choose_layouts(body, self._is_asynchronous)
+        by_role = choose_layouts(body, self._is_asynchronous)
+        self._layouts = {op: layout for layouts in by_role.values() for op, layout in layouts.items()}
+        self._sharing_rows = {role for role in by_role if any(each.abreast > 1 for each in by_role[role].values())}
         self._regions = each.regions_in(body, self._layouts)
         self._waits = Waits(body, self._is_asynchronous)
         runs = list(turns.runs_in(body, self._is_asynchronous, self._waits.before))
@@ -80,7 +93,7 @@ class _Expander(Rewriter):
                     wgmma.finish_first(self, self._variables_of(overlapped))
                 wgmma.wait(self, wait.running, self._variables_of(wait.freed))
             yield node
-            if wait or (isinstance(node, Op) and node.opcode in PRODUCTS):
+            if wait or (isinstance(node, Op) and node.opcode in opcodes.PRODUCTS):
                 computed = []
             elif isinstance(node, Op) and node.opcode in _ARITHMETIC:
                 computed.append(node)
@@ -131,7 +144,7 @@ class _Expander(Rewriter):
         return Const(0)  # which nothing uses
 
     def _start_role(self, role: BlockRole) -> None:
-        self._turns = None
+        self._role, self._turns = role, None
         if self._kernel.sum_registers[role]:
             self._lane = Lane.of(self, role)
             if role.takes_turns and role.groups > 1 and self._first_in_run:
@@ -155,6 +168,8 @@ class _Expander(Rewriter):
             case opcodes.ROW_MAX | opcodes.ROW_SUM:
                 return reductions.reduce_rows(self, old, self._registers[old.args[0]])
             case opcodes.END_EACH:
+                if ordering.accesses_memory(self._regions[old].nodes):
+                    self._order_accesses()
                 self._copier = each.RegionCopier(self, self._lane_in(old), self._regions[old], self._registers)
                 return self._copier.copy()
         raise AssertionError(f"{old.opcode.name} makes no sum")
@@ -183,7 +198,12 @@ class _Expander(Rewriter):
     def _panel(self, view: PanelView, stage: Value) -> Value:
         return self._kernel.shared.panel(self, view.panel, self.value(stage))
 
+    def _order_accesses(self) -> None:
+        role, roles = self._role, self._kernel.function.roles
+        ordering.order_accesses(self, role, roles, warps_share_rows=role in self._sharing_rows)
+
     def _store(self, old: Op) -> None:
+        self._order_accesses()
         sum, window = old.args[0], window_of(old).mapped(self.value)
         direct = DirectStore(self, self._lane_in(old), sum_type(sum), self._registers[sum], window)
         if old in self._staged:

@@ -82,8 +82,8 @@ class Layout(NamedTuple):
         return sorted(places, key=lambda place: self.register(*place))
 
 
-def choose_layouts(body: Sequence[Node], is_asynchronous: Callable[[Op], bool]) -> dict[Op, Layout]:
-    """The layout of the sum that each operation makes or stores. `is_asynchronous` tells `wgmma`'s products."""
+def choose_layouts(body: Sequence[Node], is_asynchronous: Callable[[Op], bool]) -> dict[BlockRole, dict[Op, Layout]]:
+    """By role, the layout of each sum that an operation makes or stores. `is_asynchronous` tells a `wgmma`."""
     sums: dict[BlockRole, dict[Op, WideSum]] = defaultdict(dict)
     for op in (node for node in walk(body) if isinstance(node, Op)):
         if op.opcode is opcodes.ROLE_START:
@@ -91,15 +91,17 @@ def choose_layouts(body: Sequence[Node], is_asynchronous: Callable[[Op], bool]) 
         elif isinstance(type := op.args[0].type if op.opcode is opcodes.SUM_STORE else op.type, WideSum):
             sums[role][op] = type
     layouts = {}
-    for types in sums.values():
+    for role, types in sums.items():
         products = {op: op.attribute for op in types if isinstance(op.attribute, Product)}
         works_along_rows = any(type.columns == 1 or op.opcode is opcodes.SUM_ROUND for op, type in types.items())
         needs_rows = works_along_rows or not products or any(map(is_asynchronous, products))
         are_fmas = all(product.right.panel.dtype == dtypes.F32 for product in products.values())
         # Longer runs take wider loads, but in a transposed panel their rows would share banks.
         run = WIDEST_RUN if are_fmas and not any(product.right.is_transposed for product in products.values()) else 2
-        for op, type in types.items():
-            layouts[op] = Layout(type.columns) if needs_rows else _squarest(type.columns, run, are_fmas)
+        layouts[role] = {
+            op: Layout(type.columns) if needs_rows else _squarest(type.columns, run, are_fmas)
+            for op, type in types.items()
+        }
     return layouts
 
 

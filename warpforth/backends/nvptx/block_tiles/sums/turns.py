@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from warpforth.backends.nvptx.block_tiles.control import when
 from warpforth.backends.nvptx.block_tiles.instructions import instruction
 from warpforth.backends.nvptx.block_tiles.sums.registers import Lane
-from warpforth.backends.nvptx.block_tiles.sums.waits import PRODUCTS
 from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import MOST_WARPGROUPS, WARPGROUP, BlockRole
 from warpforth.ir.builder import Builder
@@ -30,7 +29,7 @@ def runs_in(
     """The products of each run. `waiting` has the nodes that wait for a product."""
     run: list[Op] = []
     for node in body:
-        if isinstance(node, Op) and node.opcode in PRODUCTS and is_asynchronous(node):
+        if isinstance(node, Op) and node.opcode in opcodes.PRODUCTS and is_asynchronous(node):
             run.append(node)
         elif not _is_within_a_turn(node, waiting):
             if run:

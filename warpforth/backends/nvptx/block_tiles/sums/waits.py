@@ -13,8 +13,6 @@ from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import PipeEnd, WideSum
 from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, walk
 
-PRODUCTS = (opcodes.MULTIPLY, opcodes.MULTIPLY_ADD)
-
 _FINISHED = math.inf  # the age of what no running product uses
 # The age of a sum that a loop has carried while its product ran. ptxas loses count there, and serialises every product
 # in the kernel if the sum is read after a wait that leaves any running.
@@ -96,7 +94,7 @@ class Waits:
         self._entries[target] = self._entries[target].join(state) if target in self._entries else state
 
     def _visit_op(self, op: Op, state: _State) -> None:
-        if op.opcode in PRODUCTS and self._is_asynchronous(op):
+        if op.opcode in opcodes.PRODUCTS and self._is_asynchronous(op):
             self._start(op, state)
         elif op.opcode is opcodes.SETTLE or op.opcode is opcodes.MULTIPLY_ADD:
             self._wait(op, state, [state.sums.pop(op.args[0], _FINISHED)])
