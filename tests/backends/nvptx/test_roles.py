@@ -72,7 +72,7 @@ def test_only_roles_need_sm_90a():
 @pytest.mark.parametrize("side", [64, 63])
 def test_ptxas_takes_the_variants_that_launches_run(arch, side):
     source = product(columns=32).replace("[64,32]", "[64,32] paired").replace("\\! role", "\\! grid 2\n\\! role", 1)
-    ptx = wf.compile(source).ptx(arch, [np.zeros((side, side), np.float16)] * 3)
+    ptx = wf.compile(source).ptx(arch, [np.zeros((side, side), np.float16) for _ in "ABC"])
     sass = toolkit.disassemble(assembled(ptx, arch).cubin)
     way = "LDG.E " if side % 8 else "UTMALDG.2D.MULTICAST" if arch == "sm_90" else "LDGSTS"
     assert way in sass and "STL" not in sass

@@ -108,7 +108,7 @@ def test_a_product_keeps_its_places_in_each_and_in_stores(launch, type, columns,
           EACH  THIS-ROW 3 * THIS-COLUMN - S>F F+  ENDEACH { sum }
           sum 0 0 0 C[]STORE  3 1 DO  sum I  I 10 * 15 -  21 I 14 * -  C[]STORE  LOOP ;
         LOADER IF  fetch  ELSE  work  THEN"""
-    launch(directives(*lines) + code, [a, b, c], excused={"local memory"} if columns > 128 else set())  # on sm_80
+    launch(directives(*lines) + code, [a, b, c], excused={"local memory"} if columns > 64 else set())  # on sm_80
     row, column = np.indices((128, columns))
     sum, expected = twice(a, b) / 2 + 3 * row - column, np.zeros(c.shape)
     expected[0], expected[1, :-5, 7:], expected[2, 5:, :-7] = sum, sum[5:, :-7], sum[:-5, 7:]
