@@ -1,4 +1,5 @@
 import random as seeded
+import re
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import warpforth as wf
 from tests import standin
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
 from warpforth import ops
-from warpforth.backends.nvptx import toolkit
+from warpforth.backends.nvptx import architectures, toolkit
 
 # What sends a call to each kernel.
 PATHS = {
@@ -184,8 +185,10 @@ def test_shared_memory_does_not_depend_on_the_length(dtype):
 @pytest.mark.parametrize(("dtype", "features"), [(np.float16, 64), (BF16, 128), (np.float16, 256), (np.float32, 128)])
 def test_machine_code(dtype, features, arch):
     q, k = np.zeros((2, 1, 8, 4096, features), dtype)
-    if dtype == np.float32:
-        assert "HMMA" not in lean_sass(gpu_kernels(ops.attention, q, k, k, causal=True), arch)
+    for tensor_cores in (None, False) if dtype == np.float32 else ():  # block tiles, and the scalar kernel
+        target = architectures.target(arch)._replace(multiprocessors=132)
+        kernels = gpu_kernels(ops.attention, q, k, k, causal=True, tensor_cores=tensor_cores, target=target)
+        assert not re.search("HG?MMA", lean_sass(kernels, arch))
     assert_lean(gpu_kernels(ops.attention, q[:, :, :1], k[:, :2], k[:, :2], kv_len=np.array([9])), arch)
 
 

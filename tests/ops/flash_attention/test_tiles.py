@@ -36,6 +36,21 @@ def test_ragged_sizes_and_blocks_that_span_heads(call):
         check(call, *inputs(heads, 1, queries, keys, 24, np.float16), **SMALL_TILES)
 
 
+@pytest.mark.sampled(one_in=7)
+@pytest.mark.parametrize(("features", "causal"), [(64, False), (20, True), (128, True)])
+def test_long_f32_runs_in_block_tiles(call, device, features, causal):
+    arrays = inputs(1, 1, 260, 301, features, np.float32)
+    with planning_for(devices.choose(device).target._replace(multiprocessors=1)) as plans:
+        check(call, *arrays, causal=causal)
+    assert plans[-1].launches[0].kernel == "flash_attention/attention-tiles"
+
+
+@pytest.mark.parametrize(("length", "features", "arch"), [(255, 64, "sm_90"), (256, 63, "sm_90"), (256, 256, "sm_86")])
+def test_f32_that_is_short_unaligned_or_too_wide_keeps_the_scalar_kernel(length, features, arch):
+    plan = plan_of(gpu(arch), ops.attention, *inputs(1, 1, length, length, features, np.float32))
+    assert plan.launches[0].kernel == "flash_attention/attention-scalar"
+
+
 def test_unaligned_arrays(call):
     check(call, *map(misaligned, inputs(1, 1, 70, 100, 24, np.float16)), **SMALL_TILES)
 

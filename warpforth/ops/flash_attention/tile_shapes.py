@@ -34,7 +34,7 @@ def useful_sizes(target: Target, problem: Problem) -> tuple[int, int]:
     keys = _FEWEST_KEYS if problem.capacity <= _FEWEST_KEYS else _MOST_KEYS
     if has_vector_warps(target):
         return 1, keys
-    if is_short or Feature.WARPGROUPS not in target.features:
+    if is_short or Feature.WARPGROUPS not in target.features or problem.element_bytes > 2:
         keys = min(keys, _MOST_KEYS // 2)
     if is_short and problem.features <= _NARROW_HEAD:
         # A block mostly waits for its first loads, so it is kept small enough for two to share a multiprocessor.
@@ -52,19 +52,20 @@ def _keeps_busy(target: Target, problem: Problem, groups: int, *, share: float) 
     return has_rows and 2 * problem.heads * blocks > blocks_per_wave(target)
 
 
-def largest(target: Target, element_bytes: int, features: int, most_groups: int, most_keys: int) -> TileShape:
-    """The best shape that fits. `features` and `most_keys` are multiples of 16."""
+def largest(target: Target, element_bytes: int, features: int, most_groups: int, most_keys: int) -> TileShape | None:
+    """The best shape that fits, as one always does for halves. `features` and `most_keys` are multiples of 16."""
     stages = 1 if has_vector_warps(target) else 2
     lengths = [most_keys, *(keys for keys in (64, 32, 16) if keys < most_keys)]
     # Each tile rescales all the sums, so a warpgroup is given up before tiles get short. A third needs whole tiles.
     fewest_keys = {3: most_keys, 2: min(most_keys, 64), 1: 0}
-    return next(
+    fitting = (
         shape
         for groups in range(most_groups, 0, -1)
         for shape in (TileShape(groups, keys, stages) for keys in lengths if keys >= fewest_keys[groups])
         if _shared_bytes(shape, features * element_bytes) <= target.limits.shared_bytes
-        and (has_vector_warps(target) or _has_registers(target, shape, features))
+        and (has_vector_warps(target) or _has_registers(target, shape, features, element_bytes))
     )
+    return next(fitting, None)
 
 
 def _shared_bytes(shape: TileShape, row_bytes: int) -> int:
@@ -74,9 +75,10 @@ def _shared_bytes(shape: TileShape, row_bytes: int) -> int:
     return panel(shape.rows) + 2 * shape.stages * panel(shape.keys) + _OTHER_SHARED_BYTES
 
 
-def _has_registers(target: Target, shape: TileShape, features: int) -> bool:
-    """Whether a worker can hold its share of the sums, of one tile's scores, and of another's weights as halves."""
-    held = features // 2 + shape.keys // 2 + shape.keys // 4
+def _has_registers(target: Target, shape: TileShape, features: int, element_bytes: int) -> bool:
+    """Whether a worker can hold its share of the sums, of one tile's scores, and of another's rounded weights."""
+    held = features // 2 + shape.keys // 2 + shape.keys * element_bytes // 8
     if Feature.WARPGROUPS in target.features:
-        return held + _OTHER_REGISTERS_WITH_WARPGROUPS <= _REGISTERS_WITH_WARPGROUPS[shape.groups]
+        others = _OTHER_REGISTERS_WITH_WARPGROUPS if element_bytes == 2 else _OTHER_REGISTERS
+        return held + others <= _REGISTERS_WITH_WARPGROUPS[shape.groups]
     return held + _OTHER_REGISTERS <= _REGISTERS.get(shape.groups, 0)

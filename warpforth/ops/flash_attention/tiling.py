@@ -23,6 +23,7 @@ MOST_FEATURES = 256
 TILE_STEP, LARGEST_TILE = 16, 128
 _IN_BLOCK_TILES = "flash_attention/attention-tiles"
 _MOST_DECODING_ROWS = 8
+_SHORTEST_IN_F32_TILES = 256
 _MOST_SPLITS = 1024
 _FEWEST_KEYS_IN_A_SPLIT = 256
 # The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
@@ -54,9 +55,16 @@ def choose_tiling(target: Target, problem: Problem, options: Options, *, can_use
     tensor_cores = options["tensor_cores"]
     if problem.rows <= _MOST_DECODING_ROWS and not (tensor_cores or tile_q or tile_kv):
         return _for_decoding(target, problem)
-    if (can_use_tiles or has_vector_warps(target)) and tensor_cores is not False:  # the CPU's f32 is faster in them too
-        return _for_block_tiles(target, problem, tile_q, tile_kv)
-    return _for_scalars(target, problem, tile_q, tile_kv)
+    wants_tiles = tensor_cores is not False and (can_use_tiles or _suits_f32_tiles(target, problem))
+    in_tiles = _for_block_tiles(target, problem, tile_q, tile_kv) if wants_tiles else None
+    return in_tiles or _for_scalars(target, problem, tile_q, tile_kv)
+
+
+def _suits_f32_tiles(target: Target, problem: Problem) -> bool:
+    """On a GPU the scalar kernel's smaller blocks serve short lengths, and its loads serve unaligned rows."""
+    is_aligned = problem.width * problem.element_bytes == limits.WIDEST_ACCESS
+    is_long = min(problem.rows, problem.capacity) >= _SHORTEST_IN_F32_TILES
+    return has_vector_warps(target) or (Feature.TILES in target.features and is_aligned and is_long)
 
 
 def choose_splits(target: Target, problem: Problem, tiling: Tiling, asked: int | None) -> int:
@@ -81,13 +89,16 @@ def _for_decoding(target: Target, problem: Problem) -> Tiling:
     return Tiling("flash_attention/attention-decode", height, defines, _MOST_UNCARRIED)
 
 
-def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
-    """A tile size of 0 is chosen here."""
+def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling | None:
+    """A tile size of 0 is chosen here. It gives None if no shape fits the target."""
     features = _round_up(problem.features)
     most_groups, most_keys = tile_shapes.useful_sizes(target, problem)
     most_groups = ceil_div(tile_q, ROWS_OF_A_WARPGROUP) or most_groups
     shape = tile_shapes.largest(target, problem.element_bytes, features, most_groups, tile_kv or most_keys)
-    most_uncarried = _MOST_UNCARRIED_IN_TILES if Feature.TENSOR_CORES in target.features else _MOST_UNCARRIED
+    if shape is None:
+        return None
+    uses_tensor_cores = Feature.TENSOR_CORES in target.features and problem.element_bytes == 2
+    most_uncarried = _MOST_UNCARRIED_IN_TILES if uses_tensor_cores else _MOST_UNCARRIED
     span = _SPANS[problem.element_bytes] // shape.keys
     defines = {"GROUPS": shape.groups, "TILE-KV": shape.keys, "STAGES": shape.stages, "SPAN": span}
     return Tiling(_IN_BLOCK_TILES, shape.rows, defines, most_uncarried, shape.rows * features)
