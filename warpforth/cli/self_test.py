@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth import ops
-from warpforth.errors import KernelFault, WarpForthError
+from warpforth.errors import KernelFault, ToolError, WarpForthError
 from warpforth.runtime.devices.base import StatusLine
 
 _SIDE = 256  # enough for both ops to use block tiles, and for blocks to run in pairs
@@ -19,10 +19,13 @@ _Results = tuple[NDArray[Any], NDArray[Any]]  # what the device gives, and what 
 
 
 def try_ops(device: str) -> Iterator[StatusLine]:
+    """Raises `ToolError` if the machine lacks something that compiling needs, which is no fault of the device."""
     cases: dict[str, Callable[[str], _Results]] = {"matmul": _matmul, "attention": _attention}
     for name, case in cases.items():
         try:
             found, expected = case(device)
+        except ToolError:
+            raise
         except WarpForthError as error:
             cause = f"{error.message} ({error.code})" if isinstance(error, KernelFault) else str(error)
             yield StatusLine(device, f"ops.{name} failed: {cause}", is_ok=False)

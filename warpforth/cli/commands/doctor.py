@@ -29,9 +29,12 @@ def doctor() -> console.Status:
     for device in accelerators:
         from warpforth.cli.self_test import try_ops
 
-        for line in try_ops(device):
-            _print(line, console.paint("failed ", "error"))
-            status = status if line.is_ok else console.Status.PROGRAM_ERROR
+        try:
+            for line in try_ops(device):
+                _print(line, console.paint("failed ", "error"))
+                status = status if line.is_ok else console.Status.PROGRAM_ERROR
+        except ToolError as error:
+            _print(StatusLine(device, f"the ops were not tried: {error}", is_ok=False))
     return status
 
 
