@@ -18,6 +18,16 @@ from warpforth.runtime.devices.cuda import device as cuda_device
 from warpforth.runtime.kernel import kernel_of
 
 ROOT = Path(__file__).parents[1]
+PANEL_ELEMENTS = {
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f8e4m3": ml_dtypes.float8_e4m3fn,
+    "f8e5m2": ml_dtypes.float8_e5m2,
+    "i8": np.int8,
+    "u8": np.uint8,
+    "tf32": np.float32,
+    "f32": np.float32,
+}
 EXAMPLES = sorted((ROOT / "examples").glob("*.forth"))
 # The manual's matrix product with block tiles.
 BLOCK_TILED = (ROOT / "docs/block-tiles.md").read_text(encoding="utf-8").partition("```forth\n")[2].partition("```")[0]

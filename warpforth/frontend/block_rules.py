@@ -254,10 +254,10 @@ def _check_product(left: PanelView | WideSum, right: PanelView, operands: Sequen
 
 
 _RULES: dict[Opcode, Callable[[BlockRules, Op], None]] = {
-    **dict.fromkeys((opcodes.RESERVE, opcodes.RECEIVE), BlockRules._acquire),
+    **dict.fromkeys(opcodes.TAKING_A_STAGE, BlockRules._acquire),
     **dict.fromkeys((opcodes.SEND, opcodes.RELEASE), BlockRules._arrive),
     **dict.fromkeys((opcodes.SUM_FILL, opcodes.END_EACH), BlockRules._make_sum),
-    **dict.fromkeys((opcodes.MULTIPLY, opcodes.MULTIPLY_ADD), BlockRules._multiply),
+    **dict.fromkeys(opcodes.PRODUCTS, BlockRules._multiply),
     **dict.fromkeys((opcodes.ROW_MAX, opcodes.ROW_SUM, opcodes.EACH), BlockRules._read),
     opcodes.PANEL: BlockRules._panel_of,
     opcodes.TRANSPOSED: BlockRules._transposed,

@@ -263,6 +263,12 @@ def operands(node: Node) -> Sequence[Value]:
     return ()
 
 
+def passed_along(edge: Branch | Loop) -> Iterator[tuple[Value, Value]]:
+    """Each value that a branch, or the entry to a loop, binds, with the argument that it gets."""
+    bound, args = (edge.params, edge.inits) if isinstance(edge, Loop) else (edge.bound, edge.args)
+    return zip(bound, args, strict=True)
+
+
 def is_op(value: object, opcode: Opcode) -> bool:
     return isinstance(value, Op) and value.opcode is opcode
 

@@ -18,9 +18,8 @@ class Window(NamedTuple):
     start: Value  # the address of the array's first element
     indices: tuple[Value, ...]
     extents: tuple[Value, ...]
-    strides: tuple[
-        Value, ...
-    ]  # in elements. The last is the constant 1, unless the array is strided and it may not be.
+    # In elements. The last is the constant 1, unless the array is strided and it may not be.
+    strides: tuple[Value, ...]
 
     @property
     def operands(self) -> tuple[Value, ...]:

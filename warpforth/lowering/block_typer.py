@@ -159,7 +159,7 @@ _RULES: dict[Opcode, Callable[[_BlockTyper, Op], Value]] = {
     **dict.fromkeys((opcodes.SEND, opcodes.RELEASE), _BlockTyper._arrive),
     **dict.fromkeys((opcodes.PANEL, opcodes.TRANSPOSED), _BlockTyper._view),
     **dict.fromkeys((opcodes.PANEL_LOAD, opcodes.PANEL_STORE), _BlockTyper._panel_access),
-    **dict.fromkeys((opcodes.MULTIPLY, opcodes.MULTIPLY_ADD), _BlockTyper._multiply),
+    **dict.fromkeys(opcodes.PRODUCTS, _BlockTyper._multiply),
     **dict.fromkeys(
         (opcodes.ROW_MAX, opcodes.ROW_SUM, opcodes.EACH, opcodes.SETTLE, opcodes.ELEMENT), _BlockTyper._of_sum
     ),

@@ -81,7 +81,7 @@ class _RoleCopier(Rewriter):
     def rewrite_op(self, old: Op) -> Value:
         if (number := self._analysis.number(old, self._role)) is not None:
             return Const(number)
-        if old.opcode is opcodes.RESERVE or old.opcode is opcodes.RECEIVE:
+        if old.opcode in opcodes.TAKING_A_STAGE:
             return self._next_stage(self._end(old))
         return super().rewrite_op(old)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import WideSum
-from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, operands, walk
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, operands, passed_along, walk
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Type
@@ -23,8 +23,7 @@ def _only_rounded(body: Sequence[Node]) -> dict[Value, Type]:
     passed: list[tuple[Value, Value]] = []
     for node in walk(body):
         if isinstance(node, (Branch, Loop)):
-            pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
-            passed += [(bound, arg) for bound, arg in zip(*pairs, strict=True) if isinstance(arg.type, WideSum)]
+            passed += [(bound, arg) for bound, arg in passed_along(node) if isinstance(arg.type, WideSum)]
         elif isinstance(node, Op):
             for arg in operands(node):
                 if isinstance(arg.type, WideSum):

@@ -47,5 +47,5 @@ GROUPS: dict[str, Sequence[Word]] = {
 
 # Names ignore case: every table of names is keyed by `name.casefold()`.
 VOCABULARY = {word.name.casefold(): word for words in GROUPS.values() for word in words}
-# The words that hide an included `const` of the same name. The set is closed, so that a new word breaks no library.
+# The words that hide an included `const` of the same name. Those of block tiles, such as `ELEMENT`, do not.
 HIDING_CONSTANTS = VOCABULARY.keys() - block_tiles.KEYS

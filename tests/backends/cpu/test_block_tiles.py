@@ -4,24 +4,12 @@ import mmap
 import re
 import sys
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 import warpforth as wf
 from tests.backends.cpu.test_processors import FOREIGN, assembly_of, between_guard_pages
-from tests.support import BLOCK_TILED, assert_same, directives
-
-ELEMENTS = {
-    "f32": np.float32,
-    "tf32": np.float32,
-    "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
-    "f8e4m3": ml_dtypes.float8_e4m3fn,
-    "f8e5m2": ml_dtypes.float8_e5m2,
-    "i8": np.int8,
-    "u8": np.uint8,
-}
+from tests.support import BLOCK_TILED, PANEL_ELEMENTS, assert_same, directives
 
 
 def kernel(types, left_panel, right_panel, work, fma=True):
@@ -43,8 +31,8 @@ def kernel(types, left_panel, right_panel, work, fma=True):
 def matrix(type, shape, seed=0):
     random = np.random.default_rng(seed)
     if type in ("i8", "u8"):
-        return random.integers(0, 256, shape).astype(ELEMENTS[type])
-    return (random.integers(-7, 8, shape) / 2).astype(ELEMENTS[type])
+        return random.integers(0, 256, shape).astype(PANEL_ELEMENTS[type])
+    return (random.integers(-7, 8, shape) / 2).astype(PANEL_ELEMENTS[type])
 
 
 def window(array, top, left, shape):
@@ -69,7 +57,7 @@ def test_every_arrangement_of_strips(processor, columns, fma):
 
 
 @pytest.mark.sampled(one_in=10)
-@pytest.mark.parametrize("type", ELEMENTS)
+@pytest.mark.parametrize("type", PANEL_ELEMENTS)
 def test_windows_of_any_type_at_any_place_and_with_any_strides(processor, type):
     product = kernel((type, type), (64, 160), (64, 160), "a b TRANSPOSED MULTIPLY")
     a, b = matrix(type, (150, 340)), matrix(type, (340, 340), 1)
@@ -112,11 +100,13 @@ def test_long_products_of_bytes_are_exact_and_wrap(types):
 @pytest.mark.sweep
 @pytest.mark.parametrize("type", ["f32", "tf32", "f16", "bf16", "f8e5m2"])
 def test_a_left_operand_is_rounded_to_the_panels_type(type):
-    a, b = np.zeros((64, 32), ELEMENTS[type]), np.eye(32).astype(ELEMENTS[type])
+    a, b = np.zeros((64, 32), PANEL_ELEMENTS[type]), np.eye(32).astype(PANEL_ELEMENTS[type])
     work = """0.0 64 32 SUM-FILL EACH  DROP THIS-ROW 32 * THIS-COLUMN + S>F 7.0 F/  ENDEACH { left }
         left b MULTIPLY SETTLE  EACH  left ELEMENT F-  ENDEACH  a b MULTIPLY-ADD"""
     exact = np.arange(64 * 32, dtype=np.float32).reshape(64, 32) / np.float32(7)
-    rounded = (exact.view(np.int32) & -(2**13)).view(np.float32) if type == "tf32" else exact.astype(ELEMENTS[type])
+    rounded = (
+        (exact.view(np.int32) & -(2**13)).view(np.float32) if type == "tf32" else exact.astype(PANEL_ELEMENTS[type])
+    )
     found = run(kernel((type, type), a.shape, b.shape, work), a, b, 32)
     np.testing.assert_array_equal(found, rounded.astype(np.float32) - exact)
 

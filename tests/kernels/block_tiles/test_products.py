@@ -2,29 +2,18 @@
 
 import functools
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.support import BLOCK_TILED, assert_same, directives, launch_on, run_gpu_as
+from tests.support import BLOCK_TILED, PANEL_ELEMENTS, assert_same, directives, launch_on, run_gpu_as
 
-TYPES = {
-    "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
-    "f8e4m3": ml_dtypes.float8_e4m3fn,
-    "f8e5m2": ml_dtypes.float8_e5m2,
-    "i8": np.int8,
-    "u8": np.uint8,
-    "tf32": np.float32,
-    "f32": np.float32,
-}
 TRANSPOSITIONS = pytest.mark.parametrize("transposed", ["", "left", "right", "left right"])
 
 
 def matrix(shape, type, seed=0):
     """Any bytes, or else whole numbers so small that every type holds them and every sum of them is exact."""
-    random, dtype = np.random.default_rng([seed, *shape]), TYPES[type]
+    random, dtype = np.random.default_rng([seed, *shape]), PANEL_ELEMENTS[type]
     if np.issubdtype(dtype, np.integer):
         return random.integers(0, 256, shape).astype(dtype)
     return random.integers(-4, 5, shape).astype(dtype)
@@ -72,7 +61,7 @@ def check(launch, types, shape, transposed):
 
 @pytest.mark.sampled(one_in=9)
 @TRANSPOSITIONS
-@pytest.mark.parametrize("type", TYPES)
+@pytest.mark.parametrize("type", PANEL_ELEMENTS)
 def test_each_type_multiplies_in_each_transposition(launch, type, transposed):
     if type == "tf32":  # ptxas keeps one product's scalar loads for the other
         launch = functools.partial(launch, excused={"local memory"})
@@ -130,8 +119,8 @@ def test_bytes_of_two_types_multiply(launch, types, transposed):
 def test_a_sum_is_rounded_to_be_a_left_operand(launch, type, transposed):
     """The right operand only moves columns, so the result shows each rounded element."""
     left = np.random.default_rng(2).normal(0, 9, (128, 64)).astype(np.float32)
-    right = np.eye(64)[np.random.default_rng(3).permutation(64)].astype(TYPES[type])
-    rounded = without_low_bits(left) if type == "tf32" else left.astype(TYPES[type])
+    right = np.eye(64)[np.random.default_rng(3).permutation(64)].astype(PANEL_ELEMENTS[type])
+    rounded = without_low_bits(left) if type == "tf32" else left.astype(PANEL_ELEMENTS[type])
     found = multiply(launch, left, right, ("f32", type), transposed, left_is_a_sum=True)
     np.testing.assert_array_equal(found, twice(rounded, right))
 
@@ -151,8 +140,8 @@ def test_tf32_ignores_the_low_bits_of_both_operands(launch, transposed):
 
 def check_every_float(launch, type):
     """Each row has one of them, since a NaN or an infinity spoils its row."""
-    left, right = np.zeros((256, 32), TYPES[type]), np.ones((32, 32), TYPES[type])
-    left[np.arange(256), np.arange(256) % 32] = np.arange(256, dtype=np.uint8).view(TYPES[type])
+    left, right = np.zeros((256, 32), PANEL_ELEMENTS[type]), np.ones((32, 32), PANEL_ELEMENTS[type])
+    left[np.arange(256), np.arange(256) % 32] = np.arange(256, dtype=np.uint8).view(PANEL_ELEMENTS[type])
     np.testing.assert_array_equal(multiply(launch, left, right, (type, type)), twice(left, right))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import optimising_cost
-from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, walk
+from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, passed_along, walk
 from warpforth.ir.types import Basic
 
 MAX_COST = 45_000  # the largest `optimising_cost` of a kernel that is optimised
@@ -40,8 +40,7 @@ def _strength_reduction_cost(body: Sequence[Node]) -> int:
     partners: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
     for node in walk(body):
         if isinstance(node, (Loop, Branch)):
-            pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
-            for bound, arg in zip(*pairs, strict=True):
+            for bound, arg in passed_along(node):
                 if bound.type is Basic.INT:
                     depths[bound] = max(depths[bound], depths[arg] + 1)
         elif isinstance(node, Op) and not node.args:

@@ -33,9 +33,9 @@ def mismatch(constraint: Constraint) -> str | None:
         return None  # no tile is involved, which is the usual case
     if BaseKind.UNKNOWN in kind or need is Need.BLOCK_TILE:
         return None
-    if has_tiles and (nouns := sorted({NOUNS[type(each)] for each in kind if type(each) in NOUNS})):
+    if has_tiles and (noun := _block_tile_noun(kind)):
         # Where paths meet, a constant may yet rule one out, so the protocol's checks decide.
-        return need and f"{word} cannot take {nouns[0]}, which is not a cell"
+        return need and f"{word} cannot take {noun}, which is not a cell"
     if need is Need.TILE_OR_ANY:
         return None
     known = frozenset(each for each in kind if not is_generic(frozenset({each})))
@@ -60,8 +60,12 @@ def mismatch(constraint: Constraint) -> str | None:
 
 def advice(constraint: Constraint) -> str:
     """The help for a `mismatch`, which says what does take a block tile's value."""
-    nouns = sorted({NOUNS[type(each)] for each in constraint.kind if type(each) in NOUNS})
-    return _USES.get(nouns[0], "") if nouns else ""
+    return _USES.get(_block_tile_noun(constraint.kind), "")
+
+
+def _block_tile_noun(kind: Kind) -> str:
+    """What to call a value that may be a pipe, a stage, a panel or a sum. It is empty for any other."""
+    return min((NOUNS[type(each)] for each in kind if type(each) in NOUNS), default="")
 
 
 def _accepted(constraint: Constraint) -> list[Tile]:

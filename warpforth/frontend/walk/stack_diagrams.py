@@ -43,7 +43,7 @@ _BLOCK_TILE_LETTERS: dict[type, str] = {
 }
 # What each operation of block tiles takes, by the operand's position. A product's left may be a panel or a sum.
 _BLOCK_TILE_OPERANDS: dict[Opcode, tuple[tuple[int, str], ...]] = {
-    **dict.fromkeys((opcodes.RESERVE, opcodes.RECEIVE), ((0, "pipe"),)),
+    **dict.fromkeys(opcodes.TAKING_A_STAGE, ((0, "pipe"),)),
     **dict.fromkeys((opcodes.SEND, opcodes.RELEASE, opcodes.PANEL), ((0, "stage"),)),
     **dict.fromkeys((opcodes.TRANSPOSED, opcodes.PANEL_FILL), ((0, "panel"),)),
     **dict.fromkeys((opcodes.PANEL_LOAD, opcodes.PANEL_STORE, opcodes.MULTIPLY), ((-1, "panel"),)),

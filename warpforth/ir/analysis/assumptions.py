@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpforth import dtypes, limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
-from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, walk
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, passed_along, walk
 from warpforth.ir.types import Basic, Scalar, ScalarKind
 from warpforth.target import LARGEST_LAUNCH
 
@@ -77,8 +77,7 @@ def integer_params_behind(body: Sequence[Node], values: Sequence[Value]) -> set[
         if isinstance(node, Op) and node.type is Basic.INT and node.opcode not in _INDEXING:
             sources[node] += node.args
         elif isinstance(node, (Branch, Loop)):
-            pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
-            for bound, arg in zip(*pairs, strict=True):
+            for bound, arg in passed_along(node):
                 sources[bound].append(arg)
     found, pending = set(), list(values)
     while pending:

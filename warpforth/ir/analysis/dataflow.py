@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from warpforth.ir.nodes import Branch, Call, Loop, Node, Op, Value, walk
+from warpforth.ir.nodes import Branch, Call, Loop, Node, Op, Value, passed_along, walk
 
 # Takes an edge's bound values and its arguments, and gives something true if that changed anything.
 Join = Callable[[Sequence[Value], Sequence[Value]], object]
@@ -44,8 +44,7 @@ class Worklist:
                     uses[arg].append(len(steps))
                 steps.append(node)
             elif isinstance(node, (Branch, Loop)):
-                pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
-                for bound, arg in zip(*pairs, strict=True):
+                for bound, arg in passed_along(node):
                     uses[arg].append(len(steps))
                     steps.append((bound, arg))
 

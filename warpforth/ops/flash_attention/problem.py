@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from warpforth import limits
+
 
 class Problem(NamedTuple):
     """The sizes of a call, as the kernels see them."""
@@ -13,3 +15,7 @@ class Problem(NamedTuple):
     features: int
     element_bytes: int
     width: int  # the most features that one access may take
+
+    @property
+    def has_aligned_rows(self) -> bool:
+        return self.width * self.element_bytes == limits.WIDEST_ACCESS

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from warpforth import limits
 from warpforth.ir.block_tiles import PANEL_ALIGNMENT, ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps
 from warpforth.ops.flash_attention.problem import Problem
@@ -40,7 +39,7 @@ def useful_sizes(target: Target, problem: Problem) -> tuple[int, int]:
         # A block mostly waits for its first loads, so it is kept small enough for two to share a multiprocessor.
         return 1, keys if Feature.WARPGROUPS in target.features else _FEWEST_KEYS
     # A third warpgroup leaves the loader too few registers to copy unaligned rows.
-    if problem.width * problem.element_bytes == limits.WIDEST_ACCESS and _keeps_busy(target, problem, 3, share=7 / 8):
+    if problem.has_aligned_rows and _keeps_busy(target, problem, 3, share=7 / 8):
         return 3, keys
     return 2 if _keeps_busy(target, problem, 2, share=3 / 4) else 1, keys
 

@@ -62,9 +62,8 @@ def choose_tiling(target: Target, problem: Problem, options: Options, *, can_use
 
 def _suits_f32_tiles(target: Target, problem: Problem) -> bool:
     """On a GPU the scalar kernel's smaller blocks serve short lengths, and its loads serve unaligned rows."""
-    is_aligned = problem.width * problem.element_bytes == limits.WIDEST_ACCESS
     is_long = min(problem.rows, problem.capacity) >= _SHORTEST_IN_F32_TILES
-    return has_vector_warps(target) or (Feature.TILES in target.features and is_aligned and is_long)
+    return has_vector_warps(target) or (Feature.TILES in target.features and problem.has_aligned_rows and is_long)
 
 
 def choose_splits(target: Target, problem: Problem, tiling: Tiling, asked: int | None) -> int:

@@ -227,7 +227,7 @@ class _PipeExpander(Rewriter):
 
     def _fill(self, old: Op, args: Sequence[Value]) -> None:
         panel, array = old.attribute_as(PanelFill)
-        slot, window = args[0], window_of(Op(old.opcode, args, old.type, old.attribute, old.site))
+        slot, window = args[0], window_of(old).mapped(self.value)
         ranges, role = self._pipes.index_ranges(old), self._role
         registers = self._roles[role].registers or self._kernel.starting_registers
         target = self._shared.panel(self, panel, slot)

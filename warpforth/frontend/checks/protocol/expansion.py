@@ -13,7 +13,7 @@ from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.hypotheses import ABSORBING
 from warpforth.ir.block_tiles import BlockRole
-from warpforth.ir.nodes import Branch, Call, Const, Loop, Node, Op, Value, data_at
+from warpforth.ir.nodes import Branch, Call, Const, Loop, Node, Op, Value, data_at, passed_along
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Array
 from warpforth.meter import ExhaustedError, Meter
@@ -62,8 +62,7 @@ class Expansion:
         incoming: dict[Value, list[Value]] = {}
         for node in self.graph.nodes:
             if isinstance(node, (Loop, Branch)):
-                pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
-                for bound, arg in zip(*pairs, strict=True):
+                for bound, arg in passed_along(node):
                     incoming.setdefault(bound, []).append(arg)
         return incoming
 

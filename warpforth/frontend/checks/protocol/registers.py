@@ -88,7 +88,7 @@ class _Liveness:
             del live[op]
         if op.opcode is opcodes.END_EACH or not (op.opcode in opcodes.ROLE_WIDE or op.opcode is opcodes.ELEMENT):
             return
-        is_a_product = op.opcode is opcodes.MULTIPLY or op.opcode is opcodes.MULTIPLY_ADD
+        is_a_product = op.opcode in opcodes.PRODUCTS
         for position, arg in enumerate(op.args, -len(op.args)):
             if operand := sum_in(next(iter(self._kinds.of(arg)))):
                 right = next(iter(self._kinds.of(op.args[-1])))

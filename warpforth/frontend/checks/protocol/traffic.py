@@ -46,7 +46,7 @@ class Event(NamedTuple):
 
     @property
     def waits(self) -> bool:
-        return isinstance(self.node, Op) and self.node.opcode in (opcodes.RESERVE, opcodes.RECEIVE)
+        return isinstance(self.node, Op) and self.node.opcode in opcodes.TAKING_A_STAGE
 
 
 class Item(NamedTuple):

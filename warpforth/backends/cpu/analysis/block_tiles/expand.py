@@ -39,7 +39,7 @@ class _Expander(TileBuilder):
         self._rules: dict[Opcode, Callable[[Op], Value]] = {
             **dict.fromkeys((opcodes.STAGE, opcodes.SETTLE, opcodes.EACH), lambda old: self.value(old.args[0])),
             **dict.fromkeys((opcodes.PANEL_LOAD, opcodes.PANEL_STORE), self._panels.access),
-            **dict.fromkeys((opcodes.MULTIPLY, opcodes.MULTIPLY_ADD), sums.multiply),
+            **dict.fromkeys(opcodes.PRODUCTS, sums.multiply),
             **dict.fromkeys((opcodes.ROW_MAX, opcodes.ROW_SUM), sums.reduce),
             opcodes.ROLE_END: self._role_end,
             opcodes.SUM_FILL: sums.fill,

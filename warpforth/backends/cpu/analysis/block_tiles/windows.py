@@ -33,11 +33,8 @@ class Matrix(NamedTuple):
 
 def matrix_of(build: TileBuilder, old: Op) -> Matrix:
     """The matrix that an operation's leading indices pick."""
-    window = window_of(old)
-    indices, extents, strides = (
-        tuple(map(build.value, each)) for each in (window.indices, window.extents, window.strides)
-    )
-    start, dtype = build.value(window.start), window.array.dtype
+    array, start, indices, extents, strides = window_of(old).mapped(build.value)
+    dtype = array.dtype
     for index, stride in zip(indices[:-2], strides, strict=False):
         start = build.element_at(start, build.op(opcodes.MUL, index, stride), dtype.size)
     return Matrix(start, dtype, indices[-2:], extents[-2:], strides[-2:])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import PipeEnd, WideSum
-from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, walk
+from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, passed_along, walk
 
 _FINISHED = math.inf  # the age of what no running product uses
 # The age of a sum that a loop has carried while its product ran. ptxas loses count there, and serialises every product
@@ -102,11 +102,6 @@ class Waits:
             self._wait(op, state, [state.operands.get(op.args[0], _FINISHED)])
         elif op.opcode is opcodes.ROLE_END:
             self._wait(op, state, state.operands.values())
-        elif op.opcode is opcodes.SELECT and op in self._operands:
-            state.operands.pop(op, None)
-            for choice in op.args[1:]:
-                state.operands = _youngest(state.operands, _renamed(state.operands, choice, op))
-                state.aliases.update(pair for name in state.names_of(choice) for pair in ((name, op), (op, name)))
 
     def _start(self, product: Op, state: _State) -> None:
         *added, left, right = product.args
@@ -213,12 +208,8 @@ def _operands_in(body: Sequence[Node]) -> set[Value]:
     pending: list[Value] = []
     for node in walk(body):
         if isinstance(node, (Branch, Loop)):
-            pairs = (node.params, node.inits) if isinstance(node, Loop) else (node.bound, node.args)
-            for bound, arg in zip(*pairs, strict=True):
+            for bound, arg in passed_along(node):
                 followers.setdefault(arg, []).append(bound)
-        elif isinstance(node, Op) and node.opcode is opcodes.SELECT:
-            for choice in node.args[1:]:
-                followers.setdefault(choice, []).append(node)
         elif isinstance(node, Op) and node.opcode in (opcodes.STAGE, opcodes.SUM_ROUND):
             pending.append(node)
     found = set()
