@@ -6,7 +6,8 @@ from warpforth.ops.fourier.fft import fft
 from warpforth.ops.gather.embedding import embedding
 from warpforth.ops.gemm.conv2d import conv2d
 from warpforth.ops.gemm.matmul import matmul
-from warpforth.ops.gemv.linear import linear, quantized_matvec
+from warpforth.ops.gemv.linear import linear
+from warpforth.ops.gemv.quantized_matvec import quantized_matvec
 from warpforth.ops.normalization.batch_norm import batch_norm
 from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
 from warpforth.ops.pointwise.binary import residual_add, swiglu

@@ -5,7 +5,7 @@ import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
 from warpforth.ops import kernels
 from warpforth.ops.common import ggml
-from warpforth.ops.gemv.linear import quantized_matvec
+from warpforth.ops.gemv.quantized_matvec import quantized_matvec
 
 gguf = pytest.importorskip("gguf")
 
