@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import suppress
-from types import MappingProxyType
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from warpforth.target import Target
 Operands = Mapping[str, Operand]  # by argument, with the caller's `out` if there is one
 Options = Mapping[str, Any]  # as their checks return them
 # Takes an argument's name and the caller's value, and returns the value as plain data or raises `BadArgumentError`.
+# Its return annotation is the option's type in the schema of PyTorch's operator.
 Check = Callable[[str, Any], Hashable]
 
 # An option that the executor sets, for an op that `needs_to_wait`: it is False inside a capture or a recording.
@@ -34,13 +35,22 @@ class Option(NamedTuple):
     classify: Callable[[Any], Hashable] | None = None
 
 
-class Op(NamedTuple):
-    """All that the executor knows about an op."""
+@dataclass(frozen=True, eq=False)
+class Op:
+    """All that the executor knows about an op, and all that makes it an operator of PyTorch's."""
 
     name: str
     plan: Callable[[Target, Operands, Options], OpPlan]  # pure: it compiles, allocates and launches nothing
-    options: Mapping[str, Option] = MappingProxyType({})
+    inputs: tuple[str, ...]  # the names of all the arrays that it may read, in the order in which a call gives them
+    options: Mapping[str, Option] = field(default_factory=dict)
     needs_to_wait: bool = False  # whether its plans have `kernel_checks` where `CAN_WAIT` allows
+    has_more_results: bool = False  # whether a plan may declare more than one
+
+    def __post_init__(self) -> None:
+        DEFINED[self.name] = self
+
+
+DEFINED: dict[str, Op] = {}
 
 
 def flag(name: str, value: object) -> bool:
@@ -112,4 +122,8 @@ def require_integer(name: str, value: object, least: int, most: int = limits.DIM
 
 def integer(least: int, most: int = limits.DIMENSION) -> Check:
     """The check for an integer from `least` to `most`."""
-    return lambda name, value: require_integer(name, value, least, most)
+
+    def check(name: str, value: object) -> int:
+        return require_integer(name, value, least, most)
+
+    return check

@@ -40,11 +40,9 @@ from warpforth.ops.plan import (
     size_of,
 )
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Feature, Target
 
 
-@untraced
 def attention(
     q: Any,
     k: Any,
@@ -166,6 +164,7 @@ def _lengths(plan: PlanBuilder, batch: int) -> ArrayRef:
 ATTENTION = Op(
     "attention",
     plan_attention,
+    ("q", "k", "v", "kv_len"),
     {
         "causal": Option(flag),
         "tensor_cores": Option(flag, may_be_none=True),

@@ -8,7 +8,6 @@ from warpforth.ops.definition import Op, Operands, Option, Options, flag
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 _COMPONENT_TYPES: dict[DType | str, DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
@@ -19,7 +18,6 @@ _SMALL_TILE_BITS, _LARGE_TILE_BITS = 10, 12
 _LEAST_WIDTH_BITS = 2
 
 
-@untraced
 def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = None) -> Any:
     """The Fourier transform along the last axis, with the sign and the scale of NumPy's `fft` and `ifft`.
 
@@ -61,4 +59,4 @@ def plan_fft(target: Target, operands: Operands, options: Options) -> OpPlan:
     return plan.finish()
 
 
-FFT = Op("fft", plan_fft, {"inverse": Option(flag)})
+FFT = Op("fft", plan_fft, ("x",), {"inverse": Option(flag)})

@@ -13,11 +13,9 @@ from warpforth.ops.definition import (
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import FLOATS, INTEGERS, BadArgumentError, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 
-@untraced
 def embedding(
     table: Any, indices: Any, format: str | None = None, *, out: Any = None, device: DeviceName = None
 ) -> Any:
@@ -52,4 +50,6 @@ def plan_embedding(target: Target, operands: Operands, options: Options) -> OpPl
     return plan.finish()
 
 
-EMBEDDING = Op("embedding", plan_embedding, {"format": Option(ggml.format_name, may_be_none=True)})
+EMBEDDING = Op(
+    "embedding", plan_embedding, ("indices", "table"), {"format": Option(ggml.format_name, may_be_none=True)}
+)

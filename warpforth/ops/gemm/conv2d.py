@@ -12,7 +12,6 @@ from warpforth.ops.executor import execute
 from warpforth.ops.gemm.split_k import split_k
 from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 # The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.
@@ -20,7 +19,6 @@ _TILES = ((8, 4), (2, 4), (2, 1))
 _WARPS = 8
 
 
-@untraced
 def conv2d(
     x: Any,
     weight: Any,
@@ -105,4 +103,9 @@ def _integer_pair(least: int) -> Check:
     return check
 
 
-CONV2D = Op("conv2d", plan_conv2d, {"stride": Option(_integer_pair(1)), "padding": Option(_integer_pair(0))})
+CONV2D = Op(
+    "conv2d",
+    plan_conv2d,
+    ("x", "weight", "bias"),
+    {"stride": Option(_integer_pair(1)), "padding": Option(_integer_pair(0))},
+)

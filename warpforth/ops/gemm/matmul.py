@@ -11,14 +11,12 @@ from warpforth.ops.gemm.split_k import split_k, sum_type
 from warpforth.ops.gemm.tiling import choose_tiling
 from warpforth.ops.plan import FLOATS, Argument, Defines, OpPlan, PlanBuilder, UserHook, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Feature, Target
 
 _LARGE_SQUARE = 128  # the side of the larger square of the result that a block may compute
 _EPILOGUE = UserHook("epilogue", "take one float and leave one")
 
 
-@untraced
 def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
     """`a @ b`, for `[M, K]` and `[K, N]`. `epilogue` is Forth that maps each sum, such as "0.5 F* GELU"."""
     return execute(MATMUL, {"a": a, "b": b}, {"epilogue": epilogue}, out, device)
@@ -63,4 +61,4 @@ def _scalar_tiling(target: Target, dtype: DType | str, width: int, is_large: boo
     return {"SUM": str(sum_type(dtype)), "SIDE": side, "RUN": run, "WIDTH": min(width, side // 2)}
 
 
-MATMUL = Op("matmul", plan_matmul, {"epilogue": Option(forth_text, may_be_none=True)})
+MATMUL = Op("matmul", plan_matmul, ("a", "b"), {"epilogue": Option(forth_text, may_be_none=True)})

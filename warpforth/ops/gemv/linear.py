@@ -8,7 +8,6 @@ from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import FLOATS, ArrayRef, Defines, OpPlan, PlanBuilder, require_shape, size_of
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 _MOST_VECTORS = 8  # that share one reading of the weights
@@ -16,7 +15,6 @@ _WARPS = 4
 _LONGEST_UNCARRIED = 1024 * limits.WARP
 
 
-@untraced
 def linear(x: Any, weight: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x @ weight.T`, where `weight` is `[N, K]`, of any float type.
 
@@ -59,4 +57,4 @@ def _plan_product(
     return plan.finish()
 
 
-LINEAR = Op("linear", plan_linear)
+LINEAR = Op("linear", plan_linear, ("x", "weight"))

@@ -9,7 +9,6 @@ from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import FLOATS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 _MOST_VECTORS = 8  # that share one reading of the weights
@@ -17,7 +16,6 @@ _WARPS = 4
 _LONGEST_UNCARRIED = 1024 * limits.WARP
 
 
-@untraced
 def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x @ W.T`, where `weights` holds W as raw ggml blocks: u8 `[N, row_bytes]`.
 
@@ -65,4 +63,4 @@ def _plan_product(
     return plan.finish()
 
 
-QUANTIZED_MATVEC = Op("quantized_matvec", plan_quantized_matvec, {"format": Option(ggml.format_name)})
+QUANTIZED_MATVEC = Op("quantized_matvec", plan_quantized_matvec, ("x", "weights"), {"format": Option(ggml.format_name)})

@@ -32,7 +32,6 @@ from warpforth.ops.plan import (
     require_shape,
 )
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 _THREADS_FOR_VECTOR_WARPS = 512
@@ -41,7 +40,6 @@ _FEWEST_LOADS, _MOST_LOADS = 8, 1024
 _FIELDS = 5  # of a part's moments
 
 
-@untraced
 def batch_norm(
     x: Any,
     weight: Any,
@@ -128,4 +126,4 @@ def _plan_statistics(plan: PlanBuilder, target: Target, x: ArrayRef) -> dict[str
     return statistics
 
 
-BATCH_NORM = Op("batch_norm", plan_batch_norm, {"eps": EPSILON})
+BATCH_NORM = Op("batch_norm", plan_batch_norm, ("x", "weight", "bias", "mean", "var"), {"eps": EPSILON})

@@ -8,7 +8,6 @@ from warpforth.ops.definition import Op, Operands, Option, Options, number
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder, ScalarRef, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 EPSILON = Option(number(least=0), is_scalar=True)
@@ -18,13 +17,11 @@ _MOST_THREADS = {"rmsnorm": 1024, "layer-norm": 768, "softmax": 1024}
 _MOST_UNCARRIED_STEPS = 256  # of one thread along a row
 
 
-@untraced
 def rmsnorm(x: Any, weight: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x * weight / sqrt(mean(x**2) + eps)` over the last axis. `weight` may be another float type, and `out` `x`."""
     return execute(RMSNORM, {"x": x, "weight": weight}, {"eps": eps}, out, device)
 
 
-@untraced
 def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
     """`(x - mean) / sqrt(var + eps) * weight + bias` over the last axis, with the biased variance.
 
@@ -33,7 +30,6 @@ def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = 
     return execute(LAYER_NORM, {"x": x, "weight": weight, "bias": bias}, {"eps": eps}, out, device)
 
 
-@untraced
 def softmax(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`exp(x) / sum(exp(x))` over the last axis, without overflow. `out` may be `x`.
 
@@ -80,6 +76,6 @@ def _plan_rows(
     return plan.finish()
 
 
-RMSNORM = Op("rmsnorm", plan_rmsnorm, {"eps": EPSILON})
-LAYER_NORM = Op("layer_norm", plan_layer_norm, {"eps": EPSILON})
-SOFTMAX = Op("softmax", plan_softmax)
+RMSNORM = Op("rmsnorm", plan_rmsnorm, ("x", "weight"), {"eps": EPSILON})
+LAYER_NORM = Op("layer_norm", plan_layer_norm, ("x", "weight", "bias"), {"eps": EPSILON})
+SOFTMAX = Op("softmax", plan_softmax, ("x",))

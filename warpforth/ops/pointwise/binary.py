@@ -7,17 +7,14 @@ from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import Argument, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 
-@untraced
 def residual_add(a: Any, b: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`a + b`, for arrays of one shape and type. `out` may be either of them."""
     return execute(RESIDUAL_ADD, {"a": a, "b": b}, {}, out, device)
 
 
-@untraced
 def swiglu(gate: Any, up: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """`up * gate / (1 + exp(-gate))`, for arrays of one shape and type. `out` may be either of them."""
     return execute(SWIGLU, {"gate": gate, "up": up}, {}, out, device)
@@ -51,5 +48,5 @@ def _plan_binary(target: Target, operands: Operands, kernel: str, left_name: str
     return plan.finish()
 
 
-RESIDUAL_ADD = Op("residual_add", plan_residual_add)
-SWIGLU = Op("swiglu", plan_swiglu)
+RESIDUAL_ADD = Op("residual_add", plan_residual_add, ("a", "b"))
+SWIGLU = Op("swiglu", plan_swiglu, ("gate", "up"))

@@ -11,13 +11,11 @@ from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import OUT, BadArgumentError, OpPlan, PlanBuilder, UserHook, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 _MOST_ARRAYS = 8
 
 
-@untraced
 def elementwise(code: str, *arrays: Any, out: Any = None, device: DeviceName = None) -> Any:
     """Runs `code` on the matching elements of one to eight arrays of one shape: `elementwise("F+ GELU", a, b)`.
 
@@ -58,4 +56,6 @@ def plan_elementwise(target: Target, operands: Operands, options: Options) -> Op
     return plan.finish()
 
 
-ELEMENTWISE = Op("elementwise", plan_elementwise, {"code": Option(forth_text)})
+ELEMENTWISE = Op(
+    "elementwise", plan_elementwise, tuple(f"arrays[{n}]" for n in range(_MOST_ARRAYS)), {"code": Option(forth_text)}
+)

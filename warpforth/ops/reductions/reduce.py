@@ -37,7 +37,6 @@ from warpforth.ops.plan import (
     PlanBuilder,
 )
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 
@@ -74,7 +73,6 @@ class _Stage(NamedTuple):
         return max(ceil_div(self.length, self.segment), 1)
 
 
-@untraced
 def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
     """The `"sum"`, `"max"`, `"min"` or `"argmax"` along `axis`, or of all of `x` as an array with no dimensions.
 
@@ -191,5 +189,6 @@ def _plan_stage(
 REDUCE = Op(
     "reduce",
     plan_reduce,
+    ("x",),
     {"op": Option(choice(_FOLDS, '"sum", "max", "min" or "argmax"')), "axis": Option(any_integer, may_be_none=True)},
 )

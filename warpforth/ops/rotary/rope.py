@@ -15,13 +15,11 @@ from warpforth.ops.definition import Op, Operands, Option, Options, choice, numb
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import INTEGERS, BadArgumentError, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 _ONE = 2**64  # in the kernel's fixed point
 
 
-@untraced
 def rope(
     x: Any, positions: Any, *, layout: str, theta: float = 10000.0, out: Any = None, device: DeviceName = None
 ) -> Any:
@@ -67,5 +65,6 @@ def plan_rope(target: Target, operands: Operands, options: Options) -> OpPlan:
 ROPE = Op(
     "rope",
     plan_rope,
+    ("x", "positions"),
     {"layout": Option(choice(("adjacent", "half"), '"adjacent" or "half"')), "theta": Option(number(least=1))},
 )

@@ -7,14 +7,12 @@ from warpforth.ops.definition import CAN_WAIT, Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.untraced import untraced
 from warpforth.target import Target
 
 _INDEX_TYPES = (dtypes.I32, dtypes.I64)
 _GROUP_SIZES = (2, 8, 32)
 
 
-@untraced
 def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """A matrix in compressed sparse rows, times the vector `x`.
 
@@ -62,4 +60,4 @@ def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
     return plan.finish()
 
 
-SPMV = Op("spmv", plan_spmv, needs_to_wait=True)
+SPMV = Op("spmv", plan_spmv, ("x", "data", "indptr", "indices"), needs_to_wait=True)
