@@ -35,7 +35,7 @@ class Option(NamedTuple):
     classify: Callable[[Any], Hashable] | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Op:
     """All that the executor knows about an op, and all that makes it an operator of PyTorch's."""
 
