@@ -1,0 +1,47 @@
+"""One op beside its peer, and what the families' cases are built from."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+
+class Case(NamedTuple):
+    """One op with its arguments, and the call that it is compared with. Each gives a tensor or a tuple of them."""
+
+    name: str
+    ours: Callable[[], Any]
+    peer: Callable[[], Any]
+    inputs: tuple[torch.Tensor, ...] = ()  # the arrays that the op must read, if it is bound by memory
+    is_comparable: bool = True  # whether the peer computes the same values
+    least_share: float | None = None  # of the peer's speed
+
+
+class Bench(NamedTuple):
+    """Where the cases run, and how large they are."""
+
+    device: str  # "cpu" or "cuda"
+    scale: int  # 1 to check that they work, 2 on the CPU, and 16 on a GPU, for arrays far larger than its caches
+
+    @property
+    def rows(self) -> int:
+        return 1024 * self.scale
+
+    @property
+    def length(self) -> int:
+        return 256 * self.scale
+
+    def random(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+        return torch.randn(shape, device=self.device).to(dtype)
+
+    def case(
+        self, name: str, ours: Callable[..., Any], peer: Callable[..., Any], *args: Any, is_memory_bound: bool = True
+    ) -> Case:
+        """A case in which both sides take the same arguments."""
+        inputs = tuple(each for each in args if isinstance(each, torch.Tensor) and is_memory_bound)
+        return Case(name, functools.partial(ours, *args, device=self.device), functools.partial(peer, *args), inputs)
+
+
+def name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
