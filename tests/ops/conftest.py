@@ -13,6 +13,7 @@ from warpforth.backends.nvptx import toolkit
 from warpforth.ops import executor, kernels
 from warpforth.ops.plan import ArrayRef, ScalarRef
 from warpforth.runtime.bounded_table import BoundedTable
+from warpforth.runtime.views import layouts
 
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 BF16 = ml_dtypes.bfloat16
@@ -86,7 +87,10 @@ def gpu_kernels(operation, *args, target=H100, **options):
 
 def _example(argument):
     if isinstance(argument, ArrayRef):
-        return np.empty(argument.shape, argument.dtype.numpy_name)
+        reach = layouts.reach(argument.shape, argument.byte_strides, argument.itemsize)
+        memory = np.empty(len(reach) + 32, np.uint8)
+        start = -(memory.ctypes.data - reach.start) % 16 - reach.start + argument.alignment % 16
+        return np.ndarray(argument.shape, argument.dtype.numpy_name, memory, start, argument.byte_strides)
     return 1 if isinstance(argument, ScalarRef) else argument
 
 

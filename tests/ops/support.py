@@ -54,3 +54,17 @@ def misaligned(array):
 def assert_same_bits(actual, expected):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     assert actual.tobytes() == expected.tobytes()
+
+
+def strided(array, rng, *, has_unit_stride=True):
+    """The same values in a layout drawn from `rng`: axes reordered, reversed, and with gaps that hold NaNs or -77."""
+    rank, kept = array.ndim, int(has_unit_stride and array.ndim > 0)
+    order = [*rng.permutation(rank - kept), *range(rank - kept, rank)]
+    steps = [*rng.choice([1, 1, 2, -1], rank - kept), *[1] * kept]
+    starts = rng.choice([0, 0, 1, 8], rank) if rank else []
+    spans = [start + abs(step) * extent for start, step, extent in zip(starts, steps, array.shape, strict=True)]
+    memory = np.full([spans[axis] for axis in order], -77 if array.dtype.kind in "iub" else np.nan).astype(array.dtype)
+    view = memory.transpose(np.argsort(order) if rank else ())[..., *(slice(start, None) for start in starts)]
+    view = view[..., *(slice(None, None, step) for step in steps)]
+    view[...] = array
+    return view

@@ -130,7 +130,7 @@ def test_the_copy_of_a_misaligned_input_is_captured(capturing):
         result = ops.linear(x[1:], weight)
     x.copy_from(random(9, seed=1))
     graph.replay()
-    assert graph.nodes == ["memcpy", "kernel"]
+    assert graph.nodes == ["kernel", "kernel"]
     assert_same_bits(result.numpy(), ops.linear(x[1:], weight).numpy())
 
 
@@ -139,9 +139,7 @@ def test_an_array_on_the_captured_stream_takes_the_op_into_the_capture():
     with standin.capturing() as graph:
         interface = weight.__cuda_array_interface__ | {"stream": graph.stream}
         foreign = SimpleNamespace(__cuda_array_interface__=interface)
-        with pytest.raises(wf.ArgumentError, match=r"`x` must be .*the graph would not copy it again"):
-            ops.linear(x[1:], foreign)
-        result = ops.linear(x[:8], foreign)
+        result = ops.linear(x[1:], foreign)
     x.copy_from(random(9, seed=1))
     graph.replay()
-    assert_same_bits(result.numpy(), ops.linear(x[:8], weight).numpy())
+    assert_same_bits(result.numpy(), ops.linear(x[1:], weight).numpy())

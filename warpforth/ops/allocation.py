@@ -1,4 +1,4 @@
-"""The memory that a call of an op needs: its result, its scratch, and contiguous copies of inputs.
+"""The memory that a call of an op needs: its results and its scratch.
 
 Each takes a `model`, the caller's array whose library and device the new memory follows.
 """
@@ -12,9 +12,9 @@ import numpy as np
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
-from warpforth.ops.plan import ArrayRef, BadArgumentError, size_of
-from warpforth.runtime import devices, recording
-from warpforth.runtime.arrays.device_array import DeviceArray, to_device
+from warpforth.ops.plan import ArrayRef, size_of
+from warpforth.runtime import devices
+from warpforth.runtime.arrays.device_array import DeviceArray
 from warpforth.runtime.describing import describe
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
@@ -84,21 +84,3 @@ def scratch(
     for offset in layout.offsets[1:]:
         parts.append(memory.replace(address=memory.address + offset, shape=(layout.size - offset,)))
     return parts
-
-
-def contiguous_copy(name: str, array: Any, view: ArrayView, alignment: int, device: Device, stream: int | None) -> Any:
-    """A new copy of an input that is not contiguous, or does not have the `alignment` that its kernel needs."""
-    rule = f"must be contiguous in row-major order, and start at a multiple of {alignment} bytes"
-    if recording.is_recording():
-        raise BadArgumentError(name, f"{rule}, inside `record`: a replay would not copy it again")
-    if view.stream != stream and device.is_capturing(stream) and not device.is_capturing(view.stream):
-        raise BadArgumentError(
-            name, f"{rule}, unless its stream is the captured one: the graph would not copy it again"
-        )
-    if isinstance(array, DeviceArray):
-        return to_device(array, array.device)
-    if tensors.is_tensor(array):
-        return array.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
-    if isinstance(array, np.ndarray) or is_cupy_array(array):
-        return array.copy(order="C")
-    raise BadArgumentError(name, rule)

@@ -1,12 +1,18 @@
 """The checks of an op's arguments that depend on addresses or values, and so are made at every call."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from warpforth import limits
 from warpforth.ops.definition import require_integer
-from warpforth.ops.plan import OUT, BadArgumentError, Bound, KernelCheck, OpPlan
-from warpforth.runtime.views.ndarrays import byte_size, bytes_at, numpy_type
+from warpforth.ops.plan import OUT, BadArgumentError, KernelCheck, OpPlan, size_of
+from warpforth.runtime.views import layouts
+from warpforth.runtime.views.ndarrays import elements_at, numpy_type, strides_of
+from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.view import HOST, ArrayView
 
 NO_ERROR = limits.DIMENSION  # the first value of each element of a plan's `ERRORS`, which is past any position
@@ -17,23 +23,36 @@ class Overlap(NamedTuple):
 
     name: str
     place: int  # among the call's views
-    offsets: range  # of its address from that of `out`, at which the two would overlap
+    offsets: range  # of its address from that of `out`, at which the spans of the two would meet
     may_be_out: bool  # whether an offset of 0 is allowed
+    layouts: tuple[StridedView, StridedView]  # its own, and that of `out`
 
 
 def possible_overlaps(plan: OpPlan, names: Sequence[str], views: Sequence[ArrayView]) -> list[Overlap]:
     """All that `check_out` can know before it sees addresses. The last of `views` is that of `out`."""
     *inputs, out = views
-    return [
-        Overlap(
-            name=name,
-            place=place,
-            offsets=range(1 - byte_size(view), byte_size(out)),
-            may_be_out=name in plan.may_alias and (view.length, view.dtype) == (out.length, out.dtype),
-        )
-        for place, (name, view) in enumerate(zip(names, inputs, strict=False))
-        if view.length and out.length
-    ]
+    written = _layout(out)
+    found = []
+    for place, (name, view) in enumerate(zip(names, inputs, strict=False)):
+        if view.length and out.length:
+            read = _layout(view)
+            one, other = (layouts.reach(each.shape, each.strides, each.dtype.itemsize) for each in (read, written))
+            is_alike = layouts.merged(read.shape, read.strides) == layouts.merged(written.shape, written.strides)
+            may_be_out = name in plan.may_alias and is_alike and view.dtype == out.dtype
+            offsets = range(other.start - one.stop + 1, other.stop - one.start)
+            found.append(Overlap(name, place, offsets, may_be_out, (read, written)))
+    return found
+
+
+def _layout(view: ArrayView) -> StridedView:
+    return StridedView.in_bytes(0, view.shape, strides_of(view), size_of(view.dtype))
+
+
+@functools.lru_cache(256)
+def _share_memory(read: StridedView, written: StridedView, offset: int) -> bool:
+    """Arrays whose spans meet may still interleave, as two slices of the same rows do."""
+    origin = 2**60  # so that negative offsets and strides stay at positive addresses
+    return read._replace(start=origin + offset).overlaps(written._replace(start=origin))
 
 
 def check_out(views: Sequence[ArrayView], overlaps: Sequence[Overlap]) -> None:
@@ -41,21 +60,34 @@ def check_out(views: Sequence[ArrayView], overlaps: Sequence[Overlap]) -> None:
     out = views[-1]
     if out.why_unwritable:
         raise BadArgumentError(OUT, f"cannot be written: {out.why_unwritable}")
-    for name, place, offsets, may_be_out in overlaps:
+    for name, place, offsets, may_be_out, pair in overlaps:
         offset = views[place].address - out.address
-        if offset in offsets and (offset or not may_be_out):
+        if offset in offsets and (offset or not may_be_out) and _share_memory(*pair, offset):
             raise BadArgumentError(OUT, f"overlaps `{name}`, which is still needed as the result is written")
 
 
-def check_bounds(bounds: Sequence[Bound], views: Mapping[str, ArrayView], scalars: Mapping[str, object]) -> None:
+def check_values(plan: OpPlan, views: Mapping[str, ArrayView], scalars: Mapping[str, object]) -> None:
     """Checks the integers that the host can read. The kernels assert the same, but that ends a GPU's context."""
-    for name, end, reason in bounds:
+    for name, end, reason, ignored in plan.bounds:
         if name in scalars:
             require_integer(name, scalars[name], 0, end - 1)
-        elif (view := views[name]).device == HOST and view.length:
-            numbers = bytes_at(view.address, byte_size(view)).view(numpy_type(view.dtype))
-            for position in ((numbers < 0) | (numbers >= end)).nonzero()[0][:1]:
-                raise BadArgumentError(name, f"has {numbers[position]:,} at position {position:,}, but {reason}")
+        elif views[name].device == HOST:
+            numbers = np.atleast_1d(_values(views[name]))
+            is_wrong = (numbers < 0) | (numbers >= end)
+            if is_wrong.any():
+                for position in np.argwhere(is_wrong & (numbers != ignored))[:1]:
+                    place = f"{position[0]:,}" if len(position) == 1 else position.tolist()
+                    raise BadArgumentError(name, f"has {numbers[*position]:,} at position {place}, but {reason}")
+    for check, names in plan.host_checks:
+        if all(views[name].device == HOST for name in names):
+            check(*(_values(views[name]) for name in names))
+
+
+def _values(view: ArrayView) -> NDArray[Any]:
+    dtype = numpy_type(view.dtype)
+    if not view.length:
+        return np.empty(view.shape, dtype)
+    return elements_at(view.address, view.shape, strides_of(view), dtype.itemsize).view(dtype)
 
 
 def raise_reported(checks: Sequence[KernelCheck], positions: Sequence[int]) -> None:

@@ -1,20 +1,24 @@
 """What an op will do for given shapes, types and strides, as plain data, and the builder with which ops say so."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from warpforth import dtypes, limits
+from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
+from warpforth.ops.array_refs import FULL_ALIGNMENT as FULL_ALIGNMENT
+from warpforth.ops.array_refs import ArrayRef as ArrayRef
+from warpforth.ops.array_refs import size_of as size_of
+from warpforth.runtime.arrays import strided_copy
+from warpforth.runtime.views.overlap import StridedView
 from warpforth.text import one_of
 
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
 # Those that load as their own values, which the flags of bool and the upper half of u64 do not.
 INTEGERS = (dtypes.I8, dtypes.U8, dtypes.I16, dtypes.U16, dtypes.I32, dtypes.U32, dtypes.I64)
-# The most alignment that any kernel needs. New arrays and copies have it.
-FULL_ALIGNMENT = limits.WIDEST_ACCESS
 OUT, ERRORS = "out", "errors"  # the names of two arrays that are not inputs
+COPY = "../runtime/arrays/copy-strided"  # the kernel
 
 
 class BadArgumentError(ArgumentError):
@@ -35,23 +39,6 @@ class Operand(NamedTuple):
     dtype: DType | str  # NumPy's name, for a type that no kernel has, such as "complex64"
     strides: tuple[int, ...] | None = None  # in bytes, or None if the array is contiguous in row-major order
     alignment: int = FULL_ALIGNMENT  # the greatest power of two, up to the full alignment, that divides its address
-
-
-class ArrayRef(NamedTuple):
-    """A contiguous array in a plan: an input, the output or scratch, perhaps in another shape or as another type."""
-
-    name: str  # an input's, `OUT`, `ERRORS`, or that of a scratch array
-    shape: tuple[int, ...]
-    dtype: DType | str
-    alignment: int = FULL_ALIGNMENT
-
-    @property
-    def length(self) -> int:
-        return math.prod(self.shape)
-
-    def reshaped(self, *shape: int, dtype: DType | None = None) -> "ArrayRef":
-        """The same memory, or its start, in another shape or as another type."""
-        return self._replace(shape=shape, dtype=dtype or self.dtype)
 
 
 class ScalarRef(NamedTuple):
@@ -86,6 +73,14 @@ class Bound(NamedTuple):
     name: str
     end: int
     reason: str  # completes "has 9 at position 0, but ..."
+    ignored: int | None = None  # a value that is allowed too
+
+
+class HostCheck(NamedTuple):
+    """A rule that each call checks if these inputs are all on the host."""
+
+    check: Callable[..., None]  # takes them as NumPy's arrays, and raises `BadArgumentError`
+    names: tuple[str, ...]
 
 
 class KernelCheck(NamedTuple):
@@ -96,24 +91,31 @@ class KernelCheck(NamedTuple):
 
 
 class OpPlan(NamedTuple):
-    """The result, the memory and the launches of an op, for one target and one set of operands and options."""
+    """The results, the memory and the launches of an op, for one target and one set of operands and options."""
 
-    output: ArrayRef
+    outputs: tuple[ArrayRef, ...]
     may_alias: frozenset[str]  # the inputs that `out` may be the very same memory as. It may overlap no other
-    copies: Mapping[str, int]  # the inputs to copy first, each with the alignment that it needs
+    copies: tuple[str, ...]  # the arrays that go through a contiguous copy, by launches of `COPY`
     scratch: tuple[ArrayRef, ...]  # their contents start undefined
     launches: tuple[KernelLaunch, ...]
     bounds: tuple[Bound, ...]
+    host_checks: tuple[HostCheck, ...]
     kernel_checks: tuple[KernelCheck, ...]  # one for each element of `ERRORS`
 
 
 class PlanBuilder:
-    """Checks an op's operands and collects its plan. Take the inputs first, then the output, and then launch."""
+    """Checks an op's operands and collects its plan. Take the inputs first, then the output, and then launch.
+
+    `input` and `output` give contiguous arrays, by a copy if need be. Their `strided_` forms give any strides.
+    """
 
     def __init__(self, operands: Mapping[str, Operand]) -> None:
         self._operands = operands
         self._may_alias: frozenset[str] = frozenset()
-        self._copies: dict[str, int] = {}
+        self._outputs: list[ArrayRef] = []
+        self._copies: list[str] = []
+        self._staged: list[tuple[ArrayRef, ArrayRef]] = []
+        self._host_checks: list[HostCheck] = []
         self._scratch: list[ArrayRef] = []
         self._launches: list[KernelLaunch] = []
         self._bounds: list[Bound] = []
@@ -127,43 +129,90 @@ class PlanBuilder:
         alignment: int = 1,
     ) -> ArrayRef:
         """Takes an input. It is copied unless it is contiguous, and aligned to its element and to `alignment` bytes."""
+        return self.contiguous(self.strided_input(name, types, ranks), alignment)
+
+    def strided_input(
+        self, name: str, types: Collection[DType | str] = FLOATS, ranks: Collection[int] | None = None
+    ) -> ArrayRef:
+        """Takes an input as it lies, unless its elements are misaligned."""
         operand = self._operands[name]
         _require_type(name, operand, types)
         if ranks is not None and len(operand.shape) not in ranks:
             wanted = one_of(list(map(str, ranks))) if len(ranks) < 4 else f"at least {min(ranks)}"
             noun = "dimensions" if max(ranks) > 1 else "dimension"
             raise BadArgumentError(name, f"has the shape {operand.shape}, but needs {wanted} {noun}")
-        alignment = max(alignment, size_of(operand.dtype))
-        if operand.strides is not None or not _is_aligned(operand, alignment):
-            self._copies[name] = alignment
-            return ArrayRef(name, operand.shape, operand.dtype)
-        return ArrayRef(name, operand.shape, operand.dtype, operand.alignment)
+        array = _as_it_lies(name, operand)
+        return array if _has_aligned_elements(array) else self.copied(array)
 
-    def output(self, shape: Sequence[int], dtype: DType | str, may_alias: Collection[str] = ()) -> ArrayRef:
-        """Declares the result, and checks the caller's `out` against it, if there is one."""
-        operand = self._operands.get(OUT, Operand(tuple(shape), dtype))
-        _require_type(OUT, operand, [dtype])
-        self._output = ArrayRef(OUT, operand.shape, dtype, operand.alignment)
-        require_shape(self._output, shape)
-        if operand.strides is not None:
-            raise BadArgumentError(OUT, "cannot be written: it is not contiguous in row-major order")
-        if not _is_aligned(operand, size := size_of(dtype)):
-            raise BadArgumentError(OUT, f"cannot be written: it does not start at a multiple of {size} bytes")
-        self._may_alias = frozenset(may_alias)
-        return self._output
+    def contiguous(self, array: ArrayRef, alignment: int = 1) -> ArrayRef:
+        """An input, or a view of one, or else a copy if that is not contiguous and aligned to `alignment` bytes."""
+        return array if array.strides is None and array.alignment >= alignment else self.copied(array)
 
-    def scratch(self, shape: Sequence[int], dtype: DType) -> ArrayRef:
+    def copied(self, array: ArrayRef) -> ArrayRef:
+        """A contiguous copy of an array as it is at this point of the plan."""
+        self._copy(copy := self._stand_in(array), array)
+        return copy
+
+    def output(
+        self, shape: Sequence[int], dtype: DType | str, may_alias: Collection[str] = (), name: str = OUT
+    ) -> ArrayRef:
+        """Declares a result, and gives a contiguous array for it. The caller's `out`, if any, is the one named so."""
+        return self.staged(self.strided_output(shape, dtype, may_alias, name))
+
+    def strided_output(
+        self, shape: Sequence[int], dtype: DType | str, may_alias: Collection[str] = (), name: str = OUT
+    ) -> ArrayRef:
+        """Declares a result, and gives the caller's `out` as it lies, unless its elements are misaligned."""
+        operand = self._operands.get(name) if name == OUT else None
+        _require_type(name, operand := operand or Operand(tuple(shape), dtype), [dtype])
+        require_shape(array := _as_it_lies(name, operand), shape)
+        if array.strides and StridedView.in_bytes(0, array.shape, array.strides, array.itemsize).overlaps_itself():
+            raise BadArgumentError(OUT, "cannot be written: its elements share memory, as in a broadcast array")
+        self._outputs.append(array)
+        self._may_alias |= frozenset(may_alias)
+        return array if _has_aligned_elements(array) else self._stage(array)
+
+    def staged(self, result: ArrayRef, alignment: int = 1) -> ArrayRef:
+        """A result, or a view of one, or if that is not contiguous and aligned, scratch that is copied there last."""
+        return result if result.strides is None and result.alignment >= alignment else self._stage(result)
+
+    def _stage(self, result: ArrayRef) -> ArrayRef:
+        self._staged.append((result, staged := self._stand_in(result)))
+        return staged
+
+    def _stand_in(self, array: ArrayRef) -> ArrayRef:
+        if not array.length:
+            return array._replace(alignment=FULL_ALIGNMENT)
+        self._copies.append(array.name)
+        return ArrayRef(array.name, array.shape, array.dtype, stand_in=self.scratch(array.shape, array.dtype).name)
+
+    def _copy(self, target: ArrayRef, source: ArrayRef) -> None:
+        if not source.length:
+            return
+        strides, alignment = (target.byte_strides, source.byte_strides), min(target.alignment, source.alignment)
+        for dtype, piece, grid, block in strided_copy.launches(source.shape, *strides, source.itemsize, alignment):
+            into, out_of = (
+                array._replace(dtype=dtype).restrided(piece.shape, steps, offset)
+                for array, steps, offset in zip((target, source), piece.strides, piece.offsets, strict=True)
+            )
+            self.launch(COPY, {"T": str(dtype)}, {"TARGET": into, "SOURCE": out_of}, grid, block)
+
+    def scratch(self, shape: Sequence[int], dtype: DType | str) -> ArrayRef:
         """An array for one launch to pass its results to the next."""
         self._scratch.append(ArrayRef(f"scratch {len(self._scratch)}", tuple(shape), dtype))
         return self._scratch[-1]
 
     def unused(self, dtype: DType) -> ArrayRef:
         """An empty array, for a param that this specialization of a kernel never touches. It needs no allocation."""
-        return self._output.reshaped(0, dtype=dtype)
+        return self._outputs[0].reshaped(0, dtype=dtype)
 
-    def require_below(self, name: str, end: int, reason: str) -> None:
+    def require_below(self, name: str, end: int, reason: str, ignored: int | None = None) -> None:
         """Adds a `Bound`. The kernel must assert it too, for an array on a GPU."""
-        self._bounds.append(Bound(name, end, reason))
+        self._bounds.append(Bound(name, end, reason, ignored))
+
+    def check_on_host(self, check: Callable[..., None], *names: str) -> None:
+        """Adds a `HostCheck`. The kernel must assert the same, for arrays on a GPU."""
+        self._host_checks.append(HostCheck(check, names))
 
     def errors(self, *checks: KernelCheck) -> ArrayRef:
         """The array in which a kernel reports these checks. It is on the host, so the call waits for the kernel."""
@@ -183,20 +232,18 @@ class PlanBuilder:
         self._launches.append(KernelLaunch(kernel, defines, arguments, grid=grid, block=block, user_hook=user_hook))
 
     def finish(self) -> OpPlan:
+        while self._staged:
+            self._copy(*self._staged.pop())
         return OpPlan(
-            output=self._output,
+            outputs=tuple(self._outputs),
             may_alias=self._may_alias,
-            copies=self._copies,
+            copies=tuple(self._copies),
             scratch=tuple(self._scratch),
             launches=tuple(self._launches),
             bounds=tuple(self._bounds),
+            host_checks=tuple(self._host_checks),
             kernel_checks=self._kernel_checks,
         )
-
-
-def size_of(dtype: DType | str) -> int:
-    """The bytes in an element of a type that some op takes."""
-    return dtype.size if isinstance(dtype, DType) else {"complex64": 8, "complex128": 16}[dtype]
 
 
 def require_shape(array: ArrayRef, shape: Sequence[int], reason: str = "") -> None:
@@ -211,5 +258,12 @@ def _require_type(name: str, operand: Operand, types: Collection[DType | str]) -
         raise BadArgumentError(name, f"holds {held}, but needs {one_of(wanted)}")
 
 
-def _is_aligned(operand: Operand, alignment: int) -> bool:
-    return operand.alignment >= alignment or 0 in operand.shape
+def _as_it_lies(name: str, operand: Operand) -> ArrayRef:
+    if 0 in operand.shape:
+        return ArrayRef(name, operand.shape, operand.dtype)
+    return ArrayRef(name, operand.shape, operand.dtype, operand.alignment, operand.strides)
+
+
+def _has_aligned_elements(array: ArrayRef) -> bool:
+    strides = (stride for extent, stride in zip(array.shape, array.byte_strides, strict=True) if extent > 1)
+    return math.gcd(array.alignment, *strides) % array.itemsize == 0

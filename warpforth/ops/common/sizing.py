@@ -1,7 +1,7 @@
 """The arithmetic by which ops size their grids, blocks and accesses for a target."""
 
 from warpforth import limits
-from warpforth.ops.plan import ArrayRef, size_of
+from warpforth.ops.plan import ArrayRef
 from warpforth.target import Feature, Target
 
 # Enough to keep the threads of any processor busy.
@@ -39,10 +39,12 @@ def most_blocks_along_y(target: Target) -> int:
 
 
 def vector_width(run: int, *arrays: ArrayRef) -> int:
-    """The most elements that `[]MOVE` can take at once from each array, at any multiple of `run` elements."""
-    width = limits.WIDEST_ACCESS // min(size_of(each.dtype) for each in arrays)
+    """The most elements that `[]MOVE` can take at once from each array, at multiples of `run` along a row."""
+    if not all(each.has_unit_stride for each in arrays):
+        return 1
+    width = limits.WIDEST_ACCESS // min(each.itemsize for each in arrays)
     while width > 1 and (
-        run % width or any(each.alignment < min(width * size_of(each.dtype), limits.WIDEST_ACCESS) for each in arrays)
+        run % width or any(each.stride_alignment < min(width * each.itemsize, limits.WIDEST_ACCESS) for each in arrays)
     ):
         width //= 2
     return width

@@ -2,7 +2,9 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
@@ -13,50 +15,62 @@ from warpforth.runtime.launch.launcher import Launcher
 from warpforth.runtime.views import layouts
 from warpforth.runtime.views.ndarrays import numpy_type, strides_of
 from warpforth.runtime.views.view import ArrayView
+from warpforth.target import LARGEST_LAUNCH
+
+KERNEL = Path(__file__).with_name("copy-strided.forth")
 
 _BY_SIZE = {each.size: each for each in (dtypes.U8, dtypes.U16, dtypes.U32, dtypes.I64)}
-_THREADS, _MOST_BLOCKS = 256, 65_536
+_THREADS, _ITEMS = 256, 8
+
+
+class CopyLaunch(NamedTuple):
+    """One launch of the kernel. Its `piece` has the target's layout and then the source's, in bytes."""
+
+    dtype: DType
+    piece: layouts.Piece
+    grid: tuple[int, int, int]
+    block: tuple[int, int]
+
+
+def launches(
+    shape: Sequence[int], target: Sequence[int], source: Sequence[int], itemsize: int, alignment: int
+) -> Iterator[CopyLaunch]:
+    """The launches that copy an array that is not empty, given both strides, and an `alignment` of both addresses."""
+    axes: list[layouts.Integers] = [*zip(shape, target, source, strict=True), (itemsize, 1, 1)]
+    axes.sort(key=lambda axis: -abs(axis[1]))
+    axes = layouts.merged(*zip(*axes, strict=True))
+    # The bytes that are adjacent on both sides move in the widest parts that stay aligned.
+    run = axes.pop()[0] if axes and axes[-1][1:] == (1, 1) else 1
+    size = math.gcd(max(_BY_SIZE), run, alignment, *(stride for axis in axes for stride in axis[1:]))
+    if run > size or not axes:
+        axes.append((run // size, size, size))
+    *others, last = axes
+    is_transposing = any(0 < abs(axis[2]) < abs(last[2]) for axis in others)
+    if others:
+        second = min(others, key=lambda axis: (abs(axis[2]) or math.inf) if is_transposing else -axis[0])
+        others.append(others.pop(others.index(second)))
+    for piece in layouts.pieces([*others, last], limits.RANK):
+        *outer, rows, columns = piece.shape
+        across = min(1 << (columns - 1).bit_length(), limits.WARP if is_transposing else _THREADS)
+        down = _THREADS // across
+        wanted = -(-columns // across), -(-rows // (down * _ITEMS)), math.prod(outer)
+        x, y, z = map(min, wanted, LARGEST_LAUNCH.grid)
+        yield CopyLaunch(_BY_SIZE[size], piece, (x, y, z), (across, down))
 
 
 def copy_elements(target: ArrayView, source: ArrayView, device: Device) -> None:
     """Launches the copy. The arrays have one shape and type, and neither overlaps the other or is empty."""
-    itemsize, strides = numpy_type(target.dtype).itemsize, (strides_of(target), strides_of(source))
-    # An element that is wide or misaligned moves in several parts, along one more axis.
-    size = math.gcd(max(_BY_SIZE), itemsize, target.address, source.address, *strides[0], *strides[1])
-    axes: list[layouts.Integers] = [*zip(target.shape, *strides, strict=True), (itemsize // size, size, size)]
-    axes.sort(key=lambda axis: -abs(axis[1]))  # so that neighbouring threads store to neighbouring elements
-    axes = layouts.merged(*zip(*axes, strict=True)) or [(1, size, size)]
-    _launch(axes, target.replace(dtype=_BY_SIZE[size]), source.replace(dtype=_BY_SIZE[size]), device)
-
-
-def _launch(axes: Sequence[layouts.Integers], target: ArrayView, source: ArrayView, device: Device) -> None:
-    """Divides a copy that has more axes, or a longer one, than a param can."""
-    shape, *strides = zip(*axes, strict=True)
-    if len(axes) <= limits.RANK and max(shape) <= limits.DIMENSION:
-        views = [restrided(view, shape, steps) for view, steps in zip((target, source), strides, strict=True)]
-        _launcher(len(axes), target.dtype).launch(views, {}, device=device.label)
-        return
-    at = shape.index(max(shape) if max(shape) > limits.DIMENSION else min(shape))
-    extent, *steps = axes[at]
-    for start, stop in (0, extent // 2), (extent // 2, extent):
-        half = [(stop - start, *steps)] if stop - start > 1 else []
-        pairs = zip((target, source), steps, strict=True)
-        moved_target, moved_source = (view.replace(address=view.address + start * step) for view, step in pairs)
-        _launch([*axes[:at], *half, *axes[at + 1 :]], moved_target, moved_source, device)
+    itemsize, alignment = numpy_type(target.dtype).itemsize, math.gcd(target.address, source.address)
+    for dtype, piece, grid, block in launches(
+        target.shape, strides_of(target), strides_of(source), itemsize, alignment
+    ):
+        views = [
+            restrided(view.replace(dtype=dtype), piece.shape, strides, offset)
+            for view, strides, offset in zip((target, source), piece.strides, piece.offsets, strict=True)
+        ]
+        _launcher(dtype).launch(views, {}, grid=grid, block=block, device=device.label)
 
 
 @functools.cache
-def _launcher(rank: int, dtype: DType) -> Launcher:
-    names = [f"D{axis}" for axis in range(rank)]
-    count, indices = " ".join([*names, *"*" * (rank - 1)]), " ".join(f"i{axis}" for axis in range(rank))
-    split = "".join(f" {names[axis]} /MOD SWAP {{ i{axis} }}" for axis in reversed(range(1, rank)))
-    header = [
-        "kernel copy-strided",
-        *(f"param {array} {dtype}[{','.join(names)}] strided" for array in ("TARGET", "SOURCE")),
-        *(f"param {name} i64" for name in names),
-        f"grid {count} {_THREADS} CEIL/ {_MOST_BLOCKS} MIN",
-        f"block {_THREADS} fixed",
-    ]
-    step = f"I{split} {{ i0 }}  {indices} SOURCE[]@ {indices} TARGET[]!"
-    text = "".join(f"\\! {line}\n" for line in header) + f"{count} GLOBAL-ID +DO  {step}  BDIM-X GDIM-X * +LOOP\n"
-    return Launcher(loading.from_text(text, "<copy>", {}), fma=True)
+def _launcher(dtype: DType) -> Launcher:
+    return Launcher(loading.from_text(KERNEL.read_text("utf-8"), str(KERNEL), {"T": str(dtype)}), fma=True)

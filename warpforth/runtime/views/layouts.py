@@ -1,9 +1,22 @@
 """Arithmetic on shapes and strides. A stride may count bytes or elements, and each result counts the same."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from warpforth import limits
 
 Integers = tuple[int, ...]
+
+_LONG_PART = 2**30  # a power of two, so that each part of a long axis is as aligned as the first
+
+
+class Piece(NamedTuple):
+    """The same part of each of some arrays."""
+
+    shape: Integers
+    strides: tuple[Integers, ...]
+    offsets: Integers  # from each array's first element
 
 
 def row_major(shape: Sequence[int], itemsize: int = 1) -> Integers:
@@ -29,6 +42,23 @@ def merged(shape: Sequence[int], *strides: Sequence[int]) -> list[Integers]:
             extent *= axes.pop()[0]
         axes.append((extent, *steps))
     return axes
+
+
+def pieces(axes: Sequence[Integers], rank: int, offsets: Integers = ()) -> Iterator[Piece]:
+    """Divides axes such as `merged` gives into parts that a param of this rank can take. The last axis stays last."""
+    offsets = offsets or (0,) * (len(axes[-1]) - 1)
+    extents = [axis[0] for axis in axes]
+    if len(axes) <= rank and max(extents) <= limits.DIMENSION:
+        shape, *strides = zip(*[(1, *[0] * len(offsets))] * (rank - len(axes)), *axes, strict=True)
+        yield Piece(shape, tuple(strides), offsets)
+        return
+    is_long = max(extents) > limits.DIMENSION
+    at, part = (extents.index(max(extents)), _LONG_PART) if is_long else (extents.index(min(extents[:-1])), 1)
+    extent, *steps = axes[at]
+    for start in range(0, extent, part):
+        kept = [(min(part, extent - start), *steps)] if is_long else []
+        moved = tuple(offset + start * step for offset, step in zip(offsets, steps, strict=True))
+        yield from pieces([*axes[:at], *kept, *axes[at + 1 :]], rank, moved)
 
 
 def reshaped(shape: Sequence[int], strides: Sequence[int], new_shape: Sequence[int]) -> Integers | None:

@@ -22,6 +22,10 @@ class StridedView(NamedTuple):
         strides = tuple(int(stride) * tensor.itemsize for stride in tensor.stride())
         return cls(start, tuple(map(int, tensor.shape)), strides, tensor.dtype)
 
+    @classmethod
+    def in_bytes(cls, start: int, shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> "StridedView":
+        return cls(start, shape, strides, np.dtype(f"V{itemsize}"))
+
     def overlaps(self, other: "StridedView") -> bool:
         try:
             return np.shares_memory(self._as_array(), other._as_array(), max_work=_MOST_STEPS)  # type: ignore[arg-type]
