@@ -114,6 +114,7 @@ class LoadedPlan:
         """Has the runtime check one launch. Only this check needs the arrays in the shapes that the kernel sees."""
         launcher = kernels.for_launch(launch)._launcher
         bound = launcher.binder.bind((), launch.arguments)
+        launcher = launcher.case_for(bound)
         refs = [each for each in bound if isinstance(each, ArrayRef)]
         places = [self._places[ref.stand_in or ref.name] for ref in refs]
         shaped = [

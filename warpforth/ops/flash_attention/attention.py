@@ -20,6 +20,7 @@ from warpforth.ops.definition import (
     number,
 )
 from warpforth.ops.executor import execute
+from warpforth.ops.flash_attention.combining import combine
 from warpforth.ops.flash_attention.problem import Problem
 from warpforth.ops.flash_attention.tiling import (
     LARGEST_TILE,
@@ -132,11 +133,7 @@ def plan_attention(target: Target, operands: Operands, options: Options) -> OpPl
         },
     )
     if splits > 1:
-        plan.launch(
-            "flash_attention/attention-combine",
-            {"T": str(result.dtype)},
-            {"PARTS": parts, "LOG-WEIGHTS": log_weights, "OUT": result.reshaped(all_heads * rows, features)},
-        )
+        combine(plan, parts, log_weights, result)
     return plan.finish()
 
 
