@@ -17,7 +17,7 @@ from errors import UserError
 from settings import Settings
 
 MAGIC = b"GGUF"
-_BLOCK_ALIGNMENTS = {"Q4_K": 16, "Q6_K": 2, "Q5_0": 2, "Q8_0": 2}
+_BLOCK_ALIGNMENTS = {"Q4_K": 16, "Q5_K": 16, "Q6_K": 2, "Q4_0": 2, "Q5_0": 2, "Q8_0": 2}
 _TYPE_NAMES = {each.value: each.name for each in GGMLQuantizationType}
 _MOST_DIMENSIONS = 4
 _STRUCT_CODES: dict[int, str] = {

@@ -38,11 +38,11 @@ CONFIG = {
 ROLES = {
     "attention_norm": ("input_layernorm", (HIDDEN,), "F32"),
     "query": ("self_attn.q_proj", (HEADS * HEAD_SIZE, HIDDEN), "Q4_K"),
-    "key": ("self_attn.k_proj", (KV_HEADS * HEAD_SIZE, HIDDEN), "Q4_K"),
+    "key": ("self_attn.k_proj", (KV_HEADS * HEAD_SIZE, HIDDEN), "Q5_K"),
     "value": ("self_attn.v_proj", (KV_HEADS * HEAD_SIZE, HIDDEN), "Q6_K"),
     "output": ("self_attn.o_proj", (HIDDEN, HEADS * HEAD_SIZE), "Q5_0"),
     "feed_forward_norm": ("post_attention_layernorm", (HIDDEN,), "F32"),
-    "gate": ("mlp.gate_proj", (FEED_FORWARD, HIDDEN), "Q5_0"),
+    "gate": ("mlp.gate_proj", (FEED_FORWARD, HIDDEN), "Q4_0"),
     "up": ("mlp.up_proj", (FEED_FORWARD, HIDDEN), "Q8_0"),
     "down": ("mlp.down_proj", (HIDDEN, FEED_FORWARD), "Q8_0"),
 }
@@ -50,7 +50,9 @@ EMBEDDING, NORM, HEAD = "model.embed_tokens.weight", "model.norm.weight", "lm_he
 # Where a block has its halves, and a size for them that keeps the weights near 0.1.
 _HALVES = {
     "Q4_K": (np.s_[0:4], 2e-4),
+    "Q5_K": (np.s_[0:4], 1e-4),
     "Q6_K": (np.s_[208:210], 5e-5),
+    "Q4_0": (np.s_[:2], 2e-2),
     "Q5_0": (np.s_[:2], 1e-2),
     "Q8_0": (np.s_[:2], 1e-3),
 }

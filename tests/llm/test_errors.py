@@ -158,10 +158,11 @@ def test_gguf_settings(error_message, tiny, tmp_path, key, value, complaint):
 
 
 def test_another_quantisation(error_message, tiny, tmp_path):
-    name, kind = name_of(1, "up"), gguf.GGMLQuantizationType.Q4_0
+    name, kind = name_of(1, "up"), gguf.GGMLQuantizationType.Q4_1
     blocks = gguf.quants.quantize(tiny.tensors[name].astype(np.float32), kind)
     path = Tiny(tiny.tensors | {name: blocks}, {name: kind}).save_gguf(tmp_path / "tiny.gguf")
-    assert "'blk.1.ffn_up.weight' is Q4_0, but only F32, F16, BF16, Q4_K, Q6_K, Q5_0, Q8_0 are" in error_message(path)
+    supported = "F32, F16, BF16, Q4_K, Q5_K, Q6_K, Q4_0, Q5_0, Q8_0"
+    assert f"'blk.1.ffn_up.weight' is Q4_1, but only {supported} are" in error_message(path)
 
 
 def test_a_damaged_gguf_header_never_gives_a_traceback(command, tiny, tmp_path):

@@ -39,7 +39,7 @@ def test_safetensors(tiny, saved, device):
 
 def test_quantised_gguf(tmp_path, device):
     tiny = Tiny.random(is_quantised=True)
-    assert {kind.name for kind in tiny.kinds.values()} == {"Q4_K", "Q6_K", "Q5_0", "Q8_0"}
+    assert {kind.name for kind in tiny.kinds.values()} == {"Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q5_0", "Q8_0"}
     check(tiny.save_gguf(tmp_path / "tiny.gguf"), tiny.reference(), device)
 
 

@@ -10,7 +10,8 @@ from warpforth.ops.gemv.quantized_matvec import quantized_matvec
 gguf = pytest.importorskip("gguf")
 
 # Where each block has its halves, which must be finite.
-FORMATS = {"q4_k": slice(0, 4), "q6_k": slice(208, 210), "q5_0": slice(0, 2), "q8_0": slice(0, 2)}
+FORMATS = dict.fromkeys(["q4_k", "q5_k"], slice(0, 4)) | {"q6_k": slice(208, 210)}
+FORMATS |= dict.fromkeys(["q4_0", "q5_0", "q8_0"], slice(0, 2))
 
 
 def matrix(format, rows, width):
@@ -96,7 +97,7 @@ def test_misaligned_arrays(device, format, offset):
 @pytest.mark.parametrize(
     ("argument", "value"),
     [
-        ("format", "q4_0"),
+        ("format", "q4_1"),
         ("format", ["q8_0"]),
         ("weights", np.zeros((3, 22), np.uint8)),
         ("weights", np.zeros(34, np.uint8)),

@@ -34,6 +34,22 @@
   codes n 8 * RSHIFT 255 AND  $4B000000 OR BITS>F  zero $4B000000 OR BITS>F  F-  scale offset FMA
 ;
 
+\ Bytes 0 and 2, each times 2^-24. They are subnormal halves, which a GPU widens with no integer instruction.
+: tiny-floats ( bytes:u32 -- low:f32 high:f32 )
+  \! ptx .reg .b16 a, b;
+  \! ptx mov.b32 {a, b}, %bytes;
+  \! ptx cvt.f32.f16 %low, a;
+  \! ptx cvt.f32.f16 %high, b;
+  DUP 255 AND S>F 16777216.0 F/  SWAP 16 RSHIFT S>F 16777216.0 F/
+;
+
+\ The weights of a run of four. They are those that `WEIGHT` gives, in fewer of a GPU's instructions.
+: FOUR-WEIGHTS { codes zero scale offset -- f0 f1 f2 f3 }
+  codes $00FF00FF AND tiny-floats  codes 8 RSHIFT $00FF00FF AND tiny-floats  { c0 c2 c1 c3 }
+  scale 16777216.0 F*  zero IF  zero NEGATE S>F scale offset FMA  ELSE  offset  THEN  { step least }
+  c0 step least FMA  c1 step least FMA  c2 step least FMA  c3 step least FMA
+;
+
 \ 32 weights in 34 bytes: a scale, and signed bytes.
 : Q8_0 { row group half place run -- codes zero scale offset }
   row group 34 * + { block }
@@ -49,19 +65,42 @@
   16  block HF@  -0.0
 ;
 
+\ 32 weights in 18 bytes: a scale, and nibbles.
+: Q4_0 { row group half place run -- codes zero scale offset }
+  row group 18 * + { block }
+  block 2 + place +  run bytes@  half run nibbles
+  8  block HF@  -0.0
+;
+
 \ A group's 6-bit scale or offset. Those of groups 0 to 3 lie in one byte, whose top bits belong to groups 4 to 7.
 : six-bits { byte nibble group -- f }
   byte 63 AND  nibble 15 AND  byte 6 RSHIFT 3 AND 4 LSHIFT OR  group 4 AND 0= SELECT S>F
 ;
 
-\ 256 weights in 144 bytes: two factors, a scale and an offset for each group, and nibbles. It is 16-aligned.
-: Q4_K { row group half place run -- codes zero scale offset }
-  row group 3 RSHIFT 144 * + { block }
+\ Blocks of Q4_K and Q5_K are 16-aligned. They start with two factors, and a scale and an offset for each group.
+: scale-and-offset { block group -- scale offset }
   block U32X4@  group 3 AND 8 *  { factors scales offsets both shift }
-  block 16 + group 6 AND 16 * + half 16 * + place +  run aligned-bytes@  group 1 AND run nibbles
-  0
   scales shift RSHIFT   both shift RSHIFT      group six-bits  block HF@ F*
   offsets shift RSHIFT  both shift 4 + RSHIFT  group six-bits  block 2 + HF@ F* FNEGATE
+;
+
+\ Their nibbles lie in pairs of groups: the even group has the low ones.
+: paired-nibbles { addr group run -- codes }  addr group 6 AND 16 * +  run aligned-bytes@  group 1 AND run nibbles ;
+
+\ 256 weights in 144 bytes: the scales and offsets, and nibbles.
+: Q4_K { row group half place run -- codes zero scale offset }
+  row group 3 RSHIFT 144 * + { block }
+  block 16 + half 16 * + place +  group run paired-nibbles
+  0  block group scale-and-offset
+;
+
+\ 256 weights in 176 bytes: the scales and offsets, 32 bytes that hold a fifth bit for each group, and nibbles.
+: Q5_K { row group half place run -- codes zero scale offset }
+  row group 3 RSHIFT 176 * + { block }
+  block half 16 * + place + { first }
+  first 48 +  group run paired-nibbles
+  first 16 +  run aligned-bytes@  group 7 AND RSHIFT  1 run each AND  4 LSHIFT OR
+  0  block group scale-and-offset
 ;
 
 \ 256 weights in 210 bytes: nibbles, the top two bits, a signed scale for each half of a group, and a factor.

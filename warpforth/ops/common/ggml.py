@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from warpforth import dtypes
 from warpforth.ops.definition import choice
+from warpforth.ops.plan import ArrayRef, PlanBuilder
 from warpforth.text import one_of
 
 
@@ -15,8 +17,16 @@ class Format(NamedTuple):
 
 FORMATS = {
     "q4_k": Format(weights=256, size=144, alignment=16, run=8),
+    "q5_k": Format(weights=256, size=176, alignment=16, run=8),
     "q6_k": Format(weights=256, size=210, alignment=2, run=8),
+    "q4_0": Format(weights=32, size=18, alignment=2, run=4),
     "q5_0": Format(weights=32, size=22, alignment=2, run=4),
     "q8_0": Format(weights=32, size=34, alignment=2, run=4),
 }
 format_name = choice(FORMATS, one_of(list(FORMATS)))
+
+
+def take_blocks(plan: PlanBuilder, name: str, format: Format) -> ArrayRef:
+    """Takes a matrix of blocks as it lies, or a copy if a block's bytes are apart or misaligned."""
+    blocks = plan.strided_input(name, [dtypes.U8], [2])
+    return blocks if blocks.has_unit_stride and blocks.stride_alignment >= format.alignment else plan.copied(blocks)
