@@ -2,52 +2,73 @@
 
 from typing import Any
 
-from warpforth import dtypes
+from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
-from warpforth.ops.definition import (
-    Op,
-    Operands,
-    Option,
-    Options,
-)
+from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_width
+from warpforth.ops.common.strided_rows import strided_rows
+from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import FLOATS, INTEGERS, BadArgumentError, OpPlan, PlanBuilder
+from warpforth.ops.plan import FLOATS, INTEGERS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
+
+_THREADS = 256
+_DECODED_RUN = 8  # weights, which fill a GPU's widest store of halves
+_GROUPS = 32  # of 32 weights, that a GPU's block decodes at once
 
 
 def embedding(
     table: Any, indices: Any, format: str | None = None, *, out: Any = None, device: DeviceName = None
 ) -> Any:
-    """`table[indices]` in f32, for `[M]` integers. `table` is `[V, K]`, or with a `format` as for `quantized_matvec`.
+    """`table[indices]` in f32, for integers of any shape.
 
-    An index outside the table is an `ArgumentError`, or, if it is on a GPU, the fault `assertion`.
+    `table` is `[V, K]`, or with a `format` as for `quantized_matvec`. An index outside it is an `ArgumentError`, or,
+    if it is on a GPU, the fault `assertion`.
     """
     return execute(EMBEDDING, {"indices": indices, "table": table}, {"format": format}, out, device)
 
 
 def plan_embedding(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    indices = plan.input("indices", INTEGERS, [1])
+    indices = plan.strided_input("indices", INTEGERS)
     if (format := options["format"]) is None:
-        table = plan.input("table", FLOATS, [2])
+        table = plan.strided_input("table", FLOATS, [2])
         width = table.shape[1]
-        kernel, defines = "gather/embedding", {"T": str(table.dtype)}
     else:
         block = ggml.FORMATS[format]
-        table = plan.input("table", [dtypes.U8], [2], block.alignment)
-        blocks, rest = divmod(table.shape[1], block.size)
-        if rest:
-            raise BadArgumentError(
-                "table", f"has rows of {table.shape[1]} bytes, but a {format} block has {block.size}"
-            )
-        width = blocks * block.weights
-        kernel, defines = "gather/quantized-embedding", {"DECODE": format}
+        table = ggml.take_blocks(plan, "table", block)
+        if (size := table.shape[1]) % block.size:
+            raise BadArgumentError("table", f"has rows of {size} bytes, but a {format} block has {block.size}")
+        width = size // block.size * block.weights
+    y = plan.strided_output((*indices.shape, width), dtypes.F32)
     plan.require_below("indices", table.shape[0], f"`table` has {table.shape[0]:,} rows")
-    y = plan.output((indices.length, width), dtypes.F32)
-    if y.length:
-        plan.launch(kernel, {**defines, "TI": str(indices.dtype)}, {"TABLE": table, "INDICES": indices, "Y": y})
+    if y.length and format is None:
+        _add_copying(plan, target, table, indices, y)
+    elif y.length:
+        add_decoding(plan, target, format, table, indices, y)
     return plan.finish()
+
+
+def _add_copying(plan: PlanBuilder, target: Target, table: ArrayRef, indices: ArrayRef, y: ArrayRef) -> None:
+    width = table.shape[1]
+    run, most_lanes = (1, limits.WARP) if has_vector_warps(target) else (vector_width(width, y), _THREADS)
+    lanes = min(power_of_two(ceil_div(width, run)), most_lanes)
+    for rows in strided_rows({"Y": y, "INDICES": indices.reshaped(*indices.shape, 1)}):
+        defines: Defines = {"T": str(table.dtype), "TI": str(indices.dtype), "AXES": rows.axes, "RUN": run}
+        plan.launch("gather/embedding", defines, {"TABLE": table, **rows.arrays}, block=(lanes, _THREADS // lanes))
+
+
+def add_decoding(
+    plan: PlanBuilder, target: Target, format: str, table: ArrayRef, indices: ArrayRef | None, y: ArrayRef
+) -> None:
+    """Adds the launch that decodes those rows of `table` into `y`, or with no `indices` its first rows."""
+    run, groups = (1, 1) if has_vector_warps(target) else (_DECODED_RUN, _GROUPS)
+    defines: dict[str, int | str] = {"T": str(y.dtype), "DECODE": format, "RUN": run, "GROUPS": groups}
+    arrays = {"Y": y}
+    if indices is not None:
+        defines["TI"], arrays["INDICES"] = str(indices.dtype), indices.reshaped(*indices.shape, 1)
+    for rows in strided_rows(arrays):
+        plan.launch("gather/quantized-embedding", {**defines, "AXES": rows.axes}, {"TABLE": table, **rows.arrays})
 
 
 EMBEDDING = Op(

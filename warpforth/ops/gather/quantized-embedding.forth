@@ -1,31 +1,45 @@
-\! kernel quantized-embedding -- row m of Y is the row of TABLE that INDICES names at m, decoded from ggml's blocks
+\! kernel quantized-embedding -- each row of Y is the row of TABLE that its index names, decoded from ggml's blocks
 \! precision f32
 \! include "../common/ggml-blocks.forth"
+\! include "../common/strided-rows.forth"
+\! type T f32
 \! type TI i64
-\! hook DECODE Q8_0 -- the format: Q4_K, Q6_K, Q5_0 or Q8_0
-\! param TABLE u8[ENTRIES,ROW-BYTES]
-\! param INDICES TI[M]
-\! param Y f32[M,WIDTH]
+\! hook DECODE Q8_0 -- the format's word
+\! const AXES 1
+\! const RUN 1 -- the consecutive weights for each thread: 1, 4 or 8
+\! const GROUPS 4 -- that a block decodes at once
+\! param TABLE u8[ENTRIES,ROW-BYTES] strided
+\! param INDICES TI[R0,R1,R2,R3,1] strided optional -- without them, the table's rows are decoded in order
+\! param Y T[R0,R1,R2,R3,WIDTH] strided
 \! param ENTRIES i32
-\! param M i32
+\! param R0 i32
+\! param R1 i32
+\! param R2 i32
+\! param R3 i32
 \! param WIDTH i32
 \! param ROW-BYTES i32
+\! private WEIGHTS f32[RUN]
 \! assert WIDTH 32 MOD 0= -- a row is a whole number of groups
-\! grid M
-\! block 16 2 4 fixed
+\! grid R0 R1 * R2 * R3 *
+\! block 16 RUN /  2  GROUPS fixed
 \! input ENTRIES 1
-\! input M 1
+\! input R0 1
+\! input R1 1
+\! input R2 1
+\! input R3 1
 \! input WIDTH 32
 \! input ROW-BYTES 34
 \ One block of Q8_0: the scale 0.5, and the codes 1, 2, -1 and 8.
 \! input TABLE 0 $38  1 2 255 8
 \! expect Y 0.5 1 -0.5 4 0
 
-\ A block decodes one row, and a thread one weight at a time: its y is the half of a group, and its z the group.
+\ A block decodes one row. A thread's x is its run within half a group, its y is the half, and its z the group.
 
-BID-X INDICES[]@ { entry }
+BID-X R1 R2 R3 AXES ROW-INDICES { i0 i1 i2 i3 }
+INDICES? IF  i0 i1 i2 i3 0 INDICES[]@  ELSE  BID-X  THEN { entry }
 entry ENTRIES U< ASSERT
-WIDTH 32 / TID-Z +DO
-  entry 0 TABLE[]  I TID-Y TID-X 1 DECODE  0 WEIGHT
-  BID-X  I 32 * TID-Y 16 * + TID-X +  Y[]!
-BDIM-Z +LOOP
+WIDTH 32 / TID-Z UNROLL +DO
+  entry 0 TABLE[]  I TID-Y  TID-X RUN *  RUN DECODE { codes zero scale offset }
+  RUN 0 UNROLL DO  codes zero scale offset I WEIGHT  I WEIGHTS[]!  LOOP
+  WEIGHTS  i0 i1 i2 i3  I 32 * TID-Y 16 * + TID-X RUN * +  Y[]  RUN []MOVE
+GROUPS +LOOP
