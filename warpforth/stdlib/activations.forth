@@ -21,9 +21,4 @@
 ;
 
 \ log(1 + exp(x)), which neither overflows for a large `x` nor loses its digits for a very negative one.
-: SOFTPLUS { x -- f }
-  x FABS FNEGATE FEXP { small }
-  small 1.0 F+ { sum }
-  \ Scaling by small / (sum - 1) cancels the rounding of the sum.
-  small  sum FLOG small F* sum 1.0 F- F/  sum 1.0 F= SELECT  x RELU F+
-;
+: SOFTPLUS { x -- f }  x FABS FNEGATE FEXP FLNP1  x RELU F+ ;

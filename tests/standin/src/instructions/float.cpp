@@ -50,6 +50,9 @@ void approximate(Decoder& d, Function function) {
     define<1, F32>(d, {}, function);
 }
 
+// Near 1 a card's error is absolute, so code that needs a small logarithm's digits must not pass here.
+double rough_log2(double a) { return std::log2(a) + (a > 0.5 && a < 2 && a != 1 ? 0x1p-23 : 0); }
+
 // rcp.approx.ftz.f64 and rsqrt.approx.ftz.f64 see, and give, only the upper word.
 template <class Function>
 void approximate_upper_word(Decoder& d, Function function) {
@@ -147,7 +150,7 @@ const Definitions float_instructions = {
     {"neg", [](Decoder& d) { floating::define<1>(d, {}, [](auto a) { return -a; }); }},
     {"abs", [](Decoder& d) { floating::define<1>(d, {}, [](auto a) { return std::abs(a); }); }},
     {"ex2", [](Decoder& d) { floating::approximate(d, [](double a) { return std::exp2(a); }); }},
-    {"lg2", [](Decoder& d) { floating::approximate(d, [](double a) { return std::log2(a); }); }},
+    {"lg2", [](Decoder& d) { floating::approximate(d, floating::rough_log2); }},
     {"sin", [](Decoder& d) { floating::approximate(d, [](double a) { return std::sin(a); }); }},
     {"cos", [](Decoder& d) { floating::approximate(d, [](double a) { return std::cos(a); }); }},
     {"fma", floating::fma},
