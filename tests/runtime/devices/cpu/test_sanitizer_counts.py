@@ -39,10 +39,13 @@ def sectors(addresses, width):
 
 
 def passes(addresses, width):
-    groups = {}
+    groups, is_paired = (
+        {},
+        any(all(addresses.get(lane ^ n, at) == at for lane, at in addresses.items()) for n in (1, 2)),
+    )
     for lane, address in addresses.items():
         words = range(address // 4, -(-(address + width) // 4))
-        groups.setdefault(lane * max(width, 4) // 128, set()).update(words)
+        groups.setdefault(lane * max(width, 4) // (128 << is_paired), set()).update(words)
     return sum(max(Counter(word % 32 for word in words).values()) for words in groups.values()), len(groups)
 
 
@@ -75,6 +78,33 @@ def test_what_a_gpu_would_spend(space, model, dtype, word, width):
         costs = [model({x % 32: index(x, i) * width for x in threads}, width) for i, threads in warps]
         expected.append((10, sum(len(threads) for _, threads in warps), *map(sum, zip(*costs, strict=True))))
     assert [(s.requests, s.accesses, s.transactions, s.fewest_transactions) for s in sites] == expected
+
+
+LANE = np.arange(32)
+# What an H100's counters gave for one warp's load of 4, 8 and 16 bytes: global sectors, and shared wavefronts.
+ON_AN_H100 = [
+    (LANE, (4, 8, 16), (1, 2, 4)),
+    (LANE + 1, (5, 9, 17), (1, 2, 4)),
+    (2 * LANE, (8, 16, 32), (2, 4, 8)),
+    (8 * LANE, (32, 32, 32), (8, 16, 32)),
+    (32 * LANE, (32, 32, 32), (32, 32, 32)),
+    (33 * LANE, (32, 32, 32), (1, 2, 4)),
+    (0 * LANE, (1, 1, 1), (1, 1, 2)),
+    (LANE // 2, (2, 4, 8), (1, 1, 2)),
+    (LANE % 16, (2, 4, 8), (1, 2, 4)),
+    (LANE // 4, (1, 2, 4), (1, 1, 2)),
+    (LANE % 8, (1, 2, 4), (1, 2, 4)),
+    (np.random.RandomState(0).randint(0, 2000, 32), (32, 32, 32), (3, 6, 9)),
+]
+
+
+@pytest.mark.parametrize(("place", "word"), list(enumerate(["[]@", "[]2@", "[]4@"])))
+def test_the_model_gives_a_cards_counts(place, word):
+    header = "\\! kernel k\n\\! param AT i32[32]\n\\! param X f32[8192]\n\\! shared S f32[8192]\n\\! block 32\n"
+    kernel = wf.compile(header + " ".join(f"LANE AT[]@ {name}[] {word} {'DROP ' * 2**place}" for name in "XS"))
+    for indices, *expected in ON_AN_H100:
+        sites = kernel(np.int32(indices << place), np.zeros(8192, np.float32), sanitize=True).counts.sites
+        assert [site.transactions for site in sites if site.word == word] == [each[place] for each in expected]
 
 
 BLOCKS, THREADS, LENGTH = 2, 64, 160

@@ -18,16 +18,21 @@ def global_sectors(code: Code, offsets: Operand, mask: Operand, width: Operand) 
     return code.get(touched), code.binary("udiv", needed, SECTOR_BYTES)
 
 
-def shared_passes(code: Code, offsets: Operand, mask: Operand, width: Operand) -> tuple[Operand, Operand]:
+def shared_passes(
+    code: Code, offsets: Operand, mask: Operand, width: Operand, is_load: Operand
+) -> tuple[Operand, Operand]:
     """The cost in shared memory.
 
-    That serves a group of lanes that ask for 128 bytes at a time, and one word from each bank in a pass.
+    That serves a group of lanes that ask for 128 bytes at a time, and one word from each bank in a pass. A load
+    in which the lanes come in pairs that read the same address has groups of twice as many lanes.
     """
     one = constant(I64, 1)
     shift = code.intrinsic("cttz", code.intrinsic("umax", width, BANK_BYTES), constant(I1, False))
     group_size = code.binary("lshr", constant(I64, BANKS * BANK_BYTES), shift)
     words = code.binary("ashr", offsets, code.splat(shift, WARP))
     banks = code.binary("and", words, code.splat(code.binary("sub", group_size, 1), WARP))
+    is_paired = code.binary("and", is_load, _is_paired(code, offsets, mask))
+    group_size = code.binary("shl", group_size, code.cast("zext", is_paired, I64))
     total, groups, deepest, distinct = (code.variable(I64, 0) for _ in range(4))
     with each_lane(code, mask) as lane:
         group_start = code.binary("and", lane, code.binary("sub", constant(I64, 0), group_size))
@@ -42,6 +47,17 @@ def shared_passes(code: Code, offsets: Operand, mask: Operand, width: Operand) -
                     code.set(each, code.binary("add", code.get(each), 1))
             code.set(distinct, code.binary("or", code.get(distinct), code.binary("shl", one, lane)))
     return code.get(total), code.get(groups)
+
+
+def _is_paired(code: Code, offsets: Operand, mask: Operand) -> Operand:
+    """Whether each lane has the offset of its neighbour, or else of the lane two away, wherever both are active."""
+    active = code.value(I1.times(WARP), f"bitcast {code.cast('trunc', mask, I32)} to {I1.times(WARP)}")
+    clashes = []
+    for distance in 1, 2:
+        partners = [lane ^ distance for lane in range(WARP)]
+        differs = code.compare("ne", offsets, code.pick(offsets, partners))
+        clashes.append(code.any(code.all_of([differs, active, code.pick(active, partners)])))
+    return code.compare("eq", code.all_of(clashes), 0)
 
 
 def _alike(code: Code, values: Operand, lane: Operand) -> Operand:

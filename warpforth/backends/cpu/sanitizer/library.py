@@ -1,5 +1,7 @@
 """Writes the functions that a sanitized kernel calls. `abi.sanitizer` lists them, with their parameters."""
 
+import functools
+
 from warpforth.backends.cpu.abi import sanitizer as abi
 from warpforth.backends.cpu.abi.sanitizer import ArrayState, Counters, Kind, Resident, SiteState, State
 from warpforth.backends.cpu.abi.table import WORD
@@ -137,7 +139,10 @@ def _count(code: Code, site: TableRef, mask: Operand, offsets: ArrayRef, bases: 
     with code.when(_is_cost_unknown(code, site, residue)):
         site.add(SiteState.known_costs, code.binary("shl", constant(I64, 1), residue))
         placed = code.binary("add", pattern, code.splat(residue, WARP))
-        for is_shared, model in enumerate((costs.global_sectors, costs.shared_passes)):
+        is_load = code.binary("and", site.is_set(SiteState.reads), code.compare("eq", site[SiteState.is_atomic], 0))
+        for is_shared, model in enumerate(
+            (costs.global_sectors, functools.partial(costs.shared_passes, is_load=is_load))
+        ):
             with code.when(code.compare("eq", site[SiteState.is_shared], is_shared)):
                 transactions, fewest = model(code, placed, mask, site[SiteState.width])
                 cost = _cost(code, site, residue)
