@@ -52,6 +52,7 @@ def empty(
     elif hasattr(model, "__array_namespace__"):
         namespace = model.__array_namespace__()
         array = namespace.empty(shape, dtype=getattr(namespace, name), device=model.device)
+        return array, describe(array).replace(why_unwritable=None)  # nothing has read it, even if it is immutable
     else:
         return _device_array(shape, dtype, device, views)
     return array, describe(array)

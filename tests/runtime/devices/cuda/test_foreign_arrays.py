@@ -151,6 +151,15 @@ def test_a_producer_that_names_no_stream_finds_what_was_written(is_replayed):
         assert y.read(theirs) == [2, 4]
 
 
+def test_an_array_of_jax_is_read_but_not_written(cuda, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(Array=Exporter))
+    kernel, x, total = wf.compile(ADD), DeviceMemory([1, 2]), np.array([10, 20])
+    kernel(Exporter.of(x), total)
+    assert total.tolist() == [11, 22]
+    with pytest.raises(wf.ArgumentError, match="JAX's arrays are immutable"):
+        kernel(total, Exporter.of(x))
+
+
 @pytest.mark.standin
 @pytest.mark.parametrize("share", [Interface, Exporter.of])
 def test_memory_of_another_context_is_refused_unless_ours_maps_it(share, monkeypatch):

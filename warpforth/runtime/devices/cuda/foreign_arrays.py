@@ -24,6 +24,7 @@ from warpforth.runtime.views.view import (
 
 _NEWEST_INTERFACE = 3
 _ANY_GPU = "cuda"
+_IMMUTABLE = "JAX's arrays are immutable (write to a `warpforth.empty` array, and take that with `from_dlpack`)"
 _OF_ANOTHER_CONTEXT = (
     "the array's memory belongs to another CUDA context, which a kernel cannot reach: "
     "have its library use the GPU's primary context"
@@ -56,7 +57,10 @@ def _borrow(value: Any, stream: int | None) -> ArrayView:
     if memory and not memory.is_reachable:
         raise UnusableArrayError(_OF_ANOTHER_CONTEXT)
     # XLA's streams, for one, do not wait even for the legacy default stream.
-    return view.replace(stream=own or stream, ignores_stream=own is None)
+    view = view.replace(stream=own or stream, ignores_stream=own is None)
+    # JAX's DLPack does not say so. It may share the memory among arrays, and it keeps a copy on the host.
+    is_immutable = isinstance(value, getattr(sys.modules.get("jax"), "Array", ()))
+    return view.replace(why_unwritable=_IMMUTABLE) if is_immutable else view
 
 
 def _with_gpu(view: ArrayView) -> ArrayView:
