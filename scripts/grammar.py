@@ -56,7 +56,7 @@ def grammar() -> str:
         ],
     }
     words = [
-        _named("string.quoted.double", match=r'(?<!\S)[sS.]" [^"]*"'),
+        _named("string.quoted.double", match=r'(?<!\S)(?:[sS.]|(?i:assert))" [^"]*"'),
         number,
         {
             "match": rf"({_word(_one_of(word.name for word in data.DEFINERS.values()))})\s+(?!\(|\\[!\s]|\\$)(\S+)",

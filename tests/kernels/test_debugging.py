@@ -79,6 +79,39 @@ except wf.KernelFault as fault:
     assert done.stdout == "assertion 5 3 (1, 0, 0) (37, 0, 0)\n", done.stderr
 
 
+def test_a_true_assertion_with_a_text_does_nothing(run):
+    assert run('5 ZERO 0= assert" never ( seen \\ "  3', 1) == [3]
+
+
+@pytest.mark.parametrize(
+    ("launch", "factor"),
+    [
+        ("block 40", -1000),
+        pytest.param("block 40 1 2", 2**40, marks=pytest.mark.sweep),
+        pytest.param("role ALL 1", 1, marks=pytest.mark.sweep),
+    ],
+)
+def test_a_false_assertion_gives_its_text_and_its_number(device, launch, factor):
+    """The array is on the device, so the launch is not run again on the CPU."""
+    header = directives("kernel k", "precision f32", "param X i64[1]", launch)
+    source = header + '0 X[]@ TID-X *  TID-X 37 <>\n  ASSERT" 100% of $1 is {é}"'
+    done = python(f"""
+import numpy as np, warpforth as wf
+try:
+    (kernel := wf.compile({source!r}))(wf.to_device(np.array([{factor}]), {device!r})).seconds
+except wf.KernelFault as fault:
+    print(fault.code, fault.line, fault.column, fault.thread, fault.message)
+""")
+    is_beyond_record = device != "cpu" and factor == 2**40
+    thread, number = (None, "2,147,483,647 or more") if is_beyond_record else ((37, 0, 0), f"{37 * factor:,}")
+    assert done.stdout == f"assertion 6 3 {thread} 100% of $1 is {{é}}: {number}\n", done.stderr
+
+
+def test_an_assertion_needs_the_end_of_its_text():
+    with pytest.raises(wf.CompileError, match="no closing"):
+        wf.compile(HEAD + 'N N ASSERT" lost')
+
+
 def test_unsigned_and_hex(printed):
     lines = printed(HEAD + "N U.  N H.  255 H.  0 H.  7 U.  N .")
     shown = [str(2**64 - 5), hex(2**64 - 5), "0xff", "0x0", "7", "-5"]

@@ -209,7 +209,7 @@ class Printout(NamedTuple):
     arrays: tuple[str | None, ...] = ()
     # Tiles and sums are shown by name, and are not operands: for each place on the stack, that name or None.
     tiles: tuple[str | None, ...] = ()
-    text: str = ""  # that of a `."`, which has no operands
+    text: str = ""  # that of a `."`, which has no operands, or of an `ASSERT"`
     notation: Notation = Notation.SIGNED
 
     def __str__(self) -> str:

@@ -394,5 +394,8 @@ INSTRUCTION = Opcode("instruction", (), CELL, pure=False, attribute=Instruction,
 # A fault under a condition, which only the CPU reports. The integer goes into the report.
 FAULT_IF = Opcode("fault_if", (BOOL, INT), VOID, pure=False, attribute=Fault, stages=WITH_TYPES)
 ASSERT = Opcode("assert", (BOOL,), VOID, pure=False)
+# An assertion whose fault gives a text, and the integer.
+ASSERT_WITH_TEXT = Opcode("assert_with_text", (BOOL, INT), VOID, pure=False, attribute=Printout)
+ASSERTIONS = (ASSERT, ASSERT_WITH_TEXT)
 # Prints any number of operands.
 PRINT = Opcode("print", (), VOID, pure=False, attribute=Printout)

@@ -21,6 +21,7 @@ def _printing(name: str, effect: str, what: str, notation: Notation) -> Primitiv
 
 
 TEXT = Word('."', "--", '`." text"` prints a line of text, with the place, the block and the thread.')
+ASSERT_WITH_TEXT = Word('ASSERT"', "n flag --", '`ASSERT" text"` is an `ASSERT` whose fault gives the text and `n`.')
 _NO_LAYOUT = "Does nothing, since each value is printed on a line of its own."
 
 
@@ -30,6 +31,15 @@ def text_printer(text: str) -> Primitive:
     return Primitive(
         TEXT.name, TEXT.effect, TEXT.description, lambda build: build.op(opcodes.PRINT, attribute=printout), pure=False
     )
+
+
+def text_assertion(text: str) -> Primitive:
+    """Makes the word that one `ASSERT" text"` stands for."""
+
+    def check(build: Builder, n: Value, flag: Value) -> Value:
+        return build.op(opcodes.ASSERT_WITH_TEXT, build.op(opcodes.NE, flag, 0), n, attribute=Printout(text=text))
+
+    return Primitive(ASSERT_WITH_TEXT.name, ASSERT_WITH_TEXT.effect, ASSERT_WITH_TEXT.description, check, pure=False)
 
 
 def _print(build: Builder, value: Value, *layout: Value) -> Value:
@@ -69,4 +79,5 @@ WORDS = [
         lambda build, flag: build.op(opcodes.ASSERT, build.op(opcodes.NE, flag, 0)),
         pure=False,
     ),
+    ASSERT_WITH_TEXT,
 ]

@@ -73,7 +73,7 @@ _DOUBLE_CELL_WORDS = "m+ m*/ d+ d- dnegate dabs dmax dmin d2* d2/ d= d<> d< d> d
 # The help for each word that has no direct replacement.
 _ADVICE = {
     **dict.fromkeys(STRINGS, 'the strings are `S" text"`, and `." text"` to print one'),
-    'abort"': "write `0= ASSERT`, which stops the launch if the flag was true",
+    'abort"': 'write `0= ASSERT`, which stops the launch if the flag was true, or give a text by `ASSERT" text"`',
     **dict.fromkeys(
         ("abort", "throw", "catch"), "there are no exceptions: `flag ASSERT` stops the launch unless the flag is true"
     ),

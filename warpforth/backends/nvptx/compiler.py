@@ -66,7 +66,7 @@ def _needs_of_layouts(function: Function) -> Iterator[str]:
 
 
 def _needs_of_roles(entry: Emitted) -> Iterator[str]:
-    """What a host must know of a kernel that has block tiles."""
+    """What a host must know of a kernel that has block tiles, or records its assertions."""
     if entry.hidden is None:
         return
     for name in entry.aligned_rows:

@@ -15,6 +15,7 @@ from warpforth.backends.nvptx.block_tiles.expand import expand
 from warpforth.backends.nvptx.block_tiles.kernel import PAIR, TiledKernel
 from warpforth.backends.nvptx.block_tiles.sums import wgmma
 from warpforth.backends.nvptx.block_tiles.tensor_maps import TENSOR_MAP
+from warpforth.backends.nvptx.block_tiles.traps import Traps, with_recorded_assertions
 from warpforth.backends.nvptx.debug_info import SUBPROGRAM, Locations
 from warpforth.backends.nvptx.debugging import Debugging
 from warpforth.backends.nvptx.dependency_chains import ChainBreaker
@@ -34,7 +35,7 @@ from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.loops import closing_test
 from warpforth.ir.attributes import Access, Instruction, Part, Register
-from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics, walk
+from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics, is_op, walk
 from warpforth.ir.passes.rotations import recognise_rotations
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
@@ -53,7 +54,7 @@ class Emitted(NamedTuple):
     module: Module
     levels: optimisation_levels.Levels
     ptx_version: int  # the least that its inline PTX needs, or 0
-    hidden: HiddenParams | None  # if it has roles
+    hidden: HiddenParams | None  # if it has roles or an `ASSERT"`
     aligned_rows: tuple[str, ...]  # the arrays that it takes to have them
     cluster: int  # the blocks along x in each, or 1
 
@@ -69,7 +70,12 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
         return ranges
 
     if not function.roles:
-        return _Emitter(function, file, target, block, ranges_of, fma, None).emit()
+        if not any(is_op(node, opcodes.ASSERT_WITH_TEXT) for node in walk(function.body)):
+            return _Emitter(function, file, target, block, ranges_of, fma, None).emit()
+        is_block_along_x = block is not None and block[0] == math.prod(block)
+        traps = Traps(architectures.parse(target.architecture), is_block_along_x=is_block_along_x)
+        emitted = _Emitter(with_recorded_assertions(function, traps), file, target, block, ranges_of, fma, None).emit()
+        return emitted._replace(hidden=HiddenParams(traps.sites, ()))
     if Feature.TILES not in target.features:
         raise ArgumentError(
             f"the kernel has roles, and {target.architecture} has none: block tiles need {TARGETS_WITH_TILES}"

@@ -51,7 +51,7 @@ class PtxCode(NamedTuple):
     entry_name: str
     dynamic_shared_bytes: int  # that each launch must ask for
     prints: bool
-    hidden: HiddenParams | None = None  # if it has roles
+    hidden: HiddenParams | None = None  # if it has roles or an `ASSERT"`
 
     @property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""The arguments that a kernel with roles takes on a GPU, after all those that its interface lists.
+"""The arguments that a kernel with roles or an `ASSERT"` takes on a GPU, after all those that its interface lists.
 
 They are the address of its trap record, the limit on its waits, and then its tensor maps.
 """
@@ -34,6 +34,8 @@ class TrapSite(NamedTuple):
     site: Site
     end: PipeEnd | None = None
     is_draining: bool = False  # the role has ended, and waits for what it has sent
+    text: str | None = None  # that of an `ASSERT"`, whose integer is the value, saturated to 32 bits
+    names_thread: bool = True  # a record has only the thread's x, which is not enough in every block
 
 
 class Box(NamedTuple):

@@ -15,7 +15,7 @@ from warpforth.text import nearest
 
 _TOKEN = re.compile(
     r"""
-      (?P<word>             [sS.]"[ ][^"\r\n]*"
+      (?P<word>             (?:[sS.]|(?ai:assert))"[ ][^"\r\n]*"
                           | [^\s\\(:]\S* | \\[^\s!]\S* | :\}(?!\S) | : | \((?=\S)(?![^\s()]+[^\S\r\n][^()\r\n]*\))\S+ )
     | (?P<ptx>              \\![ \t]*[pP][tT][xX](?!\S)[^\r\n]* )
     | (?P<directive>        \\![^\r\n]* )

@@ -42,7 +42,7 @@ _STRUCTURAL = frozenset(control.WORDS)
 _CONTROL_NAMES = [word.name for word in control.WORDS if len(word.name) > 1]
 _TESTS_OF_ZERO = (VOCABULARY["0="], VOCABULARY["0<>"])
 # What starts a string, with the function that makes a word of it.
-_QUOTING = {'s" ': data.string, '." ': debugging.text_printer}
+_QUOTING = {'s"': data.string, '."': debugging.text_printer, 'assert"': debugging.text_assertion}
 _SYNONYMS = {control.ENDIF: control.THEN, control.BYE: control.EXIT}
 _INDEX_DEPTHS = {word.name.casefold(): depth for depth, word in enumerate(control.INDICES, 1)}
 
@@ -90,7 +90,7 @@ def why_not_a_name(text: str) -> str | None:
     """Returns the reason why a text cannot be declared as a name, or None if it can."""
     if text in _RESERVED or text.startswith(":"):
         return "it is part of the language's syntax"
-    if " " in text and text[:3].casefold() in _QUOTING:
+    if " " in text and text.partition(" ")[0].casefold() in _QUOTING:
         return "it is a string"
     if len(text) > limits.NAME_CHARACTERS:
         return f"it is longer than {limits.NAME_CHARACTERS} characters"
@@ -134,7 +134,7 @@ class _Parser:
             else:
                 unknown = len(result.unknown)
                 self._read_word(token, key)
-                if key[-1] == '"' and key + " " in _QUOTING and result.resolved[-1].meaning is Placeholder.EFFECT:
+                if key in _QUOTING and result.resolved[-1].meaning is Placeholder.EFFECT:
                     position = _position_at(tokens, position, end_of_line(token))
                 elif len(result.unknown) > unknown:
                     position = self._skip_operands(tokens, position)
@@ -255,7 +255,7 @@ class _Parser:
             if meaning in _STRUCTURAL:
                 self._result.has_exit |= meaning is control.EXIT
                 return self._structures.add(token, meaning)
-            if key + " " in _QUOTING:
+            if key in _QUOTING:
                 problem = Problem("bad-literal", token, f'this {quoted(token.text)} has no closing `"` on its line')
                 return self._report(problem, Placeholder.EFFECT, token)
             if meaning in control.SYNTAX:
@@ -264,8 +264,8 @@ class _Parser:
                 if token.text == ":":
                     message = "a definition cannot start here"
                 return self._report(Problem("bad-definition", token, message), Placeholder.EFFECT, token)
-        elif key[:3] in _QUOTING:
-            meaning = _QUOTING[key[:3]](token.text[3:-1])
+        elif " " in key and (opener := key.partition(" ")[0]) in _QUOTING:
+            meaning = _QUOTING[opener](token.text[len(opener) + 1 : -1])
         else:
             return self._read_number(token)
         return self._result.resolved.append(ResolvedToken(token, meaning))

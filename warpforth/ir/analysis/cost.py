@@ -31,7 +31,7 @@ _EXPANSIONS = {
     **dict.fromkeys(opcodes.DIVISIONS, 8),
     **dict.fromkeys(opcodes.WIDE_DIVISIONS, 32),
     **dict.fromkeys(opcodes.MATHS, 4),
-    **dict.fromkeys((*opcodes.ATOMICS, opcodes.ACCUMULATE, opcodes.COPY_ASYNC, opcodes.ASSERT), 4),
+    **dict.fromkeys((*opcodes.ATOMICS, opcodes.ACCUMULATE, opcodes.COPY_ASYNC, *opcodes.ASSERTIONS), 4),
     **dict.fromkeys((opcodes.TILE_LOAD, opcodes.TILE_MMA), 16),
 }
 _FOR_AN_INDEX, _FOR_A_MOVED_ELEMENT, _FOR_A_PRINTOUT = 4, 4, 8
@@ -62,7 +62,7 @@ _WEIGHTS = {
     **dict.fromkeys(opcodes.MATHS, 30),
     **dict.fromkeys((opcodes.FSIN, opcodes.FCOS, opcodes.FTAN, opcodes.FPOW), 100),
     opcodes.PRINT: 60,
-    opcodes.ASSERT: 20,
+    **dict.fromkeys(opcodes.ASSERTIONS, 20),
     **dict.fromkeys((*opcodes.SHUFFLES, opcodes.DOT4, opcodes.MULHI, opcodes.UMULHI, opcodes.FLOAT_TO_INT), 4),
     **dict.fromkeys((opcodes.FMAX, opcodes.FMIN), 3),
 }

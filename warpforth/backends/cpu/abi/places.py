@@ -78,7 +78,8 @@ class Trap(NamedTuple):
 
     cause: Cause
     site: Site
-    subject: ArrayAccess | Axis | BlockRole | Panel | PipeEnd | None = None  # an `Axis` is the dimension indexed
+    # An `Axis` is the dimension indexed, and a string is the text of an assertion.
+    subject: ArrayAccess | Axis | BlockRole | Panel | PipeEnd | str | None = None
 
 
 class Print(NamedTuple):

@@ -112,6 +112,10 @@ class Operations:
             case opcodes.ASSERT:
                 fails = self._warp.apply(lambda holds: code.binary("xor", holds, True), args[0])
                 self._checks.fault_if(Trap(Cause.ASSERTION, op.site), fails, {})
+            case opcodes.ASSERT_WITH_TEXT:
+                fails = self._warp.apply(lambda holds: code.binary("xor", holds, True), args[0])
+                trap = Trap(Cause.ASSERTION, op.site, op.attribute_as(Printout).text)
+                self._checks.fault_if(trap, fails, {Report.detail: args[1]})
             case opcodes.PRINT:
                 format = line_format(op, self._file, self._precision, width="")
                 are_floats = tuple(arg.type is Basic.FLOAT for arg in op.args)

@@ -78,8 +78,8 @@ class _PipeExpander(Rewriter):
                 return self._access(old, args)
             case opcodes.BARRIER:  # each role has its own instruction, so it cannot be the aligned kind
                 instruction(self, "barrier.sync 0;")
-            case opcodes.ASSERT:
-                self._kernel.traps.check(self, *args)
+            case opcodes.ASSERT | opcodes.ASSERT_WITH_TEXT:
+                self._kernel.traps.check(self, old, args)
             case _:
                 return super().rewrite_op(old)
         return _NOTHING

@@ -60,7 +60,7 @@ def _suits_one_thread(operations: Sequence[Op], is_mapped: Callable[[Op], bool])
             return op.attribute_as(PipeEnd).is_sending
         if op.opcode is opcodes.STORE:
             return _is_private(op.args[-1].type)
-        return op.opcode.pure or op.opcode in _HARMLESS or (op.opcode is opcodes.ASSERT and are_threads_alike)
+        return op.opcode.pure or op.opcode in _HARMLESS or (op.opcode in opcodes.ASSERTIONS and are_threads_alike)
 
     return all(map(suits, operations))
 

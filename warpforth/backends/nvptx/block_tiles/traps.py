@@ -1,15 +1,21 @@
-"""The checks and the bounded waits of a kernel with roles, which leave a record for the host and then trap.
+"""The checks and the bounded waits of a kernel with roles or an `ASSERT"`, which leave a record and then trap.
 
 They make no call, since one would make ptxas run the kernel's `wgmma`s one at a time. They end in `brkpt`, which is the
 same machine instruction as `trap`: code that can reach a `trap` gets none of the registers that `setmaxnreg` adds.
 """
 
+import dataclasses
+from collections.abc import Sequence
+
 from warpforth.backends.nvptx.block_tiles.control import LIKELY, unless
 from warpforth.backends.nvptx.block_tiles.instructions import instruction
-from warpforth.backends.nvptx.hidden_params import THREAD_BITS, TICK_BITS, TRAP_RECORD, WAIT_LIMIT, TrapSite
+from warpforth.backends.nvptx.hidden_params import SCALARS, THREAD_BITS, TICK_BITS, TRAP_RECORD, WAIT_LIMIT, TrapSite
+from warpforth.dtypes import I32
 from warpforth.ir import opcodes
+from warpforth.ir.attributes import Printout
 from warpforth.ir.builder import Builder
-from warpforth.ir.nodes import Value
+from warpforth.ir.nodes import Const, Function, Op, Value
+from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Basic, Scalar
 
 _FIRST_THAT_SLEEPS = 90  # the architecture whose `try_wait` suspends a warp, where earlier ones can only poll
@@ -57,7 +63,8 @@ done:"""
 class Traps:
     """Appends one kernel's checks and waits. `sites` lists them, and a record has a site's place in it, plus 1."""
 
-    def __init__(self, architecture: int) -> None:
+    def __init__(self, architecture: int, *, is_block_along_x: bool = True) -> None:
+        self._is_block_along_x = is_block_along_x
         self._numbers: dict[TrapSite, int] = {}
         self._can_sleep = architecture >= _FIRST_THAT_SLEEPS
 
@@ -65,10 +72,16 @@ class Traps:
     def sites(self) -> tuple[TrapSite, ...]:
         return tuple(self._numbers)
 
-    def check(self, build: Builder, holds: Value) -> None:
-        with unless(build, build.op(LIKELY, holds)):
-            record = self._record(build, TrapSite(build.site))
-            instruction(build, f"{{\n{_RECORD_AND_TRAP}\n}}", "lrr", *record, 0)
+    def check(self, build: Builder, assertion: Op, args: Sequence[Value]) -> None:
+        """Appends an assertion, with `args` as its operands."""
+        with unless(build, build.op(LIKELY, args[0])):
+            text = None
+            value: Value = Const(0)
+            if assertion.opcode is opcodes.ASSERT_WITH_TEXT:
+                text = assertion.attribute_as(Printout).text
+                value = build.op(opcodes.MIN, build.op(opcodes.MAX, args[1], I32.integers[0]), I32.integers[-1])
+            record = self._record(build, TrapSite(build.site, text=text, names_thread=self._is_block_along_x))
+            instruction(build, f"{{\n{_RECORD_AND_TRAP}\n}}", "lrr", *record, value)
 
     def wait(self, build: Builder, barrier: Value, parity: Value, stage: Value, site: TrapSite) -> None:
         """Waits until an mbarrier's phase of that parity has ended. `stage` counts those that came before it."""
@@ -82,6 +95,24 @@ class Traps:
 
     def _record(self, build: Builder, site: TrapSite) -> tuple[Value, int]:
         return _param(build, TRAP_RECORD), self._numbers.setdefault(site, len(self._numbers) + 1)
+
+
+def with_recorded_assertions(function: Function, traps: Traps) -> Function:
+    """Makes each assertion of a kernel with no roles leave a record, which is how a text reaches the host."""
+    body = _AssertionExpander(function, traps).rewrite(function.body)
+    return dataclasses.replace(function, body=body, params=(*function.params, *SCALARS))
+
+
+class _AssertionExpander(Rewriter):
+    def __init__(self, function: Function, traps: Traps) -> None:
+        super().__init__(function.precision)
+        self._traps = traps
+
+    def rewrite_op(self, old: Op) -> Value:
+        if old.opcode not in opcodes.ASSERTIONS:
+            return super().rewrite_op(old)
+        self._traps.check(self, old, list(map(self.value, old.args)))
+        return Const(0)
 
 
 def _param(build: Builder, param: Scalar) -> Value:

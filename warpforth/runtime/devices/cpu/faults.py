@@ -19,7 +19,7 @@ from warpforth.runtime.devices.cpu import pipe_faults
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.residency import MOST_BLOCKS
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
-from warpforth.text import count, one_of, quoted
+from warpforth.text import count, one_of, printable, quoted
 
 
 class _Explanation(NamedTuple):
@@ -63,6 +63,8 @@ def _explain(trap: Trap, fault: WorkerFault, launch: Launch, timeout: float | No
             dividend = "-2^63 by -1" if trap.cause is Cause.DIVISION else "a double cell"
             what = f"{dividend}, and the quotient does not fit" if fault.report.detail else "by zero"
             return _Explanation("division-by-zero", f"{word} divides {what}")
+        case Cause.ASSERTION if isinstance(trap.subject, str):
+            return _Explanation("assertion", f"{printable(trap.subject)}: {fault.report.detail:,}")
         case Cause.ASSERTION:
             return _Explanation("assertion", f"{word} was given a false flag")
         case Cause.BARRIER | Cause.WARP_WORD | Cause.GROUP_WORD:

@@ -1,4 +1,4 @@
-"""The records that kernels with roles write before they trap. They lie in the host's memory, which outlives a fault."""
+"""The records that some kernels write before they trap. They lie in the host's memory, which outlives a fault."""
 
 import ctypes
 import math
@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from warpforth.backends.nvptx.hidden_params import RECORD_FORMAT, THREAD_BITS, TICK_BITS, TrapSite
 from warpforth.diagnostics.sites import describe_site, diagnostic_at, trace_of
 from warpforth.diagnostics.source import Source
+from warpforth.dtypes import I32
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.runtime.devices.cuda import driver
-from warpforth.text import quoted
+from warpforth.text import printable, quoted
 
 LIMIT_VARIABLE = "WARPFORTH_WAIT_LIMIT"
 _DEFAULT_SECONDS = 30.0
@@ -52,16 +53,22 @@ class TrapRecord:
         number, thread_x = divmod(who, 2**THREAD_BITS)
         if not 0 < number <= len(self._sites):
             return None
-        trap, block, thread = self._sites[number - 1], (x, y, z), (thread_x, 0, 0)
+        trap, block = self._sites[number - 1], (x, y, z)
+        thread = (thread_x, 0, 0) if trap.names_thread else None
+        label = f"in block {block}, thread {thread}" if thread else f"in block {block}"
         code, message, help = self._explain(trap, value)
-        diagnostic = diagnostic_at(trap.site, code, message, self._source, f"in block {block}, thread {thread}", help)
+        diagnostic = diagnostic_at(trap.site, code, message, self._source, label, help)
         return KernelFault(code, message, diagnostic, block, thread, trace=trace_of(trap.site, self._source))
 
-    def _explain(self, trap: TrapSite, stage: int) -> tuple[str, str, str]:
+    def _explain(self, trap: TrapSite, value: int) -> tuple[str, str, str]:
+        if trap.text is not None:
+            number = ctypes.c_int32(value).value
+            beyond = {I32.integers[0]: " or less", I32.integers[-1]: " or more"}.get(number, "")
+            return "assertion", f"{printable(trap.text)}: {number:,}{beyond}", ""
         if trap.end is None:
             return "assertion", f"{describe_site(trap.site)} was given a false flag", ""
         who = f"the role {quoted(trap.end.role.name)}, at its end," if trap.is_draining else describe_site(trap.site)
-        message = f"{who} waited over {self._seconds:g} s for stage {stage:,} of {quoted(trap.end.pipe.name)}"
+        message = f"{who} waited over {self._seconds:g} s for stage {value:,} of {quoted(trap.end.pipe.name)}"
         help = (
             f"run it on the CPU to see where each role stands, or raise {LIMIT_VARIABLE} if the wait would have ended"
         )

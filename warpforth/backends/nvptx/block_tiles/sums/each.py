@@ -21,7 +21,14 @@ from warpforth.ir.types import Basic
 _MOST_UNROLLED_COST = 24_000  # of all a kernel's regions: about half of what is optimised
 _LOADS = {opcodes.LOAD, opcodes.PANEL_LOAD}
 # These impure operations may run for fewer elements, or for one element several times.
-_REPEATABLE = {*_LOADS, *opcodes.OF_AN_ELEMENT, *opcodes.DIVISIONS, opcodes.BOUNDED, opcodes.FAULT_IF, opcodes.ASSERT}
+_REPEATABLE = {
+    *_LOADS,
+    *opcodes.OF_AN_ELEMENT,
+    *opcodes.DIVISIONS,
+    opcodes.BOUNDED,
+    opcodes.FAULT_IF,
+    *opcodes.ASSERTIONS,
+}
 
 
 class _Varies(Flag):
