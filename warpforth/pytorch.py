@@ -1,4 +1,4 @@
-"""Kernels as PyTorch's custom operators. This is the only module that imports PyTorch."""
+"""Kernels as PyTorch's custom operators. Only this module and `ops.pytorch` import PyTorch."""
 
 import copy
 import itertools

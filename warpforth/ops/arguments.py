@@ -1,10 +1,10 @@
 """Handles an op's unusual arguments: arrays that cannot be used, and options that come as arrays."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
-from warpforth.ops import gradients
 from warpforth.ops.plan import BadArgumentError
 from warpforth.runtime import recording
 from warpforth.runtime.describing import NotAnArrayError, describe
@@ -29,16 +29,18 @@ def is_read_by_kernel(value: Any) -> bool:
     if type(value) is int or not _is_array(value):
         return False
     is_readable = isinstance(value, np.ndarray) or (tensors.is_tensor(value) and value.is_cpu)
-    return not is_readable or value.ndim > 0 or recording.is_recording()
+    return not is_readable or value.ndim > 0 or (not _is_compiling() and recording.is_recording())
 
 
-def readable_option(name: str, value: Any, device: Device, stream: int | None, differentiated: dict[str, Any]) -> Any:
-    """Prepares an option that may be an array of one element, or a pair of them, to be read as numbers on the host.
+def _is_compiling() -> bool:
+    compiler = getattr(sys.modules.get("torch"), "compiler", None)
+    return compiler is not None and compiler.is_dynamo_compiling()
 
-    `differentiated` gains a tensor that autograd wants a gradient for.
-    """
+
+def readable_option(name: str, value: Any, device: Device, stream: int | None) -> Any:
+    """Prepares an option that may be an array of one element, or a pair of them, to be read as numbers on the host."""
     if isinstance(value, (tuple, list)) and any(map(_is_array, value)):
-        return [readable_option(name, each, device, stream, differentiated) for each in value]
+        return [readable_option(name, each, device, stream) for each in value]
     if not _is_array(value):
         return value
     if recording.is_recording():
@@ -51,7 +53,6 @@ def readable_option(name: str, value: Any, device: Device, stream: int | None, d
         describe(value)  # which refuses a tensor with no value to read
     except UnusableArrayError as error:
         raise unusable(name, value, error) from error.__cause__
-    differentiated |= gradients.needing_gradient([name], [value])
     return value.detach()
 
 

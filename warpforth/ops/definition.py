@@ -19,6 +19,7 @@ Options = Mapping[str, Any]  # as their checks return them
 # Its return annotation is the option's type in the schema of PyTorch's operator.
 Check = Callable[[str, Any], Hashable]
 
+PLAIN_TYPES = frozenset({type(None), bool, int, float, str})  # of the options that are usual
 # An option that the executor sets, for an op that `needs_to_wait`: it is False inside a capture or a recording.
 CAN_WAIT = "can_wait"
 _LARGEST_F32 = 3.4028234e38

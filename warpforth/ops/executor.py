@@ -1,16 +1,21 @@
-"""The one path by which every op runs: describe the arrays, choose the device, key, look up, run."""
+"""The one path by which every op runs: describe the arrays, choose the device, key, look up, run.
 
+Once the caller has imported PyTorch, a call first passes through `ops.pytorch`, which comes back to `run`.
+"""
+
+import functools
 import math
 import operator
-from collections.abc import Hashable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from warpforth.errors import ArgumentError
 from warpforth.ops import arguments
-from warpforth.ops.definition import CAN_WAIT, Op
-from warpforth.ops.loaded_plan import LoadedPlan
+from warpforth.ops.definition import CAN_WAIT, PLAIN_TYPES, Op
+from warpforth.ops.loaded_plan import LoadedPlan, PreparedCall
 from warpforth.ops.plan import FULL_ALIGNMENT, OUT, BadArgumentError, Operand
 from warpforth.runtime import devices, recording
 from warpforth.runtime.bounded_table import BoundedTable
@@ -20,12 +25,12 @@ from warpforth.runtime.launch.launcher import sanitizer_for
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views.view import ArrayView, UnusableArrayError
 
-_MOST_PLANS = 1024
-_PLAIN_TYPES = frozenset({type(None), bool, int, float, str})
+MOST_PLANS = 1024
 _key_of = operator.attrgetter("key")
 
-_plans: BoundedTable[LoadedPlan] = BoundedTable(_MOST_PLANS)
+_plans: BoundedTable[LoadedPlan] = BoundedTable(MOST_PLANS)
 _sanitized: ContextVar[list[LaunchResult] | None] = ContextVar("sanitized", default=None)
+sanitized_launches = _sanitized.get  # None outside `sanitized`
 
 
 @contextmanager
@@ -40,7 +45,34 @@ def sanitized() -> Iterator[list[LaunchResult]]:
 
 
 def execute(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device_name: DeviceName) -> Any:
-    """Runs `op` on the caller's arrays and options, and returns `out` or a new array."""
+    """Runs `op` on the caller's arrays and options, and returns `out` or a new array, or a tuple of several."""
+    compiler = getattr(sys.modules.get("torch"), "compiler", None)
+    if compiler is None:
+        return run(op, inputs, options, out, device_name)
+    if compiler.is_dynamo_compiling():
+        # `torch.compile` really performs an import as it traces, which registers the operators if nothing has yet.
+        from warpforth.ops.pytorch import routing
+
+        return routing.call_in_compiler(op, inputs, options, out, device_name)
+    return _route_for_pytorch()(op, inputs, options, out, device_name)
+
+
+@functools.cache
+def _route_for_pytorch() -> Callable[..., Any]:
+    from warpforth.ops.pytorch import routing
+
+    return routing.call
+
+
+def run(
+    op: Op,
+    inputs: Mapping[str, Any],
+    options: Mapping[str, Any],
+    out: Any,
+    device_name: DeviceName,
+    keep: Callable[[PreparedCall], None] | None = None,
+) -> Any:
+    """`execute`, for which a tensor is only memory. `keep` is given the call's launches, if they can be repeated."""
     names, arrays = [*inputs], [*inputs.values()]
     if out is not None:
         names.append(OUT)
@@ -56,19 +88,9 @@ def execute(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: 
         else:
             device = sanitizer_for(device_name, views, names)
 
-        # Check the options. Planning sees only the class of a run-time scalar.
-        planned: dict[str, Hashable] = {}
-        scalars: dict[str, Any] = {}
-        differentiated: dict[str, Any] = {}  # the arguments that autograd wants a gradient for
-        for name, value in options.items():
-            check, may_be_none, is_scalar, classify = op.options[name]
-            if type(value) not in _PLAIN_TYPES:
-                value = arguments.readable_option(name, value, device, stream, differentiated)
-            if value is not None or not may_be_none:
-                value = check(name, value)
-                if is_scalar:
-                    scalars[name], value = value, classify(value) if classify else True
-            planned[name] = value
+        if not PLAIN_TYPES.issuperset(map(type, options.values())):
+            options = {name: arguments.readable_option(name, each, device, stream) for name, each in options.items()}
+        planned, scalars = checked_options(op, options)
         if op.needs_to_wait:
             planned[CAN_WAIT] = not (recording.is_recording() or device.is_capturing(stream))
 
@@ -76,11 +98,29 @@ def execute(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: 
         key = op.name, device, *names, *map(type, arrays), *map(_key_of, views), *planned.values()
         if (plan := _plans.get(key)) is None:
             operands = dict(zip(names, map(_operand, views), strict=True))
-            plan = LoadedPlan(op.name, op.plan(device.target, operands, planned), device, names, views)
+            plan = LoadedPlan(op.plan(device.target, operands, planned), device, names, views)
             _plans.add(key, plan)
-        return plan.run(arrays, views, stream, scalars, differentiated, results)
+        return plan.run(arrays, views, stream, scalars, results, keep)
     except BadArgumentError as error:
-        raise ArgumentError(f"{op.name}: {error}") from error.__cause__
+        raise naming(op, error) from error.__cause__
+
+
+def checked_options(op: Op, options: Mapping[str, Any]) -> tuple[dict[str, Hashable], dict[str, Any]]:
+    """The options as planning sees them, which is only the class of a run-time scalar, and those scalars."""
+    planned: dict[str, Hashable] = {}
+    scalars: dict[str, Any] = {}
+    for name, value in options.items():
+        check, may_be_none, is_scalar, classify = op.options[name]
+        if value is not None or not may_be_none:
+            value = check(name, value)
+            if is_scalar:
+                scalars[name], value = value, classify(value) if classify else True
+        planned[name] = value
+    return planned, scalars
+
+
+def naming(op: Op, error: BadArgumentError) -> ArgumentError:
+    return ArgumentError(f"{op.name}: {error}")
 
 
 def _operand(view: ArrayView) -> Operand:

@@ -1,14 +1,13 @@
 """An op's plan on one device, with its kernels loaded, and the work that each call of it still needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpforth.ops import allocation, call_checks, gradients, kernels
+from warpforth.ops import allocation, call_checks, kernels
 from warpforth.ops.plan import ERRORS, OUT, ArrayRef, BadArgumentError, KernelLaunch, OpPlan, ScalarRef
-from warpforth.runtime.describing import describe
-from warpforth.runtime.devices.base import Device
+from warpforth.runtime.devices.base import Device, KernelLauncher, RecordedLaunch
 from warpforth.runtime.launch.plan import Plan
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import ndarrays
@@ -23,16 +22,36 @@ class _LoadedLaunch(NamedTuple):
     scalars: list[tuple[int, str]]  # the position of each param that takes a run-time scalar, and the scalar's name
 
 
+class PreparedLaunch(NamedTuple):
+    """A launch with its arguments packed, in which only the arrays' addresses remain to be set."""
+
+    launcher: KernelLauncher
+    arguments: bytes
+    addresses: list[tuple[int, int, int]]  # where each is in `arguments`, its array's place, and its offset in that
+
+
+class PreparedCall(NamedTuple):
+    """All that it takes to repeat a call, with the same options, on arrays that differ only in where they are.
+
+    The arrays' places are those of the inputs, any `out`, the new results, and one allocation for all the scratch.
+    """
+
+    device: Device
+    new_results: list[ArrayRef]
+    out_position: int | None  # among the results
+    overlaps: list[call_checks.Overlap]
+    scratch_size: int | None
+    launches: list[PreparedLaunch]
+
+
 class LoadedPlan:
     """Runs a plan, for any call whose arrays have the keys of `views`. It holds none of the arrays.
 
     A call's views are those of the inputs, any `out`, the new results, the scratch arrays and `ERRORS`, in that order.
     """
 
-    def __init__(
-        self, op_name: str, plan: OpPlan, device: Device, names: Sequence[str], views: Sequence[ArrayView]
-    ) -> None:
-        self._op_name, self._plan, self._device, self._names = op_name, plan, device, names
+    def __init__(self, plan: OpPlan, device: Device, names: Sequence[str], views: Sequence[ArrayView]) -> None:
+        self._plan, self._device, self._names = plan, device, names
         self._has_out = OUT in names
         inputs = [name for name in names if name != OUT]
         self._new_results = [each for each in plan.outputs if each.name != OUT or not self._has_out]
@@ -44,8 +63,9 @@ class LoadedPlan:
         # The input whose library and device a new array takes.
         self._model = next((place for place, name in enumerate(inputs) if name not in on_host), 0)
         self._first_host_array = on_host[0] if on_host and device.has_streams else None
-        # A tensor that autograd may follow is described as unwritable.
-        self._may_need_gradient = any(view.why_unwritable for view in views)
+        # A prepared call copies nothing to or from the host, and reads no array there.
+        checked = {*(each.name for each in plan.bounds), *(name for each in plan.host_checks for name in each.names)}
+        self._can_be_prepared = not (self._first_host_array or plan.kernel_checks or checked.intersection(on_host))
         self._overlaps = call_checks.possible_overlaps(plan, names, views) if self._has_out else []
         self._scratch = allocation.lay_out(plan.scratch)
         self._launches: list[_LoadedLaunch] | None = None  # loading needs the views of the arrays that a call makes
@@ -56,26 +76,22 @@ class LoadedPlan:
         views: list[ArrayView],
         stream: int | None,
         scalars: Mapping[str, Any],
-        differentiated: dict[str, Any],
         results: list[LaunchResult] | None,
+        keep: Callable[[PreparedCall], None] | None,
     ) -> Any:
         """Checks, allocates and launches, and returns the result, or a tuple of several.
 
-        `results`, if given, gains each launch's.
+        `results`, if given, gains each launch's. `keep`, if given, is called if the call can be prepared.
         """
         plan, device = self._plan, self._device
         if self._first_host_array and device.is_capturing(stream):
             advice = "which a captured graph would not read or write again: move it to the GPU"
             raise BadArgumentError(self._first_host_array, f"is in the host's memory, {advice}")
-        if self._may_need_gradient:
-            differentiated = gradients.needing_gradient(self._names, arrays) | differentiated
         if plan.bounds or plan.host_checks:
             call_checks.check_values(plan, dict(zip(self._names, views, strict=True)), scalars)
 
         model, model_view = arrays[self._model], views[self._model]
         if self._has_out:
-            if views[-1].why_unwritable and gradients.is_intermediate(arrays[-1]):
-                views[-1] = describe(arrays[-1].detach())
             call_checks.check_out(views, self._overlaps)
         outputs = []
         for output in self._new_results:
@@ -84,9 +100,6 @@ class LoadedPlan:
             views.append(view)
         if self._out_position is not None:
             outputs.insert(self._out_position, arrays[-1])
-        if differentiated:
-            for array, output in zip(outputs, plan.outputs, strict=True):
-                gradients.forbid_backward(self._op_name, array, output.dtype, differentiated)
         if plan.scratch:
             views += allocation.scratch(model, model_view, self._scratch, device, views)
         if plan.kernel_checks:
@@ -95,6 +108,7 @@ class LoadedPlan:
 
         if self._launches is None:
             self._launches = [self._load(launch, views, scalars) for launch in plan.launches]
+        kept: list[RecordedLaunch] | None = [] if keep and self._can_be_prepared else None
         for launch, values, places, offsets, scalar_params in self._launches:
             if scalar_params:
                 values = values.copy()
@@ -103,12 +117,26 @@ class LoadedPlan:
             launched = list(map(views.__getitem__, places))
             for position, offset in offsets:
                 launched[position] = launched[position].replace(address=launched[position].address + offset)
-            outcome = launch.launch(values, launched, stream, None, results is not None)
+            outcome = launch.launch(values, launched, stream, None, results is not None, kept)
             if outcome and results is not None:
                 results.append(outcome)
         if plan.kernel_checks:
             call_checks.raise_reported(plan.kernel_checks, errors.tolist())
+        if keep and kept is not None:
+            keep(self._prepared(self._launches, kept, views))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _prepared(
+        self, loaded: Sequence[_LoadedLaunch], launched: Sequence[RecordedLaunch], views: Sequence[ArrayView]
+    ) -> PreparedCall:
+        scratch_place, launches = len(self._names) + len(self._new_results), []
+        for launch, (launcher, arguments, parts, _) in zip(loaded, launched, strict=True):
+            places = (min(place, scratch_place) for place in launch.arrays)
+            arrays = zip(launcher.layout.arrays, places, parts, strict=True)
+            addresses = [(slot.offset, place, part.address - views[place].address) for slot, place, part in arrays]
+            launches.append(PreparedLaunch(launcher, arguments, addresses))
+        scratch_size = self._scratch.size if self._plan.scratch else None
+        return PreparedCall(self._device, self._new_results, self._out_position, self._overlaps, scratch_size, launches)
 
     def _load(self, launch: KernelLaunch, views: Sequence[ArrayView], scalars: Mapping[str, Any]) -> _LoadedLaunch:
         """Has the runtime check one launch. Only this check needs the arrays in the shapes that the kernel sees."""

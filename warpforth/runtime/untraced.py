@@ -19,7 +19,11 @@ def untraced(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]
         nonlocal disabled
         if DYNAMO not in sys.modules:
             return function(*args, **named)
-        disabled = disabled or sys.modules["torch"].compiler.disable(function)
+        torch = sys.modules["torch"]
+        # Outside a compiled function nothing watches new frames, and turning that off would cost microseconds.
+        if not torch.compiler.is_dynamo_compiling() and torch._C._dynamo.eval_frame.get_eval_frame_callback() is None:
+            return function(*args, **named)
+        disabled = disabled or torch.compiler.disable(function)
         return disabled(*args, **named)
 
     # The compiler counts recompilations by code object, and would warn of one that all the functions shared.

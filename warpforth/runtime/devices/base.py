@@ -107,6 +107,10 @@ class KernelLauncher(ABC):
         It may return before the kernel ends, if no array is in the host's memory and there is no `timeout`.
         """
 
+    def launch_in_order(self, arguments: bytes, stream: int | None) -> None:
+        """A quicker `launch`, for arrays in the device's own memory whose library orders all their use on `stream`."""
+        self.launch(arguments, (), stream, None, False)
+
 
 class Executable(Protocol):
     """A kernel's code, loaded on one device."""

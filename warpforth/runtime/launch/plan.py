@@ -64,10 +64,12 @@ class Plan:
         stream: int | None,
         timeout: float | None = None,
         is_timed: bool = False,
+        kept: list[RecordedLaunch] | None = None,
     ) -> LaunchResult | None:
         """Packs the arguments and runs the kernel. Only a launch that `is_timed` has a result, and counts in `stats`.
 
         `views` are the arrays, in order. `values` has a place for each param, and only the free scalars' are read.
+        `kept`, if given, gains the launch as the device saw it.
         """
         numbers, exceeded = self._numbers.copy(), 0
         for position, param, (plain_type, least, most) in self._free_scalars:
@@ -97,6 +99,8 @@ class Plan:
             raise self._with_place(fault, values, views) from None
         if result:
             self._stats._add_launch(result, reused_code=is_warm)
+        if kept is not None:
+            kept.append(RecordedLaunch(launcher, arguments, views, stream))
         if recording.may_be_recording():
             recording.keep(self._step(RecordedLaunch(launcher, arguments, views, stream), numbers))
         return result

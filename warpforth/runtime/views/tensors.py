@@ -65,13 +65,12 @@ def _borrow(tensor: Any, torch: Any) -> ArrayView:
 
 def storage_of(tensor: Any, torch: Any) -> Any:
     """The storage that holds all of a tensor's elements. A view has an address even without one, so this refuses."""
-    kind = type(tensor)
-    if kind is not torch.Tensor and kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        raise UnusableArrayError(f"a {kind.__name__} has no memory of its own that holds its values")
+    if has_own_dispatch(tensor, torch):
+        raise UnusableArrayError(f"a {type(tensor).__name__} has no memory of its own that holds its values")
     try:
         storage = tensor.untyped_storage()
         size = storage.nbytes() if storage.data_ptr() else 0
-        needed = tensor.numel() * tensor.itemsize if tensor.is_contiguous() else _strided_reach(tensor)
+        needed = reach(tensor)
     except RuntimeError:
         raise _no_memory(tensor, torch) from None
     if needed and size < (needed := needed + tensor.storage_offset() * tensor.itemsize):
@@ -83,8 +82,16 @@ def storage_of(tensor: Any, torch: Any) -> Any:
     return storage
 
 
-def _strided_reach(tensor: Any) -> int:
-    """The bytes from the first element of a tensor that is not empty to the end of its last."""
+def has_own_dispatch(tensor: Any, torch: Any) -> bool:
+    """Whether a tensor is of a subclass that decides what operators do with it, as a `DTensor` or a fake one is."""
+    kind = type(tensor)
+    return kind is not torch.Tensor and kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def reach(tensor: Any) -> int:
+    """The bytes from a tensor's first element to the end of its last."""
+    if tensor.is_contiguous():  # as an empty one is
+        return int(tensor.nbytes)
     last = sum((extent - 1) * stride for extent, stride in zip(tensor.shape, tensor.stride(), strict=True))
     return int((last + 1) * tensor.itemsize)
 

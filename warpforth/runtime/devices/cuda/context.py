@@ -49,6 +49,11 @@ class Context:
             return result not in (_INVALID_CONTEXT, _CONTEXT_IS_DESTROYED)
         return found.value == self._id
 
+    def is_current(self) -> bool:
+        """Whether it is usable and is this thread's context already, as it is while PyTorch works on its GPU."""
+        found = ctypes.c_uint64()
+        return not (self.refusal or self.calls.get_context_id(None, ctypes.byref(found))) and found.value == self._id
+
     def was_reset(self) -> bool:
         return not self.refusal and not self.is_usable()
 

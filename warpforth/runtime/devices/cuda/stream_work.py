@@ -1,6 +1,7 @@
 """Puts a kernel or a graph on a stream, in one of three ways: to run later, to be waited for, or to be captured."""
 
 import ctypes
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -126,6 +127,23 @@ class StreamWork(ABC):
         finally:
             calls.pop_context(None)
         return self._result(time) if is_timed and time else None
+
+    def launch_in_order(self, arguments: bytes, stream: int | None) -> None:
+        """See `KernelLauncher`. With the context current, no capture and nothing to release, it only enqueues."""
+        resources, status = self._resources, ctypes.c_int()
+        context, pending, stream = resources.context, resources.pending, stream or LEGACY_DEFAULT
+        is_due = pending.abandoned or resources.is_release_due or pending.launches_until_poll <= 0
+        if is_due or self.must_wait or "cupy" in sys.modules or not context.is_current():
+            if not context.is_usable():
+                raise context.unusable_error()
+        elif not context.calls.get_capture_status(stream, ctypes.byref(status)) and not status.value:
+            try:
+                self.enqueue(arguments, stream)
+            except DriverError as error:
+                raise self._explained(error) from None
+            pending.eventless[self.names, stream] = None
+            return
+        self.launch(arguments, (), stream, None, False)
 
     def _explained(self, error: DriverError) -> WarpForthError:
         if error.name in STICKY:

@@ -1,0 +1,105 @@
+"""Registers an `Op` as an operator, `torch.ops.warpforth.NAME`, which is what PyTorch's traces and modes see."""
+
+import functools
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from warpforth.ops.definition import DEFINED, Op
+from warpforth.ops.pytorch import autocast, autograd, result_shapes, schemas, shortcuts
+from warpforth.ops.pytorch.library import LIBRARY
+from warpforth.ops.pytorch.schemas import Param
+from warpforth.runtime.untraced import untraced
+
+_Key = torch._C.DispatchKey
+_run = untraced(shortcuts.run)
+
+_registered: dict[str, "_Operator"] = {}
+_registering = threading.Lock()
+
+
+def register(name: str) -> tuple[tuple[Any, ...], ...]:
+    """Registers the op of this name, unless that has been done, and gives its operator's params."""
+    with _registering:
+        if name not in _registered:
+            _registered[name] = _Operator(DEFINED[name])
+    return tuple(map(tuple, _registered[name].params))
+
+
+# What `torch.compiler.assume_constant_result` does, without the second that it takes to import the compiler.
+register._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+class _Operator:
+    """An operator's implementations, one for each of the dispatcher's layers."""
+
+    def __init__(self, op: Op) -> None:
+        self._op = op
+        self.params: Sequence[Param] = schemas.params_of(op)
+        LIBRARY.define(schemas.schema(op, self.params), tags=[torch.Tag.pt2_compliant_tag])
+        self._overload = getattr(torch.ops.warpforth, op.name).default
+        for device_type, key in autocast.DISPATCH_KEYS.items():
+            if autocast.applies(op.name, device_type):
+                LIBRARY.impl(op.name, functools.partial(self._under_autocast, device_type), key)
+        LIBRARY.impl(op.name, self._under_autograd, "Autograd", with_keyset=True)
+        LIBRARY.impl(op.name, self._real, "CompositeExplicitAutograd")
+        torch.library.register_fake(self._overload, self._fake, lib=LIBRARY)
+        torch.library.register_vmap(self._overload, self._mapped, lib=LIBRARY)
+
+    def _under_autocast(self, device_type: str, *arguments: Any) -> Any:
+        inputs, options, device = schemas.call_for(self.params, arguments)
+        inputs = autocast.cast(self._op.name, inputs, options, device_type)
+        key = getattr(_Key, autocast.DISPATCH_KEYS[device_type])
+        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(key)):
+            return self._overload(*schemas.arguments_for(self.params, inputs, options, device))
+
+    def _under_autograd(self, keys: Any, *arguments: Any) -> Any:
+        below = keys & torch._C._after_autograd_keyset
+        # With nothing left but the real implementation, a second trip through the dispatcher would be wasted.
+        is_last = below.highestPriorityTypeId() in (_Key.CPU, _Key.CUDA)
+        run = _run if is_last else functools.partial(self._redispatch, below)
+        inputs, options, device = schemas.call_for(self.params, arguments)
+        return self._listed(autograd.call(self._op, inputs, options, None, device, run))
+
+    def _redispatch(
+        self, keys: Any, op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: None, device: str | None
+    ) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            results = self._overload.redispatch(keys, *schemas.arguments_for(self.params, inputs, options, device))
+        return as_the_op_returns(op, results)
+
+    def _real(self, *arguments: Any) -> Any:
+        inputs, options, device = schemas.call_for(self.params, arguments)
+        return self._listed(_run(self._op, inputs, options, None, device))
+
+    def _fake(self, *arguments: Any) -> Any:
+        inputs, options, _ = schemas.call_for(self.params, arguments)
+        # A tensor's value is not known yet, and decides no shape. Every such option may be 1.
+        options = {name: 1 if isinstance(value, torch.Tensor) else value for name, value in options.items()}
+        results = result_shapes.empty_results(self._op, inputs, options)
+        return results if self._op.has_more_results else results[0]
+
+    def _mapped(self, info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
+        """`vmap` makes a call for each entry of its batch."""
+        pairs = list(zip(arguments, axes, strict=True))
+        entries = [
+            self._overload(*(each.select(axis, n) if isinstance(axis, int) else each for each, axis in pairs))
+            for n in range(info.batch_size)
+        ]
+        if not self._op.has_more_results:
+            return torch.stack(entries), 0
+        return [torch.stack(each) for each in zip(*entries, strict=True)], 0
+
+    def _listed(self, results: Any) -> Any:
+        if not self._op.has_more_results:
+            return results
+        return list(results) if isinstance(results, tuple) else [results]
+
+
+def as_the_op_returns(op: Op, results: Any) -> Any:
+    """An operator's results as one tensor, or a tuple of several."""
+    if not op.has_more_results:
+        return results
+    return results[0] if len(results) == 1 else tuple(results)
