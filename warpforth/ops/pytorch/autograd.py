@@ -28,9 +28,7 @@ class _Call(NamedTuple):
     wanted: Mapping[str, Any]  # the inputs and options that require grad
 
 
-def call(
-    op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName, run: Run
-) -> Any:
+def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName, run: Run) -> Any:
     """Has `run` compute the call, as a step of autograd's graph if an argument requires grad."""
     if forward_ad._current_level >= 0:
         _refuse_tangents(op, [*inputs.items(), *options.items(), (OUT, out)])
@@ -40,9 +38,9 @@ def call(
             results = run(op, inputs, options, out.detach(), device)
             return (out, *results[1:]) if isinstance(results, tuple) else out
     elif torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs.values(), *options.values()):
-        if wanted := {name: each for name, each in (*inputs.items(), *options.items()) if _requires_grad(each)}:
-            apply = _apply_in_transform if torch._C._are_functorch_transforms_active() else _apply
-            return apply(op, _Call(run, inputs, options, device, wanted))
+        wanted = {name: each for name, each in (*inputs.items(), *options.items()) if _requires_grad(each)}
+        apply = _apply_in_transform if torch._C._are_functorch_transforms_active() else _apply
+        return apply(op, _Call(run, inputs, options, device, wanted))
     return run(op, inputs, options, out, device)
 
 
@@ -98,18 +96,19 @@ def _forward(op: Op, context: Any, call: _Call, *_: Any) -> Any:
     run, inputs, options, device, wanted = call
     derivative = DERIVATIVES.get(op.name)
     context.set_materialize_grads(False)
-    context.layouts = {name: Layout(each.shape, each.stride(), each.dtype, each.device) for name, each in wanted.items()}
+    context.layouts = {
+        name: Layout(each.shape, each.stride(), each.dtype, each.device) for name, each in wanted.items()
+    }
     context.refusal = missing_gradients.refusal(op, derivative, inputs, options, wanted)
     if derivative is None or context.refusal:
         return _as_tensors(op, call, run(op, inputs, options, None, device))
 
     # The backward pass may need a result that the caller did not ask for.
-    is_hidden = derivative.saving_option is not None and not options[derivative.saving_option]
-    asked = {**options, derivative.saving_option: True} if is_hidden else options
-    results = _as_tensors(op, call, run(op, inputs, asked, None, device))  # type: ignore[arg-type]
+    hidden = {name: True} if (name := derivative.saving_option) and not options[name] else {}
+    results = _as_tensors(op, call, run(op, inputs, {**options, **hidden}, None, device))
     listed = results if isinstance(results, tuple) else (results,)
     _save(op, context, derivative, call, {**inputs, **dict(zip(derivative.results, listed, strict=True))})
-    if is_hidden:
+    if hidden:
         return listed[0]
     if derivative.saving_option is None and len(listed) > 1:
         context.mark_non_differentiable(*listed[1:])

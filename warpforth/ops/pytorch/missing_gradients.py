@@ -15,7 +15,11 @@ _ADVICE = "detach it, or supply one by making the call inside a `torch.autograd.
 
 
 def refusal(
-    op: Op, derivative: Derivative | None, inputs: Mapping[str, Any], options: Mapping[str, Any], wanted: Mapping[str, Any]
+    op: Op,
+    derivative: Derivative | None,
+    inputs: Mapping[str, Any],
+    options: Mapping[str, Any],
+    wanted: Mapping[str, Any],
 ) -> str | None:
     """Why a call has no backward for the arguments that want a gradient, or None if it has one."""
     if derivative is None:
@@ -38,7 +42,9 @@ def refuse(message: str, gradients: Sequence[Any], wanted: Iterable[Layout]) -> 
     if not tensors.is_tracing(torch):
         raise RuntimeError(message)
     given = [each for each in gradients if each is not None]
-    return [torch.ops.warpforth.missing_gradient(given, each.shape, each.dtype, each.device, message) for each in wanted]
+    return [
+        torch.ops.warpforth.missing_gradient(given, each.shape, each.dtype, each.device, message) for each in wanted
+    ]
 
 
 def _zeros(gradients: Sequence[Any], shape: Sequence[int], dtype: Any, device: Any, message: str) -> Any:

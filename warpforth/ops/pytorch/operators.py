@@ -50,10 +50,10 @@ class _Operator:
 
     def _under_autocast(self, device_type: str, *arguments: Any) -> Any:
         inputs, options, device = schemas.call_for(self.params, arguments)
-        inputs = autocast.cast(self._op.name, inputs, options, device_type)
+        cast = autocast.cast(self._op.name, inputs, options, device_type)
         key = getattr(_Key, autocast.DISPATCH_KEYS[device_type])
         with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(key)):
-            return self._overload(*schemas.arguments_for(self.params, inputs, options, device))
+            return self._overload(*schemas.arguments_for(self.params, cast, options, device))
 
     def _under_autograd(self, keys: Any, *arguments: Any) -> Any:
         below = keys & torch._C._after_autograd_keyset

@@ -15,7 +15,9 @@ _Multiply = Callable[[Any, Any], Any]
 
 def matmul_gradients(call: SavedCall, gradient: Any) -> dict[str, Any]:
     a, b = (None if each is None else torch.as_tensor(each, device=gradient.device) for each in call.get("a", "b"))
-    a_rank, b_rank = (len(call.wanted[name].shape) if each is None else each.ndim for name, each in (("a", a), ("b", b)))
+    a_rank, b_rank = (
+        len(call.wanted[name].shape) if each is None else each.ndim for name, each in (("a", a), ("b", b))
+    )
     multiply = functools.partial(matmul, **call.named(*call.values.keys() & {"scale", "tf32"}))
     # A vector is a matrix of one row or one column, whose axis the result lacks.
     gradient = gradient.to(next(iter(call.wanted.values())).dtype)

@@ -1,8 +1,8 @@
 """The shapes of an op's results when its arrays' sizes are symbolic, found by running its plan.
 
 A plan compares sizes at every turn to choose its tiles, and on PyTorch's symbolic integers each comparison would become
-a guard, and so a compilation. So it runs on the sizes of the example that is being traced, as integers that remember how
-they were computed. It adds no guard: each real call is planned, and checked, for its own sizes.
+a guard, and so a compilation. So it runs on the sizes of the example that is being traced, as integers that remember
+how they were computed. It adds no guard: each real call is planned, and checked, for its own sizes.
 """
 
 import operator
@@ -61,8 +61,8 @@ def _follow(name: str) -> None:
 
 for _name in ("add", "sub", "mul", "floordiv", "mod"):
     _follow(_name)
-_Size.__neg__ = lambda size: 0 - size  # type: ignore[method-assign, assignment]
-_Size.__divmod__ = lambda size, by: (size // by, size % by)  # type: ignore[method-assign, assignment]
+_Size.__neg__ = lambda size: 0 - size  # type: ignore[method-assign]
+_Size.__divmod__ = lambda size, by: (size // by, size % by)  # type: ignore[method-assign]
 
 
 def empty_results(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> list[Any]:

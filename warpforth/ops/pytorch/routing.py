@@ -78,7 +78,9 @@ def _has_no_memory(array: Any) -> bool:
 
 def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options, with Python's numbers in place of NumPy's."""
-    return {name: each.tolist() if isinstance(each, (np.generic, np.ndarray)) else each for name, each in options.items()}
+    return {
+        name: each.tolist() if isinstance(each, (np.generic, np.ndarray)) else each for name, each in options.items()
+    }
 
 
 def _operator_arguments(

@@ -52,9 +52,9 @@ def _schema_type(option: Option) -> tuple[str, int]:
 
 
 def arguments_for(
-    params: Sequence[Param], inputs: Mapping[str, Any], options: Mapping[str, Any], device: str | None
+    params: Sequence[tuple[Any, ...]], inputs: Mapping[str, Any], options: Mapping[str, Any], device: str | None
 ) -> list[Any]:
-    """The operator's arguments for a call of the op. `torch.compile` traces this."""
+    """The operator's arguments for a call of the op. `torch.compile` traces this, with `params` as plain tuples."""
     arguments = []
     for _, type, name, is_input, length in params:
         value = inputs.get(name) if is_input else options.get(name)
@@ -68,7 +68,8 @@ def arguments_for(
 
 def call_for(params: Sequence[Param], arguments: Sequence[Any]) -> tuple[dict[str, Any], dict[str, Any], str | None]:
     """The op's inputs, options and device, from arguments of which PyTorch has dropped any last Nones."""
-    inputs, options = {}, {each.name: None for each in params if not each.is_input}
+    inputs: dict[str, Any] = {}
+    options = {each.name: None for each in params if not each.is_input}
     for param, value in zip(params, arguments, strict=False):
         if value is not None:
             (inputs if param.is_input else options)[param.name] = value
