@@ -1,6 +1,6 @@
 """The one path by which every op runs: describe the arrays, choose the device, key, look up, run.
 
-Once the caller has imported PyTorch, a call first passes through `ops.pytorch`, which comes back to `run`.
+A call on PyTorch's tensors first passes through `ops.pytorch`, which comes back to `run`.
 """
 
 import functools
@@ -12,20 +12,25 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
+
 from warpforth.errors import ArgumentError
 from warpforth.ops import arguments
 from warpforth.ops.definition import CAN_WAIT, PLAIN_TYPES, Op
 from warpforth.ops.loaded_plan import LoadedPlan, PreparedCall
 from warpforth.ops.plan import FULL_ALIGNMENT, OUT, BadArgumentError, Operand
 from warpforth.runtime import devices, recording
+from warpforth.runtime.arrays.device_array import DeviceArray
 from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.runtime.describing import describe_all
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.launch.launcher import sanitizer_for
 from warpforth.runtime.results import LaunchResult
+from warpforth.runtime.untraced import DYNAMO, untraced
 from warpforth.runtime.views.view import ArrayView, UnusableArrayError
 
 MOST_PLANS = 1024
+_NOT_TENSORS = PLAIN_TYPES | {tuple, np.ndarray, DeviceArray}
 _key_of = operator.attrgetter("key")
 
 _plans: BoundedTable[LoadedPlan] = BoundedTable(MOST_PLANS)
@@ -54,6 +59,8 @@ def execute(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: 
         from warpforth.ops.pytorch import routing
 
         return routing.call_in_compiler(op, inputs, options, out, device_name)
+    if _NOT_TENSORS.issuperset(map(type, (*inputs.values(), *options.values(), out))):
+        return (_run_untraced if DYNAMO in sys.modules else run)(op, inputs, options, out, device_name)
     return _route_for_pytorch()(op, inputs, options, out, device_name)
 
 
@@ -88,8 +95,9 @@ def run(
         else:
             device = sanitizer_for(device_name, views, names)
 
-        if not PLAIN_TYPES.issuperset(map(type, options.values())):
-            options = {name: arguments.readable_option(name, each, device, stream) for name, each in options.items()}
+        for name, value in options.items():
+            if type(value) not in PLAIN_TYPES:
+                options = {**options, name: arguments.readable_option(name, value, device, stream)}
         planned, scalars = checked_options(op, options)
         if op.needs_to_wait:
             planned[CAN_WAIT] = not (recording.is_recording() or device.is_capturing(stream))
@@ -103,6 +111,9 @@ def run(
         return plan.run(arrays, views, stream, scalars, results, keep)
     except BadArgumentError as error:
         raise naming(op, error) from error.__cause__
+
+
+_run_untraced = untraced(run)
 
 
 def checked_options(op: Op, options: Mapping[str, Any]) -> tuple[dict[str, Hashable], dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The ops on PyTorch's tensors: autograd, autocast, and an operator for each in `torch.ops.warpforth`.
 
-An op's first call imports this, if the caller has imported PyTorch. Importing it registers the operators.
+The first call of an op on a tensor imports this. Importing it registers the operators.
 """
 
 from warpforth.ops.definition import DEFINED
