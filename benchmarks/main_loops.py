@@ -44,9 +44,8 @@ def _matmul(cluster: int) -> Design:
 
 
 def _attention(features: int, groups: int, *, is_causal: bool) -> Design:
-    arguments = {name: _halves(1, _SIDE, features) for name in ("QUERIES", "KEYS", "VALUES")}
-    arguments |= {"OUT": _halves(1, 1, _SIDE, features), "LENGTHS": np.empty(1, np.int32)}
-    arguments |= {name: np.empty(1, np.float32) for name in ("LOG-WEIGHTS", "CARRIED")}
+    arguments = {name: _halves(1, 1, _SIDE, features) for name in ("QUERIES", "KEYS", "VALUES")}
+    arguments |= {"OUT": _halves(1, 1, 1, _SIDE, features)}
     arguments |= {"TQ": _SIDE, "TK": _SIDE, "SCALE": 1 / math.sqrt(features)}
     shared = {"D": features, "CAUSAL": int(is_causal), "GROUPS": groups, "STAGES": 2}
     defines, peer = shared | {"TILE-KV": 128}, shared | {"PRODUCER": 1, "OVERLAP": 1, "TURNS": 1}

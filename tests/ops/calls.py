@@ -22,6 +22,14 @@ CALLS = {
         lambda q, k, v, kv_len, **out: ops.attention(q, k, v, kv_len=kv_len, scale=0.3, kv_splits=2, **out),
         lambda seed: [*_floats((1, 2, 1, 4), (1, 1, 40, 4), (1, 1, 40, 4))(seed), np.array(20 + seed, np.int32)],
     ),
+    "attention_packed": (
+        functools.partial(ops.attention_packed, causal=True, tensor_cores=False),
+        lambda seed: [
+            *_floats((3, 2, 4), (5, 1, 4), (5, 1, 4))(seed),
+            np.int32([0, 1 + seed % 2, 3]),
+            np.int32([0, 2, 5]),
+        ],
+    ),
     "batch_norm": (ops.batch_norm, _floats((4, 2, 3), (2,), (2,))),
     "conv2d": (functools.partial(ops.conv2d, stride=(1, 2)), _floats((1, 2, 3, 3), (2, 2, 1, 1), (2,))),
     "elementwise": (functools.partial(ops.elementwise, "F*"), _floats((5,), (5,))),

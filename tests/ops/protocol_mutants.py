@@ -64,12 +64,11 @@ def _matmul(kernel):
 def _attention(kernel):
     """Causal, with tiles that need a mask and tiles that do not."""
     generator, rows, keys = np.random.default_rng(0), 100, 250
-    q, k, v = (generator.standard_normal((1, length, 16)).astype(np.float32) for length in (rows, keys, keys))
-    out, unused = np.zeros((1, 1, rows, 16), np.float32), np.zeros(1, np.float32)
-    arrays = {"LOG-WEIGHTS": unused, "CARRIED": unused.copy(), "LENGTHS": np.zeros(1, np.int32)}
-    kernel(QUERIES=q, KEYS=k, VALUES=v, OUT=out, TQ=rows, TK=keys, SCALE=0.25, **arrays, device="cpu", timeout=20)
-    weights = np.exp(q[0].astype(np.float64) @ k[0].T * 0.25) * np.tri(rows, keys, keys - rows)
-    return out[0, 0], weights / weights.sum(axis=1, keepdims=True) @ v[0]
+    q, k, v = (generator.standard_normal((1, 1, length, 16)).astype(np.float32) for length in (rows, keys, keys))
+    out = np.zeros((1, 1, 1, rows, 16), np.float32)
+    kernel(QUERIES=q, KEYS=k, VALUES=v, OUT=out, TQ=rows, TK=keys, SCALE=0.25, device="cpu", timeout=20)
+    weights = np.exp(q[0, 0].astype(np.float64) @ k[0, 0].T * 0.25) * np.tri(rows, keys, keys - rows)
+    return out[0, 0, 0], weights / weights.sum(axis=1, keepdims=True) @ v[0, 0]
 
 
 KERNELS = {

@@ -16,6 +16,7 @@ from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.sites import site_of
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import ADVICE, TooLargeError
+from warpforth.ir.block_tiles import PipeEnd
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.inline_ptx import RefusedPtxError
 from warpforth.ir.nodes import Function, Op, allow_nesting, walk
@@ -64,7 +65,9 @@ def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
         ) from None
     except TooLargeError as error:
         raise too_large(error, analysis.source) from None
-    used = {node.attribute for node in walk(body) if isinstance(node, Op) and node.opcode is opcodes.ADDRESS}
+    ops = [node for node in walk(body) if isinstance(node, Op)]
+    used = {op.attribute for op in ops if op.opcode is opcodes.ADDRESS}
+    awaited = {op.attribute_as(PipeEnd).pipe for op in ops if op.opcode is opcodes.PIPE_WAIT}
     passed = (*header.params, *header.scratch)
     return Function(
         name=header.name,
@@ -78,7 +81,7 @@ def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
         block=block,
         stride_uses=tuple(stride_uses.items()),
         roles=tuple(header.roles),
-        pipes=tuple(header.pipes),
+        pipes=tuple(pipe for pipe in header.pipes if pipe in awaited),
     )
 
 

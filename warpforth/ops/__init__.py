@@ -1,7 +1,7 @@
 """The kernel library: a folder for each family of ops, whose plans `executor` runs. See docs/ops.md."""
 
 from warpforth.ops.executor import sanitized
-from warpforth.ops.flash_attention.attention import attention
+from warpforth.ops.flash_attention.attention import attention, attention_packed
 from warpforth.ops.fourier.fft import fft
 from warpforth.ops.gather.embedding import embedding
 from warpforth.ops.gemm.conv2d import conv2d
@@ -18,6 +18,7 @@ from warpforth.ops.sparse.spmv import spmv
 
 __all__ = [
     "attention",
+    "attention_packed",
     "batch_norm",
     "conv2d",
     "elementwise",

@@ -79,8 +79,8 @@ def check_values(plan: OpPlan, views: Mapping[str, ArrayView], scalars: Mapping[
                     place = f"{position[0]:,}" if len(position) == 1 else position.tolist()
                     raise BadArgumentError(name, f"has {numbers[*position]:,} at position {place}, but {reason}")
     for check, names in plan.host_checks:
-        if all(views[name].device == HOST for name in names):
-            check(*(_values(views[name]) for name in names))
+        if all(name in scalars or views[name].device == HOST for name in names):
+            check(*(scalars[name] if name in scalars else _values(views[name]) for name in names))
 
 
 def _values(view: ArrayView) -> NDArray[Any]:

@@ -122,10 +122,8 @@ def test_every_shape_fits_its_card(architecture):
 
 @pytest.mark.parametrize(("heads", "splits"), [(1, 132), (70, 3), (100, 1), (200, 1)])
 def test_keys_are_split_only_as_far_as_that_shortens_the_waves(heads, splits):
-    problem = Problem(heads=heads, rows=64, keys=10**5, capacity=10**5, features=128, element_bytes=2, width=8)
-    chosen = tiling.choose_tiling(
-        gpu("sm_90"), problem, dict.fromkeys(["tile_q", "tile_kv", "tensor_cores"]), can_use_tiles=True
-    )
+    problem = Problem(heads, 64, keys=10**5, capacity=10**5, features=128, value_features=128, element_bytes=2, width=8)
+    chosen = tiling.choose_tiling(gpu("sm_90"), problem, dict.fromkeys(["tile_q", "tile_kv", "tensor_cores"]))
     assert tiling.choose_splits(gpu("sm_90"), problem, chosen, None) == splits
 
 

@@ -1,13 +1,10 @@
 \ Words that the attention kernels share. A KV head has `rows` rows: the queries of all its heads, one after another.
-\ Scores are kept in units of log 2, so that their exponentials are `FEXP2`. A row's top is its greatest score so far.
+\ A row's top is its greatest score so far.
 \! precision f32
 \! include "../common/compensated-sums.forth"
+\! include "attention-scores.forth"
 
-1.4426950408889634 CONSTANT LOG2-E
-FINF FNEGATE CONSTANT NO-SCORE
 -3.4028234e38 CONSTANT LOWEST-SCORE
-FINF FINF F- CONSTANT NAN
-$7FFFFFFF CONSTANT NO-KEY
 
 \ The head that this block handles and its first row. The last rows see the most keys, so they start first.
 : BLOCK-ROWS { rows height -- head first }
@@ -28,34 +25,39 @@ $7FFFFFFF CONSTANT NO-KEY
   is-ragged IF  head heads lengths batch entry-length  most 1+ U< ASSERT  THEN
 ;
 
+\ Keeps a wrong length within the cache until `CHECK-LENGTH`.
+: WITHIN-CACHE { length capacity -- n }  length 0 MAX capacity MIN ;
+
+: CHECK-LENGTH { length capacity -- }  length  length capacity 1+ U< ASSERT" `kv_len` is outside the cache" ;
+
+: CHECK-PAGE { page pool -- }  page  page pool U< ASSERT" `block_table` has a page that `k` lacks" ;
+
 \ The keys of this block's split, which starts at a multiple of `step`.
 : SPLIT-KEYS { keys step -- first end }
   keys GDIM-Y step * CEIL/ step * { span }
   BID-Y span * keys MIN  DUP span + keys MIN
 ;
 
-\ The same in whole tiles, which end at `keys` and so may start below 0. An empty split gets one tile there.
-: SPLIT-TILES { keys tile -- first count }
-  keys 0 MAX tile CEIL/ { tiles }
+\ This block's split of the tiles that cover some keys. They end at `end`, and so may start below `first`.
+\ An empty split gets the tile before key 0.
+: SPLIT-TILES { first end tile -- first-key count }
+  end first - 0 MAX tile CEIL/ { tiles }
   tiles GDIM-Y CEIL/ { share }
-  keys  BID-Y share * tiles MIN tile * -  0 MAX { end }
-  end tile CEIL/ share MIN 1 MAX { count }
-  end count tile * - >I32  count
+  tiles BID-Y share * - { left }
+  left share MIN 1 MAX { count }
+  end BID-Y share * tile * -  0  left 0> SELECT  count tile * - >I32  count
 ;
 
 \ A row's place among the queries of its head. A GPU divides 32 bits in line, and 64 by a call.
-: query-of { row queries -- query }  row >U32 queries >U32 MOD ;
+: QUERY-OF { row queries -- query }  row >U32 queries >U32 MOD ;
 
-: keys-seen-by { query queries keys causal -- n }  causal IF  query queries - keys + 1+ >I32  ELSE  keys  THEN ;
+\ How many of the leading keys a row sees.
+: VISIBLE-KEYS { row queries keys causal -- n }  row queries QUERY-OF  queries keys causal 0 KEYS-SEEN NIP ;
 
-\ How many of the leading keys a row sees. It may be negative.
-: VISIBLE-KEYS { row queries keys causal -- n }  row queries query-of  queries keys causal keys-seen-by ;
-
-\ The fewest and the most keys that any row from `first` to `last` sees.
-: VISIBLE-RANGE { first last queries keys causal -- fewest most }
-  first queries query-of  DUP last first - +  { earliest latest }
-  earliest 0  latest queries < SELECT  queries keys causal keys-seen-by
-  latest queries 1- MIN  queries keys causal keys-seen-by
+\ The earliest and the latest query among the rows from `first` to `last`.
+: QUERY-RANGE { first last queries -- earliest latest }
+  first queries QUERY-OF  DUP last first - +  { earliest latest }
+  earliest 0  latest queries < SELECT  latest queries 1- MIN
 ;
 
 \ The value to subtract from scores whose greatest is `top`, so that none overflows and a row with no key gives no NaN.
@@ -66,6 +68,9 @@ $7FFFFFFF CONSTANT NO-KEY
 
 \ The logarithm of a row's total weight, by which the splits are combined.
 : LOG-WEIGHT { top total -- f }  top BASELINE total FLOG2 F+ ;
+
+\ What a block stores of it. If the keys are not split, that is the row's log-sum-exp, a natural logarithm.
+: STORED-LOG-WEIGHT { top total -- f }  top total LOG-WEIGHT  1.0 LN-2 GDIM-Y 1 > SELECT F* ;
 
 \ The factor that rescales compensated totals from the top score at the last carry, which `addr` keeps, to `top`.
 : RESCALING { addr top -- factor }  addr []@ top BASELINE F- FEXP2  top addr []! ;
@@ -82,14 +87,3 @@ $7FFFFFFF CONSTANT NO-KEY
   total []@  carried 1 []+  factor is-last CARRY-RESCALED  total []!
   count 0 UNROLL DO  sums I []+ []@  carried I 2 + []+  factor is-last CARRY-RESCALED  sums I []+ []!  LOOP
 ;
-
-: IS-FINITE ( f -- flag )  FABS FINF F< ;
-
-\ A weight of zero does not cancel a NaN or an infinity. So where some rows must not see a key, a value that
-\ is not finite becomes zero, and `first-bad` keeps the first key that had such a value in this column.
-: ZERO-IF-NON-FINITE { addr key first-bad -- }
-  addr []@ IS-FINITE 0= IF  0.0 addr []!  key first-bad ATOMIC-MIN DROP  THEN
-;
-
-\ Gives NaN in place of `x` if the row sees a key whose value `ZERO-IF-NON-FINITE` replaced.
-: RESTORE-NAN { x visible first-bad -- x' }  NAN x  first-bad []@ visible < SELECT ;

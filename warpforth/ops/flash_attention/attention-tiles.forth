@@ -1,35 +1,62 @@
 \! kernel attention-tiles -- softmax(SCALE Q K^T) V in block tiles, in the design of FlashAttention-3
 \! precision f32 fast
-\! include "attention-common.forth"
-\! include "attention-rare-cases.forth"
 \! type T f16
 \! type RESULT T -- f32 if there are several splits
 \! type LENGTH i32
+\! type PAGE i32
+\! type START i32
+\! type M bool
+\! type STAGED-M u8
+\! hook WITH-MASK SHOWN -- or BIASED, for a mask of floats
 \! const D 4
+\! const DV D
 \! const CAUSAL TRUE
-\! const RAGGED FALSE
-\! const LONG FALSE -- whether the sums are long enough to need compensation
+\! const ADDS-MASK FALSE -- whether WITH-MASK is BIASED
+\! const SAME-MASK FALSE -- whether all the rows of MASK are the same
+\! const ROUGH-TANH FALSE
 \! const GROUPS 1 -- the workers' warpgroups
 \! const STAGES 2
+\! const MASK-STAGES 1
 \! const TILE-KV 64
-\! const SPAN 32 -- if LONG, the tiles from one carry to the next
+\! const SPAN 32 -- the tiles from one carry to the next
 \! const TILE-Q GROUPS 64 *
-\! const FEATURES D 16 CEIL/ 16 *
-\! param QUERIES T[HEADS,ROWS,D]
-\! param KEYS T[HEADS,CAPACITY,D]
-\! param VALUES T[HEADS,CAPACITY,D]
-\! param OUT RESULT[SPLITS,HEADS,ROWS,D]
-\! param LOG-WEIGHTS f32[] -- for each row of OUT, if there are several splits
-\! param CARRIED f32[] -- if LONG, room for each block's sums
-\! param LENGTHS LENGTH[BATCH] -- if RAGGED, the keys of each entry, up to TK
+\! const FEATURES D 1 MAX 16 CEIL/ 16 *
+\! const V-FEATURES DV 1 MAX 16 CEIL/ 16 *
+\! include "attention-common.forth"
+\! include "attention-rare-cases.forth"
+\! param QUERIES T[BATCH,HEADS,ROWS,D] strided
+\! param KEYS T[POOL,KV-HEADS,SLOTS,D] strided -- the entries of the batch, or the pages
+\! param VALUES T[POOL,KV-HEADS,SLOTS,DV] strided
+\! param OUT RESULT[SPLITS,BATCH,HEADS,ROWS,DV] strided
+\! param LOG-WEIGHTS f32[SPLITS,BATCH,HEADS,ROWS] optional
+\! param CARRIED f32[] optional -- room for each block's sums, if they are long enough to need compensation
+\! param LENGTHS LENGTH[BATCH] strided optional -- the keys of each entry, up to TK
+\! param TABLE PAGE[BATCH,PAGES] strided optional
+\! param Q-STARTS START[STARTS] optional -- of packed sequences, in a batch of one
+\! param K-STARTS START[STARTS] optional
+\! param MASK M[BATCH,HEADS,ROWS,CAPACITY] strided optional
+\! param STAGED-MASK STAGED-M[BATCH,HEADS,ROWS,CAPACITY] strided optional -- in place of MASK, to be sent in tiles
+\! param WINDOW i32 optional
+\! param SOFTCAP f32 optional
 \! param BATCH i32
 \! param HEADS i32
 \! param ROWS i32
-\! param CAPACITY i32
+\! param POOL i32
+\! param KV-HEADS i32
+\! param SLOTS i32
 \! param SPLITS i32
+\! param PAGES i32
+\! param STARTS i32
+\! param CAPACITY i32
 \! param TQ i32
 \! param TK i32
 \! param SCALE f32
+\! const SEES-PREFIX WINDOW? Q-STARTS? OR MASK? OR STAGED-MASK? OR 0=
+\! include "attention-non-finite.forth" HEIGHT=TILE-Q COLUMNS=V-FEATURES SEES=sees FROM-KEY-0=SEES-PREFIX
+\! const RUN-ROWS TILE-Q 1 Q-STARTS? SELECT
+\! const MASK-ROWS TILE-Q 32 STAGED-MASK? SELECT
+\! const MASK-COLUMNS TILE-KV 32 STAGED-MASK? SELECT
+\! shared RUNS i32[RUN-ROWS,2] -- the first and the end of the keys that each packed row sees
 \! role LOADER 1
 \! role WORKER GROUPS turns
 \! pipe Q-PIPE 1 LOADER WORKER
@@ -37,75 +64,196 @@
 \! pipe K-PIPE STAGES LOADER WORKER
 \! panel K-TILE T[TILE-KV,FEATURES]
 \! pipe V-PIPE STAGES LOADER WORKER
-\! panel V-TILE T[TILE-KV,FEATURES]
-\! grid HEADS ROWS TILE-Q CEIL/ *  SPLITS
+\! panel V-TILE T[TILE-KV,V-FEATURES]
+\! pipe MASK-PIPE MASK-STAGES LOADER WORKER
+\! panel MASK-TILE STAGED-M[MASK-ROWS,MASK-COLUMNS]
+\! grid BATCH HEADS * ROWS TILE-Q CEIL/ *  SPLITS
 \! input BATCH 1
 \! input HEADS 1
 \! input ROWS 3
-\! input CAPACITY 3
+\! input POOL 1
+\! input KV-HEADS 1
+\! input SLOTS 3
 \! input SPLITS 1
 \! input TQ 3
 \! input TK 3
 \! input SCALE 0.5
+\! input WINDOW 2
+\! input CARRIED none
+\! input LENGTHS none
+\! input TABLE none
+\! input Q-STARTS none
+\! input K-STARTS none
+\! input MASK none
+\! input STAGED-MASK none
+\! input SOFTCAP none
 \! input QUERIES random
 \! input KEYS ones
 \! input VALUES arange
-\ Equal keys get equal weights, so row r is the mean of the rows of VALUES from 0 to r.
-\! expect OUT 0 1 2 3  2 3 4 5  4 5 6 7
+\ Equal keys get equal weights, so row r is the mean of the rows r - 1 and r of VALUES.
+\! expect OUT 0 1 2 3  2 3 4 5  6 7 8 9
 
-\ A block handles TILE-Q rows of one KV head. The loader sends the queries once, and then the keys and the values a
+\ A block handles TILE-Q rows of one head. The loader sends the queries once, and then the keys and the values a
 \ tile at a time. The workers keep a running softmax: each row's top score, its total weight, and its sums of weighted
 \ values. They turn one tile's scores into weights while the tensor cores add up the values of the tile before it.
-\
-\ The last tile ends at the last key that a row sees, so nothing past it is ever read. The first tile may therefore
-\ start below key 0, where loads give zeros.
+\ Each option is a test of a constant, so a kernel has the code of only those that it is given.
 
-ROWS TILE-Q BLOCK-ROWS  VALUE first-row  VALUE head
-head HEADS LENGTHS BATCH TK RAGGED FILLED-KEYS VALUE filled
-first-row  first-row TILE-Q + ROWS MIN 1-  TQ filled CAUSAL VISIBLE-RANGE  VALUE most  VALUE fewest
-most TILE-KV SPLIT-TILES  VALUE tiles  VALUE first-key
+: is-masked ( -- flag )     MASK? STAGED-MASK? OR ;
+: skips-keys ( -- flag )    WINDOW? Q-STARTS? OR ;  \ whether a row's keys may start past key 0
+: hides-keys ( -- flag )    CAUSAL is-masked OR Q-STARTS? OR ;
+: scores-early ( -- flag )  SOFTCAP? ADDS-MASK OR ;  \ whether the scale cannot wait for the exponent's FMA
+: reach ( -- n )            WINDOW? IF  WINDOW  ELSE  0  THEN ;
 
-\ The leading tiles that lie wholly before the causal diagonal. After the first, they need no mask.
-fewest first-key - 0 MAX TILE-KV /  0  SCALE FOLDS SELECT VALUE unmasked
+ROWS TILE-Q BLOCK-ROWS  VALUE first-row  >U32 HEADS >U32 /MOD  VALUE entry  VALUE head
+head  HEADS >U32 KV-HEADS >U32 /  / VALUE kv-head
+LENGTHS? IF  entry LENGTHS[]@ TK WITHIN-CACHE  ELSE  TK  THEN VALUE filled
 
-: key-of { tile -- key }  first-key tile TILE-KV * + >I32 ;
+\ What the rows see
+
+\ Rows past the last stand for it.
+: row-at { n -- row }  first-row n + ROWS 1- MIN ;
+
+: keys-seen-by { query -- first end }
+  Q-STARTS? IF
+    query first-row -  DUP 0 RUNS[]@  SWAP 1 RUNS[]@
+  ELSE
+    query TQ filled CAUSAL reach KEYS-SEEN
+  THEN ;
+
+: run-of { n -- first end }  n row-at TQ QUERY-OF keys-seen-by ;
+
+: sees { n key -- flag }
+  key n run-of IS-AMONG
+  DUP IF
+    MASK? IF  DROP 0.0  entry head n row-at key MASK[]@ WITH-MASK  NO-SCORE F<>  THEN
+    STAGED-MASK? IF  DROP 0.0  entry head n row-at key STAGED-MASK[]@ WITH-MASK  NO-SCORE F<>  THEN
+  THEN ;
+
+Q-STARTS? K-STARTS? AND IF
+  TILE-Q TID-X +DO
+    I row-at Q-STARTS K-STARTS STARTS 1- ROWS SLOTS CAUSAL reach PACKED-KEYS-SEEN  I 1 RUNS[]!  I 0 RUNS[]!
+  BDIM-X +LOOP
+  BARRIER
+THEN
+
+\ Some row sees each key from `least` to `most`, and by its place every row sees those from `all-from` to `all-to`.
+first-row TILE-Q 1- row-at TQ QUERY-RANGE
+keys-seen-by  VALUE most  VALUE all-from
+keys-seen-by  VALUE all-to  VALUE least
+
+\ The last tile ends at `most`, so nothing past it is ever read. The first may therefore start below key 0, where loads
+\ give zeros. With pages, tiles keep in step with them instead.
+least  TABLE? IF  most TILE-KV CEIL/ TILE-KV *  ELSE  most  THEN  TILE-KV SPLIT-TILES  VALUE tiles  VALUE first-key
+
+\ The first step has a mask, and then come those that need none, up to `unmasked`. So the steps begin at the last tile
+\ that a window cuts, and go round.
+skips-keys IF  all-from first-key - TILE-KV CEIL/ tiles MIN 1- 0 MAX  ELSE  0  THEN VALUE first-tile
+all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores-early OR SELECT VALUE clear-steps
+
+: unmasked ( -- step )  is-masked IF  0  ELSE  clear-steps  THEN ;
+
+: key-of { step -- key }
+  step  skips-keys IF  first-tile +  DUP tiles -  OVER tiles < SELECT  THEN  TILE-KV * first-key + >I32 ;
 
 \ The loader
 
-: send-queries ( -- )    Q-PIPE RESERVE { stage }  head first-row 0 stage Q-TILE QUERIES[]LOAD  stage SEND ;
-: send-keys { tile -- }  K-PIPE RESERVE { stage }  head tile key-of 0 stage K-TILE KEYS[]LOAD  stage SEND ;
-
-: send-values { tile is-retry -- }
-  V-PIPE RESERVE { stage }
-  CAUSAL is-retry AND  tile unmasked >=  AND IF
-    VALUES head CAPACITY * D * []+  tile key-of TILE-KV D FEATURES  stage V-TILE LOAD-FINITE
+\ Where a key lies in KEYS and VALUES, and whether it is there.
+: place-of { key -- page slot flag }
+  key >U32 filled <
+  TABLE? IF
+    key >U32 SLOTS 1 MAX /MOD { is-filled slot index }
+    is-filled IF  entry index TABLE[]@  ELSE  -1  THEN  slot  OVER POOL U<
   ELSE
-    head tile key-of 0 stage V-TILE VALUES[]LOAD
-  THEN
+    entry key ROT
+  THEN ;
+
+\ The same for a tile, and whether one load can fetch it.
+: window-of { key -- page slot flag }
+  TABLE? IF
+    key place-of  OVER TILE-KV + SLOTS <= AND  key TILE-KV + filled <= AND
+  ELSE
+    entry key TRUE
+  THEN ;
+
+\ The loader's four warps take rows in turn, and their lanes take neighbouring features.
+: gather-keys { first panel -- }
+  TILE-KV WARP-ID +DO
+    first I + place-of { page slot is-there }
+    FEATURES LANE +DO
+      is-there I D < AND IF  page kv-head slot I KEYS[]@  ELSE  0.0  THEN  J I panel PANEL!
+    32 +LOOP
+  4 +LOOP ;
+
+: gather-values { first panel is-retry -- }
+  TILE-KV WARP-ID +DO
+    first I + place-of { page slot is-there }
+    V-FEATURES 0 DO  I LANE + { feature }
+      is-there feature DV < AND IF  page kv-head slot feature VALUES[]@  ELSE  0.0  THEN
+      is-retry IF  first J + I MADE-FINITE  THEN
+      feature V-FEATURES < IF  J feature panel PANEL!  ELSE  DROP  THEN
+    32 +LOOP
+  4 +LOOP ;
+
+: send-queries ( -- )  Q-PIPE RESERVE { stage }  entry head first-row 0 stage Q-TILE QUERIES[]LOAD  stage SEND ;
+
+: send-keys { key -- }
+  K-PIPE RESERVE { stage }
+  key window-of { page slot is-whole }
+  is-whole IF  page kv-head slot 0 stage K-TILE KEYS[]LOAD  ELSE  key stage K-TILE gather-keys  THEN
+  stage SEND ;
+
+: send-mask { key -- }
+  MASK-PIPE RESERVE { stage }  entry head first-row key stage MASK-TILE STAGED-MASK[]LOAD  stage SEND ;
+
+: send-values { key is-retry -- }
+  V-PIPE RESERVE { stage }
+  key window-of is-retry 0= AND { page slot is-whole }
+  is-whole IF  page kv-head slot 0 stage V-TILE VALUES[]LOAD  ELSE  key stage V-TILE is-retry gather-values  THEN
   stage SEND ;
 
 : fetch { is-retry -- }
-  CAUSAL IF  EXPECT-FINITE  THEN
+  hides-keys IF  EXPECT-FINITE  THEN
   send-queries
-  tiles 0 +DO  I send-keys  I is-retry send-values  LOOP ;
+  tiles 0 +DO
+    I key-of { key }
+    key send-keys
+    STAGED-MASK? IF  key send-mask  THEN
+    key  hides-keys is-retry AND  I 0= I unmasked >= OR  AND  send-values
+  LOOP ;
 
 \ The workers
 
-\ How many of the leading keys each row sees.
-: visible ( -- column )
-  0 TILE-Q 1 SUM-FILL EACH  DROP  first-row THIS-ROW + TQ filled CAUSAL VISIBLE-KEYS 0 MAX  ENDEACH ;
+\ The scale is applied in two factors: here, and as `folded` in the exponent's FMA.
+: scored { product -- score }
+  SOFTCAP? IF  product SCALE SOFTCAP ROUGH-TANH CAPPED-SCORE DROP EXIT  THEN
+  ADDS-MASK IF  product SCALE SCORE  ELSE  product SCALE UNFOLDED F*  THEN ;
 
-: mask { scores tile -- scores' }
-  visible { limits }
-  scores EACH  SCALE UNFOLDED F*  NO-SCORE  tile key-of THIS-COLUMN + >U32 limits ELEMENT < SELECT  ENDEACH ;
+: folded ( -- f )  scores-early IF  1.0  ELSE  SCALE FOLDED  THEN ;
+
+: mask-at { n key -- x }
+  key >U32 CAPACITY < IF  entry head  SAME-MASK IF 0 ELSE n row-at THEN  key MASK[]@  ELSE  0  THEN ;
+
+: hide { products key -- scores }
+  0 TILE-Q 1 SUM-FILL EACH  DROP THIS-ROW run-of DROP  ENDEACH { firsts }
+  firsts EACH  DROP THIS-ROW run-of NIP  ENDEACH { ends }
+  products EACH
+    scored
+    MASK? IF  THIS-ROW key THIS-COLUMN + mask-at WITH-MASK  THEN
+    key THIS-COLUMN +  skips-keys IF firsts ELEMENT ELSE 0 THEN  ends ELEMENT IS-AMONG SHOWN
+  ENDEACH
+  STAGED-MASK? IF
+    MASK-PIPE RECEIVE { stage }
+    EACH  THIS-ROW THIS-COLUMN stage MASK-TILE PANEL@ WITH-MASK  ENDEACH
+    stage RELEASE
+  THEN ;
 
 : rescale { sum factors -- sum' }  sum EACH  factors ELEMENT F*  ENDEACH ;
 
 \ Turns scores into weights. The factors bring what has been summed so far to the rows' new top scores.
 : softmax { scores tops totals -- weights tops' totals' factors }
-  scores ROW-MAX EACH  SCALE SCALED  tops ELEMENT FMAX  ENDEACH { new-tops }
+  scores ROW-MAX EACH  folded SCALED  tops ELEMENT FMAX  ENDEACH { new-tops }
   tops EACH  new-tops ELEMENT F- FEXP2  ENDEACH { factors }
-  new-tops EACH  SCALE RATE  ENDEACH { rates }
+  new-tops EACH  folded RATE  ENDEACH { rates }
   scores EACH  rates ELEMENT  new-tops ELEMENT FNEGATE  FMA FEXP2  ENDEACH { weights }
   weights  new-tops
   weights ROW-SUM EACH  totals ELEMENT factors ELEMENT ROT FMA  ENDEACH
@@ -117,50 +265,54 @@ fewest first-key - 0 MAX TILE-KV /  0  SCALE FOLDS SELECT VALUE unmasked
 
 : finish ( sum stage -- sum )  SWAP SETTLE SWAP RELEASE ;
 
-: first-step { sums tops totals q tile -- sums' weights tops' totals' }
-  q start-scores finish  tile mask  tops totals softmax { weights new-tops new-totals factors }
+: first-step { sums tops totals q n -- sums' weights tops' totals' }
+  q start-scores finish  n key-of hide  tops totals softmax { weights new-tops new-totals factors }
   sums factors rescale  weights new-tops new-totals ;
 
 \ Scores a tile's keys, and adds the values of the tile before it. The softmax runs while they are added.
-: step { sums weights tops totals q tile is-masked -- sums' weights' tops' totals' }
+: step { sums weights tops totals q n has-mask -- sums' weights' tops' totals' }
   q start-scores  sums weights start-sums  2SWAP finish
-  is-masked IF  tile mask  THEN
+  has-mask IF  n key-of hide  ELSE  scores-early IF  EACH scored ENDEACH  THEN THEN
   tops totals softmax { new-weights new-tops new-totals factors }
   finish factors rescale  new-weights new-tops new-totals ;
 
 : attend { sums tops totals q from to -- sums' tops' totals' }
   sums tops totals q from first-step
-  unmasked to MIN  from 1+ +DO  q I FALSE step  LOOP
+  is-masked 0= IF  unmasked to MIN  from 1+ +DO  q I FALSE step  LOOP  THEN
   to  unmasked from 1+ MAX +DO  q I TRUE step  LOOP
   2>R start-sums finish 2R> ;
 
 : no-keys ( -- sums tops totals )
-  0.0 TILE-Q FEATURES SUM-FILL  LOWEST-SCORE TILE-Q 1 SUM-FILL  0.0 TILE-Q 1 SUM-FILL ;
+  0.0 TILE-Q V-FEATURES SUM-FILL  LOWEST-SCORE TILE-Q 1 SUM-FILL  0.0 TILE-Q 1 SUM-FILL ;
 
 \ Sums of very many keys lose accuracy, unless each span of tiles is carried into a compensated total.
 : attend-in-spans { sums tops totals q -- sums' tops' totals' }
-  CARRIED  BID-Y GDIM-X * BID-X + TILE-Q * FEATURES *  []+ { carried }
-  sums tops totals carried FEATURES START-CARRYING
+  CARRIED  BID-Y GDIM-X * BID-X + TILE-Q * V-FEATURES *  []+ { carried }
+  sums tops totals carried V-FEATURES START-CARRYING
   tiles 0 +DO
     q  I  I SPAN + tiles MIN  attend
-    carried FEATURES  I SPAN + tiles >=  CARRY-SOFTMAX
+    carried V-FEATURES  I SPAN + tiles >=  CARRY-SOFTMAX
   SPAN +LOOP
   >R 2SWAP 2DROP R> ;
 
+: store-log-weights { tops totals -- }
+  tops EACH
+    folded TRUE-TOP totals ELEMENT STORED-LOG-WEIGHT
+    first-row THIS-ROW + ROWS < IF  DUP BID-Y entry head first-row THIS-ROW + LOG-WEIGHTS[]!  THEN
+  ENDEACH DROP ;
+
 : work { is-retry -- }
   Q-PIPE RECEIVE { q }
-  no-keys  LONG IF  q attend-in-spans  ELSE  q 0 tiles attend  THEN { sums tops totals }
+  no-keys  CARRIED? IF  q attend-in-spans  ELSE  q 0 tiles attend  THEN { sums tops totals }
   q RELEASE
   sums  totals EACH NORMALISER ENDEACH  rescale
-  CAUSAL IF  is-retry IF  visible RESTORE-NANS  ELSE  DUP NOTE-NON-FINITE  THEN THEN
-  BID-Y head first-row 0 OUT[]STORE
-  SPLITS 1 > IF
-    tops totals  LOG-WEIGHTS BID-Y HEADS * head + ROWS * first-row + []+  ROWS first-row -  STORE-LOG-WEIGHTS
-  THEN ;
+  hides-keys IF  is-retry IF  EACH THIS-ROW THIS-COLUMN RESTORE-NAN ENDEACH  ELSE  DUP NOTE-NON-FINITE  THEN THEN
+  BID-Y entry head first-row 0 OUT[]STORE
+  LOG-WEIGHTS? IF  tops totals store-log-weights  THEN ;
 
 \ A value that is not finite spoils even the rows that give it no weight. The block then runs again without it.
 FALSE BEGIN  { is-retry }
   LOADER IF  is-retry fetch  ELSE  is-retry work  THEN
-  CAUSAL IF  NEEDS-RETRY  ELSE  FALSE  THEN
+  hides-keys IF  NEEDS-RETRY  ELSE  FALSE  THEN
   DUP 0= UNTIL DROP
-head HEADS LENGTHS BATCH TK RAGGED CHECK-KV-LEN
+LENGTHS? IF  entry LENGTHS[]@ TK CHECK-LENGTH  THEN

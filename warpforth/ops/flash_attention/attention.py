@@ -1,47 +1,25 @@
-"""Scaled dot-product attention."""
+"""Scaled dot-product attention, of a batch or of sequences that are packed end to end."""
 
-import math
 from typing import Any
 
 from warpforth import dtypes
 from warpforth.ops.arguments import is_read_by_kernel
-from warpforth.ops.common.sizing import (
-    ceil_div,
-    vector_width,
-)
-from warpforth.ops.definition import (
-    Op,
-    Operands,
-    Option,
-    Options,
-    any_integer,
-    flag,
-    integer,
-    number,
-)
+from warpforth.ops.definition import Op, Operands, Option, Options, flag, integer
 from warpforth.ops.executor import execute
-from warpforth.ops.flash_attention.combining import combine
-from warpforth.ops.flash_attention.problem import Problem
-from warpforth.ops.flash_attention.tiling import (
-    LARGEST_TILE,
-    MOST_FEATURES,
-    TILE_STEP,
-    choose_splits,
-    choose_tiling,
-    representative_length,
+from warpforth.ops.flash_attention import decoding, prefill
+from warpforth.ops.flash_attention.call import (
+    LENGTH_OPTION,
+    SCORE_OPTIONS,
+    Call,
+    as_batch_of_one,
+    checked_call,
+    checked_packed_call,
 )
-from warpforth.ops.plan import (
-    INTEGERS,
-    ArrayRef,
-    BadArgumentError,
-    OpPlan,
-    PlanBuilder,
-    ScalarRef,
-    require_shape,
-    size_of,
-)
+from warpforth.ops.flash_attention.tables import check_tables, check_tables_on_host
+from warpforth.ops.flash_attention.tiling import LARGEST_TILE, TILE_STEP, can_use_tensor_cores
+from warpforth.ops.plan import ArrayRef, BadArgumentError, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
-from warpforth.target import Feature, Target
+from warpforth.target import Target
 
 
 def attention(
@@ -50,125 +28,146 @@ def attention(
     v: Any,
     *,
     causal: bool = False,
+    window: int | None = None,
+    mask: Any = None,
+    softcap: float | None = None,
     scale: float | None = None,
+    return_lse: bool = False,
+    kv_len: Any = None,
+    block_table: Any = None,
     tile_q: int | None = None,
     tile_kv: int | None = None,
     tensor_cores: bool | None = None,
-    kv_len: Any = None,
     kv_splits: int | None = None,
     out: Any = None,
     device: DeviceName = None,
 ) -> Any:
-    """`softmax(scale * q @ k.T) @ v`, for `q` of `[B, Hq, Tq, D]`, and `k` and `v` of `[B, Hkv, Tk, D]`.
+    """`softmax(scale * q @ k.T) @ v`, for `q` of `[B, Hq, Tq, D]`, `k` of `[B, Hkv, Tk, D]` and `v` of any width.
 
-    Head `h` reads KV head `h // (Hq / Hkv)`. With `causal`, query `i` sees keys `j <= i + Tk - Tq`, and a
-    row with none gives zeros. `kv_len` is the filled length of a longer cache, and then stands for `Tk`:
-    an integer, or an array of `[B]` or of no dimensions that the kernel reads when it runs. One outside the cache is
-    an `ArgumentError`, or, if it is on a GPU or a replay reads it, the fault `assertion`.
+    Head `h` reads KV head `h // (Hq / Hkv)`. With `causal`, query `i` sees keys `j <= i + Tk - Tq`, and with a `window`
+    only the last so many of those. `mask` holds bools, of which true is seen, or floats to add, and is broadcast to
+    `[B, Hq, Tq, Tk]`. Before that, a `softcap` of `c` turns each score into `c * tanh(score / c)`. A row that sees no
+    key gives zeros. `return_lse` gives `(out, lse)`, with each row's log-sum-exp in f32 `[B, Hq, Tq]`.
+
+    `kv_len` is the filled length of a longer cache, and then stands for `Tk`: an integer, or an array of `[B]` or of no
+    dimensions that the kernel reads when it runs. With a `block_table` of `[B, pages]` too, `k` and `v` are
+    `[all pages, Hkv, page size, D]`. A length or a page that is out of range is an `ArgumentError`, or, if it is on a
+    GPU or a replay reads it, the fault `assertion`.
     """
     arrays = {"q": q, "k": k, "v": v}
     if kv_len is not None and is_read_by_kernel(kv_len):
         arrays["kv_len"], kv_len = kv_len, None
-    options = {"causal": causal, "tensor_cores": tensor_cores, "kv_len": kv_len, "scale": scale}
-    options |= {"tile_q": tile_q, "tile_kv": tile_kv, "kv_splits": kv_splits}
+    if mask is not None:
+        arrays["mask"] = mask
+    if block_table is not None:
+        arrays["block_table"] = block_table
+    options = {
+        "causal": causal,
+        "window": window,
+        "softcap": softcap,
+        "scale": scale,
+        "kv_len": kv_len,
+        "return_lse": return_lse,
+        "tensor_cores": tensor_cores,
+        "tile_q": tile_q,
+        "tile_kv": tile_kv,
+        "kv_splits": kv_splits,
+    }
     return execute(ATTENTION, arrays, options, out, device)
+
+
+def attention_packed(
+    q: Any,
+    k: Any,
+    v: Any,
+    q_starts: Any,
+    k_starts: Any,
+    *,
+    causal: bool = False,
+    window: int | None = None,
+    softcap: float | None = None,
+    scale: float | None = None,
+    return_lse: bool = False,
+    tile_q: int | None = None,
+    tile_kv: int | None = None,
+    tensor_cores: bool | None = None,
+    kv_splits: int | None = None,
+    out: Any = None,
+    device: DeviceName = None,
+) -> Any:
+    """`attention` of sequences that lie end to end, in `q`, `k` and `v` of `[tokens, heads, features]`.
+
+    Sequence `b` has the queries from `q_starts[b]` to `q_starts[b + 1]`, and likewise its keys. A token outside every
+    sequence gives zeros. `lse` is `[Hq, tokens]`. The kernel reads the starts when it runs. One that is out of range or
+    out of order is an `ArgumentError`, or, if it is on a GPU or a replay reads it, the fault `assertion`.
+    """
+    arrays = {"q": q, "k": k, "v": v, "q_starts": q_starts, "k_starts": k_starts}
+    options = {
+        "causal": causal,
+        "window": window,
+        "softcap": softcap,
+        "scale": scale,
+        "return_lse": return_lse,
+        "tensor_cores": tensor_cores,
+        "tile_q": tile_q,
+        "tile_kv": tile_kv,
+        "kv_splits": kv_splits,
+    }
+    return execute(ATTENTION_PACKED, arrays, options, out, device)
 
 
 def plan_attention(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    q, k, v = _inputs(plan)
-    (batch, heads, queries, features), (_, kv_heads, capacity, _) = q.shape, k.shape
-    lengths = _lengths(plan, batch) if "kv_len" in operands else None
-    is_length_scalar = options["kv_len"] is not None
-    if lengths or is_length_scalar:
-        plan.require_below("kv_len", capacity + 1, f"`k` has room for {capacity:,} keys")
-    result = plan.output(q.shape, q.dtype)
-    can_use_tiles = q.dtype in dtypes.HALVES and Feature.TILES in target.features
-    if options["tensor_cores"] and not can_use_tiles:
-        raise BadArgumentError("tensor_cores", "needs float16 or bfloat16, and on a GPU sm_80 or later")
-    if not result.length:
-        return plan.finish()
-
-    all_heads, rows = batch * kv_heads, heads // kv_heads * queries
-    keys = min(options["kv_len"], capacity) if is_length_scalar else capacity
-    width = vector_width(features, q, k, v, result)
-    problem = Problem(
-        heads=all_heads,
-        rows=rows,
-        keys=keys,
-        capacity=capacity,
-        features=features,
-        element_bytes=size_of(q.dtype),
-        width=width,
-    )
-    tiling = choose_tiling(target, problem, options, can_use_tiles=can_use_tiles)
-    splits = choose_splits(target, problem, tiling, options["kv_splits"])
-    parts, log_weights = result, plan.unused(dtypes.F32)
-    if splits > 1:
-        parts = plan.scratch((splits, all_heads * rows, features), dtypes.F32)
-        log_weights = plan.scratch((splits, all_heads * rows), dtypes.F32)
-    is_ragged = lengths is not None
-    lengths = lengths or plan.unused(dtypes.I32)
-    types = {"T": str(q.dtype), "RESULT": str(parts.dtype), "LENGTH": str(lengths.dtype)}
-    is_long = keys > splits * tiling.most_uncarried
-    flags = {"CAUSAL": options["causal"], "RAGGED": is_ragged, "LONG": is_long}
-    carried = {}
-    if tiling.carried_in_memory:
-        size = splits * all_heads * ceil_div(rows, tiling.block_rows) * tiling.carried_in_memory
-        carried["CARRIED"] = plan.scratch((size,), dtypes.F32) if is_long else plan.unused(dtypes.F32)
-    plan.launch(
-        tiling.kernel,
-        {**types, **flags, **tiling.defines, "D": features},
-        {
-            "QUERIES": q.reshaped(all_heads, rows, features),
-            "KEYS": k.reshaped(all_heads, capacity, features),
-            "VALUES": v.reshaped(all_heads, capacity, features),
-            "OUT": parts.reshaped(splits, all_heads, rows, features),
-            "LOG-WEIGHTS": log_weights,
-            **carried,
-            "LENGTHS": lengths,
-            "TQ": queries,
-            "TK": ScalarRef("kv_len") if is_length_scalar else capacity,
-            "SCALE": ScalarRef("scale") if options["scale"] else 1 / math.sqrt(features),
-        },
-    )
-    if splits > 1:
-        combine(plan, parts, log_weights, result)
+    call = checked_call(plan, operands, options)
+    out = plan.strided_output(call.result_shape, call.q.dtype)
+    lse = plan.output(call.q.shape[:3], dtypes.F32, name="lse") if options["return_lse"] else None
+    _launch(plan, target, call, out, lse, options)
     return plan.finish()
 
 
-def _inputs(plan: PlanBuilder) -> tuple[ArrayRef, ArrayRef, ArrayRef]:
-    q = plan.input("q", ranks=[4])
-    k, v = plan.input("k", [q.dtype], [4]), plan.input("v", [q.dtype], [4])
-    (batch, heads, _, features), (_, kv_heads, capacity, _) = q.shape, k.shape
-    require_shape(k, (batch, kv_heads, capacity, features), "to match `q`")
-    require_shape(v, k.shape, "to match `k`")
-    if heads % kv_heads if kv_heads else heads:
-        raise BadArgumentError("k", f"has {kv_heads} heads, which do not divide the {heads} of `q`")
-    if features > MOST_FEATURES:
-        raise BadArgumentError("q", f"has heads of {features:,} features, and the most is {MOST_FEATURES}")
-    return q, k, v
+def plan_attention_packed(target: Target, operands: Operands, options: Options) -> OpPlan:
+    plan = PlanBuilder(operands)
+    call = checked_packed_call(plan, options)
+    _, heads, tokens, features = call.result_shape
+    out = plan.strided_output((tokens, heads, features), call.q.dtype)
+    lse = plan.output((heads, tokens), dtypes.F32, name="lse") if options["return_lse"] else None
+    _launch(plan, target, call, as_batch_of_one(out), lse and lse.reshaped(1, heads, tokens), options)
+    return plan.finish()
 
 
-def _lengths(plan: PlanBuilder, batch: int) -> ArrayRef:
-    """Takes `kv_len` as an array, of one length or of one for each entry of the batch."""
-    lengths = plan.input("kv_len", INTEGERS)
-    if lengths.shape:
-        require_shape(lengths, (batch,), "one length for each entry of the batch")
-    return lengths.reshaped(lengths.length)
+def _launch(
+    plan: PlanBuilder, target: Target, call: Call, out: ArrayRef, lse: ArrayRef | None, options: Options
+) -> None:
+    if options["tensor_cores"] and not can_use_tensor_cores(target, call.q.itemsize):
+        raise BadArgumentError("tensor_cores", "needs float16 or bfloat16, and on a GPU sm_80 or later")
+    if not (lse or out).length:
+        check_tables_on_host(plan, call)
+    elif not call.q_starts and decoding.suits(target, call, options):
+        check_tables_on_host(plan, call)
+        decoding.launch(plan, target, call, out, lse, options)
+    else:
+        check_tables(plan, call)
+        prefill.launch(plan, target, call, out, lse, options)
 
 
+_FORWARD_OPTIONS = {
+    "return_lse": Option(flag),
+    "tensor_cores": Option(flag, may_be_none=True),
+    "tile_q": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
+    "tile_kv": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
+    "kv_splits": Option(integer(1), may_be_none=True),
+}
 ATTENTION = Op(
     "attention",
     plan_attention,
-    ("q", "k", "v", "kv_len"),
-    {
-        "causal": Option(flag),
-        "tensor_cores": Option(flag, may_be_none=True),
-        "kv_len": Option(any_integer, may_be_none=True, is_scalar=True, classify=representative_length),
-        "scale": Option(number(), may_be_none=True, is_scalar=True),
-        "tile_q": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
-        "tile_kv": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
-        "kv_splits": Option(integer(1), may_be_none=True),
-    },
+    ("q", "k", "v", "kv_len", "mask", "block_table"),
+    SCORE_OPTIONS | LENGTH_OPTION | _FORWARD_OPTIONS,
+    has_more_results=True,
+)
+ATTENTION_PACKED = Op(
+    "attention_packed",
+    plan_attention_packed,
+    ("q", "k", "v", "q_starts", "k_starts"),
+    SCORE_OPTIONS | _FORWARD_OPTIONS,
+    has_more_results=True,
 )

@@ -3,19 +3,30 @@
 from typing import NamedTuple
 
 from warpforth import limits
+from warpforth.ir.block_tiles import SIDE_STEP
+from warpforth.ops.common.sizing import ceil_div
 
 
 class Problem(NamedTuple):
     """The sizes of a call, as the kernels see them."""
 
-    heads: int  # the KV heads of the whole batch
-    rows: int  # of each KV head: the queries of all the heads that read it
-    keys: int
-    capacity: int  # the keys that the cache has room for
-    features: int
+    heads: int  # of the whole batch
+    rows: int  # of each head: its queries, or those of all the heads that read one KV head
+    keys: int  # that a block is expected to walk
+    capacity: int  # the same, if the cache were full
+    features: int  # of a query and a key
+    value_features: int
     element_bytes: int
     width: int  # the most features that one access may take
+    sees_prefix: bool = True  # whether a row that sees a key sees all those before it
+    is_costly: bool = False  # whether it has a mask, a soft cap or pages
+    staged_mask_bytes: int = 0  # in an element of the mask, if the loader is to send it in tiles
 
     @property
     def has_aligned_rows(self) -> bool:
         return self.width * self.element_bytes == limits.WIDEST_ACCESS
+
+
+def padded(size: int) -> int:
+    """The least side of a tile that holds so many rows or features."""
+    return ceil_div(max(size, 1), SIDE_STEP) * SIDE_STEP

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from warpforth.ir.block_tiles import PANEL_ALIGNMENT, ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps
-from warpforth.ops.flash_attention.problem import Problem
+from warpforth.ops.flash_attention.problem import Problem, padded
 from warpforth.target import Feature, Target
 
 _FEWEST_KEYS, _MOST_KEYS = 32, 128  # in a tile, unless the caller or the target's limits say otherwise
@@ -14,13 +14,15 @@ _REGISTERS = {1: 255, 2: 168}
 _REGISTERS_WITH_WARPGROUPS = {1: 255, 2: 240, 3: 160}
 # Those that hold no sum. Without `wgmma` the operands of products pass through registers too.
 _OTHER_REGISTERS, _OTHER_REGISTERS_WITH_WARPGROUPS = 56, 32
-_OTHER_SHARED_BYTES = 3 * PANEL_ALIGNMENT  # the panels' alignment, the barriers and the kernel's own arrays
+_OTHER_SHARED_BYTES = 3 * PANEL_ALIGNMENT  # the panels' alignment, the barriers and the kernel's small arrays
+_MASK_STEP = 32  # of the keys in a tile of a mask
 
 
 class TileShape(NamedTuple):
     groups: int  # the workers' warpgroups
     keys: int  # in a tile
     stages: int
+    mask_stages: int = 1
 
     @property
     def rows(self) -> int:
@@ -35,11 +37,11 @@ def useful_sizes(target: Target, problem: Problem) -> tuple[int, int]:
         return 1, keys
     if is_short or Feature.WARPGROUPS not in target.features or problem.element_bytes > 2:
         keys = min(keys, _MOST_KEYS // 2)
-    if is_short and problem.features <= _NARROW_HEAD:
+    if is_short and max(problem.features, problem.value_features) <= _NARROW_HEAD:
         # A block mostly waits for its first loads, so it is kept small enough for two to share a multiprocessor.
         return 1, keys if Feature.WARPGROUPS in target.features else _FEWEST_KEYS
-    # A third warpgroup leaves the loader too few registers to copy unaligned rows.
-    if problem.has_aligned_rows and _keeps_busy(target, problem, 3, share=7 / 8):
+    # A third warpgroup leaves too few registers for costly options, or for the loader to copy unaligned rows.
+    if problem.has_aligned_rows and not problem.is_costly and _keeps_busy(target, problem, 3, share=7 / 8):
         return 3, keys
     return 2 if _keeps_busy(target, problem, 2, share=3 / 4) else 1, keys
 
@@ -51,33 +53,46 @@ def _keeps_busy(target: Target, problem: Problem, groups: int, *, share: float) 
     return has_rows and 2 * problem.heads * blocks > blocks_per_wave(target)
 
 
-def largest(target: Target, element_bytes: int, features: int, most_groups: int, most_keys: int) -> TileShape | None:
-    """The best shape that fits, as one always does for halves. `features` and `most_keys` are multiples of 16."""
+def largest(target: Target, problem: Problem, most_groups: int, most_keys: int) -> TileShape | None:
+    """The best shape that fits, as one always does for halves. `most_keys` is a multiple of 16."""
     stages = 1 if has_vector_warps(target) else 2
     lengths = [most_keys, *(keys for keys in (64, 32, 16) if keys < most_keys)]
     # Each tile rescales all the sums, so a warpgroup is given up before tiles get short. A third needs whole tiles.
     fewest_keys = {3: most_keys, 2: min(most_keys, 64), 1: 0}
+    shapes = (
+        TileShape(groups, keys, stages, mask_stages)
+        for groups in range(most_groups, 0, -1)
+        for keys in lengths
+        for mask_stages in (stages, 1)
+        if keys >= fewest_keys[groups] and not (problem.staged_mask_bytes and keys % _MASK_STEP)
+    )
     fitting = (
         shape
-        for groups in range(most_groups, 0, -1)
-        for shape in (TileShape(groups, keys, stages) for keys in lengths if keys >= fewest_keys[groups])
-        if _shared_bytes(shape, features * element_bytes) <= target.limits.shared_bytes
-        and (has_vector_warps(target) or _has_registers(target, shape, features, element_bytes))
+        for shape in shapes
+        if _shared_bytes(shape, problem) <= target.limits.shared_bytes
+        and (has_vector_warps(target) or _has_registers(target, shape, problem))
     )
     return next(fitting, None)
 
 
-def _shared_bytes(shape: TileShape, row_bytes: int) -> int:
-    def panel(rows: int) -> int:
+def _shared_bytes(shape: TileShape, problem: Problem) -> int:
+    def panel(rows: int, row_bytes: int) -> int:
         return ceil_div(rows * row_bytes, PANEL_ALIGNMENT) * PANEL_ALIGNMENT
 
-    return panel(shape.rows) + 2 * shape.stages * panel(shape.keys) + _OTHER_SHARED_BYTES
+    key_bytes, value_bytes = (
+        padded(each) * problem.element_bytes for each in (problem.features, problem.value_features)
+    )
+    keys_and_values = shape.stages * (panel(shape.keys, key_bytes) + panel(shape.keys, value_bytes))
+    mask = shape.mask_stages * panel(shape.rows, shape.keys * problem.staged_mask_bytes)
+    # For each row, its keys and a bit for each of its results.
+    own = 0 if problem.sees_prefix else shape.rows * 4 * (2 + ceil_div(problem.value_features, 32))
+    return panel(shape.rows, key_bytes) + keys_and_values + mask + own + _OTHER_SHARED_BYTES
 
 
-def _has_registers(target: Target, shape: TileShape, features: int, element_bytes: int) -> bool:
+def _has_registers(target: Target, shape: TileShape, problem: Problem) -> bool:
     """Whether a worker can hold its share of the sums, of one tile's scores, and of another's rounded weights."""
-    held = features // 2 + shape.keys // 2 + shape.keys * element_bytes // 8
+    held = padded(problem.value_features) // 2 + shape.keys // 2 + shape.keys * problem.element_bytes // 8
     if Feature.WARPGROUPS in target.features:
-        others = _OTHER_REGISTERS_WITH_WARPGROUPS if element_bytes == 2 else _OTHER_REGISTERS
+        others = _OTHER_REGISTERS_WITH_WARPGROUPS if problem.element_bytes == 2 else _OTHER_REGISTERS
         return held + others <= _REGISTERS_WITH_WARPGROUPS[shape.groups]
     return held + _OTHER_REGISTERS <= _REGISTERS.get(shape.groups, 0)
