@@ -3,6 +3,7 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import assert_lean, gpu_kernels, random
+from tests.ops.strided_calls import run_strided, some_shape
 from warpforth import ops
 from warpforth.ops.fourier.fft import fft
 
@@ -28,6 +29,14 @@ def assert_transform(actual, x, inverse=False):
 def test_lengths(call, bits, dtype):
     x = signals(3, 2**bits, dtype=dtype)
     assert_transform(call(fft, x, like=x), x)
+
+
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("seed", range(6))
+def test_any_strides(device, seed):
+    rng, inverse = np.random.default_rng(seed), seed % 2 == 1
+    x = signals(*some_shape(rng, 3 - seed % 3, last=[(64, 8192, 1, 8)[seed % 4]]), dtype=TYPES[seed // 4])
+    assert_transform(run_strided(device, rng, fft, x, inverse, like=x), x, inverse)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -74,8 +83,8 @@ def test_strided_and_misaligned_signals(device):
     assert_transform(fft(x, device=device), x)
     x = random(33, dtype=np.float64)[1:].view(np.complex128)
     assert_transform(fft(x, device=device), x)
-    with pytest.raises(wf.ArgumentError, match="`out`"):
-        fft(x.copy(), out=x, device=device)
+    aligned = x.copy()
+    assert_transform(fft(aligned, out=x, device=device), aligned)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
+import functools
+
 import numpy as np
 import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
+from tests.ops.strided_calls import float_type, run_strided
 from warpforth import ops
 from warpforth.ops.gemm import conv2d as conv2d_module
 from warpforth.ops.gemm.conv2d import conv2d
@@ -40,6 +43,16 @@ def tile(request, monkeypatch):
 )
 def test_shapes(call, tile, images, filters, options):
     check(call, images, filters, **options)
+
+
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize("seed", range(4))
+def test_any_strides(device, seed):
+    rng = np.random.default_rng(seed)
+    images, channels, filters, height, width, stride = rng.integers([1, 1, 1, 3, 3, 1], [4, 9, 20, 12, 12, 3]).tolist()
+    shapes = (images, channels, height, width), (filters, channels, 2, 3)
+    run = functools.partial(run_strided, device, rng)
+    check(run, *shapes, float_type(rng), has_bias=seed != 1, stride=stride, padding=seed % 2)
 
 
 @pytest.mark.parametrize("window", [(3, 3), (5, 5)])

@@ -3,6 +3,7 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
+from tests.ops.strided_calls import float_type, run_strided, some_shape
 from tests.ops.support import misaligned, sanitized_as_for_a_gpu
 from warpforth.ops.normalization.batch_norm import batch_norm
 
@@ -51,6 +52,28 @@ def test_the_gpus_variants_have_no_race_in_place(shape):
     result, launches = sanitized_as_for_a_gpu(batch_norm, *args, out=args[0])
     assert_close(result, expected)
     assert not any(launch.counts.atomics for launch in launches)
+
+
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("seed", range(6))
+def test_any_strides(device, seed):
+    rng = np.random.default_rng(seed)
+    args = arguments(4, *some_shape(rng, 1 + (seed + 2) % 4), dtype=float_type(rng))
+    if seed % 3 == 2:
+        args = *args, args[1] * 2, np.abs(args[2])
+    assert_close(run_strided(device, rng, batch_norm, *args, like=args[0]), reference(*args))
+
+
+def test_channels_last(call):
+    x, weight, bias = arguments(3, 12, 5, 7)
+    x = x.transpose(0, 2, 3, 1).copy().transpose(0, 3, 1, 2)
+    assert_close(call(batch_norm, x, weight, bias, like=x), reference(x, weight, bias))
+
+
+def test_more_axes_than_the_kernels_have():
+    x, weight, bias = arguments(*[3] * 7)
+    x = x[:2, :, :2, :2, :2, :2, :2]
+    assert_close(batch_norm(x, weight, bias), reference(x, weight, bias))
 
 
 def test_more_rows_than_the_grid_has():

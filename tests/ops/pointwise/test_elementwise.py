@@ -5,8 +5,11 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
-from tests.ops.support import misaligned, sanitized_as_for_a_gpu
-from warpforth.ops.pointwise.elementwise import elementwise
+from tests.ops.strided_calls import float_type, run_strided, some_shape
+from tests.ops.support import H100, misaligned, planning_for, sanitized_as_for_a_gpu
+from warpforth import dtypes
+from warpforth.ops.plan import Operand
+from warpforth.ops.pointwise.elementwise import ELEMENTWISE, elementwise
 
 
 def gelu(x):
@@ -40,6 +43,61 @@ def test_locals_branches_and_comments(call):
     assert_close(call(elementwise, code, a, b, like=a), np.where(a < 0, b, exact(a) * b))
 
 
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("seed", range(12))
+def test_broadcasting_with_any_strides(device, seed):
+    rng = np.random.default_rng(seed)
+    shape, dtype = some_shape(rng, 2 + seed % 4), float_type(rng)
+    shapes = [np.where(rng.random(len(shape)) < 0.3, 1, shape)[rng.choice([0, 0, 1, len(shape)]) :] for _ in range(3)]
+    operands = [random(*each, dtype=dtype, seed=n) for n, each in enumerate(shapes)]
+    operands.insert(seed % 4, float(np.float32(rng.normal())))
+    expected = np.asarray(sum((-2) ** n * exact(each) for n, each in enumerate(operands)))
+    code, like = "-2.0 F* F+ " * 3, np.empty(expected.shape, dtype)
+    assert_close(run_strided(device, rng, elementwise, code, *operands, like=like), expected)
+
+
+def test_a_column_and_a_row(call):
+    column, row = random(5, 1), random(300)
+    assert_close(call(elementwise, "F-", column, row, like=column * row), exact(column) - row)
+
+
+def test_more_axes_than_the_kernel_has():
+    a, b = random(*[2, 1] * 4), random(*[1, 2] * 4)
+    assert_close(elementwise("F-", a, b), exact(a) - b)
+
+
+def test_an_empty_array_broadcasts():
+    assert elementwise("F+ F+", random(0, 1), random(3), 1).shape == (0, 3)
+
+
+def test_out_may_not_be_an_array_that_is_broadcast():
+    x = random(4, 4)
+    for operand in x[0], x[:1], x[:, :1], np.broadcast_to(x[0], x.shape):
+        with pytest.raises(wf.ArgumentError, match=r"`out` overlaps `arrays\[1\]`"):
+            elementwise("F+", x, operand, out=x)
+
+
+def test_a_number_keeps_the_type_and_is_not_rounded_to_it(device):
+    x = np.float16([1, 2])
+    for number, expected in [(1e6, [100, 50]), (10**6, [100, 50]), (np.float32(1e5), [10, 5]), (-(10**400), -np.inf)]:
+        actual = elementwise("SWAP F/ 1e-4 F*", x, number, device=device)
+        assert actual.dtype == x.dtype and (actual == expected).all()
+
+
+def test_new_numbers_need_no_new_plan():
+    with planning_for(H100, launches=False) as plans:
+        for number in 0, 1, 0.5, math.nan, math.inf, True, np.int8(3):
+            elementwise("F*", number, random(3))
+    assert len(plans) == 1
+
+
+def test_an_array_past_the_longest_dimension_is_divided():
+    options = dict.fromkeys(ELEMENTWISE.options) | {"code": "RELU"}
+    launches = ELEMENTWISE.plan(H100, {"arrays[0]": Operand((5, 2**29), dtypes.F16)}, options).launches
+    parts = [(each.arguments["Y"].offset, each.arguments["LENGTH"]) for each in launches]
+    assert parts == [(0, 2**30), (2**31, 2**30), (2**32, 2**29)]
+
+
 def test_the_gpus_variant_has_no_race_in_place():
     a, b = random(1028), random(1028, seed=1)
     expected = gelu(exact(a) + b)
@@ -66,7 +124,12 @@ def test_wrong_code(code, cause):
     ("name", "args"),
     [
         ("code", [random(3), random(3)]),
+        ("code", ["F+", random(0)]),
         ("arrays", ["RELU"]),
+        ("arrays", ["F+", 1, 2.0]),
+        ("arrays", ["F+", random(3), *[1.0] * 8]),
+        (r"arrays\[1\]", ["F+", random(3), 1j]),
+        (r"arrays\[2\]", ["F+ F+", random(2, 1), random(3), random(3, 1)]),
         ("arrays", ["F+", *[random(3)] * 9]),
         (r"arrays\[1\]", ["F+", random(3), random(4)]),
         (r"arrays\[0\]", ["RELU", np.arange(3)]),
@@ -83,6 +146,8 @@ def test_lean_and_wide(arch):
     x = random(4864, dtype=BF16)
     assert "LDG.E.128" in lean_sass(gpu_kernels(elementwise, "F+ GELU", x, x), arch)
     assert_lean(gpu_kernels(elementwise, "F+ " * 7, *[x] * 8), arch)
+    rows = random(3, 4864, dtype=BF16)
+    assert "STG.E.128" in lean_sass(gpu_kernels(elementwise, "F* F+", rows, rows[:, :1], x), arch)
 
 
 @pytest.mark.torch

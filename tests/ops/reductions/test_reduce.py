@@ -1,9 +1,15 @@
+import functools
+import types
+
 import numpy as np
 import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
-from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
+from tests.ops.strided_calls import float_type, run_strided, some_shape
+from tests.ops.support import H100, assert_same_bits, misaligned, plan_of, sanitized_as_for_a_gpu
+from warpforth import limits
+from warpforth.ops.reductions import stages
 from warpforth.ops.reductions.reduce import reduce
 
 each_op = pytest.mark.parametrize("op", ["sum", "max", "min", "argmax"])
@@ -81,6 +87,42 @@ def test_a_row_has_the_same_bits_alone_and_misaligned(device):
     batch = reduce(x, "sum", -1, device=device)
     assert_same_bits(np.stack([reduce(row, "sum", device=device) for row in x]), batch)
     assert_same_bits(reduce(misaligned(x), "sum", -1, device=device), batch)
+
+
+@pytest.mark.sampled(one_in=8)
+@pytest.mark.parametrize("seed", range(16))
+def test_any_strides(device, seed):
+    rng, op = np.random.default_rng(seed), ["sum", "argmax", "sum", "min", "argmax"][seed % 5]
+    shape = rng.permutation(some_shape(rng, 2 + seed % 3, last=(3, 40, 20_000)))
+    x = np.round(4 * random(*shape)).astype(float_type(rng) if seed % 4 else np.int16)  # so there are ties
+    axis = int(rng.integers(len(shape))) if seed % 3 else None
+    check(functools.partial(run_strided, device, rng), x, op, axis)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_the_gradient_of_a_sum(call, axis):
+    check(call, np.broadcast_to(np.float32(3), (70, 40)), "sum", axis)
+
+
+def test_argmax_counts_in_row_major_order_whatever_the_strides(device):
+    x = np.zeros((40_000, 3), np.float32).T
+    x[2, 5] = x[1, 39_000] = 1
+    assert reduce(x, "argmax", device=device) == 79_000
+
+
+@pytest.mark.parametrize(("axis", "kernel"), [(0, "reductions/reduce-rows"), (1, "reductions/reduce-columns")])
+def test_a_transposed_array_is_read_along_its_memory(axis, kernel):
+    [launch] = plan_of(H100, reduce, random(64, 128).T, "sum", axis).launches
+    assert (launch.kernel, launch.defines["WIDTH"], launch.arguments["X"].steps[-1]) == (kernel, 4, 1)
+
+
+@pytest.mark.parametrize("shape", [(100_000,), (100_000, 2)])
+def test_an_axis_past_the_longest_dimension_is_taken_in_parts(monkeypatch, shape):
+    monkeypatch.setattr(stages, "limits", types.SimpleNamespace(WARP=limits.WARP, DIMENSION=70_000))
+    x = random(*shape)
+    x[90_000] = 9
+    assert len(plan_of(H100, reduce, x, "argmax", 0).launches) == 3
+    np.testing.assert_array_equal(reduce(x, "argmax", 0), x.argmax(0))
 
 
 def test_more_rows_than_the_grid_has():

@@ -3,8 +3,9 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
+from tests.ops.strided_calls import float_type, run_strided
 from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
-from warpforth.ops.rotary.rope import rope
+from warpforth.ops.rotary.rope import rope, rope_backward
 
 each_layout = pytest.mark.parametrize("layout", ["adjacent", "half"])
 
@@ -14,7 +15,7 @@ def reference(x, positions, layout, theta=10000.0):
     first, second = np.s_[..., 0::2], np.s_[..., 1::2]
     if layout == "half":
         first, second = np.s_[..., : size // 2], np.s_[..., size // 2 :]
-    angles = exact(positions)[:, None, None] * theta ** (-np.arange(0, size, 2) / size)
+    angles = exact(positions)[..., None, None] * theta ** (-np.arange(0, size, 2) / size)
     turned = (x[first] + 1j * x[second]) * np.exp(1j * angles)
     x[first], x[second] = turned.real, turned.imag
     return x
@@ -65,6 +66,45 @@ def test_a_row_has_the_same_bits_alone_and_misaligned(device, layout):
     assert_same_bits(rope(misaligned(x), positions, layout=layout, device=device), batch)
 
 
+def random_problem(rng):
+    tokens = rng.choice([1, 2, 3], rng.choice([1, 2, 2])).tolist()
+    x = random(*tokens, int(rng.choice([1, 3, 20])), int(rng.choice([2, 6, 64, 80])), dtype=float_type(rng))
+    shape = tokens if len(tokens) == 1 else np.where(rng.random(2) < 0.3, 1, tokens)[rng.choice([0, 0, 1, 2]) :]
+    options = {"layout": str(rng.choice(["adjacent", "half"])), "theta": float(rng.choice([100, 5e5]))}
+    return x, np.asarray(rng.integers(-5000, 5000, shape)), options
+
+
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("seed", range(6))
+def test_any_strides(device, seed):
+    x, positions, options = random_problem(rng := np.random.default_rng(seed))
+    assert_close(run_strided(device, rng, rope, x, positions, like=x, **options), reference(x, positions, **options))
+
+
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("seed", range(6, 12))
+def test_the_gradient_is_by_the_transposed_jacobian(device, seed):
+    gradient, positions, options = random_problem(rng := np.random.default_rng(seed))
+    units = np.eye(gradient.shape[-1])
+    columns = [reference(np.broadcast_to(unit, gradient.shape).copy(), positions, **options) for unit in units]
+    expected = np.stack([(column * exact(gradient)).sum(-1) for column in columns], -1)
+    assert_close(run_strided(device, rng, rope_backward, gradient, positions, **options), expected)
+
+
+def test_slices_of_a_fused_projection_in_place(device):
+    fused, positions = random(2, 5, 8, 16), scattered(5)
+    expected = np.concatenate([reference(fused[:, :, :6], positions, "half"), fused[:, :, 6:]], 2)
+    for heads in fused[:, :, :4], fused[:, :, 4:6]:
+        rope(heads, positions, layout="half", out=heads, device=device)
+    assert_close(fused, expected)
+
+
+@pytest.mark.parametrize("shape", [(2,), (3, 3), (1, 2, 3)])
+def test_positions_must_broadcast_to_the_tokens(shape):
+    with pytest.raises(wf.ArgumentError, match=r"`positions` has the shape .*, but must broadcast to \(2, 3\)"):
+        rope(random(2, 3, 1, 4), np.zeros(shape, np.int32), layout="half")
+
+
 def test_more_rows_than_the_grid_has(device):
     x, positions = random(65_540, 1, 2), scattered(65_540)
     assert_close(rope(x, positions, layout="half", device=device), reference(x, positions, "half"))
@@ -90,7 +130,8 @@ def test_mistakes(name, value):
 @each_layout
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_lean_and_wide(layout, arch):
-    sass = lean_sass(gpu_kernels(rope, random(2, 12, 128, dtype=BF16), scattered(2), layout=layout), arch)
+    x = random(3, 12, 2, 128, dtype=BF16).transpose(0, 2, 1, 3)
+    sass = lean_sass(gpu_kernels(rope, x, scattered(2), layout=layout), arch)
     assert "LDG.E.128" in sass and "STG.E.128" in sass
 
 

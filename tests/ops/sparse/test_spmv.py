@@ -3,6 +3,7 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
+from tests.ops.support import H100, plan_of
 from warpforth import ops
 from warpforth.ops.sparse.spmv import spmv
 
@@ -41,6 +42,15 @@ LENGTHS = {
 @pytest.mark.parametrize("lengths", LENGTHS.values(), ids=LENGTHS)
 def test_rows(call, lengths):
     check(call, matrix(lengths))
+
+
+def test_any_strides(device):
+    args = matrix(LENGTHS["uneven and middling"])
+    views = [np.repeat(each[::-1], step)[::-step] for step, each in enumerate(args, 1)]
+    memory = np.zeros((len(args[0]) - 1, 2), np.float32)
+    assert plan_of(H100, spmv, *views, out=memory[:, 0]).copies == ()
+    assert_close(spmv(*views, out=memory[:, 0], device=device), reference(*args))
+    assert not memory[:, 1].any()
 
 
 @pytest.mark.parametrize(("dtype", "offset", "column"), [(np.float16, np.int64, np.int64), (BF16, np.int64, np.int32)])

@@ -2,11 +2,18 @@
 \! type T f32
 \! precision T
 \! include "complex.forth"
+\! include "../common/strided-rows.forth"
+\! const AXES 1 -- the leading axes that have more than one element
 \! const TILE-BITS 10
 \! const TILE 1 TILE-BITS LSHIFT -- the points for each block
 \! const FLOATS TILE 2*
-\! param X T[] -- each point's real part, and then its imaginary part
-\! param Y T[]
+\! param X T[R0,R1,R2,R3,LENGTH,2] strided -- each point's real part, and then its imaginary part
+\! param Y T[R0,R1,R2,R3,LENGTH,2] strided
+\! param R0 i32
+\! param R1 i32
+\! param R2 i32
+\! param R3 i32
+\! param LENGTH i32
 \! param POINTS i64 -- the points in all the signals together
 \! param LENGTH-BITS i32 -- a signal has 2^LENGTH-BITS points
 \! param DONE-BITS i32 -- the sum of the earlier passes' RADIX-BITS
@@ -17,6 +24,11 @@
 \! assert DONE-BITS 0 >=  DONE-BITS RADIX-BITS + LENGTH-BITS <=  AND -- the radices must divide the length
 \! grid POINTS TILE CEIL/
 \! block TILE 4 / fixed
+\! input R0 1
+\! input R1 1
+\! input R2 1
+\! input R3 1
+\! input LENGTH 4
 \! input POINTS 4
 \! input LENGTH-BITS 2
 \! input RADIX-BITS 2
@@ -66,11 +78,13 @@
   row column  column gap RADIX-BITS insert-zeros  row gap LSHIFT +
 ;
 
+: indices ( index -- i0 i1 i2 i3 point )  LENGTH-BITS split  SWAP >R  R1 R2 R3 AXES ROW-INDICES  R> ;
+
 \ An inverse is the transform of the conjugate, conjugated and scaled.
 : load-tile ( -- )
   4 0 UNROLL DO
     I LENGTH-BITS RADIX-BITS - nth-point { row column index }
-    index POINTS < IF  X index 2* []+ []2@  ELSE  0.0 0.0  THEN
+    index POINTS < IF  index indices 0 X[] []2@  ELSE  0.0 0.0  THEN
     INVERSE IF  CONJUGATE  THEN
     DONE-BITS IF  column DONE-BITS low-bits row *  DONE-BITS RADIX-BITS + ROOT-OF-UNITY Z*  THEN
     row column in-tile point!
@@ -82,7 +96,7 @@
     I DONE-BITS nth-point { row column index }
     row column in-tile point@
     INVERSE IF  CONJUGATE  1.0 RADIX-BITS 2^ S>F F/ ZSCALE  THEN
-    index POINTS < IF  Y index 2* []+ []2!  ELSE  2DROP  THEN
+    index POINTS < IF  index indices 0 Y[] []2!  ELSE  2DROP  THEN
   LOOP
 ;
 

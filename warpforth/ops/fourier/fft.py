@@ -4,9 +4,10 @@ from typing import Any
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
+from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options, flag
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder
+from warpforth.ops.plan import ArrayRef, BadArgumentError, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -29,34 +30,40 @@ def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = 
 
 def plan_fft(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.input("x", _COMPONENT_TYPES, range(1, 65))
-    length, component = x.shape[-1], _COMPONENT_TYPES[x.dtype]
+    x = plan.strided_input("x", _COMPONENT_TYPES, range(1, 65))
+    length = x.shape[-1]
     if length.bit_count() != 1 or length > _LONGEST:
         raise BadArgumentError("x", f"has a last axis of {length:,}, but needs a power of two from 1 to {_LONGEST:,}")
-    y = plan.output(x.shape, x.dtype, may_alias=["x"])
+    y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
     if not y.length:
         return plan.finish()
-    bits, floats = length.bit_length() - 1, 2 * x.length
+    bits = length.bit_length() - 1
     passes = [bits] if bits <= _LARGE_TILE_BITS else [bits - bits // 2, bits // 2]  # the logarithm of each one's radix
-    intermediates = [plan.scratch((floats,), component) for _ in passes[1:]]
-    arrays = [each.reshaped(floats, dtype=component) for each in (x, *intermediates, y)]
+    intermediates = [plan.scratch(x.shape, x.dtype) for _ in passes[1:]]
+    arrays = [x, *intermediates, y]
     least_tile_bits = passes[0] + (_LEAST_WIDTH_BITS if intermediates else 0)
     tile_bits = _SMALL_TILE_BITS if least_tile_bits <= _SMALL_TILE_BITS else _LARGE_TILE_BITS
     for n, radix_bits in enumerate(passes):
-        plan.launch(
-            "fourier/fft",
-            {"T": str(component), "TILE-BITS": tile_bits},
-            {
-                "X": arrays[n],
-                "Y": arrays[n + 1],
-                "POINTS": x.length,
-                "LENGTH-BITS": bits,
-                "DONE-BITS": sum(passes[:n]),
-                "RADIX-BITS": radix_bits,
-                "INVERSE": int(options["inverse"]),
-            },
-        )
+        for rows in strided_rows({"X": arrays[n], "Y": arrays[n + 1]}):
+            plan.launch(
+                "fourier/fft",
+                {"T": str(_COMPONENT_TYPES[x.dtype]), "AXES": rows.axes, "TILE-BITS": tile_bits},
+                {
+                    **{param: _as_pairs(each) for param, each in rows.arrays.items()},
+                    "POINTS": rows.rows * length,
+                    "LENGTH-BITS": bits,
+                    "DONE-BITS": sum(passes[:n]),
+                    "RADIX-BITS": radix_bits,
+                    "INVERSE": int(options["inverse"]),
+                },
+            )
     return plan.finish()
+
+
+def _as_pairs(array: ArrayRef) -> ArrayRef:
+    """Complex numbers as floats, with a last axis for the two parts."""
+    component = _COMPONENT_TYPES[array.dtype]
+    return array._replace(dtype=component).restrided((*array.shape, 2), (*array.byte_strides, component.size))
 
 
 FFT = Op("fft", plan_fft, ("x",), {"inverse": Option(flag)})

@@ -9,18 +9,17 @@
 \! const DOWN 8 -- the filters for each thread
 \! const ACROSS 4 -- the pixels for each thread: 1 or 4
 \! const TILE-FILTERS DOWN 8 *
-\! param X T[IMAGES,CHANNELS,HEIGHT,WIDTH]
-\! param WEIGHT T[FILTERS,TAPS] -- a tap is a channel, and a row and a column of the window
-\! param BIAS T[BIASES] -- one for each filter, or none
-\! param Y RESULT[SPLITS,IMAGES,FILTERS,OUT-HEIGHT,OUT-WIDTH]
+\! param X T[IMAGES,CHANNELS,HEIGHT,WIDTH] strided
+\! param WEIGHT T[FILTERS,CHANNELS,KH,KW] strided
+\! param BIAS T[FILTERS] strided optional
+\! param Y RESULT[SPLITS,IMAGES,FILTERS,OUT-HEIGHT,OUT-WIDTH] strided
 \! param SPLITS i32
 \! param IMAGES i32
 \! param CHANNELS i32
 \! param HEIGHT i32
 \! param WIDTH i32
 \! param FILTERS i32
-\! param TAPS i32
-\! param BIASES i32
+\! param TAPS i32 -- a tap is a channel, and a row and a column of the window
 \! param OUT-HEIGHT i32
 \! param OUT-WIDTH i32
 \! param STRIDE-Y i32
@@ -29,8 +28,7 @@
 \! param PAD-X i32
 \! shared WEIGHT-TILE f32[TILE-FILTERS,32]
 \! shared PATCH-TILE f32[32,32,ACROSS] -- by tap and by lane, so that a lane's pixels are one access
-\! shared ORIGINS i64[ACROSS,32] -- where each pixel's window starts in X, perhaps outside it
-\! shared CORNERS i32[ACROSS,32,2] -- the top and left of each pixel's window in the image
+\! shared CORNERS i32[ACROSS,32,4] -- each pixel's image, and the top and left of its window, perhaps outside that
 \! private PATCHES f32[4,ACROSS]
 \! private SUMS f32[DOWN,ACROSS]
 \! assert TAPS CHANNELS KH * KW * = -- a filter has a tap for each channel at each place in its window
@@ -67,23 +65,21 @@
 : filter ( n -- filter )  tile-row  tile filter-tiles MOD TILE-FILTERS * + ;
 : pixel ( n -- pixel )  tile filter-tiles / ACROSS * +  32 * TID-X + ;
 : locate ( pixel -- column row image )  OUT-WIDTH /MOD OUT-HEIGHT /MOD ;
+: tap>place ( tap -- dx dy channel )  KW /MOD KH /MOD ;
 
 \ A pixel past the end repeats the last, and is never stored.
 : place-window { n -- }
   n pixel pixels 1- MIN locate { column row image }
-  row STRIDE-Y * PAD-Y -  column STRIDE-X * PAD-X -  { top left }
-  top left  n TID-X 0 CORNERS[] []2!
-  image CHANNELS * HEIGHT * top + WIDTH * left +  n TID-X ORIGINS[]!
+  image  row STRIDE-Y * PAD-Y -  column STRIDE-X * PAD-X -  0  n TID-X 0 CORNERS[] []4!
 ;
 
 \ Loads a tap's input for each of the lane's pixels. It is zero in the padding, and past the last tap.
 : gather { tap -- }
-  tap KW /MOD KH /MOD { dx dy channel }
-  X  channel HEIGHT * dy + WIDTH * dx +  []+ { shifted }
+  tap tap>place { dx dy channel }
   ACROSS 0 UNROLL DO
-    I TID-X 0 CORNERS[] []2@  I TID-X ORIGINS[]@  { top left origin }
+    I TID-X 0 CORNERS[] []4@ DROP { image top left }
     top dy + HEIGHT U<  left dx + WIDTH U<  AND  tap TAPS < AND
-    IF  shifted origin []+ []@  ELSE  0.0  THEN  0 I PATCHES[]!
+    IF  image channel  top dy +  left dx +  X[]@  ELSE  0.0  THEN  0 I PATCHES[]!
   LOOP
 ;
 
@@ -93,12 +89,11 @@
 
 : fetch-weights { first -- }
   first TID-X + { tap }
-  WEIGHT  0 filter TAPS * tap +  []+
+  tap tap>place { dx dy channel }
   DOWN 0 UNROLL DO
-    I filter FILTERS <  tap TAPS <  AND IF  DUP []@  ELSE  0.0  THEN  I tile-row TID-X WEIGHT-TILE[]!
-    TAPS []+
+    I filter FILTERS <  tap TAPS <  AND IF  I filter channel dy dx WEIGHT[]@  ELSE  0.0  THEN
+    I tile-row TID-X WEIGHT-TILE[]!
   LOOP
-  DROP
 ;
 
 : multiply-four-taps { tap -- }
@@ -113,7 +108,7 @@
   LOOP
 ;
 
-: bias-of { filter -- f }  filter BIASES <  split 0=  AND IF  filter BIAS[]@  ELSE  0.0  THEN ;
+: bias-of { filter -- f }  BIAS?  split 0=  AND IF  filter BIAS[]@  ELSE  0.0  THEN ;
 
 : store-pixel { n -- }
   n pixel locate { column row image }

@@ -10,7 +10,7 @@ from warpforth.ops.common.sizing import (
 from warpforth.ops.definition import Check, Op, Operands, Option, Options, require_integer
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.split_k import split_k
-from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -41,15 +41,15 @@ def conv2d(
 
 def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.input("x", ranks=(3, 4))
-    weight = plan.input("weight", [x.dtype], (4,))
+    x = plan.strided_input("x", ranks=(3, 4))
+    weight = plan.strided_input("weight", [x.dtype], (4,))
     *batch, channels, height, width = x.shape
     filters, _, *window = weight.shape
     require_shape(weight, (filters, channels, *window), "for the channels of `x`")
-    bias = weight.reshaped(0)
+    biases = {}
     if "bias" in operands:
-        bias = plan.input("bias", [x.dtype], (1,))
-        require_shape(bias, (filters,), "for the filters of `weight`")
+        biases["BIAS"] = plan.strided_input("bias", [x.dtype], (1,))
+        require_shape(biases["BIAS"], (filters,), "for the filters of `weight`")
     strides, pads = options["stride"], options["padding"]
     padded = height + 2 * pads[0], width + 2 * pads[1]
     if max(padded) > limits.DIMENSION:
@@ -57,19 +57,20 @@ def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
     if not all(1 <= taps <= extent for taps, extent in zip(window, padded, strict=True)):
         raise BadArgumentError("weight", f"has a window of {tuple(window)}, but needs one from (1, 1) to {padded}")
     extents = [(extent - taps) // step + 1 for extent, taps, step in zip(padded, window, strides, strict=True)]
-    y = plan.output((*batch, filters, *extents), x.dtype)
+    y = plan.strided_output((*batch, filters, *extents), x.dtype)
     if y.length:
         images, taps = batch[0] if batch else 1, weight.length // filters
         down, across = _tile(filters, y.length // filters, blocks_per_wave(target))
         split = split_k(plan, y, filters, taps)
-        types = {"T": str(x.dtype), "RESULT": str(split.parts.dtype)}
+        variant: Defines = {"T": str(x.dtype), "RESULT": str(split.parts.dtype), "BIAS?": bool(biases)}
         plan.launch(
             "gemm/conv2d",
-            {**types, "SEGMENT": split.segment, "KH": window[0], "KW": window[1], "DOWN": down, "ACROSS": across},
+            {**variant, "SEGMENT": split.segment, "KH": window[0], "KW": window[1], "DOWN": down, "ACROSS": across},
             {
                 "X": x.reshaped(images, channels, height, width),
-                "WEIGHT": weight.reshaped(filters, taps),
-                "BIAS": bias,
+                "WEIGHT": weight,
+                **biases,
+                "TAPS": taps,
                 "Y": split.parts.reshaped(split.splits, images, filters, *extents),
                 "STRIDE-Y": strides[0],
                 "STRIDE-X": strides[1],
@@ -78,7 +79,7 @@ def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
             },
         )
         if split.segment:
-            split.add_parts(plan)
+            split._replace(result=plan.staged(y)).add_parts(plan)
     return plan.finish()
 
 

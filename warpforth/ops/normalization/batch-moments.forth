@@ -3,22 +3,30 @@
 \! include "moments.forth"
 \! include "scaling.forth"
 \! include "../common/compensated-sums.forth"
+\! include "../common/strided-rows.forth"
 \! type T f32
+\! const AXES 1 -- the leading axes that have more than one element
 \! const GROUP-SIZE 32 -- the threads for a part
 \! const GROUPS 4 -- the parts for a block
 \! const WIDTH 1 -- the elements in one load or store
-\! param X T[] -- SAMPLES by CHANNELS by N
-\! param MOMENTS f32[CHANNELS,SAMPLE-SPLITS,ROW-SPLITS,5] -- count, mean, its rounding error, M2, and the values' gain
-\! param SAMPLES i64
+\! param X T[R0,R1,R2,R3,CHANNELS,N] strided -- the leading axes are the samples
+\! param MOMENTS f32[CHANNELS,SAMPLE-SPLITS,ROW-SPLITS,5] strided -- count, mean, its rounding error, M2, and gain
+\! param R0 i32
+\! param R1 i32
+\! param R2 i32
+\! param R3 i32
 \! param CHANNELS i32
-\! param N i64
+\! param N i32
 \! param SAMPLE-SPLITS i32 -- the parts into which the samples are divided
 \! param ROW-SPLITS i32 -- the parts into which each row is divided
 \! param EPS f32
 \! private HELD f32[WIDTH]
 \! grid SAMPLE-SPLITS CHANNELS * GROUPS CEIL/  ROW-SPLITS
 \! block GROUP-SIZE GROUPS fixed
-\! input SAMPLES 2
+\! input R0 1
+\! input R1 1
+\! input R2 1
+\! input R3 2
 \! input CHANNELS 2
 \! input N 2
 \! input SAMPLE-SPLITS 1
@@ -35,7 +43,7 @@
   WIDTH S>F  mean  0.0  WIDTH 0 UNROLL DO  I HELD[]@ pivot F- mean F-  DUP ROT FMA  LOOP
 ;
 
-: place { sample channel column -- addr }  sample CHANNELS * channel + N * column + X[] ;
+: place { sample channel column -- addr }  sample R1 R2 R3 AXES ROW-INDICES channel column X[] ;
 
 \ The mean is kept as a pivot and an offset. The pivot follows it, so neither a large mean nor an outlier costs digits.
 \ M2 is a compensated sum, as an outlier's square would swallow the others.
@@ -44,7 +52,7 @@
   split SAMPLE-SPLITS <  start N <  AND 0= IF  0.0 0.0 0.0 0.0 EXIT  THEN
   split channel start place []@ gain F*  0.0 0.0 0.0 0.0
   N start +DO
-    SAMPLES split UNROLL +DO  { pivot count offset total m2 }
+    R0 R1 * R2 * R3 *  split UNROLL +DO  { pivot count offset total m2 }
       I channel J place  HELD WIDTH []MOVE  HELD WIDTH gain APPLY-GAIN
       count offset m2  pivot pack-moments JOIN-MOMENTS { count' offset' m2' }
       pivot offset' FAST-TWO-SUM  count' SWAP  total m2' FAST-TWO-SUM

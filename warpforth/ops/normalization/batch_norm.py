@@ -1,9 +1,10 @@
 """Batch normalisation."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
+from warpforth.ops.common.axis_order import axes_by_stride, slabs
 from warpforth.ops.common.sizing import (
     blocks_to_saturate,
     ceil_div,
@@ -12,31 +13,20 @@ from warpforth.ops.common.sizing import (
     power_of_two,
     vector_width,
 )
-from warpforth.ops.common.thread_groups import (
-    groups_in_block,
-    pointwise_layout,
-)
-from warpforth.ops.definition import (
-    Op,
-    Operands,
-    Options,
-)
+from warpforth.ops.common.strided_rows import Rows
+from warpforth.ops.common.thread_groups import groups_in_block
+from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.normalization.last_axis import EPSILON
-from warpforth.ops.plan import (
-    ArrayRef,
-    BadArgumentError,
-    OpPlan,
-    PlanBuilder,
-    ScalarRef,
-    require_shape,
-)
+from warpforth.ops.plan import ArrayRef, BadArgumentError, OpPlan, PlanBuilder, ScalarRef, require_shape
+from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 _THREADS_FOR_VECTOR_WARPS = 512
 # The loads for one thread: enough to repay its group's sums, and few enough to share out the work.
 _FEWEST_LOADS, _MOST_LOADS = 8, 1024
+_THREADS_FOR_A_BLOCK_OF_A_WAVE = 1024
 _FIELDS = 5  # of a part's moments
 
 
@@ -66,64 +56,78 @@ def batch_norm(
 
 def plan_batch_norm(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.input("x", ranks=range(2, 65))
+    x = plan.strided_input("x", ranks=range(2, 65))
     has_statistics = "mean" in operands
     if has_statistics != ("var" in operands):
         missing, given = ("var", "mean") if has_statistics else ("mean", "var")
         raise BadArgumentError(missing, f"is needed, as `{given}` is given")
-    samples, channels, length = *x.shape[:2], math.prod(x.shape[2:])
-
-    def per_channel(name: str) -> ArrayRef:
-        array = plan.input(name)
+    channels = x.shape[1]
+    per_channel = [plan.strided_input(name) for name in ("weight", "bias", "mean", "var") if name in operands]
+    for array in per_channel:
         require_shape(array, [channels], "one for each channel of `x`")
-        return array
+    y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
+    if not y.length:
+        return plan.finish()
 
-    arrays = {"WEIGHT": per_channel("weight"), "BIAS": per_channel("bias")}
+    def along_channels(arrays: list[ArrayRef]) -> list[ArrayRef]:
+        return [each.reshaped(channels, *[1] * (len(x.shape) - 2)) for each in arrays]
+
+    weight, bias, *statistics = along_channels(per_channel)
     if has_statistics:
-        arrays |= {"MEAN": per_channel("mean"), "VARIANCE": per_channel("var")}
-        arrays["GAINS"] = arrays["RESIDUE"] = arrays["MEAN"]  # never read
-    y = plan.output(x.shape, x.dtype, may_alias=["x"])
-    if y.length:
-        if not has_statistics:
-            arrays |= _plan_statistics(plan, target, x.reshaped(samples, channels, length))
-        eps = ScalarRef("eps") if has_statistics else 0.0  # a computed variance includes eps
-        layout = pointwise_layout(target, samples * channels, length, x, y)
-        types = {f"T{name[0]}": str(arrays[name].dtype) for name in ("WEIGHT", "BIAS", "MEAN", "VARIANCE")}
-        plan.launch(
-            "normalization/batch-norm",
-            {"T": str(y.dtype), **types, **layout.defines, "REFINED": not has_statistics},
-            {"X": x, "Y": y, **arrays, "ROWS": samples * channels, "N": length, "EPS": eps},
-            layout.grid,
-            layout.block,
-        )
+        map_elements(plan, target, "NORMALIZED", [x, *statistics, ScalarRef("eps"), weight, bias], y)
+    else:
+        statistics = along_channels(_plan_statistics(plan, target, x))
+        map_elements(plan, target, "NORMALIZED-BY-BATCH", [x, *statistics, weight, bias], y)
     return plan.finish()
 
 
-def _plan_statistics(plan: PlanBuilder, target: Target, x: ArrayRef) -> dict[str, ArrayRef]:
-    """Adds the two launches that find each channel's statistics, and returns the arrays that will hold them."""
-    samples, channels, length = x.shape
+class _Division(NamedTuple):
+    """How one launch of batch-moments.forth divides each channel into parts."""
+
+    width: int
+    group_size: int
+    sample_splits: int
+    row_splits: int
+
+    @property
+    def parts(self) -> int:
+        return self.sample_splits * self.row_splits
+
+
+def _plan_statistics(plan: PlanBuilder, target: Target, x: ArrayRef) -> list[ArrayRef]:
+    """Adds the launches that find each channel's gain, mean, residue and variance, and returns their arrays."""
+    channels, eps = x.shape[1], ScalarRef("eps")
+    # The axes that lie within a channel's stride make the rows, and the others the samples.
+    order = [axis for axis in axes_by_stride(x) if x.shape[axis] > 1 or axis == 1]
+    pieces = [(each, _divide(target, each)) for each in slabs({"X": x.transposed(*order)}, order.index(1))]
+    moments, first = plan.scratch((channels, sum(each.parts for _, each in pieces), _FIELDS), dtypes.F32), 0
+    for piece, (width, group_size, *splits) in pieces:
+        own = moments.sliced(1, first, first := first + math.prod(splits)).reshaped(channels, *splits, _FIELDS)
+        groups = {"GROUP-SIZE": group_size, "GROUPS": groups_in_block(group_size)}
+        plan.launch(
+            "normalization/batch-moments",
+            {"T": str(x.dtype), "AXES": piece.axes, **groups, "WIDTH": width},
+            {**piece.arrays, "MOMENTS": own, "EPS": eps},
+        )
+    statistics = {name: plan.scratch([channels], dtypes.F32) for name in ("GAINS", "MEAN", "RESIDUE", "VARIANCE")}
+    plan.launch("normalization/batch-statistics", {}, {"MOMENTS": moments, **statistics, "EPS": eps})
+    return [*statistics.values()]
+
+
+def _divide(target: Target, piece: Rows) -> _Division:
+    x, samples = piece.arrays["X"], piece.rows
+    channels, length = x.shape[-2:]
     if has_vector_warps(target):
         width, threads = 1, _THREADS_FOR_VECTOR_WARPS
     else:
-        width, threads = vector_width(length, x), 1024 * blocks_to_saturate(target)
+        width, threads = vector_width(length, x), _THREADS_FOR_A_BLOCK_OF_A_WAVE * blocks_to_saturate(target)
     group_size = min(power_of_two(length // width), limits.WARP)
     chunks = ceil_div(length, group_size * width)
     loads = samples * chunks
     parts = max(min(ceil_div(threads, channels * group_size), loads // _FEWEST_LOADS), ceil_div(loads, _MOST_LOADS))
     # Splitting the rows first leaves each thread many samples, whose loads overlap.
     row_splits = min(parts, chunks, most_blocks_along_y(target))
-    sample_splits = min(ceil_div(parts, row_splits), samples)
-
-    moments = plan.scratch((channels, sample_splits, row_splits, _FIELDS), dtypes.F32)
-    plan.launch(
-        "normalization/batch-moments",
-        {"T": str(x.dtype), "GROUP-SIZE": group_size, "GROUPS": groups_in_block(group_size), "WIDTH": width},
-        {"X": x, "MOMENTS": moments, "SAMPLES": samples, "N": length, "EPS": ScalarRef("eps")},
-    )
-    statistics = {name: plan.scratch([channels], dtypes.F32) for name in ("GAINS", "MEAN", "RESIDUE", "VARIANCE")}
-    moments = moments.reshaped(channels, sample_splits * row_splits, _FIELDS)
-    plan.launch("normalization/batch-statistics", {}, {"MOMENTS": moments, **statistics, "EPS": ScalarRef("eps")})
-    return statistics
+    return _Division(width, group_size, min(ceil_div(parts, row_splits), samples), row_splits)
 
 
 BATCH_NORM = Op("batch_norm", plan_batch_norm, ("x", "weight", "bias", "mean", "var"), {"eps": EPSILON})

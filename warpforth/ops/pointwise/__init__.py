@@ -1,1 +1,1 @@
-"""Ops on the matching elements of arrays of one shape."""
+"""Ops on the matching elements of arrays."""

@@ -1,11 +1,11 @@
-"""Ops on the matching elements of two arrays, with the batch on the grid's y."""
+"""Ops on the matching elements of two arrays of one shape and type, and their backward passes."""
 
 from typing import Any
 
-from warpforth.ops.common.thread_groups import as_rows, pointwise_layout
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import Argument, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import ArrayRef, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -20,33 +20,44 @@ def swiglu(gate: Any, up: Any, *, out: Any = None, device: DeviceName = None) ->
     return execute(SWIGLU, {"gate": gate, "up": up}, {}, out, device)
 
 
+def swiglu_backward(gradient: Any, gate: Any, up: Any, *, device: DeviceName = None) -> Any:
+    """The gradients of `gate` and `up`, from that of `swiglu`'s result."""
+    return execute(SWIGLU_BACKWARD, {"gradient": gradient, "gate": gate, "up": up}, {}, None, device)
+
+
 def plan_residual_add(target: Target, operands: Operands, options: Options) -> OpPlan:
-    return _plan_binary(target, operands, "pointwise/residual-add", "a", "b")
+    return _plan_binary(target, operands, "F+", "a", "b")
 
 
 def plan_swiglu(target: Target, operands: Operands, options: Options) -> OpPlan:
-    return _plan_binary(target, operands, "pointwise/swiglu", "gate", "up")
+    return _plan_binary(target, operands, "SWIGLU", "gate", "up")
 
 
-def _plan_binary(target: Target, operands: Operands, kernel: str, left_name: str, right_name: str) -> OpPlan:
+def plan_swiglu_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    left = plan.input(left_name)
-    right = plan.input(right_name, [left.dtype])
-    require_shape(right, left.shape, f"that of `{left_name}`")
-    y = plan.output(left.shape, left.dtype, may_alias=[left_name, right_name])
-    if y.length:
-        rows, length = as_rows(y)
-        layout = pointwise_layout(target, rows, length, left, right, y)
-        arguments: dict[str, Argument] = {
-            left_name.upper(): left,
-            right_name.upper(): right,
-            "Y": y,
-            "ROWS": rows,
-            "N": length,
-        }
-        plan.launch(kernel, {"T": str(y.dtype), **layout.defines}, arguments, layout.grid, layout.block)
+    gate, up = _matching_inputs(plan, "gate", "up")
+    gradient = plan.strided_input("gradient")
+    require_shape(gradient, gate.shape, "that of `gate`")
+    results = [plan.output(gate.shape, gate.dtype, name=name) for name in ("dgate", "dup")]
+    map_elements(plan, target, "SWIGLU-GRADIENTS", [gradient, gate, up], *results)
     return plan.finish()
+
+
+def _plan_binary(target: Target, operands: Operands, code: str, left_name: str, right_name: str) -> OpPlan:
+    plan = PlanBuilder(operands)
+    left, right = _matching_inputs(plan, left_name, right_name)
+    y = plan.strided_output(left.shape, left.dtype, may_alias=[left_name, right_name])
+    map_elements(plan, target, code, [left, right], y)
+    return plan.finish()
+
+
+def _matching_inputs(plan: PlanBuilder, left_name: str, right_name: str) -> tuple[ArrayRef, ArrayRef]:
+    left = plan.strided_input(left_name)
+    right = plan.strided_input(right_name, [left.dtype])
+    require_shape(right, left.shape, f"that of `{left_name}`")
+    return left, right
 
 
 RESIDUAL_ADD = Op("residual_add", plan_residual_add, ("a", "b"))
 SWIGLU = Op("swiglu", plan_swiglu, ("gate", "up"))
+SWIGLU_BACKWARD = Op("swiglu_backward", plan_swiglu_backward, ("gradient", "gate", "up"), has_more_results=True)

@@ -1,61 +1,84 @@
 """Any chain of elementwise operations, written in Forth, as one launch."""
 
+import math
 from typing import Any
 
+import numpy as np
+
 from warpforth import dtypes
-from warpforth.ops.common.sizing import (
-    has_vector_warps,
-    vector_width,
-)
+from warpforth.errors import ArgumentError
+from warpforth.ops.array_refs import broadcast_shape
 from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import OUT, BadArgumentError, OpPlan, PlanBuilder, UserHook, require_shape
+from warpforth.ops.plan import ArrayRef, BadArgumentError, OpPlan, PlanBuilder, ScalarRef, UserHook
+from warpforth.ops.pointwise.mapping import MOST_OPERANDS, map_elements
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
-_MOST_ARRAYS = 8
+# The operand in each place is the input of the first name, or else the option of the second.
+_ARRAYS = tuple(f"arrays[{n}]" for n in range(MOST_OPERANDS))
+_NUMBERS = tuple(f"number_{n}" for n in range(MOST_OPERANDS))
+_NO_NUMBERS: dict[str, Any] = dict.fromkeys(_NUMBERS)
+_NUMBER_TYPES = (float, int, np.floating, np.integer)
 
 
 def elementwise(code: str, *arrays: Any, out: Any = None, device: DeviceName = None) -> Any:
-    """Runs `code` on the matching elements of one to eight arrays of one shape: `elementwise("F+ GELU", a, b)`.
+    """Runs `code` on the matching elements of one to eight arrays or numbers: `elementwise("F* F+ GELU", a, b, 0.5)`.
 
-    The code finds an f32 from each array on the stack, the last on top, and leaves one. It may use locals, control
-    flow and the `activations` library, and any error or warning in it is an `ArgumentError`. The result has the
-    arrays' type, or f32 if they differ. `out` may be any of them.
+    The code finds an f32 from each on the stack, the last on top, and leaves one. It may use locals, control flow and
+    the `activations` library, and any error or warning in it is an `ArgumentError`. The arrays broadcast as NumPy's do.
+    The result has their type, or f32 if they differ. `out` may be any of them that has the result's shape.
+    A number with a new value needs no new compilation.
     """
-    return execute(ELEMENTWISE, {f"arrays[{n}]": each for n, each in enumerate(arrays)}, {"code": code}, out, device)
+    if not 1 <= len(arrays) <= MOST_OPERANDS:
+        wanted = f"from 1 to {MOST_OPERANDS} arrays or numbers"
+        raise ArgumentError(f"elementwise: `arrays` must be {wanted}, not {len(arrays)}")
+    inputs, options = {}, {"code": code, **_NO_NUMBERS}
+    for n, each in enumerate(arrays):
+        if isinstance(each, _NUMBER_TYPES):
+            options[_NUMBERS[n]] = each
+        else:
+            inputs[_ARRAYS[n]] = each
+    return execute(ELEMENTWISE, inputs, options, out, device)
 
 
 def plan_elementwise(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    names = [name for name in operands if name != OUT]
-    arity = len(names)
-    if not 1 <= arity <= _MOST_ARRAYS:
-        raise BadArgumentError("arrays", f"must be from 1 to {_MOST_ARRAYS} arrays, not {arity}")
-    first, *others = inputs = [plan.input(name) for name in names]
-    for array in others:
-        require_shape(array, first.shape, "that of the first")
-    dtype = first.dtype if all(each.dtype == first.dtype for each in others) else dtypes.F32
-    y = plan.output(first.shape, dtype, may_alias=names)
-
-    width = items = 1
-    if not has_vector_warps(target):
-        width = vector_width(y.length, y, *inputs)
-        # With few arrays, a thread needs more of each to keep enough loads in flight.
-        items = max(width, 8 if arity <= 2 else 4)
-    # The kernel reads only the first ARITY of its params.
-    params = dict(enumerate(inputs + [first] * (_MOST_ARRAYS - arity), 1))
-    types = {f"T{n}": str(array.dtype) for n, array in params.items()}
+    arity = sum(name in operands for name in _ARRAYS) + sum(bool(options[name]) for name in _NUMBERS)
+    places = zip(_ARRAYS[:arity], _NUMBERS, strict=False)
+    inputs = [ScalarRef(number) if options[number] else plan.strided_input(array) for array, number in places]
+    arrays = [each for each in inputs if isinstance(each, ArrayRef)]
+    if not arrays:
+        raise BadArgumentError("arrays", "are all numbers, but one must be an array, to give the result its type")
+    dtype = arrays[0].dtype if all(each.dtype == arrays[0].dtype for each in arrays) else dtypes.F32
+    y = plan.strided_output(_result_shape(arrays), dtype, may_alias=[each.name for each in arrays])
     floats = "1 float" if arity == 1 else f"{arity} floats"
-    plan.launch(
-        "pointwise/elementwise",
-        {"T": str(dtype), **types, "ARITY": arity, f"OF-{arity}": options["code"], "ITEMS": items, "WIDTH": width},
-        {"Y": y, "LENGTH": y.length, **{f"X{n}": array for n, array in params.items()}},
-        user_hook=UserHook("code", f"take {floats}, one from each array, and leave one"),
-    )
+    hook = UserHook("code", f"take {floats}, one from each array or number, and leave one")
+    map_elements(plan, target, options["code"], inputs, y, user_hook=hook)
     return plan.finish()
 
 
+def _result_shape(arrays: list[ArrayRef]) -> tuple[int, ...]:
+    shape: tuple[int, ...] = ()
+    for array in arrays:
+        if (widened := broadcast_shape(shape, array.shape)) is None:
+            complaint = f"has the shape {array.shape}, which does not broadcast with the {shape} of those before it"
+            raise BadArgumentError(array.name, complaint)
+        shape = widened
+    return shape
+
+
+def _any_number(name: str, value: Any) -> float:
+    """The check for an operand that is a number. It is rounded to f32, and may be an infinity or a NaN."""
+    try:
+        return dtypes.to_f32(float(value))
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
 ELEMENTWISE = Op(
-    "elementwise", plan_elementwise, tuple(f"arrays[{n}]" for n in range(_MOST_ARRAYS)), {"code": Option(forth_text)}
+    "elementwise",
+    plan_elementwise,
+    _ARRAYS,
+    {"code": Option(forth_text), **dict.fromkeys(_NUMBERS, Option(_any_number, may_be_none=True, is_scalar=True))},
 )

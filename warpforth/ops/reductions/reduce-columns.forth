@@ -1,5 +1,6 @@
-\! kernel reduce-columns -- folds each segment of X's middle axis into one value, and for argmax gives its index
+\! kernel reduce-columns -- folds each segment of X's axis N into one value, and for argmax gives its index
 \! precision f32
+\! include "../common/strided-rows.forth"
 \! include "ranking.forth"
 \! include "../common/compensated-sums.forth"
 \! type T f32
@@ -9,19 +10,23 @@
 \! hook IDENTITY 0.0
 \! hook CARRY-FOLD CARRY -- the step of a compensated sum, which does nothing for integers
 \! hook BEATS FLOAT-BEATS -- whether the first value replaces the second as the maximum
-\! const IS-ARGMAX FALSE -- whether FOLD is the maximum, and FOUND is to have its first index
-\! const HAS-ORIGINS FALSE -- whether X is an earlier launch's Y, and ORIGINS its FOUND
+\! const AXES 1 -- the leading axes that have more than one element
 \! const LONG FALSE -- whether FOLD is a sum of floats, and long enough to need compensation
 \! const WIDTH 1 -- the neighbouring columns that a thread has
 \! const THREADS 256 -- the most threads in a block, whose y is a power of two
-\! param X T[] -- OUTER by N by INNER
-\! param Y TY[]
-\! param ORIGINS i64[]
-\! param FOUND i64[]
-\! param OUTER i64
-\! param N i64
-\! param INNER i64
+\! param X T[R0,R1,R2,R3,N,INNER] strided
+\! param Y TY[R0,R1,R2,R3,SEGMENTS,INNER] strided
+\! param FOUND i64[R0,R1,R2,R3,SEGMENTS,INNER] strided optional -- for argmax, the index of each segment's first maximum
+\! param ORIGINS i64[R0,R1,R2,R3,N,INNER] strided optional -- an earlier launch's FOUND, if X is its Y
+\! param R0 i32
+\! param R1 i32
+\! param R2 i32
+\! param R3 i32
+\! param N i32
+\! param INNER i32
+\! param SEGMENTS i32
 \! param SEGMENT i32
+\! param FIRST i64 -- the index of X's first row, if X is a part of a longer array
 \! shared ALL-VALUES WIDE[WIDTH,THREADS]
 \! shared ALL-PLACES i32[WIDTH,THREADS]
 \! private HELD WIDE[WIDTH]
@@ -29,12 +34,18 @@
 \! private TOTALS WIDE[WIDTH] -- the compensated totals, if LONG
 \! private PLACES i32[WIDTH]
 \! assert INNER WIDTH MOD 0= -- a thread's columns must be neighbours
-\! grid OUTER INNER * 32 WIDTH * CEIL/  N SEGMENT CEIL/ 1 MAX
+\! grid R0 R1 * R2 * R3 * INNER * 32 WIDTH * CEIL/  SEGMENTS
 \! block 32 8
-\! input OUTER 1
+\! input R0 1
+\! input R1 1
+\! input R2 1
+\! input R3 1
 \! input N 3
 \! input INNER 2
+\! input SEGMENTS 1
 \! input SEGMENT 3
+\! input FOUND none
+\! input ORIGINS none
 \! input X 1 10  2 20  3 30
 \! expect Y 6 60
 
@@ -46,22 +57,22 @@
 : start ( -- n )  BID-Y SEGMENT * ;
 
 : accumulate { x place wins n -- }
-  IS-ARGMAX IF  place  n PLACES[]@  wins SELECT  n PLACES[]!  THEN
+  FOUND? IF  place  n PLACES[]@  wins SELECT  n PLACES[]!  THEN
   n VALUES[]@ x FOLD  n VALUES[]!
 ;
 
 \ A thread meets its rows in order, so of equal values it keeps the first.
-: fold-rows { from count -- }
+: fold-rows { a b c d column from count -- }
   count TID-Y UNROLL +DO
-    from I INNER * []+  HELD WIDTH []MOVE
+    a b c d  from I +  column X[]  HELD WIDTH []MOVE
     WIDTH 0 UNROLL DO  I HELD[]@  J  OVER I VALUES[]@ BEATS  I accumulate  LOOP
   BDIM-Y +LOOP
 ;
 
-: long-sum { from count -- }
+: long-sum { a b c d column from count -- }
   CARRY-INTERVAL BDIM-Y * { span }
   count 0 +DO
-    from I INNER * []+  count I - span MIN  fold-rows
+    a b c d column  from I +  count I - span MIN  fold-rows
     WIDTH 0 UNROLL DO  I TOTALS[]@ I VALUES[]@ CARRY-FOLD  I VALUES[]!  I TOTALS[]!  LOOP
   span +LOOP
   WIDTH 0 UNROLL DO  I TOTALS[]@  I VALUES[] +!  LOOP
@@ -70,13 +81,13 @@
 : store-shared ( -- )
   WIDTH 0 UNROLL DO
     I VALUES[]@  I rank ALL-VALUES[]!
-    IS-ARGMAX IF  I PLACES[]@  I rank ALL-PLACES[]!  THEN
+    FOUND? IF  I PLACES[]@  I rank ALL-PLACES[]!  THEN
   LOOP
 ;
 
 : join { other -- }
   WIDTH 0 UNROLL DO
-    I other ALL-VALUES[]@  IS-ARGMAX IF  I other ALL-PLACES[]@  ELSE  0  THEN  I VALUES[]@  { x place own }
+    I other ALL-VALUES[]@  FOUND? IF  I other ALL-PLACES[]@  ELSE  0  THEN  I VALUES[]@  { x place own }
     x place  x own BEATS  own x BEATS 0=  place I PLACES[]@ <  AND OR  I accumulate
   LOOP
 ;
@@ -90,23 +101,23 @@
   REPEAT DROP
 ;
 
-: store { slab column -- }
-  slab GDIM-Y * BID-Y +  INNER * column + { at }
-  VALUES  at Y[]  WIDTH []MOVE
-  IS-ARGMAX IF
+: store { a b c d column -- }
+  VALUES  a b c d BID-Y column Y[]  WIDTH []MOVE
+  FOUND? IF
     WIDTH 0 UNROLL DO
-      I PLACES[]@ start +
-      HAS-ORIGINS IF  slab N * +  INNER * column + I +  ORIGINS[]@  THEN
-      at I + FOUND[]!
+      I PLACES[]@ start + { row }
+      ORIGINS? IF  a b c d row column I + ORIGINS[]@  ELSE  row FIRST +  THEN
+      a b c d BID-Y column I + FOUND[]!
     LOOP
   THEN
 ;
 
 GLOBAL-ID WIDTH *  INNER /MOD { column slab }
+slab R1 R2 R3 AXES ROW-INDICES  slab R0 R1 * R2 * R3 * <  { a b c d is-inside }
 WIDTH 0 UNROLL DO  IDENTITY I VALUES[]!  LOOP
-slab OUTER < IF
-  X  slab N * start +  INNER * column +  []+  N start - SEGMENT MIN
+is-inside IF
+  a b c d column  start  N start - SEGMENT MIN
   LONG IF  long-sum  ELSE  fold-rows  THEN
 THEN
 fold-block
-slab OUTER <  TID-Y 0=  AND IF  slab column store  THEN
+is-inside  TID-Y 0=  AND IF  a b c d column store  THEN

@@ -1,6 +1,7 @@
 \! kernel reduce-rows -- folds each segment of each row of X into one value, and for argmax gives its index
 \! precision f32
 \! include "../common/thread-groups.forth"
+\! include "../common/strided-rows.forth"
 \! include "ranking.forth"
 \! include "../common/compensated-sums.forth"
 \! type T f32
@@ -10,8 +11,7 @@
 \! hook IDENTITY 0.0
 \! hook CARRY-FOLD CARRY -- the step of a compensated sum, which does nothing for integers
 \! hook BEATS FLOAT-BEATS -- whether the first value replaces the second as the maximum
-\! const IS-ARGMAX FALSE -- whether FOLD is the maximum, and FOUND is to have its first column
-\! const HAS-ORIGINS FALSE -- whether X is an earlier launch's Y, and ORIGINS its FOUND
+\! const AXES 1 -- the leading axes that have more than one element
 \! const LONG FALSE -- whether FOLD is a sum of floats, and long enough to need compensation
 \! const GROUP-SIZE 32 -- the threads for a segment
 \! const GROUPS 4 -- the rows for a block
@@ -19,19 +19,32 @@
 \! const PACK 1 -- how many of a thread's items are adjacent in memory
 \! const WIDTH 1 -- the elements in one load or store
 \! const CHUNK GROUP-SIZE ITEMS *
-\! param X T[]
-\! param Y TY[]
-\! param ORIGINS i64[]
-\! param FOUND i64[]
-\! param ROWS i64
-\! param N i64
+\! param X T[R0,R1,R2,R3,N] strided
+\! param Y TY[R0,R1,R2,R3,SEGMENTS] strided
+\! param FOUND i64[R0,R1,R2,R3,SEGMENTS] strided optional -- for argmax, the index of each segment's first maximum
+\! param ORIGINS i64[R0,R1,R2,R3,N] strided optional -- an earlier launch's FOUND, if X is its Y
+\! param R0 i32
+\! param R1 i32
+\! param R2 i32
+\! param R3 i32
+\! param N i32
+\! param SEGMENTS i32
 \! param SEGMENT i32
+\! param FIRST i64 -- the index of X's first column, if X is a part of a longer array
+\! param RUN i64 -- if the earlier launch's rows are now joined into one, the segments that each had
+\! param RUN-LENGTH i64 -- and the elements that each had, or else 0
 \! private HELD WIDE[ITEMS]
-\! grid N SEGMENT CEIL/ 1 MAX  ROWS GROUPS CEIL/ 65535 MIN
+\! grid SEGMENTS  R0 R1 * R2 * R3 * GROUPS CEIL/ 65535 MIN
 \! block GROUP-SIZE GROUPS fixed
-\! input ROWS 2
+\! input R0 1
+\! input R1 1
+\! input R2 1
+\! input R3 2
 \! input N 3
+\! input SEGMENTS 2
 \! input SEGMENT 2
+\! input FOUND none
+\! input ORIGINS none
 \! input X 1 2 3  10 20 30
 \! expect Y 3 3  30 30
 
@@ -65,7 +78,7 @@
 : fold-chunks { value from count -- value' place }
   value 0  count 0 +DO
     from I []+  count I -  fetch
-    IS-ARGMAX IF  I search-items  ELSE  SWAP fold-items SWAP  THEN
+    FOUND? IF  I search-items  ELSE  SWAP fold-items SWAP  THEN
   CHUNK +LOOP
 ;
 
@@ -77,16 +90,28 @@
 : fold-segment { from count -- value place }
   LONG IF  from count long-sum 0  ELSE  IDENTITY from count fold-chunks  THEN { own place }
   own fold-group { value }
-  value  IS-ARGMAX IF  SEGMENT place  value own BEATS SELECT  NEGATE GROUP-MAX NEGATE  ELSE  0  THEN
+  value  FOUND? IF  SEGMENT place  value own BEATS SELECT  NEGATE GROUP-MAX NEGATE  ELSE  0  THEN
 ;
 
-BID-X SEGMENT * { start }
-ROWS BID-Y GROUPS * +DO
+: rows ( -- n )  R0 R1 * R2 * R3 * ;
+: start ( -- column )  BID-X SEGMENT * ;
+: indices ( row -- i0 i1 i2 i3 )  R1 R2 R3 AXES ROW-INDICES ;
+
+: origin { row column -- index }
+  ORIGINS? IF  row indices column ORIGINS[]@  column RUN / RUN-LENGTH * +  ELSE  column FIRST +  THEN
+;
+
+\ A group past the last row folds nothing, but keeps its place in the warp's shuffles.
+: fold-row { row -- value place }
+  N 0= IF  IDENTITY 0 EXIT  THEN
+  row rows 1- MIN indices start X[]  N start - SEGMENT MIN  0  row rows < SELECT  fold-segment
+;
+
+rows BID-Y GROUPS * +DO
   I TID-Y + { row }
-  X row N * start + []+  N start - SEGMENT MIN  0  row ROWS < SELECT  fold-segment  start + { value column }
-  row ROWS <  TID-X 0=  AND IF
-    row GDIM-X * BID-X + { at }
-    value at Y[]!
-    IS-ARGMAX IF  HAS-ORIGINS IF  row N * column + ORIGINS[]@  ELSE  column  THEN  at FOUND[]!  THEN
+  row fold-row { value place }
+  row rows <  TID-X 0=  AND IF
+    value  row indices BID-X Y[]!
+    FOUND? IF  row start place + origin  row indices BID-X FOUND[]!  THEN
   THEN
 GDIM-Y GROUPS * +LOOP

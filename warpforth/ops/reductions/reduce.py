@@ -1,42 +1,15 @@
 """Sums, extremes and the indices of maxima, along an axis or over a whole array."""
 
-import math
 from typing import Any, NamedTuple
 
-from warpforth import dtypes, limits
-from warpforth.ops.common.compensated_sums import CARRY_INTERVAL
-from warpforth.ops.common.sizing import (
-    blocks_to_saturate,
-    ceil_div,
-    has_vector_warps,
-    most_blocks_along_y,
-    power_of_two,
-    vector_width,
-)
-from warpforth.ops.common.thread_groups import (
-    reduction_layout,
-)
-from warpforth.ops.definition import (
-    Op,
-    Operands,
-    Option,
-    Options,
-    any_integer,
-    choice,
-    require_integer,
-)
+from warpforth import dtypes
+from warpforth.ops.common.axis_order import axes_by_stride
+from warpforth.ops.definition import Op, Operands, Option, Options, any_integer, choice, require_integer
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import (
-    FLOATS,
-    INTEGERS,
-    Argument,
-    ArrayRef,
-    BadArgumentError,
-    Defines,
-    OpPlan,
-    PlanBuilder,
-)
+from warpforth.ops.plan import FLOATS, INTEGERS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
+from warpforth.ops.reductions.stages import Folder, Partials
 from warpforth.runtime.devices import DeviceName
+from warpforth.runtime.views import layouts
 from warpforth.target import Target
 
 
@@ -55,22 +28,7 @@ _FOLDS = {
     "min": _Fold("ANYMIN", "FINF", str(dtypes.CELL_MAX)),
     "argmax": _MAXIMUM,
 }
-_THREADS = 256
-_MOST_SEGMENTS = 1024
-_MOST_STEPS = 1024  # of one thread through a segment
-
-
-class _Stage(NamedTuple):
-    """One launch, which folds each `segment` of the middle axis of `[outer, length, inner]`."""
-
-    outer: int
-    length: int
-    inner: int
-    segment: int
-
-    @property
-    def segments(self) -> int:
-        return max(ceil_div(self.length, self.segment), 1)
+_LONG_ROW = 1024  # enough to keep a thread group busy
 
 
 def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -85,41 +43,45 @@ def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device:
 
 def plan_reduce(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x, op = plan.input("x", FLOATS + INTEGERS), options["op"]
-    before, length, after = _around_axis(x.shape, options["axis"])
-    if length == 0 and op != "sum":
+    x, op = plan.strided_input("x", FLOATS + INTEGERS), options["op"]
+    axis = _checked_axis(x.shape, options["axis"])
+    if op != "sum" and not (x.length if axis is None else x.shape[axis]):
         raise BadArgumentError("x", f"has the shape {x.shape}, so there is nothing to take the {op} of")
     is_float, is_argmax = x.dtype in FLOATS, op == "argmax"
-    wide = dtypes.F32 if is_float else dtypes.I64
-    result = plan.output(before + after, dtypes.I64 if is_argmax or (op == "sum" and not is_float) else x.dtype)
-    defines = {**_hooks(_FOLDS[op], is_float), "WIDE": str(wide), "IS-ARGMAX": is_argmax}
-
-    # Each stage leaves a value for each segment, and for argmax an index, which the next stage folds.
-    outer, inner, origins = math.prod(before), math.prod(after), None
-    while result.length:
-        stage = _Stage(outer, length, inner, _segment(target, outer, length, inner, is_first=origins is None))
-        is_last, shape = stage.segments == 1, (outer, stage.segments, inner)
-        if is_argmax:
-            values, found = plan.scratch(shape, wide), result if is_last else plan.scratch(shape, dtypes.I64)
-        else:
-            values, found = result if is_last else plan.scratch(shape, wide), plan.unused(dtypes.I64)
-        defines |= {"T": str(x.dtype), "TY": str(values.dtype), "HAS-ORIGINS": is_argmax and origins is not None}
-        arrays = {"X": x, "Y": values, "ORIGINS": origins or found, "FOUND": found}
-        _plan_stage(plan, target, stage, defines, arrays, is_float_sum=is_float and op == "sum")
-        if is_last:
-            break
-        x, origins, length = values, found, stage.segments
+    shape = () if axis is None else x.shape[:axis] + x.shape[axis + 1 :]
+    result = plan.strided_output(shape, dtypes.I64 if is_argmax or (op == "sum" and not is_float) else x.dtype)
+    if not result.length:
+        return plan.finish()
+    folder = Folder(plan, target, _hooks(_FOLDS[op], is_float), is_float=is_float, op=op)
+    if axis is None:
+        folder.fold(_as_one_row(folder, x, keeps_order=is_argmax), 0, result.reshaped(1))
+    else:
+        # The axes are taken as they lie in memory, so the threads of a warp read neighbours whichever is folded.
+        order = [each for each in axes_by_stride(x) if x.shape[each] != 1 or each == axis]
+        result = result.reshaped(*shape[:axis], 1, *shape[axis:])
+        folder.fold(Partials(x.transposed(*order)), order.index(axis), result.transposed(*order))
     return plan.finish()
 
 
-def _around_axis(shape: tuple[int, ...], axis: object) -> tuple[tuple[int, ...], int, tuple[int, ...]]:
-    """The dimensions before the axis, its length, and the dimensions after it."""
+def _checked_axis(shape: tuple[int, ...], axis: object) -> int | None:
     if axis is None:
-        return (), math.prod(shape), ()
+        return None
     if not shape:
         raise BadArgumentError("axis", "must be None, as `x` has no dimensions")
-    axis = require_integer("axis", axis, -len(shape), len(shape) - 1) % len(shape)
-    return shape[:axis], shape[axis], shape[axis + 1 :]
+    return require_integer("axis", axis, -len(shape), len(shape) - 1) % len(shape)
+
+
+def _as_one_row(folder: Folder, x: ArrayRef, *, keeps_order: bool) -> Partials:
+    """All of `x` along one axis. If its axes do not merge, one of them is folded first."""
+    if x.strides and not keeps_order:
+        x = x.transposed(*axes_by_stride(x))
+    if x.can_be_reshaped(x.length):
+        return Partials(x.reshaped(x.length))
+    shape = [extent for extent, _ in layouts.merged(x.shape, x.byte_strides)]
+    axis = len(shape) - 1 if keeps_order or shape[-1] >= _LONG_ROW else shape.index(max(shape))
+    values, found, *_ = folder.stage(Partials(x.reshaped(*shape)), axis)
+    flat = values.reshaped(values.length)
+    return Partials(flat, found and found.reshaped(found.length), run=values.shape[-1], run_length=shape[-1])
 
 
 def _hooks(fold: _Fold, is_float: bool) -> Defines:
@@ -127,63 +89,6 @@ def _hooks(fold: _Fold, is_float: bool) -> Defines:
         return {"FOLD": fold.word, "IDENTITY": fold.float_identity, "BEATS": "FLOAT-BEATS", "CARRY-FOLD": "CARRY"}
     no_carry = "( total part -- total part )"
     return {"FOLD": fold.word, "IDENTITY": fold.integer_identity, "BEATS": ">", "CARRY-FOLD": no_carry}
-
-
-def _segment(target: Target, outer: int, length: int, inner: int, *, is_first: bool) -> int:
-    """The elements along the axis that one block folds.
-
-    Along the last axis this follows from the length alone, so that a batch sums each row as it would singly.
-    """
-    if has_vector_warps(target):
-        longest_unsplit = shortest_segment = limits.WARP * _MOST_STEPS
-        wanted_blocks = 16
-    else:
-        longest_unsplit, shortest_segment = 16_384, 4096
-        wanted_blocks = 16 * blocks_to_saturate(target)
-    if inner == 1:
-        if length <= longest_unsplit:
-            return max(length, 1)
-        return max(power_of_two(ceil_div(length, _MOST_SEGMENTS)), shortest_segment)
-    across, down = _column_block(outer * inner, length)
-    wanted_segments = ceil_div(wanted_blocks, ceil_div(outer * inner, across))
-    # A later stage has too few values to be worth another launch.
-    steps = min(max(ceil_div(length, wanted_segments * down), 32), _MOST_STEPS) if is_first else _MOST_STEPS
-    return max(steps * down, ceil_div(length, most_blocks_along_y(target)))
-
-
-def _column_block(columns: int, length: int) -> tuple[int, int]:
-    """A block of up to a warp's worth of columns, and as many rows as then fit and have work."""
-    down = min(_THREADS // min(power_of_two(columns), limits.WARP), power_of_two(length // 16))
-    return _THREADS // down, down
-
-
-def _plan_stage(
-    plan: PlanBuilder, target: Target, stage: _Stage, defines: Defines, arrays: dict[str, ArrayRef], is_float_sum: bool
-) -> None:
-    x, y = arrays["X"], arrays["Y"]
-    terms = min(stage.length, stage.segment)
-    arguments: dict[str, Argument] = {**arrays, "N": stage.length, "SEGMENT": stage.segment}
-    if stage.inner == 1:
-        layout = reduction_layout(target, stage.outer, stage.length, x, most_threads=_THREADS, segments=stage.segments)
-        plan.launch(
-            "reductions/reduce-rows",
-            {**defines, **layout.defines, "LONG": is_float_sum and terms > CARRY_INTERVAL * layout.chunk},
-            {**arguments, "ROWS": stage.outer},
-            layout.grid,
-            layout.block,
-        )
-    else:
-        # Wider packs would cost more in registers and shared memory than they save in loads.
-        width = 1 if has_vector_warps(target) else min(vector_width(stage.inner, x, y), 4)
-        packs = stage.outer * stage.inner // width
-        across, down = _column_block(packs, stage.length)
-        plan.launch(
-            "reductions/reduce-columns",
-            {**defines, "WIDTH": width, "LONG": is_float_sum and terms > CARRY_INTERVAL * down},
-            {**arguments, "OUTER": stage.outer, "INNER": stage.inner},
-            (ceil_div(packs, across), stage.segments),
-            (across, down),
-        )
 
 
 REDUCE = Op(

@@ -7,25 +7,29 @@
 \! const WIDTH 1 -- the elements in one load or store
 \! const ITEMS PAIRS 2*
 \! const MOST-PAIRS PAIRS 32 * -- the most pairs for a block
-\! param X T[TOKENS,HEADS,D]
-\! param POSITIONS TP[TOKENS]
-\! param Y T[TOKENS,HEADS,D]
+\! param X T[BATCH,TOKENS,HEADS,D] strided
+\! param POSITIONS TP[BATCH,TOKENS] strided
+\! param Y T[BATCH,TOKENS,HEADS,D] strided
+\! param BATCH i32
 \! param TOKENS i32
 \! param HEADS i32
 \! param D i32
 \! param RATIO i64 -- theta^(-2/D), as a fraction of 2^64
+\! param DIRECTION i32 -- 1, or -1 to turn the other way, as the backward pass does
 \! shared COSINES f32[MOST-PAIRS]
 \! shared SINES f32[MOST-PAIRS]
 \! private HELD f32[ITEMS]
 \! private COSINE f32[PAIRS]
 \! private SINE f32[PAIRS]
 \! assert D ITEMS MOD 0= -- a head must divide evenly into threads' items
-\! grid D 2/ MOST-PAIRS CEIL/  TOKENS 65535 MIN
+\! grid D 2/ MOST-PAIRS CEIL/  BATCH TOKENS * 65535 MIN
 \! block 32 4
+\! input BATCH 1
 \! input TOKENS 2
 \! input HEADS 1
 \! input D 4
 \! input RATIO $4000000000000000
+\! input DIRECTION 1
 \! input POSITIONS 0 2
 \! input X 1 2 3 4  1 0 0 1
 \! expect Y 1 2 3 4  -0.4161468 0.9092974 -0.4794255 0.8775826
@@ -72,13 +76,26 @@ $28BE60DB9391054A CONSTANT RADIAN
   b cos  a sin F*          FMA  second HELD[]!
 ;
 
-: turn-head { token head -- }
-  ITEMS 0 UNROLL DO  token head I column X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
-  PAIRS 0 UNROLL DO  I turn-pair  LOOP
-  ITEMS 0 UNROLL DO  I HELD[]  token head I column Y[]  WIDTH []MOVE  WIDTH +LOOP
+: has-pairs ( -- flag )  own-start D 2/ < ;
+
+: fetch-head { entry token head -- }
+  head HEADS <  has-pairs  AND IF
+    ITEMS 0 UNROLL DO  entry token head I column X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
+  THEN
 ;
 
-TOKENS BID-Y +DO
-  I POSITIONS[]@ share-angles
-  own-start D 2/ < IF  HEADS TID-Y +DO  J I turn-head  BDIM-Y +LOOP  THEN
-GDIM-Y +LOOP
+: turn-head { entry token head -- }
+  PAIRS 0 UNROLL DO  I turn-pair  LOOP
+  ITEMS 0 UNROLL DO  I HELD[]  entry token head I column Y[]  WIDTH []MOVE  WIDTH +LOOP
+;
+
+\ The first head is on its way from memory while the angles are worked out.
+: turn-token { token entry -- }
+  entry token TID-Y fetch-head
+  entry token POSITIONS[]@ DIRECTION * share-angles
+  has-pairs IF
+    HEADS TID-Y +DO  entry token I turn-head  entry token I BDIM-Y + fetch-head  BDIM-Y +LOOP
+  THEN
+;
+
+BATCH TOKENS * BID-Y +DO  I TOKENS /MOD turn-token  GDIM-Y +LOOP

@@ -1,8 +1,10 @@
 """Rotates pairs of each head's features by angles that follow from a token's position."""
 
+import math
 from typing import Any
 
 from warpforth import dtypes, limits
+from warpforth.ops.array_refs import broadcast_shape
 from warpforth.ops.common.sizing import (
     ceil_div,
     has_vector_warps,
@@ -23,8 +25,9 @@ _ONE = 2**64  # in the kernel's fixed point
 def rope(
     x: Any, positions: Any, *, layout: str, theta: float = 10000.0, out: Any = None, device: DeviceName = None
 ) -> Any:
-    """Turns pair `p` of each head of `x`, which is `[M, heads, D]`, by `positions[m] * theta ** (-2 * p / D)`.
+    """Turns pair `p` of each head of `x` by its token's position times `theta ** (-2 * p / D)`.
 
+    `x` is `[M, heads, D]` with `positions` of `[M]`, or `[B, T, heads, D]` with `positions` that broadcast to `[B, T]`.
     With `layout="adjacent"` the pair is elements `2p` and `2p + 1`, and with `"half"` it is `p` and `p + D/2`.
     `positions` are integers of any type, `D` is even, and `theta` is at least 1. `out` may be `x`.
     Angles are worked out in 64-bit fixed point, so far positions are as accurate as near ones.
@@ -32,17 +35,37 @@ def rope(
     return execute(ROPE, {"x": x, "positions": positions}, {"layout": layout, "theta": theta}, out, device)
 
 
+def rope_backward(gradient: Any, positions: Any, *, layout: str, theta: float, device: DeviceName = None) -> Any:
+    """The gradient of `rope`'s `x`, which is that of its result, turned back."""
+    arrays = {"gradient": gradient, "positions": positions}
+    return execute(ROPE_BACKWARD, arrays, {"layout": layout, "theta": theta}, None, device)
+
+
 def plan_rope(target: Target, operands: Operands, options: Options) -> OpPlan:
+    return _plan_turn(target, operands, options, "x", direction=1)
+
+
+def plan_rope_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
+    return _plan_turn(target, operands, options, "gradient", direction=-1)
+
+
+def _plan_turn(target: Target, operands: Operands, options: Options, name: str, direction: int) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.input("x", ranks=[3])
-    tokens, heads, features = x.shape
+    x = plan.strided_input(name, ranks=[3, 4])
+    tokens, (heads, features) = x.shape[:-2], x.shape[-2:]
     if features % 2 or max(x.shape) > limits.DIMENSION:
-        raise BadArgumentError("x", f"has the shape {x.shape}, but needs an even D, and no dimension past 2^31-1")
-    positions = plan.input("positions", INTEGERS)
-    require_shape(positions, [tokens], "one for each row of `x`")
-    y = plan.output(x.shape, x.dtype, may_alias=["x"])
+        raise BadArgumentError(name, f"has the shape {x.shape}, but needs an even D, and no dimension past 2^31-1")
+    positions = plan.strided_input("positions", INTEGERS)
+    if len(tokens) == 1:
+        require_shape(positions, tokens, f"one for each row of `{name}`")
+    elif broadcast_shape(positions.shape, tokens) != tokens:
+        complaint = f"has the shape {positions.shape}, but must broadcast to {tokens}, the B and T of `{name}`"
+        raise BadArgumentError("positions", complaint)
+    y = plan.strided_output(x.shape, x.dtype, may_alias=[name])
     if not y.length:
         return plan.finish()
+    tokens = (1, *tokens)[-2:]
+    x, y = (each.reshaped(*tokens, heads, features) for each in (x, y))
 
     halves = options["layout"] == "half"
     width, pairs, block = 1, 1, (limits.WARP, 1)
@@ -55,16 +78,13 @@ def plan_rope(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan.launch(
         "rotary/rope",
         {"T": str(y.dtype), "TP": str(positions.dtype), "HALVES": halves, "PAIRS": pairs, "WIDTH": width},
-        {"X": x, "POSITIONS": positions, "Y": y, "RATIO": ratio},
-        (ceil_div(features // 2, block[0] * pairs), min(tokens, most_blocks_along_y(target))),
+        {"X": x, "POSITIONS": positions.broadcast_to(tokens), "Y": y, "RATIO": ratio, "DIRECTION": direction},
+        (ceil_div(features // 2, block[0] * pairs), min(math.prod(tokens), most_blocks_along_y(target))),
         block,
     )
     return plan.finish()
 
 
-ROPE = Op(
-    "rope",
-    plan_rope,
-    ("x", "positions"),
-    {"layout": Option(choice(("adjacent", "half"), '"adjacent" or "half"')), "theta": Option(number(least=1))},
-)
+_OPTIONS = {"layout": Option(choice(("adjacent", "half"), '"adjacent" or "half"')), "theta": Option(number(least=1))}
+ROPE = Op("rope", plan_rope, ("x", "positions"), _OPTIONS)
+ROPE_BACKWARD = Op("rope_backward", plan_rope_backward, ("gradient", "positions"), _OPTIONS)

@@ -7,11 +7,11 @@
 \! type COLUMN i32
 \! const GROUP-SIZE 8 -- the lanes that share a row: a power of two, up to 32
 \! const ASSERTS FALSE -- whether a malformed matrix is a fault, for a launch whose ERRORS nobody would read
-\! param INDPTR OFFSET[] -- where each row starts, and then where the last one ends
-\! param INDICES COLUMN[ENTRIES]
-\! param DATA T[ENTRIES]
-\! param X T[COLUMNS]
-\! param Y T[ROWS]
+\! param INDPTR OFFSET[] strided -- where each row starts, and then where the last one ends
+\! param INDICES COLUMN[ENTRIES] strided
+\! param DATA T[ENTRIES] strided
+\! param X T[COLUMNS] strided
+\! param Y T[ROWS] strided
 \! param ERRORS i32[] -- unless ASSERTS, its two elements are lowered to the first wrong position in INDPTR, and in INDICES
 \! param ROWS i32
 \! param COLUMNS i32
@@ -50,12 +50,18 @@ GROUP-SIZE 32 * CONSTANT longest-for-a-group
 \ Whatever INDPTR holds, these are within the arrays.
 : entries-of { row -- end start }  row 1+ offset@ 0 MAX ENTRIES MIN  row offset@ 0 MAX ENTRIES MIN ;
 
-: add-entry { sum entry -- sum' }
-  entry INDICES[]@ { column }
-  column COLUMNS U< IF  entry DATA[]@  column X[]@  sum FMA  ELSE  entry 1 report  sum  THEN
+: add-entry { sum wrong entry -- sum' wrong' }
+  entry INDICES[]@  entry DATA[]@  { column value }
+  column COLUMNS U< { is-valid }
+  value  is-valid IF  column X[]@  ELSE  0.0  THEN  sum FMA
+  wrong  wrong entry MIN  is-valid SELECT
 ;
 
-: partial-sum { sum end start step -- sum' }  sum  end start +DO  I add-entry  step +LOOP ;
+\ The first wrong entry is reported after the loop, so that nothing in the loop keeps its loads from overlapping.
+: partial-sum { sum end start step -- sum' }
+  sum ENTRIES  end start UNROLL +DO  I add-entry  step +LOOP { wrong }
+  wrong ENTRIES < IF  wrong 1 report  THEN
+;
 
 : group-sum ( f -- sum )
   5 0 UNROLL DO  1 I LSHIFT GROUP-SIZE < IF  DUP 1 I LSHIFT SHFL-XOR F+  THEN  LOOP

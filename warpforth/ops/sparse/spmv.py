@@ -28,10 +28,10 @@ def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, devic
 
 def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.input("x", ranks=(1,))
-    data = plan.input("data", [x.dtype], (1,))
-    indptr = plan.input("indptr", _INDEX_TYPES, (1,))
-    indices = plan.input("indices", _INDEX_TYPES, (1,))
+    x = plan.strided_input("x", ranks=(1,))
+    data = plan.strided_input("data", [x.dtype], (1,))
+    indptr = plan.strided_input("indptr", _INDEX_TYPES, (1,))
+    indices = plan.strided_input("indices", _INDEX_TYPES, (1,))
     require_shape(indices, data.shape, "like `data`")
     if not indptr.length:
         raise BadArgumentError("indptr", "is empty, but needs an element more than the matrix has rows")
@@ -39,7 +39,7 @@ def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
         if array.length > limits.DIMENSION:
             raise BadArgumentError(array.name, f"has {array.length:,} elements, but the most is {limits.DIMENSION:,}")
     rows = indptr.length - 1
-    y = plan.output((rows,), x.dtype)
+    y = plan.strided_output((rows,), x.dtype)
     if options[CAN_WAIT]:
         errors = plan.errors(
             KernelCheck(
