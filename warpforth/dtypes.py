@@ -62,6 +62,7 @@ BYTES = (U8, I8)
 F8_TYPES = (F8E4M3, F8E5M2)
 FROM_ML_DTYPES = (*F8_TYPES, BF16)  # the types that NumPy itself lacks
 ELEMENTS = {dtype.name: dtype for dtype in (BOOL, I8, U8, I16, U16, I32, U32, I64, U64, *F8_TYPES, F16, BF16, F32, F64)}
+NAMED = {**ELEMENTS, TF32.name: TF32}  # all that a `type` may stand for
 SCALARS = {dtype.name: dtype for dtype in (BOOL, I32, U32, I64, U64, F32, F64)}
 # The names that a header may not declare again. Its own `bool` or `u64` hides the built-in type.
 RESERVED_NAMES = ELEMENTS.keys() - {dtype.name for dtype in (BOOL, U64, *F8_TYPES)}

@@ -98,7 +98,7 @@ def _of_argument(file: File, directive: Directive, argument: Argument) -> Iterat
 def _types(file: File, directive: Directive, argument: Argument) -> Iterator[Candidate]:
     """Yields the `type`s and, unless the argument lists those that it takes, the built-in types."""
     named = (key for key in file.header.types if file.header.declarations[key] is not directive)
-    elements = () if argument.keywords else dtypes.ELEMENTS.items()
+    elements = () if argument.keywords else (dtypes.NAMED if directive.key == "type" else dtypes.ELEMENTS).items()
     built_in = (Candidate(name, CandidateKind.TYPE, describe_element_type(dtype)) for name, dtype in elements)
     all_names = tile_types.all_names(file.header) if directive.space is Space.PRIVATE else ()
     tiles = (Candidate(name, CandidateKind.TYPE, describe_tile(tile)) for name, tile in all_names)

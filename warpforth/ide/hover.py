@@ -26,7 +26,6 @@ from warpforth.words.presence import PresenceFlag
 from warpforth.words.word import Need, Primitive
 
 _UNRANGED = (PresenceFlag, DeclaredWord)  # a flag's range says nothing
-_TYPES = {**dtypes.ELEMENTS, dtypes.TF32.name: dtypes.TF32}
 
 
 class Hover(NamedTuple):
@@ -112,8 +111,8 @@ def describe(file: File, token: Token) -> Description | None:
         role = file.role_of(token)
         if role is TokenRole.STRING:
             return descriptions.describe_string(token.text)
-        if role is TokenRole.ELEMENT_TYPE and token.key in _TYPES:
-            return descriptions.describe_element_type(_TYPES[token.key])
+        if role is TokenRole.ELEMENT_TYPE and token.key in dtypes.NAMED:
+            return descriptions.describe_element_type(dtypes.NAMED[token.key])
         if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) and (tile := _tile_in(file, header_line.directive)):
             return descriptions.describe_tile(tile)
         if role is TokenRole.LIBRARY and (library := included_file(file, header_line.directive)):

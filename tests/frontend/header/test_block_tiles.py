@@ -34,6 +34,14 @@ def test_what_they_declare():
     assert panels == [[("f16", 64, 128, True)], [("tf32", 16, 16, False)]]
 
 
+@pytest.mark.parametrize(("default", "defines"), [("tf32", {}), ("f32", {"F": "tf32"})])
+def test_a_type_may_stand_for_tf32(default, defines):
+    text = PIPE + directives(f"type F {default}", "type G F", "panel A G[16,16]")
+    header = Checker("k.forth", defines).check(text).header
+    assert not header.problems
+    assert str(header.pipes[0].panels[0].dtype) == "tf32"
+
+
 @pytest.mark.parametrize(
     ("above", "line", "reason"),
     [
@@ -50,6 +58,8 @@ def test_what_they_declare():
         (KERNEL, "role A 1 turns turns", "written twice"),
         (KERNEL, "role N 1", "declared twice"),
         (KERNEL, "param A tf32[4]", "only a panel can be `tf32`"),
+        (KERNEL + directives("type F tf32"), "param A F[4]", "only a panel can be `tf32`"),
+        (KERNEL + directives("type F tf32"), "param A F", "only a panel can be `tf32`"),
         (ROLES, "role A 6", "to 9 warpgroups"),
         (ROLES, "block 384", "the roles make up the block"),
         (ROLES, "grid L", "`L` has no value before the launch"),

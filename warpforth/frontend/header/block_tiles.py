@@ -147,13 +147,11 @@ class BlockTileReader:
         raise directive.misspelt(f"{quoted(name.text)} is not a role", name, meant, note)
 
     def _panel_type(self, directive: Directive, name: Token) -> dtypes.DType:
-        if name.key == dtypes.TF32.name and name.key not in self._header.types:
-            return dtypes.TF32
         types, note = self._header.types, f"a panel's types are {' '.join(map(str, PANEL_TYPES))}"
-        if name.key not in types and name.key not in dtypes.ELEMENTS:
+        if name.key not in types and name.key not in dtypes.NAMED:
             meant = [each.name for each in PANEL_TYPES if each.numpy_name == name.key and each != dtypes.TF32]
             raise directive.misspelt(f"a panel cannot hold {quoted(name.text)}", name, meant, note)
-        dtype = declarations.element_type(directive, name, types)
+        dtype = declarations.named_type(directive, name, types)
         if dtype not in PANEL_TYPES:
             raise directive.error(f"a panel cannot hold {dtype}", Label(name, ""), help=note)
         return dtype

@@ -126,15 +126,21 @@ def element_type(directive: Directive, name: Token, types: Mapping[str, DType | 
                 f"there is no tile {quoted(tile.name)}", help=f"the tiles are {' '.join(map(str, dtypes.TILES))}"
             )
         return tile
+    if (dtype := named_type(directive, name, types)) == dtypes.TF32:
+        note = "a `tf32` panel is loaded from an array of `f32`"
+        label = Label(name, "this is `tf32`" if name.key in types else "")
+        raise directive.error("only a panel can be `tf32`", label, help=note)
+    return dtype
+
+
+def named_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
+    """Resolves the name of a `type`, or of anything that a `type` may stand for."""
     if name.key in types:
         if (dtype := types[name.key]) is None:
             raise AlreadyReportedError
         return dtype
-    if name.key in dtypes.ELEMENTS:
-        return dtypes.ELEMENTS[name.key]
-    if name.key == dtypes.TF32.name:
-        note = "a `tf32` panel is loaded from an array of `f32`"
-        raise directive.error(f"only a panel can be {quoted(name.text)}", Label(name, ""), help=note)
+    if name.key in dtypes.NAMED:
+        return dtypes.NAMED[name.key]
     meant = [each.name for each in dtypes.ELEMENTS.values() if each.numpy_name == name.key]
     note = f"the types are {' '.join(dtypes.ELEMENTS)}, or the name of a `type`"
     raise directive.misspelt(f"unknown type {quoted(name.text)}", name, meant, note)

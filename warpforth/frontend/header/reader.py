@@ -205,7 +205,7 @@ class _Reader:
     def _precision(self, directive: Directive) -> None:
         words = [token.key for token in directive.words[1:]]
         if words[:1] and words[0] in self.header.types:
-            is_double = declarations.element_type(directive, directive.arguments[0], self.header.types) == dtypes.F64
+            is_double = declarations.named_type(directive, directive.arguments[0], self.header.types) == dtypes.F64
             words = ["f64"] if is_double and words[1:] in ([], ["fast"]) else ["f32", *words[1:]]
         precision = _PRECISIONS.get(" ".join(words))
         if precision is None:
@@ -276,13 +276,16 @@ class _Reader:
         self._refuse_forward_references(
             directive, [default], "is not a type here: a `type` sees only the types above it"
         )
-        header.types[name.key] = declarations.element_type(directive, default, header.types)
+        resolve = (
+            declarations.element_type if declarations.split_tile(default, header.types) else declarations.named_type
+        )
+        header.types[name.key] = resolve(directive, default, header.types)
         if (given := self._defines.get(name.key)) is None:
             return
-        if dtype := dtypes.ELEMENTS.get(given.strip().lower()):
+        if dtype := dtypes.NAMED.get(given.strip().lower()):
             header.types[name.key] = dtype
         else:
-            choices = " ".join(dtypes.ELEMENTS)
+            choices = " ".join(dtypes.NAMED)
             header.bad_defines.append(
                 f"the type {quoted(name.text)} cannot be {quoted(given)}: the types are {choices}"
             )

@@ -53,7 +53,7 @@ def roles_in(directive: Directive, types: Container[str], declared: Container[st
         if tokens := directive.tokens_of(argument.form):
             roles.update(_of_argument(directive, argument, tokens, types, declared))
     for name, _, code in directive.overrides:
-        is_a_type = len(code) == 1 and (code[0].key in types or code[0].key in dtypes.ELEMENTS)
+        is_a_type = len(code) == 1 and (code[0].key in types or code[0].key in dtypes.NAMED)
         roles |= {name: TokenRole.OVERRIDDEN} | dict.fromkeys(
             code, TokenRole.ELEMENT_TYPE if is_a_type else TokenRole.CODE
         )
